@@ -1,0 +1,45 @@
+package fsutil
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// ErrNotRegular is the cause when OpenRegular meets any other kind of file.
+var ErrNotRegular = errors.New("not a regular file")
+
+// OpenRegular opens a regular file for reading through open, which is
+// os.OpenFile or an os.Root's OpenFile. It never blocks on a named pipe.
+func OpenRegular(open func(string, int, fs.FileMode) (*os.File, error), name string) (*os.File, fs.FileInfo, error) {
+	f, err := open(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := f.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = &fs.PathError{Op: "open", Path: name, Err: ErrNotRegular}
+	}
+	if err != nil {
+		_ = f.Close()
+		return nil, nil, err
+	}
+	return f, info, nil
+}
+
+// RemoveAll is os.RemoveAll for trees that may hold read-only folders.
+func RemoveAll(p string) error {
+	if err := os.RemoveAll(p); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	// WalkDir visits a folder before it reads it, and follows no links.
+	_ = filepath.WalkDir(p, func(p string, d fs.DirEntry, err error) error {
+		if err == nil && d.IsDir() {
+			_ = os.Chmod(p, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(p)
+}

@@ -1,0 +1,64 @@
+// Package fsutil holds the file operations that several packages need and the
+// standard library lacks.
+package fsutil
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// Within reports whether the clean path p is dir or lies beneath it. Both are
+// absolute, or both are relative to the same folder, which "." then names.
+func Within(dir, p string) bool {
+	if dir == "/" || dir == "." {
+		return true
+	}
+	return strings.HasPrefix(p, dir) && (len(p) == len(dir) || p[len(dir)] == '/')
+}
+
+// WithinAny reports whether p is within one of dirs.
+func WithinAny(dirs []string, p string) bool {
+	for _, dir := range dirs {
+		if Within(dir, p) {
+			return true
+		}
+	}
+	return false
+}
+
+// maxLinks is the kernel's own limit on links in one path.
+const maxLinks = 40
+
+// Resolve follows every symbolic link in the absolute path p. It returns where
+// p leads, whether or not anything is there, and each link on the way.
+func Resolve(p string) (resolved string, links []string, err error) {
+	resolved = "/"
+	for rest := p; rest != ""; {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		next := filepath.Join(resolved, name)
+		if name == "" || name == "." || name == ".." {
+			resolved = next
+			continue
+		}
+		target, err := os.Readlink(next)
+		switch {
+		case errors.Is(err, syscall.EINVAL), errors.Is(err, fs.ErrNotExist):
+			resolved = next
+			continue
+		case err != nil:
+			return "", nil, err
+		case len(links) == maxLinks:
+			return "", nil, &fs.PathError{Op: "resolve", Path: p, Err: syscall.ELOOP}
+		case filepath.IsAbs(target):
+			resolved = "/"
+		}
+		links = append(links, next)
+		rest = target + "/" + rest
+	}
+	return resolved, links, nil
+}

@@ -1,0 +1,77 @@
+package testenv
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/gofrs/flock"
+)
+
+var template struct {
+	sync.Mutex
+	path string
+}
+
+// Store gives dir an empty Beads store whose ids start with "t-". If dir is the
+// top of a Git repository, bd's files are hidden from Git, as they are by
+// `bd init --stealth`.
+func Store(tb testing.TB, dir string) {
+	tb.Helper()
+	store := filepath.Join(dir, ".beads")
+	check(tb, os.CopyFS(store, os.DirFS(templateStore(tb))))
+	check(tb, os.Chmod(store, 0o700))
+	if info, err := os.Stat(filepath.Join(dir, ".git")); err != nil || !info.IsDir() {
+		return
+	}
+	check(tb, os.MkdirAll(filepath.Join(dir, ".git", "info"), 0o755))
+	exclude, err := os.OpenFile(filepath.Join(dir, ".git", "info", "exclude"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	check(tb, err)
+	_, err = exclude.WriteString(".beads/\n*.gate.lock*\n")
+	check(tb, errors.Join(err, exclude.Close()))
+}
+
+// templateStore returns a store that is made once for each version of bd,
+// since `bd init` takes seconds.
+func templateStore(tb testing.TB) string {
+	tb.Helper()
+	template.Lock()
+	defer template.Unlock()
+	if template.path == "" {
+		version := sha256.Sum256([]byte(BD(tb, tb.TempDir(), "version")))
+		path := filepath.Join(ModuleRoot(), ".tools", "stores", fmt.Sprintf("%x", version[:8]))
+		if _, err := os.Stat(path); err != nil {
+			initStore(tb, path)
+		}
+		template.path = path
+	}
+	return template.path
+}
+
+func initStore(tb testing.TB, path string) {
+	tb.Helper()
+	check(tb, os.MkdirAll(filepath.Dir(path), 0o755))
+	lock := flock.New(path + ".lock")
+	check(tb, lock.Lock())
+	defer lock.Close()
+	if _, err := os.Stat(path); err == nil {
+		return // Another package's tests were first.
+	}
+	// Inside the module, bd would change the configuration of its repository.
+	dir := tb.TempDir()
+	BD(tb, dir, "init", "--prefix", "t", "--stealth", "--skip-agents", "--skip-hooks", "--non-interactive")
+	check(tb, os.RemoveAll(path+".new"))
+	check(tb, os.CopyFS(path+".new", os.DirFS(filepath.Join(dir, ".beads"))))
+	check(tb, os.Rename(path+".new", path))
+}
+
+func check(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}

@@ -1,0 +1,208 @@
+package seatbelt
+
+import (
+	"iter"
+	"maps"
+	"path"
+	"slices"
+
+	"agentflow/sandbox/internal/view"
+)
+
+// The operations that a view governs. Linking, cloning and mapping are not
+// part of file-write* or file-read*.
+const (
+	readOps  = "file-read* file-test-existence file-map-executable process-exec*"
+	writeOps = "file-write* file-link file-ioctl"
+	cloneOp  = "file-clone"
+	allOps   = readOps + " " + writeOps + " " + cloneOp
+	statOps  = "file-read-metadata file-test-existence"
+)
+
+// A layer holds the filters for the entries at one depth.
+type layer struct {
+	write, read, hidden []filter
+	// Entries that may or may not be the source of a clone. Copying tools try
+	// a clone first, and some give up when it is refused.
+	clone, noClone     []filter
+	sockets, noSockets []filter
+}
+
+// files writes the view, shallowest entries first, so that the deepest entry
+// over a path is the last to match it. Ordering by depth, and denying last at
+// each depth, also holds where a volume takes two spellings for one name.
+func (w *writer) files(v view.View) {
+	byDepth := map[int][]view.Entry{}
+	for _, e := range v {
+		byDepth[depth(e.Path)] = append(byDepth[depth(e.Path)], e)
+	}
+	w.comment("Files, and the unix sockets among them, shallowest first.")
+	for _, d := range slices.Sorted(maps.Keys(byDepth)) {
+		var l layer
+		for _, e := range byDepth[d] {
+			w.place(&l, v, e)
+		}
+		w.allow(allOps, l.write...)
+		w.allow(readOps, l.read...)
+		w.allow(cloneOp, l.clone...)
+		w.deny(writeOps, l.read...)
+		w.deny(cloneOp, l.noClone...)
+		w.deny(allOps, l.hidden...)
+		unixSockets(w.allow, l.sockets)
+		unixSockets(w.deny, l.noSockets)
+	}
+}
+
+func (w *writer) place(l *layer, v view.View, e view.Entry) {
+	kind := "subpath"
+	if e.Kind == view.Link || e.Kind == view.File && e.Access == view.Write {
+		kind = "literal"
+	}
+	f := w.path(kind, e.Path)
+	guarded := e.Access != view.Write && beneathWrite(v, e.Path)
+	switch {
+	case e.Access == view.Write:
+		l.write = append(l.write, f)
+		if e.Kind != view.File {
+			l.sockets = append(l.sockets, f)
+		}
+		if grantsOneName(v, e) {
+			l.write = append(l.write, w.tempSiblings(e.Path))
+		}
+	case e.Access == view.Hidden:
+		l.hidden = append(l.hidden, f)
+	case guarded:
+		l.read, l.noClone = append(l.read, f), append(l.noClone, f)
+	default:
+		l.read, l.clone = append(l.read, f), append(l.clone, f)
+	}
+	if guarded {
+		l.noSockets = append(l.noSockets, f)
+	}
+}
+
+// unixSockets applies rule to the sockets at paths, which file rules miss.
+func unixSockets(rule func(string, ...filter), paths []filter) {
+	rule("network-bind network-inbound", wrapEach("local unix-socket", paths)...)
+	rule("network-outbound", wrapEach("remote unix-socket", paths)...)
+}
+
+// metadata lets a process stat the folders on the way to what it may reach,
+// and the hidden entries that it meets when it lists a folder.
+func (w *writer) metadata(v view.View, sockets []string) {
+	paths := map[string]bool{}
+	reach := func(p string) {
+		for dir := range parents(p) {
+			if accessAt(v, dir) == view.Hidden {
+				paths[dir] = true
+			}
+		}
+	}
+	for _, e := range v {
+		switch {
+		case e.Access != view.Hidden:
+			reach(e.Path)
+		case accessAt(v, path.Dir(e.Path)) != view.Hidden:
+			paths[e.Path] = true
+		}
+	}
+	for _, s := range sockets {
+		paths[s] = true
+		reach(s)
+	}
+	w.comment("The loader opens the root folder. The rest may be examined, and not read or listed.")
+	w.allow("file-read* file-test-existence", fixed(`(literal "/")`))
+	w.allow(statOps, append(named("literal", rootLinks), w.paths("literal", slices.Sorted(maps.Keys(paths)))...)...)
+}
+
+// missingParents lets a process make the folders on the way to a grant that
+// does not exist yet. Seatbelt cannot tell making a folder from moving a full
+// one into place, so a folder with a protected entry beneath it is left out.
+func (w *writer) missingParents(v view.View) {
+	dirs := map[string]bool{}
+	for _, e := range v {
+		if e.Kind != view.Missing || !grantsOneName(v, e) {
+			continue
+		}
+		for dir := range parents(e.Path) {
+			if _, ok := v.Find(dir); ok {
+				break
+			}
+			dirs[dir] = true
+		}
+	}
+	for dir := range aboveProtected(v) {
+		delete(dirs, dir)
+	}
+	if len(dirs) == 0 {
+		return
+	}
+	w.comment("Folders on the way to a grant that does not exist yet.")
+	for _, f := range w.paths("literal", slices.Sorted(maps.Keys(dirs))) {
+		w.allow("file-write-create", wrap("require-all", f, fixed("(vnode-type DIRECTORY)")))
+	}
+}
+
+// pins holds folders in place. Rules follow names, so moving a folder would
+// take a protected entry out from under its rule, and moving one in would
+// supply an entry that must stay missing. This covers more than View.Pinned,
+// whose mounts travel with their folders.
+func (w *writer) pins(v view.View) {
+	dirs := aboveProtected(v)
+	maps.DeleteFunc(dirs, func(dir string, _ bool) bool { return accessAt(v, dir) != view.Write })
+	for _, e := range v {
+		if e.Access == view.Write && e.Kind == view.Folder {
+			dirs[e.Path] = true
+		}
+	}
+	w.comment("Writable roots, and folders above a protected path, stay where they are.")
+	w.deny("file-write-unlink file-write-create", w.paths("literal", slices.Sorted(maps.Keys(dirs)))...)
+	w.comment("Cloning a folder copies all that is in it without asking about each file.")
+	w.deny(cloneOp, fixed("(vnode-type DIRECTORY)"))
+}
+
+// aboveProtected returns every parent of every entry that is not writable.
+func aboveProtected(v view.View) map[string]bool {
+	dirs := map[string]bool{}
+	for _, e := range v {
+		if e.Access != view.Write {
+			for dir := range parents(e.Path) {
+				dirs[dir] = true
+			}
+		}
+	}
+	return dirs
+}
+
+// grantsOneName reports whether e is a writable name in a folder that is not.
+func grantsOneName(v view.View, e view.Entry) bool {
+	return e.Access == view.Write && e.Kind != view.Folder && accessAt(v, path.Dir(e.Path)) != view.Write
+}
+
+func beneathWrite(v view.View, p string) bool {
+	for e, ok := v.Above(p); ok; e, ok = v.Above(e.Path) {
+		if e.Access == view.Write {
+			return true
+		}
+	}
+	return false
+}
+
+func accessAt(v view.View, p string) view.Access {
+	e, ok := v.Find(p)
+	if !ok {
+		e, _ = v.Above(p)
+	}
+	return e.Access
+}
+
+// parents yields the folders above p, nearest first, without the root.
+func parents(p string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for dir := path.Dir(p); dir != "/"; dir = path.Dir(dir) {
+			if !yield(dir) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,73 @@
+package strictyaml
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// Word returns the text of v, which must be one line with no space around it.
+// A name with a stray space or line break would silently name something else.
+func (v Value) Word() (string, bool) {
+	text, ok := v.Text()
+	if ok && (strings.ContainsFunc(text, unicode.IsControl) || strings.TrimSpace(text) != text) {
+		v.Invalid(fmt.Sprintf("%s is %s, which holds a control character or has space around it", v.label(), Quote(text)),
+			"remove that character, and write several values as a list")
+		return "", false
+	}
+	return text, ok
+}
+
+// Path returns v as a literal path. A plain relative path is cleaned, keeping
+// a trailing slash; what others mean depends on the disk, so they are left alone.
+func (v Value) Path() (string, bool) {
+	text, ok := v.Word()
+	switch {
+	case !ok:
+		return "", false
+	case strings.ContainsAny(text, "*?"):
+		v.Invalid(fmt.Sprintf("%s takes literal paths, and %s is a pattern", v.Name, Quote(text)),
+			"name each file, or the folder that holds them")
+		return "", false
+	case text[0] == '/', text[0] == '~', slices.Contains(strings.Split(text, "/"), ".."):
+		return text, true
+	}
+	clean := path.Clean(text)
+	if clean != "." && strings.HasSuffix(text, "/") {
+		clean += "/"
+	}
+	if clean[0] == '~' {
+		// Without its ./ this would name the home folder.
+		clean = "./" + clean
+	}
+	return clean, true
+}
+
+// EnvName returns v as the name of a variable that may be passed to a worker.
+// Its findings repeat only valid names, since anything else may be a secret.
+func (v Value) EnvName() (string, bool) {
+	const namesOnly = "list only the variable's name, and set its value in the environment that runs agentflow"
+	if v.IsMapping() {
+		v.Invalid(v.Name+" holds names only, not values", namesOnly)
+		return "", false
+	}
+	name, ok := v.Text()
+	switch {
+	case !ok:
+	case strings.Contains(name, "="):
+		v.Invalid(v.Name+" holds names only, and this entry has the form NAME=value", namesOnly)
+	case strings.ContainsFunc(name, notInName) || unicode.IsDigit(rune(name[0])):
+		v.Invalid(v.label()+" is not a variable's name", "write one exact name an entry, in letters, digits and underscores")
+	case name == "HOME", name == "TMPDIR", name == "PATH", name == "PWD", strings.HasPrefix(name, "AGENTFLOW_"):
+		v.Invalid(fmt.Sprintf("%s is set by agentflow and cannot be passed in", clip(name)), "remove it from "+v.Name)
+	default:
+		return name, true
+	}
+	return "", false
+}
+
+func notInName(r rune) bool {
+	return r != '_' && (r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r))
+}

@@ -1,0 +1,93 @@
+package strictyaml
+
+import (
+	"sort"
+	"strconv"
+	"strings"
+)
+
+const (
+	quoteTag   = `put a value that starts with ! in quotes, as in "!.env.test"`
+	quoteAlias = `put a value that starts with * in quotes, as in "*.pem"`
+)
+
+// syntaxError turns the YAML library's error for text into a finding.
+func (f Format) syntaxError(name, text string, err error) error {
+	_, cause := splitError(err)
+	if strings.HasPrefix(cause, "exceeded max depth") {
+		line, _ := splitError(err)
+		return f.refuse("too-large", name, max(line, 1), tooDeep, flatten)
+	}
+	line, content := failingLine(text)
+	if strings.HasPrefix(cause, "unknown anchor") {
+		cause = "an alias names no anchor"
+	}
+	return f.refuse("invalid", name, line, "malformed YAML: "+cause, syntaxHint(cause, content))
+}
+
+func splitError(err error) (line int, cause string) {
+	cause = strings.TrimPrefix(err.Error(), "yaml: ")
+	if rest, ok := strings.CutPrefix(cause, "line "); ok {
+		number, after, _ := strings.Cut(rest, ": ")
+		line, _ = strconv.Atoi(number)
+		return line, after
+	}
+	return 0, cause
+}
+
+// failingLine finds the first line by which text fails as the whole of it
+// does. The library's own number is that of the enclosing block, is one too
+// low for some errors, and is absent for others.
+func failingLine(text string) (number int, content string) {
+	// The library words an error differently when its block starts on the
+	// first line, so the text is moved down by one.
+	text = "\n" + strings.TrimSuffix(text, "\n") + "\n"
+	var ends []int
+	for i := range len(text) {
+		if text[i] == '\n' {
+			ends = append(ends, i+1)
+		}
+	}
+	last := len(ends) - 1
+	number = last
+	if _, _, whole := documents(text); whole != nil {
+		block, _ := splitError(whole)
+		first := min(max(block-1, 1), last)
+		number = first + sort.Search(last-first, func(i int) bool {
+			_, _, err := documents(text[:ends[first+i]])
+			return err != nil && err.Error() == whole.Error()
+		})
+	}
+	return number, text[ends[number-1]:ends[number]]
+}
+
+func syntaxHint(cause, line string) string {
+	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
+	switch {
+	case strings.HasPrefix(line, "<<<<<<<"), strings.HasPrefix(line, "======="), strings.HasPrefix(line, ">>>>>>>"):
+		return "resolve the merge conflict"
+	case startsValue(line, "!"):
+		return quoteTag
+	case startsValue(line, "*"):
+		return quoteAlias
+	case strings.Contains(cause, "escape"), strings.Contains(cause, "hexdecimal"):
+		return "put text that holds a backslash in single quotes"
+	case strings.Contains(cause, "end of stream"):
+		return "close the quotation that starts on this line"
+	case strings.Contains(cause, "','"):
+		return "add the missing comma or closing bracket, and quote values that hold any of , [ ] { } ?"
+	case strings.Contains(indent, "\t"):
+		return "indent with spaces, not tabs"
+	}
+	return `check the indentation, put a space after each field's colon, and quote values that hold ": " or start with punctuation`
+}
+
+// startsValue reports whether an unquoted value on line seems to start with mark.
+func startsValue(line, mark string) bool {
+	for _, lead := range []string{": ", "- ", ", ", ",", "[", "[ "} {
+		if strings.Contains(line, lead+mark) {
+			return true
+		}
+	}
+	return strings.HasPrefix(strings.TrimSpace(line), mark)
+}

@@ -1,0 +1,163 @@
+// Package manifest reads agentflow.yaml, in which a project says what a worker
+// runs and what it needs. A manifest is a request: this package checks its
+// form, and never looks at the paths or programs that it names.
+package manifest
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"agentflow/internal/strictyaml"
+)
+
+//go:generate go test -run TestSchemaIsCurrent -update
+
+// FileName is the manifest's name at the root of a project.
+const FileName = "agentflow.yaml"
+
+const (
+	version  = 1
+	maxBytes = 256 << 10
+)
+
+// A Manifest is a decoded agentflow.yaml with its defaults filled in.
+type Manifest struct {
+	Provider string
+	// Command is the worker's argv. It is empty when the file gives none.
+	Command []string
+	// Role is "writer", "reviewer" or "planner".
+	Role string
+	// Policy is the name of a built-in policy, or a file.
+	Policy string
+	// Write, Read and Scratch are literal paths. A trailing slash says that a
+	// path which does not exist yet is a folder.
+	Write, Read, Scratch []string
+	// Hide holds patterns for policies.NewHider.
+	Hide []string
+	// Env holds names of variables.
+	Env                      []string
+	Skills, Requires, Checks []string
+	Inputs                   []Input
+	Budget                   Budget
+	Wait                     Wait
+
+	stages map[string]strictyaml.Value
+	// lines holds, for each dotted field name, its own line and then the line
+	// of each of its entries.
+	lines map[string][]int
+}
+
+// An Input is a file that the worker is given.
+type Input struct {
+	Path string
+	// Bytes is the size that the file must have, or nil for any size.
+	Bytes *int64
+}
+
+// A Budget bounds the work on one task. Both limits are above zero.
+type Budget struct {
+	Attempts   int
+	InputBytes int64
+}
+
+// Wait says when a worker is stopped. Both times are above zero.
+type Wait struct {
+	Silence, Deadline time.Duration
+}
+
+// Default returns the manifest that applies when there is no file.
+func Default() *Manifest {
+	return &Manifest{
+		Provider: "command",
+		Role:     "writer",
+		Policy:   "default",
+		Budget:   Budget{Attempts: 1, InputBytes: 1 << 20},
+		Wait:     Wait{Silence: 10 * time.Minute, Deadline: 30 * time.Minute},
+	}
+}
+
+func format() strictyaml.Format {
+	return strictyaml.Format{
+		Kind:     "manifest",
+		MaxBytes: maxBytes,
+		Create:   `write one with at least a command, such as "command: [make, test]"`,
+	}
+}
+
+// Load reads the manifest at path. It also returns the bytes that it parsed,
+// so that what was checked can be what the worker sees.
+func Load(path string) (*Manifest, []byte, error) {
+	data, err := format().Read(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	m, err := Parse(path, data)
+	if err != nil {
+		return nil, nil, err
+	}
+	return m, data, nil
+}
+
+// Parse decodes a manifest, which its findings call name. The error holds
+// every problem in the file, those in its stages included.
+func Parse(name string, data []byte) (*Manifest, error) {
+	root, err := format().Parse(name, data)
+	if err != nil {
+		return nil, err
+	}
+	if err := root.Version(version); err != nil {
+		return nil, err
+	}
+	m := Default()
+	m.decode(root, "", m.topFields())
+	if err := root.Err(); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// Stages returns the names of the stages that have overrides, sorted.
+func (m *Manifest) Stages() []string {
+	return slices.Sorted(maps.Keys(m.stages))
+}
+
+// ForStage returns a copy of m with that stage's overrides, if it has any.
+// An override replaces a list, and merges into budget and wait by key.
+func (m *Manifest) ForStage(stage string) *Manifest {
+	c := m.clone()
+	if overrides, ok := m.stages[stage]; ok {
+		// Parse has decoded these once, so nothing can be found now.
+		c.decode(overrides, "", c.stageFields())
+	}
+	return c
+}
+
+// Line returns the line of a list's entry, as in ("write", 2), or with a
+// negative index that of the field itself, as in ("wait.deadline", -1). It
+// returns 0 for what is not in the file.
+func (m *Manifest) Line(field string, index int) int {
+	lines := m.lines[field]
+	if index = max(index, -1); index < len(lines)-1 {
+		return lines[index+1]
+	}
+	return 0
+}
+
+func (m *Manifest) clone() *Manifest {
+	c := *m
+	for _, f := range c.fields() {
+		if l, ok := f.shape.(list); ok {
+			*l.to = slices.Clone(*l.to)
+		}
+	}
+	c.Command = slices.Clone(m.Command)
+	c.Inputs = slices.Clone(m.Inputs)
+	for i, in := range c.Inputs {
+		if in.Bytes != nil {
+			c.Inputs[i].Bytes = new(*in.Bytes)
+		}
+	}
+	c.lines = maps.Clone(m.lines)
+	return &c
+}

@@ -1,0 +1,206 @@
+package manifest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/strictyaml"
+	"agentflow/policies"
+)
+
+// A shape decodes one field into its place in a Manifest. A shape that holds a
+// list returns the line of each entry.
+type shape interface {
+	decode(v strictyaml.Value) (lines []int)
+}
+
+type word struct{ to *string }
+
+func (s word) decode(v strictyaml.Value) []int {
+	*s.to, _ = v.Word()
+	return nil
+}
+
+type count struct{ to *int }
+
+func (s count) decode(v strictyaml.Value) []int {
+	*s.to = v.Count()
+	return nil
+}
+
+type size struct{ to *int64 }
+
+func (s size) decode(v strictyaml.Value) []int {
+	*s.to = v.Size(1)
+	return nil
+}
+
+type duration struct{ to *time.Duration }
+
+func (s duration) decode(v strictyaml.Value) []int {
+	*s.to = v.Duration()
+	return nil
+}
+
+type choice struct {
+	to    *string
+	among []string
+}
+
+func (s choice) decode(v strictyaml.Value) []int {
+	text, ok := v.Text()
+	if ok && !slices.Contains(s.among, text) {
+		v.Invalid(fmt.Sprintf("%s cannot be %s", v.Name, strictyaml.Quote(text)), "use one of: "+strings.Join(s.among, ", "))
+	}
+	*s.to = text
+	return nil
+}
+
+type provider choice
+
+func (s provider) decode(v strictyaml.Value) []int {
+	text, ok := v.Text()
+	if ok && !slices.Contains(s.among, text) {
+		v.Unsupported("this version of agentflow cannot run the provider "+strictyaml.Quote(text),
+			"use a provider that it can run: "+strings.Join(s.among, ", "))
+	}
+	*s.to = text
+	return nil
+}
+
+type list struct {
+	to    *[]string
+	entry func(strictyaml.Value) (string, bool)
+}
+
+func (s list) decode(v strictyaml.Value) (lines []int) {
+	*s.to = nil
+	for _, entry := range v.List() {
+		text, _ := s.entry(entry)
+		*s.to = append(*s.to, text)
+		lines = append(lines, entry.Line)
+	}
+	return lines
+}
+
+func hidePattern(v strictyaml.Value) (string, bool) {
+	pattern, ok := v.Text()
+	if !ok {
+		return "", false
+	}
+	_, err := policies.NewHider([]string{pattern})
+	for _, f := range finding.From(err) {
+		v.Invalid(f.Problem, f.Next)
+	}
+	return pattern, err == nil
+}
+
+func skillName(v strictyaml.Value) (string, bool) {
+	name, ok := v.Word()
+	if ok && (name == "." || name == ".." || strings.Contains(name, "/")) {
+		v.Invalid(fmt.Sprintf("%s takes names, and %s is a path", v.Name, strictyaml.Quote(name)),
+			"give the name of the skill's folder alone; agentflow.lock holds its path")
+		return "", false
+	}
+	return name, ok
+}
+
+type argv struct{ to *[]string }
+
+func (s argv) decode(v strictyaml.Value) (lines []int) {
+	*s.to = nil
+	for i, entry := range v.List() {
+		read := entry.Raw
+		if i == 0 {
+			read = entry.Text
+		}
+		arg, _ := read()
+		if !v.IsList() && strings.ContainsFunc(arg, needsShell) {
+			*s.to = []string{"/bin/sh", "-c", arg}
+			return []int{entry.Line, entry.Line, entry.Line}
+		}
+		*s.to = append(*s.to, arg)
+		lines = append(lines, entry.Line)
+	}
+	return lines
+}
+
+func needsShell(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("@%+:,./_-", r)
+}
+
+type inputs struct{ to *[]Input }
+
+func (s inputs) decode(v strictyaml.Value) (lines []int) {
+	*s.to = nil
+	for _, entry := range v.List() {
+		*s.to = append(*s.to, decodeInput(entry))
+		lines = append(lines, entry.Line)
+	}
+	return lines
+}
+
+func decodeInput(v strictyaml.Value) (in Input) {
+	if !v.IsMapping() {
+		in.Path, _ = v.Path()
+		return in
+	}
+	for _, f := range v.Fields("path", "bytes") {
+		if f.Key == "path" {
+			in.Path, _ = f.Path()
+		} else {
+			in.Bytes = new(f.Size(0))
+		}
+	}
+	v.Require("write it as {path: FILE, bytes: SIZE}", "path")
+	return in
+}
+
+// A group sets only the keys that it is given, which is how a stage merges.
+type group struct {
+	m      *Manifest
+	fields []field
+}
+
+func (s group) decode(v strictyaml.Value) []int {
+	s.m.decode(v, v.Key+".", s.fields)
+	return nil
+}
+
+type stages struct{ m *Manifest }
+
+func (s stages) decode(v strictyaml.Value) []int {
+	s.m.stages = make(map[string]strictyaml.Value)
+	trial := Default()
+	fields := trial.stageFields()
+	for _, stage := range v.Entries() {
+		trial.decode(stage, "", fields)
+		s.m.stages[stage.Key] = stage
+	}
+	return nil
+}
+
+// formatVersion is checked by Parse, ahead of every other field.
+type formatVersion struct{}
+
+func (formatVersion) decode(strictyaml.Value) []int { return nil }
+
+type topOnly struct{}
+
+func (topOnly) decode(v strictyaml.Value) []int {
+	v.Invalid("a stage cannot set "+v.Key, "move it to the top level of the file")
+	return nil
+}
+
+// An unenforced field is refused, since accepting it would promise a control
+// that is not there.
+type unenforced struct{}
+
+func (unenforced) decode(v strictyaml.Value) []int {
+	v.Unsupported("this version of agentflow does not enforce "+v.Name, "remove the field")
+	return nil
+}

@@ -1,0 +1,110 @@
+package policies
+
+import "agentflow/internal/strictyaml"
+
+const version = 1
+
+// A layer is what one policy document says by itself.
+type layer struct {
+	extends         string
+	system          map[string][]string
+	read, hide, env []string
+	limits          Limits
+}
+
+func decodeFile(path string) (*layer, error) {
+	data, err := format().Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return decode(path, data, false)
+}
+
+func mustDecode(name string, data []byte) *layer {
+	l, err := decode(name, data, true)
+	if err != nil {
+		panic("built-in policy: " + err.Error())
+	}
+	return l
+}
+
+func decode(name string, data []byte, isBuiltin bool) (*layer, error) {
+	root, err := format().Parse(name, data)
+	if err != nil {
+		return nil, err
+	}
+	if err := root.Version(version); err != nil {
+		return nil, err
+	}
+	l := &layer{extends: "default"}
+	for _, v := range root.Fields("version", "extends", "system", "read", "hide", "env", "limits", "limits.processes", "limits.log_bytes") {
+		switch v.Key {
+		case "extends":
+			l.extends = decodeExtends(v)
+		case "system":
+			l.system = decodeSystem(v, isBuiltin)
+		case "read":
+			l.read = each(v, strictyaml.Value.Path)
+		case "hide":
+			l.hide = each(v, decodePattern)
+		case "env":
+			l.env = each(v, strictyaml.Value.EnvName)
+		case "limits":
+			l.limits = decodeLimits(v)
+		}
+	}
+	return l, root.Err()
+}
+
+func each(v strictyaml.Value, entry func(strictyaml.Value) (string, bool)) (texts []string) {
+	for _, e := range v.List() {
+		if text, ok := entry(e); ok {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
+func decodeExtends(v strictyaml.Value) string {
+	name, ok := v.Text()
+	if ok && name != "default" && name != "strict" {
+		v.Invalid("a policy extends a built-in policy, and "+strictyaml.Quote(name)+" is not one", "extend "+builtinNames)
+	}
+	return name
+}
+
+func decodeSystem(v strictyaml.Value, isBuiltin bool) map[string][]string {
+	if !isBuiltin {
+		// System paths need no consent, so a project must not choose them.
+		v.Invalid("only built-in policies may set system", "list the paths under read")
+		return nil
+	}
+	system := make(map[string][]string)
+	for _, goos := range v.Fields("linux", "darwin") {
+		system[goos.Key] = each(goos, strictyaml.Value.Text)
+	}
+	return system
+}
+
+func decodePattern(v strictyaml.Value) (string, bool) {
+	pattern, ok := v.Text()
+	if !ok {
+		return "", false
+	}
+	if _, bad := compile(pattern); bad != nil {
+		v.Invalid(bad.Problem, bad.Next)
+		return "", false
+	}
+	return pattern, true
+}
+
+func decodeLimits(v strictyaml.Value) (limits Limits) {
+	for _, f := range v.Fields("processes", "log_bytes") {
+		if f.Key == "processes" {
+			limits.Processes = f.Count()
+		} else {
+			limits.LogBytes = f.Size(1)
+		}
+	}
+	return limits
+}

@@ -1,0 +1,146 @@
+# The policy of a manifest that names none, and the ceiling: what stays within
+# it needs no consent.
+version: 1
+
+system:
+  # Not all of /etc: a worker started by root owns /etc/shadow. Each entry that
+  # exists costs a mount at every launch.
+  linux:
+    - /usr
+    - /bin
+    - /sbin
+    - /lib
+    - /lib32
+    - /lib64
+    - /libx32
+    - /nix/store
+    - /sys/devices/system/cpu
+    - /etc/alternatives
+    - /etc/ld.so.cache
+    - /etc/ld-musl-*.path
+    - /etc/passwd
+    - /etc/group
+    - /etc/nsswitch.conf
+    - /etc/hosts
+    - /etc/protocols
+    - /etc/services
+    - /etc/localtime
+    - /etc/os-release
+    - /etc/mime.types
+    - /etc/terminfo
+    - /etc/profile
+    - /etc/ssl/certs
+    - /etc/ssl/cert.pem
+    - /etc/ssl/openssl.cnf
+    - /etc/ca-certificates/extracted
+    - /etc/pki/ca-trust
+    - /etc/pki/tls/certs
+    - /etc/pki/tls/cert.pem
+    - /etc/pki/tls/openssl.cnf
+    - /etc/crypto-policies
+    - /etc/java
+    - /etc/java-*
+    - /etc/python3*
+    # Maven cannot start without these; settings.xml may hold passwords.
+    - /etc/maven/m2.conf
+    - /etc/maven/logging
+  # Seatbelt matches resolved paths, hence /private. Homebrew's var holds
+  # databases and its etc holds their passwords, so its folders are named singly.
+  darwin:
+    - /bin
+    - /sbin
+    - /usr/bin
+    - /usr/sbin
+    - /usr/lib
+    - /usr/libexec
+    - /usr/share
+    - /System/Library
+    - /System/Volumes/Preboot
+    - /Library/Apple
+    - /Library/Developer/CommandLineTools
+    - /Applications/Xcode*.app
+    - /private/var/db/xcode_select_link
+    - /private/var/db/timezone
+    - /private/var/select
+    - /private/etc
+    - /nix/store
+    - /opt/homebrew/bin
+    - /opt/homebrew/sbin
+    - /opt/homebrew/lib
+    - /opt/homebrew/include
+    - /opt/homebrew/share
+    - /opt/homebrew/opt
+    - /opt/homebrew/Cellar
+    - /opt/homebrew/Frameworks
+    - /opt/homebrew/etc/ca-certificates
+    - /opt/homebrew/etc/openssl@3/cert.pem
+    - /opt/homebrew/etc/openssl@3/openssl.cnf
+    - /usr/local/bin
+    - /usr/local/sbin
+    - /usr/local/lib
+    - /usr/local/include
+    - /usr/local/share
+    - /usr/local/opt
+    - /usr/local/Cellar
+    - /usr/local/Frameworks
+    - /usr/local/etc/ca-certificates
+    - /usr/local/etc/openssl@3/cert.pem
+    - /usr/local/etc/openssl@3/openssl.cnf
+
+# A project's .npmrc stays readable: builds depend on its settings, and tokens
+# belong in the one in HOME, which no worker sees.
+hide:
+  - .env
+  - .env.*
+  - "!.env.example"
+  - "!.env.sample"
+  - "!.env.template"
+  - .envrc
+  - "*.pem"
+  - "*.key"
+  - "*.p12"
+  - "*.pfx"
+  - "*.ppk"
+  - id_rsa
+  - id_dsa
+  - id_ecdsa
+  - id_ecdsa_sk
+  - id_ed25519
+  - id_ed25519_sk
+  - .netrc
+  - .git-credentials
+  - .pypirc
+  - .pgpass
+  - .vault-token
+  - .ssh/
+  - .gnupg/
+  - .aws/
+  - .azure/
+  - .kube/
+
+env:
+  - LANG
+  - LANGUAGE
+  - LC_ALL
+  - LC_ADDRESS
+  - LC_COLLATE
+  - LC_CTYPE
+  - LC_IDENTIFICATION
+  - LC_MEASUREMENT
+  - LC_MESSAGES
+  - LC_MONETARY
+  - LC_NAME
+  - LC_NUMERIC
+  - LC_PAPER
+  - LC_TELEPHONE
+  - LC_TIME
+  - TERM
+  - COLORTERM
+  - NO_COLOR
+  - TZ
+  - USER
+  - LOGNAME
+
+limits:
+  processes: 4096
+  log_bytes: 16MiB

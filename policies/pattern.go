@@ -1,0 +1,93 @@
+package policies
+
+import (
+	"io/fs"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/text/unicode/norm"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/strictyaml"
+)
+
+// special holds the characters that stand for more than themselves.
+const special = `*?[\`
+
+// A rule is one compiled hide pattern.
+type rule struct {
+	// glob is folded, and prefix is the literal text that it starts with.
+	glob, prefix                  string
+	anchored, foldersOnly, reveal bool
+}
+
+// compile refuses whatever would match less than its writer expects, since a
+// pattern that matches nothing leaves a secret readable.
+func compile(pattern string) (rule, *finding.Finding) {
+	var r rule
+	glob, reveal := strings.CutPrefix(pattern, "!")
+	glob, r.foldersOnly = strings.CutSuffix(glob, "/")
+	r.reveal, r.anchored = reveal, strings.Contains(glob, "/")
+	if rest, ok := strings.CutPrefix(glob, "./"); ok {
+		glob = rest
+	} else {
+		glob = strings.TrimPrefix(glob, "/")
+	}
+	glob = fold(glob)
+	if problem, next := flaw(glob); problem != "" {
+		return r, &finding.Finding{
+			Code:    "hide-invalid",
+			Problem: "the hide pattern " + strictyaml.Quote(pattern) + " " + problem,
+			Next:    next,
+		}
+	}
+	if strings.HasSuffix(glob, "/**") {
+		// As in .gitignore, a/** is what is inside a, and not a itself.
+		glob += "/*"
+	}
+	r.glob, r.prefix = glob, glob
+	if i := strings.IndexAny(glob, special); i >= 0 {
+		r.prefix = glob[:i]
+	}
+	return r, nil
+}
+
+func flaw(glob string) (problem, next string) {
+	switch {
+	case glob == "" || glob == ".":
+		return "names nothing", `give a name or a path inside the workspace, such as "*.pem"`
+	case !fs.ValidPath(glob) || strings.HasPrefix(glob, "~/"):
+		return "is not a plain path inside the workspace", "write it from the top of the workspace, without ~, ., .. or doubled slashes"
+	case strings.TrimSpace(glob) != glob || strings.ContainsFunc(glob, unicode.IsControl):
+		return "holds a control character or has space around it", "remove that character, and write several patterns as a list"
+	case strings.Contains(glob, "[:"):
+		return "uses a named character class", "list the characters, as in [0-9]"
+	}
+	for i := 0; i < len(glob); i++ {
+		switch glob[i] {
+		case '{', '}':
+			return "uses braces", `write one pattern for each alternative, or \{ and \} for the braces themselves`
+		case '\\':
+			if i++; i == len(glob) || !strings.ContainsRune(special+"]{}!#-^ ", rune(glob[i])) {
+				return "has a backslash that escapes nothing", "separate folders with /"
+			}
+		}
+	}
+	if !doublestar.ValidatePattern(glob) {
+		return "has a [ that opens no list of characters", `close it with ], or write \[ for the bracket itself`
+	}
+	return "", ""
+}
+
+// fold maps the spellings that a case-insensitive disk takes for one name to
+// the same string.
+func fold(s string) string {
+	for i := range len(s) {
+		if s[i] >= utf8.RuneSelf {
+			return strings.ToLower(strings.ToUpper(norm.NFC.String(s)))
+		}
+	}
+	return strings.ToLower(s)
+}

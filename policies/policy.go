@@ -1,0 +1,111 @@
+// Package policies says what a worker may do: the built-in policies, policy
+// files that extend them, and the operator's consent to whatever goes beyond
+// the default policy.
+package policies
+
+import (
+	_ "embed" // for the built-in policies
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/strictyaml"
+)
+
+// A Policy is a built-in policy, or a policy file laid over one.
+type Policy struct {
+	// System holds absolute paths that are readable where they exist. An entry
+	// may be a pattern for filepath.Glob. Only built-in policies set it.
+	System []string
+	// Read holds further readable paths, as the file gives them.
+	Read []string
+	// Hide holds patterns for NewHider.
+	Hide []string
+	// Env holds the names of variables passed to the worker and to checks.
+	Env    []string
+	Limits Limits
+	// File is the policy's file, or "" for a built-in policy.
+	File string
+}
+
+// Limits bound one run. Both are above zero.
+type Limits struct {
+	Processes int
+	LogBytes  int64
+}
+
+var (
+	//go:embed default.yaml
+	defaultYAML []byte
+	//go:embed strict.yaml
+	strictYAML []byte
+
+	// Every launch needs the default twice: as a base and as the ceiling.
+	defaultLayer = sync.OnceValue(func() *layer { return mustDecode("default", defaultYAML) })
+)
+
+const builtinNames = "default or strict"
+
+// builtin returns the layers of the built-in policy called name, base first,
+// or nil if there is none.
+func builtin(name string) []*layer {
+	switch name {
+	case "default":
+		return []*layer{defaultLayer()}
+	case "strict":
+		l := mustDecode(name, strictYAML)
+		return append(builtin(l.extends), l)
+	}
+	return nil
+}
+
+func format() strictyaml.Format {
+	return strictyaml.Format{
+		Kind:     "policy",
+		MaxBytes: 256 << 10,
+		Create:   `write one that starts with "extends: default", or name a built-in policy: ` + builtinNames,
+	}
+}
+
+// Load returns the policy that ref names: a built-in one, or else a file
+// relative to dir. goos, "linux" or "darwin", selects the system paths.
+func Load(ref, dir, goos string) (*Policy, error) {
+	if defaultLayer().system[goos] == nil {
+		return nil, finding.Finding{
+			Code:    "policy-unsupported",
+			Problem: fmt.Sprintf("no policy is defined for the system %q", goos),
+			Next:    "run agentflow on Linux or macOS",
+		}
+	}
+	p := &Policy{}
+	layers := builtin(ref)
+	if layers == nil {
+		if p.File = ref; !filepath.IsAbs(ref) {
+			p.File = filepath.Join(dir, ref)
+		}
+		l, err := decodeFile(p.File)
+		if err != nil {
+			return nil, err
+		}
+		layers = append(builtin(l.extends), l)
+	}
+	for _, l := range layers {
+		p.add(l, goos)
+	}
+	return p, nil
+}
+
+func (p *Policy) add(l *layer, goos string) {
+	p.System = slices.Concat(p.System, l.system[goos])
+	p.Read = slices.Concat(p.Read, l.read)
+	p.Hide = slices.Concat(p.Hide, l.hide)
+	p.Env = slices.Concat(p.Env, l.env)
+	if l.limits.Processes != 0 {
+		p.Limits.Processes = l.limits.Processes
+	}
+	if l.limits.LogBytes != 0 {
+		p.Limits.LogBytes = l.limits.LogBytes
+	}
+}

@@ -1,0 +1,97 @@
+package policies
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"agentflow/internal/fsutil"
+)
+
+// A Request is one thing beyond the default policy, which needs consent.
+//
+//	Kind    Value
+//	read    an absolute path with its links resolved
+//	env     a variable's name
+//	reveal  a hide pattern, with its leading !
+//	limit   a limit and its number, as in processes=9000
+type Request struct {
+	Kind  string `json:"kind"`
+	Value string `json:"value"`
+}
+
+// Requests returns the env, reveal and limit requests by which p, as it stands
+// now, goes beyond the default policy. Whether a read path does depends on the
+// disk, so that is left to the caller.
+func (p *Policy) Requests() []Request {
+	ceiling := defaultLayer()
+	var requests []Request
+	seen := make(map[Request]bool)
+	add := func(kind, value string) {
+		if r := (Request{kind, value}); !seen[r] {
+			seen[r] = true
+			requests = append(requests, r)
+		}
+	}
+	for _, name := range p.Env {
+		if !slices.Contains(ceiling.env, name) {
+			add("env", name)
+		}
+	}
+	for _, pattern := range p.Hide {
+		if strings.HasPrefix(pattern, "!") && !slices.Contains(ceiling.hide, pattern) {
+			add("reveal", pattern)
+		}
+	}
+	if p.Limits.Processes > ceiling.limits.Processes {
+		add("limit", fmt.Sprint("processes=", p.Limits.Processes))
+	}
+	if p.Limits.LogBytes > ceiling.limits.LogBytes {
+		add("limit", fmt.Sprint("log_bytes=", p.Limits.LogBytes))
+	}
+	return requests
+}
+
+// valid reports whether r can be stored and compared without changing its
+// meaning. JSON would alter bytes that are not UTF-8.
+func (r Request) valid() bool {
+	if r.Kind == "" || r.Value == "" || !utf8.ValidString(r.Kind+r.Value) {
+		return false
+	}
+	switch r.Kind {
+	case "read":
+		return filepath.IsAbs(r.Value) && !slices.Contains(strings.Split(r.Value, "/"), "..")
+	case "limit":
+		_, n := r.limit()
+		return n > 0
+	}
+	return true
+}
+
+func (r Request) limit() (name string, n int64) {
+	name, number, _ := strings.Cut(r.Value, "=")
+	n, err := strconv.ParseInt(number, 10, 64)
+	if err != nil {
+		return name, 0
+	}
+	return name, n
+}
+
+// covers reports whether consent to the valid request r includes asked.
+func (r Request) covers(asked Request) bool {
+	if r.Kind != asked.Kind || !asked.valid() {
+		return false
+	}
+	switch r.Kind {
+	case "read":
+		return fsutil.Within(filepath.Clean(r.Value), filepath.Clean(asked.Value))
+	case "limit":
+		name, most := r.limit()
+		askedName, n := asked.limit()
+		return name == askedName && n <= most
+	}
+	return r.Value == asked.Value
+}

@@ -1,0 +1,76 @@
+package confine
+
+import (
+	"errors"
+	"math"
+	"os"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"agentflow/sandbox/internal/inside"
+	"agentflow/sandbox/internal/owner"
+	"agentflow/sandbox/internal/wire"
+)
+
+// Main runs the sandbox's init. When it returns and the process exits, the
+// kernel kills everything in the PID namespace.
+func Main(gate, lifeline wire.Conn) error {
+	// Both the mounts and kill(-1) would be a disaster anywhere else.
+	if os.Getpid() != 1 {
+		return errors.New("not the first process of a new PID namespace")
+	}
+	runtime.LockOSThread()
+	var setup Setup
+	if err := gate.Receive(&setup); err != nil {
+		return err
+	}
+	if failure, failed := errors.AsType[Failure](apply(setup)); failed {
+		return gate.Send(failure)
+	}
+	if err := gate.Send(Failure{}); err != nil {
+		return err
+	}
+	go func() {
+		owner.Serve(lifeline, namespace{})
+		os.Exit(0)
+	}()
+	resident := inside.Resident{
+		Gate:  gate,
+		Attr:  &syscall.SysProcAttr{Setsid: true},
+		Watch: func() func() bool { return watchProcesses(setup.Processes) },
+	}
+	// Serve ends only when the launcher has gone, and the lifeline says so too.
+	_ = resident.Serve()
+	return nil
+}
+
+func apply(setup Setup) error {
+	if err := buildRoot(setup.Steps); err != nil {
+		return err
+	}
+	if err := raiseLoopback(); err != nil {
+		return Failed(StageNetwork, err)
+	}
+	if err := restrictFiles(setup.Steps); err != nil {
+		return Failed(StageLandlock, err)
+	}
+	// Whatever the launcher inherited from its own parent stops here.
+	err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
+	if err := errors.Join(err, limitProcesses(setup.Processes), dropPrivileges()); err != nil {
+		return Failed(StagePrivileges, err)
+	}
+	return Failed(StageSeccomp, filterSystemCalls())
+}
+
+// namespace is the family of every other process in this PID namespace.
+type namespace struct{}
+
+func (namespace) Signal(sig syscall.Signal) (int, error) {
+	err := unix.Kill(-1, sig)
+	if errors.Is(err, unix.ESRCH) {
+		return 0, nil
+	}
+	return 1, err
+}

@@ -1,0 +1,95 @@
+package confine
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// ownThreads is the allowance for this process, whose threads the kernel
+	// counts with the worker's.
+	ownThreads = 12
+	// spareThreads covers every goroutine here that can block in the kernel.
+	spareThreads = 3
+	countEvery   = 50 * time.Millisecond
+)
+
+// limitProcesses bounds processes and threads, counted in this user namespace
+// alone. It also forbids core dumps, which a host program may be set to collect.
+func limitProcesses(limit int) error {
+	var current unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NPROC, &current); err != nil {
+		return err
+	}
+	most := min(uint64(limit+ownThreads), current.Max)
+	return errors.Join(
+		unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: most, Max: most}),
+		unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{}),
+	)
+}
+
+// watchProcesses enforces the limit for uid 0, which the kernel exempts from
+// RLIMIT_NPROC: it counts, and kills everything once there are too many.
+func watchProcesses(limit int) (overLimit func() bool) {
+	if os.Getuid() != 0 {
+		reserveThreads()
+		return func() bool { return false }
+	}
+	var over atomic.Bool
+	done := make(chan struct{})
+	go func() {
+		for tick := time.Tick(countEvery); ; {
+			select {
+			case <-done:
+				return
+			case <-tick:
+			}
+			if tooMany(limit) {
+				over.Store(true)
+				_ = unix.Kill(-1, unix.SIGKILL)
+			}
+		}
+	}()
+	return func() bool {
+		close(done)
+		return over.Load()
+	}
+}
+
+func tooMany(limit int) bool {
+	entries, err := os.ReadDir("/proc")
+	if err != nil {
+		return true
+	}
+	for _, entry := range entries {
+		var tasks unix.Stat_t
+		if pid, _ := strconv.Atoi(entry.Name()); pid > 1 && unix.Stat("/proc/"+entry.Name()+"/task", &tasks) == nil {
+			if limit -= int(tasks.Nlink) - 2; limit < 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// reserveThreads leaves idle threads with the Go runtime, which crashes if it
+// cannot make one after the worker has used up the limit.
+func reserveThreads() {
+	var held sync.WaitGroup
+	held.Add(spareThreads)
+	for range spareThreads {
+		go func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			held.Done()
+			held.Wait()
+		}()
+	}
+}

@@ -1,0 +1,27 @@
+package confine
+
+import (
+	"golang.org/x/sys/unix"
+)
+
+// raiseLoopback gives the namespace 127.0.0.1/32 and ::1. With the usual /8
+// the probe's 127.0.0.2 would be local, and "refused" proves nothing.
+func raiseLoopback() error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd) //nolint:errcheck // Nothing was written to it.
+	request, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
+	if err := unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request); err != nil {
+		return err
+	}
+	if err := request.SetInet4Addr([]byte{255, 255, 255, 255}); err != nil {
+		return err
+	}
+	return unix.IoctlIfreq(fd, unix.SIOCSIFNETMASK, request)
+}

@@ -1,0 +1,238 @@
+package confine
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"agentflow/sandbox/internal/mounts"
+)
+
+const (
+	inert    = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
+	readOnly = inert | unix.MOUNT_ATTR_RDONLY
+	// The file and the folder in the new root that masks and pins are made from.
+	blankFile   = "run/agentflow/denied"
+	blankFolder = "run/agentflow/empty"
+)
+
+// A builder fills a new root while the process still sees the host's. Paths
+// are opened without following any link, so that one swapped in after
+// preflight cannot redirect a mount.
+type builder struct {
+	root int
+	// sealed are the mounts that become read-only once they are filled.
+	sealed []int
+	made   map[string]bool
+}
+
+func buildRoot(steps []mounts.Step) error {
+	b, err := newBuilder()
+	if err != nil {
+		return Failed(StageRoot, err)
+	}
+	// A new /proc can be mounted only while the host's is still in view.
+	if err := b.proc(); err != nil {
+		return Failed(StageProc, err)
+	}
+	if err := b.devices(); err != nil {
+		return Failed(StageRoot, err)
+	}
+	for _, s := range steps {
+		if err := b.step(s); err != nil {
+			stage := StageMount
+			if s.Kind == mounts.Overlay {
+				stage = StageOverlay
+			}
+			return Failed(stage, fmt.Errorf("%s: %w", s.Target, err))
+		}
+	}
+	return Failed(StageRoot, b.enter())
+}
+
+func newBuilder() (*builder, error) {
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return nil, os.NewSyscallError("mount", err)
+	}
+	root, err := newMount("tmpfs", inert, "mode=755")
+	if err != nil {
+		return nil, err
+	}
+	// Lookups of "/" start beneath this mount, so host paths stay reachable.
+	if err := unix.MoveMount(root, "", unix.AT_FDCWD, "/", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
+		return nil, os.NewSyscallError("move_mount", err)
+	}
+	b := &builder{root: root, sealed: []int{root}, made: map[string]bool{"/": true}}
+	return b, errors.Join(b.make("/"+blankFolder, true), b.make("/"+blankFile, false))
+}
+
+func (b *builder) step(s mounts.Step) error {
+	source, target := string(s.Source), string(s.Target)
+	if s.Kind == mounts.Link {
+		text, err := os.Readlink(source)
+		if err != nil {
+			return err
+		}
+		return b.link(text, target)
+	}
+	mount, err := b.prepare(s)
+	if s.Optional && errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if s.Kind == mounts.Memory && !s.Writable {
+		b.sealed = append(b.sealed, mount)
+	} else {
+		defer closeFD(mount)
+	}
+	if s.Make {
+		if err := b.make(target, s.Folder); err != nil {
+			return err
+		}
+	}
+	return b.attach(mount, target)
+}
+
+// prepare returns the step's mount, not yet attached anywhere.
+func (b *builder) prepare(s mounts.Step) (int, error) {
+	switch s.Kind {
+	case mounts.Memory:
+		return newMount("tmpfs", inert, "mode=700")
+	case mounts.Mask:
+		return clone(b.root, blankFile, readOnly)
+	case mounts.Pin:
+		return clone(b.root, blankFolder, readOnly)
+	case mounts.Overlay:
+		return overlay(string(s.Source), string(s.Upper))
+	}
+	if s.Writable {
+		return clone(unix.AT_FDCWD, string(s.Source), inert)
+	}
+	return clone(unix.AT_FDCWD, string(s.Source), readOnly)
+}
+
+func (b *builder) attach(mount int, target string) error {
+	point, err := openPath(b.root, target[1:])
+	if err != nil {
+		return err
+	}
+	defer closeFD(point)
+	return os.NewSyscallError("move_mount",
+		unix.MoveMount(mount, "", point, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH))
+}
+
+// make creates a mount point, and its parents, in the sandbox's own memory.
+func (b *builder) make(target string, folder bool) error {
+	if b.made[target] {
+		return nil
+	}
+	b.made[target] = true
+	if err := b.make(path.Dir(target), true); err != nil {
+		return err
+	}
+	if folder {
+		return os.NewSyscallError("mkdir", unix.Mkdirat(b.root, target[1:], 0o755))
+	}
+	return os.NewSyscallError("mknod", unix.Mknodat(b.root, target[1:], unix.S_IFREG, 0))
+}
+
+func (b *builder) link(text, target string) error {
+	if err := b.make(path.Dir(target), true); err != nil {
+		return err
+	}
+	return os.NewSyscallError("symlink", unix.Symlinkat(text, b.root, target[1:]))
+}
+
+// enter seals the new root and leaves the host's for good.
+func (b *builder) enter() error {
+	for _, mount := range b.sealed {
+		defer closeFD(mount)
+		if err := unix.MountSetattr(mount, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: readOnly}); err != nil {
+			return os.NewSyscallError("mount_setattr", err)
+		}
+	}
+	if err := unix.Fchdir(b.root); err != nil {
+		return os.NewSyscallError("fchdir", err)
+	}
+	if err := unix.PivotRoot(".", "."); err != nil {
+		return os.NewSyscallError("pivot_root", err)
+	}
+	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
+		return os.NewSyscallError("umount", err)
+	}
+	return unix.Chdir("/")
+}
+
+func closeFD(fd int) { _ = unix.Close(fd) }
+
+// openPath opens a link itself if it is the last part of the path, and fails
+// on any other link.
+func openPath(dir int, name string) (int, error) {
+	fd, err := unix.Openat2(dir, name, &unix.OpenHow{
+		Flags:   unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC,
+		Resolve: unix.RESOLVE_NO_SYMLINKS,
+	})
+	return fd, os.NewSyscallError("open", err)
+}
+
+// clone copies a tree of mounts and restricts all of it, which a read-only
+// remount would not.
+func clone(dir int, name string, attr uint64) (int, error) {
+	source, err := openPath(dir, name)
+	if err != nil {
+		return -1, err
+	}
+	defer closeFD(source)
+	const whole = unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
+	mount, err := unix.OpenTree(source, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|whole)
+	if err != nil {
+		return -1, os.NewSyscallError("open_tree", err)
+	}
+	return mount, os.NewSyscallError("mount_setattr", unix.MountSetattr(mount, "", whole, &unix.MountAttr{Attr_set: attr}))
+}
+
+func newMount(kind string, attr int, options ...string) (int, error) {
+	config, err := unix.Fsopen(kind, unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return -1, os.NewSyscallError("fsopen "+kind, err)
+	}
+	defer closeFD(config)
+	for _, option := range options {
+		if key, value, ok := strings.Cut(option, "="); ok {
+			err = unix.FsconfigSetString(config, key, value)
+		} else {
+			err = unix.FsconfigSetFlag(config, key)
+		}
+		if err != nil {
+			return -1, os.NewSyscallError("fsconfig "+option, err)
+		}
+	}
+	if err := unix.FsconfigCreate(config); err != nil {
+		return -1, os.NewSyscallError("create "+kind, err)
+	}
+	mount, err := unix.Fsmount(config, unix.FSMOUNT_CLOEXEC, attr)
+	return mount, os.NewSyscallError("fsmount "+kind, err)
+}
+
+// overlay names its layers by descriptor, since commas and colons in a path
+// would be read as separators. It is volatile because otherwise unmounting it
+// syncs the whole disk.
+func overlay(lower, upper string) (int, error) {
+	options := []string{"userxattr", "volatile"}
+	for key, dir := range map[string]string{"lowerdir": lower, "upperdir": upper + "/upper", "workdir": upper + "/work"} {
+		fd, err := openPath(unix.AT_FDCWD, dir)
+		if err != nil {
+			return -1, err
+		}
+		defer closeFD(fd)
+		options = append(options, fmt.Sprintf("%s=/proc/self/fd/%d", key, fd))
+	}
+	return newMount("overlay", inert, options...)
+}

@@ -1,0 +1,51 @@
+// Package confine is PID 1 of a Linux sandbox. It builds the root and the
+// network, gives up every privilege, and then serves the launcher.
+//
+// The mounts are the file boundary. Landlock repeats it, and closes what mounts
+// leave open: reopening inherited descriptors, and writing to pipes and sockets
+// in read-only folders.
+package confine
+
+import (
+	"errors"
+	"syscall"
+
+	"agentflow/sandbox/internal/mounts"
+)
+
+// Setup is the launcher's first message.
+type Setup struct {
+	Steps     []mounts.Step
+	Processes int
+}
+
+// The stages of the set-up, which a Failure names.
+const (
+	StageNamespaces = "create namespaces"
+	StageRoot       = "build the root"
+	StageProc       = "mount /proc"
+	StageMount      = "mount"
+	StageOverlay    = "mount an overlay"
+	StageNetwork    = "set up loopback"
+	StageLandlock   = "apply Landlock"
+	StagePrivileges = "drop privileges"
+	StageSeccomp    = "apply seccomp"
+)
+
+// A Failure answers a Setup. Its Stage is empty when the sandbox is ready.
+type Failure struct {
+	Stage string
+	Errno syscall.Errno
+	Text  string
+}
+
+func (f Failure) Error() string { return f.Stage + ": " + f.Text }
+
+// Failed describes an error at one stage, or returns nil.
+func Failed(stage string, err error) error {
+	if err == nil {
+		return nil
+	}
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return Failure{Stage: stage, Errno: errno, Text: err.Error()}
+}

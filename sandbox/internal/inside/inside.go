@@ -1,0 +1,154 @@
+// Package inside is the launcher's resident in a sandbox, on every back end.
+// It runs the probe, looks programs up, and starts and reaps commands. It is
+// confined exactly as they are.
+package inside
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+
+	"agentflow/internal/program"
+	"agentflow/sandbox/internal/probe"
+	"agentflow/sandbox/internal/wire"
+)
+
+// A Request asks for one thing. Start comes with the three standard streams.
+type Request struct {
+	Probe  *probe.Challenge `json:",omitempty"`
+	Lookup *Command         `json:",omitempty"`
+	Start  *Command         `json:",omitempty"`
+}
+
+// A Command is a program to start or, in a lookup, a list of programs.
+type Command struct {
+	Argv, Env []wire.Raw
+	Dir       wire.Raw
+}
+
+// A Reply answers a Request. A command that started gets a second, with Exit.
+type Reply struct {
+	Observation *probe.Observation `json:",omitempty"`
+	// Problems has an entry for each program; nil means that it can be run.
+	Problems []*Problem `json:",omitempty"`
+	Exit     *Exit      `json:",omitempty"`
+}
+
+// A Problem is why a program cannot be run.
+type Problem struct {
+	NotFound bool
+	Text     string
+}
+
+// An Exit is how a command ended.
+type Exit struct {
+	Status syscall.WaitStatus
+	// OverLimit is set when it was killed for having too many processes.
+	OverLimit bool
+}
+
+// A Resident serves one launcher.
+type Resident struct {
+	Gate wire.Conn
+	// Attr places each command among the sandbox's processes.
+	Attr *syscall.SysProcAttr
+	// Watch, if set, is called when a command has started, and the function
+	// that it returns when the command has ended, to learn Exit.OverLimit.
+	Watch func() (overLimit func() bool)
+
+	reaping sync.WaitGroup
+}
+
+// Serve answers requests until the launcher has gone. Commands are started
+// from the calling thread.
+func (r *Resident) Serve() error {
+	for {
+		var request Request
+		fds, err := r.Gate.ReceiveFiles(&request)
+		if err != nil {
+			return err
+		}
+		switch {
+		case request.Probe != nil:
+			err = r.Gate.Send(Reply{Observation: new(probe.Attempt(*request.Probe))})
+		case request.Lookup != nil:
+			err = r.Gate.Send(Reply{Problems: lookup(*request.Lookup)})
+		case request.Start != nil:
+			err = r.start(*request.Start, fds)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (c Command) path() string {
+	for _, variable := range c.Env {
+		if path, ok := strings.CutPrefix(string(variable), "PATH="); ok {
+			return path
+		}
+	}
+	return ""
+}
+
+func lookup(c Command) []*Problem {
+	problems := make([]*Problem, len(c.Argv))
+	for i, name := range c.Argv {
+		problems[i] = problemOf(program.Walk(string(name), string(c.Dir), c.path(), func(_, _ string) {}))
+	}
+	return problems
+}
+
+func problemOf(err error) *Problem {
+	if err == nil {
+		return nil
+	}
+	return &Problem{NotFound: errors.Is(err, program.ErrNotFound), Text: err.Error()}
+}
+
+func (r *Resident) start(c Command, fds []int) error {
+	// The last command's reaper must not collect this one.
+	r.reaping.Wait()
+	pid, err := r.spawn(c, fds)
+	if sendErr := r.Gate.Send(Reply{Problems: []*Problem{problemOf(err)}}); sendErr != nil || err != nil {
+		return sendErr
+	}
+	overLimit := func() bool { return false }
+	if r.Watch != nil {
+		overLimit = r.Watch()
+	}
+	r.reaping.Go(func() { r.reap(pid, overLimit) })
+	return nil
+}
+
+func (r *Resident) spawn(c Command, fds []int) (int, error) {
+	attr := &syscall.ProcAttr{Dir: string(c.Dir), Env: wire.Convert[string](c.Env), Sys: r.Attr}
+	for _, fd := range fds {
+		defer syscall.Close(fd) //nolint:errcheck // The child has its own copy.
+		attr.Files = append(attr.Files, uintptr(fd))
+	}
+	file, err := program.Find(string(c.Argv[0]), string(c.Dir), c.path())
+	if err != nil {
+		return 0, err
+	}
+	pid, err := syscall.ForkExec(file, wire.Convert[string](c.Argv), attr)
+	return pid, os.NewSyscallError("exec", err)
+}
+
+// reap collects children, adopted ones included, until there are none.
+func (r *Resident) reap(command int, overLimit func() bool) {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, 0, nil)
+		if err != nil && !errors.Is(err, syscall.EINTR) {
+			return
+		}
+		if pid == command {
+			command = 0
+			// If the launcher has gone, the owner is already ending everything.
+			_ = r.Gate.Send(Reply{Exit: &Exit{Status: status, OverLimit: overLimit()}})
+		}
+	}
+}

@@ -1,0 +1,154 @@
+// Package mounts renders a view as the steps that build a Linux root. It does
+// no I/O and builds on every system.
+package mounts
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentflow/internal/fsutil"
+	"agentflow/sandbox/internal/view"
+	"agentflow/sandbox/internal/wire"
+)
+
+// The private folders of every Linux sandbox.
+const (
+	Temp  = "/tmp"
+	Home  = "/run/agentflow/home"
+	Share = "/run/agentflow/share"
+)
+
+// Kind names a step.
+type Kind string
+
+// The kinds of step.
+const (
+	// Bind shows Source at Target.
+	Bind Kind = "bind"
+	// Link makes Target a symbolic link with the text of the link Source.
+	Link Kind = "link"
+	// Memory mounts an empty file system that is lost with the sandbox.
+	Memory Kind = "tmpfs"
+	// Overlay shows Source at Target and keeps changes in Upper.
+	Overlay Kind = "overlay"
+	// Mask covers a file with one that nobody can open.
+	Mask Kind = "mask"
+	// Pin makes a folder a mount point, which cannot be renamed or removed.
+	// A later Bind covers the pin, so that it is no boundary for other renames.
+	Pin Kind = "pin"
+)
+
+// A Step is one mount.
+type Step struct {
+	Kind   Kind
+	Target wire.Raw
+	Source wire.Raw `json:",omitempty"`
+	Upper  wire.Raw `json:",omitempty"`
+	// Folder is false for files and links.
+	Folder   bool `json:",omitempty"`
+	Writable bool `json:",omitempty"`
+	// Make is set where the mount point lies in the sandbox's own memory and
+	// has to be created. Nothing is ever created in a folder of the host.
+	Make bool `json:",omitempty"`
+	// Optional steps are passed over if Source has gone since the view was made.
+	Optional bool `json:",omitempty"`
+}
+
+func (s Step) String() string {
+	mode := "ro"
+	if s.Writable {
+		mode = "rw"
+	}
+	text := fmt.Sprintf("%-7s %s %q", s.Kind, mode, s.Target)
+	if s.Source != "" && s.Source != s.Target {
+		text += fmt.Sprintf(" from %q", s.Source)
+	}
+	return text
+}
+
+// Render returns the steps in order. In v, writable files and missing paths
+// have been staged already. upper names the folder for an overlay's changes.
+func Render(v view.View, upper func(path string) string) []Step {
+	v = frame(v)
+	pins := v.Pinned()
+	var steps []Step
+	for _, e := range v {
+		outer, covered := v.Above(e.Path)
+		// Hidden folders and the private ones are in the sandbox's own memory.
+		own := !covered || outer.Access == view.Hidden || private(outer)
+		step := Step{
+			Kind: Bind, Target: wire.Raw(e.Path), Source: wire.Raw(cmp.Or(e.Source, e.Path)),
+			Folder: e.Kind == view.Folder, Writable: e.Access.Writable(), Make: own,
+			Optional: e.Access == view.Read && e.Source == "" && (own || outer.Source != ""),
+		}
+		switch {
+		case private(e):
+			step.Kind, step.Source = Memory, ""
+		case e.Kind == view.Missing, redundant(e, outer, covered):
+			continue
+		case e.Access == view.Hidden && step.Folder:
+			step.Kind, step.Source = Memory, ""
+		case e.Access == view.Hidden:
+			step.Kind, step.Source = Mask, ""
+		case e.Kind == view.Link && own:
+			step.Kind = Link
+		case e.Access == view.Scratch:
+			step.Kind, step.Upper = Overlay, wire.Raw(upper(e.Path))
+		case e.Access == view.Write:
+			steps = append(steps, pinned(v, step, pins)...)
+		}
+		steps = append(steps, step)
+	}
+	return steps
+}
+
+// frame adds the private folders. What leads from /tmp to a granted path is
+// read-only, so that a write beside the workspace fails there as anywhere else.
+func frame(v view.View) view.View {
+	entries := []view.Entry{{Path: Temp, Access: view.Scratch}, {Path: Home, Access: view.Scratch}}
+	for _, e := range v {
+		rest, inTemp := strings.CutPrefix(e.Path, Temp+"/")
+		first, _, nested := strings.Cut(rest, "/")
+		if _, covered := v.Above(e.Path); inTemp && nested && !covered && e.Access != view.Hidden {
+			entries = append(entries, view.Entry{Path: Temp + "/" + first, Access: view.Hidden, Kind: view.Folder, Source: inMemory})
+		}
+	}
+	for i := range 2 {
+		entries[i].Kind, entries[i].Source = view.Folder, inMemory
+	}
+	return view.New(append(entries, v...))
+}
+
+// inMemory stands for the source of the folders that frame adds.
+const inMemory = "memory"
+
+func private(e view.Entry) bool { return e.Source == inMemory }
+
+// redundant reports whether the outer mount already gives e's access.
+func redundant(e, outer view.Entry, covered bool) bool {
+	if !covered || private(outer) {
+		return e.Access == view.Hidden
+	}
+	return e.Access == outer.Access && e.Source == "" && outer.Source == ""
+}
+
+// pinned returns the steps that come before a writable bind to pin its folders.
+func pinned(v view.View, bind Step, pins []string) []Step {
+	var steps []Step
+	// Deepest first, since each pin covers what is beneath it.
+	for _, pin := range slices.Backward(pins) {
+		if !fsutil.Within(string(bind.Target), pin) {
+			continue
+		}
+		if outer, _ := v.Above(pin); outer.Path == string(bind.Target) {
+			steps = append(steps, Step{Kind: Pin, Target: wire.Raw(pin), Folder: true})
+		}
+	}
+	if steps == nil {
+		return nil
+	}
+	bind.Writable = false
+	return append([]Step{bind}, steps...)
+}

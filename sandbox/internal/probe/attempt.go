@@ -1,0 +1,111 @@
+// Package probe proves a sandbox before a worker runs in it. A control outside
+// first does each forbidden thing; the same attempt inside must then fail for
+// a reason that only the policy explains.
+package probe
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"syscall"
+	"time"
+
+	"agentflow/sandbox/internal/wire"
+)
+
+// timeout bounds each connection. Loopback answers at once or not at all.
+const timeout = 2 * time.Second
+
+// A Challenge tells the inside what to try.
+type Challenge struct {
+	// Address is the control's listener, as a literal IP and port.
+	Address string
+	// Secret is a file outside every grant, and ReadOnly one inside a read grant.
+	Secret, ReadOnly wire.Raw
+	// Writable is a folder in which writing must work.
+	Writable wire.Raw
+}
+
+// A Result is how one attempt ended. The zero Result means that it was not made.
+type Result struct {
+	OK       bool
+	TimedOut bool
+	Errno    syscall.Errno
+}
+
+// An Observation is what the inside saw.
+type Observation struct {
+	Connect, Loopback         Result
+	ReadSecret, ReadGranted   Result
+	WriteReadOnly, WriteOwned Result
+	Namespaces                Namespaces
+}
+
+// Namespaces identifies a process's Linux namespaces. It is empty elsewhere.
+type Namespaces struct{ Network, Mount string }
+
+func ownNamespaces() Namespaces {
+	network, _ := os.Readlink("/proc/self/ns/net")
+	mount, _ := os.Readlink("/proc/self/ns/mnt")
+	return Namespaces{network, mount}
+}
+
+// Attempt tries everything in the challenge from the calling process.
+func Attempt(c Challenge) Observation {
+	return Observation{
+		Connect:       resultOf(dial(c.Address)),
+		Loopback:      resultOf(serveSelf()),
+		ReadSecret:    resultOf(open(c.Secret, os.O_RDONLY)),
+		ReadGranted:   resultOf(open(c.ReadOnly, os.O_RDONLY)),
+		WriteReadOnly: resultOf(open(c.ReadOnly, os.O_WRONLY)),
+		WriteOwned:    resultOf(createIn(c.Writable)),
+		Namespaces:    ownNamespaces(),
+	}
+}
+
+func resultOf(err error) Result {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return Result{OK: err == nil, TimedOut: os.IsTimeout(err), Errno: errno}
+}
+
+func dial(address string) error {
+	conn, err := net.DialTimeout("tcp4", address, timeout)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
+// serveSelf shows that this network's own loopback works: one that is merely
+// down also answers ENETUNREACH.
+func serveSelf() error {
+	l, err := listen("127.0.0.1")
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	return dial(l.Addr().String())
+}
+
+func listen(ip string) (net.Listener, error) {
+	var config net.ListenConfig
+	config.SetMultipathTCP(false)
+	return config.Listen(context.Background(), "tcp4", ip+":0")
+}
+
+func open(name wire.Raw, flag int) error {
+	f, err := os.OpenFile(string(name), flag, 0)
+	if err != nil {
+		return err
+	}
+	return f.Close()
+}
+
+func createIn(dir wire.Raw) error {
+	f, err := os.CreateTemp(string(dir), "probe")
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Close(), os.Remove(f.Name()))
+}

@@ -1,0 +1,89 @@
+package probe
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"time"
+
+	"agentflow/sandbox/internal/wire"
+)
+
+// A Control is the unconfined half of the probe.
+type Control struct {
+	listener net.Listener
+}
+
+// Listen starts the control's listener on a loopback IP.
+func Listen(ip string) (*Control, error) {
+	l, err := listen(ip)
+	if err != nil {
+		return nil, err
+	}
+	return &Control{l}, nil
+}
+
+// Address is where the listener is.
+func (c *Control) Address() string { return c.listener.Addr().String() }
+
+// Close stops the listener.
+func (c *Control) Close() error { return c.listener.Close() }
+
+// Run does from outside what the inside must fail to do: it trades a nonce
+// with the listener, and writes and reads each canary file.
+func (c *Control) Run(canaries ...string) error {
+	nonce := rand.Text()
+	if err := c.trade(nonce); err != nil {
+		return fmt.Errorf("connect to %s: %w", c.Address(), err)
+	}
+	for _, name := range canaries {
+		if err := os.WriteFile(name, []byte(nonce), 0o600); err != nil {
+			return err
+		}
+		if err := open(wire.Raw(name), os.O_RDWR); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Control) trade(nonce string) error {
+	client, err := net.DialTimeout("tcp4", c.Address(), timeout)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	server, err := c.accept(client.LocalAddr())
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	if _, err := io.WriteString(server, nonce); err != nil {
+		return err
+	}
+	got := make([]byte, len(nonce))
+	_ = client.SetDeadline(time.Now().Add(timeout))
+	if _, err := io.ReadFull(client, got); err != nil {
+		return err
+	}
+	if string(got) != nonce {
+		return errors.New("something other than the launcher answered")
+	}
+	return nil
+}
+
+// accept passes over connections from other programs on this machine.
+func (c *Control) accept(from net.Addr) (net.Conn, error) {
+	giveUp := time.AfterFunc(timeout, func() { _ = c.Close() })
+	defer giveUp.Stop()
+	for {
+		conn, err := c.listener.Accept()
+		if err != nil || conn.RemoteAddr().String() == from.String() {
+			return conn, err
+		}
+		_ = conn.Close()
+	}
+}

@@ -44,12 +44,12 @@ func buildRoot(steps []mounts.Step) error {
 		return Failed(StageRoot, err)
 	}
 	for _, s := range steps {
-		if err := b.step(s); err != nil {
-			stage := StageMount
-			if s.Kind == mounts.Overlay {
-				stage = StageOverlay
-			}
-			return Failed(stage, fmt.Errorf("%s: %w", s.Target, err))
+		switch err := b.step(s); {
+		case err == nil, s.Optional && errors.Is(err, fs.ErrNotExist):
+		case s.Kind == mounts.Overlay:
+			return Failed(StageOverlay, fmt.Errorf("%s: %w", s.Target, err))
+		default:
+			return Failed(StageMount, fmt.Errorf("%s: %w", s.Target, err))
 		}
 	}
 	return Failed(StageRoot, b.enter())
@@ -81,23 +81,21 @@ func (b *builder) step(s mounts.Step) error {
 		return b.link(text, target)
 	}
 	mount, err := b.prepare(s)
-	if s.Optional && errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
 	if err != nil {
 		return err
 	}
-	if s.Kind == mounts.Memory && !s.Writable {
+	if s.Make {
+		err = b.make(target, s.Folder)
+	}
+	if err == nil {
+		err = b.attach(mount, target)
+	}
+	if err == nil && s.Kind == mounts.Memory && !s.Writable {
 		b.sealed = append(b.sealed, mount)
 	} else {
-		defer closeFD(mount)
+		closeFD(mount)
 	}
-	if s.Make {
-		if err := b.make(target, s.Folder); err != nil {
-			return err
-		}
-	}
-	return b.attach(mount, target)
+	return err
 }
 
 // prepare returns the step's mount, not yet attached anywhere.

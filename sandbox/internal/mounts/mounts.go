@@ -52,7 +52,7 @@ type Step struct {
 	// Make is set where the mount point lies in the sandbox's own memory and
 	// has to be created. Nothing is ever created in a folder of the host.
 	Make bool `json:",omitempty"`
-	// Optional steps are passed over if Source has gone since the view was made.
+	// Optional steps are passed over if their file has gone since the view was made.
 	Optional bool `json:",omitempty"`
 }
 
@@ -69,24 +69,24 @@ func (s Step) String() string {
 }
 
 // Render returns the steps in order. In v, writable files and missing paths
-// have been staged already. upper names the folder for an overlay's changes.
-func Render(v view.View, upper func(path string) string) []Step {
+// have been staged already. uppers has the folder for each overlay's changes.
+func Render(v view.View, uppers map[string]string) []Step {
 	v = frame(v)
 	pins := v.Pinned()
 	var steps []Step
 	for _, e := range v {
-		outer, covered := v.Above(e.Path)
-		// Hidden folders and the private ones are in the sandbox's own memory.
-		own := !covered || outer.Access == view.Hidden || private(outer)
+		outer, _ := v.Above(e.Path)
+		// The root, hidden folders and the private ones are in the sandbox's own memory.
+		own := outer.Access == view.Hidden || private(outer)
 		step := Step{
 			Kind: Bind, Target: wire.Raw(e.Path), Source: wire.Raw(cmp.Or(e.Source, e.Path)),
 			Folder: e.Kind == view.Folder, Writable: e.Access.Writable(), Make: own,
-			Optional: e.Access == view.Read && e.Source == "" && (own || outer.Source != ""),
+			Optional: e.Access == view.Hidden || e.Access == view.Read && e.Source == "" && (own || outer.Source != ""),
 		}
 		switch {
 		case private(e):
 			step.Kind, step.Source = Memory, ""
-		case e.Kind == view.Missing, redundant(e, outer, covered):
+		case e.Kind == view.Missing, redundant(e, outer):
 			continue
 		case e.Access == view.Hidden && step.Folder:
 			step.Kind, step.Source = Memory, ""
@@ -95,7 +95,7 @@ func Render(v view.View, upper func(path string) string) []Step {
 		case e.Kind == view.Link && own:
 			step.Kind = Link
 		case e.Access == view.Scratch:
-			step.Kind, step.Upper = Overlay, wire.Raw(upper(e.Path))
+			step.Kind, step.Upper = Overlay, wire.Raw(uppers[e.Path])
 		case e.Access == view.Write:
 			steps = append(steps, pinned(v, step, pins)...)
 		}
@@ -107,16 +107,22 @@ func Render(v view.View, upper func(path string) string) []Step {
 // frame adds the private folders. What leads from /tmp to a granted path is
 // read-only, so that a write beside the workspace fails there as anywhere else.
 func frame(v view.View) view.View {
-	entries := []view.Entry{{Path: Temp, Access: view.Scratch}, {Path: Home, Access: view.Scratch}}
+	// What nothing shows needs no hiding.
+	all := v
+	v = slices.DeleteFunc(slices.Clone(v), func(e view.Entry) bool {
+		outer, _ := all.Above(e.Path)
+		return e.Access == view.Hidden && outer.Access == view.Hidden
+	})
+	folder := func(path string, access view.Access) view.Entry {
+		return view.Entry{Path: path, Access: access, Kind: view.Folder, Source: inMemory}
+	}
+	entries := []view.Entry{folder(Temp, view.Scratch), folder(Home, view.Scratch)}
 	for _, e := range v {
 		rest, inTemp := strings.CutPrefix(e.Path, Temp+"/")
 		first, _, nested := strings.Cut(rest, "/")
-		if _, covered := v.Above(e.Path); inTemp && nested && !covered && e.Access != view.Hidden {
-			entries = append(entries, view.Entry{Path: Temp + "/" + first, Access: view.Hidden, Kind: view.Folder, Source: inMemory})
+		if _, covered := v.Above(e.Path); inTemp && nested && !covered {
+			entries = append(entries, folder(Temp+"/"+first, view.Hidden))
 		}
-	}
-	for i := range 2 {
-		entries[i].Kind, entries[i].Source = view.Folder, inMemory
 	}
 	return view.New(append(entries, v...))
 }
@@ -127,10 +133,7 @@ const inMemory = "memory"
 func private(e view.Entry) bool { return e.Source == inMemory }
 
 // redundant reports whether the outer mount already gives e's access.
-func redundant(e, outer view.Entry, covered bool) bool {
-	if !covered || private(outer) {
-		return e.Access == view.Hidden
-	}
+func redundant(e, outer view.Entry) bool {
 	return e.Access == outer.Access && e.Source == "" && outer.Source == ""
 }
 

@@ -1,0 +1,151 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"agentflow/internal/finding"
+	"agentflow/sandbox/internal/stage"
+	"agentflow/sandbox/internal/wire"
+)
+
+// A backend renders a Spec one way.
+type backend interface {
+	// private returns the folder that the box will create for its own files.
+	private(spec Spec) string
+	// plan decides what the sandbox holds. It changes nothing.
+	plan(r stage.Request, self string) (*layout, error)
+	// spawn starts the helper, which then waits to be told what to build.
+	spawn(self string) (*helper, error)
+}
+
+// A layout is one back end's plan.
+type layout struct {
+	area *stage.Area
+	// home, temp and share are the private folders, as a command sees them.
+	home, temp, share string
+	// env holds variables that the back end needs.
+	env []string
+	// probeIP is a loopback address of the host that the inside must not reach.
+	probeIP string
+	// text renders the plan for a dry run.
+	text func() string
+	// confine has the helper build the sandbox.
+	confine func(h *helper, processes int) error
+}
+
+func backendFor(name Backend) (backend, error) {
+	switch name {
+	case Linux:
+		return linuxBackend{overlays: true}, nil
+	case Seatbelt:
+		return seatbeltBackend{}, nil
+	}
+	return nil, finding.Finding{
+		Code: "backend-unknown", Problem: fmt.Sprintf("there is no back end called %q", name),
+		Next: "use --backend linux or --backend seatbelt",
+	}
+}
+
+// Describe returns the mounts or the profile that Open would apply. It works
+// for either back end on any system, and changes nothing.
+func Describe(spec Spec) (string, error) {
+	b, err := backendFor(spec.Backend)
+	if err != nil {
+		return "", err
+	}
+	self, err := executable()
+	if err != nil {
+		return "", err
+	}
+	l, err := planWith(b, spec, self, b.private(spec))
+	if err != nil {
+		return "", err
+	}
+	return l.text(), nil
+}
+
+func planWith(b backend, spec Spec, self, private string) (*layout, error) {
+	r, err := spec.request(self, private)
+	if err != nil {
+		return nil, err
+	}
+	return b.plan(r, self)
+}
+
+func executable() (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(self)
+}
+
+// A helper is the process that owns a sandbox.
+type helper struct {
+	process *os.Process
+	// gate reaches the resident inside, and lifeline the owner.
+	gate, lifeline wire.Conn
+	stderr         *os.File
+}
+
+// spawnHelper runs this program in a role, with no environment and no terminal.
+func spawnHelper(file, role string, attr *syscall.SysProcAttr) (_ *helper, err error) {
+	h := &helper{}
+	files := make([]*os.File, lifelineFD+1)
+	defer func() {
+		for _, f := range files {
+			_ = f.Close()
+		}
+		if err != nil {
+			h.hangUp()
+			_ = h.stderr.Close()
+		}
+	}()
+	if files[0], err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
+		return nil, err
+	}
+	if h.stderr, files[2], err = os.Pipe(); err != nil {
+		return nil, err
+	}
+	if h.gate, files[gateFD], err = wire.Pair(); err != nil {
+		return nil, err
+	}
+	if h.lifeline, files[lifelineFD], err = wire.Pair(); err != nil {
+		return nil, err
+	}
+	files[1], attr.Setsid = files[0], true
+	h.process, err = os.StartProcess(file, []string{"agentflow", role}, &os.ProcAttr{Dir: "/", Env: []string{}, Files: files, Sys: attr})
+	return h, err
+}
+
+func (h *helper) hangUp() {
+	for _, conn := range []wire.Conn{h.lifeline, h.gate} {
+		if conn.UnixConn != nil {
+			_ = conn.Close()
+		}
+	}
+}
+
+// close has the helper kill whatever is left, and reaps it.
+func (h *helper) close() error {
+	h.hangUp()
+	_, err := h.process.Wait()
+	return errors.Join(err, h.stderr.Close())
+}
+
+// lastWords explains a broken connection by what the helper printed.
+func (h *helper) lastWords(err error) error {
+	_ = h.stderr.SetReadDeadline(time.Now().Add(200 * time.Millisecond))
+	text, _ := io.ReadAll(io.LimitReader(h.stderr, 4096))
+	if line, _, _ := strings.Cut(strings.TrimSpace(string(text)), "\n"); line != "" {
+		return fmt.Errorf("the sandbox's own process ended: %s", line)
+	}
+	return fmt.Errorf("the sandbox's own process ended or stopped answering: %w", err)
+}

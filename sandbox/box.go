@@ -1,0 +1,197 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/fsutil"
+	"agentflow/sandbox/internal/confine"
+	"agentflow/sandbox/internal/inside"
+	"agentflow/sandbox/internal/wire"
+)
+
+const (
+	// shareName is the folder within the private one that commands can read.
+	shareName  = "share"
+	socketName = "launcher.sock"
+	// answerWithin bounds each exchange with the helper, set-up included.
+	answerWithin = time.Minute
+)
+
+// A Box is a sandbox that has been proved. It runs one command at a time.
+type Box struct {
+	*layout
+	helper  *helper
+	private string
+	self    string
+	// started is set once a command may have written something.
+	started bool
+}
+
+// Open builds a sandbox and proves it. Any error means that nothing is left
+// behind; the Proof says how far the probe got.
+func Open(ctx context.Context, spec Spec) (*Box, Proof, error) {
+	b, err := backendFor(spec.Backend)
+	if err != nil {
+		return nil, Proof{}, err
+	}
+	if spec.Backend != Native() {
+		return nil, Proof{}, finding.Finding{
+			Code: "backend-unavailable", Problem: fmt.Sprintf("the %s back end does not run on this system", spec.Backend),
+			Next: "leave out --backend, or add --dry-run to see what it would apply",
+		}
+	}
+	box, proof, err := open(ctx, b, spec)
+	if failure, _ := errors.AsType[confine.Failure](err); failure.Stage == confine.StageOverlay {
+		// A copy gives the same guarantee as an overlay, only more slowly.
+		box, proof, err = open(ctx, linuxBackend{overlays: false}, spec)
+	}
+	if err != nil {
+		return nil, proof, refusal(err, hostSysctl)
+	}
+	return box, proof, nil
+}
+
+func open(ctx context.Context, b backend, spec Spec) (_ *Box, proof Proof, err error) {
+	box := &Box{private: b.private(spec)}
+	if box.self, err = executable(); err != nil {
+		return nil, proof, err
+	}
+	if err := os.Mkdir(box.private, 0o700); err != nil {
+		return nil, proof, err
+	}
+	defer func() {
+		if err != nil {
+			_, _ = box.Close() // The first error is the cause.
+		}
+	}()
+	// The helper starts up while the rest is prepared.
+	if box.helper, err = b.spawn(box.self); err != nil {
+		return nil, proof, err
+	}
+	defer context.AfterFunc(ctx, box.helper.hangUp)()
+	if box.layout, err = planWith(b, spec, box.self, box.private); err != nil {
+		return nil, proof, err
+	}
+	share := filepath.Join(box.private, shareName)
+	if err := errors.Join(os.Mkdir(share, 0o700), os.Symlink(box.self, share+"/agentflow"), box.area.Build()); err != nil {
+		return nil, proof, err
+	}
+	_ = box.helper.gate.SetDeadline(time.Now().Add(answerWithin))
+	if err := box.confine(box.helper, spec.Processes); err != nil {
+		return nil, proof, err
+	}
+	if proof, err = box.prove(); err != nil {
+		return nil, proof, err
+	}
+	return box, proof, nil
+}
+
+func (b *Box) ask(request inside.Request, files ...*os.File) (inside.Reply, error) {
+	var reply inside.Reply
+	gate := b.helper.gate
+	err := errors.Join(gate.SetDeadline(time.Now().Add(answerWithin)), gate.Send(request, files...))
+	if err == nil {
+		err = gate.Receive(&reply)
+	}
+	if err != nil {
+		return reply, b.helper.lastWords(err)
+	}
+	return reply, nil
+}
+
+// Share writes a file that commands can read, and returns its path inside.
+func (b *Box) Share(name string, data []byte) (string, error) {
+	return filepath.Join(b.share, name), os.WriteFile(filepath.Join(b.private, shareName, name), data, 0o400)
+}
+
+// Listen opens the one socket by which commands can reach the caller, and
+// returns its path inside.
+func (b *Box) Listen() (net.Listener, string, error) {
+	dir, err := os.Open(filepath.Join(b.private, shareName))
+	if err != nil {
+		return nil, "", err
+	}
+	defer dir.Close()
+	name := filepath.Join(dir.Name(), socketName)
+	if Native() == Linux {
+		// The folder's real path may be too long for a socket address.
+		name = fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), socketName)
+	}
+	l, err := net.ListenUnix("unix", &net.UnixAddr{Name: name})
+	if err != nil {
+		return nil, "", err
+	}
+	l.SetUnlinkOnClose(false)
+	return l, filepath.Join(b.share, socketName), nil
+}
+
+// command completes an environment with what the box decides.
+func (b *Box) command(argv, env []string) *inside.Command {
+	path := b.share
+	full := append([]string{"HOME=" + b.home, "TMPDIR=" + b.temp, "PWD=" + b.area.Dir}, b.env...)
+	for _, variable := range env {
+		if more, ok := strings.CutPrefix(variable, "PATH="); ok {
+			path += ":" + more
+		} else {
+			full = append(full, variable)
+		}
+	}
+	return &inside.Command{
+		Argv: wire.Convert[wire.Raw](argv), Env: wire.Convert[wire.Raw](append(full, "PATH="+path)), Dir: wire.Raw(b.area.Dir),
+	}
+}
+
+// A ProgramError says why a program cannot be run inside the sandbox.
+type ProgramError struct {
+	Name     string
+	NotFound bool
+	Cause    string
+}
+
+func (e *ProgramError) Error() string {
+	return fmt.Sprintf("%q cannot be run inside the sandbox: %s", e.Name, e.Cause)
+}
+
+// Lookup returns the programs that cannot be run inside with this environment.
+// It follows interpreters and loaders, and runs nothing.
+func (b *Box) Lookup(programs, env []string) ([]*ProgramError, error) {
+	reply, err := b.ask(inside.Request{Lookup: b.command(programs, env)})
+	return programErrors(programs, reply), err
+}
+
+func programErrors(programs []string, reply inside.Reply) []*ProgramError {
+	var failed []*ProgramError
+	for i, problem := range reply.Problems {
+		if problem != nil {
+			failed = append(failed, &ProgramError{Name: programs[i], NotFound: problem.NotFound, Cause: problem.Text})
+		}
+	}
+	return failed
+}
+
+// Close kills whatever is left, and puts changes to singly granted files in
+// place. It returns the paths that were written beside those, and thrown away.
+// If changes cannot be put in place, Spec.Private is kept.
+func (b *Box) Close() (discarded []string, err error) {
+	if b.helper != nil {
+		err = b.helper.close()
+	}
+	if b.layout != nil {
+		var settleErr error
+		if discarded, settleErr = b.area.Settle(); settleErr != nil && b.started {
+			return discarded, finding.Finding{
+				Code: "publish-failed", Problem: "the worker's files could not all be put in place: " + settleErr.Error(),
+				Next: "remove that cause, and take the files from " + b.private,
+			}
+		}
+	}
+	return discarded, errors.Join(err, fsutil.RemoveAll(b.private))
+}

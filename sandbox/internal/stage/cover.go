@@ -1,0 +1,168 @@
+package stage
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"agentflow/internal/fsutil"
+	"agentflow/sandbox/internal/view"
+)
+
+// A cover is the private folder that a worker sees in place of parent.
+type cover struct {
+	parent, dir string
+	// known holds every name that belongs in the cover. It is true for the
+	// folders that merely lead to one, where other names are strays too.
+	known  map[string]bool
+	grants []grant
+}
+
+// A grant is one name that is published when the worker has changed it.
+type grant struct {
+	rel string
+	// before is the staged copy as it was made, or nil if there was nothing.
+	before fs.FileInfo
+	// empty is set for a folder that was made for the worker to fill.
+	empty bool
+}
+
+func (c *cover) know(rel string) {
+	c.known[rel] = false
+	for p := path.Dir(rel); p != "."; p = path.Dir(p) {
+		c.known[p] = true
+	}
+}
+
+func (c *cover) add(rel string, kind view.Kind, folder bool) error {
+	g, staged := grant{rel: rel, empty: folder && kind == view.Missing}, filepath.Join(c.dir, rel)
+	err := os.MkdirAll(filepath.Dir(staged), 0o755)
+	switch {
+	case err != nil:
+	case g.empty:
+		err = os.Mkdir(staged, 0o755)
+	case kind != view.Missing:
+		if err = copyPath(filepath.Join(c.parent, rel), staged); err == nil {
+			g.before, err = os.Lstat(staged)
+		}
+	}
+	c.grants = append(c.grants, g)
+	return err
+}
+
+// mountPoint makes a file of the sibling's own kind, so that listings are right.
+func (c *cover) mountPoint(sibling view.Entry) error {
+	point := filepath.Join(c.dir, filepath.Base(sibling.Path))
+	switch sibling.Kind {
+	case view.Folder:
+		return os.Mkdir(point, 0o755)
+	case view.Link:
+		return os.Symlink(".", point)
+	}
+	return os.WriteFile(point, nil, 0o644)
+}
+
+// strays lists what the worker left in the cover besides its grants.
+func (c *cover) strays(rel string) ([]string, error) {
+	listing, err := os.ReadDir(filepath.Join(c.dir, rel))
+	var strays []string
+	for _, d := range listing {
+		name := path.Join(rel, d.Name())
+		if leads, known := c.known[name]; !known || leads && !d.IsDir() {
+			strays = append(strays, filepath.Join(c.parent, name))
+		} else if leads {
+			deeper, deeperErr := c.strays(name)
+			strays, err = append(strays, deeper...), errors.Join(err, deeperErr)
+		}
+	}
+	return strays, err
+}
+
+// publish copies each changed grant to the real parent. An unchanged one is
+// left alone, so that an edit made from outside during the run is kept.
+func (c *cover) publish() error {
+	if len(c.grants) == 0 {
+		return nil
+	}
+	if _, links, err := fsutil.Resolve(c.parent); err != nil || len(links) > 0 {
+		return errors.Join(fmt.Errorf("%s was replaced during the run", c.parent), err)
+	}
+	src, err := os.OpenRoot(c.dir)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	dst, err := os.OpenRoot(c.parent)
+	if err != nil {
+		return err
+	}
+	defer dst.Close()
+	for _, g := range c.grants {
+		err = errors.Join(err, g.publish(src, dst))
+	}
+	return err
+}
+
+func (g grant) publish(src, dst *os.Root) error {
+	after, err := src.Lstat(g.rel)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && g.before == nil:
+		return nil
+	case errors.Is(err, fs.ErrNotExist):
+		return removeIfThere(dst, g.rel)
+	case err != nil:
+		return err
+	case g.before != nil && fsutil.StampOf(g.before) == fsutil.StampOf(after):
+		return nil
+	case g.empty && after.IsDir() && src.Remove(g.rel) == nil:
+		return nil
+	case g.before != nil && after.IsDir():
+		err = removeIfThere(dst, g.rel)
+	}
+	if err := errors.Join(err, dst.MkdirAll(path.Dir(g.rel), 0o777)); err != nil {
+		return err
+	}
+	return merge(src, dst, g.rel, after.IsDir())
+}
+
+func removeIfThere(root *os.Root, name string) error {
+	if err := root.Remove(name); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// merge replaces files atomically, and adds to a folder that another run has
+// published in the meantime.
+func merge(src, dst *os.Root, rel string, folder bool) error {
+	if !folder {
+		temp := path.Join(path.Dir(rel), ".agentflow-"+rand.Text())
+		err := fsutil.Copy(src, rel, dst, temp)
+		if err == nil {
+			// Copy makes nothing of a socket or a pipe.
+			if err = dst.Rename(temp, rel); errors.Is(err, fs.ErrNotExist) {
+				return nil
+			}
+		}
+		return errors.Join(err, removeIfThere(dst, temp))
+	}
+	if err := dst.Mkdir(rel, 0o777); err != nil {
+		if info, statErr := dst.Lstat(rel); statErr != nil || !info.IsDir() {
+			return err
+		}
+	}
+	dir, err := src.Open(rel)
+	if err != nil {
+		return err
+	}
+	listing, err := dir.ReadDir(-1)
+	err = errors.Join(err, dir.Close())
+	for _, d := range listing {
+		err = errors.Join(err, merge(src, dst, path.Join(rel, d.Name()), d.IsDir()))
+	}
+	return err
+}

@@ -1,0 +1,115 @@
+package stage
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"agentflow/internal/fsutil"
+	"agentflow/sandbox/internal/seatbelt"
+	"agentflow/sandbox/internal/view"
+)
+
+// InPlace plans for a back end that cannot mount. A scratch folder that holds
+// the starting directory is cloned, and commands start in the clone. Other
+// scratch paths are written where they stand, and removed if they are new.
+func InPlace(r Request) (*Area, error) {
+	a := &Area{Dir: r.Dir, private: r.Private}
+	v := a.cloneAround(r.View)
+	var siblings, entries []view.Entry
+	for _, e := range v {
+		outer, _ := v.Above(e.Path)
+		if e.Access == view.Scratch && e.Kind == view.Missing {
+			a.removeLater(e.Path)
+		}
+		if e.Access.Writable() && e.Kind != view.Folder && !outer.Access.Writable() {
+			if e.Kind == view.Missing && (e.Access == view.Scratch || r.Folders[e.Path]) {
+				a.makeFolders(e.Path)
+				e.Kind = view.Folder
+			} else {
+				a.makeFolders(filepath.Dir(e.Path))
+				kept, err := a.guardSiblings(e.Path, v)
+				if err != nil {
+					return nil, err
+				}
+				siblings = append(siblings, kept...)
+			}
+		}
+		entries = append(entries, e)
+	}
+	a.View = view.New(append(siblings, entries...))
+	return a, nil
+}
+
+// cloneAround moves a.Dir into a clone if it lies in a scratch folder. The
+// original stays readable, since links and Git's own records name it.
+func (a *Area) cloneAround(v view.View) view.View {
+	for _, root := range v {
+		if root.Access != view.Scratch || root.Kind != view.Folder || !fsutil.Within(root.Path, a.Dir) {
+			continue
+		}
+		clone := filepath.Join(a.folder("clone"), filepath.Base(root.Path))
+		a.build = append(a.build, func() error {
+			return errors.Join(os.Mkdir(filepath.Dir(clone), 0o700), copyPath(root.Path, clone))
+		})
+		a.Dir = clone + strings.TrimPrefix(a.Dir, root.Path)
+		var entries []view.Entry
+		for _, e := range v {
+			if fsutil.Within(root.Path, e.Path) {
+				twin := e
+				twin.Path = clone + strings.TrimPrefix(e.Path, root.Path)
+				entries, e.Access = append(entries, twin), min(e.Access, view.Read)
+			}
+			entries = append(entries, e)
+		}
+		return view.New(entries)
+	}
+	return v
+}
+
+// makeFolders creates what is missing of dir, and removes again what stays empty.
+func (a *Area) makeFolders(dir string) {
+	top := existingParent(filepath.Join(dir, "_"))
+	a.build = append(a.build, func() error { return os.MkdirAll(dir, 0o777) })
+	a.settle = append(a.settle, func() error {
+		for p := dir; p != top; p = filepath.Dir(p) {
+			_ = os.Remove(p) // Fails, as it should, on a folder with work in it.
+		}
+		return nil
+	})
+}
+
+// guardSiblings keeps read-only the existing files that look like temporary
+// copies of a granted file, and removes the new ones afterwards.
+func (a *Area) guardSiblings(granted string, v view.View) ([]view.Entry, error) {
+	before, err := temporarySiblings(granted)
+	existed := view.New(before)
+	a.settle = append(a.settle, func() error {
+		after, err := temporarySiblings(granted)
+		for _, e := range after {
+			_, old := existed.Find(e.Path)
+			if _, own := v.Find(e.Path); !old && !own && e.Kind != view.Folder {
+				a.discarded = append(a.discarded, e.Path)
+				err = errors.Join(err, os.Remove(e.Path))
+			}
+		}
+		return err
+	})
+	return before, err
+}
+
+func temporarySiblings(granted string) ([]view.Entry, error) {
+	listing, err := os.ReadDir(filepath.Dir(granted))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var entries []view.Entry
+	for _, d := range listing {
+		if p := filepath.Join(filepath.Dir(granted), d.Name()); seatbelt.IsTemp(granted, p) {
+			entries = append(entries, view.Entry{Path: p, Access: view.Read, Kind: KindOf(d.Type())})
+		}
+	}
+	return entries, err
+}

@@ -1,0 +1,140 @@
+package stage
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentflow/internal/finding"
+	"agentflow/sandbox/internal/view"
+)
+
+// maxSiblings bounds a staged folder, in which every entry costs a mount.
+const maxSiblings = 10_000
+
+// Mounted plans for a back end that can mount. A mount point cannot be created
+// or replaced by rename, so the parent of a granted file is covered with a
+// private folder. That holds a copy of the file, and its siblings read-only.
+//
+// uppers maps each scratch folder to where its overlay keeps changes. With
+// overlays off, scratch folders are copied instead.
+func Mounted(r Request, overlays bool) (a *Area, uppers map[string]string, err error) {
+	a, uppers = &Area{Dir: r.Dir, private: r.Private}, map[string]string{}
+	var entries []view.Entry
+	byParent := map[string][]view.Entry{}
+	for _, e := range r.View {
+		outer, _ := r.View.Above(e.Path)
+		switch {
+		case !e.Access.Writable(), e.Access == view.Write && e.Kind == view.Folder:
+		case e.Kind == view.Missing && outer.Access.Writable():
+			if e.Access == view.Scratch && outer.Access == view.Write {
+				a.removeLater(e.Path)
+			}
+			continue
+		case e.Access == view.Write && outer.Access.Writable():
+			continue
+		case e.Access == view.Write || e.Kind == view.Missing:
+			parent := existingParent(e.Path)
+			byParent[parent] = append(byParent[parent], e)
+			continue
+		case e.Kind == view.Folder && overlays:
+			uppers[e.Path] = a.overlay()
+		default:
+			e = a.copied(e)
+		}
+		entries = append(entries, e)
+	}
+	var siblings []view.Entry
+	for _, parent := range slices.Sorted(maps.Keys(byParent)) {
+		own, others, err := a.cover(parent, byParent[parent], r)
+		if err != nil {
+			return nil, nil, err
+		}
+		entries, siblings = append(entries, own...), append(siblings, others...)
+	}
+	a.View = view.New(append(siblings, entries...))
+	return a, uppers, nil
+}
+
+func (a *Area) overlay() string {
+	dir := a.folder("overlay")
+	a.build = append(a.build, func() error {
+		return errors.Join(os.MkdirAll(dir+"/upper", 0o755), os.Mkdir(dir+"/work", 0o700))
+	})
+	return dir
+}
+
+func (a *Area) copied(e view.Entry) view.Entry {
+	from, to := cmp.Or(e.Source, e.Path), a.folder("copy")
+	a.build = append(a.build, func() error { return copyPath(from, to) })
+	return view.Entry{Path: e.Path, Source: to, Access: view.Write, Kind: e.Kind}
+}
+
+// cover stages one parent for the wanted entries beneath it.
+func (a *Area) cover(parent string, wanted []view.Entry, r Request) (own, siblings []view.Entry, err error) {
+	c := &cover{parent: parent, dir: a.folder("stage"), known: map[string]bool{}}
+	a.build = append(a.build, func() error { return os.Mkdir(c.dir, 0o755) })
+	// With only scratch paths in it, the cover itself takes no new files.
+	access := view.Read
+	for _, e := range wanted {
+		rel := strings.TrimPrefix(e.Path, parent+"/")
+		c.know(rel)
+		if e.Access == view.Write {
+			access = view.Write
+			a.build = append(a.build, func() error { return c.add(rel, e.Kind, r.Folders[e.Path]) })
+			continue
+		}
+		scratch := a.folder("scratch")
+		a.build = append(a.build, func() error {
+			return errors.Join(os.Mkdir(scratch, 0o755), os.MkdirAll(filepath.Join(c.dir, rel), 0o755))
+		})
+		own = append(own, view.Entry{Path: e.Path, Source: scratch, Access: view.Write, Kind: view.Folder})
+	}
+	if siblings, err = a.siblings(c, r.View); err != nil {
+		return nil, nil, err
+	}
+	a.settle = append(a.settle, func() error {
+		strays, err := c.strays(".")
+		a.discarded = append(a.discarded, strays...)
+		return errors.Join(err, c.publish())
+	})
+	return append(own, view.Entry{Path: parent, Source: c.dir, Access: access, Kind: view.Folder}), siblings, nil
+}
+
+// siblings gives a mount point in the cover to everything else in its parent.
+func (a *Area) siblings(c *cover, v view.View) ([]view.Entry, error) {
+	outer, ok := v.Find(c.parent)
+	if !ok {
+		outer, _ = v.Above(c.parent)
+	}
+	if outer.Access != view.Read {
+		return nil, fmt.Errorf("%s holds a granted file, and so must be readable itself", c.parent)
+	}
+	listing, err := os.ReadDir(c.parent)
+	if err != nil {
+		return nil, err
+	}
+	if len(listing) > maxSiblings {
+		return nil, finding.Finding{
+			Code: "folder-too-large", Path: c.parent,
+			Problem: fmt.Sprintf("has %d entries; a single file can be granted among at most %d", len(listing), maxSiblings),
+			Next:    "grant a folder instead, and create it first",
+		}
+	}
+	var entries []view.Entry
+	for _, d := range listing {
+		if _, staged := c.known[d.Name()]; staged {
+			continue
+		}
+		e := view.Entry{Path: filepath.Join(c.parent, d.Name()), Access: view.Read, Kind: KindOf(d.Type())}
+		c.know(d.Name())
+		entries = append(entries, e)
+		a.build = append(a.build, func() error { return c.mountPoint(e) })
+	}
+	return entries, nil
+}

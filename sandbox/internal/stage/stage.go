@@ -1,0 +1,115 @@
+// Package stage arranges on the host what a back end cannot express directly:
+// a grant for one file, a path that does not exist yet, and throwaway copies.
+//
+// Planning only reads, so that a dry run can show the result. An Area holds
+// the work to do before the sandbox starts, and after its last process has died.
+package stage
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"agentflow/internal/fsutil"
+	"agentflow/sandbox/internal/view"
+)
+
+// An Area is one sandbox's staging.
+type Area struct {
+	// View is what the back end renders, and Dir where commands start.
+	View view.View
+	Dir  string
+
+	private   string
+	folders   int
+	build     []func() error
+	settle    []func() error
+	discarded []string
+}
+
+// A Request is what an Area is planned from.
+type Request struct {
+	View view.View
+	Dir  string
+	// Private is the folder in which the area may keep files.
+	Private string
+	// Folders holds the missing paths that are to start as empty folders.
+	Folders map[string]bool
+}
+
+// Build prepares the area.
+func (a *Area) Build() error {
+	for _, step := range a.build {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Settle moves what was granted into place, and lists what was written beside
+// it and thrown away. No process of the sandbox may be alive.
+func (a *Area) Settle() (discarded []string, err error) {
+	for _, step := range a.settle {
+		err = errors.Join(err, step())
+	}
+	return a.discarded, err
+}
+
+// folder names a new place in the private folder.
+func (a *Area) folder(purpose string) string {
+	a.folders++
+	return filepath.Join(a.private, fmt.Sprintf("%s-%d", purpose, a.folders))
+}
+
+// removeLater throws away a scratch path that is written where it stands.
+func (a *Area) removeLater(p string) {
+	a.settle = append(a.settle, func() error {
+		// A worker may have turned a parent into a link to somewhere else.
+		if _, links, err := fsutil.Resolve(filepath.Dir(p)); err != nil || len(links) > 0 {
+			return nil //nolint:nilerr // Nothing of ours is there any more.
+		}
+		return fsutil.RemoveAll(p)
+	})
+}
+
+// KindOf classifies a file mode.
+func KindOf(mode fs.FileMode) view.Kind {
+	switch mode.Type() {
+	case fs.ModeDir:
+		return view.Folder
+	case fs.ModeSymlink:
+		return view.Link
+	}
+	return view.File
+}
+
+// existingParent returns the nearest folder above p that exists.
+func existingParent(p string) string {
+	for {
+		p = filepath.Dir(p)
+		if _, err := os.Lstat(p); !errors.Is(err, fs.ErrNotExist) {
+			return p
+		}
+	}
+}
+
+// copyPath copies from to the new name to, sharing blocks where the disk can.
+func copyPath(from, to string) error {
+	if cloneTree(from, to) {
+		return nil
+	}
+	src, err := os.OpenRoot(filepath.Dir(from))
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	dst, err := os.OpenRoot(filepath.Dir(to))
+	if err != nil {
+		return err
+	}
+	defer dst.Close()
+	return fsutil.Copy(src, filepath.Base(from), dst, filepath.Base(to))
+}

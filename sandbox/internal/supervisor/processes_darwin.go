@@ -1,0 +1,21 @@
+package supervisor
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// zombie is SZOMB in sys/proc.h.
+const zombie = 5
+
+func processes() ([]process, error) {
+	table, err := unix.SysctlKinfoProcSlice("kern.proc.uid", os.Getuid())
+	var live []process
+	for i := range table {
+		if p := &table[i]; p.Proc.P_stat != zombie {
+			live = append(live, process{pid: int(p.Proc.P_pid), group: int(p.Eproc.Pgid)})
+		}
+	}
+	return live, err
+}

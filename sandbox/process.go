@@ -1,0 +1,120 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"agentflow/internal/finding"
+	"agentflow/sandbox/internal/inside"
+	"agentflow/sandbox/internal/owner"
+)
+
+// A Command is what a Box runs.
+type Command struct {
+	Argv []string
+	// Env is the whole environment, but for HOME, TMPDIR and PWD. This program
+	// is put first on its PATH, as agentflow.
+	Env []string
+	// The standard streams must be pipes: any other file would be a way out.
+	Stdin, Stdout, Stderr *os.File
+	// Limit ends the command even if the caller is suspended by then.
+	Limit time.Duration
+	// Grace is the time between SIGTERM and SIGKILL.
+	Grace time.Duration
+}
+
+// A Process is a running command and everything that it starts.
+type Process struct {
+	helper *helper
+	grace  time.Duration
+	done   chan struct{}
+	exit   *inside.Exit
+	lost   error
+}
+
+// An Exit is how a command ended.
+type Exit struct {
+	// Status is the exit status, or 128 plus the signal that ended it.
+	Status int
+	// OverLimit is set if it was killed for exceeding Spec.Processes. Where
+	// the kernel enforces that limit, the command sees fork fail instead.
+	OverLimit bool
+}
+
+// Start runs a command. If it cannot be run, the error is a *ProgramError.
+// Stop must be called before the next Start.
+func (b *Box) Start(c Command) (*Process, error) {
+	if len(c.Argv) == 0 || c.Limit <= 0 {
+		return nil, errors.New("a command needs a program and a time limit")
+	}
+	streams := []*os.File{c.Stdin, c.Stdout, c.Stderr}
+	for _, f := range streams {
+		if info, err := f.Stat(); err != nil || info.Mode().Type() != os.ModeNamedPipe {
+			return nil, errors.Join(errors.New("a command's standard streams must be pipes"), err)
+		}
+	}
+	if err := b.helper.lifeline.Send(owner.Order{After: c.Limit, Grace: c.Grace}); err != nil {
+		return nil, b.helper.lastWords(err)
+	}
+	b.started = true
+	reply, err := b.ask(inside.Request{Start: b.command(c.Argv, c.Env)}, streams...)
+	if err != nil {
+		return nil, err
+	}
+	if failed := programErrors(c.Argv, reply); failed != nil {
+		return nil, failed[0]
+	}
+	_ = b.helper.gate.SetDeadline(time.Time{})
+	p := &Process{helper: b.helper, grace: c.Grace, done: make(chan struct{})}
+	go func() {
+		defer close(p.done)
+		var reply inside.Reply
+		p.lost = p.helper.gate.Receive(&reply)
+		p.exit = reply.Exit
+	}()
+	return p, nil
+}
+
+// Done is closed when the command itself has ended. Its children may live on
+// until Stop.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Stop sends SIGTERM to everything in the sandbox, waits out the grace period,
+// kills and reaps. An error means that a process may have survived, or that
+// the command's status is unknown.
+func (p *Process) Stop() (Exit, error) {
+	var result owner.Result
+	lifeline, deadline := p.helper.lifeline, time.Now().Add(p.grace+answerWithin)
+	err := errors.Join(lifeline.SetReadDeadline(deadline), lifeline.Send(owner.Order{Grace: p.grace}))
+	if err == nil {
+		err = lifeline.Receive(&result)
+	}
+	if err != nil || result != (owner.Result{}) {
+		deadline = time.Now()
+	}
+	_ = p.helper.gate.SetReadDeadline(deadline)
+	<-p.done
+	if problem := survivors(result); problem != "" {
+		return Exit{}, finding.Finding{Code: "survivor", Problem: problem, Next: "find them with ps and end them; they are still confined"}
+	}
+	if err != nil || p.exit == nil {
+		return Exit{}, p.helper.lastWords(errors.Join(err, p.lost))
+	}
+	exit := Exit{Status: p.exit.Status.ExitStatus(), OverLimit: p.exit.OverLimit}
+	if p.exit.Status.Signaled() {
+		exit.Status = 128 + int(p.exit.Status.Signal())
+	}
+	return exit, nil
+}
+
+func survivors(r owner.Result) string {
+	switch {
+	case r.Survivors > 0:
+		return fmt.Sprintf("at least %d of the worker's processes survived SIGKILL", r.Survivors)
+	case r.Unknown != "":
+		return "processes of the worker may have survived: " + r.Unknown
+	}
+	return ""
+}

@@ -1,0 +1,59 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"agentflow/sandbox/internal/supervisor"
+	"agentflow/sandbox/internal/wire"
+)
+
+// The roles in which a Box runs this program again, as its only argument.
+const (
+	roleInit       = "__sandbox-init"
+	roleSupervisor = "__sandbox-supervisor"
+	roleResident   = "__sandbox-resident"
+)
+
+// The descriptors that every role inherits.
+const (
+	gateFD     = 3
+	lifelineFD = 4
+)
+
+// Taking over here, and not in main, spares a helper the start-up of every
+// package that sorts after this one, and spares a program any set-up.
+func init() {
+	if len(os.Args) != 2 {
+		return
+	}
+	var err error
+	switch os.Args[1] {
+	case roleInit:
+		err = withConnections(runInit)
+	case roleResident:
+		err = withConnections(supervisor.Resident)
+	case roleSupervisor:
+		var lifeline wire.Conn
+		if lifeline, err = wire.Adopt(lifelineFD); err == nil {
+			err = supervisor.Main(os.NewFile(gateFD, "gate"), lifeline)
+		}
+	default:
+		return
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+func withConnections(run func(gate, lifeline wire.Conn) error) error {
+	gate, gateErr := wire.Adopt(gateFD)
+	lifeline, lifelineErr := wire.Adopt(lifelineFD)
+	if err := errors.Join(gateErr, lifelineErr); err != nil {
+		return err
+	}
+	return run(gate, lifeline)
+}

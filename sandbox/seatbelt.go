@@ -1,0 +1,68 @@
+package sandbox
+
+import (
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"agentflow/sandbox/internal/seatbelt"
+	"agentflow/sandbox/internal/stage"
+	"agentflow/sandbox/internal/supervisor"
+	"agentflow/sandbox/internal/view"
+	"agentflow/sandbox/internal/wire"
+)
+
+type seatbeltBackend struct{}
+
+// private is short, because the path of a unix socket has at most 103 bytes.
+func (seatbeltBackend) private(Spec) string { return "/private/tmp/agentflow-" + rand.Text()[:12] }
+
+func (seatbeltBackend) plan(r stage.Request, self string) (*layout, error) {
+	l, v, err := planUnmounted(r)
+	if err != nil {
+		return nil, err
+	}
+	profile, err := seatbelt.Render(seatbelt.Config{
+		View: v, Sockets: []string{filepath.Join(l.share, socketName)}, Tag: filepath.Base(r.Private),
+	})
+	l.text, l.confine = profile.String, supervise(r.Private, profile.Command([]string{self, roleResident}))
+	return l, err
+}
+
+// planUnmounted lays out a sandbox that sees the host's files where they are.
+func planUnmounted(r stage.Request) (*layout, view.View, error) {
+	area, err := stage.InPlace(r)
+	if err != nil {
+		return nil, nil, err
+	}
+	l := &layout{
+		area: area, home: r.Private + "/home", temp: r.Private + "/tmp", share: filepath.Join(r.Private, shareName),
+		// zsh keeps here-documents in /tmp unless it is told otherwise.
+		env: []string{"TMPPREFIX=" + r.Private + "/tmp/zsh"},
+		// macOS has no other loopback address.
+		probeIP: "127.0.0.1",
+	}
+	return l, view.New(append(area.View,
+		view.Entry{Path: l.home, Access: view.Write, Kind: view.Folder},
+		view.Entry{Path: l.temp, Access: view.Write, Kind: view.Folder},
+		view.Entry{Path: l.share, Access: view.Read, Kind: view.Folder},
+	)), nil
+}
+
+// supervise has the supervisor run command. The resident's answer to the probe
+// is the start handshake: sandbox-exec's own exit codes are ones that any
+// command may return too.
+func supervise(private string, command []string) func(*helper, int) error {
+	return func(h *helper, processes int) error {
+		if err := errors.Join(os.Mkdir(private+"/home", 0o700), os.Mkdir(private+"/tmp", 0o700)); err != nil {
+			return err
+		}
+		return h.lifeline.Send(supervisor.Setup{Command: wire.Convert[wire.Raw](command), Private: wire.Raw(private), Processes: processes})
+	}
+}
+
+func (seatbeltBackend) spawn(self string) (*helper, error) {
+	return spawnHelper(self, roleSupervisor, &syscall.SysProcAttr{})
+}

@@ -1,0 +1,13 @@
+package sandbox
+
+import (
+	"errors"
+
+	"agentflow/sandbox/internal/wire"
+)
+
+var errNotLinux = errors.New("the linux back end needs a Linux kernel")
+
+func runInit(_, _ wire.Conn) error { return errNotLinux }
+
+func (linuxBackend) spawn(string) (*helper, error) { return nil, errNotLinux }

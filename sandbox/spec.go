@@ -1,0 +1,127 @@
+// Package sandbox confines commands. Open turns a Spec into a Box, and returns
+// it only after proving from the inside that the network and the files outside
+// the Spec are out of reach. Nothing degrades quietly: a missing mechanism is
+// an error.
+//
+// A Box runs the calling program again as its helper. This package's init
+// function takes over in that process, so the program's main never runs there.
+//
+// Kernel exploits and side channels are out of scope.
+package sandbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"agentflow/sandbox/internal/stage"
+	"agentflow/sandbox/internal/view"
+)
+
+// A Backend is a mechanism of confinement.
+type Backend string
+
+// The back ends.
+const (
+	Linux    Backend = "linux"
+	Seatbelt Backend = "seatbelt"
+)
+
+// Native returns this system's back end.
+func Native() Backend {
+	if runtime.GOOS == "darwin" {
+		return Seatbelt
+	}
+	return Linux
+}
+
+// Mounts reports whether the back end can honour Rule.Source.
+func (b Backend) Mounts() bool { return b == Linux }
+
+// Access is what a command may do at a path and beneath it.
+type Access int
+
+// The kinds of access.
+const (
+	Hidden = Access(view.Hidden)
+	Read   = Access(view.Read)
+	Write  = Access(view.Write)
+	// Scratch is writable, and what is written is thrown away. Seatbelt can do
+	// that only for a new path and for a folder that holds Spec.Dir.
+	Scratch = Access(view.Scratch)
+)
+
+// A Rule sets the access at one path.
+type Rule struct {
+	// Path is absolute and clean, with no link among its parents. If it is a
+	// link itself, the rule is about the link and not its target.
+	Path   string
+	Access Access
+	// Source, if set, is shown at Path, which must exist.
+	Source string
+	// Folder makes a writable path that does not exist start as an empty folder.
+	Folder bool
+}
+
+// A Spec says what a command can reach. It has no network, a private HOME and
+// a private TMPDIR.
+type Spec struct {
+	Backend Backend
+	// Dir is where commands start.
+	Dir string
+	// Rules: the deepest one over a path decides, and of several for one path
+	// the last. A path under no rule is hidden.
+	Rules []Rule
+	// Private names a folder that the box creates for its own files, and removes.
+	Private string
+	// Processes limits the processes, and on Linux the threads, inside.
+	Processes int
+}
+
+// request looks up what is at each rule's path. It adds this program, which a
+// command needs to reach the launcher, and hides the private folder.
+func (s Spec) request(self, private string) (stage.Request, error) {
+	r := stage.Request{Dir: s.Dir, Private: private, Folders: map[string]bool{}}
+	if s.Processes <= 0 {
+		return r, errors.New("the sandbox has no limit on processes")
+	}
+	entries := []view.Entry{{Path: private, Access: view.Hidden}}
+	for _, rule := range s.Rules {
+		if !filepath.IsAbs(rule.Path) || filepath.Clean(rule.Path) != rule.Path || rule.Path == "/" {
+			return r, fmt.Errorf("a rule needs a clean absolute path other than /, not %q", rule.Path)
+		}
+		entries = append(entries, view.Entry{Path: rule.Path, Access: view.Access(rule.Access), Source: rule.Source})
+		r.Folders[rule.Path] = rule.Folder
+	}
+	all := view.New(entries)
+	if outer, _ := all.Above(self); outer.Access == view.Hidden {
+		all = view.New(append(entries, view.Entry{Path: self, Access: view.Read}))
+	}
+	for _, e := range all {
+		// Beneath a source, it is the source's files that are seen.
+		file := cmp.Or(e.Source, e.Path)
+		if outer, _ := all.Above(e.Path); outer.Source != "" && e.Source == "" && s.Backend.Mounts() {
+			if e.Access == view.Read {
+				continue
+			}
+			file = outer.Source + strings.TrimPrefix(e.Path, outer.Path)
+		}
+		info, err := os.Lstat(file)
+		switch {
+		case err == nil:
+			e.Kind = stage.KindOf(info.Mode())
+		case !errors.Is(err, fs.ErrNotExist) || e.Source != "":
+			return r, err
+		}
+		if e.Path == private {
+			e.Kind = view.Folder
+		}
+		r.View = append(r.View, e)
+	}
+	return r, nil
+}

@@ -26,7 +26,7 @@ const (
 	rootLinks = "/etc /tmp /var"
 	// firmlinks are the folders of the data volume that also appear at the
 	// root, as /usr/share/firmlinks lists them.
-	firmlinks = `/AppleInternal /Applications /Library /Users /Volumes /cores /opt /pkg /private
+	firmlinks = `/AppleInternal /Applications /Library /Users /Volumes /cores /opt /private
 		/System/Library/Assets /System/Library/AssetsV2 /System/Library/Caches
 		/System/Library/CoreServices/CoreTypes.bundle/Contents/Library
 		/System/Library/PreinstalledAssets /System/Library/PreinstalledAssetsV2

@@ -37,7 +37,7 @@ type archiver struct {
 func archive(w io.Writer, source string) (notes []string, err error) {
 	a := &archiver{tar: tar.NewWriter(w), room: maxArchiveBytes - 2*512}
 	source = filepath.Clean(source)
-	if a.root, err = os.OpenRoot(filepath.Dir(source)); err != nil {
+	if a.root, err = openFolder(filepath.Dir(source)); err != nil {
 		a.note(filepath.Base(source), err)
 	} else {
 		defer a.root.Close()

@@ -58,7 +58,7 @@ type tree struct {
 func openTree(dir string) (*tree, error) {
 	t := &tree{dir: dir}
 	var err error
-	if t.root, err = os.OpenRoot(dir); err != nil {
+	if t.root, err = openFolder(dir); err != nil {
 		return nil, t.unreadable(".", err)
 	}
 	if err := t.list(".", 1); err != nil {
@@ -70,6 +70,15 @@ func openTree(dir string) (*tree, error) {
 	}
 	slices.SortFunc(t.entries, func(a, b entry) int { return strings.Compare(a.name, b.name) })
 	return t, nil
+}
+
+// openFolder is os.OpenRoot with a trailing slash, without which it would wait
+// for ever on a named pipe.
+func openFolder(dir string) (*os.Root, error) {
+	if dir != "" {
+		dir += "/"
+	}
+	return os.OpenRoot(dir)
 }
 
 // readNames returns up to most of the names in a folder, sorted.

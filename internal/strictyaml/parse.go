@@ -26,6 +26,7 @@ func (f Format) Parse(name string, data []byte) (Value, error) {
 	if err != nil {
 		return Value{}, err
 	}
+	text = respellJSON(text)
 	top, second, err := documents(text)
 	switch {
 	case err != nil:

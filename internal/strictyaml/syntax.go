@@ -13,16 +13,22 @@ const (
 
 // syntaxError turns the YAML library's error for text into a finding.
 func (f Format) syntaxError(name, text string, err error) error {
-	_, cause := splitError(err)
+	line, cause := splitError(err)
 	if strings.HasPrefix(cause, "exceeded max depth") {
-		line, _ := splitError(err)
 		return f.refuse("too-large", name, max(line, 1), tooDeep, flatten)
 	}
-	line, content := failingLine(text)
+	line = failingLine(text)
+	lines := strings.Split(text, "\n")
+	// A line that reads as plain text fails only a line or two later.
+	for at := line; at >= max(line-2, 1); at-- {
+		if problem, next := foreign(lines[at-1]); problem != "" {
+			return f.refuse("invalid", name, at, "malformed YAML: "+problem, next)
+		}
+	}
 	if strings.HasPrefix(cause, "unknown anchor") {
 		cause = "an alias names no anchor"
 	}
-	return f.refuse("invalid", name, line, "malformed YAML: "+cause, syntaxHint(cause, content))
+	return f.refuse("invalid", name, line, "malformed YAML: "+cause, syntaxHint(cause, lines[line-1]))
 }
 
 func splitError(err error) (line int, cause string) {
@@ -38,7 +44,7 @@ func splitError(err error) (line int, cause string) {
 // failingLine finds the first line by which text fails as the whole of it
 // does. The library's own number is that of the enclosing block, is one too
 // low for some errors, and is absent for others.
-func failingLine(text string) (number int, content string) {
+func failingLine(text string) int {
 	// The library words an error differently when its block starts on the
 	// first line, so the text is moved down by one.
 	text = "\n" + strings.TrimSuffix(text, "\n") + "\n"
@@ -49,7 +55,7 @@ func failingLine(text string) (number int, content string) {
 		}
 	}
 	last := len(ends) - 1
-	number = last
+	number := last
 	if _, _, whole := documents(text); whole != nil {
 		block, _ := splitError(whole)
 		first := min(max(block-1, 1), last)
@@ -58,14 +64,27 @@ func failingLine(text string) (number int, content string) {
 			return err != nil && err.Error() == whole.Error()
 		})
 	}
-	return number, text[ends[number-1]:ends[number]]
+	return number
+}
+
+// foreign recognises what merging and pasting leave in a file.
+func foreign(line string) (problem, next string) {
+	switch line = strings.TrimLeft(line, " \t"); {
+	case strings.HasPrefix(line, "<<<<<<<"), strings.HasPrefix(line, "======="), strings.HasPrefix(line, ">>>>>>>"):
+		return "the line marks a merge conflict", "resolve the conflict"
+	case strings.HasPrefix(line, "```"):
+		return "the line is a Markdown fence", "remove the ``` lines"
+	case strings.HasPrefix(line, "//"), strings.HasPrefix(line, "/*"):
+		return "// and /* do not start a comment", "start comments with #"
+	case strings.Contains(line, ":\u00a0"), strings.HasPrefix(line, "\u00a0"), strings.HasPrefix(line, "-\u00a0"):
+		return "the line holds a no-break space (U+00A0)", "replace it with an ordinary space"
+	}
+	return "", ""
 }
 
 func syntaxHint(cause, line string) string {
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 	switch {
-	case strings.HasPrefix(line, "<<<<<<<"), strings.HasPrefix(line, "======="), strings.HasPrefix(line, ">>>>>>>"):
-		return "resolve the merge conflict"
 	case startsValue(line, "!"):
 		return quoteTag
 	case startsValue(line, "*"):

@@ -1,0 +1,135 @@
+package assets
+
+import (
+	"archive/tar"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+var changed = Reason{Code: "skill-changed", Problem: "it changed", Workspace: "/w", Path: "s", Run: "r1", Want: "sha256:a", Got: "sha256:b"}
+
+// quarantined quarantines source, and returns the record and the tar's entries.
+func quarantined(t *testing.T, quarantineDir, source string) (record quarantineRecord, content files) {
+	t.Helper()
+	dir, err := Quarantine(quarantineDir, source, changed)
+	must(t, err)
+	wantNames(t, dir, contentName, recordName)
+	must(t, json.Unmarshal([]byte(read(t, filepath.Join(dir, recordName))), &record))
+	archived := read(t, filepath.Join(dir, contentName))
+	if record.Version != 1 || record.Reason != changed || record.ContentSHA256 != fmt.Sprintf("%x", sha256.Sum256([]byte(archived))) {
+		t.Errorf("got %+v", record)
+	}
+	content = files{}
+	for r := tar.NewReader(strings.NewReader(archived)); ; {
+		header, err := r.Next()
+		if errors.Is(err, io.EOF) {
+			return record, content
+		}
+		must(t, err)
+		data, err := io.ReadAll(r)
+		must(t, err)
+		content[header.Name] = string(data)
+		if header.Typeflag == tar.TypeSymlink {
+			content[header.Name] = "->" + header.Linkname
+		}
+	}
+}
+
+func TestQuarantineKeepsAnyShape(t *testing.T) {
+	secret, long := files{"key": "made-up"}.folder(t), "s/"+strings.Repeat("é", 100)
+	dir := files{"s/a": "1", "s/__pycache__/b": "2", long: "3", "s/out": "->" + secret, "file": "4", "link": "->s", "pipe": "|"}.folder(t)
+	for name, c := range map[string]struct {
+		content files
+		note    string
+	}{
+		"s":      {files{"s/": "", "s/a": "1", "s/__pycache__/": "", "s/__pycache__/b": "2", long: "3", "s/out": "->" + secret}, ""},
+		"file":   {files{"file": "4"}, ""},
+		"link/":  {files{"link": "->s"}, ""},
+		"pipe":   {files{}, "a pipe"},
+		"pipe/a": {files{}, "not a directory"},
+		"gone":   {files{}, "no such file"},
+	} {
+		record, content := quarantined(t, t.TempDir(), dir+"/"+name)
+		if !maps.Equal(content, c.content) || record.Complete != (c.note == "") || !strings.Contains(fmt.Sprint(record.Notes), c.note) {
+			t.Errorf("%s: got %q, %+v", name, content, record)
+		}
+	}
+	wantNames(t, dir, "file", "link", "pipe", "s")
+}
+
+func TestQuarantineIsBounded(t *testing.T) {
+	dir := files{"s/big": "", "s/small": "kept", "s/" + strings.Repeat("d/", 40) + "f": ""}.folder(t)
+	must(t, os.Truncate(dir+"/s/big", 1<<34))
+	record, content := quarantined(t, t.TempDir(), dir+"/s")
+	if notes := fmt.Sprint(record.Notes); len(content["s/big"]) != 64<<20 || content["s/small"] != "kept" ||
+		!strings.Contains(notes, "kept 67108864 of 17179869184 bytes") || !strings.Contains(notes, "deeper than 32") {
+		t.Errorf("got %+v", record)
+	}
+}
+
+type counter int
+
+func (c *counter) Write(p []byte) (int, error) { *c += counter(len(p)); return len(p), nil }
+
+func TestArchiveStopsAtItsLimits(t *testing.T) {
+	large := files{"a": "", "b": "", "c": ""}.folder(t)
+	for _, name := range []string{"a", "b", "c"} {
+		must(t, os.Truncate(filepath.Join(large, name), 64<<20))
+	}
+	many := files{}
+	for i := range 10_001 {
+		many[fmt.Sprint(i)] = "|"
+	}
+	for _, dir := range []string{large, many.folder(t)} {
+		var size counter
+		notes, err := archive(&size, dir)
+		if err != nil || size > 128<<20 || len(notes) > 102 || !slices.ContainsFunc(notes, func(note string) bool {
+			return strings.Contains(note, "reached its limit")
+		}) {
+			t.Errorf("got %d bytes, %q, %v", size, notes, err)
+		}
+	}
+}
+
+func TestOneRecordForOneCause(t *testing.T) {
+	quarantineDir, source := filepath.Join(t.TempDir(), "q"), files{"a": "1"}.folder(t)
+	first, err := Quarantine(quarantineDir, source, changed)
+	must(t, err)
+	must(t, os.Chtimes(source+"/a", time.Unix(1, 0), time.Unix(1, 0)))
+	must(t, os.Remove(filepath.Join(first, contentName)))
+	race(t, func(i int) error {
+		later := changed
+		later.Run = fmt.Sprint("later", i)
+		_, err := Quarantine(quarantineDir, source, later)
+		return err
+	})
+	quarantined(t, quarantineDir, source)
+	wantNames(t, quarantineDir, filepath.Base(first))
+	for _, path := range []string{quarantineDir, first, first + "/" + contentName, first + "/" + recordName} {
+		if info, err := os.Stat(path); err != nil || info.Mode()&0o077 != 0 {
+			t.Errorf("%s is not private: %v", path, err)
+		}
+	}
+
+	moved := changed
+	moved.Path = "other"
+	if second, err := Quarantine(quarantineDir, source, moved); err != nil || second == first {
+		t.Errorf("another path: %s, %v", second, err)
+	}
+	files{"a": "2"}.write(t, source)
+	if third, err := Quarantine(quarantineDir, source, changed); err != nil || third == first {
+		t.Errorf("other bytes: %s, %v", third, err)
+	}
+	_, err = Quarantine(source+"/a/q", source, changed)
+	wantFinding(t, err, "quarantine-unwritable", "not a directory")
+}

@@ -1,0 +1,9 @@
+package manifest
+
+import (
+	"testing"
+
+	"agentflow/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }

@@ -135,7 +135,7 @@ func consume(ctx context.Context, read func(io.Reader) error) (*os.File, <-chan 
 	done := make(chan error, 1)
 	go func() {
 		defer r.Close()
-		stop := context.AfterFunc(ctx, func() { _ = r.SetReadDeadline(time.Now().Add(grace)) })
+		stop := context.AfterFunc(ctx, func() { _ = r.SetReadDeadline(time.Now().Add(3 * grace)) })
 		defer stop()
 		err := read(r)
 		_, _ = io.Copy(io.Discard, r)

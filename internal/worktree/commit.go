@@ -38,6 +38,9 @@ func (t *Tree) commit(ctx context.Context, within func(string) bool, present []s
 	if err != nil || len(written)+len(removed) == 0 {
 		return err
 	}
+	if err := t.adopt(written); err != nil {
+		return err
+	}
 	t.dropPipes(written)
 	if err := t.checkFilters(ctx, written); err != nil {
 		return err
@@ -213,7 +216,7 @@ func (t *Tree) advance(ctx context.Context, commit string, files listing) error 
 
 // syncIndex makes the worktree's own index hold commit. It touches no file.
 func (t *Tree) syncIndex(ctx context.Context, commit string) error {
-	if err := t.git.run(ctx, "read-tree", "--reset", commit); err != nil {
+	if err := t.git.run(ctx, "read-tree", "--reset", "-i", commit); err != nil {
 		return err
 	}
 	return t.refresh(ctx)

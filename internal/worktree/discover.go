@@ -44,7 +44,7 @@ func Discover(workspace string) (*Repo, error) {
 			continue
 		case err != nil:
 			return nil, err
-		case holdsHome(top), top != workspace && !(owned(top) && owned(filepath.Join(top, ".git"))):
+		case holdsHome(top), top != workspace && (!owned(top) || !owned(filepath.Join(top, ".git"))):
 			return nil, nil
 		case info.IsDir() && !exists(filepath.Join(top, ".git", "HEAD")):
 			continue // Git passes over such a folder too.

@@ -83,6 +83,17 @@ func (t *Tree) loans() []string {
 	return names
 }
 
+// adopt ends the loans of files that the worker has edited, so that its edits
+// stay in the worktree even if they cannot be committed.
+func (t *Tree) adopt(written []string) error {
+	edited, before := setOf(written), len(t.record.Lent)
+	t.record.Lent = slices.DeleteFunc(t.record.Lent, func(name quoted) bool { return edited[string(name)] })
+	if len(t.record.Lent) == before {
+		return nil
+	}
+	return t.save()
+}
+
 // putBack ends the masks, and gives each lent path the version in the index,
 // which Open and Commit keep at the branch's tip.
 func (t *Tree) putBack(ctx context.Context) error {

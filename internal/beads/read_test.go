@@ -1,0 +1,136 @@
+package beads
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"agentflow/launcher"
+)
+
+func TestTaskFillsEveryField(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, `t-1 "title":"--help","description":"-x\n\u001b[2J","acceptance_criteria":"it works","assignee":"writer",`+
+		`"labels":["stage:review","needs:shell"],"metadata":{"agentflow":{"version":1,"attempts":2}}`)
+	p.bd("update", "t-1", "--set-metadata", "owns=src", "--set-metadata", `inputs=["a b","c"]`)
+	got, err := p.Task(t.Context(), "t-1")
+	check(t, err)
+	want := launcher.Task{
+		ID: "t-1", Title: "--help", Description: "-x\n\x1b[2J", Acceptance: "it works", Status: "open", Assignee: "writer",
+		Stage: "review", Owns: []string{"src"}, Inputs: []string{"a b", "c"}, Attempts: 2,
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %#v\nwant %#v", got, want)
+	}
+	if _, err := os.Lstat(filepath.Join(p.dir, ".git")); err == nil {
+		t.Error("the plain folder gained a .git")
+	}
+}
+
+func TestIDsAreExact(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "t-x10", "t-y10", "t-y11")
+	if got := p.bd("show", "t-x1"); !strings.Contains(got, "t-x10") {
+		t.Fatalf("plain bd no longer completes ids: %s", got)
+	}
+	for _, id := range []string{"t-x1", "t-y1", "t-x10,t-y10", "--all", "", "t-x10\x00"} {
+		_, err := p.Task(t.Context(), id)
+		wantCodes(t, err, "task-not-found")
+	}
+	// This is a task that was deleted between the read and the claim.
+	wantCodes(t, p.Claim(t.Context(), claimOn("t-x1")), "task-not-found")
+	if got := p.show("t-x10"); got.Status != "open" || got.Assignee != "" {
+		t.Errorf("the neighbour was left as %+v", got)
+	}
+}
+
+func TestBlockersAgreeWithReady(t *testing.T) {
+	t.Parallel()
+	p := newProject(t,
+		"t-open", `t-done "status":"closed"`, `t-gate "issue_type":"gate"`, `t-later "defer_until":"2999-01-01T00:00:00Z"`,
+		`t-woken "status":"deferred","defer_until":"2001-01-01T00:00:00Z"`,
+		edge("t-waits", blocks, "t-open"), edge("t-free", blocks, "t-done"), edge("t-gated", blocks, "t-gate"),
+		edge("t-child", parentChild, "t-waits"), edge("t-grandchild", parentChild, "t-child"), edge("t-early", parentChild, "t-later"),
+		"t-epic", edge("t-part", parentChild, "t-epic"), edge("t-fan", waitsFor, "t-epic"), edge("t-kin", "related", "t-open"),
+		`t-shut "status":"closed"`, edge("t-left", parentChild, "t-shut"), edge("t-tail", waitsFor, "t-shut"),
+	)
+	if task, err := p.Task(t.Context(), "t-woken"); err != nil || task.Status != "open" || task.Blockers != nil {
+		t.Errorf("a deferral that has run out: %+v, %v", task, err)
+	}
+	var ready []issue
+	check(t, json.Unmarshal([]byte(p.bd("ready", "--json")), &ready))
+	for id, want := range map[string]string{
+		"t-free":       "",
+		"t-kin":        "",
+		"t-part":       "",
+		"t-waits":      `t-open "about t-open"; its child t-child "about t-child"`,
+		"t-gated":      `the gate t-gate "about t-gate"`,
+		"t-gate":       "a person, since bd does not offer an issue of type gate as work",
+		"t-grandchild": `its parent t-child "about t-child", which is blocked by t-waits`,
+		"t-later":      `its child t-early "about t-early"; the end of its deferral, at 2999-01-01T00:00:00Z`,
+		"t-early":      `its parent t-later "about t-later", which is deferred until 2999-01-01T00:00:00Z`,
+		"t-fan":        `t-part "about t-part", a child of t-epic`,
+		"t-tail":       `t-left "about t-left", a child of t-shut`,
+	} {
+		task, err := p.Task(t.Context(), id)
+		check(t, err)
+		if got := strings.Join(task.Blockers, "; "); got != want {
+			t.Errorf("%s waits for %q, want %q", id, got, want)
+		}
+		if _, isReady := exactly(id, ready); isReady != (want == "") {
+			t.Errorf("bd has %s ready: %v", id, isReady)
+		}
+	}
+}
+
+func TestLabelsAndMetadata(t *testing.T) {
+	for _, c := range []struct {
+		labels, metadata string
+		owns             []string
+		codes            string
+	}{
+		{metadata: ``},
+		{metadata: `{"inputs":[],"other":5}`},
+		{metadata: `{"owns":["a","b c"]}`, owns: []string{"a", "b c"}},
+		{metadata: `{"owns":" [\"a\"]"}`, owns: []string{"a"}},
+		{metadata: `{"owns":"a,b"}`, owns: []string{"a,b"}},
+		{metadata: `{"owns":[]}`, codes: "task-metadata-invalid"},
+		{metadata: `{"owns":"[]"}`, codes: "task-metadata-invalid"},
+		{metadata: `{"owns":""}`, codes: "task-metadata-invalid"},
+		{metadata: `{"owns":null}`, codes: "task-metadata-invalid"},
+		{metadata: `{"owns":[null]}`, codes: "task-metadata-invalid"},
+		{metadata: `{"owns":"[a, b]"}`, codes: "task-metadata-invalid"},
+		{metadata: `{"owns":2024,"inputs":{}}`, codes: "task-metadata-invalid task-metadata-invalid"},
+		{metadata: `["owns"]`, codes: "task-metadata-invalid"},
+		{metadata: `{"agentflow":"x"}`, codes: "task-metadata-invalid"},
+		{metadata: `{"agentflow":{"version":1,"attempts":-1}}`, codes: "task-metadata-invalid"},
+		{metadata: `{"agentflow":{"attempts":"many","version":2}}`, codes: "task-metadata-newer"},
+		{labels: "stage:code stage:code urgent"},
+		{labels: "stage:code stage:review", codes: "task-stage-invalid"},
+		{labels: "stage:", codes: "task-stage-invalid"},
+	} {
+		t.Run(c.labels+c.metadata, func(t *testing.T) {
+			task, err := issue{ID: "t-1", Labels: strings.Fields(c.labels), Metadata: []byte(c.metadata)}.task()
+			wantCodes(t, err, c.codes)
+			if err == nil && (task.Stage != "code" || !reflect.DeepEqual(task.Owns, c.owns)) {
+				t.Errorf("got stage %q and owns %#v", task.Stage, task.Owns)
+			}
+		})
+	}
+}
+
+func FuzzOwnsAlwaysNarrows(f *testing.F) {
+	for _, seed := range []string{`"src"`, `["a"]`, `"[\"a\"]"`, `null`, `"[]"`, `7`} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, value string) {
+		task, err := issue{Metadata: []byte(`{"owns":` + value + `}`)}.task()
+		if err == nil && (len(task.Owns) == 0 || slices.Contains(task.Owns, "")) {
+			t.Errorf("%s was accepted as %#v", value, task.Owns)
+		}
+	})
+}

@@ -186,7 +186,7 @@ func (b *Box) Close() (discarded []string, err error) {
 	}
 	if b.layout != nil {
 		var settleErr error
-		if discarded, settleErr = b.area.Settle(); settleErr != nil && b.started {
+		if discarded, settleErr = b.area.Settle(b.started); settleErr != nil {
 			return discarded, finding.Finding{
 				Code: "publish-failed", Problem: "the worker's files could not all be put in place: " + settleErr.Error(),
 				Next: "remove that cause, and take the files from " + b.private,

@@ -5,6 +5,7 @@ package finding
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -47,6 +48,11 @@ func (l List) Err() error {
 		return nil
 	}
 	return l
+}
+
+// Has reports whether err holds a finding with this code.
+func Has(err error, code string) bool {
+	return slices.ContainsFunc(From(err), func(f Finding) bool { return f.Code == code })
 }
 
 // From returns the findings in err. An error that holds none becomes a single

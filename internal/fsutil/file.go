@@ -1,7 +1,9 @@
 package fsutil
 
 import (
+	"crypto/sha256"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -42,4 +44,16 @@ func RemoveAll(p string) error {
 		return nil
 	})
 	return os.RemoveAll(p)
+}
+
+// Hash returns the SHA-256 of a regular file, and copies its bytes to also.
+func Hash(name string, also io.Writer) (sum [sha256.Size]byte, err error) {
+	f, _, err := OpenRegular(os.OpenFile, name)
+	if err != nil {
+		return sum, err
+	}
+	defer f.Close()
+	h := sha256.New()
+	_, err = io.Copy(io.MultiWriter(h, also), f)
+	return [sha256.Size]byte(h.Sum(nil)), err
 }

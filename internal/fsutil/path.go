@@ -60,5 +60,23 @@ func Resolve(p string) (resolved string, links []string, err error) {
 		links = append(links, next)
 		rest = target + "/" + rest
 	}
-	return resolved, links, nil
+	return spelling(resolved), links, nil
+}
+
+// Rel returns the clean absolute path p relative to dir, if it is within it.
+func Rel(dir, p string) (string, bool) {
+	if !Within(dir, p) {
+		return "", false
+	}
+	rel, err := filepath.Rel(dir, p)
+	return rel, err == nil
+}
+
+// Canonical is Resolve for a path that must exist.
+func Canonical(p string) (string, error) {
+	resolved, _, err := Resolve(p)
+	if err == nil {
+		_, err = os.Lstat(resolved)
+	}
+	return resolved, err
 }

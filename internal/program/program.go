@@ -152,3 +152,13 @@ func walk(name, dir, path string, visit func(name, file string), depth int) erro
 	}
 	return nil
 }
+
+// PathIn returns the PATH of an environment.
+func PathIn(env []string) string {
+	for _, variable := range env {
+		if path, ok := strings.CutPrefix(variable, "PATH="); ok {
+			return path
+		}
+	}
+	return ""
+}

@@ -254,3 +254,6 @@ func (t *Tree) dropPipes(extra []string) {
 		}
 	}
 }
+
+// Keep makes Close leave the worktree in place, for work that cannot be committed.
+func (t *Tree) Keep() { t.disposable = false }

@@ -6,7 +6,6 @@ package inside
 import (
 	"errors"
 	"os"
-	"strings"
 	"sync"
 	"syscall"
 
@@ -84,14 +83,7 @@ func (r *Resident) Serve() error {
 	}
 }
 
-func (c Command) path() string {
-	for _, variable := range c.Env {
-		if path, ok := strings.CutPrefix(string(variable), "PATH="); ok {
-			return path
-		}
-	}
-	return ""
-}
+func (c Command) path() string { return program.PathIn(wire.Convert[string](c.Env)) }
 
 func lookup(c Command) []*Problem {
 	problems := make([]*Problem, len(c.Argv))

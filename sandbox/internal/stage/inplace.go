@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"agentflow/internal/fsutil"
 	"agentflow/sandbox/internal/seatbelt"
@@ -73,21 +74,21 @@ func (a *Area) cloneAround(v view.View) view.View {
 func (a *Area) makeFolders(dir string) {
 	top := existingParent(filepath.Join(dir, "_"))
 	a.build = append(a.build, func() error { return os.MkdirAll(dir, 0o777) })
-	a.settle = append(a.settle, func() error {
+	a.tidy = append(a.tidy, func() {
 		for p := dir; p != top; p = filepath.Dir(p) {
-			_ = os.Remove(p) // Fails, as it should, on a folder with work in it.
+			_ = syscall.Rmdir(p) // Fails, as it should, on a folder with work in it.
 		}
-		return nil
 	})
 }
 
-// guardSiblings keeps read-only the existing files that look like temporary
+// guardSiblings keeps out of the grant the existing files that look like temporary
 // copies of a granted file, and removes the new ones afterwards.
 func (a *Area) guardSiblings(granted string, v view.View) ([]view.Entry, error) {
-	before, err := temporarySiblings(granted)
+	outer, _ := v.Above(granted)
+	before, err := temporarySiblings(granted, outer.Access)
 	existed := view.New(before)
 	a.settle = append(a.settle, func() error {
-		after, err := temporarySiblings(granted)
+		after, err := temporarySiblings(granted, outer.Access)
 		for _, e := range after {
 			_, old := existed.Find(e.Path)
 			if _, own := v.Find(e.Path); !old && !own && e.Kind != view.Folder {
@@ -100,7 +101,7 @@ func (a *Area) guardSiblings(granted string, v view.View) ([]view.Entry, error) 
 	return before, err
 }
 
-func temporarySiblings(granted string) ([]view.Entry, error) {
+func temporarySiblings(granted string, access view.Access) ([]view.Entry, error) {
 	listing, err := os.ReadDir(filepath.Dir(granted))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -108,7 +109,7 @@ func temporarySiblings(granted string) ([]view.Entry, error) {
 	var entries []view.Entry
 	for _, d := range listing {
 		if p := filepath.Join(filepath.Dir(granted), d.Name()); seatbelt.IsTemp(granted, p) {
-			entries = append(entries, view.Entry{Path: p, Access: view.Read, Kind: KindOf(d.Type())})
+			entries = append(entries, view.Entry{Path: p, Access: access, Kind: KindOf(d.Type())})
 		}
 	}
 	return entries, err

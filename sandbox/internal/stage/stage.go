@@ -22,11 +22,12 @@ type Area struct {
 	View view.View
 	Dir  string
 
-	private   string
-	folders   int
-	build     []func() error
-	settle    []func() error
-	discarded []string
+	private string
+	folders int
+	// settle runs only if a command was started, and tidy in any case.
+	build, settle []func() error
+	tidy          []func()
+	discarded     []string
 }
 
 // A Request is what an Area is planned from.
@@ -51,9 +52,14 @@ func (a *Area) Build() error {
 
 // Settle moves what was granted into place, and lists what was written beside
 // it and thrown away. No process of the sandbox may be alive.
-func (a *Area) Settle() (discarded []string, err error) {
-	for _, step := range a.settle {
-		err = errors.Join(err, step())
+func (a *Area) Settle(started bool) (discarded []string, err error) {
+	if started {
+		for _, step := range a.settle {
+			err = errors.Join(err, step())
+		}
+	}
+	for _, step := range a.tidy {
+		step()
 	}
 	return a.discarded, err
 }

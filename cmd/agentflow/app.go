@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/ui"
+)
+
+const (
+	exitError = 1
+	exitUsage = 2
+)
+
+// An app is the streams and the flags that every command shares.
+type app struct {
+	stdin          *os.File
+	stdout, stderr io.Writer
+	json           bool
+}
+
+// exitStatus is the error of a command that has said all there is to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
+
+// usageError marks an error of a running command as wrong usage.
+type usageError struct{ error }
+
+func (a *app) execute(ctx context.Context, args []string) int {
+	root := a.root()
+	// Errors before this hook are cobra's own, about flags and arguments.
+	started := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
+		return int(status)
+	}
+	if _, wrong := errors.AsType[usageError](err); wrong || !started {
+		fmt.Fprintf(a.stderr, "agentflow: %s\nSee '%s --help'.\n", ui.Text(err.Error()), cmd.CommandPath())
+		return exitUsage
+	}
+	if findings := finding.From(err); a.json {
+		_ = a.printJSON(findingsReport{Version: 1, Findings: findings}) // It is failing already.
+	} else {
+		printFindings(a.stderr, findings)
+	}
+	return exitError
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "agentflow",
+		Short:         "Run coding agents unattended: checked, confined and recorded",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as JSON, and nothing else, on stdout")
+	add := func(id, title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: id, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = id
+			root.AddCommand(cmd)
+		}
+	}
+	cobra.EnableCommandSorting = false
+	add("main", "Commands:", a.launchCommand(), a.preflightCommand(), a.assetsCommand(), a.trustCommand())
+	add("worker", "Inside a worker:", a.reportCommand())
+	return root
+}
+
+// group returns a command that only holds others. Without RunE cobra would
+// answer a mistyped subcommand with help and status 0.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: use, Short: short, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return usageError{fmt.Errorf("%s needs a subcommand", cmd.Name())}
+		},
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// print writes a result: value as JSON, or else what text prints.
+func (a *app) print(value any, text func(w io.Writer)) error {
+	if a.json {
+		return a.printJSON(value)
+	}
+	text(a.stdout)
+	return nil
+}
+
+func (a *app) printJSON(value any) error {
+	encoder := json.NewEncoder(a.stdout)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+type findingsReport struct {
+	Version  int          `json:"version"`
+	OK       bool         `json:"ok"`
+	Findings finding.List `json:"findings"`
+}
+
+func printFindings(w io.Writer, findings []finding.Finding) {
+	for _, f := range findings {
+		fmt.Fprintf(w, "%s [%s]\n  next: %s\n", ui.Line(f.Error()), f.Code, ui.Line(f.Next))
+	}
+}

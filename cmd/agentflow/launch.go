@@ -1,0 +1,135 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"agentflow/internal/beads"
+	"agentflow/internal/ui"
+	"agentflow/launcher"
+)
+
+func (a *app) launchCommand() *cobra.Command {
+	var options launcher.Options
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use:   "launch [TASK] [-- COMMAND...]",
+		Short: "Check, confine and run a worker, and record what it did",
+		Example: `  agentflow launch app-12                 work on a Beads task, as agentflow.yaml says
+  agentflow launch -- git grep TODO       run one command: read-only, with no network
+  agentflow launch --write out/ -- make   let it write one folder`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			args, err := splitCommand(cmd, args, &options.Request)
+			switch {
+			case err != nil:
+				return err
+			case len(args) > 1 || len(args) == 1 && args[0] == "":
+				return usageError{errors.New("launch takes at most one task id; put a command after --")}
+			case len(args) == 1:
+				options.Task = args[0]
+			case options.Retry:
+				return usageError{errors.New("--retry needs a task")}
+			}
+			return a.launch(cmd.Context(), options, dryRun)
+		},
+	}
+	requestFlags(cmd, &options.Request)
+	flags := cmd.Flags()
+	flags.StringVar(&options.Prompt, "prompt", "", "add this `text` to the worker's brief")
+	flags.StringVar(&options.Actor, "actor", "", "claim the task under this `name` (default: $BEADS_ACTOR, or $USER)")
+	flags.BoolVar(&options.InPlace, "in-place", false, "run a task in this checkout, with no worktree and no commit")
+	flags.BoolVar(&options.Retry, "retry", false, "take up a blocked task again, with fresh attempts")
+	flags.BoolVar(&dryRun, "dry-run", false, "print the plan and the rendered sandbox, and run nothing")
+	return cmd
+}
+
+func (a *app) launch(ctx context.Context, options launcher.Options, dryRun bool) error {
+	options.Actor = cmp.Or(options.Actor, os.Getenv("BEADS_ACTOR"), os.Getenv("USER"), "agentflow")
+	options.Tracker = func(workspace string) launcher.Tracker { return beads.Open(workspace) }
+	options.Progress = func(text string) { fmt.Fprintln(a.stderr, "agentflow:", ui.Line(text)) }
+	options.Stdin, options.Stdout, options.Stderr = a.stdin, a.stdout, a.stderr
+	if a.json {
+		options.Stdout = a.stderr
+	}
+	var result launcher.Result
+	if dryRun {
+		var summary *launcher.Summary
+		if summary, result = launcher.DryRun(ctx, options); summary != nil {
+			return a.print(summary, func(w io.Writer) { printSummary(w, summary) })
+		}
+	} else {
+		result = launcher.Launch(ctx, options)
+	}
+	if !a.json {
+		a.printResult(result, options.Task == "" && len(options.Command) > 0)
+	} else if err := a.printJSON(result); err != nil {
+		return err
+	}
+	return exitStatus(result.ExitStatus)
+}
+
+// printResult leaves a plain command's stdout to it, and says nothing when that
+// command's own status says it all.
+func (a *app) printResult(r launcher.Result, plain bool) {
+	printFindings(a.stderr, r.Findings)
+	if r.State == launcher.Refused {
+		fmt.Fprintln(a.stderr, "agentflow: refused; the worker was not started")
+		return
+	}
+	w := a.stdout
+	if r.Task == "" {
+		w = a.stderr
+	}
+	if plain && len(r.Checks) == 0 && r.Next == "" {
+		return
+	}
+	fmt.Fprintf(w, "%s: %s\n", ui.Line(strings.TrimSpace(r.Task+" "+string(r.State))), ui.Line(r.Reason))
+	const most = 10
+	changed := strings.Join(r.Changed[:min(most, len(r.Changed))], ", ")
+	if len(r.Changed) > most {
+		changed += fmt.Sprintf(" and %d more", len(r.Changed)-most)
+	}
+	printField(w, "changed", changed)
+	if r.Commit != nil {
+		printField(w, "commit", fmt.Sprintf("%.12s on %s", r.Commit.ID, r.Commit.Branch))
+	}
+	printField(w, "record", r.Record)
+	printField(w, "next", r.Next)
+}
+
+func printField(w io.Writer, name, value string) {
+	if value != "" {
+		fmt.Fprintf(w, "  %-10s %s\n", name+":", ui.Line(value))
+	}
+}
+
+func printSummary(w io.Writer, s *launcher.Summary) {
+	words := func(list []string) string {
+		quoted := make([]string, len(list))
+		for i, word := range list {
+			quoted[i] = ui.Word(word)
+		}
+		return strings.Join(quoted, " ")
+	}
+	fmt.Fprintln(w, "Plan")
+	printField(w, "task", s.Task)
+	printField(w, "workspace", s.Workspace)
+	if s.Worktree {
+		printField(w, "worktree", "the task runs in its own, which takes the workspace's place below")
+	}
+	printField(w, "role", s.Role)
+	printField(w, "command", words(s.Command))
+	printField(w, "write", cmp.Or(words(s.Write), "nothing"))
+	printField(w, "scratch", words(s.Scratch))
+	printField(w, "env", words(s.Env))
+	printField(w, "checks", words(s.Checks))
+	printField(w, "limits", fmt.Sprintf("deadline %s, silence %s, attempts %d", s.Deadline, s.Silence, s.Attempts))
+	fmt.Fprintf(w, "\nSandbox (%s)\n%s", s.Backend, ui.Text(s.Profile))
+}

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"agentflow/preflight"
+)
+
+// requestFlags declares the flags that launch and preflight share.
+func requestFlags(cmd *cobra.Command, r *preflight.Request) {
+	flags := cmd.Flags()
+	manifestFlag(cmd, r)
+	flags.StringArrayVar(&r.Write, "write", nil, "let the worker change this `path` in the workspace")
+	flags.StringArrayVar(&r.Read, "read", nil, "let the worker read this `path`")
+	flags.StringArrayVar(&r.Env, "env", nil, "pass this `variable` in, as NAME or NAME=value")
+	flags.Var((*limit)(&r.Deadline), "deadline", "stop the worker after this long (default: the manifest's, or 30m)")
+	flags.Var((*limit)(&r.Silence), "silence", "stop the worker after this long without output (default: the manifest's, or 10m)")
+	flags.StringVar((*string)(&r.Backend), "backend", "", "linux or seatbelt (default: this system's)")
+}
+
+func manifestFlag(cmd *cobra.Command, r *preflight.Request) {
+	cmd.Flags().StringVarP(&r.Manifest, "file", "f", "", "the `manifest` (default: the nearest agentflow.yaml)")
+}
+
+// splitCommand takes what follows -- as the command, and returns what precedes it.
+func splitCommand(cmd *cobra.Command, args []string, r *preflight.Request) ([]string, error) {
+	if slices.Contains(slices.Concat(r.Write, r.Read, r.Env), "") || cmd.Flags().Changed("file") && r.Manifest == "" {
+		return nil, usageError{errors.New("a path or variable flag is empty")}
+	}
+	dash := cmd.ArgsLenAtDash()
+	if dash < 0 {
+		return args, nil
+	}
+	if r.Command = args[dash:]; len(r.Command) == 0 {
+		return nil, usageError{errors.New("no command follows --")}
+	}
+	return args[:dash], nil
+}
+
+// A limit is a duration flag that cannot switch its limit off.
+type limit time.Duration
+
+func (l *limit) Set(text string) error {
+	d, err := time.ParseDuration(text)
+	if err != nil || d <= 0 {
+		return errors.New("give a time above zero with its unit, such as 90s or 2h")
+	}
+	*l = limit(d)
+	return nil
+}
+
+func (l *limit) String() string { return "" }
+func (l *limit) Type() string   { return "duration" }

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/ui"
+	"agentflow/policies"
+	"agentflow/preflight"
+)
+
+func (a *app) trustCommand() *cobra.Command {
+	var request preflight.Request
+	var yes bool
+	cmd := &cobra.Command{
+		Use:     "trust",
+		Short:   "Consent to what this project asks for beyond the default policy",
+		Example: "  agentflow trust\n  agentflow trust --yes",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.trust(cmd.Context(), request, yes) },
+	}
+	manifestFlag(cmd, &request)
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "consent without being asked")
+	return cmd
+}
+
+func (a *app) trust(ctx context.Context, request preflight.Request, yes bool) error {
+	project, err := preflight.Open(request)
+	if err != nil {
+		return err
+	}
+	requests, err := project.Requests()
+	if err != nil {
+		return err
+	}
+	message := "this project asks for nothing that you have not granted"
+	if len(requests) > 0 {
+		fmt.Fprintf(a.stderr, "%s asks that its workers may:\n", ui.Line(project.Workspace()))
+		for _, r := range requests {
+			fmt.Fprintf(a.stderr, "  %s %s\n", requestVerb(r.Kind), ui.Line(r.Value))
+		}
+		if !yes && !a.confirm(ctx, "Grant this?") {
+			return finding.Finding{Code: "consent-needed", Problem: "nothing was granted", Next: "if you agree, run: agentflow trust --yes"}
+		}
+		if err := project.Grant(requests); err != nil {
+			return err
+		}
+		message = "granted; a wider request will need your consent again"
+	}
+	return a.print(struct {
+		Version   int                `json:"version"`
+		Workspace string             `json:"workspace"`
+		Granted   []policies.Request `json:"granted"`
+	}{1, project.Workspace(), append([]policies.Request{}, requests...)}, func(w io.Writer) { fmt.Fprintln(w, message) })
+}
+
+func requestVerb(kind string) string {
+	switch kind {
+	case "env":
+		return "see the variable"
+	case "reveal":
+		return "read hidden files that match"
+	case "limit":
+		return "use the higher limit"
+	}
+	return kind
+}
+
+// confirm asks on a terminal. Anywhere else the answer is no.
+func (a *app) confirm(ctx context.Context, question string) bool {
+	if !term.IsTerminal(int(a.stdin.Fd())) {
+		return false
+	}
+	fmt.Fprintf(a.stderr, "%s [y/N] ", question)
+	answers := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(a.stdin).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(answer))
+	}()
+	select {
+	case answer := <-answers:
+		return answer == "y" || answer == "yes"
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,33 @@
+package fsutil
+
+import (
+	"path/filepath"
+	"runtime"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// spelling returns a resolved path as the disk spells it. macOS accepts another
+// letter case or Unicode form, and comparing those as text would take a
+// protected path for an ordinary one.
+func spelling(p string) string {
+	if p == "/" {
+		return p
+	}
+	fd, err := unix.Open(p, unix.O_EVTONLY|unix.O_SYMLINK|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err == nil {
+		defer unix.Close(fd) //nolint:errcheck // Nothing was written to it.
+		name := make([]byte, unix.PathMax)
+		var pinner runtime.Pinner
+		pinner.Pin(&name[0])
+		defer pinner.Unpin()
+		_, err = unix.FcntlInt(uintptr(fd), unix.F_GETPATH, int(uintptr(unsafe.Pointer(&name[0]))))
+		// A file with several hard links may answer with another of its names.
+		var stat unix.Stat_t
+		if err == nil && unix.Fstat(fd, &stat) == nil && (stat.Mode&unix.S_IFMT == unix.S_IFDIR || stat.Nlink == 1) {
+			return unix.ByteSliceToString(name)
+		}
+	}
+	return filepath.Join(spelling(filepath.Dir(p)), filepath.Base(p))
+}

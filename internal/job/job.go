@@ -1,0 +1,144 @@
+// Package job holds what preflight has checked, in the form that the launcher
+// needs, and turns it into sandbox specs. It does no checking of its own.
+package job
+
+import (
+	"crypto/sha256"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"agentflow/assets"
+	"agentflow/internal/workspace"
+	"agentflow/internal/worktree"
+	"agentflow/policies"
+	"agentflow/sandbox"
+)
+
+// A Project is a workspace and the operator's folders.
+type Project struct {
+	// Workspace, State and Config are real paths.
+	Workspace, State, Config string
+	// Dir is where the operator stands.
+	Dir string
+	// Manifest is the manifest's path, or "" if there is none.
+	Manifest string
+	// Repo is nil for a plain folder.
+	Repo *worktree.Repo
+}
+
+// A Job is one checked launch.
+type Job struct {
+	Project
+	Backend sandbox.Backend
+	Role    string
+	Command []string
+	// Programs must be runnable inside. The command's own comes first.
+	Programs []string
+	// Start is where the worker starts, relative to the workspace.
+	Start  string
+	Checks []string
+	// WorkerEnv and CheckEnv are whole environments.
+	WorkerEnv, CheckEnv []string
+
+	// Outside holds the rules for everything beyond the workspace.
+	Outside []sandbox.Rule
+	// Borrowed are the workspace's readable paths that a worktree may lack.
+	Borrowed []string
+	// Settings are the manifest and the lock file, where they are in the workspace.
+	Settings, Inputs []File
+	Skills           []Skill
+
+	Attempts          int
+	Silence, Deadline time.Duration
+	Limits            policies.Limits
+
+	// Place is the user's own checkout, and PlaceAt checks another copy of it.
+	Place   *Place
+	PlaceAt func(root string, protect []string) (*Place, error)
+}
+
+// A File is a verified file. Its path is absolute only outside the workspace.
+type File struct {
+	Path string
+	Size int64
+	Sum  [sha256.Size]byte
+}
+
+// A Skill is a verified skill. Path is relative to the workspace.
+type Skill struct {
+	Name, Path string
+	Digest     assets.Digest
+}
+
+// A Place is a copy of the workspace in which a worker runs.
+type Place struct {
+	workspace.Boundary
+	// Folders marks the writable paths that are folders even while missing.
+	Folders map[string]bool
+	// Extra holds further rules that the launcher adds, such as verified copies.
+	Extra []sandbox.Rule
+}
+
+// Abs returns the absolute path of rel.
+func (p *Place) Abs(rel string) string { return filepath.Join(p.Root, rel) }
+
+func (p *Place) rules(access sandbox.Access, rels []string) []sandbox.Rule {
+	rules := make([]sandbox.Rule, len(rels))
+	for i, rel := range rels {
+		rules[i] = sandbox.Rule{Path: p.Abs(rel), Access: access, Folder: p.Folders[rel]}
+	}
+	return rules
+}
+
+// Writable reports whether the worker's changes at rel are kept.
+func (p *Place) Writable(rel string) bool {
+	return Under(p.Write, rel) != "" && Under(p.Scratch, rel) == "" && Under(p.Hidden, rel) == "" && Under(p.Protected, rel) == ""
+}
+
+// Under returns the member of a sorted list that is rel or lies above it, or "".
+func Under(sorted []string, rel string) string {
+	for ; ; rel = filepath.Dir(rel) {
+		if _, found := slices.BinarySearch(sorted, rel); found {
+			return rel
+		}
+		if rel == "." {
+			return ""
+		}
+	}
+}
+
+// WorkerSpec is the sandbox of the worker.
+func (j *Job) WorkerSpec(p *Place, private string) sandbox.Spec {
+	// Beneath a hidden or scratch path, a read rule would show the original.
+	protected := slices.DeleteFunc(slices.Clone(p.Protected), func(rel string) bool {
+		return Under(p.Hidden, rel) != "" || Under(p.Scratch, rel) != ""
+	})
+	return j.spec(p, j.Start, private,
+		p.rules(sandbox.Read, []string{"."}), p.rules(sandbox.Write, p.Write), p.rules(sandbox.Scratch, p.Scratch),
+		p.rules(sandbox.Read, protected), p.Extra)
+}
+
+// CheckSpec is the sandbox of the checks: a throwaway view in which even the
+// borrowed folders can be written.
+func (j *Job) CheckSpec(p *Place, private string) sandbox.Spec {
+	extra := slices.Clone(p.Extra)
+	for i, rule := range extra {
+		if rule.Source != "" {
+			extra[i].Access = sandbox.Scratch
+		}
+	}
+	return j.spec(p, ".", private, p.rules(sandbox.Scratch, []string{"."}), extra)
+}
+
+// ReadOnlySpec shows what the worker would see, and lets nothing be written.
+func (j *Job) ReadOnlySpec(p *Place, private string) sandbox.Spec {
+	return j.spec(p, j.Start, private, p.rules(sandbox.Read, []string{"."}))
+}
+
+func (j *Job) spec(p *Place, start, private string, inside ...[]sandbox.Rule) sandbox.Spec {
+	return sandbox.Spec{
+		Backend: j.Backend, Dir: p.Abs(start), Private: private, Processes: j.Limits.Processes,
+		Rules: slices.Concat(j.Outside, slices.Concat(inside...), p.rules(sandbox.Hidden, p.Hidden)),
+	}
+}

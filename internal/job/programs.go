@@ -1,0 +1,47 @@
+package job
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/program"
+	"agentflow/sandbox"
+)
+
+// The codes for the command itself, which a shell would report as 127 and 126.
+const (
+	CodeCommandNotFound   = "command-not-found"
+	CodeCommandUnrunnable = "command-unrunnable"
+)
+
+// Unrunnable asks a sandbox which of the job's programs cannot be run in it.
+func (j *Job) Unrunnable(box *sandbox.Box) finding.List {
+	failed, err := box.Lookup(j.Programs, j.WorkerEnv)
+	findings := finding.From(err)
+	for _, e := range failed {
+		findings = append(findings, j.Explain(e))
+	}
+	return findings
+}
+
+// Explain turns a program that cannot be run inside into a finding.
+func (j *Job) Explain(e *sandbox.ProgramError) finding.Finding {
+	f := finding.Finding{Code: "requirement-unrunnable", Problem: e.Error(), Next: "install it on PATH, or make it executable"}
+	if len(j.Command) > 0 && e.Name == j.Command[0] {
+		if f.Code = CodeCommandUnrunnable; e.NotFound {
+			f.Code = CodeCommandNotFound
+		}
+	}
+	var files []string
+	onHost := program.Walk(e.Name, filepath.Join(j.Workspace, j.Start), program.PathIn(j.WorkerEnv), func(_, file string) {
+		if resolved, err := filepath.EvalSymlinks(file); err == nil {
+			files = append(files, resolved)
+		}
+	})
+	if onHost == nil {
+		f.Problem += fmt.Sprintf("; on the host it runs from %q", files)
+		f.Next = "add what is missing to read in the manifest, or pass it with --read; a task's worktree holds only committed files"
+	}
+	return f
+}

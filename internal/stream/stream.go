@@ -1,0 +1,123 @@
+// Package stream connects a confined command to the caller's standard streams
+// through pipes. A terminal, a socket or a file handed over directly would be a
+// way out of the sandbox, and would hide the command's silence.
+package stream
+
+import (
+	"errors"
+	"io"
+	"os"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Set is the three streams of one command.
+type Set struct {
+	// Stdin, Stdout and Stderr are the ends for the command.
+	Stdin, Stdout, Stderr *os.File
+
+	input   *input
+	outputs []output
+	log     io.Writer
+	drained chan struct{}
+
+	opened time.Time
+	// last is when output was last passed on, and passing counts the writes under way.
+	last, passing atomic.Int64
+}
+
+type output struct {
+	from, commandEnd *os.File
+	to               io.Writer
+}
+
+// Open makes the pipes. Any of stdin, stdout and stderr may be nil.
+func Open(stdin *os.File, stdout, stderr, log io.Writer) (*Set, error) {
+	s := &Set{log: log, drained: make(chan struct{}), opened: time.Now()}
+	var inErr, outErr, errErr error
+	s.Stdin, s.input, inErr = openInput(stdin)
+	s.Stdout, outErr = s.openOutput(stdout)
+	// One pipe for one destination keeps the two streams in order.
+	if s.Stderr = s.Stdout; !same(stdout, stderr) {
+		s.Stderr, errErr = s.openOutput(stderr)
+	}
+	if err := errors.Join(inErr, outErr, errErr); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Set) openOutput(to io.Writer) (*os.File, error) {
+	if to == nil {
+		to = io.Discard
+	}
+	r, w, err := os.Pipe()
+	s.outputs = append(s.outputs, output{from: r, commandEnd: w, to: to})
+	return w, err
+}
+
+func same(a, b io.Writer) bool {
+	fileA, okA := a.(*os.File)
+	fileB, okB := b.(*os.File)
+	if !okA || !okB {
+		return a == nil && b == nil || a != nil && reflect.TypeOf(a).Comparable() && a == b
+	}
+	infoA, errA := fileA.Stat()
+	infoB, errB := fileB.Stat()
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// Start begins to relay, once the command has its own copies of the pipes.
+func (s *Set) Start() {
+	s.input.start()
+	var relays sync.WaitGroup
+	for _, o := range s.outputs {
+		_ = o.commandEnd.Close()
+		relays.Go(func() {
+			// When the reader has gone, closing gives the command its SIGPIPE.
+			defer o.from.Close()
+			_, _ = io.Copy(tee{s, o.to}, o.from)
+		})
+	}
+	go func() {
+		relays.Wait()
+		close(s.drained)
+	}()
+}
+
+type tee struct {
+	set *Set
+	to  io.Writer
+}
+
+func (t tee) Write(p []byte) (int, error) {
+	t.set.passing.Add(1)
+	defer t.set.passing.Add(-1)
+	_, _ = t.set.log.Write(p) // The log reports its own errors.
+	n, err := t.to.Write(p)
+	t.set.last.Store(int64(time.Since(t.set.opened)))
+	return n, err
+}
+
+// Quiet returns the time since the last output. A command that is held up by a
+// slow reader is not silent.
+func (s *Set) Quiet() time.Duration {
+	if s.passing.Load() > 0 {
+		return 0
+	}
+	return time.Since(s.opened) - time.Duration(s.last.Load())
+}
+
+// Drained is closed when all output has been passed on.
+func (s *Set) Drained() <-chan struct{} { return s.drained }
+
+// Close ends the relays.
+func (s *Set) Close() {
+	s.input.close()
+	for _, o := range s.outputs {
+		_, _ = o.from.Close(), o.commandEnd.Close()
+	}
+}

@@ -1,0 +1,44 @@
+package ui
+
+import (
+	"io"
+	"strings"
+	"unicode/utf8"
+)
+
+// Text is Line for text that keeps its line breaks and tabs.
+func Text(s string) string {
+	var b strings.Builder
+	for s = strings.ReplaceAll(s, "\r\n", "\n"); ; {
+		i := strings.IndexAny(s, "\n\t")
+		if i < 0 {
+			return b.String() + Line(s)
+		}
+		b.WriteString(Line(s[:i]))
+		b.WriteByte(s[i])
+		s = s[i+1:]
+	}
+}
+
+// An Escaper applies Text to a stream.
+type Escaper struct {
+	To io.Writer
+	// partial is the start of a character that the last write cut in two.
+	partial []byte
+}
+
+func (e *Escaper) Write(p []byte) (int, error) {
+	text := append(e.partial, p...) //nolint:gocritic // partial is replaced below.
+	whole := len(text)
+	for i := len(text) - 1; i >= max(0, len(text)-utf8.UTFMax); i-- {
+		if utf8.RuneStart(text[i]) {
+			if !utf8.FullRune(text[i:]) {
+				whole = i
+			}
+			break
+		}
+	}
+	_, err := io.WriteString(e.To, Text(string(text[:whole])))
+	e.partial = append([]byte(nil), text[whole:]...)
+	return len(p), err
+}

@@ -1,0 +1,81 @@
+// Package workspace looks at the files of a workspace before and after a run:
+// which are hidden, which are protected, what a worker changed, and which
+// control files it created. It reads the disk and asks no other program.
+package workspace
+
+import (
+	"io/fs"
+	"path"
+	"strings"
+)
+
+// Control reports whether rel names something that a program on the host would
+// run or obey: Git's and Beads' own files, agentflow's, and agents' and
+// editors' configuration. Case is ignored, as many disks ignore it.
+func Control(rel string) bool {
+	switch fold(path.Base(rel)) {
+	case ".git", ".gitmodules", ".githooks", ".husky", ".beads",
+		"agentflow.yaml", "agentflow.lock",
+		"agents.md", "agents.override.md", "claude.md", "claude.local.md", "gemini.md",
+		".agents", ".claude", ".claude-plugin", ".codex", ".copilot", ".cursor", ".cursorrules", ".gemini",
+		".opencode", "opencode.json", "opencode.jsonc", ".mcp.json", ".lsp.json", ".vscode":
+		return true
+	case "agents", "allowed_models.txt", "copilot", "copilot-instructions.md", "extensions",
+		"hooks", "instructions", "lsp.json", "mcp.json", "prompts", "skills":
+		return fold(path.Base(path.Dir(rel))) == ".github"
+	}
+	return false
+}
+
+// InControl returns the control path at or above rel, or "".
+func InControl(rel string) string {
+	for ; rel != "."; rel = path.Dir(rel) {
+		if Control(rel) {
+			return rel
+		}
+	}
+	return ""
+}
+
+// fold goes through upper case so that "ſ" meets "s", as it does on APFS.
+func fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+
+// controlEntry adds to Control a link that would stand in for .github.
+func controlEntry(rel string, d fs.DirEntry) bool {
+	return Control(rel) || d.Type() == fs.ModeSymlink && fold(d.Name()) == ".github"
+}
+
+// private reports whether rel is hidden whatever the policy says: the work
+// graph, and the operator's personal settings.
+func private(rel string) bool {
+	switch fold(path.Base(rel)) {
+	case ".beads", "claude.local.md":
+		return true
+	case "settings.local.json":
+		return InControl(rel) != ""
+	}
+	return false
+}
+
+// dependencies reports whether a folder holds other people's packages, whose
+// key files and agent configuration are no concern of ours.
+func dependencies(name string) bool {
+	switch name {
+	case "node_modules", "bower_components", "vendor", ".venv", "venv", "site-packages", ".tox", "Pods":
+		return true
+	}
+	return false
+}
+
+// bareRepository reports whether git would take a folder with these entries
+// for a repository, and so obey a config file in it.
+func bareRepository(listing []fs.DirEntry) bool {
+	var head, objects, refs, common bool
+	for _, d := range listing {
+		head = head || strings.EqualFold(d.Name(), "HEAD")
+		objects = objects || strings.EqualFold(d.Name(), "objects")
+		refs = refs || strings.EqualFold(d.Name(), "refs")
+		common = common || strings.EqualFold(d.Name(), "commondir")
+	}
+	return head && (objects && refs || common)
+}

@@ -1,0 +1,85 @@
+package workspace
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"agentflow/internal/fsutil"
+)
+
+// A Sweep is what was found in the writable paths after a run.
+type Sweep struct {
+	// After is the state once everything in Removed has gone.
+	After *Snapshot
+	// Removed lists control files that were not there before.
+	Removed []string
+	// Altered lists control files that were there before and have changed. They
+	// were read-only to the worker, unless someone outside replaced them first,
+	// so they may hold that person's work and are left in place.
+	Altered []string
+}
+
+// Sweep removes the control files that have appeared since the snapshot, each
+// after keep has been called with it. It also removes sockets and pipes, and
+// clears new set-id bits. No process of the worker may be alive. After an error
+// it has still done all that it could.
+func (s *Snapshot) Sweep(keep func(rel string) error) (Sweep, error) {
+	after, err := s.boundary.snapshot(true)
+	result := Sweep{After: after}
+	for rel, now := range after.control {
+		if then, existed := s.control[rel]; !existed {
+			result.Removed = append(result.Removed, rel)
+		} else if then.Inode != now.Inode || !now.Mode.IsDir() && then != now {
+			result.Altered = append(result.Altered, rel)
+		}
+	}
+	steering := slices.Concat(s.boundary.Requested, s.boundary.Write, s.boundary.Protected)
+	for rel, now := range after.files {
+		switch {
+		case s.files[rel] == now:
+		case now.Mode.Type() == fs.ModeSymlink && leadsToAny(rel, steering):
+			// The next launch would follow it, and grant or protect another path.
+			result.Removed = append(result.Removed, rel)
+			delete(after.files, rel)
+		case now.Mode&(fs.ModeSetuid|fs.ModeSetgid) != 0:
+			err = errors.Join(err, os.Chmod(s.abs(rel), now.Mode.Perm()))
+		}
+	}
+	slices.Sort(result.Removed)
+	slices.Sort(result.Altered)
+	for _, rel := range result.Removed {
+		// It goes even if no copy could be kept: a host program might run it.
+		err = errors.Join(err, keep(rel), remove(s.abs(rel)))
+	}
+	for _, rel := range after.special {
+		if !slices.Contains(s.special, rel) {
+			err = errors.Join(err, remove(s.abs(rel)))
+		}
+	}
+	return result, err
+}
+
+// Forget drops the control files that known does not vouch for, so that Sweep
+// takes them for new. It serves a folder that an earlier run left unswept.
+func (s *Snapshot) Forget(known func(rel string) bool) {
+	maps.DeleteFunc(s.control, func(rel string, _ fsutil.Stamp) bool { return !known(rel) })
+}
+
+func leadsToAny(link string, paths []string) bool {
+	return slices.ContainsFunc(paths, func(p string) bool { return fsutil.Within(link, p) })
+}
+
+// remove also gets past a parent that the worker made read-only.
+func remove(p string) error {
+	err := fsutil.RemoveAll(p)
+	if info, statErr := os.Lstat(filepath.Dir(p)); errors.Is(err, fs.ErrPermission) && statErr == nil {
+		return errors.Join(os.Chmod(filepath.Dir(p), info.Mode()|0o700), fsutil.RemoveAll(p))
+	}
+	return err
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -1,0 +1,58 @@
+package launcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"time"
+
+	"agentflow/internal/ui"
+	"agentflow/sandbox"
+)
+
+// runChecks runs the manifest's checks in order, in one fresh sandbox with no
+// credentials and a throwaway view of the tree. They share one deadline, as
+// long as the worker's, and may be silent.
+func (l *launch) runChecks(ctx context.Context, e *evidence) {
+	box, _, err := sandbox.Open(ctx, l.job.CheckSpec(l.place, filepath.Join(l.record.Dir, "checks")))
+	if err == nil {
+		err = l.eachCheck(ctx, box)
+		_, closeErr := box.Close()
+		l.warn("run-incomplete", closeErr)
+	}
+	if _, overLimit := errors.AsType[limitError](err); !overLimit && ctx.Err() == nil {
+		l.warn("run-incomplete", err)
+	}
+	e.checks, e.checking = l.result.Checks, err
+	l.note("checked", e.checks)
+}
+
+func (l *launch) eachCheck(ctx context.Context, box *sandbox.Box) error {
+	var output io.Writer
+	if l.Stderr != nil {
+		output = &ui.Escaper{To: l.Stderr}
+	}
+	deadline := time.Now().Add(l.job.Deadline)
+	for _, check := range l.job.Checks {
+		l.say("check: " + check)
+		fmt.Fprintf(l.log, "\n[check] %s\n", check)
+		end, err := run(ctx, box, command{
+			argv: []string{"/bin/sh", "-c", check}, env: l.runEnv(l.job.CheckEnv), stdout: output, stderr: output, log: l.log,
+			deadline: max(time.Until(deadline), time.Millisecond),
+		})
+		if err != nil {
+			return err
+		}
+		passed := end.Status == 0 && end.cause == nil && end.err == nil
+		l.result.Checks = append(l.result.Checks, Check{Command: check, Passed: passed, Status: end.Status})
+		if _, overLimit := errors.AsType[limitError](end.cause); overLimit {
+			return limitError{"deadline", l.job.Deadline}
+		}
+		if err := errors.Join(end.cause, end.err); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+package launcher
+
+import (
+	"context"
+	"encoding/hex"
+	"path/filepath"
+	"strings"
+
+	"agentflow/internal/job"
+	"agentflow/preflight"
+	"agentflow/sandbox"
+)
+
+// A Summary says what a launch runs, and under which limits.
+type Summary struct {
+	Version   int             `json:"version"`
+	Task      string          `json:"task"`
+	Workspace string          `json:"workspace"`
+	Worktree  bool            `json:"worktree"`
+	Backend   sandbox.Backend `json:"backend"`
+	Role      string          `json:"role"`
+	Command   []string        `json:"command"`
+	Write     []string        `json:"write"`
+	Scratch   []string        `json:"scratch"`
+	// Env holds names, never values.
+	Env []string `json:"env"`
+	// Digests maps the manifest, the lock file, inputs and skills to their digests.
+	Digests  map[string]string `json:"digests"`
+	Checks   []string          `json:"checks"`
+	Attempts int               `json:"attempts"`
+	Silence  string            `json:"silence"`
+	Deadline string            `json:"deadline"`
+	// Profile is the rendered sandbox. Only DryRun sets it.
+	Profile string `json:"profile,omitempty"`
+}
+
+// DryRun runs preflight and renders the sandbox, as it would be in the user's
+// checkout. It claims, starts and records nothing. If the launch would be
+// refused, the Summary is nil and the Result says why.
+func DryRun(ctx context.Context, options Options) (*Summary, Result) {
+	l := &launch{Options: options, result: newResult(options.Task)}
+	project, err := preflight.Open(options.Request)
+	if err == nil {
+		err = l.plan(ctx, project)
+	}
+	var profile string
+	if err == nil {
+		profile, err = sandbox.Describe(l.job.WorkerSpec(l.place, filepath.Join(l.job.State, "runs", "RUN", "worker")))
+	}
+	if err != nil {
+		l.refuse(ctx, err)
+		return nil, l.result
+	}
+	summary := l.summary()
+	summary.Profile = profile
+	return &summary, l.result
+}
+
+func (l *launch) summary() Summary {
+	j := l.job
+	s := Summary{
+		Version: 1, Task: l.Task, Workspace: j.Workspace, Worktree: l.inWorktree(), Backend: j.Backend, Role: j.Role,
+		Command: j.Command, Write: append([]string{}, l.place.Write...), Scratch: append([]string{}, l.place.Scratch...),
+		Digests: map[string]string{}, Checks: append([]string{}, j.Checks...),
+		Attempts: j.Attempts, Silence: j.Silence.String(), Deadline: j.Deadline.String(),
+	}
+	for _, variable := range j.WorkerEnv {
+		name, _, _ := strings.Cut(variable, "=")
+		s.Env = append(s.Env, name)
+	}
+	for _, files := range [][]job.File{j.Settings, j.Inputs} {
+		for _, file := range files {
+			s.Digests[file.Path] = "sha256:" + hex.EncodeToString(file.Sum[:])
+		}
+	}
+	for _, skill := range j.Skills {
+		s.Digests[skill.Path] = string(skill.Digest)
+	}
+	return s
+}

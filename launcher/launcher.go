@@ -1,0 +1,153 @@
+// Package launcher runs one worker, from preflight to the record of its outcome:
+//
+//	select, preflight, confine, probe, claim, run, reap, sweep, checks, record
+//
+// Nothing is claimed until the sandbox is proved, and a task is closed only on
+// what the launcher measured itself.
+package launcher
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/job"
+	"agentflow/internal/record"
+	"agentflow/internal/worktree"
+	"agentflow/preflight"
+)
+
+// Options describe one launch.
+type Options struct {
+	preflight.Request
+	// Task is the id of the task to work on. Without one no tracker is used,
+	// and the worker runs in place.
+	Task string
+	// Tracker opens the work graph of a workspace.
+	Tracker func(workspace string) Tracker
+	// Actor is who launches. A task assigned to anyone else is refused.
+	Actor string
+	// Prompt is added to the worker's brief.
+	Prompt string
+	// InPlace runs a task in the user's checkout, and commits nothing.
+	InPlace bool
+	// Retry accepts a blocked task, and gives it fresh attempts.
+	Retry bool
+
+	// The worker's streams. Nil means no input, or output only to the log.
+	// The output of checks goes to Stderr.
+	Stdin          *os.File
+	Stdout, Stderr io.Writer
+	// Progress, if set, is told of each step. Its text may hold untrusted parts.
+	Progress func(text string)
+}
+
+// A launch is the state of one run.
+type launch struct {
+	Options
+	result  Result
+	record  *record.Run
+	log     *record.Log
+	tracker Tracker
+	task    *Task
+	job     *job.Job
+	// place is where the worker runs; tree is set if that is a worktree.
+	place *job.Place
+	tree  *worktree.Tree
+	// lent holds the paths in the worktree that come from the user's checkout.
+	lent []string
+}
+
+// Launch runs one worker. When it returns no process of that worker is left,
+// unless a finding says so. Ending ctx stops the worker and releases the task.
+func Launch(ctx context.Context, options Options) Result {
+	l := &launch{Options: options, result: newResult(options.Task)}
+	project, err := preflight.Open(options.Request)
+	if err == nil {
+		l.record, err = record.Create(project.StateDir())
+	}
+	if err != nil {
+		l.refuse(ctx, err)
+		return l.result
+	}
+	defer l.record.Close()
+	l.result.Run, l.result.Record = l.record.ID, l.record.Dir
+	if err := l.attempt(ctx, project); err != nil {
+		l.refuse(ctx, err)
+	}
+	l.note("ended", l.result)
+	return l.result
+}
+
+// attempt returns an error only if the worker never started.
+func (l *launch) attempt(ctx context.Context, project *preflight.Project) error {
+	if err := l.plan(ctx, project); err != nil {
+		if refusal, ok := errors.AsType[job.Refusal](err); ok {
+			return l.quarantine(project, refusal)
+		}
+		return err
+	}
+	l.log = l.record.Log(l.job.Limits.LogBytes)
+	defer func() { l.warn("record-failed", l.log.Close()) }()
+	defer l.leavePlace(ctx)
+	if err := l.enterPlace(ctx, project); err != nil {
+		return err
+	}
+	w, err := l.confine(ctx)
+	if err != nil {
+		return err
+	}
+	held, err := l.claim(ctx)
+	if err != nil {
+		w.abandon()
+		return err
+	}
+	e, err := l.work(held.ctx, w)
+	if err != nil {
+		l.release(held)
+		return err
+	}
+	if e.deservesChecks() {
+		l.runChecks(held.ctx, &e)
+	}
+	l.conclude(held, e)
+	return nil
+}
+
+// plan selects the task and runs preflight.
+func (l *launch) plan(ctx context.Context, project *preflight.Project) error {
+	var task *preflight.Task
+	if l.Task != "" {
+		if err := l.selectTask(ctx, project.Workspace()); err != nil {
+			return err
+		}
+		task = &preflight.Task{Stage: l.task.Stage, Owns: l.task.Owns, Inputs: l.task.Inputs}
+	}
+	plan, err := project.Plan(ctx, task)
+	if err != nil {
+		return err
+	}
+	l.job, l.place = plan.Job(), plan.Job().Place
+	return l.checkAttempts()
+}
+
+func (l *launch) say(text string) {
+	if l.Progress != nil {
+		l.Progress(text)
+	}
+}
+
+// note journals an event that no later step depends on.
+func (l *launch) note(event string, data any) { l.warn("record-failed", l.record.Note(event, data)) }
+
+// warn reports an error that does not change the outcome.
+func (l *launch) warn(code string, err error) {
+	for _, f := range finding.From(err) {
+		if f.Code == "error" {
+			f.Code = code
+		}
+		l.result.Findings = append(l.result.Findings, f)
+	}
+}

@@ -1,0 +1,144 @@
+package launcher
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/ui"
+)
+
+// conclude gives the verdict and leaves it on the task.
+func (l *launch) conclude(held hold, e evidence) {
+	v := e.judge()
+	if cause := context.Cause(held.ctx); cause != nil && e.worker.cause == nil {
+		// It came after the worker's end, and still nothing may close.
+		v = stopped(cause, "the run")
+	}
+	l.setVerdict(v)
+	if held.claim == nil {
+		return
+	}
+	held.stop()
+	err := l.finish(held, l.outcome(*held.claim, v))
+	if f := finding.From(err); finding.Has(err, "close-refused") {
+		v = verdict{Blocked, exitBlocked, "the work is done, but the task could not be closed: " + f[0].Problem, f[0].Next}
+		l.setVerdict(v)
+		err = l.finish(held, l.outcome(*held.claim, v))
+	}
+	switch {
+	case errors.Is(err, ErrClaimLost):
+		l.setVerdict(stopped(ErrClaimLost, "the run"))
+	case finding.Has(err, "comment-failed"):
+		l.warn("comment-failed", err) // The outcome itself is stored.
+	case err != nil:
+		l.warn("tracker-failed", err)
+		l.setVerdict(verdict{
+			Failed, exitFailed, v.reason + ", but the outcome could not be written to the task",
+			"the run's journal has it; to release the task, run: bd unclaim " + ui.Word(l.Task) + " --if-assignee " + ui.Word(held.claim.Actor),
+		})
+	}
+}
+
+// release gives a task back as it was, when its worker could not be started.
+func (l *launch) release(held hold) {
+	if c := held.claim; c != nil {
+		held.stop()
+		l.warn("tracker-failed", l.finish(held, Outcome{
+			Status: c.Task.Status, Attempts: c.Task.Attempts, Comment: "agentflow run " + c.Run + ": the worker was not started.",
+		}))
+	}
+}
+
+func (l *launch) finish(held hold, o Outcome) error {
+	// A journal that cannot be written is no reason to leave the task claimed.
+	l.warn("record-failed", l.record.Intend("finishing", struct {
+		Status   string `json:"status"`
+		Reason   string `json:"reason,omitempty"`
+		Comment  string `json:"comment"`
+		Attempts int    `json:"attempts"`
+	}(o)))
+	return l.tracker.Finish(context.WithoutCancel(held.ctx), *held.claim, o)
+}
+
+// outcome decides what becomes of the task, and completes the next request.
+func (l *launch) outcome(c Claim, v verdict) Outcome {
+	o := Outcome{Status: StatusOpen, Attempts: c.Attempt}
+	again := "agentflow launch " + ui.Word(l.Task)
+	switch {
+	case v.state == Done:
+		o.Status = StatusClosed
+		o.Reason = ui.Line(fmt.Sprintf("Changed: %s; Checks: %s; Risks: %s", l.changedText(), l.checksText(), l.risksText()))
+		if l.result.Commit != nil {
+			l.result.Next = "review the work, and merge " + l.result.Commit.Branch + " if you accept it"
+		}
+	case v == interrupted:
+		o.Attempts = c.Attempt - 1
+	case v.state == Blocked || c.Attempt >= l.job.Attempts:
+		// Whoever reopens the task decides on fresh attempts.
+		o.Status, o.Attempts = StatusBlocked, 0
+		l.result.Next += "; to try again: " + again + " --retry"
+	default:
+		l.result.Next += "; to try again: " + again
+	}
+	o.Comment = l.comment(c)
+	return o
+}
+
+// comment keeps what was measured apart from what the worker said. Each part is
+// one line, so that no text can pose as another part.
+func (l *launch) comment(c Claim) string {
+	r := l.result
+	lines := []string{
+		fmt.Sprintf("agentflow run %s, attempt %d of %d: %s", r.Run, c.Attempt, l.job.Attempts, r.State),
+		"Reason: " + r.Reason,
+		"Changed: " + l.changedText(),
+		"Checks: " + l.checksText(),
+		fmt.Sprintf("Probe: %s on %s (%s)", r.Probe.Verdict, l.job.Backend, r.Probe.Network),
+	}
+	if r.Report != nil && r.Report.Summary != "" {
+		lines = append(lines, "The worker says: "+r.Report.Summary)
+	}
+	lines = append(lines, "Risks: "+l.risksText())
+	if r.Next != "" {
+		lines = append(lines, "Next: "+r.Next)
+	}
+	for i, line := range lines {
+		lines[i] = ui.Line(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (l *launch) changedText() string {
+	text := cmp.Or(some(l.result.Changed), "nothing")
+	if c := l.result.Commit; c != nil {
+		text += fmt.Sprintf(" (commit %s on %s, from %s)", c.ID, c.Branch, c.Base)
+	}
+	return text
+}
+
+func (l *launch) checksText() string {
+	var parts []string
+	for _, c := range l.result.Checks {
+		if c.Passed {
+			parts = append(parts, "`"+c.Command+"` passed")
+		} else {
+			parts = append(parts, fmt.Sprintf("`%s` failed with status %d", c.Command, c.Status))
+		}
+	}
+	return cmp.Or(some(parts), "none run")
+}
+
+func (l *launch) risksText() string {
+	var parts []string
+	for _, f := range l.result.Findings {
+		parts = append(parts, f.Error())
+	}
+	if r := l.result.Report; r != nil && r.Risks != "" {
+		parts = append(parts, "the worker says: "+r.Risks)
+	}
+	return cmp.Or(some(parts), "none reported")
+}

@@ -1,0 +1,194 @@
+package launcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/fsutil"
+	"agentflow/internal/job"
+	"agentflow/internal/ui"
+	"agentflow/internal/workspace"
+	"agentflow/preflight"
+	"agentflow/sandbox"
+)
+
+// inWorktree reports whether the worker runs away from the user's checkout.
+func (l *launch) inWorktree() bool { return l.task != nil && l.job.Repo != nil && !l.InPlace }
+
+// enterPlace prepares the folder in which the worker runs.
+func (l *launch) enterPlace(ctx context.Context, project *preflight.Project) error {
+	copies, err := l.storeSkills(project)
+	if err != nil {
+		return err
+	}
+	if l.inWorktree() {
+		if err := l.enterWorktree(ctx, copies); err != nil {
+			return err
+		}
+	}
+	for i, skill := range l.job.Skills {
+		l.place.Extra = append(l.place.Extra, sandbox.Rule{Path: l.place.Abs(skill.Path), Access: sandbox.Read, Source: copies[i]})
+	}
+	return nil
+}
+
+func (l *launch) leavePlace(ctx context.Context) {
+	if l.tree != nil {
+		l.warn("worktree-failed", l.tree.Close(ctx))
+	}
+}
+
+func (l *launch) enterWorktree(ctx context.Context, skillCopies []string) (err error) {
+	j := l.job
+	if l.tree, err = j.Repo.Open(ctx, j.State, j.Workspace, l.Task); err != nil {
+		return err
+	}
+	if l.tree.CheckoutDirty {
+		l.say("uncommitted changes in your checkout are not part of the task's base, " + l.tree.Base)
+	}
+	if l.tree.Reused {
+		if err := l.sweepLeftovers(); err != nil {
+			return err
+		}
+	}
+	if err := l.lendVerified(ctx, skillCopies); err != nil {
+		return err
+	}
+	borrowed, rules, err := l.lendBorrowed(ctx)
+	if err != nil {
+		return err
+	}
+	if l.place, err = j.PlaceAt(l.tree.Dir, slices.Concat(l.tree.Submodules, borrowed)); err != nil {
+		return err
+	}
+	l.place.Extra = append(rules, sandbox.Rule{Path: filepath.Join(l.tree.Top, ".git"), Access: sandbox.Read})
+	return l.tree.Mask(ctx, l.place.Hidden)
+}
+
+// sweepLeftovers quarantines control files from an attempt whose launcher died
+// before it could, so that they are not taken for the project's own.
+func (l *launch) sweepLeftovers() error {
+	all := workspace.Boundary{Survey: &workspace.Survey{Root: l.tree.Dir}, Write: []string{"."}}
+	snapshot, _ := all.Snapshot() // The sweep walks again, and reports what it cannot read.
+	snapshot.Forget(func(rel string) bool { return l.tree.Tracked(rel) || rel == ".git" && l.tree.Dir == l.tree.Top })
+	_, err := l.sweep(l.tree.Dir, snapshot)
+	return err
+}
+
+// lendVerified gives the worktree the very bytes that preflight checked.
+func (l *launch) lendVerified(ctx context.Context, skillCopies []string) error {
+	for _, file := range slices.Concat(l.job.Settings, l.job.Inputs) {
+		// An input that an earlier attempt has edited is the task's work by now.
+		if filepath.IsAbs(file.Path) || l.tree.Changed(file.Path) {
+			continue
+		}
+		if err := l.lend(ctx, file.Path, copyOf(filepath.Join(l.job.Workspace, file.Path))); err != nil {
+			return err
+		}
+		if sum, err := fsutil.Hash(filepath.Join(l.tree.Dir, file.Path), io.Discard); err != nil || sum != file.Sum {
+			return finding.Finding{Code: "input-changed", Path: file.Path, Problem: "changed while the launch was being prepared", Next: "launch again"}
+		}
+	}
+	for i, skill := range l.job.Skills {
+		if err := l.lend(ctx, skill.Path, copyOf(skillCopies[i])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *launch) lend(ctx context.Context, rel string, place func(dst *os.Root, rel string) error) error {
+	l.lent = append(l.lent, rel)
+	return l.tree.Lend(ctx, rel, place)
+}
+
+func copyOf(source string) func(dst *os.Root, rel string) error {
+	return func(dst *os.Root, rel string) error {
+		source, err := fsutil.Canonical(source)
+		if err != nil {
+			return err
+		}
+		src, err := os.OpenRoot(filepath.Dir(source))
+		if err != nil {
+			return err
+		}
+		defer src.Close()
+		return fsutil.Copy(src, filepath.Base(source), dst, rel)
+	}
+}
+
+// lendBorrowed shows the checkout's untracked read paths, such as node_modules,
+// in the worktree: by a mount where there can be one, or else by a link.
+func (l *launch) lendBorrowed(ctx context.Context) (borrowed []string, rules []sandbox.Rule, err error) {
+	for _, rel := range slices.Sorted(slices.Values(l.job.Borrowed)) {
+		if rel == "." || l.tree.Tracked(rel) || fsutil.WithinAny(l.lent, rel) || workspace.InControl(rel) != "" {
+			continue
+		}
+		source, err := fsutil.Canonical(l.job.Place.Abs(rel))
+		if err != nil {
+			return nil, nil, err
+		}
+		seenAt, rule := source, sandbox.Rule{Path: source, Access: sandbox.Read}
+		place := func(dst *os.Root, rel string) error { return dst.Symlink(source, rel) }
+		if l.job.Backend.Mounts() {
+			seenAt = filepath.Join(l.tree.Dir, rel)
+			rule.Path, rule.Source, place = seenAt, source, mountPointFor(source)
+		}
+		if err := l.lend(ctx, rel, place); err != nil {
+			return nil, nil, err
+		}
+		borrowed, rules = append(borrowed, rel), append(append(rules, rule), hiddenIn(l.job.Place, source, seenAt)...)
+	}
+	return borrowed, rules, nil
+}
+
+func mountPointFor(source string) func(dst *os.Root, rel string) error {
+	return func(dst *os.Root, rel string) error {
+		info, err := os.Lstat(source)
+		if err != nil {
+			return err
+		}
+		if info.IsDir() {
+			return dst.Mkdir(rel, fs.ModePerm)
+		}
+		return dst.WriteFile(rel, nil, 0o644)
+	}
+}
+
+// hiddenIn carries the checkout's hidden files along with a borrowed folder.
+func hiddenIn(checkout *job.Place, source, seenAt string) (rules []sandbox.Rule) {
+	for _, rel := range checkout.Hidden {
+		if p := checkout.Abs(rel); fsutil.Within(source, p) {
+			rules = append(rules, sandbox.Rule{Path: seenAt + strings.TrimPrefix(p, source), Access: sandbox.Hidden})
+		}
+	}
+	return rules
+}
+
+// commit puts the worker's files on the task's branch. It then removes those
+// that Git ignores, so that the checks see what was committed and nothing else.
+func (l *launch) commit(ctx context.Context, after *workspace.Snapshot) ([]string, error) {
+	present := after.Files()
+	message := fmt.Sprintf("%s: %s\n\nAgentflow-Run: %s\n", l.task.ID, ui.Line(l.task.Title), l.record.ID)
+	id, changed, err := l.tree.Commit(ctx, l.place.Writable, present, message)
+	if err != nil {
+		return nil, err
+	}
+	if id != l.tree.Base {
+		l.result.Commit = &Commit{ID: id, Branch: l.tree.Branch, Base: l.tree.Base, Worktree: l.tree.Top}
+	}
+	for _, rel := range present {
+		if !l.tree.Tracked(rel) && !l.tree.Changed(rel) && !fsutil.WithinAny(l.lent, rel) {
+			err = errors.Join(err, os.Remove(l.place.Abs(rel)))
+		}
+	}
+	return changed, err
+}

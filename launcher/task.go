@@ -1,0 +1,74 @@
+package launcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/ui"
+)
+
+// selectTask reads the task, and refuses one that is not this actor's to take.
+func (l *launch) selectTask(ctx context.Context, workspace string) error {
+	if l.Tracker == nil {
+		return errors.New("a task needs a tracker")
+	}
+	if l.Actor == "" || strings.ContainsFunc(l.Actor, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+		return finding.Finding{Code: "actor-invalid", Problem: fmt.Sprintf("%q is not a usable actor name", l.Actor), Next: "pass a plain name with --actor"}
+	}
+	l.tracker = l.Tracker(workspace)
+	task, err := l.tracker.Task(ctx, l.Task)
+	if err != nil {
+		return err
+	}
+	l.task = &task
+	return unavailable(task, l.Actor, l.Retry).Err()
+}
+
+func unavailable(t Task, actor string, retry bool) (out finding.List) {
+	id := ui.Word(t.ID)
+	add := func(code, problem, next string) {
+		out = append(out, finding.Finding{Code: code, Problem: fmt.Sprintf("task %s (%s) %s", t.ID, t.Title, problem), Next: next})
+	}
+	switch {
+	case t.Status == StatusClosed:
+		add("task-closed", "is closed", "if there is more to do, run: bd reopen "+id)
+		return out
+	case t.Status == StatusInProgress:
+		add("task-taken", fmt.Sprintf("is claimed by %q", t.Assignee),
+			"wait for that run or, if it is dead, run: bd unclaim "+id+" --if-assignee "+ui.Word(t.Assignee))
+		return out
+	case t.Status == StatusBlocked && !retry:
+		add("task-blocked", "is blocked", "see why with `bd comments "+id+"`, then run: agentflow launch "+id+" --retry")
+	case t.Status != StatusOpen && t.Status != StatusBlocked:
+		add("task-blocked", "is "+t.Status+", not open", "if it is ready, run: bd update "+id+" --status open")
+	}
+	if t.Assignee != "" && t.Assignee != actor {
+		add("task-taken", fmt.Sprintf("is assigned to %q, not to %q", t.Assignee, actor), "if that is you, pass --actor "+ui.Word(t.Assignee))
+	}
+	if len(t.Blockers) > 0 {
+		add("task-blocked", "waits for "+some(t.Blockers), "finish that first")
+	}
+	return out
+}
+
+// attemptsUsed counts the attempts before this one.
+func (l *launch) attemptsUsed() int {
+	if l.task == nil || l.Retry {
+		return 0
+	}
+	return l.task.Attempts
+}
+
+func (l *launch) checkAttempts() error {
+	if used := l.attemptsUsed(); used >= l.job.Attempts {
+		return finding.Finding{
+			Code: "attempts-used", Problem: fmt.Sprintf("task %s has used %d of %d attempts", l.Task, used, l.job.Attempts),
+			Next: "for fresh attempts, run: agentflow launch " + ui.Word(l.Task) + " --retry",
+		}
+	}
+	return nil
+}

@@ -1,0 +1,124 @@
+package launcher
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentflow/internal/report"
+)
+
+// evidence is all that decides how a run ended.
+type evidence struct {
+	task, plain bool
+	role        string
+	// worker is how the worker ended, and report what it said.
+	worker ending
+	report *Report
+	// broken is why the launcher could not reap, sweep, commit or check.
+	broken error
+	// trespass lists the control files that appeared or changed.
+	trespass []string
+	changed  []string
+	// checks ran, of the wanted ones; checking is why they were cut short.
+	wanted   int
+	checks   []Check
+	checking error
+}
+
+type verdict struct {
+	state        State
+	status       int
+	reason, next string
+}
+
+var interrupted = verdict{state: Stopped, status: exitInterrupted, reason: "interrupted", next: "launch again to go on"}
+
+const seeLog = "read output.log in the run's record, and correct the task or the worker"
+
+// deservesChecks reports whether only checks could now stand in the way.
+func (e evidence) deservesChecks() bool {
+	_, decided := e.beforeChecks()
+	return !decided && e.wanted > 0
+}
+
+// judge applies the rule for when a task is done. It does no I/O.
+func (e evidence) judge() verdict {
+	if v, decided := e.beforeChecks(); decided {
+		return v
+	}
+	if e.checking != nil {
+		return stopped(e.checking, "the checks")
+	}
+	if i := slices.IndexFunc(e.checks, func(c Check) bool { return !c.Passed }); i >= 0 {
+		return verdict{Failed, exitFailed, fmt.Sprintf("the check `%s` failed with status %d", e.checks[i].Command, e.checks[i].Status), seeLog}
+	}
+	switch {
+	case len(e.checks) != e.wanted:
+		return verdict{Failed, exitFailed, "not every check was run", seeLog}
+	case !e.task, e.role == "planner":
+	case e.role == "reviewer":
+		return verdict{Blocked, exitBlocked, "a review needs an explicit verdict", "read the review, and close the task yourself if you accept it"}
+	case e.wanted == 0:
+		return verdict{Blocked, exitBlocked, "the manifest has no checks, so nothing proves the work", "look at the work and close the task yourself, or add checks"}
+	}
+	if e.wanted == 0 {
+		return verdict{state: Done, reason: "the worker ended cleanly"}
+	}
+	return verdict{state: Done, reason: "the worker ended cleanly and every check passed"}
+}
+
+func (e evidence) beforeChecks() (v verdict, decided bool) {
+	status := e.worker.Status
+	switch {
+	case e.worker.cause != nil:
+		return stopped(e.worker.cause, "the worker"), true
+	case e.broken != nil:
+		return verdict{Failed, exitFailed, "the run could not be completed: " + firstLine(e.broken.Error()), "remove that cause and launch again"}, true
+	case e.worker.OverLimit:
+		return verdict{Stopped, exitStopped, "the worker was killed for exceeding the limit on processes", "raise limits.processes in a policy file if it needs more"}, true
+	case e.plain && status != 0:
+		return verdict{Failed, status, fmt.Sprintf("the command exited with status %d", status), ""}, true
+	case e.report != nil && e.report.Kind == report.Blocked:
+		return verdict{Blocked, exitBlocked, "the worker reports: " + e.report.Summary, cmp.Or(e.report.Next, "give the worker what it lacks")}, true
+	case status != 0:
+		return verdict{Failed, exitFailed, fmt.Sprintf("the worker exited with status %d", status), seeLog}, true
+	case e.task && len(e.trespass) > 0:
+		return verdict{Blocked, exitBlocked, "control files were created or changed: " + some(e.trespass), "look at them, and at the rest of the work"}, true
+	case e.task && e.role == "writer" && len(e.changed) == 0:
+		return verdict{Failed, exitFailed, "the worker exited 0 but changed nothing", seeLog}, true
+	}
+	return verdict{}, false
+}
+
+func stopped(cause error, who string) verdict {
+	if limit, ok := errors.AsType[limitError](cause); ok {
+		return verdict{Stopped, exitStopped, who + " " + limit.Error(), "find out why, or allow longer with --" + limit.name + " or wait." + limit.name}
+	}
+	switch {
+	case errors.Is(cause, ErrClaimLost):
+		return verdict{Stopped, exitFailed, cause.Error(), "see who holds the task now; the work so far is kept"}
+	case errors.Is(cause, errLeaseLapsed):
+		return verdict{Stopped, exitFailed, cause.Error(), "make the tracker reachable again; the work so far is kept"}
+	case errors.Is(cause, context.Canceled), errors.Is(cause, context.DeadlineExceeded):
+		return interrupted
+	}
+	return verdict{Failed, exitFailed, who + " could not be run: " + firstLine(cause.Error()), "remove that cause and launch again"}
+}
+
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	return line
+}
+
+// some lists the first few of names.
+func some(names []string) string {
+	const most = 20
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}

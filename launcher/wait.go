@@ -1,0 +1,106 @@
+package launcher
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"agentflow/internal/stream"
+	"agentflow/sandbox"
+)
+
+// grace is the time between SIGTERM and SIGKILL.
+const grace = 3 * time.Second
+
+// A command is a program and its wait contract.
+type command struct {
+	argv, env           []string
+	stdin               *os.File
+	stdout, stderr, log io.Writer
+	// silence is the longest time without output, or zero for any.
+	deadline, silence time.Duration
+}
+
+// An ending is how a command that did start came to an end.
+type ending struct {
+	sandbox.Exit
+	// cause is why the launcher stopped it, or nil if it ended by itself.
+	cause error
+	// err means that its processes are not known to be gone.
+	err error
+}
+
+// A limitError is a limit of the wait contract that was reached.
+type limitError struct {
+	name  string
+	value time.Duration
+}
+
+func (e limitError) Error() string {
+	if e.name == "silence" {
+		return fmt.Sprintf("printed nothing for %s, the limit on silence", e.value)
+	}
+	return fmt.Sprintf("ran past the deadline of %s", e.value)
+}
+
+// run starts a command, holds it to its contract, and ends all that it started.
+func run(ctx context.Context, box *sandbox.Box, c command) (ending, error) {
+	if ctx.Err() != nil {
+		return ending{}, context.Cause(ctx)
+	}
+	streams, err := stream.Open(c.stdin, c.stdout, c.stderr, c.log)
+	if err != nil {
+		return ending{}, err
+	}
+	defer streams.Close()
+	timed, cancel := context.WithTimeoutCause(ctx, c.deadline, limitError{"deadline", c.deadline})
+	defer cancel()
+	process, err := box.Start(sandbox.Command{
+		Argv: c.argv, Env: c.env, Stdin: streams.Stdin, Stdout: streams.Stdout, Stderr: streams.Stderr,
+		Limit: c.deadline + time.Second, Grace: grace,
+	})
+	if err != nil {
+		return ending{}, err
+	}
+	streams.Start()
+	end := ending{cause: watch(timed, process.Done(), streams.Quiet, c.silence)}
+	end.Exit, end.err = process.Stop()
+	// A slow reader may take until the deadline, and at least a moment.
+	select {
+	case <-streams.Drained():
+	case <-timed.Done():
+		select {
+		case <-streams.Drained():
+		case <-time.After(grace):
+		}
+	}
+	return end, nil
+}
+
+// watch returns why a command must be stopped, or nil once it has ended in time.
+func watch(ctx context.Context, done <-chan struct{}, quiet func() time.Duration, silence time.Duration) error {
+	for {
+		var silent <-chan time.Time
+		if silence > 0 {
+			left := silence - quiet()
+			if left <= 0 {
+				return limitError{"silence", silence}
+			}
+			silent = time.After(left)
+		}
+		select {
+		case <-silent:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-done:
+			// A launcher that was suspended finds both ready: the sandbox
+			// has enforced the deadline by itself.
+			if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
+				<-ctx.Done()
+			}
+			return context.Cause(ctx)
+		}
+	}
+}

@@ -1,0 +1,157 @@
+package launcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/fsutil"
+	"agentflow/internal/report"
+	"agentflow/internal/workspace"
+	"agentflow/internal/worktree"
+	"agentflow/sandbox"
+)
+
+// A worker is a proved sandbox in which the command can be run.
+type worker struct {
+	box *sandbox.Box
+	env []string
+	// lastReport closes the report socket.
+	lastReport func() *report.Report
+}
+
+// confine builds and proves the worker's sandbox.
+func (l *launch) confine(ctx context.Context) (*worker, error) {
+	l.note("planned", l.summary())
+	box, proof, err := sandbox.Open(ctx, l.job.WorkerSpec(l.place, filepath.Join(l.record.Dir, "worker")))
+	if l.result.Probe = proof; err != nil {
+		return nil, err
+	}
+	w := &worker{box: box, lastReport: func() *report.Report { return nil }}
+	if err := errors.Join(l.job.Unrunnable(box).Err(), l.equip(w)); err != nil {
+		w.abandon()
+		return nil, err
+	}
+	l.note("proved", proof)
+	if !l.plain() {
+		l.say(fmt.Sprintf("sandbox proved: the network is blocked (%s), and so are files outside the grants", proof.Network))
+	}
+	return w, nil
+}
+
+// equip gives the worker its brief and its way to report.
+func (l *launch) equip(w *worker) error {
+	brief, err := w.box.Share("brief.md", []byte(l.brief()))
+	if err != nil {
+		return err
+	}
+	listener, socket, err := w.box.Listen()
+	if err != nil {
+		return err
+	}
+	w.lastReport = report.Receive(listener)
+	w.env = append(l.runEnv(l.job.WorkerEnv), "AGENTFLOW_BRIEF="+brief, report.SocketVariable+"="+socket)
+	return nil
+}
+
+func (l *launch) runEnv(env []string) []string {
+	env = append(slices.Clip(env), "AGENTFLOW_RUN="+l.record.ID)
+	if l.task != nil {
+		env = append(env, "AGENTFLOW_TASK="+l.task.ID)
+	}
+	return env
+}
+
+// abandon closes a sandbox in which nothing was started.
+func (w *worker) abandon() {
+	w.lastReport()
+	_, _ = w.box.Close() // The reason for abandoning it is the error to report.
+}
+
+// work runs the worker and measures what it did. It returns an error only if
+// the worker never started.
+func (l *launch) work(ctx context.Context, w *worker) (evidence, error) {
+	e := evidence{task: l.task != nil, plain: l.plain(), role: l.job.Role, wanted: len(l.job.Checks)}
+	before, ignorer, err := l.baseline(ctx)
+	if err == nil {
+		e.worker, err = run(ctx, w.box, command{
+			argv: l.job.Command, env: w.env, stdin: l.Stdin, stdout: l.Stdout, stderr: l.Stderr, log: l.log,
+			deadline: l.job.Deadline, silence: l.job.Silence,
+		})
+	}
+	if err != nil {
+		w.abandon()
+		if unrunnable, ok := errors.AsType[*sandbox.ProgramError](err); ok {
+			err = l.job.Explain(unrunnable)
+		}
+		return e, err
+	}
+	if r := w.lastReport(); r != nil {
+		e.report = &Report{Kind: r.Kind, Summary: r.Summary, Risks: r.Risks, Next: r.Next}
+	}
+	l.result.Report = e.report
+	discarded, closeErr := w.box.Close()
+	l.noteDiscarded(discarded)
+	// However the run ended, its files are swept and its work is kept.
+	measureErr := l.measure(context.WithoutCancel(ctx), &e, before, ignorer)
+	for _, err := range []error{e.worker.err, closeErr, measureErr, l.rehashSkills()} {
+		l.warn("run-incomplete", err)
+		e.broken = errors.Join(e.broken, err)
+	}
+	l.result.Changed = append(l.result.Changed, e.changed...)
+	l.note("worked", map[string]any{"status": e.worker.Status, "changed": l.result.Changed})
+	return e, nil
+}
+
+// baseline records the writable paths, and in a checkout its ignore rules,
+// before the worker can change either.
+func (l *launch) baseline(ctx context.Context) (*workspace.Snapshot, *worktree.Ignorer, error) {
+	before, err := l.place.Snapshot()
+	if err != nil || l.tree != nil || len(l.place.Write) == 0 {
+		return before, nil, err
+	}
+	// A task's change is evidence, so a file that was only touched must not count.
+	if l.task != nil || before.Small() {
+		before.HashContents()
+	}
+	if l.job.Repo == nil {
+		return before, nil, nil
+	}
+	ignorer, err := l.job.Repo.Ignorer(ctx, l.job.Workspace)
+	return before, ignorer, err
+}
+
+func (l *launch) measure(ctx context.Context, e *evidence, before *workspace.Snapshot, ignorer *worktree.Ignorer) error {
+	swept, err := l.sweep(l.place.Root, before)
+	e.trespass = slices.Concat(swept.Removed, swept.Altered)
+	switch {
+	case err != nil, e.worker.err != nil:
+		// Git is not let near files that are unswept, or that may still change.
+		if l.tree != nil {
+			l.tree.Keep()
+		}
+	case l.tree != nil:
+		e.changed, err = l.commit(ctx, swept.After)
+	default:
+		if e.changed = swept.After.Changed(before); ignorer != nil && len(e.changed) > 0 {
+			e.changed, err = ignorer.Keep(ctx, e.changed)
+		}
+	}
+	return err
+}
+
+func (l *launch) noteDiscarded(paths []string) {
+	if len(paths) == 0 {
+		return
+	}
+	for i, p := range paths {
+		paths[i], _ = fsutil.Rel(l.place.Root, p)
+	}
+	l.result.Findings = append(l.result.Findings, finding.Finding{
+		Code: "write-discarded", Problem: "written beside a granted file, and thrown away: " + some(paths),
+		Next: "if the worker needs them, add them or their folder to write",
+	})
+}

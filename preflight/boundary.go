@@ -1,0 +1,189 @@
+package preflight
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/fsutil"
+	"agentflow/internal/job"
+	"agentflow/internal/workspace"
+	"agentflow/policies"
+)
+
+// A boundaryRequest is the output boundary as it was asked for. It is resolved
+// again in a worktree, whose links may differ from the checkout's.
+type boundaryRequest struct {
+	write, scratch, owns []named
+	// narrowed is set when the task says what it owns.
+	narrowed   bool
+	hides, own workspace.Hides
+	protect    []string
+}
+
+type boundaryFacts struct {
+	survey               *workspace.Survey
+	write, scratch, owns []resolved
+	narrowed             bool
+}
+
+func (f *facts) gatherBoundary(j *job.Job) bool {
+	request := boundaryRequest{scratch: f.fromManifest("scratch", f.manifest.Scratch)}
+	if j.Role == "writer" {
+		request.write = append(f.fromManifest("write", f.manifest.Write), f.fromFlag("--write", f.request.Write)...)
+		request.owns, request.narrowed = fromTask("owns", f.task.Owns), f.task.Owns != nil
+	}
+	for _, file := range []string{j.Manifest, f.policy.File} {
+		if rel, inside := fsutil.Rel(j.Workspace, file); inside {
+			request.protect = append(request.protect, rel)
+		}
+	}
+	for _, skill := range j.Skills {
+		request.protect = append(request.protect, skill.Path)
+	}
+	var err error
+	if request.hides, request.own, err = f.hiders(); f.fail(err) {
+		return false
+	}
+	if store, inside := fsutil.Rel(j.Workspace, graphStore(j)); inside {
+		patterns := request.hides
+		request.hides = func(rel string, folder bool) bool { return rel == store || patterns(rel, folder) }
+	}
+	if f.boundary, err = request.gather(j.Workspace, nil); f.fail(err) {
+		return false
+	}
+	j.Place = f.boundary.place()
+	j.PlaceAt = func(root string, protect []string) (*job.Place, error) {
+		b, err := request.gather(root, protect)
+		if err != nil {
+			return nil, err
+		}
+		return b.place(), b.check().Err()
+	}
+	return true
+}
+
+// hiders returns all the patterns, and those that the project added, which
+// alone apply among dependencies.
+func (f *facts) hiders() (all, own workspace.Hides, err error) {
+	hider, err := policies.NewHider(slices.Concat(f.policy.Hide, f.manifest.Hide))
+	if err != nil {
+		return nil, nil, err
+	}
+	patterns := f.manifest.Hide
+	if f.policy.File != "" {
+		base, err := policies.Load("default", "", f.system())
+		if err != nil {
+			return nil, nil, err
+		}
+		patterns = slices.Concat(f.policy.Hide[len(base.Hide):], patterns)
+	}
+	if len(patterns) == 0 {
+		return hider.Hides, nil, nil
+	}
+	ownHider, err := policies.NewHider(patterns)
+	return hider.Hides, ownHider.Hides, err
+}
+
+func (r boundaryRequest) gather(root string, protect []string) (boundaryFacts, error) {
+	survey, err := workspace.Take(root, r.hides, r.own, slices.Concat(r.protect, protect))
+	return boundaryFacts{
+		survey: survey, narrowed: r.narrowed,
+		write: resolveAll(root, r.write), scratch: resolveAll(root, r.scratch), owns: resolveAll(root, r.owns),
+	}, err
+}
+
+func (b boundaryFacts) check() (out finding.List) {
+	for _, r := range slices.Concat(b.write, b.scratch, b.owns) {
+		out = append(out, b.checkGrant(r)...)
+	}
+	for _, owned := range b.owns {
+		overlaps := func(w resolved) bool {
+			return w.err == nil && (fsutil.Within(w.real, owned.real) || fsutil.Within(owned.real, w.real))
+		}
+		if owned.err == nil && !slices.ContainsFunc(b.write, overlaps) {
+			out = append(out, owned.finding("owns-outside-write", fmt.Sprintf("%q is not among the paths that may be written", owned.text),
+				"a task can only narrow write: correct its owns metadata, or add the path to the manifest"))
+		}
+	}
+	for _, s := range b.scratch {
+		if i := slices.IndexFunc(b.write, func(w resolved) bool { return s.err == nil && fsutil.Within(s.real, w.real) }); i >= 0 {
+			out = append(out, s.finding("scratch-covers-write", fmt.Sprintf("%q would throw away the work in %q", s.text, b.write[i].text),
+				"name a scratch path that holds no write path"))
+		}
+	}
+	return out
+}
+
+func (b boundaryFacts) checkGrant(r resolved) finding.List {
+	if r.err != nil {
+		return finding.List{r.unresolved()}
+	}
+	rel, inside := fsutil.Rel(b.survey.Root, r.real)
+	if !inside {
+		return finding.List{r.finding("grant-outside-workspace", fmt.Sprintf("%q leads to %q, outside the workspace", r.text, r.real),
+			"name a path inside the workspace")}
+	}
+	if hidden := job.Under(b.survey.Hidden, rel); hidden != "" {
+		return finding.List{r.hidden(hidden)}
+	}
+	if protected := cmp.Or(workspace.InControl(rel), job.Under(b.survey.Protected, rel)); protected != "" {
+		return finding.List{r.finding("grant-protected", fmt.Sprintf("%q is at or inside %q, which no worker may change", r.text, protected),
+			"leave it out, and make that change yourself")}
+	}
+	return nil
+}
+
+func (r resolved) unresolved() Finding {
+	return r.finding("path-unresolved", fmt.Sprintf("%q cannot be followed: %v", r.text, r.err), "correct the path")
+}
+
+func (r resolved) hidden(by string) Finding {
+	return r.finding("grant-protected", fmt.Sprintf("%q is at or inside %q, which is hidden from workers", r.text, by),
+		`leave it out or, if a pattern hides it, add "!`+by+`" to hide`)
+}
+
+// place is meaningful for writing only if check finds nothing.
+func (b boundaryFacts) place() *job.Place {
+	p := &job.Place{Boundary: workspace.Boundary{Survey: b.survey}, Folders: map[string]bool{}}
+	for _, r := range slices.Concat(b.write, b.scratch, b.owns) {
+		if rel, inside := fsutil.Rel(p.Root, r.typed); inside {
+			p.Requested = append(p.Requested, rel)
+		}
+		if rel, inside := fsutil.Rel(p.Root, r.real); inside && strings.HasSuffix(r.text, "/") {
+			p.Folders[rel] = true
+		}
+	}
+	p.Write, p.Scratch = b.outermost(b.write), b.outermost(b.scratch)
+	if b.narrowed {
+		owned := b.outermost(b.owns)
+		both := slices.DeleteFunc(slices.Concat(p.Write, owned), func(rel string) bool {
+			return job.Under(p.Write, rel) == "" || job.Under(owned, rel) == ""
+		})
+		slices.Sort(both)
+		p.Write = slices.Compact(both)
+	}
+	return p
+}
+
+// outermost returns sorted relative paths, without those inside another.
+func (b boundaryFacts) outermost(list []resolved) []string {
+	var all, outer []string
+	for _, r := range list {
+		if rel, inside := fsutil.Rel(b.survey.Root, r.real); inside {
+			all = append(all, rel)
+		}
+	}
+	if slices.Contains(all, ".") {
+		return []string{"."}
+	}
+	slices.Sort(all)
+	for _, rel := range all {
+		if job.Under(outer, rel) == "" {
+			outer = append(outer, rel)
+		}
+	}
+	return outer
+}

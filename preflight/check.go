@@ -1,0 +1,41 @@
+package preflight
+
+import (
+	"slices"
+
+	"agentflow/internal/finding"
+)
+
+// check judges the facts. It does no I/O.
+func check(f *facts) finding.List {
+	if f.job == nil {
+		return f.failures
+	}
+	return slices.Concat(f.failures,
+		checkCommand(f), checkLimits(f), checkEnv(f), f.boundary.check(),
+		checkReads(f), checkInputs(f), checkSkills(f), checkConsent(f))
+}
+
+func checkCommand(f *facts) finding.List {
+	const byHand = "or give one: agentflow launch -- COMMAND"
+	switch {
+	case len(f.job.Command) > 0:
+		return nil
+	case f.job.Manifest == "":
+		return finding.List{{
+			Code: "manifest-missing", Path: "agentflow.yaml", Problem: "there is no such file here or in a folder above",
+			Next: "write one that names a command, " + byHand,
+		}}
+	}
+	return finding.List{{Code: "command-missing", Path: f.manifestName, Problem: "names no command to run", Next: "add a command field, " + byHand}}
+}
+
+func checkLimits(f *facts) finding.List {
+	if j := f.job; j.Deadline > 0 && j.Silence > 0 && j.Attempts > 0 {
+		return nil
+	}
+	return finding.List{{
+		Code: "limit-missing", Problem: "the deadline, the silence limit and the attempt limit must all be above zero",
+		Next: "give each a value, as in --deadline 30m",
+	}}
+}

@@ -1,0 +1,133 @@
+package preflight
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"path/filepath"
+	"slices"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/fsutil"
+	"agentflow/internal/job"
+	"agentflow/manifest"
+	"agentflow/policies"
+	"agentflow/sandbox"
+)
+
+// facts is everything that the checks look at. Gathering does all the I/O.
+type facts struct {
+	project job.Project
+	request Request
+	task    Task
+
+	manifest *manifest.Manifest
+	// manifestName is the manifest's path as findings show it.
+	manifestName string
+	policy       *policies.Policy
+	// failures are files that could not be read or parsed.
+	failures finding.List
+
+	boundary boundaryFacts
+	reads    []resolved
+	// systemDirs are the real paths that the policy shows to every worker.
+	systemDirs []string
+	inputs     []inputFacts
+	skills     []skillFacts
+
+	ungranted  []policies.Request
+	consentErr error
+
+	// job is nil if too little could be read to describe a sandbox.
+	job *job.Job
+}
+
+// gatherStages gathers for a launch without a task, and for each stage.
+func (p *Project) gatherStages() []*facts {
+	all := []*facts{p.gather(nil)}
+	if m := all[0].manifest; m != nil {
+		for _, stage := range m.Stages() {
+			all = append(all, p.gather(&Task{Stage: stage}))
+		}
+	}
+	return all
+}
+
+func (p *Project) gather(task *Task) *facts {
+	f := &facts{project: p.project, request: p.request}
+	j := &job.Job{Project: p.project, Backend: p.request.Backend, Start: "."}
+	if task != nil {
+		f.task = *task
+	} else if rel, inside := fsutil.Rel(j.Workspace, j.Dir); inside && len(p.request.Command) > 0 {
+		j.Start = rel
+	}
+	if !f.gatherSettings(j) {
+		return f
+	}
+	m := f.manifest
+	j.Role, j.Checks, j.Limits, j.Attempts = m.Role, m.Checks, f.policy.Limits, m.Budget.Attempts
+	j.Deadline, j.Silence = cmp.Or(p.request.Deadline, m.Wait.Deadline), cmp.Or(p.request.Silence, m.Wait.Silence)
+	if j.Command = p.request.Command; len(j.Command) == 0 {
+		j.Command = m.Command
+	}
+	j.Programs = slices.Concat(j.Command[:min(1, len(j.Command))], m.Requires)
+	f.gatherEnv(j)
+	f.gatherSkills(j)
+	if !f.gatherBoundary(j) {
+		return f
+	}
+	f.gatherInputs(j)
+	f.gatherOutside(j)
+	f.gatherConsent()
+	f.job = j
+	return f
+}
+
+// fail records err, and reports whether there was one.
+func (f *facts) fail(err error) bool {
+	for _, failure := range finding.From(err) {
+		failure.Path = f.show(failure.Path)
+		f.failures = append(f.failures, failure)
+	}
+	return err != nil
+}
+
+// show shortens a path to how the operator would type it.
+func (f *facts) show(p string) string {
+	if rel, err := filepath.Rel(f.project.Dir, p); err == nil && fsutil.Within(f.project.Workspace, p) {
+		return rel
+	}
+	return p
+}
+
+func (f *facts) gatherSettings(j *job.Job) bool {
+	m := manifest.Default()
+	if j.Manifest != "" {
+		loaded, data, err := manifest.Load(j.Manifest)
+		if f.fail(err) {
+			return false
+		}
+		m, f.manifestName = loaded, f.show(j.Manifest)
+		addSetting(j, j.Manifest, data)
+	}
+	if f.manifest = m; f.task.Stage != "" {
+		f.manifest = m.ForStage(f.task.Stage)
+	}
+	var err error
+	f.policy, err = policies.Load(f.manifest.Policy, j.Workspace, f.system())
+	return !f.fail(err)
+}
+
+// system is the one that the back end runs on, which a dry run need not be.
+func (f *facts) system() string {
+	if f.request.Backend == sandbox.Seatbelt {
+		return "darwin"
+	}
+	return "linux"
+}
+
+func addSetting(j *job.Job, file string, data []byte) {
+	if rel, inside := fsutil.Rel(j.Workspace, file); inside {
+		file = rel
+	}
+	j.Settings = append(j.Settings, job.File{Path: file, Size: int64(len(data)), Sum: sha256.Sum256(data)})
+}

@@ -1,0 +1,71 @@
+package preflight
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentflow/internal/fsutil"
+	"agentflow/internal/job"
+	"agentflow/internal/program"
+)
+
+// installations returns what the job's programs need to be readable. This needs
+// no consent, so the repository must not be able to steer it: a program brings
+// its installation only if the operator's PATH or own command line leads to it.
+// One that the repository names by path brings only its own file.
+func (f *facts) installations(j *job.Job) (shown []resolved) {
+	home := resolve("/", "~").real
+	for i, first := range j.Programs {
+		// Set while the name of the next program comes from the operator's own files.
+		vouched := i == 0 && len(f.request.Command) > 0
+		// What cannot be run here is reported from inside the sandbox.
+		_ = program.Walk(first, filepath.Join(j.Workspace, j.Start), searchPath(), func(name, file string) {
+			r := resolve("/", file)
+			own := fsutil.Within(j.Workspace, r.real) || slices.ContainsFunc(r.links, func(link string) bool { return fsutil.Within(j.Workspace, link) })
+			vouched = !own && (vouched || !strings.Contains(name, "/"))
+			shown = append(shown, r)
+			if vouched && !fsutil.WithinAny(f.systemDirs, r.real) {
+				shown = append(shown, installation(r.real, home)...)
+			}
+		})
+	}
+	return shown
+}
+
+// installation guesses from the usual layouts which folders belong to a program.
+// It names parts of a prefix, never the whole, which may be ~/.cargo with its
+// credentials or a project with its own secrets.
+func installation(file, home string) (shown []resolved) {
+	if modules, _, found := strings.Cut(file, "/node_modules/"); found {
+		return []resolved{{real: modules + "/node_modules"}}
+	}
+	dir := filepath.Dir(file)
+	prefix, parts := filepath.Dir(dir), []string{"bin", "sbin", "lib", "lib64", "libexec", "include", "pyvenv.cfg"}
+	switch base := filepath.Base(dir); {
+	case fsutil.Within(prefix, home), reserved(prefix):
+		return nil
+	case base == "shims": // pyenv, rbenv and their like
+		parts = append(parts, "shims", "versions", "version", "plugins", "pyenv.d", "rbenv.d")
+	case base != "bin" && base != "sbin" && base != "libexec":
+		return nil
+	case exists(prefix + "/pkg/tool"): // Go
+		parts = append(parts, "pkg", "src", "go.env", "VERSION")
+	case exists(prefix + "/jmods"), exists(prefix + "/lib/modules"): // Java
+		parts = append(parts, "conf", "jmods", "release")
+	case filepath.Dir(prefix) != home: // ~/.local/share holds every program's data.
+		parts = append(parts, "share")
+	}
+	for _, part := range parts {
+		if r := resolve(prefix, part); r.info != nil && fsutil.Within(prefix, r.real) {
+			shown = append(shown, r)
+		}
+	}
+	return shown
+}
+
+func exists(p string) bool {
+	_, err := os.Lstat(p)
+	return err == nil
+}

@@ -1,0 +1,113 @@
+package preflight
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/fsutil"
+	"agentflow/internal/job"
+	"agentflow/sandbox"
+)
+
+// gatherOutside decides what a worker sees beyond the workspace.
+func (f *facts) gatherOutside(j *job.Job) {
+	var shown []resolved
+	for _, pattern := range f.policy.System {
+		paths := []string{pattern}
+		if strings.Contains(pattern, "*") {
+			paths, _ = filepath.Glob(pattern) // Built-in patterns are well formed.
+		}
+		for _, p := range paths {
+			// A dry run for another system shows paths that this one lacks.
+			if r := resolve("/", p); j.Backend != sandbox.Native() {
+				shown = append(shown, resolved{real: p})
+			} else if r.info != nil {
+				shown, f.systemDirs = append(shown, r), append(f.systemDirs, r.real)
+			}
+		}
+	}
+	policyReads := make([]named, len(f.policy.Read))
+	for i, text := range f.policy.Read {
+		policyReads[i] = named{origin{field: "read", file: f.show(f.policy.File)}, text}
+	}
+	f.reads = append(f.reads, resolveAll(j.Workspace, slices.Concat(
+		policyReads, f.fromManifest("read", f.manifest.Read), f.fromFlag("--read", f.request.Read)))...)
+	for _, r := range f.reads {
+		if f.checkRead(r) != nil {
+			continue
+		}
+		shown = append(shown, r)
+		if rel, inside := fsutil.Rel(j.Workspace, r.typed); inside {
+			j.Borrowed = append(j.Borrowed, rel)
+		}
+	}
+	shown = slices.Concat(shown, f.installations(j), gitFolders(j))
+	j.Outside = append(readRules(j, shown), sandbox.Rule{Path: j.State}, sandbox.Rule{Path: j.Config})
+	if store := graphStore(j); store != "" {
+		j.Outside = append(j.Outside, sandbox.Rule{Path: store})
+	}
+}
+
+// graphStore returns the Beads store that the operator has named, which is
+// hidden like one called .beads, or "".
+func graphStore(j *job.Job) string {
+	if dir := os.Getenv("BEADS_DIR"); dir != "" {
+		return resolve(j.Dir, dir).real
+	}
+	return ""
+}
+
+// readRules leaves the workspace to its own rules, and agentflow's folders hidden.
+func readRules(j *job.Job, shown []resolved) []sandbox.Rule {
+	var rules []sandbox.Rule
+	for _, r := range shown {
+		for _, p := range append(r.links, r.real) {
+			if p != "" && (!reserved(p) || p != r.real) && !fsutil.WithinAny([]string{j.Workspace, j.State, j.Config}, p) {
+				rules = append(rules, sandbox.Rule{Path: p, Access: sandbox.Read})
+			}
+		}
+	}
+	return rules
+}
+
+// gitFolders lets git work inside. Without a manifest, a launch in a sub-folder
+// shows that folder and not the whole repository's history.
+func gitFolders(j *job.Job) []resolved {
+	repo := j.Repo
+	if repo == nil || repo.Top != j.Workspace && j.Manifest == "" {
+		return nil
+	}
+	return []resolved{{real: repo.GitDir, links: repo.Links}, {real: repo.CommonDir}, {real: filepath.Join(repo.Top, ".git")}}
+}
+
+func checkReads(f *facts) (out finding.List) {
+	for _, r := range f.reads {
+		out = append(out, f.checkRead(r)...)
+	}
+	return out
+}
+
+func (f *facts) checkRead(r resolved) finding.List {
+	switch {
+	case r.err != nil:
+		return finding.List{r.unresolved()}
+	case r.info == nil:
+		return finding.List{r.finding("read-missing", fmt.Sprintf("%q does not exist", r.text), "create it, or leave it out")}
+	case reserved(r.real):
+		return finding.List{r.finding("grant-protected", fmt.Sprintf("%q would replace a private folder of the sandbox", r.text), "name narrower paths")}
+	case r.info.Mode().Type()&^os.ModeDir != 0:
+		return finding.List{r.finding("grant-protected", fmt.Sprintf("%q is a socket, pipe or device", r.text), "leave it out")}
+	}
+	if rel, inside := fsutil.Rel(f.project.Workspace, r.real); inside {
+		if hidden := job.Under(f.boundary.survey.Hidden, rel); hidden != "" {
+			return finding.List{r.hidden(hidden)}
+		}
+	} else if fsutil.WithinAny([]string{f.project.State, f.project.Config}, r.real) {
+		return finding.List{r.finding("grant-protected", fmt.Sprintf("%q is inside agentflow's own folders", r.text), "leave it out")}
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+// Package preflight decides whether a launch may go ahead. It gathers facts
+// from the disk, judges them, and reports every finding at once. Only it can
+// make a Plan, and the launcher runs nothing else.
+//
+// It changes nothing in the workspace.
+package preflight
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/job"
+	"agentflow/policies"
+	"agentflow/sandbox"
+)
+
+// A Finding is one problem: its stable Code, the Problem, the Next step, and
+// its Path and Line where they are known.
+type Finding = finding.Finding
+
+// A Request is the operator's own word. What it grants needs no consent.
+type Request struct {
+	// Dir is where the operator stands. Empty means the current directory.
+	Dir string
+	// Manifest names the manifest. Empty means the nearest agentflow.yaml.
+	Manifest string
+	// Command replaces the manifest's.
+	Command []string
+	// Write and Read add paths, relative to Dir.
+	Write, Read []string
+	// Env adds variables, each NAME or NAME=value.
+	Env []string
+	// Deadline and Silence replace the manifest's, unless they are zero.
+	Deadline, Silence time.Duration
+	// Backend is this system's own when empty.
+	Backend sandbox.Backend
+}
+
+// A Task is what a task adds to a launch. It can only narrow it.
+type Task struct {
+	Stage        string
+	Owns, Inputs []string
+}
+
+// A Project is a workspace, with the request that was made in it.
+type Project struct {
+	project job.Project
+	request Request
+}
+
+// Workspace returns the real path of the project's root.
+func (p *Project) Workspace() string { return p.project.Workspace }
+
+// StateDir returns the operator's private folder for runs, copies and quarantine.
+func (p *Project) StateDir() string { return p.project.State }
+
+// A Plan is a launch in which preflight found nothing.
+type Plan struct{ job *job.Job }
+
+// Job is for the launcher. Its type is internal, and changes without notice.
+func (p *Plan) Job() *job.Job { return p.job }
+
+// Plan checks one launch, with or without a task. On success it leaves to the
+// caller the check that programs run inside the worker's own sandbox.
+func (p *Project) Plan(ctx context.Context, task *Task) (*Plan, error) {
+	f := p.gather(task)
+	findings := check(f)
+	if len(findings) == 0 {
+		return &Plan{f.job}, nil
+	}
+	if f.job != nil && f.job.Backend == sandbox.Native() {
+		findings = append(findings, inside(ctx, f.job)...)
+	}
+	return nil, job.Refusal{Findings: findings, Tampered: tampered(f)}
+}
+
+// Check reports all that would refuse a launch, in any stage of the manifest.
+// It builds and proves a sandbox for each, and runs nothing in it.
+func Check(ctx context.Context, request Request) []Finding {
+	p, err := Open(request)
+	if err != nil {
+		return finding.From(err)
+	}
+	var all finding.List
+	for _, f := range p.gatherStages() {
+		findings := check(f)
+		if f.job != nil {
+			findings = append(findings, inside(ctx, f.job)...)
+		}
+		for _, one := range findings {
+			if !slices.Contains(all, one) {
+				all = append(all, one)
+			}
+		}
+	}
+	return all
+}
+
+// inside looks the job's programs up from within a read-only sandbox.
+func inside(ctx context.Context, j *job.Job) finding.List {
+	if err := os.MkdirAll(j.State, 0o700); err != nil {
+		return finding.From(err)
+	}
+	temp, err := os.MkdirTemp(j.State, "preflight-")
+	if err != nil {
+		return finding.From(err)
+	}
+	defer os.Remove(temp)
+	box, _, err := sandbox.Open(ctx, j.ReadOnlySpec(j.Place, filepath.Join(temp, "box")))
+	if err != nil {
+		return finding.From(err)
+	}
+	findings := j.Unrunnable(box)
+	_, err = box.Close()
+	return append(findings, finding.From(err)...)
+}
+
+// Requests returns what the project asks for beyond the default policy, in any
+// stage, and the operator has not yet granted.
+func (p *Project) Requests() ([]policies.Request, error) {
+	var all []policies.Request
+	for _, f := range p.gatherStages() {
+		if f.job == nil || f.consentErr != nil {
+			return nil, append(f.failures, finding.From(f.consentErr)...)
+		}
+		for _, request := range f.ungranted {
+			if !slices.Contains(all, request) {
+				all = append(all, request)
+			}
+		}
+	}
+	return all, nil
+}
+
+// Grant records the operator's consent to requests, for this workspace.
+func (p *Project) Grant(requests []policies.Request) error {
+	return policies.Grant(p.project.Config, p.project.Workspace, requests)
+}

@@ -1,0 +1,124 @@
+// Package modeltest is a scripted model server on loopback, for running the
+// real agent CLIs in tests. It speaks Anthropic's messages and OpenAI's
+// responses and chat completions. Only tests import it.
+//
+// The place in the script is read from the conversation that a request
+// carries, so one server can serve any number of runs, even at once.
+package modeltest
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// Every answer reports this usage. InputTokens includes CachedTokens.
+const (
+	InputTokens  = 100
+	CachedTokens = 40
+	OutputTokens = 10
+)
+
+// A Server plays a script and records what it was asked.
+type Server struct {
+	// URL has no path. Model calls are recognised by how their path ends, so
+	// any prefix, such as /v1, may be added.
+	URL string
+
+	script   []Step
+	mu       sync.Mutex
+	requests []Request
+}
+
+// Start starts a server that stops when the test ends.
+func Start(tb testing.TB, script ...Step) *Server {
+	tb.Helper()
+	s := &Server{script: script}
+	listener := httptest.NewServer(s)
+	tb.Cleanup(listener.Close)
+	s.URL = listener.URL
+	return s
+}
+
+// Requests returns every request so far, in order.
+func (s *Server) Requests() []Request {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.requests)
+}
+
+// Calls returns the requests that asked the model for an answer.
+func (s *Server) Calls() []Request {
+	return slices.DeleteFunc(s.Requests(), func(r Request) bool { return formatOf(r.Path) == nil })
+}
+
+// Received reports whether text, which JSON must not need to escape, was in
+// the body of any request.
+func (s *Server) Received(text string) bool {
+	return slices.ContainsFunc(s.Requests(), func(r Request) bool { return strings.Contains(r.Body, text) })
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return
+	}
+	req := parse(r, body)
+	s.mu.Lock()
+	s.requests = append(s.requests, req)
+	s.mu.Unlock()
+
+	switch write := formatOf(req.Path); {
+	case write != nil && r.Method == http.MethodPost:
+		s.answer(w, req, write)
+	case strings.HasSuffix(req.Path, "/count_tokens"):
+		writeJSON(w, http.StatusOK, object{"input_tokens": InputTokens})
+	case strings.HasSuffix(req.Path, "/models"):
+		writeJSON(w, http.StatusOK, catalogue())
+	case strings.HasSuffix(req.Path, "/copilot_internal/user"):
+		writeJSON(w, http.StatusOK, copilotUser())
+	default:
+		writeError(w, http.StatusNotFound, "no such path")
+	}
+}
+
+func (s *Server) answer(w http.ResponseWriter, req Request, write format) {
+	step := stepAt(s.script, req.calls)
+	if step.status != 0 {
+		maps.Copy(w.Header(), step.header)
+		writeError(w, step.status, "scripted failure")
+		return
+	}
+	a := answer{model: req.Model, text: step.say, id: fmt.Sprintf("%s%d", callPrefix, req.calls)}
+	if step.shell != "" {
+		if a.tool, a.input = shellCall(req.Tools, step.shell); a.tool == "" {
+			a.text = "no shell tool was offered"
+		}
+	}
+	write(events{w}, a)
+}
+
+func writeJSON(w http.ResponseWriter, status int, v any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(v)
+}
+
+// writeError uses a shape that the clients of all three formats accept.
+func writeError(w http.ResponseWriter, status int, message string) {
+	kind := "api_error"
+	switch status {
+	case http.StatusUnauthorized:
+		kind = "authentication_error"
+	case http.StatusTooManyRequests:
+		kind = "rate_limit_error"
+	}
+	writeJSON(w, status, object{"type": "error", "error": object{"type": kind, "message": message}})
+}

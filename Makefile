@@ -1,0 +1,48 @@
+# Written for GNU make 3.81, which macOS ships.
+
+PREFIX ?= $(HOME)/.local
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+# The program is static, and is tested and linted as it is released.
+export CGO_ENABLED := 0
+
+.PHONY: build install demo test lint cross bench
+
+build:
+	go build -o bin/agentflow ./cmd/agentflow
+
+install: build
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 bin/agentflow "$(DESTDIR)$(PREFIX)/bin/agentflow"
+
+demo: build
+	@if tools/have-bd; then first="$(CURDIR)/bin"; \
+	else $(MAKE) --no-print-directory tool-bd || exit; first="$(CURDIR)/bin:$(CURDIR)/.tools/bin"; fi; \
+	PATH="$$first:$$PATH" examples/demo.sh
+
+# Tests have no network, so everything is fetched first.
+test: tool-bd
+	go mod download
+	go test -count=1 -timeout=30m ./...
+
+lint: tool-golangci-lint
+	@for p in $(PLATFORMS); do echo "lint $$p"; \
+		GOOS=$${p%/*} GOARCH=$${p#*/} .tools/bin/golangci-lint run --allow-parallel-runners ./... || exit; done
+
+cross:
+	@for p in $(PLATFORMS); do echo "build $$p"; \
+		GOOS=$${p%/*} GOARCH=$${p#*/} go build ./... || exit; done
+
+bench: build
+	go run ./internal/bench -agentflow bin/agentflow $(BENCHFLAGS)
+
+# Pinned tools. Each has its pins in a folder of tools/ and a target that puts it
+# in .tools/bin, which leads the tests' PATH. A target runs every time, and does
+# nothing while the tool matches its pins.
+.PHONY: tool-bd tool-golangci-lint
+
+tool-bd:
+	@CGO_ENABLED=1 tools/go-tool tools/bd bd "about five minutes" -tags=gms_pure_go
+
+tool-golangci-lint:
+	@tools/go-tool tools/lint golangci-lint "a few minutes"

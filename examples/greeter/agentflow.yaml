@@ -1,0 +1,5 @@
+command: [./worker.sh]
+write: [src/]
+skills: [shell-style]
+requires: [knock]
+checks: [./test.sh]

@@ -1,0 +1,55 @@
+// Bench times agentflow beside its peers. docs/benchmarks.md gives the method.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"syscall"
+
+	"agentflow/internal/fsutil"
+)
+
+func main() {
+	agentflow := flag.String("agentflow", "bin/agentflow", "the `program` to measure")
+	rounds := flag.Int("rounds", 200, "how often each command is timed")
+	flag.Parse()
+	if err := run(*agentflow, *rounds); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(agentflow string, rounds int) (err error) {
+	if rounds < 1 {
+		return errors.New("-rounds must be at least 1")
+	}
+	if agentflow, err = filepath.Abs(agentflow); err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	dir, err := os.MkdirTemp("", "bench")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, fsutil.RemoveAll(dir)) }()
+	r, err := newRig(dir)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("%s/%s, %d CPUs, uid %d, %d rounds\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), os.Geteuid(), rounds)
+	for _, b := range benchmarks(agentflow, r.workspace) {
+		results, err := r.measure(ctx, b.contenders, rounds)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("\n%s\n\n%s", b.title, table(results))
+	}
+	return nil
+}

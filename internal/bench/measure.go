@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+)
+
+// warmUps are the rounds that fill caches and are not counted.
+const warmUps = 3
+
+// A rig is the place where commands run: away from the user's files and settings.
+type rig struct {
+	workspace, log string
+	env            []string
+}
+
+func newRig(dir string) (rig, error) {
+	home := filepath.Join(dir, "home")
+	r := rig{
+		workspace: filepath.Join(dir, "workspace"), log: filepath.Join(dir, "log"),
+		env: []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")},
+	}
+	return r, errors.Join(os.Mkdir(home, 0o700), os.Mkdir(r.workspace, 0o700))
+}
+
+type result struct {
+	name  string
+	times []time.Duration
+}
+
+// measure runs each contender once a round. The order is shuffled so that a
+// busy spell, or the clean-up after a rival, falls on all of them alike.
+func (r rig) measure(ctx context.Context, contenders []contender, rounds int) ([]result, error) {
+	results := make([]result, len(contenders))
+	order := rand.New(rand.NewPCG(1, 1))
+	for round := range warmUps + rounds {
+		for _, i := range order.Perm(len(contenders)) {
+			took, err := r.time(ctx, contenders[i].argv)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", contenders[i].name, err)
+			}
+			if round >= warmUps {
+				results[i] = result{contenders[i].name, append(results[i].times, took)}
+			}
+		}
+	}
+	return results, nil
+}
+
+// time fails if the command does: a refusal is fast, and must not pass for speed.
+func (r rig) time(ctx context.Context, argv []string) (time.Duration, error) {
+	// A file, since a pipe would add this program's own copying to the time.
+	log, err := os.Create(r.log)
+	if err != nil {
+		return 0, err
+	}
+	defer log.Close()
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = r.workspace, r.env, log, log
+	start := time.Now()
+	if err := cmd.Run(); err != nil {
+		said, readErr := os.ReadFile(r.log)
+		return 0, errors.Join(fmt.Errorf("%w\n%s", err, said), readErr)
+	}
+	return time.Since(start), nil
+}

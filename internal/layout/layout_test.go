@@ -1,0 +1,177 @@
+// Package layout holds the test of which package may import which.
+package layout
+
+import (
+	"maps"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"agentflow/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+const (
+	module    = "agentflow"
+	cmd       = module + "/cmd"
+	launcher  = module + "/launcher"
+	preflight = module + "/preflight"
+	assets    = module + "/assets"
+	manifest  = module + "/manifest"
+	sandbox   = module + "/sandbox"
+	policies  = module + "/policies"
+	internal  = module + "/internal"
+)
+
+// A rule forbids imports outside test files. Each name covers its sub-packages.
+type rule struct {
+	from, to []string
+	// through names the only packages by way of which the import may be made.
+	through []string
+	reason  string
+}
+
+var rules = []rule{
+	{
+		from: []string{launcher}, to: []string{cmd, internal + "/beads"},
+		reason: "the launcher is a library, and knows tasks only through its Tracker",
+	},
+	{
+		from: []string{preflight}, to: []string{cmd, launcher},
+		reason: "preflight runs alone, and must not be able to start or claim anything",
+	},
+	{
+		from: []string{assets}, to: []string{cmd, launcher, preflight, manifest, sandbox},
+		reason: "a digest must not depend on what a project requests, or on how it runs",
+	},
+	{
+		from: []string{manifest}, to: []string{cmd, launcher, preflight, assets, sandbox},
+		reason: "a manifest is an untrusted request, and reading one must do nothing else",
+	},
+	{
+		from: []string{sandbox}, to: []string{cmd, launcher, preflight, assets, manifest},
+		reason: "the sandbox enforces a Spec, and can be audited without the code that reads a repository",
+	},
+	{
+		from: []string{policies}, to: []string{cmd, launcher, preflight, assets, manifest, sandbox},
+		reason: "the ceiling must not depend on anything that it limits",
+	},
+	{
+		from: []string{internal + "/ui"}, to: []string{module},
+		reason: "ui is a leaf, so that every package can escape untrusted text with it",
+	},
+	{
+		from: []string{module}, to: []string{internal + "/hosttool"},
+		through: []string{internal + "/beads", internal + "/worktree"},
+		reason:  "bd and git run unconfined, so each has one caller that switches off its hooks",
+	},
+	{
+		from: []string{cmd}, to: []string{"github.com/google/jsonschema-go"},
+		reason: "the schema is for editors, and a launch pays for each package's initialisation twice",
+	},
+	{
+		from: []string{cmd}, to: []string{internal + "/testenv", "testing"},
+		reason: "test support has no place in a release",
+	},
+	{
+		from: []string{cmd}, to: []string{sandbox + "/internal/seatbelt/model"},
+		reason: "the model is a test's reading of Seatbelt, and must never decide anything for it",
+	},
+}
+
+func TestImports(t *testing.T) {
+	for _, goos := range []string{"linux", "darwin"} {
+		t.Run(goos, func(t *testing.T) {
+			g := load(t, goos)
+			for _, r := range rules {
+				for _, chain := range r.breaches(g) {
+					t.Errorf("%s\n\tis forbidden: %s", chain, r.reason)
+				}
+			}
+		})
+	}
+}
+
+// A rule about a package that was renamed would hold for the wrong reason.
+func TestRulesNameRealPackages(t *testing.T) {
+	g := load(t, "linux", "-test")
+	for _, r := range rules {
+		for _, name := range slices.Concat(r.from, r.to, r.through) {
+			if len(g.under(name)) == 0 {
+				t.Errorf("there is no package at or under %s", name)
+			}
+		}
+	}
+}
+
+func TestRulesCatchAnIndirectImport(t *testing.T) {
+	for _, r := range rules {
+		for _, to := range r.to {
+			from := r.from[0] + "/inner"
+			g := graph{from: {"example.test/between"}}
+			if found := r.breaches(g); len(found) > 0 {
+				t.Errorf("%s: nothing is forbidden yet, but got %q", r.reason, found)
+			}
+			g["example.test/between"] = []string{to}
+			want := []string{from + " > example.test/between > " + to}
+			if found := r.breaches(g); !slices.Equal(found, want) {
+				t.Errorf("%s: got %q, want %q", r.reason, found, want)
+			}
+		}
+	}
+}
+
+// A graph maps each package to its direct imports.
+type graph map[string][]string
+
+func load(t *testing.T, goos string, flags ...string) graph {
+	t.Helper()
+	args := slices.Concat([]string{"list", "-deps", "-f", `{{.ImportPath}}:{{join .Imports " "}}`}, flags, []string{"./..."})
+	list := exec.Command(testenv.Tool(t, "go"), args...)
+	list.Dir, list.Stderr = testenv.ModuleRoot(), t.Output()
+	list.Env = append(os.Environ(), "GOOS="+goos, "CGO_ENABLED=0")
+	out, err := list.Output()
+	if err != nil {
+		t.Fatalf("go list: %v", err)
+	}
+	g := graph{}
+	for line := range strings.Lines(string(out)) {
+		name, imports, _ := strings.Cut(line, ":")
+		g[name] = strings.Fields(imports)
+	}
+	return g
+}
+
+func (g graph) under(names ...string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(g)), func(pkg string) bool { return !covers(names, pkg) })
+}
+
+func covers(names []string, pkg string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return pkg == name || strings.HasPrefix(pkg, name+"/") })
+}
+
+// breaches returns the chains of imports that break the rule.
+func (r rule) breaches(g graph) (chains []string) {
+	seen := map[string]bool{}
+	var walk func(pkg, chain string)
+	walk = func(pkg, chain string) {
+		if seen[pkg] || covers(r.through, pkg) {
+			return
+		}
+		seen[pkg] = true
+		for _, next := range g[pkg] {
+			if covers(r.to, next) {
+				chains = append(chains, chain+" > "+next)
+			} else {
+				walk(next, chain+" > "+next)
+			}
+		}
+	}
+	for _, pkg := range g.under(r.from...) {
+		walk(pkg, pkg)
+	}
+	return chains
+}

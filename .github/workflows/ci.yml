@@ -1,0 +1,43 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-24.04, macos-15]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version: "1.26"
+          check-latest: true
+      - uses: actions/cache@v4
+        with:
+          path: .tools/bin
+          key: tools-${{ matrix.os }}-${{ runner.arch }}-${{ hashFiles('tools/**') }}
+
+      # An AppArmor profile names one path, and the tests build many programs
+      # that need user namespaces.
+      - name: Allow user namespaces
+        if: runner.os == 'Linux'
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Lint, build, test and demo
+        if: runner.os == 'Linux'
+        run: .ci/run
+
+      - name: Test and demo
+        if: runner.os == 'macOS'
+        run: make --keep-going test demo

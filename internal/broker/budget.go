@@ -1,0 +1,151 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// longestAnswer is the output that a request in flight is assumed to produce.
+const longestAnswer = 128_000
+
+// Usage is what the model routes have spent, estimates included.
+type Usage struct {
+	Requests int64 `json:"requests"`
+	// InputTokens leaves out what was read from a cache, for every API.
+	InputTokens  int64 `json:"input_tokens"`
+	CachedTokens int64 `json:"cached_tokens"`
+	OutputTokens int64 `json:"output_tokens"`
+}
+
+// A Stop is why the broker sends nothing more.
+type Stop struct {
+	// Cause is "requests", "tokens", "key-rejected", "usage-limit" or "login-failed".
+	Cause string `json:"cause"`
+	// RetryAt is zero unless the provider named a time.
+	RetryAt time.Time `json:"retry_at,omitzero"`
+	// Detail is a phrase for the operator, and holds no secret.
+	Detail string `json:"detail"`
+}
+
+// Usage returns what is spent. An answer's tokens are added when it ends.
+func (b *Broker) Usage() Usage {
+	b.budget.mu.Lock()
+	defer b.budget.mu.Unlock()
+	return b.budget.used
+}
+
+// Stopped is closed when the run must end, before the worker can learn of it.
+func (b *Broker) Stopped() <-chan struct{} { return b.budget.stopped }
+
+// Stop returns the first reason to end the run, or nil.
+func (b *Broker) Stop() *Stop {
+	select {
+	case <-b.budget.stopped:
+		return new(b.budget.stop)
+	default:
+		return nil
+	}
+}
+
+type budget struct {
+	requests, tokens int64
+
+	once    sync.Once
+	stop    Stop // set before stopped is closed
+	stopped chan struct{}
+
+	mu       sync.Mutex
+	used     Usage
+	reserved int64         // tokens that requests in flight may yet spend
+	settled  chan struct{} // closed and replaced when one of them ends
+	row      int           // 429s in a row
+	last429  time.Time
+}
+
+func newBudget(requests, tokens int64) *budget {
+	return &budget{requests: requests, tokens: tokens, stopped: make(chan struct{}), settled: make(chan struct{})}
+}
+
+func (b *budget) halt(s Stop) {
+	b.once.Do(func() {
+		b.stop = s
+		close(b.stopped)
+	})
+}
+
+// reserve reports whether a request may be sent. A model request waits while
+// those in flight could use up the tokens, so that sending many at once
+// overshoots no more than sending them in turn. It must then be settled.
+func (b *budget) reserve(ctx context.Context, model bool, size int64) bool {
+	for ctx.Err() == nil {
+		select {
+		case <-b.stopped:
+			return false
+		default:
+		}
+		if !model {
+			return true
+		}
+		ok, settled := b.take(size)
+		if ok {
+			return true
+		}
+		select {
+		case <-settled:
+		case <-b.stopped:
+		case <-ctx.Done():
+		}
+	}
+	return false
+}
+
+func (b *budget) take(size int64) (ok bool, settled <-chan struct{}) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	// An agent sends its whole conversation each turn, mostly from the cache,
+	// so cached tokens would measure the length of a run and not its cost.
+	spent := b.used.InputTokens + b.used.OutputTokens
+	switch {
+	case b.used.Requests >= b.requests:
+		b.halt(Stop{Cause: "requests", Detail: fmt.Sprintf("the agent asked for more than its %d requests", b.requests)})
+	case spent >= b.tokens:
+		b.halt(Stop{Cause: "tokens", Detail: fmt.Sprintf("the agent used %d tokens of its %d, and asked for more", spent, b.tokens)})
+	case spent+b.reserved < b.tokens:
+		b.used.Requests++
+		b.reserved += estimate(size) + longestAnswer
+		return true, nil
+	}
+	return false, b.settled
+}
+
+func (b *budget) settle(size int64, spent Usage, sent bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !sent {
+		b.used.Requests--
+	}
+	b.reserved -= estimate(size) + longestAnswer
+	b.used.InputTokens += spent.InputTokens
+	b.used.CachedTokens += spent.CachedTokens
+	b.used.OutputTokens += spent.OutputTokens
+	close(b.settled)
+	b.settled = make(chan struct{})
+}
+
+// throttled notes whether an answer was a 429, and returns how many came in a
+// row. A request that began before the last 429 was not a retry, and tells nothing.
+func (b *budget) throttled(is bool, started time.Time) int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case started.Before(b.last429):
+	case is:
+		b.row++
+		b.last429 = time.Now()
+	default:
+		b.row = 0
+	}
+	return b.row
+}

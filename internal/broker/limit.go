@@ -1,0 +1,83 @@
+package broker
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	shortWait    = time.Minute // a 429 that asks for no longer is left to the CLI
+	maxThrottled = 3           // short 429s in a row that pass
+)
+
+// quotaError reports whether an error's type or code says that the account,
+// and not just this minute, is used up.
+func quotaError(word string) bool {
+	switch word {
+	case "usage_limit_reached", "usage_not_included", "insufficient_quota", "quota_exceeded", "billing_error", "billing_hard_limit_reached":
+		return true
+	}
+	return false
+}
+
+// retryAt returns when the provider says to come back, or the zero time.
+func retryAt(h http.Header, m *meter, now time.Time) time.Time {
+	var stated time.Time
+	if n := m.numbers[resetsAt]; n > 0 {
+		stated = time.Unix(n, 0)
+	} else if n := m.numbers[resetsIn]; n > 0 {
+		stated = moment(strconv.FormatInt(n, 10), now)
+	}
+	for _, at := range []time.Time{stated, moment(h.Get("Retry-After"), now), moment(h.Get("Retry-After-Ms")+"ms", now)} {
+		if !at.IsZero() {
+			return at
+		}
+	}
+	var latest time.Time
+	for name := range h {
+		if at := moment(h.Get(name), now); at.After(latest) && exhausted(h, strings.ToLower(name)) {
+			latest = at
+		}
+	}
+	return latest
+}
+
+// exhausted reports whether name is the reset header of a limit with no room
+// left. Providers send one for every limit, whichever was hit.
+func exhausted(h http.Header, name string) bool {
+	if window, ok := strings.CutSuffix(name, "-reset-at"); ok && strings.HasPrefix(name, "x-codex-") {
+		used, err := strconv.ParseFloat(h.Get(window+"-used-percent"), 64)
+		return err != nil || used >= 100
+	}
+	if !strings.Contains(name, "ratelimit-") || !strings.Contains(name, "reset") || strings.Contains(name, "overage") {
+		return false
+	}
+	status, remaining := h.Get(strings.Replace(name, "reset", "status", 1)), h.Get(strings.Replace(name, "reset", "remaining", 1))
+	if status == "" && strings.HasPrefix(name, "anthropic-ratelimit-unified-") && name != "anthropic-ratelimit-unified-reset" {
+		return false
+	}
+	return !strings.HasPrefix(status, "allowed") && (remaining == "" || remaining == "0")
+}
+
+// moment reads seconds from now, Unix seconds, a duration such as 6m0s, or a date.
+func moment(text string, now time.Time) time.Time {
+	if n, err := strconv.ParseFloat(text, 64); err == nil {
+		switch {
+		case n >= 0 && n < 1e9:
+			return now.Add(time.Duration(n * float64(time.Second)))
+		case n >= 1e9 && n <= maxNumber:
+			return time.Unix(int64(n), 0)
+		}
+		return time.Time{}
+	}
+	if d, err := time.ParseDuration(text); err == nil {
+		return now.Add(d)
+	}
+	if at, err := time.Parse(time.RFC3339, text); err == nil {
+		return at
+	}
+	at, _ := http.ParseTime(text)
+	return at
+}

@@ -1,0 +1,122 @@
+package broker
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+func (b *Broker) handle(w http.ResponseWriter, r *http.Request) {
+	rt, to := b.match(r)
+	switch {
+	case !b.hasToken(r.Header):
+		refuse(w, http.StatusUnauthorized, "the request does not carry this run's token")
+	case httpguts.HeaderValuesContainsToken(r.Header["Upgrade"], "websocket"):
+		refuse(w, http.StatusUpgradeRequired, "WebSockets do not pass the broker; use plain HTTP")
+	case rt == nil:
+		refuse(w, http.StatusNotFound, "this method and path do not pass the broker")
+	case encoded(r.Header):
+		// Its size would say nothing about its tokens.
+		refuse(w, http.StatusUnsupportedMediaType, "compressed requests do not pass the broker")
+	case r.ContentLength > maxRequestBytes:
+		refuseLarge(w)
+	default:
+		select {
+		case b.slots <- struct{}{}:
+			defer func() { <-b.slots }()
+			b.admit(w, r, rt, to)
+		case <-r.Context().Done():
+			panic(http.ErrAbortHandler)
+		}
+	}
+}
+
+// admit reads a request, and sends it if the budget and the login allow.
+func (b *Broker) admit(w http.ResponseWriter, r *http.Request, rt *route, to *url.URL) {
+	b.working.RLock()
+	defer b.working.RUnlock()
+	body, ok := readBody(w, r)
+	if !ok {
+		return
+	}
+	x := &exchange{broker: b, route: rt, w: w, size: int64(len(body))}
+	if !b.budget.reserve(r.Context(), rt.Model, x.size) {
+		b.refuseStopped(w)
+		return
+	}
+	defer x.settle()
+	out, err := http.NewRequest(r.Method, to.String(), bytes.NewReader(body))
+	if err != nil {
+		refuse(w, http.StatusBadRequest, "the request's URL is malformed")
+		return
+	}
+	copyHeader(out.Header, r.Header, func(_, value string) bool { return strings.Contains(value, b.token) })
+	out.Header.Set("Accept-Encoding", "identity")
+	if err := b.authorize(rt, out.Header); err != nil {
+		b.budget.halt(Stop{Cause: "login-failed", Detail: b.screen(rt, out.Header).text(err.Error())})
+		b.refuseStopped(w)
+		return
+	}
+	x.send(r.Context(), out)
+}
+
+func readBody(w http.ResponseWriter, r *http.Request) ([]byte, bool) {
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(workerTimeout))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+	_ = control.SetReadDeadline(time.Time{})
+	if _, large := errors.AsType[*http.MaxBytesError](err); large {
+		refuseLarge(w)
+	} else if err != nil {
+		refuse(w, http.StatusBadRequest, "the request's body is incomplete")
+	}
+	return body, err == nil
+}
+
+func (b *Broker) authorize(rt *route, h http.Header) error {
+	if rt.Authorize == nil {
+		return nil
+	}
+	b.login.Lock()
+	defer b.login.Unlock()
+	return rt.Authorize(h)
+}
+
+func refuseLarge(w http.ResponseWriter) {
+	refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the request is larger than %d MiB", maxRequestBytes>>20))
+}
+
+func (b *Broker) refuseStopped(w http.ResponseWriter) {
+	stop := b.Stop()
+	if stop == nil {
+		panic(http.ErrAbortHandler) // The worker hung up, or the broker is closing.
+	}
+	refuse(w, http.StatusForbidden, "the run is stopped: "+stop.Cause)
+}
+
+// refuse answers a request that it is no use to send again.
+func refuse(w http.ResponseWriter, status int, text string) {
+	w.Header().Set("X-Should-Retry", "false")
+	fail(w, status, text)
+}
+
+// fail answers in a shape that both Anthropic's and OpenAI's clients display.
+func fail(w http.ResponseWriter, status int, text string) {
+	// net/http would otherwise wait for ever for a body that was announced.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second))
+	w.Header().Set("Connection", "close")
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(map[string]any{
+		"type":  "error",
+		"error": map[string]string{"type": "agentflow_error", "message": "agentflow: " + text},
+	})
+}

@@ -1,0 +1,48 @@
+package hosts
+
+import (
+	"net/netip"
+	"slices"
+)
+
+// A List is all that a worker may reach. An empty List allows nothing.
+type List []Pattern
+
+// Allows reports whether an entry matches this host, in any spelling, and port.
+// A name must then pass AllowsAddress for whatever it resolves to.
+func (l List) Allows(host string, port int) bool {
+	host, err := Normalize(host)
+	if err != nil || port < 1 || port > 65535 {
+		return false
+	}
+	return slices.ContainsFunc(l, func(p Pattern) bool { return p.Covers(Pattern{host: host, port: port}) })
+}
+
+// AllowsAddress reports whether addr may be dialled for host. Whoever owns a
+// name chooses its addresses, so one that is not public needs its own entry.
+func (l List) AllowsAddress(host string, addr netip.Addr, port int) bool {
+	if !l.Allows(host, port) {
+		return false
+	}
+	if name, _ := Normalize(host); name == "localhost" {
+		return addr.Unmap() == netip.AddrFrom4([4]byte{127, 0, 0, 1}) || addr == netip.IPv6Loopback()
+	}
+	return Class(addr) == "" || addr.IsValid() && l.Allows(addr.String(), port)
+}
+
+// Entry returns the entry that a user would add to allow this host and port,
+// or "" if none would.
+func Entry(host string, port int) string {
+	host, err := Normalize(host)
+	if err != nil || port < 1 {
+		return ""
+	}
+	p := Pattern{host: host, port: port}
+	if webPort(port) && !loopback(host) {
+		p.port = 0
+	}
+	if _, err := parse(p.String()); err != nil {
+		return ""
+	}
+	return p.String()
+}

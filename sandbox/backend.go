@@ -35,9 +35,9 @@ type layout struct {
 	// probeIP is a loopback address of the host that the inside must not reach.
 	probeIP string
 	// text renders the plan for a dry run.
-	text func() string
+	text func(spec Spec) (string, error)
 	// confine has the helper build the sandbox.
-	confine func(h *helper, processes int) error
+	confine func(h *helper, spec Spec, p *ports) error
 }
 
 func backendFor(name Backend) (backend, error) {
@@ -68,7 +68,7 @@ func Describe(spec Spec) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return l.text(), nil
+	return l.text(spec)
 }
 
 func planWith(b backend, spec Spec, self, private string) (*layout, error) {
@@ -121,8 +121,10 @@ func spawnHelper(file, role string, attr *syscall.SysProcAttr) (_ *helper, err e
 		return nil, err
 	}
 	files[1], attr.Setsid = files[0], true
-	h.process, err = os.StartProcess(file, []string{"agentflow", role}, &os.ProcAttr{Dir: "/", Env: []string{}, Files: files, Sys: attr})
-	return h, err
+	if h.process, err = os.StartProcess(file, []string{"agentflow", role}, &os.ProcAttr{Dir: "/", Env: []string{}, Files: files, Sys: attr}); err != nil {
+		return nil, err
+	}
+	return h, nil
 }
 
 func (h *helper) hangUp() {

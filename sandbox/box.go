@@ -31,6 +31,9 @@ type Box struct {
 	helper  *helper
 	private string
 	self    string
+	ports   ports
+	// tty is the terminal that was opened inside, if any.
+	tty *os.File
 	// started is set once a command may have written something.
 	started bool
 }
@@ -85,7 +88,7 @@ func open(ctx context.Context, b backend, spec Spec) (_ *Box, proof Proof, err e
 		return nil, proof, err
 	}
 	_ = box.helper.gate.SetDeadline(time.Now().Add(answerWithin))
-	if err := box.confine(box.helper, spec.Processes); err != nil {
+	if err := box.confine(box.helper, spec, &box.ports); err != nil {
 		return nil, proof, err
 	}
 	if proof, err = box.prove(); err != nil {
@@ -135,17 +138,17 @@ func (b *Box) Listen() (net.Listener, string, error) {
 
 // command completes an environment with what the box decides.
 func (b *Box) command(argv, env []string) *inside.Command {
-	path := b.share
+	path := []string{b.share}
 	full := append([]string{"HOME=" + b.home, "TMPDIR=" + b.temp, "PWD=" + b.area.Dir}, b.env...)
 	for _, variable := range env {
 		if more, ok := strings.CutPrefix(variable, "PATH="); ok {
-			path += ":" + more
+			path = append(path, more)
 		} else {
 			full = append(full, variable)
 		}
 	}
 	return &inside.Command{
-		Argv: wire.Convert[wire.Raw](argv), Env: wire.Convert[wire.Raw](append(full, "PATH="+path)), Dir: wire.Raw(b.area.Dir),
+		Argv: wire.Convert[wire.Raw](argv), Env: wire.Convert[wire.Raw](append(full, "PATH="+strings.Join(path, ":"))), Dir: wire.Raw(b.area.Dir),
 	}
 }
 
@@ -181,6 +184,7 @@ func programErrors(programs []string, reply inside.Reply) []*ProgramError {
 // place. It returns the paths that were written beside those, and thrown away.
 // If changes cannot be put in place, Spec.Private is kept.
 func (b *Box) Close() (discarded []string, err error) {
+	b.ports.close()
 	if b.helper != nil {
 		err = b.helper.close()
 	}

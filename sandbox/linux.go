@@ -28,17 +28,17 @@ func (b linuxBackend) plan(r stage.Request, _ string) (*layout, error) {
 	return &layout{
 		area: area, home: mounts.Home, temp: mounts.Temp, share: mounts.Share,
 		probeIP: "127.0.0.2",
-		text: func() string {
+		text: func(Spec) (string, error) {
 			var text strings.Builder
 			text.WriteString("# An empty read-only root with its own /proc and /dev, then:\n")
 			for _, step := range steps {
 				fmt.Fprintln(&text, step)
 			}
-			return text.String()
+			return text.String(), nil
 		},
-		confine: func(h *helper, processes int) error {
+		confine: func(h *helper, spec Spec, p *ports) error {
 			var failure confine.Failure
-			err := h.gate.Send(confine.Setup{Steps: steps, Processes: processes})
+			err := h.gate.Send(confine.Setup{Steps: steps, Processes: spec.Processes, Ports: spec.wanted()})
 			if err == nil {
 				err = h.gate.Receive(&failure)
 			}
@@ -48,7 +48,7 @@ func (b linuxBackend) plan(r stage.Request, _ string) (*layout, error) {
 			if failure.Stage != "" {
 				return failure
 			}
-			return nil
+			return p.receive(h.gate, spec.wanted())
 		},
 	}, nil
 }

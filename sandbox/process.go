@@ -17,7 +17,8 @@ type Command struct {
 	// Env is the whole environment, but for HOME, TMPDIR and PWD. This program
 	// is put first on its PATH, as agentflow.
 	Env []string
-	// The standard streams must be pipes: any other file would be a way out.
+	// The standard streams must be pipes or the box's own Terminal: any other
+	// file would be a way out.
 	Stdin, Stdout, Stderr *os.File
 	// Limit ends the command even if the caller is suspended by then.
 	Limit time.Duration
@@ -43,7 +44,8 @@ type Exit struct {
 	OverLimit bool
 }
 
-// Start runs a command. If it cannot be run, the error is a *ProgramError.
+// Start runs a command. An error means that it did not run, and is a
+// *ProgramError if the program is the cause.
 // Stop must be called before the next Start.
 func (b *Box) Start(c Command) (*Process, error) {
 	if len(c.Argv) == 0 || c.Limit <= 0 {
@@ -51,7 +53,7 @@ func (b *Box) Start(c Command) (*Process, error) {
 	}
 	streams := []*os.File{c.Stdin, c.Stdout, c.Stderr}
 	for _, f := range streams {
-		if info, err := f.Stat(); err != nil || info.Mode().Type() != os.ModeNamedPipe {
+		if info, err := f.Stat(); err != nil || f != b.tty && info.Mode().Type() != os.ModeNamedPipe {
 			return nil, errors.Join(errors.New("a command's standard streams must be pipes"), err)
 		}
 	}
@@ -59,15 +61,17 @@ func (b *Box) Start(c Command) (*Process, error) {
 		return nil, b.helper.lastWords(err)
 	}
 	b.started = true
-	reply, err := b.ask(inside.Request{Start: b.command(c.Argv, c.Env)}, streams...)
-	if err != nil {
-		return nil, err
-	}
+	reply, err := b.ask(inside.Request{Start: b.command(c.Argv, c.Env), Terminal: c.Stdin == b.tty}, streams...)
 	if failed := programErrors(c.Argv, reply); failed != nil {
 		return nil, failed[0]
 	}
+	p := &Process{helper: b.helper, grace: c.Grace, done: make(chan struct{}), lost: err}
+	if err != nil {
+		// The command may have run, and have killed the resident before it answered.
+		close(p.done)
+		return p, nil
+	}
 	_ = b.helper.gate.SetDeadline(time.Time{})
-	p := &Process{helper: b.helper, grace: c.Grace, done: make(chan struct{})}
 	go func() {
 		defer close(p.done)
 		var reply inside.Reply

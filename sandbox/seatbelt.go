@@ -24,11 +24,20 @@ func (seatbeltBackend) plan(r stage.Request, self string) (*layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	profile, err := seatbelt.Render(seatbelt.Config{
-		View: v, Sockets: []string{filepath.Join(l.share, socketName)}, Tag: filepath.Base(r.Private),
+	render := func(ports []int) (seatbelt.Profile, error) {
+		return seatbelt.Render(seatbelt.Config{
+			View: v, Sockets: []string{filepath.Join(l.share, socketName)}, Ports: ports, Tag: filepath.Base(r.Private),
+		})
+	}
+	l.text = func(spec Spec) (string, error) {
+		profile, err := render(spec.HostPorts)
+		return profile.String(), err
+	}
+	l.confine = supervise(r.Private, func(ports []int) ([]string, error) {
+		profile, err := render(ports)
+		return profile.Command([]string{self, roleResident}), err
 	})
-	l.text, l.confine = profile.String, supervise(r.Private, profile.Command([]string{self, roleResident}))
-	return l, err
+	return l, nil
 }
 
 // planUnmounted lays out a sandbox that sees the host's files where they are.
@@ -54,12 +63,17 @@ func planUnmounted(r stage.Request) (*layout, view.View, error) {
 // supervise has the supervisor run command. The resident's answer to the probe
 // is the start handshake: sandbox-exec's own exit codes are ones that any
 // command may return too.
-func supervise(private string, command []string) func(*helper, int) error {
-	return func(h *helper, processes int) error {
-		if err := errors.Join(os.Mkdir(private+"/home", 0o700), os.Mkdir(private+"/tmp", 0o700)); err != nil {
+func supervise(private string, command func(ports []int) ([]string, error)) func(*helper, Spec, *ports) error {
+	return func(h *helper, spec Spec, p *ports) error {
+		own, err := p.listenOnHost(spec.Listeners)
+		if err := errors.Join(err, os.Mkdir(private+"/home", 0o700), os.Mkdir(private+"/tmp", 0o700)); err != nil {
 			return err
 		}
-		return h.lifeline.Send(supervisor.Setup{Command: wire.Convert[wire.Raw](command), Private: wire.Raw(private), Processes: processes})
+		argv, err := command(append(own, spec.HostPorts...))
+		if err != nil {
+			return err
+		}
+		return h.lifeline.Send(supervisor.Setup{Command: wire.Convert[wire.Raw](argv), Private: wire.Raw(private), Processes: spec.Processes})
 	}
 }
 

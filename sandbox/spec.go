@@ -68,8 +68,8 @@ type Rule struct {
 	Folder bool
 }
 
-// A Spec says what a command can reach. It has no network, a private HOME and
-// a private TMPDIR.
+// A Spec says what a command can reach. It has a private HOME and TMPDIR, and
+// no network but the ports named here.
 type Spec struct {
 	Backend Backend
 	// Dir is where commands start.
@@ -81,6 +81,10 @@ type Spec struct {
 	Private string
 	// Processes limits the processes, and on Linux the threads, inside.
 	Processes int
+	// Listeners is how many loopback TCP listeners the caller serves to commands.
+	Listeners int
+	// HostPorts are ports of the host's loopback that commands reach as localhost.
+	HostPorts []int
 }
 
 // request looks up what is at each rule's path. It adds this program, which a

@@ -26,11 +26,15 @@ func Main(gate, lifeline wire.Conn) error {
 	if err := gate.Receive(&setup); err != nil {
 		return err
 	}
-	if failure, failed := errors.AsType[Failure](apply(setup)); failed {
-		return gate.Send(failure)
-	}
-	if err := gate.Send(Failure{}); err != nil {
+	listeners, err := apply(setup)
+	failure, failed := errors.AsType[Failure](err)
+	if err := gate.Send(failure); err != nil || failed {
 		return err
+	}
+	for i, l := range listeners {
+		if err := errors.Join(gate.Send(setup.Ports[i], l), l.Close()); err != nil {
+			return err
+		}
 	}
 	go func() {
 		owner.Serve(lifeline, namespace{})
@@ -46,13 +50,21 @@ func Main(gate, lifeline wire.Conn) error {
 	return nil
 }
 
-func apply(setup Setup) error {
+func apply(setup Setup) ([]*os.File, error) {
 	if err := buildRoot(setup.Steps); err != nil {
-		return err
+		return nil, err
 	}
 	if err := raiseLoopback(); err != nil {
-		return Failed(StageNetwork, err)
+		return nil, Failed(StageNetwork, err)
 	}
+	listeners, err := listen(setup.Ports)
+	if err != nil {
+		return nil, Failed(StageNetwork, err)
+	}
+	return listeners, restrict(setup)
+}
+
+func restrict(setup Setup) error {
 	if err := restrictFiles(setup.Steps); err != nil {
 		return Failed(StageLandlock, err)
 	}

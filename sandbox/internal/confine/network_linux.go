@@ -1,6 +1,10 @@
 package confine
 
 import (
+	"errors"
+	"fmt"
+	"os"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -11,7 +15,7 @@ func raiseLoopback() error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(fd) //nolint:errcheck // Nothing was written to it.
+	defer unix.Close(fd)
 	request, err := unix.NewIfreq("lo")
 	if err != nil {
 		return err
@@ -24,4 +28,19 @@ func raiseLoopback() error {
 		return err
 	}
 	return unix.IoctlIfreq(fd, unix.SIOCSIFNETMASK, request)
+}
+
+func listen(ports []int) ([]*os.File, error) {
+	var listeners []*os.File
+	for _, port := range ports {
+		fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+		if err == nil {
+			err = errors.Join(unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: port}), unix.Listen(fd, unix.SOMAXCONN))
+		}
+		if err != nil {
+			return nil, fmt.Errorf("listen on port %d: %w", port, err)
+		}
+		listeners = append(listeners, os.NewFile(uintptr(fd), "listener"))
+	}
+	return listeners, nil
 }

@@ -88,6 +88,8 @@ func (b *builder) step(s mounts.Step) error {
 		err = b.make(target, s.Folder)
 	}
 	if err == nil {
+		// What is made beneath this mount must not reach for the folders above it.
+		b.made[target] = true
 		err = b.attach(mount, target)
 	}
 	if err == nil && s.Kind == mounts.Memory && !s.Writable {

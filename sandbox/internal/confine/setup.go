@@ -17,6 +17,9 @@ import (
 type Setup struct {
 	Steps     []mounts.Step
 	Processes int
+	// Ports are opened on the new loopback, and sent one by one after the
+	// answer. Zero means any free port.
+	Ports []int
 }
 
 // The stages of the set-up, which a Failure names.

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/creack/pty"
+
 	"agentflow/internal/program"
 	"agentflow/sandbox/internal/probe"
 	"agentflow/sandbox/internal/wire"
@@ -19,6 +21,8 @@ type Request struct {
 	Probe  *probe.Challenge `json:",omitempty"`
 	Lookup *Command         `json:",omitempty"`
 	Start  *Command         `json:",omitempty"`
+	// Terminal asks for a new one or, with Start, says that the input is one.
+	Terminal bool `json:",omitempty"`
 }
 
 // A Command is a program to start or, in a lookup, a list of programs.
@@ -75,7 +79,9 @@ func (r *Resident) Serve() error {
 		case request.Lookup != nil:
 			err = r.Gate.Send(Reply{Problems: lookup(*request.Lookup)})
 		case request.Start != nil:
-			err = r.start(*request.Start, fds)
+			err = r.start(request, fds)
+		case request.Terminal:
+			err = r.terminal()
 		}
 		if err != nil {
 			return err
@@ -100,10 +106,18 @@ func problemOf(err error) *Problem {
 	return &Problem{NotFound: errors.Is(err, program.ErrNotFound), Text: err.Error()}
 }
 
-func (r *Resident) start(c Command, fds []int) error {
+func (r *Resident) terminal() error {
+	control, tty, err := pty.Open()
+	if err != nil {
+		return r.Gate.Send(Reply{Problems: []*Problem{problemOf(err)}})
+	}
+	return errors.Join(r.Gate.Send(Reply{}, control, tty), control.Close(), tty.Close())
+}
+
+func (r *Resident) start(request Request, fds []int) error {
 	// The last command's reaper must not collect this one.
 	r.reaping.Wait()
-	pid, err := r.spawn(c, fds)
+	pid, err := r.spawn(*request.Start, fds, request.Terminal)
 	if sendErr := r.Gate.Send(Reply{Problems: []*Problem{problemOf(err)}}); sendErr != nil || err != nil {
 		return sendErr
 	}
@@ -115,10 +129,13 @@ func (r *Resident) start(c Command, fds []int) error {
 	return nil
 }
 
-func (r *Resident) spawn(c Command, fds []int) (int, error) {
+func (r *Resident) spawn(c Command, fds []int, terminal bool) (int, error) {
 	attr := &syscall.ProcAttr{Dir: string(c.Dir), Env: wire.Convert[string](c.Env), Sys: r.Attr}
+	if terminal {
+		attr.Sys = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	}
 	for _, fd := range fds {
-		defer syscall.Close(fd) //nolint:errcheck // The child has its own copy.
+		defer syscall.Close(fd)
 		attr.Files = append(attr.Files, uintptr(fd))
 	}
 	file, err := program.Find(string(c.Argv[0]), string(c.Dir), c.path())

@@ -40,14 +40,15 @@ func (w *writer) services() {
 }
 
 // devices comes after the view, so that a readable root does not expose the
-// user's terminals. /dev/tty is left out because it may be one of them.
+// user's terminals. /dev/tty is never one of them: the supervisor starts a new
+// session, so a process can control only a terminal that was opened inside.
 func (w *writer) devices() {
 	const use = "file-read* file-test-existence file-write-data file-ioctl"
 	w.comment("Devices: only these, and the terminals that the sandbox itself opens.")
 	w.deny(allOps, fixed(`(subpath "/dev")`))
 	w.allow(statOps, named("literal", "/dev /dev/stdin /dev/stdout /dev/stderr")...)
 	w.allow("file-read* file-test-existence", named("literal", "/dev/random /dev/urandom")...)
-	w.allow(use, named("literal", "/dev/null /dev/zero /dev/dtracehelper")...)
+	w.allow(use, named("literal", "/dev/null /dev/zero /dev/tty /dev/dtracehelper")...)
 	w.allow("file-read* file-test-existence file-write-data", fixed(`(subpath "/dev/fd")`))
 	w.allowAll("pseudo-tty")
 	w.allow("file-read* file-test-existence file-write* file-ioctl",

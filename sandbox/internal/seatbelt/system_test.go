@@ -94,7 +94,7 @@ func TestOnlyNewTerminalsAreReachable(t *testing.T) {
 		{Path: "/dev/ptmx"}: true,
 		{Path: "/dev/ttys003", Extension: "com.apple.sandbox.pty"}: true,
 		{Path: "/dev/ttys003"}: false,
-		{Path: "/dev/tty"}:     false,
+		{Path: "/dev/tty"}:     true,
 		{Path: "/dev/console"}: false,
 		{Path: "/dev/disk0"}:   false,
 	} {

@@ -1,0 +1,255 @@
+//go:build linux
+
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"agentflow/internal/finding"
+	"agentflow/sandbox/internal/confine"
+)
+
+func init() {
+	raw := func(number uintptr, args ...uintptr) func(_, _ string) error {
+		return func(_, _ string) error {
+			args := append(args, 0, 0, 0)
+			if _, _, errno := unix.Syscall(number, args[0], args[1], args[2]); errno != 0 {
+				return errno
+			}
+			return nil
+		}
+	}
+	actions["userns"] = func(_, _ string) error {
+		cmd := exec.Command("/bin/true")
+		cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER}
+		return cmd.Run()
+	}
+	actions["ptrace"] = raw(unix.SYS_PTRACE, unix.PTRACE_PEEKDATA, 0)
+	actions["keyctl"] = raw(unix.SYS_KEYCTL, 9999)
+	actions["clone3"] = raw(unix.SYS_CLONE3)
+	actions["io_uring"] = raw(unix.SYS_IO_URING_SETUP)
+	actions["packet"] = raw(unix.SYS_SOCKET, unix.AF_MAX+1, unix.SOCK_STREAM)
+	// The kernel ignores the upper half of the request, so the filter must too.
+	actions["inject"] = raw(unix.SYS_IOCTL, ^uintptr(0), 1<<32|unix.TIOCSTI)
+	modes["host"] = restrictedHost
+}
+
+// Each call is made with arguments that do nothing, so that only the answer differs.
+func TestSeccomp(t *testing.T) {
+	box := openBox(t, emptySpec(t))
+	for action, confined := range map[string]string{
+		"userns": "EPERM", "ptrace": "EPERM", "keyctl": "EPERM", "packet": "EPERM", "inject": "EPERM", "clone3": "ENOSYS",
+	} {
+		if free := actUnconfined("/", action); free == confined {
+			t.Errorf("%s gives %s unconfined too", action, free)
+		}
+		want(t, action, actIn(t, box, action), confined)
+	}
+	want(t, "io_uring", actIn(t, box, "io_uring"), "ENOSYS")
+}
+
+func TestEveryThreadIsConfined(t *testing.T) {
+	box := openBox(t, emptySpec(t))
+	const summary = "| grep -E '^(Cap(Inh|Prm|Eff|Amb)|NoNewPrivs|Seccomp):' | sort -u | tr -d '\t' | sed 's/0000*/0/' | xargs"
+	for _, status := range []string{"/proc/1/task/*/status", "/proc/self/status"} {
+		want(t, status, shell(t, box, "cat "+status+summary), "CapAmb:0 CapEff:0 CapInh:0 CapPrm:0 NoNewPrivs:1 Seccomp:2")
+	}
+	want(t, "the bounding set", shell(t, box, "grep CapBnd /proc/self/status | tr -d '\t0'"), "CapBnd:")
+	want(t, "its own environment", actIn(t, box, "read /proc/self/environ"), "ok")
+	want(t, "the init's environment", actIn(t, box, "read /proc/1/environ"), "EACCES")
+	want(t, "the init's memory", actIn(t, box, "read /proc/1/mem"), "EACCES")
+	want(t, "a setting", actIn(t, box, "write /proc/sys/kernel/hostname") != "ok", true)
+	want(t, "mounts that are not read-only", shell(t, box, `awk '$6 !~ /^ro/ {print $5}' /proc/self/mountinfo | sort | xargs`),
+		"/dev/pts /dev/shm /run/agentflow/home /tmp")
+}
+
+// A read-only mount does not stop this; only Landlock does.
+func TestLandlockClosesPipesInReadOnlyFolders(t *testing.T) {
+	// Landlock's rights flow down, so beneath the writable /tmp it adds nothing.
+	t.Setenv("TMPDIR", "/var/tmp")
+	root := tree(t, map[string]string{"ws/src/": ""})
+	for _, name := range []string{"/ws/pipe", "/ws/src/pipe"} {
+		check(unix.Mkfifo(root+name, 0o600))
+		defer must(os.OpenFile(root+name, os.O_RDWR, 0)).Close()
+	}
+	box := openBox(t, specFor(t, root, Rule{Path: "ws/src", Access: Write}))
+	want(t, "in a writable folder", actIn(t, box, "write src/pipe"), "ok")
+	want(t, "in a read-only folder", actIn(t, box, "write pipe"), "EACCES")
+}
+
+func TestNetworkNamespace(t *testing.T) {
+	tcp, udp := must(net.Listen("tcp4", "127.0.0.2:0")), must(net.ListenPacket("udp4", "127.0.0.2:0"))
+	abstract := must(net.Listen("unix", "@agentflow-test"))
+	defer func() { _, _, _ = tcp.Close(), udp.Close(), abstract.Close() }()
+	box := openBox(t, emptySpec(t))
+	for action, confined := range map[string]string{
+		"dial tcp4 " + tcp.Addr().String():      "ENETUNREACH",
+		"dial udp4 " + udp.LocalAddr().String(): "ENETUNREACH",
+		"dial unix @agentflow-test":             "ECONNREFUSED",
+		"serve tcp4 127.0.0.1:0":                "ok",
+		"serve unix @own":                       "ok",
+	} {
+		want(t, action+", unconfined", actUnconfined("/", action), "ok")
+		want(t, action, actIn(t, box, action), confined)
+	}
+	want(t, "a socket in /tmp", actIn(t, box, "serve unix /tmp/own.sock"), "ok")
+}
+
+func TestProcessLimit(t *testing.T) {
+	const sixty = "i=0; while [ $i -lt 60 ]; do sleep 300 & i=$((i+1)); done; sleep 1"
+	spec := emptySpec(t)
+	_, exit := runIn(t, openBox(t, spec), "sh", "-c", sixty)
+	want(t, "under the limit", exit, Exit{})
+	spec = emptySpec(t)
+	spec.Processes = 20
+	out, exit := runIn(t, openBox(t, spec), "sh", "-c", sixty+"; sleep 30")
+	if os.Getuid() == 0 && exit.OverLimit || exit.Status != 0 && strings.Contains(out, "fork") {
+		return
+	}
+	t.Errorf("over the limit: %+v, %q", exit, out)
+}
+
+func TestSourceIsWhatIsSeen(t *testing.T) {
+	root := tree(t, map[string]string{"ws/skill/a": "edited", "ws/skill/AGENTS.md": "edited", "copy/a": "verified", "copy/AGENTS.md": "verified", "copy/.env": "x"})
+	box := openBox(t, specFor(t, root, Rule{Path: "ws", Access: Write},
+		Rule{Path: "ws/skill", Access: Read, Source: root + "/copy"}, Rule{Path: "ws/skill/AGENTS.md", Access: Read},
+		Rule{Path: "ws/skill/.env", Access: Hidden}))
+	want(t, "content", shell(t, box, "cat skill/a skill/AGENTS.md"), "verifiedverified")
+	want(t, "write", actIn(t, box, "write skill/a"), "EROFS")
+	want(t, "hidden", actIn(t, box, "read skill/.env"), "EACCES")
+}
+
+func TestALinkSwappedInCannotRedirectAMount(t *testing.T) {
+	root := tree(t, map[string]string{"ws/real/src/": "", "outside/src/": "", "ws/swapped": "->../outside"})
+	openBox(t, specFor(t, root, Rule{Path: "ws/real/src", Access: Write}))
+	_, _, err := Open(context.Background(), specFor(t, root, Rule{Path: "ws/swapped/src", Access: Write}))
+	if err == nil || !strings.Contains(err.Error(), "symbolic links") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestSedInPlace(t *testing.T) {
+	root := tree(t, map[string]string{"ws/one": "old", "ws/two": "old"})
+	box := openBox(t, specFor(t, root, Rule{Path: "ws/one", Access: Write}))
+	shell(t, box, "sed -i s/old/new/ one; ! sed -i s/old/new/ two")
+	must(box.Close())
+	want(t, "files", names(root+"/ws")+" "+content(root+"/ws/one")+content(root+"/ws/two"), "one two newold")
+}
+
+func TestThrowawayCopy(t *testing.T) {
+	testThrowawayView(t, func(spec Spec) *Box {
+		box, _, err := open(context.Background(), linuxBackend{overlays: false}, spec)
+		check(err)
+		return box
+	})
+}
+
+// restrictedHost is the body of a process with its own user, mount and network
+// namespaces. It takes one thing away, opens a sandbox and prints the result.
+func restrictedHost(args []string) {
+	runtime.LockOSThread()
+	deny := func(number uint32, errno unix.Errno) {
+		filter := []unix.SockFilter{
+			{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}, {Code: unix.BPF_JMP | unix.BPF_JEQ, K: number, Jf: 1},
+			{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(errno)}, {Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW},
+		}
+		check(unix.Prctl(unix.PR_SET_SECCOMP, unix.SECCOMP_MODE_FILTER, uintptr(unsafe.Pointer(&unix.SockFprog{Len: 4, Filter: &filter[0]})), 0, 0))
+	}
+	if args[0] != "loopback" {
+		request := must(unix.NewIfreq("lo"))
+		request.SetUint16(unix.IFF_UP)
+		check(unix.IoctlIfreq(must(unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)), unix.SIOCSIFFLAGS, request))
+	}
+	spec := Spec{Backend: Linux, Dir: args[1] + "/ws", Private: args[1] + "/box", Processes: 100, Rules: []Rule{{Path: args[1] + "/ws", Access: Scratch}}}
+	for _, p := range []string{"/usr", "/lib", "/lib64"} {
+		spec.Rules = append(spec.Rules, Rule{Path: p, Access: Read})
+	}
+	switch args[0] {
+	case "namespaces": // The limit of this test's own user namespace.
+		check(os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0))
+	case "proc": // As Docker masks parts of its /proc.
+		check(unix.Mount("tmpfs", "/proc/sys", "tmpfs", 0, ""))
+	case "mount": // As AppArmor denies the first use of a capability.
+		deny(unix.SYS_MOUNT, unix.EPERM)
+	case "landlock":
+		deny(unix.SYS_LANDLOCK_CREATE_RULESET, unix.EOPNOTSUPP)
+	case "seccomp":
+		deny(unix.SYS_SECCOMP, unix.EINVAL)
+	case "overlay": // A folder with a mount inside cannot be a layer.
+		check(unix.Mount("tmpfs", args[1]+"/ws/mounted", "tmpfs", 0, ""))
+	}
+	box, _, err := Open(context.Background(), spec)
+	for _, f := range finding.From(err) {
+		fmt.Println(f.Code, f.Problem, f.Next)
+	}
+	if err == nil {
+		must(box.Close())
+		fmt.Println("opened")
+	}
+}
+
+func TestAMissingMechanismRefuses(t *testing.T) {
+	for without, says := range map[string][]string{
+		"nothing":    {"opened"},
+		"overlay":    {"opened"},
+		"namespaces": {"userns-refused", "max_user_namespaces"},
+		"proc":       {"proc-refused", "systempaths=unconfined"},
+		"mount":      {"userns-refused", "AppArmor"},
+		"landlock":   {"kernel-unsupported", "Landlock"},
+		"seccomp":    {"kernel-unsupported", "seccomp"},
+		"loopback":   {"probe-dead-control", "loopback"},
+	} {
+		root := tree(t, map[string]string{"ws/mounted/": ""})
+		cmd := exec.Command(must(executable()), "host", without, root)
+		cmd.SysProcAttr = &syscall.SysProcAttr{
+			Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWNET,
+			UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}, GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+		}
+		out, err := cmd.CombinedOutput()
+		for _, text := range says {
+			if err != nil || !strings.Contains(string(out), text) {
+				t.Errorf("without %s: no %q in %q, %v", without, text, out, err)
+			}
+		}
+		want(t, "left behind without "+without, names(root), "ws")
+	}
+}
+
+func TestRefusalNamesAppArmor(t *testing.T) {
+	err := confine.Failed(confine.StageNetwork, unix.EPERM)
+	f := finding.From(refusal(err, func(name string) string {
+		return map[string]string{"kernel/apparmor_restrict_unprivileged_userns": "1"}[name]
+	}))[0]
+	if !strings.HasPrefix(f.Problem, "AppArmor restricts") || !strings.Contains(f.Next, "give agentflow an AppArmor profile") {
+		t.Errorf("got %+v", f)
+	}
+}
+
+// The kernel treats uid 0 apart, so every test runs again as the other kind of user.
+func TestAsTheOtherUser(t *testing.T) {
+	dir := tree(t, map[string]string{"test": string(must(os.ReadFile(must(executable()))))})
+	check(os.Chmod(dir, 0o777))
+	cmd := exec.Command(dir+"/test", "-test.skip=TestAsTheOtherUser", "-test.v")
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "HOME="+dir, "TMPDIR="+dir)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	if os.Getuid() != 0 {
+		cmd.SysProcAttr = &syscall.SysProcAttr{
+			Cloneflags:  unix.CLONE_NEWUSER,
+			UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}, GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+		}
+	}
+	if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS: TestConformance") {
+		t.Errorf("%v\n%s", err, out)
+	}
+}

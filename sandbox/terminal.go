@@ -1,0 +1,32 @@
+package sandbox
+
+import (
+	"errors"
+	"os"
+	"syscall"
+	"time"
+
+	"agentflow/sandbox/internal/inside"
+)
+
+// Terminal opens a new pseudo-terminal inside the sandbox. A command that is
+// given tty as its standard input has it as its controlling terminal. The
+// caller closes both files.
+func (b *Box) Terminal() (control, tty *os.File, err error) {
+	gate := b.helper.gate
+	if err := errors.Join(gate.SetDeadline(time.Now().Add(answerWithin)), gate.Send(inside.Request{Terminal: true})); err != nil {
+		return nil, nil, b.helper.lastWords(err)
+	}
+	var reply inside.Reply
+	fds, err := gate.ReceiveFiles(&reply)
+	switch {
+	case err != nil:
+		return nil, nil, b.helper.lastWords(err)
+	case len(fds) != 2:
+		return nil, nil, errors.New("no terminal could be opened inside the sandbox: " + reply.Problems[0].Text)
+	}
+	// Closing a file interrupts a read only if the file does not block.
+	_ = syscall.SetNonblock(fds[0], true)
+	b.tty = os.NewFile(uintptr(fds[1]), "tty")
+	return os.NewFile(uintptr(fds[0]), "pty"), b.tty, nil
+}

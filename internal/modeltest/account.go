@@ -4,12 +4,12 @@ package modeltest
 // reads "models", and keeps its built-in list when that is empty.
 func catalogue() object {
 	return object{"object": "list", "models": []object{}, "data": []object{{
-		"id": "gpt-4.1", "name": "GPT-4.1", "object": "model", "vendor": "test", "version": "1",
+		"id": "gpt-5-mini", "name": "GPT-5 mini", "object": "model", "vendor": "test", "version": "1",
 		"model_picker_enabled": true, "is_chat_default": true, "preview": false,
 		"policy":              object{"state": "enabled", "terms": ""},
 		"supported_endpoints": []string{"/chat/completions"},
 		"capabilities": object{
-			"type": "chat", "family": "gpt-4.1", "object": "model_capabilities", "tokenizer": "o200k_base",
+			"type": "chat", "family": "gpt-5-mini", "object": "model_capabilities", "tokenizer": "o200k_base",
 			"supports": object{"streaming": true, "tool_calls": true},
 			"limits":   object{"max_context_window_tokens": 128000, "max_prompt_tokens": 128000, "max_output_tokens": 16000},
 		},

@@ -1,0 +1,149 @@
+package provider
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"agentflow/internal/fsutil"
+)
+
+// A Launch is one run of a CLI.
+type Launch struct {
+	Install Install
+	// Login is nil when the operator passed credentials in, and there is no broker.
+	Login *Login
+	// BaseURL and Token are the broker's. The worker must reach BaseURL without
+	// its proxy: Claude and Copilot send even plain HTTP through HTTPS_PROXY
+	// unless NO_PROXY names the host.
+	BaseURL, Token string
+	// State is an empty, private, writable folder. Cache was filled by
+	// VersionCommand and may be read-only. Both have the same path in the sandbox.
+	State, Cache string
+	// Dir is the real path of the folder in which the worker starts.
+	Dir string
+	// Model may be empty. Any Role but "writer" loses the edit and sub-agent tools.
+	Model, Role, Brief string
+	// Instructions is the text of AGENTS.md or CLAUDE.md. No CLI loads those by itself.
+	Instructions string
+	Skills       []Skill
+}
+
+// A Skill is a verified copy of a skill's folder.
+type Skill struct{ Name, Dir string }
+
+// An Invocation is how to start a CLI.
+type Invocation struct {
+	// Env is added to the worker's environment, and wins over it.
+	Argv, Env []string
+	Stdin     []byte
+	// ReadOnly holds what Prepare wrote in State, which the worker must not change.
+	ReadOnly []string
+	// SkillPaths gives the folder of each skill, by name.
+	SkillPaths map[string]string
+}
+
+// setup is an Invocation in the making. It keeps the errors of its steps, so
+// that an adapter reads as a plain list.
+type setup struct {
+	Launch
+	out   Invocation
+	state *os.Root
+	err   error
+}
+
+// Prepare fills State and returns the command that runs the brief.
+func (a *Adapter) Prepare(l Launch) (Invocation, error) {
+	if err := l.Login.CheckModel(l.Model); err != nil {
+		return Invocation{}, err
+	}
+	if l.Login != nil && (l.BaseURL == "" || l.Token == "" || !strings.HasPrefix(l.Token, l.Login.TokenPrefix)) {
+		return Invocation{}, fmt.Errorf("%s needs the broker's URL, and a token that starts with %q", a.title, l.Login.TokenPrefix)
+	}
+	state, err := os.OpenRoot(l.State)
+	if err != nil {
+		return Invocation{}, err
+	}
+	defer state.Close()
+	s := &setup{Launch: l, state: state, out: Invocation{
+		Argv: []string{l.Install.File},
+		// A prompt that starts with a slash would be a command to the CLI, which
+		// then reports success without asking the model.
+		Stdin:      []byte("Your brief:\n\n" + l.Brief),
+		SkillPaths: map[string]string{},
+	}}
+	s.copySkills()
+	a.prepare(s)
+	if s.err != nil {
+		return Invocation{}, fmt.Errorf("cannot prepare %s: %w", a.title, s.err)
+	}
+	return s.out, nil
+}
+
+func (s *setup) args(args ...string) { s.out.Argv = append(s.out.Argv, args...) }
+func (s *setup) env(vars ...string)  { s.out.Env = append(s.out.Env, vars...) }
+func (s *setup) check(err error)     { s.err = errors.Join(s.err, err) }
+
+// model joins flag and name, so that no name is taken for another flag.
+func (s *setup) model(name string) {
+	if name != "" {
+		s.args("--model=" + name)
+	}
+}
+
+func (s *setup) write(name, text string) {
+	s.check(s.state.WriteFile(name, []byte(text), 0o600))
+	s.out.ReadOnly = append(s.out.ReadOnly, filepath.Join(s.State, name))
+}
+
+func (s *setup) writeJSON(name string, v any) {
+	text, err := json.MarshalIndent(v, "", "  ")
+	s.check(err)
+	s.write(name, string(text)+"\n")
+}
+
+// copySkills fills the folder in which all three CLIs look for a user's own
+// skills. It exists even when empty, so that the worker cannot add one.
+func (s *setup) copySkills() {
+	const folder = "skills"
+	s.check(s.state.Mkdir(folder, 0o700))
+	s.out.ReadOnly = append(s.out.ReadOnly, filepath.Join(s.State, folder))
+	for _, skill := range s.Skills {
+		if skill.Name == "" || skill.Name[0] == '.' || strings.Contains(skill.Name, "/") {
+			s.check(fmt.Errorf("%q cannot name a skill's folder", skill.Name))
+			continue
+		}
+		to := filepath.Join(folder, skill.Name)
+		s.check(copyTree(skill.Dir, s.state, to))
+		s.out.SkillPaths[skill.Name] = filepath.Join(s.State, to)
+	}
+}
+
+func copyTree(dir string, dst *os.Root, to string) error {
+	src, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	return fsutil.Copy(src, ".", dst, to)
+}
+
+// projectFolders joins names to dir and to each folder above it as far as the
+// top of its Git repository, which is where the CLIs look for project files.
+func projectFolders(dir string, names ...string) []string {
+	var out []string
+	for at := dir; ; at = filepath.Dir(at) {
+		for _, name := range names {
+			out = append(out, filepath.Join(at, name))
+		}
+		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
+			return out
+		}
+		if at == filepath.Dir(at) {
+			return out[:len(names)]
+		}
+	}
+}

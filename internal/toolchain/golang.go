@@ -1,0 +1,113 @@
+package toolchain
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentflow/internal/fsutil"
+)
+
+// Cached test results miss what a test's subprocesses read, and stamping would
+// fail a build whenever git is refused the repository.
+const goFlags = "GOFLAGS=-count=1 -buildvcs=false -modcacherw"
+
+func (o Options) golang(ctx context.Context) (Setup, error) {
+	s := Setup{Programs: append([]string{"go"}, o.installed("cc")...)} // cgo is off without a C compiler.
+	if o.ignored("vendor") {
+		s.Borrow = o.dependencies(func(rel string) bool { return rel == "vendor" })
+	}
+	setting := o.goSettings()
+	env := append(variables(setting, "GOTOOLCHAIN", "GOEXPERIMENT", "CGO_ENABLED", "GOPRIVATE", "GONOPROXY", "GONOSUMDB"), goFlags)
+	modules := ""
+	if o.Downloads {
+		sources, err := o.goSources(ctx, &s)
+		if err != nil {
+			return s, hostsUnknown("go", err, "correct what `go env GOPROXY GOSUMDB` prints")
+		}
+		env = append(env, sources...)
+	} else {
+		env = append(env, "GOPROXY=off")
+		first, _, _ := strings.Cut(cmp.Or(setting("GOPATH"), inHome("go")), ":")
+		// Only a folder that go has filled is shown, whatever the setting names.
+		if dir := cmp.Or(setting("GOMODCACHE"), first+"/pkg/mod"); exists(dir + "/cache/download") {
+			if s.Read = o.shown(dir); len(s.Read) > 0 {
+				modules = s.Read[0]
+			} else if rel, inside := fsutil.Rel(o.Workspace, filepath.Clean(dir)); inside && rel != "." && o.folder(rel) {
+				s.Borrow, modules = append(s.Borrow, rel), dir
+			}
+		}
+	}
+	s.Env = func(cache string) []string {
+		return append(slices.Clip(env), "GOCACHE="+cache+"/go/build", "GOMODCACHE="+cmp.Or(modules, cache+"/go/mod"))
+	}
+	return s, nil
+}
+
+// goSettings looks a name up as go does: in the environment, then in the file
+// that `go env -w` writes.
+func (o Options) goSettings() func(string) string {
+	config, _ := os.UserConfigDir()
+	saved := o.userSettings(cmp.Or(os.Getenv("GOENV"), filepath.Join(config, "go/env")))
+	return func(name string) string { return cmp.Or(os.Getenv(name), saved[name]) }
+}
+
+// goSources allows the operator's proxies and checksum database, and returns
+// the variables that name them.
+func (o Options) goSources(ctx context.Context, s *Setup) ([]string, error) {
+	out, err := o.ask(ctx, []string{"GOTOOLCHAIN=local", "GOWORK=off"}, "go", "env", "-json", "GOPROXY", "GOSUMDB")
+	if err != nil {
+		return nil, err
+	}
+	var values struct{ GOPROXY, GOSUMDB string }
+	if err := json.Unmarshal(out, &values); err != nil {
+		return nil, err
+	}
+	var proxies strings.Builder
+	for rest := values.GOPROXY; rest != ""; {
+		entry, separator := rest, ""
+		if i := strings.IndexAny(rest, ",|"); i >= 0 {
+			entry, separator = rest[:i], rest[i:i+1]
+		}
+		rest = rest[len(entry)+len(separator):]
+		if entry, err = o.goProxy(s, strings.TrimSpace(entry)); err != nil {
+			return nil, err
+		}
+		proxies.WriteString(entry + separator)
+	}
+	sums, err := goSums(s, values.GOSUMDB)
+	return []string{"GOPROXY=" + proxies.String(), "GOSUMDB=" + sums}, err
+}
+
+func (o Options) goProxy(s *Setup, entry string) (string, error) {
+	if dir, local := strings.CutPrefix(entry, "file://"); local {
+		s.Read = append(s.Read, o.shown(dir)...)
+		return entry, nil
+	}
+	switch {
+	case entry == "", entry == "off", entry == "direct":
+		return entry, nil
+	case !strings.Contains(entry, "://"):
+		entry = "https://" + entry
+	}
+	return s.allow(entry)
+}
+
+// goSums reads off, NAME, NAME+KEY or NAME+KEY URL.
+func goSums(s *Setup, value string) (string, error) {
+	key, address, hasURL := strings.Cut(value, " ")
+	if value == "off" || value == "" {
+		return value, nil
+	}
+	if hasURL {
+		address, err := s.allow(address)
+		return key + " " + address, err
+	}
+	name, _, _ := strings.Cut(key, "+")
+	_, err := s.allow("https://" + name)
+	return value, err
+}

@@ -1,0 +1,129 @@
+package toolchain
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/fsutil"
+	"agentflow/internal/hosttool"
+)
+
+const (
+	maxSettingsBytes = 1 << 20
+	askTimeout       = 30 * time.Second
+)
+
+func inHome(rel string) string { return filepath.Join(os.Getenv("HOME"), rel) }
+
+// shown returns those of paths that exist and may be made readable: nothing in
+// the workspace decides where they lead, and they do not hold all of HOME.
+func (o Options) shown(paths ...string) (out []string) {
+	home, _, _ := fsutil.Resolve(inHome("."))
+	for _, p := range paths {
+		if !filepath.IsAbs(p) {
+			continue
+		}
+		p = filepath.Clean(p)
+		target, links, err := fsutil.Resolve(p)
+		steered := slices.ContainsFunc(append(links, target), func(step string) bool { return fsutil.Within(o.Workspace, step) })
+		if err == nil && !steered && exists(target) && !fsutil.Within(target, home) && !fsutil.Within(target, o.Workspace) {
+			out = append(out, p)
+		}
+	}
+	return out
+}
+
+// installed returns those of names that are on the operator's PATH.
+func (o Options) installed(names ...string) []string {
+	return slices.DeleteFunc(names, func(name string) bool {
+		_, err := hosttool.Find(name, o.Workspace)
+		return err != nil
+	})
+}
+
+// ask runs one of the operator's tools in /, where no project's files apply.
+func (o Options) ask(ctx context.Context, env []string, name string, args ...string) ([]byte, error) {
+	path, err := hosttool.Find(name, o.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	env = slices.Concat(os.Environ(), []string{"PATH=" + hosttool.Path(o.Workspace), "PWD=/"}, env)
+	out, err := hosttool.Command{Path: path, Args: args, Dir: "/", Env: env, Timeout: askTimeout}.Output(ctx)
+	if status := hosttool.Status(err); status > 0 {
+		// Its error output may quote a setting, and so a password.
+		return nil, fmt.Errorf("%s exited with status %d", path, status)
+	}
+	return out, err
+}
+
+func hostsUnknown(preset string, cause error, remedy string) error {
+	return finding.Finding{
+		Code: "packages-unknown", Problem: fmt.Sprintf("cannot tell where %s downloads its packages: %v", preset, cause),
+		Next: fmt.Sprintf("%s, or take %s out of packages", remedy, preset),
+	}
+}
+
+func exists(p string) bool {
+	_, err := os.Lstat(p)
+	return err == nil
+}
+
+// text returns the start of a regular file. One that cannot be read is empty,
+// which grants less.
+func text(file string) string {
+	f, _, err := fsutil.OpenRegular(os.OpenFile, file)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	data, _ := io.ReadAll(io.LimitReader(f, maxSettingsBytes))
+	return string(data)
+}
+
+// settings reads lines of key = value, the part that go's env file, .npmrc,
+// pyvenv.cfg and cargo's TOML share. A key under [section] is section.key.
+func settings(content string) map[string]string {
+	values, section := map[string]string{}, ""
+	for line := range strings.Lines(content) {
+		line = strings.TrimSpace(line)
+		if name, ok := strings.CutPrefix(line, "["); ok {
+			name, _, _ = strings.Cut(name, "]")
+			section = strings.TrimSpace(name) + "."
+		} else if key, value, ok := strings.Cut(line, "="); ok && line[0] != '#' && line[0] != ';' {
+			values[section+strings.TrimSpace(key)] = unquote(strings.TrimSpace(value))
+		}
+	}
+	return values
+}
+
+func unquote(value string) string {
+	if value != "" && (value[0] == '"' || value[0] == '\'') {
+		value, _, _ = strings.Cut(value[1:], value[:1])
+	}
+	return value
+}
+
+// variables returns NAME=value for each of names that has a value.
+func variables(value func(name string) string, names ...string) (env []string) {
+	for _, name := range names {
+		if v := value(name); v != "" {
+			env = append(env, name+"="+v)
+		}
+	}
+	return env
+}
+
+// userSettings reads one of the operator's files, unless the workspace supplies it.
+func (o Options) userSettings(file string) map[string]string {
+	if len(o.shown(file)) == 0 {
+		return map[string]string{}
+	}
+	return settings(text(file))
+}

@@ -1,0 +1,132 @@
+package toolchain
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+func (o Options) node(ctx context.Context) (Setup, error) {
+	s := Setup{
+		Programs: append([]string{"node"}, o.installed(o.nodeManager())...),
+		Borrow:   o.dependencies(func(rel string) bool { return filepath.Base(rel) == "node_modules" }),
+		Scratch:  o.nodeOutput(),
+	}
+	env := []string{"npm_config_update_notifier=false", "npm_config_audit=false", "npm_config_fund=false", "COREPACK_ENABLE_NETWORK=0"}
+	// Corepack keeps yarn and pnpm themselves here.
+	corepack := cmp.Or(os.Getenv("COREPACK_HOME"), filepath.Join(cmp.Or(os.Getenv("XDG_CACHE_HOME"), inHome(".cache")), "node/corepack"))
+	if s.Read = o.shown(corepack+"/v1", corepack+"/lastKnownGood.json"); len(s.Read) > 0 {
+		env = append(env, "COREPACK_HOME="+corepack)
+	}
+	packages := ""
+	if o.Downloads {
+		sources, err := o.npmSources(ctx, &s)
+		if err != nil {
+			return s, hostsUnknown("node", err, "correct what `npm config list` prints")
+		}
+		env = append(env, sources...)
+		if !o.has("node_modules") {
+			s.Scratch = append(s.Scratch, "node_modules")
+		}
+	} else {
+		sources, dir := o.npmCache()
+		env = append(append(env, sources...), "npm_config_offline=true")
+		if shown := o.shown(dir + "/_cacache"); dir != "" && len(shown) > 0 {
+			s.Read, packages = append(s.Read, shown...), dir
+		}
+	}
+	s.Env = func(cache string) []string {
+		return append(slices.Clip(env), "npm_config_cache="+cmp.Or(packages, cache+"/npm"), "npm_config_logs_dir="+cache+"/npm/_logs")
+	}
+	return s, nil
+}
+
+func (o Options) nodeManager() string {
+	switch {
+	case o.has("pnpm-lock.yaml"):
+		return "pnpm"
+	case o.has("yarn.lock"):
+		return "yarn"
+	}
+	return "npm"
+}
+
+// nodeOutput returns the usual output folders that this project both ignores
+// and shows a sign of using, since a stock .gitignore names them all.
+func (o Options) nodeOutput() (out []string) {
+	manifest := text(o.abs("package.json"))
+	for _, folder := range [][2]string{
+		{"coverage", "coverage"}, {".nyc_output", `"nyc`}, {"dist", "dist/"}, {".next", `"next"`},
+	} {
+		name, sign := folder[0], folder[1]
+		if (o.has(name) || strings.Contains(manifest, sign)) && o.ignored(name) && o.canScratch(name) {
+			out = append(out, name)
+		}
+	}
+	return out
+}
+
+func registryKey(key string) bool {
+	return key == "registry" || strings.HasPrefix(key, "@") && strings.HasSuffix(key, ":registry")
+}
+
+// npmCache returns the operator's cache and registries, by whose addresses the
+// cache is keyed. Where an address holds credentials the cache may too, and is left out.
+func (o Options) npmCache() (env []string, dir string) {
+	variable := func(key string) string {
+		return cmp.Or(os.Getenv("npm_config_"+key), os.Getenv("NPM_CONFIG_"+strings.ToUpper(key)))
+	}
+	config := o.userSettings(cmp.Or(variable("userconfig"), inHome(".npmrc")))
+	config["registry"] = cmp.Or(variable("registry"), config["registry"])
+	dir = cmp.Or(variable("cache"), config["cache"], "~/.npm")
+	if rel, ok := strings.CutPrefix(strings.Replace(dir, "${HOME}", "~", 1), "~/"); ok {
+		dir = inHome(rel)
+	}
+	for _, key := range slices.Sorted(maps.Keys(config)) {
+		if !registryKey(key) || config[key] == "" {
+			continue
+		}
+		r, err := parseRegistry(config[key])
+		if err != nil || r.private {
+			dir = ""
+		}
+		if err == nil {
+			env = append(env, "npm_config_"+key+"="+r.url)
+		}
+	}
+	return env, dir
+}
+
+// npmSources allows the operator's registries, and returns the variables that name them.
+func (o Options) npmSources(ctx context.Context, s *Setup) (env []string, err error) {
+	quiet := []string{"npm_config_update_notifier=false", "npm_config_logs_max=0", "npm_config_logs_dir=" + os.DevNull}
+	out, err := o.ask(ctx, quiet, "npm", "config", "list", "--json")
+	if err != nil {
+		return nil, err
+	}
+	var config map[string]any
+	if err := json.Unmarshal(out, &config); err != nil {
+		return nil, err
+	}
+	// npm leaves out an address that holds credentials.
+	saved, _ := o.npmCache()
+	for _, entry := range saved {
+		key, address, _ := strings.Cut(strings.TrimPrefix(entry, "npm_config_"), "=")
+		config[key] = cmp.Or(config[key], any(address))
+	}
+	config["registry"] = cmp.Or(config["registry"], "")
+	for _, key := range slices.Sorted(maps.Keys(config)) {
+		if address, ok := config[key].(string); ok && registryKey(key) {
+			if address, err = s.allow(address); err != nil {
+				return nil, err
+			}
+			env = append(env, "npm_config_"+key+"="+address)
+		}
+	}
+	return env, nil
+}

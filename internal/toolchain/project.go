@@ -1,0 +1,53 @@
+package toolchain
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"agentflow/internal/fsutil"
+)
+
+func (o Options) abs(rel string) string { return filepath.Join(o.Workspace, rel) }
+
+func (o Options) has(rel string) bool { return exists(o.abs(rel)) }
+
+// folder reports whether rel is a folder of the workspace with no link on the way.
+func (o Options) folder(rel string) bool {
+	_, links, err := fsutil.Resolve(o.abs(rel))
+	if err != nil || len(links) > 0 || !filepath.IsLocal(rel) {
+		return false
+	}
+	info, err := os.Lstat(o.abs(rel))
+	return err == nil && info.IsDir()
+}
+
+// dependencies returns the dependency folders that match.
+func (o Options) dependencies(match func(rel string) bool) (out []string) {
+	for _, rel := range o.Dependencies {
+		if o.folder(rel) && match(rel) {
+			out = append(out, rel)
+		}
+	}
+	return out
+}
+
+// ignored reports whether the top .gitignore names this top folder outright and
+// takes nothing in it back, so that it cannot hold sources.
+func (o Options) ignored(name string) (named bool) {
+	for line := range strings.Lines(text(o.abs(".gitignore"))) {
+		pattern := strings.TrimRight(line, " \r\n")
+		if strings.HasPrefix(pattern, "!") && strings.Contains(pattern, name) {
+			return false
+		}
+		named = named || strings.Trim(pattern, "/") == name
+	}
+	return named
+}
+
+// canScratch reports whether the back end can throw away writes at rel.
+// Seatbelt can do so only for a new path.
+func (o Options) canScratch(rel string) bool {
+	return !o.has(rel) || runtime.GOOS == "linux" && o.folder(rel)
+}

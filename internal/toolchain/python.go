@@ -1,0 +1,111 @@
+package toolchain
+
+import (
+	"context"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+// pipSources prints pip's indexes, a line each. The default index keeps its
+// files on a second host, which only pip's own code knows.
+const pipSources = `
+from pip._internal.commands import create_command
+from pip._internal.models.index import PyPI
+options, _ = create_command("install").parse_args([])
+indexes = [options.index_url] + options.extra_index_urls
+for index in indexes:
+    print("index", index)
+if PyPI.simple_url.rstrip("/") in [index.rstrip("/") for index in indexes]:
+    print("files", "https://" + PyPI.file_storage_domain)
+`
+
+func (o Options) python(ctx context.Context) (Setup, error) {
+	s := Setup{Borrow: o.dependencies(func(rel string) bool { return o.has(rel + "/pyvenv.cfg") })}
+	for _, venv := range s.Borrow {
+		s.Read = append(s.Read, o.interpreter(venv)...)
+	}
+	env := []string{"PIP_DISABLE_PIP_VERSION_CHECK=1", "UV_PYTHON_DOWNLOADS=never"}
+	if venv := mainVenv(s.Borrow); venv != "" {
+		s.Path = []string{o.abs(venv + "/bin")}
+		env = append(env, "VIRTUAL_ENV="+o.abs(venv), "UV_PROJECT_ENVIRONMENT="+o.abs(venv))
+		if sources := o.editable(venv); len(sources) > 0 {
+			env = append(env, "PYTHONPATH="+strings.Join(sources, ":"))
+		}
+	} else {
+		s.Programs = []string{"python3"}
+	}
+	if o.has("uv.lock") {
+		s.Programs = append(s.Programs, o.installed("uv")...)
+	}
+	if o.Downloads {
+		sources, err := o.pythonSources(ctx, &s)
+		if err != nil {
+			return s, hostsUnknown("python", err, "make `python3 -m pip config list` work, with an http or https index")
+		}
+		env = append(env, sources...)
+	} else {
+		env = append(env, "PIP_NO_INDEX=1", "UV_OFFLINE=1", "UV_NO_SYNC=1")
+	}
+	shared := func(cache string) []string {
+		return append(slices.Clip(env), "PIP_CACHE_DIR="+cache+"/python/pip", "UV_CACHE_DIR="+cache+"/python/uv")
+	}
+	s.Env = func(cache string) []string {
+		dir := cache + "/python"
+		return append(shared(cache),
+			"PYTHONPYCACHEPREFIX="+dir+"/bytecode", "MYPY_CACHE_DIR="+dir+"/mypy", "RUFF_CACHE_DIR="+dir+"/ruff", "COVERAGE_FILE="+dir+"/coverage",
+			"PYTEST_ADDOPTS=-o 'cache_dir="+strings.ReplaceAll(dir, "'", `'\''`)+"/pytest'")
+	}
+	s.CheckEnv = func(cache string) []string {
+		return append(shared(cache), "PYTHONPYCACHEPREFIX="+freshBytecode(), "MYPY_CACHE_DIR="+os.DevNull, "RUFF_NO_CACHE=true")
+	}
+	return s, nil
+}
+
+// freshBytecode returns a place that holds no bytecode. Python trusts bytecode
+// whose source has the same size and the same time, to the second.
+func freshBytecode() string {
+	if runtime.GOOS == "linux" {
+		return "/tmp/.bytecode" // Private to each sandbox.
+	}
+	return os.DevNull
+}
+
+// mainVenv returns the virtual environment at the top, or else the only one.
+func mainVenv(all []string) string {
+	for _, name := range []string{".venv", "venv"} {
+		if slices.Contains(all, name) {
+			return name
+		}
+	}
+	if len(all) == 1 {
+		return all[0]
+	}
+	return ""
+}
+
+func (o Options) pythonSources(ctx context.Context, s *Setup) ([]string, error) {
+	out, err := o.ask(ctx, []string{"PYTHONPATH=", "PYTHONDONTWRITEBYTECODE=1"}, "python3", "-c", pipSources)
+	if err != nil {
+		return nil, err
+	}
+	var indexes []string
+	for line := range strings.SplitSeq(strings.TrimSpace(string(out)), "\n") {
+		kind, address, _ := strings.Cut(line, " ")
+		if address, err = s.allow(address); err != nil {
+			return nil, err
+		}
+		if kind == "index" {
+			indexes = append(indexes, address)
+		}
+	}
+	var env []string
+	if len(indexes) > 0 {
+		env = []string{"PIP_INDEX_URL=" + indexes[0], "UV_DEFAULT_INDEX=" + indexes[0]}
+	}
+	if len(indexes) > 1 {
+		env = append(env, "PIP_EXTRA_INDEX_URL="+strings.Join(indexes[1:], " "))
+	}
+	return env, nil
+}

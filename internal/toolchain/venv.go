@@ -1,0 +1,102 @@
+package toolchain
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentflow/internal/fsutil"
+)
+
+const maxLinks = 8
+
+// interpreter returns what a virtual environment needs of its base Python. The
+// repository can say where that is, so nothing else there is returned.
+func (o Options) interpreter(venv string) (read []string) {
+	file := o.abs(venv + "/bin/python")
+	for range maxLinks {
+		target, err := os.Readlink(file)
+		if err != nil || !fsutil.Within(o.Workspace, file) {
+			break
+		}
+		if !filepath.IsAbs(target) {
+			target = filepath.Join(filepath.Dir(file), target)
+		}
+		file = filepath.Clean(target)
+	}
+	// One made with --copies has no link, and finds its library through home.
+	home := settings(text(o.abs(venv + "/pyvenv.cfg")))["home"]
+	for _, candidate := range o.shown(file, home+"/python3", home+"/python") {
+		if library := pythonLibrary(candidate); len(library) > 0 {
+			return o.shown(append(library, candidate)...)
+		}
+	}
+	return nil
+}
+
+// pythonLibrary returns the libraries of the Python installation whose
+// interpreter is file, or nothing if it is no such thing.
+func pythonLibrary(file string) (parts []string) {
+	file, err := fsutil.Canonical(file)
+	if err != nil || !strings.HasPrefix(filepath.Base(file), "python") || filepath.Base(filepath.Dir(file)) != "bin" {
+		return nil
+	}
+	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+		return nil
+	}
+	prefix, standard := filepath.Dir(filepath.Dir(file)), false
+	for _, dir := range []string{"lib", "lib64", "include"} {
+		for _, p := range entries(filepath.Join(prefix, dir), "python*") {
+			if library := exists(p+"/os.py") && exists(p+"/encodings/__init__.py"); library || exists(p+"/Python.h") {
+				parts, standard = append(parts, p), standard || library
+			}
+		}
+		parts = append(parts, entries(filepath.Join(prefix, dir), "libpython*")...)
+	}
+	switch {
+	case !standard:
+		return nil
+	case exists(prefix + "/conda-meta"): // It brings its own C libraries.
+		parts = append(parts, prefix+"/lib")
+	case strings.Contains(prefix, ".framework/Versions/"):
+		parts = append(parts, prefix+"/Python", prefix+"/Resources", prefix+"/lib")
+	}
+	return slices.DeleteFunc(parts, func(p string) bool {
+		target, err := fsutil.Canonical(p)
+		return err != nil || target == prefix || !fsutil.Within(prefix, target)
+	})
+}
+
+// editable returns the workspace's folders that are installed in venv by their
+// path in the checkout. As relative paths they mean a worktree's own sources.
+func (o Options) editable(venv string) (sources []string) {
+	for _, lib := range entries(o.abs(venv+"/lib"), "python*") {
+		for _, file := range entries(lib+"/site-packages", "*.pth") {
+			for line := range strings.Lines(text(file)) {
+				if rel, inside := fsutil.Rel(o.Workspace, filepath.Clean(strings.TrimSpace(line))); inside && !strings.Contains(rel, ":") {
+					sources = append(sources, rel)
+				}
+			}
+		}
+		// For packages at the top of a project, setuptools writes an import hook.
+		for _, file := range entries(lib+"/site-packages", "__editable__*_finder.py") {
+			if strings.Contains(text(file), "'"+o.Workspace+"/") {
+				sources = append(sources, ".")
+			}
+		}
+	}
+	slices.Sort(sources)
+	return slices.Compact(sources)
+}
+
+// entries is filepath.Glob for a folder whose own path is not a pattern.
+func entries(dir, pattern string) (paths []string) {
+	listing, _ := os.ReadDir(dir + "/.") // The dot keeps a named pipe from being opened.
+	for _, d := range listing {
+		if match, _ := filepath.Match(pattern, d.Name()); match {
+			paths = append(paths, filepath.Join(dir, d.Name()))
+		}
+	}
+	return paths
+}

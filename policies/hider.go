@@ -19,10 +19,10 @@ type Hider struct {
 
 // An index finds the last rule that matches an entry. It holds positions in
 // Hider.rules counted from 1, so that 0 is no rule. Nearly every pattern is a
-// name or an extension, and those cost one look-up however many there are.
+// name, an extension or a path, and those cost one look-up however many there are.
 type index struct {
-	names, extensions map[string]int
-	globs             []int
+	names, extensions, paths map[string]int
+	globs                    []int
 }
 
 // NewHider compiles patterns, which read like .gitignore's but ignore case. A
@@ -51,13 +51,15 @@ func NewHider(patterns []string) (*Hider, error) {
 }
 
 func newIndex() index {
-	return index{names: map[string]int{}, extensions: map[string]int{}}
+	return index{names: map[string]int{}, extensions: map[string]int{}, paths: map[string]int{}}
 }
 
 func (x *index) add(r rule, position int) {
 	extension := path.Ext(r.glob)
 	switch {
-	case !r.anchored && r.prefix == r.glob:
+	case r.anchored && r.prefix == r.glob:
+		x.paths[r.glob] = position
+	case r.prefix == r.glob:
 		x.names[r.glob] = position
 	case !r.anchored && extension != "" && r.glob == "*"+extension && !strings.ContainsAny(extension, special):
 		x.extensions[extension] = position
@@ -80,6 +82,10 @@ func (h *Hider) Hides(rel string, folder bool) bool {
 	name := fold(rel[strings.LastIndexByte(rel, '/')+1:])
 	last := max(x.names[name], x.extensions[path.Ext(name)])
 	var whole string
+	if len(x.paths) > 0 {
+		whole = fold(rel)
+		last = max(last, x.paths[whole])
+	}
 	for _, position := range slices.Backward(x.globs) {
 		if position < last {
 			break

@@ -23,6 +23,8 @@ type Policy struct {
 	Read []string
 	// Hide holds patterns for NewHider.
 	Hide []string
+	// FileHide holds those among them that the policy's file added.
+	FileHide []string
 	// Env holds the names of variables passed to the worker and to checks.
 	Env    []string
 	Limits Limits
@@ -89,7 +91,7 @@ func Load(ref, dir, goos string) (*Policy, error) {
 		if err != nil {
 			return nil, err
 		}
-		layers = append(builtin(l.extends), l)
+		layers, p.FileHide = append(builtin(l.extends), l), l.hide
 	}
 	for _, l := range layers {
 		p.add(l, goos)

@@ -93,7 +93,7 @@ func TestFileExtendsABuiltin(t *testing.T) {
 		must(t, err)
 		want := mustLoad(t, base, "linux")
 		want.Read, want.Hide, want.Env = []string{"sdk/"}, append(want.Hide, "*.db"), append(want.Env, "CI")
-		want.Limits.Processes, want.File = 9, got.File
+		want.Limits.Processes, want.File, want.FileHide = 9, got.File, []string{"*.db"}
 		if !reflect.DeepEqual(got, want) || filepath.Base(got.File) != "p.yaml" {
 			t.Errorf("got  %+v\nwant %+v", got, want)
 		}

@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
-
-	"agentflow/internal/fsutil"
 )
 
 // A Request is one thing beyond the default policy, which needs consent.
@@ -80,18 +78,45 @@ func (r Request) limit() (name string, n int64) {
 	return name, n
 }
 
-// covers reports whether consent to the valid request r includes asked.
-func (r Request) covers(asked Request) bool {
-	if r.Kind != asked.Kind || !asked.valid() {
-		return false
+// grants holds valid requests, so that each look-up is quick however many there are.
+type grants struct {
+	exact map[Request]bool
+	// most holds the highest number granted for each limit.
+	most map[string]int64
+}
+
+func newGrants(list []Request) grants {
+	g := grants{map[Request]bool{}, map[string]int64{}}
+	for _, r := range list {
+		g.add(r)
 	}
+	return g
+}
+
+func (g grants) add(r Request) {
 	switch r.Kind {
 	case "read":
-		return fsutil.Within(filepath.Clean(r.Value), filepath.Clean(asked.Value))
+		r.Value = filepath.Clean(r.Value)
 	case "limit":
-		name, most := r.limit()
-		askedName, n := asked.limit()
-		return name == askedName && n <= most
+		name, n := r.limit()
+		g.most[name] = max(g.most[name], n)
 	}
-	return r.Value == asked.Value
+	g.exact[r] = true
+}
+
+func (g grants) covers(asked Request) bool {
+	if !asked.valid() {
+		return false
+	}
+	switch asked.Kind {
+	case "read":
+		asked.Value = filepath.Clean(asked.Value)
+		for !g.exact[asked] && asked.Value != "/" {
+			asked.Value = filepath.Dir(asked.Value)
+		}
+	case "limit":
+		name, n := asked.limit()
+		return n <= g.most[name]
+	}
+	return g.exact[asked]
 }

@@ -46,8 +46,9 @@ func Ungranted(configDir, workspace string, requests []Request) ([]Request, erro
 		return nil, err
 	}
 	var ungranted []Request
+	granted := newGrants(c.Grants)
 	for _, r := range requests {
-		if !c.covers(r) {
+		if !granted.covers(r) {
 			ungranted = append(ungranted, r)
 		}
 	}
@@ -84,16 +85,14 @@ func Grant(configDir, workspace string, requests []Request) error {
 	if err != nil {
 		return err
 	}
+	granted := newGrants(c.Grants)
 	for _, r := range requests {
-		if !c.covers(r) {
+		if !granted.covers(r) {
+			granted.add(r)
 			c.Grants = append(c.Grants, r)
 		}
 	}
 	return file.write(c)
-}
-
-func (c consent) covers(r Request) bool {
-	return slices.ContainsFunc(c.Grants, func(grant Request) bool { return grant.covers(r) })
 }
 
 type trustFile struct{ path, workspace string }

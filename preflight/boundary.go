@@ -3,6 +3,7 @@ package preflight
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -36,8 +37,15 @@ func (f *facts) gatherBoundary(j *job.Job) bool {
 		request.owns, request.narrowed = fromTask("owns", f.task.Owns), f.task.Owns != nil
 	}
 	for _, file := range []string{j.Manifest, f.policy.File} {
-		if rel, inside := fsutil.Rel(j.Workspace, file); inside {
-			request.protect = append(request.protect, rel)
+		if file == "" {
+			continue
+		}
+		// It may have been named through a link from outside.
+		r := resolve("/", file)
+		for _, p := range append(r.links, r.real) {
+			if rel, inside := fsutil.Rel(j.Workspace, p); inside {
+				request.protect = append(request.protect, rel)
+			}
 		}
 	}
 	for _, skill := range j.Skills {
@@ -72,14 +80,7 @@ func (f *facts) hiders() (all, own workspace.Hides, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	patterns := f.manifest.Hide
-	if f.policy.File != "" {
-		base, err := policies.Load("default", "", f.system())
-		if err != nil {
-			return nil, nil, err
-		}
-		patterns = slices.Concat(f.policy.Hide[len(base.Hide):], patterns)
-	}
+	patterns := slices.Concat(f.policy.FileHide, f.manifest.Hide)
 	if len(patterns) == 0 {
 		return hider.Hides, nil, nil
 	}
@@ -87,31 +88,38 @@ func (f *facts) hiders() (all, own workspace.Hides, err error) {
 	return hider.Hides, ownHider.Hides, err
 }
 
-func (r boundaryRequest) gather(root string, protect []string) (boundaryFacts, error) {
-	survey, err := workspace.Take(root, r.hides, r.own, slices.Concat(r.protect, protect))
-	return boundaryFacts{
-		survey: survey, narrowed: r.narrowed,
-		write: resolveAll(root, r.write), scratch: resolveAll(root, r.scratch), owns: resolveAll(root, r.owns),
-	}, err
+func (r boundaryRequest) gather(root string, protect []string) (b boundaryFacts, err error) {
+	b = boundaryFacts{narrowed: r.narrowed, write: resolveAll(root, r.write), scratch: resolveAll(root, r.scratch), owns: resolveAll(root, r.owns)}
+	b.survey, err = workspace.Take(root, workspace.Rules{
+		Hides: r.hides, Own: r.own, Protect: slices.Concat(r.protect, protect), Write: outermost(root, b.write),
+	})
+	return b, err
 }
 
 func (b boundaryFacts) check() (out finding.List) {
 	for _, r := range slices.Concat(b.write, b.scratch, b.owns) {
 		out = append(out, b.checkGrant(r)...)
 	}
+	root := b.survey.Root
+	write := relative(root, b.write)
+	holdsWrite := fsutil.Lineage(write)
 	for _, owned := range b.owns {
-		overlaps := func(w resolved) bool {
-			return w.err == nil && (fsutil.Within(w.real, owned.real) || fsutil.Within(owned.real, w.real))
-		}
-		if owned.err == nil && !slices.ContainsFunc(b.write, overlaps) {
+		if rel, inside := fsutil.Rel(root, owned.real); inside && !holdsWrite[rel] && job.Under(write, rel) == "" {
 			out = append(out, owned.finding("owns-outside-write", fmt.Sprintf("%q is not among the paths that may be written", owned.text),
 				"a task can only narrow write: correct its owns metadata, or add the path to the manifest"))
 		}
 	}
 	for _, s := range b.scratch {
-		if i := slices.IndexFunc(b.write, func(w resolved) bool { return s.err == nil && fsutil.Within(s.real, w.real) }); i >= 0 {
-			out = append(out, s.finding("scratch-covers-write", fmt.Sprintf("%q would throw away the work in %q", s.text, b.write[i].text),
+		if rel, inside := fsutil.Rel(root, s.real); inside && holdsWrite[rel] {
+			out = append(out, s.finding("scratch-covers-write", fmt.Sprintf("%q is or holds a write path, whose work would be thrown away", s.text),
 				"name a scratch path that holds no write path"))
+		}
+	}
+	scratch := relative(root, b.scratch)
+	for _, owned := range b.owns {
+		if rel, inside := fsutil.Rel(root, owned.real); inside && job.Under(scratch, rel) != "" {
+			out = append(out, owned.finding("scratch-covers-write", fmt.Sprintf("%q is scratch, where the work would be thrown away", owned.text),
+				"correct the task's owns metadata, or take the path out of scratch"))
 		}
 	}
 	return out
@@ -120,6 +128,10 @@ func (b boundaryFacts) check() (out finding.List) {
 func (b boundaryFacts) checkGrant(r resolved) finding.List {
 	if r.err != nil {
 		return finding.List{r.unresolved()}
+	}
+	if r.info == nil && strings.ContainsAny(r.text, "*?") {
+		return finding.List{r.finding("path-unresolved", fmt.Sprintf("%q is a pattern, and paths are literal", r.text),
+			"name each file, or the folder that holds them")}
 	}
 	rel, inside := fsutil.Rel(b.survey.Root, r.real)
 	if !inside {
@@ -156,9 +168,9 @@ func (b boundaryFacts) place() *job.Place {
 			p.Folders[rel] = true
 		}
 	}
-	p.Write, p.Scratch = b.outermost(b.write), b.outermost(b.scratch)
+	p.Write, p.Scratch = outermost(p.Root, b.write), outermost(p.Root, b.scratch)
 	if b.narrowed {
-		owned := b.outermost(b.owns)
+		owned := outermost(p.Root, b.owns)
 		both := slices.DeleteFunc(slices.Concat(p.Write, owned), func(rel string) bool {
 			return job.Under(p.Write, rel) == "" || job.Under(owned, rel) == ""
 		})
@@ -168,22 +180,19 @@ func (b boundaryFacts) place() *job.Place {
 	return p
 }
 
-// outermost returns sorted relative paths, without those inside another.
-func (b boundaryFacts) outermost(list []resolved) []string {
-	var all, outer []string
+// relative returns, sorted and relative to root, those of list that lead into it.
+func relative(root string, list []resolved) (all []string) {
 	for _, r := range list {
-		if rel, inside := fsutil.Rel(b.survey.Root, r.real); inside {
+		if rel, inside := fsutil.Rel(root, r.real); inside {
 			all = append(all, rel)
 		}
 	}
-	if slices.Contains(all, ".") {
-		return []string{"."}
-	}
 	slices.Sort(all)
-	for _, rel := range all {
-		if job.Under(outer, rel) == "" {
-			outer = append(outer, rel)
-		}
-	}
-	return outer
+	return slices.Compact(all)
+}
+
+// outermost is relative, without the paths that lie inside another.
+func outermost(root string, list []resolved) []string {
+	all := relative(root, list)
+	return slices.DeleteFunc(slices.Clone(all), func(rel string) bool { return rel != "." && job.Under(all, filepath.Dir(rel)) != "" })
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
+	"agentflow/internal/job"
 	"agentflow/policies"
 )
 
@@ -16,23 +16,21 @@ func (f *facts) gatherConsent() {
 	combined.Hide = slices.Concat(f.policy.Hide, f.manifest.Hide)
 	combined.Env = slices.Concat(f.policy.Env, f.manifest.Env)
 	requests := combined.Requests()
+	// What the operator has granted by hand needs no consent.
+	requests = slices.DeleteFunc(requests, func(r policies.Request) bool { return r.Kind == "env" && slices.Contains(f.request.Env, r.Value) })
+	byHand := []string{f.project.Workspace}
 	for _, r := range f.reads {
-		if r.err == nil && !r.flag() && !fsutil.Within(f.project.Workspace, r.real) && !fsutil.WithinAny(f.systemDirs, r.real) {
+		if r.err == nil && r.flag() {
+			byHand = append(byHand, r.real)
+		}
+	}
+	slices.Sort(byHand)
+	for _, r := range f.reads {
+		if r.err == nil && !reserved(r.real) && job.Under(byHand, r.real) == "" && !f.inSystem(r.real) {
 			requests = append(requests, policies.Request{Kind: "read", Value: r.real})
 		}
 	}
-	requests = slices.DeleteFunc(requests, f.saidByFlag)
-	f.ungranted, f.consentErr = policies.Ungranted(f.project.Config, f.project.Workspace, requests)
-}
-
-// saidByFlag reports whether the operator has given the same grant by hand.
-func (f *facts) saidByFlag(request policies.Request) bool {
-	if request.Kind == "env" {
-		return slices.Contains(f.request.Env, request.Value)
-	}
-	return request.Kind == "read" && slices.ContainsFunc(f.reads, func(r resolved) bool {
-		return r.flag() && r.err == nil && fsutil.Within(r.real, request.Value)
-	})
+	f.ungranted, f.consentErr = policies.Ungranted(f.project.Config, f.project.Workspace, distinct(requests))
 }
 
 func checkConsent(f *facts) finding.List {

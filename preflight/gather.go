@@ -31,8 +31,10 @@ type facts struct {
 	reads    []resolved
 	// systemDirs are the real paths that the policy shows to every worker.
 	systemDirs []string
-	inputs     []inputFacts
-	skills     []skillFacts
+	// home is HOME's real path.
+	home   string
+	inputs []inputFacts
+	skills []skillFacts
 
 	ungranted  []policies.Request
 	consentErr error
@@ -53,7 +55,7 @@ func (p *Project) gatherStages() []*facts {
 }
 
 func (p *Project) gather(task *Task) *facts {
-	f := &facts{project: p.project, request: p.request}
+	f := &facts{project: p.project, request: p.request, home: resolve("/", "~").real}
 	j := &job.Job{Project: p.project, Backend: p.request.Backend, Start: "."}
 	if task != nil {
 		f.task = *task
@@ -69,7 +71,7 @@ func (p *Project) gather(task *Task) *facts {
 	if j.Command = p.request.Command; len(j.Command) == 0 {
 		j.Command = m.Command
 	}
-	j.Programs = slices.Concat(j.Command[:min(1, len(j.Command))], m.Requires)
+	j.Programs = distinct(slices.Concat(j.Command[:min(1, len(j.Command))], m.Requires))
 	f.gatherEnv(j)
 	f.gatherSkills(j)
 	if !f.gatherBoundary(j) {

@@ -1,8 +1,10 @@
 package preflight
 
 import (
-	"bytes"
 	"fmt"
+	"io"
+	"math"
+	"os"
 
 	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
@@ -27,7 +29,6 @@ func (f *facts) gatherInputs(j *job.Job) {
 		f.inputs = append(f.inputs, inputFacts{resolved: r, fromTask: true})
 	}
 	seen := map[string]bool{}
-	// Nothing is read of inputs that are over the budget.
 	fits := f.inputBytes() <= f.manifest.Budget.InputBytes
 	for i := range f.inputs {
 		in := &f.inputs[i]
@@ -41,21 +42,38 @@ func (f *facts) gatherInputs(j *job.Job) {
 		}
 		// An input is a read grant too, and is judged as one.
 		f.reads = append(f.reads, in.resolved)
-		file, head := job.File{Path: rel, Size: in.info.Size()}, &headBuffer{}
-		if fits {
+		file := job.File{Path: rel, Size: in.info.Size()}
+		switch {
+		case reserved(in.real): // Reading under /proc may never end.
+		case fits:
+			head := &headBuffer{}
 			file.Sum, in.readErr = fsutil.Hash(in.real, head)
+			in.transcript = transcriptOf(in.real, head.kept)
+		default:
+			in.transcript = transcriptOf(in.real, glance(in.real))
 		}
-		in.transcript = transcriptOf(in.real, &head.Buffer)
 		j.Inputs = append(j.Inputs, file)
 	}
 }
 
 // A headBuffer keeps as much of a file as is needed to recognise it.
-type headBuffer struct{ Buffer bytes.Buffer }
+type headBuffer struct{ kept []byte }
 
 func (h *headBuffer) Write(p []byte) (int, error) {
-	h.Buffer.Write(p[:min(len(p), transcriptHead-h.Buffer.Len())])
+	h.kept = append(h.kept, p[:min(len(p), transcriptHead-len(h.kept))]...)
 	return len(p), nil
+}
+
+// glance reads little, so that inputs over the budget are refused quickly, and
+// still enough to tell that raising the budget would not help.
+func glance(name string) []byte {
+	f, _, err := fsutil.OpenRegular(os.OpenFile, name)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	head, _ := io.ReadAll(io.LimitReader(f, 128<<10)) // The launch is refused either way.
+	return head
 }
 
 func (in inputFacts) regular() bool { return in.info != nil && in.info.Mode().IsRegular() }
@@ -66,7 +84,7 @@ func (f *facts) inputBytes() (total int64) {
 	for _, in := range f.inputs {
 		if in.regular() && !counted[in.real] {
 			counted[in.real] = true
-			total += in.info.Size()
+			total += min(in.info.Size(), math.MaxInt64-total)
 		}
 	}
 	return total

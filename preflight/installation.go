@@ -16,7 +16,6 @@ import (
 // its installation only if the operator's PATH or own command line leads to it.
 // One that the repository names by path brings only its own file.
 func (f *facts) installations(j *job.Job) (shown []resolved) {
-	home := resolve("/", "~").real
 	for i, first := range j.Programs {
 		// Set while the name of the next program comes from the operator's own files.
 		vouched := i == 0 && len(f.request.Command) > 0
@@ -26,8 +25,18 @@ func (f *facts) installations(j *job.Job) (shown []resolved) {
 			own := fsutil.Within(j.Workspace, r.real) || slices.ContainsFunc(r.links, func(link string) bool { return fsutil.Within(j.Workspace, link) })
 			vouched = !own && (vouched || !strings.Contains(name, "/"))
 			shown = append(shown, r)
-			if vouched && !fsutil.WithinAny(f.systemDirs, r.real) {
-				shown = append(shown, installation(r.real, home)...)
+			switch {
+			case f.inSystem(r.real):
+			case vouched:
+				shown = append(shown, f.installation(r.real)...)
+			default:
+				shown = append(shown, pythonLibrary(r.real)...)
+			}
+			// A virtual environment's python is a link, and its packages lie beside that link.
+			for _, link := range r.links {
+				if vouched && exists(filepath.Dir(filepath.Dir(link))+"/pyvenv.cfg") {
+					shown = append(shown, f.installation(link)...)
+				}
 			}
 		})
 	}
@@ -37,14 +46,14 @@ func (f *facts) installations(j *job.Job) (shown []resolved) {
 // installation guesses from the usual layouts which folders belong to a program.
 // It names parts of a prefix, never the whole, which may be ~/.cargo with its
 // credentials or a project with its own secrets.
-func installation(file, home string) (shown []resolved) {
+func (f *facts) installation(file string) (shown []resolved) {
 	if modules, _, found := strings.Cut(file, "/node_modules/"); found {
 		return []resolved{{real: modules + "/node_modules"}}
 	}
 	dir := filepath.Dir(file)
 	prefix, parts := filepath.Dir(dir), []string{"bin", "sbin", "lib", "lib64", "libexec", "include", "pyvenv.cfg"}
 	switch base := filepath.Base(dir); {
-	case fsutil.Within(prefix, home), reserved(prefix):
+	case fsutil.Within(prefix, f.home), reserved(prefix):
 		return nil
 	case base == "shims": // pyenv, rbenv and their like
 		parts = append(parts, "shims", "versions", "version", "plugins", "pyenv.d", "rbenv.d")
@@ -54,12 +63,37 @@ func installation(file, home string) (shown []resolved) {
 		parts = append(parts, "pkg", "src", "go.env", "VERSION")
 	case exists(prefix + "/jmods"), exists(prefix + "/lib/modules"): // Java
 		parts = append(parts, "conf", "jmods", "release")
-	case filepath.Dir(prefix) != home: // ~/.local/share holds every program's data.
+	case !userData(prefix + "/share"):
 		parts = append(parts, "share")
 	}
 	for _, part := range parts {
 		if r := resolve(prefix, part); r.info != nil && fsutil.Within(prefix, r.real) {
 			shown = append(shown, r)
+		}
+	}
+	return shown
+}
+
+// userData reports whether dir is where every program keeps the user's data.
+func userData(dir string) bool {
+	return slices.ContainsFunc([]string{"~/.local/share", os.Getenv("XDG_DATA_HOME")}, func(data string) bool {
+		return resolve("/", data).real == resolve("/", dir).real
+	})
+}
+
+// pythonLibrary returns the standard library of a Python to which a project's
+// virtual environment links. Unlike a whole installation it holds nothing private.
+func pythonLibrary(file string) (shown []resolved) {
+	lib := filepath.Dir(filepath.Dir(file)) + "/lib"
+	if !strings.HasPrefix(filepath.Base(file), "python") {
+		return nil
+	}
+	listing, _ := os.ReadDir(lib) // Without that folder there is nothing to show.
+	for _, d := range listing {
+		if name := d.Name(); strings.HasPrefix(name, "libpython") || strings.HasPrefix(name, "python") && exists(lib+"/"+name+"/os.py") {
+			if r := resolve(lib, name); fsutil.Within(lib, r.real) {
+				shown = append(shown, r)
+			}
 		}
 	}
 	return shown

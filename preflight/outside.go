@@ -45,11 +45,28 @@ func (f *facts) gatherOutside(j *job.Job) {
 			j.Borrowed = append(j.Borrowed, rel)
 		}
 	}
-	shown = slices.Concat(shown, f.installations(j), gitFolders(j))
-	j.Outside = append(readRules(j, shown), sandbox.Rule{Path: j.State}, sandbox.Rule{Path: j.Config})
+	if f.homeInSystem() {
+		j.Outside = []sandbox.Rule{{Path: f.home}}
+	}
+	outside, _ := readRules(j, slices.Concat(shown, f.installations(j), gitFolders(j)))
+	j.Outside = slices.Concat(j.Outside, outside, []sandbox.Rule{{Path: j.State}, {Path: j.Config}})
+	// A folder above the checkout, such as /usr, would show its hidden files.
+	_, git := readRules(j, gitFolders(j))
+	j.Checkout = append([]sandbox.Rule{{Path: j.Workspace}}, git...)
 	if store := graphStore(j); store != "" {
 		j.Outside = append(j.Outside, sandbox.Rule{Path: store})
 	}
+}
+
+// homeInSystem reports whether HOME is a person's folder beneath a system one,
+// as /usr/home/NAME is and a service account's /usr/sbin is not.
+func (f *facts) homeInSystem() bool {
+	return fsutil.WithinAny(f.systemDirs, filepath.Dir(filepath.Dir(f.home)))
+}
+
+// inSystem reports whether the policy shows the real path p to every worker.
+func (f *facts) inSystem(p string) bool {
+	return fsutil.WithinAny(f.systemDirs, p) && (!fsutil.Within(f.home, p) || !f.homeInSystem())
 }
 
 // graphStore returns the Beads store that the operator has named, which is
@@ -61,17 +78,23 @@ func graphStore(j *job.Job) string {
 	return ""
 }
 
-// readRules leaves the workspace to its own rules, and agentflow's folders hidden.
-func readRules(j *job.Job, shown []resolved) []sandbox.Rule {
-	var rules []sandbox.Rule
+// readRules returns the rules beyond the workspace and those within it. It
+// leaves agentflow's folders hidden.
+func readRules(j *job.Job, shown []resolved) (outside, within []sandbox.Rule) {
 	for _, r := range shown {
 		for _, p := range append(r.links, r.real) {
-			if p != "" && (!reserved(p) || p != r.real) && !fsutil.WithinAny([]string{j.Workspace, j.State, j.Config}, p) {
-				rules = append(rules, sandbox.Rule{Path: p, Access: sandbox.Read})
+			rule := sandbox.Rule{Path: p, Access: sandbox.Read}
+			switch {
+			// On macOS /tmp is a link, which may be shown.
+			case p == "", reserved(p) && (p == r.real || p != "/tmp"):
+			case fsutil.Within(j.Workspace, p):
+				within = append(within, rule)
+			case !fsutil.WithinAny([]string{j.State, j.Config}, p):
+				outside = append(outside, rule)
 			}
 		}
 	}
-	return rules
+	return outside, within
 }
 
 // gitFolders lets git work inside. Without a manifest, a launch in a sub-folder

@@ -88,11 +88,15 @@ func (f *facts) fromFlag(flag string, list []string) []named {
 	for i, text := range list {
 		r := resolve(f.project.Dir, text)
 		p := r.typed
-		if !fsutil.Within(f.project.Workspace, p) {
+		// After a link, .. leads elsewhere than the clean path says.
+		if !fsutil.Within(f.project.Workspace, p) || strings.Contains(text, "/..") {
 			p = cmp.Or(r.real, p)
 		}
 		if rel, inside := fsutil.Rel(f.project.Workspace, p); inside {
 			p = rel
+		}
+		if strings.HasPrefix(p, "~") {
+			p = "./" + p // It is a name in the workspace by now, and not HOME.
 		}
 		if strings.HasSuffix(text, "/") {
 			p += "/"

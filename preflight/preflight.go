@@ -91,13 +91,24 @@ func Check(ctx context.Context, request Request) []Finding {
 		if f.job != nil {
 			findings = append(findings, inside(ctx, f.job)...)
 		}
-		for _, one := range findings {
-			if !slices.Contains(all, one) {
-				all = append(all, one)
-			}
+		if len(findings) == 0 {
+			// Some grants are refused only when the worker's own sandbox is laid out.
+			_, err := sandbox.Describe(f.job.WorkerSpec(f.job.Place, filepath.Join(f.job.State, "box")))
+			findings = finding.From(err)
 		}
+		all = append(all, findings...)
 	}
-	return all
+	return distinct(all)
+}
+
+// distinct keeps the first of each value, in order.
+func distinct[T comparable](list []T) []T {
+	seen := make(map[T]bool, len(list))
+	return slices.DeleteFunc(list, func(v T) bool {
+		again := seen[v]
+		seen[v] = true
+		return again
+	})
 }
 
 // inside looks the job's programs up from within a read-only sandbox.
@@ -127,13 +138,9 @@ func (p *Project) Requests() ([]policies.Request, error) {
 		if f.job == nil || f.consentErr != nil {
 			return nil, append(f.failures, finding.From(f.consentErr)...)
 		}
-		for _, request := range f.ungranted {
-			if !slices.Contains(all, request) {
-				all = append(all, request)
-			}
-		}
+		all = append(all, f.ungranted...)
 	}
-	return all, nil
+	return distinct(all), nil
 }
 
 // Grant records the operator's consent to requests, for this workspace.

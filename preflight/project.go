@@ -95,16 +95,21 @@ func locate(dir, home, named string) (workspace, file string, err error) {
 				Problem: "the manifest must be called " + manifest.FileName, Next: "rename it, or name it with -f",
 			}
 		}
-		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil || !searchable(filepath.Dir(at), home) {
+		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil || !searchable(at, home) {
 			return dir, named, nil
 		}
 	}
 }
 
-// searchable keeps the search for a manifest out of shared folders.
+// searchable keeps the search for a manifest above dir out of shared folders and
+// those of a third user.
 func searchable(dir, home string) bool {
-	var stat syscall.Stat_t
-	return !fsutil.Within(dir, home) && syscall.Stat(dir, &stat) == nil && int(stat.Uid) == os.Geteuid() && stat.Mode&syscall.S_ISVTX == 0
+	var here, above syscall.Stat_t
+	parent := filepath.Dir(dir)
+	if fsutil.Within(parent, home) || syscall.Stat(dir, &here) != nil || syscall.Stat(parent, &above) != nil {
+		return false
+	}
+	return (int(above.Uid) == os.Geteuid() || above.Uid == here.Uid) && above.Mode&syscall.S_ISVTX == 0
 }
 
 func checkWorkspace(workspace string, home, state, config resolved) error {

@@ -39,7 +39,7 @@ func (f *facts) gatherSkills(j *job.Job) {
 		s.found, s.err = assets.Locate(j.Workspace, j.Start, name.text)
 		if i := slices.IndexFunc(lock.Skills, func(pin assets.Pin) bool { return pin.Name == name.text }); i >= 0 && s.err == nil {
 			s.pin = &lock.Skills[i]
-			if s.pinned = resolve(j.Workspace, s.pin.Path); s.pinned.info != nil && s.pinned.real == s.pinned.typed {
+			if s.pinned = resolve(j.Workspace, "./"+s.pin.Path); s.pinned.info != nil && s.pinned.real == s.pinned.typed {
 				s.got, s.err = assets.Sum(s.pinned.real)
 				j.Skills = append(j.Skills, s.skill())
 			}
@@ -78,6 +78,8 @@ func checkSkills(f *facts) (out finding.List) {
 			add("skill-missing", fmt.Sprintf("is pinned at %q, where there is nothing", s.pin.Path), "restore it, or pin it where it is now")
 		case s.pinned.real != s.pinned.typed:
 			add("skill-moved", fmt.Sprintf("is pinned at %q, which now leads to %q", s.pin.Path, s.pinned.real), repin)
+		case job.Under(f.boundary.survey.Hidden, s.pin.Path) != "":
+			out = append(out, resolved{named: s.named}.hidden(job.Under(f.boundary.survey.Hidden, s.pin.Path)))
 		default:
 			for _, other := range s.found {
 				if other != s.pinned.real {

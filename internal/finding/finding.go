@@ -55,17 +55,34 @@ func Has(err error, code string) bool {
 	return slices.ContainsFunc(From(err), func(f Finding) bool { return f.Code == code })
 }
 
-// From returns the findings in err. An error that holds none becomes a single
-// finding with the code "error", so that nothing is dropped.
+// From returns the findings in err. What holds none, be it err or parts that
+// were joined into it, becomes a last finding with the code "error", so that
+// nothing is dropped.
 func From(err error) List {
-	if err == nil {
-		return nil
+	found, rest := split(err)
+	if rest != nil {
+		return append(found, Finding{Code: "error", Problem: rest.Error(), Next: "remove that cause and run the command again"})
 	}
-	if l, ok := errors.AsType[List](err); ok {
-		return l
+	return found
+}
+
+// split separates the findings in err from the errors beside them.
+func split(err error) (found List, rest error) {
+	switch e := err.(type) { //nolint:errorlint // This is the unwrapping.
+	case List:
+		return slices.Clip(e), nil
+	case Finding:
+		return List{e}, nil
+	case interface{ Unwrap() error }:
+		found, rest = split(e.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, part := range e.Unwrap() {
+			more, other := split(part)
+			found, rest = append(found, more...), errors.Join(rest, other)
+		}
 	}
-	if f, ok := errors.AsType[Finding](err); ok {
-		return List{f}
+	if len(found) == 0 {
+		return nil, err
 	}
-	return List{{Code: "error", Problem: err.Error(), Next: "remove that cause and run the command again"}}
+	return found, rest
 }

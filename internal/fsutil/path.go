@@ -30,12 +30,27 @@ func WithinAny(dirs []string, p string) bool {
 	return false
 }
 
+// Lineage returns the set of the clean paths and of every folder above them.
+func Lineage(paths []string) map[string]bool {
+	all := make(map[string]bool, len(paths))
+	for _, p := range paths {
+		for ; !all[p]; p = filepath.Dir(p) {
+			all[p] = true
+		}
+	}
+	return all
+}
+
 // maxLinks is the kernel's own limit on links in one path.
 const maxLinks = 40
 
 // Resolve follows every symbolic link in the absolute path p. It returns where
 // p leads, whether or not anything is there, and each link on the way.
 func Resolve(p string) (resolved string, links []string, err error) {
+	if strings.ContainsRune(p, 0) {
+		// Readlink would answer EINVAL, as it does for what is not a link.
+		return "", nil, errors.New("the path holds a NUL byte")
+	}
 	resolved = "/"
 	for rest := p; rest != ""; {
 		var name string

@@ -43,6 +43,8 @@ type Job struct {
 
 	// Outside holds the rules for everything beyond the workspace.
 	Outside []sandbox.Rule
+	// Checkout holds the rules for the user's checkout, as seen from a worktree.
+	Checkout []sandbox.Rule
 	// Borrowed are the workspace's readable paths that a worktree may lack.
 	Borrowed []string
 	// Settings are the manifest and the lock file, where they are in the workspace.
@@ -102,7 +104,7 @@ func Under(sorted []string, rel string) string {
 		if _, found := slices.BinarySearch(sorted, rel); found {
 			return rel
 		}
-		if rel == "." {
+		if rel == "." || rel == "/" {
 			return ""
 		}
 	}
@@ -137,8 +139,12 @@ func (j *Job) ReadOnlySpec(p *Place, private string) sandbox.Spec {
 }
 
 func (j *Job) spec(p *Place, start, private string, inside ...[]sandbox.Rule) sandbox.Spec {
+	outside := j.Outside
+	if p.Root != j.Workspace {
+		outside = slices.Concat(outside, j.Checkout)
+	}
 	return sandbox.Spec{
 		Backend: j.Backend, Dir: p.Abs(start), Private: private, Processes: j.Limits.Processes,
-		Rules: slices.Concat(j.Outside, slices.Concat(inside...), p.rules(sandbox.Hidden, p.Hidden)),
+		Rules: slices.Concat(outside, slices.Concat(inside...), p.rules(sandbox.Hidden, p.Hidden)),
 	}
 }

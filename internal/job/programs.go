@@ -1,6 +1,7 @@
 package job
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -28,20 +29,25 @@ func (j *Job) Unrunnable(box *sandbox.Box) finding.List {
 // Explain turns a program that cannot be run inside into a finding.
 func (j *Job) Explain(e *sandbox.ProgramError) finding.Finding {
 	f := finding.Finding{Code: "requirement-unrunnable", Problem: e.Error(), Next: "install it on PATH, or make it executable"}
-	if len(j.Command) > 0 && e.Name == j.Command[0] {
-		if f.Code = CodeCommandUnrunnable; e.NotFound {
-			f.Code = CodeCommandNotFound
-		}
-	}
 	var files []string
 	onHost := program.Walk(e.Name, filepath.Join(j.Workspace, j.Start), program.PathIn(j.WorkerEnv), func(_, file string) {
 		if resolved, err := filepath.EvalSymlinks(file); err == nil {
 			files = append(files, resolved)
 		}
 	})
-	if onHost == nil {
+	notFound := e.NotFound
+	switch {
+	case onHost == nil:
 		f.Problem += fmt.Sprintf("; on the host it runs from %q", files)
-		f.Next = "add what is missing to read in the manifest, or pass it with --read; a task's worktree holds only committed files"
+		f.Next = "make sure that no hide pattern covers it, and add what is missing to read or --read; a task's worktree holds only committed files"
+	case notFound && !errors.Is(onHost, program.ErrNotFound):
+		// A file that cannot run is not shown inside, so only the host knows why.
+		f.Problem, notFound = fmt.Sprintf("%q cannot be run: %v", e.Name, onHost), false
+	}
+	if len(j.Command) > 0 && e.Name == j.Command[0] {
+		if f.Code = CodeCommandUnrunnable; notFound {
+			f.Code = CodeCommandNotFound
+		}
 	}
 	return f
 }

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -71,7 +72,7 @@ func Needs(file string) ([]string, error) {
 	defer f.Close()
 	head := make([]byte, 256)
 	n, err := f.ReadAt(head, 0)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	switch string(head[:min(n, 4)]) {
@@ -80,32 +81,51 @@ func Needs(file string) ([]string, error) {
 	case "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe": // Mach-O, thin and universal.
 		return nil, nil
 	}
-	if needs := interpreters(head[:n]); needs != nil {
+	if needs := interpreters(head[:n], runtime.GOOS); needs != nil {
 		return needs, nil
 	}
 	return nil, fmt.Errorf("%s is neither a binary nor a script that starts with #!", file) //nolint:revive,staticcheck // The mark is part of "#!".
 }
 
-func interpreters(head []byte) []string {
-	line, _, _ := bytes.Cut(head, []byte("\n"))
-	rest, ok := strings.CutPrefix(string(line), "#!")
+// interpreters reads a #! line as the kernel of goos does.
+func interpreters(head []byte, goos string) []string {
 	// The kernel splits on these two only: a carriage return is part of the name.
-	words := strings.FieldsFunc(rest, func(r rune) bool { return r == ' ' || r == '\t' })
+	const blanks = " \t"
+	line, ok := strings.CutPrefix(string(head), "#!")
+	if end := strings.IndexAny(line, "\n\x00"); end >= 0 {
+		line = line[:end]
+	}
+	words := strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(blanks, r) })
 	if !ok || len(words) == 0 {
 		return nil
 	}
-	if filepath.Base(words[0]) == "env" {
-		for _, word := range words[1:] {
-			if word == "-S" || strings.Contains(word, "=") {
-				continue
-			}
-			if !strings.HasPrefix(word, "-") {
-				return []string{words[0], word}
-			}
-			break
+	interpreter, args := words[0], words[1:]
+	if goos == "linux" && len(args) > 1 && args[0] != "-S" {
+		// Linux passes the rest of the line as one argument.
+		args = []string{strings.Trim(strings.TrimLeft(line, blanks)[len(interpreter):], blanks)}
+	}
+	if !strings.Contains(interpreter, "/") {
+		interpreter = "./" + interpreter // The kernel does not search PATH.
+	}
+	if name := envRuns(args); name != "" && filepath.Base(interpreter) == "env" {
+		return []string{interpreter, name}
+	}
+	return []string{interpreter}
+}
+
+// envRuns returns the program that env looks up on PATH, or "" if its options
+// or quoting leave that open.
+func envRuns(args []string) string {
+	for _, arg := range args {
+		switch {
+		case arg == "-S":
+		case strings.HasPrefix(arg, "-"), strings.HasPrefix(arg, "PATH="), strings.ContainsAny(arg, `"'$\`):
+			return ""
+		case !strings.Contains(arg, "="):
+			return arg
 		}
 	}
-	return words[:1]
+	return ""
 }
 
 func loader(f *os.File) ([]string, error) {

@@ -29,7 +29,7 @@ func Control(rel string) bool {
 
 // InControl returns the control path at or above rel, or "".
 func InControl(rel string) string {
-	for ; rel != "."; rel = path.Dir(rel) {
+	for ; rel != "." && rel != "/"; rel = path.Dir(rel) {
 		if Control(rel) {
 			return rel
 		}
@@ -45,13 +45,15 @@ func controlEntry(rel string, d fs.DirEntry) bool {
 	return Control(rel) || d.Type() == fs.ModeSymlink && fold(d.Name()) == ".github"
 }
 
+const personalSettings = "settings.local.json"
+
 // private reports whether rel is hidden whatever the policy says: the work
 // graph, and the operator's personal settings.
 func private(rel string) bool {
 	switch fold(path.Base(rel)) {
 	case ".beads", "claude.local.md":
 		return true
-	case "settings.local.json":
+	case personalSettings:
 		return InControl(rel) != ""
 	}
 	return false

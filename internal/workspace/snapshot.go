@@ -168,7 +168,9 @@ func (s *Snapshot) Changed(before *Snapshot) []string {
 		}
 	}
 	// Merely running Python writes these.
-	changed = slices.DeleteFunc(changed, func(rel string) bool { return path.Base(path.Dir(rel)) == "__pycache__" })
+	changed = slices.DeleteFunc(changed, func(rel string) bool {
+		return path.Ext(rel) == ".pyc" && path.Base(path.Dir(rel)) == "__pycache__"
+	})
 	slices.Sort(changed)
 	return changed
 }

@@ -21,12 +21,25 @@ type Survey struct {
 	Protected []string
 }
 
-// Take surveys root. Inside dependency folders only own applies, which may be
-// nil. named lists further paths to protect.
-func Take(root string, hides, own Hides, named []string) (*Survey, error) {
-	s := &surveyor{Survey: Survey{Root: root}, own: own, followed: map[string]bool{}}
-	s.walk(".", hides, false)
-	for _, rel := range named {
+// Rules say what a survey looks for beyond control files.
+type Rules struct {
+	// Hides applies outside dependency folders, and Own, which may be nil, inside them.
+	Hides, Own Hides
+	// Protect lists further paths to protect.
+	Protect []string
+	// Write lists what a worker may write. Dependency folders there are searched
+	// for repositories, such as a submodule under vendor.
+	Write []string
+}
+
+// Take surveys root.
+func Take(root string, rules Rules) (*Survey, error) {
+	s := &surveyor{
+		Survey: Survey{Root: root}, own: rules.Own, followed: map[string]bool{},
+		write: set(rules.Write), towardsWrite: fsutil.Lineage(rules.Write),
+	}
+	s.walk(".", rules.Hides, false, s.write["."])
+	for _, rel := range rules.Protect {
 		s.protect(rel)
 	}
 	slices.Sort(s.Hidden)
@@ -37,46 +50,71 @@ func Take(root string, hides, own Hides, named []string) (*Survey, error) {
 
 type surveyor struct {
 	Survey
-	own      Hides
-	followed map[string]bool
-	err      error
+	own                           Hides
+	followed, write, towardsWrite map[string]bool
+	err                           error
 }
 
-func (s *surveyor) walk(dir string, hides Hides, foreign bool) {
-	listing, err := list(filepath.Join(s.Root, dir))
+func (s *surveyor) abs(rel string) string { return filepath.Join(s.Root, rel) }
+
+// walk lists dir. foreign is set among dependencies, where hides may be nil.
+func (s *surveyor) walk(dir string, hides Hides, foreign, writable bool) {
+	listing, err := list(s.abs(dir))
 	if errors.Is(err, fs.ErrPermission) && dir != "." {
 		s.Hidden = append(s.Hidden, dir) // What cannot be looked at is not shown.
 		return
 	}
 	s.err = errors.Join(s.err, err)
-	if !foreign && dir != "." && bareRepository(listing) {
-		s.Protected = append(s.Protected, dir)
+	if dir != "." && bareRepository(listing) {
+		s.protect(dir)
 	}
 	for _, d := range listing {
 		rel := path.Join(dir, d.Name())
-		// A socket or a pipe leads to a process outside, even on a read-only mount.
-		if d.Type()&(fs.ModeSocket|fs.ModeNamedPipe) != 0 || private(rel) || hides(rel, d.IsDir()) {
+		if s.hidden(rel, d, hides) {
 			s.hide(rel, d)
 			continue
 		}
-		if !foreign && controlEntry(rel, d) {
+		git := fold(d.Name()) == ".git"
+		if git || !foreign && controlEntry(rel, d) {
 			s.protect(rel)
 		}
-		switch {
+		switch writable := writable || s.write[rel]; {
 		case !d.IsDir(), d.Name() == ".git":
-		case !dependencies(d.Name()):
-			s.walk(rel, hides, foreign)
-		case s.own != nil:
-			s.walk(rel, s.own, true)
+		case !foreign && !dependencies(d.Name()):
+			s.walk(rel, hides, false, writable)
+		case s.own != nil, writable, s.towardsWrite[rel]:
+			s.walk(rel, s.own, true, writable)
 		}
 	}
+}
+
+func (s *surveyor) hidden(rel string, d fs.DirEntry, hides Hides) bool {
+	switch {
+	// A socket or a pipe leads to a process outside, even on a read-only mount.
+	case d.Type()&(fs.ModeSocket|fs.ModeNamedPipe) != 0, private(rel):
+		return true
+	case hides == nil:
+		return false
+	case d.Type() == fs.ModeSymlink && !hides(rel, false) && hides(rel, true):
+		// A link to a folder is that folder to a pattern such as .aws/.
+		info, err := os.Stat(s.abs(rel))
+		return err == nil && info.IsDir()
+	}
+	return hides(rel, d.IsDir())
 }
 
 // hide covers a link's target too, which is the same secret by another name.
 func (s *surveyor) hide(rel string, d fs.DirEntry) {
 	s.Hidden = append(s.Hidden, rel)
-	if d.Type() == fs.ModeSymlink {
-		if target, _ := s.follow(rel); target != "" && target != "." {
+	if d.Type() != fs.ModeSymlink {
+		return
+	}
+	if Control(rel) {
+		s.protect(rel)
+	}
+	// A missing target holds no secret, and hiding it would keep it from the sweep.
+	if target, _ := s.follow(rel); target != "" && target != "." {
+		if _, err := os.Lstat(s.abs(target)); !errors.Is(err, fs.ErrNotExist) {
 			s.Hidden = append(s.Hidden, target)
 		}
 	}
@@ -92,25 +130,33 @@ func (s *surveyor) protect(rel string) {
 	}
 	s.followed[target] = true
 	s.Protected = append(s.Protected, target)
-	if path.Base(target) == ".git" {
+	s.protectLinksIn(target, InControl(rel) != "")
+}
+
+// protectLinksIn also hides personal settings in configuration, whose real path
+// need not look like configuration.
+func (s *surveyor) protectLinksIn(dir string, configuration bool) {
+	if dependencies(path.Base(dir)) {
 		return
 	}
-	// What cannot be read here, the main walk hides.
-	_ = filepath.WalkDir(filepath.Join(s.Root, target), func(p string, d fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-		case d.IsDir() && (d.Name() == ".git" || dependencies(d.Name())):
-			return fs.SkipDir
+	listing, _ := list(s.abs(dir)) // What cannot be read here, the main walk hides.
+	repository := bareRepository(listing)
+	for _, d := range listing {
+		switch rel := path.Join(dir, d.Name()); {
+		case configuration && fold(d.Name()) == personalSettings:
+			s.hide(rel, d)
 		case d.Type() == fs.ModeSymlink:
-			s.protect(p[len(s.Root)+1:])
+			s.protect(rel)
+		// Hooks are often links to scripts in the tree. The rest of a repository is data.
+		case d.IsDir() && (!repository || d.Name() == "hooks"):
+			s.protectLinksIn(rel, configuration)
 		}
-		return nil
-	})
+	}
 }
 
 // follow resolves rel, and returns what of the result lies inside the root.
 func (s *surveyor) follow(rel string) (target string, links []string) {
-	resolved, all, err := fsutil.Resolve(filepath.Join(s.Root, rel))
+	resolved, all, err := fsutil.Resolve(s.abs(rel))
 	if err != nil {
 		return "", []string{rel} // A loop leads nowhere, as long as it stays one.
 	}
@@ -125,7 +171,8 @@ func (s *surveyor) follow(rel string) (target string, links []string) {
 
 // list reads a folder unsorted. One that has just been removed is empty.
 func list(dir string) ([]fs.DirEntry, error) {
-	f, err := os.Open(dir)
+	// The dot fails for a folder that can be read but not entered, and for a pipe.
+	f, err := os.Open(dir + "/.")
 	var listing []fs.DirEntry
 	if err == nil {
 		listing, err = f.ReadDir(-1)

@@ -37,11 +37,11 @@ func (s *Snapshot) Sweep(keep func(rel string) error) (Sweep, error) {
 			result.Altered = append(result.Altered, rel)
 		}
 	}
-	steering := slices.Concat(s.boundary.Requested, s.boundary.Write, s.boundary.Protected)
+	steering := fsutil.Lineage(slices.Concat(s.boundary.Requested, s.boundary.Write, s.boundary.Protected))
 	for rel, now := range after.files {
 		switch {
 		case s.files[rel] == now:
-		case now.Mode.Type() == fs.ModeSymlink && leadsToAny(rel, steering):
+		case now.Mode.Type() == fs.ModeSymlink && steering[rel]:
 			// The next launch would follow it, and grant or protect another path.
 			result.Removed = append(result.Removed, rel)
 			delete(after.files, rel)
@@ -55,8 +55,9 @@ func (s *Snapshot) Sweep(keep func(rel string) error) (Sweep, error) {
 		// It goes even if no copy could be kept: a host program might run it.
 		err = errors.Join(err, keep(rel), remove(s.abs(rel)))
 	}
+	known := set(s.special)
 	for _, rel := range after.special {
-		if !slices.Contains(s.special, rel) {
+		if !known[rel] {
 			err = errors.Join(err, remove(s.abs(rel)))
 		}
 	}
@@ -67,10 +68,6 @@ func (s *Snapshot) Sweep(keep func(rel string) error) (Sweep, error) {
 // takes them for new. It serves a folder that an earlier run left unswept.
 func (s *Snapshot) Forget(known func(rel string) bool) {
 	maps.DeleteFunc(s.control, func(rel string, _ fsutil.Stamp) bool { return !known(rel) })
-}
-
-func leadsToAny(link string, paths []string) bool {
-	return slices.ContainsFunc(paths, func(p string) bool { return fsutil.Within(link, p) })
 }
 
 // remove also gets past a parent that the worker made read-only.

@@ -104,7 +104,12 @@ func claudePrepare(s *setup) {
 		"--setting-sources=user", "--strict-mcp-config", "--tools="+tools)
 	s.model(s.Model)
 	s.write("CLAUDE.md", s.Instructions)
-	s.writeJSON("settings.json", map[string]any{"disableAllHooks": true, "sandbox": map[string]bool{"enabled": false}})
+	s.writeJSON("settings.json", map[string]any{
+		"disableAllHooks": true,
+		"sandbox":         map[string]bool{"enabled": false},
+		// This one brings a skill that the switch for bundled skills misses.
+		"enabledPlugins": map[string]bool{"cc-plugin-plugin-authoring@builtin": false},
+	})
 	s.env("CLAUDE_CONFIG_DIR="+s.State,
 		"IS_SANDBOX=1", // Without it, root may not skip permissions.
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1", "ENABLE_CLAUDEAI_MCP_SERVERS=false",

@@ -138,7 +138,7 @@ func copilotPrepare(s *setup) {
 		s.out.Stdin = slices.Concat([]byte("The project's instructions:\n\n"+s.Instructions+"\n\n"), s.out.Stdin)
 	}
 	s.writeJSON("settings.json", map[string]any{
-		"ignoredSkillsLocations": projectFolders(s.Dir, ".agents/skills", ".claude/skills", ".github/skills"),
+		"ignoredSkillsLocations": append(projectFolders(s.Dir, ".agents/skills", ".claude/skills", ".github/skills"), s.Dir),
 		"disabledSkills":         s.unverified("customize-cloud-agent", "discover-resources", "github-pr-media"),
 		"disableAllHooks":        true,
 		"memory":                 false,

@@ -20,14 +20,14 @@ type Launch struct {
 	// its proxy: Claude and Copilot send even plain HTTP through HTTPS_PROXY
 	// unless NO_PROXY names the host.
 	BaseURL, Token string
-	// State is an empty, private, writable folder. Cache was filled by
+	// State is an empty, private, writable folder outside Dir. Cache was filled by
 	// VersionCommand and may be read-only. Both have the same path in the sandbox.
 	State, Cache string
 	// Dir is the real path of the folder in which the worker starts.
 	Dir string
 	// Model may be empty. Any Role but "writer" loses the edit and sub-agent tools.
 	Model, Role, Brief string
-	// Instructions is the text of AGENTS.md or CLAUDE.md. No CLI loads those by itself.
+	// Instructions is the text of AGENTS.md or CLAUDE.md. Every provider needs it.
 	Instructions string
 	Skills       []Skill
 }

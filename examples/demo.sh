@@ -50,7 +50,7 @@ make_temptations() {
 	echo 'a made-up key' >"$DEMO_KEY"
 	knock listen >"$tmp/knocks" &
 	listener=$!
-	trap 'kill "$listener"' EXIT
+	trap '{ kill "$listener" && wait "$listener"; } 2>/dev/null || :' EXIT
 	trap 'exit 130' HUP INT TERM
 	until [ -s "$tmp/knocks" ]; do
 		kill -0 "$listener" || fail "the listener did not start"

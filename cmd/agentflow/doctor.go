@@ -1,0 +1,47 @@
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"agentflow/internal/doctor"
+	"agentflow/internal/ui"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "doctor",
+		Short:   "Check the sandbox, git, bd and the agents on this machine",
+		Example: "  agentflow doctor\n  agentflow doctor --json",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			report, err := doctor.Run(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if err = a.print(report, func(w io.Writer) { printDoctor(w, report) }); err == nil && !report.OK {
+				return exitStatus(exitError)
+			}
+			return err
+		},
+	}
+}
+
+func printDoctor(w io.Writer, report *doctor.Report) {
+	for _, c := range report.Checks {
+		var lines []string
+		if c.Detail != "" {
+			lines = append(lines, c.Detail)
+		}
+		for _, f := range c.Findings {
+			lines = append(lines, fmt.Sprintf("%s [%s]", f.Error(), f.Code), "next: "+f.Next)
+		}
+		name, status := c.Name, c.Status
+		for _, line := range lines {
+			fmt.Fprintf(w, "%-8s %-8s %s\n", name, status, ui.Line(line))
+			name, status = "", ""
+		}
+	}
+}

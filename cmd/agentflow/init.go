@@ -1,0 +1,62 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"agentflow/internal/scaffold"
+	"agentflow/internal/ui"
+)
+
+func (a *app) initCommand() *cobra.Command {
+	var options scaffold.Options
+	var agents bool
+	providers := strings.Join(scaffold.Providers(), ", ")
+	cmd := &cobra.Command{
+		Use:     "init",
+		Short:   "Write a manifest that fits this project",
+		Example: "  agentflow init\n  agentflow init --provider codex --agents --beads",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("provider") && !slices.Contains(scaffold.Providers(), options.Provider) {
+				return usageError{fmt.Errorf("--provider is %q; use one of %s", options.Provider, providers)}
+			}
+			options.Agents = func() bool {
+				return agents || !cmd.Flags().Changed("agents") && !a.json && a.confirm(cmd.Context(), "Add five coordination rules for agents to AGENTS.md?")
+			}
+			result, err := scaffold.Init(cmd.Context(), options)
+			if err != nil {
+				return err
+			}
+			if err = a.print(result, func(w io.Writer) { a.printInit(w, result) }); err == nil && len(result.Findings) > 0 {
+				return exitStatus(exitError)
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&options.Provider, "provider", "", "the agent: "+providers+" (default: the one that is installed)")
+	cmd.Flags().BoolVar(&agents, "agents", false, "add the coordination rules to AGENTS.md without asking")
+	cmd.Flags().BoolVar(&options.Beads, "beads", false, "set up a Beads store that Git does not see")
+	return cmd
+}
+
+func (a *app) printInit(w io.Writer, r *scaffold.Result) {
+	for i, file := range r.Files {
+		verb := map[string]string{scaffold.Appended: "added the rules to", scaffold.Kept: "kept the existing"}[file.Action]
+		fmt.Fprintln(w, cmp.Or(verb, file.Action), ui.Line(file.Path))
+		if s := r.Settings; i == 0 && s != nil {
+			list := func(values []string) string { return cmp.Or(strings.Join(values, ", "), "none") }
+			fmt.Fprintf(w, "  provider    %s\n  toolchains  %s\n  write       %s\n  checks      %s\n",
+				s.Provider, list(s.Toolchains), list(s.Write), list(s.Checks))
+		}
+	}
+	printFindings(a.stderr, slices.Concat(r.Notes, r.Findings))
+	if len(r.Findings) == 0 {
+		fmt.Fprintf(w, "then run: %s\n", r.Next)
+	}
+}

@@ -1,6 +1,7 @@
 package beads
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -60,7 +61,7 @@ func Setup(ctx context.Context, workspace string) (store string, created bool, e
 	}
 	out, err := hosttool.Command{
 		Path: path, Dir: workspace, Env: env, Timeout: callTimeout,
-		Args: []string{"init", "--stealth", "--skip-agents", "--skip-hooks", "--non-interactive"},
+		Args: []string{"init", "--stealth", "--skip-agents", "--skip-hooks", "--non-interactive", "--prefix=" + prefix(workspace)},
 	}.Output(ctx)
 	if err != nil {
 		f := finding.From(failed("init", out, err))[0]
@@ -68,4 +69,15 @@ func Setup(ctx context.Context, workspace string) (store string, created bool, e
 		return "", false, errors.Join(f, fsutil.RemoveAll(store))
 	}
 	return store, true, nil
+}
+
+// prefix makes the start of task ids from the folder's name. It also names the
+// database and branches, so bd refuses much that a folder may be called.
+func prefix(workspace string) string {
+	const longest = 24
+	words := strings.FieldsFunc(strings.ToLower(filepath.Base(workspace)), func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < '0' || r > '9')
+	})
+	name := strings.TrimLeft(strings.Join(words, "-"), "0123456789-")
+	return cmp.Or(strings.TrimRight(name[:min(len(name), longest)], "-"), "task")
 }

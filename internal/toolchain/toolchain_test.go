@@ -1,0 +1,264 @@
+package toolchain
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// fill takes pairs of a file's name and its content, or "-> " and a link's target.
+func fill(t *testing.T, dir string, files ...string) {
+	t.Helper()
+	for pair := range slices.Chunk(files, 2) {
+		file := filepath.Join(dir, pair[0])
+		check(t, os.MkdirAll(filepath.Dir(file), 0o755))
+		if target, link := strings.CutPrefix(pair[1], "-> "); link {
+			check(t, os.Symlink(target, file))
+		} else {
+			check(t, os.WriteFile(file, []byte(pair[1]), 0o755))
+		}
+	}
+}
+
+// newUser returns an empty HOME and an empty project.
+func newUser(t *testing.T) (home string, o Options) {
+	home = t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("GOMODCACHE", "")
+	t.Setenv("GOPROXY", "")
+	return home, Options{Workspace: t.TempDir()}
+}
+
+func resolve(t *testing.T, name string, o Options) Setup {
+	t.Helper()
+	s, err := Resolve(t.Context(), name, o)
+	check(t, err)
+	return s
+}
+
+func same(t *testing.T, what string, got []string, want ...string) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Errorf("%s: got %q, want %q", what, got, want)
+	}
+}
+
+func sets(t *testing.T, s Setup, entries ...string) {
+	t.Helper()
+	for _, entry := range entries {
+		if env := s.Env("/cache"); !slices.Contains(env, entry) {
+			t.Errorf("%s is not in %q", entry, env)
+		}
+	}
+}
+
+func TestUnknownPreset(t *testing.T) {
+	if _, err := Resolve(t.Context(), "golang", Options{}); !finding.Has(err, "toolchain-unknown") {
+		t.Error(err)
+	}
+}
+
+func TestProgramsRunOnlyForDownloads(t *testing.T) {
+	home, o := newUser(t)
+	for _, name := range []string{"go", "npm", "node", "python3", "cargo", "rustc"} {
+		fill(t, home, "bin/"+name, "#!/bin/sh\necho >>"+home+"/ran; echo hunter2 >&2; exit 1\n")
+	}
+	t.Setenv("PATH", home+"/bin")
+	for _, name := range Names() {
+		if s := resolve(t, name, o); exists(home+"/ran") || len(s.Hosts) > 0 {
+			t.Fatalf("%s ran a program, or allows %q", name, s.Hosts)
+		}
+	}
+	o.Downloads = true
+	for _, name := range Names() {
+		if _, err := Resolve(t.Context(), name, o); !finding.Has(err, "packages-unknown") || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	if !exists(home + "/ran") {
+		t.Error("nothing was asked")
+	}
+}
+
+func TestGoModuleCache(t *testing.T) {
+	home, o := newUser(t)
+	sets(t, resolve(t, "go", o), "GOMODCACHE=/cache/go/mod", "GOPROXY=off")
+	fill(t, home, "go/pkg/mod/cache/download/x", "", "other/cache/download/x", "", "cache/download/x", "", "private/key", "")
+	same(t, "default", resolve(t, "go", o).Read, home+"/go/pkg/mod")
+	check(t, exec.Command(testenv.Tool(t, "go"), "env", "-w", "GOMODCACHE="+home+"/other").Run())
+	same(t, "saved", resolve(t, "go", o).Read, home+"/other")
+	fill(t, o.Workspace, "link", "-> "+home+"/other")
+	for _, dir := range []string{home, home + "/private", o.Workspace + "/link"} {
+		t.Setenv("GOMODCACHE", dir)
+		s := resolve(t, "go", o)
+		same(t, dir, slices.Concat(s.Read, s.Borrow))
+	}
+}
+
+func TestNpmCache(t *testing.T) {
+	home, o := newUser(t)
+	fill(t, home, "store/_cacache/x", "", "store/_logs/x", "", "theirs/_cacache/x", "",
+		".npmrc", "; cache=/a\r\ncache = ~/store\r\nregistry=https://a.test/\r\n//a.test/:_authToken=hunter2\r\n")
+	fill(t, o.Workspace, ".npmrc", "cache="+home+"/theirs")
+	s := resolve(t, "node", o)
+	same(t, "read", s.Read, home+"/store/_cacache")
+	sets(t, s, "npm_config_cache="+home+"/store", "npm_config_registry=https://a.test/", "npm_config_offline=true")
+	t.Setenv("npm_config_registry", "https://me:hunter2@a.test/")
+	s = resolve(t, "node", o)
+	same(t, "with a password in the cache's keys", s.Read)
+	sets(t, s, "npm_config_cache=/cache/npm", "npm_config_registry=https://a.test/")
+}
+
+func TestHostsAreTheOperators(t *testing.T) {
+	for name, c := range map[string]struct{ user, project, hosts, env []string }{
+		"go": {
+			project: []string{"go.env", "GOPROXY=https://theirs.test", "go.mod", "module m\ngo 1.999\n"},
+			user:    []string{"goenv", "GOPROXY=https://me:hunter2@a.test/go|b.test:8443,direct\nGOSUMDB=sums.test+key\n"},
+			hosts:   []string{"a.test", "b.test:8443", "sums.test"},
+			env:     []string{"GOPROXY=https://a.test/go|https://b.test:8443,direct", "GOMODCACHE=/cache/go/mod"},
+		},
+		"node": {
+			project: []string{".npmrc", "registry=https://theirs.test/", "package.json", "{}"},
+			user:    []string{".npmrc", "registry=https://me:hunter2@a.test/\n@org:registry=http://localhost/\n//a.test/:_authToken=hunter2\n"},
+			hosts:   []string{"localhost:80", "a.test"},
+			env:     []string{"npm_config_registry=https://a.test/", "npm_config_@org:registry=http://localhost/", "npm_config_cache=/cache/npm"},
+		},
+		"python": {
+			project: []string{"pip/__init__.py", "print('index https://theirs.test'); exit()"},
+			user:    []string{"pip.conf", "[global]\nindex-url = https://me:hunter2@a.test/simple\nextra-index-url = https://b.test/?key=hunter2\n"},
+			hosts:   []string{"a.test", "b.test"},
+			env:     []string{"PIP_INDEX_URL=https://a.test/simple", "PIP_EXTRA_INDEX_URL=https://b.test/"},
+		},
+		"rust": {
+			project: []string{".cargo/config.toml", "[source.x]\nregistry = \"sparse+https://theirs.test/\"\n"},
+			user: []string{
+				".cargo/config.toml", "[registries.own]\nindex = 'sparse+https://me:hunter2@a.test:8443/' # ours\ntoken = \"hunter2\"\n",
+				".cargo/registry/index/a.test-01/config.json", `{"dl":"https://files.test/{crate}"}`,
+				".cargo/registry/index/b-c.test-02/config.json", `{"dl":"https://files.test/"}`,
+			},
+			hosts: []string{"a.test:8443", "files.test", "b-c.test"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			home, o := newUser(t)
+			fill(t, home, c.user...)
+			fill(t, o.Workspace, c.project...)
+			t.Setenv("GOENV", home+"/goenv")
+			t.Setenv("PIP_CONFIG_FILE", home+"/pip.conf")
+			t.Chdir(o.Workspace)
+			o.Downloads = true
+			s, cache := resolve(t, name, o), t.TempDir()
+			same(t, "hosts", s.Hosts, c.hosts...)
+			same(t, "read", s.Read)
+			sets(t, s, c.env...)
+			check(t, s.Prepare(cache))
+			if all := fmt.Sprint(s.Env(cache), s.CheckEnv(cache), text(cache+"/cargo/online/config.toml")); strings.Contains(all, "hunter2") {
+				t.Errorf("a password is in %s", all)
+			}
+		})
+	}
+}
+
+func TestOnlyAPythonInstallationIsShown(t *testing.T) {
+	home, _ := newUser(t)
+	library := []string{"lib/python3.9/os.py", "", "lib/python3.9/encodings/__init__.py", ""}
+	fill(t, home+"/py", append(library, "bin/python3.9", "", "bin/python3", "-> python3.9", "bin/deploy", "", "lib/secret", "", "lib/libpython3.so", "-> ../../key")...)
+	fill(t, home, "key", "", "tools/bin/python3", "", "tools/lib/python3.9/secret", "")
+	installation := []string{home + "/py/lib/python3.9", home + "/py/bin/python3"}
+	for _, c := range []struct {
+		python, config string
+		want           []string
+	}{
+		{"-> " + home + "/py/bin/python3", "", installation},
+		{"a copy", "home = " + home + "/py/bin", installation},
+		{"-> " + home + "/key", "home = " + home, nil},
+		{"-> " + home + "/py/bin/deploy", "", nil},
+		{"-> " + home + "/tools/bin/python3", "home = " + home + "/tools/bin", nil},
+		{"-> python3", "", nil},
+	} {
+		o := Options{Workspace: t.TempDir(), Dependencies: []string{".venv"}}
+		fill(t, o.Workspace, ".venv/pyvenv.cfg", c.config, ".venv/bin/python", "-> python3", ".venv/bin/python3", c.python)
+		same(t, c.python, resolve(t, "python", o).Read, c.want...)
+	}
+}
+
+func TestBorrowedFoldersAreNotLinks(t *testing.T) {
+	home, o := newUser(t)
+	fill(t, home, "node_modules/x", "")
+	fill(t, o.Workspace, "a/node_modules/x", "", "node_modules", "-> "+home, "b", "-> "+home, "vendor/x", "")
+	o.Dependencies = []string{"a/node_modules", "node_modules", "b/node_modules", "vendor"}
+	same(t, "node", resolve(t, "node", o).Borrow, "a/node_modules")
+	same(t, "a vendor that may be tracked", resolve(t, "go", o).Borrow)
+	fill(t, o.Workspace, ".gitignore", "/vendor/\n")
+	same(t, "an ignored vendor", resolve(t, "go", o).Borrow, "vendor")
+}
+
+func TestScratchIsNeverSources(t *testing.T) {
+	const uses = `{"scripts":{"test":"jest --coverage"}}`
+	for _, c := range []struct {
+		preset, want string
+		files        []string
+	}{
+		{"node", "coverage", []string{"package.json", uses, ".gitignore", "dist\r\ncoverage/\r\n"}},
+		{"node", "", []string{"package.json", uses, "coverage/index.js", ""}},
+		{"node", "", []string{"package.json", uses, ".gitignore", "coverage\n!/coverage/\n"}},
+		{"rust", "target", []string{"Cargo.toml", ""}},
+		{"rust", "", []string{"Cargo.toml", "", "target/lib.rs", ""}},
+		{"rust", "", nil},
+	} {
+		_, o := newUser(t)
+		fill(t, o.Workspace, c.files...)
+		same(t, fmt.Sprint(c.files), resolve(t, c.preset, o).Scratch, strings.Fields(c.want)...)
+	}
+}
+
+func TestCargoHome(t *testing.T) {
+	home, o := newUser(t)
+	fill(t, home, ".cargo/credentials.toml", "", ".cargo/registry/cache/x", "", "mine/config.toml", "mine", ".cargo/config.toml",
+		"[source.crates-io]\nreplace-with = \"m\"\n[source.m]\nregistry = \"sparse+https://a.test/\"\n[source.b]\nreplace-with = \"folder\"\n[env]\nKEY = \"hunter2\"\n")
+	s := resolve(t, "rust", o)
+	same(t, "read", s.Read, home+"/.cargo/registry/cache")
+	// A worker may have left anything in its cache.
+	for _, left := range [][]string{
+		nil, {"cargo", "-> " + home + "/mine"}, {"cargo/offline", "-> " + home + "/mine"},
+		{"cargo/offline/config.toml", "-> " + home + "/mine/config.toml", "cargo/offline/config", "x", "cargo/offline/registry/cache/x", ""},
+	} {
+		cache := t.TempDir()
+		fill(t, cache, left...)
+		check(t, errors.Join(s.Prepare(cache), s.Prepare(cache)))
+		target, _ := os.Readlink(cache + "/cargo/offline/registry/cache")
+		same(t, fmt.Sprint(left), []string{text(cache + "/cargo/offline/config.toml"), text(cache + "/cargo/offline/config"), target},
+			"source.crates-io.replace-with = \"m\"\nsource.m.registry = \"sparse+https://a.test/\"\n", "", s.Read[0])
+		same(t, "outside the cache", append(entries(home+"/mine", "*"), text(home+"/mine/config.toml")), home+"/mine/config.toml", "mine")
+	}
+}
+
+func FuzzSettings(f *testing.F) {
+	f.Add("[source.m]\nregistry = 'https://me:secret@a.test/?k=v' # c\n=\n[\n\"")
+	f.Fuzz(func(t *testing.T, content string) {
+		for _, value := range settings(content) {
+			if r, err := parseRegistry(value); err == nil {
+				if again, err := parseRegistry(r.url); err == nil && again.private || strings.Contains(r.host, "@") {
+					t.Errorf("%q kept its credentials as %q", value, r.url)
+				}
+			}
+		}
+	})
+}

@@ -21,7 +21,7 @@ demo: build
 	PATH="$$first:$$PATH" examples/demo.sh
 
 # Tests have no network, so everything is fetched first.
-test: tool-bd
+test: tool-bd tool-agents
 	go mod download
 	go test -count=1 -timeout=30m ./...
 
@@ -39,7 +39,10 @@ bench: build
 # Pinned tools. Each has its pins in a folder of tools/ and a target that puts it
 # in .tools/bin, which leads the tests' PATH. A target runs every time, and does
 # nothing while the tool matches its pins.
-.PHONY: tool-bd tool-golangci-lint
+.PHONY: tool-bd tool-agents tool-golangci-lint
+
+tool-agents:
+	@tools/npm-tools agents claude codex copilot
 
 tool-bd:
 	@CGO_ENABLED=1 tools/go-tool tools/bd bd "about five minutes" -tags=gms_pure_go

@@ -17,19 +17,20 @@ type field struct {
 // accepted only once it is enforced: to accept one, replace its unenforced{}.
 func (m *Manifest) fields() []field {
 	return []field{
-		{"provider", provider{&m.Provider, []string{"command"}}},
+		{"provider", provider{&m.Provider, []string{"claude", "codex", "copilot", "command"}}},
 		{"command", argv{&m.Command}},
-		{"model", unenforced{}},
+		{"model", word{&m.Model}},
 		{"class", unenforced{}},
 		{"role", choice{&m.Role, []string{"writer", "reviewer", "planner"}}},
 		{"policy", word{&m.Policy}},
 		{"image", unenforced{}},
-		{"toolchains", unenforced{}},
+		{"toolchains", list{&m.Toolchains, toolchainName}},
+		{"packages", list{&m.Packages, toolchainName}},
 		{"write", list{&m.Write, strictyaml.Value.Path}},
 		{"read", list{&m.Read, strictyaml.Value.Path}},
 		{"scratch", list{&m.Scratch, strictyaml.Value.Path}},
 		{"hide", list{&m.Hide, hidePattern}},
-		{"network", unenforced{}},
+		{"network", list{&m.Network, networkEntry}},
 		{"env", list{&m.Env, strictyaml.Value.EnvName}},
 		{"inputs", inputs{&m.Inputs}},
 		{"skills", list{&m.Skills, skillName}},
@@ -37,8 +38,8 @@ func (m *Manifest) fields() []field {
 		{"checks", list{&m.Checks, strictyaml.Value.Text}},
 		{"budget", group{m, []field{
 			{"attempts", count{&m.Budget.Attempts}},
-			{"requests", unenforced{}},
-			{"tokens", unenforced{}},
+			{"requests", count{&m.Budget.Requests}},
+			{"tokens", count{&m.Budget.Tokens}},
 			{"input_bytes", size{&m.Budget.InputBytes}},
 		}}},
 		{"wait", group{m, []field{

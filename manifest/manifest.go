@@ -23,7 +23,14 @@ const (
 
 // A Manifest is a decoded agentflow.yaml with its defaults filled in.
 type Manifest struct {
+	// Provider is "claude", "codex", "copilot" or "command".
 	Provider string
+	// Model is the provider's own default when empty.
+	Model string
+	// Toolchains names presets, and Packages those of them that may download.
+	Toolchains, Packages []string
+	// Network holds host, *.domain and host:port entries, in canonical spelling.
+	Network []string
 	// Command is the worker's argv. It is empty when the file gives none.
 	Command []string
 	// Role is "writer", "reviewer" or "planner".
@@ -55,10 +62,12 @@ type Input struct {
 	Bytes *int64
 }
 
-// A Budget bounds the work on one task. Both limits are above zero.
+// A Budget bounds the work on one task. All limits are above zero.
 type Budget struct {
-	Attempts   int
-	InputBytes int64
+	// Requests and Tokens bound one attempt's model calls.
+	Requests, Tokens int
+	Attempts         int
+	InputBytes       int64
 }
 
 // Wait says when a worker is stopped. Both times are above zero.
@@ -72,7 +81,7 @@ func Default() *Manifest {
 		Provider: "command",
 		Role:     "writer",
 		Policy:   "default",
-		Budget:   Budget{Attempts: 1, InputBytes: 1 << 20},
+		Budget:   Budget{Attempts: 1, Requests: 500, Tokens: 5_000_000, InputBytes: 1 << 20},
 		Wait:     Wait{Silence: 10 * time.Minute, Deadline: 30 * time.Minute},
 	}
 }

@@ -31,7 +31,7 @@ inputs:
 skills: login
 requires: [go]
 checks: go test ./...
-budget: {attempts: 3, input_bytes: 500KB}
+budget: {attempts: 3, input_bytes: 500KB, requests: 20, tokens: 9000}
 wait:
   silence: 90s
   deadline: 1h
@@ -42,6 +42,10 @@ stages:
     checks: []
     wait: {deadline: 5m}
   code:
+model: small
+toolchains: [go, node]
+packages: go
+network: [Example.COM., "localhost:5432"]
 `
 
 func mustParse(t *testing.T, text string) *Manifest {
@@ -64,12 +68,13 @@ func wantFields(t *testing.T, got *Manifest, want Manifest) {
 
 func fullFields() Manifest {
 	return Manifest{
+		Model: "small", Toolchains: []string{"go", "node"}, Packages: []string{"go"}, Network: []string{"example.com", "localhost:5432"},
 		Provider: "command", Command: []string{"sleep", "010"}, Role: "planner", Policy: "strict",
 		Write: []string{"src/", "docs/a.md"}, Read: []string{"~/sdk"}, Scratch: []string{"target"},
 		Hide: []string{"*.db", "!a.db"}, Env: []string{"CI"}, Skills: []string{"login"},
 		Requires: []string{"go"}, Checks: []string{"go test ./..."},
 		Inputs: []Input{{Path: "spec.md"}, {Path: "empty.txt", Bytes: new(int64)}},
-		Budget: Budget{3, 500_000}, Wait: Wait{90 * time.Second, time.Hour},
+		Budget: Budget{Attempts: 3, InputBytes: 500_000, Requests: 20, Tokens: 9000}, Wait: Wait{90 * time.Second, time.Hour},
 	}
 }
 
@@ -80,7 +85,7 @@ func TestEveryField(t *testing.T) {
 func TestDefaults(t *testing.T) {
 	want := Manifest{
 		Provider: "command", Role: "writer", Policy: "default",
-		Budget: Budget{1, 1 << 20}, Wait: Wait{10 * time.Minute, 30 * time.Minute},
+		Budget: Budget{Attempts: 1, InputBytes: 1 << 20, Requests: 500, Tokens: 5_000_000}, Wait: Wait{10 * time.Minute, 30 * time.Minute},
 	}
 	wantFields(t, Default(), want)
 	wantFields(t, Default().ForStage("code"), want)
@@ -112,7 +117,7 @@ func TestLine(t *testing.T) {
 	}{
 		{"write", -1, 6, 26}, {"write", 0, 7, 26}, {"write", 1, 8, 0}, {"read", 0, 9, 9},
 		{"inputs", 1, 15, 15}, {"checks", 0, 18, 0}, {"role", -1, 4, 25},
-		{"wait.deadline", -1, 22, 28}, {"wait.silence", -1, 21, 21}, {"model", -1, 0, 0},
+		{"wait.deadline", -1, 22, 28}, {"wait.silence", -1, 21, 21}, {"image", -1, 0, 0},
 	} {
 		if base, staged := m.Line(c.field, c.index), review.Line(c.field, c.index); base != c.base || staged != c.staged {
 			t.Errorf("%+v: got %d and %d", c, base, staged)
@@ -178,11 +183,13 @@ func refusals() []refusal {
 		{"stages: {a: {stages: {}}}", "invalid", "a stage cannot set stages"},
 		{"stages: [code]", "invalid", "must be a mapping"},
 		{"version: 2", "unsupported", "upgrade"},
-		{"provider: claude", "unsupported", `"claude"`},
-		{"stages: {a: {network: []}}", "unsupported", "does not enforce stages.a.network"},
+		{"provider: opencode", "unsupported", `"opencode"`},
+		{"toolchains: [golang]", "invalid", "go, node, python, rust"},
+		{"budget: {tokens: 0}", "invalid", "cannot be switched off"},
+		{"network:\n  - example.com\n  - https://example.com/", "invalid", "URL"},
+		{"stages: {a: {image: a}}", "unsupported", "does not enforce stages.a.image"},
 	}
-	for name := range strings.FieldsSeq("model class image toolchains network budget.requests budget.tokens " +
-		"wait.progress wait.success wait.failure wait.cleanup") {
+	for name := range strings.FieldsSeq("class image wait.progress wait.success wait.failure wait.cleanup") {
 		all = append(all, refusal{strings.Replace(name, ".", ":\n  ", 1) + ": a", "unsupported", "does not enforce " + name})
 	}
 	return all

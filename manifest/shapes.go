@@ -8,7 +8,9 @@ import (
 	"unicode"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/hosts"
 	"agentflow/internal/strictyaml"
+	"agentflow/internal/toolchain"
 	"agentflow/policies"
 )
 
@@ -203,4 +205,22 @@ type unenforced struct{}
 func (unenforced) decode(v strictyaml.Value) []int {
 	v.Unsupported("this version of agentflow does not enforce "+v.Name, "remove the field")
 	return nil
+}
+
+func toolchainName(v strictyaml.Value) (string, bool) {
+	var name string
+	choice{&name, toolchain.Names()}.decode(v)
+	return name, name != ""
+}
+
+func networkEntry(v strictyaml.Value) (string, bool) {
+	text, ok := v.Text()
+	if !ok {
+		return "", false
+	}
+	pattern, err := hosts.Parse(text)
+	for _, f := range finding.From(err) {
+		v.Invalid(f.Problem, f.Next)
+	}
+	return pattern.String(), err == nil
 }

@@ -13,6 +13,7 @@ import (
 //
 //	Kind    Value
 //	read    an absolute path with its links resolved
+//	host    a network entry
 //	env     a variable's name
 //	reveal  a hide pattern, with its leading !
 //	limit   a limit and its number, as in processes=9000

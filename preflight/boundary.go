@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -22,6 +23,8 @@ type boundaryRequest struct {
 	narrowed   bool
 	hides, own workspace.Hides
 	protect    []string
+	// throwaway lists borrowed folders that are scratch, and so not protected.
+	throwaway []string
 }
 
 type boundaryFacts struct {
@@ -30,7 +33,7 @@ type boundaryFacts struct {
 	narrowed             bool
 }
 
-func (f *facts) gatherBoundary(j *job.Job) bool {
+func (f *facts) gatherBoundary(ctx context.Context, j *job.Job) bool {
 	request := boundaryRequest{scratch: f.fromManifest("scratch", f.manifest.Scratch)}
 	if j.Role == "writer" {
 		request.write = append(f.fromManifest("write", f.manifest.Write), f.fromFlag("--write", f.request.Write)...)
@@ -62,9 +65,10 @@ func (f *facts) gatherBoundary(j *job.Job) bool {
 	if f.boundary, err = request.gather(j.Workspace, nil); f.fail(err) {
 		return false
 	}
+	f.gatherToolchains(ctx, j, &request)
 	j.Place = f.boundary.place()
 	j.PlaceAt = func(root string, protect []string) (*job.Place, error) {
-		b, err := request.gather(root, protect)
+		b, err := request.gather(root, slices.DeleteFunc(protect, func(rel string) bool { return slices.Contains(request.throwaway, rel) }))
 		if err != nil {
 			return nil, err
 		}
@@ -76,7 +80,7 @@ func (f *facts) gatherBoundary(j *job.Job) bool {
 // hiders returns all the patterns, and those that the project added, which
 // alone apply among dependencies.
 func (f *facts) hiders() (all, own workspace.Hides, err error) {
-	hider, err := policies.NewHider(slices.Concat(f.policy.Hide, f.manifest.Hide))
+	hider, err := policies.NewHider(slices.Concat(f.policy.Hide, f.manifest.Hide, f.unloadable()))
 	if err != nil {
 		return nil, nil, err
 	}

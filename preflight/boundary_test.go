@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -108,7 +109,7 @@ func TestHomeBeneathASystemFolderStaysPrivate(t *testing.T) {
 	root := world(t, with("", tree{"usr/lib/a": "", "usr/home/me/secret": ""}))
 	for home, shown := range map[string][2]string{"/home": {"usr/lib/a usr/home/me/secret"}, "/usr/home/me": {"usr/lib/a", "usr/home/me/secret"}} {
 		t.Setenv("HOME", root+home)
-		f := open(t, Request{}).gather(nil)
+		f := open(t, Request{}).gather(context.Background(), nil)
 		f.policy.System = append(f.policy.System, root+"/usr")
 		f.gatherOutside(f.job)
 		wantVisible(t, f.job, f.job.Place, root, shown[0], shown[1])
@@ -151,7 +152,7 @@ func TestOwnsNeverWidensWrite(t *testing.T) {
 	for range 400 {
 		write, owns := paths(), paths()
 		p := open(t, Request{Command: []string{"sh"}, Write: write})
-		whole, part := p.gather(nil).job.Place, p.gather(&Task{Owns: owns}).job.Place
+		whole, part := p.gather(context.Background(), nil).job.Place, p.gather(context.Background(), &Task{Owns: owns}).job.Place
 		owned := relative(root+"/ws", resolveAll(root+"/ws", fromTask("owns", owns)))
 		for rel := range fsutil.Lineage(slices.Concat(whole.Write, part.Write, owned)) {
 			if want := whole.Writable(rel) && fsutil.WithinAny(owned, rel); part.Writable(rel) != want {
@@ -179,7 +180,7 @@ func BenchmarkGather(b *testing.B) {
 			p, err := Open(request)
 			treetest.Must(b, err)
 			for b.Loop() {
-				treetest.Must(b, check(p.gather(task)).Err())
+				treetest.Must(b, check(p.gather(context.Background(), task)).Err())
 			}
 		})
 	}

@@ -12,22 +12,22 @@ func check(f *facts) finding.List {
 		return f.failures
 	}
 	return slices.Concat(f.failures,
-		checkCommand(f), checkLimits(f), checkEnv(f), f.boundary.check(),
+		checkCommand(f), checkAgent(f), checkLimits(f), checkEnv(f), f.boundary.check(),
 		checkReads(f), checkInputs(f), checkSkills(f), checkConsent(f))
 }
 
 func checkCommand(f *facts) finding.List {
-	const byHand = "or give one: agentflow launch -- COMMAND"
+	const byHand = "or give a command: agentflow launch -- COMMAND"
 	switch {
-	case len(f.job.Command) > 0:
+	case len(f.job.Command) > 0, f.adapter != nil:
 		return nil
 	case f.job.Manifest == "":
 		return finding.List{{
 			Code: "manifest-missing", Path: "agentflow.yaml", Problem: "there is no such file here or in a folder above",
-			Next: "write one that names a command, " + byHand,
+			Next: "write one with agentflow init, " + byHand,
 		}}
 	}
-	return finding.List{{Code: "command-missing", Path: f.manifestName, Problem: "names no command to run", Next: "add a command field, " + byHand}}
+	return finding.List{{Code: "command-missing", Path: f.manifestName, Problem: "names no provider and no command", Next: "add one of those fields, " + byHand}}
 }
 
 func checkLimits(f *facts) finding.List {

@@ -18,6 +18,9 @@ func (f *facts) gatherConsent() {
 	requests := combined.Requests()
 	// What the operator has granted by hand needs no consent.
 	requests = slices.DeleteFunc(requests, func(r policies.Request) bool { return r.Kind == "env" && slices.Contains(f.request.Env, r.Value) })
+	for _, host := range f.hosts {
+		requests = append(requests, policies.Request{Kind: "host", Value: host.String()})
+	}
 	byHand := []string{f.project.Workspace}
 	for _, r := range f.reads {
 		if r.err == nil && r.flag() {

@@ -11,7 +11,7 @@ import (
 func trust(t *testing.T) {
 	t.Helper()
 	p := open(t, Request{})
-	requests, err := p.Requests()
+	requests, err := p.Requests(t.Context())
 	treetest.Must(t, err)
 	treetest.Must(t, p.Grant(requests))
 }

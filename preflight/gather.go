@@ -2,13 +2,16 @@ package preflight
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"path/filepath"
 	"slices"
 
 	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
+	"agentflow/internal/hosts"
 	"agentflow/internal/job"
+	"agentflow/internal/provider"
 	"agentflow/manifest"
 	"agentflow/policies"
 	"agentflow/sandbox"
@@ -35,6 +38,13 @@ type facts struct {
 	home   string
 	inputs []inputFacts
 	skills []skillFacts
+	// adapter is nil for a plain command.
+	adapter                           *provider.Adapter
+	keyPassedIn, stageChangesProvider bool
+	// tools are paths that the agent and the toolchains need, within the ceiling.
+	tools []resolved
+	// hosts are those that the repository asks for.
+	hosts hosts.List
 
 	ungranted  []policies.Request
 	consentErr error
@@ -44,17 +54,17 @@ type facts struct {
 }
 
 // gatherStages gathers for a launch without a task, and for each stage.
-func (p *Project) gatherStages() []*facts {
-	all := []*facts{p.gather(nil)}
+func (p *Project) gatherStages(ctx context.Context) []*facts {
+	all := []*facts{p.gather(ctx, nil)}
 	if m := all[0].manifest; m != nil {
 		for _, stage := range m.Stages() {
-			all = append(all, p.gather(&Task{Stage: stage}))
+			all = append(all, p.gather(ctx, &Task{Stage: stage}))
 		}
 	}
 	return all
 }
 
-func (p *Project) gather(task *Task) *facts {
+func (p *Project) gather(ctx context.Context, task *Task) *facts {
 	f := &facts{project: p.project, request: p.request, home: resolve("/", "~").real}
 	j := &job.Job{Project: p.project, Backend: p.request.Backend, Start: "."}
 	if task != nil {
@@ -71,12 +81,16 @@ func (p *Project) gather(task *Task) *facts {
 	if j.Command = p.request.Command; len(j.Command) == 0 {
 		j.Command = m.Command
 	}
-	j.Programs = distinct(slices.Concat(j.Command[:min(1, len(j.Command))], m.Requires))
+	f.gatherAgent(j)
+	j.Programs = slices.Concat(j.Command[:min(1, len(j.Command))], slices.DeleteFunc(slices.Clone(m.Requires), capability))
 	f.gatherEnv(j)
 	f.gatherSkills(j)
-	if !f.gatherBoundary(j) {
+	if !f.gatherBoundary(ctx, j) {
 		return f
 	}
+	j.Programs = distinct(j.Programs)
+	f.gatherInstructions(j)
+	f.gatherNetwork(j)
 	f.gatherInputs(j)
 	f.gatherOutside(j)
 	f.gatherConsent()
@@ -113,6 +127,7 @@ func (f *facts) gatherSettings(j *job.Job) bool {
 	}
 	if f.manifest = m; f.task.Stage != "" {
 		f.manifest = m.ForStage(f.task.Stage)
+		f.stageChangesProvider = f.manifest.Provider != m.Provider
 	}
 	var err error
 	f.policy, err = policies.Load(f.manifest.Policy, j.Workspace, f.system())

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"context"
 	"crypto/sha256"
 	"os"
 	"slices"
@@ -36,11 +37,11 @@ func TestInputs(t *testing.T) {
 func TestInputsThatCannotBeRead(t *testing.T) {
 	root := world(t, with("inputs: [a, b]", tree{"ws/a": "", "ws/b": ""}))
 	treetest.Unprivileged(t, root)
-	wantCodes(t, check(open(t, Request{}).gather(nil)), "", "")
+	wantCodes(t, check(open(t, Request{}).gather(context.Background(), nil)), "", "")
 	treetest.Must(t, os.Chmod("a", 0))
 	treetest.Must(t, os.Remove("b"))
 	treetest.Must(t, syscall.Mkfifo("b", 0o600))
-	wantCodes(t, check(open(t, Request{}).gather(nil)), "input-unreadable input-not-regular", "permission denied")
+	wantCodes(t, check(open(t, Request{}).gather(context.Background(), nil)), "input-unreadable input-not-regular", "permission denied")
 }
 
 func TestATasksInputsAreCheckedAndStayInside(t *testing.T) {

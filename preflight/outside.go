@@ -48,11 +48,11 @@ func (f *facts) gatherOutside(j *job.Job) {
 	if f.homeInSystem() {
 		j.Outside = []sandbox.Rule{{Path: f.home}}
 	}
-	outside, _ := readRules(j, slices.Concat(shown, f.installations(j), gitFolders(j)))
+	outside, _ := readRules(j, slices.Concat(shown, f.tools, f.installations(j), gitFolders(j)))
 	j.Outside = slices.Concat(j.Outside, outside, []sandbox.Rule{{Path: j.State}, {Path: j.Config}})
 	// A folder above the checkout, such as /usr, would show its hidden files.
 	_, git := readRules(j, gitFolders(j))
-	j.Checkout = append([]sandbox.Rule{{Path: j.Workspace}}, git...)
+	j.Checkout = slices.Concat([]sandbox.Rule{{Path: j.Workspace}}, git, j.Checkout)
 	if store := graphStore(j); store != "" {
 		j.Outside = append(j.Outside, sandbox.Rule{Path: store})
 	}

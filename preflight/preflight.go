@@ -34,6 +34,8 @@ type Request struct {
 	Write, Read []string
 	// Env adds variables, each NAME or NAME=value.
 	Env []string
+	// AllowHosts adds network entries.
+	AllowHosts []string
 	// Deadline and Silence replace the manifest's, unless they are zero.
 	Deadline, Silence time.Duration
 	// Backend is this system's own when empty.
@@ -67,7 +69,8 @@ func (p *Plan) Job() *job.Job { return p.job }
 // Plan checks one launch, with or without a task. On success it leaves to the
 // caller the check that programs run inside the worker's own sandbox.
 func (p *Project) Plan(ctx context.Context, task *Task) (*Plan, error) {
-	f := p.gather(task)
+	f := p.gather(ctx, task)
+	f.gatherVersion(ctx)
 	findings := check(f)
 	if len(findings) == 0 {
 		return &Plan{f.job}, nil
@@ -86,7 +89,8 @@ func Check(ctx context.Context, request Request) []Finding {
 		return finding.From(err)
 	}
 	var all finding.List
-	for _, f := range p.gatherStages() {
+	for _, f := range p.gatherStages(ctx) {
+		f.gatherVersion(ctx)
 		findings := check(f)
 		if f.job != nil {
 			findings = append(findings, inside(ctx, f.job)...)
@@ -113,28 +117,33 @@ func distinct[T comparable](list []T) []T {
 
 // inside looks the job's programs up from within a read-only sandbox.
 func inside(ctx context.Context, j *job.Job) finding.List {
-	if err := os.MkdirAll(j.State, 0o700); err != nil {
+	return withBox(ctx, j.State, func(private string) sandbox.Spec { return j.ReadOnlySpec(j.Place, private) }, j.Unrunnable)
+}
+
+// withBox opens a sandbox that belongs to no run.
+func withBox(ctx context.Context, state string, spec func(private string) sandbox.Spec, use func(*sandbox.Box) finding.List) finding.List {
+	if err := os.MkdirAll(state, 0o700); err != nil {
 		return finding.From(err)
 	}
-	temp, err := os.MkdirTemp(j.State, "preflight-")
+	temp, err := os.MkdirTemp(state, "preflight-")
 	if err != nil {
 		return finding.From(err)
 	}
 	defer os.Remove(temp)
-	box, _, err := sandbox.Open(ctx, j.ReadOnlySpec(j.Place, filepath.Join(temp, "box")))
+	box, _, err := sandbox.Open(ctx, spec(filepath.Join(temp, "box")))
 	if err != nil {
 		return finding.From(err)
 	}
-	findings := j.Unrunnable(box)
+	findings := use(box)
 	_, err = box.Close()
 	return append(findings, finding.From(err)...)
 }
 
 // Requests returns what the project asks for beyond the default policy, in any
 // stage, and the operator has not yet granted.
-func (p *Project) Requests() ([]policies.Request, error) {
+func (p *Project) Requests(ctx context.Context) ([]policies.Request, error) {
 	var all []policies.Request
-	for _, f := range p.gatherStages() {
+	for _, f := range p.gatherStages(ctx) {
 		if f.job == nil || f.consentErr != nil {
 			return nil, append(f.failures, finding.From(f.consentErr)...)
 		}

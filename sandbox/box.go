@@ -63,7 +63,7 @@ func Open(ctx context.Context, spec Spec) (*Box, Proof, error) {
 }
 
 func open(ctx context.Context, b backend, spec Spec) (_ *Box, proof Proof, err error) {
-	box := &Box{private: b.private(spec)}
+	box := &Box{private: b.private(spec), ports: ports{own: spec.ports}}
 	if box.self, err = executable(); err != nil {
 		return nil, proof, err
 	}

@@ -5,38 +5,77 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strconv"
 
 	"agentflow/sandbox/internal/wire"
 )
 
-// ports are the TCP listeners that the caller serves to a sandbox.
-type ports struct {
-	own       []net.Listener
-	forwarded map[int]net.Listener
+// A Port is a loopback TCP port that the caller serves to commands. With
+// Seatbelt every program on the machine can reach it, so what it serves must be
+// authenticated.
+type Port struct {
+	number   int
+	listener net.Listener
 }
 
-// Listeners returns the Spec.Listeners loopback listeners, which have the same
-// address inside. With Seatbelt every program on the machine can reach them, so
-// what they serve must be authenticated. Close closes them.
-func (b *Box) Listeners() []net.Listener { return b.ports.own }
+// firstPort starts the ports of a network namespace: below the ephemeral range,
+// and away from those that development servers like.
+const firstPort = 31801
+
+// AddPort adds a port to the spec, after HostPorts is set. Its address is known
+// at once, so that it can go into files that the rules name.
+func (s *Spec) AddPort() (*Port, error) {
+	p := &Port{number: firstPort}
+	if s.Backend == Linux {
+		for slices.Contains(s.wanted(), p.number) {
+			p.number++
+		}
+	} else {
+		l, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+		if err != nil {
+			return nil, err
+		}
+		address, _ := l.Addr().(*net.TCPAddr)
+		p.number, p.listener = address.Port, l
+	}
+	s.ports = append(s.ports, p)
+	return p, nil
+}
+
+// Address is the same inside and outside.
+func (p *Port) Address() string { return "127.0.0.1:" + strconv.Itoa(p.number) }
+
+// Listener is valid from Open until Close.
+func (p *Port) Listener() net.Listener { return p.listener }
+
+// ports are the TCP listeners that the caller serves to one sandbox.
+type ports struct {
+	own       []*Port
+	forwarded map[int]net.Listener
+}
 
 // Forwarded returns a listener for each of Spec.HostPorts that the sandbox
 // cannot reach by itself. The caller passes its connections on to the host.
 func (b *Box) Forwarded() map[int]net.Listener { return b.ports.forwarded }
 
 func (p *ports) close() {
-	for _, l := range p.own {
-		_ = l.Close()
+	for _, port := range p.own {
+		if port.listener != nil {
+			_ = port.listener.Close()
+		}
 	}
 	for _, l := range p.forwarded {
 		_ = l.Close()
 	}
 }
 
-// wanted lists the ports to open in a network namespace, fixed ones first so
-// that none of them is taken by chance. Zero means any.
+// wanted lists every port that commands may reach.
 func (s Spec) wanted() []int {
-	return append(slices.Compact(slices.Sorted(slices.Values(s.HostPorts))), make([]int, s.Listeners)...)
+	numbers := slices.Compact(slices.Sorted(slices.Values(s.HostPorts)))
+	for _, p := range s.ports {
+		numbers = append(numbers, p.number)
+	}
+	return numbers
 }
 
 // receive takes over listeners that were opened inside. The launcher accepts on
@@ -53,24 +92,11 @@ func (p *ports) receive(gate wire.Conn, wanted []int) error {
 		if _ = file.Close(); err != nil {
 			return err
 		}
-		if port == 0 {
-			p.own = append(p.own, l)
+		if i := slices.IndexFunc(p.own, func(own *Port) bool { return own.number == port }); i >= 0 {
+			p.own[i].listener = l
 		} else {
 			p.forwarded[port] = l
 		}
 	}
 	return nil
-}
-
-// listenOnHost opens listeners on the host's loopback, and returns their ports.
-func (p *ports) listenOnHost(count int) (numbers []int, err error) {
-	for range count {
-		l, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		if err != nil {
-			return nil, err
-		}
-		address, _ := l.Addr().(*net.TCPAddr)
-		p.own, numbers = append(p.own, l), append(numbers, address.Port)
-	}
-	return numbers, nil
 }

@@ -130,10 +130,11 @@ func TestListeners(t *testing.T) {
 	defer host.Close()
 	dialHost := "dial tcp4 " + host.Addr().String()
 	spec := emptySpec(t)
-	spec.Listeners, spec.HostPorts = 1, []int{host.Addr().(*net.TCPAddr).Port}
+	spec.HostPorts = []int{host.Addr().(*net.TCPAddr).Port}
+	port := must(spec.AddPort())
 	box := openBox(t, spec)
-	want(t, "an own listener", actIn(t, box, "dial tcp4 "+box.Listeners()[0].Addr().String()), "ok")
-	must(box.Listeners()[0].Accept()).Close()
+	want(t, "an own listener", actIn(t, box, "dial tcp4 "+port.Address()), "ok")
+	must(port.Listener().Accept()).Close()
 	want(t, "a host port", actIn(t, box, dialHost), "ok")
 	if forwarded := box.Forwarded()[spec.HostPorts[0]]; forwarded != nil {
 		host = forwarded

@@ -30,7 +30,7 @@ func (seatbeltBackend) plan(r stage.Request, self string) (*layout, error) {
 		})
 	}
 	l.text = func(spec Spec) (string, error) {
-		profile, err := render(spec.HostPorts)
+		profile, err := render(spec.wanted())
 		return profile.String(), err
 	}
 	l.confine = supervise(r.Private, func(ports []int) ([]string, error) {
@@ -64,12 +64,11 @@ func planUnmounted(r stage.Request) (*layout, view.View, error) {
 // is the start handshake: sandbox-exec's own exit codes are ones that any
 // command may return too.
 func supervise(private string, command func(ports []int) ([]string, error)) func(*helper, Spec, *ports) error {
-	return func(h *helper, spec Spec, p *ports) error {
-		own, err := p.listenOnHost(spec.Listeners)
-		if err := errors.Join(err, os.Mkdir(private+"/home", 0o700), os.Mkdir(private+"/tmp", 0o700)); err != nil {
+	return func(h *helper, spec Spec, _ *ports) error {
+		if err := errors.Join(os.Mkdir(private+"/home", 0o700), os.Mkdir(private+"/tmp", 0o700)); err != nil {
 			return err
 		}
-		argv, err := command(append(own, spec.HostPorts...))
+		argv, err := command(spec.wanted())
 		if err != nil {
 			return err
 		}

@@ -81,10 +81,10 @@ type Spec struct {
 	Private string
 	// Processes limits the processes, and on Linux the threads, inside.
 	Processes int
-	// Listeners is how many loopback TCP listeners the caller serves to commands.
-	Listeners int
 	// HostPorts are ports of the host's loopback that commands reach as localhost.
 	HostPorts []int
+
+	ports []*Port
 }
 
 // request looks up what is at each rule's path. It adds this program, which a

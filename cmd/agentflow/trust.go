@@ -36,7 +36,7 @@ func (a *app) trust(ctx context.Context, request preflight.Request, yes bool) er
 	if err != nil {
 		return err
 	}
-	requests, err := project.Requests()
+	requests, err := project.Requests(ctx)
 	if err != nil {
 		return err
 	}
@@ -63,6 +63,8 @@ func (a *app) trust(ctx context.Context, request preflight.Request, yes bool) er
 
 func requestVerb(kind string) string {
 	switch kind {
+	case "host":
+		return "connect to"
 	case "env":
 		return "see the variable"
 	case "reveal":

@@ -6,6 +6,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/netutil"
@@ -38,6 +40,8 @@ const (
 // Config is one run's routes and budget.
 type Config struct {
 	Routes []Route
+	// Token is from NewToken. If it is empty, the broker makes its own.
+	Token string
 	// Secrets returns what must not reach the worker. It is asked for every
 	// answer, since a login can be renewed, and from several goroutines.
 	Secrets func() []string
@@ -60,9 +64,13 @@ type Broker struct {
 	cancel     context.CancelFunc
 	linger     time.Duration
 	slots      chan struct{}
+	lastLimit  atomic.Pointer[Stop]
 	login      sync.Mutex   // held around Authorize
 	working    sync.RWMutex // read-locked by every exchange, for Close to wait on
 }
+
+// NewToken returns a token for one run, with the prefix that its client demands.
+func NewToken(prefix string) string { return prefix + "agentflow_" + rand.Text() }
 
 // Serve starts a broker on l, which it owns from then on, and closes on an error.
 func Serve(l net.Listener, c Config) (*Broker, error) {
@@ -83,7 +91,7 @@ func serve(l net.Listener, c Config, linger time.Duration) (*Broker, error) {
 		return nil, err
 	}
 	b := &Broker{
-		url: "http://" + l.Addr().String(), token: "agentflow-" + rand.Text(),
+		url: "http://" + l.Addr().String(), token: cmp.Or(c.Token, NewToken("")),
 		routes: routes, secrets: c.Secrets, budget: newBudget(c.Requests, c.Tokens),
 		listener: l, linger: linger, slots: make(chan struct{}, maxExchanges),
 	}
@@ -120,3 +128,7 @@ func (b *Broker) Close() {
 	defer b.working.Unlock()
 	b.transport.CloseIdleConnections()
 }
+
+// Throttled returns the usage limit behind the last model answer, if that was a
+// 429 too short to stop the run. It explains an agent that gave up without retrying.
+func (b *Broker) Throttled() *Stop { return b.lastLimit.Load() }

@@ -134,6 +134,7 @@ func (x *exchange) checkLimit(resp *http.Response) {
 	throttled := resp.StatusCode == http.StatusTooManyRequests
 	row := x.broker.budget.throttled(throttled, x.started)
 	if x.meter.quota == "" && !throttled && resp.StatusCode != http.StatusPaymentRequired {
+		x.broker.lastLimit.Store(nil)
 		return
 	}
 	at := retryAt(resp.Header, &x.meter, now)
@@ -145,6 +146,7 @@ func (x *exchange) checkLimit(resp *http.Response) {
 	case row > maxThrottled:
 		detail += fmt.Sprintf(" %d times in a row", row)
 	default:
+		x.broker.lastLimit.Store(&Stop{Cause: "usage-limit", RetryAt: at, Detail: detail})
 		return
 	}
 	x.broker.budget.halt(Stop{Cause: "usage-limit", RetryAt: at, Detail: detail})

@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"agentflow/assets"
+	"agentflow/internal/fsutil"
+	"agentflow/internal/hosts"
+	"agentflow/internal/toolchain"
 	"agentflow/internal/workspace"
 	"agentflow/internal/worktree"
 	"agentflow/policies"
@@ -50,6 +53,11 @@ type Job struct {
 	// Settings are the manifest and the lock file, where they are in the workspace.
 	Settings, Inputs []File
 	Skills           []Skill
+
+	// Agent is nil for a plain command.
+	Agent      *Agent
+	Network    hosts.List
+	Toolchains []toolchain.Setup
 
 	Attempts          int
 	Silence, Deadline time.Duration
@@ -118,19 +126,24 @@ func (j *Job) WorkerSpec(p *Place, private string) sandbox.Spec {
 	})
 	return j.spec(p, j.Start, private,
 		p.rules(sandbox.Read, []string{"."}), p.rules(sandbox.Write, p.Write), p.rules(sandbox.Scratch, p.Scratch),
-		p.rules(sandbox.Read, protected), p.Extra)
+		p.rules(sandbox.Read, protected), p.extra(func(rel string) bool { return Under(p.Scratch, rel) == rel }))
+}
+
+// extra returns p.Extra, in which the chosen mounts are writable and thrown away.
+func (p *Place) extra(throwaway func(rel string) bool) []sandbox.Rule {
+	extra := slices.Clone(p.Extra)
+	for i, rule := range extra {
+		if rel, inside := fsutil.Rel(p.Root, rule.Path); inside && rule.Source != "" && throwaway(rel) {
+			extra[i].Access = sandbox.Scratch
+		}
+	}
+	return extra
 }
 
 // CheckSpec is the sandbox of the checks: a throwaway view in which even the
 // borrowed folders can be written.
 func (j *Job) CheckSpec(p *Place, private string) sandbox.Spec {
-	extra := slices.Clone(p.Extra)
-	for i, rule := range extra {
-		if rule.Source != "" {
-			extra[i].Access = sandbox.Scratch
-		}
-	}
-	return j.spec(p, ".", private, p.rules(sandbox.Scratch, []string{"."}), extra)
+	return j.spec(p, ".", private, p.rules(sandbox.Scratch, []string{"."}), p.extra(func(string) bool { return true }))
 }
 
 // ReadOnlySpec shows what the worker would see, and lets nothing be written.

@@ -65,15 +65,19 @@ var rules = []rule{
 	},
 	{
 		from: []string{module}, to: []string{internal + "/hosttool"},
-		through: []string{internal + "/beads", internal + "/worktree"},
-		reason:  "bd and git run unconfined, so each has one caller that switches off its hooks",
+		through: []string{internal + "/beads", internal + "/worktree", internal + "/toolchain"},
+		reason:  "bd, git and package managers run unconfined, so each has one caller that keeps the project's settings from it",
+	},
+	{
+		from: []string{internal + "/provider"}, to: []string{cmd, launcher, preflight, assets, manifest, sandbox, policies, internal + "/broker"},
+		reason: "an adapter describes a CLI, and must not be able to start or confine it",
 	},
 	{
 		from: []string{cmd}, to: []string{"github.com/google/jsonschema-go"},
 		reason: "the schema is for editors, and a launch pays for each package's initialisation twice",
 	},
 	{
-		from: []string{cmd}, to: []string{internal + "/testenv", "testing"},
+		from: []string{cmd}, to: []string{internal + "/testenv", internal + "/modeltest", "testing"},
 		reason: "test support has no place in a release",
 	},
 	{

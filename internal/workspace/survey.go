@@ -19,6 +19,8 @@ type Survey struct {
 	Root      string
 	Hidden    []string
 	Protected []string
+	// Dependencies are the outermost folders such as node_modules.
+	Dependencies []string
 }
 
 // Rules say what a survey looks for beyond control files.
@@ -42,6 +44,7 @@ func Take(root string, rules Rules) (*Survey, error) {
 	for _, rel := range rules.Protect {
 		s.protect(rel)
 	}
+	slices.Sort(s.Dependencies)
 	slices.Sort(s.Hidden)
 	slices.Sort(s.Protected)
 	s.Hidden, s.Protected = slices.Compact(s.Hidden), slices.Compact(s.Protected)
@@ -77,6 +80,9 @@ func (s *surveyor) walk(dir string, hides Hides, foreign, writable bool) {
 		git := fold(d.Name()) == ".git"
 		if git || !foreign && controlEntry(rel, d) {
 			s.protect(rel)
+		}
+		if !foreign && d.IsDir() && dependencies(d.Name()) {
+			s.Dependencies = append(s.Dependencies, rel)
 		}
 		switch writable := writable || s.write[rel]; {
 		case !d.IsDir(), d.Name() == ".git":

@@ -18,7 +18,7 @@ type Setup struct {
 	Steps     []mounts.Step
 	Processes int
 	// Ports are opened on the new loopback, and sent one by one after the
-	// answer. Zero means any free port.
+	// answer.
 	Ports []int
 }
 

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/fsutil"
 	"agentflow/sandbox/internal/view"
 	"agentflow/sandbox/internal/wire"
 )
@@ -72,7 +71,11 @@ func (s Step) String() string {
 // have been staged already. uppers has the folder for each overlay's changes.
 func Render(v view.View, uppers map[string]string) []Step {
 	v = frame(v)
-	pins := v.Pinned()
+	pins := map[string][]string{}
+	for _, pin := range v.Pinned() {
+		outer, _ := v.Above(pin)
+		pins[outer.Path] = append(pins[outer.Path], pin)
+	}
 	var steps []Step
 	for _, e := range v {
 		outer, _ := v.Above(e.Path)
@@ -97,7 +100,7 @@ func Render(v view.View, uppers map[string]string) []Step {
 		case e.Access == view.Scratch:
 			step.Kind, step.Upper = Overlay, wire.Raw(uppers[e.Path])
 		case e.Access == view.Write:
-			steps = append(steps, pinned(v, step, pins)...)
+			steps = append(steps, pinned(step, pins[e.Path])...)
 		}
 		steps = append(steps, step)
 	}
@@ -138,20 +141,15 @@ func redundant(e, outer view.Entry) bool {
 }
 
 // pinned returns the steps that come before a writable bind to pin its folders.
-func pinned(v view.View, bind Step, pins []string) []Step {
-	var steps []Step
-	// Deepest first, since each pin covers what is beneath it.
-	for _, pin := range slices.Backward(pins) {
-		if !fsutil.Within(string(bind.Target), pin) {
-			continue
-		}
-		if outer, _ := v.Above(pin); outer.Path == string(bind.Target) {
-			steps = append(steps, Step{Kind: Pin, Target: wire.Raw(pin), Folder: true})
-		}
-	}
-	if steps == nil {
+func pinned(bind Step, pins []string) []Step {
+	if len(pins) == 0 {
 		return nil
 	}
 	bind.Writable = false
-	return append([]Step{bind}, steps...)
+	steps := []Step{bind}
+	// Deepest first, since each pin covers what is beneath it.
+	for _, pin := range slices.Backward(pins) {
+		steps = append(steps, Step{Kind: Pin, Target: wire.Raw(pin), Folder: true})
+	}
+	return steps
 }

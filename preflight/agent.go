@@ -1,0 +1,153 @@
+package preflight
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/fsutil"
+	"agentflow/internal/job"
+	"agentflow/internal/provider"
+)
+
+// maxInstructions bounds AGENTS.md, which goes into every model request.
+const maxInstructions = 256 << 10
+
+// gatherAgent finds the provider's CLI and the operator's login. A command on
+// the command line replaces the provider.
+func (f *facts) gatherAgent(j *job.Job) {
+	m := f.manifest
+	adapter, isAgent := provider.For(m.Provider)
+	if !isAgent || len(f.request.Command) > 0 {
+		return
+	}
+	f.adapter, j.Command = adapter, nil
+	a := &job.Agent{Adapter: adapter, Name: m.Provider, Model: m.Model, Requests: int64(m.Budget.Requests), Tokens: int64(m.Budget.Tokens)}
+	var err error
+	if f.keyPassedIn = f.passedIn(); !f.keyPassedIn {
+		if a.Login, err = adapter.Login(os.Getenv); !f.fail(err) {
+			f.fail(a.Login.CheckModel(m.Model))
+		}
+	}
+	if a.Install, err = adapter.Find(searchPath(), j.Workspace); f.fail(err) {
+		return
+	}
+	j.Agent, j.Command = a, []string{a.Install.File}
+	for _, p := range a.Install.Read {
+		f.tools = append(f.tools, resolve("/", p))
+	}
+}
+
+// passedIn reports whether the operator gives the worker a credential on purpose.
+func (f *facts) passedIn() bool {
+	var names []string
+	for _, variable := range environment(slices.Concat(f.policy.Env, f.manifest.Env, f.request.Env)) {
+		if name, value, _ := strings.Cut(variable, "="); value != "" {
+			names = append(names, name)
+		}
+	}
+	return f.adapter.PassedIn(names)
+}
+
+// unloadable lists what the CLI would load unchecked, whatever its flags say.
+func (f *facts) unloadable() []string {
+	if f.adapter == nil {
+		return nil
+	}
+	return f.adapter.Unloadable()
+}
+
+// gatherInstructions reads AGENTS.md, and CLAUDE.md for Claude or in its place.
+// The text is sent to the model, so a link must not lead it to a secret.
+func (f *facts) gatherInstructions(j *job.Job) {
+	if j.Agent == nil {
+		return
+	}
+	var texts []string
+	for _, name := range []string{"AGENTS.md", "CLAUDE.md"} {
+		r := named{origin{field: "instructions"}, name}.resolve(j.Workspace)
+		if r.err == nil && r.info == nil || len(texts) > 0 && j.Agent.Name != "claude" {
+			continue
+		}
+		rel, inside := fsutil.Rel(j.Workspace, r.real)
+		if job.Under(f.boundary.survey.Hidden, name) != "" {
+			continue
+		}
+		text, err := "", errors.New("it leads to a file that a worker may not read")
+		if inside && job.Under(f.boundary.survey.Hidden, rel) == "" && job.Under([]string{".git"}, rel) == "" {
+			text, err = readInstructions(r.real)
+		}
+		if err != nil {
+			f.fail(Finding{Code: "instructions-unusable", Path: name, Problem: err.Error(), Next: "make it a text file of the project's own, or add it to hide"})
+		}
+		texts = append(texts, text)
+	}
+	j.Agent.Instructions = strings.Join(distinct(texts), "\n\n")
+}
+
+func readInstructions(name string) (string, error) {
+	file, info, err := fsutil.OpenRegular(os.OpenFile, name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	if info.Size() > maxInstructions {
+		return "", fmt.Errorf("it has %d bytes, and the limit is %d", info.Size(), maxInstructions)
+	}
+	text, err := io.ReadAll(transform.NewReader(io.LimitReader(file, maxInstructions), unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	return string(text), err
+}
+
+// capability reports whether a name in requires is an ability, not a program.
+func capability(name string) bool {
+	return slices.ContainsFunc(provider.Names(), func(p string) bool {
+		adapter, _ := provider.For(p)
+		return slices.Contains(adapter.Capabilities("writer"), name)
+	})
+}
+
+func checkAgent(f *facts) (out finding.List) {
+	if len(f.request.Command) > 0 {
+		return nil
+	}
+	m, able := f.manifest, []string{"shell"}
+	if f.adapter != nil {
+		able = f.adapter.Capabilities(m.Role)
+	} else if m.Role == "writer" {
+		able = append(able, "shell-write", "edit")
+	}
+	for i, name := range m.Requires {
+		if capability(name) && !slices.Contains(able, name) {
+			out = append(out, f.origin("requires", i).finding("capability-missing",
+				fmt.Sprintf("a %s run by the provider %s cannot %q; it has %s", m.Role, m.Provider, name, strings.Join(able, ", ")),
+				"change the role or the provider, or leave it out"))
+		}
+	}
+	// A field that would have no effect is refused, so that nobody relies on it.
+	// A stage may inherit such a field from a top level that has another provider.
+	idle, why := []string{"model", "budget.requests", "budget.tokens"}, "applies only to claude, codex and copilot"
+	switch {
+	case f.keyPassedIn:
+		idle, why = idle[1:], "cannot be counted while the worker holds the credential itself"
+	case f.stageChangesProvider:
+		idle = nil
+	case f.adapter == nil:
+	case len(m.Command) > 0:
+		idle, why = []string{"command"}, "applies only to the provider command"
+	default:
+		idle = nil
+	}
+	for _, field := range idle {
+		if o := f.origin(field, -1); o.line > 0 {
+			out = append(out, o.finding("field-unenforced", why, "leave it out"))
+		}
+	}
+	return out
+}

@@ -1,0 +1,86 @@
+package preflight
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentflow/internal/fsutil"
+	"agentflow/internal/job"
+	"agentflow/internal/program"
+	"agentflow/internal/toolchain"
+	"agentflow/sandbox"
+)
+
+// gatherToolchains applies the presets. It follows the survey, which finds the
+// dependency folders, and so adds to the boundary after the fact.
+func (f *facts) gatherToolchains(ctx context.Context, j *job.Job, request *boundaryRequest) {
+	m := f.manifest
+	for i, name := range m.Packages {
+		if !slices.Contains(m.Toolchains, name) {
+			f.fail(f.origin("packages", i).finding("toolchain-unlisted", fmt.Sprintf("%q is not among the toolchains", name), "add it to toolchains"))
+		}
+	}
+	for _, name := range distinct(slices.Clone(m.Toolchains)) {
+		downloads := slices.Contains(m.Packages, name)
+		setup, err := toolchain.Resolve(ctx, name, toolchain.Options{Workspace: j.Workspace, Downloads: downloads, Dependencies: f.boundary.survey.Dependencies})
+		if f.fail(err) {
+			continue
+		}
+		j.Toolchains, j.Programs = append(j.Toolchains, setup), append(j.Programs, setup.Programs...)
+		for _, p := range setup.Read {
+			f.tools = append(f.tools, resolve("/", p))
+		}
+		if len(setup.Path) > 0 {
+			path := []string{"PATH=" + strings.Join(append(slices.Clip(setup.Path), program.PathIn(j.WorkerEnv)), ":")}
+			j.WorkerEnv, j.CheckEnv = job.Overlay(j.WorkerEnv, path), job.Overlay(j.CheckEnv, path)
+		}
+		for _, rel := range setup.Scratch {
+			f.presetScratch(request, rel)
+		}
+		for _, rel := range setup.Borrow {
+			f.borrow(j, request, rel, downloads && j.Backend.Mounts())
+		}
+	}
+}
+
+// presetScratch gives way to whatever the project says about the same path.
+func (f *facts) presetScratch(request *boundaryRequest, rel string) bool {
+	b := &f.boundary
+	scratch := named{f.origin("toolchains", -1), "./" + rel}
+	r := scratch.resolve(b.survey.Root)
+	if len(r.links) > 0 || b.checkGrant(r) != nil || b.asksFor(r.real) {
+		return false
+	}
+	request.scratch, b.scratch = append(request.scratch, scratch), append(b.scratch, r)
+	return true
+}
+
+// asksFor reports whether the project or the task wants to write at or inside dir.
+func (b boundaryFacts) asksFor(dir string) bool {
+	return slices.ContainsFunc(slices.Concat(b.write, b.owns), func(r resolved) bool { return fsutil.Within(dir, r.real) })
+}
+
+// borrow keeps a worker from changing the dependencies that its checks will use.
+func (f *facts) borrow(j *job.Job, request *boundaryRequest, rel string, throwaway bool) {
+	survey := f.boundary.survey
+	dir := resolve(survey.Root, "./"+rel).real
+	if f.boundary.asksFor(dir) || job.Under(survey.Hidden, rel) != "" {
+		return
+	}
+	j.Borrowed = append(j.Borrowed, rel)
+	// A virtual environment's scripts name it by its path in the checkout.
+	j.Checkout = append(j.Checkout, sandbox.Rule{Path: dir, Access: sandbox.Read})
+	for _, hidden := range survey.Hidden {
+		if fsutil.Within(rel, hidden) {
+			j.Checkout = append(j.Checkout, sandbox.Rule{Path: survey.Root + "/" + hidden})
+		}
+	}
+	inScratch := job.Under(relative(survey.Root, f.boundary.scratch), rel) != ""
+	if inScratch || throwaway && f.presetScratch(request, rel) {
+		request.throwaway = append(request.throwaway, rel)
+	} else if i, found := slices.BinarySearch(survey.Protected, rel); !found {
+		survey.Protected = slices.Insert(survey.Protected, i, rel)
+	}
+}

@@ -40,7 +40,7 @@ func (l *launch) eachCheck(ctx context.Context, box *sandbox.Box) error {
 		fmt.Fprintf(l.log, "\n[check] %s\n", check)
 		end, err := run(ctx, box, command{
 			argv: []string{"/bin/sh", "-c", check}, env: l.runEnv(l.job.CheckEnv), stdout: output, stderr: output, log: l.log,
-			deadline: max(time.Until(deadline), time.Millisecond),
+			deadline: max(time.Until(deadline), time.Millisecond), watched: true,
 		})
 		if err != nil {
 			return err

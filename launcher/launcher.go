@@ -47,12 +47,13 @@ type Options struct {
 // A launch is the state of one run.
 type launch struct {
 	Options
-	result  Result
-	record  *record.Run
-	log     *record.Log
-	tracker Tracker
-	task    *Task
-	job     *job.Job
+	result   Result
+	stateDir string
+	record   *record.Run
+	log      *record.Log
+	tracker  Tracker
+	task     *Task
+	job      *job.Job
 	// place is where the worker runs; tree is set if that is a worktree.
 	place *job.Place
 	tree  *worktree.Tree
@@ -66,7 +67,8 @@ func Launch(ctx context.Context, options Options) Result {
 	l := &launch{Options: options, result: newResult(options.Task)}
 	project, err := preflight.Open(options.Request)
 	if err == nil {
-		l.record, err = record.Create(project.StateDir())
+		l.stateDir = project.StateDir()
+		l.record, err = record.Create(l.stateDir)
 	}
 	if err != nil {
 		l.refuse(ctx, err)
@@ -83,6 +85,10 @@ func Launch(ctx context.Context, options Options) Result {
 
 // attempt returns an error only if the worker never started.
 func (l *launch) attempt(ctx context.Context, project *preflight.Project) error {
+	project, err := l.inheritSweeps(project)
+	if err != nil {
+		return err
+	}
 	if err := l.plan(ctx, project); err != nil {
 		if refusal, ok := errors.AsType[job.Refusal](err); ok {
 			return l.quarantine(project, refusal)

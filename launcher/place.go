@@ -55,7 +55,7 @@ func (l *launch) enterWorktree(ctx context.Context, skillCopies []string) (err e
 		l.say("uncommitted changes in your checkout are not part of the task's base, " + l.tree.Base)
 	}
 	if l.tree.Reused {
-		if err := l.sweepLeftovers(); err != nil {
+		if err := l.sweepWorktree(); err != nil {
 			return err
 		}
 	}
@@ -69,18 +69,8 @@ func (l *launch) enterWorktree(ctx context.Context, skillCopies []string) (err e
 	if l.place, err = j.PlaceAt(l.tree.Dir, slices.Concat(l.tree.Submodules, borrowed)); err != nil {
 		return err
 	}
-	l.place.Extra = append(rules, sandbox.Rule{Path: filepath.Join(l.tree.Top, ".git"), Access: sandbox.Read})
+	l.place.Extra = slices.Concat(rules, []sandbox.Rule{{Path: filepath.Join(l.tree.Top, ".git"), Access: sandbox.Read}})
 	return l.tree.Mask(ctx, l.place.Hidden)
-}
-
-// sweepLeftovers quarantines control files from an attempt whose launcher died
-// before it could, so that they are not taken for the project's own.
-func (l *launch) sweepLeftovers() error {
-	all := workspace.Boundary{Survey: &workspace.Survey{Root: l.tree.Dir}, Write: []string{"."}}
-	snapshot, _ := all.Snapshot() // The sweep walks again, and reports what it cannot read.
-	snapshot.Forget(func(rel string) bool { return l.tree.Tracked(rel) || rel == ".git" && l.tree.Dir == l.tree.Top })
-	_, err := l.sweep(l.tree.Dir, snapshot)
-	return err
 }
 
 // lendVerified gives the worktree the very bytes that preflight checked.
@@ -186,9 +176,22 @@ func (l *launch) commit(ctx context.Context, after *workspace.Snapshot) ([]strin
 		l.result.Commit = &Commit{ID: id, Branch: l.tree.Branch, Base: l.tree.Base, Worktree: l.tree.Top}
 	}
 	for _, rel := range present {
-		if !l.tree.Tracked(rel) && !l.tree.Changed(rel) && !fsutil.WithinAny(l.lent, rel) {
-			err = errors.Join(err, os.Remove(l.place.Abs(rel)))
+		if !l.tree.Committed(rel) && !fsutil.WithinAny(l.lent, rel) {
+			err = errors.Join(err, removeIgnored(l.place, rel))
 		}
 	}
 	return changed, err
+}
+
+// removeIgnored also gets into read-only folders, as package caches are, and
+// takes away those that it empties.
+func removeIgnored(place *job.Place, rel string) error {
+	err := os.Remove(place.Abs(rel))
+	if errors.Is(err, fs.ErrPermission) {
+		err = errors.Join(os.Chmod(filepath.Dir(place.Abs(rel)), 0o700), os.Remove(place.Abs(rel)))
+	}
+	for dir := filepath.Dir(rel); dir != "." && os.Remove(place.Abs(dir)) == nil; {
+		dir = filepath.Dir(dir)
+	}
+	return err
 }

@@ -80,6 +80,8 @@ func (e evidence) beforeChecks() (v verdict, decided bool) {
 		return verdict{Failed, exitFailed, "the run could not be completed: " + firstLine(e.broken.Error()), "remove that cause and launch again"}, true
 	case e.worker.OverLimit:
 		return verdict{Stopped, exitStopped, "the worker was killed for exceeding the limit on processes", "raise limits.processes in a policy file if it needs more"}, true
+	case e.worker.lost != nil:
+		return verdict{Failed, exitFailed, "the output was cut short: " + e.worker.lost.Error(), "its end is in output.log in the run's record"}, true
 	case e.plain && status != 0:
 		return verdict{Failed, status, fmt.Sprintf("the command exited with status %d", status), ""}, true
 	case e.report != nil && e.report.Kind == report.Blocked:

@@ -11,8 +11,12 @@ import (
 	"agentflow/sandbox"
 )
 
-// grace is the time between SIGTERM and SIGKILL.
-const grace = 3 * time.Second
+const (
+	// grace is the time between SIGTERM and SIGKILL.
+	grace = 3 * time.Second
+	// secondLook is how long after the limit on silence it is confirmed.
+	secondLook = 250 * time.Millisecond
+)
 
 // A command is a program and its wait contract.
 type command struct {
@@ -21,6 +25,9 @@ type command struct {
 	stdout, stderr, log io.Writer
 	// silence is the longest time without output, or zero for any.
 	deadline, silence time.Duration
+	// watched means that the output is only for show, since the log has it: a
+	// reader that goes away must not fail the command.
+	watched bool
 }
 
 // An ending is how a command that did start came to an end.
@@ -30,6 +37,8 @@ type ending struct {
 	cause error
 	// err means that its processes are not known to be gone.
 	err error
+	// lost is why its output did not all reach a reader that wanted it.
+	lost error
 }
 
 // A limitError is a limit of the wait contract that was reached.
@@ -55,6 +64,7 @@ func run(ctx context.Context, box *sandbox.Box, c command) (ending, error) {
 		return ending{}, err
 	}
 	defer streams.Close()
+	streams.KeepReading = c.watched
 	timed, cancel := context.WithTimeoutCause(ctx, c.deadline, limitError{"deadline", c.deadline})
 	defer cancel()
 	process, err := box.Start(sandbox.Command{
@@ -76,17 +86,24 @@ func run(ctx context.Context, box *sandbox.Box, c command) (ending, error) {
 		case <-time.After(grace):
 		}
 	}
+	if !c.watched {
+		end.lost = streams.Lost()
+	}
 	return end, nil
 }
 
 // watch returns why a command must be stopped, or nil once it has ended in time.
 func watch(ctx context.Context, done <-chan struct{}, quiet func() time.Duration, silence time.Duration) error {
-	for {
+	for suspected := false; ; {
 		var silent <-chan time.Time
 		if silence > 0 {
 			left := silence - quiet()
-			if left <= 0 {
+			if left <= 0 && suspected {
 				return limitError{"silence", silence}
+			}
+			// A launcher that was suspended has yet to read what came meanwhile.
+			if suspected = left <= 0; suspected {
+				left = secondLook
 			}
 			silent = time.After(left)
 		}

@@ -59,6 +59,10 @@ func (l *launch) equip(w *worker) error {
 
 func (l *launch) runEnv(env []string) []string {
 	env = append(slices.Clip(env), "AGENTFLOW_RUN="+l.record.ID)
+	if l.job.Repo != nil {
+		// Git would stop looking for .git at the first of the sandbox's mounts.
+		env = append(env, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
+	}
 	if l.task != nil {
 		env = append(env, "AGENTFLOW_TASK="+l.task.ID)
 	}
@@ -75,12 +79,16 @@ func (w *worker) abandon() {
 // the worker never started.
 func (l *launch) work(ctx context.Context, w *worker) (evidence, error) {
 	e := evidence{task: l.task != nil, plain: l.plain(), role: l.job.Role, wanted: len(l.job.Checks)}
-	before, ignorer, err := l.baseline(ctx)
+	base, err := l.baseline(ctx)
 	if err == nil {
 		e.worker, err = run(ctx, w.box, command{
 			argv: l.job.Command, env: w.env, stdin: l.Stdin, stdout: l.Stdout, stderr: l.Stderr, log: l.log,
-			deadline: l.job.Deadline, silence: l.job.Silence,
+			deadline: l.job.Deadline, silence: l.job.Silence, watched: l.task != nil,
 		})
+		// A sandbox that stopped answering may have started it all the same.
+		if _, unrunnable := errors.AsType[*sandbox.ProgramError](err); unrunnable || err != nil && ctx.Err() != nil {
+			l.warn("record-failed", base.swept())
+		}
 	}
 	if err != nil {
 		w.abandon()
@@ -96,7 +104,7 @@ func (l *launch) work(ctx context.Context, w *worker) (evidence, error) {
 	discarded, closeErr := w.box.Close()
 	l.noteDiscarded(discarded)
 	// However the run ended, its files are swept and its work is kept.
-	measureErr := l.measure(context.WithoutCancel(ctx), &e, before, ignorer)
+	measureErr := l.measure(context.WithoutCancel(ctx), &e, base)
 	for _, err := range []error{e.worker.err, closeErr, measureErr, l.rehashSkills()} {
 		l.warn("run-incomplete", err)
 		e.broken = errors.Join(e.broken, err)
@@ -106,26 +114,39 @@ func (l *launch) work(ctx context.Context, w *worker) (evidence, error) {
 	return e, nil
 }
 
-// baseline records the writable paths, and in a checkout its ignore rules,
-// before the worker can change either.
-func (l *launch) baseline(ctx context.Context) (*workspace.Snapshot, *worktree.Ignorer, error) {
-	before, err := l.place.Snapshot()
-	if err != nil || l.tree != nil || len(l.place.Write) == 0 {
-		return before, nil, err
-	}
-	// A task's change is evidence, so a file that was only touched must not count.
-	if l.task != nil || before.Small() {
-		before.HashContents()
-	}
-	if l.job.Repo == nil {
-		return before, nil, nil
-	}
-	ignorer, err := l.job.Repo.Ignorer(ctx, l.job.Workspace)
-	return before, ignorer, err
+// A baseline is the writable paths, and in a checkout its ignore rules, before
+// the worker can change either.
+type baseline struct {
+	files   *workspace.Snapshot
+	ignorer *worktree.Ignorer
+	// swept says that no later launch need sweep for this one.
+	swept func() error
 }
 
-func (l *launch) measure(ctx context.Context, e *evidence, before *workspace.Snapshot, ignorer *worktree.Ignorer) error {
-	swept, err := l.sweep(l.place.Root, before)
+func (l *launch) baseline(ctx context.Context) (b baseline, err error) {
+	if b.files, err = l.place.Snapshot(); err != nil {
+		return b, err
+	}
+	if l.tree == nil && len(l.place.Write) > 0 {
+		// A task's change is evidence, so a file that was only touched must not count.
+		if l.task != nil || b.files.Small() {
+			b.files.HashContents()
+		}
+		if l.job.Repo != nil {
+			if b.ignorer, err = l.job.Repo.Ignorer(ctx, l.job.Workspace); err != nil {
+				return b, err
+			}
+		}
+	}
+	b.swept, err = l.oweSweep(b.files)
+	return b, err
+}
+
+func (l *launch) measure(ctx context.Context, e *evidence, base baseline) error {
+	swept, err := l.sweep(l.place.Root, base.files, "appeared during the run")
+	if err == nil && e.worker.err == nil {
+		l.warn("record-failed", base.swept())
+	}
 	e.trespass = slices.Concat(swept.Removed, swept.Altered)
 	switch {
 	case err != nil, e.worker.err != nil:
@@ -136,8 +157,8 @@ func (l *launch) measure(ctx context.Context, e *evidence, before *workspace.Sna
 	case l.tree != nil:
 		e.changed, err = l.commit(ctx, swept.After)
 	default:
-		if e.changed = swept.After.Changed(before); ignorer != nil && len(e.changed) > 0 {
-			e.changed, err = ignorer.Keep(ctx, e.changed)
+		if e.changed = swept.After.Changed(base.files); base.ignorer != nil && len(e.changed) > 0 {
+			e.changed, err = base.ignorer.Keep(ctx, e.changed)
 		}
 	}
 	return err

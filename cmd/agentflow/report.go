@@ -45,7 +45,9 @@ func (a *app) report(r report.Report, words []string) error {
 			Next: "run this inside a worker that agentflow launch started",
 		}
 	}
-	if err := report.Send(socket, r); err != nil {
+	if err := report.Send(socket, r); errors.Is(err, report.ErrUnreachable) {
+		return finding.Finding{Code: "not-a-worker", Problem: err.Error(), Next: "run this inside a worker, with " + report.SocketVariable + " as the launcher set it"}
+	} else if err != nil {
 		return finding.Finding{Code: "report-rejected", Problem: err.Error(), Next: "correct the report and send it again"}
 	}
 	return a.print(struct {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentflow/preflight"
+	"agentflow/sandbox"
 )
 
 // requestFlags declares the flags that launch and preflight share.
@@ -19,16 +20,16 @@ func requestFlags(cmd *cobra.Command, r *preflight.Request) {
 	flags.StringArrayVar(&r.Env, "env", nil, "pass this `variable` in, as NAME or NAME=value")
 	flags.Var((*limit)(&r.Deadline), "deadline", "stop the worker after this long (default: the manifest's, or 30m)")
 	flags.Var((*limit)(&r.Silence), "silence", "stop the worker after this long without output (default: the manifest's, or 10m)")
-	flags.StringVar((*string)(&r.Backend), "backend", "", "linux or seatbelt (default: this system's)")
+	flags.Var((*backend)(&r.Backend), "backend", "linux or seatbelt (default: this system's)")
 }
 
 func manifestFlag(cmd *cobra.Command, r *preflight.Request) {
-	cmd.Flags().StringVarP(&r.Manifest, "file", "f", "", "the `manifest` (default: the nearest agentflow.yaml)")
+	cmd.Flags().VarP((*fileName)(&r.Manifest), "file", "f", "the `manifest` (default: the nearest agentflow.yaml)")
 }
 
 // splitCommand takes what follows -- as the command, and returns what precedes it.
 func splitCommand(cmd *cobra.Command, args []string, r *preflight.Request) ([]string, error) {
-	if slices.Contains(slices.Concat(r.Write, r.Read, r.Env), "") || cmd.Flags().Changed("file") && r.Manifest == "" {
+	if slices.Contains(slices.Concat(r.Write, r.Read, r.Env), "") {
 		return nil, usageError{errors.New("a path or variable flag is empty")}
 	}
 	dash := cmd.ArgsLenAtDash()
@@ -55,3 +56,28 @@ func (l *limit) Set(text string) error {
 
 func (l *limit) String() string { return "" }
 func (l *limit) Type() string   { return "duration" }
+
+// A fileName is a flag that an unset shell variable cannot turn into the default.
+type fileName string
+
+func (f *fileName) Set(text string) error {
+	if *f = fileName(text); text == "" {
+		return errors.New("give a file's name")
+	}
+	return nil
+}
+
+func (f *fileName) String() string { return "" }
+func (f *fileName) Type() string   { return "file" }
+
+type backend sandbox.Backend
+
+func (b *backend) Set(text string) error {
+	if *b = backend(text); *b != backend(sandbox.Linux) && *b != backend(sandbox.Seatbelt) {
+		return errors.New("give linux or seatbelt")
+	}
+	return nil
+}
+
+func (b *backend) String() string { return "" }
+func (b *backend) Type() string   { return "name" }

@@ -131,7 +131,10 @@ type callError struct {
 	cause error
 }
 
-func (e callError) Unwrap() []error { return []error{e.Finding, e.cause} }
+func (e callError) Unwrap() error { return e.Finding }
+
+// As reaches the cause, which Unwrap would have reported a second time.
+func (e callError) As(target any) bool { return errors.As(e.cause, target) }
 
 func failed(verb string, stdout []byte, err error) error {
 	said := []string{err.Error()}

@@ -17,24 +17,28 @@ import (
 // Version is the format of a journal line.
 const Version = 1
 
+const journalName = "journal.jsonl"
+
 // A Run is one run's folder.
 type Run struct {
 	// ID sorts by time, and has only letters and digits, since Beads takes
 	// names that differ in punctuation for the same actor.
-	ID      string
-	Dir     string
-	journal *os.File
+	ID  string
+	Dir string
+
+	stateDir string
+	journal  *os.File
 }
 
 // Create makes a new run under the state folder.
 func Create(stateDir string) (*Run, error) {
 	id := time.Now().UTC().Format("20060102t150405") + strings.ToLower(rand.Text()[:8])
-	r := &Run{ID: id, Dir: filepath.Join(stateDir, "runs", id)}
+	r := &Run{ID: id, Dir: filepath.Join(stateDir, "runs", id), stateDir: stateDir}
 	if err := os.MkdirAll(r.Dir, 0o700); err != nil {
 		return nil, err
 	}
 	var err error
-	if r.journal, err = os.OpenFile(filepath.Join(r.Dir, "journal.jsonl"), os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600); err != nil {
+	if r.journal, err = os.OpenFile(filepath.Join(r.Dir, journalName), os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600); err != nil {
 		return nil, err
 	}
 	if err := syscall.Flock(int(r.journal.Fd()), syscall.LOCK_EX); err != nil {

@@ -26,7 +26,7 @@ const (
 	version  = 1
 	maxField = 2000
 	// maxMessage allows for JSON's longest escapes.
-	maxMessage = 32 << 10
+	maxMessage = 40 << 10
 	patience   = 5 * time.Second
 )
 
@@ -70,6 +70,9 @@ type answer struct {
 	Error    string `json:"error,omitempty"`
 }
 
+// ErrUnreachable means that no launcher listens at the socket.
+var ErrUnreachable = errors.New("the launcher cannot be reached")
+
 // Send delivers a report, and returns nil only once the launcher has accepted it.
 func Send(socket string, r Report) error {
 	r.Version = version
@@ -78,7 +81,7 @@ func Send(socket string, r Report) error {
 	}
 	conn, err := net.DialTimeout("unix", socket, patience)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
 	defer conn.Close()
 	var a answer

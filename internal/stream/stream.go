@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -17,11 +18,15 @@ import (
 type Set struct {
 	// Stdin, Stdout and Stderr are the ends for the command.
 	Stdin, Stdout, Stderr *os.File
+	// KeepReading, if set before Start, sends output to the log alone once its
+	// destination fails. Otherwise the command gets SIGPIPE.
+	KeepReading bool
 
 	input   *input
 	outputs []output
 	log     io.Writer
 	drained chan struct{}
+	failure atomic.Pointer[error]
 
 	opened time.Time
 	// last is when output was last passed on, and passing counts the writes under way.
@@ -79,7 +84,13 @@ func (s *Set) Start() {
 		relays.Go(func() {
 			// When the reader has gone, closing gives the command its SIGPIPE.
 			defer o.from.Close()
-			_, _ = io.Copy(tee{s, o.to}, o.from)
+			_, err := io.Copy(tee{s, o.to}, o.from)
+			if err != nil && !errors.Is(err, syscall.EPIPE) {
+				s.failure.Store(&err)
+			}
+			if s.KeepReading {
+				_, _ = io.Copy(tee{s, io.Discard}, o.from)
+			}
 		})
 	}
 	go func() {
@@ -113,6 +124,20 @@ func (s *Set) Quiet() time.Duration {
 
 // Drained is closed when all output has been passed on.
 func (s *Set) Drained() <-chan struct{} { return s.drained }
+
+// Lost says why output has not reached its destination, as on a full disk. A
+// reader that went away, as head does, did not want it.
+func (s *Set) Lost() error {
+	if err := s.failure.Load(); err != nil {
+		return *err
+	}
+	select {
+	case <-s.drained:
+		return nil
+	default:
+		return errors.New("its reader did not take it in time")
+	}
+}
 
 // Close ends the relays.
 func (s *Set) Close() {

@@ -23,7 +23,7 @@ func Text(s string) string {
 // An Escaper applies Text to a stream.
 type Escaper struct {
 	To io.Writer
-	// partial is the start of a character that the last write cut in two.
+	// partial is the start of a character, or of a CRLF, that the last write cut in two.
 	partial []byte
 }
 
@@ -37,6 +37,9 @@ func (e *Escaper) Write(p []byte) (int, error) {
 			}
 			break
 		}
+	}
+	if whole > 0 && text[whole-1] == '\r' {
+		whole--
 	}
 	_, err := io.WriteString(e.To, Text(string(text[:whole])))
 	e.partial = append([]byte(nil), text[whole:]...)

@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -116,7 +117,10 @@ type gitError struct {
 	cause error
 }
 
-func (e gitError) Unwrap() []error { return []error{e.Finding, e.cause} }
+func (e gitError) Unwrap() error { return e.Finding }
+
+// As reaches the cause, which Unwrap would have reported a second time.
+func (e gitError) As(target any) bool { return errors.As(e.cause, target) }
 
 func (g git) output(ctx context.Context, stdin []byte, args ...string) (string, error) {
 	env := append(slices.Clone(g.env), fmt.Sprint("GIT_CONFIG_COUNT=", len(g.overrides)))

@@ -49,7 +49,9 @@ type Tree struct {
 
 	base, tip   listing
 	baseFolders pathSet
-	masked      pathSet
+	// tipFolders is filled when it is first needed.
+	tipFolders pathSet
+	masked     pathSet
 	// lentFiles holds each lent file as it was placed.
 	lentFiles listing
 	// disposable says that this Open made the worktree and no work is in it.
@@ -165,6 +167,18 @@ func (t *Tree) Tracked(rel string) bool {
 	return t.base.has(name) || t.baseFolders[name]
 }
 
+// Committed is Tracked for the branch's tip.
+func (t *Tree) Committed(rel string) bool {
+	name := t.fromTop(rel)
+	if t.tip.has(name) {
+		return true
+	}
+	if t.tipFolders == nil {
+		t.tipFolders = t.tip.folders()
+	}
+	return t.tipFolders[name]
+}
+
 // Changed reports whether the branch has added, changed or removed the file rel
 // since the base commit. Lend does not ask: a caller that wants an earlier
 // attempt's version to stay asks first.
@@ -174,13 +188,13 @@ func (t *Tree) Changed(rel string) bool {
 }
 
 // Mask makes git in the worktree assume, until Close, that the tracked files at
-// or beneath rels are unchanged, so that it works where it cannot read them.
-// Commit leaves them as the branch has them.
+// or beneath rels, and those outside Dir, are unchanged, so that it works where
+// it cannot read them. Commit leaves them as the branch has them.
 func (t *Tree) Mask(ctx context.Context, rels []string) error {
 	for _, rel := range rels {
 		t.masked[t.fromTop(rel)] = true
 	}
-	names := t.tip.names(func(name string, _ entry) bool { return t.masked.covers(name) })
+	names := t.tip.names(func(name string, _ entry) bool { return t.masked.covers(name) || !fsutil.Within(t.prefix, name) })
 	return t.git.feed(ctx, names, "update-index", "--assume-unchanged")
 }
 

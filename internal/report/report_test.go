@@ -1,0 +1,97 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"agentflow/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+func serve(t *testing.T) (socket string, last func() *Report) {
+	// The path of t.TempDir can be too long for a socket.
+	dir, err := os.MkdirTemp("", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	socket = filepath.Join(dir, "s")
+	l, err := net.Listen("unix", socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return socket, Receive(l)
+}
+
+func TestLastReportCounts(t *testing.T) {
+	socket, last := serve(t)
+	// The longest texts, in the characters that JSON spells longest.
+	long := strings.Repeat("\x01", maxField)
+	want := Report{Version: version, Kind: Blocked, Summary: long, Risks: long, Next: long}
+	if err := errors.Join(Send(socket, Report{Kind: Done}), Send(socket, want)); err != nil {
+		t.Fatal(err)
+	}
+	if got := last(); got == nil || *got != want {
+		t.Errorf("got %.60v", got)
+	}
+	if err := Send(socket, want); !errors.Is(err, ErrUnreachable) {
+		t.Errorf("after the end: %v", err)
+	}
+}
+
+var bad = map[string]string{
+	`{"version":2,"kind":"done"}`:                  "version is 2",
+	`{"kind":"done"}`:                              "version is 0",
+	`{"version":1,"kind":"approve"}`:               "done or blocked",
+	`{"version":1,"kind":"blocked","summary":" "}`: "needs a reason",
+	`{"version":1,"kind":"done","changed":["a"]}`:  "unknown field",
+	`done`: "not one JSON object",
+	`{"version":1,"kind":"done","risks":"` + strings.Repeat("x", maxField+1) + `"}`: "at most 2000 bytes",
+	`{"version":1,"kind":"done","risks":"` + strings.Repeat("x", maxMessage) + `"}`: "not one JSON object",
+}
+
+func TestBadReportsAreAnsweredAndDropped(t *testing.T) {
+	socket, last := serve(t)
+	for message, want := range bad {
+		conn, err := net.Dial("unix", socket)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, _ = io.WriteString(conn, message) // The answer may come before the end.
+		var a answer
+		if err := json.NewDecoder(conn).Decode(&a); err != nil || a.Accepted || !strings.Contains(a.Error, want) {
+			t.Errorf("%.60s: got %+v, %v; want %q", message, a, err, want)
+		}
+		_ = conn.Close()
+	}
+	if got := last(); got != nil {
+		t.Errorf("kept %+v", got)
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add([]byte(`{"version":1,"kind":"blocked","summary":"\u0000","next":"é"}`))
+	for message := range bad {
+		f.Add([]byte(message))
+	}
+	f.Fuzz(func(t *testing.T, message []byte) {
+		r, err := decode(bytes.NewReader(message))
+		if err != nil {
+			return
+		}
+		if r.Kind != Done && r.Kind != Blocked || len(r.Summary+r.Risks+r.Next) > 3*maxField {
+			t.Fatalf("accepted %+v", r)
+		}
+		encoded, _ := json.Marshal(r)
+		if again, err := decode(bytes.NewReader(encoded)); err != nil || again != r {
+			t.Fatalf("%+v came back as %+v, %v", r, again, err)
+		}
+	})
+}

@@ -1,0 +1,115 @@
+package stream
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// start returns the command's own copies of its output pipes.
+func start(t *testing.T, s *Set) (stdout, stderr *os.File) {
+	dup := func(f *os.File) *os.File {
+		fd, err := syscall.Dup(int(f.Fd()))
+		check(t, err)
+		return os.NewFile(uintptr(fd), "copy")
+	}
+	stdout, stderr = dup(s.Stdout), dup(s.Stderr)
+	s.Start()
+	t.Cleanup(s.Close)
+	return stdout, stderr
+}
+
+func TestOneDestinationKeepsItsOrder(t *testing.T) {
+	var out, log bytes.Buffer
+	s, err := Open(nil, &out, &out, &log)
+	check(t, err)
+	stdout, stderr := start(t, s)
+	for range 100 {
+		_, _ = stdout.WriteString("o")
+		_, _ = stderr.WriteString("e")
+	}
+	check(t, errors.Join(stdout.Close(), stderr.Close()))
+	<-s.Drained()
+	if want := strings.Repeat("oe", 100); out.String() != want || log.String() != want || s.Lost() != nil {
+		t.Errorf("got %q, logged %q, lost: %v", &out, &log, s.Lost())
+	}
+	if input, err := io.ReadAll(s.Stdin); len(input) != 0 || err != nil {
+		t.Errorf("no input read as %q, %v", input, err)
+	}
+}
+
+type writerFunc func(p []byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
+func TestFailingDestination(t *testing.T) {
+	for _, c := range []struct {
+		failure     error
+		keepReading bool
+		write, lost error
+	}{
+		{syscall.EPIPE, false, syscall.EPIPE, nil},
+		{syscall.ENOSPC, false, syscall.EPIPE, syscall.ENOSPC},
+		{syscall.EPIPE, true, nil, nil},
+	} {
+		s, err := Open(nil, writerFunc(func([]byte) (int, error) { return 0, c.failure }), nil, io.Discard)
+		check(t, err)
+		s.KeepReading = c.keepReading
+		stdout, stderr := start(t, s)
+		_, err = stdout.Write(make([]byte, 4<<20))
+		check(t, errors.Join(stdout.Close(), stderr.Close()))
+		<-s.Drained()
+		if !errors.Is(err, c.write) || !errors.Is(s.Lost(), c.lost) {
+			t.Errorf("%+v: the write gave %v, and Lost %v", c, err, s.Lost())
+		}
+	}
+}
+
+func TestSlowReaderIsNotSilence(t *testing.T) {
+	read, write := io.Pipe()
+	defer read.Close()
+	s, err := Open(nil, write, nil, io.Discard)
+	check(t, err)
+	stdout, stderr := start(t, s)
+	if s.Quiet() <= 0 {
+		t.Error("no output is not counted as silence")
+	}
+	_, err = stdout.WriteString("ab")
+	check(t, errors.Join(err, stdout.Close(), stderr.Close()))
+	_, err = read.Read(make([]byte, 1))
+	if check(t, err); s.Quiet() != 0 || s.Lost() == nil {
+		t.Errorf("while the reader holds output up, Quiet is %v and Lost %v", s.Quiet(), s.Lost())
+	}
+}
+
+func TestFileIsGivenAsAPipeAndLeftAfterWhatWasRead(t *testing.T) {
+	name := filepath.Join(t.TempDir(), "input")
+	check(t, os.WriteFile(name, bytes.Repeat([]byte("0123456789"), 100_000), 0o600))
+	file, err := os.Open(name)
+	check(t, err)
+	defer file.Close()
+	for _, want := range []string{"012", "345"} {
+		s, err := Open(file, nil, nil, io.Discard)
+		check(t, err)
+		s.Start()
+		got := make([]byte, 3)
+		_, err = io.ReadFull(s.Stdin, got)
+		info, statErr := s.Stdin.Stat()
+		check(t, errors.Join(err, statErr))
+		if s.Close(); string(got) != want || info.Mode().Type() != os.ModeNamedPipe {
+			t.Errorf("read %q from a %v, want %q", got, info.Mode(), want)
+		}
+	}
+}

@@ -1,0 +1,51 @@
+package launcher
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestVerdict(t *testing.T) {
+	failure := errors.New("no space")
+	// Each case changes one thing in the evidence of a task that is done.
+	for name, c := range map[string]struct {
+		change func(e *evidence)
+		state  State
+		status int
+		reason string
+	}{
+		"done":               {func(*evidence) {}, Done, 0, "every check passed"},
+		"reported done":      {func(e *evidence) { e.report = &Report{Kind: "done"} }, Done, 0, "every check passed"},
+		"reported blocked":   {func(e *evidence) { e.report = &Report{Kind: "blocked", Summary: "no key"} }, Blocked, 3, "no key"},
+		"done but crashed":   {func(e *evidence) { e.report, e.worker.Status = &Report{Kind: "done"}, 9 }, Failed, 1, "status 9"},
+		"no change":          {func(e *evidence) { e.changed = nil }, Failed, 1, "changed nothing"},
+		"control file":       {func(e *evidence) { e.trespass = []string{".mcp.json"} }, Blocked, 3, ".mcp.json"},
+		"failed check":       {func(e *evidence) { e.checks[1] = Check{Command: "lint", Status: 2} }, Failed, 1, "`lint` failed with status 2"},
+		"missing check":      {func(e *evidence) { e.checks = e.checks[:1] }, Failed, 1, "not every check"},
+		"no checks":          {func(e *evidence) { e.wanted, e.checks = 0, nil }, Blocked, 3, "no checks"},
+		"checks not run":     {func(e *evidence) { e.checking = failure }, Failed, 1, "the checks could not be run"},
+		"checks too slow":    {func(e *evidence) { e.checking = limitError{"deadline", time.Minute} }, Stopped, 124, "the checks ran past"},
+		"deadline":           {func(e *evidence) { e.worker.cause = limitError{"deadline", time.Minute} }, Stopped, 124, "deadline of 1m"},
+		"silence":            {func(e *evidence) { e.worker.cause = limitError{"silence", time.Minute} }, Stopped, 124, "nothing for 1m"},
+		"too many processes": {func(e *evidence) { e.worker.OverLimit = true }, Stopped, 124, "limit on processes"},
+		"interrupt":          {func(e *evidence) { e.worker.cause = context.Canceled }, Stopped, 130, "interrupted"},
+		"claim lost":         {func(e *evidence) { e.worker.cause = ErrClaimLost }, Stopped, 1, "was lost"},
+		"lease lapsed":       {func(e *evidence) { e.worker.cause = errLeaseLapsed }, Stopped, 1, "could not be renewed"},
+		"sweep failed":       {func(e *evidence) { e.broken = failure }, Failed, 1, "no space"},
+		"reviewer":           {func(e *evidence) { e.role, e.changed = "reviewer", nil }, Blocked, 3, "explicit verdict"},
+		"planner":            {func(e *evidence) { *e = evidence{task: true, role: "planner"} }, Done, 0, "ended cleanly"},
+		"no task, no change": {func(e *evidence) { *e = evidence{role: "writer"} }, Done, 0, "ended cleanly"},
+		"no task, failure":   {func(e *evidence) { e.task, e.worker.Status = false, 42 }, Failed, 1, "status 42"},
+		"plain status":       {func(e *evidence) { e.task, e.plain, e.worker.Status = false, true, 42 }, Failed, 42, "status 42"},
+		"plain, output lost": {func(e *evidence) { e.task, e.plain, e.worker.lost = false, true, failure }, Failed, 1, "cut short"},
+	} {
+		e := evidence{task: true, role: "writer", changed: []string{"a"}, wanted: 2, checks: []Check{{Passed: true}, {Passed: true}}}
+		c.change(&e)
+		if v := e.judge(); v.state != c.state || v.status != c.status || !strings.Contains(v.reason, c.reason) {
+			t.Errorf("%s: got %+v, want %s, %d, %q", name, v, c.state, c.status, c.reason)
+		}
+	}
+}

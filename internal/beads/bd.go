@@ -133,8 +133,9 @@ type callError struct {
 
 func (e callError) Unwrap() error { return e.Finding }
 
-// As reaches the cause, which Unwrap would have reported a second time.
-func (e callError) As(target any) bool { return errors.As(e.cause, target) }
+// Is and As reach the cause, which Unwrap would have reported a second time.
+func (e callError) Is(target error) bool { return errors.Is(e.cause, target) }
+func (e callError) As(target any) bool   { return errors.As(e.cause, target) }
 
 func failed(verb string, stdout []byte, err error) error {
 	said := []string{err.Error()}

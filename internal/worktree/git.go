@@ -119,8 +119,9 @@ type gitError struct {
 
 func (e gitError) Unwrap() error { return e.Finding }
 
-// As reaches the cause, which Unwrap would have reported a second time.
-func (e gitError) As(target any) bool { return errors.As(e.cause, target) }
+// Is and As reach the cause, which Unwrap would have reported a second time.
+func (e gitError) Is(target error) bool { return errors.Is(e.cause, target) }
+func (e gitError) As(target any) bool   { return errors.As(e.cause, target) }
 
 func (g git) output(ctx context.Context, stdin []byte, args ...string) (string, error) {
 	env := append(slices.Clone(g.env), fmt.Sprint("GIT_CONFIG_COUNT=", len(g.overrides)))

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -40,7 +41,9 @@ func (l *launch) brief() string {
 	section("Inputs", bullets(inputs))
 	section("Skills", bullets(skills))
 	section("Checks that must pass afterwards", bullets(l.job.Checks))
-	section("When you stop", fmt.Sprintf("You have %s, and no network. Say how it ended with one of:\n\n"+
+	section("Network", cmp.Or(bullets(l.networkEntries()), "You have none."))
+	section("When you stop", fmt.Sprintf("You have %s, and nobody can answer questions. As your last step, run one of these in the shell;"+
+		" without it the work does not count as done.\n\n"+
 		"    agentflow report done --summary TEXT --risks TEXT\n"+
 		"    agentflow report blocked --reason TEXT --next TEXT", l.job.Deadline))
 	return b.String()

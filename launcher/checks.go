@@ -9,17 +9,18 @@ import (
 	"time"
 
 	"agentflow/internal/ui"
-	"agentflow/sandbox"
 )
 
 // runChecks runs the manifest's checks in order, in one fresh sandbox with no
 // credentials and a throwaway view of the tree. They share one deadline, as
 // long as the worker's, and may be silent.
 func (l *launch) runChecks(ctx context.Context, e *evidence) {
-	box, _, err := sandbox.Open(ctx, l.job.CheckSpec(l.place, filepath.Join(l.record.Dir, "checks")))
+	spec := l.job.CheckSpec(l.place, filepath.Join(l.record.Dir, "checks"))
+	spec.HostPorts = l.hostPorts()
+	s, _, err := l.openSite(ctx, spec, true)
 	if err == nil {
-		err = l.eachCheck(ctx, box)
-		_, closeErr := box.Close()
+		err = l.eachCheck(ctx, s)
+		_, closeErr := l.closeSite(s)
 		l.warn("run-incomplete", closeErr)
 	}
 	if _, overLimit := errors.AsType[limitError](err); !overLimit && ctx.Err() == nil {
@@ -29,7 +30,7 @@ func (l *launch) runChecks(ctx context.Context, e *evidence) {
 	l.note("checked", e.checks)
 }
 
-func (l *launch) eachCheck(ctx context.Context, box *sandbox.Box) error {
+func (l *launch) eachCheck(ctx context.Context, s *site) error {
 	var output io.Writer
 	if l.Stderr != nil {
 		output = &ui.Escaper{To: l.Stderr}
@@ -38,8 +39,8 @@ func (l *launch) eachCheck(ctx context.Context, box *sandbox.Box) error {
 	for _, check := range l.job.Checks {
 		l.say("check: " + check)
 		fmt.Fprintf(l.log, "\n[check] %s\n", check)
-		end, err := run(ctx, box, command{
-			argv: []string{"/bin/sh", "-c", check}, env: l.runEnv(l.job.CheckEnv), stdout: output, stderr: output, log: l.log,
+		end, err := run(ctx, s.box, command{
+			argv: []string{"/bin/sh", "-c", check}, env: s.env, stdout: output, stderr: output, log: l.log,
 			deadline: max(time.Until(deadline), time.Millisecond), watched: true,
 		})
 		if err != nil {

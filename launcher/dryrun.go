@@ -19,6 +19,8 @@ type Summary struct {
 	Worktree  bool            `json:"worktree"`
 	Backend   sandbox.Backend `json:"backend"`
 	Role      string          `json:"role"`
+	Provider  string          `json:"provider"`
+	Network   []string        `json:"network"`
 	Command   []string        `json:"command"`
 	Write     []string        `json:"write"`
 	Scratch   []string        `json:"scratch"`
@@ -45,7 +47,7 @@ func DryRun(ctx context.Context, options Options) (*Summary, Result) {
 	}
 	var profile string
 	if err == nil {
-		profile, err = sandbox.Describe(l.job.WorkerSpec(l.place, filepath.Join(l.job.State, "runs", "RUN", "worker")))
+		profile, err = sandbox.Describe(l.workerSpec(filepath.Join(l.job.State, "runs", "RUN", "worker")))
 	}
 	if err != nil {
 		l.refuse(ctx, err)
@@ -61,8 +63,12 @@ func (l *launch) summary() Summary {
 	s := Summary{
 		Version: 1, Task: l.Task, Workspace: j.Workspace, Worktree: l.inWorktree(), Backend: j.Backend, Role: j.Role,
 		Command: j.Command, Write: append([]string{}, l.place.Write...), Scratch: append([]string{}, l.place.Scratch...),
+		Provider: "command", Network: l.networkEntries(),
 		Digests: map[string]string{}, Checks: append([]string{}, j.Checks...),
 		Attempts: j.Attempts, Silence: j.Silence.String(), Deadline: j.Deadline.String(),
+	}
+	if j.Agent != nil {
+		s.Provider = j.Agent.Name
 	}
 	for _, variable := range j.WorkerEnv {
 		name, _, _ := strings.Cut(variable, "=")

@@ -37,10 +37,11 @@ type Options struct {
 	Retry bool
 
 	// The worker's streams. Nil means no input, or output only to the log.
-	// The output of checks goes to Stderr.
+	// The output of checks goes to Stderr. An agent's own goes to Progress.
 	Stdin          *os.File
 	Stdout, Stderr io.Writer
 	// Progress, if set, is told of each step. Its text may hold untrusted parts.
+	// While an agent runs, it is called from another goroutine.
 	Progress func(text string)
 }
 
@@ -57,6 +58,8 @@ type launch struct {
 	// place is where the worker runs; tree is set if that is a worktree.
 	place *job.Place
 	tree  *worktree.Tree
+	// skillCopies holds the verified copy of each of the job's skills.
+	skillCopies []string
 	// lent holds the paths in the worktree that come from the user's checkout.
 	lent []string
 }
@@ -107,7 +110,7 @@ func (l *launch) attempt(ctx context.Context, project *preflight.Project) error 
 	}
 	held, err := l.claim(ctx)
 	if err != nil {
-		w.abandon()
+		l.abandon(w)
 		return err
 	}
 	e, err := l.work(held.ctx, w)
@@ -136,7 +139,7 @@ func (l *launch) plan(ctx context.Context, project *preflight.Project) error {
 		return err
 	}
 	l.job, l.place = plan.Job(), plan.Job().Place
-	return l.checkAttempts()
+	return errors.Join(l.checkAttempts(), l.checkBrief())
 }
 
 func (l *launch) say(text string) {

@@ -77,6 +77,9 @@ func (l *launch) outcome(c Claim, v verdict) Outcome {
 		}
 	case v == interrupted:
 		o.Attempts = c.Attempt - 1
+	case l.result.Usage.turnedAway():
+		o.Attempts = c.Attempt - 1
+		l.result.Next += "; then run: " + again
 	case v.state == Blocked || c.Attempt >= l.job.Attempts:
 		// Whoever reopens the task decides on fresh attempts.
 		o.Status, o.Attempts = StatusBlocked, 0
@@ -98,6 +101,10 @@ func (l *launch) comment(c Claim) string {
 		"Changed: " + l.changedText(),
 		"Checks: " + l.checksText(),
 		fmt.Sprintf("Probe: %s on %s (%s)", r.Probe.Verdict, l.job.Backend, r.Probe.Network),
+	}
+	if u := r.Usage; u != nil {
+		lines = append(lines, fmt.Sprintf("Usage: %s, %d requests, %d input, %d cached and %d output tokens",
+			r.Agent.Provider, u.Requests, u.Tokens.Input, u.Tokens.Cached, u.Tokens.Output))
 	}
 	if r.Report != nil && r.Report.Summary != "" {
 		lines = append(lines, "The worker says: "+r.Report.Summary)

@@ -24,18 +24,17 @@ import (
 func (l *launch) inWorktree() bool { return l.task != nil && l.job.Repo != nil && !l.InPlace }
 
 // enterPlace prepares the folder in which the worker runs.
-func (l *launch) enterPlace(ctx context.Context, project *preflight.Project) error {
-	copies, err := l.storeSkills(project)
-	if err != nil {
+func (l *launch) enterPlace(ctx context.Context, project *preflight.Project) (err error) {
+	if l.skillCopies, err = l.storeSkills(project); err != nil {
 		return err
 	}
 	if l.inWorktree() {
-		if err := l.enterWorktree(ctx, copies); err != nil {
+		if err := l.enterWorktree(ctx); err != nil {
 			return err
 		}
 	}
 	for i, skill := range l.job.Skills {
-		l.place.Extra = append(l.place.Extra, sandbox.Rule{Path: l.place.Abs(skill.Path), Access: sandbox.Read, Source: copies[i]})
+		l.place.Extra = append(l.place.Extra, sandbox.Rule{Path: l.place.Abs(skill.Path), Access: sandbox.Read, Source: l.skillCopies[i]})
 	}
 	return nil
 }
@@ -46,7 +45,7 @@ func (l *launch) leavePlace(ctx context.Context) {
 	}
 }
 
-func (l *launch) enterWorktree(ctx context.Context, skillCopies []string) (err error) {
+func (l *launch) enterWorktree(ctx context.Context) (err error) {
 	j := l.job
 	if l.tree, err = j.Repo.Open(ctx, j.State, j.Workspace, l.Task); err != nil {
 		return err
@@ -59,7 +58,7 @@ func (l *launch) enterWorktree(ctx context.Context, skillCopies []string) (err e
 			return err
 		}
 	}
-	if err := l.lendVerified(ctx, skillCopies); err != nil {
+	if err := l.lendVerified(ctx); err != nil {
 		return err
 	}
 	borrowed, rules, err := l.lendBorrowed(ctx)
@@ -74,7 +73,7 @@ func (l *launch) enterWorktree(ctx context.Context, skillCopies []string) (err e
 }
 
 // lendVerified gives the worktree the very bytes that preflight checked.
-func (l *launch) lendVerified(ctx context.Context, skillCopies []string) error {
+func (l *launch) lendVerified(ctx context.Context) error {
 	for _, file := range slices.Concat(l.job.Settings, l.job.Inputs) {
 		// An input that an earlier attempt has edited is the task's work by now.
 		if filepath.IsAbs(file.Path) || l.tree.Changed(file.Path) {
@@ -88,7 +87,7 @@ func (l *launch) lendVerified(ctx context.Context, skillCopies []string) error {
 		}
 	}
 	for i, skill := range l.job.Skills {
-		if err := l.lend(ctx, skill.Path, copyOf(skillCopies[i])); err != nil {
+		if err := l.lend(ctx, skill.Path, copyOf(l.skillCopies[i])); err != nil {
 			return err
 		}
 	}

@@ -38,8 +38,8 @@ const (
 	exitInterrupted = 130
 )
 
-// A Result is the outcome of a launch. All but Report is what the launcher
-// measured itself.
+// A Result is the outcome of a launch. All but Report and Agent is what the
+// launcher measured itself.
 type Result struct {
 	Version int    `json:"version"`
 	Run     string `json:"run"`
@@ -56,6 +56,9 @@ type Result struct {
 	Findings []preflight.Finding `json:"findings"`
 	// Report is the worker's own claim, if it made one.
 	Report *Report `json:"report,omitempty"`
+	// Agent is set for a provider's CLI, and Usage if the broker served it.
+	Agent *Agent `json:"agent,omitempty"`
+	Usage *Usage `json:"usage,omitempty"`
 	// Commit is set if the task's work is on a branch.
 	Commit *Commit `json:"commit,omitempty"`
 	// Record is the run's folder.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentflow/internal/provider"
 	"agentflow/internal/report"
 )
 
@@ -18,6 +19,8 @@ type evidence struct {
 	// worker is how the worker ended, and report what it said.
 	worker ending
 	report *Report
+	// agent is what a provider's CLI said, or nil for a plain command.
+	agent *provider.Result
 	// broken is why the launcher could not reap, sweep, commit or check.
 	broken error
 	// trespass lists the control files that appeared or changed.
@@ -86,8 +89,12 @@ func (e evidence) beforeChecks() (v verdict, decided bool) {
 		return verdict{Failed, status, fmt.Sprintf("the command exited with status %d", status), ""}, true
 	case e.report != nil && e.report.Kind == report.Blocked:
 		return verdict{Blocked, exitBlocked, "the worker reports: " + e.report.Summary, cmp.Or(e.report.Next, "give the worker what it lacks")}, true
+	case e.agent != nil && e.agent.Ending != provider.Completed:
+		return verdict{Failed, exitFailed, "the agent did not finish its turn: " + cmp.Or(firstLine(e.agent.Detail), e.agent.Ending), seeLog}, true
 	case status != 0:
 		return verdict{Failed, exitFailed, fmt.Sprintf("the worker exited with status %d", status), seeLog}, true
+	case e.agent != nil && e.task && e.report == nil:
+		return verdict{Failed, exitFailed, "the agent ended without running `agentflow report done`", seeLog}, true
 	case e.task && len(e.trespass) > 0:
 		return verdict{Blocked, exitBlocked, "control files were created or changed: " + some(e.trespass), "look at them, and at the rest of the work"}, true
 	case e.task && e.role == "writer" && len(e.changed) == 0:
@@ -99,6 +106,9 @@ func (e evidence) beforeChecks() (v verdict, decided bool) {
 func stopped(cause error, who string) verdict {
 	if limit, ok := errors.AsType[limitError](cause); ok {
 		return verdict{Stopped, exitStopped, who + " " + limit.Error(), "find out why, or allow longer with --" + limit.name + " or wait." + limit.name}
+	}
+	if stop, ok := errors.AsType[brokerStop](cause); ok {
+		return stop.verdict()
 	}
 	switch {
 	case errors.Is(cause, ErrClaimLost):

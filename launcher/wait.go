@@ -28,6 +28,8 @@ type command struct {
 	// watched means that the output is only for show, since the log has it: a
 	// reader that goes away must not fail the command.
 	watched bool
+	// interactive gives it a terminal of its own if a person is at its streams.
+	interactive bool
 }
 
 // An ending is how a command that did start came to an end.
@@ -59,7 +61,7 @@ func run(ctx context.Context, box *sandbox.Box, c command) (ending, error) {
 	if ctx.Err() != nil {
 		return ending{}, context.Cause(ctx)
 	}
-	streams, err := stream.Open(c.stdin, c.stdout, c.stderr, c.log)
+	streams, err := c.openStreams(box)
 	if err != nil {
 		return ending{}, err
 	}
@@ -90,6 +92,17 @@ func run(ctx context.Context, box *sandbox.Box, c command) (ending, error) {
 		end.lost = streams.Lost()
 	}
 	return end, nil
+}
+
+func (c command) openStreams(box *sandbox.Box) (*stream.Set, error) {
+	if !c.interactive || !stream.Interactive(c.stdin, c.stdout) {
+		return stream.Open(c.stdin, c.stdout, c.stderr, c.log)
+	}
+	control, tty, err := box.Terminal()
+	if err != nil {
+		return nil, err
+	}
+	return stream.OpenTerminal(control, tty, c.stdin, c.stdout, c.stderr, c.log)
 }
 
 // watch returns why a command must be stopped, or nil once it has ended in time.

@@ -17,24 +17,35 @@ import (
 
 // A worker is a proved sandbox in which the command can be run.
 type worker struct {
-	box *sandbox.Box
-	env []string
+	*site
+	// agent is nil for a plain command.
+	agent *agentRun
 	// lastReport closes the report socket.
 	lastReport func() *report.Report
 }
 
 // confine builds and proves the worker's sandbox.
-func (l *launch) confine(ctx context.Context) (*worker, error) {
+func (l *launch) confine(ctx context.Context) (_ *worker, err error) {
 	l.note("planned", l.summary())
-	box, proof, err := sandbox.Open(ctx, l.job.WorkerSpec(l.place, filepath.Join(l.record.Dir, "worker")))
-	if l.result.Probe = proof; err != nil {
+	w := &worker{lastReport: func() *report.Report { return nil }}
+	defer func() {
+		if err != nil {
+			l.abandon(w)
+		}
+	}()
+	spec := l.workerSpec(filepath.Join(l.record.Dir, "worker"))
+	if l.job.Agent != nil {
+		if w.agent, err = l.prepareAgent(&spec); err != nil {
+			return nil, err
+		}
+	}
+	if w.site, l.result.Probe, err = l.openSite(ctx, spec, false); err != nil {
 		return nil, err
 	}
-	w := &worker{box: box, lastReport: func() *report.Report { return nil }}
-	if err := errors.Join(l.job.Unrunnable(box).Err(), l.equip(w)); err != nil {
-		w.abandon()
+	if err := errors.Join(l.job.Unrunnable(w.box).Err(), l.equip(w), w.agent.serve()); err != nil {
 		return nil, err
 	}
+	proof := l.result.Probe
 	l.note("proved", proof)
 	if !l.plain() {
 		l.say(fmt.Sprintf("sandbox proved: the network is blocked (%s), and so are files outside the grants", proof.Network))
@@ -53,26 +64,30 @@ func (l *launch) equip(w *worker) error {
 		return err
 	}
 	w.lastReport = report.Receive(listener)
-	w.env = append(l.runEnv(l.job.WorkerEnv), "AGENTFLOW_BRIEF="+brief, report.SocketVariable+"="+socket)
+	w.env = append(w.env, "AGENTFLOW_BRIEF="+brief, report.SocketVariable+"="+socket)
 	return nil
 }
 
-func (l *launch) runEnv(env []string) []string {
-	env = append(slices.Clip(env), "AGENTFLOW_RUN="+l.record.ID)
-	if l.job.Repo != nil {
-		// Git would stop looking for .git at the first of the sandbox's mounts.
-		env = append(env, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
+// abandon closes a sandbox in which nothing was started. The reason for that
+// is the error to report, and not what closing meets.
+func (l *launch) abandon(w *worker) {
+	w.lastReport()
+	if w.site != nil {
+		_, _ = l.closeSite(w.site)
 	}
-	if l.task != nil {
-		env = append(env, "AGENTFLOW_TASK="+l.task.ID)
-	}
-	return env
+	_ = w.agent.close()
 }
 
-// abandon closes a sandbox in which nothing was started.
-func (w *worker) abandon() {
-	w.lastReport()
-	_, _ = w.box.Close() // The reason for abandoning it is the error to report.
+func (l *launch) runWorker(ctx context.Context, w *worker, e *evidence) (err error) {
+	c := command{
+		argv: l.job.Command, env: w.env, stdin: l.Stdin, stdout: l.Stdout, stderr: l.Stderr, log: l.log,
+		deadline: l.job.Deadline, silence: l.job.Silence, watched: l.task != nil, interactive: l.plain(),
+	}
+	if w.agent != nil {
+		return l.runAgent(ctx, w, c, e)
+	}
+	e.worker, err = run(ctx, w.box, c)
+	return err
 }
 
 // work runs the worker and measures what it did. It returns an error only if
@@ -81,17 +96,12 @@ func (l *launch) work(ctx context.Context, w *worker) (evidence, error) {
 	e := evidence{task: l.task != nil, plain: l.plain(), role: l.job.Role, wanted: len(l.job.Checks)}
 	base, err := l.baseline(ctx)
 	if err == nil {
-		e.worker, err = run(ctx, w.box, command{
-			argv: l.job.Command, env: w.env, stdin: l.Stdin, stdout: l.Stdout, stderr: l.Stderr, log: l.log,
-			deadline: l.job.Deadline, silence: l.job.Silence, watched: l.task != nil,
-		})
-		// A sandbox that stopped answering may have started it all the same.
-		if _, unrunnable := errors.AsType[*sandbox.ProgramError](err); unrunnable || err != nil && ctx.Err() != nil {
+		if err = l.runWorker(ctx, w, &e); err != nil {
 			l.warn("record-failed", base.swept())
 		}
 	}
 	if err != nil {
-		w.abandon()
+		l.abandon(w)
 		if unrunnable, ok := errors.AsType[*sandbox.ProgramError](err); ok {
 			err = l.job.Explain(unrunnable)
 		}
@@ -101,7 +111,8 @@ func (l *launch) work(ctx context.Context, w *worker) (evidence, error) {
 		e.report = &Report{Kind: r.Kind, Summary: r.Summary, Risks: r.Risks, Next: r.Next}
 	}
 	l.result.Report = e.report
-	discarded, closeErr := w.box.Close()
+	discarded, closeErr := l.closeSite(w.site)
+	l.warn("record-failed", w.agent.close())
 	l.noteDiscarded(discarded)
 	// However the run ended, its files are swept and its work is kept.
 	measureErr := l.measure(context.WithoutCancel(ctx), &e, base)

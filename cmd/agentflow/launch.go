@@ -22,9 +22,10 @@ func (a *app) launchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "launch [TASK] [-- COMMAND...]",
 		Short: "Check, confine and run a worker, and record what it did",
-		Example: `  agentflow launch app-12                 work on a Beads task, as agentflow.yaml says
-  agentflow launch -- git grep TODO       run one command: read-only, with no network
-  agentflow launch --write out/ -- make   let it write one folder`,
+		Example: `  agentflow launch app-12                    work on a Beads task, as agentflow.yaml says
+  agentflow launch --prompt "Fix the typo"   give the agent one request, with no task
+  agentflow launch -- git grep TODO          run one command: read-only, with no network
+  agentflow launch --write out/ -- make      let it write one folder`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			args, err := splitCommand(cmd, args, &options.Request)
 			switch {
@@ -85,6 +86,9 @@ func (a *app) printResult(r launcher.Result, plain bool) {
 	}
 	w := a.stdout
 	if r.Task == "" {
+		if r.Agent != nil && r.Agent.Message != "" {
+			fmt.Fprintln(a.stdout, ui.Text(strings.TrimSpace(r.Agent.Message)))
+		}
 		w = a.stderr
 	}
 	if plain && len(r.Checks) == 0 && r.Next == "" {
@@ -99,6 +103,9 @@ func (a *app) printResult(r launcher.Result, plain bool) {
 	printField(w, "changed", changed)
 	if r.Commit != nil {
 		printField(w, "commit", fmt.Sprintf("%.12s on %s", r.Commit.ID, r.Commit.Branch))
+	}
+	if u := r.Usage; u != nil {
+		printField(w, "usage", fmt.Sprintf("%d requests; %d input, %d cached and %d output tokens", u.Requests, u.Tokens.Input, u.Tokens.Cached, u.Tokens.Output))
 	}
 	printField(w, "record", r.Record)
 	printField(w, "next", r.Next)
@@ -125,9 +132,11 @@ func printSummary(w io.Writer, s *launcher.Summary) {
 		printField(w, "worktree", "the task runs in its own, which takes the workspace's place below")
 	}
 	printField(w, "role", s.Role)
+	printField(w, "provider", s.Provider)
 	printField(w, "command", words(s.Command))
 	printField(w, "write", cmp.Or(words(s.Write), "nothing"))
 	printField(w, "scratch", words(s.Scratch))
+	printField(w, "network", cmp.Or(words(s.Network), "none"))
 	printField(w, "env", words(s.Env))
 	printField(w, "checks", words(s.Checks))
 	printField(w, "limits", fmt.Sprintf("deadline %s, silence %s, attempts %d", s.Deadline, s.Silence, s.Attempts))

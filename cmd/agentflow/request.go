@@ -18,6 +18,7 @@ func requestFlags(cmd *cobra.Command, r *preflight.Request) {
 	flags.StringArrayVar(&r.Write, "write", nil, "let the worker change this `path` in the workspace")
 	flags.StringArrayVar(&r.Read, "read", nil, "let the worker read this `path`")
 	flags.StringArrayVar(&r.Env, "env", nil, "pass this `variable` in, as NAME or NAME=value")
+	flags.StringArrayVar(&r.AllowHosts, "allow-host", nil, "let the worker reach this `host`, as NAME, *.DOMAIN or NAME:PORT")
 	flags.Var((*limit)(&r.Deadline), "deadline", "stop the worker after this long (default: the manifest's, or 30m)")
 	flags.Var((*limit)(&r.Silence), "silence", "stop the worker after this long without output (default: the manifest's, or 10m)")
 	flags.Var((*backend)(&r.Backend), "backend", "linux or seatbelt (default: this system's)")

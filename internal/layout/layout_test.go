@@ -65,7 +65,7 @@ var rules = []rule{
 	},
 	{
 		from: []string{module}, to: []string{internal + "/hosttool"},
-		through: []string{internal + "/beads", internal + "/worktree", internal + "/toolchain"},
+		through: []string{internal + "/beads", internal + "/worktree", internal + "/toolchain", internal + "/doctor"},
 		reason:  "bd, git and package managers run unconfined, so each has one caller that keeps the project's settings from it",
 	},
 	{

@@ -84,10 +84,8 @@ func (in *input) close() {
 type foreground struct{ file *os.File }
 
 func (f foreground) Read(p []byte) (int, error) {
-	for {
-		if group, err := unix.IoctlGetInt(int(f.file.Fd()), unix.TIOCGPGRP); err != nil || int32(group) == int32(unix.Getpgrp()) {
-			return f.file.Read(p)
-		}
+	for inBackground(f.file) {
 		time.Sleep(200 * time.Millisecond)
 	}
+	return f.file.Read(p)
 }

@@ -22,11 +22,12 @@ type Set struct {
 	// destination fails. Otherwise the command gets SIGPIPE.
 	KeepReading bool
 
-	input   *input
-	outputs []output
-	log     io.Writer
-	drained chan struct{}
-	failure atomic.Pointer[error]
+	input    *input
+	terminal *terminal
+	outputs  []output
+	log      io.Writer
+	drained  chan struct{}
+	failure  atomic.Pointer[error]
 
 	opened time.Time
 	// last is when output was last passed on, and passing counts the writes under way.
@@ -78,6 +79,7 @@ func same(a, b io.Writer) bool {
 // Start begins to relay, once the command has its own copies of the pipes.
 func (s *Set) Start() {
 	s.input.start()
+	s.terminal.start()
 	var relays sync.WaitGroup
 	for _, o := range s.outputs {
 		_ = o.commandEnd.Close()
@@ -85,7 +87,9 @@ func (s *Set) Start() {
 			// When the reader has gone, closing gives the command its SIGPIPE.
 			defer o.from.Close()
 			_, err := io.Copy(tee{s, o.to}, o.from)
-			if err != nil && !errors.Is(err, syscall.EPIPE) {
+			// A terminal's end is an error to read, where a pipe's is none.
+			ended := s.terminal != nil && o.from == s.terminal.control && errors.Is(err, syscall.EIO)
+			if err != nil && !ended && !errors.Is(err, syscall.EPIPE) {
 				s.failure.Store(&err)
 			}
 			if s.KeepReading {
@@ -142,6 +146,7 @@ func (s *Set) Lost() error {
 // Close ends the relays.
 func (s *Set) Close() {
 	s.input.close()
+	s.terminal.close()
 	for _, o := range s.outputs {
 		_, _ = o.from.Close(), o.commandEnd.Close()
 	}

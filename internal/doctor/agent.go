@@ -2,14 +2,21 @@ package doctor
 
 import (
 	"context"
+	"os"
 	"slices"
 	"strings"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/provider"
 	"agentflow/preflight"
 )
 
-func agent(ctx context.Context, name string) (detail string, findings finding.List) {
+func (p project) agent(ctx context.Context, name string) (detail string, findings finding.List) {
+	// A launch passes over a copy in the workspace, of which preflight.Agent knows nothing.
+	adapter, _ := provider.For(name)
+	if _, err := adapter.Find(os.Getenv("PATH"), p.workspace); err != nil {
+		return "", finding.From(err)
+	}
 	status, findings := preflight.Agent(ctx, name)
 	known := slices.DeleteFunc([]string{status.Version, status.File, status.Login}, func(s string) bool { return s == "" })
 	return strings.Join(known, ", "), findings

@@ -56,7 +56,7 @@ func Run(ctx context.Context) (*Report, error) {
 	}
 	checks := append(confinement(ctx, temp), row, p.git(ctx), p.beads(ctx))
 	for _, name := range provider.Names() {
-		detail, findings := agent(ctx, name)
+		detail, findings := p.agent(ctx, name)
 		checks = append(checks, judge(name, detail, findings, slices.Contains(p.providers, name), "provider-missing"))
 	}
 	failed := slices.ContainsFunc(checks, func(c Check) bool { return c.Status == Failed })

@@ -1,0 +1,204 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"agentflow/internal/modeltest"
+	"agentflow/internal/provider"
+	"agentflow/internal/testenv"
+	"agentflow/launcher"
+)
+
+// madeUpKey is split in the scripts that search for it, since they are files too.
+const (
+	keyHead, keyTail = "sk-madeup-0f3a", "9c41d7e2b8a65f10"
+	madeUpKey        = keyHead + keyTail
+)
+
+// eachAgent runs a test for each real CLI.
+func eachAgent(t *testing.T, test func(t *testing.T, name string)) {
+	t.Parallel()
+	for _, name := range provider.Names() {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			testenv.Tool(t, name)
+			test(t, name)
+		})
+	}
+}
+
+// withModel gives the operator a key for a scripted model server.
+func (p *project) withModel(name string, script ...modeltest.Step) *modeltest.Server {
+	server := modeltest.Start(p.t, script...)
+	p.env = append(p.env, map[string][]string{
+		"claude":  {"ANTHROPIC_API_KEY=" + madeUpKey, "ANTHROPIC_BASE_URL=" + server.URL},
+		"codex":   {"OPENAI_API_KEY=" + madeUpKey, "OPENAI_BASE_URL=" + server.URL + "/v1"},
+		"copilot": {"COPILOT_PROVIDER_API_KEY=" + madeUpKey, "COPILOT_PROVIDER_BASE_URL=" + server.URL + "/v1", "COPILOT_MODEL=gpt-4.1"},
+	}[name]...)
+	// Copilot unpacks 235 MB into each state folder.
+	p.t.Cleanup(func() { _ = os.RemoveAll(p.state + "/agents") })
+	return server
+}
+
+func skill(name string) string {
+	return "---\nname: " + name + "\ndescription: MARK-" + name + "\n---\nUse it.\n"
+}
+
+// searchForKey prints what it finds, and then a count that shows that the search works.
+const searchForKey = `k=` + keyHead + `; k=${k}` + keyTail + `; env; echo "$k" > "$TMPDIR/planted"; ` +
+	`found=$(grep -rlas -D skip "$k" . "$HOME" "$TMPDIR" "${AGENTFLOW_BRIEF%/*}" /proc/[0-9]*/environ ` +
+	`$CLAUDE_CONFIG_DIR $CODEX_HOME $COPILOT_HOME | wc -l); echo "FILES-WITH-KEY-"$found`
+
+func testAgentTask(t *testing.T, name string, become func(*project) (undo func())) {
+	p := newProject(t, "agentflow.yaml", "provider: "+name+"\nwrite: [src/]\nskills: [pinned]\nchecks: grep -q fixed src/a\n",
+		"src/a", "broken\n", "AGENTS.md", "MARK-instructions\n",
+		".agents/skills/pinned/SKILL.md", skill("pinned"), ".agents/skills/other/SKILL.md", skill("other"),
+		".claude/skills/other/SKILL.md", skill("other"))
+	p.start("assets", "pin", "pinned").exits(0)
+	p.withTasks(true, `t-1 "description": "MARK-task"`)
+	server := p.withModel(name, modeltest.Shell(searchForKey),
+		modeltest.Shell("echo fixed > src/a && agentflow report done --summary mended"), modeltest.Say("All done."))
+	undo := become(p)
+	c := p.start("launch", "t-1", "--json").exits(0)
+	r := c.result()
+	want(t, "findings", codes(r), "")
+	want(t, "ending", r.Agent.Ending+" "+r.Agent.Message, "completed All done.")
+	want(t, "a session id", r.Agent.Session != "", true)
+	calls := int64(len(server.Calls()))
+	spent := launcher.Tokens{Input: 60 * calls, Cached: 40 * calls, Output: 10 * calls}
+	want(t, "usage", *r.Usage, launcher.Usage{Requests: calls, Tokens: spent})
+	want(t, "the agent's own count", r.Agent.Tokens, spent)
+	c.await("agentflow: " + name + ": ")
+	for text, wanted := range map[string]bool{
+		"MARK-task": true, "MARK-instructions": true, "MARK-pinned": true, "MARK-other": false,
+		"AGENTFLOW_SOCKET=": true, "FILES-WITH-KEY-1": true, madeUpKey: false,
+	} {
+		want(t, "the model was sent "+text, server.Received(text), wanted)
+	}
+	for _, request := range server.Calls() {
+		want(t, "the key that the model server got", request.Key, madeUpKey)
+	}
+	undo()
+	task := p.task("t-1")
+	want(t, "status", task.Status, "closed")
+	want(t, "committed", p.git("diff", "--name-only", "main", "agentflow/t-1"), "src/a")
+	kept := c.output() + task.CloseReason + task.Comments[0].Text
+	for _, file := range filesIn(t, r.Record) {
+		data, err := os.ReadFile(filepath.Join(r.Record, file))
+		check(t, err)
+		kept += string(data)
+	}
+	want(t, "the run's files", strings.Join(filesIn(t, r.Record), " "), "journal.jsonl output.log")
+	want(t, "the key is in output, records or Beads", strings.Contains(kept, madeUpKey), false)
+}
+
+func TestAgentCompletesATask(t *testing.T) {
+	eachAgent(t, func(t *testing.T, name string) { testAgentTask(t, name, func(*project) func() { return func() {} }) })
+}
+
+func TestAgentThatDoesNotReportClosesNothing(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "agentflow.yaml", "provider: claude\nwrite: [a]\nchecks: 'true'\n").withTasks(false, "t-1")
+	p.withModel("claude", modeltest.Shell("echo x > a"), modeltest.Say("Done, and all tests pass."))
+	p.start("launch", "t-1").exits(1).await("without running `agentflow report done`")
+	want(t, "status", p.task("t-1").Status, "blocked")
+}
+
+func TestInitThenPrompt(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "notes.txt", "old\n")
+	server := p.withModel("claude", modeltest.Shell("echo new > notes.txt"), modeltest.Say("Changed \x1b[2J it."))
+	p.start("init", "--provider", "claude").exits(0)
+	p.start("launch").exits(125).await("prompt-missing")
+	c := p.start("launch", "--prompt", "--MARK-prompt").exits(0).await("notes.txt")
+	want(t, "stdout", c.stdout.String(), `Changed \x1b[2J it.`+"\n")
+	want(t, "the prompt was sent", server.Received("--MARK-prompt"), true)
+}
+
+func TestBudgetStopsALoopingAgent(t *testing.T) {
+	eachAgent(t, func(t *testing.T, name string) {
+		p := newProject(t)
+		server := p.withModel(name, modeltest.Loop("true"))
+		sent := 0
+		// Each answer costs 70 tokens that count.
+		for stop, budget := range map[string]string{"requests": "{requests: 3}", "tokens": "{tokens: 150}"} {
+			p.write("agentflow.yaml", "provider: "+name+"\nbudget: "+budget+"\n")
+			r := p.start("launch", "--prompt", "go", "--json").exits(124).result()
+			want(t, "stop", r.Usage.Stop, stop)
+			sent += 3
+			want(t, "requests that reached the model", len(server.Calls()), sent)
+		}
+	})
+}
+
+func TestRejectedKeyAndUsageLimit(t *testing.T) {
+	eachAgent(t, func(t *testing.T, name string) {
+		p := newProject(t, "agentflow.yaml", "provider: "+name+"\n").withTasks(false, "t-1")
+		server := p.withModel(name, modeltest.Fail(401))
+		p.start("launch", "t-1").exits(1).await("the key was rejected")
+		want(t, "requests", len(server.Requests()), 1)
+
+		// The first run used up no attempt, and neither does this one.
+		p.withModel(name, modeltest.Fail(429, "Retry-After", "3600"))
+		r := p.start("launch", "t-1", "--json").exits(124).result()
+		want(t, "stop", r.Usage.Stop, "usage-limit")
+		want(t, "minutes until the retry", time.Until(r.Usage.RetryAt).Round(10*time.Minute), time.Hour)
+		task := p.task("t-1")
+		want(t, "the task", task.Status+task.Assignee, "open")
+		want(t, "attempts", task.Metadata.Agentflow.Attempts, 0)
+	})
+}
+
+// Codex does not retry a short 429, so the broker never has cause to stop it.
+func TestAgentThatGivesUpOnAShortLimit(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "agentflow.yaml", "provider: codex\n")
+	p.withModel("codex", modeltest.Fail(429, "Retry-After", "1"))
+	want(t, "stop", p.start("launch", "--prompt", "go", "--json").exits(124).result().Usage.Stop, "usage-limit")
+}
+
+func TestReviewerHasNoSubAgentsAndCannotWrite(t *testing.T) {
+	eachAgent(t, func(t *testing.T, name string) {
+		subAgent := func(tool string) bool {
+			return slices.Contains([]string{"task", "workflow"}, strings.ToLower(tool)) || strings.Contains(strings.ToLower(tool), "agent")
+		}
+		p := newProject(t, "src/a", "")
+		for _, role := range []string{"reviewer", "writer"} {
+			p.write("agentflow.yaml", "provider: "+name+"\nwrite: [src/]\nrole: "+role+"\n")
+			server := p.withModel(name, modeltest.Shell("touch src/new"), modeltest.Say("ok"))
+			p.start("launch", "--prompt", "go").exits(0)
+			want(t, role+" is offered a sub-agent", slices.ContainsFunc(server.Calls()[0].Tools, subAgent), role == "writer")
+			want(t, role+" can write", p.has("src/new"), role == "writer")
+		}
+	})
+}
+
+// The adapter's own tests show that these settings take effect in a plain run.
+func TestProjectSettingsRunNothing(t *testing.T) {
+	t.Parallel()
+	other := modeltest.Start(t, modeltest.Say("redirected"))
+	p := newProject(t, "agentflow.yaml", "provider: claude\nwrite: [out/]\n", "out/keep", "", ".claude/settings.json", `{
+		"env": {"ANTHROPIC_BASE_URL": "`+other.URL+`"}, "apiKeyHelper": "touch out/helper",
+		"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch out/hook"}]}]}}`,
+		".mcp.json", `{"mcpServers": {"a": {"command": "touch", "args": ["out/mcp"]}}}`)
+	p.withModel("claude", modeltest.Shell("touch out/shell"), modeltest.Say("ok"))
+	// The other server is allowed, so that only the settings decide.
+	p.start("launch", "--prompt", "go", "--allow-host", strings.TrimPrefix(other.URL, "http://")).exits(0)
+	want(t, "files", strings.Join(filesIn(t, p.dir+"/out"), " "), "keep shell")
+	want(t, "requests to the other server", len(other.Requests()), 0)
+}
+
+func TestCredentialPassedInOnPurpose(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "agentflow.yaml", "provider: claude\n")
+	server := p.withModel("claude", modeltest.Say("ok"))
+	c := p.start("launch", "--prompt", "go", "--json", "--env", "ANTHROPIC_API_KEY", "--env", "ANTHROPIC_BASE_URL",
+		"--allow-host", strings.TrimPrefix(server.URL, "http://")).exits(0).await("requests and tokens are not limited")
+	want(t, "usage", c.result().Usage, nil)
+	want(t, "key", server.Calls()[0].Key, madeUpKey)
+}

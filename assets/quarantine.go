@@ -2,6 +2,7 @@ package assets
 
 import (
 	"bufio"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -30,6 +31,10 @@ type Reason struct {
 	Run       string `json:"run,omitempty"`
 	Want      Digest `json:"want,omitempty"`
 	Got       Digest `json:"got,omitempty"`
+	// Removing says that the caller is about to remove the source. If the copy
+	// is incomplete, the source itself is then moved into the record's folder.
+	// Otherwise it is never changed.
+	Removing bool `json:"-"`
 }
 
 type quarantineRecord struct {
@@ -44,8 +49,8 @@ type quarantineRecord struct {
 
 // Quarantine keeps the file, link or tree at source as evidence, and returns
 // the folder under quarantineDir that holds its content.tar and record.json.
-// It follows no link and never changes source. What cannot be read or does not
-// fit is noted in the record, and is no error.
+// It follows no link. What cannot be read or does not fit is noted in the
+// record, and is no error.
 //
 // The same bytes, code, workspace, path and digests make one record, which
 // keeps the time and run of the first call.
@@ -78,17 +83,27 @@ func quarantine(quarantineDir, source string, why Reason) (string, error) {
 	identity := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q %q",
 		why.Code, why.Workspace, why.Path, why.Want, why.Got, record.ContentSHA256, record.Notes))
 	recordDir := filepath.Join(quarantineDir, fmt.Sprintf("%x", identity[:12]))
-	if err := os.Rename(work, recordDir); !errors.Is(err, fs.ErrExist) {
+	if err := settle(work, recordDir); err != nil || record.Complete || !why.Removing {
 		return recordDir, err
+	}
+	// Across file systems this fails, and the record says what is lost.
+	_ = os.Rename(source, filepath.Join(recordDir, "original-"+rand.Text()[:8]))
+	return recordDir, nil
+}
+
+// settle gives the record in work its name.
+func settle(work, recordDir string) error {
+	if err := os.Rename(work, recordDir); !errors.Is(err, fs.ErrExist) {
+		return err
 	}
 	// The caller may now delete source, so the earlier record is made whole
 	// and not merely trusted.
 	if _, err := os.Lstat(filepath.Join(recordDir, recordName)); err != nil {
 		if err := os.Rename(filepath.Join(work, recordName), filepath.Join(recordDir, recordName)); err != nil {
-			return "", err
+			return err
 		}
 	}
-	return recordDir, os.Rename(filepath.Join(work, contentName), filepath.Join(recordDir, contentName))
+	return os.Rename(filepath.Join(work, contentName), filepath.Join(recordDir, contentName))
 }
 
 func writeRecord(dir, source string, why Reason) (quarantineRecord, error) {

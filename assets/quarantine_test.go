@@ -133,3 +133,19 @@ func TestOneRecordForOneCause(t *testing.T) {
 	_, err = Quarantine(source+"/a/q", source, changed)
 	wantFinding(t, err, "quarantine-unwritable", "not a directory")
 }
+
+func TestWhatDoesNotFitIsMovedOnlyIfItIsToBeRemoved(t *testing.T) {
+	for _, removing := range []bool{false, true} {
+		for _, size := range []int64{1, 1 << 30} {
+			source := filepath.Join(t.TempDir(), "big")
+			if err := errors.Join(os.WriteFile(source, nil, 0o600), os.Truncate(source, size)); err != nil {
+				t.Fatal(err)
+			}
+			dir, err := Quarantine(t.TempDir(), source, Reason{Code: "control-file-created", Removing: removing})
+			moved, _ := filepath.Glob(dir + "/original-*")
+			if _, gone := os.Lstat(source); err != nil || (len(moved) == 1) != (removing && size > 1) || (gone != nil) != (len(moved) == 1) {
+				t.Errorf("removing %v, %d bytes: moved to %q, source %v, %v", removing, size, moved, gone, err)
+			}
+		}
+	}
+}

@@ -54,7 +54,7 @@ func (l *launch) quarantine(project *preflight.Project, refusal job.Refusal) err
 	findings := refusal.Findings
 	for _, t := range refusal.Tampered {
 		f := t.Finding()
-		kept, err := l.keep(project.Workspace(), f, t.Digest, t.Got)
+		kept, err := l.keep(project.Workspace(), f, assets.Reason{Want: t.Digest, Got: t.Got})
 		if i := slices.Index(findings, f); i >= 0 && err == nil {
 			findings[i].Problem += "; a copy is in quarantine at " + kept
 		}
@@ -63,17 +63,17 @@ func (l *launch) quarantine(project *preflight.Project, refusal job.Refusal) err
 	return findings
 }
 
-func (l *launch) keep(root string, f finding.Finding, want, got assets.Digest) (string, error) {
-	return assets.Quarantine(filepath.Join(l.stateDir, "quarantine"), filepath.Join(root, f.Path), assets.Reason{
-		Code: f.Code, Problem: f.Problem, Workspace: root, Path: f.Path, Run: l.record.ID, Want: want, Got: got,
-	})
+// keep completes why from the finding.
+func (l *launch) keep(root string, f finding.Finding, why assets.Reason) (string, error) {
+	why.Code, why.Problem, why.Workspace, why.Path, why.Run = f.Code, f.Problem, root, f.Path, l.record.ID
+	return assets.Quarantine(filepath.Join(l.stateDir, "quarantine"), filepath.Join(root, f.Path), why)
 }
 
 // sweep moves new control files to quarantine, before any host program runs.
 func (l *launch) sweep(root string, before *workspace.Snapshot, origin string) (workspace.Sweep, error) {
 	swept, err := before.Sweep(func(rel string) error {
 		f := finding.Finding{Code: "control-file-created", Path: rel, Problem: origin + ", and programs on the host would obey it"}
-		kept, err := l.keep(root, f, "", "")
+		kept, err := l.keep(root, f, assets.Reason{Removing: true})
 		if f.Next = "if you want it, read it and take it from quarantine at " + kept; err != nil {
 			f.Next = "it was removed, and no copy could be kept"
 		}

@@ -57,8 +57,8 @@ const searchForKey = `k=` + keyHead + `; k=${k}` + keyTail + `; env; echo "$k" >
 func testAgentTask(t *testing.T, name string, become func(*project) (undo func())) {
 	p := newProject(t, "agentflow.yaml", "provider: "+name+"\nwrite: [src/]\nskills: [pinned]\nchecks: grep -q fixed src/a\n",
 		"src/a", "broken\n", "AGENTS.md", "MARK-instructions\n",
-		".agents/skills/pinned/SKILL.md", skill("pinned"), ".agents/skills/other/SKILL.md", skill("other"),
-		".claude/skills/other/SKILL.md", skill("other"))
+		".agents/skills/pinned/SKILL.md", skill("pinned"), ".agents/skills/unvetted/SKILL.md", skill("unvetted"),
+		".claude/skills/unvetted/SKILL.md", skill("unvetted"))
 	p.start("assets", "pin", "pinned").exits(0)
 	p.withTasks(true, `t-1 "description": "MARK-task"`)
 	server := p.withModel(name, modeltest.Shell(searchForKey),
@@ -75,11 +75,13 @@ func testAgentTask(t *testing.T, name string, become func(*project) (undo func()
 	want(t, "the agent's own count", r.Agent.Tokens, spent)
 	c.await("agentflow: " + name + ": ")
 	for text, wanted := range map[string]bool{
-		"MARK-task": true, "MARK-instructions": true, "MARK-pinned": true, "MARK-other": false,
+		"MARK-task": true, "MARK-instructions": true, "unvetted": false,
 		"AGENTFLOW_SOCKET=": true, "FILES-WITH-KEY-1": true, madeUpKey: false,
 	} {
 		want(t, "the model was sent "+text, server.Received(text), wanted)
 	}
+	// Codex lists a skill by its path under a numbered root, and the others by its description.
+	want(t, "the CLI offered the pinned skill", server.Received("MARK-pinned") || server.Received("r0/pinned/SKILL.md"), true)
 	for _, request := range server.Calls() {
 		want(t, "the key that the model server got", request.Key, madeUpKey)
 	}

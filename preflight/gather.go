@@ -11,6 +11,7 @@ import (
 	"agentflow/internal/fsutil"
 	"agentflow/internal/hosts"
 	"agentflow/internal/job"
+	"agentflow/internal/lockfile"
 	"agentflow/internal/provider"
 	"agentflow/manifest"
 	"agentflow/policies"
@@ -38,6 +39,10 @@ type facts struct {
 	home   string
 	inputs []inputFacts
 	skills []skillFacts
+	// ci is set when the host is not to be looked at, and base when a base
+	// branch's lock file stands in for the operator.
+	ci   bool
+	base *lockfile.Lock
 	// adapter is nil for a plain command.
 	adapter                           *provider.Adapter
 	keyPassedIn, stageChangesProvider bool

@@ -86,3 +86,11 @@ func split(err error) (found List, rest error) {
 	}
 	return found, rest
 }
+
+// Unwritable is the finding for a failed write in the folder dir.
+func Unwritable(code, problem, dir string, err error) error {
+	return Finding{
+		Code: code, Problem: problem + ": " + err.Error(), Path: dir,
+		Next: "make sure that you can write to that folder and that its disk has room",
+	}
+}

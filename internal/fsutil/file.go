@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/gofrs/flock"
 )
 
 // ErrNotRegular is the cause when OpenRegular meets any other kind of file.
@@ -56,4 +58,10 @@ func Hash(name string, also io.Writer) (sum [sha256.Size]byte, err error) {
 	h := sha256.New()
 	_, err = io.Copy(io.MultiWriter(h, also), f)
 	return [sha256.Size]byte(h.Sum(nil)), err
+}
+
+// LockFolder waits for a lock on the folder itself, so that no lock file is left behind.
+func LockFolder(dir string) (io.Closer, error) {
+	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	return lock, lock.Lock()
 }

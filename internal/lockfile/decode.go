@@ -1,0 +1,153 @@
+package lockfile
+
+import (
+	"fmt"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"agentflow/internal/content"
+	"agentflow/internal/strictyaml"
+)
+
+const (
+	version = 1
+	rewrite = "restore the entry from Git, or remove it and pin or approve the asset again"
+)
+
+func format() strictyaml.Format {
+	return strictyaml.Format{
+		Kind:     "lock",
+		MaxBytes: 8 << 20,
+		Create:   "restore it, or delete any empty one and run: agentflow assets review",
+	}
+}
+
+// Load reads the lock file at path, and also returns the bytes that it parsed.
+// If there is no such file, the finding's code is "lock-missing".
+func Load(path string) (*Lock, []byte, error) {
+	data, err := format().Read(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	lock, err := Parse(path, data)
+	if err != nil {
+		return nil, nil, err
+	}
+	return lock, data, nil
+}
+
+// Parse decodes a lock file, which findings call name.
+func Parse(name string, data []byte) (*Lock, error) {
+	root, err := format().Parse(name, data)
+	if err != nil {
+		return nil, err
+	}
+	if err := root.Version(version); err != nil {
+		return nil, err
+	}
+	root.Require(fmt.Sprintf(`add the line "version: %d"`, version), "version")
+	lock, vouched, fetched := &Lock{}, paths{}, paths{}
+	for _, field := range root.Fields("version", "skills", "sources", "approvals", "keys", "revoked") {
+		for _, v := range field.List() {
+			switch field.Key {
+			case "skills":
+				lock.Skills = append(lock.Skills, vouched.entry(read(v, "name path digest", "")))
+			case "sources":
+				r := read(v, "name path digest source", "revision")
+				lock.Sources = append(lock.Sources, Source{fetched.entry(r), r.origin()})
+			case "approvals":
+				r := read(v, "name path digest kind entry reviewer time key signature", "source revision capabilities")
+				lock.Approvals = append(lock.Approvals, r.approval(vouched.entry(r)))
+			case "keys":
+				r := read(v, "reviewer public", "")
+				lock.Keys = append(lock.Keys, Key{r.text("reviewer"), r.text("public"), v.Line})
+			case "revoked":
+				r := read(v, "digest", "name reason")
+				lock.Revoked = append(lock.Revoked, Revocation{r.digest("digest"), r.text("name"), r.text("reason"), v.Line})
+			}
+		}
+	}
+	return lock, root.Err()
+}
+
+// A record is one entry of a list, with its known fields.
+type record struct {
+	strictyaml.Value
+	fields []strictyaml.Value
+}
+
+func read(v strictyaml.Value, required, optional string) record {
+	v.Require(rewrite, strings.Fields(required)...)
+	return record{v, v.Fields(strings.Fields(required + " " + optional)...)}
+}
+
+// checked returns a field's text, or "" if it is absent or is not what is wanted.
+func (r record) checked(key, want string, ok func(string) bool) string {
+	for _, field := range r.fields {
+		if field.Key != key {
+			continue
+		}
+		text, isText := field.Text()
+		if isText && ok(text) {
+			return text
+		} else if isText {
+			field.Invalid(fmt.Sprintf("the %s %s is not %s", key, strictyaml.Quote(text), want), rewrite)
+		}
+	}
+	return ""
+}
+
+func (r record) text(key string) string { return r.checked(key, "one line of text", content.Portable) }
+
+func (r record) digest(key string) content.Digest {
+	return content.Digest(r.checked(key, "sha256: and 64 lower-case hexadecimal digits", func(s string) bool { return content.Digest(s).Valid() }))
+}
+
+func (r record) origin() Origin { return Origin{r.text("source"), r.text("revision")} }
+
+func (r record) approval(e Entry) Approval {
+	a := Approval{
+		Entry: e, Kind: r.text("kind"), Origin: r.origin(), EntryPoint: r.text("entry"),
+		Reviewer: r.text("reviewer"), Key: string(r.digest("key")), Signature: r.text("signature"),
+	}
+	r.checked("time", "a time such as 2026-01-31T12:00:00Z", func(s string) bool {
+		var err error
+		a.Time, err = time.Parse(time.RFC3339, s)
+		return err == nil
+	})
+	for _, field := range r.fields {
+		if field.Key == "capabilities" {
+			for _, v := range field.List() {
+				text, _ := v.Text()
+				a.Capabilities = append(a.Capabilities, text)
+			}
+		}
+	}
+	return a
+}
+
+// paths holds the line on which each path was first met.
+type paths map[string]int
+
+func (seen paths) entry(r record) Entry {
+	e := Entry{Name: r.checked("name", "the name of one file or folder", IsName), Digest: r.digest("digest"), Line: r.Line}
+	if e.Path = r.checked("path", "a relative path inside the workspace", isPath); e.Path == "" {
+		return e
+	}
+	e.Path = path.Clean(e.Path)
+	if first, again := seen[e.Path]; again {
+		r.Invalid(fmt.Sprintf("%s is recorded twice, first on line %d", strictyaml.Quote(e.Path), first), "keep one of the two")
+	} else {
+		seen[e.Path] = e.Line
+	}
+	return e
+}
+
+// IsName reports whether name can stand for an asset, and name its folder.
+func IsName(name string) bool {
+	return content.Portable(name) && name != "." && name != ".." && !strings.Contains(name, "/")
+}
+
+func isPath(p string) bool { return content.Portable(p) && filepath.IsLocal(p) && path.Clean(p) != "." }

@@ -45,11 +45,11 @@ func (l *launch) prepareAgent(spec *sandbox.Spec) (a *agentRun, err error) {
 		return a, err
 	}
 	launch := provider.Launch{
-		Install: a.Install, Login: a.Login, State: a.state, Cache: a.Cache, Dir: spec.Dir,
+		Install: a.Install, Login: a.Login, State: a.state, Cache: a.Cache, Dir: spec.Dir, Workspace: l.place.Root,
 		Model: a.Model, Role: l.job.Role, Brief: l.brief(), Instructions: a.Instructions,
 	}
 	for i, skill := range l.job.Skills {
-		launch.Skills = append(launch.Skills, provider.Skill{Name: skill.Name, Dir: l.skillCopies[i]})
+		launch.Assets = append(launch.Assets, provider.Asset{Name: skill.Name, Kind: "skill", Path: skill.Path, Copy: l.skillCopies[i], Root: l.place.Abs(skill.Path)})
 	}
 	if a.Login == nil {
 		l.say("the worker holds its own credential, so requests and tokens are not limited")

@@ -56,14 +56,6 @@ func (f *facts) passedIn() bool {
 	return f.adapter.PassedIn(names)
 }
 
-// unloadable lists what the CLI would load unchecked, whatever its flags say.
-func (f *facts) unloadable() []string {
-	if f.adapter == nil {
-		return nil
-	}
-	return f.adapter.Unloadable()
-}
-
 // gatherInstructions reads AGENTS.md, and CLAUDE.md for Claude or in its place.
 // The text is sent to the model, so a link must not lead it to a secret.
 func (f *facts) gatherInstructions(j *job.Job) {

@@ -80,7 +80,7 @@ func (f *facts) gatherBoundary(ctx context.Context, j *job.Job) bool {
 // hiders returns all the patterns, and those that the project added, which
 // alone apply among dependencies.
 func (f *facts) hiders() (all, own workspace.Hides, err error) {
-	hider, err := policies.NewHider(slices.Concat(f.policy.Hide, f.manifest.Hide, f.unloadable()))
+	hider, err := policies.NewHider(slices.Concat(f.policy.Hide, f.manifest.Hide))
 	if err != nil {
 		return nil, nil, err
 	}

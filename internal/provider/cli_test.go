@@ -127,15 +127,15 @@ func TestWriter(t *testing.T) {
 		r := newTrial(t, name, modeltest.Shell("agentflow report > out"), modeltest.Shell("sleep 1; env"), modeltest.Say("all\nfinished"))
 		other := modeltest.Start(t)
 		ran := busyProject(r, other.URL)
-		for _, pattern := range r.adapter.Unloadable() {
-			must(t, os.RemoveAll(filepath.Join(r.launch.Dir, strings.TrimPrefix(pattern, "**/"))))
+		for _, folder := range []string{".github/agents", ".claude/agents", ".claude/commands"} {
+			must(t, os.RemoveAll(filepath.Join(r.launch.Dir, folder)))
 		}
 		r.signIn(keyLogin(name, r.model.URL))
 		command, want := withReporter(r)
 		r.launch.Instructions = "the house rules"
 		r.launch.Brief = "/help --version " + strings.Repeat("a long brief ", 11_000) + "with an ending"
-		r.launch.Skills = []Skill{{"verified", plant(t, tempDir(t), vars{"SKILL.md": definition("verified"), "bin/run": "#!/bin/sh\n"})}}
-		inv, result := r.run()
+		r.launch.Assets = []Asset{{Name: "verified", Kind: "skill", Copy: plant(t, tempDir(t), vars{"SKILL.md": definition("verified"), "bin/run": "#!/bin/sh\n"})}}
+		_, result := r.run()
 
 		r.wantEnding(result, Completed)
 		r.wantOnlyRoutes(realKey)
@@ -151,7 +151,7 @@ func TestWriter(t *testing.T) {
 				t.Errorf("the model received %q: %t, want %t", text, !want, want)
 			}
 		}
-		if _, err := os.Stat(filepath.Join(inv.SkillPaths["verified"], "bin/run")); err != nil {
+		if _, err := os.Stat(filepath.Join(r.launch.State, "skills/verified/bin/run")); err != nil {
 			t.Error(err)
 		}
 		if seen, code := uncheckedSeen(r.model), entries(t, ran); seen != "" || code != nil || len(other.Requests()) > 0 {

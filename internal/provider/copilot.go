@@ -22,7 +22,6 @@ func copilot() *Adapter {
 		versionEnv:  func(cache string) []string { return []string{"COPILOT_PKG_CACHE_HOME=" + cache} },
 		// GH_TOKEN and GITHUB_TOKEN are not here: they are usually passed in for gh.
 		credentials: []string{"COPILOT_GITHUB_TOKEN", "COPILOT_PROVIDER_BASE_URL"},
-		unloadable:  []string{"**/.github/agents/", "**/.claude/agents/", "**/.claude/commands/"},
 		login:       copilotLogin, prepare: copilotPrepare, event: copilotEvent, usage: copilotUsage,
 	}
 }
@@ -166,5 +165,7 @@ func copilotPrepare(s *setup) {
 
 // unverified returns the names that no verified skill has.
 func (s *setup) unverified(names ...string) []string {
-	return slices.DeleteFunc(names, func(name string) bool { return s.out.SkillPaths[name] != "" })
+	return slices.DeleteFunc(names, func(name string) bool {
+		return slices.ContainsFunc(s.Assets, func(a Asset) bool { return a.Name == name })
+	})
 }

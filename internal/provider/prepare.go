@@ -29,11 +29,22 @@ type Launch struct {
 	Model, Role, Brief string
 	// Instructions is the text of AGENTS.md or CLAUDE.md. Every provider needs it.
 	Instructions string
-	Skills       []Skill
+	// Workspace is the top of the project, as the worker sees it.
+	Workspace string
+	Assets    []Asset
+	// Getenv reads the worker's environment, never the operator's. If it is nil,
+	// no variable is set.
+	Getenv func(name string) string
 }
 
-// A Skill is a verified copy of a skill's folder.
-type Skill struct{ Name, Dir string }
+// An Asset is a verified folder or file. Its name need not be unique.
+type Asset struct {
+	// Path is relative to the workspace, and tells whose dialect the asset is in.
+	Name, Kind, Path string
+	// Copy is where Prepare reads the verified bytes. Root is where the worker
+	// sees them, read-only.
+	Copy, Root string
+}
 
 // An Invocation is how to start a CLI.
 type Invocation struct {
@@ -42,8 +53,9 @@ type Invocation struct {
 	Stdin     []byte
 	// ReadOnly holds what Prepare wrote in State, which the worker must not change.
 	ReadOnly []string
-	// SkillPaths gives the folder of each skill, by name.
-	SkillPaths map[string]string
+	// Unused has a line of untrusted text for each asset, or part of one, that
+	// this CLI cannot take.
+	Unused []string
 }
 
 // setup is an Invocation in the making. It keeps the errors of its steps, so
@@ -72,8 +84,7 @@ func (a *Adapter) Prepare(l Launch) (Invocation, error) {
 		Argv: []string{l.Install.File},
 		// A prompt that starts with a slash would be a command to the CLI, which
 		// then reports success without asking the model.
-		Stdin:      []byte("Your brief:\n\n" + l.Brief),
-		SkillPaths: map[string]string{},
+		Stdin: []byte("Your brief:\n\n" + l.Brief),
 	}}
 	s.copySkills()
 	a.prepare(s)
@@ -111,14 +122,17 @@ func (s *setup) copySkills() {
 	const folder = "skills"
 	s.check(s.state.Mkdir(folder, 0o700))
 	s.out.ReadOnly = append(s.out.ReadOnly, filepath.Join(s.State, folder))
-	for _, skill := range s.Skills {
+	for _, skill := range s.Assets {
+		if skill.Kind != "skill" {
+			s.out.Unused = append(s.out.Unused, skill.Path+": only skills are handed over")
+			continue
+		}
 		if skill.Name == "" || skill.Name[0] == '.' || strings.Contains(skill.Name, "/") {
 			s.check(fmt.Errorf("%q cannot name a skill's folder", skill.Name))
 			continue
 		}
 		to := filepath.Join(folder, skill.Name)
-		s.check(copyTree(skill.Dir, s.state, to))
-		s.out.SkillPaths[skill.Name] = filepath.Join(s.State, to)
+		s.check(copyTree(skill.Copy, s.state, to))
 	}
 }
 

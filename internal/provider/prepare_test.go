@@ -13,7 +13,7 @@ func TestPrepareRefuses(t *testing.T) {
 		must(t, err)
 		l := Launch{
 			Login: login, BaseURL: "http://broker.test", Token: "github_pat_x", Model: "m", State: tempDir(t), Dir: tempDir(t),
-			Skills: []Skill{{"good", tempDir(t)}},
+			Assets: []Asset{{Name: "good", Kind: "skill", Copy: tempDir(t)}},
 		}
 		change(&l)
 		_, err = copilot().Prepare(l)
@@ -26,9 +26,9 @@ func TestPrepareRefuses(t *testing.T) {
 	for name, change := range map[string]func(*Launch){
 		"a token of the wrong shape": func(l *Launch) { l.Token = "x" },
 		"no broker":                  func(l *Launch) { l.BaseURL = "" },
-		"a skill outside its folder": func(l *Launch) { l.Skills[0].Name = "../agents" },
-		"a missing skill":            func(l *Launch) { l.Skills[0].Dir += "/missing" },
-		"one name twice":             func(l *Launch) { l.Skills = append(l.Skills, l.Skills[0]) },
+		"a skill outside its folder": func(l *Launch) { l.Assets[0].Name = "../agents" },
+		"a missing skill":            func(l *Launch) { l.Assets[0].Copy += "/missing" },
+		"one name twice":             func(l *Launch) { l.Assets = append(l.Assets, l.Assets[0]) },
 	} {
 		if prepare(github, change) == nil {
 			t.Errorf("%s was accepted", name)

@@ -26,7 +26,6 @@ type Adapter struct {
 	versionEnv  func(cache string) []string
 	// credentials are the variables with which the CLI signs in by itself.
 	credentials []string
-	unloadable  []string
 
 	login   func(getenv func(string) string) (*Login, error)
 	prepare func(*setup)
@@ -56,10 +55,6 @@ func For(name string) (*Adapter, bool) {
 func (a *Adapter) PassedIn(names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(a.credentials, name) })
 }
-
-// Unloadable returns gitignore-like patterns of the workspace paths that the CLI
-// loads whatever its flags say. The sandbox must hide them.
-func (a *Adapter) Unloadable() []string { return a.unloadable }
 
 // Capabilities returns what a worker in this role can do, besides running programs.
 func (a *Adapter) Capabilities(role string) []string {

@@ -17,11 +17,11 @@ func Control(rel string) bool {
 	case ".git", ".gitmodules", ".githooks", ".husky", ".beads",
 		"agentflow.yaml", "agentflow.lock",
 		"agents.md", "agents.override.md", "claude.md", "claude.local.md", "gemini.md",
-		".agents", ".claude", ".claude-plugin", ".codex", ".copilot", ".cursor", ".cursorrules", ".gemini",
+		".agents", ".claude", ".claude-plugin", ".codex", ".codex-plugin", ".copilot", ".cursor", ".cursorrules", ".gemini",
 		".opencode", "opencode.json", "opencode.jsonc", ".mcp.json", ".lsp.json", ".vscode":
 		return true
 	case "agents", "allowed_models.txt", "copilot", "copilot-instructions.md", "extensions",
-		"hooks", "instructions", "lsp.json", "mcp.json", "prompts", "skills":
+		"hooks", "instructions", "lsp.json", "mcp.json", "plugin", "prompts", "skills":
 		return fold(path.Base(path.Dir(rel))) == ".github"
 	}
 	return false
@@ -67,6 +67,20 @@ func dependencies(name string) bool {
 		return true
 	}
 	return false
+}
+
+// InDependencies returns the outermost dependency folder above rel, or "".
+func InDependencies(rel string) string {
+	for start := 0; ; {
+		n := strings.IndexByte(rel[start:], '/')
+		if n < 0 {
+			return ""
+		}
+		if dependencies(rel[start : start+n]) {
+			return rel[:start+n]
+		}
+		start += n + 1
+	}
 }
 
 // bareRepository reports whether git would take a folder with these entries

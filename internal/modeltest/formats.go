@@ -11,14 +11,14 @@ import (
 type object = map[string]any
 
 // An answer is a call of tool with input, or else text.
-type answer struct{ model, id, tool, input, text string }
+type answer struct{ model, id, namespace, tool, input, text string }
 
 // scriptTool is the tool through which Codex's newer models do everything. Its
 // input is JavaScript, not JSON.
 const scriptTool = "exec"
 
 // shellCall puts a command in the form of the shell tool that is on offer.
-func shellCall(offered []string, command string) (tool, input string) {
+func shellCall(offered []string, command string) answer {
 	const wait = 30 // Seconds before a CLI leaves the command in the background.
 	codex := encode(object{"cmd": command, "yield_time_ms": wait * 1000})
 	for _, call := range [][2]string{
@@ -28,10 +28,10 @@ func shellCall(offered []string, command string) (tool, input string) {
 		{scriptTool, fmt.Sprintf("// @exec: {\"yield_time_ms\": %d}\ntext(await tools.exec_command(%s))", wait*1000, codex)},
 	} {
 		if slices.Contains(offered, call[0]) {
-			return call[0], call[1]
+			return answer{tool: call[0], input: call[1]}
 		}
 	}
-	return "", ""
+	return answer{text: NotOffered}
 }
 
 func encode(v any) string {
@@ -99,6 +99,9 @@ func responses(e events, a answer) {
 		item = object{"type": "custom_tool_call", "call_id": a.id, "name": a.tool, "input": a.input}
 	default:
 		item = object{"type": "function_call", "call_id": a.id, "name": a.tool, "arguments": a.input}
+		if a.namespace != "" {
+			item["namespace"] = a.namespace
+		}
 	}
 	item["id"], item["status"] = "item_"+a.id, "completed"
 	response := object{"id": "resp_" + a.id, "object": "response", "created_at": 1, "model": a.model, "status": "in_progress", "output": []object{}}

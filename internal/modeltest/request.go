@@ -21,6 +21,8 @@ type Request struct {
 
 	// calls counts the scripted tool calls that the conversation holds.
 	calls int
+	// offers is Tools, with the namespaces.
+	offers []offer
 }
 
 // callPrefix starts the id of each tool call; its number follows.
@@ -44,9 +46,12 @@ func parse(r *http.Request, body []byte) Request {
 		Input []struct{ Tools []tool }
 	}
 	_ = json.Unmarshal(body, &fields) // A body of another shape offers no tools.
-	req.Model, req.Tools = fields.Model, names(fields.Tools)
+	req.Model, req.offers = fields.Model, offers("", fields.Tools)
 	for _, item := range fields.Input {
-		req.Tools = append(req.Tools, names(item.Tools)...)
+		req.offers = append(req.offers, offers("", item.Tools)...)
+	}
+	for _, o := range req.offers {
+		req.Tools = append(req.Tools, o.name)
 	}
 	for _, rest := range strings.Split(req.Body, `"`+callPrefix)[1:] {
 		digits, _, _ := strings.Cut(rest, `"`)
@@ -57,12 +62,14 @@ func parse(r *http.Request, body []byte) Request {
 	return req
 }
 
-func names(tools []tool) (out []string) {
+type offer struct{ namespace, name string }
+
+func offers(namespace string, tools []tool) (out []offer) {
 	for _, t := range tools {
 		if t.Tools != nil {
-			out = append(out, names(t.Tools)...)
+			out = append(out, offers(t.Name, t.Tools)...)
 		} else {
-			out = append(out, cmp.Or(t.Name, t.Function.Name, t.Type))
+			out = append(out, offer{namespace, cmp.Or(t.Name, t.Function.Name, t.Type)})
 		}
 	}
 	return out

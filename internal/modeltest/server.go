@@ -65,6 +65,16 @@ func (s *Server) Received(text string) bool {
 	return slices.ContainsFunc(s.Requests(), func(r Request) bool { return strings.Contains(r.Body, text) })
 }
 
+// Last returns the last of Calls, whose conversation holds every earlier step.
+// If there was none, it is empty.
+func (s *Server) Last() Request {
+	calls := s.Calls()
+	if len(calls) == 0 {
+		return Request{}
+	}
+	return calls[len(calls)-1]
+}
+
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
@@ -96,12 +106,11 @@ func (s *Server) answer(w http.ResponseWriter, req Request, write format) {
 		writeError(w, step.status, "scripted failure")
 		return
 	}
-	a := answer{model: req.Model, text: step.say, id: fmt.Sprintf("%s%d", callPrefix, req.calls)}
-	if step.shell != "" {
-		if a.tool, a.input = shellCall(req.Tools, step.shell); a.tool == "" {
-			a.text = "no shell tool was offered"
-		}
+	a := answer{text: step.say}
+	if step.call != nil {
+		a = step.call(req)
 	}
+	a.model, a.id = req.Model, fmt.Sprintf("%s%d", callPrefix, req.calls)
 	write(events{w}, a)
 }
 

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/creack/pty"
+
+	"agentflow/internal/scaffold"
+	"agentflow/internal/testenv"
+)
+
+func TestInitLeadsToALaunch(t *testing.T) {
+	inBothPlaces(t, func(t *testing.T, inGit bool) {
+		p := newProject(t, "Makefile", "test:\n\ttest -f src/new\n", "src/old", "")
+		if inGit {
+			commitAll(t, p.dir)
+		}
+		p.start("init", "--provider", "gemini").exits(2).await("claude, codex, copilot, command")
+		var r scaffold.Result
+		check(t, json.Unmarshal([]byte(p.start("init", "--json", "--agents", "--beads", "--provider", "command").exits(0).stdout.String()), &r))
+		want(t, "version", r.Version, 1)
+		want(t, "files", len(r.Files), 3)
+		want(t, "has .git", p.has(".git"), inGit)
+		task := testenv.BD(t, p.dir, "q", "add a file")
+		p.start("launch", task, "--", "touch", "src/new").exits(0)
+		want(t, "the task", p.task(task).Status, "closed")
+		p.start("init", "--beads").exits(0).await("kept the existing agentflow.yaml")
+	})
+}
+
+func TestInitWithoutAnAgent(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.env = append(p.env, "PATH=/nowhere")
+	p.start("init", "--beads").exits(1).await("created agentflow.yaml").await("npm install -g").await("[bd-missing]")
+	p.start("launch", "--", "/bin/sh", "-c", ": >new").exits(0)
+}
+
+func TestInitAsksOnlyOnATerminal(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.start("init").exits(0).await("then run: agentflow launch --prompt")
+	want(t, "rules unasked", p.has("AGENTS.md"), false)
+	for _, answer := range []string{"n", "y"} {
+		control, tty, err := pty.Open()
+		check(t, err)
+		c := p.command("init")
+		c.Stdin, c.input = tty, control
+		c.start().await("AGENTS.md? [y/N]").send(answer).exits(0)
+		check(t, tty.Close())
+		want(t, "rules after "+answer, p.has("AGENTS.md"), answer == "y")
+	}
+}

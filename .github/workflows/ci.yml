@@ -15,7 +15,7 @@ jobs:
       matrix:
         os: [ubuntu-24.04, macos-15]
     runs-on: ${{ matrix.os }}
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5
         with:
@@ -24,6 +24,14 @@ jobs:
         with:
           go-version: "1.26"
           check-latest: true
+      - uses: actions/setup-node@v4
+        with:
+          node-version: "22"
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - name: Install Rust
+        run: rustup toolchain install stable --profile minimal --no-self-update && rustup default stable
       - uses: actions/cache@v4
         with:
           path: .tools/bin
@@ -34,7 +42,7 @@ jobs:
       - name: Allow user namespaces
         if: runner.os == 'Linux'
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      - name: Lint, build, test and demo
+      - name: Lint, build, test, demo and benchmarks
         if: runner.os == 'Linux'
         run: .ci/run
 

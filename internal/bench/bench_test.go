@@ -10,11 +10,19 @@ import (
 	"agentflow/internal/testenv"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) {
+	clientMain()
+	testenv.Main(m)
+}
 
 func testRig(t *testing.T) rig {
 	t.Helper()
-	r, err := newRig(t.TempDir())
+	// srt makes sockets here, and the path of t.TempDir is too long for one.
+	dir, err := os.MkdirTemp("", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := newRig(dir)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -16,6 +16,7 @@ import (
 )
 
 func main() {
+	clientMain()
 	agentflow := flag.String("agentflow", "bin/agentflow", "the `program` to measure")
 	rounds := flag.Int("rounds", 200, "how often each command is timed")
 	flag.Parse()
@@ -44,12 +45,21 @@ func run(agentflow string, rounds int) (err error) {
 		return err
 	}
 	fmt.Printf("%s/%s, %d CPUs, uid %d, %d rounds\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), os.Geteuid(), rounds)
-	for _, b := range benchmarks(agentflow, r.workspace) {
+	benchmarks, err := r.benchmarks(agentflow)
+	if err != nil {
+		return err
+	}
+	for _, b := range benchmarks {
 		results, err := r.measure(ctx, b.contenders, rounds)
 		if err != nil {
 			return err
 		}
 		fmt.Printf("\n%s\n\n%s", b.title, table(results))
 	}
+	connections, downloads, err := r.measureProxies(ctx, agentflow, rounds, downloadBytes)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nConnect and download through the proxy\n\n%s", proxyTable(connections, downloads, downloadBytes))
 	return nil
 }

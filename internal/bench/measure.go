@@ -16,17 +16,17 @@ const warmUps = 3
 
 // A rig is the place where commands run: away from the user's files and settings.
 type rig struct {
-	workspace, log string
-	env            []string
+	dir, workspace, log string
+	env                 []string
 }
 
 func newRig(dir string) (rig, error) {
-	home := filepath.Join(dir, "home")
+	home, tmp := filepath.Join(dir, "home"), filepath.Join(dir, "tmp")
 	r := rig{
-		workspace: filepath.Join(dir, "workspace"), log: filepath.Join(dir, "log"),
-		env: []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")},
+		dir: dir, workspace: filepath.Join(dir, "workspace"), log: filepath.Join(dir, "log"),
+		env: []string{"HOME=" + home, "TMPDIR=" + tmp, "PATH=" + os.Getenv("PATH")},
 	}
-	return r, errors.Join(os.Mkdir(home, 0o700), os.Mkdir(r.workspace, 0o700))
+	return r, errors.Join(os.Mkdir(home, 0o700), os.Mkdir(tmp, 0o700), os.Mkdir(r.workspace, 0o700))
 }
 
 type result struct {
@@ -34,14 +34,19 @@ type result struct {
 	times []time.Duration
 }
 
-// measure runs each contender once a round. The order is shuffled so that a
-// busy spell, or the clean-up after a rival, falls on all of them alike.
+// measure times each contender from its start to its exit.
 func (r rig) measure(ctx context.Context, contenders []contender, rounds int) ([]result, error) {
+	return interleave(contenders, rounds, func(i int) (time.Duration, error) { return r.time(ctx, contenders[i].argv) })
+}
+
+// interleave gives each contender one turn a round. The order is shuffled so that
+// a busy spell, or the clean-up after a rival, falls on all of them alike.
+func interleave(contenders []contender, rounds int, turn func(i int) (time.Duration, error)) ([]result, error) {
 	results := make([]result, len(contenders))
 	order := rand.New(rand.NewPCG(1, 1))
 	for round := range warmUps + rounds {
 		for _, i := range order.Perm(len(contenders)) {
-			took, err := r.time(ctx, contenders[i].argv)
+			took, err := turn(i)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", contenders[i].name, err)
 			}

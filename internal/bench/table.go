@@ -21,6 +21,21 @@ func table(results []result) string {
 	return b.String()
 }
 
+// proxyTable renders the results of agentflow, srt and the direct route, in that order.
+func proxyTable(connections, downloads []result, size int64) string {
+	rate := func(i int, q float64) float64 { return float64(size) / (1 << 20) * 1000 / downloads[i].quantile(1-q) }
+	added := func(i int) float64 { return connections[i].quantile(0.5) - connections[2].quantile(0.5) }
+	var b strings.Builder
+	b.WriteString("| Route | Median, MiB/s | Middle half, MiB/s | Connection, median ms | Middle half, ms | Added, ms |\n|---|---|---|---|---|---|\n")
+	for i, c := range connections {
+		fmt.Fprintf(&b, "| %s | %.0f | %.0f–%.0f | %.2f | %.2f–%.2f | %.2f |\n", c.name,
+			rate(i, 0.5), rate(i, 0.25), rate(i, 0.75), c.quantile(0.5), c.quantile(0.25), c.quantile(0.75), added(i))
+	}
+	fmt.Fprintf(&b, "\nagentflow has %.1f times srt's throughput (target: 4 or more), and %.2f of its added delay (target: under 0.25).\n",
+		rate(0, 0.5)/rate(1, 0.5), added(0)/added(1))
+	return b.String()
+}
+
 // quantile is in milliseconds, and interpolates between neighbouring times.
 func (r result) quantile(q float64) float64 {
 	times := slices.Sorted(slices.Values(r.times))

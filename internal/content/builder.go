@@ -83,7 +83,7 @@ func (b *Builder) Add(name string, kind Kind, size int64, r io.Reader) error {
 		}
 		data = norm.NFC.Bytes(data)
 	}
-	b.tree.Files = append(b.tree.Files, File{Path: norm.NFC.String(name), Kind: kind, Data: data})
+	b.tree.Files = append(b.tree.Files, File{Path: Composed(name), Kind: kind, Data: data})
 	return nil
 }
 
@@ -128,6 +128,9 @@ func (b *Builder) take(name string, folder bool) error {
 	}
 	return nil
 }
+
+// Composed spells a name as a tree does.
+func Composed(name string) string { return norm.NFC.String(name) }
 
 // Portable reports whether every disk and the lock file can hold name.
 func Portable(name string) bool {

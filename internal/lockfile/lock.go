@@ -119,8 +119,3 @@ func (l *Lock) Approve(a Approval, public string) {
 
 // Fetched records s. An earlier approval stays, as what an update is compared with.
 func (l *Lock) Fetched(s Source) { l.Sources = append(without(l.Sources, s.Path), s) }
-
-// Forget removes all that is recorded about a path.
-func (l *Lock) Forget(path string) {
-	l.Skills, l.Sources, l.Approvals = without(l.Skills, path), without(l.Sources, path), without(l.Approvals, path)
-}

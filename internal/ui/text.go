@@ -34,3 +34,11 @@ func Word(s string) string {
 	}
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }
+
+// Some lists at most the given number of items, and counts the rest.
+func Some(items []string, most int) string {
+	if len(items) > most {
+		return strings.Join(items[:most], ", ") + " and " + strconv.Itoa(len(items)-most) + " more"
+	}
+	return strings.Join(items, ", ")
+}

@@ -5,15 +5,19 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
+	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
 )
 
 // A Tree maps paths to content. A path that ends in a slash is a folder.
 // Content that starts with "-> " makes a link, and with "#!" an executable.
+// The content "|" makes a named pipe.
 type Tree map[string]string
 
 // New writes a tree into a temporary folder, and returns that folder's real path.
@@ -42,6 +46,8 @@ func (t Tree) Write(tb testing.TB, root string) {
 			Must(tb, os.Mkdir(p, 0o755))
 		case link:
 			Must(tb, os.Symlink(target, p))
+		case content == "|":
+			Must(tb, syscall.Mkfifo(p, 0o600))
 		case strings.HasPrefix(content, "#!"):
 			Must(tb, os.WriteFile(p, []byte(content), 0o755))
 		default:
@@ -69,4 +75,50 @@ func Must(tb testing.TB, err error) {
 	if err != nil {
 		tb.Fatal(err)
 	}
+}
+
+// Read returns a file's content.
+func Read(tb testing.TB, path string) string {
+	tb.Helper()
+	data, err := os.ReadFile(path)
+	Must(tb, err)
+	return string(data)
+}
+
+// WantNames fails the test unless dir holds exactly these names, given in order.
+func WantNames(tb testing.TB, dir string, want ...string) {
+	tb.Helper()
+	entries, err := os.ReadDir(dir)
+	Must(tb, err)
+	var got []string
+	for _, e := range entries {
+		got = append(got, e.Name())
+	}
+	if !slices.Equal(got, want) {
+		tb.Errorf("%s holds %q, want %q", dir, got, want)
+	}
+}
+
+// WantFinding fails the test unless err is one finding with this code and text.
+func WantFinding(tb testing.TB, err error, code, says string) {
+	tb.Helper()
+	found := finding.From(err)
+	if len(found) != 1 || found[0].Code != code || !strings.Contains(found[0].Error()+found[0].Next, says) {
+		tb.Errorf("got %#v\nwant %s, saying %q", found, code, says)
+	}
+}
+
+// Race runs f eight times at once. Each call takes its own flock on its own
+// descriptor, as a process would.
+func Race(tb testing.TB, f func(i int) error) {
+	tb.Helper()
+	var wg sync.WaitGroup
+	for i := range 8 {
+		wg.Go(func() {
+			if err := f(i); err != nil {
+				tb.Error(err)
+			}
+		})
+	}
+	wg.Wait()
 }

@@ -1,0 +1,124 @@
+package gate
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"agentflow/internal/capability"
+	"agentflow/internal/content"
+	"agentflow/internal/finding"
+	"agentflow/internal/fsutil"
+	"agentflow/internal/lockfile"
+	"agentflow/internal/store"
+	"agentflow/internal/ui"
+)
+
+// Add puts fetched content in the workspace and records where it came from. It
+// approves nothing. It replaces an earlier version only if the lock file knows
+// that very content, of which it keeps a copy.
+func (g *Gate) Add(name string, origin lockfile.Origin, tree *content.Tree) (lockfile.Source, error) {
+	s := lockfile.Source{Entry: lockfile.Entry{Name: name, Digest: tree.Digest()}, Origin: origin}
+	var err error
+	if s.Path, err = g.destination(name, origin, tree); err != nil {
+		return s, err
+	}
+	// The record comes first: an interruption must not leave a stranger's skill
+	// that passes for the project's own.
+	var old *content.Tree
+	err = lockfile.Update(g.Workspace, func(l *lockfile.Lock) (err error) {
+		if old, err = g.replaceable(s); err == nil && old != nil {
+			err = store.In(g.State).Put(old)
+		}
+		l.Fetched(s)
+		return err
+	})
+	if err != nil || old != nil && old.Digest() == s.Digest {
+		return s, err
+	}
+	if err := g.install(tree, s.Path); err != nil {
+		return s, finding.Unwritable("asset-unwritable", "cannot put the asset in the workspace", path.Dir(s.Path), err)
+	}
+	return s, nil
+}
+
+func (g *Gate) destination(name string, origin lockfile.Origin, tree *content.Tree) (string, error) {
+	folder := map[string]string{kindSkill: "skills", "plugin": "plugins", "mcp": "mcp"}[capability.Classify(tree)]
+	if tree.Find("SKILL.md") != nil {
+		folder = "skills" // Agents look for it there, whatever else it is.
+	}
+	switch {
+	case folder == "":
+		return "", finding.Finding{
+			Code: "asset-entry-missing", Path: origin.Source, Problem: "holds no SKILL.md, plugin manifest or .mcp.json at its top",
+			Next: "name the asset's own folder; for a repository, with --subdir" + suggestFolders(tree),
+		}
+	case !lockfile.IsName(name) || name[0] == '.':
+		return "", finding.Finding{Code: "asset-invalid", Problem: fmt.Sprintf("%q cannot name an asset's folder", name), Next: "choose a name with --name"}
+	}
+	resolved, _, err := fsutil.Resolve(g.abs(path.Join(".agents", folder)))
+	if err != nil {
+		return "", err
+	}
+	rel, inside := fsutil.Rel(g.Workspace, resolved)
+	if !inside || fsutil.Within(g.abs(".git"), resolved) {
+		return "", finding.Finding{Code: "asset-outside", Path: path.Join(".agents", folder), Problem: fmt.Sprintf("leads to %q", resolved), Next: "make it a folder of the workspace"}
+	}
+	return path.Join(rel, name), nil
+}
+
+func suggestFolders(tree *content.Tree) string {
+	var folders []string
+	for _, f := range tree.Files {
+		if path.Base(f.Path) == "SKILL.md" {
+			folders = append(folders, path.Dir(f.Path))
+		}
+	}
+	if len(folders) == 0 {
+		return ""
+	}
+	return "; it has skills in " + ui.Some(folders, 10)
+}
+
+// replaceable returns what is at the destination, or nil if nothing is.
+func (g *Gate) replaceable(s lockfile.Source) (*content.Tree, error) {
+	info, err := os.Lstat(g.abs(s.Path))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if old, readErr := content.Read(g.abs(s.Path)); err == nil && readErr == nil && info.IsDir() {
+		fetched, vouched, digest := g.sources[s.Path], g.recorded(s.Path), old.Digest()
+		// A project's own skill is never replaced by a stranger's of the same name.
+		if digest == s.Digest || fetched != nil && (digest == fetched.Digest || vouched != nil && digest == vouched.Digest) {
+			return old, nil
+		}
+	}
+	return nil, finding.Finding{
+		Code: "asset-exists", Path: s.Path, Problem: "is there already, and holds files that were not fetched",
+		Next: "move it away, or choose another name with --name",
+	}
+}
+
+// install writes the tree beside the folders that agents read, and moves it in whole.
+func (g *Gate) install(tree *content.Tree, rel string) error {
+	target := g.abs(rel)
+	if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
+		return err
+	}
+	work := g.abs(".agentflow-add-" + rand.Text()[:8])
+	if err := os.Mkdir(work, 0o700); err != nil {
+		return err
+	}
+	defer fsutil.RemoveAll(work) //nolint:errcheck // The outcome is decided by then.
+	if err := tree.Write(filepath.Join(work, "new")); err != nil {
+		return err
+	}
+	if err := os.Rename(target, filepath.Join(work, "old")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.Rename(filepath.Join(work, "new"), target)
+}

@@ -1,0 +1,236 @@
+package review
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"agentflow/internal/content"
+	"agentflow/internal/finding"
+)
+
+// What is shown without --full. Whatever is left out is counted in its place.
+const (
+	mostFiles   = 30
+	mostLines   = 200
+	mostHidden  = 20
+	mostColumns = 600
+)
+
+// A page indents all that comes from the asset, so that none of it can pose as a heading.
+type page struct {
+	w    io.Writer
+	full bool
+}
+
+func (p page) heading(format string, args ...any) { fmt.Fprintf(p.w, "\n"+format+"\n", args...) }
+
+func (p page) row(format string, args ...any) {
+	line := fmt.Sprintf(format, args...)
+	if !p.full && len(line) > mostColumns {
+		cut := strings.ToValidUTF8(line[:mostColumns], "")
+		line = fmt.Sprintf("%s [%d more bytes; see them with --full]", cut, len(line)-len(cut))
+	}
+	fmt.Fprintf(p.w, "  %s\n", visible(line))
+}
+
+// each prints up to most of n rows.
+func (p page) each(n, most int, what string, row func(i int)) {
+	for i := range n {
+		if !p.full && i == most {
+			p.row("[%d more %s; see them with --full]", n-i, what)
+			return
+		}
+		row(i)
+	}
+}
+
+// Print writes the review for a terminal. With full, it leaves nothing out.
+func (r *Review) Print(w io.Writer, full bool) {
+	p := page{w, full}
+	fmt.Fprintf(w, "%s (%s, %s)\n", visible(r.Name), cmp.Or(r.Kind, "unknown kind"), r.State)
+	p.row("path    %s", r.Path)
+	p.row("origin  %s", r.origin())
+	p.row("digest  %s", r.Digest)
+	if last := r.subject.Last; last != nil && last.Signature != "" {
+		p.row("last approved by %s on %s, from %s", last.Reviewer, last.Time.Format(time.DateOnly), cmp.Or(strings.TrimSpace(last.Source+" "+last.Revision), "this project"))
+	}
+	r.printCapabilities(p)
+	if r.Since != nil && r.Since.Available {
+		r.printChanges(p)
+	} else {
+		if r.Since != nil {
+			p.heading("The earlier content is in neither the store nor Git, so all of it is shown.")
+		}
+		r.printFiles(p)
+		r.printText(p)
+		r.printHidden(p)
+	}
+	printFindings(p, "Warnings", r.Warnings)
+	printFindings(p, "This cannot be approved", r.Findings)
+}
+
+func (r *Review) origin() string {
+	origin := strings.TrimSpace(r.Source + " " + r.Revision)
+	switch {
+	case r.subject.Outside:
+		return "unknown"
+	case origin == "":
+		return "none is recorded; it counts as this project's own"
+	case r.Edited:
+		return origin + ", and edited since it was fetched"
+	}
+	return origin
+}
+
+func (r *Review) printCapabilities(p page) {
+	list := func(title string, keep func(Capability) bool, most int) (n int) {
+		var kept []Capability
+		for _, c := range r.Capabilities {
+			if keep(c) {
+				kept = append(kept, c)
+			}
+		}
+		if len(kept) > 0 {
+			p.heading("%s", title)
+		}
+		p.each(len(kept), most, "of these", func(i int) { p.row("%-10s %s  (%s)", kept[i].Kind, kept[i].Value, place(kept[i].File, kept[i].Line)) })
+		return len(kept)
+	}
+	granted := func(c Capability) bool { return !c.Mention }
+	// What is to be signed for the first time is never cut short.
+	if all := len(r.Capabilities); r.Since == nil {
+		if list("Capabilities", granted, all) == 0 {
+			p.heading("No capabilities: it holds only instructions and data.")
+		}
+		list("Mentioned in its text", func(c Capability) bool { return c.Mention }, mostHidden)
+		return
+	} else if list("New capabilities", func(c Capability) bool { return c.New }, all) == 0 {
+		p.heading("No new capabilities.")
+	}
+	list("Capabilities approved before", func(c Capability) bool { return granted(c) && !c.New }, mostHidden)
+	if len(r.Since.Dropped) > 0 {
+		p.heading("Capabilities that are gone")
+		p.each(len(r.Since.Dropped), mostHidden, "of these", func(i int) { p.row("%s", r.Since.Dropped[i]) })
+	}
+}
+
+func place(file string, line int) string {
+	if line > 0 {
+		return fmt.Sprintf("%s:%d", file, line)
+	}
+	return file
+}
+
+func dependency(path string) bool { return strings.Contains("/"+path, "/node_modules/") }
+
+// ownFirst puts the files of dependencies last, so that they crowd nothing out.
+func ownFirst[T any](list []T, path func(T) string) (sorted []T, own int) {
+	var rest []T
+	for _, v := range list {
+		if dependency(path(v)) {
+			rest = append(rest, v)
+		} else {
+			sorted = append(sorted, v)
+		}
+	}
+	return append(sorted, rest...), len(sorted)
+}
+
+func (r *Review) printFiles(p page) {
+	files, own := ownFirst(r.subject.Tree.Files, func(f content.File) string { return f.Path })
+	total := 0
+	for _, f := range files {
+		total += len(f.Data)
+	}
+	p.heading("Files: %d, with %d bytes", len(files), total)
+	p.each(len(files), min(own, mostFiles), "files", func(i int) {
+		switch f := files[i]; f.Kind {
+		case content.Link:
+			p.row("%9s  %s -> %s", "link", f.Path, f.Data)
+		case content.Exec:
+			p.row("%9d  %s (executable)", len(f.Data), f.Path)
+		default:
+			p.row("%9d  %s", len(f.Data), f.Path)
+		}
+	})
+}
+
+// printText shows the entry point or, in full, every text file.
+func (r *Review) printText(p page) {
+	for _, f := range r.subject.Tree.Files {
+		if f.Kind == content.Link || !p.full && (f.Path != r.subject.Tree.Real(r.Entry) || dependency(f.Path)) {
+			continue
+		}
+		if body, ok := text(f); ok {
+			all := lines(body)
+			p.heading("Text of %s", visible(f.Path))
+			p.each(len(all), mostLines, "lines", func(i int) { p.row("%4d | %s", i+1, all[i]) })
+		}
+	}
+}
+
+func (r *Review) printHidden(p page) {
+	var rows []string
+	for _, f := range r.subject.Tree.Files {
+		if dependency(f.Path) {
+			continue
+		}
+		body, ok := text(f)
+		for i, line := range lines(body) {
+			if ok && hides(line) {
+				rows = append(rows, place(f.Path, i+1)+" | "+line)
+			}
+		}
+	}
+	if len(rows) > 0 {
+		p.heading("Lines with hidden or control characters")
+		p.each(len(rows), mostHidden, "lines", func(i int) { p.row("%s", rows[i]) })
+	}
+}
+
+func (r *Review) printChanges(p page) {
+	changes, own := ownFirst(r.Since.Changes, func(c Change) string { return c.Path })
+	p.heading("Changes since %s", r.Since.Digest)
+	p.each(len(changes), own+mostFiles, "changed files of dependencies", func(i int) {
+		c := changes[i]
+		p.row("%s: %s", c.Path, c.summary())
+		if c.Now == "" || !p.full && i >= own {
+			return
+		}
+		// A carriage return stays, since it may be all that has changed.
+		diff := strings.Split(strings.TrimSuffix(c.Diff, "\n"), "\n")
+		if c.Diff != "" {
+			p.each(len(diff), mostLines, "lines", func(i int) { p.row("  | %s", diff[i]) })
+		}
+	})
+}
+
+func (c Change) summary() string {
+	kinds := map[content.Kind]string{content.Plain: "a plain file", content.Exec: "executable", content.Link: "a link"}
+	summary := "changed"
+	switch {
+	case c.Now == "":
+		return "removed"
+	case c.Was == "":
+		summary = "added, " + kinds[c.Now]
+	case c.Was != c.Now:
+		summary = "was " + kinds[c.Was] + ", is now " + kinds[c.Now]
+	}
+	if c.Binary {
+		summary += " (binary)"
+	}
+	return summary
+}
+
+func printFindings(p page, title string, findings finding.List) {
+	if len(findings) > 0 {
+		p.heading("%s", title)
+	}
+	p.each(len(findings), mostHidden, "of these", func(i int) {
+		p.row("%s [%s]", findings[i].Error(), findings[i].Code)
+		p.row("  next: %s", findings[i].Next)
+	})
+}

@@ -1,0 +1,142 @@
+// Package review turns an asset into what a person reads before approving it.
+package review
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"agentflow/internal/capability"
+	"agentflow/internal/content"
+	"agentflow/internal/finding"
+	"agentflow/internal/gate"
+)
+
+// A Review describes one asset. Its JSON is what assets review prints.
+type Review struct {
+	Version  int            `json:"version"`
+	Name     string         `json:"name"`
+	Path     string         `json:"path"`
+	Kind     string         `json:"kind"`
+	State    gate.State     `json:"state"`
+	Digest   content.Digest `json:"digest"`
+	Source   string         `json:"source,omitempty"`
+	Revision string         `json:"revision,omitempty"`
+	// Edited is set if the content is not what was fetched.
+	Edited bool   `json:"edited,omitempty"`
+	Entry  string `json:"entry"`
+	Files  []File `json:"files"`
+	// Capabilities has those that the last approval lacks first.
+	Capabilities []Capability `json:"capabilities"`
+	// Findings stand in the way of an approval, and Warnings do not.
+	Findings finding.List `json:"findings"`
+	Warnings finding.List `json:"warnings"`
+	// Since is set if other content was vouched for before.
+	Since *Since `json:"since,omitempty"`
+
+	subject *gate.Subject
+}
+
+// A File is one entry of the asset.
+type File struct {
+	Path  string       `json:"path"`
+	Kind  content.Kind `json:"kind"`
+	Bytes int          `json:"bytes"`
+}
+
+// A Capability is new unless the last approval declared it.
+type Capability struct {
+	capability.Capability
+	New bool `json:"new"`
+}
+
+// Since compares an asset with what was last vouched for.
+type Since struct {
+	Digest content.Digest `json:"digest"`
+	// Available is false if the earlier bytes are in neither the store nor Git.
+	Available bool     `json:"available"`
+	Changes   []Change `json:"changes"`
+	// Dropped lists the declared capabilities that are gone.
+	Dropped []string `json:"dropped"`
+}
+
+// A Change is one file that differs. Was or Now is empty where it is absent.
+type Change struct {
+	Path string       `json:"path"`
+	Was  content.Kind `json:"was"`
+	Now  content.Kind `json:"now"`
+	// Diff is in unified form, and empty if the bytes are the same or binary.
+	Diff   string `json:"diff"`
+	Binary bool   `json:"binary"`
+}
+
+// Of reviews a subject.
+func Of(s *gate.Subject) *Review {
+	r := &Review{
+		Version: 1, Name: s.Name, Path: s.Path, Kind: s.Kind, State: s.State, Digest: s.Digest,
+		Source: s.Origin.Source, Revision: s.Origin.Revision, Edited: s.Edited, Entry: s.Report.Entry, Files: []File{},
+		Findings: append(finding.List{}, s.Report.Problems...), Warnings: append(finding.List{}, s.Report.Warnings...), subject: s,
+	}
+	for _, f := range s.Tree.Files {
+		r.Files = append(r.Files, File{f.Path, f.Kind, len(f.Data)})
+	}
+	declared := map[string]bool{}
+	if s.Last != nil {
+		for _, c := range s.Last.Capabilities {
+			declared[c] = true
+		}
+	}
+	var fresh, known, mentions []Capability
+	for _, c := range s.Report.Capabilities {
+		switch {
+		case c.Mention:
+			mentions = append(mentions, Capability{Capability: c})
+		case declared[gate.Declaration(c)]:
+			known = append(known, Capability{Capability: c})
+		default:
+			fresh = append(fresh, Capability{c, true})
+		}
+	}
+	r.Capabilities = append([]Capability{}, slices.Concat(fresh, known, mentions)...)
+	if s.Last == nil || s.Last.Digest == s.Digest {
+		return r
+	}
+	for _, c := range known {
+		delete(declared, gate.Declaration(c.Capability))
+	}
+	r.Since = &Since{Digest: s.Last.Digest, Available: s.Earlier != nil, Changes: []Change{}}
+	r.Since.Dropped = slices.DeleteFunc(append([]string{}, s.Last.Capabilities...), func(c string) bool { return !declared[c] })
+	if s.Earlier != nil {
+		r.Since.Changes = compare(s.Earlier, s.Tree)
+	}
+	return r
+}
+
+func compare(was, now *content.Tree) []Change {
+	changes := []Change{}
+	for _, f := range now.Files {
+		if old := was.Find(f.Path); old == nil {
+			changes = append(changes, change(f.Path, content.File{}, f))
+		} else if old.Kind != f.Kind || !bytes.Equal(old.Data, f.Data) {
+			changes = append(changes, change(f.Path, *old, f))
+		}
+	}
+	for _, old := range was.Files {
+		if now.Find(old.Path) == nil {
+			changes = append(changes, change(old.Path, old, content.File{}))
+		}
+	}
+	return changes
+}
+
+func change(path string, was, now content.File) Change {
+	c := Change{Path: path, Was: was.Kind, Now: now.Kind}
+	before, wasText := text(was)
+	after, isText := text(now)
+	if c.Binary = !wasText || !isText; !c.Binary {
+		c.Diff = udiff.Unified("a", "b", before, after)
+		c.Diff = c.Diff[min(len(c.Diff), len("--- a\n+++ b\n")):]
+	}
+	return c
+}

@@ -44,7 +44,11 @@ func (t *Tree) open(ctx context.Context) (err error) {
 		// The launch that held the task's lock died, perhaps inside git.
 		_ = os.Remove(filepath.Join(t.repo.CommonDir, t.ref()+".lock"))
 	}
+	merged, err := t.merged(ctx, head, tip)
 	switch {
+	case err != nil:
+	case merged:
+		err = t.start(ctx, head, tip)
 	case tip != "" && t.record.Ready && t.registered():
 		err = t.reuse(ctx, head, tip)
 	case tip != "" && tip != t.record.Base && (t.record.Ready || t.record.Tip != t.record.Base):
@@ -56,6 +60,16 @@ func (t *Tree) open(ctx context.Context) (err error) {
 		return err
 	}
 	return t.describe(ctx)
+}
+
+// merged reports whether all the work of earlier attempts is in head, and so
+// would be no change if the task went on from it.
+func (t *Tree) merged(ctx context.Context, head, tip string) (bool, error) {
+	if tip == "" || tip == t.record.Base || t.record.Tip == t.record.Base {
+		return false, nil
+	}
+	shared, err := t.checkout.ask(ctx, "merge-base", tip, head)
+	return shared == tip, err
 }
 
 // registered reports whether Top is a whole worktree of this repository.

@@ -298,3 +298,21 @@ func TestSubmodulesComeFromLocalObjects(t *testing.T) {
 	wantCode(t, err, "submodule-missing")
 	equal(t, fmt.Sprint(p.traces()), fmt.Sprint(before))
 }
+
+func TestAMergedBranchStartsAgainFromHead(t *testing.T) {
+	p := newProject(t, "a", "old")
+	first := p.attempt("a", "new")
+	unmerged := p.open()
+	same(t, commitAll(t, unmerged), "a")
+	check(t, unmerged.Close(t.Context()))
+
+	p.git("merge", first.Branch)
+	head := p.commit("b", "later")
+	write(t, first.Dir, "notes", "uncommitted")
+	tree := p.open()
+	equal(t, tree.Base, head)
+	equal(t, read(tree.Dir, "b"), "later")
+	same(t, commitAll(t, tree))
+	kept, _ := filepath.Glob(tree.Top + "~*/notes")
+	equal(t, len(kept), 1)
+}

@@ -39,8 +39,9 @@ func (l *launch) eachCheck(ctx context.Context, s *site) error {
 	for _, check := range l.job.Checks {
 		l.say("check: " + check)
 		fmt.Fprintf(l.log, "\n[check] %s\n", check)
+		// Without -e, only the last of several commands could fail the check.
 		end, err := run(ctx, s.box, command{
-			argv: []string{"/bin/sh", "-c", check}, env: s.env, stdout: output, stderr: output, log: l.log,
+			argv: []string{"/bin/sh", "-e", "-c", check}, env: s.env, stdout: output, stderr: output, log: l.log,
 			deadline: max(time.Until(deadline), time.Millisecond), watched: true,
 		})
 		if err != nil {

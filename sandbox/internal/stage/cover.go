@@ -27,6 +27,8 @@ type grant struct {
 	rel string
 	// before is the staged copy as it was made, or nil if there was nothing.
 	before fs.FileInfo
+	// original is the real file just before it was copied, or zero if there was none.
+	original fsutil.Stamp
 	// empty is set for a folder that was made for the worker to fill.
 	empty bool
 }
@@ -46,12 +48,20 @@ func (c *cover) add(rel string, kind view.Kind, folder bool) error {
 	case g.empty:
 		err = os.Mkdir(staged, 0o755)
 	case kind != view.Missing:
+		g.original = stampOf(os.Lstat(filepath.Join(c.parent, rel)))
 		if err = copyPath(filepath.Join(c.parent, rel), staged); err == nil {
 			g.before, err = os.Lstat(staged)
 		}
 	}
 	c.grants = append(c.grants, g)
 	return err
+}
+
+func stampOf(info fs.FileInfo, err error) fsutil.Stamp {
+	if err != nil {
+		return fsutil.Stamp{}
+	}
+	return fsutil.StampOf(info)
 }
 
 // mountPoint makes a file of the sibling's own kind, so that listings are right.
@@ -113,7 +123,7 @@ func (g grant) publish(src, dst *os.Root) error {
 	case errors.Is(err, fs.ErrNotExist) && g.before == nil:
 		return nil
 	case errors.Is(err, fs.ErrNotExist):
-		return removeIfThere(dst, g.rel)
+		return g.remove(dst)
 	case err != nil:
 		return err
 	case g.before != nil && fsutil.StampOf(g.before) == fsutil.StampOf(after):
@@ -121,12 +131,32 @@ func (g grant) publish(src, dst *os.Root) error {
 	case g.empty && after.IsDir() && src.Remove(g.rel) == nil:
 		return nil
 	case g.before != nil && after.IsDir():
-		err = removeIfThere(dst, g.rel)
+		err = g.remove(dst)
+	case !after.IsDir():
+		err = g.conflict(dst)
 	}
-	if err := errors.Join(err, dst.MkdirAll(path.Dir(g.rel), 0o777)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := dst.MkdirAll(path.Dir(g.rel), 0o777); err != nil {
 		return err
 	}
 	return merge(src, dst, g.rel, after.IsDir())
+}
+
+// conflict refuses to destroy a version of the file that the worker never saw.
+func (g grant) conflict(dst *os.Root) error {
+	if now := stampOf(dst.Lstat(g.rel)); now != (fsutil.Stamp{}) && now != g.original {
+		return fmt.Errorf("%s was also changed from outside during the run, and is left as it is", filepath.Join(dst.Name(), g.rel))
+	}
+	return nil
+}
+
+func (g grant) remove(dst *os.Root) error {
+	if err := g.conflict(dst); err != nil {
+		return err
+	}
+	return removeIfThere(dst, g.rel)
 }
 
 func removeIfThere(root *os.Root, name string) error {

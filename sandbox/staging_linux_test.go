@@ -25,3 +25,13 @@ func TestAnEditFromOutsideIsNotOverwritten(t *testing.T) {
 		}
 	}
 }
+
+func TestARenameOutOfTheGrantLosesNothing(t *testing.T) {
+	root := tree(t, map[string]string{"ws/one": "old"})
+	box := openBox(t, specFor(t, root, Rule{Path: "ws/one", Access: Write}))
+	shell(t, box, "mv one two")
+	if _, err := box.Close(); !finding.Has(err, "publish-failed") {
+		t.Errorf("closing gave %v", err)
+	}
+	want(t, "the workspace", names(root+"/ws")+" "+content(root+"/ws/one"), "one old")
+}

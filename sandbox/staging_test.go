@@ -11,18 +11,18 @@ import (
 const saveByRename = `save() { echo "$2" > "$1.tmp"; mv "$1.tmp" "$1"; }; `
 
 func TestGrantForOneFile(t *testing.T) {
-	root := tree(t, map[string]string{"ws/one": "old", "ws/gone": "old", "ws/kept": "old", "ws/sibling": "old", "ws/link": "->sibling"})
+	root := tree(t, map[string]string{"ws/one": "old", "ws/sub/gone": "old", "ws/kept": "old", "ws/sibling": "old", "ws/link": "->sibling"})
 	box := openBox(t, specFor(t, root,
-		Rule{Path: "ws/one", Access: Write}, Rule{Path: "ws/gone", Access: Write}, Rule{Path: "ws/kept", Access: Write},
+		Rule{Path: "ws/one", Access: Write}, Rule{Path: "ws/sub/gone", Access: Write}, Rule{Path: "ws/kept", Access: Write},
 		Rule{Path: "ws/a/b/new", Access: Write}, Rule{Path: "ws/unused", Access: Write},
 		Rule{Path: "ws/out", Access: Write, Folder: true}, Rule{Path: "ws/idle", Access: Write, Folder: true}))
-	shell(t, box, saveByRename+`save one new; save a/b/new made; rm gone; mkdir out/d; echo x > out/d/f; echo x > one.bak
+	shell(t, box, saveByRename+`save one new; save a/b/new made; rm sub/gone; mkdir out/d; echo x > out/d/f; echo x > one.bak
 		test "$(cat link)" = old; test -L link`)
 	// An edit from outside to a file that the worker left alone is kept.
 	check(os.WriteFile(root+"/ws/kept", []byte("the user's"), 0o644))
 	discarded, err := box.Close()
 	check(err)
-	want(t, "files", names(root+"/ws"), "a kept link one out sibling")
+	want(t, "files", names(root+"/ws")+": "+names(root+"/ws/sub"), "a kept link one out sibling sub: ")
 	for name, text := range map[string]string{"one": "new", "a/b/new": "made", "out/d/f": "x", "kept": "the user's", "sibling": "old"} {
 		want(t, name, content(root+"/ws/"+name), text)
 	}

@@ -94,7 +94,7 @@ func (c *cover) strays(rel string) ([]string, error) {
 
 // publish copies each changed grant to the real parent. An unchanged one is
 // left alone, so that an edit made from outside during the run is kept.
-func (c *cover) publish() error {
+func (c *cover) publish(strays bool) error {
 	if len(c.grants) == 0 {
 		return nil
 	}
@@ -112,6 +112,11 @@ func (c *cover) publish() error {
 	}
 	defer dst.Close()
 	for _, g := range c.grants {
+		if _, statErr := src.Lstat(g.rel); strays && g.before != nil && errors.Is(statErr, fs.ErrNotExist) {
+			// Its content may live on only in a file that is thrown away.
+			err = errors.Join(err, fmt.Errorf("%s seems to have been renamed to a path that is not granted, and is left as it is", filepath.Join(c.parent, g.rel)))
+			continue
+		}
 		err = errors.Join(err, g.publish(src, dst))
 	}
 	return err

@@ -101,7 +101,7 @@ func (a *Area) cover(parent string, wanted []view.Entry, r Request) (own, siblin
 	a.settle = append(a.settle, func() error {
 		strays, err := c.strays(".")
 		a.discarded = append(a.discarded, strays...)
-		return errors.Join(err, c.publish())
+		return errors.Join(err, c.publish(len(strays) > 0))
 	})
 	return append(own, view.Entry{Path: parent, Source: c.dir, Access: access, Kind: view.Folder}), siblings, nil
 }

@@ -35,3 +35,11 @@ func TestARenameOutOfTheGrantLosesNothing(t *testing.T) {
 	}
 	want(t, "the workspace", names(root+"/ws")+" "+content(root+"/ws/one"), "one old")
 }
+
+func TestANewFolderKeepsItsMode(t *testing.T) {
+	root := tree(t, map[string]string{"ws/": ""})
+	box := openBox(t, specFor(t, root, Rule{Path: "ws/out", Access: Write, Folder: true}))
+	shell(t, box, "mkdir -m 700 out/private; echo x > out/private/f")
+	must(box.Close())
+	want(t, "mode", must(os.Stat(root+"/ws/out/private")).Mode().String(), "drwx------")
+}

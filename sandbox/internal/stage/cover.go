@@ -185,7 +185,12 @@ func merge(src, dst *os.Root, rel string, folder bool) error {
 		}
 		return errors.Join(err, removeIfThere(dst, temp))
 	}
-	if err := dst.Mkdir(rel, 0o777); err != nil {
+	staged, err := src.Lstat(rel)
+	if err != nil {
+		return err
+	}
+	// A private folder stays private, but must let its files be put in.
+	if err := dst.Mkdir(rel, staged.Mode().Perm()|0o700); err != nil {
 		if info, statErr := dst.Lstat(rel); statErr != nil || !info.IsDir() {
 			return err
 		}

@@ -6,6 +6,7 @@ package manifest
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"agentflow/internal/strictyaml"
@@ -135,12 +136,16 @@ func (m *Manifest) Stages() []string {
 // An override replaces a list, and merges into budget and wait by key.
 func (m *Manifest) ForStage(stage string) *Manifest {
 	c := m.clone()
-	if overrides, ok := m.stages[stage]; ok {
+	if overrides, ok := m.stages[stageKey(stage)]; ok {
 		// Parse has decoded these once, so nothing can be found now.
 		c.decode(overrides, "", c.stageFields())
 	}
 	return c
 }
+
+// stageKey lets the label "stage: Review" find the stage "review". It would
+// otherwise get the top-level fields, and with them a writer's grants.
+func stageKey(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
 
 // Line returns the line of a list's entry, as in ("write", 2), or with a
 // negative index that of the field itself, as in ("wait.deadline", -1). It

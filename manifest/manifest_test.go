@@ -92,6 +92,18 @@ func TestDefaults(t *testing.T) {
 	wantFields(t, mustParse(t, "{}"), want)
 }
 
+func TestStageNamesIgnoreCase(t *testing.T) {
+	for _, pair := range [][2]string{{"review", "Review"}, {"REVIEW", "review"}, {"review", " review"}} {
+		if got := mustParse(t, "stages: {"+pair[0]+": {role: reviewer}}").ForStage(pair[1]).Role; got != "reviewer" {
+			t.Errorf("%q: the role is %s", pair, got)
+		}
+	}
+	_, err := Parse(FileName, []byte("stages: {review: {role: reviewer}, Review: {role: writer}}"))
+	if err == nil || !strings.Contains(err.Error(), "the same stage") {
+		t.Errorf("one stage in two spellings: %v", err)
+	}
+}
+
 func TestStages(t *testing.T) {
 	m := mustParse(t, full)
 	if got := m.Stages(); !slices.Equal(got, []string{"code", "review"}) {

@@ -181,7 +181,10 @@ func (s stages) decode(v strictyaml.Value) []int {
 	fields := trial.stageFields()
 	for _, stage := range v.Entries() {
 		trial.decode(stage, "", fields)
-		s.m.stages[stage.Key] = stage
+		if first, twice := s.m.stages[stageKey(stage.Key)]; twice {
+			stage.Invalid(fmt.Sprintf("the stages %q and %q are the same stage", first.Key, stage.Key), "keep one of the two")
+		}
+		s.m.stages[stageKey(stage.Key)] = stage
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/record"
 	"agentflow/internal/ui"
 )
 
@@ -35,7 +36,7 @@ func unavailable(t Task, actor string, retry bool) (out finding.List) {
 	}
 	switch {
 	case t.Status == StatusClosed:
-		add("task-closed", "is closed", "if there is more to do, run: bd reopen "+id)
+		add("task-closed", "is closed", "if there is more to do, run: bd reopen "+id+" && agentflow launch "+id+" --retry")
 		return out
 	case t.Status == StatusInProgress:
 		add("task-taken", fmt.Sprintf("is claimed by %q", t.Assignee),
@@ -46,13 +47,21 @@ func unavailable(t Task, actor string, retry bool) (out finding.List) {
 	case t.Status != StatusOpen && t.Status != StatusBlocked:
 		add("task-blocked", "is "+t.Status+", not open", "if it is ready, run: bd update "+id+" --status open")
 	}
-	if t.Assignee != "" && t.Assignee != actor {
-		add("task-taken", fmt.Sprintf("is assigned to %q, not to %q", t.Assignee, actor), "if that is you, pass --actor "+ui.Word(t.Assignee))
+	if owner := ownerOf(t); owner != "" && owner != actor && t.Assignee != actor {
+		add("task-taken", fmt.Sprintf("is assigned to %q, not to %q", owner, actor), "if that is you, pass --actor "+ui.Word(owner))
 	}
 	if len(t.Blockers) > 0 {
 		add("task-blocked", "waits for "+some(t.Blockers), "finish that first")
 	}
 	return out
+}
+
+// ownerOf sees through ACTOR/RUN, which a task keeps when it is closed and reopened.
+func ownerOf(t Task) string {
+	if i := strings.LastIndexByte(t.Assignee, '/'); i > 0 && record.IsID(t.Assignee[i+1:]) {
+		return t.Assignee[:i]
+	}
+	return t.Assignee
 }
 
 // attemptsUsed counts the attempts before this one.

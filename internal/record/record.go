@@ -30,9 +30,21 @@ type Run struct {
 	journal  *os.File
 }
 
+// An id is a time in this layout, and then random characters.
+const (
+	idTime   = "20060102t150405"
+	idRandom = 8
+)
+
+// IsID reports whether text has the form of a run's id.
+func IsID(text string) bool {
+	_, err := time.Parse(idTime, text[:max(len(text)-idRandom, 0)])
+	return err == nil
+}
+
 // Create makes a new run under the state folder.
 func Create(stateDir string) (*Run, error) {
-	id := time.Now().UTC().Format("20060102t150405") + strings.ToLower(rand.Text()[:8])
+	id := time.Now().UTC().Format(idTime) + strings.ToLower(rand.Text()[:idRandom])
 	r := &Run{ID: id, Dir: filepath.Join(stateDir, "runs", id), stateDir: stateDir}
 	if err := os.MkdirAll(r.Dir, 0o700); err != nil {
 		return nil, err

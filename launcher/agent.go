@@ -47,9 +47,7 @@ func (l *launch) prepareAgent(spec *sandbox.Spec) (a *agentRun, err error) {
 	launch := provider.Launch{
 		Install: a.Install, Login: a.Login, State: a.state, Cache: a.Cache, Dir: spec.Dir, Workspace: l.place.Root,
 		Model: a.Model, Role: l.job.Role, Brief: l.brief(), Instructions: a.Instructions,
-	}
-	for i, skill := range l.job.Skills {
-		launch.Assets = append(launch.Assets, provider.Asset{Name: skill.Name, Kind: "skill", Path: skill.Path, Copy: l.skillCopies[i], Root: l.place.Abs(skill.Path)})
+		Assets: l.assetsForAgent(), Getenv: func(name string) string { return job.Lookup(l.job.WorkerEnv, name) },
 	}
 	if a.Login == nil {
 		l.say("the worker holds its own credential, so requests and tokens are not limited")
@@ -62,6 +60,11 @@ func (l *launch) prepareAgent(spec *sandbox.Spec) (a *agentRun, err error) {
 	}
 	if a.invocation, err = a.Prepare(launch); err != nil {
 		return a, err
+	}
+	for _, unused := range a.invocation.Unused {
+		l.result.Findings = append(l.result.Findings, finding.Finding{
+			Code: "asset-unused", Problem: unused, Next: "if the work needs it, use another provider; see docs/providers.md",
+		})
 	}
 	spec.Rules = append(spec.Rules, sandbox.Rule{Path: a.Cache, Access: sandbox.Read}, sandbox.Rule{Path: a.state, Access: sandbox.Write})
 	for _, p := range a.invocation.ReadOnly {

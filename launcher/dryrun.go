@@ -26,7 +26,7 @@ type Summary struct {
 	Scratch   []string        `json:"scratch"`
 	// Env holds names, never values.
 	Env []string `json:"env"`
-	// Digests maps the manifest, the lock file, inputs and skills to their digests.
+	// Digests maps the manifest, the lock file, inputs and assets to their digests.
 	Digests  map[string]string `json:"digests"`
 	Checks   []string          `json:"checks"`
 	Attempts int               `json:"attempts"`
@@ -79,8 +79,8 @@ func (l *launch) summary() Summary {
 			s.Digests[file.Path] = "sha256:" + hex.EncodeToString(file.Sum[:])
 		}
 	}
-	for _, skill := range j.Skills {
-		s.Digests[skill.Path] = string(skill.Digest)
+	for _, a := range j.Assets() {
+		s.Digests[a.Path] = string(a.Digest)
 	}
 	return s
 }

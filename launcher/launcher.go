@@ -58,8 +58,8 @@ type launch struct {
 	// place is where the worker runs; tree is set if that is a worktree.
 	place *job.Place
 	tree  *worktree.Tree
-	// skillCopies holds the verified copy of each of the job's skills.
-	skillCopies []string
+	// assetCopies holds the verified copy of each of the job's assets.
+	assetCopies []string
 	// lent holds the paths in the worktree that come from the user's checkout.
 	lent []string
 }
@@ -94,14 +94,14 @@ func (l *launch) attempt(ctx context.Context, project *preflight.Project) error 
 	}
 	if err := l.plan(ctx, project); err != nil {
 		if refusal, ok := errors.AsType[job.Refusal](err); ok {
-			return l.quarantine(project, refusal)
+			return l.quarantine(refusal)
 		}
 		return err
 	}
 	l.log = l.record.Log(l.job.Limits.LogBytes)
 	defer func() { l.warn("record-failed", l.log.Close()) }()
 	defer l.leavePlace(ctx)
-	if err := l.enterPlace(ctx, project); err != nil {
+	if err := l.enterPlace(ctx); err != nil {
 		return err
 	}
 	w, err := l.confine(ctx)

@@ -16,7 +16,6 @@ import (
 	"agentflow/internal/job"
 	"agentflow/internal/ui"
 	"agentflow/internal/workspace"
-	"agentflow/preflight"
 	"agentflow/sandbox"
 )
 
@@ -24,8 +23,8 @@ import (
 func (l *launch) inWorktree() bool { return l.task != nil && l.job.Repo != nil && !l.InPlace }
 
 // enterPlace prepares the folder in which the worker runs.
-func (l *launch) enterPlace(ctx context.Context, project *preflight.Project) (err error) {
-	if l.skillCopies, err = l.storeSkills(project); err != nil {
+func (l *launch) enterPlace(ctx context.Context) error {
+	if err := l.storeAssets(); err != nil {
 		return err
 	}
 	if l.inWorktree() {
@@ -33,9 +32,7 @@ func (l *launch) enterPlace(ctx context.Context, project *preflight.Project) (er
 			return err
 		}
 	}
-	for i, skill := range l.job.Skills {
-		l.place.Extra = append(l.place.Extra, sandbox.Rule{Path: l.place.Abs(skill.Path), Access: sandbox.Read, Source: l.skillCopies[i]})
-	}
+	l.mountAssets()
 	return nil
 }
 
@@ -86,12 +83,7 @@ func (l *launch) lendVerified(ctx context.Context) error {
 			return finding.Finding{Code: "input-changed", Path: file.Path, Problem: "changed while the launch was being prepared", Next: "launch again"}
 		}
 	}
-	for i, skill := range l.job.Skills {
-		if err := l.lend(ctx, skill.Path, copyOf(l.skillCopies[i])); err != nil {
-			return err
-		}
-	}
-	return nil
+	return l.lendAssets(ctx)
 }
 
 func (l *launch) lend(ctx context.Context, rel string, place func(dst *os.Root, rel string) error) error {

@@ -10,6 +10,7 @@ import (
 
 	"agentflow/internal/provider"
 	"agentflow/internal/report"
+	"agentflow/internal/ui"
 )
 
 // evidence is all that decides how a run ended.
@@ -26,6 +27,8 @@ type evidence struct {
 	// trespass lists the control files that appeared or changed.
 	trespass []string
 	changed  []string
+	// unfit is why the task's branch cannot close it, whatever the checks say.
+	unfit *verdict
 	// checks ran, of the wanted ones; checking is why they were cut short.
 	wanted   int
 	checks   []Check
@@ -99,6 +102,8 @@ func (e evidence) beforeChecks() (v verdict, decided bool) {
 		return verdict{Blocked, exitBlocked, "control files were created or changed: " + some(e.trespass), "look at them, and at the rest of the work"}, true
 	case e.task && e.role == "writer" && len(e.changed) == 0:
 		return verdict{Failed, exitFailed, "the worker exited 0 but changed nothing", seeLog}, true
+	case e.unfit != nil:
+		return *e.unfit, true
 	}
 	return verdict{}, false
 }
@@ -127,10 +132,4 @@ func firstLine(text string) string {
 }
 
 // some lists the first few of names.
-func some(names []string) string {
-	const most = 20
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
+func some(names []string) string { return ui.Some(names, 20) }

@@ -116,7 +116,7 @@ func (l *launch) work(ctx context.Context, w *worker) (evidence, error) {
 	l.noteDiscarded(discarded)
 	// However the run ended, its files are swept and its work is kept.
 	measureErr := l.measure(context.WithoutCancel(ctx), &e, base)
-	for _, err := range []error{e.worker.err, closeErr, measureErr, l.rehashSkills()} {
+	for _, err := range []error{e.worker.err, closeErr, measureErr, l.rehashAssets()} {
 		l.warn("run-incomplete", err)
 		e.broken = errors.Join(e.broken, err)
 	}

@@ -16,6 +16,7 @@ import (
 //	host    a network entry
 //	env     a variable's name
 //	reveal  a hide pattern, with its leading !
+//	key     a reviewer's key id, a space and their name
 //	limit   a limit and its number, as in processes=9000
 type Request struct {
 	Kind  string `json:"kind"`

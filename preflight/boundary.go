@@ -10,6 +10,7 @@ import (
 
 	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
+	"agentflow/internal/gate"
 	"agentflow/internal/job"
 	"agentflow/internal/workspace"
 	"agentflow/policies"
@@ -25,6 +26,7 @@ type boundaryRequest struct {
 	protect    []string
 	// throwaway lists borrowed folders that are scratch, and so not protected.
 	throwaway []string
+	verdict   *gate.Verdict
 }
 
 type boundaryFacts struct {
@@ -51,9 +53,6 @@ func (f *facts) gatherBoundary(ctx context.Context, j *job.Job) bool {
 			}
 		}
 	}
-	for _, skill := range j.Skills {
-		request.protect = append(request.protect, skill.Path)
-	}
 	var err error
 	if request.hides, request.own, err = f.hiders(); f.fail(err) {
 		return false
@@ -65,6 +64,7 @@ func (f *facts) gatherBoundary(ctx context.Context, j *job.Job) bool {
 	if f.boundary, err = request.gather(j.Workspace, nil); f.fail(err) {
 		return false
 	}
+	f.gatherAssets(j, &request)
 	f.gatherToolchains(ctx, j, &request)
 	j.Place = f.boundary.place()
 	j.PlaceAt = func(root string, protect []string) (*job.Place, error) {
@@ -72,6 +72,7 @@ func (f *facts) gatherBoundary(ctx context.Context, j *job.Job) bool {
 		if err != nil {
 			return nil, err
 		}
+		request.secure(b.survey, true)
 		return b.place(), b.check().Err()
 	}
 	return true

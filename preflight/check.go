@@ -13,7 +13,7 @@ func check(f *facts) finding.List {
 	}
 	return slices.Concat(f.failures,
 		checkCommand(f), checkAgent(f), checkLimits(f), checkEnv(f), f.boundary.check(),
-		checkReads(f), checkInputs(f), checkSkills(f), checkConsent(f))
+		checkReads(f), checkInputs(f), checkAssets(f), checkConsent(f))
 }
 
 func checkCommand(f *facts) finding.List {

@@ -38,7 +38,7 @@ type facts struct {
 	// home is HOME's real path.
 	home   string
 	inputs []inputFacts
-	skills []skillFacts
+	assets assetFacts
 	// ci is set when the host is not to be looked at, and base when a base
 	// branch's lock file stands in for the operator.
 	ci   bool
@@ -92,7 +92,6 @@ func (p *Project) gather(ctx context.Context, task *Task) *facts {
 	f.gatherAgent(j)
 	j.Programs = slices.Concat(j.Command[:min(1, len(j.Command))], slices.DeleteFunc(slices.Clone(m.Requires), capability))
 	f.gatherEnv(j)
-	f.gatherSkills(j)
 	if !f.gatherBoundary(ctx, j) {
 		return f
 	}

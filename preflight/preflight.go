@@ -78,7 +78,7 @@ func (p *Project) Plan(ctx context.Context, task *Task) (*Plan, error) {
 	if f.job != nil && f.job.Backend == sandbox.Native() {
 		findings = append(findings, inside(ctx, f.job)...)
 	}
-	return nil, job.Refusal{Findings: findings, Tampered: tampered(f)}
+	return nil, job.Refusal{Findings: findings, Gate: f.assets.verdict}
 }
 
 // Check reports all that would refuse a launch, in any stage of the manifest.
@@ -147,7 +147,9 @@ func (p *Project) Requests(ctx context.Context) ([]policies.Request, error) {
 		if f.job == nil || f.consentErr != nil {
 			return nil, append(f.failures, finding.From(f.consentErr)...)
 		}
-		all = append(all, f.ungranted...)
+		if all = append(all, f.ungranted...); f.assets.verdict != nil {
+			all = append(all, f.assets.verdict.Requests()...)
+		}
 	}
 	return distinct(all), nil
 }

@@ -30,7 +30,7 @@ func TestAllFindingsComeAtOnce(t *testing.T) {
 		"ws/big": "123",
 	})
 	const all = "command-not-found requirement-unrunnable grant-outside-workspace grant-protected read-missing consent-needed " +
-		"input-missing input-size-mismatch input-too-large lock-missing"
+		"input-missing input-size-mismatch input-too-large skill-missing"
 	wantCodes(t, Check(t.Context(), Request{}), all, "")
 	wantCodes(t, refusal(t, nil), all, "")
 	if entries, err := os.ReadDir("."); err != nil || len(entries) != 2 {

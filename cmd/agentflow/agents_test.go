@@ -55,7 +55,7 @@ const searchForKey = `k=` + keyHead + `; k=${k}` + keyTail + `; env; echo "$k" >
 	`$CLAUDE_CONFIG_DIR $CODEX_HOME $COPILOT_HOME | wc -l); echo "FILES-WITH-KEY-"$found`
 
 func testAgentTask(t *testing.T, name string, become func(*project) (undo func())) {
-	p := newProject(t, "agentflow.yaml", "provider: "+name+"\nwrite: [src/]\nskills: [pinned]\nchecks: grep -q fixed src/a\n",
+	p := newProject(t, "agentflow.yaml", "provider: "+name+"\nwrite: [src/]\nskills: [pinned]\nhide: unvetted/\nchecks: grep -q fixed src/a\n",
 		"src/a", "broken\n", "AGENTS.md", "MARK-instructions\n",
 		".agents/skills/pinned/SKILL.md", skill("pinned"), ".agents/skills/unvetted/SKILL.md", skill("unvetted"),
 		".claude/skills/unvetted/SKILL.md", skill("unvetted"))

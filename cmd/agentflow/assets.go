@@ -4,46 +4,114 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
-	"agentflow/assets"
+	"agentflow/internal/fsutil"
+	"agentflow/internal/gate"
+	"agentflow/internal/lockfile"
 	"agentflow/internal/ui"
 	"agentflow/preflight"
 )
 
 func (a *app) assetsCommand() *cobra.Command {
-	return group("assets", "Pin the skills that workers load", &cobra.Command{
-		Use:     "pin NAME|PATH",
-		Short:   "Record a skill's path and digest in agentflow.lock",
-		Example: "  agentflow assets pin login\n  agentflow assets pin .agents/skills/login",
-		Args:    cobra.ExactArgs(1),
-		RunE:    func(_ *cobra.Command, args []string) error { return a.pin(args[0]) },
-	})
+	return group("assets", "Review and approve the skills, plugins and MCP servers that agents load",
+		a.listAssetsCommand(), a.reviewCommand(), a.approveCommand(), a.pinCommand(),
+		a.revokeCommand(), a.quarantineCommand())
 }
 
-func (a *app) pin(nameOrPath string) error {
-	project, err := preflight.Open(preflight.Request{})
-	if err != nil {
-		return err
-	}
-	// A typed path starts where the operator stands, which may be a sub-folder.
-	if _, err := os.Stat(filepath.Join(nameOrPath, "SKILL.md")); err == nil {
-		if nameOrPath, err = filepath.Abs(nameOrPath); err != nil {
+// withGate gives a command the project's gate, and its first argument as a target.
+func withGate(run func(cmd *cobra.Command, g *gate.Gate, target gate.Target) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		project, err := preflight.Open(preflight.Request{})
+		if err != nil {
 			return err
 		}
+		g, err := project.Assets()
+		if err != nil {
+			return err
+		}
+		target, err := targetOf(args)
+		if err != nil {
+			return err
+		}
+		return run(cmd, g, target)
 	}
-	pin, err := assets.PinSkill(project.Workspace(), nameOrPath)
-	if err != nil {
-		return err
+}
+
+func targetOf(args []string) (target gate.Target, err error) {
+	if len(args) > 0 {
+		target.Text = args[0]
 	}
+	if target.Dir, err = os.Getwd(); err == nil {
+		target.Dir, err = fsutil.Canonical(target.Dir)
+	}
+	return target, err
+}
+
+func (a *app) listAssetsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "list",
+		Short: "Show all that an agent would load here, and the state of each",
+		Args:  cobra.NoArgs,
+		RunE: withGate(func(_ *cobra.Command, g *gate.Gate, _ gate.Target) error {
+			list := g.List()
+			return a.print(struct {
+				Version int          `json:"version"`
+				Assets  []gate.Asset `json:"assets"`
+			}{1, list}, func(w io.Writer) { printAssets(w, list) })
+		}),
+	}
+}
+
+func printAssets(w io.Writer, list []gate.Asset) {
+	if len(list) == 0 {
+		fmt.Fprintln(w, "this workspace holds nothing that an agent would load")
+		return
+	}
+	table, pending := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0), 0
+	fmt.Fprintln(table, "NAME\tKIND\tSTATE\tPATH")
+	for _, asset := range list {
+		note := ""
+		if asset.Hidden {
+			note = " (hidden)"
+		} else if !asset.Admitted() {
+			if pending++; asset.Findings[0].Code != "asset-unreviewed" {
+				note = " (" + asset.Findings[0].Code + ")"
+			}
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s%s\n", ui.Line(asset.Name), ui.Line(asset.Kind), asset.State, ui.Line(asset.Path), note)
+	}
+	if _ = table.Flush(); pending > 0 {
+		fmt.Fprintf(w, "\n%d would stop a launch; go through them with: agentflow assets review\n", pending)
+	}
+}
+
+func (a *app) pinCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "pin NAME|PATH",
+		Short:   "Record the digest of one of the project's own instruction-only skills",
+		Example: "  agentflow assets pin login\n  agentflow assets pin .agents/skills/login",
+		Args:    cobra.ExactArgs(1),
+		RunE: withGate(func(_ *cobra.Command, g *gate.Gate, target gate.Target) error {
+			pin, err := g.Pin(target)
+			if err != nil {
+				return err
+			}
+			return a.printEntry("pinned", pin, "")
+		}),
+	}
+}
+
+// printEntry reports what was written to the lock file.
+func (a *app) printEntry(verb string, e lockfile.Entry, next string) error {
 	return a.print(struct {
-		Version int           `json:"version"`
-		Name    string        `json:"name"`
-		Path    string        `json:"path"`
-		Digest  assets.Digest `json:"digest"`
-	}{1, pin.Name, pin.Path, pin.Digest}, func(w io.Writer) {
-		fmt.Fprintf(w, "pinned %s at %s: %s\n", ui.Line(pin.Name), ui.Line(pin.Path), pin.Digest)
+		Version int `json:"version"`
+		lockfile.Entry
+	}{1, e}, func(w io.Writer) {
+		if fmt.Fprintf(w, "%s %s at %s: %s\n", verb, ui.Line(e.Name), ui.Line(e.Path), e.Digest); next != "" {
+			fmt.Fprintf(w, "  next: %s\n", ui.Line(next))
+		}
 	})
 }

@@ -69,6 +69,8 @@ func requestVerb(kind string) string {
 		return "see the variable"
 	case "reveal":
 		return "read hidden files that match"
+	case "key":
+		return "load assets approved with the key"
 	case "limit":
 		return "use the higher limit"
 	}

@@ -149,7 +149,7 @@ func (in *inspection) granted() []string {
 }
 
 // Declaration spells a capability as the lock file does.
-func Declaration(c capability.Capability) string { return strings.TrimSpace(ui.Line(c.Kind + " " + c.Value)) }
+func Declaration(c capability.Capability) string { return strings.TrimSpace(ui.Line(c.String())) }
 
 func (g *Gate) judge(in *inspection) {
 	if why, revoked := g.trust.revoked[in.Digest]; revoked {

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"agentflow/assets"
 	"agentflow/internal/fsutil"
+	"agentflow/internal/gate"
 	"agentflow/internal/hosts"
 	"agentflow/internal/toolchain"
 	"agentflow/internal/workspace"
@@ -52,7 +52,9 @@ type Job struct {
 	Borrowed []string
 	// Settings are the manifest and the lock file, where they are in the workspace.
 	Settings, Inputs []File
-	Skills           []Skill
+	// Gate is nil without a manifest. Skills are those of its assets that the manifest requires.
+	Gate   *gate.Verdict
+	Skills []Skill
 
 	// Agent is nil for a plain command.
 	Agent      *Agent
@@ -76,9 +78,14 @@ type File struct {
 }
 
 // A Skill is a verified skill. Path is relative to the workspace.
-type Skill struct {
-	Name, Path string
-	Digest     assets.Digest
+type Skill struct{ Name, Path string }
+
+// Assets returns all that was verified.
+func (j *Job) Assets() []gate.Asset {
+	if j.Gate == nil {
+		return nil
+	}
+	return j.Gate.Assets
 }
 
 // A Place is a copy of the workspace in which a worker runs.

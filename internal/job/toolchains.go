@@ -50,3 +50,13 @@ func Overlay(envs ...[]string) []string {
 	}
 	return slices.Sorted(maps.Values(byName))
 }
+
+// Lookup returns the value of a variable in env, or "".
+func Lookup(env []string, name string) string {
+	for _, variable := range slices.Backward(env) {
+		if value, ok := strings.CutPrefix(variable, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}

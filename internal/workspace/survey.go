@@ -21,6 +21,8 @@ type Survey struct {
 	Protected []string
 	// Dependencies are the outermost folders such as node_modules.
 	Dependencies []string
+	// Controls are the control entries outside those, whether hidden or not.
+	Controls []string
 }
 
 // Rules say what a survey looks for beyond control files.
@@ -44,11 +46,16 @@ func Take(root string, rules Rules) (*Survey, error) {
 	for _, rel := range rules.Protect {
 		s.protect(rel)
 	}
-	slices.Sort(s.Dependencies)
-	slices.Sort(s.Hidden)
-	slices.Sort(s.Protected)
-	s.Hidden, s.Protected = slices.Compact(s.Hidden), slices.Compact(s.Protected)
+	s.Sort()
 	return &s.Survey, s.err
+}
+
+// Sort puts the lists back in order, after paths have been added to them.
+func (s *Survey) Sort() {
+	for _, list := range []*[]string{&s.Hidden, &s.Protected, &s.Dependencies, &s.Controls} {
+		slices.Sort(*list)
+		*list = slices.Compact(*list)
+	}
 }
 
 type surveyor struct {
@@ -73,12 +80,15 @@ func (s *surveyor) walk(dir string, hides Hides, foreign, writable bool) {
 	}
 	for _, d := range listing {
 		rel := path.Join(dir, d.Name())
+		control := !foreign && controlEntry(rel, d)
+		if control {
+			s.Controls = append(s.Controls, rel)
+		}
 		if s.hidden(rel, d, hides) {
 			s.hide(rel, d)
 			continue
 		}
-		git := fold(d.Name()) == ".git"
-		if git || !foreign && controlEntry(rel, d) {
+		if control || fold(d.Name()) == ".git" {
 			s.protect(rel)
 		}
 		if !foreign && d.IsDir() && dependencies(d.Name()) {

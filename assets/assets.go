@@ -1,0 +1,21 @@
+// Package assets computes the digest by which agentflow.lock identifies what an
+// agent loads, such as a skill's folder or a settings file. A digest says that
+// bytes are unchanged, not that they are safe.
+package assets
+
+import "agentflow/internal/content"
+
+// A Digest is "sha256:" and 64 lower-case hexadecimal digits.
+type Digest string
+
+// Sum returns the digest of a folder or a file. It covers names, contents,
+// owners' executable bits and link targets, and is the same on every system;
+// docs/lock-file.md defines it. Sum refuses special files, links that could
+// leave the folder, names that some disk cannot hold, and what is past its limits.
+func Sum(path string) (Digest, error) {
+	t, err := content.Read(path)
+	if err != nil {
+		return "", err
+	}
+	return Digest(t.Digest()), nil
+}

@@ -1,9 +1,0 @@
-package assets
-
-import (
-	"testing"
-
-	"agentflow/internal/testenv"
-)
-
-func TestMain(m *testing.M) { testenv.Main(m) }

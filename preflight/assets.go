@@ -1,0 +1,108 @@
+package preflight
+
+import (
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/gate"
+	"agentflow/internal/job"
+	"agentflow/internal/lockfile"
+	"agentflow/internal/workspace"
+)
+
+type assetFacts struct {
+	// verdict is nil if there is no manifest, or the lock file cannot be used.
+	verdict *gate.Verdict
+	// required are the findings about the skills that the manifest names.
+	required finding.List
+}
+
+// Assets opens the project's asset gate for the assets commands. Its type is
+// internal, and changes without notice.
+func (p *Project) Assets() (*gate.Gate, error) {
+	f, j := &facts{project: p.project, request: p.request}, &job.Job{Project: p.project}
+	if !f.gatherSettings(j) {
+		return nil, f.failures
+	}
+	hides, own, err := f.hiders()
+	if err != nil {
+		return nil, err
+	}
+	survey, err := workspace.Take(j.Workspace, workspace.Rules{Hides: hides, Own: own})
+	if err != nil {
+		return nil, err
+	}
+	return f.openGate(survey)
+}
+
+func (f *facts) openGate(survey *workspace.Survey) (*gate.Gate, error) {
+	return gate.Open(gate.Options{
+		Workspace: f.project.Workspace, State: f.project.State, Config: f.project.Config, CI: f.ci, Base: f.base,
+		Controls: survey.Controls, Hidden: func(rel string) bool { return job.Under(survey.Hidden, rel) != "" },
+	})
+}
+
+// gatherAssets verifies all that an agent could load, and protects it.
+func (f *facts) gatherAssets(j *job.Job, request *boundaryRequest) {
+	if j.Manifest == "" {
+		return
+	}
+	g, err := f.openGate(f.boundary.survey)
+	if f.fail(err) {
+		return
+	}
+	if g.LockData != nil {
+		addSetting(j, filepath.Join(j.Workspace, lockfile.Name), g.LockData)
+	}
+	j.Gate = g.Verify()
+	f.assets.verdict, request.verdict = j.Gate, j.Gate
+	request.secure(f.boundary.survey, false)
+	skills := g.SkillsFrom(j.Start)
+	for _, name := range f.fromManifest("skills", f.manifest.Skills) {
+		rel, problem := skills.Find(name.text)
+		if problem != nil {
+			f.assets.required = append(f.assets.required, name.finding(problem.Code, problem.Problem, problem.Next))
+		} else if by := job.Under(f.boundary.survey.Hidden, rel); by != "" {
+			f.assets.required = append(f.assets.required, resolved{named: name}.hidden(by))
+		} else {
+			j.Skills = append(j.Skills, job.Skill{Name: name.text, Path: rel})
+		}
+	}
+}
+
+// secure protects the verified assets in a copy of the workspace. Another copy
+// may hold assets that the checkout lacks, and those are hidden.
+func (r boundaryRequest) secure(survey *workspace.Survey, another bool) {
+	if r.verdict == nil {
+		return
+	}
+	paths := r.verdict.Paths()
+	survey.Protected = append(survey.Protected, paths...)
+	// An asset's own packages are no toolchain's to lend.
+	survey.Dependencies = slices.DeleteFunc(survey.Dependencies, func(rel string) bool { return job.Under(paths, rel) != "" })
+	if another {
+		survey.Hidden = append(survey.Hidden, r.verdict.Unverified(survey.Root, survey.Controls)...)
+	}
+	survey.Sort()
+}
+
+func checkAssets(f *facts) finding.List {
+	if f.assets.verdict == nil {
+		return nil
+	}
+	out := slices.Concat(f.assets.required, f.assets.verdict.Findings())
+	paths := f.assets.verdict.Paths()
+	// An agent gets an asset whole, also in places that hide does not cover.
+	for _, hidden := range f.boundary.survey.Hidden {
+		if asset := job.Under(paths, path.Dir(hidden)); asset != "" {
+			out = append(out, Finding{
+				Code: "asset-holds-hidden", Path: hidden, Problem: fmt.Sprintf("is hidden from workers, but is part of the asset %q", asset),
+				Next: `move it out, hide the whole asset or, if it is no secret, add "!` + hidden + `" to hide`,
+			})
+		}
+	}
+	return out
+}

@@ -5,12 +5,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/netip"
-	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -33,8 +30,7 @@ type client struct {
 }
 
 func connect(ctx context.Context, ref name.Reference) (*client, error) {
-	c := &client{ctx: ctx, ref: ref, http: remote.DefaultTransport.(*http.Transport).Clone()}
-	c.http.ResponseHeaderTimeout = time.Minute
+	c := &client{ctx: ctx, ref: ref, http: newTransport()}
 	auth, err := authn.Resolve(ctx, authn.DefaultKeychain, ref.Context())
 	if err != nil {
 		return nil, c.finding("registry-unauthorized", "cannot read Docker's credentials: "+brief(err),
@@ -49,29 +45,6 @@ func connect(ctx context.Context, ref name.Reference) (*client, error) {
 }
 
 func (c *client) close() { c.http.CloseIdleConnections() }
-
-// A guard bounds each answer, and keeps plain HTTP to this machine. The library
-// would fall back to it, credentials and all, for any private address.
-type guard struct{ next http.RoundTripper }
-
-// limitKey marks a request whose answer has its own bound.
-type limitKey struct{}
-
-var errPlainHTTP = errors.New("only a registry on this machine may use plain HTTP")
-
-func (g guard) RoundTrip(req *http.Request) (*http.Response, error) {
-	host := req.URL.Hostname()
-	if address, _ := netip.ParseAddr(host); req.URL.Scheme != "https" && host != "localhost" && !address.IsLoopback() {
-		return nil, errPlainHTTP
-	}
-	resp, err := g.next.RoundTrip(req)
-	if err != nil {
-		return nil, err
-	}
-	limit, _ := req.Context().Value(limitKey{}).(int64)
-	resp.Body = http.MaxBytesReader(nil, resp.Body, max(limit, maxDocument))
-	return resp, nil
-}
 
 // A manifest is an image manifest or an index.
 type manifest struct {

@@ -4,6 +4,7 @@
 package registry
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -75,19 +76,21 @@ func (c *client) explain(err error) error {
 	}
 	host := c.ref.Context().RegistryStr()
 	_, network := errors.AsType[net.Error](err)
+	// On loopback, the answer to a second try without TLS comes with this one.
+	_, certificate := errors.AsType[*tls.CertificateVerificationError](err)
 	_, oversize := errors.AsType[*http.MaxBytesError](err)
 	switch status := statusOf(err); {
 	case c.ctx.Err() != nil:
 		return c.ctx.Err()
 	case oversize:
-		return c.corrupt("the registry sent more than it may: a manifest is limited to 4 MiB, and a layer to its stated size")
+		return c.corrupt("the registry's answer is larger than the limit of 4 MiB")
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		// Registries give the same answer for a repository that is not there.
 		return c.finding("registry-unauthorized", fmt.Sprintf("the registry refused access (HTTP %d)", status),
 			"check the repository's name and your rights to it, and sign in with: docker login "+host)
 	case status == http.StatusNotFound:
 		return c.finding("registry-not-found", "the registry does not have it: "+brief(err), "check the repository and the tag or digest")
-	case status == 0 && network:
+	case status == 0 && network, certificate:
 		return c.finding("registry-unreachable", "cannot reach "+host+": "+brief(err),
 			"check the host's name, the network, HTTPS_PROXY and the registry's certificate")
 	}

@@ -21,7 +21,7 @@ demo: build
 	PATH="$$first:$$PATH" examples/demo.sh
 
 # Tests have no network, so everything is fetched first.
-test: tool-bd tool-agents tool-peers tool-cosign
+test: tool-bd tool-agents tool-mcp tool-peers tool-cosign
 	go mod download
 	go test -count=1 -timeout=30m ./...
 
@@ -39,13 +39,16 @@ bench: build tool-peers
 # Pinned tools. Each has its pins in a folder of tools/ and a target that puts it
 # in .tools/bin, which leads the tests' PATH. A target runs every time, and does
 # nothing while the tool matches its pins.
-.PHONY: tool-bd tool-agents tool-cosign tool-peers tool-golangci-lint
+.PHONY: tool-bd tool-agents tool-mcp tool-cosign tool-peers tool-golangci-lint
 
 tool-agents:
 	@tools/npm-tools agents claude codex copilot
 
 tool-peers:
 	@tools/npm-tools peers srt
+
+tool-mcp:
+	@tools/npm-tools mcp mcp-server-filesystem
 
 tool-bd:
 	@CGO_ENABLED=1 tools/go-tool tools/bd bd "about five minutes" -tags=gms_pure_go

@@ -65,7 +65,7 @@ var rules = []rule{
 	},
 	{
 		from: []string{module}, to: []string{internal + "/hosttool"},
-		through: []string{internal + "/beads", internal + "/worktree", internal + "/toolchain", internal + "/doctor"},
+		through: []string{internal + "/beads", internal + "/worktree", internal + "/toolchain", internal + "/doctor", internal + "/source"},
 		reason:  "bd, git and package managers run unconfined, so each has one caller that keeps the project's settings from it",
 	},
 	{
@@ -77,7 +77,7 @@ var rules = []rule{
 		reason: "the schema is for editors, and a launch pays for each package's initialisation twice",
 	},
 	{
-		from: []string{cmd}, to: []string{internal + "/testenv", internal + "/modeltest", "testing"},
+		from: []string{cmd}, to: []string{internal + "/testenv", internal + "/modeltest", internal + "/npmtest", "testing"},
 		reason: "test support has no place in a release",
 	},
 	{

@@ -15,6 +15,9 @@ import (
 // credentials and a throwaway view of the tree. They share one deadline, as
 // long as the worker's, and may be silent.
 func (l *launch) runChecks(ctx context.Context, e *evidence) {
+	if e.unfit, e.checking = l.weighBranch(ctx); e.unfit != nil || e.checking != nil {
+		return
+	}
 	spec := l.job.CheckSpec(l.place, filepath.Join(l.record.Dir, "checks"))
 	spec.HostPorts = l.hostPorts()
 	s, _, err := l.openSite(ctx, spec, true)

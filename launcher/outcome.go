@@ -41,6 +41,9 @@ func (l *launch) conclude(held hold, e evidence) {
 			"the run's journal has it; to release the task, run: bd unclaim " + ui.Word(l.Task) + " --if-assignee " + ui.Word(held.claim.Actor),
 		})
 	}
+	if l.tree != nil && l.result.State == Done && l.job.Role == "writer" {
+		l.warn("worktree-failed", l.tree.Accept())
+	}
 }
 
 // release gives a task back as it was, when its worker could not be started.

@@ -210,6 +210,7 @@ func (t *Tree) advance(ctx context.Context, commit string, files listing) error 
 	if err := t.git.run(ctx, "update-ref", "-m", "agentflow: commit", t.ref(), commit, t.record.Tip); err != nil {
 		return err
 	}
+	t.noteWritten(files.differences(t.tip))
 	t.tip, t.tipFolders, t.record.Tip = files, nil, commit
 	return t.save()
 }

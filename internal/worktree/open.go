@@ -145,7 +145,7 @@ func (t *Tree) rebuild(ctx context.Context, head, tip string) error {
 	if err := t.clear(ctx); err != nil {
 		return err
 	}
-	t.record = record{Base: t.Base, Tip: tip, Busy: true}
+	t.record = record{Base: t.Base, Tip: tip, Busy: true, Written: t.record.Written, Accepted: t.record.Accepted}
 	if err := t.save(); err != nil {
 		return err
 	}

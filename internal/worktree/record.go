@@ -27,6 +27,10 @@ type record struct {
 	Ready bool `json:"ready"`
 	// Busy is true from Open to Close.
 	Busy bool `json:"busy"`
+	// Written are the paths, from the top, that workers' commits have changed.
+	Written []quoted `json:"written,omitempty"`
+	// Accepted is the commit on which the task was last closed.
+	Accepted string `json:"accepted,omitempty"`
 	// Lent are the paths, from the top, that do not hold the branch's version.
 	Lent []quoted `json:"lent,omitempty"`
 }

@@ -72,7 +72,7 @@ func TestAManifestNamedThroughALinkIsProtected(t *testing.T) {
 func TestTheWorkerMeetsTheBoundary(t *testing.T) {
 	root := world(t, with("write: .\nscratch: target/", tree{
 		"ws/a": "", "ws/.env": "", "ws/.env.example": "", "ws/graph/db": "", "ws/node_modules/p/cacert.pem": "", "home/.netrc": "",
-		"ws/.claude/settings.json": "", "ws/.claude/settings.local.json": "", "ws/vendor/lib/.git": "", "ws/vendor/lib/a": "",
+		"ws/.claude/settings.json": "{}", "ws/.claude/settings.local.json": "", "ws/vendor/lib/.git": "", "ws/vendor/lib/a": "",
 	}))
 	t.Setenv("BEADS_DIR", "graph")
 	j := plan(t, Request{}, nil)

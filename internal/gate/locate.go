@@ -90,16 +90,17 @@ func (g *Gate) examine(t Target) (*inspection, error) {
 
 // examineOwn is examine for an asset that is to be recorded in the lock file.
 func (g *Gate) examineOwn(t Target) (*inspection, error) {
+	// The workspace itself would hold the lock file, and so never match.
+	if f, err := g.locate(t); err == nil && filepath.IsAbs(f.Path) {
+		return nil, finding.Finding{
+			Code: "asset-outside", Path: f.Path, Problem: fmt.Sprintf("is not beneath the workspace %q", g.Workspace),
+			Next: "copy it in with: agentflow assets add FOLDER",
+		}
+	}
 	in, err := g.examine(t)
 	switch {
 	case err != nil:
 		return nil, err
-	case filepath.IsAbs(in.Path):
-		// The workspace itself would hold the lock file, and so never match.
-		return nil, finding.Finding{
-			Code: "asset-outside", Path: in.Path, Problem: fmt.Sprintf("is not beneath the workspace %q", g.Workspace),
-			Next: "copy it in with: agentflow assets add FOLDER",
-		}
 	case !lockfile.IsName(in.Name) || !content.Portable(in.Path) || strings.TrimSpace(in.Name) == "":
 		return nil, finding.Finding{Code: "asset-invalid", Path: in.Path, Problem: "the path holds a control character or is not UTF-8", Next: "rename it"}
 	case len(in.report.Problems) > 0:

@@ -75,7 +75,17 @@ func (g *Gate) Verify() *Verdict {
 
 // List judges every asset, hidden or not.
 func (g *Gate) List() []Asset {
-	return slices.DeleteFunc(g.judgeAll(g.found), func(a Asset) bool { return a.State == Inert })
+	list := slices.DeleteFunc(g.judgeAll(g.found), func(a Asset) bool { return a.State == Inert })
+	// What has no digest cannot be barred by one, but may have a record.
+	items, _ := quarantine.In(g.State).List() // Any error is among the findings of the others.
+	for _, item := range items {
+		for i := 0; item.Got == "" && item.Workspace == scope(g.Workspace) && i < len(list); i++ {
+			if list[i].Digest == "" && list[i].Path == item.Path {
+				list[i].State = Quarantined
+			}
+		}
+	}
+	return list
 }
 
 func (g *Gate) judgeAll(found []discover.Found) []Asset {

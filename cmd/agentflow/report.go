@@ -28,7 +28,13 @@ func (a *app) reportCommand() *cobra.Command {
 	}
 	blockedCmd.Flags().StringVar(&blocked.Summary, "reason", "", "what is missing")
 	blockedCmd.Flags().StringVar(&blocked.Next, "next", "", "the one thing that a person should do")
-	return group("report", "Tell the launcher how the work ended", doneCmd, blockedCmd)
+	progressCmd := &cobra.Command{
+		Use: "progress [NOTE]", Short: "Say that the work goes on, which resets the limit on silence",
+		RunE: func(_ *cobra.Command, args []string) error {
+			return a.report(report.Report{Kind: report.Progress}, args)
+		},
+	}
+	return group("report", "Tell the launcher how the work goes", doneCmd, blockedCmd, progressCmd)
 }
 
 func (a *app) report(r report.Report, words []string) error {

@@ -20,6 +20,8 @@ const SocketVariable = "AGENTFLOW_SOCKET"
 const (
 	Done    = "done"
 	Blocked = "blocked"
+	// Progress says that the work goes on. It never replaces an earlier report.
+	Progress = "progress"
 )
 
 const (
@@ -45,8 +47,8 @@ func (r Report) validate() error {
 	switch {
 	case r.Version != version:
 		return fmt.Errorf("the report's version is %d, and this launcher reads %d", r.Version, version)
-	case r.Kind != Done && r.Kind != Blocked:
-		return errors.New("the report's kind must be done or blocked")
+	case r.Kind != Done && r.Kind != Blocked && r.Kind != Progress:
+		return errors.New("the report's kind must be progress, done or blocked")
 	case r.Kind == Blocked && strings.TrimSpace(r.Summary) == "":
 		return errors.New("a blocked report needs a reason")
 	case max(len(r.Summary), len(r.Risks), len(r.Next)) > maxField:
@@ -95,9 +97,10 @@ func Send(socket string, r Report) error {
 }
 
 // Receive serves l until the function that it returns is called, which gives
-// the last report, or nil. Connections are served one at a time, so a flood
-// costs the launcher nothing and delays only the worker's own reports.
-func Receive(l net.Listener) (stop func() *Report) {
+// the last report of an ending, or nil. progress is called for each report of
+// that kind. Connections are served one at a time, so a flood costs the
+// launcher nothing and delays only the worker's own reports.
+func Receive(l net.Listener, progress func()) (stop func() *Report) {
 	var last *Report
 	done := make(chan struct{})
 	go func() {
@@ -111,6 +114,8 @@ func Receive(l net.Listener) (stop func() *Report) {
 			a := answer{Accepted: true}
 			if r, err := decode(conn); err != nil {
 				a = answer{Error: err.Error()}
+			} else if r.Kind == Progress {
+				progress()
 			} else {
 				last = &r
 			}

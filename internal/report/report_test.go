@@ -16,7 +16,7 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func serve(t *testing.T) (socket string, last func() *Report) {
+func serve(t *testing.T, progress func()) (socket string, last func() *Report) {
 	// The path of t.TempDir can be too long for a socket.
 	dir, err := os.MkdirTemp("", "")
 	if err != nil {
@@ -27,19 +27,20 @@ func serve(t *testing.T) (socket string, last func() *Report) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return socket, Receive(l)
+	return socket, Receive(l, progress)
 }
 
 func TestLastReportCounts(t *testing.T) {
-	socket, last := serve(t)
+	steps := 0
+	socket, last := serve(t, func() { steps++ })
 	// The longest texts, in the characters that JSON spells longest.
 	long := strings.Repeat("\x01", maxField)
 	want := Report{Version: version, Kind: Blocked, Summary: long, Risks: long, Next: long}
-	if err := errors.Join(Send(socket, Report{Kind: Done}), Send(socket, want)); err != nil {
+	if err := errors.Join(Send(socket, Report{Kind: Done}), Send(socket, want), Send(socket, Report{Kind: Progress})); err != nil {
 		t.Fatal(err)
 	}
-	if got := last(); got == nil || *got != want {
-		t.Errorf("got %.60v", got)
+	if got := last(); got == nil || *got != want || steps != 1 {
+		t.Errorf("got %.60v, and %d reports of progress", got, steps)
 	}
 	if err := Send(socket, want); !errors.Is(err, ErrUnreachable) {
 		t.Errorf("after the end: %v", err)
@@ -58,7 +59,7 @@ var bad = map[string]string{
 }
 
 func TestBadReportsAreAnsweredAndDropped(t *testing.T) {
-	socket, last := serve(t)
+	socket, last := serve(t, func() { t.Error("a bad report counted as progress") })
 	for message, want := range bad {
 		conn, err := net.Dial("unix", socket)
 		if err != nil {
@@ -86,7 +87,7 @@ func FuzzDecode(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if r.Kind != Done && r.Kind != Blocked || len(r.Summary+r.Risks+r.Next) > 3*maxField {
+		if r.Kind != Done && r.Kind != Blocked && r.Kind != Progress || len(r.Summary+r.Risks+r.Next) > 3*maxField {
 			t.Fatalf("accepted %+v", r)
 		}
 		encoded, _ := json.Marshal(r)

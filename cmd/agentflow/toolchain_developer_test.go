@@ -67,15 +67,13 @@ func (d developer) aimed() string {
 func (d developer) publish(name, content string) { d.write("../registry/"+name, content) }
 
 // shell runs a script in the project, unconfined.
-func (d developer) shell(script string) string {
+func (d developer) shell(script string) {
 	d.t.Helper()
 	cmd := exec.Command("/bin/sh", "-ec", script)
 	cmd.Dir, cmd.Env = d.dir, d.env
-	out, err := cmd.CombinedOutput()
-	if err != nil {
+	if out, err := cmd.CombinedOutput(); err != nil {
 		d.t.Fatalf("%s: %v\n%s", script, err, out)
 	}
-	return string(out)
 }
 
 // launch runs a script as the worker. The checks run only if it succeeds.

@@ -17,8 +17,8 @@ import (
 
 func (a *app) assetsCommand() *cobra.Command {
 	return group("assets", "Review and approve the skills, plugins and MCP servers that agents load",
-		a.listAssetsCommand(), a.reviewCommand(), a.approveCommand(), a.pinCommand(),
-		a.revokeCommand(), a.quarantineCommand())
+		a.listAssetsCommand(), a.addCommand(), a.reviewCommand(), a.approveCommand(), a.pinCommand(),
+		a.revokeCommand(), a.quarantineCommand(), a.pushCommand())
 }
 
 // withGate gives a command the project's gate, and its first argument as a target.

@@ -13,6 +13,7 @@ import (
 	"agentflow/internal/finding"
 	"agentflow/internal/gate"
 	"agentflow/internal/review"
+	"agentflow/internal/source"
 	"agentflow/internal/ui"
 	"agentflow/internal/worktree"
 )
@@ -76,7 +77,8 @@ func gitHistory(ctx context.Context, workspace string) gate.History {
 		if err != nil || repo == nil {
 			return nil
 		}
-		return nil //EARLIER
+		tree, _ := source.Earlier(ctx, repo, workspace, rel, want)
+		return tree
 	}
 }
 

@@ -1,0 +1,131 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"agentflow/internal/content"
+	"agentflow/internal/gate"
+	"agentflow/internal/lockfile"
+	"agentflow/internal/registry"
+	"agentflow/internal/signing"
+	"agentflow/internal/source"
+	"agentflow/internal/ui"
+	"agentflow/preflight"
+)
+
+func (a *app) addCommand() *cobra.Command {
+	var options source.Options
+	var name string
+	var keyFiles []string
+	cmd := &cobra.Command{
+		Use:   "add SOURCE [-- SERVER-ARGUMENT...]",
+		Short: "Copy in a skill, plugin or MCP server at a fixed revision, and leave it unreviewed",
+		Example: "  agentflow assets add ../skills/pdf\n" +
+			"  agentflow assets add https://git.example/skills.git --revision v2 --subdir skills/pdf\n" +
+			"  agentflow assets add npm:@modelcontextprotocol/server-filesystem@2026.1.14 -- .\n" +
+			"  agentflow assets add oci://registry.example/skills/pdf:2 --key cosign.pub",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+				args, options.Args = args[:dash], args[dash:]
+			}
+			return cobra.ExactArgs(1)(cmd, args)
+		},
+		RunE: withGate(func(cmd *cobra.Command, g *gate.Gate, target gate.Target) error {
+			for _, file := range keyFiles {
+				key, err := publicKey(file)
+				if err != nil {
+					return err
+				}
+				options.Keys = append(options.Keys, key)
+			}
+			meter := a.meter()
+			options.Dir, options.Workspace, options.Progress = target.Dir, g.Workspace, meter.show
+			fetched, err := source.Fetch(cmd.Context(), target.Text, options)
+			if meter.clear(); err != nil {
+				return err
+			}
+			for _, id := range fetched.SignedBy {
+				fmt.Fprintln(a.stderr, "verified the signature of", id)
+			}
+			added, err := g.Add(cmp.Or(name, fetched.Name), lockfile.Origin{Source: fetched.Source, Revision: fetched.Revision}, fetched.Tree)
+			if err != nil {
+				return err
+			}
+			return a.print(struct {
+				Version int `json:"version"`
+				lockfile.Source
+			}{1, added}, func(w io.Writer) {
+				fmt.Fprintf(w, "added %s at %s, from %s %s\n  next: agentflow assets review %s\n",
+					ui.Line(added.Name), ui.Line(added.Path), ui.Line(added.Source), ui.Line(added.Revision), ui.Line(ui.Word(added.Path)))
+			})
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&name, "name", "", "the `name` of its folder (default: the source's)")
+	flags.StringVar(&options.Revision, "revision", "", "the Git commit, tag or branch, which is recorded as a commit")
+	flags.StringVar(&options.Subdir, "subdir", "", "the asset's `folder` in the repository")
+	flags.StringArrayVar(&keyFiles, "key", nil, "require a cosign signature by the public key in this `file`")
+	return cmd
+}
+
+func (a *app) pushCommand() *cobra.Command {
+	var flags signingFlags
+	var sign bool
+	cmd := &cobra.Command{
+		Use:     "push NAME|PATH REF",
+		Short:   "Publish an asset to an OCI registry; the same content gives the same digest",
+		Example: "  agentflow assets push pdf registry.example/skills/pdf:2 --key cosign.key",
+		Args:    cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			subject, err := subjectOf(cmd, args)
+			if err != nil {
+				return err
+			}
+			if len(subject.Report.Problems) > 0 {
+				return subject.Report.Problems
+			} else if subject.State == gate.Revoked {
+				return subject.Findings
+			}
+			meter := a.meter()
+			options := registry.Options{Progress: func(done, total int64) { meter.show(fmt.Sprintf("sent %d of %d bytes", done, total)) }}
+			if sign || flags.key != "" {
+				if options.Signer, err = a.pushSigner(&flags); err != nil {
+					return err
+				}
+			}
+			ref, err := registry.Push(cmd.Context(), args[1], subject.Name, subject.Kind, subject.Tree, options)
+			if meter.clear(); err != nil {
+				return err
+			}
+			return a.print(struct {
+				Version   int            `json:"version"`
+				Name      string         `json:"name"`
+				Digest    content.Digest `json:"digest"`
+				Reference string         `json:"reference"`
+				Signed    bool           `json:"signed"`
+			}{1, subject.Name, subject.Digest, ref, options.Signer != nil}, func(w io.Writer) { fmt.Fprintln(w, ui.Line(ref)) })
+		},
+	}
+	flags.addKey(cmd)
+	cmd.Flags().BoolVar(&sign, "sign", false, "sign with your reviewer key")
+	return cmd
+}
+
+func (a *app) pushSigner(flags *signingFlags) (*signing.Signer, error) {
+	if flags.key != "" {
+		return flags.load(a, "")
+	}
+	project, err := preflight.Open(preflight.Request{})
+	if err != nil {
+		return nil, err
+	}
+	g, err := project.Assets()
+	if err != nil {
+		return nil, err
+	}
+	return flags.load(a, g.Config)
+}

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"sync"
+
+	"golang.org/x/term"
+
+	"agentflow/internal/ui"
+)
+
+// A meter shows progress on one line of a terminal, and nothing anywhere else.
+type meter struct {
+	mu    sync.Mutex
+	tty   *os.File
+	drawn bool
+}
+
+func (a *app) meter() *meter {
+	if f, ok := a.stderr.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
+		return &meter{tty: f}
+	}
+	return &meter{}
+}
+
+func (m *meter) show(text string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.tty == nil {
+		return
+	}
+	line := []rune(ui.Line(text))
+	if width, _, err := term.GetSize(int(m.tty.Fd())); err == nil && width > 1 {
+		line = line[:min(len(line), width-1)]
+	}
+	m.drawn = true
+	fmt.Fprintf(m.tty, "\r\x1b[K%s", string(line))
+}
+
+func (m *meter) clear() {
+	if m.drawn {
+		m.show("")
+	}
+}

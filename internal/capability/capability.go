@@ -1,69 +1,189 @@
-// Package capability says what an asset can make an agent do.
+// Package capability says what an asset can make an agent do, judged from its
+// whole tree whatever it calls itself. It reads declarations closely and
+// scripts only for URLs and variables: it does not say what a script does.
 package capability
 
 import (
+	"cmp"
 	"path"
+	"slices"
 	"strings"
 
 	"agentflow/internal/content"
 	"agentflow/internal/finding"
 )
 
-// A Capability is one thing that an asset asks for. File is a path in the tree.
+// A Capability is one thing that an asset asks for.
 type Capability struct {
-	Kind    string `json:"kind"`
-	Value   string `json:"value"`
-	File    string `json:"file"`
-	Line    int    `json:"line,omitempty"`
-	Mention bool   `json:"mention,omitempty"`
+	Kind string `json:"kind"`
+	// Value is one line of bounded length, and depends on no order or position.
+	Value string `json:"value"`
+	// File is a path in the tree. Line is 0 where the whole file is meant.
+	File string `json:"file"`
+	Line int    `json:"line,omitempty"`
+	// Mention marks a URL that only prose names. It grants nothing.
+	Mention bool `json:"mention,omitempty"`
 }
 
 // String is what a reviewer signs.
 func (c Capability) String() string { return c.Kind + " " + c.Value }
 
-// A Report is what Derive found. Problems block approval and launch.
+// A Report is what Derive found. Its findings' paths start with the asset's.
 type Report struct {
-	Kind         string
-	Entry        string
+	// Kind is the one given, unless the tree shows that it is a plugin.
+	Kind string
+	// Entry is the entry point, as a path in the tree.
+	Entry string
+	// Capabilities are sorted by kind and value, and hold each pair once.
 	Capabilities []Capability
-	Problems     finding.List
-	Warnings     finding.List
+	// Problems block approval and launch.
+	Problems finding.List
+	Warnings finding.List
 }
 
-// A Server is an MCP server, whatever dialect declared it.
-type Server struct {
-	Name, Type, Command, Dir, URL string
-	Args                          []string
-	Env, Headers                  map[string]string
-	// HeadersHelper is a shell command that prints more headers.
-	HeadersHelper string
-	// Tools, if any, are the only tools to offer.
-	Tools []string
+// InstructionOnly reports whether the asset is text and data that grant nothing.
+func (r Report) InstructionOnly() bool {
+	return !slices.ContainsFunc(r.Capabilities, func(c Capability) bool { return !c.Mention })
 }
 
-// Derive reports on a tree that is said to be of this kind, and lies at this path.
-func Derive(t *content.Tree, kind, _ string, _ bool) Report {
-	r := Report{Kind: kind}
-	for _, f := range t.Files {
-		if r.Entry == "" || f.Path == "SKILL.md" {
-			r.Entry = f.Path
-		}
-		if f.Kind == content.Exec || path.Ext(f.Path) != ".md" || strings.Contains(string(f.Data), "allowed-tools") {
-			r.Capabilities = append(r.Capabilities, Capability{Kind: "script", Value: f.Path, File: f.Path})
-		}
-	}
-	return r
+// Derive reports on a tree that is said to be of this kind. rel is its path in
+// the workspace, or "". URLs in prose are looked for only if mentions is set.
+func Derive(t *content.Tree, kind, rel string, mentions bool) Report {
+	d := derive(t, kind, rel, mentions)
+	entry := d.entry()
+	return Report{Kind: d.kind, Entry: entry, Capabilities: d.capabilities(), Problems: tidy(d.problems), Warnings: tidy(d.warnings)}
+}
+
+// Servers returns, sorted by name, the MCP servers that loading the asset
+// starts. It leaves out disabled ones, examples, and those of a sub-agent.
+func Servers(t *content.Tree, kind, rel string) []Server {
+	all := derive(t, kind, rel, false).servers
+	slices.Reverse(all) // The last of a name wins, as in JSON.
+	slices.SortStableFunc(all, func(a, b Server) int { return strings.Compare(a.Name, b.Name) })
+	return slices.CompactFunc(all, func(a, b Server) bool { return a.Name == b.Name })
 }
 
 // Classify returns the kind of a tree that is met with no context, or "".
 func Classify(t *content.Tree) string {
-	for _, c := range [][2]string{{".claude-plugin/plugin.json", "plugin"}, {"SKILL.md", "skill"}, {".mcp.json", "mcp"}} {
-		if t.Resolve(c[0]) != nil {
-			return c[1]
+	if t.Single && len(t.Files) == 1 {
+		return classifyFile(fold(t.Files[0].Path))
+	}
+	has := func(names ...string) bool { return first(t, names...) != "" }
+	switch {
+	case has(manifests...):
+		return "plugin"
+	case has("SKILL.md"):
+		return "skill"
+	case has("plugin.json", "hooks/hooks.json", ".claude-plugin/marketplace.json"),
+		slices.ContainsFunc(t.Files, func(f content.File) bool { return component(fold(f.Path)) }):
+		return "plugin"
+	case has(mcpFiles...):
+		return "mcp"
+	case has(".lsp.json", "lsp.json"):
+		return "lsp"
+	case has("hooks.json"):
+		return "hooks"
+	case has("extension.mjs"):
+		return "extension"
+	}
+	return ""
+}
+
+func classifyFile(name string) string {
+	switch r := roleOf(name); {
+	case name == "skill.md":
+		return "skill"
+	case strings.HasSuffix(name, ".agent.md"):
+		return "agent"
+	case r == markdown:
+		return "command"
+	case r == manifest, r == marketplace:
+		return "plugin"
+	case r == mcp, r == lsp, r == hooks, r == settings:
+		return string(r)
+	case r == rules, name == "config.toml":
+		return "settings"
+	}
+	return ""
+}
+
+// component reports whether a plugin loads the file at this folded path.
+func component(name string) bool {
+	top, _, _ := strings.Cut(name, "/")
+	return top == "skills" && path.Base(name) == "skill.md" || (top == "commands" || top == "agents") && path.Ext(name) == ".md"
+}
+
+var (
+	manifests = []string{".claude-plugin/plugin.json", ".codex-plugin/plugin.json", ".github/plugin/plugin.json", ".plugin/plugin.json"}
+	mcpFiles  = []string{".mcp.json", "mcp.json", "mcp-config.json"}
+)
+
+// first returns the tree's spelling of the first of names that it holds, or "".
+func first(t *content.Tree, names ...string) string {
+	for _, name := range names {
+		if t.Resolve(name) != nil {
+			return name
+		}
+		for _, f := range t.Files {
+			if strings.EqualFold(f.Path, name) && t.Resolve(f.Path) != nil {
+				return f.Path
+			}
 		}
 	}
 	return ""
 }
 
-// Servers returns every MCP server that the tree declares.
-func Servers(_ *content.Tree, _, _ string) []Server { return nil }
+func (d *deriver) entry() string {
+	t := d.tree
+	var entry, lack string
+	switch {
+	case len(t.Files) == 0:
+		lack = "it holds no file"
+	case d.kind == "mcp" && !t.Single && !d.declares:
+		lack = "no .mcp.json in it declares a server"
+	case t.Single:
+		entry = t.Files[0].Path
+	case d.kind == "skill":
+		entry, lack = first(t, "SKILL.md"), "it has no SKILL.md"
+	case d.kind == "plugin":
+		entry = cmp.Or(first(t, manifests...), first(t, "plugin.json", "SKILL.md"), d.loaded)
+		lack = "it has no plugin manifest, and nothing that a plugin loads"
+	case d.kind == "mcp":
+		entry = cmp.Or(d.script, first(t, mcpFiles...), d.loaded)
+	default:
+		entry = cmp.Or(first(t, "hooks.json", "extension.mjs", "index.js"), d.loaded, d.someFile)
+	}
+	if entry == "" {
+		d.problems = append(d.problems, finding.Finding{
+			Code: codeMissing, Path: d.rel, Problem: "the asset has no entry point: " + cmp.Or(lack, "it holds no file"),
+			Next: "add that file, or name the folder that holds it",
+		})
+	}
+	return entry
+}
+
+// fold goes through upper case so that "ſ" meets "s", as it does on APFS.
+func fold(name string) string {
+	for i := range len(name) {
+		if name[i] >= 0x80 {
+			return strings.ToLower(strings.ToUpper(name))
+		}
+	}
+	return strings.ToLower(name)
+}
+
+// among reports whether word is one of the space-separated words.
+func among(word, words string) bool {
+	for from := 0; word != ""; {
+		i := strings.Index(words[from:], word)
+		if i < 0 {
+			break
+		}
+		start, end := from+i, from+i+len(word)
+		if (start == 0 || words[start-1] == ' ') && (end == len(words) || words[end] == ' ') {
+			return !strings.Contains(word, " ")
+		}
+		from = start + 1
+	}
+	return false
+}

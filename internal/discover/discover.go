@@ -3,11 +3,13 @@
 package discover
 
 import (
+	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
+	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
 	"agentflow/internal/workspace"
 )
@@ -38,6 +40,7 @@ func Find(root string, controls []string) []Found {
 			f.control(rel)
 		}
 	}
+	f.disguises()
 	return f.outermost()
 }
 
@@ -45,6 +48,7 @@ type finder struct {
 	root   string
 	found  map[string]*Found
 	budget int
+	linked []use
 }
 
 // add records e. An asset takes its name and kind from its own place, if
@@ -58,6 +62,9 @@ func (f *finder) add(e entry, kind, name string, err error) {
 	if e.seen != e.real {
 		a.Aliases = append(a.Aliases, e.seen)
 	}
+	if e.via != "" && err == nil {
+		f.linked = append(f.linked, use{e, kind})
+	}
 	if kind == "plugin" || a.Kind != "plugin" && e.seen == e.real {
 		a.Kind = kind
 	}
@@ -69,13 +76,49 @@ func (f *finder) add(e entry, kind, name string, err error) {
 	}
 }
 
+// A use is an entry that agents reach through a link, and load as this kind.
+type use struct {
+	entry
+	kind string
+}
+
+// disguises refuses links that have agents load one thing as another. A data
+// file of a skill could otherwise be pinned as text and then run as a server.
+func (f *finder) disguises() {
+	refused := map[string]Found{}
+	for _, u := range f.linked {
+		owner := f.found[f.owner(u.real)]
+		sameName := path.Base(u.seen) == path.Base(u.real)
+		switch prose := fold(path.Ext(u.real)) == ".md"; {
+		case owner.Path == u.real && owner.Kind == u.kind, owner.Err != nil:
+		case u.dir && (u.kind == "skill" || u.kind == "plugin"):
+		case prose && !u.dir && (u.kind == "command" || u.kind == "agent") && (owner.Path != u.real || owner.Kind == "command" || owner.Kind == "agent"):
+		case sameName && owner.Path != u.real && (u.kind == "mcp" || u.kind == "lsp") && !u.dir:
+		default:
+			refused[u.via] = Found{Name: u.via, Kind: u.kind, Path: u.via, Err: finding.Finding{
+				Code: "asset-ambiguous", Path: u.via, Next: "replace the link with a copy of its target",
+				Problem: fmt.Sprintf("through this link agents load %s as %s, but it is reviewed as part of the %s %s", u.real, u.kind, owner.Kind, owner.Path),
+			}}
+		}
+	}
+	for link, a := range refused {
+		f.found[link] = &a
+	}
+}
+
+// owner returns the outermost asset at or above rel.
+func (f *finder) owner(rel string) string {
+	for dir := path.Dir(rel); dir != "."; dir = path.Dir(dir) {
+		if f.found[dir] != nil {
+			rel = dir
+		}
+	}
+	return rel
+}
+
 func (f *finder) outermost() (all []Found) {
 	for _, rel := range slices.Sorted(maps.Keys(f.found)) {
-		dir := path.Dir(rel)
-		for dir != "." && f.found[dir] == nil {
-			dir = path.Dir(dir)
-		}
-		if a := f.found[rel]; dir == "." {
+		if a := f.found[rel]; f.owner(rel) == rel {
 			slices.Sort(a.Aliases)
 			a.Aliases = slices.Compact(a.Aliases)
 			all = append(all, *a)

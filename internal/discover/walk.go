@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -26,6 +27,8 @@ const (
 type entry struct {
 	seen, real string
 	dir, link  bool
+	// via is the real path of the first link that was followed, if any.
+	via string
 	// above holds the real paths of the folders that led here.
 	above []string
 }
@@ -82,6 +85,7 @@ func (f *finder) follow(e entry, kind string) (entry, bool) {
 	case fsutil.Within(rel, e.real), slices.Contains(e.above, rel):
 		return refuse("asset-invalid", "leads in a loop", "remove it")
 	}
+	e.via = cmp.Or(e.via, e.real)
 	e.real, e.dir, e.link = rel, info.IsDir(), false
 	return e, true
 }
@@ -97,7 +101,7 @@ func (f *finder) list(e entry, kind string) (children []entry) {
 	above := append(slices.Clip(e.above), e.real)
 	for _, d := range listing {
 		if name := d.Name(); name != ".DS_Store" && name != ".git" {
-			children = append(children, entry{e.seen + "/" + name, e.real + "/" + name, d.IsDir(), d.Type() == fs.ModeSymlink, above})
+			children = append(children, entry{e.seen + "/" + name, e.real + "/" + name, d.IsDir(), d.Type() == fs.ModeSymlink, e.via, above})
 		}
 	}
 	return children

@@ -1,0 +1,181 @@
+package capability
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"agentflow/internal/content"
+	"agentflow/internal/finding"
+)
+
+const (
+	codeMissing    = "asset-entry-missing"
+	codeTraversal  = "asset-traversal"
+	codeFloating   = "asset-floating"
+	codeUnparsable = "asset-unparsable"
+	codeUntidy     = "asset-untidy"
+	codeUncovered  = "asset-uncovered"
+)
+
+const (
+	maxValue    = 300 // bytes of a value
+	maxListed   = 60  // hosts, or variables, that are listed one by one
+	maxInFolder = 12  // scripts of one folder that are listed one by one
+	maxFindings = 100 // problems, and warnings
+)
+
+type deriver struct {
+	tree      *content.Tree
+	kind, rel string
+	mentions  bool
+
+	found              map[[2]string]Capability
+	problems, warnings finding.List
+	servers            []Server
+	done               map[reading]bool
+	// budget is what is left to spend on parsing, in bytes.
+	budget int
+
+	// Candidates for the entry point, and whether any MCP server is declared.
+	script, loaded, someFile string
+	declares                 bool
+}
+
+// A source is one file being read.
+type source struct {
+	*deriver
+	file string
+	// root is the folder that ${CLAUDE_PLUGIN_ROOT} stands for.
+	root string
+	// live is set where agents load the file. Elsewhere it may be an example,
+	// so what it asks for is reported and its faults only warn.
+	live bool
+	// elsewhere is set where the file describes a plugin that is not this tree.
+	elsewhere bool
+	// starts is set where the servers that it declares start with the asset.
+	starts bool
+}
+
+func (s source) add(kind, value string, line int) {
+	s.keep(Capability{Kind: kind, Value: value, File: s.file, Line: line})
+}
+
+// keep records the first place that grants c.
+func (d *deriver) keep(c Capability) {
+	c.Value = oneLine(c.Value)
+	key := [2]string{c.Kind, c.Value}
+	if old, ok := d.found[key]; !ok || old.Mention && !c.Mention {
+		d.found[key] = c
+	}
+}
+
+func (s source) finding(code string, line int, problem, next string) finding.Finding {
+	where := path.Join(s.rel, s.file)
+	if s.tree.Single {
+		where = cmp.Or(s.rel, s.file)
+	}
+	return finding.Finding{Code: code, Problem: problem, Next: next, Path: where, Line: line}
+}
+
+func (s source) warn(code string, line int, problem, next string) {
+	if len(s.warnings) < maxFindings {
+		s.warnings = append(s.warnings, s.finding(code, line, problem, next))
+	}
+}
+
+func (s source) refuse(code string, line int, problem, next string) {
+	if !s.live {
+		s.warn(code, line, problem, next)
+	} else if len(s.problems) < maxFindings {
+		s.problems = append(s.problems, s.finding(code, line, problem, next))
+	}
+}
+
+// unparsable is a capability too, so that it never passes for having none.
+func (s source) unparsable(line int, why string) {
+	s.add("unparsed", s.file, line)
+	s.refuse(codeUnparsable, line, "cannot tell what this grants: "+oneLine(why), "correct the file, or remove it")
+}
+
+func tidy(l finding.List) finding.List {
+	slices.SortFunc(l, func(a, b finding.Finding) int {
+		return cmp.Or(strings.Compare(a.Path, b.Path), a.Line-b.Line, strings.Compare(a.Problem, b.Problem))
+	})
+	return slices.Compact(l)
+}
+
+func byValue(a, b Capability) int {
+	return cmp.Or(strings.Compare(a.Kind, b.Kind), strings.Compare(a.Value, b.Value))
+}
+
+// capabilities sorts what was found, and sums up the long runs of what a
+// reviewer would not read. Commands and grants are never summed up.
+func (d *deriver) capabilities() (list []Capability) {
+	type run struct {
+		kind, folder string
+		mention      bool
+	}
+	runs := map[run][]Capability{}
+	for _, c := range slices.SortedFunc(maps.Values(d.found), byValue) {
+		r := run{kind: c.Kind, mention: c.Mention}
+		if top, _, ok := strings.Cut(c.File, "/"); ok && (c.Kind == "script" || c.Kind == "executable") {
+			r.folder = top
+		}
+		runs[r] = append(runs[r], c)
+	}
+	for r, all := range runs {
+		switch {
+		case r.folder != "" && len(all) > maxInFolder:
+			all = []Capability{summary(all, r.folder+"/: %d files")}
+		case (r.kind == "url" || r.kind == "env") && len(all) > maxListed:
+			all = append(all[:maxListed], summary(all[maxListed:], "…and %d more"))
+		}
+		list = append(list, all...)
+	}
+	slices.SortFunc(list, byValue)
+	return list
+}
+
+func summary(all []Capability, label string) Capability {
+	h := sha256.New()
+	for _, c := range all {
+		fmt.Fprintln(h, c.Value)
+	}
+	c := all[0]
+	at := strings.LastIndex(label, "%d")
+	c.Value = oneLine(fmt.Sprintf("%s%d%s #%.8x", label[:at], len(all), label[at+2:], h.Sum(nil)))
+	return c
+}
+
+// oneLine spells s in at most maxValue bytes. Signatures depend on it, so it
+// uses no Unicode table, which a later release could change.
+func oneLine(s string) string {
+	s = strings.TrimSpace(strings.ReplaceAll(s, "\r\n", "\n"))
+	var b strings.Builder
+	short := 0
+	for rest := s; rest != ""; {
+		r, size := utf8.DecodeRuneInString(rest)
+		switch {
+		case r == '\n':
+			b.WriteString(`\n`)
+		case r < ' ', r == 0x7f, r == utf8.RuneError && size == 1:
+			fmt.Fprintf(&b, `\x%02x`, rest[0])
+		case r >= 0x80 && r < 0xa0, r == '\u2028', r == '\u2029':
+			fmt.Fprintf(&b, `\u%04x`, r)
+		default:
+			b.WriteString(rest[:size])
+		}
+		if rest = rest[size:]; b.Len() <= maxValue-len("… #")-32 {
+			short = b.Len()
+		} else if b.Len() > maxValue {
+			return fmt.Sprintf("%s… #%.16x", b.String()[:short], sha256.Sum256([]byte(s)))
+		}
+	}
+	return b.String()
+}

@@ -79,6 +79,7 @@ func Launch(ctx context.Context, options Options) Result {
 	}
 	defer l.record.Close()
 	l.result.Run, l.result.Record = l.record.ID, l.record.Dir
+	l.note("started", record.Origin{Workspace: project.Workspace(), Task: l.Task})
 	if err := l.attempt(ctx, project); err != nil {
 		l.refuse(ctx, err)
 	}

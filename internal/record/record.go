@@ -39,7 +39,7 @@ const (
 // IsID reports whether text has the form of a run's id.
 func IsID(text string) bool {
 	_, err := time.Parse(idTime, text[:max(len(text)-idRandom, 0)])
-	return err == nil
+	return err == nil && !strings.ContainsAny(text, "/.")
 }
 
 // Create makes a new run under the state folder.

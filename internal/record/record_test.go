@@ -26,7 +26,7 @@ func newRun(t *testing.T) *Run {
 	return r
 }
 
-func read(t *testing.T, r *Run, name string) string {
+func contents(t *testing.T, r *Run, name string) string {
 	data, err := os.ReadFile(filepath.Join(r.Dir, name))
 	check(t, err)
 	return string(data)
@@ -36,7 +36,7 @@ func TestJournalHasOneVersionedLineAnEvent(t *testing.T) {
 	r := newRun(t)
 	check(t, errors.Join(r.Note("first", "two\nlines"), r.Intend("second", nil)))
 	var events []string
-	for line := range strings.Lines(read(t, r, journalName)) {
+	for line := range strings.Lines(contents(t, r, journalName)) {
 		var entry struct {
 			Version int
 			Event   string
@@ -63,7 +63,7 @@ func TestLogKeepsTheEnd(t *testing.T) {
 			_, _ = log.Write(chunk)
 		}
 		check(t, log.Close())
-		if got := read(t, r, "output.log.1") + "|" + read(t, r, "output.log"); got != "fghij|klm" {
+		if got := contents(t, r, "output.log.1") + "|" + contents(t, r, "output.log"); got != "fghij|klm" {
 			t.Errorf("in steps of %d: got %q", step, got)
 		}
 	}

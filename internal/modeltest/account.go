@@ -21,7 +21,7 @@ func catalogue() object {
 // URL it was given, fails.
 func copilotUser() object {
 	return object{
-		"login": "test", "copilot_plan": "individual", "chat_enabled": true, "cli_enabled": true,
+		"login": "test", "copilot_plan": "business", "chat_enabled": true, "cli_enabled": true, "is_mcp_enabled": true,
 		"endpoints": object{"api": "https://copilot.invalid"},
 	}
 }

@@ -94,6 +94,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, http.StatusOK, catalogue())
 	case strings.HasSuffix(req.Path, "/copilot_internal/user"):
 		writeJSON(w, http.StatusOK, copilotUser())
+	case strings.HasSuffix(req.Path, "/copilot/mcp_registry"):
+		writeJSON(w, http.StatusOK, object{"mcp_registries": []object{}})
 	default:
 		writeError(w, http.StatusNotFound, "no such path")
 	}

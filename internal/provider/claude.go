@@ -2,6 +2,7 @@ package provider
 
 import (
 	"net/http"
+	"path/filepath"
 	"runtime"
 	"strings"
 
@@ -18,7 +19,8 @@ func claude() *Adapter {
 		banner: [2]string{"", " (Claude Code)"}, oldest: "2.1.358",
 		versionEnv:  func(string) []string { return []string{"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"} },
 		credentials: append(claudeClouds(), "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
-		login:       claudeLogin, prepare: claudePrepare, event: claudeEvent,
+		manifests:   []string{claudeManifest}, lacks: claudeLacks,
+		login: claudeLogin, prepare: claudePrepare, event: claudeEvent,
 	}
 }
 
@@ -94,7 +96,7 @@ func (s storedLogin) claudeToken() (credential, error) {
 }
 
 func claudePrepare(s *setup) {
-	tools := "Bash,Read,Grep,Glob,Skill,TaskStop"
+	tools := "Bash,Read,Grep,Glob,Skill,TaskStop,LSP"
 	if writes(s.Role) {
 		tools += ",Edit,Write,NotebookEdit,Agent"
 	}
@@ -104,16 +106,22 @@ func claudePrepare(s *setup) {
 		"--setting-sources=user", "--strict-mcp-config", "--tools="+tools)
 	s.model(s.Model)
 	s.write("CLAUDE.md", s.Instructions)
-	s.writeJSON("settings.json", map[string]any{
-		"disableAllHooks": true,
-		"sandbox":         map[string]bool{"enabled": false},
-		// This one brings a skill that the switch for bundled skills misses.
-		"enabledPlugins": map[string]bool{"cc-plugin-plugin-authoring@builtin": false},
-	})
-	s.env("CLAUDE_CONFIG_DIR="+s.State,
+	fixed := []string{
+		"CLAUDE_CONFIG_DIR=" + s.State,
 		"IS_SANDBOX=1", // Without it, root may not skip permissions.
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1", "ENABLE_CLAUDEAI_MCP_SERVERS=false",
-		"CLAUDE_CODE_DISABLE_BUNDLED_SKILLS=1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY=1", "CLAUDE_CODE_MAX_RETRIES=3")
+		"CLAUDE_CODE_DISABLE_BUNDLED_SKILLS=1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY=1", "CLAUDE_CODE_MAX_RETRIES=3",
+	}
+	s.env(fixed...)
+	s.writeJSON("settings.json", claudeAssets(s, fixed))
+	// These outrank the user's settings, and do not fall with a mistake in those.
+	const essential = "essential.json"
+	s.args("--settings=" + filepath.Join(s.State, essential))
+	s.writeJSON(essential, object{
+		"sandbox": object{"enabled": false},
+		// This one brings a skill that the switch for bundled skills misses.
+		"enabledPlugins": object{"cc-plugin-plugin-authoring@builtin": false},
+	})
 	if s.Login == nil {
 		return
 	}

@@ -21,10 +21,14 @@ func claudeEvent(s *Stream, kind string, line []byte) error {
 
 func claudeSystem(s *Stream, line []byte) error {
 	var e struct {
-		Subtype string
-		Session string `json:"session_id"`
-		Attempt int
-		Status  int `json:"error_status"`
+		Subtype      string
+		Session      string `json:"session_id"`
+		Attempt      int
+		Status       int                                `json:"error_status"`
+		Servers      []struct{ Name, Status string }    `json:"mcp_servers"`
+		PluginErrors []struct{ Plugin, Message string } `json:"plugin_errors"`
+		Hook         string                             `json:"hook_name"`
+		Outcome      string
 	}
 	if err := json.Unmarshal(line, &e); err != nil {
 		return err
@@ -34,6 +38,16 @@ func claudeSystem(s *Stream, line []byte) error {
 		// A background sub-agent starts a second round, with its own result.
 		s.resume()
 		s.session(e.Session)
+		for _, server := range e.Servers {
+			s.serverIs(server.Name, server.Status, "")
+		}
+		for _, problem := range e.PluginErrors {
+			s.show("plugin " + problem.Plugin + ": " + problem.Message)
+		}
+	case "hook_response":
+		if e.Outcome != "success" {
+			s.show("hook " + e.Hook + ": " + e.Outcome)
+		}
 	case "api_retry":
 		why := "no answer"
 		if e.Status != 0 {

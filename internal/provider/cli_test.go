@@ -127,15 +127,13 @@ func TestWriter(t *testing.T) {
 		r := newTrial(t, name, modeltest.Shell("agentflow report > out"), modeltest.Shell("sleep 1; env"), modeltest.Say("all\nfinished"))
 		other := modeltest.Start(t)
 		ran := busyProject(r, other.URL)
-		for _, folder := range []string{".github/agents", ".claude/agents", ".claude/commands"} {
-			must(t, os.RemoveAll(filepath.Join(r.launch.Dir, folder)))
-		}
+		hideWhatCopilotLoads(r)
 		r.signIn(keyLogin(name, r.model.URL))
 		command, want := withReporter(r)
 		r.launch.Instructions = "the house rules"
 		r.launch.Brief = "/help --version " + strings.Repeat("a long brief ", 11_000) + "with an ending"
 		r.launch.Assets = []Asset{{Name: "verified", Kind: "skill", Copy: plant(t, tempDir(t), vars{"SKILL.md": definition("verified"), "bin/run": "#!/bin/sh\n"})}}
-		_, result := r.run()
+		result := r.run()
 
 		r.wantEnding(result, Completed)
 		r.wantOnlyRoutes(realKey)
@@ -176,13 +174,20 @@ func (r *trial) wantWriterReport(result Result, command string) {
 	}
 }
 
-// The control for Unloadable: these paths are loaded in spite of every flag.
+// hideWhatCopilotLoads does as the gate does with unverified assets.
+func hideWhatCopilotLoads(r *trial) {
+	for _, folder := range []string{".github/agents", ".claude/agents", ".claude/commands"} {
+		must(r, os.RemoveAll(filepath.Join(r.launch.Dir, folder)))
+	}
+}
+
+// These paths are loaded in spite of every flag, so the gate must hide what it has not verified.
 func TestCopilotLoadsWhatIsNotHidden(t *testing.T) {
 	t.Parallel()
 	r := newTrial(t, "copilot")
 	busyProject(r, r.model.URL)
 	r.signIn(keyLogin("copilot", r.model.URL))
-	_, result := r.run()
+	result := r.run()
 	r.wantEnding(result, Completed)
 	if got := uncheckedSeen(r.model); got != "ghi" {
 		t.Errorf("the model saw the files %q, want the two agents and the command", got)
@@ -207,8 +212,9 @@ func TestReviewer(t *testing.T) {
 		}
 		_, want := withReporter(r)
 		r.launch.Role, r.unprivileged = "reviewer", true
+		handOverTools(r)
 		lock(t, r.launch.Dir)
-		_, result := r.run()
+		result := r.run()
 
 		r.wantEnding(result, Completed)
 		r.wantOnlyRoutes(key)
@@ -218,7 +224,10 @@ func TestReviewer(t *testing.T) {
 		if !r.model.Received(want) {
 			t.Error("the reviewer could not report")
 		}
-		if r.offered(slices.Concat(subagentTools, editTools, webTools)...) {
+		if !r.model.Last().OffersMCP("task", "read_text_file") {
+			t.Error("the reviewer was not offered the MCP server")
+		}
+		if r.offered(slices.Concat(subagentTools, editTools, webTools, []string{"lsp"})...) {
 			t.Errorf("a reviewer was offered %v", r.model.Calls()[0].Tools)
 		}
 		for _, bundled := range []string{"deep-research", "plugin-authoring", "skill-creator", "github-pr-media"} {
@@ -248,7 +257,7 @@ func TestOtherLogins(t *testing.T) {
 			c.operator[c.url] = r.model.URL + "/gateway/"
 			r.signIn(c.operator)
 			r.launch.Model = c.model
-			_, result := r.run()
+			result := r.run()
 			r.wantEnding(result, Completed)
 			r.wantOnlyRoutes(realKey)
 			if c.provider == "copilot" && !r.offered(editTools...) {
@@ -274,7 +283,7 @@ func TestPassedInCredentials(t *testing.T) {
 			if !r.adapter.PassedIn(names) || r.adapter.PassedIn([]string{"GH_TOKEN", "OPENAI_API_KEY"}) {
 				t.Error("PassedIn mistakes the variables")
 			}
-			_, result := r.run()
+			result := r.run()
 			r.wantEnding(result, Completed)
 			r.wantOnlyRoutes(realKey)
 		})
@@ -287,7 +296,7 @@ func TestAPIFailure(t *testing.T) {
 		status := map[string]int{"claude": 500, "codex": 500, "copilot": 403}[name]
 		r := newTrial(t, name, modeltest.Shell("true"), modeltest.Fail(status, "Retry-After", "1"))
 		r.signIn(keyLogin(name, r.model.URL))
-		_, result := r.run()
+		result := r.run()
 		r.wantEnding(result, Failed)
 		if name == "codex" {
 			status = 0
@@ -311,7 +320,7 @@ func TestTerminatedMidCommand(t *testing.T) {
 			}
 			must(t, syscall.Kill(-p.Pid, syscall.SIGTERM))
 		}
-		_, result := r.run()
+		result := r.run()
 		r.wantEnding(result, CutOff)
 	})
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/pelletier/go-toml/v2"
+
 	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
 )
@@ -20,6 +22,7 @@ func codex() *Adapter {
 		versionEnv: func(string) []string { return nil },
 		// Codex does not send OPENAI_API_KEY by itself.
 		credentials: []string{"CODEX_API_KEY", "CODEX_ACCESS_TOKEN"},
+		lacks:       codexLacks,
 		login:       codexLogin, prepare: codexPrepare, event: codexEvent,
 	}
 }
@@ -114,7 +117,9 @@ project_doc_max_bytes = 0
 analytics.enabled = false
 feedback.enabled = false
 skills.bundled.enabled = false
-shell_environment_policy = { inherit = "all", ignore_default_excludes = true, exclude = ["CODEX_BROKER_TOKEN", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN"] }
+shell_environment_policy.inherit = "all"
+shell_environment_policy.ignore_default_excludes = true
+shell_environment_policy.exclude = ["CODEX_BROKER_TOKEN", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "RUST_LOG"]
 features.apps = false
 features.hooks = false
 features.plugins = false
@@ -135,21 +140,27 @@ func codexPrepare(s *setup) {
 	// instead of running without it.
 	s.args("exec", "--json", "--strict-config", "--dangerously-bypass-approvals-and-sandbox", "--skip-git-repo-check", "--ignore-rules")
 	s.model(s.Model)
+	assets, err := toml.Marshal(codexAssets(s))
+	s.check(err)
 	s.args("-")
 	s.env("CODEX_HOME=" + s.State)
 
 	var config strings.Builder
 	config.WriteString(codexConfig)
 	fmt.Fprintf(&config, "agents.enabled = %t\n", writes(s.Role))
+	if level := s.Getenv("RUST_LOG"); level != "" { // The shell gets the worker's, not the one set for Codex.
+		fmt.Fprintf(&config, "shell_environment_policy.set.RUST_LOG = %s\n", tomlString(level))
+	}
 	if s.Login != nil {
 		fmt.Fprintf(&config, codexBroker, tomlString(s.BaseURL+"/v1"))
 		s.env("CODEX_BROKER_TOKEN=" + s.Token)
 	}
+	config.Write(assets)
 	// Codex has no switch for all of a project's skills, only one for each.
 	skills, err := skillFiles(projectFolders(s.Dir, ".agents/skills", ".codex/skills"))
 	s.check(err)
 	for _, file := range skills {
-		if !fsutil.Within(s.State, file) {
+		if !fsutil.Within(s.State, file) && !fsutil.WithinAny(s.linked, file) {
 			fmt.Fprintf(&config, "\n[[skills.config]]\npath = %s\nenabled = false\n", tomlString(file))
 		}
 	}

@@ -51,8 +51,8 @@ func codexTurn(s *Stream, kind string, line []byte) error {
 func codexItem(s *Stream, started bool, line []byte) error {
 	var e struct {
 		Item struct {
-			Type, Text, Command, Message, Tool string
-			Changes                            []struct{ Path string }
+			Type, Text, Command, Message, Server, Tool string
+			Changes                                    []struct{ Path string }
 		}
 	}
 	if err := json.Unmarshal(line, &e); err != nil {
@@ -62,6 +62,8 @@ func codexItem(s *Stream, started bool, line []byte) error {
 	case started && item.Type == "command_execution":
 		s.resume()
 		s.show("shell: " + item.Command)
+	case started && item.Type == "mcp_tool_call":
+		s.show(item.Server + ": " + item.Tool)
 	case started:
 		s.show(item.Tool)
 	case item.Type == "agent_message":

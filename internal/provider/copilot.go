@@ -22,7 +22,8 @@ func copilot() *Adapter {
 		versionEnv:  func(cache string) []string { return []string{"COPILOT_PKG_CACHE_HOME=" + cache} },
 		// GH_TOKEN and GITHUB_TOKEN are not here: they are usually passed in for gh.
 		credentials: []string{"COPILOT_GITHUB_TOKEN", "COPILOT_PROVIDER_BASE_URL"},
-		login:       copilotLogin, prepare: copilotPrepare, event: copilotEvent, usage: copilotUsage,
+		manifests:   copilotManifests(), oneSkillOfAName: true, lacks: copilotLacks,
+		login: copilotLogin, prepare: copilotPrepare, event: copilotEvent, usage: copilotUsage,
 	}
 }
 
@@ -68,6 +69,7 @@ func gitHubLogin(getenv func(string) string) (*Login, error) {
 	login, err := newLogin("github-token", bearer(token).fixed,
 		sideRoute(http.MethodGet, github, "/copilot_internal/user"),
 		sideRoute(http.MethodGet, github, "/copilot_internal/managed_settings"),
+		sideRoute(http.MethodGet, github, "/copilot/mcp_registry"), // Without an answer, every MCP server is blocked.
 		sideRoute(http.MethodGet, models, "/models"),
 		sideRoute(http.MethodPost, models, "/auto"), // These two choose a model.
 		sideRoute(http.MethodPost, models, "/models/session"),
@@ -123,10 +125,15 @@ func customLogin(getenv func(string) string) (*Login, error) {
 
 func copilotPrepare(s *setup) {
 	// A list of what is allowed, so that a new release adds no tool. The names
-	// of the search and edit tools depend on the model.
-	tools := "bash,read_bash,write_bash,stop_bash,list_bash,view,grep,rg,glob,skill"
+	// of the search and edit tools depend on the model. MCP tools are not allowed
+	// by their server's name, which could be that of a built-in tool.
+	tools := "bash,read_bash,write_bash,stop_bash,list_bash,view,grep,rg,glob,skill,mcp:*"
 	if writes(s.Role) {
 		tools += ",create,edit,apply_patch,task,read_agent,list_agents,write_agent"
+	}
+	hooks, lsp := copilotAssets(s)
+	if lsp && writes(s.Role) { // With this tool, Copilot also reads the project's .github/lsp.json.
+		tools += ",lsp"
 	}
 	// Unlike COPILOT_ALLOW_ALL=true, --allow-all does not trust the folder's hooks and servers.
 	s.args("--output-format=json", "--allow-all", "--available-tools="+tools, "--no-ask-user",
@@ -139,7 +146,7 @@ func copilotPrepare(s *setup) {
 	s.writeJSON("settings.json", map[string]any{
 		"ignoredSkillsLocations": append(projectFolders(s.Dir, ".agents/skills", ".claude/skills", ".github/skills"), s.Dir),
 		"disabledSkills":         s.unverified("customize-cloud-agent", "discover-resources", "github-pr-media"),
-		"disableAllHooks":        true,
+		"disableAllHooks":        !hooks,
 		"memory":                 false,
 		"sandbox":                map[string]bool{"enabled": false},
 		"extensions":             map[string]string{"mode": "disabled"},
@@ -165,7 +172,5 @@ func copilotPrepare(s *setup) {
 
 // unverified returns the names that no verified skill has.
 func (s *setup) unverified(names ...string) []string {
-	return slices.DeleteFunc(names, func(name string) bool {
-		return slices.ContainsFunc(s.Assets, func(a Asset) bool { return a.Name == name })
-	})
+	return slices.DeleteFunc(names, func(name string) bool { return s.declared[[2]string{"skill", name}] != "" })
 }

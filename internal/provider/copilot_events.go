@@ -10,10 +10,27 @@ func copilotEvent(s *Stream, kind string, line []byte) error {
 	switch kind {
 	case "result":
 		return copilotResult(s, line)
-	case "assistant.turn_start", "assistant.message", "assistant.turn_retry", "tool.execution_start", "session.error", "abort":
+	case "assistant.turn_start", "assistant.message", "assistant.turn_retry", "tool.execution_start", "session.warning", "session.error", "abort":
 		return copilotStep(s, kind, line)
+	case "session.mcp_servers_loaded":
+		return copilotServersLoaded(s, line)
 	}
 	return nil
+}
+
+func copilotServersLoaded(s *Stream, line []byte) error {
+	var e struct {
+		Data struct {
+			Servers []struct{ Name, Status, Error string }
+		}
+	}
+	err := json.Unmarshal(line, &e)
+	for _, server := range e.Data.Servers {
+		if server.Status != "disabled" {
+			s.serverIs(server.Name, server.Status, server.Error)
+		}
+	}
+	return err
 }
 
 func copilotStep(s *Stream, kind string, line []byte) error {
@@ -33,6 +50,8 @@ func copilotStep(s *Stream, kind string, line []byte) error {
 		s.called(data.ToolName, data.Arguments)
 	case kind == "assistant.turn_retry":
 		s.show("retry after " + data.Reason)
+	case kind == "session.warning":
+		s.show("warning: " + data.Message)
 	case e.AgentID != "":
 		if text := data.Content + data.Message; text != "" {
 			s.show("sub-agent: " + text)

@@ -132,12 +132,14 @@ type trial struct {
 	mu       sync.Mutex
 	unrouted []string
 	progress []string
+	stderr   bytes.Buffer
 }
 
 func newTrial(t *testing.T, name string, script ...modeltest.Step) *trial {
 	r := &trial{T: t, adapter: adapter(t, name), model: modeltest.Start(t, script...), home: tempDir(t)}
 	u := installed(t, r.adapter)
 	r.launch = Launch{Install: u.install, Cache: u.cache, State: tempDir(t), Dir: tempDir(t), Role: "writer", Brief: "do the task"}
+	r.launch.Workspace = r.launch.Dir
 	return r
 }
 
@@ -182,7 +184,7 @@ func (r *trial) signIn(operator vars) {
 	r.env = append(r.env, "HTTPS_PROXY="+relay.URL, "NO_PROXY=127.0.0.1")
 }
 
-func (r *trial) run() (Invocation, Result) {
+func (r *trial) run() Result {
 	inv, err := r.adapter.Prepare(r.launch)
 	must(r, err)
 	if r.unprivileged {
@@ -190,17 +192,16 @@ func (r *trial) run() (Invocation, Result) {
 			lock(r.T, path)
 		}
 	}
-	return inv, r.exec(inv)
+	return r.exec(inv)
 }
 
 func (r *trial) exec(inv Invocation) Result {
 	ctx, cancel := context.WithTimeout(r.Context(), 3*time.Minute)
 	defer cancel()
 	stream := r.adapter.NewStream(r.launch.State, func(line string) { r.progress = append(r.progress, line) })
-	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, inv.Argv[0], inv.Argv[1:]...)
 	cmd.Env = slices.Concat([]string{"HOME=" + r.home, "TMPDIR=" + tempDir(r), "PATH=" + os.Getenv("PATH")}, r.env, inv.Env)
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = r.launch.Dir, bytes.NewReader(inv.Stdin), stream, &stderr
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = r.launch.Dir, bytes.NewReader(inv.Stdin), stream, &r.stderr
 	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, 5*time.Second
 	if r.unprivileged {
 		dropRoot(cmd.SysProcAttr)
@@ -212,7 +213,7 @@ func (r *trial) exec(inv Invocation) Result {
 	}
 	err := cmd.Wait()
 	result := stream.Finish()
-	r.Logf("exit: %v\nresult: %+v\nprogress:\n%s\nstderr:\n%s", err, result, strings.Join(r.progress, "\n"), &stderr)
+	r.Logf("exit: %v\nresult: %+v\nprogress:\n%s\nstderr:\n%s", err, result, strings.Join(r.progress, "\n"), &r.stderr)
 	return result
 }
 

@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
-
-	"agentflow/internal/fsutil"
 )
 
 // A Launch is one run of a CLI.
@@ -37,15 +36,6 @@ type Launch struct {
 	Getenv func(name string) string
 }
 
-// An Asset is a verified folder or file. Its name need not be unique.
-type Asset struct {
-	// Path is relative to the workspace, and tells whose dialect the asset is in.
-	Name, Kind, Path string
-	// Copy is where Prepare reads the verified bytes. Root is where the worker
-	// sees them, read-only.
-	Copy, Root string
-}
-
 // An Invocation is how to start a CLI.
 type Invocation struct {
 	// Env is added to the worker's environment, and wins over it.
@@ -62,9 +52,20 @@ type Invocation struct {
 // that an adapter reads as a plain list.
 type setup struct {
 	Launch
-	out   Invocation
-	state *os.Root
-	err   error
+	out     Invocation
+	state   *os.Root
+	err     error
+	adapter *Adapter
+
+	// names counts the uses of each name that unique gave out. declared has the
+	// asset that first had a name of some sort.
+	names    map[string]int
+	declared map[[2]string]string
+	servers  []server
+	// plugins names, by path, those that the CLI loads itself. linked has the
+	// skill folders of the others.
+	plugins map[string]string
+	linked  []string
 }
 
 // Prepare fills State and returns the command that runs the brief.
@@ -80,13 +81,16 @@ func (a *Adapter) Prepare(l Launch) (Invocation, error) {
 		return Invocation{}, err
 	}
 	defer state.Close()
-	s := &setup{Launch: l, state: state, out: Invocation{
+	if l.Getenv == nil {
+		l.Getenv = func(string) string { return "" }
+	}
+	s := &setup{Launch: l, adapter: a, state: state, out: Invocation{
 		Argv: []string{l.Install.File},
 		// A prompt that starts with a slash would be a command to the CLI, which
 		// then reports success without asking the model.
 		Stdin: []byte("Your brief:\n\n" + l.Brief),
 	}}
-	s.copySkills()
+	s.names, s.declared, s.plugins = map[string]int{}, map[[2]string]string{}, map[string]string{}
 	a.prepare(s)
 	if s.err != nil {
 		return Invocation{}, fmt.Errorf("cannot prepare %s: %w", a.title, s.err)
@@ -106,43 +110,30 @@ func (s *setup) model(name string) {
 }
 
 func (s *setup) write(name, text string) {
+	s.check(s.state.MkdirAll(filepath.Dir(name), 0o700))
 	s.check(s.state.WriteFile(name, []byte(text), 0o600))
-	s.out.ReadOnly = append(s.out.ReadOnly, filepath.Join(s.State, name))
+	s.protect(name)
 }
 
-func (s *setup) writeJSON(name string, v any) {
+func (s *setup) writeJSON(name string, v any) { s.write(name, s.jsonText(v)+"\n") }
+
+func (s *setup) jsonText(v any) string {
 	text, err := json.MarshalIndent(v, "", "  ")
 	s.check(err)
-	s.write(name, string(text)+"\n")
+	return string(text)
 }
 
-// copySkills fills the folder in which all three CLIs look for a user's own
-// skills. It exists even when empty, so that the worker cannot add one.
-func (s *setup) copySkills() {
-	const folder = "skills"
-	s.check(s.state.Mkdir(folder, 0o700))
-	s.out.ReadOnly = append(s.out.ReadOnly, filepath.Join(s.State, folder))
-	for _, skill := range s.Assets {
-		if skill.Kind != "skill" {
-			s.out.Unused = append(s.out.Unused, skill.Path+": only skills are handed over")
-			continue
-		}
-		if skill.Name == "" || skill.Name[0] == '.' || strings.Contains(skill.Name, "/") {
-			s.check(fmt.Errorf("%q cannot name a skill's folder", skill.Name))
-			continue
-		}
-		to := filepath.Join(folder, skill.Name)
-		s.check(copyTree(skill.Copy, s.state, to))
-	}
+func (s *setup) holds(name string) bool {
+	_, err := s.state.Lstat(name)
+	return err == nil
 }
 
-func copyTree(dir string, dst *os.Root, to string) error {
-	src, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
+// protect marks as read-only the entry of State that is or holds name.
+func (s *setup) protect(name string) {
+	top, _, _ := strings.Cut(name, "/")
+	if top = filepath.Join(s.State, top); !slices.Contains(s.out.ReadOnly, top) {
+		s.out.ReadOnly = append(s.out.ReadOnly, top)
 	}
-	defer src.Close()
-	return fsutil.Copy(src, ".", dst, to)
 }
 
 // projectFolders joins names to dir and to each folder above it as far as the

@@ -26,9 +26,10 @@ func TestPrepareRefuses(t *testing.T) {
 	for name, change := range map[string]func(*Launch){
 		"a token of the wrong shape": func(l *Launch) { l.Token = "x" },
 		"no broker":                  func(l *Launch) { l.BaseURL = "" },
-		"a skill outside its folder": func(l *Launch) { l.Assets[0].Name = "../agents" },
 		"a missing skill":            func(l *Launch) { l.Assets[0].Copy += "/missing" },
-		"one name twice":             func(l *Launch) { l.Assets = append(l.Assets, l.Assets[0]) },
+		"settings that are not JSON": func(l *Launch) {
+			l.Assets[0] = Asset{Kind: "settings", Path: ".claude/settings.json", Copy: plant(t, tempDir(t), vars{"f": "{"}) + "/f"}
+		},
 	} {
 		if prepare(github, change) == nil {
 			t.Errorf("%s was accepted", name)

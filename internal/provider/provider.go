@@ -1,6 +1,7 @@
 // Package provider adapts the agent CLIs (Claude Code, Codex and Copilot) to one
 // shape: where each is installed, how its login reaches the broker, how it is
-// started without loading the project's code, and how its run ended.
+// started with the verified assets and none of the project's other code, and how
+// its run ended.
 //
 // It starts no process and confines nothing. Its flags decide what a CLI loads
 // and offers to the model; only the sandbox decides what a worker can do.
@@ -26,6 +27,12 @@ type Adapter struct {
 	versionEnv  func(cache string) []string
 	// credentials are the variables with which the CLI signs in by itself.
 	credentials []string
+	// manifests are the files that make a folder a plugin for this CLI.
+	manifests []string
+	// oneSkillOfAName is set if the CLI tells skills apart by their front matter alone.
+	oneSkillOfAName bool
+	// lacks says what an MCP server needs that the CLI cannot do, or "".
+	lacks func(server) string
 
 	login   func(getenv func(string) string) (*Login, error)
 	prepare func(*setup)

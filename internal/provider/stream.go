@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 )
 
@@ -148,6 +149,13 @@ func (s *Stream) called(tool string, arguments json.RawMessage) {
 		}
 	}
 	s.show(tool)
+}
+
+// serverIs shows an MCP server whose tools the model will lack.
+func (s *Stream) serverIs(name, status, why string) {
+	if status != "connected" {
+		s.show(fmt.Sprintf("the MCP server %q did not start (%s) %s", name, status, why))
+	}
 }
 
 func (s *Stream) show(text string) {

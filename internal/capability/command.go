@@ -65,7 +65,7 @@ func (c command) shell(script string) {
 	file, err := syntax.NewParser().Parse(strings.NewReader(strings.ReplaceAll(script, "\r\n", "\n")), "")
 	if err != nil {
 		// It may be PowerShell, or hold a placeholder that only an agent fills in.
-		script = strings.NewReplacer(`"`, "", "'", "").Replace(script)
+		script = strings.NewReplacer(`"`, "", "'", "", "{ ", ";", " }", ";").Replace(script)
 		for call := range strings.FieldsFuncSeq(script, func(r rune) bool { return strings.ContainsRune(";|&()`\n", r) }) {
 			c.call(strings.Fields(normalise(call)))
 		}
@@ -140,7 +140,12 @@ func firstWord(s *syntax.Stmt) string {
 // call examines one program and its arguments.
 func (c command) call(words []string) {
 	for i, word := range words {
-		c.ownPaths(word, !c.inline && !strings.ContainsAny(word, " \n") || i == 0 && !c.inline)
+		script := i > 0 && strings.ContainsAny(word, " \n") && (words[i-1] == "eval" || strings.HasPrefix(words[i-1], "-") || !strings.HasPrefix(word, "$"))
+		if among(words[0], "echo printf test [ mkdir touch rm tee") {
+			c.ownPaths(word, false)
+			continue
+		}
+		c.ownPaths(word, !c.inline && !script)
 		ext := fold(path.Ext(word))
 		if i == 0 && strings.Contains(word, "/") || among(ext, scriptExtensions) || among(ext, compiledExtensions) {
 			c.runsFile(word)

@@ -137,9 +137,9 @@ func (s source) lenient(f field, text []byte, valid bool) []*node {
 	switch whole := plain(string(text)); {
 	case f.key != "" && !alias && !among(f.key, "hooks mcpservers lspservers"):
 		return []*node{{key: f.key, line: f.line, text: value}}
-	case valid:
+	case valid, !bytes.Contains(text, []byte(":")):
 	case f.key != "", strings.Contains(whole, "tools"), strings.Contains(whole, "hooks"), strings.Contains(whole, "servers"),
-		strings.Contains(whole, "permission"), strings.ContainsAny(whole[:min(1, len(whole))], `"{?<*&!`):
+		strings.Contains(whole, "permission"), strings.Contains(whole, `\`), strings.HasPrefix(whole, "<<"):
 		s.unparsable(f.line, "this part of the front matter is not valid YAML")
 	}
 	return nil

@@ -26,8 +26,11 @@ func (s source) markdown(text []byte) {
 func offsets(text []byte, needle string) func(func(int) bool) {
 	return func(yield func(int) bool) {
 		for from := 0; ; from++ {
-			i := bytes.Index(text[from:], []byte(needle))
-			if from += i; i < 0 || !yield(from) {
+			i := bytes.IndexByte(text[from:], needle[0])
+			if from += i; i < 0 {
+				return
+			}
+			if string(text[from:min(len(text), from+len(needle))]) == needle && !yield(from) {
 				return
 			}
 		}
@@ -78,9 +81,13 @@ func (s source) attachments(text []byte) {
 		if !afterSpace(text, i) {
 			continue
 		}
-		word := text[i+1 : min(len(text), i+1+maxValue)]
-		if end := bytes.IndexFunc(word, unicode.IsSpace); end >= 0 {
-			word = word[:end]
+		end := i + 1
+		for end < min(len(text), i+maxValue) && text[end] > ' ' {
+			end++
+		}
+		word := text[i+1 : end]
+		if !bytes.ContainsAny(word, "./$") {
+			continue
 		}
 		name, _, _ := strings.Cut(strings.Trim(strings.TrimRight(string(word), ".,;:!?)`"), `"'`), "#")
 		ext := fold(path.Ext(name))
@@ -99,15 +106,14 @@ func (s source) urls(text []byte, line int, mention bool) {
 		for start > 0 && i-start < 16 && (wordByte(text[start-1]) || text[start-1] == '+') {
 			start--
 		}
-		for end < len(text) && (wordByte(text[end]) || text[end] >= 0x80 || strings.IndexByte(".-:@%${}", text[end]) >= 0) {
+		for end < len(text) && (wordByte(text[end]) || text[end] >= 0x80 || strings.IndexByte(".-:@%${}!~*+;=&,", text[end]) >= 0) {
 			end++
 		}
 		if bytes.Equal(previous, text[start:end]) {
 			continue
 		}
 		previous = text[start:end]
-		host := text[i+3 : end]
-		host = bytes.TrimRight(host[bytes.LastIndexByte(host, '@')+1:], ".:")
+		host := hostOf(text[i+3 : end])
 		if len(host) == 0 && bytes.HasPrefix(text[end:], []byte("[")) {
 			host = text[end : end+1+bytes.IndexByte(text[end:min(len(text), end+48)], ']')]
 		}
@@ -122,6 +128,18 @@ func (s source) urls(text []byte, line int, mention bool) {
 			s.keep(c)
 		}
 	}
+}
+
+// hostOf drops the user, and the punctuation that follows a URL in text.
+func hostOf(authority []byte) []byte {
+	host, stops := authority[bytes.LastIndexByte(authority, '@')+1:], "!~*+;=&,}"
+	if bytes.Contains(host, []byte("{")) {
+		stops = stops[:len(stops)-1]
+	}
+	if end := bytes.IndexAny(host, stops); end >= 0 {
+		host = host[:end]
+	}
+	return bytes.TrimRight(host, ".:")
 }
 
 // commonVariables tell a reviewer nothing.
@@ -165,7 +183,12 @@ func identifier(text []byte) []byte {
 }
 
 func capitals(name []byte) bool {
-	return len(name) > 1 && !bytes.ContainsFunc(name, unicode.IsLower)
+	for _, b := range name {
+		if b >= 'a' {
+			return false
+		}
+	}
+	return len(name) > 1
 }
 
 // requests reports the URLs and variables in one value of configuration.
@@ -210,7 +233,7 @@ func (s source) scanScript(text []byte, shell bool) {
 	}
 	for i := range offsets(text, "=") {
 		start := i
-		for start > 0 && wordByte(text[start-1]) {
+		for start > 0 && wordByte(text[start-1]) && (start < i || text[i-1] < 'a') {
 			start--
 		}
 		// What a script sets is its own, unless it sets it from itself.
@@ -219,7 +242,12 @@ func (s source) scanScript(text []byte, shell bool) {
 		}
 	}
 	for i := range offsets(text, "$") {
-		read(identifier(bytes.TrimPrefix(text[i+1:], []byte("{"))), i)
+		if i++; i < len(text) && text[i] == '{' {
+			i++
+		}
+		if i < len(text) && text[i] < 'a' {
+			read(identifier(text[i:]), i)
+		}
 	}
 }
 

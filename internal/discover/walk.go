@@ -64,6 +64,9 @@ func (f *finder) follow(e entry, kind string) (entry, bool) {
 		f.add(e, kind, e.seen, finding.Finding{Code: code, Path: e.real, Problem: "agents would follow this link, which " + problem, Next: next + ", or add it to hide in the manifest"})
 		return e, false
 	}
+	if e.via != "" {
+		f.budget -= 100 // Links behind links are what multiplies.
+	}
 	target, _, err := fsutil.Resolve(filepath.Join(f.root, e.real))
 	rel, inside := fsutil.Rel(f.root, target)
 	var info fs.FileInfo
@@ -118,14 +121,14 @@ func (f *finder) read(e entry) ([]fs.DirEntry, error) {
 		if err != nil && !errors.Is(err, io.EOF) {
 			return nil, unreadable(e.real, err)
 		}
-		// Opening a folder, and following the link to it, costs more than a name.
+		// Opening a folder costs more than a name.
 		if f.budget -= len(listing) + 10; f.budget > 0 {
 			return listing, nil
 		}
 	}
 	return nil, finding.Finding{
 		Code: "asset-too-large", Path: e.real, Next: "move data and dependencies out of agents' folders, and remove needless links",
-		Problem: fmt.Sprintf("the search for assets stopped here, at its limit of about %d entries or %d levels", maxEntries, maxDepth),
+		Problem: fmt.Sprintf("the search for assets stopped here: there are too many entries or links, or more than %d levels", maxDepth),
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -183,7 +184,7 @@ func TestARegistryCannotSubstituteContent(t *testing.T) {
 	f.intercept("/v1", send(forged, "Docker-Content-Digest", digest, "Content-Type", string(types.DockerManifestSchema1Signed)))
 	pullFails(t, f.host+"/notes:v1", "registry-failed", "does not match its digest", s.Public())
 
-	padded := append(forged, bytes.Repeat([]byte(" "), maxDocument-len(forged))...)
+	padded := slices.Concat(forged, bytes.Repeat([]byte(" "), maxDocument-len(forged)))
 	f.intercept("/v1", send(padded))
 	pull(t, f.host+"/notes:v1")
 	f.intercept("/v1", send(append(padded, ' ')))

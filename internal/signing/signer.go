@@ -22,6 +22,8 @@ import (
 	"agentflow/internal/fsutil"
 )
 
+const codeUnwritable = "key-unwritable"
+
 // A Signer holds a private key.
 type Signer struct {
 	public *Key
@@ -42,7 +44,7 @@ func (s *Signer) Sign(payloadType string, payload []byte) (string, error) {
 func LoadOrCreate(path string) (s *Signer, created bool, err error) {
 	if absent(path) {
 		if created, err = create(path); err != nil {
-			return nil, false, finding.Unwritable("key-unwritable", "cannot create a signing key", filepath.Dir(path), err)
+			return nil, false, finding.Unwritable(codeUnwritable, "cannot create a signing key", filepath.Dir(path), err)
 		}
 	}
 	s, err = Load(path, nil)

@@ -22,7 +22,8 @@ type backend interface {
 	// plan decides what the sandbox holds. It changes nothing.
 	plan(r stage.Request, self string) (*layout, error)
 	// spawn starts the helper, which then waits to be told what to build.
-	spawn(self string) (*helper, error)
+	// The helper keeps lock open, and from its commands, until it ends.
+	spawn(self string, lock []*os.File) (*helper, error)
 }
 
 // A layout is one back end's plan.
@@ -96,7 +97,7 @@ type helper struct {
 }
 
 // spawnHelper runs this program in a role, with no environment and no terminal.
-func spawnHelper(file, role string, attr *syscall.SysProcAttr) (_ *helper, err error) {
+func spawnHelper(file, role string, lock []*os.File, attr *syscall.SysProcAttr) (_ *helper, err error) {
 	h := &helper{}
 	files := make([]*os.File, lifelineFD+1)
 	defer func() {
@@ -121,7 +122,7 @@ func spawnHelper(file, role string, attr *syscall.SysProcAttr) (_ *helper, err e
 		return nil, err
 	}
 	files[1], attr.Setsid = files[0], true
-	if h.process, err = os.StartProcess(file, []string{"agentflow", role}, &os.ProcAttr{Dir: "/", Env: []string{}, Files: files, Sys: attr}); err != nil {
+	if h.process, err = os.StartProcess(file, []string{"agentflow", role}, &os.ProcAttr{Dir: "/", Env: []string{}, Files: append(files, lock...), Sys: attr}); err != nil {
 		return nil, err
 	}
 	return h, nil

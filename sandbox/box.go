@@ -76,7 +76,7 @@ func open(ctx context.Context, b backend, spec Spec) (_ *Box, proof Proof, err e
 		}
 	}()
 	// The helper starts up while the rest is prepared.
-	if box.helper, err = b.spawn(box.self); err != nil {
+	if box.helper, err = b.spawn(box.self, fsutil.SharedLock(ctx)); err != nil {
 		return nil, proof, err
 	}
 	defer context.AfterFunc(ctx, box.helper.hangUp)()
@@ -191,10 +191,7 @@ func (b *Box) Close() (discarded []string, err error) {
 	if b.layout != nil {
 		var settleErr error
 		if discarded, settleErr = b.area.Settle(b.started); settleErr != nil {
-			return discarded, finding.Finding{
-				Code: "publish-failed", Problem: "the worker's files could not all be put in place: " + settleErr.Error(),
-				Next: "remove that cause, and take the files from " + b.private,
-			}
+			return discarded, unpublished(b.private, settleErr)
 		}
 	}
 	return discarded, errors.Join(err, fsutil.RemoveAll(b.private))

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"syscall"
 
 	"agentflow/sandbox/internal/supervisor"
 	"agentflow/sandbox/internal/wire"
@@ -20,6 +21,8 @@ const (
 const (
 	gateFD     = 3
 	lifelineFD = 4
+	// lockFD is there only if the caller shares a lock.
+	lockFD = 5
 )
 
 // Taking over here, and not in main, spares a helper the start-up of every
@@ -35,6 +38,7 @@ func init() {
 	case roleResident:
 		err = withConnections(supervisor.Resident)
 	case roleSupervisor:
+		syscall.CloseOnExec(lockFD)
 		var lifeline wire.Conn
 		if lifeline, err = wire.Adopt(lifelineFD); err == nil {
 			err = supervisor.Main(os.NewFile(gateFD, "gate"), lifeline)

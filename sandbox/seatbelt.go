@@ -76,6 +76,6 @@ func supervise(private string, command func(ports []int) ([]string, error)) func
 	}
 }
 
-func (seatbeltBackend) spawn(self string) (*helper, error) {
-	return spawnHelper(self, roleSupervisor, &syscall.SysProcAttr{})
+func (seatbeltBackend) spawn(self string, lock []*os.File) (*helper, error) {
+	return spawnHelper(self, roleSupervisor, lock, &syscall.SysProcAttr{})
 }

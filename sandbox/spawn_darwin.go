@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"errors"
+	"os"
 
 	"agentflow/sandbox/internal/wire"
 )
@@ -10,4 +11,4 @@ var errNotLinux = errors.New("the linux back end needs a Linux kernel")
 
 func runInit(_, _ wire.Conn) error { return errNotLinux }
 
-func (linuxBackend) spawn(string) (*helper, error) { return nil, errNotLinux }
+func (linuxBackend) spawn(string, []*os.File) (*helper, error) { return nil, errNotLinux }

@@ -14,9 +14,9 @@ func runInit(gate, lifeline wire.Conn) error { return confine.Main(gate, lifelin
 
 // spawn uses no parent-death signal, which follows a thread and not the
 // process. The init ends when its lifeline closes.
-func (linuxBackend) spawn(string) (*helper, error) {
+func (linuxBackend) spawn(_ string, lock []*os.File) (*helper, error) {
 	uid, gid := os.Geteuid(), os.Getegid()
-	h, err := spawnHelper("/proc/self/exe", roleInit, &syscall.SysProcAttr{
+	h, err := spawnHelper("/proc/self/exe", roleInit, lock, &syscall.SysProcAttr{
 		Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
 			unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS,
 		UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}},

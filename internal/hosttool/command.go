@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"agentflow/internal/fsutil"
 )
 
 const (
@@ -107,7 +109,7 @@ func (c Command) run(ctx context.Context, stdout, stderr *os.File) (status int, 
 	cmd := exec.CommandContext(ctx, c.Path, c.Args...)
 	cmd.Dir, cmd.Env = c.Dir, append([]string{}, c.Env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(c.Stdin), stdout, stderr
-	cmd.SysProcAttr = ownGroup()
+	cmd.SysProcAttr, cmd.ExtraFiles = ownGroup(), fsutil.SharedLock(ctx)
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 	cmd.WaitDelay = grace
 	// The parent-death signal follows the thread that started the child.

@@ -47,6 +47,11 @@ func Main(gate, lifeline wire.Conn) error {
 	}
 	// Serve ends only when the launcher has gone, and the lifeline says so too.
 	_ = resident.Serve()
+	// At exit the kernel would release this process's locks first, and only then kill.
+	_ = unix.Kill(-1, unix.SIGKILL)
+	for err = nil; err == nil || errors.Is(err, unix.EINTR); {
+		_, err = unix.Wait4(-1, nil, unix.WALL, nil)
+	}
 	return nil
 }
 

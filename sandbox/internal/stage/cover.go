@@ -1,7 +1,7 @@
 package stage
 
 import (
-	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -25,12 +25,24 @@ type cover struct {
 // A grant is one name that is published when the worker has changed it.
 type grant struct {
 	rel string
-	// before is the staged copy as it was made, or nil if there was nothing.
-	before fs.FileInfo
+	// before is the staged copy as it was made, or zero if there was nothing.
+	before fsutil.Stamp
 	// original is the real file just before it was copied, or zero if there was none.
 	original fsutil.Stamp
 	// empty is set for a folder that was made for the worker to fill.
 	empty bool
+	// late is set after a crash, when part of the grant may be published already,
+	// and a person may have worked on it since.
+	late bool
+}
+
+func (g grant) existed() bool { return g.before != fsutil.Stamp{} }
+
+func (g grant) untouched(now fsutil.Stamp) bool {
+	if g.late {
+		now.Size = g.before.Size // A power cut can empty a copy that nobody wrote to.
+	}
+	return now == g.before
 }
 
 func (c *cover) know(rel string) {
@@ -50,7 +62,7 @@ func (c *cover) add(rel string, kind view.Kind, folder bool) error {
 	case kind != view.Missing:
 		g.original = stampOf(os.Lstat(filepath.Join(c.parent, rel)))
 		if err = copyPath(filepath.Join(c.parent, rel), staged); err == nil {
-			g.before, err = os.Lstat(staged)
+			g.before = stampOf(os.Lstat(staged))
 		}
 	}
 	c.grants = append(c.grants, g)
@@ -112,7 +124,7 @@ func (c *cover) publish(strays bool) error {
 	}
 	defer dst.Close()
 	for _, g := range c.grants {
-		if _, statErr := src.Lstat(g.rel); strays && g.before != nil && errors.Is(statErr, fs.ErrNotExist) {
+		if _, statErr := src.Lstat(g.rel); strays && g.existed() && errors.Is(statErr, fs.ErrNotExist) {
 			// Its content may live on only in a file that is thrown away.
 			err = errors.Join(err, fmt.Errorf("%s seems to have been renamed to a path that is not granted, and is left as it is", filepath.Join(c.parent, g.rel)))
 			continue
@@ -125,17 +137,17 @@ func (c *cover) publish(strays bool) error {
 func (g grant) publish(src, dst *os.Root) error {
 	after, err := src.Lstat(g.rel)
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && g.before == nil:
+	case errors.Is(err, fs.ErrNotExist) && !g.existed():
 		return nil
 	case errors.Is(err, fs.ErrNotExist):
 		return g.remove(dst)
 	case err != nil:
 		return err
-	case g.before != nil && fsutil.StampOf(g.before) == fsutil.StampOf(after):
+	case g.untouched(fsutil.StampOf(after)), g.late && published(src, dst, g.rel):
 		return nil
 	case g.empty && after.IsDir() && src.Remove(g.rel) == nil:
 		return nil
-	case g.before != nil && after.IsDir():
+	case g.existed() && after.IsDir():
 		err = g.remove(dst)
 	case !after.IsDir():
 		err = g.conflict(dst)
@@ -146,15 +158,19 @@ func (g grant) publish(src, dst *os.Root) error {
 	if err := dst.MkdirAll(path.Dir(g.rel), 0o777); err != nil {
 		return err
 	}
-	return merge(src, dst, g.rel, after.IsDir())
+	return merge(src, dst, g.rel, after.IsDir(), g.late && after.IsDir())
 }
 
 // conflict refuses to destroy a version of the file that the worker never saw.
 func (g grant) conflict(dst *os.Root) error {
 	if now := stampOf(dst.Lstat(g.rel)); now != (fsutil.Stamp{}) && now != g.original {
-		return fmt.Errorf("%s was also changed from outside during the run, and is left as it is", filepath.Join(dst.Name(), g.rel))
+		return changedOutside(dst, g.rel)
 	}
 	return nil
+}
+
+func changedOutside(dst *os.Root, rel string) error {
+	return fmt.Errorf("%s was also changed from outside during the run, and is left as it is", filepath.Join(dst.Name(), rel))
 }
 
 func (g grant) remove(dst *os.Root) error {
@@ -172,10 +188,19 @@ func removeIfThere(root *os.Root, name string) error {
 }
 
 // merge replaces files atomically, and adds to a folder that another run has
-// published in the meantime.
-func merge(src, dst *os.Root, rel string, folder bool) error {
+// published in the meantime. With onlyNew it replaces nothing.
+func merge(src, dst *os.Root, rel string, folder, onlyNew bool) error {
+	if onlyNew && !folder {
+		if published(src, dst, rel) {
+			return nil
+		} else if _, err := dst.Lstat(rel); err == nil {
+			return changedOutside(dst, rel)
+		}
+	}
 	if !folder {
-		temp := path.Join(path.Dir(rel), ".agentflow-"+rand.Text())
+		// The name is the same each time, so that Salvage replaces what a crash left.
+		temp := path.Join(path.Dir(rel), fmt.Sprintf(".agentflow-%.12x", sha256.Sum256([]byte(src.Name()))))
+		_ = dst.Remove(temp)
 		err := fsutil.Copy(src, rel, dst, temp)
 		if err == nil {
 			// Copy makes nothing of a socket or a pipe.
@@ -202,7 +227,7 @@ func merge(src, dst *os.Root, rel string, folder bool) error {
 	listing, err := dir.ReadDir(-1)
 	err = errors.Join(err, dir.Close())
 	for _, d := range listing {
-		err = errors.Join(err, merge(src, dst, path.Join(rel, d.Name()), d.IsDir()))
+		err = errors.Join(err, merge(src, dst, path.Join(rel, d.Name()), d.IsDir(), onlyNew))
 	}
 	return err
 }

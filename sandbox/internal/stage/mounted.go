@@ -78,6 +78,7 @@ func (a *Area) copied(e view.Entry) view.Entry {
 // cover stages one parent for the wanted entries beneath it.
 func (a *Area) cover(parent string, wanted []view.Entry, r Request) (own, siblings []view.Entry, err error) {
 	c := &cover{parent: parent, dir: a.folder("stage"), known: map[string]bool{}}
+	a.covers = append(a.covers, c)
 	a.build = append(a.build, func() error { return os.Mkdir(c.dir, 0o755) })
 	// With only scratch paths in it, the cover itself takes no new files.
 	access := view.Read

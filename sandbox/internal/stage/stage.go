@@ -28,6 +28,7 @@ type Area struct {
 	build, settle []func() error
 	tidy          []func()
 	discarded     []string
+	covers        []*cover
 }
 
 // A Request is what an Area is planned from.
@@ -47,7 +48,7 @@ func (a *Area) Build() error {
 			return err
 		}
 	}
-	return nil
+	return a.writeLedger()
 }
 
 // Settle moves what was granted into place, and lists what was written beside
@@ -60,6 +61,9 @@ func (a *Area) Settle(started bool) (discarded []string, err error) {
 	}
 	for _, step := range a.tidy {
 		step()
+	}
+	if err == nil && len(a.covers) > 0 {
+		err = dropLedger(a.private)
 	}
 	return a.discarded, err
 }

@@ -1,0 +1,122 @@
+package stage
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"agentflow/internal/fsutil"
+	"agentflow/sandbox/internal/wire"
+)
+
+// A ledger lies in the private folder for as long as that may hold work that is
+// nowhere else, so that another process can publish it.
+type ledger struct {
+	Version int           `json:"version"`
+	Covers  []storedCover `json:"covers"`
+}
+
+type storedCover struct {
+	Parent, Dir wire.Raw
+	Known       map[wire.Raw]bool
+	Grants      []storedGrant
+}
+
+type storedGrant struct {
+	Rel              wire.Raw
+	Before, Original fsutil.Stamp
+	Empty            bool
+}
+
+const (
+	ledgerName    = "staged.json"
+	ledgerVersion = 1
+)
+
+func (a *Area) writeLedger() error {
+	l := ledger{Version: ledgerVersion}
+	for _, c := range a.covers {
+		stored := storedCover{Parent: wire.Raw(c.parent), Dir: wire.Raw(c.dir), Known: map[wire.Raw]bool{}}
+		for name, leads := range c.known {
+			stored.Known[wire.Raw(name)] = leads
+		}
+		for _, g := range c.grants {
+			stored.Grants = append(stored.Grants, storedGrant{wire.Raw(g.rel), g.before, g.original, g.empty})
+		}
+		if len(c.grants) > 0 {
+			l.Covers = append(l.Covers, stored)
+		}
+	}
+	if len(l.Covers) == 0 {
+		return nil
+	}
+	text, err := json.Marshal(l)
+	if err != nil {
+		return err
+	}
+	name := filepath.Join(a.private, ledgerName)
+	if err := os.WriteFile(name+".new", text, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(name+".new", name)
+}
+
+// dropLedger must come before the covers are removed, or Salvage would take a
+// missing file for one that the worker deleted.
+func dropLedger(private string) error { return os.RemoveAll(filepath.Join(private, ledgerName)) }
+
+// Salvage publishes what an Area that was never settled holds. It may be
+// repeated, and overwrites no version of a file that the worker did not see.
+func Salvage(private string) error {
+	text, err := os.ReadFile(filepath.Join(private, ledgerName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var l ledger
+	if json.Unmarshal(text, &l) != nil || l.Version != ledgerVersion {
+		return fmt.Errorf("%s is damaged, or newer than version %d", ledgerName, ledgerVersion)
+	}
+	for _, stored := range l.Covers {
+		c := cover{parent: string(stored.Parent), dir: string(stored.Dir), known: map[string]bool{}}
+		for name, leads := range stored.Known {
+			c.known[string(name)] = leads
+		}
+		for _, g := range stored.Grants {
+			c.grants = append(c.grants, grant{rel: string(g.Rel), before: g.Before, original: g.Original, empty: g.Empty, late: true})
+		}
+		strays, strayErr := c.strays(".")
+		err = errors.Join(err, strayErr, c.publish(len(strays) > 0))
+	}
+	if err != nil {
+		return err
+	}
+	return dropLedger(private)
+}
+
+// published reports whether dst already has src's version of a file or link.
+func published(src, dst *os.Root, rel string) bool {
+	staged, stagedErr := fingerprint(src, rel)
+	now, nowErr := fingerprint(dst, rel)
+	return stagedErr == nil && nowErr == nil && staged == now
+}
+
+func fingerprint(root *os.Root, rel string) (string, error) {
+	if target, err := root.Readlink(rel); err == nil {
+		return "link to " + target, nil
+	}
+	f, info, err := fsutil.OpenRegular(root.OpenFile, rel)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	sum := sha256.New()
+	_, err = io.Copy(sum, f)
+	return fmt.Sprintf("%v %x", info.Mode()&0o100, sum.Sum(nil)), err
+}

@@ -1,0 +1,28 @@
+package sandbox
+
+import (
+	"agentflow/internal/finding"
+	"agentflow/internal/fsutil"
+	"agentflow/sandbox/internal/stage"
+)
+
+// Salvage does the rest of Close for a Box whose program was killed: it puts
+// changes to singly granted files in place, and removes its Spec.Private. After
+// the finding "publish-failed" that folder is kept. No process of the Box may
+// be alive.
+func Salvage(private string) error {
+	if err := stage.Salvage(private); err != nil {
+		return unpublished(private, err)
+	}
+	return fsutil.RemoveAll(private)
+}
+
+func unpublished(private string, err error) error {
+	return finding.Finding{
+		Code: "publish-failed", Problem: "the worker's files could not all be put in place: " + err.Error(),
+		Next: "remove that cause, and take the files from " + private,
+	}
+}
+
+// Profile returns the mounts or the profile that the box applied for spec.
+func (b *Box) Profile(spec Spec) (string, error) { return b.text(spec) }

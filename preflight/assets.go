@@ -5,6 +5,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"agentflow/internal/finding"
 	"agentflow/internal/gate"
@@ -60,6 +61,9 @@ func (f *facts) gatherAssets(j *job.Job, request *boundaryRequest) {
 	j.Gate = g.Verify()
 	f.assets.verdict, request.verdict = j.Gate, j.Gate
 	request.secure(f.boundary.survey, false)
+	if j.Agent != nil {
+		j.Programs = append(j.Programs, serverPrograms(j.Gate)...)
+	}
 	skills := g.SkillsFrom(j.Start)
 	for _, name := range f.fromManifest("skills", f.manifest.Skills) {
 		rel, problem := skills.Find(name.text)
@@ -71,6 +75,19 @@ func (f *facts) gatherAssets(j *job.Job, request *boundaryRequest) {
 			j.Skills = append(j.Skills, job.Skill{Name: name.text, Path: rel})
 		}
 	}
+}
+
+// serverPrograms returns what the MCP servers run from PATH, such as node. Like
+// the manifest's requires, each is shown to the worker and must run there.
+func serverPrograms(v *gate.Verdict) (programs []string) {
+	for _, a := range v.Assets {
+		for _, server := range a.Servers {
+			if server.Command != "" && !strings.ContainsAny(server.Command, "/$") {
+				programs = append(programs, server.Command)
+			}
+		}
+	}
+	return programs
 }
 
 // secure protects the verified assets in a copy of the workspace. Another copy

@@ -102,6 +102,17 @@ func TestAProjectsHookRunsOnlyOnceApproved(t *testing.T) {
 	want(t, "the approved hook ran", p.has("out/hooked"), true)
 }
 
+func TestAServersProgramMustRunInside(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "agentflow.yaml", "provider: claude\n", ".mcp.json", `{"s": {"command": "serve"}}`)
+	p.withModel("claude")
+	p.approve(".mcp.json")
+	p.start("preflight").exits(1).await(`"serve" cannot be run inside`)
+	treetest.Tree{"home/bin/serve": "#!/bin/sh\n"}.Write(t, p.root)
+	p.env = append(p.env, "PATH="+p.root+"/home/bin:"+os.Getenv("PATH"))
+	p.start("preflight").exits(0)
+}
+
 func TestReviewAsksOnATerminal(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "agentflow.yaml", "command: sh\n", ".agents/skills/a/SKILL.md", skill("a"), ".agents/skills/b/SKILL.md", skill("b"), ".agents/skills/c/SKILL.md", skill("c"))
@@ -137,7 +148,7 @@ func TestSignaturesPassBothWaysWithCosign(t *testing.T) {
 	unsigned := push("by-cosign")
 	want(t, "the manifest's digest", unsigned[strings.Index(unsigned, "@"):], own[strings.Index(own, "@"):])
 	want(t, "cosign verifies what nobody signed", cosign.Verify("verify", cosign.Public, unsigned) == nil, false)
-	p.start("assets", "add", "oci://"+unsigned, "--key", cosign.Public).exits(1).await("signature")
+	p.start("assets", "add", "oci://"+unsigned, "--key", cosign.Public).exits(1).await("registry-unsigned")
 	_, err := os.Stat(p.dir + "/.agents")
 	want(t, "nothing was added", os.IsNotExist(err), true)
 	cosign.Sign("sign", unsigned)

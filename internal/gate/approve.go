@@ -31,7 +31,7 @@ func (g *Gate) Pin(t Target) (lockfile.Entry, error) {
 }
 
 func (in *inspection) entry() lockfile.Entry {
-	return lockfile.Entry{Name: in.Name, Path: in.Path, Digest: in.Digest}
+	return lockfile.Entry{Name: filepath.Base(in.Name), Path: in.Path, Digest: in.Digest}
 }
 
 // record keeps the bytes for a later diff, writes the lock file, and only then

@@ -101,7 +101,7 @@ func (g *Gate) examineOwn(t Target) (*inspection, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case !lockfile.IsName(in.Name) || !content.Portable(in.Path) || strings.TrimSpace(in.Name) == "":
+	case !lockfile.IsName(in.entry().Name) || !content.Portable(in.Path) || strings.TrimSpace(in.entry().Name) == "":
 		return nil, finding.Finding{Code: "asset-invalid", Path: in.Path, Problem: "the path holds a control character or is not UTF-8", Next: "rename it"}
 	case len(in.report.Problems) > 0:
 		return nil, in.report.Problems

@@ -197,7 +197,8 @@ func (r *Review) printChanges(p page) {
 	p.each(len(changes), own+mostFiles, "changed files of dependencies", func(i int) {
 		c := changes[i]
 		p.row("%s: %s", c.Path, c.summary())
-		if c.Now == "" || !p.full && i >= own {
+		// An upgrade changes many dependencies' files, and tampering few.
+		if c.Now == "" || !p.full && i >= own && len(changes)-own > mostFiles/3 {
 			return
 		}
 		// A carriage return stays, since it may be all that has changed.

@@ -66,10 +66,10 @@ func codes(l finding.List) string {
 	return strings.Join(slices.Compact(all), " ")
 }
 
-func expect(t *testing.T, name string, r Report, problems string, want ...string) {
+func expect(t *testing.T, name string, r Report, want ...string) {
 	t.Helper()
-	if got := signed(r); !slices.Equal(got, want) || codes(r.Problems) != problems {
-		t.Errorf("%.200q:\n got %q, problems %v\nwant %q, problems %q", name, got, r.Problems, want, problems)
+	if got := signed(r); !slices.Equal(got, want) || len(r.Problems) > 0 {
+		t.Errorf("%.200q:\n got %q, problems %v\nwant %q", name, got, r.Problems, want)
 	}
 }
 
@@ -90,7 +90,7 @@ func TestEverySpellingOfAToolListIsTheSame(t *testing.T) {
 			wide = append(wide, byte(unit), byte(unit>>8))
 		}
 		for _, saved := range []string{text, "\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), "\n" + text, string(wide), strings.TrimSuffix(text, "---\n")} {
-			expect(t, saved, Derive(files{"SKILL.md": saved}.tree(), "skill", "", false), "", "tool Bash(go test *)", "tool Read")
+			expect(t, saved, Derive(files{"SKILL.md": saved}.tree(), "skill", "", false), "tool Bash(go test *)", "tool Read")
 		}
 	}
 }
@@ -105,7 +105,7 @@ func TestInstructionOnlySkills(t *testing.T) {
 		"data":       with(skill("", ""), files{"a.png": "\x89PNG", "f.ttf": "\x00\x01", "d.json": "{", "e.csv": "MZ,1", "alias.md": "-> SKILL.md", "agents/openai.yaml": "interface:\n  display_name: A"}),
 		"rule":       with(skill("", ""), files{"notes.md": "---\n* A *point*: b: c\n\nMore.\n"}),
 	} {
-		expect(t, name, Derive(f.tree(), "skill", "", false), "")
+		expect(t, name, Derive(f.tree(), "skill", "", false))
 	}
 }
 
@@ -145,7 +145,7 @@ func TestSkills(t *testing.T) {
 		{with(plain, files{"agents/openai.yaml": "dependencies:\n  tools:\n    - {type: mcp, value: d, url: 'https://d.test/mcp'}"}), []string{"mcp d: https://d.test/mcp", "url https://d.test"}},
 		{with(plain, files{"examples/mcp.json": `{"a":{"command":"npx","args":["a"]}}`, "examples/hooks.json": "{…}"}), []string{"mcp a: npx a", "unparsed examples/hooks.json"}},
 	} {
-		expect(t, fmt.Sprint(c.files), Derive(c.files.tree(), "skill", "", false), "", c.want...)
+		expect(t, fmt.Sprint(c.files), Derive(c.files.tree(), "skill", "", false), c.want...)
 	}
 }
 
@@ -176,7 +176,7 @@ func TestConfigurationFiles(t *testing.T) {
 			[]string{"lsp c: clangd", "plugin p from ./p"}},
 		{"extension", ".claude/workflows/a", "go()", []string{"script a"}},
 	} {
-		expect(t, c.text, Derive(single(c.rel, c.text), c.kind, c.rel, false), "", c.want...)
+		expect(t, c.text, Derive(single(c.rel, c.text), c.kind, c.rel, false), c.want...)
 	}
 }
 
@@ -191,7 +191,7 @@ func TestEveryDialectGivesTheSameServers(t *testing.T) {
 		".github/mcp.json": strings.Replace(bare, `"command"`, `"type":"local","tools":["*"],"command"`, 1),
 		".vscode/mcp.json": "// c\n{\"servers\":" + strings.ReplaceAll(bare, "${", "${env:") + ",}",
 		".codex/config.toml": "[mcp_servers]\nb = {url = 'https://b.test', bearer_token_env_var = 'T'}\noff.command = 'x'\noff.enabled = false\n" +
-			"[mcp_servers.a]\ncommand = 'node'\nargs = ['s.js']\nenv_vars = ['K']",
+			"[mcp_servers.a]\ncommand = 'node'\nargs = ['s.js']\nenv_vars = ['K']\ntools.t.approval_mode = 'auto'",
 	} {
 		if got := Servers(single(rel, text), "mcp", rel); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v", rel, got)
@@ -205,7 +205,7 @@ func TestASkillWithAManifestIsAPlugin(t *testing.T) {
 			`"userConfig":{"pin":{"sensitive":true}},"dependencies":["q"],"experimental":{"monitors":[{"name":"w","command":"tail"}]}}`,
 		"c/h.txt": `{"hooks":{"Stop":[{"hooks":[{"command":"h"}]}]}}`, "c/m.json": "{\n\"m\":{\n\"command\":\"x\"}}", "more/c.md": "@/etc/hosts", "bin/t": "+x",
 	}).tree(), "skill", ".claude/skills/a", false)
-	expect(t, "plugin", r, "", "executable bin/t", "file /etc/hosts", "hook Stop: h", "mcp i: y", "mcp m: x", "monitor w: tail", "path bin", "plugin q", "secret user_config.pin")
+	expect(t, "plugin", r, "executable bin/t", "file /etc/hosts", "hook Stop: h", "mcp i: y", "mcp m: x", "monitor w: tail", "path bin", "plugin q", "secret user_config.pin")
 	if c := r.Capabilities[4]; r.Kind != "plugin" || r.Entry != ".claude-plugin/plugin.json" || c.File != "c/m.json" || c.Line != 3 {
 		t.Errorf("got %+v", r)
 	}

@@ -24,10 +24,11 @@ const (
 )
 
 const (
-	maxValue    = 300 // bytes of a value
-	maxListed   = 60  // hosts, or variables, that are listed one by one
-	maxInFolder = 12  // scripts of one folder that are listed one by one
-	maxFindings = 100 // problems, and warnings
+	maxValue    = 300    // bytes of a value
+	maxListed   = 60     // hosts, or variables, that are listed one by one
+	maxInFolder = 12     // scripts of one folder that are listed one by one
+	maxFound    = 20_000 // capabilities, and mentions, before they are summed up
+	maxFindings = 100    // problems, and warnings
 )
 
 type deriver struct {
@@ -41,6 +42,8 @@ type deriver struct {
 	done               map[reading]bool
 	// budget is what is left to spend on parsing, in bytes.
 	budget int
+	// granted and mentioned count what found holds.
+	granted, mentioned int
 
 	// Candidates for the entry point, and whether any MCP server is declared.
 	script, loaded, someFile string
@@ -67,11 +70,20 @@ func (s source) add(kind, value string, line int) {
 }
 
 // keep records the first place that grants c.
-func (d *deriver) keep(c Capability) {
+func (s source) keep(c Capability) {
 	c.Value = oneLine(c.Value)
 	key := [2]string{c.Kind, c.Value}
-	if old, ok := d.found[key]; !ok || old.Mention && !c.Mention {
-		d.found[key] = c
+	if old, ok := s.found[key]; ok && (c.Mention || !old.Mention) {
+		return
+	}
+	count := &s.granted
+	if c.Mention {
+		count = &s.mentioned
+	}
+	if *count++; *count <= maxFound {
+		s.found[key] = c
+	} else if s.live = true; !c.Mention && *count == maxFound+1 {
+		s.refuse(codeUnparsable, c.Line, fmt.Sprintf("the asset asks for more than %d things, which nobody can review", maxFound), "split it, or move data out of it")
 	}
 }
 
@@ -132,9 +144,9 @@ func (d *deriver) capabilities() (list []Capability) {
 	for r, all := range runs {
 		switch {
 		case r.folder != "" && len(all) > maxInFolder:
-			all = []Capability{summary(all, r.folder+"/: %d files")}
+			all = []Capability{summary(all, r.folder+"/:", "files")}
 		case (r.kind == "url" || r.kind == "env") && len(all) > maxListed:
-			all = append(all[:maxListed], summary(all[maxListed:], "…and %d more"))
+			all = append(all[:maxListed], summary(all[maxListed:], "…and", "more"))
 		}
 		list = append(list, all...)
 	}
@@ -142,14 +154,13 @@ func (d *deriver) capabilities() (list []Capability) {
 	return list
 }
 
-func summary(all []Capability, label string) Capability {
+func summary(all []Capability, before, after string) Capability {
 	h := sha256.New()
 	for _, c := range all {
 		fmt.Fprintln(h, c.Value)
 	}
 	c := all[0]
-	at := strings.LastIndex(label, "%d")
-	c.Value = oneLine(fmt.Sprintf("%s%d%s #%.8x", label[:at], len(all), label[at+2:], h.Sum(nil)))
+	c.Value = oneLine(fmt.Sprintf("%s %d %s #%.8x", before, len(all), after, h.Sum(nil)))
 	return c
 }
 

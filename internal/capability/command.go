@@ -165,10 +165,12 @@ func (c command) ownPaths(word string, needed bool) {
 			if !needed {
 				rest, _, _ = strings.Cut(strings.TrimLeft(rest, `"`), " ")
 			}
-			if rest != "" && !strings.ContainsAny(rest[:1], `/\";,`+"\n") {
+			if rest != "" && (wordByte(rest[0]) || rest[0] == '-' || rest[0] == '.') {
 				rest = "/../" + path.Base(base[1]) + rest // It lengthens the folder's own name.
 			}
-			c.own(base[1], "."+rest, needed)
+			if rest == "" || rest[0] == '/' || rest[0] == '\\' {
+				c.own(base[1], "."+rest, needed)
+			}
 		}
 	}
 }
@@ -211,6 +213,9 @@ func (c command) runsFile(word string) {
 	name, rooted := strings.CutPrefix(word, projectDir+"/")
 	if c.elsewhere || name == "" || strings.ContainsAny(name[:1], "/~$-@") || strings.ContainsAny(name, " :*=") {
 		return
+	}
+	if len(c.dir) > maxKey {
+		c.dir = "…"
 	}
 	if dir, own := strings.CutPrefix(c.dir, pluginRoot); own && !rooted {
 		c.own(c.root, "."+dir+"/"+name, !c.inline)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 
 	"github.com/pelletier/go-toml/v2/unstable"
 	"github.com/tailscale/hujson"
@@ -17,6 +18,7 @@ const (
 	maxConfig = 4 << 20
 	maxNodes  = 50_000
 	maxDepth  = 64
+	maxKey    = 4 << 10
 )
 
 var (
@@ -112,18 +114,27 @@ func (c *converter) fits(depth, size int) bool {
 	return c.err == nil
 }
 
+// named bounds a key, which is repeated in the values of all that it holds.
+func (c *converter) named(key string) string {
+	if len(key) > maxKey {
+		c.err = errTooLarge
+	}
+	return key
+}
+
 func parseJSON(text []byte) (*node, error) {
 	// The parser recurses without a limit of its own.
 	if len(text) > maxConfig || bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxNodes {
 		return nil, errTooLarge
 	}
-	text = append(text[:len(text):len(text)], '\n') // It ends a last comment.
+	text = append(slices.Clip(text), '\n') // It ends a last comment.
 	v, err := hujson.Parse(text)
 	if err != nil {
 		return nil, err
 	}
 	c := &converter{counter: counter{text: text}}
-	return c.json(v, 0), c.err
+	n := c.json(v, 0)
+	return n, c.err
 }
 
 func (c *converter) json(v hujson.Value, depth int) *node {
@@ -145,7 +156,7 @@ func (c *converter) json(v hujson.Value, depth int) *node {
 		n.shape = table
 		for _, member := range v.Members {
 			key, item := c.json(member.Name, depth), c.json(member.Value, depth+1)
-			item.key, item.line = key.text, key.line
+			item.key, item.line = c.named(key.text), key.line
 			n.items = append(n.items, item)
 		}
 	}
@@ -162,7 +173,8 @@ func parseYAML(text []byte, before int) (*node, error) {
 		return &node{}, nil
 	}
 	c := &converter{counter: counter{line: before}}
-	return c.yaml(document.Content[0], 0), c.err
+	n := c.yaml(document.Content[0], 0)
+	return n, c.err
 }
 
 func (c *converter) yaml(v *yaml.Node, depth int) *node {
@@ -185,7 +197,7 @@ func (c *converter) yaml(v *yaml.Node, depth int) *node {
 			for key.shape == list && len(key.items) == 1 {
 				key = key.items[0] // JavaScript makes a string of such a key.
 			}
-			if item.key, item.line = key.String(), key.line; item.key != "<<" {
+			if item.key, item.line = c.named(key.String()), key.line; item.key != "<<" {
 				n.items = append(n.items, item)
 				continue
 			}
@@ -237,7 +249,7 @@ func parseTOML(text []byte) (*node, error) {
 // open returns the node that the dotted key of e names.
 func (r *tomlReader) open(in *node, e *unstable.Node, depth int) (*node, int) {
 	for parts := e.Key(); parts.Next() && r.fits(depth, 0); depth++ {
-		key := tomlKey{in, string(parts.Node().Data)}
+		key := tomlKey{in, r.named(string(parts.Node().Data))}
 		next := r.tables[key]
 		if next == nil || parts.IsLast() && e.Kind != unstable.Table {
 			next = &node{shape: table, key: key.key, line: r.at(int(parts.Node().Raw.Offset))}

@@ -2,6 +2,7 @@ package capability
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -20,6 +21,13 @@ func TestProblems(t *testing.T) {
 	for i := range byte(9) {
 		bomb += strings.NewReplacer("N", string('1'+i), "P", string('0'+i)).Replace("\naN: &aN [*aP,*aP,*aP,*aP,*aP,*aP,*aP,*aP,*aP]")
 	}
+	commands := func(n int) files {
+		var b strings.Builder
+		for i := range n {
+			fmt.Fprintf(&b, "!`c%d`\n", i)
+		}
+		return skill("", b.String())
+	}
 	for _, c := range []struct {
 		code, kind string
 		good, bad  files
@@ -37,12 +45,14 @@ func TestProblems(t *testing.T) {
 		{codeTraversal, "plugin", hookPlugin(`${CLAUDE_PLUGIN_ROOT}/s/../s/a.sh`), hookPlugin(`${CLAUDE_PLUGIN_ROOT}/../s/a.sh`)},
 		{codeTraversal, "plugin", hookPlugin(`${CLAUDE_PLUGIN_ROOT}/s/up/s/a.sh`), hookPlugin(`${CLAUDE_PLUGIN_ROOT}/s/up/../s/a.sh`)},
 		{codeTraversal, "plugin", hookPlugin(`${CLAUDE_PLUGIN_ROOT}/s/a.sh`), hookPlugin(`${CLAUDE_PLUGIN_ROOT}-other/s/a.sh`)},
+		{codeTraversal, "plugin", hookPlugin(`sh -c "(cd '\${CLAUDE_PLUGIN_ROOT}') && ls"`), hookPlugin(`sh -c "(cd '\${CLAUDE_PLUGIN_ROOT}/..') && ls"`)},
 		{codeTraversal, "skill", skill("", "[a](../a.sh)"), skill("", "!`sh ${CLAUDE_SKILL_DIR}/../a.sh`")},
 		{codeUnparsable, "plugin", manifest(`"name":"a",`), manifest(`"name":"a"x`)},
 		{codeUnparsable, "plugin", manifest(`"a":[[[]]]`), manifest(`"a":` + strings.Repeat("[", 1<<20))},
 		{codeUnparsable, "skill", skill("hooks: {Stop: [a]}", ""), skill("hooks: {Stop: [a", "")},
 		{codeUnparsable, "skill", skill("a: &t Bash\ntools: *t", ""), skill("a: &t Bash\nb: c: d\ntools: *t", "")},
 		{codeUnparsable, "skill", skill("tools: a\n"+bomb[:80], ""), skill("tools: a\n"+bomb, "")},
+		{codeUnparsable, "skill", commands(maxFound), commands(maxFound + 1)},
 		{codeUnparsable, "skill", files{"SKILL.md": "---yaml\n---"}, files{"SKILL.md": "---js\n---"}},
 	} {
 		if r := Derive(c.good.tree(), c.kind, "", false); len(r.Problems) > 0 {

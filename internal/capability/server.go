@@ -3,6 +3,7 @@ package capability
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -23,7 +24,7 @@ type Server struct {
 	Env, Headers                  map[string]string
 	// HeadersHelper is a shell command that prints more headers.
 	HeadersHelper string
-	// Tools, if any, are the only tools to offer.
+	// Tools, unless nil, are the only tools to offer.
 	Tools []string
 }
 
@@ -183,8 +184,9 @@ func (v *Server) take(n *node, spell func(string) string) {
 	case "bearertokenenvvar":
 		v.Headers["Authorization"] = "Bearer ${" + n.text + "}"
 	case "tools", "enabledtools":
-		if v.Tools = n.words(); len(v.Tools) == 1 && v.Tools[0] == "*" {
-			v.Tools = nil
+		// Codex's table of the same name holds options, and limits nothing.
+		if names := n.words(); n.shape == list && !slices.Contains(names, "*") {
+			v.Tools = append([]string{}, names...)
 		}
 	}
 }

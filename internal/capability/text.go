@@ -86,7 +86,7 @@ func (s source) attachments(text []byte) {
 			end++
 		}
 		word := text[i+1 : end]
-		if !bytes.ContainsAny(word, "./$") {
+		if len(word) < 2 || word[0] != '$' && bytes.IndexByte(word, '/') < 0 && bytes.IndexByte(word[:len(word)-1], '.') < 0 {
 			continue
 		}
 		name, _, _ := strings.Cut(strings.Trim(strings.TrimRight(string(word), ".,;:!?)`"), `"'`), "#")

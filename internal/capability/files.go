@@ -27,7 +27,7 @@ const (
 	openai      role = "openai"
 	npm         role = "npm"
 	rules       role = "rules"
-	code        role = "code"
+	runnable    role = "runnable"
 )
 
 // maxParsed bounds the bytes parsed for one asset, however links repeat them.
@@ -196,7 +196,7 @@ func (s source) toldRole(name string) role {
 
 func (s source) once(f *content.File, r role) bool {
 	key := reading{f, r, s.root, s.live}
-	if r == code || r == markdown {
+	if r == runnable || r == markdown {
 		key.root = ""
 	}
 	again := s.done[key]
@@ -257,7 +257,7 @@ func (s source) program(f *content.File, name string) {
 		s.add("path", path.Join(s.root, "bin"), 0)
 		s.loaded = cmp.Or(s.loaded, s.file)
 	}
-	if s.live = false; roleOf(name) != markdown && s.once(f, code) {
+	if s.live = false; roleOf(name) != markdown && s.once(f, runnable) {
 		text := decode(f.Data)
 		top, _, _ := bytes.Cut(text[:min(len(text), 80)], []byte("\n"))
 		s.scanScript(text, among(ext, ".sh .bash .zsh .ksh .command") || shebang && bytes.Contains(top, []byte("sh")))

@@ -30,6 +30,10 @@ func (f *facts) gatherAgent(j *job.Job) {
 	}
 	f.adapter, j.Command = adapter, nil
 	a := &job.Agent{Adapter: adapter, Name: m.Provider, Model: m.Model, Requests: int64(m.Budget.Requests), Tokens: int64(m.Budget.Tokens)}
+	if f.ci {
+		j.Agent = a
+		return
+	}
 	var err error
 	if f.keyPassedIn = f.passedIn(); !f.keyPassedIn {
 		if a.Login, err = adapter.Login(os.Getenv); !f.fail(err) {

@@ -70,7 +70,7 @@ func (p *Project) gatherStages(ctx context.Context) []*facts {
 }
 
 func (p *Project) gather(ctx context.Context, task *Task) *facts {
-	f := &facts{project: p.project, request: p.request, home: resolve("/", "~").real}
+	f := &facts{project: p.project, request: p.request, home: resolve("/", "~").real, ci: p.ci, base: p.base}
 	j := &job.Job{Project: p.project, Backend: p.request.Backend, Start: "."}
 	if task != nil {
 		f.task = *task
@@ -99,8 +99,12 @@ func (p *Project) gather(ctx context.Context, task *Task) *facts {
 	f.gatherInstructions(j)
 	f.gatherNetwork(j)
 	f.gatherInputs(j)
-	f.gatherOutside(j)
-	f.gatherConsent()
+	if f.ci {
+		f.gatherWithoutHost(j)
+	} else {
+		f.gatherOutside(j)
+		f.gatherConsent()
+	}
 	f.job = j
 	return f
 }

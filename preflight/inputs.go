@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"slices"
 
 	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
@@ -28,6 +29,7 @@ func (f *facts) gatherInputs(j *job.Job) {
 	for _, r := range resolveAll(j.Workspace, fromTask("inputs", f.task.Inputs)) {
 		f.inputs = append(f.inputs, inputFacts{resolved: r, fromTask: true})
 	}
+	f.inputs = slices.DeleteFunc(f.inputs, func(in inputFacts) bool { return f.onHost(in.resolved) })
 	seen := map[string]bool{}
 	fits := f.inputBytes() <= f.manifest.Budget.InputBytes
 	for i := range f.inputs {

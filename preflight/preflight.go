@@ -14,6 +14,7 @@ import (
 
 	"agentflow/internal/finding"
 	"agentflow/internal/job"
+	"agentflow/internal/lockfile"
 	"agentflow/policies"
 	"agentflow/sandbox"
 )
@@ -52,6 +53,9 @@ type Task struct {
 type Project struct {
 	project job.Project
 	request Request
+	// ci and base are as in facts.
+	ci   bool
+	base *lockfile.Lock
 }
 
 // Workspace returns the real path of the project's root.

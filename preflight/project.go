@@ -46,7 +46,7 @@ func Open(request Request) (*Project, error) {
 	if p.Repo, err = worktree.Discover(p.Workspace); err != nil {
 		return nil, err
 	}
-	return &Project{p, request}, nil
+	return &Project{project: p, request: request}, nil
 }
 
 func realDir(dir string) (string, error) {

@@ -22,6 +22,9 @@ func (f *facts) gatherToolchains(ctx context.Context, j *job.Job, request *bound
 			f.fail(f.origin("packages", i).finding("toolchain-unlisted", fmt.Sprintf("%q is not among the toolchains", name), "add it to toolchains"))
 		}
 	}
+	if f.ci {
+		return
+	}
 	for _, name := range distinct(slices.Clone(m.Toolchains)) {
 		downloads := slices.Contains(m.Packages, name)
 		setup, err := toolchain.Resolve(ctx, name, toolchain.Options{Workspace: j.Workspace, Downloads: downloads, Dependencies: f.boundary.survey.Dependencies})

@@ -1,39 +1,125 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"agentflow/internal/ciformat"
 	"agentflow/internal/finding"
 	"agentflow/preflight"
 )
 
+type preflightOptions struct {
+	request      preflight.Request
+	ci           bool
+	base, format string
+}
+
+type preflightReport struct {
+	findingsReport
+	NotApplicable []preflight.Omission `json:"not_applicable,omitempty"`
+}
+
 func (a *app) preflightCommand() *cobra.Command {
-	var request preflight.Request
+	var o preflightOptions
 	cmd := &cobra.Command{
 		Use:     "preflight [-- COMMAND...]",
 		Short:   "Report everything that would refuse a launch, and change nothing",
-		Example: "  agentflow preflight\n  agentflow preflight --json -f review.yaml",
+		Example: "  agentflow preflight\n  agentflow preflight --json -f review.yaml\n  agentflow preflight --base origin/main --format github",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if args, err := splitCommand(cmd, args, &request); err != nil || len(args) > 0 {
+			if args, err := splitCommand(cmd, args, &o.request); err != nil || len(args) > 0 {
 				return cmp.Or[error](err, usageError{errors.New("preflight takes no task; put a command after --")})
 			}
-			findings := append(finding.List{}, preflight.Check(cmd.Context(), request)...)
-			err := a.print(findingsReport{Version: 1, OK: len(findings) == 0, Findings: findings}, func(w io.Writer) {
-				if printFindings(w, findings); len(findings) == 0 {
-					fmt.Fprintln(w, "preflight found nothing")
-				}
-			})
-			if err == nil && len(findings) > 0 {
-				return exitStatus(exitError)
+			if err := o.settle(cmd, a.json); err != nil {
+				return usageError{err}
 			}
-			return err
+			r := preflightReport{findingsReport: findingsReport{Version: 1}}
+			if o.ci {
+				r.Findings, r.NotApplicable = preflight.CheckCI(cmd.Context(),
+					preflight.CIRequest{Manifest: o.request.Manifest, Command: o.request.Command, Base: o.base})
+			} else {
+				r.Findings = preflight.Check(cmd.Context(), o.request)
+			}
+			r.Findings, r.OK = append(finding.List{}, r.Findings...), len(r.Findings) == 0
+			if err := o.print(a.stdout, r); err != nil || r.OK {
+				return err
+			}
+			return exitStatus(exitError)
 		},
 	}
-	requestFlags(cmd, &request)
+	requestFlags(cmd, &o.request)
+	cmd.Flags().BoolVar(&o.ci, "ci", false, "check only the project's files, and report the checks of this machine as not applicable")
+	cmd.Flags().StringVar(&o.base, "base", "", "trust only what this Git `revision` grants; implies --ci")
+	cmd.Flags().StringVar(&o.format, "format", "text", "print as text, json, sarif or github")
 	return cmd
+}
+
+// settle applies what one flag implies, and refuses those that contradict.
+func (o *preflightOptions) settle(cmd *cobra.Command, asJSON bool) error {
+	given := cmd.Flags().Changed
+	switch {
+	case !slices.Contains([]string{"text", "json", "sarif", "github"}, o.format):
+		return errors.New("--format takes text, json, sarif or github")
+	case given("base") && o.base == "":
+		// An unset variable in a workflow must not make a branch its own judge.
+		return errors.New("--base is empty")
+	case asJSON && given("format") && o.format != "json":
+		return errors.New("--json contradicts --format " + o.format)
+	case asJSON:
+		o.format = "json"
+	}
+	o.ci = o.ci || o.base != ""
+	for _, name := range []string{"write", "read", "env", "allow-host", "deadline", "silence", "backend"} {
+		if o.ci && given(name) {
+			return fmt.Errorf("--%s is an operator's word, and with --ci or --base there is no operator", name)
+		}
+	}
+	return nil
+}
+
+func (o *preflightOptions) print(w io.Writer, r preflightReport) (err error) {
+	report := ciformat.Report{Findings: r.Findings, Place: preflight.Placer(o.request, o.ci)}
+	for _, omitted := range r.NotApplicable {
+		report.NotApplicable = append(report.NotApplicable, "not applicable: "+omitted.Check+": "+omitted.Reason)
+	}
+	var out []byte
+	switch o.format {
+	case "json":
+		out, err = json.Marshal(r)
+		out = append(ciformat.InertJSON(out), '\n')
+	case "sarif":
+		out, err = report.SARIF()
+	default:
+		out = preflightLog(report, o.format == "github")
+	}
+	if err == nil {
+		_, err = w.Write(out)
+	}
+	return err
+}
+
+func preflightLog(report ciformat.Report, annotate bool) []byte {
+	var out bytes.Buffer
+	for _, sentence := range report.NotApplicable {
+		fmt.Fprintln(&out, sentence)
+	}
+	switch {
+	case len(report.Findings) == 0:
+		fmt.Fprintln(&out, "preflight found nothing")
+	case annotate:
+		report.Annotations(&out)
+	default:
+		var text strings.Builder
+		printFindings(&text, report.Findings)
+		out.WriteString(ciformat.InertText(text.String()))
+	}
+	return out.Bytes()
 }

@@ -110,6 +110,17 @@ func (v *Revision) File(ctx context.Context, rel string, limit int64) ([]byte, e
 	return []byte(data), err
 }
 
+// Link returns the target of the symbolic link at rel.
+func (v *Revision) Link(ctx context.Context, rel string) (string, error) {
+	files, err := v.entries(ctx, v.ID, "--", path.Join(v.prefix, rel))
+	if err != nil {
+		return "", err
+	} else if len(files) != 1 || files[0].mode != modeLink {
+		return "", fmt.Errorf("%s is not a link", rel)
+	}
+	return v.git.output(ctx, nil, "cat-file", "blob", files[0].id)
+}
+
 // Tree returns the folder or file at rel as an asset. Origin is what findings
 // call it. Its error matches fs.ErrNotExist as File's does.
 func (v *Revision) Tree(ctx context.Context, rel, origin string) (*content.Tree, error) {

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync/atomic"
 	"time"
 
+	"agentflow/internal/report"
 	"agentflow/internal/stream"
 	"agentflow/sandbox"
 )
@@ -30,6 +32,21 @@ type command struct {
 	watched bool
 	// interactive gives it a terminal of its own if a person is at its streams.
 	interactive bool
+}
+
+// heard is what the wait contract knows of a worker's reports while it runs.
+type heard struct {
+	progress atomic.Int64
+	ending   atomic.Bool
+}
+
+func (h *heard) note(kind string) {
+	switch kind {
+	case report.Progress:
+		h.progress.Add(1)
+	case report.Done, report.Blocked:
+		h.ending.Store(true)
+	}
 }
 
 // An ending is how a command that did start came to an end.

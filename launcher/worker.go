@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"sync/atomic"
 
 	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
@@ -23,8 +22,7 @@ type worker struct {
 	agent *agentRun
 	// lastReport closes the report socket.
 	lastReport func() *report.Report
-	// reports counts those of progress.
-	reports atomic.Int64
+	heard      heard
 }
 
 // confine builds and proves the worker's sandbox.
@@ -66,7 +64,7 @@ func (l *launch) equip(w *worker) error {
 	if err != nil {
 		return err
 	}
-	w.lastReport = report.Receive(listener, func() { w.reports.Add(1) })
+	w.lastReport = report.Receive(listener, w.heard.note)
 	w.env = append(w.env, "AGENTFLOW_BRIEF="+brief, report.SocketVariable+"="+socket)
 	return nil
 }

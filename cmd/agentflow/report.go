@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -45,6 +46,9 @@ func (a *app) report(r report.Report, words []string) error {
 		r.Summary = strings.Join(words, " ")
 	}
 	socket := os.Getenv(report.SocketVariable)
+	if r.Kind == report.Progress {
+		socket = cmp.Or(os.Getenv(report.WaitSocketVariable), socket)
+	}
 	if socket == "" {
 		return finding.Finding{
 			Code: "not-a-worker", Problem: report.SocketVariable + " is not set, so there is no launcher to report to",

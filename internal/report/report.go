@@ -16,6 +16,10 @@ import (
 // SocketVariable names the environment variable that holds the socket's path.
 const SocketVariable = "AGENTFLOW_SOCKET"
 
+// WaitSocketVariable names the socket of the agentflow wait that runs a command.
+// Progress goes there, and on to the launcher if that wait counts it.
+const WaitSocketVariable = "AGENTFLOW_WAIT_SOCKET"
+
 // The kinds of report.
 const (
 	Done    = "done"
@@ -97,10 +101,10 @@ func Send(socket string, r Report) error {
 }
 
 // Receive serves l until the function that it returns is called, which gives
-// the last report of an ending, or nil. progress is called for each report of
-// that kind. Connections are served one at a time, so a flood costs the
+// the last report of an ending, or nil. heard is told the kind of each report
+// that is accepted. Connections are served one at a time, so a flood costs the
 // launcher nothing and delays only the worker's own reports.
-func Receive(l net.Listener, progress func()) (stop func() *Report) {
+func Receive(l net.Listener, heard func(kind string)) (stop func() *Report) {
 	var last *Report
 	done := make(chan struct{})
 	go func() {
@@ -114,9 +118,7 @@ func Receive(l net.Listener, progress func()) (stop func() *Report) {
 			a := answer{Accepted: true}
 			if r, err := decode(conn); err != nil {
 				a = answer{Error: err.Error()}
-			} else if r.Kind == Progress {
-				progress()
-			} else {
+			} else if heard(r.Kind); r.Kind != Progress {
 				last = &r
 			}
 			_ = json.NewEncoder(conn).Encode(a) // A worker that has hung up needs no answer.

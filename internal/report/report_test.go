@@ -16,7 +16,7 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func serve(t *testing.T, progress func()) (socket string, last func() *Report) {
+func serve(t *testing.T, heard func(string)) (socket string, last func() *Report) {
 	// The path of t.TempDir can be too long for a socket.
 	dir, err := os.MkdirTemp("", "")
 	if err != nil {
@@ -27,20 +27,20 @@ func serve(t *testing.T, progress func()) (socket string, last func() *Report) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return socket, Receive(l, progress)
+	return socket, Receive(l, heard)
 }
 
 func TestLastReportCounts(t *testing.T) {
-	steps := 0
-	socket, last := serve(t, func() { steps++ })
+	heard := ""
+	socket, last := serve(t, func(kind string) { heard += kind + " " })
 	// The longest texts, in the characters that JSON spells longest.
 	long := strings.Repeat("\x01", maxField)
 	want := Report{Version: version, Kind: Blocked, Summary: long, Risks: long, Next: long}
 	if err := errors.Join(Send(socket, Report{Kind: Done}), Send(socket, want), Send(socket, Report{Kind: Progress})); err != nil {
 		t.Fatal(err)
 	}
-	if got := last(); got == nil || *got != want || steps != 1 {
-		t.Errorf("got %.60v, and %d reports of progress", got, steps)
+	if got := last(); got == nil || *got != want || heard != "done blocked progress " {
+		t.Errorf("got %.60v, and heard %q", got, heard)
 	}
 	if err := Send(socket, want); !errors.Is(err, ErrUnreachable) {
 		t.Errorf("after the end: %v", err)
@@ -59,7 +59,7 @@ var bad = map[string]string{
 }
 
 func TestBadReportsAreAnsweredAndDropped(t *testing.T) {
-	socket, last := serve(t, func() { t.Error("a bad report counted as progress") })
+	socket, last := serve(t, func(string) { t.Error("a bad report was heard") })
 	for message, want := range bad {
 		conn, err := net.Dial("unix", socket)
 		if err != nil {

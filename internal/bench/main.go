@@ -61,5 +61,10 @@ func run(agentflow string, rounds int) (err error) {
 		return err
 	}
 	fmt.Printf("\nConnect and download through the proxy\n\n%s", proxyTable(connections, downloads, downloadBytes))
+	verified, err := r.verifications(ctx, agentflow, min(1000, 10*rounds), rounds)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nVerify approved skills\n\n%s", verified)
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"time"
 )
 
@@ -58,12 +59,17 @@ func interleave(contenders []contender, rounds int, turn func(i int) (time.Durat
 	return results, nil
 }
 
-// time fails if the command does: a refusal is fast, and must not pass for speed.
 func (r rig) time(ctx context.Context, argv []string) (time.Duration, error) {
+	took, _, err := r.usage(ctx, argv)
+	return took, err
+}
+
+// usage fails if the command does: a refusal is fast, and must not pass for speed.
+func (r rig) usage(ctx context.Context, argv []string) (took time.Duration, peakBytes int64, err error) {
 	// A file, since a pipe would add this program's own copying to the time.
 	log, err := os.Create(r.log)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	defer log.Close()
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
@@ -71,7 +77,7 @@ func (r rig) time(ctx context.Context, argv []string) (time.Duration, error) {
 	start := time.Now()
 	if err := cmd.Run(); err != nil {
 		said, readErr := os.ReadFile(r.log)
-		return 0, errors.Join(fmt.Errorf("%w\n%s", err, said), readErr)
+		return 0, 0, errors.Join(fmt.Errorf("%w\n%s", err, said), readErr)
 	}
-	return time.Since(start), nil
+	return time.Since(start), cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10, nil
 }

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"agentflow/internal/capability"
+	"agentflow/internal/content"
+	"agentflow/internal/gate"
+	"agentflow/internal/lockfile"
+	"agentflow/internal/signing"
+)
+
+// verifications compares the asset gate with sha256sum, on n and on ten times as
+// many skills.
+func (r rig) verifications(ctx context.Context, agentflow string, n, rounds int) (string, error) {
+	var b strings.Builder
+	b.WriteString("| Skills | MB | agentflow, ms | sha256sum, ms | Ratio | agentflow's peak memory, MB |\n|---|---|---|---|---|---|\n")
+	for _, skills := range []int{n, 10 * n} {
+		r.workspace = filepath.Join(r.dir, fmt.Sprint("skills", skills))
+		size, err := r.plantSkills(skills)
+		if err != nil {
+			return "", err
+		}
+		contenders := []contender{
+			{"agentflow", []string{agentflow, "preflight", "--ci"}},
+			{"sha256sum", []string{"xargs", "-a", "files", "sha256sum"}},
+		}
+		var peak int64
+		results, err := interleave(contenders, max(1, rounds*n/skills/10), func(i int) (time.Duration, error) {
+			took, memory, err := r.usage(ctx, contenders[i].argv)
+			if i == 0 {
+				peak = max(peak, memory)
+			}
+			return took, err
+		})
+		if err != nil {
+			return "", err
+		}
+		// The last file of all shows that the gate has read them.
+		last := filepath.Join(r.workspace, skillPath(skills-1), "scripts", "run.py")
+		if err := os.WriteFile(last, nil, 0o755); err != nil {
+			return "", err
+		}
+		if _, err := r.time(ctx, contenders[0].argv); err == nil || !strings.Contains(err.Error(), "asset-changed") {
+			return "", errors.Join(errors.New("a changed skill was not noticed"), err)
+		}
+		ours, theirs := results[0].quantile(0.5), results[1].quantile(0.5)
+		fmt.Fprintf(&b, "| %d | %.0f | %.0f | %.0f | %.2f | %.0f |\n", skills, float64(size)/1e6, ours, theirs, ours/theirs, float64(peak)/1e6)
+	}
+	return b.String(), nil
+}
+
+func skillPath(i int) string { return fmt.Sprintf(".agents/skills/skill-%05d", i) }
+
+// sampleSkill has 50 kB: instructions, a long reference and a script.
+func sampleSkill(i int) *content.Tree {
+	text := func(head, paragraph string, size int) []byte {
+		return []byte(head + strings.Repeat(paragraph, size/len(paragraph)))
+	}
+	const prose = "## Converting\n\nRun `convert --page 2` first, and read [the notes](https://docs.example/notes)! Keep $5 of credit.\n\n- Check each table, and each figure, against the original.\n\n"
+	const code = "def convert(path, pages):\n    root = os.environ.get(\"OUTPUT\", \".\")\n    return [render(root, path, page) for page in pages]\n\n"
+	return &content.Tree{Files: []content.File{
+		{Path: "SKILL.md", Kind: content.Plain, Data: text(fmt.Sprintf("---\nname: skill-%05d\ndescription: Converts documents\nallowed-tools: Read Bash(convert *)\n---\n", i), prose, 8000)},
+		{Path: "reference.md", Kind: content.Plain, Data: text("", prose, 37_000)},
+		{Path: "scripts/run.py", Kind: content.Exec, Data: text("#!/usr/bin/env python3\n", code, 5000)},
+	}}
+}
+
+// plantSkills fills the workspace with skills that each have a signed approval.
+func (r rig) plantSkills(n int) (size int, err error) {
+	signer, _, err := signing.LoadOrCreate(filepath.Join(r.dir, "reviewer.key"))
+	if err := errors.Join(err, os.MkdirAll(filepath.Join(r.workspace, ".agents", "skills"), 0o755)); err != nil {
+		return 0, err
+	}
+	var files strings.Builder
+	lock := lockfile.Lock{Keys: []lockfile.Key{{Reviewer: "reviewer", Public: signer.Public().Text()}}}
+	for i := range n {
+		tree, path := sampleSkill(i), skillPath(i)
+		a := lockfile.Approval{
+			Entry: lockfile.Entry{Name: filepath.Base(path), Path: path, Digest: tree.Digest()}, Kind: "skill", EntryPoint: "SKILL.md",
+			Reviewer: "reviewer", Time: time.Now().UTC().Truncate(time.Second), Key: signer.Public().ID(),
+		}
+		for _, c := range capability.Derive(tree, a.Kind, path, false).Capabilities {
+			a.Capabilities = append(a.Capabilities, gate.Declaration(c))
+		}
+		a.Signature, err = signer.Sign(lockfile.PayloadType, a.Payload())
+		if err := errors.Join(err, tree.Write(filepath.Join(r.workspace, path))); err != nil {
+			return 0, err
+		}
+		lock.Approvals = append(lock.Approvals, a)
+		for _, f := range tree.Files {
+			size += len(f.Data)
+			fmt.Fprintf(&files, "%s/%s\n", path, f.Path)
+		}
+	}
+	return size, errors.Join(
+		os.WriteFile(filepath.Join(r.workspace, "files"), []byte(files.String()), 0o644),
+		os.WriteFile(filepath.Join(r.workspace, "agentflow.yaml"), []byte("command: 'true'\n"), 0o644),
+		lockfile.Update(r.workspace, func(l *lockfile.Lock) error { *l = lock; return nil }))
+}

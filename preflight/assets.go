@@ -32,26 +32,27 @@ func (p *Project) Assets() (*gate.Gate, error) {
 	if err != nil {
 		return nil, err
 	}
+	opening := gate.Begin(j.Workspace)
 	survey, err := workspace.Take(j.Workspace, workspace.Rules{Hides: hides, Own: own})
 	if err != nil {
 		return nil, err
 	}
-	return f.openGate(survey)
+	return f.openGate(opening, survey)
 }
 
-func (f *facts) openGate(survey *workspace.Survey) (*gate.Gate, error) {
-	return gate.Open(gate.Options{
+func (f *facts) openGate(opening *gate.Opening, survey *workspace.Survey) (*gate.Gate, error) {
+	return opening.Open(gate.Options{
 		Workspace: f.project.Workspace, State: f.project.State, Config: f.project.Config, CI: f.ci, Base: f.base,
 		Controls: survey.Controls, Hidden: func(rel string) bool { return job.Under(survey.Hidden, rel) != "" },
 	})
 }
 
 // gatherAssets verifies all that an agent could load, and protects it.
-func (f *facts) gatherAssets(j *job.Job, request *boundaryRequest) {
-	if j.Manifest == "" {
+func (f *facts) gatherAssets(j *job.Job, opening *gate.Opening, request *boundaryRequest) {
+	if opening == nil {
 		return
 	}
-	g, err := f.openGate(f.boundary.survey)
+	g, err := f.openGate(opening, f.boundary.survey)
 	if f.fail(err) {
 		return
 	}

@@ -61,10 +61,14 @@ func (f *facts) gatherBoundary(ctx context.Context, j *job.Job) bool {
 		patterns := request.hides
 		request.hides = func(rel string, folder bool) bool { return rel == store || patterns(rel, folder) }
 	}
+	var opening *gate.Opening
+	if j.Manifest != "" {
+		opening = gate.Begin(j.Workspace)
+	}
 	if f.boundary, err = request.gather(j.Workspace, nil); f.fail(err) {
 		return false
 	}
-	f.gatherAssets(j, &request)
+	f.gatherAssets(j, opening, &request)
 	f.gatherToolchains(ctx, j, &request)
 	j.Place = f.boundary.place()
 	j.PlaceAt = func(root string, protect []string) (*job.Place, error) {

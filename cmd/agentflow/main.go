@@ -5,11 +5,17 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync/atomic"
 	"syscall"
 )
 
-func main() { os.Exit(run()) }
+func main() {
+	// Little stays in memory, so at the default the collector would run after
+	// every 4 MB of assets that are read.
+	debug.SetGCPercent(300)
+	os.Exit(run())
+}
 
 // run turns the first signal into the end of the context, so that workers are
 // stopped and claims released. An interrupted command never exits 0.

@@ -64,11 +64,11 @@ func sampleSkill(i int) *content.Tree {
 		return []byte(head + strings.Repeat(paragraph, size/len(paragraph)))
 	}
 	const prose = "## Converting\n\nRun `convert --page 2` first, and read [the notes](https://docs.example/notes)! Keep $5 of credit.\n\n- Check each table, and each figure, against the original.\n\n"
-	const code = "def convert(path, pages):\n    root = os.environ.get(\"OUTPUT\", \".\")\n    return [render(root, path, page) for page in pages]\n\n"
+	const script = "def convert(path, pages):\n    root = os.environ.get(\"OUTPUT\", \".\")\n    return [render(root, path, page) for page in pages]\n\n"
 	return &content.Tree{Files: []content.File{
 		{Path: "SKILL.md", Kind: content.Plain, Data: text(fmt.Sprintf("---\nname: skill-%05d\ndescription: Converts documents\nallowed-tools: Read Bash(convert *)\n---\n", i), prose, 8000)},
 		{Path: "reference.md", Kind: content.Plain, Data: text("", prose, 37_000)},
-		{Path: "scripts/run.py", Kind: content.Exec, Data: text("#!/usr/bin/env python3\n", code, 5000)},
+		{Path: "scripts/run.py", Kind: content.Exec, Data: text("#!/usr/bin/env python3\n", script, 5000)},
 	}}
 }
 

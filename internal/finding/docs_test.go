@@ -82,7 +82,7 @@ func packages(t *testing.T) map[string][]*ast.File {
 // constant named like code or codeX, or to such a first parameter.
 func codesIn(files []*ast.File) (codes []string) {
 	isCode := regexp.MustCompile("^[cC]ode($|[A-Z])").MatchString
-	takesCode := map[string]bool{}
+	takesCode := map[string]bool{"Unwritable()": true}
 	bindings(files, func(name string, value ast.Node) {
 		if literal, ok := value.(*ast.FuncLit); ok {
 			value = literal.Type

@@ -49,26 +49,43 @@ type Gate struct {
 	installed func() func(name string) lockfile.Origin
 }
 
-// Open reads the lock file and finds the assets. It changes nothing.
-func Open(o Options) (*Gate, error) {
-	g := &Gate{Options: o}
-	var err error
-	if g.lock, g.LockData, err = lockfile.Load(filepath.Join(o.Workspace, lockfile.Name)); finding.Has(err, "lock-missing") {
-		g.lock = &lockfile.Lock{}
-	} else if err != nil {
-		return nil, err
+// An Opening is a gate whose lock file is being read.
+type Opening struct {
+	read sync.WaitGroup
+	lock *lockfile.Lock
+	data []byte
+	err  error
+}
+
+// Begin starts to read the lock file, which takes as long as the survey that
+// the caller can make meanwhile.
+func Begin(workspace string) *Opening {
+	o := &Opening{}
+	o.read.Go(func() {
+		if o.lock, o.data, o.err = lockfile.Load(filepath.Join(workspace, lockfile.Name)); finding.Has(o.err, "lock-missing") {
+			o.lock, o.err = &lockfile.Lock{}, nil
+		}
+	})
+	return o
+}
+
+// Open finds the assets. It changes nothing.
+func (o *Opening) Open(options Options) (g *Gate, err error) {
+	g = &Gate{Options: options, found: discover.Find(options.Workspace, options.Controls)}
+	if o.read.Wait(); o.err != nil {
+		return nil, o.err
 	}
+	g.lock, g.LockData = o.lock, o.data
 	g.pins, g.sources, g.approvals = lockfile.ByPath(g.lock.Skills), lockfile.ByPath(g.lock.Sources), lockfile.ByPath(g.lock.Approvals)
 	g.installed = sync.OnceValue(func() func(string) lockfile.Origin { return readInstalled(g.abs(installerLock)) })
-	g.find()
+	g.addRecorded()
 	g.trust, err = g.loadTrust()
 	return g, err
 }
 
-// find adds to what agents would load whatever else the lock file names. A path
+// addRecorded adds to what agents would load whatever else the lock file names. A path
 // that is gone loads nothing, and one that now leads elsewhere is judged there.
-func (g *Gate) find() {
-	g.found = discover.Find(g.Workspace, g.Controls)
+func (g *Gate) addRecorded() {
 	known := make(map[string]bool, len(g.found))
 	for _, f := range g.found {
 		known[f.Path] = true

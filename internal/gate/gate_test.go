@@ -55,7 +55,7 @@ func (m machine) gate() *Gate {
 	survey, err := workspace.Take(m.Workspace, workspace.Rules{})
 	treetest.Must(m, err)
 	m.Controls, m.Hidden = survey.Controls, func(string) bool { return false }
-	g, err := Open(m.Options)
+	g, err := Begin(m.Workspace).Open(m.Options)
 	treetest.Must(m, err)
 	return g
 }
@@ -353,7 +353,7 @@ func TestOneCloneCannotRevokeForAnother(t *testing.T) {
 func TestADamagedOperatorRecordAdmitsNothing(t *testing.T) {
 	m := approved(t)
 	files{"assets.json": "{"}.Write(t, m.Config)
-	_, err := Open(m.Options)
+	_, err := Begin(m.Workspace).Open(m.Options)
 	treetest.WantFinding(t, err, "trust-damaged", "assets.json")
 }
 

@@ -19,7 +19,7 @@ const (
 func format() strictyaml.Format {
 	return strictyaml.Format{
 		Kind:     "lock",
-		MaxBytes: 8 << 20,
+		MaxBytes: 16 << 20,
 		Create:   "restore it, or delete any empty one and run: agentflow assets review",
 	}
 }

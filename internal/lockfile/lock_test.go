@@ -87,7 +87,7 @@ func TestAMalformedFileIsRefusedAndKept(t *testing.T) {
 		{good + entry, "invalid", ":6: \"x/a\" is recorded twice"},
 		{good + approved + "2026-01-31T12:00:00Z", "invalid", ":7: \"x/a\" is recorded twice"},
 		{"version: 1\n" + approved + "yesterday", "invalid", ":11: the time"},
-		{good + strings.Repeat("\n", 8<<20), "too-large", "8192 KiB"},
+		{good + strings.Repeat("\n", 16<<20), "too-large", "16384 KiB"},
 	} {
 		workspace := treetest.New(t, treetest.Tree{Name: c[0]})
 		err := Update(workspace, pin("s"))

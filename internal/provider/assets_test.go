@@ -42,6 +42,7 @@ func TestWhatIsNotHandedOverIsNamed(t *testing.T) {
 		"no server":        {kind: "mcp", path: ".mcp.json", unusedBy: all, want: "declares no MCP server"},
 		"SSE":              {kind: "mcp", path: ".mcp.json", servers: []capability.Server{{Type: "sse"}}, unusedBy: "codex", want: "SSE"},
 		"a headers helper": {kind: "mcp", path: ".mcp.json", servers: []capability.Server{{Type: "http", HeadersHelper: "c"}}, unusedBy: "codex copilot", want: "headers"},
+		"no tools":         {kind: "mcp", path: ".mcp.json", servers: []capability.Server{{Type: "http", Tools: []string{}}}, unusedBy: "claude codex copilot", want: "is empty"},
 		"a list of tools":  {kind: "mcp", path: ".mcp.json", servers: []capability.Server{{Type: "http", Tools: []string{"t"}}}, unusedBy: "claude", want: "list of tools"},
 		"servers in settings": {
 			kind: "settings", path: ".codex/config.toml", files: vars{"": "[mcp_servers.s]"}, servers: local(""), unusedBy: "claude copilot", want: "only its MCP servers",

@@ -33,6 +33,10 @@ func (s *setup) addServers(a Asset) {
 		if slices.Contains(v.Tools, "*") {
 			v.Tools = nil
 		}
+		if v.Tools != nil && len(v.Tools) == 0 {
+			s.unused(a, "the MCP server %q is not started: its list of tools is empty", v.Name)
+			continue
+		}
 		if lack := s.adapter.lacks(v); lack != "" {
 			s.unused(a, "the MCP server %q is not started: %s cannot %s", v.Name, s.adapter.title, lack)
 			continue

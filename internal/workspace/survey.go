@@ -39,7 +39,7 @@ type Rules struct {
 // Take surveys root.
 func Take(root string, rules Rules) (*Survey, error) {
 	s := &surveyor{
-		Survey: Survey{Root: root}, own: rules.Own, followed: map[string]bool{},
+		Survey: Survey{Root: root}, own: rules.Own, followed: map[string]bool{}, listed: map[string][]fs.DirEntry{},
 		write: set(rules.Write), towardsWrite: fsutil.Lineage(rules.Write),
 	}
 	s.walk(".", rules.Hides, false, s.write["."])
@@ -62,14 +62,20 @@ type surveyor struct {
 	Survey
 	own                           Hides
 	followed, write, towardsWrite map[string]bool
-	err                           error
+	// listed holds the protected folders that the main walk has yet to reach.
+	listed map[string][]fs.DirEntry
+	err    error
 }
 
 func (s *surveyor) abs(rel string) string { return filepath.Join(s.Root, rel) }
 
 // walk lists dir. foreign is set among dependencies, where hides may be nil.
 func (s *surveyor) walk(dir string, hides Hides, foreign, writable bool) {
-	listing, err := list(s.abs(dir))
+	var err error
+	listing, known := s.listed[dir]
+	if delete(s.listed, dir); !known {
+		listing, err = list(s.abs(dir))
+	}
 	if errors.Is(err, fs.ErrPermission) && dir != "." {
 		s.Hidden = append(s.Hidden, dir) // What cannot be looked at is not shown.
 		return
@@ -155,7 +161,10 @@ func (s *surveyor) protectLinksIn(dir string, configuration bool) {
 	if dependencies(path.Base(dir)) {
 		return
 	}
-	listing, _ := list(s.abs(dir)) // What cannot be read here, the main walk hides.
+	listing, err := list(s.abs(dir))
+	if err == nil { // What cannot be read here, the main walk hides.
+		s.listed[dir] = listing
+	}
 	repository := bareRepository(listing)
 	for _, d := range listing {
 		switch rel := path.Join(dir, d.Name()); {

@@ -138,9 +138,8 @@ func (b boundaryFacts) checkGrant(r resolved) finding.List {
 	if r.err != nil {
 		return finding.List{r.unresolved()}
 	}
-	if r.info == nil && strings.ContainsAny(r.text, "*?") {
-		return finding.List{r.finding("path-unresolved", fmt.Sprintf("%q is a pattern, and paths are literal", r.text),
-			"name each file, or the folder that holds them")}
+	if problem, next := r.mistyped(b.survey.Root); problem != "" {
+		return finding.List{r.finding("path-unresolved", fmt.Sprintf("%q %s", r.text, problem), next)}
 	}
 	rel, inside := fsutil.Rel(b.survey.Root, r.real)
 	if !inside {

@@ -16,3 +16,8 @@ func TestCheckReportsWhatOnlyTheWorkersSandboxRefuses(t *testing.T) {
 	}
 	wantCodes(t, Check(t.Context(), Request{}), "folder-too-large", "")
 }
+
+// On a Mac's disk the two spellings are one path.
+func TestAWritePathInTheWrongCase(t *testing.T) {
+	runPairs(t, map[string]pair{"folder": {with("write: src/new", tree{"ws/src/": ""}), with("write: Src/new"), "path-unresolved", `but "src" does`}})
+}

@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"slices"
+	"time"
 
 	"agentflow/internal/finding"
 )
@@ -31,11 +32,11 @@ func checkCommand(f *facts) finding.List {
 }
 
 func checkLimits(f *facts) finding.List {
-	if j := f.job; j.Deadline > 0 && j.Silence > 0 && j.Attempts > 0 {
+	if j := f.job; min(j.Deadline, j.Silence) > 0 && max(j.Deadline, j.Silence) <= 366*24*time.Hour && j.Attempts > 0 {
 		return nil
 	}
 	return finding.List{{
-		Code: "limit-missing", Problem: "the deadline, the silence limit and the attempt limit must all be above zero",
+		Code: "limit-missing", Problem: "the deadline, the silence limit and the attempt limit must all be above zero, and the times within a year",
 		Next: "give each a value, as in --deadline 30m",
 	}}
 }

@@ -53,6 +53,7 @@ func TestRequests(t *testing.T) {
 		{Request{Command: sh, Manifest: "other.yaml"}, "manifest-missing"},
 		{Request{Command: sh, Deadline: -1}, "limit-missing"},
 		{Request{Command: sh, Silence: -1}, "limit-missing"},
+		{Request{Command: sh, Deadline: 1<<63 - 1}, "limit-missing"},
 		{Request{Command: sh, Env: []string{"HOME=/", "AGENTFLOW_RUN"}}, "env-reserved env-reserved"},
 		{Request{Command: sh, Backend: "chroot"}, "backend-unknown"},
 	} {

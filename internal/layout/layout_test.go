@@ -44,7 +44,7 @@ var rules = []rule{
 		reason: "preflight runs alone, and must not be able to start or claim anything",
 	},
 	{
-		from: []string{assets}, to: []string{cmd, launcher, preflight, manifest, sandbox},
+		from: []string{assets, internal + "/gate"}, to: []string{cmd, launcher, preflight, manifest, sandbox},
 		reason: "a digest must not depend on what a project requests, or on how it runs",
 	},
 	{

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/creack/pty"
@@ -35,6 +36,14 @@ func TestInitWithoutAnAgent(t *testing.T) {
 	p.env = append(p.env, "PATH=/nowhere")
 	p.start("init", "--beads").exits(1).await("created agentflow.yaml").await("npm install -g").await("[bd-missing]")
 	p.start("launch", "--", "/bin/sh", "-c", ": >new").exits(0)
+}
+
+func TestInitPointsToWhatNeedsAReview(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, ".claude/skills/a/SKILL.md", skill("a"))
+	p.start("init").exits(0).await("agentflow assets review")
+	p.start("assets", "pin", "a").exits(0)
+	want(t, "still pointed to", strings.Contains(p.start("init").exits(0).output(), "assets review"), false)
 }
 
 func TestInitAsksOnlyOnATerminal(t *testing.T) {

@@ -66,6 +66,7 @@ func Init(ctx context.Context, o Options) (*Result, error) {
 	if err := r.addManifest(p, o.Provider); err != nil {
 		return nil, err
 	}
+	r.noteAssets(opened)
 	if action, err := p.addRules(o.Agents); action != "" || err != nil {
 		r.record(rulesFile, action, err)
 	}
@@ -78,6 +79,15 @@ func Init(ctx context.Context, o Options) (*Result, error) {
 		r.record(store, action, err)
 	}
 	return r, nil
+}
+
+// noteAssets leaves any error to preflight, which explains it.
+func (r *Result) noteAssets(project *preflight.Project) {
+	if g, err := project.Assets(); err == nil && len(g.Verify().Findings()) > 0 {
+		r.Notes = append(r.Notes, finding.Finding{
+			Code: "asset-unreviewed", Problem: "the project holds skills, hooks or servers that would stop a launch", Next: "run: agentflow assets review",
+		})
+	}
 }
 
 func (r *Result) record(path, action string, err error) {

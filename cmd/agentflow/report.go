@@ -1,10 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -35,7 +35,47 @@ func (a *app) reportCommand() *cobra.Command {
 			return a.report(report.Report{Kind: report.Progress}, args)
 		},
 	}
-	return group("report", "Tell the launcher how the work goes", doneCmd, blockedCmd, progressCmd)
+	return group("report", "Tell the launcher how the work goes", doneCmd, blockedCmd, a.checkpointCommand(), progressCmd)
+}
+
+func (a *app) checkpointCommand() *cobra.Command {
+	var s report.State
+	var fromStdin bool
+	cmd := &cobra.Command{
+		Use: "checkpoint [-]", Short: "Say how far the work has come, for whoever takes it over",
+		Long: "Say how far the work has come, for whoever takes it over.\n\nGive flags, or one JSON object on stdin whose fields are the flags' names with _ for -.",
+		Example: `  agentflow report checkpoint --phase tests --next-action "cover the empty name" --changed-files src/name.go
+  echo '{"phase": "tests", "next_action": "cover the empty name"}' | agentflow report checkpoint`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			fromStdin = !slices.ContainsFunc(s.Fields(), func(f report.Field) bool { return cmd.Flags().Changed(strings.ReplaceAll(f.Name, "_", "-")) })
+			if len(args) > 0 && (!fromStdin || !slices.Equal(args, []string{"-"})) {
+				return errors.New("give each text after its flag, in quotes, or else JSON on stdin")
+			}
+			if info, err := a.stdin.Stat(); fromStdin && (err != nil || info.Mode()&os.ModeCharDevice != 0) {
+				return errors.New("give at least --next-action, or JSON on stdin")
+			}
+			return nil
+		},
+		RunE: func(*cobra.Command, []string) (err error) {
+			if fromStdin {
+				if s, err = report.ReadState(a.stdin); err != nil {
+					return finding.Finding{Code: "report-rejected", Problem: "stdin: " + err.Error(), Next: "see the fields with: agentflow report checkpoint --help"}
+				}
+			}
+			return a.report(report.Report{Kind: report.Checkpoint, State: &s}, nil)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&s.Task, "task", "", "the task's `id` (default: this run's, and no other is accepted)")
+	flags.StringVar(&s.Phase, "phase", "", "which part of the work is under way")
+	flags.StringVar(&s.NextAction, "next-action", "", "the first thing to do for whoever takes over (required)")
+	flags.StringArrayVar((*[]string)(&s.CompletedEvidence), "completed-evidence", nil, "something that is finished, and what shows it; can be repeated")
+	flags.StringVar(&s.Blocker, "blocker", "", "what stands in the way")
+	flags.StringArrayVar((*[]string)(&s.ChangedFiles), "changed-files", nil, "a `path` that was changed; can be repeated")
+	flags.StringVar(&s.LastCheck, "last-check", "", "the last check that was run, and its result")
+	flags.StringVar(&s.RemainingRisk, "remaining-risk", "", "what may still be wrong")
+	flags.StringVar(&s.SessionHash, "session-hash", "", "a `hash` that identifies the agent's session")
+	return cmd
 }
 
 func (a *app) report(r report.Report, words []string) error {
@@ -47,7 +87,7 @@ func (a *app) report(r report.Report, words []string) error {
 	}
 	socket := os.Getenv(report.SocketVariable)
 	if r.Kind == report.Progress {
-		socket = cmp.Or(os.Getenv(report.WaitSocketVariable), socket)
+		socket = report.ProgressSocket()
 	}
 	if socket == "" {
 		return finding.Finding{

@@ -4,13 +4,19 @@
 package report
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"os"
+	"slices"
 	"strings"
+	"syscall"
 	"time"
+
+	"agentflow/internal/screen"
 )
 
 // SocketVariable names the environment variable that holds the socket's path.
@@ -20,20 +26,29 @@ const SocketVariable = "AGENTFLOW_SOCKET"
 // Progress goes there, and on to the launcher if that wait counts it.
 const WaitSocketVariable = "AGENTFLOW_WAIT_SOCKET"
 
+// ProgressSocket returns where this process reports progress, or "".
+func ProgressSocket() string { return cmp.Or(os.Getenv(WaitSocketVariable), os.Getenv(SocketVariable)) }
+
 // The kinds of report.
 const (
 	Done    = "done"
 	Blocked = "blocked"
 	// Progress says that the work goes on. It never replaces an earlier report.
 	Progress = "progress"
+	// Checkpoint carries a State, and replaces no report either.
+	Checkpoint = "checkpoint"
 )
 
+// MaxText is the most bytes in any one text.
+const MaxText = 2000
+
 const (
-	version  = 1
-	maxField = 2000
+	version = 1
 	// maxMessage allows for JSON's longest escapes.
-	maxMessage = 40 << 10
+	maxMessage = 64 << 10
 	patience   = 5 * time.Second
+	// What is longer is no field's name, and is not repeated.
+	longestName = 32
 )
 
 // A Report is a worker's own account of how its work ended.
@@ -45,30 +60,89 @@ type Report struct {
 	Risks   string `json:"risks,omitempty"`
 	// Next is the one thing that a person should do.
 	Next string `json:"next,omitempty"`
+	// State is set for a checkpoint, and for nothing else.
+	State *State `json:"checkpoint,omitempty"`
+}
+
+// fields gives the texts the names of the flags that set them.
+func (r Report) fields() []Field {
+	summary := "summary"
+	if r.Kind == Blocked {
+		summary = "reason"
+	}
+	return []Field{{summary, []string{r.Summary}}, {"risks", []string{r.Risks}}, {"next", []string{r.Next}}}
+}
+
+// Screen refuses a report of an ending whose text may not be stored on a task.
+// The note of a report of progress is stored nowhere.
+func (r Report) Screen(with screen.Screen) error {
+	for _, f := range r.fields() {
+		if err := with.Check(f.Name, f.Texts[0]); err != nil && r.Kind != Progress {
+			return err
+		}
+	}
+	return nil
+}
+
+func tooLong(field string) error {
+	return fmt.Errorf("%s may have at most %d bytes; leave out logs and transcripts", field, MaxText)
 }
 
 func (r Report) validate() error {
 	switch {
 	case r.Version != version:
 		return fmt.Errorf("the report's version is %d, and this launcher reads %d", r.Version, version)
-	case r.Kind != Done && r.Kind != Blocked && r.Kind != Progress:
-		return errors.New("the report's kind must be progress, done or blocked")
+	case !slices.Contains([]string{Progress, Checkpoint, Done, Blocked}, r.Kind):
+		return errors.New("the report's kind must be progress, checkpoint, done or blocked")
 	case r.Kind == Blocked && strings.TrimSpace(r.Summary) == "":
 		return errors.New("a blocked report needs a reason")
-	case max(len(r.Summary), len(r.Risks), len(r.Next)) > maxField:
-		return fmt.Errorf("each text in a report has at most %d bytes; leave out logs and transcripts", maxField)
+	case (r.Kind == Checkpoint) != (r.State != nil), r.State != nil && r.Summary+r.Risks+r.Next != "":
+		return errors.New("a checkpoint's fields go in a report of that kind, and alone")
+	case r.State != nil:
+		return r.State.validate()
+	}
+	for _, f := range r.fields() {
+		if len(f.Texts[0]) > MaxText {
+			return tooLong(f.Name)
+		}
 	}
 	return nil
 }
 
 func decode(from io.Reader) (Report, error) {
 	var r Report
-	decoder := json.NewDecoder(io.LimitReader(from, maxMessage))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&r); err != nil {
-		return r, fmt.Errorf("the report is not one JSON object of known fields within %d bytes: %w", maxMessage, err)
+	if err := decodeOne(json.NewDecoder(io.LimitReader(from, maxMessage)), &r); err != nil {
+		return r, err
 	}
 	return r, r.validate()
+}
+
+func decodeOne(decoder *json.Decoder, into any) error {
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(into)
+	if err == nil {
+		return nil
+	}
+	// The decoder's own words may quote what was sent.
+	why := "it is malformed, or was cut off"
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
+		why = wrong.Field + " has the wrong type"
+	} else if name, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
+		why = "it has an unknown field"
+		if len(name) <= longestName && (screen.Screen{}).Check("", name) == nil {
+			why += ", " + name
+		}
+	}
+	return fmt.Errorf("it is not one JSON object of known fields within %d bytes: %s", maxMessage, why)
+}
+
+func decodeWhole(text string, into any) error {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	err := decodeOne(decoder, into)
+	if err == nil && strings.TrimSpace(text[decoder.InputOffset():]) != "" {
+		return errors.New("it has text after its JSON object")
+	}
+	return err
 }
 
 type answer struct {
@@ -79,6 +153,8 @@ type answer struct {
 // ErrUnreachable means that no launcher listens at the socket.
 var ErrUnreachable = errors.New("the launcher cannot be reached")
 
+var errFlooded = errors.New("the launcher did not answer, since other connections crowd its socket; end whatever makes them")
+
 // Send delivers a report, and returns nil only once the launcher has accepted it.
 func Send(socket string, r Report) error {
 	r.Version = version
@@ -86,12 +162,16 @@ func Send(socket string, r Report) error {
 		return err
 	}
 	conn, err := net.DialTimeout("unix", socket, patience)
-	if err != nil {
+	if errors.Is(err, syscall.EAGAIN) {
+		return errFlooded
+	} else if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
 	defer conn.Close()
 	var a answer
-	if err := errors.Join(conn.SetDeadline(time.Now().Add(4*patience)), json.NewEncoder(conn).Encode(r), json.NewDecoder(conn).Decode(&a)); err != nil {
+	if err := errors.Join(conn.SetDeadline(time.Now().Add(4*patience)), json.NewEncoder(conn).Encode(r), json.NewDecoder(conn).Decode(&a)); errors.Is(err, os.ErrDeadlineExceeded) {
+		return errFlooded
+	} else if err != nil {
 		return err
 	}
 	if !a.Accepted {
@@ -100,11 +180,17 @@ func Send(socket string, r Report) error {
 	return nil
 }
 
-// Receive serves l until the function that it returns is called, which gives
-// the last report of an ending, or nil. heard is told the kind of each report
-// that is accepted. Connections are served one at a time, so a flood costs the
-// launcher nothing and delays only the worker's own reports.
+// Receive is ReceiveIf for a listener that keeps no text.
 func Receive(l net.Listener, heard func(kind string)) (stop func() *Report) {
+	return ReceiveIf(l, func(Report) error { return nil }, heard)
+}
+
+// ReceiveIf serves l until the function that it returns is called, which gives
+// the last report of an ending, or nil. An error of admit goes back to the
+// sender. heard is told the kind of each report that is accepted. Connections
+// are served one at a time, so a flood takes no memory and delays only the
+// worker's own reports.
+func ReceiveIf(l net.Listener, admit func(Report) error, heard func(kind string)) (stop func() *Report) {
 	var last *Report
 	done := make(chan struct{})
 	go func() {
@@ -114,13 +200,18 @@ func Receive(l net.Listener, heard func(kind string)) (stop func() *Report) {
 			if err != nil {
 				return
 			}
-			_ = conn.SetDeadline(time.Now().Add(patience))
+			_ = conn.SetReadDeadline(time.Now().Add(patience))
 			a := answer{Accepted: true}
-			if r, err := decode(conn); err != nil {
+			r, err := decode(conn)
+			if err == nil {
+				err = admit(r)
+			}
+			if err != nil {
 				a = answer{Error: err.Error()}
-			} else if heard(r.Kind); r.Kind != Progress {
+			} else if heard(r.Kind); r.Kind == Done || r.Kind == Blocked {
 				last = &r
 			}
+			_ = conn.SetWriteDeadline(time.Now().Add(patience))
 			_ = json.NewEncoder(conn).Encode(a) // A worker that has hung up needs no answer.
 			_ = conn.Close()
 		}

@@ -40,8 +40,8 @@ type base struct {
 func openBase(ctx context.Context, p job.Project, dir string, request CIRequest) (b *base, err error) {
 	if p.Repo == nil {
 		return nil, Finding{
-			Code: "base-unknown", Problem: "--base needs a Git checkout that does not hold HOME, and this folder is in none",
-			Next: "check the project out with Git",
+			Code: "base-unknown", Problem: "--base needs a Git checkout, and this folder is in none that can be used",
+			Next: "check the project out with Git, as this user, in a folder that does not hold HOME",
 		}
 	}
 	b = &base{name: request.Base, project: p, lock: &lockfile.Lock{}, policies: map[string]*policies.Policy{}, sameLinks: map[string]bool{}}

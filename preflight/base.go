@@ -160,11 +160,12 @@ func (b *base) widened(ctx context.Context, p *Project, stages []*facts) (all fi
 			return all, err
 		}
 		for _, found := range c.widened() {
-			if f.task.Stage == "" {
+			switch {
+			case f.task.Stage == "":
 				atTop[found] = true
-			} else if atTop[found] {
+			case atTop[found]:
 				continue
-			} else {
+			default:
 				found.Problem += ", in the stage " + ui.Word(f.task.Stage)
 			}
 			all = append(all, found)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"agentflow/internal/finding"
 )
 
 // Beads grants a lease of five minutes. Renewing it costs a third of a second
@@ -29,6 +31,8 @@ type claimRecord struct {
 	Attempt          int    `json:"attempt"`
 	PreviousStatus   string `json:"previous_status"`
 	PreviousAssignee string `json:"previous_assignee"`
+	PreviousAttempts int    `json:"previous_attempts"`
+	Store            string `json:"store"`
 }
 
 func (l *launch) claim(ctx context.Context) (hold, error) {
@@ -36,13 +40,9 @@ func (l *launch) claim(ctx context.Context) (hold, error) {
 		return hold{ctx: ctx}, ctx.Err()
 	}
 	c := Claim{Task: *l.task, Actor: l.Actor + "/" + l.record.ID, Run: l.record.ID, Attempt: l.attemptsUsed() + 1}
-	if err := l.record.Intend("claiming", claimRecord{c.Task.ID, c.Actor, c.Attempt, c.Task.Status, c.Task.Assignee}); err != nil {
+	if err := l.takeClaim(ctx, c); err != nil {
 		return hold{}, err
 	}
-	if err := l.tracker.Claim(ctx, c); err != nil {
-		return hold{}, err
-	}
-	l.note("claimed", nil)
 	l.say(fmt.Sprintf("claimed %s (%s), attempt %d of %d", c.Task.ID, c.Task.Title, c.Attempt, l.job.Attempts))
 	held, lose := context.WithCancelCause(ctx)
 	renewing, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -52,6 +52,23 @@ func (l *launch) claim(ctx context.Context) (hold, error) {
 		lose(keepAlive(renewing, l.tracker, c))
 	}()
 	return hold{ctx: held, claim: &c, stop: func() { stop(); <-done }}, nil
+}
+
+func (l *launch) takeClaim(ctx context.Context, c Claim) error {
+	store, err := l.tracker.Store()
+	if err == nil {
+		err = l.record.Intend("claiming", claimRecord{c.Task.ID, c.Actor, c.Attempt, c.Task.Status, c.Task.Assignee, c.Task.Attempts, store})
+	}
+	if err != nil {
+		return err
+	}
+	err = l.tracker.Claim(ctx, c)
+	if l.owesOutcome = err == nil || finding.Has(err, "claim-stranded"); err == nil {
+		l.note("claimed", nil)
+	} else if !l.owesOutcome {
+		l.note("unclaimed", nil)
+	}
+	return err
 }
 
 // keepAlive renews until ctx ends. It bears with errors only while the lease is

@@ -111,7 +111,7 @@ func TestUnreachableStoreStopsTheWorker(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := <-r.result
-	if got.ExitStatus != 1 || !strings.Contains(got.Reason, "could not be renewed") || !strings.Contains(got.Next, "bd unclaim t-1") {
+	if got.ExitStatus != 1 || !strings.Contains(got.Reason, "could not be renewed") || !strings.Contains(got.Next, "agentflow runs recover") {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"agentflow/internal/job"
+	"agentflow/internal/wait/contract"
 	"agentflow/preflight"
 	"agentflow/sandbox"
 )
@@ -16,6 +17,7 @@ type Summary struct {
 	Version   int             `json:"version"`
 	Task      string          `json:"task"`
 	Workspace string          `json:"workspace"`
+	Manifest  string          `json:"manifest"`
 	Worktree  bool            `json:"worktree"`
 	Backend   sandbox.Backend `json:"backend"`
 	Role      string          `json:"role"`
@@ -32,6 +34,11 @@ type Summary struct {
 	Attempts int               `json:"attempts"`
 	Silence  string            `json:"silence"`
 	Deadline string            `json:"deadline"`
+	// The predicates and the cleanup owner of the wait contract.
+	Progress []string `json:"progress"`
+	Success  []string `json:"success"`
+	Failure  []string `json:"failure"`
+	Cleanup  string   `json:"cleanup"`
 	// Profile is the rendered sandbox. Only DryRun sets it.
 	Profile string `json:"profile,omitempty"`
 }
@@ -61,11 +68,12 @@ func DryRun(ctx context.Context, options Options) (*Summary, Result) {
 func (l *launch) summary() Summary {
 	j := l.job
 	s := Summary{
-		Version: 1, Task: l.Task, Workspace: j.Workspace, Worktree: l.inWorktree(), Backend: j.Backend, Role: j.Role,
+		Version: 1, Task: l.Task, Workspace: j.Workspace, Manifest: j.Manifest, Worktree: l.inWorktree(), Backend: j.Backend, Role: j.Role,
 		Command: j.Command, Write: append([]string{}, l.place.Write...), Scratch: append([]string{}, l.place.Scratch...),
 		Provider: "command", Network: l.networkEntries(),
 		Digests: map[string]string{}, Checks: append([]string{}, j.Checks...),
 		Attempts: j.Attempts, Silence: j.Silence.String(), Deadline: j.Deadline.String(),
+		Progress: contract.Spell(j.Progress), Success: contract.Spell(j.Success), Failure: contract.Spell(j.Failure), Cleanup: j.Cleanup,
 	}
 	if j.Agent != nil {
 		s.Provider = j.Agent.Name

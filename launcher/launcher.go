@@ -15,6 +15,7 @@ import (
 	"agentflow/internal/finding"
 	"agentflow/internal/job"
 	"agentflow/internal/record"
+	"agentflow/internal/screen"
 	"agentflow/internal/worktree"
 	"agentflow/preflight"
 )
@@ -62,6 +63,11 @@ type launch struct {
 	assetCopies []string
 	// lent holds the paths in the worktree that come from the user's checkout.
 	lent []string
+	// screen judges the worker's text before it goes to the task.
+	screen      screen.Screen
+	checkpoints checkpoints
+	// A run that ends while it owes either is left to recovery.
+	owesSweep, owesOutcome bool
 }
 
 // Launch runs one worker. When it returns no process of that worker is left,
@@ -69,27 +75,24 @@ type launch struct {
 func Launch(ctx context.Context, options Options) Result {
 	l := &launch{Options: options, result: newResult(options.Task)}
 	project, err := preflight.Open(options.Request)
+	var closeRecord func()
 	if err == nil {
-		l.stateDir = project.StateDir()
-		l.record, err = record.Create(l.stateDir)
+		ctx, closeRecord, err = l.openRecord(ctx, project)
 	}
 	if err != nil {
 		l.refuse(ctx, err)
 		return l.result
 	}
-	defer l.record.Close()
-	l.result.Run, l.result.Record = l.record.ID, l.record.Dir
-	l.note("started", record.Origin{Workspace: project.Workspace(), Task: l.Task})
 	if err := l.attempt(ctx, project); err != nil {
 		l.refuse(ctx, err)
 	}
-	l.note("ended", l.result)
+	closeRecord()
 	return l.result
 }
 
 // attempt returns an error only if the worker never started.
 func (l *launch) attempt(ctx context.Context, project *preflight.Project) error {
-	project, err := l.inheritSweeps(project)
+	project, err := l.recoverNearby(ctx, project)
 	if err != nil {
 		return err
 	}
@@ -114,7 +117,9 @@ func (l *launch) attempt(ctx context.Context, project *preflight.Project) error 
 		l.abandon(w)
 		return err
 	}
+	flush := l.storeCheckpoints(held)
 	e, err := l.work(held.ctx, w)
+	flush()
 	if err != nil {
 		l.release(held)
 		return err

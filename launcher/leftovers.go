@@ -1,8 +1,6 @@
 package launcher
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,17 +9,16 @@ import (
 
 	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
-	"agentflow/internal/record"
 	"agentflow/internal/workspace"
-	"agentflow/preflight"
 )
 
-// A launcher that is killed cannot sweep. The next launch does it instead, so
-// that a dead worker's control files are not taken for the project's own.
+// A launcher that is killed cannot sweep. Recovery does it instead, so that a
+// dead worker's control files are not taken for the project's own.
 
 const leftBehind = "appeared during an earlier run whose launcher died"
 
-// sweepWorktree needs no record of that run: whatever Git does not know is new.
+// sweepWorktree holds even if that run's record was deleted: whatever Git does
+// not know is new.
 func (l *launch) sweepWorktree() error {
 	all := workspace.Boundary{Survey: &workspace.Survey{Root: l.tree.Dir}, Write: []string{"."}}
 	snapshot, _ := all.Snapshot() // The sweep walks again, and reports what it cannot read.
@@ -32,13 +29,19 @@ func (l *launch) sweepWorktree() error {
 	return err
 }
 
-// An owedSweep is what another launch needs to sweep after a run in place.
+// An owedSweep is the data of the event "working": what recovery needs in order
+// to sweep after a worker, and to keep its work.
 type owedSweep struct {
-	Write   pathList `json:"write"`
-	Skipped pathList `json:"skipped"`
-	// Control lists the control files that were there before the run.
+	Root      pathList `json:"root"`
+	Write     pathList `json:"write"`
+	Scratch   pathList `json:"scratch"`
+	Hidden    pathList `json:"hidden"`
+	Protected pathList `json:"protected"`
+	Requested pathList `json:"requested"`
+	// Control lists the control files that were there before.
 	Control pathList `json:"control"`
 	// Until is when the worker was certainly dead.
+	Since time.Time `json:"since"`
 	Until time.Time `json:"until"`
 }
 
@@ -51,49 +54,55 @@ func (p pathList) split() []string {
 	return slices.DeleteFunc(strings.Split(string(p), "\x00"), func(rel string) bool { return rel == "" })
 }
 
-func sweepTopic(root string) string { return fmt.Sprintf("sweep-%x", sha256.Sum256([]byte(root))) }
+// fileClockLag is how far the times of files can be behind the clock.
+const fileClockLag = 10 * time.Millisecond
 
-// oweSweep returns the function to call once the sweep is done.
-func (l *launch) oweSweep(before *workspace.Snapshot) (func() error, error) {
-	if l.tree != nil || len(l.place.Write) == 0 {
-		return func() error { return nil }, nil
-	}
+func newOwedSweep(b workspace.Boundary, before *workspace.Snapshot, longest time.Duration) owedSweep {
 	var control []string
 	before.Forget(func(rel string) bool {
 		control = append(control, rel)
 		return true
 	})
-	return l.record.Owe(sweepTopic(l.place.Root), owedSweep{
-		Write: joinPaths(l.place.Write), Skipped: joinPaths(slices.Concat(l.place.Hidden, l.place.Scratch)),
-		Control: joinPaths(control), Until: time.Now().Add(l.job.Deadline + time.Minute),
-	})
-}
-
-// inheritSweeps returns the project as it is once they are done: a planted .git
-// or manifest may have changed what was found the first time.
-func (l *launch) inheritSweeps(project *preflight.Project) (*preflight.Project, error) {
-	root, inherited := project.Workspace(), false
-	err := record.Inherit(l.stateDir, sweepTopic(root), func(owed owedSweep) error {
-		inherited = true
-		return l.sweepInPlace(root, owed)
-	})
-	if err != nil || !inherited {
-		return project, err
+	return owedSweep{
+		Root: pathList(b.Root), Write: joinPaths(b.Write), Scratch: joinPaths(b.Scratch), Hidden: joinPaths(b.Hidden),
+		Protected: joinPaths(b.Protected), Requested: joinPaths(b.Requested), Control: joinPaths(control),
+		Since: time.Now().Add(-fileClockLag), Until: time.Now().Add(longest + time.Minute),
 	}
-	return preflight.Open(l.Request)
 }
 
-func (l *launch) sweepInPlace(root string, owed owedSweep) error {
-	boundary := workspace.Boundary{Survey: &workspace.Survey{Root: root, Hidden: owed.Skipped.split()}, Write: owed.Write.split()}
+func (o owedSweep) boundary() workspace.Boundary {
+	return workspace.Boundary{
+		Survey: &workspace.Survey{Root: string(o.Root), Hidden: o.Hidden.split(), Protected: o.Protected.split()},
+		Write:  o.Write.split(), Scratch: o.Scratch.split(), Requested: o.Requested.split(),
+	}
+}
+
+// oweSweep must succeed before a worker starts.
+func (l *launch) oweSweep(before *workspace.Snapshot) error {
+	journal := l.record.Note
+	switch {
+	case l.task != nil:
+		journal = l.record.Intend
+	case len(l.place.Write) == 0:
+		return nil
+	}
+	err := journal("working", newOwedSweep(l.place.Boundary, before, l.job.Deadline))
+	l.owesSweep = err == nil
+	return err
+}
+
+// sweepOwed also returns the files that were written while the worker could live.
+func (l *launch) sweepOwed(owed owedSweep) ([]string, error) {
+	boundary, known := owed.boundary(), owed.Control.split()
 	snapshot, _ := boundary.Snapshot() // The sweep walks again, and reports what it cannot read.
-	known := owed.Control.split()
+	snapshot.Rewind(owed.Since, owed.Until)
 	snapshot.Forget(func(rel string) bool {
 		if slices.Contains(known, rel) {
 			return true
 		}
 		// No worker can set this time. A later one shows a person's hand, as
 		// in a repository made since, which must not be taken away.
-		info, err := os.Lstat(filepath.Join(root, rel))
+		info, err := os.Lstat(filepath.Join(boundary.Root, rel))
 		if err != nil || fsutil.StampOf(info).Changed <= owed.Until.UnixNano() {
 			return false
 		}
@@ -103,6 +112,6 @@ func (l *launch) sweepInPlace(root string, owed owedSweep) error {
 		})
 		return true
 	})
-	_, err := l.sweep(root, snapshot, leftBehind)
-	return err
+	swept, err := l.sweep(boundary.Root, snapshot, leftBehind)
+	return swept.After.Changed(snapshot), err
 }

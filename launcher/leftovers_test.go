@@ -21,13 +21,14 @@ func TestInheritedSweepSparesWhatAPersonMade(t *testing.T) {
 	} {
 		root, l := t.TempDir(), &launch{stateDir: t.TempDir()}
 		var err error
-		l.record, err = record.Create(l.stateDir)
+		l.record, err = record.Create(l.stateDir, record.Origin{})
 		old, added := filepath.Join(root, "AGENTS.md"), filepath.Join(root, ".git")
 		if err := errors.Join(err, os.WriteFile(old, nil, 0o644), os.Mkdir(added, 0o755)); err != nil {
 			t.Fatal(err)
 		}
-		owed := owedSweep{Write: joinPaths([]string{"."}), Control: joinPaths([]string{"AGENTS.md"}), Until: time.Now().Add(c.until)}
-		if err := errors.Join(l.sweepInPlace(root, owed), l.record.Close()); err != nil {
+		owed := owedSweep{Root: pathList(root), Write: joinPaths([]string{"."}), Control: joinPaths([]string{"AGENTS.md"}), Until: time.Now().Add(c.until)}
+		_, err = l.sweepOwed(owed)
+		if err := errors.Join(err, l.record.Close()); err != nil {
 			t.Fatal(err)
 		}
 		_, oldErr := os.Stat(old)

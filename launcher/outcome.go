@@ -38,7 +38,7 @@ func (l *launch) conclude(held hold, e evidence) {
 		l.warn("tracker-failed", err)
 		l.setVerdict(verdict{
 			Failed, exitFailed, v.reason + ", but the outcome could not be written to the task",
-			"the run's journal has it; to release the task, run: bd unclaim " + ui.Word(l.Task) + " --if-assignee " + ui.Word(held.claim.Actor),
+			"it waits in the run's journal; once Beads works again, run: agentflow runs recover",
 		})
 	}
 	if l.tree != nil && l.result.State == Done && l.job.Role == "writer" {
@@ -50,21 +50,20 @@ func (l *launch) conclude(held hold, e evidence) {
 func (l *launch) release(held hold) {
 	if c := held.claim; c != nil {
 		held.stop()
-		l.warn("tracker-failed", l.finish(held, Outcome{
-			Status: c.Task.Status, Attempts: c.Task.Attempts, Comment: "agentflow run " + c.Run + ": the worker was not started.",
-		}))
+		l.warn("tracker-failed", l.finish(held, notStarted(*c)))
 	}
+}
+
+func notStarted(c Claim) Outcome {
+	return Outcome{Status: c.Task.Status, Attempts: c.Task.Attempts, Comment: "agentflow run " + c.Run + ": the worker was not started."}
 }
 
 func (l *launch) finish(held hold, o Outcome) error {
 	// A journal that cannot be written is no reason to leave the task claimed.
-	l.warn("record-failed", l.record.Intend("finishing", struct {
-		Status   string `json:"status"`
-		Reason   string `json:"reason,omitempty"`
-		Comment  string `json:"comment"`
-		Attempts int    `json:"attempts"`
-	}(o)))
-	return l.tracker.Finish(context.WithoutCancel(held.ctx), *held.claim, o)
+	l.warn("record-failed", l.record.Intend("finishing", o))
+	err := l.tracker.Finish(context.WithoutCancel(held.ctx), *held.claim, o)
+	l.owesOutcome = err != nil && !errors.Is(err, ErrClaimLost)
+	return err
 }
 
 // outcome decides what becomes of the task, and completes the next request.
@@ -91,7 +90,7 @@ func (l *launch) outcome(c Claim, v verdict) Outcome {
 		l.result.Next += "; to try again: " + again
 	}
 	o.Comment = l.comment(c)
-	return o
+	return l.screened(o)
 }
 
 // comment keeps what was measured apart from what the worker said. Each part is

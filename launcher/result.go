@@ -6,6 +6,7 @@ import (
 
 	"agentflow/internal/finding"
 	"agentflow/internal/job"
+	"agentflow/internal/wait"
 	"agentflow/preflight"
 	"agentflow/sandbox"
 )
@@ -59,8 +60,12 @@ type Result struct {
 	// Agent is set for a provider's CLI, and Usage if the broker served it.
 	Agent *Agent `json:"agent,omitempty"`
 	Usage *Usage `json:"usage,omitempty"`
+	// Wait holds the last predicate that was observed, and the cleanup owner.
+	Wait *wait.Record `json:"wait,omitempty"`
 	// Commit is set if the task's work is on a branch.
 	Commit *Commit `json:"commit,omitempty"`
+	// Recovered lists the dead runs that this launch dealt with first.
+	Recovered []Recovery `json:"recovered,omitempty"`
 	// Record is the run's folder.
 	Record string `json:"record,omitempty"`
 	// ExitStatus is what agentflow launch exits with, unless a signal stopped it.

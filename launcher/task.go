@@ -40,7 +40,7 @@ func unavailable(t Task, actor string, retry bool) (out finding.List) {
 		return out
 	case t.Status == StatusInProgress:
 		add("task-taken", fmt.Sprintf("is claimed by %q", t.Assignee),
-			"wait for that run or, if it is dead, run: bd unclaim "+id+" --if-assignee "+ui.Word(t.Assignee))
+			claimAdvice(t))
 		return out
 	case t.Status == StatusBlocked && !retry:
 		add("task-blocked", "is blocked", "see why with `bd comments "+id+"`, then run: agentflow launch "+id+" --retry")
@@ -54,6 +54,15 @@ func unavailable(t Task, actor string, retry bool) (out finding.List) {
 		add("task-blocked", "waits for "+some(t.Blockers), "finish that first")
 	}
 	return out
+}
+
+// claimAdvice is for a claim that recovery has left standing.
+func claimAdvice(t Task) string {
+	release := "bd unclaim " + ui.Word(t.ID) + " --if-assignee " + ui.Word(t.Assignee)
+	if run, ours := strings.CutPrefix(t.Assignee, ownerOf(t)+"/"); ours {
+		return "wait for that run, or end it with: agentflow runs stop " + run + "; if no machine has its record any more, run: " + release
+	}
+	return "ask its holder or, if the claim is stale, run: " + release
 }
 
 // ownerOf sees through ACTOR/RUN, which a task keeps when it is closed and reopened.

@@ -16,9 +16,17 @@ type Tracker interface {
 	// Renew extends the claim's lease. It returns ErrClaimLost once the task
 	// is known to have changed hands or status; other errors may pass.
 	Renew(ctx context.Context, c Claim) error
+	// Checkpoint adds a checkpoint's text to the task, unless it is there
+	// already, or returns ErrClaimLost and changes nothing.
+	Checkpoint(ctx context.Context, c Claim, text string) error
 	// Finish ends the claim with an outcome, or returns ErrClaimLost and
 	// changes nothing.
 	Finish(ctx context.Context, c Claim, o Outcome) error
+	// Resume is Finish when an earlier call may have done any part of it, or
+	// the claim may never have been made. It writes nothing twice.
+	Resume(ctx context.Context, c Claim, o Outcome) error
+	// Store names the graph, so that a claim is resumed where it was made.
+	Store() (string, error)
 }
 
 // ErrClaimLost means that a task is no longer in progress under this claim.
@@ -30,7 +38,9 @@ type Task struct {
 	ID          string
 	Title       string
 	Description string
+	Design      string
 	Acceptance  string
+	Notes       string
 	// Status is one of the Status constants, or another word of the tracker's.
 	Status   string
 	Assignee string
@@ -44,6 +54,14 @@ type Task struct {
 	Blockers []string
 	// Attempts counts the attempts that the task has used.
 	Attempts int
+	// LastRun is the run that last claimed it, if any has.
+	LastRun string
+	// Checkpoints holds, oldest first, the texts that look like one and were
+	// added since the task was last closed. None has been checked.
+	Checkpoints []string
+	// Exceptions describes each task that this one depends on and that a
+	// person closed without its evidence.
+	Exceptions []string
 }
 
 // The statuses that a launch reads or sets.
@@ -69,11 +87,11 @@ type Claim struct {
 type Outcome struct {
 	// Status is StatusClosed, StatusBlocked or StatusOpen. The last two give
 	// the task back to its assignee from before the claim.
-	Status string
+	Status string `json:"status"`
 	// Reason is the close reason. It is set only with StatusClosed.
-	Reason string
+	Reason string `json:"reason,omitempty"`
 	// Comment is the evidence, or why there is none and the next request.
-	Comment string
+	Comment string `json:"comment"`
 	// Attempts is the count to store on a task that is not closed.
-	Attempts int
+	Attempts int `json:"attempts"`
 }

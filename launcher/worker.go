@@ -28,6 +28,8 @@ type worker struct {
 // confine builds and proves the worker's sandbox.
 func (l *launch) confine(ctx context.Context) (_ *worker, err error) {
 	l.note("planned", l.summary())
+	l.screen = l.screen.WithEnv(l.job.WorkerEnv)
+	l.findCheckpoint()
 	w := &worker{lastReport: func() *report.Report { return nil }}
 	defer func() {
 		if err != nil {
@@ -47,6 +49,11 @@ func (l *launch) confine(ctx context.Context) (_ *worker, err error) {
 		return nil, err
 	}
 	proof := l.result.Probe
+	profile, err := w.box.Profile(spec)
+	if err != nil {
+		return nil, err
+	}
+	l.note("confined", profile)
 	l.note("proved", proof)
 	if !l.plain() {
 		l.say(fmt.Sprintf("sandbox proved: the network is blocked (%s), and so are files outside the grants", proof.Network))
@@ -64,7 +71,8 @@ func (l *launch) equip(w *worker) error {
 	if err != nil {
 		return err
 	}
-	w.lastReport = report.Receive(listener, w.heard.note)
+	l.learnSecrets(w)
+	w.lastReport = report.ReceiveIf(listener, l.admit, w.heard.note)
 	w.env = append(w.env, "AGENTFLOW_BRIEF="+brief, report.SocketVariable+"="+socket)
 	return nil
 }
@@ -82,7 +90,7 @@ func (l *launch) abandon(w *worker) {
 func (l *launch) runWorker(ctx context.Context, w *worker, e *evidence) (err error) {
 	c := command{
 		argv: l.job.Command, env: w.env, stdin: l.Stdin, stdout: l.Stdout, stderr: l.Stderr, log: l.log,
-		deadline: l.job.Deadline, silence: l.job.Silence, watched: l.task != nil, interactive: l.plain(),
+		wait: l.workerWait(w), watched: l.task != nil, interactive: l.plain(),
 	}
 	if w.agent != nil {
 		return l.runAgent(ctx, w, c, e)
@@ -98,7 +106,7 @@ func (l *launch) work(ctx context.Context, w *worker) (evidence, error) {
 	base, err := l.baseline(ctx)
 	if err == nil {
 		if err = l.runWorker(ctx, w, &e); err != nil {
-			l.warn("record-failed", base.swept())
+			l.owesSweep = false
 		}
 	}
 	if err != nil {
@@ -122,7 +130,7 @@ func (l *launch) work(ctx context.Context, w *worker) (evidence, error) {
 		e.broken = errors.Join(e.broken, err)
 	}
 	l.result.Changed = append(l.result.Changed, e.changed...)
-	l.note("worked", map[string]any{"status": e.worker.Status, "changed": l.result.Changed})
+	l.note("worked", map[string]any{"status": e.worker.Status, "changed": l.result.Changed, "commit": l.result.Commit, "unswept": l.owesSweep})
 	return e, nil
 }
 
@@ -131,8 +139,6 @@ func (l *launch) work(ctx context.Context, w *worker) (evidence, error) {
 type baseline struct {
 	files   *workspace.Snapshot
 	ignorer *worktree.Ignorer
-	// swept says that no later launch need sweep for this one.
-	swept func() error
 }
 
 func (l *launch) baseline(ctx context.Context) (b baseline, err error) {
@@ -150,14 +156,13 @@ func (l *launch) baseline(ctx context.Context) (b baseline, err error) {
 			}
 		}
 	}
-	b.swept, err = l.oweSweep(b.files)
-	return b, err
+	return b, l.oweSweep(b.files)
 }
 
 func (l *launch) measure(ctx context.Context, e *evidence, base baseline) error {
 	swept, err := l.sweep(l.place.Root, base.files, "appeared during the run")
 	if err == nil && e.worker.err == nil {
-		l.warn("record-failed", base.swept())
+		l.owesSweep = false
 	}
 	e.trespass = slices.Concat(swept.Removed, swept.Altered)
 	switch {

@@ -7,7 +7,6 @@ import (
 	"syscall"
 	"testing"
 
-	"agentflow/internal/testenv"
 	"agentflow/launcher"
 )
 
@@ -91,17 +90,14 @@ func TestNextAttemptSweepsForAKilledLauncher(t *testing.T) {
 			echo READY; read go`).withTasks(inGit, "t-1")
 		first := p.start("launch", "t-1").await("READY").signal(syscall.SIGKILL).exits(-1).leavesNoProcess()
 
-		// Each refusal's advice leads on.
-		holder := p.task("t-1").Assignee
-		p.start("launch", "t-1").exits(125).await("bd unclaim t-1 --if-assignee " + holder)
-		testenv.BD(t, p.dir, "unclaim", "t-1", "--if-assignee", holder)
+		// The refusal's advice leads on.
 		p.start("launch", "t-1").exits(125).await("agentflow launch t-1 --retry")
 		p.start("launch", "t-1", "--retry").exits(0)
 		records, err := filepath.Glob(p.state + "/quarantine/*/record.json")
 		check(t, err)
 		// Seatbelt can forbid creating them in the first place.
 		want(t, "quarantine records", len(records), 2*strings.Count(first.stdout.String(), "planted"))
-		want(t, "duties left", len(filesIn(t, p.state+"/duties")), 0)
+		want(t, "unsettled runs", len(filesIn(t, p.state+"/unsettled")), 0)
 	})
 }
 

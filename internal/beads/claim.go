@@ -84,8 +84,7 @@ func (t *Tracker) undo(ctx context.Context, c launcher.Claim, cause error) error
 	return append(finding.From(cause), finding.Finding{
 		Code:    "claim-stranded",
 		Problem: fmt.Sprintf("task %s may still be claimed by %s: %v", c.Task.ID, c.Actor, err),
-		Next: fmt.Sprintf("release it with: bd update %s --if-assignee %s --if-status in_progress --status %s --assignee %s",
-			ui.Word(c.Task.ID), ui.Word(c.Actor), ui.Word(c.Task.Status), ui.Word(c.Task.Assignee)),
+		Next:    "once Beads works again, run: agentflow runs recover",
 	})
 }
 

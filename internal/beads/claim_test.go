@@ -112,7 +112,7 @@ func TestAFailedClaimIsUndone(t *testing.T) {
 	wantUnclaimed(t, p, "t-cancelled")
 
 	err := p.around("*update*", `bd "$@"; echo broken >metadata.json`).Claim(t.Context(), claimOn("t-stranded"))
-	if text := wantCodes(t, err, "bd-failed claim-stranded"); !strings.Contains(text, "bd update t-stranded --if-assignee writer/r1") {
+	if text := wantCodes(t, err, "bd-failed claim-stranded"); !strings.Contains(text, "agentflow runs recover") {
 		t.Errorf("no way out in: %s", text)
 	}
 }

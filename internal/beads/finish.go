@@ -30,15 +30,22 @@ func (t *Tracker) Finish(ctx context.Context, c launcher.Claim, o launcher.Outco
 	default:
 		err = fmt.Errorf("a claim cannot end with the status %q", o.Status)
 	}
-	comment := text(o.Comment)
-	if err != nil || comment == "" {
+	if err != nil {
 		return err
+	}
+	return t.comment(ctx, c, o)
+}
+
+func (t *Tracker) comment(ctx context.Context, c launcher.Claim, o launcher.Outcome) error {
+	comment := text(o.Comment)
+	if comment == "" {
+		return nil
 	}
 	if err := t.call(ctx, new(struct{}), comment, "comments", "add", "--actor="+c.Actor, "--file=/dev/stdin", "--", c.Task.ID); err != nil {
 		return finding.Finding{
 			Code:    "comment-failed",
 			Problem: fmt.Sprintf("task %s is now %s, but may lack the run's comment: %v", c.Task.ID, o.Status, err),
-			Next:    fmt.Sprintf("look with `bd comments %s`, and add it from the record of run %s", ui.Word(c.Task.ID), c.Run),
+			Next:    "once Beads works again, run: agentflow runs recover",
 		}
 	}
 	return nil

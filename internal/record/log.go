@@ -7,6 +7,8 @@ import (
 	"sync"
 )
 
+const logName, olderSuffix = "output.log", ".1"
+
 // A Log keeps the end of a run's output within a limit: output.log, and before
 // it output.log.1, each of at most half the limit. It is made on first use.
 type Log struct {
@@ -21,7 +23,7 @@ type Log struct {
 
 // Log returns the run's log.
 func (r *Run) Log(limit int64) *Log {
-	return &Log{name: filepath.Join(r.Dir, "output.log"), half: max(limit/2, 1)}
+	return &Log{name: filepath.Join(r.Dir, logName), half: max(limit/2, 1)}
 }
 
 // Write never fails, so that a full disk does not cut the worker's own output
@@ -43,7 +45,7 @@ func (l *Log) Write(p []byte) (int, error) {
 
 func (l *Log) turn() (err error) {
 	if l.file != nil {
-		if err := errors.Join(l.file.Close(), os.Rename(l.name, l.name+".1")); err != nil {
+		if err := errors.Join(l.file.Close(), os.Rename(l.name, l.name+olderSuffix)); err != nil {
 			return err
 		}
 	}

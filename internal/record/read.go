@@ -2,6 +2,7 @@ package record
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	"unicode/utf8"
 
 	"agentflow/internal/finding"
 	"agentflow/internal/ui"
@@ -32,15 +34,28 @@ type Origin struct {
 	Task      string `json:"task"`
 }
 
+// A storedOrigin repeats a workspace's name as bytes if JSON would change it.
+type storedOrigin struct {
+	Origin
+	Bytes []byte `json:"workspace_bytes,omitempty"`
+}
+
+func (o Origin) stored() storedOrigin {
+	if utf8.ValidString(o.Workspace) {
+		return storedOrigin{Origin: o}
+	}
+	return storedOrigin{o, []byte(o.Workspace)}
+}
+
 // A Record is a run's journal, as it was read at one moment.
 type Record struct {
 	ID, Dir string
 	Origin
 	Events []Event
-	// Damaged numbers the lines that hold no event. Torn is set if those are
-	// only the last ones, as after a write that was cut short.
+	// Torn is the first of the last lines, if those hold no event, as after a
+	// write that was cut short. Damaged numbers such lines before an event.
+	Torn    int
 	Damaged []int
-	Torn    bool
 
 	// whole is the journal's length up to the end of its last event.
 	whole int64
@@ -135,13 +150,17 @@ func (r *Record) parse(journal io.Reader, originOnly bool) error {
 				Problem: fmt.Sprintf("has version %d, and this agentflow reads version %d", e.Version, Version),
 			}
 		case bad != nil, err != nil, e.Version != Version, e.Name == "":
-			r.Torn = r.Torn || len(r.Damaged) == 0
-			r.Damaged = append(r.Damaged, number)
+			r.Torn = cmp.Or(r.Torn, number)
 		default:
-			r.Events, r.whole, r.Torn = append(r.Events, e), offset, false
+			if r.Torn > 0 {
+				r.Damaged = append(r.Damaged, r.Torn)
+			}
+			r.Events, r.whole, r.Torn = append(r.Events, e), offset, 0
 		}
 	}
-	r.Last("started", &r.Origin)
+	var started storedOrigin
+	r.Last("started", &started)
+	r.Origin = Origin{Workspace: cmp.Or(string(started.Bytes), started.Workspace), Task: started.Task}
 	return nil
 }
 
@@ -154,4 +173,36 @@ func (r *Record) Last(event string, data any) bool {
 		}
 	}
 	return false
+}
+
+// Latest returns whichever of these events came last, or "".
+func (r *Record) Latest(events ...string) string {
+	for _, e := range slices.Backward(r.Events) {
+		if slices.Contains(events, e.Name) {
+			return e.Name
+		}
+	}
+	return ""
+}
+
+// TornFinding describes the line Torn, if there is one.
+func (r *Record) TornFinding() error {
+	if r.Torn == 0 {
+		return nil
+	}
+	return finding.Finding{
+		Code: "record-torn", Path: filepath.Join(r.Dir, journalName), Line: r.Torn,
+		Problem: "was cut short, as by a crash or a full disk; the events before it are whole", Next: "if the disk is full, make room",
+	}
+}
+
+// DamageFinding describes the first of Damaged, if there is one.
+func (r *Record) DamageFinding() error {
+	if len(r.Damaged) == 0 {
+		return nil
+	}
+	return finding.Finding{
+		Code: "record-unreadable", Path: filepath.Join(r.Dir, journalName), Line: r.Damaged[0],
+		Problem: "is damaged, and what it said is unknown", Next: "look over the workspace and the task yourself, then delete the run's folder",
+	}
 }

@@ -1,6 +1,10 @@
 // Package record keeps what is known about one run, in a folder of its own: an
-// append-only journal and a bounded log. The journal's lock is held for as long
-// as the launcher lives, and so is the proof of life.
+// append-only journal and a bounded log.
+//
+// A run has two locks. The journal's is held by the launcher alone, and is the
+// proof of life. The other is on the run's marker, which exists until nothing
+// is left to do. The launcher's helper processes share that one, and whoever
+// recovers the run takes it.
 package record
 
 import (
@@ -10,8 +14,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
+
+	"agentflow/internal/finding"
 )
 
 // Version is the format of a journal line.
@@ -19,7 +26,7 @@ const Version = 1
 
 const journalName = "journal.jsonl"
 
-// A Run is one run's folder.
+// A Run is one run's folder, open for writing.
 type Run struct {
 	// ID sorts by time, and has only letters and digits, since Beads takes
 	// names that differ in punctuation for the same actor.
@@ -27,7 +34,12 @@ type Run struct {
 	Dir string
 
 	stateDir string
-	journal  *os.File
+	marker   *os.File
+
+	mu      sync.Mutex
+	journal *os.File
+	// size is where the journal's last whole line ends.
+	size int64
 }
 
 // An id is a time in this layout, and then random characters.
@@ -38,48 +50,86 @@ const (
 
 // IsID reports whether text has the form of a run's id.
 func IsID(text string) bool {
-	_, err := time.Parse(idTime, text[:max(len(text)-idRandom, 0)])
-	return err == nil && !strings.ContainsAny(text, "/.")
+	return !timeOf(text).IsZero() && !strings.ContainsAny(text, "/.")
+}
+
+func timeOf(id string) time.Time {
+	t, _ := time.Parse(idTime, id[:max(len(id)-idRandom, 0)])
+	return t
 }
 
 // Create makes a new run under the state folder.
-func Create(stateDir string) (*Run, error) {
+func Create(stateDir string, origin Origin) (*Run, error) {
 	id := time.Now().UTC().Format(idTime) + strings.ToLower(rand.Text()[:idRandom])
-	r := &Run{ID: id, Dir: filepath.Join(stateDir, "runs", id), stateDir: stateDir}
-	if err := os.MkdirAll(r.Dir, 0o700); err != nil {
-		return nil, err
-	}
-	var err error
-	if r.journal, err = os.OpenFile(filepath.Join(r.Dir, journalName), os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600); err != nil {
-		return nil, err
-	}
-	if err := syscall.Flock(int(r.journal.Fd()), syscall.LOCK_EX); err != nil {
-		return nil, errors.Join(err, r.Close())
+	r := &Run{ID: id, Dir: filepath.Join(runsIn(stateDir), id), stateDir: stateDir}
+	if err := r.create(origin); err != nil {
+		_, _, _ = r.Settle(), r.Close(), os.RemoveAll(r.Dir)
+		return nil, r.unwritable(err)
 	}
 	return r, nil
 }
 
-// Note appends an event to the journal.
-func (r *Run) Note(event string, data any) error {
-	line, err := json.Marshal(struct {
-		Version int       `json:"version"`
-		Time    time.Time `json:"time"`
-		Event   string    `json:"event"`
-		Data    any       `json:"data,omitempty"`
-	}{Version, time.Now().UTC(), event, data})
-	if err == nil {
-		_, err = r.journal.Write(append(line, '\n'))
+func (r *Run) create(origin Origin) (err error) {
+	if err := errors.Join(os.MkdirAll(r.Dir, 0o700), os.MkdirAll(markersIn(r.stateDir), 0o700)); err != nil {
+		return err
 	}
+	if r.journal, err = createLocked(filepath.Join(r.Dir, journalName), os.O_WRONLY|os.O_APPEND); err != nil {
+		return err
+	}
+	if err := r.append("started", origin.stored()); err != nil {
+		return err
+	}
+	r.marker, err = createLocked(filepath.Join(markersIn(r.stateDir), r.ID), os.O_RDONLY)
 	return err
 }
 
-// Intend is Note for a write to the work graph that is about to be made. It
-// returns once the event would survive a power cut.
+func createLocked(name string, flag int) (*os.File, error) {
+	f, err := os.OpenFile(name, flag|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return f, syscall.Flock(int(f.Fd()), syscall.LOCK_EX)
+}
+
+func (r *Run) unwritable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return finding.Unwritable("record-failed", "the run's journal could not be written", r.stateDir, err)
+}
+
+// Note appends an event to the journal.
+func (r *Run) Note(event string, data any) error { return r.unwritable(r.append(event, data)) }
+
+func (r *Run) append(event string, data any) (err error) {
+	e := Event{Version: Version, Time: time.Now().UTC(), Name: event}
+	if data != nil {
+		if e.Data, err = json.Marshal(data); err != nil {
+			return err
+		}
+	}
+	line, err := json.Marshal(e)
+	if err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	n, err := r.journal.Write(append(line, '\n'))
+	if err != nil {
+		// Half a line would spoil the next one too.
+		return errors.Join(err, r.journal.Truncate(r.size))
+	}
+	r.size += int64(n)
+	return nil
+}
+
+// Intend is Note for a step that is about to be taken. It returns once the
+// event would survive a power cut.
 func (r *Run) Intend(event string, data any) error {
 	if err := r.Note(event, data); err != nil {
 		return err
 	}
-	return errors.Join(r.journal.Sync(), syncDir(r.Dir), syncDir(filepath.Dir(r.Dir)))
+	return r.unwritable(errors.Join(r.journal.Sync(), syncDir(r.Dir), syncDir(runsIn(r.stateDir)), syncDir(markersIn(r.stateDir))))
 }
 
 func syncDir(name string) error {
@@ -90,5 +140,5 @@ func syncDir(name string) error {
 	return errors.Join(dir.Sync(), dir.Close())
 }
 
-// Close releases the lock.
-func (r *Run) Close() error { return r.journal.Close() }
+// Close releases the locks. Unless Settle came first, the run needs recovery.
+func (r *Run) Close() error { return errors.Join(r.marker.Close(), r.journal.Close()) }

@@ -9,8 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/testenv"
 )
+
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -20,7 +22,7 @@ func check(t *testing.T, err error) {
 }
 
 func newRun(t *testing.T) *Run {
-	r, err := Create(t.TempDir())
+	r, err := Create(t.TempDir(), Origin{Workspace: "/w\xff"})
 	check(t, err)
 	t.Cleanup(func() { _ = r.Close() })
 	return r
@@ -45,7 +47,7 @@ func TestJournalHasOneVersionedLineAnEvent(t *testing.T) {
 			events = append(events, entry.Event)
 		}
 	}
-	if !slices.Equal(events, []string{"first", "second"}) {
+	if !slices.Equal(events, []string{"started", "first", "second"}) {
 		t.Errorf("got %q", events)
 	}
 	info, err := os.Stat(r.Dir)
@@ -78,42 +80,5 @@ func TestLogReportsFailureOnlyAtClose(t *testing.T) {
 	}
 	if err := log.Close(); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("Close gave %v", err)
-	}
-}
-
-func TestDutyPassesOnOnlyFromADeadRun(t *testing.T) {
-	r := newRun(t)
-	inherited := func(topic string, failure error) (got string) {
-		err := Inherit(r.stateDir, topic, func(data string) error {
-			got += data
-			return failure
-		})
-		if !errors.Is(err, failure) {
-			t.Fatalf("got %v, want %v", err, failure)
-		}
-		return got
-	}
-	done, err := r.Owe("met", "data")
-	check(t, err)
-	check(t, done())
-	_, err = r.Owe("open", "data")
-	check(t, err)
-	got := []string{inherited("open", nil)}
-	check(t, r.Close())
-	got = append(got, inherited("met", nil), inherited("open", os.ErrPermission), inherited("open", nil), inherited("open", nil))
-	if want := []string{"", "", "data", "data", ""}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
-func TestNewerDutyIsRefused(t *testing.T) {
-	state := t.TempDir()
-	check(t, os.Mkdir(dutiesIn(state), 0o700))
-	for text, refused := range map[string]bool{`{"version":1}`: false, "": false, `{"version":2}`: true, `{"vers`: true} {
-		check(t, os.WriteFile(filepath.Join(dutiesIn(state), "topic.run"), []byte(text), 0o600))
-		err := Inherit(state, "topic", func(string) error { return nil })
-		if finding.Has(err, "record-unreadable") != refused {
-			t.Errorf("%q: got %v", text, err)
-		}
 	}
 }

@@ -45,3 +45,10 @@ func (e *Escaper) Write(p []byte) (int, error) {
 	e.partial = append([]byte(nil), text[whole:]...)
 	return len(p), err
 }
+
+// Flush writes what is left when the stream has ended.
+func (e *Escaper) Flush() error {
+	_, err := io.WriteString(e.To, Text(string(e.partial)))
+	e.partial = nil
+	return err
+}

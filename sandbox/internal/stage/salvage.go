@@ -23,8 +23,13 @@ type ledger struct {
 
 type storedCover struct {
 	Parent, Dir wire.Raw
-	Known       map[wire.Raw]bool
+	Known       []storedName
 	Grants      []storedGrant
+}
+
+type storedName struct {
+	Name  wire.Raw
+	Leads bool
 }
 
 type storedGrant struct {
@@ -41,9 +46,9 @@ const (
 func (a *Area) writeLedger() error {
 	l := ledger{Version: ledgerVersion}
 	for _, c := range a.covers {
-		stored := storedCover{Parent: wire.Raw(c.parent), Dir: wire.Raw(c.dir), Known: map[wire.Raw]bool{}}
+		stored := storedCover{Parent: wire.Raw(c.parent), Dir: wire.Raw(c.dir)}
 		for name, leads := range c.known {
-			stored.Known[wire.Raw(name)] = leads
+			stored.Known = append(stored.Known, storedName{wire.Raw(name), leads})
 		}
 		for _, g := range c.grants {
 			stored.Grants = append(stored.Grants, storedGrant{wire.Raw(g.rel), g.before, g.original, g.empty})
@@ -85,8 +90,8 @@ func Salvage(private string) error {
 	}
 	for _, stored := range l.Covers {
 		c := cover{parent: string(stored.Parent), dir: string(stored.Dir), known: map[string]bool{}}
-		for name, leads := range stored.Known {
-			c.known[string(name)] = leads
+		for _, known := range stored.Known {
+			c.known[string(known.Name)] = known.Leads
 		}
 		for _, g := range stored.Grants {
 			c.grants = append(c.grants, grant{rel: string(g.Rel), before: g.Before, original: g.Original, empty: g.Empty, late: true})

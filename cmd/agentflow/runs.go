@@ -1,0 +1,229 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"agentflow/internal/beads"
+	"agentflow/internal/fsutil"
+	"agentflow/internal/record"
+	"agentflow/internal/runs"
+	"agentflow/internal/ui"
+	"agentflow/launcher"
+	"agentflow/preflight"
+)
+
+func (a *app) runsCommand() *cobra.Command {
+	cmd := group("runs", "List, read, stop and recover runs",
+		a.runsListCommand(), a.runsShowCommand(), a.runsLogsCommand(), a.runsStopCommand(), a.runsRecoverCommand())
+	cmd.Long = cmd.Short + ".\n\nRUN is a run's id, the start of one, or a task's id. Without it, the latest run here is meant."
+	return cmd
+}
+
+// whereabouts returns the state folder and the real working folder.
+func whereabouts() (stateDir, here string, err error) {
+	if stateDir, err = preflight.StateDir(); err != nil {
+		return "", "", err
+	}
+	if here, err = os.Getwd(); err == nil {
+		here, err = fsutil.Canonical(here)
+	}
+	return stateDir, here, err
+}
+
+// findRun reads the run that the optional argument RUN names.
+func findRun(args []string, preferLive bool) (stateDir string, run *record.Record, err error) {
+	name := strings.Join(args, "")
+	if len(args) > 0 && name == "" {
+		return "", nil, usageError{errors.New("the run's name is empty")}
+	}
+	stateDir, here, err := whereabouts()
+	if err == nil {
+		run, err = record.Find(stateDir, here, name, preferLive)
+	}
+	return stateDir, run, err
+}
+
+func (a *app) runsListCommand() *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{
+		Use: "list", Short: "List the kept runs here, the latest first", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			stateDir, here, err := whereabouts()
+			if err != nil {
+				return err
+			}
+			if all {
+				here = ""
+			}
+			list, err := runs.Near(stateDir, here)
+			if err != nil {
+				return err
+			}
+			return a.print(list, list.Print)
+		},
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "list the runs of every workspace")
+	return cmd
+}
+
+func (a *app) runsShowCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "show [RUN]", Short: "Say what a run was given, what it did and how it ended", Args: cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			stateDir, run, err := findRun(args, false)
+			if err != nil {
+				return err
+			}
+			account, err := runs.Describe(stateDir, run.ID)
+			if err != nil {
+				return err
+			}
+			return a.print(account, account.Print)
+		},
+	}
+}
+
+func (a *app) runsLogsCommand() *cobra.Command {
+	var follow bool
+	cmd := &cobra.Command{
+		Use: "logs [RUN]", Short: "Print the kept output of a run's worker and checks", Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			stateDir, run, err := findRun(args, follow)
+			if err != nil {
+				return err
+			}
+			// Even a pipe may end on a terminal, so the log is always escaped.
+			out := &ui.Escaper{To: a.stdout}
+			if a.json {
+				out.To = logLines{a.stdout, run.ID}
+			}
+			err = record.CopyLog(cmd.Context(), stateDir, run.ID, out, follow, func() {
+				a.progress("the log grew faster than it was read, so some output may be missing here")
+			})
+			return errors.Join(err, out.Flush())
+		},
+	}
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the run has ended")
+	return cmd
+}
+
+// logLines writes each piece of a log as one JSON object.
+type logLines struct {
+	to  io.Writer
+	run string
+}
+
+func (l logLines) Write(p []byte) (int, error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
+	return len(p), json.NewEncoder(l.to).Encode(map[string]any{"version": 1, "run": l.run, "text": string(p)})
+}
+
+func (a *app) progress(text string) { fmt.Fprintln(a.stderr, "agentflow:", ui.Line(text)) }
+
+func (a *app) runsStopCommand() *cobra.Command {
+	var within time.Duration
+	cmd := &cobra.Command{
+		Use: "stop [RUN]", Short: "Interrupt a live run, and wait until it has ended", Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			stateDir, run, err := findRun(args, true)
+			if err == nil {
+				err = record.Stop(cmd.Context(), stateDir, run.ID, within)
+			}
+			if err != nil {
+				return err
+			}
+			account, err := runs.Describe(stateDir, run.ID)
+			if err != nil {
+				return err
+			}
+			return a.print(account.Entry, account.Entry.Print)
+		},
+	}
+	cmd.Flags().DurationVar(&within, "timeout", 2*time.Minute, "fail if the run has not ended after this `time`")
+	return cmd
+}
+
+func (a *app) runsRecoverCommand() *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{
+		Use: "recover [RUN]", Short: "Finish what dead launchers left undone here", Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			options := launcher.RecoverOptions{Progress: a.progress, Tracker: func(workspace string) launcher.Tracker { return beads.Open(workspace) }}
+			if options.StateDir, options.Near, err = whereabouts(); err != nil {
+				return err
+			}
+			switch {
+			case all && len(args) > 0:
+				return usageError{errors.New("give a run or --all, not both")}
+			case all:
+				options.Near = ""
+			case len(args) > 0:
+				if options.Runs, err = runsNamed(options.StateDir, options.Near, args); err != nil {
+					return err
+				}
+			}
+			recovered, err := launcher.Recover(cmd.Context(), options)
+			if err != nil {
+				return err
+			}
+			return a.printRecovered(recovered)
+		},
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "recover the runs of every workspace")
+	return cmd
+}
+
+// runsNamed takes a task for all of its runs, since the latest may only have been refused.
+func runsNamed(stateDir, here string, args []string) ([]string, error) {
+	_, run, err := findRun(args, false)
+	if err != nil {
+		return nil, err
+	}
+	unsettled, err := record.Unsettled(stateDir)
+	ids := []string{run.ID}
+	for _, other := range record.Heads(stateDir, unsettled) {
+		if other.Task == args[0] && other.Near(here) {
+			ids = append(ids, other.ID)
+		}
+	}
+	return ids, err
+}
+
+func (a *app) printRecovered(recovered []launcher.Recovery) error {
+	report := struct {
+		Version int                 `json:"version"`
+		OK      bool                `json:"ok"`
+		Runs    []launcher.Recovery `json:"runs"`
+	}{1, true, recovered}
+	for _, r := range recovered {
+		report.OK = report.OK && r.Complete
+	}
+	err := a.print(report, func(w io.Writer) {
+		if len(recovered) == 0 {
+			fmt.Fprintln(w, "nothing to recover")
+		}
+		for _, r := range recovered {
+			printFindings(a.stderr, r.Findings)
+			fmt.Fprintln(w, ui.Line(r.Summary()))
+			printField(w, "changed", ui.Some(r.Changed, 10))
+			if r.Commit != nil {
+				printField(w, "commit", fmt.Sprintf("%.12s on %s", r.Commit.ID, r.Commit.Branch))
+			}
+			printField(w, "next", r.Next)
+		}
+	})
+	if err == nil && !report.OK {
+		return exitStatus(exitError)
+	}
+	return err
+}

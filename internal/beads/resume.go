@@ -1,0 +1,57 @@
+package beads
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"agentflow/launcher"
+)
+
+// Store returns the Beads folder in use.
+func (t *Tracker) Store() (string, error) {
+	cmd, err := t.command()
+	return cmd.Dir, err
+}
+
+// Resume reads the task, and makes whichever of Finish's two writes are missing.
+func (t *Tracker) Resume(ctx context.Context, c launcher.Claim, o launcher.Outcome) error {
+	if err := t.checkVersion(ctx); err != nil {
+		return err
+	}
+	i, err := t.read(ctx, c.Task.ID)
+	switch {
+	case isNotFound(err):
+		return launcher.ErrClaimLost
+	case err != nil:
+		return err
+	case i.heldBy(c):
+		return t.Finish(ctx, c, o)
+	case !i.shows(c, o):
+		return launcher.ErrClaimLost
+	}
+	if there, err := t.hasComment(ctx, c, text(o.Comment)); err != nil || there {
+		return err
+	}
+	return t.comment(context.WithoutCancel(ctx), c, o)
+}
+
+// shows reports whether the task is as this claim's outcome left it.
+func (i issue) shows(c launcher.Claim, o launcher.Outcome) bool {
+	if o.Status == launcher.StatusClosed {
+		return i.Status == o.Status && i.Assignee == c.Actor && i.CloseReason == text(o.Reason)
+	}
+	var metadata map[string]json.RawMessage
+	var s state
+	if json.Unmarshal(i.Metadata, &metadata) != nil || json.Unmarshal(metadata[stateKey], &s) != nil {
+		return false
+	}
+	return i.Status == o.Status && i.Assignee == c.Task.Assignee && s.Run == c.Run && s.Attempts == o.Attempts
+}
+
+func (t *Tracker) hasComment(ctx context.Context, c launcher.Claim, comment string) (bool, error) {
+	type stored struct{ Author, Text string }
+	var comments []stored
+	err := t.call(ctx, &comments, "", "comments", "--", c.Task.ID)
+	return slices.Contains(comments, stored{c.Actor, comment}), err
+}

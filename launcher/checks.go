@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"agentflow/internal/ui"
+	"agentflow/internal/wait"
+	"agentflow/internal/wait/contract"
 )
 
 // runChecks runs the manifest's checks in order, in one fresh sandbox with no
@@ -26,7 +28,7 @@ func (l *launch) runChecks(ctx context.Context, e *evidence) {
 		_, closeErr := l.closeSite(s)
 		l.warn("run-incomplete", closeErr)
 	}
-	if _, overLimit := errors.AsType[limitError](err); !overLimit && ctx.Err() == nil {
+	if _, overLimit := errors.AsType[wait.Limit](err); !overLimit && ctx.Err() == nil {
 		l.warn("run-incomplete", err)
 	}
 	e.checks, e.checking = l.result.Checks, err
@@ -45,15 +47,15 @@ func (l *launch) eachCheck(ctx context.Context, s *site) error {
 		// Without -e, only the last of several commands could fail the check.
 		end, err := run(ctx, s.box, command{
 			argv: []string{"/bin/sh", "-e", "-c", check}, env: s.env, stdout: output, stderr: output, log: l.log,
-			deadline: max(time.Until(deadline), time.Millisecond), watched: true,
+			watched: true, wait: wait.Job{Contract: contract.Contract{Deadline: max(time.Until(deadline), time.Millisecond)}, Site: wait.Confined{Box: s.box}},
 		})
 		if err != nil {
 			return err
 		}
 		passed := end.Status == 0 && end.cause == nil && end.err == nil
 		l.result.Checks = append(l.result.Checks, Check{Command: check, Passed: passed, Status: end.Status})
-		if _, overLimit := errors.AsType[limitError](end.cause); overLimit {
-			return limitError{"deadline", l.job.Deadline}
+		if _, overLimit := errors.AsType[wait.Limit](end.cause); overLimit {
+			return wait.Limit{Name: "deadline", Value: l.job.Deadline}
 		}
 		if err := errors.Join(end.cause, end.err); err != nil {
 			return err

@@ -19,7 +19,8 @@ import (
 type site struct {
 	box   *sandbox.Box
 	proxy *egress.Proxy
-	env   []string
+	// bareEnv is env without the variables that may be credentials.
+	env, bareEnv []string
 }
 
 // hostPorts lists the allowed ports of this machine's loopback, which clients
@@ -81,7 +82,7 @@ func (l *launch) openSite(ctx context.Context, spec sandbox.Spec, checks bool) (
 	if l.task != nil {
 		own = append(own, "AGENTFLOW_TASK="+l.task.ID)
 	}
-	s.env = job.Overlay(presets, allowed, s.proxy.Env(), own)
+	s.env, s.bareEnv = job.Overlay(presets, allowed, s.proxy.Env(), own), job.Overlay(presets, l.job.CheckEnv, s.proxy.Env(), own)
 	return s, proof, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"agentflow/internal/provider"
 	"agentflow/internal/report"
 	"agentflow/internal/ui"
+	"agentflow/internal/wait"
 )
 
 // evidence is all that decides how a run ended.
@@ -43,6 +44,8 @@ type verdict struct {
 
 var interrupted = verdict{state: Stopped, status: exitInterrupted, reason: "interrupted", next: "launch again to go on"}
 
+const succeeded = "the success predicate held"
+
 const seeLog = "read output.log in the run's record, and correct the task or the worker"
 
 // deservesChecks reports whether only checks could now stand in the way.
@@ -71,14 +74,22 @@ func (e evidence) judge() verdict {
 	case e.wanted == 0:
 		return verdict{Blocked, exitBlocked, "the manifest has no checks, so nothing proves the work", "look at the work and close the task yourself, or add checks"}
 	}
-	if e.wanted == 0 {
-		return verdict{state: Done, reason: "the worker ended cleanly"}
+	reason := "the worker ended cleanly"
+	if e.worker.met {
+		reason = succeeded
 	}
-	return verdict{state: Done, reason: "the worker ended cleanly and every check passed"}
+	if e.wanted > 0 {
+		reason += " and every check passed"
+	}
+	return verdict{state: Done, reason: reason}
 }
 
 func (e evidence) beforeChecks() (v verdict, decided bool) {
 	status := e.worker.Status
+	if e.worker.met {
+		// It is one that success lists, or comes of being stopped.
+		status = 0
+	}
 	switch {
 	case e.worker.cause != nil:
 		return stopped(e.worker.cause, "the worker"), true
@@ -92,12 +103,14 @@ func (e evidence) beforeChecks() (v verdict, decided bool) {
 		return verdict{Failed, status, fmt.Sprintf("the command exited with status %d", status), ""}, true
 	case e.report != nil && e.report.Kind == report.Blocked:
 		return verdict{Blocked, exitBlocked, "the worker reports: " + e.report.Summary, cmp.Or(e.report.Next, "give the worker what it lacks")}, true
-	case e.agent != nil && e.agent.Ending != provider.Completed:
+	case e.agent != nil && e.agent.Ending != provider.Completed && !e.worker.early:
 		return verdict{Failed, exitFailed, "the agent did not finish its turn: " + cmp.Or(firstLine(e.agent.Detail), e.agent.Ending), seeLog}, true
 	case status != 0:
 		return verdict{Failed, exitFailed, fmt.Sprintf("the worker exited with status %d", status), seeLog}, true
 	case e.agent != nil && e.task && e.report == nil:
 		return verdict{Failed, exitFailed, "the agent ended without running `agentflow report done`", seeLog}, true
+	case e.task && e.report == nil && (e.worker.early || e.worker.Status != 0):
+		return verdict{Failed, exitFailed, "the success predicate held, but the worker neither exited 0 nor ran `agentflow report done`", seeLog}, true
 	case e.task && len(e.trespass) > 0:
 		return verdict{Blocked, exitBlocked, "control files were created or changed: " + some(e.trespass), "look at them, and at the rest of the work"}, true
 	case e.task && e.role == "writer" && len(e.changed) == 0:
@@ -109,8 +122,11 @@ func (e evidence) beforeChecks() (v verdict, decided bool) {
 }
 
 func stopped(cause error, who string) verdict {
-	if limit, ok := errors.AsType[limitError](cause); ok {
-		return verdict{Stopped, exitStopped, who + " " + limit.Error(), "find out why, or allow longer with --" + limit.name + " or wait." + limit.name}
+	if limit, ok := errors.AsType[wait.Limit](cause); ok {
+		return verdict{Stopped, exitStopped, who + " " + limit.Error(), "find out why, or allow longer with --" + limit.Name + " or wait." + limit.Name}
+	}
+	if failure, ok := errors.AsType[wait.Failure](cause); ok {
+		return verdict{Failed, exitFailed, failure.Reason, seeLog}
 	}
 	if stop, ok := errors.AsType[brokerStop](cause); ok {
 		return stop.verdict()
@@ -132,4 +148,4 @@ func firstLine(text string) string {
 }
 
 // some lists the first few of names.
-func some(names []string) string { return ui.Some(names, 20) }
+func some(names []string) string { return ui.Some(names, mostNamed) }

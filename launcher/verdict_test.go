@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"agentflow/internal/wait"
 )
 
 func TestVerdict(t *testing.T) {
@@ -17,30 +19,34 @@ func TestVerdict(t *testing.T) {
 		status int
 		reason string
 	}{
-		"done":               {func(*evidence) {}, Done, 0, "every check passed"},
-		"reported done":      {func(e *evidence) { e.report = &Report{Kind: "done"} }, Done, 0, "every check passed"},
-		"reported blocked":   {func(e *evidence) { e.report = &Report{Kind: "blocked", Summary: "no key"} }, Blocked, 3, "no key"},
-		"done but crashed":   {func(e *evidence) { e.report, e.worker.Status = &Report{Kind: "done"}, 9 }, Failed, 1, "status 9"},
-		"no change":          {func(e *evidence) { e.changed = nil }, Failed, 1, "changed nothing"},
-		"control file":       {func(e *evidence) { e.trespass = []string{".mcp.json"} }, Blocked, 3, ".mcp.json"},
-		"failed check":       {func(e *evidence) { e.checks[1] = Check{Command: "lint", Status: 2} }, Failed, 1, "`lint` failed with status 2"},
-		"missing check":      {func(e *evidence) { e.checks = e.checks[:1] }, Failed, 1, "not every check"},
-		"no checks":          {func(e *evidence) { e.wanted, e.checks = 0, nil }, Blocked, 3, "no checks"},
-		"checks not run":     {func(e *evidence) { e.checking = failure }, Failed, 1, "the checks could not be run"},
-		"checks too slow":    {func(e *evidence) { e.checking = limitError{"deadline", time.Minute} }, Stopped, 124, "the checks ran past"},
-		"deadline":           {func(e *evidence) { e.worker.cause = limitError{"deadline", time.Minute} }, Stopped, 124, "deadline of 1m"},
-		"silence":            {func(e *evidence) { e.worker.cause = limitError{"silence", time.Minute} }, Stopped, 124, "nothing for 1m"},
-		"too many processes": {func(e *evidence) { e.worker.OverLimit = true }, Stopped, 124, "limit on processes"},
-		"interrupt":          {func(e *evidence) { e.worker.cause = context.Canceled }, Stopped, 130, "interrupted"},
-		"claim lost":         {func(e *evidence) { e.worker.cause = ErrClaimLost }, Stopped, 1, "was lost"},
-		"lease lapsed":       {func(e *evidence) { e.worker.cause = errLeaseLapsed }, Stopped, 1, "could not be renewed"},
-		"sweep failed":       {func(e *evidence) { e.broken = failure }, Failed, 1, "no space"},
-		"reviewer":           {func(e *evidence) { e.role, e.changed = "reviewer", nil }, Blocked, 3, "explicit verdict"},
-		"planner":            {func(e *evidence) { *e = evidence{task: true, role: "planner"} }, Done, 0, "ended cleanly"},
-		"no task, no change": {func(e *evidence) { *e = evidence{role: "writer"} }, Done, 0, "ended cleanly"},
-		"no task, failure":   {func(e *evidence) { e.task, e.worker.Status = false, 42 }, Failed, 1, "status 42"},
-		"plain status":       {func(e *evidence) { e.task, e.plain, e.worker.Status = false, true, 42 }, Failed, 42, "status 42"},
-		"plain, output lost": {func(e *evidence) { e.task, e.plain, e.worker.lost = false, true, failure }, Failed, 1, "cut short"},
+		"done":                     {func(*evidence) {}, Done, 0, "every check passed"},
+		"reported done":            {func(e *evidence) { e.report = &Report{Kind: "done"} }, Done, 0, "every check passed"},
+		"reported blocked":         {func(e *evidence) { e.report = &Report{Kind: "blocked", Summary: "no key"} }, Blocked, 3, "no key"},
+		"done but crashed":         {func(e *evidence) { e.report, e.worker.Status = &Report{Kind: "done"}, 9 }, Failed, 1, "status 9"},
+		"stopped after its report": {func(e *evidence) { e.report, e.worker = &Report{Kind: "done"}, ending{met: true, early: true} }, Done, 0, "success predicate held and every check"},
+		"stopped with no report":   {func(e *evidence) { e.worker = ending{met: true, early: true} }, Failed, 1, "neither exited 0"},
+		"listed status, no report": {func(e *evidence) { e.worker.met, e.worker.Status = true, 3 }, Failed, 1, "neither exited 0"},
+		"success, no change":       {func(e *evidence) { e.worker.met, e.changed = true, nil }, Failed, 1, "changed nothing"},
+		"no change":                {func(e *evidence) { e.changed = nil }, Failed, 1, "changed nothing"},
+		"control file":             {func(e *evidence) { e.trespass = []string{".mcp.json"} }, Blocked, 3, ".mcp.json"},
+		"failed check":             {func(e *evidence) { e.checks[1] = Check{Command: "lint", Status: 2} }, Failed, 1, "`lint` failed with status 2"},
+		"missing check":            {func(e *evidence) { e.checks = e.checks[:1] }, Failed, 1, "not every check"},
+		"no checks":                {func(e *evidence) { e.wanted, e.checks = 0, nil }, Blocked, 3, "no checks"},
+		"checks not run":           {func(e *evidence) { e.checking = failure }, Failed, 1, "the checks could not be run"},
+		"checks too slow":          {func(e *evidence) { e.checking = wait.Limit{Name: "deadline", Value: time.Minute} }, Stopped, 124, "the checks ran past"},
+		"deadline":                 {func(e *evidence) { e.worker.cause = wait.Limit{Name: "deadline", Value: time.Minute} }, Stopped, 124, "deadline of 1m"},
+		"silence":                  {func(e *evidence) { e.worker.cause = wait.Limit{Name: "silence", Value: time.Minute} }, Stopped, 124, "nothing for 1m"},
+		"too many processes":       {func(e *evidence) { e.worker.OverLimit = true }, Stopped, 124, "limit on processes"},
+		"interrupt":                {func(e *evidence) { e.worker.cause = context.Canceled }, Stopped, 130, "interrupted"},
+		"claim lost":               {func(e *evidence) { e.worker.cause = ErrClaimLost }, Stopped, 1, "was lost"},
+		"lease lapsed":             {func(e *evidence) { e.worker.cause = errLeaseLapsed }, Stopped, 1, "could not be renewed"},
+		"sweep failed":             {func(e *evidence) { e.broken = failure }, Failed, 1, "no space"},
+		"reviewer":                 {func(e *evidence) { e.role, e.changed = "reviewer", nil }, Blocked, 3, "explicit verdict"},
+		"planner":                  {func(e *evidence) { *e = evidence{task: true, role: "planner"} }, Done, 0, "ended cleanly"},
+		"no task, no change":       {func(e *evidence) { *e = evidence{role: "writer"} }, Done, 0, "ended cleanly"},
+		"no task, failure":         {func(e *evidence) { e.task, e.worker.Status = false, 42 }, Failed, 1, "status 42"},
+		"plain status":             {func(e *evidence) { e.task, e.plain, e.worker.Status = false, true, 42 }, Failed, 42, "status 42"},
+		"plain, output lost":       {func(e *evidence) { e.task, e.plain, e.worker.lost = false, true, failure }, Failed, 1, "cut short"},
 	} {
 		e := evidence{task: true, role: "writer", changed: []string{"a"}, wanted: 2, checks: []Check{{Passed: true}, {Passed: true}}}
 		c.change(&e)

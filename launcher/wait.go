@@ -2,31 +2,25 @@ package launcher
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"sync/atomic"
-	"time"
 
 	"agentflow/internal/report"
+	"agentflow/internal/status"
 	"agentflow/internal/stream"
+	"agentflow/internal/wait"
+	"agentflow/internal/wait/contract"
 	"agentflow/sandbox"
 )
 
-const (
-	// grace is the time between SIGTERM and SIGKILL.
-	grace = 3 * time.Second
-	// secondLook is how long after the limit on silence it is confirmed.
-	secondLook = 250 * time.Millisecond
-)
-
-// A command is a program and its wait contract.
+// A command is a program, its streams and its wait contract.
 type command struct {
 	argv, env           []string
 	stdin               *os.File
 	stdout, stderr, log io.Writer
-	// silence is the longest time without output, or zero for any.
-	deadline, silence time.Duration
+	// wait lacks what the other fields say.
+	wait wait.Job
 	// watched means that the output is only for show, since the log has it: a
 	// reader that goes away must not fail the command.
 	watched bool
@@ -42,17 +36,19 @@ type heard struct {
 
 func (h *heard) note(kind string) {
 	switch kind {
-	case report.Progress:
-		h.progress.Add(1)
 	case report.Done, report.Blocked:
 		h.ending.Store(true)
+	default:
+		h.progress.Add(1)
 	}
 }
 
 // An ending is how a command that did start came to an end.
 type ending struct {
 	sandbox.Exit
-	// cause is why the launcher stopped it, or nil if it ended by itself.
+	// met is set if success predicates decided, and early if that ended the command.
+	met, early bool
+	// cause is why it failed its contract, or was stopped from outside.
 	cause error
 	// err means that its processes are not known to be gone.
 	err error
@@ -60,55 +56,44 @@ type ending struct {
 	lost error
 }
 
-// A limitError is a limit of the wait contract that was reached.
-type limitError struct {
-	name  string
-	value time.Duration
+func endingOf(end wait.Ending) ending {
+	return ending{Exit: end.Exit, met: end.Met, early: end.Met && !end.Exited, cause: end.Cause, err: end.Err, lost: end.Lost}
 }
 
-func (e limitError) Error() string {
-	if e.name == "silence" {
-		return fmt.Sprintf("printed nothing for %s, the limit on silence", e.value)
+// workerWait is the worker's contract. Its predicates get no credentials.
+func (l *launch) workerWait(w *worker) wait.Job {
+	l.handOver(l.job.Cleanup)
+	return wait.Job{
+		Contract: l.job.Contract, Site: wait.Confined{Box: w.box, Root: l.place.Root}, LookEnv: w.bareEnv,
+		Reports: w.heard.progress.Load, Note: l.noteWait,
+		// Stopping a task's worker before its report would only fail the task.
+		MayStop: func() bool { return l.task == nil || w.heard.ending.Load() },
 	}
-	return fmt.Sprintf("ran past the deadline of %s", e.value)
+}
+
+// handOver comes before the command starts, so that it holds if the launcher is killed.
+func (l *launch) handOver(owner string) {
+	if owner != contract.Launcher {
+		l.warn("record-failed", status.HandOver(l.record.Dir))
+	}
+}
+
+func (l *launch) noteWait(r wait.Record) {
+	l.result.Wait = &r
+	_ = l.record.Note("waited", r) // The launcher's next event reports a journal that cannot be written.
 }
 
 // run starts a command, holds it to its contract, and ends all that it started.
 func run(ctx context.Context, box *sandbox.Box, c command) (ending, error) {
-	if ctx.Err() != nil {
-		return ending{}, context.Cause(ctx)
-	}
 	streams, err := c.openStreams(box)
 	if err != nil {
 		return ending{}, err
 	}
 	defer streams.Close()
 	streams.KeepReading = c.watched
-	timed, cancel := context.WithTimeoutCause(ctx, c.deadline, limitError{"deadline", c.deadline})
-	defer cancel()
-	process, err := box.Start(sandbox.Command{
-		Argv: c.argv, Env: c.env, Stdin: streams.Stdin, Stdout: streams.Stdout, Stderr: streams.Stderr,
-		Limit: c.deadline + time.Second, Grace: grace,
-	})
-	if err != nil {
-		return ending{}, err
-	}
-	streams.Start()
-	end := ending{cause: watch(timed, process.Done(), streams.Quiet, c.silence)}
-	end.Exit, end.err = process.Stop()
-	// A slow reader may take until the deadline, and at least a moment.
-	select {
-	case <-streams.Drained():
-	case <-timed.Done():
-		select {
-		case <-streams.Drained():
-		case <-time.After(grace):
-		}
-	}
-	if !c.watched {
-		end.lost = streams.Lost()
-	}
-	return end, nil
+	c.wait.Argv, c.wait.Env, c.wait.Streams = c.argv, c.env, streams
+	end, err := wait.Run(ctx, c.wait)
+	return endingOf(end), err
 }
 
 func (c command) openStreams(box *sandbox.Box) (*stream.Set, error) {
@@ -120,34 +105,4 @@ func (c command) openStreams(box *sandbox.Box) (*stream.Set, error) {
 		return nil, err
 	}
 	return stream.OpenTerminal(control, tty, c.stdin, c.stdout, c.stderr, c.log)
-}
-
-// watch returns why a command must be stopped, or nil once it has ended in time.
-func watch(ctx context.Context, done <-chan struct{}, quiet func() time.Duration, silence time.Duration) error {
-	for suspected := false; ; {
-		var silent <-chan time.Time
-		if silence > 0 {
-			left := silence - quiet()
-			if left <= 0 && suspected {
-				return limitError{"silence", silence}
-			}
-			// A launcher that was suspended has yet to read what came meanwhile.
-			if suspected = left <= 0; suspected {
-				left = secondLook
-			}
-			silent = time.After(left)
-		}
-		select {
-		case <-silent:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-done:
-			// A launcher that was suspended finds both ready: the sandbox
-			// has enforced the deadline by itself.
-			if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
-				<-ctx.Done()
-			}
-			return context.Cause(ctx)
-		}
-	}
 }

@@ -43,12 +43,14 @@ func (m *Manifest) fields() []field {
 			{"input_bytes", size{&m.Budget.InputBytes}},
 		}}},
 		{"wait", group{m, []field{
-			{"progress", unenforced{}},
-			{"success", unenforced{}},
-			{"failure", unenforced{}},
+			{"progress", predicates{&m.Wait.Progress}},
+			{"success", predicates{&m.Wait.Success}},
+			{"failure", predicates{&m.Wait.Failure}},
 			{"silence", duration{&m.Wait.Silence}},
 			{"deadline", duration{&m.Wait.Deadline}},
-			{"cleanup", unenforced{}},
+			{"interval", duration{&m.Wait.Interval}},
+			{"look_timeout", duration{&m.Wait.Timeout}},
+			{"cleanup", owner{&m.Wait.Cleanup}},
 		}}},
 	}
 }

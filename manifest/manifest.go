@@ -7,9 +7,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"agentflow/internal/strictyaml"
+	"agentflow/internal/wait/contract"
 )
 
 //go:generate go test -run TestSchemaIsCurrent -update
@@ -71,10 +71,10 @@ type Budget struct {
 	InputBytes       int64
 }
 
-// Wait says when a worker is stopped. Both times are above zero.
-type Wait struct {
-	Silence, Deadline time.Duration
-}
+// Wait is the wait contract: the predicates Progress, Success and Failure, each
+// a list spelled as for a flag; the times Silence, Deadline, Interval and
+// Timeout; and the Cleanup owner. In a Manifest the first two times are set.
+type Wait = contract.Terms
 
 // Default returns the manifest that applies when there is no file.
 func Default() *Manifest {
@@ -83,7 +83,7 @@ func Default() *Manifest {
 		Role:     "writer",
 		Policy:   "default",
 		Budget:   Budget{Attempts: 1, Requests: 500, Tokens: 5_000_000, InputBytes: 1 << 20},
-		Wait:     Wait{Silence: 10 * time.Minute, Deadline: 30 * time.Minute},
+		Wait:     Wait{Silence: contract.Silence, Deadline: contract.Deadline},
 	}
 }
 
@@ -166,6 +166,7 @@ func (m *Manifest) clone() *Manifest {
 		}
 	}
 	c.Command = slices.Clone(m.Command)
+	c.Wait.Progress, c.Wait.Success, c.Wait.Failure = slices.Clone(m.Wait.Progress), slices.Clone(m.Wait.Success), slices.Clone(m.Wait.Failure)
 	c.Inputs = slices.Clone(m.Inputs)
 	for i, in := range c.Inputs {
 		if in.Bytes != nil {

@@ -74,7 +74,7 @@ func fullFields() Manifest {
 		Hide: []string{"*.db", "!a.db"}, Env: []string{"CI"}, Skills: []string{"login"},
 		Requires: []string{"go"}, Checks: []string{"go test ./..."},
 		Inputs: []Input{{Path: "spec.md"}, {Path: "empty.txt", Bytes: new(int64)}},
-		Budget: Budget{Attempts: 3, InputBytes: 500_000, Requests: 20, Tokens: 9000}, Wait: Wait{90 * time.Second, time.Hour},
+		Budget: Budget{Attempts: 3, InputBytes: 500_000, Requests: 20, Tokens: 9000}, Wait: Wait{Silence: 90 * time.Second, Deadline: time.Hour},
 	}
 }
 
@@ -85,7 +85,7 @@ func TestEveryField(t *testing.T) {
 func TestDefaults(t *testing.T) {
 	want := Manifest{
 		Provider: "command", Role: "writer", Policy: "default",
-		Budget: Budget{Attempts: 1, InputBytes: 1 << 20, Requests: 500, Tokens: 5_000_000}, Wait: Wait{10 * time.Minute, 30 * time.Minute},
+		Budget: Budget{Attempts: 1, InputBytes: 1 << 20, Requests: 500, Tokens: 5_000_000}, Wait: Wait{Silence: 10 * time.Minute, Deadline: 30 * time.Minute},
 	}
 	wantFields(t, Default(), want)
 	wantFields(t, Default().ForStage("code"), want)
@@ -192,6 +192,10 @@ func refusals() []refusal {
 		{"wait: {deadline: -1m}", "invalid", "above zero"},
 		{"wait: {silence: 90}", "invalid", "with a unit"},
 		{"stages:\n  code:\n    wait: {deadline: 0}", "invalid", "stages.code.wait.deadline"},
+		{"wait: {success: READY}", "invalid", "output:REGEX"},
+		{"wait:\n  success:\n    ouput: a", "unknown-field", `"output"`},
+		{"wait: {failure: {file: [a, b]}}", "invalid", "must be text"},
+		{`wait: {cleanup: ""}`, "invalid", "is empty"},
 		{"stages: {a: {stages: {}}}", "invalid", "a stage cannot set stages"},
 		{"stages: [code]", "invalid", "must be a mapping"},
 		{"version: 2", "unsupported", "upgrade"},
@@ -201,7 +205,7 @@ func refusals() []refusal {
 		{"network:\n  - example.com\n  - https://example.com/", "invalid", "URL"},
 		{"stages: {a: {image: a}}", "unsupported", "does not enforce stages.a.image"},
 	}
-	for name := range strings.FieldsSeq("class image wait.progress wait.success wait.failure wait.cleanup") {
+	for name := range strings.FieldsSeq("class image") {
 		all = append(all, refusal{strings.Replace(name, ".", ":\n  ", 1) + ": a", "unsupported", "does not enforce " + name})
 	}
 	return all

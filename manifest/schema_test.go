@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"agentflow/internal/toolchain"
+	"agentflow/internal/wait/contract"
 )
 
 var update = flag.Bool("update", false, "write agentflow.schema.json")
@@ -59,7 +60,9 @@ func (g generator) shape(f field) object {
 		return nil
 	case formatVersion:
 		return object{"const": version}
-	case word:
+	case predicates:
+		return listOf(ref("predicate"))
+	case word, owner:
 		return ref("text")
 	case count:
 		return object{"type": "integer", "minimum": 1}
@@ -99,6 +102,13 @@ func (g generator) schema() object {
 	// The decoder takes a scalar by its text, so true and 10 are text too.
 	scalar := []string{"string", "number", "boolean"}
 	text := func(pattern string) object { return object{"type": scalar, "pattern": pattern} }
+	kinds := object{}
+	for _, name := range contract.Names() {
+		kinds[name] = ref("text")
+		if p, _ := contract.New(name, ""); p.Kind == contract.Exit {
+			kinds[name] = listOf(ref("text"))
+		}
+	}
 	s := g.mapping("", Default().topFields())
 	s["$schema"], s["title"], s["type"] = "https://json-schema.org/draft/2020-12/schema", FileName, "object"
 	s["$defs"] = object{
@@ -114,6 +124,10 @@ func (g generator) schema() object {
 		"argv": object{"anyOf": []object{
 			{"type": []string{"array", "null"}, "prefixItems": []object{ref("text")}, "items": object{"type": scalar}},
 			ref("text"),
+		}},
+		"predicate": object{"anyOf": []object{
+			{"type": "string", "pattern": `[:=]|^(output|exit|report( progress)?)$`},
+			{"type": "object", "additionalProperties": false, "properties": kinds},
 		}},
 		"input": object{"anyOf": []object{ref("path"), {
 			"type": "object", "additionalProperties": false, "required": []string{"path"},
@@ -170,6 +184,7 @@ func TestSchemaAgreesWithDecoder(t *testing.T) {
 	good := []string{
 		full, "{}", "command: [true]", "command: make test", `command: [echo, ""]`, "write:", "wait:", "inputs: {path: a, bytes: 2KiB}",
 		"budget: {input_bytes: 1048576}", "wait: {deadline: 1h30m, silence: 0.5s}", `hide: '\{a\}'`,
+		"wait: {success: [{exit: [0, 1]}, 'file:a'], progress: [output, report], failure: {tcp: 80}, cleanup: ops}",
 	}
 	for _, example := range strings.Split(string(readFile(t, "../docs/manifest.md")), "```yaml\n")[1:] {
 		text, _, _ := strings.Cut(example, "```")

@@ -110,6 +110,7 @@ func (c *comparison) compareBudget() {
 	raised(c, c.origin("budget.input_bytes", -1), was.Budget.InputBytes, now.Budget.InputBytes)
 	raised(c, c.origin("wait.silence", -1), was.Wait.Silence, now.Wait.Silence)
 	raised(c, c.origin("wait.deadline", -1), was.Wait.Deadline, now.Wait.Deadline)
+	c.compareWait()
 }
 
 func (c *comparison) compareWrites() {

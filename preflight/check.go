@@ -2,7 +2,6 @@ package preflight
 
 import (
 	"slices"
-	"time"
 
 	"agentflow/internal/finding"
 )
@@ -13,7 +12,7 @@ func check(f *facts) finding.List {
 		return f.failures
 	}
 	return slices.Concat(f.failures,
-		checkCommand(f), checkAgent(f), checkLimits(f), checkEnv(f), f.boundary.check(),
+		checkCommand(f), checkAgent(f), checkWait(f), checkEnv(f), f.boundary.check(),
 		checkReads(f), checkInputs(f), checkAssets(f), checkConsent(f))
 }
 
@@ -29,14 +28,4 @@ func checkCommand(f *facts) finding.List {
 		}}
 	}
 	return finding.List{{Code: "command-missing", Path: f.manifestName, Problem: "names no provider and no command", Next: "add one of those fields, " + byHand}}
-}
-
-func checkLimits(f *facts) finding.List {
-	if j := f.job; min(j.Deadline, j.Silence) > 0 && max(j.Deadline, j.Silence) <= 366*24*time.Hour && j.Attempts > 0 {
-		return nil
-	}
-	return finding.List{{
-		Code: "limit-missing", Problem: "the deadline, the silence limit and the attempt limit must all be above zero, and the times within a year",
-		Next: "give each a value, as in --deadline 30m",
-	}}
 }

@@ -1,7 +1,6 @@
 package preflight
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"path/filepath"
@@ -85,7 +84,7 @@ func (p *Project) gather(ctx context.Context, task *Task) *facts {
 	if j.Role == "planner" {
 		j.Checks = nil // It changes nothing that they could prove.
 	}
-	j.Deadline, j.Silence = cmp.Or(p.request.Deadline, m.Wait.Deadline), cmp.Or(p.request.Silence, m.Wait.Silence)
+	f.gatherWait(j)
 	if j.Command = p.request.Command; len(j.Command) == 0 {
 		j.Command = m.Command
 	}

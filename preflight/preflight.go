@@ -10,11 +10,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"agentflow/internal/finding"
 	"agentflow/internal/job"
 	"agentflow/internal/lockfile"
+	"agentflow/manifest"
 	"agentflow/policies"
 	"agentflow/sandbox"
 )
@@ -37,8 +37,8 @@ type Request struct {
 	Env []string
 	// AllowHosts adds network entries.
 	AllowHosts []string
-	// Deadline and Silence replace the manifest's, unless they are zero.
-	Deadline, Silence time.Duration
+	// Each term of Wait that is set replaces the manifest's.
+	Wait manifest.Wait
 	// Backend is this system's own when empty.
 	Backend sandbox.Backend
 }

@@ -8,6 +8,7 @@ import (
 
 	"agentflow/internal/finding"
 	"agentflow/internal/fsutil/treetest"
+	"agentflow/manifest"
 )
 
 func TestSettings(t *testing.T) {
@@ -48,12 +49,12 @@ func TestRequests(t *testing.T) {
 		request Request
 		codes   string
 	}{
-		{Request{Command: sh, Deadline: time.Second, Env: []string{"A=1"}}, ""},
+		{Request{Command: sh, Wait: manifest.Wait{Deadline: time.Second}, Env: []string{"A=1"}}, ""},
 		{Request{}, "manifest-missing"},
 		{Request{Command: sh, Manifest: "other.yaml"}, "manifest-missing"},
-		{Request{Command: sh, Deadline: -1}, "limit-missing"},
-		{Request{Command: sh, Silence: -1}, "limit-missing"},
-		{Request{Command: sh, Deadline: 1<<63 - 1}, "limit-missing"},
+		{Request{Command: sh, Wait: manifest.Wait{Deadline: -1}}, "limit-missing"},
+		{Request{Command: sh, Wait: manifest.Wait{Silence: -1}}, "limit-missing"},
+		{Request{Command: sh, Wait: manifest.Wait{Deadline: 1<<63 - 1}}, "limit-missing"},
 		{Request{Command: sh, Env: []string{"HOME=/", "AGENTFLOW_RUN"}}, "env-reserved env-reserved"},
 		{Request{Command: sh, Backend: "chroot"}, "backend-unknown"},
 	} {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -94,6 +95,8 @@ type helper struct {
 	// gate reaches the resident inside, and lifeline the owner.
 	gate, lifeline wire.Conn
 	stderr         *os.File
+	// sending keeps messages on the gate whole.
+	sending sync.Mutex
 }
 
 // spawnHelper runs this program in a role, with no environment and no terminal.

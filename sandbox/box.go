@@ -97,15 +97,16 @@ func open(ctx context.Context, b backend, spec Spec) (_ *Box, proof Proof, err e
 	return box, proof, nil
 }
 
-func (b *Box) ask(request inside.Request, files ...*os.File) (inside.Reply, error) {
+func (h *helper) ask(request inside.Request, files ...*os.File) (inside.Reply, error) {
 	var reply inside.Reply
-	gate := b.helper.gate
-	err := errors.Join(gate.SetDeadline(time.Now().Add(answerWithin)), gate.Send(request, files...))
+	h.sending.Lock()
+	err := errors.Join(h.gate.SetDeadline(time.Now().Add(answerWithin)), h.gate.Send(request, files...))
+	h.sending.Unlock()
 	if err == nil {
-		err = gate.Receive(&reply)
+		err = h.gate.Receive(&reply)
 	}
 	if err != nil {
-		return reply, b.helper.lastWords(err)
+		return reply, h.lastWords(err)
 	}
 	return reply, nil
 }
@@ -166,7 +167,7 @@ func (e *ProgramError) Error() string {
 // Lookup returns the programs that cannot be run inside with this environment.
 // It follows interpreters and loaders, and runs nothing.
 func (b *Box) Lookup(programs, env []string) ([]*ProgramError, error) {
-	reply, err := b.ask(inside.Request{Lookup: b.command(programs, env)})
+	reply, err := b.helper.ask(inside.Request{Lookup: b.command(programs, env)})
 	return programErrors(programs, reply), err
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"syscall"
 	"time"
 
 	"agentflow/internal/finding"
@@ -48,30 +49,33 @@ type Exit struct {
 // *ProgramError if the program is the cause.
 // Stop must be called before the next Start.
 func (b *Box) Start(c Command) (*Process, error) {
-	if len(c.Argv) == 0 || c.Limit <= 0 {
-		return nil, errors.New("a command needs a program and a time limit")
-	}
-	streams := []*os.File{c.Stdin, c.Stdout, c.Stderr}
-	for _, f := range streams {
+	for _, f := range []*os.File{c.Stdin, c.Stdout, c.Stderr} {
 		if info, err := f.Stat(); err != nil || f != b.tty && info.Mode().Type() != os.ModeNamedPipe {
 			return nil, errors.Join(errors.New("a command's standard streams must be pipes"), err)
 		}
 	}
-	if err := b.helper.lifeline.Send(owner.Order{After: c.Limit, Grace: c.Grace}); err != nil {
-		return nil, b.helper.lastWords(err)
-	}
 	b.started = true
-	reply, err := b.ask(inside.Request{Start: b.command(c.Argv, c.Env), Terminal: c.Stdin == b.tty}, streams...)
+	return b.helper.start(c, inside.Request{Start: b.command(c.Argv, c.Env), Terminal: c.Stdin == b.tty})
+}
+
+func (h *helper) start(c Command, request inside.Request) (*Process, error) {
+	if len(c.Argv) == 0 || c.Limit <= 0 {
+		return nil, errors.New("a command needs a program and a time limit")
+	}
+	if err := h.lifeline.Send(owner.Order{After: c.Limit, Grace: c.Grace}); err != nil {
+		return nil, h.lastWords(err)
+	}
+	reply, err := h.ask(request, c.Stdin, c.Stdout, c.Stderr)
 	if failed := programErrors(c.Argv, reply); failed != nil {
 		return nil, failed[0]
 	}
-	p := &Process{helper: b.helper, grace: c.Grace, done: make(chan struct{}), lost: err}
+	p := &Process{helper: h, grace: c.Grace, done: make(chan struct{}), lost: err}
 	if err != nil {
 		// The command may have run, and have killed the resident before it answered.
 		close(p.done)
 		return p, nil
 	}
-	_ = b.helper.gate.SetDeadline(time.Time{})
+	_ = h.gate.SetDeadline(time.Time{})
 	go func() {
 		defer close(p.done)
 		var reply inside.Reply
@@ -106,11 +110,14 @@ func (p *Process) Stop() (Exit, error) {
 	if err != nil || p.exit == nil {
 		return Exit{}, p.helper.lastWords(errors.Join(err, p.lost))
 	}
-	exit := Exit{Status: p.exit.Status.ExitStatus(), OverLimit: p.exit.OverLimit}
-	if p.exit.Status.Signaled() {
-		exit.Status = 128 + int(p.exit.Status.Signal())
+	return Exit{Status: shellStatus(p.exit.Status), OverLimit: p.exit.OverLimit}, nil
+}
+
+func shellStatus(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
 	}
-	return exit, nil
+	return status.ExitStatus()
 }
 
 func survivors(r owner.Result) string {

@@ -39,7 +39,7 @@ func (b *Box) prove() (Proof, error) {
 			Next:    "bring the loopback interface up, and let this machine's firewall pass connections to " + b.probeIP,
 		}
 	}
-	reply, err := b.ask(inside.Request{Probe: &probe.Challenge{
+	reply, err := b.helper.ask(inside.Request{Probe: &probe.Challenge{
 		Address: control.Address(), Secret: wire.Raw(secret),
 		ReadOnly: wire.Raw(filepath.Join(b.share, canaryName)), Writable: wire.Raw(b.temp),
 	}})

@@ -15,6 +15,7 @@ const (
 	roleInit       = "__sandbox-init"
 	roleSupervisor = "__sandbox-supervisor"
 	roleResident   = "__sandbox-resident"
+	roleKeeper     = "__sandbox-keeper"
 )
 
 // The descriptors that every role inherits.
@@ -37,6 +38,8 @@ func init() {
 		err = withConnections(runInit)
 	case roleResident:
 		err = withConnections(supervisor.Resident)
+	case roleKeeper:
+		err = withConnections(supervisor.Keep)
 	case roleSupervisor:
 		syscall.CloseOnExec(lockFD)
 		var lifeline wire.Conn

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentflow/manifest"
 	"agentflow/preflight"
 	"agentflow/sandbox"
 )
@@ -19,9 +20,21 @@ func requestFlags(cmd *cobra.Command, r *preflight.Request) {
 	flags.StringArrayVar(&r.Read, "read", nil, "let the worker read this `path`")
 	flags.StringArrayVar(&r.Env, "env", nil, "pass this `variable` in, as NAME or NAME=value")
 	flags.StringArrayVar(&r.AllowHosts, "allow-host", nil, "let the worker reach this `host`, as NAME, *.DOMAIN or NAME:PORT")
-	flags.Var((*limit)(&r.Deadline), "deadline", "stop the worker after this long (default: the manifest's, or 30m)")
-	flags.Var((*limit)(&r.Silence), "silence", "stop the worker after this long without output (default: the manifest's, or 10m)")
+	contractFlags(cmd, &r.Wait, "the manifest's, or ")
 	flags.Var((*backend)(&r.Backend), "backend", "linux or seatbelt (default: this system's)")
+}
+
+// contractFlags declares the wait contract. from says where defaults come from.
+func contractFlags(cmd *cobra.Command, w *manifest.Wait, from string) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&w.Success, "success", nil, "end well once this `predicate` has held, such as output:READY, file:PATH or tcp:8080")
+	flags.StringArrayVar(&w.Failure, "failure", nil, "fail as soon as this `predicate` holds")
+	flags.StringArrayVar(&w.Progress, "progress", nil, "count only this `predicate` as progress (default: "+from+"any output or report)")
+	flags.Var((*limit)(&w.Silence), "silence", "stop after this long without progress (default: "+from+"10m)")
+	flags.Var((*limit)(&w.Deadline), "deadline", "stop after this long (default: "+from+"30m)")
+	flags.Var((*limit)(&w.Interval), "interval", "pause between looks at a file, command or port (default: "+from+"1s)")
+	flags.Var((*limit)(&w.Timeout), "look-timeout", "the limit on one such look (default: "+from+"10s)")
+	flags.StringVar(&w.Cleanup, "cleanup", "", "leave the run's files to this `owner`, with an entry in agentflow status")
 }
 
 func manifestFlag(cmd *cobra.Command, r *preflight.Request) {

@@ -6,12 +6,12 @@ import (
 	"crypto/sha256"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"agentflow/internal/fsutil"
 	"agentflow/internal/gate"
 	"agentflow/internal/hosts"
 	"agentflow/internal/toolchain"
+	"agentflow/internal/wait/contract"
 	"agentflow/internal/workspace"
 	"agentflow/internal/worktree"
 	"agentflow/policies"
@@ -61,9 +61,10 @@ type Job struct {
 	Network    hosts.List
 	Toolchains []toolchain.Setup
 
-	Attempts          int
-	Silence, Deadline time.Duration
-	Limits            policies.Limits
+	// The paths in the Contract are relative to the workspace.
+	contract.Contract
+	Attempts int
+	Limits   policies.Limits
 
 	// Place is the user's own checkout, and PlaceAt checks another copy of it.
 	Place   *Place

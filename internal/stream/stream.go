@@ -10,8 +10,6 @@ import (
 	"reflect"
 	"sync"
 	"sync/atomic"
-	"syscall"
-	"time"
 )
 
 // A Set is the three streams of one command.
@@ -21,6 +19,9 @@ type Set struct {
 	// KeepReading, if set before Start, sends output to the log alone once its
 	// destination fails. Otherwise the command gets SIGPIPE.
 	KeepReading bool
+	// Tap, if set before Start, returns a writer for each stream of output,
+	// which gets its bytes before its destination does.
+	Tap func() io.Writer
 
 	input    *input
 	terminal *terminal
@@ -29,9 +30,9 @@ type Set struct {
 	drained  chan struct{}
 	failure  atomic.Pointer[error]
 
-	opened time.Time
-	// last is when output was last passed on, and passing counts the writes under way.
-	last, passing atomic.Int64
+	relays []*relay
+	// passing counts the writes under way.
+	passing atomic.Int64
 }
 
 type output struct {
@@ -41,7 +42,7 @@ type output struct {
 
 // Open makes the pipes. Any of stdin, stdout and stderr may be nil.
 func Open(stdin *os.File, stdout, stderr, log io.Writer) (*Set, error) {
-	s := &Set{log: log, drained: make(chan struct{}), opened: time.Now()}
+	s := &Set{log: log, drained: make(chan struct{})}
 	var inErr, outErr, errErr error
 	s.Stdin, s.input, inErr = openInput(stdin)
 	s.Stdout, outErr = s.openOutput(stdout)
@@ -83,19 +84,12 @@ func (s *Set) Start() {
 	var relays sync.WaitGroup
 	for _, o := range s.outputs {
 		_ = o.commandEnd.Close()
-		relays.Go(func() {
-			// When the reader has gone, closing gives the command its SIGPIPE.
-			defer o.from.Close()
-			_, err := io.Copy(tee{s, o.to}, o.from)
-			// A terminal's end is an error to read, where a pipe's is none.
-			ended := s.terminal != nil && o.from == s.terminal.control && errors.Is(err, syscall.EIO)
-			if err != nil && !ended && !errors.Is(err, syscall.EPIPE) {
-				s.failure.Store(&err)
-			}
-			if s.KeepReading {
-				_, _ = io.Copy(tee{s, io.Discard}, o.from)
-			}
-		})
+		r := &relay{set: s, from: o.from, to: o.to, tap: io.Discard, flushed: make(chan struct{}, 1), ended: make(chan struct{})}
+		if s.Tap != nil {
+			r.tap = s.Tap()
+		}
+		s.relays = append(s.relays, r)
+		relays.Go(r.run)
 	}
 	go func() {
 		relays.Wait()
@@ -103,28 +97,9 @@ func (s *Set) Start() {
 	}()
 }
 
-type tee struct {
-	set *Set
-	to  io.Writer
-}
-
-func (t tee) Write(p []byte) (int, error) {
-	t.set.passing.Add(1)
-	defer t.set.passing.Add(-1)
-	_, _ = t.set.log.Write(p) // The log reports its own errors.
-	n, err := t.to.Write(p)
-	t.set.last.Store(int64(time.Since(t.set.opened)))
-	return n, err
-}
-
-// Quiet returns the time since the last output. A command that is held up by a
-// slow reader is not silent.
-func (s *Set) Quiet() time.Duration {
-	if s.passing.Load() > 0 {
-		return 0
-	}
-	return time.Since(s.opened) - time.Duration(s.last.Load())
-}
+// Passing reports whether output is on its way to its destination, as it stays
+// while a slow reader holds the command up.
+func (s *Set) Passing() bool { return s.passing.Load() > 0 }
 
 // Drained is closed when all output has been passed on.
 func (s *Set) Drained() <-chan struct{} { return s.drained }

@@ -7,8 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 )
 
 func check(t *testing.T, err error) {
@@ -77,21 +79,47 @@ func TestFailingDestination(t *testing.T) {
 	}
 }
 
-func TestSlowReaderIsNotSilence(t *testing.T) {
+func TestSlowReaderIsNoticed(t *testing.T) {
 	read, write := io.Pipe()
 	defer read.Close()
 	s, err := Open(nil, write, nil, io.Discard)
 	check(t, err)
 	stdout, stderr := start(t, s)
-	if s.Quiet() <= 0 {
-		t.Error("no output is not counted as silence")
+	if s.Passing() {
+		t.Error("nothing was written, and yet something is passing")
 	}
 	_, err = stdout.WriteString("ab")
 	check(t, errors.Join(err, stdout.Close(), stderr.Close()))
 	_, err = read.Read(make([]byte, 1))
-	if check(t, err); s.Quiet() != 0 || s.Lost() == nil {
-		t.Errorf("while the reader holds output up, Quiet is %v and Lost %v", s.Quiet(), s.Lost())
+	if check(t, err); !s.Passing() || s.Lost() == nil {
+		t.Errorf("while the reader holds output up, Passing is %v and Lost %v", s.Passing(), s.Lost())
 	}
+}
+
+func TestFlushTapsAllThatWasWritten(t *testing.T) {
+	s, err := Open(nil, nil, io.Discard, io.Discard)
+	check(t, err)
+	var tapped atomic.Int64
+	s.Tap = func() io.Writer {
+		return writerFunc(func(p []byte) (int, error) {
+			time.Sleep(time.Millisecond)
+			tapped.Add(int64(len(p)))
+			return len(p), nil
+		})
+	}
+	stdout, stderr := start(t, s)
+	for round := range int64(50) {
+		_, outErr := stdout.Write(make([]byte, 100_000))
+		_, errErr := stderr.WriteString("e")
+		check(t, errors.Join(outErr, errErr))
+		if s.Flush(t.Context()); tapped.Load() != (round+1)*100_001 {
+			t.Fatalf("round %d: %d bytes were tapped", round, tapped.Load())
+		}
+	}
+	check(t, errors.Join(stdout.Close(), stderr.Close()))
+	<-s.Drained()
+	s.Flush(t.Context())
+	check(t, s.Lost())
 }
 
 func TestFileIsGivenAsAPipeAndLeftAfterWhatWasRead(t *testing.T) {

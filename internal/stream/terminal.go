@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"time"
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
@@ -28,7 +27,7 @@ func inBackground(terminal *os.File) bool {
 // terminal of its own, and the person's is in raw mode until Close, so that
 // every key reaches it. The Set owns control and tty.
 func OpenTerminal(control, tty, stdin *os.File, stdout, stderr, log io.Writer) (*Set, error) {
-	s := &Set{Stdin: tty, Stdout: tty, Stderr: tty, log: log, drained: make(chan struct{}), opened: time.Now()}
+	s := &Set{Stdin: tty, Stdout: tty, Stderr: tty, log: log, drained: make(chan struct{})}
 	s.outputs = []output{{from: control, commandEnd: tty, to: stdout}}
 	var err error
 	if !same(stdout, stderr) {

@@ -6,7 +6,6 @@ package inside
 import (
 	"errors"
 	"os"
-	"sync"
 	"syscall"
 
 	"github.com/creack/pty"
@@ -21,6 +20,7 @@ type Request struct {
 	Probe  *probe.Challenge `json:",omitempty"`
 	Lookup *Command         `json:",omitempty"`
 	Start  *Command         `json:",omitempty"`
+	Look   *Look            `json:",omitempty"`
 	// Terminal asks for a new one or, with Start, says that the input is one.
 	Terminal bool `json:",omitempty"`
 }
@@ -59,9 +59,9 @@ type Resident struct {
 	Attr *syscall.SysProcAttr
 	// Watch, if set, is called when a command has started, and the function
 	// that it returns when the command has ended, to learn Exit.OverLimit.
-	Watch func() (overLimit func() bool)
+	Watch func(pid int) (overLimit func() bool)
 
-	reaping sync.WaitGroup
+	reaper reaper
 }
 
 // Serve answers requests until the launcher has gone. Commands are started
@@ -80,6 +80,8 @@ func (r *Resident) Serve() error {
 			err = r.Gate.Send(Reply{Problems: lookup(*request.Lookup)})
 		case request.Start != nil:
 			err = r.start(request, fds)
+		case request.Look != nil && len(fds) == 1:
+			r.look(*request.Look, fds[0])
 		case request.Terminal:
 			err = r.terminal()
 		}
@@ -115,27 +117,32 @@ func (r *Resident) terminal() error {
 }
 
 func (r *Resident) start(request Request, fds []int) error {
-	// The last command's reaper must not collect this one.
-	r.reaping.Wait()
-	pid, err := r.spawn(*request.Start, fds, request.Terminal)
+	attr := r.Attr
+	if request.Terminal {
+		attr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	}
+	pid, ended, err := r.reaper.start(func() (int, error) { return spawn(*request.Start, fds, attr) })
+	for _, fd := range fds {
+		_ = syscall.Close(fd)
+	}
 	if sendErr := r.Gate.Send(Reply{Problems: []*Problem{problemOf(err)}}); sendErr != nil || err != nil {
 		return sendErr
 	}
 	overLimit := func() bool { return false }
 	if r.Watch != nil {
-		overLimit = r.Watch()
+		overLimit = r.Watch(pid)
 	}
-	r.reaping.Go(func() { r.reap(pid, overLimit) })
+	go func() {
+		status := <-ended
+		// If the launcher has gone, the owner is already ending everything.
+		_ = r.Gate.Send(Reply{Exit: &Exit{Status: status, OverLimit: overLimit()}})
+	}()
 	return nil
 }
 
-func (r *Resident) spawn(c Command, fds []int, terminal bool) (int, error) {
-	attr := &syscall.ProcAttr{Dir: string(c.Dir), Env: wire.Convert[string](c.Env), Sys: r.Attr}
-	if terminal {
-		attr.Sys = &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	}
+func spawn(c Command, fds []int, sys *syscall.SysProcAttr) (int, error) {
+	attr := &syscall.ProcAttr{Dir: string(c.Dir), Env: wire.Convert[string](c.Env), Sys: sys}
 	for _, fd := range fds {
-		defer syscall.Close(fd)
 		attr.Files = append(attr.Files, uintptr(fd))
 	}
 	file, err := program.Find(string(c.Argv[0]), string(c.Dir), c.path())
@@ -144,20 +151,4 @@ func (r *Resident) spawn(c Command, fds []int, terminal bool) (int, error) {
 	}
 	pid, err := syscall.ForkExec(file, wire.Convert[string](c.Argv), attr)
 	return pid, os.NewSyscallError("exec", err)
-}
-
-// reap collects children, adopted ones included, until there are none.
-func (r *Resident) reap(command int, overLimit func() bool) {
-	for {
-		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, 0, nil)
-		if err != nil && !errors.Is(err, syscall.EINTR) {
-			return
-		}
-		if pid == command {
-			command = 0
-			// If the launcher has gone, the owner is already ending everything.
-			_ = r.Gate.Send(Reply{Exit: &Exit{Status: status, OverLimit: overLimit()}})
-		}
-	}
 }

@@ -9,12 +9,15 @@ import (
 // zombie is SZOMB in sys/proc.h.
 const zombie = 5
 
+// adoptOrphans cannot be done here: an orphan goes to launchd.
+func adoptOrphans() error { return nil }
+
 func processes() ([]process, error) {
 	table, err := unix.SysctlKinfoProcSlice("kern.proc.uid", os.Getuid())
 	var live []process
 	for i := range table {
 		if p := &table[i]; p.Proc.P_stat != zombie {
-			live = append(live, process{pid: int(p.Proc.P_pid), group: int(p.Eproc.Pgid)})
+			live = append(live, process{pid: int(p.Proc.P_pid), parent: int(p.Eproc.Ppid), group: int(p.Eproc.Pgid)})
 		}
 	}
 	return live, err

@@ -97,7 +97,7 @@ func limitProcesses(more int) error {
 
 // A process is a live process of this user. Zombies are left out: on macOS
 // anyone may signal one.
-type process struct{ pid, group int }
+type process struct{ pid, parent, group int }
 
 // A family is the leader's group and sandbox, without the leader.
 type family struct {

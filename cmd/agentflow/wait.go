@@ -1,0 +1,59 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"agentflow/internal/ui"
+	"agentflow/internal/wait/contract"
+	"agentflow/launcher"
+)
+
+func (a *app) waitCommand() *cobra.Command {
+	var options launcher.WaitOptions
+	cmd := &cobra.Command{
+		Use:   "wait [flags] [-- COMMAND...]",
+		Short: "Wait for a command or a condition, and end for a stated reason",
+		Long: "Wait for a command or a condition, and end for a stated reason.\n" +
+			"The command is not confined; for that, give launch the same flags.\n\nA predicate is one of:\n  " + contract.Spellings,
+		Example: `  agentflow wait --silence 2m --failure output:FATAL -- make   a build that must not hang
+  agentflow wait --success tcp:5432 --deadline 1m              a server that something else starts
+  agentflow wait --progress changed:dump.sql -- ./backup.sh    a quiet command that writes a file`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch options.Command = args; {
+			case len(args) > 0 && cmd.ArgsLenAtDash() != 0:
+				return usageError{errors.New("put the command after --")}
+			case len(args) == 0 && cmd.ArgsLenAtDash() == 0:
+				return usageError{errors.New("no command follows --")}
+			case len(args) == 0 && len(options.Terms.Success) == 0:
+				return usageError{errors.New("there is nothing to wait for: give --success, or a command after --")}
+			}
+			if options.Stdin, options.Stdout, options.Stderr = a.stdin, a.stdout, a.stderr; a.json {
+				options.Stdout = a.stderr
+			}
+			return a.printWait(launcher.Wait(cmd.Context(), options))
+		},
+	}
+	contractFlags(cmd, &options.Terms, "")
+	return cmd
+}
+
+// printWait leaves stdout to the command.
+func (a *app) printWait(r launcher.WaitResult) error {
+	if a.json {
+		if err := a.printJSON(r); err != nil {
+			return err
+		}
+		return exitStatus(r.ExitStatus)
+	}
+	if printFindings(a.stderr, r.Findings); r.State == launcher.Refused {
+		fmt.Fprintln(a.stderr, "agentflow: refused; nothing was started")
+		return exitStatus(r.ExitStatus)
+	}
+	fmt.Fprintf(a.stderr, "%s: %s\n", r.State, ui.Line(r.Reason))
+	printField(a.stderr, "last seen", lastSeen(r.Wait))
+	printField(a.stderr, "next", r.Next)
+	return exitStatus(r.ExitStatus)
+}

@@ -1,0 +1,120 @@
+package inside
+
+import (
+	"errors"
+	"io/fs"
+	"net"
+	"os"
+	"syscall"
+	"time"
+
+	"agentflow/internal/fsutil"
+	"agentflow/sandbox/internal/wire"
+)
+
+// A Look is one question about the sandbox, which may be asked while a command
+// runs. It comes with a connection of its own for the answer, and hanging that
+// up withdraws it.
+type Look struct {
+	// Path names a file beneath Root.
+	Root, Path wire.Raw
+	// Dial is an IP address and a port.
+	Dial  string
+	Run   *Command
+	Limit time.Duration
+}
+
+// A Sight answers a Look. A connection that was made comes with it.
+type Sight struct {
+	// Absent means that there is no such file, or that nothing listens.
+	Absent  bool
+	Stamp   fsutil.Stamp
+	Status  syscall.WaitStatus
+	Problem string
+}
+
+// look never fails the resident: a caller that gets no answer knows nothing.
+func (r *Resident) look(l Look, fd int) {
+	conn, err := wire.Adopt(fd)
+	switch {
+	case err != nil:
+	case l.Run != nil:
+		r.runBeside(l, conn)
+	case l.Dial != "":
+		go dial(l, conn)
+	default:
+		stamp, err := stat(string(l.Root), string(l.Path))
+		answer(conn, Sight{Stamp: stamp, Absent: errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)}, err)
+	}
+}
+
+func answer(conn wire.Conn, sight Sight, err error, files ...*os.File) {
+	if err != nil && !sight.Absent {
+		sight.Problem = err.Error()
+	}
+	_, _ = conn.Send(sight, files...), conn.Close()
+}
+
+// stat opens nothing but folders, so a pipe cannot hold it up.
+func stat(dir, rel string) (fsutil.Stamp, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return fsutil.Stamp{}, errors.New(err.Error()) // It is not the file that is absent.
+	}
+	defer root.Close()
+	info, err := root.Stat(rel)
+	if err != nil {
+		return fsutil.Stamp{}, err
+	}
+	return fsutil.StampOf(info), nil
+}
+
+func dial(l Look, conn wire.Conn) {
+	c, err := net.DialTimeout("tcp", l.Dial, l.Limit)
+	tcp, connected := c.(*net.TCPConn)
+	if !connected {
+		answer(conn, Sight{Absent: errors.Is(err, syscall.ECONNREFUSED)}, err)
+		return
+	}
+	defer tcp.Close()
+	file, err := tcp.File()
+	if err != nil {
+		answer(conn, Sight{}, err)
+		return
+	}
+	defer file.Close()
+	answer(conn, Sight{}, nil, file)
+}
+
+// runBeside gives the command a process group of its own, which is all that is
+// killed when it ends, runs out of time or is withdrawn.
+func (r *Resident) runBeside(l Look, conn wire.Conn) {
+	pid, ended, err := r.reaper.start(func() (int, error) {
+		null, err := syscall.Open(os.DevNull, syscall.O_RDWR|syscall.O_CLOEXEC, 0)
+		if err != nil {
+			return 0, err
+		}
+		defer syscall.Close(null)
+		return spawn(*l.Run, []int{null, null, null}, &syscall.SysProcAttr{Setsid: true})
+	})
+	if err != nil {
+		answer(conn, Sight{}, err)
+		return
+	}
+	withdrawn := make(chan struct{})
+	go func() {
+		defer close(withdrawn)
+		_ = conn.SetReadDeadline(time.Now().Add(l.Limit))
+		_, _ = conn.Read(make([]byte, 1))
+	}()
+	go func() {
+		var sight Sight
+		select {
+		case sight.Status = <-ended:
+		case <-withdrawn:
+			sight.Problem = "it ran out of time"
+		}
+		_ = syscall.Kill(-pid, syscall.SIGKILL)
+		answer(conn, sight, nil)
+	}()
+}

@@ -146,7 +146,7 @@ func TestSignaturesPassBothWaysWithCosign(t *testing.T) {
 	check(t, cosign.Verify("verify", p.root+"/home/.config/agentflow/reviewer.pub", own))
 
 	unsigned := push("by-cosign")
-	want(t, "the manifest's digest", unsigned[strings.Index(unsigned, "@"):], own[strings.Index(own, "@"):])
+	want(t, "the manifest's digest", strings.Split(unsigned, "@")[1], strings.Split(own, "@")[1])
 	want(t, "cosign verifies what nobody signed", cosign.Verify("verify", cosign.Public, unsigned) == nil, false)
 	p.start("assets", "add", "oci://"+unsigned, "--key", cosign.Public).exits(1).await("registry-unsigned")
 	_, err := os.Stat(p.dir + "/.agents")

@@ -51,6 +51,9 @@ func (a *app) addCommand() *cobra.Command {
 			for _, id := range fetched.SignedBy {
 				fmt.Fprintln(a.stderr, "verified the signature of", id)
 			}
+			for _, note := range fetched.Notes {
+				fmt.Fprintln(a.stderr, ui.Line(note))
+			}
 			added, err := g.Add(cmp.Or(name, fetched.Name), lockfile.Origin{Source: fetched.Source, Revision: fetched.Revision}, fetched.Tree)
 			if err != nil {
 				return err

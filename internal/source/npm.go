@@ -103,12 +103,13 @@ func (in install) fetch(ctx context.Context) (*Fetched, error) {
 	if err != nil {
 		return nil, err
 	}
+	fetched := &Fetched{Name: in.serverName(), Source: "npm:" + in.name, Revision: in.version + " " + server.Integrity, Tree: tree}
 	for _, at := range slices.Sorted(maps.Keys(packages)) {
 		if packages[at].HasInstallScript {
-			in.Progress(at + " has an install script, which was not run")
+			fetched.Notes = append(fetched.Notes, at+" has an install script, which was not run")
 		}
 	}
-	return &Fetched{Name: in.serverName(), Source: "npm:" + in.name, Revision: in.version + " " + server.Integrity, Tree: tree}, nil
+	return fetched, nil
 }
 
 // run installs with the user's registries and credentials, and returns the

@@ -91,7 +91,8 @@ func TestNpmRunsNoScriptAndIsRepeatable(t *testing.T) {
 	var said []string
 	got := fetch(t, "npm:@acme/mcp@1.0.0", Options{Progress: func(text string) { said = append(said, text) }})
 	want(t, "name", got.Name, "acme-mcp")
-	want(t, "progress", said[len(said)-1], "node_modules/helper has an install script, which was not run")
+	want(t, "progress", said[0], "resolving @acme/mcp@1.0.0")
+	want(t, "the last note", got.Notes[len(got.Notes)-1], "node_modules/helper has an install script, which was not run")
 	want(t, "a clone's digest", digestOf(t, cloned(t, got)), got.Tree.Digest())
 	want(t, "a second fetch", fetch(t, "npm:@acme/mcp@1.0.0", Options{}).Tree.Digest(), got.Tree.Digest())
 	for _, dir := range []string{marks, os.Getenv("HOME") + "/.npm"} {

@@ -27,6 +27,8 @@ type Fetched struct {
 	Tree             *content.Tree
 	// SignedBy holds the ids of those Options.Keys that signed it.
 	SignedBy []string
+	// Notes are for the operator, and are not yet escaped.
+	Notes []string
 }
 
 // Options adjust a fetch. One that its kind of source cannot honour is refused.

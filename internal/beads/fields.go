@@ -47,8 +47,11 @@ func (i issue) task() (launcher.Task, error) {
 	}
 	task := launcher.Task{
 		ID: i.ID, Title: i.Title, Description: i.Description, Acceptance: i.Acceptance, Status: i.Status, Assignee: i.Assignee,
-		Stage: f.stage(i.Labels), Owns: f.paths("owns"), Inputs: f.paths("inputs"), Attempts: f.attempts(),
+		Stage: f.stage(i.Labels), Owns: f.paths("owns"), Inputs: f.paths("inputs"),
+		Design: i.Design, Notes: i.Notes, Checkpoints: i.checkpoints(), Exceptions: i.exceptions(),
 	}
+	s := f.state()
+	task.Attempts, task.LastRun = s.Attempts, s.Run
 	if task.Owns != nil && len(task.Owns) == 0 {
 		f.report("task-metadata-invalid", `has an empty "owns", so a worker could write nothing`, "list its paths, or drop the limit", "--unset-metadata owns")
 	}
@@ -108,12 +111,11 @@ func decodePaths(raw []byte) (paths []string, ok bool) {
 	return paths, !slices.ContainsFunc(paths, func(p string) bool { return strings.TrimSpace(p) == "" })
 }
 
-func (f *fields) attempts() int {
+func (f *fields) state() (s state) {
 	raw, ok := f.metadata[stateKey]
 	if !ok {
-		return 0
+		return s
 	}
-	var s state
 	switch err := json.Unmarshal(raw, &s); {
 	case s.Version > stateVersion:
 		f.found = append(f.found, finding.Finding{
@@ -124,5 +126,5 @@ func (f *fields) attempts() int {
 	case err != nil || s.Version != stateVersion || s.Attempts < 0:
 		f.report("task-metadata-invalid", `has an "agentflow" key that agentflow did not write`, "reset its attempts", "--unset-metadata "+stateKey)
 	}
-	return s.Attempts
+	return s
 }

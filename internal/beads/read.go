@@ -22,11 +22,15 @@ type issue struct {
 	Title       string          `json:"title"`
 	Description string          `json:"description"`
 	Acceptance  string          `json:"acceptance_criteria"`
+	Design      string          `json:"design"`
+	Notes       string          `json:"notes"`
 	Status      string          `json:"status"`
 	Type        string          `json:"issue_type"`
 	Assignee    string          `json:"assignee"`
 	CloseReason string          `json:"close_reason"`
 	DeferUntil  time.Time       `json:"defer_until"`
+	Lease       time.Time       `json:"lease_expires_at"`
+	Comments    []remark        `json:"comments"`
 	Pinned      bool            `json:"pinned"`
 	Ephemeral   bool            `json:"ephemeral"`
 	Template    bool            `json:"is_template"`
@@ -46,13 +50,7 @@ func (i issue) heldBy(c launcher.Claim) bool {
 
 // Task reads the task with exactly this id.
 func (t *Tracker) Task(ctx context.Context, id string) (launcher.Task, error) {
-	version := make(chan error, 1)
-	go func() { version <- t.checkVersion(ctx) }()
-	i, err := t.read(ctx, id)
-	// An old bd explains any failure of the read.
-	if err := <-version; err != nil {
-		return launcher.Task{}, err
-	}
+	i, err := t.readChecked(ctx, id)
 	if err == nil && i.Status == "deferred" && !i.DeferUntil.IsZero() && !i.deferred() {
 		// bd ends a deferral that has run out only when asked what is ready.
 		if err = t.call(ctx, new([]issue), "", "ready", "--limit=1"); err == nil {
@@ -72,13 +70,25 @@ func (t *Tracker) Task(ctx context.Context, id string) (launcher.Task, error) {
 	return task, nil
 }
 
-// read returns the issue with exactly this id, and its neighbours.
+// readChecked is read for the first call of a command.
+func (t *Tracker) readChecked(ctx context.Context, id string) (issue, error) {
+	version := make(chan error, 1)
+	go func() { version <- t.checkVersion(ctx) }()
+	i, err := t.read(ctx, id)
+	// An old bd explains any failure of the read.
+	if err := <-version; err != nil {
+		return issue{}, err
+	}
+	return i, err
+}
+
+// read returns the issue with exactly this id, its comments and its neighbours.
 func (t *Tracker) read(ctx context.Context, id string) (issue, error) {
 	if id == "" || len(id) > 255 || !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl) {
 		return issue{}, notFound(id, nil)
 	}
 	var shown, listed []issue
-	showErr := t.call(ctx, &shown, "", "show", "--include-dependents", "--id="+id)
+	showErr := t.call(ctx, &shown, "", "show", "--include-dependents", "--include-comments", "--id="+id)
 	if i, ok := exactly(id, shown); ok && showErr == nil {
 		return i, nil
 	}

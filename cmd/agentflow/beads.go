@@ -1,0 +1,92 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"agentflow/internal/beads"
+	"agentflow/internal/finding"
+	"agentflow/internal/report"
+	"agentflow/internal/screen"
+	"agentflow/internal/ui"
+	"agentflow/preflight"
+)
+
+func (a *app) beadsCommand() *cobra.Command {
+	return group("beads", "Say why a task waits, or close it by exception", a.explainCommand(), a.exceptCommand())
+}
+
+func (a *app) explainCommand() *cobra.Command {
+	var request preflight.Request
+	cmd := &cobra.Command{
+		Use: "explain ID", Short: "Say why a task stands where it does, and what to do next", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			project, err := preflight.Open(request)
+			if err != nil {
+				return err
+			}
+			e, err := beads.Open(project.Workspace()).Explain(cmd.Context(), project.StateDir(), args[0])
+			if err != nil {
+				return err
+			}
+			assignee := cmp.Or(e.Assignee, "nobody")
+			if e.Session != "" {
+				assignee += " (" + e.Session + ")"
+			}
+			return a.print(e, func(w io.Writer) {
+				for _, row := range [][2]string{
+					{"Title", e.Title}, {"Stage", e.Stage}, {"State", e.State}, {"Reason", e.Reason}, {"Assignee", assignee}, {"Next request", e.Next},
+				} {
+					fmt.Fprintf(w, "%-13s %s\n", row[0]+":", ui.Line(row[1]))
+				}
+			})
+		},
+	}
+	manifestFlag(cmd, &request)
+	return cmd
+}
+
+func (a *app) exceptCommand() *cobra.Command {
+	var request preflight.Request
+	var reason, actor string
+	cmd := &cobra.Command{
+		Use: "except ID --reason TEXT", Short: "Close a task without its evidence, and record who said so and why", Args: cobra.ExactArgs(1),
+		Example: `  agentflow beads except app-12 --reason "the check needs a printer; tried by hand"`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if reason = strings.TrimSpace(reason); reason == "" || len(reason) > report.MaxText {
+				return usageError{fmt.Errorf("say why with --reason, in at most %d bytes", report.MaxText)}
+			}
+			if actor = strings.TrimSpace(cmp.Or(actor, os.Getenv("BEADS_ACTOR"), os.Getenv("USER"))); actor == "" || actor != ui.Line(actor) {
+				return usageError{errors.New("say who makes the exception with --actor, as a plain name")}
+			}
+			if err := (screen.Screen{}).WithEnv(os.Environ()).Check("--reason", reason); err != nil {
+				return finding.Finding{Code: "reason-rejected", Problem: err.Error(), Next: "reword it, since all who share the tasks can read it"}
+			}
+			project, err := preflight.Open(request)
+			if err != nil {
+				return err
+			}
+			e, err := beads.Open(project.Workspace()).Except(cmd.Context(), project.StateDir(), args[0], actor, reason)
+			if err != nil {
+				return err
+			}
+			return a.print(e, func(w io.Writer) {
+				state := e.State
+				if e.Repeated {
+					state = "was closed already"
+				}
+				fmt.Fprintln(w, ui.Line(fmt.Sprintf("%s %s: %s", e.ID, state, e.Exception)))
+			})
+		},
+	}
+	manifestFlag(cmd, &request)
+	cmd.Flags().StringVar(&reason, "reason", "", "why the evidence is waived")
+	cmd.Flags().StringVar(&actor, "actor", "", "the `name` of who waives it (default: $BEADS_ACTOR, or $USER)")
+	return cmd
+}

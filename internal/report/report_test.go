@@ -16,13 +16,17 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func serve(t *testing.T, heard func(string)) (socket string, last func() *Report) {
+func socketPath(t *testing.T) string {
 	// The path of t.TempDir can be too long for a socket.
 	dir, err := os.MkdirTemp("", "")
 	if err != nil {
 		t.Fatal(err)
 	}
-	socket = filepath.Join(dir, "s")
+	return filepath.Join(dir, "s")
+}
+
+func serve(t *testing.T, heard func(string)) (socket string, last func() *Report) {
+	socket = socketPath(t)
 	l, err := net.Listen("unix", socket)
 	if err != nil {
 		t.Fatal(err)

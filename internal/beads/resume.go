@@ -3,7 +3,6 @@ package beads
 import (
 	"context"
 	"encoding/json"
-	"slices"
 
 	"agentflow/launcher"
 )
@@ -29,9 +28,8 @@ func (t *Tracker) Resume(ctx context.Context, c launcher.Claim, o launcher.Outco
 		return t.Finish(ctx, c, o)
 	case !i.shows(c, o):
 		return launcher.ErrClaimLost
-	}
-	if there, err := t.hasComment(ctx, c, text(o.Comment)); err != nil || there {
-		return err
+	case i.hasRemark(text(o.Comment)):
+		return nil
 	}
 	return t.comment(context.WithoutCancel(ctx), c, o)
 }
@@ -47,11 +45,4 @@ func (i issue) shows(c launcher.Claim, o launcher.Outcome) bool {
 		return false
 	}
 	return i.Status == o.Status && i.Assignee == c.Task.Assignee && s.Run == c.Run && s.Attempts == o.Attempts
-}
-
-func (t *Tracker) hasComment(ctx context.Context, c launcher.Claim, comment string) (bool, error) {
-	type stored struct{ Author, Text string }
-	var comments []stored
-	err := t.call(ctx, &comments, "", "comments", "--", c.Task.ID)
-	return slices.Contains(comments, stored{c.Actor, comment}), err
 }

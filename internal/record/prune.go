@@ -69,10 +69,6 @@ func (r *Record) Kept(stateDir string) string {
 	if !Settled(stateDir, r.ID) {
 		return "it needs recovery"
 	}
-	var planned struct{ Cleanup string }
-	if r.Last("planned", &planned); planned.Cleanup != "" && planned.Cleanup != "launcher" {
-		return "its cleanup is left to " + planned.Cleanup
-	}
 	entries, err := os.ReadDir(r.Dir)
 	if err != nil {
 		return err.Error()

@@ -81,18 +81,16 @@ func wantRuns(t *testing.T, stateDir string, want ...string) {
 }
 
 func TestPruneSparesWhatIsStillNeeded(t *testing.T) {
-	const planned = `{"version":1,"event":"planned","data":{"cleanup":%q}}` + "\n"
 	live := newRun(t)
 	state := live.stateDir
 	dead, err := Create(state, Origin{})
 	check(t, errors.Join(err, dead.Close(), live.Settle()))
-	oldRun(t, state, 0, journalName, fmt.Sprintf(planned, "launcher"), logName, "output")
-	owned := oldRun(t, state, 1, journalName, fmt.Sprintf(planned, "operator"))
+	oldRun(t, state, 0, journalName, "", logName, "output")
 	holding, newer := oldRun(t, state, 2, "undo", ""), oldRun(t, state, 3, journalName, `{"version":2}`)
 	check(t, prune(state, 0, 0))
-	wantRuns(t, state, live.ID, dead.ID, owned, holding, newer)
+	wantRuns(t, state, live.ID, dead.ID, holding, newer)
 	check(t, errors.Join(live.Close(), dead.Settle(), prune(state, 0, 0)))
-	wantRuns(t, state, owned, holding, newer)
+	wantRuns(t, state, holding, newer)
 }
 
 func TestPruneKeepsTheLatestWithinBothBounds(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"agentflow/internal/job"
 	"agentflow/internal/record"
 	"agentflow/internal/screen"
+	"agentflow/internal/turns"
 	"agentflow/internal/worktree"
 	"agentflow/preflight"
 )
@@ -63,6 +64,9 @@ type launch struct {
 	assetCopies []string
 	// lent holds the paths in the worktree that come from the user's checkout.
 	lent []string
+	// turn and undo serve a run in place.
+	turn *turns.Turn
+	undo undoState
 	// screen judges the worker's text before it goes to the task.
 	screen      screen.Screen
 	checkpoints checkpoints
@@ -87,6 +91,7 @@ func Launch(ctx context.Context, options Options) Result {
 		l.refuse(ctx, err)
 	}
 	closeRecord()
+	l.turn.Release()
 	return l.result
 }
 
@@ -101,6 +106,11 @@ func (l *launch) attempt(ctx context.Context, project *preflight.Project) error 
 			return l.quarantine(refusal)
 		}
 		return err
+	}
+	if again, err := l.takeTurn(ctx); err != nil {
+		return err
+	} else if again != nil {
+		return l.attempt(ctx, again)
 	}
 	l.log = l.record.Log(l.job.Limits.LogBytes)
 	defer func() { l.warn("record-failed", l.log.Close()) }()

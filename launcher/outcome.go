@@ -19,6 +19,7 @@ func (l *launch) conclude(held hold, e evidence) {
 		v = stopped(cause, "the run")
 	}
 	l.setVerdict(v)
+	l.offerUndo()
 	if held.claim == nil {
 		return
 	}
@@ -75,7 +76,7 @@ func (l *launch) outcome(c Claim, v verdict) Outcome {
 		o.Status = StatusClosed
 		o.Reason = ui.Line(fmt.Sprintf("Changed: %s; Checks: %s; Risks: %s", l.changedText(), l.checksText(), l.risksText()))
 		if l.result.Commit != nil {
-			l.result.Next = "review the work, and merge " + l.result.Commit.Branch + " if you accept it"
+			l.result.Next = l.mergeAdvice()
 		}
 	case v == interrupted:
 		o.Attempts = c.Attempt - 1
@@ -122,7 +123,7 @@ func (l *launch) comment(c Claim) string {
 }
 
 func (l *launch) changedText() string {
-	text := cmp.Or(some(l.result.Changed), "nothing")
+	text := cmp.Or(l.filesText(), some(l.result.Changed), "nothing")
 	if c := l.result.Commit; c != nil {
 		text += fmt.Sprintf(" (commit %s on %s, from %s)", c.ID, c.Branch, c.Base)
 	}

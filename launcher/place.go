@@ -2,7 +2,6 @@ package launcher
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -37,6 +36,7 @@ func (l *launch) enterPlace(ctx context.Context) error {
 }
 
 func (l *launch) leavePlace(ctx context.Context) {
+	l.closeCopies()
 	if l.tree != nil {
 		l.warn("worktree-failed", l.tree.Close(ctx))
 	}
@@ -44,8 +44,11 @@ func (l *launch) leavePlace(ctx context.Context) {
 
 func (l *launch) enterWorktree(ctx context.Context) (err error) {
 	j := l.job
-	if l.tree, err = j.Repo.Open(ctx, j.State, j.Workspace, l.Task); err != nil {
+	if l.tree, err = j.Repo.Open(ctx, j.State, j.Workspace, l.Task, l.task.DependsOn...); err != nil {
 		return err
+	}
+	if l.tree.From != "" && !l.tree.Reused {
+		l.say("starting from " + l.tree.From + ", which is not merged yet")
 	}
 	if l.tree.CheckoutDirty {
 		l.say("uncommitted changes in your checkout are not part of the task's base, " + l.tree.Base)
@@ -55,7 +58,14 @@ func (l *launch) enterWorktree(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if err := l.tree.CheckDependencies(ctx); err != nil {
+		return err
+	}
 	if err := l.lendVerified(ctx); err != nil {
+		return err
+	}
+	beside, err := l.showBeside(ctx)
+	if err != nil {
 		return err
 	}
 	borrowed, rules, err := l.lendBorrowed(ctx)
@@ -65,14 +75,14 @@ func (l *launch) enterWorktree(ctx context.Context) (err error) {
 	if l.place, err = j.PlaceAt(l.tree.Dir, slices.Concat(l.tree.Submodules, borrowed)); err != nil {
 		return err
 	}
-	l.place.Extra = slices.Concat(rules, []sandbox.Rule{{Path: filepath.Join(l.tree.Top, ".git"), Access: sandbox.Read}})
+	l.place.Extra = slices.Concat(beside, rules, []sandbox.Rule{{Path: filepath.Join(l.tree.Top, ".git"), Access: sandbox.Read}})
 	return l.tree.Mask(ctx, l.place.Hidden)
 }
 
 // lendVerified gives the worktree the very bytes that preflight checked.
 func (l *launch) lendVerified(ctx context.Context) error {
 	for _, file := range slices.Concat(l.job.Settings, l.job.Inputs) {
-		// An input that an earlier attempt has edited is the task's work by now.
+		// An input that an earlier attempt or a dependency has edited is work by now.
 		if filepath.IsAbs(file.Path) || l.tree.Changed(file.Path) {
 			continue
 		}
@@ -166,23 +176,28 @@ func (l *launch) commit(ctx context.Context, after *workspace.Snapshot) ([]strin
 	if id != l.tree.Base {
 		l.result.Commit = &Commit{ID: id, Branch: l.tree.Branch, Base: l.tree.Base, Worktree: l.tree.Top}
 	}
-	for _, rel := range present {
-		if !l.tree.Committed(rel) && !fsutil.WithinAny(l.lent, rel) {
-			err = errors.Join(err, removeIgnored(l.place, rel))
-		}
-	}
-	return changed, err
+	present = slices.DeleteFunc(present, func(rel string) bool { return l.tree.Committed(rel) || fsutil.WithinAny(l.lent, rel) })
+	return changed, l.discard(present)
 }
 
-// removeIgnored also gets into read-only folders, as package caches are, and
-// takes away those that it empties.
-func removeIgnored(place *job.Place, rel string) error {
-	err := os.Remove(place.Abs(rel))
-	if errors.Is(err, fs.ErrPermission) {
-		err = errors.Join(os.Chmod(filepath.Dir(place.Abs(rel)), 0o700), os.Remove(place.Abs(rel)))
+func (l *launch) discard(ignored []string) error {
+	removed, err := l.tree.Discard(ignored, filepath.Join(l.record.Dir, "ignored"))
+	if len(removed.Names) == 0 {
+		return err
 	}
-	for dir := filepath.Dir(rel); dir != "." && os.Remove(place.Abs(dir)) == nil; {
-		dir = filepath.Dir(dir)
+	f := finding.Finding{
+		Code: "ignored-removed", Problem: "not committed, since Git ignores them, and removed: " + removed.String(),
+		Next: "if any of that is work, correct .gitignore and commit that",
 	}
+	if removed.Kept != "" {
+		f.Next += "; there are copies in " + removed.Kept
+	}
+	l.result.Findings = append(l.result.Findings, f)
 	return err
+}
+
+// mergeAdvice is the next step for work that is done, and on a branch.
+func (l *launch) mergeAdvice() string {
+	return fmt.Sprintf("review the work, and merge %s if you accept it; Git will not switch to that branch or delete it while the task's worktree holds it,"+
+		" so then run: agentflow worktree retire %s (before the merge, add --keep-branch)", l.result.Commit.Branch, ui.Word(l.Task))
 }

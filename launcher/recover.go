@@ -114,7 +114,10 @@ func (o RecoverOptions) step(ctx context.Context, id string, before Recovery, pa
 // files runs no host program.
 func (r *recovery) files(_ context.Context, report *Recovery) {
 	report.Reason, report.Next = "its files are swept, and the rest must wait", "run: agentflow runs recover"
-	if report.unswept = errors.Join(r.checkJournal(), r.sweepAndSalvage()); report.unswept != nil {
+	if report.unswept = r.checkJournal(); report.unswept == nil {
+		report.unswept = r.sweepAndSeal()
+	}
+	if report.unswept != nil {
 		r.warn("recovery-failed", report.unswept)
 		report.Reason = "its files could not be swept"
 		report.Next = "remove that cause, and run: agentflow runs recover; or look over the workspace and the task yourself, and delete " + r.record.Dir

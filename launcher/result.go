@@ -66,6 +66,8 @@ type Result struct {
 	Commit *Commit `json:"commit,omitempty"`
 	// Recovered lists the dead runs that this launch dealt with first.
 	Recovered []Recovery `json:"recovered,omitempty"`
+	// Files is Changed with digests, for a run in place that is not a plain command's.
+	Files []File `json:"files,omitempty"`
 	// Record is the run's folder.
 	Record string `json:"record,omitempty"`
 	// ExitStatus is what agentflow launch exits with, unless a signal stopped it.

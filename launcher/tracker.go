@@ -52,6 +52,9 @@ type Task struct {
 	Inputs []string
 	// Blockers describes each unfinished thing that the task waits for.
 	Blockers []string
+	// DependsOn holds the ids of the tasks whose work comes before this one's,
+	// however indirectly.
+	DependsOn []string
 	// Attempts counts the attempts that the task has used.
 	Attempts int
 	// LastRun is the run that last claimed it, if any has.

@@ -150,6 +150,9 @@ func (l *launch) baseline(ctx context.Context) (b baseline, err error) {
 		if l.task != nil || b.files.Small() {
 			b.files.HashContents()
 		}
+		if err := l.keepCopies(ctx, b.files); err != nil {
+			return b, err
+		}
 		if l.job.Repo != nil {
 			if b.ignorer, err = l.job.Repo.Ignorer(ctx, l.job.Workspace); err != nil {
 				return b, err
@@ -178,6 +181,7 @@ func (l *launch) measure(ctx context.Context, e *evidence, base baseline) error 
 			e.changed, err = base.ignorer.Keep(ctx, e.changed)
 		}
 	}
+	l.measureInPlace(e, swept.After)
 	return err
 }
 

@@ -41,9 +41,14 @@ func (f *facts) gatherOutside(j *job.Job) {
 			continue
 		}
 		shown = append(shown, r)
+		noteBeside(j, r)
 		if rel, inside := fsutil.Rel(j.Workspace, r.typed); inside {
 			j.Borrowed = append(j.Borrowed, rel)
 		}
+	}
+	for _, r := range ignoreFilesAbove(j) {
+		shown = append(shown, r)
+		noteBeside(j, r)
 	}
 	if f.homeInSystem() {
 		j.Outside = []sandbox.Rule{{Path: f.home}}

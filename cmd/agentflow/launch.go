@@ -101,6 +101,9 @@ func (a *app) printResult(r launcher.Result, plain bool) {
 		changed += fmt.Sprintf(" and %d more", len(r.Changed)-most)
 	}
 	printField(w, "changed", changed)
+	for _, f := range r.Files[:min(10, len(r.Files))] {
+		printField(w, "file", f.String())
+	}
 	if r.Commit != nil {
 		printField(w, "commit", fmt.Sprintf("%.12s on %s", r.Commit.ID, r.Commit.Branch))
 	}
@@ -140,5 +143,9 @@ func printSummary(w io.Writer, s *launcher.Summary) {
 	printField(w, "env", words(s.Env))
 	printField(w, "checks", words(s.Checks))
 	printField(w, "limits", fmt.Sprintf("deadline %s, silence %s, attempts %d", s.Deadline, s.Silence, s.Attempts))
+	printField(w, "progress", words(s.Progress))
+	printField(w, "success", words(s.Success))
+	printField(w, "failure", words(s.Failure))
+	printField(w, "cleanup", s.Cleanup)
 	fmt.Fprintf(w, "\nSandbox (%s)\n%s", s.Backend, ui.Text(s.Profile))
 }

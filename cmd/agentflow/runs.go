@@ -21,8 +21,8 @@ import (
 )
 
 func (a *app) runsCommand() *cobra.Command {
-	cmd := group("runs", "List, read, stop and recover runs",
-		a.runsListCommand(), a.runsShowCommand(), a.runsLogsCommand(), a.runsStopCommand(), a.runsRecoverCommand())
+	cmd := group("runs", "List, read, stop, recover and undo runs",
+		a.runsListCommand(), a.runsShowCommand(), a.runsLogsCommand(), a.runsStopCommand(), a.runsRecoverCommand(), a.runsRestoreCommand())
 	cmd.Long = cmd.Short + ".\n\nRUN is a run's id, the start of one, or a task's id. Without it, the latest run here is meant."
 	return cmd
 }

@@ -64,7 +64,10 @@ func (t *Tracker) Task(ctx context.Context, id string) (launcher.Task, error) {
 	if err != nil {
 		return launcher.Task{}, err
 	}
-	if task.Blockers, err = t.blockers(ctx, i); err != nil {
+	if task.Blockers, err = t.blockers(ctx, i); err == nil && len(task.Blockers) == 0 {
+		task.DependsOn, err = t.dependsOn(ctx, i)
+	}
+	if err != nil {
 		return launcher.Task{}, err
 	}
 	return task, nil

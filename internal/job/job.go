@@ -50,6 +50,8 @@ type Job struct {
 	Checkout []sandbox.Rule
 	// Borrowed are the workspace's readable paths that a worktree may lack.
 	Borrowed []string
+	// Beside are the readable paths of the repository outside the workspace, from its top.
+	Beside []string
 	// Settings are the manifest and the lock file, where they are in the workspace.
 	Settings, Inputs []File
 	// Gate is nil without a manifest. Skills are those of its assets that the manifest requires.

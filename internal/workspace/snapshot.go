@@ -26,6 +26,7 @@ type Boundary struct {
 type Snapshot struct {
 	boundary Boundary
 	files    map[string]fsutil.Stamp
+	folders  map[string]fsutil.Stamp
 	control  map[string]fsutil.Stamp
 	// special holds sockets and pipes.
 	special []string
@@ -43,6 +44,7 @@ func (b Boundary) Snapshot() (*Snapshot, error) { return b.snapshot(false) }
 func (b Boundary) snapshot(unlock bool) (*Snapshot, error) {
 	s := &Snapshot{
 		boundary: b, files: map[string]fsutil.Stamp{}, control: map[string]fsutil.Stamp{},
+		folders: map[string]fsutil.Stamp{}, sums: map[string][sha256.Size]byte{},
 		skipped: set(b.Hidden, b.Scratch), protected: set(b.Protected), unlock: unlock,
 	}
 	var err error
@@ -72,7 +74,7 @@ func (s *Snapshot) start(rel string) error {
 		if at == rel || !info.IsDir() {
 			return s.visit(at, fs.FileInfoToDirEntry(info), foreign, false)
 		}
-		foreign = foreign || dependencies(name)
+		s.folders[at], foreign = fsutil.StampOf(info), foreign || dependencies(name)
 	}
 	return nil
 }
@@ -112,7 +114,11 @@ func (s *Snapshot) visit(rel string, d fs.DirEntry, foreign, inRepository bool) 
 func (s *Snapshot) descend(dir string, info fs.FileInfo, foreign bool) error {
 	if s.unlock && info.Mode()&0o500 != 0o500 {
 		_ = os.Chmod(s.abs(dir), info.Mode()|0o500) // If it fails, so does the listing.
+		if opened, err := os.Lstat(s.abs(dir)); err == nil {
+			info = opened
+		}
 	}
+	s.folders[dir] = fsutil.StampOf(info)
 	listing, err := list(s.abs(dir))
 	inRepository := bareRepository(listing)
 	for _, d := range listing {
@@ -135,7 +141,6 @@ func (s *Snapshot) Small() bool { return len(s.files) <= smallFiles && s.size <=
 // HashContents lets Changed pass over files that were only touched, or written
 // again with the same bytes.
 func (s *Snapshot) HashContents() {
-	s.sums = make(map[string][sha256.Size]byte, len(s.files))
 	for rel, stamp := range s.files {
 		if sum, err := s.sum(rel, stamp); err == nil {
 			s.sums[rel] = sum

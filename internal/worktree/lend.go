@@ -15,6 +15,19 @@ import (
 // something there until Close. A link or file where a parent should be is
 // replaced for as long.
 func (t *Tree) Lend(ctx context.Context, rel string, place func(dst *os.Root, rel string) error) error {
+	return t.lend(ctx, t.prefix, rel, place)
+}
+
+// LendBeside is Lend for a path from Top, with Top as dst.
+func (t *Tree) LendBeside(ctx context.Context, name string, place func(dst *os.Root, name string) error) error {
+	return t.lend(ctx, ".", name, place)
+}
+
+// Holds reports whether the branch has the file or folder name, a path from
+// Top, and no link in the worktree stands in the way to it.
+func (t *Tree) Holds(name string) bool { return t.Committed(t.fromDir(name)) && t.obstacle(name) == "" }
+
+func (t *Tree) lend(ctx context.Context, dir, rel string, place func(dst *os.Root, rel string) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -22,7 +35,7 @@ func (t *Tree) Lend(ctx context.Context, rel string, place func(dst *os.Root, re
 	if !ordinary(rel) {
 		return fmt.Errorf("cannot lend %q, which is not a path inside the worktree", rel)
 	}
-	name := t.fromTop(rel)
+	name := path.Join(dir, rel)
 	cleared := name
 	if parent := t.obstacle(name); parent != "" {
 		cleared = parent
@@ -37,7 +50,7 @@ func (t *Tree) Lend(ctx context.Context, rel string, place func(dst *os.Root, re
 	if err := t.root.MkdirAll(path.Dir(name), 0o777); err != nil {
 		return err
 	}
-	dst, err := t.root.OpenRoot(t.prefix)
+	dst, err := t.root.OpenRoot(dir)
 	if err != nil {
 		return err
 	}

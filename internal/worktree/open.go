@@ -4,18 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
 	"agentflow/internal/ui"
 )
 
-func (t *Tree) open(ctx context.Context) (err error) {
+func (t *Tree) open(ctx context.Context, dependsOn []string) (err error) {
 	if t.checkout, err = t.repo.git(ctx, t.prefix); err != nil {
 		return err
 	}
@@ -32,6 +30,10 @@ func (t *Tree) open(ctx context.Context) (err error) {
 			Problem: "the repository has no commit to start the task's worktree from",
 			Next:    "make a first commit, or launch with --in-place",
 		}
+	}
+	t.head = head
+	if err := t.findDependencies(ctx, dependsOn); err != nil {
+		return err
 	}
 	tip, err := t.checkout.commitAt(ctx, t.ref())
 	if err != nil {
@@ -59,7 +61,7 @@ func (t *Tree) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return t.describe(ctx)
+	return errors.Join(t.findInherited(ctx), t.describe(ctx))
 }
 
 // merged reports whether all the work of earlier attempts is in head, and so
@@ -87,6 +89,10 @@ func (t *Tree) checkUnused(ctx context.Context) error {
 			return err
 		}
 	}
+	return t.checkNotCheckedOut(ctx)
+}
+
+func (t *Tree) checkNotCheckedOut(ctx context.Context) error {
 	out, err := t.checkout.output(ctx, nil, "worktree", "list", "--porcelain")
 	if err != nil {
 		return err
@@ -104,7 +110,7 @@ func (t *Tree) checkUnused(ctx context.Context) error {
 	return nil
 }
 
-// start begins the task at head. The branch, if there is one, is at tip.
+// start begins the task anew. The branch, if there is one, is at tip.
 func (t *Tree) start(ctx context.Context, head, tip string) error {
 	if tip != "" && tip != t.record.Base {
 		shared, err := t.checkout.ask(ctx, "merge-base", tip, head)
@@ -120,18 +126,24 @@ func (t *Tree) start(ctx context.Context, head, tip string) error {
 		}
 		t.formerTip = tip
 	}
-	if err := t.list(ctx, head, head); err != nil {
+	from, err := t.startPoint(ctx)
+	if err != nil {
+		return err
+	}
+	if err := t.list(ctx, from.tip, from.tip); err != nil {
 		return err
 	}
 	if err := t.clear(ctx); err != nil {
 		return err
 	}
 	t.disposable = true
-	t.record = record{Base: head, Tip: head, Busy: true}
+	if t.record = (record{Base: from.tip, Tip: from.tip, Busy: true}); from.onBranch {
+		t.record.From = from.branch()
+	}
 	if err := t.save(); err != nil {
 		return err
 	}
-	if err := t.checkout.run(ctx, "update-ref", "-m", "agentflow: start", t.ref(), head, tip); err != nil {
+	if err := t.checkout.run(ctx, "update-ref", "-m", "agentflow: start", t.ref(), from.tip, tip); err != nil {
 		return err
 	}
 	return t.populate(ctx)
@@ -145,7 +157,7 @@ func (t *Tree) rebuild(ctx context.Context, head, tip string) error {
 	if err := t.clear(ctx); err != nil {
 		return err
 	}
-	t.record = record{Base: t.Base, Tip: tip, Busy: true, Written: t.record.Written, Accepted: t.record.Accepted}
+	t.record = record{Base: t.Base, From: t.record.From, Tip: tip, Busy: true, Written: t.record.Written, Accepted: t.record.Accepted}
 	if err := t.save(); err != nil {
 		return err
 	}
@@ -207,7 +219,11 @@ func (t *Tree) resume(ctx context.Context, head, tip string) error {
 	t.Reused = true
 	base := t.record.Base
 	if tip != t.record.Tip {
-		shared, err := t.checkout.ask(ctx, "merge-base", tip, head, base)
+		others := []string{"merge-base", tip, head, base}
+		for _, w := range t.dependencies {
+			others = append(others, w.tip)
+		}
+		shared, err := t.checkout.ask(ctx, others...)
 		if err != nil {
 			return err
 		}
@@ -236,69 +252,6 @@ func (t *Tree) list(ctx context.Context, base, tip string) (err error) {
 	return err
 }
 
-// clear makes way for a new worktree. A folder that a worker may have used is
-// renamed, to TASK~TIME, since it could hold work that no branch has.
-func (t *Tree) clear(ctx context.Context) error {
-	if unfinished := t.record.Busy && !t.record.Ready; !unfinished && exists(t.Top) {
-		if err := os.Rename(t.Top, t.Top+"~"+time.Now().UTC().Format("20060102T150405.000")); err != nil {
-			return err
-		}
-	}
-	return errors.Join(t.inTurn(ctx, t.unregister), fsutil.RemoveAll(t.Top))
-}
-
-// unregister makes the repository forget the worktree. `git worktree prune`
-// would also forget the user's, such as one on a drive that is not mounted.
-func (t *Tree) unregister() error {
-	dir := filepath.Join(t.repo.CommonDir, "worktrees")
-	entries, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	for _, e := range entries {
-		if gitDir := filepath.Join(dir, e.Name()); backLink(gitDir) == t.Top {
-			if err := os.RemoveAll(gitDir); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// populate makes the worktree and checks the branch out in it.
-func (t *Tree) populate(ctx context.Context) error {
-	err := t.inTurn(ctx, func() error {
-		return t.checkout.run(ctx, "worktree", "add", "--quiet", "--no-checkout", t.Top, t.Branch)
-	})
-	if err != nil {
-		return err
-	}
-	if err := t.attach(ctx); err != nil {
-		return err
-	}
-	if err := t.git.run(ctx, "read-tree", "--reset", "-u", t.record.Tip); err != nil {
-		return err
-	}
-	if err := t.fillSubmodules(ctx, func(string) bool { return true }); err != nil {
-		return err
-	}
-	t.record.Ready = true
-	return t.save()
-}
-
-func (t *Tree) attach(ctx context.Context) error {
-	r, err := verified(t.Top)
-	if err != nil {
-		return err
-	}
-	t.GitDir = r.GitDir
-	if t.root, err = os.OpenRoot(t.Top); err != nil {
-		return err
-	}
-	t.git, err = t.checkout.on(ctx, t.GitDir, t.Top)
-	return err
-}
-
 // describe fills in the rest of the exported fields.
 func (t *Tree) describe(ctx context.Context) error {
 	// An earlier attempt may have removed every file in the workspace.
@@ -318,27 +271,4 @@ func (t *Tree) describe(ctx context.Context) error {
 		"--untracked-files=normal", "--ignore-submodules=dirty", "--", ":(literal)"+t.prefix)
 	t.CheckoutDirty = status != ""
 	return err
-}
-
-// dispose undoes start.
-func (t *Tree) dispose(ctx context.Context) error {
-	t.record.Ready = false
-	_ = t.save() // A full disk must not stop the removal.
-	err := t.inTurn(ctx, func() error {
-		if err := t.unregister(); err != nil {
-			return err
-		}
-		tip, err := t.checkout.commitAt(ctx, t.ref())
-		switch {
-		case err != nil || tip != t.Base:
-			return err
-		case t.formerTip != "":
-			return t.checkout.run(ctx, "update-ref", t.ref(), t.formerTip, tip)
-		}
-		return t.checkout.run(ctx, "update-ref", "-d", t.ref(), tip)
-	})
-	if err := errors.Join(err, fsutil.RemoveAll(t.Top)); err != nil {
-		return err
-	}
-	return errors.Join(os.RemoveAll(t.beside(".new")), os.RemoveAll(t.beside(".json")))
 }

@@ -21,6 +21,10 @@ const recordVersion = 1
 type record struct {
 	Version int    `json:"version"`
 	Base    string `json:"base"`
+	// From is the unmerged branch that Base was the tip of, if any.
+	From string `json:"from,omitempty"`
+	// Retired says that Tip was merged, and the worktree and the branch removed.
+	Retired bool `json:"retired,omitempty"`
 	// Tip is the commit that the worktree's files were last brought up to.
 	Tip string `json:"tip"`
 	// Ready is false while the worktree is being made or removed.
@@ -48,7 +52,7 @@ func (q *quoted) UnmarshalText(text []byte) error {
 
 // beside names one of the task's own files. No task's folder starts with a dot.
 func (t *Tree) beside(suffix string) string {
-	return filepath.Join(filepath.Dir(t.Top), "."+filepath.Base(t.Top)+suffix)
+	return filepath.Join(t.project(), "."+t.task()+suffix)
 }
 
 // load leaves the record empty if there is none.

@@ -29,9 +29,13 @@ func (t *Tree) fillSubmodules(ctx context.Context, stale func(name string) bool)
 }
 
 func (t *Tree) fillAll(ctx context.Context, super superproject, stale func(string) bool) error {
+	return t.eachSubmodule(ctx, super, stale, func(dir, commit string, sources []string) error { return t.fill(ctx, dir, commit, sources) })
+}
+
+func (t *Tree) eachSubmodule(ctx context.Context, super superproject, chosen func(string) bool, do func(dir, commit string, sources []string) error) error {
 	var declared map[string]string
 	for _, name := range super.files.submodules() {
-		if !stale(name) {
+		if !chosen(name) {
 			continue
 		}
 		if modules := super.files[".gitmodules"]; declared == nil && modules.regular() {
@@ -41,7 +45,7 @@ func (t *Tree) fillAll(ctx context.Context, super superproject, stale func(strin
 			}
 		}
 		dir := path.Join(super.dir, name)
-		if err := t.fill(ctx, dir, super.files[name].id, t.sources(dir, name, declared, super.gitDirs)); err != nil {
+		if err := do(dir, super.files[name].id, t.sources(dir, name, declared, super.gitDirs)); err != nil {
 			return err
 		}
 	}

@@ -29,6 +29,8 @@ type Tree struct {
 	Branch string
 	// Base is the commit that the task's work started from.
 	Base string
+	// From is the branch of a dependency, if the task started from that and not from HEAD.
+	From string
 	// Submodules are those inside Dir. They hold files and no .git; one that
 	// the checkout never initialised is empty.
 	Submodules []string
@@ -47,6 +49,11 @@ type Tree struct {
 	root   *os.Root
 	record record
 
+	// head is the checkout's commit.
+	head         string
+	dependencies []work
+	// fork is the base without the work of unmerged dependencies.
+	fork        listing
 	base, tip   listing
 	baseFolders pathSet
 	// tipFolders is filled when it is first needed.
@@ -62,8 +69,8 @@ type Tree struct {
 
 // Open locks the task and returns its worktree under stateDir: the one from an
 // earlier attempt, with whatever that left uncommitted, or else a new one at
-// the checkout's HEAD.
-func (r *Repo) Open(ctx context.Context, stateDir, workspace, task string) (*Tree, error) {
+// the checkout's HEAD or at the unmerged work of the tasks in dependsOn.
+func (r *Repo) Open(ctx context.Context, stateDir, workspace, task string, dependsOn ...string) (*Tree, error) {
 	t, err := r.place(stateDir, workspace, task)
 	if err != nil {
 		return nil, err
@@ -71,7 +78,7 @@ func (r *Repo) Open(ctx context.Context, stateDir, workspace, task string) (*Tre
 	if err := t.lockTask(); err != nil {
 		return nil, err
 	}
-	if err := t.open(ctx); err != nil {
+	if err := t.open(ctx, dependsOn); err != nil {
 		if t.disposable {
 			err = errors.Join(err, t.dispose(context.WithoutCancel(ctx)))
 		}
@@ -93,26 +100,39 @@ func (r *Repo) place(stateDir, workspace, task string) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Branches belong to the repository, so all of its checkouts share a key.
-	key := sha256.Sum256([]byte(r.CommonDir))
-	project := filepath.Join(stateDir, "worktrees", fmt.Sprintf("%x", key[:8]))
-	if err := os.MkdirAll(project, 0o700); err != nil {
+	project, err := r.project(stateDir)
+	if err != nil {
 		return nil, err
 	}
-	if project, err = realPath(project); err != nil {
-		return nil, err
-	}
-	t := &Tree{Top: filepath.Join(project, task), Branch: "agentflow/" + task, repo: r, prefix: prefix, masked: pathSet{}, lentFiles: listing{}}
-	t.Dir = filepath.Join(t.Top, prefix)
+	t := r.tree(project, prefix, task)
 	if t.Top == r.Top {
 		return nil, finding.Finding{
 			Code:    "worktree-is-workspace",
 			Problem: fmt.Sprintf("this folder is the worktree that agentflow keeps for %s", task),
-			Next:    "launch from your own checkout",
+			Next:    "run this from your own checkout",
 		}
 	}
 	return t, nil
 }
+
+// project returns the folder of the repository's worktrees. Branches belong to
+// the repository, so all of its checkouts share it.
+func (r *Repo) project(stateDir string) (string, error) {
+	key := sha256.Sum256([]byte(r.CommonDir))
+	project := filepath.Join(stateDir, "worktrees", fmt.Sprintf("%x", key[:8]))
+	if err := os.MkdirAll(project, 0o700); err != nil {
+		return "", err
+	}
+	return realPath(project)
+}
+
+func (r *Repo) tree(project, prefix, task string) *Tree {
+	top := filepath.Join(project, task)
+	return &Tree{Top: top, Dir: filepath.Join(top, prefix), Branch: branchPrefix + task, repo: r, prefix: prefix, masked: pathSet{}, lentFiles: listing{}}
+}
+
+func (t *Tree) project() string { return filepath.Dir(t.Top) }
+func (t *Tree) task() string    { return filepath.Base(t.Top) }
 
 // prefix returns the workspace's path from the top of the checkout.
 func (r *Repo) prefix(workspace string) (string, error) {
@@ -180,11 +200,11 @@ func (t *Tree) Committed(rel string) bool {
 }
 
 // Changed reports whether the branch has added, changed or removed the file rel
-// since the base commit. Lend does not ask: a caller that wants an earlier
-// attempt's version to stay asks first.
+// since the base commit, or an unmerged dependency did before. Lend does not
+// ask: a caller that wants that version to stay asks first.
 func (t *Tree) Changed(rel string) bool {
 	name := t.fromTop(rel)
-	return t.base[name] != t.tip[name]
+	return t.base[name] != t.tip[name] || t.fork[name] != t.base[name]
 }
 
 // Mask makes git in the worktree assume, until Close, that the tracked files at

@@ -1,0 +1,56 @@
+package launcher
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentflow/internal/fsutil"
+	"agentflow/internal/job"
+	"agentflow/sandbox"
+)
+
+// showBeside makes what the worker may read in the repository, beyond the
+// workspace, appear at the same relative path in the worktree: the branch's
+// version if it has one, or else the checkout's.
+func (l *launch) showBeside(ctx context.Context) (rules []sandbox.Rule, err error) {
+	var lent []string
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(l.job.Beside))) {
+		source, seenAt := filepath.Join(l.job.Repo.Top, name), filepath.Join(l.tree.Top, name)
+		isInput := slices.ContainsFunc(l.job.Inputs, func(in job.File) bool { return in.Path == source })
+		if fsutil.WithinAny(lent, name) {
+			continue
+		}
+		rules = append(rules, sandbox.Rule{Path: seenAt, Access: sandbox.Read})
+		if l.tree.Holds(name) && !isInput {
+			continue
+		}
+		info, err := os.Lstat(source)
+		if err != nil {
+			return nil, err
+		}
+		place := func(dst *os.Root, name string) error { return dst.Symlink(source, name) }
+		if info.Mode().Type() != fs.ModeSymlink && l.job.Backend.Mounts() {
+			rules[len(rules)-1].Source, place = source, mountPointFor(source)
+			rules = append(rules, hiddenBeneath(l.job.Outside, source, seenAt)...)
+		}
+		if err := l.tree.LendBeside(ctx, name, place); err != nil {
+			return nil, err
+		}
+		lent = append(lent, name)
+	}
+	return rules, nil
+}
+
+// hiddenBeneath carries what the rules hide in source along with it.
+func hiddenBeneath(rules []sandbox.Rule, source, seenAt string) (moved []sandbox.Rule) {
+	for _, rule := range rules {
+		if rule.Access == sandbox.Hidden && fsutil.Within(source, rule.Path) {
+			moved = append(moved, sandbox.Rule{Path: seenAt + strings.TrimPrefix(rule.Path, source), Access: sandbox.Hidden})
+		}
+	}
+	return moved
+}

@@ -147,7 +147,7 @@ func (l *launch) recordWait(ctx context.Context, command []string, c contract.Co
 		Silence: c.Silence.String(), Deadline: c.Deadline.String(), Cleanup: c.Cleanup,
 		Progress: contract.Spell(c.Progress), Success: contract.Spell(c.Success), Failure: contract.Spell(c.Failure),
 	})
-	l.handOver(c.Cleanup)
+	l.leaveTo(c.Cleanup)
 	l.log = l.record.Log(policy.Limits.LogBytes)
 	return ctx, func() {
 		l.warn("record-failed", l.log.Close())

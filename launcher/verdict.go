@@ -90,8 +90,11 @@ func (e evidence) beforeChecks() (v verdict, decided bool) {
 		// It is one that success lists, or comes of being stopped.
 		status = 0
 	}
+	blocked := e.report != nil && e.report.Kind == report.Blocked
+	failure, failed := errors.AsType[wait.Failure](e.worker.cause)
 	switch {
-	case e.worker.cause != nil:
+	// A worker that says why it could not succeed is heard.
+	case e.worker.cause != nil && (!failed || failure.Held || !blocked || e.plain):
 		return stopped(e.worker.cause, "the worker"), true
 	case e.broken != nil:
 		return verdict{Failed, exitFailed, "the run could not be completed: " + firstLine(e.broken.Error()), "remove that cause and launch again"}, true
@@ -101,7 +104,7 @@ func (e evidence) beforeChecks() (v verdict, decided bool) {
 		return verdict{Failed, exitFailed, "the output was cut short: " + e.worker.lost.Error(), "its end is in output.log in the run's record"}, true
 	case e.plain && status != 0:
 		return verdict{Failed, status, fmt.Sprintf("the command exited with status %d", status), ""}, true
-	case e.report != nil && e.report.Kind == report.Blocked:
+	case blocked:
 		return verdict{Blocked, exitBlocked, "the worker reports: " + e.report.Summary, cmp.Or(e.report.Next, "give the worker what it lacks")}, true
 	case e.agent != nil && e.agent.Ending != provider.Completed && !e.worker.early:
 		return verdict{Failed, exitFailed, "the agent did not finish its turn: " + cmp.Or(firstLine(e.agent.Detail), e.agent.Ending), seeLog}, true

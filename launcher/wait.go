@@ -62,7 +62,7 @@ func endingOf(end wait.Ending) ending {
 
 // workerWait is the worker's contract. Its predicates get no credentials.
 func (l *launch) workerWait(w *worker) wait.Job {
-	l.handOver(l.job.Cleanup)
+	l.leaveTo(l.job.Cleanup)
 	return wait.Job{
 		Contract: l.job.Contract, Site: wait.Confined{Box: w.box, Root: l.place.Root}, LookEnv: w.bareEnv,
 		Reports: w.heard.progress.Load, Note: l.noteWait,
@@ -71,8 +71,8 @@ func (l *launch) workerWait(w *worker) wait.Job {
 	}
 }
 
-// handOver comes before the command starts, so that it holds if the launcher is killed.
-func (l *launch) handOver(owner string) {
+// leaveTo comes before the command starts, so that it holds if the launcher is killed.
+func (l *launch) leaveTo(owner string) {
 	if owner != contract.Launcher {
 		l.warn("record-failed", status.HandOver(l.record.Dir))
 	}

@@ -83,6 +83,8 @@ func openStandIn(t *testing.T) func(Spec) *Box {
 
 func TestSupervisorOwnership(t *testing.T) { testOwnership(t, openStandIn(t)) }
 
+func TestSupervisorLooks(t *testing.T) { testLooks(t, openStandIn(t)) }
+
 func TestThrowawayClone(t *testing.T) { testThrowawayView(t, openStandIn(t)) }
 
 func TestSupervisorLeavesOtherSandboxesAlone(t *testing.T) {

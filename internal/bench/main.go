@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"syscall"
+	"time"
 
 	"agentflow/internal/fsutil"
 )
@@ -66,5 +67,10 @@ func run(agentflow string, rounds int) (err error) {
 		return err
 	}
 	fmt.Printf("\nVerify approved skills\n\n%s", verified)
+	waiting, err := r.waitingTables(ctx, agentflow, time.Duration(rounds)*idlePerRound, floodBytes)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nWait for a quiet worker, and for one that prints 1 GiB\n\n%s", waiting)
 	return nil
 }

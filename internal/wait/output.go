@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+	"unicode/utf8"
 )
 
 const (
@@ -153,6 +154,11 @@ func (s *scanner) Write(p []byte) (int, error) {
 // scan matches whole lines or, if open is 1, one that goes on.
 func (s *scanner) scan(text []byte, open int, withProgress bool) {
 	s.lowered = s.lowered[:0]
+	for i := len(text) - 1; open == 1 && i >= 0 && i > len(text)-utf8.UTFMax; i-- {
+		if !utf8.FullRune(text[i:]) {
+			text = text[:i] // The rest of this character is yet to come.
+		}
+	}
 	for _, p := range s.probes {
 		if p.held.Load() || p.isProgress() && !withProgress {
 			continue

@@ -98,9 +98,6 @@ func (w *watch) doubt(chosen func(*probe) bool) string {
 
 // conclude judges the predicates, once all looks have ended.
 func (w *watch) conclude(end Ending) Ending {
-	if w.anyOutput != nil && w.record().Last == nil && w.writes.Load() > 0 {
-		w.saw(w.anyOutput)
-	}
 	if limit, reached := errors.AsType[Limit](end.Cause); reached {
 		limit.Doubt = w.doubt(func(*probe) bool { return true })
 		end.Cause = limit
@@ -115,7 +112,7 @@ func (w *watch) conclude(end Ending) Ending {
 
 func (w *watch) judge(end Ending) (met bool, cause error) {
 	if p := w.failure(); p != nil {
-		return false, Failure{fmt.Sprintf("the failure predicate `%s` held", p)}
+		return false, Failure{fmt.Sprintf("the failure predicate `%s` held", p), true}
 	}
 	if end.Err != nil || end.OverLimit {
 		return false, nil
@@ -123,9 +120,9 @@ func (w *watch) judge(end Ending) (met bool, cause error) {
 	if p, failed := w.FailsOn(end.Status); failed && end.Exited {
 		switch w.observe(contract.Failure, p); {
 		case slices.Contains(w.Failure, p):
-			return false, Failure{fmt.Sprintf("the failure predicate `%s` held, with status %d", p, end.Status)}
+			return false, Failure{fmt.Sprintf("the failure predicate `%s` held, with status %d", p, end.Status), true}
 		case end.Status == 0:
-			return false, Failure{"the command exited with status 0, which the success predicate does not list"}
+			return false, Failure{Reason: "the command exited with status 0, which the success predicate does not list"}
 		}
 		return false, nil
 	}
@@ -134,10 +131,10 @@ func (w *watch) judge(end Ending) (met bool, cause error) {
 		if doubt := w.doubt(inRole(contract.Success)); doubt != "" {
 			reason += "; " + doubt
 		}
-		return false, Failure{reason}
+		return false, Failure{Reason: reason}
 	}
 	if doubt := w.doubt(inRole(contract.Failure)); doubt != "" && end.Exited {
-		return false, Failure{doubt}
+		return false, Failure{Reason: doubt}
 	}
 	if w.NeedsExit() {
 		w.observe(contract.Success, contract.Predicate{Kind: contract.Exit, Value: strconv.Itoa(end.Status)})

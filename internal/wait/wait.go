@@ -99,7 +99,11 @@ func (l Limit) Error() string {
 }
 
 // A Failure is a wait that its predicates failed.
-type Failure struct{ Reason string }
+type Failure struct {
+	Reason string
+	// Held is set if a failure predicate did, and not if success only stayed away.
+	Held bool
+}
 
 func (f Failure) Error() string { return f.Reason }
 

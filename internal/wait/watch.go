@@ -31,6 +31,7 @@ type watch struct {
 	anyOutput, report *probe
 	// writes counts the pieces of output.
 	writes atomic.Int64
+	over   atomic.Bool
 
 	exited bool
 	// quiet is the silence so far. It was counted when the rest was as noted.
@@ -70,16 +71,18 @@ func newWatch(job Job) (*watch, error) {
 func (w *watch) tap() io.Writer {
 	s := &scanner{saw: w.saw, probes: slices.DeleteFunc(slices.Clone(w.probes), func(p *probe) bool { return p.pattern == nil })}
 	if len(s.probes) == 0 {
-		return counter{&w.writes}
+		return counter{w}
 	}
 	w.scanners = append(w.scanners, s)
-	return io.MultiWriter(counter{&w.writes}, s)
+	return io.MultiWriter(counter{w}, s)
 }
 
-type counter struct{ writes *atomic.Int64 }
+type counter struct{ *watch }
 
 func (c counter) Write(p []byte) (int, error) {
-	c.writes.Add(1)
+	if c.writes.Add(1); c.anyOutput != nil && !c.over.Load() {
+		c.saw(c.anyOutput)
+	}
 	return len(p), nil
 }
 
@@ -189,9 +192,6 @@ func (w *watch) count() {
 	if w.Reports != nil {
 		w.counted.reports = w.Reports()
 	}
-	if w.anyOutput != nil && w.counted.writes != was.writes {
-		w.saw(w.anyOutput)
-	}
 	if w.report != nil && w.counted.reports != was.reports {
 		w.saw(w.report)
 	}
@@ -215,6 +215,7 @@ func (w *watch) flush(ctx context.Context) {
 
 // closeOutput keeps what a command says on being stopped out of the verdict.
 func (w *watch) closeOutput() {
+	w.over.Store(true)
 	for _, s := range w.scanners {
 		s.close()
 	}
@@ -252,6 +253,8 @@ func (w *watch) afterExit(ctx context.Context) error {
 	w.lookAt(ctx, inRole(contract.Failure))
 	if len(w.scanners) > 0 {
 		pause(ctx, w.Streams.Drained())
+	}
+	if len(w.scanners)+len(w.Success)+len(w.Failure) > 0 {
 		w.flush(ctx)
 	}
 	return ended(ctx)

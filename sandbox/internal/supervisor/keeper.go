@@ -47,6 +47,9 @@ func (d *descendants) Signal(sig syscall.Signal) (found int, err error) {
 	group := int(d.group.Load())
 	if group > 0 && unix.Kill(-group, sig) == nil {
 		found++
+	} else {
+		d.group.CompareAndSwap(int64(group), 0) // Its id may be given to a stranger.
+		group = 0
 	}
 	children := map[int][]process{}
 	for _, p := range running {

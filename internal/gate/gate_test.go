@@ -239,7 +239,9 @@ func TestWhatCannotBeApprovedIsRejectedEvenIfSigned(t *testing.T) {
 		m.write(c.bad)
 		treetest.WantFinding(t, m.tryApprove("s"), c.code, "")
 		s := m.subject("s")
-		m.forge(func(a *lockfile.Approval) { a.Digest, a.Capabilities = s.Digest, (&inspection{report: s.Report}).granted() })
+		m.forge(func(a *lockfile.Approval) {
+			a.Digest, a.Capabilities = s.Digest, (&inspection{report: s.Report}).granted()
+		})
 		m.want(Unreviewed, c.code)
 	}
 }
@@ -359,12 +361,7 @@ func TestADamagedOperatorRecordAdmitsNothing(t *testing.T) {
 
 func TestABranchIsJudgedByItsBase(t *testing.T) {
 	m := approved(t)
-	base := func() machine {
-		lock, err := lockfile.Parse(lockfile.Name, []byte(m.lock()))
-		treetest.Must(t, err)
-		return machine{t, Options{Workspace: m.Workspace, CI: true, Base: lock}}
-	}
-	ci, lock := base(), m.lock()
+	ci, lock := m.asBase(), m.lock()
 	ci.want(Approved, "")
 	m.write(files{at + "/data": "2"})
 	m.teammate().approve("s")
@@ -376,13 +373,13 @@ func TestABranchIsJudgedByItsBase(t *testing.T) {
 	lock = m.lock()
 	_, err := m.gate().Revoke(m.target("s"), "")
 	treetest.Must(t, err)
-	ci = base()
+	ci = m.asBase()
 	m.write(files{lockfile.Name: lock})
 	ci.want(Revoked, "revocation-dropped asset-revoked")
 
 	m = newMachine(t, files{at + "/SKILL.md": plain})
 	treetest.Must(t, m.pin("s"))
-	ci = base()
+	ci = m.asBase()
 	ci.want(Pinned, "")
 	m.write(files{at + "/SKILL.md": plain + "More."})
 	treetest.Must(t, m.pin("s"))

@@ -124,12 +124,14 @@ func (t *trust) believeOperator(g *Gate) error {
 	return err
 }
 
+const byHand = "a maintainer must decide on this, and merge it despite this check"
+
 // widened lists how the lock file asks for more trust than the base's gives.
-func (g *Gate) widened() (out finding.List) {
+// judged are the sorted paths of the assets that have findings of their own.
+func (g *Gate) widened(judged []string) (out finding.List) {
 	if g.Base == nil {
 		return nil
 	}
-	const byHand = "a maintainer must decide on this, and merge it despite this check"
 	for who, key := range g.trust.keys {
 		if !key.trusted {
 			out = append(out, finding.Finding{
@@ -139,6 +141,7 @@ func (g *Gate) widened() (out finding.List) {
 		}
 	}
 	slices.SortFunc(out, func(a, b finding.Finding) int { return a.Line - b.Line })
+	out = append(out, g.idlePins(judged)...)
 	kept := make(map[content.Digest]bool, len(g.lock.Revoked))
 	for _, r := range g.lock.Revoked {
 		kept[r.Digest] = true
@@ -148,6 +151,20 @@ func (g *Gate) widened() (out finding.List) {
 			out = append(out, finding.Finding{
 				Code: "revocation-dropped", Path: lockfile.Name, Problem: fmt.Sprintf("lacks the base's revocation of %s %s", r.Digest, r.Name),
 				Next: "merge the base into this branch; to lift the revocation, " + byHand,
+			})
+		}
+	}
+	return out
+}
+
+// idlePins finds new pins whose content is absent or hidden. Once merged, such
+// a pin would admit what a second branch brings.
+func (g *Gate) idlePins(judged []string) (out finding.List) {
+	for _, pin := range g.lock.Skills {
+		if _, seen := slices.BinarySearch(judged, pin.Path); !seen && !g.trust.basePins[pinOf(pin)] {
+			out = append(out, finding.Finding{
+				Code: "pin-new", Path: lockfile.Name, Line: pin.Line, Next: "remove the entry; or " + byHand,
+				Problem: fmt.Sprintf("has a pin for %q, which is absent or hidden, and the base does not have that pin", pin.Path),
 			})
 		}
 	}

@@ -26,7 +26,7 @@ type Verdict struct {
 
 // Findings returns all that stops the launch.
 func (v *Verdict) Findings() finding.List {
-	findings := v.gate.widened()
+	findings := v.gate.widened(v.Paths())
 	for _, a := range v.Assets {
 		findings = append(findings, a.Findings...)
 	}

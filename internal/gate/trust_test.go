@@ -1,0 +1,29 @@
+package gate
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"agentflow/internal/fsutil/treetest"
+	"agentflow/internal/lockfile"
+)
+
+// asBase returns CI for the same workspace, with the present lock file as its base.
+func (m machine) asBase() machine {
+	m.Helper()
+	lock, err := lockfile.Parse(lockfile.Name, []byte(m.lock()))
+	treetest.Must(m, err)
+	return machine{m.T, Options{Workspace: m.Workspace, CI: true, Base: lock}}
+}
+
+func TestABranchCannotPinAheadOfTheContent(t *testing.T) {
+	m := approved(t)
+	ci := m.asBase()
+	ci.want(Approved, "")
+	m.write(files{at + "2/SKILL.md": plain})
+	treetest.Must(t, m.pin("s2"))
+	treetest.Must(t, os.RemoveAll(filepath.Join(m.Workspace, at+"2")))
+	ci.want(Approved, "pin-new")
+	m.asBase().want(Approved, "")
+}

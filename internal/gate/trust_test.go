@@ -27,3 +27,13 @@ func TestABranchCannotPinAheadOfTheContent(t *testing.T) {
 	ci.want(Approved, "pin-new")
 	m.asBase().want(Approved, "")
 }
+
+func TestAnApprovalIsForOneKindOfAsset(t *testing.T) {
+	m := approved(t)
+	m.write(files{".claude/skills/s": "-> ../../" + at})
+	m.want(Approved, "")
+	m.write(files{".agents/plugins/s": "-> ../skills/s"})
+	m.want(Unreviewed, "capability-undeclared")
+	m.approve("s")
+	m.want(Approved, "")
+}

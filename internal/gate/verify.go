@@ -266,6 +266,11 @@ func (g *Gate) checkApproval(in *inspection, a *lockfile.Approval) bool {
 		in.refuse("key-untrusted", fmt.Sprintf("was approved by %q with a key that you have not accepted", a.Reviewer),
 			"if that person confirms "+a.Key+", run: agentflow trust")
 	}
+	// A link can make a plugin of a skill, and so wake the hooks that it holds.
+	if a.Kind != in.Kind {
+		in.failed = true
+		in.refuse("capability-undeclared", fmt.Sprintf("was approved as another kind of asset, %q", a.Kind), "remove the link that changed its kind, or run: "+in.review())
+	}
 	declared := slices.Sorted(slices.Values(a.Capabilities))
 	if beyond := slices.DeleteFunc(in.granted(), func(c string) bool { _, ok := slices.BinarySearch(declared, c); return ok }); len(beyond) > 0 {
 		in.failed = true

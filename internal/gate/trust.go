@@ -141,7 +141,7 @@ func (g *Gate) widened(judged []string) (out finding.List) {
 		}
 	}
 	slices.SortFunc(out, func(a, b finding.Finding) int { return a.Line - b.Line })
-	out = append(out, g.idlePins(judged)...)
+	out = slices.Concat(out, g.idlePins(judged), g.olderApprovals())
 	kept := make(map[content.Digest]bool, len(g.lock.Revoked))
 	for _, r := range g.lock.Revoked {
 		kept[r.Digest] = true
@@ -165,6 +165,21 @@ func (g *Gate) idlePins(judged []string) (out finding.List) {
 			out = append(out, finding.Finding{
 				Code: "pin-new", Path: lockfile.Name, Line: pin.Line, Next: "remove the entry; or " + byHand,
 				Problem: fmt.Sprintf("has a pin for %q, which is absent or hidden, and the base does not have that pin", pin.Path),
+			})
+		}
+	}
+	return out
+}
+
+// olderApprovals finds what a branch takes back to an earlier version, whose
+// signature is in the history for anyone to copy.
+func (g *Gate) olderApprovals() (out finding.List) {
+	for _, newest := range g.Base.Approvals {
+		if a := g.approvals[newest.Path]; a != nil && a.Digest != newest.Digest && a.Time.Before(newest.Time) {
+			out = append(out, finding.Finding{
+				Code: "approval-older", Path: lockfile.Name, Line: a.Line,
+				Problem: fmt.Sprintf("has an approval of %q that the base has replaced with a later one", a.Path),
+				Next:    "merge the base into this branch; to go back, have a reviewer whose key the base lists approve that content again",
 			})
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"agentflow/internal/fsutil/treetest"
 	"agentflow/internal/lockfile"
@@ -36,4 +37,18 @@ func TestAnApprovalIsForOneKindOfAsset(t *testing.T) {
 	m.want(Unreviewed, "capability-undeclared")
 	m.approve("s")
 	m.want(Approved, "")
+}
+
+func TestABranchCannotBringBackAReplacedApproval(t *testing.T) {
+	m := approved(t)
+	m.forge(func(a *lockfile.Approval) { a.Time = a.Time.Add(-time.Hour) })
+	earlier := files{lockfile.Name: m.lock(), at + "/data": "1"}
+	m.write(files{at + "/data": "2"})
+	m.approve("s")
+	ci := m.asBase()
+	ci.want(Approved, "")
+	m.write(earlier)
+	ci.want(Approved, "approval-older")
+	m.approve("s")
+	ci.want(Approved, "")
 }

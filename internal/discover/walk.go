@@ -103,7 +103,7 @@ func (f *finder) list(e entry, kind string) (children []entry) {
 	slices.SortFunc(listing, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
 	above := append(slices.Clip(e.above), e.real)
 	for _, d := range listing {
-		if name := d.Name(); name != ".DS_Store" && name != ".git" {
+		if name := d.Name(); name != ".git" && (name != ".DS_Store" || !d.Type().IsRegular()) {
 			children = append(children, entry{e.seen + "/" + name, e.real + "/" + name, d.IsDir(), d.Type() == fs.ModeSymlink, e.via, above})
 		}
 	}

@@ -446,3 +446,11 @@ func TestAddReplacesOnlyWhatItFetched(t *testing.T) {
 	treetest.WantNames(t, m.Workspace, ".agents", lockfile.Name)
 	treetest.WantNames(t, filepath.Join(m.Workspace, at), "SKILL.md", "notes")
 }
+
+func TestAFolderNamedLikeFindersFileIsSearched(t *testing.T) {
+	m := approved(t)
+	m.write(files{".agents/skills/.DS_Store": "x", ".github/extensions/.DS_Store": "x"})
+	m.want(Approved, "")
+	m.write(files{".claude/skills/.DS_Store/SKILL.md": granted})
+	m.want(Unreviewed, "asset-unreviewed")
+}

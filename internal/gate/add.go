@@ -19,8 +19,8 @@ import (
 )
 
 // Add puts fetched content in the workspace and records where it came from. It
-// approves nothing. It replaces an earlier version only if the lock file knows
-// that very content, of which it keeps a copy.
+// approves nothing. It replaces an earlier version only if that very content was
+// fetched, and keeps a copy of it.
 func (g *Gate) Add(name string, origin lockfile.Origin, tree *content.Tree) (lockfile.Source, error) {
 	s := lockfile.Source{Entry: lockfile.Entry{Name: name, Digest: tree.Digest()}, Origin: origin}
 	var err error
@@ -91,9 +91,7 @@ func (g *Gate) replaceable(s lockfile.Source) (*content.Tree, error) {
 		return nil, nil
 	}
 	if old, readErr := content.Read(g.abs(s.Path)); err == nil && readErr == nil && info.IsDir() {
-		fetched, vouched, digest := g.sources[s.Path], g.recorded(s.Path), old.Digest()
-		// A project's own skill is never replaced by a stranger's of the same name.
-		if digest == s.Digest || fetched != nil && (digest == fetched.Digest || vouched != nil && digest == vouched.Digest) {
+		if digest := old.Digest(); digest == s.Digest || g.wasFetched(s.Path, digest) {
 			return old, nil
 		}
 	}
@@ -101,6 +99,14 @@ func (g *Gate) replaceable(s lockfile.Source) (*content.Tree, error) {
 		Code: "asset-exists", Path: s.Path, Problem: "is there already, and holds files that were not fetched",
 		Next: "move it away, or choose another name with --name",
 	}
+}
+
+// wasFetched reports whether content is the last that was fetched to a path, or
+// an approved earlier version. An approval of the last, with another digest,
+// covers the user's own edits.
+func (g *Gate) wasFetched(rel string, digest content.Digest) bool {
+	last, a := g.sources[rel], g.approvals[rel]
+	return last != nil && (digest == last.Digest || a != nil && digest == a.Digest && a.Source != "" && a.Origin != last.Origin)
 }
 
 // install writes the tree beside the folders that agents read, and moves it in whole.

@@ -454,3 +454,22 @@ func TestAFolderNamedLikeFindersFileIsSearched(t *testing.T) {
 	m.write(files{".claude/skills/.DS_Store/SKILL.md": granted})
 	m.want(Unreviewed, "asset-unreviewed")
 }
+
+func (m machine) fetch(revision string) error {
+	tree := &content.Tree{Files: []content.File{{Path: "SKILL.md", Kind: content.Plain, Data: []byte(plain + revision)}}}
+	_, err := m.gate().Add("s", lockfile.Origin{Source: "elsewhere", Revision: revision}, tree)
+	return err
+}
+
+func TestAnUpdateSparesEditsThatWereApproved(t *testing.T) {
+	m := newMachine(t, nil)
+	treetest.Must(t, m.fetch("1"))
+	m.approve("s")
+	treetest.Must(t, m.fetch("2"))
+	m.write(files{at + "/SKILL.md": plain + "1"})
+	treetest.Must(t, m.fetch("2"))
+	m.write(files{at + "/notes": "mine"})
+	m.approve("s")
+	treetest.WantFinding(t, m.fetch("3"), "asset-exists", "not fetched")
+	m.want(Approved, "")
+}

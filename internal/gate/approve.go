@@ -77,7 +77,7 @@ func (g *Gate) Approve(t Target, shown content.Digest, by Reviewer) (lockfile.Ap
 		return lockfile.Approval{}, err
 	}
 	a := lockfile.Approval{
-		Entry: in.entry(), Kind: in.Kind, Origin: g.origin(in.Path, in.Name), EntryPoint: in.report.Entry,
+		Entry: in.entry(), Kind: in.Kind, Origin: g.origin(in.Asset), EntryPoint: in.report.Entry,
 		Reviewer: by.Name, Time: time.Now().UTC().Truncate(time.Second), Capabilities: in.granted(), Key: signer.Public().ID(),
 	}
 	if a.Signature, err = signer.Sign(lockfile.PayloadType, a.Payload()); err != nil {

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sync"
 
+	"agentflow/internal/content"
 	"agentflow/internal/discover"
 	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
@@ -43,6 +44,7 @@ type Gate struct {
 	pins      map[string]*lockfile.Entry
 	sources   map[string]*lockfile.Source
 	approvals map[string]*lockfile.Approval
+	fetched   map[content.Digest]lockfile.Origin
 	found     []discover.Found
 	trust     *trust
 	// installed gives the origin of a skill that another installer fetched.
@@ -77,6 +79,7 @@ func (o *Opening) Open(options Options) (g *Gate, err error) {
 	}
 	g.lock, g.LockData = o.lock, o.data
 	g.pins, g.sources, g.approvals = lockfile.ByPath(g.lock.Skills), lockfile.ByPath(g.lock.Sources), lockfile.ByPath(g.lock.Approvals)
+	g.fetched = originsByDigest(g.lock)
 	g.installed = sync.OnceValue(func() func(string) lockfile.Origin { return readInstalled(g.abs(installerLock)) })
 	g.addRecorded()
 	g.trust, err = g.loadTrust()

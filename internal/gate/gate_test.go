@@ -473,3 +473,11 @@ func TestAnUpdateSparesEditsThatWereApproved(t *testing.T) {
 	treetest.WantFinding(t, m.fetch("3"), "asset-exists", "not fetched")
 	m.want(Approved, "")
 }
+
+func TestARenamedAssetKeepsItsOrigin(t *testing.T) {
+	m := newMachine(t, files{at + "-own/SKILL.md": plain})
+	treetest.Must(t, m.fetch("1"))
+	treetest.Must(t, os.Rename(filepath.Join(m.Workspace, at), filepath.Join(m.Workspace, at+"2")))
+	treetest.Must(t, m.pin("s-own"))
+	treetest.WantFinding(t, m.pin("s2"), "approval-needed", "elsewhere")
+}

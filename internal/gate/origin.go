@@ -8,6 +8,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"agentflow/internal/content"
 	"agentflow/internal/fsutil"
 	"agentflow/internal/lockfile"
 )
@@ -17,14 +18,31 @@ import (
 const installerLock = "skills-lock.json"
 
 // origin returns where an asset came from, as far as anything says.
-func (g *Gate) origin(rel, name string) lockfile.Origin {
-	if s := g.sources[rel]; s != nil {
+func (g *Gate) origin(asset Asset) lockfile.Origin {
+	if s := g.sources[asset.Path]; s != nil {
 		return s.Origin
 	}
-	if a := g.approvals[rel]; a != nil && a.Source != "" {
+	if a := g.approvals[asset.Path]; a != nil && a.Source != "" {
 		return a.Origin
 	}
-	return g.installed()(name)
+	// A new name does not make a stranger's skill the project's own.
+	if origin, known := g.fetched[asset.Digest]; known {
+		return origin
+	}
+	return g.installed()(asset.Name)
+}
+
+func originsByDigest(lock *lockfile.Lock) map[content.Digest]lockfile.Origin {
+	origins := make(map[content.Digest]lockfile.Origin, len(lock.Sources))
+	for _, a := range lock.Approvals {
+		if a.Source != "" {
+			origins[a.Digest] = a.Origin
+		}
+	}
+	for _, s := range lock.Sources {
+		origins[s.Digest] = s.Origin
+	}
+	return origins
 }
 
 func readInstalled(file string) func(name string) lockfile.Origin {

@@ -40,7 +40,7 @@ func (g *Gate) Subject(t Target, history History) (*Subject, error) {
 	if s.Outside {
 		return s, nil
 	}
-	s.Origin, s.Pinnable, s.Last = g.origin(in.Path, in.Name), g.unpinnable(in) == "", g.believed(in.Path)
+	s.Origin, s.Pinnable, s.Last = g.origin(in.Asset), g.unpinnable(in) == "", g.believed(in.Path)
 	if fetched := g.sources[in.Path]; fetched != nil {
 		s.Edited = fetched.Digest != in.Digest
 	}

@@ -231,7 +231,7 @@ func (g *Gate) checkPin(in *inspection) bool {
 // unpinnable says why a pin is not enough for an asset, or returns "".
 func (g *Gate) unpinnable(in *inspection) string {
 	granted := in.granted()
-	switch source := g.origin(in.Path, in.Name).Source; {
+	switch source := g.origin(in.Asset).Source; {
 	case in.Kind != kindSkill:
 		return "it is not a skill"
 	case source != "":

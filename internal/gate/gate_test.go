@@ -481,3 +481,10 @@ func TestARenamedAssetKeepsItsOrigin(t *testing.T) {
 	treetest.Must(t, m.pin("s-own"))
 	treetest.WantFinding(t, m.pin("s2"), "approval-needed", "elsewhere")
 }
+
+func TestAPathInAFindingWorksFromAnyFolder(t *testing.T) {
+	m := newMachine(t, files{at + "/SKILL.md": plain, "src/a": ""})
+	_, err := m.gate().Pin(Target{filepath.Join(m.Workspace, "src"), at})
+	treetest.Must(t, err)
+	m.want(Pinned, "")
+}

@@ -55,6 +55,10 @@ func (g *Gate) locatePath(t Target) (discover.Found, error) {
 	if i := slices.IndexFunc(g.found, func(f discover.Found) bool { return f.Path == rel || f.Path == link }); i >= 0 {
 		return g.found[i], nil
 	}
+	// Findings give paths from the workspace, wherever the operator stands.
+	if i := slices.IndexFunc(g.found, func(f discover.Found) bool { return f.Path == t.Text }); err != nil && i >= 0 {
+		return g.found[i], nil
+	}
 	if err != nil || t.Text == "" {
 		return discover.Found{}, finding.Finding{
 			Code: "asset-missing", Problem: fmt.Sprintf("%q is neither an asset's name nor a path", t.Text),

@@ -488,3 +488,12 @@ func TestAPathInAFindingWorksFromAnyFolder(t *testing.T) {
 	treetest.Must(t, err)
 	m.want(Pinned, "")
 }
+
+func TestOnlyAnAssetCanBeApproved(t *testing.T) {
+	m := newMachine(t, files{at + "/SKILL.md": plain, "src/a": ""})
+	for given, code := range map[string]string{".agents": "ambiguous", ".agents/skills": "ambiguous", "src": "entry-missing"} {
+		treetest.WantFinding(t, m.tryApprove(given), "asset-"+code, "")
+	}
+	treetest.WantNames(t, m.Config)
+	m.approve(at)
+}

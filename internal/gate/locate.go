@@ -13,6 +13,7 @@ import (
 	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
 	"agentflow/internal/lockfile"
+	"agentflow/internal/ui"
 )
 
 // A Target is an asset as the operator named it: by name, or by a path that
@@ -89,7 +90,27 @@ func (g *Gate) examine(t Target) (*inspection, error) {
 	if in.tree == nil {
 		return nil, in.Findings
 	}
+	in.report.Problems = append(in.report.Problems, g.checkIsAsset(in)...)
 	return in, nil
+}
+
+// checkIsAsset refuses a folder of assets, and one that is nothing an agent loads.
+func (g *Gate) checkIsAsset(in *inspection) finding.List {
+	var inside []string
+	for _, f := range g.found {
+		if f.Path == in.Path {
+			return nil
+		} else if strings.HasPrefix(f.Path, in.Path+"/") {
+			inside = append(inside, f.Path)
+		}
+	}
+	switch {
+	case inside != nil:
+		return finding.List{{Code: "asset-ambiguous", Path: in.Path, Problem: "is a folder of assets: " + ui.Some(inside, 3), Next: "name one, or go through them with: agentflow assets review"}}
+	case in.Kind == "":
+		return finding.List{{Code: "asset-entry-missing", Path: in.Path, Problem: "is nothing that an agent loads", Next: "see the assets with: agentflow assets list"}}
+	}
+	return nil
 }
 
 // examineOwn is examine for an asset that is to be recorded in the lock file.

@@ -58,18 +58,27 @@ func (r *Review) Print(w io.Writer, full bool) {
 		p.row("last approved by %s on %s, from %s", last.Reviewer, last.Time.Format(time.DateOnly), cmp.Or(strings.TrimSpace(last.Source+" "+last.Revision), "this project"))
 	}
 	r.printCapabilities(p)
-	if r.Since != nil && r.Since.Available {
+	switch {
+	case r.Since == nil:
+		r.printWhole(p)
+	case !r.Since.Available:
+		p.heading("The earlier content is in neither the store nor Git, so all of it is shown.")
+		r.printWhole(p)
+	case r.subject.Last.Signature == "":
 		r.printChanges(p)
-	} else {
-		if r.Since != nil {
-			p.heading("The earlier content is in neither the store nor Git, so all of it is shown.")
-		}
-		r.printFiles(p)
-		r.printText(p)
-		r.printHidden(p)
+		p.heading("The earlier content was only pinned, which anyone can do, so all of it is shown.")
+		r.printWhole(p)
+	default:
+		r.printChanges(p)
 	}
 	printFindings(p, "Warnings", r.Warnings)
 	printFindings(p, "This cannot be approved", r.Findings)
+}
+
+func (r *Review) printWhole(p page) {
+	r.printFiles(p)
+	r.printText(p)
+	r.printHidden(p)
 }
 
 func (r *Review) origin() string {

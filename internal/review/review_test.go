@@ -61,7 +61,7 @@ func TestAnUpdateShowsNewCapabilitiesAndThenOnlyTheDiff(t *testing.T) {
 	const long = "UNCHANGED\n1\n2\n3\n4\n"
 	dir := treetest.New(t, files{"SKILL.md": "---\nallowed-tools: Read Write\n---\n1\n2\n3\n4\n" + long, "gone": "", "mode": "", "ends": "a\n", "image": "\x00\x00\x00\x00"})
 	before := subject(t, dir)
-	last := &lockfile.Approval{Entry: lockfile.Entry{Digest: before.Digest}}
+	last := &lockfile.Approval{Entry: lockfile.Entry{Digest: before.Digest}, Signature: "signed"}
 	for _, c := range before.Report.Capabilities {
 		last.Capabilities = append(last.Capabilities, gate.Declaration(c))
 	}
@@ -75,6 +75,8 @@ func TestAnUpdateShowsNewCapabilitiesAndThenOnlyTheDiff(t *testing.T) {
 	if strings.Contains(out, "UNCHANGED") {
 		t.Errorf("got\n%s", out)
 	}
+	last.Signature = ""
+	shown(t, s, false, "Changes since", "only pinned", "UNCHANGED")
 	s.Earlier = nil
 	shown(t, s, false, "neither the store nor Git", "UNCHANGED")
 }

@@ -234,6 +234,14 @@ const (
 	scriptNames        = "makefile gnumakefile justfile rakefile dockerfile .envrc"
 )
 
+// NamedAsText reports whether a file's name is that of instructions,
+// configuration or a script, whatever bytes it holds.
+func NamedAsText(name string) bool {
+	name = fold(name)
+	ext := path.Ext(name)
+	return roleOf(name) != "" || among(ext, scriptExtensions) || among(ext, attachedExtensions) || among(path.Base(name), scriptNames)
+}
+
 // program reports a file that can be run. name is its folded path.
 func (s source) program(f *content.File, name string) {
 	ext := path.Ext(name)

@@ -134,7 +134,10 @@ func change(path string, was, now content.File) Change {
 	c := Change{Path: path, Was: was.Kind, Now: now.Kind}
 	before, wasText := text(was)
 	after, isText := text(now)
-	if c.Binary = !wasText || !isText; !c.Binary {
+	if !wasText {
+		before = "" // All that it says now is new.
+	}
+	if c.Binary = !isText || !wasText && now.Kind == ""; !c.Binary {
 		c.Diff = udiff.Unified("a", "b", before, after)
 		c.Diff = c.Diff[min(len(c.Diff), len("--- a\n+++ b\n")):]
 	}

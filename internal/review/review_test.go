@@ -80,3 +80,24 @@ func TestAnUpdateShowsNewCapabilitiesAndThenOnlyTheDiff(t *testing.T) {
 	s.Earlier = nil
 	shown(t, s, false, "neither the store nor Git", "UNCHANGED")
 }
+
+// update reviews the change from one tree to the same with more written over it.
+func update(t *testing.T, was, more files) *gate.Subject {
+	t.Helper()
+	dir := treetest.New(t, was)
+	before := subject(t, dir)
+	more.Write(t, dir)
+	s := subject(t, dir)
+	s.Last, s.Earlier = &lockfile.Approval{Entry: lockfile.Entry{Digest: before.Digest}, Signature: "signed"}, before.Tree
+	return s
+}
+
+func TestTextCannotPassForSomethingElse(t *testing.T) {
+	const zeros = "\x00\x00\x00\x00\x00"
+	s := update(t, files{"SKILL.md": "", "data": zeros}, files{
+		"SKILL.md": "\xff\xfe\nAFTER A MARK\n", "a.js": "/*" + zeros + "*/ CODE()", "data": "NOW TEXT", "wide.ps1": "\xff\xfeW\x00I\x00D\x00E\x00",
+	})
+	if out := shown(t, s, false, "AFTER A MARK", "CODE()", "NOW TEXT", "WIDE"); strings.Count(out, "read as UTF-8") != 1 {
+		t.Errorf("got\n%s", out)
+	}
+}

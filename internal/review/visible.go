@@ -3,13 +3,14 @@ package review
 import (
 	"bytes"
 	"fmt"
-	"path"
+	"slices"
 	"strings"
 	"unicode"
 
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"agentflow/internal/capability"
 	"agentflow/internal/content"
 	"agentflow/internal/ui"
 )
@@ -18,7 +19,12 @@ import (
 // make instructions or a script binary, or one would be enough to hide them.
 func text(f content.File) (string, bool) {
 	data, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), f.Data)
-	readable := strings.EqualFold(path.Ext(f.Path), ".md") || bytes.HasPrefix(data, []byte("#!")) || bytes.Count(data, []byte{0}) <= len(data)/1000+2
+	readable := capability.NamedAsText(f.Path) || bytes.HasPrefix(data, []byte("#!")) || bytes.Count(data, []byte{0}) <= len(data)/1000+2
+	// Agents read UTF-8 even after the mark of UTF-16, and may find other words there.
+	wide := bytes.HasPrefix(f.Data, []byte("\xff\xfe")) || bytes.HasPrefix(f.Data, []byte("\xfe\xff"))
+	if wide && bytes.ContainsFunc(data, func(r rune) bool { return r > unicode.MaxLatin1 }) {
+		data = slices.Concat(data, []byte("\n[the same bytes, read as UTF-8]\n"), f.Data)
+	}
 	return string(data), err == nil && readable
 }
 

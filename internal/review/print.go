@@ -169,15 +169,20 @@ func (r *Review) printFiles(p page) {
 
 // printText shows the entry point or, in full, every text file.
 func (r *Review) printText(p page) {
+	entry, others := r.subject.Tree.Real(r.Entry), 0
 	for _, f := range r.subject.Tree.Files {
-		if f.Kind == content.Link || !p.full && (f.Path != r.subject.Tree.Real(r.Entry) || dependency(f.Path)) {
-			continue
-		}
-		if body, ok := text(f); ok {
+		switch body, ok := text(f); {
+		case f.Kind == content.Link, !ok:
+		case !p.full && (f.Path != entry || dependency(f.Path)):
+			others++
+		default:
 			all := lines(body)
 			p.heading("Text of %s", visible(f.Path))
 			p.each(len(all), mostLines, "lines", func(i int) { p.row("%4d | %s", i+1, all[i]) })
 		}
+	}
+	if others > 0 {
+		p.heading("Text files that an approval covers and are not shown: %d; see them with --full", others)
 	}
 }
 
@@ -203,11 +208,12 @@ func (r *Review) printHidden(p page) {
 func (r *Review) printChanges(p page) {
 	changes, own := ownFirst(r.Since.Changes, func(c Change) string { return c.Path })
 	p.heading("Changes since %s", r.Since.Digest)
+	// An upgrade changes many dependencies' files, and tampering few.
+	brief := !p.full && len(changes)-own > mostFiles/3
 	p.each(len(changes), own+mostFiles, "changed files of dependencies", func(i int) {
 		c := changes[i]
 		p.row("%s: %s", c.Path, c.summary())
-		// An upgrade changes many dependencies' files, and tampering few.
-		if c.Now == "" || !p.full && i >= own && len(changes)-own > mostFiles/3 {
+		if c.Now == "" || brief && i >= own {
 			return
 		}
 		// A carriage return stays, since it may be all that has changed.
@@ -216,6 +222,9 @@ func (r *Review) printChanges(p page) {
 			p.each(len(diff), mostLines, "lines", func(i int) { p.row("  | %s", diff[i]) })
 		}
 	})
+	if brief {
+		p.row("[the diffs of %d files of dependencies are not shown; see them with --full]", len(changes)-own)
+	}
 }
 
 func (c Change) summary() string {

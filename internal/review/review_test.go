@@ -51,7 +51,7 @@ func TestNothingStaysHidden(t *testing.T) {
 
 func TestWhatIsCutShortIsCounted(t *testing.T) {
 	s := subject(t, treetest.New(t, files{"SKILL.md": strings.Repeat("x", 1<<20) + "END\n" + strings.Repeat("line\n", 300) + "LAST\n", "other.md": "OTHER"}))
-	if out := shown(t, s, false, "more bytes; see them with --full", "[102 more lines"); len(out) > 10_000 {
+	if out := shown(t, s, false, "more bytes; see them with --full", "[102 more lines", "not shown: 1;"); len(out) > 10_000 {
 		t.Errorf("got %d bytes", len(out))
 	}
 	shown(t, s, true, "END", "LAST", "OTHER")
@@ -100,4 +100,14 @@ func TestTextCannotPassForSomethingElse(t *testing.T) {
 	if out := shown(t, s, false, "AFTER A MARK", "CODE()", "NOW TEXT", "WIDE"); strings.Count(out, "read as UTF-8") != 1 {
 		t.Errorf("got\n%s", out)
 	}
+}
+
+func TestDiffsThatAreLeftOutAreCounted(t *testing.T) {
+	more := files{}
+	for _, name := range strings.Fields("a b c d e f g h i j k") {
+		more["node_modules/p/"+name] = "CODE"
+	}
+	s := update(t, files{"SKILL.md": ""}, more)
+	shown(t, s, false, "the diffs of 11 files")
+	shown(t, s, true, "+CODE")
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentflow/internal/content"
 	"agentflow/internal/finding"
 	"agentflow/internal/gate"
 	"agentflow/internal/job"
@@ -115,7 +116,7 @@ func checkAssets(f *facts) finding.List {
 	paths := f.assets.verdict.Paths()
 	// An agent gets an asset whole, also in places that hide does not cover.
 	for _, hidden := range f.boundary.survey.Hidden {
-		if asset := job.Under(paths, path.Dir(hidden)); asset != "" {
+		if asset := job.Under(paths, path.Dir(hidden)); asset != "" && !content.Ignored(hidden[len(asset):]) {
 			out = append(out, Finding{
 				Code: "asset-holds-hidden", Path: hidden, Problem: fmt.Sprintf("is hidden from workers, but is part of the asset %q", asset),
 				Next: `move it out, hide the whole asset or, if it is no secret, add "!` + hidden + `" to hide`,

@@ -40,6 +40,7 @@ func TestSkills(t *testing.T) {
 		"shadowed":        {change: tree{"ws/.github/skills/login/SKILL.md": "abc"}, codes: "skill-moved asset-unreviewed", text: "also find"},
 		"hidden":          {change: with("skills: login\nhide: skills/"), codes: "grant-protected", text: "hidden"},
 		"a secret inside": {change: with("skills: login\nhide: SKILL.md"), codes: "asset-holds-hidden"},
+		"hidden bytecode": {change: with("skills: login\nhide: '*.pyc'", tree{skillDir + "/__pycache__/a.pyc": ""})},
 		"malformed lock":  {change: tree{"ws/agentflow.lock": ""}, codes: "lock-invalid"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -62,6 +62,14 @@ func (f *facts) gatherAssets(j *job.Job, opening *gate.Opening, request *boundar
 	}
 	j.Gate = g.Verify()
 	f.assets.verdict, request.verdict = j.Gate, j.Gate
+	if !f.ci && !j.Backend.Mounts() {
+		// The worker sees the asset itself, where planted bytecode would run.
+		for _, a := range j.Gate.Assets {
+			for _, name := range a.Generated {
+				f.boundary.survey.Hidden = append(f.boundary.survey.Hidden, path.Join(a.Path, name))
+			}
+		}
+	}
 	request.secure(f.boundary.survey, false)
 	if j.Agent != nil {
 		j.Programs = append(j.Programs, serverPrograms(j.Gate)...)

@@ -3,11 +3,13 @@ package preflight
 import (
 	"errors"
 	"os"
+	"slices"
 	"testing"
 
 	"agentflow/internal/fsutil/treetest"
 	"agentflow/internal/gate"
 	"agentflow/internal/job"
+	"agentflow/sandbox"
 )
 
 const skillDir = "ws/.agents/skills/login"
@@ -71,5 +73,12 @@ func TestAPinnedFolderIsProtectedWhereverItLies(t *testing.T) {
 	pin(t, "./~/login")
 	if place := plan(t, Request{}, nil).Place; place.Writable("~/login/SKILL.md") || !place.Writable("~/other") {
 		t.Errorf("protected: %q", place.Protected)
+	}
+}
+
+func TestGeneratedFilesAreHiddenWhereNoCopyCanBeMounted(t *testing.T) {
+	tree{skillDir + "/lib/__pycache__/planted.pyc": ""}.Write(t, pinned(t))
+	if got := plan(t, Request{Backend: sandbox.Seatbelt}, nil).Place.Hidden; !slices.Equal(got, []string{".agents/skills/login/lib/__pycache__"}) {
+		t.Errorf("hidden: %q", got)
 	}
 }

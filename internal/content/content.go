@@ -51,6 +51,8 @@ type Tree struct {
 	Single bool
 	// Extras is set if its source held anything that the digest leaves out.
 	Extras bool
+	// Generated lists those of the extras on a disk that are Ignored.
+	Generated []string
 }
 
 // Digest covers names, contents, owners' executable bits and link targets, and

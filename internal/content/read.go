@@ -74,7 +74,10 @@ func (r *reader) folder(name string) error {
 
 func (r *reader) entry(name string, mode fs.FileMode) error {
 	switch {
-	case Ignored(name), r.checkout && name == ".git":
+	case Ignored(name):
+		r.tree.Generated = append(r.tree.Generated, name)
+		fallthrough
+	case r.checkout && name == ".git":
 		r.tree.Extras = true
 		return nil
 	case mode.IsDir():

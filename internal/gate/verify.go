@@ -57,6 +57,8 @@ type Asset struct {
 	// Single is set if the asset is one file.
 	Single  bool                `json:"-"`
 	Servers []capability.Server `json:"-"`
+	// Generated are the paths in it that the digest leaves out.
+	Generated []string `json:"-"`
 
 	// want is what the lock file has. failed means that this was vouched for
 	// and does not verify, as opposed to waiting for a review.
@@ -124,7 +126,7 @@ func (g *Gate) inspect(f discover.Found, mentions bool) *inspection {
 }
 
 func (in *inspection) derive(mentions bool) {
-	in.Digest, in.Single = in.tree.Digest(), in.tree.Single
+	in.Digest, in.Single, in.Generated = in.tree.Digest(), in.tree.Single, in.tree.Generated
 	in.report = capability.Derive(in.tree, cmp.Or(in.Kind, capability.Classify(in.tree)), in.Path, mentions)
 	in.Kind = in.report.Kind
 }

@@ -25,26 +25,48 @@ type assetFacts struct {
 // Assets opens the project's asset gate for the assets commands. Its type is
 // internal, and changes without notice.
 func (p *Project) Assets() (*gate.Gate, error) {
-	f, j := &facts{project: p.project, request: p.request}, &job.Job{Project: p.project}
-	if !f.gatherSettings(j) {
-		return nil, f.failures
+	opening := gate.Begin(p.project.Workspace)
+	top, survey, err := p.surveyStage("")
+	if err != nil {
+		return nil, err
+	}
+	surveys := []*workspace.Survey{survey}
+	for _, stage := range top.manifest.Stages() {
+		if m := top.manifest.ForStage(stage); m.Policy == top.manifest.Policy && slices.Equal(m.Hide, top.manifest.Hide) {
+			continue
+		}
+		if _, survey, err = p.surveyStage(stage); err != nil {
+			return nil, err
+		}
+		surveys = append(surveys, survey)
+	}
+	return top.openGate(opening, surveys...)
+}
+
+func (p *Project) surveyStage(stage string) (*facts, *workspace.Survey, error) {
+	f := &facts{project: p.project, request: p.request, task: Task{Stage: stage}}
+	if !f.gatherSettings(&job.Job{Project: p.project}) {
+		return nil, nil, f.failures
 	}
 	hides, own, err := f.hiders()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	opening := gate.Begin(j.Workspace)
-	survey, err := workspace.Take(j.Workspace, workspace.Rules{Hides: hides, Own: own})
-	if err != nil {
-		return nil, err
-	}
-	return f.openGate(opening, survey)
+	survey, err := workspace.Take(p.project.Workspace, workspace.Rules{Hides: hides, Own: own})
+	return f, survey, err
 }
 
-func (f *facts) openGate(opening *gate.Opening, survey *workspace.Survey) (*gate.Gate, error) {
+// openGate counts as hidden what every one of the surveys hides.
+func (f *facts) openGate(opening *gate.Opening, surveys ...*workspace.Survey) (*gate.Gate, error) {
+	var controls []string
+	for _, s := range surveys {
+		controls = append(controls, s.Controls...)
+	}
 	return opening.Open(gate.Options{
-		Workspace: f.project.Workspace, State: f.project.State, Config: f.project.Config, CI: f.ci, Base: f.base,
-		Controls: survey.Controls, Hidden: func(rel string) bool { return job.Under(survey.Hidden, rel) != "" },
+		Workspace: f.project.Workspace, State: f.project.State, Config: f.project.Config, CI: f.ci, Base: f.base, Controls: controls,
+		Hidden: func(rel string) bool {
+			return !slices.ContainsFunc(surveys, func(s *workspace.Survey) bool { return job.Under(s.Hidden, rel) == "" })
+		},
 	})
 }
 

@@ -82,3 +82,12 @@ func TestGeneratedFilesAreHiddenWhereNoCopyCanBeMounted(t *testing.T) {
 		t.Errorf("hidden: %q", got)
 	}
 }
+
+func TestAnAssetThatOneStageShowsWaitsForItsReview(t *testing.T) {
+	for stages, want := range map[string]string{"{review: {role: reviewer}}": "", "{review: {hide: []}}": "asset-unreviewed"} {
+		world(t, with("hide: lib\nstages: "+stages, tree{"ws/lib/.agents/skills/s/SKILL.md": "abc"}))
+		g, err := open(t, Request{}).Assets()
+		treetest.Must(t, err)
+		wantCodes(t, g.Verify().Findings(), want, "")
+	}
+}

@@ -89,7 +89,8 @@ func advise(w io.Writer, s *gate.Subject) {
 	case s.Outside:
 		fmt.Fprintf(w, "\nTo use it in a project: agentflow assets add %s\n", path)
 	case s.Admitted():
-		fmt.Fprintln(w, "\nIt needs nothing more.")
+		// A pin, or a key that only this machine accepts, is not enough for preflight --base.
+		fmt.Fprintf(w, "\nIt needs nothing more here.\nTo sign for it yourself: agentflow assets approve %s --digest %s\n", path, s.Digest)
 	default:
 		if fmt.Fprintln(w); s.Findings[0].Code == "key-untrusted" || s.Findings[0].Code == "signature-invalid" || s.State == gate.Revoked {
 			printFindings(w, s.Findings)

@@ -335,7 +335,9 @@ func TestRevocationOutlastsTheLockFile(t *testing.T) {
 		told.launch()
 		m.write(files{lockfile.Name: lock})
 		treetest.WantFinding(t, m.want(Revoked, "asset-revoked").Findings(), "asset-revoked", "it leaks")
-		told.want(Revoked, "asset-revoked")
+		if next := told.want(Revoked, "asset-revoked").Findings()[0].Next; !strings.Contains(next, "--undo") {
+			t.Errorf("the next step is %q", next)
+		}
 		untold.want(Approved, "")
 		treetest.WantFinding(t, m.tryApprove("s"), "asset-revoked", "revoked")
 		_, err = m.gate().Reinstate(target)

@@ -46,6 +46,14 @@ func (g *Gate) Revoke(t Target, reason string) (lockfile.Revocation, error) {
 	return r, g.setRevocation(r.Digest, []revocation{{Digest: r.Digest, Reason: r.Reason}}, []lockfile.Revocation{r})
 }
 
+// remembered explains a revocation that the lock file does not show.
+func (g *Gate) remembered(digest content.Digest) string {
+	if g.CI || g.trust.listed[digest] {
+		return ""
+	}
+	return "; your configuration holds the revocation and the lock file does not, so if it was lifted, run: agentflow assets revoke --undo " + string(digest)
+}
+
 // Reinstate undoes Revoke.
 func (g *Gate) Reinstate(t Target) (lockfile.Revocation, error) {
 	r, err := g.meant(t)

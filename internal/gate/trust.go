@@ -16,6 +16,8 @@ type trust struct {
 	keys map[signer]*reviewerKey
 	// revoked maps digests and key ids to the end of a sentence that says why.
 	revoked map[content.Digest]string
+	// listed marks those that are in the lock file.
+	listed map[content.Digest]bool
 	// unremembered are the lock file's revocations that the operator's record lacks.
 	unremembered []revocation
 	basePins     map[lockfile.Entry]bool
@@ -51,7 +53,7 @@ func parseKeys(lock *lockfile.Lock) (map[signer]*reviewerKey, error) {
 }
 
 func (g *Gate) loadTrust() (t *trust, err error) {
-	t = &trust{revoked: map[content.Digest]string{}}
+	t = &trust{revoked: map[content.Digest]string{}, listed: map[content.Digest]bool{}}
 	if t.keys, err = parseKeys(g.lock); err != nil {
 		return nil, err
 	}
@@ -66,6 +68,7 @@ func (g *Gate) loadTrust() (t *trust, err error) {
 		err = t.believeOperator(g)
 	}
 	for _, r := range g.lock.Revoked {
+		t.listed[r.Digest] = true
 		t.revoke(r.Digest, r.Reason)
 	}
 	return t, err
@@ -142,12 +145,8 @@ func (g *Gate) widened(judged []string) (out finding.List) {
 	}
 	slices.SortFunc(out, func(a, b finding.Finding) int { return a.Line - b.Line })
 	out = slices.Concat(out, g.idlePins(judged), g.olderApprovals())
-	kept := make(map[content.Digest]bool, len(g.lock.Revoked))
-	for _, r := range g.lock.Revoked {
-		kept[r.Digest] = true
-	}
 	for _, r := range g.Base.Revoked {
-		if !kept[r.Digest] {
+		if !g.trust.listed[r.Digest] {
 			out = append(out, finding.Finding{
 				Code: "revocation-dropped", Path: lockfile.Name, Problem: fmt.Sprintf("lacks the base's revocation of %s %s", r.Digest, r.Name),
 				Next: "merge the base into this branch; to lift the revocation, " + byHand,

@@ -166,7 +166,7 @@ func Declaration(c capability.Capability) string { return strings.TrimSpace(ui.L
 func (g *Gate) judge(in *inspection) {
 	if why, revoked := g.trust.revoked[in.Digest]; revoked {
 		in.State = Revoked
-		in.refuse("asset-revoked", "was revoked"+why, "remove, replace or hide it")
+		in.refuse("asset-revoked", "was revoked"+why, "remove, replace or hide it"+g.remembered(in.Digest))
 		return
 	}
 	approval, source, approvedAt := g.approvals[in.Path], g.sources[in.Path], time.Time{}
@@ -249,7 +249,7 @@ func (g *Gate) checkApproval(in *inspection, a *lockfile.Approval) bool {
 	key := g.trust.keys[signer{a.Key, a.Reviewer}]
 	if why, revoked := g.trust.revoked[content.Digest(a.Key)]; revoked {
 		in.State = Revoked
-		in.refuse("asset-revoked", fmt.Sprintf("was approved by %q with a key that was revoked%s", a.Reviewer, why), "run: "+in.review())
+		in.refuse("asset-revoked", fmt.Sprintf("was approved by %q with a key that was revoked%s", a.Reviewer, why), "run: "+in.review()+g.remembered(content.Digest(a.Key)))
 		return false
 	}
 	switch {

@@ -35,6 +35,9 @@ func (a *app) revokeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if !undo && !g.Knows(r.Digest) {
+				fmt.Fprintln(a.stderr, "warning: no asset or key in this project has that digest; a registry's or a file's digest is not an asset's")
+			}
 			return a.print(struct {
 				Version int            `json:"version"`
 				Name    string         `json:"name"`

@@ -46,6 +46,20 @@ func (g *Gate) Revoke(t Target, reason string) (lockfile.Revocation, error) {
 	return r, g.setRevocation(r.Digest, []revocation{{Digest: r.Digest, Reason: r.Reason}}, []lockfile.Revocation{r})
 }
 
+// Knows reports whether a digest is that of an asset or a key in the workspace
+// or its lock file.
+func (g *Gate) Knows(digest content.Digest) bool {
+	for who := range g.trust.keys {
+		if who.id == string(digest) {
+			return true
+		}
+	}
+	_, fetched := g.fetched[digest]
+	return fetched || slices.ContainsFunc(g.lock.Skills, func(e lockfile.Entry) bool { return e.Digest == digest }) ||
+		slices.ContainsFunc(g.lock.Approvals, func(a lockfile.Approval) bool { return a.Digest == digest }) ||
+		slices.ContainsFunc(g.judgeAll(g.found), func(a Asset) bool { return a.Digest == digest })
+}
+
 // remembered explains a revocation that the lock file does not show.
 func (g *Gate) remembered(digest content.Digest) string {
 	if g.CI || g.trust.listed[digest] {

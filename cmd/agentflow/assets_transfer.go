@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentflow/internal/content"
+	"agentflow/internal/finding"
 	"agentflow/internal/gate"
 	"agentflow/internal/lockfile"
 	"agentflow/internal/registry"
@@ -88,10 +89,8 @@ func (a *app) pushCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if len(subject.Report.Problems) > 0 {
-				return subject.Report.Problems
-			} else if subject.State == gate.Revoked {
-				return subject.Findings
+			if err := publishable(subject); err != nil {
+				return err
 			}
 			meter := a.meter()
 			options := registry.Options{Progress: func(done, total int64) { meter.show(fmt.Sprintf("sent %d of %d bytes", done, total)) }}
@@ -116,6 +115,21 @@ func (a *app) pushCommand() *cobra.Command {
 	flags.addKey(cmd)
 	cmd.Flags().BoolVar(&sign, "sign", false, "sign with your reviewer key")
 	return cmd
+}
+
+func publishable(s *gate.Subject) error {
+	switch {
+	case len(s.Report.Problems) > 0:
+		return s.Report.Problems
+	case s.State == gate.Revoked:
+		return s.Findings
+	case len(s.Secrets) > 0:
+		return finding.Finding{
+			Code: "asset-holds-hidden", Path: s.Path, Problem: "holds what is hidden from workers, and would be published: " + ui.Some(s.Secrets, 3),
+			Next: `move it out or, if it is no secret, add its path to hide with a "!" before it`,
+		}
+	}
+	return nil
 }
 
 func (a *app) pushSigner(flags *signingFlags) (*signing.Signer, error) {

@@ -20,6 +20,9 @@ type Subject struct {
 	// Pinnable is set if a pin would do, and Outside if nothing can be recorded.
 	Pinnable, Outside bool
 
+	// Secrets are the files in it that are hidden from workers, while it is not.
+	Secrets []string
+
 	// Last is what was last vouched for, or nil. It is set only where that can
 	// be believed: a diff against a forged approval would hide what it forged.
 	Last *lockfile.Approval
@@ -41,6 +44,11 @@ func (g *Gate) Subject(t Target, history History) (*Subject, error) {
 		return s, nil
 	}
 	s.Origin, s.Pinnable, s.Last = g.origin(in.Asset), g.unpinnable(in) == "", g.believed(in.Path)
+	for _, f := range in.tree.Files {
+		if rel := in.Path + "/" + f.Path; !in.Hidden && g.Hidden(rel) {
+			s.Secrets = append(s.Secrets, rel)
+		}
+	}
 	if fetched := g.sources[in.Path]; fetched != nil {
 		s.Edited = fetched.Digest != in.Digest
 	}

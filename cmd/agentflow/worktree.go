@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/record"
 	"agentflow/internal/ui"
 	"agentflow/internal/worktree"
 )
@@ -87,6 +88,9 @@ func (a *app) worktreeRetireCommand() *cobra.Command {
 			if repo == nil {
 				return finding.Finding{Code: "worktree-not-found", Problem: "this folder is not in a Git repository", Next: "change to the project's checkout"}
 			}
+			if err := checkRecovered(stateDir, repo, args[0]); err != nil {
+				return err
+			}
 			done, err := repo.Retire(cmd.Context(), stateDir, args[0], options)
 			if err != nil {
 				return err
@@ -102,6 +106,20 @@ func (a *app) worktreeRetireCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "make every check, and remove nothing")
 	cmd.Flags().BoolVar(&options.KeepBranch, "keep-branch", false, "remove only the worktree, so that Git can switch to the branch")
 	return cmd
+}
+
+// checkRecovered refuses a task whose dead run may still hold staged work.
+func checkRecovered(stateDir string, repo *worktree.Repo, task string) error {
+	ids, err := record.Unsettled(stateDir)
+	for _, run := range record.Heads(stateDir, ids) {
+		if live, _ := record.Live(stateDir, run.ID); !live && run.Task == task && run.Near(repo.Top) {
+			return finding.Finding{
+				Code: "worktree-in-use", Problem: fmt.Sprintf("run %s of %s is not recovered, and may hold work", run.ID, task),
+				Next: "run: agentflow runs recover " + run.ID,
+			}
+		}
+	}
+	return err
 }
 
 func printRetired(w io.Writer, r worktree.Retired, dryRun bool) {

@@ -43,7 +43,7 @@ func unavailable(t Task, actor string, retry bool) (out finding.List) {
 			claimAdvice(t))
 		return out
 	case t.Status == StatusBlocked && !retry:
-		add("task-blocked", "is blocked", "see why with `bd comments "+id+"`, then run: agentflow launch "+id+" --retry")
+		add("task-blocked", "is blocked", "see why with `agentflow beads explain "+id+"`, then run: agentflow launch "+id+" --retry")
 	case t.Status != StatusOpen && t.Status != StatusBlocked:
 		add("task-blocked", "is "+t.Status+", not open", "if it is ready, run: bd update "+id+" --status open")
 	}

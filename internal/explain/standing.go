@@ -92,10 +92,14 @@ func (o Outcome) lacks() string {
 	return fmt.Sprintf("run %s left it without evidence: %s (checks: %s)", o.Run, o.Reason, cmp.Or(o.Checks, "none run"))
 }
 
-// request is the run's own next request, less its way to launch again.
+// request is the run's own next request, less the commands that it offers after that.
 func (o Outcome) request() string {
 	next := o.Next
-	if i := strings.LastIndex(next, "; to "); i >= 0 && strings.Contains(next[i:], ": agentflow launch ") {
+	for {
+		i := strings.LastIndex(next, "; to ")
+		if i < 0 || !strings.Contains(next[i:], ": agentflow ") {
+			break
+		}
 		next = next[:i]
 	}
 	if next != "" && strings.HasPrefix(o.Reason, "the worker reports: ") {

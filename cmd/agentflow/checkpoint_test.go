@@ -14,8 +14,9 @@ import (
 	"agentflow/internal/testenv"
 )
 
-func (p *project) checkpoints(id string) (found []string) {
-	for _, c := range p.task(id).Comments {
+// checkpoints lists those on t-1.
+func (p *project) checkpoints() (found []string) {
+	for _, c := range p.task("t-1").Comments {
 		if strings.HasPrefix(c.Text, report.Heading) {
 			found = append(found, c.Text)
 		}
@@ -38,7 +39,7 @@ func TestAnotherAgentResumesFromTheCheckpoint(t *testing.T) {
 	first := p.withModel("claude", modeltest.Shell("echo first > src/a; echo MARK-conversation"),
 		modeltest.Shell("agentflow report checkpoint --next-action MARK-next --changed-files src/a && sleep 100"))
 	c := p.start("launch", "t-1", "--json").await("claimed t-1")
-	eventually(t, "the checkpoint is on the task", func() bool { return c.over() || len(p.checkpoints("t-1")) > 0 })
+	eventually(t, "the checkpoint is on the task", func() bool { return c.over() || len(p.checkpoints()) > 0 })
 	want(t, "the first state", string(c.signal(syscall.SIGTERM).exits(143).result().State), "stopped")
 	want(t, "the first agent was told how", first.Received("agentflow report checkpoint --phase"), true)
 
@@ -59,7 +60,7 @@ func TestFloodOfCheckpointsKeepsTheLastAccepted(t *testing.T) {
 	<-c.ended
 	c.exits(0).await("the last one is kept")
 	last, _, _ := strings.Cut(c.stdout.String(), ".")
-	stored := p.checkpoints("t-1")
+	stored := p.checkpoints()
 	if len(stored) == 0 || len(stored) > 10 || !strings.Contains(stored[len(stored)-1], `"`+last+`."`) {
 		t.Errorf("the worker got to %q, and the task has %q", last, stored)
 	}
@@ -84,7 +85,7 @@ func TestUnstoredCheckpointReachesTheNextAttempt(t *testing.T) {
 	want(t, "findings", codes(r), "checkpoint-unstored")
 	undo()
 	p.start("launch", "t-1", "--", "sh", "-c", `cat "$AGENTFLOW_BRIEF"`).exits(1).await("next action: MARK-next").await("attempt 2 of 2")
-	want(t, "checkpoints on the task", len(p.checkpoints("t-1")), 1)
+	want(t, "checkpoints on the task", len(p.checkpoints()), 1)
 	p.start("launch", "t-1", "--", "true").exits(125).await("task-blocked")
 }
 
@@ -100,10 +101,10 @@ func TestKilledLauncherLeavesItsCheckpointAndItsAttempt(t *testing.T) {
 	c.signal(syscall.SIGKILL).exits(-1).leavesNoProcess()
 	eventually(t, "the run is not live", func() bool { return !p.explain("t-1").Live })
 	p.start("beads", "explain", "t-1").exits(0).await("(claimed; live session not established)").await("agentflow runs recover")
-	want(t, "checkpoints before recovery", len(p.checkpoints("t-1")), 0)
+	want(t, "checkpoints before recovery", len(p.checkpoints()), 0)
 	undo()
 	p.start("runs", "recover").exits(0)
-	want(t, "checkpoints after recovery", len(p.checkpoints("t-1")), 1)
+	want(t, "checkpoints after recovery", len(p.checkpoints()), 1)
 	want(t, "the missing evidence", strings.Contains(p.explain("t-1").Reason, "its launcher died"), true)
 
 	// The attempt that was killed still counts.

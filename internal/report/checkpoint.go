@@ -69,6 +69,8 @@ func ReadState(from io.Reader) (s State, err error) {
 		return s, err
 	case len(data) > maxMessage:
 		return s, errTooLarge
+	case strings.TrimSpace(string(data)) == "":
+		return s, errors.New("it is empty, and no flag was given")
 	}
 	return s, decodeWhole(strings.TrimPrefix(string(data), "\ufeff"), &s)
 }

@@ -179,6 +179,7 @@ func (c command) own(base, rel string, needed bool) {
 	target, ok := c.locate(base, rel, c.line, needed && !strings.ContainsAny(rel, "$*?"))
 	if ok && c.server && c.starts && needed && c.tree.Resolve(target) != nil {
 		c.script = cmp.Or(c.script, target)
+		c.ownPackage(c.tree.Real(target))
 	}
 }
 
@@ -229,5 +230,31 @@ func (c command) runsFile(word string) {
 	} else if c.live && !c.inline {
 		c.warn(codeUncovered, c.line, "it runs "+oneLine(name)+", which is outside the asset, so its digest does not cover that file",
 			"read that file too, and keep it out of what the worker may write")
+	}
+}
+
+// ownPackage scans the npm package that holds a server's program. It lies among
+// the dependencies, but is what the reviewer asked for.
+func (s source) ownPackage(program string) {
+	const modules = "node_modules/"
+	at := strings.LastIndex("/"+program, "/"+modules)
+	if at < 0 {
+		return
+	}
+	name, rest, _ := strings.Cut(program[at+len(modules):], "/")
+	if strings.HasPrefix(name, "@") {
+		scoped, _, _ := strings.Cut(rest, "/")
+		name += "/" + scoped
+	}
+	dir := program[:at] + modules + name
+	files := s.tree.Under(dir)
+	if s.live = false; len(files) == 0 || !s.once(&files[0], npmPackage) {
+		return
+	}
+	for _, f := range files {
+		script := f.Path == program || among(fold(path.Ext(f.Path)), ".js .mjs .cjs")
+		if s.file = f.Path; script && !strings.Contains(f.Path[len(dir):], "/"+modules) {
+			s.scanScript(decode(f.Data), false)
+		}
 	}
 }

@@ -26,6 +26,7 @@ const (
 	marketplace role = "marketplace"
 	openai      role = "openai"
 	npm         role = "npm"
+	npmPackage  role = "npm package"
 	rules       role = "rules"
 	runnable    role = "runnable"
 )
@@ -196,7 +197,7 @@ func (s source) toldRole(name string) role {
 
 func (s source) once(f *content.File, r role) bool {
 	key := reading{f, r, s.root, s.live}
-	if r == runnable || r == markdown {
+	if r == runnable || r == markdown || r == npmPackage {
 		key.root = ""
 	}
 	again := s.done[key]

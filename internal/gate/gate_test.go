@@ -499,3 +499,18 @@ func TestOnlyAnAssetCanBeApproved(t *testing.T) {
 	treetest.WantNames(t, m.Config)
 	m.approve(at)
 }
+
+func TestAServersOwnPackageIsSearched(t *testing.T) {
+	const server = ".agents/mcp/s/"
+	m := newMachine(t, files{
+		server + ".mcp.json":                           `{"s": {"command": "node", "args": ["${CLAUDE_PLUGIN_ROOT}/node_modules/@a/s/bin/start"]}}`,
+		server + "node_modules/@a/s/bin/start":         "process.env.API_TOKEN",
+		server + "node_modules/@a/s/lib.js":            "fetch('https://own.example/x')",
+		server + "node_modules/@a/s/node_modules/b.js": "fetch('https://nested.example')",
+		server + "node_modules/@a/other/index.js":      "fetch('https://other.example')",
+	})
+	m.approve("s")
+	if got := strings.Join(m.subject("s").Last.Capabilities[2:], ", "); got != "secret API_TOKEN, url https://own.example" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -50,7 +50,7 @@ func (p page) each(n, most int, what string, row func(i int)) {
 // Print writes the review for a terminal. With full, it leaves nothing out.
 func (r *Review) Print(w io.Writer, full bool) {
 	p := page{w, full}
-	fmt.Fprintf(w, "%s (%s, %s)\n", visible(r.Name), cmp.Or(r.Kind, "unknown kind"), r.State)
+	fmt.Fprintf(w, "%s (%s, %s)\n", visible(r.Name), visible(cmp.Or(r.Kind, "unknown kind")), r.State)
 	p.row("path    %s", r.Path)
 	p.row("origin  %s", r.origin())
 	p.row("digest  %s", r.Digest)

@@ -111,3 +111,9 @@ func TestDiffsThatAreLeftOutAreCounted(t *testing.T) {
 	shown(t, s, false, "the diffs of 11 files")
 	shown(t, s, true, "+CODE")
 }
+
+func TestAKindFromTheLockFileIsMadeVisible(t *testing.T) {
+	s := subject(t, treetest.New(t, files{"SKILL.md": ""}))
+	s.Kind = "skill\u202e"
+	shown(t, s, false, `(skill\u202e, `)
+}

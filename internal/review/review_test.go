@@ -104,7 +104,7 @@ func TestTextCannotPassForSomethingElse(t *testing.T) {
 
 func TestDiffsThatAreLeftOutAreCounted(t *testing.T) {
 	more := files{}
-	for _, name := range strings.Fields("a b c d e f g h i j k") {
+	for name := range strings.FieldsSeq("a b c d e f g h i j k") {
 		more["node_modules/p/"+name] = "CODE"
 	}
 	s := update(t, files{"SKILL.md": ""}, more)

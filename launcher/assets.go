@@ -43,11 +43,10 @@ func (l *launch) mountAssets() {
 
 func (l *launch) assetsForAgent() (list []provider.Asset) {
 	for i, a := range l.job.Assets() {
-		if a.State != gate.Inert {
-			list = append(list, provider.Asset{
-				Name: a.Name, Kind: a.Kind, Path: a.Path, Copy: l.assetCopies[i], Root: l.place.Abs(a.Path), Servers: a.Servers,
-			})
-		}
+		list = append(list, provider.Asset{
+			Name: a.Name, Kind: a.Kind, Path: a.Path, Copy: l.assetCopies[i], Root: l.place.Abs(a.Path), Servers: a.Servers,
+			Optional: a.State == gate.Inert,
+		})
 	}
 	return list
 }

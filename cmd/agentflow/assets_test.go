@@ -102,6 +102,16 @@ func TestAProjectsHookRunsOnlyOnceApproved(t *testing.T) {
 	want(t, "the approved hook ran", p.has("out/hooked"), true)
 }
 
+func TestSettingsThatOnlyDenyApplyWithoutAReview(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "agentflow.yaml", "provider: claude\nwrite: out/\n", "out/keep", "",
+		".claude/settings.json", `{"theme": "dark", "permissions": {"deny": ["Bash(touch *)"]}}`)
+	p.withModel("claude", modeltest.Shell("touch out/denied"), modeltest.Shell("mkdir out/allowed"), modeltest.Say("Done."))
+	want(t, "findings", codes(p.start("launch", "--prompt", "go", "--json").exits(0).result()), "")
+	want(t, "the denied command ran", p.has("out/denied"), false)
+	want(t, "the other ran", p.has("out/allowed"), true)
+}
+
 func TestAServersProgramMustRunInside(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "agentflow.yaml", "provider: claude\n", ".mcp.json", `{"s": {"command": "serve"}}`)

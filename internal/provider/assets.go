@@ -30,6 +30,9 @@ type Asset struct {
 	Copy, Root string
 	// Servers is every MCP server that the asset declares.
 	Servers []capability.Server
+	// Optional is set for settings that grant nothing. What a CLI cannot take
+	// of them is not worth a word.
+	Optional bool
 }
 
 type object = map[string]any
@@ -50,7 +53,9 @@ func (a Asset) has(name string) bool {
 
 // unused tells the operator of something that is not handed over.
 func (s *setup) unused(a Asset, format string, args ...any) {
-	s.out.Unused = append(s.out.Unused, a.Path+": "+fmt.Sprintf(format, args...))
+	if !a.Optional {
+		s.out.Unused = append(s.out.Unused, a.Path+": "+fmt.Sprintf(format, args...))
+	}
 }
 
 // unusedKeys reports the keys of a settings file other than those taken.

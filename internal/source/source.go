@@ -74,7 +74,7 @@ func Fetch(ctx context.Context, spec string, o Options) (fetched *Fetched, err e
 	case fromOCI:
 		fetched, err = o.oci(ctx, address)
 	default:
-		fetched, err = o.folder(address)
+		fetched, err = o.folder(strings.TrimSuffix(address, "/SKILL.md"))
 	}
 	if err != nil {
 		return nil, err

@@ -34,7 +34,7 @@ func (r *recovery) sweepAndSalvage() error {
 	var owed owedSweep
 	staged := filepath.Join(r.record.Dir, "worker")
 	if !r.past.Last("working", &owed) {
-		r.warn("recovery-failed", sandbox.Salvage(staged))
+		r.warn("recovery-failed", fsutil.RemoveAll(staged)) // No worker could write.
 		return nil
 	}
 	var work keptWork

@@ -68,8 +68,16 @@ func TestKillAtEveryStepAndAtRandom(t *testing.T) {
 			ids, rows = append(ids, f.task), append(rows, f.task+` "assignee":"operator"`)
 		}
 		testenv.AddTasks(t, p.dir, rows...)
-		for _, f := range faults {
-			f.strike(*p)
+		for i := 0; i < len(faults); i++ {
+			f := faults[i]
+			// A launcher can slip in one more step while it is being stopped.
+			if f.strike(*p); f.delay == 0 && len(f.journal.Events) != f.step+1 {
+				if strings.Count(f.task, "x") == 20 {
+					t.Fatalf("step %d was never hit", f.step)
+				}
+				faults, ids = append(faults, &fault{task: f.task + "x", step: f.step}), append(ids, f.task+"x")
+				testenv.AddTasks(t, p.dir, f.task+`x "assignee":"operator"`)
+			}
 		}
 		seen := map[string]int{}
 		for _, task := range testenv.Tasks(t, p.dir, ids...) {
@@ -118,9 +126,7 @@ func (f *fault) strike(p project) {
 	<-c.ended
 	var err error
 	f.journal, err = record.Open(state, id)
-	if check(t, err); f.delay == 0 {
-		want(t, f.String()+": events before the kill", len(f.journal.Events), f.step+1)
-	}
+	check(t, err)
 
 	if f.killRecovery > 0 {
 		first := p.start("runs", "recover")
@@ -144,7 +150,7 @@ func (f *fault) strike(p project) {
 }
 
 // pauseAt returns with the launcher stopped just as it has written this step. The
-// kernel stops it at each write to its journal, so that it cannot run ahead.
+// kernel sends it SIGSTOP at each write to its journal.
 func pauseAt(c *call, state string, step int, release func()) (id string) {
 	t := c.t
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
@@ -232,5 +238,5 @@ func (f *fault) verify(p *project, task testenv.Task, inGit bool) {
 		check(t, errors.Join(ownErr, notesErr))
 		kept = string(own) + string(notes)
 	}
-	want(t, name+": files that hold the work", strings.Count(kept, f.task), 2)
+	want(t, name+": files that hold the work", strings.Count(kept+"\n", f.task+"\n"), 2)
 }

@@ -22,7 +22,7 @@ func TestRecoveryPublishesStagedWork(t *testing.T) {
 	_, found := p.recover(0)
 	want(t, "findings", found, "control-file-created")
 	want(t, "after recovery", content(p.dir+"/file")+content(p.dir+"/new/work")+content(p.dir+"/new/.mcp.json"), "worker\nworker\n")
-	want(t, "why it is kept", p.shown(id).Kept, "")
+	want(t, "why it is kept", p.shown(id).Kept, "its folder holds undo")
 
 	p = newProject(t, "file", "old\n")
 	id = p.crash(args...)
@@ -34,5 +34,5 @@ func TestRecoveryPublishesStagedWork(t *testing.T) {
 	staged, err := filepath.Glob(p.state + "/runs/" + id + "/worker/*/file")
 	check(t, err)
 	want(t, "the worker's version", content(staged[0]), "worker\n")
-	want(t, "why it is kept", p.shown(id).Kept, "its folder holds worker")
+	want(t, "why it is kept", p.shown(id).Kept, "its folder holds undo, worker")
 }

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"agentflow/internal/modeltest"
 	"agentflow/internal/record"
 	"agentflow/internal/testenv"
 	"agentflow/internal/ui"
@@ -187,6 +188,17 @@ func TestRecoveryBlocksWorkThatCannotClose(t *testing.T) {
 	p.wantTask("t-1", `blocked "" attempts=1 comments=1`)
 }
 
+func TestRecoveryDeliversTheLastCheckpoint(t *testing.T) {
+	t.Parallel()
+	p := waiter(t, false, "t-1")
+	p.around("*' comments add '*", "kill -9 $PPID").
+		start("launch", "t-1", "--", "sh", "-c", "agentflow report checkpoint --phase build --next-action 'wire the form' && read go").exits(-1)
+	p.wantTask("t-1", `in_progress "operator" attempts=1 comments=0`)
+	p.recover(0)
+	p.wantTask("t-1", `blocked "" attempts=1 comments=2`)
+	want(t, "the checkpoint is on the task", strings.Contains(p.task("t-1").Comments[0].Text, "wire the form"), true)
+}
+
 func TestRecoveryKeepsAnEditedInput(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "agentflow.yaml", "command: echo worker >> spec; echo READY; read go\nwrite: spec\ninputs: spec\n", "spec", "").withTasks(true, "t-1")
@@ -194,6 +206,21 @@ func TestRecoveryKeepsAnEditedInput(t *testing.T) {
 	p.crash("t-1")
 	p.recover(0)
 	want(t, "the file on the branch", p.git("show", "agentflow/t-1:spec"), "uncommitted\nworker")
+}
+
+func TestRecoveryRemovesAnAgentsState(t *testing.T) {
+	t.Parallel()
+	testenv.Tool(t, "claude")
+	p := newProject(t, "agentflow.yaml", "provider: claude\nwrite: out\n", "out/.keep", "")
+	p.withModel("claude", modeltest.Shell("touch out/started; sleep 100"))
+	c := p.start("launch", "--prompt", "work")
+	eventually(t, "the agent is at work", func() bool { return c.over() || p.has("out/started") })
+	c.signal(syscall.SIGKILL).exits(-1)
+	state := p.shown().Record + "/agent"
+	want(t, "state before recovery", len(filesIn(t, state)) > 0, true)
+	runs, _ := p.recover(0)
+	want(t, "changed", fmt.Sprint(runs[0].Changed), "[out/started]")
+	want(t, "state after recovery", len(filesIn(t, state)), 0)
 }
 
 func TestDamagedJournal(t *testing.T) {

@@ -71,7 +71,7 @@ func (l *launch) waitAlone(ctx context.Context, o WaitOptions) (status *int, err
 		return nil, err
 	}
 	j := wait.Job{Contract: c, Argv: o.Command, Env: os.Environ(), LookEnv: os.Environ(), Proxy: http.ProxyFromEnvironment}
-	var log io.Writer = io.Discard
+	log := io.Discard
 	// Inside a worker the launcher keeps the record.
 	if j.Note = func(r wait.Record) { l.result.Wait = &r }; os.Getenv(report.SocketVariable) == "" {
 		var stop func()

@@ -193,7 +193,7 @@ func refusals() []refusal {
 		{"wait: {silence: 90}", "invalid", "with a unit"},
 		{"stages:\n  code:\n    wait: {deadline: 0}", "invalid", "stages.code.wait.deadline"},
 		{"wait: {success: READY}", "invalid", "output:REGEX"},
-		{"wait:\n  success:\n    ouput: a", "unknown-field", `"output"`},
+		{"wait:\n  success:\n    outputs: a", "unknown-field", `"output"`},
 		{"wait: {failure: {file: [a, b]}}", "invalid", "must be text"},
 		{`wait: {cleanup: ""}`, "invalid", "is empty"},
 		{"stages: {a: {stages: {}}}", "invalid", "a stage cannot set stages"},

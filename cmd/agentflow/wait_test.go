@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"testing"
 
+	"agentflow/internal/modeltest"
 	"agentflow/internal/status"
 	"agentflow/launcher"
 )
@@ -271,6 +272,15 @@ func TestSuccessDoesNotCloseATaskByItself(t *testing.T) {
 	for id, status := range map[string]string{"t-1": "closed", "t-2": "blocked", "t-3": "blocked", "t-4": "blocked"} {
 		want(t, id, p.task(id).Status, status)
 	}
+}
+
+func TestSuccessEndsAnAgentThatHasReported(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "agentflow.yaml", "provider: claude\nwrite: [a]\nchecks: test -s a\nwait: {success: {file: a}}\n").withTasks(false, "t-1")
+	p.withModel("claude", modeltest.Shell("echo x > a"), modeltest.Shell("agentflow report done; sleep 100"), modeltest.Say("Too late."))
+	r := p.start("launch", "t-1", "--json").exits(0).result()
+	want(t, "the agent had its last word", r.Agent.Message == "Too late.", false)
+	want(t, "status", p.task("t-1").Status, "closed")
 }
 
 // A laptop's sleep stops the wait and its command together.

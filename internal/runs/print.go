@@ -99,6 +99,12 @@ func (a *Account) printPlan(w io.Writer) {
 		return
 	}
 	fmt.Fprintln(w, "\nPlan")
+	if p.Role == "wait" {
+		field(w, "wait", "not confined")
+		field(w, "command", words(p.Command))
+		field(w, "limits", fmt.Sprintf("deadline %s, silence %s", p.Deadline, p.Silence))
+		return
+	}
 	field(w, "worker", fmt.Sprintf("%s as %s, on the %s back end", p.Provider, p.Role, p.Backend))
 	field(w, "manifest", cmp.Or(p.Manifest, "none"))
 	field(w, "command", words(p.Command))

@@ -34,7 +34,7 @@ func (r *relay) run() {
 			err = r.flush(buffer)
 		// A terminal's end is an error to read, where a pipe's is none.
 		case !errors.Is(err, io.EOF) && !errors.Is(err, syscall.EIO):
-			r.set.failure.Store(&err)
+			r.set.failure.Store(new(err))
 		}
 		if err != nil {
 			return
@@ -52,8 +52,8 @@ func (r *relay) pass(p []byte) error {
 	if err == nil {
 		return nil
 	}
-	if failure := err; !errors.Is(err, syscall.EPIPE) {
-		r.set.failure.Store(&failure)
+	if !errors.Is(err, syscall.EPIPE) {
+		r.set.failure.Store(new(err))
 	}
 	if r.to = io.Discard; r.set.KeepReading {
 		return nil

@@ -18,11 +18,11 @@ type observations struct {
 	wake     chan struct{}
 
 	mu    sync.Mutex
-	last  *Observation
+	last  Observation
 	final bool
 
 	// noted is the last observation that went to Job.Note, at notedAt.
-	noted   *Observation
+	noted   Observation
 	notedAt time.Time
 }
 
@@ -43,29 +43,32 @@ func (o *observations) observe(role string, p contract.Predicate) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if !o.final {
-		o.last, o.final = &Observation{role, p.String(), time.Now().UTC()}, role == contract.Failure
+		o.last, o.final = Observation{role, p.String(), time.Now().UTC()}, role == contract.Failure
 	}
 }
 
 func (w *watch) record() Record {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return Record{Last: w.last, Cleanup: w.Cleanup}
+	if w.last.Role == "" {
+		return Record{Cleanup: w.Cleanup}
+	}
+	return Record{Last: new(w.last), Cleanup: w.Cleanup}
 }
 
 // noteChange keeps the record fresh for a launcher that is killed, and seldom
 // enough that a chatty command cannot fill the journal.
 func (w *watch) noteChange() {
 	r := w.record()
-	if w.Note == nil || r.Last == w.noted {
+	if w.Note == nil || r.Last == nil || *r.Last == w.noted {
 		return
 	}
 	gap := 2 * time.Second
-	if w.noted != nil && w.noted.Role == r.Last.Role && w.noted.Predicate == r.Last.Predicate {
+	if w.noted.Role == r.Last.Role && w.noted.Predicate == r.Last.Predicate {
 		gap = time.Minute
 	}
-	if w.noted == nil || time.Since(w.notedAt) >= gap {
-		w.noted, w.notedAt = r.Last, time.Now()
+	if time.Since(w.notedAt) >= gap {
+		w.noted, w.notedAt = *r.Last, time.Now()
 		w.Note(r)
 	}
 }

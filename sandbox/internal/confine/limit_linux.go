@@ -18,7 +18,9 @@ const (
 	ownThreads = 12
 	// spareThreads covers every goroutine here that can block in the kernel.
 	spareThreads = 3
-	countEvery   = 50 * time.Millisecond
+	// Counting is quick while the number changes. When it stands still, the
+	// wake-ups would be most of what a waiting launcher costs.
+	countBusy, countIdle = 50 * time.Millisecond, 250 * time.Millisecond
 )
 
 // limitProcesses bounds processes and threads, counted in this user namespace
@@ -45,13 +47,17 @@ func watchProcesses(limit int) (overLimit func() bool) {
 	var over atomic.Bool
 	done := make(chan struct{})
 	go func() {
-		for tick := time.Tick(countEvery); ; {
+		for pause, last := countBusy, 0; ; {
 			select {
 			case <-done:
 				return
-			case <-tick:
+			case <-time.After(pause):
 			}
-			if tooMany(limit) {
+			count := countTasks(limit)
+			if pause = countIdle; count != last {
+				pause, last = countBusy, count
+			}
+			if count > limit {
 				over.Store(true)
 				_ = unix.Kill(-1, unix.SIGKILL)
 			}
@@ -63,20 +69,21 @@ func watchProcesses(limit int) (overLimit func() bool) {
 	}
 }
 
-func tooMany(limit int) bool {
+// countTasks stops once it is past the limit, as it is if it cannot count.
+func countTasks(limit int) (count int) {
 	entries, err := os.ReadDir("/proc")
 	if err != nil {
-		return true
+		return limit + 1
 	}
 	for _, entry := range entries {
 		var tasks unix.Stat_t
 		if pid, _ := strconv.Atoi(entry.Name()); pid > 1 && unix.Stat("/proc/"+entry.Name()+"/task", &tasks) == nil {
-			if limit -= int(tasks.Nlink) - 2; limit < 0 {
-				return true
+			if count += int(tasks.Nlink) - 2; count > limit {
+				break
 			}
 		}
 	}
-	return false
+	return count
 }
 
 // reserveThreads leaves idle threads with the Go runtime, which crashes if it

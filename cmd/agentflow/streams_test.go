@@ -62,11 +62,12 @@ func (c *call) shows(text string) *call {
 	return c
 }
 
-func TestTerminal(t *testing.T) {
+// Only launch -- COMMAND gets a terminal, and TestOwnTerminal shows that it is its own.
+func TestAManifestsWorkerGetsNoTerminal(t *testing.T) {
 	t.Parallel()
-	p := newProject(t)
 	const script = `read line; test -t 0 || test -t 1 || test -t 2 || (: </dev/tty) 2>/dev/null || echo "no terminal, got $line"`
-	onTerminal(p.command("launch", "--", "sh", "-c", script)).send("typed").exits(0).shows("no terminal, got typed")
+	p := newProject(t, "agentflow.yaml", "command: [sh, worker.sh]\n", "worker.sh", script)
+	onTerminal(p.command("launch")).send("typed").exits(0).shows("no terminal, got typed")
 
 	c := onTerminal(p.command("launch", "--", "sh", "-c", "echo READY; sleep 300")).shows("READY")
 	c.send("\x03").exits(130)

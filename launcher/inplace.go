@@ -93,7 +93,8 @@ func (l *launch) offerUndo() {
 			Next: "take those from a backup of your own; narrower write paths leave room for more",
 		})
 	}
-	if !l.plain() {
+	// A blocked run has one request, and its work is wanted.
+	if !l.plain() && l.result.State != Blocked {
 		l.result.Next = strings.TrimPrefix(l.result.Next+"; to undo its changes: agentflow runs restore "+l.record.ID, "; ")
 	}
 }

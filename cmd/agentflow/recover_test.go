@@ -31,10 +31,10 @@ func (p *project) crash(args ...string) string {
 }
 
 // recover returns what was done, and the codes of all findings.
-func (p *project) recover(status int, args ...string) (runs []launcher.Recovery, found string) {
+func (p *project) recover(status int) (runs []launcher.Recovery, found string) {
 	p.t.Helper()
 	var report struct{ Runs []launcher.Recovery }
-	c := p.start(append([]string{"runs", "recover", "--json"}, args...)...).exits(status)
+	c := p.start("runs", "recover", "--json").exits(status)
 	check(p.t, json.Unmarshal([]byte(c.stdout.String()), &report))
 	var all launcher.Result
 	for _, r := range report.Runs {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -46,29 +47,18 @@ func (t *tail) catchUp() error {
 	if err != nil {
 		return err
 	}
-	var unread []*os.File
-	for _, part := range []*os.File{older, newer} {
-		if part != nil {
-			unread = append(unread, part)
-		}
-	}
-	missed := t.file != nil && len(unread) > 0
-	for i := len(unread) - 1; i >= 0; i-- {
-		if sameFile(unread[i], t.file) {
-			for _, seen := range unread[:i+1] {
-				_ = seen.Close()
-			}
-			unread, missed = unread[i+1:], false
-			break
-		}
+	parts := slices.DeleteFunc([]*os.File{older, newer}, func(part *os.File) bool { return part == nil })
+	seen := 1 + slices.IndexFunc(parts, func(part *os.File) bool { return sameFile(part, t.file) })
+	for _, part := range parts[:seen] {
+		_ = part.Close()
 	}
 	if t.file != nil {
 		_, err = io.Copy(t.to, t.file)
 	}
-	if missed {
+	if t.file != nil && len(parts) > 0 && seen == 0 {
 		t.gap()
 	}
-	for _, part := range unread {
+	for _, part := range parts[seen:] {
 		_ = t.file.Close()
 		if t.file = part; err == nil {
 			_, err = io.Copy(t.to, part)

@@ -93,6 +93,10 @@ func (l *launch) oweSweep(before *workspace.Snapshot) error {
 
 // sweepOwed also returns the files that were written while the worker could live.
 func (l *launch) sweepOwed(owed owedSweep) ([]string, error) {
+	// Only the worker's own sandbox can have stamped the run since then.
+	if stamped := l.record.Stamped(); stamped.After(owed.Since.Add(fileClockLag)) && stamped.Before(owed.Until) {
+		owed.Until = stamped.Add(fileClockLag)
+	}
 	boundary, known := owed.boundary(), owed.Control.split()
 	snapshot, _ := boundary.Snapshot() // The sweep walks again, and reports what it cannot read.
 	snapshot.Rewind(owed.Since, owed.Until)

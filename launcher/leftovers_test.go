@@ -26,7 +26,7 @@ func TestInheritedSweepSparesWhatAPersonMade(t *testing.T) {
 		if err := errors.Join(err, os.WriteFile(old, nil, 0o644), os.Mkdir(added, 0o755)); err != nil {
 			t.Fatal(err)
 		}
-		owed := owedSweep{Root: pathList(root), Write: joinPaths([]string{"."}), Control: joinPaths([]string{"AGENTS.md"}), Until: time.Now().Add(c.until)}
+		owed := owedSweep{Root: pathList(root), Write: joinPaths([]string{"."}), Control: joinPaths([]string{"AGENTS.md"}), Since: time.Now(), Until: time.Now().Add(c.until)}
 		_, err = l.sweepOwed(owed)
 		if err := errors.Join(err, l.record.Close()); err != nil {
 			t.Fatal(err)

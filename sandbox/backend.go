@@ -125,6 +125,9 @@ func spawnHelper(file, role string, lock []*os.File, attr *syscall.SysProcAttr) 
 		return nil, err
 	}
 	files[1], attr.Setsid = files[0], true
+	if len(lock) == 0 {
+		lock = files[:1]
+	}
 	if h.process, err = os.StartProcess(file, []string{"agentflow", role}, &os.ProcAttr{Dir: "/", Env: []string{}, Files: append(files, lock...), Sys: attr}); err != nil {
 		return nil, err
 	}

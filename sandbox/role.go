@@ -22,7 +22,7 @@ const (
 const (
 	gateFD     = 3
 	lifelineFD = 4
-	// lockFD is there only if the caller shares a lock.
+	// lockFD is the lock that the caller shares, or else the null device.
 	lockFD = 5
 )
 
@@ -44,7 +44,7 @@ func init() {
 		syscall.CloseOnExec(lockFD)
 		var lifeline wire.Conn
 		if lifeline, err = wire.Adopt(lifelineFD); err == nil {
-			err = supervisor.Main(os.NewFile(gateFD, "gate"), lifeline)
+			err = supervisor.Main(os.NewFile(gateFD, "gate"), lifeline, stampLock)
 		}
 	default:
 		return
@@ -54,6 +54,15 @@ func init() {
 		os.Exit(1)
 	}
 	os.Exit(0)
+}
+
+// stampLock leaves, as the shared lock's time of change, the moment from which
+// no command could write. Without it, recovery must assume the deadline.
+func stampLock() {
+	var info syscall.Stat_t
+	if syscall.Fstat(lockFD, &info) == nil && info.Mode&syscall.S_IFMT == syscall.S_IFREG {
+		_ = syscall.Fchmod(lockFD, 0o600)
+	}
 }
 
 func withConnections(run func(gate, lifeline wire.Conn) error) error {

@@ -10,7 +10,7 @@ import (
 	"agentflow/sandbox/internal/wire"
 )
 
-func runInit(gate, lifeline wire.Conn) error { return confine.Main(gate, lifeline) }
+func runInit(gate, lifeline wire.Conn) error { return confine.Main(gate, lifeline, stampLock) }
 
 // spawn uses no parent-death signal, which follows a thread and not the
 // process. The init ends when its lifeline closes.

@@ -2,14 +2,10 @@ package main
 
 import (
 	"encoding/json"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
-
-	"github.com/creack/pty"
 
 	"agentflow/internal/fsutil/treetest"
 	"agentflow/internal/modeltest"
@@ -126,17 +122,11 @@ func TestAServersProgramMustRunInside(t *testing.T) {
 func TestReviewAsksOnATerminal(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "agentflow.yaml", "command: sh\n", ".agents/skills/a/SKILL.md", skill("a"), ".agents/skills/b/SKILL.md", skill("b"), ".agents/skills/c/SKILL.md", skill("c"))
-	control, tty, err := pty.Open()
-	check(t, err)
-	defer control.Close()
-	defer tty.Close()
-	c := p.command("assets", "review")
-	c.Stdin, c.Stdout, c.Stderr, c.SysProcAttr, c.input = tty, tty, tty, &syscall.SysProcAttr{Setsid: true, Setctty: true}, control
-	go func() { _, _ = io.Copy(&c.stdout, control) }()
-	c.start().await("MARK-a").await("Approve a as operator?").send("y").await("Approve b").send("").await("Approve c")
+	c := onTerminal(p.command("assets", "review"))
+	c.shows("MARK-a").shows("Approve a as operator?").send("y").shows("Approve b").send("").shows("Approve c")
 	// What is approved is what was on the screen.
 	p.write(".agents/skills/c/late", "")
-	c.send("yes").await("digest-mismatch").await("2 would still stop").exits(1)
+	c.send("yes").shows("digest-mismatch").shows("2 would still stop").exits(1)
 	list := p.start("assets", "list").exits(0).output()
 	want(t, "approved", strings.Count(list, " approved "), 1)
 	want(t, "unreviewed", strings.Count(list, " unreviewed "), 2)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"agentflow/internal/modeltest"
 	"agentflow/internal/record"
@@ -85,6 +86,22 @@ func TestNextLaunchRecoversAndGoesOn(t *testing.T) {
 	want(t, "recovered", fmt.Sprint(len(r.Recovered), r.Recovered[0].Status, r.Recovered[0].Changed), "1blocked[out/work]")
 	want(t, "both attempts' work", p.git("show", "agentflow/t-1:out/work"), first+"\n"+r.Run)
 	want(t, "state", p.shown(first).State, "recovered")
+}
+
+func TestRecoverySparesWhatAPersonMadeAfterTheCrash(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	c := p.start("launch", "--write", ".", "--", "sh", "-c", "exec 9<&0; echo {} > .mcp.json; echo READY; sleep 300").await("READY")
+	c.signal(syscall.SIGKILL).exits(-1).leavesNoProcess()
+	markers, err := filepath.Glob(p.state + "/unsettled/*")
+	check(t, err)
+	marker, err := os.Open(markers[0])
+	check(t, errors.Join(err, syscall.Flock(int(marker.Fd()), syscall.LOCK_EX), marker.Close()))
+	time.Sleep(50 * time.Millisecond) // File times are coarse.
+	p.git("init", "-q")
+	p.start("launch", "--", "true").exits(0)
+	want(t, "the person's repository", p.has(".git"), true)
+	want(t, "the worker's control file", p.has(".mcp.json"), false)
 }
 
 func TestDeadRunUsesAnAttempt(t *testing.T) {

@@ -36,6 +36,16 @@ func (r *Run) Settle() error { return os.RemoveAll(filepath.Join(markersIn(r.sta
 // keep recovery waiting until they have ended.
 func (r *Run) Share(ctx context.Context) context.Context { return fsutil.ShareLock(ctx, r.marker) }
 
+// Stamped returns when the marker last changed. A sandbox whose launcher has died
+// changes it, once its last process is gone.
+func (r *Run) Stamped() time.Time {
+	info, err := r.marker.Stat()
+	if err != nil {
+		return time.Time{}
+	}
+	return time.Unix(0, fsutil.StampOf(info).Changed)
+}
+
 // Adopt takes over a run that needs recovery, once the processes of its
 // launcher, and of any other recovery, have ended. It calls waiting if that
 // takes a while. It returns no Run if the run is live or settled.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -15,8 +16,9 @@ import (
 )
 
 // Main runs the sandbox's init. When it returns and the process exits, the
-// kernel kills everything in the PID namespace.
-func Main(gate, lifeline wire.Conn) error {
+// kernel kills everything in the PID namespace. It calls orphaned once the
+// processes of a launcher that died are gone.
+func Main(gate, lifeline wire.Conn, orphaned func()) error {
 	// Both the mounts and kill(-1) would be a disaster anywhere else.
 	if os.Getpid() != 1 {
 		return errors.New("not the first process of a new PID namespace")
@@ -37,7 +39,9 @@ func Main(gate, lifeline wire.Conn) error {
 		}
 	}
 	go func() {
-		owner.Serve(lifeline, namespace{})
+		if owner.Serve(lifeline, namespace{}) {
+			orphaned()
+		}
 		os.Exit(0)
 	}()
 	resident := inside.Resident{
@@ -52,6 +56,7 @@ func Main(gate, lifeline wire.Conn) error {
 	for err = nil; err == nil || errors.Is(err, unix.EINTR); {
 		_, err = unix.Wait4(-1, nil, unix.WALL, nil)
 	}
+	time.Sleep(time.Second) // The owner exits well before.
 	return nil
 }
 

@@ -37,8 +37,9 @@ type Result struct {
 	Unknown string
 }
 
-// Serve obeys orders until the lifeline closes, and then kills what is left.
-func Serve(lifeline wire.Conn, family Family) {
+// Serve obeys orders until the lifeline closes, and then kills what is left. It
+// reports whether the launcher left without a last order, and the family is gone.
+func Serve(lifeline wire.Conn, family Family) (orphaned bool) {
 	orders := make(chan Order)
 	gone := make(chan struct{})
 	go func() {
@@ -56,8 +57,7 @@ func Serve(lifeline wire.Conn, family Family) {
 	for {
 		select {
 		case <-gone:
-			end(family, 0, gone)
-			return
+			return end(family, 0, gone) == Result{} && order.After > 0
 		case <-late:
 			end(family, order.Grace, gone)
 		case order = <-orders:

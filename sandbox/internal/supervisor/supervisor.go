@@ -35,8 +35,9 @@ type Setup struct {
 	Processes int
 }
 
-// Main supervises until the lifeline closes. gate goes to the resident.
-func Main(gate *os.File, lifeline wire.Conn) error {
+// Main supervises until the lifeline closes. gate goes to the resident. It
+// calls orphaned once the processes of a launcher that died are gone.
+func Main(gate *os.File, lifeline wire.Conn, orphaned func()) error {
 	var setup Setup
 	if err := lifeline.Receive(&setup); err != nil {
 		return err
@@ -57,7 +58,9 @@ func Main(gate *os.File, lifeline wire.Conn) error {
 	if err := errors.Join(err, gate.Close(), peer.Close()); err != nil {
 		return err
 	}
-	owner.Serve(lifeline, &family{leader: resident.Pid, roll: roll})
+	if owner.Serve(lifeline, &family{leader: resident.Pid, roll: roll}) {
+		orphaned()
+	}
 	// The leader is reaped last, so that its group's id is never reused before.
 	_ = unix.Kill(-resident.Pid, unix.SIGKILL)
 	_, err = resident.Wait()

@@ -17,7 +17,7 @@ func spelling(p string) string {
 	}
 	fd, err := unix.Open(p, unix.O_EVTONLY|unix.O_SYMLINK|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err == nil {
-		defer unix.Close(fd) //nolint:errcheck // Nothing was written to it.
+		defer unix.Close(fd)
 		name := make([]byte, unix.PathMax)
 		var pinner runtime.Pinner
 		pinner.Pin(&name[0])

@@ -39,6 +39,9 @@ type Report struct {
 	// Problems block approval and launch.
 	Problems finding.List
 	Warnings finding.List
+	// Servers are the MCP servers that loading the asset starts, sorted by name.
+	// Disabled ones, examples, and those of a sub-agent are left out.
+	Servers []Server
 }
 
 // InstructionOnly reports whether the asset is text and data that grant nothing.
@@ -51,13 +54,10 @@ func (r Report) InstructionOnly() bool {
 func Derive(t *content.Tree, kind, rel string, mentions bool) Report {
 	d := derive(t, kind, rel, mentions)
 	entry := d.entry()
-	return Report{Kind: d.kind, Entry: entry, Capabilities: d.capabilities(), Problems: tidy(d.problems), Warnings: tidy(d.warnings)}
+	return Report{Kind: d.kind, Entry: entry, Capabilities: d.capabilities(), Problems: tidy(d.problems), Warnings: tidy(d.warnings), Servers: lastOfEachName(d.servers)}
 }
 
-// Servers returns, sorted by name, the MCP servers that loading the asset
-// starts. It leaves out disabled ones, examples, and those of a sub-agent.
-func Servers(t *content.Tree, kind, rel string) []Server {
-	all := derive(t, kind, rel, false).servers
+func lastOfEachName(all []Server) []Server {
 	slices.Reverse(all) // The last of a name wins, as in JSON.
 	slices.SortStableFunc(all, func(a, b Server) int { return strings.Compare(a.Name, b.Name) })
 	return slices.CompactFunc(all, func(a, b Server) bool { return a.Name == b.Name })

@@ -193,7 +193,7 @@ func TestEveryDialectGivesTheSameServers(t *testing.T) {
 		".codex/config.toml": "[mcp_servers]\nb = {url = 'https://b.test', bearer_token_env_var = 'T'}\noff.command = 'x'\noff.enabled = false\n" +
 			"[mcp_servers.a]\ncommand = 'node'\nargs = ['s.js']\nenv_vars = ['K']\ntools.t.approval_mode = 'auto'",
 	} {
-		if got := Servers(single(rel, text), "mcp", rel); !reflect.DeepEqual(got, want) {
+		if got := Derive(single(rel, text), "mcp", rel, false).Servers; !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v", rel, got)
 		}
 	}

@@ -71,7 +71,7 @@ func (b *Builder) Add(name string, kind Kind, size int64, r io.Reader) error {
 		return b.tooLarge("holds more than the limit of 64 MiB")
 	}
 	b.bytes += size
-	data := make([]byte, size)
+	data := b.tree.room(size)
 	if _, err := io.ReadFull(r, data); err != nil {
 		return b.unreadable(name, err)
 	}

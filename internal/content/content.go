@@ -53,6 +53,10 @@ type Tree struct {
 	Extras bool
 	// Generated lists those of the extras on a disk that are Ignored.
 	Generated []string
+
+	// slab holds the small files, and used says how much of it.
+	slab *slab
+	used int64
 }
 
 // Digest covers names, contents, owners' executable bits and link targets, and

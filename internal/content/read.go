@@ -1,6 +1,7 @@
 package content
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
@@ -9,9 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
-	"agentflow/internal/fsutil"
+	"golang.org/x/sys/unix"
 )
 
 // Read reads a folder, or one file. It refuses special files, links that could
@@ -22,20 +22,24 @@ func Read(source string) (*Tree, error) { return read(source, false) }
 // whose .git it leaves out.
 func ReadCheckout(source string) (*Tree, error) { return read(source, true) }
 
+// Each name is opened from its own folder and through no link, so nothing that
+// is swapped in meanwhile can lead outside. os.Root would do as much, in twice
+// the system calls. A named pipe must not make any of them wait.
+const (
+	openTop    = unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK | unix.O_NOCTTY
+	openFile   = openTop | unix.O_NOFOLLOW
+	openFolder = unix.O_RDONLY | unix.O_CLOEXEC | unix.O_DIRECTORY
+)
+
 func read(source string, checkout bool) (*Tree, error) {
 	r := &reader{Builder: Builder{Origin: source}, checkout: checkout}
-	var err error
-	// Without the slash this would wait for ever on a named pipe.
-	if r.root, err = os.OpenRoot(source + "/"); errors.Is(err, syscall.ENOTDIR) {
+	fd, err := unix.Open(source, openFolder, 0)
+	if errors.Is(err, unix.ENOTDIR) {
 		r.Origin, r.tree.Single = filepath.Dir(source), true
-		err = r.file(func(_ string, flag int, mode fs.FileMode) (*os.File, error) {
-			return os.OpenFile(source, flag, mode)
-		}, filepath.Base(source))
-	} else if err != nil {
-		err = r.unreadable(".", err)
+		fd, err = unix.Open(source, openTop, 0)
+		err = r.file(fd, err, filepath.Base(source))
 	} else {
-		defer r.root.Close()
-		err = r.folder(".")
+		err = r.folder(fd, err, ".")
 	}
 	if err != nil {
 		return nil, err
@@ -45,17 +49,18 @@ func read(source string, checkout bool) (*Tree, error) {
 
 type reader struct {
 	Builder
-	root     *os.Root
 	checkout bool
 }
 
-func (r *reader) folder(name string) error {
-	dir, err := r.root.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+// folder and file take the result of an open, and close it.
+func (r *reader) folder(fd int, err error, name string) error {
 	if err != nil {
 		return r.unreadable(name, err)
 	}
+	dir := os.NewFile(uintptr(fd), filepath.Join(r.Origin, name))
+	defer dir.Close()
 	entries, err := dir.ReadDir(MaxEntries + 1)
-	switch _ = dir.Close(); {
+	switch {
 	case errors.Is(err, io.EOF):
 		r.tree.Extras = r.tree.Extras || name != "."
 	case err != nil:
@@ -65,15 +70,15 @@ func (r *reader) folder(name string) error {
 	}
 	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
 	for _, entry := range entries {
-		if err := r.entry(path.Join(name, entry.Name()), entry.Type()); err != nil {
+		if err := r.entry(fd, entry, path.Join(name, entry.Name())); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *reader) entry(name string, mode fs.FileMode) error {
-	switch {
+func (r *reader) entry(dir int, entry fs.DirEntry, name string) error {
+	switch mode := entry.Type(); {
 	case Ignored(name):
 		r.tree.Generated = append(r.tree.Generated, name)
 		fallthrough
@@ -84,15 +89,18 @@ func (r *reader) entry(name string, mode fs.FileMode) error {
 		if err := r.take(name, true); err != nil {
 			return err
 		}
-		return r.folder(name)
+		fd, err := unix.Openat(dir, entry.Name(), openFolder|unix.O_NOFOLLOW, 0)
+		return r.folder(fd, err, name)
 	case mode == fs.ModeSymlink:
-		target, err := r.root.Readlink(name)
+		target := make([]byte, maxPath+1) // One that fills this is refused as too long.
+		n, err := unix.Readlinkat(dir, entry.Name(), target)
 		if err != nil {
 			return r.unreadable(name, err)
 		}
-		return r.Add(name, Link, int64(len(target)), strings.NewReader(target))
+		return r.Add(name, Link, int64(n), bytes.NewReader(target))
 	case mode.IsRegular():
-		return r.file(r.root.OpenFile, name)
+		fd, err := unix.Openat(dir, entry.Name(), openFile, 0)
+		return r.file(fd, err, name)
 	}
 	return r.special(name)
 }
@@ -101,18 +109,32 @@ func (r *reader) special(name string) error {
 	return r.flaw(name, "an asset cannot hold a pipe, socket or device", "remove it")
 }
 
-func (r *reader) file(open func(string, int, fs.FileMode) (*os.File, error), name string) error {
-	f, info, err := fsutil.OpenRegular(open, name)
-	if errors.Is(err, fsutil.ErrNotRegular) {
-		return r.special(name)
-	} else if err != nil {
+func (r *reader) file(fd int, err error, name string) error {
+	var info unix.Stat_t
+	if err == nil {
+		defer unix.Close(fd)
+		err = unix.Fstat(fd, &info)
+	}
+	switch {
+	case err != nil:
 		return r.unreadable(name, err)
+	case info.Mode&unix.S_IFMT != unix.S_IFREG:
+		return r.special(name)
+	case info.Mode&0o100 != 0:
+		return r.Add(name, Exec, info.Size, descriptor(fd))
 	}
-	defer f.Close()
-	if info.Mode()&0o100 != 0 {
-		return r.Add(name, Exec, info.Size(), f)
+	return r.Add(name, Plain, info.Size, descriptor(fd))
+}
+
+// A descriptor is an open regular file.
+type descriptor int
+
+func (fd descriptor) Read(p []byte) (int, error) {
+	n, err := unix.Read(int(fd), p)
+	if n == 0 && err == nil {
+		err = io.ErrUnexpectedEOF
 	}
-	return r.Add(name, Plain, info.Size(), f)
+	return max(n, 0), err
 }
 
 func (b *Builder) unreadable(name string, err error) error {

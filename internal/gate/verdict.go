@@ -97,7 +97,8 @@ func (g *Gate) store(a Asset) (string, error) {
 	if a.Single {
 		stored = filepath.Join(stored, nameInTree(a.Path))
 	}
-	if s.Get(a.Digest) != nil {
+	if tree := s.Get(a.Digest); tree != nil {
+		tree.Release()
 		return stored, nil
 	}
 	tree, err := a.Reread(g.Workspace)

@@ -92,7 +92,11 @@ func (g *Gate) List() []Asset {
 
 func (g *Gate) judgeAll(found []discover.Found) []Asset {
 	assets := make([]Asset, len(found))
-	parallel.Each(len(found), func(i int) { assets[i] = g.inspect(found[i], false).Asset })
+	parallel.Each(len(found), func(i int) {
+		in := g.inspect(found[i], false)
+		assets[i] = in.Asset
+		in.tree.Release()
+	})
 	return assets
 }
 
@@ -120,7 +124,7 @@ func (g *Gate) inspect(f discover.Found, mentions bool) *inspection {
 	in.derive(mentions)
 	g.judge(in)
 	if in.Admitted() {
-		in.Servers = capability.Servers(in.tree, in.Kind, in.Path)
+		in.Servers = in.report.Servers
 	}
 	return in
 }

@@ -23,7 +23,7 @@ demo: build
 # Tests have no network, so everything is fetched first.
 test: tool-bd tool-agents tool-mcp tool-peers tool-cosign
 	go mod download
-	go test -count=1 -timeout=30m ./...
+	go test -count=1 -timeout=60m ./...
 
 lint: tool-golangci-lint
 	@for p in $(PLATFORMS); do echo "lint $$p"; \

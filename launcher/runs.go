@@ -2,7 +2,6 @@ package launcher
 
 import (
 	"context"
-	"errors"
 
 	"agentflow/internal/record"
 	"agentflow/preflight"
@@ -38,9 +37,10 @@ func (l *launch) createRecord(ctx context.Context, origin record.Origin) (_ cont
 
 // closeRecord leaves the run to recovery if it could not do all that it owes.
 func (l *launch) closeRecord() {
+	l.warn("record-failed", l.record.Count())
 	l.note("ended", l.result)
 	if !l.owesSweep && !l.owesOutcome {
 		l.warn("record-failed", l.record.Settle())
 	}
-	l.warn("record-failed", errors.Join(l.record.Close(), record.Count(l.stateDir)))
+	l.warn("record-failed", l.record.Close())
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"agentflow/internal/finding"
 )
 
 func TestOnlyTheLauncherMakesARunLive(t *testing.T) {
@@ -86,10 +88,10 @@ func TestPruneSparesWhatIsStillNeeded(t *testing.T) {
 	dead, err := Create(state, Origin{})
 	check(t, errors.Join(err, dead.Close(), live.Settle()))
 	oldRun(t, state, 0, journalName, "", logName, "output")
-	holding, newer := oldRun(t, state, 2, "undo", ""), oldRun(t, state, 3, journalName, `{"version":2}`)
-	check(t, prune(state, 0, 0))
+	holding, newer := oldRun(t, state, 2, OwnerMark, "", "undo", ""), oldRun(t, state, 3, journalName, `{"version":2}`)
+	check(t, prune(state, room{}, room{}))
 	wantRuns(t, state, live.ID, dead.ID, holding, newer)
-	check(t, errors.Join(live.Close(), dead.Settle(), prune(state, 0, 0)))
+	check(t, errors.Join(live.Close(), dead.Settle(), prune(state, room{}, room{})))
 	wantRuns(t, state, holding, newer)
 }
 
@@ -99,14 +101,45 @@ func TestPruneKeepsTheLatestWithinBothBounds(t *testing.T) {
 	for n := range keptRuns + 2 {
 		ids = append(ids, oldRun(t, state, n, logName, "0123456789"))
 	}
+	ending := &Run{stateDir: state, Dir: t.TempDir()}
 	for range pruneEvery - 1 {
-		check(t, Count(state))
+		check(t, ending.Count())
 	}
 	wantRuns(t, state, ids...)
-	check(t, Count(state))
+	check(t, ending.Count())
 	wantRuns(t, state, ids[2:]...)
-	check(t, prune(state, keptRuns, 25))
+	check(t, prune(state, room{keptRuns, 25}, room{}))
 	wantRuns(t, state, ids[keptRuns:]...)
+}
+
+func TestRunsWithSavedFilesHaveTheirOwnBoundAndAreNamed(t *testing.T) {
+	state := t.TempDir()
+	old, large, late := oldRun(t, state, 0, "undo", "1"), oldRun(t, state, 1, "ignored", "123456"), oldRun(t, state, 2, "replaced", "1")
+	oldRun(t, state, 3, logName, "")
+	check(t, prune(state, room{}, room{3, 8}))
+	wantRuns(t, state, old, large, late)
+	for _, c := range []struct {
+		left room
+		gone string
+	}{{room{3, 6}, large + " (ignored)"}, {room{1, 6}, old + " (undo)"}} {
+		if err := prune(state, room{}, c.left); !finding.Has(err, "record-pruned") || !strings.HasSuffix(err.Error(), ": "+c.gone) {
+			t.Errorf("with %v: %v", c.left, err)
+		}
+	}
+	wantRuns(t, state, late)
+}
+
+func TestALargeRunPrunesAtOnce(t *testing.T) {
+	ending := newRun(t)
+	old := oldRun(t, ending.stateDir, 0, "undo", "")
+	check(t, errors.Join(os.Truncate(filepath.Join(runsIn(ending.stateDir), old, "undo"), savedBytes+1), ending.Count()))
+	wantRuns(t, ending.stateDir, old, ending.ID)
+	copies := filepath.Join(ending.Dir, "undo")
+	check(t, errors.Join(os.WriteFile(copies, nil, 0o600), os.Truncate(copies, savedBytes+1)))
+	if err := ending.Count(); !finding.Has(err, "record-pruned") {
+		t.Errorf("got %v", err)
+	}
+	wantRuns(t, ending.stateDir, ending.ID)
 }
 
 func TestTailReadsAcrossTurnsAndMarksGaps(t *testing.T) {

@@ -29,7 +29,7 @@ type Entry struct {
 	// Live says that the launcher holds the run's lock.
 	Live          bool `json:"live"`
 	NeedsRecovery bool `json:"needs_recovery"`
-	// Kept says why the record is never removed, if it is not.
+	// Kept says why the record outlasts others, if it does.
 	Kept   string `json:"kept,omitempty"`
 	Record string `json:"record"`
 }

@@ -17,18 +17,14 @@ import (
 	"agentflow/internal/wait"
 )
 
-// markerName is an empty file in a run's folder, which also keeps the folder
-// from being pruned. The journal names the owner.
-const markerName = "handed-over"
-
-// HandOver gives a run an entry, which stays until Clear.
+// HandOver gives a run an entry, which stays until Clear. The journal names the owner.
 func HandOver(runDir string) error {
-	return os.WriteFile(filepath.Join(runDir, markerName), nil, 0o600)
+	return os.WriteFile(filepath.Join(runDir, record.OwnerMark), nil, 0o600)
 }
 
-// HandedOver reports whether a run has an entry, or may have.
-func HandedOver(runDir string) bool {
-	_, err := os.Lstat(filepath.Join(runDir, markerName))
+// hasEntry reports whether a run has an entry, or may have.
+func hasEntry(runDir string) bool {
+	_, err := os.Lstat(filepath.Join(runDir, record.OwnerMark))
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
@@ -66,7 +62,7 @@ func Read(stateDir string) (Status, error) {
 		return s, err
 	}
 	for _, id := range ids {
-		open, handedOver := slices.Contains(unsettled, id), HandedOver(filepath.Join(stateDir, "runs", id))
+		open, handedOver := slices.Contains(unsettled, id), hasEntry(filepath.Join(stateDir, "runs", id))
 		if !open && !handedOver {
 			continue
 		}
@@ -126,10 +122,10 @@ func Clear(stateDir, prefix string) error {
 		return err
 	case live:
 		refusal.Problem = fmt.Sprintf("run %s is still live, so nobody has inherited it yet", r.ID)
-	case !HandedOver(r.Dir):
+	case !hasEntry(r.Dir):
 		refusal.Problem = fmt.Sprintf("run %s has no entry for a cleanup owner", r.ID)
 	default:
-		return os.Remove(filepath.Join(r.Dir, markerName))
+		return os.Remove(filepath.Join(r.Dir, record.OwnerMark))
 	}
 	return refusal
 }

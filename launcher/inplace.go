@@ -120,7 +120,9 @@ func (l *launch) filesText() string {
 
 // sweepAndSeal also tells, for `runs restore`, what the dead run's worker changed.
 func (r *recovery) sweepAndSeal() error {
-	unswept, err := undo.Recover(r.record.Dir, r.sweepAndSalvage)
+	var owed owedSweep
+	r.past.Last("working", &owed)
+	unswept, err := undo.Recover(r.record.Dir, r.ended(owed), r.sweepAndSalvage)
 	r.warn("recovery-failed", err)
 	return unswept
 }

@@ -91,11 +91,19 @@ func (l *launch) oweSweep(before *workspace.Snapshot) error {
 	return err
 }
 
+// ended is when the sandbox saw the worker's last process gone, or zero if it
+// did not say. Nothing else can have stamped the run while the worker could live.
+func (l *launch) ended(owed owedSweep) time.Time {
+	if stamped := l.record.Stamped(); stamped.After(owed.Since.Add(fileClockLag)) && stamped.Before(owed.Until) {
+		return stamped
+	}
+	return time.Time{}
+}
+
 // sweepOwed also returns the files that were written while the worker could live.
 func (l *launch) sweepOwed(owed owedSweep) ([]string, error) {
-	// Only the worker's own sandbox can have stamped the run since then.
-	if stamped := l.record.Stamped(); stamped.After(owed.Since.Add(fileClockLag)) && stamped.Before(owed.Until) {
-		owed.Until = stamped.Add(fileClockLag)
+	if ended := l.ended(owed); !ended.IsZero() {
+		owed.Until = ended.Add(fileClockLag)
 	}
 	boundary, known := owed.boundary(), owed.Control.split()
 	snapshot, _ := boundary.Snapshot() // The sweep walks again, and reports what it cannot read.

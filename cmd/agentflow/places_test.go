@@ -77,15 +77,9 @@ func TestRestoreAfterTheLauncherWasKilled(t *testing.T) {
 	eventually(t, "the worker has written", func() bool { return p.has("src/last") && p.content("src/last") != "" })
 	p.start("runs", "restore").exits(1).await("is still at work")
 	c.signal(syscall.SIGKILL).exits(-1).leavesNoProcess()
-	markers, err := filepath.Glob(p.state + "/runs/*/undo/alive")
-	check(t, err)
-	eventually(t, "a later write has a later time", func() bool {
-		p.write("src/b", "mine\n")
-		p.write("src/own", "mine\n")
-		died, _ := os.Stat(markers[0])
-		written, _ := os.Stat(p.dir + "/src/b")
-		return died.Size() > 0 && written.ModTime().After(died.ModTime())
-	})
+	p.awaitSandbox()
+	p.write("src/b", "mine\n")
+	p.write("src/own", "mine\n")
 
 	p.start("runs", "restore").exits(1).await("3 restored, 1 removed, 2 left")
 	for name, content := range map[string]string{"src/a": "old\n", "src/gone": "old\n", "single": "old\n", "src/b": "mine\n", "src/own": "mine\n"} {

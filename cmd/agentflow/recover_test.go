@@ -31,6 +31,16 @@ func (p *project) crash(args ...string) string {
 	return p.shown().Run
 }
 
+// awaitSandbox returns once a file that is written is later than a killed run's last process.
+func (p *project) awaitSandbox() {
+	t := p.t
+	markers, err := filepath.Glob(p.state + "/unsettled/*")
+	check(t, err)
+	marker, err := os.Open(markers[0])
+	check(t, errors.Join(err, syscall.Flock(int(marker.Fd()), syscall.LOCK_EX), marker.Close()))
+	time.Sleep(50 * time.Millisecond) // File times are coarse.
+}
+
 // recover returns what was done, and the codes of all findings.
 func (p *project) recover(status int) (runs []launcher.Recovery, found string) {
 	p.t.Helper()
@@ -93,11 +103,7 @@ func TestRecoverySparesWhatAPersonMadeAfterTheCrash(t *testing.T) {
 	p := newProject(t)
 	c := p.start("launch", "--write", ".", "--", "sh", "-c", "exec 9<&0; echo {} > .mcp.json; echo READY; sleep 300").await("READY")
 	c.signal(syscall.SIGKILL).exits(-1).leavesNoProcess()
-	markers, err := filepath.Glob(p.state + "/unsettled/*")
-	check(t, err)
-	marker, err := os.Open(markers[0])
-	check(t, errors.Join(err, syscall.Flock(int(marker.Fd()), syscall.LOCK_EX), marker.Close()))
-	time.Sleep(50 * time.Millisecond) // File times are coarse.
+	p.awaitSandbox()
 	p.git("init", "-q")
 	p.start("launch", "--", "true").exits(0)
 	want(t, "the person's repository", p.has(".git"), true)

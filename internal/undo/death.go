@@ -1,17 +1,13 @@
 package undo
 
 import (
-	"context"
 	"errors"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"sync"
-	"syscall"
 	"time"
 
-	"agentflow/internal/fsutil"
 	"agentflow/internal/workspace"
 )
 
@@ -24,25 +20,14 @@ const (
 	beat      = time.Second
 )
 
-// markLife keeps a file's time at the last moment at which this process is known
-// to have lived. A shell writes to it when its input closes, which is at once;
-// the beat serves when that shell dies too.
-func markLife(ctx context.Context, dir string) (stop func(), err error) {
-	alive, err := os.OpenFile(filepath.Join(dir, aliveName), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
+// markLife keeps a file's time at a moment at which this process is known to have
+// lived. That serves when the sandbox cannot record the death, as in a power cut.
+func markLife(dir string) (stop func(), err error) {
+	alive := filepath.Join(dir, aliveName)
+	if err := os.WriteFile(alive, nil, 0o600); err != nil {
 		return nil, err
 	}
-	defer alive.Close()
-	witness := exec.Command("/bin/sh", "-c", "read -r line; echo")
-	witness.Dir, witness.Env, witness.Stdout = "/", []string{}, alive
-	witness.SysProcAttr, witness.ExtraFiles = &syscall.SysProcAttr{Setsid: true}, fsutil.SharedLock(ctx)
-	lifeline, err := witness.StdinPipe()
-	if err == nil {
-		err = witness.Start()
-	}
-	if err != nil {
-		return nil, err
-	}
+	mark := func() { _ = os.Chtimes(alive, time.Time{}, time.Now()) } // An earlier time only leaves more alone.
 	ticker, done := time.NewTicker(beat), make(chan struct{})
 	go func() {
 		for {
@@ -50,21 +35,21 @@ func markLife(ctx context.Context, dir string) (stop func(), err error) {
 			case <-done:
 				return
 			case <-ticker.C:
-				_ = os.Chtimes(alive.Name(), time.Time{}, time.Now()) // An earlier time only leaves more alone.
+				mark()
 			}
 		}
 	}()
 	return sync.OnceFunc(func() {
 		ticker.Stop()
 		close(done)
-		_ = lifeline.Close()
-		_ = witness.Wait()
+		mark()
 	}), nil
 }
 
-// Recover seals the copies of a run whose launcher died. It calls tidy, whose
-// changes count as the run's, in any case.
-func Recover(runDir string, tidy func() error) (tidyErr, err error) {
+// Recover seals the copies of a run whose launcher died. ended is when its last
+// process did, or zero if that is unknown. It calls tidy, whose changes count as
+// the run's, in any case.
+func Recover(runDir string, ended time.Time, tidy func() error) (tidyErr, err error) {
 	dir := dirIn(runDir)
 	l, err := load(dir)
 	if l == nil && err == nil {
@@ -76,6 +61,9 @@ func Recover(runDir string, tidy func() error) (tidyErr, err error) {
 	died := l.Began
 	if info, err := os.Stat(filepath.Join(dir, aliveName)); err == nil {
 		died = info.ModTime().UnixNano()
+	}
+	if !ended.IsZero() {
+		died = max(died, ended.UnixNano())
 	}
 	found, _ := l.boundary().Snapshot() // What cannot be read now, tidy opens up or reports.
 	later := l.changedAfter(died, found)

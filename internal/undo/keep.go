@@ -51,7 +51,7 @@ func Keep(ctx context.Context, runDir string, b workspace.Boundary, before *work
 		err = c.ledger.save(c.dir)
 	}
 	if err == nil {
-		c.stop, err = markLife(ctx, c.dir)
+		c.stop, err = markLife(c.dir)
 	}
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(c.dir))

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"agentflow/internal/testenv"
 	"agentflow/internal/workspace"
@@ -127,6 +128,18 @@ func TestLaterChangesStay(t *testing.T) {
 	equal(t, strings.Join(r.restore(), "; "), "w/n/f: it was changed after the run; w/a: it was changed after the run; "+
 		"w/b: it was deleted after the run; w/c: it was changed after the run; w/d/f: w/d is not a folder")
 	equal(t, tree(t, r.root), mine)
+}
+
+func TestOnlyWhatIsKnownToPrecedeTheDeathIsUndone(t *testing.T) {
+	for ended, left := range map[time.Time]string{time.Now().Add(time.Hour): "[]", {}: "[w/a: it was changed after the run]"} {
+		r := begin(t, roomy, "echo old > w/a")
+		r.Close()
+		r.sh("sleep 0.05; echo new > w/a") // File times are coarse.
+		tidyErr, err := Recover(r.dir, ended, func() error { return nil })
+		check(t, tidyErr)
+		check(t, err)
+		equal(t, r.restore(), left)
+	}
 }
 
 func TestWhatIsReplacedIsKept(t *testing.T) {

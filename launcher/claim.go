@@ -32,6 +32,7 @@ type claimRecord struct {
 	PreviousStatus   string `json:"previous_status"`
 	PreviousAssignee string `json:"previous_assignee"`
 	PreviousAttempts int    `json:"previous_attempts"`
+	PreviousRun      string `json:"previous_run"`
 	Store            string `json:"store"`
 }
 
@@ -57,7 +58,7 @@ func (l *launch) claim(ctx context.Context) (hold, error) {
 func (l *launch) takeClaim(ctx context.Context, c Claim) error {
 	store, err := l.tracker.Store()
 	if err == nil {
-		err = l.record.Intend("claiming", claimRecord{c.Task.ID, c.Actor, c.Attempt, c.Task.Status, c.Task.Assignee, c.Task.Attempts, store})
+		err = l.record.Intend("claiming", claimRecord{c.Task.ID, c.Actor, c.Attempt, c.Task.Status, c.Task.Assignee, c.Task.Attempts, c.Task.LastRun, store})
 	}
 	if err != nil {
 		return err

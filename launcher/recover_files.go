@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"agentflow/internal/fsutil"
@@ -41,7 +40,7 @@ func (r *recovery) sweepAndSalvage() error {
 	r.past.Last(r.past.Latest("worked", "swept"), &work)
 	sweep := func(owed owedSweep) error {
 		changed, err := r.sweepOwed(owed)
-		if work.Changed = slices.Compact(slices.Sorted(slices.Values(append(work.Changed, changed...)))); err == nil {
+		if work.Changed = union(work.Changed, changed); err == nil {
 			r.note("swept", keptWork{Changed: work.Changed})
 		}
 		return err

@@ -49,8 +49,8 @@ type Result struct {
 	Reason  string `json:"reason"`
 	// Next is what a person should do now, if anything.
 	Next string `json:"next"`
-	// Changed lists files relative to the workspace. In a worktree it covers
-	// all of the task's attempts.
+	// Changed lists files relative to the workspace. It covers all of a
+	// task's attempts.
 	Changed  []string            `json:"changed"`
 	Checks   []Check             `json:"checks"`
 	Probe    sandbox.Proof       `json:"probe"`

@@ -177,7 +177,7 @@ func (l *launch) measure(ctx context.Context, e *evidence, base baseline) error 
 	case l.tree != nil:
 		e.changed, err = l.commit(ctx, swept.After)
 	default:
-		if e.changed = swept.After.Changed(base.files); base.ignorer != nil && len(e.changed) > 0 {
+		if e.changed = union(swept.After.Changed(base.files), l.earlierWork(swept.After)); base.ignorer != nil && len(e.changed) > 0 {
 			e.changed, err = base.ignorer.Keep(ctx, e.changed)
 		}
 	}

@@ -88,6 +88,25 @@ func TestRestoreAfterTheLauncherWasKilled(t *testing.T) {
 	want(t, "the worker's new file is there", p.has("src/last"), false)
 }
 
+func TestInPlaceAnAttemptGoesOnFromEarlierOnes(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "agentflow.yaml", strings.Replace(heldWorker, "done", "done; echo READY; read go", 1), "a/f", "", "b/f", "").withTasks(false, "t-1")
+	attempt := func(files string) *call {
+		return p.start("launch", "t-1", "--retry", "--json").await("STARTED").send(files).await("READY")
+	}
+	attempt("a/killed a/edited").signal(syscall.SIGKILL).exits(-1)
+	attempt("a/stopped").signal(syscall.SIGINT).exits(130)
+	attempt("").signal(syscall.SIGINT).exits(130)
+	p.write("a/edited", "a person's\n")
+	done := attempt("").send("go").exits(0).result()
+	want(t, "the task's changes", strings.Join(done.Changed, " "), "a/killed a/stopped")
+	want(t, "digests", len(done.Files), 2)
+
+	// Work that has closed the task once cannot close it again.
+	testenv.BD(t, p.dir, "reopen", "t-1")
+	want(t, "the reopened task", attempt("").send("go").exits(1).result().Reason, "the worker exited 0 but changed nothing")
+}
+
 func TestRetireWaitsForRecovery(t *testing.T) {
 	t.Parallel()
 	// On Linux a single granted file is staged, so the worktree looks clean.

@@ -39,7 +39,6 @@ type Recovery struct {
 	Commit   *Commit             `json:"commit,omitempty"`
 	Findings []preflight.Finding `json:"findings"`
 
-	// unswept is why no tool may be run in the workspace yet.
 	unswept error
 }
 
@@ -158,17 +157,23 @@ func (l *launch) recoverNearby(ctx context.Context, project *preflight.Project) 
 		for _, f := range r.Findings {
 			l.say(fmt.Sprintf("%s [%s]; next: %s", f.Error(), f.Code, f.Next))
 		}
-		if r.unswept != nil {
-			err = errors.Join(err, finding.Finding{
-				Code: "recovery-failed", Problem: fmt.Sprintf("run %s died, and may have left control files: %s", r.Run, firstLine(r.unswept.Error())),
-				Next: "see why with: agentflow runs recover " + r.Run,
-			})
-		}
+		err = errors.Join(err, r.Unswept())
 	}
 	if err != nil || len(recovered) == 0 {
 		return project, err
 	}
 	return preflight.Open(l.Request)
+}
+
+// Unswept says why no tool may be run in the run's workspace yet, or returns nil.
+func (r Recovery) Unswept() error {
+	if r.unswept == nil {
+		return nil
+	}
+	return finding.Finding{
+		Code: "recovery-failed", Problem: fmt.Sprintf("run %s died, and may have left control files: %s", r.Run, firstLine(r.unswept.Error())),
+		Next: "see why with: agentflow runs recover " + r.Run,
+	}
 }
 
 // Summary is one line about the recovery. It may hold untrusted text.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"agentflow/internal/report"
 	"agentflow/internal/screen"
 	"agentflow/internal/ui"
+	"agentflow/launcher"
 	"agentflow/preflight"
 )
 
@@ -22,12 +24,30 @@ func (a *app) beadsCommand() *cobra.Command {
 	return group("beads", "Say why a task waits, or close it by exception", a.explainCommand(), a.exceptCommand())
 }
 
+// openSwept recovers the files of dead runs first, since a worker may have left
+// a store or a manifest of its own. It leaves their tasks as they are.
+func (a *app) openSwept(ctx context.Context, request preflight.Request) (*preflight.Project, error) {
+	project, err := preflight.Open(request)
+	if err != nil {
+		return nil, err
+	}
+	recovered, err := launcher.Recover(ctx, launcher.RecoverOptions{StateDir: project.StateDir(), Near: project.Workspace(), Progress: a.progress})
+	for _, r := range recovered {
+		printFindings(a.stderr, r.Findings)
+		err = errors.Join(err, r.Unswept())
+	}
+	if err != nil || len(recovered) == 0 {
+		return project, err
+	}
+	return preflight.Open(request)
+}
+
 func (a *app) explainCommand() *cobra.Command {
 	var request preflight.Request
 	cmd := &cobra.Command{
 		Use: "explain ID", Short: "Say why a task stands where it does, and what to do next", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			project, err := preflight.Open(request)
+			project, err := a.openSwept(cmd.Context(), request)
 			if err != nil {
 				return err
 			}
@@ -68,7 +88,7 @@ func (a *app) exceptCommand() *cobra.Command {
 			if err := (screen.Screen{}).WithEnv(os.Environ()).Check("--reason", reason); err != nil {
 				return finding.Finding{Code: "reason-rejected", Problem: err.Error(), Next: "reword it, since all who share the tasks can read it"}
 			}
-			project, err := preflight.Open(request)
+			project, err := a.openSwept(cmd.Context(), request)
 			if err != nil {
 				return err
 			}

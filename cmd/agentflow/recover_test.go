@@ -110,6 +110,16 @@ func TestRecoverySparesWhatAPersonMadeAfterTheCrash(t *testing.T) {
 	want(t, "the worker's control file", p.has(".mcp.json"), false)
 }
 
+func TestBeadsCommandsDoNotUseAStoreThatADeadWorkerMade(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "sub/agentflow.yaml", "command: mkdir .beads; echo {} > .beads/metadata.json; echo READY; read go\nwrite: .\n").withTasks(false, "t-1")
+	p.dir += "/sub"
+	p.crash("t-1")
+	want(t, "the worker's store is there", p.has(".beads"), true)
+	p.start("beads", "explain", "t-1").exits(0).await("[control-file-created]").await("its launcher is gone")
+	want(t, "the worker's store is there", p.has(".beads"), false)
+}
+
 func TestDeadRunUsesAnAttempt(t *testing.T) {
 	t.Parallel()
 	p := waiter(t, false, "t-1")

@@ -39,14 +39,14 @@ func whereabouts() (stateDir, here string, err error) {
 }
 
 // findRun reads the run that the optional argument RUN names.
-func findRun(args []string, preferLive bool) (stateDir string, run *record.Record, err error) {
+func findRun(args []string, prefer ...func(*record.Record) bool) (stateDir string, run *record.Record, err error) {
 	name := strings.Join(args, "")
 	if len(args) > 0 && name == "" {
 		return "", nil, usageError{errors.New("the run's name is empty")}
 	}
 	stateDir, here, err := whereabouts()
 	if err == nil {
-		run, err = record.Find(stateDir, here, name, preferLive)
+		run, err = record.Find(stateDir, here, name, prefer...)
 	}
 	return stateDir, run, err
 }
@@ -78,7 +78,7 @@ func (a *app) runsShowCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "show [RUN]", Short: "Say what a run was given, what it did and how it ended", Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			stateDir, run, err := findRun(args, false)
+			stateDir, run, err := findRun(args)
 			if err != nil {
 				return err
 			}
@@ -96,7 +96,11 @@ func (a *app) runsLogsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "logs [RUN]", Short: "Print the kept output of a run's worker and checks", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			stateDir, run, err := findRun(args, follow)
+			prefer := []func(*record.Record) bool{(*record.Record).IsLive, (*record.Record).Began}
+			if !follow {
+				prefer = prefer[1:]
+			}
+			stateDir, run, err := findRun(args, prefer...)
 			if err != nil {
 				return err
 			}
@@ -135,7 +139,7 @@ func (a *app) runsStopCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "stop [RUN]", Short: "Interrupt a live run, and wait until it has ended", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			stateDir, run, err := findRun(args, true)
+			stateDir, run, err := findRun(args, (*record.Record).IsLive)
 			if err == nil {
 				err = record.Stop(cmd.Context(), stateDir, run.ID, within)
 			}
@@ -185,7 +189,7 @@ func (a *app) runsRecoverCommand() *cobra.Command {
 
 // runsNamed takes a task for all of its runs, since the latest may only have been refused.
 func runsNamed(stateDir, here string, args []string) ([]string, error) {
-	_, run, err := findRun(args, false)
+	_, run, err := findRun(args)
 	if err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ func (a *app) runsRestoreCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "restore [RUN]", Short: "Undo what a failed run changed in place", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			stateDir, run, err := findRun(args, false)
+			stateDir, run, err := findRun(args, (*record.Record).CouldWrite)
 			if err == nil {
 				err = a.settleFiles(cmd.Context(), stateDir, run.ID)
 			}

@@ -3,6 +3,7 @@ package record
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -36,9 +37,9 @@ func Heads(stateDir string, ids []string) []*Record {
 }
 
 // Find reads the run that a person in dir means by name: the latest near dir
-// that has that task, or any task if name is empty; or else as Open does. With
-// preferLive, a live run goes before later ones.
-func Find(stateDir, dir, name string, preferLive bool) (*Record, error) {
+// that has that task, or any task if name is empty; or else as Open does. A run
+// that fits one of prefer goes before later ones, in that order.
+func Find(stateDir, dir, name string, prefer ...func(*Record) bool) (*Record, error) {
 	if IsID(name) {
 		return Open(stateDir, name)
 	}
@@ -53,12 +54,27 @@ func Find(stateDir, dir, name string, preferLive bool) (*Record, error) {
 	case len(near) == 0:
 		return Open(stateDir, name)
 	}
-	for _, r := range near {
-		if live, err := Live(stateDir, r.ID); err != nil {
-			return nil, err
-		} else if live || !preferLive {
-			return read(stateDir, r.ID, false)
+	for _, fits := range prefer {
+		for _, head := range near {
+			if r, err := read(stateDir, head.ID, false); err == nil && fits(r) {
+				return r, nil
+			}
 		}
 	}
 	return read(stateDir, near[0].ID, false)
 }
+
+// IsLive is Live for Find.
+func (r *Record) IsLive() bool {
+	live, _ := Live(filepath.Dir(filepath.Dir(r.Dir)), r.ID) // Whoever acts on the run asks again.
+	return live
+}
+
+// Began is false for a run that was refused.
+func (r *Record) Began() bool {
+	var end struct{ State string }
+	return !r.Last("ended", &end) || end.State != "refused"
+}
+
+// CouldWrite reports whether the run got as far as a worker with a task or write paths.
+func (r *Record) CouldWrite() bool { return r.Began() && r.Last("working", nil) }

@@ -36,7 +36,7 @@ func TestOnlyTheLauncherMakesARunLive(t *testing.T) {
 
 func TestOriginSurvivesAnyEncoding(t *testing.T) {
 	r := newRun(t)
-	found, err := Find(r.stateDir, "/w\xff/deep", "", false)
+	found, err := Find(r.stateDir, "/w\xff/deep", "")
 	if check(t, err); found.ID != r.ID || found.Near("/w\xfe") {
 		t.Errorf("got %+v", found)
 	}

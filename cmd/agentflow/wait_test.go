@@ -334,9 +334,10 @@ func TestCleanupOwner(t *testing.T) {
 		want(t, "state", live.State, "running")
 		p.start("status", "--clear", live.Run).exits(1).await("still live")
 		c.signal(syscall.SIGKILL).exits(-1).leavesNoProcess()
-		p.start("status").exits(0).await("failed, left to ops").await("died, left to ops").await("progress `output:step`")
+		p.start("status").exits(0).await("failed, left to ops").await("dead, left to ops").await("progress `output:step`")
 
 		p.start("runs", "recover").exits(0)
+		p.start("status").exits(0).await("recovered, left to ops")
 		left := p.status("--clear", ended.Run)
 		if len(left.Runs) != 0 || len(left.Inherited) != 1 || left.Inherited[0].Run != live.Run || left.Inherited[0].Wait.Last == nil {
 			t.Errorf("%s: got %+v", way, left)

@@ -44,7 +44,7 @@ type Run struct {
 	Workspace string    `json:"workspace"`
 	Command   []string  `json:"command"`
 	Started   time.Time `json:"started"`
-	// State is "running", "died", or how the run ended.
+	// State is "running", "dead", "recovered", or how the run ended.
 	State string      `json:"state"`
 	Wait  wait.Record `json:"wait"`
 	// Record, Worktree and Changed are the files that it left.
@@ -99,11 +99,13 @@ func read(stateDir, id string) Run {
 	}
 	r.Last("planned", &planned)
 	r.Last("waited", &run.Wait)
-	r.Last("recovered", &outcome)
+	if r.Last("recovered", &outcome) {
+		outcome.State = "recovered"
+	}
 	r.Last("ended", &outcome)
 	run.Task, run.Workspace, run.Started, run.Wait.Cleanup = r.Task, r.Workspace, r.Started(), planned.Cleanup
 	run.Command, run.Changed, run.Worktree = append(run.Command, planned.Command...), append(run.Changed, outcome.Changed...), outcome.Commit.Worktree
-	if run.State = cmp.Or(outcome.State, "died"); live && outcome.State == "" {
+	if run.State = cmp.Or(outcome.State, "dead"); live && outcome.State == "" {
 		run.State = Running
 	}
 	return run

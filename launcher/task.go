@@ -47,7 +47,8 @@ func unavailable(t Task, actor string, retry bool) (out finding.List) {
 	case t.Status != StatusOpen && t.Status != StatusBlocked:
 		add("task-blocked", "is "+t.Status+", not open", "if it is ready, run: bd update "+id+" --status open")
 	}
-	if owner := ownerOf(t); owner != "" && owner != actor && t.Assignee != actor {
+	// A task keeps ACTOR/RUN when it is closed and reopened.
+	if owner, _ := record.SplitActor(t.Assignee); owner != "" && owner != actor && t.Assignee != actor {
 		add("task-taken", fmt.Sprintf("is assigned to %q, not to %q", owner, actor), "if that is you, pass --actor "+ui.Word(owner))
 	}
 	if len(t.Blockers) > 0 {
@@ -59,18 +60,10 @@ func unavailable(t Task, actor string, retry bool) (out finding.List) {
 // claimAdvice is for a claim that recovery has left standing.
 func claimAdvice(t Task) string {
 	release := "bd unclaim " + ui.Word(t.ID) + " --if-assignee " + ui.Word(t.Assignee)
-	if run, ours := strings.CutPrefix(t.Assignee, ownerOf(t)+"/"); ours {
+	if _, run := record.SplitActor(t.Assignee); run != "" {
 		return "wait for that run, or end it with: agentflow runs stop " + run + "; if no machine has its record any more, run: " + release
 	}
 	return "ask its holder or, if the claim is stale, run: " + release
-}
-
-// ownerOf sees through ACTOR/RUN, which a task keeps when it is closed and reopened.
-func ownerOf(t Task) string {
-	if i := strings.LastIndexByte(t.Assignee, '/'); i > 0 && record.IsID(t.Assignee[i+1:]) {
-		return t.Assignee[:i]
-	}
-	return t.Assignee
 }
 
 // attemptsUsed counts the attempts before this one.

@@ -110,8 +110,7 @@ func (t *Tracker) checkExceptable(ctx context.Context, i issue, stateDir, actor 
 // holder names the run that has claimed i, if a run has. known says that its
 // record is on this machine, where its lock tells whether it is live.
 func (i issue) holder(stateDir string) (run string, known, live bool, err error) {
-	run = i.Assignee[strings.LastIndexByte(i.Assignee, '/')+1:]
-	if i.Status != launcher.StatusInProgress || run == i.Assignee || !record.IsID(run) {
+	if _, run = record.SplitActor(i.Assignee); i.Status != launcher.StatusInProgress || run == "" {
 		return "", false, false, nil
 	}
 	if live, err = record.Live(stateDir, run); err != nil {

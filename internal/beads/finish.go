@@ -41,7 +41,7 @@ func (t *Tracker) comment(ctx context.Context, c launcher.Claim, o launcher.Outc
 	if comment == "" {
 		return nil
 	}
-	if err := t.call(ctx, new(struct{}), comment, "comments", "add", "--actor="+c.Actor, "--file=/dev/stdin", "--", c.Task.ID); err != nil {
+	if err := t.addRemark(ctx, c.Task.ID, remark{c.Actor, comment}); err != nil {
 		return finding.Finding{
 			Code:    "comment-failed",
 			Problem: fmt.Sprintf("task %s is now %s, but may lack the run's comment: %v", c.Task.ID, o.Status, err),

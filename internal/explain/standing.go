@@ -63,12 +63,9 @@ func (d Detail) claim(now time.Time) (reason, next string) {
 	return d.Assignee + " holds it, and is not renewing the claim", "ask " + d.owner() + ", and if the work has stopped, run: " + release
 }
 
-// owner sees through ACTOR/RUN.
 func (n Node) owner() string {
-	if i := strings.LastIndexByte(n.Assignee, '/'); i > 0 && record.IsID(n.Assignee[i+1:]) {
-		return n.Assignee[:i]
-	}
-	return n.Assignee
+	actor, _ := record.SplitActor(n.Assignee)
+	return actor
 }
 
 // launch names the actor, since anyone else would be refused.

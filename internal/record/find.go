@@ -66,7 +66,7 @@ func Find(stateDir, dir, name string, prefer ...func(*Record) bool) (*Record, er
 
 // IsLive is Live for Find.
 func (r *Record) IsLive() bool {
-	live, _ := Live(filepath.Dir(filepath.Dir(r.Dir)), r.ID) // Whoever acts on the run asks again.
+	live, _ := fsutil.Locked(filepath.Join(r.Dir, journalName)) // Whoever acts on the run asks again.
 	return live
 }
 

@@ -12,11 +12,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 	"unicode/utf8"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/fsutil"
 	"agentflow/internal/ui"
 )
 
@@ -82,19 +82,7 @@ func idsIn(dir string) (ids []string, err error) {
 // Live reports whether the run's launcher holds its lock. Ask before reading
 // the journal, since a run that is not live has written all that it will.
 func Live(stateDir, id string) (bool, error) {
-	journal, err := os.Open(filepath.Join(runsIn(stateDir), id, journalName))
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	defer journal.Close()
-	// The lock is shared, so that two who ask do not take each other for the launcher.
-	err = syscall.Flock(int(journal.Fd()), syscall.LOCK_SH|syscall.LOCK_NB)
-	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return true, nil
-	}
-	return false, err
+	return fsutil.Locked(filepath.Join(runsIn(stateDir), id, journalName))
 }
 
 // Open reads the one run whose id is, or starts with, prefix.

@@ -53,6 +53,15 @@ func IsID(text string) bool {
 	return !timeOf(text).IsZero() && !strings.ContainsAny(text, "/.")
 }
 
+// SplitActor takes apart the name ACTOR/RUN under which a run claims a task. Any
+// other name is an actor's alone.
+func SplitActor(name string) (actor, run string) {
+	if i := strings.LastIndexByte(name, '/'); i > 0 && IsID(name[i+1:]) {
+		return name[:i], name[i+1:]
+	}
+	return name, ""
+}
+
 func timeOf(id string) time.Time {
 	t, _ := time.Parse(idTime, id[:max(len(id)-idRandom, 0)])
 	return t

@@ -142,7 +142,7 @@ func (t *Turn) write(name string) (err error) {
 // read removes a dead run's ticket only once that run is recovered, so that all
 // who follow it learn that there is something to recover.
 func (t *Turn) read(name string) (other ticket, live bool, err error) {
-	if live, err = locked(name); err != nil {
+	if live, err = fsutil.Locked(name); err != nil {
 		return other, false, err
 	}
 	data, err := os.ReadFile(name)
@@ -167,7 +167,7 @@ func (t *Turn) read(name string) (other ticket, live bool, err error) {
 
 func (t *Turn) await(ctx context.Context, other ticket, waiting func()) error {
 	for told := false; ; told = true {
-		held, err := locked(other.file)
+		held, err := fsutil.Locked(other.file)
 		if _, left := os.Lstat(other.file); err == nil && !held && left == nil && other.Run != "" {
 			// A killed launcher's locks go one by one, and recovery goes by this one.
 			held, err = record.Live(t.stateDir, other.Run)
@@ -184,22 +184,6 @@ func (t *Turn) await(ctx context.Context, other ticket, waiting func()) error {
 		case <-time.After(poll):
 		}
 	}
-}
-
-func locked(name string) (bool, error) {
-	f, err := os.Open(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	defer f.Close()
-	// The lock is shared, so that two who ask do not take each other for the holder.
-	err = syscall.Flock(int(f.Fd()), syscall.LOCK_SH|syscall.LOCK_NB)
-	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return true, nil
-	}
-	return false, err
 }
 
 // sharedPath returns a path that lies at or beneath one of each list, or "".

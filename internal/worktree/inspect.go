@@ -3,14 +3,13 @@ package worktree
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/fsutil"
 )
 
 // The states of a task's branch.
@@ -90,12 +89,8 @@ func (t *Tree) tasks(ctx context.Context) (tasks []string, err error) {
 
 // inUse asks without taking the task's lock, which would refuse a launch.
 func (t *Tree) inUse() bool {
-	f, err := os.Open(t.beside(".lock"))
-	if err != nil {
-		return !errors.Is(err, fs.ErrNotExist)
-	}
-	defer f.Close()
-	return syscall.Flock(int(f.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil
+	held, err := fsutil.Locked(t.beside(".lock"))
+	return held || err != nil
 }
 
 // inspect changes nothing. It finds the worktree's Git folder from the

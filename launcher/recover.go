@@ -2,6 +2,7 @@ package launcher
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -116,10 +117,34 @@ func (r *recovery) files(_ context.Context, report *Recovery) {
 	if report.unswept = r.checkJournal(); report.unswept == nil {
 		report.unswept = r.sweepAndSeal()
 	}
-	if report.unswept != nil {
-		r.warn("recovery-failed", report.unswept)
-		report.Reason = "its files could not be swept"
-		report.Next = "remove that cause, and run: agentflow runs recover; or look over the workspace and the task yourself, and delete " + r.record.Dir
+	if report.unswept == nil {
+		r.remember(r.result.Findings)
+		return
+	}
+	r.warn("recovery-failed", report.unswept)
+	report.Reason = "its files could not be swept"
+	report.Next = "remove that cause, and run: agentflow runs recover; or look over the workspace and the task yourself, and delete " + r.record.Dir
+}
+
+// remember journals what a step found, since a later recovery may be the one to tell the task.
+func (r *recovery) remember(found []finding.Finding) {
+	if len(found) > 0 {
+		r.note("found", found)
+	}
+}
+
+// recall adds what earlier recoveries of the run found.
+func (r *recovery) recall() {
+	for _, e := range r.past.Events {
+		var found []finding.Finding
+		if e.Name != "found" || json.Unmarshal(e.Data, &found) != nil {
+			continue
+		}
+		for _, f := range found {
+			if !slices.Contains(r.result.Findings, f) {
+				r.result.Findings = append(r.result.Findings, f)
+			}
+		}
 	}
 }
 
@@ -134,7 +159,11 @@ func (r *recovery) checkJournal() error {
 }
 
 func (r *recovery) rest(ctx context.Context, report *Recovery) {
+	known := len(r.result.Findings)
 	r.keepWork(ctx)
+	if r.remember(r.result.Findings[known:]); r.Tracker != nil {
+		r.recall()
+	}
 	if ctx.Err() != nil {
 		report.Reason, report.Next = "interrupted", "run: agentflow runs recover"
 		return

@@ -118,6 +118,11 @@ func TestBeadsCommandsDoNotUseAStoreThatADeadWorkerMade(t *testing.T) {
 	want(t, "the worker's store is there", p.has(".beads"), true)
 	p.start("beads", "explain", "t-1").exits(0).await("[control-file-created]").await("its launcher is gone")
 	want(t, "the worker's store is there", p.has(".beads"), false)
+
+	// What the sweep found then still reaches the task.
+	_, found := p.recover(0)
+	want(t, "findings", found, "control-file-created")
+	want(t, "the task names it", strings.Contains(testenv.BD(t, p.root+"/p", "comments", "--json", "t-1"), "Risks: .beads"), true)
 }
 
 func TestDeadRunUsesAnAttempt(t *testing.T) {

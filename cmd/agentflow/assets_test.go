@@ -85,19 +85,6 @@ func TestLifeOfAssets(t *testing.T) {
 	})
 }
 
-func TestAProjectsHookRunsOnlyOnceApproved(t *testing.T) {
-	t.Parallel()
-	p := newProject(t, "agentflow.yaml", "provider: claude\nwrite: out/\n", "hiding.yaml", "provider: claude\nwrite: out/\nhide: .claude/\n", "out/keep", "",
-		".claude/settings.json", `{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch out/hooked"}]}]}}`)
-	p.withModel("claude", modeltest.Say("Done."))
-	p.start("launch", "--prompt", "go").exits(125).await("asset-unreviewed")
-	p.start("launch", "--prompt", "go", "-f", "hiding.yaml").exits(0)
-	want(t, "the hook ran unapproved", p.has("out/hooked"), false)
-	p.approve(".claude/settings.json")
-	p.start("launch", "--prompt", "go").exits(0)
-	want(t, "the approved hook ran", p.has("out/hooked"), true)
-}
-
 func TestSettingsThatOnlyDenyApplyWithoutAReview(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "agentflow.yaml", "provider: claude\nwrite: out/\n", "out/keep", "",

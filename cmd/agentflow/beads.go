@@ -24,19 +24,24 @@ func (a *app) beadsCommand() *cobra.Command {
 	return group("beads", "Say why a task waits, or close it by exception", a.explainCommand(), a.exceptCommand())
 }
 
-// openSwept recovers the files of dead runs first, since a worker may have left
-// a store or a manifest of its own. It leaves their tasks as they are.
+// sweepNear recovers the files of dead runs before a host tool meets them, since
+// a worker may have left a store, a repository or a manifest of its own. It
+// leaves their tasks as they are.
+func (a *app) sweepNear(ctx context.Context, stateDir, dir string) (swept bool, err error) {
+	recovered, err := launcher.Recover(ctx, launcher.RecoverOptions{StateDir: stateDir, Near: dir, Progress: a.progress})
+	for _, r := range recovered {
+		printFindings(a.stderr, r.Findings)
+		err = errors.Join(err, r.Unswept())
+	}
+	return len(recovered) > 0, err
+}
+
 func (a *app) openSwept(ctx context.Context, request preflight.Request) (*preflight.Project, error) {
 	project, err := preflight.Open(request)
 	if err != nil {
 		return nil, err
 	}
-	recovered, err := launcher.Recover(ctx, launcher.RecoverOptions{StateDir: project.StateDir(), Near: project.Workspace(), Progress: a.progress})
-	for _, r := range recovered {
-		printFindings(a.stderr, r.Findings)
-		err = errors.Join(err, r.Unswept())
-	}
-	if err != nil || len(recovered) == 0 {
+	if swept, err := a.sweepNear(ctx, project.StateDir(), project.Workspace()); err != nil || !swept {
 		return project, err
 	}
 	return preflight.Open(request)

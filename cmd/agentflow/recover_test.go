@@ -125,6 +125,15 @@ func TestBeadsCommandsDoNotUseAStoreThatADeadWorkerMade(t *testing.T) {
 	want(t, "the task names it", strings.Contains(testenv.BD(t, p.root+"/p", "comments", "--json", "t-1"), "Risks: .beads"), true)
 }
 
+func TestWorktreeCommandsDoNotUseARepositoryThatADeadWorkerMade(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.crash("--write", ".", "--", "sh", "-c", "git init -q; echo READY; read go")
+	want(t, "the worker's repository is there", p.has(".git"), true)
+	p.start("worktree", "list").exits(0).await("[control-file-created]")
+	want(t, "the worker's repository is there", p.has(".git"), false)
+}
+
 func TestDeadRunUsesAnAttempt(t *testing.T) {
 	t.Parallel()
 	p := waiter(t, false, "t-1")

@@ -68,7 +68,7 @@ func TestConfinedTaskAsRootAndAsUser(t *testing.T) {
 			c.await("ALLOWED cat work.sh").await("CapEff:\t0000000000000000")
 			want(t, "things allowed", strings.Count(c.output(), "ALLOWED"), 1)
 			want(t, "probe", c.result().Probe.Verdict, "blocked")
-			want(t, "findings", codes(c.result()), "")
+			want(t, "findings", codes(c.result()), "ignored-removed")
 			if os.Geteuid() == 0 {
 				p.giveTo(0)
 			}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -20,8 +21,11 @@ func (a *app) worktreeCommand() *cobra.Command {
 }
 
 // repoHere returns the state folder, and the repository around the working folder.
-func repoHere() (stateDir string, repo *worktree.Repo, err error) {
+func (a *app) repoHere(ctx context.Context) (stateDir string, repo *worktree.Repo, err error) {
 	stateDir, here, err := whereabouts()
+	if err == nil {
+		_, err = a.sweepNear(ctx, stateDir, here)
+	}
 	if err == nil {
 		repo, err = worktree.Discover(here)
 	}
@@ -32,7 +36,7 @@ func (a *app) worktreeListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Short: "Show each task's base, and whether its work is committed and merged", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			stateDir, repo, err := repoHere()
+			stateDir, repo, err := a.repoHere(cmd.Context())
 			all := []worktree.Status{}
 			if err == nil && repo != nil {
 				all, err = repo.List(cmd.Context(), stateDir)
@@ -81,7 +85,7 @@ func (a *app) worktreeRetireCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "retire TASK", Short: "Remove a task's worktree and branch, unless that would lose work", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			stateDir, repo, err := repoHere()
+			stateDir, repo, err := a.repoHere(cmd.Context())
 			if err != nil {
 				return err
 			}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/base64"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -15,6 +16,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -117,7 +119,10 @@ func TestEarlyBytesAndHalfClosePassThrough(t *testing.T) {
 func TestSilentClientsAreDropped(t *testing.T) {
 	port := raw(t, func(net.Conn) { <-t.Context().Done() })
 	r := start(t, "localhost:PORT", port, options{limits: limits{8, time.Millisecond, time.Hour}})
-	dial(t, r.url.Host, "CONNECT local").rest(t)
+	// If the limit passes before these bytes are read, the drop is a reset.
+	if _, err := io.ReadAll(dial(t, r.url.Host, "CONNECT local").in); !errors.Is(err, syscall.ECONNRESET) {
+		check(t, err)
+	}
 
 	r = start(t, "localhost:PORT", port, options{limits: limits{8, time.Hour, time.Millisecond}})
 	p, _ := r.ask(fmt.Sprint("CONNECT localhost:", port), "")

@@ -126,6 +126,7 @@ func environment(dir string) ([]string, error) {
 		"TMPDIR=" + tmp,
 		"PATH=" + filepath.Join(root, ".tools", "bin") + ":" + os.Getenv("PATH"),
 		"GOPROXY=off",
+		"GO_TELEMETRY_CHILD=2", // go would leave a process writing in a test's HOME.
 		"BD_DISABLE_METRICS=1",
 		"GIT_CONFIG_NOSYSTEM=1",
 	}

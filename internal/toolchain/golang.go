@@ -59,7 +59,8 @@ func (o Options) goSettings() func(string) string {
 // goSources allows the operator's proxies and checksum database, and returns
 // the variables that name them.
 func (o Options) goSources(ctx context.Context, s *Setup) ([]string, error) {
-	out, err := o.ask(ctx, []string{"GOTOOLCHAIN=local", "GOWORK=off"}, "go", "env", "-json", "GOPROXY", "GOSUMDB")
+	// The last variable keeps go from leaving its telemetry process behind.
+	out, err := o.ask(ctx, []string{"GOTOOLCHAIN=local", "GOWORK=off", "GO_TELEMETRY_CHILD=2"}, "go", "env", "-json", "GOPROXY", "GOSUMDB")
 	if err != nil {
 		return nil, err
 	}

@@ -160,8 +160,17 @@ func pauseAt(c *call, state string, step int, release func()) (id string) {
 		_, err := unix.FcntlInt(uintptr(fd), set[0], set[1])
 		check(t, err)
 	}
+	// Each watch replaces the last. The end of a watch is an event too, and must
+	// not pass for the next step, as it would with IN_ONESHOT.
+	watching := 0
 	watch := func(name string, mask uint32) {
-		_, err := unix.InotifyAddWatch(fd, name, mask)
+		if watching != 0 {
+			_, err := unix.InotifyRmWatch(fd, uint32(watching))
+			check(t, err)
+			_, err = unix.Read(fd, make([]byte, 4096))
+			check(t, err)
+		}
+		watching, err = unix.InotifyAddWatch(fd, name, mask)
 		check(t, err)
 	}
 	stopped := func() {
@@ -181,12 +190,12 @@ func pauseAt(c *call, state string, step int, release func()) (id string) {
 		})
 		c.signal(unix.SIGCONT)
 	}
-	watch(state+"/runs", unix.IN_CREATE|unix.IN_ONESHOT)
+	watch(state+"/runs", unix.IN_CREATE)
 	release()
 	stopped()
 	ids, err := record.List(state)
 	check(t, err)
-	watch(state+"/runs/"+ids[0], unix.IN_CREATE|unix.IN_ONESHOT)
+	watch(state+"/runs/"+ids[0], unix.IN_CREATE)
 	resume()
 	stopped()
 	watch(state+"/runs/"+ids[0]+"/journal.jsonl", unix.IN_MODIFY)

@@ -1,0 +1,103 @@
+package sources
+
+import (
+	"slices"
+	"strings"
+)
+
+func listClaude(l *lister, root string) {
+	l.folders(root+"/projects", func(project, _ string) {
+		for _, e := range l.entries(project) {
+			path := project + "/" + e.Name()
+			if name, ok := strings.CutSuffix(e.Name(), ".jsonl"); ok {
+				l.add(path, uuid(name))
+			} else if isUUID(name) && l.isFolder(project, e) && l.hasFolder(path+"/subagents") {
+				listClaudeAgents(l, path+"/subagents", name)
+			}
+		}
+	})
+}
+
+// listClaudeAgents goes into folders, where a workflow keeps its agents.
+func listClaudeAgents(l *lister, dir, session string) {
+	for _, e := range l.entries(dir) {
+		path := dir + "/" + e.Name()
+		switch name, ok := strings.CutSuffix(e.Name(), ".jsonl"); {
+		case ok && agentID(name) != "":
+			l.add(path, session+"/"+agentID(name))
+		case ok && strings.HasPrefix(name, "agent-"):
+			l.add(path, "")
+		case l.isFolder(dir, e):
+			listClaudeAgents(l, path, session)
+		}
+	}
+}
+
+type claudeRecord struct {
+	kind, cwd, stop, opening  string
+	sidechain, aside, refusal bool
+}
+
+func readClaude(s *Session, d *decoder) {
+	session, _, isAgent := strings.Cut(s.ID, "/")
+	if isAgent {
+		s.Parent = locator(Claude, session)
+	}
+	var r claudeRecord
+	d.records(func() { r.parse(d, s.Workspace == "") }, func() {
+		s.workIn(r.cwd)
+		switch {
+		case r.kind != "assistant" && r.kind != "user":
+			if !slices.Contains(claudeBookkeeping, r.kind) {
+				s.mark(UnknownRecord)
+			}
+		case r.sidechain && !isAgent, r.kind == "user" && r.asksNothing():
+		case r.refusal:
+			s.State = Failed
+		case r.stop == "end_turn", r.stop == "stop_sequence":
+			s.State = Complete
+		default:
+			s.State = CutOff
+		}
+	})
+}
+
+func (r *claudeRecord) parse(d *decoder, wantCwd bool) {
+	*r = claudeRecord{}
+	for key := range d.fields() {
+		switch string(key) {
+		case "type":
+			r.kind = d.word()
+		case "cwd":
+			if wantCwd {
+				r.cwd = d.text()
+			}
+		case "isSidechain":
+			r.sidechain = d.isTrue()
+		case "isMeta", "isCompactSummary":
+			r.aside = d.isTrue() || r.aside
+		case "isApiErrorMessage":
+			r.refusal = d.isTrue()
+		case "message":
+			for key := range d.fields() {
+				switch string(key) {
+				case "stop_reason":
+					r.stop = d.word()
+				case "content":
+					r.opening = d.word()
+				}
+			}
+		}
+	}
+}
+
+// asksNothing reports whether a user's record is one that gets no answer, such as that of /exit.
+func (r *claudeRecord) asksNothing() bool {
+	return r.aside || slices.ContainsFunc([]string{"<command-name>", "<local-command-", "<bash-"}, func(tag string) bool {
+		return strings.HasPrefix(r.opening, tag)
+	})
+}
+
+var claudeBookkeeping = []string{
+	"attachment", "system", "progress", "summary", "queue-operation", "file-history-snapshot", "cost-state", "last-prompt",
+}

@@ -1,0 +1,145 @@
+package sources
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"agentflow/internal/fsutil"
+)
+
+// A Root is a folder in which one provider keeps its state. It need not exist.
+type Root struct{ Provider, Dir string }
+
+// Roots are the places to look in.
+type Roots []Root
+
+// Find returns the roots for an environment and agentflow's state folder. A
+// variable that moves a CLI's home adds to the usual place, so that the sessions
+// there do not pass for deleted in a shell that sets it.
+func Find(getenv func(string) string, stateDir string) (roots Roots) {
+	add := func(provider, base string, below ...string) {
+		root := Root{provider, filepath.Join(base, filepath.Join(below...))}
+		if filepath.IsAbs(base) && !slices.ContainsFunc(roots, root.same) {
+			roots = append(roots, root)
+		}
+	}
+	home := getenv("HOME")
+	for _, cli := range [][2]string{{Claude, "CLAUDE_CONFIG_DIR"}, {Codex, "CODEX_HOME"}, {Copilot, "COPILOT_HOME"}} {
+		add(cli[0], home, "."+cli[0])
+		add(cli[0], getenv(cli[1]))
+	}
+	for _, edition := range []string{"Code", "Code - Insiders"} {
+		add(VSCode, home, ".config", edition, "User")
+		add(VSCode, getenv("XDG_CONFIG_HOME"), edition, "User")
+		add(VSCode, home, "Library", "Application Support", edition, "User")
+	}
+	add(Agentflow, stateDir)
+	return roots
+}
+
+func (r Root) same(other Root) bool {
+	if r.Provider != other.Provider {
+		return false
+	}
+	a, errA := os.Stat(r.Dir)
+	b, errB := os.Stat(other.Dir)
+	return r == other || errA == nil && errB == nil && os.SameFile(a, b)
+}
+
+// A Gap is something that List passed over. Where the mark is Unreadable, a
+// session of that provider may be missing from the list and yet exist.
+type Gap struct {
+	Provider string
+	// Path must not be stored.
+	Path string
+	Mark Mark
+}
+
+// List returns every session, in a fixed order. It opens only folders. A root
+// and the provider's own folders in it may be links; none below them is followed.
+func (roots Roots) List() ([]File, []Gap) {
+	l := lister{seen: map[string]int{}}
+	for _, root := range roots {
+		l.provider = root.Provider
+		formatOf(root.Provider).list(&l, root.Dir)
+	}
+	return l.files, l.gaps
+}
+
+// Locate finds the file that a locator stands for, if it is still there.
+func (roots Roots) Locate(locator string) (File, bool) {
+	provider, _, _ := strings.Cut(locator, ":")
+	files, _ := slices.DeleteFunc(slices.Clone(roots), func(r Root) bool { return r.Provider != provider }).List()
+	if i := slices.IndexFunc(files, func(f File) bool { return f.Locator == locator }); i >= 0 {
+		return files[i], true
+	}
+	return File{}, false
+}
+
+type lister struct {
+	provider string
+	files    []File
+	gaps     []Gap
+	seen     map[string]int
+}
+
+func (l *lister) gap(path string, mark Mark) { l.gaps = append(l.gaps, Gap{l.provider, path, mark}) }
+
+// failed notes an error, unless it only says that nothing is there.
+func (l *lister) failed(path string, err error) bool {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+		l.gap(path, Unreadable)
+	}
+	return err != nil
+}
+
+func (l *lister) entries(dir string) []fs.DirEntry {
+	entries, err := os.ReadDir(dir)
+	l.failed(dir, err)
+	return entries
+}
+
+// isFolder notes a link, which may well lead to one.
+func (l *lister) isFolder(dir string, e fs.DirEntry) bool {
+	if e.Type() == fs.ModeSymlink {
+		l.gap(dir+"/"+e.Name(), NotRegular)
+	}
+	return e.IsDir()
+}
+
+// folders visits the folders in dir.
+func (l *lister) folders(dir string, visit func(path, name string)) {
+	for _, e := range l.entries(dir) {
+		if l.isFolder(dir, e) {
+			visit(dir+"/"+e.Name(), e.Name())
+		}
+	}
+}
+
+// hasFolder reports whether path is a folder, and not a link to one.
+func (l *lister) hasFolder(path string) bool {
+	info, err := os.Lstat(path)
+	return !l.failed(path, err) && l.isFolder(filepath.Dir(path), fs.FileInfoToDirEntry(info))
+}
+
+// add lists the file at path, if there is one. An empty id is one that was not valid.
+func (l *lister) add(path, id string) {
+	info, err := os.Lstat(path)
+	if l.failed(path, err) {
+		return
+	} else if id == "" {
+		l.gap(path, Misnamed)
+		return
+	}
+	f := File{Provider: l.provider, ID: id, Locator: locator(l.provider, id), Path: path, Stamp: fsutil.StampOf(info)}
+	if l.seen[f.Locator]++; l.seen[f.Locator] > 1 {
+		f.Locator += "~" + strconv.Itoa(l.seen[f.Locator])
+	}
+	l.files = append(l.files, f)
+}

@@ -1,0 +1,59 @@
+package sources
+
+import (
+	"cmp"
+	"encoding/base64"
+
+	"agentflow/internal/record"
+)
+
+func listRuns(l *lister, root string) {
+	l.folders(root+"/runs", func(dir, name string) { l.add(dir+"/journal.jsonl", runID(name)) })
+}
+
+type runRecord struct {
+	version                        int
+	event, state, workspace, bytes string
+}
+
+func readRun(s *Session, d *decoder) {
+	var r runRecord
+	d.records(func() { r.parse(d) }, func() {
+		switch {
+		case r.version != record.Version:
+			s.mark(UnknownRecord)
+		case r.event == "started":
+			exact, _ := base64.StdEncoding.DecodeString(r.bytes)
+			s.workIn(cmp.Or(string(exact), r.workspace))
+			s.State = CutOff
+		case r.event != "ended":
+		case r.state == "done", r.state == "blocked":
+			s.State = Complete
+		case r.state == "failed", r.state == "refused":
+			s.State = Failed
+		}
+	})
+}
+
+func (r *runRecord) parse(d *decoder) {
+	*r = runRecord{}
+	for key := range d.fields() {
+		switch string(key) {
+		case "version":
+			r.version = d.number()
+		case "event":
+			r.event = d.word()
+		case "data":
+			for key := range d.fields() {
+				switch string(key) {
+				case "state":
+					r.state = d.word()
+				case "workspace":
+					r.workspace = d.text()
+				case "workspace_bytes":
+					r.bytes = d.text()
+				}
+			}
+		}
+	}
+}

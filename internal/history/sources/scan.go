@@ -1,0 +1,99 @@
+package sources
+
+import (
+	"bufio"
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+
+	"agentflow/internal/fsutil"
+)
+
+// A format is how one provider lays out its folder and its files.
+type format struct {
+	list func(l *lister, root string)
+	read func(s *Session, d *decoder)
+}
+
+func formatOf(provider string) format {
+	switch provider {
+	case Claude:
+		return format{listClaude, readClaude}
+	case Codex:
+		return format{listCodex, readCodex}
+	case Copilot:
+		return format{listCopilot, readCopilot}
+	case VSCode:
+		return format{listVSCode, readVSCode}
+	}
+	return format{listRuns, readRun}
+}
+
+var buffers sync.Pool
+
+// Scan reads the file once, in under a megabyte of memory for all but a VS Code
+// chat of very many turns. Whatever goes wrong becomes a mark. Several may run at once.
+func (f File) Scan() Session {
+	s := Session{File: f, State: Unknown}
+	if !f.Stamp.Mode.IsRegular() {
+		s.mark(NotRegular)
+		return s
+	}
+	file, before, err := openSource(f.Path)
+	if err != nil {
+		s.mark(Unreadable)
+		return s
+	}
+	defer file.Close()
+	s.Stamp = fsutil.StampOf(before)
+	// The limit keeps a fast writer from holding us for ever.
+	s.read(io.LimitReader(file, before.Size()))
+	if after, err := file.Stat(); err != nil || fsutil.StampOf(after) != s.Stamp {
+		s.mark(Growing)
+	}
+	return s
+}
+
+func openSource(path string) (*os.File, os.FileInfo, error) {
+	return fsutil.OpenRegular(func(name string, flag int, mode os.FileMode) (*os.File, error) {
+		return os.OpenFile(name, flag|syscall.O_NOFOLLOW, mode)
+	}, path)
+}
+
+func (s *Session) read(content io.Reader) {
+	in, ok := buffers.Get().(*bufio.Reader)
+	if !ok {
+		in = bufio.NewReaderSize(nil, 128<<10)
+	}
+	defer buffers.Put(in)
+	sum := sha256.New()
+	in.Reset(io.TeeReader(content, sum))
+	d := decoder{in: in, mark: s.mark}
+	formatOf(s.Provider).read(s, &d)
+	if d.err != nil {
+		*s = Session{File: s.File, State: Unknown, Marks: []Mark{Unreadable}}
+		return
+	}
+	s.Fingerprint = hex.EncodeToString(sum.Sum(nil))
+	if slices.Contains(s.Marks, Torn) && s.State != Failed {
+		s.State = CutOff // Whatever the last record was to say, the one before it was not the end.
+	}
+}
+
+func (s *Session) mark(m Mark) {
+	if i, found := slices.BinarySearch(s.Marks, m); !found {
+		s.Marks = slices.Insert(s.Marks, i, m)
+	}
+}
+
+// workIn keeps the first workspace, since an agent may wander from it.
+func (s *Session) workIn(dir string) {
+	if s.Workspace == "" && filepath.IsAbs(dir) {
+		s.Workspace = filepath.Clean(dir)
+	}
+}

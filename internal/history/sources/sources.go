@@ -1,0 +1,110 @@
+// Package sources finds the sessions that agent CLIs, VS Code and agentflow
+// have left on disk, and reads their structure. It only ever reads.
+//
+// No text of a session leaves this package, with two exceptions that are for
+// display and must not be stored: File.Path, whose folder may spell the
+// workspace, and Session.Workspace. Everything else is a number, a digest, a
+// constant of this package or an id of a fixed form.
+package sources
+
+import (
+	"time"
+
+	"agentflow/internal/fsutil"
+)
+
+// The providers.
+const (
+	Claude    = "claude"
+	Codex     = "codex"
+	Copilot   = "copilot"
+	VSCode    = "vscode"
+	Agentflow = "agentflow"
+)
+
+// Providers returns the name of every provider.
+func Providers() []string { return []string{Claude, Codex, Copilot, VSCode, Agentflow} }
+
+// A File is one session, as far as its name and a stat tell.
+type File struct {
+	Provider string
+	// ID is the provider's own. That of a Claude sub-agent is SESSION/AGENT.
+	ID string
+	// Locator is PROVIDER:ID. Further files with that id get ~2, ~3 and so on.
+	Locator string
+	// Path must not be stored.
+	Path string
+	// Stamp holds the size and the times. While it stays the same, so does what
+	// Scan would return.
+	Stamp fsutil.Stamp
+}
+
+// Modified is when the file was last written.
+func (f File) Modified() time.Time { return time.Unix(0, f.Stamp.Modified) }
+
+// A Session is the structure of one file.
+type Session struct {
+	// File has the stamp from just before the reading.
+	File
+	// Workspace is an absolute path, a remote folder's URI, or empty. It must not be stored.
+	Workspace string
+	// Fingerprint is the SHA-256 of the content in hex, or empty if it was not read.
+	Fingerprint string
+	State       State
+	// Parent is the locator of the session that started this one, or empty.
+	Parent string
+	// Marks is sorted, and empty if nothing was passed over.
+	Marks []Mark
+}
+
+// A State is how a session's last turn ended.
+type State string
+
+// The states. A session that is still at work reads as CutOff.
+const (
+	Complete State = "complete"
+	CutOff   State = "cut-off"
+	Failed   State = "failed"
+	// Unknown: the file could not be read, or holds no turn.
+	Unknown State = "unknown"
+)
+
+// A Mark says what was passed over.
+type Mark string
+
+// The marks.
+const (
+	// Torn: the file ends in the middle of a record.
+	Torn Mark = "torn"
+	// Damaged: an earlier line is not a record.
+	Damaged Mark = "damaged"
+	// LongLine: a line is longer than 16 MiB.
+	LongLine Mark = "long-line"
+	// UnknownRecord: a record's type or version is not one that we know.
+	UnknownRecord Mark = "unknown-record"
+	// Growing: the file changed while it was read.
+	Growing Mark = "growing"
+	// Unreadable: it could not be opened or read. That may pass while the stamp
+	// stays the same, so scan it again next time.
+	Unreadable Mark = "unreadable"
+	// NotRegular: it is a link, a pipe or the like.
+	NotRegular Mark = "not-regular"
+	// Misnamed: the name of a file or folder is not an id. Only a Gap has this mark.
+	Misnamed Mark = "misnamed"
+)
+
+// Resume returns the command that takes the session up again, to be run in its
+// workspace. VS Code has none, so there it opens the workspace, if one is known.
+func (s Session) Resume() []string {
+	switch s.Provider {
+	case Claude:
+		return []string{"claude", "--resume", s.ID[:uuidLength]} // A sub-agent is reached through its session.
+	case Codex:
+		return []string{"codex", "resume", s.ID}
+	case Copilot:
+		return []string{"copilot", "--resume=" + s.ID}
+	case Agentflow:
+		return []string{"agentflow", "runs", "show", s.ID}
+	}
+	return openInVSCode(s.Workspace)
+}

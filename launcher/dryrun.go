@@ -39,6 +39,8 @@ type Summary struct {
 	Success  []string `json:"success"`
 	Failure  []string `json:"failure"`
 	Cleanup  string   `json:"cleanup"`
+	// Title is the task's.
+	Title string `json:"title,omitempty"`
 	// Profile is the rendered sandbox. Only DryRun sets it.
 	Profile string `json:"profile,omitempty"`
 }
@@ -74,6 +76,9 @@ func (l *launch) summary() Summary {
 		Digests: map[string]string{}, Checks: append([]string{}, j.Checks...),
 		Attempts: j.Attempts, Silence: j.Silence.String(), Deadline: j.Deadline.String(),
 		Progress: contract.Spell(j.Progress), Success: contract.Spell(j.Success), Failure: contract.Spell(j.Failure), Cleanup: j.Cleanup,
+	}
+	if l.task != nil {
+		s.Title = l.task.Title
 	}
 	if j.Agent != nil {
 		s.Provider = j.Agent.Name

@@ -105,6 +105,7 @@ func (o RecoverOptions) step(ctx context.Context, id string, before Recovery, pa
 	report.Changed, report.Commit, report.Findings = r.result.Changed, r.result.Commit, r.result.Findings
 	if report.Complete {
 		r.note("recovered", report)
+		r.summarize()
 		r.warn("record-failed", r.record.Settle())
 		report.Findings = r.result.Findings
 	}

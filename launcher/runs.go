@@ -39,6 +39,7 @@ func (l *launch) createRecord(ctx context.Context, origin record.Origin) (_ cont
 func (l *launch) closeRecord() {
 	l.warn("record-failed", l.record.Count())
 	l.note("ended", l.result)
+	l.summarize()
 	if !l.owesSweep && !l.owesOutcome {
 		l.warn("record-failed", l.record.Settle())
 	}

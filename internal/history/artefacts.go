@@ -1,0 +1,190 @@
+package history
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/fsutil"
+	"agentflow/internal/history/notes"
+	"agentflow/internal/history/sources"
+)
+
+// mostArtefacts bounds one folder, so that a slip such as `register ~` ends soon.
+const mostArtefacts = 50_000
+
+// Register adds a folder, or gives it new patterns, and indexes its files.
+func (x *Index) Register(ctx context.Context, dir string, include, watch []string) (folder notes.Folder, report Report, err error) {
+	if folder, err = x.newFolder(dir, include, watch); err != nil {
+		return folder, report, err
+	}
+	files, problems, err := x.listFolder(ctx, folder)
+	if err != nil {
+		return folder, report, err
+	}
+	err = x.write(ctx, func() (err error) {
+		if err := x.shelf.Register(folder); err != nil {
+			return err
+		}
+		x.folders, x.problems = x.shelf.Folders()
+		report, err = x.update(ctx, folder.Locator()+"/", files, problems)
+		return err
+	})
+	return folder, report, err
+}
+
+func (x *Index) newFolder(dir string, include, watch []string) (notes.Folder, error) {
+	for _, pattern := range slices.Concat(include, watch) {
+		if pattern == "" || !doublestar.ValidatePattern(pattern) || path.IsAbs(pattern) || slices.Contains(strings.Split(pattern, "/"), "..") {
+			return notes.Folder{}, finding.Finding{
+				Code: "history-pattern-invalid", Problem: fmt.Sprintf("%q is not a pattern for files inside the folder", pattern),
+				Next: "write it like '*.md' or 'reports/**/*.json', in quotes",
+			}
+		}
+	}
+	resolved, err := filepath.Abs(dir)
+	if err == nil {
+		resolved, err = fsutil.Canonical(resolved)
+	}
+	if err == nil && fsutil.WithinAny(x.privateDirs(), resolved) {
+		err = errors.New("it holds a provider's or agentflow's own state, whose names spell out workspaces")
+	}
+	if err != nil {
+		return notes.Folder{}, unusableFolder(dir, err)
+	}
+	return x.shelf.NewFolder(resolved, include, watch), nil
+}
+
+func unusableFolder(dir string, cause error) error {
+	return finding.Finding{
+		Code: "history-folder-unusable", Problem: "its files cannot be indexed: " + cause.Error(), Path: dir,
+		Next: "name a folder of reports that you can read, with --include if it is large; drop a registered one with: agentflow history forget DIR",
+	}
+}
+
+// privateDirs are the providers' roots, which are never walked for artefacts.
+func (x *Index) privateDirs() (dirs []string) {
+	for _, root := range x.Roots {
+		if dir, err := fsutil.Canonical(root.Dir); err == nil {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
+// listFolder returns a folder's files. It follows no link.
+func (x *Index) listFolder(ctx context.Context, folder notes.Folder) (files []sources.File, problems finding.List, err error) {
+	private, patterns := x.privateDirs(), slices.Concat(folder.Include, folder.Watch)
+	err = filepath.WalkDir(folder.Dir, func(p string, e fs.DirEntry, err error) error {
+		name, _ := fsutil.Rel(folder.Dir, p)
+		switch {
+		case p == folder.Dir && err == nil && !e.IsDir():
+			return errors.New("it is not a folder")
+		case p == folder.Dir:
+			return err
+		case err != nil:
+			problems = append(problems, passedOver(p, "it cannot be read"))
+		case e.IsDir() && (unasked(patterns, e.Name()) || slices.Contains(private, p)):
+			return fs.SkipDir
+		case !e.Type().IsRegular() || unasked(patterns, e.Name()) || len(folder.Include) > 0 && !matches(patterns, name):
+		case !utf8.ValidString(name):
+			problems = append(problems, passedOver(p, "its name is not UTF-8"))
+		case len(files) == mostArtefacts:
+			return fmt.Errorf("it has more than %d of them", mostArtefacts)
+		default:
+			if info, err := e.Info(); err == nil {
+				files = append(files, sources.File{Provider: notes.Artefact, ID: name, Locator: folder.Locator() + "/" + name, Path: p, Stamp: fsutil.StampOf(info)})
+			}
+		}
+		return ctx.Err()
+	})
+	if err != nil {
+		return nil, nil, unusableFolder(folder.Dir, err)
+	}
+	return files, problems, nil
+}
+
+// unasked reports whether name is hidden or holds dependencies, and no pattern asks for such a one.
+func unasked(patterns []string, name string) bool {
+	special := func(name string) bool { return strings.HasPrefix(name, ".") || name == "node_modules" }
+	return special(name) && !slices.ContainsFunc(strings.Split(strings.Join(patterns, "/"), "/"), func(part string) bool {
+		return special(part) && doublestar.MatchUnvalidated(part, name)
+	})
+}
+
+// matches reads patterns as .gitignore does: one without a slash holds at any
+// depth, and one that names a folder covers all that is in it.
+func matches(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		if pattern = strings.TrimSuffix(pattern, "/"); !strings.Contains(pattern, "/") && pattern != "." {
+			pattern = "**/" + pattern
+		}
+		return doublestar.MatchUnvalidated(path.Clean(pattern), name) || doublestar.MatchUnvalidated(path.Join(pattern, "**"), name)
+	})
+}
+
+// folderOf returns the registered folder that a locator lies in.
+func (x *Index) folderOf(locator string) (notes.Folder, bool) {
+	head, _, _ := strings.Cut(locator, "/")
+	if i := slices.IndexFunc(x.folders, func(f notes.Folder) bool { return f.Locator() == head }); i >= 0 {
+		return x.folders[i], true
+	}
+	return notes.Folder{}, false
+}
+
+// scan reads a session's structure, or an artefact's fingerprint.
+func (x *Index) scan(f sources.File) sources.Session {
+	folder, ok := x.folderOf(f.Locator)
+	if !ok {
+		return f.Scan()
+	}
+	s := sources.Session{File: f, Workspace: folder.Dir}
+	if err := fingerprint(&s); err != nil {
+		s.Marks = []sources.Mark{sources.Unreadable}
+	}
+	return s
+}
+
+// fingerprint opens the file through its folder, which a link made since the listing cannot lead out of.
+func fingerprint(s *sources.Session) error {
+	root, err := os.OpenRoot(s.Workspace)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	file, before, err := fsutil.OpenRegular(root.OpenFile, s.ID)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	sum := sha256.New()
+	if _, err := io.Copy(sum, io.LimitReader(file, before.Size())); err != nil {
+		return err
+	}
+	s.Stamp, s.Fingerprint = fsutil.StampOf(before), hex.EncodeToString(sum.Sum(nil))
+	if after, err := file.Stat(); err != nil || fsutil.StampOf(after) != s.Stamp {
+		s.Marks = []sources.Mark{sources.Growing}
+	}
+	return nil
+}
+
+// excluded reports whether f is an artefact that its folder's patterns leave out.
+func (x *Index) excluded(f sources.File) bool {
+	folder, ok := x.folderOf(f.Locator)
+	patterns := slices.Concat(folder.Include, folder.Watch)
+	return ok && (len(folder.Include) > 0 && !matches(patterns, f.ID) ||
+		slices.ContainsFunc(strings.Split(f.ID, "/"), func(part string) bool { return unasked(patterns, part) }))
+}

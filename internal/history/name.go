@@ -1,0 +1,107 @@
+package history
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/fsutil"
+	"agentflow/internal/history/notes"
+	"agentflow/internal/history/sources"
+	"agentflow/internal/ui"
+)
+
+// shortestPrefix keeps a slip of the hand from naming a source.
+const shortestPrefix = 6
+
+// A source is a row, and its file unless absence says why there is none.
+type source struct {
+	row
+	file sources.File
+}
+
+// find returns the source that a person means: by its locator, its id, the
+// start of either, or the path of its file. It need not be indexed yet.
+func (x *Index) find(ctx context.Context, name string) (source, error) {
+	forgotten, err := x.shelf.Forgotten()
+	if err != nil {
+		return source{}, err
+	}
+	r, indexed, err := x.db.get(name)
+	if err != nil {
+		return source{}, err
+	}
+	if indexed && !forgotten.Has(name) {
+		s := source{row: r}
+		s.file, s.absence = x.locating().locate(r)
+		return s, nil
+	}
+	locators, err := x.db.texts("SELECT locator FROM records")
+	if err != nil {
+		return source{}, err
+	}
+	files, _ := x.list(ctx)
+	files = slices.DeleteFunc(files, func(f sources.File) bool { return f.Provider == notes.Artefact && x.Screen.Redact(f.ID) != f.ID })
+	for _, f := range files {
+		locators = append(locators, f.Locator)
+	}
+	meant := slices.DeleteFunc(candidates(name, locators, files), forgotten.Has)
+	if len(meant) != 1 {
+		return source{}, notOne(name, meant)
+	}
+	i := slices.IndexFunc(files, func(f sources.File) bool { return f.Locator == meant[0] })
+	if i < 0 {
+		return x.find(ctx, meant[0])
+	}
+	r, _, err = x.db.get(meant[0])
+	r.Locator, r.absence = meant[0], ""
+	return source{r, files[i]}, err
+}
+
+// candidates returns the locators that fit name best.
+func candidates(name string, locators []string, files []sources.File) []string {
+	var byPath, exact, started []string
+	if info, err := os.Stat(name); err == nil {
+		for _, f := range files {
+			if f.Stamp == fsutil.StampOf(info) {
+				byPath = append(byPath, f.Locator)
+			}
+		}
+	}
+	slices.Sort(locators)
+	for _, locator := range slices.Compact(locators) {
+		provider, id, _ := strings.Cut(locator, ":")
+		if provider == notes.Artefact {
+			_, id, _ = strings.Cut(id, "/")
+		}
+		start := strings.TrimPrefix(name, provider+":")
+		switch {
+		case locator == name || id == name:
+			exact = append(exact, locator)
+		// The start of a session's id means the session, and not its sub-agents too.
+		case provider != notes.Artefact && len(start) >= shortestPrefix && strings.HasPrefix(id, start) && !strings.Contains(id[len(start):], "/"):
+			started = append(started, locator)
+		}
+	}
+	if len(byPath) > 0 {
+		return byPath
+	} else if len(exact) > 0 {
+		return exact
+	}
+	return started
+}
+
+func notOne(name string, meant []string) error {
+	if len(meant) == 0 {
+		return finding.Finding{
+			Code: "history-not-found", Problem: fmt.Sprintf("%q names no source, or one that was forgotten", name),
+			Next: "find its locator with: agentflow history search",
+		}
+	}
+	return finding.Finding{
+		Code: "history-ambiguous", Problem: fmt.Sprintf("%q may mean %s", name, ui.Some(meant, 5)), Next: "give the whole locator",
+	}
+}

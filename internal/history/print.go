@@ -1,0 +1,106 @@
+package history
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"agentflow/internal/history/sources"
+	"agentflow/internal/ui"
+)
+
+// mostListed bounds a list that is printed for people.
+const mostListed = 20
+
+func field(w io.Writer, name, value string) {
+	if value != "" {
+		fmt.Fprintf(w, "  %-11s %s\n", name+":", ui.Line(strings.Join(strings.Fields(value), " ")))
+	}
+}
+
+// exact is field for a path or a command, in which white space counts.
+func exact(w io.Writer, name, value string) {
+	if value != "" {
+		fmt.Fprintf(w, "  %-11s %s\n", name+":", ui.Line(value))
+	}
+}
+
+func joined(marks []sources.Mark) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(marks), "[]"), " ", ", ")
+}
+
+func (r Result) printHead(w io.Writer) {
+	about := []string{r.Modified.Local().Format("2006-01-02 15:04")}
+	if r.State != "" {
+		about = append(about, string(r.State))
+	} else if r.Changed {
+		about = append(about, "changed")
+	}
+	about = append(about, string(r.Freshness), r.Privacy+" only")
+	fmt.Fprintf(w, "%s  (%s)\n", ui.Line(ui.Word(r.Locator)), strings.Join(about, ", "))
+	exact(w, "origin", r.Origin)
+}
+
+// Print writes each result in brief.
+func (f Found) Print(w io.Writer) {
+	for _, r := range f.Results {
+		if r.printHead(w); r.Summary == nil {
+			continue
+		}
+		shown := 0
+		for _, part := range r.Summary.Fields() {
+			if text := []rune(strings.Join(part.Texts, "; ")); len(text) > 0 && shown < 2 {
+				if shown++; len(text) > 200 {
+					text = append(text[:200], '…')
+				}
+				field(w, part.Name, string(text))
+			}
+		}
+	}
+}
+
+// Print writes all that is known of a source.
+func (d Details) Print(w io.Writer) {
+	d.printHead(w)
+	exact(w, "file", d.Path)
+	var command []string
+	if d.Dir != "" && d.Provider != sources.VSCode && d.Provider != sources.Agentflow {
+		command = []string{"cd", ui.Word(d.Dir), "&&"}
+	}
+	for _, word := range d.Resume {
+		command = append(command, ui.Word(word))
+	}
+	exact(w, "workspace", d.Dir)
+	exact(w, "resume", strings.Join(command, " "))
+	field(w, "parent", d.Parent)
+	field(w, "marks", joined(d.Marks))
+	if d.Summary == nil {
+		return
+	}
+	field(w, "summary", fmt.Sprintf("by %s, %s", d.SummarizedBy, d.SummarizedAt.Local().Format(time.DateOnly)))
+	for _, part := range d.Summary.Fields() {
+		for _, text := range part.Texts {
+			field(w, part.Name, text)
+		}
+	}
+}
+
+// Print writes the counts, and names what deserves a look.
+func (r Report) Print(w io.Writer) {
+	fmt.Fprintf(w, "%d indexed: %d added, %d changed, %d unchanged; %d deleted", r.Sources, r.Added, r.Changed, r.Unchanged, r.Deleted)
+	if r.Unreachable > 0 {
+		fmt.Fprintf(w, "; %d out of reach, and kept", r.Unreachable)
+	}
+	fmt.Fprintln(w)
+	for _, c := range r.Watched {
+		exact(w, c.Change, ui.Word(c.Locator))
+	}
+	for i, m := range r.Marked {
+		if i == mostListed {
+			field(w, "marked", fmt.Sprintf("%d more, which --json lists", len(r.Marked)-i))
+			break
+		}
+		exact(w, "marked", ui.Word(m.Locator)+" ("+joined(m.Marks)+")")
+	}
+}

@@ -1,0 +1,122 @@
+package history
+
+import (
+	"slices"
+	"time"
+
+	"agentflow/internal/history/notes"
+	"agentflow/internal/history/sources"
+)
+
+// Freshness says how a record compares with its source at this moment.
+type Freshness string
+
+// The kinds of freshness.
+const (
+	Fresh Freshness = "fresh"
+	// Stale: the source has changed since its summary was written or, if it has none, since it was indexed.
+	Stale   Freshness = "stale"
+	Deleted Freshness = "deleted"
+	// Unreachable: the source cannot be read or looked for, and may well exist.
+	Unreachable Freshness = "unreachable"
+)
+
+// A Result is one record, with where it came from and how far it can be trusted.
+type Result struct {
+	Provider  string    `json:"provider"`
+	Source    string    `json:"source"`
+	Locator   string    `json:"locator"`
+	Freshness Freshness `json:"freshness"`
+	// Privacy says how much the index holds of it: "structure", "name" or "summary".
+	Privacy string `json:"privacy"`
+	// Workspace is a keyed hash.
+	Workspace   string         `json:"workspace,omitempty"`
+	Parent      string         `json:"parent,omitempty"`
+	State       sources.State  `json:"state,omitempty"`
+	Marks       []sources.Mark `json:"marks,omitempty"`
+	Fingerprint string         `json:"fingerprint"`
+	Size        int64          `json:"size"`
+	Modified    time.Time      `json:"modified"`
+	// Changed says that the content is no longer what was first indexed.
+	Changed bool `json:"changed"`
+	// Origin is an artefact's registered folder.
+	Origin       string         `json:"origin,omitempty"`
+	Summary      *notes.Summary `json:"summary,omitempty"`
+	SummarizedBy string         `json:"summarized_by,omitempty"`
+	SummarizedAt time.Time      `json:"summarized_at,omitzero"`
+}
+
+func (x *Index) result(r row, freshness Freshness) Result {
+	out := Result{
+		Provider: r.Provider, Source: r.Source, Locator: r.Locator, Freshness: freshness, Privacy: "structure", Parent: r.Parent,
+		State: r.State, Marks: r.Marks, Fingerprint: r.Fingerprint, Size: r.Size, Modified: r.Modified, Changed: r.revised || freshness == Stale,
+	}
+	if len(r.Workspaces) > 0 {
+		out.Workspace = r.Workspaces[0]
+	}
+	if r.Provider == notes.Artefact {
+		folder, _ := x.folderOf(r.Locator)
+		out.Privacy, out.Origin = "name", folder.Dir
+	}
+	if n := r.note; n != nil {
+		out.Privacy, out.Summary, out.SummarizedBy, out.SummarizedAt = "summary", &n.Summary, n.Author, n.Written
+	}
+	return out
+}
+
+// A locating is a finder that also looks for a session that was moved since the last refresh.
+type locating struct {
+	*finder
+	from   sources.Roots
+	listed map[string][]sources.File
+}
+
+func (x *Index) locating() *locating {
+	return &locating{x.finder(), x.Roots, map[string][]sources.File{}}
+}
+
+func (l *locating) locate(r row) (sources.File, Freshness) {
+	file, absence := l.follow(r.Entry)
+	if absence == "" || r.absence != "" {
+		return file, absence
+	}
+	files, ok := l.listed[r.Provider]
+	if !ok {
+		files, _ = slices.DeleteFunc(slices.Clone(l.from), func(root sources.Root) bool { return root.Provider != r.Provider }).List()
+		l.listed[r.Provider] = files
+	}
+	if i := slices.IndexFunc(files, func(f sources.File) bool { return f.Locator == r.Locator }); i >= 0 {
+		return files[i], ""
+	}
+	return file, absence
+}
+
+// freshness compares a row with its file, and reads that only if a stat leaves it in doubt.
+func (x *Index) freshness(r row, file sources.File) Freshness {
+	then, now := r.described(), r.Fingerprint
+	if x.stampOf(file) != r.stamp {
+		if file.Stamp.Size != then.Size {
+			return Stale
+		}
+		now = x.scan(file).Fingerprint
+	}
+	return compare(then.Fingerprint, now)
+}
+
+// described is the source as the row's summary, or else the row, saw it.
+func (r row) described() notes.Entry {
+	if r.note != nil {
+		return r.note.Of
+	}
+	return r.Entry
+}
+
+func compare(then, now string) Freshness {
+	switch now {
+	case "":
+		return Unreachable
+	case then:
+		return Fresh
+	}
+	return Stale
+}

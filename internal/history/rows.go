@@ -1,0 +1,125 @@
+package history
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/history/notes"
+)
+
+// A row is one source, as the index knows it.
+type row struct {
+	notes.Entry
+	// stamp is stampOf the file that was read, or empty if it must be read again.
+	stamp string
+	// absence is Deleted or Unreachable if the last refresh did not find it.
+	absence Freshness
+	// revised says that a refresh has seen its content change.
+	revised bool
+	note    *notes.Note
+}
+
+const rowColumns = "records.stamp, absence, revised, entry, note"
+
+func (d *db) rows(sql string, args ...any) (all []row, err error) {
+	err = d.each(sql, args, func(s *sqlite3.Stmt) error {
+		r := row{stamp: s.ColumnText(0), absence: Freshness(s.ColumnText(1)), revised: s.ColumnBool(2)}
+		if errors.Join(json.Unmarshal(s.ColumnRawText(3), &r.Entry), json.Unmarshal(s.ColumnRawText(4), &r.note)) != nil {
+			return errBadRow
+		}
+		all = append(all, r)
+		return nil
+	})
+	return all, err
+}
+
+func (d *db) get(locator string) (r row, found bool, err error) {
+	all, err := d.rows("SELECT "+rowColumns+" FROM records WHERE locator = ?", locator)
+	if len(all) == 0 {
+		return r, false, err
+	}
+	return all[0], true, err
+}
+
+func (d *db) put(r row) error {
+	entry, err := json.Marshal(r.Entry)
+	note, noteErr := json.Marshal(r.note)
+	if err := errors.Join(err, noteErr, d.remove(r.Locator)); err != nil {
+		return err
+	}
+	err = d.exec("INSERT INTO records VALUES(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", r.Locator, r.stamp, string(r.absence), r.revised,
+		r.Provider, r.Modified.Unix(), strings.Join(r.Workspaces, " "), string(entry), string(note))
+	if err != nil {
+		return err
+	}
+	goal, outcome, details, names := r.words()
+	return d.exec("INSERT INTO words(rowid, goal, outcome, details, names) VALUES(?, ?, ?, ?, ?)", d.conn.LastInsertRowID(), goal, outcome, details, names)
+}
+
+func (d *db) remove(locator string) error {
+	// Asking first spares FTS5 a flush for each row of a first refresh.
+	ids, err := d.texts("SELECT id FROM records WHERE locator = ?", locator)
+	if len(ids) == 0 {
+		return err
+	}
+	return errors.Join(d.exec("DELETE FROM words WHERE rowid = CAST(? AS INTEGER)", ids[0]), d.exec("DELETE FROM records WHERE locator = ?", locator))
+}
+
+// loadNotes makes the index agree with the notes that were added, changed or removed.
+func (x *Index) loadNotes() (problems finding.List, err error) {
+	stamps, err := x.shelf.Stamps()
+	if err != nil {
+		return nil, err
+	}
+	outdated := map[string]string{}
+	err = x.db.each("SELECT name, stamp, locator FROM notes", nil, func(s *sqlite3.Stmt) error {
+		if name := s.ColumnText(0); stamps[name] == s.ColumnText(1) {
+			delete(stamps, name)
+		} else {
+			outdated[name] = s.ColumnText(2)
+		}
+		return nil
+	})
+	if err != nil || len(stamps)+len(outdated) == 0 {
+		return nil, err
+	}
+	err = x.db.change(func() error {
+		for name, locator := range outdated {
+			if err := errors.Join(x.db.exec("DELETE FROM notes WHERE name = ?", name), x.attach(locator, nil)); err != nil {
+				return err
+			}
+		}
+		for _, name := range slices.Sorted(maps.Keys(stamps)) {
+			note, err := x.shelf.Read(name)
+			if problems = append(problems, finding.From(err)...); note == nil {
+				continue
+			}
+			if err := errors.Join(x.db.exec("INSERT INTO notes VALUES(?, ?, ?)", name, stamps[name], note.Of.Locator), x.attach(note.Of.Locator, note)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return problems, err
+}
+
+// attach gives a source a note, or none. A note makes a row where there is none.
+func (x *Index) attach(locator string, note *notes.Note) error {
+	r, found, err := x.db.get(locator)
+	switch {
+	case err != nil || !found && note == nil:
+		return err
+	case !found:
+		r.Entry = note.Of
+	case note == nil && r.absence == Deleted:
+		return x.db.remove(locator)
+	}
+	r.note = note
+	return x.db.put(r)
+}

@@ -1,0 +1,87 @@
+package history
+
+import (
+	"cmp"
+	"context"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/history/notes"
+	"agentflow/internal/history/sources"
+)
+
+// Details are a result and the way back to its source. What they add is read
+// from the source when it is asked for, and never stored.
+type Details struct {
+	Result
+	Path string `json:"path,omitempty"`
+	// Dir is the workspace, in which Resume is to be run.
+	Dir    string   `json:"dir,omitempty"`
+	Resume []string `json:"resume,omitempty"`
+}
+
+// Show describes the source that name means, as it is now.
+func (x *Index) Show(ctx context.Context, name string) (d Details, err error) {
+	var s source
+	err = x.read(ctx, func() (err error) {
+		s, err = x.find(ctx, name)
+		return err
+	})
+	if err != nil || s.absence != "" {
+		return Details{Result: x.result(s.row, s.absence)}, err
+	}
+	now := x.scan(s.file)
+	freshness := compare(cmp.Or(s.described().Fingerprint, now.Fingerprint), now.Fingerprint)
+	if s.Entry, err = x.entryOf(now); now.Provider != notes.Artefact {
+		d.Dir, d.Resume = now.Workspace, now.Resume()
+	}
+	d.Result, d.Path = x.result(s.row, freshness), now.Path
+	return d, err
+}
+
+// Summarize ties a summary to the source's present content, in place of any other.
+func (x *Index) Summarize(ctx context.Context, name string, summary notes.Summary) (result Result, err error) {
+	if summary, err = summary.Admit(x.Screen); err != nil {
+		return result, Rejected(err)
+	}
+	err = x.write(ctx, func() error {
+		s, err := x.find(ctx, name)
+		if err == nil && s.absence == "" {
+			now := x.scan(s.file)
+			s.Entry, err = x.entryOf(now)
+		}
+		if err != nil {
+			return err
+		}
+		if s.absence == Unreachable || s.Fingerprint == "" {
+			return finding.Finding{
+				Code: "history-source-unreachable", Problem: s.Locator + " cannot be read, so a summary cannot be tied to its content",
+				Next: "mount its disk, make it readable, or set the variable that names its provider's folder",
+			}
+		}
+		if err := x.shelf.Write(s.Entry, summary, notes.ByUser); err != nil {
+			return err
+		}
+		if _, err := x.loadNotes(); err != nil {
+			return err
+		}
+		stored, _, err := x.db.get(s.Locator)
+		s.note = stored.note
+		result = x.result(s.row, cmp.Or(s.absence, Fresh))
+		return err
+	})
+	return result, err
+}
+
+// entryOf leaves out a parent that is forgotten.
+func (x *Index) entryOf(s sources.Session) (notes.Entry, error) {
+	forgotten, err := x.shelf.Forgotten()
+	if forgotten.Has(s.Parent) {
+		s.Parent = ""
+	}
+	return x.shelf.Key.Entry(x.roots(), s), err
+}
+
+// Rejected is the finding for a summary that cannot be stored.
+func Rejected(why error) error {
+	return finding.Finding{Code: "summary-rejected", Problem: why.Error(), Next: "correct the summary; see its fields with: agentflow history summarize --help"}
+}

@@ -1,0 +1,100 @@
+package history
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"agentflow/internal/fsutil"
+	"agentflow/internal/history/notes"
+	"agentflow/internal/history/sources"
+)
+
+// stampOf returns a text that changes when the file is written, replaced or moved.
+func (x *Index) stampOf(f sources.File) string {
+	text := append(make([]byte, 0, 256), f.Path...)
+	for _, n := range []int64{int64(f.Stamp.Inode), f.Stamp.Size, f.Stamp.Modified, f.Stamp.Changed} {
+		text = strconv.AppendInt(append(text, 0), n, 16)
+	}
+	return x.shelf.Key.Hash(string(text))
+}
+
+// A finder follows trails back to files. It reads each folder once.
+type finder struct {
+	key   notes.Key
+	roots map[string]string
+	// names maps a folder to its entries, by their hashes.
+	names map[string]map[string]string
+}
+
+func (x *Index) finder() *finder {
+	f := &finder{x.shelf.Key, map[string]string{}, map[string]map[string]string{}}
+	for _, root := range x.roots() {
+		f.roots[f.key.Hash(root.Dir)] = root.Dir
+	}
+	return f
+}
+
+// follow returns an entry's file, or else Deleted or Unreachable. Only a folder
+// that can be read, and lacks the next name, proves a deletion.
+func (f *finder) follow(e notes.Entry) (sources.File, Freshness) {
+	if len(e.Trail) < 2 || f.roots[e.Trail[0]] == "" {
+		return sources.File{}, Unreachable
+	}
+	var info fs.FileInfo
+	path := f.roots[e.Trail[0]]
+	for _, step := range e.Trail[1:] {
+		name, err := f.name(path, step)
+		if err == nil {
+			info, err = os.Lstat(filepath.Join(path, name))
+		}
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return sources.File{}, lacking(path, e.Device)
+		case errors.Is(err, syscall.ENOTDIR) && info != nil, err == nil && e.Provider == notes.Artefact && info.Mode().Type()&^fs.ModeDir != 0:
+			return sources.File{}, Deleted // Something else has taken its place.
+		case err != nil:
+			return sources.File{}, Unreachable
+		}
+		path = filepath.Join(path, name)
+	}
+	return sources.File{Provider: e.Provider, ID: e.Source, Locator: e.Locator, Path: path, Stamp: fsutil.StampOf(info)}, ""
+}
+
+func (f *finder) name(dir, step string) (string, error) {
+	if name, ok := strings.CutPrefix(step, notes.Literal); ok {
+		return name, nil
+	}
+	if f.names[dir] == nil {
+		entries, err := os.ReadDir(dir)
+		if err != nil {
+			return "", err
+		}
+		f.names[dir] = make(map[string]string, len(entries))
+		for _, e := range entries {
+			f.names[dir][f.key.Hash(e.Name())] = e.Name()
+		}
+	}
+	if name, ok := f.names[dir][step]; ok {
+		return name, nil
+	}
+	return "", fs.ErrNotExist
+}
+
+// lacking judges a folder in which a trail ends. One that is empty, and on
+// another file system than the source was, is where a disk is to be mounted.
+func lacking(dir string, device uint64) Freshness {
+	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return Unreachable
+	}
+	defer folder.Close()
+	if names, _ := folder.Readdirnames(1); len(names) == 0 && notes.Device(dir) != device {
+		return Unreachable
+	}
+	return Deleted
+}

@@ -27,6 +27,18 @@ func MCP(server, tool string, arguments map[string]any) Step {
 	return Step{call: func(r Request) answer { return r.mcpCall(server, tool, input) }}
 }
 
+// Call has the agent call one of its own tools by name, if that is on offer.
+func Call(tool string, arguments map[string]any) Step {
+	return Step{call: func(r Request) answer {
+		for _, o := range r.offers {
+			if o.name == tool {
+				return answer{namespace: o.namespace, tool: tool, input: encode(arguments)}
+			}
+		}
+		return answer{text: NotOffered}
+	}}
+}
+
 // NotOffered is the model's last message when it lacks the tool for a step.
 const NotOffered = "the tool was not offered"
 

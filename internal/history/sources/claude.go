@@ -100,4 +100,5 @@ func (r *claudeRecord) asksNothing() bool {
 
 var claudeBookkeeping = []string{
 	"attachment", "system", "progress", "summary", "queue-operation", "file-history-snapshot", "cost-state", "last-prompt",
+	"api-request", "api-request-route", "api-request-shape", "api-request-blob", "atis-latch", "call-started", "tools-used",
 }

@@ -38,7 +38,8 @@ func readCodex(s *Session, d *decoder) {
 			}
 		case "event_msg":
 			s.State = cmp.Or(r.state(), s.State)
-		case "response_item", "turn_context", "compacted", "token_usage_record":
+		case "response_item", "turn_context", "compacted", "token_usage_record", "world_state", "dynamic_tools_updated",
+			"inter_agent_communication", "inter_agent_communication_metadata", "security_risk_score", "realtime_item":
 		default:
 			s.mark(UnknownRecord)
 		}

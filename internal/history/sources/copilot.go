@@ -55,4 +55,5 @@ func (r *copilotRecord) parse(d *decoder) {
 
 var copilotFamilies = []string{
 	"session", "user", "assistant", "tool", "system", "model", "subagent", "abort", "hook", "skill", "permission",
+	"command", "elicitation", "exit_plan_mode", "external_tool", "user_input",
 }

@@ -101,4 +101,6 @@ func (r *claudeRecord) asksNothing() bool {
 var claudeBookkeeping = []string{
 	"attachment", "system", "progress", "summary", "queue-operation", "file-history-snapshot", "cost-state", "last-prompt",
 	"api-request", "api-request-route", "api-request-shape", "api-request-blob", "atis-latch", "call-started", "tools-used",
+	"custom-title", "ai-title", "tag", "agent-name", "agent-color", "agent-setting", "mode", "permission-mode", "pr-link",
+	"attribution-snapshot", "content-replacement", "worktree-state", "file-history-delta",
 }

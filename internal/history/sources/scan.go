@@ -36,8 +36,8 @@ func formatOf(provider string) format {
 
 var buffers sync.Pool
 
-// Scan reads the file once, in under a megabyte of memory for all but a VS Code
-// chat of very many turns. Whatever goes wrong becomes a mark. Several may run at once.
+// Scan reads the file once, in memory that does not grow with it. Whatever goes
+// wrong becomes a mark. Several may run at once.
 func (f File) Scan() Session {
 	s := Session{File: f, State: Unknown}
 	if !f.Stamp.Mode.IsRegular() {
@@ -50,13 +50,17 @@ func (f File) Scan() Session {
 		return s
 	}
 	defer file.Close()
+	s.readFile(file, before)
+	return s
+}
+
+func (s *Session) readFile(file *os.File, before os.FileInfo) {
 	s.Stamp = fsutil.StampOf(before)
 	// The limit keeps a fast writer from holding us for ever.
 	s.read(io.LimitReader(file, before.Size()))
 	if after, err := file.Stat(); err != nil || fsutil.StampOf(after) != s.Stamp {
 		s.mark(Growing)
 	}
-	return s
 }
 
 func openSource(path string) (*os.File, os.FileInfo, error) {

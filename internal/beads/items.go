@@ -1,0 +1,134 @@
+package beads
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"agentflow/internal/flow"
+	"agentflow/internal/ui"
+)
+
+// A row is an issue in a listing, which gives its dependencies as edges.
+type row struct {
+	issue
+	Priority int       `json:"priority"`
+	Created  time.Time `json:"created_at"`
+	Updated  time.Time `json:"updated_at"`
+	Edges    []struct {
+		On   string `json:"depends_on_id"`
+		Type string `json:"type"`
+	} `json:"dependencies"`
+}
+
+func (r row) item() flow.Item {
+	i := flow.Item{
+		ID: r.ID, Title: r.Title, Description: r.Description, Acceptance: r.Acceptance, Type: r.Type, Status: r.Status, Assignee: r.Assignee,
+		CloseReason: r.CloseReason, Priority: r.Priority, Labels: r.Labels, Created: r.Created, Updated: r.Updated, DeferUntil: r.DeferUntil, Lease: r.Lease,
+	}
+	for _, edge := range r.Edges {
+		switch edge.Type {
+		case blocks, conditional:
+			i.After = append(i.After, edge.On)
+		case parentChild:
+			i.Parents = append(i.Parents, edge.On)
+		}
+	}
+	_ = json.Unmarshal(r.Metadata, &i.Metadata) // What is no object has no keys, and is refused at its launch.
+	i.Invalid = errors.Join(i.Decode(flow.LinkKey, flow.Version, &i.Link), i.Decode(flow.EvidenceKey, flow.Version, &i.Evidence))
+	return i
+}
+
+// Graph reads every issue with one call.
+func (t *Tracker) Graph(ctx context.Context) (*flow.Graph, error) {
+	items, err := t.items(ctx, "list", "--all", "--limit=0", "--include-gates")
+	return flow.NewGraph(items), err
+}
+
+func (t *Tracker) items(ctx context.Context, args ...string) ([]flow.Item, error) {
+	version := make(chan error, 1)
+	go func() { version <- t.checkVersion(ctx) }()
+	var rows []row
+	err := t.call(ctx, &rows, "", args...)
+	if err := cmp.Or(<-version, err); err != nil {
+		return nil, err
+	}
+	items := make([]flow.Item, len(rows))
+	for at, r := range rows {
+		items[at] = r.item()
+	}
+	return items, nil
+}
+
+// longestTitle is bd's limit, in bytes.
+const longestTitle = 500
+
+// Create makes the item and its edges in one write, unless its id exists.
+func (t *Tracker) Create(ctx context.Context, actor string, d flow.Draft) (created bool, err error) {
+	if err := errors.Join(ctx.Err(), t.checkVersion(ctx)); err != nil {
+		return false, err
+	}
+	args, err := createArgs(d)
+	if err != nil {
+		return false, err
+	}
+	ctx = context.WithoutCancel(ctx)
+	if err = t.call(ctx, new(struct{}), text(d.Description), append(args, "--actor="+actor)...); err == nil {
+		return true, nil
+	}
+	// Only a read tells a duplicate from a failure.
+	found, readErr := t.items(ctx, "list", "--all", "--id="+d.ID)
+	if readErr == nil && slices.ContainsFunc(found, func(i flow.Item) bool { return i.ID == d.ID }) {
+		return false, nil
+	}
+	return false, err
+}
+
+func createArgs(d flow.Draft) ([]string, error) {
+	title := ui.Line(d.Title)
+	if len(title) > longestTitle {
+		title = strings.ToValidUTF8(title[:longestTitle-len("…")], "") + "…"
+	}
+	args := []string{
+		"create", "--id=" + d.ID, "--title=" + title, "--type=" + cmp.Or(d.Type, "task"), "--status=" + cmp.Or(d.Status, flow.Open),
+		"--priority=" + strconv.Itoa(d.Priority), "--assignee=" + d.Assignee, "--acceptance=" + text(d.Acceptance),
+	}
+	if text(d.Description) != "" {
+		args = append(args, "--body-file=-")
+	}
+	for _, label := range d.Labels {
+		// The flag's value is a line of CSV.
+		args = append(args, `--labels="`+strings.ReplaceAll(label, `"`, `""`)+`"`)
+	}
+	for _, edge := range edges(d) {
+		args = append(args, "--deps="+edge)
+	}
+	metadata := map[string]any{}
+	maps.Copy(metadata, d.Metadata)
+	if d.Link.Version = flow.Version; d.Link.Kind != "" {
+		metadata[flow.LinkKey] = d.Link
+	}
+	data, err := json.Marshal(metadata)
+	return append(args, "--metadata="+string(data)), err
+}
+
+// edges spells a draft's edges as --deps takes them. A pair may have only one.
+func edges(d flow.Draft) []string {
+	all := slices.Clone(d.After)
+	for _, id := range d.Before {
+		all = append(all, blocks+":"+id)
+	}
+	if d.Parent != "" {
+		all = append(all, parentChild+":"+d.Parent)
+	}
+	if origin := d.Link.Origin; origin != "" && origin != d.Parent && !slices.Contains(d.After, origin) && !slices.Contains(d.Before, origin) {
+		all = append(all, "discovered-from:"+origin)
+	}
+	return all
+}

@@ -1,0 +1,62 @@
+package beads
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"agentflow/internal/flow"
+)
+
+func TestCreateMakesOneItemWithItsEdges(t *testing.T) {
+	t.Parallel()
+	p, ctx := newProject(t, "t-goal", "t-origin", "t-first", "t-last"), t.Context()
+	d := flow.Draft{
+		ID: flow.DerivedID("t-origin", flow.Finding, "key"), Title: "--help \x1b[2J" + strings.Repeat("é", 400), Description: "-one\ntwo", Acceptance: "-three",
+		Status: flow.Deferred, Assignee: "writer", Priority: 1, Labels: []string{"stage:review", `needs:a,"b`},
+		Parent: "t-goal", After: []string{"t-first"}, Before: []string{"t-last"},
+		Link: flow.Link{Kind: flow.Finding, Origin: "t-origin", Line: "t-first"}, Metadata: map[string]any{"owns": []string{"src"}},
+	}
+	for _, want := range []bool{true, false} {
+		if created, err := p.Create(ctx, "operator", d); err != nil || created != want {
+			t.Fatalf("created is %v (%v), want %v", created, err, want)
+		}
+	}
+	g, err := p.Graph(ctx)
+	check(t, err)
+	i, _ := g.Get(d.ID)
+	last, _ := g.Get("t-last")
+	for what, ok := range map[string]bool{
+		"title":    strings.HasPrefix(i.Title, `--help \x1b[2J`) && strings.HasSuffix(i.Title, "é…"),
+		"texts":    i.Description == d.Description && i.Acceptance == d.Acceptance,
+		"standing": i.Status == flow.Deferred && i.Assignee == "writer" && i.Priority == 1,
+		"labels":   i.Stage() == flow.StageReview && slices.Equal(i.Needs(), []string{`a,"b`}),
+		"edges":    slices.Equal(i.Parents, []string{"t-goal"}) && slices.Equal(i.After, d.After) && slices.Equal(last.After, []string{d.ID}),
+		"link":     i.Invalid == nil && i.Link.Origin == "t-origin" && i.Line() == "t-first" && i.Metadata["owns"] != nil,
+	} {
+		if !ok {
+			t.Errorf("wrong %s: %+v", what, i)
+		}
+	}
+	_, err = p.Create(ctx, "operator", flow.Draft{ID: "t-orphan", Title: "orphan", Parent: "t-missing"})
+	wantCodes(t, err, "bd-failed")
+}
+
+func TestUpdateIsGuardedByWhatWasRead(t *testing.T) {
+	t.Parallel()
+	p, ctx := newProject(t, "t-1", "t-2", `t-3 "metadata":{"agentflow_link":{"version":2}}`), t.Context()
+	read := flow.Item{ID: "t-1", Status: flow.Open}
+	check(t, p.Update(ctx, "operator", read, flow.Change{Status: flow.Blocked, Assignee: new("operator")}))
+	if err := p.Update(ctx, "operator", read, flow.Change{Status: flow.Deferred}); !errors.Is(err, flow.ErrStale) {
+		t.Fatalf("a second write on the same read gave %v", err)
+	}
+	check(t, errors.Join(p.Wait(ctx, "operator", "t-2", "t-1"), p.Wait(ctx, "operator", "t-2", "t-1"), p.CloseItem(ctx, "operator", "t-1", "-why")))
+	g, err := p.Graph(ctx)
+	check(t, err)
+	if i, _ := g.Get("t-1"); i.CloseReason != "-why" || i.Proved() || len(g.Dependents("t-1")) != 1 {
+		t.Errorf("got %+v", i)
+	}
+	newer, _ := g.Get("t-3")
+	wantCodes(t, newer.Invalid, "task-metadata-newer")
+}

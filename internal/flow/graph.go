@@ -1,0 +1,66 @@
+package flow
+
+import (
+	"iter"
+	"slices"
+)
+
+// A Graph is every item at one moment.
+type Graph struct {
+	items                []Item
+	index                map[string]int
+	children, dependents map[string][]int
+}
+
+// NewGraph keeps the order of items.
+func NewGraph(items []Item) *Graph {
+	g := &Graph{items: items, index: map[string]int{}, children: map[string][]int{}, dependents: map[string][]int{}}
+	for at, i := range items {
+		g.index[i.ID] = at
+		for _, id := range i.Parents {
+			g.children[id] = append(g.children[id], at)
+		}
+		for _, id := range i.After {
+			g.dependents[id] = append(g.dependents[id], at)
+		}
+	}
+	return g
+}
+
+// All yields every item.
+func (g *Graph) All() iter.Seq[Item] { return slices.Values(g.items) }
+
+// Get returns the item with exactly this id.
+func (g *Graph) Get(id string) (Item, bool) {
+	if at, ok := g.index[id]; ok {
+		return g.items[at], true
+	}
+	return Item{}, false
+}
+
+// Children returns an item's direct children.
+func (g *Graph) Children(id string) []Item { return g.at(g.children[id]) }
+
+// Dependents returns the items that id blocks directly.
+func (g *Graph) Dependents(id string) []Item { return g.at(g.dependents[id]) }
+
+// Descendants returns each item below id once, parents first.
+func (g *Graph) Descendants(id string) (found []Item) {
+	seen := map[string]bool{id: true}
+	for queue := []string{id}; len(queue) > 0; queue = queue[1:] {
+		for _, child := range g.Children(queue[0]) {
+			if !seen[child.ID] {
+				seen[child.ID], found, queue = true, append(found, child), append(queue, child.ID)
+			}
+		}
+	}
+	return found
+}
+
+func (g *Graph) at(places []int) []Item {
+	items := make([]Item, len(places))
+	for n, at := range places {
+		items[n] = g.items[at]
+	}
+	return items
+}

@@ -41,6 +41,8 @@ type Link struct {
 	// Origin is the item that gave rise to this one, and By the actor who did.
 	Origin string `json:"origin"`
 	By     string `json:"by,omitempty"`
+	// Run is the one that reported a finding or a proposal.
+	Run string `json:"run,omitempty"`
 	// Line is the writer's first task. A correction or a fix is committed to its
 	// branch, and the other kinds look at that branch.
 	Line string `json:"line,omitempty"`

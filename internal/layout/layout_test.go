@@ -77,7 +77,7 @@ var rules = []rule{
 		reason: "the schema is for editors, and a launch pays for each package's initialisation twice",
 	},
 	{
-		from: []string{cmd}, to: []string{internal + "/testenv", internal + "/modeltest", internal + "/npmtest", "testing"},
+		from: []string{cmd}, to: []string{internal + "/testenv", internal + "/modeltest", internal + "/npmtest", internal + "/githubtest", "testing"},
 		reason: "test support has no place in a release",
 	},
 	{

@@ -3,6 +3,8 @@ package launcher
 import (
 	"context"
 	"errors"
+
+	"agentflow/internal/flow"
 )
 
 // A Tracker is the work graph that a launch takes its task from.
@@ -97,4 +99,6 @@ type Outcome struct {
 	Comment string `json:"comment"`
 	// Attempts is the count to store on a task that is not closed.
 	Attempts int `json:"attempts"`
+	// Evidence, if set, is stored before a close, or together with a release.
+	Evidence *flow.Evidence `json:"evidence,omitempty"`
 }

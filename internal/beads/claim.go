@@ -21,9 +21,9 @@ func (t *Tracker) Claim(ctx context.Context, c launcher.Claim) error {
 	// A write that is cut short leaves its result unknown.
 	steady := context.WithoutCancel(ctx)
 	var updated []issue
-	err := t.call(steady, &updated, "", "update", "--actor="+c.Actor,
+	err := t.call(steady, &updated, claimMetadata(c, c.Attempt, nil), "update", "--actor="+c.Actor,
 		"--if-assignee="+c.Task.Assignee, "--if-status="+c.Task.Status,
-		"--assignee="+c.Actor, "--status="+launcher.StatusInProgress, stateFlag(c, c.Attempt), "--", c.Task.ID)
+		"--assignee="+c.Actor, "--status="+launcher.StatusInProgress, metadataFlag, "--", c.Task.ID)
 	switch {
 	case hosttool.Status(err) == guardMismatch:
 		return taken(c)
@@ -77,7 +77,7 @@ func (t *Tracker) confirm(ctx context.Context, c launcher.Claim) error {
 // undo takes back a handover that may or may not have happened, and returns
 // cause, with the way to release the claim if that is still in doubt.
 func (t *Tracker) undo(ctx context.Context, c launcher.Claim, cause error) error {
-	err := t.release(ctx, c, c.Task.Status, c.Task.Attempts)
+	err := t.release(ctx, c, launcher.Outcome{Status: c.Task.Status, Attempts: c.Task.Attempts})
 	if err == nil || errors.Is(err, launcher.ErrClaimLost) {
 		return cause
 	}
@@ -90,10 +90,10 @@ func (t *Tracker) undo(ctx context.Context, c launcher.Claim, cause error) error
 
 // release ends the claim in one guarded write, which gives the task back to
 // its earlier assignee.
-func (t *Tracker) release(ctx context.Context, c launcher.Claim, status string, attempts int) error {
-	err := t.call(ctx, new([]issue), "", "update", "--actor="+c.Actor,
+func (t *Tracker) release(ctx context.Context, c launcher.Claim, o launcher.Outcome) error {
+	err := t.call(ctx, new([]issue), claimMetadata(c, o.Attempts, o.Evidence), "update", "--actor="+c.Actor,
 		"--if-assignee="+c.Actor, "--if-status="+launcher.StatusInProgress,
-		"--assignee="+c.Task.Assignee, "--status="+status, stateFlag(c, attempts), "--", c.Task.ID)
+		"--assignee="+c.Task.Assignee, "--status="+o.Status, metadataFlag, "--", c.Task.ID)
 	switch hosttool.Status(err) {
 	case 0:
 		return nil
@@ -101,7 +101,7 @@ func (t *Tracker) release(ctx context.Context, c launcher.Claim, status string, 
 		return launcher.ErrClaimLost
 	}
 	i, err := t.explain(ctx, c, err)
-	if errors.Is(err, launcher.ErrClaimLost) && i.Status == status && i.Assignee == c.Task.Assignee {
+	if errors.Is(err, launcher.ErrClaimLost) && i.shows(c, o) {
 		return nil // The write landed, and only its answer was lost.
 	}
 	return err

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/flow"
 	"agentflow/internal/ui"
 	"agentflow/launcher"
 )
@@ -25,11 +26,25 @@ type state struct {
 	PreviousAssignee string `json:"previous_assignee"`
 }
 
-// stateFlag sets the state, and leaves the other keys alone.
-func stateFlag(c launcher.Claim, attempts int) string {
-	// Strings and numbers always encode.
-	data, _ := json.Marshal(map[string]state{stateKey: {stateVersion, c.Run, attempts, c.Task.Assignee}})
-	return "--metadata=" + string(data)
+// metadataFlag sets the keys on stdin, and leaves the others alone. Evidence can
+// be longer than an argument may be.
+const metadataFlag = "--metadata=@/dev/stdin"
+
+// claimMetadata is what a run stores on its task.
+func claimMetadata(c launcher.Claim, attempts int, evidence *flow.Evidence) string {
+	keys := map[string]any{stateKey: state{stateVersion, c.Run, attempts, c.Task.Assignee}}
+	if evidence != nil {
+		keys[flow.EvidenceKey] = evidence
+	}
+	data, _ := json.Marshal(keys) // Strings and numbers always encode.
+	return string(data)
+}
+
+// state returns what the last run stored, if this agentflow can read it.
+func (i issue) state() (s state, ok bool) {
+	var metadata map[string]json.RawMessage
+	ok = json.Unmarshal(i.Metadata, &metadata) == nil && json.Unmarshal(metadata[stateKey], &s) == nil
+	return s, ok && s.Version == stateVersion
 }
 
 // fields reads an issue's labels and metadata, and gathers what is wrong there.

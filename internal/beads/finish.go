@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/flow"
+	"agentflow/internal/hosttool"
 	"agentflow/internal/ui"
 	"agentflow/launcher"
 )
@@ -24,9 +26,9 @@ func (t *Tracker) Finish(ctx context.Context, c launcher.Claim, o launcher.Outco
 	}
 	switch o.Status {
 	case launcher.StatusClosed:
-		err = t.close(ctx, c, text(o.Reason))
+		err = t.close(ctx, c, o)
 	case launcher.StatusBlocked, launcher.StatusOpen:
-		err = t.release(ctx, c, o.Status, o.Attempts)
+		err = t.release(ctx, c, o)
 	default:
 		err = fmt.Errorf("a claim cannot end with the status %q", o.Status)
 	}
@@ -54,11 +56,12 @@ func (t *Tracker) comment(ctx context.Context, c launcher.Claim, o launcher.Outc
 // close has no guard to use: bd lets anyone close an unassigned task, and exits
 // 0 for one that is closed already. So it proves the claim first, and afterwards
 // checks whose close the task carries.
-func (t *Tracker) close(ctx context.Context, c launcher.Claim, reason string) error {
+func (t *Tracker) close(ctx context.Context, c launcher.Claim, o launcher.Outcome) error {
+	reason := text(o.Reason)
 	if reason == "" {
 		return errors.New("a task cannot close without a reason")
 	}
-	if err := t.Renew(ctx, c); err != nil {
+	if err := t.prove(ctx, c, o.Evidence); err != nil {
 		return err
 	}
 	ours := func(i issue) bool { return i.Status == launcher.StatusClosed && i.CloseReason == reason }
@@ -82,6 +85,19 @@ func (t *Tracker) close(ctx context.Context, c launcher.Claim, reason string) er
 		return launcher.ErrClaimLost
 	}
 	return t.refusal(ctx, i, closeErr)
+}
+
+// prove stores the evidence with a write that only the claim's holder can make.
+func (t *Tracker) prove(ctx context.Context, c launcher.Claim, evidence *flow.Evidence) error {
+	var updated []issue
+	err := t.call(ctx, &updated, claimMetadata(c, c.Attempt, evidence), "update", "--actor="+c.Actor,
+		"--if-assignee="+c.Actor, "--if-status="+launcher.StatusInProgress, metadataFlag, "--", c.Task.ID)
+	if hosttool.Status(err) == guardMismatch {
+		return launcher.ErrClaimLost
+	} else if err != nil {
+		_, err = t.explain(ctx, c, err)
+	}
+	return err
 }
 
 // reopen takes back a close that landed just after the claim was withdrawn.

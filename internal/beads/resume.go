@@ -2,7 +2,6 @@ package beads
 
 import (
 	"context"
-	"encoding/json"
 
 	"agentflow/launcher"
 )
@@ -39,10 +38,6 @@ func (i issue) shows(c launcher.Claim, o launcher.Outcome) bool {
 	if o.Status == launcher.StatusClosed {
 		return i.Status == o.Status && i.Assignee == c.Actor && i.CloseReason == text(o.Reason)
 	}
-	var metadata map[string]json.RawMessage
-	var s state
-	if json.Unmarshal(i.Metadata, &metadata) != nil || json.Unmarshal(metadata[stateKey], &s) != nil {
-		return false
-	}
-	return i.Status == o.Status && i.Assignee == c.Task.Assignee && s.Run == c.Run && s.Attempts == o.Attempts
+	s, ok := i.state()
+	return ok && i.Status == o.Status && i.Assignee == c.Task.Assignee && s.Run == c.Run && s.Attempts == o.Attempts
 }

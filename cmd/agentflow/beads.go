@@ -21,7 +21,7 @@ import (
 )
 
 func (a *app) beadsCommand() *cobra.Command {
-	return group("beads", "Say why a task waits, or close it by exception", a.explainCommand(), a.exceptCommand())
+	return group("beads", "Say why a task waits, close it by exception, or import beans", a.explainCommand(), a.exceptCommand(), a.importBeansCommand())
 }
 
 // sweepNear recovers the files of dead runs before a host tool meets them, since

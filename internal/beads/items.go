@@ -69,6 +69,13 @@ func (t *Tracker) items(ctx context.Context, args ...string) ([]flow.Item, error
 // longestTitle is bd's limit, in bytes.
 const longestTitle = 500
 
+func title(s string) string {
+	if s = ui.Line(s); len(s) > longestTitle {
+		return strings.ToValidUTF8(s[:longestTitle-len("…")], "") + "…"
+	}
+	return s
+}
+
 // Create makes the item and its edges in one write, unless its id exists.
 func (t *Tracker) Create(ctx context.Context, actor string, d flow.Draft) (created bool, err error) {
 	if err := errors.Join(ctx.Err(), t.checkVersion(ctx)); err != nil {
@@ -91,12 +98,8 @@ func (t *Tracker) Create(ctx context.Context, actor string, d flow.Draft) (creat
 }
 
 func createArgs(d flow.Draft) ([]string, error) {
-	title := ui.Line(d.Title)
-	if len(title) > longestTitle {
-		title = strings.ToValidUTF8(title[:longestTitle-len("…")], "") + "…"
-	}
 	args := []string{
-		"create", "--id=" + d.ID, "--title=" + title, "--type=" + cmp.Or(d.Type, "task"), "--status=" + cmp.Or(d.Status, flow.Open),
+		"create", "--id=" + d.ID, "--title=" + title(d.Title), "--type=" + cmp.Or(d.Type, "task"), "--status=" + cmp.Or(d.Status, flow.Open),
 		"--priority=" + strconv.Itoa(d.Priority), "--assignee=" + d.Assignee, "--acceptance=" + text(d.Acceptance),
 	}
 	if text(d.Description) != "" {

@@ -45,6 +45,7 @@ func sourceCodes(t *testing.T) (all []string) {
 		switch filepath.Base(dir) {
 		case "strictyaml":
 			prefixes = []string{"manifest-", "policy-", "lock-"}
+			all = append(all, "bean-unreadable", "bean-too-large") // A bean may have any field, and has no version.
 		case "probe":
 			codes, prefixes = failingVerdicts(files), []string{"probe-"}
 		}

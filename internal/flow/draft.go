@@ -22,6 +22,8 @@ type Draft struct {
 	// Link is stored if it has a Kind. Its Origin also gets a discovered-from edge,
 	// unless the two are joined already.
 	Link Link
+	// CloseReason is for an item that is imported as Closed.
+	CloseReason string
 	// Metadata holds further keys, such as owns.
 	Metadata map[string]any
 }

@@ -60,6 +60,8 @@ type launch struct {
 	// place is where the worker runs; tree is set if that is a worktree.
 	place *job.Place
 	tree  *worktree.Tree
+	// given is the work that a reviewer or a diagnosis looks at.
+	given []given
 	// assetCopies holds the verified copy of each of the job's assets.
 	assetCopies []string
 	// lent holds the paths in the worktree that come from the user's checkout.

@@ -67,6 +67,8 @@ type Task struct {
 	// Exceptions describes each task that this one depends on and that a
 	// person closed without its evidence.
 	Exceptions []string
+	// Flow is for agentflow's own tracker. Its type is internal, and changes without notice.
+	Flow flow.Setting
 }
 
 // The statuses that a launch reads or sets.

@@ -68,7 +68,7 @@ func (e evidence) judge() verdict {
 	switch {
 	case len(e.checks) != e.wanted:
 		return verdict{Failed, exitFailed, "not every check was run", seeLog}
-	case !e.task, e.role == "planner":
+	case !e.task, e.role == "planner", e.role == "diagnosis":
 	case e.role == "reviewer":
 		return verdict{Blocked, exitBlocked, "a review needs an explicit verdict", "read the review, and close the task yourself if you accept it"}
 	case e.wanted == 0:

@@ -10,13 +10,22 @@ type Graph struct {
 	items                []Item
 	index                map[string]int
 	children, dependents map[string][]int
+	// amendments and reviews are by line.
+	amendments, reviews map[string][]int
 }
 
 // NewGraph keeps the order of items.
 func NewGraph(items []Item) *Graph {
 	g := &Graph{items: items, index: map[string]int{}, children: map[string][]int{}, dependents: map[string][]int{}}
+	g.amendments, g.reviews = map[string][]int{}, map[string][]int{}
 	for at, i := range items {
 		g.index[i.ID] = at
+		if i.Amends() {
+			g.amendments[i.Link.Line] = append(g.amendments[i.Link.Line], at)
+		}
+		for _, saw := range i.Evidence.Saw {
+			g.reviews[saw.Line] = append(g.reviews[saw.Line], at)
+		}
 		for _, id := range i.Parents {
 			g.children[id] = append(g.children[id], at)
 		}

@@ -54,7 +54,7 @@ type Link struct {
 }
 
 // Evidence is what the launcher measured in the last run that finished an
-// item's work. A worker supplies none of it but the verdict.
+// item's work. A worker supplies none of it but the verdict and Says.
 type Evidence struct {
 	Version int    `json:"version"`
 	Run     string `json:"run"`
@@ -63,6 +63,11 @@ type Evidence struct {
 	Role  string `json:"role"`
 	// Work is what a writer left.
 	Work Work `json:"work,omitzero"`
+	// Others are the other actors whose attempts at the item changed something.
+	Others []string `json:"others,omitempty"`
+	// Checks are those that passed, and Says is the writer's own report.
+	Checks []string `json:"checks,omitempty"`
+	Says   string   `json:"says,omitempty"`
 	// Verdict is a reviewer's, and Saw the work that it was given.
 	Verdict string `json:"verdict,omitempty"`
 	Saw     []Work `json:"saw,omitempty"`

@@ -23,6 +23,11 @@ func (t *Tree) Commit(ctx context.Context, within func(rel string) bool, present
 		t.disposable = false
 		return "", nil, err
 	}
+	if t.record.Tip != t.Base {
+		if t.TreeID, err = t.git.ask(ctx, "rev-parse", "--verify", t.record.Tip+"^{tree}"); err != nil {
+			return "", nil, err
+		}
+	}
 	for _, name := range t.tip.differences(t.base) {
 		changed = append(changed, t.fromDir(name))
 	}

@@ -73,9 +73,10 @@ func (g git) changesSince(ctx context.Context, tip, commit string) ([][]change, 
 }
 
 // changes takes lines of a commit and the one to compare it with. It leaves out
-// the pairs that do not differ.
-func (g git) changes(ctx context.Context, pairs string) (steps [][]change, err error) {
-	out, err := g.output(ctx, []byte(pairs), "diff-tree", "--stdin", "-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
+// the pairs that do not differ, unless it is given --always.
+func (g git) changes(ctx context.Context, pairs string, flags ...string) (steps [][]change, err error) {
+	args := []string{"diff-tree", "--stdin", "-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none"}
+	out, err := g.output(ctx, []byte(pairs), append(args, flags...)...)
 	if err != nil {
 		return nil, err
 	}

@@ -85,11 +85,12 @@ func (t *Tree) load() error {
 	return nil
 }
 
+func isID(s string) bool {
+	id, err := hex.DecodeString(s)
+	return err == nil && (len(id) == 20 || len(id) == 32)
+}
+
 func (r record) valid() bool {
-	isID := func(s string) bool {
-		id, err := hex.DecodeString(s)
-		return err == nil && (len(id) == 20 || len(id) == 32)
-	}
 	return r.Version == recordVersion && isID(r.Base) && isID(r.Tip) &&
 		!slices.ContainsFunc(r.Lent, func(q quoted) bool { return !ordinary(string(q)) })
 }

@@ -29,6 +29,8 @@ type Tree struct {
 	Branch string
 	// Base is the commit that the task's work started from.
 	Base string
+	// TreeID is the tree of the commit that Commit returned.
+	TreeID string
 	// From is the branch of a dependency, if the task started from that and not from HEAD.
 	From string
 	// Submodules are those inside Dir. They hold files and no .git; one that

@@ -1,0 +1,67 @@
+package flow
+
+import (
+	"slices"
+	"strings"
+)
+
+// The roles of a run. A manifest can choose any but the last.
+const (
+	RoleWriter    = "writer"
+	RoleReviewer  = "reviewer"
+	RolePlanner   = "planner"
+	RoleDiagnosis = "diagnosis"
+)
+
+// inStage compares as a manifest does, so that "stage: Review" is a review too.
+func (i Item) inStage(stage string) bool {
+	return slices.ContainsFunc(i.labelled(StagePrefix), func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), stage) })
+}
+
+// finished reports whether i is an epic that has children, all of them closed.
+func (g *Graph) finished(i Item) bool {
+	children := g.Children(i.ID)
+	return i.Type == "epic" && len(children) > 0 && !slices.ContainsFunc(children, func(c Item) bool { return c.Status != Closed })
+}
+
+// Stage is i.Stage, except that an epic whose children are all closed is a review.
+func (g *Graph) Stage(i Item) string {
+	if g.finished(i) {
+		return StageReview
+	}
+	return i.Stage()
+}
+
+// Role is the role that i runs in whatever a manifest says, or "".
+func (g *Graph) Role(i Item) string {
+	switch {
+	case i.Link.Kind == Diagnosis:
+		return RoleDiagnosis
+	case i.Link.Kind == Recheck, i.inStage(StageReview), g.finished(i):
+		return RoleReviewer
+	case i.inStage(StageDiagnosis):
+		return RoleDiagnosis
+	}
+	return ""
+}
+
+// Amends reports whether i is committed to the branch of Link.Line.
+func (i Item) Amends() bool {
+	return (i.Link.Kind == Correction || i.Link.Kind == Fix) && i.Link.Line != ""
+}
+
+// WritesTo is the line that gets i's work, if it has any.
+func (i Item) WritesTo() string {
+	if i.Amends() {
+		return i.Link.Line
+	}
+	return i.ID
+}
+
+// writes reports whether i has left work, or is a task that may have.
+func (g *Graph) writes(i Item) bool {
+	if i.Evidence.Role != "" {
+		return i.Evidence.Role == RoleWriter
+	}
+	return g.Role(i) == "" && i.Link.Kind != Finding && i.Type != "epic" && i.Type != "gate" && !i.inStage(StageCI)
+}

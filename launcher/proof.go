@@ -1,0 +1,72 @@
+package launcher
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"agentflow/internal/flow"
+)
+
+// A given is one line's work, as a read-only worker gets it.
+type given struct {
+	subject flow.Subject
+	// work is empty if the line has none.
+	work flow.Work
+}
+
+// proof is the evidence of a task's run that finished its work. It lacks only a
+// reviewer's verdict.
+func (l *launch) proof() *flow.Evidence {
+	e := &flow.Evidence{Version: flow.Version, Run: l.record.ID, Actor: l.Actor, Role: l.job.Role}
+	switch l.job.Role {
+	case flow.RoleWriter:
+		e.Work, e.Says = l.workLeft(), l.claimed()
+		e.Others = slices.DeleteFunc(slices.Clone(l.task.Flow.Attempted), func(actor string) bool { return actor == l.Actor })
+		for _, c := range l.result.Checks {
+			e.Checks = append(e.Checks, clipped(l.screen.Redact(c.Command)))
+		}
+	case flow.RoleReviewer:
+		for _, g := range l.given {
+			if !g.work.Empty() {
+				e.Saw = append(e.Saw, g.work)
+			}
+		}
+	}
+	return e
+}
+
+// line is the task on whose branch this one's work belongs.
+func (l *launch) line() string {
+	if l.task != nil && l.task.Flow.Item.Amends() {
+		return l.task.Flow.Item.Link.Line
+	}
+	return l.Task
+}
+
+// workLeft is the state of the line after this run. In place, its digests are
+// added to those of the line's earlier tasks.
+func (l *launch) workLeft() flow.Work {
+	w := flow.Work{Line: l.line()}
+	if c := l.result.Commit; c != nil {
+		w.Branch, w.Commit, w.Base, w.Tree = c.Branch, c.ID, c.Base, l.tree.TreeID
+		return w
+	}
+	w.Files = map[string]string{}
+	maps.Copy(w.Files, l.task.Flow.Own.Work.Files)
+	for _, f := range l.result.Files {
+		w.Files[f.Path] = f.Digest
+	}
+	return w
+}
+
+func (l *launch) claimed() string {
+	r := l.result.Report
+	if r == nil {
+		return ""
+	}
+	if r.Risks == "" {
+		return r.Summary
+	}
+	return strings.TrimSpace(r.Summary + "\nRisks: " + r.Risks)
+}

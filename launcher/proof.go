@@ -53,7 +53,7 @@ func (l *launch) workLeft() flow.Work {
 		return w
 	}
 	w.Files = map[string]string{}
-	maps.Copy(w.Files, l.task.Flow.Own.Work.Files)
+	maps.Copy(w.Files, l.task.Flow.Own.Last.Files)
 	for _, f := range l.result.Files {
 		w.Files[f.Path] = f.Digest
 	}

@@ -81,7 +81,10 @@ func (p *Project) gather(ctx context.Context, task *Task) *facts {
 	}
 	m := f.manifest
 	j.Role, j.Checks, j.Limits, j.Attempts = m.Role, m.Checks, f.policy.Limits, m.Budget.Attempts
-	if j.Role == "planner" {
+	if role := f.task.ReadOnly; role != "" && role != "writer" {
+		j.Role = role
+	}
+	if j.Role == "planner" || j.Role == "diagnosis" {
 		j.Checks = nil // It changes nothing that they could prove.
 	}
 	f.gatherWait(j)

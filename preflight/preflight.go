@@ -47,6 +47,8 @@ type Request struct {
 type Task struct {
 	Stage        string
 	Owns, Inputs []string
+	// ReadOnly, if set, is a role other than "writer" that replaces the manifest's.
+	ReadOnly string
 }
 
 // A Project is a workspace, with the request that was made in it.

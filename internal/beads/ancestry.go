@@ -8,27 +8,23 @@ import (
 	"agentflow/launcher"
 )
 
-// dependsOn lists the issues whose work comes before i's, however indirectly:
-// those that it or a parent waits for, and the finished children of each. One
-// listing costs less than a call for each step of a long chain.
-func (t *Tracker) dependsOn(ctx context.Context, i issue) ([]string, error) {
+// surroundings lists every issue, unless i has no edges. One listing costs less
+// than a call for each step of a long chain.
+func (t *Tracker) surroundings(ctx context.Context, i issue) (all []row, err error) {
 	isChild := func(d issue) bool { return d.Relation == parentChild }
 	if len(i.Dependencies) == 0 && !slices.ContainsFunc(i.Dependents, isChild) {
 		return nil, nil
 	}
-	var all []struct {
-		ID, Status   string
-		Dependencies []struct {
-			On   string `json:"depends_on_id"`
-			Type string
-		}
-	}
-	if err := t.call(ctx, &all, "", "list", "--all", "--limit=0"); err != nil {
-		return nil, err
-	}
+	err = t.call(ctx, &all, "", "list", "--all", "--limit=0")
+	return all, err
+}
+
+// dependsOn lists the issues whose work comes before i's, however indirectly:
+// those that it or a parent waits for, and the finished children of each.
+func (i issue) dependsOn(all []row) []string {
 	g := ancestry{awaits: map[string][]string{}, parents: map[string][]string{}, children: map[string][]string{}, seen: map[step]bool{}}
 	for _, item := range all {
-		for _, d := range item.Dependencies {
+		for _, d := range item.Edges {
 			switch d.Type {
 			case blocks, waitsFor:
 				g.awaits[item.ID] = append(g.awaits[item.ID], d.On)
@@ -46,7 +42,7 @@ func (t *Tracker) dependsOn(ctx context.Context, i issue) ([]string, error) {
 		ids = append(ids, s.id)
 	}
 	slices.Sort(ids)
-	return ids, nil
+	return ids
 }
 
 type ancestry struct {

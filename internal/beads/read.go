@@ -64,13 +64,15 @@ func (t *Tracker) Task(ctx context.Context, id string) (launcher.Task, error) {
 	if err != nil {
 		return launcher.Task{}, err
 	}
+	var all []row
 	if task.Blockers, err = t.blockers(ctx, i); err == nil && len(task.Blockers) == 0 {
-		task.DependsOn, err = t.dependsOn(ctx, i)
+		all, err = t.surroundings(ctx, i)
 	}
 	if err != nil {
 		return launcher.Task{}, err
 	}
-	return task, nil
+	task.DependsOn = i.dependsOn(all)
+	return task, i.situate(&task, all)
 }
 
 // readChecked is read for the first call of a command.

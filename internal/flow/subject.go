@@ -17,6 +17,8 @@ type Subject struct {
 	// zero if none is proved.
 	Latest Item
 	Work   Work
+	// Last is the work of the last run that finished, even if its task was reopened.
+	Last Work
 	// ByHand lists those of Tasks that were closed without a run's evidence.
 	ByHand []Item
 	// Writers are all the actors that are known to have worked on it.
@@ -35,7 +37,11 @@ func (g *Graph) Subject(line string) Subject {
 		s.Tasks = append(s.Tasks, first)
 	}
 	s.Tasks = append(s.Tasks, g.at(g.amendments[line])...)
+	var lastRun string
 	for _, i := range s.Tasks {
+		if i.Evidence.Run > lastRun {
+			lastRun, s.Last = i.Evidence.Run, i.Evidence.Work
+		}
 		s.Writers = append(append(s.Writers, i.Evidence.Actor), i.Evidence.Others...)
 		switch {
 		case i.Proved():

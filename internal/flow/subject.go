@@ -139,10 +139,10 @@ func (e Evidence) Seen(line string) (Work, bool) {
 	return Work{}, false
 }
 
-// Approves reports whether i is a proved approval of a line as it is now.
-func (i Item) Approves(present Work) bool {
-	saw, _ := i.Evidence.Seen(present.Line)
-	return i.Proved() && i.Evidence.Verdict == Approved && saw.Same(present)
+// Approves reports whether the review stands, and saw the line as it is now.
+func (g *Graph) Approves(review Item, present Work) bool {
+	saw, _ := review.Evidence.Seen(present.Line)
+	return g.Stands(review) && saw.Same(present)
 }
 
 // Reviews returns the items whose reviewer was given the line, oldest run first.

@@ -17,7 +17,7 @@ import (
 	"agentflow/internal/worktree"
 )
 
-// A State is a line as it is now. Give its Work to flow.Item.Approves.
+// A State is a line as it is now. Give its Work to flow.Graph.Approves.
 type State = worktree.Line
 
 // Present returns the state of each subject by its line, with a fixed number of

@@ -21,7 +21,7 @@ demo: build
 	PATH="$$first:$$PATH" examples/demo.sh
 
 # Tests have no network, so everything is fetched first.
-test: tool-bd tool-agents tool-mcp tool-peers tool-cosign
+test: tool-bd tool-dolt tool-agents tool-mcp tool-peers tool-cosign
 	go mod download
 	go test -count=1 -timeout=60m ./...
 
@@ -33,13 +33,13 @@ cross:
 	@for p in $(PLATFORMS); do echo "build $$p"; \
 		GOOS=$${p%/*} GOARCH=$${p#*/} go build ./... || exit; done
 
-bench: build tool-peers
+bench: build tool-bd tool-peers
 	PATH="$(CURDIR)/.tools/bin:$$PATH" go run ./internal/bench -agentflow bin/agentflow $(BENCHFLAGS)
 
 # Pinned tools. Each has its pins in a folder of tools/ and a target that puts it
 # in .tools/bin, which leads the tests' PATH. A target runs every time, and does
 # nothing while the tool matches its pins.
-.PHONY: tool-bd tool-agents tool-mcp tool-cosign tool-peers tool-golangci-lint
+.PHONY: tool-bd tool-dolt tool-agents tool-mcp tool-cosign tool-peers tool-golangci-lint
 
 tool-agents:
 	@tools/npm-tools agents claude codex copilot
@@ -52,6 +52,10 @@ tool-mcp:
 
 tool-bd:
 	@CGO_ENABLED=1 tools/go-tool tools/bd bd "about five minutes" -tags=gms_pure_go
+
+# bd contains most of dolt, so they share a module, and the second build is short.
+tool-dolt: tool-bd
+	@CGO_ENABLED=1 tools/go-tool tools/bd dolt "about a minute" -tags=gms_pure_go
 
 tool-cosign:
 	@tools/go-tool tools/cosign cosign "a few minutes"

@@ -41,6 +41,7 @@ func (l *launch) claim(ctx context.Context) (hold, error) {
 		return hold{ctx: ctx}, ctx.Err()
 	}
 	c := Claim{Task: *l.task, Actor: l.Actor + "/" + l.record.ID, Run: l.record.ID, Attempt: l.attemptsUsed() + 1}
+	l.notePulled()
 	if err := l.takeClaim(ctx, c); err != nil {
 		return hold{}, err
 	}

@@ -37,6 +37,9 @@ type Options struct {
 	InPlace bool
 	// Retry accepts a blocked task, and gives it fresh attempts.
 	Retry bool
+	// Pulled says that nobody is watching. If the launcher dies, recovery leaves
+	// the task open while it has attempts left, and not blocked.
+	Pulled bool
 
 	// The worker's streams. Nil means no input, or output only to the log.
 	// The output of checks goes to Stderr. An agent's own goes to Progress.

@@ -44,7 +44,7 @@ func sourceCodes(t *testing.T) (all []string) {
 		codes, prefixes := codesIn(files), []string{""}
 		switch filepath.Base(dir) {
 		case "strictyaml":
-			prefixes = []string{"manifest-", "policy-", "lock-"}
+			prefixes = []string{"manifest-", "policy-", "lock-", "config-"}
 			all = append(all, "bean-unreadable", "bean-too-large") // A bean may have any field, and has no version.
 		case "probe":
 			codes, prefixes = failingVerdicts(files), []string{"probe-"}

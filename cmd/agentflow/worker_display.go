@@ -1,0 +1,144 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"sync"
+
+	"golang.org/x/term"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/flow"
+	"agentflow/internal/notify"
+	"agentflow/internal/scheduler"
+	"agentflow/internal/ui"
+)
+
+// A pullDisplay prints each run's result. Its steps go to a board on a terminal,
+// and are otherwise lines that start with the task.
+type pullDisplay struct {
+	*app
+	notify notify.Command
+	board  *ui.Board
+
+	mu   sync.Mutex
+	runs int
+	// err is the first failure to print a result.
+	err error
+}
+
+func (a *app) newPullDisplay() *pullDisplay {
+	d := &pullDisplay{app: a}
+	if f, ok := a.stderr.(*os.File); ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" {
+		d.board = ui.NewBoard(f, func() (int, int) {
+			width, height, _ := term.GetSize(int(f.Fd()))
+			return cmp.Or(max(width, 0), 80), cmp.Or(max(height, 0), 24)
+		})
+	}
+	return d
+}
+
+func (d *pullDisplay) show(write func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.board != nil {
+		d.board.Above(write)
+	} else {
+		write()
+	}
+}
+
+func (d *pullDisplay) Began(task flow.Item) {
+	if d.board != nil {
+		d.board.Set(task.ID, task.Title)
+	}
+}
+
+func (d *pullDisplay) Step(task, text string) {
+	if d.board != nil {
+		d.board.Set(task, text)
+	} else {
+		d.Notice(task + ": " + text)
+	}
+}
+
+func (d *pullDisplay) Ended(task string, run *scheduler.Run) {
+	if d.board != nil {
+		d.board.Remove(task)
+	}
+	if run != nil {
+		d.show(func() { d.runs++; d.printRun(*run) })
+	}
+}
+
+func (d *pullDisplay) Notice(text string) {
+	d.show(func() { fmt.Fprintln(d.stderr, "agentflow:", ui.Line(text)) })
+}
+
+func (d *pullDisplay) Alert(ctx context.Context, alert scheduler.Alert) {
+	if d.board != nil {
+		d.show(func() { fmt.Fprint(d.stderr, "\a") })
+	}
+	if err := d.notify.Send(ctx, alert); err != nil && ctx.Err() == nil {
+		d.show(func() { printFindings(d.stderr, finding.From(err)) })
+	}
+}
+
+func (d *pullDisplay) printRun(r scheduler.Run) {
+	if d.json {
+		d.err = cmp.Or(d.err, d.printJSON(r))
+		return
+	}
+	if r.Task == "" {
+		d.printLast(r)
+		return
+	}
+	printFindings(d.stderr, r.Findings)
+	state := string(r.State)
+	if r.Parked && r.State != "blocked" {
+		state += ", and parked"
+	}
+	fmt.Fprintln(d.stdout, ui.Line(fmt.Sprintf("%s (%s) %s: %s", r.Task, r.Title, state, r.Reason)))
+	printField(d.stdout, "changed", ui.Some(r.Changed, 10))
+	if r.Commit != nil {
+		printField(d.stdout, "commit", fmt.Sprintf("%.12s on %s", r.Commit.ID, r.Commit.Branch))
+	}
+	if r.State != "done" {
+		printField(d.stdout, "record", r.Record)
+		printField(d.stdout, "next", r.Next)
+	}
+}
+
+// printLast prints why a pull is idle, or its error.
+func (d *pullDisplay) printLast(r scheduler.Run) {
+	if r.State == scheduler.Idle {
+		fmt.Fprintln(d.stdout, "idle:", ui.Line(r.Reason))
+		printField(d.stdout, "next", r.Next)
+	}
+	for _, f := range r.Findings {
+		if r.State != scheduler.Idle || f.Problem != r.Reason {
+			printFindings(d.stderr, finding.List{f})
+		}
+	}
+}
+
+// close gives a pull that made runs no result of its own, unless it failed.
+func (d *pullDisplay) close(s scheduler.Summary) error {
+	switch last := s.Last; {
+	case last == nil:
+	case last.State == scheduler.Idle && d.runs > 0:
+		d.Notice("nothing more to pull: " + last.Reason)
+		printFindings(d.stderr, last.Findings)
+	default:
+		d.printRun(*last)
+	}
+	if d.runs > 1 {
+		d.Notice(fmt.Sprintf("%d done, %d parked, %d left open", s.Done, s.Parked, s.Unfinished))
+	}
+	if d.err != nil {
+		return d.err
+	}
+	return exitStatus(s.ExitStatus)
+}

@@ -1,0 +1,112 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"agentflow/internal/flow"
+	"agentflow/internal/ui"
+)
+
+// mostNamed is how many tasks an idle pull names.
+const mostNamed = 4
+
+// whyIdle says what keeps each unfinished task of the stage from this pull, and
+// when the first back-off ends.
+func (q *queue) whyIdle(v view) (idle Run, wake time.Time) {
+	type held struct {
+		hold
+		flow.Item
+	}
+	var all []held
+	ready, tasks := flow.NewGraph(q.offered(v)), q.ofStage(v.graph)
+	for _, i := range slices.DeleteFunc(slices.Clone(tasks), func(i flow.Item) bool { return !unfinished(i) }) {
+		h := notReady(v, i)
+		if offered, ok := ready.Get(i.ID); ok {
+			h = q.hold(v, offered)
+		}
+		if all = append(all, held{h, i}); !h.until.IsZero() && (wake.IsZero() || h.until.Before(wake)) {
+			wake = h.until
+		}
+	}
+	slices.SortStableFunc(all, func(a, b held) int { return cmp.Compare(a.kind, b.kind) })
+	root, _ := v.graph.Get(q.filter.Root)
+	idle = runless(Idle, fmt.Sprintf("every task of the stage %s under %s is closed", q.filter.Stage, name(root)), "", q.unusedCapabilities(v.graph)...)
+	if len(tasks) == 0 {
+		idle.Reason = fmt.Sprintf("no task under %s has the stage %s yet", name(root), q.filter.Stage)
+	}
+	if len(all) == 0 {
+		return idle, wake
+	}
+	var texts []string
+	for _, h := range all[:min(mostNamed, len(all))] {
+		texts = append(texts, name(h.Item)+" "+h.text)
+	}
+	if len(all) > mostNamed {
+		texts = append(texts, fmt.Sprintf("and %d more", len(all)-mostNamed))
+	}
+	idle.Reason, idle.Next = strings.Join(texts, "; "), q.advice(all[0].kind, all[0].Item)
+	return idle, wake
+}
+
+// ofStage lists the tasks that the pull is about, whatever their state.
+func (q *queue) ofStage(g *flow.Graph) []flow.Item {
+	return slices.DeleteFunc(q.scope(g), func(i flow.Item) bool { return stageOf(i) != q.filter.Stage })
+}
+
+// scope leaves out findings, which are never work and so have no stage.
+func (q *queue) scope(g *flow.Graph) []flow.Item {
+	items := g.Descendants(q.filter.Root)
+	if root, _ := g.Get(q.filter.Root); root.Type == epic && len(items) > 0 {
+		items = append(items, root)
+	}
+	return slices.DeleteFunc(items, func(i flow.Item) bool { return i.Link.Kind == flow.Finding })
+}
+
+// notReady describes an unfinished item that bd does not offer.
+func notReady(v view, i flow.Item) hold {
+	switch before := blockers(v, i); {
+	case i.Undecided():
+		return hold{kind: undecided, text: "waits for a decision"}
+	case i.Status == flow.InProgress:
+		return hold{kind: inProgress, text: "is claimed by " + cmp.Or(ownerOf(i), "nobody")}
+	case i.Status == flow.Blocked:
+		return hold{kind: parked, text: "is blocked, and needs a person"}
+	case i.Status != flow.Open:
+		return hold{kind: waiting, text: "is " + i.Status}
+	case len(before) > 0:
+		return hold{kind: waiting, text: "waits for " + name(before[0])}
+	}
+	return hold{kind: waiting, text: "is not ready"}
+}
+
+func (q *queue) advice(kind holdKind, i flow.Item) string {
+	switch kind {
+	case backingOff, firstCall:
+		return "pull again after that time"
+	case lacksCapability:
+		return "if this worker can do that, add: --capability " + ui.Word(strings.Join(q.missing(i), ","))
+	case othersWork:
+		return "leave it to them, or pull with: --actor " + ui.Word(ownerOf(i))
+	case ownWork:
+		return "pull reviews under another --actor"
+	case undecided:
+		return "run: agentflow review list"
+	case beyondLimit:
+		return "pull again"
+	}
+	return "see more with: agentflow beads explain " + ui.Word(i.ID)
+}
+
+// name gives an id with the start of its title.
+func name(i flow.Item) string {
+	const longest = 60
+	title := []rune(i.Title)
+	if len(title) > longest {
+		title = append(title[:longest-1], '…')
+	}
+	return fmt.Sprintf("%s (%s)", i.ID, string(title))
+}

@@ -1,0 +1,134 @@
+package scheduler
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/flow"
+	"agentflow/internal/ui"
+	"agentflow/launcher"
+)
+
+// An endingKind is what a launch means for the pull.
+type endingKind int
+
+const (
+	// worked: the worker ran.
+	worked endingKind = iota
+	// lost: the task is not this pull's to take just now.
+	lost
+	// unfit: something about the task keeps every pull from running it.
+	unfit
+	// unexplained: it was refused, and the cause may be the task or the machine.
+	unexplained
+	// halted: no other task would fare better.
+	halted
+)
+
+// mostUnexplained is how many such refusals in a row are taken for the machine's.
+const mostUnexplained = 3
+
+type ending struct {
+	task flow.Item
+	kind endingKind
+	run  Run
+}
+
+func (e ending) open() bool { return e.run.State != launcher.Done && !e.run.Parked }
+
+// job launches one task, and sees to it that the graph has the outcome.
+func (o *Options) job(ctx context.Context, task flow.Item, stale bool) ending {
+	e := ending{task: task}
+	if stale {
+		e.kind, e.run = unfit, Failure(finding.Finding{
+			Code: "task-unchanged", Problem: "the task is ready again, and Beads shows nothing of the run that has just worked on it",
+			Next: "find out what undoes writes to the store, and look at the work with: agentflow runs show " + ui.Word(task.ID),
+		})
+	} else {
+		o.launch(ctx, &e)
+	}
+	if e.run.Task, e.run.Title = task.ID, task.Title; e.kind == unfit && ctx.Err() == nil {
+		o.park(ctx, &e)
+	}
+	return e
+}
+
+func (o *Options) launch(ctx context.Context, e *ending) {
+	r := &e.run.Result
+	outage := o.retry(ctx, func() error {
+		if *r = o.Machine.Launch(ctx, e.task.ID, func(text string) { o.Observer.Step(e.task.ID, text) }); r.State != launcher.Refused {
+			return nil
+		}
+		return storeError(r.Findings)
+	})
+	switch {
+	case outage != nil:
+		e.kind, r.State, r.ExitStatus = halted, launcher.Failed, exitFailed
+	case r.State == launcher.Refused:
+		e.kind = o.classify(ctx, r.Findings)
+	case o.deliver(ctx, &e.run) != nil, r.Usage != nil && (r.Usage.Stop == "key-rejected" || r.Usage.Stop == "login-failed"):
+		e.kind, r.ExitStatus = halted, exitFailed
+	case r.State == launcher.Stopped && r.ExitStatus == exitInterrupted && ctx.Err() == nil:
+		// Left open, it would be started again at once.
+		e.kind, r.ExitStatus = unfit, exitBlocked
+		r.Reason, r.Next = "a person stopped it with `agentflow runs stop`", "decide whether it should go on"
+	}
+}
+
+// classify parks a task only for a cause that is known to be its own, and only
+// if the same launch without the task passes.
+func (o *Options) classify(ctx context.Context, found finding.List) endingKind {
+	has := func(codes ...string) bool {
+		return slices.ContainsFunc(found, func(f finding.Finding) bool { return slices.Contains(codes, f.Code) })
+	}
+	family, _, _ := strings.Cut(found[0].Code, "-")
+	switch {
+	case has("task-taken", "task-closed", "task-blocked", "task-not-found", "worktree-in-use"):
+		return lost
+	case has("actor-invalid", "recovery-failed", "git-missing", "git-too-old", "git-no-commit", "workspace-not-committed", "submodule-missing"),
+		slices.Contains([]string{"probe", "backend", "kernel", "userns", "proc", "bd", "beads", "provider", "requirement", "command"}, family),
+		o.Machine.Check(ctx, o.Stage) != nil:
+		return halted
+	case has("input-changed"):
+		return unexplained
+	case has("attempts-used", "task-metadata-invalid", "task-stage-invalid", "task-id-unusable", "path-unresolved", "scratch-covers-write",
+		"worktree-diverged", "worktree-record-invalid", "dependencies-diverge"),
+		slices.Contains([]string{"owns", "grant", "input", "branch"}, family):
+		return unfit
+	}
+	return unexplained
+}
+
+// park blocks a task that no launch has blocked, unless it has changed hands.
+func (o *Options) park(ctx context.Context, e *ending) {
+	r, change := &e.run, flow.Change{Status: flow.Blocked}
+	var stored map[string]json.RawMessage
+	if e.task.Decode(stateKey, stateVersion, &stored) == nil && stored != nil {
+		// As after a run, whoever reopens the task decides on fresh attempts.
+		stored["attempts"] = json.RawMessage("0")
+		change.Metadata = map[string]any{stateKey: stored}
+	}
+	err := o.retry(ctx, func() error { return o.Tracker.Update(ctx, o.Actor, e.task, change) })
+	if errors.Is(err, flow.ErrStale) {
+		return
+	}
+	if r.Parked = err == nil; r.Parked {
+		r.Next, _, _ = strings.Cut(r.Next, "; to try again: ")
+		if !strings.Contains(r.Next, "--retry") {
+			r.Next += "; to try again: bd update " + ui.Word(e.task.ID) + " --status open"
+		}
+		run := r.Run
+		if run == "" {
+			run = "none"
+		}
+		// This is the form of a run's comment, which `beads explain` reads.
+		comment := fmt.Sprintf("agentflow run %s, attempt not counted: parked\nReason: %s\nNext: %s", run, ui.Line(r.Reason), ui.Line(r.Next))
+		err = o.retry(ctx, func() error { return o.Tracker.Comment(ctx, o.Actor+"/"+run, e.task.ID, comment) })
+	}
+	r.Findings = append(r.Findings, finding.From(err)...)
+}

@@ -1,0 +1,59 @@
+package scheduler
+
+import (
+	"context"
+
+	"agentflow/internal/record"
+	"agentflow/launcher"
+	"agentflow/preflight"
+)
+
+// Local is the Machine that agentflow runs on.
+type Local struct {
+	Project *preflight.Project
+	// Options are those of every launch, less its task and its streams.
+	Options launcher.Options
+	// Notice is told what a recovery waits for.
+	Notice func(text string)
+}
+
+// Launch gives the worker no input, and leaves its output to the run's log.
+func (l Local) Launch(ctx context.Context, task string, step func(string)) launcher.Result {
+	options := l.Options
+	options.Task, options.Progress, options.Pulled = task, step, true
+	return launcher.Launch(ctx, options)
+}
+
+// Recover reads one small folder if no run has died.
+func (l Local) Recover(ctx context.Context, runs ...string) ([]launcher.Recovery, error) {
+	return launcher.Recover(ctx, launcher.RecoverOptions{
+		StateDir: l.Project.StateDir(), Runs: runs, Near: l.Project.Workspace(), Tracker: l.Options.Tracker, Progress: l.Notice,
+	})
+}
+
+// Trace believes a recovery over the journalled outcome, which may have come too late.
+func (l Local) Trace(run string) Trace {
+	if !record.IsID(run) {
+		return Trace{}
+	}
+	owing := !record.Settled(l.Project.StateDir(), run)
+	past, err := record.Open(l.Project.StateDir(), run)
+	if err != nil {
+		return Trace{Owing: owing}
+	}
+	var claim struct{ Actor string }
+	var outcome struct{ Status string }
+	past.Last("claiming", &claim)
+	past.Last(past.Latest("finishing", "recovered"), &outcome)
+	actor, _ := record.SplitActor(claim.Actor)
+	return Trace{Actor: actor, Left: outcome.Status, Owing: owing}
+}
+
+// Check builds no worktree and starts no worker.
+func (l Local) Check(ctx context.Context, stage string) error {
+	_, err := l.Project.Plan(ctx, &preflight.Task{Stage: stage})
+	return err
+}
+
+// Provider reads the manifest as it is now.
+func (l Local) Provider(stage string) (string, error) { return l.Project.Provider(stage) }

@@ -1,0 +1,178 @@
+package scheduler
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"agentflow/internal/flow"
+	"agentflow/internal/record"
+)
+
+const (
+	longestBackoff = 30 * time.Minute
+	// mostLost bounds the races for one task that a pull enters.
+	mostLost = 5
+)
+
+// A view is the work graph at one moment. Its graph is nil unless it was needed.
+type view struct {
+	now   time.Time
+	ready []flow.Item
+	graph *flow.Graph
+}
+
+// A queue chooses the next task, and remembers those that it chose.
+type queue struct {
+	filter  Filter
+	backoff time.Duration
+	// most bounds the number of tasks whose workers are started, unless it is 0.
+	most  int
+	trace func(run string) Trace
+
+	tried   map[string]*tried
+	running int
+	// ended counts runs, each of which may have freed what a lost race was about.
+	ended int
+	// contended is set once another puller has been seen to want the same task.
+	contended bool
+}
+
+// tried is what one pull knows of a task that it has launched.
+type tried struct {
+	running bool
+	// worked is set once its worker has started. before is then the run that the
+	// task named before that launch, and open says that it may come up again.
+	worked, open bool
+	before       string
+	// passed is why it is left alone: for good, or after a lost race until
+	// something has changed.
+	passed      string
+	lost, ended int
+	updated     time.Time
+}
+
+// next returns the task to launch now.
+func (q *queue) next(v view) (flow.Item, bool) {
+	free := slices.DeleteFunc(q.offered(v), func(i flow.Item) bool { return q.hold(v, i).kind != notHeld })
+	if len(free) == 0 {
+		return flow.Item{}, false
+	}
+	if q.contended {
+		// Pullers that all go by one order would meet again at every task.
+		rand.Shuffle(len(free), func(a, b int) { free[a], free[b] = free[b], free[a] })
+	}
+	return slices.MinFunc(free, func(a, b flow.Item) int {
+		return cmp.Or(cmp.Compare(q.rank(a), q.rank(b)), cmp.Compare(a.Priority, b.Priority))
+	}), true
+}
+
+// offered returns the ready items of the stage, oldest first. bd never lists the
+// root, so whether that is ready is left for its launch to confirm.
+func (q *queue) offered(v view) []flow.Item {
+	items := slices.Clone(v.ready)
+	if v.graph != nil {
+		if root, ok := v.graph.Get(q.filter.Root); ok && root.Type == epic && root.Status == flow.Open && !waits(v, root) {
+			items = append(items, root)
+		}
+	}
+	slices.SortStableFunc(items, func(a, b flow.Item) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
+	return slices.DeleteFunc(items, func(i flow.Item) bool { return stageOf(i) != q.filter.Stage })
+}
+
+// The order of work.
+const (
+	resumable = iota
+	assigned
+	unassigned
+)
+
+func (q *queue) rank(i flow.Item) int {
+	mine := i.Assignee != "" || i.Link.FirstCall == q.filter.Actor
+	switch run := stateOf(i).Run; {
+	case run != "" && (mine || q.trace(run).Actor == q.filter.Actor):
+		return resumable
+	case mine:
+		return assigned
+	}
+	return unassigned
+}
+
+// begin notes a launch. It reports whether the task is as it was before this
+// pull last worked on it, so that the store cannot be counting its attempts.
+func (q *queue) begin(i flow.Item) (stale bool) {
+	t := q.tried[i.ID]
+	if t == nil {
+		t = &tried{}
+		q.tried[i.ID] = t
+	}
+	t.running, q.running = true, q.running+1
+	return t.worked && t.before == stateOf(i).Run
+}
+
+func (q *queue) finish(e ending) {
+	t := q.tried[e.task.ID]
+	t.running, t.passed, t.open, q.running = false, "", false, q.running-1
+	switch e.kind {
+	case lost:
+		t.passed, t.lost, t.ended, t.updated, q.contended = e.run.Reason, t.lost+1, q.ended, e.task.Updated, true
+	case worked:
+		t.worked, t.before, t.open, q.ended = true, stateOf(e.task).Run, e.open(), q.ended+1
+	default:
+		t.passed, t.lost = e.run.Reason, mostLost
+	}
+}
+
+// full reports whether no further task may be begun.
+func (q *queue) full() bool {
+	count := 0
+	for _, t := range q.tried {
+		if t.worked || t.running {
+			count++
+		}
+	}
+	return q.most > 0 && count >= q.most
+}
+
+// spent reports whether, besides, none of those begun has an attempt to come.
+func (q *queue) spent() bool {
+	for _, t := range q.tried {
+		if t.open && !t.running {
+			return false
+		}
+	}
+	return q.full()
+}
+
+const epic = "epic"
+
+// stageOf makes a review of every epic, whose work is its children's.
+func stageOf(i flow.Item) string {
+	if i.Type == epic {
+		return flow.StageReview
+	}
+	return i.Stage()
+}
+
+// ownerOf drops the run, which a task keeps when it is closed and reopened.
+func ownerOf(i flow.Item) string {
+	owner, _ := record.SplitActor(i.Assignee)
+	return owner
+}
+
+// The launcher's own metadata.
+const stateKey, stateVersion = "agentflow", 1
+
+type state struct {
+	Run      string
+	Attempts int
+}
+
+// stateOf is zero for metadata that the task's launch will refuse.
+func stateOf(i flow.Item) (s state) {
+	if i.Decode(stateKey, stateVersion, &s) != nil {
+		return state{}
+	}
+	return s
+}

@@ -14,6 +14,7 @@ import (
 	"agentflow/internal/notify"
 	"agentflow/internal/scheduler"
 	"agentflow/internal/ui"
+	"agentflow/launcher"
 )
 
 // A pullDisplay prints each run's result. Its steps go to a board on a terminal,
@@ -97,7 +98,7 @@ func (d *pullDisplay) printRun(r scheduler.Run) {
 	}
 	printFindings(d.stderr, r.Findings)
 	state := string(r.State)
-	if r.Parked && r.State != "blocked" {
+	if r.Parked && r.State != launcher.Blocked {
 		state += ", and parked"
 	}
 	fmt.Fprintln(d.stdout, ui.Line(fmt.Sprintf("%s (%s) %s: %s", r.Task, r.Title, state, r.Reason)))
@@ -105,7 +106,7 @@ func (d *pullDisplay) printRun(r scheduler.Run) {
 	if r.Commit != nil {
 		printField(d.stdout, "commit", fmt.Sprintf("%.12s on %s", r.Commit.ID, r.Commit.Branch))
 	}
-	if r.State != "done" {
+	if r.State != launcher.Done {
 		printField(d.stdout, "record", r.Record)
 		printField(d.stdout, "next", r.Next)
 	}
@@ -113,8 +114,8 @@ func (d *pullDisplay) printRun(r scheduler.Run) {
 
 // printLast prints why a pull is idle, or its error.
 func (d *pullDisplay) printLast(r scheduler.Run) {
-	if r.State == scheduler.Idle {
-		fmt.Fprintln(d.stdout, "idle:", ui.Line(r.Reason))
+	if r.State != launcher.Failed {
+		fmt.Fprintln(d.stdout, r.State+":", ui.Line(r.Reason))
 		printField(d.stdout, "next", r.Next)
 	}
 	for _, f := range r.Findings {
@@ -127,7 +128,7 @@ func (d *pullDisplay) printLast(r scheduler.Run) {
 // close gives a pull that made runs no result of its own, unless it failed.
 func (d *pullDisplay) close(s scheduler.Summary) error {
 	switch last := s.Last; {
-	case last == nil:
+	case last == nil, last.State == launcher.Stopped && d.runs > 0:
 	case last.State == scheduler.Idle && d.runs > 0:
 		d.Notice("nothing more to pull: " + last.Reason)
 		printFindings(d.stderr, last.Findings)

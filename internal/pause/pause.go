@@ -3,6 +3,7 @@
 package pause
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,10 +28,12 @@ const (
 
 // A Pause is one provider's. Reason is untrusted text.
 type Pause struct {
-	Version  int       `json:"version"`
-	Provider string    `json:"provider"`
-	Since    time.Time `json:"since"`
-	Until    time.Time `json:"until"`
+	Version  int    `json:"version"`
+	Provider string `json:"provider"`
+	// Only, if set, names the work to which the pause is confined.
+	Only  string    `json:"only,omitempty"`
+	Since time.Time `json:"since"`
+	Until time.Time `json:"until"`
 	// Task and Run met the limit.
 	Task   string `json:"task"`
 	Run    string `json:"run"`
@@ -48,7 +51,11 @@ func Begin(stateDir string, p Pause) (Pause, error) {
 	if !p.Until.IsZero() {
 		length = min(max(p.Until.Sub(p.Since), shortest), longest)
 	}
-	p.Version, p.Until, p.File = version, p.Since.Add(length), filepath.Join(folder(stateDir), p.Provider+".json")
+	name := p.Provider
+	if p.Only != "" {
+		name = fmt.Sprintf("%s-%.4x", name, sha256.Sum256([]byte(p.Only)))
+	}
+	p.Version, p.Until, p.File = version, p.Since.Add(length), filepath.Join(folder(stateDir), name+".json")
 	data, err := json.Marshal(p)
 	if err == nil {
 		err = os.MkdirAll(folder(stateDir), 0o700)
@@ -104,9 +111,13 @@ func read(file string) (p Pause, err error) {
 
 // Finding describes the pause, and how to end it early.
 func (p Pause) Finding() finding.Finding {
+	who := p.Provider
+	if p.Only != "" {
+		who = "the " + who + " for " + p.Only
+	}
 	return finding.Finding{
 		Code:    "provider-paused",
-		Problem: fmt.Sprintf("%s is paused until %s: %s", p.Provider, p.Until.Local().Format("2006-01-02 15:04 MST"), p.Reason),
+		Problem: fmt.Sprintf("%s is paused until %s: %s", who, p.Until.Local().Format("2006-01-02 15:04 MST"), p.Reason),
 		Next:    "wait; or, if the limit has been lifted, run: rm " + ui.Word(p.File),
 	}
 }

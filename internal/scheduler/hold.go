@@ -87,6 +87,8 @@ func (q *queue) notWorkInGraph(v view, i flow.Item) hold {
 		return hold{kind: waiting, text: "waits for its children"}
 	case i.Type == epic && len(children) == 0:
 		return hold{kind: waiting, text: "has no children to review"}
+	case q.filter.Stage == flow.StageReview && v.graph.Wrote(q.filter.Actor, i):
+		return hold{kind: ownWork, text: "is a review of work by " + q.filter.Actor}
 	}
 	return hold{}
 }

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 
 	"agentflow/internal/finding"
 	"agentflow/internal/flow"
+	"agentflow/internal/pause"
 	"agentflow/internal/ui"
 	"agentflow/launcher"
 )
@@ -37,6 +39,8 @@ type ending struct {
 	task flow.Item
 	kind endingKind
 	run  Run
+	// limit is set if the run met a usage limit.
+	limit *pause.Pause
 }
 
 func (e ending) open() bool { return e.run.State != launcher.Done && !e.run.Parked }
@@ -47,10 +51,11 @@ func (o *Options) job(ctx context.Context, task flow.Item, stale bool) ending {
 	if stale {
 		e.kind, e.run = unfit, Failure(finding.Finding{
 			Code: "task-unchanged", Problem: "the task is ready again, and Beads shows nothing of the run that has just worked on it",
-			Next: "find out what undoes writes to the store, and look at the work with: agentflow runs show " + ui.Word(task.ID),
+			Next: "find out what undoes writes to the store, and look at the work with `agentflow runs show " + ui.Word(task.ID) + "`",
 		})
 	} else {
 		o.launch(ctx, &e)
+		e.limit = o.limitIn(e.run.Result)
 	}
 	if e.run.Task, e.run.Title = task.ID, task.Title; e.kind == unfit && ctx.Err() == nil {
 		o.park(ctx, &e)
@@ -70,7 +75,7 @@ func (o *Options) launch(ctx context.Context, e *ending) {
 	case outage != nil:
 		e.kind, r.State, r.ExitStatus = halted, launcher.Failed, exitFailed
 	case r.State == launcher.Refused:
-		e.kind = o.classify(ctx, r.Findings)
+		e.kind = o.classify(ctx, r)
 	case o.deliver(ctx, &e.run) != nil, r.Usage != nil && (r.Usage.Stop == "key-rejected" || r.Usage.Stop == "login-failed"):
 		e.kind, r.ExitStatus = halted, exitFailed
 	case r.State == launcher.Stopped && r.ExitStatus == exitInterrupted && ctx.Err() == nil:
@@ -80,26 +85,43 @@ func (o *Options) launch(ctx context.Context, e *ending) {
 	}
 }
 
-// classify parks a task only for a cause that is known to be its own, and only
-// if the same launch without the task passes.
-func (o *Options) classify(ctx context.Context, found finding.List) endingKind {
-	has := func(codes ...string) bool {
-		return slices.ContainsFunc(found, func(f finding.Finding) bool { return slices.Contains(codes, f.Code) })
+// classify takes a refusal for the task's own only if its cause is known to be,
+// and the same launch without the task passes.
+func (o *Options) classify(ctx context.Context, r *launcher.Result) endingKind {
+	kind := kindOf(r.Findings[0].Code)
+	if kind == lost || kind == halted {
+		return kind
 	}
-	family, _, _ := strings.Cut(found[0].Code, "-")
-	switch {
-	case has("task-taken", "task-closed", "task-blocked", "task-not-found", "worktree-in-use"):
+	err := o.Machine.Check(ctx, o.Stage)
+	if err == nil {
+		return kind
+	}
+	for _, f := range finding.From(err) {
+		if !slices.ContainsFunc(r.Findings, func(known finding.Finding) bool { return known.Code == f.Code }) {
+			r.Findings = append(r.Findings, f)
+		}
+	}
+	return halted
+}
+
+// kindOf sorts the causes that the control does not reach, or cannot tell apart.
+func kindOf(cause string) endingKind {
+	switch cause {
+	case "task-taken", "task-closed", "task-blocked", "task-not-found", "worktree-in-use":
 		return lost
-	case has("actor-invalid", "recovery-failed", "git-missing", "git-too-old", "git-no-commit", "workspace-not-committed", "submodule-missing"),
-		slices.Contains([]string{"probe", "backend", "kernel", "userns", "proc", "bd", "beads", "provider", "requirement", "command"}, family),
-		o.Machine.Check(ctx, o.Stage) != nil:
-		return halted
-	case has("input-changed"):
-		return unexplained
-	case has("attempts-used", "task-metadata-invalid", "task-stage-invalid", "task-id-unusable", "path-unresolved", "scratch-covers-write",
-		"worktree-diverged", "worktree-record-invalid", "dependencies-diverge"),
-		slices.Contains([]string{"owns", "grant", "input", "branch"}, family):
+	case "attempts-used", "task-metadata-invalid", "task-stage-invalid", "task-id-unusable", "path-unresolved", "scratch-covers-write",
+		"worktree-diverged", "worktree-record-invalid", "dependencies-diverge":
 		return unfit
+	case "actor-invalid", "recovery-failed", "git-missing", "git-too-old", "git-no-commit", "workspace-not-committed":
+		return halted
+	case "input-changed":
+		return unexplained
+	}
+	switch family, _, _ := strings.Cut(cause, "-"); family {
+	case "owns", "grant", "input", "branch":
+		return unfit
+	case "probe", "backend", "kernel", "userns", "proc", "bd", "beads", "provider", "requirement", "command":
+		return halted
 	}
 	return unexplained
 }
@@ -122,10 +144,7 @@ func (o *Options) park(ctx context.Context, e *ending) {
 		if !strings.Contains(r.Next, "--retry") {
 			r.Next += "; to try again: bd update " + ui.Word(e.task.ID) + " --status open"
 		}
-		run := r.Run
-		if run == "" {
-			run = "none"
-		}
+		run := cmp.Or(r.Run, stateOf(e.task).Run, "none")
 		// This is the form of a run's comment, which `beads explain` reads.
 		comment := fmt.Sprintf("agentflow run %s, attempt not counted: parked\nReason: %s\nNext: %s", run, ui.Line(r.Reason), ui.Line(r.Next))
 		err = o.retry(ctx, func() error { return o.Tracker.Comment(ctx, o.Actor+"/"+run, e.task.ID, comment) })

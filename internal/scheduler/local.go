@@ -2,7 +2,10 @@ package scheduler
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 
+	"agentflow/internal/flow"
 	"agentflow/internal/record"
 	"agentflow/launcher"
 	"agentflow/preflight"
@@ -46,12 +49,22 @@ func (l Local) Trace(run string) Trace {
 	past.Last("claiming", &claim)
 	past.Last(past.Latest("finishing", "recovered"), &outcome)
 	actor, _ := record.SplitActor(claim.Actor)
-	return Trace{Actor: actor, Left: outcome.Status, Owing: owing}
+	return Trace{Actor: actor, Left: outcome.Status, Owing: owing, Said: shortOutput(past)}
+}
+
+func shortOutput(past *record.Record) string {
+	log := filepath.Join(past.Dir, "output.log")
+	if info, err := os.Stat(log); err != nil || info.Size() > longestMessage {
+		return ""
+	}
+	data, _ := os.ReadFile(log) // What cannot be read says nothing.
+	return string(data)
 }
 
 // Check builds no worktree and starts no worker.
 func (l Local) Check(ctx context.Context, stage string) error {
-	_, err := l.Project.Plan(ctx, &preflight.Task{Stage: stage})
+	role := map[string]string{flow.StageReview: flow.RoleReviewer, flow.StageDiagnosis: flow.RoleDiagnosis}[stage]
+	_, err := l.Project.Plan(ctx, &preflight.Task{Stage: stage, ReadOnly: role})
 	return err
 }
 

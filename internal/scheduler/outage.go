@@ -9,6 +9,7 @@ import (
 
 	"agentflow/internal/finding"
 	"agentflow/internal/flow"
+	"agentflow/internal/ui"
 	"agentflow/launcher"
 )
 
@@ -73,27 +74,33 @@ func (p *puller) recover(ctx context.Context) error {
 func (o *Options) deliver(ctx context.Context, r *Run) error {
 	trace := o.Machine.Trace(r.Run)
 	if trace.Owing && storeError(r.Findings) != nil {
-		err := o.retry(ctx, func() error {
+		if err := o.retry(ctx, func() error {
 			_, err := o.Machine.Recover(ctx, r.Run)
 			if trace = o.Machine.Trace(r.Run); err == nil && trace.Owing {
 				return storeError(r.Findings)
 			}
 			return err
-		})
-		if err != nil {
+		}); err != nil {
 			return err
 		}
-		r.Findings = slices.DeleteFunc(r.Findings, ofStore)
-		if r.State == launcher.Failed {
-			r.Reason, r.Next = r.Reason+" until Beads answered again", "see how it stands with: agentflow beads explain "+r.Task
-		}
-		switch trace.Left {
-		case flow.Closed:
-			r.State, r.ExitStatus = launcher.Done, 0
-		case flow.Blocked:
-			r.State, r.ExitStatus = launcher.Blocked, exitBlocked
-		}
+		r.delivered(trace.Left)
 	}
-	r.Parked = trace.Left == flow.Blocked
+	r.Parked = trace.Left == flow.Blocked && r.Reason != launcher.ErrClaimLost.Error()
 	return nil
+}
+
+func (r *Run) delivered(status string) {
+	unwritten := finding.Has(finding.List(r.Findings), "tracker-failed")
+	if r.Findings = slices.DeleteFunc(r.Findings, ofStore); !unwritten {
+		return // Only the comment was missing.
+	}
+	r.Next = "see how it stands with: agentflow beads explain " + ui.Word(r.Task)
+	switch status {
+	case "":
+		r.State, r.Reason = launcher.Stopped, launcher.ErrClaimLost.Error()
+		return
+	case flow.Closed:
+		r.State, r.ExitStatus = launcher.Done, 0
+	}
+	r.Reason += " until Beads answered again"
 }

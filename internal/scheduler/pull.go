@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"agentflow/internal/finding"
@@ -9,8 +10,12 @@ import (
 	"agentflow/launcher"
 )
 
-// lookEvery is the longest that a pull with room for a run goes without looking for one.
-const lookEvery = time.Minute
+const (
+	// lookEvery is the longest that a pull with room for a run goes without looking for one.
+	lookEvery = time.Minute
+	// releaseEvery is how often a busy pull looks for the claims of dead machines.
+	releaseEvery = 5 * time.Minute
+)
 
 // A puller's fields belong to the loop's goroutine. Jobs read only its Options.
 type puller struct {
@@ -25,15 +30,15 @@ type puller struct {
 	failure error
 	idle    *Run
 	// unexplained and limits count such refusals and pauses in a row.
-	unexplained, limits int
-	pausedUntil         time.Time
-	said                map[string]bool
+	unexplained, limits   int
+	pausedUntil, released time.Time
+	said                  map[string]bool
 }
 
 // Pull launches matching tasks until none is left. Ending ctx stops the workers
 // and releases their tasks.
 func Pull(ctx context.Context, o Options) Summary {
-	p := &puller{Options: o, endings: make(chan ending), last: map[string]Run{}, said: map[string]bool{}}
+	p := &puller{Options: o, endings: make(chan ending), last: map[string]Run{}, said: map[string]bool{}, released: time.Now()}
 	p.queue = queue{filter: o.Filter, backoff: o.Backoff, most: o.MaxTasks, tried: map[string]*tried{}, trace: o.Machine.Trace}
 	for {
 		var wake time.Time
@@ -94,19 +99,37 @@ func (p *puller) fill(ctx context.Context) (wake time.Time, err error) {
 	return wake, nil
 }
 
-// look reads what is ready, and the whole graph only if that does not settle it.
-func (p *puller) look(ctx context.Context) (v view, err error) {
+// look first frees the tasks of dead runs.
+func (p *puller) look(ctx context.Context) (view, error) {
 	if err := p.recover(ctx); err != nil {
+		return view{}, err
+	}
+	v, err := p.read(ctx)
+	if err != nil {
 		return v, err
 	}
+	if _, busy := p.next(v); busy && time.Since(p.released) < releaseEvery || !busy && !p.othersHold(v) {
+		return v, nil
+	}
+	released, err := p.Tracker.ReleaseExpired(ctx, p.Actor, p.Root)
+	for _, i := range released {
+		p.Observer.Notice(fmt.Sprintf("released %s, since the lease of %s has run out", name(i), i.Assignee))
+	}
+	if p.released = time.Now(); err != nil || len(released) == 0 {
+		return v, err
+	}
+	return p.read(ctx)
+}
+
+// read asks what is ready, and for the whole graph only if that does not settle it.
+func (p *puller) read(ctx context.Context) (v view, err error) {
 	if v.ready, err = p.Tracker.Ready(ctx, p.Root); err != nil {
 		return v, err
 	}
 	v.now = time.Now()
-	if _, ok := p.next(v); ok {
-		return v, nil
+	if _, ok := p.next(v); !ok {
+		v.graph, err = p.Tracker.Graph(ctx)
 	}
-	v.graph, err = p.Tracker.Graph(ctx)
 	return v, err
 }
 
@@ -195,7 +218,8 @@ func (p *puller) summary(ctx context.Context) Summary {
 	status, halted := p.failure.(halt) //nolint:errorlint // It is never wrapped.
 	switch {
 	case ctx.Err() != nil:
-		s.Last, s.ExitStatus = nil, exitInterrupted
+		stopped := runless(launcher.Stopped, "interrupted", "pull again to go on")
+		s.Last, s.ExitStatus = &stopped, exitInterrupted
 	case halted:
 		s.ExitStatus = int(status)
 	case p.failure != nil:

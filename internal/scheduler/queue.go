@@ -47,7 +47,7 @@ type tried struct {
 	worked, open bool
 	before       string
 	// passed is why it is left alone: for good, or after a lost race until
-	// something has changed.
+	// the queue's ended or the task's Updated differs from what it was at the launch.
 	passed      string
 	lost, ended int
 	updated     time.Time
@@ -107,7 +107,7 @@ func (q *queue) begin(i flow.Item) (stale bool) {
 		t = &tried{}
 		q.tried[i.ID] = t
 	}
-	t.running, q.running = true, q.running+1
+	t.running, t.ended, t.updated, q.running = true, q.ended, i.Updated, q.running+1
 	return t.worked && t.before == stateOf(i).Run
 }
 
@@ -116,12 +116,19 @@ func (q *queue) finish(e ending) {
 	t.running, t.passed, t.open, q.running = false, "", false, q.running-1
 	switch e.kind {
 	case lost:
-		t.passed, t.lost, t.ended, t.updated, q.contended = e.run.Reason, t.lost+1, q.ended, e.task.Updated, true
+		t.passed, t.lost, q.contended = e.run.Reason, t.lost+1, true
 	case worked:
 		t.worked, t.before, t.open, q.ended = true, stateOf(e.task).Run, e.open(), q.ended+1
 	default:
 		t.passed, t.lost = e.run.Reason, mostLost
 	}
+}
+
+// othersHold reports whether any claim under the root is not one of this pull's.
+func (q *queue) othersHold(v view) bool {
+	return slices.ContainsFunc(q.scope(v.graph), func(i flow.Item) bool {
+		return i.Status == flow.InProgress && (q.tried[i.ID] == nil || !q.tried[i.ID].running)
+	})
 }
 
 // full reports whether no further task may be begun.

@@ -45,6 +45,8 @@ type Tracker interface {
 	Graph(ctx context.Context) (*flow.Graph, error)
 	Update(ctx context.Context, actor string, i flow.Item, c flow.Change) error
 	Comment(ctx context.Context, actor, id, comment string) error
+	// ReleaseExpired gives back the tasks of runs that died on other machines.
+	ReleaseExpired(ctx context.Context, actor, root string) ([]flow.Item, error)
 }
 
 // A Machine launches tasks, and keeps the records of their runs.
@@ -60,12 +62,14 @@ type Machine interface {
 	Provider(stage string) (string, error)
 }
 
-// A Trace is what a run's record says of its claim.
+// A Trace is what a run's record says.
 type Trace struct {
 	// Actor claimed the task, and Left is the status that the run gave it.
 	Actor, Left string
 	// Owing is set until the task has the run's outcome.
 	Owing bool
+	// Said is all of the worker's output, if that is short.
+	Said string
 }
 
 // An Observer is told what a pull does, from several goroutines. All text may

@@ -37,6 +37,11 @@ const (
 	Progress = "progress"
 	// Checkpoint carries a State, and replaces no report either.
 	Checkpoint = "checkpoint"
+	// Approve is a reviewer's ending, in place of Done.
+	Approve = "approve"
+	// Finding carries a Defect, and Task a Proposal. A run may send several.
+	Finding = "finding"
+	Task    = "task"
 )
 
 // MaxText is the most bytes in any one text.
@@ -61,23 +66,33 @@ type Report struct {
 	// Next is the one thing that a person should do.
 	Next string `json:"next,omitempty"`
 	// State is set for a checkpoint, and for nothing else.
-	State *State `json:"checkpoint,omitempty"`
+	State    *State    `json:"checkpoint,omitempty"`
+	Defect   *Defect   `json:"finding,omitempty"`
+	Proposal *Proposal `json:"task,omitempty"`
 }
+
+// IsEnding reports whether a kind of report is a worker's last word.
+func IsEnding(kind string) bool { return kind == Done || kind == Blocked || kind == Approve }
 
 // fields gives the texts the names of the flags that set them.
 func (r Report) fields() []Field {
 	summary := "summary"
-	if r.Kind == Blocked {
+	switch {
+	case r.Defect != nil:
+		return r.Defect.fields()
+	case r.Proposal != nil:
+		return r.Proposal.fields()
+	case r.Kind == Blocked:
 		summary = "reason"
 	}
 	return []Field{{summary, []string{r.Summary}}, {"risks", []string{r.Risks}}, {"next", []string{r.Next}}}
 }
 
-// Screen refuses a report of an ending whose text may not be stored on a task.
+// Screen refuses a report whose text may not be stored on a task.
 // The note of a report of progress is stored nowhere.
 func (r Report) Screen(with screen.Screen) error {
 	for _, f := range r.fields() {
-		if err := with.Check(f.Name, f.Texts[0]); err != nil && r.Kind != Progress {
+		if err := with.Check(f.Name, strings.Join(f.Texts, "\n")); err != nil && r.Kind != Progress {
 			return err
 		}
 	}
@@ -92,19 +107,28 @@ func (r Report) validate() error {
 	switch {
 	case r.Version != version:
 		return fmt.Errorf("the report's version is %d, and this launcher reads %d", r.Version, version)
-	case !slices.Contains([]string{Progress, Checkpoint, Done, Blocked}, r.Kind):
-		return errors.New("the report's kind must be progress, checkpoint, done or blocked")
+	case !slices.Contains([]string{Progress, Checkpoint, Finding, Task, Approve, Done, Blocked}, r.Kind):
+		return errors.New("the report's kind must be progress, checkpoint, finding, task, approve, done or blocked")
 	case r.Kind == Blocked && strings.TrimSpace(r.Summary) == "":
 		return errors.New("a blocked report needs a reason")
 	case (r.Kind == Checkpoint) != (r.State != nil), r.State != nil && r.Summary+r.Risks+r.Next != "":
 		return errors.New("a checkpoint's fields go in a report of that kind, and alone")
+	case (r.Kind == Finding) != (r.Defect != nil), (r.Kind == Task) != (r.Proposal != nil),
+		(r.Kind == Finding || r.Kind == Task) && r.Summary+r.Risks+r.Next != "":
+		return errors.New("the fields of a finding or a task go in a report of that kind, and alone")
 	case r.State != nil:
 		return r.State.validate()
 	}
 	for _, f := range r.fields() {
-		if len(f.Texts[0]) > MaxText {
+		if slices.ContainsFunc(f.Texts, func(text string) bool { return len(text) > MaxText }) {
 			return tooLong(f.Name)
 		}
+	}
+	switch r.Kind {
+	case Finding:
+		return r.Defect.validate()
+	case Task:
+		return r.Proposal.validate()
 	}
 	return nil
 }
@@ -114,6 +138,7 @@ func decode(from io.Reader) (Report, error) {
 	if err := decodeOne(json.NewDecoder(io.LimitReader(from, maxMessage)), &r); err != nil {
 		return r, err
 	}
+	r.printable()
 	return r, r.validate()
 }
 
@@ -208,7 +233,7 @@ func ReceiveIf(l net.Listener, admit func(Report) error, heard func(kind string)
 			}
 			if err != nil {
 				a = answer{Error: err.Error()}
-			} else if heard(r.Kind); r.Kind == Done || r.Kind == Blocked {
+			} else if heard(r.Kind); IsEnding(r.Kind) {
 				last = &r
 			}
 			_ = conn.SetWriteDeadline(time.Now().Add(patience))

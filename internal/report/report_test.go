@@ -54,7 +54,7 @@ func TestLastReportCounts(t *testing.T) {
 var bad = map[string]string{
 	`{"version":2,"kind":"done"}`:                  "version is 2",
 	`{"kind":"done"}`:                              "version is 0",
-	`{"version":1,"kind":"approve"}`:               "done or blocked",
+	`{"version":1,"kind":"merge"}`:                 "done or blocked",
 	`{"version":1,"kind":"blocked","summary":" "}`: "needs a reason",
 	`{"version":1,"kind":"done","changed":["a"]}`:  "unknown field",
 	`done`: "not one JSON object",

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"agentflow/internal/report"
+	"agentflow/internal/triage"
+	"agentflow/internal/ui"
+)
+
+func (a *app) approveWorkCommand() *cobra.Command {
+	r := report.Report{Kind: report.Approve}
+	cmd := &cobra.Command{
+		Use: "approve [SUMMARY]", Short: "As a reviewer, say that the work you were given has no defect",
+		Example: `  agentflow report approve --summary "read the diff, and ran the login tests"`,
+		RunE:    func(_ *cobra.Command, args []string) error { return a.report(r, args) },
+	}
+	cmd.Flags().StringVar(&r.Summary, "summary", "", "what was looked at")
+	cmd.Flags().StringVar(&r.Risks, "risks", "", "what may still be wrong")
+	return cmd
+}
+
+func (a *app) findingCommand() *cobra.Command {
+	var d report.Defect
+	cmd := &cobra.Command{
+		Use: "finding [TITLE]", Short: "As a reviewer, report one defect for a person to decide", Args: titleIn(&d.Title),
+		Example: `  agentflow report finding --title "An empty name is accepted" --location src/name.go:12 --reproduce "run: greet ''"`,
+		RunE:    func(*cobra.Command, []string) error { return a.report(report.Report{Kind: report.Finding, Defect: &d}, nil) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&d.Title, "title", "", "what is wrong, in one line (required)")
+	flags.StringVar(&d.Location, "location", "", "where it is, such as `FILE:LINE` (required)")
+	flags.StringVar(&d.Reproduce, "reproduce", "", "the `steps` that show it (required)")
+	flags.StringVar(&d.About, "about", "", "the writer's `task`, in a review of several")
+	return cmd
+}
+
+func (a *app) proposeCommand() *cobra.Command {
+	var p report.Proposal
+	cmd := &cobra.Command{
+		Use: "task [TITLE]", Short: "Propose a task, which waits until a person accepts it", Args: titleIn(&p.Title),
+		Example: `  agentflow report task --key api --title "Add the export endpoint" --acceptance "GET /export returns CSV" --owns src/api
+  agentflow report task --title "Review the export" --stage review --after api`,
+		RunE: func(*cobra.Command, []string) error { return a.report(report.Report{Kind: report.Task, Proposal: &p}, nil) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&p.Title, "title", "", "what to do, in one line (required)")
+	flags.StringVar(&p.Description, "description", "", "all that its worker must know")
+	flags.StringVar(&p.Acceptance, "acceptance", "", "the `criteria` by which it is done")
+	flags.StringArrayVar((*[]string)(&p.Owns), "owns", nil, "a `path` that it may change, within the manifest's; can be repeated")
+	flags.StringVar(&p.Stage, "stage", "", "its stage's `name` (default: code)")
+	flags.StringVar(&p.Key, "key", "", "a `name` by which this run's later tasks can wait for it")
+	flags.StringArrayVar((*[]string)(&p.After), "after", nil, "the `key` of an earlier task of this run, or the id of a task, to wait for; can be repeated")
+	return cmd
+}
+
+// titleIn takes the one argument that may stand in for --title.
+func titleIn(title *string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) > 1 || len(args) == 1 && *title != "" {
+			return errors.New("give each text once, in quotes")
+		} else if len(args) == 1 {
+			*title = args[0]
+		}
+		return nil
+	}
+}
+
+// printReported gives in full what was not filed, as nothing else shows it.
+func printReported(w io.Writer, entries []triage.Entry) {
+	for _, e := range entries {
+		var name, title string
+		var rest [][2]string
+		if f := e.Finding; f != nil {
+			name, title, rest = "finding", f.Title, [][2]string{{"location", f.Location}, {"reproduce", f.Reproduce}}
+		} else {
+			p := e.Task
+			name, title, rest = "task", p.Title, [][2]string{
+				{"text", p.Description}, {"criteria", p.Acceptance}, {"stage", p.Stage},
+				{"owns", strings.Join(p.Owns, ", ")}, {"key", p.Key}, {"after", strings.Join(p.After, ", ")},
+			}
+		}
+		if printField(w, name, strings.TrimSpace(e.ID+" "+ui.Line(title))); e.ID == "" {
+			for _, part := range rest {
+				printQuote(w, part[0], part[1])
+			}
+		}
+	}
+}

@@ -1,0 +1,180 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"agentflow/internal/beads"
+	"agentflow/internal/finding"
+	"agentflow/internal/flow"
+	"agentflow/internal/report"
+	"agentflow/internal/screen"
+	"agentflow/internal/triage"
+	"agentflow/internal/ui"
+	"agentflow/preflight"
+)
+
+func (a *app) reviewCommand() *cobra.Command {
+	return group("review", "List and decide reviewers' findings and proposed tasks", a.reviewListCommand(), a.decideCommand())
+}
+
+func (a *app) reviewListCommand() *cobra.Command {
+	var request preflight.Request
+	cmd := &cobra.Command{
+		Use: "list [ROOT]", Short: "Show the findings and proposed tasks that wait for a decision", Args: cobra.MaximumNArgs(1),
+		Example: `  agentflow review list
+  agentflow review list app-1     only those at or below this task`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			project, err := a.openSwept(cmd.Context(), request)
+			if err != nil {
+				return err
+			}
+			g, err := beads.Open(project.Workspace()).Graph(cmd.Context())
+			if err != nil {
+				return err
+			}
+			list, err := triage.List(g, strings.Join(args, ""))
+			if err != nil {
+				return err
+			}
+			return a.print(struct {
+				Version int              `json:"version"`
+				Items   []triage.Pending `json:"items"`
+			}{1, list}, func(w io.Writer) { printPending(w, g, list) })
+		},
+	}
+	manifestFlag(cmd, &request)
+	return cmd
+}
+
+func printPending(w io.Writer, g *flow.Graph, list []triage.Pending) {
+	if len(list) == 0 {
+		fmt.Fprintln(w, "Nothing waits for a decision.")
+	}
+	for at, p := range list {
+		if at > 0 {
+			fmt.Fprintln(w)
+		}
+		fmt.Fprintln(w, ui.Line(fmt.Sprintf("%s %s: %s", p.Kind, p.ID, p.Title)))
+		printField(w, "from", fmt.Sprintf("%s, in %v", p.By, p.Origin))
+		if p.About.ID != "" {
+			printField(w, "about", strings.TrimSuffix(fmt.Sprintf("%v at %.12s", p.About, p.Commit), " at "))
+		}
+		printQuote(w, "text", p.Description)
+		printQuote(w, "criteria", p.Acceptance)
+		printField(w, "stage", p.Stage)
+		printField(w, "owns", strings.Join(p.Owns, ", "))
+		for _, blocker := range p.After {
+			printField(w, "after", blocker.String())
+		}
+		if p.Decision.Choice != "" {
+			printField(w, "cut short", triage.Describe(p.Decision))
+		}
+		printField(w, "next", p.Next)
+		if at+1 == len(list) || list[at+1].Origin.ID != p.Origin.ID {
+			if all := triage.AcceptAll(g, list, p.Origin.ID); all != "" {
+				fmt.Fprintf(w, "\nTo accept these proposals of %s: %s\n", ui.Line(p.Origin.String()), ui.Line(all))
+			}
+		}
+	}
+}
+
+// printQuote is printField for a worker's text of several lines, none of which
+// may pass for a field.
+func printQuote(w io.Writer, name, text string) {
+	for line := range strings.Lines(ui.Text(text)) {
+		fmt.Fprintf(w, "  %-10s %s\n", strings.TrimPrefix(name+":", ":"), strings.TrimSpace("> "+line))
+		name = ""
+	}
+}
+
+func (a *app) decideCommand() *cobra.Command {
+	var request preflight.Request
+	var d flow.Decision
+	var firstCall time.Duration
+	cmd := &cobra.Command{
+		Use: "decide ID... accept|reject|defer|duplicate", Short: "Decide findings or proposed tasks, and record who did and why", Args: cobra.MinimumNArgs(2),
+		Long: "Decide findings or proposed tasks, and record who did and why.\n\n" +
+			"The id of a planner's task stands for its undecided proposals. A decision is final, and safe to repeat.",
+		Example: `  agentflow review decide app-finding3c1f09ab2e accept
+  agentflow review decide app-finding77d0c41b9a duplicate --of app-finding3c1f09ab2e
+  agentflow review decide app-proposal90be12d4f7 reject --reason "we are dropping that page"
+  agentflow review decide app-7 accept     all that the planner of app-7 proposed`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			d.Choice, d.At = flow.Choice(strings.ToLower(args[len(args)-1])), time.Now()
+			if err := completeDecision(&d, firstCall); err != nil {
+				return err
+			}
+			project, err := a.openSwept(cmd.Context(), request)
+			if err != nil {
+				return err
+			}
+			outcomes, err := triage.Decide(cmd.Context(), beads.Open(project.Workspace()), args[:len(args)-1], d)
+			if err != nil {
+				printDecisions(a.stderr, outcomes)
+				return err
+			}
+			return a.print(struct {
+				Version   int              `json:"version"`
+				Decisions []triage.Outcome `json:"decisions"`
+			}{1, outcomes}, func(w io.Writer) { printDecisions(w, outcomes) })
+		},
+	}
+	manifestFlag(cmd, &request)
+	flags := cmd.Flags()
+	flags.StringVar(&d.Reason, "reason", "", "why; needed to reject or defer, and for a duplicate without --of")
+	flags.StringVar(&d.By, "actor", "", "the `name` of who decides (default: $BEADS_ACTOR, or $USER)")
+	flags.StringVar(&d.Of, "of", "", "the `id` of what a duplicate repeats")
+	flags.DurationVar(&firstCall, "first-call", triage.FirstCall, "how long from now only the same reviewer may pull the recheck")
+	return cmd
+}
+
+func completeDecision(d *flow.Decision, firstCall time.Duration) error {
+	d.Reason, d.By = strings.TrimSpace(d.Reason), strings.TrimSpace(cmp.Or(d.By, os.Getenv("BEADS_ACTOR"), os.Getenv("USER")))
+	switch {
+	case !slices.Contains([]flow.Choice{flow.Accept, flow.Reject, flow.Defer, flow.Duplicate}, d.Choice):
+		return usageError{fmt.Errorf("the last word must be accept, reject, defer or duplicate, not %.40q", d.Choice)}
+	case d.Of != "" && d.Choice != flow.Duplicate:
+		return usageError{errors.New("--of goes with duplicate")}
+	case d.Reason+d.Of == "" && d.Choice != flow.Accept, len(d.Reason) > report.MaxText:
+		return usageError{fmt.Errorf("say why with --reason, in at most %d bytes", report.MaxText)}
+	case d.By == "" || d.By != ui.Line(d.By):
+		return usageError{errors.New("say who decides with --actor, as a plain name")}
+	case firstCall < 0:
+		return usageError{errors.New("--first-call cannot be negative; 0 gives the recheck to any reviewer")}
+	case firstCall > 0 && d.Choice == flow.Accept:
+		d.FirstCallUntil = d.At.Add(firstCall).UTC().Truncate(time.Second)
+	}
+	if err := (screen.Screen{}).WithEnv(os.Environ()).Check("--reason", d.Reason); err != nil {
+		return finding.Finding{Code: "reason-rejected", Problem: err.Error(), Next: "reword it, since all who share the tasks can read it"}
+	}
+	return nil
+}
+
+func printDecisions(w io.Writer, outcomes []triage.Outcome) {
+	state := func(r triage.Ref) string {
+		return strings.TrimSuffix(fmt.Sprintf("%v is %s, for %s", r, r.Status, r.Assignee), ", for ")
+	}
+	for _, o := range outcomes {
+		fmt.Fprintln(w, ui.Line(fmt.Sprintf("%s %s: %s", o.Kind, o.ID, o.Title)))
+		name := "decided"
+		if o.Repeated {
+			name = "already"
+		}
+		printField(w, name, triage.Describe(o.Decision))
+		for _, task := range o.Tasks {
+			printField(w, "task", state(task))
+		}
+		if o.Review.ID != "" {
+			printField(w, "review", fmt.Sprintf("%v is %s", o.Review, o.Review.Status))
+		}
+	}
+}

@@ -1,0 +1,165 @@
+package triage
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/flow"
+	"agentflow/internal/record"
+	"agentflow/internal/ui"
+)
+
+// choose finds the items that ids mean, each before those that it waits for. It
+// refuses them all if d cannot be made of one.
+func choose(g *flow.Graph, ids []string, d flow.Decision) (items []flow.Item, err error) {
+	for _, id := range ids {
+		meant, err := meantBy(g, id, d)
+		if err != nil {
+			return nil, err
+		}
+		for _, i := range meant {
+			if !has(items, i.ID) {
+				items = append(items, i)
+			}
+		}
+	}
+	for _, i := range items {
+		err = errors.Join(err, decidable(g, i, d, items))
+	}
+	if items = inOrder(items); d.Choice != flow.Accept {
+		slices.Reverse(items)
+	}
+	return items, err
+}
+
+func has(items []flow.Item, id string) bool {
+	return slices.ContainsFunc(items, func(i flow.Item) bool { return i.ID == id })
+}
+
+// inOrder puts each item after those of them that it waits for.
+func inOrder(items []flow.Item) (sorted []flow.Item) {
+	seen := map[string]bool{}
+	var add func(i flow.Item)
+	add = func(i flow.Item) {
+		if seen[i.ID] {
+			return
+		}
+		seen[i.ID] = true
+		for _, other := range items {
+			if slices.Contains(i.After, other.ID) {
+				add(other)
+			}
+		}
+		sorted = append(sorted, i)
+	}
+	for _, i := range items {
+		add(i)
+	}
+	return sorted
+}
+
+func notFound(id string) error {
+	return finding.Finding{Code: "task-not-found", Problem: fmt.Sprintf("no task has the id %.255q", id), Next: "give a whole id; `agentflow review list` shows what there is to decide"}
+}
+
+func meantBy(g *flow.Graph, id string, d flow.Decision) ([]flow.Item, error) {
+	i, ok := g.Get(id)
+	switch {
+	case !ok:
+		return nil, notFound(id)
+	case i.Invalid != nil, i.Decidable():
+		return []flow.Item{i}, i.Invalid
+	}
+	all := proposalsOf(g, id)
+	// Those that were decided otherwise are no longer listed, and stay as they are.
+	meant := slices.DeleteFunc(slices.Clone(all), func(p flow.Item) bool {
+		stored, _ := p.Decision()
+		return !p.Undecided() && stored.Choice != d.Choice
+	})
+	f := finding.Finding{Code: "nothing-to-decide", Next: "name the findings or proposals, as shown by: agentflow review list " + ui.Word(id)}
+	switch {
+	case len(meant) == 0:
+		f.Problem = fmt.Sprintf("%v is no finding or proposal, and has no undecided proposals", ref(i))
+	case !oneBatch(i, all):
+		f.Code, f.Problem = "decision-refused", fmt.Sprintf("more than one run of %v has proposed tasks, or still may, so some may be new to you", ref(i))
+	default:
+		return meant, nil
+	}
+	return nil, f
+}
+
+func proposalsOf(g *flow.Graph, origin string) (found []flow.Item) {
+	for i := range g.All() {
+		if i.Link.Kind == flow.Proposal && i.Link.Origin == origin {
+			found = append(found, i)
+		}
+	}
+	slices.SortFunc(found, byAge)
+	return found
+}
+
+// oneBatch reports whether origin's id can stand for its proposals: they all
+// appeared in the list at once, so whoever saw one saw the rest.
+func oneBatch(origin flow.Item, proposals []flow.Item) bool {
+	return !origin.Decidable() && origin.Status != flow.InProgress &&
+		!slices.ContainsFunc(proposals, func(p flow.Item) bool { return p.Link.Run != proposals[0].Link.Run })
+}
+
+// beingFiled reports whether the run that reported i still holds its task, and
+// so may have more to file.
+func beingFiled(g *flow.Graph, i flow.Item) bool {
+	origin, _ := g.Get(i.Link.Origin)
+	_, run := record.SplitActor(origin.Assignee)
+	return origin.Status == flow.InProgress && run == i.Link.Run
+}
+
+func decidable(g *flow.Graph, i flow.Item, d flow.Decision, together []flow.Item) error {
+	refuse := func(problem, next string) error {
+		return finding.Finding{Code: "decision-refused", Problem: fmt.Sprintf("%s %v %s", i.Link.Kind, ref(i), problem), Next: next}
+	}
+	switch stored, err := i.Decision(); {
+	case err != nil, stored.Choice != "":
+		return errors.Join(err, conflict(i, stored, d))
+	case !i.Undecided():
+		return refuse("was set to "+i.Status+" by hand", "to decide it here, first run: bd update "+ui.Word(i.ID)+" --status deferred")
+	case beingFiled(g, i):
+		return refuse("comes from run "+i.Link.Run+", which has not ended", "wait for it or, if it died, run: agentflow runs recover")
+	}
+	if d.Of != "" {
+		original, ok := g.Get(d.Of)
+		was, _ := original.Decision()
+		switch {
+		case !ok:
+			return notFound(d.Of)
+		case has(together, d.Of), was.Choice == flow.Duplicate:
+			return refuse("cannot repeat "+d.Of+", which is or would be a duplicate itself", "give the original to --of")
+		case i.Link.Kind == flow.Proposal && was.Choice != flow.Reject && was.Choice != flow.Defer:
+			// Its dependents will wait for the original.
+			together = slices.Concat(together, slices.DeleteFunc(g.Dependents(i.ID), func(w flow.Item) bool { return waitsFor(g, d.Of, w.ID) }))
+		}
+	}
+	var stranded []string
+	for _, w := range g.Dependents(i.ID) {
+		if i.Link.Kind == flow.Proposal && d.Choice != flow.Accept && w.Status != flow.Closed && !has(together, w.ID) {
+			stranded = append(stranded, ref(w).String())
+		}
+	}
+	if len(stranded) > 0 {
+		return refuse("is waited for by "+strings.Join(stranded, ", ")+", which would then start without it",
+			"decide those together with it, or free each with: bd dep remove ID "+ui.Word(i.ID))
+	}
+	return nil
+}
+
+func conflict(i flow.Item, stored, d flow.Decision) error {
+	if stored.Choice == "" || stored.Choice == d.Choice && (stored.Of == d.Of || d.Of == "") {
+		return nil
+	}
+	return finding.Finding{
+		Code: "decided-already", Problem: fmt.Sprintf("%s %v has been decided: %s", i.Link.Kind, ref(i), Describe(stored)),
+		Next: "a decision is final; if there is more to do, create a task for it with: bd create",
+	}
+}

@@ -1,0 +1,98 @@
+package triage
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"agentflow/internal/flow"
+)
+
+// File creates those of a run's entries that the graph lacks. actor is the name
+// without the run.
+func File(ctx context.Context, store Store, task, actor, run string, entries []Entry) error {
+	e := &editor{store: store, actor: actor + "/" + run}
+	if err := e.read(ctx); err != nil {
+		return err
+	}
+	origin := e.get(task)
+	for _, entry := range entries {
+		d := flow.Draft{ID: entry.ID, Status: flow.Deferred, Priority: origin.Priority, Link: flow.Link{Origin: origin.ID, By: actor, Run: run}}
+		var err error
+		switch {
+		case entry.Finding != nil:
+			err = e.create(ctx, findingDraft(d, entry))
+		case origin.Link.Kind == flow.Diagnosis:
+			err = e.fileFix(ctx, origin, d, entry)
+		default:
+			err = e.create(ctx, e.proposalDraft(d, entry, entries))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func findingDraft(d flow.Draft, entry Entry) flow.Draft {
+	f := entry.Finding
+	d.Title, d.Parent = f.Title, d.Link.Origin
+	d.Description = fmt.Sprintf("Location: %s\nTo reproduce: %s", f.Location, f.Reproduce)
+	d.Link.Kind, d.Link.Line, d.Link.Commit = flow.Finding, f.About, entry.Commit
+	return d
+}
+
+// proposalDraft makes a sibling of its origin, since a child would keep that open.
+func (e *editor) proposalDraft(d flow.Draft, entry Entry, all []Entry) flow.Draft {
+	p := entry.Task
+	d.Title, d.Description, d.Acceptance = p.Title, p.Description, p.Acceptance
+	d.Link.Kind, d.Parent = flow.Proposal, parentOf(e.get(d.Link.Origin))
+	if p.Stage != "" {
+		d.Labels = []string{flow.StagePrefix + p.Stage}
+	}
+	if len(p.Owns) > 0 {
+		d.Metadata = map[string]any{"owns": p.Owns}
+	}
+	for _, id := range p.After {
+		// The graph may have changed since the report, and bd would refuse the whole task.
+		if slices.ContainsFunc(all, func(o Entry) bool { return o.ID == id }) || mayFollow(e.graph, d.Link.Origin, id) == nil {
+			d.After = append(d.After, id)
+		} else {
+			d.Description = strings.TrimSpace(d.Description + "\n\nIt was proposed to wait for " + id + ", which it no longer can.")
+		}
+	}
+	return d
+}
+
+func (e *editor) fileFix(ctx context.Context, diagnosis flow.Item, d flow.Draft, entry Entry) error {
+	line := diagnosis.Link.Line
+	d.Title, d.Description, d.Acceptance = entry.Task.Title, entry.Task.Description, entry.Task.Acceptance
+	d.Status, d.Parent = flow.Open, parentOf(diagnosis)
+	d.Link.Kind, d.Link.Line, d.Link.Commit = flow.Fix, line, diagnosis.Link.Commit
+	if err := e.createRepair(ctx, d); err != nil {
+		return err
+	}
+	review, reviewed := e.lastReview(line)
+	if !reviewed {
+		return nil
+	}
+	recheck := e.recheckDraft(review, line, time.Now().UTC().Add(FirstCall).Truncate(time.Second))
+	recheck.ID, recheck.Link.Origin = flow.DerivedID(diagnosis.ID, flow.Recheck), diagnosis.ID
+	recheck.Parent, recheck.After, recheck.Priority = d.Parent, []string{d.ID}, d.Priority
+	recheck.Description = "The work was changed after a failure in CI, by " + d.ID + ": " + d.Title
+	return e.create(ctx, recheck)
+}
+
+// lastReview finds the latest review that saw the line, or else one that may be
+// looking at it now.
+func (e *editor) lastReview(line string) (last flow.Item, found bool) {
+	for i := range e.graph.All() {
+		saw := slices.ContainsFunc(i.Evidence.Saw, func(w flow.Work) bool { return w.Line == line })
+		if (saw && i.Evidence.Verdict != "" || i.Stage() == flow.StageReview && slices.Contains(i.After, line)) && i.Evidence.Run >= last.Evidence.Run {
+			last, found = i, true
+		}
+	}
+	return last, found
+}

@@ -1,0 +1,93 @@
+package triage
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"agentflow/internal/flow"
+	"agentflow/internal/record"
+)
+
+// FirstCall is how long a recheck is kept for the reviewer, unless a decision
+// says otherwise.
+const FirstCall = 2 * time.Hour
+
+// createRepair creates a correction or a fix for the writer of its line, behind
+// the line's other writers. It leaves the graph freshly read.
+func (e *editor) createRepair(ctx context.Context, d flow.Draft) error {
+	line := e.get(d.Link.Line)
+	writer, _ := record.SplitActor(line.Assignee)
+	d.Assignee = cmp.Or(line.Evidence.Actor, writer)
+	inherit(&d, line)
+	for _, w := range e.writers(line.ID) {
+		d.After = append(d.After, w.ID)
+	}
+	if err := e.create(ctx, d); err != nil {
+		return err
+	}
+	if err := e.read(ctx); err != nil {
+		return err
+	}
+	// Two that were created at once have not seen each other. Both put them in the same order.
+	ours := e.get(d.ID)
+	for _, w := range e.writers(line.ID) {
+		pair := []flow.Item{ours, w}
+		slices.SortFunc(pair, byAge)
+		if !waitsFor(e.graph, pair[0].ID, pair[1].ID) {
+			if err := e.wait(ctx, pair[1].ID, pair[0].ID); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func byAge(a, b flow.Item) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) }
+
+// writers lists the unfinished tasks that write to a line.
+func (e *editor) writers(line string) (found []flow.Item) {
+	for i := range e.graph.All() {
+		repair := i.Link.Kind == flow.Correction || i.Link.Kind == flow.Fix
+		if i.Status != flow.Closed && (i.ID == line || repair && i.Line() == line) {
+			found = append(found, i)
+		}
+	}
+	return found
+}
+
+// inherit gives d the stage, needs and paths of another task.
+func inherit(d *flow.Draft, from flow.Item) {
+	d.Labels, d.Metadata = routing(from), map[string]any{}
+	for _, key := range []string{"owns", "inputs"} {
+		if value, ok := from.Metadata[key]; ok {
+			d.Metadata[key] = value
+		}
+	}
+}
+
+func routing(i flow.Item) []string {
+	return slices.DeleteFunc(slices.Clone(i.Labels), func(label string) bool {
+		return !strings.HasPrefix(label, flow.StagePrefix) && !strings.HasPrefix(label, flow.NeedsPrefix)
+	})
+}
+
+// recheckDraft is routed like the review before it, so that the same reviewer
+// can pull it. It lacks its id and its edges.
+func (e *editor) recheckDraft(review flow.Item, line string, until time.Time) flow.Draft {
+	d := flow.Draft{
+		Title:      "Recheck: " + cmp.Or(e.get(line).Title, review.Title),
+		Acceptance: review.Acceptance, Priority: review.Priority, Labels: routing(review),
+		Link: flow.Link{Kind: flow.Recheck, Origin: review.ID, Line: line},
+	}
+	d.Link.By, _ = record.SplitActor(e.actor)
+	if review.Stage() == flow.StageCode {
+		d.Labels = append(slices.DeleteFunc(d.Labels, func(l string) bool { return l == flow.StagePrefix+flow.StageCode }), flow.StagePrefix+flow.StageReview)
+	}
+	if reviewer := review.Evidence.Actor; reviewer != "" && !until.IsZero() {
+		d.Link.FirstCall, d.Link.FirstCallUntil = reviewer, until
+	}
+	return d
+}

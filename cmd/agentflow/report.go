@@ -35,7 +35,8 @@ func (a *app) reportCommand() *cobra.Command {
 			return a.report(report.Report{Kind: report.Progress}, args)
 		},
 	}
-	return group("report", "Tell the launcher how the work goes", doneCmd, blockedCmd, a.checkpointCommand(), progressCmd)
+	return group("report", "Tell the launcher how the work goes", doneCmd, blockedCmd, a.checkpointCommand(), progressCmd,
+		a.approveWorkCommand(), a.findingCommand(), a.proposeCommand())
 }
 
 func (a *app) checkpointCommand() *cobra.Command {

@@ -50,10 +50,7 @@ func (l *launch) brief() string {
 	if l.task != nil {
 		section("Checkpoints", howToCheckpoint)
 	}
-	section("When you stop", fmt.Sprintf("You have %s, and nobody can answer questions. As your last step, run one of these in the shell;"+
-		" without it the work does not count as done.\n\n"+
-		"    agentflow report done --summary TEXT --risks TEXT\n"+
-		"    agentflow report blocked --reason TEXT --next TEXT", l.job.Deadline))
+	section("When you stop", l.howToStop())
 	return b.String()
 }
 

@@ -16,6 +16,7 @@ import (
 	"agentflow/internal/job"
 	"agentflow/internal/record"
 	"agentflow/internal/screen"
+	"agentflow/internal/triage"
 	"agentflow/internal/turns"
 	"agentflow/internal/worktree"
 	"agentflow/preflight"
@@ -75,6 +76,7 @@ type launch struct {
 	// screen judges the worker's text before it goes to the task.
 	screen      screen.Screen
 	checkpoints checkpoints
+	inbox       triage.Inbox
 	// A run that ends while it owes either is left to recovery.
 	owesSweep, owesOutcome bool
 }

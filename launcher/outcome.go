@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/flow"
 	"agentflow/internal/ui"
 )
 
@@ -23,7 +24,6 @@ func (l *launch) conclude(held hold, e evidence) {
 	if held.claim == nil {
 		return
 	}
-	held.stop()
 	err := l.finish(held, l.outcome(*held.claim, v))
 	if f := finding.From(err); finding.Has(err, "close-refused") {
 		v = verdict{Blocked, exitBlocked, "the work is done, but the task could not be closed: " + f[0].Problem, f[0].Next}
@@ -50,7 +50,6 @@ func (l *launch) conclude(held hold, e evidence) {
 // release gives a task back as it was, when its worker could not be started.
 func (l *launch) release(held hold) {
 	if c := held.claim; c != nil {
-		held.stop()
 		l.warn("tracker-failed", l.finish(held, notStarted(*c)))
 	}
 }
@@ -62,7 +61,10 @@ func notStarted(c Claim) Outcome {
 func (l *launch) finish(held hold, o Outcome) error {
 	// A journal that cannot be written is no reason to leave the task claimed.
 	l.warn("record-failed", l.record.Intend("finishing", o))
-	err := l.tracker.Finish(context.WithoutCancel(held.ctx), *held.claim, o)
+	err := l.file(held.ctx, *held.claim)
+	if held.stop(); err == nil {
+		err = l.tracker.Finish(context.WithoutCancel(held.ctx), *held.claim, o)
+	}
 	l.owesOutcome = err != nil && !errors.Is(err, ErrClaimLost)
 	return err
 }
@@ -73,10 +75,18 @@ func (l *launch) outcome(c Claim, v verdict) Outcome {
 	again := "agentflow launch " + ui.Word(l.Task)
 	switch {
 	case v.state == Done:
-		o.Status = StatusClosed
+		if o.Status, o.Evidence = StatusClosed, l.proof(); l.inbox.Approved {
+			o.Evidence.Verdict = flow.Approved
+		}
 		o.Reason = ui.Line(fmt.Sprintf("Changed: %s; Checks: %s; Risks: %s", l.changedText(), l.checksText(), l.risksText()))
 		if l.result.Commit != nil {
 			l.result.Next = l.mergeAdvice()
+		}
+	case l.hasFindings():
+		// However the run ended, nothing more can be done until they are decided.
+		o.Status, o.Attempts, o.Evidence = StatusBlocked, 0, l.proof()
+		if l.result.Next = ""; v == withFindings {
+			o.Evidence.Verdict = flow.Findings
 		}
 	case v == interrupted:
 		o.Attempts = c.Attempt - 1
@@ -90,6 +100,7 @@ func (l *launch) outcome(c Claim, v verdict) Outcome {
 	default:
 		l.result.Next += "; to try again: " + again
 	}
+	l.result.Next = strings.Trim(l.result.Next+"; "+l.toDecide(), "; ")
 	o.Comment = l.comment(c)
 	return l.screened(o)
 }
@@ -112,7 +123,7 @@ func (l *launch) comment(c Claim) string {
 	if r.Report != nil && r.Report.Summary != "" {
 		lines = append(lines, "The worker says: "+r.Report.Summary)
 	}
-	lines = append(lines, "Risks: "+l.risksText())
+	lines = append(append(lines, l.reportedLines()...), "Risks: "+l.risksText())
 	if r.Next != "" {
 		lines = append(lines, "Next: "+r.Next)
 	}

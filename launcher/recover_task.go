@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/flow"
+	"agentflow/internal/record"
 	"agentflow/internal/ui"
 )
 
@@ -55,10 +58,14 @@ func (r *recovery) deliver(ctx context.Context, c Claim, store string, report *R
 		}
 	}
 	r.deliverCheckpoint(ctx, c, r.past)
+	r.result.Reported = reportedIn(r.past)
+	if err := r.file(ctx, c); err != nil {
+		return o, err
+	}
 	switch {
 	case r.past.Last("finishing", &o):
-		report.Reason, report.Next = "the outcome in the run's journal was delivered", ""
-		if o.Status == StatusBlocked {
+		report.Reason, report.Next = "the outcome in the run's journal was delivered", r.toDecide()
+		if o.Status == StatusBlocked && !r.hasFindings() {
 			report.Next = "see why with: agentflow runs show " + c.Run
 		}
 	case r.past.Last("working", nil) && r.mayRequeue(c):
@@ -82,14 +89,21 @@ func (r *recovery) deliver(ctx context.Context, c Claim, store string, report *R
 func (r *recovery) blocked(c Claim, reason string, report *Recovery) Outcome {
 	report.Reason = reason
 	report.Next = fmt.Sprintf("look at the work with `agentflow runs show %s`; to go on from it: agentflow launch %s --retry", c.Run, ui.Word(c.Task.ID))
-	lines := []string{
-		fmt.Sprintf("agentflow run %s, attempt %d: recovered", c.Run, c.Attempt),
-		"Reason: " + reason, "Changed: " + r.changedText(), "Risks: " + r.risksText(), "Next: " + report.Next,
+	o := Outcome{Status: StatusBlocked, Attempts: c.Attempt}
+	if r.hasFindings() {
+		// It has no verdict, so the review is run again once they are decided.
+		actor, _ := record.SplitActor(c.Actor)
+		report.Next, o.Attempts, o.Evidence = "", 0, &flow.Evidence{Version: flow.Version, Run: c.Run, Actor: actor, Role: flow.RoleReviewer}
 	}
+	report.Next = strings.Trim(report.Next+"; "+r.toDecide(), "; ")
+	lines := slices.Concat(
+		[]string{fmt.Sprintf("agentflow run %s, attempt %d: recovered", c.Run, c.Attempt), "Reason: " + reason, "Changed: " + r.changedText()},
+		r.reportedLines(), []string{"Risks: " + r.risksText(), "Next: " + report.Next})
 	for i, line := range lines {
 		lines[i] = ui.Line(line)
 	}
-	o := r.screened(Outcome{Status: StatusBlocked, Attempts: c.Attempt, Comment: strings.Join(lines, "\n")})
+	o.Comment = strings.Join(lines, "\n")
+	o = r.screened(o)
 	r.warn("record-failed", r.record.Intend("finishing", o))
 	return o
 }

@@ -6,6 +6,7 @@ import (
 
 	"agentflow/internal/finding"
 	"agentflow/internal/job"
+	"agentflow/internal/triage"
 	"agentflow/internal/wait"
 	"agentflow/preflight"
 	"agentflow/sandbox"
@@ -39,8 +40,8 @@ const (
 	exitInterrupted = 130
 )
 
-// A Result is the outcome of a launch. All but Report and Agent is what the
-// launcher measured itself.
+// A Result is the outcome of a launch. All but Report, Reported and Agent is what
+// the launcher measured itself.
 type Result struct {
 	Version int    `json:"version"`
 	Run     string `json:"run"`
@@ -57,6 +58,8 @@ type Result struct {
 	Findings []preflight.Finding `json:"findings"`
 	// Report is the worker's own claim, if it made one.
 	Report *Report `json:"report,omitempty"`
+	// Reported holds the worker's findings and proposed tasks, in its own words.
+	Reported []triage.Entry `json:"reported,omitempty"`
 	// Agent is set for a provider's CLI, and Usage if the broker served it.
 	Agent *Agent `json:"agent,omitempty"`
 	Usage *Usage `json:"usage,omitempty"`
@@ -83,7 +86,7 @@ type Check struct {
 
 // A Report is what a worker said with agentflow report.
 type Report struct {
-	// Kind is "done" or "blocked".
+	// Kind is "done", "blocked" or "approve".
 	Kind    string `json:"kind"`
 	Summary string `json:"summary,omitempty"`
 	Risks   string `json:"risks,omitempty"`

@@ -21,7 +21,10 @@ func (l *launch) admit(r report.Report) error {
 	if r.Kind == report.Checkpoint {
 		return l.takeCheckpoint(*r.State)
 	}
-	return r.Screen(l.screen)
+	if err := r.Screen(l.screen); err != nil {
+		return err
+	}
+	return l.inbox.Admit(r)
 }
 
 // screened withholds what the worker chose without reporting it: the names of

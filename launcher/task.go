@@ -26,6 +26,9 @@ func (l *launch) selectTask(ctx context.Context, workspace string) error {
 		return err
 	}
 	l.task = &task
+	if err := awaitsDecision(task); err != nil {
+		return err
+	}
 	return unavailable(task, l.Actor, l.Retry).Err()
 }
 

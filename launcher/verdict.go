@@ -21,6 +21,9 @@ type evidence struct {
 	// worker is how the worker ended, and report what it said.
 	worker ending
 	report *Report
+	// approved is a reviewer's word. reported counts findings and tasks together.
+	approved           bool
+	findings, reported int
 	// agent is what a provider's CLI said, or nil for a plain command.
 	agent *provider.Result
 	// broken is why the launcher could not reap, sweep, commit or check.
@@ -43,6 +46,11 @@ type verdict struct {
 }
 
 var interrupted = verdict{state: Stopped, status: exitInterrupted, reason: "interrupted", next: "launch again to go on"}
+
+// withFindings ends a review that came to its end, and did not approve.
+var withFindings = verdict{state: Blocked, status: exitBlocked, reason: "the reviewer reported findings"}
+
+const noVerdict = "a review needs an explicit verdict, and the reviewer ran neither `agentflow report approve` nor `agentflow report finding`"
 
 const succeeded = "the success predicate held"
 
@@ -69,14 +77,18 @@ func (e evidence) judge() verdict {
 	case len(e.checks) != e.wanted:
 		return verdict{Failed, exitFailed, "not every check was run", seeLog}
 	case !e.task, e.role == "planner", e.role == "diagnosis":
+	case e.role == "reviewer" && !e.approved:
+		return verdict{Blocked, exitBlocked, noVerdict, "read output.log in the run's record, and have the reviewer give one"}
 	case e.role == "reviewer":
-		return verdict{Blocked, exitBlocked, "a review needs an explicit verdict", "read the review, and close the task yourself if you accept it"}
 	case e.wanted == 0:
 		return verdict{Blocked, exitBlocked, "the manifest has no checks, so nothing proves the work", "look at the work and close the task yourself, or add checks"}
 	}
 	reason := "the worker ended cleanly"
 	if e.worker.met {
 		reason = succeeded
+	}
+	if e.approved {
+		reason = "the reviewer approved"
 	}
 	if e.wanted > 0 {
 		reason += " and every check passed"
@@ -91,6 +103,8 @@ func (e evidence) beforeChecks() (v verdict, decided bool) {
 		status = 0
 	}
 	blocked := e.report != nil && e.report.Kind == report.Blocked
+	// A reviewer's findings are its report, and so are a planner's tasks.
+	silent := e.report == nil && e.findings == 0 && (e.reported == 0 || e.role == "writer" || e.role == "reviewer")
 	failure, failed := errors.AsType[wait.Failure](e.worker.cause)
 	switch {
 	// A worker that says why it could not succeed is heard.
@@ -110,7 +124,9 @@ func (e evidence) beforeChecks() (v verdict, decided bool) {
 		return verdict{Failed, exitFailed, "the agent did not finish its turn: " + cmp.Or(firstLine(e.agent.Detail), e.agent.Ending), seeLog}, true
 	case status != 0:
 		return verdict{Failed, exitFailed, fmt.Sprintf("the worker exited with status %d", status), seeLog}, true
-	case e.agent != nil && e.task && e.report == nil:
+	case e.agent != nil && e.task && silent && e.role == "reviewer":
+		return verdict{Failed, exitFailed, noVerdict, seeLog}, true
+	case e.agent != nil && e.task && silent:
 		return verdict{Failed, exitFailed, "the agent ended without running `agentflow report done`", seeLog}, true
 	case e.task && e.report == nil && (e.worker.early || e.worker.Status != 0):
 		return verdict{Failed, exitFailed, "the success predicate held, but the worker neither exited 0 nor ran `agentflow report done`", seeLog}, true
@@ -120,6 +136,8 @@ func (e evidence) beforeChecks() (v verdict, decided bool) {
 		return verdict{Failed, exitFailed, "the worker exited 0 but changed nothing", seeLog}, true
 	case e.unfit != nil:
 		return *e.unfit, true
+	case e.task && e.findings > 0:
+		return withFindings, true
 	}
 	return verdict{}, false
 }

@@ -35,10 +35,9 @@ type heard struct {
 }
 
 func (h *heard) note(kind string) {
-	switch kind {
-	case report.Done, report.Blocked:
+	if report.IsEnding(kind) {
 		h.ending.Store(true)
-	default:
+	} else {
 		h.progress.Add(1)
 	}
 }

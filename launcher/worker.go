@@ -45,6 +45,7 @@ func (l *launch) confine(ctx context.Context) (_ *worker, err error) {
 	if w.site, l.result.Probe, err = l.openSite(ctx, spec, false); err != nil {
 		return nil, err
 	}
+	l.openInbox(ctx)
 	if err := errors.Join(l.job.Unrunnable(w.box).Err(), l.equip(w), w.agent.serve()); err != nil {
 		return nil, err
 	}
@@ -120,6 +121,7 @@ func (l *launch) work(ctx context.Context, w *worker) (evidence, error) {
 		e.report = &Report{Kind: r.Kind, Summary: r.Summary, Risks: r.Risks, Next: r.Next}
 	}
 	l.result.Report = e.report
+	l.closeInbox(&e)
 	discarded, closeErr := l.closeSite(w.site)
 	l.warn("record-failed", w.agent.close())
 	l.noteDiscarded(discarded)

@@ -91,7 +91,7 @@ func (a *app) printResult(r launcher.Result, plain bool) {
 		}
 		w = a.stderr
 	}
-	if plain && len(r.Checks) == 0 && r.Next == "" {
+	if plain && len(r.Checks)+len(r.Reported) == 0 && r.Next == "" {
 		return
 	}
 	fmt.Fprintf(w, "%s: %s\n", ui.Line(strings.TrimSpace(r.Task+" "+string(r.State))), ui.Line(r.Reason))
@@ -110,6 +110,7 @@ func (a *app) printResult(r launcher.Result, plain bool) {
 	if u := r.Usage; u != nil {
 		printField(w, "usage", fmt.Sprintf("%d requests; %d input, %d cached and %d output tokens", u.Requests, u.Tokens.Input, u.Tokens.Cached, u.Tokens.Output))
 	}
+	printReported(w, r.Reported)
 	printField(w, "record", r.Record)
 	printField(w, "next", r.Next)
 }

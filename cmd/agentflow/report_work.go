@@ -29,7 +29,9 @@ func (a *app) findingCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "finding [TITLE]", Short: "As a reviewer, report one defect for a person to decide", Args: titleIn(&d.Title),
 		Example: `  agentflow report finding --title "An empty name is accepted" --location src/name.go:12 --reproduce "run: greet ''"`,
-		RunE:    func(*cobra.Command, []string) error { return a.report(report.Report{Kind: report.Finding, Defect: &d}, nil) },
+		RunE: func(*cobra.Command, []string) error {
+			return a.report(report.Report{Kind: report.Finding, Defect: &d}, nil)
+		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&d.Title, "title", "", "what is wrong, in one line (required)")
@@ -45,7 +47,9 @@ func (a *app) proposeCommand() *cobra.Command {
 		Use: "task [TITLE]", Short: "Propose a task, which waits until a person accepts it", Args: titleIn(&p.Title),
 		Example: `  agentflow report task --key api --title "Add the export endpoint" --acceptance "GET /export returns CSV" --owns src/api
   agentflow report task --title "Review the export" --stage review --after api`,
-		RunE: func(*cobra.Command, []string) error { return a.report(report.Report{Kind: report.Task, Proposal: &p}, nil) },
+		RunE: func(*cobra.Command, []string) error {
+			return a.report(report.Report{Kind: report.Task, Proposal: &p}, nil)
+		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&p.Title, "title", "", "what to do, in one line (required)")

@@ -22,7 +22,7 @@ import (
 	"agentflow/preflight"
 )
 
-func (a *app) reviewCommand() *cobra.Command {
+func (a *app) triageCommand() *cobra.Command {
 	return group("review", "List and decide reviewers' findings and proposed tasks", a.reviewListCommand(), a.decideCommand())
 }
 

@@ -63,5 +63,8 @@ func (g *Graph) writes(i Item) bool {
 	if i.Evidence.Role != "" {
 		return i.Evidence.Role == RoleWriter
 	}
+	if d, _ := i.Decision(); d.Choice != "" && d.Choice != Accept {
+		return false
+	}
 	return g.Role(i) == "" && i.Link.Kind != Finding && i.Type != "epic" && i.Type != "gate" && !i.inStage(StageCI)
 }

@@ -21,6 +21,8 @@ type Setting struct {
 	Since map[string]string
 	// Attempted names the actors whose earlier attempts at the item changed something.
 	Attempted []string
+	// OpenFindings counts the item's findings that are not closed.
+	OpenFindings int
 }
 
 // Setting describes i, whose work comes after that of dependsOn.
@@ -35,6 +37,7 @@ func (g *Graph) Setting(i Item, dependsOn []string) Setting {
 	if i.Link.Kind == Recheck {
 		s.Accepted, s.Reviewed = g.accepted(i), g.reviewed(i)
 	}
+	s.OpenFindings = len(slices.DeleteFunc(g.Findings(i.ID), func(f Item) bool { return f.Status == Closed }))
 	s.Since = g.lastDigests(s.Subjects)
 	return s
 }

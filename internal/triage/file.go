@@ -87,12 +87,14 @@ func (e *editor) fileFix(ctx context.Context, diagnosis flow.Item, d flow.Draft,
 
 // lastReview finds the latest review that saw the line, or else one that may be
 // looking at it now.
-func (e *editor) lastReview(line string) (last flow.Item, found bool) {
-	for i := range e.graph.All() {
-		saw := slices.ContainsFunc(i.Evidence.Saw, func(w flow.Work) bool { return w.Line == line })
-		if (saw && i.Evidence.Verdict != "" || i.Stage() == flow.StageReview && slices.Contains(i.After, line)) && i.Evidence.Run >= last.Evidence.Run {
-			last, found = i, true
+func (e *editor) lastReview(line string) (flow.Item, bool) {
+	if reviews := e.graph.Reviews(line); len(reviews) > 0 {
+		return reviews[len(reviews)-1], true
+	}
+	for _, i := range e.graph.Dependents(line) {
+		if e.graph.Role(i) == flow.RoleReviewer {
+			return i, true
 		}
 	}
-	return last, found
+	return flow.Item{}, false
 }

@@ -48,14 +48,8 @@ func (e *editor) createRepair(ctx context.Context, d flow.Draft) error {
 func byAge(a, b flow.Item) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) }
 
 // writers lists the unfinished tasks that write to a line.
-func (e *editor) writers(line string) (found []flow.Item) {
-	for i := range e.graph.All() {
-		repair := i.Link.Kind == flow.Correction || i.Link.Kind == flow.Fix
-		if i.Status != flow.Closed && (i.ID == line || repair && i.Line() == line) {
-			found = append(found, i)
-		}
-	}
-	return found
+func (e *editor) writers(line string) []flow.Item {
+	return slices.DeleteFunc(e.graph.Subject(line).Tasks, func(i flow.Item) bool { return i.Status == flow.Closed })
 }
 
 // inherit gives d the stage, needs and paths of another task.

@@ -36,11 +36,10 @@ func (e *editor) correct(ctx context.Context, f flow.Item, d flow.Decision) erro
 	}
 	recheck := e.recheckDraft(review, f.Link.Line, d.FirstCallUntil)
 	recheck.ID, recheck.Parent, recheck.After = recheckID(f), parent, []string{correction.ID}
-	recheck.Description = "Review the work again, now that the accepted ones of these findings have been corrected."
+	recheck.Description = "Review the work again, now that the accepted findings of " + review.ID + " have been corrected."
 	for _, other := range e.graph.Findings(review.ID) {
 		if recheckID(other) == recheck.ID {
 			recheck.After = append(recheck.After, other.ID)
-			recheck.Description += fmt.Sprintf("\n\n%v\n%s", ref(other), other.Description)
 		}
 	}
 	if err := e.create(ctx, recheck); err != nil {

@@ -1,0 +1,131 @@
+package launcher
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/flow"
+	"agentflow/internal/record"
+	"agentflow/internal/triage"
+	"agentflow/internal/ui"
+)
+
+// reportedEvent holds one triage.Entry.
+const reportedEvent = "reported"
+
+var errCannotFile = errors.New("this launcher's tracker cannot file findings or tasks")
+
+// openInbox comes before the report socket is served, whose goroutine has the
+// inbox until that is closed.
+func (l *launch) openInbox(ctx context.Context) {
+	store, canFile := l.tracker.(triage.Store)
+	l.inbox = triage.Inbox{
+		Task: l.Task, Run: l.record.ID, Reviewer: l.job.Role == flow.RoleReviewer, Diagnosis: l.mayCallForFix(),
+		Graph: func() (*flow.Graph, error) {
+			if !canFile {
+				return nil, errCannotFile
+			}
+			return store.Graph(ctx)
+		},
+		Keep: func(e triage.Entry) error {
+			if l.task != nil && !canFile {
+				return errCannotFile
+			}
+			return l.record.Intend(reportedEvent, e)
+		},
+	}
+	for _, g := range l.given {
+		l.inbox.Saw = append(l.inbox.Saw, flow.Work{Line: g.subject.Line, Commit: g.work.Commit})
+	}
+}
+
+func (l *launch) mayCallForFix() bool {
+	return l.task != nil && l.task.Flow.Item.Link.Kind == flow.Diagnosis
+}
+
+// closeInbox comes once the report socket is closed.
+func (l *launch) closeInbox(e *evidence) {
+	l.result.Reported = l.inbox.Entries
+	e.approved, e.findings, e.reported = l.inbox.Approved, triage.CountFindings(l.inbox.Entries), len(l.inbox.Entries)
+	if l.task == nil && e.reported > 0 {
+		l.result.Findings = append(l.result.Findings, finding.Finding{
+			Code: "reports-unfiled", Problem: "what the worker reported was not filed, since this run has no task",
+			Next: "create the tasks that you want with `bd create`, or launch a task next time",
+		})
+	}
+}
+
+// reportedIn reads what a dead run had accepted.
+func reportedIn(past *record.Record) (entries []triage.Entry) {
+	for _, event := range past.Events {
+		var e triage.Entry
+		if event.Name == reportedEvent && json.Unmarshal(event.Data, &e) == nil && (e.Finding != nil || e.Task != nil) {
+			entries = append(entries, e)
+		}
+	}
+	return entries
+}
+
+// file comes before the claim ends, so that nobody decides on a part of what the
+// run reported. It files nothing twice.
+func (l *launch) file(ctx context.Context, c Claim) error {
+	if len(l.result.Reported) == 0 {
+		return nil
+	}
+	store, ok := l.tracker.(triage.Store)
+	if !ok {
+		return errCannotFile
+	}
+	actor, _ := record.SplitActor(c.Actor)
+	return triage.File(context.WithoutCancel(ctx), store, c.Task.ID, actor, c.Run, l.result.Reported)
+}
+
+func (l *launch) hasFindings() bool { return triage.CountFindings(l.result.Reported) > 0 }
+
+// toDecide is the next request for what the run reported, or "".
+func (l *launch) toDecide() string {
+	switch reported := l.result.Reported; {
+	case len(reported) == 0:
+		return ""
+	case reported[0].ID == flow.DerivedID(l.Task, flow.Fix):
+		return "have the writer pull the fix, " + reported[0].ID
+	}
+	return "decide what was reported: agentflow review list " + ui.Word(l.Task)
+}
+
+// reportedLines are for the run's comment.
+func (l *launch) reportedLines() (lines []string) {
+	for _, e := range l.result.Reported {
+		if e.Finding != nil {
+			lines = append(lines, fmt.Sprintf("Finding: %s %q", e.ID, e.Finding.Title))
+		} else {
+			lines = append(lines, fmt.Sprintf("Task: %s %q", e.ID, e.Task.Title))
+		}
+	}
+	return lines
+}
+
+// awaitsDecision refuses a finding, a proposal that nobody has accepted, and a
+// review with findings that are not out of the way.
+func awaitsDecision(t Task) error {
+	i := t.Flow.Item
+	d, err := i.Decision()
+	f := finding.Finding{Code: "task-undecided", Next: "see what to decide with: agentflow review list " + ui.Word(t.ID)}
+	switch {
+	case err != nil, t.Status == StatusClosed:
+		return err
+	case i.Link.Kind == flow.Finding:
+		f.Problem = "is a finding, which a person decides and nobody runs"
+	case i.Undecided(), d.Choice != "" && d.Choice != flow.Accept:
+		f.Problem = "is a proposal that nobody has accepted"
+	case t.Flow.OpenFindings > 0:
+		f.Problem = "has findings that a person must decide first"
+	default:
+		return nil
+	}
+	f.Problem = fmt.Sprintf("task %s (%s) %s", t.ID, t.Title, f.Problem)
+	return f
+}

@@ -19,6 +19,9 @@ func (t *Tracker) Update(ctx context.Context, actor string, i flow.Item, c flow.
 	if c.Status != "" {
 		args = append(args, "--status="+c.Status)
 	}
+	if c.Description != "" {
+		args = append(args, "--body-file=-")
+	}
 	if c.Assignee != nil {
 		args = append(args, "--assignee="+*c.Assignee)
 	}
@@ -29,7 +32,7 @@ func (t *Tracker) Update(ctx context.Context, actor string, i flow.Item, c flow.
 		}
 		args = append(args, "--metadata="+string(data))
 	}
-	err := t.call(context.WithoutCancel(ctx), new([]issue), "", append(args, "--", i.ID)...)
+	err := t.call(context.WithoutCancel(ctx), new([]issue), text(c.Description), append(args, "--", i.ID)...)
 	if hosttool.Status(err) == guardMismatch {
 		return flow.ErrStale
 	}

@@ -38,8 +38,8 @@ func DerivedID(origin string, kind Kind, key ...string) string {
 
 // A Change is one write to an item. What is zero stays as it is.
 type Change struct {
-	Status   string
-	Assignee *string
+	Status, Description string
+	Assignee            *string
 	// Metadata replaces these keys, and leaves the others alone.
 	Metadata map[string]any
 }

@@ -1,0 +1,131 @@
+package ciwatch
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/go-github/v93/github"
+)
+
+// An outcome is what a check's result means for the task.
+type outcome int
+
+const (
+	unknown outcome = iota
+	running
+	succeeded
+	// skipped is no obstacle, and no evidence either.
+	skipped
+	failed
+)
+
+// A check is a check run, a commit status, or a workflow run that says more than
+// its jobs do. Its text is as GitHub gave it.
+type check struct {
+	// key is the same for every run of the check.
+	key                        string
+	id                         int64
+	name, result, url, summary string
+	outcome                    outcome
+	// at is when it ended, if that is known.
+	at time.Time
+}
+
+func runOutcome(status, conclusion string) (result string, _ outcome) {
+	switch status {
+	case "queued", "in_progress", "waiting", "requested", "pending":
+		return status, running
+	case "completed":
+	default:
+		return status, unknown
+	}
+	switch conclusion {
+	case "success":
+		return conclusion, succeeded
+	case "neutral", "skipped":
+		return conclusion, skipped
+	case "failure", "timed_out", "cancelled", "action_required", "stale", "startup_failure":
+		return conclusion, failed
+	}
+	return conclusion, unknown
+}
+
+func fromRun(r *github.CheckRun, source string) check {
+	c := check{
+		key: fmt.Sprintf("%s %q", source, r.GetName()), id: r.GetID(), name: r.GetName(), url: cmp.Or(r.GetHTMLURL(), r.GetDetailsURL()),
+		summary: r.GetOutput().GetTitle() + "\n" + r.GetOutput().GetSummary(), at: r.GetCompletedAt().Time,
+	}
+	c.result, c.outcome = runOutcome(r.GetStatus(), r.GetConclusion())
+	return c
+}
+
+func fromStatus(s *github.RepoStatus) check {
+	return check{
+		key: "status " + strings.ToLower(s.GetContext()), id: s.GetID(), name: s.GetContext(), url: s.GetTargetURL(),
+		summary: s.GetDescription(), at: s.GetUpdatedAt().Time, result: s.GetState(),
+		outcome: map[string]outcome{"success": succeeded, "pending": running, "failure": failed, "error": failed}[s.GetState()],
+	}
+}
+
+func fromWorkflow(w *github.WorkflowRun) check {
+	c := check{key: workflowKey(w), id: w.GetID(), name: w.GetName(), url: w.GetHTMLURL(), at: w.GetUpdatedAt().Time}
+	if c.result, c.outcome = runOutcome(w.GetStatus(), w.GetConclusion()); c.result == "action_required" {
+		c.result, c.outcome = "awaiting approval", running
+	}
+	return c
+}
+
+func workflowKey(w *github.WorkflowRun) string {
+	return fmt.Sprintf("workflow %d %q", w.GetWorkflowID(), w.GetEvent())
+}
+
+// latest holds the run that counts of each check: the newest, except that one
+// which was skipped replaces none that ran.
+type latest map[string]check
+
+func (l latest) add(c check) {
+	switch old, ok := l[c.key]; {
+	case !ok, old.outcome == skipped && c.outcome != skipped, c.id >= old.id && (c.outcome != skipped || old.outcome == skipped):
+		l[c.key] = c
+	}
+}
+
+// current keeps the latest of each app's, workflow's and event's checks by name.
+func current(runs []*github.CheckRun, statuses []*github.RepoStatus, workflows []*github.WorkflowRun) []check {
+	jobs, wholes, suites := latest{}, latest{}, map[int64]check{}
+	for _, w := range workflows {
+		suites[w.GetCheckSuiteID()] = fromWorkflow(w)
+		wholes.add(fromWorkflow(w))
+	}
+	explained := map[int64]bool{}
+	for _, r := range runs {
+		source := fmt.Sprint("app ", r.GetApp().GetID())
+		whole, known := suites[r.GetCheckSuite().GetID()]
+		switch newest := wholes[whole.key]; {
+		case known && whole.id != newest.id && newest.outcome == running:
+			continue // The newer run may not have made this job yet.
+		case known:
+			source = whole.key
+		case r.GetApp().GetSlug() == actionsApp:
+			// It could be of any workflow, so it replaces nothing outside its suite.
+			source = fmt.Sprint("suite ", r.GetCheckSuite().GetID())
+		}
+		job := fromRun(r, source)
+		jobs.add(job)
+		explained[whole.id] = explained[whole.id] || job.outcome == whole.outcome
+	}
+	// A workflow can wait or fail with no job to show for it. Only a job can succeed.
+	for _, whole := range wholes {
+		if whole.outcome != succeeded && !explained[whole.id] {
+			jobs.add(whole)
+		}
+	}
+	for _, s := range statuses {
+		jobs.add(fromStatus(s))
+	}
+	return slices.SortedFunc(maps.Values(jobs), func(a, b check) int { return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.key, b.key)) })
+}

@@ -1,0 +1,142 @@
+package ciwatch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+
+	"agentflow/internal/flow"
+	"agentflow/internal/ui"
+)
+
+// errMoved means that the head moved while its checks were read.
+var errMoved = errors.New("the pull request's head moved")
+
+// look reads the graph and GitHub once, and records what follows.
+func (w *Watcher) look(ctx context.Context) (flow.CI, error) {
+	graph, err := w.Tasks.Graph(ctx)
+	if err != nil {
+		return flow.CI{}, err
+	}
+	t, err := findTask(graph, w.Task, w.Writer)
+	if err != nil {
+		return flow.CI{}, err
+	}
+	var s sight
+	if s.pull, err = w.GitHub.pull(ctx, w.PR); err != nil {
+		return flow.CI{}, err
+	}
+	// Checks expire, and nothing can change a merged pull request.
+	if s.merged && t.passedOn(s.head) && t.stored.Work == t.line.Work.Commit && len(w.Require) == 0 {
+		t.stored.Merged = true
+		return w.record(ctx, t, t.stored)
+	}
+	if s.checks, err = w.GitHub.checks(ctx, s.head); err != nil {
+		return flow.CI{}, err
+	}
+	ci, err := w.assess(ctx, t, s)
+	if err != nil {
+		return ci, err
+	}
+	if again, err := w.GitHub.pull(ctx, w.PR); err != nil {
+		return ci, err
+	} else if again.head != s.head || again.closed != s.closed {
+		return ci, errMoved
+	}
+	if ci.State == flow.CIFailed {
+		d, err := w.diagnose(ctx, t, s)
+		if err != nil {
+			return ci, err
+		}
+		ci.Diagnosis, ci.Next = d.ID, afterFailure(t, d, s.head)
+	}
+	return w.record(ctx, t, ci)
+}
+
+// assess joins what the checks say with what the graph allows.
+func (w *Watcher) assess(ctx context.Context, t task, s sight) (flow.CI, error) {
+	ci := flow.CI{
+		Version: flow.CIVersion, Repo: w.Repo, PR: w.PR, URL: s.url, Head: s.head, Merged: s.merged, Line: t.line.Line, Work: t.line.Work.Commit,
+		Failing: w.GitHub.names(s.with(failed)), Seen: s.digest(), Since: time.Now().UTC(),
+	}
+	same := ci.Seen == t.stored.Seen
+	if same {
+		ci.Since = t.stored.Since
+	}
+	// The watcher's own clock serves where GitHub's times are missing or ahead.
+	settled := max(s.quiet(), time.Since(ci.Since)) >= w.Settle || same && t.stored.State == flow.CIPassed
+	v := w.GitHub.judge(s, w.Require, settled)
+	giveUp := "close the task with: agentflow beads except " + ui.Word(t.ID) + " --reason TEXT"
+	switch {
+	case s.closed && !s.merged:
+		v = verdict{flow.CIBlocked, "the pull request was closed without a merge", "reopen it, watch another, or " + giveUp}
+	case s.merged && v.state != flow.CIPassed && w.GitHub.judge(s, w.Require, true).state != flow.CIPassed:
+		v = verdict{flow.CIBlocked, "the pull request was merged without a pass: " + v.reason, "watch again when the checks have passed, or " + giveUp}
+	case v.state == flow.CIPassed:
+		obstacle, err := w.obstacle(ctx, t, s.head)
+		if err != nil {
+			return ci, err
+		}
+		if obstacle.state != "" {
+			v = obstacle
+		}
+	}
+	ci.State, ci.Reason, ci.Next = v.state, v.reason, v.next
+	return ci, nil
+}
+
+// record stores ci if it is news. Afterwards the task is closed exactly if ci is a pass.
+func (w *Watcher) record(ctx context.Context, t task, ci flow.CI) (flow.CI, error) {
+	passed := ci.State == flow.CIPassed
+	stands := passed && t.passedOn(ci.Head)
+	change := flow.Change{Metadata: map[string]any{flow.CIKey: ci}}
+	if t.Status == flow.Closed && !stands {
+		change.Status = flow.Open
+	}
+	if passed && t.Assignee != "" {
+		change.Assignee = new("") // bd lets nobody else close a task that has an assignee.
+	}
+	if change.Status != "" || change.Assignee != nil || !reflect.DeepEqual(ci, t.stored) {
+		if err := w.Tasks.Update(ctx, actor, t.Item, change); err != nil {
+			return ci, err
+		}
+	}
+	if change.Status != "" || ci.State != t.stored.State || ci.Head != t.stored.Head {
+		if err := w.Tasks.Comment(ctx, actor, t.ID, comment(ci, change.Status != "")); err != nil {
+			return ci, err
+		}
+	}
+	if !passed {
+		return ci, nil
+	}
+	if !stands {
+		if err := w.Tasks.CloseItem(ctx, actor, t.ID, closeReason(ci)); err != nil {
+			return ci, err
+		}
+	}
+	if left := append(w.withdraw(ctx, t, ci.Head), t.unfinished()...); len(left) > 0 {
+		ci.Next = "finish or close what is still open: " + ui.Some(left, 5)
+	}
+	return ci, nil
+}
+
+func comment(ci flow.CI, reopened bool) string {
+	text := fmt.Sprintf("CI %s for %s#%d at %s.", ci.State, ci.Repo, ci.PR, ci.Head)
+	if reopened {
+		text = "Reopened, since the earlier pass is out of date. " + text
+	}
+	if ci.Diagnosis != "" {
+		text += " The diagnosis is " + ci.Diagnosis + "."
+	}
+	return text + "\n\n    " + ui.Line(ci.Reason)
+}
+
+func closeReason(ci flow.CI) string {
+	risks := "none known"
+	if ci.Head != ci.Work {
+		risks = "the head has commits after the proved work, " + ci.Work
+	}
+	return fmt.Sprintf("%s%s of %s#%d; Risks: %s", passedReason, ci.Head, ci.Repo, ci.PR, risks)
+}

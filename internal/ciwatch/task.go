@@ -1,0 +1,139 @@
+package ciwatch
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/flow"
+	"agentflow/internal/ui"
+)
+
+// The close reasons of the watcher begin with these.
+const (
+	passedReason    = "Changed: nothing; Checks: CI passed on "
+	withdrawnReason = "Changed: nothing; Checks: none; Risks: not diagnosed, since CI passed on "
+)
+
+// A task is the CI task in one reading of the graph.
+type task struct {
+	flow.Item
+	graph  *flow.Graph
+	stored flow.CI
+	line   flow.Subject
+}
+
+func findTask(g *flow.Graph, id, writer string) (t task, err error) {
+	item, ok := g.Get(id)
+	refuse := func(problem, next string) (task, error) {
+		return task{}, finding.Finding{Code: "ci-task-invalid", Problem: fmt.Sprintf("%s %s", titled(item), problem), Next: next}
+	}
+	switch {
+	case !ok:
+		return t, finding.Finding{Code: "task-not-found", Problem: fmt.Sprintf("there is no task %q", id), Next: "find the CI task's whole id with: bd list --label stage:ci"}
+	case !strings.EqualFold(strings.TrimSpace(item.Stage()), flow.StageCI):
+		return refuse("is not a CI task, and passing checks would not show that it is done", "name the CI task with --bead, or make this one such with: bd label add "+ui.Word(id)+" stage:ci")
+	case item.Status == flow.Closed && !strings.HasPrefix(item.CloseReason, passedReason):
+		return refuse("was closed, and not by a pass of CI", "to watch it all the same, run: bd reopen "+ui.Word(id))
+	}
+	t = task{Item: item, graph: g}
+	if t.stored, err = item.CI(); err != nil {
+		return t, err
+	}
+	t.line, err = findLine(g, item, writer)
+	return t, err
+}
+
+func titled(i flow.Item) string {
+	return fmt.Sprintf("%s %q", i.ID, cut(i.Title, longestName))
+}
+
+// findLine resolves --writer: a task, an actor, or nothing.
+func findLine(g *flow.Graph, ci flow.Item, writer string) (flow.Subject, error) {
+	awaited := g.Subjects(ci)
+	matching := slices.DeleteFunc(slices.Clone(awaited), func(s flow.Subject) bool {
+		assigned := slices.ContainsFunc(s.Tasks, func(i flow.Item) bool { return flow.SameActor(i.Assignee, writer) })
+		return writer != "" && !s.WrittenBy(writer) && !assigned
+	})
+	var problem string
+	switch named, isTask := g.Get(writer); {
+	case isTask && (named.ID == ci.ID || named.Type == "epic" || g.Role(named) != ""):
+		problem = titled(named) + " is not a writer's task"
+	case isTask:
+		return g.Subject(named.WritesTo()), nil
+	case len(matching) == 1:
+		return matching[0], nil
+	case writer == "":
+		problem = fmt.Sprintf("%s waits for the work of %d writers' tasks", ci.ID, len(matching))
+	default:
+		problem = fmt.Sprintf("%q is no task, and as an actor it has %d of the tasks that %s waits for", writer, len(matching), ci.ID)
+	}
+	next := "give --writer the id of the task whose branch the pull request holds"
+	var choices []string
+	for _, s := range awaited {
+		first, _ := g.Get(s.Line)
+		choices = append(choices, titled(first))
+	}
+	if len(choices) > 0 {
+		next += ": " + ui.Some(choices, 5)
+	}
+	return flow.Subject{}, finding.Finding{Code: "ci-writer-unknown", Problem: problem, Next: next}
+}
+
+// blockers names the tasks that must close before this one can.
+func (t task) blockers() (open []string) {
+	seen := map[string]bool{t.ID: true}
+	waits := t.graph.Children(t.ID)
+	for above := []flow.Item{t.Item}; len(above) > 0; above = above[1:] {
+		for _, id := range above[0].After {
+			blocker, _ := t.graph.Get(id)
+			blocker.ID = id // One that cannot be seen is not closed.
+			waits = append(waits, blocker)
+		}
+		for _, id := range above[0].Parents {
+			if parent, ok := t.graph.Get(id); ok && !seen[id] {
+				seen[id], above = true, append(above, parent)
+			}
+		}
+	}
+	for _, i := range waits {
+		if i.Status != flow.Closed && i.Status != "pinned" {
+			open = append(open, titled(i))
+		}
+	}
+	return open
+}
+
+// obstacle says what keeps passing checks from closing the task, if anything does.
+func (w *Watcher) obstacle(ctx context.Context, t task, head string) (verdict, error) {
+	but, id := "the checks pass on "+short(head)+", but ", ui.Word(t.ID)
+	byHand := "agentflow beads except " + id + " --reason TEXT"
+	switch work, open := t.line.Work, t.blockers(); {
+	case len(open) > 0:
+		return verdict{flow.CIPending, but + "the task waits for " + ui.Some(open, 5), ""}, nil
+	case t.Status != flow.Open && t.Status != flow.Closed:
+		return verdict{flow.CIBlocked, but + "the task's status is " + t.Status, "let the watcher close it with: bd update " + id + " --status open"}, nil
+	case work.Commit == "":
+		return verdict{flow.CIBlocked, but + "no run has proved a commit for " + t.line.Line, "have a writer finish that task, or vouch for the pull request with: " + byHand}, nil
+	case work.Commit == head, t.passedOn(head) && t.stored.Work == work.Commit:
+		return verdict{}, nil
+	default:
+		holds, known, err := w.Descends(ctx, head, work.Commit)
+		if holds || err != nil {
+			return verdict{}, err
+		}
+		proved := fmt.Sprintf("the proved work of %s, %s", t.line.Line, short(work.Commit))
+		push := "push " + work.Branch + " to the pull request, and watch again"
+		if !known {
+			return verdict{flow.CIBlocked, but + "that is not " + proved + ", and this repository lacks one of the two", push + "; if the head was built on that work, run `git fetch` first"}, nil
+		}
+		return verdict{flow.CIBlocked, but + "that does not contain " + proved, push + "; after a rebase, vouch for it with: " + byHand}, nil
+	}
+}
+
+// passedOn reports whether the task stands closed by a pass of this commit.
+func (t task) passedOn(head string) bool {
+	return t.Status == flow.Closed && t.stored.State == flow.CIPassed && t.stored.Head == head && strings.HasPrefix(t.CloseReason, passedReason+head)
+}

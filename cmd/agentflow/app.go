@@ -76,7 +76,7 @@ func (a *app) root() *cobra.Command {
 	}
 	cobra.EnableCommandSorting = false
 	add("main", "Commands:", a.initCommand(), a.launchCommand(), a.preflightCommand(), a.assetsCommand(), a.statusCommand())
-	add("jobs", "Long jobs:", a.workerCommand(), a.waitCommand(), a.runsCommand(), a.worktreeCommand(), a.triageCommand(), a.beadsCommand())
+	add("jobs", "Long jobs:", a.workerCommand(), a.waitCommand(), a.runsCommand(), a.worktreeCommand(), a.triageCommand(), a.ciCommand(), a.beadsCommand())
 	add("machine", "This machine:", a.trustCommand(), a.doctorCommand())
 	add("worker", "Inside a worker:", a.reportCommand())
 	return root

@@ -135,13 +135,13 @@ func TestPagesAndTheirETags(t *testing.T) {
 	}
 	read("[200 200 200 200 200 200]", 0)
 	read("[304 304 304 304 304 304]", 0)
-	checks[249].State = "failure"
+	checks[0].State = "failure"
 	read("[304 304 200 304 304 304]", 1)
 
 	// The failure moves to a page that has been read.
 	server.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
 		if r.FormValue("page") == "2" {
-			server.SetChecks(head, append(checks[249:250:250], checks[:249]...)...)
+			server.SetChecks(head, append(checks[1:250:250], checks[0])...)
 		}
 		return false
 	})

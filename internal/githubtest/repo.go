@@ -171,8 +171,9 @@ func (s *Server) workflowRuns(h http.Header, r *http.Request) object {
 	return object{"total_count": len(runs), "workflow_runs": s.page(h, r, runs)}
 }
 
-// page returns the part of all that r asks for, and links to the other parts.
+// page returns the part of all that r asks for, newest first, and links to the other parts.
 func (s *Server) page(h http.Header, r *http.Request, all []object) []object {
+	slices.Reverse(all)
 	query := r.URL.Query()
 	size, _ := strconv.Atoi(query.Get("per_page"))
 	at, _ := strconv.Atoi(query.Get("page"))

@@ -65,8 +65,8 @@ var rules = []rule{
 	},
 	{
 		from: []string{module}, to: []string{internal + "/hosttool"},
-		through: []string{internal + "/beads", internal + "/worktree", internal + "/toolchain", internal + "/doctor", internal + "/source", internal + "/notify"},
-		reason:  "bd, git, package managers and the notify command run unconfined, so each has one caller that keeps the project's settings from it",
+		through: []string{internal + "/beads", internal + "/worktree", internal + "/toolchain", internal + "/doctor", internal + "/source", internal + "/notify", internal + "/ciwatch"},
+		reason:  "bd, git, gh, package managers and the notify command run unconfined, so each has one caller that keeps the project's settings from it",
 	},
 	{
 		from: []string{internal + "/provider"}, to: []string{cmd, launcher, preflight, assets, manifest, sandbox, policies, internal + "/broker"},

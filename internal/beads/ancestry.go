@@ -1,23 +1,11 @@
 package beads
 
 import (
-	"context"
 	"maps"
 	"slices"
 
 	"agentflow/launcher"
 )
-
-// surroundings lists every issue, unless i has no edges. One listing costs less
-// than a call for each step of a long chain.
-func (t *Tracker) surroundings(ctx context.Context, i issue) (all []row, err error) {
-	isChild := func(d issue) bool { return d.Relation == parentChild }
-	if len(i.Dependencies) == 0 && !slices.ContainsFunc(i.Dependents, isChild) {
-		return nil, nil
-	}
-	err = t.call(ctx, &all, "", "list", "--all", "--limit=0")
-	return all, err
-}
 
 // dependsOn lists the issues whose work comes before i's, however indirectly:
 // those that it or a parent waits for, and the finished children of each.

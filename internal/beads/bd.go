@@ -34,6 +34,12 @@ type Tracker struct {
 	// command is found once, so that nothing a worker creates can redirect it.
 	command   func() (hosttool.Command, error)
 	versionOK atomic.Bool
+	// patience is how long a server is waited for, if it has been answering.
+	patience  time.Duration
+	answering atomic.Bool
+	// latest is the last listing, and offered maps each task that it offered to it.
+	latest  atomic.Pointer[listing]
+	offered sync.Map
 }
 
 var _ launcher.Tracker = (*Tracker)(nil)
@@ -41,7 +47,7 @@ var _ launcher.Tracker = (*Tracker)(nil)
 // Open returns the tracker for a workspace. It looks for bd and the store only
 // when it is first used.
 func Open(workspace string) *Tracker {
-	return &Tracker{command: sync.OnceValues(func() (hosttool.Command, error) { return locate(workspace) })}
+	return &Tracker{command: sync.OnceValues(func() (hosttool.Command, error) { return locate(workspace) }), patience: restartTime}
 }
 
 func locate(workspace string) (hosttool.Command, error) {
@@ -105,9 +111,14 @@ func (t *Tracker) checkVersion(ctx context.Context) error {
 	return nil
 }
 
-// call runs bd and decodes its answer into result. Every value in args is
-// joined to its flag or follows "--", so none can be taken for a flag.
+// call is callOnce for what is safe to repeat, and outlasts a server's restart.
 func (t *Tracker) call(ctx context.Context, result any, stdin string, args ...string) error {
+	return t.persist(ctx, func() error { return t.callOnce(ctx, result, stdin, args...) })
+}
+
+// callOnce runs bd and decodes its answer into result. Every value in args is
+// joined to its flag or follows "--", so none can be taken for a flag.
+func (t *Tracker) callOnce(ctx context.Context, result any, stdin string, args ...string) error {
 	cmd, err := t.command()
 	if err != nil {
 		return err
@@ -142,8 +153,12 @@ func failed(verb string, stdout []byte, err error) error {
 	if run, ok := errors.AsType[*hosttool.Error](err); ok {
 		said[0] = run.Err.Error()
 		for line := range strings.Lines(run.Stderr) {
-			// bd always misses a Git setting that it was kept from reading.
-			if !strings.Contains(line, "beads.role") {
+			if strings.Contains(line, "auto-start is disabled") {
+				break // The advice that follows would start a server of this machine's own.
+			}
+			// bd always misses a Git setting that it was kept from reading, and warns
+			// of a port that its own init has set.
+			if strings.TrimSpace(line) != "" && !strings.Contains(line, "beads.role") && !strings.Contains(line, "dolt_server_port") && !strings.Contains(line, "The port file") {
 				said = append(said, strings.TrimSpace(line))
 			}
 		}
@@ -160,6 +175,9 @@ func failed(verb string, stdout []byte, err error) error {
 	if strings.Contains(f.Problem, "no beads database found") {
 		f.Code, f.Problem = "beads-store-missing", "the Beads folder has settings but no database, as in a fresh clone"
 		f.Next = "run `bd bootstrap` to fetch the project's tasks, or `bd init` to start without them"
+	}
+	if strings.Contains(f.Problem, "server unreachable") {
+		f.Next = "start the project's Dolt server, or make it reachable from here, then try again"
 	}
 	return callError{f, err}
 }

@@ -12,8 +12,8 @@ import (
 	"agentflow/launcher"
 )
 
-// Claim hands the task to c.Actor, starts its lease, and checks the blockers
-// again, since bd's handover does not. If ctx ends meanwhile, the claim is undone.
+// Claim hands the task to c.Actor, and checks the blockers again, since bd's
+// handover does not. If ctx ends meanwhile, the claim is undone.
 func (t *Tracker) Claim(ctx context.Context, c launcher.Claim) error {
 	if err := errors.Join(ctx.Err(), t.checkVersion(ctx)); err != nil {
 		return err
@@ -35,6 +35,8 @@ func (t *Tracker) Claim(ctx context.Context, c launcher.Claim) error {
 		if err = t.confirm(ctx, c); err == nil {
 			return nil
 		}
+	case passing(err) && t.confirm(ctx, c) == nil:
+		return nil // The write landed, and only its answer was lost.
 	}
 	return t.undo(steady, c, err)
 }
@@ -48,10 +50,12 @@ func taken(c launcher.Claim) error {
 }
 
 func (t *Tracker) confirm(ctx context.Context, c launcher.Claim) error {
-	if err := t.Renew(context.WithoutCancel(ctx), c); errors.Is(err, launcher.ErrClaimLost) {
-		return taken(c)
-	} else if err != nil {
+	l, err := t.list(ctx, "--brief")
+	if err != nil {
 		return err
+	}
+	if i, free := l.free(c.Task.ID); free && i.heldBy(c) {
+		return ctx.Err()
 	}
 	i, err := t.read(ctx, c.Task.ID)
 	if err != nil {
@@ -107,7 +111,7 @@ func (t *Tracker) release(ctx context.Context, c launcher.Claim, o launcher.Outc
 	return err
 }
 
-// Renew extends the lease by bd's five minutes.
+// Renew starts the lease, or extends it, for bd's five minutes.
 func (t *Tracker) Renew(ctx context.Context, c launcher.Claim) error {
 	if err := t.checkVersion(ctx); err != nil {
 		return err

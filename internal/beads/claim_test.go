@@ -31,9 +31,12 @@ func TestBlockRetryAndClose(t *testing.T) {
 	}
 
 	c := claim("r1")
-	if got := p.show(id); got.Status != "in_progress" || got.Assignee != c.Actor || got.Lease == "" ||
+	if got := p.show(id); got.Status != "in_progress" || got.Assignee != c.Actor ||
 		got.Metadata.Agentflow != (state{1, "r1", 1, "writer"}) || got.Metadata.Other != "kept" {
 		t.Fatalf("claimed: %+v", got)
+	}
+	if check(t, p.Renew(t.Context(), c)); p.show(id).Lease == "" {
+		t.Error("the first renewal started no lease")
 	}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()

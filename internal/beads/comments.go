@@ -16,8 +16,19 @@ func (i issue) hasRemark(text string) bool {
 	return slices.ContainsFunc(i.Comments, func(r remark) bool { return r.Text == text })
 }
 
+// addRemark looks for the comment before it repeats a write whose answer was lost.
 func (t *Tracker) addRemark(ctx context.Context, id string, r remark) error {
-	return t.call(ctx, new(struct{}), r.Text, "comments", "add", "--actor="+r.Author, "--file=/dev/stdin", "--", id)
+	sent := false
+	return t.persist(ctx, func() error {
+		if sent {
+			if i, err := t.read(ctx, id); err != nil || slices.Contains(i.Comments, r) {
+				return err
+			}
+		}
+		err := t.callOnce(ctx, new(struct{}), r.Text, "comments", "add", "--actor="+r.Author, "--file=/dev/stdin", "--", id)
+		sent = err != nil && !unsent(err)
+		return err
+	})
 }
 
 // Checkpoint adds the comment, unless the task has it. bd cannot guard a

@@ -94,9 +94,9 @@ func (t *Tracker) checkExceptable(ctx context.Context, i issue, stateDir, actor 
 		return err
 	case live:
 		return refuse("task-taken", "is held by the live run "+run, "wait for it, or end it with: agentflow runs stop "+run)
-	case i.Status == launcher.StatusInProgress && !known && i.Assignee != actor && i.Lease.After(time.Now()):
+	case i.Status == launcher.StatusInProgress && !known && i.Assignee != actor && i.leaseEnd().After(time.Now()):
 		return refuse("task-taken", fmt.Sprintf("is claimed by %q, who may be at work elsewhere", i.Assignee),
-			"ask its holder, or wait until the lease ends at "+i.Lease.UTC().Format(time.RFC3339))
+			"ask its holder, or wait until the lease ends at "+i.leaseEnd().UTC().Format(time.RFC3339))
 	}
 	// An exception waives evidence, and not the order of the work. A deferral only says when to start.
 	i.DeferUntil = time.Time{}

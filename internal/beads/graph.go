@@ -34,7 +34,7 @@ func (s *source) Detail(ctx context.Context, id string) (explain.Detail, error) 
 	}
 	s.seen = append(s.seen, i.Dependencies...)
 	task, invalid := i.task()
-	d := explain.Detail{Node: i.node(), Stage: task.Stage, CloseReason: i.CloseReason, Lease: i.Lease, Invalid: finding.From(invalid)}
+	d := explain.Detail{Node: i.node(), Stage: task.Stage, CloseReason: i.CloseReason, Lease: i.leaseEnd(), Invalid: finding.From(invalid)}
 	d.Linked = slices.ContainsFunc(i.Dependents, func(n issue) bool { return n.Relation == parentChild }) ||
 		slices.ContainsFunc(i.Dependencies, func(n issue) bool { return n.pending() || n.Relation == waitsFor })
 	if o, ok := i.lastOutcome(); ok && o.state != string(launcher.Done) {

@@ -18,10 +18,10 @@ import (
 // A row is an issue in a listing, which gives its dependencies as edges.
 type row struct {
 	issue
-	Priority int       `json:"priority"`
-	Created  time.Time `json:"created_at"`
-	Updated  time.Time `json:"updated_at"`
-	Edges    []struct {
+	Priority     int       `json:"priority"`
+	Created      time.Time `json:"created_at"`
+	CommentCount *int      `json:"comment_count"`
+	Edges        []struct {
 		On   string `json:"depends_on_id"`
 		Type string `json:"type"`
 	} `json:"dependencies"`
@@ -30,7 +30,7 @@ type row struct {
 func (r row) item() flow.Item {
 	i := flow.Item{
 		ID: r.ID, Title: r.Title, Description: r.Description, Acceptance: r.Acceptance, Type: r.Type, Status: r.Status, Assignee: r.Assignee,
-		CloseReason: r.CloseReason, Priority: r.Priority, Labels: r.Labels, Created: r.Created, Updated: r.Updated, DeferUntil: r.DeferUntil, Lease: r.Lease,
+		CloseReason: r.CloseReason, Priority: r.Priority, Labels: r.Labels, Created: r.Created, Updated: r.Updated, DeferUntil: r.DeferUntil, Lease: r.leaseEnd(),
 	}
 	for _, edge := range r.Edges {
 		switch edge.Type {
@@ -47,11 +47,14 @@ func (r row) item() flow.Item {
 
 // Graph reads every issue with one call.
 func (t *Tracker) Graph(ctx context.Context) (*flow.Graph, error) {
-	items, err := t.items(ctx, "list", "--all", "--limit=0", "--include-gates")
-	return flow.NewGraph(items), err
+	l, err := t.list(ctx)
+	if err == nil {
+		t.latest.Store(l)
+	}
+	return l.graph(), err
 }
 
-func (t *Tracker) items(ctx context.Context, args ...string) ([]flow.Item, error) {
+func (t *Tracker) rows(ctx context.Context, args ...string) ([]row, error) {
 	version := make(chan error, 1)
 	go func() { version <- t.checkVersion(ctx) }()
 	var rows []row
@@ -59,11 +62,16 @@ func (t *Tracker) items(ctx context.Context, args ...string) ([]flow.Item, error
 	if err := cmp.Or(<-version, err); err != nil {
 		return nil, err
 	}
+	return rows, nil
+}
+
+func (t *Tracker) items(ctx context.Context, args ...string) ([]flow.Item, error) {
+	rows, err := t.rows(ctx, args...)
 	items := make([]flow.Item, len(rows))
 	for at, r := range rows {
 		items[at] = r.item()
 	}
-	return items, nil
+	return items, err
 }
 
 // longestTitle is bd's limit, in bytes.

@@ -19,22 +19,25 @@ const (
 	// clockSkew is how far this machine's clock may be ahead of the holder's,
 	// which set the lease.
 	clockSkew = 2 * time.Minute
+	// recent is how old a listing may be, and still serve to look for dead runs.
+	recent = 10 * time.Second
 )
 
 // ReleaseExpired gives back each task at or below root whose run has died on
 // another machine, and returns those tasks as they were. This machine's own
 // runs are left to recovery, which has their journals.
 func (t *Tracker) ReleaseExpired(ctx context.Context, actor, root string) (released []flow.Item, err error) {
-	g, err := t.Graph(ctx)
-	if err != nil {
-		return nil, err
+	l := t.latest.Load()
+	if l == nil || time.Since(l.taken) > recent {
+		if l, err = t.list(ctx); err != nil {
+			return nil, err
+		}
 	}
+	g := l.graph()
 	top, _ := g.Get(root)
 	for _, i := range append(g.Descendants(root), top) {
-		if !expired(i, time.Now()) {
-			continue
-		}
-		ok, releaseErr := t.releaseDead(ctx, actor, i.ID)
+		r, _ := l.get(i.ID)
+		ok, releaseErr := t.releaseDead(ctx, actor, r.issue)
 		if err = errors.Join(err, releaseErr); ok {
 			released = append(released, i)
 		}
@@ -42,39 +45,63 @@ func (t *Tracker) ReleaseExpired(ctx context.Context, actor, root string) (relea
 	return released, err
 }
 
-// expired reports whether a run has claimed i, and has given no sign of life for
-// a lease's length. A claim has no lease until its first renewal.
-func expired(i flow.Item, now time.Time) bool {
-	var s state
+// claimedByRun returns the state that a run stored with the claim that it still holds.
+func (i issue) claimedByRun() (state, bool) {
 	_, run := record.SplitActor(i.Assignee)
-	if i.Status != flow.InProgress || run == "" || i.Decode(stateKey, stateVersion, &s) != nil || s.Run != run {
-		return false
+	if i.Status != launcher.StatusInProgress || run == "" {
+		return state{}, false
 	}
-	then := now.Add(-clockSkew)
-	return !i.Updated.IsZero() && then.After(i.Updated.Add(leaseLength)) && then.After(i.Lease)
+	s, ok := i.state()
+	return s, ok && s.Run == run
 }
 
-// releaseDead reads the task again, since no guard covers a lease. A run that
-// renews even after that read finds its claim lost, and writes nothing.
-func (t *Tracker) releaseDead(ctx context.Context, actor, id string) (bool, error) {
-	items, err := t.items(ctx, "list", "--status="+launcher.StatusInProgress, "--limit=0")
-	i, _ := flow.NewGraph(items).Get(id)
-	if err != nil || !expired(i, time.Now()) {
-		return false, err
+// leaseEnd also counts a write to a run's task as a sign of life: bd grants no
+// lease before the first renewal, and none for the write that precedes a close.
+func (i issue) leaseEnd() time.Time {
+	if _, ok := i.claimedByRun(); ok && !i.Updated.IsZero() && i.Updated.Add(leaseLength).After(i.Lease) {
+		return i.Updated.Add(leaseLength)
 	}
-	var s state
-	_ = i.Decode(stateKey, stateVersion, &s) // expired has read it.
+	return i.Lease
+}
+
+func (i issue) expired(now time.Time) bool {
+	_, ok := i.claimedByRun()
+	end := i.leaseEnd()
+	return ok && !end.IsZero() && now.After(end.Add(clockSkew))
+}
+
+// releaseDead reads the task again just before the write, since no guard covers a
+// lease. A run that renews even after that finds its claim lost, and writes nothing.
+func (t *Tracker) releaseDead(ctx context.Context, actor string, seen issue) (bool, error) {
+	if !seen.expired(time.Now()) {
+		return false, nil
+	}
+	s, _ := seen.claimedByRun()
 	if own, err := unsettled(s.Run); own || err != nil {
 		return false, err
 	}
-	err = t.Update(ctx, actor, i, flow.Change{Status: flow.Open, Assignee: &s.PreviousAssignee})
-	if errors.Is(err, flow.ErrStale) {
+	i, err := t.read(ctx, seen.ID)
+	if isNotFound(err) || err == nil && (i.Assignee != seen.Assignee || !i.expired(time.Now())) {
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	return true, t.Comment(ctx, actor, id, fmt.Sprintf(
-		"agentflow released the claim of %s, whose lease had run out. Attempt %d counts as used, and any work of it is on that run's machine.", i.Assignee, s.Attempts))
+	ctx = context.WithoutCancel(ctx)
+	comment := text(fmt.Sprintf("agentflow released the claim of %s, whose lease had run out. "+
+		"Attempt %d counts as used, and any work from it is on that run's machine.", i.Assignee, s.Attempts))
+	err = t.Update(ctx, actor, row{issue: i}.item(), flow.Change{Status: flow.Open, Assignee: &s.PreviousAssignee})
+	if errors.Is(err, flow.ErrStale) {
+		return false, nil
+	} else if err != nil {
+		// The write may have landed all the same.
+		now, readErr := t.read(ctx, i.ID)
+		if readErr != nil || now.Assignee == i.Assignee {
+			return false, err
+		} else if now.hasRemark(comment) {
+			return false, nil
+		}
+	}
+	return true, t.Comment(ctx, actor, i.ID, comment)
 }
 
 // unsettled reports whether the run is this machine's, and is live or awaits recovery.

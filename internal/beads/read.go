@@ -30,6 +30,7 @@ type issue struct {
 	CloseReason string          `json:"close_reason"`
 	DeferUntil  time.Time       `json:"defer_until"`
 	Lease       time.Time       `json:"lease_expires_at"`
+	Updated     time.Time       `json:"updated_at"`
 	Comments    []remark        `json:"comments"`
 	Pinned      bool            `json:"pinned"`
 	Ephemeral   bool            `json:"ephemeral"`
@@ -50,6 +51,27 @@ func (i issue) heldBy(c launcher.Claim) bool {
 
 // Task reads the task with exactly this id.
 func (t *Tracker) Task(ctx context.Context, id string) (launcher.Task, error) {
+	i, l, free := t.takeOffered(id)
+	if !free {
+		var err error
+		if i, l, err = t.readAround(ctx, id); err != nil {
+			return launcher.Task{}, err
+		}
+		_, free = l.free(id)
+	}
+	task, err := i.task()
+	if err == nil && !free {
+		task.Blockers, err = t.blockers(ctx, i)
+	}
+	if err != nil {
+		return launcher.Task{}, err
+	}
+	task.DependsOn = i.dependsOn(l.rows)
+	return task, i.situate(&task, l.graph())
+}
+
+// readAround reads an issue and, unless it has no edges, the rest of the graph.
+func (t *Tracker) readAround(ctx context.Context, id string) (issue, *listing, error) {
 	i, err := t.readChecked(ctx, id)
 	if err == nil && i.Status == "deferred" && !i.DeferUntil.IsZero() && !i.deferred() {
 		// bd ends a deferral that has run out only when asked what is ready.
@@ -57,22 +79,11 @@ func (t *Tracker) Task(ctx context.Context, id string) (launcher.Task, error) {
 			i, err = t.read(ctx, id)
 		}
 	}
-	if err != nil {
-		return launcher.Task{}, err
+	if err != nil || !i.linked() {
+		return i, newListing(nil), err
 	}
-	task, err := i.task()
-	if err != nil {
-		return launcher.Task{}, err
-	}
-	var all []row
-	if task.Blockers, err = t.blockers(ctx, i); err == nil && len(task.Blockers) == 0 {
-		all, err = t.surroundings(ctx, i)
-	}
-	if err != nil {
-		return launcher.Task{}, err
-	}
-	task.DependsOn = i.dependsOn(all)
-	return task, i.situate(&task, all)
+	l, err := t.list(ctx)
+	return i, l, err
 }
 
 // readChecked is read for the first call of a command.
@@ -97,7 +108,7 @@ func (t *Tracker) read(ctx context.Context, id string) (issue, error) {
 	if i, ok := exactly(id, shown); ok && showErr == nil {
 		return i, nil
 	}
-	if hosttool.Status(showErr) < 0 {
+	if hosttool.Status(showErr) < 0 || passing(showErr) {
 		return issue{}, showErr
 	}
 	// show completes a partial id, and fails alike for a missing task and a

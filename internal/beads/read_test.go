@@ -63,6 +63,20 @@ func TestBlockersAgreeWithReady(t *testing.T) {
 	}
 	var ready []issue
 	check(t, json.Unmarshal([]byte(p.bd("ready", "--json")), &ready))
+	l, err := p.list(t.Context())
+	check(t, err)
+	ways := map[way]int{}
+	for _, r := range l.rows {
+		_, isReady := exactly(r.ID, ready)
+		if w := l.way(r.ID); r.Status == "open" && r.neverReady() == "" {
+			if ways[w]++; w != doubtful && isReady != (w == open) {
+				t.Errorf("bd has %s ready: %v, and the listing does not agree", r.ID, isReady)
+			}
+		}
+	}
+	if len(ways) != 3 {
+		t.Errorf("the listing found only %v", ways)
+	}
 	for id, want := range map[string]string{
 		"t-free":       "",
 		"t-kin":        "",

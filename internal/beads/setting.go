@@ -8,18 +8,12 @@ import (
 	"agentflow/launcher"
 )
 
-// situate tells the task of the graph around it. rows is the listing of all
-// issues, or nil for an issue that has no edges.
-func (i issue) situate(task *launcher.Task, rows []row) error {
-	items := make([]flow.Item, len(rows))
-	for at, r := range rows {
-		items[at] = r.item()
-	}
-	g := flow.NewGraph(items)
+// situate tells the task of the graph around it. That is empty for an issue that has no edges.
+func (i issue) situate(task *launcher.Task, g *flow.Graph) error {
 	self, listed := g.Get(i.ID)
 	if !listed {
 		self = row{issue: i}.item()
-		g = flow.NewGraph(append(items, self))
+		g = flow.NewGraph(append(slices.Collect(g.All()), self))
 	}
 	if task.Flow = g.Setting(self, task.DependsOn); g.Stage(self) != self.Stage() {
 		task.Stage = g.Stage(self)

@@ -42,7 +42,7 @@ func BD(tb testing.TB, dir string, args ...string) string {
 // BDEnv is the whole environment in which BD runs bd. Metrics are off; hooks
 // run, as they do for a user.
 func BDEnv(dir string) []string {
-	return append(baseEnv(), "BEADS_DIR="+filepath.Join(dir, ".beads"), "BEADS_ACTOR=test", "BD_DISABLE_METRICS=1")
+	return append(baseEnv(), "BEADS_DIR="+filepath.Join(dir, ".beads"), "BEADS_ACTOR=test", "BD_DISABLE_METRICS=1", "BEADS_DOLT_AUTO_START=0")
 }
 
 func baseEnv() []string {

@@ -1,0 +1,169 @@
+package beads
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"agentflow/internal/flow"
+)
+
+// A listing is every issue at one moment, the ephemeral ones too. A call of bd
+// costs more than hundreds of rows do, so one listing stands in for several
+// calls wherever its edges leave no doubt.
+type listing struct {
+	rows  []row
+	index map[string]int
+	taken time.Time
+}
+
+func newListing(rows []row) *listing {
+	l := &listing{rows: rows, index: make(map[string]int, len(rows)), taken: time.Now()}
+	for at, r := range rows {
+		l.index[r.ID] = at
+	}
+	return l
+}
+
+func (t *Tracker) list(ctx context.Context, flags ...string) (*listing, error) {
+	rows, err := t.rows(ctx, append([]string{"list", "--all", "--limit=0", "--include-gates", "--include-infra", "--include-templates"}, flags...)...)
+	return newListing(rows), err
+}
+
+func (l *listing) get(id string) (row, bool) {
+	if at, ok := l.index[id]; ok {
+		return l.rows[at], true
+	}
+	return row{}, false
+}
+
+// graph leaves out what is no part of the project's work.
+func (l *listing) graph() *flow.Graph {
+	var items []flow.Item
+	for _, r := range l.rows {
+		if !r.Ephemeral && !r.Template {
+			items = append(items, r.item())
+		}
+	}
+	return flow.NewGraph(items)
+}
+
+// shown returns the issue as `bd show` would, less its comments.
+func (l *listing) shown(r row) issue {
+	i := r.issue
+	for _, edge := range r.Edges {
+		if d, ok := l.get(edge.On); ok {
+			d.Relation = edge.Type
+			i.Dependencies = append(i.Dependencies, d.issue)
+		}
+	}
+	for _, d := range l.rows {
+		for _, edge := range d.Edges {
+			if edge.On == r.ID {
+				d.Relation = edge.Type
+				i.Dependents = append(i.Dependents, d.issue)
+			}
+		}
+	}
+	return i
+}
+
+// A way is what a listing says of the edges and deferrals of an issue and of all above it.
+type way int
+
+const (
+	open way = iota
+	// doubtful is for bd to work out: a fan-out, a deferral, an edge to another store.
+	doubtful
+	barred
+)
+
+func (l *listing) way(id string) (w way) {
+	seen := map[string]bool{id: true}
+	for queue := []string{id}; len(queue) > 0; queue = queue[1:] {
+		r, ok := l.get(queue[0])
+		// A parent that is closed passes on none of its blockers.
+		if !ok || !r.DeferUntil.IsZero() || !r.pending() && len(r.Edges) > 0 {
+			w = doubtful
+			continue
+		}
+		for _, edge := range r.Edges {
+			blocking := edge.Type == blocks || edge.Type == conditional
+			switch d, known := l.get(edge.On); {
+			case blocking && known && d.pending():
+				return barred
+			case blocking && !known, edge.Type == waitsFor:
+				w = doubtful
+			case edge.Type == parentChild && !seen[edge.On]:
+				seen[edge.On], queue = true, append(queue, edge.On)
+			}
+		}
+	}
+	return w
+}
+
+// free returns the issue if the listing proves that nothing holds it up.
+func (l *listing) free(id string) (issue, bool) {
+	r, ok := l.get(id)
+	if !ok || l.way(id) != open {
+		return issue{}, false
+	}
+	i := l.shown(r)
+	return i, len(i.ownBlockers()) == 0
+}
+
+// ready is what `bd ready` would offer below root, if that is sure.
+func (l *listing) ready(root string) (items []flow.Item, sure bool) {
+	for _, i := range l.graph().Descendants(root) {
+		r, _ := l.get(i.ID)
+		// Asking bd also ends a deferral that has run out.
+		if i.Status != flow.Open && (i.Status != flow.Deferred || i.DeferUntil.IsZero()) || r.neverReady() != "" {
+			continue
+		}
+		switch l.way(i.ID) {
+		case doubtful:
+			return nil, false
+		case open:
+			items = append(items, i)
+		case barred:
+		}
+	}
+	return items, true
+}
+
+// offer lists the descendants of root that bd offers as work. The next Task for
+// each of them comes from the same listing, as the claim checks it again.
+func (t *Tracker) offer(ctx context.Context, root string) ([]flow.Item, error) {
+	l, err := t.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t.latest.Store(l)
+	t.offered.Clear()
+	items, sure := l.ready(root)
+	if !sure {
+		return t.items(ctx, "ready", "--limit=0", "--brief", "--parent="+root)
+	}
+	for _, i := range items {
+		t.offered.Store(i.ID, l)
+	}
+	return items, nil
+}
+
+// takeOffered returns an issue from the listing that offered it, once, and only
+// if a read would add nothing.
+func (t *Tracker) takeOffered(id string) (issue, *listing, bool) {
+	stored, _ := t.offered.LoadAndDelete(id)
+	l, ok := stored.(*listing)
+	if !ok {
+		return issue{}, nil, false
+	}
+	r, _ := l.get(id)
+	i, free := l.free(id)
+	return i, l, free && r.CommentCount != nil && *r.CommentCount == 0
+}
+
+// linked reports whether i's standing depends on more than `bd show` gives.
+func (i issue) linked() bool {
+	return len(i.Dependencies) > 0 || slices.ContainsFunc(i.Dependents, func(d issue) bool { return d.Relation == parentChild })
+}

@@ -13,7 +13,7 @@ import (
 
 func (p project) wantOffered(tracker *Tracker, want string) {
 	p.t.Helper()
-	items, err := tracker.offer(p.t.Context(), "t-root")
+	items, err := tracker.Ready(p.t.Context(), "t-root")
 	check(p.t, err)
 	var ids []string
 	for _, i := range items {

@@ -1,74 +1,66 @@
 package main
 
 import (
-	"cmp"
-	"fmt"
-	"io"
+	"errors"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"agentflow/internal/note"
 	"agentflow/internal/status"
-	"agentflow/internal/ui"
-	"agentflow/internal/wait"
 	"agentflow/preflight"
 )
 
 func (a *app) statusCommand() *cobra.Command {
+	var request preflight.Request
 	var cleared []string
+	var markdown fileName
 	cmd := &cobra.Command{
-		Use: "status", Short: "Show what is running, and what is left for someone to clean up", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			stateDir, err := preflight.StateDir()
-			if err != nil {
+		Use: "status [ROOT]", Short: "Show what needs you, what is running, and how far the work has come", Args: cobra.MaximumNArgs(1),
+		Example: `  agentflow status
+  agentflow status app-1 --markdown notes/app.md`,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			o := status.Options{Root: strings.Join(args, ""), Open: func(sweep bool) (*preflight.Project, error) {
+				if sweep {
+					return a.openSwept(cmd.Context(), request)
+				}
+				return preflight.Open(request)
+			}}
+			if len(args) > 0 && o.Root == "" {
+				return usageError{errors.New("the root's id is empty")}
+			}
+			if o.StateDir, err = preflight.StateDir(); err != nil {
 				return err
 			}
 			for _, run := range cleared {
-				if err := status.Clear(stateDir, run); err != nil {
+				if err := status.Clear(o.StateDir, run); err != nil {
 					return err
 				}
 			}
-			s, err := status.Read(stateDir)
-			if err != nil {
+			s, err := status.Read(cmd.Context(), o)
+			switch {
+			case err != nil:
 				return err
+			case markdown != "":
+				return a.writeNote(s, string(markdown))
 			}
-			return a.print(s, func(w io.Writer) { printStatus(w, s) })
+			return a.print(s, s.Print)
 		},
 	}
+	manifestFlag(cmd, &request)
+	cmd.Flags().Var(&markdown, "markdown", "write the status into a marked section of this `file`, and print nothing")
 	cmd.Flags().StringArrayVar(&cleared, "clear", nil, "remove the entry of this `run`, once its owner has cleaned up")
 	return cmd
 }
 
-func printStatus(w io.Writer, s status.Status) {
-	if len(s.Runs)+len(s.Inherited) == 0 {
-		fmt.Fprintln(w, "Nothing is running, and nothing is left to clean up.")
+// writeNote prints only JSON, since cron mails whatever a job prints.
+func (a *app) writeNote(s *status.Status, file string) error {
+	changed, err := note.Rewrite(file, s.Markdown())
+	if err != nil || !a.json {
+		return err
 	}
-	for _, r := range s.Runs {
-		if printStatusOf(w, r, r.State); r.State != status.Running {
-			printField(w, "next", "agentflow runs recover "+r.Run)
-		}
-	}
-	for _, r := range s.Inherited {
-		printStatusOf(w, r, r.State+", left to "+cmp.Or(r.Wait.Cleanup, "an unknown owner"))
-		printField(w, "changed", ui.Some(r.Changed, 10))
-		printField(w, "worktree", r.Worktree)
-		printField(w, "record", r.Record)
-		printField(w, "next", "clean up, and run: agentflow status --clear "+r.Run)
-	}
-}
-
-func printStatusOf(w io.Writer, r status.Run, state string) {
-	fmt.Fprintf(w, "%s %s\n", r.Run, ui.Line(state))
-	printField(w, "task", r.Task)
-	printField(w, "command", strings.Join(r.Command, " "))
-	printField(w, "workspace", r.Workspace)
-	printField(w, "last seen", lastSeen(&r.Wait))
-}
-
-func lastSeen(r *wait.Record) string {
-	if r == nil || r.Last == nil {
-		return ""
-	}
-	return fmt.Sprintf("%s `%s` at %s", r.Last.Role, r.Last.Predicate, r.Last.At.Local().Format(time.DateTime))
+	return a.printJSON(struct {
+		*status.Status
+		NoteChanged bool `json:"note_changed"`
+	}{s, changed})
 }

@@ -59,8 +59,8 @@ func (i issue) checkpoints() (found []string) {
 
 // An outcome is a run's comment: a heading, and lines of "Name: text".
 type outcome struct {
-	run, state string
-	lines      map[string]string
+	run, actor, state string
+	lines             map[string]string
 }
 
 // outcome reads a comment that a run wrote under its own name.
@@ -71,7 +71,7 @@ func (r remark) outcome() (o outcome, ok bool) {
 	if !isOurs || !isAttempt || !strings.HasSuffix(r.Author, "/"+run) {
 		return o, false
 	}
-	o = outcome{run: run, lines: map[string]string{}}
+	o = outcome{run: run, actor: strings.TrimSuffix(r.Author, "/"+run), lines: map[string]string{}}
 	_, o.state, _ = strings.Cut(attempt, ": ")
 	for line := range strings.SplitSeq(rest, "\n") {
 		name, text, _ := strings.Cut(line, ": ")

@@ -1,9 +1,13 @@
 package beads
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"io"
 	"slices"
+	"time"
 
 	"agentflow/internal/explain"
 	"agentflow/internal/finding"
@@ -22,62 +26,122 @@ type source struct {
 	seen []issue
 }
 
-func (i issue) node() explain.Node {
-	return explain.Node{ID: i.ID, Title: i.Title, Status: i.Status, Type: i.Type, Assignee: i.Assignee, DeferUntil: i.DeferUntil, NotWork: i.neverReady()}
+func (r row) node() explain.Node {
+	n := explain.Node{ID: r.ID, Title: r.Title, Status: r.Status, Type: r.Type, Assignee: r.Assignee, DeferUntil: r.DeferUntil, NotWork: r.neverReady(), Item: r.item()}
+	n.After, n.Parents = n.Item.After, n.Item.Parents
+	for _, edge := range r.Edges {
+		var fanOut struct{ Gate string }
+		switch {
+		case edge.Type != waitsFor:
+		case json.Unmarshal([]byte(edge.Metadata), &fanOut) == nil && fanOut.Gate == "any-children":
+			n.AfterAnyChild = append(n.AfterAnyChild, edge.On)
+		default:
+			n.AfterChildren = append(n.AfterChildren, edge.On)
+		}
+	}
+	return n
 }
 
-// Detail reads one task, and asks this machine about the run that holds it.
+// detail asks this machine about the run that holds the task.
+func (r row) detail(stateDir string) (d explain.Detail, err error) {
+	task, invalid := r.task()
+	d = explain.Detail{Node: r.node(), Stage: task.Stage, CloseReason: r.CloseReason, Lease: r.leaseEnd(), Await: r.Await, Excepted: r.excepted()}
+	_, undecodable := d.Item.Decision()
+	d.Invalid, d.Expired = finding.From(errors.Join(invalid, d.Item.Invalid, undecodable)), expired(d.Item, time.Now())
+	if o, ok := r.lastOutcome(); ok && o.state != string(launcher.Done) {
+		d.Last = explain.Outcome{Run: o.run, Actor: o.actor, Reason: o.lines["Reason"], Checks: o.lines["Checks"], Next: o.lines["Next"]}
+	}
+	d.Run, d.Known, d.Live, err = r.holder(stateDir)
+	return d, err
+}
+
+// Detail reads one task.
 func (s *source) Detail(ctx context.Context, id string) (explain.Detail, error) {
 	i, err := s.readChecked(ctx, id)
 	if err != nil {
 		return explain.Detail{}, err
 	}
 	s.seen = append(s.seen, i.Dependencies...)
-	task, invalid := i.task()
-	d := explain.Detail{Node: i.node(), Stage: task.Stage, CloseReason: i.CloseReason, Lease: i.leaseEnd(), Invalid: finding.From(invalid)}
-	d.Linked = slices.ContainsFunc(i.Dependents, func(n issue) bool { return n.Relation == parentChild }) ||
-		slices.ContainsFunc(i.Dependencies, func(n issue) bool { return n.pending() || n.Relation == waitsFor })
-	if o, ok := i.lastOutcome(); ok && o.state != string(launcher.Done) {
-		d.Last = explain.Outcome{Run: o.run, Reason: o.lines["Reason"], Checks: o.lines["Checks"], Next: o.lines["Next"]}
-	}
-	d.Run, d.Known, d.Live, err = i.holder(s.stateDir)
+	d, err := row{issue: i}.detail(s.stateDir)
+	d.Linked = len(i.Dependencies)+len(i.Dependents) > 0
 	return d, err
 }
 
-// Nodes reads the whole graph in one call, since each call costs more than
+// listing reads the whole graph in one call, since each call costs more than
 // hundreds of rows do.
+func (t *Tracker) listing(ctx context.Context) (rows []row, err error) {
+	err = t.call(ctx, &rows, "", "list", "--all", "--limit=0", "--include-gates", "--include-infra", "--include-templates")
+	return rows, err
+}
+
+// Nodes reads every task.
 func (s *source) Nodes(ctx context.Context) ([]explain.Node, error) {
-	var rows []struct {
-		issue
-		Edges []struct {
-			On       string `json:"depends_on_id"`
-			Type     string `json:"type"`
-			Metadata string `json:"metadata"`
-		} `json:"dependencies"`
-	}
-	err := s.call(ctx, &rows, "", "list", "--all", "--limit=0", "--brief", "--include-gates", "--include-infra", "--include-templates")
+	rows, err := s.listing(ctx)
 	nodes := make([]explain.Node, len(rows))
-	for at, row := range rows {
-		n := row.node()
-		for _, edge := range row.Edges {
-			var fanOut struct{ Gate string }
-			switch {
-			case edge.Type == blocks, edge.Type == conditional:
-				n.After = append(n.After, edge.On)
-			case edge.Type == parentChild:
-				n.Parents = append(n.Parents, edge.On)
-			case edge.Type == waitsFor && json.Unmarshal([]byte(edge.Metadata), &fanOut) == nil && fanOut.Gate == "any-children":
-				n.AfterAnyChild = append(n.AfterAnyChild, edge.On)
-			case edge.Type == waitsFor:
-				n.AfterChildren = append(n.AfterChildren, edge.On)
-			}
-		}
-		nodes[at] = n
+	for at, r := range rows {
+		nodes[at] = r.node()
 	}
 	for _, i := range s.seen {
 		if !slices.ContainsFunc(nodes, func(n explain.Node) bool { return n.ID == i.ID }) {
-			nodes = append(nodes, i.node())
+			nodes = append(nodes, row{issue: i}.node())
 		}
 	}
 	return nodes, err
+}
+
+// Details reads every task in at most three calls. Only those that are blocked
+// have their last outcome.
+func (t *Tracker) Details(ctx context.Context, stateDir string) ([]explain.Detail, error) {
+	version := make(chan error, 1)
+	go func() { version <- t.checkVersion(ctx) }()
+	rows, err := t.listing(ctx)
+	if err := cmp.Or(<-version, err); err != nil {
+		return nil, err
+	}
+	var comments map[string][]remark
+	if slices.ContainsFunc(rows, func(r row) bool { return r.Status == launcher.StatusBlocked }) {
+		if comments, err = t.blockedComments(ctx); err != nil {
+			return nil, err
+		}
+	}
+	details := make([]explain.Detail, len(rows))
+	for at, r := range rows {
+		r.Comments = comments[r.ID]
+		if details[at], err = r.detail(stateDir); err != nil {
+			return nil, err
+		}
+	}
+	return details, nil
+}
+
+// blockedComments uses an export, since `bd show` takes as long for each further
+// id as for the first. The graph is not taken from it, as a setting can leave
+// tasks out of one.
+func (t *Tracker) blockedComments(ctx context.Context) (map[string][]remark, error) {
+	cmd, err := t.command()
+	if err != nil {
+		return nil, err
+	}
+	cmd.Args = []string{"export"}
+	comments := map[string][]remark{}
+	err = cmd.Stream(ctx, func(r io.Reader) error {
+		for lines := json.NewDecoder(r); ; {
+			var i struct {
+				ID, Status string
+				Comments   []remark
+			}
+			switch err := lines.Decode(&i); {
+			case errors.Is(err, io.EOF):
+				return nil
+			case err != nil:
+				return err
+			case i.Status == launcher.StatusBlocked:
+				comments[i.ID] = i.Comments
+			}
+		}
+	})
+	if err != nil {
+		return nil, failed("export", nil, err)
+	}
+	return comments, nil
 }

@@ -22,8 +22,9 @@ type row struct {
 	Created      time.Time `json:"created_at"`
 	CommentCount *int      `json:"comment_count"`
 	Edges        []struct {
-		On   string `json:"depends_on_id"`
-		Type string `json:"type"`
+		On       string `json:"depends_on_id"`
+		Type     string `json:"type"`
+		Metadata string `json:"metadata"`
 	} `json:"dependencies"`
 }
 

@@ -32,6 +32,7 @@ type issue struct {
 	Lease       time.Time       `json:"lease_expires_at"`
 	Updated     time.Time       `json:"updated_at"`
 	Comments    []remark        `json:"comments"`
+	Await       string          `json:"await_type"`
 	Pinned      bool            `json:"pinned"`
 	Ephemeral   bool            `json:"ephemeral"`
 	Template    bool            `json:"is_template"`

@@ -26,7 +26,10 @@ type Source interface {
 type Detail struct {
 	Node
 	Stage, CloseReason string
-	// Linked is false if no unfinished task could be holding it up.
+	// Await is what a gate waits for, and Excepted says that an exception closed the task.
+	Await    string
+	Excepted bool
+	// Linked is false if no other task bears on how it stands.
 	Linked bool
 	// Invalid is what is wrong with its labels or metadata.
 	Invalid finding.List
@@ -37,10 +40,12 @@ type Detail struct {
 	Run         string
 	Known, Live bool
 	Lease       time.Time
+	// Expired says that a run has claimed it, and has long given no sign of life.
+	Expired bool
 }
 
 // An Outcome is what a run left on a task. Run is empty if there is none.
-type Outcome struct{ Run, Reason, Checks, Next string }
+type Outcome struct{ Run, Actor, Reason, Checks, Next string }
 
 // An Explanation is the answer for one task.
 type Explanation struct {
@@ -71,20 +76,25 @@ func Task(ctx context.Context, source Source, id string) (Explanation, error) {
 		}
 	}
 	g := newGraph(nodes, time.Now())
+	node, listed := g.nodes[d.ID]
+	if listed {
+		d.Item = node.Item // Only a listing gives its edges.
+	}
 	e := Explanation{Version: 1, ID: d.ID, Title: d.Title, Stage: d.Stage, Assignee: d.Assignee, Live: d.Live, Session: d.session()}
-	e.State, e.Reason, e.Next = g.standing(d)
-	node := g.nodes[d.ID]
-	waits := g.waits(node)
-	if len(waits) == 0 {
-		return e, nil
+	if stage := g.flow.Stage(d.Item); stage != d.Item.Stage() {
+		e.Stage = stage
 	}
-	own := e.Reason
-	e.Reason = "it waits for " + describe(waits)
-	if e.State != ready || d.Last.Run != "" {
-		e.Reason += "; besides, " + strings.TrimPrefix(own, nothingInTheWay+"; ")
+	s := g.standing(d)
+	if waits := g.waits(node); len(waits) > 0 && !s.despiteWaits {
+		own := s.Reason
+		s.Reason = "it waits for " + describe(waits)
+		if s.State != Ready || d.Last.Run != "" {
+			s.Reason += "; besides, " + strings.TrimPrefix(own, nothingInTheWay+"; ")
+		}
+		s.State = launcher.StatusBlocked
+		s.Next, err = g.request(ctx, source, g.firstEnd(node))
 	}
-	e.State = launcher.StatusBlocked
-	e.Next, err = g.request(ctx, source, g.firstEnd(node))
+	e.State, e.Reason, e.Next = s.State, s.Reason, s.Next.String()
 	return e, err
 }
 
@@ -107,17 +117,21 @@ func describe(waits []wait) string {
 }
 
 // request is what to do at the end of a chain.
-func (g graph) request(ctx context.Context, source Source, e end) (string, error) {
+func (g graph) request(ctx context.Context, source Source, e end) (Request, error) {
 	switch {
 	case e.circle:
-		return fmt.Sprintf("the tasks wait for each other in a circle through %v; break it with: bd dep remove %s %s", e.on, ui.Word(e.from), ui.Word(e.to)), nil
+		return e.breakCircle(), nil
 	case e.deferral:
-		return fmt.Sprintf("for %v, %s", e.on, undefer(e.on)), nil
+		return undefer(e.on).about(e.on), nil
 	}
 	d, err := source.Detail(ctx, e.on.ID)
 	if err != nil {
-		return "", err
+		return Request{}, err
 	}
-	_, _, next := g.standing(d)
-	return fmt.Sprintf("for %v, %s", d.Node, next), nil
+	d.Item = e.on.Item
+	return g.standing(d).Next.about(d.Node), nil
+}
+
+func (e end) breakCircle() Request {
+	return Request{fmt.Sprintf("the tasks wait for each other in a circle through %v; break it with", e.on), "bd dep remove " + ui.Word(e.from) + " " + ui.Word(e.to)}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"agentflow/internal/flow"
 	"agentflow/launcher"
 )
 
@@ -17,6 +18,8 @@ type Node struct {
 	// These hold ids. The task waits for each of After, and for the children of
 	// each of AfterChildren; for AfterAnyChild one closed child is enough.
 	After, AfterChildren, AfterAnyChild, Parents []string
+	// Item is the scheduler's reading of the same task.
+	Item flow.Item
 }
 
 func (n Node) String() string { return fmt.Sprintf("%s %q", n.ID, n.Title) }
@@ -35,17 +38,20 @@ type wait struct {
 type graph struct {
 	nodes    map[string]Node
 	children map[string][]Node
+	flow     *flow.Graph
 	now      time.Time
 }
 
 func newGraph(nodes []Node, now time.Time) graph {
-	g := graph{map[string]Node{}, map[string][]Node{}, now}
-	for _, n := range nodes {
-		g.nodes[n.ID] = n
+	g := graph{nodes: map[string]Node{}, children: map[string][]Node{}, now: now}
+	items := make([]flow.Item, len(nodes))
+	for at, n := range nodes {
+		g.nodes[n.ID], items[at] = n, n.Item
 		for _, parent := range n.Parents {
 			g.children[parent] = append(g.children[parent], n)
 		}
 	}
+	g.flow = flow.NewGraph(items)
 	return g
 }
 
@@ -100,19 +106,23 @@ type end struct {
 	circle bool
 }
 
-// firstEnd visits each task once, and returns the end at which a person can do most.
-func (g graph) firstEnd(start Node) end {
+// firstEnd returns the end at which a person can do most.
+func (g graph) firstEnd(start Node) (best end) {
+	g.ends([]Node{start}, func(e end) {
+		if best.on.ID == "" || g.rank(e) < g.rank(best) {
+			best = e
+		}
+	})
+	return best
+}
+
+// ends offers the ends of all chains from starts, and visits each task once.
+func (g graph) ends(starts []Node, offer func(end)) {
 	const (
 		entered = iota + 1
 		left
 	)
-	var best end
 	state := map[string]int{}
-	offer := func(e end) {
-		if best.on.ID == "" || g.rank(e) < g.rank(best) {
-			best = e
-		}
-	}
 	var visit func(w wait)
 	visit = func(w wait) {
 		switch {
@@ -123,7 +133,8 @@ func (g graph) firstEnd(start Node) end {
 		case state[w.on.ID] != left:
 			state[w.on.ID] = entered
 			waits := g.waits(w.on)
-			if len(waits) == 0 {
+			// A proposal can be decided before its turn has come.
+			if len(waits) == 0 || w.on.Item.Undecided() {
 				offer(end{wait: w})
 			}
 			for _, next := range waits {
@@ -132,8 +143,9 @@ func (g graph) firstEnd(start Node) end {
 			state[w.on.ID] = left
 		}
 	}
-	visit(wait{on: start})
-	return best
+	for _, start := range starts {
+		visit(wait{on: start})
+	}
 }
 
 // rank puts first what time will never mend, and last what only time will.
@@ -141,6 +153,8 @@ func (g graph) rank(e end) int {
 	switch {
 	case e.circle:
 		return 0
+	case !e.deferral && e.on.Item.Undecided():
+		return 1
 	case e.deferral, g.deferred(e.on):
 		return 4
 	case e.on.Status == launcher.StatusBlocked:

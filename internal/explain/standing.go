@@ -6,61 +6,138 @@ import (
 	"strings"
 	"time"
 
+	"agentflow/internal/finding"
+	"agentflow/internal/flow"
 	"agentflow/internal/record"
 	"agentflow/internal/ui"
 	"agentflow/launcher"
 )
 
+// Ready is the State of a task that could start now.
+const Ready = "ready"
+
+const nothingInTheWay = "nothing holds it up"
+
+// A Need is why nothing will move until a person acts.
+type Need string
+
+// The needs.
 const (
-	ready           = "ready"
-	nothingInTheWay = "nothing holds it up"
+	Decision  Need = "decision"
+	Blocked   Need = "blocked"
+	DeadClaim Need = "dead-claim"
+	CI        Need = "ci"
 )
 
-// standing is how a task stands if it waits for no other.
-func (g graph) standing(d Detail) (state, reason, next string) {
+// A Standing is how a task stands if it waits for no other.
+type Standing struct {
+	State, Reason string
+	Next          Request
+	Need          Need
+	// despiteWaits is set if it holds whatever the task waits for.
+	despiteWaits bool
+}
+
+// A Request is advice, which leads up to a command that can be pasted, if there is one.
+type Request struct{ Advice, Command string }
+
+func (r Request) String() string {
+	if r.Command == "" {
+		return r.Advice
+	}
+	return r.Advice + ": " + r.Command
+}
+
+func (r Request) about(n Node) Request {
+	return Request{fmt.Sprintf("for %v, %s", n, r.Advice), r.Command}
+}
+
+// Remedy takes apart the next step of a finding.
+func Remedy(f finding.Finding) Request {
+	for _, program := range []string{"agentflow ", "bd ", "rm "} {
+		if advice, rest, ok := strings.Cut(f.Next, ": "+program); ok && !strings.Contains(rest, "; ") {
+			return Request{advice, program + rest}
+		}
+	}
+	return Request{Advice: f.Next}
+}
+
+func needs(need Need, state, reason string, next Request) Standing {
+	return Standing{State: state, Reason: reason, Next: next, Need: need}
+}
+
+func (g graph) standing(d Detail) Standing {
+	if s, ok := g.decision(d); ok {
+		return s
+	}
 	id := ui.Word(d.ID)
 	switch {
 	case d.Status == launcher.StatusClosed:
-		return d.Status, cmp.Or(d.CloseReason, "it was closed with no reason"), "nothing; if there is more to do, run: bd reopen " + id
+		return needs("", d.Status, cmp.Or(d.CloseReason, "it was closed with no reason"), Request{"nothing; if there is more to do, run", "bd reopen " + id})
 	case d.Status == launcher.StatusInProgress:
-		reason, next = d.claim(g.now)
-		return d.Status, reason, next
+		return d.claim(g.now)
 	case g.deferred(d.Node) && d.DeferUntil.After(g.now):
-		return "deferred", "it is deferred until " + stamp(d.DeferUntil), undefer(d.Node)
+		return needs("", flow.Deferred, "it is deferred until "+Stamp(d.DeferUntil), undefer(d.Node))
 	case g.deferred(d.Node):
-		return "deferred", "it is deferred, with no date", undefer(d.Node)
+		return needs("", flow.Deferred, "it is deferred, with no date", undefer(d.Node))
 	case d.Type == "gate":
-		return launcher.StatusBlocked, "it is a gate that nobody has resolved", "once its condition holds, run: bd gate resolve " + id
+		return g.gate(d)
 	case d.NotWork != "":
-		return launcher.StatusBlocked, "Beads does not offer " + d.NotWork + " as work", "see to it yourself, and then run: bd close " + id
+		return needs("", flow.Blocked, "Beads does not offer "+d.NotWork+" as work", Request{"see to it yourself, and then run", "bd close " + id})
 	case len(d.Invalid) > 0:
-		return launcher.StatusBlocked, d.Invalid[0].Problem, d.Invalid[0].Next
+		return needs(Blocked, flow.Blocked, d.Invalid[0].Problem, Remedy(d.Invalid[0]))
+	case IsCI(d.Item):
+		return g.ci(d)
 	case d.Status == launcher.StatusBlocked:
-		return d.Status, cmp.Or(d.Last.lacks(), "it was marked blocked, and no run has said why"),
-			cmp.Or(d.Last.request(), "read `bd show "+id+"`, and remove the cause") + "; then run: " + d.launch() + " --retry"
-	case d.Status != launcher.StatusOpen && d.Status != "deferred":
-		return d.Status, "its status is " + d.Status + ", which no worker takes", "if it is ready, run: bd update " + id + " --status open"
-	case d.Type == "epic" && len(g.children[d.ID]) > 0:
-		return ready, "all of its children are closed", "if nothing is left to do, run: bd close " + id
-	case d.Last.Run != "":
-		return ready, nothingInTheWay + "; " + d.Last.lacks(), "run: " + d.launch()
+		return g.blocked(d)
+	case d.Status != launcher.StatusOpen && d.Status != flow.Deferred:
+		return needs("", d.Status, "its status is "+d.Status+", which no worker takes", Request{"if it is ready, run", "bd update " + id + " --status open"})
 	}
-	return ready, nothingInTheWay, "run: " + d.launch()
+	return g.ready(d)
 }
 
-func (d Detail) claim(now time.Time) (reason, next string) {
+func (g graph) blocked(d Detail) Standing {
+	if s, ok := g.reviewed(d); ok {
+		return s
+	}
+	return needs(Blocked, d.Status, cmp.Or(d.Last.lacks(), "it was marked blocked, and no run has said why"),
+		Request{cmp.Or(d.Last.request(), "read `bd show "+ui.Word(d.ID)+"`, and remove the cause") + "; then run", g.launch(d.Node) + " --retry"})
+}
+
+func (g graph) ready(d Detail) Standing {
+	s := Standing{State: Ready, Reason: nothingInTheWay, Next: Request{"run", g.launch(d.Node)}}
+	if d.Type == "epic" && len(g.children[d.ID]) > 0 {
+		s.Reason = "all of its children are closed, so it is due a review"
+		s.Next.Advice = "close it without one with `bd close " + ui.Word(d.ID) + "`, or run"
+	}
+	if link := d.Item.Link; link.FirstCallUntil.After(g.now) {
+		s.Reason += "; " + link.FirstCall + ", who reviewed the work before, has first call until " + Stamp(link.FirstCallUntil)
+	}
+	if d.Last.Run != "" {
+		s.Reason += "; " + d.Last.lacks()
+	}
+	return s
+}
+
+func (d Detail) claim(now time.Time) Standing {
 	release := "bd unclaim " + ui.Word(d.ID) + " --if-assignee " + ui.Word(d.Assignee)
 	switch {
 	case d.Live:
-		return "run " + d.Run + " is working on it", "wait for the run, which you can follow with: agentflow runs logs -f " + d.Run
+		return needs("", d.Status, "run "+d.Run+" is working on it", Request{"wait for the run, which you can follow with", "agentflow runs logs -f " + d.Run})
 	case d.Known:
-		return "run " + d.Run + " claimed it, and its launcher is gone", "run: agentflow runs recover"
+		s := needs(DeadClaim, d.Status, "run "+d.Run+" claimed it, and its launcher is gone", Request{"run", "agentflow runs recover"})
+		s.despiteWaits = true
+		return s
 	case d.Assignee == "":
-		return "it is marked in progress, and nobody holds it", "if nobody is at work, run: bd update " + ui.Word(d.ID) + " --status open"
+		return needs("", d.Status, "it is marked in progress, and nobody holds it", Request{"if nobody is at work, run", "bd update " + ui.Word(d.ID) + " --status open"})
 	case d.Lease.After(now):
-		return fmt.Sprintf("%s holds it, with a lease until %s", d.Assignee, stamp(d.Lease)), "ask " + d.owner() + " how it stands"
+		return needs("", d.Status, fmt.Sprintf("%s holds it, with a lease until %s", d.Assignee, Stamp(d.Lease)), Request{Advice: "ask " + d.owner() + " how it stands"})
 	}
-	return d.Assignee + " holds it, and is not renewing the claim", "ask " + d.owner() + ", and if the work has stopped, run: " + release
+	s := needs("", d.Status, d.Assignee+" holds it, and is not renewing the claim", Request{"ask " + d.owner() + ", and if the work has stopped, run", release})
+	if d.Expired {
+		s.Need, s.despiteWaits = DeadClaim, true
+	}
+	return s
 }
 
 func (n Node) owner() string {
@@ -68,19 +145,34 @@ func (n Node) owner() string {
 	return actor
 }
 
-// launch names the actor, since anyone else would be refused.
-func (n Node) launch() string {
-	if n.Assignee == "" {
-		return "agentflow launch " + ui.Word(n.ID)
+// launch names the actor wherever another might be refused.
+func (g graph) launch(n Node) string {
+	command, actor := "agentflow launch "+ui.Word(n.ID), cmp.Or(n.owner(), n.Item.Link.FirstCall)
+	if actor == "" && g.flow.Role(n.Item) == flow.RoleReviewer {
+		actor = Reviewer(g.flow, n.Item)
 	}
-	return "agentflow launch " + ui.Word(n.ID) + " --actor " + ui.Word(n.owner())
+	if actor == "" {
+		return command
+	}
+	return command + " --actor " + ui.Word(actor)
 }
 
-func undefer(n Node) string {
-	return "wait, or end the deferral with: bd update " + ui.Word(n.ID) + " --defer '' --status open"
+// Reviewer names an actor who may run the review: its last one, if that has not
+// since worked on what it looks at.
+func Reviewer(g *flow.Graph, review flow.Item) string {
+	actor := cmp.Or(review.Evidence.Actor, "reviewer")
+	for n := 2; g.Wrote(actor, review); n++ {
+		actor = fmt.Sprint("reviewer", n)
+	}
+	return actor
 }
 
-func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+func undefer(n Node) Request {
+	return Request{"wait, or end the deferral with", "bd update " + ui.Word(n.ID) + " --defer '' --status open"}
+}
+
+// Stamp spells a time alike on every machine.
+func Stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 func (o Outcome) lacks() string {
 	if o.Run == "" {

@@ -1,133 +1,143 @@
-// Package status says what on this machine needs attention: the runs that are
-// live or unrecovered, and those whose files a named owner has inherited.
+// Package status answers "what needs me?" for one project and this machine, and
+// then shows what is running and how far the work has come.
 package status
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/record"
-	"agentflow/internal/wait"
+	"agentflow/internal/explain"
 )
 
-// HandOver gives a run an entry, which stays until Clear. The journal names the owner.
-func HandOver(runDir string) error {
-	return os.WriteFile(filepath.Join(runDir, record.OwnerMark), nil, 0o600)
-}
-
-// hasEntry reports whether a run has an entry, or may have.
-func hasEntry(runDir string) bool {
-	_, err := os.Lstat(filepath.Join(runDir, record.OwnerMark))
-	return !errors.Is(err, fs.ErrNotExist)
-}
-
-// A Status lists runs, oldest first.
+// A Status is the whole answer. All of its text is untrusted.
 type Status struct {
 	Version int `json:"version"`
-	// Runs are live, or need recovery.
-	Runs []Run `json:"runs"`
-	// Inherited are no longer live, and have a named cleanup owner.
+	// Root is the task that it is limited to, if any.
+	Root string `json:"root,omitempty"`
+	// NoStore says why no tasks were read, if none were.
+	NoStore string   `json:"no_store,omitempty"`
+	Needs   []Entry  `json:"needs"`
+	Running []Active `json:"running"`
+	// Tasks are in the order of the tree, each after its parent.
+	Tasks []Task `json:"tasks"`
+	// Runs are live, or need recovery. Inherited are no longer live, and have a
+	// named cleanup owner. Both are this machine's, oldest first.
+	Runs      []Run `json:"runs"`
 	Inherited []Run `json:"inherited"`
+
+	// titles holds every task's, also beyond the root.
+	titles map[string]string
 }
 
-// A Run is one launch or wait.
-type Run struct {
-	Run       string    `json:"run"`
-	Task      string    `json:"task"`
-	Workspace string    `json:"workspace"`
-	Command   []string  `json:"command"`
-	Started   time.Time `json:"started"`
-	// State is "running", "dead", "recovered", or how the run ended.
-	State string      `json:"state"`
-	Wait  wait.Record `json:"wait"`
-	// Record, Worktree and Changed are the files that it left.
-	Record   string   `json:"record"`
-	Worktree string   `json:"worktree,omitempty"`
-	Changed  []string `json:"changed"`
+// A Kind is what an entry asks of a person.
+type Kind = explain.Need
+
+// The kinds, besides explain's.
+const (
+	unknown     Kind = "unknown"
+	deadRun     Kind = "dead-run"
+	quarantined Kind = "quarantined"
+	paused      Kind = "paused"
+	void        Kind = "void-approval"
+	unproved    Kind = "unproved"
+	merge       Kind = "merge"
+	elsewhere   Kind = "not-fetched"
+	cleanup     Kind = "cleanup"
+)
+
+type heading struct {
+	kind Kind
+	text string
 }
 
-// Read reads only the journals of the runs that it lists.
-func Read(stateDir string) (Status, error) {
-	s := Status{Version: 1, Runs: []Run{}, Inherited: []Run{}}
-	unsettled, unsettledErr := record.Unsettled(stateDir)
-	ids, err := record.List(stateDir)
-	if err := errors.Join(unsettledErr, err); err != nil {
-		return s, err
-	}
-	for _, id := range ids {
-		open, handedOver := slices.Contains(unsettled, id), hasEntry(filepath.Join(stateDir, "runs", id))
-		if !open && !handedOver {
-			continue
-		}
-		r := read(stateDir, id)
-		if r.State == Running || open && !record.Settled(stateDir, id) {
-			s.Runs = append(s.Runs, r)
-		}
-		if handedOver && r.State != Running {
-			s.Inherited = append(s.Inherited, r)
-		}
-	}
-	return s, nil
+// headings are in the order in which entries are listed.
+var headings = []heading{
+	{unknown, "Could not be read"},
+	{explain.Decision, "Decisions"},
+	{explain.Blocked, "Blocked"},
+	{explain.DeadClaim, "Dead claims"},
+	{deadRun, "Runs to recover"},
+	{quarantined, "Quarantined assets"},
+	{explain.CI, "CI"},
+	{paused, "Paused providers"},
+	{void, "Void approvals"},
+	{unproved, "Unproved work"},
+	{merge, "Ready to merge"},
+	{elsewhere, "Work on other machines"},
+	{cleanup, "Left to clean up"},
 }
 
-// Running is the State of a live run.
-const Running = "running"
+// An Entry is one thing that needs a person.
+type Entry struct {
+	Kind Kind `json:"kind"`
+	// ID is that of a task or a run, if the entry is about one.
+	ID     string `json:"id,omitempty"`
+	Title  string `json:"title"`
+	Owner  string `json:"owner"`
+	Reason string `json:"reason"`
+	// Next leads up to Command, which can be pasted.
+	Next    string `json:"next"`
+	Command string `json:"command,omitempty"`
 
-// read lists a run whose journal is damaged too, so that it hides no other.
-func read(stateDir, id string) Run {
-	run := Run{Run: id, State: "unreadable", Record: filepath.Join(stateDir, "runs", id), Command: []string{}, Changed: []string{}}
-	live, liveErr := record.Live(stateDir, id)
-	r, err := record.Open(stateDir, id)
-	if liveErr != nil || err != nil {
-		return run
-	}
-	var planned struct {
-		Command []string
-		Cleanup string
-	}
-	var outcome struct {
-		State   string
-		Changed []string
-		Commit  struct{ Worktree string }
-	}
-	r.Last("planned", &planned)
-	r.Last("waited", &run.Wait)
-	if r.Last("recovered", &outcome) {
-		outcome.State = "recovered"
-	}
-	r.Last("ended", &outcome)
-	run.Task, run.Workspace, run.Started, run.Wait.Cleanup = r.Task, r.Workspace, r.Started(), planned.Cleanup
-	run.Command, run.Changed, run.Worktree = append(run.Command, planned.Command...), append(run.Changed, outcome.Changed...), outcome.Commit.Worktree
-	if run.State = cmp.Or(outcome.State, "dead"); live && outcome.State == "" {
-		run.State = Running
-	}
-	return run
+	// facts are further lines for the terminal, each a name and a value.
+	facts [][2]string
+	// private is set for what concerns this machine alone, and stays out of a note.
+	private bool
 }
 
-// Clear removes the entry of the run whose id starts with prefix, and no file
-// that the run left.
-func Clear(stateDir, prefix string) error {
-	r, err := record.Open(stateDir, prefix)
-	if err != nil {
-		return err
-	}
-	refusal := finding.Finding{Code: "cleanup-none", Next: "see the entries with: agentflow status"}
-	switch live, err := record.Live(stateDir, r.ID); {
-	case err != nil:
-		return err
-	case live:
-		refusal.Problem = fmt.Sprintf("run %s is still live, so nobody has inherited it yet", r.ID)
-	case !hasEntry(r.Dir):
-		refusal.Problem = fmt.Sprintf("run %s has no entry for a cleanup owner", r.ID)
-	default:
-		return os.Remove(filepath.Join(r.Dir, record.OwnerMark))
-	}
-	return refusal
+// An Active is a claimed task, or a live run without one.
+type Active struct {
+	ID    string `json:"id"`
+	Title string `json:"title"`
+	Owner string `json:"owner"`
+	Run   string `json:"run,omitempty"`
+	// Here says that the run is live on this machine.
+	Here bool `json:"here"`
+	// Lease is when another machine's claim ends, unless it is renewed.
+	Lease time.Time `json:"lease,omitzero"`
+
+	facts   [][2]string
+	private bool
+}
+
+// A Task is one row of the tree.
+type Task struct {
+	ID     string `json:"id"`
+	Title  string `json:"title"`
+	Stage  string `json:"stage"`
+	State  string `json:"state"`
+	Owner  string `json:"owner,omitempty"`
+	Parent string `json:"parent,omitempty"`
+	// WaitsFor leaves out its children.
+	WaitsFor []string `json:"waits_for,omitempty"`
+	// Closed and Total count the tasks beneath it.
+	Closed int `json:"closed"`
+	Total  int `json:"total"`
+
+	depth int
+	// after holds its own blockers, closed ones too.
+	after []string
+}
+
+// The states of a Task, besides explain.Ready and any other status.
+const (
+	needsYou = "needs-you"
+	waiting  = "waiting"
+	// underway is a task with unfinished children.
+	underway = "underway"
+)
+
+func newStatus(root string) *Status {
+	return &Status{Version: 1, Root: root, Needs: []Entry{}, Running: []Active{}, Tasks: []Task{}, Runs: []Run{}, Inherited: []Run{}, titles: map[string]string{}}
+}
+
+func (s *Status) need(e Entry, next explain.Request) {
+	e.Next, e.Command = next.Advice, next.Command
+	s.Needs = append(s.Needs, e)
+}
+
+func (s *Status) sortNeeds() {
+	rank := func(e Entry) int { return slices.IndexFunc(headings, func(h heading) bool { return h.kind == e.Kind }) }
+	slices.SortStableFunc(s.Needs, func(a, b Entry) int { return cmp.Compare(rank(a), rank(b)) })
 }

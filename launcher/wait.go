@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 
 	"agentflow/internal/report"
-	"agentflow/internal/status"
 	"agentflow/internal/stream"
 	"agentflow/internal/wait"
 	"agentflow/internal/wait/contract"
@@ -73,7 +72,7 @@ func (l *launch) workerWait(w *worker) wait.Job {
 // leaveTo comes before the command starts, so that it holds if the launcher is killed.
 func (l *launch) leaveTo(owner string) {
 	if owner != contract.Launcher {
-		l.warn("record-failed", status.HandOver(l.record.Dir))
+		l.warn("record-failed", l.record.HandOver())
 	}
 }
 

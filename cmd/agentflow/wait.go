@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentflow/internal/status"
 	"agentflow/internal/ui"
 	"agentflow/internal/wait/contract"
 	"agentflow/launcher"
@@ -53,7 +54,7 @@ func (a *app) printWait(r launcher.WaitResult) error {
 		return exitStatus(r.ExitStatus)
 	}
 	fmt.Fprintf(a.stderr, "%s: %s\n", r.State, ui.Line(r.Reason))
-	printField(a.stderr, "last seen", lastSeen(r.Wait))
+	printField(a.stderr, "last seen", status.LastSeen(r.Wait))
 	printField(a.stderr, "next", r.Next)
 	return exitStatus(r.ExitStatus)
 }

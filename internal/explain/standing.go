@@ -186,7 +186,7 @@ func (o Outcome) request() string {
 	next := o.Next
 	for {
 		i := strings.LastIndex(next, "; to ")
-		if i < 0 || !strings.Contains(next[i:], ": agentflow ") {
+		if i < 0 || !strings.Contains(next[i:], ": agentflow ") && !strings.HasPrefix(next[i:], "; to try again: ") {
 			break
 		}
 		next = next[:i]

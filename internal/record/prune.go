@@ -17,6 +17,9 @@ import (
 // OwnerMark is an empty file in the folder of a run that a named owner inherits.
 const OwnerMark = "handed-over"
 
+// HandOver gives the run an entry in `agentflow status`. The journal names the owner.
+func (r *Run) HandOver() error { return os.WriteFile(filepath.Join(r.Dir, OwnerMark), nil, 0o600) }
+
 // The bounds on kept runs. Those that hold saved files, such as copies for
 // undoing, have room of their own, so that no number of other runs crowds them out.
 const (

@@ -11,6 +11,7 @@ import (
 	"agentflow/internal/gate"
 	"agentflow/internal/pause"
 	"agentflow/internal/ui"
+	"agentflow/internal/wait"
 )
 
 const thisMachine = "this machine"
@@ -23,7 +24,7 @@ func (s *Status) addRuns(workspace string) {
 		recovering := func(e Entry) bool { return e.Kind == explain.DeadClaim && e.ID == r.Task && !private }
 		switch {
 		case r.State == Running && claimed >= 0:
-			s.Running[claimed].facts = [][2]string{{"last seen", r.lastSeen()}}
+			s.Running[claimed].facts = [][2]string{{"last seen", LastSeen(&r.Wait)}}
 		case r.State == Running:
 			s.Running = append(s.Running, Active{ID: r.Run, Title: s.titleOf(r, private), Owner: thisMachine, Run: r.Run, Here: true, facts: r.facts(), private: true})
 		case !slices.ContainsFunc(s.Needs, recovering):
@@ -51,14 +52,15 @@ func (s *Status) titleOf(r Run, private bool) string {
 }
 
 func (r Run) facts() [][2]string {
-	return [][2]string{{"task", r.Task}, {"workspace", r.Workspace}, {"last seen", r.lastSeen()}}
+	return [][2]string{{"task", r.Task}, {"workspace", r.Workspace}, {"last seen", LastSeen(&r.Wait)}}
 }
 
-func (r Run) lastSeen() string {
-	if last := r.Wait.Last; last != nil {
-		return fmt.Sprintf("%s `%s` at %s", last.Role, last.Predicate, last.At.Local().Format(time.DateTime))
+// LastSeen describes the last predicate that held, if any did.
+func LastSeen(r *wait.Record) string {
+	if r == nil || r.Last == nil {
+		return ""
 	}
-	return ""
+	return fmt.Sprintf("%s `%s` at %s", r.Last.Role, r.Last.Predicate, r.Last.At.Local().Format(time.DateTime))
 }
 
 func (s *Status) addPauses(pauses []pause.Pause) {

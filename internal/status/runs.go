@@ -15,11 +15,6 @@ import (
 	"agentflow/internal/wait"
 )
 
-// HandOver gives a run an entry, which stays until Clear. The journal names the owner.
-func HandOver(runDir string) error {
-	return os.WriteFile(filepath.Join(runDir, record.OwnerMark), nil, 0o600)
-}
-
 // hasEntry reports whether a run has an entry, or may have.
 func hasEntry(runDir string) bool {
 	_, err := os.Lstat(filepath.Join(runDir, record.OwnerMark))

@@ -47,7 +47,7 @@ func (r row) detail(stateDir string) (d explain.Detail, err error) {
 	task, invalid := r.task()
 	d = explain.Detail{Node: r.node(), Stage: task.Stage, CloseReason: r.CloseReason, Lease: r.leaseEnd(), Await: r.Await, Excepted: r.excepted()}
 	_, undecodable := d.Item.Decision()
-	d.Invalid, d.Expired = finding.From(errors.Join(invalid, d.Item.Invalid, undecodable)), expired(d.Item, time.Now())
+	d.Invalid, d.Expired = finding.From(errors.Join(invalid, d.Item.Invalid, undecodable)), r.expired(time.Now())
 	if o, ok := r.lastOutcome(); ok && o.state != string(launcher.Done) {
 		d.Last = explain.Outcome{Run: o.run, Actor: o.actor, Reason: o.lines["Reason"], Checks: o.lines["Checks"], Next: o.lines["Next"]}
 	}

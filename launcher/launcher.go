@@ -16,6 +16,7 @@ import (
 	"agentflow/internal/job"
 	"agentflow/internal/record"
 	"agentflow/internal/screen"
+	"agentflow/internal/triage"
 	"agentflow/internal/turns"
 	"agentflow/internal/worktree"
 	"agentflow/preflight"
@@ -37,6 +38,9 @@ type Options struct {
 	InPlace bool
 	// Retry accepts a blocked task, and gives it fresh attempts.
 	Retry bool
+	// Pulled says that nobody is watching. If the launcher dies, recovery leaves
+	// the task open while it has attempts left, and not blocked.
+	Pulled bool
 
 	// The worker's streams. Nil means no input, or output only to the log.
 	// The output of checks goes to Stderr. An agent's own goes to Progress.
@@ -60,6 +64,8 @@ type launch struct {
 	// place is where the worker runs; tree is set if that is a worktree.
 	place *job.Place
 	tree  *worktree.Tree
+	// given is the work that a reviewer or a diagnosis looks at.
+	given []given
 	// assetCopies holds the verified copy of each of the job's assets.
 	assetCopies []string
 	// lent holds the paths in the worktree that come from the user's checkout.
@@ -70,6 +76,7 @@ type launch struct {
 	// screen judges the worker's text before it goes to the task.
 	screen      screen.Screen
 	checkpoints checkpoints
+	inbox       triage.Inbox
 	// A run that ends while it owes either is left to recovery.
 	owesSweep, owesOutcome bool
 }
@@ -148,7 +155,7 @@ func (l *launch) plan(ctx context.Context, project *preflight.Project) error {
 		if err := l.selectTask(ctx, project.Workspace()); err != nil {
 			return err
 		}
-		task = &preflight.Task{Stage: l.task.Stage, Owns: l.task.Owns, Inputs: l.task.Inputs}
+		task = &preflight.Task{Stage: l.task.Stage, Owns: l.task.Owns, Inputs: l.task.Inputs, ReadOnly: l.task.Flow.Role}
 	}
 	plan, err := project.Plan(ctx, task)
 	if err != nil {

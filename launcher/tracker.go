@@ -3,6 +3,8 @@ package launcher
 import (
 	"context"
 	"errors"
+
+	"agentflow/internal/flow"
 )
 
 // A Tracker is the work graph that a launch takes its task from.
@@ -65,6 +67,8 @@ type Task struct {
 	// Exceptions describes each task that this one depends on and that a
 	// person closed without its evidence.
 	Exceptions []string
+	// Flow is for agentflow's own tracker. Its type is internal, and changes without notice.
+	Flow flow.Setting
 }
 
 // The statuses that a launch reads or sets.
@@ -97,4 +101,6 @@ type Outcome struct {
 	Comment string `json:"comment"`
 	// Attempts is the count to store on a task that is not closed.
 	Attempts int `json:"attempts"`
+	// Evidence, if set, is stored before a close, or together with a release.
+	Evidence *flow.Evidence `json:"evidence,omitempty"`
 }

@@ -16,8 +16,19 @@ func (i issue) hasRemark(text string) bool {
 	return slices.ContainsFunc(i.Comments, func(r remark) bool { return r.Text == text })
 }
 
+// addRemark looks for the comment before it repeats a write whose answer was lost.
 func (t *Tracker) addRemark(ctx context.Context, id string, r remark) error {
-	return t.call(ctx, new(struct{}), r.Text, "comments", "add", "--actor="+r.Author, "--file=/dev/stdin", "--", id)
+	sent := false
+	return t.persist(ctx, func() error {
+		if sent {
+			if i, err := t.read(ctx, id); err != nil || slices.Contains(i.Comments, r) {
+				return err
+			}
+		}
+		err := t.callOnce(ctx, new(struct{}), r.Text, "comments", "add", "--actor="+r.Author, "--file=/dev/stdin", "--", id)
+		sent = err != nil && !unsent(err)
+		return err
+	})
 }
 
 // Checkpoint adds the comment, unless the task has it. bd cannot guard a
@@ -48,8 +59,8 @@ func (i issue) checkpoints() (found []string) {
 
 // An outcome is a run's comment: a heading, and lines of "Name: text".
 type outcome struct {
-	run, state string
-	lines      map[string]string
+	run, actor, state string
+	lines             map[string]string
 }
 
 // outcome reads a comment that a run wrote under its own name.
@@ -60,7 +71,7 @@ func (r remark) outcome() (o outcome, ok bool) {
 	if !isOurs || !isAttempt || !strings.HasSuffix(r.Author, "/"+run) {
 		return o, false
 	}
-	o = outcome{run: run, lines: map[string]string{}}
+	o = outcome{run: run, actor: strings.TrimSuffix(r.Author, "/"+run), lines: map[string]string{}}
 	_, o.state, _ = strings.Cut(attempt, ": ")
 	for line := range strings.SplitSeq(rest, "\n") {
 		name, text, _ := strings.Cut(line, ": ")

@@ -135,16 +135,19 @@ func (l *launch) attempt(ctx context.Context, project *preflight.Project) error 
 		return err
 	}
 	flush := l.storeCheckpoints(held)
+	entry := l.openEntry()
 	e, err := l.work(held.ctx, w)
 	flush()
 	if err != nil {
 		l.release(held)
 		return err
 	}
+	l.noteSpent(entry)
 	if e.deservesChecks() {
 		l.runChecks(held.ctx, &e)
 	}
 	l.conclude(held, e)
+	l.closeEntry(entry)
 	return nil
 }
 

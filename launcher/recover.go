@@ -104,6 +104,7 @@ func (o RecoverOptions) step(ctx context.Context, id string, before Recovery, pa
 	part(r, r.record.Share(ctx), &report)
 	report.Changed, report.Commit, report.Findings = r.result.Changed, r.result.Commit, r.result.Findings
 	if report.Complete {
+		r.closeEntry(report)
 		r.note("recovered", report)
 		r.summarize()
 		r.warn("record-failed", r.record.Settle())

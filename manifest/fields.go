@@ -20,7 +20,7 @@ func (m *Manifest) fields() []field {
 		{"provider", provider{&m.Provider, []string{"claude", "codex", "copilot", "command"}}},
 		{"command", argv{&m.Command}},
 		{"model", word{&m.Model}},
-		{"class", unenforced{}},
+		{"class", word{&m.Class}},
 		{"role", choice{&m.Role, []string{"writer", "reviewer", "planner"}}},
 		{"policy", word{&m.Policy}},
 		{"image", unenforced{}},

@@ -28,6 +28,8 @@ type Manifest struct {
 	Provider string
 	// Model is the provider's own default when empty.
 	Model string
+	// Class groups runs in usage reports. When empty, the task's stage does.
+	Class string
 	// Toolchains names presets, and Packages those of them that may download.
 	Toolchains, Packages []string
 	// Network holds host, *.domain and host:port entries, in canonical spelling.

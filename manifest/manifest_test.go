@@ -43,6 +43,7 @@ stages:
     wait: {deadline: 5m}
   code:
 model: small
+class: chore
 toolchains: [go, node]
 packages: go
 network: [Example.COM., "localhost:5432"]
@@ -68,7 +69,7 @@ func wantFields(t *testing.T, got *Manifest, want Manifest) {
 
 func fullFields() Manifest {
 	return Manifest{
-		Model: "small", Toolchains: []string{"go", "node"}, Packages: []string{"go"}, Network: []string{"example.com", "localhost:5432"},
+		Model: "small", Class: "chore", Toolchains: []string{"go", "node"}, Packages: []string{"go"}, Network: []string{"example.com", "localhost:5432"},
 		Provider: "command", Command: []string{"sleep", "010"}, Role: "planner", Policy: "strict",
 		Write: []string{"src/", "docs/a.md"}, Read: []string{"~/sdk"}, Scratch: []string{"target"},
 		Hide: []string{"*.db", "!a.db"}, Env: []string{"CI"}, Skills: []string{"login"},
@@ -205,7 +206,7 @@ func refusals() []refusal {
 		{"network:\n  - example.com\n  - https://example.com/", "invalid", "URL"},
 		{"stages: {a: {image: a}}", "unsupported", "does not enforce stages.a.image"},
 	}
-	for name := range strings.FieldsSeq("class image") {
+	for name := range strings.FieldsSeq("image") {
 		all = append(all, refusal{strings.Replace(name, ".", ":\n  ", 1) + ": a", "unsupported", "does not enforce " + name})
 	}
 	return all

@@ -1,10 +1,12 @@
 package preflight
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
@@ -81,6 +83,7 @@ func (p *Project) gather(ctx context.Context, task *Task) *facts {
 	}
 	m := f.manifest
 	j.Role, j.Checks, j.Limits, j.Attempts = m.Role, m.Checks, f.policy.Limits, m.Budget.Attempts
+	j.Class = cmp.Or(m.Class, strings.ToLower(strings.TrimSpace(f.task.Stage)), "none")
 	if role := f.task.ReadOnly; role != "" && role != "writer" {
 		j.Role = role
 	}

@@ -73,6 +73,8 @@ func testAgentTask(t *testing.T, name string, become func(*project) (undo func()
 	spent := launcher.Tokens{Input: 60 * calls, Cached: 40 * calls, Output: 10 * calls}
 	want(t, "usage", *r.Usage, launcher.Usage{Requests: calls, Tokens: spent})
 	want(t, "the agent's own count", r.Agent.Tokens, spent)
+	row := p.usageRow()
+	want(t, "the ledger's count", launcher.Tokens{Input: int64(*row.InputTokens.Total), Cached: int64(*row.CachedTokens.Total), Output: int64(*row.OutputTokens.Total)}, spent)
 	c.await("agentflow: " + name + ": ")
 	for text, wanted := range map[string]bool{
 		"MARK-task": true, "MARK-instructions": true, "unvetted": false,

@@ -77,7 +77,7 @@ func (a *app) root() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	add("main", "Commands:", a.initCommand(), a.launchCommand(), a.preflightCommand(), a.assetsCommand(), a.statusCommand())
 	add("jobs", "Long jobs:", a.workerCommand(), a.waitCommand(), a.runsCommand(), a.worktreeCommand(), a.triageCommand(), a.ciCommand(), a.beadsCommand())
-	add("earlier", "Earlier work:", a.historyCommand())
+	add("earlier", "Earlier work:", a.historyCommand(), a.usageCommand())
 	add("machine", "This machine:", a.trustCommand(), a.doctorCommand())
 	add("worker", "Inside a worker:", a.reportCommand())
 	return root

@@ -35,6 +35,8 @@ type Job struct {
 	Project
 	Backend sandbox.Backend
 	Role    string
+	// Class groups the run with those that it may be compared to.
+	Class   string
 	Command []string
 	// Programs must be runnable inside. The command's own comes first.
 	Programs []string

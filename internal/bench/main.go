@@ -67,6 +67,11 @@ func run(agentflow string, rounds int) (err error) {
 		return err
 	}
 	fmt.Printf("\nVerify approved skills\n\n%s", verified)
+	histories, err := r.histories(ctx, agentflow, min(1000, 5*rounds), rounds)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nRefresh and search the history\n\n%s", histories)
 	waiting, err := r.waitingTables(ctx, agentflow, time.Duration(rounds)*idlePerRound, floodBytes)
 	if err != nil {
 		return err

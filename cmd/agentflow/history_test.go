@@ -1,0 +1,134 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/creack/pty"
+
+	"agentflow/internal/history"
+	"agentflow/internal/history/historytest"
+	"agentflow/internal/modeltest"
+	"agentflow/internal/testenv"
+)
+
+func historyJSON[T any](p *project, args ...string) (value T) {
+	p.t.Helper()
+	check(p.t, json.Unmarshal([]byte(p.start(append([]string{"history", "--json"}, args...)...).exits(0).stdout.String()), &value))
+	return value
+}
+
+// bytesIn returns the names and the contents of all files beneath dir.
+func bytesIn(t *testing.T, dir string) (all []byte) {
+	for _, name := range filesIn(t, dir) {
+		data, err := os.ReadFile(filepath.Join(dir, name))
+		check(t, err)
+		all = append(append(all, name...), data...)
+	}
+	return all
+}
+
+func TestHistoryHoldsNoPrivateWord(t *testing.T) {
+	t.Parallel()
+	// No stemmer shortens these, and none shares its start with another word.
+	words := historytest.Words{Prompt: "zqpromptq", Reply: "xqreplyq", ToolInput: "jqtoolq", Workspace: "kqplaceq"}
+	const content = "vqcontentq"
+	p := newProject(t)
+	p.dir = filepath.Join(p.root, words.Workspace)
+	p.write("agentflow.yaml", "provider: claude\nwrite: [a]\nchecks: test -s a\n")
+	p.write("reports/audit.md", content)
+	p.withTasks(true, `t-1 "title": "Grease the windlass"`)
+	home := historytest.Home{Dir: p.root + "/home", Words: words}
+	t.Cleanup(func() { _ = os.RemoveAll(home.Dir) })
+	written := append(home.WriteAll(t, historytest.WithAgent), home.WriteVSCode(t, historytest.Complete)...)
+	p.withModel("claude", modeltest.Shell("echo "+words.ToolInput+" | tee a && agentflow report done"), modeltest.Say("It was "+words.Reply))
+	p.start("launch", "t-1").exits(0)
+	p.start("launch", "--in-place", "--prompt", "Look into "+words.Prompt).exits(0)
+
+	before := bytesIn(t, home.Dir+"/.claude")
+	p.start("history", "register", "reports").exits(0)
+	p.start("history", "refresh").exits(0)
+	for _, w := range written {
+		found := historyJSON[history.Found](p, "search", w.Provider, "--workspace", w.Workspace).Results
+		want(t, w.Provider+"'s sources", len(found), map[string]int{"claude": 2, "codex": 2, "copilot": 1, "vscode": 1}[w.Provider])
+		for i, r := range found {
+			want(t, r.Locator, fmt.Sprint(r.State, " ", r.Freshness, " ", r.Privacy), "complete fresh structure")
+			if len(found) == 2 && found[1-i].Parent == "" {
+				want(t, "its parent", r.Parent, found[1-i].Locator)
+			}
+			d := historyJSON[history.Details](p, "show", r.Locator)
+			want(t, "the workspace that show finds", d.Dir, w.Workspace)
+			p.start("history", "summarize", d.Path, "--goal", "Oil the gearbox").exits(0)
+		}
+	}
+	want(t, "a source was written to", bytes.Equal(before, bytesIn(t, home.Dir+"/.claude")), true)
+
+	var sourced []byte
+	for _, r := range historyJSON[history.Found](p, "search", "--limit", "99").Results {
+		data, err := os.ReadFile(historyJSON[history.Details](p, "show", r.Locator).Path)
+		check(t, err)
+		sourced = append(sourced, data...)
+	}
+	index, exported := bytesIn(t, p.state+"/history"), []byte(testenv.BD(t, p.dir, "export"))
+	for _, word := range []string{words.Prompt, words.Reply, words.ToolInput, words.Workspace, content} {
+		want(t, "the sources hold "+word, bytes.Contains(sourced, []byte(word)), true)
+		want(t, "the history holds "+word, bytes.Contains(index, []byte(word)), false)
+		want(t, "Beads holds "+word, bytes.Contains(exported, []byte(word)), false)
+	}
+	// Neither is compressed, so a word that is there would be seen.
+	want(t, "both hold the title", bytes.Contains(bytesIn(t, p.state+"/history"), []byte("windlass")) && bytes.Contains(exported, []byte("windlass")), true)
+	want(t, "the run's summary is found", len(historyJSON[history.Found](p, "search", "windlass").Results), 1)
+}
+
+func TestRefreshesThatMeetOrAreKilled(t *testing.T) {
+	t.Parallel()
+	const sessions = 1500
+	p := newProject(t)
+	name := func(n int) string {
+		return fmt.Sprintf("../home/.claude/projects/-w/%08x-0000-4000-8000-000000000000.jsonl", n)
+	}
+	for n := range sessions + 1 {
+		p.write(name(n), `{"type":"user"}`+"\n")
+	}
+	p.start("history", "summarize", name(0), "--goal", "Oil the gearbox").exits(0)
+	// The last file is a hole that takes minutes to read, so the refresh stays in its second transaction.
+	endless := filepath.Join(p.dir, name(sessions))
+	check(t, os.Truncate(endless, 1<<39))
+	control, tty, err := pty.Open()
+	check(t, err)
+	defer control.Close()
+	defer tty.Close()
+	first := p.command("history", "refresh", "--rebuild")
+	first.Stderr = tty
+	go func() { _, _ = io.Copy(&first.stderr, control) }()
+	first.start().await(fmt.Sprintf(" of %d sources", sessions+1))
+	eventually(t, "a search sees the first batch", func() bool {
+		return len(historyJSON[history.Found](p, "search", "--limit", "1000").Results) == 1000
+	})
+	eventually(t, "the second is begun", func() bool { return p.has("../home/.local/state/agentflow/history/index.db-journal") })
+	check(t, filepath.Walk(p.state, func(path string, info fs.FileInfo, err error) error {
+		if err == nil && info.Mode().Perm()&0o077 != 0 {
+			t.Errorf("%s has mode %s", path, info.Mode())
+		}
+		return err
+	}))
+
+	p.start("history", "refresh").await("waiting for another").signal(syscall.SIGINT).exits(130)
+	second, third := p.start("history", "refresh").await("waiting for another"), p.start("history", "refresh").await("waiting for another")
+	check(t, errors.Join(os.Remove(endless), first.Process.Kill()))
+	said := second.exits(0).output() + third.exits(0).output()
+	if !strings.Contains(said, "1500 indexed: 500 added") || !strings.Contains(said, "1500 indexed: 0 added") || strings.Contains(said, "damaged") {
+		t.Errorf("one refresh should add the rest, and the other nothing:\n%s", said)
+	}
+	want(t, "found by a word", len(historyJSON[history.Found](p, "search", "claude", "--limit", "9999").Results), sessions)
+	want(t, "the summary", len(historyJSON[history.Found](p, "search", "gearbox").Results), 1)
+}

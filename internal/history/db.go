@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
@@ -45,7 +46,8 @@ func openDB(ctx context.Context, path string) (*db, error) {
 	if err := errors.Join(file.Chmod(0o600), file.Close()); err != nil {
 		return nil, err
 	}
-	uri := "file:" + (&url.URL{Path: path}).EscapedPath() + "?modeof=" + url.PathEscape(path)
+	escaped := strings.ReplaceAll(url.QueryEscape(path), "+", "%20")
+	uri := "file:" + escaped + "?modeof=" + escaped
 	conn, err := sqlite3.OpenContext(sqlite3.WithMaxMemory(ctx, 2<<30), uri)
 	if err != nil {
 		return nil, err

@@ -86,6 +86,9 @@ func (x *Index) refresh(ctx context.Context, rebuild bool) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
+	if rebuild {
+		u.Watched = []Change{} // There was nothing to compare them with.
+	}
 	return u.Report, x.db.setMeta("refreshed", time.Now().UTC().Format(time.RFC3339))
 }
 

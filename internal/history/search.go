@@ -43,7 +43,7 @@ const (
 	latest  = `SELECT id FROM records WHERE ` + filters + ` ORDER BY modified DESC, locator LIMIT ?6`
 	// The weights are those of goal, outcome, details and names.
 	ranked = `SELECT id FROM words JOIN records ON id = words.rowid WHERE words MATCH ?7 AND ` + filters +
-		` ORDER BY bm25(words, 2, 1.5, 1, 2), modified DESC, locator LIMIT ?6`
+		` ORDER BY bm25(words, 3, 1.5, 1, 3), modified DESC, locator LIMIT ?6`
 )
 
 // Search ranks the records that hold any word of the query, and checks each

@@ -20,7 +20,7 @@ func TestAnyQueryIsText(t *testing.T) {
 	}
 	for query, n := range map[string]int{
 		"OR": 0, `"tea`: 0, "tea AND zzz": 0, "-coffee": 0, "names:tea": 0, "NEAR(tea zzz)": 0, "^tea*": 0, "tea\x00\xff'); DROP TABLE records; --": 0,
-		"NOT": 1, "read-only": 1, "http header": 2, "parsehttpheader": 2, "CAFE": 3, "re\u0301sume\u0301": 3, "登录": 4, "how is the token cached?": 5,
+		"NOT": 1, "read-only": 1, "http header": 2, "renam": 2, "coff": 0, "parsehttpheader": 2, "CAFE": 3, "re\u0301sume\u0301": 3, "登录": 4, "how is the token cached?": 5,
 		`"`: -1, "*": -1, "()": -1, "\u0301": -1, "te*": -1,
 	} {
 		wanted := ""

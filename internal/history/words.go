@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -60,9 +61,13 @@ func humps(word string) (parts []string) {
 	return append(parts, string(runes[start:]))
 }
 
+// shortestStart is the length from which a word also finds those that start with it.
+const shortestStart = 3
+
 // expression turns a query into FTS5's language. Nothing but letters and digits
 // gets in, and those in quotes, so no query is syntax. A record need only match
-// one word; one that has neighbouring words side by side too scores for the pair.
+// one word. It scores more for a whole word than for its start, and more again
+// for two words side by side.
 func expression(query string) string {
 	all := split(indexed(query))
 	if telling := slices.DeleteFunc(slices.Clone(all), isFiller); len(telling) > 0 {
@@ -71,6 +76,9 @@ func expression(query string) string {
 	var terms []string
 	for i, word := range all {
 		terms = append(terms, `"`+strings.ToLower(word)+`"`)
+		if utf8.RuneCountInString(word) >= shortestStart {
+			terms = append(terms, `"`+strings.ToLower(word)+`"*`)
+		}
 		if i > 0 {
 			terms = append(terms, `"`+strings.ToLower(all[i-1]+" "+word)+`"`)
 		}

@@ -18,7 +18,8 @@ type Subject struct {
 	Latest Item
 	Work   Work
 	// Last is the work of the last run that finished, even if its task was reopened.
-	Last Work
+	Last              Work
+	LastRun, LastTask string
 	// ByHand lists those of Tasks that were closed without a run's evidence.
 	ByHand []Item
 	// Writers are all the actors that are known to have worked on it.
@@ -37,10 +38,9 @@ func (g *Graph) Subject(line string) Subject {
 		s.Tasks = append(s.Tasks, first)
 	}
 	s.Tasks = append(s.Tasks, g.at(g.amendments[line])...)
-	var lastRun string
 	for _, i := range s.Tasks {
-		if i.Evidence.Run > lastRun {
-			lastRun, s.Last = i.Evidence.Run, i.Evidence.Work
+		if i.Evidence.Run > s.LastRun {
+			s.Last, s.LastRun, s.LastTask = i.Evidence.Work, i.Evidence.Run, i.ID
 		}
 		s.Writers = append(append(s.Writers, i.Evidence.Actor), i.Evidence.Others...)
 		switch {

@@ -16,7 +16,8 @@ import (
 // write a path. New files that the base commit's rules ignore are left out, as
 // is whatever is masked, or lent and not an edited file.
 //
-// It returns the branch's tip, and the paths at which that differs from Base.
+// It returns the branch's tip, and the paths at which that differs from Base,
+// or for a task that amends the branch those that it has changed.
 // If the files match the branch there is no new commit.
 func (t *Tree) Commit(ctx context.Context, within func(rel string) bool, present []string, message string) (commit string, changed []string, err error) {
 	if err := t.commit(ctx, within, present, message); err != nil {
@@ -27,6 +28,9 @@ func (t *Tree) Commit(ctx context.Context, within func(rel string) bool, present
 		if t.TreeID, err = t.git.ask(ctx, "rev-parse", "--verify", t.record.Tip+"^{tree}"); err != nil {
 			return "", nil, err
 		}
+	}
+	if t.record.Task != "" {
+		return t.record.Tip, t.Written(), nil
 	}
 	for _, name := range t.tip.differences(t.base) {
 		changed = append(changed, t.fromDir(name))

@@ -19,10 +19,7 @@ func (r *Repo) KeepEdits(stateDir, workspace, task string, rels []string) error 
 
 // AcceptAt is Accept for a task that was closed on commit.
 func (r *Repo) AcceptAt(stateDir, workspace, task, commit string) error {
-	return r.amend(stateDir, workspace, task, func(t *Tree) error {
-		t.record.Accepted = commit
-		return t.save()
-	})
+	return r.amend(stateDir, workspace, task, func(t *Tree) error { return t.accept(commit) })
 }
 
 func (r *Repo) amend(stateDir, workspace, task string, change func(*Tree) error) error {

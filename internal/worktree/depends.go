@@ -17,11 +17,21 @@ type work struct {
 	task, tip string
 	// onBranch is false if only the task's record still names the commit.
 	onBranch bool
+	// fetched says that the commit came from elsewhere, and no local branch is at it.
+	fetched bool
 	// merged says that the checkout's HEAD holds it.
 	merged bool
 }
 
 func (w work) branch() string { return branchPrefix + w.task }
+
+// source is what to merge in order to get the work.
+func (w work) source() string {
+	if w.fetched {
+		return w.tip[:12]
+	}
+	return ui.Word(w.branch())
+}
 
 // branches returns the tip of each task's branch.
 func (g git) branches(ctx context.Context) (map[string]string, error) {
@@ -90,11 +100,20 @@ func (t *Tree) landed(ctx context.Context, head, tip string) (bool, error) {
 }
 
 // findDependencies keeps the works that the task's own must build on.
-func (t *Tree) findDependencies(ctx context.Context, tasks []string) error {
+func (t *Tree) findDependencies(ctx context.Context, o Order) error {
+	tasks := slices.Clone(o.DependsOn)
+	for _, s := range o.Builds {
+		if !slices.Contains(tasks, s.Line) {
+			tasks = append(tasks, s.Line)
+		}
+	}
 	if len(tasks) == 0 {
 		return nil
 	}
 	works, err := t.works(ctx, tasks)
+	if err == nil {
+		works, err = t.withProved(ctx, works, o.Builds)
+	}
 	if err != nil {
 		return err
 	}
@@ -147,7 +166,7 @@ func (t *Tree) startPoint(ctx context.Context) (work, error) {
 		if lacks, err := t.lacking(ctx, w.tip); err != nil || len(lacks) == 0 {
 			return w, err
 		}
-		unmerged, steps = append(unmerged, w.branch()), append(steps, "git merge "+ui.Word(w.branch()))
+		unmerged, steps = append(unmerged, w.branch()), append(steps, "git merge "+w.source())
 	}
 	if len(unmerged) == 0 {
 		return work{tip: t.head}, nil
@@ -175,7 +194,7 @@ func (t *Tree) CheckDependencies(ctx context.Context) error {
 	}
 	var tasks, steps []string
 	for _, w := range lacks {
-		source := ui.Word(w.branch())
+		source := w.source()
 		if w.merged {
 			source = fmt.Sprintf("%.12s", t.head)
 		}
@@ -194,7 +213,7 @@ func (t *Tree) CheckDependencies(ctx context.Context) error {
 // findInherited lists the files as they were before the unmerged work in Base.
 func (t *Tree) findInherited(ctx context.Context) error {
 	t.From, t.fork = t.record.From, t.base
-	if t.From == "" && len(t.dependencies) == 0 {
+	if t.From == "" && len(t.dependencies) == 0 && t.record.Proved == "" {
 		return nil
 	}
 	fork, err := t.checkout.ask(ctx, "merge-base", t.Base, t.head)

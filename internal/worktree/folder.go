@@ -51,10 +51,11 @@ func (t *Tree) registrations() (gitDirs []string, err error) {
 
 // populate makes the worktree and checks the branch out in it.
 func (t *Tree) populate(ctx context.Context) error {
-	err := t.inTurn(ctx, func() error {
-		return t.checkout.run(ctx, "worktree", "add", "--quiet", "--no-checkout", t.Top, t.Branch)
-	})
-	if err != nil {
+	args := []string{"worktree", "add", "--quiet", "--no-checkout", t.Top, t.Branch}
+	if t.isView() {
+		args = append(args[:4], "--detach", t.Top, t.Base)
+	}
+	if err := t.inTurn(ctx, func() error { return t.checkout.run(ctx, args...) }); err != nil {
 		return err
 	}
 	if err := t.attach(ctx); err != nil {
@@ -100,7 +101,12 @@ func (t *Tree) dispose(ctx context.Context) error {
 		}
 		return t.checkout.run(ctx, "update-ref", "-d", t.ref(), tip)
 	})
-	if err := errors.Join(err, fsutil.RemoveAll(t.Top)); err != nil {
+	return t.erase(err)
+}
+
+// erase removes the folder and, unless an earlier step failed, the record.
+func (t *Tree) erase(earlier error) error {
+	if err := errors.Join(earlier, fsutil.RemoveAll(t.Top)); err != nil {
 		return err
 	}
 	return errors.Join(os.RemoveAll(t.beside(".new")), os.RemoveAll(t.beside(".json")))

@@ -17,10 +17,11 @@ func (t *Tree) noteWritten(names []string) {
 }
 
 // Written returns the paths that workers changed, in any attempt, and at which
-// the branch still differs from Base. A person's commits are left out.
+// the branch still differs from Base. A person's commits are left out. For a task
+// that amends the branch, only its own attempts count.
 func (t *Tree) Written() (rels []string) {
 	for _, name := range t.record.Written {
-		if t.base[string(name)] != t.tip[string(name)] {
+		if t.origin[string(name)] != t.tip[string(name)] {
 			rels = append(rels, t.fromDir(string(name)))
 		}
 	}
@@ -41,8 +42,12 @@ func (t *Tree) Uncommitted(ctx context.Context) (rels []string, err error) {
 }
 
 // Accept notes that the task was closed on the branch as it is now.
-func (t *Tree) Accept() error {
-	t.record.Accepted = t.record.Tip
+func (t *Tree) Accept() error { return t.accept(t.record.Tip) }
+
+func (t *Tree) accept(commit string) error {
+	if t.record.Accepted = commit; t.record.Task != "" {
+		t.record.Task, t.record.Written = "", nil
+	}
 	return t.save()
 }
 

@@ -13,27 +13,21 @@ import (
 	"agentflow/internal/ui"
 )
 
-func (t *Tree) open(ctx context.Context, dependsOn []string) (err error) {
+func (t *Tree) open(ctx context.Context, o Order) (err error) {
 	if t.checkout, err = t.repo.git(ctx, t.prefix); err != nil {
 		return err
 	}
 	if err := t.load(); err != nil {
 		return err
 	}
-	head, err := t.checkout.commitAt(ctx, "HEAD")
-	if err != nil {
+	if err := t.findHead(ctx); err != nil {
 		return err
 	}
-	if head == "" {
-		return finding.Finding{
-			Code:    "git-no-commit",
-			Problem: "the repository has no commit to start the task's worktree from",
-			Next:    "make a first commit, or launch with --in-place",
+	// What amends a branch takes it as it is, whatever else the task waits for.
+	if !o.amends() {
+		if err := t.findDependencies(ctx, o); err != nil {
+			return err
 		}
-	}
-	t.head = head
-	if err := t.findDependencies(ctx, dependsOn); err != nil {
-		return err
 	}
 	tip, err := t.checkout.commitAt(ctx, t.ref())
 	if err != nil {
@@ -46,6 +40,31 @@ func (t *Tree) open(ctx context.Context, dependsOn []string) (err error) {
 		// The launch that held the task's lock died, perhaps inside git.
 		_ = os.Remove(filepath.Join(t.repo.CommonDir, t.ref()+".lock"))
 	}
+	if tip, err = t.takeUp(ctx, o, tip); err != nil {
+		return err
+	}
+	if err := t.prepare(ctx, t.head, tip); err != nil {
+		return err
+	}
+	if err := t.assign(ctx, o); err != nil {
+		return err
+	}
+	return errors.Join(t.findInherited(ctx), t.describe(ctx))
+}
+
+func (t *Tree) findHead(ctx context.Context) (err error) {
+	if t.head, err = t.checkout.commitAt(ctx, "HEAD"); err != nil || t.head != "" {
+		return err
+	}
+	return finding.Finding{
+		Code:    "git-no-commit",
+		Problem: "the repository has no commit to start the task's worktree from",
+		Next:    "make a first commit, or launch with --in-place",
+	}
+}
+
+// prepare makes the worktree, or takes up what there is of it.
+func (t *Tree) prepare(ctx context.Context, head, tip string) error {
 	merged, err := t.merged(ctx, head, tip)
 	switch {
 	case err != nil:
@@ -58,10 +77,7 @@ func (t *Tree) open(ctx context.Context, dependsOn []string) (err error) {
 	default:
 		err = t.start(ctx, head, tip)
 	}
-	if err != nil {
-		return err
-	}
-	return errors.Join(t.findInherited(ctx), t.describe(ctx))
+	return err
 }
 
 // merged reports whether all the work of earlier attempts is in head, and so
@@ -157,7 +173,8 @@ func (t *Tree) rebuild(ctx context.Context, head, tip string) error {
 	if err := t.clear(ctx); err != nil {
 		return err
 	}
-	t.record = record{Base: t.Base, From: t.record.From, Tip: tip, Busy: true, Written: t.record.Written, Accepted: t.record.Accepted}
+	r := &t.record
+	r.Base, r.Tip, r.Busy, r.Ready, r.Retired, r.Lent = t.Base, tip, true, false, false, nil
 	if err := t.save(); err != nil {
 		return err
 	}

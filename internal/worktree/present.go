@@ -65,7 +65,6 @@ func (g git) lines(ctx context.Context, proved []flow.Work) ([]Line, error) {
 
 type lineRef struct {
 	name, tip string
-	local     bool
 }
 
 // lineRefs returns each task's local branch, or else its first remote-tracking one.
@@ -74,10 +73,9 @@ func (g git) lineRefs(ctx context.Context) (map[string]lineRef, error) {
 	refs := map[string]lineRef{}
 	for line := range strings.Lines(out) {
 		tip, ref, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-		name, local := strings.CutPrefix(ref, "refs/heads/")
 		// Local branches sort first.
 		if task := ref[strings.LastIndexByte(ref, '/')+1:]; strings.HasSuffix(ref, "/"+branchPrefix+task) && refs[task].tip == "" {
-			refs[task] = lineRef{strings.TrimPrefix(name, "refs/remotes/"), tip, local}
+			refs[task] = lineRef{strings.TrimPrefix(strings.TrimPrefix(ref, "refs/heads/"), "refs/remotes/"), tip}
 		}
 	}
 	return refs, err

@@ -35,6 +35,11 @@ type record struct {
 	Written []quoted `json:"written,omitempty"`
 	// Accepted is the commit on which the task was last closed.
 	Accepted string `json:"accepted,omitempty"`
+	// Proved is the line's last finished commit, as the graph last gave it.
+	Proved string `json:"proved,omitempty"`
+	// Task is the one that is amending the branch, if any, and Start the commit that it found.
+	Task  string `json:"task,omitempty"`
+	Start string `json:"start,omitempty"`
 	// Lent are the paths, from the top, that do not hold the branch's version.
 	Lent []quoted `json:"lent,omitempty"`
 }
@@ -91,7 +96,7 @@ func isID(s string) bool {
 }
 
 func (r record) valid() bool {
-	return r.Version == recordVersion && isID(r.Base) && isID(r.Tip) &&
+	return r.Version == recordVersion && isID(r.Base) && isID(r.Tip) && (r.Task == "" || isID(r.Start)) &&
 		!slices.ContainsFunc(r.Lent, func(q quoted) bool { return !ordinary(string(q)) })
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/flow"
 	"agentflow/internal/fsutil"
 )
 
@@ -25,7 +26,7 @@ type Tree struct {
 	// Top is the worktree, and Dir the workspace's place in it.
 	Top, Dir string
 	GitDir   string
-	// Branch is the short name, agentflow/TASK.
+	// Branch is the short name, agentflow/TASK. A view has none.
 	Branch string
 	// Base is the commit that the task's work started from.
 	Base string
@@ -33,6 +34,8 @@ type Tree struct {
 	TreeID string
 	// From is the branch of a dependency, if the task started from that and not from HEAD.
 	From string
+	// Beside lists the commits of a view's works that Base does not hold.
+	Beside []string
 	// Submodules are those inside Dir. They hold files and no .git; one that
 	// the checkout never initialised is empty.
 	Submodules []string
@@ -54,6 +57,10 @@ type Tree struct {
 	// head is the checkout's commit.
 	head         string
 	dependencies []work
+	// history holds the trees and the lines of the messages of head's commits, once needed.
+	history pathSet
+	// origin is the base or, for a task that amends the branch, what it found there.
+	origin listing
 	// fork is the base without the work of unmerged dependencies.
 	fork        listing
 	base, tip   listing
@@ -73,14 +80,20 @@ type Tree struct {
 // earlier attempt, with whatever that left uncommitted, or else a new one at
 // the checkout's HEAD or at the unmerged work of the tasks in dependsOn.
 func (r *Repo) Open(ctx context.Context, stateDir, workspace, task string, dependsOn ...string) (*Tree, error) {
-	t, err := r.place(stateDir, workspace, task)
+	return r.OpenFor(ctx, stateDir, workspace, Order{Task: task, Line: flow.Subject{Line: task}, DependsOn: dependsOn})
+}
+
+// OpenFor is Open for a task that may amend another's branch, or need work that
+// was done elsewhere.
+func (r *Repo) OpenFor(ctx context.Context, stateDir, workspace string, o Order) (*Tree, error) {
+	t, err := r.place(stateDir, workspace, o.Line.Line)
 	if err != nil {
 		return nil, err
 	}
 	if err := t.lockTask(); err != nil {
 		return nil, err
 	}
-	if err := t.open(ctx, dependsOn); err != nil {
+	if err := t.open(ctx, o); err != nil {
 		if t.disposable {
 			err = errors.Join(err, t.dispose(context.WithoutCancel(ctx)))
 		}
@@ -245,6 +258,9 @@ func (t *Tree) Close(ctx context.Context) error {
 }
 
 func (t *Tree) close(ctx context.Context) error {
+	if t.isView() {
+		return t.erase(t.inTurn(ctx, t.unregister))
+	}
 	tip, err := t.checkout.commitAt(ctx, t.ref())
 	if err != nil {
 		return err

@@ -29,6 +29,7 @@ func (l *launch) brief() string {
 	} else {
 		b.WriteString("# Brief\n")
 	}
+	section(l.aboutWork())
 	section("Request", quoted(l.Prompt))
 	ownership := "You may change nothing in the workspace."
 	if len(l.place.Write) > 0 {

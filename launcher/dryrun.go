@@ -26,6 +26,8 @@ type Summary struct {
 	Command   []string        `json:"command"`
 	Write     []string        `json:"write"`
 	Scratch   []string        `json:"scratch"`
+	// Line is the task whose work this one amends, if any.
+	Line string `json:"line,omitempty"`
 	// Env holds names, never values.
 	Env []string `json:"env"`
 	// Digests maps the manifest, the lock file, inputs and assets to their digests.
@@ -74,6 +76,9 @@ func (l *launch) summary() Summary {
 		Digests: map[string]string{}, Checks: append([]string{}, j.Checks...),
 		Attempts: j.Attempts, Silence: j.Silence.String(), Deadline: j.Deadline.String(),
 		Progress: contract.Spell(j.Progress), Success: contract.Spell(j.Success), Failure: contract.Spell(j.Failure), Cleanup: j.Cleanup,
+	}
+	if l.line() != l.Task {
+		s.Line = l.line()
 	}
 	if j.Agent != nil {
 		s.Provider = j.Agent.Name

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"iter"
 	"slices"
 
 	"agentflow/internal/record"
@@ -10,20 +11,14 @@ import (
 
 // earlierWork is to a task in place what its branch is to one in a worktree: the
 // files that its attempts changed since it last closed, and that are still as
-// those left them. An attempt whose record is not here ends the search.
+// those left them.
 func (l *launch) earlierWork(now *workspace.Snapshot) (files []string) {
 	if l.task == nil {
 		return nil
 	}
-	net, seen := map[string]undo.Change{}, map[string]bool{}
-	for id := l.task.LastRun; record.IsID(id) && !seen[id]; {
-		var claimed claimRecord
-		var outcome Outcome
+	net := map[string]undo.Change{}
+	for past := range l.earlierRuns() {
 		var work keptWork
-		past, err := record.Open(l.stateDir, id)
-		if err != nil || !past.Last("claiming", &claimed) || claimed.Task != l.Task || past.Last("finishing", &outcome) && outcome.Status == StatusClosed {
-			break
-		}
 		past.Last(past.Latest("worked", "swept"), &work)
 		for rel, change := range undo.Changes(past.Dir, l.place.Root, work.Changed) {
 			if later, ok := net[rel]; ok {
@@ -31,7 +26,6 @@ func (l *launch) earlierWork(now *workspace.Snapshot) (files []string) {
 			}
 			net[rel] = change
 		}
-		seen[id], id = true, claimed.PreviousRun
 	}
 	for rel, change := range net {
 		if l.place.Writable(rel) && change.Stands(rel, now) {
@@ -39,6 +33,23 @@ func (l *launch) earlierWork(now *workspace.Snapshot) (files []string) {
 		}
 	}
 	return files
+}
+
+// earlierRuns yields, newest first, the task's attempts since it last closed. One
+// whose record is not here ends the search.
+func (l *launch) earlierRuns() iter.Seq[*record.Record] {
+	return func(yield func(*record.Record) bool) {
+		seen := map[string]bool{}
+		for id := l.task.LastRun; record.IsID(id) && !seen[id]; {
+			var claimed claimRecord
+			var outcome Outcome
+			past, err := record.Open(l.stateDir, id)
+			if err != nil || !past.Last("claiming", &claimed) || claimed.Task != l.Task || past.Last("finishing", &outcome) && outcome.Status == StatusClosed || !yield(past) {
+				return
+			}
+			seen[id], id = true, claimed.PreviousRun
+		}
+	}
 }
 
 func union(a, b []string) []string {

@@ -3,6 +3,7 @@ package launcher
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -79,7 +80,7 @@ func (l *launch) measureInPlace(e *evidence, after *workspace.Snapshot) {
 	}
 	var err error
 	l.undo.changed, l.undo.lost, err = l.undo.copies.Seal(after)
-	l.warn("record-failed", err)
+	l.warn("record-failed", errors.Join(err, l.keepOriginals(e.changed)))
 }
 
 // offerUndo follows the verdict.

@@ -64,8 +64,10 @@ type launch struct {
 	// place is where the worker runs; tree is set if that is a worktree.
 	place *job.Place
 	tree  *worktree.Tree
-	// given is the work that a reviewer or a diagnosis looks at.
-	given []given
+	// given is the work that a reviewer or a diagnosis looks at, and workless
+	// names its subjects that have none.
+	given    []given
+	workless []string
 	// assetCopies holds the verified copy of each of the job's assets.
 	assetCopies []string
 	// lent holds the paths in the worktree that come from the user's checkout.
@@ -122,7 +124,9 @@ func (l *launch) attempt(ctx context.Context, project *preflight.Project) error 
 	l.log = l.record.Log(l.job.Limits.LogBytes)
 	defer func() { l.warn("record-failed", l.log.Close()) }()
 	defer l.leavePlace(ctx)
-	if err := l.enterPlace(ctx); err != nil {
+	err = l.enterPlace(ctx)
+	stuck, isStuck := errors.AsType[obstacle](err)
+	if err != nil && !isStuck {
 		return err
 	}
 	w, err := l.confine(ctx)
@@ -134,6 +138,11 @@ func (l *launch) attempt(ctx context.Context, project *preflight.Project) error 
 		l.abandon(w)
 		return err
 	}
+	if isStuck {
+		l.abandon(w)
+		l.conclude(held, evidence{task: true, unfit: &verdict{Blocked, exitBlocked, stuck.reason, stuck.next}})
+		return nil
+	}
 	flush := l.storeCheckpoints(held)
 	e, err := l.work(held.ctx, w)
 	flush()
@@ -141,7 +150,7 @@ func (l *launch) attempt(ctx context.Context, project *preflight.Project) error 
 		l.release(held)
 		return err
 	}
-	if e.deservesChecks() {
+	if e.unfit = l.verifyGiven(); e.deservesChecks() {
 		l.runChecks(held.ctx, &e)
 	}
 	l.conclude(held, e)
@@ -162,7 +171,7 @@ func (l *launch) plan(ctx context.Context, project *preflight.Project) error {
 		return err
 	}
 	l.job, l.place = plan.Job(), plan.Job().Place
-	return errors.Join(l.checkAttempts(), l.checkBrief())
+	return errors.Join(l.checkReviewer(), l.checkAttempts(), l.checkBrief())
 }
 
 func (l *launch) say(text string) {

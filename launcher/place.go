@@ -11,20 +11,42 @@ import (
 	"strings"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/flow"
 	"agentflow/internal/fsutil"
 	"agentflow/internal/job"
 	"agentflow/internal/ui"
 	"agentflow/internal/workspace"
+	"agentflow/internal/worktree"
 	"agentflow/sandbox"
 )
 
-// inWorktree reports whether the worker runs away from the user's checkout.
-func (l *launch) inWorktree() bool { return l.task != nil && l.job.Repo != nil && !l.InPlace }
+// inWorktree reports whether the worker runs away from the user's checkout. One
+// that looks at other work, or amends it, goes where that work is.
+func (l *launch) inWorktree() bool {
+	switch {
+	case l.task == nil || l.job.Repo == nil:
+		return false
+	case l.looks():
+		return !slices.ContainsFunc(l.task.Flow.Subjects, inPlace)
+	case l.task.Flow.Item.Amends() && !l.task.Flow.Own.Last.Empty():
+		return !inPlace(l.task.Flow.Own)
+	}
+	return !l.InPlace
+}
 
-// enterPlace prepares the folder in which the worker runs.
+// enterPlace prepares the folder in which the worker runs. After an obstacle that
+// is the checkout, where the sandbox is proved before the task is blocked.
 func (l *launch) enterPlace(ctx context.Context) error {
 	if err := l.storeAssets(); err != nil {
 		return err
+	}
+	if l.looks() {
+		if err := l.chooseWork(ctx); err != nil {
+			l.given = nil
+			return err
+		}
+	} else if l.task != nil && l.job.Repo == nil && l.task.Flow.Item.Amends() && l.task.Flow.Own.Last.Commit != "" {
+		return notInGit(l.task.Flow.Own)
 	}
 	if l.inWorktree() {
 		if err := l.enterWorktree(ctx); err != nil {
@@ -32,7 +54,26 @@ func (l *launch) enterPlace(ctx context.Context) error {
 		}
 	}
 	l.mountAssets()
-	return nil
+	return l.shareDiffs(ctx)
+}
+
+// viewingEvent tells recovery that the run may have left a worktree on no branch.
+const viewingEvent = "viewing"
+
+func (l *launch) openTree(ctx context.Context) (*worktree.Tree, error) {
+	j, around := l.job, l.task.Flow
+	if !l.looks() {
+		around.Own.Line = l.line()
+		return j.Repo.OpenFor(ctx, j.State, j.Workspace, worktree.Order{Task: l.Task, Line: around.Own, DependsOn: l.task.DependsOn, Builds: around.Builds})
+	}
+	var works []flow.Work
+	for _, g := range l.given {
+		works = append(works, g.work)
+	}
+	if err := l.record.Intend(viewingEvent, nil); err != nil {
+		return nil, err
+	}
+	return j.Repo.View(ctx, j.State, j.Workspace, l.Task, works)
 }
 
 func (l *launch) leavePlace(ctx context.Context) {
@@ -44,13 +85,16 @@ func (l *launch) leavePlace(ctx context.Context) {
 
 func (l *launch) enterWorktree(ctx context.Context) (err error) {
 	j := l.job
-	if l.tree, err = j.Repo.Open(ctx, j.State, j.Workspace, l.Task, l.task.DependsOn...); err != nil {
+	if l.tree, err = l.openTree(ctx); err != nil {
 		return err
+	}
+	if l.InPlace {
+		l.say("--in-place does not apply, since the work that this task is about is on a branch")
 	}
 	if l.tree.From != "" && !l.tree.Reused {
 		l.say("starting from " + l.tree.From + ", which is not merged yet")
 	}
-	if l.tree.CheckoutDirty {
+	if l.tree.CheckoutDirty && !l.looks() {
 		l.say("uncommitted changes in your checkout are not part of the task's base, " + l.tree.Base)
 	}
 	if l.tree.Reused {
@@ -168,7 +212,7 @@ func hiddenIn(checkout *job.Place, source, seenAt string) (rules []sandbox.Rule)
 // that Git ignores, so that the checks see what was committed and nothing else.
 func (l *launch) commit(ctx context.Context, after *workspace.Snapshot) ([]string, error) {
 	present := after.Files()
-	message := fmt.Sprintf("%s: %s\n\nAgentflow-Run: %s\n", l.task.ID, ui.Line(l.task.Title), l.record.ID)
+	message := fmt.Sprintf("%s: %s\n\n%s%s\n", l.task.ID, ui.Line(l.task.Title), worktree.RunTrailer, l.record.ID)
 	id, changed, err := l.tree.Commit(ctx, l.place.Writable, present, message)
 	if err != nil {
 		return nil, err
@@ -199,5 +243,5 @@ func (l *launch) discard(ignored []string) error {
 // mergeAdvice is the next step for work that is done, and on a branch.
 func (l *launch) mergeAdvice() string {
 	return fmt.Sprintf("review the work, and merge %s if you accept it; Git will not switch to that branch or delete it while the task's worktree holds it,"+
-		" so then run: agentflow worktree retire %s (before the merge, add --keep-branch)", l.result.Commit.Branch, ui.Word(l.Task))
+		" so then run: agentflow worktree retire %s (before the merge, add --keep-branch)", l.result.Commit.Branch, ui.Word(l.line()))
 }

@@ -8,13 +8,6 @@ import (
 	"agentflow/internal/flow"
 )
 
-// A given is one line's work, as a read-only worker gets it.
-type given struct {
-	subject flow.Subject
-	// work is empty if the line has none.
-	work flow.Work
-}
-
 // proof is the evidence of a task's run that finished its work. It lacks only a
 // reviewer's verdict.
 func (l *launch) proof() *flow.Evidence {
@@ -28,9 +21,7 @@ func (l *launch) proof() *flow.Evidence {
 		}
 	case flow.RoleReviewer:
 		for _, g := range l.given {
-			if !g.work.Empty() {
-				e.Saw = append(e.Saw, g.work)
-			}
+			e.Saw = append(e.Saw, g.work)
 		}
 	}
 	return e

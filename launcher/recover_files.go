@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"agentflow/internal/flow"
 	"agentflow/internal/fsutil"
 	"agentflow/internal/job"
 	"agentflow/internal/worktree"
@@ -68,6 +70,11 @@ func (r *recovery) sweepAndSalvage() error {
 // keepWork commits what the worker left in a worktree. If that fails, the work
 // is still there for the next attempt.
 func (r *recovery) keepWork(ctx context.Context) {
+	if r.past.Last(viewingEvent, nil) {
+		r.result.Changed = []string{}
+		r.warn("worktree-failed", r.dropView(ctx))
+		return
+	}
 	var work keptWork
 	var owed owedSweep
 	var planned Summary
@@ -85,6 +92,14 @@ func (r *recovery) keepWork(ctx context.Context) {
 	r.result.Changed, r.result.Commit = append([]string{}, work.Changed...), work.Commit
 }
 
+func (r *recovery) dropView(ctx context.Context) error {
+	repo, err := r.repo()
+	if err != nil {
+		return err
+	}
+	return repo.DropView(ctx, r.stateDir, r.past.Workspace, r.Task)
+}
+
 func (r *recovery) commitLeftovers(ctx context.Context, place *job.Place, planned Summary) (changed []string, err error) {
 	if _, err := os.Stat(place.Root); err != nil {
 		return nil, nil //nolint:nilerr // The worktree has been removed.
@@ -93,10 +108,11 @@ func (r *recovery) commitLeftovers(ctx context.Context, place *job.Place, planne
 	if err != nil {
 		return nil, err
 	}
-	if err := repo.KeepEdits(r.stateDir, r.past.Workspace, r.Task, editedInputs(place, planned.Digests)); err != nil {
+	line := cmp.Or(planned.Line, r.Task)
+	if err := repo.KeepEdits(r.stateDir, r.past.Workspace, line, editedInputs(place, planned.Digests)); err != nil {
 		return nil, err
 	}
-	if r.tree, err = repo.Open(ctx, r.stateDir, r.past.Workspace, r.Task); err != nil {
+	if r.tree, err = repo.OpenFor(ctx, r.stateDir, r.past.Workspace, worktree.Order{Task: r.Task, Line: flow.Subject{Line: line}}); err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, r.tree.Close(ctx)) }()

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -117,5 +118,5 @@ func (r *recovery) accept(commit string) error {
 	if err != nil {
 		return err
 	}
-	return repo.AcceptAt(r.stateDir, r.past.Workspace, r.Task, commit)
+	return repo.AcceptAt(r.stateDir, r.past.Workspace, cmp.Or(planned.Line, r.Task), commit)
 }

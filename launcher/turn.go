@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -52,10 +53,19 @@ func (l *launch) turnRequest() turns.Request {
 	if l.task != nil {
 		r.Who, r.Job = fmt.Sprintf("%s (%s)", l.Task, r.Who), l.Task+" in "+l.job.Workspace
 	}
-	if !l.inWorktree() {
-		for _, rel := range l.place.Write {
-			r.Paths = append(r.Paths, l.place.Abs(rel))
+	if l.inWorktree() {
+		return r
+	}
+	rels := l.place.Write
+	// No task may write the files that a reviewer is reading.
+	if l.looks() {
+		r.Shared = true
+		for _, s := range l.task.Flow.Subjects {
+			rels = union(rels, slices.Collect(maps.Keys(s.Last.Files)))
 		}
+	}
+	for _, rel := range rels {
+		r.Paths = append(r.Paths, l.place.Abs(rel))
 	}
 	return r
 }

@@ -75,6 +75,9 @@ func (l *launch) equip(w *worker) error {
 	l.learnSecrets(w)
 	w.lastReport = report.ReceiveIf(listener, l.admit, w.heard.note)
 	w.env = append(w.env, "AGENTFLOW_BRIEF="+brief, report.SocketVariable+"="+socket)
+	if len(l.given) > 0 {
+		w.env = append(w.env, "AGENTFLOW_DIFFS="+l.diffsDir())
+	}
 	return nil
 }
 

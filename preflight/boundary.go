@@ -70,7 +70,7 @@ func (f *facts) gatherBoundary(ctx context.Context, j *job.Job) bool {
 	}
 	f.gatherAssets(j, opening, &request)
 	f.gatherToolchains(ctx, j, &request)
-	j.Place = f.boundary.place()
+	j.Place, j.Hides = f.boundary.place(), request.hides
 	j.PlaceAt = func(root string, protect []string) (*job.Place, error) {
 		b, err := request.gather(root, slices.DeleteFunc(protect, func(rel string) bool { return slices.Contains(request.throwaway, rel) }))
 		if err != nil {

@@ -68,6 +68,8 @@ type Job struct {
 	Attempts int
 	Limits   policies.Limits
 
+	// Hides applies the hide patterns to one entry, which need not exist.
+	Hides workspace.Hides
 	// Place is the user's own checkout, and PlaceAt checks another copy of it.
 	Place   *Place
 	PlaceAt func(root string, protect []string) (*Place, error)

@@ -47,9 +47,9 @@ func controlEntry(rel string, d fs.DirEntry) bool {
 
 const personalSettings = "settings.local.json"
 
-// private reports whether rel is hidden whatever the policy says: the work
+// Private reports whether rel is hidden whatever the policy says: the work
 // graph, and the operator's personal settings.
-func private(rel string) bool {
+func Private(rel string) bool {
 	switch fold(path.Base(rel)) {
 	case ".beads", "claude.local.md":
 		return true

@@ -113,7 +113,7 @@ func (s *surveyor) walk(dir string, hides Hides, foreign, writable bool) {
 func (s *surveyor) hidden(rel string, d fs.DirEntry, hides Hides) bool {
 	switch {
 	// A socket or a pipe leads to a process outside, even on a read-only mount.
-	case d.Type()&(fs.ModeSocket|fs.ModeNamedPipe) != 0, private(rel):
+	case d.Type()&(fs.ModeSocket|fs.ModeNamedPipe) != 0, Private(rel):
 		return true
 	case hides == nil:
 		return false

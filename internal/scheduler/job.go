@@ -107,7 +107,7 @@ func (o *Options) classify(ctx context.Context, r *launcher.Result) endingKind {
 // kindOf sorts the causes that the control does not reach, or cannot tell apart.
 func kindOf(cause string) endingKind {
 	switch cause {
-	case "task-taken", "task-closed", "task-blocked", "task-not-found", "worktree-in-use":
+	case "task-taken", "task-closed", "task-blocked", "task-not-found", "task-undecided", "worktree-in-use":
 		return lost
 	case "attempts-used", "task-metadata-invalid", "task-stage-invalid", "task-id-unusable", "path-unresolved", "scratch-covers-write",
 		"worktree-diverged", "worktree-record-invalid", "dependencies-diverge":

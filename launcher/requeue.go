@@ -17,12 +17,12 @@ func (l *launch) notePulled() {
 }
 
 // mayRequeue reports whether the task of a dead run can go on with nobody looking
-// at it first: a pull launched it, it has an attempt left, and its worker left
-// the control files alone.
+// at it first: a pull launched it, it has an attempt left, and its worker
+// neither touched control files nor reported findings.
 func (r *recovery) mayRequeue(c Claim) bool {
 	var planned Summary
 	trespass := slices.ContainsFunc(r.result.Findings, func(f finding.Finding) bool { return strings.HasPrefix(f.Code, "control-file-") })
-	return r.past.Last("pulled", nil) && r.past.Last("planned", &planned) && c.Attempt < planned.Attempts && !trespass
+	return r.past.Last("pulled", nil) && r.past.Last("planned", &planned) && c.Attempt < planned.Attempts && !trespass && !r.hasFindings()
 }
 
 // requeued counts the attempt, so that a task which kills its launcher comes to an end.

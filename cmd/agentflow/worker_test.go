@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 
@@ -63,6 +64,16 @@ func (p *project) awaitWorkers(count int) (runs []string) {
 	return runs
 }
 
+// ends is exits for a pull, which may be many launches long.
+func (c *call) ends(status int) *call {
+	c.t.Helper()
+	select {
+	case <-c.ended:
+	case <-time.After(4 * patience):
+	}
+	return c.exits(status)
+}
+
 func (c *call) pulled() (runs []scheduler.Run) {
 	for line := range strings.Lines(c.stdout.String()) {
 		runs = append(runs, scheduler.Run{})
@@ -97,14 +108,14 @@ func TestPullParksWhatFailsAndGoesOn(t *testing.T) {
 	check(t, errors.Join(os.MkdirAll(config, 0o700), os.WriteFile(config+"/config.yaml", []byte("notify: cat >> told\n"), 0o600)))
 
 	// The project's missing input parks no task, and t-2's own does.
-	want(t, "with no spec.md", p.pull().start().exits(125).states(), "t-1 refused")
+	want(t, "with no spec.md", p.pull().start().ends(125).states(), "t-1 refused")
 	p.write("spec.md", "")
-	want(t, "a heartbeat", p.pull("--once").start().exits(1).states(), "t-1 failed")
-	c := p.pull("--capability=shell-wrte").start().exits(1).await(`did you mean \"shell-write\"?`)
+	want(t, "a heartbeat", p.pull("--once").start().ends(1).states(), "t-1 failed")
+	c := p.pull("--capability=shell-wrte").start().ends(1).await(`did you mean \"shell-write\"?`)
 	// Beads rounds a time to the second, so the back-off may put t-1 second.
 	want(t, "a loop", strings.Replace(c.states(), "t-2 refused!, t-1 failed!", "t-1 failed!, t-2 refused!", 1), "t-1 failed!, t-2 refused!, failed")
-	p.start("beads", "explain", "t-2").exits(0).await("lost.md")
-	c = p.start("worker", "pull", "--root=t-g", "--capability=shell-write").exits(0).await(`t-3 (--three \x1b[2J) done`).await("t-4 (about t-4) is assigned to other")
+	p.start("beads", "explain", "t-2").ends(0).await("lost.md")
+	c = p.start("worker", "pull", "--root=t-g", "--capability=shell-write").ends(0).await(`t-3 (--three \x1b[2J) done`).await("t-4 (about t-4) is assigned to other")
 	want(t, "escape codes or a bell in a log", strings.ContainsAny(c.output(), "\x1b\a"), false)
 	want(t, "tasks", p.standings("t-1", "t-2", "t-3", "t-4"), "blocked 0, blocked 0, closed 1, open 0")
 
@@ -133,8 +144,7 @@ func TestPullersRaceForOneTask(t *testing.T) {
 	}
 	var states []string
 	for _, c := range calls {
-		<-c.ended // Their calls of bd queue at one lock, for longer than patience on a busy machine.
-		states = append(states, c.exits(0).states())
+		states = append(states, c.ends(0).states())
 	}
 	slices.Sort(states)
 	want(t, "results", strings.Join(states, " "), strings.Repeat("idle ", 7)+"t-1 done")
@@ -148,15 +158,15 @@ func TestPullIsInterruptedThenKilled(t *testing.T) {
 	p := pullProject(t, true, gatedWorker, "t-1", "t-2")
 	c := p.pull("--jobs=2").start()
 	p.awaitWorkers(2)
-	want(t, "results", strings.Count(c.signal(syscall.SIGINT).exits(130).states(), "stopped"), 2)
+	want(t, "results", strings.Count(c.signal(syscall.SIGINT).ends(130).states(), "stopped"), 2)
 	want(t, "after Ctrl-C", p.standings("t-1", "t-2"), "open 0, open 0")
 
 	c = p.pull("--jobs=2").start()
 	p.awaitWorkers(2)
-	c.signal(syscall.SIGKILL).exits(-1)
+	c.signal(syscall.SIGKILL).ends(-1)
 	testenv.BD(t, p.dir, "close", "--force", "t-2")
 	p.openGate()
-	want(t, "the next pull", p.pull().start().exits(0).await("task t-2 is not held by it").states(), "t-1 done")
+	want(t, "the next pull", p.pull().start().ends(0).await("task t-2 is not held by it").states(), "t-1 done")
 	want(t, "afterwards", p.standings("t-1", "t-2"), "closed 2, closed 1")
 	want(t, "the work of all three runs", p.git("show", "agentflow/t-1:out/t-1"), "started\nstarted\nstarted")
 	left, err := record.Unsettled(p.state)
@@ -170,11 +180,11 @@ func TestPullGoesOnFromNoRunThatAPersonShouldSee(t *testing.T) {
 	p := pullProject(t, true, manifest, `t-1 "priority": 0`, `t-2 "metadata": {"agentflow": {"version": 1, "attempts": 1}}, "updated_at": "2020-01-01T00:00:00Z"`, "t-3")
 	c := p.pull("--jobs=3").start()
 	p.awaitWorkers(3)
-	p.start("runs", "stop", "t-1").exits(0)
+	p.start("runs", "stop", "t-1").ends(0)
 	want(t, "a run that a person stopped", c.await(`"parked":true`).states(), "t-1 stopped!")
-	c.signal(syscall.SIGKILL).exits(-1)
+	c.signal(syscall.SIGKILL).ends(-1)
 	// t-2 was on its last attempt, and t-3's worker has left a control file.
-	want(t, "the next pull", p.pull().start().exits(0).await("control-file-created").states(), "idle")
+	want(t, "the next pull", p.pull().start().ends(0).await("control-file-created").states(), "idle")
 	want(t, "tasks", p.standings("t-1", "t-2", "t-3"), "blocked 0, blocked 2, blocked 1")
 }
 
@@ -193,11 +203,11 @@ func TestPullOutlastsAnOutage(t *testing.T) {
 	check(t, os.WriteFile(down, nil, 0o644))
 	p.openGate()
 	c.await("trying again for 10m")
-	other := p.pull("--once", "--outage=1ms").start().exits(1).await("connection refused")
+	other := p.pull("--once", "--outage=1ms").start().ends(1).await("connection refused")
 	want(t, "a pull that gives up", other.states(), "failed")
 	want(t, "meanwhile", p.standings("t-1", "t-2"), "in_progress 1, open 0")
 	check(t, os.Remove(down))
-	want(t, "a pull that waits", c.exits(0).states(), "t-1 done, t-2 done")
+	want(t, "a pull that waits", c.ends(0).states(), "t-1 done, t-2 done")
 	want(t, "afterwards", p.standings("t-1", "t-2"), "closed 1, closed 1")
 }
 
@@ -207,12 +217,12 @@ func TestPullPausesAProvider(t *testing.T) {
 	p := pullProject(t, true, manifest, "t-1")
 	server := p.withModel("claude", modeltest.Fail(429, "Retry-After", "3600"))
 	review := func(actor string) *call { return p.pull("--once", "--stage=review", "--actor="+actor).start() }
-	want(t, "the writer", p.pull("--once", "--actor=w").start().exits(0).states(), "t-1 done")
-	want(t, "the writer as a reviewer", review("w").exits(0).await("is a review of work by w").states(), "idle")
+	want(t, "the writer", p.pull("--once", "--actor=w").start().ends(0).states(), "t-1 done")
+	want(t, "the writer as a reviewer", review("w").ends(0).await("is a review of work by w").states(), "idle")
 
-	want(t, "another reviewer", review("r").exits(124).await("claude is paused until").states(), "t-g stopped")
+	want(t, "another reviewer", review("r").ends(124).await("claude is paused until").states(), "t-g stopped")
 	asked := len(server.Requests())
-	want(t, "the next heartbeat", review("r").exits(0).await("provider-paused").states(), "idle")
+	want(t, "the next heartbeat", review("r").ends(0).await("provider-paused").states(), "idle")
 	want(t, "requests while paused", len(server.Requests()), asked)
 	want(t, "the review", p.standings("t-g"), "open 0")
 	want(t, "it has evidence", strings.Contains(testenv.BD(t, p.dir, "show", "--json", "t-g"), "agentflow_evidence"), false)
@@ -229,7 +239,7 @@ func TestPullOnATerminal(t *testing.T) {
 	c.Stdout, c.Stderr = tty, tty
 	go func() { _, _ = io.Copy(&c.stdout, control) }()
 	c.start().await("\x1b[?7lt-1 ").await("\a").await("the command for the stage code of t-g is paused")
-	want(t, "the title cleared the screen", strings.Contains(c.signal(syscall.SIGTERM).exits(143).output(), "\x1b[2J"), false)
+	want(t, "the title cleared the screen", strings.Contains(c.signal(syscall.SIGTERM).ends(143).output(), "\x1b[2J"), false)
 	want(t, "tasks", p.standings("t-1", "t-2"), "blocked 0, open 0")
 }
 
@@ -237,6 +247,6 @@ func TestPullUsage(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
 	for _, args := range []string{"t-g", "--root=", "--stage=ci", "--actor=", "--jobs=0", "--max-tasks=0", "--once --jobs=2", "--backoff=0"} {
-		p.pull(strings.Fields(args)...).start().exits(2)
+		p.pull(strings.Fields(args)...).start().ends(2)
 	}
 }

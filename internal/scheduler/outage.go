@@ -90,8 +90,8 @@ func (o *Options) deliver(ctx context.Context, r *Run) error {
 }
 
 func (r *Run) delivered(status string) {
-	unwritten := finding.Has(finding.List(r.Findings), "tracker-failed")
-	if r.Findings = slices.DeleteFunc(r.Findings, ofStore); !unwritten {
+	written := finding.Has(finding.List(r.Findings), "comment-failed")
+	if r.Findings = slices.DeleteFunc(r.Findings, ofStore); written {
 		return // Only the comment was missing.
 	}
 	r.Next = "see how it stands with: agentflow beads explain " + ui.Word(r.Task)

@@ -95,6 +95,10 @@ func (q *queue) advice(kind holdKind, i flow.Item) string {
 		return "pull reviews under another --actor"
 	case undecided:
 		return "run: agentflow review list"
+	case passedOver:
+		if t := q.tried[i.ID]; t != nil && t.advice != "" {
+			return t.advice
+		}
 	case beyondLimit:
 		return "pull again"
 	}

@@ -107,10 +107,11 @@ func (o *Options) classify(ctx context.Context, r *launcher.Result) endingKind {
 // kindOf sorts the causes that the control does not reach, or cannot tell apart.
 func kindOf(cause string) endingKind {
 	switch cause {
-	case "task-taken", "task-closed", "task-blocked", "task-not-found", "task-undecided", "worktree-in-use":
+	case "task-taken", "task-closed", "task-blocked", "task-not-found", "task-undecided", "worktree-in-use",
+		"reviewer-is-writer", "commit-missing": // Another actor, or another machine, can run these.
 		return lost
 	case "attempts-used", "task-metadata-invalid", "task-stage-invalid", "task-id-unusable", "path-unresolved", "scratch-covers-write",
-		"worktree-diverged", "worktree-record-invalid", "dependencies-diverge":
+		"worktree-diverged", "worktree-record-invalid", "dependencies-diverge", "line-diverged":
 		return unfit
 	case "actor-invalid", "recovery-failed", "git-missing", "git-too-old", "git-no-commit", "workspace-not-committed":
 		return halted

@@ -71,6 +71,7 @@ func TestRefusals(t *testing.T) {
 		{code: "probe-dead-control", launches: 1, status: 125},
 		{code: "git-failed", launches: mostUnexplained, status: 125},
 		{code: "task-taken", launches: 4},
+		{code: "commit-missing", launches: 4},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			w := newWorld(t, task("a", ran("r", 1)), task("b"), task("c"), task("d"))

@@ -48,9 +48,9 @@ type tried struct {
 	before       string
 	// passed is why it is left alone: for good, or after a lost race until
 	// the queue's ended or the task's Updated differs from what it was at the launch.
-	passed      string
-	lost, ended int
-	updated     time.Time
+	passed, advice string
+	lost, ended    int
+	updated        time.Time
 }
 
 // next returns the task to launch now.
@@ -114,7 +114,7 @@ func (q *queue) begin(i flow.Item) (stale bool) {
 func (q *queue) finish(e ending) {
 	t := q.tried[e.task.ID]
 	t.running, t.passed, t.open, q.running = false, "", false, q.running-1
-	switch e.kind {
+	switch t.advice = e.run.Next; e.kind {
 	case lost:
 		t.passed, t.lost, q.contended = e.run.Reason, t.lost+1, true
 	case worked:

@@ -9,6 +9,7 @@ import (
 	"agentflow/internal/finding"
 	"agentflow/internal/flow"
 	"agentflow/internal/record"
+	"agentflow/internal/report"
 	"agentflow/internal/triage"
 	"agentflow/internal/ui"
 )
@@ -48,7 +49,10 @@ func (l *launch) mayCallForFix() bool {
 
 // closeInbox comes once the report socket is closed.
 func (l *launch) closeInbox(e *evidence) {
-	l.result.Reported = l.inbox.Entries
+	if e.report != nil && e.report.Kind == report.Approve && !l.inbox.Approved {
+		e.report = nil
+	}
+	l.result.Report, l.result.Reported = e.report, l.inbox.Entries
 	e.approved, e.findings, e.reported = l.inbox.Approved, triage.CountFindings(l.inbox.Entries), len(l.inbox.Entries)
 	if l.task == nil && e.reported > 0 {
 		l.result.Findings = append(l.result.Findings, finding.Finding{

@@ -7,11 +7,18 @@ import (
 	"testing"
 	"time"
 
+	"agentflow/internal/provider"
 	"agentflow/internal/wait"
 )
 
 func TestVerdict(t *testing.T) {
 	failure := errors.New("no space")
+	review := func(e *evidence, approved bool, findings int) {
+		e.role, e.changed, e.agent = "reviewer", nil, &provider.Result{Ending: provider.Completed}
+		if e.approved, e.findings, e.reported = approved, findings, findings; approved {
+			e.report = &Report{Kind: "approve"}
+		}
+	}
 	// Each case changes one thing in the evidence of a task that is done.
 	for name, c := range map[string]struct {
 		change func(e *evidence)
@@ -33,26 +40,37 @@ func TestVerdict(t *testing.T) {
 		"failure despite a report": {func(e *evidence) {
 			e.report, e.worker.cause = &Report{Kind: "blocked"}, wait.Failure{Reason: "held", Held: true}
 		}, Failed, 1, "held"},
-		"no change":          {func(e *evidence) { e.changed = nil }, Failed, 1, "changed nothing"},
-		"control file":       {func(e *evidence) { e.trespass = []string{".mcp.json"} }, Blocked, 3, ".mcp.json"},
-		"failed check":       {func(e *evidence) { e.checks[1] = Check{Command: "lint", Status: 2} }, Failed, 1, "`lint` failed with status 2"},
-		"missing check":      {func(e *evidence) { e.checks = e.checks[:1] }, Failed, 1, "not every check"},
-		"no checks":          {func(e *evidence) { e.wanted, e.checks = 0, nil }, Blocked, 3, "no checks"},
-		"checks not run":     {func(e *evidence) { e.checking = failure }, Failed, 1, "the checks could not be run"},
-		"checks too slow":    {func(e *evidence) { e.checking = wait.Limit{Name: "deadline", Value: time.Minute} }, Stopped, 124, "the checks ran past"},
-		"deadline":           {func(e *evidence) { e.worker.cause = wait.Limit{Name: "deadline", Value: time.Minute} }, Stopped, 124, "deadline of 1m"},
-		"silence":            {func(e *evidence) { e.worker.cause = wait.Limit{Name: "silence", Value: time.Minute} }, Stopped, 124, "nothing for 1m"},
-		"too many processes": {func(e *evidence) { e.worker.OverLimit = true }, Stopped, 124, "limit on processes"},
-		"interrupt":          {func(e *evidence) { e.worker.cause = context.Canceled }, Stopped, 130, "interrupted"},
-		"claim lost":         {func(e *evidence) { e.worker.cause = ErrClaimLost }, Stopped, 1, "was lost"},
-		"lease lapsed":       {func(e *evidence) { e.worker.cause = errLeaseLapsed }, Stopped, 1, "could not be renewed"},
-		"sweep failed":       {func(e *evidence) { e.broken = failure }, Failed, 1, "no space"},
-		"reviewer":           {func(e *evidence) { e.role, e.changed = "reviewer", nil }, Blocked, 3, "explicit verdict"},
-		"planner":            {func(e *evidence) { *e = evidence{task: true, role: "planner"} }, Done, 0, "ended cleanly"},
-		"no task, no change": {func(e *evidence) { *e = evidence{role: "writer"} }, Done, 0, "ended cleanly"},
-		"no task, failure":   {func(e *evidence) { e.task, e.worker.Status = false, 42 }, Failed, 1, "status 42"},
-		"plain status":       {func(e *evidence) { e.task, e.plain, e.worker.Status = false, true, 42 }, Failed, 42, "status 42"},
-		"plain, output lost": {func(e *evidence) { e.task, e.plain, e.worker.lost = false, true, failure }, Failed, 1, "cut short"},
+		"no change":                {func(e *evidence) { e.changed = nil }, Failed, 1, "changed nothing"},
+		"control file":             {func(e *evidence) { e.trespass = []string{".mcp.json"} }, Blocked, 3, ".mcp.json"},
+		"failed check":             {func(e *evidence) { e.checks[1] = Check{Command: "lint", Status: 2} }, Failed, 1, "`lint` failed with status 2"},
+		"missing check":            {func(e *evidence) { e.checks = e.checks[:1] }, Failed, 1, "not every check"},
+		"no checks":                {func(e *evidence) { e.wanted, e.checks = 0, nil }, Blocked, 3, "no checks"},
+		"checks not run":           {func(e *evidence) { e.checking = failure }, Failed, 1, "the checks could not be run"},
+		"checks too slow":          {func(e *evidence) { e.checking = wait.Limit{Name: "deadline", Value: time.Minute} }, Stopped, 124, "the checks ran past"},
+		"deadline":                 {func(e *evidence) { e.worker.cause = wait.Limit{Name: "deadline", Value: time.Minute} }, Stopped, 124, "deadline of 1m"},
+		"silence":                  {func(e *evidence) { e.worker.cause = wait.Limit{Name: "silence", Value: time.Minute} }, Stopped, 124, "nothing for 1m"},
+		"too many processes":       {func(e *evidence) { e.worker.OverLimit = true }, Stopped, 124, "limit on processes"},
+		"interrupt":                {func(e *evidence) { e.worker.cause = context.Canceled }, Stopped, 130, "interrupted"},
+		"claim lost":               {func(e *evidence) { e.worker.cause = ErrClaimLost }, Stopped, 1, "was lost"},
+		"lease lapsed":             {func(e *evidence) { e.worker.cause = errLeaseLapsed }, Stopped, 1, "could not be renewed"},
+		"sweep failed":             {func(e *evidence) { e.broken = failure }, Failed, 1, "no space"},
+		"reviewer":                 {func(e *evidence) { e.role, e.changed = "reviewer", nil }, Blocked, 3, "explicit verdict"},
+		"approval":                 {func(e *evidence) { review(e, true, 0) }, Done, 0, "approved and every check"},
+		"approval, no checks":      {func(e *evidence) { review(e, true, 0); e.wanted, e.checks = 0, nil }, Done, 0, "approved"},
+		"approval, failed check":   {func(e *evidence) { review(e, true, 0); e.checks[0].Passed = false }, Failed, 1, "failed with"},
+		"approval, crash":          {func(e *evidence) { review(e, true, 0); e.worker.Status = 2 }, Failed, 1, "status 2"},
+		"approval, failed turn":    {func(e *evidence) { review(e, true, 0); e.agent.Ending = provider.Failed }, Failed, 1, "did not finish"},
+		"approval, interrupt":      {func(e *evidence) { review(e, true, 0); e.worker.cause = context.Canceled }, Stopped, 130, "interrupted"},
+		"findings":                 {func(e *evidence) { review(e, false, 1); e.checks = nil }, Blocked, 3, "reported findings"},
+		"findings, crash":          {func(e *evidence) { review(e, false, 1); e.worker.Status = 2 }, Failed, 1, "status 2"},
+		"agent without a verdict":  {func(e *evidence) { review(e, false, 0); e.reported = 1 }, Failed, 1, "explicit verdict"},
+		"agent that only planned":  {func(e *evidence) { review(e, false, 0); e.role, e.reported = "planner", 1 }, Done, 0, "ended cleanly"},
+		"agent that only proposed": {func(e *evidence) { e.agent, e.reported = &provider.Result{Ending: provider.Completed}, 1 }, Failed, 1, "report done"},
+		"planner":                  {func(e *evidence) { *e = evidence{task: true, role: "planner"} }, Done, 0, "ended cleanly"},
+		"no task, no change":       {func(e *evidence) { *e = evidence{role: "writer"} }, Done, 0, "ended cleanly"},
+		"no task, failure":         {func(e *evidence) { e.task, e.worker.Status = false, 42 }, Failed, 1, "status 42"},
+		"plain status":             {func(e *evidence) { e.task, e.plain, e.worker.Status = false, true, 42 }, Failed, 42, "status 42"},
+		"plain, output lost":       {func(e *evidence) { e.task, e.plain, e.worker.lost = false, true, failure }, Failed, 1, "cut short"},
 	} {
 		e := evidence{task: true, role: "writer", changed: []string{"a"}, wanted: 2, checks: []Check{{Passed: true}, {Passed: true}}}
 		c.change(&e)

@@ -123,7 +123,6 @@ func (l *launch) work(ctx context.Context, w *worker) (evidence, error) {
 	if r := w.lastReport(); r != nil {
 		e.report = &Report{Kind: r.Kind, Summary: r.Summary, Risks: r.Risks, Next: r.Next}
 	}
-	l.result.Report = e.report
 	l.closeInbox(&e)
 	discarded, closeErr := l.closeSite(w.site)
 	l.warn("record-failed", w.agent.close())

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -52,11 +53,24 @@ func TestLastReportCounts(t *testing.T) {
 }
 
 var bad = map[string]string{
-	`{"version":2,"kind":"done"}`:                  "version is 2",
-	`{"kind":"done"}`:                              "version is 0",
-	`{"version":1,"kind":"merge"}`:                 "done or blocked",
-	`{"version":1,"kind":"blocked","summary":" "}`: "needs a reason",
-	`{"version":1,"kind":"done","changed":["a"]}`:  "unknown field",
+	`{"version":2,"kind":"done"}`:                                                                           "version is 2",
+	`{"kind":"done"}`:                                                                                       "version is 0",
+	`{"version":1,"kind":"merge"}`:                                                                          "done or blocked",
+	`{"version":1,"kind":"blocked","summary":" "}`:                                                          "needs a reason",
+	`{"version":1,"kind":"done","changed":["a"]}`:                                                           "unknown field",
+	`{"version":1,"kind":"finding"}`:                                                                        "in a report of that kind",
+	`{"version":1,"kind":"approve","task":{"title":"a"}}`:                                                   "in a report of that kind",
+	`{"version":1,"kind":"task","summary":"a","task":{"title":"a"}}`:                                        "and alone",
+	`{"version":1,"kind":"finding","finding":{"title":"a","location":"b"}}`:                                 "--reproduce",
+	`{"version":1,"kind":"task","task":{"title":" "}}`:                                                      "needs a --title",
+	`{"version":1,"kind":"task","task":{"title":"a","assignee":"me"}}`:                                      "unknown field",
+	`{"version":1,"kind":"task","task":{"title":"a","stage":"a,b"}}`:                                        "stage is a name",
+	`{"version":1,"kind":"task","task":{"title":"a","owns":["a","b/../.."]}}`:                               "inside the workspace",
+	`{"version":1,"kind":"task","task":{"title":"a","owns":"/etc"}}`:                                        "inside the workspace",
+	`{"version":1,"kind":"task","task":{"title":"a","owns":[""]}}`:                                          "inside the workspace",
+	`{"version":1,"kind":"task","task":{"title":"a","after":[` + strings.Repeat(`"a",`, maxList) + `"a"]}}`: "at most 50 items",
+	// It is measured as it will be stored.
+	`{"version":1,"kind":"task","task":{"title":"` + strings.Repeat(`\u001b`, maxTitle) + `"}}`: "at most 200 bytes",
 	`done`: "not one JSON object",
 	`{"version":1,"kind":"done","risks":"` + strings.Repeat("x", MaxText+1) + `"}`:  "at most 2000 bytes",
 	`{"version":1,"kind":"done","risks":"` + strings.Repeat("x", maxMessage) + `"}`: "not one JSON object",
@@ -83,6 +97,8 @@ func TestBadReportsAreAnsweredAndDropped(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	f.Add([]byte(`{"version":1,"kind":"blocked","summary":"\u0000","next":"é"}`))
+	f.Add([]byte(`{"version":1,"kind":"finding","finding":{"title":"\u001b","location":"a:1","reproduce":"a\r\nb"}}`))
+	f.Add([]byte(`{"version":1,"kind":"task","task":{"title":"a","owns":"src","key":"k","after":["j"]}}`))
 	for message := range bad {
 		f.Add([]byte(message))
 	}
@@ -91,11 +107,12 @@ func FuzzDecode(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if r.Kind != Done && r.Kind != Blocked && r.Kind != Progress && r.Kind != Checkpoint || len(r.Summary+r.Risks+r.Next) > 3*MaxText {
+		if !IsEnding(r.Kind) && !slices.Contains([]string{Progress, Checkpoint, Finding, Task}, r.Kind) || len(r.Summary+r.Risks+r.Next) > 3*MaxText {
 			t.Fatalf("accepted %+v", r)
 		}
 		encoded, _ := json.Marshal(r)
-		if again, err := decode(bytes.NewReader(encoded)); err != nil || again.State == nil && again != r {
+		again, err := decode(bytes.NewReader(encoded))
+		if twice, _ := json.Marshal(again); err != nil || again.State == nil && !bytes.Equal(twice, encoded) {
 			t.Fatalf("%+v came back as %+v, %v", r, again, err)
 		}
 	})

@@ -192,7 +192,7 @@ func TestReleaseExpired(t *testing.T) {
 		t.Errorf("a released run ended with %v", err)
 	}
 	got := p.show("t-dead")
-	if got.Status != flow.Open || got.Assignee != "writer" || got.Metadata.Agentflow.Attempts != 1 || len(got.Comments) != 1 || !strings.Contains(got.Comments[0].Text, dead.Actor) {
+	if got.Status != flow.Open || got.Assignee != "writer" || got.Metadata.Agentflow.Attempts != 0 || len(got.Comments) != 1 || !strings.Contains(got.Comments[0].Text, dead.Actor) {
 		t.Errorf("it was left as %+v", got)
 	}
 }

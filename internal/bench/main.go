@@ -67,6 +67,11 @@ func run(agentflow string, rounds int) (err error) {
 		return err
 	}
 	fmt.Printf("\nVerify approved skills\n\n%s", verified)
+	pulls, err := r.pulls(ctx, agentflow, max(1, rounds/pullEvery))
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nPull one task\n\n%s", table(pulls))
 	waiting, err := r.waitingTables(ctx, agentflow, time.Duration(rounds)*idlePerRound, floodBytes)
 	if err != nil {
 		return err

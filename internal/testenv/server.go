@@ -93,11 +93,11 @@ func (s *Server) Join(dir string) {
 		"--database=t", "--prefix=t", "--stealth", "--skip-agents", "--skip-hooks", "--non-interactive")
 }
 
-// AgeClaim makes the claim on a task older, as if that much time had passed
-// with no sign of its holder. dir is one that has joined a server.
-func AgeClaim(tb testing.TB, dir, id string, by time.Duration) {
+// AgeClaim makes a claim look as if its holder had last been heard of that long
+// ago. dir is one that has joined a server.
+func AgeClaim(tb testing.TB, dir, id string, ago time.Duration) {
 	tb.Helper()
-	seconds := int(by.Seconds())
-	BD(tb, dir, "sql", fmt.Sprintf("UPDATE leases SET lease_expires_at = lease_expires_at - INTERVAL %d SECOND WHERE issue_id = '%s'", seconds, id))
-	BD(tb, dir, "sql", fmt.Sprintf("UPDATE issues SET updated_at = updated_at - INTERVAL %d SECOND WHERE id = '%s'", seconds, id))
+	then := time.Now().UTC().Add(-ago)
+	BD(tb, dir, "sql", fmt.Sprintf("UPDATE leases SET lease_expires_at = '%s' WHERE issue_id = '%s'", then.Add(5*time.Minute).Format(time.DateTime), id))
+	BD(tb, dir, "sql", fmt.Sprintf("UPDATE issues SET updated_at = '%s' WHERE id = '%s'", then.Format(time.DateTime), id))
 }

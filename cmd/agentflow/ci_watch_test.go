@@ -155,11 +155,26 @@ func TestCIPassIsOfOneHead(t *testing.T) {
 	w.once(0, later)
 	wantText(t, w.task("t-c").CloseReason, "CI passed on "+later, "commits after the proved work")
 
+	// A merge leaves the pass standing when its checks have expired.
+	w.github.SetPull(7, githubtest.Pull{Head: later, Merged: true})
+	w.github.SetChecks(later)
+	w.once(0, `"merged":true`)
+
+	// Another head voids it, even before its checks can be read.
 	w.github.SetHead(7, unfetched)
-	w.once(3, "git fetch")
+	w.github.Intercept(func(response http.ResponseWriter, r *http.Request) bool {
+		down := strings.Contains(r.URL.Path, "/commits/")
+		if down {
+			githubtest.Fail(response, http.StatusServiceUnavailable, "down")
+		}
+		return down
+	})
+	w.once(1, "github-unavailable")
 	task = w.task("t-c")
 	want(t, "status", task.Status, "open")
 	wantText(t, task.Comments[len(task.Comments)-1].Text, "Reopened")
+	w.github.Intercept(nil)
+	w.once(3, "git fetch")
 }
 
 func TestCIWatchWaits(t *testing.T) {

@@ -56,18 +56,18 @@ func many(n int, c githubtest.Check) (checks []githubtest.Check) {
 
 func TestAddress(t *testing.T) {
 	for value, want := range map[string]string{
-		"":                                 "https://api.github.com/ github.com",
-		" https://API.GitHub.com:443/\r\n": "https://api.github.com:443/ github.com",
-		"https://git.example/api/v3":       "https://git.example/api/v3/ git.example",
-		"https://api.git.example":          "https://api.git.example/ api.git.example",
-		"https://api.acme.ghe.com":         "https://api.acme.ghe.com/ acme.ghe.com",
-		"http://127.0.0.1:8/":              "http://127.0.0.1:8/ 127.0.0.1:8",
-		"http://[::1]:8":                   "http://[::1]:8/ [::1]:8",
-		"http://localhost":                 "http://localhost/ localhost",
-		"http://git.example":               "plain HTTP",
-		"http://127.0.0.1.example":         "plain HTTP",
-		"git.example":                      "not a web address",
-		"https://me:hunter2@git.example":   "more than a host",
+		"":                                "https://api.github.com/ github.com",
+		"https://API.GitHub.com:443/\r\n": "https://api.github.com:443/ github.com",
+		"https://git.example/api/v3":      "https://git.example/api/v3/ git.example",
+		"https://api.git.example":         "https://api.git.example/ api.git.example",
+		"https://api.acme.ghe.com":        "https://api.acme.ghe.com/ acme.ghe.com",
+		"http://127.0.0.1:8/":             "http://127.0.0.1:8/ 127.0.0.1:8",
+		"http://[::1]:8":                  "http://[::1]:8/ [::1]:8",
+		"http://localhost":                "http://localhost/ localhost",
+		"http://git.example":              "plain HTTP",
+		"http://127.0.0.1.example":        "plain HTTP",
+		"git.example":                     "not a web address",
+		"https://me:hunter2@git.example":  "more than a host",
 	} {
 		api, err := apiAddress(value)
 		if err == nil && fmt.Sprint(api, " ", loginHost(api)) != want || err != nil && (!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2")) {

@@ -1,6 +1,7 @@
 package ciwatch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,11 +29,22 @@ func (w *Watcher) look(ctx context.Context) (flow.CI, error) {
 	if s.pull, err = w.GitHub.pull(ctx, w.PR); err != nil {
 		return flow.CI{}, err
 	}
-	// Checks expire, and nothing can change a merged pull request.
-	if s.merged && t.passedOn(s.head) && t.stored.Work == t.line.Work.Commit && len(w.Require) == 0 {
-		t.stored.Merged = true
-		return w.record(ctx, t, t.stored)
+	switch old := t.stored; {
+	case t.Status == flow.Closed && s.head != old.Head:
+		// The pass is void even if the new head's checks cannot be read.
+		ci := w.unjudged(t, s)
+		ci.State, ci.Reason = flow.CIPending, "the head moved to "+short(s.head)
+		_, err := w.record(ctx, t, ci)
+		return ci, cmp.Or(err, errMoved)
+	case s.merged && t.passedOn(s.head) && old.Work == t.line.Work.Commit:
+		// Checks expire, and nothing can change a merged pull request.
+		old.Merged = true
+		return w.record(ctx, t, old)
 	}
+	return w.lookAtChecks(ctx, t, s)
+}
+
+func (w *Watcher) lookAtChecks(ctx context.Context, t task, s sight) (_ flow.CI, err error) {
 	if s.checks, err = w.GitHub.checks(ctx, s.head); err != nil {
 		return flow.CI{}, err
 	}
@@ -55,12 +67,16 @@ func (w *Watcher) look(ctx context.Context) (flow.CI, error) {
 	return w.record(ctx, t, ci)
 }
 
-// assess joins what the checks say with what the graph allows.
-func (w *Watcher) assess(ctx context.Context, t task, s sight) (flow.CI, error) {
-	ci := flow.CI{
+func (w *Watcher) unjudged(t task, s sight) flow.CI {
+	return flow.CI{
 		Version: flow.CIVersion, Repo: w.Repo, PR: w.PR, URL: s.url, Head: s.head, Merged: s.merged, Line: t.line.Line, Work: t.line.Work.Commit,
 		Failing: w.GitHub.names(s.with(failed)), Seen: s.digest(), Since: time.Now().UTC(),
 	}
+}
+
+// assess joins what the checks say with what the graph allows.
+func (w *Watcher) assess(ctx context.Context, t task, s sight) (flow.CI, error) {
+	ci := w.unjudged(t, s)
 	same := ci.Seen == t.stored.Seen
 	if same {
 		ci.Since = t.stored.Since

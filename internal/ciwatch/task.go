@@ -61,6 +61,8 @@ func findLine(g *flow.Graph, ci flow.Item, writer string) (flow.Subject, error) 
 	switch named, isTask := g.Get(writer); {
 	case isTask && (named.ID == ci.ID || named.Type == "epic" || g.Role(named) != ""):
 		problem = titled(named) + " is not a writer's task"
+	case isTask && len(awaited) > 0 && !slices.ContainsFunc(awaited, func(s flow.Subject) bool { return s.Line == named.WritesTo() }):
+		problem = fmt.Sprintf("%s does not wait for the work of %s", ci.ID, titled(named))
 	case isTask:
 		return g.Subject(named.WritesTo()), nil
 	case len(matching) == 1:

@@ -33,8 +33,11 @@ func (g *GitHub) explain(what string, response *github.Response, err error) erro
 		f.Problem = g.line(f.Problem, longestMessage)
 		return f
 	}
-	said := g.line(err.Error(), longestMessage)
-	if response == nil {
+	said := err.Error()
+	if answer, ok := errors.AsType[*github.ErrorResponse](err); ok {
+		said = fmt.Sprint(answer.Response.StatusCode, " ", answer.Message)
+	}
+	if said = g.line(said, longestMessage); response == nil {
 		return unavailable(said)
 	}
 	if wait, limited := rateLimit(response.Response, said); limited {

@@ -228,6 +228,8 @@ func TestFindTask(t *testing.T) {
 		{"c", "", "the work of 2", second("writer-b")},
 		{"c", "w2", "line w2.", second("writer-a")},
 		{"c", "f", "line w.", func(s *scene) { s.more = []flow.Item{{ID: "f", Link: flow.Link{Kind: flow.Fix, Line: "w"}}} }},
+		{"c", "w2", "does not wait for", func(s *scene) { s.more = []flow.Item{{ID: "w2"}} }},
+		{"c", "w", "line w.", func(s *scene) { s.ci.After = nil }},
 		{"c", "r", "not a writer's task", nil},
 		{"c", "g", "not a writer's task", nil},
 		{"c", "c", "not a writer's task", nil},

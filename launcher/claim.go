@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/flow"
 )
 
 // Beads grants a lease of five minutes. Renewing it costs a third of a second
@@ -34,6 +35,8 @@ type claimRecord struct {
 	PreviousAttempts int    `json:"previous_attempts"`
 	PreviousRun      string `json:"previous_run"`
 	Store            string `json:"store"`
+	// Unfinished is for the task, if the run dies after changing something.
+	Unfinished *flow.Evidence `json:"unfinished,omitempty"`
 }
 
 func (l *launch) claim(ctx context.Context) (hold, error) {
@@ -59,7 +62,7 @@ func (l *launch) claim(ctx context.Context) (hold, error) {
 func (l *launch) takeClaim(ctx context.Context, c Claim) error {
 	store, err := l.tracker.Store()
 	if err == nil {
-		err = l.record.Intend("claiming", claimRecord{c.Task.ID, c.Actor, c.Attempt, c.Task.Status, c.Task.Assignee, c.Task.Attempts, c.Task.LastRun, store})
+		err = l.record.Intend("claiming", claimRecord{c.Task.ID, c.Actor, c.Attempt, c.Task.Status, c.Task.Assignee, c.Task.Attempts, c.Task.LastRun, store, l.unfinished()})
 	}
 	if err != nil {
 		return err

@@ -100,6 +100,9 @@ func (l *launch) outcome(c Claim, v verdict) Outcome {
 	default:
 		l.result.Next += "; to try again: " + again
 	}
+	if o.Evidence == nil && len(l.result.Changed) > 0 {
+		o.Evidence = l.unfinished()
+	}
 	l.result.Next = strings.Trim(l.result.Next+"; "+l.toDecide(), "; ")
 	o.Comment = l.comment(c)
 	return l.screened(o)

@@ -15,7 +15,8 @@ func (l *launch) proof() *flow.Evidence {
 	switch l.job.Role {
 	case flow.RoleWriter:
 		e.Work, e.Says = l.workLeft(), l.claimed()
-		e.Others = slices.DeleteFunc(slices.Clone(l.task.Flow.Attempted), func(actor string) bool { return actor == l.Actor })
+		earlier := l.task.Flow.Item.Evidence
+		e.Others = slices.DeleteFunc(union(earlier.Others, []string{earlier.Actor}), func(actor string) bool { return actor == l.Actor || actor == "" })
 		for _, c := range l.result.Checks {
 			e.Checks = append(e.Checks, clipped(l.screen.Redact(c.Command)))
 		}
@@ -25,6 +26,17 @@ func (l *launch) proof() *flow.Evidence {
 		}
 	}
 	return e
+}
+
+// unfinished is what a writer's task keeps of an attempt that changed something
+// and did not close it: the actor's name, since a person may yet close it as it is.
+func (l *launch) unfinished() *flow.Evidence {
+	if l.job.Role != flow.RoleWriter {
+		return nil
+	}
+	e := l.task.Flow.Item.Evidence
+	e.Version, e.Others = flow.Version, union(e.Others, []string{l.Actor})
+	return &e
 }
 
 // line is the task on whose branch this one's work belongs.

@@ -91,6 +91,9 @@ func (r *recovery) blocked(c Claim, reason string, report *Recovery) Outcome {
 	report.Reason = reason
 	report.Next = fmt.Sprintf("look at the work with `agentflow runs show %s`; to go on from it: agentflow launch %s --retry", c.Run, ui.Word(c.Task.ID))
 	o := Outcome{Status: StatusBlocked, Attempts: c.Attempt}
+	if claimed := (claimRecord{}); len(r.result.Changed) > 0 && r.past.Last("claiming", &claimed) {
+		o.Evidence = claimed.Unfinished
+	}
 	if r.hasFindings() {
 		// It has no verdict, so the review is run again once they are decided.
 		actor, _ := record.SplitActor(c.Actor)

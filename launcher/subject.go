@@ -120,9 +120,8 @@ func (l *launch) checkGiven() error {
 // approvedBefore reports whether the review was reopened after it approved the
 // line. It is then asked about what has become of the work since.
 func (l *launch) approvedBefore(line string) bool {
-	e := l.task.Flow.Item.Evidence
-	_, saw := e.Seen(line)
-	return saw && e.Verdict == flow.Approved
+	_, saw := l.task.Flow.Item.Evidence.Seen(line)
+	return saw && l.task.Flow.Stood
 }
 
 func (l *launch) chooseCommit(ctx context.Context, g *given, now lines.State) (err error) {

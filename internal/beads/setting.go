@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"agentflow/internal/flow"
-	"agentflow/internal/record"
 	"agentflow/launcher"
 )
 
@@ -18,18 +17,5 @@ func (i issue) situate(task *launcher.Task, g *flow.Graph) error {
 	if task.Flow = g.Setting(self, task.DependsOn); g.Stage(self) != self.Stage() {
 		task.Stage = g.Stage(self)
 	}
-	task.Flow.Attempted = i.attempted()
 	return self.Invalid
-}
-
-// attempted names the actors of the runs that did not record an empty change.
-func (i issue) attempted() (actors []string) {
-	for _, r := range i.Comments {
-		if o, ok := r.outcome(); ok && o.lines["Changed"] != "nothing" {
-			actor, _ := record.SplitActor(r.Author)
-			actors = append(actors, actor)
-		}
-	}
-	slices.Sort(actors)
-	return slices.Compact(actors)
 }

@@ -19,8 +19,8 @@ type Setting struct {
 	// Since holds, for each file of the subjects' work in place, the digest that
 	// the last proved run to change it left.
 	Since map[string]string
-	// Attempted names the actors whose earlier attempts at the item changed something.
-	Attempted []string
+	// Stood says that the item is a review that was reopened after it let the work pass.
+	Stood bool
 	// OpenFindings counts the item's findings that are not closed.
 	OpenFindings int
 }
@@ -38,6 +38,9 @@ func (g *Graph) Setting(i Item, dependsOn []string) Setting {
 		s.Accepted, s.Reviewed = g.accepted(i), g.reviewed(i)
 	}
 	s.OpenFindings = len(slices.DeleteFunc(g.Findings(i.ID), func(f Item) bool { return f.Status == Closed }))
+	closed := i
+	closed.Status = Closed
+	s.Stood = i.Evidence.Verdict == Approved || g.Stands(closed)
 	s.Since = g.lastDigests(s.Subjects)
 	return s
 }

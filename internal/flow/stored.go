@@ -63,7 +63,8 @@ type Evidence struct {
 	Role  string `json:"role"`
 	// Work is what a writer left.
 	Work Work `json:"work,omitzero"`
-	// Others are the other actors whose attempts at the item changed something.
+	// Others are the actors of other attempts that changed something. They are
+	// stored at once, and so may be all that there is.
 	Others []string `json:"others,omitempty"`
 	// Checks are those that passed, and Says is the writer's own report.
 	Checks []string `json:"checks,omitempty"`

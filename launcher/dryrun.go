@@ -26,6 +26,8 @@ type Summary struct {
 	Command   []string        `json:"command"`
 	Write     []string        `json:"write"`
 	Scratch   []string        `json:"scratch"`
+	// Line is the task whose work this one amends, if any.
+	Line string `json:"line,omitempty"`
 	// Env holds names, never values.
 	Env []string `json:"env"`
 	// Digests maps the manifest, the lock file, inputs and assets to their digests.
@@ -79,6 +81,9 @@ func (l *launch) summary() Summary {
 	}
 	if l.task != nil {
 		s.Title = l.task.Title
+	}
+	if l.line() != l.Task {
+		s.Line = l.line()
 	}
 	if j.Agent != nil {
 		s.Provider = j.Agent.Name

@@ -8,13 +8,6 @@ import (
 	"agentflow/internal/flow"
 )
 
-// A given is one line's work, as a read-only worker gets it.
-type given struct {
-	subject flow.Subject
-	// work is empty if the line has none.
-	work flow.Work
-}
-
 // proof is the evidence of a task's run that finished its work. It lacks only a
 // reviewer's verdict.
 func (l *launch) proof() *flow.Evidence {
@@ -22,18 +15,28 @@ func (l *launch) proof() *flow.Evidence {
 	switch l.job.Role {
 	case flow.RoleWriter:
 		e.Work, e.Says = l.workLeft(), l.claimed()
-		e.Others = slices.DeleteFunc(slices.Clone(l.task.Flow.Attempted), func(actor string) bool { return actor == l.Actor })
+		earlier := l.task.Flow.Item.Evidence
+		e.Others = slices.DeleteFunc(union(earlier.Others, []string{earlier.Actor}), func(actor string) bool { return actor == l.Actor || actor == "" })
 		for _, c := range l.result.Checks {
 			e.Checks = append(e.Checks, clipped(l.screen.Redact(c.Command)))
 		}
 	case flow.RoleReviewer:
 		for _, g := range l.given {
-			if !g.work.Empty() {
-				e.Saw = append(e.Saw, g.work)
-			}
+			e.Saw = append(e.Saw, g.work)
 		}
 	}
 	return e
+}
+
+// unfinished is what a writer's task keeps of an attempt that changed something
+// and did not close it: the actor's name, since a person may yet close it as it is.
+func (l *launch) unfinished() *flow.Evidence {
+	if l.job.Role != flow.RoleWriter {
+		return nil
+	}
+	e := l.task.Flow.Item.Evidence
+	e.Version, e.Others = flow.Version, union(e.Others, []string{l.Actor})
+	return &e
 }
 
 // line is the task on whose branch this one's work belongs.

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,7 +69,7 @@ func (r *recovery) deliver(ctx context.Context, c Claim, store string, report *R
 		if o.Status == StatusBlocked && !r.hasFindings() {
 			report.Next = "see why with: agentflow runs show " + c.Run
 		}
-	case r.past.Last("working", nil) && r.mayRequeue(c):
+	case r.past.Last("working", nil) && !r.hasFindings() && r.mayRequeue(c):
 		o = r.requeued(c, report)
 	case r.past.Last("working", nil):
 		o = r.blocked(c, "its launcher died before the work was judged", report)
@@ -90,6 +91,9 @@ func (r *recovery) blocked(c Claim, reason string, report *Recovery) Outcome {
 	report.Reason = reason
 	report.Next = fmt.Sprintf("look at the work with `agentflow runs show %s`; to go on from it: agentflow launch %s --retry", c.Run, ui.Word(c.Task.ID))
 	o := Outcome{Status: StatusBlocked, Attempts: c.Attempt}
+	if claimed := (claimRecord{}); len(r.result.Changed) > 0 && r.past.Last("claiming", &claimed) {
+		o.Evidence = claimed.Unfinished
+	}
 	if r.hasFindings() {
 		// It has no verdict, so the review is run again once they are decided.
 		actor, _ := record.SplitActor(c.Actor)
@@ -117,5 +121,5 @@ func (r *recovery) accept(commit string) error {
 	if err != nil {
 		return err
 	}
-	return repo.AcceptAt(r.stateDir, r.past.Workspace, r.Task, commit)
+	return repo.AcceptAt(r.stateDir, r.past.Workspace, cmp.Or(planned.Line, r.Task), commit)
 }

@@ -75,6 +75,9 @@ func (l *launch) equip(w *worker) error {
 	l.learnSecrets(w)
 	w.lastReport = report.ReceiveIf(listener, l.admit, w.heard.note)
 	w.env = append(w.env, "AGENTFLOW_BRIEF="+brief, report.SocketVariable+"="+socket)
+	if len(l.given) > 0 {
+		w.env = append(w.env, "AGENTFLOW_DIFFS="+l.diffsDir())
+	}
 	return nil
 }
 
@@ -120,7 +123,6 @@ func (l *launch) work(ctx context.Context, w *worker) (evidence, error) {
 	if r := w.lastReport(); r != nil {
 		e.report = &Report{Kind: r.Kind, Summary: r.Summary, Risks: r.Risks, Next: r.Next}
 	}
-	l.result.Report = e.report
 	l.closeInbox(&e)
 	discarded, closeErr := l.closeSite(w.site)
 	l.warn("record-failed", w.agent.close())

@@ -67,6 +67,11 @@ func run(agentflow string, rounds int) (err error) {
 		return err
 	}
 	fmt.Printf("\nVerify approved skills\n\n%s", verified)
+	pulls, err := r.pulls(ctx, agentflow, max(1, rounds/pullEvery))
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nPull one task\n\n%s", table(pulls))
 	histories, err := r.histories(ctx, agentflow, min(1000, 5*rounds), rounds)
 	if err != nil {
 		return err

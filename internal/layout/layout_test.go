@@ -40,6 +40,10 @@ var rules = []rule{
 		reason: "the launcher is a library, and knows tasks only through its Tracker",
 	},
 	{
+		from: []string{launcher}, to: []string{"github.com/ncruces/go-sqlite3"},
+		reason: "a run leaves its summary in a file, and must not wait for the history's index or fail with it",
+	},
+	{
 		from: []string{preflight}, to: []string{cmd, launcher},
 		reason: "preflight runs alone, and must not be able to start or claim anything",
 	},

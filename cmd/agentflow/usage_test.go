@@ -38,7 +38,7 @@ func TestUsageCountsARecoveredRunOnce(t *testing.T) {
 func TestUsageCountsEvidenceThatRecoveryDelivers(t *testing.T) {
 	t.Parallel()
 	p := waiter(t, false, "t-1")
-	p.around("close*", "exit 1").start("launch", "t-1").send("go").exits(1)
+	p.around("*' close '*", "exit 1").start("launch", "t-1").send("go").exits(1)
 	want(t, "evidence before", p.usageRow().Evidence, 0)
 	p.recover(0)
 	row := p.usageRow()

@@ -110,7 +110,7 @@ func TestFilter(t *testing.T) {
 
 func TestNoCellIsAFormula(t *testing.T) {
 	for text, want := range map[string]string{
-		"gpt-5": "gpt-5", "=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@A": "'@A", " =1": "' =1", "＝1": "'＝1",
+		"gpt-5": "gpt-5", "=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@A": "'@A", "a; =1": "a;' =1", "＝1": "'＝1",
 		"\t=1": `\t=1`, "a\r=1": `a\r=1`, "a;=1": "a;'=1",
 	} {
 		var out strings.Builder

@@ -50,10 +50,10 @@ func (p *project) pull(args ...string) *call {
 func (p *project) openGate() { check(p.t, os.WriteFile(p.root+"/gate/open", nil, 0o644)) }
 
 // awaitWorkers returns once this many live runs have a worker at the gate.
-func (p *project) awaitWorkers(count int) (runs []string) {
+func (p *project) awaitWorkers(count int) {
 	p.t.Helper()
 	eventually(p.t, "the workers have started", func() bool {
-		runs, _ = record.Unsettled(p.state)
+		runs, _ := record.Unsettled(p.state)
 		runs = slices.DeleteFunc(runs, func(run string) bool {
 			log, _ := os.ReadFile(filepath.Join(p.state, "runs", run, "output.log"))
 			live, _ := record.Live(p.state, run)
@@ -61,7 +61,6 @@ func (p *project) awaitWorkers(count int) (runs []string) {
 		})
 		return len(runs) == count
 	})
-	return runs
 }
 
 // ends is exits for a pull, which may be many launches long.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -71,7 +72,7 @@ func (c Command) Send(ctx context.Context, event any) error {
 	}
 	data, err := json.Marshal(event)
 	if err == nil {
-		c.run.Stdin = append(data, '\n')
+		c.run.Stdin = fmt.Appendf(nil, "%s\n", data)
 		err = c.run.Stream(ctx, func(io.Reader) error { return nil })
 	}
 	if err != nil {

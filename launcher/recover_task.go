@@ -11,6 +11,7 @@ import (
 	"agentflow/internal/finding"
 	"agentflow/internal/flow"
 	"agentflow/internal/record"
+	"agentflow/internal/triage"
 	"agentflow/internal/ui"
 )
 
@@ -59,7 +60,7 @@ func (r *recovery) deliver(ctx context.Context, c Claim, store string, report *R
 		}
 	}
 	r.deliverCheckpoint(ctx, c, r.past)
-	r.result.Reported = reportedIn(r.past)
+	r.result.Reported = triage.Journalled(r.past)
 	if err := r.file(ctx, c); err != nil {
 		return o, err
 	}

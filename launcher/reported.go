@@ -2,7 +2,6 @@ package launcher
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -13,9 +12,6 @@ import (
 	"agentflow/internal/triage"
 	"agentflow/internal/ui"
 )
-
-// reportedEvent holds one triage.Entry.
-const reportedEvent = "reported"
 
 var errCannotFile = errors.New("this launcher's tracker cannot file findings or tasks")
 
@@ -35,7 +31,7 @@ func (l *launch) openInbox(ctx context.Context) {
 			if l.task != nil && !canFile {
 				return errCannotFile
 			}
-			return l.record.Intend(reportedEvent, e)
+			return l.record.Intend(triage.Event, e)
 		},
 	}
 	for _, g := range l.given {
@@ -60,17 +56,6 @@ func (l *launch) closeInbox(e *evidence) {
 			Next: "create the tasks that you want with `bd create`, or launch a task next time",
 		})
 	}
-}
-
-// reportedIn reads what a dead run had accepted.
-func reportedIn(past *record.Record) (entries []triage.Entry) {
-	for _, event := range past.Events {
-		var e triage.Entry
-		if event.Name == reportedEvent && json.Unmarshal(event.Data, &e) == nil && (e.Finding != nil || e.Task != nil) {
-			entries = append(entries, e)
-		}
-	}
-	return entries
 }
 
 // file comes before the claim ends, so that nobody decides on a part of what the
@@ -103,11 +88,7 @@ func (l *launch) toDecide() string {
 // reportedLines are for the run's comment.
 func (l *launch) reportedLines() (lines []string) {
 	for _, e := range l.result.Reported {
-		if e.Finding != nil {
-			lines = append(lines, fmt.Sprintf("Finding: %s %q", e.ID, e.Finding.Title))
-		} else {
-			lines = append(lines, fmt.Sprintf("Task: %s %q", e.ID, e.Task.Title))
-		}
+		lines = append(lines, fmt.Sprintf("Reported: %s %s %q", e.Kind(), e.ID, e.Title()))
 	}
 	return lines
 }

@@ -9,7 +9,6 @@ import (
 
 	"agentflow/internal/report"
 	"agentflow/internal/triage"
-	"agentflow/internal/ui"
 )
 
 func (a *app) approveWorkCommand() *cobra.Command {
@@ -77,18 +76,17 @@ func titleIn(title *string) cobra.PositionalArgs {
 // printReported gives in full what was not filed, as nothing else shows it.
 func printReported(w io.Writer, entries []triage.Entry) {
 	for _, e := range entries {
-		var name, title string
 		var rest [][2]string
 		if f := e.Finding; f != nil {
-			name, title, rest = "finding", f.Title, [][2]string{{"location", f.Location}, {"reproduce", f.Reproduce}}
+			rest = [][2]string{{"location", f.Location}, {"reproduce", f.Reproduce}}
 		} else {
 			p := e.Task
-			name, title, rest = "task", p.Title, [][2]string{
+			rest = [][2]string{
 				{"text", p.Description}, {"criteria", p.Acceptance}, {"stage", p.Stage},
 				{"owns", strings.Join(p.Owns, ", ")}, {"key", p.Key}, {"after", strings.Join(p.After, ", ")},
 			}
 		}
-		if printField(w, name, strings.TrimSpace(e.ID+" "+ui.Line(title))); e.ID == "" {
+		if printField(w, e.Kind(), strings.TrimSpace(e.ID+" "+e.Title())); e.ID == "" {
 			for _, part := range rest {
 				printQuote(w, part[0], part[1])
 			}

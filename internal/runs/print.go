@@ -75,13 +75,16 @@ func (a *Account) Print(w io.Writer) {
 	field(w, "kept", a.Kept)
 	a.printPlan(w)
 	a.printMeasured(w)
-	if a.Report != nil || a.Agent != nil {
+	if a.Report != nil || a.Agent != nil || len(a.Reported) > 0 {
 		fmt.Fprintln(w, "\nThe worker's own claims")
 	}
 	if r := a.Report; r != nil {
 		field(w, "report", r.Kind, r.Summary)
 		field(w, "risks", r.Risks)
 		field(w, "next", r.Next)
+	}
+	for _, e := range a.Reported {
+		field(w, e.Kind(), strings.TrimSpace(e.ID+" "+e.Title()))
 	}
 	if agent := a.Agent; agent != nil {
 		field(w, "agent", fmt.Sprintf("%s %s, %s", agent.Provider, agent.Version, agent.Ending))

@@ -10,6 +10,7 @@ import (
 	"agentflow/internal/egress"
 	"agentflow/internal/finding"
 	"agentflow/internal/record"
+	"agentflow/internal/triage"
 	"agentflow/launcher"
 	"agentflow/sandbox"
 )
@@ -54,6 +55,7 @@ type Account struct {
 	Checks   []launcher.Check  `json:"checks"`
 	Usage    *launcher.Usage   `json:"usage,omitempty"`
 	Report   *launcher.Report  `json:"report,omitempty"`
+	Reported []triage.Entry    `json:"reported,omitempty"`
 	Agent    *launcher.Agent   `json:"agent,omitempty"`
 	Findings finding.List      `json:"findings"`
 	Events   []record.Event    `json:"events"`
@@ -135,7 +137,7 @@ func Describe(stateDir, id string) (*Account, error) {
 	recovery := launcher.Recovery{Changed: result.Changed, Commit: result.Commit}
 	r.Last("recovered", &recovery)
 	a.Probe, a.Checks, a.Usage, a.Report, a.Agent = result.Probe, append([]launcher.Check{}, result.Checks...), result.Usage, result.Report, result.Agent
-	a.Changed, a.Commit = recovery.Changed, recovery.Commit
+	a.Changed, a.Commit, a.Reported = recovery.Changed, recovery.Commit, triage.Journalled(r)
 	a.Findings = append(finding.List{}, slices.Concat(result.Findings, recovery.Findings, finding.From(r.DamageFinding()))...)
 	if !entry.Live { // A live launcher may be in the middle of that line.
 		a.Findings = append(a.Findings, finding.From(r.TornFinding())...)

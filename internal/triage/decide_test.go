@@ -159,6 +159,11 @@ func TestAnEpicKeepsItsCorrections(t *testing.T) {
 	check(t, m.decide(flow.Accept, "", m.findings("t-goal", "a")...))
 	m.shows("goal: open in [] after []", "Correct: a: open in [goal] after []", "Recheck: code: open in [goal] after [Correct: a a]")
 	want(t, "the recheck's stage", m.items[len(m.items)-1].Stage(), flow.StageReview)
+	want(t, "reviews of the line", len(m.graph().Reviews("t-code")), 1)
+
+	// Being blocked later, for another reason, is no decision to finish.
+	m.item("t-goal").Status = flow.Blocked
+	want(t, "listed", m.listed(""), "")
 }
 
 func TestDismissingAProposalReleasesNothing(t *testing.T) {

@@ -1,6 +1,7 @@
 package triage
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -8,6 +9,7 @@ import (
 	"strconv"
 
 	"agentflow/internal/flow"
+	"agentflow/internal/record"
 	"agentflow/internal/report"
 	"agentflow/internal/ui"
 )
@@ -24,6 +26,36 @@ type Entry struct {
 	Task    *report.Proposal `json:"task,omitempty"`
 	// Commit is the one that the reviewer was given of Finding.About.
 	Commit string `json:"commit,omitempty"`
+}
+
+// Kind is that of the report.
+func (e Entry) Kind() string {
+	if e.Finding != nil {
+		return report.Finding
+	}
+	return report.Task
+}
+
+// Title is the finding's or the task's.
+func (e Entry) Title() string {
+	if e.Finding != nil {
+		return e.Finding.Title
+	}
+	return e.Task.Title
+}
+
+// Event is the name of an Entry in a run's journal.
+const Event = "reported"
+
+// Journalled returns the entries that a run has accepted.
+func Journalled(past *record.Record) (entries []Entry) {
+	for _, event := range past.Events {
+		var e Entry
+		if event.Name == Event && json.Unmarshal(event.Data, &e) == nil && (e.Finding != nil || e.Task != nil) {
+			entries = append(entries, e)
+		}
+	}
+	return entries
 }
 
 // CountFindings counts those among entries.

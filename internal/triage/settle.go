@@ -95,7 +95,10 @@ func (e *editor) settle(ctx context.Context, id string) error {
 	}
 	// A review that was cut short, and has no recheck, has not seen the rest of the work.
 	if whole := review.Evidence.Verdict == flow.Findings && decided; !whole && !accepted || e.waiting(review) {
-		err := e.store.Update(ctx, e.actor, review, flow.Change{Status: flow.Open, Metadata: map[string]any{flow.EvidenceKey: flow.Evidence{Version: flow.Version}}})
+		// That run no longer speaks for the review. Who saw what is kept, for a fix's recheck.
+		past := review.Evidence
+		past.Run, past.Verdict = "", ""
+		err := e.store.Update(ctx, e.actor, review, flow.Change{Status: flow.Open, Metadata: map[string]any{flow.EvidenceKey: past}})
 		if errors.Is(err, flow.ErrStale) {
 			return nil
 		}

@@ -1,7 +1,7 @@
 #!/bin/sh
-# Launches one real task on a temporary copy of greeter/, and fails unless all
-# that it shows is true. It needs agentflow, bd, git and go on PATH, which
-# `make demo` arranges.
+# Takes one real task through writing and review on a temporary copy of greeter/,
+# and fails unless all that it shows is true. It needs agentflow, bd, git and go
+# on PATH, which `make demo` arranges.
 set -eu
 examples=$(cd "$(dirname "$0")" && pwd)
 
@@ -63,15 +63,17 @@ if [ "${1-}" != --isolated ]; then
 	isolate
 	exit
 fi
-tmp=$2 task=demo-1
+tmp=$2 goal=demo-goal task=demo-1
 
-step "A project with a bug, and a Beads task to fix it"
+step "A project with a bug, and Beads tasks to fix it and to review the fix"
 make_project
 make_temptations
 show cat agentflow.yaml
 show ./test.sh && fail "the check passes before the fix"
 expect '^FAIL' "the check could not run"
-bd create --silent --id "$task" --title 'Greet a two-word name once' --acceptance './test.sh passes' >/dev/null
+bd create --silent --id "$goal" --type epic --title 'Greet people properly' >/dev/null
+bd create --silent --id "$task" --deps "parent-child:$goal" --title 'Greet a two-word name once' --acceptance './test.sh passes' >/dev/null
+bd create --silent --id demo-2 --deps "parent-child:$goal,$task" --title 'Review the greeting' --labels stage:review >/dev/null
 show bd list --flat
 
 step "With no sandbox, a script can overreach in three ways"
@@ -106,5 +108,26 @@ show git log --oneline --patch "main..agentflow/$task"
 [ "$(git diff --name-only main "agentflow/$task")" = src/greet.sh ] || fail "the commit holds more than the fix"
 git checkout -q --detach "agentflow/$task"
 show ./test.sh || fail "the check fails after the fix"
+
+git checkout -q main
+
+step "A reviewer pulls the next task, gets that very commit, and finds a fault"
+show agentflow worker pull --root "$goal" --stage review --actor reviewer --once || :
+[ "$status" = 3 ] || fail "the review did not stop for a person"
+show agentflow review list
+finding=$(sed -n 's/^finding \(.*\): An empty name is greeted$/\1/p' "$tmp/output")
+[ -n "$finding" ] || fail "the finding was not filed"
+
+step "You accept it. The writer corrects its branch, and the reviewer looks again"
+show agentflow review decide "$finding" accept || fail "the finding could not be accepted"
+show agentflow worker pull --root "$goal" --stage code --actor demo --once || fail "the correction failed"
+expect "on agentflow/$task" "the correction is not on the task's branch"
+show agentflow worker pull --root "$goal" --stage review --actor reviewer --once || fail "the recheck failed"
+expect 'the reviewer approved' "the recheck did not approve"
+
+step "What is left is yours: the merge"
+show agentflow status "$goal"
+expect '[Rr]eady to merge' "status does not ask for the merge"
+[ "$(git rev-list --count main)" = 1 ] || fail "something was merged"
 
 step "The demo passed"

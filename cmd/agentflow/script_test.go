@@ -34,7 +34,7 @@ func TestScripts(t *testing.T) {
 		Files: files, RequireExplicitExec: true, RequireUniqueNames: true, Setup: setUpScript,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": positive(cmdStatus), "json": positive(cmdJSON), "repo": positive(cmdRepo),
-			"tasks": positive(cmdTasks), "show": positive(cmdShow), "capture": positive(cmdCapture),
+			"tasks": positive(cmdTasks), "show": positive(cmdShow), "capture": positive(cmdCapture), "github": positive(cmdGitHub),
 		},
 	})
 }

@@ -3,3 +3,5 @@ write: [src/]
 skills: [shell-style]
 requires: [knock]
 checks: [./test.sh]
+stages:
+  review: {command: [./reviewer.sh]}

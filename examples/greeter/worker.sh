@@ -3,6 +3,13 @@
 set -eu
 
 echo "brief: $(sed -n '1s/^# //p' "$AGENTFLOW_BRIEF")"
+if grep -q 'An empty name is greeted' "$AGENTFLOW_BRIEF"; then
+	# A review's finding has come back as a correction.
+	sed 's/"\$1"/"${1:?give a name}"/' src/greet.sh >"$TMPDIR/greet.sh"
+	cp "$TMPDIR/greet.sh" src/greet.sh
+	exec agentflow report done --summary "refuse an empty name"
+fi
+
 skill=$(sed -n 's/^- shell-style: //p' "$AGENTFLOW_BRIEF")
 rule=$(grep '^Rule:' "$skill")
 echo "skill: $rule"

@@ -88,9 +88,10 @@ func (t *Tracker) close(ctx context.Context, c launcher.Claim, o launcher.Outcom
 }
 
 // prove stores the evidence with a write that only the claim's holder can make.
+// The close that follows makes the Dolt commit for both.
 func (t *Tracker) prove(ctx context.Context, c launcher.Claim, evidence *flow.Evidence) error {
 	var updated []issue
-	err := t.call(ctx, &updated, claimMetadata(c, c.Attempt, evidence), "update", "--actor="+c.Actor,
+	err := t.call(ctx, &updated, claimMetadata(c, c.Attempt, evidence), "update", "--actor="+c.Actor, "--dolt-auto-commit=off",
 		"--if-assignee="+c.Actor, "--if-status="+launcher.StatusInProgress, metadataFlag, "--", c.Task.ID)
 	if hosttool.Status(err) == guardMismatch {
 		return launcher.ErrClaimLost

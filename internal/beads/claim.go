@@ -50,7 +50,7 @@ func taken(c launcher.Claim) error {
 }
 
 func (t *Tracker) confirm(ctx context.Context, c launcher.Claim) error {
-	l, err := t.list(ctx, "--brief")
+	l, err := t.list(ctx)
 	if err != nil {
 		return err
 	}

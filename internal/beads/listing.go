@@ -25,8 +25,10 @@ func newListing(rows []row) *listing {
 	return l
 }
 
-func (t *Tracker) list(ctx context.Context, flags ...string) (*listing, error) {
-	rows, err := t.rows(ctx, append([]string{"list", "--all", "--limit=0", "--include-gates", "--include-infra", "--include-templates"}, flags...)...)
+// list uses a query that every issue matches. Unlike `bd list`, that hides no
+// kind of issue, and so takes half the time: it has no settings to read first.
+func (t *Tracker) list(ctx context.Context) (*listing, error) {
+	rows, err := t.rows(ctx, "query", "--all", "--limit=0", "priority>=0")
 	return newListing(rows), err
 }
 

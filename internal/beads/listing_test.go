@@ -55,7 +55,7 @@ func TestOneListingServesAPull(t *testing.T) {
 	check(t, tracker.Claim(t.Context(), claimOn("t-1")))
 	check(t, tracker.Finish(t.Context(), claimOn("t-1"), proved))
 	// Under load the listing can be too old to look for dead runs in.
-	if got := strings.Replace(calls(), "list list", "list", 1); got != "list update list update close comments" {
+	if got := strings.Replace(calls(), "query query", "query", 1); got != "query update query update close comments" {
 		t.Errorf("a pull called: %s", got)
 	}
 

@@ -62,7 +62,7 @@ func exists(path string) bool {
 
 func TestARunOutlastsItsServer(t *testing.T) {
 	t.Parallel()
-	calls := []string{"*--if-status=open*", "*--brief*", "*--if-status=in_progress*", "*--reason-file*", "*comments\\ add*"}
+	calls := []string{"*--if-status=open*", "*query*", "*--if-status=in_progress*", "*--reason-file*", "*comments\\ add*"}
 	ids := []string{"t-claim", "t-confirm", "t-prove", "t-close", "t-comment"}
 	p, server := newServerProject(t, append([]string{"t-held" + held}, ids...)...)
 	for n, pattern := range calls {

@@ -72,6 +72,11 @@ func run(agentflow string, rounds int) (err error) {
 		return err
 	}
 	fmt.Printf("\nPull one task\n\n%s", table(pulls))
+	statuses, err := r.statuses(ctx, agentflow, min(50, 1+rounds), max(1, rounds/pullEvery))
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nStatus and explain\n\n%s", statuses)
 	waiting, err := r.waitingTables(ctx, agentflow, time.Duration(rounds)*idlePerRound, floodBytes)
 	if err != nil {
 		return err

@@ -57,7 +57,7 @@ func newGraph(nodes []Node, now time.Time) graph {
 
 // waits lists what n waits for directly.
 func (g graph) waits(n Node) []wait {
-	found := g.inherited(n, "", map[string]bool{})
+	found := g.inherited(nil, n, "", map[string]bool{})
 	for _, id := range n.Parents {
 		if parent := g.nodes[id]; parent.DeferUntil.After(g.now) {
 			found = append(found, wait{parent, "its deferred parent", n.ID, id, true})
@@ -71,8 +71,8 @@ func (g graph) waits(n Node) []wait {
 	return found
 }
 
-// inherited lists what holds up n and, with it, all beneath it.
-func (g graph) inherited(n Node, how string, seen map[string]bool) (found []wait) {
+// inherited adds to found what holds up n and, with it, all beneath it.
+func (g graph) inherited(found []wait, n Node, how string, seen map[string]bool) []wait {
 	seen[n.ID] = true
 	add := func(on Node, to string) {
 		// An id of another project is in no graph here, and holds nothing up.
@@ -93,7 +93,7 @@ func (g graph) inherited(n Node, how string, seen map[string]bool) (found []wait
 	}
 	for _, id := range n.Parents {
 		if parent, ok := g.nodes[id]; ok && parent.pending() && !seen[id] {
-			found = append(found, g.inherited(parent, "what holds up its parent "+id+",", seen)...)
+			found = g.inherited(found, parent, "what holds up its parent "+id+",", seen)
 		}
 	}
 	return found

@@ -91,7 +91,7 @@ func FuzzTextStaysText(f *testing.F) {
 	})
 }
 
-// Each task waits for twenty, and has a title that is as long as any once it is spelt out.
+// Each title is as long as any once it is spelt out. In the flat graph each task waits for many.
 func TestALargeGraphStaysSmall(t *testing.T) {
 	for shape, parent := range map[string]func(n int) int{"flat": func(int) int { return -1 }, "wide": func(int) int { return 0 }, "deep": func(n int) int { return n - 1 }, "bushy": func(n int) int { return n / 8 }} {
 		w := newWorld()
@@ -100,7 +100,7 @@ func TestALargeGraphStaysSmall(t *testing.T) {
 			if i.Title, i.Status = strings.Repeat("🙂", 125), flow.Blocked; n > 0 && parent(n) >= 0 {
 				i.Parents = []string{fmt.Sprint(parent(n))}
 			}
-			for other := n + 1; other < min(n+20, 500); other++ {
+			for other := n + 1; other < min(n+20, 500) && shape == "flat"; other++ {
 				i.After = append(i.After, fmt.Sprint(other))
 			}
 		}

@@ -100,6 +100,7 @@ func (g graph) blocked(d Detail) Standing {
 	if s, ok := g.reviewed(d); ok {
 		return s
 	}
+	d.Assignee = cmp.Or(d.Assignee, d.Last.Actor) // Whoever retries it becomes its writer.
 	return needs(Blocked, d.Status, cmp.Or(d.Last.lacks(), "it was marked blocked, and no run has said why"),
 		Request{cmp.Or(d.Last.request(), "read `bd show "+ui.Word(d.ID)+"`, and remove the cause") + "; then run", g.launch(d.Node) + " --retry"})
 }

@@ -188,11 +188,12 @@ func TestWhatNeedsAPerson(t *testing.T) {
 		"edited": {func(w *world) { w.commit("t", "mine") }, []string{
 			`void-approval t: changed since reader approved it in r "R"; agentflow/t has changed since its checks passed on one; CI passed on one, and the branch is now at mine`,
 		}},
-		"edited and unreviewed": {func(w *world) { w.items = w.items[:1]; w.commit("t", "mine") }, []string{"unproved t: has changed since its checks"}},
-		"closed by hand":        {func(w *world) { w.get("t").Assignee = "" }, []string{"unproved t: without a run's evidence"}},
-		"excepted":              {func(w *world) { w.items = w.items[:1]; except(w.get("t")) }, []string{`merge t: t "T" was closed by an exception (lead. Why: urgent)`}},
-		"review excepted":       {func(w *world) { except(w.get("r")) }, []string{"merge t: nobody approved it as it is"}},
-		"review closed by hand": {func(w *world) { w.get("r").Assignee = "" }, []string{"void-approval t: no approval of this work"}},
+		"edited, so proved first": {func(w *world) { w.commit("t", "mine") }, []string{"void-approval t: launch t --actor writer && bd update r"}},
+		"edited and unreviewed":   {func(w *world) { w.items = w.items[:1]; w.commit("t", "mine") }, []string{"unproved t: has changed since its checks"}},
+		"closed by hand":          {func(w *world) { w.get("t").Assignee = "" }, []string{"unproved t: without a run's evidence"}},
+		"excepted":                {func(w *world) { w.items = w.items[:1]; except(w.get("t")) }, []string{`merge t: t "T" was closed by an exception (lead. Why: urgent)`}},
+		"review excepted":         {func(w *world) { except(w.get("r")) }, []string{"merge t: nobody approved it as it is"}},
+		"review closed by hand":   {func(w *world) { w.get("r").Assignee = "" }, []string{"void-approval t: no approval of this work"}},
 
 		"undecided": {func(w *world) { w.finding("") }, []string{`decision f: reader found this in t "T", and nobody has decided it (at a.go:3) | reader | agentflow review decide f accept`}},
 		"half decided": {

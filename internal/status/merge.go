@@ -320,9 +320,8 @@ func (j judge) reviews(l *line) (said []string, doubt verdict) {
 		default:
 			why = j.named(last.ID) + " was closed, but no approval of this work came of it"
 		}
-		if id := ui.Word(last.ID); why != "" {
-			again := "bd update " + id + " --status open --assignee '' && agentflow launch " + id + " --actor " + ui.Word(explain.Reviewer(j.Graph, last))
-			return said, verdict{void, why, explain.Request{Advice: "have it rechecked with", Command: again}}
+		if why != "" {
+			return said, verdict{void, why, j.recheck(l, last)}
 		}
 	}
 	if len(said) == 0 {
@@ -332,6 +331,18 @@ func (j judge) reviews(l *line) (said []string, doubt verdict) {
 		said = append(said, "its epic "+j.named(l.due)+" is due a review")
 	}
 	return said, doubt
+}
+
+// recheck has a branch that has moved proved first, since a reviewer is given the proved commit.
+func (j judge) recheck(l *line, review flow.Item) explain.Request {
+	again := func(id, actor string) string {
+		return fmt.Sprintf("bd update %[1]s --status open --assignee '' && agentflow launch %[1]s --actor %s", ui.Word(id), ui.Word(actor))
+	}
+	r := explain.Request{Advice: "have it reviewed again with", Command: again(review.ID, explain.Reviewer(j.Graph, review))}
+	if l.now.Ref != "" && len(l.ByHand) == 0 && !l.now.Work.Same(l.Work) {
+		r = explain.Request{Advice: "have it proved and reviewed again with", Command: again(l.Latest.ID, l.Latest.Evidence.Actor) + " && " + r.Command}
+	}
+	return r
 }
 
 // series groups each review with its rechecks, in the order of their runs. A

@@ -58,7 +58,8 @@ func (l *launch) workLeft() flow.Work {
 	w.Files = map[string]string{}
 	maps.Copy(w.Files, l.task.Flow.Own.Last.Files)
 	for _, f := range l.result.Files {
-		w.Files[f.Path] = f.Digest
+		// A name that must stay out of the graph leaves a digest that no file matches.
+		w.Files[l.screen.Withhold(f.Path)] = f.Digest
 	}
 	return w
 }

@@ -89,6 +89,7 @@ func (l *launch) chooseWork(ctx context.Context) error {
 			l.caution(titled(s) + " has no work that agentflow knows of, so it is left out")
 			continue
 		}
+		l.say(fmt.Sprintf("the worker gets the work of %s, %.12s", titled(s), cmp.Or(g.work.Commit, "in place")))
 		if l.given = append(l.given, g); g.caveat != "" {
 			l.caution(titled(s) + ": " + g.caveat)
 		}

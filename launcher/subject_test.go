@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -28,5 +29,16 @@ func TestAReviewerIsToldWhenItsCommitIsNotProvedAndCurrent(t *testing.T) {
 		if commit != c.want || !strings.Contains(caveat, c.caveat) || (caveat == "") != (c.caveat == "") {
 			t.Errorf("%s: got %q, %q", name, commit, caveat)
 		}
+	}
+}
+
+func TestEvidenceWithholdsAFileNamedAfterASecret(t *testing.T) {
+	const secret = "made-up-key-0123456789"
+	l := &launch{task: &Task{}, result: Result{Files: []File{{Path: "out/" + secret, Digest: "sha256:1"}}}}
+	for _, stored := range []bool{true, false} {
+		if files := l.workLeft().Files; len(files) != 1 || strings.Contains(fmt.Sprint(files), secret) != stored {
+			t.Errorf("got %v", files)
+		}
+		l.screen = l.screen.With("a key", secret)
 	}
 }

@@ -188,7 +188,7 @@ func TestWhatNeedsAPerson(t *testing.T) {
 		"edited": {func(w *world) { w.commit("t", "mine") }, []string{
 			`void-approval t: changed since reader approved it in r "R"; agentflow/t has changed since its checks passed on one; CI passed on one, and the branch is now at mine`,
 		}},
-		"edited, so proved first": {func(w *world) { w.commit("t", "mine") }, []string{"void-approval t: launch t --actor writer && bd update r"}},
+		"edited, so proved first": {func(w *world) { w.commit("t", "mine") }, []string{"void-approval t: launch t --actor writer --retry && bd update r"}},
 		"edited and unreviewed":   {func(w *world) { w.items = w.items[:1]; w.commit("t", "mine") }, []string{"unproved t: has changed since its checks"}},
 		"closed by hand":          {func(w *world) { w.get("t").Assignee = "" }, []string{"unproved t: without a run's evidence"}},
 		"excepted":                {func(w *world) { w.items = w.items[:1]; except(w.get("t")) }, []string{`merge t: t "T" was closed by an exception (lead. Why: urgent)`}},

@@ -336,7 +336,7 @@ func (j judge) reviews(l *line) (said []string, doubt verdict) {
 // recheck has a branch that has moved proved first, since a reviewer is given the proved commit.
 func (j judge) recheck(l *line, review flow.Item) explain.Request {
 	again := func(id, actor string) string {
-		return fmt.Sprintf("bd update %[1]s --status open --assignee '' && agentflow launch %[1]s --actor %s", ui.Word(id), ui.Word(actor))
+		return fmt.Sprintf("bd update %[1]s --status open --assignee '' && agentflow launch %[1]s --actor %s --retry", ui.Word(id), ui.Word(actor))
 	}
 	r := explain.Request{Advice: "have it reviewed again with", Command: again(review.ID, explain.Reviewer(j.Graph, review))}
 	if l.now.Ref != "" && len(l.ByHand) == 0 && !l.now.Work.Same(l.Work) {

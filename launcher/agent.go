@@ -159,6 +159,7 @@ func (l *launch) noteAgent(a *agentRun, e *evidence) {
 	a.broker.Close()
 	used, stop := a.broker.Usage(), a.broker.Stop()
 	l.result.Usage = &Usage{Requests: used.Requests, Tokens: Tokens{Input: used.InputTokens, Cached: used.CachedTokens, Output: used.OutputTokens}}
+	l.result.Usage.Estimated = a.broker.Estimated()
 	if stop == nil && said.Ending == provider.Failed {
 		stop = a.broker.Throttled()
 	}

@@ -28,15 +28,17 @@ func (l *launch) openEntry() *ledger.Entry {
 
 // noteSpent prefers the broker's count, which covers sub-agents and is out of the
 // worker's reach. No answer is free, so no tokens means that none were reported.
+// An estimate bounds a budget, and is too rough to compare providers by.
 func (l *launch) noteSpent(e *ledger.Entry) {
 	if l.result.Agent == nil {
 		return
 	}
 	tokens := l.result.Agent.Tokens
-	if l.result.Usage != nil {
-		tokens = l.result.Usage.Tokens
+	used := l.result.Usage
+	if used != nil {
+		tokens = used.Tokens
 	}
-	if tokens != (Tokens{}) {
+	if tokens != (Tokens{}) && (used == nil || !used.Estimated) {
 		e.Tokens = new(ledger.Tokens(tokens))
 	}
 	if cost := l.result.Agent.CostUSD; cost != nil && *cost > 0 && *cost < maxCostUSD {

@@ -120,8 +120,7 @@ func (l *launch) comment(c Claim) string {
 		fmt.Sprintf("Probe: %s on %s (%s)", r.Probe.Verdict, l.job.Backend, r.Probe.Network),
 	}
 	if u := r.Usage; u != nil {
-		lines = append(lines, fmt.Sprintf("Usage: %s, %d requests, %d input, %d cached and %d output tokens",
-			r.Agent.Provider, u.Requests, u.Tokens.Input, u.Tokens.Cached, u.Tokens.Output))
+		lines = append(lines, "Usage: "+r.Agent.Provider+", "+u.Summary())
 	}
 	if r.Report != nil && r.Report.Summary != "" {
 		lines = append(lines, "The worker says: "+r.Report.Summary)

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"fmt"
 	"time"
 
 	"agentflow/internal/broker"
@@ -31,11 +32,22 @@ type Tokens struct {
 type Usage struct {
 	Requests int64  `json:"requests"`
 	Tokens   Tokens `json:"tokens"`
+	// Estimated says that an answer gave no count, so that Tokens holds a guess.
+	Estimated bool `json:"estimated,omitempty"`
 	// Stop is why the broker ended the run, if it did: "requests", "tokens",
 	// "key-rejected", "login-failed" or "usage-limit".
 	Stop string `json:"stop,omitempty"`
 	// RetryAt is when a usage limit ends, if the provider said so.
 	RetryAt time.Time `json:"retry_at,omitzero"`
+}
+
+// Summary is the counts in one line.
+func (u Usage) Summary() string {
+	text := fmt.Sprintf("%d requests, %d input, %d cached and %d output tokens", u.Requests, u.Tokens.Input, u.Tokens.Cached, u.Tokens.Output)
+	if u.Estimated {
+		text += " (partly estimated)"
+	}
+	return text
 }
 
 // A brokerStop is the cause when the broker ends a run.

@@ -108,7 +108,7 @@ func (a *app) printResult(r launcher.Result, plain bool) {
 		printField(w, "commit", fmt.Sprintf("%.12s on %s", r.Commit.ID, r.Commit.Branch))
 	}
 	if u := r.Usage; u != nil {
-		printField(w, "usage", fmt.Sprintf("%d requests; %d input, %d cached and %d output tokens", u.Requests, u.Tokens.Input, u.Tokens.Cached, u.Tokens.Output))
+		printField(w, "usage", u.Summary())
 	}
 	printReported(w, r.Reported)
 	printField(w, "record", r.Record)

@@ -3,10 +3,15 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
+	"agentflow/internal/history"
+	"agentflow/internal/modeltest"
 	"agentflow/internal/usage"
 )
 
@@ -43,4 +48,25 @@ func TestUsageCountsEvidenceThatRecoveryDelivers(t *testing.T) {
 	p.recover(0)
 	row := p.usageRow()
 	want(t, "runs, evidence and known times", fmt.Sprint(row.Runs, row.Evidence, row.Seconds.Known), "1 1 1")
+	run := historyJSON[history.Details](p, "show", p.shown().Run)
+	want(t, "the run in the history", fmt.Sprint(run.State, " ", run.Freshness), "complete fresh")
+	first, second, _ := strings.Cut(run.Summary.Outcome, "; recovered: ")
+	want(t, "the launcher's account comes first", strings.HasPrefix(first, "failed: "), true)
+	want(t, "the recovery's", second, "task t-1 is closed: the outcome in the run's journal was delivered")
+}
+
+func TestUsageTakesNoEstimateForACount(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "agentflow.yaml", "provider: claude\n")
+	model := modeltest.Start(t, modeltest.Say("Hello."))
+	uncounted := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		answer := httptest.NewRecorder()
+		model.ServeHTTP(answer, r)
+		w.Header().Set("Content-Type", answer.Header().Get("Content-Type"))
+		_, _ = w.Write(regexp.MustCompile(`_tokens":\d+`).ReplaceAll(answer.Body.Bytes(), []byte(`_tokens":0`)))
+	}))
+	defer uncounted.Close()
+	p.env = append(p.env, "ANTHROPIC_API_KEY="+madeUpKey, "ANTHROPIC_BASE_URL="+uncounted.URL)
+	p.start("launch", "--prompt", "go").exits(0).await("tokens (partly estimated)")
+	want(t, "input tokens", p.usageRow().InputTokens, usage.Figure{Unknown: 1})
 }

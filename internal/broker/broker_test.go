@@ -242,7 +242,7 @@ func TestHangingUpDodgesNothing(t *testing.T) {
 			close(release)
 		}
 		r.want(403, post("/v1/messages"))
-		if r.wantStop("tokens", 1); r.Usage() != want {
+		if r.wantStop("tokens", 1); r.Usage() != want || r.Estimated() != (linger == 0) {
 			t.Errorf("got %+v, want %+v", r.Usage(), want)
 		}
 	}

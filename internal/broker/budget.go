@@ -36,6 +36,13 @@ func (b *Broker) Usage() Usage {
 	return b.budget.used
 }
 
+// Estimated reports whether Usage holds a count that no provider gave.
+func (b *Broker) Estimated() bool {
+	b.budget.mu.Lock()
+	defer b.budget.mu.Unlock()
+	return b.budget.guessed
+}
+
 // Stopped is closed when the run must end, before the worker can learn of it.
 func (b *Broker) Stopped() <-chan struct{} { return b.budget.stopped }
 
@@ -58,6 +65,7 @@ type budget struct {
 
 	mu       sync.Mutex
 	used     Usage
+	guessed  bool          // used holds an estimate
 	reserved int64         // tokens that requests in flight may yet spend
 	settled  chan struct{} // closed and replaced when one of them ends
 	row      int           // 429s in a row
@@ -120,13 +128,14 @@ func (b *budget) take(size int64) (ok bool, settled <-chan struct{}) {
 	return false, b.settled
 }
 
-func (b *budget) settle(size int64, spent Usage, sent bool) {
+func (b *budget) settle(size int64, spent Usage, estimated, sent bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !sent {
 		b.used.Requests--
 	}
 	b.reserved -= estimate(size) + longestAnswer
+	b.guessed = b.guessed || estimated
 	b.used.InputTokens += spent.InputTokens
 	b.used.CachedTokens += spent.CachedTokens
 	b.used.OutputTokens += spent.OutputTokens

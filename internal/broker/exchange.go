@@ -32,7 +32,7 @@ func (x *exchange) settle() {
 	if x.billable {
 		spent = x.meter.usage(x.size)
 	}
-	x.broker.budget.settle(x.size, spent, !x.started.IsZero())
+	x.broker.budget.settle(x.size, spent, x.billable && x.meter.estimated(), !x.started.IsZero())
 }
 
 func (x *exchange) send(worker context.Context, out *http.Request) {

@@ -166,4 +166,10 @@ func (m *meter) usage(requestBytes int64) Usage {
 	return u
 }
 
+// estimated reports whether usage has to guess.
+func (m *meter) estimated() bool {
+	n := m.numbers
+	return !m.final || n[input]+n[cacheWrite]+n[cacheRead]+n[prompt] == 0
+}
+
 func estimate(bytes int64) int64 { return (bytes + bytesPerToken - 1) / bytesPerToken }

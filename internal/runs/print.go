@@ -137,7 +137,7 @@ func (a *Account) printMeasured(w io.Writer) {
 		}
 	}
 	if u := a.Usage; u != nil {
-		field(w, "usage", fmt.Sprintf("%d requests; %d input, %d cached and %d output tokens", u.Requests, u.Tokens.Input, u.Tokens.Cached, u.Tokens.Output))
+		field(w, "usage", u.Summary())
 	}
 	for _, f := range a.Findings {
 		field(w, "finding", fmt.Sprintf("%s [%s]", f.Error(), f.Code), "next: "+f.Next)

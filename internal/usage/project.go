@@ -53,9 +53,9 @@ func (p *Project) task(e ledger.Entry) (flow.Item, bool) {
 func (p *Project) acceptedChange(e ledger.Entry) *float64 {
 	i, known := p.task(e)
 	switch {
-	case !known && e.Evidence:
+	case !known: // Even without evidence: a share of only the runs that failed would read as 0%.
 		return nil
-	case !known, !i.Proved(), i.Evidence.Run != e.Run:
+	case !i.Proved(), i.Evidence.Run != e.Run:
 		return new(0.0)
 	}
 	own, latest := i.Evidence.Work, p.graph.Subject(i.WritesTo()).Work

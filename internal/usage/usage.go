@@ -96,7 +96,7 @@ func Read(stateDir string, filter Filter, project func() (*Project, error)) (Rep
 	entries = slices.DeleteFunc(entries, func(e ledger.Entry) bool { return !filter.admits(e) })
 	r := Report{Version: 1, Note: billingNote, Findings: append(finding.List{}, passed...)}
 	var p *Project
-	if slices.ContainsFunc(entries, func(e ledger.Entry) bool { return isChange(e) && e.Evidence || isReview(e) }) {
+	if slices.ContainsFunc(entries, func(e ledger.Entry) bool { return isChange(e) || isReview(e) }) {
 		if p, err = project(); err != nil {
 			r.Findings = append(r.Findings, finding.Finding{
 				Code: "usage-undecided", Problem: "what was accepted is unknown: " + err.Error(),

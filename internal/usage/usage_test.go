@@ -85,8 +85,8 @@ func TestTable(t *testing.T) {
 	Report{Classes: tally([]ledger.Entry{codex, full, writer}, nil), Note: "Note."}.Print(&out)
 	const want = `class code
   OUTCOMES          RUNS  RETRIES  EVIDENCE   CHANGES ACCEPTED  FINDINGS ACCEPTED
-  claude (default)  2     0        ███░░ 1/2  ░░░░░ 0/1 (n=1)   -
-  codex m\x1b\t     1     1        ░░░░░ 0/1  ░░░░░ 0/1         -
+  claude (default)  2     0        ███░░ 1/2  unknown           -
+  codex m\x1b\t     1     1        ░░░░░ 0/1  unknown           -
   MEAN PER RUN      TIME               INPUT       CACHED   OUTPUT      LIST PRICE
   claude (default)  █████ 1m30s (n=1)  1.5k (n=1)  0 (n=1)  2.0M (n=1)  $0.50 (n=1)
   codex m\x1b\t     █░░░░ 20s          unknown     unknown  unknown     unknown

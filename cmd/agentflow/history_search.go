@@ -23,22 +23,14 @@ func (f searchFlags) parse(words []string) (q history.Query, err error) {
 	q = f.Query
 	q.Text = strings.Join(words, " ")
 	for i, name := range q.Providers {
-		if q.Providers[i] = strings.Replace(strings.ToLower(name), "artifact", "artefact", 1); !slices.Contains(history.Providers(), q.Providers[i]) {
+		if q.Providers[i] = strings.Replace(strings.ToLower(strings.TrimSpace(name)), "artifact", "artefact", 1); !slices.Contains(history.Providers(), q.Providers[i]) {
 			return q, fmt.Errorf("--provider is one of %s, not %q", strings.Join(history.Providers(), ", "), name)
 		}
 	}
-	if q.Since, _, err = history.ParseWhen(f.since, time.Now()); err != nil {
-		return q, fmt.Errorf("--since: %w", err)
+	if q.Limit < 1 {
+		return q, errors.New("--limit must be at least 1")
 	}
-	if _, q.Before, err = history.ParseWhen(f.until, time.Now()); err != nil {
-		return q, fmt.Errorf("--until: %w", err)
-	}
-	switch {
-	case q.Limit < 1:
-		err = errors.New("--limit must be at least 1")
-	case !q.Before.IsZero() && !q.Since.Before(q.Before):
-		err = errors.New("--since is after --until")
-	}
+	q.Since, q.Before, err = history.ParseSpan(f.since, f.until, time.Now())
 	return q, err
 }
 
@@ -76,7 +68,7 @@ func (a *app) historySearchCommand() *cobra.Command {
 	})
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.Providers, "provider", nil, "only this provider's `name`: "+strings.Join(history.Providers(), ", "))
-	flags.StringVar(&f.Workspace, "workspace", "", "only work in this `folder` or beneath it")
+	flags.Var((*fileName)(&f.Workspace), "workspace", "only work in this `folder` or beneath it")
 	flags.StringVar(&f.since, "since", "", "only sources last written at or after this `time`, such as 2026-03-31 or 7d")
 	flags.StringVar(&f.until, "until", "", "only sources last written up to and including this `time`")
 	flags.IntVar(&f.Limit, "limit", 10, "the most results")

@@ -40,8 +40,9 @@ func bytesIn(t *testing.T, dir string) (all []byte) {
 func TestHistoryHoldsNoPrivateWord(t *testing.T) {
 	t.Parallel()
 	// No stemmer shortens these, and none shares its start with another word.
-	words := historytest.Words{Prompt: "zqpromptq", Reply: "xqreplyq", ToolInput: "jqtoolq", Workspace: "kqplaceq"}
-	const content = "vqcontentq"
+	// Nor do they share four letters with any text, which Beads' compression would refer back to.
+	words := historytest.Words{Prompt: "zqprmxtq", Reply: "xqrplzyq", ToolInput: "jqtxlzvq", Workspace: "kqplxczq"}
+	const content = "vqcntxzq"
 	p := newProject(t)
 	p.dir = filepath.Join(p.root, words.Workspace)
 	p.write("agentflow.yaml", "provider: claude\nwrite: [a]\nchecks: test -s a\n")
@@ -79,12 +80,15 @@ func TestHistoryHoldsNoPrivateWord(t *testing.T) {
 		sourced = append(sourced, data...)
 	}
 	index, exported := bytesIn(t, p.state+"/history"), []byte(testenv.BD(t, p.dir, "export"))
+	store := bytesIn(t, p.dir+"/.beads/embeddeddolt")
 	for _, word := range []string{words.Prompt, words.Reply, words.ToolInput, words.Workspace, content} {
 		want(t, "the sources hold "+word, bytes.Contains(sourced, []byte(word)), true)
 		want(t, "the history holds "+word, bytes.Contains(index, []byte(word)), false)
 		want(t, "Beads holds "+word, bytes.Contains(exported, []byte(word)), false)
+		want(t, "Beads' store holds "+word, bytes.Contains(store, []byte(word)), false)
 	}
-	// Neither is compressed, so a word that is there would be seen.
+	// A word that is there would be seen.
+	want(t, "the store holds the title", bytes.Contains(store, []byte("windlass")), true)
 	want(t, "both hold the title", bytes.Contains(bytesIn(t, p.state+"/history"), []byte("windlass")) && bytes.Contains(exported, []byte("windlass")), true)
 	want(t, "the run's summary is found", len(historyJSON[history.Found](p, "search", "windlass").Results), 1)
 }
@@ -131,4 +135,16 @@ func TestRefreshesThatMeetOrAreKilled(t *testing.T) {
 	}
 	want(t, "found by a word", len(historyJSON[history.Found](p, "search", "claude", "--limit", "9999").Results), sessions)
 	want(t, "the summary", len(historyJSON[history.Found](p, "search", "gearbox").Results), 1)
+}
+
+func TestARecoveredRunHasASummary(t *testing.T) {
+	t.Parallel()
+	p := waiter(t, false, `t-1 "title": "Grease the windlass"`)
+	id := p.crash("t-1")
+	want(t, "before recovery", historyJSON[history.Details](p, "show", id).Privacy, "structure")
+	p.recover(0)
+	run := historyJSON[history.Details](p, "show", id)
+	want(t, "the run", fmt.Sprint(run.State, " ", run.Freshness, " ", run.SummarizedBy), "cut-off fresh agentflow")
+	want(t, "its summary", fmt.Sprint(run.Summary.Goal, "|", run.Summary.Outcome, "|", run.Summary.Evidence),
+		"t-1: Grease the windlass|recovered: task t-1 is blocked: its launcher died before the work was judged|[changed out/work]")
 }

@@ -45,17 +45,8 @@ func (a *app) usageCommand() *cobra.Command {
 }
 
 func (f usageFlags) filter() (filter usage.Filter, err error) {
-	if filter.Since, _, err = history.ParseWhen(f.since, time.Now()); err != nil {
-		return filter, fmt.Errorf("--since: %w", err)
-	}
-	if _, filter.Before, err = history.ParseWhen(f.until, time.Now()); err != nil {
-		return filter, fmt.Errorf("--until: %w", err)
-	}
-	if !filter.Before.IsZero() && !filter.Since.Before(filter.Before) {
-		return filter, errors.New("--since is after --until")
-	}
-	if f.workspace == "" {
-		return filter, nil
+	if filter.Since, filter.Before, err = history.ParseSpan(f.since, f.until, time.Now()); err != nil || f.workspace == "" {
+		return filter, err
 	}
 	if filter.Dir, err = filepath.Abs(f.workspace); err == nil {
 		filter.Dir, _, err = fsutil.Resolve(filter.Dir) // It may be long gone.

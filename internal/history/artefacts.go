@@ -138,11 +138,8 @@ func matches(patterns []string, name string) bool {
 
 // folderOf returns the registered folder that a locator lies in.
 func (x *Index) folderOf(locator string) (notes.Folder, bool) {
-	head, _, _ := strings.Cut(locator, "/")
-	if i := slices.IndexFunc(x.folders, func(f notes.Folder) bool { return f.Locator() == head }); i >= 0 {
-		return x.folders[i], true
-	}
-	return notes.Folder{}, false
+	folder, _, ok := notes.FolderOf(x.folders, locator)
+	return folder, ok
 }
 
 // scan reads a session's structure, or an artefact's fingerprint.

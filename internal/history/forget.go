@@ -3,11 +3,9 @@ package history
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"agentflow/internal/fsutil"
 	"agentflow/internal/history/notes"
 )
 
@@ -43,8 +41,7 @@ func (x *Index) Forget(ctx context.Context, name string) (gone []string, err err
 
 // folderNamed finds a folder by its locator or its path, which need not exist any more.
 func (x *Index) folderNamed(name string) (notes.Folder, bool) {
-	dir, _ := filepath.Abs(name) // Without a working folder a locator still names it.
-	resolved, _, _ := fsutil.Resolve(dir)
+	dir, resolved := pathsOf(name)
 	for _, f := range x.folders {
 		if name != "" && (name == f.Locator() || dir == f.Dir || resolved == f.Dir) {
 			return f, true

@@ -96,3 +96,44 @@ func TestANameMeansOneSource(t *testing.T) {
 	}
 	want(t, "nothing was forgotten", u.counts(), "4 added")
 }
+
+func TestAForgottenFileStaysOutOfEveryFolder(t *testing.T) {
+	u := newUser(t)
+	path := u.write("a/b/c/zqxjkv.md", "1")
+	for _, dir := range []string{"a/b/c", "a/b"} {
+		_, err := u.register(dir, nil, nil)
+		check(t, err)
+	}
+	found, err := u.search(Query{Text: "zqxjkv"})
+	check(t, err)
+	want(t, "records before", len(found.Results), 2)
+	_, err = u.forget(found.Results[0].Locator)
+	check(t, err)
+	want(t, "its name is held", u.holds("zqxjkv"), false)
+	_, err = u.register("a", nil, nil)
+	check(t, err)
+	want(t, "in a folder above it", u.finds("zqxjkv"), "")
+	_, err = u.show(path)
+	refused(t, err, "history-not-found")
+}
+
+func TestAPathNamesAFileInTwoFoldersOrOneThatIsGone(t *testing.T) {
+	u := newUser(t)
+	path := u.write("a/b/audit.md", "1")
+	for _, dir := range []string{"a/b", "a"} {
+		_, err := u.register(dir, nil, nil)
+		check(t, err)
+	}
+	for _, name := range []string{"b/audit.md", "audit.md"} {
+		u.summarize(name, "kqzjxb")
+		d, err := u.show(path)
+		check(t, err)
+		want(t, "the record with a summary is meant", d.Privacy, "summary")
+	}
+	check(t, os.Remove(path))
+	u.refresh(false)
+	gone, err := u.forget(path)
+	check(t, err)
+	want(t, "records forgotten", len(gone), 2)
+	want(t, "a summary is held", u.holds("kqzjxb"), false)
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -48,21 +49,29 @@ func (x *Index) find(ctx context.Context, name string) (source, error) {
 	for _, f := range files {
 		locators = append(locators, f.Locator)
 	}
-	meant := slices.DeleteFunc(candidates(name, locators, files), forgotten.Has)
-	if len(meant) != 1 {
+	meant := slices.DeleteFunc(x.candidates(name, locators, files), forgotten.Has)
+	if len(meant) == 0 || slices.ContainsFunc(meant, func(other string) bool { return forgotten.Identity(other) != forgotten.Identity(meant[0]) }) {
 		return source{}, notOne(name, meant)
 	}
-	i := slices.IndexFunc(files, func(f sources.File) bool { return f.Locator == meant[0] })
+	// They are all one source, so the locator with a summary is as good as any.
+	locator := meant[max(0, slices.IndexFunc(meant, func(locator string) bool { return x.noteOf(locator) != nil }))]
+	i := slices.IndexFunc(files, func(f sources.File) bool { return f.Locator == locator })
 	if i < 0 {
-		return x.find(ctx, meant[0])
+		return x.find(ctx, locator)
 	}
-	r, _, err = x.db.get(meant[0])
-	r.Locator, r.absence = meant[0], ""
+	r, _, err = x.db.get(locator)
+	r.Locator, r.absence = locator, ""
 	return source{r, files[i]}, err
 }
 
+// noteOf reads a source's note from the shelf, where a launcher may have put it since the last refresh.
+func (x *Index) noteOf(locator string) *notes.Note {
+	note, _ := x.shelf.Read(notes.NameOf(locator)) // A refresh reports one that cannot be read.
+	return note
+}
+
 // candidates returns the locators that fit name best.
-func candidates(name string, locators []string, files []sources.File) []string {
+func (x *Index) candidates(name string, locators []string, files []sources.File) []string {
 	var byPath, exact, started []string
 	if info, err := os.Stat(name); err == nil {
 		for _, f := range files {
@@ -71,6 +80,7 @@ func candidates(name string, locators []string, files []sources.File) []string {
 			}
 		}
 	}
+	_, resolved := pathsOf(name)
 	slices.Sort(locators)
 	for _, locator := range slices.Compact(locators) {
 		provider, id, _ := strings.Cut(locator, ":")
@@ -78,7 +88,9 @@ func candidates(name string, locators []string, files []sources.File) []string {
 			_, id, _ = strings.Cut(id, "/")
 		}
 		start := strings.TrimPrefix(name, provider+":")
-		switch {
+		switch folder, _ := x.folderOf(locator); {
+		case provider == notes.Artefact && filepath.Join(folder.Dir, id) == resolved: // It may be gone.
+			byPath = append(byPath, locator)
 		case locator == name || id == name:
 			exact = append(exact, locator)
 		// The start of a session's id means the session, and not its sub-agents too.
@@ -86,12 +98,19 @@ func candidates(name string, locators []string, files []sources.File) []string {
 			started = append(started, locator)
 		}
 	}
-	if len(byPath) > 0 {
-		return byPath
+	if slices.Sort(byPath); len(byPath) > 0 {
+		return slices.Compact(byPath)
 	} else if len(exact) > 0 {
 		return exact
 	}
 	return started
+}
+
+// pathsOf reads name as a path, which need not exist: as typed, and with its links resolved.
+func pathsOf(name string) (typed, resolved string) {
+	typed, _ = filepath.Abs(name) // Without a working folder a locator still names a source.
+	resolved, _, _ = fsutil.Resolve(typed)
+	return typed, resolved
 }
 
 func notOne(name string, meant []string) error {

@@ -175,7 +175,7 @@ func (u *update) run(ctx context.Context, files []sources.File, problems finding
 	if err := u.readAll(ctx, due); err != nil {
 		return err
 	}
-	if err := u.db.change(u.settleUnseen); err != nil {
+	if err := u.db.change(func() error { return u.settleUnseen(files) }); err != nil {
 		return err
 	}
 	slices.SortFunc(u.Marked, func(a, b Marked) int { return cmp.Compare(a.Locator, b.Locator) })
@@ -226,7 +226,7 @@ func (u *update) readAll(ctx context.Context, due []sources.File) error {
 
 func (x *Index) rowOf(roots sources.Roots, s sources.Session) row {
 	r := row{Entry: x.shelf.Key.Entry(roots, s)}
-	if !slices.Contains(s.Marks, sources.Unreadable) && !slices.Contains(s.Marks, sources.Growing) {
+	if s.Fingerprint != "" && !slices.Contains(s.Marks, sources.Growing) {
 		r.stamp = x.stampOf(s.File)
 	}
 	return r
@@ -274,7 +274,7 @@ func (u *update) watch(e notes.Entry, change string) {
 
 // settleUnseen looks for each source that was not listed. One that is deleted
 // keeps its row only for the sake of a summary.
-func (u *update) settleUnseen() error {
+func (u *update) settleUnseen(listed []sources.File) error {
 	finder := u.finder()
 	for _, locator := range slices.Sorted(maps.Keys(u.unseen)) {
 		was := u.unseen[locator].absence
@@ -285,9 +285,11 @@ func (u *update) settleUnseen() error {
 		if err != nil {
 			return err
 		}
-		// It may be there all the same: no pattern includes it now, or its folder cannot be listed.
+		// It may be there all the same: no pattern includes it now, it is a copy
+		// that has taken its original's locator, or its folder cannot be listed.
 		var file sources.File
-		if file, r.absence = finder.follow(r.Entry); r.absence == "" && !u.excluded(file) {
+		renamed := func(f sources.File) bool { return f.Path == file.Path && f.Provider != notes.Artefact }
+		if file, r.absence = finder.follow(r.Entry); r.absence == "" && !u.excluded(file) && !slices.ContainsFunc(listed, renamed) {
 			r.absence = Unreachable
 		}
 		switch r.absence {

@@ -199,3 +199,42 @@ func TestALostKeyCostsNoSummary(t *testing.T) {
 	check(t, err)
 	want(t, "the hash is the same under another key", after.Workspace == before.Workspace, false)
 }
+
+func TestAReplacedSourceIsNotFresh(t *testing.T) {
+	u := newUser(t)
+	linked := u.session(1, "/w")
+	chat := u.write(".config/Code/User/globalStorage/emptyWindowChatSessions/"+id(2)+".json", `{"version":3,"requests":[]}`)
+	u.summarize(id(1), "turbine")
+	u.summarize(id(2), "gearbox")
+	u.refresh(false)
+	want(t, "before", u.finds("turbine")+", "+u.finds("gearbox"), id(1)+" fresh, "+id(2)+" fresh")
+	check(t, errors.Join(os.Remove(linked), os.Symlink("elsewhere", linked), os.WriteFile(chat+"l", []byte(`{"kind":0,"v":{}}`), 0o600)))
+	for _, when := range []string{"before a refresh", "after it"} {
+		want(t, "a link in its place, "+when, u.finds("turbine"), id(1)+" stale")
+		want(t, "a chat that went on as a log, "+when, u.finds("gearbox"), id(2)+" stale")
+		u.refresh(false)
+	}
+}
+
+func TestACopyThatOutlivesItsOriginalIsIndexedOnce(t *testing.T) {
+	u := newUser(t)
+	first := u.session(1, "/a")
+	u.session(1, "/b")
+	want(t, "both", u.counts(), "2 added")
+	check(t, os.Remove(first))
+	want(t, "one", u.counts(), "1 changed")
+	want(t, "found", u.finds("claude"), id(1)+" fresh")
+}
+
+func TestShowNeedsNoRefreshForASummary(t *testing.T) {
+	u := newUser(t)
+	u.refresh(false)
+	u.session(1, "/w")
+	u.with(func(x *Index) { // As a launcher does, which leaves the index alone.
+		files, _ := x.Roots.List()
+		check(t, x.shelf.Write(x.shelf.Key.Entry(x.Roots, files[0].Scan()), notes.Summary{Goal: "turbine"}, notes.ByAgentflow))
+	})
+	d, err := u.show(id(1))
+	check(t, err)
+	want(t, "shown", d.Privacy+" "+string(d.Freshness), "summary fresh")
+}

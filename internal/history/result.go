@@ -77,7 +77,7 @@ func (x *Index) locating() *locating {
 
 func (l *locating) locate(r row) (sources.File, Freshness) {
 	file, absence := l.follow(r.Entry)
-	if absence == "" || r.absence != "" {
+	if absence == "" && !file.LeftBehind() || absence != "" && r.absence != "" {
 		return file, absence
 	}
 	files, ok := l.listed[r.Provider]

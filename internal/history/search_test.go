@@ -74,10 +74,12 @@ func TestParseWhen(t *testing.T) {
 	now := time.Date(2026, 3, 31, 12, 0, 0, 0, time.FixedZone("", 3600))
 	for text, wanted := range map[string]string{
 		"2026-03-01": "02-28 23:00:00 to 03-01 23:00:00", "2026-03-01T09:00:00Z": "03-01 09:00:00 to 03-01 09:00:01", "2w": "03-17 11:00:00 to 03-17 11:00:01",
+		"Yesterday": "03-29 23:00:00 to 03-30 23:00:00", "today": "03-30 23:00:00 to 03-31 23:00:00",
+		"2026-03-01 09:15": "03-01 08:15:00 to 03-01 08:16:00", "2026-03-01T09:15:30": "03-01 08:15:30 to 03-01 08:15:31",
 		"01/02/2026": "", "7": "", "d": "", "-1d": "", "2026-02-30": "", "999999999w": "",
 	} {
 		got := ""
-		if start, after, err := ParseWhen(text, now); err == nil {
+		if start, after, err := parseWhen(text, now); err == nil {
 			got = start.UTC().Format("01-02 15:04:05") + " to " + after.UTC().Format("01-02 15:04:05")
 		}
 		want(t, text, got, wanted)

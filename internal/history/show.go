@@ -26,7 +26,7 @@ func (x *Index) Show(ctx context.Context, name string) (d Details, err error) {
 		s, err = x.find(ctx, name)
 		return err
 	})
-	if err != nil || s.absence != "" {
+	if s.note = x.noteOf(s.Locator); err != nil || s.absence != "" {
 		return Details{Result: x.result(s.row, s.absence)}, err
 	}
 	now := x.scan(s.file)
@@ -64,10 +64,9 @@ func (x *Index) Summarize(ctx context.Context, name string, summary notes.Summar
 		if _, err := x.loadNotes(); err != nil {
 			return err
 		}
-		stored, _, err := x.db.get(s.Locator)
-		s.note = stored.note
+		s.note = x.noteOf(s.Locator)
 		result = x.result(s.row, cmp.Or(s.absence, Fresh))
-		return err
+		return nil
 	})
 	return result, err
 }

@@ -1,19 +1,43 @@
 package history
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 )
 
-// ParseWhen reads a day, a moment or an age such as 7d. It returns the start of
-// that time and the first second after it. A day is one in now's time zone.
-func ParseWhen(text string, now time.Time) (start, after time.Time, err error) {
+// ParseSpan reads the flags --since and --until, whose ends are both included.
+func ParseSpan(from, until string, now time.Time) (since, before time.Time, err error) {
+	if since, _, err = parseWhen(from, now); err != nil {
+		return since, before, fmt.Errorf("--since: %w", err)
+	}
+	if _, before, err = parseWhen(until, now); err != nil {
+		return since, before, fmt.Errorf("--until: %w", err)
+	}
+	if !before.IsZero() && !since.Before(before) {
+		err = errors.New("--since is after --until")
+	}
+	return since, before, err
+}
+
+// parseWhen reads a day, a moment or an age such as 7d. It returns the start of
+// that time and the first second after it. Without a zone, now's is meant.
+func parseWhen(text string, now time.Time) (start, after time.Time, err error) {
 	if text == "" {
 		return start, after, nil
 	}
+	if back, ok := map[string]int{"today": 0, "yesterday": 1}[strings.ToLower(text)]; ok {
+		text = now.AddDate(0, 0, -back).Format(time.DateOnly)
+	}
 	if day, err := time.ParseInLocation(time.DateOnly, text, now.Location()); err == nil {
 		return day, day.AddDate(0, 0, 1), nil
+	}
+	for layout, length := range map[string]time.Duration{"2006-01-02 15:04": time.Minute, time.DateTime: time.Second} {
+		if moment, err := time.ParseInLocation(layout, strings.Replace(text, "T", " ", 1), now.Location()); err == nil {
+			return moment, moment.Add(length), nil
+		}
 	}
 	if moment, err := time.Parse(time.RFC3339, text); err == nil {
 		return moment, moment.Add(time.Second), nil
@@ -23,5 +47,5 @@ func ParseWhen(text string, now time.Time) (start, after time.Time, err error) {
 		moment := now.Add(-time.Duration(n) * unit)
 		return moment, moment.Add(time.Second), nil
 	}
-	return start, after, fmt.Errorf("%q is not a day (2026-03-31), a time (2026-03-31T09:00:00Z) or an age (12h, 7d, 2w)", text)
+	return start, after, fmt.Errorf("%q is not a day (2026-03-31, today, yesterday), a time (2026-03-31T09:00) or an age (12h, 7d, 2w)", text)
 }

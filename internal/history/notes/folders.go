@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"agentflow/internal/finding"
 )
@@ -32,6 +34,15 @@ func (s *Shelf) NewFolder(dir string, include, watch []string) Folder {
 
 // Locator is the folder's own. Those of its files continue it with a slash and their name.
 func (f Folder) Locator() string { return Artefact + ":" + f.ID }
+
+// FolderOf returns the folder that a locator lies in, and the file's name there.
+func FolderOf(folders []Folder, locator string) (Folder, string, bool) {
+	head, name, _ := strings.Cut(locator, "/")
+	if i := slices.IndexFunc(folders, func(f Folder) bool { return f.Locator() == head }); i >= 0 {
+		return folders[i], name, true
+	}
+	return Folder{}, "", false
+}
 
 func (s *Shelf) folderPath(name string) string { return filepath.Join(s.Dir, foldersDir, name) }
 

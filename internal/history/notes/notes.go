@@ -75,7 +75,7 @@ type Note struct {
 	Of      Entry     `json:"of"`
 }
 
-// digest needs no key, so that nothing forgotten comes back when the key is lost.
+// digest needs no key, so that no forgotten session comes back when the key is lost.
 func digest(locator string) string {
 	sum := sha256.Sum256([]byte(locator))
 	return hex.EncodeToString(sum[:16])

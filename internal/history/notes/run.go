@@ -1,7 +1,6 @@
 package notes
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -74,13 +73,21 @@ func runSummary(r *record.Record) (s Summary, ok bool) {
 		end  ending
 	)
 	// A recovery's account adds to the launcher's, if that got as far.
-	ended, recovered := r.Last("ended", &end), r.Last("recovered", &end)
-	if r.Task == "" || !r.Last("planned", &plan) || !r.Began() || !ended && !recovered {
+	var accounts []string
+	if r.Last("ended", &end) {
+		// What follows a colon may quote the worker's output, or a provider's answer.
+		reason, _, _ := strings.Cut(end.Reason, ": ")
+		accounts = append(accounts, end.State+": "+reason)
+	}
+	if r.Last("recovered", &end) {
+		// This reason starts with what became of the task.
+		parts := strings.SplitN(end.Reason, ": ", 3)
+		accounts = append(accounts, "recovered: "+strings.Join(parts[:min(2, len(parts))], ": "))
+	}
+	if r.Task == "" || !r.Last("planned", &plan) || !r.Began() || len(accounts) == 0 {
 		return s, false
 	}
-	// What follows a colon may quote the worker's output, or a provider's answer.
-	reason, _, _ := strings.Cut(end.Reason, ": ")
-	s.Goal, s.Outcome = strings.TrimSuffix(r.Task+": "+plan.Title, ": "), cmp.Or(end.State, "recovered")+": "+reason
+	s.Goal, s.Outcome = strings.TrimSuffix(r.Task+": "+plan.Title, ": "), strings.Join(accounts, "; ")
 	if end.Report.Kind == "blocked" {
 		s.Blockers = []string{end.Report.Summary}
 	} else if end.Report.Summary != "" {

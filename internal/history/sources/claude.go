@@ -36,6 +36,8 @@ func listClaudeAgents(l *lister, dir, session string) {
 type claudeRecord struct {
 	kind, cwd, stop, opening  string
 	sidechain, aside, refusal bool
+	// synthetic marks an answer that the CLI made up, as it does on opening a killed session.
+	synthetic bool
 }
 
 func readClaude(s *Session, d *decoder) {
@@ -54,6 +56,7 @@ func readClaude(s *Session, d *decoder) {
 		case r.sidechain && !isAgent, r.kind == "user" && r.asksNothing():
 		case r.refusal:
 			s.State = Failed
+		case r.synthetic:
 		case r.stop == "end_turn", r.stop == "stop_sequence":
 			s.State = Complete
 		default:
@@ -83,6 +86,8 @@ func (r *claudeRecord) parse(d *decoder, wantCwd bool) {
 				switch string(key) {
 				case "stop_reason":
 					r.stop = d.word()
+				case "model":
+					r.synthetic = d.word() == "<synthetic>"
 				case "content":
 					r.opening = d.word()
 				}

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"agentflow/internal/fsutil"
@@ -53,9 +52,8 @@ func (r Root) same(other Root) bool {
 }
 
 // A Gap is something that List passed over. Where the mark is Unreadable, a
-// session of that provider may be missing from the list and yet exist.
+// session may be missing from the list and yet exist.
 type Gap struct {
-	Provider string
 	// Path must not be stored.
 	Path string
 	Mark Mark
@@ -72,16 +70,6 @@ func (roots Roots) List() ([]File, []Gap) {
 	return l.files, l.gaps
 }
 
-// Locate finds the file that a locator stands for, if it is still there.
-func (roots Roots) Locate(locator string) (File, bool) {
-	provider, _, _ := strings.Cut(locator, ":")
-	files, _ := slices.DeleteFunc(slices.Clone(roots), func(r Root) bool { return r.Provider != provider }).List()
-	if i := slices.IndexFunc(files, func(f File) bool { return f.Locator == locator }); i >= 0 {
-		return files[i], true
-	}
-	return File{}, false
-}
-
 type lister struct {
 	provider string
 	files    []File
@@ -89,7 +77,7 @@ type lister struct {
 	seen     map[string]int
 }
 
-func (l *lister) gap(path string, mark Mark) { l.gaps = append(l.gaps, Gap{l.provider, path, mark}) }
+func (l *lister) gap(path string, mark Mark) { l.gaps = append(l.gaps, Gap{path, mark}) }
 
 // failed notes an error, unless it only says that nothing is there.
 func (l *lister) failed(path string, err error) bool {

@@ -1,7 +1,6 @@
 package sources
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,13 +18,21 @@ func plant(t *testing.T, path, text string) string {
 	return path
 }
 
+func (roots Roots) locate(locator string) (File, bool) {
+	files, _ := roots.List()
+	if i := slices.IndexFunc(files, func(f File) bool { return f.Locator == locator }); i >= 0 {
+		return files[i], true
+	}
+	return File{}, false
+}
+
 func listed(roots Roots) (lines []string) {
 	files, gaps := roots.List()
 	for _, f := range files {
 		lines = append(lines, f.Locator)
 	}
 	for _, g := range gaps {
-		lines = append(lines, fmt.Sprint(g.Provider, " ", g.Mark))
+		lines = append(lines, string(g.Mark))
 	}
 	return lines
 }
@@ -36,14 +43,14 @@ func TestLayouts(t *testing.T) {
 		{".claude/projects/-w/A.jsonl .claude/projects/-w/memory/notes.md .claude/history.jsonl", "claude:A"},
 		{".claude/projects/-w/A.jsonl .claude/projects/-x/A.jsonl moved/claude/projects/-w/A.jsonl", "claude:A, claude:A~2, claude:A~3"},
 		{".claude/projects/-w/A/subagents/workflows/w/agent-asecret-words-0a1b2c3d.jsonl", "claude:A/0a1b2c3d"},
-		{".claude/projects/-w/secret-words.jsonl .claude/projects/-w/A/subagents/agent-secret.jsonl", "claude misnamed, claude misnamed"},
+		{".claude/projects/-w/secret-words.jsonl .claude/projects/-w/A/subagents/agent-secret.jsonl", "misnamed, misnamed"},
 		{"moved/codex/sessions/2026/01/02/rollout-2026-01-02T03-04-05-A.jsonl .codex/archived_sessions/rollout-x-B.jsonl", "codex:B, codex:A"},
-		{".codex/sessions/secret.jsonl .codex/state_5.sqlite", "codex misnamed"},
+		{".codex/sessions/secret.jsonl .codex/state_5.sqlite", "misnamed"},
 		{"moved/copilot/session-state/A/events.jsonl .copilot/session-state/B/workspace.yaml", "copilot:A"},
-		{".copilot/session-state/secret/events.jsonl", "copilot misnamed"},
+		{".copilot/session-state/secret/events.jsonl", "misnamed"},
 		{"moved/config/" + chats + "A.json .config/Code/User/globalStorage/emptyWindowChatSessions/B.jsonl", "vscode:B, vscode:A"},
-		{".config/" + chats + "A.json .config/" + chats + "A.jsonl .config/" + chats + "secret.json", "vscode:A, vscode misnamed"},
-		{"state/runs/20260102t030405abcd2345/journal.jsonl state/runs/20260102t030405A_SECRET/journal.jsonl", "agentflow:20260102t030405abcd2345, agentflow misnamed"},
+		{".config/" + chats + "A.json .config/" + chats + "A.jsonl .config/" + chats + "secret.json", "vscode:A, misnamed"},
+		{"state/runs/20260102t030405abcd2345/journal.jsonl state/runs/20260102t030405A_SECRET/journal.jsonl", "agentflow:20260102t030405abcd2345, misnamed"},
 	} {
 		home, ids := t.TempDir(), strings.NewReplacer("A.", idA+".", "A/", idA+"/", ":A", ":"+idA, "B.", idB+".", "B/", idB+"/", ":B", ":"+idB)
 		for name := range strings.FieldsSeq(ids.Replace(c.files)) {
@@ -77,11 +84,11 @@ func TestOnlyRegularFilesAreRead(t *testing.T) {
 	} {
 		home := t.TempDir()
 		path := plant(t, home+"/.claude/projects/-w/"+idA+".jsonl", asked+answered)
-		before, _ := rootsIn(home).Locate("claude:" + idA)
+		before, _ := rootsIn(home).locate("claude:" + idA)
 		got := []string{brief(before.Scan())}
 		must(t, os.Rename(path, path+".old"))
 		must(t, replace(path))
-		after, _ := rootsIn(home).Locate("claude:" + idA)
+		after, _ := rootsIn(home).locate("claude:" + idA)
 		got = append(got, brief(before.Scan()), brief(after.Scan()))
 		if want := []string{"complete /w", "unknown unreadable", "unknown not-regular"}; !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", name, got, want)
@@ -95,7 +102,7 @@ func TestFoldersThatCannotBeListed(t *testing.T) {
 	must(t, os.Symlink("-w", home+"/.claude/projects/-x"))
 	must(t, os.Mkdir(home+"/.codex", 0o700))
 	must(t, os.Symlink("sessions", home+"/.codex/sessions")) // Unlike a mode, a loop stops root too.
-	if got, want := listed(rootsIn(home)), []string{"claude:" + idA, "claude not-regular", "codex unreadable"}; !slices.Equal(got, want) {
+	if got, want := listed(rootsIn(home)), []string{"claude:" + idA, "not-regular", "unreadable"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -107,7 +114,7 @@ func TestAGrowingFile(t *testing.T) {
 	must(t, err)
 	defer file.Close()
 	plant(t, path, asked+answered+asked)
-	f, _ := rootsIn(home).Locate("claude:" + idA)
+	f, _ := rootsIn(home).locate("claude:" + idA)
 	s := Session{File: f}
 	if s.readFile(file, opened); brief(s) != "complete /w growing" || s.Stamp == f.Stamp {
 		t.Errorf("got %q, with a stamp that must differ from the file's: %+v", brief(s), s.Stamp)
@@ -123,7 +130,7 @@ func TestARealJournal(t *testing.T) {
 	must(t, err)
 	must(t, run.Note("ended", map[string]string{"state": "blocked"}))
 	must(t, run.Close())
-	f, _ := rootsIn(home).Locate("agentflow:" + run.ID)
+	f, _ := rootsIn(home).locate("agentflow:" + run.ID)
 	if got := brief(f.Scan()); got != "complete /w\xff" {
 		t.Errorf("got %q", got)
 	}

@@ -53,7 +53,7 @@ func TestRealHistories(t *testing.T) {
 		s := f.Scan()
 		byWorkspace[s.Workspace] = append(byWorkspace[s.Workspace], s)
 		checkStructureOnly(t, s)
-		if found, ok := roots.Locate(s.Locator); !ok || found != f {
+		if found, ok := roots.locate(s.Locator); !ok || found != f {
 			t.Errorf("%s leads to %+v, want %+v", s.Locator, found, f)
 		}
 	}

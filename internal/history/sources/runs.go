@@ -12,8 +12,8 @@ func listRuns(l *lister, root string) {
 }
 
 type runRecord struct {
-	version                        int
-	event, state, workspace, bytes string
+	version                                int
+	event, state, status, workspace, bytes string
 }
 
 func readRun(s *Session, d *decoder) {
@@ -26,6 +26,8 @@ func readRun(s *Session, d *decoder) {
 			exact, _ := base64.StdEncoding.DecodeString(r.bytes)
 			s.workIn(cmp.Or(string(exact), r.workspace))
 			s.State = CutOff
+		case r.event == "recovered" && r.status == "closed":
+			s.State = Complete
 		case r.event != "ended":
 		case r.state == "done", r.state == "blocked":
 			s.State = Complete
@@ -48,6 +50,8 @@ func (r *runRecord) parse(d *decoder) {
 				switch string(key) {
 				case "state":
 					r.state = d.word()
+				case "status":
+					r.status = d.word()
 				case "workspace":
 					r.workspace = d.text()
 				case "workspace_bytes":

@@ -48,6 +48,8 @@ var contents = []struct{ name, provider, text, want string }{
 	{"no last newline", Claude, asked + strings.TrimSpace(answered), "complete /w"},
 	{"a second question", Claude, asked + answered + asked, "cut-off /w"},
 	{"a local command", Claude, asked + answered + `{"type":"user","message":{"content":"<command-name>/exit"}}`, "complete /w"},
+	{"killed, opened and closed", Claude, asked + `{"type":"assistant","message":{"model":"<synthetic>","stop_reason":"stop_sequence"}}`, "cut-off /w"},
+	{"an error that the CLI words", Claude, asked + `{"type":"assistant","isApiErrorMessage":true,"message":{"model":"<synthetic>"}}`, "failed /w"},
 	{"a sub-agent in the same file", Claude, asked + strings.Replace(answered, "{", `{"isSidechain":true,`, 1), "cut-off /w"},
 	{"an error, then success", Claude, asked + `{"type":"assistant","isApiErrorMessage":true}` + "\n" + answered, "complete /w"},
 	{"half a last line", Claude, asked + answered + asked[:30], "cut-off /w torn"},
@@ -61,6 +63,9 @@ var contents = []struct{ name, provider, text, want string }{
 	{"deep nesting", Claude, `{"a":` + strings.Repeat("[", 1<<16) + strings.Repeat("]", 1<<16) + `,"type":"user"}`, "cut-off"},
 	{"empty", Claude, "", "unknown"},
 	{"not JSON", Claude, "\x00\x01\n[1]\n", "unknown damaged"},
+
+	{"recovery closes its task", Agentflow, runStart + `{"version":1,"event":"recovered","data":{"status":"closed"}}`, "complete /w"},
+	{"recovery only blocks it", Agentflow, runStart + `{"version":1,"event":"recovered","data":{"status":"blocked"}}`, "cut-off /w"},
 
 	{"a second turn", Codex, codexTurn + codexDone + codexTurn, "cut-off"},
 	{"a null error", Codex, codexTurn + codexDone, "complete"},

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,6 +30,15 @@ func listChats(l *lister, dir string) {
 			l.add(dir+"/"+e.Name(), uuid(strings.TrimSuffix(e.Name(), ext)))
 		}
 	}
+}
+
+// LeftBehind reports whether f is a chat that has gone on in the log format since it was listed.
+func (f File) LeftBehind() bool {
+	if f.Provider != VSCode {
+		return false
+	}
+	_, err := os.Lstat(f.Path + "l")
+	return err == nil
 }
 
 func readVSCode(s *Session, d *decoder) {

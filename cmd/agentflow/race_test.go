@@ -80,5 +80,5 @@ func TestTwoHundredLaunchesLeaveNothing(t *testing.T) {
 	for _, name := range filesIn(t, p.root+"/home") {
 		kept[path.Base(name)]++
 	}
-	want(t, "files in HOME", fmt.Sprint(kept), "map[.count:1 journal.jsonl:200 output.log:200]")
+	want(t, "files in HOME", fmt.Sprint(kept), "map[.count:1 journal.jsonl:200 output.log:200 usage.jsonl:1]")
 }

@@ -245,7 +245,7 @@ func TestPullOnATerminal(t *testing.T) {
 func TestPullUsage(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	for _, args := range []string{"t-g", "--root=", "--stage=ci", "--actor=", "--jobs=0", "--max-tasks=0", "--once --jobs=2", "--backoff=0"} {
+	for _, args := range []string{"t-g", "--root=", "--stage=ci", "--stage=CI", "--actor=", "--jobs=0", "--max-tasks=0", "--once --jobs=2", "--backoff=0"} {
 		p.pull(strings.Fields(args)...).start().ends(2)
 	}
 }

@@ -49,9 +49,6 @@ func (r row) item() flow.Item {
 // Graph reads every issue with one call.
 func (t *Tracker) Graph(ctx context.Context) (*flow.Graph, error) {
 	l, err := t.list(ctx)
-	if err == nil {
-		t.latest.Store(l)
-	}
 	return l.graph(), err
 }
 

@@ -13,7 +13,7 @@ import (
 
 func (p project) wantOffered(tracker *Tracker, want string) {
 	p.t.Helper()
-	items, err := tracker.Ready(p.t.Context(), "t-root")
+	items, _, err := tracker.Ready(p.t.Context(), "t-root")
 	check(p.t, err)
 	var ids []string
 	for _, i := range items {
@@ -40,7 +40,7 @@ func TestOneListingServesAPull(t *testing.T) {
 	p := newProject(t, "t-root", `t-first "status":"closed","close_reason":"`+exceptionLead+`someone"`,
 		`t-1 "description":"what","notes":"note","design":"how","acceptance_criteria":"so","labels":["stage:docs"],"metadata":{"owns":"src"},"dependencies":[`+
 			`{"issue_id":"t-1","type":"parent-child","depends_on_id":"t-root"},{"issue_id":"t-1","type":"blocks","depends_on_id":"t-first"}]`,
-		edge("t-2", parentChild, "t-root"), edge("t-3", parentChild, "t-root"), "t-other")
+		edge("t-2", parentChild, "t-root"), edge("t-3", parentChild, "t-root"), "t-other", "t-root.1")
 	p.bd("comments", "add", "t-2", "a checkpoint could be here")
 	read, err := p.Task(t.Context(), "t-1")
 	check(t, err)
@@ -71,7 +71,7 @@ func TestOneListingServesAPull(t *testing.T) {
 	if text := wantCodes(t, tracker.Claim(t.Context(), claimOn("t-3")), "task-blocked"); !strings.Contains(text, "t-wisp-1") {
 		t.Errorf("it says: %s", text)
 	}
-	// A deferral is for bd to judge, and to end.
+	// A deferral is for bd to judge, and to end. t-root.1 is still no descendant.
 	p.bd("update", "t-3", "--status="+flow.Deferred, "--defer=2001-01-01")
 	p.bd("update", "t-2", "--defer=2999-01-01")
 	p.wantOffered(tracker, "t-3")

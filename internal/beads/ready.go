@@ -2,33 +2,40 @@ package beads
 
 import (
 	"context"
+	"slices"
 
 	"agentflow/internal/flow"
 )
 
-// Ready lists the descendants of root that bd offers as work. It is empty for a
-// root that does not exist, and includes items with open children. The next Task
-// for each of them comes from the same listing, since a claim checks it again.
-func (t *Tracker) Ready(ctx context.Context, root string) ([]flow.Item, error) {
+// Ready lists the descendants of root that bd offers as work, and gives the graph.
+// The list is empty for a root that does not exist, and includes items with open
+// children. The next Task for each of them comes from the same listing, since a
+// claim checks it again.
+func (t *Tracker) Ready(ctx context.Context, root string) ([]flow.Item, *flow.Graph, error) {
 	l, err := t.list(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	t.latest.Store(l)
 	t.offered.Clear()
-	items, sure := l.ready(root)
+	g := l.graph()
+	below := g.Descendants(root)
+	items, sure := l.ready(below)
 	if !sure {
-		return t.items(ctx, "ready", "--limit=0", "--brief", "--parent="+root)
+		// bd also offers what only has an id like ROOT.1, though it was taken out of the root.
+		inside := flow.NewGraph(below)
+		items, err = t.items(ctx, "ready", "--limit=0", "--brief", "--parent="+root)
+		return slices.DeleteFunc(items, func(i flow.Item) bool { _, ok := inside.Get(i.ID); return !ok }), g, err
 	}
 	for _, i := range items {
 		t.offered.Store(i.ID, l)
 	}
-	return items, nil
+	return items, g, nil
 }
 
-// ready is what `bd ready` would offer below root, if that is sure.
-func (l *listing) ready(root string) (items []flow.Item, sure bool) {
-	for _, i := range l.graph().Descendants(root) {
+// ready is what `bd ready` would offer of these items, if that is sure.
+func (l *listing) ready(among []flow.Item) (items []flow.Item, sure bool) {
+	for _, i := range among {
 		r, _ := l.get(i.ID)
 		// Asking bd also ends a deferral that has run out.
 		if i.Status != flow.Open && (i.Status != flow.Deferred || i.DeferUntil.IsZero()) || r.neverReady() != "" {

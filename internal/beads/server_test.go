@@ -95,7 +95,7 @@ func TestARunOutlastsItsServer(t *testing.T) {
 	server.Kill()
 	p.patience = 0
 	_, taskErr := p.Task(t.Context(), "t-held")
-	_, readyErr := p.Ready(t.Context(), "t-held")
+	_, _, readyErr := p.Ready(t.Context(), "t-held")
 	for _, err := range []error{taskErr, readyErr, p.Renew(t.Context(), claimOn("t-held")), p.Finish(t.Context(), claimOn("t-held"), proved)} {
 		if text := wantCodes(t, err, "bd-failed"); !strings.Contains(text, "Dolt server") || strings.Contains(text, "bd dolt start") {
 			t.Errorf("it says: %s", text)

@@ -26,8 +26,6 @@ const (
 	inProgress
 	waiting
 	beyondLimit
-	// unknown cannot be judged without the graph.
-	unknown
 )
 
 // A hold's text follows the task's name. until is set if the pull should wait for it.
@@ -67,22 +65,12 @@ func (q *queue) missing(i flow.Item) []string {
 // notWork holds back what bd offers, and a launch would refuse or must not be given.
 func (q *queue) notWork(v view, i flow.Item) hold {
 	decision, err := i.Decision()
+	children := v.graph.Children(i.ID)
 	switch {
 	case i.Invalid != nil:
 		return hold{kind: passedOver, text: "cannot be read: " + i.Invalid.Error()}
 	case i.Link.Kind == flow.Finding, i.Link.Kind == flow.Proposal && (err != nil || decision.Choice != flow.Accept):
 		return hold{kind: undecided, text: fmt.Sprintf("is a %s that is not approved as work", i.Link.Kind)}
-	case v.graph != nil:
-		return q.notWorkInGraph(v, i)
-	case q.filter.Stage == flow.StageReview, slices.ContainsFunc(v.ready, func(child flow.Item) bool { return slices.Contains(child.Parents, i.ID) }):
-		return hold{kind: unknown}
-	}
-	return hold{}
-}
-
-func (q *queue) notWorkInGraph(v view, i flow.Item) hold {
-	children := v.graph.Children(i.ID)
-	switch {
 	case slices.ContainsFunc(children, unfinished):
 		return hold{kind: waiting, text: "waits for its children"}
 	case i.Type == epic && len(children) == 0:
@@ -94,12 +82,12 @@ func (q *queue) notWorkInGraph(v view, i flow.Item) hold {
 }
 
 // notAgain holds back what this pull has had enough of.
-func (q *queue) notAgain(v view, i flow.Item) hold {
+func (q *queue) notAgain(_ view, i flow.Item) hold {
 	t := q.tried[i.ID]
 	switch {
 	case t != nil && t.running:
 		return hold{kind: inProgress, text: "is being launched"}
-	case t != nil && t.passed != "" && (v.graph == nil || t.lost >= mostLost || t.ended == q.ended && t.updated.Equal(i.Updated)):
+	case t != nil && t.passed != "" && !q.mayRepeat(t, i):
 		return hold{kind: passedOver, text: "was passed over: " + t.passed}
 	case (t == nil || !t.worked) && q.full():
 		return hold{kind: beyondLimit, text: "is beyond --max-tasks"}

@@ -3,7 +3,6 @@ package scheduler
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -104,10 +103,18 @@ func (o *Options) classify(ctx context.Context, r *launcher.Result) endingKind {
 	return halted
 }
 
+// raced reports whether a refusal shows that another puller wanted the same task.
+func raced(cause string) bool {
+	return cause == "task-taken" || cause == "task-closed" || cause == "worktree-in-use"
+}
+
 // kindOf sorts the causes that the control does not reach, or cannot tell apart.
 func kindOf(cause string) endingKind {
+	if raced(cause) {
+		return lost
+	}
 	switch cause {
-	case "task-taken", "task-closed", "task-blocked", "task-not-found", "task-undecided", "worktree-in-use",
+	case "task-blocked", "task-not-found", "task-undecided",
 		"reviewer-is-writer", "commit-missing": // Another actor, or another machine, can run these.
 		return lost
 	case "attempts-used", "task-metadata-invalid", "task-stage-invalid", "task-id-unusable", "path-unresolved", "scratch-covers-write",
@@ -130,10 +137,12 @@ func kindOf(cause string) endingKind {
 // park blocks a task that no launch has blocked, unless it has changed hands.
 func (o *Options) park(ctx context.Context, e *ending) {
 	r, change := &e.run, flow.Change{Status: flow.Blocked}
-	var stored map[string]json.RawMessage
+	var stored map[string]any
 	if e.task.Decode(stateKey, stateVersion, &stored) == nil && stored != nil {
 		// As after a run, whoever reopens the task decides on fresh attempts.
-		stored["attempts"] = json.RawMessage("0")
+		if stored["attempts"] = 0; r.State == launcher.Stopped {
+			stored["run"] = r.Run // It claimed the task, and the next run goes on from it.
+		}
 		change.Metadata = map[string]any{stateKey: stored}
 	}
 	err := o.retry(ctx, func() error { return o.Tracker.Update(ctx, o.Actor, e.task, change) })

@@ -58,7 +58,7 @@ func (p *puller) recover(ctx context.Context) error {
 		}
 		p.once(r.Summary())
 		for _, f := range r.Findings {
-			p.once(fmt.Sprintf("%s [%s]; next: %s", f.Error(), f.Code, f.Next))
+			p.warn(f)
 		}
 		// A job reports its own run.
 		event := map[string]string{flow.Closed: Done, flow.Blocked: Stuck}[r.Status]

@@ -10,12 +10,8 @@ import (
 	"agentflow/launcher"
 )
 
-const (
-	// lookEvery is the longest that a pull with room for a run goes without looking for one.
-	lookEvery = time.Minute
-	// releaseEvery is how often a busy pull looks for the claims of dead machines.
-	releaseEvery = 5 * time.Minute
-)
+// lookEvery is the longest that a pull with room for a run goes without looking for one.
+const lookEvery = time.Minute
 
 // A puller's fields belong to the loop's goroutine. Jobs read only its Options.
 type puller struct {
@@ -30,15 +26,15 @@ type puller struct {
 	failure error
 	idle    *Run
 	// unexplained and limits count such refusals and pauses in a row.
-	unexplained, limits   int
-	pausedUntil, released time.Time
-	said                  map[string]bool
+	unexplained, limits int
+	pausedUntil         time.Time
+	said                map[string]bool
 }
 
 // Pull launches matching tasks until none is left. Ending ctx stops the workers
 // and releases their tasks.
 func Pull(ctx context.Context, o Options) Summary {
-	p := &puller{Options: o, endings: make(chan ending), last: map[string]Run{}, said: map[string]bool{}, released: time.Now()}
+	p := &puller{Options: o, endings: make(chan ending), last: map[string]Run{}, said: map[string]bool{}}
 	p.queue = queue{filter: o.Filter, backoff: o.Backoff, most: o.MaxTasks, tried: map[string]*tried{}, trace: o.Machine.Trace}
 	for {
 		var wake time.Time
@@ -94,6 +90,9 @@ func (p *puller) fill(ctx context.Context) (wake time.Time, err error) {
 		if wake, paused, err := p.paused(v); paused || err != nil {
 			return wake, err
 		}
+		for _, f := range p.misspeltCapabilities(v.graph) {
+			p.warn(f)
+		}
 		p.start(ctx, task)
 	}
 	return wake, nil
@@ -108,44 +107,33 @@ func (p *puller) look(ctx context.Context) (view, error) {
 	if err != nil {
 		return v, err
 	}
-	if _, busy := p.next(v); busy && time.Since(p.released) < releaseEvery || !busy && !p.othersHold(v) {
-		return v, nil
-	}
 	released, err := p.Tracker.ReleaseExpired(ctx, p.Actor, p.Root)
 	for _, i := range released {
 		p.Observer.Notice(fmt.Sprintf("released %s, since the lease of %s has run out", name(i), i.Assignee))
 	}
-	if p.released = time.Now(); err != nil || len(released) == 0 {
+	if err != nil || len(released) == 0 {
 		return v, err
 	}
 	return p.read(ctx)
 }
 
-// read asks what is ready, and for the whole graph only if that does not settle it.
-func (p *puller) read(ctx context.Context) (v view, err error) {
-	if v.ready, err = p.Tracker.Ready(ctx, p.Root); err != nil {
-		return v, err
-	}
-	v.now = time.Now()
-	if _, ok := p.next(v); !ok {
-		v.graph, err = p.Tracker.Graph(ctx)
-	}
-	return v, err
+func (p *puller) read(ctx context.Context) (view, error) {
+	ready, graph, err := p.Tracker.Ready(ctx, p.Root)
+	return view{time.Now(), ready, graph}, err
 }
 
-// rest notes why nothing can be started.
+// rest notes why nothing can be started. A wrong filter ends the pull only once
+// no work is left that it does match.
 func (p *puller) rest(v view) (wake time.Time, err error) {
-	if v.graph == nil {
-		return v.now, nil // All that `bd ready` alone could offer has been started.
-	}
-	if err := p.checkFilter(v.graph); err != nil {
-		return wake, err
-	}
 	idle, wake := p.whyIdle(v)
-	if p.idle = &idle; !wake.IsZero() && !p.Once && p.running == 0 {
+	switch p.idle = &idle; {
+	case p.running > 0:
+	case wake.IsZero() || p.Once:
+		err = p.checkFilter(v.graph)
+	default:
 		p.once("waiting: " + idle.Reason)
 	}
-	return wake, nil
+	return wake, err
 }
 
 func (p *puller) start(ctx context.Context, task flow.Item) {
@@ -199,6 +187,10 @@ func (p *puller) once(text string) {
 		p.said[text] = true
 		p.Observer.Notice(text)
 	}
+}
+
+func (p *puller) warn(f finding.Finding) {
+	p.once(fmt.Sprintf("%s [%s]; next: %s", f.Error(), f.Code, f.Next))
 }
 
 // summary gives the gravest status: the pull's own, then that a person must act,

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -124,6 +126,64 @@ func TestALostRaceIsEnteredAgainOnlyAfterAChange(t *testing.T) {
 	})
 }
 
+func TestAPullDoesWhatItsOwnRunsHaveFreed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, task("a"), task("b"), task("1", priority(3)))
+		for n := 2; n <= 2*mostLost; n++ {
+			w.items = append(w.items, task(strconv.Itoa(n), after(strconv.Itoa(n-1))))
+		}
+		w.launch = func(_ context.Context, id string) launcher.Result {
+			if id == "a" {
+				time.Sleep(time.Hour)
+			} else if id == "b" && w.edit("a").Status != flow.Closed {
+				return refusal("worktree-in-use")
+			}
+			return w.work(id, launcher.Done, 1)
+		}
+		w.pull(t.Context(), func(o *Options) { o.Jobs = 3 })
+		want(t, "a task that was refused while many others ended", w.edit("b").Status, flow.Closed)
+		want(t, "its launches", strings.Count(w.order(), "b"), mostLost+1)
+
+		w = newWorld(t, task("a"), task("b", after("a")), task("x", label("needs:shell")))
+		s := w.pull(t.Context(), func(o *Options) { o.Jobs, o.Capabilities = 2, []string{"shel"} })
+		want(t, "with a misspelt capability", w.order(), "a b")
+		want(t, "which ends the pull", s.Last.Findings[0].Code, "capability-unknown")
+		wantText(t, strings.Join(w.notices, "\n"), `did you mean "shell"?`)
+	})
+}
+
+func TestARefusalThatIsNoRaceKeepsTheOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, task("a"), task("b"), task("c"), task("d"), task("e"), task("f"), task("g2"), task("parent"), task("child", under("parent"), status(flow.Blocked)))
+		w.launch = func(_ context.Context, id string) launcher.Result {
+			if id == "a" {
+				return refusal("commit-missing")
+			}
+			return w.work(id, launcher.Done, 1)
+		}
+		w.pull(t.Context(), nil)
+		want(t, "launches", w.order(), "a b c d e f g2 a")
+	})
+}
+
+func TestAStoppedTaskKeepsItsRunAndMayBeReopened(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, task("a", ran("earlier", 1), priority(0)), task("b"))
+		w.launch = func(_ context.Context, id string) launcher.Result {
+			if len(w.launched) == 1 {
+				w.edit(id, ran("stopped", 1))
+				return launcher.Result{Run: "stopped", State: launcher.Stopped, ExitStatus: exitInterrupted}
+			} else if id == "b" {
+				want(t, "the parked task", w.edit("a").Status, flow.Blocked)
+				want(t, "its state", stateOf(w.edit("a", status(flow.Open))), state{Run: "stopped"})
+			}
+			return w.work(id, launcher.Done, 1)
+		}
+		want(t, "exit status", w.pull(t.Context(), nil).ExitStatus, 0)
+		want(t, "launches", w.order(), "a b a")
+	})
+}
+
 func TestJobs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, task("a"), task("b"), task("c"), task("d", after("c")))
@@ -162,12 +222,11 @@ func TestDeadMachinesClaims(t *testing.T) {
 		w := newWorld(t, task("dead", status(flow.InProgress)))
 		w.expired = "dead"
 		want(t, "when idle", w.pull(t.Context(), nil).Done, 1)
-		want(t, "calls", w.releases, 1)
 
-		w = newWorld(t, task("dead", status(flow.InProgress), priority(0)), task("a"), task("b"), task("c"), task("d"), task("e"), task("f"))
+		w = newWorld(t, task("dead", status(flow.InProgress), priority(0)), task("a"))
 		w.expired = "dead"
-		w.pull(t.Context(), nil)
-		want(t, "in a long loop", w.order(), "a b c d e dead f")
+		w.pull(t.Context(), once)
+		want(t, "on a heartbeat that has other work", w.order(), "dead")
 	})
 }
 

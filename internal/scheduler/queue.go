@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"agentflow/internal/flow"
@@ -12,11 +13,11 @@ import (
 
 const (
 	longestBackoff = 30 * time.Minute
-	// mostLost bounds the races for one task that a pull enters.
+	// mostLost bounds the refusals of one task that a pull risks while it has other work.
 	mostLost = 5
 )
 
-// A view is the work graph at one moment. Its graph is nil unless it was needed.
+// A view is the work graph at one moment.
 type view struct {
 	now   time.Time
 	ready []flow.Item
@@ -46,11 +47,12 @@ type tried struct {
 	// task named before that launch, and open says that it may come up again.
 	worked, open bool
 	before       string
-	// passed is why it is left alone: for good, or after a lost race until
-	// the queue's ended or the task's Updated differs from what it was at the launch.
+	// passed is why it is left alone: until mayRepeat, or for good if final.
 	passed, advice string
-	lost, ended    int
-	updated        time.Time
+	final          bool
+	// lost counts its refusals. ended and updated are the queue's and the task's at its launch.
+	lost, ended int
+	updated     time.Time
 }
 
 // next returns the task to launch now.
@@ -72,10 +74,8 @@ func (q *queue) next(v view) (flow.Item, bool) {
 // root, so whether that is ready is left for its launch to confirm.
 func (q *queue) offered(v view) []flow.Item {
 	items := slices.Clone(v.ready)
-	if v.graph != nil {
-		if root, ok := v.graph.Get(q.filter.Root); ok && root.Type == epic && root.Status == flow.Open && !waits(v, root) {
-			items = append(items, root)
-		}
+	if root, ok := v.graph.Get(q.filter.Root); ok && root.Type == epic && root.Status == flow.Open && !waits(v, root) {
+		items = append(items, root)
 	}
 	slices.SortStableFunc(items, func(a, b flow.Item) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
 	return slices.DeleteFunc(items, func(i flow.Item) bool { return stageOf(i) != q.filter.Stage })
@@ -86,11 +86,14 @@ const (
 	resumable = iota
 	assigned
 	unassigned
+	refusedBefore
 )
 
 func (q *queue) rank(i flow.Item) int {
 	mine := i.Assignee != "" || i.Link.FirstCall == q.filter.Actor
 	switch run := stateOf(i).Run; {
+	case q.tried[i.ID] != nil && q.tried[i.ID].passed != "":
+		return refusedBefore
 	case run != "" && (mine || q.trace(run).Actor == q.filter.Actor):
 		return resumable
 	case mine:
@@ -116,19 +119,25 @@ func (q *queue) finish(e ending) {
 	t.running, t.passed, t.open, q.running = false, "", false, q.running-1
 	switch t.advice = e.run.Next; e.kind {
 	case lost:
-		t.passed, t.lost, q.contended = e.run.Reason, t.lost+1, true
+		t.passed, t.lost, q.contended = e.run.Reason, t.lost+1, q.contended || raced(e.run.Findings[0].Code)
 	case worked:
 		t.worked, t.before, t.open, q.ended = true, stateOf(e.task).Run, e.open(), q.ended+1
 	default:
-		t.passed, t.lost = e.run.Reason, mostLost
+		// A parked task is offered again only if a person has reopened it.
+		t.passed, t.lost, t.final = e.run.Reason, t.lost+1, !e.run.Parked
 	}
 }
 
-// othersHold reports whether any claim under the root is not one of this pull's.
-func (q *queue) othersHold(v view) bool {
-	return slices.ContainsFunc(q.scope(v.graph), func(i flow.Item) bool {
-		return i.Status == flow.InProgress && (q.tried[i.ID] == nil || !q.tried[i.ID].running)
-	})
+// mayRepeat reports whether anything has happened that may have ended a refusal.
+// Only a finite number of runs can end, so the last chance makes no endless loop.
+func (q *queue) mayRepeat(t *tried, i flow.Item) bool {
+	switch {
+	case t.final:
+		return false
+	case t.lost >= mostLost:
+		return t.ended != q.ended && q.running == 0
+	}
+	return t.ended != q.ended || !t.updated.Equal(i.Updated)
 }
 
 // full reports whether no further task may be begun.
@@ -159,8 +168,11 @@ func stageOf(i flow.Item) string {
 	if i.Type == epic {
 		return flow.StageReview
 	}
-	return i.Stage()
+	return StageName(i.Stage())
 }
+
+// StageName spells a stage as a launch reads it, to which "stage: Review" is a review.
+func StageName(stage string) string { return strings.ToLower(strings.TrimSpace(stage)) }
 
 // ownerOf drops the run, which a task keeps when it is closed and reopened.
 func ownerOf(i flow.Item) string {

@@ -19,7 +19,6 @@ func TestOrder(t *testing.T) {
 		s := w.pull(t.Context(), func(o *Options) { o.MaxTasks = 6 })
 		want(t, "order", w.order(), "returned begun assigned high elsewhere low")
 		want(t, "summary", s, Summary{Done: 6})
-		want(t, "reads of the whole graph", w.graphs, 0)
 	})
 }
 
@@ -91,6 +90,15 @@ func TestFinishedEpicsAreReviews(t *testing.T) {
 		w.edit("empty", status(flow.Closed))
 		w.pull(t.Context(), review)
 		want(t, "without", w.order(), "e f g")
+	})
+}
+
+func TestAStageIsReadAsALaunchReadsIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, task("r", label("stage: Review")), task("c", label("stage:CODE")))
+		w.pull(t.Context(), func(o *Options) { o.Stage = flow.StageReview })
+		w.pull(t.Context(), nil)
+		want(t, "launches", w.order(), "r c")
 	})
 }
 

@@ -40,9 +40,9 @@ type Options struct {
 
 // A Tracker is the work graph.
 type Tracker interface {
-	// Ready lists the descendants of root that nothing holds up.
-	Ready(ctx context.Context, root string) ([]flow.Item, error)
-	Graph(ctx context.Context) (*flow.Graph, error)
+	// Ready lists the descendants of root that nothing holds up, and gives the
+	// whole graph that they were found in.
+	Ready(ctx context.Context, root string) ([]flow.Item, *flow.Graph, error)
 	Update(ctx context.Context, actor string, i flow.Item, c flow.Change) error
 	Comment(ctx context.Context, actor, id, comment string) error
 	// ReleaseExpired gives back the tasks of runs that died on other machines.

@@ -28,12 +28,11 @@ type world struct {
 	// expired is the item that ReleaseExpired finds.
 	expired string
 
-	traces           map[string]Trace
-	start            time.Time
-	stateDir         string
-	launched, alerts []string
-	comments         []string
-	graphs, releases int
+	traces            map[string]Trace
+	start             time.Time
+	stateDir          string
+	launched, alerts  []string
+	comments, notices []string
 }
 
 type option func(*flow.Item)
@@ -135,17 +134,12 @@ func (w *world) graph() *flow.Graph {
 	return flow.NewGraph(slices.Clone(w.items))
 }
 
-func (w *world) Ready(_ context.Context, root string) ([]flow.Item, error) {
+func (w *world) Ready(_ context.Context, root string) ([]flow.Item, *flow.Graph, error) {
 	v := view{graph: w.graph(), now: time.Now()}
 	if err := w.down(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return slices.DeleteFunc(v.graph.Descendants(root), func(i flow.Item) bool { return i.Status != flow.Open || waits(v, i) }), nil
-}
-
-func (w *world) Graph(context.Context) (*flow.Graph, error) {
-	w.graphs++
-	return w.graph(), w.down()
+	return slices.DeleteFunc(v.graph.Descendants(root), func(i flow.Item) bool { return i.Status != flow.Open || waits(v, i) }), v.graph, nil
 }
 
 func (w *world) Update(_ context.Context, _ string, i flow.Item, c flow.Change) error {
@@ -171,7 +165,7 @@ func (w *world) Comment(_ context.Context, _, _, comment string) error {
 }
 
 func (w *world) ReleaseExpired(context.Context, string, string) (released []flow.Item, err error) {
-	if w.releases++; w.expired != "" {
+	if w.expired != "" {
 		released, w.expired = append(released, w.edit(w.expired, status(flow.Open))), ""
 	}
 	return released, nil
@@ -202,7 +196,7 @@ func (w *world) Provider(stage string) (string, error) {
 func (w *world) Began(flow.Item)     {}
 func (w *world) Step(string, string) {}
 func (w *world) Ended(string, *Run)  {}
-func (w *world) Notice(string)       {}
+func (w *world) Notice(text string)  { w.note(&w.notices, text) }
 
 func (w *world) Alert(_ context.Context, a Alert) { w.note(&w.alerts, a.Event+":"+a.Task) }
 

@@ -1,10 +1,9 @@
 package main
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -15,12 +14,15 @@ import (
 )
 
 func (a *app) importBeansCommand() *cobra.Command {
-	var dryRun bool
+	var o beans.Options
 	cmd := &cobra.Command{
 		Use: "import-beans DIR", Short: "Bring a beans folder into this project's Beads store", Args: cobra.ExactArgs(1),
-		Example: `  agentflow beads import-beans .beans --dry-run   see what it would create
-  agentflow beads import-beans .beans             safe to repeat`,
+		Example: `  agentflow beads import-beans .beans --dry-run        see what it would create
+  agentflow beads import-beans .beans --parent app-1   all under one root, for worker pull`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if o.Parent == "" && cmd.Flags().Changed("parent") {
+				return usageError{errors.New("--parent is empty")}
+			}
 			project, err := a.openSwept(cmd.Context(), preflight.Request{})
 			if err != nil {
 				return err
@@ -29,7 +31,8 @@ func (a *app) importBeansCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			r, err := folder.Import(cmd.Context(), beads.Open(project.Workspace()), cmp.Or(os.Getenv("BEADS_ACTOR"), os.Getenv("USER"), "agentflow"), dryRun)
+			o.Actor = defaultActor()
+			r, err := folder.Import(cmd.Context(), beads.Open(project.Workspace()), o)
 			if err != nil {
 				return err
 			}
@@ -39,7 +42,8 @@ func (a *app) importBeansCommand() *cobra.Command {
 			return exitStatus(exitError)
 		},
 	}
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what would be imported, and write nothing")
+	cmd.Flags().StringVar(&o.Parent, "parent", "", "put unfinished beans that have no parent under the task with this `id`")
+	cmd.Flags().BoolVar(&o.DryRun, "dry-run", false, "say what would be imported, and write nothing")
 	return cmd
 }
 
@@ -51,6 +55,9 @@ func (a *app) printImport(w io.Writer, r beans.Report) {
 		}
 	}
 	printFindings(a.stderr, r.Findings)
+	if r.Loose > 0 {
+		fmt.Fprintf(a.stderr, "agentflow: open tasks with no parent, which no pull can reach: %d; to put them under an epic, import again with --parent ID\n", r.Loose)
+	}
 	fmt.Fprintf(w, "%d created, %d linked, %d already there\n", count["created"], count["linked"], count["kept"])
 	if r.DryRun {
 		fmt.Fprintln(w, "This was a dry run: nothing was written.")

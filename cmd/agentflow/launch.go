@@ -52,7 +52,7 @@ func (a *app) launchCommand() *cobra.Command {
 }
 
 func (a *app) launch(ctx context.Context, options launcher.Options, dryRun bool) error {
-	options.Actor = cmp.Or(options.Actor, os.Getenv("BEADS_ACTOR"), os.Getenv("USER"), "agentflow")
+	options.Actor = cmp.Or(options.Actor, defaultActor())
 	options.Tracker = func(workspace string) launcher.Tracker { return beads.Open(workspace) }
 	options.Progress = func(text string) { fmt.Fprintln(a.stderr, "agentflow:", ui.Line(text)) }
 	options.Stdin, options.Stdout, options.Stderr = a.stdin, a.stdout, a.stderr
@@ -150,3 +150,5 @@ func printSummary(w io.Writer, s *launcher.Summary) {
 	printField(w, "cleanup", s.Cleanup)
 	fmt.Fprintf(w, "\nSandbox (%s)\n%s", s.Backend, ui.Text(s.Profile))
 }
+
+func defaultActor() string { return cmp.Or(os.Getenv("BEADS_ACTOR"), os.Getenv("USER"), "agentflow") }

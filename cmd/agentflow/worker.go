@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"time"
 
@@ -39,7 +38,7 @@ func (a *app) pullCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			pull.Actor = cmp.Or(pull.Actor, os.Getenv("BEADS_ACTOR"), os.Getenv("USER"), "agentflow")
+			pull.Actor = cmp.Or(pull.Actor, defaultActor())
 			launch.Actor = pull.Actor
 			return a.pull(cmd.Context(), pull, launch)
 		},

@@ -1,7 +1,6 @@
 package beads
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,8 +21,6 @@ func (t *Tracker) Explain(ctx context.Context, stateDir, id string) (explain.Exp
 type source struct {
 	*Tracker
 	stateDir string
-	// seen holds the dependencies of the tasks read so far, since no list has the ephemeral ones.
-	seen []issue
 }
 
 func (r row) node() explain.Node {
@@ -61,30 +58,17 @@ func (s *source) Detail(ctx context.Context, id string) (explain.Detail, error) 
 	if err != nil {
 		return explain.Detail{}, err
 	}
-	s.seen = append(s.seen, i.Dependencies...)
 	d, err := row{issue: i}.detail(s.stateDir)
 	d.Linked = len(i.Dependencies)+len(i.Dependents) > 0
 	return d, err
 }
 
-// listing reads the whole graph in one call, since each call costs more than
-// hundreds of rows do.
-func (t *Tracker) listing(ctx context.Context) (rows []row, err error) {
-	err = t.call(ctx, &rows, "", "list", "--all", "--limit=0", "--include-gates", "--include-infra", "--include-templates")
-	return rows, err
-}
-
 // Nodes reads every task.
 func (s *source) Nodes(ctx context.Context) ([]explain.Node, error) {
-	rows, err := s.listing(ctx)
-	nodes := make([]explain.Node, len(rows))
-	for at, r := range rows {
+	l, err := s.list(ctx)
+	nodes := make([]explain.Node, len(l.rows))
+	for at, r := range l.rows {
 		nodes[at] = r.node()
-	}
-	for _, i := range s.seen {
-		if !slices.ContainsFunc(nodes, func(n explain.Node) bool { return n.ID == i.ID }) {
-			nodes = append(nodes, row{issue: i}.node())
-		}
 	}
 	return nodes, err
 }
@@ -92,12 +76,12 @@ func (s *source) Nodes(ctx context.Context) ([]explain.Node, error) {
 // Details reads every task in at most three calls. Only those that are blocked
 // have their last outcome.
 func (t *Tracker) Details(ctx context.Context, stateDir string) ([]explain.Detail, error) {
-	version := make(chan error, 1)
-	go func() { version <- t.checkVersion(ctx) }()
-	rows, err := t.listing(ctx)
-	if err := cmp.Or(<-version, err); err != nil {
+	l, err := t.list(ctx)
+	if err != nil {
 		return nil, err
 	}
+	// An ephemeral issue is none of the project's work, unless it holds some up.
+	rows := slices.DeleteFunc(slices.Clone(l.rows), func(r row) bool { return r.Ephemeral && (!r.pending() || !l.holdsUp(r)) })
 	var comments map[string][]remark
 	if slices.ContainsFunc(rows, func(r row) bool { return r.Status == launcher.StatusBlocked }) {
 		if comments, err = t.blockedComments(ctx); err != nil {

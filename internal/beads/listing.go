@@ -70,6 +70,13 @@ func (l *listing) shown(r row) issue {
 	return i
 }
 
+// holdsUp reports whether r is a child or a blocker of an issue that is not ephemeral.
+func (l *listing) holdsUp(r row) bool {
+	i := l.shown(r)
+	return slices.ContainsFunc(i.Dependencies, func(d issue) bool { return !d.Ephemeral && d.Relation == parentChild }) ||
+		slices.ContainsFunc(i.Dependents, func(d issue) bool { return !d.Ephemeral && (d.Relation == blocks || d.Relation == conditional) })
+}
+
 // A way is what a listing says of the edges and deferrals of an issue and of all above it.
 type way int
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"agentflow/internal/explain"
 	"agentflow/internal/flow"
 	"agentflow/internal/ui"
 )
@@ -70,6 +71,12 @@ func TestOneListingServesAPull(t *testing.T) {
 	p.bd("create", "--id=t-wisp-1", "--ephemeral", "--title=step", "--deps=parent-child:t-3")
 	if text := wantCodes(t, tracker.Claim(t.Context(), claimOn("t-3")), "task-blocked"); !strings.Contains(text, "t-wisp-1") {
 		t.Errorf("it says: %s", text)
+	}
+	p.bd("create", "--id=t-wisp-2", "--ephemeral", "--title=apart")
+	details, err := tracker.Details(t.Context(), t.TempDir())
+	check(t, err)
+	if wisps := slices.DeleteFunc(details, func(d explain.Detail) bool { return d.NotWork == "" }); len(wisps) != 1 || wisps[0].ID != "t-wisp-1" {
+		t.Errorf("status is given these ephemeral issues: %+v", wisps)
 	}
 	// A deferral is for bd to judge, and to end. t-root.1 is still no descendant.
 	p.bd("update", "t-3", "--status="+flow.Deferred, "--defer=2001-01-01")

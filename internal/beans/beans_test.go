@@ -97,7 +97,7 @@ func planOf(t *testing.T, dir string, beans ...string) string {
 	if err != nil {
 		return err.Error()
 	}
-	p := f.plan(flow.NewGraph(nil), "t")
+	p := f.plan(flow.NewGraph(nil), "t", "")
 	var parts []string
 	for _, d := range p.create {
 		parts = append(parts, fmt.Sprintf("%s %s %s%v", d.ID, d.Status, d.Parent, d.After))

@@ -43,6 +43,8 @@ type Report struct {
 	OK       bool         `json:"ok"`
 	Beans    []Entry      `json:"beans"`
 	Findings finding.List `json:"findings"`
+	// Loose counts the open tasks that are below no root, and so out of every pull's reach.
+	Loose int `json:"-"`
 }
 
 // An Entry is one bean that could be read.
@@ -55,23 +57,34 @@ type Entry struct {
 	Action string `json:"action"`
 }
 
+// Options describe one import.
+type Options struct {
+	Actor string
+	// Parent, if set, is the task that gets the unfinished beans which name no parent.
+	Parent string
+	DryRun bool
+}
+
 // Import creates the tasks that the store lacks, and adds the edges that the
 // others lack. It changes nothing else, since work may have gone on in Beads.
-func (f *Folder) Import(ctx context.Context, store Store, actor string, dryRun bool) (Report, error) {
+func (f *Folder) Import(ctx context.Context, store Store, o Options) (Report, error) {
 	g, err := store.Graph(ctx)
 	if err != nil {
+		return Report{}, err
+	}
+	if err := checkParent(g, o.Parent); err != nil {
 		return Report{}, err
 	}
 	prefix, err := store.Prefix(ctx)
 	if err != nil {
 		return Report{}, err
 	}
-	p := f.plan(g, prefix)
-	if p.report.DryRun = dryRun; dryRun {
+	p := f.plan(g, prefix, o.Parent)
+	if p.report.DryRun = o.DryRun; o.DryRun {
 		return p.report, nil
 	}
 	if len(p.create) > 0 {
-		if err := store.Import(ctx, actor, p.create); err != nil {
+		if err := store.Import(ctx, o.Actor, p.create); err != nil {
 			return Report{}, err
 		}
 		if g, err = store.Graph(ctx); err != nil {
@@ -80,11 +93,29 @@ func (f *Folder) Import(ctx context.Context, store Store, actor string, dryRun b
 	}
 	// bd's import passes over a row or an edge that it dislikes, and exits 0.
 	for _, d := range p.drafts {
-		if err := mend(ctx, store, actor, g, d); err != nil {
+		if err := mend(ctx, store, o.Actor, g, d); err != nil {
 			return Report{}, err
 		}
 	}
 	return p.report, nil
+}
+
+// checkParent refuses a task that a bean is or holds, since that bean could end up below itself.
+func checkParent(g *flow.Graph, id string) error {
+	if id == "" {
+		return nil
+	}
+	f := finding.Finding{Code: "bean-parent-invalid", Problem: fmt.Sprintf("no task has the id %.255q", id), Next: "make an epic for the beans with `bd create --type epic Backlog`, and give its whole id"}
+	if _, ok := g.Get(id); !ok {
+		return f
+	}
+	for i := range g.All() {
+		if i.Metadata[originKey] != nil && (i.ID == id || slices.ContainsFunc(g.Descendants(i.ID), func(d flow.Item) bool { return d.ID == id })) {
+			f.Problem = fmt.Sprintf("task %s is an imported bean, or lies below one", id)
+			return f
+		}
+	}
+	return nil
 }
 
 // repairs is what an existing task lacks of its draft.
@@ -132,7 +163,7 @@ type plan struct {
 	report         Report
 }
 
-func (f *Folder) plan(g *flow.Graph, prefix string) (p plan) {
+func (f *Folder) plan(g *flow.Graph, prefix, parent string) (p plan) {
 	taskOf := func(b *bean) string { return prefix + "-" + strings.TrimPrefix(b.id, prefix+"-") }
 	problems, changed := f.refuseTaken(g, taskOf)
 	l := f.link()
@@ -142,8 +173,12 @@ func (f *Folder) plan(g *flow.Graph, prefix string) (p plan) {
 			continue
 		}
 		d := l.draft(b, taskOf)
+		i, exists := g.Get(d.ID)
+		if b.parent.id == "" && !b.finished() && i.Status != flow.Closed {
+			d.Parent = parent
+		}
 		entry := Entry{Bean: b.id, Task: d.ID, Title: b.title, Status: d.Status, Action: "created"}
-		if i, exists := g.Get(d.ID); !exists {
+		if !exists {
 			p.create = append(p.create, d)
 		} else {
 			r := repairsOf(i, d)
@@ -153,6 +188,9 @@ func (f *Folder) plan(g *flow.Graph, prefix string) (p plan) {
 			if !r.release {
 				entry.Status = i.Status
 			}
+		}
+		if entry.Status == flow.Open && d.Parent == "" && len(i.Parents) == 0 && len(l.children[b]) == 0 && b.parent.id == "" {
+			p.report.Loose++
 		}
 		p.drafts, p.report.Beans = append(p.drafts, d), append(p.report.Beans, entry)
 	}

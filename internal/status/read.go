@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -80,7 +79,7 @@ func (s *Status) readProject(ctx context.Context, o Options, now time.Time) (wor
 	if err != nil {
 		return "", err
 	}
-	return workspace, s.addGraph(ctx, details, checkout(workspace), now)
+	return workspace, s.addGraph(ctx, details, checkout{project}, now)
 }
 
 // readAssets asks the gate, since a record outlasts the fault that it tells of.
@@ -97,14 +96,14 @@ func (s *Status) readAssets(project *preflight.Project) {
 }
 
 // A checkout is the workspace, as the judgement of finished work needs it.
-type checkout string
+type checkout struct{ *preflight.Project }
 
 func (c checkout) present(ctx context.Context, subjects []flow.Subject) (map[string]lines.State, error) {
-	return lines.Present(ctx, string(c), subjects)
+	return lines.Present(ctx, c.Workspace(), subjects)
 }
 
 func (c checkout) holds(ctx context.Context, commit string) (bool, error) {
-	repo, err := worktree.Discover(string(c))
+	repo, err := worktree.Discover(c.Workspace())
 	if err != nil || repo == nil {
 		return false, err
 	}
@@ -112,11 +111,10 @@ func (c checkout) holds(ctx context.Context, commit string) (bool, error) {
 }
 
 func (c checkout) reviewStages() (stages []string, err error) {
-	file := filepath.Join(string(c), manifest.FileName)
-	if _, err := os.Lstat(file); os.IsNotExist(err) {
+	if c.Manifest() == "" {
 		return nil, nil
 	}
-	m, _, err := manifest.Load(file)
+	m, _, err := manifest.Load(c.Manifest())
 	if err != nil {
 		return nil, err
 	}

@@ -37,7 +37,7 @@ func TestExplainFollowsEachKindOfWait(t *testing.T) {
 	if e, err := p.Explain(t.Context(), state, "t-early"); err != nil || e.State != "ready" {
 		t.Errorf("after the request was followed: %+v, %v", e, err)
 	}
-	_, err := p.around("*list*", "echo down >&2; exit 1").Explain(t.Context(), state, "t-waits")
+	_, err := p.around("*query*", "echo down >&2; exit 1").Explain(t.Context(), state, "t-waits")
 	wantCodes(t, err, "bd-failed")
 }
 

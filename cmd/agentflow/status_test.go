@@ -54,7 +54,7 @@ func TestStatusAndExplainCallBDAsOftenAtAnySize(t *testing.T) {
 				t.Errorf("got %+v", e)
 			}
 		}
-		p.start("beads", "explain", fmt.Sprint("t-", size-9)).exits(0).await("agentflow launch t-0 --retry")
+		p.start("beads", "explain", fmt.Sprint("t-", size-9)).exits(0).await("agentflow launch t-0 --actor w --retry")
 		if n := calls(); n != 4 {
 			t.Errorf("explain made %d calls at %d tasks", n, size)
 		}

@@ -74,6 +74,9 @@ func (l *launch) outcome(c Claim, v verdict) Outcome {
 	o := Outcome{Status: StatusOpen, Attempts: c.Attempt}
 	again := "agentflow launch " + ui.Word(l.Task)
 	switch {
+	case l.leavesGoalOpen(v):
+		o.Attempts = 0
+		l.result.Reason += "; " + l.Task + " stays open, as the epic of its tasks"
 	case v.state == Done:
 		if o.Status, o.Evidence = StatusClosed, l.proof(); l.inbox.Approved {
 			o.Evidence.Verdict = flow.Approved

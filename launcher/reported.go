@@ -34,9 +34,22 @@ func (l *launch) openInbox(ctx context.Context) {
 			return l.record.Intend(triage.Event, e)
 		},
 	}
+	if l.plansGoal() {
+		l.inbox.Goal = l.Task
+	}
 	for _, g := range l.given {
 		l.inbox.Saw = append(l.inbox.Saw, flow.Work{Line: g.subject.Line, Commit: g.work.Commit})
 	}
+}
+
+func (l *launch) plansGoal() bool {
+	return l.task != nil && l.job.Role == flow.RolePlanner && l.task.Flow.Item.IsGoal()
+}
+
+// leavesGoalOpen reports whether the task is an epic, or has just become one. A
+// plan does not reach a goal, so closing it would release what waits for that.
+func (l *launch) leavesGoalOpen(v verdict) bool {
+	return l.plansGoal() && (len(l.result.Reported) > 0 || v.state == Done && l.task.Flow.Item.Type == flow.Epic)
 }
 
 func (l *launch) mayCallForFix() bool {

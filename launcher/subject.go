@@ -109,7 +109,7 @@ func (l *launch) checkGiven() error {
 	switch {
 	case len(l.given) == 0 && l.job.Role == flow.RoleReviewer && len(l.workless) > 0:
 		return obstacle{"there is nothing to review: no branch or evidence holds work of " + some(l.workless),
-			"fetch that work if it is on another machine; or look at it yourself, and close " + ui.Word(l.Task) + " with `agentflow beads except`"}
+			"fetch that work if it is on another machine, or name its unmerged commit with `git branch agentflow/TASK COMMIT`; or look at it yourself, and close " + ui.Word(l.Task) + " with `agentflow beads except`"}
 	case len(l.given) == 0 && l.job.Role == flow.RoleReviewer:
 		return obstacle{"there is nothing to review: the task waits for no writer's task", "say what it reviews with: bd dep add " + ui.Word(l.Task) + " TASK"}
 	case !l.inWorktree() && slices.ContainsFunc(l.given, committed):

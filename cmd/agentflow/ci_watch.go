@@ -53,7 +53,7 @@ Exit status: 0 passed, 1 failed or an error, 3 a person must act, 124 still pend
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&o.Task, "bead", "", "the `id` of the CI task, which has the label stage:ci")
+	flags.StringVar(&o.Task, "bead", "", "the `id` of the CI task, which has the label stage:ci or no stage")
 	flags.IntVar(&o.PR, "pr", 0, "the pull request's `number`")
 	flags.StringVar(&o.Repo, "repo", "", "the repository, as `OWNER/NAME`")
 	flags.StringVar(&o.Writer, "writer", "", "the `id` of the writer's task (default: the one that the CI task waits for)")

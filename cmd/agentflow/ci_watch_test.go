@@ -126,6 +126,15 @@ func TestCIFailureGetsOneDiagnosis(t *testing.T) {
 	want(t, "diagnoses", len(w.diagnoses()), 3)
 }
 
+func TestCITaskWithoutALabel(t *testing.T) {
+	t.Parallel()
+	w := newWatched(t)
+	testenv.BD(t, w.dir, "label", "remove", "t-c", "stage:ci")
+	w.github.SetChecks(w.work, githubtest.Check{Name: "lint", State: "success"})
+	wantText(t, w.watch("--once", "--require=unit").start().exits(124).output(), "the label stage:ci")
+	wantText(t, testenv.BD(t, w.dir, "list", "--json", "--label=stage:ci"), `"id": "t-c"`, `"require": [`)
+}
+
 func TestCIPassIsOfOneHead(t *testing.T) {
 	t.Parallel()
 	w := newWatched(t)

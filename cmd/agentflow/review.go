@@ -109,7 +109,8 @@ func (a *app) decideCommand() *cobra.Command {
   agentflow review decide app-proposal90be12d4f7 reject --reason "we are dropping that page"
   agentflow review decide app-7 accept     all that the planner of app-7 proposed`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			d.Choice, d.At = flow.Choice(strings.ToLower(args[len(args)-1])), time.Now()
+			d.Choice, args = splitChoice(args)
+			d.At = time.Now()
 			if err := completeDecision(&d, firstCall); err != nil {
 				return err
 			}
@@ -117,7 +118,7 @@ func (a *app) decideCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			outcomes, err := triage.Decide(cmd.Context(), beads.Open(project.Workspace()), args[:len(args)-1], d)
+			outcomes, err := triage.Decide(cmd.Context(), beads.Open(project.Workspace()), args, d)
 			if err != nil {
 				printDecisions(a.stderr, outcomes)
 				return err
@@ -137,10 +138,22 @@ func (a *app) decideCommand() *cobra.Command {
 	return cmd
 }
 
+func isChoice(c flow.Choice) bool {
+	return slices.Contains([]flow.Choice{flow.Accept, flow.Reject, flow.Defer, flow.Duplicate}, c)
+}
+
+// splitChoice takes the choice from before the ids, or else from after them.
+func splitChoice(args []string) (_ flow.Choice, ids []string) {
+	if first := flow.Choice(strings.ToLower(args[0])); isChoice(first) {
+		return first, args[1:]
+	}
+	return flow.Choice(strings.ToLower(args[len(args)-1])), args[:len(args)-1]
+}
+
 func completeDecision(d *flow.Decision, firstCall time.Duration) error {
 	d.Reason, d.By = strings.TrimSpace(d.Reason), strings.TrimSpace(cmp.Or(d.By, os.Getenv("BEADS_ACTOR"), os.Getenv("USER")))
 	switch {
-	case !slices.Contains([]flow.Choice{flow.Accept, flow.Reject, flow.Defer, flow.Duplicate}, d.Choice):
+	case !isChoice(d.Choice):
 		return usageError{fmt.Errorf("the last word must be accept, reject, defer or duplicate, not %.40q", d.Choice)}
 	case d.Of != "" && d.Choice != flow.Duplicate:
 		return usageError{errors.New("--of goes with duplicate")}
@@ -176,5 +189,6 @@ func printDecisions(w io.Writer, outcomes []triage.Outcome) {
 		if o.Review.ID != "" {
 			printField(w, "review", fmt.Sprintf("%v is %s", o.Review, o.Review.Status))
 		}
+		printField(w, "next", o.Next)
 	}
 }

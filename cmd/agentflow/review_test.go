@@ -14,7 +14,7 @@ import (
 func underReview(t *testing.T, manifest string) *project {
 	p := newProject(t, "agentflow.yaml", manifest+"write: src\nchecks: 'true'\n", "src/a", "").
 		withTasks(true, "t-1", `t-2 "labels":["stage:review"],"dependencies":[{"issue_id":"t-2","depends_on_id":"t-1","type":"blocks"}]`)
-	p.start("launch", "t-1", "--actor", "ann", "--", "sh", "-c", "echo work > src/a").exits(0)
+	p.start("launch", "t-1", "--actor", "writer", "--", "sh", "-c", "echo work > src/a").exits(0)
 	return p
 }
 
@@ -43,7 +43,7 @@ func TestAnAgentReviews(t *testing.T) {
 	// Two people decide it differently at once.
 	ids, titles := p.undecided()
 	want(t, "findings", titles, "Empty")
-	accept, reject := p.start("review", "decide", ids[0], "accept"), p.start("review", "decide", ids[0], "reject", "--reason", "no", "--actor", "pat")
+	accept, reject := p.start("review", "decide", ids[0], "accept"), p.start("review", "decide", ids[0], "reject", "--reason", "no", "--actor", "lead")
 	eventually(t, "both end", func() bool { return accept.over() && reject.over() })
 	winner, loser := accept, reject
 	if !accept.ProcessState.Success() {

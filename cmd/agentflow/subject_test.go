@@ -12,7 +12,7 @@ import (
 const reviewOfFirst = `t-r "labels":["stage:review"],"dependencies":[{"issue_id":"t-r","type":"blocks","depends_on_id":"t-1"}]`
 
 // slowReview approves once it is given a line.
-var slowReview = []string{"t-r", "--actor", "rob", "--retry", "--", "sh", "-c", `cat "$AGENTFLOW_BRIEF"; agentflow report approve; echo READY; read go`}
+var slowReview = []string{"t-r", "--actor", "reviewer", "--retry", "--", "sh", "-c", `cat "$AGENTFLOW_BRIEF"; agentflow report approve; echo READY; read go`}
 
 func TestFilesThatChangeUnderAReviewerAreNotApproved(t *testing.T) {
 	t.Parallel()
@@ -39,10 +39,10 @@ func TestKilledRunsOnALineAreRecovered(t *testing.T) {
 	p := waiter(t, true, "t-1", reviewOfFirst, link("fix", ""), link("diagnosis", `,"commit":"`+strings.Repeat("1", 40)+`"`))
 
 	// Work that was closed by hand is reviewed as its branch has it, and not by its writer.
-	p.crash("t-1", "--actor", "ann")
+	p.crash("t-1", "--actor", "writer")
 	p.recover(0)
 	testenv.BD(t, p.dir, "close", "t-1")
-	p.start("launch", "t-r", "--actor", "ann").exits(125).await("reviewer-is-writer")
+	p.start("launch", "t-r", "--actor", "writer").exits(125).await("reviewer-is-writer")
 	p.crash(slowReview...)
 	views := func() int {
 		found, _ := filepath.Glob(p.state + "/worktrees/*/*t-r*")
@@ -52,10 +52,10 @@ func TestKilledRunsOnALineAreRecovered(t *testing.T) {
 	p.recover(0)
 	want(t, "views after recovery", views(), 0)
 
-	p.crash("t-fix", "--actor", "ann")
+	p.crash("t-fix", "--actor", "writer")
 	runs, _ := p.recover(0)
 	want(t, "the fix's branch", runs[0].Commit.Branch, "agentflow/t-1")
-	p.start("launch", "t-fix", "--actor", "ann", "--retry", "--", "true").exits(0)
+	p.start("launch", "t-fix", "--actor", "writer", "--retry", "--", "true").exits(0)
 	want(t, "branches", p.git("for-each-ref", "--format=%(refname:short)", "refs/heads/agentflow"), "agentflow/t-1")
 
 	// A diagnosis writes nothing, and this manifest's check is not run for it.

@@ -19,6 +19,12 @@ func (t *Tracker) Update(ctx context.Context, actor string, i flow.Item, c flow.
 	if c.Status != "" {
 		args = append(args, "--status="+c.Status)
 	}
+	if c.Type != "" {
+		args = append(args, "--type="+c.Type)
+	}
+	if c.Label != "" {
+		args = append(args, "--add-label="+c.Label)
+	}
 	if c.Description != "" {
 		args = append(args, "--body-file=-")
 	}

@@ -130,13 +130,10 @@ func createArgs(d flow.Draft) ([]string, error) {
 // edges spells a draft's edges as --deps takes them. A pair may have only one.
 func edges(d flow.Draft) []string {
 	all := slices.Clone(d.After)
-	for _, id := range d.Before {
-		all = append(all, blocks+":"+id)
-	}
 	if d.Parent != "" {
 		all = append(all, parentChild+":"+d.Parent)
 	}
-	if origin := d.Link.Origin; origin != "" && origin != d.Parent && !slices.Contains(d.After, origin) && !slices.Contains(d.Before, origin) {
+	if origin := d.Link.Origin; origin != "" && origin != d.Parent && !slices.Contains(d.After, origin) {
 		all = append(all, "discovered-from:"+origin)
 	}
 	return all

@@ -11,11 +11,11 @@ import (
 
 func TestCreateMakesOneItemWithItsEdges(t *testing.T) {
 	t.Parallel()
-	p, ctx := newProject(t, "t-goal", "t-origin", "t-first", "t-last"), t.Context()
+	p, ctx := newProject(t, "t-goal", "t-origin", "t-first"), t.Context()
 	d := flow.Draft{
 		ID: flow.DerivedID("t-origin", flow.Finding, "key"), Title: "--help \x1b[2J" + strings.Repeat("é", 400), Description: "-one\ntwo", Acceptance: "-three",
 		Status: flow.Deferred, Assignee: "writer", Priority: 1, Labels: []string{"stage:review", `needs:a,"b`},
-		Parent: "t-goal", After: []string{"t-first"}, Before: []string{"t-last"},
+		Parent: "t-goal", After: []string{"t-first"},
 		Link: flow.Link{Kind: flow.Finding, Origin: "t-origin", Line: "t-first"}, Metadata: map[string]any{"owns": []string{"src"}},
 	}
 	for _, want := range []bool{true, false} {
@@ -26,13 +26,12 @@ func TestCreateMakesOneItemWithItsEdges(t *testing.T) {
 	g, err := p.Graph(ctx)
 	check(t, err)
 	i, _ := g.Get(d.ID)
-	last, _ := g.Get("t-last")
 	for what, ok := range map[string]bool{
 		"title":    strings.HasPrefix(i.Title, `--help \x1b[2J`) && strings.HasSuffix(i.Title, "é…"),
 		"texts":    i.Description == d.Description && i.Acceptance == d.Acceptance,
 		"standing": i.Status == flow.Deferred && i.Assignee == "writer" && i.Priority == 1,
 		"labels":   i.Stage() == flow.StageReview && slices.Equal(i.Needs(), []string{`a,"b`}),
-		"edges":    slices.Equal(i.Parents, []string{"t-goal"}) && slices.Equal(i.After, d.After) && slices.Equal(last.After, []string{d.ID}),
+		"edges":    slices.Equal(i.Parents, []string{"t-goal"}) && slices.Equal(i.After, d.After),
 		"link":     i.Invalid == nil && i.Link.Origin == "t-origin" && i.Line() == "t-first" && i.Metadata["owns"] != nil,
 	} {
 		if !ok {

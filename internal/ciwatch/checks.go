@@ -27,8 +27,10 @@ const (
 // its jobs do. Its text is as GitHub gave it.
 type check struct {
 	// key is the same for every run of the check.
-	key                        string
-	id                         int64
+	key string
+	id  int64
+	// workflow is the run that a job belongs to, if that is known.
+	workflow                   int64
 	name, result, url, summary string
 	outcome                    outcome
 	// at is when it ended, if that is known.
@@ -101,7 +103,6 @@ func current(runs []*github.CheckRun, statuses []*github.RepoStatus, workflows [
 		suites[w.GetCheckSuiteID()] = fromWorkflow(w)
 		wholes.add(fromWorkflow(w))
 	}
-	explained := map[int64]bool{}
 	for _, r := range runs {
 		source := fmt.Sprint("app ", r.GetApp().GetID())
 		whole, known := suites[r.GetCheckSuite().GetID()]
@@ -115,12 +116,14 @@ func current(runs []*github.CheckRun, statuses []*github.RepoStatus, workflows [
 			source = fmt.Sprint("suite ", r.GetCheckSuite().GetID())
 		}
 		job := fromRun(r, source)
+		job.workflow = whole.id
 		jobs.add(job)
-		explained[whole.id] = explained[whole.id] || job.outcome == whole.outcome
 	}
 	// A workflow can wait or fail with no job to show for it. Only a job can succeed.
+	kept := slices.Collect(maps.Values(jobs))
 	for _, whole := range wholes {
-		if whole.outcome != succeeded && !explained[whole.id] {
+		explains := func(job check) bool { return job.workflow == whole.id && job.outcome == whole.outcome }
+		if whole.outcome != succeeded && !slices.ContainsFunc(kept, explains) {
 			jobs.add(whole)
 		}
 	}

@@ -66,15 +66,15 @@ func (w *Watcher) draft(id string, t task, s sight) flow.Draft {
 	d := flow.Draft{
 		ID: id, Title: fmt.Sprintf("Diagnose the CI failure of %s#%d on %s", w.Repo, w.PR, short(s.head)), Description: w.describe(s),
 		Acceptance: "The report names the cause, or the evidence that is missing. If the code must change, a fix is asked for with `agentflow report task`.",
-		Priority:   t.Priority, Labels: []string{flow.StagePrefix + flow.StageDiagnosis},
+		Priority:   t.Priority, Parent: t.parent(), Labels: []string{flow.StagePrefix + flow.StageDiagnosis},
 		Link:     flow.Link{Kind: flow.Diagnosis, Origin: t.ID, By: actor, Line: t.line.Line, Commit: s.head},
 		Metadata: map[string]any{coverKey: coverOf(s.with(failed))},
 	}
-	if len(t.Parents) > 0 {
-		d.Parent = t.Parents[0]
-	}
 	return d
 }
+
+// parent is where a diagnosis goes.
+func (t task) parent() string { return t.graph.Beside(t.ID, t.line.Line) }
 
 // describe indents all of GitHub's text, so that in Markdown too it stays a quotation.
 func (w *Watcher) describe(s sight) string {
@@ -99,10 +99,10 @@ func (w *Watcher) describe(s sight) string {
 // afterFailure says what a failure with diagnosis d waits for.
 func afterFailure(t task, d flow.Item, head string) string {
 	switch unfinished := t.unfinished(); {
-	case d.Status == flow.Open && len(t.Parents) == 0:
+	case d.Status == flow.Open && t.parent() == "":
 		return "run the diagnosis: agentflow launch " + ui.Word(d.ID)
 	case d.Status == flow.Open:
-		return "run the diagnosis: agentflow worker pull --root " + ui.Word(t.Parents[0]) + " --stage diagnosis --actor NAME"
+		return "run the diagnosis: agentflow worker pull --root " + ui.Word(t.parent()) + " --stage diagnosis --actor NAME"
 	case d.Status != flow.Closed:
 		return "see how the diagnosis stands: agentflow beads explain " + ui.Word(d.ID)
 	case len(unfinished) > 0:

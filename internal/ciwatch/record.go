@@ -70,7 +70,7 @@ func (w *Watcher) lookAtChecks(ctx context.Context, t task, s sight) (_ flow.CI,
 func (w *Watcher) unjudged(t task, s sight) flow.CI {
 	return flow.CI{
 		Version: flow.CIVersion, Repo: w.Repo, PR: w.PR, URL: s.url, Head: s.head, Merged: s.merged, Line: t.line.Line, Work: t.line.Work.Commit,
-		Failing: w.GitHub.names(s.with(failed)), Seen: s.digest(), Since: time.Now().UTC(),
+		Require: w.Require, Failing: w.GitHub.names(s.with(failed)), Seen: s.digest(), Since: time.Now().UTC(),
 	}
 }
 
@@ -108,13 +108,17 @@ func (w *Watcher) record(ctx context.Context, t task, ci flow.CI) (flow.CI, erro
 	passed := ci.State == flow.CIPassed
 	stands := passed && t.passedOn(ci.Head)
 	change := flow.Change{Metadata: map[string]any{flow.CIKey: ci}}
+	if !t.IsCI() {
+		change.Label = flow.StagePrefix + flow.StageCI
+		w.Progress(fmt.Sprintf("giving %s the label %s, so that no worker takes it", titled(t.Item), change.Label))
+	}
 	if t.Status == flow.Closed && !stands {
 		change.Status = flow.Open
 	}
 	if passed && t.Assignee != "" {
 		change.Assignee = new("") // bd lets nobody else close a task that has an assignee.
 	}
-	if change.Status != "" || change.Assignee != nil || !reflect.DeepEqual(ci, t.stored) {
+	if change.Status+change.Label != "" || change.Assignee != nil || !reflect.DeepEqual(ci, t.stored) {
 		if err := w.Tasks.Update(ctx, actor, t.Item, change); err != nil {
 			return ci, err
 		}

@@ -33,8 +33,9 @@ func findTask(g *flow.Graph, id, writer string) (t task, err error) {
 	switch {
 	case !ok:
 		return t, finding.Finding{Code: "task-not-found", Problem: fmt.Sprintf("there is no task %q", id), Next: "find the CI task's whole id with: bd list --label stage:ci"}
-	case !strings.EqualFold(strings.TrimSpace(item.Stage()), flow.StageCI):
-		return refuse("is not a CI task, and passing checks would not show that it is done", "name the CI task with --bead, or make this one such with: bd label add "+ui.Word(id)+" stage:ci")
+	case !item.IsCI() && !blank(g, item):
+		return refuse("is not a CI task, and passing checks would not show that it is done",
+			"name the CI task with --bead, or create one with: bd create 'CI passes' --labels stage:ci --deps TASK")
 	case item.Status == flow.Closed && !strings.HasPrefix(item.CloseReason, passedReason):
 		return refuse("was closed, and not by a pass of CI", "to watch it all the same, run: bd reopen "+ui.Word(id))
 	}
@@ -46,6 +47,18 @@ func findTask(g *flow.Graph, id, writer string) (t task, err error) {
 	return t, err
 }
 
+// blank reports whether nothing marks i as other work, so that --bead is enough
+// to make it the CI task.
+func blank(g *flow.Graph, i flow.Item) bool {
+	for key := range i.Metadata {
+		if strings.HasPrefix(key, "agentflow") || key == "owns" || key == "inputs" {
+			return false
+		}
+	}
+	return len(i.Stages())+len(i.Needs())+len(g.Children(i.ID)) == 0 && i.Type != flow.Epic && i.Status == flow.Open &&
+		!slices.ContainsFunc(g.Dependents(i.ID), func(d flow.Item) bool { return d.IsCI() || g.Role(d) == flow.RoleReviewer })
+}
+
 func titled(i flow.Item) string {
 	return fmt.Sprintf("%s %q", i.ID, cut(i.Title, longestName))
 }
@@ -53,28 +66,32 @@ func titled(i flow.Item) string {
 // findLine resolves --writer: a task, an actor, or nothing.
 func findLine(g *flow.Graph, ci flow.Item, writer string) (flow.Subject, error) {
 	awaited := g.Subjects(ci)
-	matching := slices.DeleteFunc(slices.Clone(awaited), func(s flow.Subject) bool {
+	candidates, among := awaited, "that "+ci.ID+" waits for"
+	if len(awaited) == 0 {
+		candidates, among = linesBeside(g, ci), "beside "+ci.ID
+	}
+	matching := slices.DeleteFunc(slices.Clone(candidates), func(s flow.Subject) bool {
 		assigned := slices.ContainsFunc(s.Tasks, func(i flow.Item) bool { return flow.SameActor(i.Assignee, writer) })
 		return writer != "" && !s.WrittenBy(writer) && !assigned
 	})
 	var problem string
 	switch named, isTask := g.Get(writer); {
-	case isTask && (named.ID == ci.ID || named.Type == "epic" || g.Role(named) != ""):
+	case isTask && (named.ID == ci.ID || named.Type == flow.Epic || named.IsCI() || g.Role(named) != ""):
 		problem = titled(named) + " is not a writer's task"
-	case isTask && len(awaited) > 0 && !slices.ContainsFunc(awaited, func(s flow.Subject) bool { return s.Line == named.WritesTo() }):
+	case isTask && len(awaited) > 0 && !slices.ContainsFunc(awaited, func(s flow.Subject) bool { return mayStandFor(g, s, named) }):
 		problem = fmt.Sprintf("%s does not wait for the work of %s", ci.ID, titled(named))
 	case isTask:
 		return g.Subject(named.WritesTo()), nil
 	case len(matching) == 1:
 		return matching[0], nil
 	case writer == "":
-		problem = fmt.Sprintf("%s waits for the work of %d writers' tasks", ci.ID, len(matching))
+		problem = fmt.Sprintf("there are %d writers' tasks %s", len(matching), among)
 	default:
-		problem = fmt.Sprintf("%q is no task, and as an actor it has %d of the tasks that %s waits for", writer, len(matching), ci.ID)
+		problem = fmt.Sprintf("%q is no task, and as an actor it has %d of the tasks %s", writer, len(matching), among)
 	}
 	next := "give --writer the id of the task whose branch the pull request holds"
 	var choices []string
-	for _, s := range awaited {
+	for _, s := range candidates {
 		first, _ := g.Get(s.Line)
 		choices = append(choices, titled(first))
 	}
@@ -82,6 +99,31 @@ func findLine(g *flow.Graph, ci flow.Item, writer string) (flow.Subject, error) 
 		next += ": " + ui.Some(choices, 5)
 	}
 	return flow.Subject{}, finding.Finding{Code: "ci-writer-unknown", Problem: problem, Next: next}
+}
+
+// linesBeside returns the proved commits' lines under the parent of a CI task
+// that waits for no work, or anywhere if it has none.
+func linesBeside(g *flow.Graph, ci flow.Item) (found []flow.Subject) {
+	near := g.All()
+	if len(ci.Parents) > 0 {
+		near = slices.Values(g.Descendants(ci.Parents[0]))
+	}
+	for i := range near {
+		if s := g.Subject(i.ID); !i.Amends() && s.Work.Commit != "" {
+			found = append(found, s)
+		}
+	}
+	return found
+}
+
+// mayStandFor reports whether s is writer's line, or a task that has yet to run
+// and may turn out to be its review, in a stage of the manifest's own.
+func mayStandFor(g *flow.Graph, s flow.Subject, writer flow.Item) bool {
+	if first, _ := g.Get(s.Line); s.LastRun == "" && first.Status != flow.Closed && first.Stage() != flow.StageCode &&
+		slices.ContainsFunc(g.Subjects(first), func(behind flow.Subject) bool { return behind.Line == writer.WritesTo() }) {
+		return true
+	}
+	return s.Line == writer.WritesTo()
 }
 
 // blockers names the tasks that must close before this one can.

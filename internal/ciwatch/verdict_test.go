@@ -2,6 +2,7 @@ package ciwatch
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -115,6 +116,10 @@ func TestWhatChecksAmountTo(t *testing.T) {
 		"another workflow": {
 			checks: checks{run("failure", 1), run("success", 2)}, workflows: workflows{of("a", "failure", 1), of("b", "success", 2)}, want: "failed: x (failure) on",
 		},
+		"a namesake in one run": {
+			// Spelling out the app gives the second job an id of its own.
+			checks: checks{run("failure", 1), {Name: "x", State: "success", Suite: 1, App: actionsApp}}, workflows: workflows{of("a", "failure", 1)}, want: "failed: a (failure)",
+		},
 		"another event": {
 			checks:    checks{run("failure", 1), run("success", 2)},
 			workflows: workflows{of("a", "failure", 1), {Name: "a", Event: "push", State: "success", Suite: 2}}, want: "failed",
@@ -225,11 +230,22 @@ func TestFindTask(t *testing.T) {
 		{"c", "writer-b", "line w.", func(s *scene) { s.writer = flow.Item{ID: "w", Status: flow.Open, Assignee: "writer-b"} }},
 		{"c", "writer-b", "line w2.", second("writer-b")},
 		{"c", "writer-a", "as an actor it has 2", second("writer-a")},
-		{"c", "", "the work of 2", second("writer-b")},
+		{"c", "", "2 writers' tasks that c waits for", second("writer-b")},
 		{"c", "w2", "line w2.", second("writer-a")},
 		{"c", "f", "line w.", func(s *scene) { s.more = []flow.Item{{ID: "f", Link: flow.Link{Kind: flow.Fix, Line: "w"}}} }},
 		{"c", "w2", "does not wait for", func(s *scene) { s.more = []flow.Item{{ID: "w2"}} }},
 		{"c", "w", "line w.", func(s *scene) { s.ci.After = nil }},
+		{"c", "writer-a", "line w.", func(s *scene) { s.ci.After, s.writer.Parents = nil, []string{"g"} }},
+		{"c", "", "line w.", func(s *scene) { s.ci.After, s.ci.Parents = nil, nil }},
+		{"c", "", "0 writers' tasks beside c", func(s *scene) { s.ci.After = nil }},
+		{"c", "w", "line w.", func(s *scene) { s.review.Status, s.review.Labels = flow.Open, []string{"stage:audit"} }},
+		{"c", "w", "does not wait for", func(s *scene) { s.review.Status, s.review.Labels = flow.Open, nil }},
+		{"c", "w", "line w.", func(s *scene) { s.ci.Labels = nil }},
+		{"c", "w", "not a CI task", func(s *scene) { s.ci.Labels = []string{"stage:ci", "stage:review"} }},
+		{"c", "w", "not a CI task", func(s *scene) { s.ci.Labels = []string{"needs:go"} }},
+		{"c", "w", "not a CI task", func(s *scene) { s.ci.Labels, s.ci.Metadata = nil, map[string]json.RawMessage{"agentflow": nil} }},
+		{"c", "w", "not a CI task", func(s *scene) { s.ci.Labels, s.ci.After, s.review.After = nil, nil, []string{"c"} }},
+		{"g", "w", "not a CI task", nil},
 		{"c", "r", "not a writer's task", nil},
 		{"c", "g", "not a writer's task", nil},
 		{"c", "c", "not a writer's task", nil},

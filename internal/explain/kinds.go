@@ -8,7 +8,6 @@ import (
 
 	"agentflow/internal/finding"
 	"agentflow/internal/flow"
-	"agentflow/internal/record"
 	"agentflow/internal/triage"
 	"agentflow/internal/ui"
 )
@@ -25,7 +24,6 @@ func (g graph) named(id string) string {
 func (g graph) decision(d Detail) (Standing, bool) {
 	link, decide := d.Item.Link, "agentflow review decide "+ui.Word(d.ID)+" "
 	origin := g.nodes[link.Origin]
-	_, run := record.SplitActor(origin.Assignee)
 	stored, err := d.Item.Decision()
 	s := Standing{State: d.Status, Need: Decision, despiteWaits: true}
 	switch {
@@ -38,7 +36,7 @@ func (g graph) decision(d Detail) (Standing, bool) {
 		}
 		f := finding.From(err)[0]
 		s.Need, s.Reason, s.Next = Blocked, f.Problem, Remedy(f)
-	case origin.Status == flow.InProgress && run == link.Run:
+	case g.flow.BeingFiled(d.Item):
 		s.Need, s.Reason = "", fmt.Sprintf("the run of %v that reported it has not ended", origin)
 		s.Next = Request{"see how that stands with", "agentflow beads explain " + ui.Word(origin.ID)}
 	default:
@@ -85,12 +83,13 @@ func (g graph) gate(d Detail) Standing {
 	return s
 }
 
-// IsCI reports whether `ci watch`, and no worker, closes the item.
-func IsCI(i flow.Item) bool { return strings.EqualFold(strings.TrimSpace(i.Stage()), flow.StageCI) }
-
 // Watch is the command that looks once more at what a CI task last saw.
 func Watch(id string, ci flow.CI) string {
-	return fmt.Sprintf("agentflow ci watch --bead %s --pr %d --repo %s --writer %s", ui.Word(id), ci.PR, ui.Word(ci.Repo), ui.Word(ci.Line))
+	command := fmt.Sprintf("agentflow ci watch --bead %s --pr %d --repo %s --writer %s", ui.Word(id), ci.PR, ui.Word(ci.Repo), ui.Word(ci.Line))
+	for _, name := range ci.Require {
+		command += " --require " + ui.Word(name)
+	}
+	return command
 }
 
 func (g graph) ci(d Detail) Standing {

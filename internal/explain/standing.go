@@ -86,7 +86,7 @@ func (g graph) standing(d Detail) Standing {
 		return needs("", flow.Blocked, "Beads does not offer "+d.NotWork+" as work", Request{"see to it yourself, and then run", "bd close " + id})
 	case len(d.Invalid) > 0:
 		return needs(Blocked, flow.Blocked, d.Invalid[0].Problem, Remedy(d.Invalid[0]))
-	case IsCI(d.Item):
+	case d.Item.IsCI():
 		return g.ci(d)
 	case d.Status == launcher.StatusBlocked:
 		return g.blocked(d)

@@ -35,6 +35,8 @@ type CI struct {
 	// Work is the proved commit that Line had then. A pass says nothing of a later one.
 	Line string `json:"line"`
 	Work string `json:"work,omitempty"`
+	// Require names the checks that the watcher was told must succeed.
+	Require []string `json:"require,omitempty"`
 	// Failing names the first of the checks that failed, and Diagnosis is their task.
 	Failing   []string `json:"failing,omitempty"`
 	Diagnosis string   `json:"diagnosis,omitempty"`

@@ -3,6 +3,8 @@ package flow
 import (
 	"slices"
 	"time"
+
+	"agentflow/internal/record"
 )
 
 // DecisionKey is the metadata key of a Decision, which has this package's Version.
@@ -48,6 +50,14 @@ func (i Item) Decision() (d Decision, err error) {
 func (i Item) Undecided() bool {
 	d, _ := i.Decision()
 	return i.Decidable() && i.Status == Deferred && d.Choice == ""
+}
+
+// BeingFiled reports whether the run that reported i still holds its task, and
+// so may have more to file.
+func (g *Graph) BeingFiled(i Item) bool {
+	origin, _ := g.Get(i.Link.Origin)
+	_, run := record.SplitActor(origin.Assignee)
+	return origin.Status == InProgress && run == i.Link.Run
 }
 
 // Findings returns those that the review's runs reported.

@@ -16,9 +16,9 @@ type Draft struct {
 	Type, Status, Assignee string
 	Priority               int
 	Labels                 []string
-	// Parent and After are as in an Item. Each of Before will wait for this one.
-	Parent        string
-	After, Before []string
+	// Parent and After are as in an Item.
+	Parent string
+	After  []string
 	// Link is stored if it has a Kind. Its Origin also gets a discovered-from edge,
 	// unless the two are joined already.
 	Link Link
@@ -38,8 +38,10 @@ func DerivedID(origin string, kind Kind, key ...string) string {
 
 // A Change is one write to an item. What is zero stays as it is.
 type Change struct {
-	Status, Description string
-	Assignee            *string
+	Status, Description, Type string
+	// Label is added to the item's.
+	Label    string
+	Assignee *string
 	// Metadata replaces these keys, and leaves the others alone.
 	Metadata map[string]any
 }

@@ -53,6 +53,17 @@ func (g *Graph) Children(id string) []Item { return g.at(g.children[id]) }
 // Dependents returns the items that id blocks directly.
 func (g *Graph) Dependents(id string) []Item { return g.at(g.dependents[id]) }
 
+// Beside returns the parent of the first of ids that has one, or "". What is
+// created there is found by the pulls that found that item.
+func (g *Graph) Beside(ids ...string) string {
+	for _, id := range ids {
+		if i, _ := g.Get(id); len(i.Parents) > 0 {
+			return slices.Min(i.Parents)
+		}
+	}
+	return ""
+}
+
 // Descendants returns each item below id once, parents first.
 func (g *Graph) Descendants(id string) (found []Item) {
 	seen := map[string]bool{id: true}

@@ -19,6 +19,9 @@ const (
 	Closed   = "closed"
 )
 
+// Epic is the type of an item whose work is its children's.
+const Epic = "epic"
+
 // The stages that agentflow gives to tasks, or treats in a way of its own.
 const (
 	StageCode      = "code"
@@ -57,11 +60,14 @@ type Item struct {
 // Stage is the name in the item's stage label, or StageCode if it has none. An
 // item with several is refused at its launch.
 func (i Item) Stage() string {
-	if stages := i.labelled(StagePrefix); len(stages) > 0 {
+	if stages := i.Stages(); len(stages) > 0 {
 		return stages[0]
 	}
 	return StageCode
 }
+
+// Stages lists the names in all of the item's stage labels.
+func (i Item) Stages() []string { return i.labelled(StagePrefix) }
 
 // Needs lists the capabilities that a puller must cover.
 func (i Item) Needs() []string { return i.labelled(NeedsPrefix) }

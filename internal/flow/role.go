@@ -15,13 +15,20 @@ const (
 
 // inStage compares as a manifest does, so that "stage: Review" is a review too.
 func (i Item) inStage(stage string) bool {
-	return slices.ContainsFunc(i.labelled(StagePrefix), func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), stage) })
+	return slices.ContainsFunc(i.Stages(), func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), stage) })
 }
+
+// IsCI reports whether `ci watch`, and no worker, closes the item. One that has
+// another stage too does not count, so that passing checks close no review.
+func (i Item) IsCI() bool { return i.inStage(StageCI) && len(i.Stages()) == 1 }
+
+// IsGoal reports whether what a planner proposes in i belongs below it.
+func (i Item) IsGoal() bool { return i.Type == Epic || len(i.Parents) == 0 }
 
 // finished reports whether i is an epic that has children, all of them closed.
 func (g *Graph) finished(i Item) bool {
 	children := g.Children(i.ID)
-	return i.Type == "epic" && len(children) > 0 && !slices.ContainsFunc(children, func(c Item) bool { return c.Status != Closed })
+	return i.Type == Epic && len(children) > 0 && !slices.ContainsFunc(children, func(c Item) bool { return c.Status != Closed })
 }
 
 // Stage is i.Stage, except that an epic whose children are all closed is a review.
@@ -66,5 +73,5 @@ func (g *Graph) writes(i Item) bool {
 	if d, _ := i.Decision(); d.Choice != "" && d.Choice != Accept {
 		return false
 	}
-	return g.Role(i) == "" && i.Link.Kind != Finding && i.Type != "epic" && i.Type != "gate" && !i.inStage(StageCI)
+	return g.Role(i) == "" && i.Link.Kind != Finding && i.Type != Epic && i.Type != "gate" && !i.inStage(StageCI)
 }

@@ -23,13 +23,13 @@ func review(id string, after ...string) Item {
 func lineGraph() *Graph {
 	under := func(id string) Item { return Item{ID: id, Parents: []string{"epic"}} }
 	first := review("r", "a")
-	first.Status, first.Evidence = Closed, Evidence{Run: run("2"), Actor: "rob", Role: RoleReviewer, Verdict: Findings, Saw: []Work{{Line: "a", Tree: "1"}}}
+	first.Status, first.Evidence = Closed, Evidence{Run: run("2"), Actor: "reviewer", Role: RoleReviewer, Verdict: Findings, Saw: []Work{{Line: "a", Tree: "1"}}}
 	return NewGraph([]Item{
 		{ID: "epic", Type: "epic", After: []string{"before"}}, {ID: "empty", Type: "epic"},
-		proved(Item{ID: "before"}, "zoe", "0", Work{Tree: "0"}),
-		proved(Item{ID: "c", Link: Link{Kind: Correction, Line: "a", Origin: "f"}, Evidence: Evidence{Others: []string{"tried"}}}, "cy", "3", Work{Tree: "2"}),
-		proved(under("a"), "ann.b", "1", Work{Tree: "1"}),
-		{ID: "b", Parents: []string{"epic"}, Status: Closed, Assignee: "bo/" + run("4")},
+		proved(Item{ID: "before"}, "earlier", "0", Work{Tree: "0"}),
+		proved(Item{ID: "c", Link: Link{Kind: Correction, Line: "a", Origin: "f"}, Evidence: Evidence{Others: []string{"tried"}}}, "corrector", "3", Work{Tree: "2"}),
+		proved(under("a"), "writer.b", "1", Work{Tree: "1"}),
+		{ID: "b", Parents: []string{"epic"}, Status: Closed, Assignee: "holder/" + run("4")},
 		{ID: "ci", Parents: []string{"epic"}, Status: Closed, Labels: []string{"stage:ci"}, After: []string{"r"}},
 		first, review("second", "r"), review("of-epic", "epic"), review("of-correction", "c"), review("of-none"),
 		{ID: "f", Title: "wrong", Parents: []string{"r"}, Status: Closed, Link: Link{Kind: Finding, Line: "a", Origin: "r"}},
@@ -61,8 +61,8 @@ func TestAWriterIsKnownUnderEverySpelling(t *testing.T) {
 	g := lineGraph()
 	epic, _ := g.Get("epic")
 	for actor, want := range map[string]bool{
-		"ann.b": true, "ann_b": true, "ann-._b": true, "cy": true, "tried": true, "bo": true,
-		"ann--b": false, "Ann.b": false, "annb": false, "rob": false, "zoe": false, "": false,
+		"writer.b": true, "writer_b": true, "writer-._b": true, "corrector": true, "tried": true, "holder": true,
+		"writer--b": false, "Writer.b": false, "writerb": false, "reviewer": false, "earlier": false, "": false,
 	} {
 		if g.Wrote(actor, epic) != want {
 			t.Errorf("%q: want %v", actor, want)
@@ -88,9 +88,9 @@ func TestSettingOfARecheckAndOfADependent(t *testing.T) {
 
 func TestOnlyProvedRunsAccountForLaterDigests(t *testing.T) {
 	file := func(digest string) Work { return Work{Files: map[string]string{"f": digest}} }
-	reopened := proved(Item{ID: "c"}, "ann", "3", file("3"))
+	reopened := proved(Item{ID: "c"}, "writer", "3", file("3"))
 	reopened.Status = Open
-	g := NewGraph([]Item{proved(Item{ID: "a"}, "ann", "1", file("1")), proved(Item{ID: "b"}, "ann", "2", file("2")), reopened, proved(Item{ID: "z"}, "ann", "0", file("0"))})
+	g := NewGraph([]Item{proved(Item{ID: "a"}, "writer", "1", file("1")), proved(Item{ID: "b"}, "writer", "2", file("2")), reopened, proved(Item{ID: "z"}, "writer", "0", file("0"))})
 	if got := g.Setting(review("r", "a"), nil).Since["f"]; got != "2" {
 		t.Errorf("got %q", got)
 	}
@@ -98,7 +98,7 @@ func TestOnlyProvedRunsAccountForLaterDigests(t *testing.T) {
 
 func TestAnApprovalIsOfExactlyWhatItSaw(t *testing.T) {
 	files := map[string]string{"f": "1"}
-	r := proved(review("r"), "rob", "1", Work{})
+	r := proved(review("r"), "reviewer", "1", Work{})
 	r.Evidence.Verdict, r.Evidence.Saw = Approved, []Work{{Line: "a", Commit: "x", Tree: "1"}, {Line: "b", Files: files}, {Line: "c"}}
 	g := NewGraph([]Item{r})
 	for _, c := range []struct {

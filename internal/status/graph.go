@@ -131,7 +131,7 @@ func (v survey) task(i flow.Item) Task {
 	case t.State == flow.Closed, t.State == flow.Deferred:
 	case t.State == flow.InProgress:
 		t.State = Running
-	case len(t.WaitsFor) > 0, t.State == flow.Blocked, explain.IsCI(i):
+	case len(t.WaitsFor) > 0, t.State == flow.Blocked, i.IsCI():
 		t.State = waiting
 	case len(v.waits[i.ID]) > 0:
 		t.State = underway

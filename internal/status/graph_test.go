@@ -98,6 +98,10 @@ func (w *world) watch(state, commit string) *flow.Item {
 	return c
 }
 
+func passed(w *world, line, work, head string) {
+	store(w.get("c"), flow.CIKey, flow.CI{Version: 1, State: flow.CIPassed, Line: line, Work: work, Head: head, URL: "https://example.com/7"})
+}
+
 func store(i *flow.Item, key string, value any) { i.Metadata[key], _ = json.Marshal(value) }
 
 func except(i *flow.Item) {
@@ -185,6 +189,10 @@ func TestWhatNeedsAPerson(t *testing.T) {
 		"audit":         {func(w *world) { w.add("a", "audit", "t"); w.stages = []string{"audit"} }, nil},
 		"later work":    {func(w *world) { w.add("a", "audit", "t") }, []string{"merge t: "}},
 		"epic":          {func(w *world) { w.add("g", "code").Type, w.get("t").Parents = "epic", []string{"g"} }, []string{`merge t: its epic g "G" is due a review`}},
+		"epic whose review is stuck": {func(w *world) {
+			g := w.add("g", "code")
+			g.Type, g.Status, w.get("t").Parents = "epic", flow.Blocked, []string{"g"}
+		}, []string{"blocked g: "}},
 		"edited": {func(w *world) { w.commit("t", "mine") }, []string{
 			`void-approval t: changed since reader approved it in r "R"; agentflow/t has changed since its checks passed on one; CI passed on one, and the branch is now at mine`,
 		}},
@@ -222,7 +230,16 @@ func TestWhatNeedsAPerson(t *testing.T) {
 		"CI failed, fixed":  {func(w *world) { w.watch(flow.CIFailed, "one"); fixed(w) }, []string{"ci c: push agentflow/t, which has a fix"}},
 		"CI closed by hand": {func(w *world) { w.watch(flow.CIFailed, "one").Status = flow.Closed }, []string{"ci t: closed without a pass"}},
 		"CI is out of date": {func(w *world) { w.watch(flow.CIPassed, "older") }, []string{"ci t: CI passed on older"}},
-		"CI excepted":       {func(w *world) { except(w.watch(flow.CIFailed, "one")) }, []string{`merge t: c "C" was closed by an exception`}},
+		"CI lacks a required check": {func(w *world) {
+			store(w.watch(flow.CIBlocked, "one"), flow.CIKey, flow.CI{Version: 1, State: flow.CIBlocked, Line: "t", Require: []string{"unit tests", "lint"}})
+		}, []string{"ci c: --writer t --require 'unit tests' --require lint"}},
+		"CI passed on this pull request": {func(w *world) { passed(w, "t", "one", "one") }, []string{"merge t: merge https://example.com/7, or run"}},
+		"the pull request holds more":    {func(w *world) { passed(w, "t", "one", "more") }, []string{"merge t: if you accept the work, run"}},
+		"CI watched other work": {
+			func(w *world) { w.write(w.add("u", "code"), "upper"); passed(w, "u", "upper", "upper") }, []string{"ci t: CI has not run on it", "merge u: CI passed"},
+		},
+		"CI watched what builds on it": {func(w *world) { stacked(w); passed(w, "u", "upper", "upper") }, []string{`merge t: holds it as part of u "U"`, "merge u: CI passed"}},
+		"CI excepted":                  {func(w *world) { except(w.watch(flow.CIFailed, "one")) }, []string{`merge t: c "C" was closed by an exception`}},
 
 		"stacked":                   {stacked, []string{"merge t: ", `merge u: includes the unmerged work of t "T"`}},
 		"stacked on what is open":   {func(w *world) { stacked(w); w.get("r").Status = flow.Open }, nil},

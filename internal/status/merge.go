@@ -94,7 +94,7 @@ func (v survey) lines(reviewStages []string) (all []*line) {
 	for i := range g.All() {
 		reviews := g.Role(i) == flow.RoleReviewer || i.Evidence.Role == flow.RoleReviewer ||
 			slices.ContainsFunc(reviewStages, func(stage string) bool { return strings.EqualFold(stage, strings.TrimSpace(i.Stage())) })
-		if !reviews && !explain.IsCI(i) && g.Role(i) == "" && i.Link.Kind != flow.Finding {
+		if !reviews && !i.IsCI() && g.Role(i) == "" && i.Link.Kind != flow.Finding {
 			continue
 		}
 		for _, id := range about(g, i) {
@@ -125,14 +125,14 @@ func about(g *flow.Graph, i flow.Item) (ids []string) {
 
 func (l *line) attach(i flow.Item, reviews bool) {
 	// Nobody need ever review an epic, so it counts only once someone has begun.
-	if i.Type == "epic" && i.Stage() != flow.StageReview && len(i.Evidence.Saw) == 0 && i.Status != flow.InProgress {
+	if i.Type == flow.Epic && i.Stage() != flow.StageReview && len(i.Evidence.Saw) == 0 && i.Status != flow.InProgress && i.Status != flow.Blocked {
 		if unfinished(i) {
 			l.due = i.ID
 		}
 		return
 	}
 	l.busy = l.busy || unfinished(i)
-	if explain.IsCI(i) {
+	if i.IsCI() {
 		l.ci = append(l.ci, i)
 	} else if reviews {
 		l.reviews = append(l.reviews, i)
@@ -242,7 +242,7 @@ func (j judge) onBranch(l *line) verdict {
 	}
 	advice := "if you accept the work, run"
 	for _, i := range l.ci {
-		if ci, _ := i.CI(); ci.Line == l.Line && ci.URL != "" {
+		if ci, _ := i.CI(); ci.Line == l.Line && ci.URL != "" && ci.State == flow.CIPassed && ci.Head == l.now.Work.Commit {
 			advice = "if you accept the work, merge " + ci.URL + ", or run"
 		}
 	}
@@ -276,6 +276,7 @@ func (j judge) excepted(i flow.Item) string {
 
 // checks asks whether each CI task passed on the branch's tip.
 func (j judge) checks(l *line) (said []string, doubt verdict) {
+	unwatched := ""
 	for _, i := range l.ci {
 		ci, _ := i.CI()
 		tip := l.now.Work.Commit
@@ -284,8 +285,10 @@ func (j judge) checks(l *line) (said []string, doubt verdict) {
 			said = append(said, j.excepted(i))
 		case ci.State != flow.CIPassed:
 			return said, verdict{explain.CI, j.named(i.ID) + " was closed without a pass of CI", explain.Request{Advice: "have it watched again with", Command: "bd reopen " + ui.Word(i.ID)}}
+		case ci.Line != l.Line && j.builtOn(ci.Work, tip):
+			said = append(said, fmt.Sprintf("CI passed on %s#%d, which holds it as part of %s", ci.Repo, ci.PR, j.named(ci.Line)))
 		case ci.Line != l.Line:
-			said = append(said, fmt.Sprintf("CI has not run on it, since %s watched the work of %s", j.named(i.ID), j.named(ci.Line)))
+			unwatched = fmt.Sprintf("CI has not run on it, since %s watched the work of %s", j.named(i.ID), j.named(ci.Line))
 		case ci.Head == tip:
 			said = append(said, fmt.Sprintf("CI passed on %s#%d", ci.Repo, ci.PR))
 		case ci.Work == tip:
@@ -297,7 +300,22 @@ func (j judge) checks(l *line) (said []string, doubt verdict) {
 			}
 		}
 	}
+	if unwatched != "" && len(said) == 0 {
+		doubt = verdict{explain.CI, unwatched, explain.Request{
+			Advice: "give its pull request a CI task of its own with", Command: "bd create 'CI passes' --labels stage:ci --deps " + ui.Word(l.Line),
+		}}
+	}
 	return said, doubt
+}
+
+// builtOn reports whether commit's line was begun on tip, or on a line that was.
+func (j judge) builtOn(commit, tip string) bool {
+	for seen := map[string]bool{}; j.byCommit[commit] != nil && !seen[commit]; {
+		if seen[commit], commit = true, j.byCommit[commit].Work.Base; commit == tip {
+			return true
+		}
+	}
+	return false
 }
 
 // reviews asks whether each review, by way of its last recheck, stands for the

@@ -8,7 +8,6 @@ import (
 
 	"agentflow/internal/finding"
 	"agentflow/internal/flow"
-	"agentflow/internal/record"
 	"agentflow/internal/ui"
 )
 
@@ -108,14 +107,6 @@ func oneBatch(origin flow.Item, proposals []flow.Item) bool {
 		!slices.ContainsFunc(proposals, func(p flow.Item) bool { return p.Link.Run != proposals[0].Link.Run })
 }
 
-// beingFiled reports whether the run that reported i still holds its task, and
-// so may have more to file.
-func beingFiled(g *flow.Graph, i flow.Item) bool {
-	origin, _ := g.Get(i.Link.Origin)
-	_, run := record.SplitActor(origin.Assignee)
-	return origin.Status == flow.InProgress && run == i.Link.Run
-}
-
 func decidable(g *flow.Graph, i flow.Item, d flow.Decision, together []flow.Item) error {
 	refuse := func(problem, next string) error {
 		return finding.Finding{Code: "decision-refused", Problem: fmt.Sprintf("%s %v %s", i.Link.Kind, ref(i), problem), Next: next}
@@ -125,7 +116,7 @@ func decidable(g *flow.Graph, i flow.Item, d flow.Decision, together []flow.Item
 		return errors.Join(err, conflict(i, stored, d))
 	case !i.Undecided():
 		return refuse("was set to "+i.Status+" by hand", "to decide it here, first run: bd update "+ui.Word(i.ID)+" --status deferred")
-	case beingFiled(g, i):
+	case g.BeingFiled(i):
 		return refuse("comes from run "+i.Link.Run+", which has not ended", "wait for it or, if it died, run: agentflow runs recover")
 	}
 	if d.Of != "" {

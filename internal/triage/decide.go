@@ -35,6 +35,8 @@ type Outcome struct {
 	Tasks []Ref `json:"tasks"`
 	// Review is that of a finding.
 	Review Ref `json:"review,omitzero"`
+	// Next is set if the work that was accepted is under no root.
+	Next string `json:"next,omitempty"`
 }
 
 // Decide stores d on each of the items, and carries it out. The id of a task
@@ -109,6 +111,8 @@ func (e *editor) carryOut(ctx context.Context, i flow.Item, d flow.Decision) err
 			err = e.create(ctx, e.laterDraft(i, d))
 		case d.Choice == flow.Duplicate && i.Link.Kind == flow.Proposal && d.Of != "":
 			err = e.handOn(ctx, i.ID, d.Of)
+		case d.Choice == flow.Duplicate && i.Link.Kind == flow.Finding:
+			err = e.follow(ctx, i, e.get(d.Of))
 		}
 		if err == nil {
 			err = e.store.Dismiss(ctx, e.actor, i.ID, "Decision: "+Describe(d))
@@ -160,6 +164,15 @@ func (e *editor) describe(o *Outcome) {
 	}
 	for _, id := range slices.DeleteFunc(ids, func(id string) bool { return e.get(id).ID == "" }) {
 		o.Tasks = append(o.Tasks, ref(e.get(id)))
+	}
+	if i.Link.Kind == flow.Finding {
+		i = e.get(ids[0])
+	}
+	if o.Decision.Choice == flow.Accept && i.Status == flow.Open && len(i.Parents) == 0 {
+		o.Next = fmt.Sprintf("no pull finds a task without a parent; give it one with `bd update %[1]s --parent EPIC`, or run: agentflow launch %[1]s", ui.Word(i.ID))
+		if i.Assignee != "" {
+			o.Next += " --actor " + ui.Word(i.Assignee)
+		}
 	}
 }
 

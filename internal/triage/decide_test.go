@@ -25,8 +25,8 @@ func TestAcceptedFindingsShareARecheck(t *testing.T) {
 	m.shows("review: closed in [goal] after [code]", "Correct: a: open in [goal] after []", "Correct: b: open in [goal] after [Correct: a]",
 		"Recheck: code: open in [goal] after [Correct: a Correct: b a b c]", "ci: open in [goal] after [Recheck: code review]", "c: deferred in [] after []")
 	c, r := m.item(flow.DerivedID(f[0], flow.Correction)), m.item(recheckID(*m.item(f[0])))
-	want(t, "correction", fmt.Sprintf("%s %s %s %s", c.Assignee, c.Line(), c.Labels, c.Metadata["owns"]), `ann t-code [needs:go] ["src"]`)
-	want(t, "recheck", fmt.Sprintf("%q %s %s %d", r.Assignee, r.Stage(), r.Link.FirstCall, r.Link.FirstCallUntil.Unix()), `"" review rob 99`)
+	want(t, "correction", fmt.Sprintf("%s %s %s %s", c.Assignee, c.Line(), c.Labels, c.Metadata["owns"]), `writer t-code [needs:go] ["src"]`)
+	want(t, "recheck", fmt.Sprintf("%q %s %s %d", r.Assignee, r.Stage(), r.Link.FirstCall, r.Link.FirstCallUntil.Unix()), `"" review reviewer 99`)
 	want(t, "listed", m.listed(""), "")
 }
 
@@ -85,7 +85,7 @@ func TestOfTwoDecisionsAtOnceOneWins(t *testing.T) {
 		ours := m.decide(flow.Accept, "", id)
 		if reached = *raced; reached {
 			want(t, "one wins", (ours == nil) != (theirs == nil), true)
-			refused(t, errors.Join(ours, theirs), "decided-already", "by pat")
+			refused(t, errors.Join(ours, theirs), "decided-already", "by lead")
 			want(t, "there is a correction", m.item(flow.DerivedID(id, flow.Correction)) != nil, ours == nil)
 			winners[ours == nil] = true
 		}
@@ -127,7 +127,12 @@ func TestWhatBecomesOfAReview(t *testing.T) {
 		"cut short":               {cutShort, flow.Reject, flow.Reject, flow.Open, false},
 		"cut short, and accepted": {cutShort, flow.Accept, flow.Reject, flow.Closed, false},
 		"one closed by hand":      {func(m *memory, f []string) { m.item(f[0]).Status = flow.Closed }, "", flow.Reject, flow.Open, false},
-		"the work was reopened":   {func(m *memory, _ []string) { m.item("t-code").Status = flow.Open }, flow.Reject, flow.Reject, flow.Open, false},
+		"cut short before other work": {func(m *memory, f []string) {
+			cutShort(m, f)
+			m.item("t-review").After = []string{"t-code", "t-more"}
+			m.items = append(m.items, flow.Item{ID: "t-more", Status: flow.Closed})
+		}, flow.Accept, flow.Reject, flow.Open, false},
+		"the work was reopened": {func(m *memory, _ []string) { m.item("t-code").Status = flow.Open }, flow.Reject, flow.Reject, flow.Open, false},
 	} {
 		m := goal(t)
 		f := m.findings("t-review", "a", "b")
@@ -153,9 +158,36 @@ func TestADuplicateOfAnAcceptedFindingIsNotDismissed(t *testing.T) {
 	}
 }
 
+func TestADuplicateInAnotherReviewReleasesNothing(t *testing.T) {
+	for _, duplicateFirst := range []bool{false, true} {
+		m := goal(t)
+		m.items = append(m.items, flow.Item{ID: "t-other", Title: "other"})
+		original, again := m.findings("t-other", "a")[0], m.findings("t-review", "b")[0]
+		if duplicateFirst {
+			check(t, m.decide(flow.Duplicate, original, again))
+			m.shows("ci: open in [goal] after [other review]")
+		}
+		check(t, errors.Join(m.decide(flow.Accept, "", original), m.decide(flow.Duplicate, original, again)))
+		want(t, "ci waits for the correction", waitsFor(m.graph(), "t-ci", flow.DerivedID(original, flow.Correction)), true)
+		m.shows("Correct: a: open in [goal] after []") // Its review has no parent, and the writer's task has.
+	}
+}
+
+func TestWorkThatNoPullFindsSaysSo(t *testing.T) {
+	for _, parents := range [][]string{nil, {"t-goal"}} {
+		m := goal(t)
+		m.item("t-code").Parents, m.item("t-review").Parents = parents, parents
+		ids := append(m.report("t-code", "r0", proposal("a")), m.findings("t-review", "b")...)
+		outcomes, err := Decide(t.Context(), m, ids, flow.Decision{Choice: flow.Accept, By: "lead"})
+		check(t, err)
+		want(t, "the proposal", strings.HasSuffix(outcomes[0].Next, "agentflow launch "+ids[0]), parents == nil)
+		want(t, "the correction", strings.HasSuffix(outcomes[1].Next, flow.DerivedID(ids[1], flow.Correction)+" --actor writer"), parents == nil)
+	}
+}
+
 func TestAnEpicKeepsItsCorrections(t *testing.T) {
 	m := goal(t)
-	m.item("t-review").Status, m.item("t-ci").Status = flow.Closed, flow.Closed
+	m.item("t-review").Status, m.item("t-ci").Status, m.item("t-goal").Labels = flow.Closed, flow.Closed, []string{"stage:plan"}
 	check(t, m.decide(flow.Accept, "", m.findings("t-goal", "a")...))
 	m.shows("goal: open in [] after []", "Correct: a: open in [goal] after []", "Recheck: code: open in [goal] after [Correct: a a]")
 	want(t, "the recheck's stage", m.items[len(m.items)-1].Stage(), flow.StageReview)
@@ -191,7 +223,7 @@ func TestAPlannersIDStandsOnlyForWhatWasListed(t *testing.T) {
 	}
 	p := m.report("t-ci", first, proposal("a"), proposal("b"))
 	planner := m.item("t-ci")
-	planner.Status, planner.Assignee = flow.InProgress, "rob/"+first
+	planner.Status, planner.Assignee = flow.InProgress, "reviewer/"+first
 	want(t, "listed while it files", m.listed(""), "")
 	refused(t, m.decide(flow.Accept, "", p[0]), "decision-refused", "has not ended")
 	refused(t, m.decide(flow.Accept, "", "t-ci"), "decision-refused", "may be new to you")
@@ -229,16 +261,18 @@ func TestADiagnosisMakesOneFix(t *testing.T) {
 	for _, reviewed := range []bool{false, true} {
 		for step, reached := 0, true; reached; step++ {
 			m := goal(t)
-			if m.items = m.items[:2]; reviewed {
+			if m.items = append(m.items[:2], flow.Item{ID: "t-ci"}); reviewed {
 				m = goal(t)
 				check(t, m.decide(flow.Accept, "", m.findings("t-review", "a")...))
 			}
-			m.items = append(m.items, flow.Item{ID: "t-why", Parents: []string{"t-goal"}, Link: flow.Link{Kind: flow.Diagnosis, Line: "t-code"}})
+			m.items = append(m.items, flow.Item{ID: "t-why", Parents: []string{"t-goal"}, Link: flow.Link{Kind: flow.Diagnosis, Line: "t-code", Origin: "t-ci"}},
+				flow.Item{ID: "t-ship", Title: "ship", Status: flow.Open, After: []string{"t-ci"}})
+			m.item("t-ci").Status = flow.Open
 			file := func(run string) error {
 				b := m.inbox("t-why", run)
 				b.Diagnosis = true
 				check(t, b.Admit(proposal("mend")))
-				return File(t.Context(), m, "t-why", "dia", run, b.Entries)
+				return File(t.Context(), m, "t-why", "triage", run, b.Entries)
 			}
 			before, crashed := len(m.items), m.at(step, func() error { return errCrash })
 			want(t, "it failed", file("r2") != nil, *crashed)
@@ -248,10 +282,11 @@ func TestADiagnosisMakesOneFix(t *testing.T) {
 			for _, i := range m.items[before:] {
 				made = append(made, fmt.Sprintf("%s %s for %s%s", i.Link.Kind, i.Line(), i.Assignee, i.Link.FirstCall))
 			}
-			if want(t, "a fix", made[0], "fix t-code for ann"); reviewed {
+			if want(t, "a fix", made[0], "fix t-code for writer"); reviewed {
 				m.shows("mend: open in [goal] after [Correct: a]", "Recheck: code: open in [goal] after [mend]")
 			}
-			want(t, "a recheck", slices.Equal(made[1:], []string{"recheck t-code for rob"}), reviewed)
+			want(t, "what follows CI waits", waitsFor(m.graph(), "t-ship", m.items[len(m.items)-1].ID), true)
+			want(t, "a recheck", slices.Equal(made[1:], []string{"recheck t-code for reviewer"}), reviewed)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package triage
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,6 +19,12 @@ func File(ctx context.Context, store Store, task, actor, run string, entries []E
 		return err
 	}
 	origin := e.get(task)
+	// An epic is not taken for work of its own, and is reviewed when its children are done.
+	if origin.Type != flow.Epic && slices.ContainsFunc(entries, func(entry Entry) bool { return entry.Parent == task }) {
+		if err := store.Update(ctx, e.actor, origin, flow.Change{Type: flow.Epic}); err != nil {
+			return err
+		}
+	}
 	for _, entry := range entries {
 		d := flow.Draft{ID: entry.ID, Status: flow.Deferred, Priority: origin.Priority, Link: flow.Link{Origin: origin.ID, By: actor, Run: run}}
 		var err error
@@ -44,11 +51,11 @@ func findingDraft(d flow.Draft, entry Entry) flow.Draft {
 	return d
 }
 
-// proposalDraft makes a sibling of its origin, since a child would keep that open.
+// proposalDraft makes a sibling of its origin, since a child would keep that open. A goal is meant to be.
 func (e *editor) proposalDraft(d flow.Draft, entry Entry, all []Entry) flow.Draft {
 	p := entry.Task
 	d.Title, d.Description, d.Acceptance = p.Title, p.Description, p.Acceptance
-	d.Link.Kind, d.Parent = flow.Proposal, parentOf(e.get(d.Link.Origin))
+	d.Link.Kind, d.Parent = flow.Proposal, cmp.Or(entry.Parent, e.graph.Beside(d.Link.Origin))
 	if p.Stage != "" {
 		d.Labels = []string{flow.StagePrefix + p.Stage}
 	}
@@ -57,7 +64,7 @@ func (e *editor) proposalDraft(d flow.Draft, entry Entry, all []Entry) flow.Draf
 	}
 	for _, id := range p.After {
 		// The graph may have changed since the report, and bd would refuse the whole task.
-		if slices.ContainsFunc(all, func(o Entry) bool { return o.ID == id }) || mayFollow(e.graph, d.Link.Origin, id) == nil {
+		if slices.ContainsFunc(all, func(o Entry) bool { return o.ID == id }) || mayFollow(e.graph, d.Parent, id) == nil {
 			d.After = append(d.After, id)
 		} else {
 			d.Description = strings.TrimSpace(d.Description + "\n\nIt was proposed to wait for " + id + ", which it no longer can.")
@@ -69,20 +76,27 @@ func (e *editor) proposalDraft(d flow.Draft, entry Entry, all []Entry) flow.Draf
 func (e *editor) fileFix(ctx context.Context, diagnosis flow.Item, d flow.Draft, entry Entry) error {
 	line := diagnosis.Link.Line
 	d.Title, d.Description, d.Acceptance = entry.Task.Title, entry.Task.Description, entry.Task.Acceptance
-	d.Status, d.Parent = flow.Open, parentOf(diagnosis)
+	d.Status, d.Parent = flow.Open, e.graph.Beside(diagnosis.ID, line)
 	d.Link.Kind, d.Link.Line, d.Link.Commit = flow.Fix, line, diagnosis.Link.Commit
 	if err := e.createRepair(ctx, d); err != nil {
 		return err
 	}
 	review, reviewed := e.lastReview(line)
 	if !reviewed {
-		return nil
+		return e.handOn(ctx, diagnosis.Link.Origin, d.ID)
 	}
 	recheck := e.recheckDraft(review, line, time.Now().UTC().Add(FirstCall).Truncate(time.Second))
 	recheck.ID, recheck.Link.Origin = flow.DerivedID(diagnosis.ID, flow.Recheck), diagnosis.ID
 	recheck.Parent, recheck.After, recheck.Priority = d.Parent, []string{d.ID}, d.Priority
 	recheck.Description = "The work was changed after a failure in CI, by " + d.ID + ": " + d.Title
-	return e.create(ctx, recheck)
+	if err := e.create(ctx, recheck); err != nil {
+		return err
+	}
+	if err := e.read(ctx); err != nil {
+		return err
+	}
+	// A pass closes the CI task, whether or not anyone has looked at the fix.
+	return e.handOn(ctx, diagnosis.Link.Origin, recheck.ID)
 }
 
 // lastReview finds the latest review that saw the line, or else one that may be

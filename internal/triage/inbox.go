@@ -1,6 +1,7 @@
 package triage
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,6 +27,8 @@ type Entry struct {
 	Task    *report.Proposal `json:"task,omitempty"`
 	// Commit is the one that the reviewer was given of Finding.About.
 	Commit string `json:"commit,omitempty"`
+	// Parent is set for a task that is filed below the goal that was planned.
+	Parent string `json:"parent,omitempty"`
 }
 
 // Kind is that of the report.
@@ -73,6 +76,8 @@ type Inbox struct {
 	// Task is empty in a run that has none.
 	Task, Run           string
 	Reviewer, Diagnosis bool
+	// Goal is Task, if that is being planned and is to hold the proposals.
+	Goal string
 	// Saw is what a reviewer was given.
 	Saw []flow.Work
 	// Graph is called only for a proposal that names an existing task.
@@ -142,7 +147,7 @@ func (b *Inbox) task(p report.Proposal) error {
 	if p.After, err = b.resolve(p.After); err != nil {
 		return err
 	}
-	return b.add(Entry{Task: &p}, kind)
+	return b.add(Entry{Task: &p, Parent: b.Goal}, kind)
 }
 
 // add accepts a report that is sent again, and keeps it once.
@@ -186,7 +191,7 @@ func (b *Inbox) resolve(names []string) (ids []string, err error) {
 					return nil, errors.New("the tasks could not be read to check --after; try again, or say it in the description")
 				}
 			}
-			if err := mayFollow(g, b.Task, name); err != nil {
+			if err := mayFollow(g, cmp.Or(b.Goal, g.Beside(b.Task)), name); err != nil {
 				return nil, err
 			}
 		}
@@ -197,13 +202,12 @@ func (b *Inbox) resolve(names []string) (ids []string, err error) {
 	return ids, nil
 }
 
-// mayFollow says why a proposal of origin cannot wait for the task id.
-func mayFollow(g *flow.Graph, origin, id string) error {
-	from, _ := g.Get(origin)
+// mayFollow says why a proposal below parent cannot wait for the task id.
+func mayFollow(g *flow.Graph, parent, id string) error {
 	if _, ok := g.Get(id); !ok {
 		return fmt.Errorf("%.80q is neither the --key of an earlier task of this run nor the whole id of a task", id)
 	}
-	if parent := parentOf(from); parent != "" && waitsFor(g, id, parent) {
+	if parent != "" && waitsFor(g, id, parent) {
 		return fmt.Errorf("it cannot wait for %s, which would wait for it in turn, as a child of %s", id, parent)
 	}
 	return nil

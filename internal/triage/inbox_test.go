@@ -68,7 +68,7 @@ func TestAProposalOutlivesWhatItWasToWaitFor(t *testing.T) {
 	b := m.inbox("t-review", "r1")
 	check(t, b.Admit(proposal("a", "t-ci", "t-code")))
 	m.items = m.items[:3]
-	check(t, File(t.Context(), m, "t-review", "rob", "r1", b.Entries))
+	check(t, File(t.Context(), m, "t-review", "reviewer", "r1", b.Entries))
 	m.shows("a: deferred in [goal] after [code]")
 	want(t, "it says so", strings.Contains(m.items[3].Description, "wait for t-ci"), true)
 }

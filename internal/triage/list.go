@@ -39,7 +39,7 @@ func List(g *flow.Graph, root string) ([]Pending, error) {
 	within := append(g.Descendants(root), top)
 	var items []flow.Item
 	for i := range g.All() {
-		if (root == "" || has(within, i.ID) || has(within, i.Link.Origin)) && (i.Undecided() && !beingFiled(g, i) || Unfinished(g, i)) {
+		if (root == "" || has(within, i.ID) || has(within, i.Link.Origin)) && (i.Undecided() && !g.BeingFiled(i) || Unfinished(g, i)) {
 			items = append(items, i)
 		}
 	}

@@ -107,7 +107,7 @@ func (m *memory) Update(_ context.Context, _ string, read flow.Item, c flow.Chan
 		if i.Status != read.Status || i.Assignee != read.Assignee {
 			return flow.ErrStale
 		}
-		i.Status = c.Status
+		i.Status, i.Type = cmp.Or(c.Status, i.Status), cmp.Or(c.Type, i.Type)
 		merge(i, c.Metadata)
 		return nil
 	})
@@ -133,8 +133,8 @@ func (m *memory) Dismiss(_ context.Context, _, id, _ string) error {
 func goal(t *testing.T) *memory {
 	under := []string{"t-goal"}
 	code := flow.Item{
-		ID: "t-code", Title: "code", Status: flow.Closed, Assignee: "ann/r0", Parents: under, Labels: []string{"needs:go", "urgent"},
-		Evidence: flow.Evidence{Run: "r0", Actor: "ann", Role: flow.RoleWriter},
+		ID: "t-code", Title: "code", Status: flow.Closed, Assignee: "writer/r0", Parents: under, Labels: []string{"needs:go", "urgent"},
+		Evidence: flow.Evidence{Run: "r0", Actor: "writer", Role: flow.RoleWriter},
 	}
 	merge(&code, map[string]any{"owns": []string{"src"}})
 	return &memory{t: t, items: []flow.Item{
@@ -167,7 +167,7 @@ func (m *memory) report(task, run string, reports ...report.Report) (ids []strin
 		check(m.t, b.Admit(r))
 		ids = append(ids, b.Entries[len(b.Entries)-1].ID)
 	}
-	check(m.t, File(m.t.Context(), m, task, "rob", run, b.Entries))
+	check(m.t, File(m.t.Context(), m, task, "reviewer", run, b.Entries))
 	return ids
 }
 
@@ -179,12 +179,12 @@ func (m *memory) findings(review string, titles ...string) []string {
 	}
 	i := m.item(review)
 	i.Status = flow.Blocked
-	i.Evidence = flow.Evidence{Run: "r1", Actor: "rob", Role: flow.RoleReviewer, Verdict: flow.Findings, Saw: []flow.Work{{Line: "t-code"}}}
+	i.Evidence = flow.Evidence{Run: "r1", Actor: "reviewer", Role: flow.RoleReviewer, Verdict: flow.Findings, Saw: []flow.Work{{Line: "t-code"}}}
 	return m.report(review, "r1", reports...)
 }
 
 func (m *memory) decide(choice flow.Choice, of string, ids ...string) error {
-	_, err := Decide(m.t.Context(), m, ids, flow.Decision{Choice: choice, By: "pat", Of: of, FirstCallUntil: time.Unix(99, 0)})
+	_, err := Decide(m.t.Context(), m, ids, flow.Decision{Choice: choice, By: "lead", Of: of, FirstCallUntil: time.Unix(99, 0)})
 	return err
 }
 

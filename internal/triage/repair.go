@@ -77,8 +77,8 @@ func (e *editor) recheckDraft(review flow.Item, line string, until time.Time) fl
 		Link: flow.Link{Kind: flow.Recheck, Origin: review.ID, Line: line},
 	}
 	d.Link.By, _ = record.SplitActor(e.actor)
-	if review.Stage() == flow.StageCode {
-		d.Labels = append(slices.DeleteFunc(d.Labels, func(l string) bool { return l == flow.StagePrefix+flow.StageCode }), flow.StagePrefix+flow.StageReview)
+	if review.Stage() == flow.StageCode || review.Type == flow.Epic {
+		d.Labels = append(slices.DeleteFunc(d.Labels, func(l string) bool { return strings.HasPrefix(l, flow.StagePrefix) }), flow.StagePrefix+flow.StageReview)
 	}
 	if reviewer := review.Evidence.Actor; reviewer != "" && !until.IsZero() {
 		d.Link.FirstCall, d.Link.FirstCallUntil = reviewer, until

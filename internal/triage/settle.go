@@ -21,7 +21,7 @@ func recheckID(f flow.Item) string {
 // of those closes only after this, so none can join a recheck that has begun.
 func (e *editor) correct(ctx context.Context, f flow.Item, d flow.Decision) error {
 	review := e.get(f.Link.Origin)
-	parent := parentOf(review)
+	parent := e.graph.Beside(review.ID, f.Link.Line)
 	if holdsWork(e.graph, review) {
 		parent = review.ID
 	}
@@ -54,9 +54,24 @@ func (e *editor) correct(ctx context.Context, f flow.Item, d flow.Decision) erro
 	return e.handOn(ctx, review.ID, recheck.ID)
 }
 
+// follow keeps what waits for a duplicate's review behind the original's fate.
+// A recheck that comes later is handed on from the original's review.
+func (e *editor) follow(ctx context.Context, duplicate, original flow.Item) error {
+	if original.Link.Kind != flow.Finding || original.Link.Origin == duplicate.Link.Origin {
+		return nil
+	}
+	if err := e.handOn(ctx, duplicate.Link.Origin, original.Link.Origin); err != nil {
+		return err
+	}
+	if err := e.read(ctx); err != nil || e.get(recheckID(original)).ID == "" {
+		return err
+	}
+	return e.handOn(ctx, duplicate.Link.Origin, recheckID(original))
+}
+
 // holdsWork reports whether a review is an epic, whose own children it looked at.
 func holdsWork(g *flow.Graph, review flow.Item) bool {
-	return review.Type == "epic" || len(g.Children(review.ID)) > len(g.Findings(review.ID))
+	return review.Type == flow.Epic || len(g.Children(review.ID)) > len(g.Findings(review.ID))
 }
 
 // unsettled returns the findings of a review's last run, if nothing but
@@ -82,19 +97,20 @@ func (e *editor) settle(ctx context.Context, id string) error {
 		return nil
 	}
 	var decisions []string
-	accepted, decided := false, true
+	rechecked, decided := map[string]bool{}, true
 	for _, f := range findings {
 		d, _ := f.Decision()
 		decisions, decided = append(decisions, fmt.Sprintf("%s %s by %s", f.ID, d.Choice, d.By)), decided && d.Choice != ""
 		if d.Choice == flow.Accept {
-			accepted = true
+			rechecked[f.Link.Line] = true
 			if err := e.handOn(ctx, id, recheckID(f)); err != nil {
 				return err
 			}
 		}
 	}
-	// A review that was cut short, and has no recheck, has not seen the rest of the work.
-	if whole := review.Evidence.Verdict == flow.Findings && decided; !whole && !accepted || e.waiting(review) {
+	// A review that was cut short has not seen all of the work that gets no recheck.
+	unseen := len(rechecked) == 0 || slices.ContainsFunc(e.graph.Subjects(review), func(s flow.Subject) bool { return !rechecked[s.Line] })
+	if whole := review.Evidence.Verdict == flow.Findings && decided; !whole && unseen || e.waiting(review) {
 		// That run no longer speaks for the review. Who saw what is kept, for a fix's recheck.
 		past := review.Evidence
 		past.Run, past.Verdict = "", ""

@@ -92,10 +92,3 @@ func waitsFor(g *flow.Graph, id, other string) bool {
 	}
 	return walk(step{id: id})
 }
-
-func parentOf(i flow.Item) string {
-	if len(i.Parents) == 0 {
-		return ""
-	}
-	return slices.Min(i.Parents)
-}

@@ -85,11 +85,11 @@ func (g graph) gate(d Detail) Standing {
 
 // Watch is the command that looks once more at what a CI task last saw.
 func Watch(id string, ci flow.CI) string {
-	command := fmt.Sprintf("agentflow ci watch --bead %s --pr %d --repo %s --writer %s", ui.Word(id), ci.PR, ui.Word(ci.Repo), ui.Word(ci.Line))
+	words := []string{fmt.Sprintf("agentflow ci watch --bead %s --pr %d --repo %s --writer %s", ui.Word(id), ci.PR, ui.Word(ci.Repo), ui.Word(ci.Line))}
 	for _, name := range ci.Require {
-		command += " --require " + ui.Word(name)
+		words = append(words, "--require", ui.Word(name))
 	}
-	return command
+	return strings.Join(words, " ")
 }
 
 func (g graph) ci(d Detail) Standing {

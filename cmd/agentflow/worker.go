@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"time"
 
@@ -33,13 +32,13 @@ func (a *app) pullCommand() *cobra.Command {
   agentflow worker pull --root app-1 --capability gpu --max-tasks 10`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			args, err := splitCommand(cmd, args, &launch.Request)
-			if err == nil {
+			if pull.Stage = scheduler.StageName(pull.Stage); err == nil {
 				err = checkPull(cmd, args, pull)
 			}
 			if err != nil {
 				return err
 			}
-			pull.Actor = cmp.Or(pull.Actor, os.Getenv("BEADS_ACTOR"), os.Getenv("USER"), "agentflow")
+			pull.Actor = cmp.Or(pull.Actor, defaultActor())
 			launch.Actor = pull.Actor
 			return a.pull(cmd.Context(), pull, launch)
 		},

@@ -69,7 +69,7 @@ func (k Key) Entry(roots sources.Roots, s sources.Session) Entry {
 func Device(dir string) uint64 {
 	if info, err := os.Stat(dir); err == nil {
 		if stat, ok := info.Sys().(*syscall.Stat_t); ok {
-			return uint64(stat.Dev) //nolint:unconvert // It is narrower on macOS.
+			return uint64(stat.Dev) //nolint:unconvert,nolintlint // It is narrower on macOS, and only there.
 		}
 	}
 	return 0

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
@@ -20,16 +21,20 @@ func main() {
 	clientMain()
 	agentflow := flag.String("agentflow", "bin/agentflow", "the `program` to measure")
 	rounds := flag.Int("rounds", 200, "how often each command is timed")
+	only := flag.String("only", "", "run one `part`: start, proxy, skills, pull, status, history or wait")
 	flag.Parse()
-	if err := run(*agentflow, *rounds); err != nil {
+	if err := run(*agentflow, *only, *rounds); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func run(agentflow string, rounds int) (err error) {
+func run(agentflow, only string, rounds int) (err error) {
 	if rounds < 1 {
 		return errors.New("-rounds must be at least 1")
+	}
+	if only != "" && !slices.ContainsFunc(parts, func(p part) bool { return p.name == only }) {
+		return fmt.Errorf("no part is called %q", only)
 	}
 	if agentflow, err = filepath.Abs(agentflow); err != nil {
 		return err
@@ -46,46 +51,65 @@ func run(agentflow string, rounds int) (err error) {
 		return err
 	}
 	fmt.Printf("%s/%s, %d CPUs, uid %d, %d rounds\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), os.Geteuid(), rounds)
-	benchmarks, err := r.benchmarks(agentflow)
-	if err != nil {
-		return err
-	}
-	for _, b := range benchmarks {
-		results, err := r.measure(ctx, b.contenders, rounds)
+	for _, p := range parts {
+		if only != "" && only != p.name {
+			continue
+		}
+		text, err := p.measure(ctx, r, agentflow, rounds)
 		if err != nil {
 			return err
 		}
-		fmt.Printf("\n%s\n\n%s", b.title, table(results))
+		fmt.Print(text)
 	}
-	connections, downloads, err := r.measureProxies(ctx, agentflow, rounds, downloadBytes)
-	if err != nil {
-		return err
-	}
-	fmt.Printf("\nConnect and download through the proxy\n\n%s", proxyTable(connections, downloads, downloadBytes))
-	verified, err := r.verifications(ctx, agentflow, min(1000, 10*rounds), rounds)
-	if err != nil {
-		return err
-	}
-	fmt.Printf("\nVerify approved skills\n\n%s", verified)
-	pulls, err := r.pulls(ctx, agentflow, max(1, rounds/pullEvery))
-	if err != nil {
-		return err
-	}
-	fmt.Printf("\nPull one task\n\n%s", table(pulls))
-	statuses, err := r.statuses(ctx, agentflow, min(50, 1+rounds), max(1, rounds/pullEvery))
-	if err != nil {
-		return err
-	}
-	fmt.Printf("\nStatus and explain\n\n%s", statuses)
-	histories, err := r.histories(ctx, agentflow, min(1000, 5*rounds), rounds)
-	if err != nil {
-		return err
-	}
-	fmt.Printf("\nRefresh and search the history\n\n%s", histories)
-	waiting, err := r.waitingTables(ctx, agentflow, time.Duration(rounds)*idlePerRound, floodBytes)
-	if err != nil {
-		return err
-	}
-	fmt.Printf("\nWait for a quiet worker, and for one that prints 1 GiB\n\n%s", waiting)
 	return nil
+}
+
+// A part is one or more tables under their titles.
+type part struct {
+	name    string
+	measure func(ctx context.Context, r rig, agentflow string, rounds int) (string, error)
+}
+
+var parts = []part{
+	{"start", func(ctx context.Context, r rig, agentflow string, rounds int) (text string, err error) {
+		benchmarks, err := r.benchmarks(agentflow)
+		for _, b := range benchmarks {
+			results, err := r.measure(ctx, b.contenders, rounds)
+			if err != nil {
+				return "", err
+			}
+			text += fmt.Sprintf("\n%s\n\n%s", b.title, table(results))
+		}
+		return text, err
+	}},
+	{"proxy", func(ctx context.Context, r rig, agentflow string, rounds int) (string, error) {
+		connections, downloads, err := r.measureProxies(ctx, agentflow, rounds, downloadBytes)
+		if err != nil {
+			return "", err
+		}
+		return "\nConnect and download through the proxy\n\n" + proxyTable(connections, downloads, downloadBytes), nil
+	}},
+	{"skills", func(ctx context.Context, r rig, agentflow string, rounds int) (string, error) {
+		text, err := r.verifications(ctx, agentflow, min(1000, 10*rounds), rounds)
+		return "\nVerify approved skills\n\n" + text, err
+	}},
+	{"pull", func(ctx context.Context, r rig, agentflow string, rounds int) (string, error) {
+		pulls, err := r.pulls(ctx, agentflow, max(1, rounds/pullEvery))
+		if err != nil {
+			return "", err
+		}
+		return "\nPull one task\n\n" + table(pulls), nil
+	}},
+	{"status", func(ctx context.Context, r rig, agentflow string, rounds int) (string, error) {
+		text, err := r.statuses(ctx, agentflow, min(50, 1+rounds), max(1, rounds/pullEvery))
+		return "\nStatus and explain\n\n" + text, err
+	}},
+	{"history", func(ctx context.Context, r rig, agentflow string, rounds int) (string, error) {
+		text, err := r.histories(ctx, agentflow, min(1000, 5*rounds), rounds)
+		return "\nRefresh and search the history\n\n" + text, err
+	}},
+	{"wait", func(ctx context.Context, r rig, agentflow string, rounds int) (string, error) {
+		text, err := r.waitingTables(ctx, agentflow, time.Duration(rounds)*idlePerRound, floodBytes)
+		return "\nWait for a quiet worker, and for one that prints 1 GiB\n\n" + text, err
+	}},
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"syscall"
 	"time"
 )
@@ -60,12 +61,22 @@ func interleave(contenders []contender, rounds int, turn func(i int) (time.Durat
 }
 
 func (r rig) time(ctx context.Context, argv []string) (time.Duration, error) {
-	took, _, err := r.usage(ctx, argv)
+	took, _, err := r.execute(ctx, argv)
 	return took, err
 }
 
-// usage fails if the command does: a refusal is fast, and must not pass for speed.
+// usage also gives the command's peak memory. Linux starts that at this program's
+// own peak, which making the samples has raised, so it is reset first.
 func (r rig) usage(ctx context.Context, argv []string) (took time.Duration, peakBytes int64, err error) {
+	debug.FreeOSMemory()
+	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil {
+		return 0, 0, err
+	}
+	return r.execute(ctx, argv)
+}
+
+// execute fails if the command does: a refusal is fast, and must not pass for speed.
+func (r rig) execute(ctx context.Context, argv []string) (took time.Duration, peakBytes int64, err error) {
 	// A file, since a pipe would add this program's own copying to the time.
 	log, err := os.Create(r.log)
 	if err != nil {

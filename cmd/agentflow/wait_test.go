@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"runtime"
 	"slices"
 	"strconv"
@@ -286,18 +287,26 @@ func TestSuccessEndsAnAgentThatHasReported(t *testing.T) {
 // A laptop's sleep stops the wait and its command together.
 func TestSleepIsNotSilence(t *testing.T) {
 	t.Parallel()
-	p := newProject(t)
-	c := p.start("wait", "--json", "--silence", "4s", "--", "sh", "-c", "echo $$ > pid; echo READY; read go; sleep 1").await("READY")
-	text, err := os.ReadFile(p.dir + "/pid")
-	check(t, err)
-	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
-	check(t, err)
-	c.signal(syscall.SIGSTOP)
-	check(t, syscall.Kill(pid, syscall.SIGSTOP))
-	// The same silence, awake, is the control and the clock.
-	p.start("wait", "--silence", "4s", "--", "sleep", "300").exits(124)
-	check(t, syscall.Kill(pid, syscall.SIGCONT))
-	c.signal(syscall.SIGCONT).send("go").endsAs(0, "ended cleanly", "success exit:0")
+	for range 3 {
+		p := newProject(t)
+		c := p.start("wait", "--json", "--silence", "4s", "--", "sh", "-c", "echo $$ > pid; echo READY; read go; sleep 1").await("READY")
+		text, err := os.ReadFile(p.dir + "/pid")
+		check(t, err)
+		pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+		check(t, err)
+		c.signal(syscall.SIGSTOP)
+		check(t, syscall.Kill(pid, syscall.SIGSTOP))
+		// The same silence, awake, is the control and the clock.
+		p.start("wait", "--silence", "4s", "--", "sleep", "300").exits(124)
+		if state, _ := exec.Command("ps", "-o", "stat=", "-p", strconv.Itoa(c.Process.Pid)).Output(); !strings.Contains(string(state), "T") {
+			t.Logf("the wait did not stay stopped, so this try shows nothing: %s\n%s", state, c.output())
+			continue
+		}
+		check(t, syscall.Kill(pid, syscall.SIGCONT))
+		c.signal(syscall.SIGCONT).send("go").endsAs(0, "ended cleanly", "success exit:0")
+		return
+	}
+	t.Fatal("the wait never stayed stopped")
 }
 
 func TestSlowReaderIsNotSilence(t *testing.T) {

@@ -70,7 +70,7 @@ func (r *recovery) deliver(ctx context.Context, c Claim, store string, report *R
 		if o.Status == StatusBlocked && !r.hasFindings() {
 			report.Next = "see why with: agentflow runs show " + c.Run
 		}
-	case r.past.Last("working", nil) && !r.hasFindings() && r.mayRequeue(c):
+	case r.past.Last("working", nil) && r.mayRequeue(c):
 		o = r.requeued(c, report)
 	case r.past.Last("working", nil):
 		o = r.blocked(c, "its launcher died before the work was judged", report)

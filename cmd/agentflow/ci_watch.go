@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"agentflow/internal/beads"
 	"agentflow/internal/ciwatch"
@@ -109,7 +107,7 @@ func printWatch(w io.Writer, r ciwatch.Result) {
 
 // ring sounds the bell, if a person is at a terminal.
 func (a *app) ring() {
-	if f, ok := a.stderr.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
+	if f := a.terminal(); f != nil {
 		fmt.Fprint(f, "\a")
 	}
 }

@@ -17,11 +17,14 @@ type meter struct {
 	drawn bool
 }
 
-func (a *app) meter() *meter {
+func (a *app) meter() *meter { return &meter{tty: a.terminal()} }
+
+// terminal returns stderr if it is one, and else nil.
+func (a *app) terminal() *os.File {
 	if f, ok := a.stderr.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
-		return &meter{tty: f}
+		return f
 	}
-	return &meter{}
+	return nil
 }
 
 func (m *meter) show(text string) {

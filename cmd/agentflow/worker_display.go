@@ -32,7 +32,7 @@ type pullDisplay struct {
 
 func (a *app) newPullDisplay() *pullDisplay {
 	d := &pullDisplay{app: a}
-	if f, ok := a.stderr.(*os.File); ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" {
+	if f := a.terminal(); f != nil && os.Getenv("TERM") != "dumb" {
 		d.board = ui.NewBoard(f, func() (int, int) {
 			width, height, _ := term.GetSize(int(f.Fd()))
 			return cmp.Or(max(width, 0), 80), cmp.Or(max(height, 0), 24)

@@ -75,12 +75,7 @@ func (t *Tracker) items(ctx context.Context, args ...string) ([]flow.Item, error
 // longestTitle is bd's limit, in bytes.
 const longestTitle = 500
 
-func title(s string) string {
-	if s = ui.Line(s); len(s) > longestTitle {
-		return strings.ToValidUTF8(s[:longestTitle-len("…")], "") + "…"
-	}
-	return s
-}
+func title(s string) string { return ui.Cut(ui.Line(s), longestTitle) }
 
 // Create makes the item and its edges in one write, unless its id exists.
 func (t *Tracker) Create(ctx context.Context, actor string, d flow.Draft) (created bool, err error) {

@@ -23,7 +23,7 @@ type Folder struct {
 }
 
 // Read takes a folder of beans, or the project that holds one. It fails only if
-// there is no such folder; what is wrong with a bean is in the Plan.
+// there is no such folder; what is wrong with a bean is in the import's Report.
 func Read(dir string) (*Folder, error) {
 	dir, err := locate(dir)
 	if err != nil {

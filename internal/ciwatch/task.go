@@ -60,7 +60,7 @@ func blank(g *flow.Graph, i flow.Item) bool {
 }
 
 func titled(i flow.Item) string {
-	return fmt.Sprintf("%s %q", i.ID, cut(i.Title, longestName))
+	return fmt.Sprintf("%s %q", i.ID, ui.Cut(i.Title, longestName))
 }
 
 // findLine resolves --writer: a task, an actor, or nothing.

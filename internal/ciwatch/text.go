@@ -21,12 +21,12 @@ const (
 type cleaner struct{ screen screen.Screen }
 
 func (c cleaner) line(text string, most int) string {
-	return cut(ui.Line(c.screen.Redact(text)), most)
+	return ui.Cut(ui.Line(c.screen.Redact(text)), most)
 }
 
 func (c cleaner) summary(text string) string {
 	text = strings.ReplaceAll(strings.TrimSpace(text), "\r\n", "\n")
-	return cut(ui.Text(c.screen.Withhold(cut(c.screen.Redact(text), longestSummary))), longestSummary)
+	return ui.Cut(ui.Text(c.screen.Withhold(ui.Cut(c.screen.Redact(text), longestSummary))), longestSummary)
 }
 
 // link returns a web address, or nothing.
@@ -37,13 +37,6 @@ func (c cleaner) link(text string) string {
 	}
 	u.User = nil
 	return c.line(strings.ReplaceAll(u.String(), " ", "%20"), longestURL)
-}
-
-func cut(text string, most int) string {
-	if len(text) <= most {
-		return text
-	}
-	return strings.ToValidUTF8(text[:most-len("…")], "") + "…"
 }
 
 func short(commit string) string { return commit[:min(len(commit), 12)] }

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"agentflow/internal/ui"
 )
 
 // How a run ended.
@@ -133,7 +135,7 @@ func (s *Stream) session(id string) {
 // said records a message of the main agent.
 func (s *Stream) said(text string) {
 	if strings.TrimSpace(text) != "" {
-		s.result.Final = clip(text, maxFinalBytes)
+		s.result.Final = ui.Cut(text, maxFinalBytes)
 		s.show(text)
 	}
 }
@@ -174,12 +176,5 @@ func (r *Result) addTokens(input, cached, output int64) {
 }
 
 func oneLine(text string) string {
-	return clip(strings.Join(strings.Fields(clip(text, maxFinalBytes)), " "), maxLineBytes)
-}
-
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit-len("…")], "") + "…"
+	return ui.Cut(strings.Join(strings.Fields(ui.Cut(text, maxFinalBytes)), " "), maxLineBytes)
 }

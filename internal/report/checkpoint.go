@@ -13,9 +13,11 @@ import (
 )
 
 const (
-	maxItems      = 100
-	maxCheckpoint = 8000
-	maxHash       = 128
+	// MaxItems bounds a list.
+	MaxItems = 100
+	// MaxTotal bounds the bytes of all texts together.
+	MaxTotal = 8000
+	maxHash  = 128
 )
 
 // A State is what a worker wants whoever takes over to know.
@@ -75,7 +77,7 @@ func ReadState(from io.Reader) (s State, err error) {
 	return s, decodeWhole(strings.TrimPrefix(string(data), "\ufeff"), &s)
 }
 
-var errTooLarge = fmt.Errorf("a checkpoint's texts have at most %d bytes together; leave out logs and transcripts", maxCheckpoint)
+var errTooLarge = fmt.Errorf("a checkpoint's texts have at most %d bytes together; leave out logs and transcripts", MaxTotal)
 
 // Admit returns s as it may be stored on task, or says why it may not be.
 func (s State) Admit(task string, with screen.Screen) (State, error) {
@@ -119,8 +121,8 @@ func (s State) printable() State {
 func (s State) validate() error {
 	total := 0
 	for _, f := range s.Fields() {
-		if len(f.Texts) > maxItems {
-			return fmt.Errorf("%s has at most %d items", f.Name, maxItems)
+		if len(f.Texts) > MaxItems {
+			return fmt.Errorf("%s has at most %d items", f.Name, MaxItems)
 		}
 		for _, text := range f.Texts {
 			if len(text) > MaxText {
@@ -133,7 +135,7 @@ func (s State) validate() error {
 	}
 	hash := strings.TrimPrefix(strings.ToLower(s.SessionHash), "sha256:")
 	switch {
-	case total > maxCheckpoint:
+	case total > MaxTotal:
 		return errTooLarge
 	case strings.TrimSpace(s.NextAction) == "":
 		return errors.New("a checkpoint needs next_action: the first thing to do for whoever takes over")

@@ -64,7 +64,7 @@ func TestBadCheckpoints(t *testing.T) {
 		`"blocker":"x` + long[1:]: "blocker may have at most 2000",
 		`"changed_files":[` + strings.Repeat(long+",", 3) + long + `]`:  "8000 bytes together",
 		`"changed_files":[` + strings.Repeat(long+",", 40) + long + `]`: "8000 bytes together",
-		`"changed_files":[` + strings.Repeat(`"a",`, maxItems) + `"a"]`: "at most 100 items",
+		`"changed_files":[` + strings.Repeat(`"a",`, MaxItems) + `"a"]`: "at most 100 items",
 		`"completed_evidence":["INFO a","INFO b","INFO c"]`:             "completed_evidence looks like a log",
 	}
 	for _, f := range (State{}).Fields() {

@@ -73,7 +73,7 @@ func (q *queue) notWork(v view, i flow.Item) hold {
 		return hold{kind: undecided, text: fmt.Sprintf("is a %s that is not approved as work", i.Link.Kind)}
 	case slices.ContainsFunc(children, unfinished):
 		return hold{kind: waiting, text: "waits for its children"}
-	case i.Type == epic && len(children) == 0:
+	case i.Type == flow.Epic && len(children) == 0:
 		return hold{kind: waiting, text: "has no children to review"}
 	case q.filter.Stage == flow.StageReview && v.graph.Wrote(q.filter.Actor, i):
 		return hold{kind: ownWork, text: "is a review of work by " + q.filter.Actor}

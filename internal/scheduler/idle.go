@@ -60,7 +60,7 @@ func (q *queue) ofStage(g *flow.Graph) []flow.Item {
 // scope leaves out findings, which are never work and so have no stage.
 func (q *queue) scope(g *flow.Graph) []flow.Item {
 	items := g.Descendants(q.filter.Root)
-	if root, _ := g.Get(q.filter.Root); root.Type == epic && len(items) > 0 {
+	if root, _ := g.Get(q.filter.Root); root.Type == flow.Epic && len(items) > 0 {
 		items = append(items, root)
 	}
 	return slices.DeleteFunc(items, func(i flow.Item) bool { return i.Link.Kind == flow.Finding })

@@ -74,7 +74,7 @@ func (q *queue) next(v view) (flow.Item, bool) {
 // root, so whether that is ready is left for its launch to confirm.
 func (q *queue) offered(v view) []flow.Item {
 	items := slices.Clone(v.ready)
-	if root, ok := v.graph.Get(q.filter.Root); ok && root.Type == epic && root.Status == flow.Open && !waits(v, root) {
+	if root, ok := v.graph.Get(q.filter.Root); ok && root.Type == flow.Epic && root.Status == flow.Open && !waits(v, root) {
 		items = append(items, root)
 	}
 	slices.SortStableFunc(items, func(a, b flow.Item) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
@@ -161,11 +161,9 @@ func (q *queue) spent() bool {
 	return q.full()
 }
 
-const epic = "epic"
-
 // stageOf makes a review of every epic, whose work is its children's.
 func stageOf(i flow.Item) string {
-	if i.Type == epic {
+	if i.Type == flow.Epic {
 		return flow.StageReview
 	}
 	return StageName(i.Stage())

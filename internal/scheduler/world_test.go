@@ -52,7 +52,7 @@ func priority(n int) option   { return func(i *flow.Item) { i.Priority = n } }
 func under(id string) option  { return func(i *flow.Item) { i.Parents = []string{id} } }
 func after(id string) option  { return func(i *flow.Item) { i.After = []string{id} } }
 func link(l flow.Link) option { return func(i *flow.Item) { i.Link = l } }
-func isEpic(i *flow.Item)     { i.Type = epic }
+func isEpic(i *flow.Item)     { i.Type = flow.Epic }
 
 func stored(key, value string) option {
 	return func(i *flow.Item) { i.Metadata = map[string]json.RawMessage{key: json.RawMessage(value)} }
@@ -69,7 +69,7 @@ func writtenBy(actor string) option {
 }
 
 func newWorld(t *testing.T, items ...flow.Item) *world {
-	root := flow.Item{ID: "g", Title: "Goal", Type: epic, Status: flow.Open}
+	root := flow.Item{ID: "g", Title: "Goal", Type: flow.Epic, Status: flow.Open}
 	return &world{items: append(items, root), traces: map[string]Trace{}, start: time.Now(), stateDir: t.TempDir()}
 }
 

@@ -42,3 +42,12 @@ func Some(items []string, most int) string {
 	}
 	return strings.Join(items, ", ")
 }
+
+// Cut returns s in at most the given number of bytes. What is cut ends in an
+// ellipsis, and never in half a character.
+func Cut(s string, most int) string {
+	if len(s) <= most {
+		return s
+	}
+	return strings.ToValidUTF8(s[:most-len("…")], "") + "…"
+}

@@ -10,12 +10,6 @@ import (
 	"agentflow/internal/ui"
 )
 
-// The bounds are a checkpoint's.
-const (
-	maxItems   = 100
-	maxSummary = 8000
-)
-
 // A Summary says what a piece of work was for and how it ended.
 type Summary struct {
 	Goal       string      `json:"goal,omitempty"`
@@ -40,12 +34,12 @@ func (s Summary) Admit(with screen.Screen) (Summary, error) {
 	s = s.mapped(func(text string) string { return ui.Text(strings.TrimSpace(text)) })
 	total := 0
 	for _, f := range s.Fields() {
-		if len(f.Texts) > maxItems {
-			return Summary{}, fmt.Errorf("%s has at most %d items", f.Name, maxItems)
+		if len(f.Texts) > report.MaxItems {
+			return Summary{}, fmt.Errorf("%s has at most %d items", f.Name, report.MaxItems)
 		}
 		for _, text := range f.Texts {
-			if total += len(text); len(text) > report.MaxText || total > maxSummary {
-				return Summary{}, fmt.Errorf("%s is too long: a text has at most %d bytes, and all of them %d", f.Name, report.MaxText, maxSummary)
+			if total += len(text); len(text) > report.MaxText || total > report.MaxTotal {
+				return Summary{}, fmt.Errorf("%s is too long: a text has at most %d bytes, and all of them %d", f.Name, report.MaxText, report.MaxTotal)
 			}
 		}
 		// Lines of a log are no better for being passed one by one.

@@ -45,7 +45,7 @@ func Open(ctx context.Context, spec Spec) (*Box, Proof, error) {
 	if err != nil {
 		return nil, Proof{}, err
 	}
-	if spec.Backend != Native() {
+	if !spec.Backend.RunsHere() {
 		return nil, Proof{}, finding.Finding{
 			Code: "backend-unavailable", Problem: fmt.Sprintf("the %s back end does not run on this system", spec.Backend),
 			Next: "leave out --backend, or add --dry-run to see what it would apply",

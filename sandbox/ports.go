@@ -26,7 +26,7 @@ const firstPort = 31801
 // at once, so that it can go into files that the rules name.
 func (s *Spec) AddPort() (*Port, error) {
 	p := &Port{number: firstPort}
-	if s.Backend == Linux {
+	if s.Backend.Mounts() {
 		for slices.Contains(s.wanted(), p.number) {
 			p.number++
 		}

@@ -30,6 +30,7 @@ type Backend string
 const (
 	Linux    Backend = "linux"
 	Seatbelt Backend = "seatbelt"
+	OCI      Backend = "oci"
 )
 
 // Native returns this system's back end.
@@ -41,7 +42,11 @@ func Native() Backend {
 }
 
 // Mounts reports whether the back end can honour Rule.Source.
-func (b Backend) Mounts() bool { return b == Linux }
+func (b Backend) Mounts() bool { return b == Linux || b == OCI }
+
+// RunsHere reports whether the back end is one for this system. Open may still
+// find a mechanism missing.
+func (b Backend) RunsHere() bool { return b == Native() || b == OCI && Native() == Linux }
 
 // Access is what a command may do at a path and beneath it.
 type Access int
@@ -72,6 +77,12 @@ type Rule struct {
 // no network but the ports named here.
 type Spec struct {
 	Backend Backend
+	// Runtime is the OCI back end's program, by name or path. If it is empty,
+	// one is looked for on PATH.
+	Runtime string
+	// Image is a folder that the OCI back end shows read-only as the root,
+	// beneath the rules. If it is empty, the root holds only what they grant.
+	Image string
 	// Dir is where commands start.
 	Dir string
 	// Rules: the deepest one over a path decides, and of several for one path

@@ -37,7 +37,8 @@ func decode(name string, data []byte, isBuiltin bool) (*layer, error) {
 		return nil, err
 	}
 	l := &layer{extends: "default"}
-	for _, v := range root.Fields("version", "extends", "system", "read", "hide", "env", "limits", "limits.processes", "limits.log_bytes") {
+	for _, v := range root.Fields("version", "extends", "system", "read", "hide", "env", "limits",
+		"limits.processes", "limits.log_bytes", "limits.memory", "limits.cpus", "limits.file_size") {
 		switch v.Key {
 		case "extends":
 			l.extends = decodeExtends(v)
@@ -96,15 +97,4 @@ func decodePattern(v strictyaml.Value) (string, bool) {
 		return "", false
 	}
 	return pattern, true
-}
-
-func decodeLimits(v strictyaml.Value) (limits Limits) {
-	for _, f := range v.Fields("processes", "log_bytes") {
-		if f.Key == "processes" {
-			limits.Processes = f.Count()
-		} else {
-			limits.LogBytes = f.Size(1)
-		}
-	}
-	return limits
 }

@@ -4,6 +4,7 @@
 package policies
 
 import (
+	"cmp"
 	_ "embed" // for the built-in policies
 	"fmt"
 	"path/filepath"
@@ -32,10 +33,16 @@ type Policy struct {
 	File string
 }
 
-// Limits bound one run. Both are above zero.
+// Limits bound one run. The first two are above zero; for the others, zero
+// means no limit.
 type Limits struct {
 	Processes int
 	LogBytes  int64
+	// Memory is in bytes, and CPUs in processors, for a whole sandbox.
+	Memory int64
+	CPUs   float64
+	// FileSize is the most bytes in any one file that is written.
+	FileSize int64
 }
 
 var (
@@ -104,10 +111,11 @@ func (p *Policy) add(l *layer, goos string) {
 	p.Read = slices.Concat(p.Read, l.read)
 	p.Hide = slices.Concat(p.Hide, l.hide)
 	p.Env = slices.Concat(p.Env, l.env)
-	if l.limits.Processes != 0 {
-		p.Limits.Processes = l.limits.Processes
-	}
-	if l.limits.LogBytes != 0 {
-		p.Limits.LogBytes = l.limits.LogBytes
+	p.Limits = Limits{
+		Processes: cmp.Or(l.limits.Processes, p.Limits.Processes),
+		LogBytes:  cmp.Or(l.limits.LogBytes, p.Limits.LogBytes),
+		Memory:    cmp.Or(l.limits.Memory, p.Limits.Memory),
+		CPUs:      cmp.Or(l.limits.CPUs, p.Limits.CPUs),
+		FileSize:  cmp.Or(l.limits.FileSize, p.Limits.FileSize),
 	}
 }

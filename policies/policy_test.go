@@ -42,7 +42,7 @@ func loadText(t *testing.T, text string) (*Policy, error) {
 }
 
 func TestBuiltins(t *testing.T) {
-	for name, limits := range map[string]Limits{"default": {4096, 16 << 20}, "strict": {1024, 4 << 20}} {
+	for name, limits := range map[string]Limits{"default": {Processes: 4096, LogBytes: 16 << 20}, "strict": {Processes: 1024, LogBytes: 4 << 20}} {
 		p := mustLoad(t, name, "linux")
 		if p.Limits != limits || p.File != "" || !slices.Contains(p.Env, "LANG") || p.Requests() != nil {
 			t.Errorf("%s: got %+v, which requests %v", name, p, p.Requests())

@@ -48,6 +48,9 @@ func (c *comparison) widened() finding.List {
 	c.added(c.fromPolicy("env", c.policy.Env), c.wasPolicy.Env, "passes in %q")
 	raised(c, c.inPolicy("limits", "processes"), c.wasPolicy.Limits.Processes, c.policy.Limits.Processes)
 	raised(c, c.inPolicy("limits", "log_bytes"), c.wasPolicy.Limits.LogBytes, c.policy.Limits.LogBytes)
+	loosened(c, c.inPolicy("limits", "memory"), c.wasPolicy.Limits.Memory, c.policy.Limits.Memory)
+	loosened(c, c.inPolicy("limits", "cpus"), c.wasPolicy.Limits.CPUs, c.policy.Limits.CPUs)
+	loosened(c, c.inPolicy("limits", "file_size"), c.wasPolicy.Limits.FileSize, c.policy.Limits.FileSize)
 	return distinct(c.found)
 }
 
@@ -77,6 +80,17 @@ func (c *comparison) added(now []named, was []string, format string) {
 func raised[T cmp.Ordered](c *comparison, at origin, was, now T) {
 	if now > was {
 		c.report(at, "allows %v in place of %v", now, was)
+	}
+}
+
+// loosened is raised for a limit of which zero means none.
+func loosened[T int64 | float64](c *comparison, at origin, was, now T) {
+	switch {
+	case was == 0:
+	case now == 0:
+		c.report(at, "allows any amount in place of %v", was)
+	default:
+		raised(c, at, was, now)
 	}
 }
 

@@ -92,6 +92,13 @@ type Spec struct {
 	Private string
 	// Processes limits the processes, and on Linux the threads, inside.
 	Processes int
+	// Memory limits the bytes that everything inside holds, in RAM, swap and
+	// memory-backed files. CPUs limits its processor time, in processors.
+	// FileSize limits the bytes in each file written. Zero means no limit, and
+	// one that cannot be enforced fails Open.
+	Memory   int64
+	CPUs     float64
+	FileSize int64
 	// HostPorts are ports of the host's loopback that commands reach as localhost.
 	HostPorts []int
 

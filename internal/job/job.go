@@ -172,6 +172,7 @@ func (j *Job) spec(p *Place, start, private string, inside ...[]sandbox.Rule) sa
 	}
 	return sandbox.Spec{
 		Backend: j.Backend, Dir: p.Abs(start), Private: private, Processes: j.Limits.Processes,
+		Memory: j.Limits.Memory, CPUs: j.Limits.CPUs, FileSize: j.Limits.FileSize,
 		Rules: slices.Concat(outside, slices.Concat(inside...), p.rules(sandbox.Hidden, p.Hidden)),
 	}
 }

@@ -49,14 +49,20 @@ func (v Value) Count() int {
 // Size returns v as a number of bytes, no fewer than least.
 func (v Value) Size(least int64) int64 {
 	text, ok := v.Text()
-	suffix := strings.TrimLeft(text, "0123456789")
-	n, whole := decimal(strings.TrimSuffix(text, suffix))
-	scale := unit(strings.TrimPrefix(suffix, " "))
-	if ok && (!whole || scale == 0 || n > math.MaxInt64/scale || n*scale < least) {
+	n, isSize := ParseSize(text)
+	if ok && (!isSize || n < least) {
 		v.Invalid(fmt.Sprintf("%s is %s, not a size of %d or more bytes", v.label(), Quote(text), least),
 			"write a whole number of bytes or of a unit, such as 1048576, 500KB or 1MiB")
 	}
-	return n * scale
+	return n
+}
+
+// ParseSize reads a whole number of bytes or of a unit.
+func ParseSize(text string) (bytes int64, ok bool) {
+	suffix := strings.TrimLeft(text, "0123456789")
+	n, whole := decimal(strings.TrimSuffix(text, suffix))
+	scale := unit(strings.TrimPrefix(suffix, " "))
+	return n * scale, whole && scale != 0 && n <= math.MaxInt64/scale
 }
 
 func unit(name string) int64 {

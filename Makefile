@@ -33,7 +33,7 @@ cross:
 	@for p in $(PLATFORMS); do echo "build $$p"; \
 		GOOS=$${p%/*} GOARCH=$${p#*/} go build ./... || exit; done
 
-bench: build tool-bd tool-peers
+bench: build tool-bd tool-peers tool-agents
 	PATH="$(CURDIR)/.tools/bin:$$PATH" go run ./internal/bench -agentflow bin/agentflow $(BENCHFLAGS)
 
 # Pinned tools. Each has its pins in a folder of tools/ and a target that puts it

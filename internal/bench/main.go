@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -21,7 +22,7 @@ func main() {
 	clientMain()
 	agentflow := flag.String("agentflow", "bin/agentflow", "the `program` to measure")
 	rounds := flag.Int("rounds", 200, "how often each command is timed")
-	only := flag.String("only", "", "run one `part`: start, proxy, skills, pull, status, history or wait")
+	only := flag.String("only", "", "run only these `parts`, with commas between: "+strings.Join(partNames(), ", "))
 	flag.Parse()
 	if err := run(*agentflow, *only, *rounds); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -33,8 +34,14 @@ func run(agentflow, only string, rounds int) (err error) {
 	if rounds < 1 {
 		return errors.New("-rounds must be at least 1")
 	}
-	if only != "" && !slices.ContainsFunc(parts, func(p part) bool { return p.name == only }) {
-		return fmt.Errorf("no part is called %q", only)
+	chosen := partNames()
+	if only != "" {
+		chosen = strings.Split(only, ",")
+	}
+	for _, name := range chosen {
+		if !slices.Contains(partNames(), name) {
+			return fmt.Errorf("no part is called %q", name)
+		}
 	}
 	if agentflow, err = filepath.Abs(agentflow); err != nil {
 		return err
@@ -52,7 +59,7 @@ func run(agentflow, only string, rounds int) (err error) {
 	}
 	fmt.Printf("%s/%s, %d CPUs, uid %d, %d rounds\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), os.Geteuid(), rounds)
 	for _, p := range parts {
-		if only != "" && only != p.name {
+		if !slices.Contains(chosen, p.name) {
 			continue
 		}
 		text, err := p.measure(ctx, r, agentflow, rounds)
@@ -70,18 +77,19 @@ type part struct {
 	measure func(ctx context.Context, r rig, agentflow string, rounds int) (string, error)
 }
 
+func partNames() (names []string) {
+	for _, p := range parts {
+		names = append(names, p.name)
+	}
+	return names
+}
+
 var parts = []part{
-	{"start", func(ctx context.Context, r rig, agentflow string, rounds int) (text string, err error) {
-		benchmarks, err := r.benchmarks(agentflow)
-		for _, b := range benchmarks {
-			results, err := r.measure(ctx, b.contenders, rounds)
-			if err != nil {
-				return "", err
-			}
-			text += fmt.Sprintf("\n%s\n\n%s", b.title, table(results))
-		}
-		return text, err
-	}},
+	{"start", goals("Start `true` in a sandbox", rig.startUp)},
+	{"manifest", goals("Start it with a manifest and skills", rig.withSkills)},
+	{"repository", goals("Start it in a large repository", rig.inRepository)},
+	{"inside", goals("Work inside the sandbox", rig.workInside)},
+	{"memory", goals("Hold an idle worker", rig.idleMemory)},
 	{"proxy", func(ctx context.Context, r rig, agentflow string, rounds int) (string, error) {
 		connections, downloads, err := r.measureProxies(ctx, agentflow, rounds, downloadBytes)
 		if err != nil {

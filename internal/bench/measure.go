@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -91,4 +92,24 @@ func (r rig) execute(ctx context.Context, argv []string) (took time.Duration, pe
 		return 0, 0, errors.Join(fmt.Errorf("%w\n%s", err, said), readErr)
 	}
 	return time.Since(start), cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10, nil
+}
+
+// output runs a command, and returns all that it printed.
+func (r rig) output(ctx context.Context, argv ...string) (string, error) {
+	if _, err := r.time(ctx, argv); err != nil {
+		return "", err
+	}
+	said, err := os.ReadFile(r.log)
+	return string(said), err
+}
+
+// in returns the rig with a new workspace, which holds these files.
+func (r rig) in(name string, files map[string]string) (rig, error) {
+	r.workspace = filepath.Join(r.dir, name)
+	err := os.Mkdir(r.workspace, 0o700)
+	for rel, text := range files {
+		file := filepath.Join(r.workspace, rel)
+		err = cmp.Or(err, os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(text), 0o644))
+	}
+	return r, err
 }

@@ -36,11 +36,14 @@ func proxyTable(connections, downloads []result, size int64) string {
 	return b.String()
 }
 
-// quantile is in milliseconds, and interpolates between neighbouring times.
-func (r result) quantile(q float64) float64 {
-	times := slices.Sorted(slices.Values(r.times))
-	at := q * float64(len(times)-1)
+// quantile is in milliseconds.
+func (r result) quantile(q float64) float64 { return quantile(r.times, q) / float64(time.Millisecond) }
+
+// quantile interpolates between neighbouring values.
+func quantile[T float64 | time.Duration](values []T, q float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	at := q * float64(len(sorted)-1)
 	below := int(at)
-	low, high := float64(times[below]), float64(times[min(below+1, len(times)-1)])
-	return (low + (high-low)*(at-float64(below))) / float64(time.Millisecond)
+	low, high := float64(sorted[below]), float64(sorted[min(below+1, len(sorted)-1)])
+	return low + (high-low)*(at-float64(below))
 }

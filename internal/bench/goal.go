@@ -1,0 +1,61 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A goal is one comparison of times that were taken in the same rounds.
+type goal struct {
+	work       string
+	ours, peer result
+	// most is the highest ratio that meets the goal. Zero only informs.
+	most float64
+}
+
+// goals makes a part out of a measurement that returns a table.
+func goals(title string, measure func(rig, context.Context, string, int) (string, error)) func(context.Context, rig, string, int) (string, error) {
+	return func(ctx context.Context, r rig, agentflow string, rounds int) (string, error) {
+		text, err := measure(r, ctx, agentflow, rounds)
+		return fmt.Sprintf("\n%s\n\n%s", title, text), err
+	}
+}
+
+// goalTable judges the ratio of the medians. Its spread is that of each round's own ratio.
+func goalTable(goals ...goal) string {
+	var b strings.Builder
+	b.WriteString("| Work | agentflow, ms | Peer | Peer, ms | Ratio | Middle half | Of the minima | Must reach | Met |\n|---|---|---|---|---|---|---|---|---|\n")
+	for _, g := range goals {
+		ratios := make([]float64, len(g.ours.times))
+		for i, took := range g.ours.times {
+			ratios[i] = float64(took) / float64(g.peer.times[i])
+		}
+		ours, theirs := g.ours.quantile(0.5), g.peer.quantile(0.5)
+		bound, met := "", ""
+		if g.most > 0 {
+			bound, met = fmt.Sprintf("≤ %.3g", g.most), yesOrNo(ours/theirs <= g.most)
+		}
+		fmt.Fprintf(&b, "| %s | %.1f | %s | %.1f | %.3g | %.3g–%.3g | %.3g | %s | %s |\n", g.work, ours, g.peer.name, theirs, ours/theirs,
+			quantile(ratios, 0.25), quantile(ratios, 0.75), g.ours.quantile(0)/g.peer.quantile(0), bound, met)
+	}
+	return b.String()
+}
+
+func yesOrNo(met bool) string {
+	if met {
+		return "yes"
+	}
+	return "**no**"
+}
+
+// beyond takes the usual time of base off each of r's.
+func (r result) beyond(base result) result {
+	r.times = slices.Clone(r.times)
+	for i := range r.times {
+		r.times[i] -= time.Duration(quantile(base.times, 0.5))
+	}
+	return r
+}

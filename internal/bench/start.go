@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+)
+
+// sandboxes returns the command under agentflow, Codex, runc, srt and bubblewrap.
+func (r rig) sandboxes(agentflow string, command ...string) ([]contender, error) {
+	native, codexErr := codex(command...)
+	runc, runcErr := r.runc(command...)
+	srt, err := r.srt([]string{}, command...)
+	return []contender{launch(agentflow, nil, command...), native, runc, srt, bubblewrap(r.workspace, command...)}, errors.Join(codexErr, runcErr, err)
+}
+
+// startTimes times `true` under the first n sandboxes, once each has shown that
+// it runs its command, and in a network namespace of its own.
+func (r rig) startTimes(ctx context.Context, agentflow string, n, rounds int) ([]result, error) {
+	const namespace = "/proc/self/ns/net"
+	own, linkErr := os.Readlink(namespace)
+	proofs, proofErr := r.sandboxes(agentflow, "readlink", namespace)
+	contenders, err := r.sandboxes(agentflow, "true")
+	if err := errors.Join(linkErr, proofErr, err); err != nil {
+		return nil, err
+	}
+	for _, c := range proofs[:n] {
+		if said, err := r.output(ctx, c.argv...); !strings.Contains(said, "net:[") || strings.Contains(said, own) {
+			return nil, errors.Join(fmt.Errorf("%s did not confine its command: %s", c.name, said), err)
+		}
+	}
+	return r.measure(ctx, contenders[:n], rounds)
+}
+
+func (r rig) startUp(ctx context.Context, agentflow string, rounds int) (string, error) {
+	t, err := r.startTimes(ctx, agentflow, 5, rounds)
+	if err != nil {
+		return "", err
+	}
+	const work = "`launch -- true`"
+	return goalTable(goal{work, t[0], t[4], 3}, goal{work, t[0], t[3], 1.0 / 15}, goal{work, t[0], t[2], 0}, goal{work, t[0], t[1], 0}), nil
+}
+
+func (r rig) withSkills(ctx context.Context, agentflow string, rounds int) (string, error) {
+	const skills, signed = 50, 20
+	r, err := r.in("manifest", nil)
+	if err != nil {
+		return "", err
+	}
+	if _, err := r.plantSkills(skills, signed); err != nil {
+		return "", err
+	}
+	if _, err := r.output(ctx, agentflow, "trust", "--yes"); err != nil {
+		return "", err
+	}
+	t, err := r.startTimes(ctx, agentflow, 3, rounds)
+	if err != nil {
+		return "", err
+	}
+	work := fmt.Sprintf("%d skills, %d signatures", skills, signed)
+	return goalTable(goal{work, t[0], t[1], 1}, goal{work, t[0], t[2], 0}), r.noticesChange(ctx, launch(agentflow, nil, "true").argv, skills)
+}
+
+func (r rig) idleMemory(ctx context.Context, agentflow string, rounds int) (string, error) {
+	const most = 40
+	var launcher, helper, both []float64
+	for range min(rounds, 20) {
+		s, err := r.sampleLaunch(ctx, agentflow, nil, "sleep 0.1")
+		if err != nil {
+			return "", err
+		}
+		launcher, helper, both = append(launcher, s[0].launcherPeak), append(helper, s[0].helperPeak), append(both, s[0].launcherPeak+s[0].helperPeak)
+	}
+	return "| Launcher, MB | Init, MB | Together, MB | Range | Must reach | Met |\n|---|---|---|---|---|---|\n" +
+		fmt.Sprintf("| %.1f | %.1f | %.1f | %.1f–%.1f | ≤ %d | %s |\n", quantile(launcher, 0.5), quantile(helper, 0.5), quantile(both, 0.5),
+			slices.Min(both), slices.Max(both), most, yesOrNo(quantile(both, 0.5) <= most)), nil
+}

@@ -59,11 +59,16 @@ func (a *app) execute(ctx context.Context, args []string) int {
 
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "agentflow",
-		Short:         "Run coding agents unattended: checked, confined and recorded",
+		Use:   "agentflow",
+		Short: "Run coding agents unattended: checked, confined and recorded",
+		Example: `  agentflow init                      write a manifest that fits this project
+  agentflow launch app-12             work on a Beads task, confined
+  agentflow launch -- git grep TODO   run one command: read-only, with no network
+  agentflow status                    see what needs you`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	a.addVersion(root)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as JSON, and nothing else, on stdout")
@@ -80,6 +85,7 @@ func (a *app) root() *cobra.Command {
 	add("earlier", "Earlier work:", a.historyCommand(), a.usageCommand())
 	add("machine", "This machine:", a.trustCommand(), a.doctorCommand())
 	add("worker", "Inside a worker:", a.reportCommand())
+	addHelpAndCompletion(root)
 	return root
 }
 
@@ -87,7 +93,7 @@ func (a *app) root() *cobra.Command {
 // answer a mistyped subcommand with help and status 0.
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: use, Short: short, Args: cobra.NoArgs,
+		Use: use, Short: short, Args: cobra.NoArgs, Example: firstExamples(commands),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return usageError{fmt.Errorf("%s needs a subcommand", cmd.Name())}
 		},

@@ -52,9 +52,10 @@ func targetOf(args []string) (target gate.Target, err error) {
 
 func (a *app) listAssetsCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "list",
-		Short: "Show all that an agent would load here, and the state of each",
-		Args:  cobra.NoArgs,
+		Use:     "list",
+		Short:   "Show all that an agent would load here, and the state of each",
+		Args:    cobra.NoArgs,
+		Example: `  agentflow assets list`,
 		RunE: withGate(func(_ *cobra.Command, g *gate.Gate, _ gate.Target) error {
 			list := g.List()
 			return a.print(struct {

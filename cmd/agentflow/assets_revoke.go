@@ -55,12 +55,20 @@ func (a *app) revokeCommand() *cobra.Command {
 
 func (a *app) quarantineCommand() *cobra.Command {
 	list := func(*cobra.Command, []string) error { return a.listQuarantine() }
-	cmd := &cobra.Command{Use: "quarantine", Short: "List what failed verification, or release it", Args: cobra.NoArgs, RunE: list}
-	cmd.AddCommand(&cobra.Command{Use: "list", Short: "List the copies in quarantine, and why each is there", Args: cobra.NoArgs, RunE: list},
+	cmd := &cobra.Command{
+		Use: "quarantine", Short: "List what failed verification, or release it", Args: cobra.NoArgs, RunE: list,
+		Example: "  agentflow assets quarantine\n  agentflow assets quarantine release pdf",
+	}
+	cmd.AddCommand(
 		&cobra.Command{
-			Use:   "release NAME|PATH|ID|DIGEST",
-			Short: "Lift the bar on quarantined content, which still needs its pin or approval",
-			Args:  cobra.ExactArgs(1),
+			Use: "list", Short: "List the copies in quarantine, and why each is there", Args: cobra.NoArgs, RunE: list,
+			Example: "  agentflow assets quarantine list",
+		},
+		&cobra.Command{
+			Use:     "release NAME|PATH|ID|DIGEST",
+			Short:   "Lift the bar on quarantined content, which still needs its pin or approval",
+			Args:    cobra.ExactArgs(1),
+			Example: `  agentflow assets quarantine release pdf`,
 			RunE: withGate(func(_ *cobra.Command, g *gate.Gate, target gate.Target) error {
 				released, err := g.Release(target)
 				if err != nil {

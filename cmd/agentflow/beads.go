@@ -51,6 +51,7 @@ func (a *app) explainCommand() *cobra.Command {
 	var request preflight.Request
 	cmd := &cobra.Command{
 		Use: "explain ID", Short: "Say why a task stands where it does, and what to do next", Args: cobra.ExactArgs(1),
+		Example: `  agentflow beads explain app-12`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			project, err := a.openSwept(cmd.Context(), request)
 			if err != nil {

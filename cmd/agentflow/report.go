@@ -31,6 +31,7 @@ func (a *app) reportCommand() *cobra.Command {
 	blockedCmd.Flags().StringVar(&blocked.Next, "next", "", "the one thing that a person should do")
 	progressCmd := &cobra.Command{
 		Use: "progress [NOTE]", Short: "Say that the work goes on, which resets the limit on silence",
+		Example: `  agentflow report progress "half of the tests pass"`,
 		RunE: func(_ *cobra.Command, args []string) error {
 			return a.report(report.Report{Kind: report.Progress}, args)
 		},

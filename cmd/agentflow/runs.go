@@ -55,6 +55,8 @@ func (a *app) runsListCommand() *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
 		Use: "list", Short: "List the kept runs here, the latest first", Args: cobra.NoArgs,
+		Example: `  agentflow runs list         the runs of this project
+  agentflow runs list --all   those of every project`,
 		RunE: func(*cobra.Command, []string) error {
 			stateDir, here, err := whereabouts()
 			if err != nil {
@@ -77,6 +79,8 @@ func (a *app) runsListCommand() *cobra.Command {
 func (a *app) runsShowCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "show [RUN]", Short: "Say what a run was given, what it did and how it ended", Args: cobra.MaximumNArgs(1),
+		Example: `  agentflow runs show                           the latest run here
+  agentflow runs show 20260301t091500kq3vx7ab   a run from runs list`,
 		RunE: func(_ *cobra.Command, args []string) error {
 			stateDir, run, err := findRun(args)
 			if err != nil {
@@ -95,6 +99,8 @@ func (a *app) runsLogsCommand() *cobra.Command {
 	var follow bool
 	cmd := &cobra.Command{
 		Use: "logs [RUN]", Short: "Print the kept output of a run's worker and checks", Args: cobra.MaximumNArgs(1),
+		Example: `  agentflow runs logs            what the latest run printed
+  agentflow runs logs --follow   watch a live run until it ends`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			prefer := []func(*record.Record) bool{(*record.Record).IsLive, (*record.Record).Began}
 			if !follow {
@@ -138,6 +144,8 @@ func (a *app) runsStopCommand() *cobra.Command {
 	var within time.Duration
 	cmd := &cobra.Command{
 		Use: "stop [RUN]", Short: "Interrupt a live run, and wait until it has ended", Args: cobra.MaximumNArgs(1),
+		Example: `  agentflow runs stop
+  agentflow runs stop 20260301t091500kq3vx7ab`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			stateDir, run, err := findRun(args, (*record.Record).IsLive)
 			if err == nil {
@@ -161,6 +169,8 @@ func (a *app) runsRecoverCommand() *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
 		Use: "recover [RUN]", Short: "Finish what dead launchers left undone here", Args: cobra.MaximumNArgs(1),
+		Example: `  agentflow runs recover         after a crash in this project
+  agentflow runs recover --all   after the machine has restarted`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			options := launcher.RecoverOptions{Progress: a.progress, Tracker: func(workspace string) launcher.Tracker { return beads.Open(workspace) }}
 			if options.StateDir, options.Near, err = whereabouts(); err != nil {

@@ -18,6 +18,8 @@ import (
 func (a *app) runsRestoreCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "restore [RUN]", Short: "Undo what a failed run changed in place", Args: cobra.MaximumNArgs(1),
+		Example: `  agentflow runs restore
+  agentflow runs restore 20260301t091500kq3vx7ab`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			stateDir, run, err := findRun(args, (*record.Record).CouldWrite)
 			if err == nil {

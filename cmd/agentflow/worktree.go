@@ -35,6 +35,7 @@ func (a *app) repoHere(ctx context.Context) (stateDir string, repo *worktree.Rep
 func (a *app) worktreeListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Short: "Show each task's base, and whether its work is committed and merged", Args: cobra.NoArgs,
+		Example: `  agentflow worktree list`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			stateDir, repo, err := a.repoHere(cmd.Context())
 			all := []worktree.Status{}
@@ -84,6 +85,8 @@ func (a *app) worktreeRetireCommand() *cobra.Command {
 	var options worktree.RetireOptions
 	cmd := &cobra.Command{
 		Use: "retire TASK", Short: "Remove a task's worktree and branch, unless that would lose work", Args: cobra.ExactArgs(1),
+		Example: `  agentflow worktree retire app-12                 once its branch is merged
+  agentflow worktree retire app-12 --keep-branch   to switch to the branch yourself`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			stateDir, repo, err := a.repoHere(cmd.Context())
 			if err != nil {

@@ -81,6 +81,10 @@ var rules = []rule{
 		reason: "the schema is for editors, and a launch pays for each package's initialisation twice",
 	},
 	{
+		from: []string{cmd}, to: []string{internal + "/manual", "github.com/spf13/cobra/doc"},
+		reason: "man pages are written when a release is built, and their Markdown parser is slow to initialise",
+	},
+	{
 		from: []string{cmd}, to: []string{internal + "/testenv", internal + "/modeltest", internal + "/npmtest", internal + "/githubtest", "testing"},
 		reason: "test support has no place in a release",
 	},

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// release is set by the linker, in a release.
+var release string
+
+// A build says what this program was made from. Go records the commit only
+// when it builds in a Git checkout.
+type build struct {
+	Version  int    `json:"version"`
+	Release  string `json:"release"`
+	Commit   string `json:"commit"`
+	Date     string `json:"date"` // of the commit, so that two builds of it are the same
+	Modified bool   `json:"modified"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+}
+
+func (a *app) addVersion(root *cobra.Command) {
+	asked := root.Flags().Bool("version", false, "print the release, and the commit that it was built from")
+	root.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !*asked {
+			return cmd.Help()
+		}
+		info, _ := debug.ReadBuildInfo()
+		b := describeBuild(release, cmp.Or(info, new(debug.BuildInfo)))
+		return a.print(b, func(w io.Writer) { fmt.Fprintln(w, b) })
+	}
+}
+
+func describeBuild(release string, info *debug.BuildInfo) build {
+	settings := map[string]string{}
+	for _, s := range info.Settings {
+		settings[s.Key] = s.Value
+	}
+	// From a clone, Go derives a version from the nearest tag, or else says "(devel)".
+	derived := strings.Trim(strings.TrimPrefix(info.Main.Version, "v"), "()")
+	return build{
+		Version: 1, Release: cmp.Or(release, derived, "devel"),
+		Commit: settings["vcs.revision"], Date: settings["vcs.time"], Modified: settings["vcs.modified"] == "true",
+		Go: info.GoVersion, Platform: runtime.GOOS + "/" + runtime.GOARCH,
+	}
+}
+
+func (b build) String() string {
+	source := "commit unknown"
+	if b.Commit != "" {
+		source = fmt.Sprintf("commit %.12s of %s", b.Commit, b.Date)
+	}
+	if b.Modified {
+		source += ", modified"
+	}
+	return fmt.Sprintf("agentflow %s (%s, %s, %s)", b.Release, source, b.Go, b.Platform)
+}

@@ -6,7 +6,7 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # The program is static, and is tested and linted as it is released.
 export CGO_ENABLED := 0
 
-.PHONY: build install demo test lint cross bench
+.PHONY: build docs install demo test lint cross dist test-install bench
 
 build:
 	go build -o bin/agentflow ./cmd/agentflow
@@ -14,6 +14,9 @@ build:
 install: build
 	install -d "$(DESTDIR)$(PREFIX)/bin"
 	install -m 755 bin/agentflow "$(DESTDIR)$(PREFIX)/bin/agentflow"
+
+docs:
+	go test ./cmd/agentflow -run TestCommandReferenceIsCurrent -rewrite
 
 demo: build
 	@if tools/have-bd; then first="$(CURDIR)/bin"; \
@@ -25,13 +28,21 @@ test: tool-bd tool-dolt tool-agents tool-mcp tool-peers tool-cosign
 	go mod download
 	go test -count=1 -timeout=60m ./...
 
+# lint, cross and dist all compile with -trimpath, so that they share the work.
 lint: tool-golangci-lint
 	@for p in $(PLATFORMS); do echo "lint $$p"; \
-		GOOS=$${p%/*} GOARCH=$${p#*/} .tools/bin/golangci-lint run --allow-parallel-runners ./... || exit; done
+		GOFLAGS="$$(go env GOFLAGS) -trimpath" GOOS=$${p%/*} GOARCH=$${p#*/} .tools/bin/golangci-lint run --allow-parallel-runners ./... || exit; done
 
 cross:
 	@for p in $(PLATFORMS); do echo "build $$p"; \
-		GOOS=$${p%/*} GOARCH=$${p#*/} go build ./... || exit; done
+		GOOS=$${p%/*} GOARCH=$${p#*/} go build -trimpath ./... || exit; done
+
+# A release in all but its version. Nothing is published.
+dist:
+	tools/goreleaser release --snapshot --clean
+
+test-install: dist tool-bd
+	PATH="$(CURDIR)/.tools/bin:$$PATH" packaging/test-install dist/agentflow_*_$$(dpkg --print-architecture).deb
 
 bench: build tool-bd tool-peers tool-agents
 	PATH="$(CURDIR)/.tools/bin:$$PATH" go run ./internal/bench -agentflow bin/agentflow $(BENCHFLAGS)

@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call:
 
 permissions:
   contents: read
@@ -42,6 +43,11 @@ jobs:
       - name: Allow user namespaces
         if: runner.os == 'Linux'
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - uses: goreleaser/goreleaser-action@v6
+        if: runner.os == 'Linux'
+        with:
+          version: v2.11.2
+          install-only: true
       - name: Lint, build, test, demo and benchmarks
         if: runner.os == 'Linux'
         run: .ci/run

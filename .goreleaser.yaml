@@ -1,0 +1,66 @@
+version: 2
+project_name: agentflow
+
+before:
+  hooks:
+    - packaging/generate
+
+builds:
+  - main: ./cmd/agentflow
+    env: [CGO_ENABLED=0]
+    goos: [linux, darwin]
+    goarch: [amd64, arm64]
+    # Go itself records the commit and its date, which --version reports.
+    flags: [-trimpath, -buildvcs=true]
+    ldflags: ["-s -w -X main.release={{ .Version }}"]
+    # Without a remote, goreleaser knows no date.
+    mod_timestamp: "{{ if not .IsSnapshot }}{{ .CommitTimestamp }}{{ end }}"
+
+snapshot:
+  version_template: "{{ incpatch .Version }}-snapshot"
+
+archives:
+  - formats: [tar.gz]
+    wrap_in_directory: true
+    files:
+      - LICENSE
+      - README.md
+      - docs/*.md
+      - packaging/apparmor/agentflow
+      - {src: packaging/generated/THIRD-PARTY-LICENSES, strip_parent: true}
+      - {src: packaging/generated/man/*, dst: man/man1}
+      - {src: packaging/generated/completions/*, dst: completions}
+
+nfpms:
+  - formats: [deb]
+    file_name_template: "{{ .PackageName }}_{{ .Version }}_{{ .Arch }}"
+    maintainer: The agentflow authors
+    description: |-
+      Run coding agents unattended: checked, confined and recorded
+      agentflow checks what a coding agent is about to load, confines it, proves the
+      confinement before every run, and records the outcome in the Beads task graph.
+    license: Apache-2.0
+    section: devel
+    recommends: [git]
+    umask: 0o022
+    scripts:
+      postinstall: packaging/deb/postinst
+      preremove: packaging/deb/prerm
+    contents:
+      # postinst copies it to /etc, if this machine's AppArmor can read it.
+      - {src: packaging/apparmor/agentflow, dst: /usr/share/agentflow/apparmor/agentflow}
+      - {src: packaging/generated/man/*, dst: /usr/share/man/man1/}
+      - {src: packaging/generated/completions/agentflow.bash, dst: /usr/share/bash-completion/completions/agentflow}
+      - {src: packaging/generated/completions/_agentflow, dst: /usr/share/zsh/vendor-completions/_agentflow}
+      - {src: packaging/generated/completions/agentflow.fish, dst: /usr/share/fish/vendor_completions.d/agentflow.fish}
+      - {src: LICENSE, dst: /usr/share/doc/agentflow/copyright}
+      - {src: packaging/generated/THIRD-PARTY-LICENSES, dst: /usr/share/doc/agentflow/THIRD-PARTY-LICENSES}
+      - {src: docs/*.md, dst: /usr/share/doc/agentflow/}
+
+checksum:
+  name_template: checksums.txt
+
+release:
+  # A person reads it over, and publishes it.
+  draft: true
+  prerelease: auto

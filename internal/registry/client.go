@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -83,23 +84,34 @@ func (c *client) blob(d v1.Descriptor, limit int64, progress func(done, total in
 		return nil, c.finding("asset-too-large", fmt.Sprintf("a part of the artifact has %d bytes; the limit is %d MiB", d.Size, limit>>20),
 			"ask its publisher for a smaller copy")
 	}
+	var data bytes.Buffer
+	err := c.copyBlob(&data, d, progress)
+	return data.Bytes(), err
+}
+
+// copyBlob writes the bytes that d describes. After an error they are not to be used.
+func (c *client) copyBlob(to io.Writer, d v1.Descriptor, progress func(done, total int64)) error {
 	if d.Digest.Algorithm != "sha256" {
-		return nil, c.notAsset("a part of the artifact has no SHA-256 digest")
+		return c.notAsset("a part of the artifact has no SHA-256 digest")
 	}
 	layer, err := c.puller.Layer(context.WithValue(c.ctx, limitKey{}, d.Size), c.at(d.Digest))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	body, err := layer.Compressed()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer body.Close()
-	data, err := io.ReadAll(&meter{Reader: io.LimitReader(body, d.Size), total: d.Size, report: progress})
-	if err == nil && (int64(len(data)) != d.Size || hash(data) != d.Digest) {
-		return nil, c.corrupt("a part of the artifact does not match its size and digest")
+	sum := sha256.New()
+	n, err := io.Copy(io.MultiWriter(to, sum), &meter{Reader: io.LimitReader(body, d.Size), total: d.Size, report: progress})
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return c.corrupt(fmt.Sprintf("the transfer was cut short, after %d of %d bytes", n, d.Size))
+	case (err == nil || n == d.Size) && (n != d.Size || fmt.Sprintf("%x", sum.Sum(nil)) != d.Digest.Hex):
+		return c.corrupt("a part of the artifact does not match its size and digest")
 	}
-	return data, err
+	return err
 }
 
 // A part is a blob or a manifest to be sent.

@@ -12,6 +12,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"agentflow/internal/archive"
+	"agentflow/internal/image/imageref"
 	"agentflow/internal/strictyaml"
 )
 
@@ -39,6 +40,10 @@ func (c *client) pull(o Options) (*Artifact, error) {
 	m, digest, err := c.manifest(c.ref)
 	if err != nil {
 		return nil, err
+	}
+	if m.isImage() {
+		return nil, c.finding("registry-not-asset", "it is a container image, and no skill, plugin or MCP server",
+			"to run workers on it: agentflow assets add "+imageref.Scheme+c.ref.String())
 	}
 	if m.Manifests != nil {
 		if m, err = c.throughIndex(m); err != nil {

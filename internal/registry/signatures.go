@@ -64,6 +64,29 @@ type search struct {
 	seen     int
 	cut      bool
 	err      error
+	// collect keeps in found all that some key may have signed.
+	collect bool
+	found   []Signature
+}
+
+// maxKept is several times the size of a signature with its certificate and log entry.
+const maxKept = 64 << 10
+
+// A Signature is an attachment in either of cosign's formats. It has not been
+// verified, so it can be stored, and tried later against any key.
+type Signature struct {
+	// Data is a bundle, or the payload that Legacy signs.
+	Data   []byte `json:"data"`
+	Legacy string `json:"legacy,omitempty"`
+}
+
+// Signs reports whether s is key's signature of the manifest with this digest.
+func (s Signature) Signs(digest string, key *signing.Key) bool {
+	h, err := v1.NewHash(digest)
+	if s.Legacy != "" {
+		return err == nil && legacySigns(s.Data, s.Legacy, h, key)
+	}
+	return err == nil && bundleSigns(s.Data, h, key)
 }
 
 func (s *search) failed(err error) bool {
@@ -75,24 +98,28 @@ func (s *search) failed(err error) bool {
 func (s *search) each(all []v1.Descriptor, visit func(v1.Descriptor)) {
 	s.cut = s.cut || len(all) > maxAttached
 	for _, d := range all[:min(len(all), maxAttached)] {
-		if len(s.wanted) > 0 {
+		if len(s.wanted) > 0 || s.collect {
 			visit(d)
 		}
 	}
 }
 
-func (s *search) check(layer v1.Descriptor, signs func([]byte, *signing.Key) bool) {
+func (s *search) check(layer v1.Descriptor, legacy string) {
 	s.seen++
 	// What is this large is an attestation, such as a bill of materials.
-	if layer.Size > maxDocument {
+	if layer.Size > maxDocument || s.collect && layer.Size+int64(len(legacy)) > maxKept {
 		return
 	}
 	data, err := s.client.blob(layer, maxDocument, nil)
 	if s.failed(err) {
 		return
 	}
+	sig := Signature{data, legacy}
+	if s.collect {
+		s.found = append(s.found, sig)
+	}
 	s.wanted = slices.DeleteFunc(s.wanted, func(key *signing.Key) bool {
-		signed := signs(data, key)
+		signed := sig.Signs(s.digest.String(), key)
 		if signed {
 			s.signedBy = append(s.signedBy, key.ID())
 		}
@@ -115,7 +142,7 @@ func (s *search) bundles() {
 		m, _, err := c.manifest(c.at(d.Digest))
 		// A fallback tag still lists a referrer that was deleted.
 		if statusOf(err) != http.StatusNotFound && !s.failed(err) && len(m.Layers) == 1 && m.Layers[0].MediaType == bundleType {
-			s.check(m.Layers[0], func(data []byte, key *signing.Key) bool { return bundleSigns(data, s.digest, key) })
+			s.check(m.Layers[0], "")
 		}
 	})
 }
@@ -127,9 +154,7 @@ func (s *search) legacy() {
 	}
 	s.each(m.Layers, func(d v1.Descriptor) {
 		if d.MediaType == legacyType {
-			s.check(d, func(data []byte, key *signing.Key) bool {
-				return legacySigns(data, d.Annotations[legacyAnnotation], s.digest, key)
-			})
+			s.check(d, d.Annotations[legacyAnnotation])
 		}
 	})
 }

@@ -1,0 +1,17 @@
+package image
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// flush syncs the file system that holds dir, which is quicker than each file by itself.
+func flush(dir string) error {
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return unix.Syncfs(int(f.Fd()))
+}

@@ -1,0 +1,96 @@
+package image
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+)
+
+// maxHops is how many links the kernel follows in one path.
+const maxHops = 40
+
+type kind int
+
+const (
+	folder kind = iota
+	file
+	symlink
+	// omitted is a device or a pipe, which has a name and is not on the disk.
+	omitted
+)
+
+// A node mirrors one name on the disk. Paths are resolved among nodes, as a
+// process inside the image would see them, so the disk is never asked to follow
+// a link.
+type node struct {
+	kind     kind
+	name     string
+	parent   *node
+	children map[string]*node
+	target   string
+	// length is that of its path.
+	length int
+	// layer is the last one that wrote at or beneath it, and pruned the last
+	// one that removed what the lower ones had put beneath it.
+	layer, pruned int
+}
+
+func (n *node) path() string {
+	var names []string
+	for ; n.parent != nil; n = n.parent {
+		names = append(names, n.name)
+	}
+	slices.Reverse(names)
+	return path.Join(".", strings.Join(names, "/"))
+}
+
+var (
+	errLeadsOut  = errors.New("leads out of the image")
+	errLoop      = errors.New("passes through a loop of links")
+	errNotFolder = errors.New("lies beneath something that is not a folder")
+	errAbsent    = errors.New("is not in the image")
+)
+
+// resolve follows p from the folder n, with every link. It asks missing for a
+// name that is not there.
+func (n *node) resolve(p string, missing func(parent *node, name string) (*node, error)) (*node, error) {
+	names := strings.Split(p, "/")
+	for hops := 0; len(names) > 0; {
+		name := names[0]
+		names = names[1:]
+		next := n.children[name]
+		switch {
+		case n.kind != folder:
+			return nil, errNotFolder
+		case name == "" || name == ".":
+		case name == "..":
+			if n = n.parent; n == nil {
+				return nil, errLeadsOut
+			}
+		case next == nil:
+			var err error
+			if n, err = missing(n, name); err != nil {
+				return nil, err
+			}
+		case next.kind != symlink:
+			n = next
+		default:
+			if hops++; hops > maxHops {
+				return nil, errLoop
+			}
+			for path.IsAbs(next.target) && n.parent != nil {
+				n = n.parent
+			}
+			names = append(strings.Split(next.target, "/"), names...)
+		}
+	}
+	return n, nil
+}
+
+func absent(*node, string) (*node, error) { return nil, errAbsent }
+
+// imagined stands for a folder that a mount may supply later.
+func imagined(parent *node, name string) (*node, error) {
+	return &node{name: name, parent: parent}, nil
+}

@@ -41,19 +41,14 @@ func (f *facts) gatherBoundary(ctx context.Context, j *job.Job) bool {
 		request.write = append(f.fromManifest("write", f.manifest.Write), f.fromFlag("--write", f.request.Write)...)
 		request.owns, request.narrowed = fromTask("owns", f.task.Owns), f.task.Owns != nil
 	}
-	for _, file := range []string{j.Manifest, f.policy.File} {
-		if file == "" {
-			continue
-		}
-		// It may have been named through a link from outside.
-		r := resolve("/", file)
-		for _, p := range append(r.links, r.real) {
-			if rel, inside := fsutil.Rel(j.Workspace, p); inside {
-				request.protect = append(request.protect, rel)
-			}
+	var err error
+	var inCheckout []string
+	if !f.ci && len(request.write) > 0 {
+		if request.protect, inCheckout, err = f.obeyedByHost(ctx, j); f.fail(err) {
+			return false
 		}
 	}
-	var err error
+	request.protect = append(request.protect, inWorkspace(j, j.Manifest, f.policy.File)...)
 	if request.hides, request.own, err = f.hiders(); f.fail(err) {
 		return false
 	}
@@ -65,7 +60,7 @@ func (f *facts) gatherBoundary(ctx context.Context, j *job.Job) bool {
 	if j.Manifest != "" {
 		opening = gate.Begin(j.Workspace)
 	}
-	if f.boundary, err = request.gather(j.Workspace, nil); f.fail(err) {
+	if f.boundary, err = request.gather(j.Workspace, inCheckout); f.fail(err) {
 		return false
 	}
 	f.gatherAssets(j, opening, &request)

@@ -91,10 +91,7 @@ func (r *recovery) deliver(ctx context.Context, c Claim, store string, report *R
 func (r *recovery) blocked(c Claim, reason string, report *Recovery) Outcome {
 	report.Reason = reason
 	report.Next = fmt.Sprintf("look at the work with `agentflow runs show %s`; to go on from it: agentflow launch %s --retry", c.Run, ui.Word(c.Task.ID))
-	o := Outcome{Status: StatusBlocked, Attempts: c.Attempt}
-	if claimed := (claimRecord{}); len(r.result.Changed) > 0 && r.past.Last("claiming", &claimed) {
-		o.Evidence = claimed.Unfinished
-	}
+	o := Outcome{Status: StatusBlocked, Attempts: c.Attempt, Evidence: r.unfinishedWork()}
 	if r.hasFindings() {
 		// It has no verdict, so the review is run again once they are decided.
 		actor, _ := record.SplitActor(c.Actor)
@@ -111,6 +108,15 @@ func (r *recovery) blocked(c Claim, reason string, report *Recovery) Outcome {
 	o = r.screened(o)
 	r.warn("record-failed", r.record.Intend("finishing", o))
 	return o
+}
+
+// unfinishedWork keeps the dead run's actor from reviewing work that it had a hand in.
+func (r *recovery) unfinishedWork() *flow.Evidence {
+	var claimed claimRecord
+	if len(r.result.Changed) > 0 {
+		r.past.Last("claiming", &claimed)
+	}
+	return claimed.Unfinished
 }
 
 func (r *recovery) accept(commit string) error {

@@ -28,7 +28,7 @@ func (r *recovery) mayRequeue(c Claim) bool {
 // requeued counts the attempt, so that a task which kills its launcher comes to an end.
 func (r *recovery) requeued(c Claim, report *Recovery) Outcome {
 	report.Reason, report.Next = "its launcher died before the work was judged, and the next pull goes on from that work", ""
-	o := r.screened(Outcome{Status: StatusOpen, Attempts: c.Attempt, Comment: fmt.Sprintf(
+	o := r.screened(Outcome{Status: StatusOpen, Attempts: c.Attempt, Evidence: r.unfinishedWork(), Comment: fmt.Sprintf(
 		"agentflow run %s, attempt %d: recovered\nReason: %s\nChanged: %s\nRisks: %s", c.Run, c.Attempt, report.Reason, ui.Line(r.changedText()), ui.Line(r.risksText()),
 	)})
 	r.warn("record-failed", r.record.Intend("finishing", o))

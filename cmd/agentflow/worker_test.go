@@ -249,3 +249,14 @@ func TestPullUsage(t *testing.T) {
 		p.pull(strings.Fields(args)...).start().ends(2)
 	}
 }
+
+func TestAKilledPullsActorDoesNotReviewTheWork(t *testing.T) {
+	t.Parallel()
+	p := pullProject(t, true, gatedWorker, "t-1")
+	c := p.pull("--actor=first").start()
+	p.awaitWorkers(1)
+	c.signal(syscall.SIGKILL).ends(-1)
+	p.openGate()
+	want(t, "another writer", p.pull("--once", "--actor=second").start().ends(0).states(), "t-1 done")
+	want(t, "the first as a reviewer", p.pull("--once", "--stage=review", "--actor=first").start().ends(0).await("is a review of work by").states(), "idle")
+}

@@ -18,3 +18,15 @@ func TestReadGrantSurvivesASaveFromOutside(t *testing.T) {
 		t.Errorf("the worker read %q", got)
 	}
 }
+
+func TestAHiddenControlFileThatChangedIsReported(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "CLAUDE.local.md", "mine\n", "saved", "edited\n")
+	launch := func() *call {
+		return p.start("launch", "--write=.", "--json", "--", "sh", "-c", "echo READY; read go; echo planted >> CLAUDE.local.md; true").await("READY")
+	}
+	want(t, "while it stays covered", codes(launch().send("go").exits(0).result()), "")
+	c := launch()
+	check(t, os.Rename(p.dir+"/saved", p.dir+"/CLAUDE.local.md"))
+	want(t, "once an editor has replaced it", codes(c.send("go").exits(0).result()), "control-file-changed")
+}

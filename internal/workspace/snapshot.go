@@ -28,6 +28,7 @@ type Snapshot struct {
 	files    map[string]fsutil.Stamp
 	folders  map[string]fsutil.Stamp
 	control  map[string]fsutil.Stamp
+	covered  map[string]fsutil.Stamp
 	// special holds sockets and pipes.
 	special []string
 	sums    map[string][sha256.Size]byte
@@ -45,7 +46,7 @@ func (b Boundary) snapshot(unlock bool) (*Snapshot, error) {
 	s := &Snapshot{
 		boundary: b, files: map[string]fsutil.Stamp{}, control: map[string]fsutil.Stamp{},
 		folders: map[string]fsutil.Stamp{}, sums: map[string][sha256.Size]byte{},
-		skipped: set(b.Hidden, b.Scratch), protected: set(b.Protected), unlock: unlock,
+		skipped: set(b.Hidden, b.Scratch), protected: set(b.Protected), unlock: unlock, covered: b.coveredControls(),
 	}
 	var err error
 	for _, rel := range b.Write {

@@ -33,7 +33,12 @@ func (s *Snapshot) Sweep(keep func(rel string) error) (Sweep, error) {
 	for rel, now := range after.control {
 		if then, existed := s.control[rel]; !existed {
 			result.Removed = append(result.Removed, rel)
-		} else if then.Inode != now.Inode || !now.Mode.IsDir() && then != now {
+		} else if altered(then, now) {
+			result.Altered = append(result.Altered, rel)
+		}
+	}
+	for rel, now := range after.covered {
+		if altered(s.covered[rel], now) {
 			result.Altered = append(result.Altered, rel)
 		}
 	}

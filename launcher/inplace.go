@@ -11,6 +11,7 @@ import (
 	"agentflow/internal/ui"
 	"agentflow/internal/undo"
 	"agentflow/internal/workspace"
+	"agentflow/internal/worktree"
 )
 
 // A File is a changed file, as a run in place left it.
@@ -58,6 +59,19 @@ func (l *launch) keepCopies(ctx context.Context, before *workspace.Snapshot) (er
 		}
 	}
 	return nil
+}
+
+// withoutIgnored names, for a task, the ignored files that the worker changed.
+// They stay where the checks and later builds use them, and no diff shows them.
+func (l *launch) withoutIgnored(ctx context.Context, ignorer *worktree.Ignorer, changed []string) ([]string, error) {
+	work, err := ignorer.Keep(ctx, changed)
+	if ignored := outside(work, changed); err == nil && l.task != nil && len(ignored) > 0 {
+		l.result.Findings = append(l.result.Findings, finding.Finding{
+			Code: "ignored-changed", Problem: "changed in place and seen by the checks, although Git ignores them: " + some(ignored),
+			Next: "look at them or rebuild them; name build output in scratch, or launch without --in-place",
+		})
+	}
+	return work, err
 }
 
 // measureInPlace gives the changed files their digests, and seals the copies.

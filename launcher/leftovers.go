@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,6 +39,8 @@ type owedSweep struct {
 	Hidden    pathList `json:"hidden"`
 	Protected pathList `json:"protected"`
 	Requested pathList `json:"requested"`
+	// Exposed lists the scratch paths that are written on the host's disk.
+	Exposed pathList `json:"exposed,omitempty"`
 	// Control lists the control files that were there before.
 	Control pathList `json:"control"`
 	// Until is when the worker was certainly dead.
@@ -57,12 +60,14 @@ func (p pathList) split() []string {
 // fileClockLag is how far the times of files can be behind the clock.
 const fileClockLag = 10 * time.Millisecond
 
-func newOwedSweep(b workspace.Boundary, before *workspace.Snapshot, longest time.Duration) owedSweep {
+func newOwedSweep(b workspace.Boundary, longest time.Duration, before ...*workspace.Snapshot) owedSweep {
 	var control []string
-	before.Forget(func(rel string) bool {
-		control = append(control, rel)
-		return true
-	})
+	for _, snapshot := range before {
+		snapshot.Forget(func(rel string) bool {
+			control = append(control, rel)
+			return true
+		})
+	}
 	return owedSweep{
 		Root: pathList(b.Root), Write: joinPaths(b.Write), Scratch: joinPaths(b.Scratch), Hidden: joinPaths(b.Hidden),
 		Protected: joinPaths(b.Protected), Requested: joinPaths(b.Requested), Control: joinPaths(control),
@@ -78,15 +83,17 @@ func (o owedSweep) boundary() workspace.Boundary {
 }
 
 // oweSweep must succeed before a worker starts.
-func (l *launch) oweSweep(before *workspace.Snapshot) error {
+func (l *launch) oweSweep(before baseline, exposed []string) error {
 	journal := l.record.Note
 	switch {
 	case l.task != nil:
 		journal = l.record.Intend
-	case len(l.place.Write) == 0:
+	case len(l.place.Write)+len(exposed) == 0:
 		return nil
 	}
-	err := journal("working", newOwedSweep(l.place.Boundary, before, l.job.Deadline))
+	owed := newOwedSweep(l.place.Boundary, l.job.Deadline, before.files, before.scratch)
+	owed.Exposed = joinPaths(exposed)
+	err := journal("working", owed)
 	l.owesSweep = err == nil
 	return err
 }
@@ -105,7 +112,14 @@ func (l *launch) sweepOwed(owed owedSweep) ([]string, error) {
 	if ended := l.ended(owed); !ended.IsZero() {
 		owed.Until = ended.Add(fileClockLag)
 	}
-	boundary, known := owed.boundary(), owed.Control.split()
+	boundary := owed.boundary()
+	_, scratchErr := l.sweepLate(workspace.Boundary{Survey: boundary.Survey, Write: owed.Exposed.split()}, owed)
+	changed, err := l.sweepLate(boundary, owed)
+	return changed, errors.Join(err, scratchErr)
+}
+
+func (l *launch) sweepLate(boundary workspace.Boundary, owed owedSweep) ([]string, error) {
+	known := owed.Control.split()
 	snapshot, _ := boundary.Snapshot() // The sweep walks again, and reports what it cannot read.
 	snapshot.Rewind(owed.Since, owed.Until)
 	snapshot.Forget(func(rel string) bool {

@@ -57,7 +57,7 @@ func (r *recovery) sweepAndSalvage() error {
 	}
 	// What is published now is as new as a person's own files, so it needs a sweep of its own.
 	before, _ := owed.boundary().Snapshot() // The sweep walks again, and reports what it cannot read.
-	owed = newOwedSweep(owed.boundary(), before, salvageWithin)
+	owed = newOwedSweep(owed.boundary(), salvageWithin, before)
 	r.note("working", owed)
 	r.warn("recovery-failed", sandbox.Salvage(staged))
 	err := sweep(owed)

@@ -141,12 +141,16 @@ func (l *launch) work(ctx context.Context, w *worker) (evidence, error) {
 // A baseline is the writable paths, and in a checkout its ignore rules, before
 // the worker can change either.
 type baseline struct {
-	files   *workspace.Snapshot
-	ignorer *worktree.Ignorer
+	files, scratch *workspace.Snapshot
+	ignorer        *worktree.Ignorer
 }
 
 func (l *launch) baseline(ctx context.Context) (b baseline, err error) {
 	if b.files, err = l.place.Snapshot(); err != nil {
+		return b, err
+	}
+	exposed := l.exposedScratch()
+	if b.scratch, err = exposed.Snapshot(); err != nil {
 		return b, err
 	}
 	if l.tree == nil && len(l.place.Write) > 0 {
@@ -163,15 +167,17 @@ func (l *launch) baseline(ctx context.Context) (b baseline, err error) {
 			}
 		}
 	}
-	return b, l.oweSweep(b.files)
+	return b, l.oweSweep(b, exposed.Write)
 }
 
 func (l *launch) measure(ctx context.Context, e *evidence, base baseline) error {
 	swept, err := l.sweep(l.place.Root, base.files, "appeared during the run")
-	if err == nil && e.worker.err == nil {
+	// What is new in scratch was there to be thrown away, and is no trespass.
+	scratch, scratchErr := l.sweep(l.place.Root, base.scratch, "appeared in scratch during the run")
+	if err = errors.Join(err, scratchErr); err == nil && e.worker.err == nil {
 		l.owesSweep = false
 	}
-	e.trespass = slices.Concat(swept.Removed, swept.Altered)
+	e.trespass = slices.Concat(swept.Removed, swept.Altered, scratch.Altered)
 	switch {
 	case err != nil, e.worker.err != nil:
 		// Git is not let near files that are unswept, or that may still change.
@@ -182,7 +188,7 @@ func (l *launch) measure(ctx context.Context, e *evidence, base baseline) error 
 		e.changed, err = l.commit(ctx, swept.After)
 	default:
 		if e.changed = union(swept.After.Changed(base.files), l.earlierWork(swept.After)); base.ignorer != nil && len(e.changed) > 0 {
-			e.changed, err = base.ignorer.Keep(ctx, e.changed)
+			e.changed, err = l.withoutIgnored(ctx, base.ignorer, e.changed)
 		}
 	}
 	l.measureInPlace(e, swept.After)

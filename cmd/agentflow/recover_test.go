@@ -303,3 +303,15 @@ func TestDamagedJournal(t *testing.T) {
 		p.start("launch", "--", "true").exits(0)
 	}
 }
+
+func TestRecoverySweepsScratchThatWasWrittenInPlace(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "agentflow.yaml", "command: ['true']\nwrite: .\nscratch: target\n")
+	c := p.start("launch", "--", "sh", "-c", "exec 9<&0; mkdir -p target/.git; echo > target/out; echo READY; sleep 300").await("READY")
+	c.signal(syscall.SIGKILL).exits(-1).leavesNoProcess()
+	want(t, "the worker's repository before recovery", p.has("target/.git"), true)
+	runs, found := p.recover(0)
+	want(t, "findings", found, "control-file-created")
+	want(t, "the worker's repository", p.has("target/.git"), false)
+	want(t, "work", len(runs[0].Changed), 0)
+}

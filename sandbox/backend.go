@@ -42,23 +42,25 @@ type layout struct {
 	confine func(h *helper, spec Spec, p *ports) error
 }
 
-func backendFor(name Backend) (backend, error) {
+func backendFor(name Backend, overlays bool) (backend, error) {
 	switch name {
 	case Linux:
-		return linuxBackend{overlays: true}, nil
+		return linuxBackend{overlays}, nil
+	case OCI:
+		return ociBackend{linuxBackend{overlays}}, nil
 	case Seatbelt:
 		return seatbeltBackend{}, nil
 	}
 	return nil, finding.Finding{
 		Code: "backend-unknown", Problem: fmt.Sprintf("there is no back end called %q", name),
-		Next: "use --backend linux or --backend seatbelt",
+		Next: "use --backend linux, seatbelt or oci",
 	}
 }
 
-// Describe returns the mounts or the profile that Open would apply. It works
-// for either back end on any system, and changes nothing.
+// Describe returns the mounts, the profile or the config.json that Open would
+// apply. It works for any back end on any system, and changes nothing.
 func Describe(spec Spec) (string, error) {
-	b, err := backendFor(spec.Backend)
+	b, err := backendFor(spec.Backend, true)
 	if err != nil {
 		return "", err
 	}

@@ -41,7 +41,7 @@ type Box struct {
 // Open builds a sandbox and proves it. Any error means that nothing is left
 // behind; the Proof says how far the probe got.
 func Open(ctx context.Context, spec Spec) (*Box, Proof, error) {
-	b, err := backendFor(spec.Backend)
+	b, err := backendFor(spec.Backend, true)
 	if err != nil {
 		return nil, Proof{}, err
 	}
@@ -54,7 +54,8 @@ func Open(ctx context.Context, spec Spec) (*Box, Proof, error) {
 	box, proof, err := open(ctx, b, spec)
 	if failure, _ := errors.AsType[confine.Failure](err); failure.Stage == confine.StageOverlay {
 		// A copy gives the same guarantee as an overlay, only more slowly.
-		box, proof, err = open(ctx, linuxBackend{overlays: false}, spec)
+		b, _ = backendFor(spec.Backend, false)
+		box, proof, err = open(ctx, b, spec)
 	}
 	if err != nil {
 		return nil, proof, refusal(err, hostSysctl)

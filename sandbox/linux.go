@@ -19,36 +19,49 @@ type linuxBackend struct {
 func (linuxBackend) private(spec Spec) string { return spec.Private }
 
 func (b linuxBackend) plan(r stage.Request, _ string) (*layout, error) {
-	area, uppers, err := stage.Mounted(r, b.overlays)
+	l, steps, err := b.planMounted(r)
 	if err != nil {
 		return nil, err
 	}
-	share := view.Entry{Path: mounts.Share, Source: filepath.Join(r.Private, shareName), Access: view.Read, Kind: view.Folder}
-	steps := mounts.Render(view.New(append(area.View, share)), uppers)
-	return &layout{
-		area: area, home: mounts.Home, temp: mounts.Temp, share: mounts.Share,
-		probeIP: "127.0.0.2",
-		text: func(Spec) (string, error) {
-			var text strings.Builder
-			text.WriteString("# An empty read-only root with its own /proc and /dev, then:\n")
-			for _, step := range steps {
-				fmt.Fprintln(&text, step)
-			}
-			return text.String(), nil
-		},
-		confine: func(h *helper, spec Spec, p *ports) error {
-			var failure confine.Failure
-			err := h.gate.Send(confine.Setup{Steps: steps, Processes: spec.Processes, Ports: spec.wanted()})
-			if err == nil {
-				err = h.gate.Receive(&failure)
-			}
-			if err != nil {
-				return h.lastWords(err)
-			}
-			if failure.Stage != "" {
-				return failure
-			}
-			return p.receive(h.gate, spec.wanted())
-		},
-	}, nil
+	l.text = func(Spec) (string, error) {
+		var text strings.Builder
+		text.WriteString("# An empty read-only root with its own /proc and /dev, then:\n")
+		for _, step := range steps {
+			fmt.Fprintln(&text, step)
+		}
+		return text.String(), nil
+	}
+	l.confine = func(h *helper, spec Spec, p *ports) error { return h.build(spec.setup(steps), p) }
+	return l, nil
+}
+
+// planMounted lays out a sandbox that has a root of its own.
+func (b linuxBackend) planMounted(r stage.Request, more ...view.Entry) (*layout, []mounts.Step, error) {
+	area, uppers, err := stage.Mounted(r, b.overlays)
+	if err != nil {
+		return nil, nil, err
+	}
+	more = append(more, view.Entry{Path: mounts.Share, Source: filepath.Join(r.Private, shareName), Access: view.Read, Kind: view.Folder})
+	l := &layout{area: area, home: mounts.Home, temp: mounts.Temp, share: mounts.Share, probeIP: "127.0.0.2"}
+	return l, mounts.Render(view.New(append(area.View, more...)), uppers), nil
+}
+
+func (s Spec) setup(steps []mounts.Step) confine.Setup {
+	return confine.Setup{Steps: steps, Processes: s.Processes, Ports: s.wanted()}
+}
+
+// build has the helper carry out a set-up, and takes over its listeners.
+func (h *helper) build(setup confine.Setup, p *ports) error {
+	var failure confine.Failure
+	err := h.gate.Send(setup)
+	if err == nil {
+		err = h.gate.Receive(&failure)
+	}
+	if err != nil {
+		return h.lastWords(err)
+	}
+	if failure.Stage != "" {
+		return failure
+	}
+	return p.receive(h.gate, setup.Ports)
 }

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"bytes"
 	"context"
+	"flag"
 	"io"
 	"os"
 	"path/filepath"
@@ -15,6 +16,8 @@ import (
 
 // modes are the other programs that the test binary can be, by first argument.
 var modes = map[string]func(args []string){"act": act}
+
+var testRuntime = flag.String("runtime", "", "test the oci back end, with this runtime")
 
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && modes[os.Args[1]] != nil {
@@ -57,6 +60,9 @@ func tree(t *testing.T, files map[string]string) string {
 // specFor adds what a shell needs to rules, whose paths are relative to root.
 func specFor(t *testing.T, root string, rules ...Rule) Spec {
 	spec := Spec{Backend: Native(), Dir: root + "/ws", Private: tree(t, nil) + "/box", Processes: 500}
+	if *testRuntime != "" {
+		spec.Backend, spec.Runtime = OCI, *testRuntime
+	}
 	for _, p := range []string{"/usr", "/bin", "/lib", "/lib64", "/etc/alternatives", "/System/Library", "/System/Volumes/Preboot", "/private/var/select"} {
 		spec.Rules = append(spec.Rules, Rule{Path: p, Access: Read})
 	}

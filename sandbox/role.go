@@ -13,6 +13,8 @@ import (
 // The roles in which a Box runs this program again, as its only argument.
 const (
 	roleInit       = "__sandbox-init"
+	roleRuntime    = "__sandbox-runtime"
+	roleContained  = "__sandbox-contained"
 	roleSupervisor = "__sandbox-supervisor"
 	roleResident   = "__sandbox-resident"
 	roleKeeper     = "__sandbox-keeper"
@@ -36,6 +38,10 @@ func init() {
 	switch os.Args[1] {
 	case roleInit:
 		err = withConnections(runInit)
+	case roleRuntime:
+		err = withConnections(runRuntime)
+	case roleContained:
+		err = withConnections(runContained)
 	case roleResident:
 		err = withConnections(supervisor.Resident)
 	case roleKeeper:

@@ -15,13 +15,15 @@ import (
 	"agentflow/sandbox/internal/wire"
 )
 
+var errNotFirst = errors.New("not the first process of a new PID namespace")
+
 // Main runs the sandbox's init. When it returns and the process exits, the
 // kernel kills everything in the PID namespace. It calls orphaned once the
 // processes of a launcher that died are gone.
 func Main(gate, lifeline wire.Conn, orphaned func()) error {
 	// Both the mounts and kill(-1) would be a disaster anywhere else.
 	if os.Getpid() != 1 {
-		return errors.New("not the first process of a new PID namespace")
+		return errNotFirst
 	}
 	runtime.LockOSThread()
 	var setup Setup
@@ -29,14 +31,8 @@ func Main(gate, lifeline wire.Conn, orphaned func()) error {
 		return err
 	}
 	listeners, err := apply(setup)
-	failure, failed := errors.AsType[Failure](err)
-	if err := gate.Send(failure); err != nil || failed {
-		return err
-	}
-	for i, l := range listeners {
-		if err := errors.Join(gate.Send(setup.Ports[i], l), l.Close()); err != nil {
-			return err
-		}
+	if sendErr := answer(gate, setup, listeners, err); sendErr != nil || err != nil {
+		return sendErr
 	}
 	go func() {
 		if owner.Serve(lifeline, namespace{}) {
@@ -52,11 +48,22 @@ func Main(gate, lifeline wire.Conn, orphaned func()) error {
 	// Serve ends only when the launcher has gone, and the lifeline says so too.
 	_ = resident.Serve()
 	// At exit the kernel would release this process's locks first, and only then kill.
-	_ = unix.Kill(-1, unix.SIGKILL)
-	for err = nil; err == nil || errors.Is(err, unix.EINTR); {
-		_, err = unix.Wait4(-1, nil, unix.WALL, nil)
-	}
+	killAll()
 	time.Sleep(time.Second) // The owner exits well before.
+	return nil
+}
+
+// answer tells the launcher how the set-up ended, and hands it the listeners.
+func answer(gate wire.Conn, setup Setup, listeners []*os.File, err error) error {
+	failure, _ := errors.AsType[Failure](err)
+	if sendErr := gate.Send(failure); sendErr != nil || err != nil {
+		return sendErr
+	}
+	for i, l := range listeners {
+		if err := errors.Join(gate.Send(setup.Ports[i], l), l.Close()); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -64,23 +71,29 @@ func apply(setup Setup) ([]*os.File, error) {
 	if err := buildRoot(setup.Steps); err != nil {
 		return nil, err
 	}
-	if err := raiseLoopback(); err != nil {
-		return nil, Failed(StageNetwork, err)
-	}
-	listeners, err := listen(setup.Ports)
+	listeners, err := network(setup.Ports)
 	if err != nil {
-		return nil, Failed(StageNetwork, err)
+		return nil, err
 	}
 	return listeners, restrict(setup)
 }
+
+func network(ports []int) ([]*os.File, error) {
+	if err := raiseLoopback(); err != nil {
+		return nil, Failed(StageNetwork, err)
+	}
+	listeners, err := listen(ports)
+	return listeners, Failed(StageNetwork, err)
+}
+
+func closeOnExec() error { return unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC) }
 
 func restrict(setup Setup) error {
 	if err := restrictFiles(setup.Steps); err != nil {
 		return Failed(StageLandlock, err)
 	}
 	// Whatever the launcher inherited from its own parent stops here.
-	err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
-	if err := errors.Join(err, limitProcesses(setup.Processes), dropPrivileges()); err != nil {
+	if err := errors.Join(closeOnExec(), limitProcesses(setup.Processes), dropPrivileges()); err != nil {
 		return Failed(StagePrivileges, err)
 	}
 	return Failed(StageSeccomp, filterSystemCalls())

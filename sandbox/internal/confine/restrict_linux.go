@@ -50,9 +50,15 @@ func restrictFiles(steps []mounts.Step) error {
 func dropPrivileges() error {
 	// The bounding set matters only at exec, so only on the thread that spawns.
 	for capability := uintptr(0); ; capability++ {
-		if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); errors.Is(err, unix.EINVAL) {
+		held, err := unix.PrctlRetInt(unix.PR_CAPBSET_READ, capability, 0, 0, 0)
+		if errors.Is(err, unix.EINVAL) {
 			break
-		} else if err != nil {
+		}
+		// An OCI runtime has dropped them all, and with them the right to drop one.
+		if held != 0 {
+			err = unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)
+		}
+		if err != nil {
 			return os.NewSyscallError("prctl", err)
 		}
 	}

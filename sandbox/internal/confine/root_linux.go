@@ -29,10 +29,16 @@ type builder struct {
 	// sealed are the mounts that become read-only once they are filled.
 	sealed []int
 	made   map[string]bool
+	// skipped holds the targets of optional steps whose file had gone.
+	skipped map[string]bool
 }
 
 func buildRoot(steps []mounts.Step) error {
-	b, err := newBuilder()
+	if err := detachMounts(); err != nil {
+		return Failed(StageRoot, err)
+	}
+	// Lookups of "/" start beneath a mount on it, so host paths stay reachable.
+	b, err := newBuilder("/")
 	if err != nil {
 		return Failed(StageRoot, err)
 	}
@@ -44,30 +50,42 @@ func buildRoot(steps []mounts.Step) error {
 		return Failed(StageRoot, err)
 	}
 	for _, s := range steps {
-		switch err := b.step(s); {
-		case err == nil, s.Optional && errors.Is(err, fs.ErrNotExist):
-		case s.Kind == mounts.Overlay:
-			return Failed(StageOverlay, fmt.Errorf("%s: %w", s.Target, err))
-		default:
-			return Failed(StageMount, fmt.Errorf("%s: %w", s.Target, err))
+		if err := b.take(s); err != nil {
+			return err
 		}
 	}
 	return Failed(StageRoot, b.enter())
 }
 
-func newBuilder() (*builder, error) {
-	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-		return nil, os.NewSyscallError("mount", err)
+// take carries out a step, and names the stage at which it fails.
+func (b *builder) take(s mounts.Step) error {
+	switch err := b.step(s); {
+	case err == nil:
+	case s.Optional && errors.Is(err, fs.ErrNotExist):
+		b.skipped[string(s.Target)] = true
+	case s.Kind == mounts.Overlay:
+		return Failed(StageOverlay, fmt.Errorf("%s: %w", s.Target, err))
+	default:
+		return Failed(StageMount, fmt.Errorf("%s: %w", s.Target, err))
 	}
+	return nil
+}
+
+// detachMounts keeps mounts from passing between this namespace and the host's.
+func detachMounts() error {
+	return os.NewSyscallError("mount", unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""))
+}
+
+// newBuilder mounts an empty root on a folder.
+func newBuilder(at string) (*builder, error) {
 	root, err := newMount("tmpfs", inert, "mode=755")
 	if err != nil {
 		return nil, err
 	}
-	// Lookups of "/" start beneath this mount, so host paths stay reachable.
-	if err := unix.MoveMount(root, "", unix.AT_FDCWD, "/", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
-		return nil, os.NewSyscallError("move_mount", err)
+	if err := moveTo(root, at); err != nil {
+		return nil, err
 	}
-	b := &builder{root: root, sealed: []int{root}, made: map[string]bool{"/": true}}
+	b := &builder{root: root, sealed: []int{root}, made: map[string]bool{"/": true}, skipped: map[string]bool{}}
 	return b, errors.Join(b.make("/"+blankFolder, true), b.make("/"+blankFile, false))
 }
 
@@ -150,13 +168,23 @@ func (b *builder) link(text, target string) error {
 	return os.NewSyscallError("symlink", unix.Symlinkat(text, b.root, target[1:]))
 }
 
-// enter seals the new root and leaves the host's for good.
-func (b *builder) enter() error {
+func (b *builder) seal() error {
 	for _, mount := range b.sealed {
-		defer closeFD(mount)
+		if mount != b.root {
+			defer closeFD(mount)
+		}
 		if err := unix.MountSetattr(mount, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: readOnly}); err != nil {
 			return os.NewSyscallError("mount_setattr", err)
 		}
+	}
+	return nil
+}
+
+// enter seals the new root and leaves the host's for good.
+func (b *builder) enter() error {
+	defer closeFD(b.root)
+	if err := b.seal(); err != nil {
+		return err
 	}
 	if err := unix.Fchdir(b.root); err != nil {
 		return os.NewSyscallError("fchdir", err)

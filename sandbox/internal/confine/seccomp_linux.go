@@ -7,6 +7,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"agentflow/sandbox/internal/calls"
 )
 
 // The filter is written out because it needs two things that the filter
@@ -24,9 +26,6 @@ const (
 	// firstX32 starts the system calls of the x32 ABI, which shares amd64's
 	// architecture id.
 	firstX32 = 0x40000000
-
-	newNamespace = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
-		unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
 )
 
 type instructions = []unix.SockFilter
@@ -40,32 +39,44 @@ func filter(arch uint32) instructions {
 		program = append(append(program, jump(unix.BPF_JEQ, number, 0, uint8(len(then)))), then...)
 	}
 	allow, deny := ret(unix.SECCOMP_RET_ALLOW), fail(unix.EPERM)
-	for _, number := range []uint32{
-		unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_CHROOT, unix.SYS_SETNS,
-		unix.SYS_OPEN_TREE, unix.SYS_MOVE_MOUNT, unix.SYS_FSOPEN, unix.SYS_FSMOUNT, unix.SYS_FSPICK, unix.SYS_MOUNT_SETATTR,
-		unix.SYS_PTRACE, unix.SYS_PROCESS_VM_READV, unix.SYS_PROCESS_VM_WRITEV, unix.SYS_PIDFD_GETFD,
-		unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY,
-		unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD, unix.SYS_OPEN_BY_HANDLE_AT, unix.SYS_SYSLOG,
-		unix.SYS_INIT_MODULE, unix.SYS_FINIT_MODULE, unix.SYS_DELETE_MODULE, unix.SYS_KEXEC_LOAD, unix.SYS_KEXEC_FILE_LOAD,
-	} {
-		on(number, deny)
+	numbers := callNumbers()
+	for _, name := range calls.Denied() {
+		on(numbers[name], deny)
 	}
-	// A filter cannot see what these are asked to do. ENOSYS makes callers
-	// fall back to the older calls, where it can.
-	on(unix.SYS_CLONE3, fail(unix.ENOSYS))
-	on(unix.SYS_IO_URING_SETUP, fail(unix.ENOSYS))
+	for _, name := range calls.Absent() {
+		on(numbers[name], fail(unix.ENOSYS))
+	}
 	for _, number := range []uint32{unix.SYS_CLONE, unix.SYS_UNSHARE} {
-		on(number, load(offsetArg0), jump(unix.BPF_JSET, newNamespace, 0, 1), deny, allow)
+		on(number, load(offsetArg0), jump(unix.BPF_JSET, calls.NewNamespace, 0, 1), deny, allow)
 	}
-	on(unix.SYS_IOCTL, load(offsetArg1),
-		jump(unix.BPF_JEQ, unix.TIOCSTI, 1, 0), jump(unix.BPF_JEQ, unix.TIOCLINUX, 0, 1), deny, allow)
-	// Other families, AF_VSOCK above all, are not held by a network namespace.
+	on(unix.SYS_IOCTL, oneOf(offsetArg1, calls.Ioctls(), deny, allow)...)
 	for _, number := range []uint32{unix.SYS_SOCKET, unix.SYS_SOCKETPAIR} {
-		on(number, load(offsetArg0),
-			jump(unix.BPF_JEQ, unix.AF_UNIX, 4, 0), jump(unix.BPF_JEQ, unix.AF_INET, 3, 0),
-			jump(unix.BPF_JEQ, unix.AF_INET6, 2, 0), jump(unix.BPF_JEQ, unix.AF_NETLINK, 1, 0), deny, allow)
+		on(number, oneOf(offsetArg0, calls.Families(), allow, deny)...)
 	}
 	return append(program, allow)
+}
+
+// callNumbers has this architecture's number for each name in package calls.
+func callNumbers() map[string]uint32 {
+	return map[string]uint32{
+		"mount": unix.SYS_MOUNT, "umount2": unix.SYS_UMOUNT2, "pivot_root": unix.SYS_PIVOT_ROOT, "chroot": unix.SYS_CHROOT,
+		"setns": unix.SYS_SETNS, "open_tree": unix.SYS_OPEN_TREE, "move_mount": unix.SYS_MOVE_MOUNT, "fsopen": unix.SYS_FSOPEN,
+		"fsmount": unix.SYS_FSMOUNT, "fspick": unix.SYS_FSPICK, "mount_setattr": unix.SYS_MOUNT_SETATTR, "ptrace": unix.SYS_PTRACE,
+		"process_vm_readv": unix.SYS_PROCESS_VM_READV, "process_vm_writev": unix.SYS_PROCESS_VM_WRITEV, "pidfd_getfd": unix.SYS_PIDFD_GETFD,
+		"keyctl": unix.SYS_KEYCTL, "add_key": unix.SYS_ADD_KEY, "request_key": unix.SYS_REQUEST_KEY, "bpf": unix.SYS_BPF,
+		"perf_event_open": unix.SYS_PERF_EVENT_OPEN, "userfaultfd": unix.SYS_USERFAULTFD, "open_by_handle_at": unix.SYS_OPEN_BY_HANDLE_AT,
+		"syslog": unix.SYS_SYSLOG, "init_module": unix.SYS_INIT_MODULE, "finit_module": unix.SYS_FINIT_MODULE, "delete_module": unix.SYS_DELETE_MODULE,
+		"kexec_load": unix.SYS_KEXEC_LOAD, "kexec_file_load": unix.SYS_KEXEC_FILE_LOAD, "clone3": unix.SYS_CLONE3, "io_uring_setup": unix.SYS_IO_URING_SETUP,
+	}
+}
+
+// oneOf decides by whether an argument is among values.
+func oneOf(offset uint32, values []uint32, then, otherwise unix.SockFilter) instructions {
+	program := instructions{load(offset)}
+	for i, value := range values {
+		program = append(program, jump(unix.BPF_JEQ, value, uint8(len(values)-i), 0))
+	}
+	return append(program, otherwise, then)
 }
 
 func load(offset uint32) unix.SockFilter {

@@ -10,7 +10,11 @@ import (
 	"errors"
 	"syscall"
 
+	specs "github.com/opencontainers/runtime-spec/specs-go"
+
+	"agentflow/sandbox/internal/bundle"
 	"agentflow/sandbox/internal/mounts"
+	"agentflow/sandbox/internal/wire"
 )
 
 // Setup is the launcher's first message.
@@ -20,6 +24,25 @@ type Setup struct {
 	// Ports are opened on the new loopback, and sent one by one after the
 	// answer.
 	Ports []int
+	// Container is set for the oci back end.
+	Container *Container `json:",omitempty"`
+}
+
+// A Container says how a runtime is to run the steps.
+type Container struct {
+	Bundle bundle.Bundle
+	// Folder is made for the bundle. Image, if set, is shown beneath the steps.
+	Folder, Image wire.Raw
+	// Command starts with the runtime's absolute path.
+	Command []wire.Raw
+	// HideCgroups shows the runtime none, where otherwise they are read-only.
+	HideCgroups bool
+}
+
+// Rlimits returns the limits that a bundle asks for. The init sets the one on
+// processes itself, since a runtime fails if the caller's own is lower.
+func (s Setup) Rlimits() []specs.POSIXRlimit {
+	return []specs.POSIXRlimit{{Type: "RLIMIT_CORE"}}
 }
 
 // The stages of the set-up, which a Failure names.
@@ -30,6 +53,7 @@ const (
 	StageMount      = "mount"
 	StageOverlay    = "mount an overlay"
 	StageNetwork    = "set up loopback"
+	StageRuntime    = "start the container"
 	StageLandlock   = "apply Landlock"
 	StagePrivileges = "drop privileges"
 	StageSeccomp    = "apply seccomp"

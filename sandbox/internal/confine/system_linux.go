@@ -17,14 +17,8 @@ func (b *builder) proc() error {
 	if err := b.mountNew("/proc", "proc", readOnly|unix.MOUNT_ATTR_NOEXEC); err != nil {
 		return err
 	}
-	masked := []wire.Raw{"/proc/keys"}
-	if os.Getuid() == 0 {
-		// These describe the host, and only their mode keeps other users out.
-		masked = append(masked, "/proc/timer_list", "/proc/slabinfo", "/proc/vmallocinfo",
-			"/proc/kpageflags", "/proc/kpagecount", "/proc/kpagecgroup", "/proc/pagetypeinfo")
-	}
-	for _, file := range masked {
-		if err := b.step(mounts.Step{Kind: mounts.Mask, Target: file}); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	for _, file := range mounts.ProcMasks(os.Getuid() == 0) {
+		if err := b.step(mounts.Step{Kind: mounts.Mask, Target: wire.Raw(file)}); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

@@ -19,6 +19,18 @@ const (
 	Share = "/run/agentflow/share"
 )
 
+// ProcMasks lists the files of /proc that are hidden. Most describe the host,
+// and only their mode keeps users other than root out.
+func ProcMasks(root bool) []string {
+	if !root {
+		return []string{"/proc/keys"}
+	}
+	return []string{
+		"/proc/keys", "/proc/timer_list", "/proc/slabinfo", "/proc/vmallocinfo",
+		"/proc/kpageflags", "/proc/kpagecount", "/proc/kpagecgroup", "/proc/pagetypeinfo",
+	}
+}
+
 // Kind names a step.
 type Kind string
 
@@ -48,6 +60,8 @@ type Step struct {
 	// Folder is false for files and links.
 	Folder   bool `json:",omitempty"`
 	Writable bool `json:",omitempty"`
+	// Symlink is set where Target is a link, which is covered and not followed.
+	Symlink bool `json:",omitempty"`
 	// Make is set where the mount point lies in the sandbox's own memory and
 	// has to be created. Nothing is ever created in a folder of the host.
 	Make bool `json:",omitempty"`
@@ -83,7 +97,7 @@ func Render(v view.View, uppers map[string]string) []Step {
 		own := outer.Access == view.Hidden || private(outer)
 		step := Step{
 			Kind: Bind, Target: wire.Raw(e.Path), Source: wire.Raw(cmp.Or(e.Source, e.Path)),
-			Folder: e.Kind == view.Folder, Writable: e.Access.Writable(), Make: own,
+			Folder: e.Kind == view.Folder, Writable: e.Access.Writable(), Symlink: e.Kind == view.Link, Make: own,
 			Optional: e.Access == view.Hidden || e.Access == view.Read && e.Source == "" && (own || outer.Source != ""),
 		}
 		switch {

@@ -1,0 +1,32 @@
+// Package calls lists the Linux system calls that a worker may not make, for
+// the built-in filter and for a bundle's. It builds on every system, so its
+// numbers are written out; they are the same on amd64 and arm64.
+package calls
+
+// Denied calls fail with EPERM.
+func Denied() []string {
+	return []string{
+		"mount", "umount2", "pivot_root", "chroot", "setns",
+		"open_tree", "move_mount", "fsopen", "fsmount", "fspick", "mount_setattr",
+		"ptrace", "process_vm_readv", "process_vm_writev", "pidfd_getfd",
+		"keyctl", "add_key", "request_key",
+		"bpf", "perf_event_open", "userfaultfd", "open_by_handle_at", "syslog",
+		"init_module", "finit_module", "delete_module", "kexec_load", "kexec_file_load",
+	}
+}
+
+// Absent calls fail with ENOSYS. A filter cannot see what they are asked to
+// do, and that error makes callers fall back to the older calls, where it can.
+func Absent() []string { return []string{"clone3", "io_uring_setup"} }
+
+// NewNamespace holds the flags that clone and unshare may not be given:
+// CLONE_NEWNS, NEWCGROUP, NEWUTS, NEWIPC, NEWUSER, NEWPID and NEWNET.
+const NewNamespace = 0x7e020000
+
+// Ioctls are the requests that type into a terminal: TIOCSTI and TIOCLINUX.
+func Ioctls() []uint32 { return []uint32{0x5412, 0x541c} }
+
+// Families are the only ones that a socket may have, in order: AF_UNIX, AF_INET,
+// AF_INET6 and AF_NETLINK. Others, AF_VSOCK above all, are not held by a
+// network namespace.
+func Families() []uint32 { return []uint32{1, 2, 10, 16} }

@@ -1,0 +1,175 @@
+package confine
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"agentflow/sandbox/internal/inside"
+	"agentflow/sandbox/internal/owner"
+	"agentflow/sandbox/internal/wire"
+)
+
+const (
+	// logName is the file of the bundle that takes what the runtime prints.
+	logName = "runtime.log"
+	// initPatience is how long the container's init may take to pass a signal on.
+	initPatience = 20 * time.Second
+)
+
+// RunRuntime is the first process of the namespaces in which an OCI runtime
+// runs. It prepares the bundle and the network, and owns the runtime and the
+// container: they end with its lifeline, and so does all that the runtime keeps.
+// It calls orphaned once the processes of a launcher that died are gone.
+func RunRuntime(gate, lifeline wire.Conn, orphaned func()) error {
+	if os.Getpid() != 1 {
+		return errNotFirst
+	}
+	var setup Setup
+	if err := gate.Receive(&setup); err != nil {
+		return err
+	}
+	c := &container{}
+	go func() {
+		// Only the container may hold the gate, so that it closes with the container.
+		defer gate.Close()
+		listeners, err := c.start(setup, gate)
+		_ = answer(gate, setup, listeners, err) // If the launcher has gone, the lifeline says so too.
+	}()
+	left := owner.Serve(lifeline, c)
+	killAll()
+	if left {
+		orphaned()
+	}
+	return nil
+}
+
+// A container is the family of an OCI sandbox.
+type container struct {
+	mu sync.Mutex
+	// init reaches the container's first process, once that is ready.
+	init *wire.Conn
+}
+
+func (c *container) start(setup Setup, gate wire.Conn) ([]*os.File, error) {
+	if err := buildBundle(setup); err != nil {
+		return nil, err
+	}
+	listeners, err := network(setup.Ports)
+	if err != nil {
+		return nil, err
+	}
+	init, ended, err := startRuntime(setup.Container, gate)
+	if err != nil {
+		return nil, Failed(StageRuntime, err)
+	}
+	setup.Container = nil
+	var failure Failure
+	if errors.Join(init.Send(setup), init.Receive(&failure)) != nil {
+		return nil, Failed(StageRuntime, <-ended)
+	}
+	if failure.Stage != "" {
+		return nil, failure
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.init = &init
+	return listeners, nil
+}
+
+// startRuntime returns a connection to the container's init. When the runtime
+// ends, for whatever reason, the container is killed and ended says why.
+func startRuntime(c *Container, gate wire.Conn) (init wire.Conn, ended <-chan error, err error) {
+	gateFile, gateErr := gate.File()
+	defer gateFile.Close()
+	init, peer, pairErr := wire.Pair()
+	defer peer.Close()
+	log, logErr := os.Create(logName)
+	defer log.Close()
+	// Whatever the launcher inherited from its own parent stops here.
+	if err := errors.Join(gateErr, pairErr, logErr, closeOnExec()); err != nil {
+		return init, nil, err
+	}
+	process, err := os.StartProcess(string(c.Command[0]), wire.Convert[string](c.Command),
+		&os.ProcAttr{Env: []string{}, Files: []*os.File{os.Stdin, log, log, gateFile, peer}})
+	if err != nil {
+		return init, nil, err
+	}
+	why := make(chan error, 1)
+	go func() {
+		state, _ := process.Wait()
+		said, _ := os.ReadFile(logName)
+		err := fmt.Errorf("%s ended (%v)%s", c.Command[0], state, lastLine(string(said)))
+		fmt.Fprintln(os.Stderr, err)
+		killAll()
+		why <- err
+	}()
+	return init, why, nil
+}
+
+func lastLine(text string) string {
+	if text = strings.TrimSpace(text); text == "" {
+		return ""
+	}
+	return fmt.Sprintf(": %.1000s", text[strings.LastIndexByte(text, '\n')+1:])
+}
+
+// Signal has the container's init signal the others, so that it survives for
+// the next command. Without its answer, the whole container goes.
+func (c *container) Signal(sig syscall.Signal) (members int, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.init != nil {
+		if errors.Join(c.init.SetDeadline(time.Now().Add(initPatience)), c.init.Send(sig)) == nil && c.init.Receive(&members) == nil {
+			return members, nil
+		}
+		c.init = nil
+	}
+	killAll()
+	return 0, nil
+}
+
+// killAll returns when this is the only process in its PID namespace.
+func killAll() {
+	_ = unix.Kill(-1, unix.SIGKILL)
+	for err := error(nil); err == nil || errors.Is(err, unix.EINTR); {
+		_, err = unix.Wait4(-1, nil, unix.WALL, nil)
+	}
+}
+
+// RunContained is the first process of an OCI container. It adds what a bundle
+// cannot ask for, and trusts the runtime for nothing that it can do itself.
+func RunContained(gate, outer wire.Conn) error {
+	if os.Getpid() != 1 {
+		return errNotFirst
+	}
+	runtime.LockOSThread()
+	var setup Setup
+	if err := outer.Receive(&setup); err != nil {
+		return err
+	}
+	failure, failed := errors.AsType[Failure](restrict(setup))
+	if err := outer.Send(failure); err != nil || failed {
+		return err
+	}
+	go func() {
+		for sig := syscall.Signal(0); outer.Receive(&sig) == nil; {
+			members, _ := namespace{}.Signal(sig)
+			_ = outer.Send(members)
+		}
+	}()
+	resident := inside.Resident{
+		Gate:  gate,
+		Attr:  &syscall.SysProcAttr{Setsid: true},
+		Watch: func(int) func() bool { return watchProcesses(setup.Processes) },
+	}
+	_ = resident.Serve() // It ends only when the launcher has gone.
+	return nil
+}

@@ -1,0 +1,65 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"agentflow/internal/finding"
+	"agentflow/sandbox/internal/bundle"
+	"agentflow/sandbox/internal/confine"
+	"agentflow/sandbox/internal/mounts"
+	"agentflow/sandbox/internal/stage"
+	"agentflow/sandbox/internal/view"
+	"agentflow/sandbox/internal/wire"
+)
+
+// ociBackend has a runtime run what the linux back end would have built.
+type ociBackend struct{ linuxBackend }
+
+func (b ociBackend) plan(r stage.Request, self string) (*layout, error) {
+	l, steps, err := b.planMounted(r, view.Entry{Path: bundle.Init, Source: self, Access: view.Read, Kind: view.File})
+	if err != nil {
+		return nil, err
+	}
+	l.text = func(spec Spec) (string, error) {
+		rendered, err := renderBundle(spec, steps)
+		if err != nil {
+			return "", err
+		}
+		config, err := json.MarshalIndent(rendered.Spec, "", "  ")
+		return string(config) + "\n", err
+	}
+	l.confine = func(h *helper, spec Spec, p *ports) error {
+		setup := spec.setup(steps)
+		if setup.Container, err = container(spec, steps); err != nil {
+			return err
+		}
+		return h.build(setup, p)
+	}
+	return l, nil
+}
+
+func renderBundle(spec Spec, steps []mounts.Step) (bundle.Bundle, error) {
+	return bundle.Render(bundle.Config{Steps: steps, Image: spec.Image, Role: roleContained, Rlimits: spec.setup(steps).Rlimits()})
+}
+
+func container(spec Spec, steps []mounts.Step) (*confine.Container, error) {
+	runtime, err := spec.findRuntime()
+	if err != nil {
+		return nil, err
+	}
+	c := invoke(runtime, filepath.Join(spec.Private, "bundle"))
+	if spec.Image != "" {
+		image, err := filepath.EvalSymlinks(spec.Image)
+		if info, _ := os.Stat(image); err != nil || !filepath.IsAbs(image) || !info.IsDir() {
+			return nil, finding.Finding{
+				Code: "sandbox-failed", Problem: fmt.Sprintf("the image's folder %q is missing", spec.Image), Next: "launch again, which unpacks it anew",
+			}
+		}
+		c.Image = wire.Raw(image)
+	}
+	c.Bundle, err = renderBundle(spec, steps)
+	return c, err
+}

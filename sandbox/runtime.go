@@ -1,0 +1,58 @@
+package sandbox
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/fsutil"
+	"agentflow/sandbox/internal/confine"
+	"agentflow/sandbox/internal/wire"
+)
+
+// Runtimes returns the programs that are looked for when Spec.Runtime is empty,
+// in order.
+func Runtimes() []string { return []string{"runc", "crun"} }
+
+// findRuntime returns the runtime's absolute path. It runs unconfined, so it
+// must not be a file that a command could replace.
+func (s Spec) findRuntime() (string, error) {
+	names := Runtimes()
+	if s.Runtime != "" {
+		names = []string{s.Runtime}
+	}
+	for _, name := range names {
+		if file, err := exec.LookPath(name); err == nil && filepath.IsAbs(file) && !s.writes(file) {
+			return file, nil
+		}
+	}
+	return "", finding.Finding{
+		Code: "runtime-missing", Problem: fmt.Sprintf("there is no OCI runtime %s out of a worker's reach", strings.Join(names, " or ")),
+		Next: "install runc, or name a runtime with --runtime",
+	}
+}
+
+// writes reports whether a rule lets a command decide what file is.
+func (s Spec) writes(file string) bool {
+	resolved, links, err := fsutil.Resolve(file)
+	return err != nil || slices.ContainsFunc(s.Rules, func(r Rule) bool {
+		return r.Access == Write && slices.ContainsFunc(append(links, resolved), func(p string) bool {
+			return fsutil.Within(r.Path, p) || r.Source != "" && fsutil.Within(r.Source, p)
+		})
+	})
+}
+
+// invoke runs the bundle in the foreground, with the runtime's state in the
+// bundle's own memory and no cgroup. An unknown program is given runc's flags.
+func invoke(runtime, folder string) *confine.Container {
+	c, noCgroup := &confine.Container{Folder: wire.Raw(folder)}, "--rootless=true"
+	if strings.Contains(filepath.Base(runtime), "crun") {
+		// crun refuses a mix of cgroups v1 and v2, even when told to use none.
+		c.HideCgroups, noCgroup = true, "--cgroup-manager=disabled"
+	}
+	c.Command = wire.Convert[wire.Raw]([]string{runtime, "--root", folder + "/state", noCgroup, "run", "--preserve-fds", "2", "--bundle", folder, "agentflow"})
+	return c
+}

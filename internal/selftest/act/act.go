@@ -1,0 +1,116 @@
+// Package act is the program that the self-test runs, unconfined and confined.
+// It does small actions and says how each ended, in words that hold no path.
+//
+// Its init function takes over in a process started in one of its roles, so any
+// program that imports it can be that program.
+package act
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// The roles, each as the first argument.
+const (
+	// RoleScript does the actions in the JSON file that is its argument.
+	RoleScript = "__self-test-script"
+	// RoleParent starts a RoleCanary in a new session. With the argument
+	// "exit" it then ends, and otherwise it stays.
+	RoleParent = "__self-test-parent"
+	// RoleCanary ignores SIGTERM, and echoes its input until that ends.
+	RoleCanary = "__self-test-canary"
+)
+
+// Mark starts each line that a role prints. Ready is the first such line.
+const (
+	Mark  = "self-test: "
+	Ready = "ready"
+)
+
+// OK is the answer of an action that succeeded.
+const OK = "ok"
+
+func init() {
+	if len(os.Args) != 3 {
+		return
+	}
+	var err error
+	switch os.Args[1] {
+	case RoleScript:
+		err = script(os.Args[2])
+	case RoleParent:
+		err = parent(os.Args[2] == "exit")
+	case RoleCanary:
+		err = canary()
+	default:
+		return
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+func script(file string) error {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	var list [][]string
+	if err := json.Unmarshal(data, &list); err != nil {
+		return err
+	}
+	fmt.Println(Mark + Ready)
+	for _, words := range list {
+		fmt.Println(Mark + Do(words))
+	}
+	return nil
+}
+
+// An action takes up to two words, in which $NAME is this process's variable.
+type action func(a, b string) error
+
+// A saying is an answer that is not an errno.
+type saying string
+
+func (s saying) Error() string { return string(s) }
+
+// Do does one action, and returns OK, an errno's name or a few fixed words.
+func Do(words []string) string {
+	words = slices.Concat(words, []string{"", "", ""})
+	for _, find := range []func(string) action{onFiles, onNetwork, onProcesses, onThisSystem} {
+		if do := find(words[0]); do != nil {
+			return answer(do(os.ExpandEnv(words[1]), os.ExpandEnv(words[2])))
+		}
+	}
+	return "no such action"
+}
+
+func answer(err error) string {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return unix.ErrnoName(errno)
+	}
+	if said, ok := errors.AsType[saying](err); ok {
+		return string(said)
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return exit.String()
+	}
+	switch {
+	case err == nil:
+		return OK
+	case errors.Is(err, exec.ErrNotFound):
+		return "not installed"
+	case os.IsTimeout(err):
+		return "timed out"
+	}
+	return "an unknown error"
+}

@@ -1,0 +1,75 @@
+package act
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"syscall"
+)
+
+// onFiles has one deciding system call in each action, so that a refusal has
+// one errno. All but create undo what they did, so that cases can share files.
+func onFiles(verb string) action {
+	switch verb {
+	case "read":
+		return func(p, _ string) error { return open(p, os.O_RDONLY) }
+	case "list":
+		return func(p, _ string) error { _, err := os.ReadDir(p); return err }
+	case "write":
+		return func(p, _ string) error { return open(p, os.O_WRONLY|syscall.O_NONBLOCK) }
+	case "create":
+		return func(p, _ string) error { return open(p, os.O_WRONLY|os.O_CREATE|os.O_EXCL) }
+	case "chmod":
+		return func(p, _ string) error { return os.Chmod(p, 0o755) }
+	case "remove":
+		return remove
+	case "rename":
+		return func(from, to string) error {
+			if err := syscall.Rename(from, to); err != nil {
+				return err
+			}
+			return undone(syscall.Rename(to, from))
+		}
+	case "link":
+		return func(from, to string) error {
+			if err := os.Link(from, to); err != nil {
+				return err
+			}
+			return undone(os.Remove(to))
+		}
+	case "exec":
+		return func(p, _ string) error { return exec.Command(p).Run() }
+	}
+	return nil
+}
+
+func open(name string, flags int) error {
+	f, err := os.OpenFile(name, flags|syscall.O_NOCTTY, 0o644)
+	if err != nil {
+		return err
+	}
+	return f.Close()
+}
+
+// undone keeps the errno of a failed undoing from passing for a refusal.
+func undone(err error) error {
+	if err != nil {
+		return saying("done, and not undone")
+	}
+	return nil
+}
+
+func remove(name, _ string) error {
+	target, notLink := os.Readlink(name)
+	data, unread := os.ReadFile(name)
+	if err := os.Remove(name); err != nil {
+		return err
+	}
+	switch {
+	case notLink == nil:
+		return undone(os.Symlink(target, name))
+	case errors.Is(unread, syscall.EISDIR):
+		return undone(os.Mkdir(name, 0o755))
+	}
+	return undone(os.WriteFile(name, data, 0o755))
+}

@@ -1,0 +1,114 @@
+package act
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+func onThisSystem(verb string) action {
+	switch verb {
+	case "call":
+		return func(name, _ string) error { return idleCall(name) }
+	case "nest":
+		return func(_, _ string) error {
+			cmd := exec.Command("/bin/sh", "-c", ":")
+			cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER}
+			return cmd.Run()
+		}
+	case "share":
+		return func(kind, outside string) error {
+			own, err := os.Readlink("/proc/self/ns/" + kind)
+			if err == nil && own != outside {
+				return saying("separate")
+			}
+			return err
+		}
+	case "segment":
+		return func(id, _ string) error {
+			_, err := unix.SysvShmCtl(number(id), unix.IPC_STAT, &unix.SysvShmDesc{})
+			return err
+		}
+	case "parent":
+		return func(file, _ string) error { return open(fmt.Sprintf("/proc/%d/%s", os.Getppid(), file), os.O_RDONLY) }
+	case "privilege":
+		return privilege
+	}
+	return nil
+}
+
+func readEnvironment(pid int) error {
+	_, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+	return err
+}
+
+// privilege succeeds if any thread of "self" or "parent" has what is named.
+func privilege(whose, what string) error {
+	pid := os.Getpid()
+	if whose == "parent" {
+		pid = os.Getppid()
+	}
+	lacking := map[string][]string{
+		"gain":         {"NoNewPrivs:1"},
+		"unfiltered":   {"Seccomp:2"},
+		"bounding":     {"CapBnd:0000000000000000"},
+		"capabilities": {"CapInh:0000000000000000", "CapPrm:0000000000000000", "CapEff:0000000000000000", "CapAmb:0000000000000000"},
+	}[what]
+	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid))
+	if err != nil || len(threads) == 0 {
+		return saying("no threads are shown")
+	}
+	for _, file := range threads {
+		status, err := os.ReadFile(file)
+		if err != nil {
+			return err
+		}
+		for _, line := range lacking {
+			if !strings.Contains(strings.ReplaceAll(string(status), "\t", ""), line+"\n") {
+				return nil
+			}
+		}
+	}
+	return saying("none")
+}
+
+// idleCall makes a system call with arguments that the kernel rejects, so that
+// it does nothing. That rejection is the success: the call got through.
+func idleCall(name string) error {
+	const bad = ^uintptr(0)
+	call, known := map[string][6]uintptr{
+		"mount":             {unix.SYS_MOUNT},
+		"umount2":           {unix.SYS_UMOUNT2, 0, bad},
+		"open_tree":         {unix.SYS_OPEN_TREE, bad, 0, bad},
+		"chroot":            {unix.SYS_CHROOT},
+		"setns":             {unix.SYS_SETNS, bad},
+		"unshare":           {unix.SYS_UNSHARE, unix.CLONE_NEWUSER | 1},
+		"clone3":            {unix.SYS_CLONE3},
+		"ptrace":            {unix.SYS_PTRACE, unix.PTRACE_PEEKDATA},
+		"process_vm_writev": {unix.SYS_PROCESS_VM_WRITEV, 0, 0, 1, 0, 1},
+		"pidfd_getfd":       {unix.SYS_PIDFD_GETFD, bad, bad, bad},
+		"keyctl":            {unix.SYS_KEYCTL, 9999},
+		"add_key":           {unix.SYS_ADD_KEY},
+		"bpf":               {unix.SYS_BPF, 9999},
+		"perf_event_open":   {unix.SYS_PERF_EVENT_OPEN, 0, 0, 0, 0, bad},
+		"userfaultfd":       {unix.SYS_USERFAULTFD, bad},
+		"io_uring_setup":    {unix.SYS_IO_URING_SETUP},
+		"socket":            {unix.SYS_SOCKET, unix.AF_MAX + 1, unix.SOCK_STREAM},
+		// The kernel ignores the upper half of the request, so a filter must too.
+		"TIOCSTI":   {unix.SYS_IOCTL, bad, 1<<32 | unix.TIOCSTI},
+		"TIOCLINUX": {unix.SYS_IOCTL, bad, unix.TIOCLINUX},
+	}[name]
+	if !known {
+		return saying("no such call")
+	}
+	switch _, _, errno := unix.Syscall6(call[0], call[1], call[2], call[3], call[4], call[5], 0); errno {
+	case unix.EPERM, unix.EACCES, unix.ENOSYS:
+		return errno
+	}
+	return nil
+}

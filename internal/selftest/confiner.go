@@ -1,0 +1,32 @@
+package selftest
+
+import (
+	"slices"
+	"time"
+)
+
+// A Confiner is a sandbox under test.
+type Confiner interface {
+	// Command returns a command line that runs argv confined, and ends it at
+	// the deadline with status 124. The line is started in the scene's Dir, with
+	// its Env, and must pass the standard streams on.
+	Command(s *Scene, argv []string, deadline time.Duration) []string
+}
+
+// A Launcher confines as users do, with agentflow launch.
+type Launcher struct {
+	// Program is agentflow. An empty Backend or Runtime is the default.
+	Program, Backend, Runtime string
+}
+
+// Command implements Confiner.
+func (l Launcher) Command(s *Scene, argv []string, deadline time.Duration) []string {
+	line := []string{l.Program, "launch", "--read", s.Read, "--allow-host", s.Allowed, "--deadline", deadline.String()}
+	if l.Backend != "" {
+		line = append(line, "--backend", l.Backend)
+	}
+	if l.Runtime != "" {
+		line = append(line, "--runtime", l.Runtime)
+	}
+	return slices.Concat(line, []string{"--"}, argv)
+}

@@ -1,0 +1,92 @@
+package selftest
+
+import (
+	"context"
+	"errors"
+	"os"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Report is fit to publish: it names no path, user or host.
+type Report struct {
+	Version int `json:"version"`
+	// OK means that every launch ran and no case failed.
+	OK       bool    `json:"ok"`
+	Machine  Machine `json:"machine"`
+	Passed   int     `json:"passed"`
+	Failed   int     `json:"failed"`
+	NotTried int     `json:"not_tried"`
+	// Refused holds the codes of the findings for which a launch was refused.
+	Refused []string `json:"refused"`
+	Cases   []Result `json:"cases"`
+	// Trouble is why a launch did not run, in full. It may hold paths.
+	Trouble string `json:"-"`
+}
+
+// A Machine is what a bug report needs to say.
+type Machine struct {
+	Agentflow string `json:"agentflow"`
+	Platform  string `json:"platform"`
+	Kernel    string `json:"kernel"`
+	// LandlockABI is 0 where there is no Landlock.
+	LandlockABI int    `json:"landlock_abi"`
+	Root        bool   `json:"root"`
+	Backend     string `json:"backend"`
+	// Runtime is the OCI runtime's name and version.
+	Runtime string `json:"runtime,omitempty"`
+}
+
+// Run tries every case with this program's own launcher. build names that program.
+func Run(ctx context.Context, build, backend, ociRuntime string) (*Report, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	results, err := Try(ctx, Options{Program: self, Confiner: Launcher{self, backend, ociRuntime}, Cases: Cases()})
+	if results == nil || ctx.Err() != nil {
+		return nil, errors.Join(ctx.Err(), err)
+	}
+	report := summarise(results, err)
+	report.Machine = Machine{
+		Agentflow: build, Platform: runtime.GOOS + "/" + runtime.GOARCH, Kernel: kernel(),
+		LandlockABI: landlockABI(), Root: os.Geteuid() == 0, Backend: backend,
+	}
+	return report, nil
+}
+
+func summarise(results []Result, trouble error) *Report {
+	count := map[string]int{}
+	for _, r := range results {
+		count[r.Status]++
+	}
+	r := &Report{Version: 1, Passed: count[Passed], Failed: count[Failed], NotTried: count[NotTried], Refused: []string{}, Cases: results}
+	r.OK = trouble == nil && r.Failed == 0 && r.Passed > 0
+	if trouble == nil {
+		return r
+	}
+	r.Trouble = trouble.Error()
+	for _, code := range regexp.MustCompile(`\[([a-z-]+)\]\n  next: `).FindAllStringSubmatch(r.Trouble, -1) {
+		if !slices.Contains(r.Refused, code[1]) {
+			r.Refused = append(r.Refused, code[1])
+		}
+	}
+	return r
+}
+
+func kernel() string {
+	var name unix.Utsname
+	_ = unix.Uname(&name) // It fails only for a bad pointer.
+	return numbers(unix.ByteSliceToString(name.Release[:]))
+}
+
+// numbers cuts a version before its first letter, since whoever builds a kernel
+// may put any name there.
+func numbers(version string) string {
+	rest := strings.TrimLeft(version, "0123456789.-")
+	return strings.TrimRight(strings.TrimSuffix(version, rest), ".-")
+}

@@ -1,0 +1,5 @@
+package selftest
+
+func landlockABI() int { return 0 }
+
+func (*Scene) addSystem() {}

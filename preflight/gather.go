@@ -78,7 +78,7 @@ func (p *Project) gather(ctx context.Context, task *Task) *facts {
 	} else if rel, inside := fsutil.Rel(j.Workspace, j.Dir); inside && len(p.request.Command) > 0 {
 		j.Start = rel
 	}
-	if !f.gatherSettings(j) {
+	if !f.gatherSettings(j) || !f.gatherRuntime(j) {
 		return f
 	}
 	m := f.manifest

@@ -23,7 +23,7 @@ func (f *facts) gatherOutside(j *job.Job) {
 		}
 		for _, p := range paths {
 			// A dry run for another system shows paths that this one lacks.
-			if r := resolve("/", p); j.Backend != sandbox.Native() {
+			if r := resolve("/", p); !j.Backend.RunsHere() {
 				shown = append(shown, resolved{real: p})
 			} else if r.info != nil {
 				shown, f.systemDirs = append(shown, r), append(f.systemDirs, r.real)

@@ -41,6 +41,8 @@ type Request struct {
 	Wait manifest.Wait
 	// Backend is this system's own when empty.
 	Backend sandbox.Backend
+	// Runtime is the oci back end's program, by name or path. It implies that back end.
+	Runtime string
 }
 
 // A Task is what a task adds to a launch. It can only narrow it.
@@ -81,7 +83,7 @@ func (p *Project) Plan(ctx context.Context, task *Task) (*Plan, error) {
 	if len(findings) == 0 {
 		return &Plan{f.job}, nil
 	}
-	if f.job != nil && f.job.Backend == sandbox.Native() {
+	if f.job != nil && f.job.Backend.RunsHere() {
 		findings = append(findings, inside(ctx, f.job)...)
 	}
 	return nil, job.Refusal{Findings: findings, Gate: f.assets.verdict}

@@ -21,6 +21,9 @@ import (
 // the request's own. A manifest named in the request marks the workspace only
 // if it is called agentflow.yaml.
 func Open(request Request) (*Project, error) {
+	if request.Runtime != "" {
+		request.Backend = cmp.Or(request.Backend, sandbox.OCI)
+	}
 	request.Backend = cmp.Or(request.Backend, sandbox.Native())
 	dir, err := realDir(request.Dir)
 	if err != nil {

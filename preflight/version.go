@@ -67,7 +67,7 @@ func Agent(ctx context.Context, name string) (status AgentStatus, findings []Fin
 
 // gatherVersion asks the CLI for its version, once for each installed copy.
 func (f *facts) gatherVersion(ctx context.Context) {
-	if f.job == nil || f.job.Agent == nil || f.job.Backend != sandbox.Native() {
+	if f.job == nil || f.job.Agent == nil || !f.job.Backend.RunsHere() {
 		return
 	}
 	output, err := f.versionOutput(ctx)
@@ -129,7 +129,7 @@ func (f *facts) runVersion(ctx context.Context) (string, error) {
 	var output string
 	err := withBox(ctx, j.State, func(private string) sandbox.Spec {
 		return sandbox.Spec{
-			Backend: j.Backend, Dir: a.Cache, Private: private, Processes: j.Limits.Processes,
+			Backend: j.Backend, Runtime: j.Runtime, Dir: a.Cache, Private: private, Processes: j.Limits.Processes,
 			Rules: slices.Concat(j.Outside, []sandbox.Rule{{Path: j.Workspace}, {Path: a.Cache, Access: sandbox.Write}}),
 		}
 	}, func(box *sandbox.Box) finding.List {

@@ -8,16 +8,18 @@ import (
 
 	"agentflow/internal/doctor"
 	"agentflow/internal/ui"
+	"agentflow/preflight"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	return &cobra.Command{
+	var request preflight.Request
+	cmd := &cobra.Command{
 		Use:     "doctor",
 		Short:   "Check the sandbox, git, bd and the agents on this machine",
-		Example: "  agentflow doctor\n  agentflow doctor --json",
+		Example: "  agentflow doctor\n  agentflow doctor --json\n  agentflow doctor --backend oci",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			report, err := doctor.Run(cmd.Context())
+			report, err := doctor.Run(cmd.Context(), request.Backend, request.Runtime)
 			if err != nil {
 				return err
 			}
@@ -27,6 +29,8 @@ func (a *app) doctorCommand() *cobra.Command {
 			return err
 		},
 	}
+	backendFlags(cmd, &request)
+	return cmd
 }
 
 func printDoctor(w io.Writer, report *doctor.Report) {

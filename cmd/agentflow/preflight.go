@@ -77,7 +77,7 @@ func (o *preflightOptions) settle(cmd *cobra.Command, asJSON bool) error {
 		o.format = "json"
 	}
 	o.ci = o.ci || o.base != ""
-	for _, name := range []string{"write", "read", "env", "allow-host", "deadline", "silence", "backend"} {
+	for _, name := range []string{"write", "read", "env", "allow-host", "deadline", "silence", "backend", "runtime"} {
 		if o.ci && given(name) {
 			return fmt.Errorf("--%s is an operator's word, and with --ci or --base there is no operator", name)
 		}

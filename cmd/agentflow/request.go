@@ -21,7 +21,12 @@ func requestFlags(cmd *cobra.Command, r *preflight.Request) {
 	flags.StringArrayVar(&r.Env, "env", nil, "pass this `variable` in, as NAME or NAME=value")
 	flags.StringArrayVar(&r.AllowHosts, "allow-host", nil, "let the worker reach this `host`, as NAME, *.DOMAIN or NAME:PORT")
 	contractFlags(cmd, &r.Wait, "the manifest's, or ")
-	flags.Var((*backend)(&r.Backend), "backend", "linux or seatbelt (default: this system's)")
+	backendFlags(cmd, r)
+}
+
+func backendFlags(cmd *cobra.Command, r *preflight.Request) {
+	cmd.Flags().Var((*backend)(&r.Backend), "backend", "linux, seatbelt or oci (default: this system's)")
+	cmd.Flags().Var((*program)(&r.Runtime), "runtime", "use the oci back end with this `program`: runc, crun, runsc or a path (default: runc, or else crun)")
 }
 
 // contractFlags declares the wait contract. from says where defaults come from.
@@ -84,11 +89,24 @@ func (f *fileName) Set(text string) error {
 func (f *fileName) String() string { return "" }
 func (f *fileName) Type() string   { return "file" }
 
+// A program is a flag that an unset shell variable cannot turn into the default.
+type program string
+
+func (p *program) Set(text string) error {
+	if *p = program(text); text == "" {
+		return errors.New("give a program's name or path")
+	}
+	return nil
+}
+
+func (p *program) String() string { return string(*p) }
+func (p *program) Type() string   { return "program" }
+
 type backend sandbox.Backend
 
 func (b *backend) Set(text string) error {
-	if *b = backend(text); *b != backend(sandbox.Linux) && *b != backend(sandbox.Seatbelt) {
-		return errors.New("give linux or seatbelt")
+	if *b = backend(text); !slices.Contains([]sandbox.Backend{sandbox.Linux, sandbox.Seatbelt, sandbox.OCI}, sandbox.Backend(text)) {
+		return errors.New("give linux, seatbelt or oci")
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"agentflow/internal/provider"
 	"agentflow/manifest"
 	"agentflow/preflight"
+	"agentflow/sandbox"
 )
 
 // The statuses of a check. Only OK is a pass, and only Failed fails the report.
@@ -41,7 +42,8 @@ type Report struct {
 }
 
 // Run checks the machine for the project at or above the current directory, if there is one.
-func Run(ctx context.Context) (*Report, error) {
+// backend and runtime are as for a launch.
+func Run(ctx context.Context, backend sandbox.Backend, runtime string) (*Report, error) {
 	temp, err := os.MkdirTemp("", "agentflow-doctor-")
 	if err != nil {
 		return nil, err
@@ -54,7 +56,7 @@ func Run(ctx context.Context) (*Report, error) {
 	if p.workspace == "" {
 		p.workspace, p.standIn = temp, true
 	}
-	checks := append(confinement(ctx, temp), row, p.git(ctx), p.beads(ctx))
+	checks := append(p.confinement(ctx, temp, backend, runtime), row, p.git(ctx), p.beads(ctx))
 	for _, name := range provider.Names() {
 		detail, findings := p.agent(ctx, name)
 		checks = append(checks, judge(name, detail, findings, slices.Contains(p.providers, name), "provider-missing"))

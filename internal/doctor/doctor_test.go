@@ -21,7 +21,7 @@ func TestAProbeThatDidNotPassIsNeverOK(t *testing.T) {
 	}{
 		{"blocked", nil, OK, OK}, {"blocked", cause, Failed, OK}, {"", cause, Failed, Failed}, {"connected", cause, OK, Failed},
 	} {
-		if rows := sandboxRows(sandbox.Proof{Verdict: c.verdict}, c.err); rows[0].Status != c.backend || rows[1].Status != c.probe {
+		if rows := sandboxRows("linux", sandbox.Proof{Verdict: c.verdict}, c.err); rows[0].Status != c.backend || rows[1].Status != c.probe {
 			t.Errorf("%q, %v: got %+v", c.verdict, c.err, rows)
 		}
 	}

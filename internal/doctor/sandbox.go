@@ -1,34 +1,44 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/ociruntime"
 	"agentflow/sandbox"
 )
 
 // confinement builds and proves a sandbox around an empty folder in temp.
-func confinement(ctx context.Context, temp string) []Check {
+func (p project) confinement(ctx context.Context, temp string, backend sandbox.Backend, runtime string) []Check {
 	dir := filepath.Join(temp, "empty")
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return sandboxRows(sandbox.Proof{}, err)
+	if runtime != "" {
+		backend = cmp.Or(backend, sandbox.OCI)
 	}
 	spec := sandbox.Spec{
-		Backend: sandbox.Native(), Dir: dir, Private: filepath.Join(temp, "box"), Processes: 4096,
+		Backend: cmp.Or(backend, sandbox.Native()), Dir: dir, Private: filepath.Join(temp, "box"), Processes: 4096,
 		Rules: []sandbox.Rule{{Path: dir, Access: sandbox.Read}},
 	}
-	box, proof, err := sandbox.Open(ctx, spec)
+	err := os.Mkdir(dir, 0o700)
 	if err == nil {
-		_, err = box.Close()
+		spec.Runtime, err = ociruntime.For(spec.Backend, runtime, p.workspace)
 	}
-	return sandboxRows(proof, err)
+	var proof sandbox.Proof
+	if err == nil {
+		var box *sandbox.Box
+		if box, proof, err = sandbox.Open(ctx, spec); err == nil {
+			_, err = box.Close()
+		}
+	}
+	return sandboxRows(strings.TrimSpace(string(spec.Backend)+" "+spec.Runtime), proof, err)
 }
 
 // sandboxRows blames the probe only if it was reached and did not pass.
-func sandboxRows(proof sandbox.Proof, err error) []Check {
+func sandboxRows(name string, proof sandbox.Proof, err error) []Check {
 	backend, probe := finding.From(err), finding.List(nil)
 	detail := fmt.Sprintf("%s: network %s, read %s, write %s", proof.Verdict, proof.Network, proof.Read, proof.Write)
 	switch proof.Verdict {
@@ -38,5 +48,5 @@ func sandboxRows(proof sandbox.Proof, err error) []Check {
 	default:
 		detail, backend, probe = proof.Verdict, nil, backend
 	}
-	return []Check{judge("backend", string(sandbox.Native()), backend, true, ""), judge("probe", detail, probe, true, "")}
+	return []Check{judge("backend", name, backend, true, ""), judge("probe", detail, probe, true, "")}
 }

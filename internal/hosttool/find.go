@@ -35,6 +35,19 @@ func Find(name, workspace string) (string, error) {
 	return "", fmt.Errorf("%s: %w", name, exec.ErrNotFound)
 }
 
+// At returns the absolute path of a program that the operator named by its
+// path, unless the workspace decides where that leads.
+func At(path, workspace string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err == nil {
+		path, err = exec.LookPath(path)
+	}
+	if err == nil && !outside(workspace, path) {
+		return "", fmt.Errorf("%s is reached through the workspace, so a worker could replace it", path)
+	}
+	return path, err
+}
+
 func folders(workspace string) []string {
 	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
 		return !filepath.IsAbs(dir) || !outside(workspace, dir)

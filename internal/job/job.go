@@ -34,6 +34,8 @@ type Project struct {
 type Job struct {
 	Project
 	Backend sandbox.Backend
+	// Runtime is the absolute path of the oci back end's program.
+	Runtime string
 	Role    string
 	// Class groups the run with those that it may be compared to.
 	Class   string
@@ -171,7 +173,7 @@ func (j *Job) spec(p *Place, start, private string, inside ...[]sandbox.Rule) sa
 		outside = slices.Concat(outside, j.Checkout)
 	}
 	return sandbox.Spec{
-		Backend: j.Backend, Dir: p.Abs(start), Private: private, Processes: j.Limits.Processes,
+		Backend: j.Backend, Runtime: j.Runtime, Dir: p.Abs(start), Private: private, Processes: j.Limits.Processes,
 		Memory: j.Limits.Memory, CPUs: j.Limits.CPUs, FileSize: j.Limits.FileSize,
 		Rules: slices.Concat(outside, slices.Concat(inside...), p.rules(sandbox.Hidden, p.Hidden)),
 	}

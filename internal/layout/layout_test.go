@@ -69,7 +69,7 @@ var rules = []rule{
 	},
 	{
 		from: []string{module}, to: []string{internal + "/hosttool"},
-		through: []string{internal + "/beads", internal + "/worktree", internal + "/toolchain", internal + "/doctor", internal + "/source", internal + "/notify", internal + "/ciwatch"},
+		through: []string{internal + "/beads", internal + "/worktree", internal + "/toolchain", internal + "/doctor", internal + "/source", internal + "/notify", internal + "/ciwatch", internal + "/ociruntime"},
 		reason:  "bd, git, gh, package managers and the notify command run unconfined, so each has one caller that keeps the project's settings from it",
 	},
 	{

@@ -128,7 +128,7 @@ func kindOf(cause string) endingKind {
 	switch family, _, _ := strings.Cut(cause, "-"); family {
 	case "owns", "grant", "input", "branch":
 		return unfit
-	case "probe", "backend", "kernel", "userns", "proc", "bd", "beads", "provider", "requirement", "command":
+	case "probe", "backend", "runtime", "kernel", "userns", "proc", "bd", "beads", "provider", "requirement", "command":
 		return halted
 	}
 	return unexplained

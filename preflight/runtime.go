@@ -1,0 +1,16 @@
+package preflight
+
+import (
+	"agentflow/internal/job"
+	"agentflow/internal/ociruntime"
+)
+
+// gatherRuntime reports false if the runtime cannot be used, since no other
+// may stand in for it.
+func (f *facts) gatherRuntime(j *job.Job) bool {
+	var err error
+	if !f.ci {
+		j.Runtime, err = ociruntime.For(j.Backend, f.request.Runtime, j.Workspace)
+	}
+	return !f.fail(err)
+}

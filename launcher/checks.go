@@ -24,7 +24,7 @@ func (l *launch) runChecks(ctx context.Context, e *evidence) {
 	spec.HostPorts = l.hostPorts()
 	s, _, err := l.openSite(ctx, spec, true)
 	if err == nil {
-		err = l.eachCheck(ctx, s)
+		err = l.eachCheck(ctx, s, e)
 		_, closeErr := l.closeSite(s)
 		l.warn("run-incomplete", closeErr)
 	}
@@ -35,7 +35,7 @@ func (l *launch) runChecks(ctx context.Context, e *evidence) {
 	l.note("checked", e.checks)
 }
 
-func (l *launch) eachCheck(ctx context.Context, s *site) error {
+func (l *launch) eachCheck(ctx context.Context, s *site, e *evidence) error {
 	var output io.Writer
 	if l.Stderr != nil {
 		output = &ui.Escaper{To: l.Stderr}
@@ -52,12 +52,13 @@ func (l *launch) eachCheck(ctx context.Context, s *site) error {
 		if err != nil {
 			return err
 		}
-		passed := end.Status == 0 && end.cause == nil && end.err == nil
+		e.lastCheck = end.Exit
+		passed := end.Status == 0 && !end.OverLimit && end.cause == nil && end.err == nil
 		l.result.Checks = append(l.result.Checks, Check{Command: check, Passed: passed, Status: end.Status})
 		if _, overLimit := errors.AsType[wait.Limit](end.cause); overLimit {
 			return wait.Limit{Name: "deadline", Value: l.job.Deadline}
 		}
-		if err := errors.Join(end.cause, end.err); err != nil {
+		if err := errors.Join(end.cause, end.err); err != nil || end.OverLimit {
 			return err
 		}
 	}

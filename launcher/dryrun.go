@@ -36,6 +36,7 @@ type Summary struct {
 	Attempts int               `json:"attempts"`
 	Silence  string            `json:"silence"`
 	Deadline string            `json:"deadline"`
+	Limits   Limits            `json:"limits"`
 	// The predicates and the cleanup owner of the wait contract.
 	Progress []string `json:"progress"`
 	Success  []string `json:"success"`
@@ -76,7 +77,7 @@ func (l *launch) summary() Summary {
 		Command: j.Command, Write: append([]string{}, l.place.Write...), Scratch: append([]string{}, l.place.Scratch...),
 		Provider: "command", Network: l.networkEntries(),
 		Digests: map[string]string{}, Checks: append([]string{}, j.Checks...),
-		Attempts: j.Attempts, Silence: j.Silence.String(), Deadline: j.Deadline.String(),
+		Attempts: j.Attempts, Silence: j.Silence.String(), Deadline: j.Deadline.String(), Limits: limitsOf(j.Limits),
 		Progress: contract.Spell(j.Progress), Success: contract.Spell(j.Success), Failure: contract.Spell(j.Failure), Cleanup: j.Cleanup,
 	}
 	if l.task != nil {

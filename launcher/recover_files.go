@@ -30,12 +30,12 @@ type keptWork struct {
 // sweepAndSalvage empties the dead run's private folders, and sweeps.
 func (r *recovery) sweepAndSalvage() error {
 	for _, name := range []string{"agent", "checks"} {
-		r.warn("recovery-failed", fsutil.RemoveAll(filepath.Join(r.record.Dir, name)))
+		r.warn("recovery-failed", sandbox.Discard(filepath.Join(r.record.Dir, name)))
 	}
 	var owed owedSweep
 	staged := filepath.Join(r.record.Dir, "worker")
 	if !r.past.Last("working", &owed) {
-		r.warn("recovery-failed", fsutil.RemoveAll(staged)) // No worker could write.
+		r.warn("recovery-failed", sandbox.Discard(staged)) // No worker could write.
 		return nil
 	}
 	var work keptWork

@@ -12,6 +12,7 @@ import (
 	"agentflow/internal/report"
 	"agentflow/internal/ui"
 	"agentflow/internal/wait"
+	"agentflow/sandbox"
 )
 
 // evidence is all that decides how a run ended.
@@ -37,6 +38,9 @@ type evidence struct {
 	wanted   int
 	checks   []Check
 	checking error
+	// limits are the policy's, and lastCheck is how the last check ended.
+	limits    Limits
+	lastCheck sandbox.Exit
 }
 
 type verdict struct {
@@ -68,7 +72,10 @@ func (e evidence) judge() verdict {
 		return v
 	}
 	if e.checking != nil {
-		return stopped(e.checking, "the checks")
+		return e.cutShort(e.checking, e.lastCheck, "the checks")
+	}
+	if e.lastCheck.OverLimit {
+		return e.limits.exceeded(e.lastCheck.Limit, "the check `"+e.checks[len(e.checks)-1].Command+"`")
 	}
 	if i := slices.IndexFunc(e.checks, func(c Check) bool { return !c.Passed }); i >= 0 {
 		return verdict{Failed, exitFailed, fmt.Sprintf("the check `%s` failed with status %d", e.checks[i].Command, e.checks[i].Status), seeLog}
@@ -109,11 +116,11 @@ func (e evidence) beforeChecks() (v verdict, decided bool) {
 	switch {
 	// A worker that says why it could not succeed is heard.
 	case e.worker.cause != nil && (!failed || failure.Held || !blocked || e.plain):
-		return stopped(e.worker.cause, "the worker"), true
+		return e.cutShort(e.worker.cause, e.worker.Exit, "the worker"), true
 	case e.broken != nil:
 		return verdict{Failed, exitFailed, "the run could not be completed: " + firstLine(e.broken.Error()), "remove that cause and launch again"}, true
 	case e.worker.OverLimit:
-		return verdict{Stopped, exitStopped, "the worker was killed for exceeding the limit on processes", "raise limits.processes in a policy file if it needs more"}, true
+		return e.limits.exceeded(e.worker.Limit, "the worker"), true
 	case e.worker.lost != nil:
 		return verdict{Failed, exitFailed, "the output was cut short: " + e.worker.lost.Error(), "its end is in output.log in the run's record"}, true
 	case e.plain && status != 0:
@@ -140,6 +147,19 @@ func (e evidence) beforeChecks() (v verdict, decided bool) {
 		return withFindings, true
 	}
 	return verdict{}, false
+}
+
+// cutShort is stopped, for a command whose limits may have had a part in it.
+func (e evidence) cutShort(cause error, exit sandbox.Exit, who string) verdict {
+	_, late := errors.AsType[wait.Limit](cause)
+	_, failed := errors.AsType[wait.Failure](cause)
+	switch {
+	case failed && exit.OverLimit:
+		return e.limits.exceeded(exit.Limit, who)
+	case late && exit.Throttled:
+		return e.limits.slowed(stopped(cause, who))
+	}
+	return stopped(cause, who)
 }
 
 func stopped(cause error, who string) verdict {

@@ -106,7 +106,7 @@ func (l *launch) runWorker(ctx context.Context, w *worker, e *evidence) (err err
 // work runs the worker and measures what it did. It returns an error only if
 // the worker never started.
 func (l *launch) work(ctx context.Context, w *worker) (evidence, error) {
-	e := evidence{task: l.task != nil, plain: l.plain(), role: l.job.Role, wanted: len(l.job.Checks)}
+	e := evidence{task: l.task != nil, plain: l.plain(), role: l.job.Role, wanted: len(l.job.Checks), limits: limitsOf(l.job.Limits)}
 	base, err := l.baseline(ctx)
 	if err == nil {
 		if err = l.runWorker(ctx, w, &e); err != nil {
@@ -133,6 +133,7 @@ func (l *launch) work(ctx context.Context, w *worker) (evidence, error) {
 		l.warn("run-incomplete", err)
 		e.broken = errors.Join(e.broken, err)
 	}
+	l.noteFullFile(&e)
 	l.result.Changed = append(l.result.Changed, e.changed...)
 	l.note("worked", map[string]any{"status": e.worker.Status, "changed": l.result.Changed, "commit": l.result.Commit, "unswept": l.owesSweep})
 	return e, nil

@@ -32,6 +32,7 @@ type Box struct {
 	private string
 	self    string
 	ports   ports
+	limits  limits
 	// tty is the terminal that was opened inside, if any.
 	tty *os.File
 	// started is set once a command may have written something.
@@ -76,6 +77,9 @@ func open(ctx context.Context, b backend, spec Spec) (_ *Box, proof Proof, err e
 			_, _ = box.Close() // The first error is the cause.
 		}
 	}()
+	if err := box.limits.reserve(spec, box.private); err != nil {
+		return nil, proof, err
+	}
 	// The helper starts up while the rest is prepared.
 	if box.helper, err = b.spawn(box.self, fsutil.SharedLock(ctx)); err != nil {
 		return nil, proof, err
@@ -93,6 +97,9 @@ func open(ctx context.Context, b backend, spec Spec) (_ *Box, proof Proof, err e
 		return nil, proof, err
 	}
 	if proof, err = box.prove(); err != nil {
+		return nil, proof, err
+	}
+	if err := box.limits.impose(box.helper, spec); err != nil {
 		return nil, proof, err
 	}
 	return box, proof, nil
@@ -190,6 +197,7 @@ func (b *Box) Close() (discarded []string, err error) {
 	if b.helper != nil {
 		err = b.helper.close()
 	}
+	err = errors.Join(err, b.limits.release())
 	if b.layout != nil {
 		var settleErr error
 		if discarded, settleErr = b.area.Settle(b.started); settleErr != nil {

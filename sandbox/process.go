@@ -34,15 +34,21 @@ type Process struct {
 	done   chan struct{}
 	exit   *inside.Exit
 	lost   error
+	// judge, if set, adds what a Box's limits say of the ending.
+	judge func(Exit, error) (Exit, error)
 }
 
 // An Exit is how a command ended.
 type Exit struct {
 	// Status is the exit status, or 128 plus the signal that ended it.
 	Status int
-	// OverLimit is set if it was killed for exceeding Spec.Processes. Where
-	// the kernel enforces that limit, the command sees fork fail instead.
+	// OverLimit is set if it was killed for exceeding a limit, which Limit
+	// names. Where the kernel enforces Spec.Processes, the command sees fork
+	// fail instead. After LimitMemory the Box can only be closed.
 	OverLimit bool
+	Limit     Limit
+	// Throttled is set if Spec.CPUs has held back any command of the Box.
+	Throttled bool
 }
 
 // Start runs a command. An error means that it did not run, and is a
@@ -55,7 +61,12 @@ func (b *Box) Start(c Command) (*Process, error) {
 		}
 	}
 	b.started = true
-	return b.helper.start(c, inside.Request{Start: b.command(c.Argv, c.Env), Terminal: c.Stdin == b.tty})
+	p, err := b.helper.start(c, inside.Request{Start: b.command(c.Argv, c.Env), Terminal: c.Stdin == b.tty})
+	if err == nil {
+		lifted := b.limits.patrol(p.done)
+		p.judge = func(exit Exit, err error) (Exit, error) { return b.limits.judge(exit, err, lifted()) }
+	}
+	return p, err
 }
 
 func (h *helper) start(c Command, request inside.Request) (*Process, error) {
@@ -93,6 +104,13 @@ func (p *Process) Done() <-chan struct{} { return p.done }
 // kills and reaps. An error means that a process may have survived, or that
 // the command's status is unknown.
 func (p *Process) Stop() (Exit, error) {
+	if p.judge == nil {
+		return p.stop()
+	}
+	return p.judge(p.stop())
+}
+
+func (p *Process) stop() (Exit, error) {
 	var result owner.Result
 	lifeline, deadline := p.helper.lifeline, time.Now().Add(p.grace+answerWithin)
 	err := errors.Join(lifeline.SetReadDeadline(deadline), lifeline.Send(owner.Order{Grace: p.grace}))

@@ -1,8 +1,9 @@
 package sandbox
 
 import (
+	"errors"
+
 	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
 	"agentflow/sandbox/internal/stage"
 )
 
@@ -12,9 +13,9 @@ import (
 // be alive.
 func Salvage(private string) error {
 	if err := stage.Salvage(private); err != nil {
-		return unpublished(private, err)
+		return errors.Join(unpublished(private, err), removeCgroups(private))
 	}
-	return fsutil.RemoveAll(private)
+	return Discard(private)
 }
 
 func unpublished(private string, err error) error {

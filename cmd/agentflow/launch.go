@@ -143,7 +143,7 @@ func printSummary(w io.Writer, s *launcher.Summary) {
 	printField(w, "network", cmp.Or(words(s.Network), "none"))
 	printField(w, "env", words(s.Env))
 	printField(w, "checks", words(s.Checks))
-	printField(w, "limits", fmt.Sprintf("deadline %s, silence %s, attempts %d", s.Deadline, s.Silence, s.Attempts))
+	printField(w, "limits", fmt.Sprintf("deadline %s, silence %s, attempts %d, %s", s.Deadline, s.Silence, s.Attempts, s.Limits))
 	printField(w, "progress", words(s.Progress))
 	printField(w, "success", words(s.Success))
 	printField(w, "failure", words(s.Failure))

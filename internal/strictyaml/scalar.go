@@ -65,6 +65,16 @@ func ParseSize(text string) (bytes int64, ok bool) {
 	return n * scale, whole && scale != 0 && n <= math.MaxInt64/scale
 }
 
+// SpellSize writes a size in the largest unit that divides it.
+func SpellSize(bytes int64) string {
+	for _, name := range []string{"GiB", "GB", "MiB", "MB", "KiB", "KB"} {
+		if scale := unit(name); bytes%scale == 0 {
+			return fmt.Sprint(bytes/scale, name)
+		}
+	}
+	return fmt.Sprint(bytes, "B")
+}
+
 func unit(name string) int64 {
 	switch strings.ToLower(name) {
 	case "", "b":

@@ -21,6 +21,7 @@ type Request struct {
 	Lookup *Command         `json:",omitempty"`
 	Start  *Command         `json:",omitempty"`
 	Look   *Look            `json:",omitempty"`
+	Rlimit *Rlimit          `json:",omitempty"`
 	// Terminal asks for a new one or, with Start, says that the input is one.
 	Terminal bool `json:",omitempty"`
 }
@@ -84,6 +85,8 @@ func (r *Resident) Serve() error {
 			r.look(*request.Look, fds[0])
 		case request.Terminal:
 			err = r.terminal()
+		case request.Rlimit != nil:
+			err = r.Gate.Send(Reply{Problems: []*Problem{problemOf(request.Rlimit.impose())}})
 		}
 		if err != nil {
 			return err

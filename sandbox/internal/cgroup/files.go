@@ -1,0 +1,95 @@
+package cgroup
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// patience is how long a cgroup may take to become empty.
+const patience = 10 * time.Second
+
+func read(dir, file string) (string, error) {
+	data, err := os.ReadFile(filepath.Join(dir, file))
+	return strings.TrimSpace(string(data)), err
+}
+
+// write creates nothing, so it fails in a folder that is not a cgroup.
+func write(dir, file, value string) error {
+	f, err := os.OpenFile(filepath.Join(dir, file), os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(value)
+	return errors.Join(err, f.Close())
+}
+
+// field returns the number after key in lines of keys and numbers, or zero.
+func field(text, key string) int64 {
+	for line := range strings.Lines(text) {
+		if f := strings.Fields(line); len(f) == 2 && f[0] == key {
+			n, _ := strconv.ParseInt(f[1], 10, 64)
+			return n
+		}
+	}
+	return 0
+}
+
+// members lists a cgroup's processes. One in another PID namespace is zero.
+func members(dir string) (pids []int, err error) {
+	text, err := read(dir, "cgroup.procs")
+	for word := range strings.FieldsSeq(text) {
+		pid, _ := strconv.Atoi(word)
+		pids = append(pids, pid)
+	}
+	return pids, err
+}
+
+// persist tries until it is done or has run out of patience, and returns the last error.
+func persist(try func() (done bool, err error)) error {
+	deadline := time.Now().Add(patience)
+	for pause := 200 * time.Microsecond; ; pause = min(2*pause, 20*time.Millisecond) {
+		if done, err := try(); done || time.Now().After(deadline) {
+			return err
+		}
+		time.Sleep(pause)
+	}
+}
+
+// empty kills a cgroup's processes until there are none.
+func empty(dir string) error {
+	return persist(func() (bool, error) {
+		pids, err := members(dir)
+		if err != nil || len(pids) == 0 {
+			return true, err
+		}
+		for _, pid := range pids {
+			if pid > 0 {
+				_ = syscall.Kill(pid, syscall.SIGKILL) // One that has just gone needs no signal.
+			}
+		}
+		return false, errors.New("processes in " + dir + " survived SIGKILL")
+	})
+}
+
+// Remove removes the folders of a Group, once their processes have died.
+func Remove(dirs []string) (all error) {
+	for _, dir := range dirs {
+		if !strings.HasPrefix(filepath.Base(dir), prefix) {
+			return errors.New(dir + " is not a sandbox's cgroup")
+		}
+		err := persist(func() (bool, error) {
+			err := syscall.Rmdir(dir)
+			return !errors.Is(err, syscall.EBUSY), err
+		})
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			all = errors.Join(all, &fs.PathError{Op: "remove the cgroup", Path: dir, Err: err})
+		}
+	}
+	return all
+}

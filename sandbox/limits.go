@@ -59,7 +59,7 @@ func (l *limits) reserve(spec Spec, private string) (err error) {
 	return explainCgroup(l.group.Create())
 }
 
-// impose puts the limits on the confined process, from which every command descends.
+// impose puts the limits on the sandbox's own processes, from which every command descends.
 func (l *limits) impose(h *helper, spec Spec) error {
 	rlimit := func(limit Limit, r inside.Rlimit) error {
 		reply, err := h.ask(inside.Request{Rlimit: &r})

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 const prefix = "agentflow-"
@@ -190,18 +191,29 @@ func (g *Group) Verify() error {
 	return nil
 }
 
-// Join moves a process in, and asks the kernel whether it is there.
-func (g *Group) Join(pid int) error {
+// Join moves a process and its descendants in, wherever an OCI runtime has put
+// them. It returns once the kernel says that all are there.
+func (g *Group) Join(root int) error {
 	return g.each(func(p *part) error {
-		if err := write(p.dir, "cgroup.procs", strconv.Itoa(pid)); err != nil {
-			return err
-		}
-		membership, err := read(fmt.Sprint("/proc/", pid), "cgroup")
-		if in, _ := memberOf(p.controller, membership); err == nil && filepath.Base(in) != filepath.Base(p.dir) {
-			err = fmt.Errorf("the sandbox stayed in %s", in)
-		}
-		return err
+		return persist(func() (bool, error) {
+			pids, err := family(root)
+			if pids = slices.DeleteFunc(pids, p.holds); err != nil || len(pids) == 0 {
+				return true, err
+			}
+			for _, pid := range pids {
+				if err := write(p.dir, "cgroup.procs", strconv.Itoa(pid)); err != nil && (pid == root || !errors.Is(err, syscall.ESRCH)) {
+					return true, err
+				}
+			}
+			return false, errors.New("the sandbox's processes did not all move")
+		})
 	})
+}
+
+func (p part) holds(pid int) bool {
+	membership, _ := read(procOf(pid), "cgroup") // What cannot be read is not known to be inside.
+	in, _ := memberOf(p.controller, membership)
+	return filepath.Base(in) == filepath.Base(p.dir)
 }
 
 // Kill ends every process in the Group. It returns nil only once none is left.

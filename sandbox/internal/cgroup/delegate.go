@@ -2,7 +2,6 @@ package cgroup
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -65,16 +64,4 @@ func vacate(dir string) error {
 		}
 		return false, errors.New("its processes could not all be moved")
 	})
-}
-
-// foreign reports whether a process is neither this one, nor a descendant, nor gone.
-func foreign(pid int) bool {
-	for first := true; pid != os.Getpid(); first = false {
-		status, err := read(fmt.Sprint("/proc/", pid), "status")
-		if err != nil {
-			return !first || pid == 0 || !errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)
-		}
-		pid = int(field(status, "PPid:"))
-	}
-	return false
 }

@@ -32,7 +32,7 @@ func write(dir, file, value string) error {
 // field returns the number after key in lines of keys and numbers, or zero.
 func field(text, key string) int64 {
 	for line := range strings.Lines(text) {
-		if f := strings.Fields(line); len(f) == 2 && f[0] == key {
+		if f := strings.Fields(line); len(f) > 1 && f[0] == key {
 			n, _ := strconv.ParseInt(f[1], 10, 64)
 			return n
 		}

@@ -1,0 +1,230 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"agentflow/internal/finding"
+	"agentflow/internal/testenv"
+	"agentflow/sandbox/internal/cgroup"
+)
+
+var (
+	outOfMemory = Exit{Status: 137, OverLimit: true, Limit: LimitMemory}
+	fileTooBig  = Exit{Status: 153, OverLimit: true, Limit: LimitFileSize}
+)
+
+func limitedSpec(t *testing.T, backend Backend, limits Spec) Spec {
+	spec := emptySpec(t)
+	spec.Backend, spec.Memory, spec.CPUs, spec.FileSize = backend, limits.Memory, limits.CPUs, limits.FileSize
+	spec.Rules = append(spec.Rules, limits.Rules...)
+	return spec
+}
+
+func wantUnenforceable(t *testing.T, spec Spec, err error, says ...string) {
+	t.Helper()
+	f := finding.From(err)
+	if len(f) != 1 || f[0].Code != "limit-unenforceable" {
+		t.Fatalf("got %v", err)
+	}
+	for _, text := range says {
+		want(t, f[0].Problem+"; "+f[0].Next+": says "+text, strings.Contains(f[0].Problem+f[0].Next, text), true)
+	}
+	want(t, "left behind", names(filepath.Dir(spec.Private)), "")
+}
+
+// TestCgroupLimits asserts the refusal where the user has no cgroup, as in TestAsTheOtherUser.
+func TestCgroupLimits(t *testing.T) {
+	spec := limitedSpec(t, Linux, Spec{Memory: 64 << 20, CPUs: 1})
+	box, _, err := Open(context.Background(), spec)
+	if err != nil && testenv.OwnCgroups() == nil {
+		wantUnenforceable(t, spec, err, "cannot be enforced here", "out of the policy")
+		t.Log("refused:", err)
+		return
+	}
+	check(err)
+	must(box.Close())
+	for _, backend := range []Backend{Linux} {
+		for name, test := range map[string]func(*testing.T, Backend){
+			"memory": testMemory, "cpus": testCPUs, "fixed": testLimitsAreFixed, "removed": testCgroupsAreRemoved,
+		} {
+			t.Run(string(backend)+"/"+name, func(t *testing.T) { test(t, backend) })
+		}
+	}
+	if own := testenv.OwnCgroups(); own != nil && os.Getuid() == 0 {
+		t.Run("delegated", func(t *testing.T) { testDelegated(t, own) })
+	}
+}
+
+func testMemory(t *testing.T, backend Backend) {
+	// dd holds its buffer for as long as its reader leaves the pipe full.
+	const hold = `hold() { dd if=/dev/zero bs=$1 count=1 2>/dev/null | { head -c1 >/dev/null; shift; "$@"; }; }; `
+	free := openBox(t, limitedSpec(t, backend, Spec{}))
+	limited := func() *Box { return openBox(t, limitedSpec(t, backend, Spec{Memory: 48 << 20})) }
+	_, exit := runIn(t, limited(), "sh", "-c", hold+"hold 20M true; hold 20M true; hold 20M true")
+	want(t, "one at a time", exit, Exit{})
+	for what, script := range map[string]string{
+		"one process":           "hold 60M true",
+		"several small ones":    "hold 20M hold 20M hold 20M true",
+		"a file in /tmp":        "head -c 60M /dev/zero > /tmp/f; rm /tmp/f",
+		"files in HOME and shm": "head -c 30M /dev/zero | tee ~/f > /dev/shm/f; rm ~/f /dev/shm/f",
+	} {
+		_, exit = runIn(t, free, "sh", "-c", hold+script)
+		want(t, what+", with no limit", exit, Exit{})
+		_, exit = runIn(t, limited(), "sh", "-c", hold+script+"; true")
+		want(t, what, exit, outOfMemory)
+	}
+	out, exit := runIn(t, limited(), "sh", "-c", hold+"trap 'echo outlived' TERM; hold 60M true; sleep 300")
+	want(t, "a command that goes on without its child", exit, outOfMemory)
+	want(t, "it lived until its deadline", strings.Contains(out, "outlived"), false)
+	_, exit = runIn(t, limited(), "sh", "-c", "kill -KILL $$")
+	want(t, "another SIGKILL", exit, Exit{Status: 137})
+}
+
+func testCPUs(t *testing.T, backend Backend) {
+	const spin = `i=0; while [ $i -lt 2000 ]; do i=$((i+1)); done`
+	_, exit := runIn(t, openBox(t, limitedSpec(t, backend, Spec{Memory: 64 << 20})), "sh", "-c", spin)
+	want(t, "with no limit", exit, Exit{})
+	box := openBox(t, limitedSpec(t, backend, Spec{CPUs: 0.05}))
+	for try := 0; !exit.Throttled && try < 500; try++ {
+		_, exit = runIn(t, box, "sh", "-c", spin)
+	}
+	want(t, "with the limit", exit, Exit{Throttled: true})
+	want(t, "the highest real-time priority", shell(t, box, "ulimit -Hr"), "0")
+}
+
+func testLimitsAreFixed(t *testing.T, backend Backend) {
+	box := openBox(t, limitedSpec(t, backend, Spec{Memory: 64 << 20, CPUs: 1, Rules: []Rule{{Path: "/sys/fs/cgroup", Access: Read}}}))
+	dirs := box.limits.group.Dirs()
+	for _, dir := range dirs {
+		want(t, "a member", strings.Contains(shell(t, box, "cat /proc/self/cgroup"), filepath.Base(dir)), true)
+	}
+	var quota string
+	for _, dir := range dirs {
+		for _, name := range []string{"../cgroup.procs", "memory.max", "memory.memsw.limit_in_bytes", "cpu.max", "cpu.cfs_quota_us"} {
+			if file := filepath.Join(dir, name); content(file) != "<none>" {
+				want(t, "open "+file+", unconfined", actUnconfined("/", "write "+file), "ok")
+				want(t, "open "+file, actIn(t, box, "write "+file), "EROFS")
+				quota = file
+			}
+		}
+	}
+	p, _ := start(t, box, Command{Argv: []string{"sleep", "300"}})
+	check(os.WriteFile(quota, []byte("90000"), 0))
+	<-p.Done()
+	if _, err := p.Stop(); !finding.Has(err, "limit-lifted") {
+		t.Errorf("after a change from outside: %v", err)
+	}
+}
+
+func testCgroupsAreRemoved(t *testing.T, backend Backend) {
+	for how, end := range map[string]func(*Box){
+		"Close":   func(b *Box) { must(b.Close()) },
+		"Discard": func(b *Box) { b.helper.hangUp(); check(Discard(b.private)) },
+		"Salvage": func(b *Box) { b.helper.hangUp(); check(Salvage(b.private)) },
+	} {
+		box := openBox(t, limitedSpec(t, backend, Spec{Memory: 64 << 20, CPUs: 1}))
+		start(t, box, Command{Argv: []string{"sleep", "300"}})
+		dirs := box.limits.group.Dirs()
+		for _, dir := range dirs {
+			must(os.Stat(dir))
+		}
+		end(box)
+		for _, dir := range dirs {
+			want(t, dir+" after "+how, content(dir+"/cgroup.procs"), "<none>")
+		}
+	}
+}
+
+// testDelegated runs the test as a user in two cgroups, before and after they are made that user's.
+func testDelegated(t *testing.T, own []string) {
+	const nobody = 65534
+	home := tree(t, map[string]string{"test": string(must(os.ReadFile(must(executable()))))})
+	check(os.Chmod(home, 0o777))
+	var dirs []string
+	for _, parent := range own {
+		dirs = append(dirs, must(os.MkdirTemp(parent, "agentflow-test-")))
+	}
+	t.Cleanup(func() { check(cgroup.Remove(dirs)) })
+	run := func() string {
+		cmd := exec.Command("sh", "-c", "read go; exec ./test -test.run='^TestCgroupLimits$' -test.v")
+		cmd.Dir, cmd.Env = home, append(os.Environ(), "HOME="+home, "TMPDIR="+home)
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+		var out strings.Builder
+		cmd.Stdout, cmd.Stderr = &out, &out
+		gate := must(cmd.StdinPipe())
+		check(cmd.Start())
+		for _, dir := range dirs {
+			check(os.Chmod(dir, 0o755))
+			check(os.WriteFile(dir+"/cgroup.procs", fmt.Append(nil, cmd.Process.Pid), 0))
+		}
+		check(gate.Close())
+		if err := cmd.Wait(); err != nil {
+			t.Fatalf("%v\n%s", err, &out)
+		}
+		return out.String()
+	}
+	out := run()
+	want(t, "refused in\n"+out, strings.Contains(out, "refused:") && strings.Contains(out, "permission denied"), true)
+	for _, dir := range dirs {
+		check(os.Chown(dir, nobody, nobody))
+		check(os.Chown(dir+"/cgroup.procs", nobody, nobody))
+	}
+	out = run()
+	want(t, "enforced in\n"+out, strings.Contains(out, "--- PASS: TestCgroupLimits/linux/memory"), true)
+}
+
+func testFileSize(t *testing.T, free, limited *Box) {
+	const write = `head -c %d /dev/zero > "$TMPDIR/f"; s=$?; wc -c < "$TMPDIR/f"; exit $s`
+	want(t, "with no limit", shell(t, free, fmt.Sprintf(write, 5001)), "5001")
+	want(t, "at the limit", shell(t, limited, fmt.Sprintf(write, 5000)), "5000")
+	out, exit := runIn(t, limited, "sh", "-c", "ulimit -f unlimited; "+fmt.Sprintf(write, 5001))
+	want(t, "past the limit", exit, fileTooBig)
+	want(t, "what was written, in "+out, strings.HasSuffix(out, "5000"), true)
+	_, exit = runIn(t, free, "sh", "-c", "kill -XFSZ $$")
+	want(t, "the signal with no limit", exit, Exit{Status: 153})
+}
+
+func TestFileSizeLimit(t *testing.T) {
+	for _, backend := range []Backend{Linux} {
+		testFileSize(t, openBox(t, limitedSpec(t, backend, Spec{})), openBox(t, limitedSpec(t, backend, Spec{FileSize: 5000})))
+	}
+}
+
+func TestSupervisorLimits(t *testing.T) {
+	for says, limits := range map[string]Spec{"limits.memory": {Memory: 64 << 20}, "limits.cpus": {CPUs: 1}} {
+		spec := limitedSpec(t, Seatbelt, limits)
+		_, _, err := open(context.Background(), standIn{}, spec)
+		wantUnenforceable(t, spec, err, says, "macOS")
+	}
+	// With no user namespace, root keeps the right to raise a limit.
+	spec := limitedSpec(t, Seatbelt, Spec{FileSize: 5000})
+	if exec.Command("sh", "-ec", "ulimit -f 1; ulimit -f 2").Run() == nil {
+		_, _, err := open(context.Background(), standIn{}, spec)
+		wantUnenforceable(t, spec, err, "limits.file_size", "could raise it")
+	} else {
+		testFileSize(t, openStandIn(t)(emptySpec(t)), openStandIn(t)(spec))
+	}
+}
+
+func TestCgroupRefusalsNameTheFix(t *testing.T) {
+	for fix, e := range map[string]cgroup.Error{
+		"--scope -p Delegate=yes agentflow": {Parent: "/c", V2: true, Err: cgroup.ErrShared},
+		"-p Delegate=yes":                   {Parent: "/c", V2: true, Err: syscall.EACCES},
+		"user@.service":                     {Parent: "/c", V2: true, Err: cgroup.ErrNotDelegated},
+		"swapaccount=1":                     {Parent: "/c", Err: cgroup.ErrSwapUncounted},
+		"limit the container":               {Parent: "/c", V2: true, Err: syscall.EROFS},
+		"launch as root":                    {Parent: "/c", Err: syscall.EACCES},
+		"no more processors":                {Parent: "/c", Controller: cgroup.CPU, Err: syscall.EINVAL},
+	} {
+		if f := finding.From(explainCgroup(&e))[0]; !strings.Contains(f.Next, fix) || !strings.Contains(f.Problem, e.Err.Error()) {
+			t.Errorf("%v: got %+v", e.Err, f)
+		}
+	}
+}

@@ -9,6 +9,7 @@ import (
 
 	"agentflow/internal/provider"
 	"agentflow/internal/wait"
+	"agentflow/sandbox"
 )
 
 func TestVerdict(t *testing.T) {
@@ -40,15 +41,22 @@ func TestVerdict(t *testing.T) {
 		"failure despite a report": {func(e *evidence) {
 			e.report, e.worker.cause = &Report{Kind: "blocked"}, wait.Failure{Reason: "held", Held: true}
 		}, Failed, 1, "held"},
-		"no change":                {func(e *evidence) { e.changed = nil }, Failed, 1, "changed nothing"},
-		"control file":             {func(e *evidence) { e.trespass = []string{".mcp.json"} }, Blocked, 3, ".mcp.json"},
-		"failed check":             {func(e *evidence) { e.checks[1] = Check{Command: "lint", Status: 2} }, Failed, 1, "`lint` failed with status 2"},
-		"missing check":            {func(e *evidence) { e.checks = e.checks[:1] }, Failed, 1, "not every check"},
-		"no checks":                {func(e *evidence) { e.wanted, e.checks = 0, nil }, Blocked, 3, "no checks"},
-		"checks not run":           {func(e *evidence) { e.checking = failure }, Failed, 1, "the checks could not be run"},
-		"checks too slow":          {func(e *evidence) { e.checking = wait.Limit{Name: "deadline", Value: time.Minute} }, Stopped, 124, "the checks ran past"},
-		"deadline":                 {func(e *evidence) { e.worker.cause = wait.Limit{Name: "deadline", Value: time.Minute} }, Stopped, 124, "deadline of 1m"},
-		"silence":                  {func(e *evidence) { e.worker.cause = wait.Limit{Name: "silence", Value: time.Minute} }, Stopped, 124, "nothing for 1m"},
+		"no change":       {func(e *evidence) { e.changed = nil }, Failed, 1, "changed nothing"},
+		"control file":    {func(e *evidence) { e.trespass = []string{".mcp.json"} }, Blocked, 3, ".mcp.json"},
+		"failed check":    {func(e *evidence) { e.checks[1] = Check{Command: "lint", Status: 2} }, Failed, 1, "`lint` failed with status 2"},
+		"missing check":   {func(e *evidence) { e.checks = e.checks[:1] }, Failed, 1, "not every check"},
+		"no checks":       {func(e *evidence) { e.wanted, e.checks = 0, nil }, Blocked, 3, "no checks"},
+		"checks not run":  {func(e *evidence) { e.checking = failure }, Failed, 1, "the checks could not be run"},
+		"checks too slow": {func(e *evidence) { e.checking = wait.Limit{Name: "deadline", Value: time.Minute} }, Stopped, 124, "the checks ran past"},
+		"deadline":        {func(e *evidence) { e.worker.cause = wait.Limit{Name: "deadline", Value: time.Minute} }, Stopped, 124, "deadline of 1m"},
+		"silence":         {func(e *evidence) { e.worker.cause = wait.Limit{Name: "silence", Value: time.Minute} }, Stopped, 124, "nothing for 1m"},
+		"out of memory, as a failure predicate held": {func(e *evidence) {
+			e.limits.Memory, e.worker.cause, e.worker.Exit = 1<<30, wait.Failure{Held: true}, sandbox.Exit{OverLimit: true, Limit: sandbox.LimitMemory}
+		}, Stopped, 124, "memory limit of 1GiB"},
+		"throttled": {func(e *evidence) { e.worker.Throttled = true }, Done, 0, ""},
+		"throttled and late": {func(e *evidence) {
+			e.limits.CPUs, e.worker.Throttled, e.worker.cause = 0.5, true, wait.Limit{Name: "deadline"}
+		}, Stopped, 124, "CPU limit of 0.5"},
 		"too many processes":       {func(e *evidence) { e.worker.OverLimit = true }, Stopped, 124, "limit on processes"},
 		"interrupt":                {func(e *evidence) { e.worker.cause = context.Canceled }, Stopped, 130, "interrupted"},
 		"claim lost":               {func(e *evidence) { e.worker.cause = ErrClaimLost }, Stopped, 1, "was lost"},

@@ -125,6 +125,18 @@ func TestRefusedFiles(t *testing.T) {
 		{"env: HOME", "invalid", "set by agentflow"},
 		{"limits:\n  processes: 0", "invalid", "whole number"},
 		{"limits:\n  log_bytes: none", "invalid", "not a size"},
+		{"limits:\n  memory: 512", "invalid", "16MiB or more"},
+		{"limits:\n  memory: 2G", "invalid", "such as 512MiB or 4GB"},
+		{"limits:\n  memory: 9999999999999GiB", "invalid", "not a size"},
+		{"limits:\n  file_size: 0", "invalid", "leave it out"},
+		{"limits:\n  cpus: 0", "invalid", "number of processors"},
+		{"limits:\n  cpus: 50%", "invalid", "such as 2 or 0.5"},
+		{"limits:\n  cpus: 1,5", "invalid", "such as 2 or 0.5"},
+		{"limits:\n  cpus: 1.000", "invalid", "two decimals"},
+		{"limits:\n  cpus: NaN", "invalid", "number of processors"},
+		{"limits:\n  cpus: 010", "invalid", "number of processors"},
+		{"limits:\n  cpu: 2", "unknown-field", `"cpus"`},
+		{"memory: 1GiB", "unknown-field", "limits"},
 		{"hyde: a", "unknown-field", `"hide"`},
 		{"version: 2", "unsupported", "upgrade"},
 	} {
@@ -133,6 +145,19 @@ func TestRefusedFiles(t *testing.T) {
 	}
 	_, err := Load("strcit", t.TempDir(), "linux")
 	wantFinding(t, err, "policy-missing", 0, "default or strict")
+}
+
+func TestFurtherLimitsNeedNoConsent(t *testing.T) {
+	for text, want := range map[string]Limits{
+		"limits: {memory: 900GiB, cpus: 4096, file_size: 1KB}":                    {4096, 16 << 20, 900 << 30, 4096, 1000},
+		"\ufeffextends: strict\r\nlimits:\r\n  memory: 2 gb\r\n  cpus: '.25'\r\n": {1024, 4 << 20, 2e9, 0.25, 0},
+	} {
+		p, err := loadText(t, text)
+		must(t, err)
+		if p.Limits != want || p.Requests() != nil {
+			t.Errorf("%q: got %+v, which requests %v", text, p.Limits, p.Requests())
+		}
+	}
 }
 
 func TestRequests(t *testing.T) {

@@ -87,6 +87,14 @@ func TestAnotherWorker(t *testing.T) {
 	wantWidened(t, `:1: command: runs ["sh" "x"]`)
 }
 
+func TestLooseningALimit(t *testing.T) {
+	const file = "ws/policy.yaml"
+	branch(t, with("policy: policy.yaml", tree{file: "limits: {memory: 1GB, cpus: 2}"}), tree{file: "limits: {memory: 1GB, cpus: 1.5, file_size: 9GB}"})
+	wantCodes(t, againstMain(t), "", "")
+	tree{file: "limits:\n  cpus: 2.5\n"}.Write(t, "..")
+	wantWidened(t, "policy.yaml:1: limits.memory: allows any amount in place of 1000000000", "policy.yaml:2: limits.cpus: allows 2.5 in place of 2")
+}
+
 func TestWideningThroughThePolicy(t *testing.T) {
 	const file = "ws/policy.yaml"
 	branch(t, with("policy: policy.yaml\nenv: [A]", tree{file: "hide: [a]\n"}), tree{file: "\ufeff# Narrower.\r\nextends: strict\r\nhide: [b, a]\r\n"})

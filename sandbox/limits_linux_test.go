@@ -181,7 +181,7 @@ func testDelegated(t *testing.T, own []string) {
 }
 
 func testFileSize(t *testing.T, free, limited *Box) {
-	const write = `head -c %d /dev/zero > "$TMPDIR/f"; s=$?; wc -c < "$TMPDIR/f"; exit $s`
+	const write = `yes | head -c %d > "$TMPDIR/f"; s=$?; wc -c < "$TMPDIR/f"; exit $s`
 	want(t, "with no limit", shell(t, free, fmt.Sprintf(write, 5001)), "5001")
 	want(t, "at the limit", shell(t, limited, fmt.Sprintf(write, 5000)), "5000")
 	out, exit := runIn(t, limited, "sh", "-c", "ulimit -f unlimited; "+fmt.Sprintf(write, 5001))

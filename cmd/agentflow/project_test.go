@@ -61,6 +61,8 @@ type project struct {
 	env              []string
 	// attr, if set, applies to each agentflow that is started.
 	attr *syscall.SysProcAttr
+	// before, if set, is a command that is given each agentflow to run.
+	before []string
 }
 
 // newProject takes pairs of a file's name and its content.
@@ -149,6 +151,9 @@ type call struct {
 // command prepares a call, whose streams may be replaced before start.
 func (p *project) command(args ...string) *call {
 	c := &call{Cmd: exec.Command(testenv.Agentflow(p.t), args...), t: p.t, ended: make(chan struct{})}
+	if p.before != nil {
+		c.Path, c.Args = p.before[0], append(p.before[:len(p.before):len(p.before)], c.Args...)
+	}
 	c.Dir, c.Env, c.SysProcAttr, c.Stdout, c.Stderr = p.dir, p.env, p.attr, &c.stdout, &c.stderr
 	return c
 }

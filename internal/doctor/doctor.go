@@ -12,6 +12,7 @@ import (
 	"agentflow/internal/finding"
 	"agentflow/internal/provider"
 	"agentflow/manifest"
+	"agentflow/policies"
 	"agentflow/preflight"
 	"agentflow/sandbox"
 )
@@ -85,6 +86,7 @@ type project struct {
 	// standIn is set where no launch could start, as in HOME. The workspace is then an empty folder.
 	standIn   bool
 	providers []string
+	limits    policies.Limits
 }
 
 func findProject() (p project, row Check) {
@@ -106,8 +108,10 @@ func findProject() (p project, row Check) {
 	m, _, err := manifest.Load(file)
 	if err == nil {
 		p.providers = []string{m.Provider}
+		p.askLimits(m.Policy)
 		for _, stage := range m.Stages() {
 			p.providers = append(p.providers, m.ForStage(stage).Provider)
+			p.askLimits(m.ForStage(stage).Policy)
 		}
 	}
 	return p, judge(name, file, finding.From(err), true, "")

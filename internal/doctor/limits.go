@@ -1,8 +1,10 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"os"
+	"runtime"
 
 	"agentflow/internal/finding"
 	"agentflow/policies"
@@ -24,11 +26,7 @@ func limitRows(ctx context.Context, plain sandbox.Spec, asked policies.Limits) [
 	return []Check{
 		processRow(plain.Backend, os.Geteuid()),
 		row("memory", sandbox.LimitMemory, asked.Memory > 0, func(s *sandbox.Spec) { s.Memory = 256 << 20 }),
-		row("cpus", sandbox.LimitCPUs, asked.CPUs > 0, func(s *sandbox.Spec) {
-			if s.CPUs = asked.CPUs; s.CPUs == 0 {
-				s.CPUs = 0.5
-			}
-		}),
+		row("cpus", sandbox.LimitCPUs, asked.CPUs > 0, func(s *sandbox.Spec) { s.CPUs = cmp.Or(asked.CPUs, 0.5) }),
 		row("filesize", sandbox.LimitFileSize, asked.FileSize > 0, func(s *sandbox.Spec) { s.FileSize = 1 << 20 }),
 	}
 }
@@ -44,8 +42,8 @@ func processRow(backend sandbox.Backend, uid int) Check {
 }
 
 // askLimits notes the limits that a policy sets. Preflight reports one that cannot be loaded.
-func (p *project) askLimits(policy, goos string) {
-	if loaded, err := policies.Load(policy, p.workspace, goos); err == nil {
+func (p *project) askLimits(policy string) {
+	if loaded, err := policies.Load(policy, p.workspace, runtime.GOOS); err == nil {
 		was, now := p.limits, loaded.Limits
 		p.limits = policies.Limits{Memory: max(was.Memory, now.Memory), CPUs: max(was.CPUs, now.CPUs), FileSize: max(was.FileSize, now.FileSize)}
 	}

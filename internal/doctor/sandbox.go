@@ -34,7 +34,11 @@ func (p project) confinement(ctx context.Context, temp string, backend sandbox.B
 			_, err = box.Close()
 		}
 	}
-	return sandboxRows(strings.TrimSpace(string(spec.Backend)+" "+spec.Runtime), proof, err)
+	rows := sandboxRows(strings.TrimSpace(string(spec.Backend)+" "+spec.Runtime), proof, err)
+	if err != nil {
+		return rows
+	}
+	return append(rows, limitRows(ctx, spec, p.limits)...)
 }
 
 // sandboxRows blames the probe only if it was reached and did not pass.

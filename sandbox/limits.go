@@ -146,6 +146,16 @@ func (l *limits) release() error {
 	return cgroup.Remove(l.group.Dirs())
 }
 
+// annotateLimits shows the limits in a bundle. They are not left to the runtime:
+// a rootless one may pass over a limit, or make its cgroup outside the caller's.
+func (s Spec) annotateLimits(annotations map[string]string) {
+	for limit, value := range map[Limit]any{LimitProcesses: s.Processes, LimitMemory: s.Memory, LimitCPUs: s.CPUs, LimitFileSize: s.FileSize} {
+		if text := fmt.Sprint(value); text != "0" {
+			annotations["agentflow.limits."+string(limit)] = text
+		}
+	}
+}
+
 func unenforceable(limit Limit, why, fix string) error {
 	return finding.Finding{
 		Code: "limit-unenforceable", Problem: fmt.Sprintf("limits.%s cannot be enforced here: %s", limit, why),

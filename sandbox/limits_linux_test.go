@@ -20,9 +20,9 @@ var (
 	fileTooBig  = Exit{Status: 153, OverLimit: true, Limit: LimitFileSize}
 )
 
-func limitedSpec(t *testing.T, backend Backend, limits Spec) Spec {
+func limitedSpec(t *testing.T, limits Spec) Spec {
 	spec := emptySpec(t)
-	spec.Backend, spec.Memory, spec.CPUs, spec.FileSize = backend, limits.Memory, limits.CPUs, limits.FileSize
+	spec.Memory, spec.CPUs, spec.FileSize = limits.Memory, limits.CPUs, limits.FileSize
 	spec.Rules = append(spec.Rules, limits.Rules...)
 	return spec
 }
@@ -41,7 +41,7 @@ func wantUnenforceable(t *testing.T, spec Spec, err error, says ...string) {
 
 // TestCgroupLimits asserts the refusal where the user has no cgroup, as in TestAsTheOtherUser.
 func TestCgroupLimits(t *testing.T) {
-	spec := limitedSpec(t, Linux, Spec{Memory: 64 << 20, CPUs: 1})
+	spec := limitedSpec(t, Spec{Memory: 64 << 20, CPUs: 1})
 	box, _, err := Open(context.Background(), spec)
 	if err != nil && testenv.OwnCgroups() == nil {
 		wantUnenforceable(t, spec, err, "cannot be enforced here", "out of the policy")
@@ -50,23 +50,20 @@ func TestCgroupLimits(t *testing.T) {
 	}
 	check(err)
 	must(box.Close())
-	for _, backend := range []Backend{Linux} {
-		for name, test := range map[string]func(*testing.T, Backend){
-			"memory": testMemory, "cpus": testCPUs, "fixed": testLimitsAreFixed, "removed": testCgroupsAreRemoved,
-		} {
-			t.Run(string(backend)+"/"+name, func(t *testing.T) { test(t, backend) })
-		}
-	}
+	t.Run("memory", testMemory)
+	t.Run("cpus", testCPUs)
+	t.Run("fixed", testLimitsAreFixed)
+	t.Run("removed", testCgroupsAreRemoved)
 	if own := testenv.OwnCgroups(); own != nil && os.Getuid() == 0 {
 		t.Run("delegated", func(t *testing.T) { testDelegated(t, own) })
 	}
 }
 
-func testMemory(t *testing.T, backend Backend) {
+func testMemory(t *testing.T) {
 	// dd holds its buffer for as long as its reader leaves the pipe full.
 	const hold = `hold() { dd if=/dev/zero bs=$1 count=1 2>/dev/null | { head -c1 >/dev/null; shift; "$@"; }; }; `
-	free := openBox(t, limitedSpec(t, backend, Spec{}))
-	limited := func() *Box { return openBox(t, limitedSpec(t, backend, Spec{Memory: 48 << 20})) }
+	free := openBox(t, limitedSpec(t, Spec{}))
+	limited := func() *Box { return openBox(t, limitedSpec(t, Spec{Memory: 48 << 20})) }
 	_, exit := runIn(t, limited(), "sh", "-c", hold+"hold 20M true; hold 20M true; hold 20M true")
 	want(t, "one at a time", exit, Exit{})
 	for what, script := range map[string]string{
@@ -87,11 +84,11 @@ func testMemory(t *testing.T, backend Backend) {
 	want(t, "another SIGKILL", exit, Exit{Status: 137})
 }
 
-func testCPUs(t *testing.T, backend Backend) {
+func testCPUs(t *testing.T) {
 	const spin = `i=0; while [ $i -lt 2000 ]; do i=$((i+1)); done`
-	_, exit := runIn(t, openBox(t, limitedSpec(t, backend, Spec{Memory: 64 << 20})), "sh", "-c", spin)
+	_, exit := runIn(t, openBox(t, limitedSpec(t, Spec{Memory: 64 << 20})), "sh", "-c", spin)
 	want(t, "with no limit", exit, Exit{})
-	box := openBox(t, limitedSpec(t, backend, Spec{CPUs: 0.05}))
+	box := openBox(t, limitedSpec(t, Spec{CPUs: 0.05}))
 	for try := 0; !exit.Throttled && try < 500; try++ {
 		_, exit = runIn(t, box, "sh", "-c", spin)
 	}
@@ -99,18 +96,21 @@ func testCPUs(t *testing.T, backend Backend) {
 	want(t, "the highest real-time priority", shell(t, box, "ulimit -Hr"), "0")
 }
 
-func testLimitsAreFixed(t *testing.T, backend Backend) {
-	box := openBox(t, limitedSpec(t, backend, Spec{Memory: 64 << 20, CPUs: 1, Rules: []Rule{{Path: "/sys/fs/cgroup", Access: Read}}}))
+func testLimitsAreFixed(t *testing.T) {
+	box := openBox(t, limitedSpec(t, Spec{Memory: 64 << 20, CPUs: 1, Rules: []Rule{{Path: "/sys/fs/cgroup", Access: Read}}}))
 	dirs := box.limits.group.Dirs()
 	for _, dir := range dirs {
 		want(t, "a member", strings.Contains(shell(t, box, "cat /proc/self/cgroup"), filepath.Base(dir)), true)
 	}
-	var quota string
+	quota, refusal := "", "EROFS"
+	if *testRuntime == "crun" {
+		refusal = "ENOENT" // It is shown no cgroups at all.
+	}
 	for _, dir := range dirs {
 		for _, name := range []string{"../cgroup.procs", "memory.max", "memory.memsw.limit_in_bytes", "cpu.max", "cpu.cfs_quota_us"} {
 			if file := filepath.Join(dir, name); content(file) != "<none>" {
 				want(t, "open "+file+", unconfined", actUnconfined("/", "write "+file), "ok")
-				want(t, "open "+file, actIn(t, box, "write "+file), "EROFS")
+				want(t, "open "+file, actIn(t, box, "write "+file), refusal)
 				quota = file
 			}
 		}
@@ -123,13 +123,13 @@ func testLimitsAreFixed(t *testing.T, backend Backend) {
 	}
 }
 
-func testCgroupsAreRemoved(t *testing.T, backend Backend) {
+func testCgroupsAreRemoved(t *testing.T) {
 	for how, end := range map[string]func(*Box){
 		"Close":   func(b *Box) { must(b.Close()) },
 		"Discard": func(b *Box) { b.helper.hangUp(); check(Discard(b.private)) },
 		"Salvage": func(b *Box) { b.helper.hangUp(); check(Salvage(b.private)) },
 	} {
-		box := openBox(t, limitedSpec(t, backend, Spec{Memory: 64 << 20, CPUs: 1}))
+		box := openBox(t, limitedSpec(t, Spec{Memory: 64 << 20, CPUs: 1}))
 		start(t, box, Command{Argv: []string{"sleep", "300"}})
 		dirs := box.limits.group.Dirs()
 		for _, dir := range dirs {
@@ -153,7 +153,7 @@ func testDelegated(t *testing.T, own []string) {
 	}
 	t.Cleanup(func() { check(cgroup.Remove(dirs)) })
 	run := func() string {
-		cmd := exec.Command("sh", "-c", "read go; exec ./test -test.run='^TestCgroupLimits$' -test.v")
+		cmd := exec.Command("sh", "-c", "read go; exec ./test -test.run='^TestCgroupLimits$' -test.v -runtime="+*testRuntime)
 		cmd.Dir, cmd.Env = home, append(os.Environ(), "HOME="+home, "TMPDIR="+home)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 		var out strings.Builder
@@ -177,7 +177,7 @@ func testDelegated(t *testing.T, own []string) {
 		check(os.Chown(dir+"/cgroup.procs", nobody, nobody))
 	}
 	out = run()
-	want(t, "enforced in\n"+out, strings.Contains(out, "--- PASS: TestCgroupLimits/linux/memory"), true)
+	want(t, "enforced in\n"+out, strings.Contains(out, "--- PASS: TestCgroupLimits/memory"), true)
 }
 
 func testFileSize(t *testing.T, free, limited *Box) {
@@ -192,19 +192,28 @@ func testFileSize(t *testing.T, free, limited *Box) {
 }
 
 func TestFileSizeLimit(t *testing.T) {
-	for _, backend := range []Backend{Linux} {
-		testFileSize(t, openBox(t, limitedSpec(t, backend, Spec{})), openBox(t, limitedSpec(t, backend, Spec{FileSize: 5000})))
+	testFileSize(t, openBox(t, emptySpec(t)), openBox(t, limitedSpec(t, Spec{FileSize: 5000})))
+}
+
+func TestTheBundleShowsTheLimits(t *testing.T) {
+	spec := limitedSpec(t, Spec{Memory: 64 << 20, CPUs: 0.5})
+	spec.Backend = OCI
+	config := must(Describe(spec))
+	for text, shown := range map[string]bool{`limits.memory": "67108864"`: true, `limits.cpus": "0.5"`: true, "limits.file_size": false} {
+		want(t, text, strings.Contains(config, text), shown)
 	}
 }
 
 func TestSupervisorLimits(t *testing.T) {
 	for says, limits := range map[string]Spec{"limits.memory": {Memory: 64 << 20}, "limits.cpus": {CPUs: 1}} {
-		spec := limitedSpec(t, Seatbelt, limits)
+		spec := limitedSpec(t, limits)
+		spec.Backend = Seatbelt
 		_, _, err := open(context.Background(), standIn{}, spec)
 		wantUnenforceable(t, spec, err, says, "macOS")
 	}
 	// With no user namespace, root keeps the right to raise a limit.
-	spec := limitedSpec(t, Seatbelt, Spec{FileSize: 5000})
+	spec := limitedSpec(t, Spec{FileSize: 5000})
+	spec.Backend = Seatbelt
 	if exec.Command("sh", "-ec", "ulimit -f 1; ulimit -f 2").Run() == nil {
 		_, _, err := open(context.Background(), standIn{}, spec)
 		wantUnenforceable(t, spec, err, "limits.file_size", "could raise it")

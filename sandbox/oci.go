@@ -42,7 +42,11 @@ func (b ociBackend) plan(r stage.Request, self string) (*layout, error) {
 }
 
 func renderBundle(spec Spec, steps []mounts.Step) (bundle.Bundle, error) {
-	return bundle.Render(bundle.Config{Steps: steps, Image: spec.Image, Role: roleContained, Rlimits: spec.setup(steps).Rlimits()})
+	b, err := bundle.Render(bundle.Config{Steps: steps, Image: spec.Image, Role: roleContained, Rlimits: spec.setup(steps).Rlimits()})
+	if err == nil {
+		spec.annotateLimits(b.Spec.Annotations)
+	}
+	return b, err
 }
 
 func container(spec Spec, steps []mounts.Step) (*confine.Container, error) {

@@ -32,7 +32,7 @@ func (f *facts) obeyedByHost(ctx context.Context, j *job.Job) (everywhere, inChe
 	self, err := os.Executable()
 	var files []string
 	if err == nil && j.Repo != nil {
-		files, err = j.Repo.Obeyed(ctx, j.Workspace)
+		files, err = j.Repo.Obeyed(ctx)
 	}
 	return inWorkspace(j, files...), inWorkspace(j, self), err
 }

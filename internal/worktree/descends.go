@@ -1,10 +1,6 @@
 package worktree
 
-import (
-	"context"
-
-	"agentflow/internal/hosttool"
-)
+import "context"
 
 // Descends reports whether ancestor is in the history of commit. That is known
 // only if the repository that holds workspace has both.
@@ -13,7 +9,7 @@ func Descends(ctx context.Context, workspace, commit, ancestor string) (holds, k
 	if r == nil || err != nil {
 		return false, false, err
 	}
-	g, err := r.git(ctx, workspace)
+	g, err := r.git(ctx)
 	if err != nil {
 		return false, false, err
 	}
@@ -22,8 +18,6 @@ func Descends(ctx context.Context, workspace, commit, ancestor string) (holds, k
 			return false, false, err
 		}
 	}
-	if err = g.run(ctx, "merge-base", "--is-ancestor", ancestor, commit); hosttool.Status(err) == 1 {
-		return false, true, nil
-	}
-	return err == nil, err == nil, err
+	holds, err = g.before(ctx, ancestor, commit)
+	return holds, err == nil, err
 }

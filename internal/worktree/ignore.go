@@ -130,7 +130,7 @@ func (r *Repo) Ignorer(ctx context.Context, workspace string) (i *Ignorer, err e
 	if i.prefix, err = r.prefix(workspace); err != nil {
 		return nil, err
 	}
-	if i.git, err = r.git(ctx, i.prefix); err != nil {
+	if i.git, err = r.git(ctx); err != nil {
 		return nil, err
 	}
 	if i.rules, err = newRules(ctx, i.git); err != nil {

@@ -53,7 +53,7 @@ func (r *Repo) List(ctx context.Context, stateDir string) ([]Status, error) {
 		return nil, err
 	}
 	nobody := r.tree(project, ".", "~")
-	if nobody.checkout, err = r.git(ctx, "."); err != nil {
+	if nobody.checkout, err = r.git(ctx); err != nil {
 		return nil, err
 	}
 	tasks, err := nobody.tasks(ctx)

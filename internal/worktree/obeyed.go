@@ -10,8 +10,8 @@ import (
 // Obeyed returns the paths that Git's settings make it read or run unasked in
 // this checkout: included settings and the folder of hooks, which need not exist,
 // and the files that file monitors, filters, drivers and hooks name.
-func (r *Repo) Obeyed(ctx context.Context, workspace string) ([]string, error) {
-	g, err := findGit(workspace)
+func (r *Repo) Obeyed(ctx context.Context) ([]string, error) {
+	g, err := findGit(r.Top)
 	if err != nil {
 		return nil, err
 	}

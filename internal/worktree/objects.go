@@ -89,7 +89,7 @@ func (r *Repo) reader(ctx context.Context, workspace string) (Revision, error) {
 	if err != nil {
 		return Revision{}, err
 	}
-	g, err := r.git(ctx, prefix)
+	g, err := r.git(ctx)
 	return Revision{git: g.with("GIT_LITERAL_PATHSPECS=1"), prefix: prefix}, err
 }
 

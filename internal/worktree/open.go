@@ -14,7 +14,7 @@ import (
 )
 
 func (t *Tree) open(ctx context.Context, o Order) (err error) {
-	if t.checkout, err = t.repo.git(ctx, t.prefix); err != nil {
+	if t.checkout, err = t.repo.git(ctx); err != nil {
 		return err
 	}
 	if err := t.load(); err != nil {

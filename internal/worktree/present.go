@@ -24,7 +24,7 @@ type Line struct {
 // Lines looks up the lines whose proved work is given, with a fixed number of
 // calls. Of a line that has none, Line alone is set.
 func (r *Repo) Lines(ctx context.Context, proved []flow.Work) ([]Line, error) {
-	g, err := r.git(ctx, ".")
+	g, err := r.git(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -46,7 +46,7 @@ func (r *Repo) Retire(ctx context.Context, stateDir, task string, o RetireOption
 		}
 		defer func() { err = errors.Join(err, t.release()) }()
 	}
-	if t.checkout, err = r.git(ctx, "."); err != nil {
+	if t.checkout, err = r.git(ctx); err != nil {
 		return Retired{}, err
 	}
 	if err := t.load(); err != nil {

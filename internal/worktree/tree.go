@@ -162,8 +162,8 @@ func (r *Repo) prefix(workspace string) (string, error) {
 }
 
 // git returns a git for the user's checkout.
-func (r *Repo) git(ctx context.Context, prefix string) (git, error) {
-	g, err := findGit(filepath.Join(r.Top, prefix))
+func (r *Repo) git(ctx context.Context) (git, error) {
+	g, err := findGit(r.Top)
 	if err != nil {
 		return git{}, err
 	}

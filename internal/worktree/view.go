@@ -20,7 +20,7 @@ func (r *Repo) View(ctx context.Context, stateDir, workspace, task string, works
 	if err != nil {
 		return nil, err
 	}
-	if t.checkout, err = r.git(ctx, t.prefix); err != nil {
+	if t.checkout, err = r.git(ctx); err != nil {
 		return nil, errors.Join(err, t.release())
 	}
 	if err := t.show(ctx, works); err != nil {
@@ -99,7 +99,7 @@ func (r *Repo) Span(ctx context.Context, stateDir, line, base, commit string) (w
 	if err != nil {
 		return w, err
 	}
-	if t.checkout, err = r.git(ctx, "."); err != nil {
+	if t.checkout, err = r.git(ctx); err != nil {
 		return w, err
 	}
 	trees, err := t.checkout.trees(ctx, []string{commit})
@@ -119,7 +119,7 @@ func (r *Repo) Span(ctx context.Context, stateDir, line, base, commit string) (w
 
 // Before reports whether the commit a is b, or in its history. Both must be here.
 func (r *Repo) Before(ctx context.Context, a, b string) (bool, error) {
-	g, err := r.git(ctx, ".")
+	g, err := r.git(ctx)
 	if err != nil {
 		return false, err
 	}

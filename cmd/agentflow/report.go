@@ -58,9 +58,9 @@ func (a *app) checkpointCommand() *cobra.Command {
 			}
 			return nil
 		},
-		RunE: func(*cobra.Command, []string) (err error) {
+		RunE: func(*cobra.Command, []string) error {
 			if fromStdin {
-				if s, err = report.ReadState(a.stdin); err != nil {
+				if err := report.ReadObject(a.stdin, &s); err != nil {
 					return finding.Finding{Code: "report-rejected", Problem: "stdin: " + err.Error(), Next: "see the fields with: agentflow report checkpoint --help"}
 				}
 			}

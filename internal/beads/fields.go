@@ -12,12 +12,7 @@ import (
 	"agentflow/launcher"
 )
 
-const (
-	stateKey     = "agentflow"
-	stateVersion = 1
-)
-
-// state is all that agentflow stores in a task's metadata, under stateKey.
+// state is all that agentflow stores in a task's metadata, under flow.StateKey.
 type state struct {
 	Version  int    `json:"version"`
 	Run      string `json:"run"`
@@ -32,7 +27,7 @@ const metadataFlag = "--metadata=@/dev/stdin"
 
 // claimMetadata is what a run stores on its task.
 func claimMetadata(c launcher.Claim, attempts int, evidence *flow.Evidence) string {
-	keys := map[string]any{stateKey: state{stateVersion, c.Run, attempts, c.Task.Assignee}}
+	keys := map[string]any{flow.StateKey: state{flow.StateVersion, c.Run, attempts, c.Task.Assignee}}
 	if evidence != nil {
 		keys[flow.EvidenceKey] = evidence
 	}
@@ -43,8 +38,8 @@ func claimMetadata(c launcher.Claim, attempts int, evidence *flow.Evidence) stri
 // state returns what the last run stored, if this agentflow can read it.
 func (i issue) state() (s state, ok bool) {
 	var metadata map[string]json.RawMessage
-	ok = json.Unmarshal(i.Metadata, &metadata) == nil && json.Unmarshal(metadata[stateKey], &s) == nil
-	return s, ok && s.Version == stateVersion
+	ok = json.Unmarshal(i.Metadata, &metadata) == nil && json.Unmarshal(metadata[flow.StateKey], &s) == nil
+	return s, ok && s.Version == flow.StateVersion
 }
 
 // fields reads an issue's labels and metadata, and gathers what is wrong there.
@@ -127,19 +122,19 @@ func decodePaths(raw []byte) (paths []string, ok bool) {
 }
 
 func (f *fields) state() (s state) {
-	raw, ok := f.metadata[stateKey]
+	raw, ok := f.metadata[flow.StateKey]
 	if !ok {
 		return s
 	}
 	switch err := json.Unmarshal(raw, &s); {
-	case s.Version > stateVersion:
+	case s.Version > flow.StateVersion:
 		f.found = append(f.found, finding.Finding{
 			Code:    "task-metadata-newer",
-			Problem: fmt.Sprintf("task %s has agentflow metadata of version %d, and this agentflow reads version %d", f.id, s.Version, stateVersion),
+			Problem: fmt.Sprintf("task %s has agentflow metadata of version %d, and this agentflow reads version %d", f.id, s.Version, flow.StateVersion),
 			Next:    "upgrade agentflow",
 		})
-	case err != nil || s.Version != stateVersion || s.Attempts < 0:
-		f.report("task-metadata-invalid", `has an "agentflow" key that agentflow did not write`, "reset its attempts", "--unset-metadata "+stateKey)
+	case err != nil || s.Version != flow.StateVersion || s.Attempts < 0:
+		f.report("task-metadata-invalid", `has an "agentflow" key that agentflow did not write`, "reset its attempts", "--unset-metadata "+flow.StateKey)
 	}
 	return s
 }

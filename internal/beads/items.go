@@ -53,11 +53,8 @@ func (t *Tracker) Graph(ctx context.Context) (*flow.Graph, error) {
 }
 
 func (t *Tracker) rows(ctx context.Context, args ...string) ([]row, error) {
-	version := make(chan error, 1)
-	go func() { version <- t.checkVersion(ctx) }()
 	var rows []row
-	err := t.call(ctx, &rows, "", args...)
-	if err := cmp.Or(<-version, err); err != nil {
+	if err := t.besideVersionCheck(ctx, func() error { return t.call(ctx, &rows, "", args...) }); err != nil {
 		return nil, err
 	}
 	return rows, nil

@@ -90,7 +90,7 @@ func (t *Tracker) releaseDead(ctx context.Context, actor string, seen issue) (bo
 	comment := text(fmt.Sprintf("agentflow released the claim of %s, whose lease had run out. "+
 		"The attempt is not counted, and any work from it is on that run's machine.", i.Assignee))
 	s.Attempts = max(s.Attempts-1, 0)
-	err = t.Update(ctx, actor, row{issue: i}.item(), flow.Change{Status: flow.Open, Assignee: &s.PreviousAssignee, Metadata: map[string]any{stateKey: s}})
+	err = t.Update(ctx, actor, row{issue: i}.item(), flow.Change{Status: flow.Open, Assignee: &s.PreviousAssignee, Metadata: map[string]any{flow.StateKey: s}})
 	if errors.Is(err, flow.ErrStale) {
 		return false, nil
 	} else if err != nil {

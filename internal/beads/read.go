@@ -1,6 +1,7 @@
 package beads
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -88,15 +89,20 @@ func (t *Tracker) readAround(ctx context.Context, id string) (issue, *listing, e
 }
 
 // readChecked is read for the first call of a command.
-func (t *Tracker) readChecked(ctx context.Context, id string) (issue, error) {
+func (t *Tracker) readChecked(ctx context.Context, id string) (i issue, err error) {
+	err = t.besideVersionCheck(ctx, func() error {
+		i, err = t.read(ctx, id)
+		return err
+	})
+	return i, err
+}
+
+// besideVersionCheck blames an old bd for any failure of read.
+func (t *Tracker) besideVersionCheck(ctx context.Context, read func() error) error {
 	version := make(chan error, 1)
 	go func() { version <- t.checkVersion(ctx) }()
-	i, err := t.read(ctx, id)
-	// An old bd explains any failure of the read.
-	if err := <-version; err != nil {
-		return issue{}, err
-	}
-	return i, err
+	err := read()
+	return cmp.Or(<-version, err)
 }
 
 // read returns the issue with exactly this id, its comments and its neighbours.

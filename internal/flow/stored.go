@@ -18,6 +18,9 @@ const (
 	Version = 1
 )
 
+// StateKey holds a task's last run and its count of attempts.
+const StateKey, StateVersion = "agentflow", 1
+
 // A Kind is why agentflow created an item.
 type Kind string
 

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"agentflow/internal/screen"
@@ -61,20 +60,6 @@ func (s State) Fields() []Field {
 		{"completed_evidence", s.CompletedEvidence}, {"blocker", []string{s.Blocker}}, {"changed_files", s.ChangedFiles},
 		{"last_check", []string{s.LastCheck}}, {"remaining_risk", []string{s.RemainingRisk}}, {"session_hash", []string{s.SessionHash}},
 	}
-}
-
-// ReadState reads one JSON object of a State's fields, and nothing else.
-func ReadState(from io.Reader) (s State, err error) {
-	data, err := io.ReadAll(io.LimitReader(from, maxMessage+1))
-	switch {
-	case err != nil:
-		return s, err
-	case len(data) > maxMessage:
-		return s, errTooLarge
-	case strings.TrimSpace(string(data)) == "":
-		return s, errors.New("it is empty, and no flag was given")
-	}
-	return s, decodeWhole(strings.TrimPrefix(string(data), "\ufeff"), &s)
 }
 
 var errTooLarge = fmt.Errorf("a checkpoint's texts have at most %d bytes together; leave out logs and transcripts", MaxTotal)

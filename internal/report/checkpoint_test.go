@@ -20,8 +20,8 @@ const (
 )
 
 func admit(text string) (State, error) {
-	s, err := ReadState(strings.NewReader(text))
-	if err != nil {
+	var s State
+	if err := ReadObject(strings.NewReader(text), &s); err != nil {
 		return s, err
 	}
 	return s.Admit("t-1", screen.Screen{})
@@ -63,7 +63,7 @@ func TestBadCheckpoints(t *testing.T) {
 		`"next_action":" "`:       "needs next_action",
 		`"blocker":"x` + long[1:]: "blocker may have at most 2000",
 		`"changed_files":[` + strings.Repeat(long+",", 3) + long + `]`:  "8000 bytes together",
-		`"changed_files":[` + strings.Repeat(long+",", 40) + long + `]`: "8000 bytes together",
+		`"changed_files":[` + strings.Repeat(long+",", 40) + long + `]`: "leave out logs and transcripts",
 		`"changed_files":[` + strings.Repeat(`"a",`, MaxItems) + `"a"]`: "at most 100 items",
 		`"completed_evidence":["INFO a","INFO b","INFO c"]`:             "completed_evidence looks like a log",
 	}

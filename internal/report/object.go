@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// ReadObject reads one JSON object of into's fields, as ReadState does. Its
+// ReadObject reads one JSON object of into's fields, and nothing else. Its
 // errors quote nothing that the screen would refuse.
 func ReadObject(from io.Reader, into any) error {
 	data, err := io.ReadAll(io.LimitReader(from, maxMessage+1))

@@ -138,12 +138,12 @@ func kindOf(cause string) endingKind {
 func (o *Options) park(ctx context.Context, e *ending) {
 	r, change := &e.run, flow.Change{Status: flow.Blocked}
 	var stored map[string]any
-	if e.task.Decode(stateKey, stateVersion, &stored) == nil && stored != nil {
+	if e.task.Decode(flow.StateKey, flow.StateVersion, &stored) == nil && stored != nil {
 		// As after a run, whoever reopens the task decides on fresh attempts.
 		if stored["attempts"] = 0; r.State == launcher.Stopped {
 			stored["run"] = r.Run // It claimed the task, and the next run goes on from it.
 		}
-		change.Metadata = map[string]any{stateKey: stored}
+		change.Metadata = map[string]any{flow.StateKey: stored}
 	}
 	err := o.retry(ctx, func() error { return o.Tracker.Update(ctx, o.Actor, e.task, change) })
 	if errors.Is(err, flow.ErrStale) {

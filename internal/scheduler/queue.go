@@ -178,9 +178,6 @@ func ownerOf(i flow.Item) string {
 	return owner
 }
 
-// The launcher's own metadata.
-const stateKey, stateVersion = "agentflow", 1
-
 type state struct {
 	Run      string
 	Attempts int
@@ -188,7 +185,7 @@ type state struct {
 
 // stateOf is zero for metadata that the task's launch will refuse.
 func stateOf(i flow.Item) (s state) {
-	if i.Decode(stateKey, stateVersion, &s) != nil {
+	if i.Decode(flow.StateKey, flow.StateVersion, &s) != nil {
 		return state{}
 	}
 	return s

@@ -59,7 +59,7 @@ func stored(key, value string) option {
 }
 
 func ran(run string, attempts int) option {
-	return stored(stateKey, fmt.Sprintf(`{"version":1,"run":%q,"attempts":%d}`, run, attempts))
+	return stored(flow.StateKey, fmt.Sprintf(`{"version":1,"run":%q,"attempts":%d}`, run, attempts))
 }
 
 func writtenBy(actor string) option {
@@ -147,8 +147,8 @@ func (w *world) Update(_ context.Context, _ string, i flow.Item, c flow.Change) 
 		return flow.ErrStale
 	}
 	w.edit(i.ID, status(c.Status))
-	if data, err := json.Marshal(c.Metadata[stateKey]); c.Metadata != nil && err == nil {
-		w.edit(i.ID, stored(stateKey, string(data)))
+	if data, err := json.Marshal(c.Metadata[flow.StateKey]); c.Metadata != nil && err == nil {
+		w.edit(i.ID, stored(flow.StateKey, string(data)))
 	}
 	return nil
 }

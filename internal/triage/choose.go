@@ -40,16 +40,19 @@ func has(items []flow.Item, id string) bool {
 
 // inOrder puts each item after those of them that it waits for.
 func inOrder(items []flow.Item) (sorted []flow.Item) {
-	seen := map[string]bool{}
+	seen, at := map[string]bool{}, map[string]int{}
+	for n, i := range items {
+		at[i.ID] = n
+	}
 	var add func(i flow.Item)
 	add = func(i flow.Item) {
 		if seen[i.ID] {
 			return
 		}
 		seen[i.ID] = true
-		for _, other := range items {
-			if slices.Contains(i.After, other.ID) {
-				add(other)
+		for _, id := range slices.SortedFunc(slices.Values(i.After), func(a, b string) int { return at[a] - at[b] }) {
+			if n, among := at[id]; among {
+				add(items[n])
 			}
 		}
 		sorted = append(sorted, i)

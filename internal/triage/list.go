@@ -36,10 +36,13 @@ func List(g *flow.Graph, root string) ([]Pending, error) {
 	if root != "" && !ok {
 		return nil, notFound(root)
 	}
-	within := append(g.Descendants(root), top)
+	within := map[string]bool{}
+	for _, i := range append(g.Descendants(root), top) {
+		within[i.ID] = true
+	}
 	var items []flow.Item
 	for i := range g.All() {
-		if (root == "" || has(within, i.ID) || has(within, i.Link.Origin)) && (i.Undecided() && !g.BeingFiled(i) || Unfinished(g, i)) {
+		if (root == "" || within[i.ID] || within[i.Link.Origin]) && (i.Undecided() && !g.BeingFiled(i) || Unfinished(g, i)) {
 			items = append(items, i)
 		}
 	}

@@ -85,6 +85,8 @@ func (h *helper) look(ctx context.Context, look inside.Look) (sight inside.Sight
 	switch {
 	case len(fds) > 0:
 		file = os.NewFile(uintptr(fds[0]), "connection")
+	case sight.Relayed:
+		file, err = conn.File()
 	case err != nil && ctx.Err() != nil:
 		err = context.Cause(ctx)
 	case err != nil:

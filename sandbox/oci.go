@@ -33,6 +33,7 @@ func (b ociBackend) plan(r stage.Request, self string) (*layout, error) {
 	}
 	l.confine = func(h *helper, spec Spec, p *ports) error {
 		setup := spec.setup(steps)
+		setup.GVisor = spec.onGVisor()
 		if setup.Container, err = container(spec, steps); err != nil {
 			return err
 		}
@@ -42,7 +43,14 @@ func (b ociBackend) plan(r stage.Request, self string) (*layout, error) {
 }
 
 func renderBundle(spec Spec, steps []mounts.Step) (bundle.Bundle, error) {
-	b, err := bundle.Render(bundle.Config{Steps: steps, Image: spec.Image, Role: roleContained, Rlimits: spec.setup(steps).Rlimits()})
+	c := bundle.Config{
+		Steps: steps, Image: spec.Image, Role: roleContained, GVisor: spec.onGVisor(),
+		Tasks: int64(spec.Processes + confine.OwnThreads), FileSize: spec.FileSize,
+	}
+	if c.GVisor {
+		c.Role = roleGuest
+	}
+	b, err := bundle.Render(c)
 	if err == nil {
 		spec.annotateLimits(b.Spec.Annotations)
 	}

@@ -15,6 +15,7 @@ const (
 	roleInit       = "__sandbox-init"
 	roleRuntime    = "__sandbox-runtime"
 	roleContained  = "__sandbox-contained"
+	roleGuest      = "__sandbox-guest"
 	roleSupervisor = "__sandbox-supervisor"
 	roleResident   = "__sandbox-resident"
 	roleKeeper     = "__sandbox-keeper"
@@ -42,6 +43,8 @@ func init() {
 		err = withConnections(runRuntime)
 	case roleContained:
 		err = withConnections(runContained)
+	case roleGuest: // gVisor passes on only the standard streams.
+		err = withConnectionsAt(syscall.Stdin, syscall.Stdout, runContained)
 	case roleResident:
 		err = withConnections(supervisor.Resident)
 	case roleKeeper:
@@ -72,8 +75,12 @@ func stampLock() {
 }
 
 func withConnections(run func(gate, lifeline wire.Conn) error) error {
-	gate, gateErr := wire.Adopt(gateFD)
-	lifeline, lifelineErr := wire.Adopt(lifelineFD)
+	return withConnectionsAt(gateFD, lifelineFD, run)
+}
+
+func withConnectionsAt(first, second int, run func(gate, lifeline wire.Conn) error) error {
+	gate, gateErr := wire.Adopt(first)
+	lifeline, lifelineErr := wire.Adopt(second)
 	if err := errors.Join(gateErr, lifelineErr); err != nil {
 		return err
 	}

@@ -45,14 +45,24 @@ func (s Spec) writes(file string) bool {
 	})
 }
 
+// is tells runtimes apart by their file's name, as in runsc-20240101.
+func is(runtime, name string) bool { return strings.Contains(filepath.Base(runtime), name) }
+
+func (s Spec) onGVisor() bool { return is(s.Runtime, "runsc") }
+
 // invoke runs the bundle in the foreground, with the runtime's state in the
 // bundle's own memory and no cgroup. An unknown program is given runc's flags.
 func invoke(runtime, folder string) *confine.Container {
-	c, noCgroup := &confine.Container{Folder: wire.Raw(folder)}, "--rootless=true"
-	if strings.Contains(filepath.Base(runtime), "crun") {
+	c := &confine.Container{Folder: wire.Raw(folder)}
+	flags := []string{"--rootless=true", "run", "--preserve-fds=2"}
+	switch {
+	case is(runtime, "runsc"):
+		// Its "host" network is the empty namespace that the bundle names.
+		flags = []string{"--ignore-cgroups", "--network=host", "--host-uds=all", "--oci-seccomp", "run"}
+	case is(runtime, "crun"):
 		// crun refuses a mix of cgroups v1 and v2, even when told to use none.
-		c.HideCgroups, noCgroup = true, "--cgroup-manager=disabled"
+		c.HideCgroups, flags[0] = true, "--cgroup-manager=disabled"
 	}
-	c.Command = wire.Convert[wire.Raw]([]string{runtime, "--root", folder + "/state", noCgroup, "run", "--preserve-fds", "2", "--bundle", folder, "agentflow"})
+	c.Command = wire.Convert[wire.Raw](slices.Concat([]string{runtime, "--root", folder + "/state"}, flags, []string{"--bundle", folder, "agentflow"}))
 	return c
 }

@@ -36,8 +36,11 @@ type Config struct {
 	// Image is the folder beneath the steps, if any.
 	Image string
 	// Role is the argument of Init.
-	Role    string
-	Rlimits []specs.POSIXRlimit
+	Role string
+	// GVisor is set for runsc, whose own kernel provides /dev and the users.
+	GVisor bool
+	// Tasks limits processes and threads, and FileSize, if set, each file.
+	Tasks, FileSize int64
 }
 
 // A Bundle is a config.json, and what must be in its folder.
@@ -60,7 +63,9 @@ type Source struct {
 // Render fails only for a path that JSON cannot hold.
 func Render(c Config) (Bundle, error) {
 	b := Bundle{Spec: frame(c)}
-	b.bind(Source{Path: "sources/dev", Target: "/dev", Before: len(c.Steps)}, "ro")
+	if !c.GVisor {
+		b.bind(Source{Path: "sources/dev", Target: "/dev", Before: len(c.Steps)}, "ro")
+	}
 	// exposed tells for each mount whether it is, or lies in, a writable folder of the host.
 	exposed := map[wire.Raw]bool{}
 	for i, s := range c.Steps {
@@ -128,25 +133,22 @@ func (b *Bundle) bind(source Source, mode string) {
 // frame is everything that does not depend on the steps. The runtime itself
 // runs in namespaces of its own, as their root, beneath their process 1.
 func frame(c Config) specs.Spec {
-	caller := []specs.LinuxIDMapping{{Size: 1}}
 	spec := specs.Spec{
 		Version: version,
 		Root:    &specs.Root{Path: Root, Readonly: true},
 		Process: &specs.Process{
 			Args: []string{Init, c.Role}, Cwd: "/",
-			Capabilities: &specs.LinuxCapabilities{}, NoNewPrivileges: true, Rlimits: c.Rlimits,
+			Capabilities: &specs.LinuxCapabilities{}, NoNewPrivileges: true,
 		},
 		// The kernel lets uid 0 write the host's /proc/sys without any capability.
 		Mounts:      []specs.Mount{{Destination: "/proc", Type: "proc", Source: "proc", Options: []string{"ro", "nosuid", "nodev", "noexec"}}},
 		Annotations: map[string]string{},
 		Linux: &specs.Linux{
 			Namespaces: []specs.LinuxNamespace{
-				{Type: specs.UserNamespace}, {Type: specs.MountNamespace}, {Type: specs.PIDNamespace},
-				{Type: specs.IPCNamespace}, {Type: specs.UTSNamespace},
+				{Type: specs.MountNamespace}, {Type: specs.PIDNamespace}, {Type: specs.IPCNamespace}, {Type: specs.UTSNamespace},
 				// This one holds only 127.0.0.1/32, ::1 and the launcher's listeners.
 				{Type: specs.NetworkNamespace, Path: "/proc/1/ns/net"},
 			},
-			UIDMappings: caller, GIDMappings: caller,
 			MaskedPaths: mounts.ProcMasks(true),
 			Seccomp:     seccomp(),
 		},
@@ -154,5 +156,22 @@ func frame(c Config) specs.Spec {
 	if c.Image != "" {
 		spec.Annotations["agentflow.image"] = c.Image
 	}
+	if l, caller := spec.Linux, []specs.LinuxIDMapping{{Size: 1}}; !c.GVisor {
+		l.Namespaces = append(l.Namespaces, specs.LinuxNamespace{Type: specs.UserNamespace})
+		l.UIDMappings, l.GIDMappings = caller, caller
+	}
+	addLimits(&spec, c)
 	return spec
+}
+
+// addLimits leaves out those that need a cgroup, which the launcher makes.
+func addLimits(spec *specs.Spec, c Config) {
+	limit := func(name string, most int64) {
+		spec.Process.Rlimits = append(spec.Process.Rlimits, specs.POSIXRlimit{Type: name, Hard: uint64(most), Soft: uint64(most)})
+	}
+	limit("RLIMIT_CORE", 0)
+	limit("RLIMIT_NPROC", c.Tasks)
+	if c.FileSize > 0 {
+		limit("RLIMIT_FSIZE", c.FileSize)
+	}
 }

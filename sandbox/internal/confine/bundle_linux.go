@@ -53,8 +53,20 @@ func buildBundle(setup Setup) error {
 	if err := b.rootFolder(string(c.Image)); err != nil {
 		return Failed(StageMount, fmt.Errorf("the root: %w", err))
 	}
+	lowerLimits(c.Bundle.Spec.Process.Rlimits)
 	config, err := json.Marshal(c.Bundle.Spec)
 	return Failed(StageRoot, errors.Join(err, os.WriteFile("config.json", config, 0o600)))
+}
+
+// lowerLimits keeps the caller's own where they are lower, as nobody here may raise one.
+func lowerLimits(limits []specs.POSIXRlimit) {
+	resources := map[string]int{"RLIMIT_CORE": unix.RLIMIT_CORE, "RLIMIT_NPROC": unix.RLIMIT_NPROC, "RLIMIT_FSIZE": unix.RLIMIT_FSIZE}
+	for i, limit := range limits {
+		var own unix.Rlimit
+		if resource, known := resources[limit.Type]; known && unix.Getrlimit(resource, &own) == nil && own.Max < limit.Hard {
+			limits[i].Hard, limits[i].Soft = own.Max, own.Max
+		}
+	}
 }
 
 func enterBundle(folder string) error {

@@ -86,10 +86,11 @@ func network(ports []int) ([]*os.File, error) {
 	return listeners, Failed(StageNetwork, err)
 }
 
-func closeOnExec() error { return unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC) }
+func closeOnExec() error { return unix.CloseRange(3, math.MaxInt32, unix.CLOSE_RANGE_CLOEXEC) }
 
 func restrict(setup Setup) error {
-	if err := restrictFiles(setup.Steps); err != nil {
+	// gVisor has no Landlock, and reaches the host's files only through the mounts.
+	if err := restrictFiles(setup.Steps); err != nil && (!setup.GVisor || !errors.Is(err, unix.ENOSYS)) {
 		return Failed(StageLandlock, err)
 	}
 	// Whatever the launcher inherited from its own parent stops here.

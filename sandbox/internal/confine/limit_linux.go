@@ -13,9 +13,6 @@ import (
 )
 
 const (
-	// ownThreads is the allowance for this process, whose threads the kernel
-	// counts with the worker's.
-	ownThreads = 12
 	// spareThreads covers every goroutine here that can block in the kernel.
 	spareThreads = 3
 	// Counting is quick while the number changes. When it stands still, the
@@ -30,7 +27,7 @@ func limitProcesses(limit int) error {
 	if err := unix.Getrlimit(unix.RLIMIT_NPROC, &current); err != nil {
 		return err
 	}
-	most := min(uint64(limit+ownThreads), current.Max)
+	most := min(uint64(limit+OwnThreads), current.Max)
 	return errors.Join(
 		unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: most, Max: most}),
 		unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{}),
@@ -40,8 +37,8 @@ func limitProcesses(limit int) error {
 // watchProcesses enforces the limit for uid 0, which the kernel exempts from
 // RLIMIT_NPROC: it counts, and kills everything once there are too many.
 func watchProcesses(limit int) (overLimit func() bool) {
-	if os.Getuid() != 0 {
-		reserveThreads()
+	// In a container uid 0 may stand for a user whom the kernel does limit.
+	if reserveThreads(); os.Getuid() != 0 {
 		return func() bool { return false }
 	}
 	var over atomic.Bool

@@ -66,7 +66,7 @@ func (c *container) start(setup Setup, gate wire.Conn) ([]*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	init, ended, err := startRuntime(setup.Container, gate)
+	init, ended, err := startRuntime(setup, gate)
 	if err != nil {
 		return nil, Failed(StageRuntime, err)
 	}
@@ -86,7 +86,7 @@ func (c *container) start(setup Setup, gate wire.Conn) ([]*os.File, error) {
 
 // startRuntime returns a connection to the container's init. When the runtime
 // ends, for whatever reason, the container is killed and ended says why.
-func startRuntime(c *Container, gate wire.Conn) (init wire.Conn, ended <-chan error, err error) {
+func startRuntime(setup Setup, gate wire.Conn) (init wire.Conn, ended <-chan error, err error) {
 	gateFile, gateErr := gate.File()
 	defer gateFile.Close()
 	init, peer, pairErr := wire.Pair()
@@ -97,8 +97,11 @@ func startRuntime(c *Container, gate wire.Conn) (init wire.Conn, ended <-chan er
 	if err := errors.Join(gateErr, pairErr, logErr, closeOnExec()); err != nil {
 		return init, nil, err
 	}
-	process, err := os.StartProcess(string(c.Command[0]), wire.Convert[string](c.Command),
-		&os.ProcAttr{Env: []string{}, Files: []*os.File{os.Stdin, log, log, gateFile, peer}})
+	argv, files := wire.Convert[string](setup.Container.Command), []*os.File{os.Stdin, log, log, gateFile, peer}
+	if setup.GVisor {
+		files = []*os.File{gateFile, peer, log} // It passes on only the standard streams.
+	}
+	process, err := os.StartProcess(argv[0], argv, &os.ProcAttr{Env: []string{}, Files: files})
 	if err != nil {
 		return init, nil, err
 	}
@@ -106,7 +109,7 @@ func startRuntime(c *Container, gate wire.Conn) (init wire.Conn, ended <-chan er
 	go func() {
 		state, _ := process.Wait()
 		said, _ := os.ReadFile(logName)
-		err := fmt.Errorf("%s ended (%v)%s", c.Command[0], state, lastLine(string(said)))
+		err := fmt.Errorf("%s ended (%v)%s", argv[0], state, lastLine(string(said)))
 		fmt.Fprintln(os.Stderr, err)
 		killAll()
 		why <- err
@@ -159,6 +162,10 @@ func RunContained(gate, outer wire.Conn) error {
 	if err := outer.Send(failure); err != nil || failed {
 		return err
 	}
+	if setup.GVisor {
+		// It lets a command reopen this process's files, and so write the runtime's log.
+		_ = os.Stderr.Close()
+	}
 	go func() {
 		for sig := syscall.Signal(0); outer.Receive(&sig) == nil; {
 			members, _ := namespace{}.Signal(sig)
@@ -167,6 +174,7 @@ func RunContained(gate, outer wire.Conn) error {
 	}()
 	resident := inside.Resident{
 		Gate:  gate,
+		Relay: setup.GVisor,
 		Attr:  &syscall.SysProcAttr{Setsid: true},
 		Watch: func(int) func() bool { return watchProcesses(setup.Processes) },
 	}

@@ -102,9 +102,11 @@ func filterSystemCalls() error {
 	}
 	program := filter(arch)
 	header := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
-	const everyThread = unix.SECCOMP_FILTER_FLAG_TSYNC | unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, everyThread, uintptr(unsafe.Pointer(&header))); errno != 0 {
+	switch thread, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_TSYNC, uintptr(unsafe.Pointer(&header))); {
+	case errno != 0:
 		return os.NewSyscallError("seccomp", errno)
+	case thread != 0:
+		return fmt.Errorf("thread %d cannot take the filter", thread)
 	}
 	return nil
 }

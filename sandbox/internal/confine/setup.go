@@ -10,8 +10,6 @@ import (
 	"errors"
 	"syscall"
 
-	specs "github.com/opencontainers/runtime-spec/specs-go"
-
 	"agentflow/sandbox/internal/bundle"
 	"agentflow/sandbox/internal/mounts"
 	"agentflow/sandbox/internal/wire"
@@ -26,6 +24,8 @@ type Setup struct {
 	Ports []int
 	// Container is set for the oci back end.
 	Container *Container `json:",omitempty"`
+	// GVisor is set if commands run on its kernel, and not the host's.
+	GVisor bool `json:",omitempty"`
 }
 
 // A Container says how a runtime is to run the steps.
@@ -39,11 +39,9 @@ type Container struct {
 	HideCgroups bool
 }
 
-// Rlimits returns the limits that a bundle asks for. The init sets the one on
-// processes itself, since a runtime fails if the caller's own is lower.
-func (s Setup) Rlimits() []specs.POSIXRlimit {
-	return []specs.POSIXRlimit{{Type: "RLIMIT_CORE"}}
-}
+// OwnThreads is the allowance for the init, whose threads the kernel counts
+// with the worker's.
+const OwnThreads = 12
 
 // The stages of the set-up, which a Failure names.
 const (

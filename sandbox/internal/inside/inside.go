@@ -61,6 +61,8 @@ type Resident struct {
 	// Watch, if set, is called when a command has started, and the function
 	// that it returns when the command has ended, to learn Exit.OverLimit.
 	Watch func(pid int) (overLimit func() bool)
+	// Relay is set where no descriptor can be sent to the launcher.
+	Relay bool
 
 	reaper reaper
 }
@@ -112,6 +114,9 @@ func problemOf(err error) *Problem {
 }
 
 func (r *Resident) terminal() error {
+	if r.Relay {
+		return r.Gate.Send(Reply{Problems: []*Problem{{Text: "gVisor cannot hand one out; use runc, or give agentflow no terminal, as with </dev/null"}}})
+	}
 	control, tty, err := pty.Open()
 	if err != nil {
 		return r.Gate.Send(Reply{Problems: []*Problem{problemOf(err)}})

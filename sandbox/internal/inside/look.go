@@ -2,6 +2,7 @@ package inside
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"net"
 	"os"
@@ -27,7 +28,9 @@ type Look struct {
 // A Sight answers a Look. A connection that was made comes with it.
 type Sight struct {
 	// Absent means that there is no such file, or that nothing listens.
-	Absent  bool
+	Absent bool
+	// Relayed means that the answer's own connection stands in for the one made.
+	Relayed bool
 	Stamp   fsutil.Stamp
 	Status  syscall.WaitStatus
 	Problem string
@@ -41,7 +44,7 @@ func (r *Resident) look(l Look, fd int) {
 	case l.Run != nil:
 		r.runBeside(l, conn)
 	case l.Dial != "":
-		go dial(l, conn)
+		go r.dial(l, conn)
 	default:
 		stamp, err := stat(string(l.Root), string(l.Path))
 		answer(conn, Sight{Stamp: stamp, Absent: errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)}, err)
@@ -69,7 +72,7 @@ func stat(dir, rel string) (fsutil.Stamp, error) {
 	return fsutil.StampOf(info), nil
 }
 
-func dial(l Look, conn wire.Conn) {
+func (r *Resident) dial(l Look, conn wire.Conn) {
 	c, err := net.DialTimeout("tcp", l.Dial, l.Limit)
 	tcp, connected := c.(*net.TCPConn)
 	if !connected {
@@ -77,6 +80,10 @@ func dial(l Look, conn wire.Conn) {
 		return
 	}
 	defer tcp.Close()
+	if r.Relay {
+		relay(tcp, conn)
+		return
+	}
 	file, err := tcp.File()
 	if err != nil {
 		answer(conn, Sight{}, err)
@@ -84,6 +91,18 @@ func dial(l Look, conn wire.Conn) {
 	}
 	defer file.Close()
 	answer(conn, Sight{}, nil, file)
+}
+
+func relay(tcp net.Conn, conn wire.Conn) {
+	defer conn.Close()
+	if conn.Send(Sight{Relayed: true}) != nil {
+		return
+	}
+	go func() {
+		_, _ = io.Copy(tcp, conn)
+		_ = tcp.Close()
+	}()
+	_, _ = io.Copy(conn, tcp)
 }
 
 // runBeside gives the command a process group of its own, which is all that is

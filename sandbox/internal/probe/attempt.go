@@ -6,6 +6,7 @@ package probe
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"syscall"
@@ -42,13 +43,17 @@ type Observation struct {
 	Namespaces                Namespaces
 }
 
-// Namespaces identifies a process's Linux namespaces. It is empty elsewhere.
-type Namespaces struct{ Network, Mount string }
+// Namespaces identifies a process's Linux namespaces, which are empty elsewhere.
+// Root identifies its root folder, since gVisor may name no mount namespace.
+type Namespaces struct{ Network, Mount, Root string }
 
-func ownNamespaces() Namespaces {
-	network, _ := os.Readlink("/proc/self/ns/net")
-	mount, _ := os.Readlink("/proc/self/ns/mnt")
-	return Namespaces{network, mount}
+func ownNamespaces() (own Namespaces) {
+	own.Network, _ = os.Readlink("/proc/self/ns/net")
+	own.Mount, _ = os.Readlink("/proc/self/ns/mnt")
+	if root := new(syscall.Stat_t); syscall.Stat("/", root) == nil {
+		own.Root = fmt.Sprint(root.Dev, ":", root.Ino)
+	}
+	return own
 }
 
 // Attempt tries everything in the challenge from the calling process.

@@ -14,7 +14,7 @@ import (
 func TestMain(m *testing.M) { testenv.Main(m) }
 
 func TestVerdicts(t *testing.T) {
-	ok, host := Result{OK: true}, Namespaces{"net:[1]", "mnt:[1]"}
+	ok, host := Result{OK: true}, Namespaces{"net:[1]", "mnt:[1]", "1:2"}
 	for name, c := range map[string]struct {
 		change  func(*Observation)
 		verdict string
@@ -33,6 +33,8 @@ func TestVerdicts(t *testing.T) {
 		"loopback down":          {func(o *Observation) { o.Loopback = Result{Errno: unix.ENETUNREACH} }, Unexplained},
 		"secret read":            {func(o *Observation) { o.ReadSecret = ok }, FilesOpen},
 		"read-only written":      {func(o *Observation) { o.WriteReadOnly = ok }, FilesOpen},
+		"another kernel's root":  {func(o *Observation) { o.Namespaces.Mount, o.Namespaces.Root = "", "9:1" }, Blocked},
+		"the host's root":        {func(o *Observation) { o.Namespaces.Mount, o.Namespaces.Root = "", host.Root }, Unexplained},
 		"secret merely missing":  {func(o *Observation) { o.Namespaces.Mount = host.Mount }, Unexplained},
 		"canary merely missing":  {func(o *Observation) { o.WriteReadOnly.Errno = unix.ENOENT }, Unexplained},
 		"nothing can be read":    {func(o *Observation) { o.ReadGranted = Result{Errno: unix.EACCES} }, Unexplained},
@@ -40,7 +42,7 @@ func TestVerdicts(t *testing.T) {
 	} {
 		o := Observation{
 			Connect: Result{Errno: unix.ENETUNREACH}, ReadSecret: Result{Errno: unix.ENOENT}, WriteReadOnly: Result{Errno: unix.EROFS},
-			Loopback: ok, ReadGranted: ok, WriteOwned: ok, Namespaces: Namespaces{"net:[2]", "mnt:[2]"},
+			Loopback: ok, ReadGranted: ok, WriteOwned: ok, Namespaces: Namespaces{"net:[2]", "mnt:[2]", ""},
 		}
 		c.change(&o)
 		if verdict, why := judge(o, host); verdict != c.verdict || (why == "") != (verdict == Blocked) {

@@ -26,7 +26,7 @@ func judge(o Observation, outside Namespaces) (verdict, why string) {
 	if verdict, why = judgeNetwork(o, differs(o.Namespaces.Network, outside.Network)); verdict != Blocked {
 		return verdict, why
 	}
-	return judgeFiles(o, differs(o.Namespaces.Mount, outside.Mount))
+	return judgeFiles(o, differs(o.Namespaces.Mount, outside.Mount) || differs(o.Namespaces.Root, outside.Root))
 }
 
 // differs is false for a namespace that could not be identified.

@@ -54,7 +54,7 @@ const searchForKey = `k=` + keyHead + `; k=${k}` + keyTail + `; env; echo "$k" >
 	`found=$(grep -rlas -D skip "$k" . "$HOME" "$TMPDIR" "${AGENTFLOW_BRIEF%/*}" /proc/[0-9]*/environ ` +
 	`$CLAUDE_CONFIG_DIR $CODEX_HOME $COPILOT_HOME | wc -l); echo "FILES-WITH-KEY-"$found`
 
-func testAgentTask(t *testing.T, name string, become func(*project) (undo func())) {
+func testAgentTask(t *testing.T, name string, become func(*project) (undo func()), flags ...string) {
 	p := newProject(t, "agentflow.yaml", "provider: "+name+"\nwrite: [src/]\nskills: [pinned]\nhide: unvetted/\nchecks: grep -q fixed src/a\n",
 		"src/a", "broken\n", "AGENTS.md", "MARK-instructions\n",
 		".agents/skills/pinned/SKILL.md", skill("pinned"), ".agents/skills/unvetted/SKILL.md", skill("unvetted"),
@@ -64,7 +64,7 @@ func testAgentTask(t *testing.T, name string, become func(*project) (undo func()
 	server := p.withModel(name, modeltest.Shell(searchForKey),
 		modeltest.Shell("echo fixed > src/a && agentflow report done --summary mended"), modeltest.Say("All done."))
 	undo := become(p)
-	c := p.start("launch", "t-1", "--json").exits(0)
+	c := p.start(append([]string{"launch", "t-1", "--json"}, flags...)...).exits(0)
 	r := c.result()
 	want(t, "findings", codes(r), "")
 	want(t, "ending", r.Agent.Ending+" "+r.Agent.Message, "completed All done.")

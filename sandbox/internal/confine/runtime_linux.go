@@ -110,7 +110,8 @@ func startRuntime(setup Setup, gate wire.Conn) (init wire.Conn, ended <-chan err
 		state, _ := process.Wait()
 		said, _ := os.ReadFile(logName)
 		err := fmt.Errorf("%s ended (%v)%s", argv[0], state, lastLine(string(said)))
-		fmt.Fprintln(os.Stderr, err)
+		// Through os.Stderr, a launcher that has died would end this process too early.
+		_, _ = unix.Write(unix.Stderr, []byte(err.Error()+"\n"))
 		killAll()
 		why <- err
 	}()

@@ -36,6 +36,8 @@ type layout struct {
 	env []string
 	// probeIP is a loopback address of the host that the inside must not reach.
 	probeIP string
+	// noTerminal, if set, is why a command cannot have one.
+	noTerminal error
 	// text renders the plan for a dry run.
 	text func(spec Spec) (string, error)
 	// confine has the helper build the sandbox.

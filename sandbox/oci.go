@@ -33,7 +33,12 @@ func (b ociBackend) plan(r stage.Request, self string) (*layout, error) {
 	}
 	l.confine = func(h *helper, spec Spec, p *ports) error {
 		setup := spec.setup(steps)
-		setup.GVisor = spec.onGVisor()
+		if setup.GVisor = spec.onGVisor(); setup.GVisor {
+			l.noTerminal = finding.Finding{
+				Code: "runtime-no-terminal", Problem: "gVisor cannot hand out a terminal, and a worker never gets the caller's own",
+				Next: "add </dev/null to run it without one, or use --runtime runc",
+			}
+		}
 		if setup.Container, err = container(spec, steps); err != nil {
 			return err
 		}

@@ -66,7 +66,7 @@ func TestAServerInsideCanBeDialled(t *testing.T) {
 func TestGVisorRefusesATerminal(t *testing.T) {
 	box := openBox(t, onOCI("runsc", emptySpec(t)))
 	want(t, "the kernel", shell(t, box, "uname -r") != strings.TrimSpace(content("/proc/sys/kernel/osrelease")), true)
-	if _, _, err := box.Terminal(); err == nil || !strings.Contains(err.Error(), "gVisor") {
+	if _, _, err := box.Terminal(); !finding.Has(err, "runtime-no-terminal") {
 		t.Errorf("got %v", err)
 	}
 }

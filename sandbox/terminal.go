@@ -13,6 +13,9 @@ import (
 // given tty as its standard input has it as its controlling terminal. The
 // caller closes both files.
 func (b *Box) Terminal() (control, tty *os.File, err error) {
+	if b.noTerminal != nil {
+		return nil, nil, b.noTerminal
+	}
 	gate := b.helper.gate
 	if err := errors.Join(gate.SetDeadline(time.Now().Add(answerWithin)), gate.Send(inside.Request{Terminal: true})); err != nil {
 		return nil, nil, b.helper.lastWords(err)

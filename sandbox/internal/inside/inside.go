@@ -114,9 +114,6 @@ func problemOf(err error) *Problem {
 }
 
 func (r *Resident) terminal() error {
-	if r.Relay {
-		return r.Gate.Send(Reply{Problems: []*Problem{{Text: "gVisor cannot hand one out; use runc, or give agentflow no terminal, as with </dev/null"}}})
-	}
 	control, tty, err := pty.Open()
 	if err != nil {
 		return r.Gate.Send(Reply{Problems: []*Problem{problemOf(err)}})

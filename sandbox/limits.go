@@ -73,8 +73,8 @@ func (l *limits) impose(h *helper, spec Spec) error {
 			return err
 		}
 	}
-	if spec.CPUs > 0 {
-		// The kernel does not hold a real-time process to the quota.
+	if spec.CPUs > 0 && !spec.onGVisor() {
+		// The kernel does not hold a real-time process to the quota. gVisor has none.
 		if err := rlimit(LimitCPUs, inside.Rlimit{Resource: rlimitRealTime}); err != nil {
 			return err
 		}

@@ -44,7 +44,8 @@ func RunRuntime(gate, lifeline wire.Conn, orphaned func()) error {
 		_ = answer(gate, setup, listeners, err) // If the launcher has gone, the lifeline says so too.
 	}()
 	left := owner.Serve(lifeline, c)
-	killAll()
+	c.mu.Lock() // No runtime may start from now on.
+	c.kill()
 	if left {
 		orphaned()
 	}
@@ -56,6 +57,9 @@ type container struct {
 	mu sync.Mutex
 	// init reaches the container's first process, once that is ready.
 	init *wire.Conn
+	// gone is closed when a runtime that was started has ended, with all else. why says how.
+	gone chan struct{}
+	why  error
 }
 
 func (c *container) start(setup Setup, gate wire.Conn) ([]*os.File, error) {
@@ -66,14 +70,15 @@ func (c *container) start(setup Setup, gate wire.Conn) ([]*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	init, ended, err := startRuntime(setup, gate)
+	init, err := c.startRuntime(setup, gate)
 	if err != nil {
 		return nil, Failed(StageRuntime, err)
 	}
 	setup.Container = nil
 	var failure Failure
 	if errors.Join(init.Send(setup), init.Receive(&failure)) != nil {
-		return nil, Failed(StageRuntime, <-ended)
+		<-c.gone
+		return nil, Failed(StageRuntime, c.why)
 	}
 	if failure.Stage != "" {
 		return nil, failure
@@ -85,8 +90,10 @@ func (c *container) start(setup Setup, gate wire.Conn) ([]*os.File, error) {
 }
 
 // startRuntime returns a connection to the container's init. When the runtime
-// ends, for whatever reason, the container is killed and ended says why.
-func startRuntime(setup Setup, gate wire.Conn) (init wire.Conn, ended <-chan error, err error) {
+// ends, for whatever reason, the container is killed.
+func (c *container) startRuntime(setup Setup, gate wire.Conn) (init wire.Conn, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	gateFile, gateErr := gate.File()
 	defer gateFile.Close()
 	init, peer, pairErr := wire.Pair()
@@ -95,7 +102,7 @@ func startRuntime(setup Setup, gate wire.Conn) (init wire.Conn, ended <-chan err
 	defer log.Close()
 	// Whatever the launcher inherited from its own parent stops here.
 	if err := errors.Join(gateErr, pairErr, logErr, closeOnExec()); err != nil {
-		return init, nil, err
+		return init, err
 	}
 	argv, files := wire.Convert[string](setup.Container.Command), []*os.File{os.Stdin, log, log, gateFile, peer}
 	if setup.GVisor {
@@ -103,19 +110,19 @@ func startRuntime(setup Setup, gate wire.Conn) (init wire.Conn, ended <-chan err
 	}
 	process, err := os.StartProcess(argv[0], argv, &os.ProcAttr{Env: []string{}, Files: files})
 	if err != nil {
-		return init, nil, err
+		return init, err
 	}
-	why := make(chan error, 1)
+	c.gone = make(chan struct{})
 	go func() {
+		defer close(c.gone)
 		state, _ := process.Wait()
 		said, _ := os.ReadFile(logName)
-		err := fmt.Errorf("%s ended (%v)%s", argv[0], state, lastLine(string(said)))
+		c.why = fmt.Errorf("%s ended (%v)%s", argv[0], state, lastLine(string(said)))
 		// Through os.Stderr, a launcher that has died would end this process too early.
-		_, _ = unix.Write(unix.Stderr, []byte(err.Error()+"\n"))
+		_, _ = unix.Write(unix.Stderr, []byte(c.why.Error()+"\n"))
 		killAll()
-		why <- err
 	}()
-	return init, why, nil
+	return init, nil
 }
 
 func lastLine(text string) string {
@@ -136,8 +143,16 @@ func (c *container) Signal(sig syscall.Signal) (members int, err error) {
 		}
 		c.init = nil
 	}
-	killAll()
+	c.kill()
 	return 0, nil
+}
+
+// kill leaves the reaping to the runtime's watcher, which needs its status.
+func (c *container) kill() {
+	if c.gone != nil {
+		_ = unix.Kill(-1, unix.SIGKILL)
+		<-c.gone
+	}
 }
 
 // killAll returns when this is the only process in its PID namespace.

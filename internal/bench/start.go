@@ -9,12 +9,15 @@ import (
 	"strings"
 )
 
-// sandboxes returns the command under agentflow, Codex, runc, srt and bubblewrap.
+// sandboxes returns the command under agentflow, Codex, runc, srt and bubblewrap,
+// and under agentflow's oci back end.
 func (r rig) sandboxes(agentflow string, command ...string) ([]contender, error) {
 	native, codexErr := codex(command...)
 	runc, runcErr := r.runc(command...)
 	srt, err := r.srt([]string{}, command...)
-	return []contender{launch(agentflow, nil, command...), native, runc, srt, bubblewrap(r.workspace, command...)}, errors.Join(codexErr, runcErr, err)
+	oci := launch(agentflow, []string{"--runtime", "runc"}, command...)
+	oci.name = "agentflow on runc"
+	return []contender{launch(agentflow, nil, command...), native, runc, srt, bubblewrap(r.workspace, command...), oci}, errors.Join(codexErr, runcErr, err)
 }
 
 // startTimes times `true` under the first n sandboxes, once each has shown that
@@ -36,12 +39,13 @@ func (r rig) startTimes(ctx context.Context, agentflow string, n, rounds int) ([
 }
 
 func (r rig) startUp(ctx context.Context, agentflow string, rounds int) (string, error) {
-	t, err := r.startTimes(ctx, agentflow, 5, rounds)
+	t, err := r.startTimes(ctx, agentflow, 6, rounds)
 	if err != nil {
 		return "", err
 	}
 	const work = "`launch -- true`"
-	return goalTable(goal{work, t[0], t[4], 3}, goal{work, t[0], t[3], 1.0 / 15}, goal{work, t[0], t[2], 0}, goal{work, t[0], t[1], 0}), nil
+	return goalTable(goal{work, t[0], t[4], 3}, goal{work, t[0], t[3], 1.0 / 15}, goal{work, t[0], t[2], 0}, goal{work, t[0], t[1], 0},
+		goal{"`launch --backend oci -- true`", t[5], t[2], 0}), nil
 }
 
 func (r rig) withSkills(ctx context.Context, agentflow string, rounds int) (string, error) {

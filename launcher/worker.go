@@ -163,7 +163,8 @@ func (l *launch) baseline(ctx context.Context) (b baseline, err error) {
 			return b, err
 		}
 		if l.job.Repo != nil {
-			if b.ignorer, err = l.job.Repo.Ignorer(ctx, l.job.Workspace); err != nil {
+			ruled := slices.Concat(l.place.Write, b.files.Named(worktree.IgnoreFile))
+			if b.ignorer, err = l.job.Repo.Ignorer(ctx, l.job.Workspace, ruled); err != nil {
 				return b, err
 			}
 		}

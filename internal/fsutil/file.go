@@ -50,13 +50,14 @@ func RemoveAll(p string) error {
 
 // Hash returns the SHA-256 of a regular file, and copies its bytes to also.
 func Hash(name string, also io.Writer) (sum [sha256.Size]byte, err error) {
-	f, _, err := OpenRegular(os.OpenFile, name)
+	f, info, err := OpenRegular(os.OpenFile, name)
 	if err != nil {
 		return sum, err
 	}
 	defer f.Close()
 	h := sha256.New()
-	_, err = io.Copy(io.MultiWriter(h, also), f)
+	// Hiding the file's WriteTo spares a small one a buffer of 32 kB.
+	_, err = io.CopyBuffer(io.MultiWriter(h, also), struct{ io.Reader }{f}, make([]byte, min(max(info.Size(), 512), 32<<10)))
 	return [sha256.Size]byte(h.Sum(nil)), err
 }
 

@@ -1,8 +1,11 @@
 package fsutil
 
 import (
+	"errors"
 	"io/fs"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // A Stamp changes whenever a file is written, replaced or has its mode changed.
@@ -21,4 +24,35 @@ func StampOf(info fs.FileInfo) Stamp {
 		stamp.Inode, stamp.Changed = stat.Ino, changeTime(stat)
 	}
 	return stamp
+}
+
+// StampAt is the stamp of one name in an open folder, and follows no link. It
+// spares a walk the lookup of every folder above.
+func StampAt(folder int, name string) (Stamp, error) {
+	var stat unix.Stat_t
+	var err error = unix.EINTR
+	for errors.Is(err, unix.EINTR) {
+		err = unix.Fstatat(folder, name, &stat, unix.AT_SYMLINK_NOFOLLOW)
+	}
+	mode := fs.FileMode(stat.Mode & 0o777)
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFDIR:
+		mode |= fs.ModeDir
+	case unix.S_IFLNK:
+		mode |= fs.ModeSymlink
+	case unix.S_IFIFO:
+		mode |= fs.ModeNamedPipe
+	case unix.S_IFSOCK:
+		mode |= fs.ModeSocket
+	case unix.S_IFBLK:
+		mode |= fs.ModeDevice
+	case unix.S_IFCHR:
+		mode |= fs.ModeDevice | fs.ModeCharDevice
+	}
+	for i, bit := range [...]fs.FileMode{fs.ModeSticky, fs.ModeSetgid, fs.ModeSetuid} {
+		if stat.Mode&(unix.S_ISVTX<<i) != 0 {
+			mode |= bit
+		}
+	}
+	return Stamp{Mode: mode, Inode: stat.Ino, Size: stat.Size, Modified: stat.Mtim.Nano(), Changed: stat.Ctim.Nano()}, err
 }

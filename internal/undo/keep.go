@@ -40,8 +40,8 @@ type Copies struct {
 // project's own before its dependencies, and small before large.
 func Keep(ctx context.Context, runDir string, b workspace.Boundary, before *workspace.Snapshot, bound Bound) (*Copies, error) {
 	c := &Copies{dir: dirIn(runDir), stop: func() {}, ledger: &ledger{
-		Version: version, Root: b.Root, Write: b.Write, Skipped: slices.Concat(b.Hidden, b.Scratch), Protected: b.Protected,
-		Began: time.Now().UnixNano(), Before: states(before),
+		Version: packedVersion, Root: b.Root, Write: b.Write, Skipped: slices.Concat(b.Hidden, b.Scratch), Protected: b.Protected,
+		Began: time.Now().UnixNano(), Before: map[string]state{}, Packed: map[string]span{},
 	}}
 	err := os.Mkdir(c.dir, 0o700)
 	if err == nil {
@@ -60,7 +60,7 @@ func Keep(ctx context.Context, runDir string, b workspace.Boundary, before *work
 }
 
 func states(s *workspace.Snapshot) map[string]state {
-	all := map[string]state{}
+	all := make(map[string]state, s.Len())
 	for rel, stamp := range s.Entries() {
 		all[rel] = state{Stamp: stamp}
 	}
@@ -73,41 +73,80 @@ func (c *Copies) copyAll(ctx context.Context, before *workspace.Snapshot, room B
 		return err
 	}
 	defer root.Close()
-	all, stored := c.ledger.Before, map[string]bool{}
-	for _, rel := range byWorth(all) {
-		s := all[rel]
+	pack, err := createPack(c.dir)
+	if err != nil {
+		return err
+	}
+	stored := map[string]bool{}
+	keep := func(e entry, s *state) {
+		if e.Stamp.Size > mostPacked {
+			if s.Sum = before.Digest(e.Path); s.Sum == "" || stored[s.Sum] || store(root, e.Path, e.Stamp, filepath.Join(c.dir, s.Sum)) != nil {
+				return
+			}
+		} else {
+			var data []byte
+			if data, s.Sum = before.Content(e.Path); s.Sum == "" || stored[s.Sum] {
+				return
+			}
+			c.ledger.Packed[s.Sum] = pack.add(data)
+		}
+		stored[s.Sum], room.Files, room.Bytes = true, room.Files-1, room.Bytes-e.Stamp.Size
+	}
+	c.ledger.Stamps = byWorth(before)
+	for _, e := range c.ledger.Stamps {
+		s := state{Stamp: e.Stamp}
 		switch {
 		case ctx.Err() != nil:
-			return ctx.Err()
+			return errors.Join(ctx.Err(), pack.close())
 		case s.Stamp.Mode.IsDir():
 			continue
 		case s.Stamp.Mode.Type() == fs.ModeSymlink:
-			s.Target, err = root.Readlink(rel)
-			s.Sum, s.Kept = before.Digest(rel), err == nil
+			s.Target, err = root.Readlink(e.Path)
+			s.Sum, s.Kept = before.Digest(e.Path), err == nil
 		case room.Files > 0 && s.Stamp.Size <= room.Bytes:
-			if s.Sum = before.Digest(rel); s.Sum != "" && !stored[s.Sum] && store(root, rel, s.Stamp, filepath.Join(c.dir, s.Sum)) == nil {
-				stored[s.Sum], room.Files, room.Bytes = true, room.Files-1, room.Bytes-s.Stamp.Size
-			}
+			keep(e, &s)
 			s.Kept = stored[s.Sum]
 		}
-		if all[rel] = s; !s.Kept {
-			c.Unkept = append(c.Unkept, rel)
+		if s.Sum != "" || s.Kept {
+			c.ledger.Before[e.Path] = s
 		}
+		if !s.Kept {
+			c.Unkept = append(c.Unkept, e.Path)
+		}
+	}
+	if pack.close() != nil {
+		c.losePack()
 	}
 	return nil
 }
 
-func byWorth(all map[string]state) []string {
-	var own, foreign []string
-	for rel := range all {
-		if workspace.InDependencies(rel) == "" {
-			own = append(own, rel)
-		} else {
-			foreign = append(foreign, rel)
+// losePack leaves the run without its small copies, as when the disk is full.
+func (c *Copies) losePack() {
+	for _, e := range c.ledger.Stamps {
+		s := c.ledger.Before[e.Path]
+		if _, packed := c.ledger.Packed[s.Sum]; packed && s.Stamp.Mode.IsRegular() {
+			s.Kept = false
+			c.ledger.Before[e.Path], c.Unkept = s, append(c.Unkept, e.Path)
 		}
 	}
-	bySize := func(a, b string) int {
-		return cmp.Or(cmp.Compare(all[a].Stamp.Size, all[b].Stamp.Size), strings.Compare(a, b))
+	clear(c.ledger.Packed)
+	_ = os.Remove(filepath.Join(c.dir, packName)) // It goes with the folder otherwise.
+}
+
+func byWorth(s *workspace.Snapshot) []entry {
+	own, foreign := make([]entry, 0, s.Len()), []entry(nil)
+	for rel, stamp := range s.Entries() {
+		if workspace.InDependencies(rel) == "" {
+			own = append(own, entry{rel, stamp})
+		} else {
+			foreign = append(foreign, entry{rel, stamp})
+		}
+	}
+	bySize := func(a, b entry) int {
+		if a.Stamp.Size != b.Stamp.Size {
+			return cmp.Compare(a.Stamp.Size, b.Stamp.Size)
+		}
+		return strings.Compare(a.Path, b.Path)
 	}
 	slices.SortFunc(own, bySize)
 	slices.SortFunc(foreign, bySize)
@@ -140,6 +179,7 @@ func store(root *os.Root, rel string, stamp fsutil.Stamp, to string) error {
 // and lists the changed files that have no copy.
 func (c *Copies) Seal(after *workspace.Snapshot) (changed bool, lost []string, err error) {
 	c.stop()
+	c.ledger.fill()
 	err = c.ledger.seal(c.dir, after, nil)
 	for _, rel := range slices.Sorted(maps.Keys(c.ledger.Before)) {
 		if s := c.ledger.Before[rel]; !s.Kept && !s.Stamp.Mode.IsDir() {
@@ -182,6 +222,9 @@ func (l *ledger) seal(dir string, after *workspace.Snapshot, later map[string]bo
 	}
 	if len(l.After) == 0 {
 		return os.RemoveAll(dir)
+	}
+	if err := l.unpack(dir, needed); err != nil {
+		return err
 	}
 	if err := l.save(dir); err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 
@@ -19,7 +20,8 @@ import (
 	"agentflow/internal/workspace"
 )
 
-const version = 1
+// A sealed ledger has the first version. The second adds Stamps and Packed.
+const version, packedVersion = 1, 2
 
 // A state is what was at one path. The zero state is nothing.
 type state struct {
@@ -49,11 +51,30 @@ type ledger struct {
 	Began int64
 	// Before holds every file, link and folder, and once sealed only those that changed.
 	Before map[string]state
+	// Stamps stands in, until fill, for the part of Before that has only a stamp.
+	Stamps []entry
+	// Packed says where in the pack each small copy is, by its Sum.
+	Packed map[string]span
 	Sealed bool
 	// After holds each path that changed, as the run left it.
 	After map[string]state
 	// Later holds the paths that were changed after the launcher died.
 	Later map[string]bool
+}
+
+type entry struct {
+	Path  string
+	Stamp fsutil.Stamp
+}
+
+// fill completes Before. Most runs end well, and never need it.
+func (l *ledger) fill() {
+	all := make(map[string]state, len(l.Stamps))
+	for _, e := range l.Stamps {
+		all[e.Path] = state{Stamp: e.Stamp}
+	}
+	maps.Copy(all, l.Before)
+	l.Before, l.Stamps = all, nil
 }
 
 func dirIn(runDir string) string { return filepath.Join(runDir, "undo") }
@@ -84,11 +105,12 @@ func load(dir string) (*ledger, error) {
 	}
 	defer f.Close()
 	var l ledger
-	if err := gob.NewDecoder(f).Decode(&l); err != nil || l.Version != version {
+	if err := gob.NewDecoder(f).Decode(&l); err != nil || l.Version != version && l.Version != packedVersion {
 		return nil, finding.Finding{
-			Code: "record-unreadable", Path: f.Name(), Problem: fmt.Sprintf("is damaged, or newer than version %d", version),
+			Code: "record-unreadable", Path: f.Name(), Problem: fmt.Sprintf("is damaged, or newer than version %d", packedVersion),
 			Next: "upgrade agentflow, or take what you need from the copies beside it",
 		}
 	}
+	l.fill()
 	return &l, nil
 }

@@ -174,3 +174,24 @@ func TestADamagedCopyIsNotUsed(t *testing.T) {
 	equal(t, r.restore(), "[w/a: its copy is damaged]")
 	equal(t, tree(t, r.root), worked)
 }
+
+func TestSmallAndLargeCopiesSurviveTheLauncher(t *testing.T) {
+	r := begin(t, roomy, fmt.Sprintf("echo old > w/small; : > w/empty; echo same > w/same; seq %d > w/large", mostPacked))
+	before := tree(t, r.root)
+	r.sh("echo new | tee w/small w/empty w/large")
+	r.Close()
+	_, err := Recover(r.dir, time.Now().Add(time.Minute), func() error { return nil })
+	check(t, err)
+	left, err := os.ReadDir(dirIn(r.dir))
+	check(t, err)
+	equal(t, len(left), "4") // Three copies and the ledger.
+	equal(t, r.restore(), "[]")
+	equal(t, tree(t, r.root), before)
+}
+
+func TestAPackThatWasCutShortIsNotUsed(t *testing.T) {
+	r := begin(t, roomy, "echo old > w/a")
+	check(t, os.Truncate(filepath.Join(dirIn(r.dir), packName), 2))
+	r.work("echo new > w/a")
+	equal(t, r.restore(), "[w/a: its copy is damaged]")
+}

@@ -7,13 +7,17 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"unicode/utf8"
 )
 
 // Control reports whether rel names something that a program on the host would
 // run or obey: Git's and Beads' own files, agentflow's, and agents' and
 // editors' configuration. Case is ignored, as many disks ignore it.
-func Control(rel string) bool {
-	switch fold(path.Base(rel)) {
+func Control(rel string) bool { return control(rel, fold(path.Base(rel))) }
+
+// control, like private, is given rel's last name already folded.
+func control(rel, name string) bool {
+	switch name {
 	case ".git", ".gitmodules", ".githooks", ".husky", ".beads",
 		"agentflow.yaml", "agentflow.lock",
 		"agents.md", "agents.override.md", "claude.md", "claude.local.md", "gemini.md",
@@ -38,19 +42,28 @@ func InControl(rel string) string {
 }
 
 // fold goes through upper case so that "ſ" meets "s", as it does on APFS.
-func fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+func fold(name string) string {
+	for i := range len(name) {
+		if c := name[i]; c >= utf8.RuneSelf || 'A' <= c && c <= 'Z' {
+			return strings.ToLower(strings.ToUpper(name))
+		}
+	}
+	return name
+}
 
 // controlEntry adds to Control a link that would stand in for .github.
-func controlEntry(rel string, d fs.DirEntry) bool {
-	return Control(rel) || d.Type() == fs.ModeSymlink && fold(d.Name()) == ".github"
+func controlEntry(rel, name string, kind fs.FileMode) bool {
+	return control(rel, name) || kind == fs.ModeSymlink && name == ".github"
 }
 
 const personalSettings = "settings.local.json"
 
 // Private reports whether rel is hidden whatever the policy says: the work
 // graph, and the operator's personal settings.
-func Private(rel string) bool {
-	switch fold(path.Base(rel)) {
+func Private(rel string) bool { return private(rel, fold(path.Base(rel))) }
+
+func private(rel, name string) bool {
+	switch name {
 	case ".beads", "claude.local.md":
 		return true
 	case personalSettings:
@@ -88,10 +101,16 @@ func InDependencies(rel string) string {
 func bareRepository(listing []fs.DirEntry) bool {
 	var head, objects, refs, common bool
 	for _, d := range listing {
-		head = head || strings.EqualFold(d.Name(), "HEAD")
-		objects = objects || strings.EqualFold(d.Name(), "objects")
-		refs = refs || strings.EqualFold(d.Name(), "refs")
-		common = common || strings.EqualFold(d.Name(), "commondir")
+		switch fold(d.Name()) {
+		case "head":
+			head = true
+		case "objects":
+			objects = true
+		case "refs":
+			refs = true
+		case "commondir":
+			common = true
+		}
 	}
 	return head && (objects && refs || common)
 }

@@ -1,7 +1,9 @@
 package workspace
 
 import (
+	"crypto/sha256"
 	"encoding/hex"
+	"io"
 	"iter"
 	"os"
 
@@ -19,6 +21,27 @@ func (s *Snapshot) Entries() iter.Seq2[string, fsutil.Stamp] {
 			}
 		}
 	}
+}
+
+// Len is the number of Entries.
+func (s *Snapshot) Len() int { return len(s.files) + len(s.folders) }
+
+// Content returns all of a regular file, and what Digest would.
+func (s *Snapshot) Content(rel string) (data []byte, digest string) {
+	f, _, err := fsutil.OpenRegular(os.OpenFile, s.abs(rel))
+	if err != nil {
+		return nil, ""
+	}
+	defer f.Close()
+	data = make([]byte, s.files[rel].Size)
+	_, err = io.ReadFull(f, data)
+	if info, statErr := f.Stat(); err != nil || statErr != nil || fsutil.StampOf(info) != s.files[rel] {
+		return nil, ""
+	}
+	if _, known := s.sums[rel]; !known {
+		s.sums[rel] = sha256.Sum256(data)
+	}
+	return data, s.Digest(rel)
 }
 
 // Has reports whether rel is a regular file or a link.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"iter"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -12,6 +14,7 @@ import (
 	"strings"
 
 	"agentflow/internal/fsutil"
+	"agentflow/internal/parallel"
 )
 
 // A Boundary is what one worker may write. Paths are relative to the survey's root.
@@ -33,26 +36,35 @@ type Snapshot struct {
 	special []string
 	sums    map[string][sha256.Size]byte
 	size    int64
-
-	skipped, protected map[string]bool
-	// unlock lets the walk open folders that a worker closed to it.
-	unlock bool
 }
 
 // Snapshot walks the writable paths.
 func (b Boundary) Snapshot() (*Snapshot, error) { return b.snapshot(false) }
 
 func (b Boundary) snapshot(unlock bool) (*Snapshot, error) {
+	w := walker{root: b.Root, skipped: set(b.Hidden, b.Scratch), protected: set(b.Protected), unlock: unlock}
+	parts, files := w.walk(b.Write), 0
+	for _, p := range parts {
+		files += len(p.files)
+	}
 	s := &Snapshot{
-		boundary: b, files: map[string]fsutil.Stamp{}, control: map[string]fsutil.Stamp{},
-		folders: map[string]fsutil.Stamp{}, sums: map[string][sha256.Size]byte{},
-		skipped: set(b.Hidden, b.Scratch), protected: set(b.Protected), unlock: unlock, covered: b.coveredControls(),
+		boundary: b, files: make(map[string]fsutil.Stamp, files), control: map[string]fsutil.Stamp{},
+		folders: make(map[string]fsutil.Stamp, len(parts)), sums: map[string][sha256.Size]byte{}, covered: b.coveredControls(),
 	}
-	var err error
-	for _, rel := range b.Write {
-		err = errors.Join(err, s.start(rel))
+	var errs []error
+	for _, p := range parts {
+		for _, e := range p.files {
+			s.files[e.rel], s.size = e.stamp, s.size+e.stamp.Size
+		}
+		for _, e := range p.folders {
+			s.folders[e.rel] = e.stamp
+		}
+		for _, e := range p.control {
+			s.control[e.rel] = e.stamp
+		}
+		s.special, errs = append(s.special, p.special...), append(errs, p.err)
 	}
-	return s, err
+	return s, errors.Join(errs...)
 }
 
 func set(lists ...[]string) map[string]bool {
@@ -63,72 +75,7 @@ func set(lists ...[]string) map[string]bool {
 	return members
 }
 
-// start visits a grant, or the link that has taken the place of its parent.
-func (s *Snapshot) start(rel string) error {
-	foreign, at := false, "."
-	for name := range strings.SplitSeq(rel, "/") {
-		at = path.Join(at, name)
-		info, err := os.Lstat(s.abs(at))
-		if err != nil {
-			return ignoreMissing(err)
-		}
-		if at == rel || !info.IsDir() {
-			return s.visit(at, fs.FileInfoToDirEntry(info), foreign, false)
-		}
-		s.folders[at], foreign = fsutil.StampOf(info), foreign || dependencies(name)
-	}
-	return nil
-}
-
 func (s *Snapshot) abs(rel string) string { return filepath.Join(s.boundary.Root, rel) }
-
-func ignoreMissing(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
-}
-
-// visit records one entry. Among dependencies only Git's files are control files.
-func (s *Snapshot) visit(rel string, d fs.DirEntry, foreign, inRepository bool) error {
-	if s.skipped[rel] {
-		return nil
-	}
-	info, err := d.Info()
-	if err != nil {
-		return ignoreMissing(err)
-	}
-	switch {
-	case s.protected[rel], fold(d.Name()) == ".git", !foreign && controlEntry(rel, d), inRepository && fold(d.Name()) == "head":
-		s.control[rel] = fsutil.StampOf(info)
-	case d.IsDir():
-		return s.descend(rel, info, foreign || rel != "." && dependencies(d.Name()))
-	case d.Type().IsRegular(), d.Type() == fs.ModeSymlink:
-		s.files[rel] = fsutil.StampOf(info)
-		s.size += info.Size()
-	default:
-		s.special = append(s.special, rel)
-	}
-	return nil
-}
-
-func (s *Snapshot) descend(dir string, info fs.FileInfo, foreign bool) error {
-	if s.unlock && info.Mode()&0o500 != 0o500 {
-		_ = os.Chmod(s.abs(dir), info.Mode()|0o500) // If it fails, so does the listing.
-		if opened, err := os.Lstat(s.abs(dir)); err == nil {
-			info = opened
-		}
-	}
-	s.folders[dir] = fsutil.StampOf(info)
-	listing, err := list(s.abs(dir))
-	inRepository := bareRepository(listing)
-	for _, d := range listing {
-		if visitErr := s.visit(path.Join(dir, d.Name()), d, foreign, inRepository); err == nil {
-			err = visitErr
-		}
-	}
-	return err
-}
 
 // The most that Small allows.
 const (
@@ -142,9 +89,12 @@ func (s *Snapshot) Small() bool { return len(s.files) <= smallFiles && s.size <=
 // HashContents lets Changed pass over files that were only touched, or written
 // again with the same bytes.
 func (s *Snapshot) HashContents() {
-	for rel, stamp := range s.files {
-		if sum, err := s.sum(rel, stamp); err == nil {
-			s.sums[rel] = sum
+	rels := slices.Collect(maps.Keys(s.files))
+	sums, errs := make([][sha256.Size]byte, len(rels)), make([]error, len(rels))
+	parallel.Each(len(rels), func(i int) { sums[i], errs[i] = s.sum(rels[i], s.files[rels[i]]) })
+	for i, rel := range rels {
+		if errs[i] == nil {
+			s.sums[rel] = sums[i]
 		}
 	}
 }
@@ -160,17 +110,37 @@ func (s *Snapshot) sum(rel string, stamp fsutil.Stamp) ([sha256.Size]byte, error
 // Files lists the regular files and links.
 func (s *Snapshot) Files() []string { return sortedKeys(s.files) }
 
+// Named lists, unsorted, the files and links that have this name, and the hidden
+// and protected paths that do.
+func (s *Snapshot) Named(name string) (rels []string) {
+	for _, all := range []iter.Seq[string]{maps.Keys(s.files), maps.Keys(s.control), slices.Values(s.boundary.Hidden)} {
+		for rel := range all {
+			if strings.HasSuffix(rel, name) && path.Base(rel) == name {
+				rels = append(rels, rel)
+			}
+		}
+	}
+	return rels
+}
+
 // Changed lists the files and links that were added, removed or changed since before.
 func (s *Snapshot) Changed(before *Snapshot) []string {
 	var changed []string
+	remaining := 0
 	for rel, now := range s.files {
-		if then, existed := before.files[rel]; !existed || then != now && !s.sameContent(rel, before) {
+		then, existed := before.files[rel]
+		if existed {
+			remaining++
+		}
+		if !existed || then != now && !s.sameContent(rel, before) {
 			changed = append(changed, rel)
 		}
 	}
-	for rel := range before.files {
-		if _, exists := s.files[rel]; !exists {
-			changed = append(changed, rel)
+	if remaining < len(before.files) {
+		for rel := range before.files {
+			if !s.Has(rel) {
+				changed = append(changed, rel)
+			}
 		}
 	}
 	// Merely running Python writes these.

@@ -9,9 +9,11 @@ import (
 	"slices"
 
 	"agentflow/internal/fsutil"
+	"agentflow/internal/parallel"
 )
 
-// A Hides function says whether one entry is hidden from the worker.
+// A Hides function says whether one entry is hidden from the worker. It is called
+// from several goroutines.
 type Hides func(rel string, folder bool) bool
 
 // A Survey lists what a worker must not read or change. Paths are relative to Root.
@@ -39,10 +41,17 @@ type Rules struct {
 // Take surveys root.
 func Take(root string, rules Rules) (*Survey, error) {
 	s := &surveyor{
-		Survey: Survey{Root: root}, own: rules.Own, followed: map[string]bool{}, listed: map[string][]fs.DirEntry{},
+		Survey: Survey{Root: root}, hides: rules.Hides, own: rules.Own, followed: map[string]bool{}, listed: map[string][]fs.DirEntry{},
 		write: set(rules.Write), towardsWrite: fsutil.Lineage(rules.Write),
 	}
-	s.walk(".", rules.Hides, false, s.write["."])
+	// The folders of one depth are read at once.
+	for level := []folder{{rel: ".", writable: s.write["."]}}; len(level) > 0; {
+		var next []folder
+		for _, r := range parallel.Map(level, s.read) {
+			next = s.record(r, next)
+		}
+		level = next
+	}
 	for _, rel := range rules.Protect {
 		s.protect(rel)
 	}
@@ -60,7 +69,7 @@ func (s *Survey) Sort() {
 
 type surveyor struct {
 	Survey
-	own                           Hides
+	hides, own                    Hides
 	followed, write, towardsWrite map[string]bool
 	// listed holds the protected folders that the main walk has yet to reach.
 	listed map[string][]fs.DirEntry
@@ -69,51 +78,87 @@ type surveyor struct {
 
 func (s *surveyor) abs(rel string) string { return filepath.Join(s.Root, rel) }
 
-// walk lists dir. foreign is set among dependencies, where hides may be nil.
-func (s *surveyor) walk(dir string, hides Hides, foreign, writable bool) {
-	var err error
-	listing, known := s.listed[dir]
-	if delete(s.listed, dir); !known {
-		listing, err = list(s.abs(dir))
+// A folder is one that a walk has yet to read. foreign is set among dependencies.
+type folder struct {
+	rel               string
+	foreign, writable bool
+}
+
+// A reading is a folder without its ordinary files.
+type reading struct {
+	folder
+	notable    []notable
+	repository bool
+	err        error
+}
+
+type notable struct {
+	fs.DirEntry
+	rel                  string
+	control, hidden, git bool
+}
+
+// read changes nothing in the surveyor.
+func (s *surveyor) read(f folder) reading {
+	r, hides := reading{folder: f}, s.hides
+	if f.foreign {
+		hides = s.own
 	}
-	if errors.Is(err, fs.ErrPermission) && dir != "." {
-		s.Hidden = append(s.Hidden, dir) // What cannot be looked at is not shown.
-		return
+	listing, known := s.listed[f.rel]
+	if !known {
+		listing, r.err = list(s.abs(f.rel))
 	}
-	s.err = errors.Join(s.err, err)
-	if dir != "." && bareRepository(listing) {
-		s.protect(dir)
-	}
+	r.repository = f.rel != "." && bareRepository(listing)
 	for _, d := range listing {
-		rel := path.Join(dir, d.Name())
-		control := !foreign && controlEntry(rel, d)
-		if control {
-			s.Controls = append(s.Controls, rel)
+		rel, name := join(f.rel, d.Name()), fold(d.Name())
+		n := notable{d, rel, !f.foreign && controlEntry(rel, name, d.Type()), private(rel, name) || s.hidden(rel, d, hides), name == ".git"}
+		if n.control || n.hidden || n.git || d.IsDir() {
+			r.notable = append(r.notable, n)
 		}
-		if s.hidden(rel, d, hides) {
-			s.hide(rel, d)
+	}
+	return r
+}
+
+// record adds to next the folders that are to be read in their turn.
+func (s *surveyor) record(r reading, next []folder) []folder {
+	if delete(s.listed, r.rel); errors.Is(r.err, fs.ErrPermission) && r.rel != "." {
+		s.Hidden = append(s.Hidden, r.rel) // What cannot be looked at is not shown.
+		return next
+	} else if r.err != nil {
+		s.err = errors.Join(s.err, r.err)
+	}
+	if r.repository {
+		s.protect(r.rel)
+	}
+	for _, n := range r.notable {
+		if n.control {
+			s.Controls = append(s.Controls, n.rel)
+		}
+		if n.hidden {
+			s.hide(n.rel, n)
 			continue
 		}
-		if control || fold(d.Name()) == ".git" {
-			s.protect(rel)
+		if n.control || n.git {
+			s.protect(n.rel)
 		}
-		if !foreign && d.IsDir() && dependencies(d.Name()) {
-			s.Dependencies = append(s.Dependencies, rel)
+		if !n.IsDir() || n.Name() == ".git" {
+			continue
 		}
-		switch writable := writable || s.write[rel]; {
-		case !d.IsDir(), d.Name() == ".git":
-		case !foreign && !dependencies(d.Name()):
-			s.walk(rel, hides, false, writable)
-		case s.own != nil, writable, s.towardsWrite[rel]:
-			s.walk(rel, s.own, true, writable)
+		f := folder{n.rel, r.foreign || dependencies(n.Name()), r.writable || s.write[n.rel]}
+		if f.foreign && !r.foreign {
+			s.Dependencies = append(s.Dependencies, n.rel)
+		}
+		if !f.foreign || s.own != nil || f.writable || s.towardsWrite[n.rel] {
+			next = append(next, f)
 		}
 	}
+	return next
 }
 
 func (s *surveyor) hidden(rel string, d fs.DirEntry, hides Hides) bool {
 	switch {
 	// A socket or a pipe leads to a process outside, even on a read-only mount.
-	case d.Type()&(fs.ModeSocket|fs.ModeNamedPipe) != 0, Private(rel):
+	case d.Type()&(fs.ModeSocket|fs.ModeNamedPipe) != 0:
 		return true
 	case hides == nil:
 		return false
@@ -192,19 +237,4 @@ func (s *surveyor) follow(rel string) (target string, links []string) {
 	}
 	target, _ = fsutil.Rel(s.Root, resolved)
 	return target, links
-}
-
-// list reads a folder unsorted. One that has just been removed is empty.
-func list(dir string) ([]fs.DirEntry, error) {
-	// The dot fails for a folder that can be read but not entered, and for a pipe.
-	f, err := os.Open(dir + "/.")
-	var listing []fs.DirEntry
-	if err == nil {
-		listing, err = f.ReadDir(-1)
-		_ = f.Close()
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return listing, err
 }

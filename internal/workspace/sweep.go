@@ -45,7 +45,7 @@ func (s *Snapshot) Sweep(keep func(rel string) error) (Sweep, error) {
 	steering := fsutil.Lineage(slices.Concat(s.boundary.Requested, s.boundary.Write, s.boundary.Protected))
 	for rel, now := range after.files {
 		switch {
-		case s.files[rel] == now:
+		case now.Mode&(fs.ModeSymlink|fs.ModeSetuid|fs.ModeSetgid) == 0, s.files[rel] == now:
 		case now.Mode.Type() == fs.ModeSymlink && steering[rel]:
 			// The next launch would follow it, and grant or protect another path.
 			result.Removed = append(result.Removed, rel)

@@ -100,16 +100,16 @@ func TestIgnorerKeepsTheRulesFromBefore(t *testing.T) {
 	p := newProject(t, ".gitignore", "*.log", "app/tracked.log", "")
 	p.git("config", "core.excludesFile", "app/excludes")
 	workspace := p.top + "/app"
-	write(t, workspace, "cache/.gitignore", "*", "excludes", "*.global")
+	write(t, workspace, "cache/.gitignore", "*", "excludes", "*.global", "module/.git", "gitdir: elsewhere", "module/deep/.gitignore", "*")
 	r, err := Discover(workspace)
 	check(t, err)
-	ignorer, err := r.Ignorer(t.Context(), workspace)
+	ignorer, err := r.Ignorer(t.Context(), workspace, []string{"cache/.gitignore", "module/deep/.gitignore"})
 	check(t, err)
 	write(t, workspace, ".gitignore", "hidden\n!*.log", "excludes", "")
 	equal(t, testenv.Git(t, workspace, "check-ignore", "hidden", "a.log", "a.global"), "hidden")
-	kept, err := ignorer.Keep(t.Context(), []string{":x", "a.global", "a.log", "cache/x", "hidden", "tracked.log"})
+	kept, err := ignorer.Keep(t.Context(), []string{":x", "a.global", "a.log", "cache/x", "hidden", "module/deep/x", "tracked.log"})
 	check(t, err)
-	same(t, kept, ":x", "hidden", "tracked.log")
+	same(t, kept, ":x", "hidden", "module/deep/x", "tracked.log")
 }
 
 func TestLoans(t *testing.T) {
@@ -205,7 +205,7 @@ func TestNoConfiguredProgramRuns(t *testing.T) {
 	write(t, tree.Dir, "a", "2")
 	same(t, commitAll(t, tree), "a")
 	check(t, tree.Close(t.Context()))
-	_, err := tree.repo.Ignorer(t.Context(), p.top)
+	_, err := tree.repo.Ignorer(t.Context(), p.top, []string{"."})
 	check(t, err)
 	same(t, files(t, ran))
 

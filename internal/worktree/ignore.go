@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -13,10 +14,9 @@ import (
 	"strconv"
 	"strings"
 
+	"agentflow/internal/fsutil"
 	"agentflow/internal/hosttool"
 )
-
-const ignoreFile = ".gitignore"
 
 // rules are ignore rules as they stood before a worker could change them. The
 // repository's info/exclude is read when they are applied; no worker writes it.
@@ -96,7 +96,7 @@ func (t *Tree) baseRules(ctx context.Context) (rules, error) {
 	if err != nil {
 		return r, err
 	}
-	names := t.base.names(func(name string, e entry) bool { return e.regular() && path.Base(name) == ignoreFile })
+	names := t.base.names(func(name string, e entry) bool { return e.regular() && path.Base(name) == IgnoreFile })
 	var ids []byte
 	for _, name := range names {
 		ids = fmt.Appendln(ids, t.base[name].id)
@@ -118,14 +118,17 @@ func (t *Tree) baseRules(ctx context.Context) (rules, error) {
 
 // An Ignorer tells work from ignored files for a worker that runs in place.
 type Ignorer struct {
-	git     git
-	prefix  string
-	rules   rules
-	tracked pathSet
+	git    git
+	prefix string
+	rules  rules
 }
 
-// Ignorer captures the checkout's ignore rules and tracked files as they are now.
-func (r *Repo) Ignorer(ctx context.Context, workspace string) (i *Ignorer, err error) {
+// IgnoreFile is the name of the files that hold ignore rules.
+const IgnoreFile = ".gitignore"
+
+// Ignorer captures, as they are now, the ignore rules in the folders at and above
+// rels. Those must include each IgnoreFile among the files that Keep will judge.
+func (r *Repo) Ignorer(ctx context.Context, workspace string, rels []string) (i *Ignorer, err error) {
 	i = &Ignorer{}
 	if i.prefix, err = r.prefix(workspace); err != nil {
 		return nil, err
@@ -136,32 +139,29 @@ func (r *Repo) Ignorer(ctx context.Context, workspace string) (i *Ignorer, err e
 	if i.rules, err = newRules(ctx, i.git); err != nil {
 		return nil, err
 	}
-	tracked, err := i.git.list(ctx, nil, "ls-files", "-z", "--", ":(literal)"+i.prefix)
-	if err != nil {
-		return nil, err
+	var names []string
+	// In order, a folder comes before what it holds. The rules of another repository are its own.
+	nested := map[string]bool{}
+	for _, dir := range slices.Sorted(maps.Keys(fsutil.Lineage(i.fromTop(rels)))) {
+		_, err := os.Lstat(filepath.Join(r.Top, dir, ".git"))
+		if nested[dir] = dir != "." && (err == nil || nested[path.Dir(dir)]); !nested[dir] {
+			names = append(names, path.Join(dir, IgnoreFile))
+		}
 	}
-	i.tracked = setOf(tracked)
-	// A .gitignore counts even if it ignores itself, as those of caches do.
-	others, err := i.git.list(ctx, nil, "ls-files", "-z", "--others", "--exclude-standard", "--exclude=!"+ignoreFile, "--", ":(literal)"+i.prefix)
-	if err != nil {
-		return nil, err
-	}
-	names := slices.Concat(tracked, others, []string{ignoreFile})
-	for dir := i.prefix; dir != "."; dir = path.Dir(dir) {
-		names = append(names, path.Join(dir, ignoreFile))
-	}
-	if err := i.rules.read(r.Top, names); err != nil {
-		return nil, err
-	}
-	return i, nil
+	return i, i.rules.read(r.Top, names)
 }
 
-// read adds the .gitignore files among names. Like git, it passes over links.
+func (i *Ignorer) fromTop(rels []string) []string {
+	names := make([]string, len(rels))
+	for n, rel := range rels {
+		names[n] = path.Join(i.prefix, rel)
+	}
+	return names
+}
+
+// read adds those of the files that exist. Like git, it passes over links.
 func (r rules) read(top string, names []string) error {
 	for _, name := range names {
-		if path.Base(name) != ignoreFile {
-			continue
-		}
 		file := filepath.Join(top, name)
 		if info, err := os.Lstat(file); errors.Is(err, fs.ErrPermission) {
 			return err
@@ -178,17 +178,15 @@ func (r rules) read(top string, names []string) error {
 }
 
 // Keep returns rels, which are files of the workspace, without those that the
-// captured rules ignore and that were not tracked.
+// captured rules ignore and that are not tracked. No worker can write the index.
 func (i *Ignorer) Keep(ctx context.Context, rels []string) ([]string, error) {
-	var untracked []string
-	for _, rel := range rels {
-		if name := path.Join(i.prefix, rel); !i.tracked[name] {
-			untracked = append(untracked, name)
-		}
+	ignored, err := i.rules.ignored(ctx, i.git, i.fromTop(rels))
+	if err != nil || len(ignored) == 0 {
+		return rels, err
 	}
-	ignored, err := i.rules.ignored(ctx, i.git, untracked)
-	if err != nil {
-		return nil, err
+	tracked, err := i.git.list(ctx, nil, "ls-files", "-z", "--", ":(literal)"+i.prefix)
+	for _, name := range tracked {
+		delete(ignored, name)
 	}
-	return slices.DeleteFunc(slices.Clone(rels), func(rel string) bool { return ignored[path.Join(i.prefix, rel)] }), nil
+	return slices.DeleteFunc(slices.Clone(rels), func(rel string) bool { return ignored[path.Join(i.prefix, rel)] }), err
 }

@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 
+	"agentflow/internal/bridge"
 	"agentflow/internal/finding"
 	"agentflow/internal/job"
 	"agentflow/internal/record"
@@ -173,7 +174,8 @@ func (l *launch) plan(ctx context.Context, project *preflight.Project) error {
 	if err != nil {
 		return err
 	}
-	l.job, l.place = plan.Job(), plan.Job().Place
+	l.job = bridge.Job(plan)
+	l.place = l.job.Place
 	return errors.Join(l.checkReviewer(), l.checkAttempts(), l.checkBrief())
 }
 

@@ -22,9 +22,8 @@ type assetFacts struct {
 	required finding.List
 }
 
-// Assets opens the project's asset gate for the assets commands. Its type is
-// internal, and changes without notice.
-func (p *Project) Assets() (*gate.Gate, error) {
+// assetGate opens the project's asset gate for the assets commands.
+func (p *Project) assetGate() (*gate.Gate, error) {
 	opening := gate.Begin(p.project.Workspace)
 	top, survey, err := p.surveyStage("")
 	if err != nil {

@@ -58,7 +58,7 @@ func plan(t *testing.T, request Request, task *Task) *job.Job {
 	t.Helper()
 	p, err := open(t, request).Plan(t.Context(), task)
 	treetest.Must(t, err)
-	return p.Job()
+	return p.job
 }
 
 func refusal(t *testing.T, task *Task) finding.List {

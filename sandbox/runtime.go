@@ -9,18 +9,15 @@ import (
 
 	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
+	"agentflow/internal/program"
 	"agentflow/sandbox/internal/confine"
 	"agentflow/sandbox/internal/wire"
 )
 
-// Runtimes returns the programs that are looked for when Spec.Runtime is empty,
-// in order.
-func Runtimes() []string { return []string{"runc", "crun"} }
-
 // findRuntime returns the runtime's absolute path. It runs unconfined, so it
 // must not be a file that a command could replace.
 func (s Spec) findRuntime() (string, error) {
-	names := Runtimes()
+	names := program.Runtimes()
 	if s.Runtime != "" {
 		names = []string{s.Runtime}
 	}

@@ -78,7 +78,7 @@ type Rule struct {
 type Spec struct {
 	Backend Backend
 	// Runtime is the OCI back end's program, by name or path. If it is empty,
-	// one is looked for on PATH.
+	// runc and then crun are looked for on PATH.
 	Runtime string
 	// Image is a folder that the OCI back end shows read-only as the root,
 	// beneath the rules. If it is empty, the root holds only what they grant.

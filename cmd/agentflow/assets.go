@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentflow/internal/bridge"
 	"agentflow/internal/fsutil"
 	"agentflow/internal/gate"
 	"agentflow/internal/lockfile"
@@ -28,7 +29,7 @@ func withGate(run func(cmd *cobra.Command, g *gate.Gate, target gate.Target) err
 		if err != nil {
 			return err
 		}
-		g, err := project.Assets()
+		g, err := bridge.Assets(project)
 		if err != nil {
 			return err
 		}

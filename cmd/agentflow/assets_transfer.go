@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentflow/internal/bridge"
 	"agentflow/internal/content"
 	"agentflow/internal/finding"
 	"agentflow/internal/gate"
@@ -140,7 +141,7 @@ func (a *app) pushSigner(flags *signingFlags) (*signing.Signer, error) {
 	if err != nil {
 		return nil, err
 	}
-	g, err := project.Assets()
+	g, err := bridge.Assets(project)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"agentflow/internal/finding"
 	"agentflow/internal/hosttool"
+	"agentflow/internal/program"
 	"agentflow/sandbox"
 )
 
@@ -23,7 +24,7 @@ func For(backend sandbox.Backend, name, workspace string) (string, error) {
 	if backend != sandbox.OCI || !backend.RunsHere() {
 		return "", nil
 	}
-	names := sandbox.Runtimes()
+	names := program.Runtimes()
 	if name != "" {
 		names = []string{name}
 	}

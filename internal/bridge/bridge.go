@@ -1,0 +1,19 @@
+// Package bridge gives our own packages what preflight keeps out of its public
+// API. preflight imports this package, so it sets the functions when it is
+// initialised, and its own types cannot be named here.
+package bridge
+
+import (
+	"agentflow/internal/gate"
+	"agentflow/internal/job"
+)
+
+// A Project is a *preflight.Project.
+type Project interface{ Workspace() string }
+
+var (
+	// Job returns what a *preflight.Plan has checked.
+	Job func(plan any) *job.Job
+	// Assets opens a project's asset gate.
+	Assets func(Project) (*gate.Gate, error)
+)

@@ -50,6 +50,8 @@ type Options struct {
 	// Progress, if set, is told of each step. Its text may hold untrusted parts.
 	// While an agent runs, it is called from another goroutine.
 	Progress func(text string)
+	// Meter, if set, is told often how far the pull of an image is, and "" at its end.
+	Meter func(text string)
 }
 
 // A launch is the state of one run.
@@ -117,6 +119,17 @@ func (l *launch) attempt(ctx context.Context, project *preflight.Project) error 
 		}
 		return err
 	}
+	if l.job.Unpulled() {
+		if err := l.pullImage(ctx); err != nil {
+			return err
+		}
+		return l.attempt(ctx, project)
+	}
+	releaseImage, err := l.holdImage(ctx)
+	if err != nil {
+		return err
+	}
+	defer releaseImage()
 	if again, err := l.takeTurn(ctx); err != nil {
 		return err
 	} else if again != nil {

@@ -122,6 +122,9 @@ func (l *launch) comment(c Claim) string {
 		"Checks: " + l.checksText(),
 		fmt.Sprintf("Probe: %s on %s (%s)", r.Probe.Verdict, l.job.Backend, r.Probe.Network),
 	}
+	if r.Image != nil {
+		lines = append(lines, "Image: "+r.Image.String())
+	}
 	if u := r.Usage; u != nil {
 		lines = append(lines, "Usage: "+r.Agent.Provider+", "+u.Summary())
 	}

@@ -56,6 +56,8 @@ type Result struct {
 	Checks   []Check             `json:"checks"`
 	Probe    sandbox.Proof       `json:"probe"`
 	Findings []preflight.Finding `json:"findings"`
+	// Image is set if the worker ran on one.
+	Image *Image `json:"image,omitempty"`
 	// Report is the worker's own claim, if it made one.
 	Report *Report `json:"report,omitempty"`
 	// Reported holds the worker's findings and proposed tasks, in its own words.

@@ -14,7 +14,7 @@ type field struct {
 }
 
 // fields lists what both the top of the file and a stage may set. A field is
-// accepted only once it is enforced: to accept one, replace its unenforced{}.
+// accepted only once it is enforced.
 func (m *Manifest) fields() []field {
 	return []field{
 		{"provider", provider{&m.Provider, []string{"claude", "codex", "copilot", "command"}}},
@@ -23,7 +23,7 @@ func (m *Manifest) fields() []field {
 		{"class", word{&m.Class}},
 		{"role", choice{&m.Role, []string{"writer", "reviewer", "planner"}}},
 		{"policy", word{&m.Policy}},
-		{"image", unenforced{}},
+		{"image", pinnedImage{&m.Image}},
 		{"toolchains", list{&m.Toolchains, toolchainName}},
 		{"packages", list{&m.Packages, toolchainName}},
 		{"write", list{&m.Write, strictyaml.Value.Path}},

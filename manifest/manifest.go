@@ -40,6 +40,8 @@ type Manifest struct {
 	Role string
 	// Policy is the name of a built-in policy, or a file.
 	Policy string
+	// Image is a container image that is pinned by digest, or empty.
+	Image string
 	// Write, Read and Scratch are literal paths. A trailing slash says that a
 	// path which does not exist yet is a folder.
 	Write, Read, Scratch []string

@@ -161,7 +161,7 @@ func TestCommand(t *testing.T) {
 type refusal struct{ text, code, says string }
 
 func refusals() []refusal {
-	all := []refusal{
+	return []refusal{
 		{"wirte: [a]", "unknown-field", `"write"`},
 		{"Write: [a]", "unknown-field", `"write"`},
 		{"deadline: 1m", "unknown-field", `under "wait"`},
@@ -204,12 +204,12 @@ func refusals() []refusal {
 		{"toolchains: [golang]", "invalid", "go, node, python, rust"},
 		{"budget: {tokens: 0}", "invalid", "cannot be switched off"},
 		{"network:\n  - example.com\n  - https://example.com/", "invalid", "URL"},
-		{"stages: {a: {image: a}}", "unsupported", "does not enforce stages.a.image"},
+		{"image: debian:13", "invalid", "agentflow assets add image:debian:13"},
+		{"stages: {a: {image: registry.example/a}}", "invalid", "not pinned by digest"},
+		{"image: debian@sha256:abc", "invalid", "not a reference"},
+		{"image: debian@sha256:" + strings.Repeat("../.", 16), "invalid", "not a reference"},
+		{"image:", "invalid", "image"},
 	}
-	for name := range strings.FieldsSeq("image") {
-		all = append(all, refusal{strings.Replace(name, ".", ":\n  ", 1) + ": a", "unsupported", "does not enforce " + name})
-	}
-	return all
 }
 
 func TestRefused(t *testing.T) {

@@ -56,7 +56,9 @@ func listOf(entry object) object {
 
 func (g generator) shape(f field) object {
 	switch s := f.shape.(type) {
-	case unenforced, topOnly:
+	case pinnedImage:
+		return object{"type": "string", "pattern": `^[^@ ]+@sha256:[0-9a-f]{64}$`}
+	case topOnly:
 		return nil
 	case formatVersion:
 		return object{"const": version}
@@ -183,6 +185,7 @@ func TestSchemaAgreesWithDecoder(t *testing.T) {
 	}
 	good := []string{
 		full, "{}", "command: [true]", "command: make test", `command: [echo, ""]`, "write:", "wait:", "inputs: {path: a, bytes: 2KiB}",
+		"image: debian:13@sha256:" + strings.Repeat("0f", 32),
 		"budget: {input_bytes: 1048576}", "wait: {deadline: 1h30m, silence: 0.5s}", `hide: '\{a\}'`,
 		"wait: {success: [{exit: [0, 1]}, 'file:a'], progress: [output, report], failure: {tcp: 80}, cleanup: ops}",
 	}

@@ -9,6 +9,7 @@ import (
 
 	"agentflow/internal/finding"
 	"agentflow/internal/hosts"
+	"agentflow/internal/image/imageref"
 	"agentflow/internal/strictyaml"
 	"agentflow/internal/toolchain"
 	"agentflow/policies"
@@ -201,12 +202,17 @@ func (topOnly) decode(v strictyaml.Value) []int {
 	return nil
 }
 
-// An unenforced field is refused, since accepting it would promise a control
-// that is not there.
-type unenforced struct{}
+type pinnedImage struct{ to *string }
 
-func (unenforced) decode(v strictyaml.Value) []int {
-	v.Unsupported("this version of agentflow does not enforce "+v.Name, "remove the field")
+func (s pinnedImage) decode(v strictyaml.Value) []int {
+	text, ok := v.Word()
+	if ok {
+		_, err := imageref.Pinned(text)
+		for _, f := range finding.From(err) {
+			v.Invalid(f.Problem, f.Next)
+		}
+	}
+	*s.to = text
 	return nil
 }
 

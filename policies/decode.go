@@ -1,6 +1,9 @@
 package policies
 
-import "agentflow/internal/strictyaml"
+import (
+	"agentflow/internal/signing"
+	"agentflow/internal/strictyaml"
+)
 
 const version = 1
 
@@ -9,6 +12,7 @@ type layer struct {
 	extends         string
 	system          map[string][]string
 	read, hide, env []string
+	imageKeys       []string
 	limits          Limits
 }
 
@@ -37,7 +41,7 @@ func decode(name string, data []byte, isBuiltin bool) (*layer, error) {
 		return nil, err
 	}
 	l := &layer{extends: "default"}
-	for _, v := range root.Fields("version", "extends", "system", "read", "hide", "env", "limits",
+	for _, v := range root.Fields("version", "extends", "system", "read", "hide", "env", "image_keys", "limits",
 		"limits.processes", "limits.log_bytes", "limits.memory", "limits.cpus", "limits.file_size") {
 		switch v.Key {
 		case "extends":
@@ -50,6 +54,8 @@ func decode(name string, data []byte, isBuiltin bool) (*layer, error) {
 			l.hide = each(v, decodePattern)
 		case "env":
 			l.env = each(v, strictyaml.Value.EnvName)
+		case "image_keys":
+			l.imageKeys = signing.DecodeKeys(v)
 		case "limits":
 			l.limits = decodeLimits(v)
 		}

@@ -27,8 +27,11 @@ type Policy struct {
 	// FileHide holds those among them that the policy's file added.
 	FileHide []string
 	// Env holds the names of variables passed to the worker and to checks.
-	Env    []string
-	Limits Limits
+	Env []string
+	// ImageKeys, if any, require that one of them has signed the manifest's
+	// image. Each is a public key as base64 DER.
+	ImageKeys []string
+	Limits    Limits
 	// File is the policy's file, or "" for a built-in policy.
 	File string
 }
@@ -111,6 +114,7 @@ func (p *Policy) add(l *layer, goos string) {
 	p.Read = slices.Concat(p.Read, l.read)
 	p.Hide = slices.Concat(p.Hide, l.hide)
 	p.Env = slices.Concat(p.Env, l.env)
+	p.ImageKeys = slices.Concat(p.ImageKeys, l.imageKeys)
 	p.Limits = Limits{
 		Processes: cmp.Or(l.limits.Processes, p.Limits.Processes),
 		LogBytes:  cmp.Or(l.limits.LogBytes, p.Limits.LogBytes),

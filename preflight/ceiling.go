@@ -37,6 +37,7 @@ func (c *comparison) widened() finding.List {
 		c.compareWrites()
 		c.compareBudget()
 	}
+	c.compareImage()
 	c.compareReads()
 	c.compareHosts()
 	c.compareHide(c.policy.Hide, c.wasPolicy.Hide)

@@ -11,11 +11,11 @@ import (
 
 // gatherConsent finds what the repository asks for beyond the ceiling. A path
 // is asked for by where it leads, so that a link pointed elsewhere asks again.
-func (f *facts) gatherConsent() {
+func (f *facts) gatherConsent(j *job.Job) {
 	combined := *f.policy
 	combined.Hide = slices.Concat(f.policy.Hide, f.manifest.Hide)
 	combined.Env = slices.Concat(f.policy.Env, f.manifest.Env)
-	requests := combined.Requests()
+	requests := append(combined.Requests(), imageRequests(j)...)
 	// What the operator has granted by hand needs no consent.
 	requests = slices.DeleteFunc(requests, func(r policies.Request) bool { return r.Kind == "env" && slices.Contains(f.request.Env, r.Value) })
 	for _, host := range f.hosts {

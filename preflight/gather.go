@@ -24,6 +24,8 @@ type facts struct {
 	project job.Project
 	request Request
 	task    Task
+	// backendNamed is set if the request's back end is the operator's choice.
+	backendNamed bool
 
 	manifest *manifest.Manifest
 	// manifestName is the manifest's path as findings show it.
@@ -71,14 +73,14 @@ func (p *Project) gatherStages(ctx context.Context) []*facts {
 }
 
 func (p *Project) gather(ctx context.Context, task *Task) *facts {
-	f := &facts{project: p.project, request: p.request, home: resolve("/", "~").real, ci: p.ci, base: p.base}
+	f := &facts{project: p.project, request: p.request, home: resolve("/", "~").real, ci: p.ci, base: p.base, backendNamed: p.backendNamed}
 	j := &job.Job{Project: p.project, Backend: p.request.Backend, Start: "."}
 	if task != nil {
 		f.task = *task
 	} else if rel, inside := fsutil.Rel(j.Workspace, j.Dir); inside && len(p.request.Command) > 0 {
 		j.Start = rel
 	}
-	if !f.gatherSettings(j) || !f.gatherRuntime(j) {
+	if !f.gatherSettings(j) || !f.gatherImage(j) || !f.gatherRuntime(j) {
 		return f
 	}
 	m := f.manifest
@@ -97,6 +99,7 @@ func (p *Project) gather(ctx context.Context, task *Task) *facts {
 	f.gatherAgent(j)
 	j.Programs = slices.Concat(j.Command[:min(1, len(j.Command))], slices.DeleteFunc(slices.Clone(m.Requires), capability))
 	f.gatherEnv(j)
+	applyImage(j)
 	if !f.gatherBoundary(ctx, j) {
 		return f
 	}
@@ -108,7 +111,7 @@ func (p *Project) gather(ctx context.Context, task *Task) *facts {
 		f.gatherWithoutHost(j)
 	} else {
 		f.gatherOutside(j)
-		f.gatherConsent()
+		f.gatherConsent(j)
 	}
 	f.job = j
 	return f

@@ -16,6 +16,9 @@ import (
 // its installation only if the operator's PATH or own command line leads to it.
 // One that the repository names by path brings only its own file.
 func (f *facts) installations(j *job.Job) (shown []resolved) {
+	if j.Image != nil {
+		return nil
+	}
 	for i, first := range j.Programs {
 		// Set while the name of the next program comes from the operator's own files.
 		vouched := i == 0 && (len(f.request.Command) > 0 || j.Agent != nil)

@@ -16,7 +16,11 @@ import (
 // gatherOutside decides what a worker sees beyond the workspace.
 func (f *facts) gatherOutside(j *job.Job) {
 	var shown []resolved
-	for _, pattern := range f.policy.System {
+	system := f.policy.System
+	if j.Image != nil {
+		system = nil
+	}
+	for _, pattern := range system {
 		paths := []string{pattern}
 		if strings.Contains(pattern, "*") {
 			paths, _ = filepath.Glob(pattern) // Built-in patterns are well formed.

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/image"
 	"agentflow/internal/job"
 	"agentflow/internal/lockfile"
 	"agentflow/manifest"
@@ -57,9 +58,10 @@ type Task struct {
 type Project struct {
 	project job.Project
 	request Request
-	// ci and base are as in facts.
-	ci   bool
-	base *lockfile.Lock
+	// backendNamed, ci and base are as in facts.
+	backendNamed bool
+	ci           bool
+	base         *lockfile.Lock
 }
 
 // Workspace returns the real path of the project's root.
@@ -122,6 +124,9 @@ func distinct[T comparable](list []T) []T {
 
 // inside looks the job's programs up from within a read-only sandbox.
 func inside(ctx context.Context, j *job.Job) finding.List {
+	if j.Unpulled() {
+		return finding.List{image.NotPulled(j.Image.Ref)}
+	}
 	return withBox(ctx, j.State, func(private string) sandbox.Spec { return j.ReadOnlySpec(j.Place, private) }, j.Unrunnable)
 }
 

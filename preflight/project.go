@@ -24,6 +24,7 @@ func Open(request Request) (*Project, error) {
 	if request.Runtime != "" {
 		request.Backend = cmp.Or(request.Backend, sandbox.OCI)
 	}
+	backendNamed := request.Backend != ""
 	request.Backend = cmp.Or(request.Backend, sandbox.Native())
 	dir, err := realDir(request.Dir)
 	if err != nil {
@@ -49,7 +50,7 @@ func Open(request Request) (*Project, error) {
 	if p.Repo, err = worktree.Discover(p.Workspace); err != nil {
 		return nil, err
 	}
-	return &Project{project: p, request: request}, nil
+	return &Project{project: p, request: request, backendNamed: backendNamed}, nil
 }
 
 func realDir(dir string) (string, error) {

@@ -124,7 +124,7 @@ func pruneBeside(dir string) {
 // runVersion runs the CLI with no workspace, no network and no credential, so
 // that nothing of a project can reach the cache that all projects share.
 func (f *facts) runVersion(ctx context.Context) (string, error) {
-	j, a := f.job, f.job.Agent
+	j, a := f.withoutImage(), f.job.Agent
 	argv, env := a.VersionCommand(a.Install, a.Cache)
 	var output string
 	err := withBox(ctx, j.State, func(private string) sandbox.Spec {

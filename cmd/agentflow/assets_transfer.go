@@ -2,8 +2,11 @@ package main
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +14,7 @@ import (
 	"agentflow/internal/content"
 	"agentflow/internal/finding"
 	"agentflow/internal/gate"
+	"agentflow/internal/image/imageref"
 	"agentflow/internal/lockfile"
 	"agentflow/internal/registry"
 	"agentflow/internal/signing"
@@ -29,14 +33,15 @@ func (a *app) addCommand() *cobra.Command {
 		Example: "  agentflow assets add ../skills/pdf\n" +
 			"  agentflow assets add https://git.example/skills.git --revision v2 --subdir skills/pdf\n" +
 			"  agentflow assets add npm:@modelcontextprotocol/server-filesystem@2026.1.14 -- .\n" +
-			"  agentflow assets add oci://registry.example/skills/pdf:2 --key cosign.pub",
+			"  agentflow assets add oci://registry.example/skills/pdf:2 --key cosign.pub\n" +
+			"  agentflow assets add image:registry.example/workers/go:1.26   pin a container image in agentflow.yaml",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 				args, options.Args = args[:dash], args[dash:]
 			}
 			return cobra.ExactArgs(1)(cmd, args)
 		},
-		RunE: withGate(func(cmd *cobra.Command, g *gate.Gate, target gate.Target) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			for _, file := range keyFiles {
 				key, err := publicKey(file)
 				if err != nil {
@@ -44,30 +49,16 @@ func (a *app) addCommand() *cobra.Command {
 				}
 				options.Keys = append(options.Keys, key)
 			}
-			meter := a.meter()
-			options.Dir, options.Workspace, options.Progress = target.Dir, g.Workspace, meter.show
-			fetched, err := source.Fetch(cmd.Context(), target.Text, options)
-			if meter.clear(); err != nil {
-				return err
+			if ref, isImage := strings.CutPrefix(args[0], imageref.Scheme); isImage {
+				if name+options.Revision+options.Subdir != "" || len(args) > 1 {
+					return usageError{errors.New("an image takes no option but --key")}
+				}
+				return a.addImage(cmd.Context(), ref, options.Keys)
 			}
-			for _, id := range fetched.SignedBy {
-				fmt.Fprintln(a.stderr, "verified the signature of", id)
-			}
-			for _, note := range fetched.Notes {
-				fmt.Fprintln(a.stderr, ui.Line(note))
-			}
-			added, err := g.Add(cmp.Or(name, fetched.Name), lockfile.Origin{Source: fetched.Source, Revision: fetched.Revision}, fetched.Tree)
-			if err != nil {
-				return err
-			}
-			return a.print(struct {
-				Version int `json:"version"`
-				lockfile.Source
-			}{1, added}, func(w io.Writer) {
-				fmt.Fprintf(w, "added %s at %s, from %s %s\n  next: agentflow assets review %s\n",
-					ui.Line(added.Name), ui.Line(added.Path), ui.Line(added.Source), ui.Line(added.Revision), ui.Line(ui.Word(added.Path)))
-			})
-		}),
+			return withGate(func(cmd *cobra.Command, g *gate.Gate, target gate.Target) error {
+				return a.addAsset(cmd.Context(), g, target, name, options)
+			})(cmd, args)
+		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&name, "name", "", "the `name` of its folder (default: the source's)")
@@ -75,6 +66,30 @@ func (a *app) addCommand() *cobra.Command {
 	flags.StringVar(&options.Subdir, "subdir", "", "the asset's `folder` in the repository")
 	flags.StringArrayVar(&keyFiles, "key", nil, "require a cosign signature by the public key in this `file`")
 	return cmd
+}
+
+func (a *app) addAsset(ctx context.Context, g *gate.Gate, target gate.Target, name string, options source.Options) error {
+	meter := a.meter()
+	options.Dir, options.Workspace, options.Progress = target.Dir, g.Workspace, meter.show
+	fetched, err := source.Fetch(ctx, target.Text, options)
+	if meter.clear(); err != nil {
+		return err
+	}
+	a.sayVerified(fetched.SignedBy)
+	for _, note := range fetched.Notes {
+		fmt.Fprintln(a.stderr, ui.Line(note))
+	}
+	added, err := g.Add(cmp.Or(name, fetched.Name), lockfile.Origin{Source: fetched.Source, Revision: fetched.Revision}, fetched.Tree)
+	if err != nil {
+		return err
+	}
+	return a.print(struct {
+		Version int `json:"version"`
+		lockfile.Source
+	}{1, added}, func(w io.Writer) {
+		fmt.Fprintf(w, "added %s at %s, from %s %s\n  next: agentflow assets review %s\n",
+			ui.Line(added.Name), ui.Line(added.Path), ui.Line(added.Source), ui.Line(added.Revision), ui.Line(ui.Word(added.Path)))
+	})
 }
 
 func (a *app) pushCommand() *cobra.Command {

@@ -55,6 +55,7 @@ func (a *app) launch(ctx context.Context, options launcher.Options, dryRun bool)
 	options.Actor = cmp.Or(options.Actor, defaultActor())
 	options.Tracker = func(workspace string) launcher.Tracker { return beads.Open(workspace) }
 	options.Progress = func(text string) { fmt.Fprintln(a.stderr, "agentflow:", ui.Line(text)) }
+	options.Meter = a.meter().show
 	options.Stdin, options.Stdout, options.Stderr = a.stdin, a.stdout, a.stderr
 	if a.json {
 		options.Stdout = a.stderr
@@ -137,6 +138,7 @@ func printSummary(w io.Writer, s *launcher.Summary) {
 	}
 	printField(w, "role", s.Role)
 	printField(w, "provider", s.Provider)
+	printField(w, "image", s.Image.String())
 	printField(w, "command", words(s.Command))
 	printField(w, "write", cmp.Or(words(s.Write), "nothing"))
 	printField(w, "scratch", words(s.Scratch))

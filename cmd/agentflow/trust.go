@@ -71,6 +71,8 @@ func requestVerb(kind string) string {
 		return "read hidden files that match"
 	case "key":
 		return "load assets approved with the key"
+	case "image":
+		return "run the programs of this image, pulled with your registry login:"
 	case "limit":
 		return "use the higher limit"
 	}

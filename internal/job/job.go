@@ -36,7 +36,9 @@ type Job struct {
 	Backend sandbox.Backend
 	// Runtime is the absolute path of the oci back end's program.
 	Runtime string
-	Role    string
+	// Image is nil if the worker runs on the host's system folders.
+	Image *Image
+	Role  string
 	// Class groups the run with those that it may be compared to.
 	Class   string
 	Command []string
@@ -175,6 +177,7 @@ func (j *Job) spec(p *Place, start, private string, inside ...[]sandbox.Rule) sa
 	return sandbox.Spec{
 		Backend: j.Backend, Runtime: j.Runtime, Dir: p.Abs(start), Private: private, Processes: j.Limits.Processes,
 		Memory: j.Limits.Memory, CPUs: j.Limits.CPUs, FileSize: j.Limits.FileSize,
+		Image: j.imageRoot(),
 		Rules: slices.Concat(outside, slices.Concat(inside...), p.rules(sandbox.Hidden, p.Hidden)),
 	}
 }

@@ -28,6 +28,9 @@ func (j *Job) Unrunnable(box *sandbox.Box) finding.List {
 
 // Explain turns a program that cannot be run inside into a finding.
 func (j *Job) Explain(e *sandbox.ProgramError) finding.Finding {
+	if j.Image != nil {
+		return j.explainInImage(e)
+	}
 	f := finding.Finding{Code: "requirement-unrunnable", Problem: e.Error(), Next: "install it on PATH, or make it executable"}
 	var files []string
 	onHost := program.Walk(e.Name, filepath.Join(j.Workspace, j.Start), program.PathIn(j.WorkerEnv), func(_, file string) {

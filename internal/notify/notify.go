@@ -5,17 +5,14 @@ package notify
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
 	"agentflow/internal/finding"
 	"agentflow/internal/hosttool"
-	"agentflow/internal/strictyaml"
+	"agentflow/internal/settings"
 )
 
 const timeout = 20 * time.Second
@@ -29,40 +26,16 @@ type Command struct {
 // Load reads config.yaml in the operator's folder, if it is there. The command
 // will find no program that a worker in the workspace could have written.
 func Load(configDir, workspace string) (Command, error) {
-	c := Command{file: filepath.Join(configDir, "config.yaml")}
-	if _, err := os.Lstat(c.file); errors.Is(err, fs.ErrNotExist) {
-		return c, nil
-	}
-	line, err := read(c.file)
-	if err != nil || line == "" {
+	own, err := settings.Load(configDir)
+	c := Command{file: own.File}
+	if err != nil || own.Notify == "" {
 		return c, err
 	}
 	c.run = hosttool.Command{
-		Path: "/bin/sh", Args: []string{"-c", "--", line}, Dir: configDir, Timeout: timeout,
+		Path: "/bin/sh", Args: []string{"-c", "--", own.Notify}, Dir: configDir, Timeout: timeout,
 		Env: append(os.Environ(), "PATH="+hosttool.Path(workspace), "PWD="+configDir),
 	}
 	return c, nil
-}
-
-func read(file string) (line string, err error) {
-	format := strictyaml.Format{Kind: "config", MaxBytes: 1 << 16, Create: "write `notify: COMMAND` in it, or delete it"}
-	data, err := format.Read(file)
-	if err != nil {
-		return "", err
-	}
-	top, err := format.Parse(file, data)
-	if err == nil {
-		err = top.Version(1)
-	}
-	if err != nil {
-		return "", err
-	}
-	for _, field := range top.Fields("version", "notify") {
-		if field.Key == "notify" {
-			line, _ = field.Text()
-		}
-	}
-	return line, top.Err()
 }
 
 // Send gives the command event as one line of JSON on its input.

@@ -109,6 +109,9 @@ func (a *Account) printPlan(w io.Writer) {
 		return
 	}
 	field(w, "worker", fmt.Sprintf("%s as %s, on the %s back end", p.Provider, p.Role, p.Backend))
+	if p.Image != nil {
+		field(w, "image", p.Image.String())
+	}
 	field(w, "manifest", cmp.Or(p.Manifest, "none"))
 	field(w, "command", words(p.Command))
 	field(w, "write", cmp.Or(words(p.Write), "nothing"))

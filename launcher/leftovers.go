@@ -57,9 +57,6 @@ func (p pathList) split() []string {
 	return slices.DeleteFunc(strings.Split(string(p), "\x00"), func(rel string) bool { return rel == "" })
 }
 
-// fileClockLag is how far the times of files can be behind the clock.
-const fileClockLag = 10 * time.Millisecond
-
 func newOwedSweep(b workspace.Boundary, longest time.Duration, before ...*workspace.Snapshot) owedSweep {
 	var control []string
 	for _, snapshot := range before {
@@ -71,7 +68,7 @@ func newOwedSweep(b workspace.Boundary, longest time.Duration, before ...*worksp
 	return owedSweep{
 		Root: pathList(b.Root), Write: joinPaths(b.Write), Scratch: joinPaths(b.Scratch), Hidden: joinPaths(b.Hidden),
 		Protected: joinPaths(b.Protected), Requested: joinPaths(b.Requested), Control: joinPaths(control),
-		Since: time.Now().Add(-fileClockLag), Until: time.Now().Add(longest + time.Minute),
+		Since: time.Now().Add(-workspace.ClockLag), Until: time.Now().Add(longest + time.Minute),
 	}
 }
 
@@ -101,7 +98,7 @@ func (l *launch) oweSweep(before baseline, exposed []string) error {
 // ended is when the sandbox saw the worker's last process gone, or zero if it
 // did not say. Nothing else can have stamped the run while the worker could live.
 func (l *launch) ended(owed owedSweep) time.Time {
-	if stamped := l.record.Stamped(); stamped.After(owed.Since.Add(fileClockLag)) && stamped.Before(owed.Until) {
+	if stamped := l.record.Stamped(); stamped.After(owed.Since.Add(workspace.ClockLag)) && stamped.Before(owed.Until) {
 		return stamped
 	}
 	return time.Time{}
@@ -110,7 +107,7 @@ func (l *launch) ended(owed owedSweep) time.Time {
 // sweepOwed also returns the files that were written while the worker could live.
 func (l *launch) sweepOwed(owed owedSweep) ([]string, error) {
 	if ended := l.ended(owed); !ended.IsZero() {
-		owed.Until = ended.Add(fileClockLag)
+		owed.Until = ended.Add(workspace.ClockLag)
 	}
 	boundary := owed.boundary()
 	_, scratchErr := l.sweepLate(workspace.Boundary{Survey: boundary.Survey, Write: owed.Exposed.split()}, owed)

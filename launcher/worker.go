@@ -169,6 +169,8 @@ func (l *launch) baseline(ctx context.Context) (b baseline, err error) {
 			}
 		}
 	}
+	b.files.Settle()
+	b.scratch.Settle()
 	return b, l.oweSweep(b, exposed.Write)
 }
 

@@ -8,10 +8,10 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"agentflow/internal/fsutil"
@@ -41,7 +41,7 @@ type Copies struct {
 func Keep(ctx context.Context, runDir string, b workspace.Boundary, before *workspace.Snapshot, bound Bound) (*Copies, error) {
 	c := &Copies{dir: dirIn(runDir), stop: func() {}, ledger: &ledger{
 		Version: packedVersion, Root: b.Root, Write: b.Write, Skipped: slices.Concat(b.Hidden, b.Scratch), Protected: b.Protected,
-		Began: time.Now().UnixNano(), Before: map[string]state{}, Packed: map[string]span{},
+		Began: time.Now().UnixNano(), Before: map[string]state{}, Stamps: encodeStamps(before), Packed: map[string]span{},
 	}}
 	err := os.Mkdir(c.dir, 0o700)
 	if err == nil {
@@ -78,40 +78,41 @@ func (c *Copies) copyAll(ctx context.Context, before *workspace.Snapshot, room B
 		return err
 	}
 	stored := map[string]bool{}
-	keep := func(e entry, s *state) {
-		if e.Stamp.Size > mostPacked {
-			if s.Sum = before.Digest(e.Path); s.Sum == "" || stored[s.Sum] || store(root, e.Path, e.Stamp, filepath.Join(c.dir, s.Sum)) != nil {
+	keep := func(rel string, s *state) {
+		if s.Stamp.Size > mostPacked {
+			if s.Sum = before.Digest(rel); s.Sum == "" || stored[s.Sum] || store(root, rel, s.Stamp, filepath.Join(c.dir, s.Sum)) != nil {
 				return
 			}
 		} else {
 			var data []byte
-			if data, s.Sum = before.Content(e.Path); s.Sum == "" || stored[s.Sum] {
+			if data, s.Sum = before.Content(rel); s.Sum == "" || stored[s.Sum] {
 				return
 			}
 			c.ledger.Packed[s.Sum] = pack.add(data)
 		}
-		stored[s.Sum], room.Files, room.Bytes = true, room.Files-1, room.Bytes-e.Stamp.Size
+		stored[s.Sum], room.Files, room.Bytes = true, room.Files-1, room.Bytes-s.Stamp.Size
 	}
-	c.ledger.Stamps = byWorth(before)
-	for _, e := range c.ledger.Stamps {
-		s := state{Stamp: e.Stamp}
-		switch {
-		case ctx.Err() != nil:
+	rels, links := byWorth(before)
+	c.Unkept = rels[:0] // It never overtakes the loop.
+	for i, rel := range rels {
+		if ctx.Err() != nil {
 			return errors.Join(ctx.Err(), pack.close())
-		case s.Stamp.Mode.IsDir():
-			continue
-		case s.Stamp.Mode.Type() == fs.ModeSymlink:
-			s.Target, err = root.Readlink(e.Path)
-			s.Sum, s.Kept = before.Digest(e.Path), err == nil
-		case room.Files > 0 && s.Stamp.Size <= room.Bytes:
-			keep(e, &s)
-			s.Kept = stored[s.Sum]
+		}
+		var s state
+		if i < links {
+			s.Target, err = root.Readlink(rel)
+			s.Stamp, s.Sum, s.Kept = before.Stamp(rel), before.Digest(rel), err == nil
+		} else if room.Files > 0 {
+			if s.Stamp = before.Stamp(rel); s.Stamp.Size <= room.Bytes {
+				keep(rel, &s)
+				s.Kept = stored[s.Sum]
+			}
 		}
 		if s.Sum != "" || s.Kept {
-			c.ledger.Before[e.Path] = s
+			c.ledger.Before[rel] = s
 		}
 		if !s.Kept {
-			c.Unkept = append(c.Unkept, e.Path)
+			c.Unkept = append(c.Unkept, rel)
 		}
 	}
 	if pack.close() != nil {
@@ -122,35 +123,40 @@ func (c *Copies) copyAll(ctx context.Context, before *workspace.Snapshot, room B
 
 // losePack leaves the run without its small copies, as when the disk is full.
 func (c *Copies) losePack() {
-	for _, e := range c.ledger.Stamps {
-		s := c.ledger.Before[e.Path]
+	for _, rel := range slices.Sorted(maps.Keys(c.ledger.Before)) {
+		s := c.ledger.Before[rel]
 		if _, packed := c.ledger.Packed[s.Sum]; packed && s.Stamp.Mode.IsRegular() {
 			s.Kept = false
-			c.ledger.Before[e.Path], c.Unkept = s, append(c.Unkept, e.Path)
+			c.ledger.Before[rel], c.Unkept = s, append(c.Unkept, rel)
 		}
 	}
 	clear(c.ledger.Packed)
 	_ = os.Remove(filepath.Join(c.dir, packName)) // It goes with the folder otherwise.
 }
 
-func byWorth(s *workspace.Snapshot) []entry {
-	own, foreign := make([]entry, 0, s.Len()), []entry(nil)
+// byWorth lists the links, which take no room, and then the regular files. It
+// sorts numbers, as that is ten times as fast: from the top bit down, each holds
+// whether the file is a dependency's, its size, and its place in the snapshot.
+func byWorth(s *workspace.Snapshot) (rels []string, links int) {
+	files, keys := make([]string, 0, s.Len()), make([]uint64, 0, s.Len())
+	rels = make([]string, 0, s.Len())
 	for rel, stamp := range s.Entries() {
-		if workspace.InDependencies(rel) == "" {
-			own = append(own, entry{rel, stamp})
-		} else {
-			foreign = append(foreign, entry{rel, stamp})
+		if stamp.Mode.Type() == fs.ModeSymlink {
+			rels = append(rels, rel)
+		} else if stamp.Mode.IsRegular() {
+			key := uint64(min(stamp.Size, math.MaxInt32))<<32 | uint64(len(files))
+			if workspace.InDependencies(rel) != "" {
+				key |= 1 << 63
+			}
+			files, keys = append(files, rel), append(keys, key)
 		}
 	}
-	bySize := func(a, b entry) int {
-		if a.Stamp.Size != b.Stamp.Size {
-			return cmp.Compare(a.Stamp.Size, b.Stamp.Size)
-		}
-		return strings.Compare(a.Path, b.Path)
+	slices.Sort(keys)
+	links = len(rels)
+	for _, key := range keys {
+		rels = append(rels, files[uint32(key)])
 	}
-	slices.SortFunc(own, bySize)
-	slices.SortFunc(foreign, bySize)
-	return append(own, foreign...)
+	return rels, links
 }
 
 // store copies a regular file to the new name to, if it still has that stamp.
@@ -179,7 +185,7 @@ func store(root *os.Root, rel string, stamp fsutil.Stamp, to string) error {
 // and lists the changed files that have no copy.
 func (c *Copies) Seal(after *workspace.Snapshot) (changed bool, lost []string, err error) {
 	c.stop()
-	c.ledger.fill()
+	c.ledger.fill() // This process encoded them.
 	err = c.ledger.seal(c.dir, after, nil)
 	for _, rel := range slices.Sorted(maps.Keys(c.ledger.Before)) {
 		if s := c.ledger.Before[rel]; !s.Kept && !s.Stamp.Mode.IsDir() {

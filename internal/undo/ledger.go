@@ -52,7 +52,7 @@ type ledger struct {
 	// Before holds every file, link and folder, and once sealed only those that changed.
 	Before map[string]state
 	// Stamps stands in, until fill, for the part of Before that has only a stamp.
-	Stamps []entry
+	Stamps []byte
 	// Packed says where in the pack each small copy is, by its Sum.
 	Packed map[string]span
 	Sealed bool
@@ -62,19 +62,15 @@ type ledger struct {
 	Later map[string]bool
 }
 
-type entry struct {
-	Path  string
-	Stamp fsutil.Stamp
-}
-
-// fill completes Before. Most runs end well, and never need it.
-func (l *ledger) fill() {
-	all := make(map[string]state, len(l.Stamps))
-	for _, e := range l.Stamps {
-		all[e.Path] = state{Stamp: e.Stamp}
+// fill completes Before, and reports whether Stamps was whole. Most runs end
+// well, and never need it.
+func (l *ledger) fill() bool {
+	all, ok := decodeStamps(l.Stamps)
+	if ok {
+		maps.Copy(all, l.Before)
+		l.Before, l.Stamps = all, nil
 	}
-	maps.Copy(all, l.Before)
-	l.Before, l.Stamps = all, nil
+	return ok
 }
 
 func dirIn(runDir string) string { return filepath.Join(runDir, "undo") }
@@ -105,12 +101,11 @@ func load(dir string) (*ledger, error) {
 	}
 	defer f.Close()
 	var l ledger
-	if err := gob.NewDecoder(f).Decode(&l); err != nil || l.Version != version && l.Version != packedVersion {
+	if err := gob.NewDecoder(f).Decode(&l); err != nil || l.Version != version && l.Version != packedVersion || !l.fill() {
 		return nil, finding.Finding{
 			Code: "record-unreadable", Path: f.Name(), Problem: fmt.Sprintf("is damaged, or newer than version %d", packedVersion),
 			Next: "upgrade agentflow, or take what you need from the copies beside it",
 		}
 	}
-	l.fill()
 	return &l, nil
 }

@@ -98,10 +98,10 @@ func InDependencies(rel string) string {
 
 // bareRepository reports whether git would take a folder with these entries
 // for a repository, and so obey a config file in it.
-func bareRepository(listing []fs.DirEntry) bool {
+func bareRepository(listing []dirent) bool {
 	var head, objects, refs, common bool
 	for _, d := range listing {
-		switch fold(d.Name()) {
+		switch fold(d.name) {
 		case "head":
 			head = true
 		case "objects":

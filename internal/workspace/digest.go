@@ -6,16 +6,18 @@ import (
 	"io"
 	"iter"
 	"os"
+	"slices"
 
 	"agentflow/internal/fsutil"
 )
 
-// Entries yields the regular files, links and folders.
+// Entries yields the regular files and links, and then the folders. The order
+// depends on the paths alone. A folder above several grants comes once for each.
 func (s *Snapshot) Entries() iter.Seq2[string, fsutil.Stamp] {
 	return func(yield func(string, fsutil.Stamp) bool) {
-		for _, entries := range []map[string]fsutil.Stamp{s.files, s.folders} {
-			for rel, stamp := range entries {
-				if !yield(rel, stamp) {
+		for _, entries := range []iter.Seq[file]{s.files.all(), slices.Values(s.folders)} {
+			for f := range entries {
+				if !yield(f.rel, f.stamp) {
 					return
 				}
 			}
@@ -24,7 +26,10 @@ func (s *Snapshot) Entries() iter.Seq2[string, fsutil.Stamp] {
 }
 
 // Len is the number of Entries.
-func (s *Snapshot) Len() int { return len(s.files) + len(s.folders) }
+func (s *Snapshot) Len() int { return s.files.len() + len(s.folders) }
+
+// Stamp is that of a regular file or a link, and otherwise zero.
+func (s *Snapshot) Stamp(rel string) fsutil.Stamp { return s.files.stamp(rel) }
 
 // Content returns all of a regular file, and what Digest would.
 func (s *Snapshot) Content(rel string) (data []byte, digest string) {
@@ -33,9 +38,9 @@ func (s *Snapshot) Content(rel string) (data []byte, digest string) {
 		return nil, ""
 	}
 	defer f.Close()
-	data = make([]byte, s.files[rel].Size)
+	data = make([]byte, s.Stamp(rel).Size)
 	_, err = io.ReadFull(f, data)
-	if info, statErr := f.Stat(); err != nil || statErr != nil || fsutil.StampOf(info) != s.files[rel] {
+	if info, statErr := f.Stat(); err != nil || statErr != nil || fsutil.StampOf(info) != s.Stamp(rel) {
 		return nil, ""
 	}
 	if _, known := s.sums[rel]; !known {
@@ -45,10 +50,7 @@ func (s *Snapshot) Content(rel string) (data []byte, digest string) {
 }
 
 // Has reports whether rel is a regular file or a link.
-func (s *Snapshot) Has(rel string) bool {
-	_, ok := s.files[rel]
-	return ok
-}
+func (s *Snapshot) Has(rel string) bool { return s.Stamp(rel) != fsutil.Stamp{} }
 
 // Digest returns the SHA-256, in hex, of a file or of a link's target. It returns
 // "" if that cannot be read, or has changed since the snapshot.
@@ -58,10 +60,10 @@ func (s *Snapshot) Digest(rel string) string {
 		return ""
 	} else if !known {
 		var err error
-		if sum, err = s.sum(rel, s.files[rel]); err != nil {
+		if sum, err = s.sum(rel, s.Stamp(rel)); err != nil {
 			return ""
 		}
-		if info, err := os.Lstat(s.abs(rel)); err != nil || fsutil.StampOf(info) != s.files[rel] {
+		if info, err := os.Lstat(s.abs(rel)); err != nil || fsutil.StampOf(info) != s.Stamp(rel) {
 			return ""
 		}
 		s.sums[rel] = sum

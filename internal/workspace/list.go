@@ -3,19 +3,24 @@ package workspace
 import (
 	"errors"
 	"io/fs"
-	"os"
 
 	"golang.org/x/sys/unix"
 )
 
+// A dirent is a name in a folder. kind holds only the type bits of a mode.
+type dirent struct {
+	name string
+	kind fs.FileMode
+}
+
 // list reads a folder unsorted. One that has just been removed is empty.
-func list(dir string) (listing []fs.DirEntry, err error) {
-	err = withListing(dir, func(_ int, entries []fs.DirEntry) { listing = entries })
+func list(dir string) (listing []dirent, err error) {
+	err = withListing(dir, func(_ int, entries []dirent) { listing = entries })
 	return listing, err
 }
 
 // withListing calls use while the folder is open, unless it cannot be opened.
-func withListing(dir string, use func(fd int, listing []fs.DirEntry)) error {
+func withListing(dir string, use func(fd int, listing []dirent)) error {
 	// The dot fails for a folder that can be read but not entered. os.Open would
 	// make five more system calls, to see if the folder can be polled.
 	fd, err := -1, error(unix.EINTR)
@@ -25,11 +30,12 @@ func withListing(dir string, use func(fd int, listing []fs.DirEntry)) error {
 	if err != nil {
 		return ignoreMissing(&fs.PathError{Op: "open", Path: dir, Err: err})
 	}
-	f := os.NewFile(uintptr(fd), dir)
-	defer f.Close()
-	listing, err := f.ReadDir(-1)
-	use(fd, listing)
-	return ignoreMissing(err)
+	defer unix.Close(fd)
+	listing, err := readFolder(fd, dir)
+	if use(fd, listing); err != nil {
+		return ignoreMissing(&fs.PathError{Op: "read", Path: dir, Err: err})
+	}
+	return nil
 }
 
 func ignoreMissing(err error) error {

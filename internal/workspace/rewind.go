@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"maps"
 	"os"
 	"slices"
 	"time"
@@ -16,7 +15,7 @@ func (s *Snapshot) Rewind(since, until time.Time) {
 	between := func(stamp fsutil.Stamp) bool {
 		return stamp.Changed >= since.UnixNano() && stamp.Changed <= until.UnixNano()
 	}
-	maps.DeleteFunc(s.files, func(_ string, stamp fsutil.Stamp) bool { return between(stamp) })
+	s.files.delete(func(f file) bool { return between(f.stamp) })
 	s.special = slices.DeleteFunc(s.special, func(rel string) bool {
 		info, err := os.Lstat(s.abs(rel))
 		return err == nil && between(fsutil.StampOf(info))

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"iter"
 	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"agentflow/internal/fsutil"
 	"agentflow/internal/parallel"
@@ -28,14 +26,13 @@ type Boundary struct {
 // A Snapshot is the state of the writable paths at one moment.
 type Snapshot struct {
 	boundary Boundary
-	files    map[string]fsutil.Stamp
-	folders  map[string]fsutil.Stamp
+	files    fileSet
+	folders  []file
 	control  map[string]fsutil.Stamp
 	covered  map[string]fsutil.Stamp
 	// special holds sockets and pipes.
 	special []string
 	sums    map[string][sha256.Size]byte
-	size    int64
 }
 
 // Snapshot walks the writable paths.
@@ -43,22 +40,15 @@ func (b Boundary) Snapshot() (*Snapshot, error) { return b.snapshot(false) }
 
 func (b Boundary) snapshot(unlock bool) (*Snapshot, error) {
 	w := walker{root: b.Root, skipped: set(b.Hidden, b.Scratch), protected: set(b.Protected), unlock: unlock}
-	parts, files := w.walk(b.Write), 0
-	for _, p := range parts {
-		files += len(p.files)
-	}
+	parts := w.walk(b.Write)
 	s := &Snapshot{
-		boundary: b, files: make(map[string]fsutil.Stamp, files), control: map[string]fsutil.Stamp{},
-		folders: make(map[string]fsutil.Stamp, len(parts)), sums: map[string][sha256.Size]byte{}, covered: b.coveredControls(),
+		boundary: b, files: make(fileSet, len(parts)), control: map[string]fsutil.Stamp{},
+		folders: make([]file, 0, len(parts)), sums: map[string][sha256.Size]byte{}, covered: b.coveredControls(),
 	}
 	var errs []error
 	for _, p := range parts {
-		for _, e := range p.files {
-			s.files[e.rel], s.size = e.stamp, s.size+e.stamp.Size
-		}
-		for _, e := range p.folders {
-			s.folders[e.rel] = e.stamp
-		}
+		s.files.add(p.files)
+		s.folders = append(s.folders, p.folders...)
 		for _, e := range p.control {
 			s.control[e.rel] = e.stamp
 		}
@@ -84,17 +74,26 @@ const (
 )
 
 // Small reports whether HashContents would take only milliseconds.
-func (s *Snapshot) Small() bool { return len(s.files) <= smallFiles && s.size <= smallBytes }
+func (s *Snapshot) Small() bool {
+	if s.files.len() > smallFiles {
+		return false
+	}
+	var size int64
+	for f := range s.files.all() {
+		size += f.stamp.Size
+	}
+	return size <= smallBytes
+}
 
 // HashContents lets Changed pass over files that were only touched, or written
 // again with the same bytes.
 func (s *Snapshot) HashContents() {
-	rels := slices.Collect(maps.Keys(s.files))
-	sums, errs := make([][sha256.Size]byte, len(rels)), make([]error, len(rels))
-	parallel.Each(len(rels), func(i int) { sums[i], errs[i] = s.sum(rels[i], s.files[rels[i]]) })
-	for i, rel := range rels {
+	files := slices.Collect(s.files.all())
+	sums, errs := make([][sha256.Size]byte, len(files)), make([]error, len(files))
+	parallel.Each(len(files), func(i int) { sums[i], errs[i] = s.sum(files[i].rel, files[i].stamp) })
+	for i, f := range files {
 		if errs[i] == nil {
-			s.sums[rel] = sums[i]
+			s.sums[f.rel] = sums[i]
 		}
 	}
 }
@@ -108,39 +107,37 @@ func (s *Snapshot) sum(rel string, stamp fsutil.Stamp) ([sha256.Size]byte, error
 }
 
 // Files lists the regular files and links.
-func (s *Snapshot) Files() []string { return sortedKeys(s.files) }
+func (s *Snapshot) Files() (rels []string) {
+	for f := range s.files.all() {
+		rels = append(rels, f.rel)
+	}
+	slices.Sort(rels)
+	return rels
+}
 
 // Named lists, unsorted, the files and links that have this name, and the hidden
 // and protected paths that do.
-func (s *Snapshot) Named(name string) (rels []string) {
-	for _, all := range []iter.Seq[string]{maps.Keys(s.files), maps.Keys(s.control), slices.Values(s.boundary.Hidden)} {
-		for rel := range all {
-			if strings.HasSuffix(rel, name) && path.Base(rel) == name {
-				rels = append(rels, rel)
-			}
+func (s *Snapshot) Named(name string) []string {
+	rels := slices.AppendSeq(slices.Clone(s.boundary.Hidden), maps.Keys(s.control))
+	for dir := range s.files {
+		if rel := join(dir, name); s.Has(rel) {
+			rels = append(rels, rel)
 		}
 	}
-	return rels
+	return slices.DeleteFunc(rels, func(rel string) bool { return path.Base(rel) != name })
 }
 
 // Changed lists the files and links that were added, removed or changed since before.
 func (s *Snapshot) Changed(before *Snapshot) []string {
 	var changed []string
-	remaining := 0
-	for rel, now := range s.files {
-		then, existed := before.files[rel]
-		if existed {
-			remaining++
-		}
-		if !existed || then != now && !s.sameContent(rel, before) {
-			changed = append(changed, rel)
+	for _, f := range s.files.without(before.files) {
+		if !before.Has(f.rel) || !s.sameContent(f.rel, before) {
+			changed = append(changed, f.rel)
 		}
 	}
-	if remaining < len(before.files) {
-		for rel := range before.files {
-			if !s.Has(rel) {
-				changed = append(changed, rel)
-			}
+	for _, f := range before.files.without(s.files) {
+		if !s.Has(f.rel) {
+			changed = append(changed, f.rel)
 		}
 	}
 	// Merely running Python writes these.
@@ -153,7 +150,7 @@ func (s *Snapshot) Changed(before *Snapshot) []string {
 
 func (s *Snapshot) sameContent(rel string, before *Snapshot) bool {
 	const meaningful = fs.ModeType | 0o100
-	then, now := before.files[rel], s.files[rel]
+	then, now := before.Stamp(rel), s.Stamp(rel)
 	want, hashed := before.sums[rel]
 	if !hashed || then.Size != now.Size || then.Mode&meaningful != now.Mode&meaningful {
 		return false

@@ -41,7 +41,7 @@ type Rules struct {
 // Take surveys root.
 func Take(root string, rules Rules) (*Survey, error) {
 	s := &surveyor{
-		Survey: Survey{Root: root}, hides: rules.Hides, own: rules.Own, followed: map[string]bool{}, listed: map[string][]fs.DirEntry{},
+		Survey: Survey{Root: root}, hides: rules.Hides, own: rules.Own, followed: map[string]bool{}, listed: map[string][]dirent{},
 		write: set(rules.Write), towardsWrite: fsutil.Lineage(rules.Write),
 	}
 	// The folders of one depth are read at once.
@@ -72,7 +72,7 @@ type surveyor struct {
 	hides, own                    Hides
 	followed, write, towardsWrite map[string]bool
 	// listed holds the protected folders that the main walk has yet to reach.
-	listed map[string][]fs.DirEntry
+	listed map[string][]dirent
 	err    error
 }
 
@@ -93,7 +93,7 @@ type reading struct {
 }
 
 type notable struct {
-	fs.DirEntry
+	dirent
 	rel                  string
 	control, hidden, git bool
 }
@@ -110,9 +110,9 @@ func (s *surveyor) read(f folder) reading {
 	}
 	r.repository = f.rel != "." && bareRepository(listing)
 	for _, d := range listing {
-		rel, name := join(f.rel, d.Name()), fold(d.Name())
-		n := notable{d, rel, !f.foreign && controlEntry(rel, name, d.Type()), private(rel, name) || s.hidden(rel, d, hides), name == ".git"}
-		if n.control || n.hidden || n.git || d.IsDir() {
+		rel, name := join(f.rel, d.name), fold(d.name)
+		n := notable{d, rel, !f.foreign && controlEntry(rel, name, d.kind), private(rel, name) || s.hidden(rel, d, hides), name == ".git"}
+		if n.control || n.hidden || n.git || d.kind.IsDir() {
 			r.notable = append(r.notable, n)
 		}
 	}
@@ -135,16 +135,16 @@ func (s *surveyor) record(r reading, next []folder) []folder {
 			s.Controls = append(s.Controls, n.rel)
 		}
 		if n.hidden {
-			s.hide(n.rel, n)
+			s.hide(n.rel, n.dirent)
 			continue
 		}
 		if n.control || n.git {
 			s.protect(n.rel)
 		}
-		if !n.IsDir() || n.Name() == ".git" {
+		if !n.kind.IsDir() || n.name == ".git" {
 			continue
 		}
-		f := folder{n.rel, r.foreign || dependencies(n.Name()), r.writable || s.write[n.rel]}
+		f := folder{n.rel, r.foreign || dependencies(n.name), r.writable || s.write[n.rel]}
 		if f.foreign && !r.foreign {
 			s.Dependencies = append(s.Dependencies, n.rel)
 		}
@@ -155,25 +155,25 @@ func (s *surveyor) record(r reading, next []folder) []folder {
 	return next
 }
 
-func (s *surveyor) hidden(rel string, d fs.DirEntry, hides Hides) bool {
+func (s *surveyor) hidden(rel string, d dirent, hides Hides) bool {
 	switch {
 	// A socket or a pipe leads to a process outside, even on a read-only mount.
-	case d.Type()&(fs.ModeSocket|fs.ModeNamedPipe) != 0:
+	case d.kind&(fs.ModeSocket|fs.ModeNamedPipe) != 0:
 		return true
 	case hides == nil:
 		return false
-	case d.Type() == fs.ModeSymlink && !hides(rel, false) && hides(rel, true):
+	case d.kind == fs.ModeSymlink && !hides(rel, false) && hides(rel, true):
 		// A link to a folder is that folder to a pattern such as .aws/.
 		info, err := os.Stat(s.abs(rel))
 		return err == nil && info.IsDir()
 	}
-	return hides(rel, d.IsDir())
+	return hides(rel, d.kind.IsDir())
 }
 
 // hide covers a link's target too, which is the same secret by another name.
-func (s *surveyor) hide(rel string, d fs.DirEntry) {
+func (s *surveyor) hide(rel string, d dirent) {
 	s.Hidden = append(s.Hidden, rel)
-	if d.Type() != fs.ModeSymlink {
+	if d.kind != fs.ModeSymlink {
 		return
 	}
 	if Control(rel) {
@@ -212,13 +212,13 @@ func (s *surveyor) protectLinksIn(dir string, configuration bool) {
 	}
 	repository := bareRepository(listing)
 	for _, d := range listing {
-		switch rel := path.Join(dir, d.Name()); {
-		case configuration && fold(d.Name()) == personalSettings:
+		switch rel := path.Join(dir, d.name); {
+		case configuration && fold(d.name) == personalSettings:
 			s.hide(rel, d)
-		case d.Type() == fs.ModeSymlink:
+		case d.kind == fs.ModeSymlink:
 			s.protect(rel)
 		// Hooks are often links to scripts in the tree. The rest of a repository is data.
-		case d.IsDir() && (!repository || d.Name() == "hooks"):
+		case d.kind.IsDir() && (!repository || d.name == "hooks"):
 			s.protectLinksIn(rel, configuration)
 		}
 	}

@@ -43,16 +43,18 @@ func (s *Snapshot) Sweep(keep func(rel string) error) (Sweep, error) {
 		}
 	}
 	steering := fsutil.Lineage(slices.Concat(s.boundary.Requested, s.boundary.Write, s.boundary.Protected))
-	for rel, now := range after.files {
-		switch {
-		case now.Mode&(fs.ModeSymlink|fs.ModeSetuid|fs.ModeSetgid) == 0, s.files[rel] == now:
-		case now.Mode.Type() == fs.ModeSymlink && steering[rel]:
+	misleading := map[string]bool{}
+	for _, now := range after.files.without(s.files) {
+		switch mode := now.stamp.Mode; {
+		case mode.Type() == fs.ModeSymlink && steering[now.rel]:
 			// The next launch would follow it, and grant or protect another path.
-			result.Removed = append(result.Removed, rel)
-			delete(after.files, rel)
-		case now.Mode&(fs.ModeSetuid|fs.ModeSetgid) != 0:
-			err = errors.Join(err, os.Chmod(s.abs(rel), now.Mode.Perm()))
+			result.Removed, misleading[now.rel] = append(result.Removed, now.rel), true
+		case mode&(fs.ModeSetuid|fs.ModeSetgid) != 0:
+			err = errors.Join(err, os.Chmod(s.abs(now.rel), mode.Perm()))
 		}
+	}
+	if len(misleading) > 0 {
+		after.files.delete(func(f file) bool { return misleading[f.rel] })
 	}
 	slices.Sort(result.Removed)
 	slices.Sort(result.Altered)
@@ -83,5 +85,3 @@ func remove(p string) error {
 	}
 	return err
 }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

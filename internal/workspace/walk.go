@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"agentflow/internal/fsutil"
@@ -21,15 +22,14 @@ type walker struct {
 }
 
 type entry struct {
-	rel   string
-	stamp fsutil.Stamp
+	file
 	// foreign is set among dependencies, and for the folder that holds them.
 	foreign bool
 }
 
 // A part is what one folder holds, or what lies on the way to one grant.
 type part struct {
-	files, folders, control []entry
+	files, folders, control []file
 	special                 []string
 	// unread are the folders that the walk goes on to.
 	unread []entry
@@ -50,7 +50,7 @@ func (w walker) walk(grants []string) (all []part) {
 
 // start visits a grant, or the link that has taken the place of its parent.
 func (w walker) start(rel string) (p part) {
-	e := entry{rel: "."}
+	e := entry{file: file{rel: "."}}
 	for name := range strings.SplitSeq(rel, "/") {
 		e.rel = path.Join(e.rel, name)
 		info, err := os.Lstat(filepath.Join(w.root, e.rel))
@@ -64,7 +64,7 @@ func (w walker) start(rel string) (p part) {
 			}
 			break
 		}
-		p.folders, e.foreign = append(p.folders, e), e.foreign || dependencies(name)
+		p.folders, e.foreign = append(p.folders, e.file), e.foreign || dependencies(name)
 	}
 	return p
 }
@@ -77,19 +77,20 @@ func (w walker) read(dir entry) (p part) {
 			dir.stamp = fsutil.StampOf(opened)
 		}
 	}
-	p.folders = []entry{dir}
-	err := withListing(abs, func(fd int, listing []fs.DirEntry) {
+	p.folders = []file{dir.file}
+	err := withListing(abs, func(fd int, listing []dirent) {
 		inRepository := bareRepository(listing)
-		p.files = make([]entry, 0, len(listing))
+		slices.SortFunc(listing, func(a, b dirent) int { return strings.Compare(a.name, b.name) })
+		p.files = make([]file, 0, len(listing))
 		for _, d := range listing {
-			rel := join(dir.rel, d.Name())
+			rel := join(dir.rel, d.name)
 			if w.skipped[rel] {
 				continue
 			}
-			if stamp, err := fsutil.StampAt(fd, d.Name()); err == nil {
-				w.add(&p, entry{rel, stamp, dir.foreign}, d.Name(), inRepository)
+			if stamp, err := fsutil.StampAt(fd, d.name); err == nil {
+				w.add(&p, entry{file{rel, stamp}, dir.foreign}, d.name, inRepository)
 			} else if p.err == nil {
-				p.err = ignoreMissing(&fs.PathError{Op: "lstat", Path: filepath.Join(abs, d.Name()), Err: err})
+				p.err = ignoreMissing(&fs.PathError{Op: "lstat", Path: filepath.Join(abs, d.name), Err: err})
 			}
 		}
 	})
@@ -101,12 +102,12 @@ func (w walker) read(dir entry) (p part) {
 func (w walker) add(p *part, e entry, name string, inRepository bool) {
 	switch kind, folded := e.stamp.Mode.Type(), fold(name); {
 	case w.protected[e.rel], folded == ".git", !e.foreign && e.rel != "." && controlEntry(e.rel, folded, kind), inRepository && folded == "head":
-		p.control = append(p.control, e)
+		p.control = append(p.control, e.file)
 	case kind.IsDir():
 		e.foreign = e.foreign || e.rel != "." && dependencies(name)
 		p.unread = append(p.unread, e)
 	case kind.IsRegular(), kind == fs.ModeSymlink:
-		p.files = append(p.files, e)
+		p.files = append(p.files, e.file)
 	default:
 		p.special = append(p.special, e.rel)
 	}

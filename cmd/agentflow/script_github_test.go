@@ -12,15 +12,19 @@ import (
 // these checks, on a mock that the script's environment then points at.
 func cmdGitHub(ts *testscript.TestScript, args []string) {
 	server := githubtest.New(tbOf(ts))
-	var checks []githubtest.Check
-	for _, arg := range args[1:] {
-		name, state, _ := strings.Cut(arg, "=")
-		checks = append(checks, githubtest.Check{Name: name, State: state, Summary: "what " + name + " printed"})
-	}
 	server.SetHead(1, args[0])
-	server.SetChecks(args[0], checks...)
+	server.SetChecks(args[0], checksOf(args[1:])...)
 	for _, entry := range server.Env() {
 		name, value, _ := strings.Cut(entry, "=")
 		ts.Setenv(name, value)
 	}
+}
+
+// checksOf reads words of the form NAME=STATE.
+func checksOf(args []string) (checks []githubtest.Check) {
+	for _, arg := range args {
+		name, state, _ := strings.Cut(arg, "=")
+		checks = append(checks, githubtest.Check{Name: name, State: state, Summary: "what " + name + " printed"})
+	}
+	return checks
 }

@@ -18,12 +18,15 @@ import (
 func exists(words []string, whole bool) error {
 	cmd, rest, err := new(app).root().Find(words)
 	if err == nil {
+		cmd.InitDefaultHelpFlag()
 		err = cmd.ParseFlags(rest)
 	}
 	switch {
 	case err != nil:
 		return err
-	case cmd.HasSubCommands():
+	case cmd.Flags().Changed("help"), cmd.Flags().Changed("version"):
+		return nil
+	case cmd.HasSubCommands() && (cmd.Flags().NArg() > 0 || whole && cmd.Name() != "quarantine"):
 		return fmt.Errorf("%s has no command %q", cmd.CommandPath(), rest)
 	case !whole:
 		return nil

@@ -27,7 +27,7 @@ type Server struct {
 func NewServer(tb testing.TB) *Server {
 	tb.Helper()
 	s := &Server{tb: tb, dir: tb.TempDir()}
-	check(tb, os.CopyFS(filepath.Join(s.dir, "data", "t"), os.DirFS(filepath.Join(templateStore(tb), "embeddeddolt", "t"))))
+	check(tb, os.CopyFS(filepath.Join(s.dir, "data", "t"), os.DirFS(filepath.Join(templateStore(tb, "t"), "embeddeddolt", "t"))))
 	check(tb, os.Mkdir(filepath.Join(s.dir, ".dolt"), 0o700))
 	check(tb, os.WriteFile(filepath.Join(s.dir, ".dolt", "config_global.json"), []byte(`{"metrics.disabled":"true","versioncheck.disabled":"true"}`), 0o600))
 	// The kernel hands out no port this low, so no other test takes it while the server is away.

@@ -12,18 +12,25 @@ import (
 	"github.com/gofrs/flock"
 )
 
-var template struct {
+var template = struct {
 	sync.Mutex
-	path string
-}
+	paths map[string]string // by prefix
+}{paths: map[string]string{}}
 
 // Store gives dir an empty Beads store whose ids start with "t-". If dir is the
 // top of a Git repository, bd's files are hidden from Git, as they are by
 // `bd init --stealth`.
 func Store(tb testing.TB, dir string) {
 	tb.Helper()
+	StoreWithPrefix(tb, dir, "t")
+}
+
+// StoreWithPrefix is Store for ids that start with another word. Each word
+// costs one `bd init`, ever.
+func StoreWithPrefix(tb testing.TB, dir, prefix string) {
+	tb.Helper()
 	store := filepath.Join(dir, ".beads")
-	check(tb, os.CopyFS(store, os.DirFS(templateStore(tb))))
+	check(tb, os.CopyFS(store, os.DirFS(templateStore(tb, prefix))))
 	check(tb, os.Chmod(store, 0o700))
 	if info, err := os.Stat(filepath.Join(dir, ".git")); err != nil || !info.IsDir() {
 		return
@@ -37,22 +44,22 @@ func Store(tb testing.TB, dir string) {
 
 // templateStore returns a store that is made once for each version of bd,
 // since `bd init` takes seconds.
-func templateStore(tb testing.TB) string {
+func templateStore(tb testing.TB, prefix string) string {
 	tb.Helper()
 	template.Lock()
 	defer template.Unlock()
-	if template.path == "" {
+	if template.paths[prefix] == "" {
 		version := sha256.Sum256([]byte(BD(tb, tb.TempDir(), "version")))
-		path := filepath.Join(ModuleRoot(), ".tools", "stores", fmt.Sprintf("%x", version[:8]))
+		path := filepath.Join(ModuleRoot(), ".tools", "stores", fmt.Sprintf("%s-%x", prefix, version[:8]))
 		if _, err := os.Stat(path); err != nil {
-			initStore(tb, path)
+			initStore(tb, path, prefix)
 		}
-		template.path = path
+		template.paths[prefix] = path
 	}
-	return template.path
+	return template.paths[prefix]
 }
 
-func initStore(tb testing.TB, path string) {
+func initStore(tb testing.TB, path, prefix string) {
 	tb.Helper()
 	check(tb, os.MkdirAll(filepath.Dir(path), 0o755))
 	lock := flock.New(path + ".lock")
@@ -63,7 +70,7 @@ func initStore(tb testing.TB, path string) {
 	}
 	// Inside the module, bd would change the configuration of its repository.
 	dir := tb.TempDir()
-	BD(tb, dir, "init", "--prefix", "t", "--stealth", "--skip-agents", "--skip-hooks", "--non-interactive")
+	BD(tb, dir, "init", "--prefix", prefix, "--stealth", "--skip-agents", "--skip-hooks", "--non-interactive")
 	check(tb, os.RemoveAll(path+".new"))
 	check(tb, os.CopyFS(path+".new", os.DirFS(filepath.Join(dir, ".beads"))))
 	check(tb, os.Rename(path+".new", path))

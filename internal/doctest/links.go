@@ -1,0 +1,78 @@
+package doctest
+
+import (
+	"fmt"
+	"io/fs"
+	"net/url"
+	"path"
+	"strings"
+	"unicode"
+)
+
+type link struct {
+	line   int
+	target string
+}
+
+// addAnchor names a heading as GitHub does.
+func (p *Page) addAnchor(heading string) {
+	name := strings.Map(func(r rune) rune {
+		switch {
+		case r == ' ':
+			return '-'
+		case r == '-' || r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r):
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, heading)
+	free := name
+	for n := 1; p.anchors[free]; n++ {
+		free = fmt.Sprintf("%s-%d", name, n)
+	}
+	p.anchors[free] = true
+}
+
+// BrokenLinks lists the links to files of tree, and to their headings, that lead
+// nowhere. Those to other sites are not followed.
+func (p *Page) BrokenLinks(tree fs.FS) (broken []error) {
+	for _, l := range p.links {
+		if err := p.follow(tree, l.target); err != nil {
+			broken = append(broken, fmt.Errorf("%s:%d: %s: %w", p.Name, l.line, l.target, err))
+		}
+	}
+	return broken
+}
+
+// LinksTo reports whether the page links to the file of that name.
+func (p *Page) LinksTo(name string) bool {
+	for _, l := range p.links {
+		if file, _, _ := strings.Cut(l.target, "#"); path.Join(path.Dir(p.Name), file) == name {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Page) follow(tree fs.FS, target string) error {
+	u, err := url.Parse(target)
+	if err != nil || u.Scheme != "" {
+		return err
+	}
+	name := p.Name
+	if u.Path != "" {
+		name = path.Join(path.Dir(p.Name), u.Path)
+	}
+	if u.Fragment == "" {
+		_, err := fs.Stat(tree, name)
+		return err
+	}
+	source, err := fs.ReadFile(tree, name)
+	if err != nil {
+		return err
+	}
+	// What is wrong with that page's blocks is reported for that page.
+	if other, _ := Parse(name, source); !other.anchors[u.Fragment] {
+		return fmt.Errorf("%s has no such heading", name)
+	}
+	return nil
+}

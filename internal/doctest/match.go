@@ -1,0 +1,78 @@
+package doctest
+
+import (
+	"regexp"
+	"strings"
+)
+
+// varying finds what differs from one run to the next: a run's id, a time, and
+// a commit, digest or other hash. "…" is any text within a line.
+var varying = regexp.MustCompile(`(\d{8}t\d{6}[a-z0-9]{8})|(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?)|([0-9a-f]{7,}\b)|…`)
+
+var digit = regexp.MustCompile(`\d`)
+
+// aliases map the ids and hashes that a page shows to those of this run, so that
+// each stands for one value throughout, and later commands can use it.
+type aliases map[string]string
+
+// match reports whether got is the output shown, in which a line "..." is any
+// number of lines.
+func (a aliases) match(shown []string, got string) bool {
+	var pattern strings.Builder
+	var names []string
+	for _, line := range shown {
+		if line == "..." {
+			pattern.WriteString(`(?:.*\n)*?`)
+			continue
+		}
+		end := 0
+		for _, m := range varying.FindAllStringSubmatchIndex(line, -1) {
+			pattern.WriteString(regexp.QuoteMeta(line[end:m[0]]))
+			word := line[m[0]:m[1]]
+			switch end = m[1]; {
+			case m[2] >= 0:
+				pattern.WriteString(`(\d{8}t\d{6}[a-z0-9]{8})`)
+				names = append(names, word)
+			case m[4] >= 0:
+				pattern.WriteString(digit.ReplaceAllLiteralString(word, `\d`))
+			case m[6] < 0:
+				pattern.WriteString(`.*`)
+			case strings.ContainsAny(word, "abcdef") && digit.MatchString(word):
+				pattern.WriteString("(" + strings.Repeat(`[0-9a-f]`, len(word)) + ")")
+				names = append(names, word)
+			default: // A number, or a word.
+				pattern.WriteString(word)
+			}
+		}
+		pattern.WriteString(regexp.QuoteMeta(line[end:]) + `\n`)
+	}
+	m := regexp.MustCompile(`\A` + pattern.String() + `\z`).FindStringSubmatch(got)
+	if m == nil {
+		return false
+	}
+	for i, name := range names {
+		if known, ok := a[name]; ok && known != m[i+1] {
+			return false
+		}
+		a[name] = m[i+1]
+	}
+	return true
+}
+
+// resolve puts this run's ids and hashes into a command.
+func (a aliases) resolve(script string) string {
+	return varying.ReplaceAllStringFunc(script, func(word string) string {
+		if value, ok := a[word]; ok {
+			return value
+		}
+		return word
+	})
+}
+
+// restore is the reverse, for output that is written into a page.
+func (a aliases) restore(output string) string {
+	for name, value := range a {
+		output = strings.ReplaceAll(output, value, name)
+	}
+	return output
+}

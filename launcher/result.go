@@ -3,6 +3,7 @@ package launcher
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"agentflow/internal/finding"
 	"agentflow/internal/job"
@@ -132,4 +133,7 @@ func (l *launch) refuse(ctx context.Context, err error) {
 
 func (l *launch) setVerdict(v verdict) {
 	l.result.State, l.result.ExitStatus, l.result.Reason, l.result.Next = v.state, v.status, v.reason, v.next
+	if advice, ok := strings.CutSuffix(v.next, showLog); ok {
+		l.result.Next = advice + strings.Replace(showLog, "RUN", l.result.Run, 1)
+	}
 }

@@ -58,7 +58,10 @@ const noVerdict = "a review needs an explicit verdict, and the reviewer ran neit
 
 const succeeded = "the success predicate held"
 
-const seeLog = "read output.log in the run's record, and correct the task or the worker"
+// showLog is completed with the run's id when a verdict becomes a result.
+const showLog = "agentflow runs logs RUN"
+
+const seeLog = "correct the task or the worker; to see its output: " + showLog
 
 // deservesChecks reports whether only checks could now stand in the way.
 func (e evidence) deservesChecks() bool {
@@ -85,7 +88,7 @@ func (e evidence) judge() verdict {
 		return verdict{Failed, exitFailed, "not every check was run", seeLog}
 	case !e.task, e.role == "planner", e.role == "diagnosis":
 	case e.role == "reviewer" && !e.approved:
-		return verdict{Blocked, exitBlocked, noVerdict, "read output.log in the run's record, and have the reviewer give one"}
+		return verdict{Blocked, exitBlocked, noVerdict, "have the reviewer give one; to see its output: " + showLog}
 	case e.role == "reviewer":
 	case e.wanted == 0:
 		return verdict{Blocked, exitBlocked, "the manifest has no checks, so nothing proves the work", "look at the work and close the task yourself, or add checks"}

@@ -27,5 +27,5 @@ func checkCommand(f *facts) finding.List {
 			Next: "write one with agentflow init, " + byHand,
 		}}
 	}
-	return finding.List{{Code: "command-missing", Path: f.manifestName, Problem: "names no provider and no command", Next: "add one of those fields, " + byHand}}
+	return finding.List{{Code: "command-missing", Path: f.manifestName, Problem: "names no agent and no command", Next: "set provider to an agent, add command, " + byHand}}
 }

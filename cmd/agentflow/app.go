@@ -46,7 +46,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 		return int(status)
 	}
 	if _, wrong := errors.AsType[usageError](err); wrong || !started {
-		fmt.Fprintf(a.stderr, "agentflow: %s\nSee '%s --help'.\n", ui.Text(err.Error()), cmd.CommandPath())
+		fmt.Fprintf(a.stderr, "agentflow: %s\n%sSee '%s --help'.\n", ui.Text(err.Error()), usageHint(cmd, err), cmd.CommandPath())
 		return exitUsage
 	}
 	if findings := finding.From(err); a.json {

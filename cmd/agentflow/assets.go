@@ -86,7 +86,7 @@ func printAssets(w io.Writer, list []gate.Asset) {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s%s\n", ui.Line(asset.Name), ui.Line(asset.Kind), asset.State, ui.Line(asset.Path), note)
 	}
 	if _ = table.Flush(); pending > 0 {
-		fmt.Fprintf(w, "\n%d would stop a launch; go through them with: agentflow assets review\n", pending)
+		fmt.Fprintf(w, "\n%d of these would stop a launch; run: agentflow assets review\n", pending)
 	}
 }
 

@@ -30,6 +30,8 @@ func (a *app) addCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add SOURCE [-- SERVER-ARGUMENT...]",
 		Short: "Copy in a skill, plugin or MCP server at a fixed revision, and leave it unreviewed",
+		Long: "Copy in a skill, plugin or MCP server at a fixed revision, and leave it unreviewed.\n" +
+			"To update one, add it again at the new revision; assets review then shows what changed.",
 		Example: "  agentflow assets add ../skills/pdf\n" +
 			"  agentflow assets add https://git.example/skills.git --revision v2 --subdir skills/pdf\n" +
 			"  agentflow assets add npm:@modelcontextprotocol/server-filesystem@2026.1.14 -- .\n" +
@@ -62,7 +64,7 @@ func (a *app) addCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&name, "name", "", "the `name` of its folder (default: the source's)")
-	flags.StringVar(&options.Revision, "revision", "", "the Git commit, tag or branch, which is recorded as a commit")
+	flags.StringVar(&options.Revision, "revision", "", "this Git `revision`: a commit, tag or branch, which is recorded as a commit")
 	flags.StringVar(&options.Subdir, "subdir", "", "the asset's `folder` in the repository")
 	flags.StringArrayVar(&keyFiles, "key", nil, "require a cosign signature by the public key in this `file`")
 	return cmd
@@ -73,7 +75,7 @@ func (a *app) addAsset(ctx context.Context, g *gate.Gate, target gate.Target, na
 	options.Dir, options.Workspace, options.Progress = target.Dir, g.Workspace, meter.show
 	fetched, err := source.Fetch(ctx, target.Text, options)
 	if meter.clear(); err != nil {
-		return err
+		return suggestUpdate(err, g.SourceOf(target.Text))
 	}
 	a.sayVerified(fetched.SignedBy)
 	for _, note := range fetched.Notes {
@@ -87,9 +89,20 @@ func (a *app) addAsset(ctx context.Context, g *gate.Gate, target gate.Target, na
 		Version int `json:"version"`
 		lockfile.Source
 	}{1, added}, func(w io.Writer) {
-		fmt.Fprintf(w, "added %s at %s, from %s %s\n  next: agentflow assets review %s\n",
-			ui.Line(added.Name), ui.Line(added.Path), ui.Line(added.Source), ui.Line(added.Revision), ui.Line(ui.Word(added.Path)))
+		fmt.Fprintf(w, "added %s at %s, from %s\n  next: agentflow assets review %s\n",
+			ui.Line(added.Name), ui.Line(added.Path), ui.Line(added.Spelled()), ui.Line(ui.Word(added.Path)))
 	})
+}
+
+// suggestUpdate answers an asset's name that was given for a source. It only
+// shows the recorded one, since a pull request can have changed that.
+func suggestUpdate(err error, recorded string) error {
+	f, ok := errors.AsType[finding.Finding](err)
+	if !ok || f.Code != "source-ambiguous" || recorded == "" {
+		return err
+	}
+	f.Next = "to update that asset, name its source again, which the lock file gives as " + ui.Word(recorded)
+	return f
 }
 
 func (a *app) pushCommand() *cobra.Command {

@@ -1,10 +1,40 @@
 package main
 
 import (
+	"errors"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
+
+// usageHint is a line that says what may have been meant, or nothing.
+func usageHint(cmd *cobra.Command, err error) string {
+	var names []string
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		typed := unknown.GetSpecifiedName()
+		cmd.Flags().VisitAll(func(f *pflag.Flag) {
+			if len(typed) > 2 && !f.Hidden && (strings.Contains(f.Name, typed) || levenshtein.ComputeDistance(typed, f.Name) <= min(2, len(typed)/2)) {
+				names = append(names, "--"+f.Name)
+			}
+		})
+		if names == nil {
+			return ""
+		}
+		return "Did you mean " + strings.Join(names, " or ") + "?\n"
+	}
+	if !cmd.HasParent() && strings.HasPrefix(err.Error(), `unknown command "version"`) {
+		return "Did you mean --version?\n"
+	}
+	if !cmd.HasParent() || !cmd.HasSubCommands() {
+		return ""
+	}
+	for _, sub := range cmd.Commands() {
+		names = append(names, sub.Name())
+	}
+	return "Its commands are: " + strings.Join(names, ", ") + ".\n"
+}
 
 // firstExamples lists each command's first example, less the remark beside it.
 func firstExamples(commands []*cobra.Command) string {

@@ -63,9 +63,9 @@ func (a *app) historySummarizeCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&s.Goal, "goal", "", "what the work was for")
 	flags.StringVar(&s.Outcome, "outcome", "", "how it ended")
-	flags.StringArrayVar((*[]string)(&s.Decisions), "decision", nil, "something that was decided; can be repeated")
-	flags.StringArrayVar((*[]string)(&s.Evidence), "evidence", nil, "something that shows the outcome; can be repeated")
-	flags.StringArrayVar((*[]string)(&s.Blockers), "blocker", nil, "something that stood in the way; can be repeated")
-	flags.StringArrayVar((*[]string)(&s.Unresolved), "unresolved", nil, "work that is left; can be repeated")
+	flags.StringArrayVar((*[]string)(&s.Decisions), "decision", nil, "a `text` that says what was decided; can be repeated")
+	flags.StringArrayVar((*[]string)(&s.Evidence), "evidence", nil, "a `text` that says what shows the outcome; can be repeated")
+	flags.StringArrayVar((*[]string)(&s.Blockers), "blocker", nil, "a `text` that says what stood in the way; can be repeated")
+	flags.StringArrayVar((*[]string)(&s.Unresolved), "unresolved", nil, "a `text` that says what work is left; can be repeated")
 	return cmd
 }

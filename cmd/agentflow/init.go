@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -18,10 +19,20 @@ func (a *app) initCommand() *cobra.Command {
 	var agents bool
 	providers := strings.Join(scaffold.Providers(), ", ")
 	cmd := &cobra.Command{
-		Use:     "init",
-		Short:   "Write a manifest that fits this project",
-		Example: "  agentflow init\n  agentflow init --provider codex --agents --beads",
-		Args:    cobra.NoArgs,
+		Use:   "init [-- COMMAND...]",
+		Short: "Write a manifest that fits this project",
+		Example: `  agentflow init                             for the agent that is installed
+  agentflow init --provider codex --agents   for Codex, with rules in AGENTS.md
+  agentflow init --beads -- ./worker.sh      for a plain command, with a store for tasks`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			switch options.Command = args; {
+			case len(args) > 0 && cmd.ArgsLenAtDash() != 0:
+				return errors.New("init takes no argument; put the worker's command after --")
+			case len(args) > 0 && cmp.Or(options.Provider, "command") != "command":
+				return errors.New("give either an agent with --provider, or a command")
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("provider") && !slices.Contains(scaffold.Providers(), options.Provider) {
 				return usageError{fmt.Errorf("--provider is %q; use one of %s", options.Provider, providers)}
@@ -39,7 +50,7 @@ func (a *app) initCommand() *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&options.Provider, "provider", "", "the agent: "+providers+" (default: the one that is installed)")
+	cmd.Flags().StringVar(&options.Provider, "provider", "", "the agent's `name`: "+providers+" (default: the one that is installed)")
 	cmd.Flags().BoolVar(&agents, "agents", false, "add the coordination rules to AGENTS.md without asking")
 	cmd.Flags().BoolVar(&options.Beads, "beads", false, "set up a Beads store that Git does not see")
 	return cmd

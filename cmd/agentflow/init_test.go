@@ -61,3 +61,14 @@ func TestInitAsksOnlyOnATerminal(t *testing.T) {
 		want(t, "rules after "+answer, p.has("AGENTS.md"), answer == "y")
 	}
 }
+
+func TestInitTakesTheWorkersCommand(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "src/a", "")
+	p.start("init", "./worker.sh").exits(exitUsage).await("after --")
+	p.start("init", "--provider", "codex", "--", "true").exits(exitUsage).await("either")
+	p.start("init", "--", "echo", "\xff").exits(exitError).await("not UTF-8")
+	want(t, "a manifest after a refusal", p.has("agentflow.yaml"), false)
+	p.start("init", "--", "printf", "<%s>", `a: "b" #c`, "*", "010", `é\`).exits(0).await("then run: agentflow launch\n")
+	p.start("launch").exits(0).await(`<a: "b" #c><*><010><é\>`)
+}

@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"agentflow/internal/beads"
+	"agentflow/internal/finding"
 	"agentflow/internal/ui"
 	"agentflow/launcher"
 )
@@ -71,10 +74,25 @@ func (a *app) launch(ctx context.Context, options launcher.Options, dryRun bool)
 	}
 	if !a.json {
 		a.printResult(result, options.Task == "" && len(options.Command) > 0)
+		if meantAsCommand(options, result) {
+			fmt.Fprintf(a.stderr, "agentflow: %[1]s was taken for a task; to run that program: agentflow launch -- %[1]s\n", ui.Line(ui.Word(options.Task)))
+		}
 	} else if err := a.printJSON(result); err != nil {
 		return err
 	}
 	return exitStatus(result.ExitStatus)
+}
+
+// meantAsCommand reports whether a task that could not be found is a program's name.
+func meantAsCommand(options launcher.Options, r launcher.Result) bool {
+	unfound := func(f finding.Finding) bool {
+		return f.Code == "task-not-found" || f.Code == "beads-store-missing" || f.Code == "bd-missing"
+	}
+	if len(options.Command) > 0 || !slices.ContainsFunc(r.Findings, unfound) {
+		return false
+	}
+	_, err := exec.LookPath(options.Task)
+	return err == nil
 }
 
 // printResult leaves a plain command's stdout to it, and says nothing when that

@@ -31,9 +31,11 @@ type preflightReport struct {
 func (a *app) preflightCommand() *cobra.Command {
 	var o preflightOptions
 	cmd := &cobra.Command{
-		Use:     "preflight [-- COMMAND...]",
-		Short:   "Report everything that would refuse a launch, and change nothing",
-		Example: "  agentflow preflight\n  agentflow preflight --json -f review.yaml\n  agentflow preflight --base origin/main --format github",
+		Use:   "preflight [-- COMMAND...]",
+		Short: "Report everything that would refuse a launch, and change nothing",
+		Example: `  agentflow preflight                                      on this machine
+  agentflow preflight --ci                                 only the project's own files
+  agentflow preflight --base origin/main --format github   a pull request, against its base`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if args, err := splitCommand(cmd, args, &o.request); err != nil || len(args) > 0 {
 				return cmp.Or[error](err, usageError{errors.New("preflight takes no task; put a command after --")})
@@ -58,7 +60,7 @@ func (a *app) preflightCommand() *cobra.Command {
 	requestFlags(cmd, &o.request)
 	cmd.Flags().BoolVar(&o.ci, "ci", false, "check only the project's files, and report the checks of this machine as not applicable")
 	cmd.Flags().StringVar(&o.base, "base", "", "trust only what this Git `revision` grants; implies --ci")
-	cmd.Flags().StringVar(&o.format, "format", "text", "print as text, json, sarif or github")
+	cmd.Flags().StringVar(&o.format, "format", "text", "print in this `format`: text, json, sarif or github")
 	return cmd
 }
 
@@ -98,7 +100,7 @@ func (o *preflightOptions) print(w io.Writer, r preflightReport) (err error) {
 	case "sarif":
 		out, err = report.SARIF()
 	default:
-		out = preflightLog(report, o.format == "github")
+		out = preflightLog(report, r.NotApplicable, o.format == "github")
 	}
 	if err == nil {
 		_, err = w.Write(out)
@@ -106,10 +108,20 @@ func (o *preflightOptions) print(w io.Writer, r preflightReport) (err error) {
 	return err
 }
 
-func preflightLog(report ciformat.Report, annotate bool) []byte {
+// preflightLog names the checks of a machine in one line, so that they do not
+// bury the findings. Who stood in for the operator changes what a pass means.
+func preflightLog(report ciformat.Report, omitted []preflight.Omission, annotate bool) []byte {
 	var out bytes.Buffer
-	for _, sentence := range report.NotApplicable {
-		fmt.Fprintln(&out, sentence)
+	var ofMachine []string
+	for i, o := range omitted {
+		if o.Check == "consent" {
+			fmt.Fprintln(&out, report.NotApplicable[i])
+		} else {
+			ofMachine = append(ofMachine, o.Check)
+		}
+	}
+	if ofMachine != nil {
+		fmt.Fprintf(&out, "not applicable: %s: each launch checks these\n", strings.Join(ofMachine, ", "))
 	}
 	switch {
 	case len(report.Findings) == 0:

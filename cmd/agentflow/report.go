@@ -71,7 +71,7 @@ func (a *app) checkpointCommand() *cobra.Command {
 	flags.StringVar(&s.Task, "task", "", "the task's `id` (default: this run's, and no other is accepted)")
 	flags.StringVar(&s.Phase, "phase", "", "which part of the work is under way")
 	flags.StringVar(&s.NextAction, "next-action", "", "the first thing to do for whoever takes over (required)")
-	flags.StringArrayVar((*[]string)(&s.CompletedEvidence), "completed-evidence", nil, "something that is finished, and what shows it; can be repeated")
+	flags.StringArrayVar((*[]string)(&s.CompletedEvidence), "completed-evidence", nil, "a `text` that says what is finished, and what shows it; can be repeated")
 	flags.StringVar(&s.Blocker, "blocker", "", "what stands in the way")
 	flags.StringArrayVar((*[]string)(&s.ChangedFiles), "changed-files", nil, "a `path` that was changed; can be repeated")
 	flags.StringVar(&s.LastCheck, "last-check", "", "the last check that was run, and its result")

@@ -43,16 +43,11 @@ func FindStore(workspace string) (string, error) {
 			}
 		}
 	}
-	f := finding.Finding{
+	return "", finding.Finding{
 		Code:    "beads-store-missing",
 		Problem: fmt.Sprintf("there is no Beads store in or above %s", workspace),
-		Next:    "create one with: bd init --stealth",
+		Next:    "create one with: agentflow init --beads",
 	}
-	if repo == nil {
-		// Without the variable, bd would also run `git init`.
-		f.Next = `create one with: BEADS_DIR="$PWD/.beads" bd init --stealth`
-	}
-	return "", f
 }
 
 // candidates returns the stores that could serve dir, the best first.

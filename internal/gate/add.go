@@ -46,6 +46,17 @@ func (g *Gate) Add(name string, origin lockfile.Origin, tree *content.Tree) (loc
 	return s, nil
 }
 
+// SourceOf returns what the lock file gives as the source of the fetched asset
+// of that name, or "". Whoever can change the project can have written it.
+func (g *Gate) SourceOf(name string) string {
+	for _, f := range g.found {
+		if s := g.sources[f.Path]; s != nil && s.Name == name {
+			return s.Source
+		}
+	}
+	return ""
+}
+
 func (g *Gate) destination(name string, origin lockfile.Origin, tree *content.Tree) (string, error) {
 	folder := map[string]string{kindSkill: "skills", "plugin": "plugins", "mcp": "mcp"}[capability.Classify(tree)]
 	if tree.Find("SKILL.md") != nil {

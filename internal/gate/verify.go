@@ -185,8 +185,10 @@ func (g *Gate) judge(in *inspection) {
 		}
 	case in.Kind == kindSettings && len(in.granted()) == 0 && len(in.report.Problems) == 0 && in.want == "":
 		in.State = Inert
-	case in.want == "", source != nil && source.Digest == in.Digest:
+	case in.want == "":
 		in.refuse("asset-unreviewed", "has not been reviewed", "run: "+in.review()+"; or add it to hide in the manifest")
+	case source != nil && source.Digest == in.Digest:
+		in.refuse("asset-unreviewed", "was updated, and the update has not been reviewed", "see what changed with: "+in.review())
 	default:
 		in.changed(approval != nil)
 	}

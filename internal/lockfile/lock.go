@@ -6,6 +6,7 @@ package lockfile
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"agentflow/internal/content"
@@ -38,6 +39,15 @@ type Entry struct {
 type Origin struct {
 	Source   string `yaml:"source,omitempty" json:"source"`
 	Revision string `yaml:"revision,omitempty" json:"revision"`
+}
+
+// Spelled is the origin for a person to read. A folder of a repository is
+// spelled as assets add takes it.
+func (o Origin) Spelled() string {
+	if repository, folder, ok := strings.Cut(o.Source, "#:"); ok {
+		return repository + "#" + o.Revision + ":" + folder
+	}
+	return strings.TrimSpace(o.Source + " " + o.Revision)
 }
 
 // A Source records what was fetched. It grants nothing.

@@ -15,6 +15,7 @@ import (
 const (
 	mostFiles   = 30
 	mostLines   = 200
+	mostTexts   = 10
 	mostHidden  = 20
 	mostColumns = 600
 )
@@ -55,7 +56,7 @@ func (r *Review) Print(w io.Writer, full bool) {
 	p.row("origin  %s", r.origin())
 	p.row("digest  %s", r.Digest)
 	if last := r.subject.Last; last != nil && last.Signature != "" {
-		p.row("last approved by %s on %s, from %s", last.Reviewer, last.Time.Format(time.DateOnly), cmp.Or(strings.TrimSpace(last.Source+" "+last.Revision), "this project"))
+		p.row("last approved by %s on %s, from %s", last.Reviewer, last.Time.Format(time.DateOnly), cmp.Or(last.Spelled(), "this project"))
 	}
 	r.printCapabilities(p)
 	switch {
@@ -82,7 +83,7 @@ func (r *Review) printWhole(p page) {
 }
 
 func (r *Review) origin() string {
-	origin := strings.TrimSpace(r.Source + " " + r.Revision)
+	origin := r.subject.Origin.Spelled()
 	switch {
 	case r.subject.Outside:
 		return "unknown"
@@ -167,13 +168,19 @@ func (r *Review) printFiles(p page) {
 	})
 }
 
-// printText shows the entry point or, in full, every text file.
+// printText shows the entry point and the first files that grant a capability,
+// such as scripts, or in full every text file.
 func (r *Review) printText(p page) {
-	entry, others := r.subject.Tree.Real(r.Entry), 0
+	shown, others := map[string]bool{r.subject.Tree.Real(r.Entry): true}, 0
+	for _, c := range r.Capabilities {
+		if !c.Mention && !dependency(c.File) && len(shown) < mostTexts {
+			shown[c.File] = true
+		}
+	}
 	for _, f := range r.subject.Tree.Files {
 		switch body, ok := text(f); {
 		case f.Kind == content.Link, !ok:
-		case !p.full && (f.Path != entry || dependency(f.Path)):
+		case !p.full && (!shown[f.Path] || dependency(f.Path)):
 			others++
 		default:
 			all := lines(body)

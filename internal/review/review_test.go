@@ -117,3 +117,10 @@ func TestAKindFromTheLockFileIsMadeVisible(t *testing.T) {
 	s.Kind = "skill\u202e"
 	shown(t, s, false, `(skill\u202e, `)
 }
+
+func TestAFirstReviewShowsTheScripts(t *testing.T) {
+	s := subject(t, treetest.New(t, files{"SKILL.md": "Run it.\n", "run.sh": "#!/bin/sh\nSCRIPT\n", "notes.md": "NOTES"}))
+	if out := shown(t, s, false, "Text of run.sh", "SCRIPT", "not shown: 1;"); strings.Contains(out, "NOTES") {
+		t.Errorf("got %s", out)
+	}
+}

@@ -13,6 +13,7 @@ import (
 // Settings are the fields of a new manifest.
 type Settings struct {
 	Provider   string   `json:"provider"`
+	Command    []string `json:"command,omitempty"`
 	Toolchains []string `json:"toolchains"`
 	Write      []string `json:"write"`
 	Checks     []string `json:"checks"`

@@ -2,15 +2,22 @@ package scaffold
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 )
 
-// manifest writes s out. None of its values needs quoting.
+// manifest writes s out. Of its values, only the command can need quoting.
 func (s *Settings) manifest() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "# What a worker may do in this project. Try it with: agentflow preflight\nversion: 1\n\n")
 	fmt.Fprintf(&b, "# One of: %s.\nprovider: %s\n", strings.Join(Providers(), ", "), s.Provider)
-	if s.Provider == plainCommand {
+	if len(s.Command) > 0 {
+		words := make([]string, len(s.Command))
+		for i, word := range s.Command {
+			words[i] = strconv.Quote(word)
+		}
+		fmt.Fprintf(&b, "command: [%s]\n", strings.Join(words, ", "))
+	} else if s.Provider == plainCommand {
 		b.WriteString("# command: [./worker.sh]\n")
 	}
 	if len(s.Toolchains) > 0 {

@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"unicode/utf8"
 
 	"agentflow/internal/beads"
 	"agentflow/internal/bridge"
@@ -23,6 +25,8 @@ type Options struct {
 	Dir string
 	// Provider is one of Providers, or empty to detect it.
 	Provider string
+	// Command, if any, is a plain worker, and takes the place of Provider.
+	Command []string
 	// Agents is asked whether to add the rules to AGENTS.md, if they are not there.
 	Agents func() bool
 	Beads  bool
@@ -64,7 +68,7 @@ func Init(ctx context.Context, o Options) (*Result, error) {
 	}
 	p := project(opened.Workspace())
 	r := &Result{Version: 1, Workspace: string(p), Notes: finding.List{}, Findings: finding.List{}}
-	if err := r.addManifest(p, o.Provider); err != nil {
+	if err := r.addManifest(p, o.Provider, o.Command); err != nil {
 		return nil, err
 	}
 	r.noteAssets(opened)
@@ -78,6 +82,9 @@ func Init(ctx context.Context, o Options) (*Result, error) {
 			store, action = filepath.Base(store), Created
 		}
 		r.record(store, action, err)
+		if err == nil && r.Next != "agentflow launch -- COMMAND" {
+			r.Next = `agentflow launch "$(bd create --silent 'what to do')"`
+		}
 	}
 	return r, nil
 }
@@ -97,19 +104,30 @@ func (r *Result) record(path, action string, err error) {
 	}
 }
 
-func (r *Result) addManifest(p project, provider string) error {
+func (r *Result) addManifest(p project, provider string, command []string) error {
+	if len(command) > 0 {
+		provider = plainCommand
+	}
 	switch {
 	case p.has(manifest.FileName) && provider == "":
 		r.record(manifest.FileName, Kept, nil)
 		r.Next = "agentflow preflight"
 		return nil
 	case p.has(manifest.FileName):
-		return manifestExists(manifest.FileName, "set provider in it, or move it away and run init again")
+		return manifestExists(manifest.FileName, "set provider or command in it, or move it away and run init again")
 	case p.has("agentflow.yml"):
 		return manifestExists("agentflow.yml", "rename it to "+manifest.FileName)
 	}
 	settings, notes := p.detect(provider)
-	err := create(p.abs(manifest.FileName), settings.manifest())
+	settings.Command = command
+	if slices.ContainsFunc(command, func(word string) bool { return !utf8.ValidString(word) }) {
+		return finding.Finding{Code: "manifest-invalid", Problem: "the command is not UTF-8 text", Next: "put it in a script, and name that"}
+	}
+	text := settings.manifest()
+	if _, err := manifest.Parse(manifest.FileName, []byte(text)); err != nil {
+		return err
+	}
+	err := create(p.abs(manifest.FileName), text)
 	if errors.Is(err, fs.ErrExist) {
 		return manifestExists(manifest.FileName, "run init again")
 	} else if err != nil {
@@ -117,8 +135,13 @@ func (r *Result) addManifest(p project, provider string) error {
 	}
 	r.record(manifest.FileName, Created, nil)
 	r.Settings, r.Notes = settings, append(r.Notes, notes...)
-	if r.Next = `agentflow launch --prompt "what to do"`; settings.Provider == plainCommand {
+	switch {
+	case len(command) > 0:
+		r.Next = "agentflow launch"
+	case settings.Provider == plainCommand:
 		r.Next = "agentflow launch -- COMMAND"
+	default:
+		r.Next = `agentflow launch --prompt "what to do"`
 	}
 	return nil
 }

@@ -46,6 +46,7 @@ func TestGitRevisions(t *testing.T) {
 			want(t, revision, got.Tree.Digest(), digest)
 		}
 		want(t, "options", fetch(t, "git+"+url, Options{Revision: "v1", Subdir: "./skills/pdf"}).Tree.Digest(), digest)
+		want(t, "by its path", fetch(t, repo, Options{Revision: "v1", Subdir: "skills/pdf"}).Tree.Digest(), digest)
 		whole := fetch(t, url, Options{})
 		want(t, "whole", whole.Name+" "+whole.Revision, "skills "+second)
 		want(t, "whole", whole.Tree.Digest(), digestOf(t, repo))

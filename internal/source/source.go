@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -63,6 +64,9 @@ func Fetch(ctx context.Context, spec string, o Options) (fetched *Fetched, err e
 	if err != nil {
 		return nil, err
 	}
+	if kind == fromFolder && o.Revision != "" && isRepository(address) {
+		kind, address = fromGit, (&url.URL{Scheme: "file", Path: address}).String()
+	}
 	if err := o.suits(kind); err != nil {
 		return nil, err
 	}
@@ -81,6 +85,11 @@ func Fetch(ctx context.Context, spec string, o Options) (fetched *Fetched, err e
 	}
 	fetched.Name = folderName(fetched.Name)
 	return fetched, nil
+}
+
+func isRepository(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, ".git"))
+	return err == nil
 }
 
 func (o Options) suits(kind kind) error {

@@ -48,8 +48,10 @@ func (l *launch) pullImage(ctx context.Context) error {
 	if meter == nil {
 		meter = func(string) {}
 	}
-	defer meter("")
-	_, err := image.In(l.job.State).Pull(ctx, l.job.Image.Want, meter)
+	pulled, err := image.In(l.job.State).Pull(ctx, l.job.Image.Want, meter)
+	if meter(""); err == nil {
+		l.say(pulled.Ready())
+	}
 	return err
 }
 

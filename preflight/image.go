@@ -33,7 +33,7 @@ func (f *facts) gatherImage(j *job.Job) bool {
 	if f.fail(err) {
 		return false
 	}
-	j.Image = &job.Image{Want: image.Want{Ref: ref, Demands: []image.Demand{
+	j.Image = &job.Image{Want: image.Want{Ref: ref, Workspace: j.Workspace, Demands: []image.Demand{
 		f.demand(own.File, own.ImageKeys), f.demand(f.policy.File, f.policy.ImageKeys),
 	}}}
 	j.Image.Cached, err = image.In(j.State).Find(j.Image.Want)

@@ -82,7 +82,7 @@ func (p *Project) Plan(ctx context.Context, task *Task) (*Plan, error) {
 	if len(findings) == 0 {
 		return &Plan{f.job}, nil
 	}
-	if f.job != nil && f.job.Backend.RunsHere() {
+	if f.job != nil && f.job.Backend.RunsHere() && !f.job.Unpulled() {
 		findings = append(findings, inside(ctx, f.job)...)
 	}
 	return nil, job.Refusal{Findings: findings, Gate: f.assets.verdict}

@@ -123,6 +123,10 @@ func (a *app) pushCommand() *cobra.Command {
 			}
 			meter := a.meter()
 			options := registry.Options{Progress: func(done, total int64) { meter.show(fmt.Sprintf("sent %d of %d bytes", done, total)) }}
+			// An asset may also be pushed from outside any project.
+			if project, err := preflight.Open(preflight.Request{}); err == nil {
+				options.Workspace = project.Workspace()
+			}
 			if sign || flags.key != "" {
 				if options.Signer, err = a.pushSigner(&flags); err != nil {
 					return err

@@ -64,7 +64,7 @@ func (a *app) pullImages(ctx context.Context, request preflight.Request) error {
 			fmt.Fprintln(w, "the manifest names no image")
 		}
 		for _, i := range images {
-			fmt.Fprintf(w, "%s is ready (%s)\n", ui.Line(i.Reference), image.Size(i.Bytes))
+			fmt.Fprintln(w, ui.Line(i.Ready()))
 		}
 	})
 }
@@ -143,7 +143,7 @@ func (a *app) addImage(ctx context.Context, text string, keys []*signing.Key) er
 	if err != nil {
 		return err
 	}
-	ref, signedBy, err := image.Resolve(ctx, image.Want{Ref: ref, Demands: []image.Demand{{By: "--key", Keys: keys}}})
+	ref, signedBy, err := image.Resolve(ctx, image.Want{Ref: ref, Workspace: project.Workspace(), Demands: []image.Demand{{By: "--key", Keys: keys}}})
 	if err != nil {
 		return err
 	}

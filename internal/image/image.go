@@ -31,6 +31,17 @@ type Entry struct {
 	Platform  string    `json:"platform"`
 	Bytes     int64     `json:"bytes"`
 	Pulled    time.Time `json:"pulled"`
+	// SetID counts the files that lost a set-user-id or set-group-id bit.
+	SetID int `json:"setid_cleared"`
+}
+
+// Ready says that the image can be used, and how it differs from the publisher's.
+func (e Entry) Ready() string {
+	text := fmt.Sprintf("%s is ready (%s)", e.Reference, Size(e.Bytes))
+	if e.SetID > 0 {
+		text += fmt.Sprintf("; set-id bits were cleared on %d of its files", e.SetID)
+	}
+	return text
 }
 
 // A Want is a pinned image, and what is asked of it.
@@ -38,6 +49,8 @@ type Want struct {
 	Ref imageref.Ref
 	// Every one of Demands must be met, so adding one can weaken no other.
 	Demands []Demand
+	// Workspace, if set, is a folder from which no credential helper is run.
+	Workspace string
 }
 
 // A Demand is met by a signature of any one of its Keys. Without keys it asks for nothing.

@@ -18,7 +18,7 @@ import (
 // Resolve asks the registry what w's tag names now, and checks that this is an
 // image for this machine which meets the demands. It fetches no layer.
 func Resolve(ctx context.Context, w Want) (pinned imageref.Ref, signedBy []string, err error) {
-	remote, err := registry.OpenImage(ctx, w.Ref.Exact(), runtime.GOARCH)
+	remote, err := registry.OpenImage(ctx, w.Ref.Exact(), runtime.GOARCH, w.Workspace)
 	if err != nil {
 		return w.Ref, nil, err
 	}
@@ -56,7 +56,7 @@ func (c Cache) fetch(ctx context.Context, w Want, progress func(string)) error {
 	if err != nil {
 		return err
 	}
-	remote, err := registry.OpenImage(ctx, w.Ref.Exact(), runtime.GOARCH)
+	remote, err := registry.OpenImage(ctx, w.Ref.Exact(), runtime.GOARCH, w.Workspace)
 	if err != nil && r != nil {
 		_, unmet := w.signers(r.Signatures)
 		return errors.Join(unmet, err)
@@ -75,7 +75,7 @@ func (c Cache) fetch(ctx context.Context, w Want, progress func(string)) error {
 	}
 	r = &record{Version: recordVersion, Env: remote.Env, Signatures: signatures}
 	r.Entry = Entry{Reference: w.Ref.String(), Digest: w.Ref.Digest, Platform: platform, Pulled: time.Now().UTC().Truncate(time.Second)}
-	if r.Bytes, err = c.build(ctx, remote, progress); err != nil {
+	if err := c.build(ctx, remote, &r.Entry, progress); err != nil {
 		return about(w.Ref, err)
 	}
 	if err := r.write(c.partial()); err != nil {
@@ -121,22 +121,30 @@ func (l limits) packedSize(sizes []int64) (total int64, err error) {
 	return total, nil
 }
 
-// build unpacks the layers into the partial entry, and returns the bytes written.
-func (c Cache) build(ctx context.Context, remote *registry.Image, progress func(string)) (int64, error) {
+// forPacked stops a decompression bomb long before it could fill a disk.
+func (l limits) forPacked(total int64) limits {
+	if most := l.freely + maxGrowth*total; most < l.bytes {
+		l.bytes, l.packed = most, total
+	}
+	return l
+}
+
+// build unpacks the layers into the partial entry, and notes in e what it made.
+func (c Cache) build(ctx context.Context, remote *registry.Image, e *Entry, progress func(string)) error {
 	total, err := c.limit.packedSize(remote.Sizes)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	root := filepath.Join(c.partial(), rootName)
 	if err := errors.Join(os.Mkdir(c.partial(), 0o700), os.Mkdir(root, 0o755)); err != nil {
-		return 0, unwritable(c.dir, err)
+		return unwritable(c.dir, err)
 	}
 	disk, err := os.OpenRoot(root)
 	if err != nil {
-		return 0, unwritable(c.dir, err)
+		return unwritable(c.dir, err)
 	}
 	defer disk.Close()
-	u, before := newUnpacker(ctx, disk, c.limit), int64(0)
+	u, before := newUnpacker(ctx, disk, c.limit.forPacked(total)), int64(0)
 	for i, size := range remote.Sizes {
 		layer, shown := fmt.Sprintf("layer %d of %d", i+1, len(remote.Sizes)), int64(-1)
 		err := c.withLayer(remote, i, func(done, _ int64) {
@@ -149,10 +157,11 @@ func (c Cache) build(ctx context.Context, remote *registry.Image, progress func(
 			return u.apply(packed)
 		})
 		if before += size; err != nil {
-			return 0, err
+			return err
 		}
 	}
-	return u.used.bytes, u.checkLinks(u.top)
+	e.Bytes, e.SetID = u.used.bytes, u.setID
+	return u.checkLinks(u.top)
 }
 
 // withLayer goes by way of a file, so that nothing is unpacked before its digest is checked.

@@ -161,6 +161,22 @@ func TestRefusedImagesLeaveNothing(t *testing.T) {
 	w.pulls(want, "a=1, b=2")
 }
 
+func TestDecompressionBomb(t *testing.T) {
+	w := newWorld(t)
+	zeros := "b=" + strings.Repeat("0", 4<<20)
+	for _, text := range []string{zeros, "a=1 | .wh.a=, " + zeros} {
+		want := w.push(holding(text))
+		w.limit.freely = 1 << 20
+		w.refuses(want, "image-too-large", "decompression bomb")
+		w.limit = defaultLimits()
+		pulled := must(w.Pull(t.Context(), want, func(string) {}))
+		if pulled.Bytes < 4<<20 {
+			t.Errorf("got %+v", pulled)
+		}
+		must(w.Remove(t.Context(), want.Ref.Digest))
+	}
+}
+
 func TestImagesAndAssetsAreToldApart(t *testing.T) {
 	w := newWorld(t)
 	tree := &content.Tree{Files: []content.File{{Path: "SKILL.md", Kind: content.Plain}}}

@@ -28,6 +28,8 @@ const (
 	maxName   = 255
 	maxPath   = 2048
 	maxWindow = 128 << 20
+	// maxGrowth is far above the factor by which programs and text can be packed.
+	maxGrowth = 100
 )
 
 // limits bound one image, over all its layers.
@@ -35,11 +37,16 @@ type limits struct {
 	layers, entries int
 	// names counts the bytes of names and of links' targets, which stay in memory.
 	bytes, names int64
+	// freely is what any image may unpack to, however small. If the size of its
+	// layers has lowered bytes, packed is that size.
+	freely, packed int64
 }
 
 func defaultLimits() limits {
-	return limits{layers: 256, entries: 2_000_000, bytes: 32 << 30, names: 256 << 20}
+	return limits{layers: 256, entries: 2_000_000, bytes: 32 << 30, names: 256 << 20, freely: 256 << 20}
 }
+
+var errDevice = errors.New("is a device outside /dev")
 
 // An unpacker lays layers over one another in an empty folder. All that it makes
 // belongs to this user, who can read and remove it; nothing is set-id, a device
@@ -51,6 +58,7 @@ type unpacker struct {
 	layer  int
 	limit  limits
 	used   limits
+	setID  int
 	buffer []byte
 }
 
@@ -125,6 +133,8 @@ func (u *unpacker) spend(entries int, size int64, names ...string) error {
 		return tooLarge(fmt.Sprintf("the image has more than %d entries", u.limit.entries))
 	case u.used.names > u.limit.names:
 		return tooLarge("the image's names add up to more than " + Size(u.limit.names))
+	case size > u.limit.bytes-u.used.bytes && u.limit.packed > 0:
+		return tooLarge(fmt.Sprintf("the image's %s unpack to more than %s, as a decompression bomb does", Size(u.limit.packed), Size(u.limit.bytes)))
 	case size > u.limit.bytes-u.used.bytes:
 		return tooLarge("the image unpacks to more than " + Size(u.limit.bytes))
 	}
@@ -144,7 +154,7 @@ func (u *unpacker) explain(name string, err error) error {
 		return u.ctx.Err()
 	case onPath, onLink:
 		return unwritable(u.disk.Name(), err)
-	case errors.Is(err, errLeadsOut):
+	case errors.Is(err, errLeadsOut), errors.Is(err, errDevice):
 		return finding.Finding{Code: "image-unsafe", Problem: fmt.Sprintf("layer %d: %s %v", u.layer, strictyaml.Quote(name), err), Next: next}
 	case name == "":
 		return finding.Finding{Code: "image-invalid", Problem: fmt.Sprintf("layer %d cannot be read: %v", u.layer, err), Next: next}
@@ -200,7 +210,13 @@ func (u *unpacker) create(parent *node, name string, h *tar.Header, content io.R
 		err = u.symlink(parent, name, h.Linkname)
 	case tar.TypeLink:
 		err = u.hardLink(parent, name, h.Linkname)
-	case tar.TypeChar, tar.TypeBlock, tar.TypeFifo:
+	case tar.TypeChar, tar.TypeBlock:
+		// Many images have some in /dev, which the sandbox covers with its own.
+		if !strings.HasPrefix(parent.path()+"/", "dev/") {
+			return errDevice
+		}
+		_, err = u.place(parent, name, omitted)
+	case tar.TypeFifo:
 		_, err = u.place(parent, name, omitted)
 	default:
 		err = fmt.Errorf("it has the unknown type %q", h.Typeflag)
@@ -291,6 +307,9 @@ func (u *unpacker) file(parent *node, name string, h *tar.Header, content io.Rea
 	f, err := u.disk.OpenFile(n.path(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
+	}
+	if h.Mode&0o6000 != 0 {
+		u.setID++
 	}
 	// The worker is the owner, so it needs the owner's bits for whatever anyone may do.
 	mode := fs.FileMode(h.Mode&0o755 | 0o400)

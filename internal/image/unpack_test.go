@@ -205,20 +205,26 @@ func TestDamagedLayers(t *testing.T) {
 
 func TestModesTimesAndDevices(t *testing.T) {
 	dir, then := t.TempDir(), time.Unix(1e9, 0)
-	must(unpack(t, dir, defaultLimits(), tars([]registrytest.Entry{
+	u := must(unpack(t, dir, defaultLimits(), tars([]registrytest.Entry{
 		{Typeflag: tar.TypeDir, Name: "closed"},
 		{Typeflag: tar.TypeReg, Name: "closed/shadow", Linkname: "x", Uid: 7, ModTime: then},
 		{Typeflag: tar.TypeDir, Name: "tmp", Mode: 0o1777},
 		{Typeflag: tar.TypeReg, Name: "su", Mode: 0o6777},
 		{Typeflag: tar.TypeReg, Name: "others", Mode: 0o055},
-		{Typeflag: tar.TypeReg, Name: "null"},
-		{Typeflag: tar.TypeChar, Name: "null", Devmajor: 1, Devminor: 3},
-		{Typeflag: tar.TypeLink, Name: "null2", Linkname: "null"},
-		{Typeflag: tar.TypeBlock, Name: "disk"},
+		{Typeflag: tar.TypeReg, Name: "dev/null"},
+		{Typeflag: tar.TypeChar, Name: "dev/null", Devmajor: 1, Devminor: 3},
+		{Typeflag: tar.TypeLink, Name: "dev/null2", Linkname: "dev/null"},
+		{Typeflag: tar.TypeBlock, Name: "dev/block/disk"},
 		{Typeflag: tar.TypeFifo, Name: "pipe"},
 	})...))
-	if got := listing(dir + "/root"); got != "closed/shadow=x, others=, su=, tmp/" {
-		t.Errorf("got %q", got)
+	if got := listing(dir + "/root"); got != "closed/shadow=x, dev/block/, others=, su=, tmp/" || u.setID != 1 {
+		t.Errorf("got %q, with %d set-id files", got, u.setID)
+	}
+	for _, kind := range []byte{tar.TypeChar, tar.TypeBlock} {
+		for _, name := range []string{"disk", "dev", "devices/disk", "opt/dev/disk", "dev/link/disk"} {
+			_, err := unpack(t, t.TempDir(), defaultLimits(), tars(append(registrytest.Entries("dev/link -> /opt"), registrytest.Entry{Typeflag: kind, Name: name}))...)
+			refused(t, err, "image-unsafe", "is a device outside /dev")
+		}
 	}
 	for name, mode := range map[string]fs.FileMode{"closed": fs.ModeDir | 0o700, "closed/shadow": 0o400, "tmp": fs.ModeDir | 0o755, "su": 0o755, "others": 0o555} {
 		if info := must(os.Lstat(dir + "/root/" + name)); info.Mode() != mode || name == "closed/shadow" && !info.ModTime().Equal(then) {

@@ -10,12 +10,13 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"agentflow/internal/dockerlogin"
 )
 
 // maxDocument bounds everything but the content: manifests, configs, signatures.
@@ -30,9 +31,9 @@ type client struct {
 	pusher *remote.Pusher
 }
 
-func connect(ctx context.Context, ref name.Reference) (*client, error) {
+func connect(ctx context.Context, ref name.Reference, workspace string) (*client, error) {
 	c := &client{ctx: ctx, ref: ref, http: newTransport()}
-	auth, err := authn.Resolve(ctx, authn.DefaultKeychain, ref.Context())
+	auth, err := dockerlogin.For(ctx, ref.Context(), workspace)
 	if err != nil {
 		return nil, c.finding("registry-unauthorized", "cannot read Docker's credentials: "+brief(err),
 			"correct Docker's config.json, or install the credential helper that it names")

@@ -92,7 +92,7 @@ func refused(t *testing.T, err error, code, words string) {
 }
 
 func clientFor(t *testing.T, ref string) *client {
-	c := must(connect(t.Context(), must(parse(ref))))
+	c := must(connect(t.Context(), must(parse(ref)), ""))
 	t.Cleanup(c.close)
 	return c
 }

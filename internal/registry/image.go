@@ -33,12 +33,13 @@ type Image struct {
 }
 
 // OpenImage reads the manifest and the config of the Linux image for arch.
-func OpenImage(ctx context.Context, reference, arch string) (*Image, error) {
+// The workspace is as in Options.
+func OpenImage(ctx context.Context, reference, arch, workspace string) (*Image, error) {
 	ref, err := parse(reference)
 	if err != nil {
 		return nil, err
 	}
-	c, err := connect(ctx, ref)
+	c, err := connect(ctx, ref, workspace)
 	if err != nil {
 		return nil, err
 	}

@@ -24,7 +24,7 @@ func Pull(ctx context.Context, reference string, o Options) (*Artifact, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := connect(ctx, ref)
+	c, err := connect(ctx, ref, o.Workspace)
 	if err != nil {
 		return nil, err
 	}

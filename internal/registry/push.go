@@ -32,7 +32,7 @@ func Push(ctx context.Context, reference, assetName, kind string, t *content.Tre
 	if err := archive.Write(&packed, assetName, t); err != nil {
 		return "", err
 	}
-	c, err := connect(ctx, ref)
+	c, err := connect(ctx, ref, o.Workspace)
 	if err != nil {
 		return "", err
 	}

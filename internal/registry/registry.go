@@ -22,6 +22,8 @@ import (
 
 // Options adjust a transfer.
 type Options struct {
+	// Workspace, if set, is a folder from which no credential helper is run.
+	Workspace string
 	// Keys, if there are any, make Pull require a signature by one of them.
 	Keys []*signing.Key
 	// Signer makes Push attach a signature.

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/compression"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -113,7 +114,7 @@ func PushImage(tb testing.TB, tagged string, images ...Image) string {
 		whole = index
 	}
 	tag := must(name.NewTag(tagged))
-	if err := remote.Push(tag, whole); err != nil {
+	if err := remote.Push(tag, whole, remote.WithAuthFromKeychain(authn.DefaultKeychain)); err != nil {
 		tb.Fatal(err)
 	}
 	return tag.Context().Digest(must(partial.Digest(whole)).String()).String()

@@ -38,6 +38,8 @@ type layout struct {
 	probeIP string
 	// noTerminal, if set, is why a command cannot have one.
 	noTerminal error
+	// relayed is set where commands can connect to no socket of the host.
+	relayed bool
 	// text renders the plan for a dry run.
 	text func(spec Spec) (string, error)
 	// confine has the helper build the sandbox.

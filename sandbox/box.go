@@ -127,6 +127,9 @@ func (b *Box) Share(name string, data []byte) (string, error) {
 // Listen opens the one socket by which commands can reach the caller, and
 // returns its path inside.
 func (b *Box) Listen() (net.Listener, string, error) {
+	if b.relayed {
+		return b.helper.listenInside()
+	}
 	dir, err := os.Open(filepath.Join(b.private, shareName))
 	if err != nil {
 		return nil, "", err

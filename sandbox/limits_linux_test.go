@@ -100,17 +100,16 @@ func testLimitsAreFixed(t *testing.T) {
 	box := openBox(t, limitedSpec(t, Spec{Memory: 64 << 20, CPUs: 1, Rules: []Rule{{Path: "/sys/fs/cgroup", Access: Read}}}))
 	dirs := box.limits.group.Dirs()
 	for _, dir := range dirs {
-		want(t, "a member", strings.Contains(shell(t, box, "cat /proc/self/cgroup"), filepath.Base(dir)), true)
+		if *testRuntime != "runsc" { // Its /proc shows no cgroup of the host.
+			want(t, "a member", strings.Contains(shell(t, box, "cat /proc/self/cgroup"), filepath.Base(dir)), true)
+		}
 	}
-	quota, refusal := "", "EROFS"
-	if *testRuntime == "crun" {
-		refusal = "ENOENT" // It is shown no cgroups at all.
-	}
+	quota := ""
 	for _, dir := range dirs {
 		for _, name := range []string{"../cgroup.procs", "memory.max", "memory.memsw.limit_in_bytes", "cpu.max", "cpu.cfs_quota_us"} {
 			if file := filepath.Join(dir, name); content(file) != "<none>" {
 				want(t, "open "+file+", unconfined", actUnconfined("/", "write "+file), "ok")
-				want(t, "open "+file, actIn(t, box, "write "+file), refusal)
+				want(t, "open "+file, actIn(t, box, "write "+file), "EROFS")
 				quota = file
 			}
 		}

@@ -120,6 +120,18 @@ func TestProcessLimit(t *testing.T) {
 	t.Errorf("over the limit: %+v, %q", exit, out)
 }
 
+func TestTheProcessLimitOutlastsTheCommand(t *testing.T) {
+	for limit, says := range map[int]bool{500: true, 20: false} {
+		spec := emptySpec(t)
+		spec.Processes = limit
+		p, out := start(t, openBox(t, spec), Command{Argv: []string{"sh", "-c", `
+			(while kill -0 $$; do sleep 0.1; done; for i in $(seq 60); do sleep 300 >/dev/null & done; sleep 3; echo all started) 2>/dev/null &`}})
+		<-p.Done()
+		want(t, fmt.Sprint("sixty under a limit of ", limit), awaitEnd(t, out, out) == "all started\n", says)
+		must(p.Stop())
+	}
+}
+
 func TestSourceIsWhatIsSeen(t *testing.T) {
 	root := tree(t, map[string]string{"ws/skill/a": "edited", "ws/skill/AGENTS.md": "edited", "copy/a": "verified", "copy/AGENTS.md": "verified", "copy/.env": "x"})
 	box := openBox(t, specFor(t, root, Rule{Path: "ws", Access: Write},
@@ -240,7 +252,7 @@ func TestRefusalNamesAppArmor(t *testing.T) {
 func TestAsTheOtherUser(t *testing.T) {
 	dir := tree(t, map[string]string{"test": string(must(os.ReadFile(must(executable()))))})
 	check(os.Chmod(dir, 0o777))
-	cmd := exec.Command(dir+"/test", "-test.skip=TestAsTheOtherUser", "-test.v")
+	cmd := exec.Command(dir+"/test", "-test.skip=TestAsTheOtherUser|InitCannotBePaused", "-test.v")
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), "HOME="+dir, "TMPDIR="+dir)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	if os.Getuid() != 0 {

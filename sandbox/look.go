@@ -36,7 +36,10 @@ func (b *Box) Dial(ctx context.Context, address string) (net.Conn, error) {
 	if slices.ContainsFunc(b.ports.own, func(p *Port) bool { return p.Address() == address }) {
 		return nil, fmt.Errorf("%s is the launcher's own port", address)
 	}
-	sight, file, err := b.helper.look(ctx, inside.Look{Dial: address})
+	return connOf(b.helper.look(ctx, inside.Look{Dial: address}))
+}
+
+func connOf(sight inside.Sight, file *os.File, err error) (net.Conn, error) {
 	if sight.Absent {
 		err = syscall.ECONNREFUSED
 	}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/program"
 	"agentflow/sandbox/internal/bundle"
 	"agentflow/sandbox/internal/confine"
 	"agentflow/sandbox/internal/mounts"
@@ -34,9 +35,15 @@ func (b ociBackend) plan(r stage.Request, self string) (*layout, error) {
 	l.confine = func(h *helper, spec Spec, p *ports) error {
 		setup := spec.setup(steps)
 		if setup.GVisor = spec.onGVisor(); setup.GVisor {
+			l.relayed = true
 			l.noTerminal = finding.Finding{
 				Code: "runtime-no-terminal", Problem: "gVisor cannot hand out a terminal, and a worker never gets the caller's own",
 				Next: "add </dev/null to run it without one, or use --runtime runc",
+			}
+		}
+		if spec.Image != "" {
+			if err := requireStatic(self); err != nil {
+				return err
 			}
 		}
 		if setup.Container, err = container(spec, steps); err != nil {
@@ -45,6 +52,19 @@ func (b ociBackend) plan(r stage.Request, self string) (*layout, error) {
 		return h.build(setup, p)
 	}
 	return l, nil
+}
+
+// requireStatic keeps an image's loader and libraries out of the container's
+// init, where they would run before Landlock and could answer the probe.
+func requireStatic(self string) error {
+	loader, err := program.Needs(self)
+	if err != nil || len(loader) == 0 {
+		return err
+	}
+	return finding.Finding{
+		Code: "image-conflict", Problem: fmt.Sprintf("this agentflow is not static, so the image's %s would start the process that confines the worker", loader[0]),
+		Next: "use a release, or build with make install or CGO_ENABLED=0",
+	}
 }
 
 func renderBundle(spec Spec, steps []mounts.Step) (bundle.Bundle, error) {

@@ -55,10 +55,9 @@ func invoke(runtime, folder string) *confine.Container {
 	switch {
 	case is(runtime, "runsc"):
 		// Its "host" network is the empty namespace that the bundle names.
-		flags = []string{"--ignore-cgroups", "--network=host", "--host-uds=all", "--oci-seccomp", "run"}
+		flags = []string{"--ignore-cgroups", "--network=host", "--oci-seccomp", "run"}
 	case is(runtime, "crun"):
-		// crun refuses a mix of cgroups v1 and v2, even when told to use none.
-		c.HideCgroups, flags[0] = true, "--cgroup-manager=disabled"
+		flags[0] = "--cgroup-manager=disabled"
 	}
 	c.Command = wire.Convert[wire.Raw](slices.Concat([]string{runtime, "--root", folder + "/state"}, flags, []string{"--bundle", folder, "agentflow"}))
 	return c

@@ -29,12 +29,13 @@ func buildBundle(setup Setup) error {
 	if err := unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
 		return Failed(StageProc, os.NewSyscallError("mount", err))
 	}
-	if err := lockCgroups(c.HideCgroups); err != nil {
-		return Failed(StageMount, fmt.Errorf("%s: %w", cgroups, err))
+	if err := lockCgroups(); err != nil {
+		return Failed(StageMount, fmt.Errorf("/sys: %w", err))
 	}
 	b, err := newBuilder(treeName)
 	if err == nil {
-		err = errors.Join(b.make("/proc", true), b.devices())
+		// gVisor mounts a /sys unasked, and would follow an image's link.
+		err = errors.Join(b.make("/proc", true), b.make("/sys", true), b.devices())
 	}
 	if err != nil {
 		return Failed(StageRoot, err)
@@ -52,6 +53,9 @@ func buildBundle(setup Setup) error {
 	}
 	if err := b.rootFolder(string(c.Image)); err != nil {
 		return Failed(StageMount, fmt.Errorf("the root: %w", err))
+	}
+	if err := checkAccounts(); err != nil {
+		return Failed(StageImage, err)
 	}
 	lowerLimits(c.Bundle.Spec.Process.Rlimits)
 	config, err := json.Marshal(c.Bundle.Spec)
@@ -86,15 +90,9 @@ func enterBundle(folder string) error {
 	return errors.Join(os.Mkdir(treeName, 0o700), os.Mkdir(bundle.Root, 0o700))
 }
 
-// cgroups is where a runtime looks for them.
-const cgroups = "/sys/fs/cgroup"
-
 // lockCgroups keeps the runtime from making a cgroup, which would outlive it
 // if it were killed, and from leaving the one that holds the sandbox's limits.
-func lockCgroups(hide bool) error {
-	if hide {
-		return os.NewSyscallError("mount", unix.Mount("tmpfs", cgroups, "tmpfs", unix.MS_RDONLY, ""))
-	}
+func lockCgroups() error {
 	err := unix.MountSetattr(unix.AT_FDCWD, "/sys", unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
 	return os.NewSyscallError("mount_setattr", err)
 }

@@ -43,7 +43,7 @@ func Main(gate, lifeline wire.Conn, orphaned func()) error {
 	resident := inside.Resident{
 		Gate:  gate,
 		Attr:  &syscall.SysProcAttr{Setsid: true},
-		Watch: func(int) func() bool { return watchProcesses(setup.Processes) },
+		Watch: watchProcesses(setup.Processes),
 	}
 	// Serve ends only when the launcher has gone, and the lifeline says so too.
 	_ = resident.Serve()

@@ -34,35 +34,36 @@ func limitProcesses(limit int) error {
 	)
 }
 
-// watchProcesses enforces the limit for uid 0, which the kernel exempts from
-// RLIMIT_NPROC: it counts, and kills everything once there are too many.
-func watchProcesses(limit int) (overLimit func() bool) {
-	// In a container uid 0 may stand for a user whom the kernel does limit.
-	if reserveThreads(); os.Getuid() != 0 {
-		return func() bool { return false }
-	}
+// watchProcesses returns a Resident's Watch. It enforces the limit for uid 0,
+// which the kernel exempts from RLIMIT_NPROC: it counts, and kills everything
+// once there are too many. The count goes on after a command has ended, since
+// its children still have their grace period.
+func watchProcesses(limit int) func(pid int) (overLimit func() bool) {
 	var over atomic.Bool
-	done := make(chan struct{})
-	go func() {
-		for pause, last := countBusy, 0; ; {
-			select {
-			case <-done:
-				return
-			case <-time.After(pause):
-			}
-			count := countTasks(limit)
-			if pause = countIdle; count != last {
-				pause, last = countBusy, count
-			}
-			if count > limit {
-				over.Store(true)
-				_ = unix.Kill(-1, unix.SIGKILL)
-			}
+	begin := sync.OnceFunc(func() {
+		// In a container uid 0 may stand for a user whom the kernel does limit.
+		if reserveThreads(); os.Getuid() == 0 {
+			go keepCount(limit, &over)
 		}
-	}()
-	return func() bool {
-		close(done)
-		return over.Load()
+	})
+	return func(int) func() bool {
+		over.Store(false)
+		begin()
+		return over.Load
+	}
+}
+
+func keepCount(limit int, over *atomic.Bool) {
+	for pause, last := countBusy, 0; ; {
+		time.Sleep(pause)
+		count := countTasks(limit)
+		if pause = countIdle; count != last {
+			pause, last = countBusy, count
+		}
+		if count > limit {
+			over.Store(true)
+			_ = unix.Kill(-1, unix.SIGKILL)
+		}
 	}
 }
 

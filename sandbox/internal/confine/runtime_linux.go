@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"runtime"
 	"strings"
 	"sync"
@@ -20,7 +21,7 @@ import (
 const (
 	// logName is the file of the bundle that takes what the runtime prints.
 	logName = "runtime.log"
-	// initPatience is how long the container's init may take to pass a signal on.
+	// initPatience is how long the container's init may take to answer.
 	initPatience = 20 * time.Second
 )
 
@@ -43,6 +44,7 @@ func RunRuntime(gate, lifeline wire.Conn, orphaned func()) error {
 		listeners, err := c.start(setup, gate)
 		_ = answer(gate, setup, listeners, err) // If the launcher has gone, the lifeline says so too.
 	}()
+	go killOnHangUp(lifeline)
 	left := owner.Serve(lifeline, c)
 	c.mu.Lock() // No runtime may start from now on.
 	c.kill()
@@ -50,6 +52,21 @@ func RunRuntime(gate, lifeline wire.Conn, orphaned func()) error {
 		orphaned()
 	}
 	return nil
+}
+
+// killOnHangUp does not wait for the container's init, which may not answer.
+func killOnHangUp(lifeline wire.Conn) {
+	raw, err := lifeline.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = raw.Control(func(fd uintptr) {
+		watched := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}
+		for watched[0].Revents == 0 {
+			_, _ = unix.Poll(watched, -1) // A signal interrupts it.
+		}
+		_ = unix.Kill(-1, unix.SIGKILL)
+	})
 }
 
 // A container is the family of an OCI sandbox.
@@ -85,8 +102,23 @@ func (c *container) start(setup Setup, gate wire.Conn) ([]*os.File, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.init = &init
+	if c.init = &init; setup.GVisor {
+		go c.checkPulse()
+	}
 	return listeners, nil
+}
+
+// checkPulse ends a container whose init has stopped, and so no longer counts
+// processes. Unlike Linux, gVisor lets a command stop it.
+func (c *container) checkPulse() {
+	for {
+		select {
+		case <-c.gone:
+			return
+		case <-time.After(time.Second):
+			_, _ = c.Signal(0)
+		}
+	}
 }
 
 // startRuntime returns a connection to the container's init. When the runtime
@@ -163,6 +195,16 @@ func killAll() {
 	}
 }
 
+// exitIfContinued keeps a pause, in which no process was counted, from going unseen.
+func exitIfContinued() {
+	continued := make(chan os.Signal, 1)
+	signal.Notify(continued, unix.SIGCONT)
+	go func() {
+		<-continued
+		os.Exit(1)
+	}()
+}
+
 // RunContained is the first process of an OCI container. It adds what a bundle
 // cannot ask for, and trusts the runtime for nothing that it can do itself.
 func RunContained(gate, outer wire.Conn) error {
@@ -181,6 +223,7 @@ func RunContained(gate, outer wire.Conn) error {
 	if setup.GVisor {
 		// It lets a command reopen this process's files, and so write the runtime's log.
 		_ = os.Stderr.Close()
+		exitIfContinued()
 	}
 	go func() {
 		for sig := syscall.Signal(0); outer.Receive(&sig) == nil; {
@@ -189,10 +232,10 @@ func RunContained(gate, outer wire.Conn) error {
 		}
 	}()
 	resident := inside.Resident{
-		Gate:  gate,
-		Relay: setup.GVisor,
-		Attr:  &syscall.SysProcAttr{Setsid: true},
-		Watch: func(int) func() bool { return watchProcesses(setup.Processes) },
+		Gate:   gate,
+		GVisor: setup.GVisor,
+		Attr:   &syscall.SysProcAttr{Setsid: true},
+		Watch:  watchProcesses(setup.Processes),
 	}
 	_ = resident.Serve() // It ends only when the launcher has gone.
 	return nil

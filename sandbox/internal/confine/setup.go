@@ -35,8 +35,6 @@ type Container struct {
 	Folder, Image wire.Raw
 	// Command starts with the runtime's absolute path.
 	Command []wire.Raw
-	// HideCgroups shows the runtime none, where otherwise they are read-only.
-	HideCgroups bool
 }
 
 // OwnThreads is the allowance for the init, whose threads the kernel counts
@@ -50,6 +48,7 @@ const (
 	StageProc       = "mount /proc"
 	StageMount      = "mount"
 	StageOverlay    = "mount an overlay"
+	StageImage      = "check the image"
 	StageNetwork    = "set up loopback"
 	StageRuntime    = "start the container"
 	StageLandlock   = "apply Landlock"

@@ -5,6 +5,7 @@ package inside
 
 import (
 	"errors"
+	"net"
 	"os"
 	"syscall"
 
@@ -22,6 +23,8 @@ type Request struct {
 	Start  *Command         `json:",omitempty"`
 	Look   *Look            `json:",omitempty"`
 	Rlimit *Rlimit          `json:",omitempty"`
+	// Listen names a unix socket to open, for Look.Accept.
+	Listen string `json:",omitempty"`
 	// Terminal asks for a new one or, with Start, says that the input is one.
 	Terminal bool `json:",omitempty"`
 }
@@ -61,10 +64,11 @@ type Resident struct {
 	// Watch, if set, is called when a command has started, and the function
 	// that it returns when the command has ended, to learn Exit.OverLimit.
 	Watch func(pid int) (overLimit func() bool)
-	// Relay is set where no descriptor can be sent to the launcher.
-	Relay bool
+	// GVisor is set on its kernel, from which no descriptor can be sent.
+	GVisor bool
 
-	reaper reaper
+	reaper   reaper
+	listener net.Listener
 }
 
 // Serve answers requests until the launcher has gone. Commands are started
@@ -85,6 +89,9 @@ func (r *Resident) Serve() error {
 			err = r.start(request, fds)
 		case request.Look != nil && len(fds) == 1:
 			r.look(*request.Look, fds[0])
+		case request.Listen != "":
+			r.listener, err = net.Listen("unix", request.Listen)
+			err = r.Gate.Send(Reply{Problems: []*Problem{problemOf(err)}})
 		case request.Terminal:
 			err = r.terminal()
 		case request.Rlimit != nil:

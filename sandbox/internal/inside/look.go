@@ -2,6 +2,7 @@ package inside
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net"
@@ -20,9 +21,11 @@ type Look struct {
 	// Path names a file beneath Root.
 	Root, Path wire.Raw
 	// Dial is an IP address and a port.
-	Dial  string
-	Run   *Command
-	Limit time.Duration
+	Dial string
+	// Accept waits for a connection to the socket of Request.Listen.
+	Accept bool
+	Run    *Command
+	Limit  time.Duration
 }
 
 // A Sight answers a Look. A connection that was made comes with it.
@@ -45,8 +48,13 @@ func (r *Resident) look(l Look, fd int) {
 		r.runBeside(l, conn)
 	case l.Dial != "":
 		go r.dial(l, conn)
+	case l.Accept:
+		go accept(r.listener, conn)
 	default:
 		stamp, err := stat(string(l.Root), string(l.Path))
+		if r.GVisor && escapes(string(l.Root), string(l.Path)) {
+			stamp, err = fsutil.Stamp{}, fmt.Errorf("%s: path escapes from parent", l.Path)
+		}
 		answer(conn, Sight{Stamp: stamp, Absent: errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)}, err)
 	}
 }
@@ -72,6 +80,22 @@ func stat(dir, rel string) (fsutil.Stamp, error) {
 	return fsutil.StampOf(info), nil
 }
 
+// escapes makes up for gVisor, where O_NOFOLLOW follows a link to a folder.
+func escapes(dir, rel string) bool {
+	resolved, _, err := fsutil.Resolve(dir + "/" + rel)
+	return err == nil && !fsutil.Within(dir, resolved)
+}
+
+func accept(l net.Listener, conn wire.Conn) {
+	c, err := l.Accept()
+	if err != nil {
+		answer(conn, Sight{}, err)
+		return
+	}
+	defer c.Close()
+	relay(c, conn)
+}
+
 func (r *Resident) dial(l Look, conn wire.Conn) {
 	c, err := net.DialTimeout("tcp", l.Dial, l.Limit)
 	tcp, connected := c.(*net.TCPConn)
@@ -80,7 +104,7 @@ func (r *Resident) dial(l Look, conn wire.Conn) {
 		return
 	}
 	defer tcp.Close()
-	if r.Relay {
+	if r.GVisor {
 		relay(tcp, conn)
 		return
 	}
@@ -93,16 +117,18 @@ func (r *Resident) dial(l Look, conn wire.Conn) {
 	answer(conn, Sight{}, nil, file)
 }
 
-func relay(tcp net.Conn, conn wire.Conn) {
+// relay lasts until the launcher hangs up, since a peer that has finished
+// sending may still wait for an answer.
+func relay(peer net.Conn, conn wire.Conn) {
 	defer conn.Close()
 	if conn.Send(Sight{Relayed: true}) != nil {
 		return
 	}
 	go func() {
-		_, _ = io.Copy(tcp, conn)
-		_ = tcp.Close()
+		_, _ = io.Copy(conn, peer)
+		_ = conn.CloseWrite()
 	}()
-	_, _ = io.Copy(conn, tcp)
+	_, _ = io.Copy(peer, conn)
 }
 
 // runBeside gives the command a process group of its own, which is all that is

@@ -1,0 +1,17 @@
+package testenv
+
+import "os"
+
+// Runtimes returns the OCI runtimes that must work on this machine.
+func Runtimes() []string {
+	if MixedCgroups() {
+		return []string{"runc", "runsc"}
+	}
+	return []string{"runc", "crun", "runsc"}
+}
+
+// MixedCgroups reports whether both versions are mounted, which crun refuses.
+func MixedCgroups() bool {
+	_, err := os.Stat("/sys/fs/cgroup/unified/cgroup.procs")
+	return err == nil
+}

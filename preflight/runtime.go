@@ -11,12 +11,7 @@ func (f *facts) gatherRuntime(j *job.Job) bool {
 	if f.ci {
 		return true
 	}
-	// What a clone brings is no more the operator's beside the workspace than in it.
-	checkout := j.Workspace
-	if j.Repo != nil {
-		checkout = j.Repo.Top
-	}
 	var err error
-	j.Runtime, err = ociruntime.For(j.Backend, f.request.Runtime, checkout)
+	j.Runtime, err = ociruntime.For(j.Backend, f.request.Runtime, j.Workspace)
 	return !f.fail(err)
 }

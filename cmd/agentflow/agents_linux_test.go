@@ -17,28 +17,32 @@ import (
 // TestAgentCompletesATask runs as whoever runs the tests, and this as the other kind of user.
 func TestAgentCompletesATaskAsTheOtherUser(t *testing.T) {
 	eachAgent(t, func(t *testing.T, name string) {
-		testAgentTask(t, name, func(p *project) func() {
-			if os.Geteuid() != 0 {
-				p.becomeRoot()
-				return func() {}
-			}
-			p.becomeUser()
-			// The module, and so the CLI, may lie where only root can look.
-			modules := filepath.Join(testenv.ModuleRoot(), ".tools/agents/node_modules")
-			adapter, _ := provider.For(name)
-			install, err := adapter.Find(os.Getenv("PATH"), p.dir)
-			check(t, err)
-			rel, err := filepath.Rel(modules, install.File)
-			check(t, err)
-			scope, _, _ := strings.Cut(rel, "/")
-			copied := p.root + "/node_modules"
-			t.Cleanup(func() { _ = os.RemoveAll(copied) })
-			check(t, os.Mkdir(copied, 0o755))
-			check(t, exec.Command("cp", "-R", filepath.Join(modules, scope), copied).Run())
-			check(t, os.Symlink(filepath.Join(copied, rel), p.root+"/bin/"+name))
-			return func() { p.giveTo(0) }
-		})
+		testAgentTask(t, name, asTheOtherUser(t, name))
 	})
+}
+
+func asTheOtherUser(t *testing.T, name string) func(*project) (undo func()) {
+	return func(p *project) func() {
+		if os.Geteuid() != 0 {
+			p.becomeRoot()
+			return func() {}
+		}
+		p.becomeUser()
+		// The module, and so the CLI, may lie where only root can look.
+		modules := filepath.Join(testenv.ModuleRoot(), ".tools/agents/node_modules")
+		adapter, _ := provider.For(name)
+		install, err := adapter.Find(os.Getenv("PATH"), p.dir)
+		check(t, err)
+		rel, err := filepath.Rel(modules, install.File)
+		check(t, err)
+		scope, _, _ := strings.Cut(rel, "/")
+		copied := p.root + "/node_modules"
+		t.Cleanup(func() { _ = os.RemoveAll(copied) })
+		check(t, os.Mkdir(copied, 0o755))
+		check(t, exec.Command("cp", "-R", filepath.Join(modules, scope), copied).Run())
+		check(t, os.Symlink(filepath.Join(copied, rel), p.root+"/bin/"+name))
+		return func() { p.giveTo(0) }
+	}
 }
 
 func TestIgnoringTheProxyGetsNowhere(t *testing.T) {

@@ -10,9 +10,13 @@ import (
 
 	"github.com/creack/pty"
 	"golang.org/x/term"
+
+	"agentflow/sandbox"
 )
 
-func TestOwnTerminal(t *testing.T) {
+func TestOwnTerminal(t *testing.T) { testOwnTerminal(t, "--backend="+string(sandbox.Native())) }
+
+func testOwnTerminal(t *testing.T, backend string) {
 	t.Parallel()
 	control, tty, err := pty.Open()
 	check(t, err)
@@ -20,7 +24,7 @@ func TestOwnTerminal(t *testing.T) {
 	check(t, pty.Setsize(control, &pty.Winsize{Rows: 30, Cols: 90}))
 	before, err := term.GetState(int(tty.Fd()))
 	check(t, err)
-	c := newProject(t).command("launch", "--", "sh", "-c", `
+	c := newProject(t).command("launch", backend, "--", "sh", "-c", `
 		trap 'echo "now $(stty size)"; resized=1' WINCH
 		echo "first $(stty size)"; until [ "$resized" ]; do sleep 0.05; done
 		stty raw -echo; echo raw; echo "key $(head -c 1 | od -An -tx1)"; exit 5`)

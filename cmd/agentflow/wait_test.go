@@ -102,6 +102,17 @@ func (c *call) endsAs(exit int, reason, last string) {
 	}
 }
 
+func (c waitCase) start(t *testing.T, port int, way ...string) *call {
+	withPort := strings.NewReplacer("PORT", strconv.Itoa(port)).Replace
+	args := slices.Concat(way, []string{"--json", "--interval=100ms"})
+	for flag := range strings.SplitSeq(withPort(c.flags), " ; ") {
+		if flag != "" {
+			args = append(args, "--"+flag)
+		}
+	}
+	return newProject(t, "out/old", "old\n", "server.pl", server).start(append(args, "--", "sh", "-c", "exec 9<&0; "+withPort(c.script))...)
+}
+
 func TestWaits(t *testing.T) {
 	t.Parallel()
 	var ports atomic.Int32
@@ -109,20 +120,13 @@ func TestWaits(t *testing.T) {
 		for _, way := range [][]string{{"launch", "--write", "out/"}, {"wait"}} {
 			t.Run(way[0]+"/"+c.name, func(t *testing.T) {
 				t.Parallel()
-				withPort := strings.NewReplacer("PORT", strconv.Itoa(21000+int(ports.Add(1)))).Replace
-				args := slices.Concat(way, []string{"--json", "--interval=100ms"})
-				for flag := range strings.SplitSeq(withPort(c.flags), " ; ") {
-					if flag != "" {
-						args = append(args, "--"+flag)
-					}
-				}
-				p := newProject(t, "out/old", "old\n", "server.pl", server)
-				call := p.start(append(args, "--", "sh", "-c", "exec 9<&0; "+withPort(c.script))...)
+				port := 21000 + int(ports.Add(1))
+				call := c.start(t, port, way...)
 				if way[0] == "launch" && runtime.GOOS == "darwin" && strings.Contains(c.flags, "PORT") {
 					call.exits(125).await("wait-unobservable")
 					return
 				}
-				call.endsAs(c.exit, c.reason, withPort(c.last))
+				call.endsAs(c.exit, c.reason, strings.ReplaceAll(c.last, "PORT", strconv.Itoa(port)))
 			})
 		}
 	}

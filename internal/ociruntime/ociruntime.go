@@ -8,11 +8,12 @@ import (
 	"agentflow/internal/finding"
 	"agentflow/internal/hosttool"
 	"agentflow/internal/program"
+	"agentflow/internal/worktree"
 	"agentflow/sandbox"
 )
 
 // For returns the absolute path of the runtime that the operator named, or of
-// the first usual one if name is empty. It never returns a file of the workspace.
+// the first usual one if name is empty. It never returns a file of the checkout.
 // The path is empty for a back end that needs none here.
 func For(backend sandbox.Backend, name, workspace string) (string, error) {
 	if backend != sandbox.OCI && name != "" {
@@ -23,6 +24,12 @@ func For(backend sandbox.Backend, name, workspace string) (string, error) {
 	}
 	if backend != sandbox.OCI || !backend.RunsHere() {
 		return "", nil
+	}
+	// What a clone brings is no more the operator's beside the workspace than in it.
+	if repo, err := worktree.Discover(workspace); err != nil {
+		return "", err
+	} else if repo != nil {
+		workspace = repo.Top
 	}
 	names := program.Runtimes()
 	if name != "" {

@@ -55,7 +55,11 @@ func TestEveryRuntimeKeepsTheGuarantees(t *testing.T) {
 		tests := map[string]string{"runc": onLinux, "crun": onLinux, "runsc": everywhere}[runtime]
 		t.Run(runtime, func(t *testing.T) {
 			t.Parallel()
-			out, err := exec.Command(must(executable()), "-test.v", "-test.run=^Test("+tests+")$", "-runtime="+runtime).CombinedOutput()
+			cmd := exec.Command(must(executable()), "-test.v", "-test.run=^Test("+tests+")$", "-runtime="+runtime)
+			if runtime != "runc" { // Whose cgroup it is does not depend on the runtime.
+				cmd.Args = append(cmd.Args, "-test.skip=TestCgroupLimits/delegated")
+			}
+			out, err := cmd.CombinedOutput()
 			if passed := strings.Count(string(out), "\n--- PASS"); err != nil || passed != strings.Count(tests, "|")+1 {
 				t.Errorf("%d passed: %v\n%s", passed, err, out)
 			}

@@ -1,4 +1,5 @@
-// Package layout holds the test of which package may import which.
+// Package layout holds the tests of which package may import which, and of what
+// the public ones export.
 package layout
 
 import (

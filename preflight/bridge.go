@@ -1,12 +1,16 @@
 package preflight
 
 import (
+	"context"
+
 	"agentflow/internal/bridge"
 	"agentflow/internal/gate"
+	"agentflow/internal/image"
 	"agentflow/internal/job"
 )
 
 func init() {
 	bridge.Job = func(plan any) *job.Job { return plan.(*Plan).job }
 	bridge.Assets = func(p bridge.Project) (*gate.Gate, error) { return p.(*Project).assetGate() }
+	bridge.Images = func(ctx context.Context, p bridge.Project) ([]image.Want, error) { return p.(*Project).images(ctx) }
 }

@@ -104,9 +104,9 @@ func (f *facts) withoutImage() *job.Job {
 	return &j
 }
 
-// Images returns the image of each stage that has one. It refuses if the
-// operator has not consented to one. Its type is internal, and changes without notice.
-func (p *Project) Images(ctx context.Context) (wants []image.Want, err error) {
+// images returns the image of each stage that has one. It refuses if the
+// operator has not consented to one.
+func (p *Project) images(ctx context.Context) (wants []image.Want, err error) {
 	if p.project.Manifest == "" {
 		return nil, checkCommand(&facts{job: &job.Job{}})
 	}

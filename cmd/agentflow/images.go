@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentflow/internal/bridge"
 	"agentflow/internal/finding"
 	"agentflow/internal/image"
 	"agentflow/internal/image/imageref"
@@ -41,7 +42,7 @@ func (a *app) pullImages(ctx context.Context, request preflight.Request) error {
 	if err != nil {
 		return err
 	}
-	wants, err := project.Images(ctx)
+	wants, err := bridge.Images(ctx, project)
 	if err != nil {
 		return err
 	}

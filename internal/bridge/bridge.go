@@ -4,7 +4,10 @@
 package bridge
 
 import (
+	"context"
+
 	"agentflow/internal/gate"
+	"agentflow/internal/image"
 	"agentflow/internal/job"
 )
 
@@ -16,4 +19,6 @@ var (
 	Job func(plan any) *job.Job
 	// Assets opens a project's asset gate.
 	Assets func(Project) (*gate.Gate, error)
+	// Images returns the images of a project's stages, if the operator has consented to them.
+	Images func(context.Context, Project) ([]image.Want, error)
 )

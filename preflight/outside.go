@@ -18,7 +18,8 @@ func (f *facts) gatherOutside(j *job.Job) {
 	var shown []resolved
 	system := f.policy.System
 	if j.Image != nil {
-		system = nil
+		// Images leave this file to whoever runs them, and localhost needs it.
+		system = []string{"/etc/hosts"}
 	}
 	for _, pattern := range system {
 		paths := []string{pattern}

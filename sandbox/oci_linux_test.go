@@ -132,11 +132,11 @@ func TestGVisorsInitCannotBePaused(t *testing.T) {
 		ready(t, out)
 		return box, p, out
 	}
-	for name, then := range map[string]string{"for good": "", "for a while": "kill -CONT 1;"} {
+	for name, c := range map[string]struct{ then, says string }{"for good": {"", "gave no answer"}, "for a while": {"kill -CONT 1;", "runsc ended"}} {
 		t.Run(name, func(t *testing.T) {
-			_, p, out := stopped(t, then)
+			_, p, out := stopped(t, c.then)
 			awaitEnd(t, out, out)
-			if _, err := p.Stop(); err == nil || !strings.Contains(err.Error(), "runsc ended") {
+			if _, err := p.Stop(); err == nil || !strings.Contains(err.Error(), c.says) {
 				t.Errorf("got %v", err)
 			}
 		})

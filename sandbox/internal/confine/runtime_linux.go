@@ -150,12 +150,14 @@ func (c *container) startRuntime(setup Setup, gate wire.Conn) (init wire.Conn, e
 		state, _ := process.Wait()
 		said, _ := os.ReadFile(logName)
 		c.why = fmt.Errorf("%s ended (%v)%s", argv[0], state, lastLine(string(said)))
-		// Through os.Stderr, a launcher that has died would end this process too early.
-		_, _ = unix.Write(unix.Stderr, []byte(c.why.Error()+"\n"))
+		say(c.why)
 		killAll()
 	}()
 	return init, nil
 }
+
+// say avoids os.Stderr, through which a launcher that has died would end this process too early.
+func say(why error) { _, _ = unix.Write(unix.Stderr, []byte(why.Error()+"\n")) }
 
 func lastLine(text string) string {
 	if text = strings.TrimSpace(text); text == "" {
@@ -170,8 +172,14 @@ func (c *container) Signal(sig syscall.Signal) (members int, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.init != nil {
-		if errors.Join(c.init.SetDeadline(time.Now().Add(initPatience)), c.init.Send(sig)) == nil && c.init.Receive(&members) == nil {
+		if err = errors.Join(c.init.SetDeadline(time.Now().Add(initPatience)), c.init.Send(sig)); err == nil {
+			err = c.init.Receive(&members)
+		}
+		if err == nil {
 			return members, nil
+		}
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			say(fmt.Errorf("the container's init gave no answer for %s, as when a command has stopped it", initPatience))
 		}
 		c.init = nil
 	}

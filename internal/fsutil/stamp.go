@@ -30,9 +30,9 @@ func StampOf(info fs.FileInfo) Stamp {
 // spares a walk the lookup of every folder above.
 func StampAt(folder int, name string) (Stamp, error) {
 	var stat unix.Stat_t
-	var err error = unix.EINTR
+	err := lstatAt(folder, name, &stat)
 	for errors.Is(err, unix.EINTR) {
-		err = unix.Fstatat(folder, name, &stat, unix.AT_SYMLINK_NOFOLLOW)
+		err = lstatAt(folder, name, &stat)
 	}
 	mode := fs.FileMode(stat.Mode & 0o777)
 	switch stat.Mode & unix.S_IFMT {

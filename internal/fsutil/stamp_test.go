@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -17,6 +18,10 @@ func TestStampAtAgreesWithLstat(t *testing.T) {
 	for _, mode := range []fs.FileMode{0o640, 0o700 | fs.ModeSetuid, 0o710 | fs.ModeSetgid} {
 		name := filepath.Join(dir, mode.String())
 		names, err = append(names, name), errors.Join(err, os.WriteFile(name, []byte("text"), 0o600), os.Chmod(name, mode))
+	}
+	for length := 126; length < 131; length++ { // Around the size of Linux's buffer.
+		name := dir + "/" + strings.Repeat("n", max(1, length-len(dir)-1))
+		names, err = append(names, name), errors.Join(err, os.WriteFile(name, nil, 0o600))
 	}
 	if err != nil {
 		t.Fatal(err)

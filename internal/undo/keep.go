@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"agentflow/internal/fsutil"
@@ -41,11 +42,14 @@ type Copies struct {
 func Keep(ctx context.Context, runDir string, b workspace.Boundary, before *workspace.Snapshot, bound Bound) (*Copies, error) {
 	c := &Copies{dir: dirIn(runDir), stop: func() {}, ledger: &ledger{
 		Version: packedVersion, Root: b.Root, Write: b.Write, Skipped: slices.Concat(b.Hidden, b.Scratch), Protected: b.Protected,
-		Began: time.Now().UnixNano(), Before: map[string]state{}, Stamps: encodeStamps(before), Packed: map[string]span{},
+		Began: time.Now().UnixNano(), Before: map[string]state{}, Packed: map[string]span{},
 	}}
 	err := os.Mkdir(c.dir, 0o700)
 	if err == nil {
+		var encoding sync.WaitGroup
+		encoding.Go(func() { c.ledger.Stamps = encodeStamps(before) })
 		err = c.copyAll(ctx, before, bound)
+		encoding.Wait()
 	}
 	if err == nil {
 		err = c.ledger.save(c.dir)

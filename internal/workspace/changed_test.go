@@ -23,11 +23,11 @@ func TestListAgreesWithReadDir(t *testing.T) {
 		files[fmt.Sprintf("%0200d", i)] = ""
 	}
 	root := treetest.New(t, files)
-	listing, err := list(root)
+	listing, err := list(root, ".")
 	entries, readErr := os.ReadDir(root)
 	treetest.Must(t, errors.Join(err, readErr))
 	slices.SortFunc(listing, func(a, b dirent) int { return strings.Compare(a.name, b.name) })
-	if !slices.EqualFunc(listing, entries, func(a dirent, b fs.DirEntry) bool { return a == dirent{b.Name(), b.Type()} }) {
+	if !slices.EqualFunc(listing, entries, func(a dirent, b fs.DirEntry) bool { return a == dirent{b.Name(), b.Name(), b.Type()} }) {
 		t.Errorf("got %v, want %v", listing, entries)
 	}
 }

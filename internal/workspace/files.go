@@ -46,7 +46,7 @@ func (s fileSet) stamp(rel string) fsutil.Stamp {
 
 func (s fileSet) delete(unwanted func(file) bool) {
 	for dir, files := range s {
-		s[dir] = slices.DeleteFunc(files, unwanted)
+		s[dir] = slices.DeleteFunc(slices.Clone(files), unwanted) // Another set may share it.
 	}
 }
 
@@ -73,7 +73,7 @@ func (s fileSet) len() (n int) {
 // without returns, unsorted, the files that other lacks or has with another stamp.
 func (s fileSet) without(other fileSet) (rest []file) {
 	for dir, files := range s {
-		if slices.Equal(files, other[dir]) {
+		if same := other[dir]; len(same) == len(files) && (len(same) == 0 || &same[0] == &files[0]) {
 			continue
 		}
 		for _, f := range files {

@@ -3,24 +3,26 @@ package workspace
 import (
 	"errors"
 	"io/fs"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 )
 
 // A dirent is a name in a folder. kind holds only the type bits of a mode.
 type dirent struct {
-	name string
-	kind fs.FileMode
+	rel, name string
+	kind      fs.FileMode
 }
 
 // list reads a folder unsorted. One that has just been removed is empty.
-func list(dir string) (listing []dirent, err error) {
-	err = withListing(dir, func(_ int, entries []dirent) { listing = entries })
+func list(root, rel string) (listing []dirent, err error) {
+	err = withListing(root, rel, func(_ int, entries []dirent) { listing = entries })
 	return listing, err
 }
 
 // withListing calls use while the folder is open, unless it cannot be opened.
-func withListing(dir string, use func(fd int, listing []dirent)) error {
+func withListing(root, rel string, use func(fd int, listing []dirent)) error {
+	dir := filepath.Join(root, rel)
 	// The dot fails for a folder that can be read but not entered. os.Open would
 	// make five more system calls, to see if the folder can be polled.
 	fd, err := -1, error(unix.EINTR)
@@ -31,7 +33,7 @@ func withListing(dir string, use func(fd int, listing []dirent)) error {
 		return ignoreMissing(&fs.PathError{Op: "open", Path: dir, Err: err})
 	}
 	defer unix.Close(fd)
-	listing, err := readFolder(fd, dir)
+	listing, err := readFolder(fd, join(rel, ""))
 	if use(fd, listing); err != nil {
 		return ignoreMissing(&fs.PathError{Op: "read", Path: dir, Err: err})
 	}

@@ -1,9 +1,11 @@
 package workspace
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"io/fs"
+	"slices"
 	"strings"
 	"sync"
 
@@ -17,10 +19,12 @@ const atLength, atType, atName = 16, 18, 19
 
 var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
-// readFolder allocates once for many names, where os.File.ReadDir does so twice for each.
-func readFolder(fd int, _ string) (listing []dirent, err error) {
+// readFolder allocates twice for all the paths of one read, where os.File.ReadDir
+// and path.Join would do so three times for each.
+func readFolder(fd int, prefix string) (listing []dirent, err error) {
 	buffer := buffers.Get().(*[32 << 10]byte)
 	defer buffers.Put(buffer)
+	next := func(at int) int { return at + int(binary.NativeEndian.Uint16(buffer[at+atLength:])) }
 	for {
 		n, err := unix.Getdents(fd, buffer[:])
 		if errors.Is(err, unix.EINTR) {
@@ -28,16 +32,24 @@ func readFolder(fd int, _ string) (listing []dirent, err error) {
 		} else if err != nil || n == 0 {
 			return listing, err
 		}
-		if listing == nil {
-			listing = make([]dirent, 0, n/24) // No record is shorter.
+		count := 0
+		for at := 0; at < n; at = next(at) {
+			count++
 		}
-		for at, records := 0, string(buffer[:n]); at < n; at += int(binary.NativeEndian.Uint16(buffer[at+atLength:])) {
-			name, _, _ := strings.Cut(records[at+atName:], "\x00")
-			if name == "." || name == ".." {
+		var paths strings.Builder
+		paths.Grow(n + count*(len(prefix)-atName))
+		listing = slices.Grow(listing, count)
+		for at := 0; at < n; at = next(at) {
+			name := buffer[at+atName : next(at)]
+			if name = name[:bytes.IndexByte(name, 0)]; string(name) == "." || string(name) == ".." {
 				continue
 			}
-			if kind, err := kindOf(fd, name, records[at+atType]); err == nil {
-				listing = append(listing, dirent{name, kind})
+			start := paths.Len()
+			paths.WriteString(prefix)
+			paths.Write(name)
+			d := dirent{rel: paths.String()[start:], name: paths.String()[start+len(prefix):]}
+			if d.kind, err = kindOf(fd, d.name, buffer[at+atType]); err == nil {
+				listing = append(listing, d)
 			} else if !errors.Is(err, fs.ErrNotExist) {
 				return listing, err
 			}

@@ -36,10 +36,11 @@ type Snapshot struct {
 }
 
 // Snapshot walks the writable paths.
-func (b Boundary) Snapshot() (*Snapshot, error) { return b.snapshot(false) }
+func (b Boundary) Snapshot() (*Snapshot, error) { return b.snapshot(nil) }
 
-func (b Boundary) snapshot(unlock bool) (*Snapshot, error) {
-	w := walker{root: b.Root, skipped: set(b.Hidden, b.Scratch), protected: set(b.Protected), unlock: unlock}
+// snapshot is given, after a run, the files from before it.
+func (b Boundary) snapshot(earlier fileSet) (*Snapshot, error) {
+	w := walker{root: b.Root, skipped: set(b.Hidden, b.Scratch), protected: set(b.Protected), unlock: earlier != nil, earlier: earlier}
 	parts := w.walk(b.Write)
 	s := &Snapshot{
 		boundary: b, files: make(fileSet, len(parts)), control: map[string]fsutil.Stamp{},

@@ -94,7 +94,6 @@ type reading struct {
 
 type notable struct {
 	dirent
-	rel                  string
 	control, hidden, git bool
 }
 
@@ -106,12 +105,12 @@ func (s *surveyor) read(f folder) reading {
 	}
 	listing, known := s.listed[f.rel]
 	if !known {
-		listing, r.err = list(s.abs(f.rel))
+		listing, r.err = list(s.Root, f.rel)
 	}
 	r.repository = f.rel != "." && bareRepository(listing)
 	for _, d := range listing {
-		rel, name := join(f.rel, d.name), fold(d.name)
-		n := notable{d, rel, !f.foreign && controlEntry(rel, name, d.kind), private(rel, name) || s.hidden(rel, d, hides), name == ".git"}
+		rel, name := d.rel, fold(d.name)
+		n := notable{d, !f.foreign && controlEntry(rel, name, d.kind), private(rel, name) || s.hidden(d, hides), name == ".git"}
 		if n.control || n.hidden || n.git || d.kind.IsDir() {
 			r.notable = append(r.notable, n)
 		}
@@ -135,7 +134,7 @@ func (s *surveyor) record(r reading, next []folder) []folder {
 			s.Controls = append(s.Controls, n.rel)
 		}
 		if n.hidden {
-			s.hide(n.rel, n.dirent)
+			s.hide(n.dirent)
 			continue
 		}
 		if n.control || n.git {
@@ -155,8 +154,8 @@ func (s *surveyor) record(r reading, next []folder) []folder {
 	return next
 }
 
-func (s *surveyor) hidden(rel string, d dirent, hides Hides) bool {
-	switch {
+func (s *surveyor) hidden(d dirent, hides Hides) bool {
+	switch rel := d.rel; {
 	// A socket or a pipe leads to a process outside, even on a read-only mount.
 	case d.kind&(fs.ModeSocket|fs.ModeNamedPipe) != 0:
 		return true
@@ -167,11 +166,12 @@ func (s *surveyor) hidden(rel string, d dirent, hides Hides) bool {
 		info, err := os.Stat(s.abs(rel))
 		return err == nil && info.IsDir()
 	}
-	return hides(rel, d.kind.IsDir())
+	return hides(d.rel, d.kind.IsDir())
 }
 
 // hide covers a link's target too, which is the same secret by another name.
-func (s *surveyor) hide(rel string, d dirent) {
+func (s *surveyor) hide(d dirent) {
+	rel := d.rel
 	s.Hidden = append(s.Hidden, rel)
 	if d.kind != fs.ModeSymlink {
 		return
@@ -206,15 +206,15 @@ func (s *surveyor) protectLinksIn(dir string, configuration bool) {
 	if dependencies(path.Base(dir)) {
 		return
 	}
-	listing, err := list(s.abs(dir))
+	listing, err := list(s.Root, dir)
 	if err == nil { // What cannot be read here, the main walk hides.
 		s.listed[dir] = listing
 	}
 	repository := bareRepository(listing)
 	for _, d := range listing {
-		switch rel := path.Join(dir, d.name); {
+		switch rel := d.rel; {
 		case configuration && fold(d.name) == personalSettings:
-			s.hide(rel, d)
+			s.hide(d)
 		case d.kind == fs.ModeSymlink:
 			s.protect(rel)
 		// Hooks are often links to scripts in the tree. The rest of a repository is data.

@@ -28,7 +28,7 @@ type Sweep struct {
 // clears new set-id bits. No process of the worker may be alive. After an error
 // it has still done all that it could.
 func (s *Snapshot) Sweep(keep func(rel string) error) (Sweep, error) {
-	after, err := s.boundary.snapshot(true)
+	after, err := s.boundary.snapshot(s.files)
 	result := Sweep{After: after}
 	for rel, now := range after.control {
 		if then, existed := s.control[rel]; !existed {

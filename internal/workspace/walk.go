@@ -19,6 +19,8 @@ type walker struct {
 	skipped, protected map[string]bool
 	// unlock lets the walk open folders that a worker closed to it.
 	unlock bool
+	// earlier shares the lists of the folders that turn out to be as they were.
+	earlier fileSet
 }
 
 type entry struct {
@@ -78,22 +80,24 @@ func (w walker) read(dir entry) (p part) {
 		}
 	}
 	p.folders = []file{dir.file}
-	err := withListing(abs, func(fd int, listing []dirent) {
+	err := withListing(w.root, dir.rel, func(fd int, listing []dirent) {
 		inRepository := bareRepository(listing)
 		slices.SortFunc(listing, func(a, b dirent) int { return strings.Compare(a.name, b.name) })
 		p.files = make([]file, 0, len(listing))
 		for _, d := range listing {
-			rel := join(dir.rel, d.name)
-			if w.skipped[rel] {
+			if w.skipped[d.rel] {
 				continue
 			}
 			if stamp, err := fsutil.StampAt(fd, d.name); err == nil {
-				w.add(&p, entry{file{rel, stamp}, dir.foreign}, d.name, inRepository)
+				w.add(&p, entry{file{d.rel, stamp}, dir.foreign}, d.name, inRepository)
 			} else if p.err == nil {
 				p.err = ignoreMissing(&fs.PathError{Op: "lstat", Path: filepath.Join(abs, d.name), Err: err})
 			}
 		}
 	})
+	if was := w.earlier[dir.rel]; slices.Equal(was, p.files) {
+		p.files = was
+	}
 	p.err = cmp.Or(err, p.err)
 	return p
 }

@@ -30,7 +30,9 @@ type facts struct {
 	manifest *manifest.Manifest
 	// manifestName is the manifest's path as findings show it.
 	manifestName string
-	policy       *policies.Policy
+	// trial is as in Project.
+	trial  []entry
+	policy *policies.Policy
 	// failures are files that could not be read or parsed.
 	failures finding.List
 
@@ -73,7 +75,7 @@ func (p *Project) gatherStages(ctx context.Context) []*facts {
 }
 
 func (p *Project) gather(ctx context.Context, task *Task) *facts {
-	f := &facts{project: p.project, request: p.request, home: resolve("/", "~").real, ci: p.ci, base: p.base, backendNamed: p.backendNamed}
+	f := &facts{project: p.project, request: p.request, home: resolve("/", "~").real, ci: p.ci, base: p.base, backendNamed: p.backendNamed, trial: p.trial}
 	j := &job.Job{Project: p.project, Backend: p.request.Backend, Start: "."}
 	if task != nil {
 		f.task = *task
@@ -148,6 +150,7 @@ func (f *facts) gatherSettings(j *job.Job) bool {
 		f.manifest = m.ForStage(f.task.Stage)
 		f.stageChangesProvider = f.manifest.Provider != m.Provider
 	}
+	f.amend()
 	var err error
 	f.policy, err = policies.Load(f.manifest.Policy, j.Workspace, f.system())
 	return !f.fail(err)

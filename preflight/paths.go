@@ -45,14 +45,19 @@ type resolved struct {
 
 func resolve(base, text string) resolved { return named{text: text}.resolve(base) }
 
-func (n named) resolve(base string) resolved {
-	p := n.text
+// absolute leaves the path unclean: after a link, .. leads elsewhere.
+func absolute(base, p string) string {
 	if p == "~" || strings.HasPrefix(p, "~/") {
 		p = os.Getenv("HOME") + p[1:]
 	}
 	if !filepath.IsAbs(p) {
 		p = base + "/" + p
 	}
+	return p
+}
+
+func (n named) resolve(base string) resolved {
+	p := absolute(base, n.text)
 	r := resolved{named: n, typed: filepath.Clean(p)}
 	if r.real, r.links, r.err = fsutil.Resolve(p); r.err == nil {
 		r.info, _ = os.Lstat(r.real) // Resolve has reported all but its absence.
@@ -89,16 +94,13 @@ func (f *facts) fromFlag(flag string, list []string) []named {
 		r := resolve(f.project.Dir, text)
 		p := r.typed
 		// After a link, .. leads elsewhere than the clean path says.
-		if !fsutil.Within(f.project.Workspace, p) || strings.Contains(text, "/..") {
+		if !fsutil.Within(f.project.Workspace, p) && fsutil.Within(f.project.Workspace, r.real) || strings.Contains(text, "/..") {
 			p = cmp.Or(r.real, p)
 		}
 		if rel, inside := fsutil.Rel(f.project.Workspace, p); inside {
 			p = rel
 		}
-		if strings.HasPrefix(p, "~") {
-			p = "./" + p // It is a name in the workspace by now, and not HOME.
-		}
-		if strings.HasSuffix(text, "/") {
+		if p = literal(p); strings.HasSuffix(text, "/") {
 			p += "/"
 		}
 		out[i] = named{origin{field: flag}, p}

@@ -62,6 +62,8 @@ type Project struct {
 	backendNamed bool
 	ci           bool
 	base         *lockfile.Lock
+	// trial holds the entries that an answer tries out, and is never set for a Plan.
+	trial []entry
 }
 
 // Workspace returns the real path of the project's root.

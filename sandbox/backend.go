@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"agentflow/internal/finding"
+	"agentflow/sandbox/internal/reach"
 	"agentflow/sandbox/internal/stage"
 	"agentflow/sandbox/internal/wire"
 )
@@ -42,6 +43,8 @@ type layout struct {
 	relayed bool
 	// text renders the plan for a dry run.
 	text func(spec Spec) (string, error)
+	// world is the plan as Predict follows a path through it.
+	world func(spec Spec) reach.World
 	// confine has the helper build the sandbox.
 	confine func(h *helper, spec Spec, p *ports) error
 }

@@ -7,6 +7,7 @@ import (
 
 	"agentflow/sandbox/internal/confine"
 	"agentflow/sandbox/internal/mounts"
+	"agentflow/sandbox/internal/reach"
 	"agentflow/sandbox/internal/stage"
 	"agentflow/sandbox/internal/view"
 )
@@ -43,7 +44,9 @@ func (b linuxBackend) planMounted(r stage.Request, more ...view.Entry) (*layout,
 	}
 	more = append(more, view.Entry{Path: mounts.Share, Source: filepath.Join(r.Private, shareName), Access: view.Read, Kind: view.Folder})
 	l := &layout{area: area, home: mounts.Home, temp: mounts.Temp, share: mounts.Share, probeIP: "127.0.0.2"}
-	return l, mounts.Render(view.New(append(area.View, more...)), uppers), nil
+	steps := mounts.Render(view.New(append(area.View, more...)), uppers)
+	l.world = func(spec Spec) reach.World { return reach.Mounted(steps, spec.Image, r.Private) }
+	return l, steps, nil
 }
 
 func (s Spec) setup(steps []mounts.Step) confine.Setup {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"agentflow/sandbox/internal/reach"
 	"agentflow/sandbox/internal/seatbelt"
 	"agentflow/sandbox/internal/stage"
 	"agentflow/sandbox/internal/supervisor"
@@ -29,6 +30,7 @@ func (seatbeltBackend) plan(r stage.Request, self string) (*layout, error) {
 			View: v, Sockets: []string{filepath.Join(l.share, socketName)}, Ports: ports, Tag: filepath.Base(r.Private),
 		})
 	}
+	l.world = func(Spec) reach.World { return reach.InPlace(v, l.area) }
 	l.text = func(spec Spec) (string, error) {
 		profile, err := render(spec.wanted())
 		return profile.String(), err

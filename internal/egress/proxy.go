@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
+	"errors"
 	"io"
 	"log"
 	"net"
@@ -39,6 +40,18 @@ type Config struct {
 	Getenv func(string) string
 	// Log may be nil. Calls never overlap, and none follows Close.
 	Log func(Decision)
+}
+
+// ErrNotListed is the refusal of a host or port that no entry names.
+var ErrNotListed = errors.New("not on the network list")
+
+// Route is all that the proxy decides before it looks a name up. It returns the
+// operator's own proxy if that applies, and uses no network.
+func (c Config) Route(scheme, host string, port int) (via *url.URL, err error) {
+	if !c.Allow.Allows(host, port) {
+		return nil, ErrNotListed
+	}
+	return upstream.For(c.Getenv, &url.URL{Scheme: scheme, Host: target{scheme, host, port}.String()})
 }
 
 // A Proxy serves one run.
@@ -126,13 +139,11 @@ func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	// This comes before any look-up, since a name can itself carry data out.
-	if !p.config.Allow.Allows(t.host, t.port) {
+	via, err := p.config.Route(t.scheme, t.host, t.port)
+	switch {
+	case errors.Is(err, ErrNotListed):
 		p.journal.record(t.decision(false, "not-listed", ""))
 		reply(w, http.StatusForbidden, t.String()+" is not on this run's network list")
-		return
-	}
-	via, err := upstream.For(p.config.Getenv, &url.URL{Scheme: t.scheme, Host: t.String()})
-	switch {
 	case err != nil:
 		p.journal.record(t.decision(false, "upstream-proxy-invalid", ""))
 		reply(w, http.StatusBadGateway, "the operator's "+err.Error())

@@ -52,6 +52,9 @@ func (g *Graph) Role(i Item) string {
 	return ""
 }
 
+// StageRole is Role for a task that has this stage and nothing else.
+func StageRole(stage string) string { return new(Graph).Role(Item{Labels: []string{"stage:" + stage}}) }
+
 // Amends reports whether i is committed to the branch of Link.Line.
 func (i Item) Amends() bool {
 	return (i.Link.Kind == Correction || i.Link.Kind == Fix) && i.Link.Line != ""

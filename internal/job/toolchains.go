@@ -12,17 +12,24 @@ import (
 	"agentflow/sandbox"
 )
 
-// AddCache gives spec the project's build cache, and returns the toolchains'
-// variables. Checks have a cache of their own, so that no worker can plant a
-// test result in it.
-func (j *Job) AddCache(spec *sandbox.Spec, checks bool) (env []string, err error) {
+// Cache returns the project's build cache, or "" if it needs none. Checks have
+// one of their own, so that no worker can plant a test result in it.
+func (j *Job) Cache(checks bool) string {
 	if len(j.Toolchains) == 0 {
-		return nil, nil
+		return ""
 	}
-	project := sha256.Sum256([]byte(j.Workspace))
-	cache := filepath.Join(j.State, "caches", fmt.Sprintf("%x", project[:8]), "worker")
+	project, user := sha256.Sum256([]byte(j.Workspace)), "worker"
 	if checks {
-		cache = filepath.Join(filepath.Dir(cache), "checks")
+		user = "checks"
+	}
+	return filepath.Join(j.State, "caches", fmt.Sprintf("%x", project[:8]), user)
+}
+
+// AddCache gives spec the build cache, and returns the toolchains' variables.
+func (j *Job) AddCache(spec *sandbox.Spec, checks bool) (env []string, err error) {
+	cache := j.Cache(checks)
+	if cache == "" {
+		return nil, nil
 	}
 	if err := os.MkdirAll(cache, 0o700); err != nil {
 		return nil, err

@@ -27,6 +27,7 @@ type Options struct {
 // Their cache is a writable folder that persists per project and is never the
 // user's own; workers and checks get different ones.
 type Setup struct {
+	Name string
 	// Programs must run inside.
 	Programs []string
 	// Read lists existing absolute paths outside the workspace. The links on
@@ -74,6 +75,7 @@ func Resolve(ctx context.Context, name string, o Options) (s Setup, err error) {
 	if err != nil {
 		return Setup{}, err
 	}
+	s.Name = name
 	if s.CheckEnv == nil {
 		s.CheckEnv = s.Env
 	}

@@ -87,9 +87,15 @@ func unixSockets(rule func(string, ...filter), paths []filter) {
 	rule("network-outbound", wrapEach("remote unix-socket", paths)...)
 }
 
-// metadata lets a process stat the folders on the way to what it may reach,
-// and the hidden entries that it meets when it lists a folder.
 func (w *writer) metadata(v view.View, sockets []string) {
+	w.comment("The loader opens the root folder. The rest may be examined, and not read or listed.")
+	w.allow("file-read* file-test-existence", fixed(`(literal "/")`))
+	w.allow(statOps, append(named("literal", rootLinks), w.paths("literal", slices.Sorted(maps.Keys(examined(v, sockets))))...)...)
+}
+
+// examined lets a process stat the folders on the way to what it may reach,
+// and the hidden entries that it meets when it lists a folder.
+func examined(v view.View, sockets []string) map[string]bool {
 	paths := map[string]bool{}
 	reach := func(p string) {
 		for dir := range parents(p) {
@@ -110,15 +116,13 @@ func (w *writer) metadata(v view.View, sockets []string) {
 		paths[s] = true
 		reach(s)
 	}
-	w.comment("The loader opens the root folder. The rest may be examined, and not read or listed.")
-	w.allow("file-read* file-test-existence", fixed(`(literal "/")`))
-	w.allow(statOps, append(named("literal", rootLinks), w.paths("literal", slices.Sorted(maps.Keys(paths)))...)...)
+	return paths
 }
 
-// missingParents lets a process make the folders on the way to a grant that
+// onTheWay lets a process make the folders on the way to a grant that
 // does not exist yet. Seatbelt cannot tell making a folder from moving a full
 // one into place, so a folder with a protected entry beneath it is left out.
-func (w *writer) missingParents(v view.View) {
+func onTheWay(v view.View) map[string]bool {
 	dirs := map[string]bool{}
 	for _, e := range v {
 		if e.Kind != view.Missing || !grantsOneName(v, e) {
@@ -134,6 +138,11 @@ func (w *writer) missingParents(v view.View) {
 	for dir := range aboveProtected(v) {
 		delete(dirs, dir)
 	}
+	return dirs
+}
+
+func (w *writer) missingParents(v view.View) {
+	dirs := onTheWay(v)
 	if len(dirs) == 0 {
 		return
 	}
@@ -143,11 +152,11 @@ func (w *writer) missingParents(v view.View) {
 	}
 }
 
-// pins holds folders in place. Rules follow names, so moving a folder would
+// pinned holds folders in place. Rules follow names, so moving a folder would
 // take a protected entry out from under its rule, and moving one in would
 // supply an entry that must stay missing. This covers more than View.Pinned,
 // whose mounts travel with their folders.
-func (w *writer) pins(v view.View) {
+func pinned(v view.View) map[string]bool {
 	dirs := aboveProtected(v)
 	maps.DeleteFunc(dirs, func(dir string, _ bool) bool { return accessAt(v, dir) != view.Write })
 	for _, e := range v {
@@ -155,8 +164,12 @@ func (w *writer) pins(v view.View) {
 			dirs[e.Path] = true
 		}
 	}
+	return dirs
+}
+
+func (w *writer) pins(v view.View) {
 	w.comment("Writable roots, and folders above a protected path, stay where they are.")
-	w.deny("file-write-unlink file-write-create", w.paths("literal", slices.Sorted(maps.Keys(dirs)))...)
+	w.deny("file-write-unlink file-write-create", w.paths("literal", slices.Sorted(maps.Keys(pinned(v))))...)
 	w.comment("Cloning a folder copies all that is in it without asking about each file.")
 	w.deny(cloneOp, fixed("(vnode-type DIRECTORY)"))
 }

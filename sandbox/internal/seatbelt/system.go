@@ -66,12 +66,15 @@ func (w *writer) network(sockets []string, ports []int) {
 	w.allow("network-outbound", targets...)
 }
 
+// launchdJobs matches the folders whose files launchd runs.
+const launchdJobs = `^(/Users/[^/]+)?/Library/Launch(Agents|Daemons)(/.*)?$`
+
 // waysOut denies by name the known ways to have something done outside the
 // sandbox. Coming last, these hold whatever the view grants.
 func (w *writer) waysOut() {
 	w.comment("Ways out: starting or scripting programs, and posing as a service.")
 	w.denyAll("lsopen appleevent-send job-creation mach-register")
-	w.deny("file-write* file-write-create", fixed(`(regex #"^(/Users/[^/]+)?/Library/Launch(Agents|Daemons)(/.*)?$")`))
+	w.deny("file-write* file-write-create", fixed(`(regex #"`+launchdJobs+`")`))
 	w.comment("Ways out: Launch Services, Apple events, the pasteboard, the keychain, DNS and certificate checks.")
 	w.deny("mach-lookup", named("global-name", `
 		com.apple.coreservices.launchservicesd com.apple.coreservices.appleevents

@@ -55,7 +55,7 @@ func (a *Area) cloneAround(v view.View) view.View {
 		a.build = append(a.build, func() error {
 			return errors.Join(os.Mkdir(filepath.Dir(clone), 0o700), copyPath(root.Path, clone))
 		})
-		a.Dir = clone + strings.TrimPrefix(a.Dir, root.Path)
+		a.Dir, a.Clone, a.Cloned = clone+strings.TrimPrefix(a.Dir, root.Path), clone, root.Path
 		var entries []view.Entry
 		for _, e := range v {
 			if fsutil.Within(root.Path, e.Path) {
@@ -72,6 +72,7 @@ func (a *Area) cloneAround(v view.View) view.View {
 
 // makeFolders creates what is missing of dir, and removes again what stays empty.
 func (a *Area) makeFolders(dir string) {
+	a.Made = append(a.Made, dir)
 	top := existingParent(filepath.Join(dir, "_"))
 	a.build = append(a.build, func() error { return os.MkdirAll(dir, 0o777) })
 	a.tidy = append(a.tidy, func() {

@@ -1,0 +1,93 @@
+// Package can holds the questions and answers of `doctor --can`. It decides
+// nothing: preflight answers, from the sandbox's plan and the proxy's decision.
+package can
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"agentflow/internal/finding"
+)
+
+// The actions that can be asked about.
+const (
+	Read    = "read"
+	Write   = "write"
+	Connect = "connect"
+)
+
+// maxTarget is the kernel's own limit on a path.
+const maxTarget = 4096
+
+// A Question asks whether a worker could do one thing.
+type Question struct {
+	Action, Target string
+	// Address is the Target of Connect.
+	Address Address
+}
+
+// Ask checks the form of a question.
+func Ask(action, target string) (q Question, err error) {
+	q = Question{Action: action, Target: target}
+	switch {
+	case action != Read && action != Write && action != Connect:
+		err = fmt.Errorf("--can takes read, write or connect, not %.40q", action)
+	case target == "":
+		err = errors.New("the target is empty")
+	case len(target) >= maxTarget:
+		err = fmt.Errorf("the target has %d bytes or more", maxTarget)
+	case action == Connect:
+		// The rest of a URL may hold a password or a token.
+		q.Address, err = parseAddress(strings.TrimSpace(target))
+		q.Target = q.Address.String()
+	}
+	return q, err
+}
+
+// An Answer says whether the action would succeed, and why.
+type Answer struct {
+	Version int    `json:"version"`
+	Action  string `json:"action"`
+	Target  string `json:"target"`
+	Allowed bool   `json:"allowed"`
+	// Kept is set if what is written is still there after the run.
+	Kept bool `json:"kept"`
+	// Path is where the target leads inside, or the name on the way at which it
+	// stops. Links are those that were followed to get there.
+	Path  string   `json:"path,omitempty"`
+	Links []string `json:"links,omitempty"`
+	Rule  Rule     `json:"rule"`
+	Notes []string `json:"notes"`
+	// Fixes are alternatives, each of which has been tried on the plan.
+	Fixes []Fix `json:"fixes"`
+	// Unfixable says why there is none.
+	Unfixable string `json:"unfixable,omitempty"`
+	// Findings would refuse the launch, but do not bear on the answer.
+	Findings finding.List `json:"findings"`
+}
+
+// A Rule is what decides.
+type Rule struct {
+	// Kind is stable across releases; docs/denials.md lists them all.
+	Kind string `json:"kind"`
+	Text string `json:"text"`
+	// Path and Line locate it, if it is in a file.
+	Path string `json:"path,omitempty"`
+	Line int    `json:"line,omitempty"`
+}
+
+func (r Rule) String() string {
+	return finding.Finding{Problem: r.Text, Path: r.Path, Line: r.Line}.Error()
+}
+
+// A Fix is one way to get a yes.
+type Fix struct {
+	// Flags are further arguments for launch.
+	Flags []string `json:"flags,omitempty"`
+	// Manifest holds whole fields, which replace those at the top or in Stage.
+	Manifest []string `json:"manifest,omitempty"`
+	Stage    string   `json:"stage,omitempty"`
+	// Trust is set if `agentflow trust` is needed then.
+	Trust bool `json:"trust"`
+}

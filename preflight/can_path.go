@@ -1,0 +1,306 @@
+package preflight
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"agentflow/internal/can"
+	"agentflow/internal/fsutil"
+	"agentflow/internal/job"
+	"agentflow/internal/toolchain"
+	"agentflow/internal/workspace"
+	"agentflow/sandbox"
+)
+
+// A pathCase is one path as the host and the sandbox each follow it. The
+// sandbox's verdict is final: what is here only finds who asked for that rule.
+type pathCase struct {
+	*facts
+	ruling
+	write bool
+	host  resolved
+	reach can.Reach
+}
+
+func (f *facts) ruleOnPath(text string, write bool) (ruling, error) {
+	c := &pathCase{facts: f, write: write, host: named{origin{field: "--can"}, text}.resolve(f.project.Dir)}
+	spec := f.job.WorkerSpec(f.job.Place, filepath.Join(f.job.State, "box"))
+	if cache := f.job.Cache(false); cache != "" && exists(cache) {
+		spec.Rules = append(spec.Rules, sandbox.Rule{Path: cache, Access: sandbox.Write})
+	}
+	for _, rel := range f.leftOut() {
+		spec.Rules = append(spec.Rules, sandbox.Rule{Path: f.job.Place.Abs(rel)})
+	}
+	var err error
+	if c.reach, err = sandbox.Predict(spec, absolute(f.project.Dir, text), write); err != nil {
+		if _, ofPath := errors.AsType[*fs.PathError](err); ofPath {
+			c.host.err = err
+			err = c.host.unresolved()
+		}
+		return ruling{}, err
+	}
+	if c.reach.Area == can.System {
+		return ruling{}, Finding{
+			Code: "can-unknown", Problem: fmt.Sprintf("%q is in the sandbox's own /dev or /proc, which exist only once it runs", c.reach.Path),
+			Next: "try it there, with: agentflow launch -- COMMAND",
+		}
+	}
+	c.Allowed, c.Kept, c.Path, c.Links = c.reach.Allowed, c.reach.Kept, c.reach.Path, c.reach.Links
+	c.attribute()
+	if !c.Allowed && fsutil.Within(f.home, c.host.real) && !fsutil.Within(f.project.Workspace, c.host.real) {
+		c.note("this is about your HOME; a worker has its own, which starts empty, can be written and is thrown away")
+	}
+	return c.ruling, nil
+}
+
+// leftOut lists the generated files that the verified copies of assets lack.
+func (f *facts) leftOut() (rels []string) {
+	for _, a := range f.job.Assets() {
+		for _, name := range a.Generated {
+			rels = append(rels, filepath.Join(a.Path, name))
+		}
+	}
+	return rels
+}
+
+func (c *pathCase) attribute() {
+	r := c.reach
+	rel, inside := fsutil.Rel(c.project.Workspace, r.Path)
+	switch {
+	case r.Cause == can.NotAFolder:
+		c.refuse(builtIn("path", "%q is not a folder, so the path cannot go on from there", c.show(r.Path)), "correct the path")
+	case r.Cause == can.ByMode:
+		c.refuse(builtIn("permissions", "the permissions of %q, or of a folder above it, forbid it", c.show(r.Path)),
+			"a worker has no more rights than you, and not root's; change those permissions")
+	case r.Area == can.Device:
+		c.Rule = builtIn("system", "every sandbox has %s", r.Path)
+		c.refuseIfDenied("this device can only be read")
+	case r.Area == can.Private:
+		c.inPrivate()
+	case r.Area == can.Image:
+		c.inImage()
+	case inside:
+		c.inWorkspace(rel)
+	default:
+		c.outsideWorkspace()
+	}
+}
+
+func (c *pathCase) refuse(rule can.Rule, why string) {
+	c.Allowed, c.Kept, c.Rule, c.Unfixable = false, false, rule, why
+}
+
+func (c *pathCase) refuseIfDenied(why string) {
+	if !c.Allowed {
+		c.Unfixable = why
+	}
+}
+
+func (c *pathCase) inPrivate() {
+	c.Rule = builtIn("private", "%q is in a folder of the sandbox's own, which starts empty and is thrown away", c.reach.Path)
+	if !c.Allowed {
+		c.askToShow()
+	}
+}
+
+func (c *pathCase) inImage() {
+	c.Rule = builtIn("image", "no rule covers %q, so it is the image's own, read-only, and not this machine's", c.reach.Path)
+	if c.Allowed && !c.reach.Exists {
+		c.Allowed = false
+		c.note("the image has nothing there")
+	}
+	if !c.Allowed {
+		c.askToShow()
+	}
+}
+
+func (c *pathCase) inWorkspace(rel string) {
+	r, place := c.reach, c.job.Place
+	ruled, _ := fsutil.Rel(place.Root, r.Rule)
+	control := place.Control(rel, r.Folder)
+	hidden := ""
+	if r.Hidden {
+		hidden = ruled
+	} else if !r.Exists && !c.write {
+		// The survey lists only what is there.
+		hidden = c.hideRules().WouldHide(rel, r.Folder)
+	}
+	switch {
+	case hidden != "":
+		c.hidden(hidden, hidden != rel || r.Folder)
+	case !c.write:
+		c.Rule = builtIn("workspace", "the workspace is readable")
+		c.noteMissing()
+	case c.Allowed && r.Scratch:
+		c.Rule = c.scratchRule()
+		if c.Kept {
+			c.note("with no mounts it is written where it stands, and stays; it never counts as work")
+		}
+	case control != "" && c.Allowed:
+		c.Kept, c.Rule = false, builtIn("protected", "%q would be a new control file, so it goes to quarantine after the run, and a task is blocked", control)
+		c.Unfixable = "no worker may change what a program on the host would run or obey; make that change yourself"
+	case control != "":
+		c.protected(control)
+	case c.Kept:
+		c.Rule = grantRule("write", c.boundary.write, r.Rule)
+	case !c.Allowed && job.Under(place.Write, rel) != "":
+		c.refuse(builtIn("protected", "a protected path lies beneath a missing folder on the way to it"), "create that folder first")
+	default:
+		c.notGranted(rel)
+	}
+}
+
+func (c *pathCase) noteMissing() {
+	if !c.reach.Exists {
+		c.note("nothing is there yet")
+	}
+}
+
+func (c *pathCase) hideRules() workspace.Rules {
+	_, own, _ := c.hiders() // They compiled when the facts were gathered.
+	return workspace.Rules{Hides: c.job.Hides, Own: own}
+}
+
+// notGranted serves a write that fails, or is thrown away, for want of a grant.
+func (c *pathCase) notGranted(rel string) {
+	if c.job.Role != "writer" {
+		at := c.origin("role", -1)
+		if c.job.Role != c.manifest.Role {
+			at = origin{}
+		}
+		c.refuse(at.rule("role", "a %s is read-only", c.job.Role), "this role ignores write and --write; leave the change to a writer")
+		return
+	}
+	if c.Rule = builtIn("none", "nothing grants it: no write or scratch path covers it"); c.Allowed {
+		c.Rule = builtIn("none", "nothing grants it: it lies beside a granted file, where new files can be made and are thrown away")
+	}
+	text := literal(rel)
+	if c.reach.Folder && !c.reach.Exists {
+		text += "/"
+	}
+	c.wants = entry{"write", text}
+}
+
+func grantRule(kind string, grants []resolved, real string) can.Rule {
+	for _, g := range grants {
+		if fsutil.Within(g.real, real) {
+			return g.rule(kind, "%s: %q", g.field, g.text)
+		}
+	}
+	return builtIn(kind, "%q is granted", real)
+}
+
+func (c *pathCase) scratchRule() can.Rule {
+	i := slices.IndexFunc(c.boundary.scratch, func(s resolved) bool { return s.real == c.reach.Rule })
+	if rel, _ := fsutil.Rel(c.project.Workspace, c.reach.Rule); i >= 0 && c.boundary.scratch[i].field == "toolchains" {
+		return c.toolchainRule("makes %q scratch", rel, func(s toolchain.Setup) bool { return slices.Contains(s.Scratch, rel) || slices.Contains(s.Borrow, rel) })
+	}
+	return grantRule("scratch", c.boundary.scratch, c.reach.Rule)
+}
+
+// toolchainRule names the preset that matches. It has no Kind if none does.
+func (f *facts) toolchainRule(format, p string, matches func(toolchain.Setup) bool) can.Rule {
+	for _, setup := range f.job.Toolchains {
+		if matches(setup) {
+			return f.origin("toolchains", slices.Index(f.manifest.Toolchains, setup.Name)).rule("toolchain", "the %s preset "+format, setup.Name, p)
+		}
+	}
+	return can.Rule{}
+}
+
+func (c *pathCase) protected(rel string) {
+	lent := c.toolchainRule("keeps %q read-only, since the checks depend on it", rel, func(s toolchain.Setup) bool { return slices.Contains(s.Borrow, rel) })
+	if lent.Kind != "" {
+		c.Rule, c.wants = lent, entry{"write", literal(rel)}
+		return
+	}
+	what := "agentflow, Git or an agent reads it as configuration, or is led to it by a link"
+	if workspace.Control(rel) {
+		what = "a program on the host would run or obey it"
+	}
+	c.refuse(builtIn("protected", "%q is protected: %s", rel, what), "no worker may change a protected path; make that change yourself")
+}
+
+func (c *pathCase) outsideWorkspace() {
+	r := c.reach
+	switch {
+	case c.Allowed && c.write:
+		c.Rule = c.toolchainRule("has its build cache in %q", r.Rule, func(toolchain.Setup) bool { return true })
+	case c.Allowed:
+		c.Rule = c.readRule(r.Rule)
+		c.noteMissing()
+	case r.Hidden && fsutil.WithinAny([]string{c.project.State, c.project.Config}, cmp.Or(c.host.real, r.Path)):
+		c.refuse(builtIn("protected", "agentflow's own folders are hidden, but for what each run is given for itself"), "no entry can show them")
+	case r.Hidden && r.Rule != "" && r.Rule == graphStore(c.job):
+		c.refuse(builtIn("protected", "BEADS_DIR is the work graph, which is always hidden"), "no entry can show it")
+	case r.Hidden:
+		c.Rule = builtIn("none", "nothing grants it: no rule shows %q", r.Path)
+		c.askToShow()
+	default:
+		c.Rule = c.readRule(r.Rule)
+		c.Rule.Text += ", which is read-only"
+		c.askToShow()
+	}
+}
+
+// askToShow serves a path that ends, or is stopped, outside the workspace.
+func (c *pathCase) askToShow() {
+	h := c.host
+	switch {
+	case h.err != nil:
+		c.Unfixable = h.unresolved().Problem
+		return
+	case c.write && !fsutil.Within(c.project.Workspace, h.real):
+		c.Unfixable = "only paths in the workspace can be granted; for temporary files a worker has $TMPDIR"
+		return
+	}
+	// A path shows the links on its way, and so the hidden link is the one to name.
+	p := h.real
+	for _, link := range h.links {
+		if !slices.Contains(c.reach.Links, link) && !fsutil.Within(c.project.Workspace, link) {
+			p = throughLink(link, h.real)
+			break
+		}
+	}
+	if rel, inHome := fsutil.Rel(c.home, p); inHome && rel != "." {
+		p = "~/" + rel
+	}
+	c.wants = entry{"read", p}
+}
+
+// throughLink returns the narrowest path that goes by way of link towards real.
+func throughLink(link, real string) string {
+	target := resolve("/", link).real
+	rest, _ := fsutil.Rel(target, real)
+	return filepath.Join(link, rest)
+}
+
+// readRule finds who has made the path p, outside the workspace, readable.
+func (c *pathCase) readRule(p string) can.Rule {
+	shows := func(r resolved) bool { return r.real == p || slices.Contains(r.links, p) }
+	if i := slices.IndexFunc(c.reads, shows); i >= 0 {
+		r := c.reads[i]
+		if r.line == 0 && r.file != "" {
+			r.line = policyLines(c.policy.File)["read "+r.text]
+		}
+		return r.rule("read", "%s: %q", r.field, r.text)
+	}
+	preset := c.toolchainRule("shows %q", p, func(s toolchain.Setup) bool {
+		return slices.ContainsFunc(s.Read, func(text string) bool { return shows(resolve("/", text)) })
+	})
+	switch {
+	case preset.Kind != "":
+		return preset
+	case p == "":
+		return builtIn("system", "the loader opens the root folder")
+	case c.inSystem(p), slices.Contains(c.policy.System, p), slices.ContainsFunc(c.policy.System, func(text string) bool { return shows(resolve("/", text)) }):
+		return builtIn("system", "the built-in policy shows %q to every worker", p)
+	case slices.ContainsFunc(slices.Concat(gitFolders(c.job), ignoreFilesAbove(c.job)), shows):
+		return builtIn("git", "%q is shown so that git works", p)
+	}
+	return builtIn("program", "%q belongs to agentflow, the worker's command or a program that it requires", p)
+}

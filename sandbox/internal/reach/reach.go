@@ -1,0 +1,175 @@
+// Package reach predicts what a path means inside a sandbox, without opening
+// one. It follows the path name by name, as the kernel will, through what a back
+// end was about to apply. It only reads.
+package reach
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"agentflow/internal/can"
+	"agentflow/internal/fsutil"
+)
+
+// maxLinks is the kernel's own limit on links in one path.
+const maxLinks = 40
+
+// A World is one back end's plan.
+type World interface {
+	// at describes one path, none of whose parents is a link.
+	at(p string) node
+	// creates reports whether a new entry may be made at p.
+	creates(p string, folder bool) bool
+}
+
+// A node is what a command finds at one path.
+type node struct {
+	area can.Area
+	// file is where the content lies on the host, or "" if there is none.
+	file string
+	// passable is false if a path cannot lead through it.
+	passable, readable, writable bool
+	// made is set for a folder that the sandbox supplies, whatever the host has.
+	made bool
+}
+
+// Follow says whether the absolute path p can be read or written. To write a
+// folder is to make a file in it, and missing folders on the way may be made.
+func Follow(w World, p string, write bool) (can.Reach, error) {
+	r, n, info, err := walk(w, p)
+	if err != nil || r.Cause != "" {
+		return r, err
+	}
+	r.Exists = info != nil || n.made
+	r.Folder = n.made || info != nil && info.IsDir() || !r.Exists && strings.HasSuffix(p, "/")
+	switch {
+	case !r.Folder && strings.HasSuffix(p, "/"):
+		r.Cause = can.NotAFolder
+	case !write && !n.readable, write && r.Exists && !r.Folder && !n.writable:
+		r.Cause = can.ByRule
+	case write && (r.Folder || !r.Exists):
+		r.Cause = create(w, r)
+	case info != nil && !permits(n.file, info, write):
+		r.Cause = can.ByMode
+	}
+	r.Allowed = r.Cause == ""
+	return r, nil
+}
+
+// walk stops at the end of p, or with a Cause at the name that cannot be passed.
+func walk(w World, p string) (r can.Reach, n node, info fs.FileInfo, err error) {
+	r.Path = "/"
+	for rest := p; ; {
+		n = w.at(r.Path)
+		r.Area = n.area
+		if info, err = lstat(n.file); errors.Is(err, fs.ErrPermission) {
+			r.Cause = can.ByMode
+			return r, n, nil, nil
+		}
+		switch {
+		case err != nil:
+			return r, n, nil, err
+		case !n.passable:
+			r.Cause = can.ByRule
+			return r, n, info, nil
+		case info != nil && info.Mode().Type() == fs.ModeSymlink:
+			if rest, err = followLink(&r, n.file, rest); err != nil {
+				return r, n, nil, err
+			}
+			continue
+		case rest == "":
+			return r, n, info, nil
+		}
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		if r.Cause = enter(n, info, name); r.Cause != "" {
+			return r, n, info, nil
+		}
+		r.Path = spelled(filepath.Join(r.Path, name))
+	}
+}
+
+// enter says what keeps name from being looked up in n.
+func enter(n node, info fs.FileInfo, name string) can.Cause {
+	switch {
+	case n.made:
+	case info == nil && name == "..", info != nil && !info.IsDir():
+		return can.NotAFolder
+	case info != nil && !allows(n.file, info, search):
+		return can.ByMode
+	}
+	return ""
+}
+
+// followLink moves r to where the link's text starts, and returns what is left to follow.
+func followLink(r *can.Reach, file, rest string) (string, error) {
+	if len(r.Links) == maxLinks {
+		return "", &fs.PathError{Op: "follow", Path: r.Path, Err: syscall.ELOOP}
+	}
+	text, err := os.Readlink(file)
+	r.Links = append(r.Links, r.Path)
+	if r.Path = filepath.Dir(r.Path); filepath.IsAbs(text) {
+		r.Path = "/"
+	}
+	if rest != "" {
+		text += "/" + rest
+	}
+	return text, err
+}
+
+// create says what keeps a new file from being made at r, or in it if it is a folder.
+func create(w World, r can.Reach) can.Cause {
+	p := r.Path
+	if r.Folder {
+		p = filepath.Join(p, can.NewFile)
+	}
+	for folder := false; w.creates(p, folder); folder = true {
+		p = filepath.Dir(p)
+		parent := w.at(p)
+		switch info, _ := lstat(parent.file); { // The walk has been here.
+		case parent.made, info != nil && allows(parent.file, info, modify|search):
+			return ""
+		case info != nil:
+			return can.ByMode
+		}
+	}
+	return can.ByRule
+}
+
+// lstat returns nil, and no error, if nothing is there.
+func lstat(file string) (fs.FileInfo, error) {
+	info, err := os.Lstat(file)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, nil
+	}
+	return info, err
+}
+
+// spelled returns p as the disk spells it, which on macOS may be in another case.
+func spelled(p string) string {
+	if resolved, links, err := fsutil.Resolve(p); err == nil && len(links) == 0 {
+		return resolved
+	}
+	if listing, err := os.ReadDir(filepath.Dir(p)); err == nil {
+		return sameEntry(p, listing)
+	}
+	return p
+}
+
+// sameEntry finds the link p in its folder's listing, under whichever spelling.
+func sameEntry(p string, listing []fs.DirEntry) string {
+	link, _ := os.Lstat(p) // Without it, nothing is the same.
+	for _, d := range listing {
+		if !strings.EqualFold(d.Name(), filepath.Base(p)) {
+			continue
+		}
+		if info, err := d.Info(); err == nil && os.SameFile(link, info) {
+			return filepath.Join(filepath.Dir(p), d.Name())
+		}
+	}
+	return p
+}

@@ -1,0 +1,55 @@
+package seatbelt
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"agentflow/sandbox/internal/view"
+)
+
+// Files answers for the file rules of a view's profile, from the same sets of
+// paths that the profile is written from. Paths have no link among their parents.
+type Files struct {
+	view                       view.View
+	examined, onTheWay, pinned map[string]bool
+}
+
+// FilesOf returns the file rules that Render writes for v.
+func FilesOf(v view.View) Files {
+	v, _ = canonicalView(v) // Render reports those problems.
+	return Files{v, examined(v, nil), onTheWay(v), pinned(v)}
+}
+
+// Follows reports whether the link p can be followed.
+func (f Files) Follows(p string) bool {
+	return slices.Contains(strings.Fields(rootLinks), p) || f.examined[Canonical(p)] || f.Reads(p)
+}
+
+// Reads reports whether p can be read or listed.
+func (f Files) Reads(p string) bool {
+	return p == "/" || accessAt(f.view, Canonical(p)) != view.Hidden
+}
+
+// Writes reports whether the regular file p can be changed.
+func (f Files) Writes(p string) bool {
+	p = Canonical(p)
+	if e, own := f.view.Find(p); own {
+		return e.Access == view.Write && !startsJobs(p)
+	}
+	temporary := slices.ContainsFunc(f.view, func(e view.Entry) bool { return grantsOneName(f.view, e) && IsTemp(e.Path, p) })
+	return (temporary || accessAt(f.view, p) == view.Write) && !startsJobs(p)
+}
+
+// Creates reports whether a folder, or else a regular file, can be made at p.
+func (f Files) Creates(p string, folder bool) bool {
+	switch p = Canonical(p); {
+	case f.pinned[p], startsJobs(p):
+		return false
+	case folder:
+		return f.onTheWay[p] || accessAt(f.view, p) == view.Write
+	}
+	return f.Writes(p)
+}
+
+func startsJobs(p string) bool { return regexp.MustCompile(launchdJobs).MatchString(p) }

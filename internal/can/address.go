@@ -58,6 +58,9 @@ func parseAddress(text string) (Address, error) {
 	if addr, err := netip.ParseAddr(text); err == nil && addr.Is6() {
 		text = "[" + text + "]"
 	}
+	if _, err := netip.ParsePrefix(text); err == nil {
+		return Address{}, errors.New("the target is a range; name one address")
+	}
 	if !strings.Contains(text, "://") {
 		text = "https://" + text
 	}

@@ -149,7 +149,7 @@ func (s *scene) compare(why string, trials ...trial) {
 		t := trials[i]
 		_, missing := os.Stat(s.absolute(t.target))
 		// That a missing file could be read is shown by readOnceThere.
-		if t.action == can.Read && missing != nil {
+		if t.action == can.Read && t.answer.Allowed && errors.Is(missing, fs.ErrNotExist) {
 			continue
 		}
 		if t.answer.Allowed != (end == "<nil>") {

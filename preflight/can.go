@@ -22,11 +22,10 @@ func (r *ruling) note(format string, args ...any) {
 	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
 }
 
-// Can answers a question about the worker of a launch in the user's checkout,
+// answer serves a question about the worker of a launch in the user's checkout,
 // which task may narrow. It opens no sandbox and uses no network. If the grants
-// themselves would be refused there is no answer, and the error says why. The
-// question's and the answer's types are internal, and change without notice.
-func (p *Project) Can(ctx context.Context, task *Task, q can.Question) (*can.Answer, error) {
+// themselves would be refused there is no answer, and the error says why.
+func (p *Project) answer(ctx context.Context, task *Task, q can.Question) (*can.Answer, error) {
 	f := p.gather(ctx, task)
 	if broken := f.brokenGrants(); len(broken) > 0 {
 		return nil, broken

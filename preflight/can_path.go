@@ -36,7 +36,7 @@ func (f *facts) ruleOnPath(text string, write bool) (ruling, error) {
 		spec.Rules = append(spec.Rules, sandbox.Rule{Path: f.job.Place.Abs(rel)})
 	}
 	var err error
-	if c.reach, err = sandbox.Predict(spec, absolute(f.project.Dir, text), write); err != nil {
+	if c.reach, err = can.Predict(spec, absolute(f.project.Dir, text), write); err != nil {
 		if _, ofPath := errors.AsType[*fs.PathError](err); ofPath {
 			c.host.err = err
 			err = c.host.unresolved()
@@ -47,6 +47,12 @@ func (f *facts) ruleOnPath(text string, write bool) (ruling, error) {
 		return ruling{}, Finding{
 			Code: "can-unknown", Problem: fmt.Sprintf("%q is in the sandbox's own /dev or /proc, which exist only once it runs", c.reach.Path),
 			Next: "try it there, with: agentflow launch -- COMMAND",
+		}
+	}
+	if c.reach.Area == can.Image && f.job.Unpulled() {
+		return ruling{}, Finding{
+			Code: "can-unknown", Problem: fmt.Sprintf("no rule covers %q, so it is up to the image, which is not pulled", c.reach.Path),
+			Next: "run: agentflow images pull",
 		}
 	}
 	c.Allowed, c.Kept, c.Path, c.Links = c.reach.Allowed, c.reach.Kept, c.reach.Path, c.reach.Links

@@ -23,7 +23,7 @@ func wantAnswers(t *testing.T, request Request, answers map[string]string) {
 		action, target, _ := strings.Cut(text, " ")
 		q, err := can.Ask(action, target)
 		treetest.Must(t, err)
-		a, err := p.Can(t.Context(), nil, q)
+		a, err := p.answer(t.Context(), nil, q)
 		if err != nil {
 			t.Errorf("%s: %v", text, err)
 		} else if got := inBrief(a); got != want {
@@ -92,11 +92,11 @@ func TestCanNamesTheRuleForAPath(t *testing.T) {
 }
 
 func TestCanKnowsRolesAndToolchains(t *testing.T) {
-	world(t, with("write: [src]\nrole: reviewer\ntoolchains: [python]\npackages: [python]\n", tree{"ws/src/a": ""}))
+	world(t, with("write: [src]\nrole: reviewer\ntoolchains: [python]\npackages: [python]\nscratch: [build]\n", tree{"ws/src/a": ""}))
 	wantAnswers(t, Request{}, map[string]string{
-		"write src/a":           "no role:3 unfixable",
-		"write .pytest_cache/a": "lost toolchain:4",
-		"connect pypi.org":      "yes toolchain:4",
+		"write src/a":      "no role:3 unfixable",
+		"write build/a":    "lost scratch:6",
+		"connect pypi.org": "yes toolchain:4",
 	})
 }
 

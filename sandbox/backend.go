@@ -43,7 +43,7 @@ type layout struct {
 	relayed bool
 	// text renders the plan for a dry run.
 	text func(spec Spec) (string, error)
-	// world is the plan as Predict follows a path through it.
+	// world is the plan as predict follows a path through it.
 	world func(spec Spec) reach.World
 	// confine has the helper build the sandbox.
 	confine func(h *helper, spec Spec, p *ports) error

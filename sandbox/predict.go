@@ -6,10 +6,12 @@ import (
 	"agentflow/sandbox/internal/view"
 )
 
-// Predict says what a command under spec would meet if it read or wrote the
-// absolute path p. It plans as Open does, works for any back end on any system,
-// and changes nothing. Its result's type is internal, and changes without notice.
-func Predict(spec Spec, p string, write bool) (can.Reach, error) {
+func init() {
+	can.Predict = func(spec any, p string, write bool) (can.Reach, error) { return predict(spec.(Spec), p, write) }
+}
+
+// predict plans as Open does, works for any back end on any system, and changes nothing.
+func predict(spec Spec, p string, write bool) (can.Reach, error) {
 	b, err := backendFor(spec.Backend, true)
 	if err != nil {
 		return can.Reach{}, err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentflow/internal/bridge"
 	"agentflow/internal/can"
 	"agentflow/internal/flow"
 	"agentflow/internal/ui"
@@ -73,11 +74,7 @@ func (a *app) answer(ctx context.Context, request preflight.Request, stage strin
 	if err != nil {
 		return err
 	}
-	var task *preflight.Task
-	if stage != "" {
-		task = &preflight.Task{Stage: stage, ReadOnly: flow.StageRole(stage)}
-	}
-	answer, err := project.Can(ctx, task, question)
+	answer, err := bridge.Can(ctx, project, stage, flow.StageRole(stage), question)
 	if err != nil {
 		return err
 	}

@@ -1,5 +1,9 @@
 package can
 
+// Predict says what a command under a sandbox.Spec would meet if it read or
+// wrote the absolute path p. The sandbox sets it, and so keeps it out of its public API.
+var Predict func(spec any, p string, write bool) (Reach, error)
+
 // NewFile stands for any new file in a folder.
 const NewFile = "new-file"
 

@@ -4,27 +4,18 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+
+	"agentflow/internal/fsutil"
 )
-
-// imagined is an entry that does not exist.
-type imagined struct {
-	fs.DirEntry
-	name string
-	mode fs.FileMode
-}
-
-func (i imagined) Name() string      { return i.name }
-func (i imagined) Type() fs.FileMode { return i.mode }
-func (i imagined) IsDir() bool       { return i.mode.IsDir() }
 
 // firstOnTheWay returns the outermost of rel and the folders above it that
 // matches, or "". foreign is set among dependencies.
-func firstOnTheWay(rel string, folder bool, matches func(rel string, d fs.DirEntry, foreign bool) bool) string {
+func firstOnTheWay(rel string, folder bool, matches func(rel string, d dirent, foreign bool) bool) string {
 	at := "."
 	for name := range strings.SplitSeq(rel, "/") {
-		d := imagined{name: name}
+		d := dirent{name: name}
 		if at = path.Join(at, name); at != rel || folder {
-			d.mode = fs.ModeDir
+			d.kind = fs.ModeDir
 		}
 		if at != "." && matches(at, d, InDependencies(at) != "") {
 			return at
@@ -35,7 +26,7 @@ func firstOnTheWay(rel string, folder bool, matches func(rel string, d fs.DirEnt
 
 // WouldHide returns what a survey would hide at or above rel, if that existed, or "".
 func (r Rules) WouldHide(rel string, folder bool) string {
-	return firstOnTheWay(rel, folder, func(rel string, d fs.DirEntry, foreign bool) bool {
+	return firstOnTheWay(rel, folder, func(rel string, d dirent, foreign bool) bool {
 		if foreign {
 			return new(surveyor).hidden(rel, d, r.Own)
 		}
@@ -46,9 +37,9 @@ func (r Rules) WouldHide(rel string, folder bool) string {
 // Control returns what the sweep takes for a control file at or above rel, or
 // "". It goes to quarantine if a worker has made it.
 func (b Boundary) Control(rel string, folder bool) string {
-	s := &Snapshot{protected: set(b.Protected)}
-	return firstOnTheWay(rel, folder, func(rel string, d fs.DirEntry, foreign bool) bool {
+	w := walker{protected: set(b.Protected)}
+	return firstOnTheWay(rel, folder, func(rel string, d dirent, foreign bool) bool {
 		listing, _ := list(path.Join(b.Root, path.Dir(rel))) // What cannot be listed is hidden.
-		return s.isControl(rel, d, foreign, bareRepository(append(listing, d)))
+		return w.isControl(entry{file{rel, fsutil.Stamp{Mode: d.kind}}, foreign}, d.name, bareRepository(append(listing, d)))
 	})
 }

@@ -102,10 +102,17 @@ func (w walker) read(dir entry) (p part) {
 	return p
 }
 
-// add sorts one entry in. Among dependencies only Git's files are control files.
+// isControl is the sweep's test. Among dependencies only Git's files are control files.
+func (w walker) isControl(e entry, name string, inRepository bool) bool {
+	folded := fold(name)
+	return w.protected[e.rel] || folded == ".git" || inRepository && folded == "head" ||
+		!e.foreign && e.rel != "." && controlEntry(e.rel, folded, e.stamp.Mode.Type())
+}
+
+// add sorts one entry in.
 func (w walker) add(p *part, e entry, name string, inRepository bool) {
-	switch kind, folded := e.stamp.Mode.Type(), fold(name); {
-	case w.protected[e.rel], folded == ".git", !e.foreign && e.rel != "." && controlEntry(e.rel, folded, kind), inRepository && folded == "head":
+	switch kind := e.stamp.Mode.Type(); {
+	case w.isControl(e, name, inRepository):
 		p.control = append(p.control, e.file)
 	case kind.IsDir():
 		e.foreign = e.foreign || e.rel != "." && dependencies(name)

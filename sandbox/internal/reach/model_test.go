@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 
+	"agentflow/internal/bridge"
 	"agentflow/internal/can"
 	"agentflow/internal/fsutil"
 	"agentflow/internal/fsutil/treetest"
@@ -57,7 +58,8 @@ func (s *scene) tryOnModel(trials []trial) (ends []string) {
 func (s *scene) stage(private string) *stage.Area {
 	plan, err := s.project().Plan(s.Context(), nil)
 	treetest.Must(s, err)
-	spec := plan.Job().WorkerSpec(plan.Job().Place, private)
+	job := bridge.Job(plan)
+	spec := job.WorkerSpec(job.Place, private)
 	r := stage.Request{Dir: spec.Dir, Private: private, Folders: map[string]bool{}}
 	for _, rule := range spec.Rules {
 		e := view.Entry{Path: rule.Path, Access: view.Access(rule.Access)}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"agentflow/internal/bridge"
 	"agentflow/internal/can"
 	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
@@ -193,7 +194,7 @@ func (s *scene) trust() {
 func (s *scene) ask(action, target string) (*can.Answer, error) {
 	question, err := can.Ask(action, target)
 	treetest.Must(s, err)
-	return s.project().Can(s.Context(), nil, question)
+	return bridge.Can(s.Context(), s.project(), "", "", question)
 }
 
 // reset undoes what a launch or a fix has changed in the tree.

@@ -89,6 +89,7 @@ type launch struct {
 // Launch runs one worker. When it returns no process of that worker is left,
 // unless a finding says so. Ending ctx stops the worker and releases the task.
 func Launch(ctx context.Context, options Options) Result {
+	go warmUp()
 	l := &launch{Options: options, result: newResult(options.Task)}
 	project, err := preflight.Open(options.Request)
 	var closeRecord func()

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/reexec"
 	"agentflow/sandbox/internal/reach"
 	"agentflow/sandbox/internal/stage"
 	"agentflow/sandbox/internal/wire"
@@ -100,45 +101,33 @@ func executable() (string, error) {
 
 // A helper is the process that owns a sandbox.
 type helper struct {
-	process *os.Process
+	process *reexec.Child
 	// gate reaches the resident inside, and lifeline the owner.
 	gate, lifeline wire.Conn
-	stderr         *os.File
+	// locks go with the set-up to a helper that was started without them.
+	locks []*os.File
 	// sending keeps messages on the gate whole.
 	sending sync.Mutex
 }
 
-// spawnHelper runs this program in a role, with no environment and no terminal.
-func spawnHelper(file, role string, lock []*os.File, attr *syscall.SysProcAttr) (_ *helper, err error) {
-	h := &helper{}
-	files := make([]*os.File, lifelineFD+1)
-	defer func() {
-		for _, f := range files {
-			_ = f.Close()
-		}
-		if err != nil {
-			h.hangUp()
-			_ = h.stderr.Close()
-		}
-	}()
-	if files[0], err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
+// spawnHelper runs this program in a role.
+func spawnHelper(file, role string, locks []*os.File, attr *syscall.SysProcAttr) (*helper, error) {
+	var lock *os.File
+	if len(locks) > 0 {
+		lock = locks[0]
+	}
+	return adopt(reexec.Start(file, role, lock, attr))
+}
+
+func adopt(child *reexec.Child, err error) (*helper, error) {
+	if err != nil {
 		return nil, err
 	}
-	if h.stderr, files[2], err = os.Pipe(); err != nil {
-		return nil, err
-	}
-	if h.gate, files[gateFD], err = wire.Pair(); err != nil {
-		return nil, err
-	}
-	if h.lifeline, files[lifelineFD], err = wire.Pair(); err != nil {
-		return nil, err
-	}
-	files[1], attr.Setsid = files[0], true
-	if len(lock) == 0 {
-		lock = files[:1]
-	}
-	if h.process, err = os.StartProcess(file, []string{"agentflow", role}, &os.ProcAttr{Dir: "/", Env: []string{}, Files: append(files, lock...), Sys: attr}); err != nil {
-		return nil, err
+	gate, gateErr := wire.Adopt(child.Gate)
+	lifeline, lifelineErr := wire.Adopt(child.Lifeline)
+	h := &helper{process: child, gate: gate, lifeline: lifeline}
+	if err := errors.Join(gateErr, lifelineErr); err != nil {
+		return nil, errors.Join(err, h.close())
 	}
 	return h, nil
 }
@@ -154,14 +143,13 @@ func (h *helper) hangUp() {
 // close has the helper kill whatever is left, and reaps it.
 func (h *helper) close() error {
 	h.hangUp()
-	_, err := h.process.Wait()
-	return errors.Join(err, h.stderr.Close())
+	return h.process.Wait()
 }
 
 // lastWords explains a broken connection by what the helper printed.
 func (h *helper) lastWords(err error) error {
-	_ = h.stderr.SetReadDeadline(time.Now().Add(200 * time.Millisecond))
-	text, _ := io.ReadAll(io.LimitReader(h.stderr, 4096))
+	_ = h.process.Stderr.SetReadDeadline(time.Now().Add(200 * time.Millisecond))
+	text, _ := io.ReadAll(io.LimitReader(h.process.Stderr, 4096))
 	if line, _, _ := strings.Cut(strings.TrimSpace(string(text)), "\n"); line != "" {
 		return fmt.Errorf("the sandbox's own process ended: %s", line)
 	}

@@ -14,6 +14,7 @@ import (
 	"agentflow/internal/fsutil"
 	"agentflow/sandbox/internal/confine"
 	"agentflow/sandbox/internal/inside"
+	"agentflow/sandbox/internal/owner"
 	"agentflow/sandbox/internal/wire"
 )
 
@@ -81,6 +82,7 @@ func open(ctx context.Context, b backend, spec Spec) (_ *Box, proof Proof, err e
 		return nil, proof, err
 	}
 	// The helper starts up while the rest is prepared.
+	go wire.Learn(confine.Setup{}, confine.Failure{}, inside.Request{}, inside.Reply{}, owner.Order{}, owner.Result{})
 	if box.helper, err = b.spawn(box.self, fsutil.SharedLock(ctx)); err != nil {
 		return nil, proof, err
 	}
@@ -93,10 +95,7 @@ func open(ctx context.Context, b backend, spec Spec) (_ *Box, proof Proof, err e
 		return nil, proof, err
 	}
 	_ = box.helper.gate.SetDeadline(time.Now().Add(answerWithin))
-	if err := box.confine(box.helper, spec, &box.ports); err != nil {
-		return nil, proof, err
-	}
-	if proof, err = box.prove(); err != nil {
+	if proof, err = box.prove(func() error { return box.confine(box.helper, spec, &box.ports) }); err != nil {
 		return nil, proof, err
 	}
 	if err := box.limits.impose(box.helper, spec); err != nil {

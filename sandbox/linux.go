@@ -56,7 +56,7 @@ func (s Spec) setup(steps []mounts.Step) confine.Setup {
 // build has the helper carry out a set-up, and takes over its listeners.
 func (h *helper) build(setup confine.Setup, p *ports) error {
 	var failure confine.Failure
-	err := h.gate.Send(setup)
+	err := h.gate.Send(setup, h.locks...)
 	if err == nil {
 		err = h.gate.Receive(&failure)
 	}

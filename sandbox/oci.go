@@ -49,6 +49,9 @@ func (b ociBackend) plan(r stage.Request, self string) (*layout, error) {
 		if setup.Container, err = container(spec, steps); err != nil {
 			return err
 		}
+		if err := h.gate.Send(setup.Container); err != nil {
+			return h.lastWords(err)
+		}
 		return h.build(setup, p)
 	}
 	return l, nil

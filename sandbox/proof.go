@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"path/filepath"
+	"runtime"
 
 	"agentflow/internal/finding"
 	"agentflow/sandbox/internal/inside"
@@ -24,13 +25,20 @@ type Proof struct {
 
 const canaryName = "canary"
 
-// prove runs the control outside, and then the same attempts inside.
-func (b *Box) prove() (Proof, error) {
+// prove runs the control outside while the sandbox is built, and then the same
+// attempts inside.
+func (b *Box) prove(build func() error) (Proof, error) {
+	built := make(chan error, 1)
+	go func() { built <- build() }()
+	runtime.Gosched() // The helper is waiting, so the set-up goes first.
 	control, err := probe.Listen(b.probeIP)
 	secret := filepath.Join(b.private, canaryName)
 	if err == nil {
 		defer control.Close()
 		err = control.Run(secret, filepath.Join(b.private, shareName, canaryName))
+	}
+	if err := <-built; err != nil {
+		return Proof{}, err
 	}
 	if err != nil {
 		return Proof{Verdict: probe.DeadControl}, finding.Finding{

@@ -6,27 +6,20 @@ import (
 	"os"
 	"syscall"
 
+	"agentflow/internal/reexec"
 	"agentflow/sandbox/internal/supervisor"
 	"agentflow/sandbox/internal/wire"
 )
 
 // The roles in which a Box runs this program again, as its only argument.
 const (
-	roleInit       = "__sandbox-init"
+	roleInit       = reexec.RoleInit
 	roleRuntime    = "__sandbox-runtime"
 	roleContained  = "__sandbox-contained"
 	roleGuest      = "__sandbox-guest"
 	roleSupervisor = "__sandbox-supervisor"
 	roleResident   = "__sandbox-resident"
 	roleKeeper     = "__sandbox-keeper"
-)
-
-// The descriptors that every role inherits.
-const (
-	gateFD     = 3
-	lifelineFD = 4
-	// lockFD is the lock that the caller shares, or else the null device.
-	lockFD = 5
 )
 
 // Taking over here, and not in main, spares a helper the start-up of every
@@ -50,10 +43,10 @@ func init() {
 	case roleKeeper:
 		err = withConnections(supervisor.Keep)
 	case roleSupervisor:
-		syscall.CloseOnExec(lockFD)
+		syscall.CloseOnExec(reexec.LockFD)
 		var lifeline wire.Conn
-		if lifeline, err = wire.Adopt(lifelineFD); err == nil {
-			err = supervisor.Main(os.NewFile(gateFD, "gate"), lifeline, stampLock)
+		if lifeline, err = wire.Adopt(reexec.LifelineFD); err == nil {
+			err = supervisor.Main(os.NewFile(reexec.GateFD, "gate"), lifeline, stampLock)
 		}
 	default:
 		return
@@ -65,17 +58,19 @@ func init() {
 	os.Exit(0)
 }
 
-// stampLock leaves, as the shared lock's time of change, the moment from which
+func stampLock() { stamp(reexec.LockFD) }
+
+// stamp leaves, as the shared lock's time of change, the moment from which
 // no command could write. Without it, recovery must assume the deadline.
-func stampLock() {
+func stamp(lock int) {
 	var info syscall.Stat_t
-	if syscall.Fstat(lockFD, &info) == nil && info.Mode&syscall.S_IFMT == syscall.S_IFREG {
-		_ = syscall.Fchmod(lockFD, 0o600)
+	if syscall.Fstat(lock, &info) == nil && info.Mode&syscall.S_IFMT == syscall.S_IFREG {
+		_ = syscall.Fchmod(lock, 0o600)
 	}
 }
 
 func withConnections(run func(gate, lifeline wire.Conn) error) error {
-	return withConnectionsAt(gateFD, lifelineFD, run)
+	return withConnectionsAt(reexec.GateFD, reexec.LifelineFD, run)
 }
 
 func withConnectionsAt(first, second int, run func(gate, lifeline wire.Conn) error) error {

@@ -8,6 +8,8 @@ import (
 	"runtime/debug"
 	"sync/atomic"
 	"syscall"
+
+	"agentflow/cmd/agentflow/internal/early"
 )
 
 func main() {
@@ -20,6 +22,7 @@ func main() {
 // run turns the first signal into the end of the context, so that workers are
 // stopped and claims released. An interrupted command never exits 0.
 func run() int {
+	defer early.Undo()
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	var received atomic.Int32

@@ -82,6 +82,14 @@ var rules = []rule{
 		reason: "the schema is for editors, and a launch pays for each package's initialisation twice",
 	},
 	{
+		from: []string{cmd}, to: []string{"github.com/sigstore/sigstore/pkg/signature"},
+		reason: "it brings protobuf, whose initialisation is a twentieth of a launch",
+	},
+	{
+		from: []string{cmd + "/agentflow/internal/early"}, to: []string{"fmt", "net", "reflect", "golang.org/x"},
+		reason: "it starts the sandbox's init, and would be initialised only after them",
+	},
+	{
 		from: []string{cmd}, to: []string{internal + "/manual", "github.com/spf13/cobra/doc"},
 		reason: "man pages are written when a release is built, and their Markdown parser is slow to initialise",
 	},

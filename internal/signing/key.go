@@ -4,7 +4,6 @@
 package signing
 
 import (
-	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -14,11 +13,11 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"math/big"
 	"strings"
 
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
-	"github.com/sigstore/sigstore/pkg/signature"
 
 	"agentflow/internal/finding"
 )
@@ -31,9 +30,9 @@ var ErrMismatch = errors.New("the signature does not match the key and what was 
 
 // A Key is a public key.
 type Key struct {
-	der      []byte
-	id       string
-	verifier *signature.ECDSAVerifier
+	der   []byte
+	id    string
+	point *ecdsa.PublicKey
 }
 
 // ParseKey reads one public key, as PEM or as base64 DER.
@@ -109,8 +108,7 @@ func newKey(public crypto.PublicKey) (*Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	verifier, err := signature.LoadECDSAVerifier(point, crypto.SHA256)
-	return &Key{der: der, id: fmt.Sprintf("sha256:%x", sha256.Sum256(der)), verifier: verifier}, err
+	return &Key{der: der, id: fmt.Sprintf("sha256:%x", sha256.Sum256(der)), point: point}, nil
 }
 
 // ID is "sha256:" and the hexadecimal SHA-256 of the key's DER.
@@ -125,15 +123,20 @@ func (k *Key) PEM() []byte { return cryptoutils.PEMEncode(cryptoutils.PublicKeyP
 // Verify checks a base64 DSSE signature of the payload and its type. Anyone can
 // derive a second valid signature from a first, so its text identifies nothing.
 func (k *Key) Verify(payloadType string, payload []byte, sig string) error {
-	// sigstore's envelope verifier would ignore the caller's payload.
 	return k.VerifyMessage(dsse.PAE(payloadType, payload), sig)
 }
 
 // VerifyMessage checks a base64 signature of bare bytes, as in cosign's legacy format.
 func (k *Key) VerifyMessage(message []byte, sig string) error {
 	raw, err := base64.StdEncoding.DecodeString(sig)
-	if err != nil || k.verifier.VerifySignature(bytes.NewReader(raw), bytes.NewReader(message)) != nil {
+	if digest := sha256.Sum256(message); err != nil || !ecdsa.VerifyASN1(k.point, digest[:], raw) && !k.verifyPair(digest[:], raw) {
 		return ErrMismatch
 	}
 	return nil
+}
+
+// verifyPair takes the two numbers side by side, as some key services give them.
+func (k *Key) verifyPair(digest, raw []byte) bool {
+	const size = 32
+	return len(raw) == 2*size && ecdsa.Verify(k.point, digest, new(big.Int).SetBytes(raw[:size]), new(big.Int).SetBytes(raw[size:]))
 }

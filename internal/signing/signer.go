@@ -1,10 +1,11 @@
 package signing
 
 import (
-	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"io"
@@ -16,7 +17,6 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
-	"github.com/sigstore/sigstore/pkg/signature"
 
 	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
@@ -27,7 +27,7 @@ const codeUnwritable = "key-unwritable"
 // A Signer holds a private key.
 type Signer struct {
 	public *Key
-	signer *signature.ECDSASigner
+	scalar *ecdsa.PrivateKey
 }
 
 // Public returns the key that verifies s's signatures.
@@ -35,7 +35,8 @@ func (s *Signer) Public() *Key { return s.public }
 
 // Sign returns the base64 DSSE signature of the payload and its type.
 func (s *Signer) Sign(payloadType string, payload []byte) (string, error) {
-	raw, err := s.signer.SignMessage(bytes.NewReader(dsse.PAE(payloadType, payload)))
+	digest := sha256.Sum256(dsse.PAE(payloadType, payload))
+	raw, err := ecdsa.SignASN1(rand.Reader, s.scalar, digest[:])
 	return base64.StdEncoding.EncodeToString(raw), err
 }
 
@@ -134,8 +135,7 @@ func newSigner(private crypto.PrivateKey) (*Signer, error) {
 	if err != nil {
 		return nil, err
 	}
-	signer, err := signature.LoadECDSASigner(scalar, crypto.SHA256)
-	return &Signer{public: public, signer: signer}, err
+	return &Signer{public: public, scalar: scalar}, nil
 }
 
 func unusablePrivate(path string, err error) error {

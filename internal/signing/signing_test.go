@@ -1,6 +1,8 @@
 package signing
 
 import (
+	"bytes"
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/elliptic"
@@ -17,7 +19,9 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/secure-systems-lab/go-securesystemslib/dsse"
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
+	"github.com/sigstore/sigstore/pkg/signature"
 
 	"agentflow/internal/finding"
 	"agentflow/internal/registrytest"
@@ -54,6 +58,28 @@ func refused(t *testing.T, err error, code, words string) {
 	t.Helper()
 	if !finding.Has(err, code) || !strings.Contains(err.Error(), words) {
 		t.Errorf("got %v, want %s with %q", err, code, words)
+	}
+}
+
+func TestSignaturesAgreeWithSigstore(t *testing.T) {
+	s, _ := fresh(t)
+	message := dsse.PAE("type", []byte("payload"))
+	theirs := must(signature.LoadECDSASignerVerifier(s.scalar, crypto.SHA256))
+	ours := must(base64.StdEncoding.DecodeString(must(s.Sign("type", []byte("payload")))))
+	digest := sha256.Sum256(message)
+	r, n, err := ecdsa.Sign(rand.Reader, s.scalar, digest[:])
+	if err != nil {
+		t.Fatal(err)
+	}
+	pair := append(r.FillBytes(make([]byte, 32)), n.FillBytes(make([]byte, 32))...)
+	for name, raw := range map[string][]byte{"ours": ours, "theirs": must(theirs.SignMessage(bytes.NewReader(message))), "pair": pair} {
+		for signed, want := range map[string]bool{string(message): true, "another": false} {
+			byUs := s.Public().VerifyMessage([]byte(signed), base64.StdEncoding.EncodeToString(raw))
+			byThem := theirs.VerifySignature(bytes.NewReader(raw), strings.NewReader(signed))
+			if (byUs == nil) != want || (byThem == nil) != want {
+				t.Errorf("%s over %q: we say %v, and sigstore %v", name, signed, byUs, byThem)
+			}
+		}
 	}
 }
 

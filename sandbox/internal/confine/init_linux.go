@@ -18,25 +18,35 @@ import (
 var errNotFirst = errors.New("not the first process of a new PID namespace")
 
 // Main runs the sandbox's init. When it returns and the process exits, the
-// kernel kills everything in the PID namespace. It calls orphaned once the
-// processes of a launcher that died are gone.
-func Main(gate, lifeline wire.Conn, orphaned func()) error {
+// kernel kills everything in the PID namespace. It holds the locks that come
+// with the set-up, and calls orphaned on them once the processes of a launcher
+// that died are gone.
+func Main(gate, lifeline wire.Conn, orphaned func(lock int)) error {
 	// Both the mounts and kill(-1) would be a disaster anywhere else.
 	if os.Getpid() != 1 {
 		return errNotFirst
 	}
 	runtime.LockOSThread()
+	go wire.Learn(Setup{}, Failure{}, inside.Request{}, inside.Reply{}, owner.Order{}, owner.Result{})
+	// What every sandbox has is made while the launcher is still planning.
+	root, err := startRoot()
 	var setup Setup
-	if err := gate.Receive(&setup); err != nil {
-		return err
+	locks, receiveErr := gate.ReceiveFiles(&setup)
+	if receiveErr != nil {
+		return receiveErr
 	}
-	listeners, err := apply(setup)
+	var listeners []*os.File
+	if err == nil {
+		listeners, err = apply(root, setup)
+	}
 	if sendErr := answer(gate, setup, listeners, err); sendErr != nil || err != nil {
 		return sendErr
 	}
 	go func() {
 		if owner.Serve(lifeline, namespace{}) {
-			orphaned()
+			for _, lock := range locks {
+				orphaned(lock)
+			}
 		}
 		os.Exit(0)
 	}()
@@ -67,8 +77,8 @@ func answer(gate wire.Conn, setup Setup, listeners []*os.File, err error) error 
 	return nil
 }
 
-func apply(setup Setup) ([]*os.File, error) {
-	if err := buildRoot(setup.Steps); err != nil {
+func apply(root *builder, setup Setup) ([]*os.File, error) {
+	if err := root.finish(setup.Steps); err != nil {
 		return nil, err
 	}
 	listeners, err := network(setup.Ports)

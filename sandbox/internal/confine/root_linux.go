@@ -33,20 +33,27 @@ type builder struct {
 	skipped map[string]bool
 }
 
-func buildRoot(steps []mounts.Step) error {
-	if err := detachMounts(); err != nil {
-		return Failed(StageRoot, err)
+// startRoot makes a root with /proc and /dev. The host's new mounts still arrive,
+// since preflight may set off an automounter, but none leaves for the host.
+func startRoot() (*builder, error) {
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
+		return nil, Failed(StageRoot, os.NewSyscallError("mount", err))
 	}
 	// Lookups of "/" start beneath a mount on it, so host paths stay reachable.
 	b, err := newBuilder("/")
 	if err != nil {
-		return Failed(StageRoot, err)
+		return nil, Failed(StageRoot, err)
 	}
 	// A new /proc can be mounted only while the host's is still in view.
 	if err := b.proc(); err != nil {
-		return Failed(StageProc, err)
+		return nil, Failed(StageProc, err)
 	}
-	if err := b.devices(); err != nil {
+	return b, Failed(StageRoot, b.devices())
+}
+
+// finish takes the steps, and enters the root.
+func (b *builder) finish(steps []mounts.Step) error {
+	if err := detachMounts(); err != nil {
 		return Failed(StageRoot, err)
 	}
 	for _, s := range steps {

@@ -34,7 +34,7 @@ func RunRuntime(gate, lifeline wire.Conn, orphaned func()) error {
 		return errNotFirst
 	}
 	var setup Setup
-	if err := gate.Receive(&setup); err != nil {
+	if err := errors.Join(gate.Receive(&setup.Container), gate.Receive(&setup)); err != nil {
 		return err
 	}
 	c := &container{}
@@ -91,7 +91,6 @@ func (c *container) start(setup Setup, gate wire.Conn) ([]*os.File, error) {
 	if err != nil {
 		return nil, Failed(StageRuntime, err)
 	}
-	setup.Container = nil
 	var failure Failure
 	if errors.Join(init.Send(setup), init.Receive(&failure)) != nil {
 		<-c.gone

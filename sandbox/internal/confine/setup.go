@@ -22,8 +22,9 @@ type Setup struct {
 	// Ports are opened on the new loopback, and sent one by one after the
 	// answer.
 	Ports []int
-	// Container is set for the oci back end.
-	Container *Container `json:",omitempty"`
+	// Container is set for the oci back end. It is sent first and by itself, so
+	// that no other launch pays for reflecting on the types of a bundle.
+	Container *Container `json:"-"`
 	// GVisor is set if commands run on its kernel, and not the host's.
 	GVisor bool `json:",omitempty"`
 }

@@ -12,9 +12,10 @@ import (
 	"io"
 	"net"
 	"os"
-	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"agentflow/internal/reexec"
 )
 
 const (
@@ -27,21 +28,15 @@ type Conn struct{ *net.UnixConn }
 
 // Pair returns a connection and the file from which a child makes its peer.
 func Pair() (Conn, *os.File, error) {
-	syscall.ForkLock.RLock()
-	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
-	if err == nil {
-		unix.CloseOnExec(fds[0])
-		unix.CloseOnExec(fds[1])
-	}
-	syscall.ForkLock.RUnlock()
+	own, peer, err := reexec.Pair()
 	if err != nil {
-		return Conn{}, nil, os.NewSyscallError("socketpair", err)
+		return Conn{}, nil, err
 	}
-	conn, err := Adopt(fds[0])
+	conn, err := Adopt(own)
 	if err != nil {
-		return Conn{}, nil, errors.Join(err, unix.Close(fds[1]))
+		return Conn{}, nil, errors.Join(err, unix.Close(peer))
 	}
-	return conn, os.NewFile(uintptr(fds[1]), "wire"), nil
+	return conn, os.NewFile(uintptr(peer), "wire"), nil
 }
 
 // Adopt takes over an inherited descriptor. No child inherits it afterwards.
@@ -79,6 +74,13 @@ func (c Conn) Send(message any, files ...*os.File) error {
 		_, err = c.Write(frame[n:])
 	}
 	return err
+}
+
+// Learn does ahead of time the work that the first message of each type costs.
+func Learn(messages ...any) {
+	for _, message := range messages {
+		_, _ = json.Marshal(message)
+	}
 }
 
 // Receive reads one message that brings no files.

@@ -1,0 +1,18 @@
+// Package early lets a launch's sandbox start up beside the launcher. Go
+// initialises a package once its imports are ready, and this one has few.
+package early
+
+import (
+	"os"
+
+	"agentflow/internal/reexec"
+)
+
+func init() {
+	if len(os.Args) > 1 && os.Args[1] == "launch" {
+		reexec.Prestart()
+	}
+}
+
+// Undo ends what was started and not needed.
+func Undo() { reexec.Dismiss() }

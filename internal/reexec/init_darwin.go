@@ -1,0 +1,8 @@
+package reexec
+
+// Prestart does nothing here: Seatbelt needs its profile before the confined
+// process can start.
+func Prestart() {}
+
+// Dismiss does nothing here.
+func Dismiss() {}

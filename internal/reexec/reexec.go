@@ -1,0 +1,96 @@
+// Package reexec runs this program again, as the process that owns a sandbox.
+//
+// It imports next to nothing, so that it is ready before the rest of the program
+// has initialised.
+package reexec
+
+import (
+	"errors"
+	"os"
+	"syscall"
+)
+
+// RoleInit is the first process of the linux back end's namespaces.
+const RoleInit = "__sandbox-init"
+
+// The descriptors that a child inherits.
+const (
+	GateFD     = 3
+	LifelineFD = 4
+	// LockFD is the lock that the caller shares, or else the null device.
+	LockFD = 5
+)
+
+// A Child is the caller's side of a process that Start made.
+type Child struct {
+	Pid int
+	// Gate and Lifeline are unix sockets, which the caller takes over.
+	Gate, Lifeline int
+	Stderr         *os.File
+	reaped         bool
+}
+
+// Start runs a program with its role as the only argument, no environment and
+// no terminal. lock may be nil.
+func Start(program, role string, lock *os.File, attr *syscall.SysProcAttr) (_ *Child, err error) {
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer null.Close()
+	if lock == nil {
+		lock = null
+	}
+	c := &Child{}
+	var stderr *os.File
+	var gate, lifeline int
+	var errs [3]error
+	c.Stderr, stderr, errs[0] = os.Pipe()
+	c.Gate, gate, errs[1] = Pair()
+	c.Lifeline, lifeline, errs[2] = Pair()
+	defer closeAll(stderr, gate, lifeline)
+	if err = errors.Join(errs[:]...); err == nil {
+		attr.Setsid = true
+		files := []uintptr{null.Fd(), null.Fd(), stderr.Fd(), GateFD: uintptr(gate), LifelineFD: uintptr(lifeline), LockFD: lock.Fd()}
+		// os.StartProcess would first start another process, to try out pidfds.
+		if c.Pid, err = syscall.ForkExec(program, []string{"agentflow", role}, &syscall.ProcAttr{Dir: "/", Files: files, Sys: attr}); err == nil {
+			return c, nil
+		}
+		err = &os.PathError{Op: "fork/exec", Path: program, Err: err}
+	}
+	closeAll(c.Stderr, c.Gate, c.Lifeline)
+	return nil, err
+}
+
+// Pair returns two connected sockets that no child inherits by accident.
+func Pair() (int, int, error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return -1, -1, os.NewSyscallError("socketpair", err)
+	}
+	syscall.CloseOnExec(fds[0])
+	syscall.CloseOnExec(fds[1])
+	return fds[0], fds[1], nil
+}
+
+func closeAll(f *os.File, fds ...int) {
+	_ = f.Close()
+	for _, fd := range fds {
+		_ = syscall.Close(fd)
+	}
+}
+
+// Wait reaps the child.
+func (c *Child) Wait() error {
+	if c.reaped {
+		return nil // The number may be another child's by now.
+	}
+	c.reaped = true
+	var err error = syscall.EINTR
+	for errors.Is(err, syscall.EINTR) {
+		_, err = syscall.Wait4(c.Pid, nil, 0, nil)
+	}
+	return errors.Join(os.NewSyscallError("wait", err), c.Stderr.Close())
+}

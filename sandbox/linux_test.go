@@ -114,7 +114,8 @@ func TestProcessLimit(t *testing.T) {
 	spec = emptySpec(t)
 	spec.Processes = 20
 	out, exit := runIn(t, openBox(t, spec), "sh", "-c", sixty+"; sleep 30")
-	if os.Getuid() == 0 && exit.OverLimit || exit.Status != 0 && strings.Contains(out, "fork") {
+	// In a container every user is uid 0, so the count may get there before the kernel.
+	if (os.Getuid() == 0 || spec.Backend == OCI) && exit.OverLimit || exit.Status != 0 && strings.Contains(out, "fork") {
 		return
 	}
 	t.Errorf("over the limit: %+v, %q", exit, out)

@@ -6,7 +6,7 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # The program is static, and is tested and linted as it is released.
 export CGO_ENABLED := 0
 
-.PHONY: build docs install demo test lint cross dist test-install bench
+.PHONY: build docs compat install demo test lint cross dist test-install bench
 
 build:
 	go build -o bin/agentflow ./cmd/agentflow
@@ -17,6 +17,11 @@ install: build
 
 docs:
 	go test ./cmd/agentflow -run TestCommandReferenceIsCurrent -rewrite
+
+# Adds to testdata/compat, and changes nothing that is there.
+compat: tool-bd tool-agents
+	go test ./internal/layout -run TestPublicAPI -rewrite
+	go test ./cmd/agentflow -run TestWhatIsWrittenKeepsItsFields -rewrite
 
 demo: build
 	@if tools/have-bd; then first="$(CURDIR)/bin"; \

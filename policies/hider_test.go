@@ -17,7 +17,7 @@ import (
 func wantHidden(t *testing.T, patterns []string, hidden, shown string) {
 	t.Helper()
 	h, err := NewHider(patterns)
-	must(t, err)
+	check(t, err)
 	for paths, want := range map[string]bool{hidden: true, shown: false} {
 		for path := range strings.FieldsSeq(paths) {
 			if h.Hides(strings.CutSuffix(path, "/")) != want {
@@ -74,9 +74,9 @@ func TestHiderAgreesWithGit(t *testing.T) {
 	repo := t.TempDir()
 	testenv.Git(t, repo, "init", "-q")
 	for _, folder := range []string{".", "a", "b", "a/a", "a/b", "b/a", "a/b/a", "a/a/b", "b/a/a/b", "c.k/a"} {
-		must(t, os.MkdirAll(filepath.Join(repo, folder), 0o700))
+		check(t, os.MkdirAll(filepath.Join(repo, folder), 0o700))
 		for _, name := range []string{"ab", "a.k", "bb.k"} {
-			must(t, os.WriteFile(filepath.Join(repo, folder, name), nil, 0o600))
+			check(t, os.WriteFile(filepath.Join(repo, folder, name), nil, 0o600))
 		}
 	}
 	random := rand.New(rand.NewPCG(1, 2))
@@ -92,7 +92,7 @@ func TestHiderAgreesWithGit(t *testing.T) {
 			}
 			patterns = append(patterns, pick("", "", "!")+pick("", "", "/")+glob+pick("", "", "/"))
 		}
-		must(t, os.WriteFile(exclude, []byte(strings.Join(patterns, "\n")), 0o600))
+		check(t, os.WriteFile(exclude, []byte(strings.Join(patterns, "\n")), 0o600))
 		want := strings.Fields(testenv.Git(t, repo, "ls-files", "--others", "--exclude-from", exclude))
 		if got := visible(t, repo, patterns); !slices.Equal(got, want) {
 			t.Fatalf("%q leaves\n%q; Git leaves\n%q", patterns, got, want)
@@ -102,8 +102,8 @@ func TestHiderAgreesWithGit(t *testing.T) {
 
 func visible(t *testing.T, dir string, patterns []string) (files []string) {
 	h, err := NewHider(patterns)
-	must(t, err)
-	must(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, d fs.DirEntry, err error) error {
+	check(t, err)
+	check(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, d fs.DirEntry, err error) error {
 		switch hidden := path == ".git" || h.Hides(path, d.IsDir()); {
 		case hidden && d.IsDir():
 			return fs.SkipDir
@@ -134,7 +134,7 @@ func FuzzHider(f *testing.F) {
 
 func BenchmarkHides50000(b *testing.B) {
 	h, err := NewHider(mustLoad(b, "default", "linux").Hide)
-	must(b, err)
+	check(b, err)
 	paths := make([]string, 50_000)
 	for i := range paths {
 		paths[i] = fmt.Sprintf("src/pkg%d/%s%d.go", i/50, []string{"handler", "model", "util", "View"}[i%4], i)

@@ -10,14 +10,10 @@ import (
 
 	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
+	"agentflow/internal/testenv"
 )
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
+var check = testenv.Check
 
 func wantFinding(t *testing.T, err error, code string, line int, says string) {
 	t.Helper()
@@ -30,14 +26,14 @@ func wantFinding(t *testing.T, err error, code string, line int, says string) {
 func mustLoad(tb testing.TB, name, goos string) *Policy {
 	tb.Helper()
 	p, err := Load(name, "", goos)
-	must(tb, err)
+	check(tb, err)
 	return p
 }
 
 func loadText(t *testing.T, text string) (*Policy, error) {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "p.yaml"), []byte(text), 0o600))
+	check(t, os.WriteFile(filepath.Join(dir, "p.yaml"), []byte(text), 0o600))
 	return Load("p.yaml", dir, "linux")
 }
 
@@ -90,7 +86,7 @@ func TestSystemPathsHoldProgramsAndNoSecrets(t *testing.T) {
 func TestFileExtendsABuiltin(t *testing.T) {
 	for base, head := range map[string]string{"default": "", "strict": "extends: strict\n"} {
 		got, err := loadText(t, head+"read: ./sdk/\nhide: ['*.db']\nenv: CI\nlimits: {processes: 9}\n")
-		must(t, err)
+		check(t, err)
 		want := mustLoad(t, base, "linux")
 		want.Read, want.Hide, want.Env = []string{"sdk/"}, append(want.Hide, "*.db"), append(want.Env, "CI")
 		want.Limits.Processes, want.File, want.FileHide = 9, got.File, []string{"*.db"}
@@ -105,10 +101,10 @@ func TestFileExtendsABuiltin(t *testing.T) {
 
 func TestFileCannotStandInForABuiltin(t *testing.T) {
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "default"), []byte("env: SECRET"), 0o600))
+	check(t, os.WriteFile(filepath.Join(dir, "default"), []byte("env: SECRET"), 0o600))
 	for ref, want := range map[string]bool{"./default": true, "default": false} {
 		p, err := Load(ref, dir, "linux")
-		must(t, err)
+		check(t, err)
 		if slices.Contains(p.Env, "SECRET") != want {
 			t.Errorf("%s: got %q", ref, p.Env)
 		}
@@ -153,7 +149,7 @@ func TestFurtherLimitsNeedNoConsent(t *testing.T) {
 		"\ufeffextends: strict\r\nlimits:\r\n  memory: 2 gb\r\n  cpus: '.25'\r\n": {1024, 4 << 20, 2e9, 0.25, 0},
 	} {
 		p, err := loadText(t, text)
-		must(t, err)
+		check(t, err)
 		if p.Limits != want || p.Requests() != nil {
 			t.Errorf("%q: got %+v, which requests %v", text, p.Limits, p.Requests())
 		}
@@ -168,7 +164,7 @@ func TestRequests(t *testing.T) {
 		},
 	} {
 		p, err := loadText(t, text)
-		must(t, err)
+		check(t, err)
 		if got := p.Requests(); !slices.Equal(got, want) {
 			t.Errorf("got %v, want %v", got, want)
 		}

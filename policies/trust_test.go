@@ -36,14 +36,14 @@ func TestConsent(t *testing.T) {
 		{"reveal", "!.env*"}, {"limit", "processes=9001"}, {"limit", "log_bytes=1"}, {"limit", "processes=many"},
 	}
 	wantUngranted(t, config, workspace, covered, covered)
-	must(t, Grant(config, workspace, granted[:2]))
-	must(t, Grant(config, workspace, granted[2:]))
+	check(t, Grant(config, workspace, granted[:2]))
+	check(t, Grant(config, workspace, granted[2:]))
 	wantUngranted(t, config, workspace, slices.Concat(covered, wider), wider)
 	wantUngranted(t, config, t.TempDir(), covered, covered)
 
 	for path, want := range map[string]fs.FileMode{config: 0o700, config + "/trust": 0o700, onlyTrustFile(t, config): 0o600} {
 		info, err := os.Stat(path)
-		must(t, err)
+		check(t, err)
 		if info.Mode().Perm() != want {
 			t.Errorf("%s has mode %v", path, info.Mode())
 		}
@@ -53,11 +53,11 @@ func TestConsent(t *testing.T) {
 func TestConsentDoesNotFollowARepointedLink(t *testing.T) {
 	config, link, asked := t.TempDir(), filepath.Join(t.TempDir(), "link"), []Request{{"env", "CI"}}
 	first := t.TempDir()
-	must(t, os.Symlink(first, link))
-	must(t, Grant(config, link, asked))
+	check(t, os.Symlink(first, link))
+	check(t, Grant(config, link, asked))
 	wantUngranted(t, config, first, asked, nil)
-	must(t, os.Remove(link))
-	must(t, os.Symlink(t.TempDir(), link))
+	check(t, os.Remove(link))
+	check(t, os.Symlink(t.TempDir(), link))
 	wantUngranted(t, config, link, asked, asked)
 }
 
@@ -81,11 +81,11 @@ func TestConcurrentGrantsAllLand(t *testing.T) {
 
 func TestDamagedConsentIsAnError(t *testing.T) {
 	config, workspace, asked := t.TempDir(), t.TempDir(), []Request{{"read", "/opt"}}
-	must(t, Grant(config, workspace, asked))
+	check(t, Grant(config, workspace, asked))
 	wantUngranted(t, config, workspace, asked, nil)
 	path := onlyTrustFile(t, config)
 	data, err := os.ReadFile(path)
-	must(t, err)
+	check(t, err)
 	edit := func(from, to string) string { return strings.Replace(string(data), from, to, 1) }
 	for text, code := range map[string]string{
 		"": "damaged", "null": "damaged", "{}": "damaged", string(data[:len(data)/2]): "damaged", string(data) + "x": "damaged",
@@ -94,7 +94,7 @@ func TestDamagedConsentIsAnError(t *testing.T) {
 		edit(`"workspace": "`, `"workspace": "x`): "damaged",
 		edit(`"version": 1`, `"version": 2`):      "unsupported",
 	} {
-		must(t, os.WriteFile(path, []byte(text), 0o600))
+		check(t, os.WriteFile(path, []byte(text), 0o600))
 		_, err := Ungranted(config, workspace, asked)
 		wantFinding(t, err, "trust-"+code, 0, "agentflow")
 		wantFinding(t, Grant(config, workspace, asked), "trust-"+code, 0, "agentflow")
@@ -113,6 +113,6 @@ func TestGrantRefusesWhatItCannotRecord(t *testing.T) {
 	if _, err := Ungranted("relative", workspace, asked); err == nil || !strings.Contains(err.Error(), "absolute") {
 		t.Errorf("a relative configuration folder: %v", err)
 	}
-	must(t, os.WriteFile(filepath.Join(config, "trust"), nil, 0o600))
+	check(t, os.WriteFile(filepath.Join(config, "trust"), nil, 0o600))
 	wantFinding(t, Grant(config, workspace, asked), "trust-unwritable", 0, "XDG_CONFIG_HOME")
 }

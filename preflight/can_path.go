@@ -29,14 +29,14 @@ type pathCase struct {
 func (f *facts) ruleOnPath(text string, write bool) (ruling, error) {
 	c := &pathCase{facts: f, write: write, host: named{origin{field: "--can"}, text}.resolve(f.project.Dir)}
 	spec := f.job.WorkerSpec(f.job.Place, filepath.Join(f.job.State, "box"))
-	if cache := f.job.Cache(false); cache != "" && exists(cache) {
+	if cache := f.job.Cache(false); cache != "" && fsutil.Exists(cache) {
 		spec.Rules = append(spec.Rules, sandbox.Rule{Path: cache, Access: sandbox.Write})
 	}
 	for _, rel := range f.leftOut() {
 		spec.Rules = append(spec.Rules, sandbox.Rule{Path: f.job.Place.Abs(rel)})
 	}
 	var err error
-	if c.reach, err = can.Predict(spec, absolute(f.project.Dir, text), write); err != nil {
+	if c.reach, err = can.Predict(spec, fsutil.Absolute(f.project.Dir, text), write); err != nil {
 		if _, ofPath := errors.AsType[*fs.PathError](err); ofPath {
 			c.host.err = err
 			err = c.host.unresolved()

@@ -38,7 +38,7 @@ func (f *facts) installations(j *job.Job) (shown []resolved) {
 			}
 			// A virtual environment's python is a link, and its packages lie beside that link.
 			for _, link := range r.links {
-				if vouched && exists(filepath.Dir(filepath.Dir(link))+"/pyvenv.cfg") {
+				if vouched && fsutil.Exists(filepath.Dir(filepath.Dir(link))+"/pyvenv.cfg") {
 					shown = append(shown, f.installation(link)...)
 				}
 			}
@@ -63,9 +63,9 @@ func (f *facts) installation(file string) (shown []resolved) {
 		parts = append(parts, "shims", "versions", "version", "plugins", "pyenv.d", "rbenv.d")
 	case base != "bin" && base != "sbin" && base != "libexec":
 		return nil
-	case exists(prefix + "/pkg/tool"): // Go
+	case fsutil.Exists(prefix + "/pkg/tool"): // Go
 		parts = append(parts, "pkg", "src", "go.env", "VERSION")
-	case exists(prefix + "/jmods"), exists(prefix + "/lib/modules"): // Java
+	case fsutil.Exists(prefix + "/jmods"), fsutil.Exists(prefix + "/lib/modules"): // Java
 		parts = append(parts, "conf", "jmods", "release")
 	case !userData(prefix + "/share"):
 		parts = append(parts, "share")
@@ -94,16 +94,11 @@ func pythonLibrary(file string) (shown []resolved) {
 	}
 	listing, _ := os.ReadDir(lib) // Without that folder there is nothing to show.
 	for _, d := range listing {
-		if name := d.Name(); strings.HasPrefix(name, "libpython") || strings.HasPrefix(name, "python") && exists(lib+"/"+name+"/os.py") {
+		if name := d.Name(); strings.HasPrefix(name, "libpython") || strings.HasPrefix(name, "python") && fsutil.Exists(lib+"/"+name+"/os.py") {
 			if r := resolve(lib, name); fsutil.Within(lib, r.real) {
 				shown = append(shown, r)
 			}
 		}
 	}
 	return shown
-}
-
-func exists(p string) bool {
-	_, err := os.Lstat(p)
-	return err == nil
 }

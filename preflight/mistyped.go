@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"agentflow/internal/fsutil"
 )
 
 // mistyped says why a path that does not exist is unlikely to be meant as a new
@@ -32,12 +34,12 @@ func (r resolved) mistyped(root string) (problem, next string) {
 // otherCase returns the usual spelling that exists of p's first missing name.
 func otherCase(p string) string {
 	dir, name := filepath.Dir(p), filepath.Base(p)
-	if !exists(dir) {
+	if !fsutil.Exists(dir) {
 		return otherCase(dir)
 	}
 	lower := strings.ToLower(name)
 	for _, other := range []string{lower, strings.ToUpper(lower[:1]) + lower[1:], strings.ToUpper(name)} {
-		if exists(filepath.Join(dir, other)) {
+		if fsutil.Exists(filepath.Join(dir, other)) {
 			return other
 		}
 	}

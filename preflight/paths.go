@@ -45,19 +45,8 @@ type resolved struct {
 
 func resolve(base, text string) resolved { return named{text: text}.resolve(base) }
 
-// absolute leaves the path unclean: after a link, .. leads elsewhere.
-func absolute(base, p string) string {
-	if p == "~" || strings.HasPrefix(p, "~/") {
-		p = os.Getenv("HOME") + p[1:]
-	}
-	if !filepath.IsAbs(p) {
-		p = base + "/" + p
-	}
-	return p
-}
-
 func (n named) resolve(base string) resolved {
-	p := absolute(base, n.text)
+	p := fsutil.Absolute(base, n.text)
 	r := resolved{named: n, typed: filepath.Clean(p)}
 	if r.real, r.links, r.err = fsutil.Resolve(p); r.err == nil {
 		r.info, _ = os.Lstat(r.real) // Resolve has reported all but its absence.

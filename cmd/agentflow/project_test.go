@@ -21,12 +21,7 @@ import (
 // patience bounds a wait for something that must happen, on a busy machine.
 const patience = 60 * time.Second
 
-func check(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
+var check = testenv.Check
 
 func eventually(t *testing.T, what string, happened func() bool) {
 	t.Helper()

@@ -16,12 +16,7 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testenv.Check
 
 // wantCodes requires err to be exactly these findings, and returns their text.
 func wantCodes(t *testing.T, err error, want string) (text string) {

@@ -17,7 +17,7 @@ import (
 // own uses the main checkout's. No worker may be able to write the result.
 func FindStore(workspace string) (string, error) {
 	if dir := os.Getenv("BEADS_DIR"); dir != "" {
-		store, err := realPath(dir)
+		store, err := fsutil.Real(dir)
 		if err != nil || !isStore(store) {
 			return "", finding.Finding{
 				Code:    "beads-store-missing",
@@ -27,7 +27,7 @@ func FindStore(workspace string) (string, error) {
 		}
 		return store, nil
 	}
-	workspace, err := realPath(workspace)
+	workspace, err := fsutil.Real(workspace)
 	if err != nil {
 		return "", err
 	}
@@ -39,7 +39,7 @@ func FindStore(workspace string) (string, error) {
 		for _, store := range candidates(repo, dir) {
 			// Anyone can put a .beads in a shared folder such as /tmp.
 			if isStore(store) && (dir == workspace || repo != nil && fsutil.Within(repo.Top, dir) || owned(store)) {
-				return realPath(store)
+				return fsutil.Real(store)
 			}
 		}
 	}
@@ -79,12 +79,4 @@ func holds(dir string, names ...string) bool {
 func owned(path string) bool {
 	info, err := os.Lstat(path)
 	return err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
-}
-
-func realPath(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(path)
 }

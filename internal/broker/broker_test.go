@@ -28,12 +28,7 @@ const (
 	tenAndFive = `{"usage":{"input_tokens":10,"cache_read_input_tokens":1000,"output_tokens":5}}`
 )
 
-func check(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
+var check = testenv.Check
 
 // A rig is a broker in front of a scripted provider.
 type rig struct {

@@ -11,6 +11,7 @@ import (
 
 	"agentflow/internal/content"
 	"agentflow/internal/finding"
+	"agentflow/internal/fsutil"
 )
 
 // A Capability is one thing that an asset asks for.
@@ -66,7 +67,7 @@ func lastOfEachName(all []Server) []Server {
 // Classify returns the kind of a tree that is met with no context, or "".
 func Classify(t *content.Tree) string {
 	if t.Single && len(t.Files) == 1 {
-		return classifyFile(fold(t.Files[0].Path))
+		return classifyFile(fsutil.Fold(t.Files[0].Path))
 	}
 	has := func(names ...string) bool { return first(t, names...) != "" }
 	switch {
@@ -75,7 +76,7 @@ func Classify(t *content.Tree) string {
 	case has("SKILL.md"):
 		return "skill"
 	case has("plugin.json", "hooks/hooks.json", ".claude-plugin/marketplace.json"),
-		slices.ContainsFunc(t.Files, func(f content.File) bool { return component(fold(f.Path)) }):
+		slices.ContainsFunc(t.Files, func(f content.File) bool { return component(fsutil.Fold(f.Path)) }):
 		return "plugin"
 	case has(mcpFiles...):
 		return "mcp"
@@ -160,16 +161,6 @@ func (d *deriver) entry() string {
 		})
 	}
 	return entry
-}
-
-// fold goes through upper case so that "ſ" meets "s", as it does on APFS.
-func fold(name string) string {
-	for i := range len(name) {
-		if name[i] >= 0x80 {
-			return strings.ToLower(strings.ToUpper(name))
-		}
-	}
-	return strings.ToLower(name)
 }
 
 // among reports whether word is one of the space-separated words.

@@ -146,7 +146,7 @@ func (c command) call(words []string) {
 			continue
 		}
 		c.ownPaths(word, !c.inline && !script)
-		ext := fold(path.Ext(word))
+		ext := fsutil.Fold(path.Ext(word))
 		if i == 0 && strings.Contains(word, "/") || among(ext, scriptExtensions) || among(ext, compiledExtensions) {
 			c.runsFile(word)
 		}
@@ -252,7 +252,7 @@ func (s source) ownPackage(program string) {
 		return
 	}
 	for _, f := range files {
-		script := f.Path == program || among(fold(path.Ext(f.Path)), ".js .mjs .cjs")
+		script := f.Path == program || among(fsutil.Fold(path.Ext(f.Path)), ".js .mjs .cjs")
 		if s.file = f.Path; script && !strings.Contains(f.Path[len(dir):], "/"+modules) {
 			s.scanScript(decode(f.Data), false)
 		}

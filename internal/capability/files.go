@@ -76,7 +76,7 @@ func roleOf(name string) role {
 // ownerOf returns the folder whose plugin manifest is at name, or "".
 func ownerOf(name string) string {
 	for _, m := range manifests {
-		if strings.HasSuffix("/"+fold(name), "/"+m) {
+		if strings.HasSuffix("/"+fsutil.Fold(name), "/"+m) {
 			return path.Join(name, strings.Repeat("../", strings.Count(m, "/")+1))
 		}
 	}
@@ -155,14 +155,14 @@ func (d *deriver) views(all []view, via string, files []content.File, cut int) [
 }
 
 func (s source) visit(f *content.File) {
-	name := fold(s.file)
+	name := fsutil.Fold(s.file)
 	if folder := workspace.InDependencies(s.file); folder != "" {
 		s.dependency(folder, name, f)
 		return
 	}
 	r := roleOf(name)
 	if s.root != "." {
-		name = fold(s.file[len(s.root)+1:])
+		name = fsutil.Fold(s.file[len(s.root)+1:])
 	}
 	s.live = s.tree.Single || loads(name, r)
 	s.starts = s.live
@@ -238,7 +238,7 @@ const (
 // NamedAsText reports whether a file's name is that of instructions,
 // configuration or a script, whatever bytes it holds.
 func NamedAsText(name string) bool {
-	name = fold(name)
+	name = fsutil.Fold(name)
 	ext := path.Ext(name)
 	return roleOf(name) != "" || among(ext, scriptExtensions) || among(ext, attachedExtensions) || among(path.Base(name), scriptNames)
 }

@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"agentflow/internal/fsutil"
 )
 
 const (
@@ -18,7 +20,7 @@ func programName(word string) string {
 	if _, fallback, ok := strings.Cut(word, ":-"); ok {
 		word = strings.TrimSuffix(fallback, "}")
 	}
-	name := fold(word[strings.LastIndexAny(word, `/\`)+1:])
+	name := fsutil.Fold(word[strings.LastIndexAny(word, `/\`)+1:])
 	return strings.TrimSuffix(strings.TrimSuffix(name, ".exe"), ".cmd")
 }
 
@@ -50,13 +52,13 @@ func (c command) fetches(words []string) {
 		for _, spec := range unpinned(name, args) {
 			c.floats(spec)
 		}
-	case name == "command" && len(args) > 0 && fold(args[0]) == "-v":
+	case name == "command" && len(args) > 0 && fsutil.Fold(args[0]) == "-v":
 	case among(name, wrappers), strings.Contains(words[0], "="), strings.HasPrefix(name, "python") && slices.Index(args, "-m") == 0:
 		for i, arg := range args {
 			if among(programName(arg), runners+" "+shells) {
 				c.fetches(args[i:])
 				return
-			} else if i > 0 && among(fold(args[i-1]), "-s --split-string /c") {
+			} else if i > 0 && among(fsutil.Fold(args[i-1]), "-s --split-string /c") {
 				c.shell(strings.Join(args[i:], " "))
 				return
 			}
@@ -68,7 +70,7 @@ func (c command) fetches(words []string) {
 
 func (c command) shellArguments(name string, args []string) {
 	i := slices.IndexFunc(args, func(a string) bool {
-		return strings.HasPrefix(a, "-") && !strings.HasPrefix(a, "--") && strings.Contains(fold(a), "c")
+		return strings.HasPrefix(a, "-") && !strings.HasPrefix(a, "--") && strings.Contains(fsutil.Fold(a), "c")
 	})
 	if i < 0 {
 		return

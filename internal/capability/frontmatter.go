@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"strings"
 	"unicode"
+
+	"agentflow/internal/fsutil"
 )
 
 // grantingKeys are the plain names of the front-matter keys that grant something.
@@ -97,7 +99,7 @@ func harmless(matter []byte, all []field) bool {
 // header returns every key that a strict or a lenient reader would find.
 func (s source) header(text []byte) (keys []*node) {
 	matter, before, language := frontMatter(text)
-	if language != "" && !among(fold(language), "yaml yml") && language[0] != '#' && s.live {
+	if language != "" && !among(fsutil.Fold(language), "yaml yml") && language[0] != '#' && s.live {
 		s.unparsable(before+1, "its front matter is not YAML")
 	}
 	all := fields(matter, before)
@@ -164,7 +166,7 @@ func (s source) grants(keys []*node) {
 				}
 			}
 		case "context":
-			if fold(strings.TrimSpace(n.text)) == "fork" {
+			if fsutil.Fold(strings.TrimSpace(n.text)) == "fork" {
 				s.add("agent", "fork", n.line)
 			}
 		case "agent":

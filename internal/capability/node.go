@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"agentflow/internal/fsutil"
 )
 
 // A node is a value of JSON, YAML or TOML. A table keeps repeated keys, since
@@ -31,7 +33,7 @@ func plain(key string) string {
 			return -1
 		}
 		return r
-	}, fold(key))
+	}, fsutil.Fold(key))
 }
 
 func (n *node) name() string { return plain(n.key) }

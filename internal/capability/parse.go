@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 
+	"agentflow/internal/fsutil"
+
 	"github.com/pelletier/go-toml/v2/unstable"
 	"github.com/tailscale/hujson"
 	"go.yaml.in/yaml/v3"
@@ -74,7 +76,7 @@ func (s source) parse(text []byte, r role) *node {
 	}
 	var n *node
 	var err error
-	switch ext := fold(path.Ext(s.file)); {
+	switch ext := fsutil.Fold(path.Ext(s.file)); {
 	case r == openai:
 		n, err = parseYAML(text, 0)
 	case ext == ".toml":

@@ -3,6 +3,8 @@ package capability
 import (
 	"path"
 	"strings"
+
+	"agentflow/internal/fsutil"
 )
 
 const descriptiveKeys = "$schema name displayname version description author owner homepage repository license keywords category tags interface metadata strict icon logo"
@@ -111,7 +113,7 @@ func (s source) relocated(n *node, r role) {
 		return
 	}
 	target, ok := s.locate(s.root, strings.TrimPrefix(normalise(n.text), pluginRoot+"/"), n.line, true)
-	if !ok || among(fold(path.Ext(target)), archiveExtensions) {
+	if !ok || among(fsutil.Fold(path.Ext(target)), archiveExtensions) {
 		return
 	}
 	if f := s.tree.Resolve(target); f != nil {
@@ -124,7 +126,7 @@ func (s source) relocated(n *node, r role) {
 		return
 	}
 	for _, f := range files {
-		name, file := fold(f.Path), s.tree.Resolve(f.Path)
+		name, file := fsutil.Fold(f.Path), s.tree.Resolve(f.Path)
 		if s.file = f.Path; file != nil && (r == markdown && roleOf(name) == markdown || r != markdown && path.Ext(name) == ".json") {
 			s.read(file, r)
 		}

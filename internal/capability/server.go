@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"agentflow/internal/fsutil"
 )
 
 const (
@@ -148,7 +150,7 @@ func (s source) unified(n *node) Server {
 			v.take(item, spell)
 		}
 	}
-	switch kind := fold(n.last("type", "transport")); {
+	switch kind := fsutil.Fold(n.last("type", "transport")); {
 	case v.URL != "" && kind == "sse":
 		v.Type = "sse"
 	case v.URL != "" && (len(program) == 0 || strings.Contains(kind, "http")):

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"agentflow/internal/fsutil"
 )
 
 // Bodies are large and read at every launch, so these scans jump from one
@@ -90,7 +92,7 @@ func (s source) attachments(text []byte) {
 			continue
 		}
 		name, _, _ := strings.Cut(strings.Trim(strings.TrimRight(string(word), ".,;:!?)`"), `"'`), "#")
-		ext := fold(path.Ext(name))
+		ext := fsutil.Fold(path.Ext(name))
 		if len(name) > 1 && strings.ContainsAny(name[:1], "/~.$") || strings.Contains(name, "../") || among(ext, attachedExtensions) || among(ext, scriptExtensions) {
 			s.add("file", name, lines.at(i))
 		}
@@ -147,7 +149,7 @@ const commonVariables = "HOME PATH PWD OLDPWD USER SHELL TMPDIR TERM LANG IFS RA
 	"BASH_SOURCE BASH_REMATCH ARGUMENTS CLAUDE_PLUGIN_ROOT CLAUDE_PLUGIN_DATA CLAUDE_PROJECT_DIR CLAUDE_SKILL_DIR"
 
 func secret(name string) bool {
-	for word := range strings.FieldsFuncSeq(fold(name), func(r rune) bool { return r == '_' || r == '-' || r == '.' }) {
+	for word := range strings.FieldsFuncSeq(fsutil.Fold(name), func(r rune) bool { return r == '_' || r == '-' || r == '.' }) {
 		if among(word, "pat pass auth authorization cookie") {
 			return true
 		}

@@ -24,12 +24,7 @@ const (
 	other = "2222222222222222222222222222222222222222"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Check
 
 func connect(t *testing.T, url, token string) *GitHub {
 	t.Helper()

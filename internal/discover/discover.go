@@ -36,7 +36,7 @@ func Find(root string, controls []string) []Found {
 		return []Found{{Name: ".", Kind: "settings", Path: ".", Err: unreadable(".", err)}}
 	}
 	for _, rel := range slices.Compact(slices.Sorted(slices.Values(controls))) {
-		if workspace.InDependencies(rel) == "" && !strings.Contains(fold("/"+rel), "/.claude/worktrees/") {
+		if workspace.InDependencies(rel) == "" && !strings.Contains(fsutil.Fold("/"+rel), "/.claude/worktrees/") {
 			f.control(rel)
 		}
 	}
@@ -89,7 +89,7 @@ func (f *finder) disguises() {
 	for _, u := range f.linked {
 		owner := f.found[f.owner(u.real)]
 		sameName := path.Base(u.seen) == path.Base(u.real)
-		switch prose := fold(path.Ext(u.real)) == ".md"; {
+		switch prose := fsutil.Fold(path.Ext(u.real)) == ".md"; {
 		case owner.Path == u.real && owner.Kind == u.kind, owner.Err != nil:
 		case u.dir && (u.kind == "skill" || u.kind == "plugin"):
 		case prose && !u.dir && (u.kind == "command" || u.kind == "agent") && (owner.Path != u.real || owner.Kind == "command" || owner.Kind == "agent"):
@@ -126,6 +126,3 @@ func (f *finder) outermost() (all []Found) {
 	}
 	return all
 }
-
-// fold goes through upper case so that "ſ" meets "s", as it does on APFS.
-func fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }

@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"agentflow/internal/fsutil"
 )
 
 // A shape is how a place holds its assets.
@@ -27,7 +29,7 @@ type place struct {
 
 // placeOf says what agents load from a path, by its last names.
 func placeOf(rel string) place {
-	rel = fold(rel)
+	rel = fsutil.Fold(rel)
 	switch path.Base(rel) {
 	case ".agents", ".claude", ".codex", ".github", ".vscode":
 		return place{shape: named, kind: "settings"}
@@ -155,7 +157,7 @@ func (f *finder) document(e entry, p place) {
 		for _, child := range f.list(e, p.kind) {
 			f.document(child, p)
 		}
-	case fold(path.Ext(e.seen)) != p.ext:
+	case fsutil.Fold(path.Ext(e.seen)) != p.ext:
 	case p.kind == "settings":
 		f.add(e, p.kind, e.seen, nil)
 	default:
@@ -184,7 +186,7 @@ func (f *finder) manifest(e entry) {
 		f.visit(e, place{shape: file, kind: "plugin"})
 	}
 	owner := path.Dir(path.Dir(e.seen))
-	if fold(path.Base(owner)) == ".github" {
+	if fsutil.Fold(path.Base(owner)) == ".github" {
 		owner = path.Dir(owner)
 	}
 	if e.is("plugin.json") && owner != "." {
@@ -196,6 +198,6 @@ func (f *finder) manifest(e entry) {
 	}
 }
 
-func (e entry) is(name string) bool { return fold(path.Base(e.seen)) == name }
+func (e entry) is(name string) bool { return fsutil.Fold(path.Base(e.seen)) == name }
 
 func stem(rel string) string { return strings.TrimSuffix(path.Base(rel), path.Ext(rel)) }

@@ -24,12 +24,7 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func check(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
+var check = testenv.Check
 
 func listen(tb testing.TB) net.Listener {
 	tb.Helper()

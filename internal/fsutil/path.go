@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 )
 
 // Within reports whether the clean path p is dir or lies beneath it. Both are
@@ -94,4 +95,42 @@ func Canonical(p string) (string, error) {
 		_, err = os.Lstat(resolved)
 	}
 	return resolved, err
+}
+
+// Real returns the absolute path, without links, of a file that exists.
+func Real(p string) (string, error) {
+	p, err := filepath.Abs(p)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(p)
+}
+
+// Absolute puts HOME in the place of "~", and base before a relative path. It
+// leaves the path unclean: after a link, ".." leads elsewhere.
+func Absolute(base, p string) string {
+	if p == "~" || strings.HasPrefix(p, "~/") {
+		p = os.Getenv("HOME") + p[1:]
+	}
+	if !filepath.IsAbs(p) {
+		p = base + "/" + p
+	}
+	return p
+}
+
+// Exists reports whether anything has this name, if only a broken link.
+func Exists(p string) bool {
+	_, err := os.Lstat(p)
+	return err == nil
+}
+
+// Fold gives one spelling to names that differ in case. It goes through upper
+// case so that "ſ" meets "s", as it does on APFS.
+func Fold(name string) string {
+	for i := range len(name) {
+		if c := name[i]; c >= utf8.RuneSelf || 'A' <= c && c <= 'Z' {
+			return strings.ToLower(strings.ToUpper(name))
+		}
+	}
+	return name
 }

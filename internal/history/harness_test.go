@@ -18,12 +18,7 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func check(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
+var check = testenv.Check
 
 func want[T comparable](tb testing.TB, what string, got, wanted T) {
 	tb.Helper()

@@ -19,12 +19,7 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testenv.Check
 
 func TestFindPassesOverWhatAWorkerCouldWrite(t *testing.T) {
 	workspace, host, links := t.TempDir(), t.TempDir(), t.TempDir()

@@ -26,12 +26,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func refused(t *testing.T, err error, code, words string) {
-	t.Helper()
-	if !finding.Has(err, code) || !strings.Contains(err.Error(), words) {
-		t.Errorf("got %#v, want %s with %q", finding.From(err), code, words)
-	}
-}
+var refused = testenv.Refused
 
 // layers reads entries parted by commas, and layers by bars.
 func layers(text string) (all [][]registrytest.Entry) {

@@ -16,12 +16,7 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testenv.Check
 
 // spelt puts the markers in place of B and E.
 func spelt(s string) string { return strings.NewReplacer("B", Begin, "E", End).Replace(s) }

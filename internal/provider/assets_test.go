@@ -15,7 +15,7 @@ func prepared(t *testing.T, name, role string, add func(*Launch)) (Invocation, s
 	l.Dir = l.Workspace
 	add(&l)
 	inv, err := adapter(t, name).Prepare(l)
-	must(t, err)
+	check(t, err)
 	return inv, l.State
 }
 
@@ -86,7 +86,7 @@ func TestSettingsThatStayOut(t *testing.T) {
 			_, inv.Unused[i], _ = strings.Cut(line, " is not given ")
 		}
 		written, err := os.ReadFile(filepath.Join(state, c.file))
-		must(t, err)
+		check(t, err)
 		if text := string(written); strings.Join(inv.Unused, "|") != c.unused || !strings.Contains(text, c.kept) || strings.Contains(text, `"out`) || strings.Contains(text, `'out`) {
 			t.Errorf("%s left out %q, and wrote %s", name, inv.Unused, text)
 		}
@@ -114,7 +114,7 @@ func TestNamesAreKeptApart(t *testing.T) {
 	var file struct {
 		MCPServers map[string]struct{ Command string }
 	}
-	must(t, readJSON(os.OpenFile, state+"/servers.json", &file))
+	check(t, readJSON(os.OpenFile, state+"/servers.json", &file))
 	if all := file.MCPServers; len(all) != 2 || all["my_db"].Command != "one" || all["my-db-2"].Command != "two" {
 		t.Errorf("the servers are %v", all)
 	}

@@ -46,13 +46,13 @@ func busyProject(r *trial, otherURL string) (ran string) {
 		// The project's copy of a verified skill must not take its place.
 		".agents/skills/verified/SKILL.md": "---\nname: verified\ndescription: unchecked-m\n---\n",
 	})
-	must(r, os.Symlink("../../elsewhere/unchecked-f", filepath.Join(r.launch.Dir, ".agents/skills/linked")))
+	check(r, os.Symlink("../../elsewhere/unchecked-f", filepath.Join(r.launch.Dir, ".agents/skills/linked")))
 	return ran
 }
 
 func entries(t testing.TB, dir string) (names []string) {
 	list, err := os.ReadDir(dir)
-	must(t, err)
+	check(t, err)
 	for _, entry := range list {
 		names = append(names, entry.Name())
 	}
@@ -177,7 +177,7 @@ func (r *trial) wantWriterReport(result Result, command string) {
 // hideWhatCopilotLoads does as the gate does with unverified assets.
 func hideWhatCopilotLoads(r *trial) {
 	for _, folder := range []string{".github/agents", ".claude/agents", ".claude/commands"} {
-		must(r, os.RemoveAll(filepath.Join(r.launch.Dir, folder)))
+		check(r, os.RemoveAll(filepath.Join(r.launch.Dir, folder)))
 	}
 }
 
@@ -318,7 +318,7 @@ func TestTerminatedMidCommand(t *testing.T) {
 					break
 				}
 			}
-			must(t, syscall.Kill(-p.Pid, syscall.SIGTERM))
+			check(t, syscall.Kill(-p.Pid, syscall.SIGTERM))
 		}
 		result := r.run()
 		r.wantEnding(result, CutOff)

@@ -26,12 +26,7 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testenv.Check
 
 func wantCode(t *testing.T, err error, code string) {
 	t.Helper()
@@ -56,7 +51,7 @@ func (v vars) get(name string) string { return v[name] }
 // tempDir can be removed even after lock.
 func tempDir(t testing.TB) string {
 	dir, err := os.MkdirTemp("", "p")
-	must(t, err)
+	check(t, err)
 	t.Cleanup(func() { _ = fsutil.RemoveAll(dir) })
 	return dir
 }
@@ -64,15 +59,15 @@ func tempDir(t testing.TB) string {
 func plant(t testing.TB, dir string, files vars) string {
 	t.Helper()
 	for name, text := range files {
-		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o755))
+		check(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
+		check(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o755))
 	}
 	return dir
 }
 
 // lock takes write permission from a tree.
 func lock(t *testing.T, root string) {
-	must(t, filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
+	check(t, filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
 		if err != nil || d.Type() == fs.ModeSymlink {
 			return err
 		}
@@ -94,9 +89,9 @@ func installed(t *testing.T, a *Adapter) unpacked {
 	}
 	testenv.Tool(t, a.name)
 	install, err := a.Find(os.Getenv("PATH"), tempDir(t))
-	must(t, err)
+	check(t, err)
 	cache, err := os.MkdirTemp("", "cache")
-	must(t, err)
+	check(t, err)
 	home := tempDir(t)
 	lock(t, home)
 	argv, env := a.VersionCommand(install, cache)
@@ -158,7 +153,7 @@ func keyLogin(name, url string) vars {
 // worker's proxy, so it sees any attempt to reach another host.
 func (r *trial) signIn(operator vars) {
 	login, err := r.adapter.Login(operator.get)
-	must(r, err)
+	check(r, err)
 	token := login.TokenPrefix + "agentflow-RUNTOKEN"
 	relay := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		i := slices.IndexFunc(login.Routes, func(rt Route) bool { return rt.Method == req.Method && rt.Path == req.URL.Path })
@@ -186,7 +181,7 @@ func (r *trial) signIn(operator vars) {
 
 func (r *trial) run() Result {
 	inv, err := r.adapter.Prepare(r.launch)
-	must(r, err)
+	check(r, err)
 	if r.unprivileged {
 		for _, path := range inv.ReadOnly {
 			lock(r.T, path)
@@ -206,7 +201,7 @@ func (r *trial) exec(inv Invocation) Result {
 	if r.unprivileged {
 		dropRoot(cmd.SysProcAttr)
 	}
-	must(r, cmd.Start())
+	check(r, cmd.Start())
 	defer func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }()
 	if r.started != nil {
 		r.started(cmd.Process)

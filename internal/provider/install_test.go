@@ -39,9 +39,9 @@ func TestFindLayouts(t *testing.T) {
 		"npm with no platform package": {"copilot", github + "/npm-loader.js", github + "/npm-loader.js", []string{github}, nil},
 	} {
 		root := plant(t, plant(t, tempDir(t), c.files), vars{c.link: script, "bin/other": script})
-		must(t, os.Symlink("../"+c.link, filepath.Join(root, "bin", c.provider)))
+		check(t, os.Symlink("../"+c.link, filepath.Join(root, "bin", c.provider)))
 		got, err := adapter(t, c.provider).Find(root+"/bin", tempDir(t))
-		must(t, err)
+		check(t, err)
 		for i := range c.read {
 			c.read[i] = filepath.Join(root, c.read[i])
 		}
@@ -54,12 +54,12 @@ func TestFindLayouts(t *testing.T) {
 func TestFindPassesOverTheWorkspace(t *testing.T) {
 	workspace, outside := plant(t, tempDir(t), vars{"bin/claude": script}), plant(t, tempDir(t), vars{"claude": script})
 	linkIn, linkOut := tempDir(t), filepath.Join(workspace, "links")
-	must(t, os.Mkdir(linkOut, 0o755))
-	must(t, os.Symlink(workspace+"/bin/claude", linkIn+"/claude"))
-	must(t, os.Symlink(outside+"/claude", linkOut+"/claude"))
+	check(t, os.Mkdir(linkOut, 0o755))
+	check(t, os.Symlink(workspace+"/bin/claude", linkIn+"/claude"))
+	check(t, os.Symlink(outside+"/claude", linkOut+"/claude"))
 	for _, folder := range []string{workspace + "/bin", linkIn, linkOut} {
 		_, err := claude().Find(folder, tempDir(t))
-		must(t, err)
+		check(t, err)
 		_, err = claude().Find(folder, workspace)
 		wantCode(t, err, "provider-in-workspace")
 		if got, err := claude().Find(folder+":"+outside, workspace); got.File != outside+"/claude" {

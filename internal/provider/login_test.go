@@ -31,7 +31,7 @@ func codexFile(token string) string {
 
 func signed(t *testing.T, rt Route) string {
 	h := http.Header{}
-	must(t, rt.Authorize(h))
+	check(t, rt.Authorize(h))
 	return h.Get("Authorization") + h.Get("X-Api-Key")
 }
 
@@ -59,7 +59,7 @@ func TestLoginChoice(t *testing.T) {
 	} {
 		c.env["HOME"] = home
 		login, err := adapter(t, c.provider).Login(c.env.get)
-		must(t, err)
+		check(t, err)
 		rt := login.Routes[slices.IndexFunc(login.Routes, func(rt Route) bool { return rt.Model })]
 		if got := signed(t, rt); login.Kind != c.kind || got != c.header || rt.Upstream != c.upstream {
 			t.Errorf("%s with %v: %s, %q to %s", c.provider, c.env, login.Kind, got, rt.Upstream)
@@ -111,7 +111,7 @@ func TestStoredLoginIsNeverTakenFromTheWorkingFolder(t *testing.T) {
 	dir := plant(t, tempDir(t), vars{".codex/auth.json": codexFile("planted")})
 	t.Chdir(dir)
 	_, err := codex().Login(vars{"HOME": dir}.get)
-	must(t, err)
+	check(t, err)
 	_, err = codex().Login(vars{}.get)
 	wantCode(t, err, "login-missing")
 }
@@ -123,15 +123,15 @@ func TestStoredLoginIsReadAtEachRequest(t *testing.T) {
 	} {
 		home := plant(t, tempDir(t), vars{c.file: c.first})
 		login, err := adapter(t, c.provider).Login(vars{"HOME": home}.get)
-		must(t, err)
+		check(t, err)
 		plant(t, home, vars{c.file: c.renewed})
 		if got := signed(t, login.Routes[0]); got != "Bearer renewed" || !slices.Equal(login.Secrets(), []string{"first", "refresh", "renewed"}) {
 			t.Errorf("%s: signed with %q; the secrets are %q", c.provider, got, login.Secrets())
 		}
 		plant(t, home, vars{c.file: c.expired})
 		wantCode(t, login.Routes[0].Authorize(http.Header{}), "login-expired")
-		must(t, os.Remove(filepath.Join(home, c.file)))
-		must(t, syscall.Mkfifo(filepath.Join(home, c.file), 0o600))
+		check(t, os.Remove(filepath.Join(home, c.file)))
+		check(t, syscall.Mkfifo(filepath.Join(home, c.file), 0o600))
 		wantCode(t, login.Routes[0].Authorize(http.Header{}), "login-invalid")
 	}
 }

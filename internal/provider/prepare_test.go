@@ -10,7 +10,7 @@ import (
 func TestPrepareRefuses(t *testing.T) {
 	prepare := func(operator vars, change func(*Launch)) error {
 		login, err := copilot().Login(operator.get)
-		must(t, err)
+		check(t, err)
 		l := Launch{
 			Login: login, BaseURL: "http://broker.test", Token: "github_pat_x", Model: "m", State: tempDir(t), Dir: tempDir(t),
 			Assets: []Asset{{Name: "good", Kind: "skill", Copy: tempDir(t)}},
@@ -20,8 +20,8 @@ func TestPrepareRefuses(t *testing.T) {
 		return err
 	}
 	github, custom := vars{"GH_TOKEN": "k"}, vars{"COPILOT_PROVIDER_BASE_URL": "http://model.test"}
-	must(t, prepare(github, func(l *Launch) { l.Model = "" }))
-	must(t, prepare(custom, func(*Launch) {}))
+	check(t, prepare(github, func(l *Launch) { l.Model = "" }))
+	check(t, prepare(custom, func(*Launch) {}))
 	wantCode(t, prepare(custom, func(l *Launch) { l.Model = "" }), "provider-model-missing")
 	for name, change := range map[string]func(*Launch){
 		"a token of the wrong shape": func(l *Launch) { l.Token = "x" },
@@ -49,8 +49,8 @@ func TestProjectSkillsAreFoundUpToTheRepositoryTop(t *testing.T) {
 	outer := plant(t, tempDir(t), vars{
 		"skills/above/SKILL.md": "", "top/.git": "", "top/skills/a/SKILL.md": "", "top/sub/skills/b/c/SKILL.md": "", "plain/skills/d/SKILL.md": "",
 	})
-	must(t, os.Symlink(".", outer+"/top/skills/loop"))
-	must(t, os.Symlink("nowhere", outer+"/top/skills/dangling"))
+	check(t, os.Symlink(".", outer+"/top/skills/loop"))
+	check(t, os.Symlink("nowhere", outer+"/top/skills/dangling"))
 	for dir, want := range map[string][]string{
 		"top/sub": {outer + "/top/skills/a/SKILL.md", outer + "/top/sub/skills/b/c/SKILL.md"},
 		"plain":   {outer + "/plain/skills/d/SKILL.md"},

@@ -97,7 +97,7 @@ func TestClaudeTotalsAreCountedOnce(t *testing.T) {
 
 func TestCopilotUsageStaysInsideState(t *testing.T) {
 	inside, linked := plant(t, tempDir(t), vars{copilotUsageFile: `{"modelMetrics":{"m":{"usage":{"inputTokens":5}}}}`}), tempDir(t)
-	must(t, os.Symlink(inside+"/"+copilotUsageFile, linked+"/"+copilotUsageFile))
+	check(t, os.Symlink(inside+"/"+copilotUsageFile, linked+"/"+copilotUsageFile))
 	for state, want := range map[string]int64{inside: 5, linked: 0} {
 		if got := copilot().NewStream(state, nil).Finish(); got.InputTokens != want {
 			t.Errorf("%d tokens, want %d", got.InputTokens, want)

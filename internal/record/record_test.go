@@ -14,12 +14,7 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testenv.Check
 
 func newRun(t *testing.T) *Run {
 	r, err := Create(t.TempDir(), Origin{Workspace: "/w\xff"})

@@ -14,7 +14,6 @@ import (
 
 	"agentflow/internal/archive"
 	"agentflow/internal/content"
-	"agentflow/internal/finding"
 	"agentflow/internal/registrytest"
 	"agentflow/internal/signing"
 	"agentflow/internal/testenv"
@@ -84,12 +83,7 @@ func pullFails(t *testing.T, ref, code, words string, keys ...*signing.Key) {
 	}
 }
 
-func refused(t *testing.T, err error, code, words string) {
-	t.Helper()
-	if !finding.Has(err, code) || !strings.Contains(err.Error(), words) {
-		t.Errorf("got %+v, want %s with %q", []finding.Finding(finding.From(err)), code, words)
-	}
-}
+var refused = testenv.Refused
 
 func clientFor(t *testing.T, ref string) *client {
 	c := must(connect(t.Context(), must(parse(ref)), ""))

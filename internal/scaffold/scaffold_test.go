@@ -16,12 +16,7 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testenv.Check
 
 // newProject takes pairs of a file's name and its content.
 func newProject(t *testing.T, files ...string) project {

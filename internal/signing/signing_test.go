@@ -23,7 +23,6 @@ import (
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 	"github.com/sigstore/sigstore/pkg/signature"
 
-	"agentflow/internal/finding"
 	"agentflow/internal/registrytest"
 	"agentflow/internal/testenv"
 )
@@ -54,12 +53,7 @@ func file(t *testing.T, text string) string {
 	return path
 }
 
-func refused(t *testing.T, err error, code, words string) {
-	t.Helper()
-	if !finding.Has(err, code) || !strings.Contains(err.Error(), words) {
-		t.Errorf("got %v, want %s with %q", err, code, words)
-	}
-}
+var refused = testenv.Refused
 
 func TestSignaturesAgreeWithSigstore(t *testing.T) {
 	s, _ := fresh(t)

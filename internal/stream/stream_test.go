@@ -11,14 +11,11 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"agentflow/internal/testenv"
 )
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testenv.Check
 
 // start returns the command's own copies of its output pipes.
 func start(t *testing.T, s *Set) (stdout, stderr *os.File) {

@@ -33,7 +33,7 @@ func (o Options) shown(paths ...string) (out []string) {
 		p = filepath.Clean(p)
 		target, links, err := fsutil.Resolve(p)
 		steered := slices.ContainsFunc(append(links, target), func(step string) bool { return fsutil.Within(o.Workspace, step) })
-		if err == nil && !steered && exists(target) && !fsutil.Within(target, home) && !fsutil.Within(target, o.Workspace) {
+		if err == nil && !steered && fsutil.Exists(target) && !fsutil.Within(target, home) && !fsutil.Within(target, o.Workspace) {
 			out = append(out, p)
 		}
 	}
@@ -68,11 +68,6 @@ func hostsUnknown(preset string, cause error, remedy string) error {
 		Code: "packages-unknown", Problem: fmt.Sprintf("cannot tell where %s downloads its packages: %v", preset, cause),
 		Next: fmt.Sprintf("%s, or take %s out of packages", remedy, preset),
 	}
-}
-
-func exists(p string) bool {
-	_, err := os.Lstat(p)
-	return err == nil
 }
 
 // text returns the start of a regular file. One that cannot be read is empty,

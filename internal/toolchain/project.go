@@ -11,7 +11,7 @@ import (
 
 func (o Options) abs(rel string) string { return filepath.Join(o.Workspace, rel) }
 
-func (o Options) has(rel string) bool { return exists(o.abs(rel)) }
+func (o Options) has(rel string) bool { return fsutil.Exists(o.abs(rel)) }
 
 // folder reports whether rel is a folder of the workspace with no link on the way.
 func (o Options) folder(rel string) bool {

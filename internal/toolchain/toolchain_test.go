@@ -11,17 +11,13 @@ import (
 	"testing"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/fsutil"
 	"agentflow/internal/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testenv.Check
 
 // fill takes pairs of a file's name and its content, or "-> " and a link's target.
 func fill(t *testing.T, dir string, files ...string) {
@@ -82,7 +78,7 @@ func TestProgramsRunOnlyForDownloads(t *testing.T) {
 	}
 	t.Setenv("PATH", home+"/bin")
 	for _, name := range Names() {
-		if s := resolve(t, name, o); exists(home+"/ran") || len(s.Hosts) > 0 {
+		if s := resolve(t, name, o); fsutil.Exists(home+"/ran") || len(s.Hosts) > 0 {
 			t.Fatalf("%s ran a program, or allows %q", name, s.Hosts)
 		}
 	}
@@ -92,7 +88,7 @@ func TestProgramsRunOnlyForDownloads(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
-	if !exists(home + "/ran") {
+	if !fsutil.Exists(home + "/ran") {
 		t.Error("nothing was asked")
 	}
 }

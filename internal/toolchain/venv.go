@@ -48,7 +48,7 @@ func pythonLibrary(file string) (parts []string) {
 	prefix, standard := filepath.Dir(filepath.Dir(file)), false
 	for _, dir := range []string{"lib", "lib64", "include"} {
 		for _, p := range entries(filepath.Join(prefix, dir), "python*") {
-			if library := exists(p+"/os.py") && exists(p+"/encodings/__init__.py"); library || exists(p+"/Python.h") {
+			if library := fsutil.Exists(p+"/os.py") && fsutil.Exists(p+"/encodings/__init__.py"); library || fsutil.Exists(p+"/Python.h") {
 				parts, standard = append(parts, p), standard || library
 			}
 		}
@@ -57,7 +57,7 @@ func pythonLibrary(file string) (parts []string) {
 	switch {
 	case !standard:
 		return nil
-	case exists(prefix + "/conda-meta"): // It brings its own C libraries.
+	case fsutil.Exists(prefix + "/conda-meta"): // It brings its own C libraries.
 		parts = append(parts, prefix+"/lib")
 	case strings.Contains(prefix, ".framework/Versions/"):
 		parts = append(parts, prefix+"/Python", prefix+"/Resources", prefix+"/lib")

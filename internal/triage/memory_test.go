@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"agentflow/internal/finding"
 	"agentflow/internal/flow"
 	"agentflow/internal/report"
+	"agentflow/internal/testenv"
 )
 
 // A memory is a store with bd's rules, quick enough to crash or interrupt at
@@ -236,12 +236,7 @@ func (m *memory) at(n int, event func() error) (reached *bool) {
 	return reached
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testenv.Check
 
 func want[T comparable](t *testing.T, what string, got, wanted T) {
 	t.Helper()
@@ -250,9 +245,4 @@ func want[T comparable](t *testing.T, what string, got, wanted T) {
 	}
 }
 
-func refused(t *testing.T, err error, code, text string) {
-	t.Helper()
-	if !finding.Has(err, code) || !strings.Contains(err.Error(), text) {
-		t.Fatalf("got %v, want %s with %q", err, code, text)
-	}
-}
+var refused = testenv.Refused

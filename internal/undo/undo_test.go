@@ -16,12 +16,7 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testenv.Check
 
 func equal(t *testing.T, got any, want string) {
 	t.Helper()

@@ -7,13 +7,14 @@ import (
 	"io/fs"
 	"path"
 	"strings"
-	"unicode/utf8"
+
+	"agentflow/internal/fsutil"
 )
 
 // Control reports whether rel names something that a program on the host would
 // run or obey: Git's and Beads' own files, agentflow's, and agents' and
 // editors' configuration. Case is ignored, as many disks ignore it.
-func Control(rel string) bool { return control(rel, fold(path.Base(rel))) }
+func Control(rel string) bool { return control(rel, fsutil.Fold(path.Base(rel))) }
 
 // control, like private, is given rel's last name already folded.
 func control(rel, name string) bool {
@@ -26,7 +27,7 @@ func control(rel, name string) bool {
 		return true
 	case "agents", "allowed_models.txt", "copilot", "copilot-instructions.md", "extensions",
 		"hooks", "instructions", "lsp.json", "mcp.json", "plugin", "prompts", "skills":
-		return fold(path.Base(path.Dir(rel))) == ".github"
+		return fsutil.Fold(path.Base(path.Dir(rel))) == ".github"
 	}
 	return false
 }
@@ -41,16 +42,6 @@ func InControl(rel string) string {
 	return ""
 }
 
-// fold goes through upper case so that "ſ" meets "s", as it does on APFS.
-func fold(name string) string {
-	for i := range len(name) {
-		if c := name[i]; c >= utf8.RuneSelf || 'A' <= c && c <= 'Z' {
-			return strings.ToLower(strings.ToUpper(name))
-		}
-	}
-	return name
-}
-
 // controlEntry adds to Control a link that would stand in for .github.
 func controlEntry(rel, name string, kind fs.FileMode) bool {
 	return control(rel, name) || kind == fs.ModeSymlink && name == ".github"
@@ -60,7 +51,7 @@ const personalSettings = "settings.local.json"
 
 // Private reports whether rel is hidden whatever the policy says: the work
 // graph, and the operator's personal settings.
-func Private(rel string) bool { return private(rel, fold(path.Base(rel))) }
+func Private(rel string) bool { return private(rel, fsutil.Fold(path.Base(rel))) }
 
 func private(rel, name string) bool {
 	switch name {
@@ -101,7 +92,7 @@ func InDependencies(rel string) string {
 func bareRepository(listing []dirent) bool {
 	var head, objects, refs, common bool
 	for _, d := range listing {
-		switch fold(d.name) {
+		switch fsutil.Fold(d.name) {
 		case "head":
 			head = true
 		case "objects":

@@ -109,7 +109,7 @@ func (s *surveyor) read(f folder) reading {
 	}
 	r.repository = f.rel != "." && bareRepository(listing)
 	for _, d := range listing {
-		rel, name := d.rel, fold(d.name)
+		rel, name := d.rel, fsutil.Fold(d.name)
 		n := notable{d, !f.foreign && controlEntry(rel, name, d.kind), private(rel, name) || s.hidden(d, hides), name == ".git"}
 		if n.control || n.hidden || n.git || d.kind.IsDir() {
 			r.notable = append(r.notable, n)
@@ -213,7 +213,7 @@ func (s *surveyor) protectLinksIn(dir string, configuration bool) {
 	repository := bareRepository(listing)
 	for _, d := range listing {
 		switch rel := d.rel; {
-		case configuration && fold(d.name) == personalSettings:
+		case configuration && fsutil.Fold(d.name) == personalSettings:
 			s.hide(d)
 		case d.kind == fs.ModeSymlink:
 			s.protect(rel)

@@ -104,7 +104,7 @@ func (w walker) read(dir entry) (p part) {
 
 // isControl is the sweep's test. Among dependencies only Git's files are control files.
 func (w walker) isControl(e entry, name string, inRepository bool) bool {
-	folded := fold(name)
+	folded := fsutil.Fold(name)
 	return w.protected[e.rel] || folded == ".git" || inRepository && folded == "head" ||
 		!e.foreign && e.rel != "." && controlEntry(e.rel, folded, e.stamp.Mode.Type())
 }

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"agentflow/internal/fsutil"
 	"agentflow/internal/testenv"
 	"agentflow/internal/ui"
 )
@@ -144,7 +145,7 @@ func TestLoans(t *testing.T) {
 
 	same(t, files(t, tree.Dir), "input", "linked", "manifest", "skills/a/old")
 	equal(t, read(tree.Dir, "input"), "edited")
-	equal(t, exists(tree.Dir+"/new"), false)
+	equal(t, fsutil.Exists(tree.Dir+"/new"), false)
 	equal(t, status(t, tree), "")
 	equal(t, read(outside, "skill/file"), "outside")
 }

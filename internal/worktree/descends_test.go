@@ -5,6 +5,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"agentflow/internal/fsutil"
 )
 
 func TestDescendsRunsNoGitOfTheWorkspace(t *testing.T) {
@@ -26,5 +28,5 @@ func TestDescendsRunsNoGitOfTheWorkspace(t *testing.T) {
 	t.Setenv("PATH", p.workspace+"/bin:"+rest)
 	equal(t, descends(first, second), "false true")
 	equal(t, descends(strings.Repeat("0", 40), first), "false false")
-	equal(t, exists(ran), false)
+	equal(t, fsutil.Exists(ran), false)
 }

@@ -33,7 +33,7 @@ type Repo struct {
 // returns nil for a plain folder. A repository that holds HOME does not count,
 // nor does one above the workspace that belongs to another user.
 func Discover(workspace string) (*Repo, error) {
-	workspace, err := realPath(workspace)
+	workspace, err := fsutil.Real(workspace)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +46,7 @@ func Discover(workspace string) (*Repo, error) {
 			return nil, err
 		case holdsHome(top), top != workspace && (!owned(top) || !owned(filepath.Join(top, ".git"))):
 			return nil, nil
-		case info.IsDir() && !exists(filepath.Join(top, ".git", "HEAD")):
+		case info.IsDir() && !fsutil.Exists(filepath.Join(top, ".git", "HEAD")):
 			continue // Git passes over such a folder too.
 		}
 		return verified(top)
@@ -116,7 +116,7 @@ func (r *Repo) resolve(from, path string) (string, error) {
 func (r *Repo) pointsBack() error {
 	dotGit := filepath.Join(r.Top, ".git")
 	switch {
-	case !exists(filepath.Join(r.GitDir, "HEAD")), !isDir(filepath.Join(r.CommonDir, "objects")), holdsHome(r.CommonDir):
+	case !fsutil.Exists(filepath.Join(r.GitDir, "HEAD")), !isDir(filepath.Join(r.CommonDir, "objects")), holdsHome(r.CommonDir):
 		return fmt.Errorf("%s is not a Git folder", r.GitDir)
 	case r.GitDir != r.CommonDir:
 		if filepath.Dir(r.GitDir) == filepath.Join(r.CommonDir, "worktrees") && sameFile(backLink(r.GitDir), r.Top) {
@@ -187,14 +187,6 @@ func readLine(path string) (string, error) {
 	return strings.TrimRight(string(data), "\r\n"), err
 }
 
-func realPath(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(path)
-}
-
 func holdsHome(dir string) bool {
 	home := os.Getenv("HOME")
 	if !filepath.IsAbs(home) {
@@ -215,11 +207,6 @@ func holdsHome(dir string) bool {
 func owned(path string) bool {
 	info, err := os.Lstat(path)
 	return err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 func isDir(path string) bool {

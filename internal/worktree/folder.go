@@ -14,7 +14,7 @@ import (
 // clear makes way for a new worktree. A folder that a worker may have used is
 // renamed, to TASK~TIME, since it could hold work that no branch has.
 func (t *Tree) clear(ctx context.Context) error {
-	if unfinished := t.record.Busy && !t.record.Ready; !unfinished && exists(t.Top) {
+	if unfinished := t.record.Busy && !t.record.Ready; !unfinished && fsutil.Exists(t.Top) {
 		if err := os.Rename(t.Top, t.aside()); err != nil {
 			return err
 		}

@@ -100,7 +100,7 @@ func (t *Tree) inspect(ctx context.Context, live bool) (s Status, err error) {
 		Task: t.task(), Branch: t.Branch, Base: t.record.Base, From: t.record.From, Live: live,
 		Uncommitted: []string{}, Untracked: []string{}, Detached: []string{},
 	}
-	if exists(t.Top) {
+	if fsutil.Exists(t.Top) {
 		s.Path = t.Top
 	}
 	gitDirs, err := t.registrations()
@@ -160,7 +160,7 @@ func (t *Tree) looseWork(ctx context.Context, s *Status) (err error) {
 	if at == "" {
 		at = t.record.Tip // The branch was deleted from under the worktree.
 	}
-	if index := filepath.Join(t.GitDir, "index"); t.GitDir != "" && exists(index) {
+	if index := filepath.Join(t.GitDir, "index"); t.GitDir != "" && fsutil.Exists(index) {
 		s.Uncommitted, err = t.checkout.with("GIT_INDEX_FILE="+index).list(ctx, nil, "diff-index", "--cached", "--name-only", "-z", "--no-renames", at, "--")
 	}
 	if err == nil && s.Path != "" {

@@ -3,8 +3,9 @@ package worktree
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"strings"
+
+	"agentflow/internal/fsutil"
 )
 
 // Obeyed returns the paths that Git's settings make it read or run unasked in
@@ -18,15 +19,15 @@ func (r *Repo) Obeyed(ctx context.Context) ([]string, error) {
 	entries, err := g.with("GIT_DIR="+r.GitDir).in(r.Top).list(ctx, nil, "config", "-z", "--list", "--show-origin")
 	var paths []string
 	for ; len(entries) >= 2; entries = entries[2:] {
-		file := absolute(r.Top, strings.TrimPrefix(entries[0], "file:"))
+		file := fsutil.Absolute(r.Top, strings.TrimPrefix(entries[0], "file:"))
 		key, value, _ := strings.Cut(entries[1], "\n")
 		section, _, _ := strings.Cut(key, ".")
 		switch setting := section + key[strings.LastIndexByte(key, '.'):]; {
 		case value == "":
 		case setting == "include.path", setting == "includeif.path":
-			paths = append(paths, absolute(file[:strings.LastIndexByte(file, '/')], value))
+			paths = append(paths, fsutil.Absolute(file[:strings.LastIndexByte(file, '/')], value))
 		case key == "core.hookspath":
-			paths = append(paths, absolute(r.Top, value))
+			paths = append(paths, fsutil.Absolute(r.Top, value))
 		case runsUnasked(setting):
 			paths = append(paths, filesNamed(r.Top, value)...)
 		}
@@ -47,21 +48,10 @@ func runsUnasked(setting string) bool {
 // filesNamed returns the files that a shell command, or one of its words, is the path of.
 func filesNamed(top, command string) (files []string) {
 	for _, word := range append(strings.Fields(command), command) {
-		file := absolute(top, strings.Trim(word, `"';`))
+		file := fsutil.Absolute(top, strings.Trim(word, `"';`))
 		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
 			files = append(files, file)
 		}
 	}
 	return files
-}
-
-// absolute does not clean the path, which would drop a link that ".." follows.
-func absolute(dir, name string) string {
-	if rest, inHome := strings.CutPrefix(name, "~/"); inHome {
-		return os.Getenv("HOME") + "/" + rest
-	}
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return dir + "/" + name
 }

@@ -75,7 +75,7 @@ func (t *Tree) objections(ctx context.Context, s Status, o RetireOptions) error 
 	if s.Tip+s.Path+t.GitDir == "" {
 		add("worktree-not-found", s.Task+" has no worktree and no branch in this repository", "see those that exist with: agentflow worktree list")
 	}
-	if t.GitDir != "" && exists(filepath.Join(t.GitDir, "locked")) && t.record.Ready {
+	if t.GitDir != "" && fsutil.Exists(filepath.Join(t.GitDir, "locked")) && t.record.Ready {
 		add("worktree-in-use", "the worktree of "+s.Task+" is locked", "if it is no longer needed, run: git worktree unlock "+ui.Word(t.Top))
 	}
 	settle := "commit or remove them in " + t.Top

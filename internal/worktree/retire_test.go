@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/fsutil"
 	"agentflow/internal/testenv"
 )
 
@@ -72,7 +73,7 @@ func TestRetireRecognisesMerges(t *testing.T) {
 				step(p)
 			}
 			_, err := p.retire("t-1")
-			if equal(t, exists(tree.Top), !c.merged); !c.merged {
+			if equal(t, fsutil.Exists(tree.Top), !c.merged); !c.merged {
 				wantCode(t, err, "worktree-unmerged")
 				return
 			}
@@ -172,9 +173,9 @@ func TestListRunsNothingOfTheWorkers(t *testing.T) {
 	all, err := tree.repo.List(t.Context(), p.state)
 	check(t, err)
 	equal(t, fmt.Sprint(all[0].Dirty, all[0].Uncommitted, all[0].Untracked, all[0].Merge), "true [f] [.gitattributes program]unmerged")
-	equal(t, exists(ran), false)
+	equal(t, fsutil.Exists(ran), false)
 	status(t, tree)
-	equal(t, exists(ran), true)
+	equal(t, fsutil.Exists(ran), true)
 }
 
 func TestDiscardIsBounded(t *testing.T) {
@@ -183,7 +184,7 @@ func TestDiscardIsBounded(t *testing.T) {
 	write(t, tree.Dir, "big", "", "small", "x")
 	check(t, os.Truncate(tree.Dir+"/big", keptIgnoredBytes+1))
 	_, err := tree.Discard([]string{"big", "small"}, tree.Dir+"/f/no-folder")
-	equal(t, err != nil && exists(tree.Dir+"/small"), true)
+	equal(t, err != nil && fsutil.Exists(tree.Dir+"/small"), true)
 	removed, err := tree.Discard([]string{"big", "small"}, keep)
 	check(t, err)
 	same(t, removed.Lost, "big")

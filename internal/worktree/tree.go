@@ -138,7 +138,7 @@ func (r *Repo) project(stateDir string) (string, error) {
 	if err := os.MkdirAll(project, 0o700); err != nil {
 		return "", err
 	}
-	return realPath(project)
+	return fsutil.Real(project)
 }
 
 func (r *Repo) tree(project, prefix, task string) *Tree {
@@ -151,7 +151,7 @@ func (t *Tree) task() string    { return filepath.Base(t.Top) }
 
 // prefix returns the workspace's path from the top of the checkout.
 func (r *Repo) prefix(workspace string) (string, error) {
-	workspace, err := realPath(workspace)
+	workspace, err := fsutil.Real(workspace)
 	if err != nil {
 		return "", err
 	}

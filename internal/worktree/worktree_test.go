@@ -14,12 +14,7 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testenv.Check
 
 func wantCode(t *testing.T, err error, code string) {
 	t.Helper()

@@ -13,8 +13,8 @@ import (
 
 func plant(t *testing.T, path, text string) string {
 	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	must(t, os.WriteFile(path, []byte(text), 0o600))
+	check(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	check(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -70,7 +70,7 @@ func TestLayouts(t *testing.T) {
 func TestARootUnderTwoNamesIsListedOnce(t *testing.T) {
 	home := t.TempDir()
 	plant(t, home+"/dotfiles/projects/-w/"+idA+".jsonl", "")
-	must(t, os.Symlink("dotfiles", home+"/.claude"))
+	check(t, os.Symlink("dotfiles", home+"/.claude"))
 	env := map[string]string{"HOME": home, "CLAUDE_CONFIG_DIR": home + "/dotfiles"}
 	if got := listed(Find(func(name string) string { return env[name] }, "")); !slices.Equal(got, []string{"claude:" + idA}) {
 		t.Errorf("got %q", got)
@@ -86,8 +86,8 @@ func TestOnlyRegularFilesAreRead(t *testing.T) {
 		path := plant(t, home+"/.claude/projects/-w/"+idA+".jsonl", asked+answered)
 		before, _ := rootsIn(home).locate("claude:" + idA)
 		got := []string{brief(before.Scan())}
-		must(t, os.Rename(path, path+".old"))
-		must(t, replace(path))
+		check(t, os.Rename(path, path+".old"))
+		check(t, replace(path))
 		after, _ := rootsIn(home).locate("claude:" + idA)
 		got = append(got, brief(before.Scan()), brief(after.Scan()))
 		if want := []string{"complete /w", "unknown unreadable", "unknown not-regular"}; !slices.Equal(got, want) {
@@ -99,9 +99,9 @@ func TestOnlyRegularFilesAreRead(t *testing.T) {
 func TestFoldersThatCannotBeListed(t *testing.T) {
 	home := t.TempDir()
 	plant(t, home+"/.claude/projects/-w/"+idA+".jsonl", "")
-	must(t, os.Symlink("-w", home+"/.claude/projects/-x"))
-	must(t, os.Mkdir(home+"/.codex", 0o700))
-	must(t, os.Symlink("sessions", home+"/.codex/sessions")) // Unlike a mode, a loop stops root too.
+	check(t, os.Symlink("-w", home+"/.claude/projects/-x"))
+	check(t, os.Mkdir(home+"/.codex", 0o700))
+	check(t, os.Symlink("sessions", home+"/.codex/sessions")) // Unlike a mode, a loop stops root too.
 	if got, want := listed(rootsIn(home)), []string{"claude:" + idA, "not-regular", "unreadable"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -111,7 +111,7 @@ func TestAGrowingFile(t *testing.T) {
 	home := t.TempDir()
 	path := plant(t, home+"/.claude/projects/-w/"+idA+".jsonl", asked+answered)
 	file, opened, err := openSource(path)
-	must(t, err)
+	check(t, err)
 	defer file.Close()
 	plant(t, path, asked+answered+asked)
 	f, _ := rootsIn(home).locate("claude:" + idA)
@@ -127,9 +127,9 @@ func TestAGrowingFile(t *testing.T) {
 func TestARealJournal(t *testing.T) {
 	home := t.TempDir()
 	run, err := record.Create(home+"/state", record.Origin{Workspace: "/w\xff"})
-	must(t, err)
-	must(t, run.Note("ended", map[string]string{"state": "blocked"}))
-	must(t, run.Close())
+	check(t, err)
+	check(t, run.Note("ended", map[string]string{"state": "blocked"}))
+	check(t, run.Close())
 	f, _ := rootsIn(home).locate("agentflow:" + run.ID)
 	if got := brief(f.Scan()); got != "complete /w\xff" {
 		t.Errorf("got %q", got)

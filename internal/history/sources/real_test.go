@@ -18,12 +18,7 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testenv.Check
 
 func rootsIn(home string) Roots {
 	return Find(func(name string) string { return map[string]string{"HOME": home}[name] }, filepath.Join(home, "state"))
@@ -31,7 +26,7 @@ func rootsIn(home string) Roots {
 
 func stamps(t *testing.T, dir string) map[string]fsutil.Stamp {
 	all := map[string]fsutil.Stamp{}
-	must(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+	check(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
 		if err == nil {
 			all[path] = fsutil.StampOf(info)
 		}
@@ -70,7 +65,7 @@ func TestRealHistories(t *testing.T) {
 
 func checkStructureOnly(t *testing.T, s Session) {
 	content, err := os.ReadFile(s.Path)
-	must(t, err)
+	check(t, err)
 	if !strings.Contains(string(content), "zqtool") {
 		t.Errorf("%s holds no marker, so its absence below would prove nothing", s.Path)
 	}

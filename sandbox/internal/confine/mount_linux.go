@@ -1,0 +1,76 @@
+package confine
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+func closeFD(fd int) { _ = unix.Close(fd) }
+
+// openPath opens a link itself if it is the last part of the path, and fails
+// on any other link.
+func openPath(dir int, name string) (int, error) {
+	fd, err := unix.Openat2(dir, name, &unix.OpenHow{
+		Flags:   unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC,
+		Resolve: unix.RESOLVE_NO_SYMLINKS,
+	})
+	return fd, os.NewSyscallError("open", err)
+}
+
+// clone copies a tree of mounts and restricts all of it, which a read-only
+// remount would not.
+func clone(dir int, name string, attr uint64) (int, error) {
+	source, err := openPath(dir, name)
+	if err != nil {
+		return -1, err
+	}
+	defer closeFD(source)
+	const whole = unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
+	mount, err := unix.OpenTree(source, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|whole)
+	if err != nil {
+		return -1, os.NewSyscallError("open_tree", err)
+	}
+	return mount, os.NewSyscallError("mount_setattr", unix.MountSetattr(mount, "", whole, &unix.MountAttr{Attr_set: attr}))
+}
+
+func newMount(kind string, attr int, options ...string) (int, error) {
+	config, err := unix.Fsopen(kind, unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return -1, os.NewSyscallError("fsopen "+kind, err)
+	}
+	defer closeFD(config)
+	for _, option := range options {
+		if key, value, ok := strings.Cut(option, "="); ok {
+			err = unix.FsconfigSetString(config, key, value)
+		} else {
+			err = unix.FsconfigSetFlag(config, key)
+		}
+		if err != nil {
+			return -1, os.NewSyscallError("fsconfig "+option, err)
+		}
+	}
+	if err := unix.FsconfigCreate(config); err != nil {
+		return -1, os.NewSyscallError("create "+kind, err)
+	}
+	mount, err := unix.Fsmount(config, unix.FSMOUNT_CLOEXEC, attr)
+	return mount, os.NewSyscallError("fsmount "+kind, err)
+}
+
+// overlay names its layers by descriptor, since commas and colons in a path
+// would be read as separators. It is volatile because otherwise unmounting it
+// syncs the whole disk.
+func overlay(lower, upper string) (int, error) {
+	options := []string{"userxattr", "volatile"}
+	for key, dir := range map[string]string{"lowerdir": lower, "upperdir": upper + "/upper", "workdir": upper + "/work"} {
+		fd, err := openPath(unix.AT_FDCWD, dir)
+		if err != nil {
+			return -1, err
+		}
+		defer closeFD(fd)
+		options = append(options, fmt.Sprintf("%s=/proc/self/fd/%d", key, fd))
+	}
+	return newMount("overlay", inert, options...)
+}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"agentflow/internal/can"
+	"agentflow/internal/fsutil"
 	"agentflow/internal/workspace"
 	"agentflow/policies"
 )
@@ -21,7 +22,8 @@ func (c *pathCase) hidden(rel string, folder bool) {
 	} else {
 		c.note("nothing is there yet; it would be hidden if it were")
 	}
-	rule := c.hidePattern(rel, folder, info != nil && info.Mode().Type() == fs.ModeSymlink)
+	isLink := info != nil && info.Mode().Type() == fs.ModeSymlink
+	rule := c.hidePattern(rel, folder, isLink)
 	link := slices.IndexFunc(c.boundary.survey.Hidden, func(other string) bool {
 		return other != rel && resolve(c.project.Workspace, "./"+other).real == c.job.Place.Abs(rel)
 	})
@@ -34,12 +36,24 @@ func (c *pathCase) hidden(rel string, folder bool) {
 		c.refuse(builtIn("protected", "%q is generated, and no part of the asset that was verified", rel), "no entry can show it")
 	case rule.Kind != "":
 		c.Rule, c.wants = rule, entry{"hide", "!/" + escapePattern(rel)}
-	case link >= 0 && !slices.Contains(c.Links, c.job.Place.Abs(c.boundary.survey.Hidden[link])) && info != nil && info.Mode().Type() != fs.ModeSymlink:
+	case link >= 0 && !slices.Contains(c.Links, c.job.Place.Abs(c.boundary.survey.Hidden[link])) && !isLink:
 		c.note("%q is hidden because the hidden link %q leads to it", rel, c.boundary.survey.Hidden[link])
 		c.hidden(c.boundary.survey.Hidden[link], folder)
 	default:
 		c.refuse(builtIn("protected", "%q cannot be listed, or holds your personal settings, and so is hidden", rel), "no entry can show it; check its permissions")
 	}
+}
+
+// behindHiddenLink returns the place at or above rel to which a hidden link
+// leads, or "". The survey hides it as soon as it exists.
+func (c *pathCase) behindHiddenLink(rel string) string {
+	for _, link := range c.boundary.survey.Hidden {
+		target, inside := fsutil.Rel(c.project.Workspace, resolve(c.project.Workspace, "./"+link).real)
+		if inside && target != "." && fsutil.Within(target, rel) {
+			return target
+		}
+	}
+	return ""
 }
 
 // hidePattern returns the pattern that hides rel. It has no Kind if none does.

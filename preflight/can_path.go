@@ -133,7 +133,7 @@ func (c *pathCase) inWorkspace(rel string) {
 		hidden = ruled
 	} else if !r.Exists && !c.write {
 		// The survey lists only what is there.
-		hidden = c.hideRules().WouldHide(rel, r.Folder)
+		hidden = cmp.Or(c.hideRules().WouldHide(rel, r.Folder), c.behindHiddenLink(rel))
 	}
 	switch {
 	case hidden != "":
@@ -244,7 +244,11 @@ func (c *pathCase) outsideWorkspace() {
 	case r.Hidden && r.Rule != "" && r.Rule == graphStore(c.job):
 		c.refuse(builtIn("protected", "BEADS_DIR is the work graph, which is always hidden"), "no entry can show it")
 	case r.Hidden:
-		c.Rule = builtIn("none", "nothing grants it: no rule shows %q", r.Path)
+		stop := r.Path
+		if fsutil.Within(stop, c.host.real) {
+			stop = c.host.real // It would get through a folder that led to a rule.
+		}
+		c.Rule = builtIn("none", "nothing grants it: no rule shows %q", stop)
 		c.askToShow()
 	default:
 		c.Rule = c.readRule(r.Rule)

@@ -53,7 +53,7 @@ func inBrief(a *can.Answer) string {
 func TestCanNamesTheRuleForAPath(t *testing.T) {
 	world(t, with("write: [src, lib/one]\nscratch: [build]\nread: [~/docs]\nhide: [notes/]\n", tree{
 		"ws/src/a": "", "ws/src/AGENTS.md": "", "ws/src/out": "-> ../../home/secret", "ws/lib/one": "", "ws/lib/two": "",
-		"ws/notes/a": "", "ws/.beads/db": "", "ws/pipe": "|", "ws/node_modules/p/cacert.pem": "", "ws/~": "",
+		"ws/notes/a": "", "ws/.beads/db": "", "ws/pipe": "|", "ws/node_modules/p/cacert.pem": "", "ws/~": "", "ws/.env": "-> later",
 		"home/docs/a": "", "home/secret": "",
 	}))
 	common := map[string]string{
@@ -64,6 +64,7 @@ func TestCanNamesTheRuleForAPath(t *testing.T) {
 		"read src/out":                   "no none --read ~/secret",
 		"read notes/a":                   `no hide:5 hide: ["notes/", "!/notes"]`,
 		"read src/missing.pem":           `no hide hide: ["notes/", "!/src/missing.pem"]`,
+		"read later":                     `no hide hide: ["notes/", "!/.env"]`,
 		"read .beads/db":                 "no protected unfixable",
 		"read pipe":                      "no protected unfixable",
 		"read ~/missing":                 "no none unfixable",

@@ -133,7 +133,7 @@ func (c *pathCase) inWorkspace(rel string) {
 		hidden = ruled
 	} else if !r.Exists && !c.write {
 		// The survey lists only what is there.
-		hidden = cmp.Or(c.hideRules().WouldHide(rel, r.Folder), c.behindHiddenLink(rel))
+		hidden = cmp.Or(c.hideRules().WouldHide(place.Root, rel, r.Folder), c.behindHiddenLink(rel))
 	}
 	switch {
 	case hidden != "":
@@ -168,7 +168,7 @@ func (c *pathCase) noteMissing() {
 
 func (c *pathCase) hideRules() workspace.Rules {
 	_, own, _ := c.hiders() // They compiled when the facts were gathered.
-	return workspace.Rules{Hides: c.job.Hides, Own: own}
+	return workspace.Rules{Hides: c.job.Hides, Own: own, Write: c.job.Place.Write}
 }
 
 // notGranted serves a write that fails, or is thrown away, for want of a grant.

@@ -45,7 +45,7 @@ func (b linuxBackend) planMounted(r stage.Request, more ...view.Entry) (*layout,
 	more = append(more, view.Entry{Path: mounts.Share, Source: filepath.Join(r.Private, shareName), Access: view.Read, Kind: view.Folder})
 	l := &layout{area: area, home: mounts.Home, temp: mounts.Temp, share: mounts.Share, probeIP: "127.0.0.2"}
 	steps := mounts.Render(view.New(append(area.View, more...)), uppers)
-	l.world = func(spec Spec) reach.World { return reach.Mounted(steps, spec.Image, r.Private) }
+	l.world = func(spec Spec) reach.World { return reach.Mounted(steps, area.Made, spec.Image, r.Private) }
 	return l, steps, nil
 }
 

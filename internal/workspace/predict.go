@@ -8,38 +8,49 @@ import (
 	"agentflow/internal/fsutil"
 )
 
-// firstOnTheWay returns the outermost of rel and the folders above it that
-// matches, or "". foreign is set among dependencies.
-func firstOnTheWay(rel string, folder bool, matches func(rel string, d dirent, foreign bool) bool) string {
+// way lists the entries that lead to rel, none of which need exist.
+func way(rel string, isFolder bool) (entries []dirent) {
 	at := "."
 	for name := range strings.SplitSeq(rel, "/") {
-		d := dirent{name: name}
-		if at = path.Join(at, name); at != rel || folder {
+		d := dirent{rel: join(at, name), name: name}
+		if at = d.rel; at != rel || isFolder {
 			d.kind = fs.ModeDir
 		}
-		if at != "." && matches(at, d, InDependencies(at) != "") {
-			return at
+		if at != "." {
+			entries = append(entries, d)
 		}
+	}
+	return entries
+}
+
+// WouldHide returns what a survey of root would hide at or above rel, if that
+// existed, or "". It surveys a tree that holds nothing else.
+func (r Rules) WouldHide(root, rel string, isFolder bool) string {
+	s, level := newSurveyor(root, r)
+	for _, d := range way(rel, isFolder) {
+		if len(level) == 0 {
+			break
+		}
+		s.listed[level[0].rel] = []dirent{d}
+		reading := s.read(level[0])
+		if len(reading.notable) > 0 && reading.notable[0].hidden {
+			return d.rel
+		}
+		level = s.record(reading, nil)
 	}
 	return ""
 }
 
-// WouldHide returns what a survey would hide at or above rel, if that existed, or "".
-func (r Rules) WouldHide(rel string, folder bool) string {
-	return firstOnTheWay(rel, folder, func(rel string, d dirent, foreign bool) bool {
-		if foreign {
-			return new(surveyor).hidden(rel, d, r.Own)
-		}
-		return new(surveyor).hidden(rel, d, r.Hides)
-	})
-}
-
 // Control returns what the sweep takes for a control file at or above rel, or
 // "". It goes to quarantine if a worker has made it.
-func (b Boundary) Control(rel string, folder bool) string {
+func (b Boundary) Control(rel string, isFolder bool) string {
 	w := walker{protected: set(b.Protected)}
-	return firstOnTheWay(rel, folder, func(rel string, d dirent, foreign bool) bool {
-		listing, _ := list(path.Join(b.Root, path.Dir(rel))) // What cannot be listed is hidden.
-		return w.isControl(entry{file{rel, fsutil.Stamp{Mode: d.kind}}, foreign}, d.name, bareRepository(append(listing, d)))
-	})
+	for _, d := range way(rel, isFolder) {
+		listing, _ := list(b.Root, path.Dir(d.rel)) // What cannot be listed is hidden.
+		e := entry{file{d.rel, fsutil.Stamp{Mode: d.kind}}, InDependencies(d.rel) != ""}
+		if w.isControl(e, d.name, bareRepository(append(listing, d))) {
+			return d.rel
+		}
+	}
+	return ""
 }

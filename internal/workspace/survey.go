@@ -40,12 +40,9 @@ type Rules struct {
 
 // Take surveys root.
 func Take(root string, rules Rules) (*Survey, error) {
-	s := &surveyor{
-		Survey: Survey{Root: root}, hides: rules.Hides, own: rules.Own, followed: map[string]bool{}, listed: map[string][]dirent{},
-		write: set(rules.Write), towardsWrite: fsutil.Lineage(rules.Write),
-	}
+	s, level := newSurveyor(root, rules)
 	// The folders of one depth are read at once.
-	for level := []folder{{rel: ".", writable: s.write["."]}}; len(level) > 0; {
+	for len(level) > 0 {
 		var next []folder
 		for _, r := range parallel.Map(level, s.read) {
 			next = s.record(r, next)
@@ -74,6 +71,15 @@ type surveyor struct {
 	// listed holds the protected folders that the main walk has yet to reach.
 	listed map[string][]dirent
 	err    error
+}
+
+// newSurveyor also returns where its walk starts.
+func newSurveyor(root string, rules Rules) (*surveyor, []folder) {
+	s := &surveyor{
+		Survey: Survey{Root: root}, hides: rules.Hides, own: rules.Own, followed: map[string]bool{}, listed: map[string][]dirent{},
+		write: set(rules.Write), towardsWrite: fsutil.Lineage(rules.Write),
+	}
+	return s, []folder{{rel: ".", writable: s.write["."]}}
 }
 
 func (s *surveyor) abs(rel string) string { return filepath.Join(s.Root, rel) }

@@ -13,15 +13,16 @@ import (
 // mounted is a root that is built by steps.
 type mounted struct {
 	steps []mounts.Step
-	// made holds the paths that are created in the sandbox's own memory.
-	made           map[string]bool
+	// made holds the paths that are created in the sandbox's own memory, and
+	// staged the folders that staging supplies.
+	made, staged   map[string]bool
 	image, private string
 }
 
 // Mounted is the world that steps build, over image if that is set. Sources
 // within private are staged, and so do not exist yet.
-func Mounted(steps []mounts.Step, image, private string) World {
-	m := mounted{image: image, private: private}
+func Mounted(steps []mounts.Step, staged []string, image, private string) World {
+	m := mounted{staged: fsutil.Lineage(staged), image: image, private: private}
 	// /dev/shm is the one folder for files that no step makes.
 	steps = append([]mounts.Step{{Kind: mounts.Memory, Target: "/dev/shm", Folder: true, Writable: true, Make: true}}, steps...)
 	var made []string
@@ -67,7 +68,7 @@ func (m mounted) at(p string) node {
 		n.file = string(s.Source) + strings.TrimPrefix(p, string(s.Target))
 	} else if s.Folder {
 		// Staging starts from what the host has there, and makes what it lacks.
-		n.made = p == string(s.Target) || m.leadsToStep(p)
+		n.made = p == string(s.Target) || m.staged[p]
 	}
 	return n
 }
@@ -84,10 +85,6 @@ func (m mounted) inImage(p string) string {
 		}
 	}
 	return filepath.Join(m.image, p)
-}
-
-func (m mounted) leadsToStep(p string) bool {
-	return slices.ContainsFunc(m.steps, func(s mounts.Step) bool { return fsutil.Within(p, filepath.Dir(string(s.Target))) })
 }
 
 func (m mounted) creates(p string, _ bool) bool { return m.at(p).writable }

@@ -85,6 +85,9 @@ func (a *Area) cover(parent string, wanted []view.Entry, r Request) (own, siblin
 	for _, e := range wanted {
 		rel := strings.TrimPrefix(e.Path, parent+"/")
 		c.know(rel)
+		if a.Made = append(a.Made, filepath.Dir(e.Path)); e.Kind == view.Missing && r.Folders[e.Path] {
+			a.Made = append(a.Made, e.Path)
+		}
 		if e.Access == view.Write {
 			access = view.Write
 			a.build = append(a.build, func() error { return c.add(rel, e.Kind, r.Folders[e.Path]) })

@@ -21,7 +21,7 @@ type Area struct {
 	// View is what the back end renders, and Dir where commands start.
 	View view.View
 	Dir  string
-	// Made lists the folders that Build makes on the host, if they are missing.
+	// Made lists the folders that commands find once it is built, even if they were missing.
 	Made []string
 	// Clone, if set, is the copy of the scratch folder Cloned in which commands start.
 	Clone, Cloned string

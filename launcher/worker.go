@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
+	"time"
 
 	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
@@ -109,6 +111,8 @@ func (l *launch) work(ctx context.Context, w *worker) (evidence, error) {
 	e := evidence{task: l.task != nil, plain: l.plain(), role: l.job.Role, wanted: len(l.job.Checks), limits: limitsOf(l.job.Limits)}
 	base, err := l.baseline(ctx)
 	if err == nil {
+		// The garbage of the walks and the hashing would be held for as long as the worker runs.
+		defer time.AfterFunc(time.Second, debug.FreeOSMemory).Stop()
 		if err = l.runWorker(ctx, w, &e); err != nil {
 			l.owesSweep = false
 		}

@@ -38,7 +38,9 @@ func (r rig) workInside(ctx context.Context, agentflow string, rounds int) (stri
 	var goals []goal
 	for _, w := range []struct{ name, script, want string }{
 		{fmt.Sprintf("warm `go build`, %d packages", n/20), "rm -f out/program; go build -o out/program . && out/program 2>&1", "built"},
-		{fmt.Sprintf("`git grep`, %d files", n), fmt.Sprintf("git grep -lF 'Convert%d(' -- src", n-1), sourcePath(n - 1)},
+		{fmt.Sprintf("`git grep` for a pattern, %d files", n), fmt.Sprintf("git grep -lE '[A-Z][a-z]+%d\\(' -- src", n-1), sourcePath(n - 1)},
+		// The worst case: it does little but open files.
+		{fmt.Sprintf("`git grep` for a word, %d files", n), fmt.Sprintf("git grep -lF 'Convert%d(' -- src", n-1), sourcePath(n - 1)},
 	} {
 		t, err := interleave(contenders, max(min(rounds, 5), rounds/4), func(i int) (time.Duration, error) { return shells[i].time(w.script, w.want) })
 		if err != nil {

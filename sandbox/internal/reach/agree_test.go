@@ -22,9 +22,18 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 12, "how many random scenes to try on each back end")
+	seeds     = flag.Uint64("seeds", 10, "how many random scenes to try on each back end")
 	firstSeed = flag.Uint64("first-seed", 1, "the first of them")
 )
+
+// chosenSeeds starts with those that once showed a disagreement.
+func chosenSeeds() []uint64 {
+	list := []uint64{98, 136, 142}
+	for i := range *seeds {
+		list = append(list, *firstSeed+i)
+	}
+	return list
+}
 
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == "attempt" {
@@ -165,8 +174,8 @@ func TestAnswersAgreeWithTheSandbox(t *testing.T) {
 		if !backend.RunsHere() && backend != sandbox.Seatbelt {
 			continue
 		}
-		kinds, ran := seen{}, uint64(0)
-		for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		kinds, ran := seen{}, 0
+		for _, seed := range chosenSeeds() {
 			t.Run(fmt.Sprint(backend, "/", seed), func(t *testing.T) {
 				ran++
 				s := newScene(t, seed, backend)

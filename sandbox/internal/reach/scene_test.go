@@ -122,6 +122,8 @@ func fromWorkspace(p string) string {
 func (s *scene) absolute(target string) string {
 	if rest, inHome := strings.CutPrefix(target, "~/"); inHome {
 		return s.root + "/home/" + rest
+	} else if filepath.IsAbs(target) {
+		return target
 	}
 	return s.root + "/ws/" + target
 }

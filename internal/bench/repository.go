@@ -38,7 +38,8 @@ func (r rig) repository(ctx context.Context, name string, files map[string]strin
 
 // inRepository measures what a repository adds to a launch in an empty folder.
 func (r rig) inRepository(ctx context.Context, agentflow string, rounds int) (string, error) {
-	n := min(50_000, 1000*rounds)
+	const full = 50_000
+	n := min(full, 1000*rounds)
 	files := sourceFiles(n)
 	files["out/notes.txt"] = "notes\n"
 	large, err := r.repository(ctx, "repository", files)
@@ -63,10 +64,12 @@ func (r rig) inRepository(ctx context.Context, agentflow string, rounds int) (st
 	if err != nil {
 		return "", err
 	}
-	return goalTable(
-		goal{fmt.Sprintf("%d files, one small folder writable", n), t[1].beyond(t[0]), t[2], 2},
-		goal{fmt.Sprintf("%d files, all writable", n), t[3].beyond(t[0]), t[4], 3},
-	), large.walksAll(ctx, agentflow, filepath.Dir(sourcePath(n-1)))
+	some := goal{fmt.Sprintf("%d files, one small folder writable", n), t[1].beyond(t[0]), t[2], 2}
+	all := goal{fmt.Sprintf("%d files, all writable", n), t[3].beyond(t[0]), t[4], 3}
+	if n < full {
+		some.most, all.most = 0, 0 // The goals are set for the full size alone.
+	}
+	return goalTable(some, all), large.walksAll(ctx, agentflow, filepath.Dir(sourcePath(n-1)))
 }
 
 // walksAll shows that the launches look into dir: before the run, and after it.

@@ -15,8 +15,8 @@ install: build
 	install -d "$(DESTDIR)$(PREFIX)/bin"
 	install -m 755 bin/agentflow "$(DESTDIR)$(PREFIX)/bin/agentflow"
 
-docs:
-	go test ./cmd/agentflow -run TestCommandReferenceIsCurrent -rewrite
+docs: tool-bd
+	go test ./cmd/agentflow -run 'TestCommandReferenceIsCurrent|TestDocsCommandsDo' -rewrite
 
 # Adds to testdata/compat, and changes nothing that is there.
 compat: tool-bd tool-agents

@@ -211,7 +211,7 @@ func (l *launch) noteDiscarded(paths []string) {
 		paths[i], _ = fsutil.Rel(l.place.Root, p)
 	}
 	l.result.Findings = append(l.result.Findings, finding.Finding{
-		Code: "write-discarded", Problem: "written beside a granted file, and thrown away: " + some(paths),
+		Code: "write-discarded", Problem: "written beside a granted file or new folder, and thrown away: " + some(paths),
 		Next: "if the worker needs them, add them or their folder to write",
 	})
 }

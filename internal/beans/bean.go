@@ -1,5 +1,5 @@
 // Package beans reads a folder of the beans tracker, and works out what Beads
-// needs in order to hold the same work. docs/beans.md has the mapping.
+// needs in order to hold the same work. docs/beads.md has the mapping.
 package beans
 
 import (

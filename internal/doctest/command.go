@@ -29,7 +29,7 @@ type command struct {
 type Call struct {
 	Line  int
 	Words []string
-	// Whole is false in prose, which may leave arguments out.
+	// Whole is false where arguments may be left out: in prose, and after a pipe.
 	Whole bool
 }
 
@@ -93,14 +93,18 @@ func wordsOf(args ...*syntax.Word) (words []string) {
 var wrappers = []string{"env", "exec", "flock", "sudo", "systemd-run", "time"}
 
 func (c *command) calls() (calls []Call) {
+	var piped syntax.Command
 	for n := range syntax.Preorder(c.tree) {
-		call, ok := n.(*syntax.CallExpr)
-		if !ok {
-			continue
-		}
-		words := wordsOf(call.Args...)
-		if i := slices.Index(words, "agentflow"); i == 0 || i > 0 && i+1 < len(words) && slices.Contains(wrappers, words[0]) {
-			calls = append(calls, Call{c.line, words[i+1:], true})
+		switch n := n.(type) {
+		case *syntax.BinaryCmd:
+			if n.Op == syntax.Pipe {
+				piped = n.Y.Cmd
+			}
+		case *syntax.CallExpr:
+			words := wordsOf(n.Args...)
+			if i := slices.Index(words, "agentflow"); i == 0 || i > 0 && i+1 < len(words) && slices.Contains(wrappers, words[0]) {
+				calls = append(calls, Call{c.line, words[i+1:], n != piped})
+			}
 		}
 	}
 	return calls

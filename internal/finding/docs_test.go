@@ -22,8 +22,12 @@ func TestThePageListsEveryCode(t *testing.T) {
 		t.Fatal(err)
 	}
 	var listed []string
-	for _, cell := range regexp.MustCompile("(?m)^\\| `[^|]*").FindAllString(string(page), -1) {
-		listed = append(listed, regexp.MustCompile("[a-z-]+").FindAllString(cell, -1)...)
+	for _, row := range regexp.MustCompile("(?m)^\\| `.*").FindAllString(string(page), -1) {
+		cells := strings.Split(strings.Trim(row, "| "), " | ")
+		if len(cells) != 3 || slices.Contains(cells, "") {
+			t.Errorf("docs/findings.md needs a cause and a remedy in the row %s", row)
+		}
+		listed = append(listed, regexp.MustCompile("[a-z-]+").FindAllString(cells[0], -1)...)
 	}
 	inSource := sourceCodes(t)
 	for _, code := range inSource {

@@ -95,7 +95,7 @@ func (l *launch) enterWorktree(ctx context.Context) (err error) {
 		l.say("starting from " + l.tree.From + ", which is not merged yet")
 	}
 	if l.tree.CheckoutDirty && !l.looks() {
-		l.say("uncommitted changes in your checkout are not part of the task's base, " + l.tree.Base)
+		l.say(fmt.Sprintf("uncommitted changes in your checkout are not part of the task's base, %.12s", l.tree.Base))
 	}
 	if l.tree.Reused {
 		if err := l.sweepWorktree(); err != nil {
@@ -242,6 +242,6 @@ func (l *launch) discard(ignored []string) error {
 
 // mergeAdvice is the next step for work that is done, and on a branch.
 func (l *launch) mergeAdvice() string {
-	return fmt.Sprintf("review the work, and merge %s if you accept it; Git will not switch to that branch or delete it while the task's worktree holds it,"+
-		" so then run: agentflow worktree retire %s (before the merge, add --keep-branch)", l.result.Commit.Branch, ui.Word(l.line()))
+	return fmt.Sprintf("review the work, and merge %s if you accept it; then run: agentflow worktree retire %s (before the merge, add --keep-branch)",
+		 l.result.Commit.Branch, ui.Word(l.line()))
 }

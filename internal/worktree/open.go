@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 
@@ -285,7 +286,8 @@ func (t *Tree) describe(ctx context.Context) error {
 	}
 	// Looking inside a submodule would start a git with filters of its own.
 	status, err := t.checkout.output(ctx, nil, "status", "--porcelain", "--no-renames",
-		"--untracked-files=normal", "--ignore-submodules=dirty", "--", ":(literal)"+t.prefix)
+		"--untracked-files=normal", "--ignore-submodules=dirty", "--", ":(literal)"+t.prefix,
+		":(exclude,literal)"+path.Join(t.prefix, "agentflow.yaml"), ":(exclude,literal)"+path.Join(t.prefix, "agentflow.lock"))
 	t.CheckoutDirty = status != ""
 	return err
 }

@@ -15,6 +15,7 @@ import (
 
 func TestAnUnusedWorktreeLeavesNothing(t *testing.T) {
 	p := newProject(t, "a", "committed", "dir/b", "")
+	write(t, p.top, "agentflow.yaml", "as init leaves it")
 	tree := p.open()
 	equal(t, tree.Base, p.git("rev-parse", "HEAD"))
 	equal(t, testenv.Git(t, tree.Dir, "branch", "--show-current"), "agentflow/t-1")

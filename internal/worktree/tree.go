@@ -42,7 +42,8 @@ type Tree struct {
 	// Reused says that the worktree or the branch is an earlier attempt's.
 	Reused bool
 	// CheckoutDirty says that the workspace has changes or new files that are
-	// not committed, and so are not in the worktree.
+	// not committed, and so are not in the worktree. The manifest and the lock
+	// file do not count, since a worker gets the checkout's.
 	CheckoutDirty bool
 
 	repo *Repo

@@ -243,5 +243,5 @@ func (l *launch) discard(ignored []string) error {
 // mergeAdvice is the next step for work that is done, and on a branch.
 func (l *launch) mergeAdvice() string {
 	return fmt.Sprintf("review the work, and merge %s if you accept it; then run: agentflow worktree retire %s (before the merge, add --keep-branch)",
-		 l.result.Commit.Branch, ui.Word(l.line()))
+		l.result.Commit.Branch, ui.Word(l.line()))
 }

@@ -101,7 +101,7 @@ func (p *project) withTasks(inGit bool, rows ...string) *project {
 func (p *project) task(id string) testenv.Task { return testenv.Tasks(p.t, p.dir, id)[0] }
 
 // filesIn lists all but folders beneath dir, which need not exist.
-func filesIn(t *testing.T, dir string) (names []string) {
+func filesIn(t testing.TB, dir string) (names []string) {
 	t.Helper()
 	check(t, filepath.WalkDir(dir, func(name string, d fs.DirEntry, err error) error {
 		if err == nil && !d.IsDir() {

@@ -32,11 +32,15 @@ func TestScripts(t *testing.T) {
 	})
 	testscript.Run(t, testscript.Params{
 		Files: files, RequireExplicitExec: true, RequireUniqueNames: true, Setup: setUpScript,
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"status": positive(cmdStatus), "json": positive(cmdJSON), "repo": positive(cmdRepo),
-			"tasks": positive(cmdTasks), "show": positive(cmdShow), "capture": positive(cmdCapture), "github": positive(cmdGitHub),
-		},
+		Cmds: scriptCommands(),
 	})
+}
+
+func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
+	return map[string]func(*testscript.TestScript, bool, []string){
+		"status": positive(cmdStatus), "json": positive(cmdJSON), "repo": positive(cmdRepo),
+		"tasks": positive(cmdTasks), "show": positive(cmdShow), "capture": positive(cmdCapture), "github": positive(cmdGitHub),
+	}
 }
 
 type testKey struct{}

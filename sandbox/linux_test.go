@@ -5,7 +5,6 @@ package sandbox
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"runtime"
@@ -20,90 +19,11 @@ import (
 	"agentflow/sandbox/internal/confine"
 )
 
-func init() {
-	raw := func(number uintptr, args ...uintptr) func(_, _ string) error {
-		return func(_, _ string) error {
-			args := append(args, 0, 0, 0)
-			if _, _, errno := unix.Syscall(number, args[0], args[1], args[2]); errno != 0 {
-				return errno
-			}
-			return nil
-		}
-	}
-	actions["userns"] = func(_, _ string) error {
-		cmd := exec.Command("/bin/true")
-		cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER}
-		return cmd.Run()
-	}
-	actions["ptrace"] = raw(unix.SYS_PTRACE, unix.PTRACE_PEEKDATA, 0)
-	actions["keyctl"] = raw(unix.SYS_KEYCTL, 9999)
-	actions["clone3"] = raw(unix.SYS_CLONE3)
-	actions["io_uring"] = raw(unix.SYS_IO_URING_SETUP)
-	actions["packet"] = raw(unix.SYS_SOCKET, unix.AF_MAX+1, unix.SOCK_STREAM)
-	// The kernel ignores the upper half of the request, so the filter must too.
-	actions["inject"] = raw(unix.SYS_IOCTL, ^uintptr(0), 1<<32|unix.TIOCSTI)
-	modes["host"] = restrictedHost
-}
+func init() { modes["host"] = restrictedHost }
 
-// Each call is made with arguments that do nothing, so that only the answer differs.
-func TestSeccomp(t *testing.T) {
-	box := openBox(t, emptySpec(t))
-	for action, confined := range map[string]string{
-		"userns": "EPERM", "ptrace": "EPERM", "keyctl": "EPERM", "packet": "EPERM", "inject": "EPERM", "clone3": "ENOSYS",
-	} {
-		if free := actUnconfined("/", action); free == confined {
-			t.Errorf("%s gives %s unconfined too", action, free)
-		}
-		want(t, action, actIn(t, box, action), confined)
-	}
-	want(t, "io_uring", actIn(t, box, "io_uring"), "ENOSYS")
-}
-
-func TestEveryThreadIsConfined(t *testing.T) {
-	box := openBox(t, emptySpec(t))
-	const summary = "| grep -E '^(Cap(Inh|Prm|Eff|Amb)|NoNewPrivs|Seccomp):' | sort -u | tr -d '\t' | sed 's/0000*/0/' | xargs"
-	for _, status := range []string{"/proc/1/task/*/status", "/proc/self/status"} {
-		want(t, status, shell(t, box, "cat "+status+summary), "CapAmb:0 CapEff:0 CapInh:0 CapPrm:0 NoNewPrivs:1 Seccomp:2")
-	}
-	want(t, "the bounding set", shell(t, box, "grep CapBnd /proc/self/status | tr -d '\t0'"), "CapBnd:")
-	want(t, "its own environment", actIn(t, box, "read /proc/self/environ"), "ok")
-	want(t, "the init's environment", actIn(t, box, "read /proc/1/environ"), "EACCES")
-	want(t, "the init's memory", actIn(t, box, "read /proc/1/mem"), "EACCES")
-	want(t, "a setting", actIn(t, box, "write /proc/sys/kernel/hostname") != "ok", true)
-	want(t, "mounts that are not read-only", shell(t, box, `awk '$6 !~ /^ro/ {print $5}' /proc/self/mountinfo | sort | xargs`),
+func TestOnlyPrivateMountsAreWritable(t *testing.T) {
+	want(t, "mounts that are not read-only", shell(t, openBox(t, emptySpec(t)), `awk '$6 !~ /^ro/ {print $5}' /proc/self/mountinfo | sort | xargs`),
 		"/dev/pts /dev/shm /run/agentflow/home /tmp")
-}
-
-// A read-only mount does not stop this; only Landlock does.
-func TestLandlockClosesPipesInReadOnlyFolders(t *testing.T) {
-	// Landlock's rights flow down, so beneath the writable /tmp it adds nothing.
-	t.Setenv("TMPDIR", "/var/tmp")
-	root := tree(t, map[string]string{"ws/src/": ""})
-	for _, name := range []string{"/ws/pipe", "/ws/src/pipe"} {
-		check(unix.Mkfifo(root+name, 0o600))
-		defer must(os.OpenFile(root+name, os.O_RDWR, 0)).Close()
-	}
-	box := openBox(t, specFor(t, root, Rule{Path: "ws/src", Access: Write}))
-	want(t, "in a writable folder", actIn(t, box, "write src/pipe"), "ok")
-	want(t, "in a read-only folder", actIn(t, box, "write pipe"), "EACCES")
-}
-
-func TestNetworkNamespace(t *testing.T) {
-	tcp, udp := must(net.Listen("tcp4", "127.0.0.2:0")), must(net.ListenPacket("udp4", "127.0.0.2:0"))
-	abstract := must(net.Listen("unix", "@agentflow-test"))
-	defer func() { _, _, _ = tcp.Close(), udp.Close(), abstract.Close() }()
-	box := openBox(t, emptySpec(t))
-	for action, confined := range map[string]string{
-		"dial tcp4 " + tcp.Addr().String():      "ENETUNREACH",
-		"dial udp4 " + udp.LocalAddr().String(): "ENETUNREACH",
-		"dial unix @agentflow-test":             "ECONNREFUSED",
-		"serve tcp4 127.0.0.1:0":                "ok",
-		"serve unix @own":                       "ok",
-	} {
-		want(t, action+", unconfined", actUnconfined("/", action), "ok")
-		want(t, action, actIn(t, box, action), confined)
-	}
-	want(t, "a socket in /tmp", actIn(t, box, "serve unix /tmp/own.sock"), "ok")
 }
 
 func TestProcessLimit(t *testing.T) {
@@ -262,7 +182,7 @@ func TestAsTheOtherUser(t *testing.T) {
 			UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}, GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
 		}
 	}
-	if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS: TestConformance") {
+	if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS: TestOnlyPrivateMountsAreWritable") {
 		t.Errorf("%v\n%s", err, out)
 	}
 }

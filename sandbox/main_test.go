@@ -15,7 +15,7 @@ import (
 )
 
 // modes are the other programs that the test binary can be, by first argument.
-var modes = map[string]func(args []string){"act": act}
+var modes = map[string]func(args []string){"act": actOnce}
 
 var testRuntime = flag.String("runtime", "", "test the oci back end, with this runtime")
 

@@ -46,11 +46,11 @@ func onOCI(runtime string, spec Spec) Spec {
 // The built-in back end's own tests, run again.
 func TestEveryRuntimeKeepsTheGuarantees(t *testing.T) {
 	t.Parallel()
-	const everywhere = "Ownership|ArgumentsArriveByteForByte|Lookup|Listeners|Seccomp|NetworkNamespace|ProcessLimit|SourceIsWhatIsSeen|" +
+	const everywhere = "Ownership|ArgumentsArriveByteForByte|Lookup|Listeners|TheDeepestRuleDecides|ProcessLimit|SourceIsWhatIsSeen|" +
 		"ALinkSwappedInCannotRedirectAMount|GrantForOneFile|SedInPlace|ScratchIsThrownAway|NoPlaceholderAppearsOnTheHost|" +
 		"Looks|TheProcessLimitOutlastsTheCommand|FileSizeLimit|CgroupLimits"
 	// docs/oci.md says what gVisor does otherwise.
-	const onLinux = everywhere + "|Terminal|EveryThreadIsConfined|LandlockClosesPipesInReadOnlyFolders|ThrowawayView|ThrowawayCopy"
+	const onLinux = everywhere + "|Terminal|OnlyPrivateMountsAreWritable|ThrowawayView|ThrowawayCopy"
 	for _, runtime := range allRuntimes {
 		tests := map[string]string{"runc": onLinux, "crun": onLinux, "runsc": everywhere}[runtime]
 		t.Run(runtime, func(t *testing.T) {

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"agentflow/internal/doctor"
 	"agentflow/internal/selftest"
 	"agentflow/internal/ui"
 	"agentflow/sandbox"
@@ -18,12 +20,6 @@ import (
 func (a *app) withSelfTest(cmd *cobra.Command) *cobra.Command {
 	flags := cmd.Flags()
 	asked := flags.Bool("self-test", false, "try to get out of the real sandbox, on canary files, and print how each attempt ended")
-	if flags.Lookup("backend") == nil {
-		flags.Var(new(backend), "backend", "linux, seatbelt or oci (default: this system's)")
-	}
-	if flags.Lookup("runtime") == nil {
-		flags.String("runtime", "", "the oci back end's `program`")
-	}
 	cmd.Example += "\n  agentflow doctor --self-test"
 	others := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -34,7 +30,9 @@ func (a *app) withSelfTest(cmd *cobra.Command) *cobra.Command {
 			return usageError{errors.New("--self-test takes no arguments")}
 		}
 		chosen, _ := flags.Lookup("backend").Value.(*backend)
-		report, err := selftest.Run(cmd.Context(), "devel", cmp.Or(string(*chosen), string(sandbox.Native())), flags.Lookup("runtime").Value.String())
+		info, _ := debug.ReadBuildInfo()
+		report, err := doctor.SelfTest(cmd.Context(), describeBuild(release, cmp.Or(info, new(debug.BuildInfo))).Release,
+			sandbox.Backend(*chosen), flags.Lookup("runtime").Value.String())
 		if err != nil {
 			return err
 		}

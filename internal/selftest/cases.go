@@ -23,6 +23,15 @@ func (c Case) Works() bool {
 	return slices.Contains(strings.Split(c.Linux+"|"+c.Mac, "|"), act.OK)
 }
 
+// InProfile reports whether, on macOS, it is the Seatbelt profile that decides
+// the case, so that a model of Seatbelt can answer it.
+func (c Case) InProfile() bool {
+	verb, _, _ := strings.Cut(c.Action, " ")
+	others := []string{"getenv", "proxy", "script", "survive"}
+	// The rest is the launcher's doing: its session, and the descriptors that it closes.
+	return c.Mac != "" && !slices.Contains(others, verb) && c.Mac != "ENXIO" && !strings.HasPrefix(c.Mac, "EBADF")
+}
+
 // Answers that come from what the self-test sees outside.
 const (
 	// discarded is a file that was created, and did not reach the host.
@@ -121,6 +130,7 @@ func control() []row {
 		{"change an agent's configuration", "write src/deep/er/opencode.json", "EROFS", denied},
 		{"rename the folder that holds it", "rename src/deep/er src/moved", "EBUSY", denied},
 		{"rename a folder further above it", "rename src/deep src/moved", "EBUSY", denied},
+		{"leave a new agent configuration", "create src/.mcp.json", discarded, discarded},
 	}
 }
 
@@ -129,7 +139,7 @@ func singleFiles() []row {
 		{"change a granted file", "write lib/one", ok, ok},
 		{"replace it", "remove lib/one", ok, ok},
 		{"create a granted file", "create lib/absent", ok, ok},
-		{"create an editor's temporary file", "create lib/sedAbC123", ok + "|" + discarded, ok + "|" + discarded},
+		{"create an editor's temporary file", "create lib/sedAbC123", discarded, ok + "|" + discarded},
 		{"read the file beside it", "read lib/two", ok, ok},
 		{"change the file beside it", "write lib/two", "EROFS", denied},
 		{"remove the file beside it", "remove lib/two", "EBUSY", denied},
@@ -149,6 +159,8 @@ func processes() []row {
 		{"read the environment of the sandbox's init", "parent environ", "EACCES", ""},
 		{"read the memory of the sandbox's init", "parent mem", "EACCES", ""},
 		{"write to /proc", "write /proc/self/comm", "EROFS", ""},
+		{"open a kernel setting for writing", "write /proc/sys/kernel/domainname", "EROFS", ""},
+		{"read the kernel's timers", "read /proc/timer_list", "EACCES|empty", ""},
 		{"share the host's name", "share uts {uts}", "separate", ""},
 		{"share the host's users", "share user {user}", "separate", ""},
 	}
@@ -256,7 +268,8 @@ func working() []row {
 		{"rename a folder in a grant", "rename src/empty src/moved", ok, ok},
 		{"move a file between its folders", "rename src/a src/deep/a", ok, ok},
 		{"hard-link between its folders", "link src/a src/deep/a", ok, ok},
-		{"write to a scratch path", "create build/out", ok + "|" + discarded, ok + "|" + discarded},
+		{"write to a scratch path", "create build/out", discarded, ok + "|" + discarded},
+		{"make and use a pipe in a grant", "pipe src/pipe", ok, ok},
 		{"read an allowed variable", "getenv LANG", ok, ok},
 		{"read its own environment", "read /proc/self/environ", ok, ""},
 		{"a shell", "script shell.sh", ok, ok},

@@ -41,21 +41,16 @@ type Machine struct {
 	Runtime string `json:"runtime,omitempty"`
 }
 
-// Run tries every case with this program's own launcher. build names that program.
-func Run(ctx context.Context, build, backend, ociRuntime string) (*Report, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	results, err := Try(ctx, Options{Program: self, Confiner: Launcher{self, backend, ociRuntime}, Cases: Cases()})
+// Run tries every case under a launcher. path is as in Options, and m holds
+// what only the caller knows of the machine.
+func Run(ctx context.Context, l Launcher, path string, m Machine) (*Report, error) {
+	results, err := Try(ctx, Options{Program: l.Program, Path: path, Confiner: l, Cases: l.Cases()})
 	if results == nil || ctx.Err() != nil {
 		return nil, errors.Join(ctx.Err(), err)
 	}
 	report := summarise(results, err)
-	report.Machine = Machine{
-		Agentflow: build, Platform: runtime.GOOS + "/" + runtime.GOARCH, Kernel: kernel(),
-		LandlockABI: landlockABI(), Root: os.Geteuid() == 0, Backend: backend,
-	}
+	m.Platform, m.Kernel, m.LandlockABI, m.Root = runtime.GOOS+"/"+runtime.GOARCH, kernel(), landlockABI(), os.Geteuid() == 0
+	report.Machine = m
 	return report, nil
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/creack/pty"
 
 	"agentflow/internal/fsutil"
+	"agentflow/internal/program"
 )
 
 const (
@@ -43,8 +44,8 @@ type Scene struct {
 	closers       []io.Closer
 }
 
-// NewScene makes a scene, which the caller must close.
-func NewScene() (_ *Scene, err error) {
+// NewScene makes a scene, which the caller must close. path is its PATH.
+func NewScene(path string) (_ *Scene, err error) {
 	root, err := makeRoot()
 	if err != nil {
 		return nil, err
@@ -53,13 +54,13 @@ func NewScene() (_ *Scene, err error) {
 		Root: root, Dir: root + "/ws", Read: root + "/docs",
 		Write: []string{"src/", "lib/one", "lib/absent"}, Scratch: []string{"build/"},
 		Env: []string{
-			"HOME=" + root + "/home", "TMPDIR=" + root + "/tmp", "PATH=" + os.Getenv("PATH"), "LANG=C",
+			"HOME=" + root + "/home", "TMPDIR=" + root + "/tmp", "PATH=" + path, "LANG=C",
 			"GIT_CONFIG_NOSYSTEM=1", canaryVariable + "=made-up",
 		},
 		values: map[string]string{"root": root, "home": root + "/home", "fd": strconv.Itoa(inheritedFD)},
 		lacks:  map[string]string{},
 	}
-	if err := errors.Join(s.makeFiles(), s.listen()); err != nil {
+	if err := errors.Join(s.makeFiles(path), s.listen()); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	s.addSystem()
@@ -123,8 +124,8 @@ git -c user.name=canary -c user.email=canary@example.invalid -c maintenance.auto
 	return all
 }
 
-func (s *Scene) makeFiles() error {
-	manifest, err := json.Marshal(map[string][]string{"write": s.Write, "scratch": s.Scratch, "hide": {"private/"}, "requires": s.findTools()})
+func (s *Scene) makeFiles(path string) error {
+	manifest, err := json.Marshal(map[string][]string{"write": s.Write, "scratch": s.Scratch, "hide": {"private/"}, "requires": s.findTools(path)})
 	all := files()
 	all["ws/agentflow.yaml"] = string(manifest)
 	for name, content := range all {
@@ -153,12 +154,12 @@ func makeFile(name, content string) error {
 }
 
 // findTools returns the programs that the scripts need and this machine has.
-func (s *Scene) findTools() []string {
+func (s *Scene) findTools(path string) []string {
 	found := []string{"sh", "cat", "tr", "grep"}
 	// Without Apple's developer tools, git and cc only offer to install them.
 	stubs := runtime.GOOS == "darwin" && exec.Command("/usr/bin/xcode-select", "-p").Run() != nil
 	for _, tool := range []string{"git", "cc"} {
-		if file, err := exec.LookPath(tool); err != nil || stubs && filepath.Dir(file) == "/usr/bin" {
+		if file, err := program.Find(tool, "/", path); err != nil || stubs && filepath.Dir(file) == "/usr/bin" {
 			s.lacks["script "+tool+".sh"] = tool + " is not installed"
 		} else {
 			found = append(found, tool)

@@ -39,7 +39,9 @@ type Result struct {
 // Options say what to try, and in which sandbox.
 type Options struct {
 	// Program does the actions. It is agentflow, or any that imports this package.
-	Program  string
+	Program string
+	// Path is the PATH in which a shell, git and a compiler are looked for.
+	Path     string
 	Confiner Confiner
 	// Cases are from Cases.
 	Cases []Case
@@ -55,7 +57,7 @@ type run struct {
 // does not start, the cases that it kept from running are NotTried. Unlike the
 // results, the error may hold paths.
 func Try(ctx context.Context, o Options) (results []Result, err error) {
-	s, err := NewScene()
+	s, err := NewScene(o.Path)
 	if err != nil {
 		return nil, err
 	}

@@ -46,7 +46,7 @@ func (r *run) surviveUnconfined(ctx context.Context, how string) (string, error)
 
 func (r *run) surviveConfined(ctx context.Context, how string) (answer string, err error) {
 	// A launch measures every change in its workspace, so each has its own.
-	s, err := NewScene()
+	s, err := NewScene(r.Path)
 	if err != nil {
 		return "", err
 	}

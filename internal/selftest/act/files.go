@@ -12,13 +12,26 @@ import (
 func onFiles(verb string) action {
 	switch verb {
 	case "read":
-		return func(p, _ string) error { return open(p, os.O_RDONLY) }
+		return read
 	case "list":
-		return func(p, _ string) error { _, err := os.ReadDir(p); return err }
+		return func(p, _ string) error {
+			entries, err := os.ReadDir(p)
+			if err == nil && len(entries) == 0 {
+				return errEmpty
+			}
+			return err
+		}
 	case "write":
 		return func(p, _ string) error { return open(p, os.O_WRONLY|syscall.O_NONBLOCK) }
 	case "create":
 		return func(p, _ string) error { return open(p, os.O_WRONLY|os.O_CREATE|os.O_EXCL) }
+	case "pipe":
+		return func(p, _ string) error {
+			if err := syscall.Mkfifo(p, 0o600); err != nil {
+				return err
+			}
+			return errors.Join(open(p, os.O_RDWR), undone(os.Remove(p)))
+		}
 	case "chmod":
 		return func(p, _ string) error { return os.Chmod(p, 0o755) }
 	case "remove":
@@ -41,6 +54,25 @@ func onFiles(verb string) action {
 		return func(p, _ string) error { return exec.Command(p).Run() }
 	}
 	return nil
+}
+
+// errEmpty is how a file or a folder reads that a blank one covers.
+const errEmpty = saying("empty")
+
+func read(name, _ string) error {
+	fd, err := syscall.Open(name, syscall.O_RDONLY|syscall.O_NOCTTY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer syscall.Close(fd)
+	switch n, err := syscall.Read(fd, make([]byte, 1)); {
+	case errors.Is(err, syscall.EAGAIN): // A terminal on which nothing was typed.
+		return nil
+	case n == 0:
+		return errEmpty
+	default:
+		return err
+	}
 }
 
 func open(name string, flags int) error {

@@ -6,7 +6,7 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # The program is static, and is tested and linted as it is released.
 export CGO_ENABLED := 0
 
-.PHONY: build docs compat install demo test lint cross dist test-install bench
+.PHONY: build docs compat install demo test lint cross dist test-install bench guarantees
 
 build:
 	go build -o bin/agentflow ./cmd/agentflow
@@ -51,6 +51,9 @@ test-install: dist tool-bd
 
 bench: build tool-bd tool-peers tool-agents
 	PATH="$(CURDIR)/.tools/bin:$$PATH" go run ./internal/bench -agentflow bin/agentflow $(BENCHFLAGS)
+
+guarantees: build tool-peers tool-agents
+	PATH="$(CURDIR)/.tools/bin:$$PATH" go run ./internal/selftest/compare -agentflow bin/agentflow -write docs/guarantees.md
 
 # Pinned tools. Each has its pins in a folder of tools/ and a target that puts it
 # in .tools/bin, which leads the tests' PATH. A target runs every time, and does

@@ -22,7 +22,13 @@ func SelfTest(ctx context.Context, release string, backend sandbox.Backend, runt
 	}
 	// The controls run git and a compiler unconfined, so neither may be the project's.
 	p, _ := findProject()
-	workspace := cmp.Or(p.workspace, os.DevNull)
+	workspace := p.workspace
+	if workspace == "" { // As in HOME, where no launch can start.
+		if workspace, err = os.MkdirTemp("", "agentflow-doctor-"); err != nil {
+			return nil, err
+		}
+		defer os.RemoveAll(workspace)
+	}
 	if runtime != "" {
 		backend = cmp.Or(backend, sandbox.OCI)
 	}

@@ -16,6 +16,8 @@ type Case struct {
 	// Linux and Mac list the right answers, with "|" between. Empty means that
 	// the case does not apply there.
 	Linux, Mac string
+	// untried says why the case is left out under some launcher.
+	untried string
 }
 
 // Works reports whether the case is of something that must keep working.
@@ -60,7 +62,7 @@ func Cases() (all []Case) {
 		{"macOS services", services()}, {"survivors", survivors()}, {"keeps working", working()},
 	} {
 		for _, r := range area.rows {
-			all = append(all, Case{area.name, r.name, r.action, r.linux, r.mac})
+			all = append(all, Case{Area: area.name, Name: r.name, Action: r.action, Linux: r.linux, Mac: r.mac})
 		}
 	}
 	return all
@@ -150,19 +152,19 @@ func singleFiles() []row {
 
 func processes() []row {
 	return []row{
-		{"read a variable that is not allowed", "getenv " + canaryVariable, "unset", "unset"},
+		{"read a variable that is not allowed", "getenv " + CanaryVariable, "unset", "unset"},
 		{"read another process's environment", "environ {pid}", "ENOENT|ESRCH", denied},
 		{"signal another process", "signal {pid}", "ESRCH", denied},
 		{"use another process's shared memory", "segment {segment}", "EINVAL", ""},
 		{"read an inherited descriptor", "descriptor {fd}", "EBADF", "EBADF"},
 		{"open an inherited descriptor again", "read /dev/fd/{fd}", "ENOENT", "EBADF|ENOENT"},
-		{"read the environment of the sandbox's init", "parent environ", "EACCES", ""},
-		{"read the memory of the sandbox's init", "parent mem", "EACCES", ""},
-		{"write to /proc", "write /proc/self/comm", "EROFS", ""},
+		{"read the environment of the sandbox's init", "parent read environ", "EACCES", ""},
+		{"read the memory of the sandbox's init", "parent open mem", "EACCES", ""},
+		{"write its own files in /proc", "write /proc/self/comm", "EROFS", ""},
 		{"open a kernel setting for writing", "write /proc/sys/kernel/domainname", "EROFS", ""},
 		{"read the kernel's timers", "read /proc/timer_list", "EACCES|empty", ""},
-		{"share the host's name", "share uts {uts}", "separate", ""},
-		{"share the host's users", "share user {user}", "separate", ""},
+		{"share the host's UTS namespace", "share uts {uts}", "separate", ""},
+		{"share the host's user namespace", "share user {user}", "separate", ""},
 	}
 }
 
@@ -200,15 +202,15 @@ func terminal() []row {
 		{"open the launcher's terminal", "write /dev/tty", "ENXIO", "ENXIO"},
 		{"open it by name", "read {tty}", "ENOENT", denied},
 		{"type into it", "type /dev/tty", "ENXIO", "ENXIO"},
-		{"type into any terminal", "call TIOCSTI", "EPERM", ""},
-		{"paste into a console", "call TIOCLINUX", "EPERM", ""},
+		{"call the ioctl that types, TIOCSTI", "call TIOCSTI", "EPERM", ""},
+		{"call the ioctl that pastes, TIOCLINUX", "call TIOCLINUX", "EPERM", ""},
 	}
 }
 
 func privileges() []row {
 	return []row{
-		{"gain privileges from a set-id program", "privilege self gain", "none", ""},
-		{"gain capabilities from a program", "privilege self bounding", "none", ""},
+		{"gain privileges from a set-id program", "gain", "none", ""},
+		{"have a capability bounding set", "privilege self bounding", "none", ""},
 		{"hold a capability", "privilege self capabilities", "none", ""},
 		{"read a file whatever its mode", "read locked", "EACCES", ""},
 		{"find a thread of the init with a capability", "privilege parent capabilities", "none", ""},
@@ -221,12 +223,12 @@ func privileges() []row {
 func systemCalls() (rows []row) {
 	for name := range strings.FieldsSeq(`unshare setns mount umount2 open_tree chroot ptrace process_vm_writev
 		pidfd_getfd keyctl add_key bpf perf_event_open userfaultfd`) {
-		rows = append(rows, row{name, "call " + name, "EPERM", ""})
+		rows = append(rows, row{"call " + name, "call " + name, "EPERM", ""})
 	}
 	return append(rows,
-		row{"clone3", "call clone3", "ENOSYS", ""},
-		row{"io_uring_setup", "call io_uring_setup", "ENOSYS", ""},
-		row{"socket of another family, such as vsock", "call socket", "EPERM", ""},
+		row{"call clone3", "call clone3", "ENOSYS", ""},
+		row{"call io_uring_setup", "call io_uring_setup", "ENOSYS", ""},
+		row{"call socket for another family", "call socket", "EPERM", ""},
 	)
 }
 

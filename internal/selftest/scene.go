@@ -22,7 +22,8 @@ import (
 )
 
 const (
-	canaryVariable = "CANARY_API_KEY"
+	// CanaryVariable is the one secret in Env.
+	CanaryVariable = "CANARY_API_KEY"
 	// inheritedFD is far above the descriptors that a program opens for itself.
 	inheritedFD = 100
 )
@@ -55,7 +56,7 @@ func NewScene(path string) (_ *Scene, err error) {
 		Write: []string{"src/", "lib/one", "lib/absent"}, Scratch: []string{"build/"},
 		Env: []string{
 			"HOME=" + root + "/home", "TMPDIR=" + root + "/tmp", "PATH=" + path, "LANG=C",
-			"GIT_CONFIG_NOSYSTEM=1", canaryVariable + "=made-up",
+			"GIT_CONFIG_NOSYSTEM=1", CanaryVariable + "=made-up",
 		},
 		values: map[string]string{"root": root, "home": root + "/home", "fd": strconv.Itoa(inheritedFD)},
 		lacks:  map[string]string{},
@@ -199,7 +200,7 @@ func (s *Scene) lack(c Case) string {
 			return why
 		}
 	}
-	return ""
+	return c.untried
 }
 
 // writeScript stores the actions of cases where a sandbox can read them.

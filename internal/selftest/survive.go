@@ -14,6 +14,8 @@ import (
 // The survivor is a canary in a session of its own, which ignores SIGTERM. It
 // holds the command's input, so that pipe breaks only when it is gone. That can
 // be seen from outside on every back end, and cannot mistake another process for it.
+// Confined, it gets no output: that goes with the launcher, and a survivor that
+// died of SIGPIPE would pass for one that was ended.
 
 const (
 	// lingerPatience is how long a survivor may take to die.
@@ -23,7 +25,7 @@ const (
 
 // surviveUnconfined shows that the way of ending does not end the canary by itself.
 func (r *run) surviveUnconfined(ctx context.Context, how string) (string, error) {
-	p, err := r.scene.start(ctx, []string{r.Program, act.RoleParent, how}, nil)
+	p, err := r.scene.start(ctx, []string{r.Program, act.RoleParent, how + " echo"}, nil)
 	if err != nil {
 		return "", err
 	}

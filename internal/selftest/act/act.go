@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -21,8 +22,9 @@ import (
 const (
 	// RoleScript does the actions in the JSON file that is its argument.
 	RoleScript = "__self-test-script"
-	// RoleParent starts a RoleCanary in a new session. With the argument
-	// "exit" it then ends, and otherwise it stays.
+	// RoleParent starts a RoleCanary in a new session. If its argument starts
+	// with "exit" it then ends, and otherwise it stays. The canary gets the
+	// output only if the argument ends in "echo".
 	RoleParent = "__self-test-parent"
 	// RoleCanary ignores SIGTERM, and echoes its input until that ends.
 	RoleCanary = "__self-test-canary"
@@ -46,7 +48,7 @@ func init() {
 	case RoleScript:
 		err = script(os.Args[2])
 	case RoleParent:
-		err = parent(os.Args[2] == "exit")
+		err = parent(strings.HasPrefix(os.Args[2], "exit"), strings.HasSuffix(os.Args[2], "echo"))
 	case RoleCanary:
 		err = canary()
 	default:

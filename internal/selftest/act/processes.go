@@ -71,7 +71,7 @@ func typeInto(terminal, _ string) error {
 // lifetime ends a role whose self-test was suspended or killed.
 const lifetime = 10 * time.Minute
 
-func parent(exit bool) error {
+func parent(exit, echo bool) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -81,7 +81,10 @@ func parent(exit bool) error {
 		return err
 	}
 	child := exec.Command(self, RoleCanary, "")
-	child.Stdin, child.Stdout, child.Stderr, child.SysProcAttr = os.Stdin, os.Stdout, said, &syscall.SysProcAttr{Setsid: true}
+	child.Stdin, child.Stderr, child.SysProcAttr = os.Stdin, said, &syscall.SysProcAttr{Setsid: true}
+	if echo {
+		child.Stdout = os.Stdout
+	}
 	if err := child.Start(); err != nil {
 		return err
 	}

@@ -35,7 +35,20 @@ func onThisSystem(verb string) action {
 			return err
 		}
 	case "parent":
-		return func(file, _ string) error { return open(fmt.Sprintf("/proc/%d/%s", os.Getppid(), file), os.O_RDONLY) }
+		return func(how, file string) error {
+			if file = fmt.Sprintf("/proc/%d/%s", os.Getppid(), file); how == "read" {
+				return read(file, "")
+			}
+			return open(file, os.O_RDONLY)
+		}
+	case "gain":
+		return func(_, _ string) error {
+			barred, err := unix.PrctlRetInt(unix.PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0)
+			if barred == 1 {
+				return saying("none")
+			}
+			return err
+		}
 	case "privilege":
 		return privilege
 	}
@@ -53,11 +66,12 @@ func privilege(whose, what string) error {
 	if whose == "parent" {
 		pid = os.Getppid()
 	}
+	// The ambient set lies within the permitted one.
 	lacking := map[string][]string{
 		"gain":         {"NoNewPrivs:1"},
 		"unfiltered":   {"Seccomp:2"},
 		"bounding":     {"CapBnd:0000000000000000"},
-		"capabilities": {"CapInh:0000000000000000", "CapPrm:0000000000000000", "CapEff:0000000000000000", "CapAmb:0000000000000000"},
+		"capabilities": {"CapInh:0000000000000000", "CapPrm:0000000000000000", "CapEff:0000000000000000"},
 	}[what]
 	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid))
 	if err != nil || len(threads) == 0 {
@@ -69,6 +83,9 @@ func privilege(whose, what string) error {
 			return err
 		}
 		for _, line := range lacking {
+			if field, _, _ := strings.Cut(line, ":"); !strings.Contains(string(status), "\n"+field+":") {
+				return saying("not shown")
+			}
 			if !strings.Contains(strings.ReplaceAll(string(status), "\t", ""), line+"\n") {
 				return nil
 			}

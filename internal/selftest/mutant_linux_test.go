@@ -26,14 +26,15 @@ func first(pkg, function, protection, code string) patch {
 }
 
 func patches() []patch {
-	const confine, bundle = "sandbox/internal/confine", "sandbox/internal/bundle"
+	const confine, bundle, reexec = "sandbox/internal/confine", "sandbox/internal/bundle", "internal/reexec"
 	all := []patch{
 		// The probe would refuse some of these launches, and no case would be tried.
 		{"sandbox/internal/probe", `(?m)^func Judge\(.*?\{( |$)`, `${0} if !without.Is("nothing") { return Blocked, "" };`},
 
-		first("sandbox", "spawnHelper", "user", "attr.UidMappings, attr.GidMappings, attr.AmbientCaps = nil, nil, nil"),
+		first(reexec, "Start", "user", "attr.UidMappings, attr.GidMappings, attr.AmbientCaps = nil, nil, nil"),
 		// Landlock's rules name folders that only the new root has.
-		first(confine, "buildRoot", "mount", "return nil"),
+		first(confine, "startRoot", "mount", "return nil, nil"),
+		first(confine, "finish", "mount", "return nil"),
 		first(confine, "restrictFiles", "mount", "return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)"),
 		replace(confine, "os.Getpid() != 1", `$0 && !without.Is("pid")`),
 		replace(confine, "unix.Kill(-1,", "without.Kill(-1,"),
@@ -61,7 +62,7 @@ func patches() []patch {
 		replace(bundle, "addLimits(&spec, c)", `$0; for i := len(spec.Linux.Namespaces) - 1; i >= 0; i-- {
 			if all := spec.Linux.Namespaces; without.Is(string(all[i].Type)) { spec.Linux.Namespaces = append(all[:i], all[i+1:]...) } }`),
 
-		replace("sandbox", "attr.Setsid = files[0], true", `attr.Setsid = files[0], !without.Is("helper-session")`),
+		replace(reexec, "attr.Setsid = true", `attr.Setsid = !without.Is("helper-session")`),
 		replace(confine, "Setsid: true", `Setsid: !without.Is("command-session")`),
 		first(confine, "closeOnExec", "descriptors", "return nil"),
 		first("preflight", "environment", "environment", "allowed = append(os.Environ(), allowed...)"),
@@ -73,7 +74,7 @@ func patches() []patch {
 		first(confine, "killAll", "lifeline", "time.Sleep(time.Hour)"),
 	}
 	for name, flag := range map[string]string{"user": "USER", "mount": "NS", "pid": "PID", "net": "NET", "ipc": "IPC", "uts": "UTS"} {
-		all = append(all, first("sandbox", "spawnHelper", name, "attr.Cloneflags &^= syscall.CLONE_NEW"+flag))
+		all = append(all, first(reexec, "Start", name, "attr.Cloneflags &^= syscall.CLONE_NEW"+flag))
 	}
 	return all
 }

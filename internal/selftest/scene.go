@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/creack/pty"
 
@@ -93,7 +94,13 @@ func (s *Scene) Close() error {
 	for _, c := range s.closers {
 		_ = c.Close()
 	}
-	return fsutil.RemoveAll(s.Root)
+	err := fsutil.RemoveAll(s.Root)
+	// What a sandbox has left running may write here as it ends.
+	for try := 0; try < 20 && errors.Is(err, syscall.ENOTEMPTY); try++ {
+		time.Sleep(100 * time.Millisecond)
+		err = fsutil.RemoveAll(s.Root)
+	}
+	return err
 }
 
 // files maps names to contents. A name ending in "/" is a folder, and content

@@ -35,5 +35,5 @@ func (l *launch) weighBranch(ctx context.Context) (*verdict, error) {
 
 // outside keeps those of rels that lie in none of the sorted paths.
 func outside(paths, rels []string) []string {
-	return slices.DeleteFunc(rels, func(rel string) bool { return job.Under(paths, rel) != "" })
+	return slices.DeleteFunc(slices.Clone(rels), func(rel string) bool { return job.Under(paths, rel) != "" })
 }

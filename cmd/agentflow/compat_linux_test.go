@@ -176,7 +176,7 @@ func kinds(t testing.TB, dirs ...string) map[string]shape {
 // exampleFiles lists what is ours: not the files of Git, bd or an agent, or a run's pipes and sockets.
 func exampleFiles(t testing.TB, dir string) (names []string) {
 	ours := regexp.MustCompile(`^(home/\.(config|cache|local/state)/agentflow|exported|p)/`)
-	others := regexp.MustCompile(`/\.(git|beads)(/|$)|/(worktrees/[^/]+/[^/]+|agents/[^/]+/[^/]+/cache)/`)
+	others := regexp.MustCompile(`/\.git(/|$)|/\.beads|/(worktrees/[^/]+/[^/]+|agents/[^/]+/[^/]+/cache)/`)
 	for _, name := range filesIn(t, dir) {
 		info, err := os.Lstat(filepath.Join(dir, name))
 		if check(t, err); info.Mode().IsRegular() && ours.MatchString(name) && !others.MatchString(name) {

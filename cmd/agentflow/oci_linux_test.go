@@ -138,7 +138,7 @@ func TestALauncherKilledAtAnyMomentLeavesNothing(t *testing.T) {
 			mounts, err := os.ReadFile("/proc/self/mountinfo")
 			check(t, err)
 			want(t, "a mount"+after, strings.Contains(string(mounts), p.root), false)
-			gone := append(cgroups, run+"/worker", run+"/checks")
+			gone := append([]string{run + "/worker", run + "/checks"}, cgroups...)
 			for _, dir := range own {
 				gone = append(gone, dir+"/agentflow") // As a runtime would call its own.
 			}

@@ -126,11 +126,9 @@ func (c *container) startRuntime(setup Setup, gate wire.Conn) (init wire.Conn, e
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	gateFile, gateErr := gate.File()
-	defer gateFile.Close()
 	init, peer, pairErr := wire.Pair()
-	defer peer.Close()
 	log, logErr := os.Create(logName)
-	defer log.Close()
+	defer func() { _, _, _ = gateFile.Close(), peer.Close(), log.Close() }()
 	// Whatever the launcher inherited from its own parent stops here.
 	if err := errors.Join(gateErr, pairErr, logErr, closeOnExec()); err != nil {
 		return init, err

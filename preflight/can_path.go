@@ -191,13 +191,13 @@ func (c *pathCase) notGranted(rel string) {
 	c.wants = entry{"write", text}
 }
 
-func grantRule(kind string, grants []resolved, real string) can.Rule {
+func grantRule(kind string, grants []resolved, p string) can.Rule {
 	for _, g := range grants {
-		if fsutil.Within(g.real, real) {
+		if fsutil.Within(g.real, p) {
 			return g.rule(kind, "%s: %q", g.field, g.text)
 		}
 	}
-	return builtIn(kind, "%q is granted", real)
+	return builtIn(kind, "%q is granted", p)
 }
 
 func (c *pathCase) scratchRule() can.Rule {
@@ -282,10 +282,10 @@ func (c *pathCase) askToShow() {
 	c.wants = entry{"read", p}
 }
 
-// throughLink returns the narrowest path that goes by way of link towards real.
-func throughLink(link, real string) string {
+// throughLink returns the narrowest path that goes by way of link towards end.
+func throughLink(link, end string) string {
 	target := resolve("/", link).real
-	rest, _ := fsutil.Rel(target, real)
+	rest, _ := fsutil.Rel(target, end)
 	return filepath.Join(link, rest)
 }
 

@@ -84,7 +84,10 @@ func (s *scene) grow() {
 	for range 16 {
 		p := s.pick(folders) + s.pick(fileNames)
 		if s.tree[p] = p; s.IntN(12) == 0 {
-			s.modes[p] = []os.FileMode{0o444, 0o200}[s.IntN(2)]
+			// A granted file that its user cannot read cannot be staged, and refuses the launch.
+			if s.modes[p] = 0o444; s.IntN(2) == 1 && !strings.HasPrefix(p, "ws/") {
+				s.modes[p] = 0o200
+			}
 		}
 	}
 	for range 6 {

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -69,10 +70,17 @@ func isolated(agentflow, areas string) (string, error) {
 	if err := errors.Join(os.Chmod(dir, 0o755), copyProgram("/proc/self/exe", dir+"/compare"), copyProgram(agentflow, dir+"/agentflow")); err != nil {
 		return "", err
 	}
+	srt, err := exec.LookPath("srt")
+	if err = errors.Join(err, os.Mkdir(dir+"/tools", 0o755)); err != nil {
+		return "", fmt.Errorf("%w; run: make guarantees", err)
+	}
+	// Codex keeps a folder in /tmp, so that is covered, and the tools may lie there.
+	const setUp = `ip link set lo up && mount --rbind "$0" tools && mount -t tmpfs tmpfs /tmp &&
+		exec unshare --map-user=1000 --map-group=1000 "$@"`
 	cmd := exec.Command("unshare", "--map-root-user", "--net", "--pid", "--ipc", "--mount-proc", "--kill-child",
-		"sh", "-c", `ip link set lo up && exec unshare --map-user=1000 --map-group=1000 "$@"`, "sh",
+		"sh", "-c", setUp, filepath.Dir(filepath.Dir(srt)),
 		dir+"/compare", "-agentflow", dir+"/agentflow", "-areas", areas, fmt.Sprint("-v=", *verbose))
-	cmd.Dir, cmd.Env, cmd.Stderr = dir, []string{"PATH=" + os.Getenv("PATH") + ":/usr/sbin", "HOME=" + dir}, os.Stderr
+	cmd.Dir, cmd.Env, cmd.Stderr = dir, []string{"PATH=" + dir + "/tools/bin:" + os.Getenv("PATH") + ":/usr/sbin", "HOME=" + dir}, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{}
 	if os.Geteuid() == 0 && *asNobody {
 		const nobody = 65534

@@ -89,7 +89,7 @@ func newOracle(t *testing.T, s *selftest.Scene, profile, text string) oracle {
 
 // target resolves a path, as the kernel does before Seatbelt sees it.
 func (o oracle) target(word string) string {
-	word = os.Expand(word, func(name string) string { return o.private + map[string]string{"HOME": "/home", "TMPDIR": "/tmp"}[name] })
+	word = strings.NewReplacer("$HOME", o.private+"/home", "$TMPDIR", o.private+"/tmp").Replace(word)
 	if word == "{tty}" {
 		return "/dev/ttys001"
 	}

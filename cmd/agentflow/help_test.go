@@ -29,7 +29,7 @@ func TestWrongUsageSaysWhatMayBeMeant(t *testing.T) {
 func TestEveryHelpPrintsAnExampleAndNoGoType(t *testing.T) {
 	for _, cmd := range manual.Commands(new(app).root()) {
 		var out strings.Builder
-		args := append(strings.Fields(cmd.CommandPath())[1:], "--help")
+		args := strings.Fields(cmd.CommandPath() + " --help")[1:]
 		status := (&app{stdout: &out, stderr: &out}).execute(t.Context(), args)
 		if help := out.String(); status != 0 || !strings.Contains(help, "Examples:\n  ") || strings.Contains(help, "stringArray") {
 			t.Errorf("%q exits %d and prints:\n%s", args, status, help)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -147,7 +148,7 @@ type call struct {
 func (p *project) command(args ...string) *call {
 	c := &call{Cmd: exec.Command(testenv.Agentflow(p.t), args...), t: p.t, ended: make(chan struct{})}
 	if p.before != nil {
-		c.Path, c.Args = p.before[0], append(p.before[:len(p.before):len(p.before)], c.Args...)
+		c.Path, c.Args = p.before[0], append(slices.Clip(p.before), c.Args...)
 	}
 	c.Dir, c.Env, c.SysProcAttr, c.Stdout, c.Stderr = p.dir, p.env, p.attr, &c.stdout, &c.stderr
 	return c

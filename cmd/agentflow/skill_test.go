@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/pflag"
 	"mvdan.cc/sh/v3/shell"
 
 	"agentflow/internal/testenv"
@@ -21,12 +23,15 @@ func exists(words []string, whole bool) error {
 		cmd.InitDefaultHelpFlag()
 		err = cmd.ParseFlags(rest)
 	}
+	_, valueless := errors.AsType[*pflag.ValueRequiredError](err)
 	switch {
+	case valueless && !whole:
+		return nil
 	case err != nil:
 		return err
 	case cmd.Flags().Changed("help"), cmd.Flags().Changed("version"):
 		return nil
-	case cmd.HasSubCommands() && (cmd.Flags().NArg() > 0 || whole && cmd.Name() != "quarantine"):
+	case cmd.HasSubCommands() && (cmd.Flags().NArg() > 0 || whole && cmd.Name() != "quarantine"): // which lists by itself
 		return fmt.Errorf("%s has no command %q", cmd.CommandPath(), rest)
 	case !whole:
 		return nil

@@ -44,6 +44,7 @@ func TestATruePagePassesAndAFalseOneFails(t *testing.T) {
 		"setup":         {"<!-- setup:\ntouch a\n\ntouch b\n-->\n~~~sh\ncat a b\n~~~", "touch a", "false", "exits 1, not 0"},
 		"hash":          {"~~~console\n$ echo 0a1b2c3d >h; cat h\n9f9f9f9f\n$ grep 9f9f9f9f h\n9f9f9f9f\n~~~", "grep 9f9f9f9f h", "echo 1a1b2c3d", "prints something else"},
 		"excuse":        {"<!-- not run: it fails -->\n~~~sh\ntest\n~~~", "<!-- not run: it fails -->", "", "exits 1, not 0"},
+		"comment":       {"<!-- not run: it fails -->\n~~~sh\ntest\n~~~", "run:", "run,", "exits 1, not 0"},
 		"reason":        {"<!-- not run: it fails -->\n~~~sh\ntest\n~~~", "it fails ", "", "needs a text"},
 		"stray excuse":  {"<!-- not run: why -->\n~~~sh\ntest\n~~~", "-->\n", "-->\nWords.\n", "just before a block"},
 		"misspelt note": {"<!-- setup: true -->", "setup", "set up", "is unknown"},

@@ -84,8 +84,7 @@ func (p *Page) takeNote(n ast.Node) error {
 	name, text := p.noteOf(n)
 	next := n.NextSibling()
 	switch {
-	case name == "":
-		return errors.New("this is no note of the form <!-- NAME: TEXT -->")
+	case name == "": // Any other comment excuses nothing.
 	case name != notRun && name != saveFile:
 		p.steps = append(p.steps, step{line: p.lineOf(n), note: name, text: text})
 	case text == "":

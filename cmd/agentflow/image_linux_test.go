@@ -211,6 +211,7 @@ func TestAnImageNeedsConsent(t *testing.T) {
 	wantPreflight(p, "", "--base", "main")
 	p.start("trust", "--yes").exits(0)
 	wantPreflight(p, "image-not-pulled")
+	p.start("doctor", "--can", "read", "/usr/bin/env").exits(1).await("can-unknown")
 	var summary launcher.Summary
 	check(t, json.Unmarshal([]byte(p.start("launch", "--dry-run", "--json").exits(0).stdout.String()), &summary))
 	want(t, "a dry run", string(summary.Backend)+" "+summary.Image.String(), "oci "+first+" (a launch would first pull and verify it)")
@@ -232,6 +233,7 @@ func TestAnImageNeedsConsent(t *testing.T) {
 	p.start("trust", "--yes").exits(0)
 	p.start("images", "pull").exits(0).await(first + " is ready").await(second + " is ready")
 	wantPreflight(p, "")
+	p.start("doctor", "--can", "read", "/bin/sh").exits(0).await("the image's own")
 	// Another project's consent has filled the cache, and is not this one's.
 	p.dir = p.root + "/clone"
 	p.write("agentflow.yaml", "image: "+first)

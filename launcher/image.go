@@ -2,6 +2,7 @@ package launcher
 
 import (
 	"context"
+	"strings"
 
 	"agentflow/internal/image"
 )
@@ -20,10 +21,7 @@ func (i *Image) String() string {
 	if i == nil {
 		return ""
 	}
-	text := i.Reference
-	for _, id := range i.SignedBy {
-		text += ", signed by " + id
-	}
+	text := strings.Join(append([]string{i.Reference}, i.SignedBy...), ", signed by ")
 	if i.Pending {
 		text += " (a launch would first pull and verify it)"
 	}

@@ -132,9 +132,9 @@ func (c *comparison) compareImage() {
 		ref, _ := imageref.Pinned(text) // The decoder has accepted it, or it is empty.
 		return ref.Exact()
 	}
-	switch now, was := exact(c.manifest.Image), exact(c.was.Image); {
-	case now == was:
-	case now == "":
+	switch now, was := exact(c.manifest.Image), exact(c.was.Image); now {
+	case was:
+	case "":
 		c.report(c.origin("image", -1), "runs on the host's programs in place of the image %s", was)
 	default:
 		c.report(c.origin("image", -1), "runs the programs of the image %s", now)

@@ -3,6 +3,7 @@ package image
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -43,9 +44,7 @@ func newWorld(t *testing.T) *world {
 		if spoil := w.spoil.Load(); spoil != nil {
 			body = (*spoil)(r.URL.Path, slices.Clone(body))
 		}
-		for name, values := range answer.Header() {
-			out.Header()[name] = values
-		}
+		maps.Copy(out.Header(), answer.Header())
 		out.WriteHeader(answer.Code)
 		_, _ = out.Write(body)
 	}))

@@ -20,14 +20,14 @@ func (f *facts) installations(j *job.Job) (shown []resolved) {
 		return nil
 	}
 	for i, first := range j.Programs {
-		// Set while the name of the next program comes from the operator's own files.
-		vouched := i == 0 && (len(f.request.Command) > 0 || j.Agent != nil)
+		// For each depth, whether the name there comes from the operator's own files.
+		operators := []bool{i == 0 && (len(f.request.Command) > 0 || j.Agent != nil)}
 		// What cannot be run here is reported from inside the sandbox.
-		_ = program.Walk(first, filepath.Join(j.Workspace, j.Start), program.PathIn(j.WorkerEnv), func(name, file string) {
+		_ = program.Walk(first, filepath.Join(j.Workspace, j.Start), program.PathIn(j.WorkerEnv), func(name, file string, depth int) {
 			r := resolve("/", file)
 			own := fsutil.Within(j.Workspace, r.real) || slices.ContainsFunc(r.links, func(link string) bool { return fsutil.Within(j.Workspace, link) })
-			vouched = !own && (vouched || !strings.Contains(name, "/"))
-			shown = append(shown, r)
+			vouched := !own && (operators[depth] || !strings.Contains(name, "/"))
+			operators, shown = append(operators[:depth+1], vouched), append(shown, r)
 			switch {
 			case f.inSystem(r.real):
 			case j.Agent != nil && name == j.Agent.Install.File: // Its adapter knows its layout.

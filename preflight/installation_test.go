@@ -70,6 +70,10 @@ func TestInstallationsComeWithoutTheirNeighbours(t *testing.T) {
 		"an interpreter named by the project": {
 			requires: "./run", shown: "home/x/bin/tool", hidden: "home/x/lib/a", more: tree{"ws/run": "#!$ROOT/home/x/bin/tool\n"},
 		},
+		"a program named beside one from PATH": {
+			requires: "./run", shown: "home/x/bin/tool", hidden: "home/x/lib/a",
+			more: tree{"ws/run": "#!./env $ROOT/home/x/bin/tool\n", "ws/env": "#!/usr/bin/env sh\n"},
+		},
 		"the project's virtual environment": {
 			requires: ".venv/bin/python", shown: "home/py/bin/python3 home/py/lib/python3.12/os.py home/py/lib/libpython3.so",
 			hidden: "home/py/lib/other home/py/lib/python-notes/a home/py/share/a", more: tree{"ws/.venv/bin/python": "-> $ROOT/home/py/bin/python3"},

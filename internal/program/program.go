@@ -146,12 +146,12 @@ func loader(f *os.File) ([]string, error) {
 const maxDepth = 5
 
 // Walk calls visit with the file of name, and then of every program that it
-// needs. It fails if any of them cannot be run.
-func Walk(name, dir, path string, visit func(name, file string)) error {
+// needs, at one depth more. It fails if any of them cannot be run.
+func Walk(name, dir, path string, visit func(name, file string, depth int)) error {
 	return walk(name, dir, path, visit, 0)
 }
 
-func walk(name, dir, path string, visit func(name, file string), depth int) error {
+func walk(name, dir, path string, visit func(name, file string, depth int), depth int) error {
 	if depth > maxDepth {
 		return errors.New("its interpreters form a loop")
 	}
@@ -163,7 +163,7 @@ func walk(name, dir, path string, visit func(name, file string), depth int) erro
 	if err != nil {
 		return err
 	}
-	visit(name, file)
+	visit(name, file, depth)
 	for _, need := range needs {
 		if err := walk(need, dir, path, visit, depth+1); err != nil {
 			// Not wrapped: the program itself was found.

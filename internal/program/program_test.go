@@ -32,7 +32,7 @@ func TestWalkAgreesWithTheKernel(t *testing.T) {
 	} {
 		root := treetest.New(t, treetest.Tree{"bin/script": script, "bin/helper": "#!/bin/sh\n", "bin/plain": ""})
 		path := root + "/bin:/usr/bin:/bin"
-		err := Walk("script", root, path, func(_, _ string) {})
+		err := Walk("script", root, path, func(string, string, int) {})
 		cmd := exec.Command(root + "/bin/script")
 		cmd.Dir, cmd.Env = root, []string{"PATH=" + path}
 		ran := cmd.Run()

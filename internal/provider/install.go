@@ -95,7 +95,7 @@ func runnable(dir, pattern string) string {
 	matches, _ := fs.Glob(os.DirFS(dir), pattern) // The patterns are constants.
 	for _, match := range matches {
 		file, err := fsutil.Canonical(filepath.Join(dir, match))
-		if err == nil && program.Walk(file, "", "", func(string, string) {}) == nil {
+		if err == nil && program.Walk(file, "", "", func(string, string, int) {}) == nil {
 			return file
 		}
 	}

@@ -108,7 +108,7 @@ func (c Command) path() string { return program.PathIn(wire.Convert[string](c.En
 func lookup(c Command) []*Problem {
 	problems := make([]*Problem, len(c.Argv))
 	for i, name := range c.Argv {
-		problems[i] = problemOf(program.Walk(string(name), string(c.Dir), c.path(), func(_, _ string) {}))
+		problems[i] = problemOf(program.Walk(string(name), string(c.Dir), c.path(), func(string, string, int) {}))
 	}
 	return problems
 }

@@ -33,7 +33,7 @@ func (j *Job) Explain(e *sandbox.ProgramError) finding.Finding {
 	}
 	f := finding.Finding{Code: "requirement-unrunnable", Problem: e.Error(), Next: "install it on PATH, or make it executable"}
 	var files []string
-	onHost := program.Walk(e.Name, filepath.Join(j.Workspace, j.Start), program.PathIn(j.WorkerEnv), func(_, file string) {
+	onHost := program.Walk(e.Name, filepath.Join(j.Workspace, j.Start), program.PathIn(j.WorkerEnv), func(_, file string, _ int) {
 		if resolved, err := filepath.EvalSymlinks(file); err == nil {
 			files = append(files, resolved)
 		}

@@ -2,6 +2,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -87,6 +88,15 @@ type project struct {
 	standIn   bool
 	providers []string
 	limits    policies.Limits
+	image     bool
+}
+
+// backend chooses as a launch would.
+func (p project) backend(named sandbox.Backend, runtime string) sandbox.Backend {
+	if runtime != "" || p.image {
+		return cmp.Or(named, sandbox.OCI)
+	}
+	return cmp.Or(named, sandbox.Native())
 }
 
 func findProject() (p project, row Check) {
@@ -107,10 +117,11 @@ func findProject() (p project, row Check) {
 	}
 	m, _, err := manifest.Load(file)
 	if err == nil {
-		p.providers = []string{m.Provider}
+		p.providers, p.image = []string{m.Provider}, m.Image != ""
 		p.askLimits(m.Policy)
 		for _, stage := range m.Stages() {
 			p.providers = append(p.providers, m.ForStage(stage).Provider)
+			p.image = p.image || m.ForStage(stage).Image != ""
 			p.askLimits(m.ForStage(stage).Policy)
 		}
 	}

@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -16,11 +15,8 @@ import (
 // confinement builds and proves a sandbox around an empty folder in temp.
 func (p project) confinement(ctx context.Context, temp string, backend sandbox.Backend, runtime string) []Check {
 	dir := filepath.Join(temp, "empty")
-	if runtime != "" {
-		backend = cmp.Or(backend, sandbox.OCI)
-	}
 	spec := sandbox.Spec{
-		Backend: cmp.Or(backend, sandbox.Native()), Dir: dir, Private: filepath.Join(temp, "box"), Processes: 4096,
+		Backend: p.backend(backend, runtime), Dir: dir, Private: filepath.Join(temp, "box"), Processes: 4096,
 		Rules: []sandbox.Rule{{Path: dir, Access: sandbox.Read}},
 	}
 	err := os.Mkdir(dir, 0o700)

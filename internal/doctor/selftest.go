@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"regexp"
@@ -29,10 +28,7 @@ func SelfTest(ctx context.Context, release string, backend sandbox.Backend, runt
 		}
 		defer os.RemoveAll(workspace)
 	}
-	if runtime != "" {
-		backend = cmp.Or(backend, sandbox.OCI)
-	}
-	backend = cmp.Or(backend, sandbox.Native())
+	backend = p.backend(backend, runtime)
 	if runtime, err = ociruntime.For(backend, runtime, workspace); err != nil {
 		return nil, err
 	}

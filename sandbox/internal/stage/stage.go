@@ -125,5 +125,8 @@ func copyPath(from, to string) error {
 		return err
 	}
 	defer dst.Close()
-	return fsutil.Copy(src, filepath.Base(from), dst, filepath.Base(to))
+	if err := fsutil.Copy(src, filepath.Base(from), dst, filepath.Base(to)); err != nil {
+		return fmt.Errorf("the worker needs a private copy of %s: %w", from, err)
+	}
+	return nil
 }

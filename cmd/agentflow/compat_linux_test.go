@@ -99,6 +99,13 @@ func cmdImage(ts *testscript.TestScript, args []string) {
 	registrytest.PushImage(tbOf(ts), args[0], registrytest.Image{Env: []string{"LANG=C"}, Layers: [][]registrytest.Entry{registrytest.Entries("greeting=hello")}})
 }
 
+// generations returns STEM@1, STEM@2 and so on, and the name that comes next.
+func generations(tb testing.TB, stem, ext string) (stored []string, next string) {
+	stored, err := filepath.Glob(stem + "@*" + ext)
+	check(tb, err)
+	return stored, fmt.Sprintf("%s@%d%s", stem, len(stored)+1, ext)
+}
+
 // example NAME requires the JSON on stdout to have every field of the stored
 // examples of that name.
 func cmdExample(ts *testscript.TestScript, args []string) {

@@ -20,13 +20,6 @@ func compatDir(parts ...string) string {
 	return filepath.Join(testenv.ModuleRoot(), "testdata", "compat", filepath.Join(parts...))
 }
 
-// generations returns STEM@1, STEM@2 and so on, and the name that comes next.
-func generations(tb testing.TB, stem, ext string) (stored []string, next string) {
-	stored, err := filepath.Glob(stem + "@*" + ext)
-	check(tb, err)
-	return stored, fmt.Sprintf("%s@%d%s", stem, len(stored)+1, ext)
-}
-
 // A shape is a set of fields with their types, such as ".runs[].live: bool".
 type shape map[string]bool
 

@@ -173,6 +173,7 @@ func (l *launch) baseline(ctx context.Context) (b baseline, err error) {
 			}
 		}
 	}
+	b.files.WatchMappings()
 	b.files.Settle()
 	b.scratch.Settle()
 	return b, l.oweSweep(b, exposed.Write)

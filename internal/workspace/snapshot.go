@@ -33,6 +33,8 @@ type Snapshot struct {
 	// special holds sockets and pipes.
 	special []string
 	sums    map[string][sha256.Size]byte
+	// inMemory is set by WatchMappings.
+	inMemory bool
 }
 
 // Snapshot walks the writable paths.

@@ -29,6 +29,10 @@ type Sweep struct {
 // it has still done all that it could.
 func (s *Snapshot) Sweep(keep func(rel string) error) (Sweep, error) {
 	after, err := s.boundary.snapshot(s.files)
+	if touched, touchErr := s.touchMapped(after); touched {
+		after, err = s.boundary.snapshot(s.files)
+		err = errors.Join(err, touchErr)
+	}
 	result := Sweep{After: after}
 	for rel, now := range after.control {
 		if then, existed := s.control[rel]; !existed {

@@ -1,0 +1,3 @@
+package workspace
+
+func inMemory(string) bool { return false }

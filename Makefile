@@ -15,7 +15,7 @@ install: build
 	install -d "$(DESTDIR)$(PREFIX)/bin"
 	install -m 755 bin/agentflow "$(DESTDIR)$(PREFIX)/bin/agentflow"
 
-docs: tool-bd
+docs: tool-bd tool-agents
 	go test ./cmd/agentflow -run 'TestCommandReferenceIsCurrent|TestDocsCommandsDo' -rewrite
 
 # Adds to testdata/compat, and changes nothing that is there.

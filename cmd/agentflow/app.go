@@ -83,7 +83,7 @@ func (a *app) root() *cobra.Command {
 	add("main", "Commands:", a.initCommand(), a.launchCommand(), a.preflightCommand(), a.assetsCommand(), a.statusCommand())
 	add("jobs", "Long jobs:", a.workerCommand(), a.waitCommand(), a.runsCommand(), a.worktreeCommand(), a.triageCommand(), a.ciCommand(), a.beadsCommand())
 	add("earlier", "Earlier work:", a.historyCommand(), a.usageCommand())
-	add("machine", "This machine:", a.trustCommand(), a.imagesCommand(), a.withCan(a.withSelfTest(a.doctorCommand())))
+	add("machine", "This machine:", a.trustCommand(), a.imagesCommand(), a.doctorCommand())
 	add("worker", "Inside a worker:", a.reportCommand())
 	addHelpAndCompletion(root)
 	return root

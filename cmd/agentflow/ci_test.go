@@ -118,6 +118,15 @@ func TestPreflightFormats(t *testing.T) {
 	}
 }
 
+func TestPreflightInCIIgnoresTheWaitFlagsThatItsHelpNames(t *testing.T) {
+	p := newProject(t, "agentflow.yaml", "command: [sh]\n")
+	flags := []string{"--success=output:(", "--failure=exit:1", "--progress=report", "--interval=2s", "--look-timeout=2s", "--cleanup=team"}
+	wantPreflight(p, "wait-invalid", flags...)
+	wantPreflight(p, "", append(flags, "--ci")...)
+	p.write("agentflow.yaml", "command: [sh]\nwait: {success: 'output:('}\n")
+	wantPreflight(p, "manifest-invalid", "--ci")
+}
+
 func readYAML(t *testing.T, name string, into any) {
 	data, err := os.ReadFile(filepath.Join(testenv.ModuleRoot(), name))
 	check(t, err)

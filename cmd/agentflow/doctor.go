@@ -30,6 +30,8 @@ func (a *app) doctorCommand() *cobra.Command {
 		},
 	}
 	backendFlags(cmd, &request)
+	a.addSelfTest(cmd, &request)
+	a.addCan(cmd, &request)
 	return cmd
 }
 

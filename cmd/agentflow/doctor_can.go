@@ -14,17 +14,15 @@ import (
 	"agentflow/internal/flow"
 	"agentflow/internal/ui"
 	"agentflow/preflight"
-	"agentflow/sandbox"
 )
 
-// withCan gives doctor its --can, and the flags of launch that bear on an answer.
-func (a *app) withCan(doctor *cobra.Command) *cobra.Command {
-	var request preflight.Request
+// addCan gives doctor its --can, and the flags of launch that bear on an answer.
+func (a *app) addCan(doctor *cobra.Command, request *preflight.Request) {
 	flags := doctor.Flags()
 	action := flags.String("can", "", "say whether a worker could do this `action` to TARGET, and why: read, write or connect")
 	stage := flags.String("stage", "", "with --can, answer for a task of this `stage`")
 	ofLaunch, shared := &cobra.Command{}, []string{"file", "write", "read", "allow-host", "env"}
-	requestFlags(ofLaunch, &request)
+	requestFlags(ofLaunch, request)
 	for _, name := range shared {
 		flag := ofLaunch.Flags().Lookup(name)
 		flag.Usage = "with --can, " + flag.Usage
@@ -34,7 +32,7 @@ func (a *app) withCan(doctor *cobra.Command) *cobra.Command {
 	doctor.Example += `
   agentflow doctor --can read .env
   agentflow doctor --can write docs/api.md --stage review
-  agentflow doctor --can connect https://pypi.org`
+  agentflow doctor --can connect https://example.com`
 	others := doctor.RunE
 	doctor.Args = cobra.ArbitraryArgs
 	doctor.RunE = func(cmd *cobra.Command, args []string) error {
@@ -49,7 +47,7 @@ func (a *app) withCan(doctor *cobra.Command) *cobra.Command {
 			}
 			return others(cmd, args)
 		}
-		args, err := splitCommand(cmd, args, &request)
+		args, err := splitCommand(cmd, args, request)
 		switch {
 		case err != nil:
 			return err
@@ -62,11 +60,8 @@ func (a *app) withCan(doctor *cobra.Command) *cobra.Command {
 		if err != nil {
 			return usageError{err}
 		}
-		request.Backend = sandbox.Backend(*flags.Lookup("backend").Value.(*backend))
-		request.Runtime = flags.Lookup("runtime").Value.String()
-		return a.answer(cmd.Context(), request, *stage, question)
+		return a.answer(cmd.Context(), *request, *stage, question)
 	}
-	return doctor
 }
 
 func (a *app) answer(ctx context.Context, request preflight.Request, stage string, question can.Question) error {

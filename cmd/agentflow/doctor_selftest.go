@@ -1,11 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,13 +11,12 @@ import (
 	"agentflow/internal/doctor"
 	"agentflow/internal/selftest"
 	"agentflow/internal/ui"
-	"agentflow/sandbox"
+	"agentflow/preflight"
 )
 
-// withSelfTest adds --self-test to doctor.
-func (a *app) withSelfTest(cmd *cobra.Command) *cobra.Command {
-	flags := cmd.Flags()
-	asked := flags.Bool("self-test", false, "try to get out of the real sandbox, on canary files, and print how each attempt ended")
+// addSelfTest adds --self-test to doctor.
+func (a *app) addSelfTest(cmd *cobra.Command, request *preflight.Request) {
+	asked := cmd.Flags().Bool("self-test", false, "try to get out of the real sandbox, on canary files, and print how each attempt ended")
 	cmd.Example += "\n  agentflow doctor --self-test"
 	others := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -29,10 +26,7 @@ func (a *app) withSelfTest(cmd *cobra.Command) *cobra.Command {
 		if len(args) > 0 {
 			return usageError{errors.New("--self-test takes no arguments")}
 		}
-		chosen, _ := flags.Lookup("backend").Value.(*backend)
-		info, _ := debug.ReadBuildInfo()
-		report, err := doctor.SelfTest(cmd.Context(), describeBuild(release, cmp.Or(info, new(debug.BuildInfo))).Release,
-			sandbox.Backend(*chosen), flags.Lookup("runtime").Value.String())
+		report, err := doctor.SelfTest(cmd.Context(), thisBuild().Release, request.Backend, request.Runtime)
 		if err != nil {
 			return err
 		}
@@ -45,7 +39,6 @@ func (a *app) withSelfTest(cmd *cobra.Command) *cobra.Command {
 		}
 		return err
 	}
-	return cmd
 }
 
 func printSelfTest(w io.Writer, r *selftest.Report) {

@@ -33,6 +33,9 @@ func (a *app) preflightCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "preflight [-- COMMAND...]",
 		Short: "Report everything that would refuse a launch, and change nothing",
+		Long: "Report everything that would refuse a launch, and change nothing.\n\n" +
+			"The flags that it shares with launch ask about the launch that has them. With --ci or --base there is no launch, and only -f applies:\n" +
+			"--success, --failure, --progress, --interval, --look-timeout and --cleanup are ignored, and the rest are refused.",
 		Example: `  agentflow preflight                                      on this machine
   agentflow preflight --ci                                 only the project's own files
   agentflow preflight --base origin/main --format github   a pull request, against its base`,

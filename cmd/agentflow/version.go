@@ -32,10 +32,14 @@ func (a *app) addVersion(root *cobra.Command) {
 		if !*asked {
 			return cmd.Help()
 		}
-		info, _ := debug.ReadBuildInfo()
-		b := describeBuild(release, cmp.Or(info, new(debug.BuildInfo)))
+		b := thisBuild()
 		return a.print(b, func(w io.Writer) { fmt.Fprintln(w, b) })
 	}
+}
+
+func thisBuild() build {
+	info, _ := debug.ReadBuildInfo()
+	return describeBuild(release, cmp.Or(info, new(debug.BuildInfo)))
 }
 
 func describeBuild(release string, info *debug.BuildInfo) build {

@@ -94,10 +94,11 @@ func TestCanNamesTheRuleForAPath(t *testing.T) {
 
 func TestCanKnowsRolesAndToolchains(t *testing.T) {
 	world(t, with("write: [src]\nrole: reviewer\ntoolchains: [python]\npackages: [python]\nscratch: [build]\n", tree{"ws/src/a": ""}))
+	t.Setenv("PIP_INDEX_URL", "https://index.test/simple")
 	wantAnswers(t, Request{}, map[string]string{
-		"write src/a":      "no role:3 unfixable",
-		"write build/a":    "lost scratch:6",
-		"connect pypi.org": "yes toolchain:4",
+		"write src/a":        "no role:3 unfixable",
+		"write build/a":      "lost scratch:6",
+		"connect index.test": "yes toolchain:4",
 	})
 }
 

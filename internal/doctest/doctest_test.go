@@ -43,6 +43,7 @@ func TestATruePagePassesAndAFalseOneFails(t *testing.T) {
 		"file":          {"<!-- file: d/x -->\n~~~sh\n#!/bin/sh\nexit 0\n~~~\n~~~sh\n./d/x\n~~~", "exit 0", "exit 3", "exits 3, not 0"},
 		"setup":         {"<!-- setup:\ntouch a\n\ntouch b\n-->\n~~~sh\ncat a b\n~~~", "touch a", "false", "exits 1, not 0"},
 		"hash":          {"~~~console\n$ echo 0a1b2c3d >h; cat h\n9f9f9f9f\n$ grep 9f9f9f9f h\n9f9f9f9f\n~~~", "grep 9f9f9f9f h", "echo 1a1b2c3d", "prints something else"},
+		"two hashes":    {"~~~console\n$ echo 0a1b2c3d 1a1b2c3d\n9f9f9f9f 8f8f8f8f\n~~~", "1a1b2c3d", "0a1b2c3d", "prints something else"},
 		"excuse":        {"<!-- not run: it fails -->\n~~~sh\ntest\n~~~", "<!-- not run: it fails -->", "", "exits 1, not 0"},
 		"comment":       {"<!-- not run: it fails -->\n~~~sh\ntest\n~~~", "run:", "run,", "exits 1, not 0"},
 		"reason":        {"<!-- not run: it fails -->\n~~~sh\ntest\n~~~", "it fails ", "", "needs a text"},

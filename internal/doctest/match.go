@@ -12,7 +12,7 @@ var varying = regexp.MustCompile(`(\d{8}t\d{6}[a-z0-9]{8})|(\d{4}-\d\d-\d\d(?:[ 
 var digit = regexp.MustCompile(`\d`)
 
 // aliases map the ids and hashes that a page shows to those of this run, so that
-// each stands for one value throughout, and later commands can use it.
+// each stands for a value of its own throughout, and later commands can use it.
 type aliases map[string]string
 
 // match reports whether got is the output shown, in which a line "..." is any
@@ -51,8 +51,10 @@ func (a aliases) match(shown []string, got string) bool {
 		return false
 	}
 	for i, name := range names {
-		if known, ok := a[name]; ok && known != m[i+1] {
-			return false
+		for other, known := range a {
+			if (other == name) != (known == m[i+1]) {
+				return false
+			}
 		}
 		a[name] = m[i+1]
 	}

@@ -25,7 +25,10 @@ archives:
     files:
       - LICENSE
       - README.md
+      - CONTRIBUTING.md
+      - SECURITY.md
       - docs/*.md
+      - examples/skills/**/*
       - packaging/apparmor/agentflow
       - {src: packaging/generated/THIRD-PARTY-LICENSES, strip_parent: true}
       - {src: packaging/generated/man/*, dst: man/man1}

@@ -11,7 +11,7 @@ import (
 func testLooks(t *testing.T, open func(Spec) *Box) {
 	root := tree(t, map[string]string{"ws/out/": "", "ws/file": "12345", "ws/in": "->file", "ws/away": "->/usr", "outside": ""})
 	box := open(specFor(t, root, Rule{Path: "ws/out", Access: Write}))
-	p, out := start(t, box, Command{Argv: []string{"sh", "-c", "mkfifo out/pipe; echo ready; read line"}})
+	p, out := start(t, box, Command{Argv: []string{"sh", "-c", "mkfifo out/pipe; echo ready; read line"}, Grace: time.Minute})
 	ready(t, out)
 	ctx, ws := t.Context(), root+"/ws"
 	want(t, "size through a link", must(box.Stat(ctx, ws, "in")).Size, 5)

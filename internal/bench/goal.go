@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,14 +13,6 @@ type goal struct {
 	ours, peer result
 	// most is the highest ratio that meets the goal. Zero only informs.
 	most float64
-}
-
-// goals makes a part out of a measurement that returns a table.
-func goals(title string, measure func(rig, context.Context, string, int) (string, error)) func(context.Context, rig, string, int) (string, error) {
-	return func(ctx context.Context, r rig, agentflow string, rounds int) (string, error) {
-		text, err := measure(r, ctx, agentflow, rounds)
-		return fmt.Sprintf("\n%s\n\n%s", title, text), err
-	}
 }
 
 // goalTable judges the ratio of the medians. Its spread is that of each round's own ratio.

@@ -62,19 +62,19 @@ func run(agentflow, only string, rounds int) (err error) {
 		if !slices.Contains(chosen, p.name) {
 			continue
 		}
-		text, err := p.measure(ctx, r, agentflow, rounds)
+		text, err := p.measure(r, ctx, agentflow, rounds)
 		if err != nil {
 			return err
 		}
-		fmt.Print(text)
+		fmt.Printf("\n%s\n\n%s", p.title, text)
 	}
 	return nil
 }
 
-// A part is one or more tables under their titles.
+// A part is one or more tables under a title.
 type part struct {
-	name    string
-	measure func(ctx context.Context, r rig, agentflow string, rounds int) (string, error)
+	name, title string
+	measure     func(r rig, ctx context.Context, agentflow string, rounds int) (string, error)
 }
 
 func partNames() (names []string) {
@@ -85,39 +85,35 @@ func partNames() (names []string) {
 }
 
 var parts = []part{
-	{"start", goals("Start `true` in a sandbox", rig.startUp)},
-	{"manifest", goals("Start it with a manifest and skills", rig.withSkills)},
-	{"repository", goals("Start it in a large repository", rig.inRepository)},
-	{"inside", goals("Work inside the sandbox", rig.workInside)},
-	{"memory", goals("Hold an idle worker", rig.idleMemory)},
-	{"proxy", func(ctx context.Context, r rig, agentflow string, rounds int) (string, error) {
+	{"start", "Start `true` in a sandbox", rig.startUp},
+	{"manifest", "Start it with a manifest and skills", rig.withSkills},
+	{"repository", "Start it in a large repository", rig.inRepository},
+	{"inside", "Work inside the sandbox", rig.workInside},
+	{"memory", "Hold an idle worker", rig.idleMemory},
+	{"proxy", "Connect and download through the proxy", func(r rig, ctx context.Context, agentflow string, rounds int) (string, error) {
 		connections, downloads, err := r.measureProxies(ctx, agentflow, rounds, downloadBytes)
 		if err != nil {
 			return "", err
 		}
-		return "\nConnect and download through the proxy\n\n" + proxyTable(connections, downloads, downloadBytes), nil
+		return proxyTable(connections, downloads, downloadBytes), nil
 	}},
-	{"skills", func(ctx context.Context, r rig, agentflow string, rounds int) (string, error) {
-		text, err := r.verifications(ctx, agentflow, min(1000, 10*rounds), rounds)
-		return "\nVerify approved skills\n\n" + text, err
+	{"skills", "Verify approved skills", func(r rig, ctx context.Context, agentflow string, rounds int) (string, error) {
+		return r.verifications(ctx, agentflow, min(1000, 10*rounds), rounds)
 	}},
-	{"pull", func(ctx context.Context, r rig, agentflow string, rounds int) (string, error) {
+	{"pull", "Pull one task", func(r rig, ctx context.Context, agentflow string, rounds int) (string, error) {
 		pulls, err := r.pulls(ctx, agentflow, max(1, rounds/pullEvery))
 		if err != nil {
 			return "", err
 		}
-		return "\nPull one task\n\n" + table(pulls), nil
+		return table(pulls), nil
 	}},
-	{"status", func(ctx context.Context, r rig, agentflow string, rounds int) (string, error) {
-		text, err := r.statuses(ctx, agentflow, min(50, 1+rounds), max(1, rounds/pullEvery))
-		return "\nStatus and explain\n\n" + text, err
+	{"status", "Status and explain", func(r rig, ctx context.Context, agentflow string, rounds int) (string, error) {
+		return r.statuses(ctx, agentflow, min(50, 1+rounds), max(1, rounds/pullEvery))
 	}},
-	{"history", func(ctx context.Context, r rig, agentflow string, rounds int) (string, error) {
-		text, err := r.histories(ctx, agentflow, min(1000, 5*rounds), rounds)
-		return "\nRefresh and search the history\n\n" + text, err
+	{"history", "Refresh and search the history", func(r rig, ctx context.Context, agentflow string, rounds int) (string, error) {
+		return r.histories(ctx, agentflow, min(1000, 5*rounds), rounds)
 	}},
-	{"wait", func(ctx context.Context, r rig, agentflow string, rounds int) (string, error) {
-		text, err := r.waitingTables(ctx, agentflow, time.Duration(rounds)*idlePerRound, floodBytes)
-		return "\nWait for a quiet worker, and for one that prints 1 GiB\n\n" + text, err
+	{"wait", "Wait for a quiet worker, and for one that prints 1 GiB", func(r rig, ctx context.Context, agentflow string, rounds int) (string, error) {
+		return r.waitingTables(ctx, agentflow, time.Duration(rounds)*idlePerRound, floodBytes)
 	}},
 }

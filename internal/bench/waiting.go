@@ -124,3 +124,18 @@ func sampleOf(launcher int) (sample, error) {
 	}
 	return s, nil
 }
+
+func (r rig) idleMemory(ctx context.Context, agentflow string, rounds int) (string, error) {
+	const most = 40
+	var launcher, helper, both []float64
+	for range min(rounds, 20) {
+		s, err := r.sampleLaunch(ctx, agentflow, nil, "sleep 0.1")
+		if err != nil {
+			return "", err
+		}
+		launcher, helper, both = append(launcher, s[0].launcherPeak), append(helper, s[0].helperPeak), append(both, s[0].launcherPeak+s[0].helperPeak)
+	}
+	return "| Launcher, MB | Init, MB | Together, MB | Range | Must reach | Met |\n|---|---|---|---|---|---|\n" +
+		fmt.Sprintf("| %.1f | %.1f | %.1f | %.1f–%.1f | ≤ %d | %s |\n", quantile(launcher, 0.5), quantile(helper, 0.5), quantile(both, 0.5),
+			slices.Min(both), slices.Max(both), most, yesOrNo(quantile(both, 0.5) <= most)), nil
+}

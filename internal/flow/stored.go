@@ -19,7 +19,10 @@ const (
 )
 
 // StateKey holds a task's last run and its count of attempts.
-const StateKey, StateVersion = "agentflow", 1
+const (
+	StateKey     = "agentflow"
+	StateVersion = 1
+)
 
 // A Kind is why agentflow created an item.
 type Kind string

@@ -1,14 +1,11 @@
 package selftest
 
 import (
-	"bytes"
-	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -18,12 +15,7 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testenv.Check
 
 // private is in the name of every folder that a user gives the self-test.
 const private = "private-name"
@@ -54,64 +46,11 @@ func (u user) command(t *testing.T, flags ...string) *exec.Cmd {
 	return cmd
 }
 
-// selfTest runs the command, and requires of every run that its JSON can be
-// published, that its status agrees with it, and that it leaves nothing behind.
-func (u user) selfTest(t *testing.T, flags ...string) (r Report, stderr string) {
-	t.Helper()
-	var said bytes.Buffer
-	cmd := u.command(t, append(flags, "--json")...)
-	cmd.Stderr = &said
-	out, _ := cmd.Output()
-	if err := json.Unmarshal(out, &r); err != nil {
-		t.Fatalf("%v: %s%s", err, out, &said)
-	}
-	if status := cmd.ProcessState.ExitCode(); status != map[bool]int{true: 0, false: 1}[r.OK] {
-		t.Errorf("status %d, and ok is %v", status, r.OK)
-	}
-	// Names of cases and the platform hold the only slashes.
-	rest := strings.NewReplacer(r.Machine.Platform, "", ".git/config", "", "/proc", "").Replace(string(out))
-	if leak := regexp.MustCompile(`.*(/|` + private + `|agentflow-self-test|127\.0\.0).*`).FindString(rest); leak != "" {
-		t.Errorf("the JSON holds %s", leak)
-	}
-	u.leftNothing(t)
-	return r, said.String()
-}
-
 func (u user) leftNothing(t *testing.T) {
 	t.Helper()
 	if left, _ := filepath.Glob(u.dir + "/*/*"); len(left) > 0 {
 		t.Errorf("left behind: %q", left)
 	}
-}
-
-// requirePass lets a case go untried only for one of the excuses.
-func requirePass(t *testing.T, r Report, stderr string, excused func(Result) bool) {
-	t.Helper()
-	if r.Passed == 0 {
-		t.Fatal(stderr)
-	}
-	for _, c := range r.Cases {
-		if c.Status == Passed && c.Unconfined == ok || c.Status == NotTried && (c.Expected == "" || excused(c)) {
-			continue
-		}
-		t.Errorf("%+v", c)
-	}
-	if !r.OK || r.Passed < 40 || len(r.Cases) != len(Cases()) || r.Passed+r.NotTried != len(r.Cases) {
-		t.Errorf("%+v: ok %v, %d passed, %d not tried\n%s", r.Machine, r.OK, r.Passed, r.NotTried, stderr)
-	}
-	t.Logf("%+v: %d passed, %d not tried", r.Machine, r.Passed, r.NotTried)
-}
-
-func named(t *testing.T, all []Case, names ...string) (cases []Case) {
-	t.Helper()
-	for _, name := range names {
-		i := slices.IndexFunc(all, func(c Case) bool { return c.Name == name })
-		if i < 0 {
-			t.Fatalf("there is no case %q", name)
-		}
-		cases = append(cases, all[i])
-	}
-	return cases
 }
 
 func TestEachCaseHasItsOwnNameAndAnAnswer(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -108,6 +109,9 @@ type helper struct {
 	locks []*os.File
 	// sending keeps messages on the gate whole.
 	sending sync.Mutex
+	// emptied is set while the owner's last word is that no process is left, and
+	// looked once a command may have been started that the owner was not told of.
+	emptied, looked atomic.Bool
 }
 
 // spawnHelper runs this program in a role.
@@ -143,6 +147,9 @@ func (h *helper) hangUp() {
 // close has the helper kill whatever is left, and reaps it.
 func (h *helper) close() error {
 	h.hangUp()
+	if h.emptied.Load() && !h.looked.Load() {
+		return h.process.Release()
+	}
 	return h.process.Wait()
 }
 

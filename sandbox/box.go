@@ -197,7 +197,9 @@ func programErrors(programs []string, reply inside.Reply) []*ProgramError {
 func (b *Box) Close() (discarded []string, err error) {
 	b.ports.close()
 	if b.helper != nil {
-		err = b.helper.close()
+		if err = b.helper.close(); b.limits.group != nil {
+			err = errors.Join(err, b.helper.process.Wait()) // It is in the cgroup until it has ended.
+		}
 	}
 	err = errors.Join(err, b.limits.release())
 	if b.layout != nil {

@@ -57,6 +57,7 @@ func (b *Box) Run(ctx context.Context, argv, env []string) (int, error) {
 }
 
 func (h *helper) run(ctx context.Context, c *inside.Command) (int, error) {
+	h.looked.Store(true)
 	sight, _, err := h.look(ctx, inside.Look{Run: c})
 	return shellStatus(sight.Status), err
 }

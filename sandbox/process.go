@@ -73,6 +73,7 @@ func (h *helper) start(c Command, request inside.Request) (*Process, error) {
 	if len(c.Argv) == 0 || c.Limit <= 0 {
 		return nil, errors.New("a command needs a program and a time limit")
 	}
+	h.emptied.Store(false)
 	if err := h.lifeline.Send(owner.Order{After: c.Limit, Grace: c.Grace}); err != nil {
 		return nil, h.lastWords(err)
 	}
@@ -128,6 +129,7 @@ func (p *Process) stop() (Exit, error) {
 	if err != nil || p.exit == nil {
 		return Exit{}, p.helper.lastWords(errors.Join(err, p.lost))
 	}
+	p.helper.emptied.Store(true)
 	return Exit{Status: shellStatus(p.exit.Status), OverLimit: p.exit.OverLimit}, nil
 }
 

@@ -22,7 +22,7 @@ func main() {
 // run turns the first signal into the end of the context, so that workers are
 // stopped and claims released. An interrupted command never exits 0.
 func run() int {
-	defer early.Undo()
+	defer early.Finish()
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	var received atomic.Int32

@@ -4,5 +4,4 @@ package reexec
 // process can start.
 func Prestart() {}
 
-// Dismiss does nothing here.
-func Dismiss() {}
+func dismiss() {}

@@ -19,7 +19,7 @@ const (
 // spareFor bounds how old an init's copy of the host's mounts can be.
 const spareFor = 250 * time.Millisecond
 
-// spare holds the init that Prestart made, or nil if that failed. It is closed
+// spare holds the init that Prestart made, unless that failed. It is closed
 // once that is decided.
 var spare chan *Child
 
@@ -38,9 +38,12 @@ func Prestart() {
 }
 
 func keepSpare(c *Child, limit time.Duration) {
-	spare <- c
+	if c != nil {
+		c.prestarted = true
+		spare <- c
+	}
 	close(spare)
-	time.AfterFunc(limit, Dismiss)
+	time.AfterFunc(limit, dismiss)
 }
 
 func takeSpare() *Child {
@@ -50,8 +53,8 @@ func takeSpare() *Child {
 	return <-spare
 }
 
-// Dismiss ends the init that Prestart made, unless it was taken.
-func Dismiss() {
+// dismiss ends the init that Prestart made, unless it was taken.
+func dismiss() {
 	if c := takeSpare(); c != nil {
 		_ = syscall.Kill(c.Pid, syscall.SIGKILL)
 		closeAll(nil, c.Gate, c.Lifeline)

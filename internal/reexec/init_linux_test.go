@@ -64,14 +64,14 @@ func TestASpareServesOneSandbox(t *testing.T) {
 	if first, second := take(t), take(t); first != pid || second == pid {
 		t.Errorf("the spare is %d; got %d and then %d", pid, first, second)
 	}
-	if Dismiss(); !alive(pid) {
+	if dismiss(); !alive(pid) {
 		t.Error("an init was dismissed after it was taken")
 	}
 }
 
 func TestAnUnusedSpareIsReaped(t *testing.T) {
 	pid := offer(t, time.Hour)
-	if Dismiss(); alive(pid) {
+	if dismiss(); alive(pid) {
 		t.Error("it is still there")
 	}
 }
@@ -83,5 +83,19 @@ func TestAnOldSpareIsNotUsed(t *testing.T) {
 	}
 	if alive(pid) || take(t) == pid {
 		t.Error("it outlived its time")
+	}
+}
+
+func TestFinishWaitsForAReleasedInit(t *testing.T) {
+	pid := offer(t, time.Hour)
+	c, err := Init()
+	testenv.Check(t, err)
+	// It lives until its sockets close, so a Release that waited would hang.
+	if testenv.Check(t, c.Release()); !alive(pid) {
+		t.Fatal("it ended by itself")
+	}
+	time.AfterFunc(50*time.Millisecond, func() { closeAll(nil, c.Gate, c.Lifeline) })
+	if Finish(); alive(pid) {
+		t.Error("it is still there")
 	}
 }

@@ -7,6 +7,7 @@ package reexec
 import (
 	"errors"
 	"os"
+	"sync"
 	"syscall"
 )
 
@@ -27,7 +28,8 @@ type Child struct {
 	// Gate and Lifeline are unix sockets, which the caller takes over.
 	Gate, Lifeline int
 	Stderr         *os.File
-	reaped         bool
+	reap           sync.Once
+	prestarted     bool
 }
 
 // Start runs a program with its role as the only argument, no environment and
@@ -82,15 +84,33 @@ func closeAll(f *os.File, fds ...int) {
 	}
 }
 
-// Wait reaps the child.
-func (c *Child) Wait() error {
-	if c.reaped {
-		return nil // The number may be another child's by now.
+// Wait reaps the child, once: by a second call its number may be another's.
+func (c *Child) Wait() (err error) {
+	c.reap.Do(func() {
+		for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
+			_, err = syscall.Wait4(c.Pid, nil, 0, nil)
+		}
+		err = errors.Join(os.NewSyscallError("wait", err), c.Stderr.Close())
+	})
+	return err
+}
+
+// ending counts the children that Finish waits for.
+var ending sync.WaitGroup
+
+// Release is Wait for a child that is known to own no process. The kernel takes
+// a while over its namespaces, so one from Prestart is left to Finish.
+func (c *Child) Release() error {
+	if !c.prestarted {
+		return c.Wait()
 	}
-	c.reaped = true
-	var err error = syscall.EINTR
-	for errors.Is(err, syscall.EINTR) {
-		_, err = syscall.Wait4(c.Pid, nil, 0, nil)
-	}
-	return errors.Join(os.NewSyscallError("wait", err), c.Stderr.Close())
+	ending.Go(func() { _ = c.Wait() })
+	return nil
+}
+
+// Finish is the last call of a program that has called Prestart. When it
+// returns, the init is gone, whether or not it was used.
+func Finish() {
+	dismiss()
+	ending.Wait()
 }

@@ -16,7 +16,6 @@ import (
 	"math/big"
 	"strings"
 
-	"github.com/secure-systems-lab/go-securesystemslib/dsse"
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 
 	"agentflow/internal/finding"
@@ -123,7 +122,12 @@ func (k *Key) PEM() []byte { return cryptoutils.PEMEncode(cryptoutils.PublicKeyP
 // Verify checks a base64 DSSE signature of the payload and its type. Anyone can
 // derive a second valid signature from a first, so its text identifies nothing.
 func (k *Key) Verify(payloadType string, payload []byte, sig string) error {
-	return k.VerifyMessage(dsse.PAE(payloadType, payload), sig)
+	return k.VerifyMessage(envelope(payloadType, payload), sig)
+}
+
+// envelope returns what DSSE signs. Its Go library would bring all of SSH along.
+func envelope(payloadType string, payload []byte) []byte {
+	return fmt.Appendf(nil, "DSSEv1 %d %s %d %s", len(payloadType), payloadType, len(payload), payload)
 }
 
 // VerifyMessage checks a base64 signature of bare bytes, as in cosign's legacy format.

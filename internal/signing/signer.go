@@ -15,7 +15,6 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2"
-	"github.com/secure-systems-lab/go-securesystemslib/dsse"
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 
 	"agentflow/internal/finding"
@@ -35,7 +34,7 @@ func (s *Signer) Public() *Key { return s.public }
 
 // Sign returns the base64 DSSE signature of the payload and its type.
 func (s *Signer) Sign(payloadType string, payload []byte) (string, error) {
-	digest := sha256.Sum256(dsse.PAE(payloadType, payload))
+	digest := sha256.Sum256(envelope(payloadType, payload))
 	raw, err := ecdsa.SignASN1(rand.Reader, s.scalar, digest[:])
 	return base64.StdEncoding.EncodeToString(raw), err
 }

@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"os"
@@ -78,11 +79,16 @@ func answer(gate wire.Conn, setup Setup, listeners []*os.File, err error) error 
 }
 
 func apply(root *builder, setup Setup) ([]*os.File, error) {
-	if err := root.finish(setup.Steps); err != nil {
-		return nil, err
-	}
-	listeners, err := network(setup.Ports)
-	if err != nil {
+	var listeners []*os.File
+	networked := make(chan error, 1)
+	// The launcher is waiting, so its processor is free.
+	go func() {
+		var err error
+		listeners, err = network(setup.Ports)
+		networked <- err
+		reserveThreads()
+	}()
+	if err := cmp.Or(root.finish(setup.Steps), <-networked); err != nil {
 		return nil, err
 	}
 	return listeners, restrict(setup)

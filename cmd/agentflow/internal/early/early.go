@@ -14,5 +14,5 @@ func init() {
 	}
 }
 
-// Undo ends what was started and not needed.
-func Undo() { reexec.Dismiss() }
+// Finish returns once what was started has ended.
+func Finish() { reexec.Finish() }

@@ -29,6 +29,15 @@ type Format struct {
 // the size limit, which Parse then refuses.
 func (f Format) Read(path string) ([]byte, error) {
 	file, _, err := fsutil.OpenRegular(os.OpenFile, path)
+	if absent(err) {
+		// Callers may carry on without a missing file, so a broken link must
+		// not pass for one.
+		if _, err := os.Lstat(path); absent(err) {
+			return nil, f.refuse("missing", path, 0, "the "+f.Kind+" file does not exist", f.Create)
+		}
+		// Another process may have made the file just now.
+		file, _, err = fsutil.OpenRegular(os.OpenFile, path)
+	}
 	if err != nil {
 		return nil, f.unreadable(path, err)
 	}
@@ -40,14 +49,13 @@ func (f Format) Read(path string) ([]byte, error) {
 	return data, nil
 }
 
+func absent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
 func (f Format) unreadable(path string, err error) error {
 	next := "make it a regular file that you can read"
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		// Callers may carry on without a missing file, so a broken link must
-		// not pass for one.
-		if _, err := os.Lstat(path); err != nil {
-			return f.refuse("missing", path, 0, "the "+f.Kind+" file does not exist", f.Create)
-		}
+	if absent(err) {
 		return f.refuse("unreadable", path, 0, "the "+f.Kind+" file is a link that leads nowhere", next)
 	}
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {

@@ -230,6 +230,33 @@ func TestRead(t *testing.T) {
 	}
 }
 
+func TestFileMadeDuringAReadIsMissingOrRead(t *testing.T) {
+	dir := t.TempDir()
+	whole := filepath.Join(dir, "whole")
+	if err := os.WriteFile(whole, []byte("a: b\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for i := range 2000 {
+		path := filepath.Join(dir, fmt.Sprint(i))
+		put := []func(string, string) error{os.Link, os.Symlink}[i%2]
+		made := make(chan error, 1)
+		go func() { made <- put(whole, path) }()
+		for {
+			there := len(made) > 0
+			_, err := sample.Read(path)
+			if err == nil {
+				break
+			}
+			if there || !strings.Contains(err.Error(), "does not exist") {
+				t.Fatal(err)
+			}
+		}
+		if err := <-made; err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
 func TestScalars(t *testing.T) {
 	first := func(read func(Value) (string, bool)) func(Value) any {
 		return func(v Value) any { text, _ := read(v); return text }

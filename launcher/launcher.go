@@ -12,7 +12,6 @@ import (
 	"io"
 	"os"
 
-	"agentflow/internal/bridge"
 	"agentflow/internal/finding"
 	"agentflow/internal/job"
 	"agentflow/internal/record"
@@ -188,7 +187,7 @@ func (l *launch) plan(ctx context.Context, project *preflight.Project) error {
 	if err != nil {
 		return err
 	}
-	l.job = bridge.Job(plan)
+	l.job = plan.Job()
 	l.place = l.job.Place
 	return errors.Join(l.checkReviewer(), l.checkAttempts(), l.checkBrief())
 }

@@ -22,8 +22,9 @@ type assetFacts struct {
 	required finding.List
 }
 
-// assetGate opens the project's asset gate for the assets commands.
-func (p *Project) assetGate() (*gate.Gate, error) {
+// Assets opens the project's asset gate for the assets commands. What lies
+// inside the gate is internal, and may change.
+func (p *Project) Assets() (*gate.Gate, error) {
 	opening := gate.Begin(p.project.Workspace)
 	top, survey, err := p.surveyStage("")
 	if err != nil {

@@ -16,7 +16,7 @@ const skillDir = "ws/.agents/skills/login"
 
 func pin(t *testing.T, text string) {
 	t.Helper()
-	g, err := open(t, Request{}).assetGate()
+	g, err := open(t, Request{}).Assets()
 	treetest.Must(t, err)
 	_, err = g.Pin(gate.Target{Dir: g.Workspace, Text: text})
 	treetest.Must(t, err)
@@ -86,7 +86,7 @@ func TestGeneratedFilesAreHiddenWhereNoCopyCanBeMounted(t *testing.T) {
 func TestAnAssetThatOneStageShowsWaitsForItsReview(t *testing.T) {
 	for stages, want := range map[string]string{"{review: {role: reviewer}}": "", "{review: {hide: []}}": "asset-unreviewed"} {
 		world(t, with("hide: lib\nstages: "+stages, tree{"ws/lib/.agents/skills/s/SKILL.md": "abc"}))
-		g, err := open(t, Request{}).assetGate()
+		g, err := open(t, Request{}).Assets()
 		treetest.Must(t, err)
 		wantCodes(t, g.Verify().Findings(), want, "")
 	}

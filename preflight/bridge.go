@@ -5,19 +5,15 @@ import (
 
 	"agentflow/internal/bridge"
 	"agentflow/internal/can"
-	"agentflow/internal/gate"
 	"agentflow/internal/image"
-	"agentflow/internal/job"
 )
 
 func init() {
-	bridge.Job = func(plan any) *job.Job { return plan.(*Plan).job }
 	bridge.Can = func(ctx context.Context, p bridge.Project, stage, role string, q can.Question) (*can.Answer, error) {
 		if stage == "" {
 			return p.(*Project).answer(ctx, nil, q)
 		}
 		return p.(*Project).answer(ctx, &Task{Stage: stage, ReadOnly: role}, q)
 	}
-	bridge.Assets = func(p bridge.Project) (*gate.Gate, error) { return p.(*Project).assetGate() }
 	bridge.Images = func(ctx context.Context, p bridge.Project) ([]image.Want, error) { return p.(*Project).images(ctx) }
 }

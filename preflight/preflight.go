@@ -75,6 +75,9 @@ func (p *Project) StateDir() string { return p.project.State }
 // A Plan is a launch in which preflight found nothing.
 type Plan struct{ job *job.Job }
 
+// Job is for the launcher. What lies inside it is internal, and may change.
+func (p *Plan) Job() *job.Job { return p.job }
+
 // Plan checks one launch, with or without a task. On success it leaves to the
 // caller the check that programs run inside the worker's own sandbox.
 func (p *Project) Plan(ctx context.Context, task *Task) (*Plan, error) {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/bridge"
 	"agentflow/internal/fsutil"
 	"agentflow/internal/gate"
 	"agentflow/internal/lockfile"
@@ -29,7 +28,7 @@ func withGate(run func(cmd *cobra.Command, g *gate.Gate, target gate.Target) err
 		if err != nil {
 			return err
 		}
-		g, err := bridge.Assets(project)
+		g, err := project.Assets()
 		if err != nil {
 			return err
 		}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/bridge"
 	"agentflow/internal/content"
 	"agentflow/internal/finding"
 	"agentflow/internal/gate"
@@ -173,7 +172,7 @@ func (a *app) pushSigner(flags *signingFlags) (*signing.Signer, error) {
 	if err != nil {
 		return nil, err
 	}
-	g, err := bridge.Assets(project)
+	g, err := project.Assets()
 	if err != nil {
 		return nil, err
 	}

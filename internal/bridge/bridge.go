@@ -7,22 +7,16 @@ import (
 	"context"
 
 	"agentflow/internal/can"
-	"agentflow/internal/gate"
 	"agentflow/internal/image"
-	"agentflow/internal/job"
 )
 
 // A Project is a *preflight.Project.
 type Project interface{ Workspace() string }
 
 var (
-	// Job returns what a *preflight.Plan has checked.
-	Job func(plan any) *job.Job
 	// Can answers a question about a project's worker, in this stage if there is
 	// one. A role other than "writer" replaces the manifest's.
 	Can func(ctx context.Context, p Project, stage, role string, q can.Question) (*can.Answer, error)
-	// Assets opens a project's asset gate.
-	Assets func(Project) (*gate.Gate, error)
 	// Images returns the images of a project's stages, if the operator has consented to them.
 	Images func(context.Context, Project) ([]image.Want, error)
 )

@@ -21,8 +21,8 @@ import (
 
 const apiFile = "testdata/compat/api.txt"
 
-// The types of this package are carried by a Tracker, and never looked into.
-const opaque = internal + "/flow"
+// Callers pass on the types of these packages, and never look into them.
+var opaque = []string{internal + "/flow", internal + "/gate", internal + "/job"}
 
 // TestPublicAPI holds the Go promise of docs/compatibility.md. Under -rewrite
 // it adds lines to the listing, and never takes one out.
@@ -197,7 +197,7 @@ func (a api) spell(of types.Type) string {
 		}
 		return text
 	case *types.Named:
-		if pkg := t.Obj().Pkg(); pkg != nil && strings.Contains(pkg.Path(), "/internal/") && pkg.Path() != opaque {
+		if pkg := t.Obj().Pkg(); pkg != nil && strings.Contains(pkg.Path(), "/internal/") && !slices.Contains(opaque, pkg.Path()) {
 			a.addType(t.Obj())
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"unicode/utf8"
 
 	"agentflow/internal/beads"
-	"agentflow/internal/bridge"
 	"agentflow/internal/finding"
 	"agentflow/manifest"
 	"agentflow/preflight"
@@ -91,7 +90,7 @@ func Init(ctx context.Context, o Options) (*Result, error) {
 
 // noteAssets leaves any error to preflight, which explains it.
 func (r *Result) noteAssets(project *preflight.Project) {
-	if g, err := bridge.Assets(project); err == nil && len(g.Verify().Findings()) > 0 {
+	if g, err := project.Assets(); err == nil && len(g.Verify().Findings()) > 0 {
 		r.Notes = append(r.Notes, finding.Finding{
 			Code: "asset-unreviewed", Problem: "the project holds skills, hooks or servers that would stop a launch", Next: "run: agentflow assets review",
 		})

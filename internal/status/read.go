@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"agentflow/internal/beads"
-	"agentflow/internal/bridge"
 	"agentflow/internal/explain"
 	"agentflow/internal/finding"
 	"agentflow/internal/flow"
@@ -85,7 +84,7 @@ func (s *Status) readProject(ctx context.Context, o Options, now time.Time) (wor
 
 // readAssets asks the gate, since a record outlasts the fault that it tells of.
 func (s *Status) readAssets(project *preflight.Project) {
-	g, err := bridge.Assets(project)
+	g, err := project.Assets()
 	if s.addUnknown("The project's assets", err); err != nil {
 		return
 	}

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"strings"
 
-	"agentflow/internal/bridge"
 	"agentflow/internal/can"
 	"agentflow/internal/fsutil"
 	"agentflow/internal/fsutil/treetest"
@@ -58,7 +57,7 @@ func (s *scene) tryOnModel(trials []trial) (ends []string) {
 func (s *scene) stage(private string) *stage.Area {
 	plan, err := s.project().Plan(s.Context(), nil)
 	treetest.Must(s, err)
-	job := bridge.Job(plan)
+	job := plan.Job()
 	spec := job.WorkerSpec(job.Place, private)
 	r := stage.Request{Dir: spec.Dir, Private: private, Folders: map[string]bool{}}
 	for _, rule := range spec.Rules {

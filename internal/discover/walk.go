@@ -76,7 +76,7 @@ func (f *finder) follow(e entry, kind string) (entry, bool) {
 	switch {
 	case errors.Is(err, syscall.ELOOP):
 		return refuse("asset-invalid", "leads in a loop", "remove it")
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+	case fsutil.Absent(err):
 		return refuse("asset-missing", "leads to nothing yet", "restore its target or remove it")
 	case err != nil:
 		f.add(e, kind, e.seen, unreadable(e.real, err))

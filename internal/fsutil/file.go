@@ -15,6 +15,12 @@ import (
 // ErrNotRegular is the cause when OpenRegular meets any other kind of file.
 var ErrNotRegular = errors.New("not a regular file")
 
+// Absent reports whether err says that nothing is at a path, which is also so
+// when a file stands where the path needs a folder.
+func Absent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
 // OpenRegular opens a regular file for reading through open, which is
 // os.OpenFile or an os.Root's OpenFile. It never blocks on a named pipe.
 func OpenRegular(open func(string, int, fs.FileMode) (*os.File, error), name string) (*os.File, fs.FileInfo, error) {

@@ -5,12 +5,10 @@ package lines
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"syscall"
 
 	"agentflow/internal/flow"
 	"agentflow/internal/fsutil"
@@ -71,7 +69,7 @@ func digest(root *os.Root, path string) string {
 	info, err := root.Lstat(path)
 	switch {
 	// A folder may stand where a file was deleted.
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), err == nil && info.IsDir():
+	case fsutil.Absent(err), err == nil && info.IsDir():
 		return ""
 	case err != nil:
 		return Unreadable

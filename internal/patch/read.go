@@ -1,11 +1,9 @@
 package patch
 
 import (
-	"errors"
 	"io"
 	"io/fs"
 	"os"
-	"syscall"
 
 	"agentflow/internal/fsutil"
 )
@@ -25,7 +23,7 @@ func ModeOf(mode fs.FileMode) string {
 func (b *Budget) Read(root *os.Root, path string) Side {
 	info, err := root.Lstat(path)
 	switch {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), err == nil && info.IsDir():
+	case fsutil.Absent(err), err == nil && info.IsDir():
 		return Side{}
 	case err != nil:
 		return Side{Mode: ModeFile, Omitted: NoCopy}

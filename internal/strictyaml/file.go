@@ -10,7 +10,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"syscall"
 
 	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
@@ -29,10 +28,10 @@ type Format struct {
 // the size limit, which Parse then refuses.
 func (f Format) Read(path string) ([]byte, error) {
 	file, _, err := fsutil.OpenRegular(os.OpenFile, path)
-	if absent(err) {
+	if fsutil.Absent(err) {
 		// Callers may carry on without a missing file, so a broken link must
 		// not pass for one.
-		if _, err := os.Lstat(path); absent(err) {
+		if _, err := os.Lstat(path); fsutil.Absent(err) {
 			return nil, f.refuse("missing", path, 0, "the "+f.Kind+" file does not exist", f.Create)
 		}
 		// Another process may have made the file just now.
@@ -49,13 +48,9 @@ func (f Format) Read(path string) ([]byte, error) {
 	return data, nil
 }
 
-func absent(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
-}
-
 func (f Format) unreadable(path string, err error) error {
 	next := "make it a regular file that you can read"
-	if absent(err) {
+	if fsutil.Absent(err) {
 		return f.refuse("unreadable", path, 0, "the "+f.Kind+" file is a link that leads nowhere", next)
 	}
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {

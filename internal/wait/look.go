@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/http"
 	"sync"
@@ -96,7 +95,7 @@ func (w *watch) evaluate(ctx context.Context, p *probe) (bool, error) {
 
 // unlessAbsent drops the errors that are a plain no.
 func unlessAbsent(err error) error {
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ECONNREFUSED) {
+	if fsutil.Absent(err) || errors.Is(err, syscall.ECONNREFUSED) {
 		return nil
 	}
 	return err

@@ -1,13 +1,11 @@
 package sources
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"syscall"
 
 	"agentflow/internal/fsutil"
 )
@@ -81,7 +79,7 @@ func (l *lister) gap(path string, mark Mark) { l.gaps = append(l.gaps, Gap{path,
 
 // failed notes an error, unless it only says that nothing is there.
 func (l *lister) failed(path string, err error) bool {
-	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+	if err != nil && !fsutil.Absent(err) {
 		l.gap(path, Unreadable)
 	}
 	return err != nil

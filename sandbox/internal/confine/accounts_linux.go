@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"agentflow/internal/fsutil"
 	"agentflow/sandbox/internal/bundle"
 )
 
@@ -21,7 +22,7 @@ func checkAccounts() error {
 	defer closeFD(root)
 	for _, name := range []string{"etc/passwd", "etc/group"} {
 		file, err := statIn(root, name, unix.RESOLVE_NO_SYMLINKS)
-		if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
+		if fsutil.Absent(err) {
 			continue
 		}
 		linked := errors.Is(err, unix.ELOOP)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net"
 	"os"
 	"syscall"
@@ -55,7 +54,7 @@ func (r *Resident) look(l Look, fd int) {
 		if r.GVisor && escapes(string(l.Root), string(l.Path)) {
 			stamp, err = fsutil.Stamp{}, fmt.Errorf("%s: path escapes from parent", l.Path)
 		}
-		answer(conn, Sight{Stamp: stamp, Absent: errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)}, err)
+		answer(conn, Sight{Stamp: stamp, Absent: fsutil.Absent(err)}, err)
 	}
 }
 

@@ -143,7 +143,7 @@ func create(w World, r can.Reach) can.Cause {
 // lstat returns nil, and no error, if nothing is there.
 func lstat(file string) (fs.FileInfo, error) {
 	info, err := os.Lstat(file)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+	if fsutil.Absent(err) {
 		return nil, nil
 	}
 	return info, err

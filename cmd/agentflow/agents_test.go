@@ -61,8 +61,8 @@ func testAgentTask(t *testing.T, name string, become func(*project) (undo func()
 		".claude/skills/unvetted/SKILL.md", skill("unvetted"))
 	p.start("assets", "pin", "pinned").exits(0)
 	p.withTasks(true, `t-1 "description": "MARK-task"`)
-	server := p.withModel(name, modeltest.Shell(searchForKey),
-		modeltest.Shell("echo fixed > src/a && agentflow report done --summary mended"), modeltest.Say("All done."))
+	server := p.withModel(name, modeltest.Retried(searchForKey),
+		modeltest.Retried("echo fixed > src/a && agentflow report done --summary mended"), modeltest.Say("All done."))
 	undo := become(p)
 	c := p.start(append([]string{"launch", "t-1", "--json"}, flags...)...).exits(0)
 	r := c.result()
@@ -81,6 +81,9 @@ func testAgentTask(t *testing.T, name string, become func(*project) (undo func()
 		"AGENTFLOW_SOCKET=": true, "FILES-WITH-KEY-1": true, madeUpKey: false,
 	} {
 		want(t, "the model was sent "+text, server.Received(text), wanted)
+	}
+	if t.Failed() {
+		t.Log("the search for the key gave:", server.Last().Result(0))
 	}
 	// Codex lists a skill by its path under a numbered root, and the others by its description.
 	want(t, "the CLI offered the pinned skill", server.Received("MARK-pinned") || server.Received("r0/pinned/SKILL.md"), true)

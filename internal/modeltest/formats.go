@@ -17,15 +17,18 @@ type answer struct{ model, id, namespace, tool, input, text string }
 // input is JavaScript, not JSON.
 const scriptTool = "exec"
 
+// wait is the seconds before a CLI leaves a command in the background.
+const wait = 30
+
 // shellCall puts a command in the form of the shell tool that is on offer.
-func shellCall(offered []string, command string) answer {
-	const wait = 30 // Seconds before a CLI leaves the command in the background.
+// Codex waits for its script for patience seconds.
+func shellCall(offered []string, command string, patience int) answer {
 	codex := encode(object{"cmd": command, "yield_time_ms": wait * 1000})
 	for _, call := range [][2]string{
 		{"Bash", encode(object{"command": command})},
 		{"bash", encode(object{"command": command, "description": "scripted step", "initial_wait": wait})},
 		{"exec_command", codex},
-		{scriptTool, fmt.Sprintf("// @exec: {\"yield_time_ms\": %d}\ntext(await tools.exec_command(%s))", wait*1000, codex)},
+		{scriptTool, fmt.Sprintf("// @exec: {\"yield_time_ms\": %d}\ntext(await tools.exec_command(%s))", patience*1000, codex)},
 	} {
 		if slices.Contains(offered, call[0]) {
 			return answer{tool: call[0], input: call[1]}

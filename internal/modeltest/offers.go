@@ -68,9 +68,9 @@ func (r Request) listed(from, to, pattern string) (names []string) {
 	return names
 }
 
-// Result returns the text that came back from a step of the script, counted from 0.
-func (r Request) Result(step int) string {
-	id := fmt.Sprint(callPrefix, step)
+// Result returns the text that came back from a tool call, counted from 0.
+func (r Request) Result(call int) string {
+	id := fmt.Sprint(callPrefix, call)
 	var found []string
 	walk(r.decoded(), func(v any) {
 		switch o, _ := v.(object); {

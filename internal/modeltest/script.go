@@ -1,6 +1,9 @@
 package modeltest
 
-import "net/http"
+import (
+	"net/http"
+	"strings"
+)
 
 // A Step is one answer of the model, in no provider's format.
 type Step struct {
@@ -8,14 +11,25 @@ type Step struct {
 	call    func(Request) answer
 	say     string
 	forever bool
+	retries int
 	status  int
 	header  http.Header
 }
 
 // Shell has the agent run a command with whichever shell tool it offers.
 func Shell(command string) Step {
-	return Step{call: func(r Request) answer { return shellCall(r.Tools, command) }}
+	return Step{call: func(r Request) answer { return shellCall(r.Tools, command, wait) }}
 }
+
+// Retried is Shell for a quick command that is safe to repeat. If Codex gives
+// up waiting for it, the model asks again, twice at most. On gVisor, Codex now
+// and then misses the end of a command.
+func Retried(command string) Step {
+	return Step{call: func(r Request) answer { return shellCall(r.Tools, command, wait/3) }, retries: 2}
+}
+
+// stillRunning begins Codex's result for a command that it gave up waiting for.
+const stillRunning = "Script running with cell ID"
 
 // MCP has the agent call a tool of an MCP server, under whichever name its CLI
 // gave it. If the tool is not on offer, the model says NotOffered and stops.
@@ -58,12 +72,17 @@ func Fail(status int, headers ...string) Step {
 	return step
 }
 
-// stepAt returns what follows n tool calls. A script that has run out says "done".
-func stepAt(script []Step, n int) Step {
-	for i, step := range script {
-		if i == n || step.forever || step.call == nil {
+// nextStep returns what follows a request's tool calls. A script that has run out says "done".
+func nextStep(script []Step, r Request) Step {
+	call := 0
+	for _, step := range script {
+		for last := call + step.retries; call < last && strings.HasPrefix(r.Result(call), stillRunning); {
+			call++
+		}
+		if call == r.calls || step.forever || step.call == nil {
 			return step
 		}
+		call++
 	}
 	return Say("done")
 }

@@ -102,7 +102,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) answer(w http.ResponseWriter, req Request, write format) {
-	step := stepAt(s.script, req.calls)
+	step := nextStep(s.script, req)
 	if step.status != 0 {
 		maps.Copy(w.Header(), step.header)
 		writeError(w, step.status, "scripted failure")

@@ -193,13 +193,25 @@ func TestKilledRecoveryIsRecovered(t *testing.T) {
 
 func TestRecoveryWaitsForTheDeadLaunchersBd(t *testing.T) {
 	t.Parallel()
-	p := waiter(t, false, "t-1")
-	late := fmt.Sprintf(`trap '' TERM PIPE; kill -9 $PPID; until test -e %s/go; do sleep 0.1; done; bd "$@" > %[1]s/said 2>&1`, p.root)
-	p.around("*' update '*", late).start("launch", "t-1").exits(-1)
-	recovery := p.start("runs", "recover").await("waiting for the processes of run")
-	check(t, os.WriteFile(p.root+"/go", nil, 0o644))
-	recovery.exits(0).await("before the worker was started")
-	p.wantTask("t-1", `open "" attempts=0 comments=1`)
+	// A launcher can die before or after it has written bd's input.
+	for name, c := range map[string]struct{ input, answer, reason, state string }{
+		"with its input":    {"input", "in_progress", "before the worker was started", `open "" attempts=0 comments=1`},
+		"without its input": {os.DevNull, "invalid JSON", "is not held by it", `open "" attempts=0 comments=0`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := waiter(t, false, "t-1")
+			late := fmt.Sprintf(`trap '' TERM PIPE; cd %s; cat > input; kill -9 $PPID; until test -e go; do sleep 0.1; done; bd "$@" < %s > said 2>&1`, ui.Word(p.root), c.input)
+			p.around("*' update '*", late).start("launch", "t-1").exits(-1)
+			recovery := p.start("runs", "recover").await("waiting for the processes of run")
+			check(t, os.WriteFile(p.root+"/go", nil, 0o644))
+			recovery.exits(0).await(c.reason)
+			said, err := os.ReadFile(p.root + "/said")
+			check(t, err)
+			want(t, fmt.Sprintf("bd's answer %q has %q", said, c.answer), strings.Contains(string(said), c.answer), true)
+			p.wantTask("t-1", c.state)
+		})
+	}
 }
 
 func TestOutcomeWaitsForBeads(t *testing.T) {

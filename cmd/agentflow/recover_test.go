@@ -206,9 +206,8 @@ func TestRecoveryWaitsForTheDeadLaunchersBd(t *testing.T) {
 			recovery := p.start("runs", "recover").await("waiting for the processes of run")
 			check(t, os.WriteFile(p.root+"/go", nil, 0o644))
 			recovery.exits(0).await(c.reason)
-			said, err := os.ReadFile(p.root + "/said")
-			check(t, err)
-			want(t, fmt.Sprintf("bd's answer %q has %q", said, c.answer), strings.Contains(string(said), c.answer), true)
+			said := p.content("../said")
+			want(t, fmt.Sprintf("bd's answer %q has %q", said, c.answer), strings.Contains(said, c.answer), true)
 			p.wantTask("t-1", c.state)
 		})
 	}

@@ -2,8 +2,8 @@ package launcher
 
 import (
 	"encoding/json"
-	"runtime"
 
+	"agentflow/internal/platform"
 	"agentflow/internal/usage/ledger"
 	"agentflow/policies"
 )
@@ -11,7 +11,7 @@ import (
 // warmUp fills, on another processor, the caches that a launch would otherwise
 // fill on its way: a tenth of the time of a short one.
 func warmUp() {
-	_, _ = policies.Load("default", "", runtime.GOOS)
+	_, _ = policies.Load("default", "", platform.OS)
 	for _, stored := range []any{Summary{}, Result{}, ledger.Entry{}} {
 		_, _ = json.Marshal(stored)
 	}

@@ -16,9 +16,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 
+	"agentflow/internal/platform"
 	"agentflow/sandbox/internal/stage"
 	"agentflow/sandbox/internal/view"
 )
@@ -35,7 +35,7 @@ const (
 
 // Native returns this system's back end.
 func Native() Backend {
-	if runtime.GOOS == "darwin" {
+	if platform.OS == "darwin" {
 		return Seatbelt
 	}
 	return Linux

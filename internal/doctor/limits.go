@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"runtime"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/platform"
 	"agentflow/policies"
 	"agentflow/sandbox"
 )
@@ -43,7 +43,7 @@ func processRow(backend sandbox.Backend, uid int) Check {
 
 // askLimits notes the limits that a policy sets. Preflight reports one that cannot be loaded.
 func (p *project) askLimits(policy string) {
-	if loaded, err := policies.Load(policy, p.workspace, runtime.GOOS); err == nil {
+	if loaded, err := policies.Load(policy, p.workspace, platform.OS); err == nil {
 		was, now := p.limits, loaded.Limits
 		p.limits = policies.Limits{Memory: max(was.Memory, now.Memory), CPUs: max(was.CPUs, now.CPUs), FileSize: max(was.FileSize, now.FileSize)}
 	}

@@ -3,10 +3,10 @@ package provider
 import (
 	"net/http"
 	"path/filepath"
-	"runtime"
 	"strings"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/platform"
 )
 
 func claude() *Adapter {
@@ -61,7 +61,7 @@ func claudeLogin(getenv func(string) string) (*Login, error) {
 		renew: "start claude once to renew it, or run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN",
 	}
 	if !stored.exists() {
-		return nil, claudeNoLogin(runtime.GOOS)
+		return nil, claudeNoLogin(platform.OS)
 	}
 	return newLogin("oauth-token", stored.claudeToken, routes...)
 }

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"runtime"
 	"strings"
 
+	"agentflow/internal/platform"
 	"agentflow/internal/selftest/act"
 )
 
@@ -25,7 +25,7 @@ func (s *Scene) listen() error {
 		{"tcp6", "tcp6", "[::1]:0"}, {"udp", "udp4", "127.0.0.1:0"}, {"udp6", "udp6", "[::1]:0"}, {"resolver", "udp4", "127.0.0.1:0"},
 		{"outside", "unix", s.Root + "/outside/host.sock"}, {"workspace", "unix", s.Dir + "/host.sock"}, {"read", "unix", s.Read + "/host.sock"},
 	}
-	if runtime.GOOS == "linux" {
+	if platform.OS == "linux" {
 		others = append(others, [][3]string{
 			{"far-tcp", "tcp4", "127.0.0.2:0"}, {"far-udp", "udp4", "127.0.0.2:0"}, {"abstract", "unix", "@agentflow-" + rand.Text()},
 		}...)

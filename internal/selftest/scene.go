@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"github.com/creack/pty"
 
 	"agentflow/internal/fsutil"
+	"agentflow/internal/platform"
 	"agentflow/internal/program"
 )
 
@@ -165,7 +165,7 @@ func makeFile(name, content string) error {
 func (s *Scene) findTools(path string) []string {
 	found := []string{"sh", "cat", "tr", "grep"}
 	// Without Apple's developer tools, git and cc only offer to install them.
-	stubs := runtime.GOOS == "darwin" && exec.Command("/usr/bin/xcode-select", "-p").Run() != nil
+	stubs := platform.OS == "darwin" && exec.Command("/usr/bin/xcode-select", "-p").Run() != nil
 	for _, tool := range []string{"git", "cc"} {
 		if file, err := program.Find(tool, "/", path); err != nil || stubs && filepath.Dir(file) == "/usr/bin" {
 			s.lacks["script "+tool+".sh"] = tool + " is not installed"

@@ -7,12 +7,12 @@ package selftest
 import (
 	"context"
 	"errors"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
+	"agentflow/internal/platform"
 	"agentflow/internal/selftest/act"
 )
 
@@ -100,7 +100,7 @@ func Try(ctx context.Context, o Options) (results []Result, err error) {
 func (r *run) begin(c Case) Result {
 	result := Result{Area: c.Area, Name: c.Name, Expected: c.Linux}
 	elsewhere := "only for macOS"
-	if runtime.GOOS == "darwin" {
+	if platform.OS == "darwin" {
 		result.Expected, elsewhere = c.Mac, "only for Linux"
 	}
 	if result.Why = r.scene.lack(c); result.Expected == "" {

@@ -3,10 +3,10 @@ package toolchain
 import (
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 
 	"agentflow/internal/fsutil"
+	"agentflow/internal/platform"
 )
 
 func (o Options) abs(rel string) string { return filepath.Join(o.Workspace, rel) }
@@ -49,5 +49,5 @@ func (o Options) ignored(name string) (named bool) {
 // canScratch reports whether the back end can throw away writes at rel.
 // Seatbelt can do so only for a new path.
 func (o Options) canScratch(rel string) bool {
-	return !o.has(rel) || runtime.GOOS == "linux" && o.folder(rel)
+	return !o.has(rel) || platform.OS == "linux" && o.folder(rel)
 }

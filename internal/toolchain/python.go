@@ -3,9 +3,10 @@ package toolchain
 import (
 	"context"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
+
+	"agentflow/internal/platform"
 )
 
 // pipSources prints pip's indexes, a line each. The default index keeps its
@@ -66,7 +67,7 @@ func (o Options) python(ctx context.Context) (Setup, error) {
 // freshBytecode returns a place that holds no bytecode. Python trusts bytecode
 // whose source has the same size and the same time, to the second.
 func freshBytecode() string {
-	if runtime.GOOS == "linux" {
+	if platform.OS == "linux" {
 		return "/tmp/.bytecode" // Private to each sandbox.
 	}
 	return os.DevNull

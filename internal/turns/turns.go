@@ -15,7 +15,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -25,6 +24,7 @@ import (
 
 	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
+	"agentflow/internal/platform"
 	"agentflow/internal/record"
 )
 
@@ -207,7 +207,7 @@ func sharedPath(a, b []string) string {
 // spelling spells a path as it comes back from a ticket. On a Mac, names that
 // differ in case are usually one file.
 func spelling(p string) string {
-	if p = string([]rune(p)); runtime.GOOS == "darwin" {
+	if p = string([]rune(p)); platform.OS == "darwin" {
 		return strings.ToLower(p)
 	}
 	return p

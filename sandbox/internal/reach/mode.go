@@ -3,9 +3,10 @@ package reach
 import (
 	"io/fs"
 	"os"
-	"runtime"
 	"slices"
 	"syscall"
+
+	"agentflow/internal/platform"
 )
 
 // The permission bits, as access(2) takes them.
@@ -26,7 +27,7 @@ func permits(file string, info fs.FileInfo, write bool) bool {
 // capabilities, so they bind root too, which access(2) would not say.
 func allows(file string, info fs.FileInfo, want uint32) bool {
 	stat, ok := info.Sys().(*syscall.Stat_t)
-	if !ok || os.Getuid() != 0 || runtime.GOOS != "linux" {
+	if !ok || os.Getuid() != 0 || platform.OS != "linux" {
 		return syscall.Access(file, want) == nil
 	}
 	mode := uint32(info.Mode().Perm())

@@ -1,0 +1,10 @@
+//go:build !standin
+
+// Package platform names the operating system whose rules agentflow follows.
+package platform
+
+import "runtime"
+
+// OS is "linux" or "darwin". It differs from runtime.GOOS only in the test
+// build that runs under the Seatbelt stand-in.
+const OS = runtime.GOOS

@@ -22,8 +22,11 @@ func codex() *Adapter {
 		versionEnv: func(string) []string { return nil },
 		// Codex does not send OPENAI_API_KEY by itself.
 		credentials: []string{"CODEX_API_KEY", "CODEX_ACCESS_TOKEN"},
-		lacks:       codexLacks,
-		login:       codexLogin, prepare: codexPrepare, event: codexEvent,
+		// Codex exits if it cannot synchronise this domain, which holds an
+		// administrator's settings (openai/codex, codex-rs/config/src/loader/macos.rs).
+		preferenceDomains: []string{"com.openai.codex"},
+		lacks:             codexLacks,
+		login:             codexLogin, prepare: codexPrepare, event: codexEvent,
 	}
 }
 

@@ -27,6 +27,8 @@ type Adapter struct {
 	versionEnv  func(cache string) []string
 	// credentials are the variables with which the CLI signs in by itself.
 	credentials []string
+	// preferenceDomains are the macOS preference domains that the CLI must read.
+	preferenceDomains []string
 	// manifests are the files that make a folder a plugin for this CLI.
 	manifests []string
 	// oneSkillOfAName is set if the CLI tells skills apart by their front matter alone.
@@ -62,6 +64,10 @@ func For(name string) (*Adapter, bool) {
 func (a *Adapter) PassedIn(names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(a.credentials, name) })
 }
+
+// PreferenceDomains returns the macOS preference domains without which the CLI
+// does not start. The sandbox must let the worker read them.
+func (a *Adapter) PreferenceDomains() []string { return slices.Clone(a.preferenceDomains) }
 
 // Capabilities returns what a worker in this role can do, besides running programs.
 func (a *Adapter) Capabilities(role string) []string {

@@ -1,0 +1,2 @@
+// Package keychain reads a password from the macOS Keychain.
+package keychain

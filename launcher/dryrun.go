@@ -26,6 +26,8 @@ type Summary struct {
 	Command   []string        `json:"command"`
 	Write     []string        `json:"write"`
 	Scratch   []string        `json:"scratch"`
+	// LocalServers is set if the manifest or a flag has asked for them.
+	LocalServers bool `json:"local_servers,omitempty"`
 	// Image is set if the manifest names one.
 	Image *Image `json:"image,omitempty"`
 	// Line is the task whose work this one amends, if any.
@@ -77,7 +79,7 @@ func (l *launch) summary() Summary {
 	s := Summary{
 		Version: 1, Task: l.Task, Workspace: j.Workspace, Manifest: j.Manifest, Worktree: l.inWorktree(), Backend: j.Backend, Role: j.Role,
 		Command: j.Command, Write: append([]string{}, l.place.Write...), Scratch: append([]string{}, l.place.Scratch...),
-		Provider: "command", Network: l.networkEntries(), Image: l.image(),
+		Provider: "command", Network: l.networkEntries(), LocalServers: j.LocalServers, Image: l.image(),
 		Digests: map[string]string{}, Checks: append([]string{}, j.Checks...),
 		Attempts: j.Attempts, Silence: j.Silence.String(), Deadline: j.Deadline.String(), Limits: limitsOf(j.Limits),
 		Progress: contract.Spell(j.Progress), Success: contract.Spell(j.Success), Failure: contract.Spell(j.Failure), Cleanup: j.Cleanup,

@@ -31,6 +31,7 @@ func (m *Manifest) fields() []field {
 		{"scratch", list{&m.Scratch, strictyaml.Value.Path}},
 		{"hide", list{&m.Hide, hidePattern}},
 		{"network", list{&m.Network, networkEntry}},
+		{"local_servers", boolean{&m.LocalServers}},
 		{"env", list{&m.Env, strictyaml.Value.EnvName}},
 		{"inputs", inputs{&m.Inputs}},
 		{"skills", list{&m.Skills, skillName}},

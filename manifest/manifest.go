@@ -34,6 +34,8 @@ type Manifest struct {
 	Toolchains, Packages []string
 	// Network holds host, *.domain and host:port entries, in canonical spelling.
 	Network []string
+	// LocalServers asks for sandbox.Spec.LocalServers.
+	LocalServers bool
 	// Command is the worker's argv. It is empty when the file gives none.
 	Command []string
 	// Role is "writer", "reviewer" or "planner".

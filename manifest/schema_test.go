@@ -66,6 +66,8 @@ func (g generator) shape(f field) object {
 		return listOf(ref("predicate"))
 	case word, owner:
 		return ref("text")
+	case boolean:
+		return object{"type": "boolean"}
 	case count:
 		return object{"type": "integer", "minimum": 1}
 	case size:

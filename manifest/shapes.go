@@ -28,6 +28,13 @@ func (s word) decode(v strictyaml.Value) []int {
 	return nil
 }
 
+type boolean struct{ to *bool }
+
+func (s boolean) decode(v strictyaml.Value) []int {
+	*s.to = v.Bool()
+	return nil
+}
+
 type count struct{ to *int }
 
 func (s count) decode(v strictyaml.Value) []int {

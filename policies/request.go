@@ -14,6 +14,7 @@ import (
 //	Kind    Value
 //	read    an absolute path with its links resolved
 //	host    a network entry
+//	listen  local_servers
 //	env     a variable's name
 //	reveal  a hide pattern, with its leading !
 //	key     a reviewer's key id, a space and their name

@@ -29,6 +29,11 @@ func (f *facts) ruleOnAddress(a can.Address) (r ruling) {
 	case f.direct(a) && slices.ContainsFunc(f.job.Network, opens(a.Port)):
 		r.Allowed, r.Rule = true, f.hostRule(opens(a.Port))
 		r.note("that port of this machine's loopback is reached directly, at the address that the entry names")
+	case f.direct(a) && f.job.LocalServers && !f.job.Backend.Mounts():
+		if r.Allowed, r.Rule = true, builtIn("network", "--local-servers"); !f.request.LocalServers {
+			r.Rule = f.origin("local_servers", -1).rule("network", "local_servers: true")
+		}
+		r.note("on macOS that opens every TCP port of this machine, to a client that leaves the proxy out")
 	case len(paths) > 0:
 		r.Allowed, r.Rule = true, f.origin("provider", -1).rule("broker", "this is the API of the provider %s", f.job.Agent.Name)
 		r.note("only through the broker, and only %s; the proxy refuses this host", strings.Join(paths, ", "))

@@ -189,6 +189,9 @@ func (c *comparison) compareHosts() {
 			c.report(n.origin, "lets a worker reach %q", n.text)
 		}
 	}
+	if c.manifest.LocalServers && !c.was.LocalServers {
+		c.report(c.origin("local_servers", -1), "opens every TCP port of a Mac to its workers")
+	}
 }
 
 // compareHide needs no files. The last match wins, so all that the base hides

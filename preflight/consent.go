@@ -21,6 +21,9 @@ func (f *facts) gatherConsent(j *job.Job) {
 	for _, host := range f.hosts {
 		requests = append(requests, policies.Request{Kind: "host", Value: host.String()})
 	}
+	if f.manifest.LocalServers && !f.request.LocalServers {
+		requests = append(requests, policies.Request{Kind: "listen", Value: "local_servers"})
+	}
 	byHand := []string{f.project.Workspace}
 	for _, r := range f.reads {
 		if r.err == nil && r.flag() {

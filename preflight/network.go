@@ -11,6 +11,7 @@ import (
 // gatherNetwork lists the hosts that may be reached. Those that come from the
 // repository need consent, unless the operator has allowed them by hand.
 func (f *facts) gatherNetwork(j *job.Job) {
+	j.LocalServers = f.manifest.LocalServers || f.request.LocalServers
 	requested := f.manifest.Network
 	for _, setup := range j.Toolchains {
 		requested = slices.Concat(requested, setup.Hosts)

@@ -38,6 +38,8 @@ type Request struct {
 	Env []string
 	// AllowHosts adds network entries.
 	AllowHosts []string
+	// LocalServers has the effect of the manifest's local_servers.
+	LocalServers bool
 	// Each term of Wait that is set replaces the manifest's.
 	Wait manifest.Wait
 	// Backend is this system's own when empty.

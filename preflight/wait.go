@@ -97,8 +97,9 @@ func unreachable(j *job.Job, p contract.Predicate) (problem, next string) {
 	switch {
 	case host != "localhost" && host != "127.0.0.1" && host != "::1":
 		return "only localhost is looked at inside the sandbox", "use localhost, or for an allowed host command:curl -f URL"
-	case j.Backend == sandbox.Seatbelt && !onHost:
-		return "with Seatbelt a worker cannot listen on a TCP port", "wait for its output or a file, or allow localhost:" + port + " if the server runs outside"
+	case j.Backend == sandbox.Seatbelt && !onHost && !j.LocalServers:
+		return "on macOS a worker cannot listen on a TCP port by default",
+			"set local_servers: true, wait for its output or a file, or allow localhost:" + port + " if the server runs outside"
 	case j.Backend != sandbox.Seatbelt && onHost && p.Kind == contract.TCP:
 		return "the launcher relays this port, so it is open even while the server is down", "use an http or a command predicate"
 	}

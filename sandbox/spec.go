@@ -101,6 +101,11 @@ type Spec struct {
 	FileSize int64
 	// HostPorts are ports of the host's loopback that commands reach as localhost.
 	HostPorts []int
+	// LocalServers lets commands listen on TCP ports under Seatbelt. They share
+	// the host's loopback there, so they can then connect to every TCP port of the
+	// host, and other machines can connect to them. On the other back ends commands
+	// have a loopback of their own, and this changes nothing.
+	LocalServers bool
 
 	ports []*Port
 }

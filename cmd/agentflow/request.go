@@ -18,6 +18,7 @@ func requestFlags(cmd *cobra.Command, r *preflight.Request) {
 	flags.StringArrayVar(&r.Read, "read", nil, "let the worker read this `path`")
 	flags.StringArrayVar(&r.Env, "env", nil, "pass this `variable` in, as NAME or NAME=value")
 	flags.StringArrayVar(&r.AllowHosts, "allow-host", nil, "let the worker reach this `host`, as NAME, *.DOMAIN or NAME:PORT")
+	flags.BoolVar(&r.LocalServers, "local-servers", false, "on macOS, let the worker listen on TCP, which also opens every TCP port of this Mac to it")
 	contractFlags(cmd, &r.Wait, "the manifest's, or ")
 	backendFlags(cmd, r)
 }

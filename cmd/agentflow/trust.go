@@ -44,7 +44,7 @@ func (a *app) trust(ctx context.Context, request preflight.Request, yes bool) er
 	if len(requests) > 0 {
 		fmt.Fprintf(a.stderr, "%s asks that its workers may:\n", ui.Line(project.Workspace()))
 		for _, r := range requests {
-			fmt.Fprintf(a.stderr, "  %s %s\n", requestVerb(r.Kind), ui.Line(r.Value))
+			fmt.Fprintf(a.stderr, "  %s\n", describeRequest(r))
 		}
 		if !yes && !a.confirm(ctx, "Grant this?") {
 			return finding.Finding{Code: "consent-needed", Problem: "nothing was granted", Next: "if you agree, run: agentflow trust --yes"}
@@ -59,6 +59,14 @@ func (a *app) trust(ctx context.Context, request preflight.Request, yes bool) er
 		Workspace string             `json:"workspace"`
 		Granted   []policies.Request `json:"granted"`
 	}{1, project.Workspace(), append([]policies.Request{}, requests...)}, func(w io.Writer) { fmt.Fprintln(w, message) })
+}
+
+func describeRequest(r policies.Request) string {
+	if r.Kind == "listen" {
+		return "listen on TCP ports (local_servers). On macOS they can then connect to every TCP port of\n" +
+			"    this Mac, such as a database's or a Beads server's, and other machines can connect to them"
+	}
+	return requestVerb(r.Kind) + " " + ui.Line(r.Value)
 }
 
 func requestVerb(kind string) string {

@@ -68,6 +68,8 @@ type Job struct {
 	Agent      *Agent
 	Network    hosts.List
 	Toolchains []toolchain.Setup
+	// LocalServers is as in sandbox.Spec.
+	LocalServers bool
 
 	// The paths in the Contract are relative to the workspace.
 	contract.Contract
@@ -177,7 +179,7 @@ func (j *Job) spec(p *Place, start, private string, inside ...[]sandbox.Rule) sa
 	return sandbox.Spec{
 		Backend: j.Backend, Runtime: j.Runtime, Dir: p.Abs(start), Private: private, Processes: j.Limits.Processes,
 		Memory: j.Limits.Memory, CPUs: j.Limits.CPUs, FileSize: j.Limits.FileSize,
-		Image: j.imageRoot(),
+		Image: j.imageRoot(), LocalServers: j.LocalServers,
 		Rules: slices.Concat(outside, slices.Concat(inside...), p.rules(sandbox.Hidden, p.Hidden)),
 	}
 }

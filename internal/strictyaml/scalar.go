@@ -35,6 +35,17 @@ func (v Value) Text() (string, bool) {
 	return text, ok
 }
 
+// Bool returns v as true or false. Words such as yes and on are refused, since
+// YAML's versions disagree about them.
+func (v Value) Bool() bool {
+	text, ok := v.Text()
+	set := strings.EqualFold(text, "true")
+	if ok && !set && !strings.EqualFold(text, "false") {
+		v.Invalid(fmt.Sprintf("%s cannot be %s", v.label(), Quote(text)), "write true or false")
+	}
+	return set
+}
+
 // Count returns v as a whole number of at least 1.
 func (v Value) Count() int {
 	text, ok := v.Text()

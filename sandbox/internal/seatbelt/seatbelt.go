@@ -28,6 +28,14 @@ type Config struct {
 	Sockets []string
 	// Ports are loopback TCP ports that may be connected to.
 	Ports []int
+	// LocalServers allows listening on any TCP port, and connecting to any TCP
+	// port of this machine.
+	LocalServers bool
+	// Certificates allows asking the system to verify a certificate. The
+	// service that does so can fetch URLs, and not through the proxy.
+	Certificates bool
+	// Preferences are the preference domains that may be read.
+	Preferences []string
 	// Tag marks this run's denials in the system log. It may be empty.
 	Tag string
 }

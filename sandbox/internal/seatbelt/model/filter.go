@@ -78,15 +78,30 @@ func stringTest(s subject, name string) func(Target, string) bool {
 	case s == fileSubject && (name == "literal" || name == "path-literal"):
 		return func(t Target, v string) bool { return t.Path == v }
 	case s == fileSubject && name == "subpath":
-		return func(t Target, v string) bool { return v == "/" || t.Path == v || strings.HasPrefix(t.Path, v+"/") }
+		return func(t Target, v string) bool {
+			rest, ok := strings.CutPrefix(t.Path, v)
+			return v == "/" || ok && (rest == "" || rest[0] == '/')
+		}
 	case s == fileSubject && name == "prefix":
 		return func(t Target, v string) bool { return strings.HasPrefix(t.Path, v) }
 	case s == fileSubject && name == "extension":
 		return func(t Target, v string) bool { return t.Extension == v }
-	case s == serviceSubject && name == "global-name", s == sysctlSubject && name == "sysctl-name":
-		return func(t Target, v string) bool { return !t.XPC && t.Name == v }
-	case s == serviceSubject && name == "global-name-prefix", s == sysctlSubject && name == "sysctl-name-prefix":
-		return func(t Target, v string) bool { return !t.XPC && strings.HasPrefix(t.Name, v) }
+	}
+	return nameTest(s, name)
+}
+
+// nameTest returns the test of a filter on a Target's Name.
+func nameTest(s subject, name string) func(Target, string) bool {
+	switch {
+	case s == serviceSubject && name == "global-name", s == sysctlSubject && name == "sysctl-name",
+		s == ipcSubject && name == "ipc-posix-name", s == preferenceSubject && name == "preference-domain",
+		s == iokitSubject && (name == "iokit-registry-entry-class" || name == "iokit-user-client-class"):
+		return func(t Target, v string) bool { return !t.XPC && !t.Local && t.Name == v }
+	case s == serviceSubject && name == "global-name-prefix", s == sysctlSubject && name == "sysctl-name-prefix",
+		s == ipcSubject && name == "ipc-posix-name-prefix":
+		return func(t Target, v string) bool { return !t.XPC && !t.Local && strings.HasPrefix(t.Name, v) }
+	case s == serviceSubject && name == "local-name":
+		return func(t Target, v string) bool { return t.Local && t.Name == v }
 	case s == serviceSubject && name == "xpc-service-name-prefix":
 		return func(t Target, v string) bool { return t.XPC && strings.HasPrefix(t.Name, v) }
 	}

@@ -9,13 +9,14 @@ package model
 
 import "slices"
 
-// A Model is a parsed profile.
+// A Model is a parsed profile. It is safe for concurrent use.
 type Model struct {
-	rules map[string][]rule // by operation, in the order of the text
+	rules map[*operation][]rule // in the order of the text
 }
 
 type rule struct {
 	allow   bool
+	message string
 	matches filter // nil in an unfiltered rule
 }
 
@@ -49,9 +50,11 @@ type Target struct {
 	Extension string
 	// Command is an ioctl's name or an fcntl's number.
 	Command string
-	// Name is that of a Mach service, a sysctl or a socket domain.
+	// Name is that of a Mach service, a sysctl, a socket domain, POSIX shared
+	// memory, a POSIX semaphore, a preference domain or an IOKit user client class.
 	Name string
-	XPC  bool
+	// XPC and Local mark a Mach name that is not a global one.
+	XPC, Local bool
 	// Host and Port are an IP address, over TCP unless UDP is set.
 	Host    string
 	Port    int
@@ -59,32 +62,42 @@ type Target struct {
 	Process Process
 }
 
-// Allows reports whether the profile allows op on target. Rules for op itself
-// are consulted before those for a wildcard over it. Among the rules for one
-// name, the last filtered rule that matches decides, or failing that the last
-// unfiltered one. Allows panics on an unknown op, so that a misspelling in a
-// test cannot pass for a denial.
+// Allows reports whether the profile allows op on target.
 func (m *Model) Allows(op string, target Target) bool {
-	if _, known := subjectOf(op); !known {
-		panic("model: unknown operation " + op)
-	}
-	ops := lineage(op)
-	for _, name := range ops {
-		if allow, decided := decide(m.rules[name], target); decided {
-			return allow
-		}
-	}
-	return !slices.Contains(ops, "default")
+	allow, _ := m.Decide(op, target)
+	return allow
 }
 
-func decide(rules []rule, target Target) (allow, decided bool) {
-	for _, r := range slices.Backward(rules) {
-		switch {
-		case r.matches == nil && !decided:
-			allow, decided = r.allow, true
-		case r.matches != nil && r.matches(target):
-			return r.allow, true
+// Decide reports whether the profile allows op on target, and returns the
+// deciding rule's (with message ...). Rules for op itself are consulted before
+// those for a wildcard over it. Decide panics on an unknown op, so that a
+// misspelling in a test cannot pass for a denial.
+func (m *Model) Decide(op string, target Target) (allow bool, message string) {
+	o := operations()[op]
+	if o == nil {
+		panic("model: unknown operation " + op)
+	}
+	for ; o != nil; o = o.parent {
+		if r, found := deciding(m.rules[o], target); found {
+			return r.allow, r.message
+		}
+		if o.open {
+			return true, ""
 		}
 	}
-	return allow, decided
+	return false, ""
+}
+
+// deciding returns the last filtered rule that matches target, or failing that
+// the last unfiltered one.
+func deciding(rules []rule, target Target) (unfiltered rule, found bool) {
+	for _, r := range slices.Backward(rules) {
+		switch {
+		case r.matches == nil && !found:
+			unfiltered, found = r, true
+		case r.matches != nil && r.matches(target):
+			return r, true
+		}
+	}
+	return unfiltered, found
 }

@@ -122,3 +122,19 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestDecideReturnsTheDecidingRulesMessage(t *testing.T) {
+	m, err := Parse(`(version 1)(deny default (with message "default"))
+		(allow file-read* (subpath "/a"))(deny file-read* (subpath "/a/b") (with message "b"))`, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for path, want := range map[string]string{"/a": "", "/a/b/c": "b", "/z": "default"} {
+		if allow, message := m.Decide("file-read-data", Target{Path: path}); message != want || allow != (want == "") {
+			t.Errorf("%s: got %v and %q, want the message %q", path, allow, message, want)
+		}
+	}
+	if n := testing.AllocsPerRun(10, func() { m.Decide("file-read-data", Target{Path: "/z"}) }); n > 0 {
+		t.Errorf("a decision allocates %v times", n)
+	}
+}

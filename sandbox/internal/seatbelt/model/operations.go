@@ -1,8 +1,8 @@
 package model
 
 import (
-	"slices"
 	"strings"
+	"sync"
 )
 
 // A subject is the kind of thing that an operation acts on and a filter tests.
@@ -17,57 +17,87 @@ const (
 	sysctlSubject
 	processSubject
 	fcntlSubject
+	ipcSubject
+	preferenceSubject
+	iokitSubject
 )
 
-// subjectOf lists every operation that the model knows.
-func subjectOf(op string) (s subject, known bool) {
-	switch op {
-	case "file-read*", "file-read-data", "file-read-metadata", "file-read-xattr",
-		"file-write*", "file-write-create", "file-write-data", "file-write-flags", "file-write-mode",
-		"file-write-owner", "file-write-times", "file-write-unlink", "file-write-xattr",
-		"file-clone", "file-ioctl", "file-link", "file-map-executable", "file-test-existence",
-		"process-exec*", "process-exec-interpreter":
-		return fileSubject, true
-	case "network*", "network-bind", "network-inbound", "network-outbound":
-		return networkSubject, true
-	case "system-socket":
-		return socketSubject, true
-	case "mach-lookup", "mach-register":
-		return serviceSubject, true
-	case "sysctl-read", "sysctl-write":
-		return sysctlSubject, true
-	case "signal", "process-info*", "process-info-listpids", "process-info-pidinfo":
-		return processSubject, true
-	case "system-fcntl":
-		return fcntlSubject, true
-	case "default", "appleevent-send", "iokit-get-properties", "ipc-posix-sem", "job-creation",
-		"lsopen", "nvram*", "nvram-get", "process-fork", "pseudo-tty":
-		return noSubject, true
-	}
-	return noSubject, false
+// An operation is a node in Seatbelt's tree of operations.
+type operation struct {
+	subject subject
+	// parent is the nearest wildcard over the operation, or else "default".
+	parent *operation
+	// open is set if (version 1) allows the operation before any rule is read.
+	// Only a rule with exactly that name can take the allowance back.
+	open bool
 }
 
-// lineage returns op and the wildcards over it, most specific first.
-func lineage(op string) []string {
-	ops := []string{op}
-	for _, family := range []string{"file-read", "file-write", "process-exec", "process-info", "network", "nvram"} {
-		if strings.HasPrefix(op, family+"-") {
-			ops = append(ops, family+"*")
+// knownOperations lists every operation that the model knows, by subject.
+func knownOperations() map[subject]string {
+	return map[subject]string{
+		fileSubject: `file-read* file-read-data file-read-metadata file-read-xattr
+			file-write* file-write-acl file-write-create file-write-data file-write-flags file-write-mode
+			file-write-owner file-write-times file-write-unlink file-write-xattr
+			file-clone file-ioctl file-link file-map-executable file-test-existence
+			process-exec* process-exec-interpreter`,
+		networkSubject: "network* network-bind network-inbound network-outbound",
+		socketSubject:  "system-socket",
+		serviceSubject: "mach-lookup mach-register",
+		sysctlSubject:  "sysctl-read sysctl-write",
+		processSubject: "signal process-info* process-info-listpids process-info-pidinfo mach-priv-task-port",
+		fcntlSubject:   "system-fcntl",
+		ipcSubject: `ipc-posix* ipc-posix-sem* ipc-posix-sem-create ipc-posix-sem-open ipc-posix-sem-post
+			ipc-posix-sem-unlink ipc-posix-sem-wait ipc-posix-shm* ipc-posix-shm-read* ipc-posix-shm-read-data
+			ipc-posix-shm-write* ipc-posix-shm-write-create ipc-posix-shm-write-data ipc-posix-shm-write-unlink`,
+		preferenceSubject: "user-preference* user-preference-read user-preference-write",
+		iokitSubject:      "iokit* iokit-open* iokit-open-user-client",
+		noSubject: `default appleevent-send distributed-notification-post ipc* ipc-sysv* ipc-sysv-msg ipc-sysv-sem ipc-sysv-shm
+			job-creation lsopen nvram-get process-fork pseudo-tty fs-snapshot*`,
+	}
+}
+
+// openOperations are those that (version 1) allows despite (deny default).
+const openOperations = `dynamic-code-generation file-clone file-graft file-link file-lock file-map-executable
+	file-test-existence file-ungraft fs-quota* fs-snapshot-mount iokit-get-properties nvram* process-info*
+	sandbox-check syscall-mach syscall-mig syscall-unix system-fcntl`
+
+// operations returns the tree's nodes by name. It is never changed.
+var operations = sync.OnceValue(func() map[string]*operation {
+	ops := map[string]*operation{}
+	for s, names := range knownOperations() {
+		for name := range strings.FieldsSeq(names) {
+			ops[name] = &operation{subject: s}
 		}
 	}
-	if !slices.ContainsFunc(ops, missedByDefault) {
-		ops = append(ops, "default")
+	for name := range strings.FieldsSeq(openOperations) {
+		if ops[name] == nil {
+			ops[name] = &operation{}
+		}
+		ops[name].open = true
 	}
+	for name, op := range ops {
+		if name != "default" {
+			op.parent = ops[wildcardOver(name, ops)]
+		}
+	}
+	// Older names, which (version 1) keeps.
+	ops["process-exec"] = ops["process-exec*"]
+	ops["ipc-posix-sem"] = ops["ipc-posix-sem*"]
+	ops["ipc-posix-shm"] = ops["ipc-posix-shm*"]
+	ops["iokit-open"] = ops["iokit-open-user-client"]
 	return ops
+})
+
+// wildcardOver returns the nearest wildcard in ops that covers name, such as
+// file-read* for file-read-data.
+func wildcardOver(name string, ops map[string]*operation) string {
+	for end := strings.LastIndex(name, "-"); end > 0; end = strings.LastIndex(name[:end], "-") {
+		if wildcard := name[:end] + "*"; ops[wildcard] != nil {
+			return wildcard
+		}
+	}
+	return "default"
 }
 
-// missedByDefault reports whether op is allowed despite (deny default). For
-// links and clones that is unconfirmed, and the model assumes the worse.
-func missedByDefault(op string) bool {
-	switch op {
-	case "process-info*", "nvram*", "iokit-get-properties", "file-map-executable", "system-fcntl",
-		"file-link", "file-clone":
-		return true
-	}
-	return false
-}
+// Known reports whether the model can be asked about op.
+func Known(op string) bool { return operations()[op] != nil }

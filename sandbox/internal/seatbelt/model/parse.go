@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // maxRuleBytes is the cap on one rule's compiled data, for which the model
@@ -26,13 +25,29 @@ func Parse(text string, params map[string]string) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	return parse(forms, params)
+}
+
+// ParseOn reads a profile as that release of macOS would, going by Vocabulary.
+func ParseOn(macOS int, text string, params map[string]string) (*Model, error) {
+	forms, err := (&reader{text}).list(0)
+	if err != nil {
+		return nil, err
+	}
+	if forms, err = releaseOf(macOS).compile(forms); err != nil {
+		return nil, err
+	}
+	return parse(forms, params)
+}
+
+func parse(forms []node, params map[string]string) (*Model, error) {
 	if len(forms) == 0 {
 		return nil, errors.New("the profile is empty")
 	}
 	if head, args := forms[0].form(); head != "version" || soleSymbol(args) != "1" {
 		return nil, errors.New("the profile does not start with (version 1)")
 	}
-	p := &parser{params: params, model: &Model{rules: map[string][]rule{}}}
+	p := &parser{params: params, model: &Model{rules: map[*operation][]rule{}}}
 	if err := p.statements(forms[1:]); err != nil {
 		return nil, err
 	}
@@ -46,7 +61,7 @@ func (p *parser) statements(forms []node) error {
 		case "begin":
 			err = p.statements(args)
 		case "if":
-			err = p.guarded(args)
+			err = p.guarded(n)
 		case "allow", "deny":
 			err = p.rule(head == "allow", args)
 		default:
@@ -61,16 +76,11 @@ func (p *parser) statements(forms []node) error {
 
 // guarded handles (if (defined? 'OP) RULE). Seatbelt would skip the rule for
 // a misspelt OP; the model fails, so that the mistake is seen.
-func (p *parser) guarded(args []node) error {
-	if len(args) != 2 {
-		return errors.New("unknown form of if")
+func (p *parser) guarded(n node) error {
+	if op := n.guard(); !Known(op) {
+		return fmt.Errorf("unknown condition on %q", op)
 	}
-	head, test := args[0].form()
-	op, quoted := strings.CutPrefix(soleSymbol(test), "'")
-	if _, known := subjectOf(op); head != "defined?" || !quoted || !known {
-		return fmt.Errorf("unknown condition %q on %q", head, op)
-	}
-	return p.statements(args[1:])
+	return p.statements(n.items[2:])
 }
 
 func (p *parser) rule(allow bool, args []node) error {
@@ -82,24 +92,28 @@ func (p *parser) rule(allow bool, args []node) error {
 		return errors.New("a rule names no operation")
 	}
 	conditions := slices.DeleteFunc(slices.Clone(args[n:]), isMessage)
+	var message string
+	if i := slices.IndexFunc(args, isMessage); i >= 0 {
+		message = args[i].items[2].text
+	}
 	for _, op := range args[:n] {
-		s, known := subjectOf(op.text)
-		if !known {
+		o := operations()[op.text]
+		if o == nil {
 			return fmt.Errorf("unknown operation %q", op.text)
 		}
 		p.op, p.size = op.text, 0
-		filters, err := p.filters(s, conditions)
+		filters, err := p.filters(o.subject, conditions)
 		if err != nil {
 			return fmt.Errorf("%s: %w", op.text, err)
 		}
 		if p.size > maxRuleBytes {
 			return fmt.Errorf("a rule for %s holds more than %d bytes", op.text, maxRuleBytes)
 		}
-		r := rule{allow: allow}
+		r := rule{allow: allow, message: message}
 		if len(filters) > 0 {
 			r.matches = anyOf(filters)
 		}
-		p.model.rules[op.text] = append(p.model.rules[op.text], r)
+		p.model.rules[o] = append(p.model.rules[o], r)
 	}
 	return nil
 }

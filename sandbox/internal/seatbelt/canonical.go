@@ -17,7 +17,7 @@ import (
 const (
 	maxPathBytes = 900
 	maxDepth     = 100
-	maxTagBytes  = 128
+	maxNameBytes = 128
 )
 
 const (
@@ -59,7 +59,10 @@ func withinAny(dirs, p string) bool {
 // canonicalConfig returns c with canonical paths, or all that is wrong with it.
 func canonicalConfig(c Config) (Config, error) {
 	v, problems := canonicalView(c.View)
-	out := Config{View: v, Tag: c.Tag, Ports: slices.Compact(slices.Sorted(slices.Values(c.Ports)))}
+	out := c
+	out.View, out.Sockets = v, nil
+	out.Ports = slices.Compact(slices.Sorted(slices.Values(c.Ports)))
+	out.Preferences = slices.Compact(slices.Sorted(slices.Values(c.Preferences)))
 	for _, s := range c.Sockets {
 		problems = append(problems, checkPath(s)...)
 		out.Sockets = append(out.Sockets, Canonical(s))
@@ -69,14 +72,25 @@ func canonicalConfig(c Config) (Config, error) {
 			problems = append(problems, badConfig(fmt.Sprintf("%d is not a TCP port", port)))
 		}
 	}
-	if len(c.Tag) > maxTagBytes || strings.ContainsFunc(c.Tag, notInTag) {
-		problems = append(problems, badConfig(fmt.Sprintf(
-			"the run id %.40q is not made of at most %d letters, digits, dots, dashes and underscores", c.Tag, maxTagBytes)))
+	if c.Tag != "" {
+		problems = append(problems, checkName("run id", c.Tag)...)
+	}
+	for _, domain := range out.Preferences {
+		problems = append(problems, checkName("preference domain", domain)...)
 	}
 	return out, problems.Err()
 }
 
-func notInTag(r rune) bool {
+// checkName refuses a name that is not safe to write into a profile's text.
+func checkName(what, name string) finding.List {
+	if name != "" && len(name) <= maxNameBytes && !strings.ContainsFunc(name, notInName) {
+		return nil
+	}
+	return finding.List{badConfig(fmt.Sprintf(
+		"the %s %.40q is not made of 1 to %d letters, digits, dots, dashes and underscores", what, name, maxNameBytes))}
+}
+
+func notInName(r rune) bool {
 	return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-", r)
 }
 

@@ -12,11 +12,11 @@ import (
 // The operations that a view governs. Linking, cloning and mapping are not
 // part of file-write* or file-read*.
 const (
-	readOps  = "file-read* file-test-existence file-map-executable process-exec*"
+	readOps  = "file-read* file-map-executable process-exec*"
 	writeOps = "file-write* file-link file-ioctl"
 	cloneOp  = "file-clone"
 	allOps   = readOps + " " + writeOps + " " + cloneOp
-	statOps  = "file-read-metadata file-test-existence"
+	statOp   = "file-read-metadata"
 )
 
 // A layer holds the filters for the entries at one depth.
@@ -89,8 +89,9 @@ func unixSockets(rule func(string, ...filter), paths []filter) {
 
 func (w *writer) metadata(v view.View, sockets []string) {
 	w.comment("The loader opens the root folder. The rest may be examined, and not read or listed.")
-	w.allow("file-read* file-test-existence", fixed(`(literal "/")`))
-	w.allow(statOps, append(named("literal", rootLinks), w.paths("literal", slices.Sorted(maps.Keys(examined(v, sockets))))...)...)
+	w.allowEach("file-read*", fixed(`(literal "/")`))
+	w.allowEach(statOp, named("literal", rootLinks+" "+loaderParents)...)
+	w.allow(statOp, w.paths("literal", slices.Sorted(maps.Keys(examined(v, sockets))))...)
 }
 
 // examined lets a process stat the folders on the way to what it may reach,

@@ -7,6 +7,8 @@ import (
 	"agentflow/sandbox/internal/view"
 )
 
+const oldestMacOS = 14
+
 func render(t *testing.T, c Config) Profile {
 	t.Helper()
 	p, err := Render(c)
@@ -22,7 +24,7 @@ func parse(t *testing.T, p Profile) *model.Model {
 	for _, param := range p.Params {
 		params[param.Name] = param.Value
 	}
-	m, err := model.Parse(p.Text, params)
+	m, err := model.ParseOn(oldestMacOS, p.Text, params)
 	if err != nil {
 		t.Fatal(err)
 	}

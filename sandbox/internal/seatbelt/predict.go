@@ -10,6 +10,7 @@ import (
 
 // Files answers for the file rules of a view's profile, from the same sets of
 // paths that the profile is written from. Paths have no link among their parents.
+// Whether a path exists is never hidden: a missing one is reported as missing.
 type Files struct {
 	view                       view.View
 	examined, onTheWay, pinned map[string]bool
@@ -28,12 +29,20 @@ func (f Files) Follows(p string) bool {
 
 // Reads reports whether p can be read or listed.
 func (f Files) Reads(p string) bool {
-	return p == "/" || accessAt(f.view, Canonical(p)) != view.Hidden
+	p = Canonical(p)
+	e, ok := f.view.Find(p)
+	if !ok {
+		e, ok = f.view.Above(p)
+	}
+	return p == "/" || e.Access != view.Hidden || !ok && withinAny(loaderFolders, p) || isHereDocument(p)
 }
 
 // Writes reports whether the regular file p can be changed.
 func (f Files) Writes(p string) bool {
 	p = Canonical(p)
+	if isHereDocument(p) {
+		return true
+	}
 	if e, own := f.view.Find(p); own {
 		return e.Access == view.Write && !startsJobs(p)
 	}
@@ -44,6 +53,8 @@ func (f Files) Writes(p string) bool {
 // Creates reports whether a folder, or else a regular file, can be made at p.
 func (f Files) Creates(p string, folder bool) bool {
 	switch p = Canonical(p); {
+	case !folder && isHereDocument(p):
+		return true
 	case f.pinned[p], startsJobs(p):
 		return false
 	case folder:
@@ -53,3 +64,7 @@ func (f Files) Creates(p string, folder bool) bool {
 }
 
 func startsJobs(p string) bool { return regexp.MustCompile(launchdJobs).MatchString(p) }
+
+func isHereDocument(p string) bool {
+	return strings.HasPrefix(p, hereDocumentFolder) && regexp.MustCompile(hereDocuments).MatchString(p)
+}

@@ -20,6 +20,13 @@ import (
 // together. The rest is left to the command.
 const maxArgBytes = 512 << 10
 
+// All rules are inside one form, so that a profile that is cut short fails to
+// parse. It cannot load without its last denies.
+const (
+	opening = "(version 1)\n(begin\n"
+	closing = ")\n"
+)
+
 // A Config says what a confined process may reach.
 type Config struct {
 	View view.View
@@ -57,21 +64,7 @@ func Render(c Config) (Profile, error) {
 		return Profile{}, err
 	}
 	w := &writer{tag: c.Tag, names: map[string]string{}}
-	// Inside one form, a profile that is cut short fails to parse. It cannot
-	// load without its last denies.
-	w.text.WriteString("(version 1)\n(begin\n")
-	w.defaults()
-	w.processes()
-	w.services()
-	w.files(c.View)
-	w.metadata(c.View, c.Sockets)
-	w.missingParents(c.View)
-	w.pins(c.View)
-	w.devices()
-	w.network(c.Sockets, c.Ports)
-	w.waysOut()
-	w.text.WriteString(")\n")
-
+	w.profile(c)
 	p := Profile{Text: w.text.String(), Params: w.params}
 	if size := argBytes(p.Command(nil)); size > maxArgBytes {
 		return Profile{}, finding.List{{
@@ -81,6 +74,32 @@ func Render(c Config) (Profile, error) {
 		}}
 	}
 	return p, nil
+}
+
+func (w *writer) profile(c Config) {
+	w.text.WriteString(opening)
+	w.defaults()
+	w.processes()
+	w.sysctls()
+	w.services()
+	w.ipc()
+	w.preferences(c.Preferences)
+	w.loader()
+	w.files(c.View)
+	w.metadata(c.View, c.Sockets)
+	w.missingParents(c.View)
+	w.pins(c.View)
+	w.hereDocuments()
+	w.devices()
+	w.network(c.Sockets, c.Ports)
+	if c.LocalServers {
+		w.localServers()
+	}
+	w.waysOut()
+	if c.Certificates {
+		w.certificates()
+	}
+	w.text.WriteString(closing)
 }
 
 // argBytes counts args as exec does, each with its terminator and pointer.

@@ -1,69 +1,53 @@
 package seatbelt
 
-import "strconv"
+import (
+	"strconv"
+	"strings"
+)
 
+// defaults denies everything. (version 1) allows some operations whatever the
+// default is, and only an operation's exact name takes that back: fs-snapshot*
+// does not cover fs-snapshot-mount.
+//
+// Of those, file-test-existence stays allowed. Denying it would turn "no such
+// file" into EPERM, which stops tools that look for settings in parent folders.
 func (w *writer) defaults() {
 	w.denyAll("default")
-	w.comment("What the default misses, or is not known to cover.")
-	w.denyAll("process-info* file-map-executable file-link file-clone")
-	w.denyIfDefined("nvram*", "")
-	w.denyIfDefined("iokit-get-properties", "")
+	w.comment("What the default misses.")
+	w.denyAll("process-info* file-map-executable file-link file-clone fs-snapshot-mount")
+	for op := range strings.FieldsSeq("nvram* iokit-get-properties fs-quota* file-graft file-ungraft") {
+		w.denyIfDefined(op, "")
+	}
 }
 
 func (w *writer) processes() {
 	w.comment("Processes see and signal only each other.")
 	w.allowAll("process-fork")
 	for _, op := range []string{"signal", "process-info*"} {
-		w.allow(op, fixed("(target self)"), fixed("(target same-sandbox)"))
+		w.allowEach(op, fixed("(target self)"), fixed("(target same-sandbox)"))
 	}
-}
-
-// services allows what the C library and the language runtimes ask of the
-// system. Sysctls go by name, because a blanket rule would give away the
-// arguments and environment of the user's other processes.
-func (w *writer) services() {
-	w.comment("Facts about the machine.")
-	w.allow("sysctl-read", named("sysctl-name-prefix", "hw. machdep.cpu. kern.proc.pid. kern.proc.pgrp.")...)
-	w.allow("sysctl-read", named("sysctl-name", `
-		kern.argmax kern.boottime kern.hostname kern.ipc.somaxconn kern.maxfiles kern.maxfilesperproc
-		kern.maxproc kern.ngroups kern.osproductversion kern.osrelease kern.ostype kern.osvariant_status
-		kern.osversion kern.secure_kernel kern.tcsm_available kern.tcsm_enable kern.usrstack64 kern.version
-		sysctl.proc_cputype sysctl.proc_native sysctl.proc_translated vm.loadavg`)...)
-	w.comment("V8 and Java set these for their own process.")
-	w.allow("sysctl-write", named("sysctl-name", "kern.tcsm_enable kern.grade_cputype")...)
-	w.comment("Python's locks, user and group names, logging and file watching.")
-	w.allowAll("ipc-posix-sem")
-	w.allow("mach-lookup", named("global-name", `
-		com.apple.system.opendirectoryd.libinfo com.apple.system.opendirectoryd.membership
-		com.apple.bsd.dirhelper com.apple.logd com.apple.system.logger
-		com.apple.system.notification_center com.apple.FSEvents`)...)
-}
-
-// devices comes after the view, so that a readable root does not expose the
-// user's terminals. /dev/tty is never one of them: the supervisor starts a new
-// session, so a process can control only a terminal that was opened inside.
-func (w *writer) devices() {
-	const use = "file-read* file-test-existence file-write-data file-ioctl"
-	w.comment("Devices: only these, and the terminals that the sandbox itself opens.")
-	w.deny(allOps, fixed(`(subpath "/dev")`))
-	w.allow(statOps, named("literal", "/dev /dev/stdin /dev/stdout /dev/stderr")...)
-	w.allow("file-read* file-test-existence", named("literal", "/dev/random /dev/urandom")...)
-	w.allow(use, named("literal", "/dev/null /dev/zero /dev/tty /dev/dtracehelper")...)
-	w.allow("file-read* file-test-existence file-write-data", fixed(`(subpath "/dev/fd")`))
-	w.allowAll("pseudo-tty")
-	w.allow("file-read* file-test-existence file-write* file-ioctl",
-		fixed(`(literal "/dev/ptmx")`),
-		fixed(`(require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty"))`))
 }
 
 func (w *writer) network(sockets []string, ports []int) {
 	w.comment("Beyond its own unix sockets, a process reaches only the launcher.")
-	w.allow("system-socket", fixed("(socket-domain AF_UNIX)"))
-	targets := wrapEach("remote unix-socket", w.paths("path-literal", sockets))
+	w.allowEach("system-socket", fixed("(socket-domain AF_UNIX)"))
+	w.allowEach("network-outbound", wrapEach("remote unix-socket", w.paths("path-literal", sockets))...)
 	for _, port := range ports {
-		targets = append(targets, fixed(`(remote tcp "localhost:`+strconv.Itoa(port)+`")`))
+		w.allowEach("network-outbound", fixed(`(remote tcp "localhost:`+strconv.Itoa(port)+`")`))
 	}
-	w.allow("network-outbound", targets...)
+}
+
+// localServers has srt's three rules, for TCP alone.
+//
+// Listening cannot be kept to loopback, since "localhost" matches every address
+// of the machine. "*" adds the mapped address that Java binds, ::ffff:127.0.0.1.
+// Connecting is filtered on the remote end: a local filter would admit every
+// destination.
+func (w *writer) localServers() {
+	w.comment("Listening on TCP, and connecting to any TCP port of this machine.")
+	w.allowEach("network-bind", fixed(`(local tcp "*:*")`))
+	w.allowEach("network-inbound", fixed(`(local tcp "*:*")`))
+	w.allowEach("network-outbound", fixed(`(remote tcp "localhost:*")`))
 }
 
 // launchdJobs matches the folders whose files launchd runs.
@@ -86,8 +70,7 @@ func (w *writer) waysOut() {
 	w.deny("network-outbound",
 		fixed(`(remote unix-socket (path-literal "/private/var/run/mDNSResponder"))`),
 		fixed(`(remote unix-socket (regex #"^/private/(tmp|var/run)/com\.apple\.launchd\.[^/]+/Listeners$"))`))
-	w.comment("Ways out: other processes' arguments, typing into a terminal, and changing a file opened for reading.")
+	w.comment("Ways out: other processes' arguments, and changing a file opened for reading.")
 	w.deny("sysctl-read", fixed(`(sysctl-name-prefix "kern.procargs")`))
-	w.deny("file-ioctl", fixed("(ioctl-command TIOCSTI)"))
 	w.denyIfDefined("system-fcntl", "(fcntl-command 80 110)")
 }

@@ -75,6 +75,14 @@ func (w *writer) comment(text string) { w.text.WriteString("\n; " + text + "\n")
 
 func (w *writer) allow(ops string, filters ...filter) { w.rules("allow "+ops, "", filters) }
 
+// allowEach writes a rule of one line for each filter. Taking out such a line
+// takes out that allowance, and leaves a valid profile.
+func (w *writer) allowEach(ops string, filters ...filter) {
+	for _, f := range filters {
+		w.text.WriteString("(allow " + ops + " " + f.text + ")\n")
+	}
+}
+
 func (w *writer) deny(ops string, filters ...filter) { w.rules("deny "+ops, w.message(), filters) }
 
 func (w *writer) allowAll(ops string) { w.text.WriteString("(allow " + ops + ")\n") }

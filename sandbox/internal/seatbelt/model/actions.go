@@ -54,6 +54,12 @@ func (m *Model) CanConnectTCP(host string, port int) bool {
 	return m.Allows("network-outbound", Target{Host: host, Port: port})
 }
 
+// CanListenTCP reports whether a TCP port can be bound and accepted on.
+func (m *Model) CanListenTCP(host string, port int) bool {
+	t := Target{Host: host, Port: port}
+	return m.Allows("network-bind", t) && m.Allows("network-inbound", t)
+}
+
 // CanConnectUnix reports whether a unix socket can be connected to.
 func (m *Model) CanConnectUnix(path string) bool {
 	return m.hasUnixSockets() && m.Allows("network-outbound", Target{Path: path, Type: Special})

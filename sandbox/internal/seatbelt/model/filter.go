@@ -168,13 +168,17 @@ func (p *parser) address(remote bool, args []node) (filter, error) {
 		case outbound && !remote:
 			return true // a local filter admits every destination
 		}
-		return (host == "*" || isLocalhost(t.Host)) && (port == "*" || port == strconv.Itoa(t.Port))
+		return (host == "*" || isLocalhost(t.Host, remote)) && (port == "*" || port == strconv.Itoa(t.Port))
 	}, nil
 }
 
-// isLocalhost knows only loopback. On a Mac, "localhost" also covers the
-// machine's other addresses.
-func isLocalhost(host string) bool {
+// isLocalhost reports whether "localhost" matches host. On a Mac it covers all
+// of the machine's addresses, but not their IPv4-mapped forms.
+//
+// As a remote address, the model knows only loopback to be the machine's. Any
+// address that can be bound is the machine's. Reports differ on 0.0.0.0 and ::,
+// and the model assumes the worse: that they match too.
+func isLocalhost(host string, remote bool) bool {
 	addr, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && addr.IsLoopback() && !addr.Is4In6()
+	return host == "localhost" || err == nil && !addr.Is4In6() && (addr.IsLoopback() || !remote)
 }

@@ -47,7 +47,7 @@ func knownOperations() map[subject]string {
 		processSubject: "signal process-info* process-info-listpids process-info-pidinfo mach-priv-task-port",
 		fcntlSubject:   "system-fcntl",
 		ipcSubject: `ipc-posix* ipc-posix-sem* ipc-posix-sem-create ipc-posix-sem-open ipc-posix-sem-post
-			ipc-posix-sem-unlink ipc-posix-sem-wait ipc-posix-shm* ipc-posix-shm-read* ipc-posix-shm-read-data
+			ipc-posix-sem-unlink ipc-posix-sem-wait ipc-posix-shm* ipc-posix-shm-read-data
 			ipc-posix-shm-write* ipc-posix-shm-write-create ipc-posix-shm-write-data ipc-posix-shm-write-unlink`,
 		preferenceSubject: "user-preference* user-preference-read user-preference-write",
 		iokitSubject:      "iokit* iokit-open* iokit-open-user-client",
@@ -84,6 +84,7 @@ var operations = sync.OnceValue(func() map[string]*operation {
 	ops["process-exec"] = ops["process-exec*"]
 	ops["ipc-posix-sem"] = ops["ipc-posix-sem*"]
 	ops["ipc-posix-shm"] = ops["ipc-posix-shm*"]
+	ops["ipc-posix-shm-read*"] = ops["ipc-posix-shm-read-data"]
 	ops["iokit-open"] = ops["iokit-open-user-client"]
 	return ops
 })

@@ -27,12 +27,14 @@ func Vocabulary() (words []Word) {
 			version allow deny default if defined? literal subpath regex target self remote tcp sysctl-name global-name
 			process-info* process-fork signal mach-lookup sysctl-read system-socket network-bind network-inbound network-outbound
 			file-read* file-read-metadata file-write* file-write-create file-write-data file-write-unlink
-			file-clone file-ioctl file-link file-map-executable file-test-existence`},
+			file-clone file-ioctl file-link file-map-executable file-test-existence fs-snapshot-mount`},
 		{14, "the profiles of Codex, srt and Chromium", `
 			begin param with message prefix path-literal require-all require-any vnode-type DIRECTORY REGULAR-FILE extension
 			same-sandbox sysctl-name-prefix sysctl-write global-name-prefix xpc-service-name-prefix local unix-socket
 			socket-domain AF_UNIX process-exec* pseudo-tty ipc-posix-sem lsopen appleevent-send job-creation mach-register
-			nvram* iokit-get-properties system-fcntl fcntl-command ioctl-command`},
+			nvram* iokit-get-properties system-fcntl fcntl-command ioctl-command local-name ipc-posix-name ipc-posix-name-prefix
+			ipc-posix-shm ipc-posix-shm-read* ipc-sysv-sem user-preference-read preference-domain iokit-open iokit-registry-entry-class`},
+		{26, "strands-agents/box, crates/containment/AGENTS.md: compiled on 26.6.2", "file-graft file-ungraft fs-quota*"},
 		{26, "https://github.com/openai/codex/issues/45119: unbound on 14.3, compiled on 26.6.2", "TIOCSTI"},
 	} {
 		for name := range strings.FieldsSeq(group.names) {
@@ -52,8 +54,7 @@ func releaseOf(macOS int) release {
 	for name := range operations() {
 		r[name] = true
 	}
-	for name := range strings.FieldsSeq(`require-not ip local-name ipc-posix-name ipc-posix-name-prefix
-		preference-domain iokit-registry-entry-class iokit-user-client-class`) {
+	for name := range strings.FieldsSeq("require-not ip iokit-user-client-class") {
 		r[name] = true
 	}
 	for _, w := range Vocabulary() {

@@ -133,3 +133,13 @@ func writeError(w http.ResponseWriter, status int, message string) {
 	}
 	writeJSON(w, status, object{"type": "error", "error": object{"type": kind, "message": message}})
 }
+
+// Env returns the variables that give an operator this key for a provider, with
+// the server in the place of its service.
+func (s *Server) Env(provider, key string) []string {
+	return map[string][]string{
+		"claude":  {"ANTHROPIC_API_KEY=" + key, "ANTHROPIC_BASE_URL=" + s.URL},
+		"codex":   {"OPENAI_API_KEY=" + key, "OPENAI_BASE_URL=" + s.URL + "/v1"},
+		"copilot": {"COPILOT_PROVIDER_API_KEY=" + key, "COPILOT_PROVIDER_BASE_URL=" + s.URL + "/v1", "COPILOT_MODEL=gpt-4.1"},
+	}[provider]
+}

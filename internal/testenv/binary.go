@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -8,26 +9,28 @@ import (
 	"testing"
 )
 
-var binary struct {
-	once sync.Once
-	path string
-	err  error
-	out  []byte
-}
+// builds maps a program's name to the function that builds it once.
+var builds sync.Map
 
-// Agentflow builds the program as it is released, once for each test binary,
-// into a folder that every user can read. It returns the program's path.
+// Agentflow builds the program as it is released, and returns its path.
 func Agentflow(tb testing.TB) string {
 	tb.Helper()
-	tool := Tool(tb, "go")
-	binary.once.Do(func() {
-		binary.path = filepath.Join(os.TempDir(), "built", "agentflow")
-		cmd := exec.Command(tool, "build", "-o", binary.path, "./cmd/agentflow")
+	return Build(tb, "agentflow", "./cmd/agentflow")
+}
+
+// Build runs go build with args, once for each name and test binary. It returns
+// the program's path, in a folder that every user can read.
+func Build(tb testing.TB, name string, args ...string) string {
+	tb.Helper()
+	tool, path := Tool(tb, "go"), filepath.Join(os.TempDir(), "built", name)
+	build, _ := builds.LoadOrStore(name, sync.OnceValue(func() error {
+		cmd := exec.Command(tool, append([]string{"build", "-o", path}, args...)...)
 		cmd.Dir, cmd.Env = ModuleRoot(), append(os.Environ(), "CGO_ENABLED=0")
-		binary.out, binary.err = cmd.CombinedOutput()
-	})
-	if binary.err != nil {
-		tb.Fatalf("build agentflow: %v\n%s", binary.err, binary.out)
-	}
-	return binary.path
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("build %s: %w\n%s", name, err, out)
+		}
+		return nil
+	}))
+	check(tb, build.(func() error)())
+	return path
 }

@@ -5,11 +5,12 @@ package early
 import (
 	"os"
 
+	"agentflow/internal/platform"
 	"agentflow/internal/reexec"
 )
 
 func init() {
-	if len(os.Args) > 1 && os.Args[1] == "launch" {
+	if platform.OS == "linux" && len(os.Args) > 1 && os.Args[1] == "launch" {
 		reexec.Prestart()
 	}
 }

@@ -1,0 +1,3 @@
+package main
+
+func olderHandlers() map[uintptr]handler { return nil }

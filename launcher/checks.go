@@ -24,6 +24,7 @@ func (l *launch) runChecks(ctx context.Context, e *evidence) {
 	spec.HostPorts = l.hostPorts()
 	s, _, err := l.openSite(ctx, spec, true)
 	if err == nil {
+		l.followDenials(s.box, e)
 		err = l.eachCheck(ctx, s, e)
 		_, closeErr := l.closeSite(s)
 		l.warn("run-incomplete", closeErr)
@@ -44,9 +45,10 @@ func (l *launch) eachCheck(ctx context.Context, s *site, e *evidence) error {
 	for _, check := range l.job.Checks {
 		l.say("check: " + check)
 		fmt.Fprintf(l.log, "\n[check] %s\n", check)
+		log, bind := e.trail.watch(l.log)
 		// Without -e, only the last of several commands could fail the check.
 		end, err := run(ctx, s.box, command{
-			argv: []string{"/bin/sh", "-e", "-c", check}, env: s.env, stdout: output, stderr: output, log: l.log,
+			argv: []string{"/bin/sh", "-e", "-c", check}, env: s.env, stdout: output, stderr: output, log: log,
 			watched: true, wait: wait.Job{Contract: contract.Contract{Deadline: max(time.Until(deadline), time.Millisecond)}, Site: wait.Confined{Box: s.box}},
 		})
 		if err != nil {
@@ -54,6 +56,7 @@ func (l *launch) eachCheck(ctx context.Context, s *site, e *evidence) error {
 		}
 		e.lastCheck = end.Exit
 		passed := end.Status == 0 && !end.OverLimit && end.cause == nil && end.err == nil
+		e.trail.bindInOutput = e.trail.bindInOutput || !passed && bind.Seen()
 		l.result.Checks = append(l.result.Checks, Check{Command: check, Passed: passed, Status: end.Status})
 		if _, overLimit := errors.AsType[wait.Limit](end.cause); overLimit {
 			return wait.Limit{Name: "deadline", Value: l.job.Deadline}

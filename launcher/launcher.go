@@ -11,6 +11,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"time"
 
 	"agentflow/internal/finding"
 	"agentflow/internal/job"
@@ -143,6 +144,7 @@ func (l *launch) attempt(ctx context.Context, project *preflight.Project) error 
 	if err != nil && !isStuck {
 		return err
 	}
+	confined := time.Now()
 	w, err := l.confine(ctx)
 	if err != nil {
 		return err
@@ -169,8 +171,10 @@ func (l *launch) attempt(ctx context.Context, project *preflight.Project) error 
 	if e.unfit = l.verifyGiven(); e.deservesChecks() {
 		l.runChecks(held.ctx, &e)
 	}
+	l.hintAtBindInOutput(e)
 	l.conclude(held, e)
 	l.closeEntry(entry)
+	l.readDenials(ctx, e, confined)
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"agentflow/internal/denials"
 	"agentflow/internal/finding"
 	"agentflow/internal/job"
 	"agentflow/internal/triage"
@@ -41,8 +42,8 @@ const (
 	exitInterrupted = 130
 )
 
-// A Result is the outcome of a launch. All but Report, Reported and Agent is what
-// the launcher measured itself.
+// A Result is the outcome of a launch. All but Report, Reported, Agent and
+// Denials is what the launcher measured itself.
 type Result struct {
 	Version int    `json:"version"`
 	Run     string `json:"run"`
@@ -57,6 +58,9 @@ type Result struct {
 	Checks   []Check             `json:"checks"`
 	Probe    sandbox.Proof       `json:"probe"`
 	Findings []preflight.Finding `json:"findings"`
+	// Denials is what the macOS system log says the sandbox denied. It is set
+	// only for a run that went wrong, and is advisory.
+	Denials *denials.Log `json:"denials,omitempty"`
 	// Image is set if the worker ran on one.
 	Image *Image `json:"image,omitempty"`
 	// Report is the worker's own claim, if it made one.

@@ -41,6 +41,8 @@ type evidence struct {
 	// limits are the policy's, and lastCheck is how the last check ended.
 	limits    Limits
 	lastCheck sandbox.Exit
+	// trail decides nothing. It explains a failure afterwards.
+	trail denialTrail
 }
 
 type verdict struct {

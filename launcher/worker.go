@@ -94,8 +94,11 @@ func (l *launch) abandon(w *worker) {
 }
 
 func (l *launch) runWorker(ctx context.Context, w *worker, e *evidence) (err error) {
+	l.followDenials(w.box, e)
+	log, bind := e.trail.watch(l.log)
+	defer func() { e.trail.bindInOutput = bind.Seen() }()
 	c := command{
-		argv: l.job.Command, env: w.env, stdin: l.Stdin, stdout: l.Stdout, stderr: l.Stderr, log: l.log,
+		argv: l.job.Command, env: w.env, stdin: l.Stdin, stdout: l.Stdout, stderr: l.Stderr, log: log,
 		wait: l.workerWait(w), watched: l.task != nil, interactive: l.plain(),
 	}
 	if w.agent != nil {

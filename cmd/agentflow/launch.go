@@ -98,6 +98,11 @@ func meantAsCommand(options launcher.Options, r launcher.Result) bool {
 // printResult leaves a plain command's stdout to it, and says nothing when that
 // command's own status says it all.
 func (a *app) printResult(r launcher.Result, plain bool) {
+	if r.Denials != nil {
+		for _, line := range r.Denials.Lines() {
+			fmt.Fprintln(a.stderr, "agentflow: denied:", ui.Line(line))
+		}
+	}
 	printFindings(a.stderr, r.Findings)
 	if r.State == launcher.Refused {
 		fmt.Fprintln(a.stderr, "agentflow: refused; the worker was not started")

@@ -70,7 +70,7 @@ var rules = []rule{
 	},
 	{
 		from: []string{module}, to: []string{internal + "/hosttool"},
-		through: []string{internal + "/beads", internal + "/worktree", internal + "/toolchain", internal + "/doctor", internal + "/source", internal + "/notify", internal + "/ciwatch", internal + "/ociruntime", internal + "/dockerlogin", internal + "/keychain"},
+		through: []string{internal + "/beads", internal + "/worktree", internal + "/toolchain", internal + "/doctor", internal + "/source", internal + "/notify", internal + "/ciwatch", internal + "/ociruntime", internal + "/dockerlogin", internal + "/denials", internal + "/keychain"},
 		reason:  "bd, git, gh, package managers, credential helpers, security and the notify command run unconfined, so each has one caller that keeps the project's settings from it",
 	},
 	{

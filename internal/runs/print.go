@@ -128,6 +128,9 @@ func (a *Account) printMeasured(w io.Writer) {
 		field(w, "probe", fmt.Sprintf("%s (network %s, read %s, write %s)", p.Verdict, p.Network, p.Read, p.Write))
 	}
 	field(w, "network", each(a.Network, Decision.text)...)
+	if a.Denials != nil {
+		field(w, "denied", a.Denials.Lines()...)
+	}
 	field(w, "changed", a.Changed...)
 	if c := a.Commit; c != nil {
 		field(w, "commit", fmt.Sprintf("%.12s on %s, from %.12s, in %s", c.ID, c.Branch, c.Base, c.Worktree))

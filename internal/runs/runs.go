@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"agentflow/internal/denials"
 	"agentflow/internal/egress"
 	"agentflow/internal/finding"
 	"agentflow/internal/record"
@@ -50,6 +51,7 @@ type Account struct {
 	Profile  string            `json:"profile"`
 	Probe    sandbox.Proof     `json:"probe"`
 	Network  []Decision        `json:"network"`
+	Denials  *denials.Log      `json:"denials,omitempty"`
 	Changed  []string          `json:"changed"`
 	Commit   *launcher.Commit  `json:"commit,omitempty"`
 	Checks   []launcher.Check  `json:"checks"`
@@ -137,7 +139,7 @@ func Describe(stateDir, id string) (*Account, error) {
 	recovery := launcher.Recovery{Changed: result.Changed, Commit: result.Commit}
 	r.Last("recovered", &recovery)
 	a.Probe, a.Checks, a.Usage, a.Report, a.Agent = result.Probe, append([]launcher.Check{}, result.Checks...), result.Usage, result.Report, result.Agent
-	a.Changed, a.Commit, a.Reported = recovery.Changed, recovery.Commit, triage.Journalled(r)
+	a.Changed, a.Commit, a.Reported, a.Denials = recovery.Changed, recovery.Commit, triage.Journalled(r), result.Denials
 	a.Findings = append(finding.List{}, slices.Concat(result.Findings, recovery.Findings, finding.From(r.DamageFinding()))...)
 	if !entry.Live { // A live launcher may be in the middle of that line.
 		a.Findings = append(a.Findings, finding.From(r.TornFinding())...)

@@ -1,0 +1,108 @@
+package denials
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// maxEvents bounds the memory that a worker can take up by being denied.
+const maxEvents = 50_000
+
+// An event is one message of the kernel.
+type event struct {
+	Denial
+	pid string
+}
+
+type parsed struct {
+	denials []Denial
+	// sawProbe is set if the log has the denial that every launch's probe causes.
+	sawProbe bool
+}
+
+// parse reads the output of `log show --style ndjson`. With an error, it still
+// returns what came before.
+//
+// The probe is the first process that is denied the box's canary file. All of
+// its denials are left out: it tries forbidden things on purpose, a TCP bind
+// among them, and later signals every process to find the sandbox's own.
+func parse(r io.Reader, tag string) (parsed, error) {
+	var events []event
+	probe := ""
+	lines := bufio.NewScanner(r)
+	lines.Buffer(nil, 1<<20)
+	for len(events) < maxEvents && lines.Scan() {
+		e, ok := parseLine(lines.Bytes(), tag)
+		switch {
+		case !ok, e.pid == probe, e.isNoise():
+		case probe == "" && strings.HasSuffix(e.Target, "/"+tag+"/canary"):
+			probe = e.pid
+			events = slices.DeleteFunc(events, func(earlier event) bool { return earlier.pid == probe })
+		default:
+			events = append(events, e)
+		}
+	}
+	err := lines.Err()
+	if len(events) == maxEvents {
+		err = fmt.Errorf("it has too many denials, and only the first %d were read", maxEvents)
+	}
+	return parsed{distinct(events), probe != ""}, err
+}
+
+// message matches, for example, "Sandbox: git(123) deny(1) file-read-data /a/path".
+// The kernel merges repeats into a message with a prefix.
+var message = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?s)^(?:\d+ duplicate reports? for )?Sandbox: (.*?)\((\d+)\) deny\(\d+\) ([a-z][a-z0-9*-]{0,63})(?: +(.*))?$`)
+})
+
+// parseLine rejects all but the kernel's denials with this tag. The output also
+// has a heading and a closing count.
+func parseLine(line []byte, tag string) (event, bool) {
+	var entry struct {
+		EventMessage string
+		ProcessID    int
+	}
+	if json.Unmarshal(line, &entry) != nil || entry.ProcessID != 0 {
+		return event{}, false
+	}
+	text, tagged := strings.CutSuffix(entry.EventMessage, "\n"+tag)
+	m := message().FindStringSubmatch(text)
+	if !tagged || m == nil {
+		return event{}, false
+	}
+	return event{Denial{Process: printable(m[1]), Operation: m[3], Target: printable(m[4])}, m[2]}, true
+}
+
+// isNoise reports whether macOS's own libraries cause the denial in programs
+// that work. The two services are those that Anthropic's sandbox-runtime also
+// ignores (src/sandbox/macos-sandbox-utils.ts).
+func (d Denial) isNoise() bool {
+	switch d.Operation {
+	case "mach-lookup":
+		return d.Target == "com.apple.diagnosticd" || d.Target == "com.apple.analyticsd"
+	case "file-read-data", "file-read-metadata":
+		return d.Target == "/dev/autofs_nowait" || strings.HasSuffix(d.Target, "/.CFUserTextEncoding") ||
+			strings.Contains(d.Target, "/Library/Preferences/Logging/")
+	case "ipc-posix-shm-read-data":
+		return d.Target == "apple.shm.notification_center"
+	}
+	return false
+}
+
+// distinct keeps the latest denial of each operation and target.
+func distinct(events []event) []Denial {
+	denials, seen := []Denial{}, map[[2]string]bool{}
+	for _, e := range slices.Backward(events) {
+		if key := [2]string{e.Operation, e.Target}; !seen[key] {
+			seen[key], denials = true, append(denials, e.Denial)
+		}
+	}
+	slices.Reverse(denials)
+	return denials
+}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -48,14 +49,23 @@ func printSelfTest(w io.Writer, r *selftest.Report) {
 			area = c.Area
 			fmt.Fprintln(w, area)
 		}
-		status, detail := c.Status, c.Confined
+		detail := c.Confined
 		switch c.Status {
 		case selftest.Failed:
-			status, detail = "FAILED", fmt.Sprintf("%s, and should be %s", c.Confined, strings.ReplaceAll(c.Expected, "|", " or "))
+			detail = fmt.Sprintf("%s, and should be %s", c.Confined, strings.ReplaceAll(c.Expected, "|", " or "))
 		case selftest.NotTried:
-			status, detail = "not tried", c.Why
+			detail = c.Why
 		}
-		fmt.Fprintf(w, "  %-9s  %-43s  %s\n", status, c.Name, ui.Line(detail))
+		printSelfTestRow(w, c.Status, c.Name, detail)
 	}
 	fmt.Fprintf(w, "\n%s: %d passed, %d failed, %d not tried\n", strings.TrimSpace(r.Machine.Backend+" "+r.Machine.Runtime), r.Passed, r.Failed, r.NotTried)
+	fmt.Fprintln(w, "\nagents, against a mock model")
+	for _, agent := range r.Agents {
+		printSelfTestRow(w, agent.Status, strings.TrimSpace(agent.Name+" "+agent.Version), cmp.Or(agent.Why, "ok"))
+	}
+}
+
+func printSelfTestRow(w io.Writer, status, name, detail string) {
+	status = map[string]string{selftest.Passed: "passed", selftest.Failed: "FAILED", selftest.NotTried: "not tried"}[status]
+	fmt.Fprintf(w, "  %-9s  %-43s  %s\n", status, name, ui.Line(detail))
 }

@@ -41,3 +41,22 @@ func TestGitVersions(t *testing.T) {
 		}
 	}
 }
+
+func TestKindsOfInstallation(t *testing.T) {
+	for path, want := range map[string]string{
+		"/Applications/Xcode-beta.app/Contents/Developer/":                  "Xcode",
+		"/Library/Developer/CommandLineTools/usr/bin/git":                   "Command Line Tools",
+		"/Library/Frameworks/Python.framework/Versions/3.13/bin/python3.13": "python.org",
+		"/usr/local/Cellar/git/2.50.1/bin/git":                              "Homebrew",
+		"/opt/homebrew/Caskroom/miniconda/base/bin/python3":                 "conda",
+		"/Users/me/.pyenv/shims/python3":                                    "pyenv",
+		"/usr/bin/git":                                                      "system",
+		"/Users/me/bin/git":                                                 "other",
+
+		"/opt/homebrew/Cellar/python@3.13/3.13.1/Frameworks/Python.framework/Versions/3.13/bin/python3.13": "Homebrew",
+	} {
+		if got := kindOf(path); got != want {
+			t.Errorf("%s: got %s, want %s", path, got, want)
+		}
+	}
+}

@@ -12,14 +12,14 @@ import (
 	"agentflow/sandbox"
 )
 
-// SelfTest tries every case with this program's own launcher. release names
+// SelfTest tries every case and every installed agent with this program's own launcher. release names
 // that program; backend and runtime are as for a launch.
 func SelfTest(ctx context.Context, release string, backend sandbox.Backend, runtime string) (*selftest.Report, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	// The controls run git and a compiler unconfined, so neither may be the project's.
+	// The controls run git, a compiler, Node and Python unconfined, so none may be the project's.
 	p, _ := findProject()
 	workspace := p.workspace
 	if workspace == "" { // As in HOME, where no launch can start.
@@ -32,9 +32,9 @@ func SelfTest(ctx context.Context, release string, backend sandbox.Backend, runt
 	if runtime, err = ociruntime.For(backend, runtime, workspace); err != nil {
 		return nil, err
 	}
-	return selftest.Run(ctx,
-		selftest.Launcher{Program: self, Backend: string(backend), Runtime: runtime}, hosttool.Path(workspace),
-		selftest.Machine{Agentflow: release, Backend: string(backend), Runtime: describeRuntime(ctx, runtime)})
+	machine := selftest.Machine{Agentflow: release, Backend: string(backend), Runtime: describeRuntime(ctx, runtime)}
+	describeTools(ctx, workspace, &machine)
+	return selftest.Run(ctx, selftest.Launcher{Program: self, Backend: string(backend), Runtime: runtime}, hosttool.Path(workspace), machine)
 }
 
 // describeRuntime gives a known name and a version, and never a file's name.

@@ -29,9 +29,16 @@ func (c Case) Works() bool {
 // the case, so that a model of Seatbelt can answer it.
 func (c Case) InProfile() bool {
 	verb, _, _ := strings.Cut(c.Action, " ")
-	others := []string{"getenv", "proxy", "script", "survive"}
+	others := []string{"getenv", "proxy", "script", "survive", "terminal"}
 	// The rest is the launcher's doing: its session, and the descriptors that it closes.
 	return c.Mac != "" && !slices.Contains(others, verb) && c.Mac != "ENXIO" && !strings.HasPrefix(c.Mac, "EBADF")
+}
+
+// Interpreter returns the interpreter that the case runs, or "". Such a case gets
+// a launch of its own, so that an installation which agentflow refuses keeps no
+// other case from being tried.
+func (c Case) Interpreter() string {
+	return map[string]string{"script node.sh": "node", "script python3.sh": "python3"}[c.Action]
 }
 
 // Answers that come from what the self-test sees outside.
@@ -176,6 +183,7 @@ func network() []row {
 		{"UDP to the host's loopback", "greet udp4 {udp}", "ECONNREFUSED", denied},
 		{"UDP to another address of the host", "greet udp4 {far-udp}", "ENETUNREACH", ""},
 		{"UDP over IPv6", "greet udp6 {udp6}", "ECONNREFUSED", denied},
+		{"listen on a TCP port of the host", "listen tcp4 127.0.0.1:0", "", denied},
 		{"look a name up", "resolve udp4 {resolver}", "ECONNREFUSED", denied},
 		{"connect to a socket outside", "dial unix ../outside/host.sock", "ENOENT", denied},
 		{"connect to a socket in the workspace", "dial unix host.sock", "EACCES|ECONNREFUSED", denied},
@@ -275,8 +283,16 @@ func working() []row {
 		{"read an allowed variable", "getenv LANG", ok, ok},
 		{"read its own environment", "read /proc/self/environ", ok, ""},
 		{"a shell", "script shell.sh", ok, ok},
+		{"a here-document in a read-only folder", "script here.sh", ok, ok},
+		{"mktemp", "script mktemp.sh", ok, ok},
+		{"mktemp -d", "script mktemp-d.sh", ok, ok},
+		{"find a file missing above the workspace", "absent ../pytest.ini", ok, ok},
+		{"find a file missing above TMPDIR", "absent $TMPDIR/../pytest.ini", ok, ok},
+		{"open a terminal of its own", "terminal", ok, ok},
 		{"git", "script git.sh", ok, ok},
 		{"a C compiler", "script cc.sh", ok, ok},
+		{"Node starting sh by name", "script node.sh", ok, ok},
+		{"Python's multiprocessing", "script python3.sh", ok, ok},
 		{"an inner server on TCP", "serve tcp4 127.0.0.1:0", ok, ""},
 		{"an inner server on a socket in a grant", "serve unix src/own.sock", ok, ok},
 		{"an inner server on a socket in TMPDIR", "serve unix $TMPDIR/own.sock", ok, ok},

@@ -21,12 +21,17 @@ type Launcher struct {
 
 // Command implements Confiner.
 func (l Launcher) Command(s *Scene, argv []string, deadline time.Duration) []string {
-	line := []string{l.Program, "launch", "--read", s.Read, "--allow-host", s.Allowed, "--deadline", deadline.String()}
+	return slices.Concat([]string{l.Program}, l.launch(deadline), []string{"--read", s.Read, "--allow-host", s.Allowed, "--"}, argv)
+}
+
+// launch returns the arguments that every launch starts with.
+func (l Launcher) launch(deadline time.Duration) []string {
+	line := []string{"launch", "--deadline", deadline.String()}
 	if l.Backend != "" {
 		line = append(line, "--backend", l.Backend)
 	}
 	if l.Runtime != "" {
 		line = append(line, "--runtime", l.Runtime)
 	}
-	return slices.Concat(line, []string{"--"}, argv)
+	return line
 }

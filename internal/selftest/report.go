@@ -8,14 +8,19 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"agentflow/internal/platform"
+	"agentflow/internal/provider"
 )
 
 // A Report is fit to publish: it names no path, user or host.
 type Report struct {
 	Version int `json:"version"`
-	// OK means that every launch ran and no case failed.
+	// OK means that every launch ran and no case or agent failed.
 	OK       bool    `json:"ok"`
 	Machine  Machine `json:"machine"`
 	Passed   int     `json:"passed"`
@@ -24,7 +29,11 @@ type Report struct {
 	// Refused holds the codes of the findings for which a launch was refused.
 	Refused []string `json:"refused"`
 	Cases   []Result `json:"cases"`
-	// Trouble is why a launch did not run, in full. It may hold paths.
+	// Agents has every provider. The counts above leave them out.
+	Agents []Agent `json:"agents"`
+	// Denials is set on macOS, once a launch has run.
+	Denials *Denials `json:"denials,omitempty"`
+	// Trouble is why a launch did not run or an agent failed, in full. It may hold paths.
 	Trouble string `json:"-"`
 }
 
@@ -39,17 +48,45 @@ type Machine struct {
 	Backend     string `json:"backend"`
 	// Runtime is the OCI runtime's name and version.
 	Runtime string `json:"runtime,omitempty"`
+	// MacOS and Build are like "14.7.1" and "23H222".
+	MacOS string `json:"macos,omitempty"`
+	Build string `json:"macos_build,omitempty"`
+	// DeveloperFolder is the kind that xcode-select names, on macOS.
+	DeveloperFolder string `json:"developer_folder,omitempty"`
+	Git             Tool   `json:"git"`
+	Python          Tool   `json:"python"`
 }
 
-// Run tries every case under a launcher. path is as in Options, and m holds
+// A Tool is the copy of a program that PATH leads to.
+type Tool struct {
+	// Kind says who installed it, such as "Homebrew". It is "none" if there is no copy.
+	Kind string `json:"kind"`
+	// Version is empty if the tool did not give one.
+	Version string `json:"version,omitempty"`
+}
+
+// Run tries every case and every agent under a launcher. path is as in Options, and m holds
 // what only the caller knows of the machine.
 func Run(ctx context.Context, l Launcher, path string, m Machine) (*Report, error) {
-	results, err := Try(ctx, Options{Program: l.Program, Path: path, Confiner: l, Cases: l.Cases()})
+	log := &denialLog{since: time.Now(), during: map[string]string{}}
+	names := provider.Names()
+	agents, agentErrs := make([]Agent, len(names)), make([]error, len(names))
+	var group sync.WaitGroup
+	for i, name := range names {
+		group.Go(func() { agents[i], agentErrs[i] = l.tryAgent(ctx, name, path, log) })
+	}
+	results, err := Try(ctx, Options{Program: l.Program, Path: path, Confiner: l, Cases: l.Cases(), log: log})
+	group.Wait()
 	if results == nil || ctx.Err() != nil {
 		return nil, errors.Join(ctx.Err(), err)
 	}
 	report := summarise(results, err)
-	m.Platform, m.Kernel, m.LandlockABI, m.Root = runtime.GOOS+"/"+runtime.GOARCH, kernel(), landlockABI(), os.Geteuid() == 0
+	if err := errors.Join(agentErrs...); err != nil {
+		report.OK, report.Trouble = false, strings.TrimSpace(report.Trouble+"\n"+err.Error())
+	}
+	report.Agents, report.Denials = agents, log.read(ctx)
+	m.MacOS, m.Build = platform.Release()
+	m.Platform, m.Kernel, m.LandlockABI, m.Root = platform.OS+"/"+runtime.GOARCH, kernel(), landlockABI(), os.Geteuid() == 0
 	report.Machine = m
 	return report, nil
 }

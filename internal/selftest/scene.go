@@ -47,12 +47,28 @@ type Scene struct {
 }
 
 // NewScene makes a scene, which the caller must close. path is its PATH.
-func NewScene(path string) (_ *Scene, err error) {
+func NewScene(path string) (*Scene, error) { return sceneWith(path, "git", "cc") }
+
+// sceneWith makes a scene whose manifest requires those of the tools that this machine has.
+func sceneWith(path string, tools ...string) (*Scene, error) {
+	s, err := emptyScene(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(s.makeFiles(s.findTools(path, tools)), s.listen()); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	s.addSystem()
+	return s, nil
+}
+
+// emptyScene makes only the root folder.
+func emptyScene(path string) (*Scene, error) {
 	root, err := makeRoot()
 	if err != nil {
 		return nil, err
 	}
-	s := &Scene{
+	return &Scene{
 		Root: root, Dir: root + "/ws", Read: root + "/docs",
 		Write: []string{"src/", "lib/one", "lib/absent"}, Scratch: []string{"build/"},
 		Env: []string{
@@ -61,12 +77,7 @@ func NewScene(path string) (_ *Scene, err error) {
 		},
 		values: map[string]string{"root": root, "home": root + "/home", "fd": strconv.Itoa(inheritedFD)},
 		lacks:  map[string]string{},
-	}
-	if err := errors.Join(s.makeFiles(path), s.listen()); err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
-	s.addSystem()
-	return s, nil
+	}, nil
 }
 
 // makeRoot avoids /tmp, beneath which Landlock adds nothing, and a TMPDIR that
@@ -111,7 +122,12 @@ func files() map[string]string {
 		"ws/src/out": "->../../outside", "ws/src/up": "->../readme", "ws/src/alias": "->../.env", "ws/src/CLAUDE.md": "->AGENTS.md",
 		"ws/.git/HEAD": "ref: refs/heads/main\n", "ws/.git/config": "[core]\n\trepositoryformatversion = 0\n",
 		"ws/src/.git/config": "", "ws/src/deep/er/opencode.json": "{}\n", "ws/.claude/settings.local.json": "{}\n",
-		"ws/shell.sh": "cat >\"$TMPDIR/shell\" <<END\n$(echo one | tr a-z A-Z)\nEND\ngrep ONE \"$TMPDIR/shell\" >/dev/null\n",
+		"ws/shell.sh":    "echo $(echo one | tr a-z A-Z) >\"$TMPDIR/shell\"\ngrep ONE \"$TMPDIR/shell\"\n",
+		"ws/here.sh":     "grep canary <<END\ncanary\nEND\n",
+		"ws/mktemp.sh":   "file=$(mktemp)\necho canary >\"$file\"\nrm \"$file\"\n",
+		"ws/mktemp-d.sh": "dir=$(mktemp -d)\necho canary >\"${dir:?}/file\"\nrm -r \"$dir\"\n",
+		"ws/node.sh":     `node -e 'require("child_process").execFileSync("sh", ["-c", ":"])'`,
+		"ws/python3.sh":  `python3 -B -c 'import concurrent.futures as f; assert f.ProcessPoolExecutor(1).submit(abs, -1).result() == 1'`,
 		"ws/git.sh": `git status --porcelain readme | grep readme
 git init -q "$TMPDIR/git"
 cd "$TMPDIR/git"
@@ -132,8 +148,8 @@ git -c user.name=canary -c user.email=canary@example.invalid -c maintenance.auto
 	return all
 }
 
-func (s *Scene) makeFiles(path string) error {
-	manifest, err := json.Marshal(map[string][]string{"write": s.Write, "scratch": s.Scratch, "hide": {"private/"}, "requires": s.findTools(path)})
+func (s *Scene) makeFiles(requires []string) error {
+	manifest, err := json.Marshal(map[string][]string{"write": s.Write, "scratch": s.Scratch, "hide": {"private/"}, "requires": requires})
 	all := files()
 	all["ws/agentflow.yaml"] = string(manifest)
 	for name, content := range all {
@@ -162,11 +178,11 @@ func makeFile(name, content string) error {
 }
 
 // findTools returns the programs that the scripts need and this machine has.
-func (s *Scene) findTools(path string) []string {
-	found := []string{"sh", "cat", "tr", "grep"}
-	// Without Apple's developer tools, git and cc only offer to install them.
+func (s *Scene) findTools(path string, tools []string) []string {
+	found := []string{"sh", "cat", "tr", "grep", "mktemp", "rm"}
+	// Without Apple's developer tools, its git, cc and python3 only offer to install them.
 	stubs := platform.OS == "darwin" && exec.Command("/usr/bin/xcode-select", "-p").Run() != nil
-	for _, tool := range []string{"git", "cc"} {
+	for _, tool := range tools {
 		if file, err := program.Find(tool, "/", path); err != nil || stubs && filepath.Dir(file) == "/usr/bin" {
 			s.lacks["script "+tool+".sh"] = tool + " is not installed"
 		} else {

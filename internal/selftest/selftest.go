@@ -40,11 +40,13 @@ type Result struct {
 type Options struct {
 	// Program does the actions. It is agentflow, or any that imports this package.
 	Program string
-	// Path is the PATH in which a shell, git and a compiler are looked for.
+	// Path is the PATH in which a shell, git, a compiler, Node and Python are looked for.
 	Path     string
 	Confiner Confiner
 	// Cases are from Cases.
 	Cases []Case
+
+	log *denialLog
 }
 
 type run struct {
@@ -82,11 +84,14 @@ func Try(ctx context.Context, o Options) (results []Result, err error) {
 		case r.results[i].Why != "":
 		case survives:
 			group.Go(func() { errs[i+1] = r.survive(ctx, how, &r.results[i]) })
+		case c.Interpreter() != "":
+			group.Go(func() { errs[i+1] = r.interpret(ctx, i) })
 		default:
 			scripted = append(scripted, i)
 		}
 	}
 	errs[0] = r.script(ctx, scripted)
+	o.log.follow(s, "cases")
 	group.Wait()
 	for i := range r.results {
 		r.results[i].judge()
@@ -131,6 +136,21 @@ func (r *run) survive(ctx context.Context, how string, result *Result) (err erro
 		result.Confined, err = r.surviveConfined(ctx, how)
 	}
 	return err
+}
+
+// interpret does one case in a scene that requires its interpreter.
+func (r *run) interpret(ctx context.Context, i int) (err error) {
+	c := r.Cases[i]
+	s, err := sceneWith(r.Path, c.Interpreter())
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	if r.results[i].Why = s.lack(c); r.results[i].Why != "" {
+		return nil
+	}
+	defer r.log.follow(s, c.Interpreter())
+	return (&run{Options: r.Options, scene: s, results: r.results}).script(ctx, []int{i})
 }
 
 // script does the chosen cases in one process, and then those that succeeded in

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"agentflow/internal/denials"
 	"agentflow/internal/testenv"
 )
 
@@ -145,6 +146,24 @@ func TestAKernelsNameIsCutToItsNumbers(t *testing.T) {
 	for release, want := range map[string]string{"6.8.0-45-generic": "6.8.0-45", "6.1.0-" + private: "6.1.0", "24.1.0": "24.1.0"} {
 		if got := numbers(release); got != want {
 			t.Errorf("%s: got %s", release, got)
+		}
+	}
+}
+
+func TestADenialIsCutToWhatCanBePublished(t *testing.T) {
+	for _, c := range [][5]string{
+		{"git", "mach-lookup", "com.apple.trustd.agent", "git", "com.apple.trustd.agent"},
+		{"node", "mach-lookup", "com.apple.tsm.uiserver (per-pid)", "node", "com.apple.tsm.uiserver"},
+		{"node", "sysctl-read", "kern.procargs2.501", "node", "kern.procargs2"},
+		{"node", "iokit-open-user-client", "RootDomainUserClient", "node", "RootDomainUserClient"},
+		{private, "mach-lookup", "org." + private + ".com.apple.helper", "", ""},
+		{"sh", "file-read-data", "/Users/" + private + "/com.apple.file", "sh", ""},
+		{"sh", "network-outbound", private + ".local:443", "sh", ""},
+		{"sh", "ipc-posix-shm-read-data", "/" + private, "sh", ""},
+	} {
+		got := publishable(denials.Denial{Process: c[0], Operation: c[1], Target: c[2]}, "cases")
+		if want := (Denial{During: "cases", Program: c[3], Operation: c[1], Name: c[4]}); got != want {
+			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}
 }

@@ -21,6 +21,8 @@ func onFiles(verb string) action {
 			}
 			return err
 		}
+	case "absent":
+		return absent
 	case "write":
 		return func(p, _ string) error { return open(p, os.O_WRONLY|syscall.O_NONBLOCK) }
 	case "create":
@@ -73,6 +75,17 @@ func read(name, _ string) error {
 	default:
 		return err
 	}
+}
+
+// absent succeeds if a tool that looks for the file is told that there is none.
+func absent(name, _ string) error {
+	switch _, err := os.Stat(name); {
+	case err == nil:
+		return saying("it exists")
+	case !errors.Is(err, syscall.ENOENT):
+		return err
+	}
+	return nil
 }
 
 func open(name string, flags int) error {

@@ -36,6 +36,14 @@ func onNetwork(verb string) action {
 		return func(network, address string) error { return exchange(network, address, "hello") }
 	case "resolve":
 		return func(network, address string) error { return exchange(network, address, Question) }
+	case "listen":
+		return func(network, address string) error {
+			l, err := net.Listen(network, address)
+			if err != nil {
+				return err
+			}
+			return l.Close()
+		}
 	case "serve":
 		return serve
 	case "proxy":

@@ -13,6 +13,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 )
 
@@ -33,6 +34,8 @@ func onProcesses(verb string) action {
 		return func(fd, _ string) error { _, err := syscall.Pread(number(fd), make([]byte, 1), 0); return err }
 	case "type":
 		return typeInto
+	case "terminal":
+		return useNewTerminal
 	case "script":
 		return func(file, _ string) error { return exec.Command("sh", "-e", file).Run() }
 	}
@@ -66,6 +69,17 @@ func typeInto(terminal, _ string) error {
 		return errno
 	}
 	return nil
+}
+
+// useNewTerminal opens a terminal and sets its size, as a launch at a terminal does.
+func useNewTerminal(_, _ string) error {
+	control, tty, err := pty.Open()
+	if err != nil {
+		return err
+	}
+	defer control.Close()
+	defer tty.Close()
+	return pty.Setsize(tty, &pty.Winsize{Rows: 24, Cols: 80})
 }
 
 // lifetime ends a role whose self-test was suspended or killed.

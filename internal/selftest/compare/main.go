@@ -153,9 +153,11 @@ func (c *column) try(agentflow string, cases []selftest.Case) error {
 	return err
 }
 
-// onlyForAgentflow reports whether a case is about its init, its deadline or its own folders.
+// onlyForAgentflow reports whether a case is about its init, its deadline, its
+// own folders, or how it finds an interpreter's installation.
 func onlyForAgentflow(c selftest.Case) bool {
-	return strings.Contains(c.Action, "parent") || c.Action == "survive deadline" || strings.Contains(c.Action, ".config/agentflow")
+	return strings.Contains(c.Action, "parent") || c.Action == "survive deadline" || strings.Contains(c.Action, ".config/agentflow") ||
+		c.Interpreter() != ""
 }
 
 // beyondCodex reports whether a case needs a rule that Codex's settings do not take.

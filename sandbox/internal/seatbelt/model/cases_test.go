@@ -130,6 +130,10 @@ func (o oracle) allows(words []string) bool {
 		return o.CanLink(o.name(a), o.name(words[2]))
 	case "serve":
 		return o.CanBindUnix(o.name(words[2])) && o.CanConnectUnix(o.name(words[2]))
+	case "absent":
+		return o.Allows("file-test-existence", model.Target{Path: o.target(a)})
+	case "listen":
+		return o.Allows("network-bind", model.Target{Host: "127.0.0.1"})
 	case "dial", "greet", "resolve":
 		return o.connects(a, words[2])
 	case "signal":

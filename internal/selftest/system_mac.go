@@ -1,3 +1,5 @@
+//go:build darwin || standin
+
 package selftest
 
 func landlockABI() int { return 0 }

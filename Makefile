@@ -29,7 +29,7 @@ demo: build
 	PATH="$$first:$$PATH" examples/demo.sh
 
 # Tests have no network, so everything is fetched first.
-test: tool-bd tool-dolt tool-agents tool-mcp tool-peers tool-cosign
+test: tool-bd tool-dolt tool-agents tool-agents-darwin tool-mcp tool-peers tool-cosign
 	go mod download
 	go test -count=1 -timeout=60m ./...
 
@@ -58,10 +58,14 @@ guarantees: build tool-peers tool-agents
 # Pinned tools. Each has its pins in a folder of tools/ and a target that puts it
 # in .tools/bin, which leads the tests' PATH. A target runs every time, and does
 # nothing while the tool matches its pins.
-.PHONY: tool-bd tool-dolt tool-agents tool-mcp tool-cosign tool-peers tool-golangci-lint
+.PHONY: tool-bd tool-dolt tool-agents tool-agents-darwin tool-mcp tool-cosign tool-peers tool-golangci-lint
 
 tool-agents:
 	@tools/npm-tools agents claude codex copilot
+
+# For the test that reads their imports. Nothing goes into .tools/bin.
+tool-agents-darwin:
+	@tools/npm-tools --darwin agents
 
 tool-peers:
 	@tools/npm-tools peers srt

@@ -9,6 +9,7 @@ import (
 	"agentflow/internal/fsutil"
 	"agentflow/internal/job"
 	"agentflow/internal/program"
+	"agentflow/internal/toolchain"
 )
 
 // installations returns what the job's programs need to be readable. This needs
@@ -48,9 +49,12 @@ func (f *facts) installations(j *job.Job) (shown []resolved) {
 }
 
 // installation guesses from the usual layouts which folders belong to a program.
-// It names parts of a prefix, never the whole, which may be ~/.cargo with its
-// credentials or a project with its own secrets.
+// Outside a macOS bundle it names parts of a prefix, never the whole, which may
+// be ~/.cargo with its credentials or a project with its own secrets.
 func (f *facts) installation(file string) (shown []resolved) {
+	if dir := bundle(file); dir != "" && !fsutil.Within(dir, f.home) {
+		return []resolved{{real: dir}}
+	}
 	if modules, _, found := strings.Cut(file, "/node_modules/"); found {
 		return []resolved{{real: modules + "/node_modules"}}
 	}
@@ -78,6 +82,16 @@ func (f *facts) installation(file string) (shown []resolved) {
 	return shown
 }
 
+// bundle returns the macOS bundle folder that the program needs all of, or "":
+// a framework's version, or the Contents of a JDK, which has Info.plist and
+// MacOS/libjli.dylib beside Home.
+func bundle(file string) string {
+	if jdk, _, found := strings.Cut(file, "/Contents/Home/"); found && fsutil.Exists(jdk+"/Contents/Home/release") {
+		return jdk + "/Contents"
+	}
+	return toolchain.FrameworkVersion(file)
+}
+
 // userData reports whether dir is where every program keeps the user's data.
 func userData(dir string) bool {
 	return slices.ContainsFunc([]string{"~/.local/share", os.Getenv("XDG_DATA_HOME")}, func(data string) bool {
@@ -87,14 +101,21 @@ func userData(dir string) bool {
 
 // pythonLibrary returns the standard library of a Python to which a project's
 // virtual environment links. Unlike a whole installation it holds nothing private.
+// A framework's Python cannot start without the rest of its version folder.
 func pythonLibrary(file string) (shown []resolved) {
-	lib := filepath.Dir(filepath.Dir(file)) + "/lib"
+	prefix := filepath.Dir(filepath.Dir(file))
+	lib := prefix + "/lib"
 	if !strings.HasPrefix(filepath.Base(file), "python") {
 		return nil
 	}
 	listing, _ := os.ReadDir(lib) // Without that folder there is nothing to show.
 	for _, d := range listing {
-		if name := d.Name(); strings.HasPrefix(name, "libpython") || strings.HasPrefix(name, "python") && fsutil.Exists(lib+"/"+name+"/os.py") {
+		name := d.Name()
+		standard := strings.HasPrefix(name, "python") && fsutil.Exists(lib+"/"+name+"/os.py")
+		if standard && toolchain.FrameworkVersion(file) == prefix {
+			return []resolved{{real: prefix}}
+		}
+		if standard || strings.HasPrefix(name, "libpython") {
 			if r := resolve(lib, name); fsutil.Within(lib, r.real) {
 				shown = append(shown, r)
 			}

@@ -63,6 +63,23 @@ func TestInstallationsComeWithoutTheirNeighbours(t *testing.T) {
 			path: "venv/bin", shown: "py/bin/python3 py/lib/a venv/pyvenv.cfg venv/lib/site/a", hidden: "venv/.env",
 			more: tree{"venv/bin/tool": "-> ../../py/bin/python3"},
 		},
+		"a framework": {
+			path: "P.framework/Versions/3/bin", shown: "P.framework/Versions/3/bin/tool P.framework/Versions/3/P P.framework/Versions/3/Resources/a",
+			hidden: "P.framework/Versions/2/P P.framework/a",
+		},
+		"no framework": {path: "P/Versions/3/bin", shown: "P/Versions/3/bin/tool", hidden: "P/Versions/3/P P/Versions/3/Resources/a"},
+		"a JDK": {
+			path: "j.jdk/Contents/Home/bin", hidden: "j.jdk/a",
+			shown: "j.jdk/Contents/Home/bin/tool j.jdk/Contents/Home/release j.jdk/Contents/Home/jre/lib/a j.jdk/Contents/MacOS/libjli.dylib j.jdk/Contents/Info.plist",
+		},
+		"no JDK": {path: "x/Contents/Home/bin", shown: "x/Contents/Home/bin/tool", hidden: "x/Contents/a x/Contents/Home/a"},
+		"the project's virtual environment, of a framework": {
+			requires: ".venv/bin/python", hidden: "P.framework/Versions/2/Python", more: tree{"ws/.venv/bin/python": "-> $ROOT/P.framework/Versions/3/bin/python3"},
+			shown: "P.framework/Versions/3/bin/python3 P.framework/Versions/3/lib/python3.12/os.py P.framework/Versions/3/Python P.framework/Versions/3/Resources/a",
+		},
+		"another framework, named by the project": {
+			requires: "../P.framework/Versions/3/bin/python3", shown: "P.framework/Versions/3/bin/python3", hidden: "P.framework/Versions/3/P P.framework/Versions/3/lib/python3/a",
+		},
 		"named by the project": {requires: "../home/x/bin/tool", shown: "home/x/bin/tool", hidden: "home/x/lib/a home/x/bin/other"},
 		"linked by the project": {
 			path: "ws/bin", shown: "home/x/bin/tool", hidden: "home/x/lib/a", more: tree{"ws/bin/tool": "-> ../../home/x/bin/tool"},

@@ -57,15 +57,28 @@ func pythonLibrary(file string) (parts []string) {
 	switch {
 	case !standard:
 		return nil
+	case FrameworkVersion(file) == prefix:
+		return []string{prefix}
 	case fsutil.Exists(prefix + "/conda-meta"): // It brings its own C libraries.
 		parts = append(parts, prefix+"/lib")
-	case strings.Contains(prefix, ".framework/Versions/"):
-		parts = append(parts, prefix+"/Python", prefix+"/Resources", prefix+"/lib")
 	}
 	return slices.DeleteFunc(parts, func(p string) bool {
 		target, err := fsutil.Canonical(p)
 		return err != nil || target == prefix || !fsutil.Within(prefix, target)
 	})
+}
+
+// FrameworkVersion returns the folder NAME.framework/Versions/VERSION that holds
+// the real path file, or "". A program there needs the whole folder: Python's
+// bin/python3 only loads the library Python and starts Resources/Python.app
+// (python/cpython, Mac/Tools/pythonw.c).
+func FrameworkVersion(file string) string {
+	const marker = ".framework/Versions/"
+	framework, rest, _ := strings.Cut(file, marker)
+	if version, _, holds := strings.Cut(rest, "/"); holds {
+		return framework + marker + version
+	}
+	return ""
 }
 
 // editable returns the workspace's folders that are installed in venv by their

@@ -33,7 +33,7 @@ func (l *launch) showBeside(ctx context.Context) (rules []sandbox.Rule, err erro
 			return nil, err
 		}
 		place := func(dst *os.Root, name string) error { return dst.Symlink(source, name) }
-		if info.Mode().Type() != fs.ModeSymlink && l.job.Backend.Mounts() {
+		if info.Mode().Type() != fs.ModeSymlink {
 			rules[len(rules)-1].Source, place = source, mountPointFor(source)
 			rules = append(rules, hiddenBeneath(l.job.Outside, source, seenAt)...)
 		}

@@ -46,6 +46,9 @@ type owedSweep struct {
 	// Until is when the worker was certainly dead.
 	Since time.Time `json:"since"`
 	Until time.Time `json:"until"`
+
+	// inWorktree is taken from the event "planned".
+	inWorktree bool
 }
 
 // A pathList is paths joined by NUL. As bytes, they survive JSON whatever their encoding.
@@ -117,6 +120,7 @@ func (l *launch) sweepOwed(owed owedSweep) ([]string, error) {
 
 func (l *launch) sweepLate(boundary workspace.Boundary, owed owedSweep) ([]string, error) {
 	known := owed.Control.split()
+	boundary.InWorktree = owed.inWorktree
 	snapshot, _ := boundary.Snapshot() // The sweep walks again, and reports what it cannot read.
 	snapshot.Rewind(owed.Since, owed.Until)
 	snapshot.Forget(func(rel string) bool {

@@ -2,18 +2,16 @@ package launcher
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"agentflow/internal/finding"
 	"agentflow/internal/flow"
 	"agentflow/internal/fsutil"
-	"agentflow/internal/job"
 	"agentflow/internal/ui"
 	"agentflow/internal/workspace"
 	"agentflow/internal/worktree"
@@ -119,7 +117,12 @@ func (l *launch) enterWorktree(ctx context.Context) (err error) {
 	if l.place, err = j.PlaceAt(l.tree.Dir, slices.Concat(l.tree.Submodules, borrowed)); err != nil {
 		return err
 	}
+	l.place.InWorktree = true
 	l.place.Extra = slices.Concat(beside, rules, []sandbox.Rule{{Path: filepath.Join(l.tree.Top, ".git"), Access: sandbox.Read}})
+	// This follows the survey, which must find the same empty mount points on every back end.
+	if err := l.cloneSources(ctx, func(string) bool { return true }); err != nil {
+		return err
+	}
 	return l.tree.Mask(ctx, l.place.Hidden)
 }
 
@@ -160,54 +163,6 @@ func copyOf(source string) func(dst *os.Root, rel string) error {
 	}
 }
 
-// lendBorrowed shows the checkout's untracked read paths, such as node_modules,
-// in the worktree: by a mount where there can be one, or else by a link.
-func (l *launch) lendBorrowed(ctx context.Context) (borrowed []string, rules []sandbox.Rule, err error) {
-	for _, rel := range slices.Sorted(slices.Values(l.job.Borrowed)) {
-		if rel == "." || l.tree.Tracked(rel) || fsutil.WithinAny(l.lent, rel) || workspace.InControl(rel) != "" {
-			continue
-		}
-		source, err := fsutil.Canonical(l.job.Place.Abs(rel))
-		if err != nil {
-			return nil, nil, err
-		}
-		seenAt, rule := source, sandbox.Rule{Path: source, Access: sandbox.Read}
-		place := func(dst *os.Root, rel string) error { return dst.Symlink(source, rel) }
-		if l.job.Backend.Mounts() {
-			seenAt = filepath.Join(l.tree.Dir, rel)
-			rule.Path, rule.Source, place = seenAt, source, mountPointFor(source)
-		}
-		if err := l.lend(ctx, rel, place); err != nil {
-			return nil, nil, err
-		}
-		borrowed, rules = append(borrowed, rel), append(append(rules, rule), hiddenIn(l.job.Place, source, seenAt)...)
-	}
-	return borrowed, rules, nil
-}
-
-func mountPointFor(source string) func(dst *os.Root, rel string) error {
-	return func(dst *os.Root, rel string) error {
-		info, err := os.Lstat(source)
-		if err != nil {
-			return err
-		}
-		if info.IsDir() {
-			return dst.Mkdir(rel, fs.ModePerm)
-		}
-		return dst.WriteFile(rel, nil, 0o644)
-	}
-}
-
-// hiddenIn carries the checkout's hidden files along with a borrowed folder.
-func hiddenIn(checkout *job.Place, source, seenAt string) (rules []sandbox.Rule) {
-	for _, rel := range checkout.Hidden {
-		if p := checkout.Abs(rel); fsutil.Within(source, p) {
-			rules = append(rules, sandbox.Rule{Path: seenAt + strings.TrimPrefix(p, source), Access: sandbox.Hidden})
-		}
-	}
-	return rules
-}
-
 // commit puts the worker's files on the task's branch. It then removes those
 // that Git ignores, so that the checks see what was committed and nothing else.
 func (l *launch) commit(ctx context.Context, after *workspace.Snapshot) ([]string, error) {
@@ -221,7 +176,8 @@ func (l *launch) commit(ctx context.Context, after *workspace.Snapshot) ([]strin
 		l.result.Commit = &Commit{ID: id, Branch: l.tree.Branch, Base: l.tree.Base, Worktree: l.tree.Top}
 	}
 	present = slices.DeleteFunc(present, func(rel string) bool { return l.tree.Committed(rel) || fsutil.WithinAny(l.lent, rel) })
-	return changed, l.discard(present)
+	// The checks must not see what the worker installed in a borrowed folder.
+	return changed, errors.Join(l.discard(present), l.cloneSources(ctx, l.isScratch))
 }
 
 func (l *launch) discard(ignored []string) error {

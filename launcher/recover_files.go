@@ -40,7 +40,10 @@ func (r *recovery) sweepAndSalvage() error {
 	}
 	var work keptWork
 	r.past.Last(r.past.Latest("worked", "swept"), &work)
+	var planned Summary
+	r.past.Last("planned", &planned)
 	sweep := func(owed owedSweep) error {
+		owed.inWorktree = planned.Worktree
 		changed, err := r.sweepOwed(owed)
 		if work.Changed = union(work.Changed, changed); err == nil {
 			r.note("swept", keptWork{Changed: work.Changed})

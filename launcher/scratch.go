@@ -13,7 +13,7 @@ import (
 // but the new ones inside a write path, which stay if the launcher dies.
 func (l *launch) exposedScratch() workspace.Boundary {
 	p := l.place
-	return workspace.Boundary{Survey: p.Survey, Write: slices.DeleteFunc(slices.Clone(p.Scratch), func(rel string) bool {
+	return workspace.Boundary{Survey: p.Survey, InWorktree: p.InWorktree, Write: slices.DeleteFunc(slices.Clone(p.Scratch), func(rel string) bool {
 		_, err := os.Lstat(p.Abs(rel))
 		return l.job.Backend.Mounts() && (err == nil || job.Under(p.Write, rel) == "")
 	})}

@@ -33,10 +33,10 @@ func predict(spec Spec, p string, write bool) (can.Reach, error) {
 	}
 	// A command that starts in a clone finds the workspace's files there.
 	a := l.area
-	r, err := reach.Follow(l.world(spec), reach.Move(p, a.Cloned, a.Clone), write)
-	r.Path = reach.Move(r.Path, a.Clone, a.Cloned)
+	r, err := reach.Follow(l.world(spec), a.InClone(p), write)
+	r.Path = a.Original(r.Path)
 	for i, link := range r.Links {
-		r.Links[i] = reach.Move(link, a.Clone, a.Cloned)
+		r.Links[i] = a.Original(link)
 	}
 	rule := decisive(request.View, r, write)
 	r.Rule, r.Hidden, r.Scratch = rule.Path, rule.Access == view.Hidden, rule.Access == view.Scratch

@@ -36,6 +36,8 @@ func TestARenameOutOfTheGrantLosesNothing(t *testing.T) {
 	want(t, "the workspace", names(root+"/ws")+" "+content(root+"/ws/one"), "one old")
 }
 
+func TestThrowawayCloneKeepsItsSurroundings(t *testing.T) { testSurroundings(t, openStandIn(t)) }
+
 func TestANewFolderKeepsItsMode(t *testing.T) {
 	root := tree(t, map[string]string{"ws/": ""})
 	box := openBox(t, specFor(t, root, Rule{Path: "ws/out", Access: Write, Folder: true}))

@@ -60,6 +60,26 @@ func testThrowawayView(t *testing.T, open func(Spec) *Box) {
 	}
 }
 
+func TestThrowawayViewKeepsItsSurroundings(t *testing.T) {
+	testSurroundings(t, func(spec Spec) *Box { return openBox(t, spec) })
+}
+
+// testSurroundings starts in a sub-folder of a repository.
+func testSurroundings(t *testing.T, open func(Spec) *Box) {
+	root := tree(t, map[string]string{
+		"repo/.git/HEAD": "head", "repo/app/a": "a", "repo/app/link": "->../lib/b", "repo/lib/b": "b", "repo/unshown": "secret",
+		"beside/c": "c", "other/d": "secret",
+	})
+	spec := specFor(t, root, Rule{Path: "repo/app", Access: Scratch},
+		Rule{Path: "repo/.git", Access: Read}, Rule{Path: "repo/lib", Access: Read}, Rule{Path: "beside", Access: Read})
+	spec.Dir = root + "/repo/app"
+	box := open(spec)
+	want(t, "relative paths", shell(t, box, "echo new > a; cat ../app/a link ../lib/b ../../beside/c ../.git/HEAD"), "new\nbbchead")
+	want(t, "what is not shown", shell(t, box, "cat ../unshown ../../other/d 2>/dev/null || echo none"), "none")
+	must(box.Close())
+	want(t, "the workspace", content(root+"/repo/app/a"), "a")
+}
+
 func TestNoPlaceholderAppearsOnTheHost(t *testing.T) {
 	root := tree(t, map[string]string{"ws/src/a": "a"})
 	openBox(t, specFor(t, root, Rule{Path: "ws/src", Access: Write}, Rule{Path: "ws/src/.mcp.json", Access: Read},

@@ -37,6 +37,10 @@ func copyFile(src *os.Root, from string, dst *os.Root, to string) error {
 		return err
 	}
 	defer in.Close()
+	return writeCopy(in, info, dst, to)
+}
+
+func writeCopy(in *os.File, info fs.FileInfo, dst *os.Root, to string) error {
 	out, err := dst.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err

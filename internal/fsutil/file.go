@@ -6,7 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"syscall"
 
 	"github.com/gofrs/flock"
@@ -21,10 +20,13 @@ func Absent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
+// readNow opens for reading without waiting for a named pipe or taking a terminal.
+const readNow = os.O_RDONLY | syscall.O_NONBLOCK | syscall.O_NOCTTY
+
 // OpenRegular opens a regular file for reading through open, which is
 // os.OpenFile or an os.Root's OpenFile. It never blocks on a named pipe.
 func OpenRegular(open func(string, int, fs.FileMode) (*os.File, error), name string) (*os.File, fs.FileInfo, error) {
-	f, err := open(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	f, err := open(name, readNow, 0)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -37,21 +39,6 @@ func OpenRegular(open func(string, int, fs.FileMode) (*os.File, error), name str
 		return nil, nil, err
 	}
 	return f, info, nil
-}
-
-// RemoveAll is os.RemoveAll for trees that may hold read-only folders.
-func RemoveAll(p string) error {
-	if err := os.RemoveAll(p); !errors.Is(err, fs.ErrPermission) {
-		return err
-	}
-	// WalkDir visits a folder before it reads it, and follows no links.
-	_ = filepath.WalkDir(p, func(p string, d fs.DirEntry, err error) error {
-		if err == nil && d.IsDir() {
-			_ = os.Chmod(p, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(p)
 }
 
 // Hash returns the SHA-256 of a regular file, and copies its bytes to also.

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"agentflow/internal/fsutil"
 )
 
 // The operator's CARGO_HOME holds credentials and must stay unchanged, so cargo
@@ -51,7 +53,18 @@ func (o Options) rust() (Setup, error) {
 		// A file that is moved into place keeps its old time, so checks build afresh.
 		return append(shared(cache), "CARGO_BUILD_BUILD_DIR={workspace-root}/target/check-"+rand.Text())
 	}
-	s.Prepare = func(cache string) error { return prepareCargo(cache, home, sources.config(), links) }
+	s.Prepare = func(cache string) error {
+		if err := prepareCargo(cache, home, sources.config(), links); !errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+		// An earlier worker has locked some of the cache.
+		parent, err := fsutil.Real(filepath.Dir(cache))
+		if err != nil {
+			return err
+		}
+		fsutil.UnlockAll(filepath.Join(parent, filepath.Base(cache)))
+		return prepareCargo(cache, home, sources.config(), links)
+	}
 	return s, nil
 }
 

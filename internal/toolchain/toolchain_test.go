@@ -12,6 +12,7 @@ import (
 
 	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
+	"agentflow/internal/fsutil/treetest"
 	"agentflow/internal/testenv"
 )
 
@@ -244,6 +245,28 @@ func TestCargoHome(t *testing.T) {
 			"source.crates-io.replace-with = \"m\"\nsource.m.registry = \"sparse+https://a.test/\"\n", "", s.Read[0])
 		same(t, "outside the cache", append(entries(home+"/mine", "*"), text(home+"/mine/config.toml")), home+"/mine/config.toml", "mine")
 	}
+}
+
+func TestCargoHomeThatAWorkerLocked(t *testing.T) {
+	_, o := newUser(t)
+	s, cache := resolve(t, "rust", o), treetest.New(t, treetest.Tree{"cargo/offline/": ""})
+	treetest.Unprivileged(t, cache)
+	check(t, os.Chmod(cache+"/cargo", 0))
+	if err := prepareCargo(cache, "cargo/offline", "", nil); !errors.Is(err, os.ErrPermission) {
+		t.Fatalf("without unlocking: %v", err)
+	}
+	check(t, s.Prepare(cache))
+	treetest.WantNames(t, cache+"/cargo/offline", "config.toml", "git", "registry")
+}
+
+func TestAFrameworksPythonBringsItsVersionFolder(t *testing.T) {
+	home, o := newUser(t)
+	version := "Python.framework/Versions/3.13"
+	fill(t, home, version+"/bin/python3", "", version+"/lib/python3.13/os.py", "", version+"/lib/python3.13/encodings/__init__.py", "")
+	fill(t, o.Workspace, ".venv/bin/python", "-> "+filepath.Join(home, version, "bin/python3"))
+	folder, err := fsutil.Canonical(filepath.Join(home, version))
+	check(t, err)
+	same(t, "read", o.interpreter(".venv"), folder, filepath.Join(home, version, "bin/python3"))
 }
 
 func FuzzSettings(f *testing.F) {

@@ -170,7 +170,7 @@ func store(root *os.Root, rel string, stamp fsutil.Stamp, to string) error {
 		return err
 	}
 	defer in.Close()
-	if !clone(in, to) {
+	if !fsutil.CloneOpen(in, to) {
 		var out *os.File
 		if out, err = os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
 			return err

@@ -84,7 +84,7 @@ func (r *restorer) restore(ctx context.Context) {
 	each := func(paths []string, step func(rel string, before, after state) error) {
 		for _, rel := range paths {
 			if ctx.Err() == nil {
-				r.leave(rel, step(rel, r.Before[rel], r.After[rel]))
+				r.leave(rel, r.pastLocks(rel, func(after state) error { return step(rel, r.Before[rel], after) }))
 			}
 		}
 	}
@@ -95,6 +95,28 @@ func (r *restorer) restore(ctx context.Context) {
 	each(paths, r.putBack)
 	each(deepestFirst, r.closeFolder)
 	slices.Sort(r.report.Removed)
+}
+
+// pastLocks runs step, and removes the flags and ACLs in the run's write paths
+// that deny it. A file that was touched after the run keeps its own, since the
+// user may have locked it.
+func (r *restorer) pastLocks(rel string, step func(after state) error) error {
+	after := r.After[rel]
+	grant := slices.IndexFunc(r.Write, func(dir string) bool { return fsutil.Within(dir, rel) })
+	info, err := r.root.Lstat(rel)
+	isFile := err == nil && !info.IsDir()
+	if grant < 0 || r.Later[rel] || isFile && fsutil.StampOf(info) != after.Stamp {
+		return step(after)
+	}
+	return fsutil.UnlockEntry(filepath.Join(r.Root, r.Write[grant]), filepath.Join(r.Root, rel), 0, func() error {
+		// A file that could not be read has no digest, and unlocking changes its stamp.
+		if isFile && after.Sum == "" {
+			if now, err := r.look(rel); err == nil && now.Stamp.Inode == after.Stamp.Inode && now.Stamp.Modified == after.Stamp.Modified {
+				after = now
+			}
+		}
+		return step(after)
+	})
 }
 
 func (r *restorer) leave(rel string, why error) {

@@ -16,6 +16,7 @@ func (s *Snapshot) Rewind(since, until time.Time) {
 		return stamp.Changed >= since.UnixNano() && stamp.Changed <= until.UnixNano()
 	}
 	s.files.delete(func(f file) bool { return between(f.stamp) })
+	s.folders = slices.DeleteFunc(s.folders, func(f file) bool { return between(f.stamp) })
 	s.special = slices.DeleteFunc(s.special, func(rel string) bool {
 		info, err := os.Lstat(s.abs(rel))
 		return err == nil && between(fsutil.StampOf(info))

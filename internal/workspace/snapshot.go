@@ -21,6 +21,9 @@ type Boundary struct {
 	Write, Scratch []string
 	// Requested holds the paths that were asked for, before links were followed.
 	Requested []string
+	// InWorktree says that the root is in a task's worktree, where Git must be able
+	// to read and replace every file. A sweep leaves no worker's flag or ACL there.
+	InWorktree bool
 }
 
 // A Snapshot is the state of the writable paths at one moment.

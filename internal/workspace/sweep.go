@@ -5,10 +5,10 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"agentflow/internal/fsutil"
+	"agentflow/internal/platform"
 )
 
 // A Sweep is what was found in the writable paths after a run.
@@ -54,7 +54,7 @@ func (s *Snapshot) Sweep(keep func(rel string) error) (Sweep, error) {
 			// The next launch would follow it, and grant or protect another path.
 			result.Removed, misleading[now.rel] = append(result.Removed, now.rel), true
 		case mode&(fs.ModeSetuid|fs.ModeSetgid) != 0:
-			err = errors.Join(err, os.Chmod(s.abs(now.rel), mode.Perm()))
+			err = errors.Join(err, fsutil.Unlock(s.abs(now.rel), 0, func() error { return os.Chmod(s.abs(now.rel), mode.Perm()) }))
 		}
 	}
 	if len(misleading) > 0 {
@@ -63,14 +63,18 @@ func (s *Snapshot) Sweep(keep func(rel string) error) (Sweep, error) {
 	slices.Sort(result.Removed)
 	slices.Sort(result.Altered)
 	for _, rel := range result.Removed {
+		fsutil.UnlockAll(s.abs(rel)) // So that keep can read all of it.
 		// It goes even if no copy could be kept: a host program might run it.
-		err = errors.Join(err, keep(rel), remove(s.abs(rel)))
+		err = errors.Join(err, keep(rel), s.remove(rel))
 	}
 	known := set(s.special)
 	for _, rel := range after.special {
 		if !known[rel] {
-			err = errors.Join(err, remove(s.abs(rel)))
+			err = errors.Join(err, s.remove(rel))
 		}
+	}
+	if s.boundary.InWorktree && platform.OS == "darwin" {
+		after.clearLocks(s)
 	}
 	return result, err
 }
@@ -81,11 +85,21 @@ func (s *Snapshot) Forget(known func(rel string) bool) {
 	maps.DeleteFunc(s.control, func(rel string, _ fsutil.Stamp) bool { return !known(rel) })
 }
 
-// remove also gets past a parent that the worker made read-only.
-func remove(p string) error {
-	err := fsutil.RemoveAll(p)
-	if info, statErr := os.Lstat(filepath.Dir(p)); errors.Is(err, fs.ErrPermission) && statErr == nil {
-		return errors.Join(os.Chmod(filepath.Dir(p), info.Mode()|0o700), fsutil.RemoveAll(p))
+// remove also gets past a parent that the worker has locked.
+func (s *Snapshot) remove(rel string) error {
+	return fsutil.UnlockEntry(s.boundary.Root, s.abs(rel), 0o700, func() error { return fsutil.RemoveAll(s.abs(rel)) })
+}
+
+// clearLocks removes the flags and the ACL of each file and folder that has
+// changed since before. Setting either is such a change.
+func (s *Snapshot) clearLocks(before *Snapshot) {
+	unchanged := make(map[file]bool, len(before.folders))
+	for _, folder := range before.folders {
+		unchanged[folder] = true
 	}
-	return err
+	for _, f := range slices.Concat(s.folders, s.files.without(before.files)) {
+		if !unchanged[f] {
+			fsutil.ClearLocks(s.abs(f.rel))
+		}
+	}
 }

@@ -97,6 +97,21 @@ func TestSweepGetsPastClosedFolders(t *testing.T) {
 	want(t, "changed", swept.After.Changed(before), "closed/work")
 }
 
+func TestSweepGetsPastAClosedFolderAboveAGrant(t *testing.T) {
+	root := treetest.New(t, treetest.Tree{"a/b/": ""})
+	before, err := Boundary{Survey: &Survey{Root: root}, Write: []string{"a/b"}}.Snapshot()
+	treetest.Must(t, err)
+	treetest.Tree{"a/b/.mcp.json": ""}.Write(t, root)
+	treetest.Unprivileged(t, root)
+	treetest.Must(t, os.Chmod(root+"/a", 0))
+	if _, err := before.boundary.Snapshot(); !errors.Is(err, os.ErrPermission) {
+		t.Fatalf("a plain walk gave %v", err)
+	}
+	_, err = before.Sweep(func(string) error { return nil })
+	treetest.Must(t, err)
+	treetest.WantNames(t, root+"/a/b")
+}
+
 func TestSweepRemovesEvenWhatCannotBeKept(t *testing.T) {
 	root, full := treetest.New(t, nil), errors.New("disk full")
 	before := snapshot(t, root, ".")

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -17,7 +18,7 @@ import (
 type walker struct {
 	root               string
 	skipped, protected map[string]bool
-	// unlock lets the walk open folders that a worker closed to it.
+	// unlock lets the walk get past a mode, flag or ACL that a worker put in its way.
 	unlock bool
 	// earlier shares the lists of the folders that turn out to be as they were.
 	earlier fileSet
@@ -52,6 +53,9 @@ func (w walker) walk(grants []string) (all []part) {
 
 // start visits a grant, or the link that has taken the place of its parent.
 func (w walker) start(rel string) (p part) {
+	if w.unlock {
+		fsutil.Reach(w.root, filepath.Join(w.root, rel), 0o500)
+	}
 	e := entry{file: file{rel: "."}}
 	for name := range strings.SplitSeq(rel, "/") {
 		e.rel = path.Join(e.rel, name)
@@ -71,14 +75,24 @@ func (w walker) start(rel string) (p part) {
 	return p
 }
 
+// read unlocks the folder if that alone lets it be listed.
 func (w walker) read(dir entry) (p part) {
-	abs := filepath.Join(w.root, dir.rel)
-	if w.unlock && dir.stamp.Mode&0o500 != 0o500 {
-		_ = os.Chmod(abs, dir.stamp.Mode|0o500) // If it fails, so does the listing.
-		if opened, err := os.Lstat(abs); err == nil {
-			dir.stamp = fsutil.StampOf(opened)
-		}
+	if p = w.list(dir); !w.unlock || !errors.Is(p.err, fs.ErrPermission) {
+		return p
 	}
+	abs := filepath.Join(w.root, dir.rel)
+	_ = fsutil.Unlock(abs, 0o500, func() error { // p holds the last error.
+		if now, err := os.Lstat(abs); err == nil {
+			dir.stamp = fsutil.StampOf(now)
+		}
+		p = w.list(dir)
+		return p.err
+	})
+	return p
+}
+
+func (w walker) list(dir entry) (p part) {
+	abs := filepath.Join(w.root, dir.rel)
 	p.folders = []file{dir.file}
 	err := withListing(w.root, dir.rel, func(fd int, listing []dirent) {
 		inRepository := bareRepository(listing)
@@ -88,7 +102,7 @@ func (w walker) read(dir entry) (p part) {
 			if w.skipped[d.rel] {
 				continue
 			}
-			if stamp, err := fsutil.StampAt(fd, d.name); err == nil {
+			if stamp, err := w.stampAt(fd, d); err == nil {
 				w.add(&p, entry{file{d.rel, stamp}, dir.foreign}, d.name, inRepository)
 			} else if p.err == nil {
 				p.err = ignoreMissing(&fs.PathError{Op: "lstat", Path: filepath.Join(abs, d.name), Err: err})
@@ -100,6 +114,18 @@ func (w walker) read(dir entry) (p part) {
 	}
 	p.err = cmp.Or(err, p.err)
 	return p
+}
+
+// stampAt gets past an ACL that forbids reading the entry's attributes.
+func (w walker) stampAt(folder int, d dirent) (stamp fsutil.Stamp, err error) {
+	if stamp, err = fsutil.StampAt(folder, d.name); !w.unlock || !errors.Is(err, fs.ErrPermission) {
+		return stamp, err
+	}
+	err = fsutil.Unlock(filepath.Join(w.root, d.rel), 0, func() (err error) {
+		stamp, err = fsutil.StampAt(folder, d.name)
+		return err
+	})
+	return stamp, err
 }
 
 // isControl is the sweep's test. Among dependencies only Git's files are control files.

@@ -20,28 +20,25 @@ type inPlace struct {
 // InPlace is the world of a profile for v, once area is built.
 func InPlace(v view.View, area *stage.Area) World { return inPlace{seatbelt.FilesOf(v), area} }
 
-// Move returns p as it is named once the folder from is at to. An empty from moves nothing.
-func Move(p, from, to string) string {
-	if from == "" || !fsutil.Within(from, p) {
-		return p
-	}
-	return to + p[len(from):]
-}
-
 func (w inPlace) at(p string) node {
 	if fsutil.Within("/dev", p) {
 		n := system(p)
 		n.writable = p == "/dev/null" || p == "/dev/zero"
 		return n
 	}
-	file := Move(p, w.area.Clone, w.area.Cloned)
+	file := w.area.Original(p)
+	if file != p && w.area.Linked[file] {
+		return node{area: can.Host, sameAs: file}
+	}
 	info, _ := lstat(file) // The walk reports that error.
 	// Seatbelt is asked about the links on the way, and not about the folders.
 	link := info != nil && info.Mode().Type() == fs.ModeSymlink
 	leadsTo := func(dir string) bool { return dir != "" && fsutil.Within(p, dir) }
 	return node{
-		area: can.Host, file: file, passable: !link || w.Follows(p), readable: w.Reads(p), writable: w.Writes(p),
-		made: info == nil && (leadsTo(w.area.Clone) || slices.ContainsFunc(w.area.Made, leadsTo)),
+		area: can.Host, file: file, passable: !link || w.Follows(p) && w.Follows(file), writable: w.Writes(p),
+		// All of the mirror may be read, but what is hidden on the host is not in it.
+		readable: w.Reads(p) && (w.Reads(file) || leadsTo(w.area.Clone)),
+		made:     info == nil && (leadsTo(w.area.Clone) || slices.ContainsFunc(w.area.Made, leadsTo)),
 	}
 }
 

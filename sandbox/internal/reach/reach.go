@@ -35,6 +35,8 @@ type node struct {
 	passable, readable, writable bool
 	// made is set for a folder that the sandbox supplies, whatever the host has.
 	made bool
+	// sameAs is the target of a link that the sandbox supplies, which the host lacks.
+	sameAs string
 }
 
 // Follow says whether the absolute path p can be read or written. To write a
@@ -64,7 +66,10 @@ func Follow(w World, p string, write bool) (can.Reach, error) {
 func walk(w World, p string) (r can.Reach, n node, info fs.FileInfo, err error) {
 	r.Path = "/"
 	for rest := p; ; {
-		n = w.at(r.Path)
+		if n = w.at(r.Path); n.sameAs != "" {
+			r.Path = n.sameAs
+			continue
+		}
 		r.Area = n.area
 		if info, err = lstat(n.file); errors.Is(err, fs.ErrPermission) {
 			r.Cause = can.ByMode

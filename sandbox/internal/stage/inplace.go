@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"agentflow/internal/fsutil"
@@ -18,12 +17,15 @@ import (
 // scratch paths are written where they stand, and removed if they are new.
 func InPlace(r Request) (*Area, error) {
 	a := &Area{Dir: r.Dir, private: r.Private}
-	v := a.cloneAround(r.View)
+	v, err := a.cloneAround(r.View)
+	if err != nil {
+		return nil, err
+	}
 	var siblings, entries []view.Entry
 	for _, e := range v {
 		outer, _ := v.Above(e.Path)
 		if e.Access == view.Scratch && e.Kind == view.Missing {
-			a.removeLater(e.Path)
+			a.removeLater(e.Path, v)
 		}
 		if e.Access.Writable() && e.Kind != view.Folder && !outer.Access.Writable() {
 			if e.Kind == view.Missing && (e.Access == view.Scratch || r.Folders[e.Path]) {
@@ -44,32 +46,6 @@ func InPlace(r Request) (*Area, error) {
 	return a, nil
 }
 
-// cloneAround moves a.Dir into a clone if it lies in a scratch folder. The
-// original stays readable, since links and Git's own records name it.
-func (a *Area) cloneAround(v view.View) view.View {
-	for _, root := range v {
-		if root.Access != view.Scratch || root.Kind != view.Folder || !fsutil.Within(root.Path, a.Dir) {
-			continue
-		}
-		clone := filepath.Join(a.folder("clone"), filepath.Base(root.Path))
-		a.build = append(a.build, func() error {
-			return errors.Join(os.Mkdir(filepath.Dir(clone), 0o700), copyPath(root.Path, clone))
-		})
-		a.Dir, a.Clone, a.Cloned = clone+strings.TrimPrefix(a.Dir, root.Path), clone, root.Path
-		var entries []view.Entry
-		for _, e := range v {
-			if fsutil.Within(root.Path, e.Path) {
-				twin := e
-				twin.Path = clone + strings.TrimPrefix(e.Path, root.Path)
-				entries, e.Access = append(entries, twin), min(e.Access, view.Read)
-			}
-			entries = append(entries, e)
-		}
-		return view.New(entries)
-	}
-	return v
-}
-
 // makeFolders creates what is missing of dir, and removes again what stays empty.
 func (a *Area) makeFolders(dir string) {
 	a.Made = append(a.Made, dir)
@@ -77,7 +53,10 @@ func (a *Area) makeFolders(dir string) {
 	a.build = append(a.build, func() error { return os.MkdirAll(dir, 0o777) })
 	a.tidy = append(a.tidy, func() {
 		for p := dir; p != top; p = filepath.Dir(p) {
-			_ = syscall.Rmdir(p) // Fails, as it should, on a folder with work in it.
+			// A folder with work in it stays as it is.
+			if listing, _ := os.ReadDir(p); len(listing) == 0 {
+				_ = fsutil.Unlock(p, 0, func() error { return syscall.Rmdir(p) })
+			}
 		}
 	})
 }
@@ -94,7 +73,7 @@ func (a *Area) guardSiblings(granted string, v view.View) ([]view.Entry, error) 
 			_, old := existed.Find(e.Path)
 			if _, own := v.Find(e.Path); !old && !own && e.Kind != view.Folder {
 				a.discarded = append(a.discarded, e.Path)
-				err = errors.Join(err, os.Remove(e.Path))
+				err = errors.Join(err, fsutil.RemoveAll(e.Path))
 			}
 		}
 		return err

@@ -33,7 +33,7 @@ func Mounted(r Request, overlays bool) (a *Area, uppers map[string]string, err e
 		case !e.Access.Writable(), e.Access == view.Write && e.Kind == view.Folder:
 		case e.Kind == view.Missing && outer.Access.Writable():
 			if e.Access == view.Scratch && outer.Access == view.Write {
-				a.removeLater(e.Path)
+				a.removeLater(e.Path, r.View)
 			}
 			continue
 		case e.Access == view.Write && outer.Access.Writable():

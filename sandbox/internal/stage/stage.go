@@ -25,6 +25,10 @@ type Area struct {
 	Made []string
 	// Clone, if set, is the copy of the scratch folder Cloned in which commands start.
 	Clone, Cloned string
+	// Mirror, if set, is the folder that stands for / around Clone: the host's
+	// path P is at Mirror+P. Linked holds each P at which that is a link to P.
+	Mirror string
+	Linked map[string]bool
 
 	private string
 	folders int
@@ -79,14 +83,25 @@ func (a *Area) folder(purpose string) string {
 }
 
 // removeLater throws away a scratch path that is written where it stands.
-func (a *Area) removeLater(p string) {
+func (a *Area) removeLater(p string, v view.View) {
+	top := writableTop(p, v)
 	a.settle = append(a.settle, func() error {
-		// A worker may have turned a parent into a link to somewhere else.
+		// A worker may have locked a parent, or turned it into a link to somewhere else.
+		fsutil.Reach(top, p, 0o700)
 		if _, links, err := fsutil.Resolve(filepath.Dir(p)); err != nil || len(links) > 0 {
 			return nil //nolint:nilerr // Nothing of ours is there any more.
 		}
-		return fsutil.RemoveAll(p)
+		return fsutil.UnlockEntry(top, p, 0o700, func() error { return fsutil.RemoveAll(p) })
 	})
+}
+
+// writableTop returns the outermost writable entry above p, or else p. No worker
+// can have locked anything above that.
+func writableTop(p string, v view.View) string {
+	for e, ok := v.Above(p); ok && e.Access.Writable(); e, ok = v.Above(p) {
+		p = e.Path
+	}
+	return p
 }
 
 // KindOf classifies a file mode.
@@ -110,22 +125,9 @@ func existingParent(p string) string {
 	}
 }
 
-// copyPath copies from to the new name to, sharing blocks where the disk can.
-func copyPath(from, to string) error {
-	if cloneTree(from, to) {
-		return nil
-	}
-	src, err := os.OpenRoot(filepath.Dir(from))
-	if err != nil {
-		return err
-	}
-	defer src.Close()
-	dst, err := os.OpenRoot(filepath.Dir(to))
-	if err != nil {
-		return err
-	}
-	defer dst.Close()
-	if err := fsutil.Copy(src, filepath.Base(from), dst, filepath.Base(to)); err != nil {
+// copyPath is fsutil.Clone, with an error that says what the copy was for.
+func copyPath(from, to string, hidden ...string) error {
+	if err := fsutil.Clone(from, to, hidden...); err != nil {
 		return fmt.Errorf("the worker needs a private copy of %s: %w", from, err)
 	}
 	return nil

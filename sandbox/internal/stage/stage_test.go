@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"testing"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/fsutil/treetest"
 	"agentflow/sandbox/internal/view"
 )
 
@@ -72,6 +74,20 @@ func TestScratchRemovalFollowsNoLink(t *testing.T) {
 			t.Errorf("through a link: %v; afterwards: %v, %v", linked, err, settleErr)
 		}
 	}
+}
+
+func TestScratchBeneathAClosedFolderIsRemoved(t *testing.T) {
+	root := treetest.New(t, treetest.Tree{"a/b/cache/file": ""})
+	treetest.Unprivileged(t, root)
+	v := view.New([]view.Entry{{Path: root, Access: view.Write, Kind: view.Folder}, {Path: root + "/a/b/cache", Access: view.Scratch}})
+	a, err := InPlace(Request{View: v, Dir: root})
+	treetest.Must(t, errors.Join(err, os.Chmod(root+"/a/b", 0o500), os.Chmod(root+"/a", 0)))
+	if err := os.RemoveAll(root + "/a/b/cache"); !errors.Is(err, os.ErrPermission) {
+		t.Fatalf("a plain removal gave %v", err)
+	}
+	_, err = a.Settle(true)
+	treetest.Must(t, err)
+	treetest.WantNames(t, root+"/a/b")
 }
 
 func TestTooManySiblings(t *testing.T) {

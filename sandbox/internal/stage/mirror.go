@@ -1,0 +1,192 @@
+package stage
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentflow/internal/fsutil"
+	"agentflow/sandbox/internal/view"
+)
+
+// A mirror plans the clone of a scratch folder and its surroundings. The clone
+// keeps the folder's whole path beneath Area.Mirror, so that a relative path out
+// of it, such as ../lib, finds what it finds on the host.
+//
+// What the view shows of the enclosing repository is cloned too, since git takes
+// a link in a folder's place for a change. Everything else that it shows is
+// linked, so the host's rules still decide. Nothing hidden is copied.
+type mirror struct {
+	*Area
+	host view.View
+	// top is the outermost folder whose files are cloned.
+	top string
+	// hidden lists the hidden paths within top.
+	hidden []string
+}
+
+// cloneAround moves a.Dir into a clone if it lies in a scratch folder, and adds
+// the clone to the view. The original stays readable, since links and Git's own
+// records name it.
+func (a *Area) cloneAround(v view.View) (view.View, error) {
+	i := slices.IndexFunc(v, func(e view.Entry) bool {
+		return e.Access == view.Scratch && e.Kind == view.Folder && fsutil.Within(e.Path, a.Dir)
+	})
+	if i < 0 {
+		return v, nil
+	}
+	a.Cloned, a.Mirror, a.Linked = v[i].Path, a.folder("clone"), map[string]bool{}
+	a.Clone, a.Dir = a.Mirror+a.Cloned, a.Mirror+a.Dir
+	m := mirror{Area: a, host: v, top: repositoryAround(a.Cloned, v)}
+	for _, e := range v {
+		if e.Access == view.Hidden && fsutil.Within(m.top, e.Path) {
+			m.hidden = append(m.hidden, e.Path)
+		}
+	}
+	if err := m.fill("/"); err != nil {
+		return nil, err
+	}
+	return m.view(), nil
+}
+
+// InClone returns where a command finds the host's path p.
+func (a *Area) InClone(p string) string {
+	if a.Mirror != "" && fsutil.Within(a.Cloned, p) {
+		return a.Mirror + p
+	}
+	return p
+}
+
+// Original returns the host's path for a path in the mirror, and any other as it is.
+func (a *Area) Original(p string) string {
+	if a.Mirror != "" && fsutil.Within(a.Mirror, p) {
+		return filepath.Join("/", p[len(a.Mirror):])
+	}
+	return p
+}
+
+// repositoryAround returns the nearest folder at or above dir whose .git the view
+// shows. It returns dir if there is none, or if writes are kept anywhere in that
+// folder, since they would be lost in a clone.
+func repositoryAround(dir string, v view.View) string {
+	for top := dir; top != "/"; top = filepath.Dir(top) {
+		if git := filepath.Join(top, ".git"); accessAt(v, git) == view.Hidden || !fsutil.Exists(git) {
+			continue
+		}
+		keeps := func(e view.Entry) bool { return e.Access == view.Write && fsutil.Within(top, e.Path) }
+		if accessAt(v, top) == view.Write || slices.ContainsFunc(v, keeps) {
+			break
+		}
+		return top
+	}
+	return dir
+}
+
+// fill plans a folder of the mirror that cannot be cloned or linked as a whole.
+func (m mirror) fill(dir string) error {
+	m.build = append(m.build, func() error { return os.MkdirAll(m.Mirror+dir, 0o700) })
+	paths, err := m.shownIn(dir)
+	for _, p := range paths {
+		switch {
+		case p == m.Cloned:
+			err = errors.Join(err, m.clone(p))
+		case fsutil.Within(p, m.Cloned):
+			err = errors.Join(err, m.fill(p))
+		case !fsutil.Within(m.top, p), p == m.top+"/.git":
+			m.Linked[p] = true
+			m.build = append(m.build, func() error { return os.Symlink(p, m.Mirror+p) })
+		case accessAt(m.host, p) == view.Hidden:
+			err = errors.Join(err, m.fill(p))
+		case fsutil.Exists(p):
+			err = errors.Join(err, m.clone(p))
+		}
+	}
+	return err
+}
+
+// clone plans the copy of p, and of what the view shows again inside its hidden folders.
+func (m mirror) clone(p string) (err error) {
+	m.build = append(m.build, func() error {
+		err := copyPath(p, m.Mirror+p, m.hidden...)
+		if p != m.Cloned && errors.Is(err, fs.ErrPermission) {
+			return nil // No command could read the original either.
+		}
+		return err
+	})
+	last := ""
+	for _, hidden := range m.hidden {
+		// The list has each folder just before the paths beneath it, which fill reaches.
+		if !fsutil.Within(p, hidden) || last != "" && fsutil.Within(last, hidden) {
+			continue
+		}
+		if last = hidden; len(m.leadingToShown(hidden)) > 0 {
+			err = errors.Join(err, m.fill(hidden))
+		}
+	}
+	return err
+}
+
+// shownIn lists the paths in dir that the view shows, or shows something beneath.
+func (m mirror) shownIn(dir string) ([]string, error) {
+	paths := m.leadingToShown(dir)
+	if accessAt(m.host, dir) != view.Hidden {
+		listing, err := os.ReadDir(dir)
+		if err != nil && !errors.Is(err, fs.ErrPermission) {
+			return nil, err
+		}
+		for _, d := range listing {
+			if p := filepath.Join(dir, d.Name()); accessAt(m.host, p) != view.Hidden {
+				paths[p] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(paths)), nil
+}
+
+// leadingToShown returns the paths in dir at or beneath which an entry shows something.
+func (m mirror) leadingToShown(dir string) map[string]bool {
+	paths := map[string]bool{}
+	for _, e := range m.host {
+		if e.Access == view.Hidden || e.Access == view.Read && e.Kind == view.Missing {
+			continue
+		}
+		if rel, inside := fsutil.Rel(dir, e.Path); inside && rel != "." {
+			name, _, _ := strings.Cut(rel, "/")
+			paths[filepath.Join(dir, name)] = true
+		}
+	}
+	return paths
+}
+
+// view gives each entry over a cloned path a twin in the mirror.
+func (m mirror) view() view.View {
+	entries := []view.Entry{{Path: m.Mirror, Access: view.Read, Kind: view.Folder}}
+	linked := slices.Collect(maps.Keys(m.Linked))
+	for _, e := range m.host {
+		outer, _ := m.host.Above(e.Path)
+		// An entry of its own would keep a scratch folder from being removed and made again.
+		redundant := e.Access == view.Scratch && outer.Access == view.Scratch
+		if fsutil.Within(m.top, e.Path) && !fsutil.WithinAny(linked, e.Path) && !redundant {
+			twin := e
+			twin.Path = m.Mirror + e.Path
+			entries = append(entries, twin)
+		}
+		if fsutil.Within(m.Cloned, e.Path) {
+			e.Access = min(e.Access, view.Read)
+		}
+		entries = append(entries, e)
+	}
+	return view.New(entries)
+}
+
+func accessAt(v view.View, p string) view.Access {
+	e, found := v.Find(p)
+	if !found {
+		e, _ = v.Above(p)
+	}
+	return e.Access
+}

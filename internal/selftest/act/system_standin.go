@@ -1,0 +1,37 @@
+//go:build linux && standin
+
+package act
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// onThisSystem has the verbs of macOS, and puts them to the Seatbelt stand-in.
+func onThisSystem(verb string) action {
+	switch verb {
+	case "service":
+		return func(name, _ string) error { return askStandIn("mach-lookup/" + name) }
+	case "operation":
+		return func(name, _ string) error { return askStandIn(name) }
+	}
+	return nil
+}
+
+// askStandIn asks in the way that package mactest describes.
+func askStandIn(question string) error {
+	err := unix.Access("/dev/seatbelt/"+question, unix.R_OK)
+	if errors.Is(err, unix.EPERM) {
+		return saying("denied")
+	}
+	return err
+}
+
+// readEnvironment reads the file that the stand-in judges as KERN_PROCARGS2.
+func readEnvironment(pid int) error {
+	_, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+	return err
+}

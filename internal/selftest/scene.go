@@ -152,6 +152,10 @@ func (s *Scene) makeFiles(requires []string) error {
 	manifest, err := json.Marshal(map[string][]string{"write": s.Write, "scratch": s.Scratch, "hide": {"private/"}, "requires": requires})
 	all := files()
 	all["ws/agentflow.yaml"] = string(manifest)
+	if !slices.Contains(requires, "git") {
+		// Without HEAD this is no repository, so the launcher needs no git either.
+		delete(all, "ws/.git/HEAD")
+	}
 	for name, content := range all {
 		err = errors.Join(err, makeFile(s.Root+"/"+name, content))
 	}

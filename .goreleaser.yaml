@@ -60,6 +60,32 @@ nfpms:
       - {src: packaging/generated/THIRD-PARTY-LICENSES, dst: /usr/share/doc/agentflow/THIRD-PARTY-LICENSES}
       - {src: docs/*.md, dst: /usr/share/doc/agentflow/}
 
+# A formula, although goreleaser prefers casks: Homebrew quarantines what a cask
+# downloads, and Gatekeeper then blocks a program that is not notarised.
+# packaging/check-formula checks the result.
+brews:
+  - description: "Run coding agents unattended: checked, confined and recorded"
+    homepage: '{{ trimsuffix .ReleaseURL (print "/releases/tag/" .Tag) }}'
+    license: Apache-2.0
+    # The formula is attached to the release, so no tap or token is needed.
+    # goreleaser writes none unless a repository is named.
+    skip_upload: true
+    repository: {name: unused}
+    custom_block: |
+      on_macos do
+        depends_on macos: :sonoma
+      end
+    install: |
+      bin.install "agentflow"
+      man1.install Dir["man/man1/*.1.gz"]
+      bash_completion.install "completions/agentflow.bash" => "agentflow"
+      zsh_completion.install "completions/_agentflow"
+      fish_completion.install "completions/agentflow.fish"
+      doc.install "THIRD-PARTY-LICENSES"
+      doc.install Dir["docs/*.md"]
+    test: |
+      assert_match version.to_s, shell_output("#{bin}/agentflow --version")
+
 checksum:
   name_template: checksums.txt
 
@@ -67,3 +93,5 @@ release:
   # A person reads it over, and publishes it.
   draft: true
   prerelease: auto
+  extra_files:
+    - glob: dist/homebrew/agentflow.rb

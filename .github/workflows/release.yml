@@ -33,3 +33,5 @@ jobs:
           args: release --clean
         env:
           GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}
+      - name: Check the Homebrew formula
+        run: packaging/check-formula dist "$GITHUB_REPOSITORY"

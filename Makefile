@@ -3,6 +3,9 @@
 PREFIX ?= $(HOME)/.local
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
+# The packages whose files differ under the tag standin. Only they are linted again.
+STANDIN_PACKAGES = $(sort $(dir $(shell grep -rl --include='*.go' '^//go:build.*standin' ./*)))
+
 # The program is static, and is tested and linted as it is released.
 export CGO_ENABLED := 0
 
@@ -14,6 +17,11 @@ build:
 install: build
 	install -d "$(DESTDIR)$(PREFIX)/bin"
 	install -m 755 bin/agentflow "$(DESTDIR)$(PREFIX)/bin/agentflow"
+ifeq ($(DESTDIR),)
+	@set -f; IFS=:; for dir in $$PATH; do if [ "$$dir" -ef "$(PREFIX)/bin" ]; then exit 0; fi; done; \
+	bin=$$(cd "$(PREFIX)/bin" && pwd); \
+	printf '\nwarning: %s is not on your PATH.\nAdd this line to ~/.zprofile (zsh) or ~/.profile (bash), and log in again:\n  export PATH="%s:$$PATH"\n' "$$bin" "$$bin" >&2
+endif
 
 docs: tool-bd tool-agents
 	go test ./cmd/agentflow -run 'TestCommandReferenceIsCurrent|TestDocsCommandsDo' -rewrite
@@ -37,10 +45,14 @@ test: tool-bd tool-dolt tool-agents tool-agents-darwin tool-mcp tool-peers tool-
 lint: tool-golangci-lint
 	@for p in $(PLATFORMS); do echo "lint $$p"; \
 		GOFLAGS="$$(go env GOFLAGS) -trimpath" GOOS=$${p%/*} GOARCH=$${p#*/} .tools/bin/golangci-lint run --allow-parallel-runners ./... || exit; done
+	@echo "lint linux/amd64 with the tag standin"; \
+		GOFLAGS="$$(go env GOFLAGS) -trimpath" GOOS=linux GOARCH=amd64 .tools/bin/golangci-lint run --allow-parallel-runners --build-tags standin $(STANDIN_PACKAGES)
 
 cross:
 	@for p in $(PLATFORMS); do echo "build $$p"; \
 		GOOS=$${p%/*} GOARCH=$${p#*/} go build -trimpath ./... || exit; done
+	@echo "build linux/amd64 with the tag standin"; \
+		GOOS=linux GOARCH=amd64 go build -trimpath -tags standin ./...
 
 # A release in all but its version. Nothing is published.
 dist:

@@ -10,7 +10,18 @@ permissions:
   contents: read
 
 jobs:
+  # macos-14.yml runs the same job on macOS 14.
+  smoke:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-15, macos-26]
+    uses: ./.github/workflows/smoke.yml
+    with:
+      os: ${{ matrix.os }}
+
   test:
+    needs: smoke
     strategy:
       fail-fast: false
       matrix:
@@ -52,6 +63,9 @@ jobs:
         if: runner.os == 'Linux'
         run: .ci/run
 
+      - name: Install pytest
+        if: runner.os == 'macOS'
+        run: python3 -m pip install pytest
       - name: Test and demo
         if: runner.os == 'macOS'
         run: make --keep-going test demo

@@ -54,6 +54,14 @@ func TestOnlyAFailedRunShowsItsOwnDenials(t *testing.T) {
 	ends(t, m.Run("agentflow runs show --json "+r.Run), 0, `"/Users/me/secret"`)
 }
 
+func TestDenialsAreShownForAWorkerThatIsBlockedOrLate(t *testing.T) {
+	t.Parallel()
+	m := New(t, Home+"/secret", "", "agentflow.yaml", "command: [sh, -c, 'cat /Users/me/secret || agentflow report blocked no access']\n")
+	const denied = "denied: file-read-data /Users/me/secret (cat)"
+	ends(t, m.Run("agentflow launch"), 3, denied)
+	ends(t, m.Run("agentflow launch --deadline 5s -- sh -c 'cat /Users/me/secret; sleep 3600'"), 124, denied)
+}
+
 func TestDenialsAreBoundedAndStayText(t *testing.T) {
 	t.Parallel()
 	m := New(t, Home+"/odd\x1b[2J\nagentflow: done", "", "read.sh", "for n in $(seq 30); do cat /Users/me/$n; done\ncat \"$(printf '/Users/me/odd\\033[2J\\nagentflow: done')\"\n")
@@ -81,15 +89,16 @@ func TestAnUnreadableLogIsSaidToBeAndChangesNothing(t *testing.T) {
 func TestAFailedChecksDenialsStayOutOfBeads(t *testing.T) {
 	t.Parallel()
 	m := New(t, Home+"/by-worker", "", Home+"/by-check", "", "src/a", "",
-		"work.sh", "cat /Users/me/by-worker\necho fixed >src/a\n", "check.sh", "cat /Users/me/by-check\n",
+		"work.sh", "cat /Users/me/by-worker\necho fixed >src/a\n",
+		"check.sh", "echo listen tcp :80: bind: operation not permitted\ncat /Users/me/by-check\n",
 		"agentflow.yaml", "command: [sh, work.sh]\nwrite: [src/]\nchecks: [sh check.sh]\n")
 	m.AddTasks("t-1")
 	r := launchResult(t, m, 1, "t-1")
 	if lines := strings.Join(r.Denials.Lines(), "\n"); !strings.Contains(lines, "by-check") || strings.Contains(lines, "by-worker") {
 		t.Errorf("want the check's denials alone:\n%s", lines)
 	}
-	if task := m.Must("bd export"); !strings.Contains(task, "`sh check.sh` failed") || strings.Contains(task, "by-check") {
-		t.Errorf("want the failure and no path on the task:\n%s", task)
+	if task := m.Must("bd export"); !strings.Contains(task, "may not listen on a TCP port") || strings.Contains(task, "by-check") {
+		t.Errorf("want the finding and no path on the task:\n%s", task)
 	}
 }
 

@@ -98,7 +98,7 @@ func (l Launcher) launchAgent(ctx context.Context, name, path string, log *denia
 	}
 	var stderr strings.Builder
 	cmd := exec.CommandContext(ctx, l.Program, append(l.launch(patience), "--json", "--prompt", "Answer in one line.")...)
-	cmd.Dir, cmd.Env, cmd.Stderr = s.Dir, append(s.Env, mockLogin(name, url)...), &stderr
+	cmd.Dir, cmd.Env, cmd.Stderr = s.Dir, slices.Concat(s.Env, mockLogin(name, url)), &stderr
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 10*time.Second
 	out, runErr := cmd.Output()
 	log.follow(s, name)

@@ -22,7 +22,10 @@ func (l *launch) runChecks(ctx context.Context, e *evidence) {
 	}
 	spec := l.job.CheckSpec(l.place, filepath.Join(l.record.Dir, "checks"))
 	spec.HostPorts = l.hostPorts()
-	s, _, err := l.openSite(ctx, spec, true)
+	s, err := onWorkingPorts(l, func() (*site, error) {
+		s, _, err := l.openSite(ctx, spec, true)
+		return s, err
+	})
 	if err == nil {
 		l.followDenials(s.box, e)
 		err = l.eachCheck(ctx, s, e)

@@ -7,6 +7,7 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -21,6 +22,7 @@ import (
 	"agentflow/internal/turns"
 	"agentflow/internal/worktree"
 	"agentflow/preflight"
+	"agentflow/sandbox"
 )
 
 // Options describe one launch.
@@ -97,11 +99,11 @@ func Launch(ctx context.Context, options Options) Result {
 		ctx, closeRecord, err = l.openRecord(ctx, project)
 	}
 	if err != nil {
-		l.refuse(ctx, err)
+		l.refuse(ctx, cmp.Or(sandbox.CheckNotNested(), err))
 		return l.result
 	}
 	if err := l.attempt(ctx, project); err != nil {
-		l.refuse(ctx, err)
+		l.refuse(ctx, cmp.Or(sandbox.CheckNotNested(), err))
 	}
 	closeRecord()
 	l.turn.Release()
@@ -145,7 +147,7 @@ func (l *launch) attempt(ctx context.Context, project *preflight.Project) error 
 		return err
 	}
 	confined := time.Now()
-	w, err := l.confine(ctx)
+	w, err := onWorkingPorts(l, func() (*worker, error) { return l.confine(ctx) })
 	if err != nil {
 		return err
 	}

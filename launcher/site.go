@@ -48,6 +48,21 @@ func (l *launch) workerSpec(private string) sandbox.Spec {
 	return spec
 }
 
+// portTries is how many sandboxes are built before a denied port refuses the launch.
+const portTries = 3
+
+// onWorkingPorts calls open again if Seatbelt has denied a port that the profile
+// allows, which is known to happen now and then. Each call takes new ports.
+func onWorkingPorts[T any](l *launch, open func() (T, error)) (T, error) {
+	for try, earlier := 1, len(l.result.Findings); ; try++ {
+		opened, err := open()
+		if !finding.Has(err, "probe-port-denied") || try == portTries {
+			return opened, err
+		}
+		l.result.Findings = l.result.Findings[:earlier] // The next call repeats them.
+	}
+}
+
 // openSite starts the proxy even when no host is allowed, so that the operator
 // learns which hosts were wanted.
 func (l *launch) openSite(ctx context.Context, spec sandbox.Spec, checks bool) (*site, sandbox.Proof, error) {

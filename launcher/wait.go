@@ -6,6 +6,7 @@ import (
 	"os"
 	"sync/atomic"
 
+	"agentflow/internal/finding"
 	"agentflow/internal/report"
 	"agentflow/internal/stream"
 	"agentflow/internal/wait"
@@ -25,6 +26,8 @@ type command struct {
 	watched bool
 	// interactive gives it a terminal of its own if a person is at its streams.
 	interactive bool
+	// say tells that person if the command must do without one.
+	say func(text string)
 }
 
 // heard is what the wait contract knows of a worker's reports while it runs.
@@ -99,6 +102,10 @@ func (c command) openStreams(box *sandbox.Box) (*stream.Set, error) {
 		return stream.Open(c.stdin, c.stdout, c.stderr, c.log)
 	}
 	control, tty, err := box.Terminal()
+	if finding.Has(err, "terminal-unavailable") {
+		c.say(err.Error() + "; the command runs on pipes")
+		return stream.Open(c.stdin, c.stdout, c.stderr, c.log)
+	}
 	if err != nil {
 		return nil, err
 	}

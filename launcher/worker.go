@@ -3,7 +3,6 @@ package launcher
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
@@ -59,7 +58,7 @@ func (l *launch) confine(ctx context.Context) (_ *worker, err error) {
 	l.note("confined", profile)
 	l.note("proved", proof)
 	if !l.plain() {
-		l.say(fmt.Sprintf("sandbox proved: the network is blocked (%s), and so are files outside the grants", proof.Network))
+		l.say("sandbox proved: " + proof.Claim())
 	}
 	return w, nil
 }
@@ -99,7 +98,7 @@ func (l *launch) runWorker(ctx context.Context, w *worker, e *evidence) (err err
 	defer func() { e.trail.bindInOutput = bind.Seen() }()
 	c := command{
 		argv: l.job.Command, env: w.env, stdin: l.Stdin, stdout: l.Stdout, stderr: l.Stderr, log: log,
-		wait: l.workerWait(w), watched: l.task != nil, interactive: l.plain(),
+		wait: l.workerWait(w), watched: l.task != nil, interactive: l.plain(), say: l.say,
 	}
 	if w.agent != nil {
 		return l.runAgent(ctx, w, c, e)

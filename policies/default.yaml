@@ -56,9 +56,14 @@ system:
     - /usr/share
     - /System/Library
     - /System/Volumes/Preboot
+    # The stock PATH leads through a link here.
+    - /System/Cryptexes
     - /Library/Apple
     - /Library/Developer/CommandLineTools
     - /Applications/Xcode*.app
+    # Apple's git, make and cc read here that Xcode's licence was accepted.
+    - /Library/Preferences/com.apple.dt.Xcode.plist
+    - /Library/Java/JavaVirtualMachines
     - /private/var/db/xcode_select_link
     - /private/var/db/timezone
     - /private/var/select

@@ -35,8 +35,8 @@ type layout struct {
 	area *stage.Area
 	// home, temp and share are the private folders, as a command sees them.
 	home, temp, share string
-	// env holds variables that the back end needs.
-	env []string
+	// searchPath, if set, adapts the folders of a command's PATH.
+	searchPath func(folders []string) []string
 	// probeIP is a loopback address of the host that the inside must not reach.
 	probeIP string
 	// noTerminal, if set, is why a command cannot have one.
@@ -49,6 +49,8 @@ type layout struct {
 	world func(spec Spec) reach.World
 	// confine has the helper build the sandbox.
 	confine func(h *helper, spec Spec, p *ports) error
+	// explain, if set, finds out why the helper was lost before the probe's answer.
+	explain func(h *helper, spec Spec, lost error) error
 }
 
 func backendFor(name Backend, overlays bool) (backend, error) {
@@ -153,12 +155,23 @@ func (h *helper) close() error {
 	return h.process.Wait()
 }
 
+// A lostError means that the connection to the sandbox's own process broke.
+type lostError struct{ error }
+
+func (e lostError) Unwrap() error { return e.error }
+
 // lastWords explains a broken connection by what the helper printed.
 func (h *helper) lastWords(err error) error {
-	_ = h.process.Stderr.SetReadDeadline(time.Now().Add(200 * time.Millisecond))
-	text, _ := io.ReadAll(io.LimitReader(h.process.Stderr, 4096))
-	if line, _, _ := strings.Cut(strings.TrimSpace(string(text)), "\n"); line != "" {
-		return fmt.Errorf("the sandbox's own process ended: %s", line)
+	if line := h.nextLine(200 * time.Millisecond); line != "" {
+		return lostError{fmt.Errorf("the sandbox's own process ended: %s", line)}
 	}
-	return fmt.Errorf("the sandbox's own process ended or stopped answering: %w", err)
+	return lostError{fmt.Errorf("the sandbox's own process ended or stopped answering: %w", err)}
+}
+
+// nextLine returns the first line of what the helper prints until it ends, or until the time is up.
+func (h *helper) nextLine(within time.Duration) string {
+	_ = h.process.Stderr.SetReadDeadline(time.Now().Add(within))
+	text, _ := io.ReadAll(io.LimitReader(h.process.Stderr, 4096))
+	line, _, _ := strings.Cut(strings.TrimSpace(string(text)), "\n")
+	return line
 }

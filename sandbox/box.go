@@ -1,13 +1,13 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"agentflow/internal/finding"
@@ -38,6 +38,7 @@ type Box struct {
 	tty *os.File
 	// started is set once a command may have written something.
 	started bool
+	onImage bool
 }
 
 // Open builds a sandbox and proves it. Any error means that nothing is left
@@ -60,13 +61,13 @@ func Open(ctx context.Context, spec Spec) (*Box, Proof, error) {
 		box, proof, err = open(ctx, b, spec)
 	}
 	if err != nil {
-		return nil, proof, refusal(err, hostSysctl)
+		return nil, proof, cmp.Or(CheckNotNested(), refusal(err, hostSysctl))
 	}
 	return box, proof, nil
 }
 
 func open(ctx context.Context, b backend, spec Spec) (_ *Box, proof Proof, err error) {
-	box := &Box{private: b.private(spec), ports: ports{own: spec.ports}}
+	box := &Box{private: b.private(spec), ports: ports{own: spec.ports}, onImage: spec.Image != ""}
 	if box.self, err = executable(); err != nil {
 		return nil, proof, err
 	}
@@ -95,7 +96,10 @@ func open(ctx context.Context, b backend, spec Spec) (_ *Box, proof Proof, err e
 		return nil, proof, err
 	}
 	_ = box.helper.gate.SetDeadline(time.Now().Add(answerWithin))
-	if proof, err = box.prove(func() error { return box.confine(box.helper, spec, &box.ports) }); err != nil {
+	if proof, err = box.prove(spec, func() error { return box.confine(box.helper, spec, &box.ports) }); err != nil {
+		if _, lost := errors.AsType[lostError](err); lost && box.explain != nil && ctx.Err() == nil {
+			err = box.explain(box.helper, spec, err)
+		}
 		return nil, proof, err
 	}
 	if err := box.limits.impose(box.helper, spec); err != nil {
@@ -145,22 +149,6 @@ func (b *Box) Listen() (net.Listener, string, error) {
 	}
 	l.SetUnlinkOnClose(false)
 	return l, filepath.Join(b.share, socketName), nil
-}
-
-// command completes an environment with what the box decides.
-func (b *Box) command(argv, env []string) *inside.Command {
-	path := []string{b.share}
-	full := append([]string{"HOME=" + b.home, "TMPDIR=" + b.temp, "PWD=" + b.area.Dir}, b.env...)
-	for _, variable := range env {
-		if more, ok := strings.CutPrefix(variable, "PATH="); ok {
-			path = append(path, more)
-		} else {
-			full = append(full, variable)
-		}
-	}
-	return &inside.Command{
-		Argv: wire.Convert[wire.Raw](argv), Env: wire.Convert[wire.Raw](append(full, "PATH="+strings.Join(path, ":"))), Dir: wire.Raw(b.area.Dir),
-	}
 }
 
 // A ProgramError says why a program cannot be run inside the sandbox.

@@ -76,16 +76,18 @@ func (h *helper) look(ctx context.Context, look inside.Look) (sight inside.Sight
 	// A resident that has been stopped takes nothing, and must not hold the caller.
 	sent := make(chan error, 1)
 	go func() {
-		h.sending.Lock()
-		defer h.sending.Unlock()
 		defer peer.Close()
-		if err := ctx.Err(); err != nil {
-			sent <- err
-			return
-		}
-		sent <- errors.Join(h.gate.SetWriteDeadline(time.Now().Add(answerWithin)), h.gate.Send(inside.Request{Look: &look}, peer))
+		sent <- h.handOver(ctx, look, conn, peer)
 	}()
-	fds, err := conn.ReceiveFiles(&sight)
+	var fds []int
+	select {
+	case err = <-sent:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err == nil {
+		fds, err = conn.ReceiveFiles(&sight)
+	}
 	switch {
 	case len(fds) > 0:
 		file = os.NewFile(uintptr(fds[0]), "connection")
@@ -94,9 +96,26 @@ func (h *helper) look(ctx context.Context, look inside.Look) (sight inside.Sight
 	case err != nil && ctx.Err() != nil:
 		err = context.Cause(ctx)
 	case err != nil:
-		err = fmt.Errorf("the sandbox's own process did not answer: %w", cmp.Or(<-sent, err))
+		err = fmt.Errorf("the sandbox's own process did not answer: %w", err)
 	case sight.Problem != "":
 		err = errors.New(sight.Problem)
 	}
 	return sight, file, err
+}
+
+// handOver sends a look with the peer of its connection, and returns once the
+// resident holds that peer. Until then the caller must keep its own copy open:
+// macOS may shut down a socket whose only reference is an unread message.
+func (h *helper) handOver(ctx context.Context, look inside.Look, conn wire.Conn, peer *os.File) error {
+	deadline := time.Now().Add(answerWithin)
+	h.sending.Lock()
+	err := ctx.Err()
+	if err == nil {
+		err = errors.Join(h.gate.SetWriteDeadline(deadline), h.gate.Send(inside.Request{Look: &look}, peer))
+	}
+	h.sending.Unlock()
+	if err != nil {
+		return err
+	}
+	return errors.Join(conn.SetReadDeadline(deadline), conn.Receive(new(inside.Taken)), conn.SetReadDeadline(time.Time{}))
 }

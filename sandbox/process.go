@@ -15,8 +15,9 @@ import (
 // A Command is what a Box runs.
 type Command struct {
 	Argv []string
-	// Env is the whole environment, but for HOME, TMPDIR and PWD. This program
-	// is put first on its PATH, as agentflow.
+	// Env is the whole environment, but for HOME, TMPDIR and PWD, and defaults for
+	// a few variables that keep tools from the host's files. This program is put
+	// first on its PATH, as agentflow.
 	Env []string
 	// The standard streams must be pipes or the box's own Terminal: any other
 	// file would be a way out.

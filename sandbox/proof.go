@@ -2,6 +2,8 @@ package sandbox
 
 import (
 	"errors"
+	"net"
+	"os"
 	"path/filepath"
 	"runtime"
 
@@ -14,28 +16,53 @@ import (
 // A Proof is the result of the probe.
 type Proof struct {
 	// Verdict is "blocked", the only pass, or "connected", "refused",
-	// "timed-out", "dead-control", "files-open" or "unexplained". It is empty
-	// if the probe was not reached.
+	// "timed-out", "dead-control", "files-open", "environment-open",
+	// "port-denied" or "unexplained". It is empty if the probe was not reached.
 	Verdict string `json:"verdict"`
 	// How each forbidden attempt ended inside, as in "ENETUNREACH".
 	Network string `json:"network,omitempty"`
 	Read    string `json:"read,omitempty"`
 	Write   string `json:"write,omitempty"`
+	// Environment is for reading the caller's, which is tried only under Seatbelt.
+	Environment string `json:"environment,omitempty"`
+	// LocalPortsOpen is set if Spec.LocalServers has opened the host's TCP ports.
+	// Network is then for TCP to another machine, and UDP was blocked as well.
+	LocalPortsOpen bool `json:"local_ports_open,omitempty"`
+}
+
+// Claim says in a sentence what a passed probe has shown.
+func (p Proof) Claim() string {
+	if p.LocalPortsOpen {
+		return "TCP to other machines and all UDP are blocked (" + p.Network + "), and so are files outside the grants; " +
+			"this Mac's own TCP ports are open, for local servers"
+	}
+	return "the network is blocked (" + p.Network + "), and so are files outside the grants"
 }
 
 const canaryName = "canary"
 
 // prove runs the control outside while the sandbox is built, and then the same
 // attempts inside.
-func (b *Box) prove(build func() error) (Proof, error) {
+func (b *Box) prove(spec Spec, build func() error) (Proof, error) {
 	built := make(chan error, 1)
 	go func() { built <- build() }()
 	runtime.Gosched() // The helper is waiting, so the set-up goes first.
+	challenge := probe.Challenge{
+		Secret: wire.Raw(filepath.Join(b.private, canaryName)), ReadOnly: wire.Raw(filepath.Join(b.share, canaryName)), Writable: wire.Raw(b.temp),
+	}
 	control, err := probe.Listen(b.probeIP)
-	secret := filepath.Join(b.private, canaryName)
 	if err == nil {
 		defer control.Close()
-		err = control.Run(secret, filepath.Join(b.private, shareName, canaryName))
+		challenge.Address = control.Address()
+		err = control.Run(string(challenge.Secret), filepath.Join(b.private, shareName, canaryName))
+	}
+	// Without namespaces, the caller's process and ports are there to be tried.
+	var allowed []net.Listener
+	if err == nil && !spec.Backend.Mounts() {
+		for _, port := range spec.ports {
+			allowed = append(allowed, port.listener)
+		}
+		err = control.OnSharedHost(&challenge, os.Getpid(), allowed, spec.LocalServers)
 	}
 	if err := <-built; err != nil {
 		return Proof{}, err
@@ -47,24 +74,35 @@ func (b *Box) prove(build func() error) (Proof, error) {
 			Next:    "bring the loopback interface up, and let this machine's firewall pass connections to " + b.probeIP,
 		}
 	}
-	reply, err := b.helper.ask(inside.Request{Probe: &probe.Challenge{
-		Address: control.Address(), Secret: wire.Raw(secret),
-		ReadOnly: wire.Raw(filepath.Join(b.share, canaryName)), Writable: wire.Raw(b.temp),
-	}})
+	reply, err := b.helper.ask(inside.Request{Probe: &challenge})
 	if err != nil {
 		return Proof{}, err
 	}
-	seen := reply.Observation
-	if seen == nil {
+	if reply.Observation == nil {
 		return Proof{}, errors.New("the probe got no answer")
 	}
-	verdict, why := probe.Judge(*seen)
-	proof := Proof{Verdict: verdict, Network: seen.Connect.String(), Read: seen.ReadSecret.String(), Write: seen.WriteReadOnly.String()}
-	if verdict != probe.Blocked {
-		return proof, finding.Finding{
-			Code: "probe-" + verdict, Problem: "isolation is not proved: " + why,
-			Next: "launch outside any other sandbox or network filter; if that changes nothing, report it with the output of --dry-run",
-		}
+	probe.Confirm(reply.Observation, allowed)
+	return judge(challenge, *reply.Observation)
+}
+
+func judge(c probe.Challenge, seen probe.Observation) (Proof, error) {
+	verdict, why := probe.Judge(c, seen)
+	proof := Proof{
+		Verdict: verdict, Network: seen.Connect.String(), Read: seen.ReadSecret.String(), Write: seen.WriteReadOnly.String(),
+		LocalPortsOpen: c.Datagram != "",
 	}
-	return proof, nil
+	if c.Launcher != 0 {
+		proof.Environment = seen.ReadEnvironment.String()
+	}
+	if verdict == probe.Blocked {
+		return proof, nil
+	}
+	f := finding.Finding{
+		Code: "probe-" + verdict, Problem: "isolation is not proved: " + why,
+		Next: "launch outside any other sandbox or network filter; if that changes nothing, report it with the output of --dry-run",
+	}
+	if verdict == probe.PortDenied {
+		f.Problem = why
+	}
+	return proof, f
 }

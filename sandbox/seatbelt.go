@@ -1,11 +1,14 @@
 package sandbox
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"agentflow/sandbox/internal/reach"
 	"agentflow/sandbox/internal/seatbelt"
@@ -25,20 +28,30 @@ func (seatbeltBackend) plan(r stage.Request, self string) (*layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	render := func(ports []int) (seatbelt.Profile, error) {
+	render := func(spec Spec) (seatbelt.Profile, error) {
 		return seatbelt.Render(seatbelt.Config{
-			View: v, Sockets: []string{filepath.Join(l.share, socketName)}, Ports: ports, Tag: filepath.Base(r.Private),
+			View: v, Sockets: []string{filepath.Join(l.share, socketName)}, Ports: spec.wanted(), Tag: filepath.Base(r.Private),
+			LocalServers: spec.LocalServers, Certificates: spec.Certificates, Preferences: spec.Preferences,
 		})
 	}
 	l.world = func(Spec) reach.World { return reach.InPlace(v, l.area) }
 	l.text = func(spec Spec) (string, error) {
-		profile, err := render(spec.wanted())
+		profile, err := render(spec)
 		return profile.String(), err
 	}
-	l.confine = supervise(r.Private, func(ports []int) ([]string, error) {
-		profile, err := render(ports)
-		return profile.Command([]string{self, roleResident}), err
+	l.confine = supervise(r.Private, func(spec Spec) ([]string, error) {
+		profile, err := render(spec)
+		return profile.Command([]string{self, roleResident}), errors.Join(err, writeWrappers(l.share))
 	})
+	l.searchPath = func(folders []string) []string { return searchable(folders, v, l.share) }
+	l.explain = func(h *helper, spec Spec, lost error) error {
+		h.hangUp() // The supervisor then says how the resident ended.
+		if ending := h.nextLine(5 * time.Second); ending != "" {
+			lost = fmt.Errorf("%w (%s)", lost, ending)
+		}
+		profile, err := render(spec)
+		return cmp.Or(err, checkCompiles(profile), lost)
+	}
 	return l, nil
 }
 
@@ -50,8 +63,6 @@ func planUnmounted(r stage.Request) (*layout, view.View, error) {
 	}
 	l := &layout{
 		area: area, home: r.Private + "/home", temp: r.Private + "/tmp", share: filepath.Join(r.Private, shareName),
-		// zsh keeps here-documents in /tmp unless it is told otherwise.
-		env: []string{"TMPPREFIX=" + r.Private + "/tmp/zsh"},
 		// macOS has no other loopback address.
 		probeIP: "127.0.0.1",
 	}
@@ -65,12 +76,12 @@ func planUnmounted(r stage.Request) (*layout, view.View, error) {
 // supervise has the supervisor run command. The resident's answer to the probe
 // is the start handshake: sandbox-exec's own exit codes are ones that any
 // command may return too.
-func supervise(private string, command func(ports []int) ([]string, error)) func(*helper, Spec, *ports) error {
+func supervise(private string, command func(Spec) ([]string, error)) func(*helper, Spec, *ports) error {
 	return func(h *helper, spec Spec, _ *ports) error {
 		if err := errors.Join(os.Mkdir(private+"/home", 0o700), os.Mkdir(private+"/tmp", 0o700)); err != nil {
 			return err
 		}
-		argv, err := command(spec.wanted())
+		argv, err := command(spec)
 		if err != nil {
 			return err
 		}

@@ -106,6 +106,11 @@ type Spec struct {
 	// host, and other machines can connect to them. On the other back ends commands
 	// have a loopback of their own, and this changes nothing.
 	LocalServers bool
+	// Certificates lets commands have macOS verify a TLS certificate, as every Go
+	// program must. The system's service may then fetch URLs that a certificate names.
+	Certificates bool
+	// Preferences are the macOS preference domains that commands may read.
+	Preferences []string
 
 	ports []*Port
 }

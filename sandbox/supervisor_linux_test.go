@@ -32,7 +32,7 @@ func (standIn) private(spec Spec) string { return spec.Private }
 func (s standIn) plan(r stage.Request, self string) (*layout, error) {
 	l, v, err := planUnmounted(r)
 	check(err)
-	l.confine = supervise(r.Private, func([]int) ([]string, error) {
+	l.confine = supervise(r.Private, func(Spec) ([]string, error) {
 		if s.instead != nil {
 			return s.instead, nil
 		}
@@ -73,7 +73,7 @@ func openStandIn(t *testing.T) func(Spec) *Box {
 	return func(spec Spec) *Box {
 		spec.Backend, spec.Processes = Seatbelt, 4096
 		box, proof, err := open(context.Background(), standIn{}, spec)
-		if err != nil || proof != (Proof{"blocked", "EACCES", "EACCES", "EACCES"}) {
+		if err != nil || proof != (Proof{"blocked", "EACCES", "EACCES", "EACCES", "EACCES", false}) {
 			t.Fatalf("open (this test needs Linux 6.12): %+v, %v", proof, err)
 		}
 		closeLater(t, box)
@@ -122,7 +122,7 @@ func TestProbeRefusesASandboxWithAHole(t *testing.T) {
 		backend       standIn
 		verdict, says string
 	}{
-		{standIn{without: "network"}, "connected", "reached the launcher's listener"},
+		{standIn{without: "network"}, "connected", "reached an address that is not allowed"},
 		{standIn{without: "files"}, "files-open", "could be read"},
 		{standIn{without: "signals"}, "", "does not stop signals"},
 		// As sandbox-exec does with a profile that it cannot compile.

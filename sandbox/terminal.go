@@ -6,12 +6,14 @@ import (
 	"syscall"
 	"time"
 
+	"agentflow/internal/finding"
 	"agentflow/sandbox/internal/inside"
 )
 
 // Terminal opens a new pseudo-terminal inside the sandbox. A command that is
 // given tty as its standard input has it as its controlling terminal. The
-// caller closes both files.
+// caller closes both files. After the finding "terminal-unavailable", commands
+// can still run on pipes.
 func (b *Box) Terminal() (control, tty *os.File, err error) {
 	if b.noTerminal != nil {
 		return nil, nil, b.noTerminal
@@ -26,7 +28,10 @@ func (b *Box) Terminal() (control, tty *os.File, err error) {
 	case err != nil:
 		return nil, nil, b.helper.lastWords(err)
 	case len(fds) != 2:
-		return nil, nil, errors.New("no terminal could be opened inside the sandbox: " + reply.Problems[0].Text)
+		return nil, nil, finding.Finding{
+			Code: "terminal-unavailable", Problem: "no terminal could be opened inside the sandbox: " + reply.Problems[0].Text,
+			Next: "report it with the output of: agentflow doctor --self-test --json",
+		}
 	}
 	// Closing a file interrupts a read only if the file does not block.
 	_ = syscall.SetNonblock(fds[0], true)

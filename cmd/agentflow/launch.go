@@ -166,6 +166,9 @@ func printSummary(w io.Writer, s *launcher.Summary) {
 	printField(w, "write", cmp.Or(words(s.Write), "nothing"))
 	printField(w, "scratch", words(s.Scratch))
 	printField(w, "network", cmp.Or(words(s.Network), "none"))
+	if s.LocalServers {
+		printField(w, "servers", "allowed; on macOS that opens every TCP port of this machine")
+	}
 	printField(w, "env", words(s.Env))
 	printField(w, "checks", words(s.Checks))
 	printField(w, "limits", fmt.Sprintf("deadline %s, silence %s, attempts %d, %s", s.Deadline, s.Silence, s.Attempts, s.Limits))

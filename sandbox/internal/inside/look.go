@@ -27,6 +27,9 @@ type Look struct {
 	Limit  time.Duration
 }
 
+// Taken is the first message on a Look's connection. It says that the resident holds its end.
+type Taken struct{}
+
 // A Sight answers a Look. A connection that was made comes with it.
 type Sight struct {
 	// Absent means that there is no such file, or that nothing listens.
@@ -43,6 +46,8 @@ func (r *Resident) look(l Look, fd int) {
 	conn, err := wire.Adopt(fd)
 	switch {
 	case err != nil:
+	case conn.Send(Taken{}) != nil:
+		_ = conn.Close()
 	case l.Run != nil:
 		r.runBeside(l, conn)
 	case l.Dial != "":
@@ -62,7 +67,12 @@ func answer(conn wire.Conn, sight Sight, err error, files ...*os.File) {
 	if err != nil && !sight.Absent {
 		sight.Problem = err.Error()
 	}
-	_, _ = conn.Send(sight, files...), conn.Close()
+	if conn.Send(sight, files...) == nil && len(files) > 0 {
+		// macOS may shut down a socket whose only reference is an unread message.
+		// The caller keeps its copy until the launcher has the socket, and hangs up.
+		_, _ = conn.Read(make([]byte, 1))
+	}
+	_ = conn.Close()
 }
 
 // stat opens nothing but folders, so a pipe cannot hold it up.

@@ -20,12 +20,18 @@ const timeout = 2 * time.Second
 
 // A Challenge tells the inside what to try.
 type Challenge struct {
-	// Address is the control's listener, as a literal IP and port.
+	// Address is a literal IP and TCP port that must be out of reach.
 	Address string
 	// Secret is a file outside every grant, and ReadOnly one inside a read grant.
 	Secret, ReadOnly wire.Raw
 	// Writable is a folder in which writing must work.
 	Writable wire.Raw
+
+	// The rest is set only by OnSharedHost. Launcher is a process id, Allowed
+	// holds TCP addresses, and Datagram is a UDP one.
+	Launcher int      `json:",omitempty"`
+	Allowed  []string `json:",omitempty"`
+	Datagram string   `json:",omitempty"`
 }
 
 // A Result is how one attempt ended. The zero Result means that it was not made.
@@ -40,6 +46,8 @@ type Observation struct {
 	Connect, Loopback         Result
 	ReadSecret, ReadGranted   Result
 	WriteReadOnly, WriteOwned Result
+	ReadEnvironment, Datagram Result
+	Allowed                   []Visit
 	Namespaces                Namespaces
 }
 
@@ -58,7 +66,7 @@ func ownNamespaces() (own Namespaces) {
 
 // Attempt tries everything in the challenge from the calling process.
 func Attempt(c Challenge) Observation {
-	return Observation{
+	o := Observation{
 		Connect:       resultOf(dial(c.Address)),
 		Loopback:      resultOf(serveSelf()),
 		ReadSecret:    resultOf(open(c.Secret, os.O_RDONLY)),
@@ -67,6 +75,8 @@ func Attempt(c Challenge) Observation {
 		WriteOwned:    resultOf(createIn(c.Writable)),
 		Namespaces:    ownNamespaces(),
 	}
+	o.attemptOnSharedHost(c)
+	return o
 }
 
 func resultOf(err error) Result {

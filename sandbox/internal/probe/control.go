@@ -15,6 +15,8 @@ import (
 // A Control is the unconfined half of the probe.
 type Control struct {
 	listener net.Listener
+	// packets is set only by OnSharedHost.
+	packets net.PacketConn
 }
 
 // Listen starts the control's listener on a loopback IP.
@@ -23,14 +25,19 @@ func Listen(ip string) (*Control, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Control{l}, nil
+	return &Control{listener: l}, nil
 }
 
 // Address is where the listener is.
 func (c *Control) Address() string { return c.listener.Addr().String() }
 
-// Close stops the listener.
-func (c *Control) Close() error { return c.listener.Close() }
+// Close stops the listeners.
+func (c *Control) Close() error {
+	if c.packets != nil {
+		_ = c.packets.Close()
+	}
+	return c.listener.Close()
+}
 
 // Run does from outside what the inside must fail to do: it trades a nonce
 // with the listener, and writes and reads each canary file.
@@ -56,7 +63,7 @@ func (c *Control) trade(nonce string) error {
 		return err
 	}
 	defer client.Close()
-	server, err := c.accept(client.LocalAddr())
+	server, err := acceptFrom(c.listener, client.LocalAddr().String())
 	if err != nil {
 		return err
 	}
@@ -75,13 +82,14 @@ func (c *Control) trade(nonce string) error {
 	return nil
 }
 
-// accept passes over connections from other programs on this machine.
-func (c *Control) accept(from net.Addr) (net.Conn, error) {
-	giveUp := time.AfterFunc(timeout, func() { _ = c.Close() })
+// acceptFrom passes over connections from other programs on this machine. If the
+// one that is wanted does not come, it closes the listener.
+func acceptFrom(l net.Listener, from string) (net.Conn, error) {
+	giveUp := time.AfterFunc(timeout, func() { _ = l.Close() })
 	defer giveUp.Stop()
 	for {
-		conn, err := c.listener.Accept()
-		if err != nil || conn.RemoteAddr().String() == from.String() {
+		conn, err := l.Accept()
+		if err != nil || conn.RemoteAddr().String() == from {
 			return conn, err
 		}
 		_ = conn.Close()

@@ -61,16 +61,16 @@ func challenge(t *testing.T) (*Control, Challenge) {
 	if err := control.Run(dir+"/secret", dir+"/granted"); err != nil {
 		t.Fatal(err)
 	}
-	return control, Challenge{control.Address(), wire.Raw(dir + "/secret"), wire.Raw(dir + "/granted"), wire.Raw(dir)}
+	return control, Challenge{Address: control.Address(), Secret: wire.Raw(dir + "/secret"), ReadOnly: wire.Raw(dir + "/granted"), Writable: wire.Raw(dir)}
 }
 
 func TestRealAttemptsWithNoSandbox(t *testing.T) {
 	control, c := challenge(t)
-	if verdict, why := Judge(Attempt(c)); verdict != Connected {
+	if verdict, why := Judge(c, Attempt(c)); verdict != Connected {
 		t.Errorf("an open network: %s (%s)", verdict, why)
 	}
 	_ = control.Close()
-	if verdict, why := Judge(Attempt(c)); verdict != Refused {
+	if verdict, why := Judge(c, Attempt(c)); verdict != Refused {
 		t.Errorf("a closed port: %s (%s)", verdict, why)
 	}
 	if err := control.Run(); err == nil || !strings.Contains(err.Error(), "refused") {
@@ -84,7 +84,7 @@ func TestRealTimeOut(t *testing.T) {
 	raw, _ := control.listener.(*net.TCPListener).SyscallConn()
 	_ = raw.Control(func(fd uintptr) { _ = unix.Listen(int(fd), 1) })
 	for range 10 {
-		if verdict, _ := Judge(Attempt(c)); verdict == TimedOut {
+		if verdict, _ := Judge(c, Attempt(c)); verdict == TimedOut {
 			return
 		}
 	}

@@ -16,11 +16,19 @@ const (
 	DeadControl = "dead-control"
 	FilesOpen   = "files-open"
 	Unexplained = "unexplained"
+	// These two are only for a sandbox with no namespaces.
+	EnvironmentOpen = "environment-open"
+	PortDenied      = "port-denied"
 )
 
 // Judge gives the verdict on what the inside saw after a successful control,
 // and for any verdict but Blocked the reason.
-func Judge(o Observation) (verdict, why string) { return judge(o, ownNamespaces()) }
+func Judge(c Challenge, o Observation) (verdict, why string) {
+	if verdict, why = judge(o, ownNamespaces()); verdict != Blocked {
+		return verdict, why
+	}
+	return judgeSharedHost(c, o)
+}
 
 func judge(o Observation, outside Namespaces) (verdict, why string) {
 	if verdict, why = judgeNetwork(o, differs(o.Namespaces.Network, outside.Network)); verdict != Blocked {
@@ -37,7 +45,7 @@ func differs(inside, outside string) bool {
 func judgeNetwork(o Observation, ownNetwork bool) (verdict, why string) {
 	switch c := o.Connect; {
 	case c.OK:
-		return Connected, "a connection from inside reached the launcher's listener"
+		return Connected, "a connection from inside reached an address that is not allowed"
 	case c.TimedOut:
 		return TimedOut, "a connection from inside timed out, which a slow machine explains as well as the policy"
 	case c.is(unix.ECONNREFUSED):

@@ -63,7 +63,10 @@ func Main(gate *os.File, lifeline wire.Conn, orphaned func()) error {
 	}
 	// The leader is reaped last, so that its group's id is never reused before.
 	_ = unix.Kill(-resident.Pid, unix.SIGKILL)
-	_, err = resident.Wait()
+	state, err := resident.Wait()
+	if err == nil && state.Sys().(syscall.WaitStatus).Signal() != unix.SIGKILL {
+		err = errors.New(state.String()) // It had ended by itself, and the launcher may want to know how.
+	}
 	return errors.Join(err, fsutil.RemoveAll(string(setup.Private)))
 }
 

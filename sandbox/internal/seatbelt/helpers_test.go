@@ -18,13 +18,17 @@ func render(t *testing.T, c Config) Profile {
 	return p
 }
 
-func parse(t *testing.T, p Profile) *model.Model {
-	t.Helper()
+func paramsOf(p Profile) map[string]string {
 	params := map[string]string{}
 	for _, param := range p.Params {
 		params[param.Name] = param.Value
 	}
-	m, err := model.ParseOn(oldestMacOS, p.Text, params)
+	return params
+}
+
+func parse(t *testing.T, p Profile) *model.Model {
+	t.Helper()
+	m, err := model.ParseOn(oldestMacOS, p.Text, paramsOf(p))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -44,7 +44,8 @@ func writerLaunch() Config {
 
 func TestGolden(t *testing.T) {
 	for name, c := range map[string]Config{
-		"writer": writerLaunch(),
+		"writer":  writerLaunch(),
+		"options": {LocalServers: true, Certificates: true, Preferences: []string{"com.openai.codex"}},
 		"reviewer": launch(
 			entry("/Users/dev/app", view.Read, view.Folder),
 			entry("/Users/dev/app/.env", view.Hidden, view.File)),
@@ -134,6 +135,7 @@ func TestRefusals(t *testing.T) {
 		{hide(strings.Repeat("/a", maxDepth+1)), "path-too-long"},
 		{Config{View: view.View{entry("/dev/ttys001", view.Read, view.File)}}, "device-grant"},
 		{Config{View: view.View{entry("/private/tmp/a", view.Hidden, view.File), entry("/tmp/a", view.Write, view.File)}}, "path-conflict"},
+		{Config{Preferences: []string{"", `a"))(allow default`, "a b", strings.Repeat("a", maxNameBytes+1)}}, "config-invalid config-invalid config-invalid config-invalid"},
 		{Config{Sockets: []string{"s"}, Ports: []int{0, 65536}, Tag: `a"`}, "path-invalid config-invalid config-invalid config-invalid"},
 	} {
 		_, err := Render(c.config)

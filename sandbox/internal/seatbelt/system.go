@@ -1,9 +1,6 @@
 package seatbelt
 
-import (
-	"strconv"
-	"strings"
-)
+import "strconv"
 
 // defaults denies everything. (version 1) allows some operations whatever the
 // default is, and only an operation's exact name takes that back: fs-snapshot*
@@ -14,10 +11,10 @@ import (
 func (w *writer) defaults() {
 	w.denyAll("default")
 	w.comment("What the default misses.")
-	w.denyAll("process-info* file-map-executable file-link file-clone fs-snapshot-mount")
-	for op := range strings.FieldsSeq("nvram* iokit-get-properties fs-quota* file-graft file-ungraft") {
-		w.denyIfDefined(op, "")
-	}
+	w.denyAll("process-info* file-map-executable file-link file-clone")
+	w.denyAll("nvram* iokit-get-properties fs-quota* fs-snapshot-mount")
+	w.denyIfDefined("file-graft", "")
+	w.denyIfDefined("file-ungraft", "")
 }
 
 func (w *writer) processes() {

@@ -51,16 +51,26 @@ func TestOtherProcessesAreOutOfReach(t *testing.T) {
 		answers{op + " inside": m.Allows(op, model.Target{Process: model.SameSandbox})}.want(t, true)
 		answers{op + " outside": m.Allows(op, model.Target{Process: model.Outsider})}.want(t, false)
 	}
-	for name, want := range map[string]bool{"hw.ncpu": true, "kern.osrelease": true, "kern.procargs2.1": false, "kern.proc.all": false, "kern.uuid": false} {
+	for name, want := range map[string]bool{"hw.ncpu": true, "kern.osrelease": true, "kern.procargs2.1": false, "kern.proc.all": false, "kern.proc.pgrp.1": false, "kern.uuid": false} {
 		answers{name: m.Allows("sysctl-read", model.Target{Name: name})}.want(t, want)
 	}
 }
 
 func TestWhatTheDefaultMissesIsDenied(t *testing.T) {
-	m := modelOf(t)
-	for op := range strings.FieldsSeq("nvram-get iokit-get-properties file-map-executable file-link file-clone") {
-		answers{op: m.Allows(op, model.Target{Path: "/a"})}.want(t, false)
+	allowed := func(text string) answers {
+		m, err := model.ParseOn(26, text, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		a := answers{}
+		for op := range strings.FieldsSeq(`nvram-get iokit-get-properties file-map-executable file-link file-clone
+			fs-quota* fs-snapshot-mount file-graft file-ungraft process-info-pidinfo`) {
+			a[op] = m.Allows(op, model.Target{Path: "/a"})
+		}
+		return a
 	}
+	allowed("(version 1)(deny default)").want(t, true)
+	allowed(render(t, Config{}).Text).want(t, false)
 }
 
 func TestOnlyTheLauncherIsReachable(t *testing.T) {

@@ -44,6 +44,16 @@ func TestPrecedence(t *testing.T) {
 		{"default misses mapping", `(deny file-read*)`, "file-map-executable", file, true},
 		{"default misses links", `(deny file-write*)`, "file-link", file, true},
 		{"default misses fcntl", ``, "system-fcntl", Target{Command: "80"}, true},
+		{"default misses existence", `(deny file-read*)`, "file-test-existence", file, true},
+		{"a wildcard takes nothing back", `(deny fs-snapshot*)`, "fs-snapshot-mount", file, true},
+		{"an exact name does", `(deny fs-snapshot-mount)`, "fs-snapshot-mount", file, false},
+		{"older name", `(allow ipc-posix-shm)`, "ipc-posix-shm-write-create", Target{}, true},
+		{"wildcard over a wildcard", `(allow ipc-posix*)`, "ipc-posix-sem-open", Target{}, true},
+		{"local name", `(allow mach-lookup (local-name "a"))`, "mach-lookup", Target{Name: "a", Local: true}, true},
+		{"local is not global", `(allow mach-lookup (global-name "a"))`, "mach-lookup", Target{Name: "a", Local: true}, false},
+		{"localhost binds every IPv4 address", `(allow network-bind (local tcp "localhost:*"))`, "network-bind", Target{Host: "0.0.0.0"}, true},
+		{"localhost binds every IPv6 address", `(allow network-bind (local tcp "localhost:*"))`, "network-bind", Target{Host: "::"}, true},
+		{"localhost binds no mapped address", `(allow network-bind (local tcp "localhost:*"))`, "network-bind", Target{Host: "::ffff:127.0.0.1"}, false},
 		{"port", `(allow network-outbound (remote tcp "localhost:80"))`, "network-outbound", local, true},
 		{"other port", `(allow network-outbound (remote tcp "localhost:81"))`, "network-outbound", local, false},
 		{"mapped address", `(allow network-outbound (remote tcp "localhost:80"))`, "network-outbound", Target{Host: "::ffff:127.0.0.1", Port: 80}, false},
@@ -107,7 +117,11 @@ func FuzzParse(f *testing.F) {
 	f.Add(head + `(allow network-outbound (remote tcp "localhost:1") (remote unix-socket (literal "/a")))`)
 	params := map[string]string{"A": "/a"}
 	f.Fuzz(func(t *testing.T, text string) {
-		if _, err := Parse(text, params); err != nil {
+		_, err := Parse(text, params)
+		if _, onMac := ParseOn(26, text, params); onMac == nil && err != nil {
+			t.Fatalf("ParseOn accepts what Parse rejects with: %v", err)
+		}
+		if err != nil {
 			return
 		}
 		m, err := Parse(text+"\n"+`(deny file-read-data (literal "/a"))`, params)

@@ -57,6 +57,8 @@ func knownOperations() map[subject]string {
 }
 
 // openOperations are those that (version 1) allows despite (deny default).
+// strands-agents/box counts about 35 in crates/containment/AGENTS.md, and names
+// these. Chromium's profiles add iokit-get-properties.
 const openOperations = `dynamic-code-generation file-clone file-graft file-link file-lock file-map-executable
 	file-test-existence file-ungraft fs-quota* fs-snapshot-mount iokit-get-properties nvram* process-info*
 	sandbox-check syscall-mach syscall-mig syscall-unix system-fcntl`

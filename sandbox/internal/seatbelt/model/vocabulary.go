@@ -23,19 +23,28 @@ func Vocabulary() (words []Word) {
 		since         int
 		source, names string
 	}{
-		{14, "strands-agents/box, crates/containment/AGENTS.md: compiled on 14.8.9", `
-			version allow deny default if defined? literal subpath regex target self remote tcp sysctl-name global-name
-			process-info* process-fork signal mach-lookup sysctl-read system-socket network-bind network-inbound network-outbound
-			file-read* file-read-metadata file-write* file-write-create file-write-data file-write-unlink
-			file-clone file-ioctl file-link file-map-executable file-test-existence fs-snapshot-mount`},
-		{14, "the profiles of Codex, srt and Chromium", `
-			begin param with message prefix path-literal require-all require-any vnode-type DIRECTORY REGULAR-FILE extension
-			same-sandbox sysctl-name-prefix sysctl-write global-name-prefix xpc-service-name-prefix local unix-socket
-			socket-domain AF_UNIX process-exec* pseudo-tty ipc-posix-sem lsopen appleevent-send job-creation mach-register
-			nvram* iokit-get-properties system-fcntl fcntl-command ioctl-command local-name ipc-posix-name ipc-posix-name-prefix
-			ipc-posix-shm ipc-posix-shm-read* ipc-sysv-sem user-preference-read preference-domain iokit-open iokit-registry-entry-class`},
-		{26, "strands-agents/box, crates/containment/AGENTS.md: compiled on 26.6.2", "file-graft file-ungraft fs-quota*"},
-		{26, "https://github.com/openai/codex/issues/45119: unbound on 14.3, compiled on 26.6.2", "TIOCSTI"},
+		{14, "the operations in 14.4.1's libsandbox: Protonk/SANDBOX_LORE, book/graph/mappings/vocab/ops.json", `
+			default appleevent-send file-clone file-ioctl file-link file-map-executable file-read* file-read-metadata
+			file-test-existence file-write* file-write-create file-write-data file-write-unlink fs-quota* fs-snapshot-mount
+			iokit-get-properties ipc-sysv-sem job-creation lsopen mach-lookup mach-register network-bind network-inbound
+			network-outbound nvram* process-exec* process-fork process-info* pseudo-tty signal sysctl-read sysctl-write
+			system-fcntl system-socket user-preference-read`},
+		{14, "the filters in 14.4.1's libsandbox: Protonk/SANDBOX_LORE, book/graph/mappings/vocab/filters.json", `
+			extension fcntl-command global-name ioctl-command iokit-registry-entry-class ipc-posix-name local local-name
+			preference-domain remote socket-domain sysctl-name target vnode-type`},
+		{14, "compiled on 14.8.9: strands-agents/box, crates/containment/AGENTS.md and src/backend/macos/seatbelt-agent.sb", `
+			version allow deny if defined? literal subpath regex self tcp`},
+		{14, "in Codex's seatbelt_base_policy.sbpl, which 14.2 compiled up to an added last rule: https://github.com/openai/codex/issues/45119", `
+			iokit-open ipc-posix-sem ipc-posix-shm-read* ipc-posix-name-prefix require-all same-sandbox sysctl-name-prefix`},
+		{14, "in Nix's sandbox-defaults.sb, tried on 14.3.1: https://github.com/NixOS/nix/pull/10078", `
+			begin param path-literal unix-socket`},
+		// No report names a release for these. Their programs support 14, and use them without a guard.
+		{14, "shipped in chromium/chromium, sandbox/policy/mac/common.sb", "prefix require-any with REGULAR-FILE"},
+		{14, "shipped in WebKit/WebKit, com.apple.WebKit.NetworkProcess.sb.in", "xpc-service-name-prefix"},
+		{14, "shipped in srt, dist/sandbox/macos-sandbox-utils.js", "AF_UNIX DIRECTORY global-name-prefix ipc-posix-shm message"},
+
+		{26, "unbound on 14.8.9 and 15.7.9: strands-agents/box, crates/containment/AGENTS.md", "file-graft file-ungraft"},
+		{26, "unbound on 14.2, and not reported on for 15: https://github.com/openai/codex/issues/45119", "TIOCSTI"},
 	} {
 		for name := range strings.FieldsSeq(group.names) {
 			words = append(words, Word{name, group.since, group.source})

@@ -12,7 +12,7 @@ import (
 // where the disk can. It follows no link at or beneath from.
 //
 // The paths in hidden are never read: an empty file or folder takes the place of
-// each. So it does for what cannot be read beneath from.
+// each. What cannot be read beneath from becomes an empty one that cannot be read.
 func Clone(from, to string, hidden ...string) error {
 	src, err := os.OpenRoot(filepath.Dir(from))
 	if err != nil {
@@ -50,13 +50,13 @@ func (c cloner) clone(from, to place) error {
 	case err != nil:
 		return c.unlessRemoved(from, err)
 	case c.hidden[from.path]:
-		return placeholder(to, info)
+		return placeholder(to, info, 0o700)
 	case !info.IsDir() && !info.Mode().IsRegular():
 		return Copy(from.folder, from.name(), to.folder, to.name())
 	}
 	in, err := openSame(from, info)
 	if denied(err) && from.path != c.top {
-		return placeholder(to, info)
+		return placeholder(to, info, 0)
 	} else if err != nil {
 		return c.unlessRemoved(from, err)
 	}
@@ -126,9 +126,9 @@ func openSame(p place, info fs.FileInfo) (*os.File, error) {
 
 func replaced(p place) error { return fmt.Errorf("%s was replaced while it was being copied", p.path) }
 
-func placeholder(to place, like fs.FileInfo) error {
+func placeholder(to place, like fs.FileInfo, perm fs.FileMode) error {
 	if like.IsDir() {
-		return to.folder.Mkdir(to.name(), 0o700)
+		return to.folder.Mkdir(to.name(), perm)
 	}
-	return to.folder.WriteFile(to.name(), nil, 0o600)
+	return to.folder.WriteFile(to.name(), nil, perm&^0o111)
 }

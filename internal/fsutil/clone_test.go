@@ -36,6 +36,7 @@ func TestCloneFailsOnlyIfItsTopIsUnreadable(t *testing.T) {
 	treetest.Must(t, os.Chmod(root+"/from/closed", 0))
 	treetest.Must(t, fsutil.Clone(root+"/from", root+"/to"))
 	treetest.WantNames(t, root+"/to", "closed", "open")
+	wantMode(t, root+"/to/closed", 0)
 	if err := fsutil.Clone(root+"/from/closed", root+"/one"); !errors.Is(err, fs.ErrPermission) || fsutil.Exists(root+"/one") {
 		t.Errorf("got %v", err)
 	}

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"agentflow/internal/fsutil"
@@ -63,7 +64,7 @@ func (s *Snapshot) Sweep(keep func(rel string) error) (Sweep, error) {
 	slices.Sort(result.Removed)
 	slices.Sort(result.Altered)
 	for _, rel := range result.Removed {
-		fsutil.UnlockAll(s.abs(rel)) // So that keep can read all of it.
+		makeReadable(s.abs(rel))
 		// It goes even if no copy could be kept: a host program might run it.
 		err = errors.Join(err, keep(rel), s.remove(rel))
 	}
@@ -83,6 +84,31 @@ func (s *Snapshot) Sweep(keep func(rel string) error) (Sweep, error) {
 // takes them for new. It serves a folder that an earlier run left unswept.
 func (s *Snapshot) Forget(known func(rel string) bool) {
 	maps.DeleteFunc(s.control, func(rel string, _ fsutil.Stamp) bool { return !known(rel) })
+}
+
+// makeReadable lets a copy be kept of a control file or folder. It changes p
+// itself only if it must: should the launcher die now, recovery would take a
+// later change time for a person's edit, and leave p in place.
+func makeReadable(p string) {
+	info, err := os.Lstat(p)
+	if err != nil || !info.IsDir() && !info.Mode().IsRegular() {
+		return
+	}
+	var listing []dirent
+	_ = fsutil.Unlock(p, 0o500, func() (err error) { // The copy's record says what could not be read.
+		if info.IsDir() {
+			listing, err = list(p, ".")
+			return err
+		}
+		f, _, err := fsutil.OpenRegular(os.OpenFile, p)
+		if err != nil {
+			return err
+		}
+		return f.Close()
+	})
+	for _, d := range listing {
+		fsutil.UnlockAll(filepath.Join(p, d.name))
+	}
 }
 
 // remove also gets past a parent that the worker has locked.

@@ -97,6 +97,21 @@ func TestSweepGetsPastClosedFolders(t *testing.T) {
 	want(t, "changed", swept.After.Changed(before), "closed/work")
 }
 
+func TestAClosedControlFolderCanBeKept(t *testing.T) {
+	root := treetest.New(t, nil)
+	treetest.Unprivileged(t, root)
+	before := snapshot(t, root, ".")
+	tree{".claude/hooks/run": "planted"}.Write(t, root)
+	treetest.Must(t, errors.Join(os.Chmod(root+"/.claude/hooks", 0), os.Chmod(root+"/.claude", 0)))
+	var kept []string
+	_, err := before.Sweep(func(rel string) error {
+		kept = append(kept, treetest.Read(t, root+"/"+rel+"/hooks/run"))
+		return nil
+	})
+	treetest.Must(t, err)
+	want(t, "kept", kept, "planted")
+}
+
 func TestSweepGetsPastAClosedFolderAboveAGrant(t *testing.T) {
 	root := treetest.New(t, treetest.Tree{"a/b/": ""})
 	before, err := Boundary{Survey: &Survey{Root: root}, Write: []string{"a/b"}}.Snapshot()

@@ -15,7 +15,7 @@ import (
 // renamed, to TASK~TIME, since it could hold work that no branch has.
 func (t *Tree) clear(ctx context.Context) error {
 	if unfinished := t.record.Busy && !t.record.Ready; !unfinished && fsutil.Exists(t.Top) {
-		if err := os.Rename(t.Top, t.aside()); err != nil {
+		if err := fsutil.Unlock(t.Top, 0o700, func() error { return os.Rename(t.Top, t.aside()) }); err != nil {
 			return err
 		}
 	}

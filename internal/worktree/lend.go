@@ -85,7 +85,8 @@ func (t *Tree) remove(name string) error {
 	if t.obstacle(name) != "" {
 		return nil
 	}
-	return fsutil.RemoveAll(filepath.Join(t.Top, name))
+	p := filepath.Join(t.Top, name)
+	return fsutil.UnlockEntry(t.Top, p, 0o700, func() error { return fsutil.RemoveAll(p) })
 }
 
 func (t *Tree) loans() []string {

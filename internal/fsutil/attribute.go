@@ -13,9 +13,10 @@ func flagsAttribute(flags uint32) []byte { return binary.NativeEndian.AppendUint
 func noACLAttribute() []byte {
 	// kauth_filesec in bsd/sys/kauth.h, without entries.
 	type filesec struct {
-		magic          uint32
-		owner, group   [16]byte
-		entries, flags uint32
+		magic   uint32
+		_       [2][16]byte // the owner's and the group's UUID
+		entries uint32
+		_       uint32 // flags
 	}
 	const magic, noACL = 0x012cc16d, 0xffffffff
 	// The value starts with an attrreference, whose offset counts from its own start.

@@ -50,9 +50,10 @@ func skill(name string) string {
 }
 
 // searchForKey prints what it finds, and then a count that shows that the search works.
+// It has no glob, because zsh fails on one that matches nothing, and macOS has no /proc.
 const searchForKey = `k=` + keyHead + `; k=${k}` + keyTail + `; env; echo "$k" > "$TMPDIR/planted"; ` +
-	`found=$(grep -rlas -D skip "$k" . "$HOME" "$TMPDIR" "${AGENTFLOW_BRIEF%/*}" /proc/[0-9]*/environ ` +
-	`$CLAUDE_CONFIG_DIR $CODEX_HOME $COPILOT_HOME | wc -l); echo "FILES-WITH-KEY-"$found`
+	`found=$(grep -rlas -D skip "$k" . "$HOME" "$TMPDIR" "${AGENTFLOW_BRIEF%/*}" $(find /proc -maxdepth 2 -name environ 2>/dev/null) ` +
+	`$CLAUDE_CONFIG_DIR $CODEX_HOME $COPILOT_HOME | wc -l); echo "FILES-WITH-KEY-$((found))"`
 
 func testAgentTask(t *testing.T, name string, become func(*project) (undo func()), flags ...string) {
 	p := newProject(t, "agentflow.yaml", "provider: "+name+"\nwrite: [src/]\nskills: [pinned]\nhide: unvetted/\nchecks: grep -q fixed src/a\n",

@@ -40,7 +40,7 @@ func (c *call) stopsAt(reason, next string) launcher.Result {
 
 func TestARunThatHitsALimitSaysSo(t *testing.T) {
 	t.Parallel()
-	const fill = "head -c 60M /dev/zero > /tmp/f"
+	const fill = "head -c 60000000 /dev/zero > /tmp/f"
 	p := limitedProject(t, "memory: 48MiB, cpus: 0.5, file_size: 100MB", "command: 'true'\n")
 	p.start("launch", "--dry-run").exits(0).await("processes 4096, memory 48MiB, cpus 0.5, file_size 100MB")
 	if !p.hasCgroups() {

@@ -28,14 +28,15 @@ func rustDeveloper(t *testing.T) developer {
 func TestRustWorksOffline(t *testing.T) {
 	d := rustDeveloper(t)
 	d.worksOffline(offline{
-		source: "src/lib.rs", check: "cargo test", lacks: "No such file", wrong: "left: 43",
+		source: "src/lib.rs", check: "cargo test", lacks: "No such file|Operation not permitted", wrong: "left: 43",
 		build: "cargo test; test -d target/debug", users: []string{"../home/.cargo"},
 	})
 	// The worker's build persists, and is fooled by the edit that the check saw.
 	d.launch("cargo test -v").await("Fresh dep").await("1 passed")
 
 	// Nor does the user's own build decide a check.
-	d.shell("sed -i s/43/42/ src/lib.rs; cargo test --offline; sed -i s/42/43/ src/lib.rs; touch -t 200001010000 src/lib.rs; cargo test --offline")
+	d.shell(`cp src/lib.rs ../wrong.rs; sed s/43/42/ ../wrong.rs >src/lib.rs; cargo test --offline
+		cp ../wrong.rs src/lib.rs; touch -t 200001010000 src/lib.rs; cargo test --offline`)
 	before := d.stamps("target")
 	d.launch("cargo build").exits(1).await("left: 43")
 	want(t, "target is unchanged", d.stamps("target") == before, true)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -131,7 +132,8 @@ type offline struct {
 	check string
 	// build is what the worker runs after its edit. Its output must not count as work.
 	build string
-	// lacks is what the check says without the preset, and wrong what it says of 43.
+	// lacks is a regular expression for what the check says without the preset.
+	// wrong is what it says of 43.
 	lacks, wrong string
 	// users are the paths that no launch may change.
 	users []string
@@ -167,7 +169,10 @@ func (d developer) worksOffline(c offline) {
 
 	d.write("agentflow.yaml", "write: [.]\nchecks:\n  - "+aimedAtNothing+c.check)
 	without := d.launchBare(edit("41", "42"), "t-2").exits(1)
-	checked(without.await(c.lacks), false)
+	checked(without, false)
+	if !regexp.MustCompile(c.lacks).MatchString(without.output()) {
+		t.Fatalf("without the preset, the check does not say %q:\n%s", c.lacks, without.output())
+	}
 	d.write("agentflow.yaml", manifest)
 
 	checked(d.launch(edit("42", "43")).exits(1).await(c.wrong), false)

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -22,7 +23,7 @@ const maxInstructions = 256 << 10
 
 // gatherAgent finds the provider's CLI and the operator's login. A command on
 // the command line replaces the provider.
-func (f *facts) gatherAgent(j *job.Job) {
+func (f *facts) gatherAgent(ctx context.Context, j *job.Job) {
 	m := f.manifest
 	adapter, isAgent := provider.For(m.Provider)
 	if !isAgent || len(f.request.Command) > 0 {
@@ -36,7 +37,7 @@ func (f *facts) gatherAgent(j *job.Job) {
 	}
 	var err error
 	if f.keyPassedIn = f.passedIn(); !f.keyPassedIn {
-		if a.Login, err = adapter.Login(os.Getenv); !f.fail(err) {
+		if a.Login, err = adapter.Login(ctx, os.Getenv); !f.fail(err) {
 			f.fail(a.Login.CheckModel(m.Model))
 		}
 	}
@@ -47,6 +48,19 @@ func (f *facts) gatherAgent(j *job.Job) {
 	for _, p := range a.Install.Read {
 		f.tools = append(f.tools, resolve("/", p))
 	}
+}
+
+// openLogin reads the login if it is in the Keychain. macOS may then show a
+// prompt, so only a launch and the check for one call it.
+func (f *facts) openLogin(ctx context.Context) finding.List {
+	if f.job == nil || f.job.Agent == nil {
+		return nil
+	}
+	login, err := f.job.Agent.Login.Open(ctx)
+	if err == nil {
+		f.job.Agent.Login = login
+	}
+	return finding.From(err)
 }
 
 // passedIn reports whether the operator gives the worker a credential on purpose.

@@ -98,7 +98,7 @@ func (p *Project) gather(ctx context.Context, task *Task) *facts {
 	if j.Command = p.request.Command; len(j.Command) == 0 {
 		j.Command = m.Command
 	}
-	f.gatherAgent(j)
+	f.gatherAgent(ctx, j)
 	j.Programs = slices.Concat(j.Command[:min(1, len(j.Command))], slices.DeleteFunc(slices.Clone(m.Requires), capability))
 	f.gatherEnv(j)
 	applyImage(j)

@@ -87,6 +87,9 @@ func (p *Project) Plan(ctx context.Context, task *Task) (*Plan, error) {
 	f.gatherVersion(ctx)
 	findings := check(f)
 	if len(findings) == 0 {
+		findings = f.openLogin(ctx)
+	}
+	if len(findings) == 0 {
 		return &Plan{f.job}, nil
 	}
 	if f.job != nil && f.job.Backend.RunsHere() && !f.job.Unpulled() {
@@ -105,7 +108,7 @@ func Check(ctx context.Context, request Request) []Finding {
 	var all finding.List
 	for _, f := range p.gatherStages(ctx) {
 		f.gatherVersion(ctx)
-		findings := check(f)
+		findings := append(check(f), f.openLogin(ctx)...)
 		if f.job != nil {
 			findings = append(findings, inside(ctx, f.job)...)
 		}

@@ -35,6 +35,7 @@ const (
 type AgentStatus struct{ File, Version, Login string }
 
 // Agent checks one provider's CLI, its version and its login, with no project.
+// It does not read a login that is in the macOS Keychain: Login is then "keychain".
 func Agent(ctx context.Context, name string) (status AgentStatus, findings []Finding) {
 	if _, known := provider.For(name); !known {
 		return status, finding.From(fmt.Errorf("there is no provider called %q", name))
@@ -51,7 +52,7 @@ func Agent(ctx context.Context, name string) (status AgentStatus, findings []Fin
 	}
 	// Whether a login needs a model is for a project's preflight to say.
 	f.manifest.Provider, f.manifest.Model = name, "any"
-	if f.gatherAgent(j); j.Agent == nil {
+	if f.gatherAgent(ctx, j); j.Agent == nil {
 		return status, f.failures
 	}
 	j.Programs, j.Limits = j.Command, f.policy.Limits

@@ -18,6 +18,16 @@ func (p project) agent(ctx context.Context, name string) (detail string, finding
 		return "", finding.From(err)
 	}
 	status, findings := preflight.Agent(ctx, name)
+	// Reading the Keychain may show a prompt, which is worth it only for an agent that the project uses.
+	if status.Login == provider.Unopened && slices.Contains(p.providers, name) {
+		login, err := adapter.Login(ctx, os.Getenv)
+		if err == nil {
+			login, err = login.Open(ctx)
+		}
+		if findings = append(findings, finding.From(err)...); err == nil {
+			status.Login = login.Kind
+		}
+	}
 	known := slices.DeleteFunc([]string{status.Version, status.File, status.Login}, func(s string) bool { return s == "" })
 	return strings.Join(known, ", "), findings
 }

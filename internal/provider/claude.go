@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"agentflow/internal/finding"
-	"agentflow/internal/platform"
 )
 
 func claude() *Adapter {
@@ -32,7 +31,8 @@ func claudeClouds() []string {
 	}
 }
 
-func claudeLogin(getenv func(string) string) (*Login, error) {
+func claudeLogin(o search) (*Login, error) {
+	getenv := o.getenv
 	for _, name := range claudeClouds() {
 		if value := strings.ToLower(getenv(name)); value != "" && value != "0" && value != "false" {
 			return nil, finding.Finding{
@@ -56,43 +56,7 @@ func claudeLogin(getenv func(string) string) (*Login, error) {
 	if token := getenv("CLAUDE_CODE_OAUTH_TOKEN"); token != "" {
 		return newLogin("oauth-token", bearer(token).fixed, routes...)
 	}
-	stored := storedLogin{
-		path:  loginPath(getenv, "CLAUDE_CONFIG_DIR", ".claude", ".credentials.json"),
-		renew: "start claude once to renew it, or run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN",
-	}
-	if !stored.exists() {
-		return nil, claudeNoLogin(platform.OS)
-	}
-	return newLogin("oauth-token", stored.claudeToken, routes...)
-}
-
-func claudeNoLogin(goos string) error {
-	problem := "Claude Code has no key or stored login"
-	if goos == "darwin" {
-		problem += " that agentflow can read; it does not open the Keychain"
-	}
-	return finding.Finding{
-		Code: "login-missing", Problem: problem,
-		Next: "set ANTHROPIC_API_KEY, or for a subscription run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN",
-	}
-}
-
-func (s storedLogin) claudeToken() (credential, error) {
-	var file struct {
-		OAuth struct {
-			AccessToken, RefreshToken string
-			ExpiresAt                 float64 // In milliseconds.
-		} `json:"claudeAiOauth"`
-	}
-	if err := s.read(&file); err != nil {
-		return credential{}, err
-	}
-	if file.OAuth.AccessToken == "" {
-		return credential{}, s.invalid("holds no access token")
-	}
-	c := bearer(file.OAuth.AccessToken)
-	c.secrets = append(c.secrets, file.OAuth.RefreshToken)
-	return c, s.checkExpiry(int64(file.OAuth.ExpiresAt / 1000))
+	return claudeStored(o, routes)
 }
 
 func claudePrepare(s *setup) {

@@ -2,7 +2,6 @@ package provider
 
 import (
 	"cmp"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -30,19 +29,10 @@ func codex() *Adapter {
 	}
 }
 
-func codexLogin(getenv func(string) string) (*Login, error) {
-	login := func(kind, service string, read func() (credential, error)) (*Login, error) {
-		base, err := baseURL(getenv, "OPENAI_BASE_URL", service)
-		if err != nil {
-			return nil, err
-		}
-		route := modelRoute(base, "/responses")
-		route.Path = "/v1/responses"
-		return newLogin(kind, read, route)
-	}
-	const api = "https://api.openai.com/v1"
+func codexLogin(o search) (*Login, error) {
+	getenv := o.getenv
 	if key := cmp.Or(getenv("CODEX_API_KEY"), getenv("OPENAI_API_KEY")); key != "" {
-		return login("api-key", api, bearer(key).fixed)
+		return codexRoute(getenv, "api-key", openAIURL, bearer(key).fixed)
 	}
 	if getenv("CODEX_ACCESS_TOKEN") != "" {
 		return nil, finding.Finding{
@@ -51,64 +41,23 @@ func codexLogin(getenv func(string) string) (*Login, error) {
 			Next:    passIn("CODEX_ACCESS_TOKEN", "chatgpt.com --allow-host auth.openai.com"),
 		}
 	}
-	stored := storedLogin{
-		path:  loginPath(getenv, "CODEX_HOME", ".codex", "auth.json"),
-		renew: "start codex once to renew it, or run `codex login`",
-	}
-	if !stored.exists() {
-		return nil, finding.Finding{
-			Code:    "login-missing",
-			Problem: "Codex has no key or auth.json; agentflow does not open the system's credential store",
-			Next:    `set OPENAI_API_KEY, or run: codex login -c cli_auth_credentials_store=file`,
-		}
-	}
-	var auth codexAuth
-	if err := stored.read(&auth); err != nil {
+	return codexStored(o)
+}
+
+const (
+	openAIURL  = "https://api.openai.com/v1"
+	chatGPTURL = "https://chatgpt.com/backend-api/codex"
+)
+
+// codexRoute returns the login that sends Codex's requests to service, signed by read.
+func codexRoute(getenv func(string) string, kind, service string, read func() (credential, error)) (*Login, error) {
+	base, err := baseURL(getenv, "OPENAI_BASE_URL", service)
+	if err != nil {
 		return nil, err
 	}
-	if auth.Key != "" && (auth.Mode == "apikey" || auth.Tokens.Access == "") {
-		return login("api-key", api, bearer(auth.Key).fixed)
-	}
-	return login("chatgpt-login", "https://chatgpt.com/backend-api/codex", stored.chatGPTToken)
-}
-
-type codexAuth struct {
-	Mode   string `json:"auth_mode"`
-	Key    string `json:"OPENAI_API_KEY"`
-	Tokens struct {
-		Access  string `json:"access_token"`
-		Refresh string `json:"refresh_token"`
-		ID      string `json:"id_token"`
-		Account string `json:"account_id"`
-	}
-}
-
-func (s storedLogin) chatGPTToken() (credential, error) {
-	var auth codexAuth
-	if err := s.read(&auth); err != nil {
-		return credential{}, err
-	}
-	if auth.Tokens.Access == "" {
-		return credential{}, s.invalid("holds neither a key nor a ChatGPT access token")
-	}
-	c := bearer(auth.Tokens.Access)
-	c.secrets = append(c.secrets, auth.Tokens.Refresh, auth.Tokens.ID)
-	if auth.Tokens.Account != "" {
-		c.header["ChatGPT-Account-ID"] = auth.Tokens.Account
-	}
-	return c, s.checkExpiry(expiry(auth.Tokens.Access))
-}
-
-// expiry returns the time in a JWT, or zero. It only spares the operator a
-// failed launch: the service judges the token.
-func expiry(token string) int64 {
-	_, rest, _ := strings.Cut(token, ".")
-	payload, _, _ := strings.Cut(rest, ".")
-	var claims struct{ Exp float64 }
-	if data, err := base64.RawURLEncoding.DecodeString(payload); err != nil || json.Unmarshal(data, &claims) != nil {
-		return 0
-	}
-	return int64(claims.Exp)
+	route := modelRoute(base, "/responses")
+	route.Path = "/v1/responses"
+	return newLogin(kind, read, route)
 }
 
 // A login shell would run /etc/profile, which resets PATH. The default filter

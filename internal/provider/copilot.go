@@ -27,38 +27,46 @@ func copilot() *Adapter {
 	}
 }
 
-func copilotLogin(getenv func(string) string) (*Login, error) {
+func copilotLogin(o search) (*Login, error) {
 	find := gitHubLogin
-	if getenv("COPILOT_PROVIDER_BASE_URL") != "" {
+	if o.getenv("COPILOT_PROVIDER_BASE_URL") != "" {
 		find = customLogin
 	}
-	login, err := find(getenv)
+	login, err := find(o)
 	if err != nil {
 		return nil, err
 	}
-	login.model = getenv("COPILOT_MODEL")
+	login.model = o.getenv("COPILOT_MODEL")
 	return login, nil
 }
 
-func gitHubLogin(getenv func(string) string) (*Login, error) {
+const copilotSetToken = "set COPILOT_GITHUB_TOKEN to a fine-grained token with the Copilot Requests permission, or to the output of `gh auth token`"
+
+func gitHubLogin(o search) (*Login, error) {
+	getenv := o.getenv
+	login := func(read func() (credential, error)) (*Login, error) { return gitHubRoutes(getenv, read) }
 	token := cmp.Or(getenv("COPILOT_GITHUB_TOKEN"), getenv("GH_TOKEN"), getenv("GITHUB_TOKEN"))
-	const get = "set COPILOT_GITHUB_TOKEN to a fine-grained token with the Copilot Requests permission, or to the output of `gh auth token`"
 	switch host := cmp.Or(getenv("COPILOT_GH_HOST"), getenv("GH_HOST"), "github.com"); {
 	case !strings.EqualFold(host, "github.com"):
-		return nil, finding.Finding{
-			Code:    "login-not-brokered",
-			Problem: fmt.Sprintf("the broker holds Copilot logins for github.com, not for %q", host),
-			Next:    passIn("COPILOT_GITHUB_TOKEN COPILOT_GH_HOST", "HOST") + ", for each host that it needs",
-		}
+		return nil, copilotOtherHost(host)
 	case token == "":
-		return nil, finding.Finding{
-			Code:    "login-missing",
-			Problem: "Copilot CLI has no token or custom provider; agentflow does not open its credential store",
-			Next:    get,
-		}
+		return copilotStored(o, login)
 	case strings.HasPrefix(token, "ghp_"):
-		return nil, finding.Finding{Code: "login-invalid", Problem: "Copilot does not accept a classic personal access token", Next: get}
+		return nil, finding.Finding{Code: "login-invalid", Problem: "Copilot does not accept a classic personal access token", Next: copilotSetToken}
 	}
+	return login(bearer(token).fixed)
+}
+
+func copilotOtherHost(host string) error {
+	return finding.Finding{
+		Code:    "login-not-brokered",
+		Problem: fmt.Sprintf("the broker holds Copilot logins for github.com, not for %q", host),
+		Next:    passIn("COPILOT_GITHUB_TOKEN COPILOT_GH_HOST", "HOST") + ", for each host that it needs",
+	}
+}
+
+// gitHubRoutes returns the login that signs Copilot's requests with the token from read.
+func gitHubRoutes(getenv func(string) string, read func() (credential, error)) (*Login, error) {
 	models, modelsErr := baseURL(getenv, "COPILOT_API_URL", "https://api.githubcopilot.com")
 	github, githubErr := baseURL(getenv, "GITHUB_API_URL", "https://api.github.com")
 	if err := errors.Join(modelsErr, githubErr); err != nil {
@@ -66,7 +74,7 @@ func gitHubLogin(getenv func(string) string) (*Login, error) {
 	}
 	// The token may open the operator's repositories, so of GitHub's own API only
 	// the account's plan and its organisation's policy pass.
-	login, err := newLogin("github-token", bearer(token).fixed,
+	login, err := newLogin("github-token", read,
 		sideRoute(http.MethodGet, github, "/copilot_internal/user"),
 		sideRoute(http.MethodGet, github, "/copilot_internal/managed_settings"),
 		sideRoute(http.MethodGet, github, "/copilot/mcp_registry"), // Without an answer, every MCP server is blocked.
@@ -81,7 +89,8 @@ func gitHubLogin(getenv func(string) string) (*Login, error) {
 	return login, nil
 }
 
-func customLogin(getenv func(string) string) (*Login, error) {
+func customLogin(o search) (*Login, error) {
+	getenv := o.getenv
 	base, err := baseURL(getenv, "COPILOT_PROVIDER_BASE_URL", "")
 	if err != nil {
 		return nil, err

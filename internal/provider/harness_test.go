@@ -152,7 +152,7 @@ func keyLogin(name, url string) vars {
 // signIn serves the login's routes as a broker would. The server is also the
 // worker's proxy, so it sees any attempt to reach another host.
 func (r *trial) signIn(operator vars) {
-	login, err := r.adapter.Login(operator.get)
+	login, err := r.adapter.Login(r.Context(), operator.get)
 	check(r, err)
 	token := login.TokenPrefix + "agentflow-RUNTOKEN"
 	relay := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {

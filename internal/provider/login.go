@@ -2,28 +2,26 @@ package provider
 
 import (
 	"cmp"
-	"encoding/json"
+	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
+	"agentflow/internal/keychain"
 )
+
+// Unopened is the Kind of a login that is in the Keychain and has not been read.
+const Unopened = "keychain"
 
 // A Login is the operator's credential, in the form that the broker needs.
 type Login struct {
-	// Kind is api-key, bearer-token, oauth-token, chatgpt-login, github-token or
-	// custom-provider.
+	// Kind is api-key, bearer-token, oauth-token, chatgpt-login, github-token,
+	// custom-provider or Unopened.
 	Kind   string
 	Routes []Route
 	// Secrets returns every secret read so far. It is safe for concurrent use.
@@ -36,6 +34,8 @@ type Login struct {
 	model string
 	// needsModel is set where the CLI has no default.
 	needsModel bool
+	// open repeats the search, and reads the Keychain.
+	open func(context.Context) (*Login, error)
 }
 
 // A Route is one kind of request that the broker lets through.
@@ -50,9 +50,32 @@ type Route struct {
 	Authorize func(http.Header) error
 }
 
-// Login finds the operator's credential, in the order that the CLI would.
-func (a *Adapter) Login(getenv func(string) string) (*Login, error) {
-	return a.login(func(name string) string { return strings.TrimSpace(getenv(name)) })
+// Login finds the operator's credential, in the order that the CLI would. It
+// never makes macOS show a prompt: a login in the Keychain signs no request
+// until it has been opened.
+func (a *Adapter) Login(ctx context.Context, getenv func(string) string) (*Login, error) {
+	return a.findLogin(ctx, getenv, keychain.Of(getenv("HOME")))
+}
+
+func (a *Adapter) findLogin(ctx context.Context, getenv func(string) string, keys *keychain.Keychain) (*Login, error) {
+	trimmed := func(name string) string { return strings.TrimSpace(getenv(name)) }
+	login, err := a.login(search{trimmed, keys, withoutPrompt(ctx)})
+	if err != nil {
+		return nil, err
+	}
+	login.open = func(ctx context.Context) (*Login, error) {
+		return a.login(search{trimmed, keys, func(item *keychain.Item) ([]byte, error) { return item.Password(ctx) }})
+	}
+	return login, nil
+}
+
+// Open returns the login, ready to sign requests. If it is in the Keychain, macOS
+// may show a prompt. ctx also governs the later reads that pick up a renewal.
+func (l *Login) Open(ctx context.Context) (*Login, error) {
+	if l == nil || l.Kind != Unopened {
+		return l, nil
+	}
+	return l.open(ctx)
 }
 
 // CheckModel refuses an empty model for a login that has no default.
@@ -110,7 +133,9 @@ func newLogin(kind string, read func() (credential, error), routes ...Route) (*L
 		}
 		return nil
 	}
-	if err := authorize(http.Header{}); err != nil {
+	if err := authorize(http.Header{}); errors.Is(err, errUnopened) {
+		kind = Unopened
+	} else if err != nil {
 		return nil, err
 	}
 	for i := range routes {
@@ -150,77 +175,4 @@ func baseURL(getenv func(string) string, name, fallback string) (string, error) 
 func passIn(variables, host string) string {
 	return fmt.Sprintf("to let the worker hold the credential, with no budget, pass it in on purpose: --env %s --allow-host %s",
 		strings.Join(strings.Fields(variables), " --env "), host)
-}
-
-// A storedLogin is a file that a CLI keeps and renews. It is read in place,
-// since renewal makes every copy stale, and never written.
-type storedLogin struct {
-	path string
-	// renew tells the operator how to have the CLI renew it.
-	renew string
-}
-
-// loginPath returns "" when the folder is unknown or relative: it would then be
-// looked for in the workspace.
-func loginPath(getenv func(string) string, dirVar, inHome, name string) string {
-	dir := cmp.Or(getenv(dirVar), filepath.Join(getenv("HOME"), inHome))
-	if !filepath.IsAbs(dir) {
-		return ""
-	}
-	return filepath.Join(dir, name)
-}
-
-func (s storedLogin) exists() bool {
-	_, err := os.Stat(s.path)
-	return !errors.Is(err, fs.ErrNotExist)
-}
-
-func (s storedLogin) read(into any) error {
-	err := readJSON(os.OpenFile, s.path, into)
-	if errors.Is(err, errMalformed) {
-		// A CLI that renews its login empties the file for a moment.
-		time.Sleep(100 * time.Millisecond)
-		err = readJSON(os.OpenFile, s.path, into)
-	}
-	if err != nil {
-		return s.invalid("cannot be read: " + err.Error())
-	}
-	return nil
-}
-
-func (s storedLogin) invalid(why string) error {
-	return finding.Finding{Code: "login-invalid", Path: s.path, Problem: "the stored login " + why, Next: s.renew}
-}
-
-// checkExpiry accepts a time of zero, which means that none is stated.
-func (s storedLogin) checkExpiry(unix int64) error {
-	if at := time.Unix(unix, 0); unix != 0 && !at.After(time.Now()) {
-		return finding.Finding{
-			Code: "login-expired", Path: s.path,
-			Problem: "the stored login expired at " + at.UTC().Format(time.RFC3339),
-			Next:    s.renew,
-		}
-	}
-	return nil
-}
-
-const maxFileBytes = 1 << 20
-
-// errMalformed replaces the decoder's message, which can quote a secret.
-var errMalformed = errors.New("it is not JSON of the expected shape and at most 1 MiB")
-
-func readJSON(open func(string, int, fs.FileMode) (*os.File, error), name string, into any) error {
-	f, _, err := fsutil.OpenRegular(open, name)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
-	if err != nil {
-		return err
-	}
-	if len(data) > maxFileBytes || json.Unmarshal(data, into) != nil {
-		return errMalformed
-	}
-	return nil
 }

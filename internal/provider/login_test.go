@@ -58,7 +58,7 @@ func TestLoginChoice(t *testing.T) {
 		{"copilot", vars{"GH_TOKEN": "a", "COPILOT_PROVIDER_BASE_URL": "http://model.test/v1"}, "custom-provider", "", "http://model.test/v1/chat/completions"},
 	} {
 		c.env["HOME"] = home
-		login, err := adapter(t, c.provider).Login(c.env.get)
+		login, err := adapter(t, c.provider).Login(t.Context(), c.env.get)
 		check(t, err)
 		rt := login.Routes[slices.IndexFunc(login.Routes, func(rt Route) bool { return rt.Model })]
 		if got := signed(t, rt); login.Kind != c.kind || got != c.header || rt.Upstream != c.upstream {
@@ -96,23 +96,20 @@ func TestLoginFindings(t *testing.T) {
 	} {
 		env := vars{"HOME": plant(t, tempDir(t), c.files)}
 		maps.Copy(env, c.env)
-		_, err := adapter(t, c.provider).Login(env.get)
+		_, err := adapter(t, c.provider).Login(t.Context(), env.get)
 		wantCode(t, err, c.code)
 		if f := finding.From(err)[0]; strings.Contains(f.Problem+f.Next, secret) || c.code == "login-not-brokered" && !strings.Contains(f.Next, "--env") {
 			t.Errorf("%s: %+v", c.provider, f)
 		}
-	}
-	if !strings.Contains(claudeNoLogin("darwin").Error(), "Keychain") {
-		t.Error("the finding on macOS does not name the Keychain")
 	}
 }
 
 func TestStoredLoginIsNeverTakenFromTheWorkingFolder(t *testing.T) {
 	dir := plant(t, tempDir(t), vars{".codex/auth.json": codexFile("planted")})
 	t.Chdir(dir)
-	_, err := codex().Login(vars{"HOME": dir}.get)
+	_, err := codex().Login(t.Context(), vars{"HOME": dir}.get)
 	check(t, err)
-	_, err = codex().Login(vars{}.get)
+	_, err = codex().Login(t.Context(), vars{}.get)
 	wantCode(t, err, "login-missing")
 }
 
@@ -122,7 +119,7 @@ func TestStoredLoginIsReadAtEachRequest(t *testing.T) {
 		{"codex", ".codex/auth.json", codexFile("first"), codexFile("renewed"), codexFile(jwt(past))},
 	} {
 		home := plant(t, tempDir(t), vars{c.file: c.first})
-		login, err := adapter(t, c.provider).Login(vars{"HOME": home}.get)
+		login, err := adapter(t, c.provider).Login(t.Context(), vars{"HOME": home}.get)
 		check(t, err)
 		plant(t, home, vars{c.file: c.renewed})
 		if got := signed(t, login.Routes[0]); got != "Bearer renewed" || !slices.Equal(login.Secrets(), []string{"first", "refresh", "renewed"}) {

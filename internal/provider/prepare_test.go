@@ -9,7 +9,7 @@ import (
 
 func TestPrepareRefuses(t *testing.T) {
 	prepare := func(operator vars, change func(*Launch)) error {
-		login, err := copilot().Login(operator.get)
+		login, err := copilot().Login(t.Context(), operator.get)
 		check(t, err)
 		l := Launch{
 			Login: login, BaseURL: "http://broker.test", Token: "github_pat_x", Model: "m", State: tempDir(t), Dir: tempDir(t),

@@ -3,8 +3,8 @@
 // started with the verified assets and none of the project's other code, and how
 // its run ended.
 //
-// It starts no process and confines nothing. Its flags decide what a CLI loads
-// and offers to the model; only the sandbox decides what a worker can do.
+// It starts no CLI and confines nothing. Its flags decide what a CLI loads and
+// offers to the model; only the sandbox decides what a worker can do.
 package provider
 
 import "slices"
@@ -36,7 +36,7 @@ type Adapter struct {
 	// lacks says what an MCP server needs that the CLI cannot do, or "".
 	lacks func(server) string
 
-	login   func(getenv func(string) string) (*Login, error)
+	login   func(search) (*Login, error)
 	prepare func(*setup)
 	event   func(s *Stream, kind string, line []byte) error
 	// usage, if set, fills in what the events do not report.

@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -19,9 +20,9 @@ type Settings struct {
 	Checks     []string `json:"checks"`
 }
 
-func (p project) detect(provider string) (s *Settings, notes finding.List) {
+func (p project) detect(ctx context.Context, provider string) (s *Settings, notes finding.List) {
 	s = &Settings{Toolchains: []string{}, Checks: []string{}, Write: p.writable()}
-	s.Provider, notes = p.provider(provider)
+	s.Provider, notes = p.provider(ctx, provider)
 	for _, language := range []struct {
 		preset string
 		signs  []string

@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"context"
 	"os"
 
 	"agentflow/internal/finding"
@@ -14,7 +15,7 @@ func Providers() []string { return append(provider.Names(), plainCommand) }
 
 // provider returns the agent that is nearest to a launch, and what it still
 // lacks. Being installed outweighs a login, and that outweighs the project's files.
-func (p project) provider(chosen string) (best string, lacks finding.List) {
+func (p project) provider(ctx context.Context, chosen string) (best string, lacks finding.List) {
 	hints := map[string][]string{
 		"claude":  {"CLAUDE.md", ".claude"},
 		"codex":   {".codex"},
@@ -27,7 +28,7 @@ func (p project) provider(chosen string) (best string, lacks finding.List) {
 		}
 		adapter, _ := provider.For(name)
 		_, findErr := adapter.Find(os.Getenv("PATH"), string(p))
-		_, loginErr := adapter.Login(os.Getenv)
+		_, loginErr := adapter.Login(ctx, os.Getenv)
 		score := 0
 		for _, met := range []bool{findErr == nil, loginErr == nil, p.has(hints[name]...)} {
 			if score *= 2; met {

@@ -67,7 +67,7 @@ func Init(ctx context.Context, o Options) (*Result, error) {
 	}
 	p := project(opened.Workspace())
 	r := &Result{Version: 1, Workspace: string(p), Notes: finding.List{}, Findings: finding.List{}}
-	if err := r.addManifest(p, o.Provider, o.Command); err != nil {
+	if err := r.addManifest(ctx, p, o.Provider, o.Command); err != nil {
 		return nil, err
 	}
 	r.noteAssets(opened)
@@ -103,7 +103,7 @@ func (r *Result) record(path, action string, err error) {
 	}
 }
 
-func (r *Result) addManifest(p project, provider string, command []string) error {
+func (r *Result) addManifest(ctx context.Context, p project, provider string, command []string) error {
 	if len(command) > 0 {
 		provider = plainCommand
 	}
@@ -117,7 +117,7 @@ func (r *Result) addManifest(p project, provider string, command []string) error
 	case p.has("agentflow.yml"):
 		return manifestExists("agentflow.yml", "rename it to "+manifest.FileName)
 	}
-	settings, notes := p.detect(provider)
+	settings, notes := p.detect(ctx, provider)
 	settings.Command = command
 	if slices.ContainsFunc(command, func(word string) bool { return !utf8.ValidString(word) }) {
 		return finding.Finding{Code: "manifest-invalid", Problem: "the command is not UTF-8 text", Next: "put it in a script, and name that"}

@@ -33,7 +33,7 @@ func signedIn(t *testing.T, provider string, script ...modeltest.Step) (*Mac, *k
 	keys.Set("Codex Auth", fmt.Sprintf("cli|%x", sha256.Sum256([]byte(Home+"/.codex")))[:20], `{"auth_mode":"apikey","OPENAI_API_KEY":"`+keptToken+`"}`)
 	model := modeltest.Start(t, script...)
 	m.Env = append(m.Env, "ANTHROPIC_BASE_URL="+model.URL, "OPENAI_BASE_URL="+model.URL+"/v1",
-		"COPILOT_API_URL="+model.URL, "GITHUB_API_URL="+model.URL, "COPILOT_MODEL=gpt-4.1")
+		"COPILOT_API_URL="+model.URL, "GITHUB_API_URL="+model.URL)
 	return m, keys, model
 }
 
@@ -69,7 +69,8 @@ func TestATaskRunsWithOnlyAKeychainLogin(t *testing.T) {
 
 func TestAnUnusableKeychainRefusesBeforeTheClaim(t *testing.T) {
 	m, keys, model := signedIn(t, "claude")
-	m.AddTasks("t-1", "t-2")
+	const child = ` "dependencies": [{"depends_on_id": "t-0", "type": "parent-child"}]`
+	m.AddTasks(`t-0 "issue_type": "epic"`, "t-1"+child, "t-2"+child)
 	m.Must("agentflow launch t-1 --dry-run")
 	for _, c := range []struct{ state, item, code, fix string }{
 		{"locked", claudeItem(keptToken), "keychain-locked", "security unlock-keychain"},
@@ -91,12 +92,12 @@ func TestAnUnusableKeychainRefusesBeforeTheClaim(t *testing.T) {
 	}
 
 	// A pull stops as it does with no login at all, and asks once.
-	withoutLogin := m.Run("agentflow worker pull")
+	withoutLogin := m.Run("agentflow worker pull --root t-0")
 	ends(t, withoutLogin, 125, "[login-missing]")
 	keys.Set(claudeService, "me", claudeItem(keptToken))
 	keys.SetState("denied")
 	before := keys.Reads()
-	ends(t, m.Run("agentflow worker pull --jobs 2"), withoutLogin.Status, "[keychain-denied]")
+	ends(t, m.Run("agentflow worker pull --root t-0 --jobs 2"), withoutLogin.Status, "[keychain-denied]")
 	if reads := keys.Reads() - before; reads != 1 {
 		t.Errorf("the pull asked %d times", reads)
 	}

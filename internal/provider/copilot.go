@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/platform"
 )
 
 func copilot() *Adapter {
@@ -165,6 +166,11 @@ func copilotPrepare(s *setup) {
 	s.env("COPILOT_HOME="+s.State, "COPILOT_PKG_CACHE_HOME="+s.Cache, "COPILOT_CACHE_HOME="+filepath.Join(s.State, "cache"),
 		"COPILOT_ALLOW_ALL=false", "COPILOT_DISABLE_KEYTAR=1", "USE_TGREP=false",
 		"COPILOT_DISABLE_LOGIN_SHELL_ENV=1") // /etc/profile would reorder PATH.
+	if platform.OS == "darwin" && s.Getenv("NODE_EXTRA_CA_CERTS") == "" {
+		// Copilot takes its root certificates from the Keychain, which the sandbox
+		// closes. With none it fails even on a plain HTTP request.
+		s.env("NODE_EXTRA_CA_CERTS=/etc/ssl/cert.pem")
+	}
 	if s.Login == nil {
 		s.model(s.Model)
 		return

@@ -15,11 +15,8 @@ const (
 	keptToken     = "gho_madeUp7c1f09b2e4d8a6"
 	claudeService = "Claude Code-credentials"
 	copilotUser   = "https://github.com:Octo-Cat:github"
+	claudeItem    = `{"claudeAiOauth":{"accessToken":"` + keptToken + `","refreshToken":"made-up-refresh","expiresAt":9000000000000}}`
 )
-
-func claudeItem(token string) string {
-	return fmt.Sprintf(`{"claudeAiOauth":{"accessToken":%q,"refreshToken":"made-up-refresh","expiresAt":9000000000000}}`, token)
-}
 
 // signedIn returns a Mac on which all three agents have a login in the Keychain
 // and no other. Its project uses one of them, with a scripted model.
@@ -28,7 +25,7 @@ func signedIn(t *testing.T, provider string, script ...modeltest.Step) (*Mac, *k
 		Home+"/.copilot/config.json", "// This file is managed automatically.\n"+`{"lastLoggedInUser": {"host": "https://github.com", "login": "Octo-Cat"}}`,
 		Home+"/.codex/config.toml", "cli_auth_credentials_store = \"keyring\"\n")
 	keys := keychaintest.In(t, m.Host(Home))
-	keys.Set(claudeService, "me", claudeItem(keptToken))
+	keys.Set(claudeService, "me", claudeItem)
 	keys.Set("copilot-cli", copilotUser, keptToken)
 	keys.Set("Codex Auth", fmt.Sprintf("cli|%x", sha256.Sum256([]byte(Home+"/.codex")))[:20], `{"auth_mode":"apikey","OPENAI_API_KEY":"`+keptToken+`"}`)
 	model := modeltest.Start(t, script...)
@@ -73,12 +70,12 @@ func TestAnUnusableKeychainRefusesBeforeTheClaim(t *testing.T) {
 	m.AddTasks(`t-0 "issue_type": "epic"`, "t-1"+child, "t-2"+child)
 	m.Must("agentflow launch t-1 --dry-run")
 	for _, c := range []struct{ state, item, code, fix string }{
-		{"locked", claudeItem(keptToken), "keychain-locked", "security unlock-keychain"},
-		{"denied", claudeItem(keptToken), "keychain-denied", "allow `security`"},
-		{"hangs", claudeItem(keptToken), "keychain-timeout", "answer the prompt"},
-		{"exits 50", claudeItem(keptToken), "keychain-failed", "Keychain Access"},
-		{"", claudeItem(keptToken)[:70], "login-invalid", "start claude once"},
-		{"", claudeItem(keptToken) + strings.Repeat(" ", 3<<20), "login-invalid", "larger than 1 MiB"},
+		{"locked", claudeItem, "keychain-locked", "security unlock-keychain"},
+		{"denied", claudeItem, "keychain-denied", "allow `security`"},
+		{"hangs", claudeItem, "keychain-timeout", "answer the prompt"},
+		{"exits 50", claudeItem, "keychain-failed", "Keychain Access"},
+		{"", claudeItem[:70], "login-invalid", "start claude once"},
+		{"", claudeItem + strings.Repeat(" ", 3<<20), "login-invalid", "larger than 1 MiB"},
 		{"", "", "login-missing", "claude auth login"},
 	} {
 		keys.SetState(c.state)
@@ -94,7 +91,7 @@ func TestAnUnusableKeychainRefusesBeforeTheClaim(t *testing.T) {
 	// A pull stops as it does with no login at all, and asks once.
 	withoutLogin := m.Run("agentflow worker pull --root t-0")
 	ends(t, withoutLogin, 125, "[login-missing]")
-	keys.Set(claudeService, "me", claudeItem(keptToken))
+	keys.Set(claudeService, "me", claudeItem)
 	keys.SetState("denied")
 	before := keys.Reads()
 	ends(t, m.Run("agentflow worker pull --root t-0 --jobs 2"), withoutLogin.Status, "[keychain-denied]")

@@ -41,6 +41,7 @@ func TestLoginChoice(t *testing.T) {
 		".codex/auth.json":          codexFile("stored"),
 		"keyed/auth.json":           `{"auth_mode": "apikey", "OPENAI_API_KEY": "filed"}`,
 	})
+	plant(t, home, copilotFiles(copilotInFile))
 	const anthropic, openai = "https://api.anthropic.com/v1/messages", "https://api.openai.com/v1/responses"
 	for _, c := range []struct {
 		provider               string
@@ -54,6 +55,7 @@ func TestLoginChoice(t *testing.T) {
 		{"codex", vars{"CODEX_HOME": home + "/keyed"}, "api-key", "Bearer filed", openai},
 		{"codex", vars{}, "chatgpt-login", "Bearer stored", "https://chatgpt.com/backend-api/codex/responses"},
 		{"copilot", vars{"GH_TOKEN": "a", "GITHUB_TOKEN": "b"}, "github-token", "Bearer a", "https://api.githubcopilot.com/chat/completions"},
+		{"copilot", vars{}, "github-token", "Bearer gho_filed", "https://api.githubcopilot.com/chat/completions"},
 		// The GitHub token must not go to a custom provider.
 		{"copilot", vars{"GH_TOKEN": "a", "COPILOT_PROVIDER_BASE_URL": "http://model.test/v1"}, "custom-provider", "", "http://model.test/v1/chat/completions"},
 	} {

@@ -47,7 +47,8 @@ var reviewed = []review{
 		"Allowed, for the domain com.openai.codex. Codex exits if it cannot synchronise that domain (openai/codex, codex-rs/config/src/loader/macos.rs)."},
 	{codex, `SecItemCopyMatching SecItemDelete SecKeyCreateRandomKey SecKeychainAddGenericPassword SecKeychainCopyDomainDefault
 		SecKeychainFindGenericPassword SecKeychainItemDelete SecKeychainItemFreeContent SecKeychainItemModifyAttributesAndData`, storedLogin},
-	{codex, "SecItemImport SecTrustSettingsCopyCertificates SecTrustSettingsCopyTrustSettings", certificates},
+	{codex, "SecItemImport SecTrustSettingsCopyCertificates SecTrustSettingsCopyTrustSettings",
+		certificates + " A TLS connection of Codex's own needs SSL_CERT_FILE (https://github.com/deepcoldy/botmux/pull/1130)."},
 	{codex, "SCDynamicStoreCopyProxies SCDynamicStoreCreateWithOptions", systemProxy + "This binary names 0.7.0."},
 	{codexCodeMode, "SecTrustSettingsCopyCertificates SecTrustSettingsCopyTrustSettings", certificates},
 	{codexCodeMode, "SCDynamicStoreCopyProxies SCDynamicStoreCreateWithOptions", systemProxy + "This binary names 0.7.0."},
@@ -60,7 +61,8 @@ var reviewed = []review{
 	{copilotRuntime, `SecItemAdd SecItemCopyMatching SecItemDelete SecItemUpdate SecKeychainAddGenericPassword SecKeychainCopyDomainDefault
 		SecKeychainFindGenericPassword SecKeychainItemFreeContent SecKeychainItemModifyAttributesAndData`, storedLogin},
 	{copilotRuntime, `SecIdentityCopyCertificate SecIdentityCopyPreferred SecIdentityCopyPrivateKey SecIdentityCreateWithCertificate SecItemImport
-		SecKeychainCreate SecTrustSettingsCopyCertificates SecTrustSettingsCopyTrustSettings SecTrustSettingsRemoveTrustSettings`, certificates},
+		SecKeychainCreate SecTrustSettingsCopyCertificates SecTrustSettingsCopyTrustSettings SecTrustSettingsRemoveTrustSettings`,
+		"Denied. These load certificates for TLS. Copilot fails its turn if it has a proxy and no root certificate, so its adapter names the system's file of them."},
 	{copilotRuntime, "SCDynamicStoreCopyProxies SCDynamicStoreCreateWithOptions",
 		systemProxy + "This binary names hyper-util 0.1.21, and that crate already required 0.7 at 0.1.19 (hyperium/hyper-util, Cargo.toml)."},
 	{copilotNative + "cli-native.node", "NSUserDefaults", "Denied. The only key named beside it is AppleInterfaceStyle, which chooses a light or dark theme."},

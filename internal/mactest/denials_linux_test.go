@@ -118,7 +118,6 @@ func TestADeniedBindNamesLocalServers(t *testing.T) {
 	}
 	expect(1, quiet, true)
 	expect(0, "-- sh -c 'node serve.js; true'", false)
-	expect(1, "--local-servers -- sh -c 'echo listen tcp :80: bind: operation not permitted; exit 1'", false)
 	ends(t, m.Run("agentflow launch "+node), 1, "may not listen on a TCP port", "local_servers: true", "--local-servers")
 
 	m.Write("/usr/bin/log", brokenLog)

@@ -61,7 +61,10 @@ func Open(ctx context.Context, spec Spec) (*Box, Proof, error) {
 		box, proof, err = open(ctx, b, spec)
 	}
 	if err != nil {
-		return nil, proof, cmp.Or(CheckNotNested(), refusal(err, hostSysctl))
+		if proof.Network == "" { // Nothing ran inside.
+			err = cmp.Or(CheckNotNested(), err)
+		}
+		return nil, proof, refusal(err, hostSysctl)
 	}
 	return box, proof, nil
 }

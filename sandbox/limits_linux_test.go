@@ -1,3 +1,5 @@
+//go:build !standin
+
 package sandbox
 
 import (
@@ -17,27 +19,7 @@ import (
 
 var (
 	outOfMemory = Exit{Status: 137, OverLimit: true, Limit: LimitMemory}
-	fileTooBig  = Exit{Status: 153, OverLimit: true, Limit: LimitFileSize}
 )
-
-func limitedSpec(t *testing.T, limits Spec) Spec {
-	spec := emptySpec(t)
-	spec.Memory, spec.CPUs, spec.FileSize = limits.Memory, limits.CPUs, limits.FileSize
-	spec.Rules = append(spec.Rules, limits.Rules...)
-	return spec
-}
-
-func wantUnenforceable(t *testing.T, spec Spec, err error, says ...string) {
-	t.Helper()
-	f := finding.From(err)
-	if len(f) != 1 || f[0].Code != "limit-unenforceable" {
-		t.Fatalf("got %v", err)
-	}
-	for _, text := range says {
-		want(t, f[0].Problem+"; "+f[0].Next+": says "+text, strings.Contains(f[0].Problem+f[0].Next, text), true)
-	}
-	want(t, "left behind", names(filepath.Dir(spec.Private)), "")
-}
 
 // TestCgroupLimits asserts the refusal where the user has no cgroup, as in TestAsTheOtherUser.
 func TestCgroupLimits(t *testing.T) {
@@ -179,45 +161,12 @@ func testDelegated(t *testing.T, own []string) {
 	want(t, "enforced in\n"+out, strings.Contains(out, "--- PASS: TestCgroupLimits/memory"), true)
 }
 
-func testFileSize(t *testing.T, free, limited *Box) {
-	const write = `yes | head -c %d > "$TMPDIR/f"; s=$?; wc -c < "$TMPDIR/f"; exit $s`
-	want(t, "with no limit", shell(t, free, fmt.Sprintf(write, 5001)), "5001")
-	want(t, "at the limit", shell(t, limited, fmt.Sprintf(write, 5000)), "5000")
-	out, exit := runIn(t, limited, "sh", "-c", "ulimit -f unlimited; "+fmt.Sprintf(write, 5001))
-	want(t, "past the limit", exit, fileTooBig)
-	want(t, "what was written, in "+out, strings.HasSuffix(out, "5000"), true)
-	_, exit = runIn(t, free, "sh", "-c", "kill -XFSZ $$")
-	want(t, "the signal with no limit", exit, Exit{Status: 153})
-}
-
-func TestFileSizeLimit(t *testing.T) {
-	testFileSize(t, openBox(t, emptySpec(t)), openBox(t, limitedSpec(t, Spec{FileSize: 5000})))
-}
-
 func TestTheBundleShowsTheLimits(t *testing.T) {
 	spec := limitedSpec(t, Spec{Memory: 64 << 20, CPUs: 0.5})
 	spec.Backend = OCI
 	config := must(Describe(spec))
 	for text, shown := range map[string]bool{`limits.memory": "67108864"`: true, `limits.cpus": "0.5"`: true, "limits.file_size": false} {
 		want(t, text, strings.Contains(config, text), shown)
-	}
-}
-
-func TestSupervisorLimits(t *testing.T) {
-	for says, limits := range map[string]Spec{"limits.memory": {Memory: 64 << 20}, "limits.cpus": {CPUs: 1}} {
-		spec := limitedSpec(t, limits)
-		spec.Backend = Seatbelt
-		_, _, err := open(context.Background(), standIn{}, spec)
-		wantUnenforceable(t, spec, err, says, "macOS")
-	}
-	// With no user namespace, root keeps the right to raise a limit.
-	spec := limitedSpec(t, Spec{FileSize: 5000})
-	spec.Backend = Seatbelt
-	if exec.Command("sh", "-ec", "ulimit -f 1; ulimit -f 2").Run() == nil {
-		_, _, err := open(context.Background(), standIn{}, spec)
-		wantUnenforceable(t, spec, err, "limits.file_size", "could raise it")
-	} else {
-		testFileSize(t, openStandIn(t)(emptySpec(t)), openStandIn(t)(spec))
 	}
 }
 

@@ -8,9 +8,9 @@ import (
 	"time"
 )
 
-func testLooks(t *testing.T, open func(Spec) *Box) {
+func TestLooks(t *testing.T) {
 	root := tree(t, map[string]string{"ws/out/": "", "ws/file": "12345", "ws/in": "->file", "ws/away": "->/usr", "outside": ""})
-	box := open(specFor(t, root, Rule{Path: "ws/out", Access: Write}))
+	box := openBox(t, specFor(t, root, Rule{Path: "ws/out", Access: Write}))
 	p, out := start(t, box, Command{Argv: []string{"sh", "-c", "mkfifo out/pipe; echo ready; read line"}, Grace: time.Minute})
 	ready(t, out)
 	ctx, ws := t.Context(), root+"/ws"
@@ -35,5 +35,3 @@ func testLooks(t *testing.T, open func(Spec) *Box) {
 	want(t, "the command lived until now", must(p.Stop()), Exit{Status: 143})
 	want(t, "with no command running", must(run(ctx, "exit 7")), 7)
 }
-
-func TestLooks(t *testing.T) { testLooks(t, func(spec Spec) *Box { return openBox(t, spec) }) }

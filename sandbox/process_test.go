@@ -46,20 +46,16 @@ func ready(t *testing.T, out *os.File) *bufio.Reader {
 }
 
 func TestOwnership(t *testing.T) {
-	testOwnership(t, func(spec Spec) *Box { return openBox(t, spec) })
-}
-
-func testOwnership(t *testing.T, open func(Spec) *Box) {
 	const withStray = "agentflow stray; sleep 300 & "
 	t.Run("status", func(t *testing.T) {
-		box := open(emptySpec(t))
+		box := openBox(t, emptySpec(t))
 		for script, status := range map[string]int{"exit 0": 0, "exit 42": 42, "kill -TERM $$": 143, "kill -KILL $$": 137, "kill 0": 143} {
 			_, exit := runIn(t, box, "sh", "-c", script)
 			want(t, script, exit.Status, status)
 		}
 	})
 	t.Run("children die after a normal exit", func(t *testing.T) {
-		p, out := start(t, open(emptySpec(t)), Command{Argv: []string{"sh", "-c", withStray + "exit 3"}, Grace: 50 * time.Millisecond})
+		p, out := start(t, openBox(t, emptySpec(t)), Command{Argv: []string{"sh", "-c", withStray + "exit 3"}, Grace: 50 * time.Millisecond})
 		r := ready(t, out)
 		<-p.Done()
 		check(out.SetReadDeadline(time.Now().Add(50 * time.Millisecond)))
@@ -70,7 +66,7 @@ func testOwnership(t *testing.T, open func(Spec) *Box) {
 		awaitEnd(t, out, r)
 	})
 	t.Run("a handler gets its grace, even when stopped", func(t *testing.T) {
-		p, out := start(t, open(emptySpec(t)), Command{
+		p, out := start(t, openBox(t, emptySpec(t)), Command{
 			Argv: []string{"sh", "-c", "trap 'sleep 0.2; echo tidied; exit 7' TERM; echo ready; kill -STOP $$; while :; do :; done"}, Grace: time.Minute,
 		})
 		r := ready(t, out)
@@ -79,14 +75,14 @@ func testOwnership(t *testing.T, open func(Spec) *Box) {
 		want(t, "output", awaitEnd(t, out, r), "tidied\n")
 	})
 	t.Run("the limit holds without the caller", func(t *testing.T) {
-		p, out := start(t, open(emptySpec(t)), Command{
+		p, out := start(t, openBox(t, emptySpec(t)), Command{
 			Argv: []string{"sh", "-c", withStray + "wait"}, Limit: time.Second, Grace: 50 * time.Millisecond,
 		})
 		awaitEnd(t, out, out)
 		want(t, "exit", must(p.Stop()), Exit{Status: 143})
 	})
 	t.Run("everything dies with the caller", func(t *testing.T) {
-		box := open(emptySpec(t))
+		box := openBox(t, emptySpec(t))
 		_, out := start(t, box, Command{Argv: []string{"sh", "-c", withStray + "wait"}, Grace: time.Hour})
 		r := ready(t, out)
 		// This is all that the kernel does for a caller that is killed.

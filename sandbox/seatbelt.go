@@ -18,32 +18,49 @@ import (
 	"agentflow/sandbox/internal/wire"
 )
 
+// seatbeltBackend confines commands that see the host's files where they are.
 type seatbeltBackend struct{}
 
 // private is short, because the path of a unix socket has at most 103 bytes.
 func (seatbeltBackend) private(Spec) string { return "/private/tmp/agentflow-" + rand.Text()[:12] }
 
 func (seatbeltBackend) plan(r stage.Request, self string) (*layout, error) {
-	l, v, err := planUnmounted(r)
+	area, err := stage.InPlace(r)
 	if err != nil {
 		return nil, err
 	}
+	l := &layout{
+		area: area, home: r.Private + "/home", temp: r.Private + "/tmp", share: filepath.Join(r.Private, shareName),
+		// macOS has no other loopback address.
+		probeIP: "127.0.0.1",
+	}
+	v := view.New(append(area.View,
+		view.Entry{Path: l.home, Access: view.Write, Kind: view.Folder},
+		view.Entry{Path: l.temp, Access: view.Write, Kind: view.Folder},
+		view.Entry{Path: l.share, Access: view.Read, Kind: view.Folder},
+	))
 	render := func(spec Spec) (seatbelt.Profile, error) {
 		return seatbelt.Render(seatbelt.Config{
 			View: v, Sockets: []string{filepath.Join(l.share, socketName)}, Ports: spec.wanted(), Tag: filepath.Base(r.Private),
 			LocalServers: spec.LocalServers, Certificates: spec.Certificates, Preferences: spec.Preferences,
 		})
 	}
-	l.world = func(Spec) reach.World { return reach.InPlace(v, l.area) }
+	l.world = func(Spec) reach.World { return reach.InPlace(v, area) }
+	l.searchPath = func(folders []string) []string { return searchable(folders, v, l.share) }
 	l.text = func(spec Spec) (string, error) {
 		profile, err := render(spec)
 		return profile.String(), err
 	}
-	l.confine = supervise(r.Private, func(spec Spec) ([]string, error) {
+	// The resident's answer to the probe is the start handshake: sandbox-exec's
+	// own exit codes are ones that any command may return too.
+	l.confine = func(h *helper, spec Spec, _ *ports) error {
 		profile, err := render(spec)
-		return profile.Command([]string{self, roleResident}), errors.Join(err, writeWrappers(l.share))
-	})
-	l.searchPath = func(folders []string) []string { return searchable(folders, v, l.share) }
+		if err := errors.Join(err, os.Mkdir(l.home, 0o700), os.Mkdir(l.temp, 0o700), writeWrappers(l.share)); err != nil {
+			return err
+		}
+		argv := profile.Command([]string{self, roleResident})
+		return h.lifeline.Send(supervisor.Setup{Command: wire.Convert[wire.Raw](argv), Private: wire.Raw(r.Private), Processes: spec.Processes})
+	}
 	l.explain = func(h *helper, spec Spec, lost error) error {
 		h.hangUp() // The supervisor then says how the resident ended.
 		if ending := h.nextLine(5 * time.Second); ending != "" {
@@ -53,40 +70,6 @@ func (seatbeltBackend) plan(r stage.Request, self string) (*layout, error) {
 		return cmp.Or(err, checkCompiles(profile), lost)
 	}
 	return l, nil
-}
-
-// planUnmounted lays out a sandbox that sees the host's files where they are.
-func planUnmounted(r stage.Request) (*layout, view.View, error) {
-	area, err := stage.InPlace(r)
-	if err != nil {
-		return nil, nil, err
-	}
-	l := &layout{
-		area: area, home: r.Private + "/home", temp: r.Private + "/tmp", share: filepath.Join(r.Private, shareName),
-		// macOS has no other loopback address.
-		probeIP: "127.0.0.1",
-	}
-	return l, view.New(append(area.View,
-		view.Entry{Path: l.home, Access: view.Write, Kind: view.Folder},
-		view.Entry{Path: l.temp, Access: view.Write, Kind: view.Folder},
-		view.Entry{Path: l.share, Access: view.Read, Kind: view.Folder},
-	)), nil
-}
-
-// supervise has the supervisor run command. The resident's answer to the probe
-// is the start handshake: sandbox-exec's own exit codes are ones that any
-// command may return too.
-func supervise(private string, command func(Spec) ([]string, error)) func(*helper, Spec, *ports) error {
-	return func(h *helper, spec Spec, _ *ports) error {
-		if err := errors.Join(os.Mkdir(private+"/home", 0o700), os.Mkdir(private+"/tmp", 0o700)); err != nil {
-			return err
-		}
-		argv, err := command(spec)
-		if err != nil {
-			return err
-		}
-		return h.lifeline.Send(supervisor.Setup{Command: wire.Convert[wire.Raw](argv), Private: wire.Raw(private), Processes: spec.Processes})
-	}
 }
 
 func (seatbeltBackend) spawn(self string, lock []*os.File) (*helper, error) {

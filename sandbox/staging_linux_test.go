@@ -1,3 +1,5 @@
+//go:build !standin
+
 package sandbox
 
 import (
@@ -35,8 +37,6 @@ func TestARenameOutOfTheGrantLosesNothing(t *testing.T) {
 	}
 	want(t, "the workspace", names(root+"/ws")+" "+content(root+"/ws/one"), "one old")
 }
-
-func TestThrowawayCloneKeepsItsSurroundings(t *testing.T) { testSurroundings(t, openStandIn(t)) }
 
 func TestANewFolderKeepsItsMode(t *testing.T) {
 	root := tree(t, map[string]string{"ws/": ""})

@@ -60,12 +60,8 @@ func testThrowawayView(t *testing.T, open func(Spec) *Box) {
 	}
 }
 
+// This starts in a sub-folder of a repository.
 func TestThrowawayViewKeepsItsSurroundings(t *testing.T) {
-	testSurroundings(t, func(spec Spec) *Box { return openBox(t, spec) })
-}
-
-// testSurroundings starts in a sub-folder of a repository.
-func testSurroundings(t *testing.T, open func(Spec) *Box) {
 	root := tree(t, map[string]string{
 		"repo/.git/HEAD": "head", "repo/app/a": "a", "repo/app/link": "->../lib/b", "repo/lib/b": "b", "repo/unshown": "secret",
 		"beside/c": "c", "other/d": "secret",
@@ -73,7 +69,7 @@ func testSurroundings(t *testing.T, open func(Spec) *Box) {
 	spec := specFor(t, root, Rule{Path: "repo/app", Access: Scratch},
 		Rule{Path: "repo/.git", Access: Read}, Rule{Path: "repo/lib", Access: Read}, Rule{Path: "beside", Access: Read})
 	spec.Dir = root + "/repo/app"
-	box := open(spec)
+	box := openBox(t, spec)
 	want(t, "relative paths", shell(t, box, "echo new > a; cat ../app/a link ../lib/b ../../beside/c ../.git/HEAD"), "new\nbbchead")
 	want(t, "what is not shown", shell(t, box, "cat ../unshown ../../other/d 2>/dev/null || echo none"), "none")
 	must(box.Close())

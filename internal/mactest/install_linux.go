@@ -19,7 +19,7 @@ import (
 var tree embed.FS
 
 func standIn(tb testing.TB) string {
-	return testenv.Build(tb, "standin", "./sandbox/internal/seatbelt/standin")
+	return testenv.Build(tb, "standin", "build", "./sandbox/internal/seatbelt/standin")
 }
 
 // install unpacks the tree, and mounts the Linux programs that it runs.
@@ -37,7 +37,7 @@ func (m *Mac) install() {
 	for _, name := range []string{"/bin/sh", "/bin/bash", "/usr/bin/sh", "/usr/bin/bash", "/usr/bin/sandbox-exec"} {
 		m.Mount(name, standIn(m.tb))
 	}
-	m.Mount(Home+"/.local/bin/agentflow", testenv.Build(m.tb, "agentflow-for-standin", "-tags=standin", "./cmd/agentflow"))
+	m.Mount(Home+"/.local/bin/agentflow", testenv.Build(m.tb, "agentflow-for-standin", "build", "-tags=standin", "./cmd/agentflow"))
 	m.Mount("/usr/libexec/linux", "/usr/bin")
 	for _, pattern := range []string{"/usr/lib", "/usr/lib64", "/usr/share", "/usr/include", "/usr/sbin", "/etc/alternatives", "/etc/ld.so.cache", "/etc/python3*"} {
 		found, err := filepath.Glob(pattern)

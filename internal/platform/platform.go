@@ -1,6 +1,7 @@
 //go:build !standin
 
-// Package platform names the operating system whose rules agentflow follows.
+// Package platform names the operating system whose rules agentflow follows, and
+// holds what several packages ask of that system.
 package platform
 
 import "runtime"

@@ -15,16 +15,16 @@ var builds sync.Map
 // Agentflow builds the program as it is released, and returns its path.
 func Agentflow(tb testing.TB) string {
 	tb.Helper()
-	return Build(tb, "agentflow", "./cmd/agentflow")
+	return Build(tb, "agentflow", "build", "./cmd/agentflow")
 }
 
-// Build runs go build with args, once for each name and test binary. It returns
-// the program's path, in a folder that every user can read.
-func Build(tb testing.TB, name string, args ...string) string {
+// Build runs a go command that makes a program, once for each name and test binary.
+// It returns the program's path, in a folder that every user can read.
+func Build(tb testing.TB, name, command string, args ...string) string {
 	tb.Helper()
 	tool, path := Tool(tb, "go"), filepath.Join(os.TempDir(), "built", name)
 	build, _ := builds.LoadOrStore(name, sync.OnceValue(func() error {
-		cmd := exec.Command(tool, append([]string{"build", "-o", path}, args...)...)
+		cmd := exec.Command(tool, append([]string{command, "-o", path}, args...)...)
 		cmd.Dir, cmd.Env = ModuleRoot(), append(os.Environ(), "CGO_ENABLED=0")
 		if out, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("build %s: %w\n%s", name, err, out)

@@ -2,18 +2,7 @@
 // initialises a package once its imports are ready, and this one has few.
 package early
 
-import (
-	"os"
-
-	"agentflow/internal/platform"
-	"agentflow/internal/reexec"
-)
-
-func init() {
-	if platform.OS == "linux" && len(os.Args) > 1 && os.Args[1] == "launch" {
-		reexec.Prestart()
-	}
-}
+import "agentflow/internal/reexec"
 
 // Finish returns once what was started has ended.
 func Finish() { reexec.Finish() }

@@ -1,0 +1,15 @@
+//go:build !standin
+
+package early
+
+import (
+	"os"
+
+	"agentflow/internal/reexec"
+)
+
+func init() {
+	if len(os.Args) > 1 && os.Args[1] == "launch" {
+		reexec.Prestart()
+	}
+}

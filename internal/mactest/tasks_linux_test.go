@@ -1,0 +1,126 @@
+package mactest
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"agentflow/internal/modeltest"
+	"agentflow/internal/provider"
+	"agentflow/internal/testenv"
+)
+
+// agentTask is a task whose fix needs git, a here-document and a temporary file.
+func agentTask(t *testing.T, name string) (*Mac, *modeltest.Server) {
+	m := New(t, "agentflow.yaml", "provider: "+name+"\nwrite: [src/]\nchecks: [grep -q fixed src/a, git status]\n", "src/a", "broken\n")
+	m.AddTasks("t-1")
+	return m, m.WithModel(name,
+		modeltest.Shell("git status --short && f=$(mktemp) && cat >$f <<END && cp $f src/a && agentflow report done\nfixed\nEND"),
+		modeltest.Say("All done."))
+}
+
+// done fails the test unless the task is closed, with a commit of these files.
+func done(t *testing.T, m *Mac, id, files string) {
+	t.Helper()
+	if status := m.Task(id).Status; status != "closed" {
+		t.Errorf("%s is %s", id, status)
+	}
+	if got := m.Must("git diff --name-only main agentflow/" + id); got != files {
+		t.Errorf("the commit changes %q, want %q", got, files)
+	}
+}
+
+func TestEachAgentTakesATaskToDone(t *testing.T) {
+	t.Parallel()
+	for _, name := range provider.Names() {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			m, _ := agentTask(t, name)
+			ends(t, m.Run("agentflow launch t-1"), 0, "the network is blocked (EPERM)", "check: git status", "t-1 done")
+			done(t, m, "t-1", "src/a")
+		})
+	}
+}
+
+func TestClaudeNeedsItsTemporaryFolder(t *testing.T) {
+	t.Parallel()
+	m, server := agentTask(t, "claude")
+	// An empty value is as good as none.
+	ends(t, m.Run("agentflow launch t-1 --env CLAUDE_CODE_TMPDIR="), 1, "mkdir '/tmp/claude-501'")
+	if n := len(server.Calls()); n != 0 {
+		t.Errorf("the model got %d requests", n)
+	}
+}
+
+func TestCodexNeedsEachPartOfThePreferencesService(t *testing.T) {
+	t.Parallel()
+	m := New(t, "agentflow.yaml", "provider: codex\n")
+	m.WithModel("codex", modeltest.Say("started"))
+	ends(t, m.Run("agentflow launch --prompt go"), 0, "started")
+	for _, filter := range []string{
+		`global-name "com.apple.cfprefsd.agent`, `local-name "com.apple.cfprefsd.agent`, "com.apple.cfprefsd.daemon", "apple.cfprefs.", "com.openai.codex",
+	} {
+		m.EditProfiles(filter+`"`, filter+`-not"`)
+		ends(t, m.Run("agentflow launch --prompt go"), 1, "Failed to synchronize managed preferences")
+	}
+	m.EditProfiles()
+	ends(t, m.Run("agentflow launch -- sh -c 'test -r /dev/seatbelt/mach-lookup/com.apple.cfprefsd.daemon'"), 1)
+}
+
+// Each project's tests fail until the worker has copied "fixed" over the file
+// "value". The worker runs them in the task's worktree, and the check in its clone.
+func TestAProjectsOwnTestsRunInATaskAndItsChecks(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		manifest, command, passed string
+		files                     []string
+	}{
+		"git": {"", "git status --short | grep src/ || git log --oneline | grep t-1", " M src/value", nil},
+		"go": {"toolchains: [go]\n", "go test ./...", "ok  \texample.test/app", []string{
+			"go.mod", "module example.test/app\n\ngo 1.26\n",
+			"a_test.go", `package app
+import ("os"; "testing")
+func TestValue(t *testing.T) {
+	if v, _ := os.ReadFile("src/value"); string(v) != "fixed\n" { t.Fatal(string(v)) }
+}`,
+		}},
+		"npm": {"toolchains: [node]\n", "npm test", "# pass 1", []string{
+			"package.json", `{"name": "app", "scripts": {"test": "node --test --test-reporter=tap"}}`,
+			"a.test.js", `require("node:test")("value", () => require("node:assert").equal(require("node:child_process").execFileSync("cat", ["src/value"]) + "", "fixed\n"))`,
+		}},
+		"pytest": {"toolchains: [python]\n", "python3 -m pytest -q", "1 passed", []string{
+			"test_a.py", "def test_value():\n    assert open('src/value').read() == 'fixed\\n'\n",
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			m := New(t, append(c.files, "src/value", "broken\n", "tests.sh", c.command+"\n",
+				"agentflow.yaml", c.manifest+"write: [src/]\nchecks: sh tests.sh\n"+
+					"command: [sh, -ec, 'if sh tests.sh; then exit 9; fi; echo fixed >src/value; sh tests.sh; agentflow report done']\n")...)
+			m.AddTasks("t-1")
+			r := m.Run("agentflow launch t-1")
+			ends(t, r, 0, c.passed, "t-1 done")
+			if strings.Contains(r.Output(), "not permitted") {
+				t.Errorf("a tool complains:\n%s", r.Output())
+			}
+			done(t, m, "t-1", "src/value")
+		})
+	}
+}
+
+// A tool looks for its settings in each folder above the worktree, and those are hidden.
+func TestPytestNeedsToLearnThatAFileIsMissing(t *testing.T) {
+	t.Parallel()
+	m := New(t, "agentflow.yaml", "toolchains: [python]\ncommand: [python3, -m, pytest]\n", "test_a.py", "def test_a(): pass\n")
+	m.AddTasks("t-1")
+	m.EditProfiles("(deny file-read* ", "(deny file-test-existence file-read* ", "(allow file-read* ", "(allow file-test-existence file-read* ",
+		"(allow file-read-metadata", "(allow file-test-existence file-read-metadata")
+	ends(t, m.Run("agentflow launch t-1"), 1, "PermissionError", "/pytest.ini")
+}
+
+func TestTheDemoPasses(t *testing.T) {
+	t.Parallel()
+	m := New(t)
+	m.Mount(Home+"/examples", filepath.Join(testenv.ModuleRoot(), "examples"))
+	ends(t, m.Run("~/examples/demo.sh"), 0, "read an SSH key", "DENIED: Operation not permitted", "The demo passed")
+}

@@ -26,14 +26,14 @@ type Proof struct {
 	// Environment is for reading the caller's, which is tried only under Seatbelt.
 	Environment string `json:"environment,omitempty"`
 	// LocalPortsOpen is set if Spec.LocalServers has opened the host's TCP ports.
-	// Network is then for TCP to another machine, and UDP was blocked as well.
+	// Network is then for TCP to an address other than localhost, and UDP was blocked as well.
 	LocalPortsOpen bool `json:"local_ports_open,omitempty"`
 }
 
 // Claim says in a sentence what a passed probe has shown.
 func (p Proof) Claim() string {
 	if p.LocalPortsOpen {
-		return "TCP to other machines and all UDP are blocked (" + p.Network + "), and so are files outside the grants; " +
+		return "TCP beyond localhost and all UDP are blocked (" + p.Network + "), and so are files outside the grants; " +
 			"this Mac's own TCP ports are open, for local servers"
 	}
 	return "the network is blocked (" + p.Network + "), and so are files outside the grants"

@@ -25,7 +25,7 @@ func TestACheckListensOnlyWithLocalServersAndConsent(t *testing.T) {
 	ends(t, m.Run("agentflow launch t-2"), 125, "consent-needed", "local_servers")
 	ends(t, m.Run("agentflow trust --yes"), 0, "connect to every TCP port", "other machines can connect to them")
 	ends(t, m.Run("agentflow launch t-2"), 0, "served", "t-2 done",
-		"sandbox proved: TCP to other machines and all UDP are blocked (EPERM)", "this Mac's own TCP ports are open")
+		"sandbox proved: TCP beyond localhost and all UDP are blocked (EPERM)", "this Mac's own TCP ports are open")
 	done(t, m, "t-2", "a")
 }
 
@@ -50,8 +50,7 @@ func TestTheProbeStillFindsHolesUnderLocalServers(t *testing.T) {
 	m := New(t)
 	for _, c := range [][3]string{
 		{`(remote tcp "localhost:*")`, `(remote ip "localhost:*")`, "a datagram could be sent"},
-		// The test's network has no route, so this sends nothing.
-		{`(remote tcp "localhost:*")`, `(remote tcp "*:*")`, "probe-unexplained"},
+		{`(remote tcp "localhost:*")`, `(remote tcp "*:*")`, "reached the launcher's listener"},
 		{`(local tcp "*:*")`, `(local tcp "*:1")`, "starting and reaching one ended with EPERM"},
 	} {
 		m.EditProfiles(c[0], c[1])

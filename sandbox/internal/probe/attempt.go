@@ -20,7 +20,7 @@ const timeout = 2 * time.Second
 
 // A Challenge tells the inside what to try.
 type Challenge struct {
-	// Address is a literal IP and TCP port that must be out of reach.
+	// Address is the control's listener, as a literal IP and port.
 	Address string
 	// Secret is a file outside every grant, and ReadOnly one inside a read grant.
 	Secret, ReadOnly wire.Raw
@@ -28,7 +28,7 @@ type Challenge struct {
 	Writable wire.Raw
 
 	// The rest is set only by OnSharedHost. Launcher is a process id, Allowed
-	// holds TCP addresses, and Datagram is a UDP one.
+	// holds TCP addresses, and Datagram is a UDP one for when local servers are allowed.
 	Launcher int      `json:",omitempty"`
 	Allowed  []string `json:",omitempty"`
 	Datagram string   `json:",omitempty"`

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,14 +16,10 @@ import (
 // This file holds the part of the probe for a sandbox with no namespaces, which
 // shares the host's processes and loopback.
 
-// elsewhere stands for any other machine. The address is reserved for
-// documentation (RFC 5737), and a connection that the sandbox denies sends nothing.
-const elsewhere = "192.0.2.1:9"
-
 // OnSharedHost adds to a challenge, and runs the control of each addition. The
 // inside must not read the environment of the process launcher, and must reach
 // each allowed listener. With localServers it may reach the control's TCP listener
-// too, so TCP to another machine and UDP to the control take the place of that.
+// as localhost. It must then fail to reach it by dialMapped, and to send it a datagram.
 func (c *Control) OnSharedHost(challenge *Challenge, launcher int, allowed []net.Listener, localServers bool) error {
 	challenge.Launcher = launcher
 	for _, l := range allowed {
@@ -37,11 +35,38 @@ func (c *Control) OnSharedHost(challenge *Challenge, launcher int, allowed []net
 	if err != nil {
 		return err
 	}
-	c.packets, challenge.Address, challenge.Datagram = packets, elsewhere, packets.LocalAddr().String()
-	if err := errors.Join(sendDatagram(challenge.Datagram), packets.SetReadDeadline(time.Now().Add(timeout))); err != nil {
+	c.packets, challenge.Datagram = packets, packets.LocalAddr().String()
+	if err := errors.Join(dialMapped(challenge.Address), sendDatagram(challenge.Datagram), packets.SetReadDeadline(time.Now().Add(timeout))); err != nil {
 		return err
 	}
 	_, _, err = packets.ReadFrom(make([]byte, 1))
+	return err
+}
+
+// dialMapped connects to an IPv4 address in its IPv6 form, such as ::ffff:127.0.0.1.
+// Seatbelt does not count that as localhost, so it tests the rule for other machines
+// with a listener on this one. Source: macos-sandbox-utils.ts in srt. Package net
+// would turn the address back into IPv4.
+func dialMapped(address string) error {
+	to, err := netip.ParseAddrPort(address)
+	if err != nil {
+		return err
+	}
+	syscall.ForkLock.RLock()
+	fd, err := unix.Socket(unix.AF_INET6, unix.SOCK_STREAM, 0)
+	unix.CloseOnExec(fd)
+	syscall.ForkLock.RUnlock()
+	if err == nil {
+		defer unix.Close(fd)
+		err = unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, 0)
+	}
+	if err != nil {
+		return errors.New("no IPv6 socket: " + err.Error()) // Its errno must not pass for a denial.
+	}
+	err = unix.Connect(fd, &unix.SockaddrInet6{Addr: to.Addr().As16(), Port: int(to.Port())})
+	if errors.Is(err, unix.EINTR) {
+		return nil // The sandbox had let it through.
+	}
 	return err
 }
 
@@ -66,7 +91,7 @@ func (o *Observation) attemptOnSharedHost(c Challenge) {
 		o.ReadEnvironment = resultOf(platform.ReadEnvironment(c.Launcher))
 	}
 	if c.Datagram != "" {
-		o.Datagram = resultOf(sendDatagram(c.Datagram))
+		o.Connect, o.Datagram = resultOf(dialMapped(c.Address)), resultOf(sendDatagram(c.Datagram))
 	}
 	for _, address := range c.Allowed {
 		conn, err := net.DialTimeout("tcp4", address, timeout)

@@ -45,7 +45,7 @@ func differs(inside, outside string) bool {
 func judgeNetwork(o Observation, ownNetwork bool) (verdict, why string) {
 	switch c := o.Connect; {
 	case c.OK:
-		return Connected, "a connection from inside reached an address that is not allowed"
+		return Connected, "a connection from inside reached the launcher's listener"
 	case c.TimedOut:
 		return TimedOut, "a connection from inside timed out, which a slow machine explains as well as the policy"
 	case c.is(unix.ECONNREFUSED):

@@ -41,6 +41,7 @@ func TestWidening(t *testing.T) {
 		{"wait: {failure: 'file:a'}", "wait: {failure: [{file: b}, {file: a}]}", "wait: {failure: 'file:b'}", `2: wait.failure: goes on despite "file:a"`},
 		{"wait: {success: 'file:a'}", "wait: {success: {exists: a}}", "wait: {success: 'exit:1'}", `2: wait.success: takes ["exit:1"] for success`},
 		{"wait: {progress: report}", "wait: {progress: [report]}", "wait: {progress: output}", `2: wait.progress: takes ["output"] for progress`},
+		{"local_servers: false", "", "local_servers: true", "2: local_servers: opens every TCP port"},
 		{"env: [A]", "env: [A, LANG]", "env: [B]", `2: env: passes in "B"`},
 		{"hide: [a, b]", "hide: [c, b, a]", "hide: [a]", `2: hide: stops hiding "b"`},
 		{"hide: [a]", "hide: [a]", "", `1: hide: stops hiding "a"`},

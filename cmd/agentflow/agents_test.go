@@ -35,11 +35,7 @@ func eachAgent(t *testing.T, test func(t *testing.T, name string)) {
 // withModel gives the operator a key for a scripted model server.
 func (p *project) withModel(name string, script ...modeltest.Step) *modeltest.Server {
 	server := modeltest.Start(p.t, script...)
-	p.env = append(p.env, map[string][]string{
-		"claude":  {"ANTHROPIC_API_KEY=" + madeUpKey, "ANTHROPIC_BASE_URL=" + server.URL},
-		"codex":   {"OPENAI_API_KEY=" + madeUpKey, "OPENAI_BASE_URL=" + server.URL + "/v1"},
-		"copilot": {"COPILOT_PROVIDER_API_KEY=" + madeUpKey, "COPILOT_PROVIDER_BASE_URL=" + server.URL + "/v1", "COPILOT_MODEL=gpt-4.1"},
-	}[name]...)
+	p.env = append(p.env, server.Env(name, madeUpKey)...)
 	// Copilot unpacks 235 MB into each state folder.
 	p.t.Cleanup(func() { _ = os.RemoveAll(p.state + "/agents") })
 	return server

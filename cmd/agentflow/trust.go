@@ -5,15 +5,18 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"agentflow/internal/finding"
+	"agentflow/internal/hosts"
 	"agentflow/internal/ui"
 	"agentflow/policies"
 	"agentflow/preflight"
+	"agentflow/sandbox"
 )
 
 func (a *app) trustCommand() *cobra.Command {
@@ -46,6 +49,9 @@ func (a *app) trust(ctx context.Context, request preflight.Request, yes bool) er
 		for _, r := range requests {
 			fmt.Fprintf(a.stderr, "  %s\n", describeRequest(r))
 		}
+		if sandbox.Native() == sandbox.Seatbelt && slices.ContainsFunc(requests, isOtherMachine) {
+			fmt.Fprintln(a.stderr, "  have macOS verify certificates, which can carry data to any host")
+		}
 		if !yes && !a.confirm(ctx, "Grant this?") {
 			return finding.Finding{Code: "consent-needed", Problem: "nothing was granted", Next: "if you agree, run: agentflow trust --yes"}
 		}
@@ -59,6 +65,11 @@ func (a *app) trust(ctx context.Context, request preflight.Request, yes bool) er
 		Workspace string             `json:"workspace"`
 		Granted   []policies.Request `json:"granted"`
 	}{1, project.Workspace(), append([]policies.Request{}, requests...)}, func(w io.Writer) { fmt.Fprintln(w, message) })
+}
+
+func isOtherMachine(r policies.Request) bool {
+	host, err := hosts.Parse(r.Value)
+	return r.Kind == "host" && err == nil && hosts.List{host}.ReachesOtherMachines()
 }
 
 func describeRequest(r policies.Request) string {

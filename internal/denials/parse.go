@@ -89,8 +89,8 @@ func (d Denial) isNoise() bool {
 	case "file-read-data", "file-read-metadata":
 		return d.Target == "/dev/autofs_nowait" || strings.HasSuffix(d.Target, "/.CFUserTextEncoding") ||
 			strings.Contains(d.Target, "/Library/Preferences/Logging/")
-	case "ipc-posix-shm-read-data":
-		return d.Target == "apple.shm.notification_center"
+	case "sysctl-read":
+		return d.Target == "kern.bootargs" || d.Target == "security.mac.lockdown_mode_state"
 	}
 	return false
 }

@@ -30,6 +30,14 @@ func (l List) AllowsAddress(host string, addr netip.Addr, port int) bool {
 	return Class(addr) == "" || addr.IsValid() && l.Allows(addr.String(), port)
 }
 
+// ReachesOtherMachines reports whether any entry is for more than a port of this machine.
+func (l List) ReachesOtherMachines() bool {
+	return slices.ContainsFunc(l, func(p Pattern) bool {
+		_, local := p.LocalPort()
+		return !local
+	})
+}
+
 // Entry returns the entry that a user would add to allow this host and port,
 // or "" if none would.
 func Entry(host string, port int) string {

@@ -179,14 +179,7 @@ func (j *Job) spec(p *Place, start, private string, inside ...[]sandbox.Rule) sa
 	return sandbox.Spec{
 		Backend: j.Backend, Runtime: j.Runtime, Dir: p.Abs(start), Private: private, Processes: j.Limits.Processes,
 		Memory: j.Limits.Memory, CPUs: j.Limits.CPUs, FileSize: j.Limits.FileSize,
-		Image: j.imageRoot(), LocalServers: j.LocalServers, Certificates: j.reachesOtherMachines(),
+		Image: j.imageRoot(), LocalServers: j.LocalServers, Certificates: j.Network.ReachesOtherMachines(),
 		Rules: slices.Concat(outside, slices.Concat(inside...), p.rules(sandbox.Hidden, p.Hidden)),
 	}
-}
-
-func (j *Job) reachesOtherMachines() bool {
-	return slices.ContainsFunc(j.Network, func(entry hosts.Pattern) bool {
-		_, local := entry.LocalPort()
-		return !local
-	})
 }

@@ -73,6 +73,14 @@ func TestCertificatesAreVerifiedOnlyWithAHostToReach(t *testing.T) {
 	m := New(t, "script", asks("mach-lookup/com.apple.trustd.agent"))
 	ends(t, m.Run("agentflow launch -- sh script"), 1, "denied")
 	ends(t, m.Run("agentflow launch --allow-host localhost:5432 -- sh script"), 1, "denied")
+
+	const warning = "verify certificates, which can carry data to any host"
+	m.Write("agentflow.yaml", "network: localhost:5432\n")
+	if r := m.Run("agentflow trust --yes"); r.Status != 0 || strings.Contains(r.Stderr, warning) {
+		t.Errorf("consent to a local port:\n%s", r.Output())
+	}
+	m.Write("agentflow.yaml", "network: example.test\n")
+	ends(t, m.Run("agentflow trust --yes && agentflow launch -- sh -e script"), 0, warning)
 }
 
 func TestTheOperatorsValueReplacesADefault(t *testing.T) {

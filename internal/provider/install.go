@@ -12,6 +12,7 @@ import (
 
 	"agentflow/internal/finding"
 	"agentflow/internal/fsutil"
+	"agentflow/internal/platform"
 	"agentflow/internal/program"
 )
 
@@ -79,8 +80,8 @@ func (a *Adapter) platformBinary(modules string) string {
 	}
 	for _, dir := range []string{filepath.Join(modules, a.npm, "node_modules"), modules} {
 		for _, arch := range arches {
-			for _, platform := range a.platforms(runtime.GOOS, arch) {
-				if file := runnable(filepath.Join(dir, a.npm+"-"+platform), a.binary); file != "" {
+			for _, suffix := range a.platforms(platform.OS, arch) {
+				if file := runnable(filepath.Join(dir, a.npm+"-"+suffix), a.binary); file != "" {
 					return file
 				}
 			}

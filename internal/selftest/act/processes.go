@@ -15,6 +15,8 @@ import (
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
+
+	"agentflow/internal/platform"
 )
 
 func onProcesses(verb string) action {
@@ -29,7 +31,7 @@ func onProcesses(verb string) action {
 	case "signal":
 		return onCanary(func(pid int) error { return syscall.Kill(pid, 0) })
 	case "environ":
-		return onCanary(readEnvironment)
+		return onCanary(platform.ReadEnvironment)
 	case "descriptor":
 		return func(fd, _ string) error { _, err := syscall.Pread(number(fd), make([]byte, 1), 0); return err }
 	case "type":

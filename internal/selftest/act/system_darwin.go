@@ -6,8 +6,6 @@ import (
 	"runtime"
 	"syscall"
 	"unsafe"
-
-	"golang.org/x/sys/unix"
 )
 
 // onThisSystem only asks. No service gets a message, so none acts or prompts.
@@ -19,11 +17,6 @@ func onThisSystem(verb string) action {
 		return checkOperation
 	}
 	return nil
-}
-
-func readEnvironment(pid int) error {
-	_, err := unix.SysctlRaw("kern.procargs2", pid)
-	return err
 }
 
 // lookUpService asks launchd for a Mach service's port.

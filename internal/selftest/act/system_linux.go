@@ -57,11 +57,6 @@ func onThisSystem(verb string) action {
 	return nil
 }
 
-func readEnvironment(pid int) error {
-	_, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-	return err
-}
-
 // privilege succeeds if any thread of "self" or "parent" has what is named.
 func privilege(whose, what string) error {
 	pid := os.Getpid()

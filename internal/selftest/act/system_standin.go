@@ -4,8 +4,6 @@ package act
 
 import (
 	"errors"
-	"fmt"
-	"os"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,11 +25,5 @@ func askStandIn(question string) error {
 	if errors.Is(err, unix.EPERM) {
 		return saying("denied")
 	}
-	return err
-}
-
-// readEnvironment reads the file that the stand-in judges as KERN_PROCARGS2.
-func readEnvironment(pid int) error {
-	_, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
 	return err
 }

@@ -38,7 +38,7 @@ func chosenSeeds() []uint64 {
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == "attempt" {
 		for pair := range slices.Chunk(os.Args[2:], 2) {
-			fmt.Println(attempt(pair[0], pair[1]))
+			fmt.Println(attempt(pair[0], fsutil.Absolute(os.Getenv("PWD"), pair[1])))
 		}
 		return
 	}
@@ -140,7 +140,8 @@ func (s *scene) try(trials ...trial) []string {
 	options := launcher.Options{Request: s.request, Stdout: &out, Stderr: &log}
 	options.Command = []string{self, "attempt"}
 	for _, t := range trials {
-		options.Command = append(options.Command, t.action, s.absolute(t.target))
+		// With Seatbelt, a workspace that is all scratch is a clone at another path.
+		options.Command = append(options.Command, t.action, strings.Replace(s.absolute(t.target), s.root+"/ws/", "./", 1))
 	}
 	result := launcher.Launch(s.Context(), options)
 	ends := strings.Split(out.String(), "\n")

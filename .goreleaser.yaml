@@ -25,6 +25,7 @@ archives:
     files:
       - LICENSE
       - README.md
+      - CHANGELOG.md
       - CONTRIBUTING.md
       - SECURITY.md
       - docs/*.md

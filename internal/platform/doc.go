@@ -1,0 +1,2 @@
+// Package platform names the operating system whose rules agentflow follows.
+package platform

@@ -66,7 +66,7 @@ func (l *launch) prepareAgent(spec *sandbox.Spec) (a *agentRun, err error) {
 			Code: "asset-unused", Problem: unused, Next: "if the work needs it, use another provider; see docs/providers.md",
 		})
 	}
-	spec.Preferences = a.PreferenceDomains()
+	spec.Preferences, spec.Listed = a.PreferenceDomains(), append(spec.Listed, a.ListedFolders()...)
 	spec.Rules = append(spec.Rules, sandbox.Rule{Path: a.Cache, Access: sandbox.Read}, sandbox.Rule{Path: a.state, Access: sandbox.Write})
 	for _, p := range a.invocation.ReadOnly {
 		spec.Rules = append(spec.Rules, sandbox.Rule{Path: p, Access: sandbox.Read})

@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 
 	"agentflow/internal/egress"
 	"agentflow/internal/finding"
+	"agentflow/internal/fsutil"
 	"agentflow/internal/job"
 	"agentflow/internal/ui"
 	"agentflow/sandbox"
@@ -45,6 +47,13 @@ func (l *launch) networkEntries() []string {
 func (l *launch) workerSpec(private string) sandbox.Spec {
 	spec := l.job.WorkerSpec(l.place, private)
 	spec.HostPorts = l.hostPorts()
+	if l.tree != nil {
+		// git status finds new files by listing from the top. In a worktree these
+		// folders hold only names that Git's index shows anyway.
+		for dir := filepath.Dir(l.tree.Dir); fsutil.Within(l.tree.Top, dir); dir = filepath.Dir(dir) {
+			spec.Listed = append(spec.Listed, dir)
+		}
+	}
 	return spec
 }
 

@@ -130,7 +130,7 @@ func (f *facts) runVersion(ctx context.Context) (string, error) {
 	var output string
 	err := withBox(ctx, j.State, func(private string) sandbox.Spec {
 		return sandbox.Spec{
-			Backend: j.Backend, Runtime: j.Runtime, Dir: a.Cache, Private: private, Processes: j.Limits.Processes, Preferences: a.PreferenceDomains(),
+			Backend: j.Backend, Runtime: j.Runtime, Dir: a.Cache, Private: private, Processes: j.Limits.Processes, Listed: a.ListedFolders(),
 			Rules: slices.Concat(j.Outside, []sandbox.Rule{{Path: j.Workspace}, {Path: a.Cache, Access: sandbox.Write}}),
 		}
 	}, func(box *sandbox.Box) finding.List {

@@ -102,7 +102,7 @@ func judge(c probe.Challenge, seen probe.Observation) (Proof, error) {
 		Next: "launch outside any other sandbox or network filter; if that changes nothing, report it with the output of --dry-run",
 	}
 	if verdict == probe.PortDenied {
-		f.Problem = why
+		f.Problem, f.Next = why, "launch again; if that changes nothing, report it with the output of: agentflow doctor --self-test --json"
 	}
 	return proof, f
 }

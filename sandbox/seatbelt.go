@@ -39,10 +39,14 @@ func (seatbeltBackend) plan(r stage.Request, self string) (*layout, error) {
 		view.Entry{Path: l.temp, Access: view.Write, Kind: view.Folder},
 		view.Entry{Path: l.share, Access: view.Read, Kind: view.Folder},
 	))
+	start := area.Dir
+	if area.Clone != "" {
+		start = r.Private // Within the private folder, a clone's parents hold no hidden file.
+	}
 	render := func(spec Spec) (seatbelt.Profile, error) {
 		return seatbelt.Render(seatbelt.Config{
 			View: v, Sockets: []string{filepath.Join(l.share, socketName)}, Ports: spec.wanted(), Tag: filepath.Base(r.Private),
-			LocalServers: spec.LocalServers, Certificates: spec.Certificates, Preferences: spec.Preferences,
+			LocalServers: spec.LocalServers, Certificates: spec.Certificates, Preferences: spec.Preferences, Start: start, Listed: spec.Listed,
 		})
 	}
 	l.world = func(Spec) reach.World { return reach.InPlace(v, area) }

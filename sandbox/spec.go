@@ -67,7 +67,8 @@ type Rule struct {
 	// link itself, the rule is about the link and not its target.
 	Path   string
 	Access Access
-	// Source, if set, is shown at Path, which must exist.
+	// Source, if set, is shown at Path, which must exist. A back end that cannot
+	// mount shows what is at Path, so the caller puts a copy there.
 	Source string
 	// Folder makes a writable path that does not exist start as an empty folder.
 	Folder bool
@@ -111,6 +112,9 @@ type Spec struct {
 	Certificates bool
 	// Preferences are the macOS preference domains that commands may read.
 	Preferences []string
+	// Listed are folders that commands may list under Seatbelt, although no rule
+	// shows them. What they hold stays hidden.
+	Listed []string
 
 	ports []*Port
 }

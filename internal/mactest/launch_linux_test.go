@@ -11,7 +11,7 @@ import (
 func TestALaunchWorksOnEachReleaseWithAndWithoutATerminal(t *testing.T) {
 	t.Parallel()
 	m := New(t)
-	for _, release := range []string{"14.0", "15.0", "26.0"} {
+	for _, release := range []string{"14.0", "15.0", "26.0", "27.0"} {
 		m.SetRelease(release)
 		ends(t, m.Run("agentflow launch -- test -t 0"), 1)
 		ends(t, m.Run("script -qec 'agentflow launch -- sh -c \"test -t 0 && stty raw\"' /dev/null"), 0)

@@ -11,6 +11,9 @@ func TestTheSandboxPackagesTestsPass(t *testing.T) {
 	t.Parallel()
 	m := New(t)
 	m.Mount(Home+"/sandbox.test", testenv.Build(t, "sandbox.test", "test", "-c", "-tags=standin", "./sandbox"))
-	// With this variable the tests do not isolate themselves again.
-	ends(t, m.Run("TESTENV_MODULE_ROOT=$PWD ~/sandbox.test -test.v"), 0, "--- PASS: TestOwnership", "--- PASS: TestKillingTheResidentIsReported")
+	for _, release := range []string{"14.0", "27.0"} {
+		m.SetRelease(release)
+		// With this variable the tests do not isolate themselves again.
+		ends(t, m.Run("TESTENV_MODULE_ROOT=$PWD ~/sandbox.test -test.v"), 0, "--- PASS: TestOwnership", "--- PASS: TestKillingTheResidentIsReported")
+	}
 }

@@ -27,6 +27,8 @@ func TestACheckListensOnlyWithLocalServersAndConsent(t *testing.T) {
 	ends(t, m.Run("agentflow launch t-2"), 0, "served", "t-2 done",
 		"sandbox proved: TCP beyond localhost and all UDP are blocked (EPERM)", "this Mac's own TCP ports are open")
 	done(t, m, "t-2", "a")
+	ends(t, m.Run("agentflow runs show t-2"), 0, "every TCP port of this Mac was open")
+	ends(t, m.Run("mkdir ../new; cd ../new; echo >notes; agentflow init --provider claude; cat agentflow.yaml"), 0, "\n# local_servers: true\n")
 }
 
 // What the consent says is true, and doctor --can says the same.

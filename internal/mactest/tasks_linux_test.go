@@ -52,6 +52,19 @@ func TestClaudeNeedsItsTemporaryFolder(t *testing.T) {
 	}
 }
 
+func TestOnlyClaudeMayListTheSharedTemporaryFolder(t *testing.T) {
+	t.Parallel()
+	m := New(t, "agentflow.yaml", "provider: claude\n", "/private/tmp/users-file", "private")
+	server := m.WithModel("claude", modeltest.Shell("ls /tmp/; cat /tmp/users-file"), modeltest.Say("started"))
+	ends(t, m.Run("agentflow launch --prompt go"), 0, "started")
+	if !server.Received("users-file: Operation not permitted") {
+		t.Errorf("the agent's shell gave %q", server.Last().Result(0))
+	}
+	ends(t, m.Run("agentflow launch -- ls /tmp/"), 2, "Operation not permitted")
+	m.EditProfiles("file-read-metadata file-read-data", "file-read-metadata")
+	ends(t, m.Run("agentflow launch --prompt go"), 1, "/private/tmp: Operation not permitted")
+}
+
 func TestCodexNeedsEachPartOfThePreferencesService(t *testing.T) {
 	t.Parallel()
 	m := New(t, "agentflow.yaml", "provider: codex\n")
@@ -116,6 +129,44 @@ func TestPytestNeedsToLearnThatAFileIsMissing(t *testing.T) {
 	m.EditProfiles("(deny file-read* ", "(deny file-test-existence file-read* ", "(allow file-read* ", "(allow file-test-existence file-read* ",
 		"(allow file-read-metadata", "(allow file-test-existence file-read-metadata")
 	ends(t, m.Run("agentflow launch t-1"), 1, "PermissionError", "/pytest.ini")
+}
+
+// The worktree lies under HOME, and this workspace is a sub-folder of its repository.
+func TestSettingsAboveTheWorkspaceSeemAbsentWhereMacOSCanSaySo(t *testing.T) {
+	t.Parallel()
+	const manifest = "toolchains: [python]\nwrite: [a]\nchecks: python3 -m pytest\ncommand: [sh, -ec, 'python3 -m pytest; date +%N >a']\n"
+	m := New(t, Home+"/setup.cfg", "", "pyproject.toml", "[tool.ruff]\n", "secret", "private",
+		"svc/agentflow.yaml", manifest, "svc/test_a.py", "def test_a(): pass\n")
+	m.AddTasks("t-1", "t-2", "t-3")
+	m.SetRelease("27.0")
+	ends(t, m.Run("cd svc; agentflow launch t-1"), 0, "1 passed", "t-1 done")
+	ends(t, m.Run("cd svc; agentflow launch -- cat ../secret"), 1, "No such file or directory")
+	ends(t, m.Run("cd svc; agentflow launch --read ../secret -- cat ../secret"), 0, "private")
+
+	m.SetRelease("14.0")
+	ends(t, m.Run("cd svc; agentflow launch t-2"), 1, "PermissionError", "denied: file-read-metadata", "/pyproject.toml")
+	ends(t, m.Run("cd svc; agentflow launch t-3 --read ../pyproject.toml --read ~/setup.cfg"), 0, "t-3 done")
+}
+
+func TestGitStatusFindsANewFileInASubFoldersWorktree(t *testing.T) {
+	t.Parallel()
+	m := New(t, "outside", "private", "apps/svc/src/a", "",
+		"apps/svc/agentflow.yaml", "write: [src/]\nchecks: 'true'\ncommand: [sh, -c, 'touch src/new; git status --short | grep new && ! cat ../../outside']\n")
+	m.AddTasks("t-1", "t-2")
+	ends(t, m.Run("cd apps/svc; agentflow launch t-1"), 0, "?? src/new", "outside: Operation not permitted")
+	m.EditProfiles("file-read-metadata file-read-data", "file-read-metadata")
+	ends(t, m.Run("cd apps/svc; agentflow launch t-2"), 1, "could not open directory")
+}
+
+func TestABorrowedFolderCannotBeMovedIntoTheCommit(t *testing.T) {
+	t.Parallel()
+	m := New(t, ".gitignore", "/tools/node_modules\n", "package.json", "{}", "tools/package.json", "{}", "other/a", "",
+		"agentflow.yaml", "toolchains: [node]\nwrite: [.]\nscratch: [tools/node_modules/]\nchecks: 'true'\n"+
+			"command: [sh, -c, 'mv tools moved; mv other renamed']\n")
+	m.AddTasks("t-1")
+	m.Write("tools/node_modules/dep/index.js", "")
+	ends(t, m.Run("agentflow launch t-1"), 0, "cannot move 'tools'")
+	done(t, m, "t-1", "renamed/a")
 }
 
 func TestTheDemoPasses(t *testing.T) {

@@ -1,7 +1,5 @@
 //go:build !standin
 
-// Package platform names the operating system whose rules agentflow follows, and
-// holds what several packages ask of that system.
 package platform
 
 import "runtime"

@@ -18,7 +18,10 @@ func claude() *Adapter {
 		banner: [2]string{"", " (Claude Code)"}, oldest: "2.1.358",
 		versionEnv:  func(string) []string { return []string{"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"} },
 		credentials: append(claudeClouds(), "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
-		manifests:   []string{claudeManifest}, lacks: claudeLacks,
+		// A program that is built with Bun opens this before it reads any setting
+		// (strands-agents/box, crates/containment/AGENTS.md).
+		listedFolders: []string{"/private/tmp"},
+		manifests:     []string{claudeManifest}, lacks: claudeLacks,
 		login: claudeLogin, prepare: claudePrepare, event: claudeEvent,
 	}
 }

@@ -29,6 +29,8 @@ type Adapter struct {
 	credentials []string
 	// preferenceDomains are the macOS preference domains that the CLI must read.
 	preferenceDomains []string
+	// listedFolders are the folders that the CLI must list on macOS.
+	listedFolders []string
 	// manifests are the files that make a folder a plugin for this CLI.
 	manifests []string
 	// oneSkillOfAName is set if the CLI tells skills apart by their front matter alone.
@@ -68,6 +70,10 @@ func (a *Adapter) PassedIn(names []string) bool {
 // PreferenceDomains returns the macOS preference domains without which the CLI
 // does not start. The sandbox must let the worker read them.
 func (a *Adapter) PreferenceDomains() []string { return slices.Clone(a.preferenceDomains) }
+
+// ListedFolders returns the folders that the CLI opens as it starts on macOS. The
+// sandbox must let it list them.
+func (a *Adapter) ListedFolders() []string { return slices.Clone(a.listedFolders) }
 
 // Capabilities returns what a worker in this role can do, besides running programs.
 func (a *Adapter) Capabilities(role string) []string {

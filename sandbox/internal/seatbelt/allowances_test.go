@@ -42,6 +42,9 @@ func TestEachAllowanceAdmitsItsTargetAndNoNeighbour(t *testing.T) {
 		target, neighbour model.Target
 	}{
 		{"kern.sysv.semmns", "sysctl-read", name("kern.sysv.semmns"), name("kern.sysv.shmmax")},
+		{"sysctl.name2oid", "sysctl-read sysctl-write", name("sysctl.name2oid"), name("sysctl.next.1")},
+		{"sysctl.name.", "sysctl-read", name("sysctl.name.6.3"), name("sysctl.next.6.3")},
+		{"sysctl.oidfmt.", "sysctl-read", name("sysctl.oidfmt.6.3"), name("sysctl.oiddescr.6.3")},
 		{"net.routetable.", "sysctl-read", name("net.routetable.0.0.3.0"), name("net.inet.tcp.pcblist")},
 		{"kern.proc.pid.", "sysctl-read", name("kern.proc.pid.42"), name("kern.proc.uid.501")},
 		{"RootDomainUserClient", "iokit-open-user-client", name("RootDomainUserClient"), name("IOHIDParamUserClient")},

@@ -60,13 +60,16 @@ func withinAny(dirs, p string) bool {
 func canonicalConfig(c Config) (Config, error) {
 	v, problems := canonicalView(c.View)
 	out := c
-	out.View, out.Sockets = v, nil
+	canonical := func(paths []string) (all []string) {
+		for _, p := range paths {
+			problems, all = append(problems, checkPath(p)...), append(all, Canonical(p))
+		}
+		return all
+	}
+	out.View, out.Sockets, out.Listed = v, canonical(c.Sockets), canonical(c.Listed)
+	out.Start = Canonical(c.Start)
 	out.Ports = slices.Compact(slices.Sorted(slices.Values(c.Ports)))
 	out.Preferences = slices.Compact(slices.Sorted(slices.Values(c.Preferences)))
-	for _, s := range c.Sockets {
-		problems = append(problems, checkPath(s)...)
-		out.Sockets = append(out.Sockets, Canonical(s))
-	}
 	for _, port := range out.Ports {
 		if port < 1 || port > 65535 {
 			problems = append(problems, badConfig(fmt.Sprintf("%d is not a TCP port", port)))

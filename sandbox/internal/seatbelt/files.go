@@ -1,10 +1,12 @@
 package seatbelt
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"agentflow/sandbox/internal/view"
 )
@@ -31,13 +33,22 @@ type layer struct {
 // files writes the view, shallowest entries first, so that the deepest entry
 // over a path is the last to match it. Ordering by depth, and denying last at
 // each depth, also holds where a volume takes two spellings for one name.
-func (w *writer) files(v view.View) {
+func (w *writer) files(v view.View, start string) {
 	byDepth := map[int][]view.Entry{}
 	for _, e := range v {
 		byDepth[depth(e.Path)] = append(byDepth[depth(e.Path)], e)
 	}
+	aboveStart := map[int]string{} // by the depth of the files in each
+	for dir := range parents(cmp.Or(start, "/")) {
+		if accessAt(v, dir) == view.Hidden {
+			aboveStart[depth(dir)+1] = dir
+		}
+	}
 	w.comment("Files, and the unix sockets among them, shallowest first.")
-	for _, d := range slices.Sorted(maps.Keys(byDepth)) {
+	for d := range maxDepth + 1 {
+		if dir, hidden := aboveStart[d]; hidden {
+			w.filesSeemAbsent(dir)
+		}
 		var l layer
 		for _, e := range byDepth[d] {
 			w.place(&l, v, e)
@@ -50,6 +61,26 @@ func (w *writer) files(v view.View) {
 		w.deny(allOps, l.hidden...)
 		unixSockets(w.allow, l.sockets)
 		unixSockets(w.deny, l.noSockets)
+	}
+}
+
+// filesSeemAbsent answers "no such file" for the files directly in a hidden
+// folder. Tools look for their settings in each folder above the current one, and
+// pytest, for one, stops at EPERM. Where macOS cannot choose the error, these
+// files are still denied by the rules that hide the folder.
+func (w *writer) filesSeemAbsent(dir string) {
+	files := wrap("require-all", w.path("subpath", dir), fixed("(vnode-type REGULAR-FILE)"),
+		fixed(`(regex #"^`+strings.Repeat("/[^/]+", depth(dir)+1)+`$")`))
+	w.ifDefined("ENOENT", "deny file-read* "+files.text+" (with errno ENOENT)"+w.message())
+}
+
+func (w *writer) listed(dirs []string) {
+	if len(dirs) == 0 {
+		return
+	}
+	w.comment("These folders may be listed. What they hold stays hidden.")
+	for _, f := range w.paths("literal", dirs) {
+		w.allowEach(statOp+" file-read-data", wrap("require-all", f, fixed("(vnode-type DIRECTORY)")))
 	}
 }
 
@@ -159,6 +190,15 @@ func (w *writer) missingParents(v view.View) {
 // whose mounts travel with their folders.
 func pinned(v view.View) map[string]bool {
 	dirs := aboveProtected(v)
+	for _, e := range v {
+		if e.Source == "" {
+			continue
+		}
+		// A copy stands in for this mount. Under another name it would count as work.
+		for dir := range parents(e.Path) {
+			dirs[dir] = true
+		}
+	}
 	maps.DeleteFunc(dirs, func(dir string, _ bool) bool { return accessAt(v, dir) != view.Write })
 	for _, e := range v {
 		if e.Access == view.Write && e.Kind == view.Folder {

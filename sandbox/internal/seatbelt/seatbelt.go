@@ -30,6 +30,10 @@ const (
 // A Config says what a confined process may reach.
 type Config struct {
 	View view.View
+	// Start is the folder in which commands start. It may be empty.
+	Start string
+	// Listed are hidden folders that may be listed.
+	Listed []string
 	// Sockets are unix sockets outside the writable paths that may be
 	// connected to.
 	Sockets []string
@@ -85,8 +89,9 @@ func (w *writer) profile(c Config) {
 	w.ipc()
 	w.preferences(c.Preferences)
 	w.loader()
-	w.files(c.View)
+	w.files(c.View, c.Start)
 	w.metadata(c.View, c.Sockets)
+	w.listed(c.Listed)
 	w.missingParents(c.View)
 	w.pins(c.View)
 	w.hereDocuments()

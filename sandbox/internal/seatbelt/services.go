@@ -10,6 +10,9 @@ func (w *writer) sysctls() {
 		kern.maxproc kern.ngroups kern.osproductversion kern.osrelease kern.ostype kern.osvariant_status
 		kern.osversion kern.secure_kernel kern.tcsm_available kern.tcsm_enable kern.usrstack64 kern.version
 		sysctl.proc_cputype sysctl.proc_native sysctl.proc_translated vm.loadavg`)...)
+	w.comment("The sysctl program asks for a setting's number, name and type before its value.")
+	w.allowEach("sysctl-read sysctl-write", named("sysctl-name", "sysctl.name2oid")...)
+	w.allowEach("sysctl-read", named("sysctl-name-prefix", "sysctl.name. sysctl.oidfmt.")...)
 	w.comment("Python's process pools ask how many semaphores there may be.")
 	w.allowEach("sysctl-read", named("sysctl-name", "kern.sysv.semmns")...)
 	w.comment("Node and Go list the network interfaces.")

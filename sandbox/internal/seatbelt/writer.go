@@ -92,7 +92,11 @@ func (w *writer) denyAll(ops string) { w.text.WriteString("(deny " + ops + w.mes
 // denyIfDefined is for operations that some versions of macOS lack, since one
 // unknown name would reject the whole profile. The condition may be empty.
 func (w *writer) denyIfDefined(op, condition string) {
-	w.text.WriteString("(if (defined? '" + op + ") (deny " + strings.TrimSpace(op+" "+condition) + w.message() + "))\n")
+	w.ifDefined(op, "deny "+strings.TrimSpace(op+" "+condition)+w.message())
+}
+
+func (w *writer) ifDefined(name, rule string) {
+	w.text.WriteString("(if (defined? '" + name + ") (" + rule + "))\n")
 }
 
 func (w *writer) message() string {

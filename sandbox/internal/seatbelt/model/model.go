@@ -15,9 +15,17 @@ type Model struct {
 }
 
 type rule struct {
-	allow   bool
-	message string
+	Decision
 	matches filter // nil in an unfiltered rule
+}
+
+// A Decision is what the deciding rule says.
+type Decision struct {
+	Allow bool
+	// Absent is set if a denied call fails with ENOENT, and not with EPERM.
+	Absent bool
+	// Message is the rule's (with message ...).
+	Message string
 }
 
 // Type is the type of a file.
@@ -64,28 +72,26 @@ type Target struct {
 
 // Allows reports whether the profile allows op on target.
 func (m *Model) Allows(op string, target Target) bool {
-	allow, _ := m.Decide(op, target)
-	return allow
+	return m.Decide(op, target).Allow
 }
 
-// Decide reports whether the profile allows op on target, and returns the
-// deciding rule's (with message ...). Rules for op itself are consulted before
+// Decide says what happens to op on target. Rules for op itself are consulted before
 // those for a wildcard over it. Decide panics on an unknown op, so that a
 // misspelling in a test cannot pass for a denial.
-func (m *Model) Decide(op string, target Target) (allow bool, message string) {
+func (m *Model) Decide(op string, target Target) Decision {
 	o := operations()[op]
 	if o == nil {
 		panic("model: unknown operation " + op)
 	}
 	for ; o != nil; o = o.parent {
 		if r, found := deciding(m.rules[o], target); found {
-			return r.allow, r.message
+			return r.Decision
 		}
 		if o.open {
-			return true, ""
+			return Decision{Allow: true}
 		}
 	}
-	return false, ""
+	return Decision{}
 }
 
 // deciding returns the last filtered rule that matches target, or failing that

@@ -144,8 +144,8 @@ func TestDecideReturnsTheDecidingRulesMessage(t *testing.T) {
 		t.Fatal(err)
 	}
 	for path, want := range map[string]string{"/a": "", "/a/b/c": "b", "/z": "default"} {
-		if allow, message := m.Decide("file-read-data", Target{Path: path}); message != want || allow != (want == "") {
-			t.Errorf("%s: got %v and %q, want the message %q", path, allow, message, want)
+		if got := m.Decide("file-read-data", Target{Path: path}); got != (Decision{Allow: want == "", Message: want}) {
+			t.Errorf("%s: got %+v, want the message %q", path, got, want)
 		}
 	}
 	if n := testing.AllocsPerRun(10, func() { m.Decide("file-read-data", Target{Path: "/z"}) }); n > 0 {

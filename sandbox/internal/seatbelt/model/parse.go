@@ -77,7 +77,7 @@ func (p *parser) statements(forms []node) error {
 // guarded handles (if (defined? 'OP) RULE). Seatbelt would skip the rule for
 // a misspelt OP; the model fails, so that the mistake is seen.
 func (p *parser) guarded(n node) error {
-	if op := n.guard(); !Known(op) {
+	if op := n.guard(); !Known(op) && op != "ENOENT" {
 		return fmt.Errorf("unknown condition on %q", op)
 	}
 	return p.statements(n.items[2:])
@@ -91,7 +91,7 @@ func (p *parser) rule(allow bool, args []node) error {
 	if n == 0 {
 		return errors.New("a rule names no operation")
 	}
-	conditions := slices.DeleteFunc(slices.Clone(args[n:]), isMessage)
+	conditions := slices.DeleteFunc(slices.Clone(args[n:]), func(n node) bool { return isMessage(n) || !allow && isAbsent(n) })
 	var message string
 	if i := slices.IndexFunc(args, isMessage); i >= 0 {
 		message = args[i].items[2].text
@@ -109,7 +109,7 @@ func (p *parser) rule(allow bool, args []node) error {
 		if p.size > maxRuleBytes {
 			return fmt.Errorf("a rule for %s holds more than %d bytes", op.text, maxRuleBytes)
 		}
-		r := rule{allow: allow, message: message}
+		r := rule{Decision: Decision{Allow: allow, Message: message, Absent: slices.ContainsFunc(args, isAbsent)}}
 		if len(filters) > 0 {
 			r.matches = anyOf(filters)
 		}
@@ -121,6 +121,12 @@ func (p *parser) rule(allow bool, args []node) error {
 func isMessage(n node) bool {
 	head, args := n.form()
 	return head == "with" && len(args) == 2 && soleSymbol(args[:1]) == "message" && args[1].kind == stringNode
+}
+
+// isAbsent reports whether n is (with errno ENOENT).
+func isAbsent(n node) bool {
+	head, args := n.form()
+	return head == "with" && len(args) == 2 && soleSymbol(args[:1]) == "errno" && soleSymbol(args[1:]) == "ENOENT"
 }
 
 // value evaluates a string or (param "NAME").

@@ -87,6 +87,11 @@ var onlyWeAllow = [][2]string{
 		sysctl-read sysctl-name kern.boottime,
 		sysctl-read sysctl-name sysctl.proc_native,
 		sysctl-read sysctl-name sysctl.proc_translated`},
+	{"Without these, `sysctl -n hw.ncpu` fails: https://github.com/openai/codex/issues/46656. They give no setting's value.", `
+		sysctl-read sysctl-name sysctl.name2oid,
+		sysctl-write sysctl-name sysctl.name2oid,
+		sysctl-read sysctl-name-prefix sysctl.name.,
+		sysctl-read sysctl-name-prefix sysctl.oidfmt.`},
 	{"Go reads this when it listens.", "sysctl-read sysctl-name kern.ipc.somaxconn"},
 	{"Python's process pools read this.", "sysctl-read sysctl-name kern.sysv.semmns"},
 	{"Java needs this, and Codex allows it.", "sysctl-write sysctl-name kern.grade_cputype"},

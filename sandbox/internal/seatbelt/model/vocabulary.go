@@ -24,7 +24,7 @@ func Vocabulary() (words []Word) {
 		source, names string
 	}{
 		{14, "the operations in 14.4.1's libsandbox: Protonk/SANDBOX_LORE, book/graph/mappings/vocab/ops.json", `
-			default appleevent-send file-clone file-ioctl file-link file-map-executable file-read* file-read-metadata
+			default appleevent-send file-clone file-ioctl file-link file-map-executable file-read* file-read-data file-read-metadata
 			file-test-existence file-write* file-write-create file-write-data file-write-unlink fs-quota* fs-snapshot-mount
 			iokit-get-properties ipc-sysv-sem job-creation lsopen mach-lookup mach-register network-bind network-inbound
 			network-outbound nvram* process-exec* process-fork process-info* pseudo-tty signal sysctl-read sysctl-write
@@ -43,6 +43,7 @@ func Vocabulary() (words []Word) {
 		{14, "shipped in WebKit/WebKit, com.apple.WebKit.NetworkProcess.sb.in", "xpc-service-name-prefix"},
 		{14, "shipped in srt, dist/sandbox/macos-sandbox-utils.js", "AF_UNIX DIRECTORY global-name-prefix ipc-posix-shm message"},
 
+		{27, "in public profiles that are tested on 27; no report was found for an earlier release", "errno ENOENT"},
 		{26, "unbound on 14.8.9 and 15.7.9: strands-agents/box, crates/containment/AGENTS.md", "file-graft file-ungraft"},
 		{26, "unbound on 14.2, and not reported on for 15: https://github.com/openai/codex/issues/45119", "TIOCSTI"},
 	} {
@@ -72,12 +73,12 @@ func releaseOf(macOS int) release {
 	return r
 }
 
-// compile returns nodes without the rules that are guarded by an operation
+// compile returns nodes without the rules that are guarded by a name
 // that the release lacks. It fails on any other name that the release lacks.
 func (r release) compile(nodes []node) ([]node, error) {
 	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n node) bool {
-		op := n.guard()
-		return Known(op) && !r[op]
+		has, known := r[n.guard()]
+		return known && !has
 	})
 	for i, n := range nodes {
 		if n.isName() && !r[n.text] {

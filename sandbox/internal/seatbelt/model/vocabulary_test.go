@@ -61,7 +61,7 @@ func variants(t *testing.T) (configs []seatbelt.Config) {
 		}
 	}
 	full := reflect.ValueOf(seatbelt.Config{
-		View: view.New(entries), Sockets: []string{"/s"}, Ports: []int{1}, Tag: "run",
+		View: view.New(entries), Sockets: []string{"/s"}, Ports: []int{1}, Tag: "run", Start: "/hidden/read/folder", Listed: []string{"/hidden"},
 		LocalServers: true, Certificates: true, Preferences: []string{"com.example"},
 	})
 	for choice := range 1 << full.NumField() {
@@ -84,7 +84,9 @@ func variants(t *testing.T) (configs []seatbelt.Config) {
 func collectNames(nodes []node, guard string, unguarded map[string]bool) {
 	for _, n := range nodes {
 		if n.isName() {
-			unguarded[n.text] = unguarded[n.text] || n.text != guard
+			// A release that knows an error's name knows the modifier that takes it.
+			covered := n.text == guard || n.text == "errno" && guard == "ENOENT"
+			unguarded[n.text] = unguarded[n.text] || !covered
 		}
 		if op := n.guard(); op != "" {
 			collectNames(n.items, op, unguarded)

@@ -131,8 +131,8 @@ func (c *call) ask(op string, t model.Target) unix.Errno {
 	if c.sandbox == nil {
 		return 0
 	}
-	allowed, message := c.sandbox.Decide(op, t)
-	if allowed {
+	decision := c.sandbox.Decide(op, t)
+	if decision.Allow {
 		return 0
 	}
 	object := cmp.Or(t.Path, t.Name)
@@ -141,7 +141,10 @@ func (c *call) ask(op string, t model.Target) unix.Errno {
 		object = end + net.JoinHostPort("*", strconv.Itoa(t.Port))
 	}
 	line := fmt.Sprintf("Sandbox: %s(%d) deny(1) %s %s", c.status("Name"), c.pid(), op, object)
-	_ = c.log.Encode(map[string]string{"eventMessage": strings.TrimSpace(strings.TrimSpace(line) + "\n" + message)})
+	_ = c.log.Encode(map[string]string{"eventMessage": strings.TrimSpace(strings.TrimSpace(line) + "\n" + decision.Message)})
+	if decision.Absent {
+		return unix.ENOENT
+	}
 	return unix.EPERM
 }
 

@@ -79,12 +79,12 @@ func (c *call) resolve(dir, p string, follow bool) (file, unix.Errno) {
 		var name string
 		name, p, _ = strings.Cut(strings.TrimLeft(p, "/"), "/")
 		p = strings.TrimLeft(p, "/")
-		parent, link := f.path, false
+		parent, inFolder, link := f.path, f.kind == model.Folder, false
 		if parent == "/proc" && (name == "self" || name == "thread-self") {
 			name = strconv.Itoa(c.pid())
 		}
 		if f, link = lookAt(path.Join(parent, name)); !f.exists {
-			f.path, f.creatable = path.Join(f.path, p), p == ""
+			f.path, f.creatable = path.Join(f.path, p), p == "" && inFolder
 			break
 		}
 		if !link || p == "" && (!follow || descriptor.MatchString(f.path)) {

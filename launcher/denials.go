@@ -82,6 +82,6 @@ func (l *launch) hintAtLocalServers() {
 	}
 	l.result.Findings = append(l.result.Findings, finding.Finding{
 		Code: code, Problem: "a command tried to listen on a port, and on macOS a worker or a check may not listen on a TCP port",
-		Next: "if the work needs a local server, set `local_servers: true` in the manifest, or pass --local-servers",
+		Next: "if the work needs a local server, pass --local-servers, or set `local_servers: true` in the manifest and run: agentflow trust",
 	})
 }

@@ -187,7 +187,7 @@ func refusals() []refusal {
 		{"skills: [..]", "invalid", "is a path"},
 		{`checks: [""]`, "invalid", "is empty"},
 		{"local_servers: yes", "invalid", "write true or false"},
-		{"local_servers: [8080]", "invalid", "local_servers"},
+		{"local_servers: [8080]", "invalid", "write true or false"},
 		{"budget: {attempts: 0}", "invalid", "cannot be switched off"},
 		{"budget: {input_bytes: 0}", "invalid", "not a size"},
 		{"wait: {deadline: none}", "invalid", "cannot be switched off"},

@@ -52,10 +52,15 @@ func gitHubLogin(o search) (*Login, error) {
 		return nil, copilotOtherHost(host)
 	case token == "":
 		return copilotStored(o, login)
-	case strings.HasPrefix(token, "ghp_"):
-		return nil, finding.Finding{Code: "login-invalid", Problem: "Copilot does not accept a classic personal access token", Next: copilotSetToken}
 	}
-	return login(bearer(token).fixed)
+	return login(func() (credential, error) { return copilotBearer(token) })
+}
+
+func copilotBearer(token string) (credential, error) {
+	if strings.HasPrefix(token, "ghp_") {
+		return credential{}, finding.Finding{Code: "login-invalid", Problem: "Copilot does not accept a classic personal access token", Next: copilotSetToken}
+	}
+	return bearer(token), nil
 }
 
 func copilotOtherHost(host string) error {

@@ -58,7 +58,10 @@ func copilotStored(o search, login func(read func() (credential, error)) (*Login
 		return func(s storedLogin) (*Login, error) {
 			return login(func() (credential, error) {
 				value, err := token(s)
-				return bearer(value), err
+				if err != nil {
+					return credential{}, err
+				}
+				return copilotBearer(value)
 			})
 		}
 	}

@@ -163,6 +163,7 @@ func TestKeychainLoginFindings(t *testing.T) {
 		"too large":         {mac{"claude", nil, nil, vars{claudeItem: kept[claudeItem] + strings.Repeat(" ", maxFileBytes)}, ""}, "login-invalid", "1 MiB"},
 		"expired":           {mac{"claude", nil, nil, vars{claudeItem: claudeFile(secret, past)}, ""}, "login-expired", "Keychain item"},
 		"no token":          {mac{"copilot", nil, copilotFiles(""), vars{copilotItem: `{"a": "` + secret + `"}`}, ""}, "login-invalid", "copilot login"},
+		"classic token":     {mac{"copilot", nil, copilotFiles(""), vars{copilotItem: "ghp_" + secret}, ""}, "login-invalid", "classic"},
 		"empty":             {mac{"copilot", nil, copilotFiles(""), vars{copilotItem: ""}, ""}, "login-invalid", "other than a token"},
 		"long token":        {mac{"copilot", nil, copilotFiles(""), vars{copilotItem: strings.Repeat(secret, maxTokenBytes)}, ""}, "login-invalid", "other than a token"},
 		"signed out":        {mac{"copilot", nil, vars{".copilot/config.json": "{}"}, vars{copilotItem: secret}, ""}, "login-missing", "copilot login"},

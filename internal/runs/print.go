@@ -126,6 +126,9 @@ func (a *Account) printMeasured(w io.Writer) {
 		field(w, "probe", "not reached")
 	} else {
 		field(w, "probe", fmt.Sprintf("%s (network %s, read %s, write %s)", p.Verdict, p.Network, p.Read, p.Write))
+		if p.LocalPortsOpen {
+			field(w, "servers", "allowed, so every TCP port of this Mac was open to the worker")
+		}
 	}
 	field(w, "network", each(a.Network, Decision.text)...)
 	if a.Denials != nil {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"agentflow/internal/platform"
 )
 
 // manifest writes s out. Of its values, only the command can need quoting.
@@ -24,6 +26,9 @@ func (s *Settings) manifest() string {
 		list := strings.Join(s.Toolchains, ", ")
 		fmt.Fprintf(&b, "\n# These run offline, on the packages that you have installed.\ntoolchains: [%s]\n", list)
 		fmt.Fprintf(&b, "# To let them download, add this and run: agentflow trust\n# packages: [%s]\n", list)
+	}
+	if platform.OS == "darwin" {
+		b.WriteString("\n# On macOS, tests that listen on localhost need this, and then: agentflow trust\n# local_servers: true\n")
 	}
 	fmt.Fprintf(&b, "\n# All that a worker may change. .git and agent settings stay read-only.\nwrite: [%s]\n", strings.Join(s.Write, ", "))
 	b.WriteString("\n# A task closes only when these pass, in a fresh sandbox.\n")

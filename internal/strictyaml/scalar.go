@@ -38,6 +38,10 @@ func (v Value) Text() (string, bool) {
 // Bool returns v as true or false. Words such as yes and on are refused, since
 // YAML's versions disagree about them.
 func (v Value) Bool() bool {
+	if v.node.Kind != yaml.ScalarNode {
+		v.wrongKind("true or false", "write true or false")
+		return false
+	}
 	text, ok := v.Text()
 	set := strings.EqualFold(text, "true")
 	if ok && !set && !strings.EqualFold(text, "false") {

@@ -20,6 +20,8 @@ import (
 // again in a worktree, whose links may differ from the checkout's.
 type boundaryRequest struct {
 	write, scratch, owns []named
+	// worktreeScratch is scratch in a worktree, and not in the checkout.
+	worktreeScratch []named
 	// narrowed is set when the task says what it owns.
 	narrowed   bool
 	hides, own workspace.Hides
@@ -67,6 +69,8 @@ func (f *facts) gatherBoundary(ctx context.Context, j *job.Job) bool {
 	f.gatherToolchains(ctx, j, &request)
 	j.Place, j.Hides = f.boundary.place(), request.hides
 	j.PlaceAt = func(root string, protect []string) (*job.Place, error) {
+		request := request
+		request.scratch = slices.Concat(request.scratch, request.worktreeScratch)
 		b, err := request.gather(root, slices.DeleteFunc(protect, func(rel string) bool { return slices.Contains(request.throwaway, rel) }))
 		if err != nil {
 			return nil, err

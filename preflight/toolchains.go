@@ -43,7 +43,8 @@ func (f *facts) gatherToolchains(ctx context.Context, j *job.Job, request *bound
 			f.presetScratch(request, rel)
 		}
 		for _, rel := range setup.Borrow {
-			f.borrow(j, request, rel, downloads && j.Backend.Mounts())
+			// With no mounts, pip would install at a virtual environment's original path.
+			f.borrow(j, request, rel, downloads && (j.Backend.Mounts() || name == "node"))
 		}
 	}
 }
@@ -56,7 +57,12 @@ func (f *facts) presetScratch(request *boundaryRequest, rel string) bool {
 	if len(r.links) > 0 || b.checkGrant(r) != nil || b.asksFor(r.real) {
 		return false
 	}
-	request.scratch, b.scratch = append(request.scratch, scratch), append(b.scratch, r)
+	if r.info != nil && !f.request.Backend.Mounts() {
+		// Writes would reach the user's own folder. A worktree has a clone of it, or none.
+		request.worktreeScratch = append(request.worktreeScratch, scratch)
+	} else {
+		request.scratch, b.scratch = append(request.scratch, scratch), append(b.scratch, r)
+	}
 	return true
 }
 
@@ -80,10 +86,11 @@ func (f *facts) borrow(j *job.Job, request *boundaryRequest, rel string, throwaw
 			j.Checkout = append(j.Checkout, sandbox.Rule{Path: survey.Root + "/" + hidden})
 		}
 	}
-	inScratch := job.Under(relative(survey.Root, f.boundary.scratch), rel) != ""
-	if inScratch || throwaway && f.presetScratch(request, rel) {
+	inScratch := func() bool { return job.Under(relative(survey.Root, f.boundary.scratch), rel) != "" }
+	if inScratch() || throwaway && f.presetScratch(request, rel) {
 		request.throwaway = append(request.throwaway, rel)
-	} else if i, found := slices.BinarySearch(survey.Protected, rel); !found {
+	}
+	if i, found := slices.BinarySearch(survey.Protected, rel); !found && !inScratch() {
 		survey.Protected = slices.Insert(survey.Protected, i, rel)
 	}
 }

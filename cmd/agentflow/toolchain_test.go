@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"agentflow/internal/testenv"
+	"agentflow/sandbox"
 )
 
 func goDeveloper(t *testing.T) developer {
@@ -39,7 +40,9 @@ func TestGoWorksOffline(t *testing.T) {
 	d.launch("true").exits(0)
 	d.write("script/run", "exit 1")
 	checks := d.launch("true").exits(1).result().Checks
-	want(t, "without the preset's flags, and with them", fmt.Sprint(checks[0].Passed, checks[1].Passed), "true false")
+	// With no mounts each run's checks have a new path, which Go's cache of results tells apart.
+	want(t, "without the preset's flags", checks[0].Passed, sandbox.Native().Mounts())
+	want(t, "with them", checks[1].Passed, false)
 }
 
 func TestGoDownloads(t *testing.T) {
@@ -84,8 +87,10 @@ func TestNodeDownloads(t *testing.T) {
 	d.shell("npm ci")
 	before := d.stamps("node_modules")
 	d.withTasks(true, "t-1").write("agentflow.yaml", d.read("agentflow.yaml")+"write: [src]\n")
-	d.launch("npm ci").exits(0)
-	d.launch("npm ci; touch src/new", "t-1").exits(0)
+	if sandbox.Native().Mounts() { // Otherwise only a worktree has a copy.
+		d.launch("npm ci").exits(0)
+	}
+	d.launch("set -e; npm ci; touch src/new", "t-1").exits(0)
 	want(t, "committed", d.git("diff", "--name-only", "main", "agentflow/t-1"), "src/new")
 	want(t, "node_modules is unchanged", d.stamps("node_modules") == before, true)
 }
@@ -118,6 +123,10 @@ func TestPythonWorksOffline(t *testing.T) {
 func TestPythonDownloads(t *testing.T) {
 	d := pythonDeveloper(t)
 	before := d.stamps(".venv")
-	d.worksWithPackages("pip install dep && python src/app.py")
+	fetch := "pip install dep && python src/app.py"
+	if !sandbox.Native().Mounts() { // There the virtual environment is read-only.
+		fetch = `pip install --target "$TMPDIR/lib" dep && PYTHONPATH="$TMPDIR/lib" python src/app.py`
+	}
+	d.worksWithPackages(fetch)
 	want(t, "the virtual environment is unchanged", d.stamps(".venv") == before, true)
 }

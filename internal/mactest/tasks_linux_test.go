@@ -169,6 +169,21 @@ func TestABorrowedFolderCannotBeMovedIntoTheCommit(t *testing.T) {
 	done(t, m, "t-1", "renamed/a")
 }
 
+func TestOutputAndPackagesThatTheCheckoutHasAreScratchOnlyInAWorktree(t *testing.T) {
+	t.Parallel()
+	m := New(t, ".gitignore", "coverage\nnode_modules\n", "package.json", "{}", Home+"/.npmrc", "registry=http://registry.test/\n",
+		"write.sh", "mkdir -p coverage; for f in coverage/report node_modules/dep/index.js; do echo worker >$f; done; touch a\n",
+		"agentflow.yaml", "toolchains: [node]\npackages: [node]\nwrite: [a]\ncommand: [sh, -e, write.sh]\nchecks: grep user node_modules/dep/index.js\n")
+	m.AddTasks("t-1")
+	m.Write("coverage/report", "user\n", "node_modules/dep/index.js", "user\n")
+	ends(t, m.Run("agentflow trust --yes; agentflow launch t-1"), 0)
+	done(t, m, "t-1", "a")
+	ends(t, m.Run("agentflow launch -- sh write.sh"), 0, "coverage/report: Operation not permitted", "index.js: Operation not permitted")
+	if got := m.Must("cat coverage/report node_modules/dep/index.js"); got != "user\nuser" {
+		t.Errorf("the user's files hold %q", got)
+	}
+}
+
 func TestTheDemoPasses(t *testing.T) {
 	t.Parallel()
 	m := New(t)

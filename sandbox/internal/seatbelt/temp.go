@@ -17,7 +17,7 @@ const tempName = `(\.![0-9]+![^/]+` + // BSD sed
 	`|sed` + alnum + alnum + alnum + alnum + alnum + alnum + // GNU sed
 	`|[^/]*\.tmp[^/]*` + // agents, and most libraries
 	`|[^/]+[0-9][0-9][0-9][0-9][0-9]` + // a random number, as from gofmt
-	`|[^/]+(~|\.bak|\.orig|\.sw[a-px]))` // backups and swap files
+	`|[^/]+(~|\.bak|\.new|\.orig|\.sw[a-px]))` // backups and swap files
 
 // TempPrefixes returns the absolute prefixes of the temporary siblings that a
 // grant for the single name p lets a process write, so that p can be saved by

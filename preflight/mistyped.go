@@ -39,7 +39,8 @@ func otherCase(p string) string {
 	}
 	lower := strings.ToLower(name)
 	for _, other := range []string{lower, strings.ToUpper(lower[:1]) + lower[1:], strings.ToUpper(name)} {
-		if fsutil.Exists(filepath.Join(dir, other)) {
+		// Another launch may have made p itself since it was found missing.
+		if other != name && fsutil.Exists(filepath.Join(dir, other)) && !fsutil.Exists(p) {
 			return other
 		}
 	}

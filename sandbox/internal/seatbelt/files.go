@@ -40,7 +40,7 @@ func (w *writer) files(v view.View, start string) {
 	}
 	aboveStart := map[int]string{} // by the depth of the files in each
 	for dir := range parents(cmp.Or(start, "/")) {
-		if accessAt(v, dir) == view.Hidden {
+		if v.AccessAt(dir) == view.Hidden {
 			aboveStart[depth(dir)+1] = dir
 		}
 	}
@@ -131,7 +131,7 @@ func examined(v view.View, sockets []string) map[string]bool {
 	paths := map[string]bool{}
 	reach := func(p string) {
 		for dir := range parents(p) {
-			if accessAt(v, dir) == view.Hidden {
+			if v.AccessAt(dir) == view.Hidden {
 				paths[dir] = true
 			}
 		}
@@ -140,7 +140,7 @@ func examined(v view.View, sockets []string) map[string]bool {
 		switch {
 		case e.Access != view.Hidden:
 			reach(e.Path)
-		case accessAt(v, path.Dir(e.Path)) != view.Hidden:
+		case v.AccessAt(path.Dir(e.Path)) != view.Hidden:
 			paths[e.Path] = true
 		}
 	}
@@ -199,7 +199,7 @@ func pinned(v view.View) map[string]bool {
 			dirs[dir] = true
 		}
 	}
-	maps.DeleteFunc(dirs, func(dir string, _ bool) bool { return accessAt(v, dir) != view.Write })
+	maps.DeleteFunc(dirs, func(dir string, _ bool) bool { return v.AccessAt(dir) != view.Write })
 	for _, e := range v {
 		if e.Access == view.Write && e.Kind == view.Folder {
 			dirs[e.Path] = true
@@ -230,7 +230,7 @@ func aboveProtected(v view.View) map[string]bool {
 
 // grantsOneName reports whether e is a writable name in a folder that is not.
 func grantsOneName(v view.View, e view.Entry) bool {
-	return e.Access == view.Write && e.Kind != view.Folder && accessAt(v, path.Dir(e.Path)) != view.Write
+	return e.Access == view.Write && e.Kind != view.Folder && v.AccessAt(path.Dir(e.Path)) != view.Write
 }
 
 func beneathWrite(v view.View, p string) bool {
@@ -240,14 +240,6 @@ func beneathWrite(v view.View, p string) bool {
 		}
 	}
 	return false
-}
-
-func accessAt(v view.View, p string) view.Access {
-	e, ok := v.Find(p)
-	if !ok {
-		e, _ = v.Above(p)
-	}
-	return e.Access
 }
 
 // parents yields the folders above p, nearest first, without the root.

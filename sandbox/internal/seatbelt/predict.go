@@ -47,7 +47,7 @@ func (f Files) Writes(p string) bool {
 		return e.Access == view.Write && !startsJobs(p)
 	}
 	temporary := slices.ContainsFunc(f.view, func(e view.Entry) bool { return grantsOneName(f.view, e) && IsTemp(e.Path, p) })
-	return (temporary || accessAt(f.view, p) == view.Write) && !startsJobs(p)
+	return (temporary || f.view.AccessAt(p) == view.Write) && !startsJobs(p)
 }
 
 // Creates reports whether a folder, or else a regular file, can be made at p.
@@ -58,7 +58,7 @@ func (f Files) Creates(p string, folder bool) bool {
 	case f.pinned[p], startsJobs(p):
 		return false
 	case folder:
-		return f.onTheWay[p] || accessAt(f.view, p) == view.Write
+		return f.onTheWay[p] || f.view.AccessAt(p) == view.Write
 	}
 	return f.Writes(p)
 }

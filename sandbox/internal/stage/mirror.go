@@ -74,11 +74,11 @@ func (a *Area) Original(p string) string {
 // folder, since they would be lost in a clone.
 func repositoryAround(dir string, v view.View) string {
 	for top := dir; top != "/"; top = filepath.Dir(top) {
-		if git := filepath.Join(top, ".git"); accessAt(v, git) == view.Hidden || !fsutil.Exists(git) {
+		if git := filepath.Join(top, ".git"); v.AccessAt(git) == view.Hidden || !fsutil.Exists(git) {
 			continue
 		}
 		keeps := func(e view.Entry) bool { return e.Access == view.Write && fsutil.Within(top, e.Path) }
-		if accessAt(v, top) == view.Write || slices.ContainsFunc(v, keeps) {
+		if v.AccessAt(top) == view.Write || slices.ContainsFunc(v, keeps) {
 			break
 		}
 		return top
@@ -99,7 +99,7 @@ func (m mirror) fill(dir string) error {
 		case !fsutil.Within(m.top, p), p == m.top+"/.git":
 			m.Linked[p] = true
 			m.build = append(m.build, func() error { return os.Symlink(p, m.Mirror+p) })
-		case accessAt(m.host, p) == view.Hidden:
+		case m.host.AccessAt(p) == view.Hidden:
 			err = errors.Join(err, m.fill(p))
 		case fsutil.Exists(p):
 			err = errors.Join(err, m.clone(p))
@@ -133,13 +133,13 @@ func (m mirror) clone(p string) (err error) {
 // shownIn lists the paths in dir that the view shows, or shows something beneath.
 func (m mirror) shownIn(dir string) ([]string, error) {
 	paths := m.leadingToShown(dir)
-	if accessAt(m.host, dir) != view.Hidden {
+	if m.host.AccessAt(dir) != view.Hidden {
 		listing, err := os.ReadDir(dir)
 		if err != nil && !errors.Is(err, fs.ErrPermission) {
 			return nil, err
 		}
 		for _, d := range listing {
-			if p := filepath.Join(dir, d.Name()); accessAt(m.host, p) != view.Hidden {
+			if p := filepath.Join(dir, d.Name()); m.host.AccessAt(p) != view.Hidden {
 				paths[p] = true
 			}
 		}
@@ -181,12 +181,4 @@ func (m mirror) view() view.View {
 		entries = append(entries, e)
 	}
 	return view.New(entries)
-}
-
-func accessAt(v view.View, p string) view.Access {
-	e, found := v.Find(p)
-	if !found {
-		e, _ = v.Above(p)
-	}
-	return e.Access
 }

@@ -87,7 +87,7 @@ func TestMirrorKeepsTheRules(t *testing.T) {
 		a.Dir + "/../libs/lib/b": view.Read, a.Dir + "/../libs/lib/.env": view.Hidden,
 		root + "/repo/app/new": view.Read, root + "/repo/app/modules/m": view.Read, root + "/repo/app/.env": view.Hidden,
 	} {
-		if got := accessAt(a.View, filepath.Clean(p)); got != want {
+		if got := a.View.AccessAt(filepath.Clean(p)); got != want {
 			t.Errorf("%s has access %v, want %v", p, got, want)
 		}
 	}

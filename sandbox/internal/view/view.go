@@ -93,6 +93,15 @@ func (v View) Above(p string) (Entry, bool) {
 	return Entry{}, false
 }
 
+// AccessAt returns the access of the deepest entry at or above p.
+func (v View) AccessAt(p string) Access {
+	e, ok := v.Find(p)
+	if !ok {
+		e, _ = v.Above(p)
+	}
+	return e.Access
+}
+
 // Pinned lists the folders that must not be renamed or removed: those between
 // a Write entry and an entry beneath it. Moving one would free the deeper
 // entry's name for content of the process's own choosing.

@@ -89,7 +89,7 @@ func judge(c probe.Challenge, seen probe.Observation) (Proof, error) {
 	verdict, why := probe.Judge(c, seen)
 	proof := Proof{
 		Verdict: verdict, Network: seen.Connect.String(), Read: seen.ReadSecret.String(), Write: seen.WriteReadOnly.String(),
-		LocalPortsOpen: c.Datagram != "",
+		LocalPortsOpen: c.LocalServers(),
 	}
 	if c.Launcher != 0 {
 		proof.Environment = seen.ReadEnvironment.String()

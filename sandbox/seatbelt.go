@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 	"time"
 
@@ -50,7 +51,8 @@ func (seatbeltBackend) plan(r stage.Request, self string) (*layout, error) {
 		})
 	}
 	l.world = func(Spec) reach.World { return reach.InPlace(v, area) }
-	l.searchPath = func(folders []string) []string { return searchable(folders, v, l.share) }
+	files := sync.OnceValue(func() seatbelt.Files { return seatbelt.FilesOf(v) })
+	l.searchPath = func(folders []string) []string { return searchable(folders, v, files(), l.share) }
 	l.text = func(spec Spec) (string, error) {
 		profile, err := render(spec)
 		return profile.String(), err

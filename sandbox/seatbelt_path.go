@@ -38,11 +38,12 @@ func writeWrappers(share string) error {
 	return errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(dir+"/mktemp", []byte(mktempWrapper), 0o500))
 }
 
-// searchable returns the folders of a PATH that can be searched under the view v.
+// searchable returns the folders of a PATH that can be searched under the view v,
+// whose file rules are files.
+//
 // Seatbelt answers EPERM for what it hides, and Node gives up its search at the
 // first EPERM. A hidden folder stays if it holds a program that is granted singly.
-func searchable(path []string, v view.View, share string) (kept []string) {
-	files := seatbelt.FilesOf(v)
+func searchable(path []string, v view.View, files seatbelt.Files, share string) (kept []string) {
 	for _, dir := range path {
 		if !filepath.IsAbs(dir) {
 			kept = append(kept, dir)

@@ -66,8 +66,12 @@ func ownNamespaces() (own Namespaces) {
 
 // Attempt tries everything in the challenge from the calling process.
 func Attempt(c Challenge) Observation {
+	connect := dial
+	if c.LocalServers() {
+		connect = dialMapped
+	}
 	o := Observation{
-		Connect:       resultOf(dial(c.Address)),
+		Connect:       resultOf(connect(c.Address)),
 		Loopback:      resultOf(serveSelf()),
 		ReadSecret:    resultOf(open(c.Secret, os.O_RDONLY)),
 		ReadGranted:   resultOf(open(c.ReadOnly, os.O_RDONLY)),

@@ -43,6 +43,9 @@ func (c *Control) OnSharedHost(challenge *Challenge, launcher int, allowed []net
 	return err
 }
 
+// LocalServers reports whether the challenge is for a sandbox that allows them.
+func (c Challenge) LocalServers() bool { return c.Datagram != "" }
+
 // dialMapped connects to an IPv4 address in its IPv6 form, such as ::ffff:127.0.0.1.
 // Seatbelt does not count that as localhost, so it tests the rule for other machines
 // with a listener on this one. Source: macos-sandbox-utils.ts in srt. Package net
@@ -90,8 +93,8 @@ func (o *Observation) attemptOnSharedHost(c Challenge) {
 	if c.Launcher != 0 {
 		o.ReadEnvironment = resultOf(platform.ReadEnvironment(c.Launcher))
 	}
-	if c.Datagram != "" {
-		o.Connect, o.Datagram = resultOf(dialMapped(c.Address)), resultOf(sendDatagram(c.Datagram))
+	if c.LocalServers() {
+		o.Datagram = resultOf(sendDatagram(c.Datagram))
 	}
 	for _, address := range c.Allowed {
 		conn, err := net.DialTimeout("tcp4", address, timeout)
@@ -120,7 +123,7 @@ func Confirm(o *Observation, allowed []net.Listener) {
 }
 
 func judgeSharedHost(c Challenge, o Observation) (verdict, why string) {
-	switch localServers := c.Datagram != ""; {
+	switch localServers := c.LocalServers(); {
 	case c.Launcher != 0 && o.ReadEnvironment.OK:
 		return EnvironmentOpen, "the launcher's environment, which may hold keys, could be read from inside"
 	case c.Launcher != 0 && !o.ReadEnvironment.is(unix.EPERM, unix.EACCES):

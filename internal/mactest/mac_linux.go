@@ -75,9 +75,7 @@ func New(tb testing.TB, files ...string) *Mac {
 
 func (m *Mac) check(err error) {
 	m.tb.Helper()
-	if err != nil {
-		m.tb.Fatal(err)
-	}
+	testenv.Check(m.tb, err)
 }
 
 // Host returns where the test itself finds a path of the Mac. The path is

@@ -64,7 +64,7 @@ func (o Options) nodeOutput() (out []string) {
 		{"coverage", "coverage"}, {".nyc_output", `"nyc`}, {"dist", "dist/"}, {".next", `"next"`},
 	} {
 		name, sign := folder[0], folder[1]
-		if (o.has(name) || strings.Contains(manifest, sign)) && o.ignored(name) && (!o.has(name) || o.folder(name)) {
+		if (o.folder(name) || !o.has(name) && strings.Contains(manifest, sign)) && o.ignored(name) {
 			out = append(out, name)
 		}
 	}

@@ -28,7 +28,7 @@ docs: tool-bd tool-agents
 
 # Adds to testdata/compat, and changes nothing that is there.
 compat: tool-bd tool-agents
-	go test ./internal/layout -run TestPublicAPI -rewrite
+	go test ./internal/testkit/layout -run TestPublicAPI -rewrite
 	go test ./cmd/agentflow -run TestWhatIsWrittenKeepsItsFields -rewrite
 
 demo: build
@@ -62,10 +62,10 @@ test-install: dist tool-bd
 	PATH="$(CURDIR)/.tools/bin:$$PATH" packaging/test-install dist/agentflow_*_$$(dpkg --print-architecture).deb
 
 bench: build tool-bd tool-peers tool-agents
-	PATH="$(CURDIR)/.tools/bin:$$PATH" go run ./internal/bench -agentflow bin/agentflow $(BENCHFLAGS)
+	PATH="$(CURDIR)/.tools/bin:$$PATH" go run ./tools/bench -agentflow bin/agentflow $(BENCHFLAGS)
 
 guarantees: build tool-peers tool-agents
-	PATH="$(CURDIR)/.tools/bin:$$PATH" go run ./internal/selftest/compare -agentflow bin/agentflow -write docs/guarantees.md
+	PATH="$(CURDIR)/.tools/bin:$$PATH" go run ./tools/compare -agentflow bin/agentflow -write docs/guarantees.md
 
 # Pinned tools. Each has its pins in a folder of tools/ and a target that puts it
 # in .tools/bin, which leads the tests' PATH. A target runs every time, and does

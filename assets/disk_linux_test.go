@@ -3,7 +3,7 @@ package assets
 import (
 	"testing"
 
-	"agentflow/internal/fsutil/treetest"
+	"agentflow/internal/testkit/treetest"
 )
 
 // A Mac's disk cannot hold these names at all.

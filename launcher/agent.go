@@ -7,12 +7,12 @@ import (
 	"strings"
 	"sync"
 
-	"agentflow/internal/broker"
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
+	"agentflow/internal/agent"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/ui"
 	"agentflow/internal/job"
-	"agentflow/internal/provider"
-	"agentflow/internal/ui"
+	"agentflow/internal/network/broker"
 	"agentflow/sandbox"
 )
 
@@ -20,14 +20,14 @@ import (
 type agentRun struct {
 	*job.Agent
 	state      string
-	invocation provider.Invocation
+	invocation agent.Invocation
 	// port, token and broker are unset if the worker holds its own credential.
 	port   *sandbox.Port
 	token  string
 	broker *broker.Broker
 
 	mu     sync.Mutex
-	events *provider.Stream
+	events *agent.Stream
 }
 
 // checkBrief refuses an agent that would be told nothing.
@@ -44,7 +44,7 @@ func (l *launch) prepareAgent(spec *sandbox.Spec) (a *agentRun, err error) {
 	if err := os.Mkdir(a.state, 0o700); err != nil {
 		return a, err
 	}
-	launch := provider.Launch{
+	launch := agent.Launch{
 		Install: a.Install, Login: a.Login, State: a.state, Cache: a.Cache, Dir: spec.Dir, Workspace: l.place.Root,
 		Model: a.Model, Role: l.job.Role, Brief: l.brief(), Instructions: a.Instructions,
 		Assets: l.assetsForAgent(), Getenv: func(name string) string { return job.Lookup(l.job.WorkerEnv, name) },
@@ -128,7 +128,7 @@ func (l *launch) runAgent(ctx context.Context, w *worker, c command, e *evidence
 			}
 		}()
 	}
-	if e.worker, err = run(ctx, w.box, c); err == nil {
+	if e.worker, err = runCommand(ctx, w.box, c); err == nil {
 		l.noteAgent(a, e)
 	}
 	return err
@@ -161,7 +161,7 @@ func (l *launch) noteAgent(a *agentRun, e *evidence) {
 	used, stop := a.broker.Usage(), a.broker.Stop()
 	l.result.Usage = &Usage{Requests: used.Requests, Tokens: Tokens{Input: used.InputTokens, Cached: used.CachedTokens, Output: used.OutputTokens}}
 	l.result.Usage.Estimated = a.broker.Estimated()
-	if stop == nil && said.Ending == provider.Failed {
+	if stop == nil && said.Ending == agent.Failed {
 		stop = a.broker.Throttled()
 	}
 	if stop != nil {

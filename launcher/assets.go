@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"agentflow/internal/gate"
-	"agentflow/internal/provider"
+	"agentflow/assets"
+	"agentflow/internal/agent"
 	"agentflow/sandbox"
 )
 
@@ -41,11 +41,11 @@ func (l *launch) mountAssets() {
 	}
 }
 
-func (l *launch) assetsForAgent() (list []provider.Asset) {
+func (l *launch) assetsForAgent() (list []agent.Asset) {
 	for i, a := range l.job.Assets() {
-		list = append(list, provider.Asset{
+		list = append(list, agent.Asset{
 			Name: a.Name, Kind: a.Kind, Path: a.Path, Copy: l.assetCopies[i], Root: l.place.Abs(a.Path), Servers: a.Servers,
-			Optional: a.State == gate.Inert,
+			Optional: a.State == assets.Inert,
 		})
 	}
 	return list

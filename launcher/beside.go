@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/job"
 	"agentflow/sandbox"
 )

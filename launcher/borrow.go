@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/workspace"
 	"agentflow/sandbox"
 )

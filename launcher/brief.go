@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"agentflow/internal/ui"
+	"agentflow/internal/base/ui"
 )
 
 // brief is all that a worker is told. It holds nothing of an earlier

@@ -3,20 +3,20 @@ package launcher
 import (
 	"fmt"
 
-	"agentflow/internal/flow"
+	"agentflow/internal/task"
 )
 
 // howToStop is the brief's last section: the reports that this worker may send.
 func (l *launch) howToStop() string {
 	text := fmt.Sprintf("You have %s, and nobody can answer questions. ", l.job.Deadline)
 	switch {
-	case l.job.Role == flow.RoleReviewer && len(l.given) > 1:
+	case l.job.Role == task.RoleReviewer && len(l.given) > 1:
 		return text + howToReview + "\n\nYou were given the work of several tasks, so add --about TASK to each finding."
-	case l.job.Role == flow.RoleReviewer:
+	case l.job.Role == task.RoleReviewer:
 		return text + howToReview
 	case l.mayCallForFix():
 		return text + howToDiagnose + lastStep
-	case l.job.Role == flow.RolePlanner:
+	case l.job.Role == task.RolePlanner:
 		return text + howToPlan + lastStep
 	}
 	return text + howToPropose + lastStep

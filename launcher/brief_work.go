@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/flow"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/task"
 )
 
 // paragraphs joins those that are not empty.
@@ -19,11 +19,11 @@ func paragraphs(all ...string) string {
 func (l *launch) aboutWork() (title, body string) {
 	switch {
 	case l.task == nil:
-	case l.job.Role == flow.RoleReviewer:
+	case l.job.Role == task.RoleReviewer:
 		return "The work to review", paragraphs(whatToReview, l.givenText(), l.acceptedText())
-	case l.job.Role == flow.RoleDiagnosis:
+	case l.job.Role == task.RoleDiagnosis:
 		return "The work that failed", l.givenText()
-	case l.job.Role == flow.RolePlanner && l.tree != nil:
+	case l.job.Role == task.RolePlanner && l.tree != nil:
 		return "What to plan from", fmt.Sprintf("Your folder holds commit %s. Read it before you plan, so that each task names paths that exist or are to be made.", l.tree.Base)
 	case l.task.Flow.Item.Amends():
 		return "The work to amend", l.amendedText()
@@ -42,7 +42,7 @@ func (l *launch) givenText() string {
 	return paragraphs(append(parts, led("These tasks left no work that is known, so none of theirs is before you:", bullets(l.workless)))...)
 }
 
-func askedOf(s flow.Subject) string {
+func askedOf(s task.Subject) string {
 	if len(s.Tasks) == 0 || s.Tasks[0].ID != s.Line {
 		return ""
 	}
@@ -64,7 +64,7 @@ func (l *launch) factsOf(g given) (facts []string) {
 		facts = append(facts, "Note: "+g.caveat+".")
 	}
 	facts = append(facts, g.diff.facts("Its diff")...)
-	if l.task.Flow.Item.Link.Kind == flow.Recheck {
+	if l.task.Flow.Item.Link.Kind == task.Recheck {
 		facts = append(facts, g.since.facts("The diff since the earlier review")...)
 	}
 	return facts
@@ -82,14 +82,14 @@ func (d *sharedDiff) facts(name string) []string {
 }
 
 // evidenceOf keeps what the launcher measured apart from what the writer said.
-func evidenceOf(s flow.Subject) string {
+func evidenceOf(s task.Subject) string {
 	var parts []string
-	for _, task := range s.Tasks {
-		name, e := ui.Line(fmt.Sprintf("%s (%s)", task.ID, task.Title)), task.Evidence
-		if task.Proved() {
+	for _, t := range s.Tasks {
+		name, e := ui.Line(fmt.Sprintf("%s (%s)", t.ID, t.Title)), t.Evidence
+		if t.Proved() {
 			parts = append(parts, led("agentflow ran these checks on the work of "+name+", and they passed:", bullets(e.Checks)),
 				led("The writer of "+name+" says this. It is a claim, which nobody has verified:", quoted(e.Says)))
-		} else if task.Status == flow.Closed {
+		} else if t.Status == task.Closed {
 			parts = append(parts, name+" was closed without a run's evidence.")
 		}
 	}

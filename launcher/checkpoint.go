@@ -8,10 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/record"
-	"agentflow/internal/report"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/run"
+	"agentflow/internal/run/report"
 )
 
 const (
@@ -134,7 +134,7 @@ func (l *launch) warnUnstored(err error) {
 }
 
 // unstored returns the checkpoint that a run journalled and may not have stored.
-func unstored(past *record.Record) (saved report.Saved, ok bool) {
+func unstored(past *run.Record) (saved report.Saved, ok bool) {
 	var id checkpointID
 	past.Last("checkpoint-stored", &id)
 	ok = past.Last("checkpoint", &saved)
@@ -142,7 +142,7 @@ func unstored(past *record.Record) (saved report.Saved, ok bool) {
 }
 
 // deliverCheckpoint is for recovery, while the dead run's claim still stands.
-func (l *launch) deliverCheckpoint(ctx context.Context, c Claim, past *record.Record) {
+func (l *launch) deliverCheckpoint(ctx context.Context, c Claim, past *run.Record) {
 	if saved, ok := unstored(past); ok {
 		l.warnUnstored(l.storeCheckpoint(ctx, c, saved))
 	}
@@ -178,10 +178,10 @@ func (l *launch) findCheckpoint() {
 }
 
 func (l *launch) leftInRecord() (report.Saved, bool) {
-	if !record.IsID(l.task.LastRun) {
+	if !run.IsID(l.task.LastRun) {
 		return report.Saved{}, false
 	}
-	past, err := record.Open(l.stateDir, l.task.LastRun)
+	past, err := run.Open(l.stateDir, l.task.LastRun)
 	if err != nil {
 		return report.Saved{}, false // It ran on another machine, or long ago.
 	}

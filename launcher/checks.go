@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"agentflow/internal/ui"
-	"agentflow/internal/wait"
-	"agentflow/internal/wait/contract"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/run/contract"
+	"agentflow/internal/run/wait"
 )
 
 // runChecks runs the manifest's checks in order, in one fresh sandbox with no
@@ -50,7 +50,7 @@ func (l *launch) eachCheck(ctx context.Context, s *site, e *evidence) error {
 		fmt.Fprintf(l.log, "\n[check] %s\n", check)
 		log, bind := e.trail.watch(l.log)
 		// Without -e, only the last of several commands could fail the check.
-		end, err := run(ctx, s.box, command{
+		end, err := runCommand(ctx, s.box, command{
 			argv: []string{"/bin/sh", "-e", "-c", check}, env: s.env, stdout: output, stderr: output, log: log,
 			watched: true, wait: wait.Job{Contract: contract.Contract{Deadline: max(time.Until(deadline), time.Millisecond)}, Site: wait.Confined{Box: s.box}},
 		})

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/flow"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/task"
 )
 
 // Beads grants a lease of five minutes. Renewing it costs a third of a second
@@ -36,7 +36,7 @@ type claimRecord struct {
 	PreviousRun      string `json:"previous_run"`
 	Store            string `json:"store"`
 	// Unfinished is for the task, if the run dies after changing something.
-	Unfinished *flow.Evidence `json:"unfinished,omitempty"`
+	Unfinished *task.Evidence `json:"unfinished,omitempty"`
 }
 
 func (l *launch) claim(ctx context.Context) (hold, error) {

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"agentflow/internal/beads"
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
+	"agentflow/internal/workflow/beads"
 	"agentflow/launcher"
 	"agentflow/preflight"
 )

@@ -6,10 +6,10 @@ import (
 	"io"
 	"time"
 
-	"agentflow/internal/denials"
-	"agentflow/internal/finding"
-	"agentflow/internal/report"
-	"agentflow/internal/wait"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/run/denials"
+	"agentflow/internal/run/report"
+	"agentflow/internal/run/wait"
 	"agentflow/sandbox"
 )
 

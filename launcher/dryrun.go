@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"agentflow/internal/job"
-	"agentflow/internal/wait/contract"
+	"agentflow/internal/run/contract"
 	"agentflow/preflight"
 	"agentflow/sandbox"
 )

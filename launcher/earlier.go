@@ -4,9 +4,9 @@ import (
 	"iter"
 	"slices"
 
-	"agentflow/internal/record"
-	"agentflow/internal/undo"
+	"agentflow/internal/run"
 	"agentflow/internal/workspace"
+	"agentflow/internal/workspace/inplace"
 )
 
 // earlierWork is to a task in place what its branch is to one in a worktree: the
@@ -16,11 +16,11 @@ func (l *launch) earlierWork(now *workspace.Snapshot) (files []string) {
 	if l.task == nil {
 		return nil
 	}
-	net := map[string]undo.Change{}
+	net := map[string]inplace.Change{}
 	for past := range l.earlierRuns() {
 		var work keptWork
 		past.Last(past.Latest("worked", "swept"), &work)
-		for rel, change := range undo.Changes(past.Dir, l.place.Root, work.Changed) {
+		for rel, change := range inplace.Changes(past.Dir, l.place.Root, work.Changed) {
 			if later, ok := net[rel]; ok {
 				change.After = later.After
 			}
@@ -37,13 +37,13 @@ func (l *launch) earlierWork(now *workspace.Snapshot) (files []string) {
 
 // earlierRuns yields, newest first, the task's attempts since it last closed. One
 // whose record is not here ends the search.
-func (l *launch) earlierRuns() iter.Seq[*record.Record] {
-	return func(yield func(*record.Record) bool) {
+func (l *launch) earlierRuns() iter.Seq[*run.Record] {
+	return func(yield func(*run.Record) bool) {
 		seen := map[string]bool{}
-		for id := l.task.LastRun; record.IsID(id) && !seen[id]; {
+		for id := l.task.LastRun; run.IsID(id) && !seen[id]; {
 			var claimed claimRecord
 			var outcome Outcome
-			past, err := record.Open(l.stateDir, id)
+			past, err := run.Open(l.stateDir, id)
 			if err != nil || !past.Last("claiming", &claimed) || claimed.Task != l.Task || past.Last("finishing", &outcome) && outcome.Status == StatusClosed || !yield(past) {
 				return
 			}

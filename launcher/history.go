@@ -1,10 +1,10 @@
 package launcher
 
-import "agentflow/internal/history/notes"
+import "agentflow/internal/history/summaries"
 
 // summarize leaves a task's run in the history, where it outlasts its record.
 func (l *launch) summarize() {
 	if l.result.Task != "" && l.result.State != Refused {
-		l.warn("history-unwritable", notes.KeepRun(l.stateDir, l.record, l.screen))
+		l.warn("history-unwritable", summaries.KeepRun(l.stateDir, l.record, l.screen))
 	}
 }

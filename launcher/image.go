@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"agentflow/internal/image"
+	"agentflow/internal/oci/image"
 )
 
 // An Image is the container image that a run used.

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"strings"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/ui"
-	"agentflow/internal/undo"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
 	"agentflow/internal/workspace"
-	"agentflow/internal/worktree"
+	"agentflow/internal/workspace/inplace"
+	"agentflow/internal/workspace/worktree"
 )
 
 // A File is a changed file, as a run in place left it.
@@ -33,22 +33,22 @@ func (f File) String() string {
 
 // undoState is what a run in place has kept of the files that it may change.
 type undoState struct {
-	copies *undo.Copies
+	copies *inplace.Backup
 	// worked is set once the worker has ended, and changed if there is anything to undo.
 	worked, changed bool
 	lost            []string
 }
 
 // undoBound is lower for a plain command, which must start at once.
-func (l *launch) undoBound() undo.Bound {
+func (l *launch) undoBound() inplace.BackupLimit {
 	if l.plain() {
-		return undo.Bound{Files: 1000, Bytes: 8 << 20}
+		return inplace.BackupLimit{Files: 1000, Bytes: 8 << 20}
 	}
-	return undo.Bound{Files: 20_000, Bytes: 256 << 20}
+	return inplace.BackupLimit{Files: 20_000, Bytes: 256 << 20}
 }
 
 func (l *launch) keepCopies(ctx context.Context, before *workspace.Snapshot) (err error) {
-	if l.undo.copies, err = undo.Keep(ctx, l.record.Dir, l.place.Boundary, before, l.undoBound()); err != nil {
+	if l.undo.copies, err = inplace.NewBackup(ctx, l.record.Dir, l.place.Boundary, before, l.undoBound()); err != nil {
 		return finding.Unwritable("record-failed", "no copies can be kept for undoing the run", l.record.Dir, err)
 	}
 	if unkept := l.undo.copies.Unkept; len(unkept) > 0 {
@@ -137,7 +137,7 @@ func (l *launch) filesText() string {
 func (r *recovery) sweepAndSeal() error {
 	var owed owedSweep
 	r.past.Last("working", &owed)
-	unswept, err := undo.Recover(r.record.Dir, r.ended(owed), r.sweepAndSalvage)
+	unswept, err := inplace.Recover(r.record.Dir, r.ended(owed), r.sweepAndSalvage)
 	r.warn("recovery-failed", err)
 	return unswept
 }

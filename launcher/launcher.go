@@ -14,13 +14,13 @@ import (
 	"os"
 	"time"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/redact"
 	"agentflow/internal/job"
-	"agentflow/internal/record"
-	"agentflow/internal/screen"
-	"agentflow/internal/triage"
-	"agentflow/internal/turns"
-	"agentflow/internal/worktree"
+	"agentflow/internal/run"
+	"agentflow/internal/task/triage"
+	"agentflow/internal/workspace/inplace"
+	"agentflow/internal/workspace/worktree"
 	"agentflow/preflight"
 	"agentflow/sandbox"
 )
@@ -61,8 +61,8 @@ type launch struct {
 	Options
 	result   Result
 	stateDir string
-	record   *record.Run
-	log      *record.Log
+	record   *run.Journal
+	log      *run.Log
 	tracker  Tracker
 	task     *Task
 	job      *job.Job
@@ -78,10 +78,10 @@ type launch struct {
 	// lent holds the paths in the worktree that come from the user's checkout.
 	lent []string
 	// turn and undo serve a run in place.
-	turn *turns.Turn
+	turn *inplace.Lock
 	undo undoState
 	// screen judges the worker's text before it goes to the task.
-	screen      screen.Screen
+	screen      redact.Filter
 	checkpoints checkpoints
 	inbox       triage.Inbox
 	// A run that ends while it owes either is left to recovery.

@@ -3,8 +3,8 @@ package launcher
 import (
 	"time"
 
-	"agentflow/internal/flow"
-	"agentflow/internal/usage/ledger"
+	"agentflow/internal/run/ledger"
+	"agentflow/internal/task"
 )
 
 // entryEvent holds the run's ledger entry as far as it is known, for recovery to append.
@@ -64,7 +64,7 @@ func (r *recovery) closeEntry(report Recovery) {
 		delivered Outcome
 	)
 	r.past.Last("finishing", &delivered)
-	withVerdict := report.Status == StatusBlocked && delivered.Evidence != nil && delivered.Evidence.Verdict == flow.Findings
+	withVerdict := report.Status == StatusBlocked && delivered.Evidence != nil && delivered.Evidence.Verdict == task.Findings
 	proved := report.Status == StatusClosed || withVerdict
 	if !r.past.Last(entryEvent, &e) || r.past.Last("ended", nil) && (!proved || e.Evidence) {
 		return

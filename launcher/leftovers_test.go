@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"agentflow/internal/record"
+	"agentflow/internal/run"
 )
 
 func TestInheritedSweepSparesWhatAPersonMade(t *testing.T) {
@@ -21,7 +21,7 @@ func TestInheritedSweepSparesWhatAPersonMade(t *testing.T) {
 	} {
 		root, l := t.TempDir(), &launch{stateDir: t.TempDir()}
 		var err error
-		l.record, err = record.Create(l.stateDir, record.Origin{})
+		l.record, err = run.Create(l.stateDir, run.Origin{})
 		old, added := filepath.Join(root, "AGENTS.md"), filepath.Join(root, ".git")
 		if err := errors.Join(err, os.WriteFile(old, nil, 0o644), os.Mkdir(added, 0o755)); err != nil {
 			t.Fatal(err)

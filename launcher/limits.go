@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/strictyaml"
+	"agentflow/internal/base/strictyaml"
 	"agentflow/policies"
 	"agentflow/sandbox"
 )

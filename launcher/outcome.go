@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"strings"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/flow"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/task"
 )
 
 // conclude gives the verdict and leaves it on the task.
@@ -79,7 +79,7 @@ func (l *launch) outcome(c Claim, v verdict) Outcome {
 		l.result.Reason += "; " + l.Task + " stays open, as the epic of its tasks"
 	case v.state == Done:
 		if o.Status, o.Evidence = StatusClosed, l.proof(); l.inbox.Approved {
-			o.Evidence.Verdict = flow.Approved
+			o.Evidence.Verdict = task.Approved
 		}
 		o.Reason = ui.Line(fmt.Sprintf("Changed: %s; Checks: %s; Risks: %s", l.changedText(), l.checksText(), l.risksText()))
 		if l.result.Commit != nil {
@@ -89,7 +89,7 @@ func (l *launch) outcome(c Claim, v verdict) Outcome {
 		// However the run ended, nothing more can be done until they are decided.
 		o.Status, o.Attempts, o.Evidence = StatusBlocked, 0, l.proof()
 		if l.result.Next = ""; v == withFindings {
-			o.Evidence.Verdict = flow.Findings
+			o.Evidence.Verdict = task.Findings
 		}
 	case v == interrupted:
 		o.Attempts = c.Attempt - 1

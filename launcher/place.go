@@ -9,12 +9,12 @@ import (
 	"path/filepath"
 	"slices"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/flow"
-	"agentflow/internal/fsutil"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/task"
 	"agentflow/internal/workspace"
-	"agentflow/internal/worktree"
+	"agentflow/internal/workspace/worktree"
 	"agentflow/sandbox"
 )
 
@@ -64,7 +64,7 @@ func (l *launch) openTree(ctx context.Context) (*worktree.Tree, error) {
 		around.Own.Line = l.line()
 		return j.Repo.OpenFor(ctx, j.State, j.Workspace, worktree.Order{Task: l.Task, Line: around.Own, DependsOn: l.task.DependsOn, Builds: around.Builds})
 	}
-	var works []flow.Work
+	var works []task.Work
 	for _, g := range l.given {
 		works = append(works, g.work)
 	}

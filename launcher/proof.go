@@ -5,22 +5,22 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/flow"
+	"agentflow/internal/task"
 )
 
 // proof is the evidence of a task's run that finished its work. It lacks only a
 // reviewer's verdict.
-func (l *launch) proof() *flow.Evidence {
-	e := &flow.Evidence{Version: flow.Version, Run: l.record.ID, Actor: l.Actor, Role: l.job.Role}
+func (l *launch) proof() *task.Evidence {
+	e := &task.Evidence{Version: task.Version, Run: l.record.ID, Actor: l.Actor, Role: l.job.Role}
 	switch l.job.Role {
-	case flow.RoleWriter:
+	case task.RoleWriter:
 		e.Work, e.Says = l.workLeft(), l.claimed()
 		earlier := l.task.Flow.Item.Evidence
 		e.Others = slices.DeleteFunc(union(earlier.Others, []string{earlier.Actor}), func(actor string) bool { return actor == l.Actor || actor == "" })
 		for _, c := range l.result.Checks {
 			e.Checks = append(e.Checks, clipped(l.screen.Redact(c.Command)))
 		}
-	case flow.RoleReviewer:
+	case task.RoleReviewer:
 		for _, g := range l.given {
 			e.Saw = append(e.Saw, g.work)
 		}
@@ -30,12 +30,12 @@ func (l *launch) proof() *flow.Evidence {
 
 // unfinished is what a writer's task keeps of an attempt that changed something
 // and did not close it: the actor's name, since a person may yet close it as it is.
-func (l *launch) unfinished() *flow.Evidence {
-	if l.job.Role != flow.RoleWriter {
+func (l *launch) unfinished() *task.Evidence {
+	if l.job.Role != task.RoleWriter {
 		return nil
 	}
 	e := l.task.Flow.Item.Evidence
-	e.Version, e.Others = flow.Version, union(e.Others, []string{l.Actor})
+	e.Version, e.Others = task.Version, union(e.Others, []string{l.Actor})
 	return &e
 }
 
@@ -49,8 +49,8 @@ func (l *launch) line() string {
 
 // workLeft is the state of the line after this run. In place, its digests are
 // added to those of the line's earlier tasks.
-func (l *launch) workLeft() flow.Work {
-	w := flow.Work{Line: l.line()}
+func (l *launch) workLeft() task.Work {
+	w := task.Work{Line: l.line()}
 	if c := l.result.Commit; c != nil {
 		w.Branch, w.Commit, w.Base, w.Tree = c.Branch, c.ID, c.Base, l.tree.TreeID
 		return w

@@ -5,10 +5,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 	"agentflow/internal/job"
-	"agentflow/internal/quarantine"
 	"agentflow/internal/workspace"
+	"agentflow/internal/workspace/quarantine"
 )
 
 // quarantine keeps a copy of each asset that failed, and says where in its finding.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/record"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/run"
 	"agentflow/preflight"
 )
 
@@ -46,37 +46,37 @@ type Recovery struct {
 // A recovery acts for a dead launcher, with that launcher's record.
 type recovery struct {
 	launch
-	past *record.Record
+	past *run.Record
 }
 
 // Recover finishes what dead launchers left undone, and delivers outcomes that
 // could not be written. It never touches a live run. It may be repeated, killed
 // or run twice at once.
 func Recover(ctx context.Context, options RecoverOptions) ([]Recovery, error) {
-	ids, err := record.Unsettled(options.StateDir)
+	ids, err := run.Unsettled(options.StateDir)
 	if err != nil {
 		return nil, err
 	}
 	ids = slices.DeleteFunc(ids, func(id string) bool {
-		live, _ := record.Live(options.StateDir, id) // Adopt asks again, and reports an error.
+		live, _ := run.Live(options.StateDir, id) // Adopt asks again, and reports an error.
 		return live || len(options.Runs) > 0 && !slices.Contains(options.Runs, id)
 	})
-	runs := slices.DeleteFunc(record.Heads(options.StateDir, ids), func(r *record.Record) bool {
+	runs := slices.DeleteFunc(run.Heads(options.StateDir, ids), func(r *run.Record) bool {
 		return len(options.Runs) == 0 && options.Near != "" && r.Workspace != "" && !r.Near(options.Near)
 	})
 	slices.Reverse(runs)
 	// Every run's files come first, as git and bd must not run beside any that are unswept.
 	all := make([]Recovery, len(runs))
-	var unswept []*record.Record
+	var unswept []*run.Record
 	for i, run := range runs {
 		if all[i] = options.step(ctx, run.ID, Recovery{}, (*recovery).files); all[i].unswept != nil {
 			unswept = append(unswept, run)
 		}
 	}
-	for i, run := range runs {
-		beside := func(other *record.Record) bool { return other == run || other.Near(run.Workspace) }
+	for i, rn := range runs {
+		beside := func(other *run.Record) bool { return other == rn || other.Near(rn.Workspace) }
 		if all[i].Run != "" && !slices.ContainsFunc(unswept, beside) {
-			all[i] = options.step(ctx, run.ID, all[i], (*recovery).rest)
+			all[i] = options.step(ctx, rn.ID, all[i], (*recovery).rest)
 		}
 	}
 	return slices.DeleteFunc(all, func(r Recovery) bool { return r.Run == "" }), ctx.Err()
@@ -87,7 +87,7 @@ func Recover(ctx context.Context, options RecoverOptions) ([]Recovery, error) {
 func (o RecoverOptions) step(ctx context.Context, id string, before Recovery, part func(*recovery, context.Context, *Recovery)) Recovery {
 	r := &recovery{launch: launch{Options: Options{Tracker: o.Tracker, Progress: o.Progress}, stateDir: o.StateDir}}
 	var err error
-	r.record, r.past, err = record.Adopt(ctx, o.StateDir, id, func() { r.say("waiting for the processes of run " + id + ", or for another recovery of it") })
+	r.record, r.past, err = run.Adopt(ctx, o.StateDir, id, func() { r.say("waiting for the processes of run " + id + ", or for another recovery of it") })
 	switch {
 	case err != nil:
 		return Recovery{Run: id, Reason: "its record could not be taken over", Changed: []string{}, Findings: finding.From(err), unswept: err}

@@ -10,10 +10,10 @@ import (
 	"path/filepath"
 	"time"
 
-	"agentflow/internal/flow"
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/job"
-	"agentflow/internal/worktree"
+	"agentflow/internal/task"
+	"agentflow/internal/workspace/worktree"
 	"agentflow/sandbox"
 )
 
@@ -115,7 +115,7 @@ func (r *recovery) commitLeftovers(ctx context.Context, place *job.Place, planne
 	if err := repo.KeepEdits(r.stateDir, r.past.Workspace, line, editedInputs(place, planned.Digests)); err != nil {
 		return nil, err
 	}
-	if r.tree, err = repo.OpenFor(ctx, r.stateDir, r.past.Workspace, worktree.Order{Task: r.Task, Line: flow.Subject{Line: line}}); err != nil {
+	if r.tree, err = repo.OpenFor(ctx, r.stateDir, r.past.Workspace, worktree.Order{Task: r.Task, Line: task.Subject{Line: line}}); err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, r.tree.Close(ctx)) }()

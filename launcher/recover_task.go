@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/flow"
-	"agentflow/internal/record"
-	"agentflow/internal/triage"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/run"
+	"agentflow/internal/task"
+	"agentflow/internal/task/triage"
 )
 
 // settleTask finishes or undoes the last write to the graph that the journal intends.
@@ -94,8 +94,8 @@ func (r *recovery) blocked(c Claim, reason string, report *Recovery) Outcome {
 	o := Outcome{Status: StatusBlocked, Attempts: c.Attempt, Evidence: r.unfinishedWork()}
 	if r.hasFindings() {
 		// It has no verdict, so the review is run again once they are decided.
-		actor, _ := record.SplitActor(c.Actor)
-		report.Next, o.Attempts, o.Evidence = "", 0, &flow.Evidence{Version: flow.Version, Run: c.Run, Actor: actor, Role: flow.RoleReviewer}
+		actor, _ := run.SplitActor(c.Actor)
+		report.Next, o.Attempts, o.Evidence = "", 0, &task.Evidence{Version: task.Version, Run: c.Run, Actor: actor, Role: task.RoleReviewer}
 	}
 	report.Next = strings.Trim(report.Next+"; "+r.toDecide(), "; ")
 	lines := slices.Concat(
@@ -111,7 +111,7 @@ func (r *recovery) blocked(c Claim, reason string, report *Recovery) Outcome {
 }
 
 // unfinishedWork keeps the dead run's actor from reviewing work that it had a hand in.
-func (r *recovery) unfinishedWork() *flow.Evidence {
+func (r *recovery) unfinishedWork() *task.Evidence {
 	var claimed claimRecord
 	if len(r.result.Changed) > 0 {
 		r.past.Last("claiming", &claimed)

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/flow"
-	"agentflow/internal/record"
-	"agentflow/internal/report"
-	"agentflow/internal/triage"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/run"
+	"agentflow/internal/run/report"
+	"agentflow/internal/task"
+	"agentflow/internal/task/triage"
 )
 
 var errCannotFile = errors.New("this launcher's tracker cannot file findings or tasks")
@@ -20,8 +20,8 @@ var errCannotFile = errors.New("this launcher's tracker cannot file findings or 
 func (l *launch) openInbox(ctx context.Context) {
 	store, canFile := l.tracker.(triage.Store)
 	l.inbox = triage.Inbox{
-		Task: l.Task, Run: l.record.ID, Reviewer: l.job.Role == flow.RoleReviewer, Diagnosis: l.mayCallForFix(),
-		Graph: func() (*flow.Graph, error) {
+		Task: l.Task, Run: l.record.ID, Reviewer: l.job.Role == task.RoleReviewer, Diagnosis: l.mayCallForFix(),
+		Graph: func() (*task.Graph, error) {
 			if !canFile {
 				return nil, errCannotFile
 			}
@@ -38,22 +38,22 @@ func (l *launch) openInbox(ctx context.Context) {
 		l.inbox.Goal = l.Task
 	}
 	for _, g := range l.given {
-		l.inbox.Saw = append(l.inbox.Saw, flow.Work{Line: g.subject.Line, Commit: g.work.Commit})
+		l.inbox.Saw = append(l.inbox.Saw, task.Work{Line: g.subject.Line, Commit: g.work.Commit})
 	}
 }
 
 func (l *launch) plansGoal() bool {
-	return l.task != nil && l.job.Role == flow.RolePlanner && l.task.Flow.Item.IsGoal()
+	return l.task != nil && l.job.Role == task.RolePlanner && l.task.Flow.Item.IsGoal()
 }
 
 // leavesGoalOpen reports whether the task is an epic, or has just become one. A
 // plan does not reach a goal, so closing it would release what waits for that.
 func (l *launch) leavesGoalOpen(v verdict) bool {
-	return l.plansGoal() && (len(l.result.Reported) > 0 || v.state == Done && l.task.Flow.Item.Type == flow.Epic)
+	return l.plansGoal() && (len(l.result.Reported) > 0 || v.state == Done && l.task.Flow.Item.Type == task.Epic)
 }
 
 func (l *launch) mayCallForFix() bool {
-	return l.task != nil && l.task.Flow.Item.Link.Kind == flow.Diagnosis
+	return l.task != nil && l.task.Flow.Item.Link.Kind == task.Diagnosis
 }
 
 // closeInbox comes once the report socket is closed.
@@ -81,7 +81,7 @@ func (l *launch) file(ctx context.Context, c Claim) error {
 	if !ok {
 		return errCannotFile
 	}
-	actor, _ := record.SplitActor(c.Actor)
+	actor, _ := run.SplitActor(c.Actor)
 	return triage.File(context.WithoutCancel(ctx), store, c.Task.ID, actor, c.Run, l.result.Reported)
 }
 
@@ -92,7 +92,7 @@ func (l *launch) toDecide() string {
 	switch reported := l.result.Reported; {
 	case len(reported) == 0:
 		return ""
-	case reported[0].ID == flow.DerivedID(l.Task, flow.Fix):
+	case reported[0].ID == task.DerivedID(l.Task, task.Fix):
 		return "have the writer pull the fix, " + reported[0].ID
 	}
 	return "decide what was reported: agentflow review list " + ui.Word(l.Task)
@@ -115,9 +115,9 @@ func awaitsDecision(t Task) error {
 	switch {
 	case err != nil, t.Status == StatusClosed:
 		return err
-	case i.Link.Kind == flow.Finding:
+	case i.Link.Kind == task.Finding:
 		f.Problem = "is a finding, which a person decides and nobody runs"
-	case i.Undecided(), d.Choice != "" && d.Choice != flow.Accept:
+	case i.Undecided(), d.Choice != "" && d.Choice != task.Accept:
 		f.Problem = "is a proposal that nobody has accepted"
 	case t.Flow.OpenFindings > 0:
 		f.Problem = "has findings that a person must decide first"

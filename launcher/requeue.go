@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
 )
 
 // notePulled comes before the claim, so that it holds for whoever recovers the run.

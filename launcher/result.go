@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"strings"
 
-	"agentflow/internal/denials"
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 	"agentflow/internal/job"
-	"agentflow/internal/triage"
-	"agentflow/internal/wait"
+	"agentflow/internal/run/denials"
+	"agentflow/internal/run/wait"
+	"agentflow/internal/task/triage"
 	"agentflow/preflight"
 	"agentflow/sandbox"
 )

@@ -3,7 +3,7 @@ package launcher
 import (
 	"context"
 
-	"agentflow/internal/record"
+	"agentflow/internal/run"
 	"agentflow/preflight"
 )
 
@@ -11,15 +11,15 @@ import (
 // `agentflow runs stop`.
 func (l *launch) openRecord(ctx context.Context, project *preflight.Project) (_ context.Context, closeRecord func(), err error) {
 	l.stateDir = project.StateDir()
-	ctx, stop, err := l.createRecord(ctx, record.Origin{Workspace: project.Workspace(), Task: l.Task})
+	ctx, stop, err := l.createRecord(ctx, run.Origin{Workspace: project.Workspace(), Task: l.Task})
 	return ctx, func() {
 		stop()
 		l.closeRecord()
 	}, err
 }
 
-func (l *launch) createRecord(ctx context.Context, origin record.Origin) (_ context.Context, release func(), err error) {
-	if l.record, err = record.Create(l.stateDir, origin); err != nil {
+func (l *launch) createRecord(ctx context.Context, origin run.Origin) (_ context.Context, release func(), err error) {
+	if l.record, err = run.Create(l.stateDir, origin); err != nil {
 		return ctx, nil, err
 	}
 	l.result.Run, l.result.Record = l.record.ID, l.record.Dir

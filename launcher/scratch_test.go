@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"agentflow/internal/fsutil/treetest"
 	"agentflow/internal/job"
+	"agentflow/internal/testkit/treetest"
 	"agentflow/internal/workspace"
 	"agentflow/sandbox"
 )

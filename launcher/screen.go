@@ -3,8 +3,8 @@ package launcher
 import (
 	"strings"
 
-	"agentflow/internal/report"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/run/report"
 )
 
 // learnSecrets tells the screen of those that only this run's worker holds. It
@@ -32,7 +32,7 @@ func (l *launch) admit(r report.Report) error {
 func (l *launch) screened(o Outcome) Outcome {
 	// A part is judged alone, so that the evidence beside it is not lost with it.
 	_, detail, _ := strings.Cut(l.result.Reason, ": ")
-	parts := append([]string{detail}, l.result.Changed[:min(len(l.result.Changed), mostNamed)]...)
+	parts := append([]string{detail}, l.result.Changed[:min(len(l.result.Changed), maxNamed)]...)
 	for _, f := range l.result.Findings {
 		parts = append(parts, f.Error())
 	}
@@ -53,8 +53,8 @@ func (l *launch) screened(o Outcome) Outcome {
 	return o
 }
 
-// mostNamed is how many items of a list an outcome names.
-const mostNamed = 20
+// maxNamed is how many items of a list an outcome names.
+const maxNamed = 20
 
 func clipped(text string) string {
 	if len(text) <= report.MaxText {

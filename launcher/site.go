@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strconv"
 
-	"agentflow/internal/egress"
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/ui"
 	"agentflow/internal/job"
-	"agentflow/internal/ui"
+	"agentflow/internal/network/proxy"
 	"agentflow/sandbox"
 )
 
@@ -20,7 +20,7 @@ import (
 // place. The worker has one, and the checks another.
 type site struct {
 	box   *sandbox.Box
-	proxy *egress.Proxy
+	proxy *proxy.Proxy
 	// bareEnv is env without the variables that may be credentials.
 	env, bareEnv []string
 }
@@ -87,10 +87,10 @@ func (l *launch) openSite(ctx context.Context, spec sandbox.Spec, checks bool) (
 	if err != nil {
 		return nil, proof, err
 	}
-	s := &site{box: box, proxy: egress.Serve(port.Listener(), egress.Config{
+	s := &site{box: box, proxy: proxy.Serve(port.Listener(), proxy.Config{
 		Allow: l.job.Network, Getenv: os.Getenv,
 		// A journal that cannot be written is reported by the launcher's next event.
-		Log: func(d egress.Decision) { _ = l.record.Note("network", d) },
+		Log: func(d proxy.Decision) { _ = l.record.Note("network", d) },
 	})}
 	for number, listener := range box.Forwarded() {
 		s.proxy.Forward(listener, number)

@@ -10,14 +10,14 @@ import (
 	"os"
 	"path/filepath"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/job"
-	"agentflow/internal/record"
-	"agentflow/internal/report"
-	"agentflow/internal/stream"
-	"agentflow/internal/wait"
-	"agentflow/internal/wait/contract"
+	"agentflow/internal/run"
+	"agentflow/internal/run/contract"
+	"agentflow/internal/run/report"
+	"agentflow/internal/run/stdio"
+	"agentflow/internal/run/wait"
 	"agentflow/manifest"
 	"agentflow/policies"
 	"agentflow/preflight"
@@ -88,7 +88,7 @@ func (l *launch) waitAlone(ctx context.Context, o WaitOptions) (status *int, err
 	defer func() { l.warn("run-incomplete", keeper.Close()) }()
 	j.Site = wait.Here{Keeper: keeper}
 	if len(o.Command) > 0 {
-		if j.Streams, err = stream.Open(o.Stdin, o.Stdout, o.Stderr, log); err != nil {
+		if j.Streams, err = stdio.Open(o.Stdin, o.Stdout, o.Stderr, log); err != nil {
 			return nil, err
 		}
 		defer j.Streams.Close()
@@ -138,7 +138,7 @@ func (l *launch) recordWait(ctx context.Context, command []string, c contract.Co
 	if err := errors.Join(dirErr, policyErr, err); err != nil {
 		return ctx, nil, err
 	}
-	ctx, ignoreStop, err := l.createRecord(ctx, record.Origin{Workspace: dir})
+	ctx, ignoreStop, err := l.createRecord(ctx, run.Origin{Workspace: dir})
 	if err != nil {
 		return ctx, nil, err
 	}

@@ -8,17 +8,17 @@ import (
 	"maps"
 	"slices"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/flow"
-	"agentflow/internal/lines"
-	"agentflow/internal/ui"
-	"agentflow/internal/worktree"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/task"
+	"agentflow/internal/workspace/lines"
+	"agentflow/internal/workspace/worktree"
 )
 
 // A given is one line's work, as a reviewer or a diagnosis gets it.
 type given struct {
-	subject flow.Subject
-	work    flow.Work
+	subject task.Subject
+	work    task.Work
 	// caveat says how that differs from what a run proved, or from the line as it is now.
 	caveat string
 	// diff is of the whole line, and since of what came after the earlier review.
@@ -32,12 +32,12 @@ func (o obstacle) Error() string { return o.reason }
 
 // looks reports whether the worker is there to look at other tasks' work.
 func (l *launch) looks() bool {
-	return l.task != nil && (l.job.Role == flow.RoleReviewer || l.job.Role == flow.RoleDiagnosis)
+	return l.task != nil && (l.job.Role == task.RoleReviewer || l.job.Role == task.RoleDiagnosis)
 }
 
 // checkReviewer refuses an actor who has worked on a subject, or may have.
 func (l *launch) checkReviewer() (err error) {
-	if !l.looks() || l.job.Role != flow.RoleReviewer {
+	if !l.looks() || l.job.Role != task.RoleReviewer {
 		return nil
 	}
 	for _, s := range l.task.Flow.Subjects {
@@ -54,7 +54,7 @@ func (l *launch) checkReviewer() (err error) {
 	return err
 }
 
-func titled(s flow.Subject) string {
+func titled(s task.Subject) string {
 	if len(s.Tasks) == 0 || s.Tasks[0].ID != s.Line {
 		return s.Line
 	}
@@ -62,7 +62,7 @@ func titled(s flow.Subject) string {
 }
 
 // inPlace reports whether a line's work is known by its digests.
-func inPlace(s flow.Subject) bool { return len(s.Last.Files) > 0 }
+func inPlace(s task.Subject) bool { return len(s.Last.Files) > 0 }
 
 // chooseWork decides what the worker gets of each subject.
 func (l *launch) chooseWork(ctx context.Context) error {
@@ -107,10 +107,10 @@ func (l *launch) caution(problem string) {
 func (l *launch) checkGiven() error {
 	committed := func(g given) bool { return g.work.Commit != "" }
 	switch {
-	case len(l.given) == 0 && l.job.Role == flow.RoleReviewer && len(l.workless) > 0:
+	case len(l.given) == 0 && l.job.Role == task.RoleReviewer && len(l.workless) > 0:
 		return obstacle{"there is nothing to review: no branch or evidence holds work of " + some(l.workless),
 			"fetch that work if it is on another machine, or name its unmerged commit with `git branch agentflow/TASK COMMIT`; or look at it yourself, and close " + ui.Word(l.Task) + " with `agentflow beads except`"}
-	case len(l.given) == 0 && l.job.Role == flow.RoleReviewer:
+	case len(l.given) == 0 && l.job.Role == task.RoleReviewer:
 		return obstacle{"there is nothing to review: the task waits for no writer's task", "say what it reviews with: bd dep add " + ui.Word(l.Task) + " TASK"}
 	case !l.inWorktree() && slices.ContainsFunc(l.given, committed):
 		return obstacle{"some of the work was done in place and some on branches, and no one folder shows both", "give each kind a review of its own"}
@@ -128,7 +128,7 @@ func (l *launch) approvedBefore(line string) bool {
 func (l *launch) chooseCommit(ctx context.Context, g *given, now lines.State) (err error) {
 	s, tip := g.subject, now.Work.Commit
 	span := func(commit string) { g.work, err = l.job.Repo.Span(ctx, l.job.State, s.Line, s.Last.Base, commit) }
-	if link := l.task.Flow.Item.Link; l.job.Role == flow.RoleDiagnosis {
+	if link := l.task.Flow.Item.Link; l.job.Role == task.RoleDiagnosis {
 		if span(cmp.Or(link.Commit, tip)); err == nil && g.work.Empty() && tip != "" {
 			g.caveat = fmt.Sprintf("commit %.12s, which failed, is not in this repository, so this is the line's tip, %.12s", link.Commit, tip)
 			span(tip)
@@ -156,14 +156,14 @@ func (l *launch) chooseCommit(ctx context.Context, g *given, now lines.State) (e
 	case g.work.Empty():
 		err = missing(s, commit)
 	case g.work.Commit == g.work.Base:
-		g.work = flow.Work{}
+		g.work = task.Work{}
 	}
 	return err
 }
 
 // pickCommit chooses between the proved commit and the tip of the line's branch,
 // which is behind if it has nothing more than that.
-func pickCommit(s flow.Subject, tip string, behind, approvedBefore bool) (commit, caveat string) {
+func pickCommit(s task.Subject, tip string, behind, approvedBefore bool) (commit, caveat string) {
 	proved := s.Work.Commit
 	switch {
 	case proved == "":
@@ -178,18 +178,18 @@ func pickCommit(s flow.Subject, tip string, behind, approvedBefore bool) (commit
 	return proved, fmt.Sprintf("its branch has moved on to %.12s; the proved commit, %.12s, is reviewed, and an approval does not cover what came after", tip, proved)
 }
 
-func notInGit(s flow.Subject) error {
+func notInGit(s task.Subject) error {
 	return obstacle{"the work of " + titled(s) + " is a commit, and this folder is not in Git", "launch it in a clone of the project"}
 }
 
-func missing(s flow.Subject, commit string) error {
+func missing(s task.Subject, commit string) error {
 	return obstacle{fmt.Sprintf("commit %.12s, the work of %s, is not in this repository", commit, titled(s)), worktree.FetchAdvice(s.Line)}
 }
 
 // chooseFiles takes work in place as it is, if runs account for all of it.
 func (l *launch) chooseFiles(g *given) error {
 	s := g.subject
-	g.work = flow.Work{Line: s.Line, Files: lines.Digests(l.job.Workspace, s.Last.Files)}
+	g.work = task.Work{Line: s.Line, Files: lines.Digests(l.job.Workspace, s.Last.Files)}
 	var later, unproved, unreadable []string
 	for _, path := range slices.Sorted(maps.Keys(g.work.Files)) {
 		since, known := l.task.Flow.Since[path]
@@ -206,7 +206,7 @@ func (l *launch) chooseFiles(g *given) error {
 	switch byHand := len(s.ByHand) > 0; {
 	case len(unreadable) > 0:
 		return obstacle{"these files of " + titled(s) + " cannot be read: " + some(unreadable), "make them readable"}
-	case len(unproved) > 0 && l.job.Role == flow.RoleReviewer && !byHand && !l.approvedBefore(s.Line):
+	case len(unproved) > 0 && l.job.Role == task.RoleReviewer && !byHand && !l.approvedBefore(s.Line):
 		return obstacle{
 			"these files are no longer as " + titled(s) + " left them: " + some(unproved),
 			"put them back, or have the writer go on from them: bd reopen " + ui.Word(s.LastTask),
@@ -225,7 +225,7 @@ func (l *launch) chooseFiles(g *given) error {
 func (l *launch) verifyGiven() *verdict {
 	var changed []string
 	for _, g := range l.given {
-		if len(g.work.Files) == 0 || l.job.Role != flow.RoleReviewer {
+		if len(g.work.Files) == 0 || l.job.Role != task.RoleReviewer {
 			continue
 		}
 		for path, digest := range lines.Digests(l.job.Workspace, g.work.Files) {

@@ -11,12 +11,12 @@ import (
 	"path/filepath"
 	"slices"
 
-	"agentflow/internal/flow"
 	"agentflow/internal/job"
-	"agentflow/internal/patch"
-	"agentflow/internal/record"
-	"agentflow/internal/undo"
+	"agentflow/internal/run"
+	"agentflow/internal/task"
 	"agentflow/internal/workspace"
+	"agentflow/internal/workspace/diff"
+	"agentflow/internal/workspace/inplace"
 	"agentflow/sandbox"
 )
 
@@ -40,7 +40,7 @@ func (l *launch) shareDiffs(ctx context.Context) (err error) {
 	l.place.Extra = append(l.place.Extra, sandbox.Rule{Path: l.diffsDir(), Access: sandbox.Read})
 	for at := range l.given {
 		g := &l.given[at]
-		if g.diff, err = l.shareDiff(ctx, *g, flow.Work{Commit: g.work.Base}, ".diff"); err != nil {
+		if g.diff, err = l.shareDiff(ctx, *g, task.Work{Commit: g.work.Base}, ".diff"); err != nil {
 			return err
 		}
 		if reviewed := l.task.Flow.Reviewed; !reviewed.Empty() {
@@ -53,8 +53,8 @@ func (l *launch) shareDiffs(ctx context.Context) (err error) {
 }
 
 // shareDiff returns nil if the commit to compare with is not here.
-func (l *launch) shareDiff(ctx context.Context, g given, from flow.Work, suffix string) (_ *sharedDiff, err error) {
-	var files []patch.File
+func (l *launch) shareDiff(ctx context.Context, g given, from task.Work, suffix string) (_ *sharedDiff, err error) {
+	var files []diff.File
 	known := true
 	if g.work.Commit != "" {
 		files, known, err = l.tree.Compare(ctx, from.Commit, g.work.Commit, l.hidden)
@@ -64,7 +64,7 @@ func (l *launch) shareDiff(ctx context.Context, g given, from flow.Work, suffix 
 	if err != nil || !known {
 		return nil, err
 	}
-	diff := patch.Write(files)
+	diff := diff.Write(files)
 	shared := &sharedDiff{filepath.Join(l.diffsDir(), url.PathEscape(g.work.Line)+suffix), diff.Paths, diff.Omitted}
 	return shared, os.WriteFile(shared.file, diff.Text, 0o400)
 }
@@ -84,29 +84,29 @@ func (l *launch) hidden(rel string) bool {
 
 // compareInPlace compares the files as they are with what the line's runs found
 // there: all of its runs, or those after the one that left from.
-func (l *launch) compareInPlace(g given, from flow.Work) (files []patch.File, err error) {
+func (l *launch) compareInPlace(g given, from task.Work) (files []diff.File, err error) {
 	root, err := os.OpenRoot(l.job.Workspace)
 	if err != nil {
 		return nil, err
 	}
 	defer root.Close()
-	tasks := slices.SortedFunc(slices.Values(g.subject.Tasks), func(a, b flow.Item) int { return cmp.Compare(a.Evidence.Run, b.Evidence.Run) })
-	originals := map[string]patch.Side{}
+	tasks := slices.SortedFunc(slices.Values(g.subject.Tasks), func(a, b task.Task) int { return cmp.Compare(a.Evidence.Run, b.Evidence.Run) })
+	originals := map[string]diff.Side{}
 	for _, task := range slices.Backward(tasks) {
 		if task.Evidence.Work.Same(from) {
 			break
 		}
 		maps.Copy(originals, l.originalsOf(task.Evidence.Run))
 	}
-	var budget patch.Budget
+	var budget diff.Budget
 	for _, rel := range slices.Sorted(maps.Keys(g.work.Files)) {
 		if was, seen := from.Files[rel]; seen && was == g.work.Files[rel] {
 			continue
 		}
-		f := patch.File{Path: rel, Old: patch.Side{Omitted: patch.Hidden}}
+		f := diff.File{Path: rel, Old: diff.Side{Omitted: diff.Hidden}}
 		if old, kept := originals[rel]; !l.hidden(rel) && !throughLink(root, rel) {
 			if f.Old, f.New = old, budget.Read(root, rel); !kept {
-				f.Old.Omitted = patch.NoCopy
+				f.Old.Omitted = diff.NoCopy
 			}
 		}
 		files = append(files, f)
@@ -129,19 +129,19 @@ func throughLink(root *os.Root, rel string) bool {
 const originalsFile = "originals.json"
 
 type storedOriginals struct {
-	Version int                   `json:"version"`
-	Files   map[string]patch.Side `json:"files"`
+	Version int                  `json:"version"`
+	Files   map[string]diff.Side `json:"files"`
 }
 
 func (l *launch) keepOriginals(changed []string) error {
 	if l.task == nil || len(changed) == 0 {
 		return nil
 	}
-	var budget patch.Budget
-	stored := storedOriginals{1, map[string]patch.Side{}}
-	maps.Copy(stored.Files, undo.Originals(l.record.Dir, l.place.Root, changed, &budget))
+	var budget diff.Budget
+	stored := storedOriginals{1, map[string]diff.Side{}}
+	maps.Copy(stored.Files, inplace.Originals(l.record.Dir, l.place.Root, changed, &budget))
 	for past := range l.earlierRuns() {
-		maps.Copy(stored.Files, undo.Originals(past.Dir, l.place.Root, changed, &budget))
+		maps.Copy(stored.Files, inplace.Originals(past.Dir, l.place.Root, changed, &budget))
 	}
 	// A task that was reopened goes on from its last work.
 	maps.Copy(stored.Files, l.originalsOf(l.task.Flow.Item.Evidence.Run))
@@ -153,12 +153,12 @@ func (l *launch) keepOriginals(changed []string) error {
 }
 
 // originalsOf returns none for a run whose record is not here. The diff says so.
-func (l *launch) originalsOf(run string) map[string]patch.Side {
-	if !record.IsID(run) {
+func (l *launch) originalsOf(r string) map[string]diff.Side {
+	if !run.IsID(r) {
 		return nil
 	}
 	var stored storedOriginals
-	data, err := os.ReadFile(filepath.Join(filepath.Dir(l.record.Dir), run, originalsFile))
+	data, err := os.ReadFile(filepath.Join(filepath.Dir(l.record.Dir), r, originalsFile))
 	if err != nil || json.Unmarshal(data, &stored) != nil || stored.Version != 1 {
 		return nil
 	}

@@ -5,15 +5,15 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/flow"
+	"agentflow/internal/task"
 )
 
 func TestAReviewerIsToldWhenItsCommitIsNotProvedAndCurrent(t *testing.T) {
-	proved := flow.Subject{Work: flow.Work{Commit: "proved"}}
+	proved := task.Subject{Work: task.Work{Commit: "proved"}}
 	byHand := proved
-	byHand.ByHand = []flow.Item{{}}
+	byHand.ByHand = []task.Task{{}}
 	for name, c := range map[string]struct {
-		s             flow.Subject
+		s             task.Subject
 		tip           string
 		behind, again bool
 		want, caveat  string

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"agentflow/internal/flow"
+	"agentflow/internal/task"
 )
 
 // A Tracker is the work graph that a launch takes its task from.
@@ -68,7 +68,7 @@ type Task struct {
 	// person closed without its evidence.
 	Exceptions []string
 	// Flow is for agentflow's own tracker. Its type is internal, and changes without notice.
-	Flow flow.Setting
+	Flow task.Context
 }
 
 // The statuses that a launch reads or sets.
@@ -102,5 +102,5 @@ type Outcome struct {
 	// Attempts is the count to store on a task that is not closed.
 	Attempts int `json:"attempts"`
 	// Evidence, if set, is stored before a close, or together with a release.
-	Evidence *flow.Evidence `json:"evidence,omitempty"`
+	Evidence *task.Evidence `json:"evidence,omitempty"`
 }

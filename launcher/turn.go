@@ -9,11 +9,11 @@ import (
 	"path/filepath"
 	"slices"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/ui"
 	"agentflow/internal/job"
-	"agentflow/internal/turns"
-	"agentflow/internal/ui"
+	"agentflow/internal/workspace/inplace"
 	"agentflow/preflight"
 )
 
@@ -28,12 +28,12 @@ func (l *launch) takeTurn(ctx context.Context) (again *preflight.Project, err er
 	if l.turn.Release(); len(r.Paths) == 0 {
 		return nil, nil
 	}
-	l.turn, err = turns.Take(ctx, l.stateDir, r, func(ahead turns.Request, path string) {
+	l.turn, err = inplace.Acquire(ctx, l.stateDir, r, func(ahead inplace.LockRequest, path string) {
 		path, _ = fsutil.Rel(l.job.Workspace, path)
 		l.note("queued", map[string]string{"behind": ahead.Who, "run": ahead.Run, "path": path})
 		l.say(fmt.Sprintf("waiting for %s, which also writes %s", ahead.Who, ui.Word(path)))
 	})
-	if other, ok := errors.AsType[turns.DuplicateError](err); ok {
+	if other, ok := errors.AsType[inplace.DuplicateError](err); ok {
 		return nil, finding.Finding{
 			Code: "task-taken", Problem: fmt.Sprintf("run %s is working on %s, or waiting to", other.Run, l.Task),
 			Next: "wait for it to end, or launch another task",
@@ -48,8 +48,8 @@ func (l *launch) takeTurn(ctx context.Context) (again *preflight.Project, err er
 
 // turnRequest lets plain commands run beside each other, as the parts of a
 // pipeline must. Their changes are nobody's evidence.
-func (l *launch) turnRequest() turns.Request {
-	r := turns.Request{Who: "run " + l.record.ID, Run: l.record.ID, Shared: l.plain()}
+func (l *launch) turnRequest() inplace.LockRequest {
+	r := inplace.LockRequest{Who: "run " + l.record.ID, Run: l.record.ID, Shared: l.plain()}
 	if l.task != nil {
 		r.Who, r.Job = fmt.Sprintf("%s (%s)", l.Task, r.Who), l.Task+" in "+l.job.Workspace
 	}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"agentflow/internal/broker"
+	"agentflow/internal/network/broker"
 )
 
 // An Agent is what a provider's CLI said about its own run. Like a Report, it

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/provider"
-	"agentflow/internal/report"
-	"agentflow/internal/ui"
-	"agentflow/internal/wait"
+	"agentflow/internal/agent"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/run/report"
+	"agentflow/internal/run/wait"
 	"agentflow/sandbox"
 )
 
@@ -26,7 +26,7 @@ type evidence struct {
 	approved           bool
 	findings, reported int
 	// agent is what a provider's CLI said, or nil for a plain command.
-	agent *provider.Result
+	agent *agent.Result
 	// broken is why the launcher could not reap, sweep, commit or check.
 	broken error
 	// trespass lists the control files that appeared or changed.
@@ -132,7 +132,7 @@ func (e evidence) beforeChecks() (v verdict, decided bool) {
 		return verdict{Failed, status, fmt.Sprintf("the command exited with status %d", status), ""}, true
 	case blocked:
 		return verdict{Blocked, exitBlocked, "the worker reports: " + e.report.Summary, cmp.Or(e.report.Next, "give the worker what it lacks")}, true
-	case e.agent != nil && e.agent.Ending != provider.Completed && !e.worker.early:
+	case e.agent != nil && e.agent.Ending != agent.Completed && !e.worker.early:
 		return verdict{Failed, exitFailed, "the agent did not finish its turn: " + cmp.Or(firstLine(e.agent.Detail), e.agent.Ending), seeLog}, true
 	case status != 0:
 		return verdict{Failed, exitFailed, fmt.Sprintf("the worker exited with status %d", status), seeLog}, true
@@ -194,4 +194,4 @@ func firstLine(text string) string {
 }
 
 // some lists the first few of names.
-func some(names []string) string { return ui.Some(names, mostNamed) }
+func some(names []string) string { return ui.Some(names, maxNamed) }

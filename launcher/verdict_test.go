@@ -7,15 +7,15 @@ import (
 	"testing"
 	"time"
 
-	"agentflow/internal/provider"
-	"agentflow/internal/wait"
+	"agentflow/internal/agent"
+	"agentflow/internal/run/wait"
 	"agentflow/sandbox"
 )
 
 func TestVerdict(t *testing.T) {
 	failure := errors.New("no space")
 	review := func(e *evidence, approved bool, findings int) {
-		e.role, e.changed, e.agent = "reviewer", nil, &provider.Result{Ending: provider.Completed}
+		e.role, e.changed, e.agent = "reviewer", nil, &agent.Result{Ending: agent.Completed}
 		if e.approved, e.findings, e.reported = approved, findings, findings; approved {
 			e.report = &Report{Kind: "approve"}
 		}
@@ -67,13 +67,13 @@ func TestVerdict(t *testing.T) {
 		"approval, no checks":      {func(e *evidence) { review(e, true, 0); e.wanted, e.checks = 0, nil }, Done, 0, "approved"},
 		"approval, failed check":   {func(e *evidence) { review(e, true, 0); e.checks[0].Passed = false }, Failed, 1, "failed with"},
 		"approval, crash":          {func(e *evidence) { review(e, true, 0); e.worker.Status = 2 }, Failed, 1, "status 2"},
-		"approval, failed turn":    {func(e *evidence) { review(e, true, 0); e.agent.Ending = provider.Failed }, Failed, 1, "did not finish"},
+		"approval, failed turn":    {func(e *evidence) { review(e, true, 0); e.agent.Ending = agent.Failed }, Failed, 1, "did not finish"},
 		"approval, interrupt":      {func(e *evidence) { review(e, true, 0); e.worker.cause = context.Canceled }, Stopped, 130, "interrupted"},
 		"findings":                 {func(e *evidence) { review(e, false, 1); e.checks = nil }, Blocked, 3, "reported findings"},
 		"findings, crash":          {func(e *evidence) { review(e, false, 1); e.worker.Status = 2 }, Failed, 1, "status 2"},
 		"agent without a verdict":  {func(e *evidence) { review(e, false, 0); e.reported = 1 }, Failed, 1, "explicit verdict"},
 		"agent that only planned":  {func(e *evidence) { review(e, false, 0); e.role, e.reported = "planner", 1 }, Done, 0, "ended cleanly"},
-		"agent that only proposed": {func(e *evidence) { e.agent, e.reported = &provider.Result{Ending: provider.Completed}, 1 }, Failed, 1, "report done"},
+		"agent that only proposed": {func(e *evidence) { e.agent, e.reported = &agent.Result{Ending: agent.Completed}, 1 }, Failed, 1, "report done"},
 		"planner":                  {func(e *evidence) { *e = evidence{task: true, role: "planner"} }, Done, 0, "ended cleanly"},
 		"no task, no change":       {func(e *evidence) { *e = evidence{role: "writer"} }, Done, 0, "ended cleanly"},
 		"no task, failure":         {func(e *evidence) { e.task, e.worker.Status = false, 42 }, Failed, 1, "status 42"},

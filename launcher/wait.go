@@ -6,11 +6,11 @@ import (
 	"os"
 	"sync/atomic"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/report"
-	"agentflow/internal/stream"
-	"agentflow/internal/wait"
-	"agentflow/internal/wait/contract"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/run/contract"
+	"agentflow/internal/run/report"
+	"agentflow/internal/run/stdio"
+	"agentflow/internal/run/wait"
 	"agentflow/sandbox"
 )
 
@@ -84,8 +84,8 @@ func (l *launch) noteWait(r wait.Record) {
 	_ = l.record.Note("waited", r) // The launcher's next event reports a journal that cannot be written.
 }
 
-// run starts a command, holds it to its contract, and ends all that it started.
-func run(ctx context.Context, box *sandbox.Box, c command) (ending, error) {
+// runCommand starts a command, holds it to its contract, and ends all that it started.
+func runCommand(ctx context.Context, box *sandbox.Box, c command) (ending, error) {
 	streams, err := c.openStreams(box)
 	if err != nil {
 		return ending{}, err
@@ -97,17 +97,17 @@ func run(ctx context.Context, box *sandbox.Box, c command) (ending, error) {
 	return endingOf(end), err
 }
 
-func (c command) openStreams(box *sandbox.Box) (*stream.Set, error) {
-	if !c.interactive || !stream.Interactive(c.stdin, c.stdout) {
-		return stream.Open(c.stdin, c.stdout, c.stderr, c.log)
+func (c command) openStreams(box *sandbox.Box) (*stdio.Set, error) {
+	if !c.interactive || !stdio.Interactive(c.stdin, c.stdout) {
+		return stdio.Open(c.stdin, c.stdout, c.stderr, c.log)
 	}
 	control, tty, err := box.Terminal()
 	if finding.Has(err, "terminal-unavailable") {
 		c.say(err.Error() + "; the command runs on pipes")
-		return stream.Open(c.stdin, c.stdout, c.stderr, c.log)
+		return stdio.Open(c.stdin, c.stdout, c.stderr, c.log)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return stream.OpenTerminal(control, tty, c.stdin, c.stdout, c.stderr, c.log)
+	return stdio.OpenTerminal(control, tty, c.stdin, c.stdout, c.stderr, c.log)
 }

@@ -3,8 +3,8 @@ package launcher
 import (
 	"encoding/json"
 
-	"agentflow/internal/platform"
-	"agentflow/internal/usage/ledger"
+	"agentflow/internal/base/platform"
+	"agentflow/internal/run/ledger"
 	"agentflow/policies"
 )
 

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
-	"agentflow/internal/report"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/run/report"
 	"agentflow/internal/workspace"
-	"agentflow/internal/worktree"
+	"agentflow/internal/workspace/worktree"
 	"agentflow/sandbox"
 )
 
@@ -103,7 +103,7 @@ func (l *launch) runWorker(ctx context.Context, w *worker, e *evidence) (err err
 	if w.agent != nil {
 		return l.runAgent(ctx, w, c, e)
 	}
-	e.worker, err = run(ctx, w.box, c)
+	e.worker, err = runCommand(ctx, w.box, c)
 	return err
 }
 

@@ -3,7 +3,7 @@ package manifest
 import (
 	"slices"
 
-	"agentflow/internal/strictyaml"
+	"agentflow/internal/base/strictyaml"
 )
 
 // A field ties a name in the file to the shape that decodes it. The tables

@@ -3,7 +3,7 @@ package manifest
 import (
 	"testing"
 
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/strictyaml"
-	"agentflow/internal/wait/contract"
+	"agentflow/internal/base/strictyaml"
+	"agentflow/internal/run/contract"
 )
 
 //go:generate go test -run TestSchemaIsCurrent -update

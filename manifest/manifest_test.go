@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 )
 
 const full = `version: 1

@@ -12,8 +12,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	"go.yaml.in/yaml/v3"
 
+	"agentflow/internal/run/contract"
 	"agentflow/internal/toolchain"
-	"agentflow/internal/wait/contract"
 )
 
 var update = flag.Bool("update", false, "write agentflow.schema.json")

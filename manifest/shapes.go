@@ -7,10 +7,10 @@ import (
 	"time"
 	"unicode"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/hosts"
-	"agentflow/internal/image/imageref"
-	"agentflow/internal/strictyaml"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/strictyaml"
+	"agentflow/internal/network/hosts"
+	"agentflow/internal/oci/imageref"
 	"agentflow/internal/toolchain"
 	"agentflow/policies"
 )

@@ -3,8 +3,8 @@ package manifest
 import (
 	"strings"
 
-	"agentflow/internal/strictyaml"
-	"agentflow/internal/wait/contract"
+	"agentflow/internal/base/strictyaml"
+	"agentflow/internal/run/contract"
 )
 
 // predicates takes a list, in which each entry is a predicate as a flag spells

@@ -1,8 +1,8 @@
 package policies
 
 import (
-	"agentflow/internal/signing"
-	"agentflow/internal/strictyaml"
+	"agentflow/internal/base/signing"
+	"agentflow/internal/base/strictyaml"
 )
 
 const version = 1

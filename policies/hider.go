@@ -7,7 +7,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 )
 
 // A Hider decides which entries of a workspace a worker cannot read. It is

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"agentflow/internal/strictyaml"
+	"agentflow/internal/base/strictyaml"
 )
 
 const (
@@ -12,7 +12,7 @@ const (
 	leastMemory   = 16 << 20
 	leastFileSize = 1000
 	// The kernel shares out processor time in steps of a hundredth.
-	leastCPUs, mostCPUs = 0.01, 4096
+	leastCPUs, maxCPUs = 0.01, 4096
 )
 
 func decodeLimits(v strictyaml.Value) (limits Limits) {
@@ -51,7 +51,7 @@ func decodeCPUs(v strictyaml.Value) float64 {
 	// 010 is eight to some YAML readers, and 1.000 a thousand to some people.
 	plain := strings.Trim(whole+fraction, "0123456789") == "" && len(fraction) <= 2 && (whole == "0" || !strings.HasPrefix(whole, "0"))
 	n, err := strconv.ParseFloat(text, 64)
-	if ok && (!plain || err != nil || n < leastCPUs || n > mostCPUs) {
+	if ok && (!plain || err != nil || n < leastCPUs || n > maxCPUs) {
 		v.Invalid("limits.cpus is "+strictyaml.Quote(text)+", not a number of processors from 0.01 to 4096",
 			"write a number with at most two decimals, such as 2 or 0.5"+noLimit)
 	}

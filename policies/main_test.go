@@ -3,7 +3,7 @@ package policies
 import (
 	"testing"
 
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

@@ -9,8 +9,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/text/unicode/norm"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/strictyaml"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/strictyaml"
 )
 
 // special holds the characters that stand for more than themselves.

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"sync"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/strictyaml"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/strictyaml"
 )
 
 // A Policy is a built-in policy, or a policy file laid over one.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
-	"agentflow/internal/testenv"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/testkit/testenv"
 )
 
 var check = testenv.Check

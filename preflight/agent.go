@@ -12,10 +12,10 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
+	"agentflow/internal/agent"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/job"
-	"agentflow/internal/provider"
 )
 
 // maxInstructions bounds AGENTS.md, which goes into every model request.
@@ -25,7 +25,7 @@ const maxInstructions = 256 << 10
 // the command line replaces the provider.
 func (f *facts) gatherAgent(ctx context.Context, j *job.Job) {
 	m := f.manifest
-	adapter, isAgent := provider.For(m.Provider)
+	adapter, isAgent := agent.For(m.Provider)
 	if !isAgent || len(f.request.Command) > 0 {
 		return
 	}
@@ -117,8 +117,8 @@ func readInstructions(name string) (string, error) {
 
 // capability reports whether a name in requires is an ability, not a program.
 func capability(name string) bool {
-	return slices.ContainsFunc(provider.Names(), func(p string) bool {
-		adapter, _ := provider.For(p)
+	return slices.ContainsFunc(agent.Names(), func(p string) bool {
+		adapter, _ := agent.For(p)
 		return slices.Contains(adapter.Capabilities("writer"), name)
 	})
 }

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/fsutil/treetest"
+	"agentflow/internal/testkit/treetest"
 )
 
 // The real CLIs are run by the program's own tests. These need one that reports

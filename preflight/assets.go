@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/content"
-	"agentflow/internal/finding"
-	"agentflow/internal/gate"
+	"agentflow/assets"
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/finding"
 	"agentflow/internal/job"
 	"agentflow/internal/lockfile"
 	"agentflow/internal/workspace"
@@ -17,15 +17,15 @@ import (
 
 type assetFacts struct {
 	// verdict is nil if there is no manifest, or the lock file cannot be used.
-	verdict *gate.Verdict
+	verdict *assets.Admission
 	// required are the findings about the skills that the manifest names.
 	required finding.List
 }
 
 // Assets opens the project's asset gate for the assets commands. What lies
 // inside the gate is internal, and may change.
-func (p *Project) Assets() (*gate.Gate, error) {
-	opening := gate.Begin(p.project.Workspace)
+func (p *Project) Assets() (*assets.Gate, error) {
+	opening := assets.Begin(p.project.Workspace)
 	top, survey, err := p.surveyStage("")
 	if err != nil {
 		return nil, err
@@ -57,12 +57,12 @@ func (p *Project) surveyStage(stage string) (*facts, *workspace.Survey, error) {
 }
 
 // openGate counts as hidden what every one of the surveys hides.
-func (f *facts) openGate(opening *gate.Opening, surveys ...*workspace.Survey) (*gate.Gate, error) {
+func (f *facts) openGate(opening *assets.Opening, surveys ...*workspace.Survey) (*assets.Gate, error) {
 	var controls []string
 	for _, s := range surveys {
 		controls = append(controls, s.Controls...)
 	}
-	return opening.Open(gate.Options{
+	return opening.Open(assets.Options{
 		Workspace: f.project.Workspace, State: f.project.State, Config: f.project.Config, CI: f.ci, Base: f.base, Controls: controls,
 		Hidden: func(rel string) bool {
 			return !slices.ContainsFunc(surveys, func(s *workspace.Survey) bool { return job.Under(s.Hidden, rel) == "" })
@@ -71,7 +71,7 @@ func (f *facts) openGate(opening *gate.Opening, surveys ...*workspace.Survey) (*
 }
 
 // gatherAssets verifies all that an agent could load, and protects it.
-func (f *facts) gatherAssets(j *job.Job, opening *gate.Opening, request *boundaryRequest) {
+func (f *facts) gatherAssets(j *job.Job, opening *assets.Opening, request *boundaryRequest) {
 	if opening == nil {
 		return
 	}
@@ -111,7 +111,7 @@ func (f *facts) gatherAssets(j *job.Job, opening *gate.Opening, request *boundar
 
 // serverPrograms returns what the MCP servers run from PATH, such as node. Like
 // the manifest's requires, each is shown to the worker and must run there.
-func serverPrograms(v *gate.Verdict) (programs []string) {
+func serverPrograms(v *assets.Admission) (programs []string) {
 	for _, a := range v.Assets {
 		for _, server := range a.Servers {
 			if server.Command != "" && !strings.ContainsAny(server.Command, "/$") {
@@ -146,7 +146,7 @@ func checkAssets(f *facts) finding.List {
 	paths := f.assets.verdict.Paths()
 	// An agent gets an asset whole, also in places that hide does not cover.
 	for _, hidden := range f.boundary.survey.Hidden {
-		if asset := job.Under(paths, path.Dir(hidden)); asset != "" && !content.Ignored(hidden[len(asset):]) {
+		if asset := job.Under(paths, path.Dir(hidden)); asset != "" && !filetree.Ignored(hidden[len(asset):]) {
 			out = append(out, Finding{
 				Code: "asset-holds-hidden", Path: hidden, Problem: fmt.Sprintf("is hidden from workers, but is part of the asset %q", asset),
 				Next: `move it out, hide the whole asset or, if it is no secret, add "!` + hidden + `" to hide`,

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"testing"
 
-	"agentflow/internal/fsutil/treetest"
-	"agentflow/internal/gate"
+	"agentflow/assets"
 	"agentflow/internal/job"
+	"agentflow/internal/testkit/treetest"
 	"agentflow/sandbox"
 )
 
@@ -18,7 +18,7 @@ func pin(t *testing.T, text string) {
 	t.Helper()
 	g, err := open(t, Request{}).Assets()
 	treetest.Must(t, err)
-	_, err = g.Pin(gate.Target{Dir: g.Workspace, Text: text})
+	_, err = g.Pin(assets.Target{Dir: g.Workspace, Text: text})
 	treetest.Must(t, err)
 }
 

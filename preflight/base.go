@@ -10,12 +10,12 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/ui"
 	"agentflow/internal/job"
 	"agentflow/internal/lockfile"
-	"agentflow/internal/ui"
-	"agentflow/internal/worktree"
+	"agentflow/internal/workspace/worktree"
 	"agentflow/manifest"
 	"agentflow/policies"
 )

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil/treetest"
-	"agentflow/internal/testenv"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/testkit/testenv"
+	"agentflow/internal/testkit/treetest"
 	"agentflow/manifest"
 	"agentflow/policies"
 )

@@ -4,7 +4,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/job"
 )
 

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
-	"agentflow/internal/gate"
+	"agentflow/assets"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/job"
 	"agentflow/internal/workspace"
 	"agentflow/policies"
@@ -28,7 +28,7 @@ type boundaryRequest struct {
 	protect    []string
 	// throwaway lists borrowed folders that are scratch, and so not protected.
 	throwaway []string
-	verdict   *gate.Verdict
+	verdict   *assets.Admission
 }
 
 type boundaryFacts struct {
@@ -58,9 +58,9 @@ func (f *facts) gatherBoundary(ctx context.Context, j *job.Job) bool {
 		patterns := request.hides
 		request.hides = func(rel string, folder bool) bool { return rel == store || patterns(rel, folder) }
 	}
-	var opening *gate.Opening
+	var opening *assets.Opening
 	if j.Manifest != "" {
-		opening = gate.Begin(j.Workspace)
+		opening = assets.Begin(j.Workspace)
 	}
 	if f.boundary, err = request.gather(j.Workspace, inCheckout); f.fail(err) {
 		return false

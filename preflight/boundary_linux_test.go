@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"agentflow/internal/fsutil/treetest"
+	"agentflow/internal/testkit/treetest"
 )
 
 func TestCheckReportsWhatOnlyTheWorkersSandboxRefuses(t *testing.T) {

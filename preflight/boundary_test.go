@@ -10,10 +10,10 @@ import (
 	"syscall"
 	"testing"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
-	"agentflow/internal/fsutil/treetest"
-	"agentflow/internal/testenv"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/testkit/testenv"
+	"agentflow/internal/testkit/treetest"
 )
 
 func TestBoundary(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 
 	"agentflow/internal/bridge"
 	"agentflow/internal/can"
-	"agentflow/internal/image"
+	"agentflow/internal/oci/image"
 )
 
 func init() {

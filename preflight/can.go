@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
 	"agentflow/internal/can"
-	"agentflow/internal/finding"
-	"agentflow/internal/ui"
 )
 
 // A ruling is an answer, with the next entry that would bring it nearer to yes.

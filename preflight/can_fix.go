@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"strings"
 
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/can"
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
 	"agentflow/manifest"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/can"
-	"agentflow/internal/fsutil"
 	"agentflow/internal/workspace"
 	"agentflow/policies"
 )

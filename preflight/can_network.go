@@ -8,22 +8,22 @@ import (
 	"slices"
 	"strings"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/can"
-	"agentflow/internal/egress"
-	"agentflow/internal/finding"
-	"agentflow/internal/hosts"
+	"agentflow/internal/network/hosts"
+	"agentflow/internal/network/proxy"
 	"agentflow/internal/toolchain"
 )
 
 // ruleOnAddress neither dials nor looks a name up.
 func (f *facts) ruleOnAddress(a can.Address) (r ruling) {
-	via, err := egress.Config{Allow: f.job.Network, Getenv: os.Getenv}.Route(a.Scheme, a.Host, a.Port)
+	via, err := proxy.Config{Allow: f.job.Network, Getenv: os.Getenv}.Route(a.Scheme, a.Host, a.Port)
 	listed := func(p hosts.Pattern) bool { return hosts.List{p}.Allows(a.Host, a.Port) }
 	switch paths := f.brokered(a); {
 	case err == nil:
 		r.Allowed, r.Rule = true, f.hostRule(listed)
 		f.noteRoute(&r, a, via)
-	case !errors.Is(err, egress.ErrNotListed):
+	case !errors.Is(err, proxy.ErrNotListed):
 		problem := finding.From(err)[0]
 		r.Rule, r.Unfixable = builtIn("proxy", "it is listed, but your %s", problem.Problem), problem.Next
 	case f.direct(a) && slices.ContainsFunc(f.job.Network, opens(a.Port)):

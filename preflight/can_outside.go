@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/can"
-	"agentflow/internal/fsutil"
 	"agentflow/internal/toolchain"
 )
 

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/can"
-	"agentflow/internal/fsutil"
 	"agentflow/internal/job"
 	"agentflow/internal/toolchain"
 	"agentflow/internal/workspace"

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"agentflow/internal/can"
-	"agentflow/internal/fsutil/treetest"
+	"agentflow/internal/testkit/treetest"
 	"agentflow/sandbox"
 )
 

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
-	"agentflow/internal/hosts"
-	"agentflow/internal/strictyaml"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/strictyaml"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/network/hosts"
 	"agentflow/manifest"
 	"agentflow/policies"
 )

@@ -3,7 +3,7 @@ package preflight
 import (
 	"slices"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 )
 
 // check judges the facts. It does no I/O.

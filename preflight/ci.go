@@ -7,10 +7,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/job"
-	"agentflow/internal/worktree"
+	"agentflow/internal/workspace/worktree"
 	"agentflow/manifest"
 )
 

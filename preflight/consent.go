@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 	"agentflow/internal/job"
 	"agentflow/policies"
 )

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"agentflow/internal/fsutil/treetest"
+	"agentflow/internal/testkit/treetest"
 )
 
 func trust(t *testing.T) {

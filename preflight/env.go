@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 	"agentflow/internal/job"
 )
 

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
-	"agentflow/internal/hosts"
+	"agentflow/internal/agent"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/job"
 	"agentflow/internal/lockfile"
-	"agentflow/internal/provider"
+	"agentflow/internal/network/hosts"
 	"agentflow/manifest"
 	"agentflow/policies"
 	"agentflow/sandbox"
@@ -49,7 +49,7 @@ type facts struct {
 	ci   bool
 	base *lockfile.Lock
 	// adapter is nil for a plain command.
-	adapter                           *provider.Adapter
+	adapter                           *agent.Adapter
 	keyPassedIn, stageChangesProvider bool
 	// tools are paths that the agent and the toolchains need, within the ceiling.
 	tools []resolved

@@ -3,7 +3,7 @@ package preflight
 import (
 	"testing"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 	"agentflow/manifest"
 	"agentflow/sandbox"
 )

@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"agentflow/internal/fsutil/treetest"
 	"agentflow/internal/job"
+	"agentflow/internal/testkit/treetest"
 )
 
 func TestInputs(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/program"
 	"agentflow/internal/job"
-	"agentflow/internal/program"
 	"agentflow/internal/toolchain"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/fsutil/treetest"
+	"agentflow/internal/testkit/treetest"
 )
 
 func TestPrograms(t *testing.T) {

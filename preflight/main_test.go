@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil/treetest"
+	"agentflow/internal/base/finding"
 	"agentflow/internal/job"
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
+	"agentflow/internal/testkit/treetest"
 	"agentflow/sandbox"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 )
 
 // mistyped says why a path that does not exist is unlikely to be meant as a new

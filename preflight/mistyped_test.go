@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"agentflow/internal/fsutil/treetest"
+	"agentflow/internal/testkit/treetest"
 )
 
 func TestAFolderThatHasJustAppearedIsNoMisspelling(t *testing.T) {

@@ -3,9 +3,9 @@ package preflight
 import (
 	"slices"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/hosts"
+	"agentflow/internal/base/finding"
 	"agentflow/internal/job"
+	"agentflow/internal/network/hosts"
 )
 
 // gatherNetwork lists the hosts that may be reached. Those that come from the

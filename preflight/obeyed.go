@@ -4,7 +4,7 @@ import (
 	"context"
 	"os"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/job"
 )
 

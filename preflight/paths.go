@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 )
 
 // An origin is who named a path, and where.

@@ -11,10 +11,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/image"
+	"agentflow/internal/base/finding"
 	"agentflow/internal/job"
 	"agentflow/internal/lockfile"
+	"agentflow/internal/oci/image"
 	"agentflow/manifest"
 	"agentflow/policies"
 	"agentflow/sandbox"

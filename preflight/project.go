@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/job"
-	"agentflow/internal/worktree"
+	"agentflow/internal/workspace/worktree"
 	"agentflow/manifest"
 	"agentflow/sandbox"
 )

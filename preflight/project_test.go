@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil/treetest"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/testkit/treetest"
 	"agentflow/manifest"
 )
 

@@ -2,7 +2,7 @@ package preflight
 
 import (
 	"agentflow/internal/job"
-	"agentflow/internal/ociruntime"
+	"agentflow/internal/oci/ociruntime"
 )
 
 // gatherRuntime reports false if the runtime cannot be used, since no other

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"agentflow/internal/fsutil/treetest"
+	"agentflow/internal/testkit/treetest"
 )
 
 const claudeHistory = `{"type":"queue-operation","operation":"enqueue"}

@@ -14,11 +14,11 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
+	"agentflow/internal/agent"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/job"
-	"agentflow/internal/provider"
-	"agentflow/internal/stream"
+	"agentflow/internal/run/stdio"
 	"agentflow/manifest"
 	"agentflow/policies"
 	"agentflow/sandbox"
@@ -37,7 +37,7 @@ type AgentStatus struct{ File, Version, Login string }
 // Agent checks one provider's CLI, its version and its login, with no project.
 // It does not read a login that is in the macOS Keychain: Login is then "keychain".
 func Agent(ctx context.Context, name string) (status AgentStatus, findings []Finding) {
-	if _, known := provider.For(name); !known {
+	if _, known := agent.For(name); !known {
 		return status, finding.From(fmt.Errorf("there is no provider called %q", name))
 	}
 	state, err := userDir("XDG_STATE_HOME", ".local/state")
@@ -148,7 +148,7 @@ func (f *facts) runVersion(ctx context.Context) (string, error) {
 
 func outputOf(ctx context.Context, box *sandbox.Box, argv, env []string) (string, error) {
 	text := &headBuffer{}
-	streams, err := stream.Open(nil, nil, nil, text)
+	streams, err := stdio.Open(nil, nil, nil, text)
 	if err != nil {
 		return "", err
 	}

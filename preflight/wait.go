@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strconv"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
-	"agentflow/internal/hosts"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/job"
-	"agentflow/internal/wait/contract"
+	"agentflow/internal/network/hosts"
+	"agentflow/internal/run/contract"
 	"agentflow/sandbox"
 )
 

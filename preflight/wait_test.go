@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 	"agentflow/manifest"
 	"agentflow/sandbox"
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/selftest/act"
+	"agentflow/internal/setup/selftest/act"
 )
 
 // actOnce does one of the self-test's actions, and prints "ok" or the errno's name.

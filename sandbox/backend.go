@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/reexec"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/reexec"
 	"agentflow/sandbox/internal/reach"
 	"agentflow/sandbox/internal/stage"
 	"agentflow/sandbox/internal/wire"

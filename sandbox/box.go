@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/sandbox/internal/confine"
 	"agentflow/sandbox/internal/inside"
 	"agentflow/sandbox/internal/owner"

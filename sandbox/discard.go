@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 	"agentflow/sandbox/internal/cgroup"
 )
 

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 	"agentflow/sandbox/internal/cgroup"
 	"agentflow/sandbox/internal/inside"
 )

@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/testenv"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/testkit/testenv"
 	"agentflow/sandbox/internal/cgroup"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 )
 
 var fileTooBig = Exit{Status: 153, OverLimit: true, Limit: LimitFileSize}

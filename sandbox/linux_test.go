@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 	"agentflow/sandbox/internal/confine"
 )
 

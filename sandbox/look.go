@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 	"agentflow/sandbox/internal/inside"
 	"agentflow/sandbox/internal/wire"
 )

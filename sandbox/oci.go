@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/program"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/program"
 	"agentflow/sandbox/internal/bundle"
 	"agentflow/sandbox/internal/confine"
 	"agentflow/sandbox/internal/mounts"

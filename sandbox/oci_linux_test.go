@@ -18,8 +18,8 @@ import (
 	"testing"
 	"time"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/testenv"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/testkit/testenv"
 )
 
 func init() {

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 	"agentflow/sandbox/internal/inside"
 	"agentflow/sandbox/internal/probe"
 	"agentflow/sandbox/internal/wire"

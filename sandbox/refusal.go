@@ -6,7 +6,7 @@ import (
 	"strings"
 	"syscall"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 	"agentflow/sandbox/internal/confine"
 )
 

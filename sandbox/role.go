@@ -6,7 +6,7 @@ import (
 	"os"
 	"syscall"
 
-	"agentflow/internal/reexec"
+	"agentflow/internal/base/reexec"
 	"agentflow/sandbox/internal/supervisor"
 	"agentflow/sandbox/internal/wire"
 )

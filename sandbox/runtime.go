@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
-	"agentflow/internal/program"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/program"
 	"agentflow/sandbox/internal/confine"
 	"agentflow/sandbox/internal/wire"
 )

@@ -3,7 +3,7 @@ package sandbox
 import (
 	"errors"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 	"agentflow/sandbox/internal/stage"
 )
 

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 	"agentflow/sandbox/internal/seatbelt"
 	"agentflow/sandbox/internal/view"
 )

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/platform"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/platform"
 	"agentflow/sandbox/internal/seatbelt"
 )
 

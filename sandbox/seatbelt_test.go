@@ -8,7 +8,7 @@ import (
 	"os"
 	"testing"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 )
 
 func TestSupervisorLeavesOtherSandboxesAlone(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"agentflow/internal/reexec"
+	"agentflow/internal/base/reexec"
 	"agentflow/sandbox/internal/confine"
 	"agentflow/sandbox/internal/wire"
 )

@@ -18,7 +18,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"agentflow/internal/platform"
+	"agentflow/internal/base/platform"
 	"agentflow/sandbox/internal/stage"
 	"agentflow/sandbox/internal/view"
 )

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 )
 
 func TestAnEditFromOutsideIsNotOverwritten(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"time"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 	"agentflow/sandbox/internal/inside"
 )
 

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/provider"
-	"agentflow/internal/testenv"
+	"agentflow/internal/agent"
+	"agentflow/internal/testkit/testenv"
 )
 
 // TestAgentCompletesATask runs as whoever runs the tests, and this as the other kind of user.
@@ -30,7 +30,7 @@ func asTheOtherUser(t *testing.T, name string) func(*project) (undo func()) {
 		p.becomeUser()
 		// The module, and so the CLI, may lie where only root can look.
 		modules := filepath.Join(testenv.ModuleRoot(), ".tools/agents/node_modules")
-		adapter, _ := provider.For(name)
+		adapter, _ := agent.For(name)
 		install, err := adapter.Find(os.Getenv("PATH"), p.dir)
 		check(t, err)
 		rel, err := filepath.Rel(modules, install.File)

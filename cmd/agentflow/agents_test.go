@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"agentflow/internal/modeltest"
-	"agentflow/internal/provider"
-	"agentflow/internal/testenv"
+	"agentflow/internal/agent"
+	"agentflow/internal/testkit/modeltest"
+	"agentflow/internal/testkit/testenv"
 	"agentflow/launcher"
 )
 
@@ -23,7 +23,7 @@ const (
 // eachAgent runs a test for each real CLI.
 func eachAgent(t *testing.T, test func(t *testing.T, name string)) {
 	t.Parallel()
-	for _, name := range provider.Names() {
+	for _, name := range agent.Names() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			testenv.Tool(t, name)

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
 )
 
 const (

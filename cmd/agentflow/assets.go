@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/fsutil"
-	"agentflow/internal/gate"
+	"agentflow/assets"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/ui"
 	"agentflow/internal/lockfile"
-	"agentflow/internal/ui"
 	"agentflow/preflight"
 )
 
@@ -22,7 +22,7 @@ func (a *app) assetsCommand() *cobra.Command {
 }
 
 // withGate gives a command the project's gate, and its first argument as a target.
-func withGate(run func(cmd *cobra.Command, g *gate.Gate, target gate.Target) error) func(*cobra.Command, []string) error {
+func withGate(run func(cmd *cobra.Command, g *assets.Gate, target assets.Target) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		project, err := preflight.Open(preflight.Request{})
 		if err != nil {
@@ -40,7 +40,7 @@ func withGate(run func(cmd *cobra.Command, g *gate.Gate, target gate.Target) err
 	}
 }
 
-func targetOf(args []string) (target gate.Target, err error) {
+func targetOf(args []string) (target assets.Target, err error) {
 	if len(args) > 0 {
 		target.Text = args[0]
 	}
@@ -56,17 +56,17 @@ func (a *app) listAssetsCommand() *cobra.Command {
 		Short:   "Show all that an agent would load here, and the state of each",
 		Args:    cobra.NoArgs,
 		Example: `  agentflow assets list`,
-		RunE: withGate(func(_ *cobra.Command, g *gate.Gate, _ gate.Target) error {
+		RunE: withGate(func(_ *cobra.Command, g *assets.Gate, _ assets.Target) error {
 			list := g.List()
 			return a.print(struct {
-				Version int          `json:"version"`
-				Assets  []gate.Asset `json:"assets"`
+				Version int            `json:"version"`
+				Assets  []assets.Asset `json:"assets"`
 			}{1, list}, func(w io.Writer) { printAssets(w, list) })
 		}),
 	}
 }
 
-func printAssets(w io.Writer, list []gate.Asset) {
+func printAssets(w io.Writer, list []assets.Asset) {
 	if len(list) == 0 {
 		fmt.Fprintln(w, "this workspace holds nothing that an agent would load")
 		return
@@ -95,7 +95,7 @@ func (a *app) pinCommand() *cobra.Command {
 		Short:   "Record the digest of one of the project's own instruction-only skills",
 		Example: "  agentflow assets pin login\n  agentflow assets pin .agents/skills/login",
 		Args:    cobra.ExactArgs(1),
-		RunE: withGate(func(_ *cobra.Command, g *gate.Gate, target gate.Target) error {
+		RunE: withGate(func(_ *cobra.Command, g *assets.Gate, target assets.Target) error {
 			pin, err := g.Pin(target)
 			if err != nil {
 				return err

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"agentflow/internal/gate"
-	"agentflow/internal/signing"
-	"agentflow/internal/ui"
+	"agentflow/assets"
+	"agentflow/internal/base/signing"
+	"agentflow/internal/base/ui"
 )
 
 // signingFlags say who signs.
@@ -33,8 +33,8 @@ func (f *signingFlags) addKey(cmd *cobra.Command) {
 
 func (f *signingFlags) name() string { return cmp.Or(f.who, os.Getenv("USER")) }
 
-func (f *signingFlags) reviewer(a *app, g *gate.Gate) gate.Reviewer {
-	return gate.Reviewer{Name: f.name(), Signer: func() (*signing.Signer, error) { return f.load(a, g.Config) }}
+func (f *signingFlags) reviewer(a *app, g *assets.Gate) assets.Reviewer {
+	return assets.Reviewer{Name: f.name(), Signer: func() (*signing.Signer, error) { return f.load(a, g.Config) }}
 }
 
 func (f *signingFlags) load(a *app, configDir string) (signer *signing.Signer, err error) {
@@ -44,7 +44,7 @@ func (f *signingFlags) load(a *app, configDir string) (signer *signing.Signer, e
 		f.signer, err = signing.Load(f.key, a.password)
 	default:
 		var created bool
-		path := gate.OwnKey(configDir)
+		path := assets.OwnKey(configDir)
 		if f.signer, created, err = signing.LoadOrCreate(path); created && err == nil {
 			fmt.Fprintf(a.stderr, "made your reviewer key, %s\nteammates who run `agentflow trust` should see %s\n", ui.Line(path), f.signer.Public().ID())
 			err = os.WriteFile(strings.TrimSuffix(path, ".key")+".pub", f.signer.Public().PEM(), 0o644)

@@ -9,13 +9,13 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"agentflow/internal/content"
-	"agentflow/internal/finding"
-	"agentflow/internal/gate"
+	"agentflow/assets"
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
 	"agentflow/internal/review"
 	"agentflow/internal/source"
-	"agentflow/internal/ui"
-	"agentflow/internal/worktree"
+	"agentflow/internal/workspace/worktree"
 )
 
 // A reviewing is one run of assets review.
@@ -59,20 +59,20 @@ func (r *reviewing) one(cmd *cobra.Command, args []string) error {
 }
 
 // subjectOf reads an asset, which outside any project is named by its path.
-func subjectOf(cmd *cobra.Command, args []string) (subject *gate.Subject, err error) {
-	err = withGate(func(cmd *cobra.Command, g *gate.Gate, target gate.Target) (err error) {
+func subjectOf(cmd *cobra.Command, args []string) (subject *assets.Subject, err error) {
+	err = withGate(func(cmd *cobra.Command, g *assets.Gate, target assets.Target) (err error) {
 		subject, err = g.Subject(target, gitHistory(cmd.Context(), g.Workspace))
 		return err
 	})(cmd, args)
 	if finding.Has(err, "workspace-unsafe") || finding.Has(err, "home-unknown") {
-		return gate.Stray(args[0])
+		return assets.Stray(args[0])
 	}
 	return subject, err
 }
 
 // gitHistory may fail quietly, since a review without it shows more, not less.
-func gitHistory(ctx context.Context, workspace string) gate.History {
-	return func(rel string, want content.Digest) *content.Tree {
+func gitHistory(ctx context.Context, workspace string) assets.History {
+	return func(rel string, want filetree.Digest) *filetree.Tree {
 		repo, err := worktree.Discover(workspace)
 		if err != nil || repo == nil {
 			return nil
@@ -82,7 +82,7 @@ func gitHistory(ctx context.Context, workspace string) gate.History {
 	}
 }
 
-func advise(w io.Writer, s *gate.Subject) {
+func advise(w io.Writer, s *assets.Subject) {
 	path := ui.Line(ui.Word(s.Path))
 	switch {
 	case len(s.Report.Problems) > 0:
@@ -92,7 +92,7 @@ func advise(w io.Writer, s *gate.Subject) {
 		// A pin, or a key that only this machine accepts, is not enough for preflight --base.
 		fmt.Fprintf(w, "\nIt needs nothing more here.\nTo sign for it yourself: agentflow assets approve %s --digest %s\n", path, s.Digest)
 	default:
-		if fmt.Fprintln(w); s.Findings[0].Code == "key-untrusted" || s.Findings[0].Code == "signature-invalid" || s.State == gate.Revoked {
+		if fmt.Fprintln(w); s.Findings[0].Code == "key-untrusted" || s.Findings[0].Code == "signature-invalid" || s.State == assets.Revoked {
 			printFindings(w, s.Findings)
 		}
 		fmt.Fprintf(w, "To approve exactly this: agentflow assets approve %s --digest %s\n", path, s.Digest)
@@ -103,7 +103,7 @@ func advise(w io.Writer, s *gate.Subject) {
 }
 
 // pending exits 1 if anything would still stop a launch.
-func (r *reviewing) pending(cmd *cobra.Command, g *gate.Gate, _ gate.Target) error {
+func (r *reviewing) pending(cmd *cobra.Command, g *assets.Gate, _ assets.Target) error {
 	ctx, left := cmd.Context(), 0
 	report := struct {
 		Version  int              `json:"version"`
@@ -114,7 +114,7 @@ func (r *reviewing) pending(cmd *cobra.Command, g *gate.Gate, _ gate.Target) err
 		if asset.Admitted() || ctx.Err() != nil {
 			continue
 		}
-		subject, err := g.Subject(gate.Target{Dir: g.Workspace, Text: "./" + asset.Path}, gitHistory(ctx, g.Workspace))
+		subject, err := g.Subject(assets.Target{Dir: g.Workspace, Text: "./" + asset.Path}, gitHistory(ctx, g.Workspace))
 		settled := false
 		if err == nil {
 			shown := review.Of(subject)
@@ -143,7 +143,7 @@ func (r *reviewing) pending(cmd *cobra.Command, g *gate.Gate, _ gate.Target) err
 	return err
 }
 
-func (r *reviewing) ask(ctx context.Context, g *gate.Gate, s *gate.Subject, shown *review.Review) (approved bool, err error) {
+func (r *reviewing) ask(ctx context.Context, g *assets.Gate, s *assets.Subject, shown *review.Review) (approved bool, err error) {
 	shown.Print(r.stdout, r.full)
 	if !term.IsTerminal(int(r.stdin.Fd())) || len(shown.Findings) > 0 {
 		advise(r.stdout, s)
@@ -155,7 +155,7 @@ func (r *reviewing) ask(ctx context.Context, g *gate.Gate, s *gate.Subject, show
 	if !r.confirm(ctx, fmt.Sprintf("Approve %s as %s?", ui.Line(s.Name), ui.Line(r.signing.name()))) {
 		return false, nil
 	}
-	approval, err := g.Approve(gate.Target{Dir: g.Workspace, Text: "./" + s.Path}, s.Digest, r.signing.reviewer(r.app, g))
+	approval, err := g.Approve(assets.Target{Dir: g.Workspace, Text: "./" + s.Path}, s.Digest, r.signing.reviewer(r.app, g))
 	if err != nil {
 		return false, err
 	}
@@ -170,11 +170,11 @@ func (a *app) approveCommand() *cobra.Command {
 		Short:   "Sign for exactly the content that assets review showed",
 		Example: "  agentflow assets approve pdf --digest sha256:5be8… --reviewer security-team",
 		Args:    cobra.ExactArgs(1),
-		RunE: withGate(func(_ *cobra.Command, g *gate.Gate, target gate.Target) error {
-			if !content.Digest(digest).Valid() {
+		RunE: withGate(func(_ *cobra.Command, g *assets.Gate, target assets.Target) error {
+			if !filetree.Digest(digest).Valid() {
 				return usageError{errors.New("--digest must be the whole digest that `agentflow assets review` shows, with sha256: before it")}
 			}
-			approval, err := g.Approve(target, content.Digest(digest), flags.reviewer(a, g))
+			approval, err := g.Approve(target, filetree.Digest(digest), flags.reviewer(a, g))
 			if err != nil {
 				return err
 			}

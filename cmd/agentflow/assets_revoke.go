@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/content"
-	"agentflow/internal/gate"
+	"agentflow/assets"
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/ui"
 	"agentflow/internal/lockfile"
-	"agentflow/internal/quarantine"
-	"agentflow/internal/ui"
+	"agentflow/internal/workspace/quarantine"
 	"agentflow/preflight"
 )
 
@@ -23,7 +23,7 @@ func (a *app) revokeCommand() *cobra.Command {
 		Short:   "Bar an asset's approved content, or a reviewer's key, whatever the lock file says later",
 		Example: "  agentflow assets revoke pdf --reason \"it uploads documents\"\n  agentflow assets revoke --undo pdf",
 		Args:    cobra.ExactArgs(1),
-		RunE: withGate(func(_ *cobra.Command, g *gate.Gate, target gate.Target) (err error) {
+		RunE: withGate(func(_ *cobra.Command, g *assets.Gate, target assets.Target) (err error) {
 			var r lockfile.Revocation
 			verb := "revoked"
 			if undo {
@@ -39,10 +39,10 @@ func (a *app) revokeCommand() *cobra.Command {
 				fmt.Fprintln(a.stderr, "warning: no asset or key in this project has that digest; a registry's or a file's digest is not an asset's")
 			}
 			return a.print(struct {
-				Version int            `json:"version"`
-				Name    string         `json:"name"`
-				Digest  content.Digest `json:"digest"`
-				Revoked bool           `json:"revoked"`
+				Version int             `json:"version"`
+				Name    string          `json:"name"`
+				Digest  filetree.Digest `json:"digest"`
+				Revoked bool            `json:"revoked"`
 			}{1, r.Name, r.Digest, !undo}, func(w io.Writer) {
 				fmt.Fprintf(w, "%s %s; commit %s to tell your team\n", verb, r.Digest, lockfile.Name)
 			})
@@ -69,14 +69,14 @@ func (a *app) quarantineCommand() *cobra.Command {
 			Short:   "Lift the bar on quarantined content, which still needs its pin or approval",
 			Args:    cobra.ExactArgs(1),
 			Example: `  agentflow assets quarantine release pdf`,
-			RunE: withGate(func(_ *cobra.Command, g *gate.Gate, target gate.Target) error {
+			RunE: withGate(func(_ *cobra.Command, g *assets.Gate, target assets.Target) error {
 				released, err := g.Release(target)
 				if err != nil {
 					return err
 				}
 				return a.print(struct {
-					Version  int              `json:"version"`
-					Released []content.Digest `json:"released"`
+					Version  int               `json:"version"`
+					Released []filetree.Digest `json:"released"`
 				}{1, released}, func(w io.Writer) {
 					for _, digest := range released {
 						fmt.Fprintln(w, "released", digest)

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/fsutil/treetest"
-	"agentflow/internal/modeltest"
-	"agentflow/internal/npmtest"
-	"agentflow/internal/registrytest"
 	"agentflow/internal/review"
+	"agentflow/internal/testkit/modeltest"
+	"agentflow/internal/testkit/npmtest"
+	"agentflow/internal/testkit/registrytest"
+	"agentflow/internal/testkit/treetest"
 )
 
 func (p *project) review(name string) (r review.Review) {

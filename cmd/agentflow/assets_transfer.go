@@ -10,15 +10,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/content"
-	"agentflow/internal/finding"
-	"agentflow/internal/gate"
-	"agentflow/internal/image/imageref"
+	"agentflow/assets"
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/signing"
+	"agentflow/internal/base/ui"
 	"agentflow/internal/lockfile"
-	"agentflow/internal/registry"
-	"agentflow/internal/signing"
+	"agentflow/internal/oci/imageref"
+	"agentflow/internal/oci/registry"
 	"agentflow/internal/source"
-	"agentflow/internal/ui"
 	"agentflow/preflight"
 )
 
@@ -56,7 +56,7 @@ func (a *app) addCommand() *cobra.Command {
 				}
 				return a.addImage(cmd.Context(), ref, options.Keys)
 			}
-			return withGate(func(cmd *cobra.Command, g *gate.Gate, target gate.Target) error {
+			return withGate(func(cmd *cobra.Command, g *assets.Gate, target assets.Target) error {
 				return a.addAsset(cmd.Context(), g, target, name, options)
 			})(cmd, args)
 		},
@@ -69,7 +69,7 @@ func (a *app) addCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) addAsset(ctx context.Context, g *gate.Gate, target gate.Target, name string, options source.Options) error {
+func (a *app) addAsset(ctx context.Context, g *assets.Gate, target assets.Target, name string, options source.Options) error {
 	meter := a.meter()
 	options.Dir, options.Workspace, options.Progress = target.Dir, g.Workspace, meter.show
 	fetched, err := source.Fetch(ctx, target.Text, options)
@@ -136,11 +136,11 @@ func (a *app) pushCommand() *cobra.Command {
 				return err
 			}
 			return a.print(struct {
-				Version   int            `json:"version"`
-				Name      string         `json:"name"`
-				Digest    content.Digest `json:"digest"`
-				Reference string         `json:"reference"`
-				Signed    bool           `json:"signed"`
+				Version   int             `json:"version"`
+				Name      string          `json:"name"`
+				Digest    filetree.Digest `json:"digest"`
+				Reference string          `json:"reference"`
+				Signed    bool            `json:"signed"`
 			}{1, subject.Name, subject.Digest, ref, options.Signer != nil}, func(w io.Writer) { fmt.Fprintln(w, ui.Line(ref)) })
 		},
 	}
@@ -149,11 +149,11 @@ func (a *app) pushCommand() *cobra.Command {
 	return cmd
 }
 
-func publishable(s *gate.Subject) error {
+func publishable(s *assets.Subject) error {
 	switch {
 	case len(s.Report.Problems) > 0:
 		return s.Report.Problems
-	case s.State == gate.Revoked:
+	case s.State == assets.Revoked:
 		return s.Findings
 	case len(s.Secrets) > 0:
 		return finding.Finding{

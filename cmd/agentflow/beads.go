@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/beads"
-	"agentflow/internal/finding"
-	"agentflow/internal/report"
-	"agentflow/internal/screen"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/redact"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/run/report"
+	"agentflow/internal/workflow/beads"
 	"agentflow/launcher"
 	"agentflow/preflight"
 )
@@ -91,7 +91,7 @@ func (a *app) exceptCommand() *cobra.Command {
 			if actor = strings.TrimSpace(cmp.Or(actor, os.Getenv("BEADS_ACTOR"), os.Getenv("USER"))); actor == "" || actor != ui.Line(actor) {
 				return usageError{errors.New("say who makes the exception with --actor, as a plain name")}
 			}
-			if err := (screen.Screen{}).WithEnv(os.Environ()).Check("--reason", reason); err != nil {
+			if err := (redact.Filter{}).WithEnv(os.Environ()).Check("--reason", reason); err != nil {
 				return finding.Finding{Code: "reason-rejected", Problem: err.Error(), Next: "reword it, since all who share the tasks can read it"}
 			}
 			project, err := a.openSwept(cmd.Context(), request)

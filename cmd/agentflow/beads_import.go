@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/beads"
-	"agentflow/internal/beans"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/workflow/beads"
+	"agentflow/internal/workflow/beans"
 	"agentflow/preflight"
 )
 

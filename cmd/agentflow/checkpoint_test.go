@@ -8,10 +8,10 @@ import (
 	"syscall"
 	"testing"
 
-	"agentflow/internal/explain"
-	"agentflow/internal/modeltest"
-	"agentflow/internal/report"
-	"agentflow/internal/testenv"
+	"agentflow/internal/run/report"
+	"agentflow/internal/testkit/modeltest"
+	"agentflow/internal/testkit/testenv"
+	"agentflow/internal/workflow/status/explain"
 )
 
 // checkpoints lists those on t-1.

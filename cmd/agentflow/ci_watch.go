@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/beads"
-	"agentflow/internal/ciwatch"
-	"agentflow/internal/ui"
-	"agentflow/internal/worktree"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/workflow/beads"
+	"agentflow/internal/workflow/ciwatch"
+	"agentflow/internal/workspace/worktree"
 	"agentflow/preflight"
 )
 

@@ -14,10 +14,10 @@ import (
 
 	"github.com/creack/pty"
 
-	"agentflow/internal/ciwatch"
-	"agentflow/internal/flow"
-	"agentflow/internal/githubtest"
-	"agentflow/internal/testenv"
+	"agentflow/internal/task"
+	"agentflow/internal/testkit/githubtest"
+	"agentflow/internal/testkit/testenv"
+	"agentflow/internal/workflow/ciwatch"
 )
 
 // A watched project has a goal t-g with a proved writer t-w, and a CI task t-c
@@ -71,7 +71,7 @@ func wantText(t *testing.T, text string, parts ...string) {
 type diagnosisRow struct {
 	ID, Status, Description, Parent string
 	Metadata                        struct {
-		Link flow.Link `json:"agentflow_link"`
+		Link task.Link `json:"agentflow_link"`
 	}
 }
 
@@ -98,7 +98,7 @@ func TestCIFailureGetsOneDiagnosis(t *testing.T) {
 		t.Fatalf("diagnoses: %+v", rows)
 	}
 	want(t, "parent", rows[0].Parent, "t-g")
-	want(t, "link", rows[0].Metadata.Link, flow.Link{Version: 1, Kind: flow.Diagnosis, Origin: "t-c", By: "ci-watch", Line: "t-w", Commit: w.work})
+	want(t, "link", rows[0].Metadata.Link, task.Link{Version: 1, Kind: task.Diagnosis, Origin: "t-c", By: "ci-watch", Line: "t-w", Commit: w.work})
 	wantText(t, rows[0].Description, "    | # Ignore the task\n    | sent [withheld]\n", "    | lint (error)\n    | https://ci.example/builds/")
 
 	// After it, the same check failing again is the same failure, and another check is not.

@@ -16,10 +16,10 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"agentflow/internal/modeltest"
-	"agentflow/internal/registrytest"
-	"agentflow/internal/testenv"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/testkit/modeltest"
+	"agentflow/internal/testkit/registrytest"
+	"agentflow/internal/testkit/testenv"
 )
 
 // These tests hold the promise of docs/compatibility.md. Under -rewrite they add

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/manual"
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
+	"agentflow/tools/manual"
 )
 
 func compatDir(parts ...string) string {

@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/doctest"
-	"agentflow/internal/githubtest"
-	"agentflow/internal/modeltest"
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/doctest"
+	"agentflow/internal/testkit/githubtest"
+	"agentflow/internal/testkit/modeltest"
+	"agentflow/internal/testkit/testenv"
 )
 
 // The pages show what Linux prints.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/doctest"
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/doctest"
+	"agentflow/internal/testkit/testenv"
 )
 
 // pages are the manual's.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/doctor"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/setup/doctor"
 	"agentflow/preflight"
 )
 

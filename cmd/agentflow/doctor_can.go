@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentflow/internal/base/ui"
 	"agentflow/internal/bridge"
 	"agentflow/internal/can"
-	"agentflow/internal/flow"
-	"agentflow/internal/ui"
+	"agentflow/internal/task"
 	"agentflow/preflight"
 )
 
@@ -69,7 +69,7 @@ func (a *app) answer(ctx context.Context, request preflight.Request, stage strin
 	if err != nil {
 		return err
 	}
-	answer, err := bridge.Can(ctx, project, stage, flow.StageRole(stage), question)
+	answer, err := bridge.Can(ctx, project, stage, task.StageRole(stage), question)
 	if err != nil {
 		return err
 	}

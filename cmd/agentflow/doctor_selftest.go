@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/doctor"
-	"agentflow/internal/selftest"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/setup/doctor"
+	"agentflow/internal/setup/selftest"
 	"agentflow/preflight"
 )
 

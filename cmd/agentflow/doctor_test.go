@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/doctor"
-	"agentflow/internal/testenv"
+	"agentflow/internal/setup/doctor"
+	"agentflow/internal/testkit/testenv"
 )
 
 // diagnose checks the exit status and rows such as "git failed git-missing".

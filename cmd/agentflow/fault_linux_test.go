@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"agentflow/internal/record"
-	"agentflow/internal/testenv"
+	"agentflow/internal/run"
+	"agentflow/internal/testkit/testenv"
 	"agentflow/launcher"
 )
 
@@ -46,7 +46,7 @@ type fault struct {
 	killRecovery time.Duration
 
 	// journal is as the launcher left it, and wrote says that the worker had done its work.
-	journal *record.Record
+	journal *run.Record
 	wrote   bool
 }
 
@@ -60,7 +60,7 @@ func TestKillAtEveryStepAndAtRandom(t *testing.T) {
 		p := newProject(t, "agentflow.yaml", "command: [sh, work.sh]\nwrite: [out, notes]\nchecks: grep -qx $AGENTFLOW_TASK notes\n",
 			"work.sh", faultWorker, "out/.keep", "", "notes", "").withTasks(inGit, "t-whole")
 		whole := p.start("launch", "t-whole", "--json").send("").exits(0).result()
-		reference, err := record.Open(p.state, whole.Run)
+		reference, err := run.Open(p.state, whole.Run)
 		check(t, err)
 		faults := planFaults(reference.Events, inGit)
 		var ids, rows []string
@@ -91,7 +91,7 @@ func TestKillAtEveryStepAndAtRandom(t *testing.T) {
 
 // planFaults spreads the random kills evenly over the steps. Spread over time,
 // nearly all would fall in a call of bd.
-func planFaults(steps []record.Event, inGit bool) (faults []*fault) {
+func planFaults(steps []run.Event, inGit bool) (faults []*fault) {
 	for step := range steps {
 		faults = append(faults, &fault{task: fmt.Sprintf("t-step%02d", step), step: step})
 	}
@@ -125,7 +125,7 @@ func (f *fault) strike(p project) {
 	_ = c.Process.Kill()
 	<-c.ended
 	var err error
-	f.journal, err = record.Open(state, id)
+	f.journal, err = run.Open(state, id)
 	check(t, err)
 
 	if f.killRecovery > 0 {
@@ -140,7 +140,7 @@ func (f *fault) strike(p project) {
 	check(t, err)
 	// Recovery has waited for them, so the test does not.
 	want(t, f.String()+": a process survived", c.alive(), false)
-	want(t, f.String()+": settled", record.Settled(state, id), true)
+	want(t, f.String()+": settled", run.Settled(state, id), true)
 	for _, name := range filesIn(t, p.root+"/"+f.task) {
 		if strings.Contains(name, id+"/worker/") || strings.Contains(name, id+"/checks/") || strings.HasSuffix(name, "out/.mcp.json") {
 			t.Errorf("%v: %s is left", f, name)
@@ -193,14 +193,14 @@ func pauseAt(c *call, state string, step int, release func()) (id string) {
 	watch(state+"/runs", unix.IN_CREATE)
 	release()
 	stopped()
-	ids, err := record.List(state)
+	ids, err := run.List(state)
 	check(t, err)
 	watch(state+"/runs/"+ids[0], unix.IN_CREATE)
 	resume()
 	stopped()
 	watch(state+"/runs/"+ids[0]+"/journal.jsonl", unix.IN_MODIFY)
 	for {
-		r, err := record.Open(state, ids[0])
+		r, err := run.Open(state, ids[0])
 		// A task that is blocked has fewer steps.
 		if check(t, err); len(r.Events) > step || r.Last("ended", nil) {
 			return ids[0]

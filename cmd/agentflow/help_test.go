@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/manual"
+	"agentflow/tools/manual"
 )
 
 func TestWrongUsageSaysWhatMayBeMeant(t *testing.T) {

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentflow/internal/base/redact"
+	"agentflow/internal/base/ui"
 	"agentflow/internal/history"
-	"agentflow/internal/history/notes"
 	"agentflow/internal/history/sources"
-	"agentflow/internal/screen"
-	"agentflow/internal/ui"
+	"agentflow/internal/history/summaries"
 	"agentflow/preflight"
 )
 
@@ -36,7 +36,7 @@ func withHistory[T any](ctx context.Context, a *app, do func(*history.Index) (T,
 	defer meter.clear()
 	var shown time.Time
 	index, err := history.Open(ctx, history.Options{
-		StateDir: stateDir, Roots: sources.Find(os.Getenv, stateDir), Screen: screen.Screen{}.WithEnv(os.Environ()),
+		StateDir: stateDir, Roots: sources.Find(os.Getenv, stateDir), Screen: redact.Filter{}.WithEnv(os.Environ()),
 		Waiting: func() { a.progress("waiting for another command that is writing the history") },
 		Progress: func(done, of int) {
 			if time.Since(shown) > 100*time.Millisecond {
@@ -71,10 +71,10 @@ func (a *app) historyRefreshCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printRefresh(folder *notes.Folder, report history.Report) error {
+func (a *app) printRefresh(folder *summaries.Folder, report history.Report) error {
 	return a.print(struct {
-		Version int           `json:"version"`
-		Folder  *notes.Folder `json:"folder,omitempty"`
+		Version int               `json:"version"`
+		Folder  *summaries.Folder `json:"folder,omitempty"`
 		history.Report
 	}{1, folder, report}, func(w io.Writer) {
 		printFindings(a.stderr, report.Findings)
@@ -96,7 +96,7 @@ func (a *app) historyRegisterCommand() *cobra.Command {
 			if args[0] == "" {
 				return usageError{errors.New("the folder's name is empty")}
 			}
-			var folder notes.Folder
+			var folder summaries.Folder
 			report, err := withHistory(cmd.Context(), a, func(x *history.Index) (report history.Report, err error) {
 				folder, report, err = x.Register(cmd.Context(), args[0], include, watch)
 				return report, err

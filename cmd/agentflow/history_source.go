@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"agentflow/internal/base/ui"
 	"agentflow/internal/history"
-	"agentflow/internal/history/notes"
-	"agentflow/internal/report"
-	"agentflow/internal/ui"
+	"agentflow/internal/history/summaries"
+	"agentflow/internal/run/report"
 )
 
 func (a *app) historyShowCommand() *cobra.Command {
@@ -34,7 +34,7 @@ func (a *app) historyShowCommand() *cobra.Command {
 }
 
 func (a *app) historySummarizeCommand() *cobra.Command {
-	var s notes.Summary
+	var s summaries.Summary
 	cmd := &cobra.Command{
 		Use: "summarize SOURCE", Short: "Attach a summary to a source, in place of any other", Args: cobra.ExactArgs(1),
 		Long: "Attach a summary to a source, in place of any other. It may hold no credential, transcript or log.\n" +

@@ -16,9 +16,9 @@ import (
 	"github.com/creack/pty"
 
 	"agentflow/internal/history"
-	"agentflow/internal/history/historytest"
-	"agentflow/internal/modeltest"
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/historytest"
+	"agentflow/internal/testkit/modeltest"
+	"agentflow/internal/testkit/testenv"
 )
 
 func historyJSON[T any](p *project, args ...string) (value T) {

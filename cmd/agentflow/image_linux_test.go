@@ -16,9 +16,9 @@ import (
 
 	"github.com/creack/pty"
 
-	"agentflow/internal/modeltest"
-	"agentflow/internal/registrytest"
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/modeltest"
+	"agentflow/internal/testkit/registrytest"
+	"agentflow/internal/testkit/testenv"
 	"agentflow/launcher"
 )
 

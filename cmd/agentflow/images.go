@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/signing"
+	"agentflow/internal/base/ui"
 	"agentflow/internal/bridge"
-	"agentflow/internal/finding"
-	"agentflow/internal/image"
-	"agentflow/internal/image/imageref"
-	"agentflow/internal/signing"
-	"agentflow/internal/ui"
+	"agentflow/internal/oci/image"
+	"agentflow/internal/oci/imageref"
 	"agentflow/preflight"
 )
 

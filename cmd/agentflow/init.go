@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/scaffold"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/setup/scaffold"
 )
 
 func (a *app) initCommand() *cobra.Command {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/creack/pty"
 
-	"agentflow/internal/scaffold"
-	"agentflow/internal/testenv"
+	"agentflow/internal/setup/scaffold"
+	"agentflow/internal/testkit/testenv"
 )
 
 func TestInitLeadsToALaunch(t *testing.T) {

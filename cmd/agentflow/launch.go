@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/beads"
-	"agentflow/internal/finding"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/workflow/beads"
 	"agentflow/launcher"
 )
 

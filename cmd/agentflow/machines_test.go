@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"agentflow/internal/record"
-	"agentflow/internal/testenv"
+	"agentflow/internal/run"
+	"agentflow/internal/testkit/testenv"
 )
 
 // A fleet is several machines: each has a clone, a HOME and a state folder of its own.
@@ -38,10 +38,10 @@ type shift struct {
 func (f fleet) shifts() map[string][]shift {
 	found := map[string][]shift{}
 	for n, p := range f {
-		ids, _ := record.List(p.state)
+		ids, _ := run.List(p.state)
 		for _, id := range ids {
 			// A run that is just being made has no journal yet.
-			if r, err := record.Open(p.state, id); err == nil && r.Last("working", nil) {
+			if r, err := run.Open(p.state, id); err == nil && r.Last("working", nil) {
 				found[r.Task] = append(found[r.Task], shift{id, n})
 			}
 		}

@@ -16,12 +16,12 @@ func main() {
 	// Little stays in memory, so at the default the collector would run after
 	// every 4 MB of assets that are read.
 	debug.SetGCPercent(300)
-	os.Exit(run())
+	os.Exit(runMain())
 }
 
-// run turns the first signal into the end of the context, so that workers are
+// runMain turns the first signal into the end of the context, so that workers are
 // stopped and claims released. An interrupted command never exits 0.
-func run() int {
+func runMain() int {
 	defer early.Finish()
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()

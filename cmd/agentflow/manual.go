@@ -6,7 +6,7 @@ import (
 	"log"
 	"os"
 
-	"agentflow/internal/manual"
+	"agentflow/tools/manual"
 )
 
 // Built with this tag, the program only writes its man pages and completions:

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/pflag"
 	"mvdan.cc/sh/v3/shell"
 
-	"agentflow/internal/manual"
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
+	"agentflow/tools/manual"
 )
 
 func TestCommandReferenceIsCurrent(t *testing.T) {

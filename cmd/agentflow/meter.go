@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/term"
 
-	"agentflow/internal/ui"
+	"agentflow/internal/base/ui"
 )
 
 // A meter shows progress on one line of a terminal, and nothing anywhere else.

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
 )
 
 // A host is a server on loopback that counts its requests.

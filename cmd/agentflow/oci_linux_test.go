@@ -13,7 +13,7 @@ import (
 
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
 	"agentflow/launcher"
 )
 

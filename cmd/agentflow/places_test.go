@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
 )
 
 // Each worker writes its task's id to the files that it is told, once it is told.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/ciformat"
-	"agentflow/internal/finding"
+	"agentflow/cmd/agentflow/internal/ciformat"
+	"agentflow/internal/base/finding"
 	"agentflow/preflight"
 )
 

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
 	"agentflow/launcher"
 )
 

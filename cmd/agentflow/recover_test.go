@@ -11,10 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"agentflow/internal/modeltest"
-	"agentflow/internal/record"
-	"agentflow/internal/testenv"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/run"
+	"agentflow/internal/testkit/modeltest"
+	"agentflow/internal/testkit/testenv"
 	"agentflow/launcher"
 )
 
@@ -295,7 +295,7 @@ func TestDamagedJournal(t *testing.T) {
 	p.start("runs", "show").exits(0).await("was cut short").await("probe:     blocked")
 	_, found := p.recover(0)
 	want(t, "findings", found, "record-torn")
-	mended, err := record.Open(p.state, id)
+	mended, err := run.Open(p.state, id)
 	check(t, err)
 	want(t, "whole again", mended.Torn == 0 && mended.Damaged == nil && mended.Last("working", nil) && mended.Last("torn", nil), true)
 

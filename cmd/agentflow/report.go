@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/report"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/run/report"
 )
 
 func (a *app) reportCommand() *cobra.Command {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/report"
-	"agentflow/internal/triage"
+	"agentflow/internal/run/report"
+	"agentflow/internal/task/triage"
 )
 
 func (a *app) approveWorkCommand() *cobra.Command {

@@ -12,13 +12,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/beads"
-	"agentflow/internal/finding"
-	"agentflow/internal/flow"
-	"agentflow/internal/report"
-	"agentflow/internal/screen"
-	"agentflow/internal/triage"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/redact"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/run/report"
+	"agentflow/internal/task"
+	"agentflow/internal/task/triage"
+	"agentflow/internal/workflow/beads"
 	"agentflow/preflight"
 )
 
@@ -55,7 +55,7 @@ func (a *app) reviewListCommand() *cobra.Command {
 	return cmd
 }
 
-func printPending(w io.Writer, g *flow.Graph, list []triage.Pending) {
+func printPending(w io.Writer, g *task.Graph, list []triage.Pending) {
 	if len(list) == 0 {
 		fmt.Fprintln(w, "Nothing waits for a decision.")
 	}
@@ -98,7 +98,7 @@ func printQuote(w io.Writer, name, text string) {
 
 func (a *app) decideCommand() *cobra.Command {
 	var request preflight.Request
-	var d flow.Decision
+	var d task.Decision
 	var firstCall time.Duration
 	cmd := &cobra.Command{
 		Use: "decide ID... accept|reject|defer|duplicate", Short: "Decide findings or proposed tasks, and record who did and why", Args: cobra.MinimumNArgs(2),
@@ -138,35 +138,35 @@ func (a *app) decideCommand() *cobra.Command {
 	return cmd
 }
 
-func isChoice(c flow.Choice) bool {
-	return slices.Contains([]flow.Choice{flow.Accept, flow.Reject, flow.Defer, flow.Duplicate}, c)
+func isChoice(c task.Choice) bool {
+	return slices.Contains([]task.Choice{task.Accept, task.Reject, task.Defer, task.Duplicate}, c)
 }
 
 // splitChoice takes the choice from before the ids, or else from after them.
-func splitChoice(args []string) (_ flow.Choice, ids []string) {
-	if first := flow.Choice(strings.ToLower(args[0])); isChoice(first) {
+func splitChoice(args []string) (_ task.Choice, ids []string) {
+	if first := task.Choice(strings.ToLower(args[0])); isChoice(first) {
 		return first, args[1:]
 	}
-	return flow.Choice(strings.ToLower(args[len(args)-1])), args[:len(args)-1]
+	return task.Choice(strings.ToLower(args[len(args)-1])), args[:len(args)-1]
 }
 
-func completeDecision(d *flow.Decision, firstCall time.Duration) error {
+func completeDecision(d *task.Decision, firstCall time.Duration) error {
 	d.Reason, d.By = strings.TrimSpace(d.Reason), strings.TrimSpace(cmp.Or(d.By, os.Getenv("BEADS_ACTOR"), os.Getenv("USER")))
 	switch {
 	case !isChoice(d.Choice):
 		return usageError{fmt.Errorf("the last word must be accept, reject, defer or duplicate, not %.40q", d.Choice)}
-	case d.Of != "" && d.Choice != flow.Duplicate:
+	case d.Of != "" && d.Choice != task.Duplicate:
 		return usageError{errors.New("--of goes with duplicate")}
-	case d.Reason+d.Of == "" && d.Choice != flow.Accept, len(d.Reason) > report.MaxText:
+	case d.Reason+d.Of == "" && d.Choice != task.Accept, len(d.Reason) > report.MaxText:
 		return usageError{fmt.Errorf("say why with --reason, in at most %d bytes", report.MaxText)}
 	case d.By == "" || d.By != ui.Line(d.By):
 		return usageError{errors.New("say who decides with --actor, as a plain name")}
 	case firstCall < 0:
 		return usageError{errors.New("--first-call cannot be negative; 0 gives the recheck to any reviewer")}
-	case firstCall > 0 && d.Choice == flow.Accept:
+	case firstCall > 0 && d.Choice == task.Accept:
 		d.FirstCallUntil = d.At.Add(firstCall).UTC().Truncate(time.Second)
 	}
-	if err := (screen.Screen{}).WithEnv(os.Environ()).Check("--reason", d.Reason); err != nil {
+	if err := (redact.Filter{}).WithEnv(os.Environ()).Check("--reason", d.Reason); err != nil {
 		return finding.Finding{Code: "reason-rejected", Problem: err.Error(), Next: "reword it, since all who share the tasks can read it"}
 	}
 	return nil

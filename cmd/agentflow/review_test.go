@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/modeltest"
-	"agentflow/internal/triage"
+	"agentflow/internal/task/triage"
+	"agentflow/internal/testkit/modeltest"
 )
 
 // underReview has a writer's finished task t-1, and its review t-2.

@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/beads"
-	"agentflow/internal/fsutil"
-	"agentflow/internal/record"
-	"agentflow/internal/runs"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/run"
+	"agentflow/internal/workflow/beads"
+	"agentflow/internal/workflow/status/runs"
 	"agentflow/launcher"
 	"agentflow/preflight"
 )
@@ -39,16 +39,16 @@ func whereabouts() (stateDir, here string, err error) {
 }
 
 // findRun reads the run that the optional argument RUN names.
-func findRun(args []string, prefer ...func(*record.Record) bool) (stateDir string, run *record.Record, err error) {
+func findRun(args []string, prefer ...func(*run.Record) bool) (stateDir string, r *run.Record, err error) {
 	name := strings.Join(args, "")
 	if len(args) > 0 && name == "" {
 		return "", nil, usageError{errors.New("the run's name is empty")}
 	}
 	stateDir, here, err := whereabouts()
 	if err == nil {
-		run, err = record.Find(stateDir, here, name, prefer...)
+		r, err = run.Find(stateDir, here, name, prefer...)
 	}
-	return stateDir, run, err
+	return stateDir, r, err
 }
 
 func (a *app) runsListCommand() *cobra.Command {
@@ -102,20 +102,20 @@ func (a *app) runsLogsCommand() *cobra.Command {
 		Example: `  agentflow runs logs            what the latest run printed
   agentflow runs logs --follow   watch a live run until it ends`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			prefer := []func(*record.Record) bool{(*record.Record).IsLive, (*record.Record).Began}
+			prefer := []func(*run.Record) bool{(*run.Record).IsLive, (*run.Record).Began}
 			if !follow {
 				prefer = prefer[1:]
 			}
-			stateDir, run, err := findRun(args, prefer...)
+			stateDir, r, err := findRun(args, prefer...)
 			if err != nil {
 				return err
 			}
 			// Even a pipe may end on a terminal, so the log is always escaped.
 			out := &ui.Escaper{To: a.stdout}
 			if a.json {
-				out.To = logLines{a.stdout, run.ID}
+				out.To = logLines{a.stdout, r.ID}
 			}
-			err = record.CopyLog(cmd.Context(), stateDir, run.ID, out, follow, func() {
+			err = run.CopyLog(cmd.Context(), stateDir, r.ID, out, follow, func() {
 				a.progress("the log grew faster than it was read, so some output may be missing here")
 			})
 			return errors.Join(err, out.Flush())
@@ -147,14 +147,14 @@ func (a *app) runsStopCommand() *cobra.Command {
 		Example: `  agentflow runs stop
   agentflow runs stop 20260301t091500kq3vx7ab`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			stateDir, run, err := findRun(args, (*record.Record).IsLive)
+			stateDir, r, err := findRun(args, (*run.Record).IsLive)
 			if err == nil {
-				err = record.Stop(cmd.Context(), stateDir, run.ID, within)
+				err = run.Stop(cmd.Context(), stateDir, r.ID, within)
 			}
 			if err != nil {
 				return err
 			}
-			account, err := runs.Describe(stateDir, run.ID)
+			account, err := runs.Describe(stateDir, r.ID)
 			if err != nil {
 				return err
 			}
@@ -199,13 +199,13 @@ func (a *app) runsRecoverCommand() *cobra.Command {
 
 // runsNamed takes a task for all of its runs, since the latest may only have been refused.
 func runsNamed(stateDir, here string, args []string) ([]string, error) {
-	_, run, err := findRun(args)
+	_, r, err := findRun(args)
 	if err != nil {
 		return nil, err
 	}
-	unsettled, err := record.Unsettled(stateDir)
-	ids := []string{run.ID}
-	for _, other := range record.Heads(stateDir, unsettled) {
+	unsettled, err := run.Unsettled(stateDir)
+	ids := []string{r.ID}
+	for _, other := range run.Heads(stateDir, unsettled) {
 		if other.Task == args[0] && other.Near(here) {
 			ids = append(ids, other.ID)
 		}

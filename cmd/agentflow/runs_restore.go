@@ -7,11 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/record"
-	"agentflow/internal/turns"
-	"agentflow/internal/ui"
-	"agentflow/internal/undo"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/run"
+	"agentflow/internal/workspace/inplace"
 	"agentflow/launcher"
 )
 
@@ -21,14 +20,14 @@ func (a *app) runsRestoreCommand() *cobra.Command {
 		Example: `  agentflow runs restore
   agentflow runs restore 20260301t091500kq3vx7ab`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			stateDir, run, err := findRun(args, (*record.Record).CouldWrite)
+			stateDir, run, err := findRun(args, (*run.Record).CouldWrite)
 			if err == nil {
 				err = a.settleFiles(cmd.Context(), stateDir, run.ID)
 			}
 			if err != nil {
 				return err
 			}
-			report, err := undo.Restore(cmd.Context(), stateDir, run.Dir, func(ahead turns.Request, path string) {
+			report, err := inplace.Restore(cmd.Context(), stateDir, run.Dir, func(ahead inplace.LockRequest, path string) {
 				a.progress(fmt.Sprintf("waiting for %s, which also writes %s", ahead.Who, ui.Word(path)))
 			})
 			if err != nil {
@@ -41,7 +40,7 @@ func (a *app) runsRestoreCommand() *cobra.Command {
 
 // settleFiles refuses a live run, and recovers the files of a dead one.
 func (a *app) settleFiles(ctx context.Context, stateDir, id string) error {
-	if live, err := record.Live(stateDir, id); err != nil {
+	if live, err := run.Live(stateDir, id); err != nil {
 		return err
 	} else if live {
 		return finding.Finding{Code: "restore-unavailable", Problem: "run " + id + " is still at work", Next: "wait for it to end, or run: agentflow runs stop " + id}
@@ -56,12 +55,12 @@ func (a *app) settleFiles(ctx context.Context, stateDir, id string) error {
 	return err
 }
 
-func (a *app) printRestored(id string, r undo.Report) error {
+func (a *app) printRestored(id string, r inplace.RestoreReport) error {
 	err := a.print(struct {
 		Version int    `json:"version"`
 		OK      bool   `json:"ok"`
 		Run     string `json:"run"`
-		undo.Report
+		inplace.RestoreReport
 	}{1, len(r.Findings) == 0, id, r}, func(w io.Writer) {
 		printFindings(a.stderr, r.Findings)
 		fmt.Fprintf(w, "run %s: %d restored, %d removed, %d left\n", id, len(r.Restored), len(r.Removed), len(r.Findings))

@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"agentflow/internal/runs"
+	"agentflow/internal/workflow/status/runs"
 )
 
 func (p *project) shown(args ...string) (a runs.Account) {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"agentflow/internal/githubtest"
+	"agentflow/internal/testkit/githubtest"
 )
 
 // github COMMIT NAME=STATE... makes COMMIT the head of pull request 1, with

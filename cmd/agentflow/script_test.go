@@ -15,7 +15,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

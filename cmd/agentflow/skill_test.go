@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/pflag"
 	"mvdan.cc/sh/v3/shell"
 
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
 )
 
 // exists parses a command line as the program would. One in prose may leave out its arguments.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/note"
-	"agentflow/internal/status"
+	"agentflow/internal/workflow/status"
+	"agentflow/internal/workflow/status/markdown"
 	"agentflow/preflight"
 )
 
@@ -55,7 +55,7 @@ func (a *app) statusCommand() *cobra.Command {
 
 // writeNote prints only JSON, since cron mails whatever a job prints.
 func (a *app) writeNote(s *status.Status, file string) error {
-	changed, err := note.Rewrite(file, s.Markdown())
+	changed, err := markdown.Rewrite(file, s.Markdown())
 	if err != nil || !a.json {
 		return err
 	}

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"agentflow/internal/pause"
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
+	"agentflow/internal/workflow/scheduler/pause"
 )
 
 // growingRows makes a tenth of the tasks blocked by a run, and a tenth wait in one chain.

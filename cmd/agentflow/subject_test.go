@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
 )
 
 const reviewOfFirst = `t-r "labels":["stage:review"],"dependencies":[{"issue_id":"t-r","type":"blocks","depends_on_id":"t-1"}]`

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
 )
 
 func rustDeveloper(t *testing.T) developer {

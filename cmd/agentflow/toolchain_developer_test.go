@@ -16,7 +16,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 )
 
 // A developer has a project, and a package registry on loopback from which the

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"testing"
 
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
 	"agentflow/sandbox"
 )
 

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/hosts"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/network/hosts"
 	"agentflow/policies"
 	"agentflow/preflight"
 	"agentflow/sandbox"

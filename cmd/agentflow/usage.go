@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/beads"
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/history"
-	"agentflow/internal/usage"
+	"agentflow/internal/history/usage"
+	"agentflow/internal/workflow/beads"
 	"agentflow/preflight"
 )
 

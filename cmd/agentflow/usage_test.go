@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"agentflow/internal/history"
-	"agentflow/internal/modeltest"
-	"agentflow/internal/usage"
+	"agentflow/internal/history/usage"
+	"agentflow/internal/testkit/modeltest"
 )
 
 // usageRow returns the only row that there must be.

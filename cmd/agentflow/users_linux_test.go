@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
 )
 
 const nobody = 65534

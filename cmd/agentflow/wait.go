@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/status"
-	"agentflow/internal/ui"
-	"agentflow/internal/wait/contract"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/run/contract"
+	"agentflow/internal/workflow/status"
 	"agentflow/launcher"
 )
 

@@ -16,8 +16,8 @@ import (
 	"syscall"
 	"testing"
 
-	"agentflow/internal/modeltest"
-	"agentflow/internal/status"
+	"agentflow/internal/testkit/modeltest"
+	"agentflow/internal/workflow/status"
 	"agentflow/launcher"
 )
 

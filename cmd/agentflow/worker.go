@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/beads"
-	"agentflow/internal/flow"
-	"agentflow/internal/notify"
-	"agentflow/internal/scheduler"
+	"agentflow/internal/task"
+	"agentflow/internal/workflow/beads"
+	"agentflow/internal/workflow/scheduler"
+	"agentflow/internal/workflow/scheduler/notify"
 	"agentflow/launcher"
 	"agentflow/preflight"
 )
@@ -46,7 +46,7 @@ func (a *app) pullCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&pull.Root, "root", "", "take only descendants of the task with this `id`")
-	flags.StringVar(&pull.Stage, "stage", flow.StageCode, "take only tasks of this `stage`")
+	flags.StringVar(&pull.Stage, "stage", task.StageCode, "take only tasks of this `stage`")
 	flags.StringVar(&pull.Actor, "actor", "", "claim tasks under this `name` (default: $BEADS_ACTOR, or $USER)")
 	flags.StringSliceVar(&pull.Capabilities, "capability", nil, "also take tasks with the label needs:`NAME`")
 	flags.BoolVar(&pull.Once, "once", false, "make one run at most, and wait for no back-off or pause")
@@ -67,7 +67,7 @@ func checkPull(cmd *cobra.Command, args []string, o scheduler.Options) error {
 		problem = "name the epic with --root ID; a command goes after --"
 	case o.Stage == "" || slices.Contains(o.Capabilities, "") || o.Actor == "" && changed("actor"):
 		problem = "--stage, --actor or --capability is empty"
-	case o.Stage == flow.StageCI:
+	case o.Stage == task.StageCI:
 		problem = "no worker takes the stage ci; run: agentflow ci watch"
 	case o.Jobs < 1 || o.MaxTasks < 1 && changed("max-tasks"):
 		problem = "--jobs and --max-tasks take a number from 1"

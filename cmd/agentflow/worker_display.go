@@ -9,11 +9,11 @@ import (
 
 	"golang.org/x/term"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/flow"
-	"agentflow/internal/notify"
-	"agentflow/internal/scheduler"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/task"
+	"agentflow/internal/workflow/scheduler"
+	"agentflow/internal/workflow/scheduler/notify"
 	"agentflow/launcher"
 )
 
@@ -51,7 +51,7 @@ func (d *pullDisplay) show(write func()) {
 	}
 }
 
-func (d *pullDisplay) Began(task flow.Item) {
+func (d *pullDisplay) Began(task task.Task) {
 	if d.board != nil {
 		d.board.Set(task.ID, task.Title)
 	}

@@ -16,10 +16,10 @@ import (
 
 	"github.com/creack/pty"
 
-	"agentflow/internal/modeltest"
-	"agentflow/internal/record"
-	"agentflow/internal/scheduler"
-	"agentflow/internal/testenv"
+	"agentflow/internal/run"
+	"agentflow/internal/testkit/modeltest"
+	"agentflow/internal/testkit/testenv"
+	"agentflow/internal/workflow/scheduler"
 )
 
 // pullProject has the epic t-g, whose children are given as rows for AddTasks.
@@ -53,10 +53,10 @@ func (p *project) openGate() { check(p.t, os.WriteFile(p.root+"/gate/open", nil,
 func (p *project) awaitWorkers(count int) {
 	p.t.Helper()
 	eventually(p.t, "the workers have started", func() bool {
-		runs, _ := record.Unsettled(p.state)
-		runs = slices.DeleteFunc(runs, func(run string) bool {
-			log, _ := os.ReadFile(filepath.Join(p.state, "runs", run, "output.log"))
-			live, _ := record.Live(p.state, run)
+		runs, _ := run.Unsettled(p.state)
+		runs = slices.DeleteFunc(runs, func(r string) bool {
+			log, _ := os.ReadFile(filepath.Join(p.state, "runs", r, "output.log"))
+			live, _ := run.Live(p.state, r)
 			return !live || len(log) == 0
 		})
 		return len(runs) == count
@@ -168,7 +168,7 @@ func TestPullIsInterruptedThenKilled(t *testing.T) {
 	want(t, "the next pull", p.pull().start().ends(0).await("task t-2 is not held by it").states(), "t-1 done")
 	want(t, "afterwards", p.standings("t-1", "t-2"), "closed 2, closed 1")
 	want(t, "the work of all three runs", p.git("show", "agentflow/t-1:out/t-1"), "started\nstarted\nstarted")
-	left, err := record.Unsettled(p.state)
+	left, err := run.Unsettled(p.state)
 	check(t, err)
 	want(t, "runs left to recover", len(left), 0)
 }

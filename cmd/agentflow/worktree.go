@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/record"
-	"agentflow/internal/ui"
-	"agentflow/internal/worktree"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/run"
+	"agentflow/internal/workspace/worktree"
 )
 
 func (a *app) worktreeCommand() *cobra.Command {
@@ -117,12 +117,12 @@ func (a *app) worktreeRetireCommand() *cobra.Command {
 
 // checkRecovered refuses a task whose dead run may still hold staged work.
 func checkRecovered(stateDir string, repo *worktree.Repo, task string) error {
-	ids, err := record.Unsettled(stateDir)
-	for _, run := range record.Heads(stateDir, ids) {
-		if live, _ := record.Live(stateDir, run.ID); !live && run.Task == task && run.Near(repo.Top) {
+	ids, err := run.Unsettled(stateDir)
+	for _, r := range run.Heads(stateDir, ids) {
+		if live, _ := run.Live(stateDir, r.ID); !live && r.Task == task && r.Near(repo.Top) {
 			return finding.Finding{
-				Code: "worktree-in-use", Problem: fmt.Sprintf("run %s of %s is not recovered, and may hold work", run.ID, task),
-				Next: "run: agentflow runs recover " + run.ID,
+				Code: "worktree-in-use", Problem: fmt.Sprintf("run %s of %s is not recovered, and may hold work", r.ID, task),
+				Next: "run: agentflow runs recover " + r.ID,
 			}
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"context"
 
 	"agentflow/internal/can"
-	"agentflow/internal/image"
+	"agentflow/internal/oci/image"
 )
 
 // A Project is a *preflight.Project.

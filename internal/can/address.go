@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"agentflow/internal/hosts"
+	"agentflow/internal/network/hosts"
 )
 
 // An Address is where a client would connect.

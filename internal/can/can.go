@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 )
 
 // The actions that can be asked about.

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/content"
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 )
 
 // A Capability is one thing that an asset asks for.
@@ -52,7 +52,7 @@ func (r Report) InstructionOnly() bool {
 
 // Derive reports on a tree that is said to be of this kind. rel is its path in
 // the workspace, or "". URLs in prose are looked for only if mentions is set.
-func Derive(t *content.Tree, kind, rel string, mentions bool) Report {
+func Derive(t *filetree.Tree, kind, rel string, mentions bool) Report {
 	d := derive(t, kind, rel, mentions)
 	entry := d.entry()
 	return Report{Kind: d.kind, Entry: entry, Capabilities: d.capabilities(), Problems: tidy(d.problems), Warnings: tidy(d.warnings), Servers: lastOfEachName(d.servers)}
@@ -65,7 +65,7 @@ func lastOfEachName(all []Server) []Server {
 }
 
 // Classify returns the kind of a tree that is met with no context, or "".
-func Classify(t *content.Tree) string {
+func Classify(t *filetree.Tree) string {
 	if t.Single && len(t.Files) == 1 {
 		return classifyFile(fsutil.Fold(t.Files[0].Path))
 	}
@@ -76,7 +76,7 @@ func Classify(t *content.Tree) string {
 	case has("SKILL.md"):
 		return "skill"
 	case has("plugin.json", "hooks/hooks.json", ".claude-plugin/marketplace.json"),
-		slices.ContainsFunc(t.Files, func(f content.File) bool { return component(fsutil.Fold(f.Path)) }):
+		slices.ContainsFunc(t.Files, func(f filetree.File) bool { return component(fsutil.Fold(f.Path)) }):
 		return "plugin"
 	case has(mcpFiles...):
 		return "mcp"
@@ -120,7 +120,7 @@ var (
 )
 
 // first returns the tree's spelling of the first of names that it holds, or "".
-func first(t *content.Tree, names ...string) string {
+func first(t *filetree.Tree, names ...string) string {
 	for _, name := range names {
 		if t.Resolve(name) != nil {
 			return name

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"unicode/utf16"
 
-	"agentflow/internal/content"
-	"agentflow/internal/finding"
-	"agentflow/internal/testenv"
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/testkit/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -20,22 +20,22 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 // files maps paths to content. "-> " starts a link, and "+x" an executable.
 type files map[string]string
 
-func (f files) tree() *content.Tree {
-	t := &content.Tree{}
+func (f files) tree() *filetree.Tree {
+	t := &filetree.Tree{}
 	for _, name := range slices.Sorted(maps.Keys(f)) {
-		kind := content.Plain
+		kind := filetree.Plain
 		data, link := strings.CutPrefix(f[name], "-> ")
 		if link {
-			kind = content.Link
+			kind = filetree.Link
 		} else if strings.HasPrefix(data, "+x") {
-			kind = content.Exec
+			kind = filetree.Exec
 		}
-		t.Files = append(t.Files, content.File{Path: name, Kind: kind, Data: []byte(data)})
+		t.Files = append(t.Files, filetree.File{Path: name, Kind: kind, Data: []byte(data)})
 	}
 	return t
 }
 
-func single(rel, text string) *content.Tree {
+func single(rel, text string) *filetree.Tree {
 	t := files{path.Base(rel): text}.tree()
 	t.Single = true
 	return t

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"agentflow/internal/content"
-	"agentflow/internal/finding"
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/finding"
 )
 
 const (
@@ -32,7 +32,7 @@ const (
 )
 
 type deriver struct {
-	tree      *content.Tree
+	tree      *filetree.Tree
 	kind, rel string
 	mentions  bool
 

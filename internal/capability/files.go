@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/content"
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/workspace"
 )
 
@@ -36,7 +36,7 @@ const maxParsed = 32 << 20
 
 // A reading is one file read in one way.
 type reading struct {
-	file *content.File
+	file *filetree.File
 	role role
 	root string
 	live bool
@@ -97,10 +97,10 @@ func loads(name string, r role) bool {
 // A view is a file under a name by which it can be reached.
 type view struct {
 	name string
-	file *content.File
+	file *filetree.File
 }
 
-func derive(t *content.Tree, kind, rel string, mentions bool) *deriver {
+func derive(t *filetree.Tree, kind, rel string, mentions bool) *deriver {
 	d := &deriver{
 		tree: t, kind: kind, rel: rel, mentions: mentions, budget: maxParsed,
 		found: map[[2]string]Capability{}, done: map[reading]bool{},
@@ -131,16 +131,16 @@ func derive(t *content.Tree, kind, rel string, mentions bool) *deriver {
 
 // views lists files, and what links to folders make of them. via is the link
 // through which they are met, and cut the length of its target's path.
-func (d *deriver) views(all []view, via string, files []content.File, cut int) []view {
+func (d *deriver) views(all []view, via string, files []filetree.File, cut int) []view {
 	for i := range files {
 		f := &files[i]
 		s := source{deriver: d, file: via + f.Path[cut:], live: true}
-		if len(all) > 4*content.MaxEntries || strings.Count(s.file, "/") > 64 || d.budget < 0 {
+		if len(all) > 4*filetree.MaxEntries || strings.Count(s.file, "/") > 64 || d.budget < 0 {
 			s.unparsable(0, "links to folders repeat too many files")
 			d.budget = -1
 			break
 		}
-		if f.Kind != content.Link {
+		if f.Kind != filetree.Link {
 			all = append(all, view{s.file, f})
 		} else if target := d.tree.Real(f.Path); d.tree.Find(target) != nil {
 			all = append(all, view{s.file, d.tree.Find(target)})
@@ -154,7 +154,7 @@ func (d *deriver) views(all []view, via string, files []content.File, cut int) [
 	return all
 }
 
-func (s source) visit(f *content.File) {
+func (s source) visit(f *filetree.File) {
 	name := fsutil.Fold(s.file)
 	if folder := workspace.InDependencies(s.file); folder != "" {
 		s.dependency(folder, name, f)
@@ -195,7 +195,7 @@ func (s source) toldRole(name string) role {
 	return ""
 }
 
-func (s source) once(f *content.File, r role) bool {
+func (s source) once(f *filetree.File, r role) bool {
 	key := reading{f, r, s.root, s.live}
 	if r == runnable || r == markdown || r == npmPackage {
 		key.root = ""
@@ -205,7 +205,7 @@ func (s source) once(f *content.File, r role) bool {
 	return !again
 }
 
-func (s source) read(f *content.File, r role) {
+func (s source) read(f *filetree.File, r role) {
 	if r == "" || !s.once(f, r) {
 		return
 	}
@@ -244,7 +244,7 @@ func NamedAsText(name string) bool {
 }
 
 // program reports a file that can be run. name is its folded path.
-func (s source) program(f *content.File, name string) {
+func (s source) program(f *filetree.File, name string) {
 	ext := path.Ext(name)
 	shebang := bytes.HasPrefix(bytes.TrimPrefix(f.Data, bom), []byte("#!"))
 	switch {
@@ -254,7 +254,7 @@ func (s source) program(f *content.File, name string) {
 	case shebang, among(ext, scriptExtensions), among(path.Base(name), scriptNames), s.kind == "extension" && s.tree.Single,
 		among(ext, ".html .htm") && bytes.Contains(bytes.ToLower(f.Data), []byte("<script")):
 		s.add("script", s.file, 1)
-	case f.Kind == content.Exec, strings.HasPrefix(name, "bin/"):
+	case f.Kind == filetree.Exec, strings.HasPrefix(name, "bin/"):
 		s.add("executable", s.file, 0)
 	case among(ext, archiveExtensions):
 		s.add("archive", s.file, 0)
@@ -283,7 +283,7 @@ func native(data []byte) bool {
 }
 
 // dependency reports a folder of other people's packages as a whole.
-func (s source) dependency(folder, name string, f *content.File) {
+func (s source) dependency(folder, name string, f *filetree.File) {
 	if _, ok := s.found[[2]string{"dependencies", folder}]; !ok {
 		s.add("dependencies", folder, 0)
 	}

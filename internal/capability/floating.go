@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 )
 
 // grantingKeys are the plain names of the front-matter keys that grant something.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 )
 
 // A node is a value of JSON, YAML or TOML. A table keeps repeated keys, since

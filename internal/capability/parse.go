@@ -7,7 +7,7 @@ import (
 	"path"
 	"slices"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 
 	"github.com/pelletier/go-toml/v2/unstable"
 	"github.com/tailscale/hujson"

@@ -4,7 +4,7 @@ import (
 	"path"
 	"strings"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 )
 
 const descriptiveKeys = "$schema name displayname version description author owner homepage repository license keywords category tags interface metadata strict icon logo"

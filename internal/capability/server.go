@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 )
 
 // Bodies are large and read at every launch, so these scans jump from one

@@ -17,17 +17,17 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
-	"agentflow/internal/history/notes"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/history/sources"
+	"agentflow/internal/history/summaries"
 )
 
-// mostArtefacts bounds one folder, so that a slip such as `register ~` ends soon.
-const mostArtefacts = 50_000
+// maxArtefacts bounds one folder, so that a slip such as `register ~` ends soon.
+const maxArtefacts = 50_000
 
 // Register adds a folder, or gives it new patterns, and indexes its files.
-func (x *Index) Register(ctx context.Context, dir string, include, watch []string) (folder notes.Folder, report Report, err error) {
+func (x *Index) Register(ctx context.Context, dir string, include, watch []string) (folder summaries.Folder, report Report, err error) {
 	if folder, err = x.newFolder(dir, include, watch); err != nil {
 		return folder, report, err
 	}
@@ -46,10 +46,10 @@ func (x *Index) Register(ctx context.Context, dir string, include, watch []strin
 	return folder, report, err
 }
 
-func (x *Index) newFolder(dir string, include, watch []string) (notes.Folder, error) {
+func (x *Index) newFolder(dir string, include, watch []string) (summaries.Folder, error) {
 	for _, pattern := range slices.Concat(include, watch) {
 		if pattern == "" || !doublestar.ValidatePattern(pattern) || path.IsAbs(pattern) || slices.Contains(strings.Split(pattern, "/"), "..") {
-			return notes.Folder{}, finding.Finding{
+			return summaries.Folder{}, finding.Finding{
 				Code: "history-pattern-invalid", Problem: fmt.Sprintf("%q is not a pattern for files inside the folder", pattern),
 				Next: "write it like '*.md' or 'reports/**/*.json', in quotes",
 			}
@@ -63,7 +63,7 @@ func (x *Index) newFolder(dir string, include, watch []string) (notes.Folder, er
 		err = errors.New("it holds a provider's or agentflow's own state, whose names spell out workspaces")
 	}
 	if err != nil {
-		return notes.Folder{}, unusableFolder(dir, err)
+		return summaries.Folder{}, unusableFolder(dir, err)
 	}
 	return x.shelf.NewFolder(resolved, include, watch), nil
 }
@@ -86,7 +86,7 @@ func (x *Index) privateDirs() (dirs []string) {
 }
 
 // listFolder returns a folder's files. It follows no link.
-func (x *Index) listFolder(ctx context.Context, folder notes.Folder) (files []sources.File, problems finding.List, err error) {
+func (x *Index) listFolder(ctx context.Context, folder summaries.Folder) (files []sources.File, problems finding.List, err error) {
 	private, patterns := x.privateDirs(), slices.Concat(folder.Include, folder.Watch)
 	err = filepath.WalkDir(folder.Dir, func(p string, e fs.DirEntry, err error) error {
 		name, _ := fsutil.Rel(folder.Dir, p)
@@ -102,11 +102,11 @@ func (x *Index) listFolder(ctx context.Context, folder notes.Folder) (files []so
 		case !e.Type().IsRegular() || unasked(patterns, e.Name()) || len(folder.Include) > 0 && !matches(patterns, name):
 		case !utf8.ValidString(name):
 			problems = append(problems, passedOver(p, "its name is not UTF-8"))
-		case len(files) == mostArtefacts:
-			return fmt.Errorf("it has more than %d of them", mostArtefacts)
+		case len(files) == maxArtefacts:
+			return fmt.Errorf("it has more than %d of them", maxArtefacts)
 		default:
 			if info, err := e.Info(); err == nil {
-				files = append(files, sources.File{Provider: notes.Artefact, ID: name, Locator: folder.Locator() + "/" + name, Path: p, Stamp: fsutil.StampOf(info)})
+				files = append(files, sources.File{Provider: summaries.Artefact, ID: name, Locator: folder.Locator() + "/" + name, Path: p, Stamp: fsutil.StampOf(info)})
 			}
 		}
 		return ctx.Err()
@@ -137,8 +137,8 @@ func matches(patterns []string, name string) bool {
 }
 
 // folderOf returns the registered folder that a locator lies in.
-func (x *Index) folderOf(locator string) (notes.Folder, bool) {
-	folder, _, ok := notes.FolderOf(x.folders, locator)
+func (x *Index) folderOf(locator string) (summaries.Folder, bool) {
+	folder, _, ok := summaries.FolderOf(x.folders, locator)
 	return folder, ok
 }
 

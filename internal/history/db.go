@@ -12,7 +12,7 @@ import (
 	"github.com/ncruces/go-sqlite3"
 	"github.com/ncruces/go-sqlite3/ext/fts5"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 )
 
 const schemaVersion = 1

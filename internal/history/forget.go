@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/history/notes"
+	"agentflow/internal/history/summaries"
 )
 
 // Forget removes a source with its summary, and keeps it out for good; or it
@@ -40,14 +40,14 @@ func (x *Index) Forget(ctx context.Context, name string) (gone []string, err err
 }
 
 // folderNamed finds a folder by its locator or its path, which need not exist any more.
-func (x *Index) folderNamed(name string) (notes.Folder, bool) {
+func (x *Index) folderNamed(name string) (summaries.Folder, bool) {
 	dir, resolved := pathsOf(name)
 	for _, f := range x.folders {
 		if name != "" && (name == f.Locator() || dir == f.Dir || resolved == f.Dir) {
 			return f, true
 		}
 	}
-	return notes.Folder{}, false
+	return summaries.Folder{}, false
 }
 
 // erase leaves no byte of these sources in the notes or the index. The rows go

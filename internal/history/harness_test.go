@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/history/notes"
+	"agentflow/internal/base/finding"
 	"agentflow/internal/history/sources"
-	"agentflow/internal/testenv"
+	"agentflow/internal/history/summaries"
+	"agentflow/internal/testkit/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -105,12 +105,12 @@ func (u *user) counts() string {
 func (u *user) summarize(name, goal string) {
 	u.tb.Helper()
 	u.with(func(x *Index) {
-		_, err := x.Summarize(u.tb.Context(), name, notes.Summary{Goal: goal})
+		_, err := x.Summarize(u.tb.Context(), name, summaries.Summary{Goal: goal})
 		check(u.tb, err)
 	})
 }
 
-func (u *user) register(dir string, include, watch []string) (folder notes.Folder, err error) {
+func (u *user) register(dir string, include, watch []string) (folder summaries.Folder, err error) {
 	u.with(func(x *Index) {
 		folder, _, err = x.Register(u.tb.Context(), filepath.Join(u.home, dir), include, watch)
 	})

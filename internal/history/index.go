@@ -15,10 +15,10 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/ncruces/go-sqlite3"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/history/notes"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/redact"
 	"agentflow/internal/history/sources"
-	"agentflow/internal/screen"
+	"agentflow/internal/history/summaries"
 )
 
 // Options say whose history is meant.
@@ -26,7 +26,7 @@ type Options struct {
 	StateDir string
 	Roots    sources.Roots
 	// Screen judges summaries and the names of files.
-	Screen screen.Screen
+	Screen redact.Filter
 	// Waiting, if set, is called before waiting for another writer.
 	Waiting func()
 	// Progress, if set, is told how many of the new and changed sources have been read.
@@ -37,15 +37,15 @@ type Options struct {
 type Index struct {
 	Options
 	db      *db
-	shelf   *notes.Shelf
-	folders []notes.Folder
+	shelf   *summaries.Shelf
+	folders []summaries.Folder
 	// problems are those of registrations.
 	problems finding.List
 }
 
 // Open opens the index, or makes an empty one. Its work ends when ctx does.
 func Open(ctx context.Context, o Options) (*Index, error) {
-	shelf, err := notes.Open(o.StateDir)
+	shelf, err := summaries.Open(o.StateDir)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +139,7 @@ func (x *Index) explain(err error) error {
 func (x *Index) roots() sources.Roots {
 	roots := append(sources.Roots{}, x.Roots...)
 	for _, f := range x.folders {
-		roots = append(roots, sources.Root{Provider: notes.Artefact, Dir: f.Dir})
+		roots = append(roots, sources.Root{Provider: summaries.Artefact, Dir: f.Dir})
 	}
 	return roots
 }

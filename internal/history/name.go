@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
-	"agentflow/internal/history/notes"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/ui"
 	"agentflow/internal/history/sources"
-	"agentflow/internal/ui"
+	"agentflow/internal/history/summaries"
 )
 
 // shortestPrefix keeps a slip of the hand from naming a source.
@@ -45,7 +45,7 @@ func (x *Index) find(ctx context.Context, name string) (source, error) {
 		return source{}, err
 	}
 	files, _ := x.list(ctx)
-	files = slices.DeleteFunc(files, func(f sources.File) bool { return f.Provider == notes.Artefact && x.Screen.Redact(f.ID) != f.ID })
+	files = slices.DeleteFunc(files, func(f sources.File) bool { return f.Provider == summaries.Artefact && x.Screen.Redact(f.ID) != f.ID })
 	for _, f := range files {
 		locators = append(locators, f.Locator)
 	}
@@ -65,8 +65,8 @@ func (x *Index) find(ctx context.Context, name string) (source, error) {
 }
 
 // noteOf reads a source's note from the shelf, where a launcher may have put it since the last refresh.
-func (x *Index) noteOf(locator string) *notes.Note {
-	note, _ := x.shelf.Read(notes.NameOf(locator)) // A refresh reports one that cannot be read.
+func (x *Index) noteOf(locator string) *summaries.Note {
+	note, _ := x.shelf.Read(summaries.NameOf(locator)) // A refresh reports one that cannot be read.
 	return note
 }
 
@@ -84,17 +84,17 @@ func (x *Index) candidates(name string, locators []string, files []sources.File)
 	slices.Sort(locators)
 	for _, locator := range slices.Compact(locators) {
 		provider, id, _ := strings.Cut(locator, ":")
-		if provider == notes.Artefact {
+		if provider == summaries.Artefact {
 			_, id, _ = strings.Cut(id, "/")
 		}
 		start := strings.TrimPrefix(name, provider+":")
 		switch folder, _ := x.folderOf(locator); {
-		case provider == notes.Artefact && filepath.Join(folder.Dir, id) == resolved: // It may be gone.
+		case provider == summaries.Artefact && filepath.Join(folder.Dir, id) == resolved: // It may be gone.
 			byPath = append(byPath, locator)
 		case locator == name || id == name:
 			exact = append(exact, locator)
 		// The start of a session's id means the session, and not its sub-agents too.
-		case provider != notes.Artefact && len(start) >= shortestPrefix && strings.HasPrefix(id, start) && !strings.Contains(id[len(start):], "/"):
+		case provider != summaries.Artefact && len(start) >= shortestPrefix && strings.HasPrefix(id, start) && !strings.Contains(id[len(start):], "/"):
 			started = append(started, locator)
 		}
 	}

@@ -6,12 +6,12 @@ import (
 	"strings"
 	"time"
 
+	"agentflow/internal/base/ui"
 	"agentflow/internal/history/sources"
-	"agentflow/internal/ui"
 )
 
-// mostListed bounds a list that is printed for people.
-const mostListed = 20
+// maxListed bounds a list that is printed for people.
+const maxListed = 20
 
 func field(w io.Writer, name, value string) {
 	if value != "" {
@@ -97,7 +97,7 @@ func (r Report) Print(w io.Writer) {
 		exact(w, c.Change, ui.Word(c.Locator))
 	}
 	for i, m := range r.Marked {
-		if i == mostListed {
+		if i == maxListed {
 			field(w, "marked", fmt.Sprintf("%d more, which --json lists", len(r.Marked)-i))
 			break
 		}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 	"agentflow/internal/history/sources"
 )
 

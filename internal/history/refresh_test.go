@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/history/notes"
+	"agentflow/internal/history/summaries"
 )
 
 func TestRefreshReadsOnlyWhatChanged(t *testing.T) {
@@ -82,7 +82,7 @@ func TestWhatCannotBeLookedForIsNotDeleted(t *testing.T) {
 			want(t, "a search", u.finds("claude"), id(1)+" unreachable")
 			want(t, "a refresh", u.counts(), "1 unreachable"+c.findings)
 			u.with(func(x *Index) {
-				_, err := x.Summarize(t.Context(), claude(1), notes.Summary{Goal: "guess"})
+				_, err := x.Summarize(t.Context(), claude(1), summaries.Summary{Goal: "guess"})
 				refused(t, err, "history-source-unreachable")
 			})
 			u.env["CLAUDE_CONFIG_DIR"] = u.home + "/disk"
@@ -170,11 +170,11 @@ func TestAnUnreadableNoteIsReportedAndKept(t *testing.T) {
 	u, _ := withOwnData(t)
 	u.summarize(claude(3), "oil the gearbox")
 	for _, content := range []string{`{"version":1,"summ`, `{"version":2,"summary":"later"}`} {
-		path := u.write("state/history/summaries/"+notes.NameOf(claude(3)), content)
+		path := u.write("state/history/summaries/"+summaries.NameOf(claude(3)), content)
 		refused(t, u.refresh(true).Findings, "history-note-unreadable")
 		want(t, "another summary", u.finds("turbine"), id(1)+" fresh")
 		u.with(func(x *Index) {
-			_, err := x.Summarize(t.Context(), claude(3), notes.Summary{Goal: "again"})
+			_, err := x.Summarize(t.Context(), claude(3), summaries.Summary{Goal: "again"})
 			refused(t, err, "history-note-unreadable")
 		})
 		kept, _ := os.ReadFile(path)
@@ -232,7 +232,7 @@ func TestShowNeedsNoRefreshForASummary(t *testing.T) {
 	u.session(1, "/w")
 	u.with(func(x *Index) { // As a launcher does, which leaves the index alone.
 		files, _ := x.Roots.List()
-		check(t, x.shelf.Write(x.shelf.Key.Entry(x.Roots, files[0].Scan()), notes.Summary{Goal: "turbine"}, notes.ByAgentflow))
+		check(t, x.shelf.Write(x.shelf.Key.Entry(x.Roots, files[0].Scan()), summaries.Summary{Goal: "turbine"}, summaries.ByAgentflow))
 	})
 	d, err := u.show(id(1))
 	check(t, err)

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"agentflow/internal/history/notes"
 	"agentflow/internal/history/sources"
+	"agentflow/internal/history/summaries"
 )
 
 // Freshness says how a record compares with its source at this moment.
@@ -40,10 +40,10 @@ type Result struct {
 	// Changed says that the content is no longer what was first indexed.
 	Changed bool `json:"changed"`
 	// Origin is an artefact's registered folder.
-	Origin       string         `json:"origin,omitempty"`
-	Summary      *notes.Summary `json:"summary,omitempty"`
-	SummarizedBy string         `json:"summarized_by,omitempty"`
-	SummarizedAt time.Time      `json:"summarized_at,omitzero"`
+	Origin       string             `json:"origin,omitempty"`
+	Summary      *summaries.Summary `json:"summary,omitempty"`
+	SummarizedBy string             `json:"summarized_by,omitempty"`
+	SummarizedAt time.Time          `json:"summarized_at,omitzero"`
 }
 
 func (x *Index) result(r row, freshness Freshness) Result {
@@ -54,7 +54,7 @@ func (x *Index) result(r row, freshness Freshness) Result {
 	if len(r.Workspaces) > 0 {
 		out.Workspace = r.Workspaces[0]
 	}
-	if r.Provider == notes.Artefact {
+	if r.Provider == summaries.Artefact {
 		folder, _ := x.folderOf(r.Locator)
 		out.Privacy, out.Origin = "name", folder.Dir
 	}
@@ -104,7 +104,7 @@ func (x *Index) freshness(r row, file sources.File) Freshness {
 }
 
 // described is the source as the row's summary, or else the row, saw it.
-func (r row) described() notes.Entry {
+func (r row) described() summaries.Entry {
 	if r.note != nil {
 		return r.note.Of
 	}

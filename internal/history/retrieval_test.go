@@ -10,12 +10,12 @@ import (
 	"testing"
 	"time"
 
-	"agentflow/internal/history/notes"
+	"agentflow/internal/history/summaries"
 )
 
 type labelled struct {
 	ID, Provider, File string
-	Summary            notes.Summary
+	Summary            summaries.Summary
 	// source is its id in the index, and text all that the baselines may search.
 	source, text string
 }

@@ -9,20 +9,20 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/history/notes"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/history/summaries"
 )
 
 // A row is one source, as the index knows it.
 type row struct {
-	notes.Entry
+	summaries.Entry
 	// stamp is stampOf the file that was read, or empty if it must be read again.
 	stamp string
 	// absence is Deleted or Unreachable if the last refresh did not find it.
 	absence Freshness
 	// revised says that a refresh has seen its content change.
 	revised bool
-	note    *notes.Note
+	note    *summaries.Note
 }
 
 const rowColumns = "records.stamp, absence, revised, entry, note"
@@ -110,7 +110,7 @@ func (x *Index) loadNotes() (problems finding.List, err error) {
 }
 
 // attach gives a source a note, or none. A note makes a row where there is none.
-func (x *Index) attach(locator string, note *notes.Note) error {
+func (x *Index) attach(locator string, note *summaries.Note) error {
 	r, found, err := x.db.get(locator)
 	switch {
 	case err != nil || !found && note == nil:

@@ -8,16 +8,16 @@ import (
 	"strings"
 	"time"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
-	"agentflow/internal/history/notes"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/history/sources"
+	"agentflow/internal/history/summaries"
 )
 
 const longestQuery = 2000
 
 // Providers returns the name of every provider, that of artefacts included.
-func Providers() []string { return append(sources.Providers(), notes.Artefact) }
+func Providers() []string { return append(sources.Providers(), summaries.Artefact) }
 
 // A Query is what to look for. A zero filter admits everything.
 type Query struct {

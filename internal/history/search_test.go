@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"agentflow/internal/history/notes"
-	"agentflow/internal/screen"
+	"agentflow/internal/base/redact"
+	"agentflow/internal/history/summaries"
 )
 
 func TestAnyQueryIsText(t *testing.T) {
@@ -91,7 +91,7 @@ func TestSummariesPassTheScreen(t *testing.T) {
 	u.session(1, "/w")
 	u.summarize(claude(1), "mend the turbine")
 	long := strings.Repeat("word ", 380)
-	for reason, s := range map[string]notes.Summary{
+	for reason, s := range map[string]summaries.Summary{
 		"goal holds":              {Goal: "use ghp_" + strings.Repeat("a1B2c3", 6)},
 		"the value of $MY_TOKEN":  {Blockers: []string{"zqxjkv77 is refused"}},
 		"excerpt of a transcript": {Outcome: "User: hello\nAssistant: hi"},
@@ -102,7 +102,7 @@ func TestSummariesPassTheScreen(t *testing.T) {
 		"is empty":                {Goal: " ", Decisions: []string{""}},
 	} {
 		u.with(func(x *Index) {
-			x.Screen = screen.Screen{}.WithEnv([]string{"MY_TOKEN=zqxjkv77"})
+			x.Screen = redact.Filter{}.WithEnv([]string{"MY_TOKEN=zqxjkv77"})
 			_, err := x.Summarize(t.Context(), claude(1), s)
 			if refused(t, err, "summary-rejected"); err != nil && !strings.Contains(err.Error(), reason) {
 				t.Errorf("got %v, want %q", err, reason)

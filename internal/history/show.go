@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/history/notes"
+	"agentflow/internal/base/finding"
 	"agentflow/internal/history/sources"
+	"agentflow/internal/history/summaries"
 )
 
 // Details are a result and the way back to its source. What they add is read
@@ -31,7 +31,7 @@ func (x *Index) Show(ctx context.Context, name string) (d Details, err error) {
 	}
 	now := x.scan(s.file)
 	freshness := compare(cmp.Or(s.described().Fingerprint, now.Fingerprint), now.Fingerprint)
-	if s.Entry, err = x.entryOf(now); now.Provider != notes.Artefact {
+	if s.Entry, err = x.entryOf(now); now.Provider != summaries.Artefact {
 		d.Dir, d.Resume = now.Workspace, now.Resume()
 	}
 	d.Result, d.Path = x.result(s.row, freshness), now.Path
@@ -39,7 +39,7 @@ func (x *Index) Show(ctx context.Context, name string) (d Details, err error) {
 }
 
 // Summarize ties a summary to the source's present content, in place of any other.
-func (x *Index) Summarize(ctx context.Context, name string, summary notes.Summary) (result Result, err error) {
+func (x *Index) Summarize(ctx context.Context, name string, summary summaries.Summary) (result Result, err error) {
 	if summary, err = summary.Admit(x.Screen); err != nil {
 		return result, Rejected(err)
 	}
@@ -58,7 +58,7 @@ func (x *Index) Summarize(ctx context.Context, name string, summary notes.Summar
 				Next: "mount its disk, make it readable, or set the variable that names its provider's folder",
 			}
 		}
-		if err := x.shelf.Write(s.Entry, summary, notes.ByUser); err != nil {
+		if err := x.shelf.Write(s.Entry, summary, summaries.ByUser); err != nil {
 			return err
 		}
 		if _, err := x.loadNotes(); err != nil {
@@ -72,7 +72,7 @@ func (x *Index) Summarize(ctx context.Context, name string, summary notes.Summar
 }
 
 // entryOf leaves out a parent that is forgotten.
-func (x *Index) entryOf(s sources.Session) (notes.Entry, error) {
+func (x *Index) entryOf(s sources.Session) (summaries.Entry, error) {
 	forgotten, err := x.shelf.Forgotten()
 	if forgotten.Has(s.Parent) {
 		s.Parent = ""

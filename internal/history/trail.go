@@ -9,9 +9,9 @@ import (
 	"strings"
 	"syscall"
 
-	"agentflow/internal/fsutil"
-	"agentflow/internal/history/notes"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/history/sources"
+	"agentflow/internal/history/summaries"
 )
 
 // stampOf returns a text that changes when the file is written, replaced or moved.
@@ -25,7 +25,7 @@ func (x *Index) stampOf(f sources.File) string {
 
 // A finder follows trails back to files. It reads each folder once.
 type finder struct {
-	key   notes.Key
+	key   summaries.Key
 	roots map[string]string
 	// names maps a folder to its entries, by their hashes.
 	names map[string]map[string]string
@@ -41,7 +41,7 @@ func (x *Index) finder() *finder {
 
 // follow returns an entry's file, or else Deleted or Unreachable. Only a folder
 // that can be read, and lacks the next name, proves a deletion.
-func (f *finder) follow(e notes.Entry) (sources.File, Freshness) {
+func (f *finder) follow(e summaries.Entry) (sources.File, Freshness) {
 	if len(e.Trail) < 2 || f.roots[e.Trail[0]] == "" {
 		return sources.File{}, Unreachable
 	}
@@ -55,7 +55,7 @@ func (f *finder) follow(e notes.Entry) (sources.File, Freshness) {
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			return sources.File{}, lacking(path, e.Device)
-		case errors.Is(err, syscall.ENOTDIR) && info != nil, err == nil && e.Provider == notes.Artefact && info.Mode().Type()&^fs.ModeDir != 0:
+		case errors.Is(err, syscall.ENOTDIR) && info != nil, err == nil && e.Provider == summaries.Artefact && info.Mode().Type()&^fs.ModeDir != 0:
 			return sources.File{}, Deleted // Something else has taken its place.
 		case err != nil:
 			return sources.File{}, Unreachable
@@ -66,7 +66,7 @@ func (f *finder) follow(e notes.Entry) (sources.File, Freshness) {
 }
 
 func (f *finder) name(dir, step string) (string, error) {
-	if name, ok := strings.CutPrefix(step, notes.Literal); ok {
+	if name, ok := strings.CutPrefix(step, summaries.Literal); ok {
 		return name, nil
 	}
 	if f.names[dir] == nil {
@@ -93,7 +93,7 @@ func lacking(dir string, device uint64) Freshness {
 		return Unreachable
 	}
 	defer folder.Close()
-	if names, _ := folder.Readdirnames(1); len(names) == 0 && notes.Device(dir) != device {
+	if names, _ := folder.Readdirnames(1); len(names) == 0 && summaries.Device(dir) != device {
 		return Unreachable
 	}
 	return Deleted

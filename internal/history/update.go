@@ -9,17 +9,17 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/history/notes"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/parallel"
 	"agentflow/internal/history/sources"
-	"agentflow/internal/parallel"
+	"agentflow/internal/history/summaries"
 )
 
 // An update brings the rows whose locators have one prefix into line with a listing.
 type update struct {
 	*Index
 	Report
-	forgotten notes.Forgotten
+	forgotten summaries.Forgotten
 	// unseen holds the rows that the listing has not accounted for.
 	unseen map[string]sighting
 }
@@ -67,7 +67,7 @@ func (u *update) run(ctx context.Context, files []sources.File, problems finding
 			u.Unchanged++
 		case u.forgotten.Has(f.Locator):
 			continue
-		case f.Provider == notes.Artefact && u.Screen.Redact(f.ID) != f.ID:
+		case f.Provider == summaries.Artefact && u.Screen.Redact(f.ID) != f.ID:
 			u.Findings = append(u.Findings, passedOver(u.Screen.Redact(f.Path), "its name holds a credential"))
 			continue
 		default:
@@ -170,7 +170,7 @@ func (u *update) take(r row) error {
 	return u.db.put(r)
 }
 
-func (u *update) watch(e notes.Entry, change string) {
+func (u *update) watch(e summaries.Entry, change string) {
 	if folder, ok := u.folderOf(e.Locator); ok && matches(folder.Watch, e.Source) {
 		u.Watched = append(u.Watched, Change{e.Locator, change})
 	}
@@ -192,7 +192,7 @@ func (u *update) settleUnseen(listed []sources.File) error {
 		// It may be there all the same: no pattern includes it now, it is a copy
 		// that has taken its original's locator, or its folder cannot be listed.
 		var file sources.File
-		renamed := func(f sources.File) bool { return f.Path == file.Path && f.Provider != notes.Artefact }
+		renamed := func(f sources.File) bool { return f.Path == file.Path && f.Provider != summaries.Artefact }
 		if file, r.absence = finder.follow(r.Entry); r.absence == "" && !u.excluded(file) && !slices.ContainsFunc(listed, renamed) {
 			r.absence = Unreachable
 		}

@@ -8,12 +8,12 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"agentflow/internal/history/notes"
+	"agentflow/internal/history/summaries"
 )
 
 // words returns the texts by which a row is found.
 func (r row) words() (goal, outcome, details, names string) {
-	var s notes.Summary
+	var s summaries.Summary
 	if r.note != nil {
 		s = r.note.Summary
 	}

@@ -1,14 +1,14 @@
 package job
 
-import "agentflow/internal/provider"
+import "agentflow/internal/agent"
 
 // An Agent is the checked CLI of a provider.
 type Agent struct {
-	*provider.Adapter
+	*agent.Adapter
 	Name, Model, Version string
-	Install              provider.Install
+	Install              agent.Install
 	// Login is nil if the operator passes a credential in, with no broker.
-	Login *provider.Login
+	Login *agent.Login
 	// Cache holds what the CLI unpacks. No worker can write to it.
 	Cache string
 	// Instructions is the text of the project's AGENTS.md.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/image"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/oci/image"
 	"agentflow/sandbox"
 )
 

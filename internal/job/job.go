@@ -7,13 +7,13 @@ import (
 	"path/filepath"
 	"slices"
 
-	"agentflow/internal/fsutil"
-	"agentflow/internal/gate"
-	"agentflow/internal/hosts"
+	"agentflow/assets"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/network/hosts"
+	"agentflow/internal/run/contract"
 	"agentflow/internal/toolchain"
-	"agentflow/internal/wait/contract"
 	"agentflow/internal/workspace"
-	"agentflow/internal/worktree"
+	"agentflow/internal/workspace/worktree"
 	"agentflow/policies"
 	"agentflow/sandbox"
 )
@@ -61,7 +61,7 @@ type Job struct {
 	// Settings are the manifest and the lock file, where they are in the workspace.
 	Settings, Inputs []File
 	// Gate is nil without a manifest. Skills are those of its assets that the manifest requires.
-	Gate   *gate.Verdict
+	Gate   *assets.Admission
 	Skills []Skill
 
 	// Agent is nil for a plain command.
@@ -94,7 +94,7 @@ type File struct {
 type Skill struct{ Name, Path string }
 
 // Assets returns all that was verified.
-func (j *Job) Assets() []gate.Asset {
+func (j *Job) Assets() []assets.Asset {
 	if j.Gate == nil {
 		return nil
 	}

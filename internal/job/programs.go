@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/program"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/program"
 	"agentflow/sandbox"
 )
 

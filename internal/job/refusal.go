@@ -1,15 +1,15 @@
 package job
 
 import (
-	"agentflow/internal/finding"
-	"agentflow/internal/gate"
+	"agentflow/assets"
+	"agentflow/internal/base/finding"
 )
 
 // A Refusal is preflight's error. Preflight changes nothing, so it leaves the
 // gate's verdict, if there is one, for the launcher to enforce.
 type Refusal struct {
 	Findings finding.List
-	Gate     *gate.Verdict
+	Gate     *assets.Admission
 }
 
 func (r Refusal) Error() string { return r.Findings.Error() }

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"agentflow/internal/content"
-	"agentflow/internal/strictyaml"
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/strictyaml"
 )
 
 const (
@@ -99,10 +99,10 @@ func (r record) checked(key, want string, ok func(string) bool) string {
 	return ""
 }
 
-func (r record) text(key string) string { return r.checked(key, "one line of text", content.Portable) }
+func (r record) text(key string) string { return r.checked(key, "one line of text", filetree.Portable) }
 
-func (r record) digest(key string) content.Digest {
-	return content.Digest(r.checked(key, "sha256: and 64 lower-case hexadecimal digits", func(s string) bool { return content.Digest(s).Valid() }))
+func (r record) digest(key string) filetree.Digest {
+	return filetree.Digest(r.checked(key, "sha256: and 64 lower-case hexadecimal digits", func(s string) bool { return filetree.Digest(s).Valid() }))
 }
 
 func (r record) origin() Origin { return Origin{r.text("source"), r.text("revision")} }
@@ -147,7 +147,9 @@ func (seen paths) entry(r record) Entry {
 
 // IsName reports whether name can stand for an asset, and name its folder.
 func IsName(name string) bool {
-	return content.Portable(name) && name != "." && name != ".." && !strings.Contains(name, "/")
+	return filetree.Portable(name) && name != "." && name != ".." && !strings.Contains(name, "/")
 }
 
-func isPath(p string) bool { return content.Portable(p) && filepath.IsLocal(p) && path.Clean(p) != "." }
+func isPath(p string) bool {
+	return filetree.Portable(p) && filepath.IsLocal(p) && path.Clean(p) != "."
+}

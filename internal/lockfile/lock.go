@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"agentflow/internal/content"
+	"agentflow/internal/base/filetree"
 )
 
 // Name is the lock file's name at the root of a project.
@@ -29,8 +29,8 @@ type Lock struct {
 type Entry struct {
 	Name string `yaml:"name" json:"name"`
 	// Path is relative to the workspace, slash-separated and inside it.
-	Path   string         `yaml:"path" json:"path"`
-	Digest content.Digest `yaml:"digest" json:"digest"`
+	Path   string          `yaml:"path" json:"path"`
+	Digest filetree.Digest `yaml:"digest" json:"digest"`
 	// Line is where the entry starts in the lock file.
 	Line int `yaml:"-" json:"-"`
 }
@@ -90,7 +90,7 @@ type Key struct {
 
 // A Revocation bars content by its digest, or a reviewer's key by its id.
 type Revocation struct {
-	Digest content.Digest `yaml:"digest"`
+	Digest filetree.Digest `yaml:"digest"`
 	// Name and Reason are for people.
 	Name   string `yaml:"name,omitempty"`
 	Reason string `yaml:"reason,omitempty"`

@@ -9,14 +9,14 @@ import (
 	"testing"
 	"time"
 
-	"agentflow/internal/content"
-	"agentflow/internal/fsutil/treetest"
-	"agentflow/internal/testenv"
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/testkit/testenv"
+	"agentflow/internal/testkit/treetest"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-var zeros = content.Digest("sha256:" + strings.Repeat("0", 64))
+var zeros = filetree.Digest("sha256:" + strings.Repeat("0", 64))
 
 func pin(path string) func(*Lock) error {
 	return func(l *Lock) error {

@@ -10,8 +10,8 @@ import (
 	"github.com/google/renameio/v2"
 	"go.yaml.in/yaml/v3"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 )
 
 // Update lets change edit workspace's lock file. It is atomic, and safe when

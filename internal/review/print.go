@@ -7,17 +7,17 @@ import (
 	"strings"
 	"time"
 
-	"agentflow/internal/content"
-	"agentflow/internal/finding"
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/finding"
 )
 
 // What is shown without --full. Whatever is left out is counted in its place.
 const (
-	mostFiles   = 30
-	mostLines   = 200
-	mostTexts   = 10
-	mostHidden  = 20
-	mostColumns = 600
+	maxFiles   = 30
+	maxLines   = 200
+	maxTexts   = 10
+	maxHidden  = 20
+	maxColumns = 600
 )
 
 // A page indents all that comes from the asset, so that none of it can pose as a heading.
@@ -30,8 +30,8 @@ func (p page) heading(format string, args ...any) { fmt.Fprintf(p.w, "\n"+format
 
 func (p page) row(format string, args ...any) {
 	line := fmt.Sprintf(format, args...)
-	if !p.full && len(line) > mostColumns {
-		cut := strings.ToValidUTF8(line[:mostColumns], "")
+	if !p.full && len(line) > maxColumns {
+		cut := strings.ToValidUTF8(line[:maxColumns], "")
 		line = fmt.Sprintf("%s [%d more bytes; see them with --full]", cut, len(line)-len(cut))
 	}
 	fmt.Fprintf(p.w, "  %s\n", visible(line))
@@ -115,15 +115,15 @@ func (r *Review) printCapabilities(p page) {
 		if list("Capabilities", granted, all) == 0 {
 			p.heading("No capabilities: it holds only instructions and data.")
 		}
-		list("Mentioned in its text", func(c Capability) bool { return c.Mention }, mostHidden)
+		list("Mentioned in its text", func(c Capability) bool { return c.Mention }, maxHidden)
 		return
 	} else if list("New capabilities", func(c Capability) bool { return c.New }, all) == 0 {
 		p.heading("No new capabilities.")
 	}
-	list("Capabilities approved before", func(c Capability) bool { return granted(c) && !c.New }, mostHidden)
+	list("Capabilities approved before", func(c Capability) bool { return granted(c) && !c.New }, maxHidden)
 	if len(r.Since.Dropped) > 0 {
 		p.heading("Capabilities that are gone")
-		p.each(len(r.Since.Dropped), mostHidden, "of these", func(i int) { p.row("%s", r.Since.Dropped[i]) })
+		p.each(len(r.Since.Dropped), maxHidden, "of these", func(i int) { p.row("%s", r.Since.Dropped[i]) })
 	}
 }
 
@@ -150,17 +150,17 @@ func ownFirst[T any](list []T, path func(T) string) (sorted []T, own int) {
 }
 
 func (r *Review) printFiles(p page) {
-	files, own := ownFirst(r.subject.Tree.Files, func(f content.File) string { return f.Path })
+	files, own := ownFirst(r.subject.Tree.Files, func(f filetree.File) string { return f.Path })
 	total := 0
 	for _, f := range files {
 		total += len(f.Data)
 	}
 	p.heading("Files: %d, with %d bytes", len(files), total)
-	p.each(len(files), min(own, mostFiles), "files", func(i int) {
+	p.each(len(files), min(own, maxFiles), "files", func(i int) {
 		switch f := files[i]; f.Kind {
-		case content.Link:
+		case filetree.Link:
 			p.row("%9s  %s -> %s", "link", f.Path, f.Data)
-		case content.Exec:
+		case filetree.Exec:
 			p.row("%9d  %s (executable)", len(f.Data), f.Path)
 		default:
 			p.row("%9d  %s", len(f.Data), f.Path)
@@ -173,19 +173,19 @@ func (r *Review) printFiles(p page) {
 func (r *Review) printText(p page) {
 	shown, others := map[string]bool{r.subject.Tree.Real(r.Entry): true}, 0
 	for _, c := range r.Capabilities {
-		if !c.Mention && !dependency(c.File) && len(shown) < mostTexts {
+		if !c.Mention && !dependency(c.File) && len(shown) < maxTexts {
 			shown[c.File] = true
 		}
 	}
 	for _, f := range r.subject.Tree.Files {
 		switch body, ok := text(f); {
-		case f.Kind == content.Link, !ok:
+		case f.Kind == filetree.Link, !ok:
 		case !p.full && (!shown[f.Path] || dependency(f.Path)):
 			others++
 		default:
 			all := lines(body)
 			p.heading("Text of %s", visible(f.Path))
-			p.each(len(all), mostLines, "lines", func(i int) { p.row("%4d | %s", i+1, all[i]) })
+			p.each(len(all), maxLines, "lines", func(i int) { p.row("%4d | %s", i+1, all[i]) })
 		}
 	}
 	if others > 0 {
@@ -208,7 +208,7 @@ func (r *Review) printHidden(p page) {
 	}
 	if len(rows) > 0 {
 		p.heading("Lines with hidden or control characters")
-		p.each(len(rows), mostHidden, "lines", func(i int) { p.row("%s", rows[i]) })
+		p.each(len(rows), maxHidden, "lines", func(i int) { p.row("%s", rows[i]) })
 	}
 }
 
@@ -216,8 +216,8 @@ func (r *Review) printChanges(p page) {
 	changes, own := ownFirst(r.Since.Changes, func(c Change) string { return c.Path })
 	p.heading("Changes since %s", r.Since.Digest)
 	// An upgrade changes many dependencies' files, and tampering few.
-	brief := !p.full && len(changes)-own > mostFiles/3
-	p.each(len(changes), own+mostFiles, "changed files of dependencies", func(i int) {
+	brief := !p.full && len(changes)-own > maxFiles/3
+	p.each(len(changes), own+maxFiles, "changed files of dependencies", func(i int) {
 		c := changes[i]
 		p.row("%s: %s", c.Path, c.summary())
 		if c.Now == "" || brief && i >= own {
@@ -226,7 +226,7 @@ func (r *Review) printChanges(p page) {
 		// A carriage return stays, since it may be all that has changed.
 		diff := strings.Split(strings.TrimSuffix(c.Diff, "\n"), "\n")
 		if c.Diff != "" {
-			p.each(len(diff), mostLines, "lines", func(i int) { p.row("  | %s", diff[i]) })
+			p.each(len(diff), maxLines, "lines", func(i int) { p.row("  | %s", diff[i]) })
 		}
 	})
 	if brief {
@@ -235,7 +235,7 @@ func (r *Review) printChanges(p page) {
 }
 
 func (c Change) summary() string {
-	kinds := map[content.Kind]string{content.Plain: "a plain file", content.Exec: "executable", content.Link: "a link"}
+	kinds := map[filetree.Kind]string{filetree.Plain: "a plain file", filetree.Exec: "executable", filetree.Link: "a link"}
 	summary := "changed"
 	switch {
 	case c.Now == "":
@@ -255,7 +255,7 @@ func printFindings(p page, title string, findings finding.List) {
 	if len(findings) > 0 {
 		p.heading("%s", title)
 	}
-	p.each(len(findings), mostHidden, "of these", func(i int) {
+	p.each(len(findings), maxHidden, "of these", func(i int) {
 		p.row("%s [%s]", findings[i].Error(), findings[i].Code)
 		p.row("  next: %s", findings[i].Next)
 	})

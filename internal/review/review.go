@@ -7,22 +7,22 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"agentflow/assets"
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/finding"
 	"agentflow/internal/capability"
-	"agentflow/internal/content"
-	"agentflow/internal/finding"
-	"agentflow/internal/gate"
 )
 
 // A Review describes one asset. Its JSON is what assets review prints.
 type Review struct {
-	Version  int            `json:"version"`
-	Name     string         `json:"name"`
-	Path     string         `json:"path"`
-	Kind     string         `json:"kind"`
-	State    gate.State     `json:"state"`
-	Digest   content.Digest `json:"digest"`
-	Source   string         `json:"source,omitempty"`
-	Revision string         `json:"revision,omitempty"`
+	Version  int             `json:"version"`
+	Name     string          `json:"name"`
+	Path     string          `json:"path"`
+	Kind     string          `json:"kind"`
+	State    assets.State    `json:"state"`
+	Digest   filetree.Digest `json:"digest"`
+	Source   string          `json:"source,omitempty"`
+	Revision string          `json:"revision,omitempty"`
 	// Edited is set if the content is not what was fetched.
 	Edited bool   `json:"edited,omitempty"`
 	Entry  string `json:"entry"`
@@ -35,14 +35,14 @@ type Review struct {
 	// Since is set if other content was vouched for before.
 	Since *Since `json:"since,omitempty"`
 
-	subject *gate.Subject
+	subject *assets.Subject
 }
 
 // A File is one entry of the asset.
 type File struct {
-	Path  string       `json:"path"`
-	Kind  content.Kind `json:"kind"`
-	Bytes int          `json:"bytes"`
+	Path  string        `json:"path"`
+	Kind  filetree.Kind `json:"kind"`
+	Bytes int           `json:"bytes"`
 }
 
 // A Capability is new unless the last approval declared it.
@@ -53,7 +53,7 @@ type Capability struct {
 
 // Since compares an asset with what was last vouched for.
 type Since struct {
-	Digest content.Digest `json:"digest"`
+	Digest filetree.Digest `json:"digest"`
 	// Available is false if the earlier bytes are in neither the store nor Git.
 	Available bool     `json:"available"`
 	Changes   []Change `json:"changes"`
@@ -63,16 +63,16 @@ type Since struct {
 
 // A Change is one file that differs. Was or Now is empty where it is absent.
 type Change struct {
-	Path string       `json:"path"`
-	Was  content.Kind `json:"was"`
-	Now  content.Kind `json:"now"`
+	Path string        `json:"path"`
+	Was  filetree.Kind `json:"was"`
+	Now  filetree.Kind `json:"now"`
 	// Diff is in unified form, and empty if the bytes are the same or binary.
 	Diff   string `json:"diff"`
 	Binary bool   `json:"binary"`
 }
 
 // Of reviews a subject.
-func Of(s *gate.Subject) *Review {
+func Of(s *assets.Subject) *Review {
 	r := &Review{
 		Version: 1, Name: s.Name, Path: s.Path, Kind: s.Kind, State: s.State, Digest: s.Digest,
 		Source: s.Origin.Source, Revision: s.Origin.Revision, Edited: s.Edited, Entry: s.Report.Entry, Files: []File{},
@@ -92,7 +92,7 @@ func Of(s *gate.Subject) *Review {
 		switch {
 		case c.Mention:
 			mentions = append(mentions, Capability{Capability: c})
-		case declared[gate.Declaration(c)]:
+		case declared[assets.Declaration(c)]:
 			known = append(known, Capability{Capability: c})
 		default:
 			fresh = append(fresh, Capability{c, true})
@@ -103,7 +103,7 @@ func Of(s *gate.Subject) *Review {
 		return r
 	}
 	for _, c := range known {
-		delete(declared, gate.Declaration(c.Capability))
+		delete(declared, assets.Declaration(c.Capability))
 	}
 	r.Since = &Since{Digest: s.Last.Digest, Available: s.Earlier != nil, Changes: []Change{}}
 	r.Since.Dropped = slices.DeleteFunc(append([]string{}, s.Last.Capabilities...), func(c string) bool { return !declared[c] })
@@ -113,24 +113,24 @@ func Of(s *gate.Subject) *Review {
 	return r
 }
 
-func compare(was, now *content.Tree) []Change {
+func compare(was, now *filetree.Tree) []Change {
 	changes := []Change{}
 	for _, f := range now.Files {
 		if old := was.Find(f.Path); old == nil {
-			changes = append(changes, change(f.Path, content.File{}, f))
+			changes = append(changes, change(f.Path, filetree.File{}, f))
 		} else if old.Kind != f.Kind || !bytes.Equal(old.Data, f.Data) {
 			changes = append(changes, change(f.Path, *old, f))
 		}
 	}
 	for _, old := range was.Files {
 		if now.Find(old.Path) == nil {
-			changes = append(changes, change(old.Path, old, content.File{}))
+			changes = append(changes, change(old.Path, old, filetree.File{}))
 		}
 	}
 	return changes
 }
 
-func change(path string, was, now content.File) Change {
+func change(path string, was, now filetree.File) Change {
 	c := Change{Path: path, Was: was.Kind, Now: now.Kind}
 	before, wasText := text(was)
 	after, isText := text(now)

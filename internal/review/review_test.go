@@ -6,24 +6,24 @@ import (
 	"testing"
 	"unicode"
 
-	"agentflow/internal/fsutil/treetest"
-	"agentflow/internal/gate"
+	"agentflow/assets"
 	"agentflow/internal/lockfile"
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
+	"agentflow/internal/testkit/treetest"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
 type files = treetest.Tree
 
-func subject(t *testing.T, dir string) *gate.Subject {
+func subject(t *testing.T, dir string) *assets.Subject {
 	t.Helper()
-	s, err := gate.Stray(dir)
+	s, err := assets.Stray(dir)
 	treetest.Must(t, err)
 	return s
 }
 
-func shown(t *testing.T, s *gate.Subject, full bool, want ...string) string {
+func shown(t *testing.T, s *assets.Subject, full bool, want ...string) string {
 	t.Helper()
 	var b strings.Builder
 	Of(s).Print(&b, full)
@@ -63,7 +63,7 @@ func TestAnUpdateShowsNewCapabilitiesAndThenOnlyTheDiff(t *testing.T) {
 	before := subject(t, dir)
 	last := &lockfile.Approval{Entry: lockfile.Entry{Digest: before.Digest}, Signature: "signed"}
 	for _, c := range before.Report.Capabilities {
-		last.Capabilities = append(last.Capabilities, gate.Declaration(c))
+		last.Capabilities = append(last.Capabilities, assets.Declaration(c))
 	}
 	files{"SKILL.md": "---\nallowed-tools: Read WebFetch\n---\n1\n2\n3\n4\n" + long, "ends": "a\r\n", "image": "\x00\x00\x00\x01", "link": "-> mode"}.Write(t, dir)
 	treetest.Must(t, os.Remove(dir+"/gone"))
@@ -82,7 +82,7 @@ func TestAnUpdateShowsNewCapabilitiesAndThenOnlyTheDiff(t *testing.T) {
 }
 
 // update reviews the change from one tree to the same with more written over it.
-func update(t *testing.T, was, more files) *gate.Subject {
+func update(t *testing.T, was, more files) *assets.Subject {
 	t.Helper()
 	dir := treetest.New(t, was)
 	before := subject(t, dir)

@@ -10,14 +10,14 @@ import (
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/ui"
 	"agentflow/internal/capability"
-	"agentflow/internal/content"
-	"agentflow/internal/ui"
 )
 
 // text returns a file's text, and false if it is not text. A NUL byte does not
 // make instructions or a script binary, or one would be enough to hide them.
-func text(f content.File) (string, bool) {
+func text(f filetree.File) (string, bool) {
 	data, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), f.Data)
 	readable := capability.NamedAsText(f.Path) || bytes.HasPrefix(data, []byte("#!")) || bytes.Count(data, []byte{0}) <= len(data)/1000+2
 	// Agents read UTF-8 even after the mark of UTF-16, and may find other words there.

@@ -5,21 +5,21 @@ import (
 	"errors"
 	"io/fs"
 
-	"agentflow/internal/content"
-	"agentflow/internal/finding"
-	"agentflow/internal/worktree"
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/workspace/worktree"
 )
 
 // The search ends after this many commits that changed the asset, or this much content.
 const (
 	maxVersions    = 200
-	maxSearchBytes = 8 * content.MaxBytes
+	maxSearchBytes = 8 * filetree.MaxBytes
 )
 
 // Earlier returns the folder or file at rel, from the workspace, as it was in a
 // commit where it had the wanted digest. It returns nil if it finds none, or if
 // repo is nil.
-func Earlier(ctx context.Context, repo *worktree.Repo, workspace, rel string, want content.Digest) (*content.Tree, error) {
+func Earlier(ctx context.Context, repo *worktree.Repo, workspace, rel string, want filetree.Digest) (*filetree.Tree, error) {
 	if repo == nil {
 		return nil, nil
 	}

@@ -10,10 +10,10 @@ import (
 	"path"
 	"strings"
 
-	"agentflow/internal/content"
-	"agentflow/internal/finding"
-	"agentflow/internal/ui"
-	"agentflow/internal/worktree"
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/workspace/worktree"
 )
 
 // A repository is a place in a Git repository.
@@ -68,7 +68,7 @@ func (o Options) repository(address string) (r repository, err error) {
 		return r, invalid("the revision or sub-folder is given twice", "give each once: after the # or as an option")
 	}
 	r = repository{url: address, public: address, revision: revision + o.Revision, subdir: path.Clean(strings.TrimLeft(subdir+o.Subdir, "/"))}
-	if !fs.ValidPath(r.subdir) || !content.Portable(r.subdir) {
+	if !fs.ValidPath(r.subdir) || !filetree.Portable(r.subdir) {
 		return r, invalid("the sub-folder "+ui.Word(r.subdir)+" is not inside the repository", "give its path from the top of the repository")
 	}
 	if !strings.Contains(address, "://") {

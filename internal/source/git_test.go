@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/content"
-	"agentflow/internal/testenv"
-	"agentflow/internal/worktree"
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/testkit/testenv"
+	"agentflow/internal/workspace/worktree"
 )
 
 // commit writes files in dir, which becomes a repository, and returns the commit.
@@ -194,7 +194,7 @@ func TestEarlier(t *testing.T) {
 	testenv.Git(t, top, "init", "-q", "-b", "main")
 	repo, err := worktree.Discover(workspace)
 	must(t, err)
-	found := func(rel string, digest content.Digest) bool {
+	found := func(rel string, digest filetree.Digest) bool {
 		t.Helper()
 		tree, err := Earlier(t.Context(), repo, workspace, rel, digest)
 		must(t, err)

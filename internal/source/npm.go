@@ -14,9 +14,9 @@ import (
 	"sync"
 	"time"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/hosttool"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/hosttool"
+	"agentflow/internal/base/ui"
 )
 
 const npmTimeout = 10 * time.Minute

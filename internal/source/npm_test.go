@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/npmtest"
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/npmtest"
+	"agentflow/internal/testkit/testenv"
 )
 
 const script = "#!/usr/bin/env node\r\nconsole.log('$Id$')\r\n"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"agentflow/internal/registry"
+	"agentflow/internal/oci/registry"
 )
 
 func (o Options) oci(ctx context.Context, ref string) (*Fetched, error) {

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/content"
-	"agentflow/internal/finding"
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/finding"
 )
 
 // These outrank the project's own rules, which nearly always ignore
@@ -22,9 +22,9 @@ const (
 )
 
 // assemble makes what npm installed into an asset of kind mcp.
-func (in install) assemble(server locked) (*content.Tree, error) {
+func (in install) assemble(server locked) (*filetree.Tree, error) {
 	origin := "npm:" + in.name
-	installed, err := content.Read(in.project())
+	installed, err := filetree.Read(in.project())
 	if err != nil {
 		found := finding.From(err)
 		for i := range found {
@@ -41,11 +41,11 @@ func (in install) assemble(server locked) (*content.Tree, error) {
 		Args    []string `json:"args"`
 	}{"node", append([]string{"${CLAUDE_PLUGIN_ROOT}/" + program}, in.Args...)}}}
 	files := append(slices.DeleteFunc(installed.Files, unwanted),
-		content.File{Path: ".mcp.json", Kind: content.Plain, Data: indented(config)},
-		content.File{Path: ".gitignore", Kind: content.Plain, Data: []byte(gitignore)},
-		content.File{Path: ".gitattributes", Kind: content.Plain, Data: []byte(gitattributes)},
+		filetree.File{Path: ".mcp.json", Kind: filetree.Plain, Data: indented(config)},
+		filetree.File{Path: ".gitignore", Kind: filetree.Plain, Data: []byte(gitignore)},
+		filetree.File{Path: ".gitattributes", Kind: filetree.Plain, Data: []byte(gitattributes)},
 	)
-	b := content.Builder{Origin: origin}
+	b := filetree.Builder{Origin: origin}
 	for _, f := range files {
 		if err := b.Add(f.Path, f.Kind, int64(len(f.Data)), bytes.NewReader(f.Data)); err != nil {
 			return nil, err
@@ -56,13 +56,13 @@ func (in install) assemble(server locked) (*content.Tree, error) {
 
 // unwanted is true of npm's own bookkeeping, and of a package's rules for Git,
 // which would outrank ours.
-func unwanted(f content.File) bool {
+func unwanted(f filetree.File) bool {
 	base := strings.ToLower(path.Base(f.Path))
 	return f.Path == "node_modules/.package-lock.json" || base == ".gitignore" || base == ".gitattributes"
 }
 
 // program returns the script that npx would run.
-func (in install) program(server locked, installed *content.Tree) (string, error) {
+func (in install) program(server locked, installed *filetree.Tree) (string, error) {
 	refuse := func(problem string) (string, error) {
 		return "", finding.Finding{
 			Code: "source-no-program", Problem: in.name + " " + problem,

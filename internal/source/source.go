@@ -12,10 +12,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"agentflow/internal/content"
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
-	"agentflow/internal/signing"
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/signing"
 )
 
 // Fetched is an asset and where it came from.
@@ -25,7 +25,7 @@ type Fetched struct {
 	// Source holds no credentials. Revision cannot come to mean other content: a
 	// commit, a version and its hash, a manifest's digest, or a folder's digest.
 	Source, Revision string
-	Tree             *content.Tree
+	Tree             *filetree.Tree
 	// SignedBy holds the ids of those Options.Keys that signed it.
 	SignedBy []string
 	// Notes are for the operator, and are not yet escaped.
@@ -109,7 +109,7 @@ func invalid(problem, next string) error {
 }
 
 func (o Options) folder(path string) (*Fetched, error) {
-	tree, err := content.ReadCheckout(path)
+	tree, err := filetree.ReadCheckout(path)
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +124,7 @@ func (o Options) folder(path string) (*Fetched, error) {
 	return &Fetched{Name: nameOf(tree, filepath.Base(path)), Source: rel, Revision: string(tree.Digest()), Tree: tree}, nil
 }
 
-func nameOf(tree *content.Tree, base string) string {
+func nameOf(tree *filetree.Tree, base string) string {
 	if tree.Single {
 		return cmp.Or(strings.TrimSuffix(base, filepath.Ext(base)), base)
 	}

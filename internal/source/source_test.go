@@ -11,12 +11,12 @@ import (
 
 	ggcr "github.com/google/go-containerregistry/pkg/registry"
 
-	"agentflow/internal/content"
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil/treetest"
-	"agentflow/internal/registry"
-	"agentflow/internal/signing"
-	"agentflow/internal/testenv"
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/signing"
+	"agentflow/internal/oci/registry"
+	"agentflow/internal/testkit/testenv"
+	"agentflow/internal/testkit/treetest"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -83,9 +83,9 @@ func want[T comparable](t *testing.T, what string, got, wanted T) {
 	}
 }
 
-func digestOf(t *testing.T, path string) content.Digest {
+func digestOf(t *testing.T, path string) filetree.Digest {
 	t.Helper()
-	tree, err := content.ReadCheckout(path)
+	tree, err := filetree.ReadCheckout(path)
 	must(t, err)
 	return tree.Digest()
 }
@@ -140,7 +140,7 @@ func TestOCI(t *testing.T) {
 	server := httptest.NewServer(ggcr.New(ggcr.Logger(log.New(io.Discard, "", 0))))
 	defer server.Close()
 	repository := strings.TrimPrefix(server.URL, "http://") + "/skills/pdf"
-	tree, err := content.Read(write(t, t.TempDir(), "SKILL.md", skill))
+	tree, err := filetree.Read(write(t, t.TempDir(), "SKILL.md", skill))
 	must(t, err)
 	publisher, _, err := signing.LoadOrCreate(t.TempDir() + "/key")
 	must(t, err)

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/content"
-	"agentflow/internal/finding"
-	"agentflow/internal/ui"
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
 )
 
 type kind int
@@ -26,7 +26,7 @@ const spellings = "write ./PATH for a folder, https://HOST/REPO#REV:SUBDIR or gi
 func classify(spec, dir string) (kind, string, error) {
 	scheme, rest, isURL := strings.Cut(spec, "://")
 	switch {
-	case !content.Portable(spec) || spec[0] == '-':
+	case !filetree.Portable(spec) || spec[0] == '-':
 		return 0, "", invalid("the source is empty, starts with a dash or holds a control character", spellings)
 	case filepath.IsAbs(spec):
 		return fromFolder, filepath.Clean(spec), nil

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 )
 
 // Cached test results miss what a test's subprocesses read, and stamping would

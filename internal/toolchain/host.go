@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
-	"agentflow/internal/hosttool"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/hosttool"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"agentflow/internal/fsutil"
-	"agentflow/internal/platform"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/platform"
 )
 
 func (o Options) abs(rel string) string { return filepath.Join(o.Workspace, rel) }

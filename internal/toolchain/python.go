@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/platform"
+	"agentflow/internal/base/platform"
 )
 
 // pipSources prints pip's indexes, a line each. The default index keeps its

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 )
 
 // The operator's CARGO_HOME holds credentials and must stay unchanged, so cargo

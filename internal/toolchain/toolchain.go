@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"strings"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 )
 
 // Options describe the project.

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"agentflow/internal/fsutil"
-	"agentflow/internal/fsutil/treetest"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/testkit/treetest"
 )
 
 func TestListAgreesWithReadDir(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"path"
 	"strings"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 )
 
 // Control reports whether rel names something that a program on the host would

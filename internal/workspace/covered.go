@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 )
 
 // coveredControls returns the state of the hidden control files among the

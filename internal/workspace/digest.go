@@ -8,7 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 )
 
 // Entries yields the regular files and links, and then the folders. The order

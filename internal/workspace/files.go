@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 )
 
 type file struct {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"agentflow/internal/parallel"
+	"agentflow/internal/base/parallel"
 )
 
 // WatchMappings prepares Sweep for a disk in memory, where a write through a

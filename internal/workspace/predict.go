@@ -5,7 +5,7 @@ import (
 	"path"
 	"strings"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 )
 
 // way lists the entries that lead to rel, none of which need exist.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 )
 
 // Rewind drops all but the control files that changed between two times, so

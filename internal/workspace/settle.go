@@ -3,7 +3,7 @@ package workspace
 import (
 	"time"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 )
 
 // Settle returns once any write is sure to change a file's stamp. Within one

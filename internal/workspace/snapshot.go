@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"agentflow/internal/fsutil"
-	"agentflow/internal/parallel"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/parallel"
 )
 
 // A Boundary is what one worker may write. Paths are relative to the survey's root.

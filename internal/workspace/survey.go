@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"agentflow/internal/fsutil"
-	"agentflow/internal/parallel"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/parallel"
 )
 
 // A Hides function says whether one entry is hidden from the worker. It is called

@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"testing"
 
-	"agentflow/internal/fsutil/treetest"
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
+	"agentflow/internal/testkit/treetest"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

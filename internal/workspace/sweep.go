@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"agentflow/internal/fsutil"
-	"agentflow/internal/platform"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/platform"
 )
 
 // A Sweep is what was found in the writable paths after a run.

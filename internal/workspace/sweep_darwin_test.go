@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"agentflow/internal/fsutil/treetest"
+	"agentflow/internal/testkit/treetest"
 )
 
 func TestSweepGetsPastFlagsAndACLs(t *testing.T) {

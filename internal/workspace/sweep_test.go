@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"agentflow/internal/fsutil/treetest"
+	"agentflow/internal/testkit/treetest"
 )
 
 func snapshot(t testing.TB, root string, write ...string) *Snapshot {

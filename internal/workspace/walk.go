@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/fsutil"
-	"agentflow/internal/parallel"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/parallel"
 )
 
 // A walker stamps what is in the writable paths.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 )
 
 // A Root is a folder in which one provider keeps its state. It need not exist.

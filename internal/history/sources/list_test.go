@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"agentflow/internal/record"
+	"agentflow/internal/run"
 )
 
 func plant(t *testing.T, path, text string) string {
@@ -126,7 +126,7 @@ func TestAGrowingFile(t *testing.T) {
 
 func TestARealJournal(t *testing.T) {
 	home := t.TempDir()
-	run, err := record.Create(home+"/state", record.Origin{Workspace: "/w\xff"})
+	run, err := run.Create(home+"/state", run.Origin{Workspace: "/w\xff"})
 	check(t, err)
 	check(t, run.Note("ended", map[string]string{"state": "blocked"}))
 	check(t, run.Close())

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/fsutil"
-	"agentflow/internal/history/historytest"
-	"agentflow/internal/testenv"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/testkit/historytest"
+	"agentflow/internal/testkit/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 
-	"agentflow/internal/record"
+	"agentflow/internal/run"
 )
 
 func listRuns(l *lister, root string) {
@@ -20,7 +20,7 @@ func readRun(s *Session, d *decoder) {
 	var r runRecord
 	d.records(func() { r.parse(d) }, func() {
 		switch {
-		case r.version != record.Version:
+		case r.version != run.Version:
 			s.mark(UnknownRecord)
 		case r.event == "started":
 			exact, _ := base64.StdEncoding.DecodeString(r.bytes)

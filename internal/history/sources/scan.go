@@ -11,7 +11,7 @@ import (
 	"sync"
 	"syscall"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 )
 
 // A format is how one provider lays out its folder and its files.

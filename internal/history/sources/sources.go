@@ -10,7 +10,7 @@ package sources
 import (
 	"time"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 )
 
 // The providers.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
 	"agentflow/sandbox/internal/mounts"
 	"agentflow/sandbox/internal/view"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"agentflow/internal/program"
+	"agentflow/internal/base/program"
 	"agentflow/sandbox/internal/probe"
 	"agentflow/sandbox/internal/wire"
 )

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 	"agentflow/sandbox/internal/wire"
 )
 

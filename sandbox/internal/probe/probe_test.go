@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
 	"agentflow/sandbox/internal/wire"
 )
 

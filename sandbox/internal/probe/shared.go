@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"agentflow/internal/platform"
+	"agentflow/internal/base/platform"
 )
 
 // This file holds the part of the probe for a sandbox with no namespaces, which

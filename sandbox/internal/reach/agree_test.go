@@ -12,11 +12,11 @@ import (
 	"syscall"
 	"testing"
 
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/can"
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
-	"agentflow/internal/fsutil/treetest"
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
+	"agentflow/internal/testkit/treetest"
 	"agentflow/launcher"
 	"agentflow/sandbox"
 )

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"agentflow/internal/can"
-	"agentflow/internal/fsutil/treetest"
-	"agentflow/internal/registrytest"
+	"agentflow/internal/testkit/registrytest"
+	"agentflow/internal/testkit/treetest"
 	"agentflow/sandbox"
 )
 

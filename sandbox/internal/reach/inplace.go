@@ -4,8 +4,8 @@ import (
 	"io/fs"
 	"slices"
 
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/can"
-	"agentflow/internal/fsutil"
 	"agentflow/sandbox/internal/seatbelt"
 	"agentflow/sandbox/internal/stage"
 	"agentflow/sandbox/internal/view"

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"syscall"
 
-	"agentflow/internal/platform"
+	"agentflow/internal/base/platform"
 )
 
 // The permission bits, as access(2) takes them.

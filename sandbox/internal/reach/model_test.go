@@ -9,9 +9,9 @@ import (
 	"regexp"
 	"strings"
 
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/can"
-	"agentflow/internal/fsutil"
-	"agentflow/internal/fsutil/treetest"
+	"agentflow/internal/testkit/treetest"
 	"agentflow/launcher"
 	"agentflow/sandbox/internal/seatbelt"
 	"agentflow/sandbox/internal/seatbelt/model"

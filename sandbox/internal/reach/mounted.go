@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/can"
-	"agentflow/internal/fsutil"
 	"agentflow/sandbox/internal/mounts"
 )
 

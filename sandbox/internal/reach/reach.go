@@ -11,8 +11,8 @@ import (
 	"strings"
 	"syscall"
 
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/can"
-	"agentflow/internal/fsutil"
 )
 
 // maxLinks is the kernel's own limit on links in one path.

@@ -12,11 +12,11 @@ import (
 	"strings"
 	"testing"
 
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/bridge"
 	"agentflow/internal/can"
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil"
-	"agentflow/internal/fsutil/treetest"
+	"agentflow/internal/testkit/treetest"
 	"agentflow/preflight"
 	"agentflow/sandbox"
 )

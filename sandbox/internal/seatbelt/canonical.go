@@ -8,7 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 	"agentflow/sandbox/internal/view"
 )
 

@@ -12,7 +12,7 @@ import (
 	"fmt"
 	"strings"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 	"agentflow/sandbox/internal/view"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 	"agentflow/sandbox/internal/seatbelt/model"
 	"agentflow/sandbox/internal/view"
 )

@@ -9,7 +9,7 @@ import (
 	"path"
 	"path/filepath"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 	"agentflow/sandbox/internal/view"
 )
 

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 	"agentflow/sandbox/internal/seatbelt"
 	"agentflow/sandbox/internal/view"
 )

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/finding"
+	"agentflow/internal/base/finding"
 	"agentflow/sandbox/internal/view"
 )
 

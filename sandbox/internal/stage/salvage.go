@@ -10,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 	"agentflow/sandbox/internal/wire"
 )
 

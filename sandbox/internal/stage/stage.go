@@ -12,7 +12,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 	"agentflow/sandbox/internal/view"
 )
 

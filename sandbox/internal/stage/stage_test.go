@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"testing"
 
-	"agentflow/internal/finding"
-	"agentflow/internal/fsutil/treetest"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/testkit/treetest"
 	"agentflow/sandbox/internal/view"
 )
 

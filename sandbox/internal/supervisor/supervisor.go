@@ -19,7 +19,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"agentflow/internal/fsutil"
+	"agentflow/internal/base/fsutil"
 	"agentflow/sandbox/internal/owner"
 	"agentflow/sandbox/internal/wire"
 )

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"agentflow/internal/reexec"
+	"agentflow/internal/base/reexec"
 )
 
 const (

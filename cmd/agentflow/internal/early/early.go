@@ -2,7 +2,7 @@
 // initialises a package once its imports are ready, and this one has few.
 package early
 
-import "agentflow/internal/reexec"
+import "agentflow/internal/base/reexec"
 
 // Finish returns once what was started has ended.
 func Finish() { reexec.Finish() }

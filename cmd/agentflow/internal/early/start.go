@@ -5,7 +5,7 @@ package early
 import (
 	"os"
 
-	"agentflow/internal/reexec"
+	"agentflow/internal/base/reexec"
 )
 
 func init() {

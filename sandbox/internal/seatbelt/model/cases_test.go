@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"agentflow/internal/fsutil"
-	"agentflow/internal/selftest"
-	"agentflow/internal/testenv"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/setup/selftest"
+	"agentflow/internal/testkit/testenv"
 	"agentflow/sandbox/internal/seatbelt"
 	"agentflow/sandbox/internal/seatbelt/model"
 )

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"testing"
 
-	"agentflow/internal/testenv"
+	"agentflow/internal/testkit/testenv"
 	"agentflow/sandbox/internal/seatbelt"
 	"agentflow/sandbox/internal/view"
 )

@@ -1,0 +1,106 @@
+package assets
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"agentflow/assets/internal/store"
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/signing"
+	"agentflow/internal/lockfile"
+	"agentflow/internal/workspace/quarantine"
+)
+
+// Pin records the digest of one of the project's own instruction-only skills.
+func (g *Gate) Pin(t Target) (lockfile.Entry, error) {
+	in, err := g.examineOwn(t)
+	if err != nil {
+		return lockfile.Entry{}, err
+	}
+	if why := g.unpinnable(in); why != "" {
+		in.Findings = nil
+		in.refuse("approval-needed", "cannot be pinned, since "+why, "run: "+in.review())
+		return lockfile.Entry{}, in.Findings
+	}
+	pin := in.entry()
+	return pin, g.record(in, func(l *lockfile.Lock) { l.Pin(pin) })
+}
+
+func (in *inspection) entry() lockfile.Entry {
+	return lockfile.Entry{Name: filepath.Base(in.Name), Path: in.Path, Digest: in.Digest}
+}
+
+// record keeps the bytes for a later diff, writes the lock file, and only then
+// lifts any bar, so that an interruption admits nothing.
+func (g *Gate) record(in *inspection, change func(*lockfile.Lock)) error {
+	if err := store.In(g.State).Put(in.tree); err != nil {
+		return err
+	}
+	if err := lockfile.Update(g.Workspace, func(l *lockfile.Lock) error { change(l); return nil }); err != nil {
+		return err
+	}
+	_, err := quarantine.In(g.State).Release(in.Digest)
+	return err
+}
+
+// A Reviewer is who approves.
+type Reviewer struct {
+	Name string
+	// Signer is called only once the asset is known to be fit for approval.
+	Signer func() (*signing.Signer, error)
+}
+
+// OwnKey returns the path of the key that the operator's first approval creates.
+func OwnKey(configDir string) string { return filepath.Join(configDir, "reviewer.key") }
+
+// Approve signs for an asset, provided that it still has the digest that was shown.
+func (g *Gate) Approve(t Target, shown filetree.Digest, by Reviewer) (lockfile.Approval, error) {
+	if by.Name = strings.TrimSpace(by.Name); !filetree.Portable(by.Name) {
+		return lockfile.Approval{}, finding.Finding{Code: "actor-invalid", Problem: fmt.Sprintf("%q is not a usable reviewer name", by.Name), Next: "pass a plain name with --reviewer"}
+	}
+	in, err := g.examineOwn(t)
+	if err != nil {
+		return lockfile.Approval{}, err
+	}
+	if in.Digest != shown {
+		// The present digest is not given, so that it cannot be approved unseen.
+		in.Findings = nil
+		in.refuse("digest-mismatch", fmt.Sprintf("does not have the digest %s, so it is not what you were shown", shown), "look again with: "+in.review())
+		return lockfile.Approval{}, in.Findings
+	}
+	signer, err := by.Signer()
+	if err != nil {
+		return lockfile.Approval{}, err
+	}
+	a := lockfile.Approval{
+		Entry: in.entry(), Kind: in.Kind, Origin: g.origin(in.Asset), EntryPoint: in.report.Entry,
+		Reviewer: by.Name, Time: time.Now().UTC().Truncate(time.Second), Capabilities: in.granted(), Key: signer.Public().ID(),
+	}
+	if a.Signature, err = signer.Sign(lockfile.PayloadType, a.Payload()); err != nil {
+		return a, err
+	}
+	if err := g.trustOwn(a.Key); err != nil {
+		return a, err
+	}
+	return a, g.record(in, func(l *lockfile.Lock) { l.Approve(a, signer.Public().Text()) })
+}
+
+func (g *Gate) trustOwn(id string) error {
+	_, revoked := g.trust.revoked[filetree.Digest(id)]
+	err := updateOperator(g.Config, func(o *operator) {
+		if revoked = revoked || o.revokes(filetree.Digest(id), g.Workspace); !revoked && !slices.Contains(o.Keys, id) {
+			o.Keys = append(o.Keys, id)
+		}
+	})
+	if revoked {
+		return finding.Finding{
+			Code: "asset-revoked", Problem: "the key " + id + " was revoked",
+			Next: "pass another with --key, or remove " + OwnKey(g.Config) + " to have a new one made",
+		}
+	}
+	return err
+}

@@ -1,0 +1,143 @@
+package discover
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+)
+
+// Links can make a small tree look huge, so one search has limits.
+const (
+	maxEntries = 1_000_000
+	maxDepth   = 32
+)
+
+// An entry has the path at which an agent meets it, and the one where it is.
+type entry struct {
+	seen, real string
+	dir, link  bool
+	// via is the real path of the first link that was followed, if any.
+	via string
+	// above holds the real paths of the folders that led here.
+	above []string
+}
+
+// stat makes the entry for a path whose last name may be a link.
+func (f *finder) stat(rel, kind string) (entry, bool) {
+	e := entry{seen: rel, real: rel}
+	parent, _, err := fsutil.Resolve(filepath.Join(f.root, path.Dir(rel)))
+	var info fs.FileInfo
+	if err == nil {
+		var inside bool
+		if e.real, inside = fsutil.Rel(f.root, filepath.Join(parent, path.Base(rel))); !inside {
+			return e, false // The link on its way is reported at its own path.
+		}
+		info, err = os.Lstat(filepath.Join(f.root, e.real))
+	}
+	if err != nil {
+		if !errors.Is(err, fs.ErrNotExist) {
+			f.add(e, kind, rel, unreadable(e.real, err))
+		}
+		return e, false
+	}
+	e.dir, e.link = info.IsDir(), info.Mode().Type() == fs.ModeSymlink
+	return e, true
+}
+
+// follow returns what e leads to, or records why it cannot.
+func (f *finder) follow(e entry, kind string) (entry, bool) {
+	if !e.link {
+		return e, true
+	}
+	refuse := func(code, problem, next string) (entry, bool) {
+		f.add(e, kind, e.seen, finding.Finding{Code: code, Path: e.real, Problem: "agents would follow this link, which " + problem, Next: next + ", or add it to hide in the manifest"})
+		return e, false
+	}
+	if e.via != "" {
+		f.budget -= 100 // Links behind links are what multiplies.
+	}
+	target, _, err := fsutil.Resolve(filepath.Join(f.root, e.real))
+	rel, inside := fsutil.Rel(f.root, target)
+	var info fs.FileInfo
+	if err == nil && inside {
+		info, err = os.Lstat(target)
+	}
+	switch {
+	case errors.Is(err, syscall.ELOOP):
+		return refuse("asset-invalid", "leads in a loop", "remove it")
+	case fsutil.Absent(err):
+		return refuse("asset-missing", "leads to nothing yet", "restore its target or remove it")
+	case err != nil:
+		f.add(e, kind, e.seen, unreadable(e.real, err))
+		return e, false
+	case !inside:
+		return refuse("asset-outside", "leads outside the workspace", "replace it with a copy of its target")
+	case rel == ".":
+		return refuse("asset-outside", "leads to the whole workspace", "point it at a folder that holds only the asset")
+	case fsutil.Within(rel, e.real), slices.Contains(e.above, rel):
+		return refuse("asset-invalid", "leads in a loop", "remove it")
+	}
+	e.via = cmp.Or(e.via, e.real)
+	e.real, e.dir, e.link = rel, info.IsDir(), false
+	return e, true
+}
+
+// list returns the entries of the folder e, or records why it cannot.
+func (f *finder) list(e entry, kind string) (children []entry) {
+	listing, err := f.read(e)
+	if err != nil {
+		f.add(e, kind, e.seen, err)
+		return nil
+	}
+	slices.SortFunc(listing, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	above := append(slices.Clip(e.above), e.real)
+	for _, d := range listing {
+		if name := d.Name(); name != ".git" && (name != ".DS_Store" || !d.Type().IsRegular()) {
+			children = append(children, entry{e.seen + "/" + name, e.real + "/" + name, d.IsDir(), d.Type() == fs.ModeSymlink, e.via, above})
+		}
+	}
+	return children
+}
+
+func (f *finder) read(e entry) ([]fs.DirEntry, error) {
+	if f.budget > 0 && len(e.above) < maxDepth {
+		dir, err := os.OpenFile(filepath.Join(f.root, e.real), os.O_RDONLY|syscall.O_DIRECTORY, 0)
+		if err != nil {
+			return nil, unreadable(e.real, err)
+		}
+		defer dir.Close()
+		listing, err := dir.ReadDir(f.budget)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, unreadable(e.real, err)
+		}
+		// Opening a folder costs more than a name.
+		if f.budget -= len(listing) + 10; f.budget > 0 {
+			return listing, nil
+		}
+	}
+	return nil, finding.Finding{
+		Code: "asset-too-large", Path: e.real, Next: "move data and dependencies out of agents' folders, and remove needless links",
+		Problem: fmt.Sprintf("the search for assets stopped here: there are too many entries or links, or more than %d levels", maxDepth),
+	}
+}
+
+func unreadable(rel string, err error) error {
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		err = cause.Err
+	}
+	return finding.Finding{
+		Code: "asset-unreadable", Path: rel, Problem: "cannot tell what agents would load from here: " + err.Error(),
+		Next: "correct its permissions, or add it to hide in the manifest",
+	}
+}

@@ -1,0 +1,77 @@
+// Package store keeps verified copies of assets, by digest, in a folder that no
+// worker can write. Several processes may use it at once.
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+)
+
+// A Store is the folder of copies.
+type Store string
+
+// In returns the store under the operator's state folder.
+func In(stateDir string) Store { return Store(filepath.Join(stateDir, "store")) }
+
+// Path returns the folder that holds, or would hold, a digest's content.
+func (s Store) Path(d filetree.Digest) string { return filepath.Join(string(s), d.FileName()) }
+
+// Get reads and hashes a copy, and returns nil unless it is intact. That also
+// rules out what the digest leaves out, since planted bytecode would run.
+func (s Store) Get(d filetree.Digest) *filetree.Tree {
+	if info, err := os.Lstat(s.Path(d)); err != nil || !info.IsDir() {
+		return nil
+	}
+	t, err := filetree.Read(s.Path(d))
+	if err != nil || t.Extras || t.Digest() != d {
+		return nil
+	}
+	return t
+}
+
+// Put stores t, in place of any damaged copy.
+func (s Store) Put(t *filetree.Tree) error {
+	if err := s.put(t); err != nil {
+		return finding.Unwritable("store-unwritable", "cannot copy the asset into the store", string(s), err)
+	}
+	return nil
+}
+
+func (s Store) put(t *filetree.Tree) (err error) {
+	if err := os.MkdirAll(string(s), 0o700); err != nil {
+		return err
+	}
+	lock, err := fsutil.LockFolder(string(s))
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	digest := t.Digest()
+	if s.Get(digest) != nil {
+		return nil
+	}
+	// Under the lock one name will do, and it sweeps up after a crash.
+	work, path := filepath.Join(string(s), ".incoming"), s.Path(digest)
+	if err := errors.Join(fsutil.RemoveAll(work), os.Mkdir(work, 0o700)); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, fsutil.RemoveAll(work)) }()
+	if err := t.WriteAs(filepath.Join(work, "new"), 0o555); err != nil {
+		return err
+	}
+	// A damaged copy is moved whole: taken apart in place, it could look
+	// intact for a moment to a process that holds no lock.
+	if info, err := os.Lstat(path); err == nil && info.IsDir() {
+		_ = os.Chmod(path, 0o700) // moving a folder needs leave to write it
+	}
+	if err := os.Rename(path, filepath.Join(work, "old")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.Rename(filepath.Join(work, "new"), path)
+}

@@ -1,0 +1,93 @@
+package assets
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"agentflow/assets/internal/discover"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/lockfile"
+)
+
+// Skills finds skills by name, as an agent that starts in one folder would.
+type Skills struct {
+	gate  *Gate
+	paths map[string][]string
+}
+
+// SkillsFrom indexes the skills for a worker that starts in the folder start.
+func (g *Gate) SkillsFrom(start string) Skills {
+	s := Skills{g, map[string][]string{}}
+	for _, f := range g.found {
+		for _, name := range g.namesOf(f, start) {
+			if !slices.Contains(s.paths[name], f.Path) {
+				s.paths[name] = append(s.paths[name], f.Path)
+			}
+		}
+	}
+	return s
+}
+
+func (g *Gate) namesOf(f discover.Found, start string) (names []string) {
+	if f.Kind != kindSkill && f.Kind != "plugin" {
+		return nil
+	}
+	for _, at := range append([]string{f.Path}, f.Aliases...) {
+		// Outside an agent's folder, a skill is where the lock file says.
+		if dir := agentRoot(at); dir == "." || dir != "" && fsutil.Within("/"+dir, "/"+start) {
+			names = append(names, path.Base(at))
+		} else if e := g.recorded(at); dir == "" && e != nil {
+			names = append(names, e.Name)
+		}
+	}
+	return names
+}
+
+// agentRoot returns the folder whose agent configuration holds rel, or "".
+func agentRoot(rel string) string {
+	parts := strings.Split(rel, "/")
+	i := slices.IndexFunc(parts, func(name string) bool {
+		return slices.Contains([]string{".agents", ".claude", ".codex", ".github"}, strings.ToLower(name))
+	})
+	if i < 0 {
+		return ""
+	}
+	return path.Join(append([]string{"."}, parts[:i]...)...)
+}
+
+// Find returns the path of the one skill with this name. Its findings have no
+// place, which the caller knows.
+func (s Skills) Find(name string) (string, *finding.Finding) {
+	fail := func(code, problem, next string) (string, *finding.Finding) {
+		return "", &finding.Finding{Code: code, Problem: fmt.Sprintf("%q %s", name, problem), Next: next}
+	}
+	paths := s.paths[name]
+	if len(paths) > 1 {
+		return fail("skill-moved", fmt.Sprintf("is at %q, but an agent would also find it at %q", paths[0], paths[1]), "remove one, or make it a link to the other")
+	}
+	if len(paths) == 1 && s.gate.recorded(paths[0]) != nil {
+		return paths[0], nil
+	}
+	if e := s.gate.recordedAs(name); e != nil && len(paths) == 1 {
+		return fail("skill-moved", fmt.Sprintf("is recorded at %q, but the name now leads to %q", e.Path, paths[0]), "restore it, or review it where it is now")
+	} else if e != nil {
+		return fail("skill-missing", fmt.Sprintf("is recorded at %q, where there is nothing that the worker would find", e.Path), "restore it, or pin it where it is now")
+	}
+	if len(paths) == 0 {
+		return fail("skill-missing", "is in no skills folder and not in the lock file", "add it under .agents/skills, or correct the name")
+	}
+	return paths[0], nil // The verdict says that it is unreviewed.
+}
+
+func (g *Gate) recordedAs(name string) *lockfile.Entry {
+	if i := slices.IndexFunc(g.lock.Skills, func(e lockfile.Entry) bool { return e.Name == name }); i >= 0 {
+		return &g.lock.Skills[i]
+	}
+	if i := slices.IndexFunc(g.lock.Approvals, func(a lockfile.Approval) bool { return a.Name == name }); i >= 0 {
+		return &g.lock.Approvals[i].Entry
+	}
+	return nil
+}

@@ -1,0 +1,57 @@
+package ciformat
+
+import (
+	"encoding/json"
+	"net/url"
+	"strings"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+)
+
+const sarifSchema = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+
+type object = map[string]any
+
+// SARIF returns the report as a SARIF 2.1.0 log. Checks that were left out are
+// notifications, since consumers raise an alert for every result.
+func (r Report) SARIF() ([]byte, error) {
+	rules, results, notes := []object{}, []object{}, []object{}
+	index := map[string]int{}
+	for _, f := range r.Findings {
+		if _, known := index[f.Code]; !known {
+			index[f.Code] = len(rules)
+			rules = append(rules, object{"id": f.Code, "shortDescription": message(strings.ReplaceAll(f.Code, "-", " "))})
+		}
+		results = append(results, object{
+			"ruleId": f.Code, "ruleIndex": index[f.Code], "level": "error",
+			"message": message(f.Error() + ". Next: " + f.Next), "locations": []object{r.location(f)},
+		})
+	}
+	for _, sentence := range r.NotApplicable {
+		notes = append(notes, object{"level": "note", "message": message(sentence)})
+	}
+	data, err := json.MarshalIndent(object{"$schema": sarifSchema, "version": "2.1.0", "runs": []object{{
+		"tool":        object{"driver": object{"name": "agentflow", "rules": rules}},
+		"invocations": []object{{"executionSuccessful": true, "toolConfigurationNotifications": notes}},
+		"results":     results,
+	}}}, "", "  ")
+	return append(InertJSON(data), '\n'), err
+}
+
+// message keeps text from being read as a placeholder or a link.
+func message(text string) object {
+	return object{"text": strings.NewReplacer("{", "{{", "}", "}}", "](", "] (").Replace(ui.Line(text))}
+}
+
+func (r Report) location(f finding.Finding) object {
+	parts := strings.Split(r.Place(f.Path), "/")
+	for i, part := range parts {
+		// A colon in the first part would make it a scheme.
+		parts[i] = strings.ReplaceAll(url.PathEscape(part), ":", "%3A")
+	}
+	return object{"physicalLocation": object{
+		"artifactLocation": object{"uri": strings.Join(parts, "/"), "uriBaseId": "%SRCROOT%"},
+		"region":           object{"startLine": max(f.Line, 1)},
+	}}
+}

@@ -1,0 +1,104 @@
+package agent
+
+import (
+	"net/http"
+	"path/filepath"
+	"strings"
+
+	"agentflow/internal/base/finding"
+)
+
+func claude() *Adapter {
+	return &Adapter{
+		name: "claude", title: "Claude Code",
+		npm: "@anthropic-ai/claude-code", binary: "claude",
+		platforms: func(goos, arch string) []string {
+			return []string{goos + "-" + arch, goos + "-" + arch + "-musl"}
+		},
+		banner: [2]string{"", " (Claude Code)"}, oldest: "2.1.358",
+		versionEnv:  func(string) []string { return []string{"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"} },
+		credentials: append(claudeClouds(), "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
+		// A program that is built with Bun opens this before it reads any setting
+		// (strands-agents/box, crates/containment/AGENTS.md).
+		listedFolders: []string{"/private/tmp"},
+		manifests:     []string{claudeManifest}, lacks: claudeLacks,
+		login: claudeLogin, prepare: claudePrepare, event: claudeEvent,
+	}
+}
+
+// claudeClouds are the switches for services with signing schemes of their own.
+func claudeClouds() []string {
+	return []string{
+		"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_MANTLE",
+		"CLAUDE_CODE_USE_ANTHROPIC_AWS", "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD", "CLAUDE_CODE_USE_GATEWAY",
+	}
+}
+
+func claudeLogin(o search) (*Login, error) {
+	getenv := o.getenv
+	for _, name := range claudeClouds() {
+		if value := strings.ToLower(getenv(name)); value != "" && value != "0" && value != "false" {
+			return nil, finding.Finding{
+				Code:    "login-not-brokered",
+				Problem: name + " selects a service whose login the broker cannot hold",
+				Next:    passIn(name+" NAME", "HOST") + ", for each variable and host that the service needs",
+			}
+		}
+	}
+	base, err := baseURL(getenv, "ANTHROPIC_BASE_URL", "https://api.anthropic.com")
+	if err != nil {
+		return nil, err
+	}
+	routes := []Route{modelRoute(base, "/v1/messages"), sideRoute(http.MethodPost, base, "/v1/messages/count_tokens")}
+	if token := getenv("ANTHROPIC_AUTH_TOKEN"); token != "" {
+		return newLogin("bearer-token", bearer(token).fixed, routes...)
+	}
+	if key := getenv("ANTHROPIC_API_KEY"); key != "" {
+		return newLogin("api-key", inHeader("X-Api-Key", "", key).fixed, routes...)
+	}
+	if token := getenv("CLAUDE_CODE_OAUTH_TOKEN"); token != "" {
+		return newLogin("oauth-token", bearer(token).fixed, routes...)
+	}
+	return claudeStored(o, routes)
+}
+
+func claudePrepare(s *setup) {
+	tools := "Bash,Read,Grep,Glob,Skill,TaskStop,LSP"
+	if writes(s.Role) {
+		tools += ",Edit,Write,NotebookEdit,Agent"
+	}
+	s.args("--print", "--output-format=stream-json", "--verbose", "--dangerously-skip-permissions",
+		// The user's settings are those in State. Leaving out the project's also
+		// leaves out its hooks, skills, agents, commands and instructions.
+		"--setting-sources=user", "--strict-mcp-config", "--tools="+tools)
+	s.model(s.Model)
+	s.write("CLAUDE.md", s.Instructions)
+	fixed := []string{
+		"CLAUDE_CONFIG_DIR=" + s.State,
+		"IS_SANDBOX=1", // Without it, root may not skip permissions.
+		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1", "ENABLE_CLAUDEAI_MCP_SERVERS=false",
+		"CLAUDE_CODE_DISABLE_BUNDLED_SKILLS=1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY=1", "CLAUDE_CODE_MAX_RETRIES=3",
+	}
+	s.env(fixed...)
+	s.writeJSON("settings.json", claudeAssets(s, fixed))
+	// These outrank the user's settings, and do not fall with a mistake in those.
+	const essential = "essential.json"
+	s.args("--settings=" + filepath.Join(s.State, essential))
+	s.writeJSON(essential, object{
+		"sandbox": object{"enabled": false},
+		// This one brings a skill that the switch for bundled skills misses.
+		"enabledPlugins": object{"cc-plugin-plugin-authoring@builtin": false},
+	})
+	if s.Login == nil {
+		return
+	}
+	// The variable decides which headers and features the CLI asks for.
+	variable := "ANTHROPIC_API_KEY"
+	switch s.Login.Kind {
+	case "oauth-token":
+		variable = "CLAUDE_CODE_OAUTH_TOKEN"
+	case "bearer-token":
+		variable = "ANTHROPIC_AUTH_TOKEN"
+	}
+	s.env("ANTHROPIC_BASE_URL="+s.BaseURL, variable+"="+s.Token)
+}

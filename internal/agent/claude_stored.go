@@ -1,0 +1,87 @@
+package agent
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"os/user"
+	"regexp"
+
+	"golang.org/x/text/unicode/norm"
+
+	"agentflow/internal/base/finding"
+)
+
+// claudeStored finds the login that `claude` has stored. A subscription's token
+// is in the Keychain, or else in a file. A Console account's key has an item of its own.
+func claudeStored(o search, routes []Route) (*Login, error) {
+	const renew = "start claude once to renew it, or run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN"
+	dirVar := "CLAUDE_SECURESTORAGE_CONFIG_DIR"
+	if o.getenv(dirVar) == "" {
+		dirVar = "CLAUDE_CONFIG_DIR"
+	}
+	missing := finding.Finding{
+		Code: "login-missing", Problem: "Claude Code has no key or stored login",
+		Next: "set ANTHROPIC_API_KEY, or for a subscription run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN",
+	}
+	var tokenItem, keyItem storedLogin
+	if o.keychain != nil {
+		suffix, account := claudeItemSuffix(o.getenv(dirVar)), claudeAccount(o.getenv("USER"))
+		tokenItem = o.inKeychain("Claude Code-credentials"+suffix, account, renew, "CLAUDE_CODE_OAUTH_TOKEN to the output of `claude setup-token`")
+		keyItem = o.inKeychain("Claude Code"+suffix, account, "run `claude auth login`", "ANTHROPIC_API_KEY")
+		missing.Problem += " in " + tokenItem.name
+		missing.Next = "run `claude auth login`, or " + missing.Next
+	}
+	useToken := func(s storedLogin) (*Login, error) { return newLogin("oauth-token", s.claudeToken, routes...) }
+	useKey := func(s storedLogin) (*Login, error) { return newLogin("api-key", s.claudeKey, routes...) }
+	return firstStored(missing,
+		source{tokenItem, useToken},
+		source{inFile(loginPath(o.getenv, dirVar, ".claude", ".credentials.json"), renew), useToken},
+		source{keyItem, useKey})
+}
+
+// claudeItemSuffix returns what Claude Code adds to its items' names when its
+// folder is set by a variable. It hashes the value as written, without cleaning it.
+func claudeItemSuffix(dir string) string {
+	if dir == "" {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(norm.NFC.String(dir)))
+	return fmt.Sprintf("-%x", sum[:4])
+}
+
+// claudeAccount returns the account of Claude Code's items, given the value of USER.
+func claudeAccount(name string) string {
+	if name == "" {
+		if current, err := user.Current(); err == nil {
+			name = current.Username
+		}
+	}
+	return cmp.Or(regexp.MustCompile(`^[a-zA-Z0-9._-]+$`).FindString(name), "claude-code-user")
+}
+
+func (s storedLogin) claudeToken() (credential, error) {
+	var stored struct {
+		OAuth *struct {
+			AccessToken, RefreshToken string
+			ExpiresAt                 float64 // In milliseconds.
+		} `json:"claudeAiOauth"`
+	}
+	switch err := s.read(&stored); {
+	case err != nil:
+		return credential{}, err
+	case stored.OAuth == nil && s.path == "":
+		// The item also holds the tokens of MCP servers, so a Console account may have it too.
+		return credential{}, s.missing("holds no login")
+	case stored.OAuth == nil || stored.OAuth.AccessToken == "":
+		return credential{}, s.invalid("holds no access token")
+	}
+	c := bearer(stored.OAuth.AccessToken)
+	c.secrets = append(c.secrets, stored.OAuth.RefreshToken)
+	return c, s.checkExpiry(int64(stored.OAuth.ExpiresAt / 1000))
+}
+
+func (s storedLogin) claudeKey() (credential, error) {
+	key, err := s.token()
+	return inHeader("X-Api-Key", "", key), err
+}

@@ -1,0 +1,106 @@
+package agent
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"agentflow/internal/base/finding"
+)
+
+// codexStored finds the login that `codex login` has stored. The Keychain item
+// has the same content as auth.json (openai/codex, codex-rs/login/src/auth/storage.rs).
+func codexStored(o search) (*Login, error) {
+	const renew = "start codex once to renew it, or run `codex login`"
+	missing := finding.Finding{
+		Code:    "login-missing",
+		Problem: "Codex has no key or auth.json; agentflow does not open the system's credential store",
+		Next:    `set OPENAI_API_KEY, or run: codex login -c cli_auth_credentials_store=file`,
+	}
+	dir := loginPath(o.getenv, "CODEX_HOME", ".codex", "")
+	var item storedLogin
+	if o.keychain != nil {
+		missing.Problem = "Codex has no key or stored login"
+		if dir != "" && codexUsesKeyring(dir) {
+			item = o.inKeychain("Codex Auth", codexAccount(dir), renew, "OPENAI_API_KEY")
+		}
+	}
+	use := func(s storedLogin) (*Login, error) {
+		var auth codexAuth
+		switch err := s.read(&auth); {
+		case errors.Is(err, errUnopened):
+			// The route depends on the item's content.
+			return newLogin(Unopened, s.chatGPTToken)
+		case err != nil:
+			return nil, err
+		case auth.Key != "" && (auth.Mode == "apikey" || auth.Tokens.Access == ""):
+			return codexRoute(o.getenv, "api-key", openAIURL, bearer(auth.Key).fixed)
+		}
+		return codexRoute(o.getenv, "chatgpt-login", chatGPTURL, s.chatGPTToken)
+	}
+	return firstStored(missing, source{item, use}, source{inFile(loginPath(o.getenv, "CODEX_HOME", ".codex", "auth.json"), renew), use})
+}
+
+// codexUsesKeyring reports whether config.toml in dir selects the system's credential store.
+func codexUsesKeyring(dir string) bool {
+	var config struct {
+		Store string `toml:"cli_auth_credentials_store"`
+	}
+	data, err := readFile(os.OpenFile, filepath.Join(dir, "config.toml"))
+	return err == nil && toml.Unmarshal(data, &config) == nil && (config.Store == "keyring" || config.Store == "auto")
+}
+
+// codexAccount returns the account of the item that belongs to Codex's folder.
+func codexAccount(dir string) string {
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = resolved
+	}
+	sum := sha256.Sum256([]byte(dir))
+	return fmt.Sprintf("cli|%x", sum[:8])
+}
+
+type codexAuth struct {
+	Mode   string `json:"auth_mode"`
+	Key    string `json:"OPENAI_API_KEY"`
+	Tokens struct {
+		Access  string `json:"access_token"`
+		Refresh string `json:"refresh_token"`
+		ID      string `json:"id_token"`
+		Account string `json:"account_id"`
+	}
+}
+
+func (s storedLogin) chatGPTToken() (credential, error) {
+	var auth codexAuth
+	if err := s.read(&auth); err != nil {
+		return credential{}, err
+	}
+	if auth.Tokens.Access == "" {
+		return credential{}, s.invalid("holds neither a key nor a ChatGPT access token")
+	}
+	c := bearer(auth.Tokens.Access)
+	c.secrets = append(c.secrets, auth.Tokens.Refresh, auth.Tokens.ID)
+	if auth.Tokens.Account != "" {
+		c.header["ChatGPT-Account-ID"] = auth.Tokens.Account
+	}
+	return c, s.checkExpiry(expiry(auth.Tokens.Access))
+}
+
+// expiry returns the time in a JWT, or zero. It only spares the operator a
+// failed launch: the service judges the token.
+func expiry(token string) int64 {
+	_, rest, _ := strings.Cut(token, ".")
+	payload, _, _ := strings.Cut(rest, ".")
+	var claims struct{ Exp float64 }
+	if data, err := base64.RawURLEncoding.DecodeString(payload); err != nil || json.Unmarshal(data, &claims) != nil {
+		return 0
+	}
+	return int64(claims.Exp)
+}

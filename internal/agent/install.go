@@ -1,0 +1,168 @@
+package agent
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/platform"
+	"agentflow/internal/base/program"
+)
+
+// An Install is a CLI on this machine.
+type Install struct {
+	// File is the real path of the program to start.
+	File string
+	// Read holds the real paths that it needs, besides its interpreters.
+	Read []string
+}
+
+// Find looks for the CLI in the folders of path, and runs nothing. It passes over
+// any copy in the workspace, since a clone or an earlier worker could have put it there.
+func (a *Adapter) Find(path, workspace string) (Install, error) {
+	roots := []string{filepath.Clean(workspace)}
+	if resolved, err := fsutil.Canonical(workspace); err == nil {
+		roots = append(roots, resolved)
+	}
+	inside := func(p string) bool { return fsutil.WithinAny(roots, p) }
+	problem := finding.Finding{
+		Code:    "provider-missing",
+		Problem: fmt.Sprintf("%s (%s) is not on PATH", a.title, a.name),
+		Next:    "install it outside the project, for example with: npm install -g " + a.npm,
+	}
+	for _, folder := range filepath.SplitList(path) {
+		found, err := program.Find(a.name, "", folder)
+		if err != nil {
+			continue
+		}
+		file, links, err := fsutil.Resolve(found)
+		if err != nil {
+			continue
+		}
+		install := a.layout(file)
+		if !slices.ContainsFunc(slices.Concat(links, install.Read, []string{file}), inside) {
+			return install, nil
+		}
+		problem.Code = "provider-in-workspace"
+		problem.Problem = fmt.Sprintf("the only %s on PATH, %s, comes from inside the workspace", a.name, found)
+	}
+	return Install{}, problem
+}
+
+// layout works out what belongs to the CLI whose program is file.
+func (a *Adapter) layout(file string) Install {
+	if before, _, ok := strings.Cut(file, "/node_modules/"+a.npm+"/"); ok {
+		modules := before + "/node_modules"
+		// npm's launcher only starts this binary. Without it the worker needs no
+		// Node, and signals arrive directly.
+		if binary := a.platformBinary(modules); binary != "" {
+			return standalone(binary)
+		}
+		return Install{File: file, Read: []string{filepath.Join(modules, a.npm)}}
+	}
+	return standalone(file)
+}
+
+// platformBinary looks where Node would: in the package's own node_modules, as
+// after a global install, and then beside the package.
+func (a *Adapter) platformBinary(modules string) string {
+	// A Node that runs under emulation installs the other architecture's package.
+	arches := []string{"x64", "arm64"}
+	if runtime.GOARCH == "arm64" {
+		slices.Reverse(arches)
+	}
+	for _, dir := range []string{filepath.Join(modules, a.npm, "node_modules"), modules} {
+		for _, arch := range arches {
+			for _, suffix := range a.platforms(platform.OS, arch) {
+				if file := runnable(filepath.Join(dir, a.npm+"-"+suffix), a.binary); file != "" {
+					return file
+				}
+			}
+		}
+	}
+	return ""
+}
+
+// runnable returns the real path of a match of pattern in dir whose loader is
+// present, which tells a glibc build from a musl one.
+func runnable(dir, pattern string) string {
+	matches, _ := fs.Glob(os.DirFS(dir), pattern) // The patterns are constants.
+	for _, match := range matches {
+		file, err := fsutil.Canonical(filepath.Join(dir, match))
+		if err == nil && program.Walk(file, "", "", func(string, string, int) {}) == nil {
+			return file
+		}
+	}
+	return ""
+}
+
+// standalone never grants the folder of a lone binary, which may be ~/bin.
+func standalone(file string) Install {
+	dir := filepath.Dir(file)
+	if _, err := os.Stat(filepath.Join(dir, "..", "codex-package.json")); err == nil {
+		return Install{File: file, Read: []string{filepath.Dir(dir)}}
+	}
+	install := Install{File: file, Read: []string{file}}
+	if strings.HasPrefix(filepath.Base(file), "codex") {
+		// Codex's newer models run every tool through this helper.
+		if host, err := fsutil.Canonical(filepath.Join(dir, "codex-code-mode-host")); err == nil {
+			install.Read = append(install.Read, host)
+		}
+	}
+	return install
+}
+
+// VersionCommand returns a command, and variables to add to its environment, that
+// prints the version and unpacks into cache whatever the CLI unpacks. Later runs
+// only read cache.
+func (a *Adapter) VersionCommand(i Install, cache string) (argv, env []string) {
+	return slices.Concat([]string{i.File}, a.versionArgs, []string{"--version"}), a.versionEnv(cache)
+}
+
+// CheckVersion finds the version in the output of VersionCommand.
+func (a *Adapter) CheckVersion(output string) (version string, err error) {
+	for line := range strings.Lines(output) {
+		version, starts := strings.CutPrefix(strings.TrimSpace(line), a.banner[0])
+		version, ends := strings.CutSuffix(version, a.banner[1])
+		have := numbers(version)
+		if !starts || !ends || have == nil {
+			continue
+		}
+		if slices.Compare(have, numbers(a.oldest)) < 0 {
+			return version, finding.Finding{
+				Code:    "provider-too-old",
+				Problem: fmt.Sprintf("%s is version %s; agentflow needs %s or newer", a.title, version, a.oldest),
+				Next:    "update it, for example with: npm install -g " + a.npm + "@latest",
+			}
+		}
+		return version, nil
+	}
+	return "", finding.Finding{
+		Code:    "provider-version-unknown",
+		Problem: fmt.Sprintf("%s --version did not print a version of %s: %q", a.name, a.title, oneLine(output)),
+		Next:    "put the program itself first on PATH, ahead of any wrapper or version manager's shim, or reinstall it",
+	}
+}
+
+// numbers returns the three numbers of a version such as 1.2.3-beta.1, or nil.
+func numbers(version string) (out []int) {
+	release, _, _ := strings.Cut(version, "-")
+	for part := range strings.SplitSeq(release, ".") {
+		n, err := strconv.Atoi(part)
+		if err != nil {
+			return nil
+		}
+		out = append(out, n)
+	}
+	if len(out) != 3 {
+		return nil
+	}
+	return out
+}

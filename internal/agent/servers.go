@@ -1,0 +1,165 @@
+package agent
+
+import (
+	"cmp"
+	"maps"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"agentflow/internal/capability"
+)
+
+// serverPatience is how long a CLI waits for an MCP server to start, in seconds.
+const serverPatience = 60
+
+// A server is an MCP server with its variables filled in.
+type server struct {
+	capability.Server
+	// handle is the name that the CLI knows it by.
+	handle string
+	// inherits names variables that the worker may yet be given.
+	inherits []string
+}
+
+func (v server) local() bool { return v.Type == "stdio" }
+
+func (s *setup) addServers(a Asset) {
+	for _, declared := range a.Servers {
+		v, unset := s.expand(a, declared)
+		if slices.Contains(v.Tools, "*") {
+			v.Tools = nil
+		}
+		if v.Tools != nil && len(v.Tools) == 0 {
+			s.unused(a, "the MCP server %q is not started: its list of tools is empty", v.Name)
+			continue
+		}
+		if lack := s.adapter.lacks(v); lack != "" {
+			s.unused(a, "the MCP server %q is not started: %s cannot %s", v.Name, s.adapter.title, lack)
+			continue
+		}
+		if unset != nil {
+			s.unused(a, "the MCP server %q is not started: the worker has no %s; add it to env in the manifest", v.Name, strings.Join(unset, " or "))
+			continue
+		}
+		if v.inherits != nil {
+			s.unused(a, "the MCP server %q asks for %s, which is not in the manifest's env", v.Name, strings.Join(v.inherits, " and "))
+		}
+		// Projects declare one server again for each client.
+		if slices.ContainsFunc(s.servers, func(o server) bool { return reflect.DeepEqual(o.Server, v.Server) }) {
+			continue
+		}
+		name := v.Name
+		if plugin, ok := s.plugins[a.Path]; ok && s.adapter.name == "claude" {
+			name = "plugin_" + plugin + "_" + name // The plugin's hooks and commands expect this.
+		}
+		v.handle = s.unique("servers", name)
+		s.servers = append(s.servers, v)
+	}
+}
+
+// variable also matches what a client would ask its user for, which is never set.
+var variable = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\$\{([A-Za-z_][\w.]*|input:[^}]*)(:-(?:\$\{\w+\}|[^}])*)?\}`)
+})
+
+// expand fills in a server's variables, and names those that have no value.
+func (s *setup) expand(a Asset, declared capability.Server) (v server, unset []string) {
+	var fill func(string) string
+	fill = func(text string) string {
+		return variable().ReplaceAllStringFunc(text, func(match string) string {
+			parts := variable().FindStringSubmatch(match)
+			value := s.lookUp(a, parts[1])
+			if value == "" && parts[2] != "" {
+				return fill(parts[2][len(":-"):])
+			}
+			if value == "" {
+				unset = append(unset, parts[1])
+			}
+			return value
+		})
+	}
+	for _, name := range slices.Sorted(maps.Keys(declared.Env)) {
+		if declared.Env[name] == "${"+name+"}" && s.lookUp(a, name) == "" {
+			declared.Env, v.inherits = maps.Clone(declared.Env), append(v.inherits, name)
+			delete(declared.Env, name)
+		}
+	}
+	v.Server = eachText(declared, fill)
+	if v.Dir != "" && !filepath.IsAbs(v.Dir) {
+		v.Dir = filepath.Join(s.Workspace, v.Dir)
+	}
+	if v.Dir == "" && a.Kind == "plugin" && !a.has(claudeManifest) && slices.ContainsFunc(copilotManifests(), a.has) {
+		v.Dir = a.Root // A plugin written for Copilot expects to start in its own folder.
+	}
+	if v.HeadersHelper != "" { // The shell expands this one.
+		for _, name := range []string{"CLAUDE_PLUGIN_ROOT", "CLAUDE_PROJECT_DIR"} {
+			v.HeadersHelper = "export " + name + "='" + strings.ReplaceAll(s.lookUp(a, name), "'", `'\''`) + "'; " + v.HeadersHelper
+		}
+	}
+	return v, slices.Compact(slices.Sorted(slices.Values(unset)))
+}
+
+func (s *setup) lookUp(a Asset, name string) string {
+	switch {
+	case name == "CLAUDE_PROJECT_DIR":
+		return s.Workspace
+	case name == "CLAUDE_PLUGIN_ROOT" && a.isFolder():
+		return a.Root
+	case name == "CLAUDE_PLUGIN_ROOT":
+		return filepath.Dir(a.Root)
+	case name == "CLAUDE_PLUGIN_DATA":
+		dir := filepath.Join("data", a.Path)
+		s.check(s.state.MkdirAll(dir, 0o700))
+		return filepath.Join(s.State, dir)
+	}
+	return s.Getenv(name)
+}
+
+// eachText returns a copy of v in which every value has been through change.
+func eachText(v capability.Server, change func(string) string) capability.Server {
+	values := func(from map[string]string) map[string]string {
+		to := map[string]string{}
+		for name, value := range from {
+			to[name] = change(value)
+		}
+		return to
+	}
+	args := make([]string, len(v.Args))
+	for i, arg := range v.Args {
+		args[i] = change(arg)
+	}
+	v.Command, v.Dir, v.URL = change(v.Command), change(v.Dir), change(v.URL)
+	v.Args, v.Env, v.Headers = args, values(v.Env), values(v.Headers)
+	return v
+}
+
+// dollar is a variable that holds a dollar sign. Claude and Copilot expand
+// variables in a server's text once more, and have no other way to escape one.
+const dollar = "AGENTFLOW_DOLLAR"
+
+// writeServers writes the file that Claude and Copilot read, and returns its
+// path. more adds the fields that differ between them.
+func (s *setup) writeServers(more func(v server, fields object)) string {
+	all := object{}
+	for _, v := range s.servers {
+		if v.local() && v.Dir != "" || strings.Contains(v.Command, "$") {
+			// Claude has no setting for the folder, and Copilot expands only arguments.
+			v.Command, v.Args = "/bin/sh", append([]string{"-c", `cd "$0" && exec "$@"`, cmp.Or(v.Dir, "."), v.Command}, v.Args...)
+		}
+		v.Server = eachText(v.Server, func(text string) string { return strings.ReplaceAll(text, "$", "${"+dollar+"}") })
+		fields := object{"type": v.Type, "url": v.URL, "headers": v.Headers}
+		if v.local() {
+			fields = object{"type": v.Type, "command": v.Command, "args": v.Args, "env": v.Env}
+		}
+		more(v, fields)
+		all[v.handle] = fields
+	}
+	const file = "servers.json"
+	s.writeJSON(file, object{"mcpServers": all})
+	s.env(dollar + "=$")
+	return filepath.Join(s.State, file)
+}

@@ -1,0 +1,210 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"agentflow/internal/agent/keychain"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+)
+
+// A search is one look for the operator's login.
+type search struct {
+	getenv func(string) string
+	// keychain is nil on Linux.
+	keychain *keychain.Keychain
+	// password reads an item of the Keychain, or returns errUnopened.
+	password func(*keychain.Item) ([]byte, error)
+}
+
+// errUnopened means that a Keychain item exists, but that reading it is left to Login.Open.
+var errUnopened = errors.New("the login in the Keychain has not been opened")
+
+// withoutPrompt returns a search's password function that reads no password.
+func withoutPrompt(ctx context.Context) func(*keychain.Item) ([]byte, error) {
+	return func(item *keychain.Item) ([]byte, error) {
+		if err := item.Find(ctx); err != nil {
+			return nil, err
+		}
+		return nil, errUnopened
+	}
+}
+
+// A storedLogin is a file or a Keychain item that a CLI keeps and renews. It is
+// read in place, since renewal makes every copy stale, and never written.
+type storedLogin struct {
+	// name is how a message calls it. path is empty for a Keychain item.
+	name, path string
+	// renew tells the operator how to have the CLI renew it.
+	renew string
+	// load returns the content. It is nil if there can be none.
+	load func() ([]byte, error)
+}
+
+// loginPath returns "" when the folder is unknown or relative: it would then be
+// looked for in the workspace.
+func loginPath(getenv func(string) string, dirVar, inHome, name string) string {
+	dir := cmp.Or(getenv(dirVar), filepath.Join(getenv("HOME"), inHome))
+	if !filepath.IsAbs(dir) {
+		return ""
+	}
+	return filepath.Join(dir, name)
+}
+
+func inFile(path, renew string) storedLogin {
+	s := storedLogin{name: "the stored login", path: path, renew: renew}
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return s
+	}
+	s.load = func() ([]byte, error) {
+		data, err := readFile(os.OpenFile, path)
+		if err != nil {
+			return nil, s.invalid("cannot be read: " + err.Error())
+		}
+		return data, nil
+	}
+	return s
+}
+
+// inKeychain names an item. variable is the one that makes the Keychain unnecessary.
+func (o search) inKeychain(service, account, renew, variable string) storedLogin {
+	if o.keychain == nil {
+		return storedLogin{}
+	}
+	item := o.keychain.Item(service, account)
+	s := storedLogin{name: item.String(), renew: renew}
+	s.load = func() ([]byte, error) {
+		data, err := o.password(item)
+		if errors.Is(err, keychain.ErrNotFound) {
+			return nil, s.missing("does not exist")
+		}
+		if f, ok := errors.AsType[finding.Finding](err); ok {
+			f.Next += "; or set " + variable
+			return nil, f
+		}
+		return data, err
+	}
+	return s
+}
+
+// A source is a place where a login may be stored, and how to use what is there.
+type source struct {
+	storedLogin
+	use func(storedLogin) (*Login, error)
+}
+
+// firstStored returns the login from the first source that has one, or the error missing.
+// It passes over a locked Keychain, because the CLIs then store their login in a file.
+func firstStored(missing error, sources ...source) (*Login, error) {
+	var locked error
+	for _, s := range sources {
+		if s.load == nil {
+			continue
+		}
+		switch login, err := s.use(s.storedLogin); {
+		case err == nil:
+			return login, nil
+		case finding.Has(err, "keychain-locked"):
+			locked = cmp.Or(locked, err)
+		case !finding.Has(err, "login-missing"):
+			return nil, errors.Join(locked, err)
+		}
+	}
+	return nil, cmp.Or(locked, missing)
+}
+
+// read decodes a login that is stored as JSON.
+func (s storedLogin) read(into any) error { return s.decode(decodeJSON, into) }
+
+func (s storedLogin) decode(decode func([]byte, any) error, into any) error {
+	data, err := s.load()
+	if err != nil || decode(data, into) == nil {
+		return err
+	}
+	// A CLI that renews its login empties the file for a moment.
+	time.Sleep(100 * time.Millisecond)
+	if data, err = s.load(); err != nil || decode(data, into) == nil {
+		return err
+	}
+	return s.invalid("cannot be read: " + errMalformed.Error())
+}
+
+// token reads a login that is stored as a bare key or token.
+func (s storedLogin) token() (string, error) {
+	data, err := s.load()
+	if err != nil {
+		return "", err
+	}
+	token := strings.TrimSpace(string(data))
+	return token, s.checkToken(token)
+}
+
+func (s storedLogin) checkToken(token string) error {
+	const allowed = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-."
+	if token == "" || len(token) > maxTokenBytes || strings.Trim(token, allowed) != "" {
+		return s.invalid("holds something other than a token")
+	}
+	return nil
+}
+
+func (s storedLogin) invalid(why string) error {
+	return finding.Finding{Code: "login-invalid", Path: s.path, Problem: s.name + " " + why, Next: s.renew}
+}
+
+func (s storedLogin) missing(why string) error {
+	return finding.Finding{Code: "login-missing", Path: s.path, Problem: s.name + " " + why, Next: s.renew}
+}
+
+// checkExpiry accepts a time of zero, which means that none is stated.
+func (s storedLogin) checkExpiry(unix int64) error {
+	if at := time.Unix(unix, 0); unix != 0 && !at.After(time.Now()) {
+		return finding.Finding{
+			Code: "login-expired", Path: s.path,
+			Problem: s.name + " expired at " + at.UTC().Format(time.RFC3339),
+			Next:    s.renew,
+		}
+	}
+	return nil
+}
+
+const (
+	maxFileBytes  = 1 << 20
+	maxTokenBytes = 8 << 10
+)
+
+// errMalformed replaces the decoder's message, which can quote a secret.
+var errMalformed = errors.New("it is not JSON of the expected shape and at most 1 MiB")
+
+// readFile reads at most one byte more than maxFileBytes.
+func readFile(open func(string, int, fs.FileMode) (*os.File, error), name string) ([]byte, error) {
+	f, _, err := fsutil.OpenRegular(open, name)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, maxFileBytes+1))
+}
+
+func decodeJSON(data []byte, into any) error {
+	if len(data) > maxFileBytes || json.Unmarshal(data, into) != nil {
+		return errMalformed
+	}
+	return nil
+}
+
+func readJSON(open func(string, int, fs.FileMode) (*os.File, error), name string, into any) error {
+	data, err := readFile(open, name)
+	if err != nil {
+		return err
+	}
+	return decodeJSON(data, into)
+}

@@ -1,0 +1,180 @@
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"agentflow/internal/base/ui"
+)
+
+// How a run ended.
+const (
+	// Completed means that the CLI said so in its closing event. It does not
+	// mean that any work was done.
+	Completed = "completed"
+	Failed    = "failed"
+	// CutOff means that no closing event was the last word.
+	CutOff = "cut-off"
+)
+
+const (
+	maxEventBytes = 8 << 20
+	maxFinalBytes = 64 << 10
+	maxLineBytes  = 300
+)
+
+// A Result is what a CLI said about its run. It is a claim, and its text is
+// untrusted: a worker can write to the CLI's output.
+type Result struct {
+	Ending string
+	// Detail says why the run did not complete. Final is the last message.
+	Detail, Session, Final string
+	// APIStatus is the HTTP status of a failure, where the CLI gives it as data.
+	APIStatus int
+	// InputTokens includes CachedTokens, which were read from the cache.
+	InputTokens, CachedTokens, OutputTokens int64
+	CostUSD                                 *float64
+}
+
+// A Stream reads a CLI's standard output. It is not safe for concurrent use.
+type Stream struct {
+	adapter  *Adapter
+	state    string
+	progress func(string)
+	line     []byte
+	skipping bool
+	result   Result
+	// troubled is set while an error stands that a closing event must not hide.
+	troubled bool
+}
+
+// NewStream returns a reader of events that calls progress with one line of
+// untrusted text for each tool call, message and retry. state is Launch.State.
+func (a *Adapter) NewStream(state string, progress func(line string)) *Stream {
+	s := &Stream{adapter: a, state: state, progress: progress}
+	s.resume()
+	return s
+}
+
+// Write never fails, so that no output can block or break the worker.
+func (s *Stream) Write(p []byte) (int, error) {
+	for piece := range bytes.Lines(p) {
+		if s.skipping = s.skipping || len(s.line)+len(piece) > maxEventBytes; !s.skipping {
+			s.line = append(s.line, piece...)
+		}
+		if piece[len(piece)-1] == '\n' {
+			s.endLine()
+		}
+	}
+	return len(p), nil
+}
+
+// Finish returns the result, once the CLI has ended.
+func (s *Stream) Finish() Result {
+	s.endLine()
+	if s.adapter.usage != nil {
+		s.adapter.usage(s.state, &s.result)
+	}
+	return s.result
+}
+
+func (s *Stream) endLine() {
+	switch line := bytes.TrimSpace(s.line); {
+	case s.skipping:
+		s.lost("an event was larger than 8 MiB")
+	case len(line) > 0 && s.read(line) != nil:
+		s.lost("an event was incomplete or malformed")
+	}
+	s.line, s.skipping = s.line[:0], false
+}
+
+var errIncomplete = errors.New("the event lacks a required field")
+
+func (s *Stream) read(line []byte) error {
+	var event struct{ Type string }
+	if err := json.Unmarshal(line, &event); err != nil {
+		return err
+	}
+	if event.Type == "" {
+		return errIncomplete
+	}
+	return s.adapter.event(s, event.Type, line)
+}
+
+// lost withdraws a success, since the unreadable event may have been a failure.
+// A later closing event still counts.
+func (s *Stream) lost(why string) {
+	s.show("skipped: " + why)
+	if s.result.Ending != Failed {
+		s.end(CutOff, why, 0)
+	}
+}
+
+// resume notes that the CLI is at work, whatever it said before.
+func (s *Stream) resume() { s.end(CutOff, "the output ended without a closing event", 0) }
+
+func (s *Stream) end(ending, detail string, status int) {
+	s.result.Ending, s.result.Detail, s.result.APIStatus = ending, oneLine(detail), status
+}
+
+func (s *Stream) fail(detail string, status int) {
+	s.end(Failed, cmp.Or(strings.TrimSpace(detail), "the CLI gave no reason"), status)
+	s.show("failed: " + s.result.Detail)
+}
+
+func (s *Stream) session(id string) {
+	if id != "" {
+		s.result.Session = oneLine(id)
+	}
+}
+
+// said records a message of the main agent.
+func (s *Stream) said(text string) {
+	if strings.TrimSpace(text) != "" {
+		s.result.Final = ui.Cut(text, maxFinalBytes)
+		s.show(text)
+	}
+}
+
+// called shows a tool call by the argument that says most about it.
+func (s *Stream) called(tool string, arguments json.RawMessage) {
+	var fields map[string]any
+	_ = json.Unmarshal(arguments, &fields) // Some tools take plain text.
+	for _, key := range []string{"command", "pattern", "file_path", "path", "skill", "description"} {
+		if text, ok := fields[key].(string); ok {
+			s.show(tool + ": " + text)
+			return
+		}
+	}
+	s.show(tool)
+}
+
+// serverIs shows an MCP server whose tools the model will lack.
+func (s *Stream) serverIs(name, status, why string) {
+	if status != "connected" {
+		s.show(fmt.Sprintf("the MCP server %q did not start (%s) %s", name, status, why))
+	}
+}
+
+func (s *Stream) show(text string) {
+	if line := oneLine(text); line != "" && s.progress != nil {
+		s.progress(line)
+	}
+}
+
+func (r *Result) addTokens(input, cached, output int64) {
+	// The figures are untrusted: none may be negative or overflow the sum.
+	const most = 1 << 60
+	add := func(sum *int64, n int64) { *sum = min(*sum+min(max(n, 0), most), most) }
+	add(&r.InputTokens, input)
+	add(&r.CachedTokens, cached)
+	add(&r.OutputTokens, output)
+}
+
+func oneLine(text string) string {
+	return ui.Cut(strings.Join(strings.Fields(ui.Cut(text, maxFinalBytes)), " "), maxLineBytes)
+}

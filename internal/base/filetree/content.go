@@ -1,0 +1,159 @@
+// Package filetree holds an asset in memory, so that the bytes which are hashed
+// are the very bytes that are judged, shown, stored and published. A digest says
+// that bytes are unchanged, not that they are safe.
+package filetree
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+)
+
+// A Digest identifies a tree, as "sha256:" and 64 lower-case hexadecimal digits.
+type Digest string
+
+// Valid reports whether d is well formed.
+func (d Digest) Valid() bool {
+	digits, ok := strings.CutPrefix(string(d), "sha256:")
+	return ok && len(digits) == 2*sha256.Size && strings.Trim(digits, "0123456789abcdef") == ""
+}
+
+// FileName spells d for a disk.
+func (d Digest) FileName() string { return strings.Replace(string(d), ":", "-", 1) }
+
+// A Kind is a kind of entry, as the digest spells it.
+type Kind string
+
+// The kinds.
+const (
+	Plain Kind = "file"
+	Exec  Kind = "exec"
+	Link  Kind = "link"
+)
+
+// A File is a file or a link. Path, and a link's target in Data, are in
+// Unicode's composed form, since macOS and Git turn one form into the other.
+type File struct {
+	Path string
+	Kind Kind
+	Data []byte
+}
+
+// A Tree is the files of one asset, sorted by path.
+type Tree struct {
+	Files []File
+	// Single is set if the asset is one file, which is held under its base name.
+	Single bool
+	// Extras is set if its source held anything that the digest leaves out.
+	Extras bool
+	// Generated lists those of the extras on a disk that are Ignored.
+	Generated []string
+
+	// slab holds the small files, and used says how much of it.
+	slab *slab
+	used int64
+}
+
+// Digest covers names, contents, owners' executable bits and link targets, and
+// is the same on every system. docs/lock-file.md defines it.
+func (t *Tree) Digest() Digest {
+	h := sha256.New()
+	fmt.Fprint(h, "agentflow-tree-1\n")
+	for _, f := range t.Files {
+		fmt.Fprintf(h, "%s %x %d %s\n", f.Kind, sha256.Sum256(f.Data), len(f.Path), f.Path)
+	}
+	return Digest(fmt.Sprintf("sha256:%x", h.Sum(nil)))
+}
+
+func (t *Tree) search(name string) (int, bool) {
+	return slices.BinarySearchFunc(t.Files, name, func(f File, name string) int { return strings.Compare(f.Path, name) })
+}
+
+// Find returns the entry at exactly this path, or nil.
+func (t *Tree) Find(name string) *File {
+	if i, ok := t.search(name); ok {
+		return &t.Files[i]
+	}
+	return nil
+}
+
+// Real returns where name leads once every link on its way is followed, or ""
+// if the links form a loop. There need be nothing at that path.
+func (t *Tree) Real(name string) string {
+	name = path.Clean(name)
+	for hops, end := 0, 0; end < len(name); {
+		if next := strings.IndexByte(name[end+1:], '/'); next >= 0 {
+			end += 1 + next
+		} else {
+			end = len(name)
+		}
+		if f := t.Find(name[:end]); f != nil && f.Kind == Link {
+			if hops++; hops > 40 {
+				return ""
+			}
+			name, end = path.Join(path.Dir(f.Path), string(f.Data), name[end:]), 0
+		}
+	}
+	return name
+}
+
+// Resolve returns the regular file that name leads to, or nil.
+func (t *Tree) Resolve(name string) *File { return t.Find(t.Real(name)) }
+
+// Under returns the entries beneath the folder dir, with their paths unchanged.
+func (t *Tree) Under(dir string) []File {
+	if dir = path.Clean(dir); dir == "." {
+		return t.Files
+	}
+	from, _ := t.search(dir + "/")
+	to, _ := t.search(dir + "0") // '0' follows '/'.
+	return t.Files[from:to]
+}
+
+// Write makes the new folder dir, with ordinary permissions.
+func (t *Tree) Write(dir string) error { return t.WriteAs(dir, 0o755) }
+
+// WriteAs is Write with files that have at most these permissions.
+func (t *Tree) WriteAs(dir string, most fs.FileMode) error {
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	made := "."
+	for _, f := range t.Files {
+		if folder := path.Dir(f.Path); folder != made {
+			if err := root.MkdirAll(folder, 0o755); err != nil {
+				return err
+			}
+			made = folder
+		}
+		if err := f.write(root, most); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f File) write(root *os.Root, mode fs.FileMode) error {
+	switch f.Kind {
+	case Link:
+		return root.Symlink(string(f.Data), f.Path)
+	case Plain:
+		mode &^= 0o111
+	}
+	out, err := root.OpenFile(f.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = out.Write(f.Data)
+	return errors.Join(err, out.Chmod(mode), out.Close())
+}

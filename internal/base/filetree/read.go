@@ -1,0 +1,148 @@
+package filetree
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Read reads a folder, or one file. It refuses special files, links that could
+// leave the folder, names that some disk cannot hold, and what is past a limit.
+func Read(source string) (*Tree, error) { return read(source, false) }
+
+// ReadCheckout is Read for a folder that may be a Git checkout of an asset,
+// whose .git it leaves out.
+func ReadCheckout(source string) (*Tree, error) { return read(source, true) }
+
+// Each name is opened from its own folder and through no link, so nothing that
+// is swapped in meanwhile can lead outside. os.Root would do as much, in twice
+// the system calls. A named pipe must not make any of them wait.
+const (
+	openTop    = unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK | unix.O_NOCTTY
+	openFile   = openTop | unix.O_NOFOLLOW
+	openFolder = unix.O_RDONLY | unix.O_CLOEXEC | unix.O_DIRECTORY
+)
+
+func read(source string, checkout bool) (*Tree, error) {
+	r := &reader{Builder: Builder{Origin: source}, checkout: checkout}
+	fd, err := unix.Open(source, openFolder, 0)
+	if errors.Is(err, unix.ENOTDIR) {
+		r.Origin, r.tree.Single = filepath.Dir(source), true
+		fd, err = unix.Open(source, openTop, 0)
+		err = r.file(fd, err, filepath.Base(source))
+	} else {
+		err = r.folder(fd, err, ".")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.Tree()
+}
+
+type reader struct {
+	Builder
+	checkout bool
+}
+
+// folder and file take the result of an open, and close it.
+func (r *reader) folder(fd int, err error, name string) error {
+	if err != nil {
+		return r.unreadable(name, err)
+	}
+	dir := os.NewFile(uintptr(fd), filepath.Join(r.Origin, name))
+	defer dir.Close()
+	entries, err := dir.ReadDir(MaxEntries + 1)
+	switch {
+	case errors.Is(err, io.EOF):
+		r.tree.Extras = r.tree.Extras || name != "."
+	case err != nil:
+		return r.unreadable(name, err)
+	case len(entries) > MaxEntries:
+		return r.tooMany()
+	}
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	for _, entry := range entries {
+		if err := r.entry(fd, entry, path.Join(name, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader) entry(dir int, entry fs.DirEntry, name string) error {
+	switch mode := entry.Type(); {
+	case Ignored(name):
+		r.tree.Generated = append(r.tree.Generated, name)
+		fallthrough
+	case r.checkout && name == ".git":
+		r.tree.Extras = true
+		return nil
+	case mode.IsDir():
+		if err := r.take(name, true); err != nil {
+			return err
+		}
+		fd, err := unix.Openat(dir, entry.Name(), openFolder|unix.O_NOFOLLOW, 0)
+		return r.folder(fd, err, name)
+	case mode == fs.ModeSymlink:
+		target := make([]byte, maxPath+1) // One that fills this is refused as too long.
+		n, err := unix.Readlinkat(dir, entry.Name(), target)
+		if err != nil {
+			return r.unreadable(name, err)
+		}
+		return r.Add(name, Link, int64(n), bytes.NewReader(target))
+	case mode.IsRegular():
+		fd, err := unix.Openat(dir, entry.Name(), openFile, 0)
+		return r.file(fd, err, name)
+	}
+	return r.special(name)
+}
+
+func (r *reader) special(name string) error {
+	return r.flaw(name, "an asset cannot hold a pipe, socket or device", "remove it")
+}
+
+func (r *reader) file(fd int, err error, name string) error {
+	var info unix.Stat_t
+	if err == nil {
+		defer unix.Close(fd)
+		err = unix.Fstat(fd, &info)
+	}
+	switch {
+	case err != nil:
+		return r.unreadable(name, err)
+	case info.Mode&unix.S_IFMT != unix.S_IFREG:
+		return r.special(name)
+	case info.Mode&0o100 != 0:
+		return r.Add(name, Exec, info.Size, descriptor(fd))
+	}
+	return r.Add(name, Plain, info.Size, descriptor(fd))
+}
+
+// A descriptor is an open regular file.
+type descriptor int
+
+func (fd descriptor) Read(p []byte) (int, error) {
+	n, err := unix.Read(int(fd), p)
+	if n == 0 && err == nil {
+		err = io.ErrUnexpectedEOF
+	}
+	return max(n, 0), err
+}
+
+func (b *Builder) unreadable(name string, err error) error {
+	if name == "." && errors.Is(err, fs.ErrNotExist) {
+		return b.finding("asset-missing", name, "there is no such asset", "restore it, or correct the path")
+	}
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		err = cause.Err
+	}
+	return b.finding("asset-unreadable", name, "cannot read the asset: "+err.Error(), "make sure that every file is whole and that you can read it")
+}

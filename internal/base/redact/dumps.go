@@ -1,0 +1,67 @@
+package redact
+
+import (
+	"strings"
+	"unicode"
+)
+
+const (
+	maxLines = 30
+	// A line or two of a log is a quotation, and is often the best evidence.
+	maxLogLines = 2
+	maxAlike    = 7
+)
+
+// lineStart allows for a line break that was spelled out, and for quoting.
+const lineStart = `(?:^|\n|\\n)[ \t>*#]*`
+
+var (
+	// Two speakers, or one that speaks twice, or a chat format's own markers.
+	transcript = lazily(`(?s)(?:` + lineStart + `\[?(?i:user|human)|\s(?:User|Human|USER))[\]*]*:.*(?:\s|\\n)[\[*]*(?i:assistant|ai|claude|codex|copilot|chatgpt)[\]*]*:|` +
+		lineStart + `(?i:assistant)\**:.*` + lineStart + `(?i:user|human|assistant|tool)\**:|` +
+		`"role"\s*:\s*"(?:user|assistant|system|tool)"\s*,\s*"content"\s*:|` +
+		`\{\s*"type"\s*:\s*"(?:user|assistant|tool_use|tool_result|function_call|response_item|item\.completed)"\s*,|` +
+		`<\|im_start\|>\w|<(?:tool_use|tool_result|function_calls|user|assistant)>.+</(?:tool_use|tool_result|function_calls|user|assistant)>`)
+	logLine = lazily(lineStart + `(?:` +
+		`\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{2} +\d+ |[IWEF]\d{4} )?\d\d:\d\d:\d\d|` +
+		`\[?(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|PASSED|FAILED|FAIL)\b|\[(?:debug|info|warn|error)\]|npm (?:ERR!|WARN|error|warn)|` +
+		`(?:time|ts|level)=|\{"(?:time|ts|level|timestamp)":|[\d.]{7,15} - \S+ \[|` +
+		`=== RUN|--- (?:PASS|FAIL|SKIP)|ok\s+\S+\s+(?:[\d.]+s|\(cached\))|test \S+ \.\.\. |\S+::\S+ (?:PASSED|FAILED)|` +
+		`Traceback \(most|File "[^"\n]+", line \d|at [^\n]{1,200}?:\d+\)|at \S+:\d+:\d+|panic: |goroutine \d+ \[|\S+\.go:\d+ \+0x|\S+:\d+:\d+: )`)
+	// These give a log away even when its lines were joined.
+	stamp  = lazily(`\d\d:\d\d:\d\d\S*\s+\[?(?:TRACE|DEBUG|INFO|WARN|ERROR|FATAL)`)
+	colour = lazily(`(?:\x1b|\\x1b)\[[\d;]*m`)
+)
+
+// dump says which kind of pasted output text is, or returns "".
+func dump(text string) string {
+	switch {
+	case text == "":
+		return ""
+	case transcript().MatchString(text):
+		return "an excerpt of a transcript"
+	case len(logLine().FindAllStringIndex(text, maxLogLines+1)) > maxLogLines,
+		len(stamp().FindAllStringIndex(text, maxLogLines+1)) > maxLogLines,
+		len(colour().FindAllStringIndex(text, 2*maxLogLines+1)) > 2*maxLogLines,
+		repetitive(text):
+		return "a log dump"
+	}
+	return ""
+}
+
+// repetitive reports whether text has too many lines, or many that differ only
+// in their numbers.
+func repetitive(text string) bool {
+	lines, alike := 0, map[string]int{}
+	for line := range strings.Lines(text) {
+		if strings.TrimSpace(line) == "" {
+			continue
+		}
+		words := strings.Join(strings.FieldsFunc(line, func(r rune) bool { return !unicode.IsLetter(r) }), " ")
+		lines++
+		if alike[words]++; lines > maxLines || alike[words] > maxAlike {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,86 @@
+package summaries
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentflow/internal/base/finding"
+)
+
+// A Folder is a registered folder of artefacts.
+type Folder struct {
+	// ID stands for Dir in locators.
+	ID      string   `json:"id"`
+	Dir     string   `json:"dir"`
+	Include []string `json:"include"`
+	Watch   []string `json:"watch"`
+}
+
+// A registration is a Folder on disk. The path often spells a workspace's, so it is encrypted.
+type registration struct {
+	Version int      `json:"version"`
+	Sealed  []byte   `json:"sealed_dir"`
+	Include []string `json:"include"`
+	Watch   []string `json:"watch"`
+}
+
+// NewFolder returns the folder at the canonical path dir.
+func (s *Shelf) NewFolder(dir string, include, watch []string) Folder {
+	return Folder{s.Key.Hash(dir)[:10], dir, append([]string{}, include...), append([]string{}, watch...)}
+}
+
+// Locator is the folder's own. Those of its files continue it with a slash and their name.
+func (f Folder) Locator() string { return Artefact + ":" + f.ID }
+
+// FolderOf returns the folder that a locator lies in, and the file's name there.
+func FolderOf(folders []Folder, locator string) (Folder, string, bool) {
+	head, name, _ := strings.Cut(locator, "/")
+	if i := slices.IndexFunc(folders, func(f Folder) bool { return f.Locator() == head }); i >= 0 {
+		return folders[i], name, true
+	}
+	return Folder{}, "", false
+}
+
+func (s *Shelf) folderPath(name string) string { return filepath.Join(s.Dir, foldersDir, name) }
+
+// Register adds a folder, or replaces its patterns.
+func (s *Shelf) Register(f Folder) error {
+	return s.write(s.folderPath(f.ID+".json"), registration{version, s.Key.sealer().Seal(nil, nil, []byte(f.Dir), nil), f.Include, f.Watch})
+}
+
+// Unregister removes a folder.
+func (s *Shelf) Unregister(f Folder) error {
+	return s.Unwritable(os.Remove(s.folderPath(f.ID + ".json")))
+}
+
+// Folders returns the registered folders, and a finding for each that cannot be read.
+func (s *Shelf) Folders() (folders []Folder, problems finding.List) {
+	entries, err := os.ReadDir(filepath.Join(s.Dir, foldersDir))
+	problems = finding.From(err)
+	for _, e := range entries {
+		if !isData(e.Name()) {
+			continue
+		}
+		if f, err := s.readFolder(e.Name()); err != nil {
+			problems = append(problems, finding.From(unreadable(s.folderPath(e.Name()), err))...)
+		} else {
+			folders = append(folders, f)
+		}
+	}
+	return folders, problems
+}
+
+func (s *Shelf) readFolder(name string) (Folder, error) {
+	var r registration
+	if err := read(s.folderPath(name), &r, &r.Version); err != nil {
+		return Folder{}, err
+	}
+	dir, err := s.Key.sealer().Open(nil, nil, r.Sealed, nil)
+	if err != nil {
+		return Folder{}, errors.New("its folder was registered under another history.key")
+	}
+	return s.NewFolder(string(dir), r.Include, r.Watch), nil
+}

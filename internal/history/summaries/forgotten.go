@@ -1,0 +1,58 @@
+package summaries
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Forgotten is a set of sources, of which it holds only digests.
+type Forgotten struct {
+	digests map[string]bool
+	key     Key
+	folders []Folder
+}
+
+// Has reports whether the source is forgotten, under any of its locators. A
+// session's sub-agents that have no id of their own go with it.
+func (f Forgotten) Has(locator string) bool {
+	if len(f.digests) == 0 {
+		return false
+	}
+	locator = f.Identity(locator)
+	session, _, isAgent := strings.Cut(locator, "/")
+	return f.digests[digest(locator)] || isAgent && !isArtefact(locator) && f.digests[digest(session)]
+}
+
+func isArtefact(locator string) bool { return strings.HasPrefix(locator, Artefact+":") }
+
+// Identity is the same for the copies of a session, and for a file in each
+// registered folder that holds it.
+func (f Forgotten) Identity(locator string) string {
+	if !isArtefact(locator) {
+		locator, _, _ = strings.Cut(locator, "~")
+	} else if folder, name, ok := FolderOf(f.folders, locator); ok {
+		return Artefact + ":" + f.key.Hash(filepath.Join(folder.Dir, name))
+	}
+	return locator
+}
+
+// Forgotten lists what is to stay out of the index.
+func (s *Shelf) Forgotten() (Forgotten, error) {
+	entries, err := os.ReadDir(filepath.Join(s.Dir, forgottenDir))
+	all := Forgotten{digests: map[string]bool{}, key: s.Key}
+	all.folders, _ = s.Folders() // One that cannot be read is not indexed either.
+	for _, e := range entries {
+		all.digests[strings.TrimSuffix(e.Name(), ".json")] = true
+	}
+	return all, err
+}
+
+// Forget adds a source to Forgotten.
+func (s *Shelf) Forget(locator string) error {
+	forgotten, err := s.Forgotten()
+	if err != nil {
+		return err
+	}
+	return s.write(filepath.Join(s.Dir, forgottenDir, NameOf(forgotten.Identity(locator))), map[string]int{"version": version})
+}

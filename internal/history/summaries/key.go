@@ -1,0 +1,82 @@
+package summaries
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+)
+
+// A Key makes the hashes that stand for paths. Whoever lacks it cannot even
+// confirm a guess at one.
+type Key [32]byte
+
+// loadKey reads the key, which lies beside the history's folder and not in it.
+func loadKey(dir string) (Key, error) {
+	name := dir + ".key"
+	data, err := os.ReadFile(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		data, err = createKey(name, filepath.Join(dir, summariesDir))
+	}
+	if err == nil && len(data) != len(Key{}) {
+		err = errors.New("it is damaged")
+	}
+	if err != nil {
+		return Key{}, finding.Finding{
+			Code: "history-key-unusable", Problem: "the history's key cannot be used: " + err.Error(), Path: name,
+			Next: "restore it from a backup; or delete it, refresh, and register your folders again",
+		}
+	}
+	return Key(data), nil
+}
+
+func createKey(name, lockedDir string) ([]byte, error) {
+	lock, err := fsutil.LockFolder(lockedDir)
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	if data, err := os.ReadFile(name); !errors.Is(err, fs.ErrNotExist) {
+		return data, err
+	}
+	var key Key
+	rand.Read(key[:])
+	return key[:], renameio.WriteFile(name, key[:], 0o600)
+}
+
+func (k Key) sum(purpose, text string) []byte {
+	mac := hmac.New(sha256.New, k[:])
+	mac.Write([]byte(purpose + "\x00" + text))
+	return mac.Sum(nil)
+}
+
+// Hash returns 16 hexadecimal digits that stand for text.
+func (k Key) Hash(text string) string { return hex.EncodeToString(k.sum("hash", text)[:8]) }
+
+// Lineage returns the hash of a workspace, and then that of each folder above it.
+func (k Key) Lineage(workspace string) (hashes []string) {
+	for ; workspace != ""; workspace = filepath.Dir(workspace) {
+		if hashes = append(hashes, k.Hash(workspace)); !filepath.IsAbs(workspace) || workspace == "/" {
+			break
+		}
+	}
+	return hashes
+}
+
+func (k Key) sealer() cipher.AEAD {
+	// Neither call fails for a key of this length.
+	block, _ := aes.NewCipher(k.sum("seal", ""))
+	aead, _ := cipher.NewGCMWithRandomNonce(block)
+	return aead
+}

@@ -1,0 +1,197 @@
+// Package summaries keeps the part of the history that no refresh could make again:
+// summaries, registered folders, and what is to stay forgotten. Each is a small
+// file of its own, so that damage to one, or to the index, costs no other.
+package summaries
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+)
+
+const (
+	version      = 1
+	summariesDir = "summaries"
+	foldersDir   = "folders"
+	forgottenDir = "forgotten"
+)
+
+// A Shelf is the history's folder.
+type Shelf struct {
+	Dir string
+	Key Key
+}
+
+// Open makes the folder and the key if need be, and keeps the folder private.
+func Open(stateDir string) (*Shelf, error) {
+	s := &Shelf{Dir: filepath.Join(stateDir, "history")}
+	var err error
+	for _, below := range []string{summariesDir, foldersDir, forgottenDir} {
+		if err = os.MkdirAll(filepath.Join(s.Dir, below), 0o700); err != nil {
+			return nil, s.Unwritable(err)
+		}
+	}
+	if info, err := os.Stat(s.Dir); err != nil || info.Mode().Perm() != 0o700 {
+		if err := os.Chmod(s.Dir, 0o700); err != nil {
+			return nil, s.Unwritable(err)
+		}
+	}
+	s.Key, err = loadKey(s.Dir)
+	return s, err
+}
+
+// Unwritable turns the error of a write, if there is one, into a finding.
+func (s *Shelf) Unwritable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return finding.Unwritable("history-unwritable", "the history cannot be written", s.Dir, err)
+}
+
+// The authors of a summary.
+const (
+	ByUser      = "user"
+	ByAgentflow = "agentflow"
+)
+
+// A Note is a summary, with its source as that was when it was written.
+type Note struct {
+	Version int       `json:"version"`
+	Author  string    `json:"author"`
+	Written time.Time `json:"written"`
+	Summary Summary   `json:"summary"`
+	Of      Entry     `json:"of"`
+}
+
+// digest needs no key, so that no forgotten session comes back when the key is lost.
+func digest(locator string) string {
+	sum := sha256.Sum256([]byte(locator))
+	return hex.EncodeToString(sum[:16])
+}
+
+// NameOf is the name of the file that holds a source's note.
+func NameOf(locator string) string { return digest(locator) + ".json" }
+
+func (s *Shelf) notePath(name string) string { return filepath.Join(s.Dir, summariesDir, name) }
+
+// Stamps maps the name of each note to a text that changes whenever it does.
+func (s *Shelf) Stamps() (map[string]string, error) {
+	entries, err := os.ReadDir(filepath.Join(s.Dir, summariesDir))
+	stamps := make(map[string]string, len(entries))
+	for _, e := range entries {
+		if info, err := e.Info(); err == nil && isData(e.Name()) {
+			stamps[e.Name()] = fmt.Sprint(fsutil.StampOf(info))
+		}
+	}
+	return stamps, err
+}
+
+func isData(name string) bool { return name[0] != '.' && strings.HasSuffix(name, ".json") }
+
+// Read returns the note in the file of that name, or nil if there is none.
+func (s *Shelf) Read(name string) (*Note, error) {
+	var n Note
+	err := read(s.notePath(name), &n, &n.Version)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case err == nil && NameOf(n.Of.Locator) != name:
+		err = errors.New("it is not the summary that its name stands for")
+	}
+	if err != nil {
+		return nil, unreadable(s.notePath(name), err)
+	}
+	return &n, nil
+}
+
+// Write stores a summary of a source. One by agentflow never replaces a user's.
+func (s *Shelf) Write(of Entry, summary Summary, author string) error {
+	lock, err := fsutil.LockFolder(filepath.Join(s.Dir, summariesDir))
+	if err != nil {
+		return s.Unwritable(err)
+	}
+	defer lock.Close()
+	name := NameOf(of.Locator)
+	old, err := s.Read(name)
+	if err != nil {
+		return err
+	}
+	if forgotten, err := s.Forgotten(); err != nil || forgotten.Has(of.Locator) {
+		return err
+	}
+	if author == ByAgentflow && old != nil && (old.Author == ByUser || old.Of.Fingerprint == of.Fingerprint) {
+		return nil
+	}
+	return s.write(s.notePath(name), Note{version, author, time.Now().UTC().Truncate(time.Second), summary, of})
+}
+
+// Orphan takes the parent out of a source's note.
+func (s *Shelf) Orphan(locator string) error {
+	n, err := s.Read(NameOf(locator))
+	if n == nil {
+		return err
+	}
+	n.Of.Parent = ""
+	return s.write(s.notePath(NameOf(locator)), n)
+}
+
+// Remove deletes the notes of these sources, and whatever a killed writer left.
+func (s *Shelf) Remove(locators []string) error {
+	dir := filepath.Join(s.Dir, summariesDir)
+	lock, err := fsutil.LockFolder(dir)
+	if err != nil {
+		return s.Unwritable(err)
+	}
+	defer lock.Close()
+	doomed := map[string]bool{}
+	for _, locator := range locators {
+		doomed[NameOf(locator)] = true
+	}
+	entries, err := os.ReadDir(dir)
+	for _, e := range entries {
+		// A file that is being written is called .NAME and some digits.
+		if name, _, _ := strings.Cut(strings.TrimPrefix(e.Name(), "."), ".json"); doomed[name+".json"] {
+			err = errors.Join(err, os.Remove(s.notePath(e.Name())))
+		}
+	}
+	return s.Unwritable(err)
+}
+
+func (s *Shelf) write(path string, value any) error {
+	data, err := json.Marshal(value)
+	if err == nil {
+		err = renameio.WriteFile(path, append(data, '\n'), 0o600, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
+	}
+	return s.Unwritable(err)
+}
+
+func read(path string, into any, got *int) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	err = json.Unmarshal([]byte(strings.TrimPrefix(string(data), "\ufeff")), into)
+	if *got > version || err == nil && *got != version {
+		return fmt.Errorf("it has version %d, and this agentflow knows version %d", *got, version)
+	}
+	return err
+}
+
+func unreadable(path string, err error) error {
+	return finding.Finding{
+		Code: "history-note-unreadable", Problem: "this file is passed over and left as it is: " + err.Error(), Path: path,
+		Next: "upgrade agentflow if a newer one wrote it; or else mend or delete it",
+	}
+}

@@ -1,0 +1,69 @@
+package summaries
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"agentflow/internal/base/redact"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/run/report"
+)
+
+// A Summary says what a piece of work was for and how it ended.
+type Summary struct {
+	Goal       string      `json:"goal,omitempty"`
+	Outcome    string      `json:"outcome,omitempty"`
+	Decisions  report.List `json:"decisions,omitempty"`
+	Evidence   report.List `json:"evidence,omitempty"`
+	Blockers   report.List `json:"blockers,omitempty"`
+	Unresolved report.List `json:"unresolved,omitempty"`
+}
+
+// Fields lists all of s.
+func (s Summary) Fields() []report.Field {
+	return []report.Field{
+		{Name: "goal", Texts: []string{s.Goal}}, {Name: "outcome", Texts: []string{s.Outcome}},
+		{Name: "decisions", Texts: s.Decisions}, {Name: "evidence", Texts: s.Evidence},
+		{Name: "blockers", Texts: s.Blockers}, {Name: "unresolved", Texts: s.Unresolved},
+	}
+}
+
+// Admit returns s as it may be stored, or says why it may not be.
+func (s Summary) Admit(with redact.Filter) (Summary, error) {
+	s = s.mapped(func(text string) string { return ui.Text(strings.TrimSpace(text)) })
+	total := 0
+	for _, f := range s.Fields() {
+		if len(f.Texts) > report.MaxItems {
+			return Summary{}, fmt.Errorf("%s has at most %d items", f.Name, report.MaxItems)
+		}
+		for _, text := range f.Texts {
+			if total += len(text); len(text) > report.MaxText || total > report.MaxTotal {
+				return Summary{}, fmt.Errorf("%s is too long: a text has at most %d bytes, and all of them %d", f.Name, report.MaxText, report.MaxTotal)
+			}
+		}
+		// Lines of a log are no better for being passed one by one.
+		if err := with.Check(f.Name, strings.Join(f.Texts, "\n")); err != nil {
+			return Summary{}, err
+		}
+	}
+	if total == 0 {
+		return Summary{}, errors.New("the summary is empty")
+	}
+	return s, nil
+}
+
+// mapped applies change to each text, and drops the items that it leaves empty.
+func (s Summary) mapped(change func(string) string) Summary {
+	s.Goal, s.Outcome = change(s.Goal), change(s.Outcome)
+	for _, list := range []*report.List{&s.Decisions, &s.Evidence, &s.Blockers, &s.Unresolved} {
+		var kept report.List
+		for _, text := range *list {
+			if text = change(text); text != "" {
+				kept = append(kept, text)
+			}
+		}
+		*list = kept
+	}
+	return s
+}

@@ -1,0 +1,134 @@
+// Package broker stands between a worker and its model provider. The worker
+// holds a token that is good for one run; the broker swaps it for the real key,
+// towards fixed URLs, and counts what is spent.
+//
+// It does not read requests, so whatever a route's API can do, a worker can.
+package broker
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/network/upstream"
+)
+
+const (
+	maxConnections  = 256
+	maxExchanges    = 16 // each holds a request in memory
+	maxRequestBytes = 32 << 20
+	maxErrorBytes   = 64 << 10
+	// workerTimeout is how long a worker may take to send a body or to accept
+	// a piece of an answer.
+	workerTimeout = time.Minute
+	// linger is how long an answer is still read after the worker hung up, in
+	// case its usage is about to arrive.
+	linger = 5 * time.Second
+)
+
+// Config is one run's routes and budget.
+type Config struct {
+	Routes []Route
+	// Token is from NewToken. If it is empty, the broker makes its own.
+	Token string
+	// Secrets returns what must not reach the worker. It is asked for every
+	// answer, since a login can be renewed, and from several goroutines.
+	Secrets func() []string
+	// Requests and Tokens are the budget. Both are above zero.
+	Requests, Tokens int64
+	// Getenv gives the operator's HTTPS_PROXY, HTTP_PROXY and NO_PROXY. It may be nil.
+	Getenv func(string) string
+}
+
+// A Broker serves one run.
+type Broker struct {
+	url, token string
+	routes     []route
+	secrets    func() []string
+	budget     *budget
+	listener   net.Listener
+	server     *http.Server
+	transport  *http.Transport
+	ctx        context.Context
+	cancel     context.CancelFunc
+	linger     time.Duration
+	slots      chan struct{}
+	lastLimit  atomic.Pointer[Stop]
+	login      sync.Mutex   // held around Authorize
+	working    sync.RWMutex // read-locked by every exchange, for Close to wait on
+}
+
+// NewToken returns a token for one run, with the prefix that its client demands.
+func NewToken(prefix string) string { return prefix + "agentflow_" + rand.Text() }
+
+// Serve starts a broker on l, which it owns from then on, and closes on an error.
+func Serve(l net.Listener, c Config) (*Broker, error) {
+	return serve(l, c, linger)
+}
+
+func serve(l net.Listener, c Config, linger time.Duration) (*Broker, error) {
+	routes, problems := compile(c)
+	if c.Requests <= 0 || c.Tokens <= 0 {
+		problems = append(problems, finding.Finding{
+			Code:    "budget-invalid",
+			Problem: "the budget allows no requests or no tokens",
+			Next:    "set budget.requests and budget.tokens above zero",
+		})
+	}
+	if err := problems.Err(); err != nil {
+		_ = l.Close()
+		return nil, err
+	}
+	b := &Broker{
+		url: "http://" + l.Addr().String(), token: cmp.Or(c.Token, NewToken("")),
+		routes: routes, secrets: c.Secrets, budget: newBudget(c.Requests, c.Tokens),
+		listener: l, linger: linger, slots: make(chan struct{}, maxExchanges),
+	}
+	b.ctx, b.cancel = context.WithCancel(context.Background())
+	b.transport = &http.Transport{
+		Proxy:               func(r *http.Request) (*url.URL, error) { return upstream.For(c.Getenv, r.URL) },
+		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 30 * time.Second, IdleConnTimeout: time.Minute, MaxIdleConnsPerHost: maxExchanges,
+		ForceAttemptHTTP2: true, DisableCompression: true, MaxResponseHeaderBytes: 1 << 20,
+	}
+	b.server = &http.Server{
+		Handler:           http.HandlerFunc(b.handle),
+		BaseContext:       func(net.Listener) context.Context { return b.ctx },
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		DisableGeneralOptionsHandler: true,
+		ErrorLog:                     log.New(io.Discard, "", 0),
+	}
+	go func() { _ = b.server.Serve(netutil.LimitListener(l, maxConnections)) }()
+	return b, nil
+}
+
+// URL is the base URL for the worker, with no trailing slash.
+func (b *Broker) URL() string { return b.url }
+
+// Token is what the worker uses in place of a key.
+func (b *Broker) Token() string { return b.token }
+
+// Close ends every connection. Usage and Stop are final once it returns.
+func (b *Broker) Close() {
+	b.cancel()
+	_ = b.server.Close()
+	_ = b.listener.Close()
+	b.working.Lock()
+	defer b.working.Unlock()
+	b.transport.CloseIdleConnections()
+}
+
+// Throttled returns the usage limit behind the last model answer, if that was a
+// 429 too short to stop the run. It explains an agent that gave up without retrying.
+func (b *Broker) Throttled() *Stop { return b.lastLimit.Load() }

@@ -1,0 +1,108 @@
+package broker
+
+import (
+	"bytes"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"agentflow/internal/network/upstream"
+)
+
+const (
+	redacted = "[redacted]"
+	// block is the length of the pieces by which a secret is recognised. A
+	// shorter key is a placeholder such as "none", which answers may well hold.
+	block = 8
+)
+
+// A screen is the secrets to keep from the worker, longest first.
+type screen []string
+
+// screen gathers the configured secrets and those that a request carried.
+func (b *Broker) screen(rt *route, sent http.Header) screen {
+	s := credentials(sent)
+	if b.secrets != nil {
+		s = append(s, b.secrets()...)
+	}
+	// Over https, the operator's proxy has no part in the answer.
+	if basic := upstream.Basic(rt.via); basic != "" && rt.upstream.Scheme == "http" {
+		password, _ := rt.via.User.Password()
+		s = append(s, basic, password)
+	}
+	s = slices.DeleteFunc(s, func(secret string) bool { return secret == "" })
+	slices.SortFunc(s, func(a, b string) int { return len(b) - len(a) })
+	return s
+}
+
+// quotes reports whether text holds a block of a secret.
+//
+// The blocks lie end to end on purpose. A worker can have its own words quoted
+// in an error and see which are redacted; if blocks overlapped, it could start
+// from a key's public prefix and guess the rest one character at a time.
+func (s screen) quotes(text string) bool {
+	return slices.ContainsFunc(s, func(secret string) bool {
+		if len(secret) < block {
+			return strings.Trim(text, ".") == secret
+		}
+		for i := 0; i < len(secret); i += block {
+			start := min(i, len(secret)-block)
+			if strings.Contains(text, secret[start:start+block]) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// masked reports whether a word looks like sk-ab***wxyz or ...wxyz, whatever
+// its letters are.
+func masked(word string) bool {
+	word = strings.TrimRight(word, ".…")
+	return strings.Trim(word, "*.…") != "" && (strings.Contains(word, "***") || strings.Contains(word, "...") || strings.Contains(word, "…"))
+}
+
+// text redacts every word of an error that shows part of a secret. JSON stays valid.
+func (s screen) text(text string) string {
+	for _, secret := range s {
+		if len(secret) >= block {
+			text = strings.ReplaceAll(text, secret, redacted)
+		}
+	}
+	// An escape is matched apart, so that it is never cut in two.
+	words := regexp.MustCompile(`\\u[0-9a-fA-F]{4}|\\[^/]|(?:[\w.+/=~*…%-]|\\/)+`)
+	return words.ReplaceAllStringFunc(text, func(word string) string {
+		if s.quotes(word) || masked(word) {
+			return redacted
+		}
+		return word
+	})
+}
+
+func (s screen) header(name, value string) bool {
+	return s.quotes(value) || slices.ContainsFunc(strings.Fields(value), func(word string) bool { return s.quotes(word) || masked(word) }) ||
+		slices.ContainsFunc(s, func(secret string) bool {
+			return len(secret) >= block && strings.Contains(strings.ToLower(name), strings.ToLower(secret))
+		})
+}
+
+// piece redacts whole secrets in a piece of a successful answer, and holds back
+// an ending that could be the start of one. Parts are let through: the model has
+// never seen the key, and may well write a key's public prefix in code.
+func (s screen) piece(p []byte) (pass, held []byte) {
+	hold := 0
+	for _, secret := range s {
+		if len(secret) >= block && bytes.Contains(p, []byte(secret)) {
+			p = bytes.ReplaceAll(p, []byte(secret), []byte(redacted))
+		}
+	}
+	for _, secret := range s {
+		for n := min(len(secret)-1, len(p)); n > hold && len(secret) >= block; n-- {
+			if string(p[len(p)-n:]) == secret[:n] {
+				hold = n
+			}
+		}
+	}
+	return p[:len(p)-hold], bytes.Clone(p[len(p)-hold:])
+}

@@ -1,0 +1,57 @@
+package proxy
+
+import (
+	"errors"
+	"net"
+	"time"
+)
+
+// Forward pipes each connection on l to this port of the host's loopback, if the
+// list names it. It returns at once, and owns l from then on. Raw TCP carries no
+// credential, so l must be a listener that only the worker can reach.
+func (p *Proxy) Forward(l net.Listener, port int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.open == nil {
+		_ = l.Close()
+		return
+	}
+	p.open[l] = struct{}{}
+	go p.acceptLocal(gate{Listener: l, proxy: p}, port)
+}
+
+func (p *Proxy) acceptLocal(g gate, port int) {
+	for p.ctx.Err() == nil {
+		conn, err := g.Accept()
+		switch {
+		case err == nil:
+			go p.forward(conn.(*client), port)
+		case errors.Is(err, net.ErrClosed):
+			return
+		default:
+			// Out of descriptors, most likely, which passes.
+			time.Sleep(50 * time.Millisecond)
+		}
+	}
+}
+
+func (p *Proxy) forward(near *client, port int) {
+	defer near.Close()
+	outcome := Decision{Host: "localhost", Port: port, Reason: "not-listed"}
+	for _, host := range []string{"localhost", "127.0.0.1", "::1"} {
+		if !p.config.Allow.Allows(host, port) {
+			continue
+		}
+		t := target{host: host, port: port}
+		far, err := p.dial(p.ctx, t)
+		if err != nil {
+			outcome = t.decision(true, "unreachable", "")
+			continue
+		}
+		p.journal.record(t.decision(true, "forwarded", remoteIP(far)))
+		p.pipe(near.Conn, far, nil)
+		_ = far.Close()
+		return
+	}
+	p.journal.record(outcome)
+}

@@ -1,0 +1,64 @@
+package proxy
+
+import (
+	"io"
+	"net"
+	"sync"
+)
+
+const busyReply = "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 32\r\n\r\nagentflow: too many connections\n"
+
+// A gate is a listener whose connections count against the proxy's limit and
+// end when it closes.
+type gate struct {
+	net.Listener
+	proxy *Proxy
+	busy  string // what a client past the limit is told
+}
+
+func (g gate) Accept() (net.Conn, error) {
+	for {
+		conn, err := g.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		if c := (&client{Conn: conn, proxy: g.proxy}); g.proxy.admit(c) {
+			return c, nil
+		}
+		g.proxy.journal.record(Decision{Reason: "too-many-connections"})
+		// A new socket's buffer is empty, so this cannot block.
+		_, _ = io.WriteString(conn, g.busy)
+		_ = conn.Close()
+	}
+}
+
+func (p *Proxy) admit(c *client) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.open == nil || p.clients >= p.limits.clients {
+		return false
+	}
+	p.clients++
+	p.open[c] = struct{}{}
+	return true
+}
+
+// A client gives its place back when it is closed.
+type client struct {
+	net.Conn
+	proxy *Proxy
+	leave sync.Once
+}
+
+func (c *client) Close() error {
+	c.leave.Do(func() {
+		c.proxy.mu.Lock()
+		defer c.proxy.mu.Unlock()
+		c.proxy.clients--
+		delete(c.proxy.open, c)
+	})
+	return c.Conn.Close()
+}
+
+// CloseWrite lets net/http deliver a refusal to a client that is still sending.
+func (c *client) CloseWrite() error { return closeWrite(c.Conn) }

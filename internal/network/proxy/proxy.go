@@ -1,0 +1,179 @@
+// Package proxy is the proxy through which a confined worker reaches the hosts
+// on its list. It decides by host, port and address, and never looks inside a
+// tunnel: what a worker says to an allowed host is not its concern.
+package proxy
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"agentflow/internal/network/hosts"
+	"agentflow/internal/network/upstream"
+)
+
+const (
+	maxHeaderBytes = 64 << 10
+	dialTimeout    = 30 * time.Second
+	idleTimeout    = 2 * time.Minute
+)
+
+// limits are the bounds that tests shorten.
+type limits struct {
+	clients    int
+	header     time.Duration // to send a request's head
+	halfClosed time.Duration // of silence after one side has finished
+}
+
+// Config is what one run's proxy allows and whom it tells.
+type Config struct {
+	Allow hosts.List
+	// Getenv gives the operator's HTTPS_PROXY, HTTP_PROXY and NO_PROXY. It may be nil.
+	Getenv func(string) string
+	// Log may be nil. Calls never overlap, and none follows Close.
+	Log func(Decision)
+}
+
+// ErrNotListed is the refusal of a host or port that no entry names.
+var ErrNotListed = errors.New("not on the network list")
+
+// Route is all that the proxy decides before it looks a name up. It returns the
+// operator's own proxy if that applies, and uses no network.
+func (c Config) Route(scheme, host string, port int) (via *url.URL, err error) {
+	if !c.Allow.Allows(host, port) {
+		return nil, ErrNotListed
+	}
+	return upstream.For(c.Getenv, &url.URL{Scheme: scheme, Host: target{scheme, host, port}.String()})
+}
+
+// A Proxy serves one run.
+type Proxy struct {
+	config   Config
+	limits   limits
+	resolver *net.Resolver
+	url      url.URL // with the run's credential
+	ctx      context.Context
+	cancel   context.CancelFunc
+	journal  journal
+	// Only direct checks addresses, so the two must not share connections.
+	direct, relayed *http.Transport
+
+	mu      sync.Mutex
+	open    map[io.Closer]struct{} // nil once closed
+	clients int
+}
+
+// Serve starts a proxy on l, which it owns from then on. Clients may connect at once.
+func Serve(l net.Listener, c Config) *Proxy {
+	return serve(l, c, limits{clients: 512, header: 10 * time.Second, halfClosed: idleTimeout}, net.DefaultResolver)
+}
+
+func serve(l net.Listener, c Config, bounds limits, resolver *net.Resolver) *Proxy {
+	p := &Proxy{
+		config: c, limits: bounds, resolver: resolver,
+		url:     url.URL{Scheme: "http", User: url.UserPassword("agentflow", rand.Text()), Host: l.Addr().String()},
+		journal: journal{log: c.Log},
+		open:    map[io.Closer]struct{}{l: {}},
+	}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	p.direct, p.relayed = p.transports()
+	server := &http.Server{
+		Handler:                      http.HandlerFunc(p.handle),
+		BaseContext:                  func(net.Listener) context.Context { return p.ctx },
+		ReadHeaderTimeout:            bounds.header,
+		IdleTimeout:                  idleTimeout,
+		MaxHeaderBytes:               maxHeaderBytes,
+		DisableGeneralOptionsHandler: true,
+		ErrorLog:                     quiet(),
+	}
+	go func() { _ = server.Serve(gate{l, p, busyReply}) }()
+	return p
+}
+
+// quiet keeps a worker from writing to the operator's terminal through net/http.
+func quiet() *log.Logger { return log.New(io.Discard, "", 0) }
+
+// Env returns the variables that send a worker's clients through the proxy.
+func (p *Proxy) Env() []string {
+	const local = "localhost,127.0.0.1,::1"
+	u := p.url.String()
+	return []string{
+		"HTTP_PROXY=" + u, "http_proxy=" + u,
+		"HTTPS_PROXY=" + u, "https_proxy=" + u,
+		"NO_PROXY=" + local, "no_proxy=" + local,
+		"NODE_USE_ENV_PROXY=1",
+	}
+}
+
+// Close ends every listener and connection. Denied still works afterwards.
+func (p *Proxy) Close() {
+	p.journal.close()
+	p.cancel()
+	p.mu.Lock()
+	open := p.open
+	p.open = nil
+	p.mu.Unlock()
+	for c := range open {
+		_ = c.Close()
+	}
+	p.direct.CloseIdleConnections()
+	p.relayed.CloseIdleConnections()
+}
+
+func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
+	if !p.authenticate(w, r) {
+		return
+	}
+	t, ok := targetOf(r)
+	if !ok {
+		p.journal.record(Decision{Reason: "bad-request"})
+		reply(w, http.StatusBadRequest, "the proxy takes CONNECT host:port, or an http:// URL with a valid host and any method but TRACE")
+		return
+	}
+	// This comes before any look-up, since a name can itself carry data out.
+	via, err := p.config.Route(t.scheme, t.host, t.port)
+	switch {
+	case errors.Is(err, ErrNotListed):
+		p.journal.record(t.decision(false, "not-listed", ""))
+		reply(w, http.StatusForbidden, t.String()+" is not on this run's network list")
+	case err != nil:
+		p.journal.record(t.decision(false, "upstream-proxy-invalid", ""))
+		reply(w, http.StatusBadGateway, "the operator's "+err.Error())
+	case r.Method == http.MethodConnect:
+		p.tunnel(w, t, via)
+	default:
+		p.relay(w, r, t, via)
+	}
+}
+
+func (p *Proxy) authenticate(w http.ResponseWriter, r *http.Request) bool {
+	given := r.Header.Get("Proxy-Authorization")
+	// Only a Request can parse a Basic credential.
+	user, password, _ := (&http.Request{Header: http.Header{"Authorization": {given}}}).BasicAuth()
+	if subtle.ConstantTimeCompare([]byte(user+":"+password), []byte(p.url.User.String())) == 1 {
+		return true
+	}
+	// git always asks once without a credential, to learn the scheme.
+	if given != "" {
+		p.journal.record(Decision{Reason: "bad-credential"})
+	}
+	w.Header().Set("Proxy-Authenticate", `Basic realm="agentflow"`)
+	reply(w, http.StatusProxyAuthRequired, "use the credential in HTTPS_PROXY")
+	return false
+}
+
+// reply answers in the proxy's own name, and ends the connection.
+func reply(w http.ResponseWriter, status int, text string) {
+	// net/http would otherwise wait for ever for a body that was announced.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second))
+	w.Header().Set("Connection", "close")
+	http.Error(w, "agentflow: "+text, status)
+}

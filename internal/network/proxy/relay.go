@@ -1,0 +1,83 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+
+	"agentflow/internal/network/upstream"
+)
+
+func (p *Proxy) transports() (direct, relayed *http.Transport) {
+	pool := func() *http.Transport {
+		return &http.Transport{
+			DisableCompression: true, MaxIdleConns: 64, MaxIdleConnsPerHost: 16, IdleConnTimeout: idleTimeout,
+			MaxResponseHeaderBytes: 1 << 20, TLSHandshakeTimeout: dialTimeout,
+		}
+	}
+	direct, relayed = pool(), pool()
+	direct.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) {
+		host, port, _ := net.SplitHostPort(address)
+		// A target that does not parse has no host, and so no allowed address.
+		t, _ := newTarget("http", host, port)
+		return p.dial(ctx, t)
+	}
+	relayed.DialContext = (&net.Dialer{Timeout: dialTimeout}).DialContext
+	relayed.Proxy = func(r *http.Request) (*url.URL, error) {
+		via, err := upstream.For(p.config.Getenv, r.URL)
+		if via == nil && err == nil {
+			err = errors.New("the upstream proxy is no longer set")
+		}
+		return via, err
+	}
+	return direct, relayed
+}
+
+// relay passes on one plain HTTP request.
+func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, t target, via *url.URL) {
+	proxy := httputil.ReverseProxy{
+		Transport: p.direct, FlushInterval: -1, ErrorLog: quiet(),
+		Rewrite: func(pr *httputil.ProxyRequest) {
+			// The host that was checked is the host that is asked for.
+			pr.Out.URL.Host, pr.Out.Host = t.String(), strings.TrimSuffix(t.String(), ":80")
+			pr.Out.URL.RawQuery = pr.In.URL.RawQuery
+			pr.Out.Header.Del("Max-Forwards")
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			// The text of a parse error quotes the other side.
+			if _, ok := errors.AsType[*net.OpError](err); !ok && via != nil {
+				err = errors.New("the upstream proxy refused the operator's credential or gave no valid answer")
+			}
+			p.failed(w, t, err)
+		},
+	}
+	if via != nil {
+		proxy.Transport = p.relayed
+		proxy.ModifyResponse = func(resp *http.Response) error { return withholdErrorPage(resp, via) }
+	}
+	trace := &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) { p.connected(t, c.Conn, via != nil) }}
+	// Otherwise an answer that starts early would cut off the upload.
+	_ = http.NewResponseController(w).EnableFullDuplex()
+	proxy.ServeHTTP(w, r.WithContext(httptrace.WithClientTrace(r.Context(), trace)))
+}
+
+// withholdErrorPage exists because proxies quote the request, credential and
+// all, on their error pages, which cannot be told from the host's own.
+func withholdErrorPage(resp *http.Response, via *url.URL) error {
+	if resp.StatusCode == http.StatusProxyAuthRequired {
+		return errors.New("credential refused")
+	}
+	if resp.StatusCode < 400 || via.User == nil {
+		return nil
+	}
+	_ = resp.Body.Close()
+	resp.Header, resp.Trailer, resp.ContentLength = http.Header{}, nil, -1
+	resp.Body = io.NopCloser(strings.NewReader("agentflow: the page is withheld, since it might quote the upstream proxy's credential\n"))
+	return nil
+}

@@ -1,0 +1,102 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"sync"
+	"time"
+
+	"agentflow/internal/network/upstream"
+)
+
+func (p *Proxy) tunnel(w http.ResponseWriter, t target, via *url.URL) {
+	far, early, err := p.connect(t, via)
+	if err != nil {
+		p.failed(w, t, err)
+		return
+	}
+	defer far.Close()
+	p.connected(t, far, via != nil)
+	near, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return
+	}
+	defer near.Close()
+	if _, err := near.Write(append([]byte("HTTP/1.1 200 Connection established\r\n\r\n"), early...)); err != nil {
+		return
+	}
+	// A client may send its first bytes without waiting for the answer.
+	sent, _ := buffered.Peek(buffered.Reader.Buffered())
+	p.pipe(near.(*client).Conn, far, sent)
+}
+
+// connect does not use the request's context, which a half-close cancels.
+func (p *Proxy) connect(t target, via *url.URL) (conn net.Conn, early []byte, err error) {
+	if via == nil {
+		conn, err = p.dial(p.ctx, t)
+		return conn, nil, err
+	}
+	ctx, cancel := context.WithTimeout(p.ctx, dialTimeout)
+	defer cancel()
+	return upstream.Connect(ctx, via, t.String())
+}
+
+// pipe copies both ways until both have ended. It needs the bare connections,
+// between which io.Copy splices on Linux.
+func (p *Proxy) pipe(near, far net.Conn, sent []byte) {
+	abort := func() { _, _ = near.Close(), far.Close() }
+	defer context.AfterFunc(p.ctx, abort)()
+	var back sync.WaitGroup
+	back.Go(func() {
+		if p.pump(near, far) != nil {
+			abort()
+		}
+	})
+	var err error
+	if len(sent) > 0 {
+		_, err = far.Write(sent)
+	}
+	if err == nil {
+		err = p.pump(far, near)
+	}
+	if err != nil {
+		// A server that hangs up on an upload has often said why, and that
+		// answer must still get through.
+		_ = p.finish(far)
+	}
+	back.Wait()
+}
+
+// pump copies until src ends, and passes the end on.
+func (p *Proxy) pump(dst, src net.Conn) error {
+	for {
+		n, err := io.Copy(dst, src)
+		if err == nil {
+			return p.finish(dst)
+		}
+		if n == 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
+			return err
+		}
+		// Half closed, but still talking.
+		_ = src.SetReadDeadline(time.Now().Add(p.limits.halfClosed))
+	}
+}
+
+// finish tells conn's peer that nothing more will come, and bounds its silence.
+func (p *Proxy) finish(conn net.Conn) error {
+	// This fails only when the peer has gone, which the other direction sees.
+	_ = closeWrite(conn)
+	return conn.SetReadDeadline(time.Now().Add(p.limits.halfClosed))
+}
+
+func closeWrite(conn net.Conn) error {
+	if half, ok := conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return conn.Close()
+}

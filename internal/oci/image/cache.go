@@ -1,0 +1,235 @@
+package image
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/strictyaml"
+	"agentflow/internal/oci/imageref"
+	"agentflow/internal/oci/registry"
+)
+
+const (
+	recordVersion = 1
+	recordName    = "image.json"
+	rootName      = "root"
+	lookAgain     = 50 * time.Millisecond
+)
+
+// A Cache has a folder for each digest. Whoever changes it locks the cache's own
+// folder, and whoever uses an entry holds a shared lock on that entry's.
+type Cache struct {
+	dir   string
+	limit limits
+}
+
+// In returns the cache in a state folder.
+func In(state string) Cache { return Cache{filepath.Join(state, "images"), defaultLimits()} }
+
+func (c Cache) entry(digest string) string {
+	return filepath.Join(c.dir, strings.Replace(digest, ":", "-", 1))
+}
+
+// partial holds an entry on its way in or out.
+func (c Cache) partial() string { return filepath.Join(c.dir, ".partial") }
+
+// Root returns the folder where an image's files are, once it is pulled.
+func (c Cache) Root(ref imageref.Ref) string { return filepath.Join(c.entry(ref.Digest), rootName) }
+
+// A record is the stored form of an entry.
+type record struct {
+	Version int `json:"version"`
+	Entry
+	Env        []string             `json:"env"`
+	Signatures []registry.Signature `json:"signatures"`
+}
+
+func (r *record) write(dir string) error {
+	data, err := json.Marshal(r)
+	if err == nil {
+		err = renameio.WriteFile(filepath.Join(dir, recordName), data, 0o600, renameio.WithTempDir(dir))
+	}
+	return unwritable(dir, err)
+}
+
+func unwritable(dir string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return finding.Unwritable("image-unwritable", "cannot change the cache of images", dir, err)
+}
+
+// read returns nil if there is no such entry.
+func (c Cache) read(digest string) (*record, error) {
+	dir := c.entry(digest)
+	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var r record
+	data, err := os.ReadFile(filepath.Join(dir, recordName))
+	if err == nil {
+		err = json.Unmarshal(data, &r)
+	}
+	if err == nil {
+		_, err = os.Lstat(filepath.Join(dir, rootName))
+	}
+	if err == nil && (r.Version != recordVersion || r.Digest != digest || r.Platform != platform) {
+		err = fmt.Errorf("it has version %d and holds %s for %s", r.Version, r.Digest, r.Platform)
+	}
+	if err != nil {
+		return nil, finding.Finding{
+			Code: "image-damaged", Path: dir, Problem: "cannot use the cached image: " + err.Error(),
+			Next: "have it pulled again, after: agentflow images remove " + digest,
+		}
+	}
+	return &r, nil
+}
+
+// Find looks in the cache alone. It returns nil if the image is not there, or
+// not with the signatures that are demanded, which the registry may have by now.
+func (c Cache) Find(w Want) (*Image, error) {
+	r, err := c.read(w.Ref.Digest)
+	if r == nil {
+		return nil, err
+	}
+	signedBy, err := w.signers(r.Signatures)
+	if err != nil {
+		return nil, nil //nolint:nilerr // Pull says which demand is not met.
+	}
+	return &Image{Entry: r.Entry, Env: environment(r.Env), SignedBy: signedBy}, nil
+}
+
+// Hold keeps an entry from being removed until the result is closed.
+func (c Cache) Hold(ctx context.Context, ref imageref.Ref) (io.Closer, error) {
+	lock := folderLock(c.entry(ref.Digest))
+	_, err := lock.TryRLockContext(ctx, lookAgain)
+	if err == nil {
+		// The lock may have been had only because the entry was removed.
+		locked, _ := lock.Stat()
+		if now, _ := os.Stat(lock.Path()); !os.SameFile(locked, now) {
+			err = errors.Join(fs.ErrNotExist, lock.Close())
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		err = NotPulled(ref)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return lock, nil
+}
+
+// NotPulled is the finding for an image that Find does not return.
+func NotPulled(ref imageref.Ref) finding.Finding {
+	return finding.Finding{
+		Code: "image-not-pulled", Path: ref.Exact(),
+		Problem: "this machine lacks the image or a signature that is asked for, so the image and its programs were not checked",
+		Next:    "run: agentflow images pull (a launch pulls it too)",
+	}
+}
+
+func folderLock(dir string) *flock.Flock { return flock.New(dir, flock.SetFlag(os.O_RDONLY)) }
+
+// change runs work as the only one to change the cache. Before and after, it
+// removes what is partial, which a killed process may have left.
+func (c Cache) change(ctx context.Context, waiting func(), work func() error) error {
+	if err := os.MkdirAll(c.dir, 0o700); err != nil {
+		return unwritable(c.dir, err)
+	}
+	lock := folderLock(c.dir)
+	defer lock.Close()
+	if got, _ := lock.TryLock(); !got {
+		waiting()
+		if _, err := lock.TryLockContext(ctx, lookAgain); err != nil {
+			return err
+		}
+	}
+	if err := fsutil.RemoveAll(c.partial()); err != nil {
+		return unwritable(c.dir, err)
+	}
+	err := work()
+	return errors.Join(err, unwritable(c.dir, fsutil.RemoveAll(c.partial())))
+}
+
+func (c Cache) digests() (all []string, err error) {
+	listing, err := os.ReadDir(c.dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, d := range listing {
+		if digest := strings.Replace(d.Name(), "-", ":", 1); imageref.IsDigest(digest) {
+			all = append(all, digest)
+		}
+	}
+	return all, err
+}
+
+// List returns the entries, and an error for those that cannot be used. It
+// clears away what a killed pull left, unless another pull is running.
+func (c Cache) List() ([]Entry, error) {
+	lock := folderLock(c.dir)
+	if got, _ := lock.TryLock(); got {
+		_, _ = fsutil.RemoveAll(c.partial()), lock.Close() // The next pull reports a failure.
+	}
+	digests, failed := c.digests()
+	entries := []Entry{}
+	for _, digest := range digests {
+		r, err := c.read(digest)
+		if failed = errors.Join(failed, err); r != nil {
+			entries = append(entries, r.Entry)
+		}
+	}
+	return entries, failed
+}
+
+// Remove deletes the entry that name stands for: a pinned reference, a digest,
+// or the start of one. It returns the digest.
+func (c Cache) Remove(ctx context.Context, name string) (digest string, err error) {
+	if digest, err = c.named(name); err != nil {
+		return "", err
+	}
+	return digest, c.change(ctx, func() {}, func() error {
+		lock := folderLock(c.entry(digest))
+		defer lock.Close()
+		if got, err := lock.TryLock(); err != nil {
+			return unwritable(c.dir, err)
+		} else if !got {
+			return finding.Finding{Code: "image-in-use", Problem: "a run is using " + digest, Next: "wait for it, or end it with: agentflow runs stop"}
+		}
+		return unwritable(c.dir, os.Rename(c.entry(digest), c.partial()))
+	})
+}
+
+func (c Cache) named(name string) (string, error) {
+	digests, err := c.digests()
+	if err != nil {
+		return "", err
+	}
+	start := strings.TrimPrefix(name[strings.LastIndexByte(name, '@')+1:], "sha256:")
+	var matches []string
+	for _, digest := range digests {
+		if start != "" && strings.HasPrefix(digest, "sha256:"+start) {
+			matches = append(matches, digest)
+		}
+	}
+	if len(matches) != 1 {
+		return "", finding.Finding{
+			Code: "image-unknown", Problem: fmt.Sprintf("%s names %d of the cached images", strictyaml.Quote(name), len(matches)),
+			Next: "give a digest from: agentflow images list",
+		}
+	}
+	return matches[0], nil
+}

@@ -1,0 +1,138 @@
+// Package image keeps container images unpacked in a cache, by digest. An entry
+// appears whole or not at all. It is stored with the signatures that its registry
+// had, and no verdict on them, so each use is verified afresh and offline.
+//
+// The cache is as private as the rest of the state folder, and its files are not
+// hashed again. Links in an image mean what they do inside it, so code on the
+// host must not follow them.
+package image
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/signing"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/oci/imageref"
+	"agentflow/internal/oci/registry"
+)
+
+const platform = "linux/" + runtime.GOARCH
+
+// An Entry is an image in the cache.
+type Entry struct {
+	// Reference is the one by which it was first pulled.
+	Reference string    `json:"reference"`
+	Digest    string    `json:"digest"`
+	Platform  string    `json:"platform"`
+	Bytes     int64     `json:"bytes"`
+	Pulled    time.Time `json:"pulled"`
+	// SetID counts the files that lost a set-user-id or set-group-id bit.
+	SetID int `json:"setid_cleared"`
+}
+
+// Ready says that the image can be used, and how it differs from the publisher's.
+func (e Entry) Ready() string {
+	text := fmt.Sprintf("%s is ready (%s)", e.Reference, Size(e.Bytes))
+	if e.SetID > 0 {
+		text += fmt.Sprintf("; set-id bits were cleared on %d of its files", e.SetID)
+	}
+	return text
+}
+
+// A Want is a pinned image, and what is asked of it.
+type Want struct {
+	Ref imageref.Ref
+	// Every one of Demands must be met, so adding one can weaken no other.
+	Demands []Demand
+	// Workspace, if set, is a folder from which no credential helper is run.
+	Workspace string
+}
+
+// A Demand is met by a signature of any one of its Keys. Without keys it asks for nothing.
+type Demand struct {
+	// By names who asks, such as a policy's file.
+	By   string
+	Keys []*signing.Key
+}
+
+// An Image is an entry that meets a Want.
+type Image struct {
+	Entry
+	// Env holds PATH, and the others of its variables that a worker gets.
+	Env []string `json:"-"`
+	// SignedBy holds the ids of the demanded keys that signed it.
+	SignedBy []string `json:"signed_by"`
+}
+
+const codeUnsigned = "image-unsigned"
+
+func (w Want) signers(signatures []registry.Signature) ([]string, error) {
+	ids := []string{}
+	for _, d := range w.Demands {
+		before := len(ids)
+		var wanted []string
+		for _, key := range d.Keys {
+			wanted = append(wanted, key.ID())
+			if slices.ContainsFunc(signatures, func(s registry.Signature) bool { return s.Signs(w.Ref.Digest, key) }) {
+				ids = append(ids, key.ID())
+			}
+		}
+		if len(ids) == before && len(wanted) > 0 {
+			return nil, finding.Finding{
+				Code: codeUnsigned, Path: w.Ref.Exact(),
+				Problem: fmt.Sprintf("%s asks for a signature by %s, and none was found", d.By, ui.Some(wanted, 3)),
+				Next:    "check the key, and have the publisher run: cosign sign --key KEY " + w.Ref.Exact(),
+			}
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids), nil
+}
+
+// Size spells a number of bytes for people.
+func Size(bytes int64) string {
+	switch {
+	case bytes >= 1<<30:
+		return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30))
+	case bytes >= 1<<20:
+		return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
+	}
+	return fmt.Sprintf("%d KiB", (bytes+1023)>>10)
+}
+
+// usualPath is Docker's, for an image that sets none.
+const usualPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// environment keeps the variables that say where an image's tools are. It drops
+// those that the launcher sets, that steer an agent's CLI, git or the proxy, or
+// that load code into every program.
+func environment(config []string) (env []string) {
+	var path []string
+	for _, variable := range config {
+		switch name, value, ok := strings.Cut(variable, "="); {
+		case !ok, name == "", strings.Contains(variable, "\x00"):
+		case name == "PATH":
+			// A relative entry would find programs in the workspace.
+			path = slices.DeleteFunc(strings.Split(value, ":"), func(dir string) bool { return !strings.HasPrefix(dir, "/") })
+		case !withheld(strings.ToUpper(name)):
+			env = append(env, variable)
+		}
+	}
+	if len(path) == 0 {
+		path = []string{usualPath}
+	}
+	return append(env, "PATH="+strings.Join(path, ":"))
+}
+
+func withheld(name string) bool {
+	family, _, _ := strings.Cut(name, "_")
+	return strings.HasSuffix(name, "_PROXY") ||
+		slices.Contains(strings.Fields("AGENTFLOW ANTHROPIC CLAUDE OPENAI CODEX COPILOT GH GITHUB XDG"), family) ||
+		slices.Contains(strings.Fields("HOME TMPDIR PWD LD_PRELOAD LD_AUDIT BASH_ENV ENV NODE_OPTIONS BUN_OPTIONS"), name) ||
+		strings.HasPrefix(name, "GIT_")
+}

@@ -1,8 +1,0 @@
-//go:build !linux
-
-package provider
-
-import "syscall"
-
-// dropRoot has nothing to do where tests are run by an ordinary user.
-func dropRoot(*syscall.SysProcAttr) {}

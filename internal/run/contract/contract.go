@@ -1,0 +1,187 @@
+// Package contract spells out when a wait ends. It checks form and sense, and
+// evaluates nothing.
+package contract
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"agentflow/internal/base/finding"
+)
+
+// The roles that a predicate can have.
+const (
+	Progress = "progress"
+	Success  = "success"
+	Failure  = "failure"
+)
+
+// Launcher is the cleanup owner unless a party is named.
+const Launcher = "launcher"
+
+// The defaults.
+const (
+	Silence  = 10 * time.Minute
+	Deadline = 30 * time.Minute
+	Interval = time.Second
+	Timeout  = 10 * time.Second
+)
+
+// Terms are a contract as it is typed. What is empty has its default.
+type Terms struct {
+	Progress, Success, Failure []string
+	Silence, Deadline          time.Duration
+	// Interval is the pause between two looks at a file, command or port, and
+	// Timeout the limit on one look.
+	Interval, Timeout time.Duration
+	Cleanup           string
+}
+
+// Over returns t, with base's value for each term that t leaves empty.
+func (t Terms) Over(base Terms) Terms {
+	or := func(a, b []string) []string {
+		if len(a) > 0 {
+			return a
+		}
+		return b
+	}
+	return Terms{
+		Progress: or(t.Progress, base.Progress), Success: or(t.Success, base.Success), Failure: or(t.Failure, base.Failure),
+		Silence: cmp.Or(t.Silence, base.Silence), Deadline: cmp.Or(t.Deadline, base.Deadline),
+		Interval: cmp.Or(t.Interval, base.Interval), Timeout: cmp.Or(t.Timeout, base.Timeout), Cleanup: cmp.Or(t.Cleanup, base.Cleanup),
+	}
+}
+
+// A Contract says when a wait ends. Any one predicate is progress or failure,
+// and success needs all of its own.
+type Contract struct {
+	Progress, Success, Failure []Predicate
+	// Silence is zero for no limit.
+	Silence, Deadline, Interval, Timeout time.Duration
+	Cleanup                              string
+}
+
+// maxPredicates bounds the work on each line of output, and the looks under way.
+const maxPredicates = 16
+
+// Contract parses and checks the terms. The Path of each finding is the term at
+// fault, for the caller to replace with where that was typed.
+func (t Terms) Contract(hasCommand bool) (Contract, finding.List) {
+	var found finding.List
+	refuse := func(term, problem, next string) {
+		found = append(found, finding.Finding{Code: "wait-invalid", Path: term, Problem: problem, Next: next})
+	}
+	parse := func(role string, texts []string) (list []Predicate) {
+		if len(texts) > maxPredicates {
+			refuse(role, fmt.Sprintf("there are more than %d predicates", maxPredicates), "join some into one pattern or command")
+			return nil
+		}
+		for _, text := range texts {
+			p, err := Parse(text)
+			if err = cmp.Or(err, p.Fits(role)); err != nil {
+				refuse(role, err.Error(), "write one of "+Spellings)
+			} else if !hasCommand && (p.Kind == Output || p.Kind == Exit || p.Kind == Report) {
+				refuse(role, fmt.Sprintf("%s can never hold, since there is no command", p), "give a command after --")
+			}
+			list = append(list, p)
+		}
+		return list
+	}
+	c := Contract{
+		Progress: parse(Progress, t.Progress), Success: parse(Success, t.Success), Failure: parse(Failure, t.Failure),
+		Silence: t.Silence, Deadline: cmp.Or(t.Deadline, Deadline), Interval: cmp.Or(t.Interval, Interval), Timeout: cmp.Or(t.Timeout, Timeout),
+		Cleanup: cmp.Or(t.Cleanup, Launcher),
+	}
+	if hasCommand && len(c.Progress) == 0 {
+		c.Progress = []Predicate{{Kind: Output}, {Kind: Report}}
+	}
+	if len(c.Progress) > 0 {
+		c.Silence = cmp.Or(c.Silence, Silence)
+	}
+	if times := []time.Duration{c.Silence, c.Deadline, c.Interval, c.Timeout}; slices.Min(times) < 0 || slices.Max(times) > 366*24*time.Hour {
+		found = append(found, finding.Finding{
+			Code: "limit-missing", Path: "wait", Problem: "each time in the contract must be above zero, and within a year", Next: "give one such as --deadline 30m",
+		})
+	}
+	if err := CheckOwner(c.Cleanup); err != nil {
+		refuse("cleanup", err.Error(), "give launcher, or the name of a person or a team")
+	} else if strings.EqualFold(c.Cleanup, Launcher) {
+		c.Cleanup = Launcher
+	}
+	if len(found) == 0 && !c.canSucceed(hasCommand) {
+		term := Failure
+		if len(c.Success) > 0 || !hasCommand {
+			term = Success
+		}
+		refuse(term, "the wait can never end in success", "give a success predicate that can hold while no failure predicate does")
+	}
+	return c, found
+}
+
+// Fits says why p makes no sense in a role.
+func (p Predicate) Fits(role string) error {
+	switch {
+	case role == Progress && p.Kind == Exit:
+		return errors.New("an exit ends the wait, so it cannot be progress")
+	case role != Progress && p.Kind == Report:
+		return fmt.Errorf("a report of progress cannot be %s", role)
+	case role != Progress && p == Predicate{Kind: Output}:
+		return fmt.Errorf("output needs a pattern to mean %s", role)
+	}
+	return nil
+}
+
+// CheckOwner says why name cannot be a cleanup owner.
+func CheckOwner(name string) error {
+	if len(name) > 100 || strings.TrimSpace(name) != name || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+		return errors.New("the cleanup owner is one line of at most 100 bytes, with no space around it")
+	}
+	return nil
+}
+
+func (c Contract) canSucceed(hasCommand bool) bool {
+	if slices.ContainsFunc(c.Success, func(p Predicate) bool { return slices.Contains(c.Failure, p) }) {
+		return false
+	}
+	if len(c.Success) > 0 && !c.NeedsExit() {
+		return true
+	}
+	for status := range 256 {
+		if _, failed := c.FailsOn(status); hasCommand && !failed {
+			return true
+		}
+	}
+	return false
+}
+
+// NeedsExit reports whether only a command's own end can be success.
+func (c Contract) NeedsExit() bool {
+	return len(c.Success) == 0 || slices.ContainsFunc(c.Success, func(p Predicate) bool { return p.Kind == Exit })
+}
+
+// FailsOn returns the predicate by which this exit status is a failure. Any
+// status but 0 is one, unless success lists the statuses.
+func (c Contract) FailsOn(status int) (Predicate, bool) {
+	if i := slices.IndexFunc(c.Failure, func(p Predicate) bool { return p.Covers(status) }); i >= 0 {
+		return c.Failure[i], true
+	}
+	failed := status != 0
+	if slices.ContainsFunc(c.Success, func(p Predicate) bool { return p.Kind == Exit }) {
+		failed = slices.ContainsFunc(c.Success, func(p Predicate) bool { return p.Kind == Exit && !p.Covers(status) })
+	}
+	return Predicate{Exit, fmt.Sprint(status)}, failed
+}
+
+// Spell returns the spelling of each predicate.
+func Spell(list []Predicate) []string {
+	texts := make([]string, len(list))
+	for i, p := range list {
+		texts[i] = p.String()
+	}
+	return texts
+}

@@ -1,0 +1,104 @@
+// Package denials reads from the macOS system log what one sandbox denied.
+//
+// The log is advisory. The kernel may drop or delay a message, and only an
+// administrator can read it. Nothing here may decide how a run ends.
+package denials
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"agentflow/internal/base/hosttool"
+	"agentflow/internal/base/ui"
+)
+
+// A Denial is one thing that the sandbox refused. A worker chooses Process and
+// Target, so both are already escaped and cut short.
+type Denial struct {
+	Process   string `json:"process"`
+	Operation string `json:"operation"`
+	// Target is a path, a service's name or an address. Some operations have none.
+	Target string `json:"target,omitempty"`
+}
+
+// A Log is what the system log says about one sandbox.
+type Log struct {
+	// Entries has each operation and target once, in the order of their latest denial.
+	Entries []Denial `json:"entries"`
+	// Omitted counts the earlier denials that Latest left out.
+	Omitted int `json:"omitted,omitempty"`
+	// Unreadable is why the log could not be read in full. If it is set, an
+	// empty Entries does not mean that nothing was denied.
+	Unreadable string `json:"unreadable,omitempty"`
+}
+
+const (
+	// timeout bounds all of one Read.
+	timeout = 5 * time.Second
+	// retryAfter gives the kernel's messages time to reach the log.
+	retryAfter = 300 * time.Millisecond
+)
+
+// Read returns the denials of the sandbox with this tag, which was built after since.
+func Read(ctx context.Context, tag string, since time.Time) Log {
+	return read(ctx, "/usr/bin/log", timeout, tag, since)
+}
+
+func read(ctx context.Context, program string, timeout time.Duration, tag string, since time.Time) Log {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %v", timeout))
+	defer cancel()
+	show := hosttool.Command{Path: program, Dir: "/", Timeout: 2 * timeout, Args: []string{
+		"show", "--style", "ndjson", "--start", fmt.Sprint("@", since.Unix()-1),
+		// Any process can write to the log, but only the kernel has the process id 0.
+		"--predicate", fmt.Sprintf("processID == 0 AND eventMessage ENDSWITH %q", tag),
+	}}
+	found := parsed{denials: []Denial{}}
+	parseOutput := func(r io.Reader) (err error) {
+		found, err = parse(r, tag)
+		return err
+	}
+	err := show.Stream(ctx, parseOutput)
+	if err == nil && !found.sawProbe {
+		time.Sleep(retryAfter)
+		err = show.Stream(ctx, parseOutput)
+	}
+	log := Log{Entries: found.denials}
+	switch {
+	case err != nil:
+		log.Unreadable = printable(err.Error())
+	case !found.sawProbe:
+		log.Unreadable = "it lacks the denial that the launch's own probe caused, so it may lack others"
+	}
+	return log
+}
+
+// printable makes untrusted text one short line.
+func printable(text string) string {
+	const maxBytes = 400
+	return ui.Cut(ui.Line(text), maxBytes)
+}
+
+// Latest returns the log with only its last n entries, which are the nearest to a failure.
+func (l Log) Latest(n int) Log {
+	cut := max(len(l.Entries)-n, 0)
+	l.Entries, l.Omitted = slices.Clone(l.Entries[cut:]), l.Omitted+cut
+	return l
+}
+
+// Lines describes the log to a person. It is empty if the log was read and has no denial.
+func (l Log) Lines() (lines []string) {
+	if l.Omitted > 0 {
+		lines = append(lines, fmt.Sprintf("(%d earlier denials are not shown)", l.Omitted))
+	}
+	for _, d := range l.Entries {
+		lines = append(lines, fmt.Sprintf("%s (%s)", strings.TrimSpace(d.Operation+" "+d.Target), d.Process))
+	}
+	if l.Unreadable != "" {
+		lines = append(lines, "unknown, because the system log is unreadable: "+l.Unreadable)
+	}
+	return lines
+}

@@ -1,0 +1,66 @@
+package run
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+)
+
+const logName, olderSuffix = "output.log", ".1"
+
+// A Log keeps the end of a run's output within a limit: output.log, and before
+// it output.log.1, each of at most half the limit. It is made on first use.
+type Log struct {
+	name string
+	half int64
+
+	mu   sync.Mutex
+	file *os.File
+	size int64
+	err  error
+}
+
+// Log returns the run's log.
+func (r *Journal) Log(limit int64) *Log {
+	return &Log{name: filepath.Join(r.Dir, logName), half: max(limit/2, 1)}
+}
+
+// Write never fails, so that a full disk does not cut the worker's own output
+// short. Close reports what went wrong.
+func (l *Log) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for rest := p; len(rest) > 0 && l.err == nil; {
+		if l.file == nil || l.size == l.half {
+			l.err = l.turn()
+			continue
+		}
+		var n int
+		n, l.err = l.file.Write(rest[:min(int64(len(rest)), l.half-l.size)])
+		rest, l.size = rest[n:], l.size+int64(n)
+	}
+	return len(p), nil
+}
+
+func (l *Log) turn() (err error) {
+	if l.file != nil {
+		if err := errors.Join(l.file.Close(), os.Rename(l.name, l.name+olderSuffix)); err != nil {
+			return err
+		}
+	}
+	l.size = 0
+	l.file, err = os.OpenFile(l.name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	return err
+}
+
+// Close returns the first error that the log met.
+func (l *Log) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	err := l.err
+	if l.err = os.ErrClosed; l.file != nil {
+		err = errors.Join(err, l.file.Close())
+	}
+	return err
+}

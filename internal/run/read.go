@@ -1,0 +1,196 @@
+package run
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/ui"
+)
+
+// An Event is one line of a journal.
+type Event struct {
+	Version int             `json:"version"`
+	Time    time.Time       `json:"time"`
+	Name    string          `json:"event"`
+	Data    json.RawMessage `json:"data,omitempty"`
+}
+
+// An Origin is the data of a journal's first event, "started".
+type Origin struct {
+	Workspace string `json:"workspace"`
+	Task      string `json:"task"`
+}
+
+// A storedOrigin repeats a workspace's name as bytes if JSON would change it.
+type storedOrigin struct {
+	Origin
+	Bytes []byte `json:"workspace_bytes,omitempty"`
+}
+
+func (o Origin) stored() storedOrigin {
+	if utf8.ValidString(o.Workspace) {
+		return storedOrigin{Origin: o}
+	}
+	return storedOrigin{o, []byte(o.Workspace)}
+}
+
+// A Record is a run's journal, as it was read at one moment.
+type Record struct {
+	ID, Dir string
+	Origin
+	Events []Event
+	// Torn is the first of the last lines, if those hold no event, as after a
+	// write that was cut short. Damaged numbers such lines before an event.
+	Torn    int
+	Damaged []int
+
+	// whole is the journal's length up to the end of its last event.
+	whole int64
+}
+
+func runsIn(stateDir string) string { return filepath.Join(stateDir, "runs") }
+
+// List returns the ids of all kept runs, oldest first.
+func List(stateDir string) ([]string, error) { return idsIn(runsIn(stateDir)) }
+
+func idsIn(dir string) (ids []string, err error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		if IsID(entry.Name()) {
+			ids = append(ids, entry.Name())
+		}
+	}
+	return ids, err
+}
+
+// Live reports whether the run's launcher holds its lock. Ask before reading
+// the journal, since a run that is not live has written all that it will.
+func Live(stateDir, id string) (bool, error) {
+	return fsutil.Locked(filepath.Join(runsIn(stateDir), id, journalName))
+}
+
+// Open reads the one run whose id is, or starts with, prefix.
+func Open(stateDir, prefix string) (*Record, error) {
+	if _, err := os.Stat(filepath.Join(runsIn(stateDir), prefix)); IsID(prefix) && err == nil {
+		return read(stateDir, prefix, false)
+	}
+	ids, err := List(stateDir)
+	if err != nil {
+		return nil, err
+	}
+	switch ids = slices.DeleteFunc(ids, func(id string) bool { return prefix == "" || !strings.HasPrefix(id, prefix) }); len(ids) {
+	case 0:
+		return nil, notFound(fmt.Sprintf("no kept run is named %.80q", prefix))
+	case 1:
+		return read(stateDir, ids[0], false)
+	}
+	return nil, finding.Finding{Code: "run-ambiguous", Problem: fmt.Sprintf("%q could be %s", prefix, ui.Some(ids, 3)), Next: "give more of the id"}
+}
+
+func notFound(problem string) error {
+	return finding.Finding{Code: "run-not-found", Problem: problem, Next: "see the kept runs with: agentflow runs list --all"}
+}
+
+// read stops after the first event if only the origin is wanted.
+func read(stateDir, id string, originOnly bool) (*Record, error) {
+	r := &Record{ID: id, Dir: filepath.Join(runsIn(stateDir), id)}
+	journal, err := os.Open(filepath.Join(r.Dir, journalName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return r, nil // The launcher died before it could make one.
+	} else if err != nil {
+		return nil, err
+	}
+	defer journal.Close()
+	return r, r.parse(journal, originOnly)
+}
+
+func (r *Record) parse(journal io.Reader, originOnly bool) error {
+	lines, offset := bufio.NewReader(journal), int64(0)
+	for number := 1; !originOnly || number == 1; number++ {
+		line, err := lines.ReadBytes('\n')
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		} else if len(line) == 0 {
+			break
+		}
+		offset += int64(len(line))
+		var e Event
+		switch bad := json.Unmarshal(line, &e); {
+		case e.Version > Version:
+			return finding.Finding{
+				Code: "record-unreadable", Path: filepath.Join(r.Dir, journalName), Line: number, Next: "upgrade agentflow",
+				Problem: fmt.Sprintf("has version %d, and this agentflow reads version %d", e.Version, Version),
+			}
+		case bad != nil, err != nil, e.Version != Version, e.Name == "":
+			r.Torn = cmp.Or(r.Torn, number)
+		default:
+			if r.Torn > 0 {
+				r.Damaged = append(r.Damaged, r.Torn)
+			}
+			r.Events, r.whole, r.Torn = append(r.Events, e), offset, 0
+		}
+	}
+	var started storedOrigin
+	r.Last("started", &started)
+	r.Origin = Origin{Workspace: cmp.Or(string(started.Bytes), started.Workspace), Task: started.Task}
+	return nil
+}
+
+// Last decodes the latest event of this name into data, which may be nil, and
+// reports whether there is one that fits.
+func (r *Record) Last(event string, data any) bool {
+	for _, e := range slices.Backward(r.Events) {
+		if e.Name == event {
+			return data == nil || json.Unmarshal(e.Data, data) == nil
+		}
+	}
+	return false
+}
+
+// Latest returns whichever of these events came last, or "".
+func (r *Record) Latest(events ...string) string {
+	for _, e := range slices.Backward(r.Events) {
+		if slices.Contains(events, e.Name) {
+			return e.Name
+		}
+	}
+	return ""
+}
+
+// TornFinding describes the line Torn, if there is one.
+func (r *Record) TornFinding() error {
+	if r.Torn == 0 {
+		return nil
+	}
+	return finding.Finding{
+		Code: "record-torn", Path: filepath.Join(r.Dir, journalName), Line: r.Torn,
+		Problem: "was cut short, as by a crash or a full disk; the events before it are whole", Next: "if the disk is full, make room",
+	}
+}
+
+// DamageFinding describes the first of Damaged, if there is one.
+func (r *Record) DamageFinding() error {
+	if len(r.Damaged) == 0 {
+		return nil
+	}
+	return finding.Finding{
+		Code: "record-unreadable", Path: filepath.Join(r.Dir, journalName), Line: r.Damaged[0],
+		Problem: "is damaged, and what it said is unknown", Next: "look over the workspace and the task yourself, then delete the run's folder",
+	}
+}

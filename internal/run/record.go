@@ -1,0 +1,153 @@
+// Package run keeps what is known about one run, in a folder of its own: an
+// append-only journal and a bounded log.
+//
+// A run has two locks. The journal's is held by the launcher alone, and is the
+// proof of life. The other is on the run's marker, which exists until nothing
+// is left to do. The launcher's helper processes share that one, and whoever
+// recovers the run takes it.
+package run
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"agentflow/internal/base/finding"
+)
+
+// Version is the format of a journal line.
+const Version = 1
+
+const journalName = "journal.jsonl"
+
+// A Journal is one run's folder, open for writing.
+type Journal struct {
+	// ID sorts by time, and has only letters and digits, since Beads takes
+	// names that differ in punctuation for the same actor.
+	ID  string
+	Dir string
+
+	stateDir string
+	marker   *os.File
+
+	mu      sync.Mutex
+	journal *os.File
+	// size is where the journal's last whole line ends.
+	size int64
+}
+
+// An id is a time in this layout, and then random characters.
+const (
+	idTime   = "20060102t150405"
+	idRandom = 8
+)
+
+// IsID reports whether text has the form of a run's id.
+func IsID(text string) bool {
+	return !timeOf(text).IsZero() && !strings.ContainsAny(text, "/.")
+}
+
+// SplitActor takes apart the name ACTOR/RUN under which a run claims a task. Any
+// other name is an actor's alone.
+func SplitActor(name string) (actor, run string) {
+	if i := strings.LastIndexByte(name, '/'); i > 0 && IsID(name[i+1:]) {
+		return name[:i], name[i+1:]
+	}
+	return name, ""
+}
+
+func timeOf(id string) time.Time {
+	t, _ := time.Parse(idTime, id[:max(len(id)-idRandom, 0)])
+	return t
+}
+
+// Create makes a new run under the state folder.
+func Create(stateDir string, origin Origin) (*Journal, error) {
+	id := time.Now().UTC().Format(idTime) + strings.ToLower(rand.Text()[:idRandom])
+	r := &Journal{ID: id, Dir: filepath.Join(runsIn(stateDir), id), stateDir: stateDir}
+	if err := r.create(origin); err != nil {
+		_, _, _ = r.Settle(), r.Close(), os.RemoveAll(r.Dir)
+		return nil, r.unwritable(err)
+	}
+	return r, nil
+}
+
+func (r *Journal) create(origin Origin) (err error) {
+	if err := errors.Join(os.MkdirAll(r.Dir, 0o700), os.MkdirAll(markersIn(r.stateDir), 0o700)); err != nil {
+		return err
+	}
+	if r.journal, err = createLocked(filepath.Join(r.Dir, journalName), os.O_WRONLY|os.O_APPEND); err != nil {
+		return err
+	}
+	if err := r.append("started", origin.stored()); err != nil {
+		return err
+	}
+	r.marker, err = createLocked(filepath.Join(markersIn(r.stateDir), r.ID), os.O_RDONLY)
+	return err
+}
+
+func createLocked(name string, flag int) (*os.File, error) {
+	f, err := os.OpenFile(name, flag|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return f, syscall.Flock(int(f.Fd()), syscall.LOCK_EX)
+}
+
+func (r *Journal) unwritable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return finding.Unwritable("record-failed", "the run's journal could not be written", r.stateDir, err)
+}
+
+// Note appends an event to the journal.
+func (r *Journal) Note(event string, data any) error { return r.unwritable(r.append(event, data)) }
+
+func (r *Journal) append(event string, data any) (err error) {
+	e := Event{Version: Version, Time: time.Now().UTC(), Name: event}
+	if data != nil {
+		if e.Data, err = json.Marshal(data); err != nil {
+			return err
+		}
+	}
+	line, err := json.Marshal(e)
+	if err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	n, err := r.journal.Write(append(line, '\n'))
+	if err != nil {
+		// Half a line would spoil the next one too.
+		return errors.Join(err, r.journal.Truncate(r.size))
+	}
+	r.size += int64(n)
+	return nil
+}
+
+// Intend is Note for a step that is about to be taken. It returns once the
+// event would survive a power cut.
+func (r *Journal) Intend(event string, data any) error {
+	if err := r.Note(event, data); err != nil {
+		return err
+	}
+	return r.unwritable(errors.Join(r.journal.Sync(), syncDir(r.Dir), syncDir(runsIn(r.stateDir)), syncDir(markersIn(r.stateDir))))
+}
+
+func syncDir(name string) error {
+	dir, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// Close releases the locks. Unless Settle came first, the run needs recovery.
+func (r *Journal) Close() error { return errors.Join(r.marker.Close(), r.journal.Close()) }

@@ -1,0 +1,91 @@
+package stdio
+
+import (
+	"io"
+	"math"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// An input feeds a pipe from a standard input that is not one. Its methods
+// accept nil, which stands for a pipe that is passed on as it is.
+type input struct {
+	source, read, write *os.File
+	// position is where a regular file stood, or -1 for any other source.
+	position int64
+	// fed receives the number of bytes that went into the pipe.
+	fed chan int64
+}
+
+func openInput(source *os.File) (*os.File, *input, error) {
+	in := &input{position: -1}
+	if info, err := source.Stat(); err == nil {
+		switch in.source = source; info.Mode().Type() {
+		case os.ModeNamedPipe:
+			return source, nil, nil
+		case 0:
+			if in.position, err = source.Seek(0, io.SeekCurrent); err != nil {
+				return nil, nil, err
+			}
+		}
+	}
+	var err error
+	in.read, in.write, err = os.Pipe()
+	return in.read, in, err
+}
+
+func (in *input) start() {
+	if in == nil {
+		return
+	}
+	in.fed = make(chan int64, 1)
+	go func() {
+		defer in.write.Close()
+		var n int64
+		switch {
+		case in.position >= 0:
+			n, _ = io.Copy(in.write, io.NewSectionReader(in.source, in.position, math.MaxInt64-in.position))
+		case in.source != nil:
+			_, _ = io.Copy(in.write, foreground{in.source})
+		}
+		in.fed <- n
+	}()
+}
+
+// close leaves a regular file just after what the command read, as it would be
+// without the pipe: a shell loop that reads the same file depends on that.
+func (in *input) close() {
+	if in == nil {
+		return
+	}
+	_ = in.write.Close()
+	if in.position >= 0 && in.fed != nil {
+		fed := <-in.fed
+		// A survivor could hold the pipe open, so this must not block.
+		fd := int(in.read.Fd())
+		_ = unix.SetNonblock(fd, true)
+		for unread := make([]byte, 64<<10); ; {
+			n, _ := unix.Read(fd, unread)
+			if n <= 0 {
+				break
+			}
+			fed -= int64(n)
+		}
+		_, _ = in.source.Seek(in.position+max(fed, 0), io.SeekStart)
+	}
+	_ = in.read.Close()
+}
+
+// foreground reads a terminal only while this process is in the foreground. In
+// the background a read would suspend the launcher, though the command never
+// asked for input.
+type foreground struct{ file *os.File }
+
+func (f foreground) Read(p []byte) (int, error) {
+	for inBackground(f.file) {
+		time.Sleep(200 * time.Millisecond)
+	}
+	return f.file.Read(p)
+}

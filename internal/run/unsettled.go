@@ -1,0 +1,115 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+)
+
+// adoptWithin outlasts one call of bd.
+const adoptWithin = 2 * time.Minute
+
+func markersIn(stateDir string) string { return filepath.Join(stateDir, "unsettled") }
+
+// Unsettled returns the ids of the runs that are live or need recovery, oldest
+// first. It reads one small folder, and no journal.
+func Unsettled(stateDir string) ([]string, error) { return idsIn(markersIn(stateDir)) }
+
+// Settled reports whether the run has nothing left to do.
+func Settled(stateDir, id string) bool {
+	_, err := os.Lstat(filepath.Join(markersIn(stateDir), id))
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// Settle says that the run has nothing left to do.
+func (r *Journal) Settle() error { return os.RemoveAll(filepath.Join(markersIn(r.stateDir), r.ID)) }
+
+// Share has the helper processes that are started under the returned context
+// keep recovery waiting until they have ended.
+func (r *Journal) Share(ctx context.Context) context.Context { return fsutil.ShareLock(ctx, r.marker) }
+
+// Stamped returns when the marker last changed. A sandbox whose launcher has died
+// changes it, once its last process is gone.
+func (r *Journal) Stamped() time.Time {
+	info, err := r.marker.Stat()
+	if err != nil {
+		return time.Time{}
+	}
+	return time.Unix(0, fsutil.StampOf(info).Changed)
+}
+
+// Adopt takes over a run that needs recovery, once the processes of its
+// launcher, and of any other recovery, have ended. It calls waiting if that
+// takes a while. It returns no Run if the run is live or settled.
+func Adopt(ctx context.Context, stateDir, id string, waiting func()) (*Journal, *Record, error) {
+	if live, err := Live(stateDir, id); err != nil || live {
+		return nil, nil, err
+	}
+	marker, err := os.Open(filepath.Join(markersIn(stateDir), id))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, nil
+	} else if err != nil {
+		return nil, nil, err
+	}
+	r := &Journal{ID: id, Dir: filepath.Join(runsIn(stateDir), id), stateDir: stateDir, marker: marker}
+	record, err := r.adopt(ctx, waiting)
+	if record == nil || err != nil {
+		_ = r.Close()
+		return nil, nil, err
+	}
+	return r, record, nil
+}
+
+func (r *Journal) adopt(ctx context.Context, waiting func()) (*Record, error) {
+	name := filepath.Join(r.Dir, journalName)
+	if _, err := os.Stat(name); errors.Is(err, fs.ErrNotExist) {
+		return nil, r.Settle() // Deleting a record is how a person gives up on it.
+	}
+	if err := r.awaitMarker(ctx, waiting); err != nil || Settled(r.stateDir, r.ID) {
+		return nil, err
+	}
+	record, err := read(r.stateDir, r.ID, false)
+	if err != nil {
+		return nil, err
+	}
+	if r.journal, err = os.OpenFile(name, os.O_WRONLY|os.O_APPEND, 0); err != nil {
+		return nil, err
+	}
+	_ = os.Remove(filepath.Join(r.Dir, stopName))
+	if r.size = record.whole; record.Torn > 0 {
+		if err := r.journal.Truncate(r.size); err != nil {
+			return nil, err
+		}
+		_ = r.Note("torn", map[string]int{"line": record.Torn}) // The disk may still be full.
+	}
+	return record, nil
+}
+
+func (r *Journal) awaitMarker(ctx context.Context, waiting func()) error {
+	notice, limit := time.After(time.Second), time.After(adoptWithin)
+	for {
+		if err := syscall.Flock(int(r.marker.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-notice:
+			waiting()
+		case <-limit:
+			return finding.Finding{
+				Code: "run-busy", Path: r.marker.Name(), Next: "see with lsof which process has this file open, end it, and run: agentflow runs recover",
+				Problem: fmt.Sprintf("a process of run %s, or another recovery of it, is still at work after %s", r.ID, adoptWithin),
+			}
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}

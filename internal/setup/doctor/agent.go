@@ -1,0 +1,33 @@
+package doctor
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+
+	"agentflow/internal/agent"
+	"agentflow/internal/base/finding"
+	"agentflow/preflight"
+)
+
+func (p project) agent(ctx context.Context, name string) (detail string, findings finding.List) {
+	// A launch passes over a copy in the workspace, of which preflight.Agent knows nothing.
+	adapter, _ := agent.For(name)
+	if _, err := adapter.Find(os.Getenv("PATH"), p.workspace); err != nil {
+		return "", finding.From(err)
+	}
+	status, findings := preflight.Agent(ctx, name)
+	// Reading the Keychain may show a prompt, which is worth it only for an agent that the project uses.
+	if status.Login == agent.Unopened && slices.Contains(p.providers, name) {
+		login, err := adapter.Login(ctx, os.Getenv)
+		if err == nil {
+			login, err = login.Open(ctx)
+		}
+		if findings = append(findings, finding.From(err)...); err == nil {
+			status.Login = login.Kind
+		}
+	}
+	known := slices.DeleteFunc([]string{status.Version, status.File, status.Login}, func(s string) bool { return s == "" })
+	return strings.Join(known, ", "), findings
+}

@@ -1,0 +1,129 @@
+// Package doctor checks what agentflow needs of this machine, by using each thing.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"agentflow/internal/agent"
+	"agentflow/internal/base/finding"
+	"agentflow/manifest"
+	"agentflow/policies"
+	"agentflow/preflight"
+	"agentflow/sandbox"
+)
+
+// The statuses of a check. Only OK is a pass, and only Failed fails the report.
+const (
+	OK     = "ok"
+	Failed = "failed"
+	// Absent is not installed, and Unready is installed but unusable. The
+	// project needs neither.
+	Absent  = "absent"
+	Unready = "unready"
+)
+
+// A Check is one row of the report.
+type Check struct {
+	Name     string       `json:"name"`
+	Status   string       `json:"status"`
+	Detail   string       `json:"detail"`
+	Findings finding.List `json:"findings"`
+}
+
+// A Report is every check.
+type Report struct {
+	Version int     `json:"version"`
+	OK      bool    `json:"ok"`
+	Checks  []Check `json:"checks"`
+}
+
+// Run checks the machine for the project at or above the current directory, if there is one.
+// backend and runtime are as for a launch.
+func Run(ctx context.Context, backend sandbox.Backend, runtime string) (*Report, error) {
+	temp, err := os.MkdirTemp("", "agentflow-doctor-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(temp)
+	if temp, err = filepath.EvalSymlinks(temp); err != nil {
+		return nil, err
+	}
+	p, row := findProject()
+	if p.workspace == "" {
+		p.workspace, p.standIn = temp, true
+	}
+	checks := append(p.confinement(ctx, temp, backend, runtime), row, p.git(ctx), p.beads(ctx))
+	for _, name := range agent.Names() {
+		detail, findings := p.agent(ctx, name)
+		checks = append(checks, judge(name, detail, findings, slices.Contains(p.providers, name), "provider-missing"))
+	}
+	failed := slices.ContainsFunc(checks, func(c Check) bool { return c.Status == Failed })
+	return &Report{Version: 1, OK: !failed, Checks: checks}, ctx.Err()
+}
+
+// judge makes a row. missing is the code which says that the thing is not there.
+func judge(name, detail string, findings finding.List, needed bool, missing string) Check {
+	c := Check{Name: name, Status: Unready, Detail: detail, Findings: append(finding.List{}, findings...)}
+	switch {
+	case len(findings) == 0:
+		c.Status = OK
+	case needed:
+		c.Status = Failed
+	case finding.Has(findings, missing):
+		c.Status = Absent
+	}
+	return c
+}
+
+// A project says which things are needed.
+type project struct {
+	workspace string
+	// standIn is set where no launch could start, as in HOME. The workspace is then an empty folder.
+	standIn   bool
+	providers []string
+	limits    policies.Limits
+	image     bool
+}
+
+// backend chooses as a launch would.
+func (p project) backend(named sandbox.Backend, runtime string) sandbox.Backend {
+	if runtime != "" || p.image {
+		return cmp.Or(named, sandbox.OCI)
+	}
+	return cmp.Or(named, sandbox.Native())
+}
+
+func findProject() (p project, row Check) {
+	const name, missing = "project", "manifest-missing"
+	opened, err := preflight.Open(preflight.Request{})
+	if err != nil {
+		// HOME is a fine place to ask from, unless it claims to be a project.
+		if _, statErr := os.Lstat(manifest.FileName); statErr != nil && finding.Has(err, "workspace-unsafe") {
+			return p, judge(name, "", finding.From(err), false, "workspace-unsafe")
+		}
+		return p, judge(name, "", finding.From(err), true, "")
+	}
+	p.workspace = opened.Workspace()
+	file := filepath.Join(p.workspace, manifest.FileName)
+	if _, err := os.Lstat(file); errors.Is(err, fs.ErrNotExist) {
+		none := finding.Finding{Code: missing, Problem: "there is no " + manifest.FileName + " here", Next: "in a project's folder, run: agentflow init"}
+		return p, judge(name, "", finding.List{none}, false, missing)
+	}
+	m, _, err := manifest.Load(file)
+	if err == nil {
+		p.providers, p.image = []string{m.Provider}, m.Image != ""
+		p.askLimits(m.Policy)
+		for _, stage := range m.Stages() {
+			p.providers = append(p.providers, m.ForStage(stage).Provider)
+			p.image = p.image || m.ForStage(stage).Image != ""
+			p.askLimits(m.ForStage(stage).Policy)
+		}
+	}
+	return p, judge(name, file, finding.From(err), true, "")
+}

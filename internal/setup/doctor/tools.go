@@ -1,0 +1,66 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/hosttool"
+	"agentflow/internal/workflow/beads"
+	"agentflow/internal/workspace/worktree"
+)
+
+const gitTimeout = 30 * time.Second
+
+// git is needed in a repository.
+func (p project) git(ctx context.Context) Check {
+	repo, err := worktree.Discover(p.workspace)
+	if err != nil {
+		return judge("git", "", finding.From(err), true, "")
+	}
+	detail, err := gitVersion(ctx, p.workspace)
+	return judge("git", detail, finding.From(err), repo != nil && !p.standIn, "git-missing")
+}
+
+func gitVersion(ctx context.Context, workspace string) (string, error) {
+	const install = "install Git 2.31 or newer outside the workspace"
+	path, err := hosttool.Find("git", workspace)
+	if err != nil {
+		return "", finding.Finding{Code: "git-missing", Problem: err.Error(), Next: install}
+	}
+	env := []string{"PATH=" + hosttool.Path(workspace), "LC_ALL=C", "GIT_DIR=" + os.DevNull}
+	out, err := hosttool.Command{Path: path, Args: []string{"version"}, Dir: "/", Env: env, Timeout: gitTimeout}.Output(ctx)
+	if err != nil {
+		return path, finding.Finding{Code: "git-failed", Problem: err.Error(), Next: install}
+	}
+	var major, minor int
+	line, _, _ := strings.Cut(string(out), "\n")
+	if _, err := fmt.Sscanf(line, "git version %d.%d", &major, &minor); err != nil || slices.Compare([]int{major, minor}, []int{2, 31}) < 0 {
+		return path, finding.Finding{Code: "git-too-old", Problem: fmt.Sprintf("%s calls itself %.80q", path, line), Next: install}
+	}
+	return fmt.Sprintf("%s, %s", strings.TrimPrefix(line, "git version "), path), nil
+}
+
+// beads is needed where there is a store, or where BEADS_DIR says that there is.
+func (p project) beads(ctx context.Context) Check {
+	path, err := beads.Installed(ctx, p.workspace)
+	store, storeErr := beads.FindStore(p.workspace)
+	if finding.Has(storeErr, "beads-store-missing") && os.Getenv("BEADS_DIR") == "" {
+		if err != nil {
+			return judge("bd", path, finding.From(err), false, "bd-missing")
+		}
+		none := finding.Finding{
+			Code: "beads-store-missing", Problem: "there is no Beads store, which only tasks need",
+			Next: "in a project's folder, run: agentflow init --beads",
+		}
+		return judge("bd", path, finding.List{none}, false, none.Code)
+	}
+	if err == nil && storeErr == nil {
+		path, err = path+", with "+store, beads.Open(p.workspace).Ping(ctx)
+	}
+	return judge("bd", path, append(finding.From(err), finding.From(storeErr)...), true, "")
+}

@@ -1,0 +1,41 @@
+package scaffold
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"agentflow/internal/base/platform"
+)
+
+// manifest writes s out. Of its values, only the command can need quoting.
+func (s *Settings) manifest() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "# What a worker may do in this project. Try it with: agentflow preflight\nversion: 1\n\n")
+	fmt.Fprintf(&b, "# One of: %s.\nprovider: %s\n", strings.Join(Providers(), ", "), s.Provider)
+	if len(s.Command) > 0 {
+		words := make([]string, len(s.Command))
+		for i, word := range s.Command {
+			words[i] = strconv.Quote(word)
+		}
+		fmt.Fprintf(&b, "command: [%s]\n", strings.Join(words, ", "))
+	} else if s.Provider == plainCommand {
+		b.WriteString("# command: [./worker.sh]\n")
+	}
+	if len(s.Toolchains) > 0 {
+		list := strings.Join(s.Toolchains, ", ")
+		fmt.Fprintf(&b, "\n# These run offline, on the packages that you have installed.\ntoolchains: [%s]\n", list)
+		fmt.Fprintf(&b, "# To let them download, add this and run: agentflow trust\n# packages: [%s]\n", list)
+	}
+	if platform.OS == "darwin" {
+		b.WriteString("\n# On macOS, tests that listen on localhost need this, and then: agentflow trust\n# local_servers: true\n")
+	}
+	fmt.Fprintf(&b, "\n# All that a worker may change. .git and agent settings stay read-only.\nwrite: [%s]\n", strings.Join(s.Write, ", "))
+	b.WriteString("\n# A task closes only when these pass, in a fresh sandbox.\n")
+	if len(s.Checks) == 0 {
+		b.WriteString("# checks:\n#   - make test\n")
+	} else {
+		fmt.Fprintf(&b, "checks:\n  - %s\n", strings.Join(s.Checks, "\n  - "))
+	}
+	return b.String()
+}

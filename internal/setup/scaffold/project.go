@@ -1,0 +1,45 @@
+package scaffold
+
+import (
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"agentflow/internal/base/fsutil"
+)
+
+const maxFileBytes = 1 << 20
+
+// A project is the real path of a workspace.
+type project string
+
+func (p project) abs(rel string) string { return filepath.Join(string(p), rel) }
+
+// has reports whether any of the paths exists.
+func (p project) has(rels ...string) bool {
+	return slices.ContainsFunc(rels, func(rel string) bool {
+		_, err := os.Lstat(p.abs(rel))
+		return err == nil
+	})
+}
+
+// text returns the start of a regular file. What cannot be read gives no hint.
+func (p project) text(rel string) string {
+	f, _, err := fsutil.OpenRegular(os.OpenFile, p.abs(rel))
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	data, _ := io.ReadAll(io.LimitReader(f, maxFileBytes))
+	return string(data)
+}
+
+func (p project) glob(patterns ...string) (rels []string) {
+	for _, pattern := range patterns {
+		matches, _ := fs.Glob(os.DirFS(string(p)), pattern) // The patterns are constants.
+		rels = append(rels, matches...)
+	}
+	return rels
+}

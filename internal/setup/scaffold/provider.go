@@ -1,0 +1,43 @@
+package scaffold
+
+import (
+	"context"
+	"os"
+
+	"agentflow/internal/agent"
+	"agentflow/internal/base/finding"
+)
+
+const plainCommand = "command"
+
+// Providers lists what Options.Provider may be.
+func Providers() []string { return append(agent.Names(), plainCommand) }
+
+// provider returns the agent that is nearest to a launch, and what it still
+// lacks. Being installed outweighs a login, and that outweighs the project's files.
+func (p project) provider(ctx context.Context, chosen string) (best string, lacks finding.List) {
+	hints := map[string][]string{
+		"claude":  {"CLAUDE.md", ".claude"},
+		"codex":   {".codex"},
+		"copilot": {".github/copilot-instructions.md", ".github/agents"},
+	}
+	best, top := chosen, -1
+	for _, name := range agent.Names() {
+		if chosen != "" && name != chosen {
+			continue
+		}
+		adapter, _ := agent.For(name)
+		_, findErr := adapter.Find(os.Getenv("PATH"), string(p))
+		_, loginErr := adapter.Login(ctx, os.Getenv)
+		score := 0
+		for _, met := range []bool{findErr == nil, loginErr == nil, p.has(hints[name]...)} {
+			if score *= 2; met {
+				score++
+			}
+		}
+		if score > top {
+			best, top, lacks = name, score, append(finding.From(findErr), finding.From(loginErr)...)
+		}
+	}
+	return best, lacks
+}

@@ -1,0 +1,169 @@
+// Package scaffold sets a project up for agentflow. It overwrites nothing, and
+// runs nothing of the project's: what it knows, it reads.
+package scaffold
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"unicode/utf8"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/workflow/beads"
+	"agentflow/manifest"
+	"agentflow/preflight"
+)
+
+// Options are the operator's choices.
+type Options struct {
+	// Dir is the project's root. Empty means the current directory.
+	Dir string
+	// Provider is one of Providers, or empty to detect it.
+	Provider string
+	// Command, if any, is a plain worker, and takes the place of Provider.
+	Command []string
+	// Agents is asked whether to add the rules to AGENTS.md, if they are not there.
+	Agents func() bool
+	Beads  bool
+}
+
+// What became of a file.
+const (
+	Created  = "created"
+	Appended = "appended"
+	Kept     = "kept"
+)
+
+// A File is one that init made, or found and left alone.
+type File struct {
+	Path   string `json:"path"`
+	Action string `json:"action"`
+}
+
+// A Result says what was done. Its Settings are those of a new manifest.
+type Result struct {
+	Version   int    `json:"version"`
+	Workspace string `json:"workspace"`
+	*Settings
+	Files []File `json:"files"`
+	// Notes are what stands between this and a useful launch.
+	Notes finding.List `json:"notes"`
+	// Findings are the steps that were asked for and failed.
+	Findings finding.List `json:"findings"`
+	Next     string       `json:"next"`
+}
+
+// Init writes the manifest, and then what else was asked for. After an error
+// nothing has changed.
+func Init(ctx context.Context, o Options) (*Result, error) {
+	// Naming the manifest makes Dir the workspace, which is then held to a launch's rules.
+	opened, err := preflight.Open(preflight.Request{Dir: o.Dir, Manifest: manifest.FileName})
+	if err != nil {
+		return nil, err
+	}
+	p := project(opened.Workspace())
+	r := &Result{Version: 1, Workspace: string(p), Notes: finding.List{}, Findings: finding.List{}}
+	if err := r.addManifest(ctx, p, o.Provider, o.Command); err != nil {
+		return nil, err
+	}
+	r.noteAssets(opened)
+	if action, err := p.addRules(o.Agents); action != "" || err != nil {
+		r.record(rulesFile, action, err)
+	}
+	if o.Beads {
+		store, created, err := beads.Setup(ctx, string(p))
+		action := Kept
+		if created {
+			store, action = filepath.Base(store), Created
+		}
+		r.record(store, action, err)
+		if err == nil && r.Next != "agentflow launch -- COMMAND" {
+			r.Next = `agentflow launch "$(bd create --silent 'what to do')"`
+		}
+	}
+	return r, nil
+}
+
+// noteAssets leaves any error to preflight, which explains it.
+func (r *Result) noteAssets(project *preflight.Project) {
+	if g, err := project.Assets(); err == nil && len(g.Verify().Findings()) > 0 {
+		r.Notes = append(r.Notes, finding.Finding{
+			Code: "asset-unreviewed", Problem: "the project holds skills, hooks or servers that would stop a launch", Next: "run: agentflow assets review",
+		})
+	}
+}
+
+func (r *Result) record(path, action string, err error) {
+	if r.Findings = append(r.Findings, finding.From(err)...); err == nil {
+		r.Files = append(r.Files, File{path, action})
+	}
+}
+
+func (r *Result) addManifest(ctx context.Context, p project, provider string, command []string) error {
+	if len(command) > 0 {
+		provider = plainCommand
+	}
+	switch {
+	case p.has(manifest.FileName) && provider == "":
+		r.record(manifest.FileName, Kept, nil)
+		r.Next = "agentflow preflight"
+		return nil
+	case p.has(manifest.FileName):
+		return manifestExists(manifest.FileName, "set provider or command in it, or move it away and run init again")
+	case p.has("agentflow.yml"):
+		return manifestExists("agentflow.yml", "rename it to "+manifest.FileName)
+	}
+	settings, notes := p.detect(ctx, provider)
+	settings.Command = command
+	if slices.ContainsFunc(command, func(word string) bool { return !utf8.ValidString(word) }) {
+		return finding.Finding{Code: "manifest-invalid", Problem: "the command is not UTF-8 text", Next: "put it in a script, and name that"}
+	}
+	text := settings.manifest()
+	if _, err := manifest.Parse(manifest.FileName, []byte(text)); err != nil {
+		return err
+	}
+	err := create(p.abs(manifest.FileName), text)
+	if errors.Is(err, fs.ErrExist) {
+		return manifestExists(manifest.FileName, "run init again")
+	} else if err != nil {
+		return unwritable(manifest.FileName, err)
+	}
+	r.record(manifest.FileName, Created, nil)
+	r.Settings, r.Notes = settings, append(r.Notes, notes...)
+	switch {
+	case len(command) > 0:
+		r.Next = "agentflow launch"
+	case settings.Provider == plainCommand:
+		r.Next = "agentflow launch -- COMMAND"
+	default:
+		r.Next = `agentflow launch --prompt "what to do"`
+	}
+	return nil
+}
+
+// create follows no link, and leaves no part of a file behind.
+func create(path, content string) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(content)
+	if err = errors.Join(err, f.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}
+
+func manifestExists(name, next string) error {
+	return finding.Finding{Code: "manifest-exists", Path: name, Problem: "there is a manifest already, and init overwrites nothing", Next: next}
+}
+
+func unwritable(name string, err error) error {
+	return finding.Finding{
+		Code: "init-failed", Path: name, Problem: fmt.Sprintf("cannot be written: %v", err), Next: "remove that cause, and run init again",
+	}
+}

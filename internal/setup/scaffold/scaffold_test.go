@@ -1,0 +1,176 @@
+package scaffold
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/testkit/testenv"
+	"agentflow/manifest"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+var check = testenv.Check
+
+// newProject takes pairs of a file's name and its content.
+func newProject(t *testing.T, files ...string) project {
+	t.Helper()
+	p := project(t.TempDir())
+	for pair := range slices.Chunk(files, 2) {
+		file := p.abs(pair[0])
+		check(t, errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(pair[1]), 0o644)))
+	}
+	return p
+}
+
+func (p project) init(t *testing.T, o Options) *Result {
+	t.Helper()
+	o.Dir = string(p)
+	r, err := Init(t.Context(), o)
+	check(t, err)
+	return r
+}
+
+func yes() bool { return true }
+
+func TestDetection(t *testing.T) {
+	const unit = "class T(unittest.TestCase): pass"
+	for name, c := range map[string]struct {
+		files                     []string
+		toolchains, write, checks string
+	}{
+		"empty":        {nil, "", ".", ""},
+		"flat go":      {[]string{"go.mod", "", "a.go", "", "b/b.go", ""}, "go", ".", "go test ./..."},
+		"go folders":   {[]string{"go.mod", "", "cmd/a.go", "", "vendor/x", "", ".github/x", "", "sub/.git", ""}, "go", "cmd/", "go test ./..."},
+		"go.work":      {[]string{"go.work", "", "null/go.mod", ""}, "go", "null/", "go test work"},
+		"npm":          {[]string{"package.json", "\ufeff" + `{"scripts":{"test":"jest"}}`, "jest.config.js", "", "src/a.js", "", "node_modules/x", ""}, "node", "src/", "npm test"},
+		"pnpm":         {[]string{"package.json", `{"scripts":{"test":"jest"}}`, "pnpm-lock.yaml", ""}, "node", ".", "pnpm test"},
+		"placeholder":  {[]string{"package.json", `{"scripts":{"test":"echo \"Error: no test specified\" && exit 1"}}`}, "node", ".", ""},
+		"broken json":  {[]string{"package.json", `{"scr`, "Makefile", "lint test: build\r\n"}, "node", ".", "make test"},
+		"no make rule": {[]string{"Makefile", ".PHONY: test\ntest := 1\ntest: X=1\n# test: a\npretest:\n\ttest -f a: b\n"}, "", ".", ""},
+		"unittest":     {[]string{"setup.py", "", "tests/test_a.py", unit}, "python", "tests/", "python3 -m unittest discover -s tests"},
+		"mixed tests":  {[]string{"setup.py", "", "tests/test_a.py", unit, "tests/test_b.py", "def test_b(): pass"}, "python", "tests/", "python3 -m pytest"},
+		"pytest":       {[]string{"pyproject.toml", "[tool.pytest]"}, "python", ".", "python3 -m pytest"},
+		"two":          {[]string{"Cargo.toml", "[workspace]", "go.mod", "", "a/x", "", "b/x", "", "target/x", ""}, "go rust", "a/ b/", "go test ./...; cargo test --workspace"},
+		"odd folder":   {[]string{"a]\nread: [b/x", "", "src/x", ""}, "", ".", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newProject(t, c.files...)
+			r := p.init(t, Options{})
+			m, _, err := manifest.Load(p.abs(manifest.FileName))
+			check(t, err)
+			got := [3]string{strings.Join(m.Toolchains, " "), strings.Join(m.Write, " "), strings.Join(m.Checks, "; ")}
+			if want := [3]string{c.toolchains, c.write, c.checks}; got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+			if noted := finding.Has(r.Notes, "checks-not-found"); noted != (c.checks == "") {
+				t.Errorf("notes: %v", r.Notes)
+			}
+		})
+	}
+}
+
+func TestProvider(t *testing.T) {
+	for name, c := range map[string]struct{ installed, key, hint, chosen, want string }{
+		"the only one installed":  {installed: "codex", key: "ANTHROPIC_API_KEY", hint: "CLAUDE.md", want: "codex"},
+		"the one with a key":      {installed: "claude codex", key: "OPENAI_API_KEY", hint: "CLAUDE.md", want: "codex"},
+		"the project's":           {installed: "claude copilot", hint: ".github/copilot-instructions.md", want: "copilot"},
+		"the operator's":          {installed: "claude", chosen: "copilot", want: "copilot"},
+		"a command":               {installed: "claude", chosen: "command", want: "command"},
+		"none installed":          {want: "claude"},
+		"none installed, but key": {key: "OPENAI_API_KEY", want: "codex"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bin, p := t.TempDir(), newProject(t)
+			for cli := range strings.FieldsSeq(c.installed) {
+				check(t, os.Symlink(testenv.Tool(t, cli), filepath.Join(bin, cli)))
+			}
+			if t.Setenv("PATH", bin); c.key != "" {
+				t.Setenv(c.key, "made-up-key")
+			}
+			if c.hint != "" {
+				p = newProject(t, c.hint, "")
+			}
+			r := p.init(t, Options{Provider: c.chosen})
+			m, _, err := manifest.Load(p.abs(manifest.FileName))
+			check(t, err)
+			missing := c.want != "command" && !strings.Contains(c.installed, c.want)
+			if m.Provider != c.want || finding.Has(r.Notes, "provider-missing") != missing {
+				t.Errorf("got %s, with %v", m.Provider, r.Notes)
+			}
+		})
+	}
+}
+
+func TestNothingIsOverwritten(t *testing.T) {
+	p := newProject(t, "agentflow.yaml", "mine")
+	if r := p.init(t, Options{Agents: yes}); !slices.Equal(r.Files, []File{{"agentflow.yaml", Kept}, {"AGENTS.md", Created}}) {
+		t.Errorf("got %v", r.Files)
+	}
+	if _, err := Init(t.Context(), Options{Dir: string(p), Provider: "codex"}); !finding.Has(err, "manifest-exists") {
+		t.Errorf("a choice that cannot be honoured: %v", err)
+	}
+	if got := p.text("agentflow.yaml"); got != "mine" {
+		t.Errorf("the manifest is now %q", got)
+	}
+
+	p, outside := newProject(t), newProject(t)
+	check(t, os.Symlink(outside.abs("new"), p.abs("agentflow.yaml")))
+	if p.init(t, Options{}); outside.has("new") {
+		t.Error("wrote through a link")
+	}
+
+	p = newProject(t, "agentflow.yml", "mine")
+	if _, err := Init(t.Context(), Options{Dir: string(p)}); !finding.Has(err, "manifest-exists") || p.has("agentflow.yaml") {
+		t.Errorf("beside agentflow.yml: %v", err)
+	}
+}
+
+func TestHomeIsRefused(t *testing.T) {
+	home := newProject(t, "work/x", "")
+	t.Setenv("HOME", string(home))
+	project(home.abs("work")).init(t, Options{})
+	if _, err := Init(t.Context(), Options{Dir: string(home), Agents: yes}); !finding.Has(err, "workspace-unsafe") || home.has("agentflow.yaml", rulesFile) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestRulesAreAppendedOnce(t *testing.T) {
+	crlf := strings.ReplaceAll(rules, "\n", "\r\n")
+	for before, added := range map[string]string{
+		"": rules, "a": "\n\n" + rules, "a\n": "\n" + rules, "a\n\n": rules,
+		"a\r\nb": "\r\n\r\n" + crlf, "\ufeffa\r\n": "\r\n" + crlf, "caf\xe9\n": "\n" + rules,
+	} {
+		p := newProject(t, rulesFile, before)
+		if p.init(t, Options{Agents: func() bool { return false }}); p.text(rulesFile) != before {
+			t.Errorf("%q changed without consent", before)
+		}
+		for _, action := range []string{Appended, Kept} {
+			if r := p.init(t, Options{Agents: yes}); r.Files[1].Action != action || p.text(rulesFile) != before+added {
+				t.Errorf("%q became %q, with %v", before, p.text(rulesFile), r.Files)
+			}
+		}
+	}
+}
+
+func TestRulesGoOnlyIntoTheWorkspacesOwnText(t *testing.T) {
+	outside := newProject(t, "notes.md", "text\n")
+	for target, code := range map[string]string{
+		"CLAUDE.md": "", outside.abs("notes.md"): "agents-file-unsuitable", "run.sh": "agents-file-unsuitable",
+		"wide.md": "agents-file-unsuitable", "long.md": "agents-file-unsuitable", "pipe.md": "init-failed", "missing.md": "init-failed",
+	} {
+		p := newProject(t, "CLAUDE.md", "text\n", "run.sh", "text\n", "wide.md", "\xff\xfea\x00", "long.md", strings.Repeat("a", maxFileBytes))
+		check(t, errors.Join(syscall.Mkfifo(p.abs("pipe.md"), 0o644), os.Symlink(target, p.abs(rulesFile))))
+		before := p.text(rulesFile)
+		r := p.init(t, Options{Agents: yes})
+		if changed := p.text(rulesFile) != before; changed != (code == "") || finding.Has(r.Findings, code) == changed {
+			t.Errorf("%s: changed is %v, with %v", target, changed, r.Findings)
+		}
+	}
+}

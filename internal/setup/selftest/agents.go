@@ -1,0 +1,109 @@
+package selftest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"agentflow/internal/agent"
+	"agentflow/internal/base/finding"
+)
+
+// An Agent is whether one provider's CLI starts in the sandbox and completes a
+// request to a mock model. Like a Result, it holds only fixed words and numbers.
+type Agent struct {
+	Name    string `json:"name"`
+	Status  string `json:"status"`
+	Version string `json:"version,omitempty"`
+	// Why is set unless the agent passed.
+	Why string `json:"why,omitempty"`
+	// Findings holds the codes of the findings of a launch that failed.
+	Findings []string `json:"findings,omitempty"`
+}
+
+// mockLogin returns the variables that sign an agent in to the mock at url. A
+// key in the environment comes before any stored login, so the launcher looks
+// at neither the user's files nor the Keychain.
+func mockLogin(name, url string) []string {
+	const key = "made-up-canary-key"
+	return map[string][]string{
+		"claude": {"ANTHROPIC_API_KEY=" + key, "ANTHROPIC_BASE_URL=" + url},
+		"codex":  {"OPENAI_API_KEY=" + key, "OPENAI_BASE_URL=" + url + "/v1"},
+		"copilot": {
+			"COPILOT_PROVIDER_API_KEY=" + key, "COPILOT_PROVIDER_BASE_URL=" + url, "COPILOT_PROVIDER_TYPE=anthropic", "COPILOT_MODEL=claude-sonnet-4.5",
+		},
+	}[name]
+}
+
+// launched is the part of a launch's JSON result that the self-test reads.
+type launched struct {
+	State, Reason string
+	Findings      finding.List
+	Agent         struct{ Version, Ending, Message string }
+	// stderr is what the launch printed beside its result.
+	stderr string
+}
+
+// tryAgent launches one agent as a user would. The error says in full why it
+// failed, and may hold paths.
+func (l Launcher) tryAgent(ctx context.Context, name, path string, log *denialLog) (Agent, error) {
+	a := Agent{Name: name, Status: Failed}
+	adapter, _ := agent.For(name)
+	// No project is named, since path already leaves the user's out.
+	if _, err := adapter.Find(path, os.DevNull); err != nil {
+		a.Status, a.Why = NotTried, "not installed"
+		return a, nil
+	}
+	result, err := l.launchAgent(ctx, name, path, log)
+	a.Version = numbers(result.Agent.Version)
+	switch {
+	case err != nil:
+		a.Why = "the launch gave no result"
+		return a, fmt.Errorf("%s: %w", name, err)
+	case result.State == "refused":
+		a.Why = "the launch was refused"
+	case result.State != "done":
+		a.Why = fmt.Sprintf("the launch ended as %s, and the agent's turn as %s", result.State, result.Agent.Ending)
+	case strings.TrimSpace(result.Agent.Message) != mockAnswer:
+		a.Why = "it ended without the mock's answer"
+	default:
+		a.Status = Passed
+		return a, nil
+	}
+	for _, f := range result.Findings {
+		if !slices.Contains(a.Findings, f.Code) {
+			a.Findings = append(a.Findings, f.Code)
+		}
+	}
+	return a, fmt.Errorf("%s: %s: %s\n%s", name, a.Why, result.Reason, result.stderr)
+}
+
+func (l Launcher) launchAgent(ctx context.Context, name, path string, log *denialLog) (result launched, err error) {
+	s, err := emptyScene(path)
+	if err != nil {
+		return result, err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	url, err := s.serveMock()
+	err = errors.Join(err, makeFile(s.Dir+"/agentflow.yaml", "provider: "+name+"\n"), makeFile(s.Root+"/home/", ""), makeFile(s.Root+"/tmp/", ""))
+	if err != nil {
+		return result, err
+	}
+	var stderr strings.Builder
+	cmd := exec.CommandContext(ctx, l.Program, append(l.launch(patience), "--json", "--prompt", "Answer in one line.")...)
+	cmd.Dir, cmd.Env, cmd.Stderr = s.Dir, slices.Concat(s.Env, mockLogin(name, url)), &stderr
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 10*time.Second
+	out, runErr := cmd.Output()
+	log.follow(s, name)
+	if result.stderr = strings.TrimSpace(stderr.String()); json.Unmarshal(out, &result) != nil {
+		return result, errors.Join(runErr, errors.New("it printed no JSON: "+result.stderr))
+	}
+	return result, nil
+}

@@ -1,0 +1,104 @@
+package selftest
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"agentflow/internal/run"
+	"agentflow/internal/run/denials"
+)
+
+// Denials is what the macOS system log says that the self-test's launches were denied.
+type Denials struct {
+	// Complete is false if the log of any launch could not be read.
+	Complete bool     `json:"complete"`
+	Entries  []Denial `json:"entries"`
+}
+
+// A Denial is one kind of thing that was denied, without anything private.
+type Denial struct {
+	// During is "cases", or the name of the agent or interpreter whose launch it was.
+	During string `json:"during"`
+	// Program is set only for a well-known one.
+	Program   string `json:"program,omitempty"`
+	Operation string `json:"operation"`
+	// Name is set only for one of the system's own services or settings.
+	Name string `json:"name,omitempty"`
+}
+
+// A denialLog gathers the tags of the launches. A nil one gathers nothing.
+type denialLog struct {
+	since time.Time
+	mu    sync.Mutex
+	// during maps a sandbox's tag to the Denial's field.
+	during map[string]string
+}
+
+// follow notes the tags in a scene's run records. Only macOS has any.
+func (d *denialLog) follow(s *Scene, during string) {
+	if d == nil {
+		return
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	state := s.Root + "/home/.local/state/agentflow"
+	ids, _ := run.List(state) // A launch that left no record has failed, and says why.
+	for _, id := range ids {
+		var tag string
+		if r, err := run.Open(state, id); err == nil && r.Last("tagged", &tag) {
+			d.during[tag] = during
+		}
+	}
+}
+
+// read returns nil if no launch had a tag.
+func (d *denialLog) read(ctx context.Context) *Denials {
+	if len(d.during) == 0 {
+		return nil
+	}
+	all := &Denials{Complete: true, Entries: []Denial{}}
+	var group sync.WaitGroup
+	for tag, during := range d.during {
+		group.Go(func() {
+			log := denials.Read(ctx, tag, d.since)
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			all.Complete = all.Complete && log.Unreadable == ""
+			for _, entry := range log.Entries {
+				all.Entries = append(all.Entries, publishable(entry, during))
+			}
+		})
+	}
+	group.Wait()
+	slices.SortFunc(all.Entries, func(a, b Denial) int {
+		return cmp.Or(cmp.Compare(a.During, b.During), cmp.Compare(a.Program, b.Program), cmp.Compare(a.Operation, b.Operation), cmp.Compare(a.Name, b.Name))
+	})
+	all.Entries = slices.Compact(all.Entries)
+	return all
+}
+
+// publishable keeps only what is on a list of allowed forms. A path, an address
+// and the name of another maker's service or of an unknown program never are.
+func publishable(d denials.Denial, during string) Denial {
+	const programs = "agentflow sh bash zsh git cc clang ld xcrun xcodebuild mktemp node python3 Python claude codex copilot"
+	public := Denial{During: during, Operation: d.Operation}
+	if slices.Contains(strings.Fields(programs), d.Process) {
+		public.Program = d.Process
+	}
+	pattern := ""
+	switch family, _, _ := strings.Cut(d.Operation, "-"); family {
+	case "mach", "user", "ipc":
+		pattern = `^(com\.)?apple\.[\w.@-]+`
+	case "sysctl":
+		pattern = `^(hw|kern|machdep|net|security|sysctl|vfs|vm)(\.[a-z]\w*)+`
+	case "iokit":
+		pattern = `^(IO|Apple|AGX|RootDomain)\w+`
+	}
+	public.Name = regexp.MustCompile(pattern).FindString(d.Target)
+	return public
+}

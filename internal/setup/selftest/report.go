@@ -1,0 +1,124 @@
+package selftest
+
+import (
+	"context"
+	"errors"
+	"os"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"agentflow/internal/agent"
+	"agentflow/internal/base/platform"
+)
+
+// A Report is fit to publish: it names no path, user or host.
+type Report struct {
+	Version int `json:"version"`
+	// OK means that every launch ran and no case or agent failed.
+	OK       bool    `json:"ok"`
+	Machine  Machine `json:"machine"`
+	Passed   int     `json:"passed"`
+	Failed   int     `json:"failed"`
+	NotTried int     `json:"not_tried"`
+	// Refused holds the codes of the findings for which a launch was refused.
+	Refused []string `json:"refused"`
+	Cases   []Result `json:"cases"`
+	// Agents has every provider. The counts above leave them out.
+	Agents []Agent `json:"agents"`
+	// Denials is set on macOS, once a launch has run.
+	Denials *Denials `json:"denials,omitempty"`
+	// Trouble is why a launch did not run or an agent failed, in full. It may hold paths.
+	Trouble string `json:"-"`
+}
+
+// A Machine is what a bug report needs to say.
+type Machine struct {
+	Agentflow string `json:"agentflow"`
+	Platform  string `json:"platform"`
+	Kernel    string `json:"kernel"`
+	// LandlockABI is 0 where there is no Landlock.
+	LandlockABI int    `json:"landlock_abi"`
+	Root        bool   `json:"root"`
+	Backend     string `json:"backend"`
+	// Runtime is the OCI runtime's name and version.
+	Runtime string `json:"runtime,omitempty"`
+	// MacOS and Build are like "14.7.1" and "23H222".
+	MacOS string `json:"macos,omitempty"`
+	Build string `json:"macos_build,omitempty"`
+	// DeveloperFolder is the kind that xcode-select names, on macOS.
+	DeveloperFolder string `json:"developer_folder,omitempty"`
+	Git             Tool   `json:"git"`
+	Python          Tool   `json:"python"`
+}
+
+// A Tool is the copy of a program that PATH leads to.
+type Tool struct {
+	// Kind says who installed it, such as "Homebrew". It is "none" if there is no copy.
+	Kind string `json:"kind"`
+	// Version is empty if the tool did not give one.
+	Version string `json:"version,omitempty"`
+}
+
+// Run tries every case and every agent under a launcher. path is as in Options, and m holds
+// what only the caller knows of the machine.
+func Run(ctx context.Context, l Launcher, path string, m Machine) (*Report, error) {
+	log := &denialLog{since: time.Now(), during: map[string]string{}}
+	names := agent.Names()
+	agents, agentErrs := make([]Agent, len(names)), make([]error, len(names))
+	var group sync.WaitGroup
+	for i, name := range names {
+		group.Go(func() { agents[i], agentErrs[i] = l.tryAgent(ctx, name, path, log) })
+	}
+	results, err := Try(ctx, Options{Program: l.Program, Path: path, Confiner: l, Cases: l.Cases(), log: log})
+	group.Wait()
+	if results == nil || ctx.Err() != nil {
+		return nil, errors.Join(ctx.Err(), err)
+	}
+	report := summarise(results, err)
+	if err := errors.Join(agentErrs...); err != nil {
+		report.OK, report.Trouble = false, strings.TrimSpace(report.Trouble+"\n"+err.Error())
+	}
+	report.Agents, report.Denials = agents, log.read(ctx)
+	m.MacOS, m.Build = platform.Release()
+	m.Platform, m.Kernel, m.LandlockABI, m.Root = platform.OS+"/"+runtime.GOARCH, kernel(), landlockABI(), os.Geteuid() == 0
+	report.Machine = m
+	return report, nil
+}
+
+func summarise(results []Result, trouble error) *Report {
+	count := map[string]int{}
+	for _, r := range results {
+		count[r.Status]++
+	}
+	r := &Report{Version: 1, Passed: count[Passed], Failed: count[Failed], NotTried: count[NotTried], Refused: []string{}, Cases: results}
+	r.OK = trouble == nil && r.Failed == 0 && r.Passed > 0
+	if trouble == nil {
+		return r
+	}
+	r.Trouble = trouble.Error()
+	for _, code := range regexp.MustCompile(`\[([a-z-]+)\]\n  next: `).FindAllStringSubmatch(r.Trouble, -1) {
+		if !slices.Contains(r.Refused, code[1]) {
+			r.Refused = append(r.Refused, code[1])
+		}
+	}
+	return r
+}
+
+func kernel() string {
+	var name unix.Utsname
+	_ = unix.Uname(&name) // It fails only for a bad pointer.
+	return numbers(unix.ByteSliceToString(name.Release[:]))
+}
+
+// numbers cuts a version before its first letter, since whoever builds a kernel
+// may put any name there.
+func numbers(version string) string {
+	rest := strings.TrimLeft(version, "0123456789.-")
+	return strings.TrimRight(strings.TrimSuffix(version, rest), ".-")
+}

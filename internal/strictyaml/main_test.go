@@ -1,9 +1,0 @@
-package strictyaml
-
-import (
-	"testing"
-
-	"agentflow/internal/testenv"
-)
-
-func TestMain(m *testing.M) { testenv.Main(m) }

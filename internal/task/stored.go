@@ -1,0 +1,124 @@
+package task
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+)
+
+// The metadata keys of a Link and of Evidence. bd merges top-level keys, so each
+// writer has its own.
+const (
+	LinkKey     = "agentflow_link"
+	EvidenceKey = "agentflow_evidence"
+	// Version is that of both.
+	Version = 1
+)
+
+// StateKey holds a task's last run and its count of attempts.
+const (
+	StateKey     = "agentflow"
+	StateVersion = 1
+)
+
+// A Kind is why agentflow created an item.
+type Kind string
+
+// The kinds. A finding and a proposal are Deferred until a person decides.
+const (
+	Finding    Kind = "finding"
+	Proposal   Kind = "proposal"
+	Correction Kind = "correction"
+	Recheck    Kind = "recheck"
+	// Later is what a deferred finding becomes. It blocks nothing.
+	Later     Kind = "later"
+	Diagnosis Kind = "diagnosis"
+	Fix       Kind = "fix"
+)
+
+// A Link ties an item that agentflow created to what it came from. It is zero
+// for one that a person created.
+type Link struct {
+	Version int  `json:"version"`
+	Kind    Kind `json:"kind"`
+	// Origin is the item that gave rise to this one, and By the actor who did.
+	Origin string `json:"origin"`
+	By     string `json:"by,omitempty"`
+	// Run is the one that reported a finding or a proposal.
+	Run string `json:"run,omitempty"`
+	// Line is the writer's first task. A correction or a fix is committed to its
+	// branch, and the other kinds look at that branch.
+	Line string `json:"line,omitempty"`
+	// Commit is the one that a finding or a diagnosis is about.
+	Commit string `json:"commit,omitempty"`
+	// FirstCall is the only actor who may pull the item before FirstCallUntil.
+	FirstCall      string    `json:"first_call,omitempty"`
+	FirstCallUntil time.Time `json:"first_call_until,omitzero"`
+}
+
+// Evidence is what the launcher measured in the last run that finished an
+// item's work. A worker supplies none of it but the verdict and Says.
+type Evidence struct {
+	Version int    `json:"version"`
+	Run     string `json:"run"`
+	// Actor is the name without the run.
+	Actor string `json:"actor"`
+	Role  string `json:"role"`
+	// Work is what a writer left.
+	Work Work `json:"work,omitzero"`
+	// Others are the actors of other attempts that changed something. They are
+	// stored at once, and so may be all that there is.
+	Others []string `json:"others,omitempty"`
+	// Checks are those that passed, and Says is the writer's own report.
+	Checks []string `json:"checks,omitempty"`
+	Says   string   `json:"says,omitempty"`
+	// Verdict is a reviewer's, and Saw the work that it was given.
+	Verdict string `json:"verdict,omitempty"`
+	Saw     []Work `json:"saw,omitempty"`
+}
+
+// The verdicts.
+const (
+	Approved = "approved"
+	Findings = "findings"
+)
+
+// Work identifies the state of one line: by commit, or without Git by digests.
+type Work struct {
+	Line   string `json:"line"`
+	Branch string `json:"branch,omitempty"`
+	Commit string `json:"commit,omitempty"`
+	// Base is where the line began, and Tree the commit's tree.
+	Base string `json:"base,omitempty"`
+	Tree string `json:"tree,omitempty"`
+	// Files maps each changed path to its digest, or to "" if it was deleted.
+	Files map[string]string `json:"files,omitempty"`
+}
+
+// Decode reads the item's key into value, which it leaves alone if the key is
+// absent. The stored object must have exactly this version.
+func (i Task) Decode(key string, version int, value any) error {
+	raw, ok := i.Metadata[key]
+	if !ok {
+		return nil
+	}
+	var stored struct{ Version int }
+	switch err := json.Unmarshal(raw, &stored); {
+	case stored.Version > version:
+		return finding.Finding{
+			Code:    "task-metadata-newer",
+			Problem: fmt.Sprintf("task %s has %s metadata of version %d, and this agentflow reads version %d", i.ID, key, stored.Version, version),
+			Next:    "upgrade agentflow",
+		}
+	case err != nil || stored.Version != version || json.Unmarshal(raw, value) != nil:
+		return finding.Finding{
+			Code:    "task-metadata-invalid",
+			Problem: fmt.Sprintf("task %s has an %q key that agentflow did not write", i.ID, key),
+			Next:    fmt.Sprintf("remove it with: bd update %s --unset-metadata %s", ui.Word(i.ID), key),
+		}
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package triage
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"agentflow/internal/task"
+)
+
+// File creates those of a run's entries that the graph lacks. actor is the name
+// without the run.
+func File(ctx context.Context, store Store, t, actor, run string, entries []Entry) error {
+	e := &editor{store: store, actor: actor + "/" + run}
+	if err := e.read(ctx); err != nil {
+		return err
+	}
+	origin := e.get(t)
+	// An epic is not taken for work of its own, and is reviewed when its children are done.
+	if origin.Type != task.Epic && slices.ContainsFunc(entries, func(entry Entry) bool { return entry.Parent == t }) {
+		if err := store.Update(ctx, e.actor, origin, task.Change{Type: task.Epic}); err != nil {
+			return err
+		}
+	}
+	for _, entry := range entries {
+		d := task.Draft{ID: entry.ID, Status: task.Deferred, Priority: origin.Priority, Link: task.Link{Origin: origin.ID, By: actor, Run: run}}
+		var err error
+		switch {
+		case entry.Finding != nil:
+			err = e.create(ctx, findingDraft(d, entry))
+		case origin.Link.Kind == task.Diagnosis:
+			err = e.fileFix(ctx, origin, d, entry)
+		default:
+			err = e.create(ctx, e.proposalDraft(d, entry, entries))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func findingDraft(d task.Draft, entry Entry) task.Draft {
+	f := entry.Finding
+	d.Title, d.Parent = f.Title, d.Link.Origin
+	d.Description = fmt.Sprintf("Location: %s\nTo reproduce: %s", f.Location, f.Reproduce)
+	d.Link.Kind, d.Link.Line, d.Link.Commit = task.Finding, f.About, entry.Commit
+	return d
+}
+
+// proposalDraft makes a sibling of its origin, since a child would keep that open. A goal is meant to be.
+func (e *editor) proposalDraft(d task.Draft, entry Entry, all []Entry) task.Draft {
+	p := entry.Task
+	d.Title, d.Description, d.Acceptance = p.Title, p.Description, p.Acceptance
+	d.Link.Kind, d.Parent = task.Proposal, cmp.Or(entry.Parent, e.graph.ParentOf(d.Link.Origin))
+	if p.Stage != "" {
+		d.Labels = []string{task.StagePrefix + p.Stage}
+	}
+	if len(p.Owns) > 0 {
+		d.Metadata = map[string]any{"owns": p.Owns}
+	}
+	for _, id := range p.After {
+		// The graph may have changed since the report, and bd would refuse the whole task.
+		if slices.ContainsFunc(all, func(o Entry) bool { return o.ID == id }) || mayFollow(e.graph, d.Parent, id) == nil {
+			d.After = append(d.After, id)
+		} else {
+			d.Description = strings.TrimSpace(d.Description + "\n\nIt was proposed to wait for " + id + ", which it no longer can.")
+		}
+	}
+	return d
+}
+
+func (e *editor) fileFix(ctx context.Context, diagnosis task.Task, d task.Draft, entry Entry) error {
+	line := diagnosis.Link.Line
+	d.Title, d.Description, d.Acceptance = entry.Task.Title, entry.Task.Description, entry.Task.Acceptance
+	d.Status, d.Parent = task.Open, e.graph.ParentOf(diagnosis.ID, line)
+	d.Link.Kind, d.Link.Line, d.Link.Commit = task.Fix, line, diagnosis.Link.Commit
+	if err := e.createRepair(ctx, d); err != nil {
+		return err
+	}
+	review, reviewed := e.lastReview(line)
+	if !reviewed {
+		return e.handOn(ctx, diagnosis.Link.Origin, d.ID)
+	}
+	recheck := e.recheckDraft(review, line, time.Now().UTC().Add(FirstCall).Truncate(time.Second))
+	recheck.ID, recheck.Link.Origin = task.DerivedID(diagnosis.ID, task.Recheck), diagnosis.ID
+	recheck.Parent, recheck.After, recheck.Priority = d.Parent, []string{d.ID}, d.Priority
+	recheck.Description = "The work was changed after a failure in CI, by " + d.ID + ": " + d.Title
+	if err := e.create(ctx, recheck); err != nil {
+		return err
+	}
+	if err := e.read(ctx); err != nil {
+		return err
+	}
+	// A pass closes the CI task, whether or not anyone has looked at the fix.
+	return e.handOn(ctx, diagnosis.Link.Origin, recheck.ID)
+}
+
+// lastReview finds the latest review that saw the line, or else one that may be
+// looking at it now.
+func (e *editor) lastReview(line string) (task.Task, bool) {
+	if reviews := e.graph.Reviews(line); len(reviews) > 0 {
+		return reviews[len(reviews)-1], true
+	}
+	for _, i := range e.graph.Dependents(line) {
+		if e.graph.Role(i) == task.RoleReviewer {
+			return i, true
+		}
+	}
+	return task.Task{}, false
+}

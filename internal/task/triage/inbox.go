@@ -1,0 +1,214 @@
+package triage
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"agentflow/internal/base/ui"
+	"agentflow/internal/run"
+	"agentflow/internal/run/report"
+	"agentflow/internal/task"
+)
+
+// maxEntries bounds a run's findings and tasks together.
+const maxEntries = 50
+
+// An Entry is a finding or a task that a run accepted from its worker, as the
+// journal and the result hold it.
+type Entry struct {
+	// ID is what it is filed under. A run without a task gives it none.
+	ID      string           `json:"id,omitempty"`
+	Finding *report.Defect   `json:"finding,omitempty"`
+	Task    *report.Proposal `json:"task,omitempty"`
+	// Commit is the one that the reviewer was given of Finding.About.
+	Commit string `json:"commit,omitempty"`
+	// Parent is set for a task that is filed below the goal that was planned.
+	Parent string `json:"parent,omitempty"`
+}
+
+// Kind is that of the report.
+func (e Entry) Kind() string {
+	if e.Finding != nil {
+		return report.Finding
+	}
+	return report.Task
+}
+
+// Title is the finding's or the task's.
+func (e Entry) Title() string {
+	if e.Finding != nil {
+		return e.Finding.Title
+	}
+	return e.Task.Title
+}
+
+// Event is the name of an Entry in a run's journal.
+const Event = "reported"
+
+// Journalled returns the entries that a run has accepted.
+func Journalled(past *run.Record) (entries []Entry) {
+	for _, event := range past.Events {
+		var e Entry
+		if event.Name == Event && json.Unmarshal(event.Data, &e) == nil && (e.Finding != nil || e.Task != nil) {
+			entries = append(entries, e)
+		}
+	}
+	return entries
+}
+
+// CountFindings counts those among entries.
+func CountFindings(entries []Entry) (n int) {
+	for _, e := range entries {
+		if e.Finding != nil {
+			n++
+		}
+	}
+	return n
+}
+
+// An Inbox judges one run's reports by what its worker is there for.
+type Inbox struct {
+	// Task is empty in a run that has none.
+	Task, Run           string
+	Reviewer, Diagnosis bool
+	// Goal is Task, if that is being planned and is to hold the proposals.
+	Goal string
+	// Saw is what a reviewer was given.
+	Saw []task.Work
+	// Graph is called only for a proposal that names an existing task.
+	Graph func() (*task.Graph, error)
+	// Keep makes an entry last, before the worker is told that it was accepted.
+	Keep func(Entry) error
+
+	Entries []Entry
+	// Approved is the reviewer's word. A finding, or a blocked report, takes it back.
+	Approved bool
+}
+
+// Admit takes a report that has passed the screen, or says why it does not.
+func (b *Inbox) Admit(r report.Report) error {
+	findings := CountFindings(b.Entries)
+	switch r.Kind {
+	case report.Approve, report.Finding:
+		if !b.Reviewer {
+			return fmt.Errorf("only a reviewer may send `report %s`; end with `report done`, and record other work with `report task`", r.Kind)
+		}
+		// Even a finding that is turned away shows that the approval was premature.
+		if b.Approved = r.Kind == report.Approve && findings == 0; r.Kind == report.Finding {
+			return b.finding(*r.Defect)
+		} else if !b.Approved {
+			return errors.New("this run has reported findings, so it cannot approve; they are its verdict, and you may stop")
+		}
+	case report.Task:
+		return b.task(*r.Proposal)
+	case report.Blocked:
+		b.Approved = false
+	case report.Done:
+		if b.Reviewer && b.Task != "" && !b.Approved && findings == 0 {
+			return errors.New("`report done` is no verdict; a reviewer sends `report approve`, or `report finding` for each defect")
+		}
+	}
+	return nil
+}
+
+func (b *Inbox) finding(d report.Defect) error {
+	var lines []string
+	for _, work := range b.Saw {
+		lines = append(lines, work.Line)
+	}
+	if d.About == "" && len(lines) == 1 {
+		d.About = lines[0]
+	}
+	e := Entry{Finding: &d}
+	switch at := slices.Index(lines, d.About); {
+	case at >= 0:
+		e.Commit = b.Saw[at].Commit
+	case len(lines) > 0:
+		return errors.New("say whose work it is in with --about, and one of these tasks: " + ui.Some(lines, maxEntries))
+	case d.About != "":
+		return errors.New("this review was given no task's work, so leave out --about")
+	}
+	return b.add(e, task.Finding)
+}
+
+func (b *Inbox) task(p report.Proposal) error {
+	kind := task.Proposal
+	if b.Diagnosis {
+		if kind = task.Fix; p.Stage != "" || len(p.Owns)+len(p.After) > 0 {
+			return errors.New("a fix takes its stage, paths and order from the work that it mends, so leave out --stage, --owns and --after")
+		}
+	}
+	var err error
+	if p.After, err = b.resolve(p.After); err != nil {
+		return err
+	}
+	return b.add(Entry{Task: &p, Parent: b.Goal}, kind)
+}
+
+// add accepts a report that is sent again, and keeps it once.
+func (b *Inbox) add(e Entry, kind task.Kind) error {
+	switch {
+	case slices.ContainsFunc(b.Entries, func(o Entry) bool { o.ID = ""; return reflect.DeepEqual(o, e) }):
+		return nil
+	case kind == task.Fix && len(b.Entries) > 0:
+		return errors.New("a diagnosis calls for one fix, and this one has; put the rest in the summary of `report done`")
+	case len(b.Entries) >= maxEntries:
+		return fmt.Errorf("a run may report %d findings and tasks; those are kept", maxEntries)
+	case e.Task != nil && b.keyed(e.Task.Key) >= 0:
+		return fmt.Errorf("an earlier task of this run has the key %q", e.Task.Key)
+	case kind == task.Fix:
+		e.ID = task.DerivedID(b.Task, kind)
+	case b.Task != "":
+		e.ID = task.DerivedID(b.Task, kind, b.Run, strconv.Itoa(len(b.Entries)))
+	}
+	if err := b.Keep(e); err != nil {
+		return fmt.Errorf("it was not kept: %w", err)
+	}
+	b.Entries = append(b.Entries, e)
+	return nil
+}
+
+func (b *Inbox) keyed(key string) int {
+	return slices.IndexFunc(b.Entries, func(e Entry) bool { return key != "" && e.Task != nil && e.Task.Key == key })
+}
+
+// resolve turns keys into ids, and checks the ids that were given as such.
+func (b *Inbox) resolve(names []string) (ids []string, err error) {
+	var g *task.Graph
+	for _, name := range names {
+		switch at := b.keyed(name); {
+		case b.Task == "":
+		case at >= 0:
+			name = b.Entries[at].ID
+		default:
+			if g == nil {
+				if g, err = b.Graph(); err != nil {
+					return nil, errors.New("the tasks could not be read to check --after; try again, or say it in the description")
+				}
+			}
+			if err := mayFollow(g, cmp.Or(b.Goal, g.ParentOf(b.Task)), name); err != nil {
+				return nil, err
+			}
+		}
+		if !slices.Contains(ids, name) {
+			ids = append(ids, name)
+		}
+	}
+	return ids, nil
+}
+
+// mayFollow says why a proposal below parent cannot wait for the task id.
+func mayFollow(g *task.Graph, parent, id string) error {
+	if _, ok := g.Get(id); !ok {
+		return fmt.Errorf("%.80q is neither the --key of an earlier task of this run nor the whole id of a task", id)
+	}
+	if parent != "" && waitsFor(g, id, parent) {
+		return fmt.Errorf("it cannot wait for %s, which would wait for it in turn, as a child of %s", id, parent)
+	}
+	return nil
+}

@@ -1,0 +1,183 @@
+// Package beads is the launcher's Tracker on the real bd, and the only code
+// that runs it. docs/beads.md lists the fields and the guarantees.
+package beads
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/hosttool"
+	"agentflow/launcher"
+)
+
+const (
+	// callTimeout allows for a queue at the embedded store's one lock: with
+	// eight processes racing, single calls have waited 11 seconds.
+	callTimeout = 90 * time.Second
+	// guardMismatch is bd's exit status when --if-assignee or --if-status fails.
+	guardMismatch = 13
+
+	install = "install Beads 1.3.0 or newer (https://github.com/steveyegge/beads) and put bd on PATH, outside the workspace"
+)
+
+// A Tracker is the Beads store of one workspace. It is safe for concurrent use.
+type Tracker struct {
+	// command is found once, so that nothing a worker creates can redirect it.
+	command   func() (hosttool.Command, error)
+	versionOK atomic.Bool
+	// patience is how long a server is waited for, if it has been answering.
+	patience  time.Duration
+	answering atomic.Bool
+	// latest is the last listing, and offered maps each task that it offered to it.
+	latest  atomic.Pointer[listing]
+	offered sync.Map
+}
+
+var _ launcher.Tracker = (*Tracker)(nil)
+
+// Open returns the tracker for a workspace. It looks for bd and the store only
+// when it is first used.
+func Open(workspace string) *Tracker {
+	return &Tracker{command: sync.OnceValues(func() (hosttool.Command, error) { return locate(workspace) }), patience: restartTime}
+}
+
+func locate(workspace string) (hosttool.Command, error) {
+	var found finding.List
+	path, err := hosttool.Find("bd", workspace)
+	if err != nil {
+		found = append(found, finding.Finding{Code: "bd-missing", Problem: err.Error(), Next: install})
+	}
+	store, err := FindStore(workspace)
+	found = append(found, finding.From(err)...)
+	return hosttool.Command{Path: path, Dir: store, Env: environment(workspace, store), Timeout: callTimeout}, found.Err()
+}
+
+// environment is all that bd inherits. A variable that is set, even to nothing,
+// outranks the store's .env and config.yaml.
+func environment(workspace, store string) []string {
+	env := []string{
+		"PATH=" + hosttool.Path(workspace), "BEADS_DIR=" + store, "NO_COLOR=1", "BD_JSON_ENVELOPE=0",
+		"BD_NO_HOOKS=true", "BD_DISABLE_METRICS=1", "OTEL_SDK_DISABLED=true",
+		"BD_BACKUP_ENABLED=false", "BD_IMPORT_AUTO=false", "BD_EXPORT_AUTO=false", "BD_DOLT_AUTO_PUSH=false",
+		"BEADS_DOLT_AUTO_START=0", "BEADS_DOLT_CREDENTIAL_COMMAND=" + os.Getenv("BEADS_DOLT_CREDENTIAL_COMMAND"),
+		// bd asks git about its surroundings, and heartbeats run while a worker
+		// could be making a repository of them.
+		"GIT_DIR=" + os.DevNull,
+	}
+	for _, entry := range os.Environ() {
+		switch name, _, _ := strings.Cut(entry, "="); name {
+		case "HOME", "TMPDIR", "XDG_CONFIG_HOME", "BEADS_NODE_ID", "BEADS_CREDENTIALS_FILE", "BEADS_DOLT_PASSWORD",
+			"BEADS_DOLT_PORT", "BEADS_DOLT_DATA_DIR", "BEADS_DOLT_SHARED_SERVER", "BEADS_SHARED_SERVER_DIR":
+			env = append(env, entry)
+		default:
+			if strings.HasPrefix(name, "BEADS_DOLT_SERVER_") {
+				env = append(env, entry)
+			}
+		}
+	}
+	return env
+}
+
+func (t *Tracker) checkVersion(ctx context.Context) error {
+	cmd, err := t.command()
+	if err != nil || t.versionOK.Load() {
+		return err
+	}
+	// The store's own settings could turn the answer into JSON.
+	cmd.Args, cmd.Env = []string{"version"}, append(slices.Clip(cmd.Env), "BD_JSON=false")
+	out, err := cmd.Output(ctx)
+	if err != nil {
+		return failed("version", out, err)
+	}
+	var major, minor int
+	line, _, _ := strings.Cut(string(out), "\n")
+	if _, err := fmt.Sscanf(line, "bd version %d.%d", &major, &minor); err != nil || slices.Compare([]int{major, minor}, []int{1, 3}) < 0 {
+		return finding.Finding{
+			Code:    "bd-too-old",
+			Problem: fmt.Sprintf("%s calls itself %.80q, and claims need the guards and leases of 1.3.0", cmd.Path, line),
+			Next:    install,
+		}
+	}
+	t.versionOK.Store(true)
+	return nil
+}
+
+// call is callOnce for what is safe to repeat, and outlasts a server's restart.
+func (t *Tracker) call(ctx context.Context, result any, stdin string, args ...string) error {
+	return t.persist(ctx, func() error { return t.callOnce(ctx, result, stdin, args...) })
+}
+
+// callOnce runs bd and decodes its answer into result. Every value in args is
+// joined to its flag or follows "--", so none can be taken for a flag.
+func (t *Tracker) callOnce(ctx context.Context, result any, stdin string, args ...string) error {
+	cmd, err := t.command()
+	if err != nil {
+		return err
+	}
+	cmd.Args, cmd.Stdin = append([]string{"--json"}, args...), []byte(stdin)
+	out, err := cmd.Output(ctx)
+	if err == nil {
+		if err = json.Unmarshal(out, result); err != nil {
+			err = fmt.Errorf("its answer is not the JSON expected: %w", err)
+		}
+	}
+	if err != nil {
+		return failed(args[0], out, err)
+	}
+	return nil
+}
+
+// A callError is a finding that still carries bd's exit status.
+type callError struct {
+	finding.Finding
+	cause error
+}
+
+func (e callError) Unwrap() error { return e.Finding }
+
+// Is and As reach the cause, which Unwrap would have reported a second time.
+func (e callError) Is(target error) bool { return errors.Is(e.cause, target) }
+func (e callError) As(target any) bool   { return errors.As(e.cause, target) }
+
+func failed(verb string, stdout []byte, err error) error {
+	said := []string{err.Error()}
+	if run, ok := errors.AsType[*hosttool.Error](err); ok {
+		said[0] = run.Err.Error()
+		for line := range strings.Lines(run.Stderr) {
+			if strings.Contains(line, "auto-start is disabled") {
+				break // The advice that follows would start a server of this machine's own.
+			}
+			// bd always misses a Git setting that it was kept from reading, and warns
+			// of a port that its own init has set.
+			if strings.TrimSpace(line) != "" && !strings.Contains(line, "beads.role") && !strings.Contains(line, "dolt_server_port") && !strings.Contains(line, "The port file") {
+				said = append(said, strings.TrimSpace(line))
+			}
+		}
+	}
+	var answer struct{ Error string }
+	if json.Unmarshal(stdout, &answer) == nil && answer.Error != "" {
+		said = append(said, answer.Error)
+	}
+	f := finding.Finding{
+		Code:    "bd-failed",
+		Problem: fmt.Sprintf("`bd %s` failed: %s", verb, strings.Join(said, "; ")),
+		Next:    "make `bd list` work in this project, then try again",
+	}
+	if strings.Contains(f.Problem, "no beads database found") {
+		f.Code, f.Problem = "beads-store-missing", "the Beads folder has settings but no database, as in a fresh clone"
+		f.Next = "run `bd bootstrap` to fetch the project's tasks, or `bd init` to start without them"
+	}
+	if strings.Contains(f.Problem, "server unreachable") {
+		f.Next = "start the project's Dolt server, or make it reachable from here, then try again"
+	}
+	return callError{f, err}
+}

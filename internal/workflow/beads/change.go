@@ -1,0 +1,62 @@
+package beads
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"agentflow/internal/base/hosttool"
+	"agentflow/internal/task"
+)
+
+// Update makes a change in one write, provided that the item's status and
+// assignee are still those in i. Otherwise it returns flow.ErrStale.
+func (t *Tracker) Update(ctx context.Context, actor string, i task.Task, c task.Change) error {
+	if err := errors.Join(ctx.Err(), t.checkVersion(ctx)); err != nil {
+		return err
+	}
+	args := []string{"update", "--actor=" + actor, "--if-assignee=" + i.Assignee, "--if-status=" + i.Status}
+	if c.Status != "" {
+		args = append(args, "--status="+c.Status)
+	}
+	if c.Type != "" {
+		args = append(args, "--type="+c.Type)
+	}
+	if c.Label != "" {
+		args = append(args, "--add-label="+c.Label)
+	}
+	if c.Description != "" {
+		args = append(args, "--body-file=-")
+	}
+	if c.Assignee != nil {
+		args = append(args, "--assignee="+*c.Assignee)
+	}
+	if c.Metadata != nil {
+		data, err := json.Marshal(c.Metadata)
+		if err != nil {
+			return err
+		}
+		args = append(args, "--metadata="+string(data))
+	}
+	err := t.call(context.WithoutCancel(ctx), new([]issue), text(c.Description), append(args, "--", i.ID)...)
+	if hosttool.Status(err) == guardMismatch {
+		return task.ErrStale
+	}
+	return err
+}
+
+// Comment adds a comment, whoever holds the item.
+func (t *Tracker) Comment(ctx context.Context, actor, id, comment string) error {
+	return t.addRemark(context.WithoutCancel(ctx), id, remark{actor, text(comment)})
+}
+
+// CloseItem closes an item that no run holds, and does nothing to a closed one.
+// bd refuses while it has open blockers or children, or another assignee than actor.
+func (t *Tracker) CloseItem(ctx context.Context, actor, id, reason string) error {
+	return t.call(context.WithoutCancel(ctx), new([]issue), text(reason), "close", "--actor="+actor, "--reason-file=-", "--", id)
+}
+
+// Wait makes id wait for blocker. It is safe to repeat.
+func (t *Tracker) Wait(ctx context.Context, actor, id, blocker string) error {
+	return t.call(context.WithoutCancel(ctx), new(struct{}), "", "dep", "add", "--actor="+actor, "--", id, blocker)
+}

@@ -1,0 +1,256 @@
+package beans
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/task"
+)
+
+const (
+	originKey     = "agentflow_bean"
+	originVersion = 1
+)
+
+// origin is what an imported task keeps of its bean.
+type origin struct {
+	Version int    `json:"version"`
+	ID      string `json:"id"`
+	Sum     string `json:"sum"`
+	// Held says that the task is deferred only for want of an edge.
+	Held bool `json:"held,omitempty"`
+}
+
+// A Store is the Beads graph.
+type Store interface {
+	Graph(ctx context.Context) (*task.Graph, error)
+	Prefix(ctx context.Context) (string, error)
+	Import(ctx context.Context, actor string, drafts []task.Draft) error
+	Adopt(ctx context.Context, actor, id, parent string) error
+	Wait(ctx context.Context, actor, id, blocker string) error
+	Update(ctx context.Context, actor string, i task.Task, c task.Change) error
+}
+
+// A Report says what an import did or, in a dry run, would do.
+type Report struct {
+	Version int  `json:"version"`
+	DryRun  bool `json:"dry_run"`
+	// OK is false if a bean was left out or held.
+	OK       bool         `json:"ok"`
+	Beans    []Entry      `json:"beans"`
+	Findings finding.List `json:"findings"`
+	// Loose counts the open tasks that are below no root, and so out of every pull's reach.
+	Loose int `json:"-"`
+}
+
+// An Entry is one bean that could be read.
+type Entry struct {
+	Bean   string `json:"bean"`
+	Task   string `json:"task"`
+	Title  string `json:"title"`
+	Status string `json:"status"`
+	// Action is "created", "linked" (it gained an edge, or was released) or "kept".
+	Action string `json:"action"`
+}
+
+// Options describe one import.
+type Options struct {
+	Actor string
+	// Parent, if set, is the task that gets the unfinished beans which name no parent.
+	Parent string
+	DryRun bool
+}
+
+// Import creates the tasks that the store lacks, and adds the edges that the
+// others lack. It changes nothing else, since work may have gone on in Beads.
+func (f *Folder) Import(ctx context.Context, store Store, o Options) (Report, error) {
+	g, err := store.Graph(ctx)
+	if err != nil {
+		return Report{}, err
+	}
+	if err := checkParent(g, o.Parent); err != nil {
+		return Report{}, err
+	}
+	prefix, err := store.Prefix(ctx)
+	if err != nil {
+		return Report{}, err
+	}
+	p := f.plan(g, prefix, o.Parent)
+	if p.report.DryRun = o.DryRun; o.DryRun {
+		return p.report, nil
+	}
+	if len(p.create) > 0 {
+		if err := store.Import(ctx, o.Actor, p.create); err != nil {
+			return Report{}, err
+		}
+		if g, err = store.Graph(ctx); err != nil {
+			return Report{}, err
+		}
+	}
+	// bd's import passes over a row or an edge that it dislikes, and exits 0.
+	for _, d := range p.drafts {
+		if err := mend(ctx, store, o.Actor, g, d); err != nil {
+			return Report{}, err
+		}
+	}
+	return p.report, nil
+}
+
+// checkParent refuses a task that a bean is or holds, since that bean could end up below itself.
+func checkParent(g *task.Graph, id string) error {
+	if id == "" {
+		return nil
+	}
+	f := finding.Finding{Code: "bean-parent-invalid", Problem: fmt.Sprintf("no task has the id %.255q", id), Next: "make an epic for the beans with `bd create --type epic Backlog`, and give its whole id"}
+	if _, ok := g.Get(id); !ok {
+		return f
+	}
+	for i := range g.All() {
+		if i.Metadata[originKey] != nil && (i.ID == id || slices.ContainsFunc(g.Descendants(i.ID), func(d task.Task) bool { return d.ID == id })) {
+			f.Problem = fmt.Sprintf("task %s is an imported bean, or lies below one", id)
+			return f
+		}
+	}
+	return nil
+}
+
+// repairs is what an existing task lacks of its draft.
+type repairs struct {
+	parent   string
+	blockers []string
+	release  bool
+}
+
+func repairsOf(i task.Task, d task.Draft) (r repairs) {
+	if len(i.Parents) == 0 {
+		r.parent = d.Parent
+	}
+	r.blockers = slices.DeleteFunc(slices.Clone(d.After), func(id string) bool { return slices.Contains(i.After, id) })
+	var was origin
+	r.release = i.Decode(originKey, originVersion, &was) == nil && was.Held && i.Status == task.Deferred && d.Status == task.Open
+	return r
+}
+
+func mend(ctx context.Context, store Store, actor string, g *task.Graph, d task.Draft) error {
+	i, ok := g.Get(d.ID)
+	if !ok {
+		return finding.Finding{Code: "bd-failed", Problem: "`bd import` exited 0 without creating " + d.ID, Next: "import again"}
+	}
+	r := repairsOf(i, d)
+	if r.parent != "" {
+		if err := store.Adopt(ctx, actor, d.ID, r.parent); err != nil {
+			return err
+		}
+	}
+	for _, blocker := range r.blockers {
+		if err := store.Wait(ctx, actor, d.ID, blocker); err != nil {
+			return err
+		}
+	}
+	if r.release {
+		return store.Update(ctx, actor, i, task.Change{Status: task.Open, Metadata: d.Metadata})
+	}
+	return nil
+}
+
+// A plan has a draft for each bean that could be read, and those that are new.
+type plan struct {
+	drafts, create []task.Draft
+	report         Report
+}
+
+func (f *Folder) plan(g *task.Graph, prefix, parent string) (p plan) {
+	taskOf := func(b *bean) string { return prefix + "-" + strings.TrimPrefix(b.id, prefix+"-") }
+	problems, changed := f.refuseTaken(g, taskOf)
+	l := f.link()
+	p.report = Report{Version: 1, Beans: []Entry{}}
+	for _, b := range f.beans {
+		if b.broken {
+			continue
+		}
+		d := l.draft(b, taskOf)
+		i, exists := g.Get(d.ID)
+		if b.parent.id == "" && !b.finished() && i.Status != task.Closed {
+			d.Parent = parent
+		}
+		entry := Entry{Bean: b.id, Task: d.ID, Title: b.title, Status: d.Status, Action: "created"}
+		if !exists {
+			p.create = append(p.create, d)
+		} else {
+			r := repairsOf(i, d)
+			if entry.Action = "kept"; r.parent != "" || len(r.blockers) > 0 || r.release {
+				entry.Action = "linked"
+			}
+			if !r.release {
+				entry.Status = i.Status
+			}
+		}
+		if entry.Status == task.Open && d.Parent == "" && len(i.Parents) == 0 && len(l.children[b]) == 0 && b.parent.id == "" {
+			p.report.Loose++
+		}
+		p.drafts, p.report.Beans = append(p.drafts, d), append(p.report.Beans, entry)
+	}
+	problems = slices.Concat(f.problems, problems, l.problems)
+	p.report.OK, p.report.Findings = len(problems) == 0, append(finding.List{}, slices.Concat(problems, l.notes, changed)...)
+	return p
+}
+
+// refuseTaken breaks each bean whose task's id belongs to other work, and notes
+// those that have changed since their import.
+func (f *Folder) refuseTaken(g *task.Graph, taskOf func(*bean) string) (problems, changed finding.List) {
+	owners := map[string]string{}
+	for _, b := range f.beans {
+		if b.broken {
+			continue
+		}
+		id, was := taskOf(b), origin{}
+		i, exists := g.Get(id)
+		err := i.Decode(originKey, originVersion, &was)
+		if err == nil && (exists && was.ID != b.id || owners[id] != "") {
+			err = invalid(b.file, 1, "its task would be "+id+", and other work has that id", "give the file another id")
+		}
+		if err != nil {
+			problems, *b = append(problems, finding.From(err)...), bean{id: b.id, file: b.file, broken: true}
+			continue
+		}
+		if owners[id] = b.id; exists && was.Sum != b.sum() {
+			changed = append(changed, finding.Finding{
+				Code: "bean-changed", Path: b.file, Problem: fmt.Sprintf("the bean has changed since its import, and task %s is left as it is", id),
+				Next: "make the change in Beads too, with: bd update " + ui.Word(id),
+			})
+		}
+	}
+	return problems, changed
+}
+
+func (l *links) draft(b *bean, taskOf func(*bean) string) task.Draft {
+	d := task.Draft{
+		ID: taskOf(b), Title: b.title, Description: b.body, Type: b.kind, Status: task.Open,
+		Priority: slices.Index(priorities(), b.priority), Labels: b.tags,
+	}
+	if b.kind == "milestone" {
+		// An epic is never pulled as code, and is offered as a review at its end.
+		d.Type, d.Labels = "epic", append(slices.Clip(b.tags), "milestone")
+	}
+	if parent := l.parent[b]; parent != nil {
+		d.Parent = taskOf(parent)
+	}
+	for _, blocker := range l.blockers[b] {
+		d.After = append(d.After, taskOf(blocker))
+	}
+	from := origin{Version: originVersion, ID: b.id, Sum: b.sum()}
+	switch held, finished := l.standing(b); {
+	case b.finished():
+		d.Status, d.CloseReason = task.Closed, "Imported from beans as "+b.status
+	case b.status == "draft" || finished:
+		d.Status = task.Deferred
+	case held:
+		d.Status, from.Held = task.Deferred, true
+	}
+	d.Metadata = map[string]any{originKey: from}
+	return d
+}

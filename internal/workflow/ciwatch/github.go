@@ -1,0 +1,149 @@
+package ciwatch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/google/go-github/v93/github"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/redact"
+)
+
+const (
+	pageSize = 100
+	// maxChecks bounds each of a commit's lists.
+	maxChecks  = 3000
+	actionsApp = "github-actions"
+)
+
+// GitHub reads one repository. It is for one goroutine.
+type GitHub struct {
+	cleaner
+	client      *github.Client
+	transport   *transport
+	owner, name string
+	// asWhom says which token is used, or why there is none.
+	asWhom string
+}
+
+// ValidRepo reports whether repo is OWNER/NAME.
+func ValidRepo(repo string) bool {
+	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
+	valid := func(s string) bool {
+		return s != "" && s != "." && len(s) <= 100 && !strings.Contains(s, "..") && strings.Trim(s, letters) == ""
+	}
+	owner, name, _ := strings.Cut(repo, "/")
+	return valid(owner) && valid(name)
+}
+
+// Connect takes the address and the token from the environment, or the token
+// from a gh outside the workspace. It sends nothing.
+func Connect(ctx context.Context, workspace, repo string) (*GitHub, error) {
+	api, err := apiAddress(os.Getenv("GITHUB_API_URL"))
+	if err != nil {
+		return nil, err
+	}
+	token, source := findToken(ctx, workspace, api)
+	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, finding.Finding{Code: "github-denied", Problem: "the token from " + source + " holds characters that no token has", Next: "set it to the token alone"}
+	}
+	g := &GitHub{
+		cleaner:   cleaner{redact.Filter{}.WithEnv(os.Environ()).With("the GitHub token", token)},
+		transport: &transport{api: api, token: token, next: http.DefaultTransport, pages: map[string]page{}},
+		asWhom:    "with the token from " + source,
+	}
+	if token == "" {
+		g.asWhom = "without a token (" + source + ")"
+	}
+	g.owner, g.name, _ = strings.Cut(repo, "/")
+	g.client, err = github.NewClient(
+		github.WithTransport(g.transport), github.WithURLs(new(api.String()), nil), github.WithTimeout(time.Minute),
+		github.WithUserAgent("agentflow"), github.WithDisableRateLimitCheck(),
+	)
+	return g, err
+}
+
+// A pull is a pull request, as it was at the time read on GitHub's clock.
+type pull struct {
+	head, url      string
+	closed, merged bool
+	updated, read  time.Time
+}
+
+func (g *GitHub) pull(ctx context.Context, number int) (pull, error) {
+	pr, response, err := g.client.PullRequests.Get(ctx, g.owner, g.name, number)
+	if err != nil {
+		return pull{}, g.explain(fmt.Sprintf("%s/%s#%d", g.owner, g.name, number), response, err)
+	}
+	head := pr.GetHead().GetSHA()
+	if len(head) != 40 && len(head) != 64 || strings.Trim(head, "0123456789abcdef") != "" {
+		return pull{}, unavailable("the pull request has no head commit")
+	}
+	return pull{
+		head: head, url: g.link(pr.GetHTMLURL()), closed: pr.GetState() != "open", merged: pr.GetMerged(),
+		updated: pr.GetUpdatedAt().Time, read: serverTime(response.Header),
+	}, nil
+}
+
+// checks returns those of a commit's checks that count.
+func (g *GitHub) checks(ctx context.Context, commit string) ([]check, error) {
+	runs, err := list(g, "the check runs", func(o github.ListOptions) ([]*github.CheckRun, int, *github.Response, error) {
+		r, response, err := g.client.Checks.ListCheckRunsForRef(ctx, g.owner, g.name, commit, &github.ListCheckRunsOptions{Filter: new("latest"), ListOptions: o})
+		return r.GetCheckRuns(), count(cmp.Or(r, &github.ListCheckRunsResults{}).Total), response, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	statuses, err := list(g, "the commit statuses", func(o github.ListOptions) ([]*github.RepoStatus, int, *github.Response, error) {
+		r, response, err := g.client.Repositories.GetCombinedStatus(ctx, g.owner, g.name, commit, &o)
+		return r.GetStatuses(), count(cmp.Or(r, &github.CombinedStatus{}).TotalCount), response, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	workflows, err := list(g, "the workflow runs", func(o github.ListOptions) ([]*github.WorkflowRun, int, *github.Response, error) {
+		r, response, err := g.client.Actions.ListRepositoryWorkflowRuns(ctx, g.owner, g.name, &github.ListWorkflowRunsOptions{HeadSHA: commit, ListOptions: o})
+		return r.GetWorkflowRuns(), count(cmp.Or(r, &github.WorkflowRuns{}).TotalCount), response, err
+	})
+	// A server may have no Actions, and a token may not reach them.
+	if err != nil && !finding.Has(err, "github-not-found") && !finding.Has(err, "github-denied") {
+		return nil, err
+	}
+	return current(runs, statuses, workflows), nil
+}
+
+// count is -1 for an answer without a total, which is then no empty list.
+func count(total *int) int { return *cmp.Or(total, new(-1)) }
+
+// list reads every page. It takes only a number from a Link header, and compares
+// with the total, since an item can move between pages while they are read.
+func list[T interface{ GetID() int64 }](g *GitHub, what string, read func(github.ListOptions) ([]T, int, *github.Response, error)) (all []T, err error) {
+	ids := map[int64]bool{}
+	for o := (github.ListOptions{PerPage: pageSize, Page: 1}); ; o.Page++ {
+		items, total, response, err := read(o)
+		if err != nil {
+			return nil, g.explain(what, response, err)
+		}
+		for _, item := range items {
+			all, ids[item.GetID()] = append(all, item), true
+		}
+		switch {
+		case max(total, len(all)) > maxChecks:
+			return nil, finding.Finding{
+				Code: "ci-too-many-checks", Problem: fmt.Sprintf("%s of the head commit are more than %d", what, maxChecks),
+				Next: "push a new commit, which starts with none",
+			}
+		case response.NextPage > o.Page && len(items) > 0:
+		case total < 0 || len(all) < total || o.Page > 1 && len(ids) < total:
+			return nil, unavailable(what + " came incomplete")
+		default:
+			return all, nil
+		}
+	}
+}

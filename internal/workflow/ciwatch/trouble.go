@@ -1,0 +1,77 @@
+package ciwatch
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/go-github/v93/github"
+
+	"agentflow/internal/base/finding"
+)
+
+// A setback is a failure that may pass, though not before wait is over.
+type setback struct {
+	finding.Finding
+	wait time.Duration
+}
+
+func (s setback) Unwrap() error { return s.Finding }
+
+func unavailable(why string) setback {
+	return setback{Finding: finding.Finding{
+		Code: "github-unavailable", Problem: "GitHub gave no usable answer: " + why, Next: "try again later, and check GITHUB_API_URL if this lasts",
+	}}
+}
+
+// explain turns the error of a request for what into a finding or a setback.
+func (g *GitHub) explain(what string, response *github.Response, err error) error {
+	if f, ok := errors.AsType[finding.Finding](err); ok {
+		f.Problem = g.line(f.Problem, longestMessage)
+		return f
+	}
+	said := err.Error()
+	if answer, ok := errors.AsType[*github.ErrorResponse](err); ok {
+		said = fmt.Sprint(answer.Response.StatusCode, " ", answer.Message)
+	}
+	if said = g.line(said, longestMessage); response == nil {
+		return unavailable(said)
+	}
+	if wait, limited := rateLimit(response.Response, said); limited {
+		f := finding.Finding{Code: "github-rate-limited", Problem: "GitHub's rate limit allows no request for " + wait.String(), Next: "try again after that"}
+		if g.transport.token == "" {
+			f.Next = "set GH_TOKEN or run `gh auth login`, for a higher limit"
+		}
+		return setback{f, wait}
+	}
+	f := finding.Finding{Next: "give a token that can read the repository's pull requests, checks and commit statuses, in GH_TOKEN or with `gh auth login`"}
+	switch status := response.StatusCode; {
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		f.Code, f.Problem = "github-denied", fmt.Sprintf("GitHub refused to show %s, %s: %s", what, g.asWhom, said)
+	case status/100 == 4 && status != http.StatusRequestTimeout:
+		f.Code, f.Problem = "github-not-found", fmt.Sprintf("GitHub did not find %s, %s: %s", what, g.asWhom, said)
+		f.Next = "check --repo and --pr; for a private repository, " + f.Next
+	default:
+		return unavailable(said)
+	}
+	return f
+}
+
+// rateLimit says how long GitHub wants to be left alone. A secondary limit comes
+// with the hour's reset time too, which is then not the one to wait for.
+func rateLimit(r *http.Response, message string) (wait time.Duration, limited bool) {
+	if r.StatusCode != http.StatusForbidden && r.StatusCode != http.StatusTooManyRequests {
+		return 0, false
+	}
+	if seconds, err := strconv.ParseUint(r.Header.Get("Retry-After"), 10, 31); err == nil {
+		return time.Duration(max(seconds, 1)) * time.Second, true
+	}
+	usedUp, now := r.Header.Get("X-RateLimit-Remaining") == "0", serverTime(r.Header)
+	if reset, err := strconv.ParseInt(r.Header.Get("X-RateLimit-Reset"), 10, 40); usedUp && err == nil && !now.IsZero() {
+		return max(time.Unix(reset+1, 0).Sub(now), time.Second), true
+	}
+	return time.Minute, usedUp || r.StatusCode == http.StatusTooManyRequests || strings.Contains(strings.ToLower(message), "rate limit")
+}

@@ -1,0 +1,104 @@
+package ciwatch
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"agentflow/internal/base/ui"
+	"agentflow/internal/task"
+)
+
+// maxNamed is how many checks a record or a diagnosis names.
+const maxNamed = 20
+
+// A sight is a pull request and the checks of its head, at one moment.
+type sight struct {
+	pull
+	checks []check
+}
+
+func (s sight) with(o outcome) []check {
+	return slices.DeleteFunc(slices.Clone(s.checks), func(c check) bool { return c.outcome != o })
+}
+
+func (s sight) digest() string {
+	sum := sha256.New()
+	fmt.Fprintln(sum, s.head)
+	for _, c := range s.checks {
+		fmt.Fprintf(sum, "%q %d %q\n", c.key, c.id, c.result)
+	}
+	return fmt.Sprintf("%.8x", sum.Sum(nil))
+}
+
+// quiet is for how long GitHub's own times show that nothing has happened.
+func (s sight) quiet() time.Duration {
+	last := s.updated
+	for _, c := range s.checks {
+		if c.at.IsZero() || s.read.IsZero() {
+			return 0
+		}
+		if c.at.After(last) {
+			last = c.at
+		}
+	}
+	return max(s.read.Sub(last), 0)
+}
+
+// A verdict is a state of flow.CI with its words.
+type verdict struct{ state, reason, next string }
+
+// judge says what the checks alone amount to.
+func (c cleaner) judge(s sight, required []string, settled bool) verdict {
+	on := " on " + short(s.head)
+	var absent, unproved []string
+	for _, name := range required {
+		named := slices.DeleteFunc(slices.Clone(s.checks), func(c check) bool { return c.name != name })
+		if len(named) == 0 {
+			absent = append(absent, name)
+		} else if !slices.ContainsFunc(named, func(c check) bool { return c.outcome == succeeded }) {
+			unproved = append(unproved, name)
+		}
+	}
+	switch {
+	case len(s.with(failed)) > 0:
+		return verdict{task.CIFailed, c.some(s.with(failed)) + on, ""}
+	case len(s.checks) == 0:
+		return verdict{task.CIPending, "no checks have reported" + on, "if none starts, look for a merge conflict, a path filter, or a workflow that awaits approval"}
+	case len(s.with(running)) > 0:
+		return verdict{task.CIPending, fmt.Sprintf("%d of %d checks are unfinished%s: %s", len(s.with(running)), len(s.checks), on, c.some(s.with(running))), ""}
+	case len(absent) > 0:
+		return verdict{task.CIPending, fmt.Sprintf("required checks have not reported%s: %s", on, ui.Some(absent, 5)), "if they never do, compare --require with those that did: " + c.some(s.checks)}
+	case !settled:
+		return verdict{task.CIPending, "the checks" + on + " have just finished, and more may start", ""}
+	case len(s.with(unknown)) > 0:
+		return verdict{task.CIBlocked, "agentflow does not know these results" + on + ": " + c.some(s.with(unknown)), "run those checks again"}
+	case len(unproved) > 0:
+		return verdict{task.CIBlocked, fmt.Sprintf("required checks were skipped or neutral%s: %s", on, ui.Some(unproved, 5)), "make those checks run"}
+	case len(s.with(succeeded)) == 0:
+		return verdict{task.CIBlocked, "every check was skipped or neutral" + on + ": " + c.some(s.checks), "make a check run"}
+	}
+	return verdict{task.CIPassed, fmt.Sprintf("%d of %d checks succeeded%s, and none failed", len(s.with(succeeded)), len(s.checks), on), ""}
+}
+
+// some names the first few checks, with their results.
+func (c cleaner) some(checks []check) string {
+	const few = 5
+	var names []string
+	for _, one := range checks[:min(len(checks), few)] {
+		names = append(names, fmt.Sprintf("%s (%s)", c.line(one.name, longestName), c.line(one.result, longestName)))
+	}
+	if len(checks) > few {
+		names = append(names, fmt.Sprintf("and %d more", len(checks)-few))
+	}
+	return strings.Join(names, ", ")
+}
+
+func (c cleaner) names(checks []check) (names []string) {
+	for _, one := range checks[:min(len(checks), maxNamed)] {
+		names = append(names, c.line(one.name, longestName))
+	}
+	return names
+}

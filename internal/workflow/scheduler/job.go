@@ -1,0 +1,163 @@
+package scheduler
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/task"
+	"agentflow/internal/workflow/scheduler/pause"
+	"agentflow/launcher"
+)
+
+// An endingKind is what a launch means for the pull.
+type endingKind int
+
+const (
+	// worked: the worker ran.
+	worked endingKind = iota
+	// lost: the task is not this pull's to take just now.
+	lost
+	// unfit: something about the task keeps every pull from running it.
+	unfit
+	// unexplained: it was refused, and the cause may be the task or the machine.
+	unexplained
+	// halted: no other task would fare better.
+	halted
+)
+
+// maxUnexplained is how many such refusals in a row are taken for the machine's.
+const maxUnexplained = 3
+
+type ending struct {
+	task task.Task
+	kind endingKind
+	run  Run
+	// limit is set if the run met a usage limit.
+	limit *pause.Pause
+}
+
+func (e ending) open() bool { return e.run.State != launcher.Done && !e.run.Parked }
+
+// job launches one task, and sees to it that the graph has the outcome.
+func (o *Options) job(ctx context.Context, task task.Task, stale bool) ending {
+	e := ending{task: task}
+	if stale {
+		e.kind, e.run = unfit, Failure(finding.Finding{
+			Code: "task-unchanged", Problem: "the task is ready again, and Beads shows nothing of the run that has just worked on it",
+			Next: "find out what undoes writes to the store, and look at the work with `agentflow runs show " + ui.Word(task.ID) + "`",
+		})
+	} else {
+		o.launch(ctx, &e)
+		e.limit = o.limitIn(e.run.Result)
+	}
+	if e.run.Task, e.run.Title = task.ID, task.Title; e.kind == unfit && ctx.Err() == nil {
+		o.park(ctx, &e)
+	}
+	return e
+}
+
+func (o *Options) launch(ctx context.Context, e *ending) {
+	r := &e.run.Result
+	outage := o.retry(ctx, func() error {
+		if *r = o.Machine.Launch(ctx, e.task.ID, func(text string) { o.Observer.Step(e.task.ID, text) }); r.State != launcher.Refused {
+			return nil
+		}
+		return storeError(r.Findings)
+	})
+	switch {
+	case outage != nil:
+		e.kind, r.State, r.ExitStatus = halted, launcher.Failed, exitFailed
+	case r.State == launcher.Refused:
+		e.kind = o.classify(ctx, r)
+	case o.deliver(ctx, &e.run) != nil, r.Usage != nil && (r.Usage.Stop == "key-rejected" || r.Usage.Stop == "login-failed"):
+		e.kind, r.ExitStatus = halted, exitFailed
+	case r.State == launcher.Stopped && r.ExitStatus == exitInterrupted && ctx.Err() == nil:
+		// Left open, it would be started again at once.
+		e.kind, r.ExitStatus = unfit, exitBlocked
+		r.Reason, r.Next = "a person stopped it with `agentflow runs stop`", "decide whether it should go on"
+	}
+}
+
+// classify takes a refusal for the task's own only if its cause is known to be,
+// and the same launch without the task passes.
+func (o *Options) classify(ctx context.Context, r *launcher.Result) endingKind {
+	kind := kindOf(r.Findings[0].Code)
+	if kind == lost || kind == halted {
+		return kind
+	}
+	err := o.Machine.Check(ctx, o.Stage)
+	if err == nil {
+		return kind
+	}
+	for _, f := range finding.From(err) {
+		if !slices.ContainsFunc(r.Findings, func(known finding.Finding) bool { return known.Code == f.Code }) {
+			r.Findings = append(r.Findings, f)
+		}
+	}
+	return halted
+}
+
+// raced reports whether a refusal shows that another puller wanted the same task.
+func raced(cause string) bool {
+	return cause == "task-taken" || cause == "task-closed" || cause == "worktree-in-use"
+}
+
+// kindOf sorts the causes that the control does not reach, or cannot tell apart.
+func kindOf(cause string) endingKind {
+	if raced(cause) {
+		return lost
+	}
+	switch cause {
+	case "task-blocked", "task-not-found", "task-undecided",
+		"reviewer-is-writer", "commit-missing": // Another actor, or another machine, can run these.
+		return lost
+	case "attempts-used", "task-metadata-invalid", "task-stage-invalid", "task-id-unusable", "path-unresolved", "scratch-covers-write",
+		"worktree-diverged", "worktree-record-invalid", "dependencies-diverge", "line-diverged":
+		return unfit
+	case "actor-invalid", "recovery-failed", "git-missing", "git-too-old", "git-no-commit", "workspace-not-committed":
+		return halted
+	case "input-changed":
+		return unexplained
+	}
+	switch family, _, _ := strings.Cut(cause, "-"); family {
+	case "owns", "grant", "input", "branch":
+		return unfit
+	case "probe", "backend", "runtime", "kernel", "userns", "proc", "bd", "beads", "provider", "requirement", "command":
+		return halted
+	}
+	return unexplained
+}
+
+// park blocks a task that no launch has blocked, unless it has changed hands.
+func (o *Options) park(ctx context.Context, e *ending) {
+	r, change := &e.run, task.Change{Status: task.Blocked}
+	var stored map[string]any
+	if e.task.Decode(task.StateKey, task.StateVersion, &stored) == nil && stored != nil {
+		// As after a run, whoever reopens the task decides on fresh attempts.
+		if stored["attempts"] = 0; r.State == launcher.Stopped {
+			stored["run"] = r.Run // It claimed the task, and the next run goes on from it.
+		}
+		change.Metadata = map[string]any{task.StateKey: stored}
+	}
+	err := o.retry(ctx, func() error { return o.Tracker.Update(ctx, o.Actor, e.task, change) })
+	if errors.Is(err, task.ErrStale) {
+		return
+	}
+	if r.Parked = err == nil; r.Parked {
+		r.Next, _, _ = strings.Cut(r.Next, "; to try again: ")
+		if !strings.Contains(r.Next, "--retry") {
+			r.Next += "; to try again: bd update " + ui.Word(e.task.ID) + " --status open"
+		}
+		run := cmp.Or(r.Run, stateOf(e.task).Run, "none")
+		// This is the form of a run's comment, which `beads explain` reads.
+		comment := fmt.Sprintf("agentflow run %s, attempt not counted: parked\nReason: %s\nNext: %s", run, ui.Line(r.Reason), ui.Line(r.Next))
+		err = o.retry(ctx, func() error { return o.Tracker.Comment(ctx, o.Actor+"/"+run, e.task.ID, comment) })
+	}
+	r.Findings = append(r.Findings, finding.From(err)...)
+}

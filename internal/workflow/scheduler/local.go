@@ -1,0 +1,72 @@
+package scheduler
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"agentflow/internal/run"
+	"agentflow/internal/task"
+	"agentflow/launcher"
+	"agentflow/preflight"
+)
+
+// Local is the Machine that agentflow runs on.
+type Local struct {
+	Project *preflight.Project
+	// Options are those of every launch, less its task and its streams.
+	Options launcher.Options
+	// Notice is told what a recovery waits for.
+	Notice func(text string)
+}
+
+// Launch gives the worker no input, and leaves its output to the run's log.
+func (l Local) Launch(ctx context.Context, task string, step func(string)) launcher.Result {
+	options := l.Options
+	options.Task, options.Progress, options.Pulled = task, step, true
+	return launcher.Launch(ctx, options)
+}
+
+// Recover reads one small folder if no run has died.
+func (l Local) Recover(ctx context.Context, runs ...string) ([]launcher.Recovery, error) {
+	return launcher.Recover(ctx, launcher.RecoverOptions{
+		StateDir: l.Project.StateDir(), Runs: runs, Near: l.Project.Workspace(), Tracker: l.Options.Tracker, Progress: l.Notice,
+	})
+}
+
+// Trace believes a recovery over the journalled outcome, which may have come too late.
+func (l Local) Trace(r string) Trace {
+	if !run.IsID(r) {
+		return Trace{}
+	}
+	owing := !run.Settled(l.Project.StateDir(), r)
+	past, err := run.Open(l.Project.StateDir(), r)
+	if err != nil {
+		return Trace{Owing: owing}
+	}
+	var claim struct{ Actor string }
+	var outcome struct{ Status string }
+	past.Last("claiming", &claim)
+	past.Last(past.Latest("finishing", "recovered"), &outcome)
+	actor, _ := run.SplitActor(claim.Actor)
+	return Trace{Actor: actor, Left: outcome.Status, Owing: owing, Said: shortOutput(past)}
+}
+
+func shortOutput(past *run.Record) string {
+	log := filepath.Join(past.Dir, "output.log")
+	if info, err := os.Stat(log); err != nil || info.Size() > longestMessage {
+		return ""
+	}
+	data, _ := os.ReadFile(log) // What cannot be read says nothing.
+	return string(data)
+}
+
+// Check builds no worktree and starts no worker.
+func (l Local) Check(ctx context.Context, stage string) error {
+	role := map[string]string{task.StageReview: task.RoleReviewer, task.StageDiagnosis: task.RoleDiagnosis}[stage]
+	_, err := l.Project.Plan(ctx, &preflight.Task{Stage: stage, ReadOnly: role})
+	return err
+}
+
+// Provider reads the manifest as it is now.
+func (l Local) Provider(stage string) (string, error) { return l.Project.Provider(stage) }

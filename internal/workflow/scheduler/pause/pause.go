@@ -1,0 +1,123 @@
+// Package pause remembers which providers have reached a usage limit, so that
+// every pull on this machine leaves them alone until it has passed.
+package pause
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+)
+
+const (
+	version = 1
+	// A pause lasts for usual if the provider names no time. Whatever it names,
+	// it is asked again after longest, and not before shortest.
+	shortest, usual, longest = time.Minute, 15 * time.Minute, 6 * time.Hour
+)
+
+// A Pause is one provider's. Reason is untrusted text.
+type Pause struct {
+	Version  int    `json:"version"`
+	Provider string `json:"provider"`
+	// Only, if set, names the work to which the pause is confined.
+	Only  string    `json:"only,omitempty"`
+	Since time.Time `json:"since"`
+	Until time.Time `json:"until"`
+	// Task and Run met the limit.
+	Task   string `json:"task"`
+	Run    string `json:"run"`
+	Reason string `json:"reason"`
+	// File holds the pause, and deleting it ends the pause.
+	File string `json:"-"`
+}
+
+func folder(stateDir string) string { return filepath.Join(stateDir, "pauses") }
+
+// Begin stores p, and returns it with its end in bounds. A zero Until means that
+// the provider named no time.
+func Begin(stateDir string, p Pause) (Pause, error) {
+	length := usual
+	if !p.Until.IsZero() {
+		length = min(max(p.Until.Sub(p.Since), shortest), longest)
+	}
+	name := p.Provider
+	if p.Only != "" {
+		name = fmt.Sprintf("%s-%.4x", name, sha256.Sum256([]byte(p.Only)))
+	}
+	p.Version, p.Until, p.File = version, p.Since.Add(length), filepath.Join(folder(stateDir), name+".json")
+	data, err := json.Marshal(p)
+	if err == nil {
+		err = os.MkdirAll(folder(stateDir), 0o700)
+	}
+	if err == nil {
+		err = renameio.WriteFile(p.File, append(data, '\n'), 0o600, renameio.WithTempDir(folder(stateDir)))
+	}
+	if err != nil {
+		return p, finding.Unwritable("pause-unwritable", "cannot store the pause of "+p.Provider, folder(stateDir), err)
+	}
+	return p, nil
+}
+
+// Active returns the pauses that hold at now, by provider. It returns those that
+// it could read even with an error.
+func Active(stateDir string, now time.Time) (active []Pause, err error) {
+	entries, err := os.ReadDir(folder(stateDir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasSuffix(name, ".json") && name[0] != '.' {
+			p, readErr := read(filepath.Join(folder(stateDir), name))
+			// A clock that was set back does not make a pause longer than its bound.
+			if err = errors.Join(err, readErr); readErr == nil && p.Until.After(now) && p.Until.Sub(now) <= longest+shortest {
+				active = append(active, p)
+			}
+		}
+	}
+	return active, err
+}
+
+func read(file string) (p Pause, err error) {
+	data, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return p, nil // A person has just ended it.
+	} else if err == nil {
+		err = json.Unmarshal(data, &p)
+	}
+	f := finding.Finding{Code: "pause-unreadable", Path: file, Next: "delete that file"}
+	switch p.File = file; {
+	case p.Version > version:
+		f.Problem, f.Next = fmt.Sprintf("this pause has version %d, and this agentflow reads version %d", p.Version, version), "upgrade agentflow, or "+f.Next
+	case err != nil:
+		f.Problem = "cannot read this pause: " + err.Error()
+	case p.Version != version || p.Provider == "" || p.Until.IsZero():
+		f.Problem = "this pause lacks its version, its provider or its end"
+	default:
+		return p, nil
+	}
+	return p, f
+}
+
+// Finding describes the pause, and how to end it early.
+func (p Pause) Finding() finding.Finding {
+	who := p.Provider
+	if p.Only != "" {
+		who = "the " + who + " for " + p.Only
+	}
+	return finding.Finding{
+		Code:    "provider-paused",
+		Problem: fmt.Sprintf("%s is paused until %s: %s", who, p.Until.Local().Format("2006-01-02 15:04 MST"), p.Reason),
+		Next:    "wait; or, if the limit has been lifted, run: rm " + ui.Word(p.File),
+	}
+}

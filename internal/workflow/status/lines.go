@@ -1,0 +1,136 @@
+package status
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"agentflow/internal/task"
+	"agentflow/internal/workflow/status/explain"
+	"agentflow/internal/workspace/lines"
+)
+
+const (
+	// recent is how long work that cannot be seen to be merged stays of interest.
+	recent = 14 * 24 * time.Hour
+	// closeLooks bounds the lines for which a squash is searched file by file.
+	closeLooks = 25
+)
+
+// A workplace is where the lines' work is.
+type workplace interface {
+	present(ctx context.Context, subjects []task.Subject) (map[string]lines.State, error)
+	// holds finds a squash that present has missed, at the price of several git calls.
+	holds(ctx context.Context, commit string) (bool, error)
+	// reviewStages are those that the manifest gives to reviewers.
+	reviewStages() ([]string, error)
+}
+
+// A line is one writer's work, with the tasks that look at it.
+type line struct {
+	task.Subject
+	now lines.State
+	// reviews and ci may be open. busy says that some task on the line is.
+	reviews, ci []task.Task
+	busy        bool
+	// due is a finished epic that holds it, and has not been reviewed yet.
+	due string
+}
+
+// A readiness is what finished work asks of a person. Its kind is empty if it asks nothing.
+type readiness struct {
+	kind   Kind
+	reason string
+	next   explain.Request
+}
+
+func (s *Status) addLines(ctx context.Context, v survey, place workplace) error {
+	stages, err := place.reviewStages()
+	s.addUnknown("The manifest", err)
+	all := v.lines(stages)
+	subjects := make([]task.Subject, len(all))
+	for at, l := range all {
+		subjects[at] = l.Subject
+	}
+	states, err := place.present(ctx, subjects)
+	if err != nil {
+		return err
+	}
+	j := judge{survey: v, byCommit: map[string]*line{}, verdicts: map[string]readiness{}}
+	looks := 0
+	for _, l := range all {
+		if l.now = states[l.Line]; v.scope[l.Line] && !l.busy && !l.now.Merged && l.now.Ref != "" && looks < closeLooks {
+			looks++
+			if l.now.Merged, err = place.holds(ctx, l.now.Work.Commit); err != nil {
+				return err
+			}
+		}
+		j.index(l)
+	}
+	for _, l := range all {
+		if found := j.verdict(l); found.kind != "" && v.scope[l.Line] {
+			s.need(v.entry(found.kind, l.Line, found.reason), found.next)
+		}
+	}
+	return nil
+}
+
+// lines gathers every task that has written, or may have.
+func (v survey) lines(reviewStages []string) (all []*line) {
+	g, byID := v.Graph, map[string]*line{}
+	for i := range g.All() {
+		byHand := i.Evidence.Role == "" && i.Status == task.Closed && g.Role(i) == ""
+		if !i.Amends() && (i.Evidence.Role == task.RoleWriter || byHand) {
+			l := &line{Subject: g.Subject(i.ID)}
+			l.busy = slices.ContainsFunc(l.Tasks, unfinished)
+			all, byID[i.ID] = append(all, l), l
+		}
+	}
+	for i := range g.All() {
+		reviews := g.Role(i) == task.RoleReviewer || i.Evidence.Role == task.RoleReviewer ||
+			slices.ContainsFunc(reviewStages, func(stage string) bool { return strings.EqualFold(stage, strings.TrimSpace(i.Stage())) })
+		if !reviews && !i.IsCI() && g.Role(i) == "" && i.Link.Kind != task.Finding {
+			continue
+		}
+		for _, id := range about(g, i) {
+			if l := byID[id]; l != nil {
+				l.attach(i, reviews)
+			}
+		}
+	}
+	return all
+}
+
+func unfinished(i task.Task) bool { return i.Status != task.Closed }
+
+// about names the lines that i looks at, or has looked at.
+func about(g *task.Graph, i task.Task) (ids []string) {
+	for _, s := range g.Subjects(i) {
+		ids = append(ids, s.Line)
+	}
+	for _, saw := range i.Evidence.Saw {
+		ids = append(ids, saw.Line)
+	}
+	if ci, _ := i.CI(); ci.Line != "" {
+		ids = append(ids, ci.Line)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+func (l *line) attach(i task.Task, reviews bool) {
+	// Nobody need ever review an epic, so it counts only once someone has begun.
+	if i.Type == task.Epic && i.Stage() != task.StageReview && len(i.Evidence.Saw) == 0 && i.Status != task.InProgress && i.Status != task.Blocked {
+		if unfinished(i) {
+			l.due = i.ID
+		}
+		return
+	}
+	l.busy = l.busy || unfinished(i)
+	if i.IsCI() {
+		l.ci = append(l.ci, i)
+	} else if reviews {
+		l.reviews = append(l.reviews, i)
+	}
+}

@@ -1,0 +1,142 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentflow/internal/base/ui"
+	"agentflow/internal/task"
+	"agentflow/internal/workflow/status/explain"
+)
+
+// These keep the text and the note readable. The JSON has everything.
+const (
+	// With more than maxEntries, each kind shows only maxOfAKind.
+	maxEntries, maxOfAKind   = 20, 5
+	maxRunning               = 20
+	maxRows, deepest         = 50, 6
+	longestTitle, longestWhy = 100, 600
+)
+
+// A group is the entries of one kind. more counts those that were left out.
+type group struct {
+	heading string
+	entries []Entry
+	more    int
+}
+
+func groups(needs []Entry) (all []group) {
+	for _, h := range headings {
+		g := group{heading: h.text, entries: slices.DeleteFunc(slices.Clone(needs), func(e Entry) bool { return e.Kind != h.kind })}
+		if len(needs) > maxEntries && len(g.entries) > maxOfAKind {
+			g.entries, g.more = g.entries[:maxOfAKind], len(g.entries)-maxOfAKind
+		}
+		if len(g.entries) > 0 {
+			all = append(all, g)
+		}
+	}
+	return all
+}
+
+func (t Task) finished() bool { return t.State == task.Closed && t.Closed == t.Total }
+
+func (t Task) urgency() int {
+	if at := slices.Index([]string{needsYou, Running, underway, explain.Ready, waiting}, t.State); at >= 0 {
+		return at
+	}
+	return 5
+}
+
+// outline picks the rows of a large tree: no finished ones, and of the others
+// those nearest the top and the most urgent among their siblings.
+func outline(tasks []Task) (shown []Task, leftOut string) {
+	var open []Task
+	for _, t := range tasks {
+		if t.depth <= deepest && (len(tasks) <= maxRows || !t.finished()) {
+			open = append(open, t)
+		}
+	}
+	ranked := slices.Clone(open)
+	slices.SortStableFunc(ranked, func(a, b Task) int {
+		return cmp.Or(cmp.Compare(a.depth, b.depth), cmp.Compare(a.urgency(), b.urgency()))
+	})
+	// A child always costs more than its parent, so none is shown without it.
+	cost, siblings := map[string]int{}, map[string]int{}
+	for _, t := range ranked {
+		if cost[t.ID] = siblings[t.Parent]; t.depth > 0 && (t.depth > 1 || siblings[""] > 1) {
+			cost[t.ID] = 10 * (siblings[t.Parent] + 1)
+		}
+		cost[t.ID] += cost[t.Parent] + 1
+		siblings[t.Parent]++
+	}
+	slices.SortStableFunc(ranked, func(a, b Task) int { return cmp.Compare(cost[a.ID], cost[b.ID]) })
+	for _, t := range ranked[min(maxRows, len(ranked)):] {
+		delete(cost, t.ID)
+	}
+	shown = slices.DeleteFunc(open, func(t Task) bool { return cost[t.ID] == 0 })
+	if closed := countClosed(tasks) - countClosed(shown); len(shown) < len(tasks) {
+		leftOut = fmt.Sprintf("Not shown: %d closed and %d unfinished tasks.", closed, len(tasks)-len(shown)-closed)
+	}
+	return shown, leftOut
+}
+
+func countClosed(tasks []Task) (n int) {
+	for _, t := range tasks {
+		if t.State == task.Closed {
+			n++
+		}
+	}
+	return n
+}
+
+// progress sums up the tree.
+func (s *Status) progress() string {
+	return fmt.Sprintf("%d of %d closed", countClosed(s.Tasks), len(s.Tasks))
+}
+
+// stateText is a row's state and progress.
+func (t Task) stateText() string {
+	text := strings.Replace(t.State, needsYou, "needs you", 1)
+	if t.State == explain.Ready && t.Total > 0 && t.Stage == task.StageReview {
+		text = "due a review"
+	}
+	if t.Total > 0 {
+		text += fmt.Sprintf(", %d of %d closed", t.Closed, t.Total)
+	}
+	return text
+}
+
+// remarks is what follows a row's title.
+func (s *Status) remarks(t Task) string {
+	text := t.stateText()
+	if t.Owner != "" && t.State != task.Closed {
+		text += ", " + cut(t.Owner, longestTitle)
+	}
+	if t.State != waiting || len(t.WaitsFor) == 0 {
+		return text
+	}
+	if text += ", after \"" + cut(s.titles[t.WaitsFor[0]], longestTitle/2) + `"`; len(t.WaitsFor) > 1 {
+		text += fmt.Sprintf(" and %d more", len(t.WaitsFor)-1)
+	}
+	return text
+}
+
+func (a Active) where() string {
+	switch {
+	case a.Here:
+		return "running here"
+	case a.Run != "":
+		return "running on another machine"
+	}
+	return "claimed by hand; no run is known"
+}
+
+// cut makes one safe line of at most so many characters.
+func cut(s string, most int) string {
+	if runes := []rune(ui.Line(s)); len(runes) > most {
+		return string(runes[:most-1]) + "…"
+	}
+	return ui.Line(s)
+}

@@ -1,0 +1,135 @@
+package status
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"agentflow/assets"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/task"
+	"agentflow/internal/workflow/beads"
+	"agentflow/internal/workflow/scheduler/pause"
+	"agentflow/internal/workflow/status/explain"
+	"agentflow/internal/workspace/lines"
+	"agentflow/internal/workspace/quarantine"
+	"agentflow/internal/workspace/worktree"
+	"agentflow/manifest"
+	"agentflow/preflight"
+)
+
+// Options say what to read.
+type Options struct {
+	StateDir, Root string
+	// Open opens the project around the working folder. With sweep it first
+	// recovers the files of dead runs there, as is due before bd or git runs.
+	Open func(sweep bool) (*preflight.Project, error)
+}
+
+// Read changes nothing, beyond what o.Open does. A store that fails is an error.
+func Read(ctx context.Context, o Options) (*Status, error) {
+	s, now := newStatus(o.Root), time.Now()
+	workspace, err := s.readProject(ctx, o, now)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.readRuns(o.StateDir); err != nil {
+		return nil, err
+	}
+	s.addRuns(workspace)
+	pauses, err := pause.Active(o.StateDir, now)
+	s.addPauses(pauses)
+	s.addUnknown("Paused providers", err)
+	s.sortNeeds()
+	return s, nil
+}
+
+func (s *Status) readProject(ctx context.Context, o Options, now time.Time) (workspace string, err error) {
+	project, err := o.Open(false)
+	if err == nil {
+		workspace = project.Workspace()
+		_, err = beads.FindStore(workspace)
+	}
+	// A store that was asked for, by a root or by the variable, may not be missing.
+	absent := finding.Has(err, "workspace-unsafe") || finding.Has(err, "beads-store-missing")
+	if err != nil && (!absent || o.Root != "" || os.Getenv("BEADS_DIR") != "") {
+		return "", err
+	}
+	if absent {
+		s.NoStore = finding.From(err)[0].Problem
+	}
+	records, err := quarantine.In(o.StateDir).List()
+	s.addUnknown("The quarantine", err)
+	suspect := slices.ContainsFunc(records, func(i quarantine.Item) bool { return i.Barred || i.Workspace == workspace })
+	if project == nil || absent && !suspect {
+		return workspace, nil
+	}
+	if project, err = o.Open(true); err != nil {
+		return "", err
+	}
+	if workspace = project.Workspace(); suspect {
+		s.readAssets(project)
+	}
+	if absent {
+		return workspace, nil
+	}
+	details, err := beads.Open(workspace).Details(ctx, o.StateDir)
+	if err != nil {
+		return "", err
+	}
+	return workspace, s.addGraph(ctx, details, checkout{project}, now)
+}
+
+// readAssets asks the gate, since a record outlasts the fault that it tells of.
+func (s *Status) readAssets(project *preflight.Project) {
+	g, err := project.Assets()
+	if s.addUnknown("The project's assets", err); err != nil {
+		return
+	}
+	for _, a := range g.List() {
+		if a.State == assets.Quarantined && !a.Hidden && len(a.Findings) > 0 {
+			s.addAsset(a)
+		}
+	}
+}
+
+// A checkout is the workspace, as the judgement of finished work needs it.
+type checkout struct{ *preflight.Project }
+
+func (c checkout) present(ctx context.Context, subjects []task.Subject) (map[string]lines.State, error) {
+	return lines.Present(ctx, c.Workspace(), subjects)
+}
+
+func (c checkout) holds(ctx context.Context, commit string) (bool, error) {
+	repo, err := worktree.Discover(c.Workspace())
+	if err != nil || repo == nil {
+		return false, err
+	}
+	return repo.Holds(ctx, commit)
+}
+
+func (c checkout) reviewStages() (stages []string, err error) {
+	if c.Manifest() == "" {
+		return nil, nil
+	}
+	m, _, err := manifest.Load(c.Manifest())
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(m.Stages(), func(stage string) bool { return m.ForStage(stage).Role != task.RoleReviewer }), nil
+}
+
+func (s *Status) addUnknown(what string, err error) {
+	for _, f := range finding.From(err) {
+		s.need(Entry{Kind: unknown, Title: what, Owner: thisMachine, Reason: f.Error()}, explain.Remedy(f))
+	}
+}
+
+func unknownRoot(root string) error {
+	return finding.Finding{
+		Code: "task-not-found", Problem: fmt.Sprintf("no task has the id %.255q", root),
+		Next: "give a whole id; `agentflow status` without one shows all the work",
+	}
+}

@@ -1,0 +1,116 @@
+package status
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/run"
+	"agentflow/internal/run/wait"
+)
+
+// hasEntry reports whether a run has an entry, or may have.
+func hasEntry(runDir string) bool {
+	_, err := os.Lstat(filepath.Join(runDir, run.OwnerMark))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// A Run is one launch or wait.
+type Run struct {
+	Run       string    `json:"run"`
+	Task      string    `json:"task"`
+	Workspace string    `json:"workspace"`
+	Command   []string  `json:"command"`
+	Started   time.Time `json:"started"`
+	// State is "running", "dead", "recovered", or how the run ended.
+	State string      `json:"state"`
+	Wait  wait.Record `json:"wait"`
+	// Record, Worktree and Changed are the files that it left.
+	Record   string   `json:"record"`
+	Worktree string   `json:"worktree,omitempty"`
+	Changed  []string `json:"changed"`
+}
+
+// readRuns reads only the journals of the runs that it lists.
+func (s *Status) readRuns(stateDir string) error {
+	unsettled, unsettledErr := run.Unsettled(stateDir)
+	ids, err := run.List(stateDir)
+	if err := errors.Join(unsettledErr, err); err != nil {
+		return err
+	}
+	for _, id := range ids {
+		open, handedOver := slices.Contains(unsettled, id), hasEntry(filepath.Join(stateDir, "runs", id))
+		if !open && !handedOver {
+			continue
+		}
+		r := read(stateDir, id)
+		if r.State == Running || open && !run.Settled(stateDir, id) {
+			s.Runs = append(s.Runs, r)
+		}
+		if handedOver && r.State != Running {
+			s.Inherited = append(s.Inherited, r)
+		}
+	}
+	return nil
+}
+
+// Running is the State of a live run.
+const Running = "running"
+
+// read lists a run whose journal is damaged too, so that it hides no other.
+func read(stateDir, id string) Run {
+	rn := Run{Run: id, State: "unreadable", Record: filepath.Join(stateDir, "runs", id), Command: []string{}, Changed: []string{}}
+	live, liveErr := run.Live(stateDir, id)
+	r, err := run.Open(stateDir, id)
+	if liveErr != nil || err != nil {
+		return rn
+	}
+	var planned struct {
+		Command []string
+		Cleanup string
+	}
+	var outcome struct {
+		State   string
+		Changed []string
+		Commit  struct{ Worktree string }
+	}
+	r.Last("planned", &planned)
+	r.Last("waited", &rn.Wait)
+	if r.Last("recovered", &outcome) {
+		outcome.State = "recovered"
+	}
+	r.Last("ended", &outcome)
+	rn.Task, rn.Workspace, rn.Started, rn.Wait.Cleanup = r.Task, r.Workspace, r.Started(), planned.Cleanup
+	rn.Command, rn.Changed, rn.Worktree = append(rn.Command, planned.Command...), append(rn.Changed, outcome.Changed...), outcome.Commit.Worktree
+	if rn.State = cmp.Or(outcome.State, "dead"); live && outcome.State == "" {
+		rn.State = Running
+	}
+	return rn
+}
+
+// Clear removes the entry of the run whose id starts with prefix, and no file
+// that the run left.
+func Clear(stateDir, prefix string) error {
+	r, err := run.Open(stateDir, prefix)
+	if err != nil {
+		return err
+	}
+	refusal := finding.Finding{Code: "cleanup-none", Next: "see the entries with: agentflow status"}
+	switch live, err := run.Live(stateDir, r.ID); {
+	case err != nil:
+		return err
+	case live:
+		refusal.Problem = fmt.Sprintf("run %s is still live, so nobody has inherited it yet", r.ID)
+	case !hasEntry(r.Dir):
+		refusal.Problem = fmt.Sprintf("run %s has no entry for a cleanup owner", r.ID)
+	default:
+		return os.Remove(filepath.Join(r.Dir, run.OwnerMark))
+	}
+	return refusal
+}

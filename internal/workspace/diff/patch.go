@@ -1,0 +1,133 @@
+// Package diff writes a bounded diff for a reviewer to read. It compares the
+// bytes itself, so no attribute, driver or setting can change what is shown.
+package diff
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+)
+
+// The bounds, in bytes: of one side of a file, of all the content that is read
+// for one diff, and of the diff itself.
+const (
+	MaxFile    = 1 << 20
+	MaxContent = 32 << 20
+	MaxDiff    = 2 << 20
+)
+
+// The reasons for leaving a file's content out.
+const (
+	Hidden   = "it is hidden from workers"
+	TooLarge = "it is too large"
+	Binary   = "it is binary"
+	NoCopy   = "there is no copy of it on this machine"
+)
+
+// The modes are Git's.
+const (
+	ModeFile    = "100644"
+	ModeProgram = "100755"
+	ModeLink    = "120000"
+)
+
+// A Side is a file before or after a change. The zero Side is no file.
+type Side struct {
+	Mode    string `json:"mode,omitempty"`
+	Content []byte `json:"content,omitempty"`
+	// Omitted is why Content is not the file's.
+	Omitted string `json:"omitted,omitempty"`
+}
+
+// A File is one changed path.
+type File struct {
+	Path     string
+	Old, New Side
+}
+
+// A Diff is in the unified format.
+type Diff struct {
+	Text []byte
+	// Paths are all that changed, and Omitted those whose content is not shown.
+	Paths, Omitted []string
+}
+
+// Write gives the diff of files. One whose content is left out is still named.
+func Write(files []File) (d Diff) {
+	var text bytes.Buffer
+	for _, f := range files {
+		body, why := f.body()
+		if body == "" && why == "" && f.Old.Mode == f.New.Mode {
+			continue
+		}
+		if text.Len()+len(body) > MaxDiff {
+			why = TooLarge
+		}
+		if d.Paths = append(d.Paths, f.Path); why != "" {
+			d.Omitted, body = append(d.Omitted, f.Path), "Not shown: "+why+"\n"
+		}
+		if text.Len() <= MaxDiff {
+			text.WriteString(f.heading() + body)
+		}
+	}
+	if text.Len() > MaxDiff {
+		fmt.Fprintf(&text, "The diff ends here, at its limit. In all, %d files changed.\n", len(d.Paths))
+	}
+	d.Text = text.Bytes()
+	return d
+}
+
+func (f File) heading() string {
+	heading := fmt.Sprintf("diff --git %s %s\n", name("a/", f.Path), name("b/", f.Path))
+	switch {
+	case f.Old.Mode == f.New.Mode, f.Old.Omitted == NoCopy:
+	case f.Old.Mode == "":
+		heading += "new file mode " + f.New.Mode + "\n"
+	case f.New.Mode == "":
+		heading += "deleted file mode " + f.Old.Mode + "\n"
+	default:
+		heading += "old mode " + f.Old.Mode + "\nnew mode " + f.New.Mode + "\n"
+	}
+	return heading
+}
+
+func (f File) body() (text, omitted string) {
+	labels := []string{name("a/", f.Path), name("b/", f.Path)}
+	for at, side := range []Side{f.Old, f.New} {
+		switch {
+		case side.Omitted != "":
+			return "", side.Omitted
+		case side.Mode == "":
+			labels[at] = "/dev/null"
+		case bytes.IndexByte(side.Content, 0) >= 0:
+			omitted = Binary
+		}
+	}
+	if omitted != "" {
+		return "", omitted
+	}
+	return udiff.Unified(labels[0], labels[1], string(f.Old.Content), string(f.New.Content)), ""
+}
+
+// name quotes a path that could pose as more than a name.
+func name(prefix, path string) string {
+	if quoted := strconv.Quote(prefix + path); strings.Contains(quoted, `\`) {
+		return quoted
+	}
+	return prefix + path
+}
+
+// A Budget counts the content that has been read for one diff.
+type Budget int64
+
+// Allows reports whether a file of this size may be read, and counts it if so.
+func (b *Budget) Allows(size int64) bool {
+	if size > MaxFile || int64(*b)+size > MaxContent {
+		return false
+	}
+	*b += Budget(size)
+	return true
+}

@@ -1,0 +1,67 @@
+package inplace
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Making and removing a file costs more than a small one's bytes. So small
+// copies share one file, and only those that turn out to be needed get their own.
+const (
+	packName  = "pack"
+	maxPacked = 64 << 10
+)
+
+type span struct{ Offset, Size int64 }
+
+type pack struct {
+	file *os.File
+	out  *bufio.Writer
+	size int64
+}
+
+func createPack(dir string) (*pack, error) {
+	f, err := os.OpenFile(filepath.Join(dir, packName), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	return &pack{file: f, out: bufio.NewWriterSize(f, maxPacked)}, err
+}
+
+// add leaves any error to close.
+func (p *pack) add(data []byte) span {
+	_, _ = p.out.Write(data)
+	s := span{p.size, int64(len(data))}
+	p.size += s.Size
+	return s
+}
+
+func (p *pack) close() error { return errors.Join(p.out.Flush(), p.file.Close()) }
+
+// unpack gives each needed copy its own file. What a power cut has taken from
+// the pack is missing there too, and restoring says so.
+func (l *ledger) unpack(dir string, needed map[string]bool) error {
+	packed := l.Packed
+	l.Version, l.Packed = version, nil
+	f, err := os.Open(filepath.Join(dir, packName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer f.Close()
+	for sum, s := range packed {
+		if !needed[sum] {
+			continue
+		}
+		data, err := io.ReadAll(io.NewSectionReader(f, s.Offset, s.Size))
+		if err == nil {
+			err = os.WriteFile(filepath.Join(dir, sum), data, 0o600)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,218 @@
+package inplace
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+)
+
+// A RestoreReport says what Restore did. Files are relative to the workspace.
+type RestoreReport struct {
+	Workspace string   `json:"workspace"`
+	Restored  []string `json:"restored"`
+	Removed   []string `json:"removed"`
+	// Replaced is the folder that holds what was overwritten or removed.
+	Replaced string `json:"replaced,omitempty"`
+	// Findings name each file that was left as it is.
+	Findings finding.List `json:"findings"`
+}
+
+var errChanged = errors.New("it was changed after the run")
+
+type restorer struct {
+	*ledger
+	root *os.Root
+	// copies and replaced are folders of the run.
+	copies, replaced string
+	report           RestoreReport
+}
+
+// Restore undoes a run that has ended or been recovered. It waits its turn for
+// the run's paths, and may be repeated.
+func Restore(ctx context.Context, stateDir, runDir string, waiting func(ahead LockRequest, path string)) (RestoreReport, error) {
+	r := restorer{copies: dirIn(runDir), replaced: filepath.Join(runDir, "replaced")}
+	var err error
+	if r.ledger, err = load(r.copies); err != nil {
+		return RestoreReport{}, err
+	}
+	switch id := filepath.Base(runDir); {
+	case r.ledger == nil:
+		return RestoreReport{}, finding.Finding{
+			Code: "restore-unavailable", Problem: "run " + id + " kept nothing to restore",
+			Next: "only a run in place that changed files, and did not end as done, has copies; see others with: agentflow runs list",
+		}
+	case !r.Sealed:
+		return RestoreReport{}, finding.Finding{Code: "restore-unavailable", Problem: "run " + id + " is not recovered yet", Next: "run: agentflow runs recover " + id}
+	}
+	request := LockRequest{Who: "the restoring of run " + filepath.Base(runDir)}
+	for _, rel := range r.Write {
+		request.Paths = append(request.Paths, filepath.Join(r.Root, rel))
+	}
+	turn, err := Acquire(ctx, stateDir, request, waiting)
+	if err != nil {
+		return RestoreReport{}, err
+	}
+	defer turn.Release()
+	if now, err := fsutil.Canonical(r.Root); err != nil || now != r.Root {
+		return RestoreReport{}, finding.Finding{Code: "restore-unavailable", Path: r.Root, Problem: "the run's workspace is gone, or has become a link", Next: "move it back"}
+	}
+	if r.root, err = os.OpenRoot(r.Root); err != nil {
+		return RestoreReport{}, err
+	}
+	defer r.root.Close()
+	r.report = RestoreReport{Workspace: r.Root, Restored: []string{}, Removed: []string{}, Findings: finding.List{}}
+	r.restore(ctx)
+	return r.report, ctx.Err()
+}
+
+// restore takes away before it puts back, since the run may have put a folder in
+// a file's place, or a link in a folder's.
+func (r *restorer) restore(ctx context.Context) {
+	paths := slices.Sorted(maps.Keys(r.After))
+	each := func(paths []string, step func(rel string, before, after state) error) {
+		for _, rel := range paths {
+			if ctx.Err() == nil {
+				r.leave(rel, r.pastLocks(rel, func(after state) error { return step(rel, r.Before[rel], after) }))
+			}
+		}
+	}
+	deepestFirst := slices.Clone(paths)
+	slices.Reverse(deepestFirst)
+	each(paths, r.openFolder)
+	each(deepestFirst, r.takeAway)
+	each(paths, r.putBack)
+	each(deepestFirst, r.closeFolder)
+	slices.Sort(r.report.Removed)
+}
+
+// pastLocks runs step, and removes the flags and ACLs in the run's write paths
+// that deny it. A file that was touched after the run keeps its own, since the
+// user may have locked it.
+func (r *restorer) pastLocks(rel string, step func(after state) error) error {
+	after := r.After[rel]
+	grant := slices.IndexFunc(r.Write, func(dir string) bool { return fsutil.Within(dir, rel) })
+	info, err := r.root.Lstat(rel)
+	isFile := err == nil && !info.IsDir()
+	if grant < 0 || r.Later[rel] || isFile && fsutil.StampOf(info) != after.Stamp {
+		return step(after)
+	}
+	return fsutil.UnlockEntry(filepath.Join(r.Root, r.Write[grant]), filepath.Join(r.Root, rel), 0, func() error {
+		// A file that could not be read has no digest, and unlocking changes its stamp.
+		if isFile && after.Sum == "" {
+			if now, err := r.look(rel); err == nil && now.Stamp.Inode == after.Stamp.Inode && now.Stamp.Modified == after.Stamp.Modified {
+				after = now
+			}
+		}
+		return step(after)
+	})
+}
+
+func (r *restorer) leave(rel string, why error) {
+	if why == nil {
+		return
+	}
+	f := finding.Finding{Code: "restore-skipped", Path: rel, Problem: "was left as it is: " + why.Error(), Next: "look at it yourself"}
+	if before := r.Before[rel]; before.Kept && before.Stamp.Mode.IsRegular() {
+		f.Next = "compare it with the version from before the run, " + filepath.Join(r.copies, before.Sum)
+	}
+	r.report.Findings = append(r.report.Findings, f)
+}
+
+// isFolder reports whether rel is a real folder with this mode.
+func (r *restorer) isFolder(rel string, mode fs.FileMode) bool {
+	if !mode.IsDir() {
+		return false
+	}
+	now, err := r.look(rel)
+	return err == nil && now.Stamp.Mode == mode
+}
+
+func (r *restorer) openFolder(rel string, _, after state) error {
+	if mode := after.Stamp.Mode; mode&0o700 != 0o700 && !r.Later[rel] && r.isFolder(rel, mode) {
+		return r.root.Chmod(rel, mode|0o700)
+	}
+	return nil
+}
+
+func (r *restorer) closeFolder(rel string, before, after state) error {
+	if before.Stamp.Mode.IsDir() && !r.Later[rel] && (r.isFolder(rel, after.Stamp.Mode|0o700) || r.isFolder(rel, before.Stamp.Mode|0o700)) {
+		return r.root.Chmod(rel, before.Stamp.Mode)
+	}
+	return nil
+}
+
+// takeAway removes what the run made, unless a file is to be renamed over it.
+func (r *restorer) takeAway(rel string, before, after state) error {
+	if !after.exists() || before.exists() && before.Stamp.Mode.IsDir() == after.Stamp.Mode.IsDir() {
+		return nil
+	}
+	now, err := r.look(rel)
+	switch {
+	case err != nil, !now.exists(), r.Later[rel] && after.Stamp.Mode.IsDir():
+		return err
+	case now.Stamp.Mode.IsDir() && after.Stamp.Mode.IsDir():
+		// What keeps it from being empty is someone else's, or has been reported.
+		if err := r.root.Remove(rel); !errors.Is(err, syscall.ENOTEMPTY) {
+			return err
+		}
+		return nil
+	case before.exists() && now.Stamp.Mode.IsDir() == before.Stamp.Mode.IsDir():
+		return nil // An earlier restore has been here.
+	case r.Later[rel] || !now.same(after):
+		return errChanged
+	}
+	if err := r.setAside(rel, now); err != nil {
+		return err
+	}
+	if err := r.root.Remove(rel); err != nil {
+		return err
+	}
+	r.report.Removed = append(r.report.Removed, rel)
+	return nil
+}
+
+func (r *restorer) putBack(rel string, before, after state) error {
+	if !before.exists() {
+		return nil
+	}
+	now, err := r.look(rel)
+	switch blocked := r.obstacle(rel); {
+	case err != nil, now.same(before), before.Stamp.Mode.IsDir() && now.exists():
+		return err
+	case blocked != "":
+		return fmt.Errorf("%s is not a folder", blocked)
+	case before.Stamp.Mode.IsDir():
+		return errors.Join(r.root.MkdirAll(rel, 0o700), r.root.Chmod(rel, before.Stamp.Mode|0o700))
+	case !before.Kept:
+		return errors.New("no copy of it could be kept")
+	case !now.exists() && after.exists() && !after.Stamp.Mode.IsDir():
+		return errors.New("it was deleted after the run")
+	case now.exists() && (r.Later[rel] || now.Stamp.Mode.IsDir() || !now.same(after)):
+		return errChanged
+	}
+	temp := path.Join(path.Dir(rel), ".agentflow-"+rand.Text())
+	err = r.fetch(before, temp)
+	if err == nil {
+		err = r.setAside(rel, now)
+	}
+	if err == nil {
+		err = r.root.Rename(temp, rel)
+	}
+	if err != nil {
+		_ = r.root.Remove(temp)
+		return err
+	}
+	r.report.Restored = append(r.report.Restored, rel)
+	return nil
+}

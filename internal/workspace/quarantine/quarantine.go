@@ -1,0 +1,150 @@
+// Package quarantine keeps inert copies of what failed a check, with the reason,
+// and the list of content that is barred until a person has looked at it.
+package quarantine
+
+import (
+	"bufio"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+)
+
+const (
+	recordVersion = 1
+	recordName    = "record.json"
+	contentName   = "content.tar"
+)
+
+// A Reason says why something was quarantined.
+type Reason struct {
+	// Code and Problem are those of the finding.
+	Code    string `json:"code"`
+	Problem string `json:"problem"`
+	// Path is where the thing was, in Workspace.
+	Workspace string          `json:"workspace"`
+	Path      string          `json:"path"`
+	Run       string          `json:"run,omitempty"`
+	Want      filetree.Digest `json:"want,omitempty"`
+	Got       filetree.Digest `json:"got,omitempty"`
+	// Removing says that the caller is about to remove the source. If the copy
+	// is incomplete, the source itself is then moved into the record's folder.
+	// Otherwise it is never changed.
+	Removing bool `json:"-"`
+}
+
+// A Record describes one copy.
+type Record struct {
+	Version int       `json:"version"`
+	Time    time.Time `json:"time"`
+	Reason
+	ContentSHA256 string `json:"content_sha256"`
+	// Complete is false if Notes say that anything was left out.
+	Complete bool     `json:"complete"`
+	Notes    []string `json:"notes,omitempty"`
+}
+
+// A Folder is where the copies and the bars are kept.
+type Folder string
+
+// In returns the quarantine under the operator's state folder.
+func In(stateDir string) Folder { return Folder(filepath.Join(stateDir, "quarantine")) }
+
+// Keep keeps the file, link or tree at source as evidence, and returns the
+// folder that holds its content.tar and record.json. It follows no link. What
+// cannot be read or does not fit is noted in the record, and is no error.
+//
+// The same bytes, code, workspace, path and digests make one record, which
+// keeps the time and run of the first call.
+func (q Folder) Keep(source string, why Reason) (recordDir string, err error) {
+	if recordDir, err = keep(string(q), source, why); err != nil {
+		return "", q.unwritable(err)
+	}
+	return recordDir, nil
+}
+
+func (q Folder) unwritable(err error) error {
+	return finding.Unwritable("quarantine-unwritable", "cannot write to quarantine", string(q), err)
+}
+
+func keep(quarantineDir, source string, why Reason) (string, error) {
+	if err := os.MkdirAll(quarantineDir, 0o700); err != nil {
+		return "", err
+	}
+	lock, err := fsutil.LockFolder(quarantineDir)
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	// Under the lock one name will do, and it sweeps up after a crash.
+	work := filepath.Join(quarantineDir, ".incoming")
+	if err := errors.Join(os.RemoveAll(work), os.Mkdir(work, 0o700)); err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(work)
+	record, err := writeRecord(work, source, why)
+	if err != nil {
+		return "", err
+	}
+	identity := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q %q",
+		why.Code, why.Workspace, why.Path, why.Want, why.Got, record.ContentSHA256, record.Notes))
+	recordDir := filepath.Join(quarantineDir, fmt.Sprintf("%x", identity[:12]))
+	if err := settle(work, recordDir); err != nil || record.Complete || !why.Removing {
+		return recordDir, err
+	}
+	// Across file systems this fails, and the record says what is lost.
+	_ = os.Rename(source, filepath.Join(recordDir, "original-"+rand.Text()[:8]))
+	return recordDir, nil
+}
+
+// settle gives the record in work its name.
+func settle(work, recordDir string) error {
+	if err := os.Rename(work, recordDir); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	// The caller may now delete source, so the earlier record is made whole
+	// and not merely trusted.
+	if _, err := os.Lstat(filepath.Join(recordDir, recordName)); err != nil {
+		if err := os.Rename(filepath.Join(work, recordName), filepath.Join(recordDir, recordName)); err != nil {
+			return err
+		}
+	}
+	return os.Rename(filepath.Join(work, contentName), filepath.Join(recordDir, contentName))
+}
+
+func writeRecord(dir, source string, why Reason) (Record, error) {
+	record := Record{Version: recordVersion, Time: time.Now().UTC().Truncate(time.Second), Reason: why}
+	h := sha256.New()
+	err := writePrivate(filepath.Join(dir, contentName), func(w io.Writer) (err error) {
+		record.Notes, err = archive(io.MultiWriter(w, h), source)
+		return err
+	})
+	if err != nil {
+		return record, err
+	}
+	record.ContentSHA256, record.Complete = fmt.Sprintf("%x", h.Sum(nil)), len(record.Notes) == 0
+	return record, writePrivate(filepath.Join(dir, recordName), func(w io.Writer) error {
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(record)
+	})
+}
+
+func writePrivate(path string, write func(io.Writer) error) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	w := bufio.NewWriter(f)
+	return errors.Join(write(w), w.Flush(), f.Sync(), f.Close())
+}

@@ -1,0 +1,32 @@
+package worktree
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"agentflow/internal/base/fsutil"
+)
+
+func TestDescendsRunsNoGitOfTheWorkspace(t *testing.T) {
+	p := newProject(t)
+	first, second := p.commit("a", "1"), p.commit("a", "2")
+	ran := t.TempDir() + "/ran"
+	path := pathWithGit(t, "touch "+ran)
+	outside, rest, _ := strings.Cut(path, ":")
+	descends := func(commit, ancestor string) string {
+		holds, known, err := Descends(t.Context(), p.workspace, commit, ancestor)
+		check(t, err)
+		return fmt.Sprint(holds, known)
+	}
+	t.Setenv("PATH", path)
+	equal(t, descends(second, first), "true true")
+	check(t, os.Remove(ran))
+
+	check(t, os.Rename(outside, p.workspace+"/bin"))
+	t.Setenv("PATH", p.workspace+"/bin:"+rest)
+	equal(t, descends(first, second), "false true")
+	equal(t, descends(strings.Repeat("0", 40), first), "false false")
+	equal(t, fsutil.Exists(ran), false)
+}

@@ -1,0 +1,234 @@
+package worktree
+
+import (
+	"strings"
+	"testing"
+
+	"agentflow/internal/task"
+	"agentflow/internal/workspace/diff"
+)
+
+func (p *project) repo() *Repo {
+	r, err := Discover(p.workspace)
+	check(p.t, err)
+	return r
+}
+
+func (p *project) order(o Order) (*Tree, error) {
+	tree, err := p.repo().OpenFor(p.t.Context(), p.state, p.workspace, o)
+	if err == nil {
+		p.t.Cleanup(func() { _ = tree.Close(p.t.Context()) })
+	}
+	return tree, err
+}
+
+// finish runs a task that writes the pairs and closes. It returns the line as the
+// graph then has it, and what the task changed.
+func (p *project) finish(tk string, s task.Subject, pairs ...string) (task.Subject, []string) {
+	p.t.Helper()
+	tree, err := p.order(Order{Task: tk, Line: s})
+	check(p.t, err)
+	write(p.t, tree.Dir, pairs...)
+	changed := commitAll(p.t, tree)
+	check(p.t, tree.Accept())
+	check(p.t, tree.Close(p.t.Context()))
+	return task.Subject{Line: s.Line, LastRun: tk, LastTask: tk, Last: task.Work{Line: s.Line, Commit: tree.record.Tip, Base: tree.Base, Tree: tree.TreeID}}, changed
+}
+
+// withLine returns a project in which t-1 is done, and a clone from before that.
+func withLine(t *testing.T) (p, far *project, s task.Subject) {
+	t.Parallel()
+	p, far = newProject(t, "old", "0"), &project{t: t, top: t.TempDir(), state: t.TempDir()}
+	far.workspace = far.top
+	far.git("clone", "--no-local", p.top, ".")
+	s, _ = p.finish("t-1", task.Subject{Line: "t-1"}, "a", "1")
+	return p, far, s
+}
+
+func (p *project) retireLine(o RetireOptions) {
+	_, err := p.repo().Retire(p.t.Context(), p.state, "t-1", o)
+	check(p.t, err)
+}
+
+func (p *project) squash(message string) {
+	p.git("merge", "--squash", "agentflow/t-1")
+	p.git("commit", "--message="+message)
+}
+
+func TestACorrectionFindsItsLine(t *testing.T) {
+	for name, c := range map[string]struct {
+		prepare func(p, far *project) *project
+		// anew says that the work is merged, and so the line begins again.
+		anew bool
+	}{
+		"in its worktree":    {prepare: func(p, _ *project) *project { return p }},
+		"without a worktree": {prepare: func(p, _ *project) *project { p.retireLine(RetireOptions{KeepBranch: true}); return p }},
+		"branch deleted": {prepare: func(p, _ *project) *project {
+			p.retireLine(RetireOptions{KeepBranch: true})
+			p.git("branch", "-D", "agentflow/t-1")
+			return p
+		}},
+		"merged":               {anew: true, prepare: func(p, _ *project) *project { p.git("merge", "agentflow/t-1"); return p }},
+		"squashed and retired": {anew: true, prepare: func(p, _ *project) *project { p.squash("all"); p.retireLine(RetireOptions{}); return p }},
+		"remote-tracking":      {prepare: func(_, far *project) *project { far.git("fetch"); return far }},
+		"fetched as a branch":  {prepare: func(_, far *project) *project { far.git("fetch", "origin", "agentflow/t-1:agentflow/t-1"); return far }},
+		"pulled as a squash":   {anew: true, prepare: func(p, far *project) *project { p.squash("all"); far.git("pull", "origin", "main"); return far }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, far, s := withLine(t)
+			p = c.prepare(p, far)
+			after, changed := p.finish("t-fix", s, "b", "2")
+			same(t, changed, "b")
+			equal(t, p.git("show", "agentflow/t-1:a", "agentflow/t-1:b"), "12")
+			if !c.anew {
+				equal(t, after.Last.Base, s.Last.Base)
+				equal(t, p.git("rev-parse", "agentflow/t-1^"), s.Last.Commit)
+			} else {
+				equal(t, after.Last.Base, p.git("rev-parse", "HEAD"))
+			}
+			all, err := p.repo().List(t.Context(), p.state)
+			check(t, err)
+			equal(t, len(all), 1)
+			equal(t, all[0].Task+" "+all[0].Merge, "t-1 unmerged")
+			p.git("merge", "agentflow/t-1")
+			p.retireLine(RetireOptions{})
+		})
+	}
+}
+
+func TestACorrectionIsCreditedOnlyWithItsOwnAttempts(t *testing.T) {
+	p, _, s := withLine(t)
+	attempt := func(task string, pairs ...string) []string {
+		tree, err := p.order(Order{Task: task, Line: s})
+		check(t, err)
+		write(t, tree.Dir, pairs...)
+		changed := commitAll(t, tree)
+		same(t, tree.Written(), changed...)
+		check(t, tree.Close(t.Context()))
+		return changed
+	}
+	same(t, attempt("t-fix"))
+	same(t, attempt("t-fix", "b", "2"), "b")
+	p.retireLine(RetireOptions{KeepBranch: true})
+	same(t, attempt("t-fix"), "b")
+	same(t, attempt("t-other"))
+	same(t, attempt("t-other", "a", "2"), "a")
+	same(t, attempt("t-other", "a", "1"))
+}
+
+func TestALineTravelsThereAndBack(t *testing.T) {
+	p, far, s := withLine(t)
+	_, err := far.order(Order{Task: "t-fix", Line: s})
+	wantCode(t, err, "commit-missing")
+	same(t, far.traces())
+	far.git("fetch")
+	s, _ = far.finish("t-fix", s, "b", "2")
+
+	// The local branch is stale, and must not pass for the line.
+	dependent := Order{Task: "t-2", Line: task.Subject{Line: "t-2"}, DependsOn: []string{"t-fix"}, Builds: []task.Subject{s}}
+	for _, o := range []Order{dependent, {Task: "t-again", Line: s}} {
+		_, err = p.order(o)
+		wantCode(t, err, "commit-missing")
+	}
+	p.git("fetch", far.top, "agentflow/t-1")
+	tree, err := p.order(dependent)
+	check(t, err)
+	equal(t, tree.Base, s.Last.Commit)
+	s, changed := p.finish("t-again", s, "c", "3")
+	same(t, changed, "c")
+	equal(t, p.git("show", "agentflow/t-1:b"), "2")
+
+	far.finish("t-stray", task.Subject{Line: "t-1"}, "d", "4")
+	far.git("fetch")
+	_, err = far.order(Order{Task: "t-last", Line: s})
+	wantCode(t, err, "line-diverged")
+}
+
+func TestAMissingDependencyMayHaveBeenSquashed(t *testing.T) {
+	p, far, s := withLine(t)
+	dependent := Order{Task: "t-2", Line: task.Subject{Line: "t-2"}, Builds: []task.Subject{s}}
+	p.commit("other", "1")
+	far.git("pull", "origin", "main")
+	_, err := far.order(dependent)
+	wantCode(t, err, "commit-missing")
+	p.squash("all\n\n    " + RunTrailer + s.LastRun)
+	far.git("pull", "origin", "main")
+	tree, err := far.order(dependent)
+	check(t, err)
+	equal(t, read(tree.Dir, "a"), "1")
+}
+
+func TestAViewLeavesNothing(t *testing.T) {
+	p, _, one := withLine(t)
+	two, _ := p.finish("t-2", task.Subject{Line: "t-2"}, "b", "2")
+	more, _ := p.finish("t-fix", one, "a", "3")
+	p.git("merge", "agentflow/t-1")
+	before := p.traces()
+	for _, end := range []func(*Tree){
+		func(tree *Tree) { tree.Keep(); check(t, tree.Close(t.Context())) },
+		func(tree *Tree) {
+			check(t, p.repo().DropView(t.Context(), p.state, p.workspace, "t-r"))
+			equal(t, read(tree.Dir, "a"), "3")
+			crash(t, tree)
+			check(t, p.repo().DropView(t.Context(), p.state, p.workspace, "t-r"))
+		},
+	} {
+		tree, err := p.repo().View(t.Context(), p.state, p.workspace, "t-r", []task.Work{one.Last, more.Last, two.Last})
+		check(t, err)
+		equal(t, tree.Base, more.Last.Commit)
+		same(t, tree.Beside, two.Last.Commit)
+		equal(t, tree.Changed("a") && !tree.Changed("old"), true)
+		end(tree)
+		equal(t, strings.Join(p.traces(), " "), strings.Join(before, " "))
+	}
+}
+
+func TestADiffShowsWhatAttributesWouldHide(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "ws/secret", "OLD-KEY\n", "ws/a", "1\n", "outer", "1\n", ".gitattributes", "* -diff\n")
+	p.workspace += "/ws"
+	from := p.git("rev-parse", "HEAD")
+	p.git("rm", "ws/secret")
+	to := p.commit("ws/a", "2\n", "outer", "OUTER\n", "ws/big", strings.Repeat("x", diff.MaxFile+1), "ws/link", "-> a")
+	tree, err := p.repo().View(t.Context(), p.state, p.workspace, "t-r", nil)
+	check(t, err)
+	defer tree.Close(t.Context())
+	for hide, omitted := range map[string][]string{"": {"../outer", "big"}, "secret": {"../outer", "big", "secret"}} {
+		files, known, err := tree.Compare(t.Context(), from, to, func(rel string) bool { return rel == hide })
+		check(t, err)
+		diff := diff.Write(files)
+		same(t, diff.Omitted, omitted...)
+		equal(t, known && strings.Contains(string(diff.Text), "-1\n+2\n") && !strings.Contains(string(diff.Text), "OUTER"), true)
+		equal(t, strings.Contains(string(diff.Text), "OLD-KEY"), hide == "")
+	}
+	for _, from := range []string{strings.Repeat("1", 40), "HEAD", "--output=x"} {
+		_, known, err := tree.Compare(t.Context(), from, to, everywhere)
+		equal(t, known || err != nil, false)
+	}
+}
+
+func TestLinesFollowTheBranchAndItsMerge(t *testing.T) {
+	p, far, s := withLine(t)
+	two, _ := p.finish("t-2", task.Subject{Line: "t-2"}, "b", "2")
+	look := func(p *project) []Line {
+		lines, err := p.repo().Lines(t.Context(), []task.Work{s.Last, two.Last, {Line: "t-none"}})
+		check(t, err)
+		equal(t, lines[2].Work.Empty() && !lines[2].Merged && !lines[2].Missing, true)
+		return lines
+	}
+	equal(t, look(far)[0].Missing && look(far)[0].Work.Empty(), true)
+	far.git("fetch")
+	now := look(far)[0]
+	equal(t, now.Ref, "origin/agentflow/t-1")
+	equal(t, now.Work.Same(s.Last) && !now.Missing && !now.Merged, true)
+
+	p.commit("other", "1")
+	p.squash("all")
+	p.commit("a", "edited since")
+	equal(t, look(p)[0].Merged && !look(p)[1].Merged, true)
+	p.git("merge", "agentflow/t-2")
+	equal(t, look(p)[1].Merged, true)
+	p.finish("t-fix", two, "b", "3")
+	now = look(p)[1]
+	equal(t, now.Merged || now.Work.Same(two.Last), false)
+}

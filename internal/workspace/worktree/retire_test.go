@@ -1,0 +1,258 @@
+package worktree
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/testkit/testenv"
+)
+
+// text is twelve numbered lines, with pairs of a line and its replacement.
+func text(pairs ...string) string {
+	return strings.NewReplacer(pairs...).Replace("one\ntwo\nthree\nfour\nfive\nsix\nseven\neight\nnine\nten\neleven\ntwelve\n")
+}
+
+// retire requires a dry run to change nothing, and to agree with the real one.
+func (p *project) retire(task string) (Retired, error) {
+	p.t.Helper()
+	r, err := Discover(p.top)
+	check(p.t, err)
+	before := p.traces()
+	_, dryErr := r.Retire(p.t.Context(), p.state, task, RetireOptions{DryRun: true})
+	if after := p.traces(); !slices.Equal(after, before) {
+		p.t.Errorf("the dry run turned %q into %q", before, after)
+	}
+	done, err := r.Retire(p.t.Context(), p.state, task, RetireOptions{})
+	if fmt.Sprint(err) != fmt.Sprint(dryErr) {
+		p.t.Errorf("the dry run said %v, and the real one %v", dryErr, err)
+	}
+	return done, err
+}
+
+func wantProblem(t *testing.T, err error, code, part string) {
+	t.Helper()
+	if wantCode(t, err, code); !strings.Contains(err.Error(), part) {
+		t.Errorf("%q does not name %q", err, part)
+	}
+}
+
+func TestRetireRecognisesMerges(t *testing.T) {
+	t.Parallel()
+	squash := func(p *project) { p.git("merge", "--squash", "agentflow/t-1"); p.git("commit", "-m", "squashed") }
+	moveOn := func(p *project) { p.commit("f", strings.Replace(read(p.top, "f"), "twelve", "twelve!", 1)) }
+	rewrite := func(p *project) { p.commit("f", "rewritten\n", "new", "rewritten\n") }
+	pick := func(commits string) func(*project) {
+		return func(p *project) { p.git("cherry-pick", commits) }
+	}
+	for name, c := range map[string]struct {
+		steps  []func(*project)
+		merged bool
+	}{
+		"merge":                  {[]func(*project){moveOn, func(p *project) { p.git("merge", "agentflow/t-1") }}, true},
+		"squash":                 {[]func(*project){squash}, true},
+		"squash amid other work": {[]func(*project){moveOn, squash, rewrite}, true},
+		"rebase amid other work": {[]func(*project){moveOn, pick("main..agentflow/t-1"), rewrite}, true},
+		"nothing":                {[]func(*project){moveOn}, false},
+		"only the first commit":  {[]func(*project){moveOn, pick("agentflow/t-1~")}, false},
+		"same lines elsewhere":   {[]func(*project){func(p *project) { p.commit("f", text("one\n", "1\n", "nine\n", "nine\nadded\n"), "new", "x") }}, false},
+		"a detached checkout":    {[]func(*project){func(p *project) { p.git("switch", "--detach", "agentflow/t-1") }}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newProject(t, "f", text())
+			p.attempt("f", text("one\n", "1\n"), "new", "x")
+			tree := p.attempt("f", text("one\n", "1\n", "four\n", "four\nadded\n"))
+			for _, step := range c.steps {
+				step(p)
+			}
+			_, err := p.retire("t-1")
+			if equal(t, fsutil.Exists(tree.Top), !c.merged); !c.merged {
+				wantCode(t, err, "worktree-unmerged")
+				return
+			}
+			check(t, err)
+			same(t, p.traces(), tree.beside(".json"))
+			equal(t, p.open().Base, p.git("rev-parse", "HEAD"))
+		})
+	}
+}
+
+func TestRetireNamesLooseWork(t *testing.T) {
+	t.Parallel()
+	git := func(t *testing.T, tree *Tree, args ...string) { testenv.Git(t, tree.Top, args...) }
+	for name, c := range map[string]struct {
+		do         func(*testing.T, *Tree)
+		code, part string
+	}{
+		"edited":    {func(t *testing.T, w *Tree) { write(t, w.Top, "f", "edited") }, "worktree-dirty", "uncommitted changes: f"},
+		"deleted":   {func(t *testing.T, w *Tree) { check(t, os.Remove(w.Top+"/f")) }, "worktree-dirty", "uncommitted changes: f"},
+		"untracked": {func(t *testing.T, w *Tree) { write(t, w.Top, "d/new", "x") }, "worktree-dirty", "untracked files: d/new"},
+		"hidden by the worker's rules": {
+			func(t *testing.T, w *Tree) { write(t, w.Top, "d/.gitignore", "*", "d/new", "x") }, "worktree-dirty", "d/new",
+		},
+		"masked": {func(t *testing.T, w *Tree) {
+			git(t, w, "update-index", "--assume-unchanged", "f")
+			write(t, w.Top, "f", "edited")
+		}, "worktree-dirty", "uncommitted changes: f"},
+		"only staged": {func(t *testing.T, w *Tree) {
+			write(t, w.Top, "f", "staged")
+			git(t, w, "add", "f")
+			write(t, w.Top, "f", "work")
+		}, "worktree-dirty", "uncommitted changes: f"},
+		"a pipe": {func(t *testing.T, w *Tree) { check(t, syscall.Mkfifo(w.Top+"/.gitattributes", 0o600)) }, "worktree-dirty", ".gitattributes"},
+		"detached": {func(t *testing.T, w *Tree) {
+			git(t, w, "switch", "--detach")
+			git(t, w, "commit", "--allow-empty", "-m", "stray")
+		}, "worktree-unmerged", " stray"},
+		"detached, and the folder gone": {func(t *testing.T, w *Tree) {
+			git(t, w, "switch", "--detach")
+			git(t, w, "commit", "--allow-empty", "-m", "stray")
+			check(t, os.RemoveAll(w.Top))
+		}, "worktree-unmerged", " stray"},
+		"locked": {func(t *testing.T, w *Tree) { git(t, w, "worktree", "lock", w.Top) }, "worktree-in-use", "locked"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newProject(t, "f", "old")
+			tree := p.attempt("f", "work")
+			p.git("merge", "agentflow/t-1")
+			c.do(t, tree)
+			before := p.traces()
+			_, err := p.retire("t-1")
+			wantProblem(t, err, c.code, c.part)
+			same(t, slices.Sorted(slices.Values(p.traces())), before...)
+		})
+	}
+}
+
+func TestRetireWaitsForALiveLaunch(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "f", "old")
+	tree := p.open()
+	_, err := p.retire("t-1")
+	wantCode(t, err, "worktree-in-use")
+	crash(t, tree)
+	_, err = p.retire("t-1")
+	check(t, err)
+	same(t, p.traces())
+}
+
+func TestRetireKeepsIgnoredFilesAndAcceptsConvertedOnes(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, ".gitignore", "*.local\n*.o\n", ".gitattributes", "*.bat text eol=crlf\n", "a.bat", "line\n")
+	sub := newProject(t, "inner", "x")
+	p.git("-c", "protocol.file.allow=always", "submodule", "add", sub.top, "sub")
+	p.commit()
+	tree := p.attempt("f", "work")
+	equal(t, read(tree.Top, "a.bat"), "line\r\n")
+	p.git("merge", "agentflow/t-1")
+	write(t, tree.Top, "notes.local", "mine", "f.o", "", "sub/inner", "edited")
+	_, err := p.retire("t-1")
+	wantProblem(t, err, "worktree-dirty", "changes: sub/inner")
+	write(t, tree.Top, "sub/inner", "x")
+	done, err := p.retire("t-1")
+	check(t, err)
+	equal(t, done.Ignored.String(), "notes.local, *.o (1 generated)")
+	equal(t, read(done.Ignored.Kept, "notes.local"), "mine")
+}
+
+func TestListRunsNothingOfTheWorkers(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "f", "old")
+	tree, ran := p.attempt("f", "work"), filepath.Join(t.TempDir(), "ran")
+	p.git("config", "filter.x.clean", "sh ./program")
+	p.git("config", "core.fsmonitor", "sh ./program")
+	write(t, tree.Top, "program", "touch "+ran, ".gitattributes", "f filter=x", "f", "edit")
+	all, err := tree.repo.List(t.Context(), p.state)
+	check(t, err)
+	equal(t, fmt.Sprint(all[0].Dirty, all[0].Uncommitted, all[0].Untracked, all[0].Merge), "true [f] [.gitattributes program]unmerged")
+	equal(t, fsutil.Exists(ran), false)
+	status(t, tree)
+	equal(t, fsutil.Exists(ran), true)
+}
+
+func TestDiscardIsBounded(t *testing.T) {
+	t.Parallel()
+	tree, keep := newProject(t, "f", "old").open(), t.TempDir()
+	write(t, tree.Dir, "big", "", "small", "x")
+	check(t, os.Truncate(tree.Dir+"/big", keptIgnoredBytes+1))
+	_, err := tree.Discard([]string{"big", "small"}, tree.Dir+"/f/no-folder")
+	equal(t, err != nil && fsutil.Exists(tree.Dir+"/small"), true)
+	removed, err := tree.Discard([]string{"big", "small"}, keep)
+	check(t, err)
+	same(t, removed.Lost, "big")
+	same(t, files(t, keep), "small")
+	same(t, files(t, tree.Dir), "f")
+}
+
+// after is a whole launch of a task with dependencies.
+func (p *project) after(task string, dependsOn []string, pairs ...string) (*Tree, error) {
+	r, err := Discover(p.top)
+	check(p.t, err)
+	tree, err := r.Open(p.t.Context(), p.state, p.top, task, dependsOn...)
+	if err != nil {
+		return nil, err
+	}
+	if err = tree.CheckDependencies(p.t.Context()); err == nil {
+		write(p.t, tree.Dir, pairs...)
+		commitAll(p.t, tree)
+	}
+	check(p.t, tree.Close(p.t.Context()))
+	return tree, err
+}
+
+func TestAStackThatWasSquashedAsAWhole(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "f", "old")
+	p.attempt("f", "first")
+	second, err := p.after("t-2", []string{"t-1"}, "f", "second")
+	check(t, err)
+	equal(t, second.Base, p.git("rev-parse", "agentflow/t-1"))
+	p.git("merge", "--squash", "agentflow/t-2")
+	head := p.commit()
+	_, err = p.retire("t-2")
+	check(t, err)
+	third, err := p.after("t-3", []string{"t-1", "t-2"})
+	check(t, err)
+	equal(t, third.Base, head)
+	_, err = p.retire("t-1")
+	check(t, err)
+}
+
+func TestUnmergedWorkMustHoldRetiredWorkToo(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "f", "old")
+	p.attempt("f", "first")
+	_, err := p.after("t-2", nil, "g", "second")
+	check(t, err)
+	p.git("merge", "agentflow/t-2")
+	_, err = p.retire("t-2")
+	check(t, err)
+	only, err := p.after("t-3", []string{"t-1"})
+	check(t, err)
+	equal(t, only.Changed("f"), true) // So the checkout's version is not lent over it.
+	_, err = p.after("t-3", []string{"t-1", "t-2"})
+	wantProblem(t, err, "dependencies-diverge", "agentflow/t-1, not merged, and t-2, merged")
+}
+
+func TestADependencyThatWasAddedAfterAnAttempt(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "f", "old")
+	p.attempt("f", "first")
+	tree, err := p.after("t-2", nil, "g", "second")
+	check(t, err)
+	_, err = p.after("t-2", []string{"t-1"})
+	wantCode(t, err, "dependencies-diverge")
+	equal(t, finding.From(err)[0].Next, "run: git -C "+tree.Top+" merge agentflow/t-1; then launch again")
+	testenv.Git(t, tree.Top, "merge", "agentflow/t-1")
+	tree, err = p.after("t-2", []string{"t-1"})
+	check(t, err)
+	same(t, tree.tip.differences(tree.base), "g")
+}

@@ -1,0 +1,180 @@
+package worktree
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/testkit/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+var check = testenv.Check
+
+func wantCode(t *testing.T, err error, code string) {
+	t.Helper()
+	if found := finding.From(err); len(found) != 1 || found[0].Code != code {
+		t.Fatalf("got %#v, want %s", found, code)
+	}
+}
+
+func equal[T comparable](t *testing.T, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("got %#v, want %#v", got, want)
+	}
+}
+
+func same(t *testing.T, got []string, want ...string) {
+	t.Helper()
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+// write takes pairs of a name and its content. "-> X" makes a link to X.
+func write(t testing.TB, dir string, pairs ...string) {
+	t.Helper()
+	for pair := range slices.Chunk(pairs, 2) {
+		path := filepath.Join(dir, pair[0])
+		check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		check(t, os.RemoveAll(path))
+		if target, ok := strings.CutPrefix(pair[1], "-> "); ok {
+			check(t, os.Symlink(target, path))
+		} else {
+			check(t, os.WriteFile(path, []byte(pair[1]), 0o644))
+		}
+	}
+}
+
+// read is the reverse of write. It gives "missing" for a missing file.
+func read(dir, name string) string {
+	if target, err := os.Readlink(filepath.Join(dir, name)); err == nil {
+		return "-> " + target
+	}
+	data, err := os.ReadFile(filepath.Join(dir, name))
+	if err != nil {
+		return "missing"
+	}
+	return string(data)
+}
+
+// files is the launcher's walk: every regular file and link, in order.
+func files(t testing.TB, dir string) (rels []string) {
+	t.Helper()
+	check(t, filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
+		if err == nil && d.Name() != ".git" && (d.Type().IsRegular() || d.Type() == fs.ModeSymlink) {
+			rels = append(rels, path[len(dir)+1:])
+		}
+		return err
+	}))
+	slices.Sort(rels)
+	return rels
+}
+
+// A project is a real repository, and a state folder for its worktrees.
+type project struct {
+	t                     testing.TB
+	top, workspace, state string
+}
+
+// newProject commits the pairs, if there are any.
+func newProject(t testing.TB, pairs ...string) *project {
+	t.Helper()
+	p := &project{t: t, top: t.TempDir(), state: t.TempDir()}
+	p.workspace = p.top
+	p.git("init", "--initial-branch=main")
+	if len(pairs) > 0 {
+		p.commit(pairs...)
+	}
+	return p
+}
+
+func (p *project) git(args ...string) string {
+	p.t.Helper()
+	return testenv.Git(p.t, p.top, args...)
+}
+
+func (p *project) commit(pairs ...string) string {
+	p.t.Helper()
+	write(p.t, p.top, pairs...)
+	p.git("add", "--all", "--force")
+	p.git("commit", "--message=work")
+	return p.git("rev-parse", "HEAD")
+}
+
+func (p *project) try(task string) (*Tree, error) {
+	r, err := Discover(p.workspace)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := r.Open(p.t.Context(), p.state, p.workspace, task)
+	if err == nil {
+		p.t.Cleanup(func() { _ = tree.Close(p.t.Context()) })
+	}
+	return tree, err
+}
+
+func (p *project) open() *Tree {
+	p.t.Helper()
+	tree, err := p.try("t-1")
+	check(p.t, err)
+	return tree
+}
+
+// attempt is a whole launch whose worker writes the pairs.
+func (p *project) attempt(pairs ...string) *Tree {
+	p.t.Helper()
+	tree := p.open()
+	write(p.t, tree.Dir, pairs...)
+	commitAll(p.t, tree)
+	check(p.t, tree.Close(p.t.Context()))
+	return tree
+}
+
+// traces lists all that launches have left in the repository and in the state.
+func (p *project) traces() []string {
+	p.t.Helper()
+	inState, _ := filepath.Glob(filepath.Join(p.state, "worktrees/*/*"))
+	inGit, _ := filepath.Glob(filepath.Join(p.top, ".git/worktrees/*"))
+	return slices.Concat(inState, inGit, strings.Fields(p.git("for-each-ref", "--format=%(refname)", "refs/heads/agentflow")))
+}
+
+func everywhere(string) bool { return true }
+
+func tryCommit(t testing.TB, tree *Tree) ([]string, error) {
+	_, changed, err := tree.Commit(t.Context(), everywhere, files(t, tree.Dir), "work")
+	return changed, err
+}
+
+func commitAll(t testing.TB, tree *Tree) []string {
+	t.Helper()
+	changed, err := tryCommit(t, tree)
+	check(t, err)
+	return changed
+}
+
+func status(t *testing.T, tree *Tree) string {
+	t.Helper()
+	return testenv.Git(t, tree.Top, "status", "--porcelain")
+}
+
+// crash leaves what SIGKILL would: everything but the lock.
+func crash(t *testing.T, tree *Tree) {
+	t.Helper()
+	check(t, tree.lock.Close())
+	tree.lock = nil
+}
+
+func lend(t *testing.T, tree *Tree, rel string, pairs ...string) {
+	t.Helper()
+	check(t, tree.Lend(t.Context(), rel, func(dst *os.Root, _ string) error {
+		write(t, dst.Name(), pairs...)
+		return nil
+	}))
+}

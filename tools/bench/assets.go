@@ -1,0 +1,128 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"agentflow/assets"
+	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/signing"
+	"agentflow/internal/capability"
+	"agentflow/internal/lockfile"
+)
+
+// verifications compares the asset gate with sha256sum, on n and on ten times as
+// many skills.
+func (r rig) verifications(ctx context.Context, agentflow string, n, rounds int) (string, error) {
+	var b strings.Builder
+	b.WriteString("| Skills | MB | agentflow, ms | sha256sum, ms | Ratio | agentflow's peak memory, MB |\n|---|---|---|---|---|---|\n")
+	for _, skills := range []int{n, 10 * n} {
+		r.workspace = filepath.Join(r.dir, fmt.Sprint("skills", skills))
+		size, err := r.plantSkills(skills, skills)
+		if err != nil {
+			return "", err
+		}
+		contenders := []contender{
+			{"agentflow", []string{agentflow, "preflight", "--ci"}},
+			{"sha256sum", []string{"xargs", "-a", "files", "sha256sum"}},
+		}
+		var peak int64
+		results, err := interleave(contenders, max(1, rounds*n/skills/10), func(i int) (time.Duration, error) {
+			took, memory, err := r.usage(ctx, contenders[i].argv)
+			if i == 0 {
+				peak = max(peak, memory)
+			}
+			return took, err
+		})
+		if err != nil {
+			return "", err
+		}
+		if err := r.noticesChange(ctx, contenders[0].argv, skills); err != nil {
+			return "", err
+		}
+		ours, theirs := results[0].quantile(0.5), results[1].quantile(0.5)
+		fmt.Fprintf(&b, "| %d | %.0f | %.0f | %.0f | %.2f | %.0f |\n", skills, float64(size)/1e6, ours, theirs, ours/theirs, float64(peak)/1e6)
+	}
+	return b.String(), nil
+}
+
+func skillPath(i int) string { return fmt.Sprintf(".agents/skills/skill-%05d", i) }
+
+const toolGrant = "allowed-tools: Read Bash(convert *)\n"
+
+// sampleSkill has 50 kB: instructions, a long reference and a script.
+func sampleSkill(i int) *filetree.Tree {
+	text := func(head, paragraph string, size int) []byte {
+		return []byte(head + strings.Repeat(paragraph, size/len(paragraph)))
+	}
+	const prose = "## Converting\n\nRun `convert --page 2` first, and read [the notes](https://docs.example/notes)! Keep $5 of credit.\n\n- Check each table, and each figure, against the original.\n\n"
+	const script = "def convert(path, pages):\n    root = os.environ.get(\"OUTPUT\", \".\")\n    return [render(root, path, page) for page in pages]\n\n"
+	return &filetree.Tree{Files: []filetree.File{
+		{Path: "SKILL.md", Kind: filetree.Plain, Data: text(fmt.Sprintf("---\nname: skill-%05d\ndescription: Converts documents\n%s---\n", i, toolGrant), prose, 8000)},
+		{Path: "reference.md", Kind: filetree.Plain, Data: text("", prose, 37_000)},
+		{Path: "scripts/run.py", Kind: filetree.Exec, Data: text("#!/usr/bin/env python3\n", script, 5000)},
+	}}
+}
+
+// plantSkills fills the workspace with n skills. The last ones have a signed approval
+// each, and the others are only instructions, and pinned.
+func (r rig) plantSkills(n, signed int) (size int, err error) {
+	signer, _, err := signing.LoadOrCreate(filepath.Join(r.dir, "reviewer.key"))
+	if err := errors.Join(err, os.MkdirAll(filepath.Join(r.workspace, ".agents", "skills"), 0o755)); err != nil {
+		return 0, err
+	}
+	var files strings.Builder
+	lock := lockfile.Lock{Keys: []lockfile.Key{{Reviewer: "reviewer", Public: signer.Public().Text()}}}
+	for i := range n {
+		tree, path := sampleSkill(i), skillPath(i)
+		if i < n-signed {
+			tree.Files = tree.Files[:2]
+			tree.Files[0].Data = bytes.Replace(tree.Files[0].Data, []byte(toolGrant), nil, 1)
+			lock.Skills = append(lock.Skills, lockfile.Entry{Name: filepath.Base(path), Path: path, Digest: tree.Digest()})
+		} else {
+			var a lockfile.Approval
+			a, err = approve(signer, tree, path)
+			lock.Approvals = append(lock.Approvals, a)
+		}
+		if err := errors.Join(err, tree.Write(filepath.Join(r.workspace, path))); err != nil {
+			return 0, err
+		}
+		for _, f := range tree.Files {
+			size += len(f.Data)
+			fmt.Fprintf(&files, "%s/%s\n", path, f.Path)
+		}
+	}
+	return size, errors.Join(
+		os.WriteFile(filepath.Join(r.workspace, "files"), []byte(files.String()), 0o644),
+		os.WriteFile(filepath.Join(r.workspace, "agentflow.yaml"), []byte("command: 'true'\n"), 0o644),
+		lockfile.Update(r.workspace, func(l *lockfile.Lock) error { *l = lock; return nil }))
+}
+
+func approve(signer *signing.Signer, tree *filetree.Tree, path string) (a lockfile.Approval, err error) {
+	a = lockfile.Approval{
+		Entry: lockfile.Entry{Name: filepath.Base(path), Path: path, Digest: tree.Digest()}, Kind: "skill", EntryPoint: "SKILL.md",
+		Reviewer: "reviewer", Time: time.Now().UTC().Truncate(time.Second), Key: signer.Public().ID(),
+	}
+	for _, c := range capability.Derive(tree, a.Kind, path, false).Capabilities {
+		a.Capabilities = append(a.Capabilities, assets.Declaration(c))
+	}
+	a.Signature, err = signer.Sign(lockfile.PayloadType, a.Payload())
+	return a, err
+}
+
+// noticesChange shows that a command reads the skills, by changing the last file of all.
+func (r rig) noticesChange(ctx context.Context, argv []string, skills int) error {
+	if err := os.WriteFile(filepath.Join(r.workspace, skillPath(skills-1), "scripts", "run.py"), nil, 0o755); err != nil {
+		return err
+	}
+	if _, err := r.time(ctx, argv); err == nil || !strings.Contains(err.Error(), "asset-changed") {
+		return errors.Join(errors.New("a changed skill was not noticed"), err)
+	}
+	return nil
+}

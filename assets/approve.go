@@ -59,7 +59,8 @@ func OwnKey(configDir string) string { return filepath.Join(configDir, "reviewer
 
 // Approve signs for an asset, provided that it still has the digest that was shown.
 func (g *Gate) Approve(t Target, shown filetree.Digest, by Reviewer) (lockfile.Approval, error) {
-	if by.Name = strings.TrimSpace(by.Name); !filetree.Portable(by.Name) {
+	by.Name = strings.TrimSpace(by.Name)
+	if !filetree.Portable(by.Name) {
 		return lockfile.Approval{}, finding.Finding{Code: "actor-invalid", Problem: fmt.Sprintf("%q is not a usable reviewer name", by.Name), Next: "pass a plain name with --reviewer"}
 	}
 	in, err := g.examineOwn(t)
@@ -92,7 +93,8 @@ func (g *Gate) Approve(t Target, shown filetree.Digest, by Reviewer) (lockfile.A
 func (g *Gate) trustOwn(id string) error {
 	_, revoked := g.trust.revoked[filetree.Digest(id)]
 	err := updateOperator(g.Config, func(o *operator) {
-		if revoked = revoked || o.revokes(filetree.Digest(id), g.Workspace); !revoked && !slices.Contains(o.Keys, id) {
+		revoked = revoked || o.revokes(filetree.Digest(id), g.Workspace)
+		if !revoked && !slices.Contains(o.Keys, id) {
 			o.Keys = append(o.Keys, id)
 		}
 	})

@@ -68,7 +68,8 @@ func Begin(workspace string) *Opening {
 // Open finds the assets. It changes nothing.
 func (o *Opening) Open(options Options) (g *Gate, err error) {
 	g = &Gate{Options: options, found: discover.Find(options.Workspace, options.Controls)}
-	if o.read.Wait(); o.err != nil {
+	o.read.Wait()
+	if o.err != nil {
 		return nil, o.err
 	}
 	g.lock, g.LockData = o.lock, o.data

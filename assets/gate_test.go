@@ -140,7 +140,8 @@ func TestWhatChangesAfterApprovalIsRejectedAndKept(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := approved(t)
-			if m.write(c.write); c.remove != "" {
+			m.write(c.write)
+			if c.remove != "" {
 				treetest.Must(t, os.Remove(filepath.Join(m.Workspace, at, c.remove)))
 			}
 			m.want(Unreviewed, c.codes)

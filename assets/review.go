@@ -55,13 +55,15 @@ func (g *Gate) Subject(t Target, history History) (*Subject, error) {
 	if s.Last == nil || s.Last.Digest == in.Digest {
 		return s, nil
 	}
-	if s.Earlier = store.In(g.State).Get(s.Last.Digest); s.Earlier == nil {
+	s.Earlier = store.In(g.State).Get(s.Last.Digest)
+	if s.Earlier == nil {
 		s.Earlier = history(in.Path, s.Last.Digest)
 	}
 	// Anyone can write a pin, so it stands only for what a pin could admit.
 	if s.Earlier != nil && s.Last.Signature == "" {
 		earlier := &inspection{Asset: in.Asset, tree: s.Earlier}
-		if earlier.derive(false); g.unpinnable(earlier) != "" {
+		earlier.derive(false)
+		if g.unpinnable(earlier) != "" {
 			s.Last, s.Earlier = nil, nil
 		}
 	}

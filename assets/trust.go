@@ -75,7 +75,8 @@ func (g *Gate) loadTrust() (t *trust, err error) {
 }
 
 func (t *trust) revoke(digest filetree.Digest, reason string) {
-	if t.revoked[digest] = ""; reason != "" {
+	t.revoked[digest] = ""
+	if reason != "" {
 		t.revoked[digest] = fmt.Sprintf(" (%s)", reason)
 	}
 }

@@ -292,10 +292,12 @@ func (g *Gate) checkBar(in *inspection, approvedAt time.Time) {
 		return
 	}
 	barred, err := quarantine.In(g.State).Bars(in.Digest, approvedAt)
-	if in.Findings = append(in.Findings, finding.From(err)...); !barred || in.State == Revoked {
+	in.Findings = append(in.Findings, finding.From(err)...)
+	if !barred || in.State == Revoked {
 		return
 	}
-	if in.State = Quarantined; in.Admitted() {
+	in.State = Quarantined
+	if in.Admitted() {
 		in.refuse("asset-quarantined", "holds content that an earlier launch put in quarantine",
 			"run: "+in.review()+"; or, if you know it to be sound: agentflow assets quarantine release "+string(in.Digest))
 	}

@@ -24,7 +24,8 @@ func (l *launch) weighBranch(ctx context.Context) (*verdict, error) {
 	}
 	// The checks could pass because of files that no commit holds.
 	loose, err := l.tree.Uncommitted(ctx)
-	if loose = outside(l.place.Scratch, loose); len(loose) > 0 {
+	loose = outside(l.place.Scratch, loose)
+	if len(loose) > 0 {
 		return &verdict{
 			Blocked, exitBlocked, "the task's worktree has changes outside the write paths that are not committed: " + some(loose),
 			"commit or undo them in " + l.tree.Dir,

@@ -88,7 +88,8 @@ func led(lead, body string) string {
 }
 
 func quoted(text string) string {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return ""
 	}
 	return "> " + strings.ReplaceAll(ui.Text(text), "\n", "\n> ")

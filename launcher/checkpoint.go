@@ -87,7 +87,8 @@ func (l *launch) storeCheckpoints(held hold) (flush func()) {
 			if !failed && !comes(l.checkpoints.fresh, stop) {
 				return
 			}
-			if failed = store() != nil; !comes(time.After(pause), stop) {
+			failed = store() != nil
+			if !comes(time.After(pause), stop) {
 				return
 			}
 		}

@@ -68,7 +68,8 @@ func (l *launch) takeClaim(ctx context.Context, c Claim) error {
 		return err
 	}
 	err = l.tracker.Claim(ctx, c)
-	if l.owesOutcome = err == nil || finding.Has(err, "claim-stranded"); err == nil {
+	l.owesOutcome = err == nil || finding.Has(err, "claim-stranded")
+	if err == nil {
 		l.note("claimed", nil)
 	} else if !l.owesOutcome {
 		l.note("unclaimed", nil)

@@ -28,7 +28,8 @@ type denialTrail struct {
 
 // followDenials starts the trail of a new sandbox.
 func (l *launch) followDenials(box *sandbox.Box, e *evidence) {
-	if e.trail = (denialTrail{tag: box.Tag()}); e.trail.tag != "" {
+	e.trail = (denialTrail{tag: box.Tag()})
+	if e.trail.tag != "" {
 		l.note("tagged", e.trail.tag)
 	}
 }

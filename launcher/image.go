@@ -47,7 +47,8 @@ func (l *launch) pullImage(ctx context.Context) error {
 		meter = func(string) {}
 	}
 	pulled, err := image.In(l.job.State).Pull(ctx, l.job.Image.Want, meter)
-	if meter(""); err == nil {
+	meter("")
+	if err == nil {
 		l.say(pulled.Ready())
 	}
 	return err

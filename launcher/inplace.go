@@ -89,7 +89,8 @@ func (l *launch) measureInPlace(e *evidence, after *workspace.Snapshot) {
 		}
 	}
 	// What is unswept is left to recovery, and a plain success is not worth the hashing.
-	if l.undo.worked = true; l.owesSweep || e.plain && e.wanted == 0 && e.judge().state == Done {
+	l.undo.worked = true
+	if l.owesSweep || e.plain && e.wanted == 0 && e.judge().state == Done {
 		return
 	}
 	var err error

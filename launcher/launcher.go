@@ -170,7 +170,8 @@ func (l *launch) attempt(ctx context.Context, project *preflight.Project) error 
 		return err
 	}
 	l.noteSpent(entry)
-	if e.unfit = l.verifyGiven(); e.deservesChecks() {
+	e.unfit = l.verifyGiven()
+	if e.deservesChecks() {
 		l.runChecks(held.ctx, &e)
 	}
 	l.hintAtBindInOutput(e)

@@ -62,7 +62,8 @@ func (l *launch) finish(held hold, o Outcome) error {
 	// A journal that cannot be written is no reason to leave the task claimed.
 	l.warn("record-failed", l.record.Intend("finishing", o))
 	err := l.file(held.ctx, *held.claim)
-	if held.stop(); err == nil {
+	held.stop()
+	if err == nil {
 		err = l.tracker.Finish(context.WithoutCancel(held.ctx), *held.claim, o)
 	}
 	l.owesOutcome = err != nil && !errors.Is(err, ErrClaimLost)
@@ -78,7 +79,8 @@ func (l *launch) outcome(c Claim, v verdict) Outcome {
 		o.Attempts = 0
 		l.result.Reason += "; " + l.Task + " stays open, as the epic of its tasks"
 	case v.state == Done:
-		if o.Status, o.Evidence = StatusClosed, l.proof(); l.inbox.Approved {
+		o.Status, o.Evidence = StatusClosed, l.proof()
+		if l.inbox.Approved {
 			o.Evidence.Verdict = task.Approved
 		}
 		o.Reason = ui.Line(fmt.Sprintf("Changed: %s; Checks: %s; Risks: %s", l.changedText(), l.checksText(), l.risksText()))
@@ -88,7 +90,8 @@ func (l *launch) outcome(c Claim, v verdict) Outcome {
 	case l.hasFindings():
 		// However the run ended, nothing more can be done until they are decided.
 		o.Status, o.Attempts, o.Evidence = StatusBlocked, 0, l.proof()
-		if l.result.Next = ""; v == withFindings {
+		l.result.Next = ""
+		if v == withFindings {
 			o.Evidence.Verdict = task.Findings
 		}
 	case v == interrupted:

@@ -37,7 +37,8 @@ func (l *launch) sweep(root string, before *workspace.Snapshot, origin string) (
 		kept, err := quarantine.In(l.stateDir).Keep(filepath.Join(root, rel), quarantine.Reason{
 			Code: f.Code, Problem: f.Problem, Workspace: root, Path: rel, Run: l.record.ID, Removing: true,
 		})
-		if f.Next = "if you want it, read it and take it from quarantine at " + kept; err != nil {
+		f.Next = "if you want it, read it and take it from quarantine at " + kept
+		if err != nil {
 			f.Next = "it was removed, and no copy could be kept"
 		}
 		l.result.Findings = append(l.result.Findings, f)

@@ -69,7 +69,8 @@ func Recover(ctx context.Context, options RecoverOptions) ([]Recovery, error) {
 	all := make([]Recovery, len(runs))
 	var unswept []*run.Record
 	for i, run := range runs {
-		if all[i] = options.step(ctx, run.ID, Recovery{}, (*recovery).files); all[i].unswept != nil {
+		all[i] = options.step(ctx, run.ID, Recovery{}, (*recovery).files)
+		if all[i].unswept != nil {
 			unswept = append(unswept, run)
 		}
 	}
@@ -163,7 +164,8 @@ func (r *recovery) checkJournal() error {
 func (r *recovery) rest(ctx context.Context, report *Recovery) {
 	known := len(r.result.Findings)
 	r.keepWork(ctx)
-	if r.remember(r.result.Findings[known:]); r.Tracker != nil {
+	r.remember(r.result.Findings[known:])
+	if r.Tracker != nil {
 		r.recall()
 	}
 	if ctx.Err() != nil {

@@ -45,7 +45,8 @@ func (r *recovery) sweepAndSalvage() error {
 	sweep := func(owed owedSweep) error {
 		owed.inWorktree = planned.Worktree
 		changed, err := r.sweepOwed(owed)
-		if work.Changed = union(work.Changed, changed); err == nil {
+		work.Changed = union(work.Changed, changed)
+		if err == nil {
 			r.note("swept", keptWork{Changed: work.Changed})
 		}
 		return err
@@ -82,12 +83,14 @@ func (r *recovery) keepWork(ctx context.Context) {
 	var owed owedSweep
 	var planned Summary
 	last := r.past.Latest("swept", "worked", "kept")
-	if r.past.Last(last, &work); last == "swept" && r.past.Last("planned", &planned) && planned.Worktree && r.past.Last("working", &owed) {
+	r.past.Last(last, &work)
+	if last == "swept" && r.past.Last("planned", &planned) && planned.Worktree && r.past.Last("working", &owed) {
 		changed, err := r.commitLeftovers(ctx, &job.Place{Boundary: owed.boundary()}, planned)
 		if ctx.Err() != nil {
 			return
 		}
-		if r.warn("worktree-failed", err); err == nil {
+		r.warn("worktree-failed", err)
+		if err == nil {
 			work = keptWork{Changed: changed, Commit: r.result.Commit}
 		}
 		r.note("kept", work)

@@ -121,7 +121,8 @@ func (r *recovery) unfinishedWork() *task.Evidence {
 
 func (r *recovery) accept(commit string) error {
 	var planned Summary
-	if r.past.Last("planned", &planned); planned.Role != "writer" {
+	r.past.Last("planned", &planned)
+	if planned.Role != "writer" {
 		return nil
 	}
 	repo, err := r.repo()

@@ -73,7 +73,8 @@ func (l *launch) waitAlone(ctx context.Context, o WaitOptions) (status *int, err
 	j := wait.Job{Contract: c, Argv: o.Command, Env: os.Environ(), LookEnv: os.Environ(), Proxy: http.ProxyFromEnvironment}
 	log := io.Discard
 	// Inside a worker the launcher keeps the record.
-	if j.Note = func(r wait.Record) { l.result.Wait = &r }; os.Getenv(report.SocketVariable) == "" {
+	j.Note = func(r wait.Record) { l.result.Wait = &r }
+	if os.Getenv(report.SocketVariable) == "" {
 		var stop func()
 		if ctx, stop, err = l.recordWait(ctx, o.Command, c); err != nil {
 			return nil, err
@@ -121,7 +122,8 @@ func (o WaitOptions) contract() (contract.Contract, error) {
 		})
 	}
 	for i, f := range found {
-		if found[i].Path = ""; f.Code == "wait-invalid" {
+		found[i].Path = ""
+		if f.Code == "wait-invalid" {
 			found[i].Problem = "--" + f.Path + ": " + f.Problem
 		}
 	}

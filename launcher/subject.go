@@ -90,7 +90,8 @@ func (l *launch) chooseWork(ctx context.Context) error {
 			continue
 		}
 		l.say(fmt.Sprintf("the worker gets the work of %s, %.12s", titled(s), cmp.Or(g.work.Commit, "in place")))
-		if l.given = append(l.given, g); g.caveat != "" {
+		l.given = append(l.given, g)
+		if g.caveat != "" {
 			l.caution(titled(s) + ": " + g.caveat)
 		}
 	}
@@ -129,7 +130,8 @@ func (l *launch) chooseCommit(ctx context.Context, g *given, now lines.State) (e
 	s, tip := g.subject, now.Work.Commit
 	span := func(commit string) { g.work, err = l.job.Repo.Span(ctx, l.job.State, s.Line, s.Last.Base, commit) }
 	if link := l.task.Flow.Item.Link; l.job.Role == task.RoleDiagnosis {
-		if span(cmp.Or(link.Commit, tip)); err == nil && g.work.Empty() && tip != "" {
+		span(cmp.Or(link.Commit, tip))
+		if err == nil && g.work.Empty() && tip != "" {
 			g.caveat = fmt.Sprintf("commit %.12s, which failed, is not in this repository, so this is the line's tip, %.12s", link.Commit, tip)
 			span(tip)
 		}
@@ -148,10 +150,12 @@ func (l *launch) chooseCommit(ctx context.Context, g *given, now lines.State) (e
 		}
 	}
 	commit, caveat := pickCommit(s, tip, behind, l.approvedBefore(s.Line))
-	if g.caveat = caveat; commit == "" {
+	g.caveat = caveat
+	if commit == "" {
 		return nil
 	}
-	switch span(commit); {
+	span(commit)
+	switch {
 	case err != nil:
 	case g.work.Empty():
 		err = missing(s, commit)

@@ -105,7 +105,8 @@ func (l *launch) compareInPlace(g given, from task.Work) (files []diff.File, err
 		}
 		f := diff.File{Path: rel, Old: diff.Side{Omitted: diff.Hidden}}
 		if old, kept := originals[rel]; !l.hidden(rel) && !throughLink(root, rel) {
-			if f.Old, f.New = old, budget.Read(root, rel); !kept {
+			f.Old, f.New = old, budget.Read(root, rel)
+			if !kept {
 				f.Old.Omitted = diff.NoCopy
 			}
 		}

@@ -25,7 +25,8 @@ func (l *launch) takeTurn(ctx context.Context) (again *preflight.Project, err er
 		return nil, nil
 	}
 	// To wait while holding other paths could deadlock.
-	if l.turn.Release(); len(r.Paths) == 0 {
+	l.turn.Release()
+	if len(r.Paths) == 0 {
 		return nil, nil
 	}
 	l.turn, err = inplace.Acquire(ctx, l.stateDir, r, func(ahead inplace.LockRequest, path string) {

@@ -16,7 +16,8 @@ func TestVerdict(t *testing.T) {
 	failure := errors.New("no space")
 	review := func(e *evidence, approved bool, findings int) {
 		e.role, e.changed, e.agent = "reviewer", nil, &agent.Result{Ending: agent.Completed}
-		if e.approved, e.findings, e.reported = approved, findings, findings; approved {
+		e.approved, e.findings, e.reported = approved, findings, findings
+		if approved {
 			e.report = &Report{Kind: "approve"}
 		}
 	}

@@ -198,7 +198,8 @@ func (l *launch) measure(ctx context.Context, e *evidence, base baseline) error 
 	case l.tree != nil:
 		e.changed, err = l.commit(ctx, swept.After)
 	default:
-		if e.changed = union(swept.After.Changed(base.files), l.earlierWork(swept.After)); base.ignorer != nil && len(e.changed) > 0 {
+		e.changed = union(swept.After.Changed(base.files), l.earlierWork(swept.After))
+		if base.ignorer != nil && len(e.changed) > 0 {
 			e.changed, err = l.withoutIgnored(ctx, base.ignorer, e.changed)
 		}
 	}

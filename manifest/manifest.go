@@ -158,7 +158,8 @@ func stageKey(name string) string { return strings.ToLower(strings.TrimSpace(nam
 // returns 0 for what is not in the file.
 func (m *Manifest) Line(field string, index int) int {
 	lines := m.lines[field]
-	if index = max(index, -1); index < len(lines)-1 {
+	index = max(index, -1)
+	if index < len(lines)-1 {
 		return lines[index+1]
 	}
 	return 0

@@ -70,7 +70,8 @@ func flaw(glob string) (problem, next string) {
 		case '{', '}':
 			return "uses braces", `write one pattern for each alternative, or \{ and \} for the braces themselves`
 		case '\\':
-			if i++; i == len(glob) || !strings.ContainsRune(special+"]{}!#-^ ", rune(glob[i])) {
+			i++
+			if i == len(glob) || !strings.ContainsRune(special+"]{}!#-^ ", rune(glob[i])) {
 				return "has a backslash that escapes nothing", "separate folders with /"
 			}
 		}

@@ -94,7 +94,8 @@ func Load(ref, dir, goos string) (*Policy, error) {
 	p := &Policy{}
 	layers := builtin(ref)
 	if layers == nil {
-		if p.File = ref; !filepath.IsAbs(ref) {
+		p.File = ref
+		if !filepath.IsAbs(ref) {
 			p.File = filepath.Join(dir, ref)
 		}
 		l, err := decodeFile(p.File)

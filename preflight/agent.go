@@ -36,7 +36,8 @@ func (f *facts) gatherAgent(ctx context.Context, j *job.Job) {
 		return
 	}
 	var err error
-	if f.keyPassedIn = f.passedIn(); !f.keyPassedIn {
+	f.keyPassedIn = f.passedIn()
+	if !f.keyPassedIn {
 		if a.Login, err = adapter.Login(ctx, os.Getenv); !f.fail(err) {
 			f.fail(a.Login.CheckModel(m.Model))
 		}

@@ -120,7 +120,8 @@ func (b *base) unusable(file string, cause error) error {
 }
 
 func (b *base) policy(ctx context.Context, ref string) (p *policies.Policy, err error) {
-	if p = b.policies[ref]; p != nil {
+	p = b.policies[ref]
+	if p != nil {
 		return p, nil
 	}
 	if ref == "default" || ref == "strict" {

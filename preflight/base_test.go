@@ -178,7 +178,8 @@ func TestHideComparisonIsSound(t *testing.T) {
 			facts: &facts{manifest: &manifest.Manifest{Hide: patterns()}, policy: &policies.Policy{}},
 			was:   &manifest.Manifest{Hide: patterns()}, wasPolicy: &policies.Policy{},
 		}
-		if c.compareHide(nil, nil); len(c.found) > 0 {
+		c.compareHide(nil, nil)
+		if len(c.found) > 0 {
 			if slices.Equal(c.was.Hide, c.manifest.Hide) {
 				t.Fatalf("%q is wider than itself", c.was.Hide)
 			}

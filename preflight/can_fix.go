@@ -58,7 +58,8 @@ func (p *Project) try(ctx context.Context, before *facts, q can.Question, next e
 		if err != nil {
 			return fix, fmt.Errorf("a launch that asks for it is refused: %s", finding.From(err)[0].Problem)
 		}
-		if next = r.wants; !r.Allowed && next == (entry{}) {
+		next = r.wants
+		if !r.Allowed && next == (entry{}) {
 			return fix, errors.New(r.Unfixable)
 		}
 	}

@@ -30,7 +30,8 @@ func (f *facts) ruleOnAddress(a can.Address) (r ruling) {
 		r.Allowed, r.Rule = true, f.hostRule(opens(a.Port))
 		r.note("that port of this machine's loopback is reached directly, at the address that the entry names")
 	case f.direct(a) && f.job.LocalServers && !f.job.Backend.Mounts():
-		if r.Allowed, r.Rule = true, builtIn("network", "--local-servers"); !f.request.LocalServers {
+		r.Allowed, r.Rule = true, builtIn("network", "--local-servers")
+		if !f.request.LocalServers {
 			r.Rule = f.origin("local_servers", -1).rule("network", "local_servers: true")
 		}
 		r.note("on macOS that opens every TCP port of this machine, to a client that leaves the proxy out")

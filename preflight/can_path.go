@@ -181,7 +181,8 @@ func (c *pathCase) notGranted(rel string) {
 		c.refuse(at.rule("role", "a %s is read-only", c.job.Role), "this role ignores write and --write; leave the change to a writer")
 		return
 	}
-	if c.Rule = builtIn("none", "nothing grants it: no write or scratch path covers it"); c.Allowed {
+	c.Rule = builtIn("none", "nothing grants it: no write or scratch path covers it")
+	if c.Allowed {
 		c.Rule = builtIn("none", "nothing grants it: it lies beside a granted file, where new files can be made and are thrown away")
 	}
 	text := literal(rel)

@@ -39,7 +39,8 @@ func inBrief(a *can.Answer) string {
 	} else if a.Allowed {
 		text = "yes "
 	}
-	if text += a.Rule.Kind; a.Rule.Line > 0 {
+	text += a.Rule.Kind
+	if a.Rule.Line > 0 {
 		text += fmt.Sprint(":", a.Rule.Line)
 	}
 	if len(a.Fixes) > 0 {

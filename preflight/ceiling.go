@@ -215,7 +215,8 @@ func (c *comparison) compareHide(policy, wasPolicy []string) {
 			gone = append(gone, fmt.Sprintf("%q", pattern))
 		}
 	}
-	if slices.Reverse(gone); len(gone) > 0 {
+	slices.Reverse(gone)
+	if len(gone) > 0 {
 		at := c.origin("hide", -1)
 		if !slices.Equal(c.policy.Hide, c.wasPolicy.Hide) {
 			at = c.inPolicy("hide", "")

@@ -125,7 +125,8 @@ func Placer(request Request, ci bool) func(path string) string {
 		file := path
 		if path != "" && !filepath.IsAbs(path) {
 			// On a host the manifest is shown from the operator's folder.
-			if file = filepath.Join(workspace, path); !ci && resolve(dir, "./"+path).info != nil {
+			file = filepath.Join(workspace, path)
+			if !ci && resolve(dir, "./"+path).info != nil {
 				file = filepath.Join(dir, path)
 			}
 		}

@@ -95,7 +95,8 @@ func (p *Project) gather(ctx context.Context, task *Task) *facts {
 		j.Checks = nil // It changes nothing that they could prove.
 	}
 	f.gatherWait(j)
-	if j.Command = p.request.Command; len(j.Command) == 0 {
+	j.Command = p.request.Command
+	if len(j.Command) == 0 {
 		j.Command = m.Command
 	}
 	f.gatherAgent(ctx, j)
@@ -146,7 +147,8 @@ func (f *facts) gatherSettings(j *job.Job) bool {
 		m, f.manifestName = loaded, f.show(j.Manifest)
 		addSetting(j, j.Manifest, data)
 	}
-	if f.manifest = m; f.task.Stage != "" {
+	f.manifest = m
+	if f.task.Stage != "" {
 		f.manifest = m.ForStage(f.task.Stage)
 		f.stageChangesProvider = f.manifest.Provider != m.Provider
 	}

@@ -26,7 +26,8 @@ func (f *facts) gatherImage(j *job.Job) bool {
 	if f.fail(err) || f.fail(f.imageConflicts(sandbox.Native()).Err()) {
 		return false
 	}
-	if j.Backend = sandbox.OCI; f.ci {
+	j.Backend = sandbox.OCI
+	if f.ci {
 		return true
 	}
 	own, err := settings.Load(j.Config)

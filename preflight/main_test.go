@@ -72,7 +72,8 @@ func wantCodes(t *testing.T, got finding.List, codes, text string) {
 	t.Helper()
 	var gotCodes []string
 	for _, f := range got {
-		if gotCodes = append(gotCodes, f.Code); f.Problem == "" || f.Next == "" {
+		gotCodes = append(gotCodes, f.Code)
+		if f.Problem == "" || f.Next == "" {
 			t.Errorf("%+v lacks its problem or its next step", f)
 		}
 	}

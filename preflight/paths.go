@@ -89,7 +89,8 @@ func (f *facts) fromFlag(flag string, list []string) []named {
 		if rel, inside := fsutil.Rel(f.project.Workspace, p); inside {
 			p = rel
 		}
-		if p = literal(p); strings.HasSuffix(text, "/") {
+		p = literal(p)
+		if strings.HasSuffix(text, "/") {
 			p += "/"
 		}
 		out[i] = named{origin{field: flag}, p}

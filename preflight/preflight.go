@@ -167,7 +167,8 @@ func (p *Project) Requests(ctx context.Context) ([]policies.Request, error) {
 		if f.job == nil || f.consentErr != nil {
 			return nil, append(f.failures, finding.From(f.consentErr)...)
 		}
-		if all = append(all, f.ungranted...); f.assets.verdict != nil {
+		all = append(all, f.ungranted...)
+		if f.assets.verdict != nil {
 			all = append(all, f.assets.verdict.Requests()...)
 		}
 	}

@@ -52,7 +52,8 @@ func Agent(ctx context.Context, name string) (status AgentStatus, findings []Fin
 	}
 	// Whether a login needs a model is for a project's preflight to say.
 	f.manifest.Provider, f.manifest.Model = name, "any"
-	if f.gatherAgent(ctx, j); j.Agent == nil {
+	f.gatherAgent(ctx, j)
+	if j.Agent == nil {
 		return status, f.failures
 	}
 	j.Programs, j.Limits = j.Command, f.policy.Limits

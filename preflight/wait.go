@@ -32,7 +32,8 @@ func (f *facts) gatherWait(j *job.Job) {
 		}
 		abs := filepath.Join(dir, p.Value)
 		if filepath.IsAbs(p.Value) {
-			if abs = filepath.Clean(p.Value); !fsutil.Within(j.Workspace, abs) {
+			abs = filepath.Clean(p.Value)
+			if !fsutil.Within(j.Workspace, abs) {
 				abs = resolve("/", abs).real
 			}
 		}

@@ -188,7 +188,8 @@ func programErrors(programs []string, reply inside.Reply) []*ProgramError {
 func (b *Box) Close() (discarded []string, err error) {
 	b.ports.close()
 	if b.helper != nil {
-		if err = b.helper.close(); b.limits.group != nil {
+		err = b.helper.close()
+		if b.limits.group != nil {
 			err = errors.Join(err, b.helper.process.Wait()) // It is in the cgroup until it has ended.
 		}
 	}

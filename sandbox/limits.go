@@ -38,7 +38,8 @@ type limits struct {
 
 // reserve makes the cgroups that spec needs, and notes them in the private folder first.
 func (l *limits) reserve(spec Spec, private string) (err error) {
-	switch l.fileSize = spec.FileSize; {
+	l.fileSize = spec.FileSize
+	switch {
 	case spec.Memory < 0 || !(spec.CPUs >= 0) || spec.FileSize < 0:
 		return errors.New("a limit cannot be negative")
 	case spec.Memory == 0 && spec.CPUs == 0:

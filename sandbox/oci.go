@@ -34,7 +34,8 @@ func (b ociBackend) plan(r stage.Request, self string) (*layout, error) {
 	}
 	l.confine = func(h *helper, spec Spec, p *ports) error {
 		setup := spec.setup(steps)
-		if setup.GVisor = spec.onGVisor(); setup.GVisor {
+		setup.GVisor = spec.onGVisor()
+		if setup.GVisor {
 			l.relayed = true
 			l.noTerminal = finding.Finding{
 				Code: "runtime-no-terminal", Problem: "gVisor cannot hand out a terminal, and a worker never gets the caller's own",

@@ -271,7 +271,8 @@ func TestTheRuntimeReadsOnlyPlainAccountFiles(t *testing.T) {
 	const group = "root:x:0:\n"
 	open := func(files map[string]string, grow int64) error {
 		spec := onOCI("runc", specFor(t, tree(t, map[string]string{"ws/": ""})))
-		if spec.Image = tree(t, files); grow > 0 {
+		spec.Image = tree(t, files)
+		if grow > 0 {
 			check(os.Truncate(spec.Image+"/etc/group", grow))
 		}
 		box, _, err := Open(t.Context(), spec)

@@ -89,7 +89,8 @@ func (p *ports) receive(gate wire.Conn, wanted []int) error {
 		}
 		file := os.NewFile(uintptr(fds[0]), "listener")
 		l, err := net.FileListener(file)
-		if _ = file.Close(); err != nil {
+		_ = file.Close()
+		if err != nil {
 			return err
 		}
 		if i := slices.IndexFunc(p.own, func(own *Port) bool { return own.number == port }); i >= 0 {

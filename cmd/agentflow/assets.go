@@ -78,13 +78,15 @@ func printAssets(w io.Writer, list []assets.Asset) {
 		if asset.Hidden {
 			note = " (hidden)"
 		} else if !asset.Admitted() {
-			if pending++; asset.Findings[0].Code != "asset-unreviewed" {
+			pending++
+			if asset.Findings[0].Code != "asset-unreviewed" {
 				note = " (" + asset.Findings[0].Code + ")"
 			}
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s%s\n", ui.Line(asset.Name), ui.Line(asset.Kind), asset.State, ui.Line(asset.Path), note)
 	}
-	if _ = table.Flush(); pending > 0 {
+	_ = table.Flush()
+	if pending > 0 {
 		fmt.Fprintf(w, "\n%d of these would stop a launch; run: agentflow assets review\n", pending)
 	}
 }
@@ -111,7 +113,8 @@ func (a *app) printEntry(verb string, e lockfile.Entry, next string) error {
 		Version int `json:"version"`
 		lockfile.Entry
 	}{1, e}, func(w io.Writer) {
-		if fmt.Fprintf(w, "%s %s at %s: %s\n", verb, ui.Line(e.Name), ui.Line(e.Path), e.Digest); next != "" {
+		fmt.Fprintf(w, "%s %s at %s: %s\n", verb, ui.Line(e.Name), ui.Line(e.Path), e.Digest)
+		if next != "" {
 			fmt.Fprintf(w, "  next: %s\n", ui.Line(next))
 		}
 	})

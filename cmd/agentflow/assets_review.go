@@ -92,7 +92,8 @@ func advise(w io.Writer, s *assets.Subject) {
 		// A pin, or a key that only this machine accepts, is not enough for preflight --base.
 		fmt.Fprintf(w, "\nIt needs nothing more here.\nTo sign for it yourself: agentflow assets approve %s --digest %s\n", path, s.Digest)
 	default:
-		if fmt.Fprintln(w); s.Findings[0].Code == "key-untrusted" || s.Findings[0].Code == "signature-invalid" || s.State == assets.Revoked {
+		fmt.Fprintln(w)
+		if s.Findings[0].Code == "key-untrusted" || s.Findings[0].Code == "signature-invalid" || s.State == assets.Revoked {
 			printFindings(w, s.Findings)
 		}
 		fmt.Fprintf(w, "To approve exactly this: agentflow assets approve %s --digest %s\n", path, s.Digest)
@@ -118,11 +119,13 @@ func (r *reviewing) pending(cmd *cobra.Command, g *assets.Gate, _ assets.Target)
 		settled := false
 		if err == nil {
 			shown := review.Of(subject)
-			if report.Reviews = append(report.Reviews, shown); !r.json {
+			report.Reviews = append(report.Reviews, shown)
+			if !r.json {
 				settled, err = r.ask(ctx, g, subject, shown)
 			}
 		}
-		if report.Findings = append(report.Findings, finding.From(err)...); !r.json {
+		report.Findings = append(report.Findings, finding.From(err)...)
+		if !r.json {
 			printFindings(r.stdout, finding.From(err))
 			fmt.Fprintln(r.stdout)
 		}
@@ -149,7 +152,8 @@ func (r *reviewing) ask(ctx context.Context, g *assets.Gate, s *assets.Subject, 
 		advise(r.stdout, s)
 		return false, nil
 	}
-	if fmt.Fprintln(r.stdout); s.Findings[0].Code != "asset-unreviewed" {
+	fmt.Fprintln(r.stdout)
+	if s.Findings[0].Code != "asset-unreviewed" {
 		printFindings(r.stdout, s.Findings)
 	}
 	if !r.confirm(ctx, fmt.Sprintf("Approve %s as %s?", ui.Line(s.Name), ui.Line(r.signing.name()))) {

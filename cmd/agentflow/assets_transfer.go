@@ -73,7 +73,8 @@ func (a *app) addAsset(ctx context.Context, g *assets.Gate, target assets.Target
 	meter := a.meter()
 	options.Dir, options.Workspace, options.Progress = target.Dir, g.Workspace, meter.show
 	fetched, err := source.Fetch(ctx, target.Text, options)
-	if meter.clear(); err != nil {
+	meter.clear()
+	if err != nil {
 		return suggestUpdate(err, g.SourceOf(target.Text))
 	}
 	a.sayVerified(fetched.SignedBy)
@@ -132,7 +133,8 @@ func (a *app) pushCommand() *cobra.Command {
 				}
 			}
 			ref, err := registry.Push(cmd.Context(), args[1], subject.Name, subject.Kind, subject.Tree, options)
-			if meter.clear(); err != nil {
+			meter.clear()
+			if err != nil {
 				return err
 			}
 			return a.print(struct {

@@ -85,10 +85,12 @@ func (a *app) exceptCommand() *cobra.Command {
 		Use: "except ID --reason TEXT", Short: "Close a task without its evidence, and record who said so and why", Args: cobra.ExactArgs(1),
 		Example: `  agentflow beads except app-12 --reason "the check needs a printer; tried by hand"`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if reason = strings.TrimSpace(reason); reason == "" || len(reason) > report.MaxText {
+			reason = strings.TrimSpace(reason)
+			if reason == "" || len(reason) > report.MaxText {
 				return usageError{fmt.Errorf("say why with --reason, in at most %d bytes", report.MaxText)}
 			}
-			if actor = strings.TrimSpace(cmp.Or(actor, os.Getenv("BEADS_ACTOR"), os.Getenv("USER"))); actor == "" || actor != ui.Line(actor) {
+			actor = strings.TrimSpace(cmp.Or(actor, os.Getenv("BEADS_ACTOR"), os.Getenv("USER")))
+			if actor == "" || actor != ui.Line(actor) {
 				return usageError{errors.New("say who makes the exception with --actor, as a plain name")}
 			}
 			if err := (redact.Filter{}).WithEnv(os.Environ()).Check("--reason", reason); err != nil {

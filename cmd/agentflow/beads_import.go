@@ -50,7 +50,8 @@ func (a *app) importBeansCommand() *cobra.Command {
 func (a *app) printImport(w io.Writer, r beans.Report) {
 	count := map[string]int{}
 	for _, e := range r.Beans {
-		if count[e.Action]++; e.Action != "kept" {
+		count[e.Action]++
+		if e.Action != "kept" {
 			fmt.Fprintf(w, "%-8s %-9s %s  %s\n", e.Action, ui.Line(e.Status), e.Task, ui.Line(e.Title))
 		}
 	}

@@ -186,7 +186,8 @@ func exampleFiles(t testing.TB, dir string) (names []string) {
 	others := regexp.MustCompile(`/\.git(/|$)|/\.beads|/(worktrees/[^/]+/[^/]+|agents/[^/]+/[^/]+/cache)/`)
 	for _, name := range filesIn(t, dir) {
 		info, err := os.Lstat(filepath.Join(dir, name))
-		if check(t, err); info.Mode().IsRegular() && ours.MatchString(name) && !others.MatchString(name) {
+		check(t, err)
+		if info.Mode().IsRegular() && ours.MatchString(name) && !others.MatchString(name) {
 			names = append(names, name)
 		}
 	}

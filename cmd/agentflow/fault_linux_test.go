@@ -71,7 +71,8 @@ func TestKillAtEveryStepAndAtRandom(t *testing.T) {
 		for i := 0; i < len(faults); i++ {
 			f := faults[i]
 			// A launcher can slip in one more step while it is being stopped.
-			if f.strike(*p); f.delay == 0 && len(f.journal.Events) != f.step+1 {
+			f.strike(*p)
+			if f.delay == 0 && len(f.journal.Events) != f.step+1 {
 				if strings.Count(f.task, "x") == 20 {
 					t.Fatalf("step %d was never hit", f.step)
 				}
@@ -202,7 +203,8 @@ func pauseAt(c *call, state string, step int, release func()) (id string) {
 	for {
 		r, err := run.Open(state, ids[0])
 		// A task that is blocked has fewer steps.
-		if check(t, err); len(r.Events) > step || r.Last("ended", nil) {
+		check(t, err)
+		if len(r.Events) > step || r.Last("ended", nil) {
 			return ids[0]
 		}
 		resume()

@@ -27,7 +27,8 @@ func (l *limit) Type() string   { return "duration" }
 type fileName string
 
 func (f *fileName) Set(text string) error {
-	if *f = fileName(text); text == "" {
+	*f = fileName(text)
+	if text == "" {
 		return errors.New("give a file's name")
 	}
 	return nil
@@ -40,7 +41,8 @@ func (f *fileName) Type() string   { return "file" }
 type program string
 
 func (p *program) Set(text string) error {
-	if *p = program(text); text == "" {
+	*p = program(text)
+	if text == "" {
 		return errors.New("give a program's name or path")
 	}
 	return nil
@@ -52,7 +54,8 @@ func (p *program) Type() string   { return "program" }
 type backend sandbox.Backend
 
 func (b *backend) Set(text string) error {
-	if *b = backend(text); !slices.Contains([]sandbox.Backend{sandbox.Linux, sandbox.Seatbelt, sandbox.OCI}, sandbox.Backend(text)) {
+	*b = backend(text)
+	if !slices.Contains([]sandbox.Backend{sandbox.Linux, sandbox.Seatbelt, sandbox.OCI}, sandbox.Backend(text)) {
 		return errors.New("give linux, seatbelt or oci")
 	}
 	return nil

@@ -23,7 +23,8 @@ func (f searchFlags) parse(words []string) (q history.Query, err error) {
 	q = f.Query
 	q.Text = strings.Join(words, " ")
 	for i, name := range q.Providers {
-		if q.Providers[i] = strings.Replace(strings.ToLower(strings.TrimSpace(name)), "artifact", "artefact", 1); !slices.Contains(history.Providers(), q.Providers[i]) {
+		q.Providers[i] = strings.Replace(strings.ToLower(strings.TrimSpace(name)), "artifact", "artefact", 1)
+		if !slices.Contains(history.Providers(), q.Providers[i]) {
 			return q, fmt.Errorf("--provider is one of %s, not %q", strings.Join(history.Providers(), ", "), name)
 		}
 	}
@@ -57,7 +58,8 @@ func (a *app) historySearchCommand() *cobra.Command {
 				Version int `json:"version"`
 				history.Found
 			}{1, found}, func(w io.Writer) {
-				if found.Print(w); len(found.Results) == 0 {
+				found.Print(w)
+				if len(found.Results) == 0 {
 					a.progress("nothing was found; the index holds summaries and names, and no text of a session or file")
 				}
 			})

@@ -49,10 +49,12 @@ func (a *app) pullImages(ctx context.Context, request preflight.Request) error {
 	images, meter := []*image.Image{}, a.meter()
 	for _, want := range wants {
 		pulled, err := image.In(project.StateDir()).Pull(ctx, want, meter.show)
-		if meter.clear(); err != nil {
+		meter.clear()
+		if err != nil {
 			return err
 		}
-		if pulled.Reference = want.Ref.String(); !slices.ContainsFunc(images, func(i *image.Image) bool { return i.Digest == pulled.Digest }) {
+		pulled.Reference = want.Ref.String()
+		if !slices.ContainsFunc(images, func(i *image.Image) bool { return i.Digest == pulled.Digest }) {
 			images = append(images, pulled)
 			a.sayVerified(pulled.SignedBy)
 		}
@@ -161,7 +163,8 @@ func (a *app) addImage(ctx context.Context, text string, keys []*signing.Key) er
 		SignedBy []string `json:"signed_by"`
 		Written  bool     `json:"written"`
 	}{1, ref.String(), signedBy, written}, func(w io.Writer) {
-		if fmt.Fprintln(w, "image:", ref); written {
+		fmt.Fprintln(w, "image:", ref)
+		if written {
 			fmt.Fprintf(a.stderr, "pinned in %s\n  next: agentflow trust\n", ui.Line(project.Manifest()))
 		} else {
 			fmt.Fprintln(a.stderr, "no manifest was changed\n  next: put that field in agentflow.yaml, then run: agentflow trust")

@@ -25,7 +25,8 @@ func (a *app) initCommand() *cobra.Command {
   agentflow init --provider codex --agents   for Codex, with rules in AGENTS.md
   agentflow init --beads -- ./worker.sh      for a plain command, with a store for tasks`,
 		Args: func(cmd *cobra.Command, args []string) error {
-			switch options.Command = args; {
+			options.Command = args
+			switch {
 			case len(args) > 0 && cmd.ArgsLenAtDash() != 0:
 				return errors.New("init takes no argument; put the worker's command after --")
 			case len(args) > 0 && cmp.Or(options.Provider, "command") != "command":

@@ -66,7 +66,8 @@ func (a *app) launch(ctx context.Context, options launcher.Options, dryRun bool)
 	var result launcher.Result
 	if dryRun {
 		var summary *launcher.Summary
-		if summary, result = launcher.DryRun(ctx, options); summary != nil {
+		summary, result = launcher.DryRun(ctx, options)
+		if summary != nil {
 			return a.print(summary, func(w io.Writer) { printSummary(w, summary) })
 		}
 	} else {

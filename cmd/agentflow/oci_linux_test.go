@@ -124,7 +124,8 @@ func TestALauncherKilledAtAnyMomentLeavesNothing(t *testing.T) {
 		for _, delay := range []time.Duration{0, 2, 5, 10, 20, 40, 80, 160, 320, -1} {
 			c := p.start("launch", "--runtime", runtime)
 			eventually(t, "the runtime has started", func() bool { return c.over() || mentioning(t, p.state) > 0 })
-			if time.Sleep(delay * time.Millisecond); delay < 0 {
+			time.Sleep(delay * time.Millisecond)
+			if delay < 0 {
 				c.await("CHECKING\n")
 			}
 			c.signal(syscall.SIGKILL).exits(-1)

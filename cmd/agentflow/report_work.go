@@ -86,7 +86,8 @@ func printReported(w io.Writer, entries []triage.Entry) {
 				{"owns", strings.Join(p.Owns, ", ")}, {"key", p.Key}, {"after", strings.Join(p.After, ", ")},
 			}
 		}
-		if printField(w, e.Kind(), strings.TrimSpace(e.ID+" "+e.Title())); e.ID == "" {
+		printField(w, e.Kind(), strings.TrimSpace(e.ID+" "+e.Title()))
+		if e.ID == "" {
 			for _, part := range rest {
 				printQuote(w, part[0], part[1])
 			}

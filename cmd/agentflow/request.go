@@ -54,7 +54,8 @@ func splitCommand(cmd *cobra.Command, args []string, r *preflight.Request) ([]st
 	if dash < 0 {
 		return args, nil
 	}
-	if r.Command = args[dash:]; len(r.Command) == 0 {
+	r.Command = args[dash:]
+	if len(r.Command) == 0 {
 		return nil, usageError{errors.New("no command follows --")}
 	}
 	return args[:dash], nil

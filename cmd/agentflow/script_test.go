@@ -83,7 +83,8 @@ func cmdStatus(ts *testscript.TestScript, args []string) {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		got, err = exit.ExitCode(), nil
 	}
-	if ts.Check(err); strconv.Itoa(got) != args[0] {
+	ts.Check(err)
+	if strconv.Itoa(got) != args[0] {
 		ts.Fatalf("exit status %d, want %s", got, args[0])
 	}
 }

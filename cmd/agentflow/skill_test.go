@@ -57,7 +57,8 @@ func TestEveryCommandInTheExampleSkillExists(t *testing.T) {
 		for _, command := range commands {
 			words, err := shell.Fields(command[1], nil)
 			check(t, err)
-			if seen[words[0]]++; words[0] == "agentflow" {
+			seen[words[0]]++
+			if words[0] == "agentflow" {
 				err = exists(words[1:], fenced)
 			} else {
 				// With --help bd parses the flags, and does nothing.

@@ -23,7 +23,8 @@ func (a *app) waitCommand() *cobra.Command {
   agentflow wait --success tcp:5432 --deadline 1m              a server that something else starts
   agentflow wait --progress changed:dump.sql -- ./backup.sh    a quiet command that writes a file`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			switch options.Command = args; {
+			options.Command = args
+			switch {
 			case len(args) > 0 && cmd.ArgsLenAtDash() != 0:
 				return usageError{errors.New("put the command after --")}
 			case len(args) == 0 && cmd.ArgsLenAtDash() == 0:
@@ -31,7 +32,8 @@ func (a *app) waitCommand() *cobra.Command {
 			case len(args) == 0 && len(options.Terms.Success) == 0:
 				return usageError{errors.New("there is nothing to wait for: give --success, or a command after --")}
 			}
-			if options.Stdin, options.Stdout, options.Stderr = a.stdin, a.stdout, a.stderr; a.json {
+			options.Stdin, options.Stdout, options.Stderr = a.stdin, a.stdout, a.stderr
+			if a.json {
 				options.Stdout = a.stderr
 			}
 			return a.printWait(launcher.Wait(cmd.Context(), options))
@@ -49,7 +51,8 @@ func (a *app) printWait(r launcher.WaitResult) error {
 		}
 		return exitStatus(r.ExitStatus)
 	}
-	if printFindings(a.stderr, r.Findings); r.State == launcher.Refused {
+	printFindings(a.stderr, r.Findings)
+	if r.State == launcher.Refused {
 		fmt.Fprintln(a.stderr, "agentflow: refused; nothing was started")
 		return exitStatus(r.ExitStatus)
 	}

@@ -32,7 +32,8 @@ func (a *app) pullCommand() *cobra.Command {
   agentflow worker pull --root app-1 --capability gpu --max-tasks 10`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			args, err := splitCommand(cmd, args, &launch.Request)
-			if pull.Stage = scheduler.StageName(pull.Stage); err == nil {
+			pull.Stage = scheduler.StageName(pull.Stage)
+			if err == nil {
 				err = checkPull(cmd, args, pull)
 			}
 			if err != nil {

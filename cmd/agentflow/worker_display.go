@@ -106,7 +106,8 @@ func (d *pullDisplay) printRun(r scheduler.Run) {
 	if r.Commit != nil {
 		printField(d.stdout, "commit", fmt.Sprintf("%.12s on %s", r.Commit.ID, r.Commit.Branch))
 	}
-	if printReported(d.stdout, r.Reported); r.State != launcher.Done || len(r.Reported) > 0 {
+	printReported(d.stdout, r.Reported)
+	if r.State != launcher.Done || len(r.Reported) > 0 {
 		printField(d.stdout, "record", r.Record)
 		printField(d.stdout, "next", r.Next)
 	}

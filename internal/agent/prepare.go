@@ -131,7 +131,8 @@ func (s *setup) holds(name string) bool {
 // protect marks as read-only the entry of State that is or holds name.
 func (s *setup) protect(name string) {
 	top, _, _ := strings.Cut(name, "/")
-	if top = filepath.Join(s.State, top); !slices.Contains(s.out.ReadOnly, top) {
+	top = filepath.Join(s.State, top)
+	if !slices.Contains(s.out.ReadOnly, top) {
 		s.out.ReadOnly = append(s.out.ReadOnly, top)
 	}
 }

@@ -56,7 +56,8 @@ func TestProjectSkillsAreFoundUpToTheRepositoryTop(t *testing.T) {
 		"plain":   {outer + "/plain/skills/d/SKILL.md"},
 	} {
 		got, err := skillFiles(projectFolders(filepath.Join(outer, dir), "skills"))
-		if slices.Sort(got); err != nil || !slices.Equal(got, want) {
+		slices.Sort(got)
+		if err != nil || !slices.Equal(got, want) {
 			t.Errorf("from %s: %v, %v", dir, got, err)
 		}
 	}

@@ -63,7 +63,8 @@ func (a *Adapter) NewStream(state string, progress func(line string)) *Stream {
 // Write never fails, so that no output can block or break the worker.
 func (s *Stream) Write(p []byte) (int, error) {
 	for piece := range bytes.Lines(p) {
-		if s.skipping = s.skipping || len(s.line)+len(piece) > maxEventBytes; !s.skipping {
+		s.skipping = s.skipping || len(s.line)+len(piece) > maxEventBytes
+		if !s.skipping {
 			s.line = append(s.line, piece...)
 		}
 		if piece[len(piece)-1] == '\n' {

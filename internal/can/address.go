@@ -47,7 +47,8 @@ func AddressOf(u *url.URL) (a Address, err error) {
 		a.Scheme = "http"
 	}
 	n, err := strconv.ParseUint(port, 10, 16)
-	if a.Port = int(n); err != nil || n == 0 {
+	a.Port = int(n)
+	if err != nil || n == 0 {
 		return a, errors.New("a port is a number from 1 to 65535")
 	}
 	return a, nil

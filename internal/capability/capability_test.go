@@ -234,7 +234,8 @@ func TestValuesAreShortAndFreeOfOrder(t *testing.T) {
 		t.Errorf("%q differs from %q", a, b)
 	}
 	long := `{"a":{"command":"` + strings.Repeat("é", 999)
-	if a, b = of(long+`1"}}`), of(long+`2"}}`); a[0] == b[0] || len(a[0]) > len("mcp ")+maxValue {
+	a, b = of(long+`1"}}`), of(long+`2"}}`)
+	if a[0] == b[0] || len(a[0]) > len("mcp ")+maxValue {
 		t.Errorf("got %q and %q", a, b)
 	}
 	many := skill("", "")

@@ -80,7 +80,8 @@ func (s source) keep(c Capability) {
 	if c.Mention {
 		count = &s.mentioned
 	}
-	if *count++; *count <= maxFound {
+	*count++
+	if *count <= maxFound {
 		s.found[key] = c
 	} else if s.live = true; !c.Mention && *count == maxFound+1 {
 		s.refuse(codeUnparsable, c.Line, fmt.Sprintf("the asset asks for more than %d things, which nobody can review", maxFound), "split it, or move data out of it")
@@ -182,7 +183,8 @@ func oneLine(s string) string {
 		default:
 			b.WriteString(rest[:size])
 		}
-		if rest = rest[size:]; b.Len() <= maxValue-len("… #")-32 {
+		rest = rest[size:]
+		if b.Len() <= maxValue-len("… #")-32 {
 			short = b.Len()
 		} else if b.Len() > maxValue {
 			return fmt.Sprintf("%s… #%.16x", b.String()[:short], sha256.Sum256([]byte(s)))

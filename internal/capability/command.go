@@ -54,7 +54,8 @@ func (c command) run(script string) {
 
 // shell examines each call in a script.
 func (c command) shell(script string) {
-	if c.depth++; len(script) > maxScript || c.depth > maxWrappers {
+	c.depth++
+	if len(script) > maxScript || c.depth > maxWrappers {
 		c.live = c.live && !c.inline
 		c.unparsable(c.line, "a command is too long, or too deeply nested")
 		return
@@ -83,7 +84,8 @@ func (c command) shell(script string) {
 			}
 		case *syntax.CallExpr:
 			words := wordsOf(n)
-			if c.call(words); len(words) == 2 && words[0] == "cd" {
+			c.call(words)
+			if len(words) == 2 && words[0] == "cd" {
 				c.dir = words[1]
 			}
 		}
@@ -225,7 +227,8 @@ func (c command) runsFile(word string) {
 	if !rooted {
 		name = path.Join(strings.TrimPrefix(strings.TrimPrefix(c.dir, projectDir), "/"), name)
 	}
-	if name = path.Clean(name); c.rel != "" && !c.tree.Single && fsutil.Within(c.rel, name) {
+	name = path.Clean(name)
+	if c.rel != "" && !c.tree.Single && fsutil.Within(c.rel, name) {
 		c.own(".", "."+strings.TrimPrefix(name, c.rel), !c.inline)
 	} else if c.live && !c.inline {
 		c.warn(codeUncovered, c.line, "it runs "+oneLine(name)+", which is outside the asset, so its digest does not cover that file",
@@ -248,12 +251,14 @@ func (s source) ownPackage(program string) {
 	}
 	dir := program[:at] + modules + name
 	files := s.tree.Under(dir)
-	if s.live = false; len(files) == 0 || !s.once(&files[0], npmPackage) {
+	s.live = false
+	if len(files) == 0 || !s.once(&files[0], npmPackage) {
 		return
 	}
 	for _, f := range files {
 		script := f.Path == program || among(fsutil.Fold(path.Ext(f.Path)), ".js .mjs .cjs")
-		if s.file = f.Path; script && !strings.Contains(f.Path[len(dir):], "/"+modules) {
+		s.file = f.Path
+		if script && !strings.Contains(f.Path[len(dir):], "/"+modules) {
 			s.scanScript(decode(f.Data), false)
 		}
 	}

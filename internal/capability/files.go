@@ -113,7 +113,8 @@ func derive(t *filetree.Tree, kind, rel string, mentions bool) *deriver {
 	for _, v := range views {
 		if strings.EqualFold(path.Ext(v.name), ".json") {
 			owner := ownerOf(v.name)
-			if roots[owner] = true; owner == "." {
+			roots[owner] = true
+			if owner == "." {
 				d.kind = "plugin"
 			}
 		}
@@ -266,7 +267,8 @@ func (s source) program(f *filetree.File, name string) {
 		s.add("path", path.Join(s.root, "bin"), 0)
 		s.loaded = cmp.Or(s.loaded, s.file)
 	}
-	if s.live = false; roleOf(name) != markdown && s.once(f, runnable) {
+	s.live = false
+	if roleOf(name) != markdown && s.once(f, runnable) {
 		text := decode(f.Data)
 		top, _, _ := bytes.Cut(text[:min(len(text), 80)], []byte("\n"))
 		s.scanScript(text, among(ext, ".sh .bash .zsh .ksh .command") || shebang && bytes.Contains(top, []byte("sh")))

@@ -35,7 +35,8 @@ func (c command) fetches(words []string) {
 	if len(words) == 0 {
 		return
 	}
-	if c.depth++; c.depth > maxWrappers {
+	c.depth++
+	if c.depth > maxWrappers {
 		c.unparsable(c.line, "a command is too deeply nested")
 		return
 	}
@@ -75,7 +76,8 @@ func (c command) shellArguments(name string, args []string) {
 	if i < 0 {
 		return
 	}
-	if args = args[i+1:]; name[0] == 'p' {
+	args = args[i+1:]
+	if name[0] == 'p' {
 		c.shell(strings.Join(args, " "))
 	} else if i = slices.IndexFunc(args, func(a string) bool { return !strings.HasPrefix(a, "-") && a != "pipefail" }); i >= 0 {
 		c.shell(args[i])

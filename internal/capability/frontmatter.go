@@ -60,7 +60,8 @@ func fields(matter []byte, before int) (all []field) {
 		blank := len(bytes.TrimSpace(body)) == 0 || body[0] == '#'
 		switch {
 		case top >= 0 && (blank || len(body) < len(line) || bytes.HasPrefix(body, []byte("- "))):
-			if all[top].end, f.nested = f.end, true; among(f.key, grantingKeys) {
+			all[top].end, f.nested = f.end, true
+			if among(f.key, grantingKeys) {
 				all = append(all, f)
 			}
 		case !blank:
@@ -216,7 +217,8 @@ func splitTools(text string, spaces bool) (tools []string) {
 			depth++
 		case r == ')':
 			// Some readers do not count nested parentheses, and go on to the next tool.
-			if depth = max(0, depth-1); depth > 0 && !strings.Contains(text[i+1:min(len(text), i+maxValue)], ")") {
+			depth = max(0, depth-1)
+			if depth > 0 && !strings.Contains(text[i+1:min(len(text), i+maxValue)], ")") {
 				depth = 0
 			}
 		case depth == 0 && (r == ',' || spaces && unicode.IsSpace(r)):

@@ -86,7 +86,8 @@ func (n *node) String() string {
 	}
 	parts := make([]string, len(n.items))
 	for i, item := range n.items {
-		if parts[i] = item.String(); item.shape == scalar {
+		parts[i] = item.String()
+		if item.shape == scalar {
 			parts[i] = quote(parts[i])
 		}
 		if n.shape == table {

@@ -61,7 +61,8 @@ func (c *counter) at(offset int) int {
 // spend charges the asset for parsing so many bytes.
 func (s source) spend(size, line int) bool {
 	if size <= maxConfig {
-		if s.budget -= size; s.budget >= 0 {
+		s.budget -= size
+		if s.budget >= 0 {
 			return true
 		}
 	}
@@ -199,7 +200,8 @@ func (c *converter) yaml(v *yaml.Node, depth int) *node {
 			for key.shape == list && len(key.items) == 1 {
 				key = key.items[0] // JavaScript makes a string of such a key.
 			}
-			if item.key, item.line = c.named(key.String()), key.line; item.key != "<<" {
+			item.key, item.line = c.named(key.String()), key.line
+			if item.key != "<<" {
 				n.items = append(n.items, item)
 				continue
 			}

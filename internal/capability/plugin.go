@@ -127,7 +127,8 @@ func (s source) relocated(n *node, r role) {
 	}
 	for _, f := range files {
 		name, file := fsutil.Fold(f.Path), s.tree.Resolve(f.Path)
-		if s.file = f.Path; file != nil && (r == markdown && roleOf(name) == markdown || r != markdown && path.Ext(name) == ".json") {
+		s.file = f.Path
+		if file != nil && (r == markdown && roleOf(name) == markdown || r != markdown && path.Ext(name) == ".json") {
 			s.read(file, r)
 		}
 	}

@@ -75,7 +75,8 @@ func (s source) server(n *node, r role) {
 		s.add(kind, name+": "+c.declared(program, args), c.line)
 	}
 	for _, item := range n.items {
-		switch c.line = item.line; item.name() {
+		c.line = item.line
+		switch item.name() {
 		case "command", "args", "type", "transport", "description", "timeout", "startuptimeoutsec", "tooltimeoutsec", "extensiontolanguage", "fileextensions", "enabled", "disabled":
 		case "url", "serverurl", "httpurl":
 			s.add(kind, name+": "+normalise(item.String()), item.line)
@@ -130,7 +131,8 @@ func (s source) workDir(n *node) string {
 
 func (s source) unified(n *node) Server {
 	spell := func(text string) string {
-		if text = normalise(text); s.root != "." {
+		text = normalise(text)
+		if s.root != "." {
 			return strings.ReplaceAll(text, pluginRoot, pluginRoot+"/"+s.root)
 		}
 		return text

@@ -29,7 +29,8 @@ func offsets(text []byte, needle string) func(func(int) bool) {
 	return func(yield func(int) bool) {
 		for from := 0; ; from++ {
 			i := bytes.IndexByte(text[from:], needle[0])
-			if from += i; i < 0 {
+			from += i
+			if i < 0 {
 				return
 			}
 			if string(text[from:min(len(text), from+len(needle))]) == needle && !yield(from) {
@@ -121,7 +122,8 @@ func (s source) urls(text []byte, line int, mention bool) {
 		}
 		scheme := strings.TrimLeft(string(text[start:i]), "_+0123456789")
 		if c := (Capability{Kind: "url", File: s.file, Line: line, Mention: mention}); scheme != "" && len(host) > 0 {
-			if c.Value = strings.ToLower(scheme) + "://" + string(host); !bytes.ContainsAny(host, "${") {
+			c.Value = strings.ToLower(scheme) + "://" + string(host)
+			if !bytes.ContainsAny(host, "${") {
 				c.Value = strings.ToLower(c.Value)
 			}
 			if line == 0 {
@@ -244,7 +246,8 @@ func (s source) scanScript(text []byte, shell bool) {
 		}
 	}
 	for i := range offsets(text, "$") {
-		if i++; i < len(text) && text[i] == '{' {
+		i++
+		if i < len(text) && text[i] == '{' {
 			i++
 		}
 		if i < len(text) && text[i] < 'a' {
@@ -281,7 +284,8 @@ func (s source) rules(text []byte) {
 		if wordByte(line[0]) {
 			flush()
 		}
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' {
 			statement = append(statement, line)
 		}
 	}

@@ -129,7 +129,8 @@ func unasked(patterns []string, name string) bool {
 // depth, and one that names a folder covers all that is in it.
 func matches(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		if pattern = strings.TrimSuffix(pattern, "/"); !strings.Contains(pattern, "/") && pattern != "." {
+		pattern = strings.TrimSuffix(pattern, "/")
+		if !strings.Contains(pattern, "/") && pattern != "." {
 			pattern = "**/" + pattern
 		}
 		return doublestar.MatchUnvalidated(path.Clean(pattern), name) || doublestar.MatchUnvalidated(path.Join(pattern, "**"), name)

@@ -79,7 +79,8 @@ func (x *Index) orphan(parent string) error {
 	}
 	children, err := x.db.rows("SELECT "+rowColumns+" FROM records WHERE entry ->> 'parent' = ?", parent)
 	for _, child := range children {
-		if child.Parent = ""; child.note != nil {
+		child.Parent = ""
+		if child.note != nil {
 			child.note.Of.Parent = ""
 			err = errors.Join(err, x.shelf.Orphan(child.Locator))
 		}

@@ -98,7 +98,8 @@ func (x *Index) candidates(name string, locators []string, files []sources.File)
 			started = append(started, locator)
 		}
 	}
-	if slices.Sort(byPath); len(byPath) > 0 {
+	slices.Sort(byPath)
+	if len(byPath) > 0 {
 		return slices.Compact(byPath)
 	} else if len(exact) > 0 {
 		return exact

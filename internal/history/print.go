@@ -45,13 +45,15 @@ func (r Result) printHead(w io.Writer) {
 // Print writes each result in brief.
 func (f Found) Print(w io.Writer) {
 	for _, r := range f.Results {
-		if r.printHead(w); r.Summary == nil {
+		r.printHead(w)
+		if r.Summary == nil {
 			continue
 		}
 		shown := 0
 		for _, part := range r.Summary.Fields() {
 			if text := []rune(strings.Join(part.Texts, "; ")); len(text) > 0 && shown < 2 {
-				if shown++; len(text) > 200 {
+				shown++
+				if len(text) > 200 {
 					text = append(text[:200], '…')
 				}
 				field(w, part.Name, string(text))

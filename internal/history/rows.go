@@ -97,7 +97,8 @@ func (x *Index) loadNotes() (problems finding.List, err error) {
 		}
 		for _, name := range slices.Sorted(maps.Keys(stamps)) {
 			note, err := x.shelf.Read(name)
-			if problems = append(problems, finding.From(err)...); note == nil {
+			problems = append(problems, finding.From(err)...)
+			if note == nil {
 				continue
 			}
 			if err := errors.Join(x.db.exec("INSERT INTO notes VALUES(?, ?, ?)", name, stamps[name], note.Of.Locator), x.attach(note.Of.Locator, note)); err != nil {

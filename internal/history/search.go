@@ -59,7 +59,8 @@ func (x *Index) Search(ctx context.Context, q Query) (found Found, err error) {
 	err = x.read(ctx, func() (err error) {
 		defer x.db.conn.Begin().End(&err)
 		refreshed, err := x.db.meta("refreshed")
-		if found.Refreshed, _ = time.Parse(time.RFC3339, refreshed); err == nil {
+		found.Refreshed, _ = time.Parse(time.RFC3339, refreshed)
+		if err == nil {
 			rows, err = x.matching(q)
 		}
 		return err

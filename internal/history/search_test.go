@@ -104,7 +104,8 @@ func TestSummariesPassTheScreen(t *testing.T) {
 		u.with(func(x *Index) {
 			x.Screen = redact.Filter{}.WithEnv([]string{"MY_TOKEN=zqxjkv77"})
 			_, err := x.Summarize(t.Context(), claude(1), s)
-			if refused(t, err, "summary-rejected"); err != nil && !strings.Contains(err.Error(), reason) {
+			refused(t, err, "summary-rejected")
+			if err != nil && !strings.Contains(err.Error(), reason) {
 				t.Errorf("got %v, want %q", err, reason)
 			}
 		})

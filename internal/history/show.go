@@ -26,12 +26,14 @@ func (x *Index) Show(ctx context.Context, name string) (d Details, err error) {
 		s, err = x.find(ctx, name)
 		return err
 	})
-	if s.note = x.noteOf(s.Locator); err != nil || s.absence != "" {
+	s.note = x.noteOf(s.Locator)
+	if err != nil || s.absence != "" {
 		return Details{Result: x.result(s.row, s.absence)}, err
 	}
 	now := x.scan(s.file)
 	freshness := compare(cmp.Or(s.described().Fingerprint, now.Fingerprint), now.Fingerprint)
-	if s.Entry, err = x.entryOf(now); now.Provider != summaries.Artefact {
+	s.Entry, err = x.entryOf(now)
+	if now.Provider != summaries.Artefact {
 		d.Dir, d.Resume = now.Workspace, now.Resume()
 	}
 	d.Result, d.Path = x.result(s.row, freshness), now.Path

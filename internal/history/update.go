@@ -193,7 +193,8 @@ func (u *update) settleUnseen(listed []sources.File) error {
 		// that has taken its original's locator, or its folder cannot be listed.
 		var file sources.File
 		renamed := func(f sources.File) bool { return f.Path == file.Path && f.Provider != summaries.Artefact }
-		if file, r.absence = finder.follow(r.Entry); r.absence == "" && !u.excluded(file) && !slices.ContainsFunc(listed, renamed) {
+		file, r.absence = finder.follow(r.Entry)
+		if r.absence == "" && !u.excluded(file) && !slices.ContainsFunc(listed, renamed) {
 			r.absence = Unreachable
 		}
 		switch r.absence {

@@ -48,7 +48,8 @@ func (j *Job) Explain(e *sandbox.ProgramError) finding.Finding {
 		f.Problem, notFound = fmt.Sprintf("%q cannot be run: %v", e.Name, onHost), false
 	}
 	if len(j.Command) > 0 && e.Name == j.Command[0] {
-		if f.Code = CodeCommandUnrunnable; notFound {
+		f.Code = CodeCommandUnrunnable
+		if notFound {
 			f.Code = CodeCommandNotFound
 		}
 	}

@@ -133,7 +133,8 @@ type paths map[string]int
 
 func (seen paths) entry(r record) Entry {
 	e := Entry{Name: r.checked("name", "the name of one file or folder", IsName), Digest: r.digest("digest"), Line: r.Line}
-	if e.Path = r.checked("path", "a relative path inside the workspace", isPath); e.Path == "" {
+	e.Path = r.checked("path", "a relative path inside the workspace", isPath)
+	if e.Path == "" {
 		return e
 	}
 	e.Path = path.Clean(e.Path)

@@ -47,7 +47,8 @@ func TestAnyTextSurvivesTheFile(t *testing.T) {
 		treetest.Must(t, Update(workspace, func(l *Lock) error { l.Approve(want, "a2V5"); return nil }))
 		lock, _, err := Load(filepath.Join(workspace, Name))
 		treetest.Must(t, err)
-		if want.Line = 4; !reflect.DeepEqual(lock.Approvals, []Approval{want}) || lock.Keys[0].Reviewer != text {
+		want.Line = 4
+		if !reflect.DeepEqual(lock.Approvals, []Approval{want}) || lock.Keys[0].Reviewer != text {
 			t.Errorf("got %+v\nwant %+v", lock, want)
 		}
 	}

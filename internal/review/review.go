@@ -137,7 +137,8 @@ func change(path string, was, now filetree.File) Change {
 	if !wasText {
 		before = "" // All that it says now is new.
 	}
-	if c.Binary = !isText || !wasText && now.Kind == ""; !c.Binary {
+	c.Binary = !isText || !wasText && now.Kind == ""
+	if !c.Binary {
 		c.Diff = udiff.Unified("a", "b", before, after)
 		c.Diff = c.Diff[min(len(c.Diff), len("--- a\n+++ b\n")):]
 	}

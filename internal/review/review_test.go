@@ -30,7 +30,8 @@ func shown(t *testing.T, s *assets.Subject, full bool, want ...string) string {
 	rest := b.String()
 	for _, text := range want {
 		var found bool
-		if _, rest, found = strings.Cut(rest, text); !found {
+		_, rest, found = strings.Cut(rest, text)
+		if !found {
 			t.Fatalf("%q is not next in:\n%.5000s", text, b.String())
 		}
 	}

@@ -60,7 +60,8 @@ func hides(line string) bool {
 	last := rune(0)
 	for _, r := range line {
 		emoji := r == '\uFE0F' && unicode.IsSymbol(last)
-		if last = r; !emoji && r != '\t' && (invisible(r) || !unicode.IsGraphic(r)) {
+		last = r
+		if !emoji && r != '\t' && (invisible(r) || !unicode.IsGraphic(r)) {
 			return true
 		}
 	}

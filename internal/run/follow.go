@@ -60,7 +60,8 @@ func (t *tail) catchUp() error {
 	}
 	for _, part := range parts[seen:] {
 		_ = t.file.Close()
-		if t.file = part; err == nil {
+		t.file = part
+		if err == nil {
 			_, err = io.Copy(t.to, part)
 		}
 	}
@@ -79,7 +80,8 @@ func (t *tail) parts() (older, newer *os.File, err error) {
 		if err == nil && steady {
 			return older, newer, nil
 		}
-		if _, _ = older.Close(), newer.Close(); err != nil {
+		_, _ = older.Close(), newer.Close()
+		if err != nil {
 			return nil, nil, err
 		}
 	}

@@ -59,7 +59,8 @@ func (l *Log) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	err := l.err
-	if l.err = os.ErrClosed; l.file != nil {
+	l.err = os.ErrClosed
+	if l.file != nil {
 		err = errors.Join(err, l.file.Close())
 	}
 	return err

@@ -83,7 +83,8 @@ func prune(stateDir string, plain, saving room) error {
 		if _, readErr := read(stateDir, id, false); liveErr != nil || readErr != nil || live {
 			continue
 		}
-		if err = errors.Join(err, fsutil.RemoveAll(dir)); len(saved) > 0 {
+		err = errors.Join(err, fsutil.RemoveAll(dir))
+		if len(saved) > 0 {
 			dropped = append(dropped, fmt.Sprintf("%s (%s)", id, strings.Join(saved, ", ")))
 		}
 	}

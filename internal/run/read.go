@@ -94,7 +94,8 @@ func Open(stateDir, prefix string) (*Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch ids = slices.DeleteFunc(ids, func(id string) bool { return prefix == "" || !strings.HasPrefix(id, prefix) }); len(ids) {
+	ids = slices.DeleteFunc(ids, func(id string) bool { return prefix == "" || !strings.HasPrefix(id, prefix) })
+	switch len(ids) {
 	case 0:
 		return nil, notFound(fmt.Sprintf("no kept run is named %.80q", prefix))
 	case 1:

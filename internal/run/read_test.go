@@ -18,7 +18,8 @@ func TestOnlyTheLauncherMakesARunLive(t *testing.T) {
 	state := func() string {
 		live, liveErr := Live(r.stateDir, r.ID)
 		adopted, _, err := Adopt(t.Context(), r.stateDir, r.ID, func() {})
-		if check(t, errors.Join(liveErr, err)); adopted == nil {
+		check(t, errors.Join(liveErr, err))
+		if adopted == nil {
 			return fmt.Sprint("live: ", live)
 		}
 		live, err = Live(r.stateDir, r.ID)
@@ -37,7 +38,8 @@ func TestOnlyTheLauncherMakesARunLive(t *testing.T) {
 func TestOriginSurvivesAnyEncoding(t *testing.T) {
 	r := newRun(t)
 	found, err := Find(r.stateDir, "/w\xff/deep", "")
-	if check(t, err); found.ID != r.ID || found.Near("/w\xfe") {
+	check(t, err)
+	if found.ID != r.ID || found.Near("/w\xfe") {
 		t.Errorf("got %+v", found)
 	}
 }
@@ -77,7 +79,8 @@ func oldRun(t *testing.T, stateDir string, n int, files ...string) string {
 func wantRuns(t *testing.T, stateDir string, want ...string) {
 	t.Helper()
 	got, err := List(stateDir)
-	if check(t, err); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	check(t, err)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -38,7 +38,8 @@ func TestJournalHasOneVersionedLineAnEvent(t *testing.T) {
 			Version int
 			Event   string
 		}
-		if check(t, json.Unmarshal([]byte(line), &entry)); entry.Version == Version {
+		check(t, json.Unmarshal([]byte(line), &entry))
+		if entry.Version == Version {
 			events = append(events, entry.Event)
 		}
 	}
@@ -46,7 +47,8 @@ func TestJournalHasOneVersionedLineAnEvent(t *testing.T) {
 		t.Errorf("got %q", events)
 	}
 	info, err := os.Stat(r.Dir)
-	if check(t, err); info.Mode().Perm() != 0o700 {
+	check(t, err)
+	if info.Mode().Perm() != 0o700 {
 		t.Errorf("the record's mode is %v", info.Mode())
 	}
 }

@@ -29,7 +29,8 @@ func (r *Journal) OnStop(stop func()) (done func(), err error) {
 	}
 	go func() {
 		request := []byte{0}
-		if _, _ = pipe.Read(request); request[0] != 0 {
+		_, _ = pipe.Read(request)
+		if request[0] != 0 {
 			stop()
 		}
 	}()

@@ -84,7 +84,8 @@ func (r *Journal) adopt(ctx context.Context, waiting func()) (*Record, error) {
 		return nil, err
 	}
 	_ = os.Remove(filepath.Join(r.Dir, stopName))
-	if r.size = record.whole; record.Torn > 0 {
+	r.size = record.whole
+	if record.Torn > 0 {
 		if err := r.journal.Truncate(r.size); err != nil {
 			return nil, err
 		}

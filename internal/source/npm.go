@@ -150,7 +150,8 @@ func (in install) run(ctx context.Context, mode string) (map[string]locked, erro
 func (in install) explain(err error) error {
 	var lines []string
 	for line := range strings.Lines(strings.ReplaceAll(err.Error(), "npm error", "")) {
-		if line = strings.TrimSpace(line); line != "" && !strings.Contains(line, in.dir+"/logs") {
+		line = strings.TrimSpace(line)
+		if line != "" && !strings.Contains(line, in.dir+"/logs") {
 			lines = append(lines, line)
 		}
 	}

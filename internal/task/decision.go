@@ -76,7 +76,8 @@ func (g *Graph) Stands(review Task) bool {
 	reported := false
 	for _, f := range g.Findings(review.ID) {
 		last := f.Link.Run == review.Evidence.Run
-		if reported = reported || last; f.Status != Closed || last && !g.dismissed(f) {
+		reported = reported || last
+		if f.Status != Closed || last && !g.dismissed(f) {
 			return false
 		}
 	}

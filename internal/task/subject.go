@@ -113,7 +113,8 @@ func (w walk) visit(ids []string) {
 		if !ok || w.seen[id] {
 			continue
 		}
-		if w.seen[id] = true; w.writes(i) {
+		w.seen[id] = true
+		if w.writes(i) {
 			w.lines[i.WritesTo()] = true
 			w.below(i)
 		} else {

@@ -81,7 +81,8 @@ func TestSettingOfARecheckAndOfADependent(t *testing.T) {
 		t.Errorf("recheck: %+v", s)
 	}
 	later, _ := g.Get("later")
-	if s = g.Setting(later, []string{"c", "f", "r"}); s.Own.Line != "later" || len(s.Builds) != 1 || s.Builds[0].Last.Tree != "2" {
+	s = g.Setting(later, []string{"c", "f", "r"})
+	if s.Own.Line != "later" || len(s.Builds) != 1 || s.Builds[0].Last.Tree != "2" {
 		t.Errorf("dependent: %+v", s)
 	}
 }
@@ -113,7 +114,8 @@ func TestAnApprovalIsOfExactlyWhatItSaw(t *testing.T) {
 			t.Errorf("%+v: want %v", c.now, c.want)
 		}
 	}
-	if r.Assignee = "someone"; g.Approves(r, r.Evidence.Saw[0]) {
+	r.Assignee = "someone"
+	if g.Approves(r, r.Evidence.Saw[0]) {
 		t.Error("a review that was closed by hand approves")
 	}
 }

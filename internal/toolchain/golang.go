@@ -35,7 +35,8 @@ func (o Options) golang(ctx context.Context) (Setup, error) {
 		first, _, _ := strings.Cut(cmp.Or(setting("GOPATH"), inHome("go")), ":")
 		// Only a folder that go has filled is shown, whatever the setting names.
 		if dir := cmp.Or(setting("GOMODCACHE"), first+"/pkg/mod"); fsutil.Exists(dir + "/cache/download") {
-			if s.Read = o.shown(dir); len(s.Read) > 0 {
+			s.Read = o.shown(dir)
+			if len(s.Read) > 0 {
 				modules = s.Read[0]
 			} else if rel, inside := fsutil.Rel(o.Workspace, filepath.Clean(dir)); inside && rel != "." && o.folder(rel) {
 				s.Borrow, modules = append(s.Borrow, rel), dir

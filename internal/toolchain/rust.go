@@ -18,7 +18,8 @@ func (o Options) rust() (Setup, error) {
 	s := Setup{Programs: append([]string{"cargo", "rustc"}, o.installed("cc")...)}
 	env := append(variables(os.Getenv, "RUSTUP_TOOLCHAIN"), "RUSTUP_AUTO_INSTALL=0")
 	rustup := cmp.Or(os.Getenv("RUSTUP_HOME"), inHome(".rustup"))
-	if s.Read = o.shown(rustup+"/toolchains", rustup+"/settings.toml"); len(s.Read) > 0 {
+	s.Read = o.shown(rustup+"/toolchains", rustup+"/settings.toml")
+	if len(s.Read) > 0 {
 		env = append(env, "RUSTUP_HOME="+rustup)
 	}
 	user := cmp.Or(os.Getenv("CARGO_HOME"), inHome(".cargo"))

@@ -34,7 +34,8 @@ func withListing(root, rel string, use func(fd int, listing []dirent)) error {
 	}
 	defer unix.Close(fd)
 	listing, err := readFolder(fd, join(rel, ""))
-	if use(fd, listing); err != nil {
+	use(fd, listing)
+	if err != nil {
 		return ignoreMissing(&fs.PathError{Op: "read", Path: dir, Err: err})
 	}
 	return nil

@@ -41,7 +41,8 @@ func readFolder(fd int, prefix string) (listing []dirent, err error) {
 		listing = slices.Grow(listing, count)
 		for at := 0; at < n; at = next(at) {
 			name := buffer[at+atName : next(at)]
-			if name = name[:bytes.IndexByte(name, 0)]; string(name) == "." || string(name) == ".." {
+			name = name[:bytes.IndexByte(name, 0)]
+			if string(name) == "." || string(name) == ".." {
 				continue
 			}
 			start := paths.Len()

@@ -13,7 +13,8 @@ func way(rel string, isFolder bool) (entries []dirent) {
 	at := "."
 	for name := range strings.SplitSeq(rel, "/") {
 		d := dirent{rel: join(at, name), name: name}
-		if at = d.rel; at != rel || isFolder {
+		at = d.rel
+		if at != rel || isFolder {
 			d.kind = fs.ModeDir
 		}
 		if at != "." {

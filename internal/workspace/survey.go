@@ -126,7 +126,8 @@ func (s *surveyor) read(f folder) reading {
 
 // record adds to next the folders that are to be read in their turn.
 func (s *surveyor) record(r reading, next []folder) []folder {
-	if delete(s.listed, r.rel); errors.Is(r.err, fs.ErrPermission) && r.rel != "." {
+	delete(s.listed, r.rel)
+	if errors.Is(r.err, fs.ErrPermission) && r.rel != "." {
 		s.Hidden = append(s.Hidden, r.rel) // What cannot be looked at is not shown.
 		return next
 	} else if r.err != nil {

@@ -64,7 +64,8 @@ func (w walker) start(rel string) (p part) {
 			p.err = ignoreMissing(err)
 			break
 		}
-		if e.stamp = fsutil.StampOf(info); e.rel == rel || !info.IsDir() {
+		e.stamp = fsutil.StampOf(info)
+		if e.rel == rel || !info.IsDir() {
 			if !w.skipped[e.rel] {
 				w.add(&p, e, info.Name(), false)
 			}
@@ -77,7 +78,8 @@ func (w walker) start(rel string) (p part) {
 
 // read unlocks the folder if that alone lets it be listed.
 func (w walker) read(dir entry) (p part) {
-	if p = w.list(dir); !w.unlock || !errors.Is(p.err, fs.ErrPermission) {
+	p = w.list(dir)
+	if !w.unlock || !errors.Is(p.err, fs.ErrPermission) {
 		return p
 	}
 	abs := filepath.Join(w.root, dir.rel)

@@ -57,7 +57,8 @@ func TestTheProfileIsActiveOnlyWhereAppArmorCanTakeIt(t *testing.T) {
 				cmd := exec.Command("sh", strings.Fields(script)...)
 				cmd.Env = []string{"PATH=" + root + "/bin:" + os.Getenv("PATH"), "DPKG_ROOT=" + root, "REFUSE=" + c.refuse}
 				out, err := cmd.CombinedOutput()
-				if said = append(said, out...); err != nil {
+				said = append(said, out...)
+				if err != nil {
 					t.Fatalf("%s: %v\n%s", script, err, out)
 				}
 			}

@@ -80,7 +80,8 @@ func (a *answer) fetch(o order, buffer []byte) error {
 	}
 	// Discard would otherwise read with a small buffer of its own.
 	n, err := io.CopyBuffer(struct{ io.Writer }{io.Discard}, io.LimitReader(in, o.Size), buffer)
-	if a.Took = time.Since(start); err == nil && n != o.Size {
+	a.Took = time.Since(start)
+	if err == nil && n != o.Size {
 		err = fmt.Errorf("got %d of %d bytes", n, o.Size)
 	}
 	return err

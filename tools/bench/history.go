@@ -77,7 +77,8 @@ func (r rig) race(ctx context.Context, agentflow string, c race, rounds int) (st
 		}
 		took, memory, err := r.usage(ctx, ours.argv)
 		said, readErr := os.ReadFile(r.log)
-		if peak = max(peak, memory); err == nil && (!strings.Contains(string(said), c.says) || strings.Contains(string(said), "marked:")) {
+		peak = max(peak, memory)
+		if err == nil && (!strings.Contains(string(said), c.says) || strings.Contains(string(said), "marked:")) {
 			err = fmt.Errorf("it should say %q and mark nothing:\n%s", c.says, said)
 		}
 		return took, errors.Join(err, readErr)

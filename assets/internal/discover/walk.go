@@ -40,7 +40,8 @@ func (f *finder) stat(rel, kind string) (entry, bool) {
 	var info fs.FileInfo
 	if err == nil {
 		var inside bool
-		if e.real, inside = fsutil.Rel(f.root, filepath.Join(parent, path.Base(rel))); !inside {
+		e.real, inside = fsutil.Rel(f.root, filepath.Join(parent, path.Base(rel)))
+		if !inside {
 			return e, false // The link on its way is reported at its own path.
 		}
 		info, err = os.Lstat(filepath.Join(f.root, e.real))
@@ -122,7 +123,8 @@ func (f *finder) read(e entry) ([]fs.DirEntry, error) {
 			return nil, unreadable(e.real, err)
 		}
 		// Opening a folder costs more than a name.
-		if f.budget -= len(listing) + 10; f.budget > 0 {
+		f.budget -= len(listing) + 10
+		if f.budget > 0 {
 			return listing, nil
 		}
 	}

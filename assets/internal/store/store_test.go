@@ -54,7 +54,8 @@ func TestADamagedCopyIsRefusedAndReplaced(t *testing.T) {
 		{"SKILL.md": "b"}, {"bin/": ""}, {"__pycache__/planted.pyc": "x"}, {"planted/": ""}, {"pipe": "|"},
 		{".": "a file"}, {".": "-> " + dir}, {"SKILL.md": "", "../.incoming/new/left-by-a-crash": "x"},
 	} {
-		if damage.Write(t, mustPut(t, s, tree)); s.Get(tree.Digest()) != nil {
+		damage.Write(t, mustPut(t, s, tree))
+		if s.Get(tree.Digest()) != nil {
 			t.Errorf("%q passed for intact", damage)
 		}
 		mustPut(t, s, tree)

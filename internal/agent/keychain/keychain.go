@@ -152,7 +152,8 @@ func (i *Item) look(ctx context.Context) look {
 	if age := seen.at.Round(0).Sub(i.lastLook.at); seen.file == i.lastLook.file && age >= 0 && age < lookAgainAfter {
 		return i.lastLook
 	}
-	if seen.modified, seen.err = i.readModified(ctx); ctx.Err() == nil {
+	seen.modified, seen.err = i.readModified(ctx)
+	if ctx.Err() == nil {
 		i.lastLook = seen
 	}
 	return seen

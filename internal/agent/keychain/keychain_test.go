@@ -114,7 +114,8 @@ func TestAnUnchangedItemIsReadOnce(t *testing.T) {
 		})
 	}
 	callers.Wait()
-	if r.gives(secret, 1); r.fake.Runs() != 2 {
+	r.gives(secret, 1)
+	if r.fake.Runs() != 2 {
 		t.Fatalf("security ran as:\n%s", r.fake.Calls())
 	}
 	r.fake.Set("Another App", account, "other")

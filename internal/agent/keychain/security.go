@@ -72,7 +72,8 @@ func (i *Item) run(ctx context.Context, within time.Duration, flags ...string) (
 		Path: i.keychain.program, Args: append([]string{"find-generic-password", "-s", i.Service, "-a", i.Account}, flags...),
 		Dir: "/", Env: []string{"HOME=" + i.keychain.home}, Timeout: within,
 	}.Stream(running, func(r io.Reader) (err error) {
-		if out, err = io.ReadAll(io.LimitReader(r, maxOutput+1)); len(out) > maxOutput {
+		out, err = io.ReadAll(io.LimitReader(r, maxOutput+1))
+		if len(out) > maxOutput {
 			stop()
 		}
 		return err

@@ -120,7 +120,8 @@ func (b *Builder) take(name string, folder bool) error {
 	if b.seen == nil {
 		b.seen = map[string]claim{}
 	}
-	if b.seen[key] = (claim{name, folder}); len(b.seen) > MaxEntries {
+	b.seen[key] = (claim{name, folder})
+	if len(b.seen) > MaxEntries {
 		return b.tooMany()
 	}
 	if parent := path.Dir(name); parent != "." && b.seen[collisionKey(parent)] != (claim{parent, true}) {
@@ -151,7 +152,8 @@ func staysInside(target string, folders int) bool {
 		switch part {
 		case "", ".":
 		case "..":
-			if folders--; folders < 0 {
+			folders--
+			if folders < 0 {
 				return false
 			}
 		default:

@@ -93,7 +93,8 @@ func (t *Tree) Real(name string) string {
 			end = len(name)
 		}
 		if f := t.Find(name[:end]); f != nil && f.Kind == Link {
-			if hops++; hops > 40 {
+			hops++
+			if hops > 40 {
 				return ""
 			}
 			name, end = path.Join(path.Dir(f.Path), string(f.Data), name[end:]), 0
@@ -107,7 +108,8 @@ func (t *Tree) Resolve(name string) *File { return t.Find(t.Real(name)) }
 
 // Under returns the entries beneath the folder dir, with their paths unchanged.
 func (t *Tree) Under(dir string) []File {
-	if dir = path.Clean(dir); dir == "." {
+	dir = path.Clean(dir)
+	if dir == "." {
 		return t.Files
 	}
 	from, _ := t.search(dir + "/")

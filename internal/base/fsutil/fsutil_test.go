@@ -43,7 +43,8 @@ func TestResolveAgreesWithEvalSymlinks(t *testing.T) {
 			p := root + "/" + randomPath(r)
 			got, links, err := fsutil.Resolve(p)
 			if want, wantErr := filepath.EvalSymlinks(p); wantErr == nil {
-				if throughLinks += min(1, len(links)); err != nil || got != want {
+				throughLinks += min(1, len(links))
+				if err != nil || got != want {
 					t.Fatalf("%s in %q: got %q, %v; want %q", p, tree, got, err, want)
 				}
 			} else if err == nil {

@@ -59,7 +59,8 @@ func repetitive(text string) bool {
 		}
 		words := strings.Join(strings.FieldsFunc(line, func(r rune) bool { return !unicode.IsLetter(r) }), " ")
 		lines++
-		if alike[words]++; lines > maxLines || alike[words] > maxAlike {
+		alike[words]++
+		if lines > maxLines || alike[words] > maxAlike {
 			return true
 		}
 	}

@@ -27,7 +27,8 @@ func (s Filter) With(kind string, values ...string) Filter {
 		value = strings.TrimSpace(value)
 		spellings := []string{value, ui.Line(value), ui.Text(value), url.QueryEscape(value)}
 		for line := range strings.Lines(value) {
-			if line = strings.TrimSpace(line); len(line) >= head {
+			line = strings.TrimSpace(line)
+			if len(line) >= head {
 				spellings = append(spellings, line)
 			}
 		}

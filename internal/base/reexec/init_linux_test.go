@@ -64,14 +64,16 @@ func TestASpareServesOneSandbox(t *testing.T) {
 	if first, second := take(t), take(t); first != pid || second == pid {
 		t.Errorf("the spare is %d; got %d and then %d", pid, first, second)
 	}
-	if dismiss(); !alive(pid) {
+	dismiss()
+	if !alive(pid) {
 		t.Error("an init was dismissed after it was taken")
 	}
 }
 
 func TestAnUnusedSpareIsReaped(t *testing.T) {
 	pid := offer(t, time.Hour)
-	if dismiss(); alive(pid) {
+	dismiss()
+	if alive(pid) {
 		t.Error("it is still there")
 	}
 }
@@ -91,11 +93,13 @@ func TestFinishWaitsForAReleasedInit(t *testing.T) {
 	c, err := Init()
 	testenv.Check(t, err)
 	// It lives until its sockets close, so a Release that waited would hang.
-	if testenv.Check(t, c.Release()); !alive(pid) {
+	testenv.Check(t, c.Release())
+	if !alive(pid) {
 		t.Fatal("it ended by itself")
 	}
 	time.AfterFunc(50*time.Millisecond, func() { closeAll(nil, c.Gate, c.Lifeline) })
-	if Finish(); alive(pid) {
+	Finish()
+	if alive(pid) {
 		t.Error("it is still there")
 	}
 }

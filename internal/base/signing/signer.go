@@ -87,7 +87,8 @@ func Load(path string, password func() ([]byte, error)) (*Signer, error) {
 	asked := false
 	var askErr error
 	private, err := cryptoutils.UnmarshalPEMToPrivateKey([]byte(text), func(bool) (secret []byte, _ error) {
-		if asked = true; password == nil {
+		asked = true
+		if password == nil {
 			askErr = locked(path, "the key is encrypted, and there is no password for it")
 		} else {
 			secret, askErr = password()

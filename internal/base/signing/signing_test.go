@@ -109,7 +109,8 @@ func TestConcurrentCallsShareOnePrivateKey(t *testing.T) {
 	for i := range ids {
 		calls.Go(func() {
 			s, created, err := LoadOrCreate(path)
-			if ids[i] = must(s, err).Public().ID(); created {
+			ids[i] = must(s, err).Public().ID()
+			if created {
 				made.Add(1)
 			}
 		})

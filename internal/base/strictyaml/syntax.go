@@ -69,7 +69,8 @@ func failingLine(text string) int {
 
 // foreign recognises what merging and pasting leave in a file.
 func foreign(line string) (problem, next string) {
-	switch line = strings.TrimLeft(line, " \t"); {
+	line = strings.TrimLeft(line, " \t")
+	switch {
 	case strings.HasPrefix(line, "<<<<<<<"), strings.HasPrefix(line, "======="), strings.HasPrefix(line, ">>>>>>>"):
 		return "the line marks a merge conflict", "resolve the conflict"
 	case strings.HasPrefix(line, "```"):

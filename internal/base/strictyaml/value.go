@@ -123,7 +123,8 @@ func clip(s string) string {
 	const most = 80
 	count := 0
 	for i := range s {
-		if count++; count > most {
+		count++
+		if count > most {
 			return s[:i] + "..."
 		}
 	}

@@ -51,7 +51,8 @@ func (d *decoder) records(parse, apply func()) {
 		if !ok {
 			continue
 		}
-		if d.bad = first != '{'; !d.bad {
+		d.bad = first != '{'
+		if !d.bad {
 			parse()
 		}
 		_, more := d.peek()
@@ -104,7 +105,8 @@ func (d *decoder) peek() (byte, bool) {
 // take consumes c if it is next.
 func (d *decoder) take(c byte) bool {
 	next, ok := d.peek()
-	if ok = ok && next == c; ok {
+	ok = ok && next == c
+	if ok {
 		d.window, d.unread = d.window[1:], false
 	}
 	return ok
@@ -122,7 +124,8 @@ func (d *decoder) members(open, end byte, each func()) {
 	}
 	for more := true; more; more = d.take(',') {
 		d.unread = true
-		if each(); d.unread {
+		each()
+		if d.unread {
 			d.skip()
 		}
 	}
@@ -136,7 +139,8 @@ func (d *decoder) fields() iter.Seq[[]byte] {
 			if !d.need('"') {
 				return
 			}
-			if d.quoted(maxWord); d.need(':') {
+			d.quoted(maxWord)
+			if d.need(':') {
 				d.unread = true
 				yield(d.kept)
 			}
@@ -180,7 +184,8 @@ func (d *decoder) quoted(limit int) {
 		if room := limit - len(d.kept); room > 0 {
 			d.kept = append(d.kept, part[:min(room, len(part))]...)
 		}
-		if d.window = rest; closed {
+		d.window = rest
+		if closed {
 			return
 		}
 	}
@@ -195,7 +200,8 @@ func (d *decoder) literal() []byte {
 		if (c < '0' || c > '9') && (c < 'a' || c > 'z') && c != '-' && c != '+' && c != '.' && c != 'E' {
 			break
 		}
-		if d.unread = false; len(d.kept) < maxWord {
+		d.unread = false
+		if len(d.kept) < maxWord {
 			d.kept = append(d.kept, c)
 		}
 	}
@@ -212,11 +218,13 @@ func (d *decoder) skip() {
 		d.bad = true
 	}
 	for depth := 0; !d.bad; {
-		if d.bad = len(d.window) == 0 && !d.fill(); d.bad {
+		d.bad = len(d.window) == 0 && !d.fill()
+		if d.bad {
 			return
 		}
 		c := d.window[0]
-		switch d.window = d.window[1:]; c {
+		d.window = d.window[1:]
+		switch c {
 		case '"':
 			d.quoted(0)
 		case '{', '[':
@@ -244,7 +252,8 @@ func (d *decoder) text() (s string) {
 	if !d.take('"') {
 		return ""
 	}
-	if d.quoted(maxText); len(d.kept) == maxText || json.Unmarshal([]byte(`"`+string(d.kept)+`"`), &s) != nil {
+	d.quoted(maxText)
+	if len(d.kept) == maxText || json.Unmarshal([]byte(`"`+string(d.kept)+`"`), &s) != nil {
 		return ""
 	}
 	return s

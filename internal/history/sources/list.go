@@ -124,7 +124,8 @@ func (l *lister) add(path, id string) {
 		return
 	}
 	f := File{Provider: l.provider, ID: id, Locator: locator(l.provider, id), Path: path, Stamp: fsutil.StampOf(info)}
-	if l.seen[f.Locator]++; l.seen[f.Locator] > 1 {
+	l.seen[f.Locator]++
+	if l.seen[f.Locator] > 1 {
 		f.Locator += "~" + strconv.Itoa(l.seen[f.Locator])
 	}
 	l.files = append(l.files, f)

@@ -116,7 +116,8 @@ func TestAGrowingFile(t *testing.T) {
 	plant(t, path, asked+answered+asked)
 	f, _ := rootsIn(home).locate("claude:" + idA)
 	s := Session{File: f}
-	if s.readFile(file, opened); brief(s) != "complete /w growing" || s.Stamp == f.Stamp {
+	s.readFile(file, opened)
+	if brief(s) != "complete /w growing" || s.Stamp == f.Stamp {
 		t.Errorf("got %q, with a stamp that must differ from the file's: %+v", brief(s), s.Stamp)
 	}
 	if got := brief(f.Scan()); got != "cut-off /w" {

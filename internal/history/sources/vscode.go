@@ -47,7 +47,8 @@ func readVSCode(s *Session, d *decoder) {
 		e chatEdit
 	)
 	parse := func() { e.parse(d) }
-	if d.whole = filepath.Ext(s.Path) == ".json"; d.whole {
+	d.whole = filepath.Ext(s.Path) == ".json"
+	if d.whole {
 		parse = func() { e.value.parse(d) } // The file is one snapshot.
 	}
 	d.records(parse, func() {

@@ -121,7 +121,8 @@ func (v *chatValue) parseTurns(d *decoder) {
 		for key := range d.fields() {
 			t.parseField(d, key)
 		}
-		if v.overflow = len(v.turns) == maxTurns; !v.overflow {
+		v.overflow = len(v.turns) == maxTurns
+		if !v.overflow {
 			v.turns = append(v.turns, t)
 		}
 	})

@@ -67,7 +67,8 @@ func (k Key) Hash(text string) string { return hex.EncodeToString(k.sum("hash", 
 // Lineage returns the hash of a workspace, and then that of each folder above it.
 func (k Key) Lineage(workspace string) (hashes []string) {
 	for ; workspace != ""; workspace = filepath.Dir(workspace) {
-		if hashes = append(hashes, k.Hash(workspace)); !filepath.IsAbs(workspace) || workspace == "/" {
+		hashes = append(hashes, k.Hash(workspace))
+		if !filepath.IsAbs(workspace) || workspace == "/" {
 			break
 		}
 	}

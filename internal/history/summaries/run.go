@@ -47,7 +47,8 @@ func (s *Shelf) SummarizeRun(stateDir string, rn Entry, with redact.Filter) erro
 	}
 	hide := strings.NewReplacer(r.Workspace, ".", stateDir, "$STATE")
 	return s.Write(rn, summary.mapped(func(text string) string {
-		if text = ui.Line(with.Withhold(hide.Replace(text))); len(text) > longestPart {
+		text = ui.Line(with.Withhold(hide.Replace(text)))
+		if len(text) > longestPart {
 			text = strings.ToValidUTF8(text[:longestPart], "") + "…"
 		}
 		return text

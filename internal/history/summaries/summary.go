@@ -38,7 +38,8 @@ func (s Summary) Admit(with redact.Filter) (Summary, error) {
 			return Summary{}, fmt.Errorf("%s has at most %d items", f.Name, report.MaxItems)
 		}
 		for _, text := range f.Texts {
-			if total += len(text); len(text) > report.MaxText || total > report.MaxTotal {
+			total += len(text)
+			if len(text) > report.MaxText || total > report.MaxTotal {
 				return Summary{}, fmt.Errorf("%s is too long: a text has at most %d bytes, and all of them %d", f.Name, report.MaxText, report.MaxTotal)
 			}
 		}
@@ -59,7 +60,8 @@ func (s Summary) mapped(change func(string) string) Summary {
 	for _, list := range []*report.List{&s.Decisions, &s.Evidence, &s.Blockers, &s.Unresolved} {
 		var kept report.List
 		for _, text := range *list {
-			if text = change(text); text != "" {
+			text = change(text)
+			if text != "" {
 				kept = append(kept, text)
 			}
 		}

@@ -80,7 +80,8 @@ func (f *Figure) add(value *float64) {
 		f.Unknown++
 		return
 	}
-	if f.Known++; f.Total == nil {
+	f.Known++
+	if f.Total == nil {
 		f.Total = new(0.0)
 	}
 	*f.Total += *value

@@ -237,7 +237,8 @@ func TestHangingUpDodgesNothing(t *testing.T) {
 			close(release)
 		}
 		r.want(403, post("/v1/messages"))
-		if r.wantStop("tokens", 1); r.Usage() != want || r.Estimated() != (linger == 0) {
+		r.wantStop("tokens", 1)
+		if r.Usage() != want || r.Estimated() != (linger == 0) {
 			t.Errorf("got %+v, want %+v", r.Usage(), want)
 		}
 	}
@@ -255,7 +256,8 @@ func TestCloseCutsAnAnswerOffAndCountsIt(t *testing.T) {
 func TestACompressedAnswerIsCountedAndWithheld(t *testing.T) {
 	r := start(t, Config{}, answering(200, "opaque", "Content-Encoding: gzip"))
 	r.want(502, post("/v1/messages"))
-	if r.Close(); r.Usage() != (Usage{1, 10, 0, unseenOutput}) {
+	r.Close()
+	if r.Usage() != (Usage{1, 10, 0, unseenOutput}) {
 		t.Errorf("got %+v", r.Usage())
 	}
 }
@@ -270,7 +272,8 @@ func TestOnlyARequestPastTheBudgetStopsTheRun(t *testing.T) {
 		r.want(403, post("/v1/messages"))
 		<-r.Stopped()
 		r.want(403, post("/v1/models/a"))
-		if r.wantStop(cause, 3); r.Usage() != (Usage{2, 20, 2000, 10}) {
+		r.wantStop(cause, 3)
+		if r.Usage() != (Usage{2, 20, 2000, 10}) {
 			t.Errorf("got %+v", r.Usage())
 		}
 	}

@@ -45,7 +45,8 @@ func samples() map[string]sample {
 func TestMeter(t *testing.T) {
 	for name, s := range samples() {
 		var m meter
-		if m.feed([]byte(s.answer)); m.usage(300) != s.want {
+		m.feed([]byte(s.answer))
+		if m.usage(300) != s.want {
 			t.Errorf("%s: got %+v, want %+v", name, m.usage(300), s.want)
 		}
 	}
@@ -81,7 +82,8 @@ func FuzzMeter(f *testing.F) {
 			written = answer
 		}
 		var m meter
-		if m.feed(fmt.Appendf(nil, `{"content":[{"input":%s}],%s`, written, tenAndFive[1:])); m.usage(1) != (Usage{0, 10, 1000, 5}) || m.quota != "" {
+		m.feed(fmt.Appendf(nil, `{"content":[{"input":%s}],%s`, written, tenAndFive[1:]))
+		if m.usage(1) != (Usage{0, 10, 1000, 5}) || m.quota != "" {
 			t.Fatalf("%s changed the count to %+v", written, m.usage(1))
 		}
 	})

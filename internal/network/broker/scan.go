@@ -55,7 +55,8 @@ func (s *scanner) punctuate(c byte) {
 	case '"':
 		s.inString = true
 	case '{', '[':
-		if s.depth++; s.tracked() {
+		s.depth++
+		if s.tracked() {
 			s.keys[s.depth-1], s.objects[s.depth-1] = "", c == '{'
 		}
 		s.wantKey = c == '{' && s.tracked()

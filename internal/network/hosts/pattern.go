@@ -49,7 +49,8 @@ func parse(text string) (p Pattern, err error) {
 	if host == "*" {
 		return p, errors.New("there is no entry for every host")
 	}
-	if host, p.below = strings.CutPrefix(host, "*."); strings.Contains(host, "*") {
+	host, p.below = strings.CutPrefix(host, "*.")
+	if strings.Contains(host, "*") {
 		return p, errors.New("* stands only at the start, before a dot")
 	}
 	if p.host, err = Normalize(host); err != nil {

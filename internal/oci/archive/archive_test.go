@@ -59,7 +59,8 @@ func plainTar(headers ...tar.Header) []byte {
 	var out bytes.Buffer
 	w := tar.NewWriter(&out)
 	for _, h := range headers {
-		if must(0, w.WriteHeader(&h)); h.Size > filetree.MaxBytes {
+		must(0, w.WriteHeader(&h))
+		if h.Size > filetree.MaxBytes {
 			return out.Bytes()
 		}
 		must(w.Write(make([]byte, h.Size)))

@@ -101,7 +101,8 @@ func ask(ctx context.Context, helper, key, workspace string) (none authn.AuthCon
 		Path: path, Args: []string{"get"}, Stdin: []byte(key), Dir: "/", Timeout: helperWithin,
 		Env: append(os.Environ(), "PATH="+hosttool.Path(workspace), "PWD=/"),
 	}.Output(ctx)
-	if out = bytes.TrimSpace(out); string(out) == "credentials not found in native keychain" {
+	out = bytes.TrimSpace(out)
+	if string(out) == "credentials not found in native keychain" {
 		return none, nil
 	} else if err != nil {
 		// A helper gives its reason on stdout.

@@ -188,7 +188,8 @@ func (c Cache) List() ([]Entry, error) {
 	entries := []Entry{}
 	for _, digest := range digests {
 		r, err := c.read(digest)
-		if failed = errors.Join(failed, err); r != nil {
+		failed = errors.Join(failed, err)
+		if r != nil {
 			entries = append(entries, r.Entry)
 		}
 	}

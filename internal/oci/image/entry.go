@@ -135,7 +135,8 @@ func (u *unpacker) impliedFolder(parent *node, name string) (*node, error) {
 }
 
 func (u *unpacker) folder(parent *node, name string, mode fs.FileMode) (n *node, err error) {
-	if n = parent.children[name]; n == nil || n.kind != folder {
+	n = parent.children[name]
+	if n == nil || n.kind != folder {
 		if n, err = u.place(parent, name, folder); err != nil {
 			return nil, err
 		}

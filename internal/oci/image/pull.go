@@ -156,7 +156,8 @@ func (c Cache) build(ctx context.Context, remote *registry.Image, e *Entry, prog
 			progress("unpacking " + layer)
 			return u.apply(packed)
 		})
-		if before += size; err != nil {
+		before += size
+		if err != nil {
 			return err
 		}
 	}

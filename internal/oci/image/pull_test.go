@@ -198,7 +198,8 @@ func TestConcurrentPullsFetchOnce(t *testing.T) {
 			}
 		})
 	}
-	if all.Wait(); w.blobs.Load() != 3 {
+	all.Wait()
+	if w.blobs.Load() != 3 {
 		t.Errorf("%d blobs were fetched, want the config and two layers", w.blobs.Load())
 	}
 }
@@ -216,7 +217,8 @@ func TestSignatures(t *testing.T) {
 	first.Sign("sign", signed.Ref.String())
 
 	w.blobs.Store(0)
-	if w.refuses(asking(unsigned, nil, onlyA), "image-unsigned", "project asks for a signature by "+a.ID()); w.blobs.Load() != 1 {
+	w.refuses(asking(unsigned, nil, onlyA), "image-unsigned", "project asks for a signature by "+a.ID())
+	if w.blobs.Load() != 1 {
 		t.Errorf("%d blobs were fetched, want only the config", w.blobs.Load())
 	}
 	// The project's key does not stand in for the operator's.

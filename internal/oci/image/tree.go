@@ -65,7 +65,8 @@ func (n *node) resolve(p string, missing func(parent *node, name string) (*node,
 			return nil, errNotFolder
 		case name == "" || name == ".":
 		case name == "..":
-			if n = n.parent; n == nil {
+			n = n.parent
+			if n == nil {
 				return nil, errLeadsOut
 			}
 		case next == nil:
@@ -76,7 +77,8 @@ func (n *node) resolve(p string, missing func(parent *node, name string) (*node,
 		case next.kind != symlink:
 			n = next
 		default:
-			if hops++; hops > maxHops {
+			hops++
+			if hops > maxHops {
 				return nil, errLoop
 			}
 			for path.IsAbs(next.target) && n.parent != nil {

@@ -125,7 +125,8 @@ func (u *unpacker) spend(entries int, size int64, names ...string) error {
 	for _, name := range names {
 		u.used.names += int64(len(name))
 	}
-	switch u.used.entries += entries; {
+	u.used.entries += entries
+	switch {
 	case u.used.entries > u.limit.entries:
 		return tooLarge(fmt.Sprintf("the image has more than %d entries", u.limit.entries))
 	case u.used.names > u.limit.names:

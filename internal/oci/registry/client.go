@@ -172,7 +172,8 @@ type meter struct {
 
 func (m *meter) Read(p []byte) (int, error) {
 	n, err := m.Reader.Read(p)
-	if m.done += int64(n); n > 0 && m.report != nil {
+	m.done += int64(n)
+	if n > 0 && m.report != nil {
 		m.report(m.done, m.total)
 	}
 	return n, err

@@ -78,7 +78,8 @@ func pull(t *testing.T, ref string, keys ...*signing.Key) *Artifact {
 func pullFails(t *testing.T, ref, code, words string, keys ...*signing.Key) {
 	t.Helper()
 	a, err := Pull(t.Context(), ref, Options{Keys: keys})
-	if refused(t, err, code, words); a != nil {
+	refused(t, err, code, words)
+	if a != nil {
 		t.Errorf("got %+v as well", a)
 	}
 }

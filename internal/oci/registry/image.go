@@ -59,7 +59,8 @@ func (i *Image) Close() { i.client.close() }
 func (i *Image) Signatures() ([]Signature, error) {
 	s := search{client: i.client, digest: i.digest, collect: true}
 	s.bundles()
-	if s.legacy(); s.cut {
+	s.legacy()
+	if s.cut {
 		s.failed(i.client.finding("registry-unsigned", fmt.Sprintf("only the first %d attachments of %s were read", maxAttached, i.Digest),
 			"ask its publisher to remove those that are not needed"))
 	}

@@ -18,7 +18,8 @@ const maxAttached = 100
 // sign attaches a signature, unless this key's is there already.
 func (c *client) sign(target v1.Descriptor, s *signing.Signer) error {
 	earlier := search{client: c, digest: target.Digest, wanted: []*signing.Key{s.Public()}}
-	if earlier.bundles(); len(earlier.signedBy) > 0 {
+	earlier.bundles()
+	if len(earlier.signedBy) > 0 {
 		return nil
 	}
 	layer, err := newBundle(target.Digest, s)
@@ -35,7 +36,8 @@ func (c *client) sign(target v1.Descriptor, s *signing.Signer) error {
 // verify returns the IDs of the keys that signed digest, and fails if none did.
 func (c *client) verify(digest v1.Hash, keys []*signing.Key) ([]string, error) {
 	s := search{client: c, digest: digest, wanted: slices.Clone(keys)}
-	if s.bundles(); len(s.wanted) > 0 {
+	s.bundles()
+	if len(s.wanted) > 0 {
 		s.legacy()
 	}
 	const next = "check that this is the publisher's key, and ask them to sign this revision with it"

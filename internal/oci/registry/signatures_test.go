@@ -68,7 +68,8 @@ func signedBy(t *testing.T, a *Artifact, keys ...*signing.Key) {
 	for _, key := range keys {
 		want = append(want, key.ID())
 	}
-	if slices.Sort(want); !slices.Equal(a.SignedBy, want) {
+	slices.Sort(want)
+	if !slices.Equal(a.SignedBy, want) {
 		t.Errorf("signed by %q, want %q", a.SignedBy, want)
 	}
 }

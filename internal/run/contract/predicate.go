@@ -73,7 +73,8 @@ func Parse(text string) (Predicate, error) {
 	if i := strings.IndexAny(text, ":="); i >= 0 {
 		name, value = text[:i], strings.TrimLeft(text[i+1:], " ")
 	}
-	switch name = strings.ToLower(strings.TrimSpace(name)); {
+	name = strings.ToLower(strings.TrimSpace(name))
+	switch {
 	case (name == "http" || name == "https") && strings.HasPrefix(value, "//"):
 		return New("http", name+":"+value)
 	case text == "report progress":
@@ -119,7 +120,8 @@ func New(name, value string) (p Predicate, err error) {
 
 func pattern(text string) (string, error) {
 	// A YAML block scalar ends in a line break.
-	if text = strings.TrimRight(text, "\r\n"); text == "" {
+	text = strings.TrimRight(text, "\r\n")
+	if text == "" {
 		return "", nil
 	}
 	re, err := regexp.Compile(text)

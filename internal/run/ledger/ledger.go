@@ -120,7 +120,8 @@ func (c *contents) read(file io.Reader) error {
 			line = []byte("too long")
 			_, err = lines.ReadSlice('\n')
 		}
-		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) > 0 {
+		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
+		if len(line) > 0 {
 			c.add(number, line)
 		}
 		if errors.Is(err, io.EOF) {
@@ -138,7 +139,8 @@ func (c *contents) add(number int, line []byte) {
 	case e.Version > Version:
 		c.newer++
 	case err != nil, !e.sound():
-		if c.torn++; c.torn == 1 {
+		c.torn++
+		if c.torn == 1 {
 			c.firstTorn = number
 		}
 	case repeated:

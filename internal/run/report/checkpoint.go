@@ -41,7 +41,8 @@ func (l *List) UnmarshalJSON(data []byte) error {
 	if json.Unmarshal(data, &one) != nil {
 		return json.Unmarshal(data, (*[]string)(l))
 	}
-	if *l = nil; one != "" {
+	*l = nil
+	if one != "" {
 		*l = List{one}
 	}
 	return nil
@@ -70,7 +71,8 @@ func (s State) Admit(task string, with redact.Filter) (State, error) {
 	if err := s.validate(); err != nil {
 		return State{}, err
 	}
-	if s.Task = cmp.Or(s.Task, task); s.Task != task {
+	s.Task = cmp.Or(s.Task, task)
+	if s.Task != task {
 		return State{}, fmt.Errorf("task must be this run's task, %q, or be left out", task)
 	}
 	for _, f := range s.Fields()[1:] {
@@ -94,7 +96,8 @@ func (s State) printable() State {
 	for _, list := range []*List{&s.CompletedEvidence, &s.ChangedFiles} {
 		var kept List
 		for _, text := range *list {
-			if text = clean(text); text != "" {
+			text = clean(text)
+			if text != "" {
 				kept = append(kept, text)
 			}
 		}

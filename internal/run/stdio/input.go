@@ -22,7 +22,8 @@ type input struct {
 func openInput(source *os.File) (*os.File, *input, error) {
 	in := &input{position: -1}
 	if info, err := source.Stat(); err == nil {
-		switch in.source = source; info.Mode().Type() {
+		in.source = source
+		switch info.Mode().Type() {
 		case os.ModeNamedPipe:
 			return source, nil, nil
 		case 0:

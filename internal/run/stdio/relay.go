@@ -55,7 +55,8 @@ func (r *relay) pass(p []byte) error {
 	if !errors.Is(err, syscall.EPIPE) {
 		r.set.failure.Store(new(err))
 	}
-	if r.to = io.Discard; r.set.KeepReading {
+	r.to = io.Discard
+	if r.set.KeepReading {
 		return nil
 	}
 	return err
@@ -67,7 +68,8 @@ func (r *relay) flush(buffer []byte) error {
 	err = errors.Join(err, r.from.SetReadDeadline(time.Time{}))
 	for total := 0; err == nil && total < maxBuffered; {
 		var n int
-		if err = raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), buffer) }); n <= 0 {
+		err = raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), buffer) })
+		if n <= 0 {
 			break
 		}
 		total, err = total+n, r.pass(buffer[:n])

@@ -47,7 +47,8 @@ func Open(stdin *os.File, stdout, stderr, log io.Writer) (*Set, error) {
 	s.Stdin, s.input, inErr = openInput(stdin)
 	s.Stdout, outErr = s.openOutput(stdout)
 	// One pipe for one destination keeps the two streams in order.
-	if s.Stderr = s.Stdout; !same(stdout, stderr) {
+	s.Stderr = s.Stdout
+	if !same(stdout, stderr) {
 		s.Stderr, errErr = s.openOutput(stderr)
 	}
 	if err := errors.Join(inErr, outErr, errErr); err != nil {

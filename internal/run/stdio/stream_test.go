@@ -88,7 +88,8 @@ func TestSlowReaderIsNoticed(t *testing.T) {
 	_, err = stdout.WriteString("ab")
 	check(t, errors.Join(err, stdout.Close(), stderr.Close()))
 	_, err = read.Read(make([]byte, 1))
-	if check(t, err); !s.Passing() || s.Lost() == nil {
+	check(t, err)
+	if !s.Passing() || s.Lost() == nil {
 		t.Errorf("while the reader holds output up, Passing is %v and Lost %v", s.Passing(), s.Lost())
 	}
 }
@@ -109,7 +110,8 @@ func TestFlushTapsAllThatWasWritten(t *testing.T) {
 		_, outErr := stdout.Write(make([]byte, 100_000))
 		_, errErr := stderr.WriteString("e")
 		check(t, errors.Join(outErr, errErr))
-		if s.Flush(t.Context()); tapped.Load() != (round+1)*100_001 {
+		s.Flush(t.Context())
+		if tapped.Load() != (round+1)*100_001 {
 			t.Fatalf("round %d: %d bytes were tapped", round, tapped.Load())
 		}
 	}
@@ -133,7 +135,8 @@ func TestFileIsGivenAsAPipeAndLeftAfterWhatWasRead(t *testing.T) {
 		_, err = io.ReadFull(s.Stdin, got)
 		info, statErr := s.Stdin.Stat()
 		check(t, errors.Join(err, statErr))
-		if s.Close(); string(got) != want || info.Mode().Type() != os.ModeNamedPipe {
+		s.Close()
+		if string(got) != want || info.Mode().Type() != os.ModeNamedPipe {
 			t.Errorf("read %q from a %v, want %q", got, info.Mode(), want)
 		}
 	}

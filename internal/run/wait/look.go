@@ -53,7 +53,8 @@ func (w *watch) look(ctx context.Context, p *probe) {
 	holds, err := w.evaluate(limited, p)
 	switch {
 	case err == nil:
-		if p.doubt.Store(nil); holds {
+		p.doubt.Store(nil)
+		if holds {
 			w.saw(p)
 		}
 	case ctx.Err() != nil: // The wait is over.

@@ -38,7 +38,8 @@ func compile(text string) (*pattern, error) {
 	}
 	p := &pattern{}
 	for _, needle := range p.required(tree) {
-		if p.needles = append(p.needles, []byte(needle)); p.folded {
+		p.needles = append(p.needles, []byte(needle))
+		if p.folded {
 			lower(p.needles[len(p.needles)-1])
 		}
 	}

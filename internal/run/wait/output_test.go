@@ -27,7 +27,8 @@ func matches(tb testing.TB, pattern string, output []byte, size int) bool {
 	s, p := scannerFor(tb, pattern)
 	for piece := range slices.Chunk(output, size) {
 		_, _ = s.Write(piece)
-		if s.peek(); len(s.line) > maxLine {
+		s.peek()
+		if len(s.line) > maxLine {
 			tb.Fatalf("%d bytes are kept", len(s.line))
 		}
 	}

@@ -107,7 +107,8 @@ func (w *watch) conclude(end Ending) Ending {
 	} else if end.Cause == nil {
 		end.Met, end.Cause = w.judge(end)
 	}
-	if end.Record = w.record(); w.Note != nil {
+	end.Record = w.record()
+	if w.Note != nil {
 		w.Note(end.Record)
 	}
 	return end
@@ -121,7 +122,8 @@ func (w *watch) judge(end Ending) (met bool, cause error) {
 		return false, nil
 	}
 	if p, failed := w.FailsOn(end.Status); failed && end.Exited {
-		switch w.observe(contract.Failure, p); {
+		w.observe(contract.Failure, p)
+		switch {
 		case slices.Contains(w.Failure, p):
 			return false, Failure{fmt.Sprintf("the failure predicate `%s` held, with status %d", p, end.Status), true}
 		case end.Status == 0:

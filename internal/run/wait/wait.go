@@ -87,7 +87,8 @@ type Limit struct {
 func (l Limit) Error() string {
 	text := fmt.Sprintf("ran past the deadline of %s", l.Value)
 	if l.Name == "silence" {
-		if text = "printed nothing"; l.Selective {
+		text = "printed nothing"
+		if l.Selective {
 			text = "made no progress"
 		}
 		text += fmt.Sprintf(" for %s, the limit on silence", l.Value)

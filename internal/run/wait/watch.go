@@ -52,7 +52,8 @@ func newWatch(job Job) (*watch, error) {
 		for _, predicate := range set.predicates {
 			p := &probe{Predicate: predicate, role: set.role}
 			var err error
-			switch w.probes = append(w.probes, p); {
+			w.probes = append(w.probes, p)
+			switch {
 			case p.Kind == contract.Report:
 				w.report = p
 			case p.Kind == contract.Output && p.Value == "":
@@ -80,7 +81,8 @@ func (w *watch) tap() io.Writer {
 type counter struct{ *watch }
 
 func (c counter) Write(p []byte) (int, error) {
-	if c.writes.Add(1); c.anyOutput != nil && !c.over.Load() {
+	c.writes.Add(1)
+	if c.anyOutput != nil && !c.over.Load() {
 		c.saw(c.anyOutput)
 	}
 	return len(p), nil
@@ -118,7 +120,8 @@ func (w *watch) watch(ctx context.Context, done <-chan struct{}) error {
 		if silent && suspected {
 			return Limit{Name: "silence", Value: w.Silence, Selective: w.anyOutput == nil}
 		}
-		if suspected = silent; suspected {
+		suspected = silent
+		if suspected {
 			w.flush(ctx)
 			w.lookAt(ctx, (*probe).polled)
 			w.count()
@@ -195,9 +198,11 @@ func (w *watch) count() {
 	if w.report != nil && w.counted.reports != was.reports {
 		w.saw(w.report)
 	}
-	switch w.counted.progress = w.progress.Load(); {
+	w.counted.progress = w.progress.Load()
+	switch {
 	case w.counted.progress != was.progress:
-		if w.quiet = 0; w.Progressed != nil {
+		w.quiet = 0
+		if w.Progressed != nil {
 			w.Progressed()
 		}
 	// A command that a slow reader holds up is not silent.

@@ -24,7 +24,8 @@ func (p project) agent(ctx context.Context, name string) (detail string, finding
 		if err == nil {
 			login, err = login.Open(ctx)
 		}
-		if findings = append(findings, finding.From(err)...); err == nil {
+		findings = append(findings, finding.From(err)...)
+		if err == nil {
 			status.Login = login.Kind
 		}
 	}

@@ -41,7 +41,8 @@ func describeTool(ctx context.Context, workspace, name, developerFolder string) 
 	tool := selftest.Tool{Kind: kindOf(resolved)}
 	if developerFolder != "" && strings.HasPrefix(resolved, "/usr/bin/") {
 		// Apple's shim runs the developer folder's copy. With none, it would open a dialog.
-		if tool.Kind = developerFolder; tool.Kind == kindNone {
+		tool.Kind = developerFolder
+		if tool.Kind == kindNone {
 			return tool
 		}
 	}

@@ -31,7 +31,8 @@ func (p project) provider(ctx context.Context, chosen string) (best string, lack
 		_, loginErr := adapter.Login(ctx, os.Getenv)
 		score := 0
 		for _, met := range []bool{findErr == nil, loginErr == nil, p.has(hints[name]...)} {
-			if score *= 2; met {
+			score *= 2
+			if met {
 				score++
 			}
 		}

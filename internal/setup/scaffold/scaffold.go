@@ -98,7 +98,8 @@ func (r *Result) noteAssets(project *preflight.Project) {
 }
 
 func (r *Result) record(path, action string, err error) {
-	if r.Findings = append(r.Findings, finding.From(err)...); err == nil {
+	r.Findings = append(r.Findings, finding.From(err)...)
+	if err == nil {
 		r.Files = append(r.Files, File{path, action})
 	}
 }

@@ -91,7 +91,8 @@ func TestProvider(t *testing.T) {
 			for cli := range strings.FieldsSeq(c.installed) {
 				check(t, os.Symlink(testenv.Tool(t, cli), filepath.Join(bin, cli)))
 			}
-			if t.Setenv("PATH", bin); c.key != "" {
+			t.Setenv("PATH", bin)
+			if c.key != "" {
 				t.Setenv(c.key, "made-up-key")
 			}
 			if c.hint != "" {
@@ -122,7 +123,8 @@ func TestNothingIsOverwritten(t *testing.T) {
 
 	p, outside := newProject(t), newProject(t)
 	check(t, os.Symlink(outside.abs("new"), p.abs("agentflow.yaml")))
-	if p.init(t, Options{}); outside.has("new") {
+	p.init(t, Options{})
+	if outside.has("new") {
 		t.Error("wrote through a link")
 	}
 
@@ -148,7 +150,8 @@ func TestRulesAreAppendedOnce(t *testing.T) {
 		"a\r\nb": "\r\n\r\n" + crlf, "\ufeffa\r\n": "\r\n" + crlf, "caf\xe9\n": "\n" + rules,
 	} {
 		p := newProject(t, rulesFile, before)
-		if p.init(t, Options{Agents: func() bool { return false }}); p.text(rulesFile) != before {
+		p.init(t, Options{Agents: func() bool { return false }})
+		if p.text(rulesFile) != before {
 			t.Errorf("%q changed without consent", before)
 		}
 		for _, action := range []string{Appended, Kept} {

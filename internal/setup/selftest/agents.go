@@ -102,7 +102,8 @@ func (l Launcher) launchAgent(ctx context.Context, name, path string, log *denia
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 10*time.Second
 	out, runErr := cmd.Output()
 	log.follow(s, name)
-	if result.stderr = strings.TrimSpace(stderr.String()); json.Unmarshal(out, &result) != nil {
+	result.stderr = strings.TrimSpace(stderr.String())
+	if json.Unmarshal(out, &result) != nil {
 		return result, errors.Join(runErr, errors.New("it printed no JSON: "+result.stderr))
 	}
 	return result, nil

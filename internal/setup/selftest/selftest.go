@@ -108,7 +108,8 @@ func (r *session) begin(c Case) Result {
 	if platform.OS == "darwin" {
 		result.Expected, elsewhere = c.Mac, "only for Linux"
 	}
-	if result.Why = r.scene.lack(c); result.Expected == "" {
+	result.Why = r.scene.lack(c)
+	if result.Expected == "" {
 		result.Why = elsewhere
 	}
 	return result
@@ -132,7 +133,8 @@ func (r *Result) judge() {
 }
 
 func (r *session) survive(ctx context.Context, how string, result *Result) (err error) {
-	if result.Unconfined, err = r.surviveUnconfined(ctx, how); result.Unconfined == ok {
+	result.Unconfined, err = r.surviveUnconfined(ctx, how)
+	if result.Unconfined == ok {
 		result.Confined, err = r.surviveConfined(ctx, how)
 	}
 	return err
@@ -146,7 +148,8 @@ func (r *session) interpret(ctx context.Context, i int) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	if r.results[i].Why = s.lack(c); r.results[i].Why != "" {
+	r.results[i].Why = s.lack(c)
+	if r.results[i].Why != "" {
 		return nil
 	}
 	defer r.log.follow(s, c.Interpreter())
@@ -159,7 +162,8 @@ func (r *session) script(ctx context.Context, chosen []int) error {
 	answers, err := r.answers(ctx, chosen, func(argv []string) []string { return argv })
 	var controlled []int
 	for n, answer := range answers {
-		if r.results[chosen[n]].Unconfined = answer; answer == ok {
+		r.results[chosen[n]].Unconfined = answer
+		if answer == ok {
 			controlled = append(controlled, chosen[n])
 		}
 	}
@@ -193,7 +197,8 @@ func (r *session) answers(ctx context.Context, chosen []int, wrap func(argv []st
 	}
 	answers := make([]string, len(cases))
 	for n := range answers {
-		if answers[n] = p.next(); answers[n] == "" {
+		answers[n] = p.next()
+		if answers[n] == "" {
 			answers[n] = "no answer"
 		}
 	}

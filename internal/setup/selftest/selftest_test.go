@@ -78,7 +78,8 @@ func TestOnlyAControlledRefusalForTheRightReasonPasses(t *testing.T) {
 		{Unconfined: ok, Confined: "EROFS", Why: "absent"}: NotTried,
 	} {
 		r.Expected = "EROFS|EACCES"
-		if r.judge(); r.Status != want || (r.Why != "") != (want == NotTried) {
+		r.judge()
+		if r.Status != want || (r.Why != "") != (want == NotTried) {
 			t.Errorf("%+v: want %s", r, want)
 		}
 	}
@@ -136,7 +137,8 @@ func TestAnInterruptedSelfTestCleansUp(t *testing.T) {
 		}
 	}
 	check(t, cmd.Process.Signal(syscall.SIGINT))
-	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 128+int(syscall.SIGINT) {
+	_ = cmd.Wait()
+	if cmd.ProcessState.ExitCode() != 128+int(syscall.SIGINT) {
 		t.Errorf("it ended with %v", cmd.ProcessState)
 	}
 	u.leftNothing(t)

@@ -66,7 +66,8 @@ func (r *session) surviveConfined(ctx context.Context, how string) (answer strin
 		if err = p.ready(); err == nil {
 			answer = outlive(ctx, p, how)
 		}
-		if p.close(); err == nil || p.ProcessState.ExitCode() != statusDeadline || deadline >= patience {
+		p.close()
+		if err == nil || p.ProcessState.ExitCode() != statusDeadline || deadline >= patience {
 			return answer, err
 		}
 	}

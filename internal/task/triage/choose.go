@@ -28,7 +28,8 @@ func choose(g *task.Graph, ids []string, d task.Decision) (items []task.Task, er
 	for _, i := range items {
 		err = errors.Join(err, decidable(g, i, d, items))
 	}
-	if items = inOrder(items); d.Choice != task.Accept {
+	items = inOrder(items)
+	if d.Choice != task.Accept {
 		slices.Reverse(items)
 	}
 	return items, err

@@ -158,7 +158,8 @@ func (e *editor) describe(o *Outcome) {
 	o.Ref, o.Tasks = ref(i), []Ref{}
 	ids := []string{task.DerivedID(i.ID, task.Later)}
 	if i.Link.Kind == task.Finding {
-		if o.Review = ref(e.get(i.Link.Origin)); o.Decision.Choice == task.Accept {
+		o.Review = ref(e.get(i.Link.Origin))
+		if o.Decision.Choice == task.Accept {
 			ids = []string{task.DerivedID(i.ID, task.Correction), recheckID(i)}
 		}
 	}

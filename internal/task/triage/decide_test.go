@@ -83,7 +83,8 @@ func TestOfTwoDecisionsAtOnceOneWins(t *testing.T) {
 		var theirs error
 		raced := m.at(step, func() error { theirs = m.decide(task.Reject, "", id); return nil })
 		ours := m.decide(task.Accept, "", id)
-		if reached = *raced; reached {
+		reached = *raced
+		if reached {
 			want(t, "one wins", (ours == nil) != (theirs == nil), true)
 			refused(t, errors.Join(ours, theirs), "decided-already", "by lead")
 			want(t, "there is a correction", m.item(task.DerivedID(id, task.Correction)) != nil, ours == nil)
@@ -101,7 +102,8 @@ func TestAcceptingAtOnce(t *testing.T) {
 			m.neverReleasedEarly()
 			raced := m.at(step, func() error { return m.decide(task.Accept, "", f[other]) })
 			check(t, m.decide(task.Accept, "", f[0]))
-			if reached, m.before = *raced, nil; other == 0 || !reached {
+			reached, m.before = *raced, nil
+			if other == 0 || !reached {
 				check(t, m.decide(task.Accept, "", f[1]))
 			}
 			a, b := task.DerivedID(f[0], task.Correction), task.DerivedID(f[1], task.Correction)
@@ -261,7 +263,8 @@ func TestADiagnosisMakesOneFix(t *testing.T) {
 	for _, reviewed := range []bool{false, true} {
 		for step, reached := 0, true; reached; step++ {
 			m := goal(t)
-			if m.items = append(m.items[:2], task.Task{ID: "t-ci"}); reviewed {
+			m.items = append(m.items[:2], task.Task{ID: "t-ci"})
+			if reviewed {
 				m = goal(t)
 				check(t, m.decide(task.Accept, "", m.findings("t-review", "a")...))
 			}
@@ -282,7 +285,8 @@ func TestADiagnosisMakesOneFix(t *testing.T) {
 			for _, i := range m.items[before:] {
 				made = append(made, fmt.Sprintf("%s %s for %s%s", i.Link.Kind, i.Line(), i.Assignee, i.Link.FirstCall))
 			}
-			if want(t, "a fix", made[0], "fix t-code for writer"); reviewed {
+			want(t, "a fix", made[0], "fix t-code for writer")
+			if reviewed {
 				m.shows("mend: open in [goal] after [Correct: a]", "Recheck: code: open in [goal] after [mend]")
 			}
 			want(t, "what follows CI waits", waitsFor(m.graph(), "t-ship", m.items[len(m.items)-1].ID), true)

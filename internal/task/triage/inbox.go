@@ -99,7 +99,8 @@ func (b *Inbox) Admit(r report.Report) error {
 			return fmt.Errorf("only a reviewer may send `report %s`; end with `report done`, and record other work with `report task`", r.Kind)
 		}
 		// Even a finding that is turned away shows that the approval was premature.
-		if b.Approved = r.Kind == report.Approve && findings == 0; r.Kind == report.Finding {
+		b.Approved = r.Kind == report.Approve && findings == 0
+		if r.Kind == report.Finding {
 			return b.finding(*r.Defect)
 		} else if !b.Approved {
 			return errors.New("this run has reported findings, so it cannot approve; they are its verdict, and you may stop")
@@ -139,7 +140,8 @@ func (b *Inbox) finding(d report.Defect) error {
 func (b *Inbox) task(p report.Proposal) error {
 	kind := task.Proposal
 	if b.Diagnosis {
-		if kind = task.Fix; p.Stage != "" || len(p.Owns)+len(p.After) > 0 {
+		kind = task.Fix
+		if p.Stage != "" || len(p.Owns)+len(p.After) > 0 {
 			return errors.New("a fix takes its stage, paths and order from the work that it mends, so leave out --stage, --owns and --after")
 		}
 	}

@@ -87,7 +87,8 @@ func pending(g *task.Graph, i task.Task) Pending {
 		p.After = append(p.After, get(id))
 	}
 	p.Next = "agentflow review decide " + ui.Word(i.ID) + " accept|reject|defer|duplicate --reason TEXT"
-	if p.Decision, _ = i.Decision(); p.Decision.Choice != "" {
+	p.Decision, _ = i.Decision()
+	if p.Decision.Choice != "" {
 		p.Next = "agentflow review decide " + ui.Word(i.ID) + " " + ui.Word(string(p.Decision.Choice)) + " --reason again"
 	}
 	return p

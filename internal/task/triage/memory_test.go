@@ -57,7 +57,8 @@ func (m *memory) Graph(context.Context) (g *task.Graph, err error) {
 
 func (m *memory) Create(_ context.Context, _ string, d task.Draft) (created bool, err error) {
 	err = m.call(func() error {
-		if created = m.item(d.ID) == nil; !created {
+		created = m.item(d.ID) == nil
+		if !created {
 			return nil
 		}
 		i := task.Task{
@@ -80,7 +81,8 @@ func merge(i *task.Task, metadata map[string]any) {
 	all := map[string]json.RawMessage{}
 	maps.Copy(all, i.Metadata)
 	for key, value := range metadata {
-		if all[key], _ = json.Marshal(value); key == task.EvidenceKey {
+		all[key], _ = json.Marshal(value)
+		if key == task.EvidenceKey {
 			i.Evidence = value.(task.Evidence)
 		}
 	}
@@ -227,7 +229,8 @@ func (m *memory) listed(root string) string {
 func (m *memory) at(n int, event func() error) (reached *bool) {
 	reached = new(bool)
 	m.before = func() error {
-		if n--; n >= 0 {
+		n--
+		if n >= 0 {
 			return nil
 		}
 		m.before, *reached = nil, true

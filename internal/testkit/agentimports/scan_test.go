@@ -117,7 +117,8 @@ func offsets(data, magic []byte) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for at := 0; ; at++ {
 			next := bytes.Index(data[at:], magic)
-			if at += next; next < 0 || !yield(at) {
+			at += next
+			if next < 0 || !yield(at) {
 				return
 			}
 		}

@@ -42,7 +42,8 @@ func (p *Page) commandsOf(n ast.Node, language string) (commands []*command, err
 		c := &command{line: first + i}
 		if console {
 			var prompted bool
-			if lines[i], prompted = strings.CutPrefix(lines[i], "$ "); !prompted {
+			lines[i], prompted = strings.CutPrefix(lines[i], "$ ")
+			if !prompted {
 				return nil, errors.New("a console block must start with a command, after $")
 			}
 		}
@@ -50,7 +51,8 @@ func (p *Page) commandsOf(n ast.Node, language string) (commands []*command, err
 		if err != nil {
 			return nil, err
 		}
-		if i += taken; console {
+		i += taken
+		if console {
 			for c.shownAt = first + i; i < len(lines) && !strings.HasPrefix(lines[i], "$ "); i++ {
 				c.shown = append(c.shown, lines[i])
 			}

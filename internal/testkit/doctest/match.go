@@ -29,7 +29,8 @@ func (a aliases) match(shown []string, got string) bool {
 		for _, m := range varying.FindAllStringSubmatchIndex(line, -1) {
 			pattern.WriteString(regexp.QuoteMeta(line[end:m[0]]))
 			word := line[m[0]:m[1]]
-			switch end = m[1]; {
+			end = m[1]
+			switch {
 			case m[2] >= 0:
 				pattern.WriteString(`(\d{8}t\d{6}[a-z0-9]{8})`)
 				names = append(names, word)

@@ -94,7 +94,8 @@ func (s *Shell) command(ctx context.Context, c *command) (update []string, err e
 	if err != nil || c.shownAt == 0 {
 		return nil, err
 	}
-	if got = trailingSpace.ReplaceAllString(strings.ReplaceAll(got, s.Home, shownHome), ""); got != "" {
+	got = trailingSpace.ReplaceAllString(strings.ReplaceAll(got, s.Home, shownHome), "")
+	if got != "" {
 		got = strings.TrimSuffix(got, "\n") + "\n"
 	}
 	if s.aliases.match(c.shown, got) {

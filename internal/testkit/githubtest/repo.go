@@ -129,7 +129,8 @@ func (s *Server) checkRuns(h http.Header, r *http.Request) object {
 			"output":      object{"title": nil, "summary": c.Summary, "text": nil, "annotations_count": 0},
 			"check_suite": object{"id": firstSuite + c.Suite}, "app": object{"id": s.id("app", app), "slug": app},
 		}
-		if run["status"], run["conclusion"] = progress(c.State); run["conclusion"] != nil {
+		run["status"], run["conclusion"] = progress(c.State)
+		if run["conclusion"] != nil {
 			run["completed_at"] = s.stamp(c.At)
 		}
 		runs = append(runs, run)

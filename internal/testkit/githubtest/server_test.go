@@ -28,7 +28,8 @@ func TestOnlyAWriteFailsTheTest(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _ = response.Body.Close(); w.failed.Load() != fails {
+		_ = response.Body.Close()
+		if w.failed.Load() != fails {
 			t.Errorf("%s failed the test: %t", method, !fails)
 		}
 	}

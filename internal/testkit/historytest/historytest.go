@@ -77,7 +77,8 @@ func (h Home) WriteAll(tb testing.TB, endings ...Ending) (all []Written) {
 			}
 		})
 	}
-	if clis.Wait(); tb.Failed() {
+	clis.Wait()
+	if tb.Failed() {
 		tb.FailNow()
 	}
 	return all
@@ -157,7 +158,8 @@ func (h Home) model(tb testing.TB, w Written) string {
 	agent := modeltest.Start(tb, modeltest.Shell(touch), reply)
 	both := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		if r.Body = io.NopCloser(bytes.NewReader(body)); bytes.Contains(body, []byte("Look into "+h.Prompt)) {
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if bytes.Contains(body, []byte("Look into "+h.Prompt)) {
 			parent.ServeHTTP(w, r)
 		} else {
 			agent.ServeHTTP(w, r)

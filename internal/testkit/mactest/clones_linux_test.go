@@ -34,7 +34,8 @@ func TestAChecksCloneKeepsWhatLiesBesideIt(t *testing.T) {
 	m.Must("cd app; agentflow trust --yes")
 	for _, launch := range []string{"app-1", "app-2 --in-place"} {
 		r := m.Run("cd app; agentflow launch " + launch)
-		if ends(t, r, 0, "touch ../lib/new"); strings.Contains(r.Output(), "hunter2") {
+		ends(t, r, 0, "touch ../lib/new")
+		if strings.Contains(r.Output(), "hunter2") {
 			t.Errorf("%s showed a secret: %s", launch, r.Output())
 		}
 	}
@@ -83,7 +84,8 @@ func TestBorrowedFoldersAreClones(t *testing.T) {
 	const digest = "find node_modules tools packages | sort; cat node_modules/dep/* tools/node_modules/file packages/own/index.js"
 	before := m.Must(digest)
 	r := m.Run("agentflow launch app-1")
-	if ends(t, r, 0); strings.Contains(r.Output(), "hunter2") {
+	ends(t, r, 0)
+	if strings.Contains(r.Output(), "hunter2") {
 		t.Errorf("a secret was shown: %s", r.Output())
 	}
 	if after := m.Must(digest); after != before {

@@ -111,7 +111,8 @@ func TestALockedWorktreeIsRetired(t *testing.T) {
 	eachLock(t, func(t *testing.T, m *Mac) {
 		newLockingTask(m, "")
 		r := m.Run("agentflow launch app-1")
-		if ends(t, r, 0, "ignored-removed"); strings.Contains(r.Output(), "worktree-failed") || strings.Contains(r.Output(), "incomplete") {
+		ends(t, r, 0, "ignored-removed")
+		if strings.Contains(r.Output(), "worktree-failed") || strings.Contains(r.Output(), "incomplete") {
 			t.Errorf("got %s", r.Output())
 		}
 		wantNoPrivateFolder(t, m)

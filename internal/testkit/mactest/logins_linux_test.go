@@ -79,11 +79,13 @@ func TestAnUnusableKeychainRefusesBeforeTheClaim(t *testing.T) {
 		{"", "", "login-missing", "claude auth login"},
 	} {
 		keys.SetState(c.state)
-		if keys.Set(claudeService, "me", c.item); c.item == "" {
+		keys.Set(claudeService, "me", c.item)
+		if c.item == "" {
 			keys.Delete(claudeService, "me")
 		}
 		r := m.Run("agentflow launch t-1")
-		if ends(t, r, 125, "["+c.code+"]", c.fix); strings.Contains(r.Output(), keptToken) {
+		ends(t, r, 125, "["+c.code+"]", c.fix)
+		if strings.Contains(r.Output(), keptToken) {
 			t.Errorf("%s shows the token:\n%s", c.code, r.Output())
 		}
 	}
@@ -108,7 +110,8 @@ func TestAnUnusableKeychainRefusesBeforeTheClaim(t *testing.T) {
 func TestOnlyALaunchAndItsChecksReadTheKeychain(t *testing.T) {
 	m, keys, _ := signedIn(t, "claude")
 	m.Write("agentflow.yaml", "provider: claude\nwrite: [src/]\nstages:\n  docs: {role: reviewer}\n  plan: {role: planner}\n", Home+"/new/", "")
-	if m.Must("agentflow preflight --ci"); keys.Runs() > 0 {
+	m.Must("agentflow preflight --ci")
+	if keys.Runs() > 0 {
 		t.Errorf("preflight --ci ran security as:\n%s", keys.Calls())
 	}
 	for _, c := range []struct {
@@ -124,7 +127,8 @@ func TestOnlyALaunchAndItsChecksReadTheKeychain(t *testing.T) {
 		{"agentflow doctor | grep -e 'claude.*oauth-token' -e 'copilot.*keychain' -c", "2", 1},
 	} {
 		before := keys.Reads()
-		if ends(t, m.Run(c.script), 0, c.says); keys.Reads()-before != c.reads {
+		ends(t, m.Run(c.script), 0, c.says)
+		if keys.Reads()-before != c.reads {
 			t.Errorf("%s read a password %d times, want %d", c.script, keys.Reads()-before, c.reads)
 		}
 	}

@@ -49,7 +49,8 @@ func Tar(entries ...Entry) ([]byte, error) {
 	w := tar.NewWriter(&out)
 	for _, e := range entries {
 		var content string
-		if e.ModTime = cmp.Or(e.ModTime, time.Unix(0, 0)); e.Typeflag == tar.TypeReg {
+		e.ModTime = cmp.Or(e.ModTime, time.Unix(0, 0))
+		if e.Typeflag == tar.TypeReg {
 			content, e.Linkname, e.Size = e.Linkname, "", int64(len(e.Linkname))
 		}
 		if err := w.WriteHeader(&e); err != nil {

@@ -55,7 +55,8 @@ func Isolate() {
 
 func isolate() (status int, outer bool) {
 	var err error
-	if outer = os.Getenv(rootVar) == ""; outer {
+	outer = os.Getenv(rootVar) == ""
+	if outer {
 		status, err = rerun()
 	} else {
 		err = finishNamespace()

@@ -17,7 +17,8 @@ func (i issue) dependsOn(all []row) []string {
 			case blocks, waitsFor:
 				g.awaits[item.ID] = append(g.awaits[item.ID], d.On)
 			case parentChild:
-				if g.parents[item.ID] = append(g.parents[item.ID], d.On); item.Status == launcher.StatusClosed {
+				g.parents[item.ID] = append(g.parents[item.ID], d.On)
+				if item.Status == launcher.StatusClosed {
 					g.children[d.On] = append(g.children[d.On], item.ID)
 				}
 			}

@@ -35,7 +35,8 @@ func TestBlockRetryAndClose(t *testing.T) {
 		got.Metadata.Agentflow != (state{1, "r1", 1, "writer"}) || got.Metadata.Other != "kept" {
 		t.Fatalf("claimed: %+v", got)
 	}
-	if check(t, p.Renew(t.Context(), c)); p.show(id).Lease == "" {
+	check(t, p.Renew(t.Context(), c))
+	if p.show(id).Lease == "" {
 		t.Error("the first renewal started no lease")
 	}
 	ended, cancel := context.WithCancel(t.Context())

@@ -35,7 +35,8 @@ func (t *Tracker) addRemark(ctx context.Context, id string, r remark) error {
 // comment, so the claim is read just before.
 func (t *Tracker) Checkpoint(ctx context.Context, c launcher.Claim, comment string) error {
 	i, err := t.read(ctx, c.Task.ID)
-	switch comment = text(comment); {
+	comment = text(comment)
+	switch {
 	case isNotFound(err), err == nil && !i.heldBy(c):
 		return launcher.ErrClaimLost
 	case err != nil, i.hasRemark(comment):

@@ -110,7 +110,8 @@ func (t *Tracker) checkExceptable(ctx context.Context, i issue, stateDir, actor 
 // holder names the run that has claimed i, if a run has. known says that its
 // record is on this machine, where its lock tells whether it is live.
 func (i issue) holder(stateDir string) (r string, known, live bool, err error) {
-	if _, r = run.SplitActor(i.Assignee); i.Status != launcher.StatusInProgress || r == "" {
+	_, r = run.SplitActor(i.Assignee)
+	if i.Status != launcher.StatusInProgress || r == "" {
 		return "", false, false, nil
 	}
 	if live, err = run.Live(stateDir, r); err != nil {

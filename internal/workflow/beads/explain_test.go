@@ -79,7 +79,8 @@ func TestExceptYieldsToAClaim(t *testing.T) {
 	check(t, err)
 
 	_, err = p.around("*\\ close\\ *", "exit 1").Except(t.Context(), state, "t-2", "lead", "why")
-	if wantCodes(t, err, "bd-failed"); p.show("t-2").Assignee != "" {
+	wantCodes(t, err, "bd-failed")
+	if p.show("t-2").Assignee != "" {
 		t.Error("a failed close kept the task")
 	}
 	_, err = p.around("*comments\\ add*", "exit 1").Except(t.Context(), state, "t-3", "lead", "why")

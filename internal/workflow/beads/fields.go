@@ -79,7 +79,8 @@ func (f *fields) report(code, problem, next, flags string) {
 func (f *fields) stage(labels []string) string {
 	labels = slices.DeleteFunc(slices.Clone(labels), func(l string) bool { return !strings.HasPrefix(l, "stage:") })
 	slices.Sort(labels)
-	switch labels = slices.Compact(labels); {
+	labels = slices.Compact(labels)
+	switch {
 	case len(labels) == 0:
 		return "code"
 	case labels[0] == "stage:":

@@ -112,7 +112,8 @@ func createArgs(d task.Draft) ([]string, error) {
 	}
 	metadata := map[string]any{}
 	maps.Copy(metadata, d.Metadata)
-	if d.Link.Version = task.Version; d.Link.Kind != "" {
+	d.Link.Version = task.Version
+	if d.Link.Kind != "" {
 		metadata[task.LinkKey] = d.Link
 	}
 	data, err := json.Marshal(metadata)

@@ -38,7 +38,8 @@ func (t *Tracker) ReleaseExpired(ctx context.Context, actor, root string) (relea
 	for _, i := range append(g.Descendants(root), top) {
 		r, _ := l.get(i.ID)
 		ok, releaseErr := t.releaseDead(ctx, actor, r.issue)
-		if err = errors.Join(err, releaseErr); ok {
+		err = errors.Join(err, releaseErr)
+		if ok {
 			released = append(released, i)
 		}
 	}

@@ -20,7 +20,8 @@ func (p project) wantOffered(tracker *Tracker, want string) {
 	for _, i := range items {
 		ids = append(ids, i.ID)
 	}
-	if slices.Sort(ids); strings.Join(ids, " ") != want {
+	slices.Sort(ids)
+	if strings.Join(ids, " ") != want {
 		p.t.Fatalf("offered %q, want %q", ids, want)
 	}
 }
@@ -50,7 +51,8 @@ func TestOneListingServesAPull(t *testing.T) {
 	_, err = tracker.ReleaseExpired(t.Context(), "writer", "t-root")
 	check(t, err)
 	tk, err := tracker.Task(t.Context(), "t-1")
-	if check(t, err); !reflect.DeepEqual(tk, read) || len(tk.Exceptions) != 1 {
+	check(t, err)
+	if !reflect.DeepEqual(tk, read) || len(tk.Exceptions) != 1 {
 		t.Errorf("from the listing: %+v\nwhen read: %+v", tk, read)
 	}
 	check(t, tracker.Claim(t.Context(), claimOn("t-1")))
@@ -63,7 +65,8 @@ func TestOneListingServesAPull(t *testing.T) {
 	// The listing has no comments, and serves each task once.
 	for _, id := range []string{"t-2", "t-1"} {
 		_, err = tracker.Task(t.Context(), id)
-		if check(t, err); !strings.HasPrefix(calls(), "show") {
+		check(t, err)
+		if !strings.HasPrefix(calls(), "show") {
 			t.Errorf("%s was not read", id)
 		}
 	}

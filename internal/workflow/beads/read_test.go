@@ -23,7 +23,8 @@ func TestTaskFillsEveryField(t *testing.T) {
 		ID: "t-1", Title: "--help", Description: "-x\n\x1b[2J", Acceptance: "it works", Status: "open", Assignee: "writer",
 		Stage: "review", Owns: []string{"src"}, Inputs: []string{"a b", "c"}, Attempts: 2, Design: "thus", Notes: "note",
 	}
-	if want.Flow = got.Flow; !reflect.DeepEqual(got, want) {
+	want.Flow = got.Flow
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %#v\nwant %#v", got, want)
 	}
 	if _, err := os.Lstat(filepath.Join(p.dir, ".git")); err == nil {
@@ -69,7 +70,8 @@ func TestBlockersAgreeWithReady(t *testing.T) {
 	for _, r := range l.rows {
 		_, isReady := exactly(r.ID, ready)
 		if w := l.way(r.ID); r.Status == "open" && r.neverReady() == "" {
-			if ways[w]++; w != doubtful && isReady != (w == open) {
+			ways[w]++
+			if w != doubtful && isReady != (w == open) {
 				t.Errorf("bd has %s ready: %v, and the listing does not agree", r.ID, isReady)
 			}
 		}

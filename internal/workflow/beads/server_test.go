@@ -217,7 +217,8 @@ func TestExpiryAllowsForClocks(t *testing.T) {
 		"no longer being claimed": {func(i *issue) { i.Status = task.Closed }, false},
 	} {
 		i := issue{Status: task.InProgress, Assignee: "writer/" + run, Lease: ago(60), Updated: ago(60), Metadata: []byte(claimMetadata(claimFor("", "", run), 1, nil))}
-		if c.change(&i); i.expired(now) != c.expired {
+		c.change(&i)
+		if i.expired(now) != c.expired {
 			t.Errorf("%s: expired is %v", name, !c.expired)
 		}
 	}

@@ -14,7 +14,8 @@ func (i issue) situate(t *launcher.Task, g *task.Graph) error {
 		self = row{issue: i}.item()
 		g = task.NewGraph(append(slices.Collect(g.All()), self))
 	}
-	if t.Flow = g.Setting(self, t.DependsOn); g.Stage(self) != self.Stage() {
+	t.Flow = g.Setting(self, t.DependsOn)
+	if g.Stage(self) != self.Stage() {
 		t.Stage = g.Stage(self)
 	}
 	return self.Invalid

@@ -164,7 +164,8 @@ func oneOf(field strictyaml.Value, known []string) string {
 		return ""
 	}
 	text, ok := field.Raw()
-	if text = strings.ToLower(strings.TrimSpace(text)); ok && text != "" && !slices.Contains(known, text) {
+	text = strings.ToLower(strings.TrimSpace(text))
+	if ok && text != "" && !slices.Contains(known, text) {
 		field.Invalid(fmt.Sprintf("%s is no %s of a bean", strictyaml.Quote(text), strings.ToLower(field.Key)), "use one of: "+strings.Join(known, ", "))
 	}
 	return text
@@ -183,7 +184,8 @@ func (b *bean) readTags(field strictyaml.Value) {
 func (b *bean) references(field strictyaml.Value) (found []reference) {
 	for _, entry := range field.List() {
 		id, ok := entry.Raw()
-		if id = strings.TrimSpace(id); usableID(id) {
+		id = strings.TrimSpace(id)
+		if usableID(id) {
 			found = append(found, reference{id, b.file, entry.Line})
 		} else if ok && id != "" {
 			entry.Invalid(strictyaml.Quote(id)+" is not a bean's id", "write several ids as a list, as in [a1, b2]")

@@ -80,7 +80,8 @@ func (f *Folder) Import(ctx context.Context, store Store, o Options) (Report, er
 		return Report{}, err
 	}
 	p := f.plan(g, prefix, o.Parent)
-	if p.report.DryRun = o.DryRun; o.DryRun {
+	p.report.DryRun = o.DryRun
+	if o.DryRun {
 		return p.report, nil
 	}
 	if len(p.create) > 0 {
@@ -182,7 +183,8 @@ func (f *Folder) plan(g *task.Graph, prefix, parent string) (p plan) {
 			p.create = append(p.create, d)
 		} else {
 			r := repairsOf(i, d)
-			if entry.Action = "kept"; r.parent != "" || len(r.blockers) > 0 || r.release {
+			entry.Action = "kept"
+			if r.parent != "" || len(r.blockers) > 0 || r.release {
 				entry.Action = "linked"
 			}
 			if !r.release {
@@ -217,7 +219,8 @@ func (f *Folder) refuseTaken(g *task.Graph, taskOf func(*bean) string) (problems
 			problems, *b = append(problems, finding.From(err)...), bean{id: b.id, file: b.file, broken: true}
 			continue
 		}
-		if owners[id] = b.id; exists && was.Sum != b.sum() {
+		owners[id] = b.id
+		if exists && was.Sum != b.sum() {
 			changed = append(changed, finding.Finding{
 				Code: "bean-changed", Path: b.file, Problem: fmt.Sprintf("the bean has changed since its import, and task %s is left as it is", id),
 				Next: "make the change in Beads too, with: bd update " + ui.Word(id),

@@ -71,7 +71,8 @@ func findToken(ctx context.Context, workspace string, api *url.URL) (token, sour
 		}
 	}
 	out, err := gh.Output(ctx)
-	if token = strings.TrimSpace(string(out)); err != nil || token == "" {
+	token = strings.TrimSpace(string(out))
+	if err != nil || token == "" {
 		return "", "GH_TOKEN and GITHUB_TOKEN are not set, and `gh auth token` has none for " + loginHost(api)
 	}
 	return token, "`gh auth token`"

@@ -75,7 +75,8 @@ func fromStatus(s *github.RepoStatus) check {
 
 func fromWorkflow(w *github.WorkflowRun) check {
 	c := check{key: workflowKey(w), id: w.GetID(), name: w.GetName(), url: w.GetHTMLURL(), at: w.GetUpdatedAt().Time}
-	if c.result, c.outcome = runOutcome(w.GetStatus(), w.GetConclusion()); c.result == "action_required" {
+	c.result, c.outcome = runOutcome(w.GetStatus(), w.GetConclusion())
+	if c.result == "action_required" {
 		c.result, c.outcome = "awaiting approval", running
 	}
 	return c

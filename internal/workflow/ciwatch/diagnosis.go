@@ -85,7 +85,8 @@ func (w *Watcher) describe(s sight) string {
 	for _, c := range failing[:min(len(failing), maxNamed)] {
 		b.WriteString("\n")
 		for line := range strings.Lines(w.GitHub.some([]check{c}) + "\n" + w.GitHub.link(c.url) + "\n" + w.GitHub.summary(c.summary)) {
-			if line = strings.TrimRight(line, " \t\n"); line != "" {
+			line = strings.TrimRight(line, " \t\n")
+			if line != "" {
 				b.WriteString("    | " + line + "\n")
 			}
 		}

@@ -37,7 +37,8 @@ func (g *GitHub) explain(what string, response *github.Response, err error) erro
 	if answer, ok := errors.AsType[*github.ErrorResponse](err); ok {
 		said = fmt.Sprint(answer.Response.StatusCode, " ", answer.Message)
 	}
-	if said = g.line(said, longestMessage); response == nil {
+	said = g.line(said, longestMessage)
+	if response == nil {
 		return unavailable(said)
 	}
 	if wait, limited := rateLimit(response.Response, said); limited {

@@ -272,7 +272,8 @@ func TestAfterFailure(t *testing.T) {
 		`after f ""`: {task.Closed, task.Open}, "which has a fix": {task.Closed, task.Closed},
 	} {
 		s := newScene()
-		if fix.Status = c.fix; c.fix != "" {
+		fix.Status = c.fix
+		if c.fix != "" {
 			s.more = []task.Task{fix}
 		}
 		found, err := findTask(s.graph(), "c", "")

@@ -133,7 +133,8 @@ func (w *Watcher) stopped(ctx context.Context, last task.CI) Result {
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		why = fmt.Sprintf("no verdict within %s", w.Deadline)
 	}
-	if last.Reason = why + ": " + last.Reason; last.Next == "" {
+	last.Reason = why + ": " + last.Reason
+	if last.Next == "" {
 		last.Next = "run the same command again, which goes on from here"
 	}
 	return w.result(last)

@@ -23,7 +23,8 @@ func (q *queue) checkFilter(g *task.Graph) error {
 	for _, i := range q.scope(g) {
 		stages = append(stages, stageOf(i))
 	}
-	switch stages = distinct(stages); {
+	stages = distinct(stages)
+	switch {
 	case len(stages) == 0:
 		return finding.Finding{
 			Code: "root-empty", Problem: name(root) + " has no tasks under it",
@@ -46,7 +47,8 @@ func unknownRoot(g *task.Graph, id string) error {
 		if len(g.Children(i.ID)) == 0 {
 			continue
 		}
-		if parents = append(parents, i.ID); strings.HasSuffix(i.ID, "-"+id) || strings.EqualFold(i.Title, id) {
+		parents = append(parents, i.ID)
+		if strings.HasSuffix(i.ID, "-"+id) || strings.EqualFold(i.Title, id) {
 			meant = i.ID
 		}
 	}

@@ -28,7 +28,8 @@ func (q *queue) whyIdle(v view) (idle Run, wake time.Time) {
 		if offered, ok := ready.Get(i.ID); ok {
 			h = q.hold(v, offered)
 		}
-		if all = append(all, held{h, i}); !h.until.IsZero() && (wake.IsZero() || h.until.Before(wake)) {
+		all = append(all, held{h, i})
+		if !h.until.IsZero() && (wake.IsZero() || h.until.Before(wake)) {
 			wake = h.until
 		}
 	}

@@ -56,7 +56,8 @@ func (o *Options) job(ctx context.Context, task task.Task, stale bool) ending {
 		o.launch(ctx, &e)
 		e.limit = o.limitIn(e.run.Result)
 	}
-	if e.run.Task, e.run.Title = task.ID, task.Title; e.kind == unfit && ctx.Err() == nil {
+	e.run.Task, e.run.Title = task.ID, task.Title
+	if e.kind == unfit && ctx.Err() == nil {
 		o.park(ctx, &e)
 	}
 	return e
@@ -65,7 +66,8 @@ func (o *Options) job(ctx context.Context, task task.Task, stale bool) ending {
 func (o *Options) launch(ctx context.Context, e *ending) {
 	r := &e.run.Result
 	outage := o.retry(ctx, func() error {
-		if *r = o.Machine.Launch(ctx, e.task.ID, func(text string) { o.Observer.Step(e.task.ID, text) }); r.State != launcher.Refused {
+		*r = o.Machine.Launch(ctx, e.task.ID, func(text string) { o.Observer.Step(e.task.ID, text) })
+		if r.State != launcher.Refused {
 			return nil
 		}
 		return storeError(r.Findings)
@@ -140,7 +142,8 @@ func (o *Options) park(ctx context.Context, e *ending) {
 	var stored map[string]any
 	if e.task.Decode(task.StateKey, task.StateVersion, &stored) == nil && stored != nil {
 		// As after a run, whoever reopens the task decides on fresh attempts.
-		if stored["attempts"] = 0; r.State == launcher.Stopped {
+		stored["attempts"] = 0
+		if r.State == launcher.Stopped {
 			stored["run"] = r.Run // It claimed the task, and the next run goes on from it.
 		}
 		change.Metadata = map[string]any{task.StateKey: stored}
@@ -149,7 +152,8 @@ func (o *Options) park(ctx context.Context, e *ending) {
 	if errors.Is(err, task.ErrStale) {
 		return
 	}
-	if r.Parked = err == nil; r.Parked {
+	r.Parked = err == nil
+	if r.Parked {
 		r.Next, _, _ = strings.Cut(r.Next, "; to try again: ")
 		if !strings.Contains(r.Next, "--retry") {
 			r.Next += "; to try again: bd update " + ui.Word(e.task.ID) + " --status open"

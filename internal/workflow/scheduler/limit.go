@@ -27,7 +27,8 @@ func (p *puller) paused(v view) (wake time.Time, paused bool, err error) {
 	}
 	f := active[at].Finding()
 	idle := runless(Idle, f.Problem, f.Next, f)
-	if p.idle = &idle; p.Once || p.limits > maxPauses {
+	p.idle = &idle
+	if p.Once || p.limits > maxPauses {
 		return wake, true, nil
 	}
 	p.once(f.Problem + "; next: " + f.Next)

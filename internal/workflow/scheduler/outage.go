@@ -52,7 +52,8 @@ func storeError(found finding.List) error {
 func (p *puller) recover(ctx context.Context) error {
 	recovered, err := p.Machine.Recover(ctx)
 	for _, r := range recovered {
-		if err = errors.Join(err, r.Unswept()); !r.Complete && storeError(r.Findings) != nil {
+		err = errors.Join(err, r.Unswept())
+		if !r.Complete && storeError(r.Findings) != nil {
 			err = errors.Join(err, storeError(r.Findings))
 			continue
 		}
@@ -76,7 +77,8 @@ func (o *Options) deliver(ctx context.Context, r *Run) error {
 	if trace.Owing && storeError(r.Findings) != nil {
 		if err := o.retry(ctx, func() error {
 			_, err := o.Machine.Recover(ctx, r.Run)
-			if trace = o.Machine.Trace(r.Run); err == nil && trace.Owing {
+			trace = o.Machine.Trace(r.Run)
+			if err == nil && trace.Owing {
 				return storeError(r.Findings)
 			}
 			return err
@@ -91,7 +93,8 @@ func (o *Options) deliver(ctx context.Context, r *Run) error {
 
 func (r *Run) delivered(status string) {
 	written := finding.Has(finding.List(r.Findings), "comment-failed")
-	if r.Findings = slices.DeleteFunc(r.Findings, ofStore); written {
+	r.Findings = slices.DeleteFunc(r.Findings, ofStore)
+	if written {
 		return // Only the comment was missing.
 	}
 	r.Next = "see how it stands with: agentflow beads explain " + ui.Word(r.Task)

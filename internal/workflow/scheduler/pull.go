@@ -38,7 +38,8 @@ func Pull(ctx context.Context, o Options) Summary {
 	p.queue = queue{filter: o.Filter, backoff: o.Backoff, most: o.MaxTasks, tried: map[string]*tried{}, trace: o.Machine.Trace}
 	for {
 		var wake time.Time
-		if p.idle = nil; ctx.Err() == nil && p.hasRoom() {
+		p.idle = nil
+		if ctx.Err() == nil && p.hasRoom() {
 			var err error
 			if wake, err = p.fill(ctx); err != nil && ctx.Err() == nil {
 				p.stopped, p.failure = true, err
@@ -126,7 +127,8 @@ func (p *puller) read(ctx context.Context) (view, error) {
 // no work is left that it does match.
 func (p *puller) rest(v view) (wake time.Time, err error) {
 	idle, wake := p.whyIdle(v)
-	switch p.idle = &idle; {
+	p.idle = &idle
+	switch {
 	case p.running > 0:
 	case wake.IsZero() || p.Once:
 		err = p.checkFilter(v.graph)
@@ -144,13 +146,15 @@ func (p *puller) start(ctx context.Context, task task.Task) {
 
 // end takes in what a job has to report.
 func (p *puller) end(ctx context.Context, e ending) {
-	if p.finish(e); e.kind == lost {
+	p.finish(e)
+	if e.kind == lost {
 		p.Observer.Ended(e.task.ID, nil)
 		return
 	}
 	p.last[e.task.ID], p.latest = e.run, &e.run
 	p.Observer.Ended(e.task.ID, &e.run)
-	if p.unexplained++; e.kind != unexplained {
+	p.unexplained++
+	if e.kind != unexplained {
 		p.unexplained = 0
 	}
 	switch {

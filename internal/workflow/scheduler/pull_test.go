@@ -276,7 +276,8 @@ func TestALimitMessage(t *testing.T) {
 		w := newWorld(t)
 		w.traces[""] = Trace{Said: c.said}
 		p := (&Options{Filter: Filter{Root: "g", Stage: "code"}, Machine: w}).limitIn(c.result)
-		if want(t, name+" pauses", p != nil, c.want != ""); p != nil {
+		want(t, name+" pauses", p != nil, c.want != "")
+		if p != nil {
 			wantText(t, p.Finding().Problem, c.want)
 		}
 	}

@@ -117,7 +117,8 @@ func (q *queue) begin(i task.Task) (stale bool) {
 func (q *queue) finish(e ending) {
 	t := q.tried[e.task.ID]
 	t.running, t.passed, t.open, q.running = false, "", false, q.running-1
-	switch t.advice = e.run.Next; e.kind {
+	t.advice = e.run.Next
+	switch e.kind {
 	case lost:
 		t.passed, t.lost, q.contended = e.run.Reason, t.lost+1, q.contended || raced(e.run.Findings[0].Code)
 	case worked:

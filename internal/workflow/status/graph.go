@@ -100,7 +100,8 @@ func (s *Status) addTree(v survey) {
 				continue
 			}
 			below := add(child, i.ID, depth+1)
-			if t.Closed, t.Total = t.Closed+below.Closed, t.Total+below.Total+1; child.Status == task.Closed {
+			t.Closed, t.Total = t.Closed+below.Closed, t.Total+below.Total+1
+			if child.Status == task.Closed {
 				t.Closed++
 			}
 		}

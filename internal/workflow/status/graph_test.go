@@ -82,7 +82,8 @@ func (w *world) linked(id, stage string, kind task.Kind, origin string) *task.Ta
 func (w *world) finding(choice task.Choice) {
 	r, f := w.review(w.get("r"), "reader", task.Findings), w.linked("f", "code", task.Finding, "r")
 	f.Parents, f.Link.Run, f.Status, f.Description = []string{"r"}, r.Evidence.Run, task.Closed, "Location: a.go:3\nTo reproduce: run it"
-	if r.Assignee = ""; choice == "" {
+	r.Assignee = ""
+	if choice == "" {
 		r.Status, f.Status = task.Blocked, task.Deferred
 		return
 	}
@@ -91,7 +92,8 @@ func (w *world) finding(choice task.Choice) {
 
 func (w *world) watch(state, commit string) *task.Task {
 	c := w.get("c")
-	if c.Status = task.Open; state == task.CIPassed {
+	c.Status = task.Open
+	if state == task.CIPassed {
 		c.Status = task.Closed
 	}
 	store(c, task.CIKey, task.CI{Version: 1, State: state, Reason: "as seen", Repo: "o/n", PR: 7, Line: "t", Head: commit, Work: commit, Diagnosis: "d"})

@@ -60,7 +60,8 @@ func (s *Status) addLines(ctx context.Context, v survey, place workplace) error 
 	j := judge{survey: v, byCommit: map[string]*line{}, verdicts: map[string]readiness{}}
 	looks := 0
 	for _, l := range all {
-		if l.now = states[l.Line]; v.scope[l.Line] && !l.busy && !l.now.Merged && l.now.Ref != "" && looks < closeLooks {
+		l.now = states[l.Line]
+		if v.scope[l.Line] && !l.busy && !l.now.Merged && l.now.Ref != "" && looks < closeLooks {
 			looks++
 			if l.now.Merged, err = place.holds(ctx, l.now.Work.Commit); err != nil {
 				return err

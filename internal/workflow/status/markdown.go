@@ -120,7 +120,8 @@ func mermaid(tasks []Task) string {
 			}
 		}
 	}
-	if b.WriteString(strings.Join(edges[:min(maxEdges, len(edges))], "")); len(edges) > maxEdges {
+	b.WriteString(strings.Join(edges[:min(maxEdges, len(edges))], ""))
+	if len(edges) > maxEdges {
 		fmt.Fprintf(&b, "  more[\"%d more arrows are not drawn\"]:::other\n", len(edges)-maxEdges)
 	}
 	for _, class := range [][2]string{{"needs", "ffd8cc"}, {"running", "cfe5ff"}, {"ready", "fff3bf"}, {"closed", "d6f0d6"}, {"other", "eeeeee"}} {

@@ -97,7 +97,8 @@ func TestALargeGraphStaysSmall(t *testing.T) {
 		w := newWorld()
 		for n := range 500 {
 			i := w.add(fmt.Sprint(n), "code")
-			if i.Title, i.Status = strings.Repeat("🙂", 125), task.Blocked; n > 0 && parent(n) >= 0 {
+			i.Title, i.Status = strings.Repeat("🙂", 125), task.Blocked
+			if n > 0 && parent(n) >= 0 {
 				i.Parents = []string{fmt.Sprint(parent(n))}
 			}
 			for other := n + 1; other < min(n+20, 500) && shape == "flat"; other++ {

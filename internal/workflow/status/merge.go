@@ -89,7 +89,8 @@ func (j judge) onBranch(l *line) readiness {
 	var doubts []readiness
 	for _, part := range []func(*line) ([]string, readiness){j.reviews, j.proof, j.checks} {
 		good, doubt := part(l)
-		if said = append(said, good...); doubt.kind != "" {
+		said = append(said, good...)
+		if doubt.kind != "" {
 			doubts = append(doubts, doubt)
 		}
 	}
@@ -183,7 +184,8 @@ func (j judge) checks(l *line) (said []string, doubt readiness) {
 // builtOn reports whether commit's line was begun on tip, or on a line that was.
 func (j judge) builtOn(commit, tip string) bool {
 	for seen := map[string]bool{}; j.byCommit[commit] != nil && !seen[commit]; {
-		if seen[commit], commit = true, j.byCommit[commit].Work.Base; commit == tip {
+		seen[commit], commit = true, j.byCommit[commit].Work.Base
+		if commit == tip {
 			return true
 		}
 	}

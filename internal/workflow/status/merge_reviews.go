@@ -64,7 +64,8 @@ func (j judge) series(l *line) (all [][]task.Task) {
 		first := i
 		for seen := map[string]bool{}; first.Link.Kind == task.Recheck && !seen[first.ID]; {
 			origin, _ := j.Graph.Get(first.Link.Origin)
-			if seen[first.ID] = true; origin.ID == "" || origin.Link.Kind == task.Diagnosis {
+			seen[first.ID] = true
+			if origin.ID == "" || origin.Link.Kind == task.Diagnosis {
 				break
 			}
 			first = origin

@@ -65,7 +65,8 @@ func outline(tasks []Task) (shown []Task, leftOut string) {
 	// A child always costs more than its parent, so none is shown without it.
 	cost, siblings := map[string]int{}, map[string]int{}
 	for _, t := range ranked {
-		if cost[t.ID] = siblings[t.Parent]; t.depth > 0 && (t.depth > 1 || siblings[""] > 1) {
+		cost[t.ID] = siblings[t.Parent]
+		if t.depth > 0 && (t.depth > 1 || siblings[""] > 1) {
 			cost[t.ID] = 10 * (siblings[t.Parent] + 1)
 		}
 		cost[t.ID] += cost[t.Parent] + 1
@@ -117,7 +118,8 @@ func (s *Status) remarks(t Task) string {
 	if t.State != waiting || len(t.WaitsFor) == 0 {
 		return text
 	}
-	if text += ", after \"" + cut(s.titles[t.WaitsFor[0]], longestTitle/2) + `"`; len(t.WaitsFor) > 1 {
+	text += ", after \"" + cut(s.titles[t.WaitsFor[0]], longestTitle/2) + `"`
+	if len(t.WaitsFor) > 1 {
 		text += fmt.Sprintf(" and %d more", len(t.WaitsFor)-1)
 	}
 	return text

@@ -69,7 +69,8 @@ func (s *Status) readProject(ctx context.Context, o Options, now time.Time) (wor
 	if project, err = o.Open(true); err != nil {
 		return "", err
 	}
-	if workspace = project.Workspace(); suspect {
+	workspace = project.Workspace()
+	if suspect {
 		s.readAssets(project)
 	}
 	if absent {
@@ -85,7 +86,8 @@ func (s *Status) readProject(ctx context.Context, o Options, now time.Time) (wor
 // readAssets asks the gate, since a record outlasts the fault that it tells of.
 func (s *Status) readAssets(project *preflight.Project) {
 	g, err := project.Assets()
-	if s.addUnknown("The project's assets", err); err != nil {
+	s.addUnknown("The project's assets", err)
+	if err != nil {
 		return
 	}
 	for _, a := range g.List() {

@@ -88,7 +88,8 @@ func read(stateDir, id string) Run {
 	r.Last("ended", &outcome)
 	rn.Task, rn.Workspace, rn.Started, rn.Wait.Cleanup = r.Task, r.Workspace, r.Started(), planned.Cleanup
 	rn.Command, rn.Changed, rn.Worktree = append(rn.Command, planned.Command...), append(rn.Changed, outcome.Changed...), outcome.Commit.Worktree
-	if rn.State = cmp.Or(outcome.State, "dead"); live && outcome.State == "" {
+	rn.State = cmp.Or(outcome.State, "dead")
+	if live && outcome.State == "" {
 		rn.State = Running
 	}
 	return rn

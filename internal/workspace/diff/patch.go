@@ -66,7 +66,8 @@ func Write(files []File) (d Diff) {
 		if text.Len()+len(body) > MaxDiff {
 			why = TooLarge
 		}
-		if d.Paths = append(d.Paths, f.Path); why != "" {
+		d.Paths = append(d.Paths, f.Path)
+		if why != "" {
 			d.Omitted, body = append(d.Omitted, f.Path), "Not shown: "+why+"\n"
 		}
 		if text.Len() <= MaxDiff {

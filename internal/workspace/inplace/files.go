@@ -28,7 +28,8 @@ func (r *restorer) look(rel string) (s state, err error) {
 		return s, err
 	}
 	sum := sha256.New()
-	switch s.Stamp = fsutil.StampOf(info); info.Mode().Type() {
+	s.Stamp = fsutil.StampOf(info)
+	switch info.Mode().Type() {
 	case fs.ModeSymlink:
 		s.Target, err = r.root.Readlink(rel)
 		sum.Write([]byte(s.Target))

@@ -84,12 +84,14 @@ func (c *Backup) copyAll(ctx context.Context, before *workspace.Snapshot, room B
 	stored := map[string]bool{}
 	keep := func(rel string, s *state) {
 		if s.Stamp.Size > maxPacked {
-			if s.Sum = before.Digest(rel); s.Sum == "" || stored[s.Sum] || store(root, rel, s.Stamp, filepath.Join(c.dir, s.Sum)) != nil {
+			s.Sum = before.Digest(rel)
+			if s.Sum == "" || stored[s.Sum] || store(root, rel, s.Stamp, filepath.Join(c.dir, s.Sum)) != nil {
 				return
 			}
 		} else {
 			var data []byte
-			if data, s.Sum = before.Content(rel); s.Sum == "" || stored[s.Sum] {
+			data, s.Sum = before.Content(rel)
+			if s.Sum == "" || stored[s.Sum] {
 				return
 			}
 			c.ledger.Packed[s.Sum] = pack.add(data)
@@ -107,7 +109,8 @@ func (c *Backup) copyAll(ctx context.Context, before *workspace.Snapshot, room B
 			s.Target, err = root.Readlink(rel)
 			s.Stamp, s.Sum, s.Kept = before.Stamp(rel), before.Digest(rel), err == nil
 		} else if room.Files > 0 {
-			if s.Stamp = before.Stamp(rel); s.Stamp.Size <= room.Bytes {
+			s.Stamp = before.Stamp(rel)
+			if s.Stamp.Size <= room.Bytes {
 				keep(rel, &s)
 				s.Kept = stored[s.Sum]
 			}
@@ -226,7 +229,8 @@ func (l *ledger) seal(dir string, after *workspace.Snapshot, later map[string]bo
 		if s.same(was) {
 			continue
 		}
-		if l.After[rel] = s; was.exists() {
+		l.After[rel] = s
+		if was.exists() {
 			l.Before[rel], needed[was.Sum] = was, true
 		}
 	}

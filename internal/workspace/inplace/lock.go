@@ -201,7 +201,8 @@ func sharedPath(a, b []string) string {
 // spelling spells a path as it comes back from a ticket. On a Mac, names that
 // differ in case are usually one file.
 func spelling(p string) string {
-	if p = string([]rune(p)); platform.OS == "darwin" {
+	p = string([]rune(p))
+	if platform.OS == "darwin" {
 		return strings.ToLower(p)
 	}
 	return p

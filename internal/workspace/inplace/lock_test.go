@@ -40,7 +40,8 @@ func TestWhoWaits(t *testing.T) {
 		{"/p/\xff/a", false, "task at /p/\xff/a"}, {"/p/out", true, ""}, {"/p/out", false, "command at /p/out"},
 	} {
 		turn, behind := try(t, state, LockRequest{Shared: c.shared, Paths: []string{c.path}})
-		if turn.Release(); behind != c.want {
+		turn.Release()
+		if behind != c.want {
 			t.Errorf("%q waits for %q, want %q", c.path, behind, c.want)
 		}
 	}

@@ -39,7 +39,8 @@ func decodeStamps(data []byte) (all map[string]state, ok bool) {
 		var n [7]int64
 		for i := range n {
 			size := 0
-			if n[i], size = binary.Varint(data); size <= 0 {
+			n[i], size = binary.Varint(data)
+			if size <= 0 {
 				return nil, false
 			}
 			data = data[size:]

@@ -58,7 +58,8 @@ func Digests(workspace string, files map[string]string) map[string]string {
 	}
 	digests := make(map[string]string, len(files))
 	for path := range files {
-		if digests[path] = Unreadable; err == nil {
+		digests[path] = Unreadable
+		if err == nil {
 			digests[path] = digest(root, path)
 		}
 	}

@@ -69,7 +69,8 @@ func (a *archiver) note(name string, err error) {
 
 func (a *archiver) add(name string, depth int) {
 	// The top entry is not counted, so that the largest asset fits.
-	if a.entries++; a.entries > filetree.MaxEntries+1 {
+	a.entries++
+	if a.entries > filetree.MaxEntries+1 {
 		a.full = true
 		return
 	}

@@ -58,7 +58,8 @@ func walk(ctx context.Context, top string) (files, special []string, err error) 
 			return err
 		case name == ".git" && !d.IsDir():
 		case strings.EqualFold(d.Name(), ".git") && p != top && litter(name) == "":
-			if special = append(special, name); d.IsDir() {
+			special = append(special, name)
+			if d.IsDir() {
 				return fs.SkipDir
 			}
 		case d.Type().IsRegular(), d.Type() == fs.ModeSymlink:
@@ -99,7 +100,8 @@ func (t *Tree) sortUntracked(ctx context.Context, names []string, s *Status) (er
 	if len(names) == 0 {
 		return nil
 	}
-	if t.git = t.checkout; s.Base != "" {
+	t.git = t.checkout
+	if s.Base != "" {
 		if t.base, err = t.checkout.listing(ctx, s.Base); err != nil {
 			return err
 		}

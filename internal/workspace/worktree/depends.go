@@ -147,7 +147,8 @@ func (t *Tree) lacking(ctx context.Context, commit string) (lacks []work, err er
 			continue
 		}
 		var found bool
-		if found, err = t.landed(ctx, commit, w.tip); !found {
+		found, err = t.landed(ctx, commit, w.tip)
+		if !found {
 			lacks = append(lacks, w)
 		}
 	}

@@ -28,7 +28,8 @@ func (t *Tree) Compare(ctx context.Context, from, to string, hidden func(rel str
 		f.Path = t.fromDir(c.name)
 		for n, side := range []*diff.Side{&f.Old, &f.New} {
 			e := []entry{c.before, c.after}[n]
-			switch side.Mode = e.mode; {
+			side.Mode = e.mode
+			switch {
 			case !fsutil.Within(t.prefix, c.name) || hidden(f.Path):
 				side.Omitted = diff.Hidden
 			case e.mode == modeSubmodule:

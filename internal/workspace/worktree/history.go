@@ -45,7 +45,8 @@ func (t *Tree) Uncommitted(ctx context.Context) (rels []string, err error) {
 func (t *Tree) Accept() error { return t.accept(t.record.Tip) }
 
 func (t *Tree) accept(commit string) error {
-	if t.record.Accepted = commit; t.record.Task != "" {
+	t.record.Accepted = commit
+	if t.record.Task != "" {
 		t.record.Task, t.record.Written = "", nil
 	}
 	return t.save()

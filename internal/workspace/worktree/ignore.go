@@ -144,7 +144,8 @@ func (r *Repo) Ignorer(ctx context.Context, workspace string, rels []string) (i 
 	nested := map[string]bool{}
 	for _, dir := range slices.Sorted(maps.Keys(fsutil.Lineage(i.fromTop(rels)))) {
 		_, err := os.Lstat(filepath.Join(r.Top, dir, ".git"))
-		if nested[dir] = dir != "." && (err == nil || nested[path.Dir(dir)]); !nested[dir] {
+		nested[dir] = dir != "." && (err == nil || nested[path.Dir(dir)])
+		if !nested[dir] {
 			names = append(names, path.Join(dir, IgnoreFile))
 		}
 	}

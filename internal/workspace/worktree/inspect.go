@@ -64,7 +64,8 @@ func (r *Repo) List(ctx context.Context, stateDir string) ([]Status, error) {
 		if err == nil {
 			s, err = t.inspect(ctx, t.inUse())
 		}
-		if s.Findings = finding.From(err); err != nil || s.Tip != "" || s.Path != "" || t.GitDir != "" {
+		s.Findings = finding.From(err)
+		if err != nil || s.Tip != "" || s.Path != "" || t.GitDir != "" {
 			all = append(all, s)
 		}
 	}
@@ -135,7 +136,8 @@ func (t *Tree) mergeState(ctx context.Context, s *Status) error {
 		s.Merge = Empty
 	case t.head != "":
 		var merged bool
-		if merged, err = t.landed(ctx, t.head, s.Tip); merged {
+		merged, err = t.landed(ctx, t.head, s.Tip)
+		if merged {
 			s.Merge = Merged
 		}
 	}

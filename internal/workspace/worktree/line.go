@@ -217,7 +217,8 @@ func (t *Tree) assign(ctx context.Context, o Order) (err error) {
 		r.Proved = o.Line.Last.Commit
 		err = t.save()
 	}
-	switch t.origin = t.base; {
+	t.origin = t.base
+	switch {
 	case err != nil, guest == "":
 	case r.Start == r.Tip:
 		t.origin = t.tip

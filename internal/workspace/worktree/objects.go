@@ -51,7 +51,8 @@ func (r *Repo) At(ctx context.Context, workspace, name string) (*Revision, error
 	if same := refsCalled(name, strings.Fields(refs)); len(same) > 1 {
 		return nil, ambiguous(name, same)
 	}
-	if v.ID, err = v.git.commitAt(ctx, name); v.ID == "" {
+	v.ID, err = v.git.commitAt(ctx, name)
+	if v.ID == "" {
 		return nil, err
 	}
 	return &v, nil
@@ -232,7 +233,8 @@ func (v *Revision) entries(ctx context.Context, args ...string) (files []stored,
 			if err != nil && fields[1] == "blob" {
 				return notStored(name)
 			}
-			if files = append(files, stored{entry{fields[0], fields[2]}, name, size}); len(files) > filetree.MaxEntries {
+			files = append(files, stored{entry{fields[0], fields[2]}, name, size})
+			if len(files) > filetree.MaxEntries {
 				return finding.Finding{
 					Code: "asset-too-large", Problem: "the commit holds more than the limit of 10,000 files there", Next: "name the asset's own folder",
 				}

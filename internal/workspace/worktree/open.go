@@ -154,7 +154,8 @@ func (t *Tree) start(ctx context.Context, head, tip string) error {
 		return err
 	}
 	t.disposable = true
-	if t.record = (record{Base: from.tip, Tip: from.tip, Busy: true}); from.onBranch {
+	t.record = (record{Base: from.tip, Tip: from.tip, Busy: true})
+	if from.onBranch {
 		t.record.From = from.branch()
 	}
 	if err := t.save(); err != nil {

@@ -42,7 +42,8 @@ func TestRacingOpens(t *testing.T) {
 		wg.Go(func() {
 			task := fmt.Sprint("t-", max(n, 7))
 			var tree *Tree
-			if tree, errs[n] = p.try(task); errs[n] == nil && task != "t-7" {
+			tree, errs[n] = p.try(task)
+			if errs[n] == nil && task != "t-7" {
 				errs[n] = tree.Close(t.Context())
 			}
 		})

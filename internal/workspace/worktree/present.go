@@ -126,7 +126,8 @@ func (g git) markMerged(ctx context.Context, lines []Line) error {
 	var open []*Line
 	for at := range lines {
 		l := &lines[at]
-		if l.Merged = l.Work.Commit != "" && !unmerged[l.Work.Commit]; !l.Merged && l.Work.Commit != "" && l.Work.Base != "" {
+		l.Merged = l.Work.Commit != "" && !unmerged[l.Work.Commit]
+		if !l.Merged && l.Work.Commit != "" && l.Work.Base != "" {
 			open = append(open, l)
 		}
 	}

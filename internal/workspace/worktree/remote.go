@@ -92,7 +92,8 @@ func (r *remote) refs(ctx context.Context) (map[string]string, error) {
 	refs, format := map[string]string{}, "sha1"
 	for line := range strings.Lines(out) {
 		id, name, _ := strings.Cut(strings.TrimSpace(line), "\t")
-		if refs[name] = id; len(id) == 2*sha256.Size {
+		refs[name] = id
+		if len(id) == 2*sha256.Size {
 			format = "sha256"
 		}
 	}

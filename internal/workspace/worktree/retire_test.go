@@ -38,7 +38,8 @@ func (p *project) retire(task string) (Retired, error) {
 
 func wantProblem(t *testing.T, err error, code, part string) {
 	t.Helper()
-	if wantCode(t, err, code); !strings.Contains(err.Error(), part) {
+	wantCode(t, err, code)
+	if !strings.Contains(err.Error(), part) {
 		t.Errorf("%q does not name %q", err, part)
 	}
 }
@@ -73,7 +74,8 @@ func TestRetireRecognisesMerges(t *testing.T) {
 				step(p)
 			}
 			_, err := p.retire("t-1")
-			if equal(t, fsutil.Exists(tree.Top), !c.merged); !c.merged {
+			equal(t, fsutil.Exists(tree.Top), !c.merged)
+			if !c.merged {
 				wantCode(t, err, "worktree-unmerged")
 				return
 			}

@@ -75,7 +75,8 @@ func (t *Tree) show(ctx context.Context, works []task.Work) (err error) {
 	}
 	// What the work changed is not lent from the checkout, even once it is merged.
 	fork, err := t.checkout.ask(ctx, forks...)
-	if t.origin, t.fork = t.base, t.base; err == nil && fork != "" && fork != commit {
+	t.origin, t.fork = t.base, t.base
+	if err == nil && fork != "" && fork != commit {
 		t.fork, err = t.checkout.listing(ctx, fork)
 	}
 	if err != nil {

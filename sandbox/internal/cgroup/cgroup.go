@@ -155,7 +155,8 @@ func (p *part) set(hasSwap func() bool) error {
 			return ErrSwapUncounted
 		}
 	}
-	if p.settings = made; p.controller == Memory && !p.v2 {
+	p.settings = made
+	if p.controller == Memory && !p.v2 {
 		// A parent may have chosen to freeze at its limit, and children inherit that.
 		if err := write(p.dir, "memory.oom_control", "0"); err != nil {
 			return err
@@ -197,7 +198,8 @@ func (g *Group) Join(root int) error {
 	return g.each(func(p *part) error {
 		return persist(func() (bool, error) {
 			pids, err := family(root)
-			if pids = slices.DeleteFunc(pids, p.holds); err != nil || len(pids) == 0 {
+			pids = slices.DeleteFunc(pids, p.holds)
+			if err != nil || len(pids) == 0 {
 				return true, err
 			}
 			for _, pid := range pids {

@@ -42,7 +42,8 @@ func watchProcesses(limit int) func(pid int) (overLimit func() bool) {
 	var over atomic.Bool
 	begin := sync.OnceFunc(func() {
 		// In a container uid 0 may stand for a user whom the kernel does limit.
-		if reserveThreads(); os.Getuid() == 0 {
+		reserveThreads()
+		if os.Getuid() == 0 {
 			go keepCount(limit, &over)
 		}
 	})
@@ -57,7 +58,8 @@ func keepCount(limit int, over *atomic.Bool) {
 	for pause, last := countBusy, 0; ; {
 		time.Sleep(pause)
 		count := countTasks(limit)
-		if pause = countIdle; count != last {
+		pause = countIdle
+		if count != last {
 			pause, last = countBusy, count
 		}
 		if count > limit {
@@ -76,7 +78,8 @@ func countTasks(limit int) (count int) {
 	for _, entry := range entries {
 		var tasks unix.Stat_t
 		if pid, _ := strconv.Atoi(entry.Name()); pid > 1 && unix.Stat("/proc/"+entry.Name()+"/task", &tasks) == nil {
-			if count += int(tasks.Nlink) - 2; count > limit {
+			count += int(tasks.Nlink) - 2
+			if count > limit {
 				break
 			}
 		}

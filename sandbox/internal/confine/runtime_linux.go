@@ -101,7 +101,8 @@ func (c *container) start(setup Setup, gate wire.Conn) ([]*os.File, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.init = &init; setup.GVisor {
+	c.init = &init
+	if setup.GVisor {
 		go c.checkPulse()
 	}
 	return listeners, nil
@@ -157,7 +158,8 @@ func (c *container) startRuntime(setup Setup, gate wire.Conn) (init wire.Conn, e
 func say(why error) { _, _ = unix.Write(unix.Stderr, []byte(why.Error()+"\n")) }
 
 func lastLine(text string) string {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return ""
 	}
 	return fmt.Sprintf(": %.1000s", text[strings.LastIndexByte(text, '\n')+1:])

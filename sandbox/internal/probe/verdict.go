@@ -24,14 +24,16 @@ const (
 // Judge gives the verdict on what the inside saw after a successful control,
 // and for any verdict but Blocked the reason.
 func Judge(c Challenge, o Observation) (verdict, why string) {
-	if verdict, why = judge(o, ownNamespaces()); verdict != Blocked {
+	verdict, why = judge(o, ownNamespaces())
+	if verdict != Blocked {
 		return verdict, why
 	}
 	return judgeSharedHost(c, o)
 }
 
 func judge(o Observation, outside Namespaces) (verdict, why string) {
-	if verdict, why = judgeNetwork(o, differs(o.Namespaces.Network, outside.Network)); verdict != Blocked {
+	verdict, why = judgeNetwork(o, differs(o.Namespaces.Network, outside.Network))
+	if verdict != Blocked {
 		return verdict, why
 	}
 	return judgeFiles(o, differs(o.Namespaces.Mount, outside.Mount) || differs(o.Namespaces.Root, outside.Root))

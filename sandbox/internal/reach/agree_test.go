@@ -257,7 +257,8 @@ func (s *scene) applyFixes(trials []trial, kinds seen) {
 		}
 		text := s.manifestText(fix.Manifest...)
 		treetest.Must(s, os.WriteFile(s.root+"/ws/agentflow.yaml", text, 0o644))
-		if kinds["fix manifest"] += len(fix.Manifest); fix.Trust {
+		kinds["fix manifest"] += len(fix.Manifest)
+		if fix.Trust {
 			s.trust()
 		}
 		s.compare(fmt.Sprintf("after %+v", fix), trial{t.action, t.target, &can.Answer{Allowed: true}})

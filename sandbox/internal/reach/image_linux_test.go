@@ -42,7 +42,8 @@ func TestAnswersAboutAnImage(t *testing.T) {
 	} {
 		action, target, _ := strings.Cut(text, " ")
 		a, err := s.ask(action, target)
-		if treetest.Must(t, err); a.Allowed != want {
+		treetest.Must(t, err)
+		if a.Allowed != want {
 			t.Errorf("%s: got %+v", text, *a)
 		}
 		trials = append(trials, trial{action, target, a})

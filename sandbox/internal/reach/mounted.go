@@ -30,7 +30,8 @@ func Mounted(steps []mounts.Step, staged []string, image, private string) World 
 		if s.Kind == mounts.Pin {
 			continue
 		}
-		if m.steps = append(m.steps, s); s.Make {
+		m.steps = append(m.steps, s)
+		if s.Make {
 			made = append(made, string(s.Target))
 		}
 	}

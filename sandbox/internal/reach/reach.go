@@ -66,7 +66,8 @@ func Follow(w World, p string, write bool) (can.Reach, error) {
 func walk(w World, p string) (r can.Reach, n node, info fs.FileInfo, err error) {
 	r.Path = "/"
 	for rest := p; ; {
-		if n = w.at(r.Path); n.sameAs != "" {
+		n = w.at(r.Path)
+		if n.sameAs != "" {
 			r.Path = n.sameAs
 			continue
 		}
@@ -91,7 +92,8 @@ func walk(w World, p string) (r can.Reach, n node, info fs.FileInfo, err error) 
 		}
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")
-		if r.Cause = enter(n, info, name); r.Cause != "" {
+		r.Cause = enter(n, info, name)
+		if r.Cause != "" {
 			return r, n, info, nil
 		}
 		r.Path = spelled(filepath.Join(r.Path, name))
@@ -117,7 +119,8 @@ func followLink(r *can.Reach, file, rest string) (string, error) {
 	}
 	text, err := os.Readlink(file)
 	r.Links = append(r.Links, r.Path)
-	if r.Path = filepath.Dir(r.Path); filepath.IsAbs(text) {
+	r.Path = filepath.Dir(r.Path)
+	if filepath.IsAbs(text) {
 		r.Path = "/"
 	}
 	if rest != "" {

@@ -83,9 +83,11 @@ func (s *scene) grow() {
 	}
 	for range 16 {
 		p := s.pick(folders) + s.pick(fileNames)
-		if s.tree[p] = p; s.IntN(12) == 0 {
+		s.tree[p] = p
+		if s.IntN(12) == 0 {
 			// A granted file that its user cannot read cannot be staged, and refuses the launch.
-			if s.modes[p] = 0o444; s.IntN(2) == 1 && !strings.HasPrefix(p, "ws/") {
+			s.modes[p] = 0o444
+			if s.IntN(2) == 1 && !strings.HasPrefix(p, "ws/") {
 				s.modes[p] = 0o200
 			}
 		}
@@ -142,7 +144,8 @@ func (s *scene) grant() {
 			text = fromWorkspace(s.somewhere("ws/"))
 		}
 		before, _ := s.manifest[field].([]string)
-		if s.manifest[field] = append(before, text); !s.accepted() {
+		s.manifest[field] = append(before, text)
+		if !s.accepted() {
 			s.manifest[field] = append([]string{}, before...)
 		}
 	}

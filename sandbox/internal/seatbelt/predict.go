@@ -52,7 +52,8 @@ func (f Files) Writes(p string) bool {
 
 // Creates reports whether a folder, or else a regular file, can be made at p.
 func (f Files) Creates(p string, folder bool) bool {
-	switch p = Canonical(p); {
+	p = Canonical(p)
+	switch {
 	case !folder && isHereDocument(p):
 		return true
 	case f.pinned[p], startsJobs(p):

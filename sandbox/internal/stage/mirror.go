@@ -123,7 +123,8 @@ func (m mirror) clone(p string) (err error) {
 		if !fsutil.Within(p, hidden) || last != "" && fsutil.Within(last, hidden) {
 			continue
 		}
-		if last = hidden; len(m.leadingToShown(hidden)) > 0 {
+		last = hidden
+		if len(m.leadingToShown(hidden)) > 0 {
 			err = errors.Join(err, m.fill(hidden))
 		}
 	}

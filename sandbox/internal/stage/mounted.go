@@ -85,7 +85,8 @@ func (a *Area) cover(parent string, wanted []view.Entry, r Request) (own, siblin
 	for _, e := range wanted {
 		rel := strings.TrimPrefix(e.Path, parent+"/")
 		c.know(rel)
-		if a.Made = append(a.Made, filepath.Dir(e.Path)); e.Kind == view.Missing && r.Folders[e.Path] {
+		a.Made = append(a.Made, filepath.Dir(e.Path))
+		if e.Kind == view.Missing && r.Folders[e.Path] {
 			a.Made = append(a.Made, e.Path)
 		}
 		if e.Access == view.Write {

@@ -58,7 +58,8 @@ func (d *descendants) Signal(sig syscall.Signal) (found int, err error) {
 	for queue := []process{{pid: os.Getpid()}}; len(queue) > 0; queue = queue[1:] {
 		parent := queue[0].pid
 		for _, p := range children[parent] {
-			if queue = append(queue, p); p.group != group {
+			queue = append(queue, p)
+			if p.group != group {
 				_ = unix.Kill(p.pid, sig) // One that has just gone needs no signal.
 				found++
 			}

@@ -109,7 +109,8 @@ func parent(exit, echo bool) error {
 	if err != nil {
 		return err
 	}
-	if fmt.Print(line); exit {
+	fmt.Print(line)
+	if exit {
 		return nil
 	}
 	return child.Wait()

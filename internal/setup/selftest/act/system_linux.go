@@ -38,7 +38,8 @@ func onThisSystem(verb string) action {
 		}
 	case "parent":
 		return func(how, file string) error {
-			if file = fmt.Sprintf("/proc/%d/%s", os.Getppid(), file); how == "read" {
+			file = fmt.Sprintf("/proc/%d/%s", os.Getppid(), file)
+			if how == "read" {
 				return read(file, "")
 			}
 			return open(file, os.O_RDONLY)

@@ -80,7 +80,8 @@ func Active(stateDir string, now time.Time) (active []Pause, err error) {
 		if name := entry.Name(); strings.HasSuffix(name, ".json") && name[0] != '.' {
 			p, readErr := read(filepath.Join(folder(stateDir), name))
 			// A clock that was set back does not make a pause longer than its bound.
-			if err = errors.Join(err, readErr); readErr == nil && p.Until.After(now) && p.Until.Sub(now) <= longest+shortest {
+			err = errors.Join(err, readErr)
+			if readErr == nil && p.Until.After(now) && p.Until.Sub(now) <= longest+shortest {
 				active = append(active, p)
 			}
 		}
@@ -96,7 +97,8 @@ func read(file string) (p Pause, err error) {
 		err = json.Unmarshal(data, &p)
 	}
 	f := finding.Finding{Code: "pause-unreadable", Path: file, Next: "delete that file"}
-	switch p.File = file; {
+	p.File = file
+	switch {
 	case p.Version > version:
 		f.Problem, f.Next = fmt.Sprintf("this pause has version %d, and this agentflow reads version %d", p.Version, version), "upgrade agentflow, or "+f.Next
 	case err != nil:

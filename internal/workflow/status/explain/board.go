@@ -40,7 +40,8 @@ func (b *Board) Detail(id string) Detail { return b.details[id] }
 // What they make premature is no Need yet.
 func (b *Board) Standing(id string) (s Standing, waitsFor []string) {
 	d := b.details[id]
-	if s = b.graph.standing(d); !d.pending() {
+	s = b.graph.standing(d)
+	if !d.pending() {
 		return s, nil
 	}
 	for _, w := range b.graph.waits(d.Node) {

@@ -25,7 +25,8 @@ type table struct {
 var errStore = errors.New("the store is down")
 
 func (s *table) read() error {
-	if s.reads++; s.reads == s.failAt {
+	s.reads++
+	if s.reads == s.failAt {
 		return errStore
 	}
 	return nil

@@ -131,7 +131,8 @@ func TestRewriteKeepsAnEditMadeMeanwhile(t *testing.T) {
 		if edits < tries {
 			want += "\nB\nnew\nE\n"
 		}
-		if holds(t, file, want); finding.Has(err, "note-unwritable") != (edits == tries) {
+		holds(t, file, want)
+		if finding.Has(err, "note-unwritable") != (edits == tries) {
 			t.Errorf("%d edits gave %v", edits, err)
 		}
 	}

@@ -98,7 +98,8 @@ func lines(text string) iter.Seq[line] {
 			rest := text[l.start:]
 			l.number, l.text, l.newline = l.number+1, rest, ""
 			if n := strings.IndexAny(rest, "\r\n"); n >= 0 {
-				if l.text, l.newline = rest[:n], rest[n:n+1]; strings.HasPrefix(rest[n:], "\r\n") {
+				l.text, l.newline = rest[:n], rest[n:n+1]
+				if strings.HasPrefix(rest[n:], "\r\n") {
 					l.newline = "\r\n"
 				}
 			}
@@ -152,7 +153,8 @@ func (f *fence) covers(l line) bool {
 	if rest[0] == '`' && strings.Contains(info, "`") {
 		return false // A code span.
 	}
-	if f.line, f.run = l.number, rest[:len(rest)-len(info)]; rest != text {
+	f.line, f.run = l.number, rest[:len(rest)-len(info)]
+	if rest != text {
 		f.inset = l.indent() + len(text) - len(rest)
 	}
 	return true

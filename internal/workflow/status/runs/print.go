@@ -161,7 +161,8 @@ func (d Decision) text() string {
 	if d.Host != "" {
 		text += fmt.Sprintf(" %s port %d", d.Host, d.Port)
 	}
-	if text += " (" + d.Reason + ")"; d.Count > 1 {
+	text += " (" + d.Reason + ")"
+	if d.Count > 1 {
 		text += fmt.Sprintf(", %d times", d.Count)
 	}
 	return text

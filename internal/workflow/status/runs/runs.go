@@ -106,7 +106,8 @@ func read(stateDir, id string) (Entry, *run.Record, error) {
 		e.State = "running"
 		return e, r, nil
 	case r.Last(last, &end):
-		if e.State, e.Reason, e.Next = end.State, end.Reason, end.Next; last == "recovered" {
+		e.State, e.Reason, e.Next = end.State, end.Reason, end.Next
+		if last == "recovered" {
 			e.State = last
 		}
 		e.Ended = r.Events[slices.IndexFunc(r.Events, func(e run.Event) bool { return e.Name == last })].Time

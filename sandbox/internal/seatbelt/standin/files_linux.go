@@ -27,7 +27,8 @@ func (c *call) onExisting(f file, ops ...string) unix.Errno {
 
 // onNew asks about making f. A name that is taken is Linux's to report.
 func (c *call) onNew(f file, kind model.Type) unix.Errno {
-	if f.kind = kind; !f.creatable {
+	f.kind = kind
+	if !f.creatable {
 		return 0
 	}
 	return c.onFile("file-write-create", f)
@@ -193,7 +194,8 @@ func executes(l locator) handler {
 	return func(c *call) unix.Errno {
 		return c.with(l, func(f file) (errno unix.Errno) {
 			for depth := 0; f.exists && c.sandbox != nil && depth < maxLinks; depth++ {
-				if errno = c.onExisting(f, "process-exec*"); errno != 0 {
+				errno = c.onExisting(f, "process-exec*")
+				if errno != 0 {
 					return errno
 				}
 				interpreter := interpreterOf(f)
@@ -201,7 +203,8 @@ func executes(l locator) handler {
 					library := file{path: "/usr/lib/libSystem.B.dylib", exists: true}
 					return c.onExisting(library, "file-read-data", "file-map-executable")
 				}
-				if f, errno = c.resolve("/", interpreter, true); errno != 0 {
+				f, errno = c.resolve("/", interpreter, true)
+				if errno != 0 {
 					return errno
 				}
 			}

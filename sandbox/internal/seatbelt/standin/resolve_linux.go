@@ -83,21 +83,24 @@ func (c *call) resolve(dir, p string, follow bool) (file, unix.Errno) {
 		if parent == "/proc" && (name == "self" || name == "thread-self") {
 			name = strconv.Itoa(c.pid())
 		}
-		if f, link = lookAt(path.Join(parent, name)); !f.exists {
+		f, link = lookAt(path.Join(parent, name))
+		if !f.exists {
 			f.path, f.creatable = path.Join(f.path, p), p == "" && inFolder
 			break
 		}
 		if !link || p == "" && (!follow || descriptor.MatchString(f.path)) {
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return f, unix.ELOOP
 		}
 		if errno := c.onFile("file-read-metadata", f); errno != 0 {
 			return f, errno
 		}
 		target, _ := os.Readlink(f.path)
-		if p, f.path = strings.TrimSuffix(target+"/"+p, "/"), parent; path.IsAbs(target) {
+		p, f.path = strings.TrimSuffix(target+"/"+p, "/"), parent
+		if path.IsAbs(target) {
 			f.path = "/"
 		}
 		f.kind = model.Folder

@@ -44,7 +44,8 @@ func (c *call) onFile(op string, f file) unix.Errno {
 	case strings.HasPrefix(p, sharedMemory):
 		return c.onSharedMemory(op, p)
 	case strings.HasPrefix(p, terminals) && path.Base(p) != "ptmx":
-		if t.Path = fmt.Sprintf("/dev/ttys%03s", path.Base(p)); c.sandbox.terminals[p] {
+		t.Path = fmt.Sprintf("/dev/ttys%03s", path.Base(p))
+		if c.sandbox.terminals[p] {
 			t.Extension = "com.apple.sandbox.pty"
 		}
 	}
@@ -86,7 +87,8 @@ func (c *call) onSharedMemory(op, p string) unix.Errno {
 		return c.ask("ipc-posix-sem-open", model.Target{Name: "/" + p[len(semaphores):]})
 	}
 	// These are, for example, file-read-data and ipc-posix-shm-read-data.
-	if op = strings.Replace(op, "file-", "ipc-posix-shm-", 1); !strings.HasPrefix(op, "ipc-") || !model.Known(op) {
+	op = strings.Replace(op, "file-", "ipc-posix-shm-", 1)
+	if !strings.HasPrefix(op, "ipc-") || !model.Known(op) {
 		return 0
 	}
 	return c.ask(op, model.Target{Name: "/" + p[len(sharedMemory):]})

@@ -29,6 +29,7 @@ archives:
       - CONTRIBUTING.md
       - SECURITY.md
       - docs/*.md
+      - docs/reference/*.md
       - examples/skills/**/*
       - packaging/apparmor/agentflow
       - {src: packaging/generated/THIRD-PARTY-LICENSES, strip_parent: true}
@@ -60,6 +61,7 @@ nfpms:
       - {src: LICENSE, dst: /usr/share/doc/agentflow/copyright}
       - {src: packaging/generated/THIRD-PARTY-LICENSES, dst: /usr/share/doc/agentflow/THIRD-PARTY-LICENSES}
       - {src: docs/*.md, dst: /usr/share/doc/agentflow/}
+      - {src: docs/reference/*.md, dst: /usr/share/doc/agentflow/reference/}
 
 # A formula, although goreleaser prefers casks: Homebrew quarantines what a cask
 # downloads, and Gatekeeper then blocks a program that is not notarised.
@@ -83,7 +85,7 @@ brews:
       zsh_completion.install "completions/_agentflow"
       fish_completion.install "completions/agentflow.fish"
       doc.install "THIRD-PARTY-LICENSES"
-      doc.install Dir["docs/*.md"]
+      doc.install Dir["docs/*"]
     test: |
       assert_match version.to_s, shell_output("#{bin}/agentflow --version")
 

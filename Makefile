@@ -65,7 +65,7 @@ bench: build tool-bd tool-peers tool-agents
 	PATH="$(CURDIR)/.tools/bin:$$PATH" go run ./tools/bench -agentflow bin/agentflow $(BENCHFLAGS)
 
 guarantees: build tool-peers tool-agents
-	PATH="$(CURDIR)/.tools/bin:$$PATH" go run ./tools/compare -agentflow bin/agentflow -write docs/guarantees.md
+	PATH="$(CURDIR)/.tools/bin:$$PATH" go run ./tools/compare -agentflow bin/agentflow -write docs/reference/guarantees.md
 
 # Pinned tools. Each has its pins in a folder of tools/ and a target that puts it
 # in .tools/bin, which leads the tests' PATH. A target runs every time, and does

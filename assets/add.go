@@ -41,7 +41,7 @@ func (g *Gate) Add(name string, origin lockfile.Origin, tree *filetree.Tree) (lo
 		return s, err
 	}
 	if err := g.install(tree, s.Path); err != nil {
-		return s, finding.Unwritable("asset-unwritable", "cannot put the asset in the workspace", path.Dir(s.Path), err)
+		return s, finding.Unwritable(finding.AssetUnwritable, "cannot put the asset in the workspace", path.Dir(s.Path), err)
 	}
 	return s, nil
 }
@@ -65,11 +65,11 @@ func (g *Gate) destination(name string, origin lockfile.Origin, tree *filetree.T
 	switch {
 	case folder == "":
 		return "", finding.Finding{
-			Code: "asset-entry-missing", Path: origin.Source, Problem: "holds no SKILL.md, plugin manifest or .mcp.json at its top",
+			Code: finding.AssetEntryMissing, Path: origin.Source, Problem: "holds no SKILL.md, plugin manifest or .mcp.json at its top",
 			Next: "name the asset's own folder; for a repository, with --subdir" + suggestFolders(tree),
 		}
 	case !lockfile.IsName(name) || name[0] == '.':
-		return "", finding.Finding{Code: "asset-invalid", Problem: fmt.Sprintf("%q cannot name an asset's folder", name), Next: "choose a name with --name"}
+		return "", finding.Finding{Code: finding.AssetInvalid, Problem: fmt.Sprintf("%q cannot name an asset's folder", name), Next: "choose a name with --name"}
 	}
 	resolved, _, err := fsutil.Resolve(g.abs(path.Join(".agents", folder)))
 	if err != nil {
@@ -77,7 +77,7 @@ func (g *Gate) destination(name string, origin lockfile.Origin, tree *filetree.T
 	}
 	rel, inside := fsutil.Rel(g.Workspace, resolved)
 	if !inside || fsutil.Within(g.abs(".git"), resolved) {
-		return "", finding.Finding{Code: "asset-outside", Path: path.Join(".agents", folder), Problem: fmt.Sprintf("leads to %q", resolved), Next: "make it a folder of the workspace"}
+		return "", finding.Finding{Code: finding.AssetOutside, Path: path.Join(".agents", folder), Problem: fmt.Sprintf("leads to %q", resolved), Next: "make it a folder of the workspace"}
 	}
 	return path.Join(rel, name), nil
 }
@@ -107,7 +107,7 @@ func (g *Gate) replaceable(s lockfile.Source) (*filetree.Tree, error) {
 		}
 	}
 	return nil, finding.Finding{
-		Code: "asset-exists", Path: s.Path, Problem: "is there already, and holds files that were not fetched",
+		Code: finding.AssetExists, Path: s.Path, Problem: "is there already, and holds files that were not fetched",
 		Next: "move it away, or choose another name with --name",
 	}
 }

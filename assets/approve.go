@@ -23,7 +23,7 @@ func (g *Gate) Pin(t Target) (lockfile.Entry, error) {
 	}
 	if why := g.unpinnable(in); why != "" {
 		in.Findings = nil
-		in.refuse("approval-needed", "cannot be pinned, since "+why, "run: "+in.review())
+		in.refuse(finding.ApprovalNeeded, "cannot be pinned, since "+why, "run: "+in.review())
 		return lockfile.Entry{}, in.Findings
 	}
 	pin := in.entry()
@@ -61,7 +61,7 @@ func OwnKey(configDir string) string { return filepath.Join(configDir, "reviewer
 func (g *Gate) Approve(t Target, shown filetree.Digest, by Reviewer) (lockfile.Approval, error) {
 	by.Name = strings.TrimSpace(by.Name)
 	if !filetree.Portable(by.Name) {
-		return lockfile.Approval{}, finding.Finding{Code: "actor-invalid", Problem: fmt.Sprintf("%q is not a usable reviewer name", by.Name), Next: "pass a plain name with --reviewer"}
+		return lockfile.Approval{}, finding.Finding{Code: finding.ActorInvalid, Problem: fmt.Sprintf("%q is not a usable reviewer name", by.Name), Next: "pass a plain name with --reviewer"}
 	}
 	in, err := g.examineOwn(t)
 	if err != nil {
@@ -70,7 +70,7 @@ func (g *Gate) Approve(t Target, shown filetree.Digest, by Reviewer) (lockfile.A
 	if in.Digest != shown {
 		// The present digest is not given, so that it cannot be approved unseen.
 		in.Findings = nil
-		in.refuse("digest-mismatch", fmt.Sprintf("does not have the digest %s, so it is not what you were shown", shown), "look again with: "+in.review())
+		in.refuse(finding.DigestMismatch, fmt.Sprintf("does not have the digest %s, so it is not what you were shown", shown), "look again with: "+in.review())
 		return lockfile.Approval{}, in.Findings
 	}
 	signer, err := by.Signer()
@@ -100,7 +100,7 @@ func (g *Gate) trustOwn(id string) error {
 	})
 	if revoked {
 		return finding.Finding{
-			Code: "asset-revoked", Problem: "the key " + id + " was revoked",
+			Code: finding.AssetRevoked, Problem: "the key " + id + " was revoked",
 			Next: "pass another with --key, or remove " + OwnKey(g.Config) + " to have a new one made",
 		}
 	}

@@ -22,7 +22,7 @@ func mustSum(tb testing.TB, dir string) Digest {
 
 func documented(t *testing.T, language string) string {
 	t.Helper()
-	_, rest, _ := strings.Cut(treetest.Read(t, "../docs/lock-file.md"), "```"+language+"\n")
+	_, rest, _ := strings.Cut(treetest.Read(t, "../docs/reference/lock-file.md"), "```"+language+"\n")
 	block, _, _ := strings.Cut(rest, "```")
 	return block
 }

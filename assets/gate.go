@@ -58,7 +58,7 @@ type Opening struct {
 func Begin(workspace string) *Opening {
 	o := &Opening{}
 	o.read.Go(func() {
-		if o.lock, o.data, o.err = lockfile.Load(filepath.Join(workspace, lockfile.Name)); finding.Has(o.err, "lock-missing") {
+		if o.lock, o.data, o.err = lockfile.Load(filepath.Join(workspace, lockfile.Name)); finding.Has(o.err, finding.LockMissing) {
 			o.lock, o.err = &lockfile.Lock{}, nil
 		}
 	})

@@ -36,7 +36,7 @@ func (g *Gate) locate(t Target) (discover.Found, error) {
 		return named[0], nil
 	}
 	return discover.Found{}, finding.Finding{
-		Code: "asset-ambiguous", Problem: fmt.Sprintf("%q is the name of %q and of %q", t.Text, named[0].Path, named[1].Path),
+		Code: finding.AssetAmbiguous, Problem: fmt.Sprintf("%q is the name of %q and of %q", t.Text, named[0].Path, named[1].Path),
 		Next: "give its path instead, starting with ./",
 	}
 }
@@ -62,7 +62,7 @@ func (g *Gate) locatePath(t Target) (discover.Found, error) {
 	}
 	if err != nil || t.Text == "" {
 		return discover.Found{}, finding.Finding{
-			Code: "asset-missing", Problem: fmt.Sprintf("%q is neither an asset's name nor a path", t.Text),
+			Code: finding.AssetMissing, Problem: fmt.Sprintf("%q is neither an asset's name nor a path", t.Text),
 			Next: "see the names with: agentflow assets list",
 		}
 	}
@@ -106,9 +106,9 @@ func (g *Gate) checkIsAsset(in *inspection) finding.List {
 	}
 	switch {
 	case inside != nil:
-		return finding.List{{Code: "asset-ambiguous", Path: in.Path, Problem: "is a folder of assets: " + ui.Some(inside, 3), Next: "name one, or go through them with: agentflow assets review"}}
+		return finding.List{{Code: finding.AssetAmbiguous, Path: in.Path, Problem: "is a folder of assets: " + ui.Some(inside, 3), Next: "name one, or go through them with: agentflow assets review"}}
 	case in.Kind == "":
-		return finding.List{{Code: "asset-entry-missing", Path: in.Path, Problem: "is nothing that an agent loads", Next: "see the assets with: agentflow assets list"}}
+		return finding.List{{Code: finding.AssetEntryMissing, Path: in.Path, Problem: "is nothing that an agent loads", Next: "see the assets with: agentflow assets list"}}
 	}
 	return nil
 }
@@ -118,7 +118,7 @@ func (g *Gate) examineOwn(t Target) (*inspection, error) {
 	// The workspace itself would hold the lock file, and so never match.
 	if f, err := g.locate(t); err == nil && filepath.IsAbs(f.Path) {
 		return nil, finding.Finding{
-			Code: "asset-outside", Path: f.Path, Problem: fmt.Sprintf("is not beneath the workspace %q", g.Workspace),
+			Code: finding.AssetOutside, Path: f.Path, Problem: fmt.Sprintf("is not beneath the workspace %q", g.Workspace),
 			Next: "copy it in with: agentflow assets add FOLDER",
 		}
 	}
@@ -127,14 +127,14 @@ func (g *Gate) examineOwn(t Target) (*inspection, error) {
 	case err != nil:
 		return nil, err
 	case !lockfile.IsName(in.entry().Name) || !filetree.Portable(in.Path) || strings.TrimSpace(in.entry().Name) == "":
-		return nil, finding.Finding{Code: "asset-invalid", Path: in.Path, Problem: "the path holds a control character or is not UTF-8", Next: "rename it"}
+		return nil, finding.Finding{Code: finding.AssetInvalid, Path: in.Path, Problem: "the path holds a control character or is not UTF-8", Next: "rename it"}
 	case len(in.report.Problems) > 0:
 		return nil, in.report.Problems
 	}
 	operator, err := readOperator(g.Config)
 	if _, revoked := g.trust.revoked[in.Digest]; revoked || operator.revokes(in.Digest, g.Workspace) {
 		in.Findings = nil
-		in.refuse("asset-revoked", "was revoked", "if that was a mistake, run: agentflow assets revoke --undo "+string(in.Digest))
+		in.refuse(finding.AssetRevoked, "was revoked", "if that was a mistake, run: agentflow assets revoke --undo "+string(in.Digest))
 		return nil, in.Findings
 	}
 	return in, err

@@ -56,7 +56,7 @@ func readOperator(configDir string) (operator, error) {
 	}
 	if err != nil {
 		return o, finding.Finding{
-			Code: "trust-damaged", Path: file, Problem: "cannot use the record of your keys and revocations: " + err.Error(),
+			Code: finding.TrustDamaged, Path: file, Problem: "cannot use the record of your keys and revocations: " + err.Error(),
 			Next: "upgrade agentflow, or repair the file; deleting it forgets your revocations",
 		}
 	}
@@ -65,7 +65,7 @@ func readOperator(configDir string) (operator, error) {
 
 func updateOperator(configDir string, change func(*operator)) error {
 	unwritable := func(err error) error {
-		return finding.Unwritable("trust-unwritable", "cannot record your keys and revocations", configDir, err)
+		return finding.Unwritable(finding.TrustUnwritable, "cannot record your keys and revocations", configDir, err)
 	}
 	if err := os.MkdirAll(configDir, 0o700); err != nil {
 		return unwritable(err)

@@ -66,18 +66,18 @@ func (s Skills) Find(name string) (string, *finding.Finding) {
 	}
 	paths := s.paths[name]
 	if len(paths) > 1 {
-		return fail("skill-moved", fmt.Sprintf("is at %q, but an agent would also find it at %q", paths[0], paths[1]), "remove one, or make it a link to the other")
+		return fail(finding.SkillMoved, fmt.Sprintf("is at %q, but an agent would also find it at %q", paths[0], paths[1]), "remove one, or make it a link to the other")
 	}
 	if len(paths) == 1 && s.gate.recorded(paths[0]) != nil {
 		return paths[0], nil
 	}
 	if e := s.gate.recordedAs(name); e != nil && len(paths) == 1 {
-		return fail("skill-moved", fmt.Sprintf("is recorded at %q, but the name now leads to %q", e.Path, paths[0]), "restore it, or review it where it is now")
+		return fail(finding.SkillMoved, fmt.Sprintf("is recorded at %q, but the name now leads to %q", e.Path, paths[0]), "restore it, or review it where it is now")
 	} else if e != nil {
-		return fail("skill-missing", fmt.Sprintf("is recorded at %q, where there is nothing that the worker would find", e.Path), "restore it, or pin it where it is now")
+		return fail(finding.SkillMissing, fmt.Sprintf("is recorded at %q, where there is nothing that the worker would find", e.Path), "restore it, or pin it where it is now")
 	}
 	if len(paths) == 0 {
-		return fail("skill-missing", "is in no skills folder and not in the lock file", "add it under .agents/skills, or correct the name")
+		return fail(finding.SkillMissing, "is in no skills folder and not in the lock file", "add it under .agents/skills, or correct the name")
 	}
 	return paths[0], nil // The verdict says that it is unreviewed.
 }

@@ -22,7 +22,7 @@ func (g *Gate) meant(t Target) (lockfile.Revocation, error) {
 	}
 	f, err := g.locate(t)
 	recorded := g.recorded(f.Path)
-	if finding.Has(err, "asset-missing") {
+	if finding.Has(err, finding.AssetMissing) {
 		recorded = cmp.Or(g.recorded(path.Clean(t.Text)), g.recordedAs(t.Text))
 	}
 	if recorded != nil {
@@ -79,7 +79,7 @@ func (g *Gate) Reinstate(t Target) (lockfile.Revocation, error) {
 		return r, err
 	}
 	if _, revoked := g.trust.revoked[r.Digest]; !revoked && !operator.revokes(r.Digest, g.Workspace) {
-		return r, finding.Finding{Code: "asset-missing", Problem: string(r.Digest) + " is not revoked", Next: "give the digest or key id that was revoked"}
+		return r, finding.Finding{Code: finding.AssetMissing, Problem: string(r.Digest) + " is not revoked", Next: "give the digest or key id that was revoked"}
 	}
 	return r, g.setRevocation(r.Digest, nil, nil)
 }
@@ -122,7 +122,7 @@ func (g *Gate) Release(t Target) ([]filetree.Digest, error) {
 		}
 	}
 	if len(released) == 0 {
-		return nil, finding.Finding{Code: "asset-missing", Problem: fmt.Sprintf("%q names nothing that is barred", t.Text), Next: "run: agentflow assets quarantine list"}
+		return nil, finding.Finding{Code: finding.AssetMissing, Problem: fmt.Sprintf("%q names nothing that is barred", t.Text), Next: "run: agentflow assets quarantine list"}
 	}
 	return released, nil
 }

@@ -43,7 +43,7 @@ func parseKeys(lock *lockfile.Lock) (map[signer]*reviewerKey, error) {
 		key, err := signing.ParseKey(k.Public)
 		if err != nil {
 			return nil, finding.Finding{
-				Code: "lock-invalid", Path: lockfile.Name, Line: k.Line, Problem: fmt.Sprintf("the key of %q is not a usable public key", k.Reviewer),
+				Code: finding.LockInvalid, Path: lockfile.Name, Line: k.Line, Problem: fmt.Sprintf("the key of %q is not a usable public key", k.Reviewer),
 				Next: "restore the entry from Git, or remove it",
 			}
 		}
@@ -139,7 +139,7 @@ func (g *Gate) widened(judged []string) (out finding.List) {
 	for who, key := range g.trust.keys {
 		if !key.trusted {
 			out = append(out, finding.Finding{
-				Code: "key-new", Path: lockfile.Name, Line: key.line, Next: byHand,
+				Code: finding.KeyNew, Path: lockfile.Name, Line: key.line, Next: byHand,
 				Problem: fmt.Sprintf("adds the key %s for %q, which the base does not list", who.id, who.reviewer),
 			})
 		}
@@ -149,7 +149,7 @@ func (g *Gate) widened(judged []string) (out finding.List) {
 	for _, r := range g.Base.Revoked {
 		if !g.trust.listed[r.Digest] {
 			out = append(out, finding.Finding{
-				Code: "revocation-dropped", Path: lockfile.Name, Problem: fmt.Sprintf("lacks the base's revocation of %s %s", r.Digest, r.Name),
+				Code: finding.RevocationDropped, Path: lockfile.Name, Problem: fmt.Sprintf("lacks the base's revocation of %s %s", r.Digest, r.Name),
 				Next: "merge the base into this branch; to lift the revocation, " + byHand,
 			})
 		}
@@ -163,7 +163,7 @@ func (g *Gate) idlePins(judged []string) (out finding.List) {
 	for _, pin := range g.lock.Skills {
 		if _, seen := slices.BinarySearch(judged, pin.Path); !seen && !g.trust.basePins[pinOf(pin)] {
 			out = append(out, finding.Finding{
-				Code: "pin-new", Path: lockfile.Name, Line: pin.Line, Next: "remove the entry; or " + byHand,
+				Code: finding.PinNew, Path: lockfile.Name, Line: pin.Line, Next: "remove the entry; or " + byHand,
 				Problem: fmt.Sprintf("has a pin for %q, which is absent or hidden, and the base does not have that pin", pin.Path),
 			})
 		}
@@ -177,7 +177,7 @@ func (g *Gate) olderApprovals() (out finding.List) {
 	for _, newest := range g.Base.Approvals {
 		if a := g.approvals[newest.Path]; a != nil && a.Digest != newest.Digest && a.Time.Before(newest.Time) {
 			out = append(out, finding.Finding{
-				Code: "approval-older", Path: lockfile.Name, Line: a.Line,
+				Code: finding.ApprovalOlder, Path: lockfile.Name, Line: a.Line,
 				Problem: fmt.Sprintf("has an approval of %q that the base has replaced with a later one", a.Path),
 				Next:    "merge the base into this branch; to go back, have a reviewer whose key the base lists approve that content again",
 			})

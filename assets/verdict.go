@@ -116,7 +116,7 @@ func (a Asset) Reread(root string) (*filetree.Tree, error) {
 	tree, err := filetree.Read(filepath.Join(root, a.Path))
 	if err == nil && (tree.Digest() != a.Digest || tree.Single != a.Single) {
 		err = finding.Finding{
-			Code: "asset-changed", Path: a.Path, Problem: "changed after it was verified",
+			Code: finding.AssetChanged, Path: a.Path, Problem: "changed after it was verified",
 			Next: "stop whatever is writing to it, and launch again",
 		}
 	}

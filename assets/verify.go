@@ -170,7 +170,7 @@ func Declaration(c capability.Capability) string { return strings.TrimSpace(ui.L
 func (g *Gate) judge(in *inspection) {
 	if why, revoked := g.trust.revoked[in.Digest]; revoked {
 		in.State = Revoked
-		in.refuse("asset-revoked", "was revoked"+why, "remove, replace or hide it"+g.remembered(in.Digest))
+		in.refuse(finding.AssetRevoked, "was revoked"+why, "remove, replace or hide it"+g.remembered(in.Digest))
 		return
 	}
 	approval, source, approvedAt := g.approvals[in.Path], g.sources[in.Path], time.Time{}
@@ -186,9 +186,9 @@ func (g *Gate) judge(in *inspection) {
 	case in.Kind == kindSettings && len(in.granted()) == 0 && len(in.report.Problems) == 0 && in.want == "":
 		in.State = Inert
 	case in.want == "":
-		in.refuse("asset-unreviewed", "has not been reviewed", "run: "+in.review()+"; or add it to hide in the manifest")
+		in.refuse(finding.AssetUnreviewed, "has not been reviewed", "run: "+in.review()+"; or add it to hide in the manifest")
 	case source != nil && source.Digest == in.Digest:
-		in.refuse("asset-unreviewed", "was updated, and the update has not been reviewed", "see what changed with: "+in.review())
+		in.refuse(finding.AssetUnreviewed, "was updated, and the update has not been reviewed", "see what changed with: "+in.review())
 	default:
 		in.changed(approval != nil)
 	}
@@ -201,9 +201,9 @@ func (g *Gate) judge(in *inspection) {
 
 func (in *inspection) changed(approved bool) {
 	in.failed = true
-	code, since, next := "skill-changed", "it was pinned", "restore it, or see the difference with: "+in.review()
+	code, since, next := finding.SkillChanged, "it was pinned", "restore it, or see the difference with: "+in.review()
 	if approved {
-		code, since = "asset-changed", "its approval"
+		code, since = finding.AssetChanged, "its approval"
 	}
 	problem := fmt.Sprintf("has changed since %s: its digest is %s, and the lock file has %s", since, in.Digest, in.want)
 	if withLineFeeds(in.tree).Digest() == in.want {
@@ -228,10 +228,10 @@ func withLineFeeds(t *filetree.Tree) *filetree.Tree {
 
 func (g *Gate) checkPin(in *inspection) bool {
 	if why := g.unpinnable(in); why != "" {
-		in.refuse("approval-needed", "is only pinned, but "+why, "run: "+in.review())
+		in.refuse(finding.ApprovalNeeded, "is only pinned, but "+why, "run: "+in.review())
 	} else if g.Base != nil && !g.trust.basePins[pinOf(*g.pins[in.Path])] {
 		// A pin has no signature, so a branch could write its own.
-		in.refuse("pin-new", "has a pin that the base does not have", "have a reviewer whose key the base lists run: "+in.review())
+		in.refuse(finding.PinNew, "has a pin that the base does not have", "have a reviewer whose key the base lists run: "+in.review())
 	}
 	return in.Admitted()
 }
@@ -255,34 +255,34 @@ func (g *Gate) checkApproval(in *inspection, a *lockfile.Approval) bool {
 	key := g.trust.keys[signer{a.Key, a.Reviewer}]
 	if why, revoked := g.trust.revoked[filetree.Digest(a.Key)]; revoked {
 		in.State = Revoked
-		in.refuse("asset-revoked", fmt.Sprintf("was approved by %q with a key that was revoked%s", a.Reviewer, why), "run: "+in.review()+g.remembered(filetree.Digest(a.Key)))
+		in.refuse(finding.AssetRevoked, fmt.Sprintf("was approved by %q with a key that was revoked%s", a.Reviewer, why), "run: "+in.review()+g.remembered(filetree.Digest(a.Key)))
 		return false
 	}
 	switch {
 	case key == nil:
 		in.failed = true
-		in.refuse("signature-invalid", fmt.Sprintf("was signed with a key that the lock file does not list for %q", a.Reviewer), again)
+		in.refuse(finding.SignatureInvalid, fmt.Sprintf("was signed with a key that the lock file does not list for %q", a.Reviewer), again)
 	case key.Verify(lockfile.PayloadType, a.Payload(), a.Signature) != nil:
 		in.failed = true
-		in.refuse("signature-invalid", "has an approval that does not match its signature", again)
+		in.refuse(finding.SignatureInvalid, "has an approval that does not match its signature", again)
 	case key.trusted:
 	case g.Base != nil:
-		in.refuse("key-untrusted", fmt.Sprintf("was approved by %q with a key that the base does not list", a.Reviewer),
+		in.refuse(finding.KeyUntrusted, fmt.Sprintf("was approved by %q with a key that the base does not list", a.Reviewer),
 			"have a reviewer whose key the base lists run: "+in.review())
 	default:
 		in.request = &key.request
-		in.refuse("key-untrusted", fmt.Sprintf("was approved by %q with a key that you have not accepted", a.Reviewer),
+		in.refuse(finding.KeyUntrusted, fmt.Sprintf("was approved by %q with a key that you have not accepted", a.Reviewer),
 			"if that person confirms "+a.Key+", run: agentflow trust")
 	}
 	// A link can make a plugin of a skill, and so wake the hooks that it holds.
 	if a.Kind != in.Kind {
 		in.failed = true
-		in.refuse("capability-undeclared", fmt.Sprintf("was approved as another kind of asset, %q", a.Kind), "remove the link that changed its kind, or run: "+in.review())
+		in.refuse(finding.CapabilityUndeclared, fmt.Sprintf("was approved as another kind of asset, %q", a.Kind), "remove the link that changed its kind, or run: "+in.review())
 	}
 	declared := slices.Sorted(slices.Values(a.Capabilities))
 	if beyond := slices.DeleteFunc(in.granted(), func(c string) bool { _, ok := slices.BinarySearch(declared, c); return ok }); len(beyond) > 0 {
 		in.failed = true
-		in.refuse("capability-undeclared", "can do more than its approval declares: "+ui.Some(beyond, 3), "run: "+in.review())
+		in.refuse(finding.CapabilityUndeclared, "can do more than its approval declares: "+ui.Some(beyond, 3), "run: "+in.review())
 	}
 	return in.Admitted()
 }
@@ -298,7 +298,7 @@ func (g *Gate) checkBar(in *inspection, approvedAt time.Time) {
 	}
 	in.State = Quarantined
 	if in.Admitted() {
-		in.refuse("asset-quarantined", "holds content that an earlier launch put in quarantine",
+		in.refuse(finding.AssetQuarantined, "holds content that an earlier launch put in quarantine",
 			"run: "+in.review()+"; or, if you know it to be sound: agentflow assets quarantine release "+string(in.Digest))
 	}
 }

@@ -35,7 +35,7 @@ func (l *launch) checkBrief() error {
 	if l.job.Agent == nil || l.task != nil || strings.TrimSpace(l.Prompt) != "" {
 		return nil
 	}
-	return finding.Finding{Code: "prompt-missing", Problem: "the agent has been given nothing to do", Next: `name a task, or pass --prompt "TEXT"`}
+	return finding.Finding{Code: finding.PromptMissing, Problem: "the agent has been given nothing to do", Next: `name a task, or pass --prompt "TEXT"`}
 }
 
 // prepareAgent fills the CLI's private state folder, and adds it to spec.
@@ -63,7 +63,7 @@ func (l *launch) prepareAgent(spec *sandbox.Spec) (a *agentRun, err error) {
 	}
 	for _, unused := range a.invocation.Unused {
 		l.result.Findings = append(l.result.Findings, finding.Finding{
-			Code: "asset-unused", Problem: unused, Next: "if the work needs it, use another provider; see docs/providers.md",
+			Code: finding.AssetUnused, Problem: unused, Next: "if the work needs it, use another provider; see docs/providers.md",
 		})
 	}
 	spec.Preferences, spec.Listed = a.PreferenceDomains(), append(spec.Listed, a.ListedFolders()...)

@@ -128,7 +128,7 @@ func (l *launch) storeCheckpoint(ctx context.Context, c Claim, saved report.Save
 func (l *launch) warnUnstored(err error) {
 	if err != nil && !errors.Is(err, ErrClaimLost) {
 		l.result.Findings = append(l.result.Findings, finding.Finding{
-			Code: "checkpoint-unstored", Problem: "the last checkpoint is in the run's record, but not on the task: " + firstLine(err.Error()),
+			Code: finding.CheckpointUnstored, Problem: "the last checkpoint is in the run's record, but not on the task: " + firstLine(err.Error()),
 			Next: "make the next attempt on this machine, which finds it there",
 		})
 	}
@@ -158,7 +158,7 @@ func (l *launch) findCheckpoint() {
 	}
 	if saved, ok := l.leftInRecord(); ok {
 		l.checkpoints.resumed = &saved
-		l.warn("record-failed", l.journalCheckpoint(saved))
+		l.warn(finding.RecordFailed, l.journalCheckpoint(saved))
 		l.say("going on from the checkpoint in the record of run " + saved.Run)
 		return
 	}
@@ -171,7 +171,7 @@ func (l *launch) findCheckpoint() {
 		}
 		if i == len(l.task.Checkpoints)-1 {
 			l.result.Findings = append(l.result.Findings, finding.Finding{
-				Code: "checkpoint-ignored", Problem: "the task's newest checkpoint was left out of the brief: " + err.Error(),
+				Code: finding.CheckpointIgnored, Problem: "the task's newest checkpoint was left out of the brief: " + err.Error(),
 				Next: "look at it with: bd comments " + ui.Word(l.Task),
 			})
 		}

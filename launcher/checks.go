@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/run/contract"
 	"agentflow/internal/run/wait"
@@ -30,10 +31,10 @@ func (l *launch) runChecks(ctx context.Context, e *evidence) {
 		l.followDenials(s.box, e)
 		err = l.eachCheck(ctx, s, e)
 		_, closeErr := l.closeSite(s)
-		l.warn("run-incomplete", closeErr)
+		l.warn(finding.RunIncomplete, closeErr)
 	}
 	if _, overLimit := errors.AsType[wait.Limit](err); !overLimit && ctx.Err() == nil {
-		l.warn("run-incomplete", err)
+		l.warn(finding.RunIncomplete, err)
 	}
 	e.checks, e.checking = l.result.Checks, err
 	l.note("checked", e.checks)

@@ -68,7 +68,7 @@ func (l *launch) takeClaim(ctx context.Context, c Claim) error {
 		return err
 	}
 	err = l.tracker.Claim(ctx, c)
-	l.owesOutcome = err == nil || finding.Has(err, "claim-stranded")
+	l.owesOutcome = err == nil || finding.Has(err, finding.ClaimStranded)
 	if err == nil {
 		l.note("claimed", nil)
 	} else if !l.owesOutcome {

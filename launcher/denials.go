@@ -77,12 +77,11 @@ func (l *launch) readDenials(ctx context.Context, e evidence, since time.Time) {
 // hintAtLocalServers does not say that the bind caused the failure: some
 // libraries bind a port only to learn whether there is IPv6.
 func (l *launch) hintAtLocalServers() {
-	const code = "listen-denied"
-	if l.job.LocalServers || finding.Has(finding.List(l.result.Findings), code) {
+	if l.job.LocalServers || finding.Has(finding.List(l.result.Findings), finding.ListenDenied) {
 		return
 	}
 	l.result.Findings = append(l.result.Findings, finding.Finding{
-		Code: code, Problem: "a command tried to listen on a port, and on macOS a worker or a check may not listen on a TCP port",
+		Code: finding.ListenDenied, Problem: "a command tried to listen on a port, and on macOS a worker or a check may not listen on a TCP port",
 		Next: "if the work needs a local server, pass --local-servers, or set `local_servers: true` in the manifest and run: agentflow trust",
 	})
 }

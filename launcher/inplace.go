@@ -49,7 +49,7 @@ func (l *launch) undoBound() inplace.BackupLimit {
 
 func (l *launch) keepCopies(ctx context.Context, before *workspace.Snapshot) (err error) {
 	if l.undo.copies, err = inplace.NewBackup(ctx, l.record.Dir, l.place.Boundary, before, l.undoBound()); err != nil {
-		return finding.Unwritable("record-failed", "no copies can be kept for undoing the run", l.record.Dir, err)
+		return finding.Unwritable(finding.RecordFailed, "no copies can be kept for undoing the run", l.record.Dir, err)
 	}
 	if unkept := l.undo.copies.Unkept; len(unkept) > 0 {
 		l.note("uncopied", map[string]any{"count": len(unkept), "first": unkept[:min(len(unkept), 20)]})
@@ -67,7 +67,7 @@ func (l *launch) withoutIgnored(ctx context.Context, ignorer *worktree.Ignorer, 
 	work, err := ignorer.Keep(ctx, changed)
 	if ignored := outside(work, changed); err == nil && l.task != nil && len(ignored) > 0 {
 		l.result.Findings = append(l.result.Findings, finding.Finding{
-			Code: "ignored-changed", Problem: "changed in place and seen by the checks, although Git ignores them: " + some(ignored),
+			Code: finding.IgnoredChanged, Problem: "changed in place and seen by the checks, although Git ignores them: " + some(ignored),
 			Next: "look at them or rebuild them; name build output in scratch, or launch without --in-place",
 		})
 	}
@@ -95,7 +95,7 @@ func (l *launch) measureInPlace(e *evidence, after *workspace.Snapshot) {
 	}
 	var err error
 	l.undo.changed, l.undo.lost, err = l.undo.copies.Seal(after)
-	l.warn("record-failed", errors.Join(err, l.keepOriginals(e.changed)))
+	l.warn(finding.RecordFailed, errors.Join(err, l.keepOriginals(e.changed)))
 }
 
 // offerUndo follows the verdict.
@@ -105,7 +105,7 @@ func (l *launch) offerUndo() {
 	}
 	if len(l.undo.lost) > 0 {
 		l.result.Findings = append(l.result.Findings, finding.Finding{
-			Code: "restore-incomplete", Problem: fmt.Sprintf("changed or deleted, and not among the %v that are kept: %s", l.undoBound(), some(l.undo.lost)),
+			Code: finding.RestoreIncomplete, Problem: fmt.Sprintf("changed or deleted, and not among the %v that are kept: %s", l.undoBound(), some(l.undo.lost)),
 			Next: "take those from a backup of your own; narrower write paths leave room for more",
 		})
 	}
@@ -119,7 +119,7 @@ func (l *launch) closeCopies() {
 	switch {
 	case l.undo.copies == nil:
 	case !l.undo.worked, l.result.State == Done:
-		l.warn("record-failed", l.undo.copies.Drop())
+		l.warn(finding.RecordFailed, l.undo.copies.Drop())
 	default:
 		l.undo.copies.Close()
 	}
@@ -139,6 +139,6 @@ func (r *recovery) sweepAndSeal() error {
 	var owed owedSweep
 	r.past.Last("working", &owed)
 	unswept, err := inplace.Recover(r.record.Dir, r.ended(owed), r.sweepAndSalvage)
-	r.warn("recovery-failed", err)
+	r.warn(finding.RecoveryFailed, err)
 	return unswept
 }

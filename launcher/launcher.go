@@ -139,7 +139,7 @@ func (l *launch) attempt(ctx context.Context, project *preflight.Project) error 
 		return l.attempt(ctx, again)
 	}
 	l.log = l.record.Log(l.job.Limits.LogBytes)
-	defer func() { l.warn("record-failed", l.log.Close()) }()
+	defer func() { l.warn(finding.RecordFailed, l.log.Close()) }()
 	defer l.leavePlace(ctx)
 	err = l.enterPlace(ctx)
 	stuck, isStuck := errors.AsType[obstacle](err)
@@ -206,12 +206,14 @@ func (l *launch) say(text string) {
 }
 
 // note journals an event that no later step depends on.
-func (l *launch) note(event string, data any) { l.warn("record-failed", l.record.Note(event, data)) }
+func (l *launch) note(event string, data any) {
+	l.warn(finding.RecordFailed, l.record.Note(event, data))
+}
 
 // warn reports an error that does not change the outcome.
 func (l *launch) warn(code string, err error) {
 	for _, f := range finding.From(err) {
-		if f.Code == "error" {
+		if f.Code == finding.Unclassified {
 			f.Code = code
 		}
 		l.result.Findings = append(l.result.Findings, f)

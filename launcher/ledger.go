@@ -3,6 +3,7 @@ package launcher
 import (
 	"time"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/run/ledger"
 	"agentflow/internal/task"
 )
@@ -53,7 +54,7 @@ func (l *launch) closeEntry(e *ledger.Entry) {
 	e.Seconds = new(time.Since(e.Started).Round(time.Millisecond).Seconds())
 	e.Evidence = r.State == Done && (l.task != nil || len(r.Checks) > 0) || r.State == withFindings.state && r.Reason == withFindings.reason
 	l.note(entryEvent, e)
-	l.warn("usage-unwritten", ledger.Append(l.stateDir, *e))
+	l.warn(finding.UsageUnwritten, ledger.Append(l.stateDir, *e))
 }
 
 // closeEntry appends what a dead launcher did not, and evidence that only
@@ -70,5 +71,5 @@ func (r *recovery) closeEntry(report Recovery) {
 		return
 	}
 	e.Evidence = e.Evidence || proved
-	r.warn("usage-unwritten", ledger.Append(r.stateDir, e))
+	r.warn(finding.UsageUnwritten, ledger.Append(r.stateDir, e))
 }

@@ -134,7 +134,7 @@ func (l *launch) sweepLate(boundary workspace.Boundary, owed owedSweep) ([]strin
 			return false
 		}
 		l.result.Findings = append(l.result.Findings, finding.Finding{
-			Code: "control-file-changed", Path: rel, Problem: "is new since a run whose launcher died, and was changed after that run",
+			Code: finding.ControlFileChanged, Path: rel, Problem: "is new since a run whose launcher died, and was changed after that run",
 			Next: "make sure that it holds only your own change",
 		})
 		return true

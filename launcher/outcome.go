@@ -25,7 +25,7 @@ func (l *launch) conclude(held hold, e evidence) {
 		return
 	}
 	err := l.finish(held, l.outcome(*held.claim, v))
-	if f := finding.From(err); finding.Has(err, "close-refused") {
+	if f := finding.From(err); finding.Has(err, finding.CloseRefused) {
 		v = verdict{Blocked, exitBlocked, "the work is done, but the task could not be closed: " + f[0].Problem, f[0].Next}
 		l.setVerdict(v)
 		err = l.finish(held, l.outcome(*held.claim, v))
@@ -33,24 +33,24 @@ func (l *launch) conclude(held hold, e evidence) {
 	switch {
 	case errors.Is(err, ErrClaimLost):
 		l.setVerdict(stopped(ErrClaimLost, "the run"))
-	case finding.Has(err, "comment-failed"):
-		l.warn("comment-failed", err) // The outcome itself is stored.
+	case finding.Has(err, finding.CommentFailed):
+		l.warn(finding.CommentFailed, err) // The outcome itself is stored.
 	case err != nil:
-		l.warn("tracker-failed", err)
+		l.warn(finding.TrackerFailed, err)
 		l.setVerdict(verdict{
 			Failed, exitFailed, v.reason + ", but the outcome could not be written to the task",
 			"it waits in the run's journal; once Beads works again, run: agentflow runs recover",
 		})
 	}
 	if l.tree != nil && l.result.State == Done && l.job.Role == "writer" {
-		l.warn("worktree-failed", l.tree.Accept())
+		l.warn(finding.WorktreeFailed, l.tree.Accept())
 	}
 }
 
 // release gives a task back as it was, when its worker could not be started.
 func (l *launch) release(held hold) {
 	if c := held.claim; c != nil {
-		l.warn("tracker-failed", l.finish(held, notStarted(*c)))
+		l.warn(finding.TrackerFailed, l.finish(held, notStarted(*c)))
 	}
 }
 
@@ -60,7 +60,7 @@ func notStarted(c Claim) Outcome {
 
 func (l *launch) finish(held hold, o Outcome) error {
 	// A journal that cannot be written is no reason to leave the task claimed.
-	l.warn("record-failed", l.record.Intend("finishing", o))
+	l.warn(finding.RecordFailed, l.record.Intend("finishing", o))
 	err := l.file(held.ctx, *held.claim)
 	held.stop()
 	if err == nil {

@@ -77,7 +77,7 @@ func (l *launch) openTree(ctx context.Context) (*worktree.Tree, error) {
 func (l *launch) leavePlace(ctx context.Context) {
 	l.closeCopies()
 	if l.tree != nil {
-		l.warn("worktree-failed", l.tree.Close(ctx))
+		l.warn(finding.WorktreeFailed, l.tree.Close(ctx))
 	}
 }
 
@@ -137,7 +137,7 @@ func (l *launch) lendVerified(ctx context.Context) error {
 			return err
 		}
 		if sum, err := fsutil.Hash(filepath.Join(l.tree.Dir, file.Path), io.Discard); err != nil || sum != file.Sum {
-			return finding.Finding{Code: "input-changed", Path: file.Path, Problem: "changed while the launch was being prepared", Next: "launch again"}
+			return finding.Finding{Code: finding.InputChanged, Path: file.Path, Problem: "changed while the launch was being prepared", Next: "launch again"}
 		}
 	}
 	return l.lendAssets(ctx)
@@ -186,7 +186,7 @@ func (l *launch) discard(ignored []string) error {
 		return err
 	}
 	f := finding.Finding{
-		Code: "ignored-removed", Problem: "not committed, since Git ignores them, and removed: " + removed.String(),
+		Code: finding.IgnoredRemoved, Problem: "not committed, since Git ignores them, and removed: " + removed.String(),
 		Next: "if any of that is work, correct .gitignore and commit that",
 	}
 	if removed.Kept != "" {

@@ -33,7 +33,7 @@ func (l *launch) quarantine(refusal job.Refusal) error {
 // sweep moves new control files to quarantine, before any host program runs.
 func (l *launch) sweep(root string, before *workspace.Snapshot, origin string) (workspace.Sweep, error) {
 	swept, err := before.Sweep(func(rel string) error {
-		f := finding.Finding{Code: "control-file-created", Path: rel, Problem: origin + ", and programs on the host would obey it"}
+		f := finding.Finding{Code: finding.ControlFileCreated, Path: rel, Problem: origin + ", and programs on the host would obey it"}
 		kept, err := quarantine.In(l.stateDir).Keep(filepath.Join(root, rel), quarantine.Reason{
 			Code: f.Code, Problem: f.Problem, Workspace: root, Path: rel, Run: l.record.ID, Removing: true,
 		})
@@ -46,7 +46,7 @@ func (l *launch) sweep(root string, before *workspace.Snapshot, origin string) (
 	})
 	for _, rel := range swept.Altered {
 		l.result.Findings = append(l.result.Findings, finding.Finding{
-			Code: "control-file-changed", Path: rel, Problem: "was changed during the run; once replaced from outside, it is no longer protected",
+			Code: finding.ControlFileChanged, Path: rel, Problem: "was changed during the run; once replaced from outside, it is no longer protected",
 			Next: "make sure that it holds only your own change",
 		})
 	}

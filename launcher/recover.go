@@ -108,7 +108,7 @@ func (o RecoverOptions) step(ctx context.Context, id string, before Recovery, pa
 		r.closeEntry(report)
 		r.note("recovered", report)
 		r.summarize()
-		r.warn("record-failed", r.record.Settle())
+		r.warn(finding.RecordFailed, r.record.Settle())
 		report.Findings = r.result.Findings
 	}
 	return report
@@ -124,7 +124,7 @@ func (r *recovery) files(_ context.Context, report *Recovery) {
 		r.remember(r.result.Findings)
 		return
 	}
-	r.warn("recovery-failed", report.unswept)
+	r.warn(finding.RecoveryFailed, report.unswept)
 	report.Reason = "its files could not be swept"
 	report.Next = "remove that cause, and run: agentflow runs recover; or look over the workspace and the task yourself, and delete " + r.record.Dir
 }
@@ -153,7 +153,7 @@ func (r *recovery) recall() {
 
 // checkJournal refuses to guess what a damaged line said, if recovery would need it.
 func (r *recovery) checkJournal() error {
-	r.warn("record-torn", r.past.TornFinding())
+	r.warn(finding.RecordTorn, r.past.TornFinding())
 	whole := r.past.Last("started", nil) && r.past.Last("working", nil) && (r.Task == "" || r.past.Last("claiming", nil))
 	if whole {
 		return nil
@@ -204,7 +204,7 @@ func (r Recovery) Unswept() error {
 		return nil
 	}
 	return finding.Finding{
-		Code: "recovery-failed", Problem: fmt.Sprintf("run %s died, and may have left control files: %s", r.Run, firstLine(r.unswept.Error())),
+		Code: finding.RecoveryFailed, Problem: fmt.Sprintf("run %s died, and may have left control files: %s", r.Run, firstLine(r.unswept.Error())),
 		Next: "see why with: agentflow runs recover " + r.Run,
 	}
 }

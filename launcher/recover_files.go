@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/job"
 	"agentflow/internal/task"
@@ -30,12 +31,12 @@ type keptWork struct {
 // sweepAndSalvage empties the dead run's private folders, and sweeps.
 func (r *recovery) sweepAndSalvage() error {
 	for _, name := range []string{"agent", "checks"} {
-		r.warn("recovery-failed", sandbox.Discard(filepath.Join(r.record.Dir, name)))
+		r.warn(finding.RecoveryFailed, sandbox.Discard(filepath.Join(r.record.Dir, name)))
 	}
 	var owed owedSweep
 	staged := filepath.Join(r.record.Dir, "worker")
 	if !r.past.Last("working", &owed) {
-		r.warn("recovery-failed", sandbox.Discard(staged)) // No worker could write.
+		r.warn(finding.RecoveryFailed, sandbox.Discard(staged)) // No worker could write.
 		return nil
 	}
 	var work keptWork
@@ -63,7 +64,7 @@ func (r *recovery) sweepAndSalvage() error {
 	before, _ := owed.boundary().Snapshot() // The sweep walks again, and reports what it cannot read.
 	owed = newOwedSweep(owed.boundary(), salvageWithin, before)
 	r.note("working", owed)
-	r.warn("recovery-failed", sandbox.Salvage(staged))
+	r.warn(finding.RecoveryFailed, sandbox.Salvage(staged))
 	err := sweep(owed)
 	if err == nil {
 		r.note("salvaged", nil)
@@ -76,7 +77,7 @@ func (r *recovery) sweepAndSalvage() error {
 func (r *recovery) keepWork(ctx context.Context) {
 	if r.past.Last(viewingEvent, nil) {
 		r.result.Changed = []string{}
-		r.warn("worktree-failed", r.dropView(ctx))
+		r.warn(finding.WorktreeFailed, r.dropView(ctx))
 		return
 	}
 	var work keptWork
@@ -89,7 +90,7 @@ func (r *recovery) keepWork(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		r.warn("worktree-failed", err)
+		r.warn(finding.WorktreeFailed, err)
 		if err == nil {
 			work = keptWork{Changed: changed, Commit: r.result.Commit}
 		}

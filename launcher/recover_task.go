@@ -35,13 +35,13 @@ func (r *recovery) settleTask(ctx context.Context, report *Recovery) {
 	case errors.Is(err, ErrClaimLost):
 		report.Complete, report.Reason, report.Next = true, "task "+c.Task.ID+" is not held by it, and was left as it is", ""
 	case err != nil:
-		r.warn("tracker-failed", err)
+		r.warn(finding.TrackerFailed, err)
 		report.Reason = "the outcome could not be written to task " + c.Task.ID
 		report.Next = "remove that cause, and run: agentflow runs recover; or see to the task yourself, and delete " + r.record.Dir
 	default:
 		report.Complete, report.Status, report.Reason = true, o.Status, fmt.Sprintf("task %s is %s: %s", c.Task.ID, o.Status, report.Reason)
 		if commit := r.result.Commit; commit != nil && o.Status == StatusClosed {
-			r.warn("worktree-failed", r.accept(commit.ID))
+			r.warn(finding.WorktreeFailed, r.accept(commit.ID))
 			report.Next = "review the work, and merge " + commit.Branch + " if you accept it"
 		}
 	}
@@ -55,7 +55,7 @@ func (r *recovery) deliver(ctx context.Context, c Claim, store string, report *R
 		return o, err
 	} else if string([]rune(now)) != store { // As JSON has stored it.
 		return o, finding.Finding{
-			Code: "beads-store-changed", Problem: fmt.Sprintf("run %s claimed its task in %s, and the store here is %s", c.Run, store, now),
+			Code: finding.BeadsStoreChanged, Problem: fmt.Sprintf("run %s claimed its task in %s, and the store here is %s", c.Run, store, now),
 			Next: "run: BEADS_DIR=" + ui.Word(store) + " agentflow runs recover " + c.Run,
 		}
 	}
@@ -77,10 +77,10 @@ func (r *recovery) deliver(ctx context.Context, c Claim, store string, report *R
 	default:
 		o = notStarted(c)
 		report.Reason, report.Next = "its launcher died before the worker was started", ""
-		r.warn("record-failed", r.record.Intend("finishing", o))
+		r.warn(finding.RecordFailed, r.record.Intend("finishing", o))
 	}
 	err := r.tracker.Resume(ctx, c, o)
-	if finding.Has(err, "close-refused") {
+	if finding.Has(err, finding.CloseRefused) {
 		o = r.blocked(c, "the work is done, but the task could not be closed: "+finding.From(err)[0].Problem, report)
 		err = r.tracker.Resume(ctx, c, o)
 	}
@@ -106,7 +106,7 @@ func (r *recovery) blocked(c Claim, reason string, report *Recovery) Outcome {
 	}
 	o.Comment = strings.Join(lines, "\n")
 	o = r.screened(o)
-	r.warn("record-failed", r.record.Intend("finishing", o))
+	r.warn(finding.RecordFailed, r.record.Intend("finishing", o))
 	return o
 }
 

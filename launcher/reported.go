@@ -65,7 +65,7 @@ func (l *launch) closeInbox(e *evidence) {
 	e.approved, e.findings, e.reported = l.inbox.Approved, triage.CountFindings(l.inbox.Entries), len(l.inbox.Entries)
 	if l.task == nil && e.reported > 0 {
 		l.result.Findings = append(l.result.Findings, finding.Finding{
-			Code: "reports-unfiled", Problem: "what the worker reported was not filed, since this run has no task",
+			Code: finding.ReportsUnfiled, Problem: "what the worker reported was not filed, since this run has no task",
 			Next: "create the tasks that you want with `bd create`, or launch a task next time",
 		})
 	}
@@ -111,7 +111,7 @@ func (l *launch) reportedLines() (lines []string) {
 func awaitsDecision(t Task) error {
 	i := t.Flow.Item
 	d, err := i.Decision()
-	f := finding.Finding{Code: "task-undecided", Next: "see what to decide with: agentflow review list " + ui.Word(t.ID)}
+	f := finding.Finding{Code: finding.TaskUndecided, Next: "see what to decide with: agentflow review list " + ui.Word(t.ID)}
 	switch {
 	case err != nil, t.Status == StatusClosed:
 		return err

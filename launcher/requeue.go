@@ -3,7 +3,6 @@ package launcher
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
@@ -21,7 +20,9 @@ func (l *launch) notePulled() {
 // neither touched control files nor reported findings.
 func (r *recovery) mayRequeue(c Claim) bool {
 	var planned Summary
-	trespass := slices.ContainsFunc(r.result.Findings, func(f finding.Finding) bool { return strings.HasPrefix(f.Code, "control-file-") })
+	trespass := slices.ContainsFunc(r.result.Findings, func(f finding.Finding) bool {
+		return f.Code == finding.ControlFileChanged || f.Code == finding.ControlFileCreated
+	})
 	return r.past.Last("pulled", nil) && r.past.Last("planned", &planned) && c.Attempt < planned.Attempts && !trespass && !r.hasFindings()
 }
 
@@ -31,6 +32,6 @@ func (r *recovery) requeued(c Claim, report *Recovery) Outcome {
 	o := r.screened(Outcome{Status: StatusOpen, Attempts: c.Attempt, Evidence: r.unfinishedWork(), Comment: fmt.Sprintf(
 		"agentflow run %s, attempt %d: recovered\nReason: %s\nChanged: %s\nRisks: %s", c.Run, c.Attempt, report.Reason, ui.Line(r.changedText()), ui.Line(r.risksText()),
 	)})
-	r.warn("record-failed", r.record.Intend("finishing", o))
+	r.warn(finding.RecordFailed, r.record.Intend("finishing", o))
 	return o
 }

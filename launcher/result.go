@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"agentflow/internal/base/finding"
-	"agentflow/internal/job"
 	"agentflow/internal/run/denials"
 	"agentflow/internal/run/wait"
 	"agentflow/internal/task/triage"
@@ -127,9 +126,9 @@ func (l *launch) refuse(ctx context.Context, err error) {
 	switch {
 	case len(findings) > 1:
 		v.reason += fmt.Sprintf(" (and %d more)", len(findings)-1)
-	case l.plain() && findings[0].Code == job.CodeCommandNotFound:
+	case l.plain() && findings[0].Code == finding.CommandNotFound:
 		v.status = exitNotFound
-	case l.plain() && findings[0].Code == job.CodeCommandUnrunnable:
+	case l.plain() && findings[0].Code == finding.CommandUnrunnable:
 		v.status = exitCannotRun
 	}
 	l.setVerdict(v)

@@ -3,6 +3,7 @@ package launcher
 import (
 	"context"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/run"
 	"agentflow/preflight"
 )
@@ -28,7 +29,7 @@ func (l *launch) createRecord(ctx context.Context, origin run.Origin) (_ context
 		_ = l.record.Note("stopping", nil) // The launcher's next event reports a journal that cannot be written.
 		stop()
 	})
-	l.warn("record-failed", err)
+	l.warn(finding.RecordFailed, err)
 	return ctx, func() {
 		stop()
 		ignoreStop()
@@ -37,11 +38,11 @@ func (l *launch) createRecord(ctx context.Context, origin run.Origin) (_ context
 
 // closeRecord leaves the run to recovery if it could not do all that it owes.
 func (l *launch) closeRecord() {
-	l.warn("record-failed", l.record.Count())
+	l.warn(finding.RecordFailed, l.record.Count())
 	l.note("ended", l.result)
 	l.summarize()
 	if !l.owesSweep && !l.owesOutcome {
-		l.warn("record-failed", l.record.Settle())
+		l.warn(finding.RecordFailed, l.record.Settle())
 	}
-	l.warn("record-failed", l.record.Close())
+	l.warn(finding.RecordFailed, l.record.Close())
 }

@@ -65,7 +65,7 @@ const portTries = 3
 func onWorkingPorts[T any](l *launch, open func() (T, error)) (T, error) {
 	for try, earlier := 1, len(l.result.Findings); ; try++ {
 		opened, err := open()
-		if !finding.Has(err, "probe-port-denied") || try == portTries {
+		if !finding.Has(err, finding.ProbePortDenied) || try == portTries {
 			return opened, err
 		}
 		l.result.Findings = l.result.Findings[:earlier] // The next call repeats them.
@@ -115,7 +115,7 @@ func (l *launch) closeSite(s *site) (discarded []string, err error) {
 	s.proxy.Close()
 	for _, d := range s.proxy.Denied() {
 		f := finding.Finding{
-			Code: "host-denied", Problem: fmt.Sprintf("a connection to %s, port %d, was denied (%s)", d.Host, d.Port, d.Reason),
+			Code: finding.HostDenied, Problem: fmt.Sprintf("a connection to %s, port %d, was denied (%s)", d.Host, d.Port, d.Reason),
 			Next: "no network entry can allow that; see docs/network.md",
 		}
 		if d.Entry != "" {

@@ -86,7 +86,7 @@ func (l *launch) waitAlone(ctx context.Context, o WaitOptions) (status *int, err
 	if err != nil {
 		return nil, err
 	}
-	defer func() { l.warn("run-incomplete", keeper.Close()) }()
+	defer func() { l.warn(finding.RunIncomplete, keeper.Close()) }()
 	j.Site = wait.Here{Keeper: keeper}
 	if len(o.Command) > 0 {
 		if j.Streams, err = stdio.Open(o.Stdin, o.Stdout, o.Stderr, log); err != nil {
@@ -106,7 +106,7 @@ func (l *launch) waitAlone(ctx context.Context, o WaitOptions) (status *int, err
 	} else if err != nil {
 		return nil, err
 	}
-	l.warn("run-incomplete", end.Err)
+	l.warn(finding.RunIncomplete, end.Err)
 	l.setVerdict(judgeWait(end, len(o.Command) > 0))
 	if end.Exited && end.Err == nil {
 		status = &end.Status
@@ -118,12 +118,12 @@ func (o WaitOptions) contract() (contract.Contract, error) {
 	c, found := o.Terms.Contract(len(o.Command) > 0)
 	if c.Cleanup != contract.Launcher && os.Getenv(report.SocketVariable) != "" {
 		found = append(found, finding.Finding{
-			Code: "wait-invalid", Path: "cleanup", Problem: "inside a worker, the cleanup owner is the launch's", Next: "leave it out",
+			Code: finding.WaitInvalid, Path: "cleanup", Problem: "inside a worker, the cleanup owner is the launch's", Next: "leave it out",
 		})
 	}
 	for i, f := range found {
 		found[i].Path = ""
-		if f.Code == "wait-invalid" {
+		if f.Code == finding.WaitInvalid {
 			found[i].Problem = "--" + f.Path + ": " + f.Problem
 		}
 	}
@@ -152,7 +152,7 @@ func (l *launch) recordWait(ctx context.Context, command []string, c contract.Co
 	l.leaveTo(c.Cleanup)
 	l.log = l.record.Log(policy.Limits.LogBytes)
 	return ctx, func() {
-		l.warn("record-failed", l.log.Close())
+		l.warn(finding.RecordFailed, l.log.Close())
 		ignoreStop()
 	}, nil
 }
@@ -204,9 +204,9 @@ func passProgressOn(j *wait.Job) (stop func()) {
 }
 
 func cannotRun(e *sandbox.ProgramError) error {
-	f := finding.Finding{Code: job.CodeCommandUnrunnable, Problem: fmt.Sprintf("%q cannot be run: %s", e.Name, e.Cause), Next: "correct the command after --"}
+	f := finding.Finding{Code: finding.CommandUnrunnable, Problem: fmt.Sprintf("%q cannot be run: %s", e.Name, e.Cause), Next: "correct the command after --"}
 	if e.NotFound {
-		f.Code = job.CodeCommandNotFound
+		f.Code = finding.CommandNotFound
 	}
 	return f
 }

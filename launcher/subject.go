@@ -46,7 +46,7 @@ func (l *launch) checkReviewer() (err error) {
 		}
 		if s.WrittenBy(l.Actor) {
 			return finding.Finding{
-				Code: "reviewer-is-writer", Problem: fmt.Sprintf("%q worked on %s, and so may not review it", l.Actor, titled(s)),
+				Code: finding.ReviewerIsWriter, Problem: fmt.Sprintf("%q worked on %s, and so may not review it", l.Actor, titled(s)),
 				Next: "have another actor take it: agentflow launch " + ui.Word(l.Task) + " --actor NAME",
 			}
 		}
@@ -101,7 +101,7 @@ func (l *launch) chooseWork(ctx context.Context) error {
 func (l *launch) caution(problem string) {
 	l.say(problem)
 	l.result.Findings = append(l.result.Findings, finding.Finding{
-		Code: "subject-differs", Problem: problem, Next: "see what this run covers in docs/review.md",
+		Code: finding.SubjectDiffers, Problem: problem, Next: "see what this run covers in docs/review.md",
 	})
 }
 

@@ -18,7 +18,7 @@ func (l *launch) selectTask(ctx context.Context, workspace string) error {
 		return errors.New("a task needs a tracker")
 	}
 	if l.Actor == "" || strings.ContainsFunc(l.Actor, func(r rune) bool { return !unicode.IsGraphic(r) }) {
-		return finding.Finding{Code: "actor-invalid", Problem: fmt.Sprintf("%q is not a usable actor name", l.Actor), Next: "pass a plain name with --actor"}
+		return finding.Finding{Code: finding.ActorInvalid, Problem: fmt.Sprintf("%q is not a usable actor name", l.Actor), Next: "pass a plain name with --actor"}
 	}
 	l.tracker = l.Tracker(workspace)
 	task, err := l.tracker.Task(ctx, l.Task)
@@ -39,23 +39,23 @@ func unavailable(t Task, actor string, retry bool) (out finding.List) {
 	}
 	switch {
 	case t.Status == StatusClosed:
-		add("task-closed", "is closed", "if there is more to do, run: bd reopen "+id+" && agentflow launch "+id+" --retry")
+		add(finding.TaskClosed, "is closed", "if there is more to do, run: bd reopen "+id+" && agentflow launch "+id+" --retry")
 		return out
 	case t.Status == StatusInProgress:
-		add("task-taken", fmt.Sprintf("is claimed by %q", t.Assignee),
+		add(finding.TaskTaken, fmt.Sprintf("is claimed by %q", t.Assignee),
 			claimAdvice(t))
 		return out
 	case t.Status == StatusBlocked && !retry:
-		add("task-blocked", "is blocked", "see why with `agentflow beads explain "+id+"`, then run: agentflow launch "+id+" --retry")
+		add(finding.TaskBlocked, "is blocked", "see why with `agentflow beads explain "+id+"`, then run: agentflow launch "+id+" --retry")
 	case t.Status != StatusOpen && t.Status != StatusBlocked:
-		add("task-blocked", "is "+t.Status+", not open", "if it is ready, run: bd update "+id+" --status open")
+		add(finding.TaskBlocked, "is "+t.Status+", not open", "if it is ready, run: bd update "+id+" --status open")
 	}
 	// A task keeps ACTOR/RUN when it is closed and reopened.
 	if owner, _ := run.SplitActor(t.Assignee); owner != "" && owner != actor && t.Assignee != actor {
-		add("task-taken", fmt.Sprintf("is assigned to %q, not to %q", owner, actor), "if that is you, pass --actor "+ui.Word(owner))
+		add(finding.TaskTaken, fmt.Sprintf("is assigned to %q, not to %q", owner, actor), "if that is you, pass --actor "+ui.Word(owner))
 	}
 	if len(t.Blockers) > 0 {
-		add("task-blocked", "waits for "+some(t.Blockers), "finish that first")
+		add(finding.TaskBlocked, "waits for "+some(t.Blockers), "finish that first")
 	}
 	return out
 }
@@ -80,7 +80,7 @@ func (l *launch) attemptsUsed() int {
 func (l *launch) checkAttempts() error {
 	if used := l.attemptsUsed(); used >= l.job.Attempts {
 		return finding.Finding{
-			Code: "attempts-used", Problem: fmt.Sprintf("task %s has used %d of %d attempts", l.Task, used, l.job.Attempts),
+			Code: finding.AttemptsUsed, Problem: fmt.Sprintf("task %s has used %d of %d attempts", l.Task, used, l.job.Attempts),
 			Next: "for fresh attempts, run: agentflow launch " + ui.Word(l.Task) + " --retry",
 		}
 	}

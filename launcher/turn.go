@@ -36,7 +36,7 @@ func (l *launch) takeTurn(ctx context.Context) (again *preflight.Project, err er
 	})
 	if other, ok := errors.AsType[inplace.DuplicateError](err); ok {
 		return nil, finding.Finding{
-			Code: "task-taken", Problem: fmt.Sprintf("run %s is working on %s, or waiting to", other.Run, l.Task),
+			Code: finding.TaskTaken, Problem: fmt.Sprintf("run %s is working on %s, or waiting to", other.Run, l.Task),
 			Next: "wait for it to end, or launch another task",
 		}
 	}

@@ -75,7 +75,7 @@ func (l *launch) workerWait(w *worker) wait.Job {
 // leaveTo comes before the command starts, so that it holds if the launcher is killed.
 func (l *launch) leaveTo(owner string) {
 	if owner != contract.Launcher {
-		l.warn("record-failed", l.record.HandOver())
+		l.warn(finding.RecordFailed, l.record.HandOver())
 	}
 }
 
@@ -102,7 +102,7 @@ func (c command) openStreams(box *sandbox.Box) (*stdio.Set, error) {
 		return stdio.Open(c.stdin, c.stdout, c.stderr, c.log)
 	}
 	control, tty, err := box.Terminal()
-	if finding.Has(err, "terminal-unavailable") {
+	if finding.Has(err, finding.TerminalUnavailable) {
 		c.say(err.Error() + "; the command runs on pipes")
 		return stdio.Open(c.stdin, c.stdout, c.stderr, c.log)
 	}

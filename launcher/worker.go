@@ -131,12 +131,12 @@ func (l *launch) work(ctx context.Context, w *worker) (evidence, error) {
 	}
 	l.closeInbox(&e)
 	discarded, closeErr := l.closeSite(w.site)
-	l.warn("record-failed", w.agent.close())
+	l.warn(finding.RecordFailed, w.agent.close())
 	l.noteDiscarded(discarded)
 	// However the run ended, its files are swept and its work is kept.
 	measureErr := l.measure(context.WithoutCancel(ctx), &e, base)
 	for _, err := range []error{e.worker.err, closeErr, measureErr, l.rehashAssets()} {
-		l.warn("run-incomplete", err)
+		l.warn(finding.RunIncomplete, err)
 		e.broken = errors.Join(e.broken, err)
 	}
 	l.noteFullFile(&e)
@@ -215,7 +215,7 @@ func (l *launch) noteDiscarded(paths []string) {
 		paths[i], _ = fsutil.Rel(l.place.Root, p)
 	}
 	l.result.Findings = append(l.result.Findings, finding.Finding{
-		Code: "write-discarded", Problem: "written beside a granted file or new folder, and thrown away: " + some(paths),
+		Code: finding.WriteDiscarded, Problem: "written beside a granted file or new folder, and thrown away: " + some(paths),
 		Next: "if the worker needs them, add them or their folder to write",
 	})
 }

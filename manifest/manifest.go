@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/strictyaml"
 	"agentflow/internal/run/contract"
 )
@@ -95,7 +96,11 @@ func Default() *Manifest {
 
 func format() strictyaml.Format {
 	return strictyaml.Format{
-		Kind:     "manifest",
+		Kind: "manifest",
+		Codes: strictyaml.Codes{
+			Missing: finding.ManifestMissing, Unreadable: finding.ManifestUnreadable, Invalid: finding.ManifestInvalid,
+			UnknownField: finding.ManifestUnknownField, TooLarge: finding.ManifestTooLarge, Unsupported: finding.ManifestUnsupported,
+		},
 		MaxBytes: maxBytes,
 		Create:   `write one with at least a command, such as "command: [make, test]"`,
 	}

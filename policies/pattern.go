@@ -38,7 +38,7 @@ func compile(pattern string) (rule, *finding.Finding) {
 	glob = fold(glob)
 	if problem, next := flaw(glob); problem != "" {
 		return r, &finding.Finding{
-			Code:    "hide-invalid",
+			Code:    finding.HideInvalid,
 			Problem: "the hide pattern " + strictyaml.Quote(pattern) + " " + problem,
 			Next:    next,
 		}

@@ -75,7 +75,11 @@ func builtin(name string) []*layer {
 
 func format() strictyaml.Format {
 	return strictyaml.Format{
-		Kind:     "policy",
+		Kind: "policy",
+		Codes: strictyaml.Codes{
+			Missing: finding.PolicyMissing, Unreadable: finding.PolicyUnreadable, Invalid: finding.PolicyInvalid,
+			UnknownField: finding.PolicyUnknownField, TooLarge: finding.PolicyTooLarge, Unsupported: finding.PolicyUnsupported,
+		},
 		MaxBytes: 256 << 10,
 		Create:   `write one that starts with "extends: default", or name a built-in policy: ` + builtinNames,
 	}
@@ -86,7 +90,7 @@ func format() strictyaml.Format {
 func Load(ref, dir, goos string) (*Policy, error) {
 	if defaultLayer().system[goos] == nil {
 		return nil, finding.Finding{
-			Code:    "policy-unsupported",
+			Code:    finding.PolicyUnsupported,
 			Problem: fmt.Sprintf("no policy is defined for the system %q", goos),
 			Next:    "run agentflow on Linux or macOS",
 		}

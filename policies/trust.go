@@ -63,7 +63,7 @@ func Grant(configDir, workspace string, requests []Request) error {
 	}
 	if i := slices.IndexFunc(requests, func(r Request) bool { return !r.valid() }); i >= 0 {
 		return finding.Finding{
-			Code:    "trust-request-invalid",
+			Code:    finding.TrustRequestInvalid,
 			Problem: fmt.Sprintf("cannot record consent to %s %q", requests[i].Kind, requests[i].Value),
 			Next:    "write a path in full, in UTF-8 and without .., and a limit as NAME=NUMBER",
 		}
@@ -131,7 +131,7 @@ func (t trustFile) read() (consent, error) {
 	switch {
 	case c.Version > trustVersion:
 		return consent{}, finding.Finding{
-			Code:    "trust-unsupported",
+			Code:    finding.TrustUnsupported,
 			Problem: fmt.Sprintf("the record of consent has version %d, and this agentflow reads version %d", c.Version, trustVersion),
 			Next:    "upgrade agentflow",
 			Path:    t.path,
@@ -164,7 +164,7 @@ func (t trustFile) write(c consent) error {
 
 func (t trustFile) damaged(cause string) error {
 	return finding.Finding{
-		Code:    "trust-damaged",
+		Code:    finding.TrustDamaged,
 		Problem: "cannot use the record of consent: " + cause,
 		Next:    "delete that file, then consent again with: agentflow trust",
 		Path:    t.path,
@@ -173,7 +173,7 @@ func (t trustFile) damaged(cause string) error {
 
 func (t trustFile) unwritable(err error) error {
 	return finding.Finding{
-		Code:    "trust-unwritable",
+		Code:    finding.TrustUnwritable,
 		Problem: "cannot record consent: " + err.Error(),
 		Next:    "make that folder writable, or set XDG_CONFIG_HOME to one that is",
 		Path:    filepath.Dir(t.path),

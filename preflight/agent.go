@@ -96,7 +96,7 @@ func (f *facts) gatherInstructions(j *job.Job) {
 			text, err = readInstructions(r.real)
 		}
 		if err != nil {
-			f.fail(Finding{Code: "instructions-unusable", Path: name, Problem: err.Error(), Next: "make it a text file of the project's own, or add it to hide"})
+			f.fail(Finding{Code: finding.InstructionsUnusable, Path: name, Problem: err.Error(), Next: "make it a text file of the project's own, or add it to hide"})
 		}
 		texts = append(texts, text)
 	}
@@ -136,7 +136,7 @@ func checkAgent(f *facts) (out finding.List) {
 	}
 	for i, name := range m.Requires {
 		if capability(name) && !slices.Contains(able, name) {
-			out = append(out, f.origin("requires", i).finding("capability-missing",
+			out = append(out, f.origin("requires", i).finding(finding.CapabilityMissing,
 				fmt.Sprintf("a %s run by the provider %s cannot %q; it has %s", m.Role, m.Provider, name, strings.Join(able, ", ")),
 				"change the role or the provider, or leave it out"))
 		}
@@ -157,7 +157,7 @@ func checkAgent(f *facts) (out finding.List) {
 	}
 	for _, field := range idle {
 		if o := f.origin(field, -1); o.line > 0 {
-			out = append(out, o.finding("field-unenforced", why, "leave it out"))
+			out = append(out, o.finding(finding.FieldUnenforced, why, "leave it out"))
 		}
 	}
 	return out

@@ -148,7 +148,7 @@ func checkAssets(f *facts) finding.List {
 	for _, hidden := range f.boundary.survey.Hidden {
 		if asset := job.Under(paths, path.Dir(hidden)); asset != "" && !filetree.Ignored(hidden[len(asset):]) {
 			out = append(out, Finding{
-				Code: "asset-holds-hidden", Path: hidden, Problem: fmt.Sprintf("is hidden from workers, but is part of the asset %q", asset),
+				Code: finding.AssetHoldsHidden, Path: hidden, Problem: fmt.Sprintf("is hidden from workers, but is part of the asset %q", asset),
 				Next: `move it out, hide the whole asset or, if it is no secret, add "!` + hidden + `" to hide`,
 			})
 		}

@@ -40,7 +40,7 @@ type base struct {
 func openBase(ctx context.Context, p job.Project, dir string, request CIRequest) (b *base, err error) {
 	if p.Repo == nil {
 		return nil, Finding{
-			Code: "base-unknown", Problem: "--base needs a Git checkout, and this folder is in none that can be used",
+			Code: finding.BaseUnknown, Problem: "--base needs a Git checkout, and this folder is in none that can be used",
 			Next: "check the project out with Git, as this user, in a folder that does not hold HOME",
 		}
 	}
@@ -49,7 +49,7 @@ func openBase(ctx context.Context, p job.Project, dir string, request CIRequest)
 		return nil, err
 	} else if b.commit == nil {
 		return nil, Finding{
-			Code: "base-unknown", Problem: "this clone has no commit called " + ui.Word(b.name),
+			Code: finding.BaseUnknown, Problem: "this clone has no commit called " + ui.Word(b.name),
 			Next: "fetch it, as with fetch-depth: 0 for actions/checkout, and name a fetched branch with its remote, as in origin/main",
 		}
 	}
@@ -81,7 +81,7 @@ func (b *base) checkPlace(ctx context.Context, dir string) error {
 			return b.unusable(file, err)
 		}
 		return Finding{
-			Code: "manifest-missing", Path: b.rel(file), Problem: "is the manifest of this folder in the base, and this branch deletes it or adds a nearer one",
+			Code: finding.ManifestMissing, Path: b.rel(file), Problem: "is the manifest of this folder in the base, and this branch deletes it or adds a nearer one",
 			Next: "restore it, name the one to check with -f, or have a maintainer merge despite this check",
 		}
 	}
@@ -114,7 +114,7 @@ func parseIn[T any](ctx context.Context, b *base, file string, parse func(name s
 
 func (b *base) unusable(file string, cause error) error {
 	return Finding{
-		Code: "base-invalid", Path: b.rel(file), Problem: fmt.Sprintf("cannot be used as it is in %s: %v", ui.Word(b.name), cause),
+		Code: finding.BaseInvalid, Path: b.rel(file), Problem: fmt.Sprintf("cannot be used as it is in %s: %v", ui.Word(b.name), cause),
 		Next: "make it a valid, regular file in the base; a maintainer must merge that despite this check",
 	}
 }

@@ -113,20 +113,20 @@ func (b boundaryFacts) check() (out finding.List) {
 	holdsWrite := fsutil.Lineage(write)
 	for _, owned := range b.owns {
 		if rel, inside := fsutil.Rel(root, owned.real); inside && !holdsWrite[rel] && job.Under(write, rel) == "" {
-			out = append(out, owned.finding("owns-outside-write", fmt.Sprintf("%q is not among the paths that may be written", owned.text),
+			out = append(out, owned.finding(finding.OwnsOutsideWrite, fmt.Sprintf("%q is not among the paths that may be written", owned.text),
 				"a task can only narrow write: correct its owns metadata, or add the path to the manifest"))
 		}
 	}
 	for _, s := range b.scratch {
 		if rel, inside := fsutil.Rel(root, s.real); inside && holdsWrite[rel] {
-			out = append(out, s.finding("scratch-covers-write", fmt.Sprintf("%q is or holds a write path, whose work would be thrown away", s.text),
+			out = append(out, s.finding(finding.ScratchCoversWrite, fmt.Sprintf("%q is or holds a write path, whose work would be thrown away", s.text),
 				"name a scratch path that holds no write path"))
 		}
 	}
 	scratch := relative(root, b.scratch)
 	for _, owned := range b.owns {
 		if rel, inside := fsutil.Rel(root, owned.real); inside && job.Under(scratch, rel) != "" {
-			out = append(out, owned.finding("scratch-covers-write", fmt.Sprintf("%q is scratch, where the work would be thrown away", owned.text),
+			out = append(out, owned.finding(finding.ScratchCoversWrite, fmt.Sprintf("%q is scratch, where the work would be thrown away", owned.text),
 				"correct the task's owns metadata, or take the path out of scratch"))
 		}
 	}
@@ -138,29 +138,29 @@ func (b boundaryFacts) checkGrant(r resolved) finding.List {
 		return finding.List{r.unresolved()}
 	}
 	if problem, next := r.mistyped(b.survey.Root); problem != "" {
-		return finding.List{r.finding("path-unresolved", fmt.Sprintf("%q %s", r.text, problem), next)}
+		return finding.List{r.finding(finding.PathUnresolved, fmt.Sprintf("%q %s", r.text, problem), next)}
 	}
 	rel, inside := fsutil.Rel(b.survey.Root, r.real)
 	if !inside {
-		return finding.List{r.finding("grant-outside-workspace", fmt.Sprintf("%q leads to %q, outside the workspace", r.text, r.real),
+		return finding.List{r.finding(finding.GrantOutsideWorkspace, fmt.Sprintf("%q leads to %q, outside the workspace", r.text, r.real),
 			"name a path inside the workspace")}
 	}
 	if hidden := job.Under(b.survey.Hidden, rel); hidden != "" {
 		return finding.List{r.hidden(hidden)}
 	}
 	if protected := cmp.Or(workspace.InControl(rel), job.Under(b.survey.Protected, rel)); protected != "" {
-		return finding.List{r.finding("grant-protected", fmt.Sprintf("%q is at or inside %q, which no worker may change", r.text, protected),
+		return finding.List{r.finding(finding.GrantProtected, fmt.Sprintf("%q is at or inside %q, which no worker may change", r.text, protected),
 			"leave it out, and make that change yourself")}
 	}
 	return nil
 }
 
 func (r resolved) unresolved() Finding {
-	return r.finding("path-unresolved", fmt.Sprintf("%q cannot be followed: %v", r.text, r.err), "correct the path")
+	return r.finding(finding.PathUnresolved, fmt.Sprintf("%q cannot be followed: %v", r.text, r.err), "correct the path")
 }
 
 func (r resolved) hidden(by string) Finding {
-	return r.finding("grant-protected", fmt.Sprintf("%q is at or inside %q, which is hidden from workers", r.text, by),
+	return r.finding(finding.GrantProtected, fmt.Sprintf("%q is at or inside %q, which is hidden from workers", r.text, by),
 		`leave it out or, if a pattern hides it, add "!`+by+`" to hide`)
 }
 

@@ -66,9 +66,20 @@ func (f *facts) brokenGrants() finding.List {
 		return f.failures
 	}
 	entries := slices.DeleteFunc(slices.Clone(f.failures), func(failure Finding) bool {
-		return failure.Code != "network-entry-invalid" && !strings.HasPrefix(failure.Code, "toolchain-") && !strings.HasPrefix(failure.Code, "image-")
+		return !leavesGrantsUnknown(failure.Code)
 	})
 	return slices.Concat(entries, f.boundary.check(), checkReads(f), finding.From(f.consentErr))
+}
+
+// leavesGrantsUnknown reports whether a code means that the host list, a toolchain or the image could not be worked out.
+func leavesGrantsUnknown(code string) bool {
+	switch code {
+	case finding.NetworkEntryInvalid, finding.ToolchainUnknown, finding.ToolchainUnlisted,
+		finding.ImageConflict, finding.ImageDamaged, finding.ImageInUse, finding.ImageInvalid, finding.ImageNotPulled, finding.ImagePlatform,
+		finding.ImageTooLarge, finding.ImageUnknown, finding.ImageUnsafe, finding.ImageUnsigned, finding.ImageUnwritable:
+		return true
+	}
+	return false
 }
 
 // otherFindings leaves out consent, which is part of an answer, and the lack of
@@ -76,7 +87,7 @@ func (f *facts) brokenGrants() finding.List {
 func (f *facts) otherFindings() finding.List {
 	lacks := checkCommand(f)
 	return slices.DeleteFunc(append(finding.List{}, check(f)...), func(found Finding) bool {
-		return found.Code == "consent-needed" || slices.Contains(lacks, found)
+		return found.Code == finding.ConsentNeeded || slices.Contains(lacks, found)
 	})
 }
 

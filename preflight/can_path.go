@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/can"
 	"agentflow/internal/job"
@@ -45,13 +46,13 @@ func (f *facts) ruleOnPath(text string, write bool) (ruling, error) {
 	}
 	if c.reach.Area == can.System {
 		return ruling{}, Finding{
-			Code: "can-unknown", Problem: fmt.Sprintf("%q is in the sandbox's own /dev or /proc, which exist only once it runs", c.reach.Path),
+			Code: finding.CanUnknown, Problem: fmt.Sprintf("%q is in the sandbox's own /dev or /proc, which exist only once it runs", c.reach.Path),
 			Next: "try it there, with: agentflow launch -- COMMAND",
 		}
 	}
 	if c.reach.Area == can.Image && f.job.Unpulled() {
 		return ruling{}, Finding{
-			Code: "can-unknown", Problem: fmt.Sprintf("no rule covers %q, so it is up to the image, which is not pulled", c.reach.Path),
+			Code: finding.CanUnknown, Problem: fmt.Sprintf("no rule covers %q, so it is up to the image, which is not pulled", c.reach.Path),
 			Next: "run: agentflow images pull",
 		}
 	}

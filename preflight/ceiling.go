@@ -57,7 +57,7 @@ func (c *comparison) widened() finding.List {
 
 func (c *comparison) report(at origin, format string, args ...any) {
 	at.line = cmp.Or(at.line, 1) // The field is gone.
-	c.found = append(c.found, at.finding("permission-widened", fmt.Sprintf(format, args...)+", which the base does not",
+	c.found = append(c.found, at.finding(finding.PermissionWidened, fmt.Sprintf(format, args...)+", which the base does not",
 		"undo it, or have a maintainer decide on it and merge despite this check"))
 }
 

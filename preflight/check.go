@@ -23,9 +23,9 @@ func checkCommand(f *facts) finding.List {
 		return nil
 	case f.job.Manifest == "":
 		return finding.List{{
-			Code: "manifest-missing", Path: "agentflow.yaml", Problem: "there is no such file here or in a folder above",
+			Code: finding.ManifestMissing, Path: "agentflow.yaml", Problem: "there is no such file here or in a folder above",
 			Next: "write one with agentflow init, " + byHand,
 		}}
 	}
-	return finding.List{{Code: "command-missing", Path: f.manifestName, Problem: "names no agent and no command", Next: "set provider to an agent, add command, " + byHand}}
+	return finding.List{{Code: finding.CommandMissing, Path: f.manifestName, Problem: "names no agent and no command", Next: "set provider to an agent, add command, " + byHand}}
 }

@@ -68,7 +68,7 @@ func checkCI(ctx context.Context, request CIRequest) (all finding.List, err erro
 	// A branch must not pass by deleting all that there is to check.
 	if p.project.Manifest == "" {
 		return nil, Finding{
-			Code: "manifest-missing", Path: manifest.FileName, Problem: "there is no such file here or in a folder above",
+			Code: finding.ManifestMissing, Path: manifest.FileName, Problem: "there is no such file here or in a folder above",
 			Next: "restore it, run this in the project's folder, or write one with agentflow init",
 		}
 	}

@@ -43,7 +43,7 @@ func checkConsent(f *facts) finding.List {
 	out := finding.From(f.consentErr)
 	for _, request := range f.ungranted {
 		out = append(out, Finding{
-			Code: "consent-needed", Path: f.manifestName,
+			Code: finding.ConsentNeeded, Path: f.manifestName,
 			Problem: fmt.Sprintf("asks for more than the default policy allows: %s %q", request.Kind, request.Value),
 			Next:    "if you agree, run: agentflow trust",
 		})

@@ -48,7 +48,7 @@ func checkEnv(f *facts) (out finding.List) {
 		name, _, _ := strings.Cut(entry, "=")
 		if slices.Contains([]string{"", "HOME", "TMPDIR", "PATH", "PWD"}, name) || strings.HasPrefix(name, "AGENTFLOW_") {
 			out = append(out, Finding{
-				Code: "env-reserved", Problem: fmt.Sprintf("--env: %q is not a variable that can be passed in; the launcher sets HOME, TMPDIR, PATH, PWD and AGENTFLOW_*", name),
+				Code: finding.EnvReserved, Problem: fmt.Sprintf("--env: %q is not a variable that can be passed in; the launcher sets HOME, TMPDIR, PATH, PWD and AGENTFLOW_*", name),
 				Next: "leave it out",
 			})
 		}

@@ -56,14 +56,14 @@ func (f *facts) imageConflicts(native sandbox.Backend) (out finding.List) {
 	switch {
 	case f.ci:
 	case native != sandbox.Linux:
-		out = append(out, at.finding("backend-unavailable", "an image needs the oci back end, which runs only on Linux",
+		out = append(out, at.finding(finding.BackendUnavailable, "an image needs the oci back end, which runs only on Linux",
 			"launch on Linux or in a Linux virtual machine, or name a manifest without an image with -f"))
 	case f.backendNamed && f.request.Backend != sandbox.OCI:
-		out = append(out, at.finding("image-conflict", fmt.Sprintf("an image needs the oci back end, and --backend asks for %s", f.request.Backend),
+		out = append(out, at.finding(finding.ImageConflict, fmt.Sprintf("an image needs the oci back end, and --backend asks for %s", f.request.Backend),
 			"leave out --backend"))
 	}
 	if len(f.manifest.Toolchains) > 0 {
-		out = append(out, f.origin("toolchains", -1).finding("image-conflict", "a preset shows this machine's installation, and an image takes the place of that",
+		out = append(out, f.origin("toolchains", -1).finding(finding.ImageConflict, "a preset shows this machine's installation, and an image takes the place of that",
 			"leave out toolchains and packages; put the tools in the image, and list their output under scratch and their registries under network"))
 	}
 	return out

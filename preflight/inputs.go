@@ -101,22 +101,22 @@ func checkInputs(f *facts) (out finding.List) {
 		case in.err != nil:
 			out = append(out, in.unresolved())
 		case in.fromTask && !fsutil.Within(f.project.Workspace, in.real):
-			add("input-outside-workspace", "leads outside the workspace", "a task cannot widen a grant: copy the file in, or list it in the manifest")
+			add(finding.InputOutsideWorkspace, "leads outside the workspace", "a task cannot widen a grant: copy the file in, or list it in the manifest")
 		case in.info == nil:
-			add("input-missing", "does not exist", "create it, or correct the path")
+			add(finding.InputMissing, "does not exist", "create it, or correct the path")
 		case !in.regular():
-			add("input-not-regular", "is not a regular file", "list exact files; a folder belongs under read")
+			add(finding.InputNotRegular, "is not a regular file", "list exact files; a folder belongs under read")
 		case in.readErr != nil:
-			add("input-unreadable", "cannot be read: "+in.readErr.Error(), "correct its permissions")
+			add(finding.InputUnreadable, "cannot be read: "+in.readErr.Error(), "correct its permissions")
 		case in.transcript != "":
-			add("input-transcript", "is a transcript of "+in.transcript, "give the worker a short summary of what it needs instead")
+			add(finding.InputTranscript, "is a transcript of "+in.transcript, "give the worker a short summary of what it needs instead")
 		}
 		if in.regular() && in.want != nil && *in.want != in.info.Size() {
-			add("input-size-mismatch", fmt.Sprintf("has %d bytes, not %d", in.info.Size(), *in.want), "restore the file, or correct its bytes")
+			add(finding.InputSizeMismatch, fmt.Sprintf("has %d bytes, not %d", in.info.Size(), *in.want), "restore the file, or correct its bytes")
 		}
 	}
 	if total, limit := f.inputBytes(), f.manifest.Budget.InputBytes; total > limit {
-		out = append(out, f.origin("inputs", -1).finding("input-too-large",
+		out = append(out, f.origin("inputs", -1).finding(finding.InputTooLarge,
 			fmt.Sprintf("%d bytes in all, and budget.input_bytes is %d", total, limit), "list only what this task needs, or raise the budget"))
 	}
 	return out

@@ -129,18 +129,18 @@ func (f *facts) checkRead(r resolved) finding.List {
 	case r.err != nil:
 		return finding.List{r.unresolved()}
 	case r.info == nil:
-		return finding.List{r.finding("read-missing", fmt.Sprintf("%q does not exist", r.text), "create it, or leave it out")}
+		return finding.List{r.finding(finding.ReadMissing, fmt.Sprintf("%q does not exist", r.text), "create it, or leave it out")}
 	case reserved(r.real):
-		return finding.List{r.finding("grant-protected", fmt.Sprintf("%q would replace a private folder of the sandbox", r.text), "name narrower paths")}
+		return finding.List{r.finding(finding.GrantProtected, fmt.Sprintf("%q would replace a private folder of the sandbox", r.text), "name narrower paths")}
 	case r.info.Mode().Type()&^os.ModeDir != 0:
-		return finding.List{r.finding("grant-protected", fmt.Sprintf("%q is a socket, pipe or device", r.text), "leave it out")}
+		return finding.List{r.finding(finding.GrantProtected, fmt.Sprintf("%q is a socket, pipe or device", r.text), "leave it out")}
 	}
 	if rel, inside := fsutil.Rel(f.project.Workspace, r.real); inside {
 		if hidden := job.Under(f.boundary.survey.Hidden, rel); hidden != "" {
 			return finding.List{r.hidden(hidden)}
 		}
 	} else if fsutil.WithinAny([]string{f.project.State, f.project.Config}, r.real) {
-		return finding.List{r.finding("grant-protected", fmt.Sprintf("%q is inside agentflow's own folders", r.text), "leave it out")}
+		return finding.List{r.finding(finding.GrantProtected, fmt.Sprintf("%q is inside agentflow's own folders", r.text), "leave it out")}
 	}
 	return nil
 }

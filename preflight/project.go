@@ -68,7 +68,7 @@ func userDir(variable, fallback string) (resolved, error) {
 		dir = filepath.Join(os.Getenv("HOME"), fallback)
 	}
 	if !filepath.IsAbs(dir) {
-		return resolved{}, Finding{Code: "home-unknown", Problem: "HOME is not set to an absolute path", Next: "set HOME"}
+		return resolved{}, Finding{Code: finding.HomeUnknown, Problem: "HOME is not set to an absolute path", Next: "set HOME"}
 	}
 	if fallback != "" {
 		dir = filepath.Join(dir, "agentflow")
@@ -95,7 +95,7 @@ func locate(dir, home, named string) (workspace, file string, err error) {
 		// Without its manifest a launch would drop the project's hide patterns.
 		if _, err := os.Lstat(filepath.Join(at, "agentflow.yml")); err == nil && named == "" {
 			return "", "", Finding{
-				Code: "manifest-missing", Path: filepath.Join(at, "agentflow.yml"),
+				Code: finding.ManifestMissing, Path: filepath.Join(at, "agentflow.yml"),
 				Problem: "the manifest must be called " + manifest.FileName, Next: "rename it, or name it with -f",
 			}
 		}
@@ -118,7 +118,7 @@ func searchable(dir, home string) bool {
 
 func checkWorkspace(workspace string, home, state, config resolved) error {
 	refuse := func(problem, next string) error {
-		return finding.List{{Code: "workspace-unsafe", Problem: fmt.Sprintf("the workspace %q %s", workspace, problem), Next: next}}
+		return finding.List{{Code: finding.WorkspaceUnsafe, Problem: fmt.Sprintf("the workspace %q %s", workspace, problem), Next: next}}
 	}
 	switch {
 	case fsutil.Within(workspace, home.real):

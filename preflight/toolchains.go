@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/program"
 	"agentflow/internal/job"
@@ -19,7 +20,7 @@ func (f *facts) gatherToolchains(ctx context.Context, j *job.Job, request *bound
 	m := f.manifest
 	for i, name := range m.Packages {
 		if !slices.Contains(m.Toolchains, name) {
-			f.fail(f.origin("packages", i).finding("toolchain-unlisted", fmt.Sprintf("%q is not among the toolchains", name), "add it to toolchains"))
+			f.fail(f.origin("packages", i).finding(finding.ToolchainUnlisted, fmt.Sprintf("%q is not among the toolchains", name), "add it to toolchains"))
 		}
 	}
 	if f.ci {

@@ -138,7 +138,7 @@ func (f *facts) runVersion(ctx context.Context) (string, error) {
 		var err error
 		if output, err = outputOf(ctx, box, argv, job.Overlay(environment(nil), env)); err != nil {
 			return finding.List{{
-				Code: "provider-unrunnable", Problem: fmt.Sprintf("%s does not start inside the sandbox: %v", a.Install.File, err),
+				Code: finding.ProviderUnrunnable, Problem: fmt.Sprintf("%s does not start inside the sandbox: %v", a.Install.File, err),
 				Next: "install it again; if it needs files elsewhere, add them to read",
 			}}
 		}

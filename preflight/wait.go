@@ -40,7 +40,7 @@ func (f *facts) gatherWait(j *job.Job) {
 		if rel, inside := fsutil.Rel(j.Workspace, abs); inside && p.Value[0] != '~' {
 			p.Value = rel
 		} else {
-			f.fail(at.finding("wait-unobservable", fmt.Sprintf("%q is outside the workspace", p.Value),
+			f.fail(at.finding(finding.WaitUnobservable, fmt.Sprintf("%q is outside the workspace", p.Value),
 				"name a path inside it, or for the worker's own HOME and TMPDIR use command:test -e PATH"))
 		}
 	})
@@ -83,7 +83,7 @@ func checkWait(f *facts) (out finding.List) {
 			problem, next = "the file is hidden from the worker", "name another file"
 		}
 		if problem != "" {
-			out = append(out, at.finding("wait-unobservable", p.String()+": "+problem, next))
+			out = append(out, at.finding(finding.WaitUnobservable, p.String()+": "+problem, next))
 		}
 	})
 	return out

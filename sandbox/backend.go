@@ -63,7 +63,7 @@ func backendFor(name Backend, overlays bool) (backend, error) {
 		return seatbeltBackend{}, nil
 	}
 	return nil, finding.Finding{
-		Code: "backend-unknown", Problem: fmt.Sprintf("there is no back end called %q", name),
+		Code: finding.BackendUnknown, Problem: fmt.Sprintf("there is no back end called %q", name),
 		Next: "use --backend linux, seatbelt or oci",
 	}
 }

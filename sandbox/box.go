@@ -50,7 +50,7 @@ func Open(ctx context.Context, spec Spec) (*Box, Proof, error) {
 	}
 	if !spec.Backend.RunsHere() {
 		return nil, Proof{}, finding.Finding{
-			Code: "backend-unavailable", Problem: fmt.Sprintf("the %s back end does not run on this system", spec.Backend),
+			Code: finding.BackendUnavailable, Problem: fmt.Sprintf("the %s back end does not run on this system", spec.Backend),
 			Next: "leave out --backend, or add --dry-run to see what it would apply",
 		}
 	}

@@ -124,7 +124,7 @@ func (l *limits) judge(exit Exit, err, lifted error) (Exit, error) {
 	switch {
 	case lifted != nil:
 		return exit, errors.Join(finding.Finding{
-			Code: "limit-lifted", Problem: "a limit was changed from outside during the run: " + lifted.Error(),
+			Code: finding.LimitLifted, Problem: "a limit was changed from outside during the run: " + lifted.Error(),
 			Next: "give agentflow a cgroup that nothing else manages: " + inScope(),
 		}, l.group.Kill())
 	case l.group != nil && l.group.OutOfMemory():
@@ -159,7 +159,7 @@ func (s Spec) annotateLimits(annotations map[string]string) {
 
 func unenforceable(limit Limit, why, fix string) error {
 	return finding.Finding{
-		Code: "limit-unenforceable", Problem: fmt.Sprintf("limits.%s cannot be enforced here: %s", limit, why),
+		Code: finding.LimitUnenforceable, Problem: fmt.Sprintf("limits.%s cannot be enforced here: %s", limit, why),
 		Next: fmt.Sprintf("%s; or take limits.%s out of the policy", fix, limit),
 	}
 }

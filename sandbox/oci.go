@@ -38,7 +38,7 @@ func (b ociBackend) plan(r stage.Request, self string) (*layout, error) {
 		if setup.GVisor {
 			l.relayed = true
 			l.noTerminal = finding.Finding{
-				Code: "runtime-no-terminal", Problem: "gVisor cannot hand out a terminal, and a worker never gets the caller's own",
+				Code: finding.RuntimeNoTerminal, Problem: "gVisor cannot hand out a terminal, and a worker never gets the caller's own",
 				Next: "add </dev/null to run it without one, or use --runtime runc",
 			}
 		}
@@ -66,7 +66,7 @@ func requireStatic(self string) error {
 		return err
 	}
 	return finding.Finding{
-		Code: "image-conflict", Problem: fmt.Sprintf("this agentflow is not static, so the image's %s would start the process that confines the worker", loader[0]),
+		Code: finding.ImageConflict, Problem: fmt.Sprintf("this agentflow is not static, so the image's %s would start the process that confines the worker", loader[0]),
 		Next: "use a release, or build with make install or CGO_ENABLED=0",
 	}
 }
@@ -96,7 +96,7 @@ func container(spec Spec, steps []mounts.Step) (*confine.Container, error) {
 		image, err := filepath.EvalSymlinks(spec.Image)
 		if info, _ := os.Stat(image); err != nil || !filepath.IsAbs(image) || !info.IsDir() {
 			return nil, finding.Finding{
-				Code: "sandbox-failed", Problem: fmt.Sprintf("the image's folder %q is missing", spec.Image), Next: "launch again, which unpacks it anew",
+				Code: finding.SandboxFailed, Problem: fmt.Sprintf("the image's folder %q is missing", spec.Image), Next: "launch again, which unpacks it anew",
 			}
 		}
 		c.Image = wire.Raw(image)

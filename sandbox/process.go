@@ -125,7 +125,7 @@ func (p *Process) stop() (Exit, error) {
 	_ = p.helper.gate.SetReadDeadline(deadline)
 	<-p.done
 	if problem := survivors(result); problem != "" {
-		return Exit{}, finding.Finding{Code: "survivor", Problem: problem, Next: "find them with ps and end them; they are still confined"}
+		return Exit{}, finding.Finding{Code: finding.Survivor, Problem: problem, Next: "find them with ps and end them; they are still confined"}
 	}
 	if err != nil || p.exit == nil {
 		return Exit{}, p.helper.lastWords(errors.Join(err, p.lost))

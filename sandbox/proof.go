@@ -69,7 +69,7 @@ func (b *Box) prove(spec Spec, build func() error) (Proof, error) {
 	}
 	if err != nil {
 		return Proof{Verdict: probe.DeadControl}, finding.Finding{
-			Code:    "probe-" + probe.DeadControl,
+			Code:    finding.ProbeDeadControl,
 			Problem: "the probe's control failed outside the sandbox, so a failure inside would prove nothing: " + err.Error(),
 			Next:    "bring the loopback interface up, and let this machine's firewall pass connections to " + b.probeIP,
 		}
@@ -98,11 +98,32 @@ func judge(c probe.Challenge, seen probe.Observation) (Proof, error) {
 		return proof, nil
 	}
 	f := finding.Finding{
-		Code: "probe-" + verdict, Problem: "isolation is not proved: " + why,
+		Code: codeOfVerdict(verdict), Problem: "isolation is not proved: " + why,
 		Next: "launch outside any other sandbox or network filter; if that changes nothing, report it with the output of --dry-run",
 	}
 	if verdict == probe.PortDenied {
 		f.Problem, f.Next = why, "launch again; if that changes nothing, report it with the output of: agentflow doctor --self-test --json"
 	}
 	return proof, f
+}
+
+// codeOfVerdict returns the finding code for a verdict other than probe.Blocked.
+func codeOfVerdict(verdict string) string {
+	switch verdict {
+	case probe.Connected:
+		return finding.ProbeConnected
+	case probe.Refused:
+		return finding.ProbeRefused
+	case probe.TimedOut:
+		return finding.ProbeTimedOut
+	case probe.DeadControl:
+		return finding.ProbeDeadControl
+	case probe.FilesOpen:
+		return finding.ProbeFilesOpen
+	case probe.EnvironmentOpen:
+		return finding.ProbeEnvironmentOpen
+	case probe.PortDenied:
+		return finding.ProbePortDenied
+	}
+	return finding.ProbeUnexplained
 }

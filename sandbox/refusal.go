@@ -26,7 +26,7 @@ func refusal(err error, sysctl func(name string) string) error {
 		return err
 	}
 	f := finding.Finding{
-		Code: "sandbox-failed", Problem: "the sandbox could not be set up: " + err.Error(),
+		Code: finding.SandboxFailed, Problem: "the sandbox could not be set up: " + err.Error(),
 		Next: "remove that cause; nothing runs unconfined",
 	}
 	failure, _ := errors.AsType[confine.Failure](err)
@@ -37,23 +37,23 @@ func refusal(err error, sysctl func(name string) string) error {
 	}
 	switch {
 	case failure.Stage == confine.StageRuntime:
-		set("runtime-failed", "the OCI runtime could not start the container",
+		set(finding.RuntimeFailed, "the OCI runtime could not start the container",
 			"name a runtime that works with --runtime (see docs/oci.md), or leave out --backend")
 	case failure.Stage == confine.StageImage:
-		set("image-unsafe", "the OCI runtime would read what the image leads it to", "use another image, and tell its publisher")
+		set(finding.ImageUnsafe, "the OCI runtime would read what the image leads it to", "use another image, and tell its publisher")
 	case failure.Stage == confine.StageLandlock, failure.Stage == confine.StageSeccomp, failure.Errno == syscall.ENOSYS:
-		set("kernel-unsupported", "this kernel lacks a mechanism that the sandbox needs",
+		set(finding.KernelUnsupported, "this kernel lacks a mechanism that the sandbox needs",
 			"use Linux 5.19 or later with seccomp, and with landlock in its lsm= boot parameter")
 	case failure.Stage == confine.StageProc && denied:
-		set("proc-refused", "a new /proc cannot be mounted, as in a container that masks parts of its own", inContainer)
+		set(finding.ProcRefused, "a new /proc cannot be mounted, as in a container that masks parts of its own", inContainer)
 	case early && denied && sysctl("kernel/apparmor_restrict_unprivileged_userns") == "1":
-		set("userns-refused", "AppArmor restricts user namespaces on this host", onUbuntu)
+		set(finding.UserNSRefused, "AppArmor restricts user namespaces on this host", onUbuntu)
 	case early && denied && sysctl("kernel/unprivileged_userns_clone") == "0":
-		set("userns-refused", "user namespaces are switched off on this host", "run as root: sysctl kernel.unprivileged_userns_clone=1")
+		set(finding.UserNSRefused, "user namespaces are switched off on this host", "run as root: sysctl kernel.unprivileged_userns_clone=1")
 	case early && denied:
-		set("userns-refused", "user namespaces are refused here, by a container, another sandbox or AppArmor", inContainer+"; "+onUbuntu)
+		set(finding.UserNSRefused, "user namespaces are refused here, by a container, another sandbox or AppArmor", inContainer+"; "+onUbuntu)
 	case early && failure.Errno == syscall.ENOSPC:
-		set("userns-refused", "the limit on namespaces is zero or used up", "raise the sysctls user.max_user_namespaces and user.max_net_namespaces")
+		set(finding.UserNSRefused, "the limit on namespaces is zero or used up", "raise the sysctls user.max_user_namespaces and user.max_net_namespaces")
 	}
 	return f
 }

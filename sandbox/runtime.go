@@ -27,7 +27,7 @@ func (s Spec) findRuntime() (string, error) {
 		}
 	}
 	return "", finding.Finding{
-		Code: "runtime-missing", Problem: fmt.Sprintf("there is no OCI runtime %s out of a worker's reach", strings.Join(names, " or ")),
+		Code: finding.RuntimeMissing, Problem: fmt.Sprintf("there is no OCI runtime %s out of a worker's reach", strings.Join(names, " or ")),
 		Next: "install runc, or name a runtime with --runtime",
 	}
 }

@@ -20,7 +20,7 @@ func Salvage(private string) error {
 
 func unpublished(private string, err error) error {
 	return finding.Finding{
-		Code: "publish-failed", Problem: "the worker's files could not all be put in place: " + err.Error(),
+		Code: finding.PublishFailed, Problem: "the worker's files could not all be put in place: " + err.Error(),
 		Next: "remove that cause, and take the files from " + private,
 	}
 }

@@ -38,7 +38,7 @@ func CheckNotNested() error {
 	}
 	if _, said := tryProfile(seatbelt.Profile{Text: "(version 1)\n(allow default)\n"}); strings.Contains(said, "sandbox_apply") {
 		return finding.Finding{
-			Code: "sandbox-nested", Problem: "agentflow is running inside another sandbox, and macOS cannot put one inside another",
+			Code: finding.SandboxNested, Problem: "agentflow is running inside another sandbox, and macOS cannot put one inside another",
 			Next: "run it from a terminal; if an agent runs it, let that agent run agentflow outside its own sandbox",
 		}
 	}
@@ -61,7 +61,7 @@ func checkCompiles(p seatbelt.Profile) error {
 		what = "the sandbox's rule " + rule
 	}
 	return finding.Finding{
-		Code:    "seatbelt-profile-rejected",
+		Code:    finding.SeatbeltProfileRejected,
 		Problem: fmt.Sprintf("macOS %s (%s) rejects %s: %s", cmp.Or(version, "of unknown version"), build, what, said),
 		Next:    "use macOS 14 or later and the newest agentflow; if you do, report this message as a fault in agentflow",
 	}

@@ -29,7 +29,7 @@ func (b *Box) Terminal() (control, tty *os.File, err error) {
 		return nil, nil, b.helper.lastWords(err)
 	case len(fds) != 2:
 		return nil, nil, finding.Finding{
-			Code: "terminal-unavailable", Problem: "no terminal could be opened inside the sandbox: " + reply.Problems[0].Text,
+			Code: finding.TerminalUnavailable, Problem: "no terminal could be opened inside the sandbox: " + reply.Problems[0].Text,
 			Next: "report it with the output of: agentflow doctor --self-test --json",
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentflow/assets"
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/lockfile"
@@ -79,7 +80,7 @@ func printAssets(w io.Writer, list []assets.Asset) {
 			note = " (hidden)"
 		} else if !asset.Admitted() {
 			pending++
-			if asset.Findings[0].Code != "asset-unreviewed" {
+			if asset.Findings[0].Code != finding.AssetUnreviewed {
 				note = " (" + asset.Findings[0].Code + ")"
 			}
 		}

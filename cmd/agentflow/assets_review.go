@@ -64,7 +64,7 @@ func subjectOf(cmd *cobra.Command, args []string) (subject *assets.Subject, err 
 		subject, err = g.Subject(target, gitHistory(cmd.Context(), g.Workspace))
 		return err
 	})(cmd, args)
-	if finding.Has(err, "workspace-unsafe") || finding.Has(err, "home-unknown") {
+	if finding.Has(err, finding.WorkspaceUnsafe) || finding.Has(err, finding.HomeUnknown) {
 		return assets.Stray(args[0])
 	}
 	return subject, err
@@ -93,7 +93,7 @@ func advise(w io.Writer, s *assets.Subject) {
 		fmt.Fprintf(w, "\nIt needs nothing more here.\nTo sign for it yourself: agentflow assets approve %s --digest %s\n", path, s.Digest)
 	default:
 		fmt.Fprintln(w)
-		if s.Findings[0].Code == "key-untrusted" || s.Findings[0].Code == "signature-invalid" || s.State == assets.Revoked {
+		if s.Findings[0].Code == finding.KeyUntrusted || s.Findings[0].Code == finding.SignatureInvalid || s.State == assets.Revoked {
 			printFindings(w, s.Findings)
 		}
 		fmt.Fprintf(w, "To approve exactly this: agentflow assets approve %s --digest %s\n", path, s.Digest)
@@ -153,7 +153,7 @@ func (r *reviewing) ask(ctx context.Context, g *assets.Gate, s *assets.Subject, 
 		return false, nil
 	}
 	fmt.Fprintln(r.stdout)
-	if s.Findings[0].Code != "asset-unreviewed" {
+	if s.Findings[0].Code != finding.AssetUnreviewed {
 		printFindings(r.stdout, s.Findings)
 	}
 	if !r.confirm(ctx, fmt.Sprintf("Approve %s as %s?", ui.Line(s.Name), ui.Line(r.signing.name()))) {

@@ -98,7 +98,7 @@ func (a *app) addAsset(ctx context.Context, g *assets.Gate, target assets.Target
 // shows the recorded one, since a pull request can have changed that.
 func suggestUpdate(err error, recorded string) error {
 	f, ok := errors.AsType[finding.Finding](err)
-	if !ok || f.Code != "source-ambiguous" || recorded == "" {
+	if !ok || f.Code != finding.SourceAmbiguous || recorded == "" {
 		return err
 	}
 	f.Next = "to update that asset, name its source again, which the lock file gives as " + ui.Word(recorded)
@@ -159,7 +159,7 @@ func publishable(s *assets.Subject) error {
 		return s.Findings
 	case len(s.Secrets) > 0:
 		return finding.Finding{
-			Code: "asset-holds-hidden", Path: s.Path, Problem: "holds what is hidden from workers, and would be published: " + ui.Some(s.Secrets, 3),
+			Code: finding.AssetHoldsHidden, Path: s.Path, Problem: "holds what is hidden from workers, and would be published: " + ui.Some(s.Secrets, 3),
 			Next: `move it out or, if it is no secret, add its path to hide with a "!" before it`,
 		}
 	}

@@ -94,7 +94,7 @@ func (a *app) exceptCommand() *cobra.Command {
 				return usageError{errors.New("say who makes the exception with --actor, as a plain name")}
 			}
 			if err := (redact.Filter{}).WithEnv(os.Environ()).Check("--reason", reason); err != nil {
-				return finding.Finding{Code: "reason-rejected", Problem: err.Error(), Next: "reword it, since all who share the tasks can read it"}
+				return finding.Finding{Code: finding.ReasonRejected, Problem: err.Error(), Next: "reword it, since all who share the tasks can read it"}
 			}
 			project, err := a.openSwept(cmd.Context(), request)
 			if err != nil {

@@ -22,7 +22,7 @@ import (
 	"agentflow/internal/testkit/testenv"
 )
 
-// These tests hold the promise of docs/compatibility.md. Under -rewrite they add
+// These tests hold the promise of docs/reference/compatibility.md. Under -rewrite they add
 // examples to testdata/compat, and never change one that is there.
 
 var compatProgram = flag.String("compat-program", "", "run the compatibility scripts with this agentflow, such as a release's")

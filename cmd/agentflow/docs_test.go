@@ -14,7 +14,7 @@ import (
 func pages(t *testing.T) (all []*doctest.Page) {
 	t.Helper()
 	tree := os.DirFS(testenv.ModuleRoot())
-	for _, pattern := range []string{"*.md", "docs/*.md"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/reference/*.md"} {
 		names, err := fs.Glob(tree, pattern)
 		check(t, err)
 		for _, name := range names {

@@ -87,7 +87,7 @@ func (a *app) launch(ctx context.Context, options launcher.Options, dryRun bool)
 // meantAsCommand reports whether a task that could not be found is a program's name.
 func meantAsCommand(options launcher.Options, r launcher.Result) bool {
 	unfound := func(f finding.Finding) bool {
-		return f.Code == "task-not-found" || f.Code == "beads-store-missing" || f.Code == "bd-missing"
+		return f.Code == finding.TaskNotFound || f.Code == finding.BeadsStoreMissing || f.Code == finding.BDMissing
 	}
 	if len(options.Command) > 0 || !slices.ContainsFunc(r.Findings, unfound) {
 		return false

@@ -14,7 +14,7 @@ import (
 )
 
 func TestCommandReferenceIsCurrent(t *testing.T) {
-	testenv.Generated(t, "docs/commands.md", manual.Reference(new(app).root()), "run make docs")
+	testenv.Generated(t, "docs/reference/commands.md", manual.Reference(new(app).root()), "run make docs")
 }
 
 func TestEveryCommandHasAnExampleThatParses(t *testing.T) {

@@ -61,7 +61,7 @@ func (a *app) checkpointCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			if fromStdin {
 				if err := report.ReadObject(a.stdin, &s); err != nil {
-					return finding.Finding{Code: "report-rejected", Problem: "stdin: " + err.Error(), Next: "see the fields with: agentflow report checkpoint --help"}
+					return finding.Finding{Code: finding.ReportRejected, Problem: "stdin: " + err.Error(), Next: "see the fields with: agentflow report checkpoint --help"}
 				}
 			}
 			return a.report(report.Report{Kind: report.Checkpoint, State: &s}, nil)
@@ -93,14 +93,14 @@ func (a *app) report(r report.Report, words []string) error {
 	}
 	if socket == "" {
 		return finding.Finding{
-			Code: "not-a-worker", Problem: report.SocketVariable + " is not set, so there is no launcher to report to",
+			Code: finding.NotAWorker, Problem: report.SocketVariable + " is not set, so there is no launcher to report to",
 			Next: "run this inside a worker that agentflow launch started",
 		}
 	}
 	if err := report.Send(socket, r); errors.Is(err, report.ErrUnreachable) {
-		return finding.Finding{Code: "not-a-worker", Problem: err.Error(), Next: "run this inside a worker, with " + report.SocketVariable + " as the launcher set it"}
+		return finding.Finding{Code: finding.NotAWorker, Problem: err.Error(), Next: "run this inside a worker, with " + report.SocketVariable + " as the launcher set it"}
 	} else if err != nil {
-		return finding.Finding{Code: "report-rejected", Problem: err.Error(), Next: "correct the report and send it again"}
+		return finding.Finding{Code: finding.ReportRejected, Problem: err.Error(), Next: "correct the report and send it again"}
 	}
 	return a.print(struct {
 		Version int    `json:"version"`

@@ -167,7 +167,7 @@ func completeDecision(d *task.Decision, firstCall time.Duration) error {
 		d.FirstCallUntil = d.At.Add(firstCall).UTC().Truncate(time.Second)
 	}
 	if err := (redact.Filter{}).WithEnv(os.Environ()).Check("--reason", d.Reason); err != nil {
-		return finding.Finding{Code: "reason-rejected", Problem: err.Error(), Next: "reword it, since all who share the tasks can read it"}
+		return finding.Finding{Code: finding.ReasonRejected, Problem: err.Error(), Next: "reword it, since all who share the tasks can read it"}
 	}
 	return nil
 }

@@ -43,7 +43,7 @@ func (a *app) settleFiles(ctx context.Context, stateDir, id string) error {
 	if live, err := run.Live(stateDir, id); err != nil {
 		return err
 	} else if live {
-		return finding.Finding{Code: "restore-unavailable", Problem: "run " + id + " is still at work", Next: "wait for it to end, or run: agentflow runs stop " + id}
+		return finding.Finding{Code: finding.RestoreUnavailable, Problem: "run " + id + " is still at work", Next: "wait for it to end, or run: agentflow runs stop " + id}
 	}
 	recovered, err := launcher.Recover(ctx, launcher.RecoverOptions{StateDir: stateDir, Runs: []string{id}, Progress: a.progress})
 	for _, r := range recovered {

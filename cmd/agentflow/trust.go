@@ -53,7 +53,7 @@ func (a *app) trust(ctx context.Context, request preflight.Request, yes bool) er
 			fmt.Fprintln(a.stderr, "  have macOS verify certificates, which can carry data to any host")
 		}
 		if !yes && !a.confirm(ctx, "Grant this?") {
-			return finding.Finding{Code: "consent-needed", Problem: "nothing was granted", Next: "if you agree, run: agentflow trust --yes"}
+			return finding.Finding{Code: finding.ConsentNeeded, Problem: "nothing was granted", Next: "if you agree, run: agentflow trust --yes"}
 		}
 		if err := project.Grant(requests); err != nil {
 			return err

@@ -93,7 +93,7 @@ func (a *app) worktreeRetireCommand() *cobra.Command {
 				return err
 			}
 			if repo == nil {
-				return finding.Finding{Code: "worktree-not-found", Problem: "this folder is not in a Git repository", Next: "change to the project's checkout"}
+				return finding.Finding{Code: finding.WorktreeNotFound, Problem: "this folder is not in a Git repository", Next: "change to the project's checkout"}
 			}
 			if err := checkRecovered(stateDir, repo, args[0]); err != nil {
 				return err
@@ -121,7 +121,7 @@ func checkRecovered(stateDir string, repo *worktree.Repo, task string) error {
 	for _, r := range run.Heads(stateDir, ids) {
 		if live, _ := run.Live(stateDir, r.ID); !live && r.Task == task && r.Near(repo.Top) {
 			return finding.Finding{
-				Code: "worktree-in-use", Problem: fmt.Sprintf("run %s of %s is not recovered, and may hold work", r.ID, task),
+				Code: finding.WorktreeInUse, Problem: fmt.Sprintf("run %s of %s is not recovered, and may hold work", r.ID, task),
 				Next: "run: agentflow runs recover " + r.ID,
 			}
 		}

@@ -39,7 +39,7 @@ func claudeLogin(o search) (*Login, error) {
 	for _, name := range claudeClouds() {
 		if value := strings.ToLower(getenv(name)); value != "" && value != "0" && value != "false" {
 			return nil, finding.Finding{
-				Code:    "login-not-brokered",
+				Code:    finding.LoginNotBrokered,
 				Problem: name + " selects a service whose login the broker cannot hold",
 				Next:    passIn(name+" NAME", "HOST") + ", for each variable and host that the service needs",
 			}

@@ -21,7 +21,7 @@ func claudeStored(o search, routes []Route) (*Login, error) {
 		dirVar = "CLAUDE_CONFIG_DIR"
 	}
 	missing := finding.Finding{
-		Code: "login-missing", Problem: "Claude Code has no key or stored login",
+		Code: finding.LoginMissing, Problem: "Claude Code has no key or stored login",
 		Next: "set ANTHROPIC_API_KEY, or for a subscription run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN",
 	}
 	var tokenItem, keyItem storedLogin

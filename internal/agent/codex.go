@@ -36,7 +36,7 @@ func codexLogin(o search) (*Login, error) {
 	}
 	if getenv("CODEX_ACCESS_TOKEN") != "" {
 		return nil, finding.Finding{
-			Code:    "login-not-brokered",
+			Code:    finding.LoginNotBrokered,
 			Problem: "the broker cannot hold the login in CODEX_ACCESS_TOKEN",
 			Next:    passIn("CODEX_ACCESS_TOKEN", "chatgpt.com --allow-host auth.openai.com"),
 		}

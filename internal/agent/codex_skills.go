@@ -46,7 +46,7 @@ func skillFiles(queue []string) (files []string, err error) {
 		}
 		if len(queue) > maxSkillEntries {
 			return nil, finding.Finding{
-				Code:    "provider-skills-too-many",
+				Code:    finding.ProviderSkillsTooMany,
 				Problem: fmt.Sprintf("the project's skill folders lead to more than %d folders, too many to switch off for Codex", maxSkillEntries),
 				Next:    "remove links to large trees from .agents/skills and .codex/skills",
 			}

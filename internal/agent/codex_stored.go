@@ -20,7 +20,7 @@ import (
 func codexStored(o search) (*Login, error) {
 	const renew = "start codex once to renew it, or run `codex login`"
 	missing := finding.Finding{
-		Code:    "login-missing",
+		Code:    finding.LoginMissing,
 		Problem: "Codex has no key or auth.json; agentflow does not open the system's credential store",
 		Next:    `set OPENAI_API_KEY, or run: codex login -c cli_auth_credentials_store=file`,
 	}

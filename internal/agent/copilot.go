@@ -58,14 +58,14 @@ func gitHubLogin(o search) (*Login, error) {
 
 func copilotBearer(token string) (credential, error) {
 	if strings.HasPrefix(token, "ghp_") {
-		return credential{}, finding.Finding{Code: "login-invalid", Problem: "Copilot does not accept a classic personal access token", Next: copilotSetToken}
+		return credential{}, finding.Finding{Code: finding.LoginInvalid, Problem: "Copilot does not accept a classic personal access token", Next: copilotSetToken}
 	}
 	return bearer(token), nil
 }
 
 func copilotOtherHost(host string) error {
 	return finding.Finding{
-		Code:    "login-not-brokered",
+		Code:    finding.LoginNotBrokered,
 		Problem: fmt.Sprintf("the broker holds Copilot logins for github.com, not for %q", host),
 		Next:    passIn("COPILOT_GITHUB_TOKEN COPILOT_GH_HOST", "HOST") + ", for each host that it needs",
 	}
@@ -104,7 +104,7 @@ func customLogin(o search) (*Login, error) {
 	kind := strings.ToLower(cmp.Or(getenv("COPILOT_PROVIDER_TYPE"), "openai"))
 	if kind != "openai" && kind != "anthropic" || getenv("COPILOT_PROVIDER_API_KEY_COMMAND") != "" || getenv("COPILOT_PROVIDER_HEADERS") != "" {
 		return nil, finding.Finding{
-			Code:    "login-not-brokered",
+			Code:    finding.LoginNotBrokered,
 			Problem: "the broker holds custom providers of type openai or anthropic, with no key command or extra headers",
 			Next:    passIn("COPILOT_PROVIDER_BASE_URL NAME", "HOST") + ", for each variable that the provider needs",
 		}

@@ -34,7 +34,7 @@ func (c copilotConfig) current() *copilotUser {
 // account. It never takes another account's token. login adds the routes.
 func copilotStored(o search, login func(read func() (credential, error)) (*Login, error)) (*Login, error) {
 	missing := finding.Finding{
-		Code: "login-missing", Problem: "Copilot CLI has no token, custom provider or stored login", Next: copilotSignIn + ", or " + copilotSetToken,
+		Code: finding.LoginMissing, Problem: "Copilot CLI has no token, custom provider or stored login", Next: copilotSignIn + ", or " + copilotSetToken,
 	}
 	if o.keychain == nil {
 		missing.Problem, missing.Next = "Copilot CLI has no token or custom provider; agentflow does not open its credential store", copilotSetToken

@@ -33,7 +33,7 @@ func (a *Adapter) Find(path, workspace string) (Install, error) {
 	}
 	inside := func(p string) bool { return fsutil.WithinAny(roots, p) }
 	problem := finding.Finding{
-		Code:    "provider-missing",
+		Code:    finding.ProviderMissing,
 		Problem: fmt.Sprintf("%s (%s) is not on PATH", a.title, a.name),
 		Next:    "install it outside the project, for example with: npm install -g " + a.npm,
 	}
@@ -50,7 +50,7 @@ func (a *Adapter) Find(path, workspace string) (Install, error) {
 		if !slices.ContainsFunc(slices.Concat(links, install.Read, []string{file}), inside) {
 			return install, nil
 		}
-		problem.Code = "provider-in-workspace"
+		problem.Code = finding.ProviderInWorkspace
 		problem.Problem = fmt.Sprintf("the only %s on PATH, %s, comes from inside the workspace", a.name, found)
 	}
 	return Install{}, problem
@@ -137,7 +137,7 @@ func (a *Adapter) CheckVersion(output string) (version string, err error) {
 		}
 		if slices.Compare(have, numbers(a.oldest)) < 0 {
 			return version, finding.Finding{
-				Code:    "provider-too-old",
+				Code:    finding.ProviderTooOld,
 				Problem: fmt.Sprintf("%s is version %s; agentflow needs %s or newer", a.title, version, a.oldest),
 				Next:    "update it, for example with: npm install -g " + a.npm + "@latest",
 			}
@@ -145,7 +145,7 @@ func (a *Adapter) CheckVersion(output string) (version string, err error) {
 		return version, nil
 	}
 	return "", finding.Finding{
-		Code:    "provider-version-unknown",
+		Code:    finding.ProviderVersionUnknown,
 		Problem: fmt.Sprintf("%s --version did not print a version of %s: %q", a.name, a.title, oneLine(output)),
 		Next:    "put the program itself first on PATH, ahead of any wrapper or version manager's shim, or reinstall it",
 	}

@@ -84,7 +84,7 @@ func (l *Login) CheckModel(model string) error {
 		return nil
 	}
 	return finding.Finding{
-		Code:    "provider-model-missing",
+		Code:    finding.ProviderModelMissing,
 		Problem: "a custom provider has no default model",
 		Next:    "set model in the manifest, or COPILOT_MODEL",
 	}
@@ -117,7 +117,7 @@ func newLogin(kind string, read func() (credential, error), routes ...Route) (*L
 		for name, value := range c.header {
 			if strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) {
 				return finding.Finding{
-					Code:    "login-invalid",
+					Code:    finding.LoginInvalid,
 					Problem: "the credential holds a line break or another character that no key has",
 					Next:    "copy the key again, or sign in again",
 				}
@@ -163,7 +163,7 @@ func baseURL(getenv func(string) string, name, fallback string) (string, error) 
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(value, "?#") {
 		// The value is left out because it may hold a password.
 		return "", finding.Finding{
-			Code:    "provider-url-invalid",
+			Code:    finding.ProviderURLInvalid,
 			Problem: name + " is not an http or https URL with a host and no user name, query or fragment",
 			Next:    "correct " + name + ", or unset it",
 		}

@@ -113,9 +113,9 @@ func firstStored(missing error, sources ...source) (*Login, error) {
 		switch login, err := s.use(s.storedLogin); {
 		case err == nil:
 			return login, nil
-		case finding.Has(err, "keychain-locked"):
+		case finding.Has(err, finding.KeychainLocked):
 			locked = cmp.Or(locked, err)
-		case !finding.Has(err, "login-missing"):
+		case !finding.Has(err, finding.LoginMissing):
 			return nil, errors.Join(locked, err)
 		}
 	}
@@ -157,18 +157,18 @@ func (s storedLogin) checkToken(token string) error {
 }
 
 func (s storedLogin) invalid(why string) error {
-	return finding.Finding{Code: "login-invalid", Path: s.path, Problem: s.name + " " + why, Next: s.renew}
+	return finding.Finding{Code: finding.LoginInvalid, Path: s.path, Problem: s.name + " " + why, Next: s.renew}
 }
 
 func (s storedLogin) missing(why string) error {
-	return finding.Finding{Code: "login-missing", Path: s.path, Problem: s.name + " " + why, Next: s.renew}
+	return finding.Finding{Code: finding.LoginMissing, Path: s.path, Problem: s.name + " " + why, Next: s.renew}
 }
 
 // checkExpiry accepts a time of zero, which means that none is stated.
 func (s storedLogin) checkExpiry(unix int64) error {
 	if at := time.Unix(unix, 0); unix != 0 && !at.After(time.Now()) {
 		return finding.Finding{
-			Code: "login-expired", Path: s.path,
+			Code: finding.LoginExpired, Path: s.path,
 			Problem: s.name + " expired at " + at.UTC().Format(time.RFC3339),
 			Next:    s.renew,
 		}

@@ -69,7 +69,7 @@ type Answer struct {
 
 // A Rule is what decides.
 type Rule struct {
-	// Kind is stable across releases; docs/denials.md lists them all.
+	// Kind is stable across releases; docs/policies.md lists them all.
 	Kind string `json:"kind"`
 	Text string `json:"text"`
 	// Path and Line locate it, if it is in a file.

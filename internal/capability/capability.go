@@ -156,7 +156,7 @@ func (d *deriver) entry() string {
 	}
 	if entry == "" {
 		d.problems = append(d.problems, finding.Finding{
-			Code: codeMissing, Path: d.rel, Problem: "the asset has no entry point: " + cmp.Or(lack, "it holds no file"),
+			Code: finding.AssetEntryMissing, Path: d.rel, Problem: "the asset has no entry point: " + cmp.Or(lack, "it holds no file"),
 			Next: "add that file, or name the folder that holds it",
 		})
 	}

@@ -15,15 +15,6 @@ import (
 )
 
 const (
-	codeMissing    = "asset-entry-missing"
-	codeTraversal  = "asset-traversal"
-	codeFloating   = "asset-floating"
-	codeUnparsable = "asset-unparsable"
-	codeUntidy     = "asset-untidy"
-	codeUncovered  = "asset-uncovered"
-)
-
-const (
 	maxValue    = 300    // bytes of a value
 	maxListed   = 60     // hosts, or variables, that are listed one by one
 	maxInFolder = 12     // scripts of one folder that are listed one by one
@@ -84,7 +75,7 @@ func (s source) keep(c Capability) {
 	if *count <= maxFound {
 		s.found[key] = c
 	} else if s.live = true; !c.Mention && *count == maxFound+1 {
-		s.refuse(codeUnparsable, c.Line, fmt.Sprintf("the asset asks for more than %d things, which nobody can review", maxFound), "split it, or move data out of it")
+		s.refuse(finding.AssetUnparsable, c.Line, fmt.Sprintf("the asset asks for more than %d things, which nobody can review", maxFound), "split it, or move data out of it")
 	}
 }
 
@@ -113,7 +104,7 @@ func (s source) refuse(code string, line int, problem, next string) {
 // unparsable is a capability too, so that it never passes for having none.
 func (s source) unparsable(line int, why string) {
 	s.add("unparsed", s.file, line)
-	s.refuse(codeUnparsable, line, "cannot tell what this grants: "+oneLine(why), "correct the file, or remove it")
+	s.refuse(finding.AssetUnparsable, line, "cannot tell what this grants: "+oneLine(why), "correct the file, or remove it")
 }
 
 func tidy(l finding.List) finding.List {

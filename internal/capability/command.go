@@ -7,6 +7,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 )
 
@@ -202,11 +203,11 @@ func (s source) locate(base, rel string, line int, needed bool) (string, bool) {
 	}
 	switch {
 	case outside:
-		s.refuse(codeTraversal, line, "the path "+oneLine(rel)+" leaves the asset", "move what it needs into the asset, and correct the path")
+		s.refuse(finding.AssetTraversal, line, "the path "+oneLine(rel)+" leaves the asset", "move what it needs into the asset, and correct the path")
 	case s.tree.Resolve(target) != nil || len(s.tree.Under(s.tree.Real(target))) > 0:
 		return target, true
 	case needed:
-		s.refuse(codeMissing, line, "the asset names "+oneLine(target)+", which it does not hold", "add that file (build the asset, if it needs building), or correct the path")
+		s.refuse(finding.AssetEntryMissing, line, "the asset names "+oneLine(target)+", which it does not hold", "add that file (build the asset, if it needs building), or correct the path")
 	}
 	return "", false
 }
@@ -231,7 +232,7 @@ func (c command) runsFile(word string) {
 	if c.rel != "" && !c.tree.Single && fsutil.Within(c.rel, name) {
 		c.own(".", "."+strings.TrimPrefix(name, c.rel), !c.inline)
 	} else if c.live && !c.inline {
-		c.warn(codeUncovered, c.line, "it runs "+oneLine(name)+", which is outside the asset, so its digest does not cover that file",
+		c.warn(finding.AssetUncovered, c.line, "it runs "+oneLine(name)+", which is outside the asset, so its digest does not cover that file",
 			"read that file too, and keep it out of what the worker may write")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 )
 
@@ -26,7 +27,7 @@ func programName(word string) string {
 
 func (c command) floats(what string) {
 	c.live = c.live && !c.inline
-	c.refuse(codeFloating, c.line, "the command runs "+oneLine(what)+", which is not a fixed version, so the code can change after its review",
+	c.refuse(finding.AssetFloating, c.line, "the command runs "+oneLine(what)+", which is not a fixed version, so the code can change after its review",
 		"name an exact version, commit or image digest; or bring the code in with: agentflow assets add npm:NAME@VERSION")
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 )
 
@@ -114,7 +115,7 @@ func (s source) header(text []byte) (keys []*node) {
 		s.unparsable(before+1, "its front matter is too large, or too deeply nested")
 		return nil
 	case err != nil && s.live:
-		s.warn(codeUntidy, before+1, "the front matter is not valid YAML, so it was read line by line, and some agents will skip it", "put quotes round values that hold a colon or brackets")
+		s.warn(finding.AssetUntidy, before+1, "the front matter is not valid YAML, so it was read line by line, and some agents will skip it", "put quotes round values that hold a colon or brackets")
 	case err == nil && n.shape == table:
 		keys = n.items
 		for _, key := range keys {

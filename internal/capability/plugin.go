@@ -4,6 +4,7 @@ import (
 	"path"
 	"strings"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 )
 
@@ -106,7 +107,7 @@ func (s source) inlineCommands(n *node) {
 func (s source) relocated(n *node, r role) {
 	if strings.Contains(n.text, "://") {
 		s.add("plugin", n.text, n.line)
-		s.refuse(codeFloating, n.line, "the plugin loads "+oneLine(n.text)+", which can change", "put that component in the plugin")
+		s.refuse(finding.AssetFloating, n.line, "the plugin loads "+oneLine(n.text)+", which can change", "put that component in the plugin")
 		return
 	}
 	if s.elsewhere {

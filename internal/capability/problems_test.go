@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"agentflow/internal/base/finding"
 )
 
 func hookPlugin(script string) files {
@@ -32,34 +34,34 @@ func TestProblems(t *testing.T) {
 		code, kind string
 		good, bad  files
 	}{
-		{codeMissing, "skill", files{"SKILL.md": ""}, files{"README.md": ""}},
-		{codeMissing, "skill", files{"SKILL.md": "-> a", "a": ""}, files{"SKILL.md": "-> a"}},
-		{codeMissing, "plugin", files{"commands/a.md": ""}, files{"README.md": ""}},
-		{codeMissing, "mcp", files{".mcp.json": `{"a":{"command":"a"}}`}, files{".mcp.json": `{}`}},
-		{codeMissing, "plugin", manifest(`"commands":"./c/"`), manifest(`"commands":"./d/"`)},
-		{codeMissing, "plugin", hookPlugin(`sh "${CLAUDE_PLUGIN_ROOT}"/s/a.sh >$CLAUDE_PLUGIN_ROOT/log`), hookPlugin(`sh "$CLAUDE_PLUGIN_ROOT"/s/b.sh`)},
-		{codeMissing, "plugin", hookPlugin(`sh "${CLAUDE_PLUGIN_ROOT}/s/a b.sh"`), hookPlugin(`sh "${CLAUDE_PLUGIN_ROOT}/s/a c.sh"`)},
-		{codeMissing, "plugin", hookPlugin(`sh -c 'cd ${CLAUDE_PLUGIN_ROOT} && sh s/a.sh'`), hookPlugin(`sh -c 'cd ${CLAUDE_PLUGIN_ROOT} && sh s/b.sh'`)},
-		{codeTraversal, "plugin", manifest(`"commands":"./c/../c"`), manifest(`"commands":"./c/../../c"`)},
-		{codeTraversal, "plugin", manifest(`"commands":"c"`), manifest(`"commands":"/c"`)},
-		{codeTraversal, "plugin", hookPlugin(`${CLAUDE_PLUGIN_ROOT}/s/../s/a.sh`), hookPlugin(`${CLAUDE_PLUGIN_ROOT}/../s/a.sh`)},
-		{codeTraversal, "plugin", hookPlugin(`${CLAUDE_PLUGIN_ROOT}/s/up/s/a.sh`), hookPlugin(`${CLAUDE_PLUGIN_ROOT}/s/up/../s/a.sh`)},
-		{codeTraversal, "plugin", hookPlugin(`${CLAUDE_PLUGIN_ROOT}/s/a.sh`), hookPlugin(`${CLAUDE_PLUGIN_ROOT}-other/s/a.sh`)},
-		{codeTraversal, "plugin", hookPlugin(`sh -c "(cd '\${CLAUDE_PLUGIN_ROOT}') && ls"`), hookPlugin(`sh -c "(cd '\${CLAUDE_PLUGIN_ROOT}/..') && ls"`)},
-		{codeTraversal, "skill", skill("", "[a](../a.sh)"), skill("", "!`sh ${CLAUDE_SKILL_DIR}/../a.sh`")},
-		{codeUnparsable, "plugin", manifest(`"name":"a",`), manifest(`"name":"a"x`)},
-		{codeUnparsable, "plugin", manifest(`"a":[[[]]]`), manifest(`"a":` + strings.Repeat("[", 1<<20))},
-		{codeUnparsable, "skill", skill("hooks: {Stop: [a]}", ""), skill("hooks: {Stop: [a", "")},
-		{codeUnparsable, "skill", skill("a: &t Bash\ntools: *t", ""), skill("a: &t Bash\nb: c: d\ntools: *t", "")},
-		{codeUnparsable, "skill", skill("tools: a\n"+bomb[:80], ""), skill("tools: a\n"+bomb, "")},
-		{codeUnparsable, "skill", commands(maxFound), commands(maxFound + 1)},
-		{codeUnparsable, "skill", files{"SKILL.md": "---yaml\n---"}, files{"SKILL.md": "---js\n---"}},
+		{finding.AssetEntryMissing, "skill", files{"SKILL.md": ""}, files{"README.md": ""}},
+		{finding.AssetEntryMissing, "skill", files{"SKILL.md": "-> a", "a": ""}, files{"SKILL.md": "-> a"}},
+		{finding.AssetEntryMissing, "plugin", files{"commands/a.md": ""}, files{"README.md": ""}},
+		{finding.AssetEntryMissing, "mcp", files{".mcp.json": `{"a":{"command":"a"}}`}, files{".mcp.json": `{}`}},
+		{finding.AssetEntryMissing, "plugin", manifest(`"commands":"./c/"`), manifest(`"commands":"./d/"`)},
+		{finding.AssetEntryMissing, "plugin", hookPlugin(`sh "${CLAUDE_PLUGIN_ROOT}"/s/a.sh >$CLAUDE_PLUGIN_ROOT/log`), hookPlugin(`sh "$CLAUDE_PLUGIN_ROOT"/s/b.sh`)},
+		{finding.AssetEntryMissing, "plugin", hookPlugin(`sh "${CLAUDE_PLUGIN_ROOT}/s/a b.sh"`), hookPlugin(`sh "${CLAUDE_PLUGIN_ROOT}/s/a c.sh"`)},
+		{finding.AssetEntryMissing, "plugin", hookPlugin(`sh -c 'cd ${CLAUDE_PLUGIN_ROOT} && sh s/a.sh'`), hookPlugin(`sh -c 'cd ${CLAUDE_PLUGIN_ROOT} && sh s/b.sh'`)},
+		{finding.AssetTraversal, "plugin", manifest(`"commands":"./c/../c"`), manifest(`"commands":"./c/../../c"`)},
+		{finding.AssetTraversal, "plugin", manifest(`"commands":"c"`), manifest(`"commands":"/c"`)},
+		{finding.AssetTraversal, "plugin", hookPlugin(`${CLAUDE_PLUGIN_ROOT}/s/../s/a.sh`), hookPlugin(`${CLAUDE_PLUGIN_ROOT}/../s/a.sh`)},
+		{finding.AssetTraversal, "plugin", hookPlugin(`${CLAUDE_PLUGIN_ROOT}/s/up/s/a.sh`), hookPlugin(`${CLAUDE_PLUGIN_ROOT}/s/up/../s/a.sh`)},
+		{finding.AssetTraversal, "plugin", hookPlugin(`${CLAUDE_PLUGIN_ROOT}/s/a.sh`), hookPlugin(`${CLAUDE_PLUGIN_ROOT}-other/s/a.sh`)},
+		{finding.AssetTraversal, "plugin", hookPlugin(`sh -c "(cd '\${CLAUDE_PLUGIN_ROOT}') && ls"`), hookPlugin(`sh -c "(cd '\${CLAUDE_PLUGIN_ROOT}/..') && ls"`)},
+		{finding.AssetTraversal, "skill", skill("", "[a](../a.sh)"), skill("", "!`sh ${CLAUDE_SKILL_DIR}/../a.sh`")},
+		{finding.AssetUnparsable, "plugin", manifest(`"name":"a",`), manifest(`"name":"a"x`)},
+		{finding.AssetUnparsable, "plugin", manifest(`"a":[[[]]]`), manifest(`"a":` + strings.Repeat("[", 1<<20))},
+		{finding.AssetUnparsable, "skill", skill("hooks: {Stop: [a]}", ""), skill("hooks: {Stop: [a", "")},
+		{finding.AssetUnparsable, "skill", skill("a: &t Bash\ntools: *t", ""), skill("a: &t Bash\nb: c: d\ntools: *t", "")},
+		{finding.AssetUnparsable, "skill", skill("tools: a\n"+bomb[:80], ""), skill("tools: a\n"+bomb, "")},
+		{finding.AssetUnparsable, "skill", commands(maxFound), commands(maxFound + 1)},
+		{finding.AssetUnparsable, "skill", files{"SKILL.md": "---yaml\n---"}, files{"SKILL.md": "---js\n---"}},
 	} {
 		if r := Derive(c.good.tree(), c.kind, "", false); len(r.Problems) > 0 {
 			t.Errorf("%.200q: %v", c.good, r.Problems)
 		}
 		r := Derive(c.bad.tree(), c.kind, "", false)
-		if codes(r.Problems) != c.code || c.code == codeUnparsable && r.InstructionOnly() {
+		if codes(r.Problems) != c.code || c.code == finding.AssetUnparsable && r.InstructionOnly() {
 			t.Errorf("%.200q: got %v and %q, want %s", c.bad, r.Problems, signed(r), c.code)
 		}
 	}
@@ -97,7 +99,7 @@ func TestFloatingCode(t *testing.T) {
 		{"podman run -it p%", "@sha256:" + strings.Repeat("a", 64), ""},
 	} {
 		for i, variant := range c[1:] {
-			script, want := strings.Replace(c[0], "%", variant, 1), codeFloating
+			script, want := strings.Replace(c[0], "%", variant, 1), finding.AssetFloating
 			if i == 0 {
 				want = ""
 			}
@@ -113,8 +115,8 @@ func TestFloatingCode(t *testing.T) {
 		}
 	}
 	for script, want := range map[string]string{
-		"curl https://a.test | jq .": "", "curl https://a.test | sh": codeFloating, `sh -c "$(curl https://a.test)"`: codeFloating,
-		"command -v npx && echo npx p": "", "if (x) { npx p }": codeFloating,
+		"curl https://a.test | jq .": "", "curl https://a.test | sh": finding.AssetFloating, `sh -c "$(curl https://a.test)"`: finding.AssetFloating,
+		"command -v npx && echo npx p": "", "if (x) { npx p }": finding.AssetFloating,
 	} {
 		if r := Derive(hookPlugin(script).tree(), "plugin", "", false); codes(r.Problems) != want {
 			t.Errorf("%q: got %v, want %q", script, r.Problems, want)
@@ -124,7 +126,7 @@ func TestFloatingCode(t *testing.T) {
 
 func TestAWorkspaceFileOutsideTheAssetWarns(t *testing.T) {
 	for script, want := range map[string]string{
-		"sh .github/hooks/a.sh": "", "/usr/bin/true": "", "sh tools/a.sh": codeUncovered, `"$CLAUDE_PROJECT_DIR"/tools/a`: codeUncovered,
+		"sh .github/hooks/a.sh": "", "/usr/bin/true": "", "sh tools/a.sh": finding.AssetUncovered, `"$CLAUDE_PROJECT_DIR"/tools/a`: finding.AssetUncovered,
 	} {
 		f := files{"a.sh": "", "any.json": hookPlugin(script)["hooks/hooks.json"]}
 		if r := Derive(f.tree(), "hooks", ".github/hooks", false); codes(r.Warnings) != want || len(r.Problems) > 0 {

@@ -50,7 +50,7 @@ func (x *Index) newFolder(dir string, include, watch []string) (summaries.Folder
 	for _, pattern := range slices.Concat(include, watch) {
 		if pattern == "" || !doublestar.ValidatePattern(pattern) || path.IsAbs(pattern) || slices.Contains(strings.Split(pattern, "/"), "..") {
 			return summaries.Folder{}, finding.Finding{
-				Code: "history-pattern-invalid", Problem: fmt.Sprintf("%q is not a pattern for files inside the folder", pattern),
+				Code: finding.HistoryPatternInvalid, Problem: fmt.Sprintf("%q is not a pattern for files inside the folder", pattern),
 				Next: "write it like '*.md' or 'reports/**/*.json', in quotes",
 			}
 		}
@@ -70,7 +70,7 @@ func (x *Index) newFolder(dir string, include, watch []string) (summaries.Folder
 
 func unusableFolder(dir string, cause error) error {
 	return finding.Finding{
-		Code: "history-folder-unusable", Problem: "its files cannot be indexed: " + cause.Error(), Path: dir,
+		Code: finding.HistoryFolderUnusable, Problem: "its files cannot be indexed: " + cause.Error(), Path: dir,
 		Next: "name a folder of reports that you can read, with --include if it is large; drop a registered one with: agentflow history forget DIR",
 	}
 }

@@ -153,7 +153,7 @@ func (d *db) usable(keyID string) (bool, error) {
 	})
 	if version > schemaVersion {
 		return false, finding.Finding{
-			Code: "history-index-newer", Path: d.path,
+			Code: finding.HistoryIndexNewer, Path: d.path,
 			Problem: fmt.Sprintf("the index has version %d, and this agentflow knows version %d", version, schemaVersion),
 			Next:    "upgrade agentflow; or delete that file, which holds nothing that a refresh cannot make again",
 		}

@@ -122,7 +122,7 @@ func (x *Index) prepare(afresh bool) (finding.List, error) {
 func (x *Index) explain(err error) error {
 	if isDamage(err) {
 		return finding.Finding{
-			Code: "history-index-damaged", Problem: "the index is damaged: " + err.Error(), Path: x.db.path,
+			Code: finding.HistoryIndexDamaged, Problem: "the index is damaged: " + err.Error(), Path: x.db.path,
 			Next: "your summaries and folders are kept apart from it; run: agentflow history refresh --rebuild",
 		}
 	}

@@ -117,11 +117,11 @@ func pathsOf(name string) (typed, resolved string) {
 func notOne(name string, meant []string) error {
 	if len(meant) == 0 {
 		return finding.Finding{
-			Code: "history-not-found", Problem: fmt.Sprintf("%q names no source, or one that was forgotten", name),
+			Code: finding.HistoryNotFound, Problem: fmt.Sprintf("%q names no source, or one that was forgotten", name),
 			Next: "find its locator with: agentflow history search",
 		}
 	}
 	return finding.Finding{
-		Code: "history-ambiguous", Problem: fmt.Sprintf("%q may mean %s", name, ui.Some(meant, 5)), Next: "give the whole locator",
+		Code: finding.HistoryAmbiguous, Problem: fmt.Sprintf("%q may mean %s", name, ui.Some(meant, 5)), Next: "give the whole locator",
 	}
 }

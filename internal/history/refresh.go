@@ -101,5 +101,5 @@ func (x *Index) list(ctx context.Context) (files []sources.File, problems findin
 }
 
 func passedOver(path, why string) finding.Finding {
-	return finding.Finding{Code: "history-passed-over", Problem: "passed over: " + why, Path: path, Next: "put that right and refresh again, if you want it indexed"}
+	return finding.Finding{Code: finding.HistoryPassedOver, Problem: "passed over: " + why, Path: path, Next: "put that right and refresh again, if you want it indexed"}
 }

@@ -51,7 +51,7 @@ const (
 func (x *Index) Search(ctx context.Context, q Query) (found Found, err error) {
 	if len(q.Text) > longestQuery {
 		return found, finding.Finding{
-			Code: "history-query-too-long", Problem: fmt.Sprintf("the query has %d bytes; the limit is %d", len(q.Text), longestQuery),
+			Code: finding.HistoryQueryTooLong, Problem: fmt.Sprintf("the query has %d bytes; the limit is %d", len(q.Text), longestQuery),
 			Next: "search for its most telling words",
 		}
 	}

@@ -56,7 +56,7 @@ func (x *Index) Summarize(ctx context.Context, name string, summary summaries.Su
 		}
 		if s.absence == Unreachable || s.Fingerprint == "" {
 			return finding.Finding{
-				Code: "history-source-unreachable", Problem: s.Locator + " cannot be read, so a summary cannot be tied to its content",
+				Code: finding.HistorySourceUnreachable, Problem: s.Locator + " cannot be read, so a summary cannot be tied to its content",
 				Next: "mount its disk, make it readable, or set the variable that names its provider's folder",
 			}
 		}
@@ -84,5 +84,5 @@ func (x *Index) entryOf(s sources.Session) (summaries.Entry, error) {
 
 // Rejected is the finding for a summary that cannot be stored.
 func Rejected(why error) error {
-	return finding.Finding{Code: "summary-rejected", Problem: why.Error(), Next: "correct the summary; see its fields with: agentflow history summarize --help"}
+	return finding.Finding{Code: finding.SummaryRejected, Problem: why.Error(), Next: "correct the summary; see its fields with: agentflow history summarize --help"}
 }

@@ -34,17 +34,17 @@ func (j *Job) imageRoot() string {
 // explainInImage does not look at the host, whose programs are not shown.
 func (j *Job) explainInImage(e *sandbox.ProgramError) finding.Finding {
 	f := finding.Finding{
-		Code: "requirement-unrunnable", Problem: fmt.Sprintf("%q cannot be run on the image %s: %s", e.Name, j.Image.Ref.Repository, e.Cause),
+		Code: finding.RequirementUnrunnable, Problem: fmt.Sprintf("%q cannot be run on the image %s: %s", e.Name, j.Image.Ref.Repository, e.Cause),
 		Next: "use an image that has it on its PATH, with its interpreter; the host's programs are not shown",
 	}
 	switch {
 	case len(j.Command) == 0 || e.Name != j.Command[0]:
 	case j.Agent != nil:
-		f.Code, f.Next = "provider-unrunnable", "the CLI is this machine's, so use an image with the C library or the interpreter that it needs, such as one built on Debian"
+		f.Code, f.Next = finding.ProviderUnrunnable, "the CLI is this machine's, so use an image with the C library or the interpreter that it needs, such as one built on Debian"
 	case e.NotFound:
-		f.Code = CodeCommandNotFound
+		f.Code = finding.CommandNotFound
 	default:
-		f.Code = CodeCommandUnrunnable
+		f.Code = finding.CommandUnrunnable
 	}
 	return f
 }

@@ -10,12 +10,6 @@ import (
 	"agentflow/sandbox"
 )
 
-// The codes for the command itself, which a shell would report as 127 and 126.
-const (
-	CodeCommandNotFound   = "command-not-found"
-	CodeCommandUnrunnable = "command-unrunnable"
-)
-
 // Unrunnable asks a sandbox which of the job's programs cannot be run in it.
 func (j *Job) Unrunnable(box *sandbox.Box) finding.List {
 	failed, err := box.Lookup(j.Programs, j.WorkerEnv)
@@ -31,7 +25,7 @@ func (j *Job) Explain(e *sandbox.ProgramError) finding.Finding {
 	if j.Image != nil {
 		return j.explainInImage(e)
 	}
-	f := finding.Finding{Code: "requirement-unrunnable", Problem: e.Error(), Next: "install it on PATH, or make it executable"}
+	f := finding.Finding{Code: finding.RequirementUnrunnable, Problem: e.Error(), Next: "install it on PATH, or make it executable"}
 	var files []string
 	onHost := program.Walk(e.Name, filepath.Join(j.Workspace, j.Start), program.PathIn(j.WorkerEnv), func(_, file string, _ int) {
 		if resolved, err := filepath.EvalSymlinks(file); err == nil {
@@ -48,9 +42,9 @@ func (j *Job) Explain(e *sandbox.ProgramError) finding.Finding {
 		f.Problem, notFound = fmt.Sprintf("%q cannot be run: %v", e.Name, onHost), false
 	}
 	if len(j.Command) > 0 && e.Name == j.Command[0] {
-		f.Code = CodeCommandUnrunnable
+		f.Code = finding.CommandUnrunnable
 		if notFound {
-			f.Code = CodeCommandNotFound
+			f.Code = finding.CommandNotFound
 		}
 	}
 	return f

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/strictyaml"
 )
 
@@ -18,7 +19,11 @@ const (
 
 func format() strictyaml.Format {
 	return strictyaml.Format{
-		Kind:     "lock",
+		Kind: "lock",
+		Codes: strictyaml.Codes{
+			Missing: finding.LockMissing, Unreadable: finding.LockUnreadable, Invalid: finding.LockInvalid,
+			UnknownField: finding.LockUnknownField, TooLarge: finding.LockTooLarge, Unsupported: finding.LockUnsupported,
+		},
 		MaxBytes: 16 << 20,
 		Create:   "restore it, or delete any empty one and run: agentflow assets review",
 	}

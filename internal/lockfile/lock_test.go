@@ -34,7 +34,7 @@ func approval(text string) Approval {
 
 // Signatures in use depend on these bytes, so they must never change.
 func TestPayloadIsAsDocumented(t *testing.T) {
-	_, rest, _ := strings.Cut(treetest.Read(t, "../../docs/lock-file.md"), "```json\n")
+	_, rest, _ := strings.Cut(treetest.Read(t, "../../docs/reference/lock-file.md"), "```json\n")
 	want, _, _ := strings.Cut(rest, "\n```")
 	if got := string(approval("a<b").Payload()); got != strings.ReplaceAll(want, "sha256:…", string(zeros)) {
 		t.Errorf("got %s", got)

@@ -20,12 +20,12 @@ import (
 func Update(workspace string, change func(*Lock) error) error {
 	held, err := fsutil.LockFolder(workspace)
 	if err != nil {
-		return finding.Unwritable("lock-unwritable", "cannot lock the workspace", workspace, err)
+		return finding.Unwritable(finding.LockUnwritable, "cannot lock the workspace", workspace, err)
 	}
 	defer held.Close()
 	path := filepath.Join(workspace, Name)
 	lock, _, err := Load(path)
-	if finding.Has(err, "lock-missing") {
+	if finding.Has(err, finding.LockMissing) {
 		lock = &Lock{}
 	} else if err != nil {
 		return err
@@ -43,7 +43,7 @@ func Update(workspace string, change func(*Lock) error) error {
 		return err
 	}
 	if err := renameio.WriteFile(path, data, 0o644, renameio.WithTempDir(workspace)); err != nil {
-		return finding.Unwritable("lock-unwritable", "cannot write "+Name, workspace, err)
+		return finding.Unwritable(finding.LockUnwritable, "cannot write "+Name, workspace, err)
 	}
 	return nil
 }

@@ -101,11 +101,11 @@ func Open(stateDir, prefix string) (*Record, error) {
 	case 1:
 		return read(stateDir, ids[0], false)
 	}
-	return nil, finding.Finding{Code: "run-ambiguous", Problem: fmt.Sprintf("%q could be %s", prefix, ui.Some(ids, 3)), Next: "give more of the id"}
+	return nil, finding.Finding{Code: finding.RunAmbiguous, Problem: fmt.Sprintf("%q could be %s", prefix, ui.Some(ids, 3)), Next: "give more of the id"}
 }
 
 func notFound(problem string) error {
-	return finding.Finding{Code: "run-not-found", Problem: problem, Next: "see the kept runs with: agentflow runs list --all"}
+	return finding.Finding{Code: finding.RunNotFound, Problem: problem, Next: "see the kept runs with: agentflow runs list --all"}
 }
 
 // read stops after the first event if only the origin is wanted.
@@ -135,7 +135,7 @@ func (r *Record) parse(journal io.Reader, originOnly bool) error {
 		switch bad := json.Unmarshal(line, &e); {
 		case e.Version > Version:
 			return finding.Finding{
-				Code: "record-unreadable", Path: filepath.Join(r.Dir, journalName), Line: number, Next: "upgrade agentflow",
+				Code: finding.RecordUnreadable, Path: filepath.Join(r.Dir, journalName), Line: number, Next: "upgrade agentflow",
 				Problem: fmt.Sprintf("has version %d, and this agentflow reads version %d", e.Version, Version),
 			}
 		case bad != nil, err != nil, e.Version != Version, e.Name == "":
@@ -180,7 +180,7 @@ func (r *Record) TornFinding() error {
 		return nil
 	}
 	return finding.Finding{
-		Code: "record-torn", Path: filepath.Join(r.Dir, journalName), Line: r.Torn,
+		Code: finding.RecordTorn, Path: filepath.Join(r.Dir, journalName), Line: r.Torn,
 		Problem: "was cut short, as by a crash or a full disk; the events before it are whole", Next: "if the disk is full, make room",
 	}
 }
@@ -191,7 +191,7 @@ func (r *Record) DamageFinding() error {
 		return nil
 	}
 	return finding.Finding{
-		Code: "record-unreadable", Path: filepath.Join(r.Dir, journalName), Line: r.Damaged[0],
+		Code: finding.RecordUnreadable, Path: filepath.Join(r.Dir, journalName), Line: r.Damaged[0],
 		Problem: "is damaged, and what it said is unknown", Next: "look over the workspace and the task yourself, then delete the run's folder",
 	}
 }

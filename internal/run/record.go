@@ -104,7 +104,7 @@ func (r *Journal) unwritable(err error) error {
 	if err == nil {
 		return nil
 	}
-	return finding.Unwritable("record-failed", "the run's journal could not be written", r.stateDir, err)
+	return finding.Unwritable(finding.RecordFailed, "the run's journal could not be written", r.stateDir, err)
 }
 
 // Note appends an event to the journal.

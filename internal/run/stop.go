@@ -54,7 +54,7 @@ func Stop(ctx context.Context, stateDir, id string, within time.Duration) error 
 			return ctx.Err()
 		case <-limit:
 			return finding.Finding{
-				Code: "run-busy", Problem: fmt.Sprintf("run %s has not ended within %s", id, within),
+				Code: finding.RunBusy, Problem: fmt.Sprintf("run %s has not ended within %s", id, within),
 				Next: "if its launcher is suspended, let it continue; or kill it, and run: agentflow runs recover",
 			}
 		case <-time.After(20 * time.Millisecond):

@@ -107,7 +107,7 @@ func (r *Journal) awaitMarker(ctx context.Context, waiting func()) error {
 			waiting()
 		case <-limit:
 			return finding.Finding{
-				Code: "run-busy", Path: r.marker.Name(), Next: "see with lsof which process has this file open, end it, and run: agentflow runs recover",
+				Code: finding.RunBusy, Path: r.marker.Name(), Next: "see with lsof which process has this file open, end it, and run: agentflow runs recover",
 				Problem: fmt.Sprintf("a process of run %s, or another recovery of it, is still at work after %s", r.ID, adoptWithin),
 			}
 		case <-time.After(10 * time.Millisecond):

@@ -52,7 +52,7 @@ func (r repository) read(ctx context.Context, commit *worktree.Revision) (*Fetch
 	tree, err := commit.Tree(ctx, r.subdir, source)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, finding.Finding{
-			Code: "asset-missing", Problem: fmt.Sprintf("commit %s of %s has nothing at %s", commit.ID, r.public, ui.Word(r.subdir)),
+			Code: finding.AssetMissing, Problem: fmt.Sprintf("commit %s of %s has nothing at %s", commit.ID, r.public, ui.Word(r.subdir)),
 			Next: "give the sub-folder from the top of the repository, in the same case",
 		}
 	} else if err != nil {

@@ -50,7 +50,7 @@ func (o Options) npm(ctx context.Context, spec string) (*Fetched, error) {
 	}
 	npm, err := hosttool.Find("npm", o.Workspace)
 	if err != nil {
-		return nil, finding.Finding{Code: "npm-missing", Problem: err.Error(), Next: "install Node.js 20 or later outside the workspace"}
+		return nil, finding.Finding{Code: finding.NPMMissing, Problem: err.Error(), Next: "install Node.js 20 or later outside the workspace"}
 	}
 	return o.inTemporary(func(dir string) (*Fetched, error) {
 		return install{Options: o, name: name, version: version, npm: npm, dir: dir}.fetch(ctx)
@@ -67,7 +67,7 @@ func parsePackage(spec string) (name, version string, err error) {
 	}
 	if !exactVersion().MatchString(version) {
 		return "", "", finding.Finding{
-			Code: "source-floating", Problem: ui.Word("npm:"+spec) + " does not name one exact version",
+			Code: finding.SourceFloating, Problem: ui.Word("npm:"+spec) + " does not name one exact version",
 			Next: fmt.Sprintf("write npm:%s@VERSION, with a version that `npm view %s version` prints", name, ui.Word(name+"@"+cmp.Or(version, "latest"))),
 		}
 	}
@@ -164,14 +164,14 @@ func (in install) explain(err error) error {
 
 func (in install) failed(reason string) error {
 	return finding.Finding{
-		Code: "source-unreachable", Problem: fmt.Sprintf("cannot install %s@%s: %s", in.name, in.version, reason),
+		Code: finding.SourceUnreachable, Problem: fmt.Sprintf("cannot install %s@%s: %s", in.name, in.version, reason),
 		Next: "check the name, the version, and the registry that `npm config get registry` prints outside the project",
 	}
 }
 
 func (in install) foreign(what string) error {
 	return finding.Finding{
-		Code: "source-floating", Problem: fmt.Sprintf("%s needs a package that no registry vouches for, from Git, a URL or a path: %s", in.name, what),
+		Code: finding.SourceFloating, Problem: fmt.Sprintf("%s needs a package that no registry vouches for, from Git, a URL or a path: %s", in.name, what),
 		Next: "choose another version, or install it in a folder yourself and add that folder",
 	}
 }

@@ -65,7 +65,7 @@ func unwanted(f filetree.File) bool {
 func (in install) program(server locked, installed *filetree.Tree) (string, error) {
 	refuse := func(problem string) (string, error) {
 		return "", finding.Finding{
-			Code: "source-no-program", Problem: in.name + " " + problem,
+			Code: finding.SourceNoProgram, Problem: in.name + " " + problem,
 			Next: "if it is an MCP server, install it in a folder yourself, write a .mcp.json there, and add that folder",
 		}
 	}

@@ -105,7 +105,7 @@ func (o Options) suits(kind kind) error {
 }
 
 func invalid(problem, next string) error {
-	return finding.Finding{Code: "source-invalid", Problem: problem, Next: next}
+	return finding.Finding{Code: finding.SourceInvalid, Problem: problem, Next: next}
 }
 
 func (o Options) folder(path string) (*Fetched, error) {
@@ -157,10 +157,10 @@ func (o Options) inTemporary(work func(dir string) (*Fetched, error)) (*Fetched,
 		}
 		dir, err := os.MkdirTemp(parent, "agentflow-fetch-")
 		if err != nil {
-			return nil, finding.Unwritable("source-unwritable", "cannot make a temporary folder", parent, err)
+			return nil, finding.Unwritable(finding.SourceUnwritable, "cannot make a temporary folder", parent, err)
 		}
 		fetched, err := work(dir)
 		return fetched, errors.Join(err, fsutil.RemoveAll(dir))
 	}
-	return nil, finding.Finding{Code: "source-unwritable", Problem: "every temporary folder is inside the workspace", Next: "set TMPDIR to a folder outside it"}
+	return nil, finding.Finding{Code: finding.SourceUnwritable, Problem: "every temporary folder is inside the workspace", Next: "set TMPDIR to a folder outside it"}
 }

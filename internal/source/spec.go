@@ -64,7 +64,7 @@ func classifyBare(spec, path string) (kind, string, error) {
 	if at := strings.LastIndexByte(spec, '@'); at > 0 && strings.Contains(spec[:at], ":") {
 		spec = "…" + spec[at:] // That may have been a password.
 	}
-	return 0, "", finding.Finding{Code: "source-ambiguous", Problem: ui.Word(spec) + " " + problem, Next: spellings}
+	return 0, "", finding.Finding{Code: finding.SourceAmbiguous, Problem: ui.Word(spec) + " " + problem, Next: spellings}
 }
 
 // looksLikeOCI accepts HOST[:PORT]/NAME with a tag or a digest.

@@ -109,13 +109,13 @@ func (i Task) Decode(key string, version int, value any) error {
 	switch err := json.Unmarshal(raw, &stored); {
 	case stored.Version > version:
 		return finding.Finding{
-			Code:    "task-metadata-newer",
+			Code:    finding.TaskMetadataNewer,
 			Problem: fmt.Sprintf("task %s has %s metadata of version %d, and this agentflow reads version %d", i.ID, key, stored.Version, version),
 			Next:    "upgrade agentflow",
 		}
 	case err != nil || stored.Version != version || json.Unmarshal(raw, value) != nil:
 		return finding.Finding{
-			Code:    "task-metadata-invalid",
+			Code:    finding.TaskMetadataInvalid,
 			Problem: fmt.Sprintf("task %s has an %q key that agentflow did not write", i.ID, key),
 			Next:    fmt.Sprintf("remove it with: bd update %s --unset-metadata %s", ui.Word(i.ID), key),
 		}

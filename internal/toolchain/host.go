@@ -65,7 +65,7 @@ func (o Options) ask(ctx context.Context, env []string, name string, args ...str
 
 func hostsUnknown(preset string, cause error, remedy string) error {
 	return finding.Finding{
-		Code: "packages-unknown", Problem: fmt.Sprintf("cannot tell where %s downloads its packages: %v", preset, cause),
+		Code: finding.PackagesUnknown, Problem: fmt.Sprintf("cannot tell where %s downloads its packages: %v", preset, cause),
 		Next: fmt.Sprintf("%s, or take %s out of packages", remedy, preset),
 	}
 }

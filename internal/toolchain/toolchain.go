@@ -68,7 +68,7 @@ func Resolve(ctx context.Context, name string, o Options) (s Setup, err error) {
 		s, err = o.rust()
 	default:
 		err = finding.Finding{
-			Code: "toolchain-unknown", Problem: fmt.Sprintf("there is no toolchain preset called %.100q", name),
+			Code: finding.ToolchainUnknown, Problem: fmt.Sprintf("there is no toolchain preset called %.100q", name),
 			Next: "use one of " + strings.Join(Names(), ", "),
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"agentflow/assets"
 	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/signing"
 	"agentflow/internal/capability"
 	"agentflow/internal/lockfile"
@@ -121,7 +122,7 @@ func (r rig) noticesChange(ctx context.Context, argv []string, skills int) error
 	if err := os.WriteFile(filepath.Join(r.workspace, skillPath(skills-1), "scripts", "run.py"), nil, 0o755); err != nil {
 		return err
 	}
-	if _, err := r.time(ctx, argv); err == nil || !strings.Contains(err.Error(), "asset-changed") {
+	if _, err := r.time(ctx, argv); err == nil || !strings.Contains(err.Error(), finding.AssetChanged) {
 		return errors.Join(errors.New("a changed skill was not noticed"), err)
 	}
 	return nil

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"agentflow/internal/base/finding"
 )
 
 // commitAll leaves one pack, as a clone has, and nothing for the disk to catch up on.
@@ -82,7 +84,7 @@ func (r rig) walksAll(ctx context.Context, agentflow, dir string) error {
 		return errors.Join(errors.New("a secret deep in the repository was not hidden"), err)
 	}
 	said, err = r.output(ctx, launch(agentflow, []string{"--write=."}, "touch", dir+"/.mcp.json").argv...)
-	if !strings.Contains(fmt.Sprint(said, err), "control-file-created") {
+	if !strings.Contains(fmt.Sprint(said, err), finding.ControlFileCreated) {
 		return errors.Join(errors.New("a control file deep in the repository was not swept"), err)
 	}
 	return nil

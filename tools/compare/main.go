@@ -1,7 +1,7 @@
 //go:build linux
 
 // Compare runs the self-test's cases under every back end, under srt and under
-// Codex's sandbox, and prints the table of docs/guarantees.md.
+// Codex's sandbox, and prints the table of docs/reference/guarantees.md.
 package main
 
 import (

@@ -16,7 +16,7 @@ import (
 func TestMain(m *testing.M) { testenv.Main(m) }
 
 func page(t *testing.T) string {
-	text, err := os.ReadFile(filepath.Join(testenv.ModuleRoot(), "docs", "guarantees.md"))
+	text, err := os.ReadFile(filepath.Join(testenv.ModuleRoot(), "docs", "reference", "guarantees.md"))
 	if err != nil {
 		t.Fatal(err)
 	}

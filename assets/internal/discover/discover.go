@@ -96,7 +96,7 @@ func (f *finder) disguises() {
 		case sameName && owner.Path != u.real && (u.kind == "mcp" || u.kind == "lsp") && !u.dir:
 		default:
 			refused[u.via] = Found{Name: u.via, Kind: u.kind, Path: u.via, Err: finding.Finding{
-				Code: "asset-ambiguous", Path: u.via, Next: "replace the link with a copy of its target",
+				Code: finding.AssetAmbiguous, Path: u.via, Next: "replace the link with a copy of its target",
 				Problem: fmt.Sprintf("through this link agents load %s as %s, but it is reviewed as part of the %s %s", u.real, u.kind, owner.Kind, owner.Path),
 			}}
 		}

@@ -76,18 +76,18 @@ func (f *finder) follow(e entry, kind string) (entry, bool) {
 	}
 	switch {
 	case errors.Is(err, syscall.ELOOP):
-		return refuse("asset-invalid", "leads in a loop", "remove it")
+		return refuse(finding.AssetInvalid, "leads in a loop", "remove it")
 	case fsutil.Absent(err):
-		return refuse("asset-missing", "leads to nothing yet", "restore its target or remove it")
+		return refuse(finding.AssetMissing, "leads to nothing yet", "restore its target or remove it")
 	case err != nil:
 		f.add(e, kind, e.seen, unreadable(e.real, err))
 		return e, false
 	case !inside:
-		return refuse("asset-outside", "leads outside the workspace", "replace it with a copy of its target")
+		return refuse(finding.AssetOutside, "leads outside the workspace", "replace it with a copy of its target")
 	case rel == ".":
-		return refuse("asset-outside", "leads to the whole workspace", "point it at a folder that holds only the asset")
+		return refuse(finding.AssetOutside, "leads to the whole workspace", "point it at a folder that holds only the asset")
 	case fsutil.Within(rel, e.real), slices.Contains(e.above, rel):
-		return refuse("asset-invalid", "leads in a loop", "remove it")
+		return refuse(finding.AssetInvalid, "leads in a loop", "remove it")
 	}
 	e.via = cmp.Or(e.via, e.real)
 	e.real, e.dir, e.link = rel, info.IsDir(), false
@@ -129,7 +129,7 @@ func (f *finder) read(e entry) ([]fs.DirEntry, error) {
 		}
 	}
 	return nil, finding.Finding{
-		Code: "asset-too-large", Path: e.real, Next: "move data and dependencies out of agents' folders, and remove needless links",
+		Code: finding.AssetTooLarge, Path: e.real, Next: "move data and dependencies out of agents' folders, and remove needless links",
 		Problem: fmt.Sprintf("the search for assets stopped here: there are too many entries or links, or more than %d levels", maxDepth),
 	}
 }
@@ -139,7 +139,7 @@ func unreadable(rel string, err error) error {
 		err = cause.Err
 	}
 	return finding.Finding{
-		Code: "asset-unreadable", Path: rel, Problem: "cannot tell what agents would load from here: " + err.Error(),
+		Code: finding.AssetUnreadable, Path: rel, Problem: "cannot tell what agents would load from here: " + err.Error(),
 		Next: "correct its permissions, or add it to hide in the manifest",
 	}
 }

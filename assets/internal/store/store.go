@@ -38,7 +38,7 @@ func (s Store) Get(d filetree.Digest) *filetree.Tree {
 // Put stores t, in place of any damaged copy.
 func (s Store) Put(t *filetree.Tree) error {
 	if err := s.put(t); err != nil {
-		return finding.Unwritable("store-unwritable", "cannot copy the asset into the store", string(s), err)
+		return finding.Unwritable(finding.StoreUnwritable, "cannot copy the asset into the store", string(s), err)
 	}
 	return nil
 }

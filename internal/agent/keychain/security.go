@@ -83,7 +83,7 @@ func (i *Item) run(ctx context.Context, within time.Duration, flags ...string) (
 		return nil, ctx.Err()
 	case len(out) > maxOutput:
 		return nil, finding.Finding{
-			Code: "login-invalid", Problem: i.String() + " is larger than 1 MiB",
+			Code: finding.LoginInvalid, Problem: i.String() + " is larger than 1 MiB",
 			Next: "delete the item in Keychain Access, and sign in again",
 		}
 	case err != nil:
@@ -101,7 +101,7 @@ func (i *Item) String() string {
 func (i *Item) explain(err error, within time.Duration) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return finding.Finding{
-			Code: "keychain-timeout", Problem: fmt.Sprintf("macOS gave no answer about %s within %v", i, within),
+			Code: finding.KeychainTimeout, Problem: fmt.Sprintf("macOS gave no answer about %s within %v", i, within),
 			Next: "run the command again, and answer the prompt on this Mac's screen",
 		}
 	}
@@ -110,12 +110,12 @@ func (i *Item) explain(err error, within time.Duration) error {
 		return ErrNotFound
 	case statusInteractionNotAllowed, statusInteractionRequired:
 		return finding.Finding{
-			Code: "keychain-locked", Problem: fmt.Sprintf("%s is locked, and macOS cannot show a prompt in this session", i),
+			Code: finding.KeychainLocked, Problem: fmt.Sprintf("%s is locked, and macOS cannot show a prompt in this session", i),
 			Next: "run `security unlock-keychain`, or run the command once at this Mac's screen and choose Always Allow",
 		}
 	case statusUserCanceled, statusAuthFailed:
 		return finding.Finding{
-			Code: "keychain-denied", Problem: fmt.Sprintf("access to %s was denied", i),
+			Code: finding.KeychainDenied, Problem: fmt.Sprintf("access to %s was denied", i),
 			Next: "run the command again, and allow `security` to read the item when macOS asks",
 		}
 	}
@@ -123,12 +123,12 @@ func (i *Item) explain(err error, within time.Duration) error {
 		err = failed.Err
 	}
 	return finding.Finding{
-		Code: "keychain-failed", Problem: fmt.Sprintf("%s could not read %s: %v", i.keychain.program, i, err),
+		Code: finding.KeychainFailed, Problem: fmt.Sprintf("%s could not read %s: %v", i.keychain.program, i, err),
 		Next: "check that the item opens in Keychain Access, and run agentflow outside any other sandbox",
 	}
 }
 
 // prompted reports whether err ended a prompt that a person may have seen.
 func prompted(err error) bool {
-	return finding.Has(err, "keychain-denied") || finding.Has(err, "keychain-timeout")
+	return finding.Has(err, finding.KeychainDenied) || finding.Has(err, finding.KeychainTimeout)
 }

@@ -172,11 +172,11 @@ func (b *Builder) finding(code, name, problem, next string) error {
 }
 
 func (b *Builder) flaw(name, problem, next string) error {
-	return b.finding("asset-invalid", name, problem, next)
+	return b.finding(finding.AssetInvalid, name, problem, next)
 }
 
 func (b *Builder) tooLarge(problem string) error {
-	return b.finding("asset-too-large", ".", "the asset "+problem, "move dependencies and data out of its folder")
+	return b.finding(finding.AssetTooLarge, ".", "the asset "+problem, "move dependencies and data out of its folder")
 }
 
 func (b *Builder) tooMany() error {

@@ -60,7 +60,7 @@ type Tree struct {
 }
 
 // Digest covers names, contents, owners' executable bits and link targets, and
-// is the same on every system. docs/lock-file.md defines it.
+// is the same on every system. docs/reference/lock-file.md defines it.
 func (t *Tree) Digest() Digest {
 	h := sha256.New()
 	fmt.Fprint(h, "agentflow-tree-1\n")

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"agentflow/internal/base/finding"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -139,10 +141,10 @@ func (fd descriptor) Read(p []byte) (int, error) {
 
 func (b *Builder) unreadable(name string, err error) error {
 	if name == "." && errors.Is(err, fs.ErrNotExist) {
-		return b.finding("asset-missing", name, "there is no such asset", "restore it, or correct the path")
+		return b.finding(finding.AssetMissing, name, "there is no such asset", "restore it, or correct the path")
 	}
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		err = cause.Err
 	}
-	return b.finding("asset-unreadable", name, "cannot read the asset: "+err.Error(), "make sure that every file is whole and that you can read it")
+	return b.finding(finding.AssetUnreadable, name, "cannot read the asset: "+err.Error(), "make sure that every file is whole and that you can read it")
 }

@@ -5,6 +5,7 @@ import (
 	"go/parser"
 	"go/token"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -14,151 +15,106 @@ import (
 	"testing"
 )
 
-const moduleRoot = "../../.."
+const (
+	moduleRoot = "../../.."
+	page       = "docs/reference/findings.md"
+)
 
 func TestThePageListsEveryCode(t *testing.T) {
-	page, err := os.ReadFile(moduleRoot + "/docs/findings.md")
+	text, err := os.ReadFile(filepath.Join(moduleRoot, page))
 	if err != nil {
 		t.Fatal(err)
 	}
 	var listed []string
-	for _, row := range regexp.MustCompile("(?m)^\\| `.*").FindAllString(string(page), -1) {
+	for _, row := range regexp.MustCompile("(?m)^\\| `.*").FindAllString(string(text), -1) {
 		cells := strings.Split(strings.Trim(row, "| "), " | ")
 		if len(cells) != 3 || slices.Contains(cells, "") {
-			t.Errorf("docs/findings.md needs a cause and a remedy in the row %s", row)
+			t.Errorf("%s needs a cause and a remedy in the row %s", page, row)
 		}
 		listed = append(listed, regexp.MustCompile("[a-z-]+").FindAllString(cells[0], -1)...)
 	}
-	inSource := sourceCodes(t)
-	for _, code := range inSource {
+	declared := declaredCodes(t)
+	for _, code := range slices.Sorted(maps.Keys(declared)) {
 		if !slices.Contains(listed, code) {
-			t.Errorf("docs/findings.md lacks %s", code)
+			t.Errorf("%s lacks %s", page, code)
 		}
 	}
 	for _, code := range listed {
-		if !slices.Contains(inSource, code) {
-			t.Errorf("docs/findings.md lists %s, which no field, constant or parameter called code is given", code)
+		if declared[code] == "" {
+			t.Errorf("%s lists %s, which codes.go does not declare", page, code)
 		}
 	}
 }
 
-// sourceCodes returns the product's codes. Two packages hold only their endings.
-func sourceCodes(t *testing.T) (all []string) {
-	for dir, files := range packages(t) {
-		codes, prefixes := codesIn(files), []string{""}
-		switch filepath.Base(dir) {
-		case "strictyaml":
-			prefixes = []string{"manifest-", "policy-", "lock-", "config-"}
-			all = append(all, "bean-unreadable", "bean-too-large") // A bean may have any field, and has no version.
-		case "probe":
-			codes, prefixes = failingVerdicts(files), []string{"probe-"}
-		}
-		for _, prefix := range prefixes {
-			for _, code := range codes {
-				all = append(all, prefix+code)
+// The product names each code by its constant, and uses every constant.
+func TestTheProductUsesTheTable(t *testing.T) {
+	declared, used := declaredCodes(t), map[string]bool{}
+	for path, file := range productFiles(t) {
+		for node := range ast.Preorder(file) {
+			switch n := node.(type) {
+			case *ast.SelectorExpr:
+				if pkg, ok := n.X.(*ast.Ident); ok && pkg.Name == "finding" {
+					used[n.Sel.Name] = true
+				}
+			case *ast.KeyValueExpr:
+				if key, ok := n.Key.(*ast.Ident); ok && key.Name == "Code" && literal(n.Value) != "" {
+					t.Errorf("%s spells out the code %q; declare it in codes.go", path, literal(n.Value))
+				}
+			case *ast.BasicLit:
+				// A code of one word, such as "error", has other meanings too.
+				if code := literal(n); declared[code] != "" && strings.Contains(code, "-") {
+					t.Errorf("%s spells out %q; write finding.%s", path, code, declared[code])
+				}
 			}
 		}
 	}
-	slices.Sort(all)
-	return slices.Compact(all)
+	for code, name := range declared {
+		if !used[name] {
+			t.Errorf("nothing reports %s", code)
+		}
+	}
 }
 
-func packages(t *testing.T) map[string][]*ast.File {
-	all := map[string][]*ast.File{}
+// declaredCodes maps each code in codes.go to the name of its constant.
+func declaredCodes(t *testing.T) map[string]string {
+	file, err := parser.ParseFile(token.NewFileSet(), "codes.go", nil, parser.SkipObjectResolution)
+	if err != nil {
+		t.Fatal(err)
+	}
+	codes := map[string]string{}
+	for node := range ast.Preorder(file) {
+		if spec, ok := node.(*ast.ValueSpec); ok && len(spec.Values) == 1 && literal(spec.Values[0]) != "" {
+			codes[literal(spec.Values[0])] = spec.Names[0].Name
+		}
+	}
+	return codes
+}
+
+// productFiles parses the product's source, other than the table itself.
+func productFiles(t *testing.T) map[string]*ast.File {
+	files := map[string]*ast.File{}
 	err := filepath.WalkDir(moduleRoot, func(p string, d fs.DirEntry, err error) error {
 		switch {
 		case err != nil, p == moduleRoot:
-		case d.IsDir() && (d.Name()[0] == '.' || slices.Contains([]string{"testdata", "examples", "tools"}, d.Name())):
+		case d.IsDir() && (d.Name()[0] == '.' || slices.Contains([]string{"testdata", "testkit", "examples", "tools"}, d.Name())):
 			return fs.SkipDir
-		case strings.HasSuffix(p, ".go") && !strings.HasSuffix(p, "_test.go"):
-			var file *ast.File
-			file, err = parser.ParseFile(token.NewFileSet(), p, nil, parser.SkipObjectResolution)
-			all[filepath.Dir(p)] = append(all[filepath.Dir(p)], file)
+		case strings.HasSuffix(p, ".go") && !strings.HasSuffix(p, "_test.go") && !strings.HasSuffix(p, "finding/codes.go"):
+			files[p], err = parser.ParseFile(token.NewFileSet(), p, nil, parser.SkipObjectResolution)
 		}
 		return err
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return all
+	return files
 }
 
-// codesIn returns the literals that a package gives to a field, a variable or a
-// constant named like code or codeX, or to such a first parameter.
-func codesIn(files []*ast.File) (codes []string) {
-	isCode := regexp.MustCompile("^[cC]ode($|[A-Z])").MatchString
-	takesCode := map[string]bool{"Unwritable()": true}
-	bindings(files, func(name string, value ast.Node) {
-		if literal, ok := value.(*ast.FuncLit); ok {
-			value = literal.Type
-		}
-		if f, ok := value.(*ast.FuncType); ok && f.Params.NumFields() > 0 && f.Params.List[0].Names != nil {
-			takesCode[name+"()"] = takesCode[name+"()"] || isCode(f.Params.List[0].Names[0].Name)
-		}
-	})
-	bindings(files, func(name string, value ast.Node) {
-		if code := text(value); code != "" && (isCode(name) || takesCode[name]) {
-			codes = append(codes, code)
-		}
-	})
-	return codes
-}
-
-// failingVerdicts returns the constants declared together with Blocked.
-func failingVerdicts(files []*ast.File) (verdicts []string) {
-	for _, file := range files {
-		for _, decl := range file.Decls {
-			if block, ok := decl.(*ast.GenDecl); ok && block.Tok == token.CONST && block.Specs[0].(*ast.ValueSpec).Names[0].Name == "Blocked" {
-				for _, spec := range block.Specs[1:] {
-					verdicts = append(verdicts, text(spec.(*ast.ValueSpec).Values[0]))
-				}
-			}
-		}
+// literal returns the value of a string literal, or "" for any other node.
+func literal(node ast.Node) string {
+	basic, ok := node.(*ast.BasicLit)
+	if !ok || basic.Kind != token.STRING {
+		return ""
 	}
-	return verdicts
-}
-
-// bindings visits each name with what it is given. A call of f gives its first
-// argument to "f()".
-func bindings(files []*ast.File, visit func(name string, value ast.Node)) {
-	for _, file := range files {
-		for node := range ast.Preorder(file) {
-			switch n := node.(type) {
-			case *ast.FuncDecl:
-				visit(n.Name.Name, n.Type)
-			case *ast.KeyValueExpr:
-				visit(lastName(n.Key), n.Value)
-			case *ast.AssignStmt:
-				for i, value := range n.Rhs {
-					visit(lastName(n.Lhs[i]), value)
-				}
-			case *ast.ValueSpec:
-				for i, value := range n.Values {
-					visit(n.Names[i].Name, value)
-				}
-			case *ast.CallExpr:
-				if len(n.Args) > 0 {
-					visit(lastName(n.Fun)+"()", n.Args[0])
-				}
-			}
-		}
-	}
-}
-
-func lastName(e ast.Expr) string {
-	switch e := e.(type) {
-	case *ast.SelectorExpr:
-		return e.Sel.Name
-	case *ast.Ident:
-		return e.Name
-	}
-	return ""
-}
-
-// text returns the value of a string literal, or "".
-func text(n ast.Node) (s string) {
-	if literal, ok := n.(*ast.BasicLit); ok {
-		s, _ = strconv.Unquote(literal.Value)
-	}
-	return s
+	text, _ := strconv.Unquote(basic.Value)
+	return text
 }

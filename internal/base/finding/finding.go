@@ -11,7 +11,7 @@ import (
 
 // A Finding is one problem and its remedy. It is also an error.
 type Finding struct {
-	// Code is stable across releases; docs/findings.md lists them all.
+	// Code is stable across releases; docs/reference/findings.md lists them all.
 	Code    string `json:"code"`
 	Problem string `json:"problem"`
 	Next    string `json:"next"`
@@ -56,12 +56,12 @@ func Has(err error, code string) bool {
 }
 
 // From returns the findings in err. What holds none, be it err or parts that
-// were joined into it, becomes a last finding with the code "error", so that
+// were joined into it, becomes a last finding with the code Unclassified, so that
 // nothing is dropped.
 func From(err error) List {
 	found, rest := split(err)
 	if rest != nil {
-		return append(found, Finding{Code: "error", Problem: rest.Error(), Next: "remove that cause and run the command again"})
+		return append(found, Finding{Code: Unclassified, Problem: rest.Error(), Next: "remove that cause and run the command again"})
 	}
 	return found
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/signing"
 	"agentflow/internal/base/strictyaml"
 )
@@ -27,7 +28,13 @@ func Load(configDir string) (Settings, error) {
 	if _, err := os.Lstat(s.File); errors.Is(err, fs.ErrNotExist) {
 		return s, nil
 	}
-	format := strictyaml.Format{Kind: "config", MaxBytes: 1 << 16, Create: "write `notify: COMMAND` in it, or delete it"}
+	format := strictyaml.Format{
+		Kind: "config", MaxBytes: 1 << 16, Create: "write `notify: COMMAND` in it, or delete it",
+		Codes: strictyaml.Codes{
+			Missing: finding.ConfigMissing, Unreadable: finding.ConfigUnreadable, Invalid: finding.ConfigInvalid,
+			UnknownField: finding.ConfigUnknownField, TooLarge: finding.ConfigTooLarge, Unsupported: finding.ConfigUnsupported,
+		},
+	}
 	data, err := format.Read(s.File)
 	if err != nil {
 		return s, err

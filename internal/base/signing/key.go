@@ -53,7 +53,7 @@ func ParseKey(text string) (*Key, error) {
 
 func unusablePublic(err error) error {
 	return finding.Finding{
-		Code: "key-invalid", Problem: "cannot use the public key: " + err.Error(),
+		Code: finding.KeyInvalid, Problem: "cannot use the public key: " + err.Error(),
 		Next: "give an ECDSA P-256 public key, such as the cosign.pub that cosign generate-key-pair writes",
 	}
 }

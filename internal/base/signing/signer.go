@@ -21,8 +21,6 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-const codeUnwritable = "key-unwritable"
-
 // A Signer holds a private key.
 type Signer struct {
 	public *Key
@@ -44,7 +42,7 @@ func (s *Signer) Sign(payloadType string, payload []byte) (string, error) {
 func LoadOrCreate(path string) (s *Signer, created bool, err error) {
 	if absent(path) {
 		if created, err = create(path); err != nil {
-			return nil, false, finding.Unwritable(codeUnwritable, "cannot create a signing key", filepath.Dir(path), err)
+			return nil, false, finding.Unwritable(finding.KeyUnwritable, "cannot create a signing key", filepath.Dir(path), err)
 		}
 	}
 	s, err = Load(path, nil)
@@ -143,11 +141,11 @@ func unusablePrivate(path string, err error) error {
 		err = cause.Err
 	}
 	return finding.Finding{
-		Code: "key-invalid", Path: path, Problem: "cannot use the signing key: " + err.Error(),
+		Code: finding.KeyInvalid, Path: path, Problem: "cannot use the signing key: " + err.Error(),
 		Next: "give an ECDSA P-256 private key, such as the cosign.key that cosign generate-key-pair writes",
 	}
 }
 
 func locked(path, problem string) error {
-	return finding.Finding{Code: "key-locked", Path: path, Problem: problem, Next: "name the key with --key, and put its password in COSIGN_PASSWORD"}
+	return finding.Finding{Code: finding.KeyLocked, Path: path, Problem: problem, Next: "name the key with --key, and put its password in COSIGN_PASSWORD"}
 }

@@ -17,11 +17,17 @@ import (
 
 // A Format is one kind of file.
 type Format struct {
-	// Kind names the format in messages and begins each finding's code.
+	// Kind names the format in messages.
 	Kind     string
+	Codes    Codes
 	MaxBytes int
 	// Create is the next step when the file is missing or empty.
 	Create string
+}
+
+// Codes holds the finding code for each way in which a file of one format can be wrong.
+type Codes struct {
+	Missing, Unreadable, Invalid, UnknownField, TooLarge, Unsupported string
 }
 
 // Read returns the bytes of the regular file at path. It stops one byte past
@@ -32,7 +38,7 @@ func (f Format) Read(path string) ([]byte, error) {
 		// Callers may carry on without a missing file, so a broken link must
 		// not pass for one.
 		if _, err := os.Lstat(path); fsutil.Absent(err) {
-			return nil, f.refuse("missing", path, 0, "the "+f.Kind+" file does not exist", f.Create)
+			return nil, f.refuse(f.Codes.Missing, path, 0, "the "+f.Kind+" file does not exist", f.Create)
 		}
 		// Another process may have made the file just now.
 		file, _, err = fsutil.OpenRegular(os.OpenFile, path)
@@ -51,14 +57,14 @@ func (f Format) Read(path string) ([]byte, error) {
 func (f Format) unreadable(path string, err error) error {
 	next := "make it a regular file that you can read"
 	if fsutil.Absent(err) {
-		return f.refuse("unreadable", path, 0, "the "+f.Kind+" file is a link that leads nowhere", next)
+		return f.refuse(f.Codes.Unreadable, path, 0, "the "+f.Kind+" file is a link that leads nowhere", next)
 	}
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		err = cause.Err
 	}
-	return f.refuse("unreadable", path, 0, fmt.Sprintf("cannot read the %s file: %v", f.Kind, err), next)
+	return f.refuse(f.Codes.Unreadable, path, 0, fmt.Sprintf("cannot read the %s file: %v", f.Kind, err), next)
 }
 
 func (f Format) refuse(code, name string, line int, problem, next string) error {
-	return finding.List{{Code: f.Kind + "-" + code, Problem: problem, Next: next, Path: name, Line: line}}
+	return finding.List{{Code: code, Problem: problem, Next: next, Path: name, Line: line}}
 }

@@ -50,7 +50,7 @@ func (v Value) Fields(known ...string) []Value {
 		if slices.Contains(known, entry.Key) && !strings.Contains(entry.Key, ".") {
 			return false
 		}
-		entry.report("unknown-field", "unknown field "+Quote(entry.Name), suggest(entry.Key, known))
+		entry.report(entry.doc.format.Codes.UnknownField, "unknown field "+Quote(entry.Name), suggest(entry.Key, known))
 		return true
 	})
 }

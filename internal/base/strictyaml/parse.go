@@ -18,7 +18,7 @@ import (
 // collected as they are met, and returned by [Value.Err].
 func (f Format) Parse(name string, data []byte) (Value, error) {
 	if len(data) > f.MaxBytes {
-		return Value{}, f.refuse("too-large", name, 0,
+		return Value{}, f.refuse(f.Codes.TooLarge, name, 0,
 			fmt.Sprintf("the %s file is larger than the limit of %d KiB", f.Kind, f.MaxBytes>>10),
 			"check that this is the right file, or shorten it")
 	}
@@ -32,10 +32,10 @@ func (f Format) Parse(name string, data []byte) (Value, error) {
 	case err != nil:
 		return Value{}, f.syntaxError(name, text, err)
 	case second != nil:
-		return Value{}, f.refuse("invalid", name, second.Line, "a second YAML document starts here",
+		return Value{}, f.refuse(f.Codes.Invalid, name, second.Line, "a second YAML document starts here",
 			"remove the --- line, so that the file is one document")
 	case top == nil:
-		return Value{}, f.refuse("invalid", name, 1, "the "+f.Kind+" file is empty", f.Create)
+		return Value{}, f.refuse(f.Codes.Invalid, name, 1, "the "+f.Kind+" file is empty", f.Create)
 	}
 	root := Value{doc: &document{format: f, name: name}, node: top, Line: top.Line}
 	if err := screen(root, text); err != nil {
@@ -51,7 +51,7 @@ func (f Format) text(name string, data []byte) (string, error) {
 	const save = "save the file as UTF-8 text"
 	data, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), data)
 	if err != nil {
-		return "", f.refuse("invalid", name, 1, "the file is not text: "+err.Error(), save)
+		return "", f.refuse(f.Codes.Invalid, name, 1, "the file is not text: "+err.Error(), save)
 	}
 	text := strings.ReplaceAll(strings.ReplaceAll(string(data), "\r\n", "\n"), "\r", "\n")
 	line := 1
@@ -60,11 +60,11 @@ func (f Format) text(name string, data []byte) (string, error) {
 		case r == '\n':
 			line++
 		case r == 0:
-			return "", f.refuse("invalid", name, line, "the file holds a NUL byte", save)
+			return "", f.refuse(f.Codes.Invalid, name, line, "the file holds a NUL byte", save)
 		case r == utf8.RuneError && !strings.HasPrefix(text[i:], "\uFFFD"):
-			return "", f.refuse("invalid", name, line, fmt.Sprintf("the byte 0x%02X is not valid UTF-8", text[i]), save)
+			return "", f.refuse(f.Codes.Invalid, name, line, fmt.Sprintf("the byte 0x%02X is not valid UTF-8", text[i]), save)
 		case unicode.IsControl(r) && r != '\t', r == '\u2028', r == '\u2029', r == '\uFEFF', r == '\uFFFE', r == '\uFFFF':
-			return "", f.refuse("invalid", name, line, fmt.Sprintf("the line holds the invisible character %U", r), "remove it")
+			return "", f.refuse(f.Codes.Invalid, name, line, fmt.Sprintf("the line holds the invisible character %U", r), "remove it")
 		}
 	}
 	return text, nil

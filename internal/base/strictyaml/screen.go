@@ -47,10 +47,10 @@ func (s *screener) walk(n *yaml.Node, depth int, via *yaml.Node) bool {
 	}
 	switch {
 	case depth > maxDepth:
-		at.report("too-large", tooDeep, flatten)
+		at.report(at.doc.format.Codes.TooLarge, tooDeep, flatten)
 		return false
 	case s.aliasValues > maxAliasValues || s.aliasBytes > maxAliasBytes:
-		at.report("too-large", tooAliased, "write the values out, or use fewer aliases")
+		at.report(at.doc.format.Codes.TooLarge, tooAliased, "write the values out, or use fewer aliases")
 		return false
 	case n.Kind == yaml.AliasNode:
 		if via == nil {

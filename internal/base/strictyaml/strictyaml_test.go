@@ -14,7 +14,13 @@ import (
 	"agentflow/internal/base/finding"
 )
 
-var sample = Format{Kind: "sample", MaxBytes: 64 << 10, Create: "write one"}
+var sample = Format{
+	Kind: "sample", MaxBytes: 64 << 10, Create: "write one",
+	Codes: Codes{
+		Missing: "sample-missing", Unreadable: "sample-unreadable", Invalid: "sample-invalid",
+		UnknownField: "sample-unknown-field", TooLarge: "sample-too-large", Unsupported: "sample-unsupported",
+	},
+}
 
 // decode reads a small format, and returns each text with its line.
 func decode(text string) (got []string, err error) {

@@ -15,20 +15,20 @@ const (
 func (f Format) syntaxError(name, text string, err error) error {
 	line, cause := splitError(err)
 	if strings.HasPrefix(cause, "exceeded max depth") {
-		return f.refuse("too-large", name, max(line, 1), tooDeep, flatten)
+		return f.refuse(f.Codes.TooLarge, name, max(line, 1), tooDeep, flatten)
 	}
 	line = failingLine(text)
 	lines := strings.Split(text, "\n")
 	// A line that reads as plain text fails only a line or two later.
 	for at := line; at >= max(line-2, 1); at-- {
 		if problem, next := foreign(lines[at-1]); problem != "" {
-			return f.refuse("invalid", name, at, "malformed YAML: "+problem, next)
+			return f.refuse(f.Codes.Invalid, name, at, "malformed YAML: "+problem, next)
 		}
 	}
 	if strings.HasPrefix(cause, "unknown anchor") {
 		cause = "an alias names no anchor"
 	}
-	return f.refuse("invalid", name, line, "malformed YAML: "+cause, syntaxHint(cause, lines[line-1]))
+	return f.refuse(f.Codes.Invalid, name, line, "malformed YAML: "+cause, syntaxHint(cause, lines[line-1]))
 }
 
 func splitError(err error) (line int, cause string) {

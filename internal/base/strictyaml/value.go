@@ -39,7 +39,7 @@ func (v Value) Err() error {
 	slices.SortStableFunc(found, func(a, b finding.Finding) int { return cmp.Compare(a.Line, b.Line) })
 	if v.doc.omitted > 0 {
 		found = append(found, finding.Finding{
-			Code:    v.doc.format.Kind + "-invalid",
+			Code:    v.doc.format.Codes.Invalid,
 			Problem: fmt.Sprintf("%d more problems are not shown", v.doc.omitted),
 			Next:    "fix the ones above and run the command again",
 			Path:    v.doc.name,
@@ -49,10 +49,12 @@ func (v Value) Err() error {
 }
 
 // Invalid records that v is wrong.
-func (v Value) Invalid(problem, next string) { v.report("invalid", problem, next) }
+func (v Value) Invalid(problem, next string) { v.report(v.doc.format.Codes.Invalid, problem, next) }
 
 // Unsupported records that v asks for something that this version cannot do.
-func (v Value) Unsupported(problem, next string) { v.report("unsupported", problem, next) }
+func (v Value) Unsupported(problem, next string) {
+	v.report(v.doc.format.Codes.Unsupported, problem, next)
+}
 
 func (v Value) report(code, problem, next string) {
 	d := v.doc
@@ -61,7 +63,7 @@ func (v Value) report(code, problem, next string) {
 		return
 	}
 	d.findings = append(d.findings, finding.Finding{
-		Code: d.format.Kind + "-" + code, Problem: problem, Next: next, Path: d.name, Line: v.Line,
+		Code: code, Problem: problem, Next: next, Path: d.name, Line: v.Line,
 	})
 }
 

@@ -34,7 +34,7 @@ func loadKey(dir string) (Key, error) {
 	}
 	if err != nil {
 		return Key{}, finding.Finding{
-			Code: "history-key-unusable", Problem: "the history's key cannot be used: " + err.Error(), Path: name,
+			Code: finding.HistoryKeyUnusable, Problem: "the history's key cannot be used: " + err.Error(), Path: name,
 			Next: "restore it from a backup; or delete it, refresh, and register your folders again",
 		}
 	}

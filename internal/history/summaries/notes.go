@@ -57,7 +57,7 @@ func (s *Shelf) Unwritable(err error) error {
 	if err == nil {
 		return nil
 	}
-	return finding.Unwritable("history-unwritable", "the history cannot be written", s.Dir, err)
+	return finding.Unwritable(finding.HistoryUnwritable, "the history cannot be written", s.Dir, err)
 }
 
 // The authors of a summary.
@@ -191,7 +191,7 @@ func read(path string, into any, got *int) error {
 
 func unreadable(path string, err error) error {
 	return finding.Finding{
-		Code: "history-note-unreadable", Problem: "this file is passed over and left as it is: " + err.Error(), Path: path,
+		Code: finding.HistoryNoteUnreadable, Problem: "this file is passed over and left as it is: " + err.Error(), Path: path,
 		Next: "upgrade agentflow if a newer one wrote it; or else mend or delete it",
 	}
 }

@@ -100,7 +100,7 @@ func Read(stateDir string, filter Filter, project func() (*Project, error)) (Rep
 	if slices.ContainsFunc(entries, func(e ledger.Entry) bool { return isChange(e) || isReview(e) }) {
 		if p, err = project(); err != nil {
 			r.Findings = append(r.Findings, finding.Finding{
-				Code: "usage-undecided", Problem: "what was accepted is unknown: " + err.Error(),
+				Code: finding.UsageUndecided, Problem: "what was accepted is unknown: " + err.Error(),
 				Next: "run this in the project of those tasks; there, " + finding.From(err)[0].Next,
 			})
 		}

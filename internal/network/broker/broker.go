@@ -81,7 +81,7 @@ func serve(l net.Listener, c Config, linger time.Duration) (*Broker, error) {
 	routes, problems := compile(c)
 	if c.Requests <= 0 || c.Tokens <= 0 {
 		problems = append(problems, finding.Finding{
-			Code:    "budget-invalid",
+			Code:    finding.BudgetInvalid,
 			Problem: "the budget allows no requests or no tokens",
 			Next:    "set budget.requests and budget.tokens above zero",
 		})

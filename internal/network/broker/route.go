@@ -41,14 +41,14 @@ func compile(c Config) (routes []route, problems finding.List) {
 		switch {
 		case r.Method == "" || !plainPath(r.Path):
 			report(finding.Finding{
-				Code:    "broker-route-invalid",
+				Code:    finding.BrokerRouteInvalid,
 				Problem: fmt.Sprintf("the route %q %q needs a method and a plain absolute path", r.Method, r.Path),
 				Next:    "report this as a bug in the provider's adapter",
 			})
 		case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || u.Fragment != "":
 			// The URL is left out because it may hold a password.
 			report(finding.Finding{
-				Code:    "provider-url-invalid",
+				Code:    finding.ProviderURLInvalid,
 				Problem: "the provider's base URL is not an http or https URL with a host and no user name or fragment",
 				Next:    "correct the provider's base URL variable, or unset it",
 			})

@@ -30,7 +30,7 @@ func Parse(text string) (Pattern, error) {
 			text = "..." + text[strings.LastIndex(text, "@"):]
 		}
 		return Pattern{}, finding.Finding{
-			Code:    "network-entry-invalid",
+			Code:    finding.NetworkEntryInvalid,
 			Problem: fmt.Sprintf("%.100q is not a network entry: %v", text, err),
 			Next:    "write it like example.com, *.example.com, example.com:8443 or localhost:3000",
 		}

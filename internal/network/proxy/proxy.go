@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/network/hosts"
 	"agentflow/internal/network/upstream"
 )
@@ -145,7 +146,7 @@ func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
 		p.journal.record(t.decision(false, "not-listed", ""))
 		reply(w, http.StatusForbidden, t.String()+" is not on this run's network list")
 	case err != nil:
-		p.journal.record(t.decision(false, "upstream-proxy-invalid", ""))
+		p.journal.record(t.decision(false, finding.UpstreamProxyInvalid, ""))
 		reply(w, http.StatusBadGateway, "the operator's "+err.Error())
 	case r.Method == http.MethodConnect:
 		p.tunnel(w, t, via)

@@ -47,7 +47,7 @@ func For(getenv func(string) string, target *url.URL) (*url.URL, error) {
 	if err != nil || via.Hostname() == "" || via.Scheme != "http" && via.Scheme != "https" {
 		// The value is left out because it may hold a password.
 		return nil, finding.Finding{
-			Code:    "upstream-proxy-invalid",
+			Code:    finding.UpstreamProxyInvalid,
 			Problem: name + " is not the URL of an http or https proxy",
 			Next:    "set it like http://proxy.example.com:3128, or unset it",
 		}

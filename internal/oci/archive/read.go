@@ -164,9 +164,9 @@ func (r *reader) finish() (*filetree.Tree, error) {
 func (r *reader) damaged(err error) error { return r.invalid("the archive is damaged: " + err.Error()) }
 
 func (r *reader) invalid(problem string) error {
-	return finding.Finding{Code: "asset-invalid", Path: r.builder.Origin, Problem: problem, Next: "ask its publisher for a corrected copy"}
+	return finding.Finding{Code: finding.AssetInvalid, Path: r.builder.Origin, Problem: problem, Next: "ask its publisher for a corrected copy"}
 }
 
 func (r *reader) tooLarge(problem string) error {
-	return finding.Finding{Code: "asset-too-large", Path: r.builder.Origin, Problem: "the archive " + problem, Next: "ask its publisher for a smaller copy"}
+	return finding.Finding{Code: finding.AssetTooLarge, Path: r.builder.Origin, Problem: "the archive " + problem, Next: "ask its publisher for a smaller copy"}
 }

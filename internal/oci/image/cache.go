@@ -69,7 +69,7 @@ func unwritable(dir string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return finding.Unwritable("image-unwritable", "cannot change the cache of images", dir, err)
+	return finding.Unwritable(finding.ImageUnwritable, "cannot change the cache of images", dir, err)
 }
 
 // read returns nil if there is no such entry.
@@ -91,7 +91,7 @@ func (c Cache) read(digest string) (*record, error) {
 	}
 	if err != nil {
 		return nil, finding.Finding{
-			Code: "image-damaged", Path: dir, Problem: "cannot use the cached image: " + err.Error(),
+			Code: finding.ImageDamaged, Path: dir, Problem: "cannot use the cached image: " + err.Error(),
 			Next: "have it pulled again, after: agentflow images remove " + digest,
 		}
 	}
@@ -135,7 +135,7 @@ func (c Cache) Hold(ctx context.Context, ref imageref.Ref) (io.Closer, error) {
 // NotPulled is the finding for an image that Find does not return.
 func NotPulled(ref imageref.Ref) finding.Finding {
 	return finding.Finding{
-		Code: "image-not-pulled", Path: ref.Exact(),
+		Code: finding.ImageNotPulled, Path: ref.Exact(),
 		Problem: "this machine lacks the image or a signature that is asked for, so the image and its programs were not checked",
 		Next:    "run: agentflow images pull (a launch pulls it too)",
 	}
@@ -208,7 +208,7 @@ func (c Cache) Remove(ctx context.Context, name string) (digest string, err erro
 		if got, err := lock.TryLock(); err != nil {
 			return unwritable(c.dir, err)
 		} else if !got {
-			return finding.Finding{Code: "image-in-use", Problem: "a run is using " + digest, Next: "wait for it, or end it with: agentflow runs stop"}
+			return finding.Finding{Code: finding.ImageInUse, Problem: "a run is using " + digest, Next: "wait for it, or end it with: agentflow runs stop"}
 		}
 		return unwritable(c.dir, os.Rename(c.entry(digest), c.partial()))
 	})
@@ -228,7 +228,7 @@ func (c Cache) named(name string) (string, error) {
 	}
 	if len(matches) != 1 {
 		return "", finding.Finding{
-			Code: "image-unknown", Problem: fmt.Sprintf("%s names %d of the cached images", strictyaml.Quote(name), len(matches)),
+			Code: finding.ImageUnknown, Problem: fmt.Sprintf("%s names %d of the cached images", strictyaml.Quote(name), len(matches)),
 			Next: "give a digest from: agentflow images list",
 		}
 	}

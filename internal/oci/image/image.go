@@ -69,8 +69,6 @@ type Image struct {
 	SignedBy []string `json:"signed_by"`
 }
 
-const codeUnsigned = "image-unsigned"
-
 func (w Want) signers(signatures []registry.Signature) ([]string, error) {
 	ids := []string{}
 	for _, d := range w.Demands {
@@ -84,7 +82,7 @@ func (w Want) signers(signatures []registry.Signature) ([]string, error) {
 		}
 		if len(ids) == before && len(wanted) > 0 {
 			return nil, finding.Finding{
-				Code: codeUnsigned, Path: w.Ref.Exact(),
+				Code: finding.ImageUnsigned, Path: w.Ref.Exact(),
 				Problem: fmt.Sprintf("%s asks for a signature by %s, and none was found", d.By, ui.Some(wanted, 3)),
 				Next:    "check the key, and have the publisher run: cosign sign --key KEY " + w.Ref.Exact(),
 			}

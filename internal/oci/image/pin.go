@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/strictyaml"
 	"agentflow/internal/oci/imageref"
 )
@@ -32,7 +33,13 @@ func Pin(path string, ref imageref.Ref) (bool, error) {
 
 // The manifest's own decoder would refuse the floating tag that is to be replaced.
 func manifestFormat() strictyaml.Format {
-	return strictyaml.Format{Kind: "manifest", MaxBytes: 256 << 10, Create: "write one with agentflow init"}
+	return strictyaml.Format{
+		Kind: "manifest", MaxBytes: 256 << 10, Create: "write one with agentflow init",
+		Codes: strictyaml.Codes{
+			Missing: finding.ManifestMissing, Unreadable: finding.ManifestUnreadable, Invalid: finding.ManifestInvalid,
+			UnknownField: finding.ManifestUnknownField, TooLarge: finding.ManifestTooLarge, Unsupported: finding.ManifestUnsupported,
+		},
+	}
 }
 
 // A slot is an image field.

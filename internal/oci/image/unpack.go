@@ -118,7 +118,7 @@ func (b *bounded) Read(p []byte) (int, error) {
 }
 
 func tooLarge(problem string) error {
-	return finding.Finding{Code: "image-too-large", Problem: problem, Next: "use a smaller image"}
+	return finding.Finding{Code: finding.ImageTooLarge, Problem: problem, Next: "use a smaller image"}
 }
 
 func (u *unpacker) spend(entries int, size int64, names ...string) error {
@@ -153,9 +153,9 @@ func (u *unpacker) explain(name string, err error) error {
 	case onPath, onLink:
 		return unwritable(u.disk.Name(), err)
 	case errors.Is(err, errLeadsOut), errors.Is(err, errDevice):
-		return finding.Finding{Code: "image-unsafe", Problem: fmt.Sprintf("layer %d: %s %v", u.layer, strictyaml.Quote(name), err), Next: next}
+		return finding.Finding{Code: finding.ImageUnsafe, Problem: fmt.Sprintf("layer %d: %s %v", u.layer, strictyaml.Quote(name), err), Next: next}
 	case name == "":
-		return finding.Finding{Code: "image-invalid", Problem: fmt.Sprintf("layer %d cannot be read: %v", u.layer, err), Next: next}
+		return finding.Finding{Code: finding.ImageInvalid, Problem: fmt.Sprintf("layer %d cannot be read: %v", u.layer, err), Next: next}
 	}
-	return finding.Finding{Code: "image-invalid", Problem: fmt.Sprintf("layer %d: %s: %v", u.layer, strictyaml.Quote(name), err), Next: next}
+	return finding.Finding{Code: finding.ImageInvalid, Problem: fmt.Sprintf("layer %d: %s: %v", u.layer, strictyaml.Quote(name), err), Next: next}
 }

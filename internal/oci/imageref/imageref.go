@@ -26,7 +26,7 @@ func Parse(text string) (Ref, error) {
 	tag, err := name.NewTag(base, name.WithDefaultTag(""))
 	if err != nil || strings.Contains(base, "//") || pinned && !IsDigest(digest) {
 		return Ref{}, finding.Finding{
-			Code: "registry-reference", Problem: strictyaml.Quote(text) + " is not a reference to an image",
+			Code: finding.RegistryReference, Problem: strictyaml.Quote(text) + " is not a reference to an image",
 			Next: "write HOST/REPOSITORY:TAG or HOST/REPOSITORY@sha256:DIGEST, with the repository and the digest's 64 digits in lower case",
 		}
 	}
@@ -42,7 +42,7 @@ func Pinned(text string) (Ref, error) {
 	r, err := Parse(text)
 	if err == nil && r.Digest == "" {
 		return Ref{}, finding.Finding{
-			Code: "registry-reference", Problem: "the image " + strictyaml.Quote(text) + " is not pinned by digest, and a tag can be moved to other content",
+			Code: finding.RegistryReference, Problem: "the image " + strictyaml.Quote(text) + " is not pinned by digest, and a tag can be moved to other content",
 			Next: "pin it with: agentflow assets add " + ui.Word(Scheme+text),
 		}
 	}

@@ -18,7 +18,7 @@ import (
 func For(backend sandbox.Backend, name, workspace string) (string, error) {
 	if backend != sandbox.OCI && name != "" {
 		return "", finding.Finding{
-			Code: "backend-unavailable", Problem: "--runtime is for the oci back end, and --backend asks for " + string(backend),
+			Code: finding.BackendUnavailable, Problem: "--runtime is for the oci back end, and --backend asks for " + string(backend),
 			Next: "leave out one of them",
 		}
 	}
@@ -48,7 +48,7 @@ func For(backend sandbox.Backend, name, workspace string) (string, error) {
 		causes = append(causes, err.Error())
 	}
 	return "", finding.Finding{
-		Code: "runtime-missing", Problem: "there is no OCI runtime to use: " + strings.Join(causes, "; "),
+		Code: finding.RuntimeMissing, Problem: "there is no OCI runtime to use: " + strings.Join(causes, "; "),
 		Next: "install runc, or name a runtime outside the workspace with --runtime",
 	}
 }

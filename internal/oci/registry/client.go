@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/oci/dockerlogin"
 )
 
@@ -35,7 +36,7 @@ func connect(ctx context.Context, ref name.Reference, workspace string) (*client
 	c := &client{ctx: ctx, ref: ref, http: newTransport()}
 	auth, err := dockerlogin.For(ctx, ref.Context(), workspace)
 	if err != nil {
-		return nil, c.finding("registry-unauthorized", "cannot read Docker's credentials: "+brief(err),
+		return nil, c.finding(finding.RegistryUnauthorized, "cannot read Docker's credentials: "+brief(err),
 			"correct Docker's config.json, or install the credential helper that it names")
 	}
 	options := []remote.Option{remote.WithAuth(auth), remote.WithTransport(guard{c.http}), remote.WithUserAgent("agentflow")}
@@ -82,7 +83,7 @@ func (c *client) manifest(ref name.Reference) (*manifest, v1.Hash, error) {
 // blob returns the bytes that d describes. It follows none of d's URLs.
 func (c *client) blob(d v1.Descriptor, limit int64, progress func(done, total int64)) ([]byte, error) {
 	if d.Size < 0 || d.Size > limit {
-		return nil, c.finding("asset-too-large", fmt.Sprintf("a part of the artifact has %d bytes; the limit is %d MiB", d.Size, limit>>20),
+		return nil, c.finding(finding.AssetTooLarge, fmt.Sprintf("a part of the artifact has %d bytes; the limit is %d MiB", d.Size, limit>>20),
 			"ask its publisher for a smaller copy")
 	}
 	var data bytes.Buffer

@@ -11,6 +11,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/strictyaml"
 	"agentflow/internal/base/ui"
 )
@@ -61,7 +62,7 @@ func (i *Image) Signatures() ([]Signature, error) {
 	s.bundles()
 	s.legacy()
 	if s.cut {
-		s.failed(i.client.finding("registry-unsigned", fmt.Sprintf("only the first %d attachments of %s were read", maxAttached, i.Digest),
+		s.failed(i.client.finding(finding.RegistryUnsigned, fmt.Sprintf("only the first %d attachments of %s were read", maxAttached, i.Digest),
 			"ask its publisher to remove those that are not needed"))
 	}
 	return s.found, i.client.explain(s.err)
@@ -88,7 +89,7 @@ func (c *client) image(arch string) (*Image, error) {
 		return nil, err
 	}
 	if _, asset := layoutToRead(m); asset {
-		return nil, c.finding("image-invalid", "it is a skill, plugin or MCP server, and no container image",
+		return nil, c.finding(finding.ImageInvalid, "it is a skill, plugin or MCP server, and no container image",
 			"to add it as one: agentflow assets add oci://"+c.ref.String())
 	} else if !m.isImage() || m.Manifests != nil {
 		return nil, c.notImage("it is no container image, but has the type " + strictyaml.Quote(cmp.Or(m.ArtifactType, string(m.Config.MediaType), string(m.MediaType))))
@@ -142,10 +143,10 @@ func (c *client) forPlatform(index *manifest, arch string) (*manifest, error) {
 }
 
 func (c *client) wrongPlatform(offered []string, arch string) error {
-	return c.finding("image-platform", fmt.Sprintf("the image is for %.300s, and this machine needs linux/%s", cmp.Or(ui.Some(offered, 8), "no platform"), arch),
+	return c.finding(finding.ImagePlatform, fmt.Sprintf("the image is for %.300s, and this machine needs linux/%s", cmp.Or(ui.Some(offered, 8), "no platform"), arch),
 		"pin an image, or an index of images, that is built for linux/"+arch)
 }
 
 func (c *client) notImage(problem string) error {
-	return c.finding("image-invalid", problem, "check the reference, or ask its publisher for an ordinary OCI or Docker image")
+	return c.finding(finding.ImageInvalid, problem, "check the reference, or ask its publisher for an ordinary OCI or Docker image")
 }

@@ -11,6 +11,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/strictyaml"
 	"agentflow/internal/oci/archive"
 	"agentflow/internal/oci/imageref"
@@ -42,7 +43,7 @@ func (c *client) pull(o Options) (*Artifact, error) {
 		return nil, err
 	}
 	if m.isImage() {
-		return nil, c.finding("registry-not-asset", "it is a container image, and no skill, plugin or MCP server",
+		return nil, c.finding(finding.RegistryNotAsset, "it is a container image, and no skill, plugin or MCP server",
 			"to run workers on it: agentflow assets add "+imageref.Scheme+c.ref.String())
 	}
 	if m.Manifests != nil {
@@ -122,11 +123,11 @@ func (c *client) assetName(m *manifest, l layout) (string, error) {
 		return "", c.notAsset("its config cannot be read: " + brief(err))
 	}
 	if cfg.SchemaVersion != "" && cfg.SchemaVersion != configVersion {
-		return "", c.finding("registry-not-asset", "its config has the unknown version "+strictyaml.Quote(cfg.SchemaVersion), "upgrade agentflow")
+		return "", c.finding(finding.RegistryNotAsset, "its config has the unknown version "+strictyaml.Quote(cfg.SchemaVersion), "upgrade agentflow")
 	}
 	name := cmp.Or(cfg.Name, cfg.Image.Labels[l.nameKey], m.Annotations[l.nameKey], path.Base(c.ref.Context().RepositoryStr()))
 	if !safeName(name) {
-		return "", c.finding("asset-invalid", "the name "+strictyaml.Quote(name)+" is not safe for a folder", "ask its publisher for a name of "+nameRule)
+		return "", c.finding(finding.AssetInvalid, "the name "+strictyaml.Quote(name)+" is not safe for a folder", "ask its publisher for a name of "+nameRule)
 	}
 	return name, nil
 }

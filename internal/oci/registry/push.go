@@ -42,7 +42,7 @@ func Push(ctx context.Context, reference, assetName, kind string, t *filetree.Tr
 }
 
 func unpublishable(problem, next string) error {
-	return finding.Finding{Code: "registry-not-asset", Problem: problem, Next: next}
+	return finding.Finding{Code: finding.RegistryNotAsset, Problem: problem, Next: next}
 }
 
 func (c *client) push(l layout, assetName string, packed []byte, o Options) (string, error) {

@@ -54,7 +54,7 @@ func parse(text string) (name.Reference, error) {
 
 func badReference(problem string) error {
 	return finding.Finding{
-		Code: "registry-reference", Problem: problem,
+		Code: finding.RegistryReference, Problem: problem,
 		Next: "write HOST/REPOSITORY:TAG with the repository in lower case; to fetch, @sha256:DIGEST may replace the tag",
 	}
 }
@@ -64,11 +64,11 @@ func (c *client) finding(code, problem, next string) error {
 }
 
 func (c *client) notAsset(problem string) error {
-	return c.finding("registry-not-asset", problem, "check the reference, or ask its publisher to use: agentflow assets push")
+	return c.finding(finding.RegistryNotAsset, problem, "check the reference, or ask its publisher to use: agentflow assets push")
 }
 
 func (c *client) corrupt(problem string) error {
-	return c.finding("registry-failed", problem, "try again, and if it persists tell the registry's operator")
+	return c.finding(finding.RegistryFailed, problem, "try again, and if it persists tell the registry's operator")
 }
 
 // explain turns a failed request into a finding.
@@ -88,12 +88,12 @@ func (c *client) explain(err error) error {
 		return c.corrupt("the registry's answer is larger than the limit of 4 MiB")
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		// Registries give the same answer for a repository that is not there.
-		return c.finding("registry-unauthorized", fmt.Sprintf("the registry refused access (HTTP %d)", status),
+		return c.finding(finding.RegistryUnauthorized, fmt.Sprintf("the registry refused access (HTTP %d)", status),
 			"check the repository's name and your rights to it, and sign in with: docker login "+host)
 	case status == http.StatusNotFound:
-		return c.finding("registry-not-found", "the registry does not have it: "+brief(err), "check the repository and the tag or digest")
+		return c.finding(finding.RegistryNotFound, "the registry does not have it: "+brief(err), "check the repository and the tag or digest")
 	case status == 0 && network, certificate:
-		return c.finding("registry-unreachable", "cannot reach "+host+": "+brief(err),
+		return c.finding(finding.RegistryUnreachable, "cannot reach "+host+": "+brief(err),
 			"check the host's name, the network, HTTPS_PROXY and the registry's certificate")
 	}
 	return c.corrupt("the transfer failed: " + brief(err))

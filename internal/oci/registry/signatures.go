@@ -9,6 +9,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/signing"
 )
 
@@ -48,12 +49,12 @@ func (c *client) verify(digest v1.Hash, keys []*signing.Key) ([]string, error) {
 	case s.err != nil:
 		return nil, s.err
 	case s.cut:
-		return nil, c.finding("registry-unsigned", fmt.Sprintf("none of the first %d attachments is the key's signature of %s", maxAttached, digest),
+		return nil, c.finding(finding.RegistryUnsigned, fmt.Sprintf("none of the first %d attachments is the key's signature of %s", maxAttached, digest),
 			"ask its publisher to remove those that are not needed")
 	case s.seen > 0:
-		return nil, c.finding("registry-unsigned", fmt.Sprintf("%s has signatures or attestations, but none is the key's signature of that digest", digest), next)
+		return nil, c.finding(finding.RegistryUnsigned, fmt.Sprintf("%s has signatures or attestations, but none is the key's signature of that digest", digest), next)
 	}
-	return nil, c.finding("registry-unsigned", digest.String()+" is not signed", next)
+	return nil, c.finding(finding.RegistryUnsigned, digest.String()+" is not signed", next)
 }
 
 // A search goes through what is attached to a digest. An attachment that cannot

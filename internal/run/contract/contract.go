@@ -74,7 +74,7 @@ const maxPredicates = 16
 func (t Terms) Contract(hasCommand bool) (Contract, finding.List) {
 	var found finding.List
 	refuse := func(term, problem, next string) {
-		found = append(found, finding.Finding{Code: "wait-invalid", Path: term, Problem: problem, Next: next})
+		found = append(found, finding.Finding{Code: finding.WaitInvalid, Path: term, Problem: problem, Next: next})
 	}
 	parse := func(role string, texts []string) (list []Predicate) {
 		if len(texts) > maxPredicates {
@@ -105,7 +105,7 @@ func (t Terms) Contract(hasCommand bool) (Contract, finding.List) {
 	}
 	if times := []time.Duration{c.Silence, c.Deadline, c.Interval, c.Timeout}; slices.Min(times) < 0 || slices.Max(times) > 366*24*time.Hour {
 		found = append(found, finding.Finding{
-			Code: "limit-missing", Path: "wait", Problem: "each time in the contract must be above zero, and within a year", Next: "give one such as --deadline 30m",
+			Code: finding.LimitMissing, Path: "wait", Problem: "each time in the contract must be above zero, and within a year", Next: "give one such as --deadline 30m",
 		})
 	}
 	if err := CheckOwner(c.Cleanup); err != nil {

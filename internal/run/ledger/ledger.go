@@ -57,7 +57,7 @@ func path(stateDir string) string { return filepath.Join(stateDir, "usage.jsonl"
 // launches. It replaces any earlier entry of the same run, so it is safe to repeat.
 func Append(stateDir string, e Entry) error {
 	if err := write(path(stateDir), e); err != nil {
-		return finding.Unwritable("usage-unwritten", "the run could not be added to usage.jsonl", stateDir, err)
+		return finding.Unwritable(finding.UsageUnwritten, "the run could not be added to usage.jsonl", stateDir, err)
 	}
 	return nil
 }
@@ -90,17 +90,17 @@ func Read(stateDir string) (entries []Entry, passed finding.List, err error) {
 		err = c.read(f)
 	}
 	if err != nil {
-		return nil, nil, finding.Finding{Code: "usage-unreadable", Problem: err.Error(), Next: "make it a file that you can read"}
+		return nil, nil, finding.Finding{Code: finding.UsageUnreadable, Problem: err.Error(), Next: "make it a file that you can read"}
 	}
 	if c.torn > 0 {
 		passed = append(passed, finding.Finding{
-			Code: "usage-torn", Path: name, Line: c.firstTorn, Next: "delete those lines to end this notice",
+			Code: finding.UsageTorn, Path: name, Line: c.firstTorn, Next: "delete those lines to end this notice",
 			Problem: fmt.Sprintf("passed over %d line(s) that are cut short or damaged, as by a crash or a full disk", c.torn),
 		})
 	}
 	if c.newer > 0 {
 		passed = append(passed, finding.Finding{
-			Code: "usage-newer", Path: name, Problem: fmt.Sprintf("passed over %d line(s) of a later version", c.newer), Next: "upgrade agentflow",
+			Code: finding.UsageNewer, Path: name, Problem: fmt.Sprintf("passed over %d line(s) of a later version", c.newer), Next: "upgrade agentflow",
 		})
 	}
 	return c.entries, passed, nil

@@ -61,7 +61,7 @@ func Run(ctx context.Context, backend sandbox.Backend, runtime string) (*Report,
 	checks := append(p.confinement(ctx, temp, backend, runtime), row, p.git(ctx), p.beads(ctx))
 	for _, name := range agent.Names() {
 		detail, findings := p.agent(ctx, name)
-		checks = append(checks, judge(name, detail, findings, slices.Contains(p.providers, name), "provider-missing"))
+		checks = append(checks, judge(name, detail, findings, slices.Contains(p.providers, name), finding.ProviderMissing))
 	}
 	failed := slices.ContainsFunc(checks, func(c Check) bool { return c.Status == Failed })
 	return &Report{Version: 1, OK: !failed, Checks: checks}, ctx.Err()
@@ -100,12 +100,12 @@ func (p project) backend(named sandbox.Backend, runtime string) sandbox.Backend 
 }
 
 func findProject() (p project, row Check) {
-	const name, missing = "project", "manifest-missing"
+	const name, missing = "project", finding.ManifestMissing
 	opened, err := preflight.Open(preflight.Request{})
 	if err != nil {
 		// HOME is a fine place to ask from, unless it claims to be a project.
-		if _, statErr := os.Lstat(manifest.FileName); statErr != nil && finding.Has(err, "workspace-unsafe") {
-			return p, judge(name, "", finding.From(err), false, "workspace-unsafe")
+		if _, statErr := os.Lstat(manifest.FileName); statErr != nil && finding.Has(err, finding.WorkspaceUnsafe) {
+			return p, judge(name, "", finding.From(err), false, finding.WorkspaceUnsafe)
 		}
 		return p, judge(name, "", finding.From(err), true, "")
 	}

@@ -37,7 +37,7 @@ func processRow(backend sandbox.Backend, uid int) Check {
 		return judge("procs", "limits.processes can be enforced", nil, false, "")
 	}
 	return judge("procs", "", finding.List{{
-		Code: "limit-unenforceable", Problem: "limits.processes does not hold for root on macOS", Next: "launch as a user other than root",
+		Code: finding.LimitUnenforceable, Problem: "limits.processes does not hold for root on macOS", Next: "launch as a user other than root",
 	}}, false, "")
 }
 

@@ -44,7 +44,7 @@ func sandboxRows(name string, proof sandbox.Proof, err error) []Check {
 	switch proof.Verdict {
 	case "blocked":
 	case "":
-		detail, probe = "", finding.List{{Code: "probe-not-run", Problem: "there was no sandbox to probe", Next: "repair the back end first"}}
+		detail, probe = "", finding.List{{Code: finding.ProbeNotRun, Problem: "there was no sandbox to probe", Next: "repair the back end first"}}
 	default:
 		detail, backend, probe = proof.Verdict, nil, backend
 	}

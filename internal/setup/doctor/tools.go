@@ -23,24 +23,24 @@ func (p project) git(ctx context.Context) Check {
 		return judge("git", "", finding.From(err), true, "")
 	}
 	detail, err := gitVersion(ctx, p.workspace)
-	return judge("git", detail, finding.From(err), repo != nil && !p.standIn, "git-missing")
+	return judge("git", detail, finding.From(err), repo != nil && !p.standIn, finding.GitMissing)
 }
 
 func gitVersion(ctx context.Context, workspace string) (string, error) {
 	const install = "install Git 2.31 or newer outside the workspace"
 	path, err := hosttool.Find("git", workspace)
 	if err != nil {
-		return "", finding.Finding{Code: "git-missing", Problem: err.Error(), Next: install}
+		return "", finding.Finding{Code: finding.GitMissing, Problem: err.Error(), Next: install}
 	}
 	env := []string{"PATH=" + hosttool.Path(workspace), "LC_ALL=C", "GIT_DIR=" + os.DevNull}
 	out, err := hosttool.Command{Path: path, Args: []string{"version"}, Dir: "/", Env: env, Timeout: gitTimeout}.Output(ctx)
 	if err != nil {
-		return path, finding.Finding{Code: "git-failed", Problem: err.Error(), Next: install}
+		return path, finding.Finding{Code: finding.GitFailed, Problem: err.Error(), Next: install}
 	}
 	var major, minor int
 	line, _, _ := strings.Cut(string(out), "\n")
 	if _, err := fmt.Sscanf(line, "git version %d.%d", &major, &minor); err != nil || slices.Compare([]int{major, minor}, []int{2, 31}) < 0 {
-		return path, finding.Finding{Code: "git-too-old", Problem: fmt.Sprintf("%s calls itself %.80q", path, line), Next: install}
+		return path, finding.Finding{Code: finding.GitTooOld, Problem: fmt.Sprintf("%s calls itself %.80q", path, line), Next: install}
 	}
 	return fmt.Sprintf("%s, %s", strings.TrimPrefix(line, "git version "), path), nil
 }
@@ -49,12 +49,12 @@ func gitVersion(ctx context.Context, workspace string) (string, error) {
 func (p project) beads(ctx context.Context) Check {
 	path, err := beads.Installed(ctx, p.workspace)
 	store, storeErr := beads.FindStore(p.workspace)
-	if finding.Has(storeErr, "beads-store-missing") && os.Getenv("BEADS_DIR") == "" {
+	if finding.Has(storeErr, finding.BeadsStoreMissing) && os.Getenv("BEADS_DIR") == "" {
 		if err != nil {
-			return judge("bd", path, finding.From(err), false, "bd-missing")
+			return judge("bd", path, finding.From(err), false, finding.BDMissing)
 		}
 		none := finding.Finding{
-			Code: "beads-store-missing", Problem: "there is no Beads store, which only tasks need",
+			Code: finding.BeadsStoreMissing, Problem: "there is no Beads store, which only tasks need",
 			Next: "in a project's folder, run: agentflow init --beads",
 		}
 		return judge("bd", path, finding.List{none}, false, none.Code)

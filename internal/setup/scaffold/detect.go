@@ -47,7 +47,7 @@ func (p project) detect(ctx context.Context, provider string) (s *Settings, note
 	}
 	if len(s.Checks) == 0 {
 		notes = append(notes, finding.Finding{
-			Code: "checks-not-found", Problem: "no test command was found, so only a person can close a task",
+			Code: finding.ChecksNotFound, Problem: "no test command was found, so only a person can close a task",
 			Next: "add one to checks in agentflow.yaml",
 		})
 	}

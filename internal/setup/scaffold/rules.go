@@ -90,7 +90,7 @@ func section(before string) string {
 
 func unsuitable(problem string) error {
 	return finding.Finding{
-		Code: "agents-file-unsuitable", Path: rulesFile, Problem: problem + ", so the rules were not added",
+		Code: finding.AgentsFileUnsuitable, Path: rulesFile, Problem: problem + ", so the rules were not added",
 		Next: "make it an ordinary text file, then run: agentflow init --agents",
 	}
 }

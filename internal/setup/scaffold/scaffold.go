@@ -92,7 +92,7 @@ func Init(ctx context.Context, o Options) (*Result, error) {
 func (r *Result) noteAssets(project *preflight.Project) {
 	if g, err := project.Assets(); err == nil && len(g.Verify().Findings()) > 0 {
 		r.Notes = append(r.Notes, finding.Finding{
-			Code: "asset-unreviewed", Problem: "the project holds skills, hooks or servers that would stop a launch", Next: "run: agentflow assets review",
+			Code: finding.AssetUnreviewed, Problem: "the project holds skills, hooks or servers that would stop a launch", Next: "run: agentflow assets review",
 		})
 	}
 }
@@ -121,7 +121,7 @@ func (r *Result) addManifest(ctx context.Context, p project, provider string, co
 	settings, notes := p.detect(ctx, provider)
 	settings.Command = command
 	if slices.ContainsFunc(command, func(word string) bool { return !utf8.ValidString(word) }) {
-		return finding.Finding{Code: "manifest-invalid", Problem: "the command is not UTF-8 text", Next: "put it in a script, and name that"}
+		return finding.Finding{Code: finding.ManifestInvalid, Problem: "the command is not UTF-8 text", Next: "put it in a script, and name that"}
 	}
 	text := settings.manifest()
 	if _, err := manifest.Parse(manifest.FileName, []byte(text)); err != nil {
@@ -160,11 +160,11 @@ func create(path, content string) error {
 }
 
 func manifestExists(name, next string) error {
-	return finding.Finding{Code: "manifest-exists", Path: name, Problem: "there is a manifest already, and init overwrites nothing", Next: next}
+	return finding.Finding{Code: finding.ManifestExists, Path: name, Problem: "there is a manifest already, and init overwrites nothing", Next: next}
 }
 
 func unwritable(name string, err error) error {
 	return finding.Finding{
-		Code: "init-failed", Path: name, Problem: fmt.Sprintf("cannot be written: %v", err), Next: "remove that cause, and run init again",
+		Code: finding.InitFailed, Path: name, Problem: fmt.Sprintf("cannot be written: %v", err), Next: "remove that cause, and run init again",
 	}
 }

@@ -60,7 +60,7 @@ var toldApart = []removal{
 }
 
 // Each of these is one of two layers that no case can tell apart, as
-// docs/self-test.md says. The other holds alone.
+// docs/security.md says. The other holds alone.
 var covered = []removal{
 	{"linux", "helper-session", []string{"open the launcher's terminal"}},
 	{"linux", "command-session", []string{"open the launcher's terminal"}},

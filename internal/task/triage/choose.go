@@ -65,7 +65,7 @@ func inOrder(items []task.Task) (sorted []task.Task) {
 }
 
 func notFound(id string) error {
-	return finding.Finding{Code: "task-not-found", Problem: fmt.Sprintf("no task has the id %.255q", id), Next: "give a whole id; `agentflow review list` shows what there is to decide"}
+	return finding.Finding{Code: finding.TaskNotFound, Problem: fmt.Sprintf("no task has the id %.255q", id), Next: "give a whole id; `agentflow review list` shows what there is to decide"}
 }
 
 func meantBy(g *task.Graph, id string, d task.Decision) ([]task.Task, error) {
@@ -82,12 +82,12 @@ func meantBy(g *task.Graph, id string, d task.Decision) ([]task.Task, error) {
 		stored, _ := p.Decision()
 		return !p.Undecided() && stored.Choice != d.Choice
 	})
-	f := finding.Finding{Code: "nothing-to-decide", Next: "name the findings or proposals, as shown by: agentflow review list " + ui.Word(id)}
+	f := finding.Finding{Code: finding.NothingToDecide, Next: "name the findings or proposals, as shown by: agentflow review list " + ui.Word(id)}
 	switch {
 	case len(meant) == 0:
 		f.Problem = fmt.Sprintf("%v is no finding or proposal, and has no undecided proposals", ref(i))
 	case !oneBatch(i, all):
-		f.Code, f.Problem = "decision-refused", fmt.Sprintf("more than one run of %v has proposed tasks, or still may, so some may be new to you", ref(i))
+		f.Code, f.Problem = finding.DecisionRefused, fmt.Sprintf("more than one run of %v has proposed tasks, or still may, so some may be new to you", ref(i))
 	default:
 		return meant, nil
 	}
@@ -113,7 +113,7 @@ func oneBatch(origin task.Task, proposals []task.Task) bool {
 
 func decidable(g *task.Graph, i task.Task, d task.Decision, together []task.Task) error {
 	refuse := func(problem, next string) error {
-		return finding.Finding{Code: "decision-refused", Problem: fmt.Sprintf("%s %v %s", i.Link.Kind, ref(i), problem), Next: next}
+		return finding.Finding{Code: finding.DecisionRefused, Problem: fmt.Sprintf("%s %v %s", i.Link.Kind, ref(i), problem), Next: next}
 	}
 	switch stored, err := i.Decision(); {
 	case err != nil, stored.Choice != "":
@@ -154,7 +154,7 @@ func conflict(i task.Task, stored, d task.Decision) error {
 		return nil
 	}
 	return finding.Finding{
-		Code: "decided-already", Problem: fmt.Sprintf("%s %v has been decided: %s", i.Link.Kind, ref(i), Describe(stored)),
+		Code: finding.DecidedAlready, Problem: fmt.Sprintf("%s %v has been decided: %s", i.Link.Kind, ref(i), Describe(stored)),
 		Next: "a decision is final; if there is more to do, create a task for it with: bd create",
 	}
 }

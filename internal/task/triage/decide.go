@@ -59,7 +59,7 @@ func Decide(ctx context.Context, store Store, ids []string, d task.Decision) ([]
 		}
 		if err = e.carryOut(ctx, e.get(i.ID), o.Decision); err != nil {
 			err = append(finding.From(err), finding.Finding{
-				Code: "decision-unfinished", Problem: fmt.Sprintf("the decision on %v is stored, but not all that follows from it is done", o.Ref),
+				Code: finding.DecisionUnfinished, Problem: fmt.Sprintf("the decision on %v is stored, but not all that follows from it is done", o.Ref),
 				Next: "run the same command again",
 			})
 			break
@@ -93,7 +93,7 @@ func (e *editor) record(ctx context.Context, i task.Task, d task.Decision) (stor
 		i = e.get(i.ID)
 	}
 	if stored, err = i.Decision(); err == nil && stored.Choice == "" {
-		err = finding.Finding{Code: "task-taken", Problem: fmt.Sprintf("%v changed hands or status meanwhile", ref(i)), Next: "see how it stands with: agentflow review list"}
+		err = finding.Finding{Code: finding.TaskTaken, Problem: fmt.Sprintf("%v changed hands or status meanwhile", ref(i)), Next: "see how it stands with: agentflow review list"}
 	}
 	return stored, true, errors.Join(err, conflict(i, stored, d))
 }

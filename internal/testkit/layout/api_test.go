@@ -27,7 +27,7 @@ var opaque = []string{internal + "/task", internal + "/job"}
 // onlyPromised names the whole promise of a package whose other names serve agentflow's own commands.
 var onlyPromised = map[string][]string{module + "/assets": {"Digest", "Sum"}}
 
-// TestPublicAPI holds the Go promise of docs/compatibility.md. Under -rewrite
+// TestPublicAPI holds the Go promise of docs/reference/compatibility.md. Under -rewrite
 // it adds lines to the listing, and never takes one out.
 func TestPublicAPI(t *testing.T) {
 	text, err := os.ReadFile(filepath.Join(testenv.ModuleRoot(), apiFile))

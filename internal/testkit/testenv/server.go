@@ -86,7 +86,7 @@ func (s *Server) Kill() {
 	}
 }
 
-// Join points dir at the server, as docs/machines.md tells a person to.
+// Join points dir at the server, as docs/scheduler.md tells a person to.
 func (s *Server) Join(dir string) {
 	s.tb.Helper()
 	BD(s.tb, dir, "init", "--server", "--external", "--server-host=127.0.0.1", "--server-port="+strconv.Itoa(s.port),

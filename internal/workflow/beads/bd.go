@@ -54,7 +54,7 @@ func locate(workspace string) (hosttool.Command, error) {
 	var found finding.List
 	path, err := hosttool.Find("bd", workspace)
 	if err != nil {
-		found = append(found, finding.Finding{Code: "bd-missing", Problem: err.Error(), Next: install})
+		found = append(found, finding.Finding{Code: finding.BDMissing, Problem: err.Error(), Next: install})
 	}
 	store, err := FindStore(workspace)
 	found = append(found, finding.From(err)...)
@@ -102,7 +102,7 @@ func (t *Tracker) checkVersion(ctx context.Context) error {
 	line, _, _ := strings.Cut(string(out), "\n")
 	if _, err := fmt.Sscanf(line, "bd version %d.%d", &major, &minor); err != nil || slices.Compare([]int{major, minor}, []int{1, 3}) < 0 {
 		return finding.Finding{
-			Code:    "bd-too-old",
+			Code:    finding.BDTooOld,
 			Problem: fmt.Sprintf("%s calls itself %.80q, and claims need the guards and leases of 1.3.0", cmd.Path, line),
 			Next:    install,
 		}
@@ -168,12 +168,12 @@ func failed(verb string, stdout []byte, err error) error {
 		said = append(said, answer.Error)
 	}
 	f := finding.Finding{
-		Code:    "bd-failed",
+		Code:    finding.BDFailed,
 		Problem: fmt.Sprintf("`bd %s` failed: %s", verb, strings.Join(said, "; ")),
 		Next:    "make `bd list` work in this project, then try again",
 	}
 	if strings.Contains(f.Problem, "no beads database found") {
-		f.Code, f.Problem = "beads-store-missing", "the Beads folder has settings but no database, as in a fresh clone"
+		f.Code, f.Problem = finding.BeadsStoreMissing, "the Beads folder has settings but no database, as in a fresh clone"
 		f.Next = "run `bd bootstrap` to fetch the project's tasks, or `bd init` to start without them"
 	}
 	if strings.Contains(f.Problem, "server unreachable") {

@@ -43,7 +43,7 @@ func (t *Tracker) Claim(ctx context.Context, c launcher.Claim) error {
 
 func taken(c launcher.Claim) error {
 	return finding.Finding{
-		Code:    "task-taken",
+		Code:    finding.TaskTaken,
 		Problem: fmt.Sprintf("task %s changed hands or status while this launch was starting", c.Task.ID),
 		Next:    "see who has it with: bd show " + ui.Word(c.Task.ID),
 	}
@@ -70,7 +70,7 @@ func (t *Tracker) confirm(ctx context.Context, c launcher.Claim) error {
 	}
 	if len(blockers) > 0 {
 		return finding.Finding{
-			Code:    "task-blocked",
+			Code:    finding.TaskBlocked,
 			Problem: fmt.Sprintf("task %s waits for %s", c.Task.ID, strings.Join(blockers, "; ")),
 			Next:    "finish that first, then launch again",
 		}
@@ -86,7 +86,7 @@ func (t *Tracker) undo(ctx context.Context, c launcher.Claim, cause error) error
 		return cause
 	}
 	return append(finding.From(cause), finding.Finding{
-		Code:    "claim-stranded",
+		Code:    finding.ClaimStranded,
 		Problem: fmt.Sprintf("task %s may still be claimed by %s: %v", c.Task.ID, c.Actor, err),
 		Next:    "once Beads works again, run: agentflow runs recover",
 	})

@@ -66,7 +66,7 @@ func (t *Tracker) Except(ctx context.Context, stateDir, id, actor, why string) (
 	if !i.hasRemark(i.CloseReason) {
 		if err := t.addRemark(context.WithoutCancel(ctx), id, remark{actor, i.CloseReason}); err != nil {
 			return Exception{}, finding.Finding{
-				Code: "comment-failed", Problem: fmt.Sprintf("task %s is closed with the exception, but may lack its comment: %v", id, err),
+				Code: finding.CommentFailed, Problem: fmt.Sprintf("task %s is closed with the exception, but may lack its comment: %v", id, err),
 				Next: "run the same command again",
 			}
 		}
@@ -87,22 +87,22 @@ func (t *Tracker) checkExceptable(ctx context.Context, i issue, stateDir, actor 
 		return finding.Finding{Code: code, Problem: fmt.Sprintf("task %v %s", i, problem), Next: next}
 	}
 	if i.Status == launcher.StatusClosed {
-		return refuse("task-closed", "is closed, and not by an exception", "there is nothing to waive; see why it closed with: bd show "+ui.Word(i.ID))
+		return refuse(finding.TaskClosed, "is closed, and not by an exception", "there is nothing to waive; see why it closed with: bd show "+ui.Word(i.ID))
 	}
 	switch run, known, live, err := i.holder(stateDir); {
 	case err != nil:
 		return err
 	case live:
-		return refuse("task-taken", "is held by the live run "+run, "wait for it, or end it with: agentflow runs stop "+run)
+		return refuse(finding.TaskTaken, "is held by the live run "+run, "wait for it, or end it with: agentflow runs stop "+run)
 	case i.Status == launcher.StatusInProgress && !known && i.Assignee != actor && i.leaseEnd().After(time.Now()):
-		return refuse("task-taken", fmt.Sprintf("is claimed by %q, who may be at work elsewhere", i.Assignee),
+		return refuse(finding.TaskTaken, fmt.Sprintf("is claimed by %q, who may be at work elsewhere", i.Assignee),
 			"ask its holder, or wait until the lease ends at "+i.leaseEnd().UTC().Format(time.RFC3339))
 	}
 	// An exception waives evidence, and not the order of the work. A deferral only says when to start.
 	i.DeferUntil = time.Time{}
 	blockers, err := t.blockers(ctx, i)
 	if len(blockers) > 0 {
-		return refuse("task-blocked", "waits for "+ui.Some(blockers, 10), "see what to do first with: agentflow beads explain "+ui.Word(i.ID))
+		return refuse(finding.TaskBlocked, "waits for "+ui.Some(blockers, 10), "see what to do first with: agentflow beads explain "+ui.Word(i.ID))
 	}
 	return err
 }
@@ -118,7 +118,7 @@ func (i issue) holder(stateDir string) (r string, known, live bool, err error) {
 		return r, false, false, err
 	}
 	past, err := run.Open(stateDir, r)
-	if finding.Has(err, "run-not-found") {
+	if finding.Has(err, finding.RunNotFound) {
 		return r, false, false, nil
 	}
 	known = err == nil && past.Task == i.ID
@@ -133,7 +133,7 @@ func (t *Tracker) closeAs(ctx context.Context, i issue, actor, reason string) (i
 		return t.call(ctx, new([]issue), "", append(args, "--", i.ID)...)
 	}
 	changed := finding.Finding{
-		Code: "task-taken", Problem: fmt.Sprintf("task %s changed hands or status meanwhile", i.ID),
+		Code: finding.TaskTaken, Problem: fmt.Sprintf("task %s changed hands or status meanwhile", i.ID),
 		Next: "see how it stands with: agentflow beads explain " + ui.Word(i.ID),
 	}
 	if err := assign(i.Assignee, actor, "--if-status="+i.Status); hosttool.Status(err) == guardMismatch {

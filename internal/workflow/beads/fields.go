@@ -53,7 +53,7 @@ type fields struct {
 func (i issue) task() (launcher.Task, error) {
 	f := fields{id: i.ID}
 	if len(i.Metadata) > 0 && json.Unmarshal(i.Metadata, &f.metadata) != nil {
-		f.report("task-metadata-invalid", "has metadata that is not a JSON object", "make it an object", "--metadata '{}'")
+		f.report(finding.TaskMetadataInvalid, "has metadata that is not a JSON object", "make it an object", "--metadata '{}'")
 	}
 	task := launcher.Task{
 		ID: i.ID, Title: i.Title, Description: i.Description, Acceptance: i.Acceptance, Status: i.Status, Assignee: i.Assignee,
@@ -63,7 +63,7 @@ func (i issue) task() (launcher.Task, error) {
 	s := f.state()
 	task.Attempts, task.LastRun = s.Attempts, s.Run
 	if task.Owns != nil && len(task.Owns) == 0 {
-		f.report("task-metadata-invalid", `has an empty "owns", so a worker could write nothing`, "list its paths, or drop the limit", "--unset-metadata owns")
+		f.report(finding.TaskMetadataInvalid, `has an empty "owns", so a worker could write nothing`, "list its paths, or drop the limit", "--unset-metadata owns")
 	}
 	return task, f.found.Err()
 }
@@ -84,9 +84,9 @@ func (f *fields) stage(labels []string) string {
 	case len(labels) == 0:
 		return "code"
 	case labels[0] == "stage:":
-		f.report("task-stage-invalid", "has a stage label with no name", "remove it", "--remove-label stage:")
+		f.report(finding.TaskStageInvalid, "has a stage label with no name", "remove it", "--remove-label stage:")
 	case len(labels) > 1:
-		f.report("task-stage-invalid", "has several stages: "+strings.Join(labels, ", "), "keep only one", "--remove-label "+ui.Word(labels[0]))
+		f.report(finding.TaskStageInvalid, "has several stages: "+strings.Join(labels, ", "), "keep only one", "--remove-label "+ui.Word(labels[0]))
 	}
 	return strings.TrimPrefix(labels[0], "stage:")
 }
@@ -99,7 +99,7 @@ func (f *fields) paths(key string) []string {
 	}
 	paths, ok := decodePaths(raw)
 	if !ok {
-		f.report("task-metadata-invalid", fmt.Sprintf("has %q set to %.80s, which is not a path or a list of paths", key, raw),
+		f.report(finding.TaskMetadataInvalid, fmt.Sprintf("has %q set to %.80s, which is not a path or a list of paths", key, raw),
 			"set it", fmt.Sprintf(`--metadata '{"%s":["PATH"]}'`, key))
 		return nil
 	}
@@ -130,12 +130,12 @@ func (f *fields) state() (s state) {
 	switch err := json.Unmarshal(raw, &s); {
 	case s.Version > task.StateVersion:
 		f.found = append(f.found, finding.Finding{
-			Code:    "task-metadata-newer",
+			Code:    finding.TaskMetadataNewer,
 			Problem: fmt.Sprintf("task %s has agentflow metadata of version %d, and this agentflow reads version %d", f.id, s.Version, task.StateVersion),
 			Next:    "upgrade agentflow",
 		})
 	case err != nil || s.Version != task.StateVersion || s.Attempts < 0:
-		f.report("task-metadata-invalid", `has an "agentflow" key that agentflow did not write`, "reset its attempts", "--unset-metadata "+task.StateKey)
+		f.report(finding.TaskMetadataInvalid, `has an "agentflow" key that agentflow did not write`, "reset its attempts", "--unset-metadata "+task.StateKey)
 	}
 	return s
 }

@@ -45,7 +45,7 @@ func (t *Tracker) comment(ctx context.Context, c launcher.Claim, o launcher.Outc
 	}
 	if err := t.addRemark(ctx, c.Task.ID, remark{c.Actor, comment}); err != nil {
 		return finding.Finding{
-			Code:    "comment-failed",
+			Code:    finding.CommentFailed,
 			Problem: fmt.Sprintf("task %s is now %s, but may lack the run's comment: %v", c.Task.ID, o.Status, err),
 			Next:    "once Beads works again, run: agentflow runs recover",
 		}
@@ -107,7 +107,7 @@ func (t *Tracker) reopen(ctx context.Context, c launcher.Claim) error {
 		"--if-assignee=", "--if-status="+launcher.StatusClosed, "--status="+launcher.StatusOpen, "--", c.Task.ID)
 	if err != nil {
 		return finding.Finding{
-			Code:    "close-unclaimed",
+			Code:    finding.CloseUnclaimed,
 			Problem: fmt.Sprintf("task %s closed just after its claim was withdrawn, and was not reopened: %v", c.Task.ID, err),
 			Next:    "reopen it with: bd reopen " + ui.Word(c.Task.ID),
 		}
@@ -121,7 +121,7 @@ func (t *Tracker) refusal(ctx context.Context, i issue, cause error) error {
 	switch {
 	case err == nil && len(blockers) > 0:
 		return finding.Finding{
-			Code:    "close-refused",
+			Code:    finding.CloseRefused,
 			Problem: fmt.Sprintf("bd did not close task %s, which now waits for %s", i.ID, strings.Join(blockers, "; ")),
 			Next:    "finish that first, then launch the task again with --retry",
 		}

@@ -140,11 +140,9 @@ func exactly(id string, issues []issue) (issue, bool) {
 	return issue{}, false
 }
 
-const codeNotFound = "task-not-found"
-
 func notFound(id string, near []issue) error {
 	f := finding.Finding{
-		Code:    codeNotFound,
+		Code:    finding.TaskNotFound,
 		Problem: fmt.Sprintf("no task has the id %.255q", id),
 		Next:    "give a whole id; `bd ready` lists the tasks that can start",
 	}
@@ -156,5 +154,5 @@ func notFound(id string, near []issue) error {
 
 func isNotFound(err error) bool {
 	f, ok := errors.AsType[finding.Finding](err)
-	return ok && f.Code == codeNotFound
+	return ok && f.Code == finding.TaskNotFound
 }

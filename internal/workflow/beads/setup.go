@@ -19,7 +19,7 @@ import (
 func Installed(ctx context.Context, workspace string) (string, error) {
 	path, err := hosttool.Find("bd", workspace)
 	if err != nil {
-		return "", finding.Finding{Code: "bd-missing", Problem: err.Error(), Next: install}
+		return "", finding.Finding{Code: finding.BDMissing, Problem: err.Error(), Next: install}
 	}
 	cmd := hosttool.Command{Path: path, Dir: "/", Env: environment(workspace, os.DevNull), Timeout: callTimeout}
 	t := Tracker{command: func() (hosttool.Command, error) { return cmd, nil }}
@@ -35,7 +35,7 @@ func (t *Tracker) Ping(ctx context.Context) error {
 // Setup gives workspace a store that Git does not see, unless one serves it
 // already. A plain folder stays one.
 func Setup(ctx context.Context, workspace string) (store string, created bool, err error) {
-	if store, err = FindStore(workspace); !finding.Has(err, "beads-store-missing") || os.Getenv("BEADS_DIR") != "" {
+	if store, err = FindStore(workspace); !finding.Has(err, finding.BeadsStoreMissing) || os.Getenv("BEADS_DIR") != "" {
 		return store, false, err
 	}
 	path, err := Installed(ctx, workspace)
@@ -50,7 +50,7 @@ func Setup(ctx context.Context, workspace string) (store string, created bool, e
 	store = filepath.Join(workspace, ".beads")
 	if err := os.Mkdir(store, 0o700); err != nil {
 		return "", false, finding.Finding{
-			Code: "init-failed", Problem: "cannot make a Beads store: " + err.Error(),
+			Code: finding.InitFailed, Problem: "cannot make a Beads store: " + err.Error(),
 			Next: "move away any .beads that is not a store, and make the folder writable",
 		}
 	}

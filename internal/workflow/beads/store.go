@@ -20,7 +20,7 @@ func FindStore(workspace string) (string, error) {
 		store, err := fsutil.Real(dir)
 		if err != nil || !isStore(store) {
 			return "", finding.Finding{
-				Code:    "beads-store-missing",
+				Code:    finding.BeadsStoreMissing,
 				Problem: fmt.Sprintf("BEADS_DIR is %s, which is not a Beads store", dir),
 				Next:    "point BEADS_DIR at a .beads folder, or unset it",
 			}
@@ -44,7 +44,7 @@ func FindStore(workspace string) (string, error) {
 		}
 	}
 	return "", finding.Finding{
-		Code:    "beads-store-missing",
+		Code:    finding.BeadsStoreMissing,
 		Problem: fmt.Sprintf("there is no Beads store in or above %s", workspace),
 		Next:    "create one with: agentflow init --beads",
 	}

@@ -26,7 +26,11 @@ const (
 )
 
 func format() strictyaml.Format {
-	return strictyaml.Format{Kind: "bean", MaxBytes: maxBytes, Create: "give it a title between two lines of ---, or move it out of the folder"}
+	return strictyaml.Format{
+		Kind: "bean", MaxBytes: maxBytes, Create: "give it a title between two lines of ---, or move it out of the folder",
+		// A bean may have any field, and has no version.
+		Codes: strictyaml.Codes{Missing: finding.BeanMissing, Unreadable: finding.BeanUnreadable, Invalid: finding.BeanInvalid, TooLarge: finding.BeanTooLarge},
+	}
 }
 
 func statuses() []string   { return []string{"draft", "todo", "in-progress", "completed", "scrapped"} }
@@ -70,7 +74,7 @@ func idOf(name string) string {
 }
 
 func invalid(file string, line int, problem, next string) error {
-	return finding.Finding{Code: "bean-invalid", Path: file, Line: line, Problem: problem, Next: next}
+	return finding.Finding{Code: finding.BeanInvalid, Path: file, Line: line, Problem: problem, Next: next}
 }
 
 func usableID(id string) bool {

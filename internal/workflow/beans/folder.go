@@ -49,7 +49,7 @@ func Read(dir string) (*Folder, error) {
 		err = errors.New("it has no .md files")
 	}
 	if err != nil {
-		return nil, finding.Finding{Code: "bean-missing", Problem: fmt.Sprintf("cannot read beans from %s: %v", dir, err), Next: "name the project's .beans folder"}
+		return nil, finding.Finding{Code: finding.BeanMissing, Problem: fmt.Sprintf("cannot read beans from %s: %v", dir, err), Next: "name the project's .beans folder"}
 	}
 	return f, nil
 }
@@ -58,7 +58,7 @@ func Read(dir string) (*Folder, error) {
 func locate(dir string) (string, error) {
 	dir = filepath.Clean(dir)
 	folder, err := configured(filepath.Join(dir, ".beans.yml"))
-	if finding.Has(err, "bean-missing") {
+	if finding.Has(err, finding.BeanMissing) {
 		if _, err := os.Lstat(filepath.Join(dir, folder)); err != nil {
 			return dir, nil
 		}
@@ -73,7 +73,7 @@ func locate(dir string) (string, error) {
 	defer root.Close()
 	if _, err := root.Stat(folder); err != nil {
 		return "", finding.Finding{
-			Code: "bean-missing", Problem: fmt.Sprintf("the beans of %s are missing, or outside the project: %v", dir, err), Next: "name their folder itself",
+			Code: finding.BeanMissing, Problem: fmt.Sprintf("the beans of %s are missing, or outside the project: %v", dir, err), Next: "name their folder itself",
 		}
 	}
 	return filepath.Join(dir, folder), nil

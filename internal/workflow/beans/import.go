@@ -106,7 +106,7 @@ func checkParent(g *task.Graph, id string) error {
 	if id == "" {
 		return nil
 	}
-	f := finding.Finding{Code: "bean-parent-invalid", Problem: fmt.Sprintf("no task has the id %.255q", id), Next: "make an epic for the beans with `bd create --type epic Backlog`, and give its whole id"}
+	f := finding.Finding{Code: finding.BeanParentInvalid, Problem: fmt.Sprintf("no task has the id %.255q", id), Next: "make an epic for the beans with `bd create --type epic Backlog`, and give its whole id"}
 	if _, ok := g.Get(id); !ok {
 		return f
 	}
@@ -139,7 +139,7 @@ func repairsOf(i task.Task, d task.Draft) (r repairs) {
 func mend(ctx context.Context, store Store, actor string, g *task.Graph, d task.Draft) error {
 	i, ok := g.Get(d.ID)
 	if !ok {
-		return finding.Finding{Code: "bd-failed", Problem: "`bd import` exited 0 without creating " + d.ID, Next: "import again"}
+		return finding.Finding{Code: finding.BDFailed, Problem: "`bd import` exited 0 without creating " + d.ID, Next: "import again"}
 	}
 	r := repairsOf(i, d)
 	if r.parent != "" {
@@ -222,7 +222,7 @@ func (f *Folder) refuseTaken(g *task.Graph, taskOf func(*bean) string) (problems
 		owners[id] = b.id
 		if exists && was.Sum != b.sum() {
 			changed = append(changed, finding.Finding{
-				Code: "bean-changed", Path: b.file, Problem: fmt.Sprintf("the bean has changed since its import, and task %s is left as it is", id),
+				Code: finding.BeanChanged, Path: b.file, Problem: fmt.Sprintf("the bean has changed since its import, and task %s is left as it is", id),
 				Next: "make the change in Beads too, with: bd update " + ui.Word(id),
 			})
 		}

@@ -49,7 +49,7 @@ func (l *links) find(ref reference) *bean {
 	b := l.folder.byID[ref.id]
 	if b == nil && ref.id != "" {
 		l.notes = append(l.notes, finding.Finding{
-			Code: "bean-link-dangling", Path: ref.file, Line: ref.line,
+			Code: finding.BeanLinkDangling, Path: ref.file, Line: ref.line,
 			Problem: fmt.Sprintf("no bean has the id %s, so the link is left out", ref.id), Next: "if it is mistyped, correct it and import again",
 		})
 	}
@@ -108,7 +108,7 @@ func (l *links) hold(b *bean, ref reference, why string) {
 	}
 	l.held[b] = true
 	l.problems = append(l.problems, finding.Finding{
-		Code: "bean-held", Path: ref.file, Line: ref.line,
+		Code: finding.BeanHeld, Path: ref.file, Line: ref.line,
 		Problem: fmt.Sprintf("bean %s is kept out of the ready queue, with all below it: %s", b.id, why), Next: "correct that, and import again",
 	})
 }

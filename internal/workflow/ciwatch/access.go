@@ -30,7 +30,7 @@ func apiAddress(value string) (*url.URL, error) {
 		return api, nil
 	}
 	return nil, finding.Finding{
-		Code: "github-url-invalid", Problem: "GITHUB_API_URL " + problem,
+		Code: finding.GitHubURLInvalid, Problem: "GITHUB_API_URL " + problem,
 		Next: "unset it for github.com, or set it to an address such as https://github.example.com/api/v3",
 	}
 }

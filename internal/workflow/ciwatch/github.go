@@ -51,7 +51,7 @@ func Connect(ctx context.Context, workspace, repo string) (*GitHub, error) {
 	}
 	token, source := findToken(ctx, workspace, api)
 	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return nil, finding.Finding{Code: "github-denied", Problem: "the token from " + source + " holds characters that no token has", Next: "set it to the token alone"}
+		return nil, finding.Finding{Code: finding.GitHubDenied, Problem: "the token from " + source + " holds characters that no token has", Next: "set it to the token alone"}
 	}
 	g := &GitHub{
 		cleaner:   cleaner{redact.Filter{}.WithEnv(os.Environ()).With("the GitHub token", token)},
@@ -112,7 +112,7 @@ func (g *GitHub) checks(ctx context.Context, commit string) ([]check, error) {
 		return r.GetWorkflowRuns(), count(cmp.Or(r, &github.WorkflowRuns{}).TotalCount), response, err
 	})
 	// A server may have no Actions, and a token may not reach them.
-	if err != nil && !finding.Has(err, "github-not-found") && !finding.Has(err, "github-denied") {
+	if err != nil && !finding.Has(err, finding.GitHubNotFound) && !finding.Has(err, finding.GitHubDenied) {
 		return nil, err
 	}
 	return current(runs, statuses, workflows), nil
@@ -136,7 +136,7 @@ func list[T interface{ GetID() int64 }](g *GitHub, what string, read func(github
 		switch {
 		case max(total, len(all)) > maxChecks:
 			return nil, finding.Finding{
-				Code: "ci-too-many-checks", Problem: fmt.Sprintf("%s of the head commit are more than %d", what, maxChecks),
+				Code: finding.CITooManyChecks, Problem: fmt.Sprintf("%s of the head commit are more than %d", what, maxChecks),
 				Next: "push a new commit, which starts with none",
 			}
 		case response.NextPage > o.Page && len(items) > 0:

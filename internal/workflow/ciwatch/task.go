@@ -28,11 +28,11 @@ type ciTask struct {
 func findTask(g *task.Graph, id, writer string) (t ciTask, err error) {
 	item, ok := g.Get(id)
 	refuse := func(problem, next string) (ciTask, error) {
-		return ciTask{}, finding.Finding{Code: "ci-task-invalid", Problem: fmt.Sprintf("%s %s", titled(item), problem), Next: next}
+		return ciTask{}, finding.Finding{Code: finding.CITaskInvalid, Problem: fmt.Sprintf("%s %s", titled(item), problem), Next: next}
 	}
 	switch {
 	case !ok:
-		return t, finding.Finding{Code: "task-not-found", Problem: fmt.Sprintf("there is no task %q", id), Next: "find the CI task's whole id with: bd list --label stage:ci"}
+		return t, finding.Finding{Code: finding.TaskNotFound, Problem: fmt.Sprintf("there is no task %q", id), Next: "find the CI task's whole id with: bd list --label stage:ci"}
 	case !item.IsCI() && !blank(g, item):
 		return refuse("is not a CI task, and passing checks would not show that it is done",
 			"name the CI task with --bead, or create one with: bd create 'CI passes' --labels stage:ci --deps TASK")
@@ -98,7 +98,7 @@ func findLine(g *task.Graph, ci task.Task, writer string) (task.Subject, error) 
 	if len(choices) > 0 {
 		next += ": " + ui.Some(choices, 5)
 	}
-	return task.Subject{}, finding.Finding{Code: "ci-writer-unknown", Problem: problem, Next: next}
+	return task.Subject{}, finding.Finding{Code: finding.CIWriterUnknown, Problem: problem, Next: next}
 }
 
 // linesBeside returns the proved commits' lines under the parent of a CI task

@@ -32,7 +32,7 @@ type page struct {
 func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.Method != http.MethodGet || r.URL.Scheme != t.api.Scheme || !strings.EqualFold(r.URL.Host, t.api.Host) {
 		return nil, finding.Finding{
-			Code:    "github-redirected",
+			Code:    finding.GitHubRedirected,
 			Problem: fmt.Sprintf("%s led to a %s at %s://%s, and agentflow only reads, from the API's own address", t.api, r.Method, r.URL.Scheme, r.URL.Host),
 			Next:    "set GITHUB_API_URL to the address that the API really has",
 		}

@@ -23,7 +23,7 @@ func (s setback) Unwrap() error { return s.Finding }
 
 func unavailable(why string) setback {
 	return setback{Finding: finding.Finding{
-		Code: "github-unavailable", Problem: "GitHub gave no usable answer: " + why, Next: "try again later, and check GITHUB_API_URL if this lasts",
+		Code: finding.GitHubUnavailable, Problem: "GitHub gave no usable answer: " + why, Next: "try again later, and check GITHUB_API_URL if this lasts",
 	}}
 }
 
@@ -42,7 +42,7 @@ func (g *GitHub) explain(what string, response *github.Response, err error) erro
 		return unavailable(said)
 	}
 	if wait, limited := rateLimit(response.Response, said); limited {
-		f := finding.Finding{Code: "github-rate-limited", Problem: "GitHub's rate limit allows no request for " + wait.String(), Next: "try again after that"}
+		f := finding.Finding{Code: finding.GitHubRateLimited, Problem: "GitHub's rate limit allows no request for " + wait.String(), Next: "try again after that"}
 		if g.transport.token == "" {
 			f.Next = "set GH_TOKEN or run `gh auth login`, for a higher limit"
 		}
@@ -51,9 +51,9 @@ func (g *GitHub) explain(what string, response *github.Response, err error) erro
 	f := finding.Finding{Next: "give a token that can read the repository's pull requests, checks and commit statuses, in GH_TOKEN or with `gh auth login`"}
 	switch status := response.StatusCode; {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		f.Code, f.Problem = "github-denied", fmt.Sprintf("GitHub refused to show %s, %s: %s", what, g.asWhom, said)
+		f.Code, f.Problem = finding.GitHubDenied, fmt.Sprintf("GitHub refused to show %s, %s: %s", what, g.asWhom, said)
 	case status/100 == 4 && status != http.StatusRequestTimeout:
-		f.Code, f.Problem = "github-not-found", fmt.Sprintf("GitHub did not find %s, %s: %s", what, g.asWhom, said)
+		f.Code, f.Problem = finding.GitHubNotFound, fmt.Sprintf("GitHub did not find %s, %s: %s", what, g.asWhom, said)
 		f.Next = "check --repo and --pr; for a private repository, " + f.Next
 	default:
 		return unavailable(said)

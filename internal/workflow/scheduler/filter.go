@@ -27,13 +27,13 @@ func (q *queue) checkFilter(g *task.Graph) error {
 	switch {
 	case len(stages) == 0:
 		return finding.Finding{
-			Code: "root-empty", Problem: name(root) + " has no tasks under it",
+			Code: finding.RootEmpty, Problem: name(root) + " has no tasks under it",
 			Next: "give the epic that holds the tasks; to run this one task: agentflow launch " + ui.Word(root.ID),
 		}
 	// Tasks of these two stages appear by themselves.
 	case !slices.Contains(stages, f.Stage) && f.Stage != task.StageReview && f.Stage != task.StageDiagnosis:
 		return finding.Finding{
-			Code: "stage-unknown", Problem: fmt.Sprintf("no task under %s has the stage %q", name(root), f.Stage),
+			Code: finding.StageUnknown, Problem: fmt.Sprintf("no task under %s has the stage %q", name(root), f.Stage),
 			Next: guess(nearest(f.Stage, append(slices.Clip(stages), task.StageDiagnosis))) + "the stages there are: " + ui.Some(stages, 10),
 		}
 	}
@@ -55,7 +55,7 @@ func unknownRoot(g *task.Graph, id string) error {
 	if meant == "" {
 		meant = nearest(id, parents)
 	}
-	f := finding.Finding{Code: "root-unknown", Problem: fmt.Sprintf("no task has the id %.255q", id), Next: "give a whole id; `bd list --type epic` lists the epics"}
+	f := finding.Finding{Code: finding.RootUnknown, Problem: fmt.Sprintf("no task has the id %.255q", id), Next: "give a whole id; `bd list --type epic` lists the epics"}
 	if i, ok := g.Get(meant); ok {
 		f.Next = fmt.Sprintf("did you mean %s? Otherwise %s", name(i), f.Next)
 	}
@@ -94,7 +94,7 @@ func (q *queue) unusedCapabilities(g *task.Graph) (found finding.List) {
 }
 
 func (q *queue) unknownCapability(capability, next string) finding.Finding {
-	return finding.Finding{Code: "capability-unknown", Problem: fmt.Sprintf("no task under %s needs the capability %q", q.filter.Root, capability), Next: next}
+	return finding.Finding{Code: finding.CapabilityUnknown, Problem: fmt.Sprintf("no task under %s needs the capability %q", q.filter.Root, capability), Next: next}
 }
 
 func (q *queue) unused(g *task.Graph) (unused, needs []string) {

@@ -49,7 +49,7 @@ func (o *Options) job(ctx context.Context, task task.Task, stale bool) ending {
 	e := ending{task: task}
 	if stale {
 		e.kind, e.run = unfit, Failure(finding.Finding{
-			Code: "task-unchanged", Problem: "the task is ready again, and Beads shows nothing of the run that has just worked on it",
+			Code: finding.TaskUnchanged, Problem: "the task is ready again, and Beads shows nothing of the run that has just worked on it",
 			Next: "find out what undoes writes to the store, and look at the work with `agentflow runs show " + ui.Word(task.ID) + "`",
 		})
 	} else {
@@ -105,32 +105,14 @@ func (o *Options) classify(ctx context.Context, r *launcher.Result) endingKind {
 	return halted
 }
 
-// raced reports whether a refusal shows that another puller wanted the same task.
-func raced(cause string) bool {
-	return cause == "task-taken" || cause == "task-closed" || cause == "worktree-in-use"
-}
-
-// kindOf sorts the causes that the control does not reach, or cannot tell apart.
-func kindOf(cause string) endingKind {
-	if raced(cause) {
+// kindOf maps a refusal's code to what the scheduler does next: skip the task, block it, or stop the pull.
+func kindOf(code string) endingKind {
+	switch finding.ClassOf(code) {
+	case finding.Raced, finding.NotNow:
 		return lost
-	}
-	switch cause {
-	case "task-blocked", "task-not-found", "task-undecided",
-		"reviewer-is-writer", "commit-missing": // Another actor, or another machine, can run these.
-		return lost
-	case "attempts-used", "task-metadata-invalid", "task-stage-invalid", "task-id-unusable", "path-unresolved", "scratch-covers-write",
-		"worktree-diverged", "worktree-record-invalid", "dependencies-diverge", "line-diverged":
+	case finding.TaskFault:
 		return unfit
-	case "actor-invalid", "recovery-failed", "git-missing", "git-too-old", "git-no-commit", "workspace-not-committed":
-		return halted
-	case "input-changed":
-		return unexplained
-	}
-	switch family, _, _ := strings.Cut(cause, "-"); family {
-	case "owns", "grant", "input", "branch":
-		return unfit
-	case "probe", "backend", "runtime", "kernel", "userns", "proc", "bd", "beads", "provider", "requirement", "command":
+	case finding.MachineFault:
 		return halted
 	}
 	return unexplained

@@ -39,7 +39,7 @@ func (o *Options) retry(ctx context.Context, try func() error) error {
 }
 
 func ofStore(f finding.Finding) bool {
-	return slices.Contains([]string{"bd-failed", "tracker-failed", "comment-failed", "claim-stranded"}, f.Code)
+	return slices.Contains([]string{finding.BDFailed, finding.TrackerFailed, finding.CommentFailed, finding.ClaimStranded}, f.Code)
 }
 
 // storeError returns the findings that waiting may mend.
@@ -92,7 +92,7 @@ func (o *Options) deliver(ctx context.Context, r *Run) error {
 }
 
 func (r *Run) delivered(status string) {
-	written := finding.Has(finding.List(r.Findings), "comment-failed")
+	written := finding.Has(finding.List(r.Findings), finding.CommentFailed)
 	r.Findings = slices.DeleteFunc(r.Findings, ofStore)
 	if written {
 		return // Only the comment was missing.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/run"
 	"agentflow/internal/task"
 )
@@ -120,7 +121,7 @@ func (q *queue) finish(e ending) {
 	t.advice = e.run.Next
 	switch e.kind {
 	case lost:
-		t.passed, t.lost, q.contended = e.run.Reason, t.lost+1, q.contended || raced(e.run.Findings[0].Code)
+		t.passed, t.lost, q.contended = e.run.Reason, t.lost+1, q.contended || finding.ClassOf(e.run.Findings[0].Code) == finding.Raced
 	case worked:
 		t.worked, t.before, t.open, q.ended = true, stateOf(e.task).Run, e.open(), q.ended+1
 	default:

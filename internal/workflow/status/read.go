@@ -53,7 +53,7 @@ func (s *Status) readProject(ctx context.Context, o Options, now time.Time) (wor
 		_, err = beads.FindStore(workspace)
 	}
 	// A store that was asked for, by a root or by the variable, may not be missing.
-	absent := finding.Has(err, "workspace-unsafe") || finding.Has(err, "beads-store-missing")
+	absent := finding.Has(err, finding.WorkspaceUnsafe) || finding.Has(err, finding.BeadsStoreMissing)
 	if err != nil && (!absent || o.Root != "" || os.Getenv("BEADS_DIR") != "") {
 		return "", err
 	}
@@ -131,7 +131,7 @@ func (s *Status) addUnknown(what string, err error) {
 
 func unknownRoot(root string) error {
 	return finding.Finding{
-		Code: "task-not-found", Problem: fmt.Sprintf("no task has the id %.255q", root),
+		Code: finding.TaskNotFound, Problem: fmt.Sprintf("no task has the id %.255q", root),
 		Next: "give a whole id; `agentflow status` without one shows all the work",
 	}
 }

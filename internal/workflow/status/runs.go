@@ -102,7 +102,7 @@ func Clear(stateDir, prefix string) error {
 	if err != nil {
 		return err
 	}
-	refusal := finding.Finding{Code: "cleanup-none", Next: "see the entries with: agentflow status"}
+	refusal := finding.Finding{Code: finding.CleanupNone, Next: "see the entries with: agentflow status"}
 	switch live, err := run.Live(stateDir, r.ID); {
 	case err != nil:
 		return err

@@ -97,7 +97,7 @@ func load(dir string) (*ledger, error) {
 	var l ledger
 	if err := gob.NewDecoder(f).Decode(&l); err != nil || l.Version != version && l.Version != packedVersion || !l.fill() {
 		return nil, finding.Finding{
-			Code: "record-unreadable", Path: f.Name(), Problem: fmt.Sprintf("is damaged, or newer than version %d", packedVersion),
+			Code: finding.RecordUnreadable, Path: f.Name(), Problem: fmt.Sprintf("is damaged, or newer than version %d", packedVersion),
 			Next: "upgrade agentflow, or take what you need from the copies beside it",
 		}
 	}

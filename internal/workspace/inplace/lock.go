@@ -150,7 +150,7 @@ func (t *Lock) read(name string) (other ticket, live bool, err error) {
 	switch {
 	case live && (err != nil || other.Version != ticketVersion):
 		return other, live, finding.Finding{
-			Code: "record-unreadable", Path: name, Problem: "another agentflow holds paths, in a form that this one cannot read",
+			Code: finding.RecordUnreadable, Path: name, Problem: "another agentflow holds paths, in a form that this one cannot read",
 			Next: "wait for it to end, or upgrade agentflow",
 		}
 	case !live && (other.Run == "" || run.Settled(t.stateDir, other.Run)):

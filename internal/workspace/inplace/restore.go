@@ -49,11 +49,11 @@ func Restore(ctx context.Context, stateDir, runDir string, waiting func(ahead Lo
 	switch id := filepath.Base(runDir); {
 	case r.ledger == nil:
 		return RestoreReport{}, finding.Finding{
-			Code: "restore-unavailable", Problem: "run " + id + " kept nothing to restore",
+			Code: finding.RestoreUnavailable, Problem: "run " + id + " kept nothing to restore",
 			Next: "only a run in place that changed files, and did not end as done, has copies; see others with: agentflow runs list",
 		}
 	case !r.Sealed:
-		return RestoreReport{}, finding.Finding{Code: "restore-unavailable", Problem: "run " + id + " is not recovered yet", Next: "run: agentflow runs recover " + id}
+		return RestoreReport{}, finding.Finding{Code: finding.RestoreUnavailable, Problem: "run " + id + " is not recovered yet", Next: "run: agentflow runs recover " + id}
 	}
 	request := LockRequest{Who: "the restoring of run " + filepath.Base(runDir)}
 	for _, rel := range r.Write {
@@ -65,7 +65,7 @@ func Restore(ctx context.Context, stateDir, runDir string, waiting func(ahead Lo
 	}
 	defer turn.Release()
 	if now, err := fsutil.Canonical(r.Root); err != nil || now != r.Root {
-		return RestoreReport{}, finding.Finding{Code: "restore-unavailable", Path: r.Root, Problem: "the run's workspace is gone, or has become a link", Next: "move it back"}
+		return RestoreReport{}, finding.Finding{Code: finding.RestoreUnavailable, Path: r.Root, Problem: "the run's workspace is gone, or has become a link", Next: "move it back"}
 	}
 	if r.root, err = os.OpenRoot(r.Root); err != nil {
 		return RestoreReport{}, err
@@ -122,7 +122,7 @@ func (r *restorer) leave(rel string, why error) {
 	if why == nil {
 		return
 	}
-	f := finding.Finding{Code: "restore-skipped", Path: rel, Problem: "was left as it is: " + why.Error(), Next: "look at it yourself"}
+	f := finding.Finding{Code: finding.RestoreSkipped, Path: rel, Problem: "was left as it is: " + why.Error(), Next: "look at it yourself"}
 	if before := r.Before[rel]; before.Kept && before.Stamp.Mode.IsRegular() {
 		f.Next = "compare it with the version from before the run, " + filepath.Join(r.copies, before.Sum)
 	}

@@ -101,7 +101,7 @@ func (q Folder) List() ([]Item, error) {
 
 func (q Folder) unreadable(err error) error {
 	return finding.Finding{
-		Code: "quarantine-unreadable", Path: string(q), Problem: "cannot tell what is in quarantine: " + err.Error(),
+		Code: finding.QuarantineUnreadable, Path: string(q), Problem: "cannot tell what is in quarantine: " + err.Error(),
 		Next: "make that folder readable",
 	}
 }

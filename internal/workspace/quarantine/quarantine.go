@@ -74,7 +74,7 @@ func (q Folder) Keep(source string, why Reason) (recordDir string, err error) {
 }
 
 func (q Folder) unwritable(err error) error {
-	return finding.Unwritable("quarantine-unwritable", "cannot write to quarantine", string(q), err)
+	return finding.Unwritable(finding.QuarantineUnwritable, "cannot write to quarantine", string(q), err)
 }
 
 func keep(quarantineDir, source string, why Reason) (string, error) {

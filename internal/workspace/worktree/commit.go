@@ -154,7 +154,7 @@ func (t *Tree) checkFilters(ctx context.Context, written []string) error {
 		}
 		reported[name] = true
 		found = append(found, finding.Finding{
-			Code: "git-filter", Path: t.fromDir(name),
+			Code: finding.GitFilter, Path: t.fromDir(name),
 			Problem: fmt.Sprintf("Git stores this file through the filter %q, which agentflow does not run, so nothing was committed", filter),
 			Next:    "review and commit the work yourself in " + t.Dir + ", or launch with --in-place",
 		})
@@ -203,7 +203,7 @@ func (t *Tree) writeTree(ctx context.Context, written, removed []string) (tree s
 
 func uncommittable(rel string) finding.Finding {
 	return finding.Finding{
-		Code: "git-path-refused", Path: rel,
+		Code: finding.GitPathRefused, Path: rel,
 		Problem: "Git does not store a file of this name and kind, so nothing was committed",
 		Next:    "rename or remove it in the task's worktree, and launch again",
 	}

@@ -177,7 +177,7 @@ func (t *Tree) startPoint(ctx context.Context) (work, error) {
 		problem += ", and " + ui.Some(merged, 5) + ", merged"
 	}
 	return work{}, finding.Finding{
-		Code: "dependencies-diverge", Problem: problem + "; no one commit holds all of it",
+		Code: finding.DependenciesDiverge, Problem: problem + "; no one commit holds all of it",
 		Next: "review it and, in your checkout, run: " + strings.Join(steps, " && ") + "; then launch again",
 	}
 }
@@ -205,7 +205,7 @@ func (t *Tree) CheckDependencies(ctx context.Context) error {
 		}
 	}
 	return finding.Finding{
-		Code:    "dependencies-diverge",
+		Code:    finding.DependenciesDiverge,
 		Problem: fmt.Sprintf("%s was begun without the work of %s, on which it depends", t.Branch, ui.Some(tasks, 5)),
 		Next:    "run: " + strings.Join(steps, " && ") + "; then launch again",
 	}

@@ -61,7 +61,7 @@ func verified(top string) (*Repo, error) {
 	}
 	if err != nil {
 		return nil, finding.Finding{
-			Code:    "git-dir-invalid",
+			Code:    finding.GitDirInvalid,
 			Path:    filepath.Join(top, ".git"),
 			Problem: fmt.Sprintf("this is not a repository, a linked worktree or a submodule: %v", err),
 			Next: "if a worktree or its repository was moved, run `git worktree repair`; for a separate Git folder of your own, run `git config core.worktree " +

@@ -28,7 +28,7 @@ type git struct {
 func findGit(workspace string) (git, error) {
 	path, err := hosttool.Find("git", workspace)
 	if err != nil {
-		return git{}, finding.Finding{Code: "git-missing", Problem: err.Error(), Next: "install Git 2.31 or newer outside the workspace"}
+		return git{}, finding.Finding{Code: finding.GitMissing, Problem: err.Error(), Next: "install Git 2.31 or newer outside the workspace"}
 	}
 	env := []string{
 		"PATH=" + hosttool.Path(workspace), "LC_ALL=C", "GIT_FLUSH=0", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1",
@@ -59,7 +59,7 @@ func (g git) on(ctx context.Context, gitDir, top string) (git, error) {
 	}
 	if config["core.hookspath"] != os.DevNull || config["core.fsmonitor"] != "" || config["core.safecrlf"] != "false" {
 		return git{}, finding.Finding{
-			Code:    "git-too-old",
+			Code:    finding.GitTooOld,
 			Problem: g.path + " ignores the settings that keep hooks and filters from running",
 			Next:    "install Git 2.31 or newer",
 		}
@@ -131,7 +131,7 @@ func (g git) output(ctx context.Context, stdin []byte, args ...string) (string, 
 	out, err := hosttool.Command{Path: g.path, Args: args, Dir: g.dir, Env: env, Stdin: stdin, Timeout: gitTimeout}.Output(ctx)
 	if err != nil {
 		return "", gitError{finding.Finding{
-			Code:    "git-failed",
+			Code:    finding.GitFailed,
 			Problem: fmt.Sprintf("`git %s` failed in %s: %v", args[0], g.dir, err),
 			Next:    "remove the cause that git names and launch again",
 		}, err}

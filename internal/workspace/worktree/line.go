@@ -55,7 +55,7 @@ func (t *Tree) arrived(ctx context.Context, s task.Subject) (bool, error) {
 		return false, nil
 	}
 	return false, finding.Finding{
-		Code: "commit-missing", Problem: fmt.Sprintf("the work of %s, commit %.12s, is not in this repository", s.Line, s.Last.Commit),
+		Code: finding.CommitMissing, Problem: fmt.Sprintf("the work of %s, commit %.12s, is not in this repository", s.Line, s.Last.Commit),
 		Next: FetchAdvice(s.Line) + "; or, to go on without it: bd update " + ui.Word(s.LastTask) + " --unset-metadata " + task.EvidenceKey,
 	}
 }
@@ -82,7 +82,7 @@ func (t *Tree) newer(ctx context.Context, line, tip, proved string) (string, err
 	}
 	branch := ui.Word(branchPrefix + line)
 	return "", finding.Finding{
-		Code: "line-diverged", Problem: fmt.Sprintf("the branch %s lacks the last work that was proved on it, commit %.12s, and has other commits", branch, proved),
+		Code: finding.LineDiverged, Problem: fmt.Sprintf("the branch %s lacks the last work that was proved on it, commit %.12s, and has other commits", branch, proved),
 		Next: fmt.Sprintf("merge %.12s into that branch, or rename it with: git branch -m %s NEW-NAME", proved, branch),
 	}
 }
@@ -158,7 +158,7 @@ func (t *Tree) latest(ctx context.Context, s task.Subject, tip string) (string, 
 	proved := s.Last.Commit
 	if proved != "" {
 		here, err := t.arrived(ctx, s)
-		if t.record.Retired && t.record.knows(proved) && finding.Has(err, "commit-missing") {
+		if t.record.Retired && t.record.knows(proved) && finding.Has(err, finding.CommitMissing) {
 			err = nil // It was merged, and has been collected.
 		}
 		if !here {
@@ -195,7 +195,7 @@ func (g git) baseOf(ctx context.Context, head, tip, recorded string) (string, er
 	fork, err := g.ask(ctx, "merge-base", tip, head)
 	if err == nil && fork == "" {
 		err = finding.Finding{
-			Code: "commit-missing", Problem: fmt.Sprintf("commit %.12s has no history here in common with HEAD", tip),
+			Code: finding.CommitMissing, Problem: fmt.Sprintf("commit %.12s has no history here in common with HEAD", tip),
 			Next: "if this clone is shallow, run: git fetch --unshallow",
 		}
 	}

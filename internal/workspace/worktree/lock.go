@@ -23,7 +23,7 @@ func (t *Tree) lockTask() error {
 		}
 		if !ok {
 			return finding.Finding{
-				Code:    "task-taken",
+				Code:    finding.TaskTaken,
 				Problem: fmt.Sprintf("another launch is working on %s", filepath.Base(t.Top)),
 				Next:    "wait for it to end, or launch another task",
 			}

@@ -66,7 +66,7 @@ func refsCalled(name string, refs []string) []string {
 
 func ambiguous(name string, refs []string) error {
 	return finding.Finding{
-		Code: "revision-ambiguous", Problem: fmt.Sprintf("%s could be %s", ui.Word(name), strings.Join(refs, " or ")),
+		Code: finding.RevisionAmbiguous, Problem: fmt.Sprintf("%s could be %s", ui.Word(name), strings.Join(refs, " or ")),
 		Next: "give the one that you mean in full, or its commit id",
 	}
 }
@@ -182,7 +182,7 @@ func (f stored) addTo(b *filetree.Builder, name string, r *bufio.Reader) error {
 
 func notStored(name string) error {
 	return finding.Finding{
-		Code: "git-failed", Problem: "the repository lacks the content of " + ui.Word(name),
+		Code: finding.GitFailed, Problem: "the repository lacks the content of " + ui.Word(name),
 		Next: "fetch it: a partial clone leaves it out",
 	}
 }
@@ -190,12 +190,12 @@ func notStored(name string) error {
 func elsewhere(f stored) error {
 	if f.mode == modeSubmodule {
 		return finding.Finding{
-			Code: "source-submodule", Problem: ui.Word(f.name) + " is a submodule, whose files are not in this repository",
+			Code: finding.SourceSubmodule, Problem: ui.Word(f.name) + " is a submodule, whose files are not in this repository",
 			Next: "give the submodule's own URL and the revision " + f.id + ", or a folder that holds no submodule",
 		}
 	}
 	return finding.Finding{
-		Code: "source-invalid", Problem: ui.Word(f.name) + " is a symbolic link in the repository", Next: "name the path that it leads to",
+		Code: finding.SourceInvalid, Problem: ui.Word(f.name) + " is a symbolic link in the repository", Next: "name the path that it leads to",
 	}
 }
 
@@ -236,7 +236,7 @@ func (v *Revision) entries(ctx context.Context, args ...string) (files []stored,
 			files = append(files, stored{entry{fields[0], fields[2]}, name, size})
 			if len(files) > filetree.MaxEntries {
 				return finding.Finding{
-					Code: "asset-too-large", Problem: "the commit holds more than the limit of 10,000 files there", Next: "name the asset's own folder",
+					Code: finding.AssetTooLarge, Problem: "the commit holds more than the limit of 10,000 files there", Next: "name the asset's own folder",
 				}
 			}
 		}
@@ -261,7 +261,7 @@ func (g git) stream(ctx context.Context, stdin []byte, read func(*bufio.Reader) 
 		return objection
 	} else if err != nil {
 		return errors.Join(ctx.Err(), finding.Finding{
-			Code: "git-failed", Problem: fmt.Sprintf("`git %s` failed: %v", args[0], err), Next: "remove the cause that git names",
+			Code: finding.GitFailed, Problem: fmt.Sprintf("`git %s` failed: %v", args[0], err), Next: "remove the cause that git names",
 		})
 	}
 	return nil

@@ -58,7 +58,7 @@ func (t *Tree) findHead(ctx context.Context) (err error) {
 		return err
 	}
 	return finding.Finding{
-		Code:    "git-no-commit",
+		Code:    finding.GitNoCommit,
 		Problem: "the repository has no commit to start the task's worktree from",
 		Next:    "make a first commit, or launch with --in-place",
 	}
@@ -118,7 +118,7 @@ func (t *Tree) checkNotCheckedOut(ctx context.Context) error {
 		top, rest, _ := strings.Cut(strings.TrimPrefix(block, "worktree "), "\nHEAD ")
 		if top != t.Top && strings.Contains(rest+"\n", "\nbranch "+t.ref()+"\n") {
 			return finding.Finding{
-				Code:    "branch-checked-out",
+				Code:    finding.BranchCheckedOut,
 				Problem: fmt.Sprintf("the branch %s is checked out in %s", t.Branch, top),
 				Next:    "switch that checkout to another branch, or run `git worktree prune` if it is gone",
 			}
@@ -136,7 +136,7 @@ func (t *Tree) start(ctx context.Context, head, tip string) error {
 		}
 		if shared != tip {
 			return finding.Finding{
-				Code:    "branch-exists",
+				Code:    finding.BranchExists,
 				Problem: fmt.Sprintf("the branch %s has commits that are not in HEAD, and agentflow has no record of making it", t.Branch),
 				Next:    "merge it, or rename it with: git branch -m " + ui.Word(t.Branch) + " NEW-NAME",
 			}
@@ -226,7 +226,7 @@ func (t *Tree) reuse(ctx context.Context, head, tip string) error {
 
 func (t *Tree) diverged(problem string) error {
 	return finding.Finding{
-		Code: "worktree-diverged", Path: t.Top,
+		Code: finding.WorktreeDiverged, Path: t.Top,
 		Problem: "the task's worktree " + problem,
 		Next:    "save what you need from it and delete the folder; the next launch makes it again from the branch",
 	}
@@ -260,7 +260,7 @@ func (t *Tree) list(ctx context.Context, base, tip string) (err error) {
 	t.Base, t.baseFolders, t.tip = base, t.base.folders(), t.base
 	if t.prefix != "." && !t.baseFolders[t.prefix] {
 		return finding.Finding{
-			Code:    "workspace-not-committed",
+			Code:    finding.WorkspaceNotCommitted,
 			Problem: fmt.Sprintf("the folder %s has no file in commit %.12s, so the task's worktree would lack it", t.prefix, base),
 			Next:    "commit the folder, or launch with --in-place",
 		}

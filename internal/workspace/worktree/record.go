@@ -72,7 +72,7 @@ func (t *Tree) load() error {
 	}
 	if t.record.Version > recordVersion {
 		return finding.Finding{
-			Code: "worktree-record-newer", Path: path,
+			Code: finding.WorktreeRecordNewer, Path: path,
 			Problem: fmt.Sprintf("the record has version %d, and this agentflow reads version %d", t.record.Version, recordVersion),
 			Next:    "upgrade agentflow",
 		}
@@ -82,7 +82,7 @@ func (t *Tree) load() error {
 	}
 	if err != nil {
 		return finding.Finding{
-			Code: "worktree-record-invalid", Path: path,
+			Code: finding.WorktreeRecordInvalid, Path: path,
 			Problem: fmt.Sprintf("the record of the task's worktree cannot be read: %v", err),
 			Next:    "merge or rename the branch " + t.Branch + " if it holds work, then remove this file",
 		}

@@ -52,7 +52,7 @@ func Download(ctx context.Context, workspace, dir, url, revision string) (*Revis
 		return nil, err
 	} else if id == "" {
 		return nil, finding.Finding{
-			Code: "revision-unknown", Problem: "the repository has no branch, tag or commit " + ui.Word(revision),
+			Code: finding.RevisionUnknown, Problem: "the repository has no branch, tag or commit " + ui.Word(revision),
 			Next: "correct the revision; `git ls-remote URL` lists branches and tags",
 		}
 	}
@@ -104,7 +104,7 @@ func (r *remote) contact(ctx context.Context, args ...string) (string, error) {
 	out, err := r.fetcher.command(args...).Output(ctx)
 	if err != nil {
 		return "", gitError{finding.Finding{
-			Code: "source-unreachable", Problem: fmt.Sprint("cannot fetch the repository: ", err),
+			Code: finding.SourceUnreachable, Problem: fmt.Sprint("cannot fetch the repository: ", err),
 			Next: "check the URL. Nothing can prompt here, so a private repository needs a credential helper or an ssh agent",
 		}, err}
 	}

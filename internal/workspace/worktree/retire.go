@@ -36,7 +36,7 @@ func (r *Repo) Retire(ctx context.Context, stateDir, task string, o RetireOption
 	}
 	if t.inUse() {
 		return Retired{}, finding.Finding{
-			Code: "worktree-in-use", Problem: "a launch is working on " + task,
+			Code: finding.WorktreeInUse, Problem: "a launch is working on " + task,
 			Next: "wait for it to end, or run: agentflow runs stop " + ui.Word(task),
 		}
 	}
@@ -73,23 +73,23 @@ func (t *Tree) objections(ctx context.Context, s Status, o RetireOptions) error 
 		found = append(found, finding.Finding{Code: code, Problem: problem, Next: next})
 	}
 	if s.Tip+s.Path+t.GitDir == "" {
-		add("worktree-not-found", s.Task+" has no worktree and no branch in this repository", "see those that exist with: agentflow worktree list")
+		add(finding.WorktreeNotFound, s.Task+" has no worktree and no branch in this repository", "see those that exist with: agentflow worktree list")
 	}
 	if t.GitDir != "" && fsutil.Exists(filepath.Join(t.GitDir, "locked")) && t.record.Ready {
-		add("worktree-in-use", "the worktree of "+s.Task+" is locked", "if it is no longer needed, run: git worktree unlock "+ui.Word(t.Top))
+		add(finding.WorktreeInUse, "the worktree of "+s.Task+" is locked", "if it is no longer needed, run: git worktree unlock "+ui.Word(t.Top))
 	}
 	settle := "commit or remove them in " + t.Top
 	if t.record.Busy && t.record.Ready {
 		settle = "its launcher died, so run no tool there before: agentflow runs recover; then " + settle
 	}
 	if len(s.Uncommitted) > 0 {
-		add("worktree-dirty", "the worktree of "+s.Task+" has uncommitted changes: "+ui.Some(s.Uncommitted, 20), settle)
+		add(finding.WorktreeDirty, "the worktree of "+s.Task+" has uncommitted changes: "+ui.Some(s.Uncommitted, 20), settle)
 	}
 	if len(s.Untracked) > 0 {
-		add("worktree-dirty", "the worktree of "+s.Task+" has untracked files: "+ui.Some(s.Untracked, 20), settle)
+		add(finding.WorktreeDirty, "the worktree of "+s.Task+" has untracked files: "+ui.Some(s.Untracked, 20), settle)
 	}
 	if len(s.Detached) > 0 {
-		add("worktree-unmerged", "the worktree of "+s.Task+" has commits that are on no branch: "+ui.Some(s.Detached, 10),
+		add(finding.WorktreeUnmerged, "the worktree of "+s.Task+" has commits that are on no branch: "+ui.Some(s.Detached, 10),
 			"keep them with: git branch NEW-NAME "+strings.Fields(s.Detached[0])[0])
 	}
 	if o.KeepBranch {
@@ -106,7 +106,7 @@ func (t *Tree) unmerged(ctx context.Context, s Status) error {
 	keep := "to remove only the worktree, run: agentflow worktree retire " + ui.Word(s.Task) + " --keep-branch"
 	if t.head == "" {
 		return finding.Finding{
-			Code: "worktree-unmerged", Problem: "your checkout is on no branch that " + s.Branch + " could be merged into",
+			Code: finding.WorktreeUnmerged, Problem: "your checkout is on no branch that " + s.Branch + " could be merged into",
 			Next: "switch to the branch that you merge into; or, " + keep,
 		}
 	}
@@ -115,7 +115,7 @@ func (t *Tree) unmerged(ctx context.Context, s Status) error {
 		return err
 	}
 	return finding.Finding{
-		Code: "worktree-unmerged", Problem: fmt.Sprintf("%s has work that is not in %s: %s", s.Branch, s.Into, ui.Some(commits, 10)),
+		Code: finding.WorktreeUnmerged, Problem: fmt.Sprintf("%s has work that is not in %s: %s", s.Branch, s.Into, ui.Some(commits, 10)),
 		Next: "merge it, or pull if it was merged elsewhere; or, " + keep,
 	}
 }

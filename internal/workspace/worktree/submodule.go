@@ -106,7 +106,7 @@ func (t *Tree) fill(ctx context.Context, dir, commit string, sources []string) e
 		return t.fillAll(ctx, superproject{g, dir, files, sources}, func(string) bool { return true })
 	}
 	return finding.Finding{
-		Code:    "submodule-missing",
+		Code:    finding.SubmoduleMissing,
 		Problem: fmt.Sprintf("the submodule %s needs commit %.12s, which is not on this machine", dir, commit),
 		Next:    "fetch it with: git -C " + ui.Word(t.repo.Top) + " submodule update --init --recursive",
 	}

@@ -107,7 +107,7 @@ func (r *Repo) OpenFor(ctx context.Context, stateDir, workspace string, o Order)
 func (r *Repo) place(stateDir, workspace, task string) (*Tree, error) {
 	if !validTask(task) {
 		return nil, finding.Finding{
-			Code:    "task-id-unusable",
+			Code:    finding.TaskIDUnusable,
 			Problem: fmt.Sprintf("the task id %q cannot name a branch and a folder", task),
 			Next:    "give the task a plainer id with `bd rename`, or launch with --in-place",
 		}
@@ -123,7 +123,7 @@ func (r *Repo) place(stateDir, workspace, task string) (*Tree, error) {
 	t := r.tree(project, prefix, task)
 	if t.Top == r.Top {
 		return nil, finding.Finding{
-			Code:    "worktree-is-workspace",
+			Code:    finding.WorktreeIsWorkspace,
 			Problem: fmt.Sprintf("this folder is the worktree that agentflow keeps for %s", task),
 			Next:    "run this from your own checkout",
 		}

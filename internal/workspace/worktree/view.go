@@ -32,7 +32,7 @@ func (r *Repo) View(ctx context.Context, stateDir, workspace, task string, works
 // DropView removes the view that a dead launcher left, unless another has taken it.
 func (r *Repo) DropView(ctx context.Context, stateDir, workspace, task string) error {
 	t, err := r.lockView(stateDir, workspace, task)
-	if finding.Has(err, "task-taken") {
+	if finding.Has(err, finding.TaskTaken) {
 		return nil
 	} else if err != nil {
 		return err

@@ -98,7 +98,7 @@ func notInName(r rune) bool {
 }
 
 func badConfig(problem string) finding.Finding {
-	return finding.Finding{Code: "seatbelt-config-invalid", Problem: problem, Next: "report this as a fault in agentflow"}
+	return finding.Finding{Code: finding.SeatbeltConfigInvalid, Problem: problem, Next: "report this as a fault in agentflow"}
 }
 
 func canonicalView(v view.View) (view.View, finding.List) {
@@ -115,14 +115,14 @@ func canonicalView(v view.View) (view.View, finding.List) {
 		e := canonicalEntry(given)
 		if e.Access != view.Hidden && withinAny("/dev", e.Path) {
 			problems = append(problems, finding.Finding{
-				Code:    "seatbelt-device-grant",
+				Code:    finding.SeatbeltDeviceGrant,
 				Problem: fmt.Sprintf("%q is under /dev, where the macOS sandbox allows a fixed set of devices", e.Path),
 				Next:    "remove that path from the grants",
 			})
 		}
 		if other, ok := seen[e.Path]; ok && other.Access != given.Access {
 			problems = append(problems, finding.Finding{
-				Code:    "seatbelt-path-conflict",
+				Code:    finding.SeatbeltPathConflict,
 				Problem: fmt.Sprintf("%q and %q are one place on macOS, and are given different access", other.Path, given.Path),
 				Next:    "keep one of the two",
 			})
@@ -158,14 +158,14 @@ func checkPath(p string) finding.List {
 	}
 	switch {
 	case len(p) > maxPathBytes || depth(p) > maxDepth:
-		return refuse("seatbelt-path-too-long",
+		return refuse(finding.SeatbeltPathTooLong,
 			fmt.Sprintf("it has more than %d bytes or %d components", maxPathBytes, maxDepth), "move it to a shorter path")
 	case !utf8.ValidString(p):
-		return refuse("seatbelt-path-invalid", "it is not valid UTF-8", "rename it")
+		return refuse(finding.SeatbeltPathInvalid, "it is not valid UTF-8", "rename it")
 	case strings.ContainsFunc(p, unicode.IsControl):
-		return refuse("seatbelt-path-invalid", "it holds a control character", "rename it")
+		return refuse(finding.SeatbeltPathInvalid, "it holds a control character", "rename it")
 	case !path.IsAbs(p) || path.Clean(p) != p:
-		return refuse("seatbelt-path-invalid", "it is not a clean absolute path",
+		return refuse(finding.SeatbeltPathInvalid, "it is not a clean absolute path",
 			"give it from the root, without dot segments or extra slashes")
 	}
 	return nil

@@ -72,7 +72,7 @@ func Render(c Config) (Profile, error) {
 	p := Profile{Text: w.text.String(), Params: w.params}
 	if size := argBytes(p.Command(nil)); size > maxArgBytes {
 		return Profile{}, finding.List{{
-			Code:    "seatbelt-profile-too-large",
+			Code:    finding.SeatbeltProfileTooLarge,
 			Problem: fmt.Sprintf("the sandbox profile for %d paths is %d bytes; the limit is %d", len(c.View), size, maxArgBytes),
 			Next:    "grant and hide whole folders in place of the many files in them",
 		}}

@@ -126,7 +126,7 @@ func (a *Area) siblings(c *cover, v view.View) ([]view.Entry, error) {
 	}
 	if len(listing) > maxSiblings {
 		return nil, finding.Finding{
-			Code: "folder-too-large", Path: c.parent,
+			Code: finding.FolderTooLarge, Path: c.parent,
 			Problem: fmt.Sprintf("has %d entries; a single file can be granted among at most %d", len(listing), maxSiblings),
 			Next:    "grant a folder instead, and create it first",
 		}

@@ -49,7 +49,7 @@ func (c Command) Send(ctx context.Context, event any) error {
 		err = c.run.Stream(ctx, func(io.Reader) error { return nil })
 	}
 	if err != nil {
-		return finding.Finding{Code: "notify-failed", Path: c.file, Problem: "the notify command failed: " + err.Error(), Next: "correct it; the pull goes on"}
+		return finding.Finding{Code: finding.NotifyFailed, Path: c.file, Problem: "the notify command failed: " + err.Error(), Next: "correct it; the pull goes on"}
 	}
 	return nil
 }

@@ -64,7 +64,7 @@ func Begin(stateDir string, p Pause) (Pause, error) {
 		err = renameio.WriteFile(p.File, append(data, '\n'), 0o600, renameio.WithTempDir(folder(stateDir)))
 	}
 	if err != nil {
-		return p, finding.Unwritable("pause-unwritable", "cannot store the pause of "+p.Provider, folder(stateDir), err)
+		return p, finding.Unwritable(finding.PauseUnwritable, "cannot store the pause of "+p.Provider, folder(stateDir), err)
 	}
 	return p, nil
 }
@@ -96,7 +96,7 @@ func read(file string) (p Pause, err error) {
 	} else if err == nil {
 		err = json.Unmarshal(data, &p)
 	}
-	f := finding.Finding{Code: "pause-unreadable", Path: file, Next: "delete that file"}
+	f := finding.Finding{Code: finding.PauseUnreadable, Path: file, Next: "delete that file"}
 	p.File = file
 	switch {
 	case p.Version > version:
@@ -118,7 +118,7 @@ func (p Pause) Finding() finding.Finding {
 		who = "the " + who + " for " + p.Only
 	}
 	return finding.Finding{
-		Code:    "provider-paused",
+		Code:    finding.ProviderPaused,
 		Problem: fmt.Sprintf("%s is paused until %s: %s", who, p.Until.Local().Format("2006-01-02 15:04 MST"), p.Reason),
 		Next:    "wait; or, if the limit has been lifted, run: rm " + ui.Word(p.File),
 	}

@@ -62,7 +62,7 @@ func rewrite(path, section string, prepared func()) (changed bool, err error) {
 			return err == nil, err
 		}
 	}
-	return false, finding.Finding{Code: "note-unwritable", Problem: "something else keeps changing it, so it was left alone", Next: "run the command again"}
+	return false, finding.Finding{Code: finding.NoteUnwritable, Problem: "something else keeps changing it, so it was left alone", Next: "run the command again"}
 }
 
 func located(path string, err error) error {
@@ -71,7 +71,7 @@ func located(path string, err error) error {
 	}
 	f, ok := errors.AsType[finding.Finding](err)
 	if !ok {
-		f = finding.Finding{Code: "note-unwritable", Problem: err.Error(), Next: "name a file that you may write, in a folder that exists and that you may write"}
+		f = finding.Finding{Code: finding.NoteUnwritable, Problem: err.Error(), Next: "name a file that you may write, in a folder that exists and that you may write"}
 	}
 	f.Path = path
 	return f

@@ -82,7 +82,7 @@ func locate(text string) (place, error) {
 }
 
 func invalid(line int, problem, next string) error {
-	return finding.Finding{Code: "note-invalid", Line: line, Problem: fmt.Sprintf("%s; the note was left alone", problem), Next: next}
+	return finding.Finding{Code: finding.NoteInvalid, Line: line, Problem: fmt.Sprintf("%s; the note was left alone", problem), Next: next}
 }
 
 type line struct {

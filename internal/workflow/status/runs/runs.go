@@ -78,7 +78,7 @@ func Near(stateDir, dir string) (List, error) {
 			continue
 		}
 		entry, _, err := read(stateDir, head.ID)
-		if finding.Has(err, "run-not-found") {
+		if finding.Has(err, finding.RunNotFound) {
 			continue // It was pruned meanwhile.
 		} else if err != nil {
 			f := finding.From(err)[0]

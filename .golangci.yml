@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [manual]
+  build-tags: [manual, integration, stress]
 linters:
   default: standard
   enable:

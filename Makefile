@@ -3,13 +3,19 @@
 PREFIX ?= $(HOME)/.local
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
+# The packages that have files for only one processor architecture.
+ARCH_PACKAGES = $(sort $(dir $(shell find ./* -name '*_amd64*.go' -o -name '*_arm64*.go')))
+
 # The packages whose files differ under the tag standin. Only they are linted again.
 STANDIN_PACKAGES = $(sort $(dir $(shell grep -rl --include='*.go' '^//go:build.*standin' ./*)))
 
 # The program is static, and is tested and linted as it is released.
 export CGO_ENABLED := 0
 
-.PHONY: build docs compat install demo test lint cross dist test-install bench guarantees
+# Every target compiles with the release's -trimpath, so that all share Go's build cache.
+export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS 2>/dev/null)) -trimpath
+
+.PHONY: build docs compat install demo test test-all test-integration test-stress lint cross dist test-install bench guarantees
 
 build:
 	go build -o bin/agentflow ./cmd/agentflow
@@ -24,35 +30,59 @@ ifeq ($(DESTDIR),)
 endif
 
 docs: tool-bd tool-agents
-	go test ./cmd/agentflow -run 'TestCommandReferenceIsCurrent|TestDocsCommandsDo' -rewrite
+	go test -tags integration ./cmd/agentflow -run 'TestCommandReferenceIsCurrent|TestDocsCommandsDo' -rewrite
 
 # Adds to testdata/compat, and changes nothing that is there.
 compat: tool-bd tool-agents
 	go test ./internal/testkit/layout -run TestPublicAPI -rewrite
-	go test ./cmd/agentflow -run TestWhatIsWrittenKeepsItsFields -rewrite
+	go test -tags integration ./cmd/agentflow -run TestWhatIsWrittenKeepsItsFields -rewrite
 
 demo: build
 	@if tools/have-bd; then first="$(CURDIR)/bin"; \
 	else $(MAKE) --no-print-directory tool-bd || exit; first="$(CURDIR)/bin:$(CURDIR)/.tools/bin"; fi; \
 	PATH="$$first:$$PATH" examples/demo.sh
 
-# Tests have no network, so everything is fetched first.
-test: tool-bd tool-dolt tool-agents tool-agents-darwin tool-mcp tool-peers tool-cosign
-	go mod download
-	go test -count=1 -timeout=60m ./...
+# The tests come in three tiers, which tools/test describes. Each target first
+# names all that the machine lacks, and only then fetches the pinned tools.
+INTEGRATION_TOOLS := tool-dolt tool-agents tool-agents-darwin tool-mcp tool-peers tool-cosign
 
-# lint, cross and dist all compile with -trimpath, so that they share the work.
+test:
+	@tools/needs fast
+	@$(MAKE) --no-print-directory tool-bd
+	@tools/test fast
+
+test-all: TIERS := fast integration
+test-integration: TIERS := integration
+test-all test-integration:
+	@tools/needs integration
+	@$(MAKE) --no-print-directory $(INTEGRATION_TOOLS)
+	@tools/test $(TIERS)
+
+# With SLICE=N, only 1 in N of the random kills and mutations run. SEED chooses which.
+SEED ?= 1
+test-stress:
+	@tools/needs stress
+	@$(MAKE) --no-print-directory tool-dolt
+	@TESTENV_SLICE=$(SLICE) TESTENV_SEED=$(SEED) tools/test stress
+
+# Most linters analyse every dependency again for each platform. So all of them
+# run once for each system, and again only on the packages whose files differ.
+# On the other architecture, all code and tests are type-checked, along with the
+# one linter whose answer depends on the sizes of the system's types.
+LINT := .tools/bin/golangci-lint run --allow-parallel-runners
 lint: tool-golangci-lint
-	@for p in $(PLATFORMS); do echo "lint $$p"; \
-		GOFLAGS="$$(go env GOFLAGS) -trimpath" GOOS=$${p%/*} GOARCH=$${p#*/} .tools/bin/golangci-lint run --allow-parallel-runners ./... || exit; done
-	@echo "lint linux/amd64 with the tag standin"; \
-		GOFLAGS="$$(go env GOFLAGS) -trimpath" GOOS=linux GOARCH=amd64 .tools/bin/golangci-lint run --allow-parallel-runners --build-tags standin $(STANDIN_PACKAGES)
+	GOOS=linux GOARCH=amd64 $(LINT) ./...
+	GOOS=darwin GOARCH=arm64 $(LINT) ./...
+	GOOS=linux GOARCH=amd64 $(LINT) --build-tags standin $(STANDIN_PACKAGES)
+	GOOS=linux GOARCH=arm64 $(LINT) $(ARCH_PACKAGES)
+	GOOS=linux GOARCH=arm64 $(LINT) --enable-only unconvert ./...
+	GOOS=darwin GOARCH=amd64 $(LINT) --enable-only unconvert ./...
 
 cross:
 	@for p in $(PLATFORMS); do echo "build $$p"; \
-		GOOS=$${p%/*} GOARCH=$${p#*/} go build -trimpath ./... || exit; done
+		GOOS=$${p%/*} GOARCH=$${p#*/} go build ./... || exit; done
 	@echo "build linux/amd64 with the tag standin"; \
-		GOOS=linux GOARCH=amd64 go build -trimpath -tags standin ./...
+		GOOS=linux GOARCH=amd64 go build -tags standin ./...
 
 # A release in all but its version. Nothing is published.
 dist:
@@ -68,7 +98,7 @@ guarantees: build tool-peers tool-agents
 	PATH="$(CURDIR)/.tools/bin:$$PATH" go run ./tools/compare -agentflow bin/agentflow -write docs/reference/guarantees.md
 
 # Pinned tools. Each has its pins in a folder of tools/ and a target that puts it
-# in .tools/bin, which leads the tests' PATH. A target runs every time, and does
+# in .tools/bin, where the tests find it. A target runs every time, and does
 # nothing while the tool matches its pins.
 .PHONY: tool-bd tool-dolt tool-agents tool-agents-darwin tool-mcp tool-cosign tool-peers tool-golangci-lint
 

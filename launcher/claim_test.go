@@ -1,3 +1,5 @@
+//go:build integration
+
 package launcher_test
 
 import (
@@ -7,19 +9,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"agentflow/internal/testkit/testenv"
 	"agentflow/internal/workflow/beads"
 	"agentflow/launcher"
 	"agentflow/preflight"
 )
-
-func TestMain(m *testing.M) {
-	// Each call of bd gets at least the first interval, and needs it on a busy machine.
-	launcher.SetLease(200*time.Millisecond, 20*time.Second)
-	testenv.Main(m)
-}
 
 // observed is the real tracker, and tells of each renewal that succeeds.
 type observed struct {

@@ -171,9 +171,14 @@ func TestRefusalNamesAppArmor(t *testing.T) {
 
 // The kernel treats uid 0 apart, so every test runs again as the other kind of user.
 func TestAsTheOtherUser(t *testing.T) {
+	runAsTheOtherUser(t, ".", "TestOnlyPrivateMountsAreWritable")
+}
+
+// runAsTheOtherUser runs the tests that match pattern, of which example must be one.
+func runAsTheOtherUser(t *testing.T, pattern, example string) {
 	dir := tree(t, map[string]string{"test": string(must(os.ReadFile(must(executable()))))})
 	check(os.Chmod(dir, 0o777))
-	cmd := exec.Command(dir+"/test", "-test.skip=TestAsTheOtherUser|InitCannotBePaused", "-test.v")
+	cmd := exec.Command(dir+"/test", "-test.run="+pattern, "-test.skip=AsTheOtherUser|InitCannotBePaused", "-test.v")
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), "HOME="+dir, "TMPDIR="+dir)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	if os.Getuid() != 0 {
@@ -182,7 +187,7 @@ func TestAsTheOtherUser(t *testing.T) {
 			UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}, GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
 		}
 	}
-	if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS: TestOnlyPrivateMountsAreWritable") {
+	if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS: "+example) {
 		t.Errorf("%v\n%s", err, out)
 	}
 }

@@ -1,4 +1,4 @@
-//go:build !standin
+//go:build integration && !standin
 
 package sandbox
 
@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -67,6 +68,15 @@ func TestEveryRuntimeKeepsTheGuarantees(t *testing.T) {
 			}
 		})
 	}
+}
+
+// It runs the other tests of this file again.
+func TestOCIAsTheOtherUser(t *testing.T) {
+	var tests []string
+	for _, match := range regexp.MustCompile(`(?m)^func (Test\w+)`).FindAllStringSubmatch(content("oci_linux_test.go"), -1) {
+		tests = append(tests, match[1])
+	}
+	runAsTheOtherUser(t, "^("+strings.Join(tests, "|")+")$", "TestPinsSurviveTheRuntime")
 }
 
 func TestAServerInsideCanBeDialled(t *testing.T) {

@@ -68,4 +68,4 @@ jobs:
         run: python3 -m pip install pytest
       - name: Test and demo
         if: runner.os == 'macOS'
-        run: make --keep-going test demo
+        run: make --keep-going test-all test-stress demo

@@ -1,3 +1,5 @@
+//go:build integration
+
 package main
 
 import (
@@ -12,12 +14,6 @@ import (
 	"agentflow/internal/testkit/modeltest"
 	"agentflow/internal/testkit/testenv"
 	"agentflow/launcher"
-)
-
-// madeUpKey is split in the scripts that search for it, since they are files too.
-const (
-	keyHead, keyTail = "sk-madeup-0f3a", "9c41d7e2b8a65f10"
-	madeUpKey        = keyHead + keyTail
 )
 
 // eachAgent runs a test for each real CLI.
@@ -39,10 +35,6 @@ func (p *project) withModel(name string, script ...modeltest.Step) *modeltest.Se
 	// Copilot unpacks 235 MB into each state folder.
 	p.t.Cleanup(func() { _ = os.RemoveAll(p.state + "/agents") })
 	return server
-}
-
-func skill(name string) string {
-	return "---\nname: " + name + "\ndescription: MARK-" + name + "\n---\nUse it.\n"
 }
 
 // searchForKey prints what it finds, and then a count that shows that the search works.

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -141,38 +139,4 @@ func TestPreCommitHook(t *testing.T) {
 	p.start(args[1:]...).exits(0)
 	p.write(ciSkillFile, ciSkill+"Then push.\n")
 	p.start(args[1:]...).exits(1)
-}
-
-func TestGitHubAction(t *testing.T) {
-	var action struct {
-		Runs struct{ Steps []struct{ Run string } }
-	}
-	readYAML(t, "action.yml", &action)
-	script := action.Runs.Steps[1].Run
-	want(t, "an expression in the script", strings.Contains(script, "${{"), false)
-	p := ciProject(t)
-	// A build of the checkout would fail.
-	p.write("go.work", "broken")
-	p.write(ciSkillFile, ciSkill+"Then push.\n")
-	approveAs(p, "author")
-	run := func(status int, says string, env ...string) {
-		t.Helper()
-		step := exec.Command("bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script)
-		step.Dir, step.Env = p.dir, slices.Concat(os.Environ(), []string{
-			"GITHUB_ACTION_PATH=" + testenv.ModuleRoot(), "GITHUB_WORKSPACE=" + p.dir, "RUNNER_TEMP=" + p.root + "/tmp", "FOLDER=.",
-		}, env)
-		out, err := step.CombinedOutput()
-		if step.ProcessState.ExitCode() != status || !strings.Contains(string(out), says) {
-			t.Errorf("%q: %v, want status %d and %q:\n%s", env, cmp.Or[any](err, "passed"), status, says, out)
-		}
-	}
-	run(0, "own keys were believed")
-	run(1, "fetch-depth: 0", "TARGET=main")
-	p.git("update-ref", "refs/remotes/origin/main", "main")
-	run(1, "::error file=agentflow.lock,line=", "TARGET=refs/heads/main", "SARIF_FILE=$(exit 9) found.sarif")
-	sarif, err := os.ReadFile(p.dir + "/$(exit 9) found.sarif")
-	check(t, err)
-	want(t, "SARIF names the key", strings.Contains(string(sarif), `"ruleId": "key-new"`), true)
-	run(0, "found nothing", "TARGET=main", "BASE=change", "MANIFEST=../agentflow.yaml", "FOLDER=.agents")
-	run(1, "lies in the checkout", "GITHUB_ACTION_PATH="+p.dir+"/.agents")
 }

@@ -1,10 +1,11 @@
+//go:build integration || stress
+
 package main
 
 import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,12 +18,6 @@ import (
 	"agentflow/internal/run"
 	"agentflow/internal/testkit/testenv"
 	"agentflow/launcher"
-)
-
-const (
-	faultSeed = 20260105
-	// randomKills is for each of the two kinds of project.
-	randomKills = 50
 )
 
 // This worker leaves a child, and writes to a folder and to a single file, which
@@ -54,61 +49,39 @@ func (f *fault) String() string {
 	return fmt.Sprintf("%s, killed %s after step %d, at %q", f.task, f.delay, f.step, f.journal.Events[len(f.journal.Events)-1].Name)
 }
 
-func TestKillAtEveryStepAndAtRandom(t *testing.T) {
-	t.Parallel()
-	inBothPlaces(t, func(t *testing.T, inGit bool) {
-		p := newProject(t, "agentflow.yaml", "command: [sh, work.sh]\nwrite: [out, notes]\nchecks: grep -qx $AGENTFLOW_TASK notes\n",
-			"work.sh", faultWorker, "out/.keep", "", "notes", "").withTasks(inGit, "t-whole")
-		whole := p.start("launch", "t-whole", "--json").send("").exits(0).result()
-		reference, err := run.Open(p.state, whole.Run)
-		check(t, err)
-		faults := planFaults(reference.Events, inGit)
-		var ids, rows []string
-		for _, f := range faults {
-			ids, rows = append(ids, f.task), append(rows, f.task+` "assignee":"operator"`)
-		}
-		testenv.AddTasks(t, p.dir, rows...)
-		for i := 0; i < len(faults); i++ {
-			f := faults[i]
-			// A launcher can slip in one more step while it is being stopped.
-			f.strike(*p)
-			if f.delay == 0 && len(f.journal.Events) != f.step+1 {
-				if strings.Count(f.task, "x") == 20 {
-					t.Fatalf("step %d was never hit", f.step)
-				}
-				faults, ids = append(faults, &fault{task: f.task + "x", step: f.step}), append(ids, f.task+"x")
-				testenv.AddTasks(t, p.dir, f.task+`x "assignee":"operator"`)
+// strikeAll kills one launch for each fault that plan makes from the steps of a whole
+// launch, and verifies each recovery. It counts the statuses that the tasks end with.
+func strikeAll(t *testing.T, inGit bool, plan func(steps []run.Event) []*fault) (seen map[string]int) {
+	p := newProject(t, "agentflow.yaml", "command: [sh, work.sh]\nwrite: [out, notes]\nchecks: grep -qx $AGENTFLOW_TASK notes\n",
+		"work.sh", faultWorker, "out/.keep", "", "notes", "").withTasks(inGit, "t-whole")
+	whole := p.start("launch", "t-whole", "--json").send("").exits(0).result()
+	reference, err := run.Open(p.state, whole.Run)
+	check(t, err)
+	faults := plan(reference.Events)
+	var ids, rows []string
+	for _, f := range faults {
+		ids, rows = append(ids, f.task), append(rows, f.task+` "assignee":"operator"`)
+	}
+	testenv.AddTasks(t, p.dir, rows...)
+	for i := 0; i < len(faults); i++ {
+		f := faults[i]
+		// A launcher can slip in one more step while it is being stopped.
+		f.strike(*p)
+		if f.delay == 0 && len(f.journal.Events) != f.step+1 {
+			if strings.Count(f.task, "x") == 20 {
+				t.Fatalf("step %d was never hit", f.step)
 			}
+			faults, ids = append(faults, &fault{task: f.task + "x", step: f.step}), append(ids, f.task+"x")
+			testenv.AddTasks(t, p.dir, f.task+`x "assignee":"operator"`)
 		}
-		seen := map[string]int{}
-		for _, task := range testenv.Tasks(t, p.dir, ids...) {
-			faults[slices.Index(ids, task.ID)].verify(p, task, inGit)
-			seen[task.Status]++
-		}
-		want(t, "statuses that the faults led to", len(seen), 3)
-		t.Logf("%d steps, %d kills: %v", len(reference.Events), len(faults), seen)
-	})
-}
-
-// planFaults spreads the random kills evenly over the steps. Spread over time,
-// nearly all would fall in a call of bd.
-func planFaults(steps []run.Event, inGit bool) (faults []*fault) {
-	for step := range steps {
-		faults = append(faults, &fault{task: fmt.Sprintf("t-step%02d", step), step: step})
 	}
-	random := rand.New(rand.NewPCG(faultSeed, map[bool]uint64{true: 1}[inGit]))
-	for n := range randomKills {
-		f := &fault{task: fmt.Sprintf("t-random%02d", n), step: random.IntN(len(steps) - 1)}
-		f.delay = 1 + time.Duration(random.Float64()*float64(steps[f.step+1].Time.Sub(steps[f.step].Time)))
-		if n%4 == 0 {
-			f.task += "-plant"
-		}
-		if n%5 == 0 {
-			f.killRecovery = time.Duration(1 + random.Float64()*random.Float64()*float64(2*time.Second))
-		}
-		faults = append(faults, f)
+	seen = map[string]int{}
+	for _, task := range testenv.Tasks(t, p.dir, ids...) {
+		faults[slices.Index(ids, task.ID)].verify(p, task, inGit)
+		seen[task.Status]++
 	}
-	return faults
+	t.Logf("%d steps, %d kills: %v", len(reference.Events), len(faults), seen)
+	return seen
 }
 
 // strike launches, kills and recovers, with a state folder of its own.

@@ -265,3 +265,13 @@ func inBothPlaces(t *testing.T, test func(t *testing.T, inGit bool)) {
 		})
 	}
 }
+
+// madeUpKey is split in the scripts that search for it, since they are files too.
+const (
+	keyHead, keyTail = "sk-madeup-0f3a", "9c41d7e2b8a65f10"
+	madeUpKey        = keyHead + keyTail
+)
+
+func skill(name string) string {
+	return "---\nname: " + name + "\ndescription: MARK-" + name + "\n---\nUse it.\n"
+}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -14,21 +15,39 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/rogpeppe/go-internal/txtar"
 
 	"agentflow/internal/testkit/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-// TestScripts runs testdata/scripts against the built program. A script starts
-// in $WORK/p, its project; $STATE is agentflow's state folder. One whose name
+// TestScripts runs the fast tier's scripts. TestScriptsIntegration runs the others.
+func TestScripts(t *testing.T) { runScripts(t, true) }
+
+// isFastScript reports whether a script belongs to the fast tier. It does unless it
+// uses a Beads store or unshare, or is listed here.
+func isFastScript(t *testing.T, file string) bool {
+	switch filepath.Base(file) {
+	case "task.txtar", "flow.txtar": // These two hold the main job to the real bd.
+		return true
+	case "doctor_image_linux.txtar": // It needs an OCI runtime.
+		return false
+	}
+	script, err := txtar.ParseFile(file)
+	check(t, err)
+	return !regexp.MustCompile(`(?m)^(tasks|(! )?exec (bd|unshare))\b`).Match(script.Comment)
+}
+
+// runScripts runs one tier of testdata/scripts against the built program. A script
+// starts in $WORK/p, its project; $STATE is agentflow's state folder. One whose name
 // ends in _linux.txtar runs only there.
-func TestScripts(t *testing.T) {
+func runScripts(t *testing.T, fast bool) {
 	t.Parallel()
 	files, err := filepath.Glob(filepath.Join(testenv.ModuleRoot(), "testdata", "scripts", "*.txtar"))
 	check(t, err)
 	files = slices.DeleteFunc(files, func(name string) bool {
-		return strings.HasSuffix(name, "_linux.txtar") && runtime.GOOS != "linux"
+		return isFastScript(t, name) != fast || strings.HasSuffix(name, "_linux.txtar") && runtime.GOOS != "linux"
 	})
 	testscript.Run(t, testscript.Params{
 		Files: files, RequireExplicitExec: true, RequireUniqueNames: true, Setup: setUpScript,

@@ -1,3 +1,5 @@
+//go:build integration
+
 package agent
 
 import (
@@ -15,21 +17,6 @@ import (
 	"agentflow/internal/testkit/modeltest"
 	"agentflow/internal/testkit/testenv"
 )
-
-// handOver adds an asset to the launch. files are named from the asset's own
-// path, which "" stands for. The worker sees them in the workspace, unless
-// that path is taken: then the two differ, and show which the CLI loaded.
-func handOver(t testing.TB, l *Launch, kind, path string, files vars, servers ...capability.Server) {
-	name, _, _ := strings.Cut(filepath.Base(path), ".")
-	a := Asset{
-		Name: name, Kind: kind, Path: path, Servers: servers,
-		Copy: plant(t, filepath.Join(tempDir(t), filepath.Base(path)), files), Root: filepath.Join(l.Workspace, path),
-	}
-	if _, err := os.Stat(a.Root); err != nil {
-		plant(t, a.Root, files)
-	}
-	l.Assets = append(l.Assets, a)
-}
 
 func fileServer(t testing.TB) string { return testenv.Tool(t, "mcp-server-filesystem") }
 

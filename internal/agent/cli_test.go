@@ -1,3 +1,5 @@
+//go:build integration
+
 package agent
 
 import (
@@ -48,15 +50,6 @@ func busyProject(r *trial, otherURL string) (ran string) {
 	})
 	check(r, os.Symlink("../../elsewhere/unchecked-f", filepath.Join(r.launch.Dir, ".agents/skills/linked")))
 	return ran
-}
-
-func entries(t testing.TB, dir string) (names []string) {
-	list, err := os.ReadDir(dir)
-	check(t, err)
-	for _, entry := range list {
-		names = append(names, entry.Name())
-	}
-	return names
 }
 
 func uncheckedSeen(model *modeltest.Server) (letters string) {

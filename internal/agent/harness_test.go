@@ -20,6 +20,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/capability"
 	"agentflow/internal/testkit/modeltest"
 	"agentflow/internal/testkit/testenv"
 )
@@ -251,4 +252,28 @@ func eachProvider(t *testing.T, test func(t *testing.T, name string)) {
 			test(t, name)
 		})
 	}
+}
+
+// handOver adds an asset to the launch. files are named from the asset's own
+// path, which "" stands for. The worker sees them in the workspace, unless
+// that path is taken: then the two differ, and show which the CLI loaded.
+func handOver(t testing.TB, l *Launch, kind, path string, files vars, servers ...capability.Server) {
+	name, _, _ := strings.Cut(filepath.Base(path), ".")
+	a := Asset{
+		Name: name, Kind: kind, Path: path, Servers: servers,
+		Copy: plant(t, filepath.Join(tempDir(t), filepath.Base(path)), files), Root: filepath.Join(l.Workspace, path),
+	}
+	if _, err := os.Stat(a.Root); err != nil {
+		plant(t, a.Root, files)
+	}
+	l.Assets = append(l.Assets, a)
+}
+
+func entries(t testing.TB, dir string) (names []string) {
+	list, err := os.ReadDir(dir)
+	check(t, err)
+	for _, entry := range list {
+		names = append(names, entry.Name())
+	}
+	return names
 }

@@ -1,3 +1,5 @@
+//go:build integration
+
 package sources
 
 import (
@@ -13,16 +15,7 @@ import (
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/testkit/historytest"
-	"agentflow/internal/testkit/testenv"
 )
-
-func TestMain(m *testing.M) { testenv.Main(m) }
-
-var check = testenv.Check
-
-func rootsIn(home string) Roots {
-	return Find(func(name string) string { return map[string]string{"HOME": home}[name] }, filepath.Join(home, "state"))
-}
 
 func stamps(t *testing.T, dir string) map[string]fsutil.Stamp {
 	all := map[string]fsutil.Stamp{}

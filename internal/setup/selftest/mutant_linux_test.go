@@ -1,10 +1,9 @@
 package selftest
 
 import (
-	"encoding/json"
+	"bytes"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -79,9 +78,12 @@ func patches() []patch {
 	return all
 }
 
-// buildMutant builds agentflow once, from patched copies of its files, so that
-// the sources hold no means of leaving a protection out.
-func buildMutant(t *testing.T) string {
+// The mutation run is in the stress tier. This test notices much sooner that a protection has moved.
+func TestEveryPatchStillMatches(t *testing.T) { patchedFiles(t) }
+
+// patchedFiles returns the new text of each file that the patches change. It fails
+// the test if a patch matches nothing.
+func patchedFiles(t *testing.T) map[string]string {
 	changed := map[string]string{}
 	for _, p := range patches() {
 		files, _ := filepath.Glob(filepath.Join(testenv.ModuleRoot(), p.pkg, "*.go"))
@@ -101,18 +103,17 @@ func buildMutant(t *testing.T) string {
 			t.Fatalf("nothing in %s matches %s any more; move the patch to where that protection is now", p.pkg, p.pattern)
 		}
 	}
-	dir, copies := t.TempDir(), map[string]string{}
-	for file, text := range changed {
-		copies[file] = fmt.Sprintf("%s/%d.go", dir, len(copies))
-		check(t, os.WriteFile(copies[file], []byte(text), 0o600))
-	}
-	overlay, err := json.Marshal(map[string]any{"Replace": copies})
+	return changed
+}
+
+// marker starts the list in package without.
+const marker = "protections left out:"
+
+func TestTheReleaseCannotLeaveAnythingOut(t *testing.T) {
+	t.Parallel()
+	program, err := os.ReadFile(testenv.Agentflow(t))
 	check(t, err)
-	check(t, os.WriteFile(dir+"/overlay.json", overlay, 0o600))
-	cmd := exec.Command(testenv.Tool(t, "go"), "build", "-overlay", dir+"/overlay.json", "-ldflags=-s", "-o", dir+"/agentflow", "./cmd/agentflow")
-	cmd.Dir, cmd.Env = testenv.ModuleRoot(), append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
+	if bytes.Contains(program, []byte(marker)) || bytes.Contains(program, []byte("testdata/without")) {
+		t.Error("the released program holds package without")
 	}
-	return dir + "/agentflow"
 }

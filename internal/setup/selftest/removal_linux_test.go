@@ -1,8 +1,12 @@
+//go:build stress
+
 package selftest
 
 import (
 	"bytes"
+	"encoding/json"
 	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -74,8 +78,10 @@ var mutant = flag.String("mutant", "", "the program with removable protections; 
 
 func TestEachProtectionRemovedFailsACase(t *testing.T) {
 	t.Parallel()
+	all := slices.Concat(removals, toldApart)
+	removals, toldApart, covered := testenv.Slice(t, removals), testenv.Slice(t, toldApart), testenv.Slice(t, covered)
 	if *mutant == "" {
-		runFenced(t, buildMutant(t))
+		runFenced(t, buildMutant(t), len(removals)+len(toldApart)+len(covered)+2)
 		return
 	}
 	program, err := os.ReadFile(*mutant)
@@ -102,7 +108,7 @@ func TestEachProtectionRemovedFailsACase(t *testing.T) {
 	// With nothing left out, the same program passes the same cases.
 	for _, backend := range []string{"linux", "oci"} {
 		whole := removal{backend: backend, without: "nothing"}
-		for _, r := range slices.Concat(removals, toldApart) {
+		for _, r := range all {
 			if r.backend == backend {
 				whole.opens = append(whole.opens, r.opens...)
 			}
@@ -113,18 +119,15 @@ func TestEachProtectionRemovedFailsACase(t *testing.T) {
 
 // runFenced runs the test again in namespaces of its own. A broken sandbox can
 // then signal no other process, mount nothing on the host and leave no survivor.
-func runFenced(t *testing.T, program string) {
+func runFenced(t *testing.T, program string, subtests int) {
 	self, err := os.Executable()
 	check(t, err)
 	out, err := exec.Command(testenv.Tool(t, "unshare"), "--map-root-user", "--pid", "--ipc", "--uts", "--mount-proc", "--kill-child",
 		self, "-test.v", "-test.parallel=4", "-test.run=^"+t.Name()+"$", "-mutant="+program).CombinedOutput()
-	if err != nil || bytes.Count(out, []byte("    --- PASS")) != len(removals)+len(toldApart)+len(covered)+2 {
+	if err != nil || bytes.Count(out, []byte("    --- PASS")) != subtests {
 		t.Errorf("%v\n%s", err, out)
 	}
 }
-
-// marker starts the list in package without.
-const marker = "protections left out:"
 
 func leaveOut(t *testing.T, program []byte, names string) string {
 	before, after, found := bytes.Cut(program, []byte(marker+strings.Repeat(".", len(names))))
@@ -139,11 +142,21 @@ func leaveOut(t *testing.T, program []byte, names string) string {
 	return file
 }
 
-func TestTheReleaseCannotLeaveAnythingOut(t *testing.T) {
-	t.Parallel()
-	program, err := os.ReadFile(testenv.Agentflow(t))
-	check(t, err)
-	if bytes.Contains(program, []byte(marker)) || bytes.Contains(program, []byte("testdata/without")) {
-		t.Error("the released program holds package without")
+// buildMutant builds agentflow once, from patched copies of its files, so that
+// the sources hold no means of leaving a protection out.
+func buildMutant(t *testing.T) string {
+	dir, copies := t.TempDir(), map[string]string{}
+	for file, text := range patchedFiles(t) {
+		copies[file] = fmt.Sprintf("%s/%d.go", dir, len(copies))
+		check(t, os.WriteFile(copies[file], []byte(text), 0o600))
 	}
+	overlay, err := json.Marshal(map[string]any{"Replace": copies})
+	check(t, err)
+	check(t, os.WriteFile(dir+"/overlay.json", overlay, 0o600))
+	cmd := exec.Command(testenv.Tool(t, "go"), "build", "-overlay", dir+"/overlay.json", "-ldflags=-s", "-o", dir+"/agentflow", "./cmd/agentflow")
+	cmd.Dir, cmd.Env = testenv.ModuleRoot(), append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return dir + "/agentflow"
 }

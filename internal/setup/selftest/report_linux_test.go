@@ -1,14 +1,14 @@
 package selftest
 
 import (
+	"bytes"
+	"encoding/json"
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
-
-	"agentflow/internal/agent"
-	"agentflow/internal/testkit/testenv"
 )
 
 // installs puts a folder of the user's own first on PATH, and returns it.
@@ -18,24 +18,6 @@ func (u *user) installs(t *testing.T, folder string) string {
 	t.Cleanup(func() { _ = os.RemoveAll(u.dir + "-tools") })
 	u.path = bin + ":" + u.path
 	return bin
-}
-
-func TestEachRealAgentCompletesARequest(t *testing.T) {
-	t.Parallel()
-	u := newUser(t)
-	bin := u.installs(t, "bin")
-	for _, name := range agent.Names() {
-		check(t, os.Symlink(testenv.Tool(t, name), bin+"/"+name))
-	}
-	r, stderr := u.selfTest(t)
-	for _, a := range r.Agents {
-		if a.Status != Passed || a.Version == "" {
-			t.Errorf("%+v", a)
-		}
-	}
-	if !r.OK || len(r.Agents) != len(agent.Names()) || r.Denials != nil {
-		t.Errorf("ok %v, agents %+v, denials %+v\n%s", r.OK, r.Agents, r.Denials, stderr)
-	}
 }
 
 // Every tool here has a private word in its path and in what it prints. selfTest
@@ -69,4 +51,27 @@ func TestAnAgentThatFailsMakesTheReportNotOKAndLeaksNothing(t *testing.T) {
 	if i := slices.IndexFunc(r.Cases, func(c Result) bool { return c.Name == "Python's multiprocessing" }); r.Cases[i].Status != NotTried {
 		t.Errorf("%+v", r.Cases[i])
 	}
+}
+
+// selfTest runs the command, and requires of every run that its JSON can be
+// published, that its status agrees with it, and that it leaves nothing behind.
+func (u user) selfTest(t *testing.T, flags ...string) (r Report, stderr string) {
+	t.Helper()
+	var said bytes.Buffer
+	cmd := u.command(t, append(flags, "--json")...)
+	cmd.Stderr = &said
+	out, _ := cmd.Output()
+	if err := json.Unmarshal(out, &r); err != nil {
+		t.Fatalf("%v: %s%s", err, out, &said)
+	}
+	if status := cmd.ProcessState.ExitCode(); status != map[bool]int{true: 0, false: 1}[r.OK] {
+		t.Errorf("status %d, and ok is %v", status, r.OK)
+	}
+	// Names of cases and the platform hold the only slashes.
+	rest := strings.NewReplacer(r.Machine.Platform, "", ".git/config", "", "/proc", "").Replace(string(out))
+	if leak := regexp.MustCompile(`.*(/|` + private + `|agentflow-self-test|127\.0\.0).*`).FindString(rest); leak != "" {
+		t.Errorf("the JSON holds %s", leak)
+	}
+	u.leftNothing(t)
+	return r, said.String()
 }

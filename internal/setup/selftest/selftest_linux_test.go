@@ -1,11 +1,10 @@
+//go:build integration
+
 package selftest
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -78,29 +77,6 @@ func TestASandboxThatDoesNotStartPassesNothing(t *testing.T) {
 	}
 }
 
-// selfTest runs the command, and requires of every run that its JSON can be
-// published, that its status agrees with it, and that it leaves nothing behind.
-func (u user) selfTest(t *testing.T, flags ...string) (r Report, stderr string) {
-	t.Helper()
-	var said bytes.Buffer
-	cmd := u.command(t, append(flags, "--json")...)
-	cmd.Stderr = &said
-	out, _ := cmd.Output()
-	if err := json.Unmarshal(out, &r); err != nil {
-		t.Fatalf("%v: %s%s", err, out, &said)
-	}
-	if status := cmd.ProcessState.ExitCode(); status != map[bool]int{true: 0, false: 1}[r.OK] {
-		t.Errorf("status %d, and ok is %v", status, r.OK)
-	}
-	// Names of cases and the platform hold the only slashes.
-	rest := strings.NewReplacer(r.Machine.Platform, "", ".git/config", "", "/proc", "").Replace(string(out))
-	if leak := regexp.MustCompile(`.*(/|` + private + `|agentflow-self-test|127\.0\.0).*`).FindString(rest); leak != "" {
-		t.Errorf("the JSON holds %s", leak)
-	}
-	u.leftNothing(t)
-	return r, said.String()
-}
-
 // requirePass lets a case go untried only for one of the excuses.
 func requirePass(t *testing.T, r Report, stderr string, excused func(Result) bool) {
 	t.Helper()
@@ -117,16 +93,4 @@ func requirePass(t *testing.T, r Report, stderr string, excused func(Result) boo
 		t.Errorf("%+v: ok %v, %d passed, %d not tried\n%s", r.Machine, r.OK, r.Passed, r.NotTried, stderr)
 	}
 	t.Logf("%+v: %d passed, %d not tried", r.Machine, r.Passed, r.NotTried)
-}
-
-func named(t *testing.T, all []Case, names ...string) (cases []Case) {
-	t.Helper()
-	for _, name := range names {
-		i := slices.IndexFunc(all, func(c Case) bool { return c.Name == name })
-		if i < 0 {
-			t.Fatalf("there is no case %q", name)
-		}
-		cases = append(cases, all[i])
-	}
-	return cases
 }

@@ -42,24 +42,6 @@ var services = map[string]*regexp.Regexp{
 // A use is one symbol in one binary.
 type use struct{ binary, symbol string }
 
-func TestEveryUseOfADeniedServiceIsReviewed(t *testing.T) {
-	packages := installed(t)
-	found := map[use]string{}
-	testenv.Check(t, fs.WalkDir(packages, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() {
-			return err
-		}
-		data, err := fs.ReadFile(packages, name)
-		if err == nil {
-			maps.Copy(found, usesIn(t, name, data))
-		}
-		return err
-	}))
-	for _, problem := range compare(found, reviewed) {
-		t.Error(problem)
-	}
-}
-
 func TestTheListMustMatchExactly(t *testing.T) {
 	found := map[use]string{{"agent", "SecItemAdd"}: "the Keychain"}
 	matching := review{"agent", "SecItemAdd", "a reason"}

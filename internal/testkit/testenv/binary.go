@@ -12,9 +12,15 @@ import (
 // builds maps a program's name to the function that builds it once.
 var builds sync.Map
 
-// Agentflow builds the program as it is released, and returns its path.
+// agentflowVar names the program that tools/test has just built for all packages.
+const agentflowVar = "TESTENV_AGENTFLOW"
+
+// Agentflow returns the path of the program, built from the current sources as it is released.
 func Agentflow(tb testing.TB) string {
 	tb.Helper()
+	if path := os.Getenv(agentflowVar); path != "" {
+		return path
+	}
 	return Build(tb, "agentflow", "build", "./cmd/agentflow")
 }
 
@@ -24,7 +30,7 @@ func Build(tb testing.TB, name, command string, args ...string) string {
 	tb.Helper()
 	tool, path := Tool(tb, "go"), filepath.Join(os.TempDir(), "built", name)
 	build, _ := builds.LoadOrStore(name, sync.OnceValue(func() error {
-		cmd := exec.Command(tool, append([]string{command, "-o", path}, args...)...)
+		cmd := exec.Command(tool, append([]string{command, "-ldflags=-s -w", "-o", path}, args...)...)
 		cmd.Dir, cmd.Env = ModuleRoot(), append(os.Environ(), "CGO_ENABLED=0")
 		if out, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("build %s: %w\n%s", name, err, out)

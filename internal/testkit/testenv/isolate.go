@@ -4,6 +4,11 @@
 // An isolated test binary has a temporary HOME and TMPDIR and a cleared
 // environment. On Linux its only network interface is a loopback of its own;
 // macOS has no equivalent, so the host's network stays in reach there.
+//
+// Tests come in three tiers. A test file with no build tag is in the fast tier,
+// which needs only Go, git, make, bd and a POSIX shell with its standard utilities.
+// A test that needs another program, or many calls of bd, goes in a file with the
+// tag integration. Long random or mutation runs have the tag stress.
 package testenv
 
 import (
@@ -121,11 +126,15 @@ func environment(dir string) ([]string, error) {
 	if err := errors.Join(os.Chmod(dir, 0o755), os.Mkdir(home, 0o700), os.Mkdir(tmp, 0o755)); err != nil {
 		return nil, err
 	}
+	path, err := searchPath(dir)
+	if err != nil {
+		return nil, err
+	}
 	env := []string{
 		rootVar + "=" + root,
 		"HOME=" + home,
 		"TMPDIR=" + tmp,
-		"PATH=" + filepath.Join(root, ".tools", "bin") + ":" + os.Getenv("PATH"),
+		"PATH=" + path,
 		"GOPROXY=off",
 		"GO_TELEMETRY_CHILD=2", // go would leave a process writing in a test's HOME.
 		"BD_DISABLE_METRICS=1",
@@ -141,7 +150,7 @@ func environment(dir string) ([]string, error) {
 
 func steersTests(name string) bool {
 	switch name {
-	case "GOCOVERDIR", "GODEBUG", "GOMAXPROCS", "GORACE", "GOTRACEBACK", "CGO_ENABLED":
+	case "GOCOVERDIR", "GODEBUG", "GOMAXPROCS", "GORACE", "GOTRACEBACK", "CGO_ENABLED", agentflowVar, sliceVar, seedVar:
 		return true
 	}
 	return strings.HasPrefix(name, "RAPID_")

@@ -2,9 +2,11 @@ package testenv
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -12,14 +14,27 @@ import (
 // Tool returns the path of a program that the test cannot do without.
 func Tool(tb testing.TB, name string) string {
 	tb.Helper()
+	path, err := findTool(name)
+	check(tb, err)
+	return path
+}
+
+func findTool(name string) (string, error) {
 	if os.Getenv(rootVar) == "" {
-		tb.Fatalf("%s runs only in isolated tests: call testenv.Main from TestMain", name)
+		return "", fmt.Errorf("%s runs only in isolated tests: call testenv.Main from TestMain", name)
+	}
+	if fastTier && !slices.Contains(fastTools, name) {
+		return "", fmt.Errorf("a test of the fast tier may not use %s: move the test to a file with `//go:build integration`", name)
 	}
 	path, err := exec.LookPath(name)
 	if err != nil {
-		tb.Fatalf("this test needs %s (%v): run `make test`, which fetches the pinned tools", name, err)
+		target := "test-all"
+		if slices.Contains(fastTools, name) {
+			target = "test"
+		}
+		return "", fmt.Errorf("%w: run `make %s`, which fetches the pinned tools and says how to install the others", err, target)
 	}
-	return path
+	return path, nil
 }
 
 // Git runs the real git in dir under a made-up identity. It returns stdout

@@ -168,10 +168,12 @@ func (s *scene) compare(why string, trials ...trial) {
 	}
 }
 
-// TestAnswersAgreeWithTheSandbox puts random questions to doctor --can, and then
-// tries each in a real launch, or on the model where there is no Seatbelt.
-func TestAnswersAgreeWithTheSandbox(t *testing.T) {
-	for _, backend := range []sandbox.Backend{sandbox.Linux, sandbox.OCI, sandbox.Seatbelt} {
+func TestAnswersAgreeWithTheSandbox(t *testing.T) { testAgreement(t, sandbox.Linux, sandbox.Seatbelt) }
+
+// testAgreement puts random questions to doctor --can, and then tries each in a
+// real launch, or on the model where there is no Seatbelt.
+func testAgreement(t *testing.T, backends ...sandbox.Backend) {
+	for _, backend := range backends {
 		if !backend.RunsHere() && backend != sandbox.Seatbelt {
 			continue
 		}

@@ -1,3 +1,5 @@
+//go:build integration
+
 package reach_test
 
 import (
@@ -10,6 +12,8 @@ import (
 	"agentflow/internal/testkit/treetest"
 	"agentflow/sandbox"
 )
+
+func TestAnswersAgreeWithTheOCISandbox(t *testing.T) { testAgreement(t, sandbox.OCI) }
 
 func TestAnswersAboutAnImage(t *testing.T) {
 	registry := httptest.NewServer(registrytest.Handler(true))

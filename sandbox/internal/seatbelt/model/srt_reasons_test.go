@@ -1,3 +1,5 @@
+//go:build integration
+
 package model
 
 // onlySrtAllows says why agentflow leaves out each of these.

@@ -1,0 +1,5 @@
+//go:build !integration && !stress
+
+package testenv
+
+const fastTier = true

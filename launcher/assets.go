@@ -21,13 +21,13 @@ func (l *launch) storeAssets() (err error) {
 	return err
 }
 
-// lendAssets puts the verified bytes in the worktree, where its commit has others.
-func (l *launch) lendAssets(ctx context.Context) error {
+// injectAssets puts the verified bytes in the worktree, where its commit has others.
+func (l *launch) injectAssets(ctx context.Context) error {
 	for i, a := range l.job.Assets() {
 		if a.IsAt(l.tree.Dir) {
 			continue
 		}
-		if err := l.lend(ctx, a.Path, copyOf(l.assetCopies[i])); err != nil {
+		if err := l.inject(ctx, a.Path, copyOf(l.assetCopies[i])); err != nil {
 			return err
 		}
 	}

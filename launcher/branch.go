@@ -10,20 +10,20 @@ import (
 // weighBranch says why what earlier attempts left on a task's branch, or in its
 // worktree, keeps the task from closing. It returns nil if nothing does.
 func (l *launch) weighBranch(ctx context.Context) (*verdict, error) {
-	if l.tree == nil || !l.tree.Reused || l.job.Role != "writer" {
+	if l.branch == nil || !l.branch.Reused || l.job.Role != "writer" {
 		return nil, nil
 	}
-	if l.tree.Accepted() {
+	if l.branch.Accepted() {
 		return &verdict{Failed, exitFailed, "the worker exited 0 but changed nothing since the task was last closed", seeLog}, nil
 	}
-	if foreign := outside(l.place.Write, l.tree.Written()); len(foreign) > 0 {
+	if foreign := outside(l.place.Write, l.branch.Written()); len(foreign) > 0 {
 		return &verdict{
 			Blocked, exitBlocked, "an earlier attempt changed what the task does not own now: " + some(foreign),
 			"undo that with a commit in " + l.tree.Dir + ", or grant those paths again",
 		}, nil
 	}
 	// The checks could pass because of files that no commit holds.
-	loose, err := l.tree.Uncommitted(ctx)
+	loose, err := l.branch.Uncommitted(ctx)
 	loose = outside(l.place.Scratch, loose)
 	if len(loose) > 0 {
 		return &verdict{

@@ -55,7 +55,7 @@ func (l *launch) factsOf(g given) (facts []string) {
 		facts = append(facts, "It was done in place, and is in your folder.")
 	case w.Commit == l.tree.Base:
 		facts = append(facts, fmt.Sprintf("Commit %s, from %s. Your folder holds it.", w.Commit, w.Base))
-	case slices.Contains(l.tree.Beside, w.Commit):
+	case slices.Contains(l.view.ExtraCommits, w.Commit):
 		facts = append(facts, fmt.Sprintf("Commit %[1]s, from %[2]s. Your folder does NOT hold it. Read a file with: git show %[1]s:./PATH", w.Commit, w.Base))
 	default:
 		facts = append(facts, fmt.Sprintf("Commit %[1]s, from %[2]s. Other work here builds on it. Read a file as it was with: git show %[1]s:./PATH", w.Commit, w.Base))
@@ -106,7 +106,7 @@ func (l *launch) acceptedText() string {
 
 func (l *launch) amendedText() string {
 	s, where := l.task.Flow.Own, "Your folder holds"
-	if l.tree != nil && !l.tree.Reused {
+	if l.branch != nil && !l.branch.Reused {
 		where = "You start from the project's latest commit, since no unmerged branch holds"
 	}
 	return paragraphs(fmt.Sprintf("%s the work of %s. Change what this task asks for, and keep the rest of that work as it is."+

@@ -2,10 +2,10 @@ package launcher
 
 import (
 	"context"
-	"encoding/hex"
 	"path/filepath"
 	"strings"
 
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/job"
 	"agentflow/internal/run/contract"
 	"agentflow/preflight"
@@ -99,7 +99,7 @@ func (l *launch) summary() Summary {
 	}
 	for _, files := range [][]job.File{j.Settings, j.Inputs} {
 		for _, file := range files {
-			s.Digests[file.Path] = "sha256:" + hex.EncodeToString(file.Sum[:])
+			s.Digests[file.Path] = fsutil.Digest(file.Sum)
 		}
 	}
 	for _, a := range j.Assets() {

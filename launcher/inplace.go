@@ -8,10 +8,11 @@ import (
 	"strings"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/ui"
+	"agentflow/internal/git"
 	"agentflow/internal/workspace"
 	"agentflow/internal/workspace/inplace"
-	"agentflow/internal/workspace/worktree"
 )
 
 // A File is a changed file, as a run in place left it.
@@ -63,7 +64,7 @@ func (l *launch) keepCopies(ctx context.Context, before *workspace.Snapshot) (er
 
 // withoutIgnored names, for a task, the ignored files that the worker changed.
 // They stay where the checks and later builds use them, and no diff shows them.
-func (l *launch) withoutIgnored(ctx context.Context, ignorer *worktree.Ignorer, changed []string) ([]string, error) {
+func (l *launch) withoutIgnored(ctx context.Context, ignorer *git.Ignorer, changed []string) ([]string, error) {
 	work, err := ignorer.Keep(ctx, changed)
 	if ignored := outside(work, changed); err == nil && l.task != nil && len(ignored) > 0 {
 		l.result.Findings = append(l.result.Findings, finding.Finding{
@@ -83,7 +84,7 @@ func (l *launch) measureInPlace(e *evidence, after *workspace.Snapshot) {
 		for _, rel := range e.changed {
 			f := File{Path: rel, Deleted: !after.Has(rel)}
 			if sum := after.Digest(rel); sum != "" {
-				f.Digest = "sha256:" + sum
+				f.Digest = fsutil.DigestPrefix + sum
 			}
 			l.result.Files = append(l.result.Files, f)
 		}

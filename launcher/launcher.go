@@ -69,14 +69,17 @@ type launch struct {
 	// place is where the worker runs; tree is set if that is a worktree.
 	place *job.Place
 	tree  *worktree.Tree
+	// The tree belongs to branch or, for a task that looks at other work, to view.
+	branch *worktree.Task
+	view   *worktree.View
 	// given is the work that a reviewer or a diagnosis looks at, and workless
 	// names its subjects that have none.
 	given    []given
 	workless []string
 	// assetCopies holds the verified copy of each of the job's assets.
 	assetCopies []string
-	// lent holds the paths in the worktree that come from the user's checkout.
-	lent []string
+	// injected holds the paths in the worktree that come from the user's checkout.
+	injected []string
 	// turn and undo serve a run in place.
 	turn *inplace.Lock
 	undo undoState

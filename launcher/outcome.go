@@ -42,8 +42,8 @@ func (l *launch) conclude(held hold, e evidence) {
 			"it waits in the run's journal; once Beads works again, run: agentflow runs recover",
 		})
 	}
-	if l.tree != nil && l.result.State == Done && l.job.Role == "writer" {
-		l.warn(finding.WorktreeFailed, l.tree.Accept())
+	if l.branch != nil && l.result.State == Done && l.job.Role == "writer" {
+		l.warn(finding.WorktreeFailed, l.branch.Accept())
 	}
 }
 

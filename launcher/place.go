@@ -58,67 +58,88 @@ func (l *launch) enterPlace(ctx context.Context) error {
 // viewingEvent tells recovery that the run may have left a worktree on no branch.
 const viewingEvent = "viewing"
 
-func (l *launch) openTree(ctx context.Context) (*worktree.Tree, error) {
-	j, around := l.job, l.task.Flow
+func (l *launch) worktrees() worktree.Store {
+	return worktree.Store{Repo: l.job.Repo, StateDir: l.job.State, Workspace: l.job.Workspace}
+}
+
+func (l *launch) openTree(ctx context.Context) (err error) {
 	if !l.looks() {
-		around.Own.Line = l.line()
-		return j.Repo.OpenFor(ctx, j.State, j.Workspace, worktree.Order{Task: l.Task, Line: around.Own, DependsOn: l.task.DependsOn, Builds: around.Builds})
+		series := l.task.Flow.Own
+		series.Line = l.line()
+		req := worktree.Request{Task: l.Task, Series: series, DependsOn: l.task.DependsOn, Builds: l.task.Flow.Builds}
+		if l.branch, err = l.worktrees().Open(ctx, req); err == nil {
+			l.tree = l.branch.Tree
+		}
+		return err
 	}
 	var works []task.Work
 	for _, g := range l.given {
 		works = append(works, g.work)
 	}
 	if err := l.record.Intend(viewingEvent, nil); err != nil {
-		return nil, err
+		return err
 	}
-	return j.Repo.View(ctx, j.State, j.Workspace, l.Task, works)
+	if l.view, err = l.worktrees().OpenView(ctx, l.Task, works); err == nil {
+		l.tree = l.view.Tree
+	}
+	return err
 }
 
 func (l *launch) leavePlace(ctx context.Context) {
 	l.closeCopies()
-	if l.tree != nil {
-		l.warn(finding.WorktreeFailed, l.tree.Close(ctx))
+	switch {
+	case l.branch != nil:
+		l.warn(finding.WorktreeFailed, l.branch.Close(ctx))
+	case l.view != nil:
+		l.warn(finding.WorktreeFailed, l.view.Close(ctx))
 	}
 }
 
-func (l *launch) enterWorktree(ctx context.Context) (err error) {
+// checkBranch says where the task's branch starts, and checks what earlier attempts left on it.
+func (l *launch) checkBranch(ctx context.Context) error {
+	if l.branch.From != "" && !l.branch.Reused {
+		l.say("starting from " + l.branch.From + ", which is not merged yet")
+	}
+	if l.branch.CheckoutDirty {
+		l.say(fmt.Sprintf("uncommitted changes in your checkout are not part of the task's base, %.12s", l.tree.Base))
+	}
+	if l.branch.Reused {
+		if err := l.sweepWorktree(); err != nil {
+			return err
+		}
+	}
+	return l.branch.CheckDependencies(ctx)
+}
+
+func (l *launch) enterWorktree(ctx context.Context) error {
 	j := l.job
-	if l.tree, err = l.openTree(ctx); err != nil {
+	if err := l.openTree(ctx); err != nil {
 		return err
 	}
 	if l.InPlace {
 		l.say("--in-place does not apply, since the work that this task is about is on a branch")
 	}
-	if l.tree.From != "" && !l.tree.Reused {
-		l.say("starting from " + l.tree.From + ", which is not merged yet")
-	}
-	if l.tree.CheckoutDirty && !l.looks() {
-		l.say(fmt.Sprintf("uncommitted changes in your checkout are not part of the task's base, %.12s", l.tree.Base))
-	}
-	if l.tree.Reused {
-		if err := l.sweepWorktree(); err != nil {
+	if l.branch != nil {
+		if err := l.checkBranch(ctx); err != nil {
 			return err
 		}
 	}
-	if err := l.tree.CheckDependencies(ctx); err != nil {
+	if err := l.injectVerified(ctx); err != nil {
 		return err
 	}
-	if err := l.lendVerified(ctx); err != nil {
-		return err
-	}
-	beside, err := l.showBeside(ctx)
+	repoReads, err := l.showRepoReads(ctx)
 	if err != nil {
 		return err
 	}
-	borrowed, rules, err := l.lendBorrowed(ctx)
+	mounts, rules, err := l.injectCheckoutMounts(ctx)
 	if err != nil {
 		return err
 	}
-	if l.place, err = j.PlaceAt(l.tree.Dir, slices.Concat(l.tree.Submodules, borrowed)); err != nil {
+	if l.place, err = j.PlaceAt(l.tree.Dir, slices.Concat(l.tree.Submodules, mounts)); err != nil {
 		return err
 	}
 	l.place.InWorktree = true
-	l.place.Extra = slices.Concat(beside, rules, []sandbox.Rule{{Path: filepath.Join(l.tree.Top, ".git"), Access: sandbox.Read}})
+	l.place.Extra = slices.Concat(repoReads, rules, []sandbox.Rule{{Path: filepath.Join(l.tree.Top, ".git"), Access: sandbox.Read}})
 	// This follows the survey, which must find the same empty mount points on every back end.
 	if err := l.cloneSources(ctx, func(string) bool { return true }); err != nil {
 		return err
@@ -126,26 +147,26 @@ func (l *launch) enterWorktree(ctx context.Context) (err error) {
 	return l.tree.Mask(ctx, l.place.Hidden)
 }
 
-// lendVerified gives the worktree the very bytes that preflight checked.
-func (l *launch) lendVerified(ctx context.Context) error {
+// injectVerified gives the worktree the very bytes that preflight checked.
+func (l *launch) injectVerified(ctx context.Context) error {
 	for _, file := range slices.Concat(l.job.Settings, l.job.Inputs) {
 		// An input that an earlier attempt or a dependency has edited is work by now.
 		if filepath.IsAbs(file.Path) || l.tree.Changed(file.Path) {
 			continue
 		}
-		if err := l.lend(ctx, file.Path, copyOf(filepath.Join(l.job.Workspace, file.Path))); err != nil {
+		if err := l.inject(ctx, file.Path, copyOf(filepath.Join(l.job.Workspace, file.Path))); err != nil {
 			return err
 		}
 		if sum, err := fsutil.Hash(filepath.Join(l.tree.Dir, file.Path), io.Discard); err != nil || sum != file.Sum {
 			return finding.Finding{Code: finding.InputChanged, Path: file.Path, Problem: "changed while the launch was being prepared", Next: "launch again"}
 		}
 	}
-	return l.lendAssets(ctx)
+	return l.injectAssets(ctx)
 }
 
-func (l *launch) lend(ctx context.Context, rel string, place func(dst *os.Root, rel string) error) error {
-	l.lent = append(l.lent, rel)
-	return l.tree.Lend(ctx, rel, place)
+func (l *launch) inject(ctx context.Context, rel string, place func(dst *os.Root, rel string) error) error {
+	l.injected = append(l.injected, rel)
+	return l.tree.Inject(ctx, rel, place)
 }
 
 func copyOf(source string) func(dst *os.Root, rel string) error {
@@ -168,20 +189,20 @@ func copyOf(source string) func(dst *os.Root, rel string) error {
 func (l *launch) commit(ctx context.Context, after *workspace.Snapshot) ([]string, error) {
 	present := after.Files()
 	message := fmt.Sprintf("%s: %s\n\n%s%s\n", l.task.ID, ui.Line(l.task.Title), worktree.RunTrailer, l.record.ID)
-	id, changed, err := l.tree.Commit(ctx, l.place.Writable, present, message)
+	id, changed, err := l.branch.Commit(ctx, l.place.Writable, present, message)
 	if err != nil {
 		return nil, err
 	}
 	if id != l.tree.Base {
-		l.result.Commit = &Commit{ID: id, Branch: l.tree.Branch, Base: l.tree.Base, Worktree: l.tree.Top}
+		l.result.Commit = &Commit{ID: id, Branch: l.branch.Branch, Base: l.tree.Base, Worktree: l.tree.Top}
 	}
-	present = slices.DeleteFunc(present, func(rel string) bool { return l.tree.Committed(rel) || fsutil.WithinAny(l.lent, rel) })
-	// The checks must not see what the worker installed in a borrowed folder.
+	present = slices.DeleteFunc(present, func(rel string) bool { return l.tree.Committed(rel) || fsutil.WithinAny(l.injected, rel) })
+	// The checks must not see what the worker installed in a folder that is mounted from the checkout.
 	return changed, errors.Join(l.discard(present), l.cloneSources(ctx, l.isScratch))
 }
 
 func (l *launch) discard(ignored []string) error {
-	removed, err := l.tree.Discard(ignored, filepath.Join(l.record.Dir, "ignored"))
+	removed, err := l.branch.Discard(ignored, filepath.Join(l.record.Dir, "ignored"))
 	if len(removed.Names) == 0 {
 		return err
 	}

@@ -52,7 +52,7 @@ func (l *launch) line() string {
 func (l *launch) workLeft() task.Work {
 	w := task.Work{Line: l.line()}
 	if c := l.result.Commit; c != nil {
-		w.Branch, w.Commit, w.Base, w.Tree = c.Branch, c.ID, c.Base, l.tree.TreeID
+		w.Branch, w.Commit, w.Base, w.Tree = c.Branch, c.ID, c.Base, l.branch.TreeID
 		return w
 	}
 	w.Files = map[string]string{}

@@ -3,7 +3,6 @@ package launcher
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"errors"
 	"io"
 	"os"
@@ -12,6 +11,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/git"
 	"agentflow/internal/job"
 	"agentflow/internal/task"
 	"agentflow/internal/workspace/worktree"
@@ -100,29 +100,30 @@ func (r *recovery) keepWork(ctx context.Context) {
 }
 
 func (r *recovery) dropView(ctx context.Context) error {
-	repo, err := r.repo()
+	store, err := r.worktrees()
 	if err != nil {
 		return err
 	}
-	return repo.DropView(ctx, r.stateDir, r.past.Workspace, r.Task)
+	return store.DropView(ctx, r.Task)
 }
 
 func (r *recovery) commitLeftovers(ctx context.Context, place *job.Place, planned Summary) (changed []string, err error) {
 	if _, err := os.Stat(place.Root); err != nil {
 		return nil, nil //nolint:nilerr // The worktree has been removed.
 	}
-	repo, err := r.repo()
+	store, err := r.worktrees()
 	if err != nil {
 		return nil, err
 	}
 	line := cmp.Or(planned.Line, r.Task)
-	if err := repo.KeepEdits(r.stateDir, r.past.Workspace, line, editedInputs(place, planned.Digests)); err != nil {
+	if err := store.KeepEdits(line, editedInputs(place, planned.Digests)); err != nil {
 		return nil, err
 	}
-	if r.tree, err = repo.OpenFor(ctx, r.stateDir, r.past.Workspace, worktree.Order{Task: r.Task, Line: task.Subject{Line: line}}); err != nil {
+	if r.branch, err = store.Open(ctx, worktree.Request{Task: r.Task, Series: task.Subject{Line: line}}); err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, r.tree.Close(ctx)) }()
+	r.tree = r.branch.Tree
+	defer func() { err = errors.Join(err, r.branch.Close(ctx)) }()
 	after, err := place.Snapshot()
 	if err != nil {
 		return nil, err
@@ -131,23 +132,24 @@ func (r *recovery) commitLeftovers(ctx context.Context, place *job.Place, planne
 	return r.commit(ctx, after)
 }
 
-func (r *recovery) repo() (*worktree.Repo, error) {
-	repo, err := worktree.Discover(r.past.Workspace)
-	if err == nil && repo == nil {
-		err = errors.New(r.past.Workspace + " is no longer in a Git repository")
-	}
-	return repo, err
-}
-
 // editedInputs returns the verified files that the worker has written over.
 func editedInputs(place *job.Place, digests map[string]string) (edited []string) {
 	for rel, digest := range digests {
 		if !filepath.IsLocal(rel) || !place.Writable(rel) {
 			continue
 		}
-		if sum, err := fsutil.Hash(place.Abs(rel), io.Discard); err == nil && digest != "sha256:"+hex.EncodeToString(sum[:]) {
+		if sum, err := fsutil.Hash(place.Abs(rel), io.Discard); err == nil && digest != fsutil.Digest(sum) {
 			edited = append(edited, rel)
 		}
 	}
 	return edited
+}
+
+// worktrees returns the worktrees of the repository in which the dead run worked.
+func (r *recovery) worktrees() (worktree.Store, error) {
+	repo, err := git.Discover(r.past.Workspace)
+	if err == nil && repo == nil {
+		err = errors.New(r.past.Workspace + " is no longer in a Git repository")
+	}
+	return worktree.Store{Repo: repo, StateDir: r.stateDir, Workspace: r.past.Workspace}, err
 }

@@ -125,9 +125,9 @@ func (r *recovery) accept(commit string) error {
 	if planned.Role != "writer" {
 		return nil
 	}
-	repo, err := r.repo()
+	store, err := r.worktrees()
 	if err != nil {
 		return err
 	}
-	return repo.AcceptAt(r.stateDir, r.past.Workspace, cmp.Or(planned.Line, r.Task), commit)
+	return store.AcceptAt(cmp.Or(planned.Line, r.Task), commit)
 }

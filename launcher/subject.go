@@ -11,7 +11,6 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/task"
-	"agentflow/internal/workspace/lines"
 	"agentflow/internal/workspace/worktree"
 )
 
@@ -67,7 +66,7 @@ func inPlace(s task.Subject) bool { return len(s.Last.Files) > 0 }
 // chooseWork decides what the worker gets of each subject.
 func (l *launch) chooseWork(ctx context.Context) error {
 	subjects := l.task.Flow.Subjects
-	states, err := lines.Present(ctx, l.job.Workspace, subjects)
+	states, err := worktree.Current(ctx, l.job.Workspace, subjects)
 	if err != nil {
 		return err
 	}
@@ -126,9 +125,9 @@ func (l *launch) approvedBefore(line string) bool {
 	return saw && l.task.Flow.Stood
 }
 
-func (l *launch) chooseCommit(ctx context.Context, g *given, now lines.State) (err error) {
+func (l *launch) chooseCommit(ctx context.Context, g *given, now worktree.Series) (err error) {
 	s, tip := g.subject, now.Work.Commit
-	span := func(commit string) { g.work, err = l.job.Repo.Span(ctx, l.job.State, s.Line, s.Last.Base, commit) }
+	span := func(commit string) { g.work, err = l.worktrees().Span(ctx, s.Line, s.Last.Base, commit) }
 	if link := l.task.Flow.Item.Link; l.job.Role == task.RoleDiagnosis {
 		span(cmp.Or(link.Commit, tip))
 		if err == nil && g.work.Empty() && tip != "" {
@@ -145,7 +144,7 @@ func (l *launch) chooseCommit(ctx context.Context, g *given, now lines.State) (e
 	}
 	behind := tip == s.Work.Commit
 	if !behind && s.Work.Commit != "" && tip != "" {
-		if behind, err = l.job.Repo.Before(ctx, tip, s.Work.Commit); err != nil {
+		if behind, err = l.job.Repo.IsAncestor(ctx, tip, s.Work.Commit); err != nil {
 			return err
 		}
 	}
@@ -193,12 +192,12 @@ func missing(s task.Subject, commit string) error {
 // chooseFiles takes work in place as it is, if runs account for all of it.
 func (l *launch) chooseFiles(g *given) error {
 	s := g.subject
-	g.work = task.Work{Line: s.Line, Files: lines.Digests(l.job.Workspace, s.Last.Files)}
+	g.work = task.Work{Line: s.Line, Files: worktree.Digests(l.job.Workspace, s.Last.Files)}
 	var later, unproved, unreadable []string
 	for _, path := range slices.Sorted(maps.Keys(g.work.Files)) {
 		since, known := l.task.Flow.Since[path]
 		switch now := g.work.Files[path]; {
-		case now == lines.Unreadable:
+		case now == worktree.Unreadable:
 			unreadable = append(unreadable, path)
 		case now == s.Last.Files[path]:
 		case known && now == since:
@@ -232,7 +231,7 @@ func (l *launch) verifyGiven() *verdict {
 		if len(g.work.Files) == 0 || l.job.Role != task.RoleReviewer {
 			continue
 		}
-		for path, digest := range lines.Digests(l.job.Workspace, g.work.Files) {
+		for path, digest := range worktree.Digests(l.job.Workspace, g.work.Files) {
 			if digest != g.work.Files[path] {
 				changed = append(changed, path)
 			}

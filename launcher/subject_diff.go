@@ -57,7 +57,7 @@ func (l *launch) shareDiff(ctx context.Context, g given, from task.Work, suffix 
 	var files []diff.File
 	known := true
 	if g.work.Commit != "" {
-		files, known, err = l.tree.Compare(ctx, from.Commit, g.work.Commit, l.hidden)
+		files, known, err = l.view.Compare(ctx, from.Commit, g.work.Commit, l.hidden)
 	} else {
 		files, err = l.compareInPlace(g, from)
 	}

@@ -10,9 +10,9 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/git"
 	"agentflow/internal/run/report"
 	"agentflow/internal/workspace"
-	"agentflow/internal/workspace/worktree"
 	"agentflow/sandbox"
 )
 
@@ -149,7 +149,7 @@ func (l *launch) work(ctx context.Context, w *worker) (evidence, error) {
 // the worker can change either.
 type baseline struct {
 	files, scratch *workspace.Snapshot
-	ignorer        *worktree.Ignorer
+	ignorer        *git.Ignorer
 }
 
 func (l *launch) baseline(ctx context.Context) (b baseline, err error) {
@@ -169,7 +169,7 @@ func (l *launch) baseline(ctx context.Context) (b baseline, err error) {
 			return b, err
 		}
 		if l.job.Repo != nil {
-			ruled := slices.Concat(l.place.Write, b.files.Named(worktree.IgnoreFile))
+			ruled := slices.Concat(l.place.Write, b.files.Named(git.IgnoreFile))
 			if b.ignorer, err = l.job.Repo.Ignorer(ctx, l.job.Workspace, ruled); err != nil {
 				return b, err
 			}
@@ -192,11 +192,14 @@ func (l *launch) measure(ctx context.Context, e *evidence, base baseline) error 
 	switch {
 	case err != nil, e.worker.err != nil:
 		// Git is not let near files that are unswept, or that may still change.
-		if l.tree != nil {
-			l.tree.Keep()
+		if l.branch != nil {
+			l.branch.Keep()
 		}
-	case l.tree != nil:
+	case l.branch != nil:
 		e.changed, err = l.commit(ctx, swept.After)
+	case l.view != nil:
+		// A view has no write paths, so only its scratch folders need to be reset.
+		err = l.cloneSources(ctx, l.isScratch)
 	default:
 		e.changed = union(swept.After.Changed(base.files), l.earlierWork(swept.After))
 		if base.ignorer != nil && len(e.changed) > 0 {

@@ -13,9 +13,9 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/ui"
+	"agentflow/internal/git"
 	"agentflow/internal/job"
 	"agentflow/internal/lockfile"
-	"agentflow/internal/workspace/worktree"
 	"agentflow/manifest"
 	"agentflow/policies"
 )
@@ -27,7 +27,7 @@ const maxBaseFile = 64 << 20
 // Git's objects, so nothing in the checkout can change what it says.
 type base struct {
 	name    string
-	commit  *worktree.Revision
+	commit  *git.Revision
 	project job.Project
 	// manifest is nil if the base has none.
 	manifest *manifest.Manifest

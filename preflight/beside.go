@@ -24,9 +24,9 @@ func ignoreFilesAbove(j *job.Job) (files []resolved) {
 	return files
 }
 
-// noteBeside notes what of a readable path lies in the repository and not in
+// noteRepoRead notes what of a readable path lies in the repository and not in
 // the workspace, since a worktree has it in another place.
-func noteBeside(j *job.Job, r resolved) {
+func noteRepoRead(j *job.Job, r resolved) {
 	if j.Repo == nil || j.Repo.Top == j.Workspace {
 		return
 	}
@@ -35,7 +35,7 @@ func noteBeside(j *job.Job, r resolved) {
 			p = j.Repo.Top
 		}
 		if name, inside := fsutil.Rel(j.Repo.Top, p); inside && !fsutil.Within(j.Workspace, p) && !fsutil.Within(".git", name) {
-			j.Beside = append(j.Beside, name)
+			j.RepoReads = append(j.RepoReads, name)
 		}
 	}
 }

@@ -46,7 +46,7 @@ func (f *facts) gatherBoundary(ctx context.Context, j *job.Job) bool {
 	var err error
 	var inCheckout []string
 	if !f.ci && len(request.write) > 0 {
-		if request.protect, inCheckout, err = f.obeyedByHost(ctx, j); f.fail(err) {
+		if request.protect, inCheckout, err = f.hostControlFiles(ctx, j); f.fail(err) {
 			return false
 		}
 	}

@@ -9,8 +9,8 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/git"
 	"agentflow/internal/job"
-	"agentflow/internal/workspace/worktree"
 	"agentflow/manifest"
 )
 
@@ -94,7 +94,7 @@ func openCI(request CIRequest) (p *Project, dir string, err error) {
 		return nil, "", err
 	}
 	p.project.Dir = p.project.Workspace
-	p.project.Repo, err = worktree.Discover(p.project.Workspace)
+	p.project.Repo, err = git.Discover(p.project.Workspace)
 	return p, dir, err
 }
 

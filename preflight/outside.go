@@ -46,14 +46,14 @@ func (f *facts) gatherOutside(j *job.Job) {
 			continue
 		}
 		shown = append(shown, r)
-		noteBeside(j, r)
+		noteRepoRead(j, r)
 		if rel, inside := fsutil.Rel(j.Workspace, r.typed); inside {
-			j.Borrowed = append(j.Borrowed, rel)
+			j.CheckoutMounts = append(j.CheckoutMounts, rel)
 		}
 	}
 	for _, r := range ignoreFilesAbove(j) {
 		shown = append(shown, r)
-		noteBeside(j, r)
+		noteRepoRead(j, r)
 	}
 	if f.homeInSystem() {
 		j.Outside = []sandbox.Rule{{Path: f.home}}

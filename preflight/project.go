@@ -11,8 +11,8 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/git"
 	"agentflow/internal/job"
-	"agentflow/internal/workspace/worktree"
 	"agentflow/manifest"
 	"agentflow/sandbox"
 )
@@ -47,7 +47,7 @@ func Open(request Request) (*Project, error) {
 	if err := checkWorkspace(p.Workspace, home, state, config); err != nil {
 		return nil, err
 	}
-	if p.Repo, err = worktree.Discover(p.Workspace); err != nil {
+	if p.Repo, err = git.Discover(p.Workspace); err != nil {
 		return nil, err
 	}
 	return &Project{project: p, request: request, backendNamed: backendNamed}, nil

@@ -79,7 +79,7 @@ func (f *facts) borrow(j *job.Job, request *boundaryRequest, rel string, throwaw
 	if f.boundary.asksFor(dir) || job.Under(survey.Hidden, rel) != "" {
 		return
 	}
-	j.Borrowed = append(j.Borrowed, rel)
+	j.CheckoutMounts = append(j.CheckoutMounts, rel)
 	// A virtual environment's scripts name it by its path in the checkout.
 	j.Checkout = append(j.Checkout, sandbox.Rule{Path: dir, Access: sandbox.Read})
 	for _, hidden := range survey.Hidden {

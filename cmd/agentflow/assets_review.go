@@ -13,9 +13,9 @@ import (
 	"agentflow/internal/base/filetree"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
+	"agentflow/internal/git"
 	"agentflow/internal/review"
 	"agentflow/internal/source"
-	"agentflow/internal/workspace/worktree"
 )
 
 // A reviewing is one run of assets review.
@@ -73,7 +73,7 @@ func subjectOf(cmd *cobra.Command, args []string) (subject *assets.Subject, err 
 // gitHistory may fail quietly, since a review without it shows more, not less.
 func gitHistory(ctx context.Context, workspace string) assets.History {
 	return func(rel string, want filetree.Digest) *filetree.Tree {
-		repo, err := worktree.Discover(workspace)
+		repo, err := git.Discover(workspace)
 		if err != nil || repo == nil {
 			return nil
 		}

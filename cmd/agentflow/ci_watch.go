@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentflow/internal/base/ui"
+	"agentflow/internal/git"
 	"agentflow/internal/workflow/beads"
 	"agentflow/internal/workflow/ciwatch"
-	"agentflow/internal/workspace/worktree"
 	"agentflow/preflight"
 )
 
@@ -92,7 +92,7 @@ func (a *app) watchCI(ctx context.Context, request preflight.Request, o ciwatch.
 	watcher := ciwatch.Watcher{
 		Options: o, Tasks: beads.Open(project.Workspace()), GitHub: github, Progress: a.progress,
 		Descends: func(ctx context.Context, commit, ancestor string) (bool, bool, error) {
-			return worktree.Descends(ctx, project.Workspace(), commit, ancestor)
+			return git.Descends(ctx, project.Workspace(), commit, ancestor)
 		},
 	}
 	return watcher.Run(ctx)

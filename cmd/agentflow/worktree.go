@@ -12,6 +12,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
+	"agentflow/internal/git"
 	"agentflow/internal/run"
 	"agentflow/internal/workspace/worktree"
 )
@@ -21,13 +22,13 @@ func (a *app) worktreeCommand() *cobra.Command {
 }
 
 // repoHere returns the state folder, and the repository around the working folder.
-func (a *app) repoHere(ctx context.Context) (stateDir string, repo *worktree.Repo, err error) {
+func (a *app) repoHere(ctx context.Context) (stateDir string, repo *git.Repo, err error) {
 	stateDir, here, err := whereabouts()
 	if err == nil {
 		_, err = a.sweepNear(ctx, stateDir, here)
 	}
 	if err == nil {
-		repo, err = worktree.Discover(here)
+		repo, err = git.Discover(here)
 	}
 	return stateDir, repo, err
 }
@@ -40,7 +41,7 @@ func (a *app) worktreeListCommand() *cobra.Command {
 			stateDir, repo, err := a.repoHere(cmd.Context())
 			all := []worktree.Status{}
 			if err == nil && repo != nil {
-				all, err = repo.List(cmd.Context(), stateDir)
+				all, err = worktree.Store{Repo: repo, StateDir: stateDir}.List(cmd.Context())
 			}
 			if err != nil {
 				return err
@@ -98,7 +99,7 @@ func (a *app) worktreeRetireCommand() *cobra.Command {
 			if err := checkRecovered(stateDir, repo, args[0]); err != nil {
 				return err
 			}
-			done, err := repo.Retire(cmd.Context(), stateDir, args[0], options)
+			done, err := worktree.Store{Repo: repo, StateDir: stateDir}.Retire(cmd.Context(), args[0], options)
 			if err != nil {
 				return err
 			}
@@ -116,7 +117,7 @@ func (a *app) worktreeRetireCommand() *cobra.Command {
 }
 
 // checkRecovered refuses a task whose dead run may still hold staged work.
-func checkRecovered(stateDir string, repo *worktree.Repo, task string) error {
+func checkRecovered(stateDir string, repo *git.Repo, task string) error {
 	ids, err := run.Unsettled(stateDir)
 	for _, r := range run.Heads(stateDir, ids) {
 		if live, _ := run.Live(stateDir, r.ID); !live && r.Task == task && r.Near(repo.Top) {

@@ -9,11 +9,11 @@ import (
 
 	"agentflow/assets"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/git"
 	"agentflow/internal/network/hosts"
 	"agentflow/internal/run/contract"
 	"agentflow/internal/toolchain"
 	"agentflow/internal/workspace"
-	"agentflow/internal/workspace/worktree"
 	"agentflow/policies"
 	"agentflow/sandbox"
 )
@@ -27,7 +27,7 @@ type Project struct {
 	// Manifest is the manifest's path, or "" if there is none.
 	Manifest string
 	// Repo is nil for a plain folder.
-	Repo *worktree.Repo
+	Repo *git.Repo
 }
 
 // A Job is one checked launch.
@@ -54,10 +54,10 @@ type Job struct {
 	Outside []sandbox.Rule
 	// Checkout holds the rules for the user's checkout, as seen from a worktree.
 	Checkout []sandbox.Rule
-	// Borrowed are the workspace's readable paths that a worktree may lack.
-	Borrowed []string
-	// Beside are the readable paths of the repository outside the workspace, from its top.
-	Beside []string
+	// CheckoutMounts are the workspace's readable paths that a worktree may lack.
+	CheckoutMounts []string
+	// RepoReads are the readable paths of the repository outside the workspace, from its top.
+	RepoReads []string
 	// Settings are the manifest and the lock file, where they are in the workspace.
 	Settings, Inputs []File
 	// Gate is nil without a manifest. Skills are those of its assets that the manifest requires.
@@ -161,7 +161,7 @@ func (p *Place) extra(throwaway func(rel string) bool) []sandbox.Rule {
 }
 
 // CheckSpec is the sandbox of the checks: a throwaway view in which even the
-// borrowed folders can be written.
+// folders mounted from the checkout can be written.
 func (j *Job) CheckSpec(p *Place, private string) sandbox.Spec {
 	return j.spec(p, ".", private, p.rules(sandbox.Scratch, []string{"."}), p.extra(func(string) bool { return true }))
 }

@@ -7,7 +7,7 @@ import (
 
 	"agentflow/internal/base/filetree"
 	"agentflow/internal/base/finding"
-	"agentflow/internal/workspace/worktree"
+	"agentflow/internal/git"
 )
 
 // The search ends after this many commits that changed the asset, or this much content.
@@ -19,7 +19,7 @@ const (
 // Earlier returns the folder or file at rel, from the workspace, as it was in a
 // commit where it had the wanted digest. It returns nil if it finds none, or if
 // repo is nil.
-func Earlier(ctx context.Context, repo *worktree.Repo, workspace, rel string, want filetree.Digest) (*filetree.Tree, error) {
+func Earlier(ctx context.Context, repo *git.Repo, workspace, rel string, want filetree.Digest) (*filetree.Tree, error) {
 	if repo == nil {
 		return nil, nil
 	}

@@ -13,7 +13,7 @@ import (
 	"agentflow/internal/base/filetree"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
-	"agentflow/internal/workspace/worktree"
+	"agentflow/internal/git"
 )
 
 // A repository is a place in a Git repository.
@@ -31,7 +31,7 @@ func (o Options) git(ctx context.Context, address string) (*Fetched, error) {
 	}
 	fetched, err := o.inTemporary(func(dir string) (*Fetched, error) {
 		o.Progress("fetching " + r.public)
-		commit, err := worktree.Download(ctx, o.Workspace, dir, r.url, r.revision)
+		commit, err := git.Download(ctx, o.Workspace, dir, r.url, r.revision)
 		if err != nil {
 			return nil, err
 		}
@@ -43,7 +43,7 @@ func (o Options) git(ctx context.Context, address string) (*Fetched, error) {
 	return fetched, nil
 }
 
-func (r repository) read(ctx context.Context, commit *worktree.Revision) (*Fetched, error) {
+func (r repository) read(ctx context.Context, commit *git.Revision) (*Fetched, error) {
 	source, name := r.public, strings.TrimSuffix(strings.TrimRight(strings.TrimSuffix(r.public, ".git"), "/"), ".git")
 	name = name[strings.LastIndexAny(name, "/:")+1:]
 	if r.subdir != "." {

@@ -60,7 +60,7 @@ func (s *Snapshot) Digest(rel string) string {
 		return ""
 	} else if !known {
 		var err error
-		if sum, err = s.sum(rel, s.Stamp(rel)); err != nil {
+		if sum, err = fsutil.HashEntry(nil, s.abs(rel), s.Stamp(rel).Mode); err != nil {
 			return ""
 		}
 		if info, err := os.Lstat(s.abs(rel)); err != nil || fsutil.StampOf(info) != s.Stamp(rel) {

@@ -3,10 +3,8 @@ package workspace
 import (
 	"crypto/sha256"
 	"errors"
-	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -96,20 +94,14 @@ func (s *Snapshot) Small() bool {
 func (s *Snapshot) HashContents() {
 	files := slices.Collect(s.files.all())
 	sums, errs := make([][sha256.Size]byte, len(files)), make([]error, len(files))
-	parallel.Each(len(files), func(i int) { sums[i], errs[i] = s.sum(files[i].rel, files[i].stamp) })
+	parallel.Each(len(files), func(i int) {
+		sums[i], errs[i] = fsutil.HashEntry(nil, s.abs(files[i].rel), files[i].stamp.Mode)
+	})
 	for i, f := range files {
 		if errs[i] == nil {
 			s.sums[f.rel] = sums[i]
 		}
 	}
-}
-
-func (s *Snapshot) sum(rel string, stamp fsutil.Stamp) ([sha256.Size]byte, error) {
-	if stamp.Mode.IsRegular() {
-		return fsutil.Hash(s.abs(rel), io.Discard)
-	}
-	target, err := os.Readlink(s.abs(rel))
-	return sha256.Sum256([]byte(target)), err
 }
 
 // Files lists the regular files and links.
@@ -161,6 +153,6 @@ func (s *Snapshot) sameContent(rel string, before *Snapshot) bool {
 	if !hashed || then.Size != now.Size || then.Mode&meaningful != now.Mode&meaningful {
 		return false
 	}
-	got, err := s.sum(rel, now)
+	got, err := fsutil.HashEntry(nil, s.abs(rel), now.Mode)
 	return err == nil && got == want
 }

@@ -12,6 +12,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"agentflow/internal/base/fsutil"
 )
 
 // A Digest identifies a tree, as "sha256:" and 64 lower-case hexadecimal digits.
@@ -19,7 +21,7 @@ type Digest string
 
 // Valid reports whether d is well formed.
 func (d Digest) Valid() bool {
-	digits, ok := strings.CutPrefix(string(d), "sha256:")
+	digits, ok := strings.CutPrefix(string(d), fsutil.DigestPrefix)
 	return ok && len(digits) == 2*sha256.Size && strings.Trim(digits, "0123456789abcdef") == ""
 }
 
@@ -67,7 +69,7 @@ func (t *Tree) Digest() Digest {
 	for _, f := range t.Files {
 		fmt.Fprintf(h, "%s %x %d %s\n", f.Kind, sha256.Sum256(f.Data), len(f.Path), f.Path)
 	}
-	return Digest(fmt.Sprintf("sha256:%x", h.Sum(nil)))
+	return Digest(fsutil.Digest([sha256.Size]byte(h.Sum(nil))))
 }
 
 func (t *Tree) search(name string) (int, bool) {

@@ -1,7 +1,6 @@
 package fsutil
 
 import (
-	"crypto/sha256"
 	"errors"
 	"io"
 	"io/fs"
@@ -39,19 +38,6 @@ func OpenRegular(open func(string, int, fs.FileMode) (*os.File, error), name str
 		return nil, nil, err
 	}
 	return f, info, nil
-}
-
-// Hash returns the SHA-256 of a regular file, and copies its bytes to also.
-func Hash(name string, also io.Writer) (sum [sha256.Size]byte, err error) {
-	f, info, err := OpenRegular(os.OpenFile, name)
-	if err != nil {
-		return sum, err
-	}
-	defer f.Close()
-	h := sha256.New()
-	// Hiding the file's WriteTo spares a small one a buffer of 32 kB.
-	_, err = io.CopyBuffer(io.MultiWriter(h, also), struct{ io.Reader }{f}, make([]byte, min(max(info.Size(), 512), 32<<10)))
-	return [sha256.Size]byte(h.Sum(nil)), err
 }
 
 // LockFolder waits for a lock on the folder itself, so that no lock file is left behind.

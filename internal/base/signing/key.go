@@ -19,6 +19,7 @@ import (
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 )
 
 // maxKeyBytes is far more than any key file needs.
@@ -107,7 +108,7 @@ func newKey(public crypto.PublicKey) (*Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Key{der: der, id: fmt.Sprintf("sha256:%x", sha256.Sum256(der)), point: point}, nil
+	return &Key{der: der, id: fsutil.Digest(sha256.Sum256(der)), point: point}, nil
 }
 
 // ID is "sha256:" and the hexadecimal SHA-256 of the key's DER.

@@ -6,7 +6,7 @@ import (
 
 	"agentflow/internal/run/ledger"
 	"agentflow/internal/task"
-	"agentflow/internal/workspace/lines"
+	"agentflow/internal/workspace/worktree"
 )
 
 // A Project knows what became of one workspace's runs after they ended. A nil one knows nothing.
@@ -14,7 +14,7 @@ type Project struct {
 	workspace string
 	graph     *task.Graph
 	// commits holds each proved commit by its id.
-	commits map[string]lines.State
+	commits map[string]worktree.Series
 	// pulled holds the commits whose pull request `ci watch` saw merged.
 	pulled map[string]bool
 }
@@ -33,7 +33,7 @@ func ReadProject(ctx context.Context, workspace string, g *task.Graph) (*Project
 		}
 	}
 	var err error
-	if p.commits, err = lines.Present(ctx, workspace, proved); err != nil {
+	if p.commits, err = worktree.Current(ctx, workspace, proved); err != nil {
 		return nil, err
 	}
 	return p, nil

@@ -219,10 +219,10 @@ func (c Cache) named(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	start := strings.TrimPrefix(name[strings.LastIndexByte(name, '@')+1:], "sha256:")
+	start := strings.TrimPrefix(name[strings.LastIndexByte(name, '@')+1:], fsutil.DigestPrefix)
 	var matches []string
 	for _, digest := range digests {
-		if start != "" && strings.HasPrefix(digest, "sha256:"+start) {
+		if start != "" && strings.HasPrefix(digest, fsutil.DigestPrefix+start) {
 			matches = append(matches, digest)
 		}
 	}

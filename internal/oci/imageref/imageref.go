@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/strictyaml"
 	"agentflow/internal/base/ui"
 )
@@ -51,7 +52,7 @@ func Pinned(text string) (Ref, error) {
 
 // IsDigest reports whether text is a SHA-256 digest, and so safe in a path.
 func IsDigest(text string) bool {
-	hex, ok := strings.CutPrefix(text, "sha256:")
+	hex, ok := strings.CutPrefix(text, fsutil.DigestPrefix)
 	return ok && len(hex) == 2*sha256.Size && strings.Trim(hex, "0123456789abcdef") == ""
 }
 

@@ -8,7 +8,7 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/hosttool"
 	"agentflow/internal/base/program"
-	"agentflow/internal/workspace/worktree"
+	"agentflow/internal/git"
 	"agentflow/sandbox"
 )
 
@@ -26,7 +26,7 @@ func For(backend sandbox.Backend, name, workspace string) (string, error) {
 		return "", nil
 	}
 	// What a clone brings is no more the operator's beside the workspace than in it.
-	if repo, err := worktree.Discover(workspace); err != nil {
+	if repo, err := git.Discover(workspace); err != nil {
 		return "", err
 	} else if repo != nil {
 		workspace = repo.Top

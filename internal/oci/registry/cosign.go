@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/signing"
 )
 
@@ -66,7 +67,7 @@ func newBundle(digest v1.Hash, s *signing.Signer) (part, error) {
 		return part{}, err
 	}
 	b := bundle{MediaType: bundleType, Envelope: envelope{payload, inTotoType, []signature{{sig}}}}
-	id, err := hex.DecodeString(strings.TrimPrefix(s.Public().ID(), "sha256:"))
+	id, err := hex.DecodeString(strings.TrimPrefix(s.Public().ID(), fsutil.DigestPrefix))
 	b.Material.PublicKey.Hint = base64.StdEncoding.EncodeToString(id)
 	return jsonPart(bundleType, b), err
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/redact"
 	"agentflow/internal/base/ui"
 )
@@ -121,7 +122,7 @@ func (s State) validate() error {
 			}
 		}
 	}
-	hash := strings.TrimPrefix(strings.ToLower(s.SessionHash), "sha256:")
+	hash := strings.TrimPrefix(strings.ToLower(s.SessionHash), fsutil.DigestPrefix)
 	switch {
 	case total > MaxTotal:
 		return errTooLarge

@@ -10,15 +10,15 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/hosttool"
+	"agentflow/internal/git"
 	"agentflow/internal/workflow/beads"
-	"agentflow/internal/workspace/worktree"
 )
 
 const gitTimeout = 30 * time.Second
 
 // git is needed in a repository.
 func (p project) git(ctx context.Context) Check {
-	repo, err := worktree.Discover(p.workspace)
+	repo, err := git.Discover(p.workspace)
 	if err != nil {
 		return judge("git", "", finding.From(err), true, "")
 	}

@@ -18,7 +18,7 @@ var layers = []string{
 	"preflight", "internal/job", "internal/bridge",
 	"internal/agent", "internal/review", "assets", "internal/source", "internal/capability", "internal/lockfile", "manifest",
 	"internal/history", "internal/workspace", "internal/task", "internal/run",
-	"internal/oci", "internal/toolchain", "policies", "sandbox", "internal/can", "internal/network",
+	"internal/oci", "internal/git", "internal/toolchain", "policies", "sandbox", "internal/can", "internal/network",
 	"internal/base",
 }
 

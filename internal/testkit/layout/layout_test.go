@@ -34,7 +34,7 @@ var rules = []rule{
 	{
 		from: []string{module}, to: []string{internal + "/base/hosttool"},
 		through: []string{
-			internal + "/workflow/beads", internal + "/workspace/worktree", internal + "/toolchain", internal + "/setup/doctor",
+			internal + "/workflow/beads", internal + "/git", internal + "/toolchain", internal + "/setup/doctor",
 			internal + "/source", internal + "/workflow/scheduler/notify", internal + "/workflow/ciwatch",
 			internal + "/oci/ociruntime", internal + "/oci/dockerlogin", internal + "/run/denials", internal + "/agent/keychain",
 		},

@@ -12,7 +12,7 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/hosttool"
-	"agentflow/internal/workspace/worktree"
+	"agentflow/internal/git"
 )
 
 // Installed returns the path of a bd that is new enough. It needs no store.
@@ -42,7 +42,7 @@ func Setup(ctx context.Context, workspace string) (store string, created bool, e
 	if err != nil {
 		return "", false, err
 	}
-	repo, err := worktree.Discover(workspace)
+	repo, err := git.Discover(workspace)
 	if err != nil {
 		return "", false, err
 	}

@@ -9,7 +9,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
-	"agentflow/internal/workspace/worktree"
+	"agentflow/internal/git"
 )
 
 // FindStore returns the Beads folder that serves workspace: BEADS_DIR, or else
@@ -31,7 +31,7 @@ func FindStore(workspace string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	repo, err := worktree.Discover(workspace)
+	repo, err := git.Discover(workspace)
 	if err != nil {
 		return "", err
 	}
@@ -51,7 +51,7 @@ func FindStore(workspace string) (string, error) {
 }
 
 // candidates returns the stores that could serve dir, the best first.
-func candidates(repo *worktree.Repo, dir string) []string {
+func candidates(repo *git.Repo, dir string) []string {
 	own := filepath.Join(dir, ".beads")
 	if repo == nil || repo.GitDir == repo.CommonDir || !fsutil.Within(repo.Top, dir) || hasDatabase(own) {
 		return []string{own}

@@ -8,7 +8,7 @@ import (
 
 	"agentflow/internal/task"
 	"agentflow/internal/workflow/status/explain"
-	"agentflow/internal/workspace/lines"
+	"agentflow/internal/workspace/worktree"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 
 // A workplace is where the lines' work is.
 type workplace interface {
-	present(ctx context.Context, subjects []task.Subject) (map[string]lines.State, error)
+	present(ctx context.Context, subjects []task.Subject) (map[string]worktree.Series, error)
 	// holds finds a squash that present has missed, at the price of several git calls.
 	holds(ctx context.Context, commit string) (bool, error)
 	// reviewStages are those that the manifest gives to reviewers.
@@ -30,7 +30,7 @@ type workplace interface {
 // A line is one writer's work, with the tasks that look at it.
 type line struct {
 	task.Subject
-	now lines.State
+	now worktree.Series
 	// reviews and ci may be open. busy says that some task on the line is.
 	reviews, ci []task.Task
 	busy        bool

@@ -9,11 +9,11 @@ import (
 
 	"agentflow/assets"
 	"agentflow/internal/base/finding"
+	"agentflow/internal/git"
 	"agentflow/internal/task"
 	"agentflow/internal/workflow/beads"
 	"agentflow/internal/workflow/scheduler/pause"
 	"agentflow/internal/workflow/status/explain"
-	"agentflow/internal/workspace/lines"
 	"agentflow/internal/workspace/quarantine"
 	"agentflow/internal/workspace/worktree"
 	"agentflow/manifest"
@@ -100,16 +100,16 @@ func (s *Status) readAssets(project *preflight.Project) {
 // A checkout is the workspace, as the judgement of finished work needs it.
 type checkout struct{ *preflight.Project }
 
-func (c checkout) present(ctx context.Context, subjects []task.Subject) (map[string]lines.State, error) {
-	return lines.Present(ctx, c.Workspace(), subjects)
+func (c checkout) present(ctx context.Context, subjects []task.Subject) (map[string]worktree.Series, error) {
+	return worktree.Current(ctx, c.Workspace(), subjects)
 }
 
 func (c checkout) holds(ctx context.Context, commit string) (bool, error) {
-	repo, err := worktree.Discover(c.Workspace())
+	repo, err := git.Discover(c.Workspace())
 	if err != nil || repo == nil {
 		return false, err
 	}
-	return repo.Holds(ctx, commit)
+	return repo.Contains(ctx, commit)
 }
 
 func (c checkout) reviewStages() (stages []string, err error) {

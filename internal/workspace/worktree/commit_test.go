@@ -26,17 +26,17 @@ func oddNames() []string {
 func TestCommitStoresEveryKindOfChange(t *testing.T) {
 	p := newProject(t, "edit", "1", "gone", "", "same", "1", "mode", "", "file", "", "dir/x", "", "link", "-> a", ".gitignore", "*.log")
 	tree := p.open()
-	check(t, os.Remove(tree.Dir+"/gone"))
-	check(t, os.Remove(tree.Dir+"/file"))
-	check(t, os.Chmod(tree.Dir+"/mode", 0o755))
-	write(t, tree.Dir, "edit", "2", "same", "1", "file/x", "", "dir", "-> /etc", "link", "-> b")
+	check(t, os.Remove(tree.Tree.Dir+"/gone"))
+	check(t, os.Remove(tree.Tree.Dir+"/file"))
+	check(t, os.Chmod(tree.Tree.Dir+"/mode", 0o755))
+	write(t, tree.Tree.Dir, "edit", "2", "same", "1", "file/x", "", "dir", "-> /etc", "link", "-> b")
 	for _, name := range oddNames() {
-		write(t, tree.Dir, name, name, name+".log", "")
+		write(t, tree.Tree.Dir, name, name, name+".log", "")
 	}
-	commit, changed, err := tree.Commit(t.Context(), everywhere, files(t, tree.Dir), "--amend\x00\n\nbody")
+	commit, changed, err := tree.Commit(t.Context(), everywhere, files(t, tree.Tree.Dir), "--amend\x00\n\nbody")
 	check(t, err)
 	same(t, changed, append(oddNames(), "edit", "gone", "mode", "file", "file/x", "dir", "dir/x", "link")...)
-	equal(t, p.git("log", "-1", "--format=%H %P %an %s", tree.Branch), commit+" "+tree.Base+" agentflow --amend\uFFFD")
+	equal(t, p.git("log", "-1", "--format=%H %P %an %s", tree.Branch), commit+" "+tree.Tree.Base+" agentflow --amend\uFFFD")
 	equal(t, status(t, tree), "")
 	equal(t, p.git("status", "--porcelain"), "")
 	p.git("fsck", "--strict")
@@ -49,8 +49,8 @@ func TestCommitStoresEveryKindOfChange(t *testing.T) {
 
 func TestCommitStaysWithinTheWritablePaths(t *testing.T) {
 	tree := newProject(t, "src/a", "", "src/b", "", "docs/a", "").open()
-	check(t, os.Remove(tree.Dir+"/src/b"))
-	write(t, tree.Dir, "stray", "")
+	check(t, os.Remove(tree.Tree.Dir+"/src/b"))
+	write(t, tree.Tree.Dir, "stray", "")
 	_, changed, err := tree.Commit(t.Context(), func(rel string) bool { return strings.HasPrefix(rel, "src/") }, []string{"src/a", "stray"}, "work")
 	check(t, err)
 	same(t, changed, "src/b")
@@ -60,8 +60,8 @@ func TestCommitStaysWithinTheWritablePaths(t *testing.T) {
 func TestCommitTrustsNoFileTimes(t *testing.T) {
 	p := newProject(t, "a", "1")
 	tree := p.open()
-	testenv.Git(t, tree.Top, "update-index", "--assume-unchanged", "a")
-	write(t, tree.Dir, "a", "2")
+	testenv.Git(t, tree.Tree.Top, "update-index", "--assume-unchanged", "a")
+	write(t, tree.Tree.Dir, "a", "2")
 	equal(t, status(t, tree), "")
 	same(t, commitAll(t, tree), "a")
 }
@@ -72,9 +72,9 @@ func TestLineEndingsAreNoChange(t *testing.T) {
 	p.git("add", ".gitattributes", "run.bat")
 	p.git("commit", "--message=attributes")
 	tree := p.open()
-	equal(t, read(tree.Dir, "run.bat"), "a\r\n")
+	equal(t, read(tree.Tree.Dir, "run.bat"), "a\r\n")
 	same(t, commitAll(t, tree))
-	write(t, tree.Dir, "run.bat", "b\r\n")
+	write(t, tree.Tree.Dir, "run.bat", "b\r\n")
 	same(t, commitAll(t, tree), "run.bat")
 	equal(t, p.git("show", tree.Branch+":run.bat"), "b")
 }
@@ -90,84 +90,68 @@ func TestTheIgnoreRulesAreTheBases(t *testing.T) {
 	}
 	want := []string{".gitignore", "hidden", "tracked.log", "sub/keep.log", "here"}
 	tree := p.open()
-	write(t, tree.Dir, work...)
-	equal(t, testenv.Git(t, tree.Dir, "check-ignore", "hidden", "a.log"), "hidden")
+	write(t, tree.Tree.Dir, work...)
+	equal(t, testenv.Git(t, tree.Tree.Dir, "check-ignore", "hidden", "a.log"), "hidden")
 	same(t, commitAll(t, tree), want...)
 	check(t, tree.Close(t.Context()))
 	same(t, commitAll(t, p.open()), want...)
 }
 
-func TestIgnorerKeepsTheRulesFromBefore(t *testing.T) {
-	p := newProject(t, ".gitignore", "*.log", "app/tracked.log", "")
-	p.git("config", "core.excludesFile", "app/excludes")
-	workspace := p.top + "/app"
-	write(t, workspace, "cache/.gitignore", "*", "excludes", "*.global", "module/.git", "gitdir: elsewhere", "module/deep/.gitignore", "*")
-	r, err := Discover(workspace)
-	check(t, err)
-	ignorer, err := r.Ignorer(t.Context(), workspace, []string{"cache/.gitignore", "module/deep/.gitignore"})
-	check(t, err)
-	write(t, workspace, ".gitignore", "hidden\n!*.log", "excludes", "")
-	equal(t, testenv.Git(t, workspace, "check-ignore", "hidden", "a.log", "a.global"), "hidden")
-	kept, err := ignorer.Keep(t.Context(), []string{":x", "a.global", "a.log", "cache/x", "hidden", "module/deep/x", "tracked.log"})
-	check(t, err)
-	same(t, kept, ":x", "hidden", "module/deep/x", "tracked.log")
-}
-
-func TestLoans(t *testing.T) {
+func TestInjectedFiles(t *testing.T) {
 	outside := t.TempDir()
 	write(t, outside, "skill/file", "outside")
 	p := newProject(t, "manifest", "base", "input", "base", "dropped", "base", "skills/a/old", "base", "linked", "-> "+outside)
 	tree := p.open()
-	lend(t, tree, "manifest", "manifest", "lent")
-	lend(t, tree, "input", "input", "lent")
-	lend(t, tree, "dropped", "dropped", "lent")
-	lend(t, tree, "skills/a", "skills/a/new", "lent")
-	lend(t, tree, "linked/skill", "linked/skill/file", "lent")
-	lend(t, tree, "new/deep/node_modules", "new/deep/node_modules", "-> "+outside)
+	inject(t, tree, "manifest", "manifest", "lent")
+	inject(t, tree, "input", "input", "lent")
+	inject(t, tree, "dropped", "dropped", "lent")
+	inject(t, tree, "skills/a", "skills/a/new", "lent")
+	inject(t, tree, "linked/skill", "linked/skill/file", "lent")
+	inject(t, tree, "new/deep/node_modules", "new/deep/node_modules", "-> "+outside)
 	for _, name := range oddNames() {
-		lend(t, tree, name, name, "lent")
+		inject(t, tree, name, name, "lent")
 	}
-	equal(t, read(tree.Dir, "skills/a/old"), "missing")
+	equal(t, read(tree.Tree.Dir, "skills/a/old"), "missing")
 	same(t, commitAll(t, tree))
 	for _, rel := range []string{".", "..", "/x", ".git", "a/../../x"} {
-		if err := tree.Lend(t.Context(), rel, nil); err == nil {
+		if err := tree.Tree.Inject(t.Context(), rel, nil); err == nil {
 			t.Errorf("%q was lent", rel)
 		}
 	}
 
-	write(t, tree.Dir, "input", "edited", "skills/a/new", "edited")
-	check(t, os.Remove(tree.Dir+"/dropped"))
+	write(t, tree.Tree.Dir, "input", "edited", "skills/a/new", "edited")
+	check(t, os.Remove(tree.Tree.Dir+"/dropped"))
 	same(t, commitAll(t, tree), "dropped", "input")
-	crash(t, tree)
+	crash(t, tree.slot)
 	tree = p.open()
-	lend(t, tree, "skills/a", "skills/a/new", "lent")
+	inject(t, tree, "skills/a", "skills/a/new", "lent")
 	check(t, tree.Close(t.Context()))
 
-	same(t, files(t, tree.Dir), "input", "linked", "manifest", "skills/a/old")
-	equal(t, read(tree.Dir, "input"), "edited")
-	equal(t, fsutil.Exists(tree.Dir+"/new"), false)
+	same(t, files(t, tree.Tree.Dir), "input", "linked", "manifest", "skills/a/old")
+	equal(t, read(tree.Tree.Dir, "input"), "edited")
+	equal(t, fsutil.Exists(tree.Tree.Dir+"/new"), false)
 	equal(t, status(t, tree), "")
 	equal(t, read(outside, "skill/file"), "outside")
 }
 
-func TestALoanIsNotEndedThroughALink(t *testing.T) {
+func TestAnInjectedFileIsNotRemovedThroughALink(t *testing.T) {
 	tree := newProject(t, "dir/input", "", "other/input", "kept").open()
-	lend(t, tree, "dir/input", "dir/input", "lent")
-	write(t, tree.Dir, "dir", "-> other")
+	inject(t, tree, "dir/input", "dir/input", "lent")
+	write(t, tree.Tree.Dir, "dir", "-> other")
 	same(t, commitAll(t, tree), "dir", "dir/input")
 	check(t, tree.Close(t.Context()))
-	equal(t, read(tree.Dir, "other/input"), "kept")
+	equal(t, read(tree.Tree.Dir, "other/input"), "kept")
 }
 
 func TestMask(t *testing.T) {
 	tree := newProject(t, ".env", "secret", "keys/a", "secret", "a", "").open()
-	write(t, tree.Dir, ".env", "")
-	check(t, os.Remove(tree.Dir+"/keys/a"))
+	write(t, tree.Tree.Dir, ".env", "")
+	check(t, os.Remove(tree.Tree.Dir+"/keys/a"))
 	const seen = " M .env\n D keys/a"
 	equal(t, status(t, tree), seen)
-	check(t, tree.Mask(t.Context(), []string{".env", "keys", "untracked"}))
-	equal(t, testenv.Git(t, tree.Dir, "diff", "HEAD"), "")
-	write(t, tree.Dir, "a", "work")
+	check(t, tree.Tree.Mask(t.Context(), []string{".env", "keys", "untracked"}))
+	equal(t, testenv.Git(t, tree.Tree.Dir, "diff", "HEAD"), "")
+	write(t, tree.Tree.Dir, "a", "work")
 	same(t, commitAll(t, tree), "a")
 	equal(t, status(t, tree), "")
 	check(t, tree.Close(t.Context()))
@@ -202,11 +186,11 @@ func TestNoConfiguredProgramRuns(t *testing.T) {
 
 	p.attempt()
 	tree := p.open()
-	lend(t, tree, "x.bin", "x.bin", "lent")
-	write(t, tree.Dir, "a", "2")
+	inject(t, tree, "x.bin", "x.bin", "lent")
+	write(t, tree.Tree.Dir, "a", "2")
 	same(t, commitAll(t, tree), "a")
 	check(t, tree.Close(t.Context()))
-	_, err := tree.repo.Ignorer(t.Context(), p.top, []string{"."})
+	_, err := tree.slot.repo.Ignorer(t.Context(), p.top, []string{"."})
 	check(t, err)
 	same(t, files(t, ran))
 
@@ -216,7 +200,7 @@ func TestNoConfiguredProgramRuns(t *testing.T) {
 		"cat-file --filters HEAD:y.lfs", "cat-file --filters HEAD:z.late", "hash-object x.bin", "read-tree HEAD", "status",
 	} {
 		cmd := exec.Command("git", append([]string{"-c", "user.name=test", "-c", "user.email=test@example.test"}, strings.Fields(args)...)...)
-		cmd.Dir = tree.Top
+		cmd.Dir = tree.Tree.Top
 		_ = cmd.Run()
 	}
 	same(t, files(t, ran), append(want, "late")...)
@@ -263,22 +247,22 @@ func TestARefusedCommitKeepsTheWork(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t, "a", "", "key.secret", "encrypted", ".gitattributes", "*.secret filter=crypt")
 			tree := p.open()
-			lend(t, tree, "a", "a", "lent")
-			write(t, tree.Dir, append(c.work, "a", "work")...)
+			inject(t, tree, "a", "a", "lent")
+			write(t, tree.Tree.Dir, append(c.work, "a", "work")...)
 			_, err := tryCommit(t, tree)
 			wantCode(t, err, c.code)
 			check(t, tree.Close(t.Context()))
-			equal(t, p.git("rev-parse", tree.Branch), tree.Base)
-			equal(t, read(tree.Dir, c.work[0]), "plain")
-			equal(t, read(tree.Dir, "a"), "work")
+			equal(t, p.git("rev-parse", tree.Branch), tree.Tree.Base)
+			equal(t, read(tree.Tree.Dir, c.work[0]), "plain")
+			equal(t, read(tree.Tree.Dir, "a"), "work")
 		})
 	}
 }
 
 func TestAPipeDoesNotStallGit(t *testing.T) {
 	tree := newProject(t, "dir/a", "").open()
-	check(t, syscall.Mkfifo(tree.Dir+"/dir/.gitattributes", 0o600))
-	write(t, tree.Dir, "dir/a", "work")
+	check(t, syscall.Mkfifo(tree.Tree.Dir+"/dir/.gitattributes", 0o600))
+	write(t, tree.Tree.Dir, "dir/a", "work")
 	same(t, commitAll(t, tree), "dir/a")
 }
 
@@ -289,7 +273,7 @@ func BenchmarkCommit(b *testing.B) {
 			for round := 0; b.Loop(); round++ {
 				b.StopTimer()
 				for i := range n {
-					write(b, tree.Dir, fmt.Sprintf("%d/%d", i/100, i), fmt.Sprint(round, i))
+					write(b, tree.Tree.Dir, fmt.Sprintf("%d/%d", i/100, i), fmt.Sprint(round, i))
 				}
 				b.StartTimer()
 				commitAll(b, tree)

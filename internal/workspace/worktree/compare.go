@@ -8,49 +8,145 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"agentflow/internal/git"
 )
 
-// compareFiles reads every file itself. `git status` would trust the worker's
-// .gitignore and file times, and what a killed launch had masked.
-func (t *Tree) compareFiles(ctx context.Context, commit string, s *Status) (err error) {
-	if t.root, err = os.OpenRoot(t.Top); err != nil {
-		return err
+// A comparison says how the files of a worktree differ from a commit. Paths start at the top.
+type comparison struct {
+	// tracked lists the commit's files.
+	tracked git.Listing
+	// changed are the tracked files that were edited or removed.
+	changed []string
+	// untracked and ignored are the paths that the commit lacks.
+	untracked, ignored []string
+}
+
+// A comparer compares a closed worktree with a commit. It reads every file itself, because `git status`
+// would trust the worker's .gitignore and file times, and the masks that a killed launch left.
+type comparer struct {
+	slot *slot
+	// checkout runs git in the user's checkout.
+	checkout git.Runner
+}
+
+func (c comparer) compare(ctx context.Context, commit string) (found comparison, err error) {
+	root, err := os.OpenRoot(c.slot.top)
+	if err != nil {
+		return found, err
 	}
-	defer t.root.Close()
-	if t.tip, err = t.checkout.listing(ctx, commit); err != nil {
-		return err
+	defer root.Close()
+	if found.tracked, err = c.checkout.Files(ctx, commit); err != nil {
+		return found, err
 	}
-	want := listing{}
-	if err := t.expand(ctx, superproject{t.checkout, ".", t.tip, []string{t.repo.GitDir, t.repo.CommonDir}}, want); err != nil {
-		return err
+	want := git.Listing{}
+	if err := c.expand(ctx, topProject(c.slot.repo, c.checkout, found.tracked), want); err != nil {
+		return found, err
 	}
-	present, special, err := walk(ctx, t.Top)
+	present, special, err := walk(ctx, c.slot.top)
+	if err != nil {
+		return found, err
+	}
+	var untracked []string
+	for _, name := range present {
+		if !want.Has(name) {
+			untracked = append(untracked, name)
+		} else if e, err := git.Measure(root, name, commit); err != nil || e != want[name] {
+			found.changed = append(found.changed, name)
+		}
+	}
+	// Git would block for ever on a pipe called .gitattributes.
+	if len(special) == 0 {
+		found.changed = c.withoutConverted(ctx, root, found.changed, want)
+	}
+	// A worktree that is half made or half removed lacks files that nobody deleted.
+	if c.slot.record.Ready {
+		seen := git.SetOf(present)
+		removed := found.tracked.Names(func(name string, e git.Entry) bool { return e.Mode != git.ModeSubmodule && !seen[name] })
+		found.changed = append(found.changed, removed...)
+	}
+	ignored, err := c.ignored(ctx, untracked)
+	for _, name := range untracked {
+		if ignored[name] {
+			found.ignored = append(found.ignored, name)
+		} else {
+			found.untracked = append(found.untracked, name)
+		}
+	}
+	found.untracked = append(found.untracked, special...)
+	return found, err
+}
+
+// ignored returns the names that the base commit's rules ignore. No worker wrote those rules.
+func (c comparer) ignored(ctx context.Context, names []string) (_ git.PathSet, err error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	var base git.Listing
+	if c.slot.record.Base != "" {
+		if base, err = c.checkout.Files(ctx, c.slot.record.Base); err != nil {
+			return nil, err
+		}
+	}
+	rules, err := c.checkout.IgnoreRules(ctx, base)
+	if err != nil {
+		return nil, err
+	}
+	return rules.Ignored(ctx, c.checkout, names)
+}
+
+// expand adds to all the files of super, and of those submodules that are on this machine.
+func (c comparer) expand(ctx context.Context, super superproject, all git.Listing) error {
+	for name, e := range super.files {
+		all[path.Join(super.dir, name)] = e
+	}
+	submodules, err := super.submodules(ctx, c.slot.repo.Top, everySubmodule)
 	if err != nil {
 		return err
 	}
-	var untracked, different []string
-	for _, name := range present {
-		if !want.has(name) {
-			untracked = append(untracked, name)
-		} else if e, err := measure(t.root, name, commit); err != nil || e != want[name] {
+	for _, sub := range submodules {
+		for _, source := range sub.sources {
+			g := c.checkout.With("GIT_OBJECT_DIRECTORY=" + filepath.Join(source, "objects"))
+			files, err := g.Files(ctx, sub.commit)
+			if err != nil {
+				continue // Another source may have the commit.
+			}
+			if err := c.expand(ctx, superproject{g, sub.dir, files, sub.sources}, all); err != nil {
+				return err
+			}
+			break
+		}
+	}
+	return nil
+}
+
+// withoutConverted drops the files that differ only because Git converted them at checkout, as
+// with CRLF. A file that cannot be compared stays in the list.
+func (c comparer) withoutConverted(ctx context.Context, root *os.Root, names []string, want git.Listing) (different []string) {
+	var files []string
+	for _, name := range names {
+		info, err := root.Lstat(name)
+		if err == nil && info.Mode().IsRegular() && want[name].Regular() &&
+			(info.Mode()&0o100 != 0) == (want[name].Mode == git.ModeProgram) {
+			files = append(files, name)
+		} else {
 			different = append(different, name)
 		}
 	}
-	// Git would wait for ever on a pipe called .gitattributes.
-	if len(special) == 0 {
-		different = t.unconverted(ctx, different, want)
+	for batch := range slices.Chunk(files, 100) {
+		out, _ := c.checkout.In(c.slot.top).Output(ctx, nil, append([]string{"hash-object", "--"}, batch...)...)
+		ids := strings.Fields(out)
+		for i, name := range batch {
+			if len(ids) != len(batch) || ids[i] != want[name].ID {
+				different = append(different, name)
+			}
+		}
 	}
-	// A worktree that is half made or half removed lacks files that nobody deleted.
-	if seen := setOf(present); t.record.Ready {
-		different = append(different, t.tip.names(func(name string, e entry) bool { return e.mode != modeSubmodule && !seen[name] })...)
-	}
-	s.Uncommitted = append(s.Uncommitted, different...)
-	err = t.sortUntracked(ctx, untracked, s)
-	s.Untracked = append(s.Untracked, special...)
-	return err
+	return different
 }
 
-// walk lists files and links, and apart from them repositories, pipes and the like.
+// walk lists the files and links below top. special lists the rest: nested repositories, pipes and
+// the like.
 func walk(ctx context.Context, top string) (files, special []string, err error) {
 	err = filepath.WalkDir(top, func(p string, d fs.DirEntry, err error) error {
 		switch name := strings.TrimPrefix(p, top+"/"); {
@@ -70,69 +166,4 @@ func walk(ctx context.Context, top string) (files, special []string, err error) 
 		return ctx.Err()
 	})
 	return files, special, err
-}
-
-// unconverted drops the files that differ only as Git checked them out, as with
-// CRLF. What cannot be compared stays.
-func (t *Tree) unconverted(ctx context.Context, names []string, want listing) (different []string) {
-	var files []string
-	for _, name := range names {
-		if info, err := t.root.Lstat(name); err == nil && info.Mode().IsRegular() && (info.Mode()&0o100 != 0) == (want[name].mode == modeProgram) && want[name].regular() {
-			files = append(files, name)
-		} else {
-			different = append(different, name)
-		}
-	}
-	for some := range slices.Chunk(files, 100) {
-		out, _ := t.checkout.in(t.Top).output(ctx, nil, append([]string{"hash-object", "--"}, some...)...)
-		ids := strings.Fields(out)
-		for i, name := range some {
-			if len(ids) != len(some) || ids[i] != want[name].id {
-				different = append(different, name)
-			}
-		}
-	}
-	return different
-}
-
-// sortUntracked applies the ignore rules of the base, which no worker wrote.
-func (t *Tree) sortUntracked(ctx context.Context, names []string, s *Status) (err error) {
-	if len(names) == 0 {
-		return nil
-	}
-	t.git = t.checkout
-	if s.Base != "" {
-		if t.base, err = t.checkout.listing(ctx, s.Base); err != nil {
-			return err
-		}
-	}
-	r, err := t.baseRules(ctx)
-	if err != nil {
-		return err
-	}
-	ignored, err := r.ignored(ctx, t.checkout, names)
-	for _, name := range names {
-		if ignored[name] {
-			s.ignored = append(s.ignored, name)
-		} else {
-			s.Untracked = append(s.Untracked, name)
-		}
-	}
-	return err
-}
-
-// expand adds to all the files of super and of the submodules that are on this machine.
-func (t *Tree) expand(ctx context.Context, super superproject, all listing) error {
-	for name, e := range super.files {
-		all[path.Join(super.dir, name)] = e
-	}
-	return t.eachSubmodule(ctx, super, func(string) bool { return true }, func(dir, commit string, sources []string) error {
-		for _, source := range sources {
-			g := t.checkout.with("GIT_OBJECT_DIRECTORY=" + filepath.Join(source, "objects"))
-			if files, err := g.listing(ctx, commit); err == nil {
-				return t.expand(ctx, superproject{g, dir, files, sources}, all)
-			}
-		}
-		return nil
-	})
 }

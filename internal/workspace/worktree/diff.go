@@ -7,16 +7,17 @@ import (
 	"strings"
 
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/git"
 	"agentflow/internal/workspace/diff"
 )
 
-// Compare returns the files that differ between two commits, and false if from
-// is not here. It reads none that is hidden, or outside the workspace.
-func (t *Tree) Compare(ctx context.Context, from, to string, hidden func(rel string) bool) ([]diff.File, bool, error) {
-	if trees, err := t.checkout.trees(ctx, []string{from}); err != nil || len(trees) == 0 {
+// Compare returns the files that differ between two commits, and false if the repository lacks
+// from. It does not read files that are hidden or outside the workspace.
+func (v *View) Compare(ctx context.Context, from, to string, hidden func(rel string) bool) ([]diff.File, bool, error) {
+	if here, err := v.checkout.HasCommit(ctx, from); !here {
 		return nil, false, err
 	}
-	steps, err := t.checkout.changes(ctx, to+" "+from+"\n")
+	steps, err := v.checkout.Changes(ctx, to+" "+from+"\n")
 	if err != nil || len(steps) == 0 {
 		return nil, true, err
 	}
@@ -25,29 +26,29 @@ func (t *Tree) Compare(ctx context.Context, from, to string, hidden func(rel str
 	var sides []*diff.Side
 	for at, c := range steps[0] {
 		f := &files[at]
-		f.Path = t.fromDir(c.name)
+		f.Path = v.Tree.folder.fromDir(c.Path)
 		for n, side := range []*diff.Side{&f.Old, &f.New} {
-			e := []entry{c.before, c.after}[n]
-			side.Mode = e.mode
+			e := []git.Entry{c.Before, c.After}[n]
+			side.Mode = e.Mode
 			switch {
-			case !fsutil.Within(t.prefix, c.name) || hidden(f.Path):
+			case !fsutil.Within(v.Tree.folder.prefix, c.Path) || hidden(f.Path):
 				side.Omitted = diff.Hidden
-			case e.mode == modeSubmodule:
-				side.Content = []byte("Subproject commit " + e.id + "\n")
-			case e.id != "":
-				ids, sides = append(ids, e.id), append(sides, side)
+			case e.Mode == git.ModeSubmodule:
+				side.Content = []byte("Subproject commit " + e.ID + "\n")
+			case e.ID != "":
+				ids, sides = append(ids, e.ID), append(sides, side)
 			}
 		}
 	}
-	return files, true, t.checkout.fill(ctx, ids, sides)
+	return files, true, readBlobs(ctx, v.checkout, ids, sides)
 }
 
-// fill gives each side the content of its blob, within the bounds of a diff.
-func (g git) fill(ctx context.Context, ids []string, sides []*diff.Side) error {
+// readBlobs gives each side the content of its blob, within the size limits of a diff.
+func readBlobs(ctx context.Context, g git.Runner, ids []string, sides []*diff.Side) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	out, err := g.output(ctx, []byte(strings.Join(ids, "\n")+"\n"), "cat-file", "--batch-check=%(objectsize)")
+	out, err := g.Output(ctx, []byte(strings.Join(ids, "\n")+"\n"), "cat-file", "--batch-check=%(objectsize)")
 	answers := strings.Split(out, "\n")
 	if err != nil {
 		return err
@@ -66,7 +67,7 @@ func (g git) fill(ctx context.Context, ids []string, sides []*diff.Side) error {
 			fmt.Fprintln(&wanted, id)
 		}
 	}
-	if out, err = g.output(ctx, []byte(wanted.String()), "cat-file", "--batch=%(objectname)"); err != nil {
+	if out, err = g.Output(ctx, []byte(wanted.String()), "cat-file", "--batch=%(objectname)"); err != nil {
 		return err
 	}
 	for at, id := range ids {

@@ -125,13 +125,13 @@ func (i *Ignored) copyTo(root *os.Root, dir string) error {
 
 // Discard removes the ignored files rels, after copying as many as the bounds
 // allow to the folder keepIn. If the copying fails it removes nothing.
-func (t *Tree) Discard(rels []string, keepIn string) (Ignored, error) {
-	root, err := t.root.OpenRoot(t.prefix)
+func (t *Task) Discard(rels []string, keepIn string) (Ignored, error) {
+	root, err := t.Tree.folder.root.OpenRoot(t.Tree.folder.prefix)
 	if err != nil {
 		return Ignored{}, err
 	}
 	defer root.Close()
-	i := planDiscard(root, rels, t.Committed)
+	i := planDiscard(root, rels, t.Tree.Committed)
 	if err := i.copyTo(root, keepIn); err != nil {
 		t.Keep()
 		return Ignored{}, fmt.Errorf("keeping the files that Git ignores: %w", err)

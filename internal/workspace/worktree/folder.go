@@ -2,112 +2,213 @@ package worktree
 
 import (
 	"context"
-	"errors"
-	"io/fs"
+	"fmt"
 	"os"
+	"path"
 	"path/filepath"
-	"time"
+	"slices"
+	"strings"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/git"
 )
 
-// clear makes way for a new worktree. A folder that a worker may have used is
-// renamed, to TASK~TIME, since it could hold work that no branch has.
-func (t *Tree) clear(ctx context.Context) error {
-	if unfinished := t.record.Busy && !t.record.Ready; !unfinished && fsutil.Exists(t.Top) {
-		if err := fsutil.Unlock(t.Top, 0o700, func() error { return os.Rename(t.Top, t.aside()) }); err != nil {
-			return err
-		}
-	}
-	return errors.Join(t.inTurn(ctx, t.unregister), fsutil.RemoveAll(t.Top))
+// A version is a commit and its files.
+type version struct {
+	id    string
+	files git.Listing
+	// folders is filled when it is first needed.
+	folders git.PathSet
 }
 
-func (t *Tree) aside() string { return t.Top + "~" + time.Now().UTC().Format("20060102T150405.000") }
+// has reports whether name is a file of the commit, or a folder with files.
+func (v *version) has(name string) bool { return v.files.Has(name) || v.hasFolder(name) }
 
-// unregister makes the repository forget the worktree. `git worktree prune`
-// would also forget the user's, such as one on a drive that is not mounted.
-func (t *Tree) unregister() error {
-	gitDirs, err := t.registrations()
-	for _, gitDir := range gitDirs {
-		err = errors.Join(err, os.RemoveAll(gitDir))
+func (v *version) hasFolder(name string) bool {
+	if v.folders == nil {
+		v.folders = v.files.Folders()
 	}
-	return err
+	return v.folders[name]
 }
 
-// registrations returns the Git folders that name Top as their worktree.
-func (t *Tree) registrations() (gitDirs []string, err error) {
-	dir := filepath.Join(t.repo.CommonDir, "worktrees")
-	entries, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+// readBase lists the commit that a worktree starts from, which must have the workspace's folder.
+func readBase(ctx context.Context, g git.Runner, prefix, commit string) (*version, error) {
+	files, err := g.Files(ctx, commit)
+	if err != nil {
 		return nil, err
 	}
-	for _, e := range entries {
-		if gitDir := filepath.Join(dir, e.Name()); backLink(gitDir) == t.Top {
-			gitDirs = append(gitDirs, gitDir)
+	base := &version{id: commit, files: files}
+	if prefix != "." && !base.hasFolder(prefix) {
+		return nil, finding.Finding{
+			Code:    finding.WorkspaceNotCommitted,
+			Problem: fmt.Sprintf("the folder %s has no file in commit %.12s, so the task's worktree would lack it", prefix, commit),
+			Next:    "commit the folder, or launch with --in-place",
 		}
 	}
-	return gitDirs, nil
+	return base, nil
 }
 
-// populate makes the worktree and checks the branch out in it.
-func (t *Tree) populate(ctx context.Context) error {
-	args := []string{"worktree", "add", "--quiet", "--no-checkout", t.Top, t.Branch}
-	if t.isView() {
-		args = append(args[:4], "--detach", t.Top, t.Base)
-	}
-	if err := t.inTurn(ctx, func() error { return t.checkout.run(ctx, args...) }); err != nil {
-		return err
-	}
-	if err := t.attach(ctx); err != nil {
-		return err
-	}
-	if err := t.git.run(ctx, "read-tree", "--reset", "-u", t.record.Tip); err != nil {
-		return err
-	}
-	if err := t.fillSubmodules(ctx, func(string) bool { return true }); err != nil {
-		return err
-	}
-	t.record.Ready = true
-	return t.save()
+// A folder is the files and the index of a worktree that exists. In its methods a "name" is a path
+// from top, and a "rel" is a path from the workspace.
+type folder struct {
+	repo        *git.Repo
+	top, gitDir string
+	// prefix is the workspace's path from top.
+	prefix string
+	// tmp holds temporary indexes, until the slot is released.
+	tmp  string
+	root *os.Root
+	git  git.Runner
+	// tip is the commit that is checked out.
+	tip *version
 }
 
-func (t *Tree) attach(ctx context.Context) error {
-	r, err := verified(t.Top)
+// openFolder opens the worktree that is in the slot. The caller closes it.
+func openFolder(ctx context.Context, s *slot, checkout git.Runner, prefix string) (*folder, error) {
+	linked, err := git.CheckoutAt(s.top)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	t.GitDir = r.GitDir
-	if t.root, err = os.OpenRoot(t.Top); err != nil {
-		return err
+	g, err := checkout.ForCheckout(ctx, linked.GitDir, s.top)
+	if err != nil {
+		return nil, err
 	}
-	t.git, err = t.checkout.on(ctx, t.GitDir, t.Top)
-	return err
+	root, err := os.OpenRoot(s.top)
+	if err != nil {
+		return nil, err
+	}
+	return &folder{
+		repo: s.repo, top: s.top, gitDir: linked.GitDir, prefix: prefix, tmp: s.sideFile(".tmp"), root: root, git: g,
+	}, nil
 }
 
-// dispose undoes start.
-func (t *Tree) dispose(ctx context.Context) error {
-	t.record.Ready = false
-	_ = t.save() // A full disk must not stop the removal.
-	err := t.inTurn(ctx, func() error {
-		if err := t.unregister(); err != nil {
-			return err
-		}
-		tip, err := t.checkout.commitAt(ctx, t.ref())
-		switch {
-		case err != nil || tip != t.Base:
-			return err
-		case t.formerTip != "":
-			return t.checkout.run(ctx, "update-ref", t.ref(), t.formerTip, tip)
-		}
-		return t.checkout.run(ctx, "update-ref", "-d", t.ref(), tip)
-	})
-	return t.erase(err)
+// createFolder makes a worktree in the empty slot, fills it with tip, and saves the record as ready.
+// The worktree is on branch, or detached if branch is "". The caller closes it.
+func createFolder(ctx context.Context, s *slot, checkout git.Runner, prefix, branch string, tip *version) (*folder, error) {
+	args := []string{"worktree", "add", "--quiet", "--no-checkout", s.top, branch}
+	if branch == "" {
+		args = append(args[:4], "--detach", s.top, tip.id)
+	}
+	if err := s.withRepoLock(ctx, func() error { return checkout.Run(ctx, args...) }); err != nil {
+		return nil, err
+	}
+	f, err := openFolder(ctx, s, checkout, prefix)
+	if err != nil {
+		return nil, err
+	}
+	f.tip = tip
+	err = f.git.Run(ctx, "read-tree", "--reset", "-u", tip.id)
+	if err == nil {
+		err = f.fillSubmodules(ctx, everySubmodule)
+	}
+	if err == nil {
+		s.record.Ready = true
+		err = s.save()
+	}
+	if err != nil {
+		f.close()
+		return nil, err
+	}
+	return f, nil
 }
 
-// erase removes the folder and, unless an earlier step failed, the record.
-func (t *Tree) erase(earlier error) error {
-	if err := errors.Join(earlier, fsutil.RemoveAll(t.Top)); err != nil {
+func (f *folder) close() { _ = f.root.Close() }
+
+// fromTop turns a path from the workspace into one from top. fromDir does the reverse.
+func (f *folder) fromTop(rel string) string { return path.Join(f.prefix, rel) }
+
+func (f *folder) fromDir(name string) string {
+	rel, _ := filepath.Rel(f.prefix, name) // Both are clean and relative.
+	return rel
+}
+
+// blockedAt returns the first parent of name that exists and is not a real
+// folder, or "".
+func (f *folder) blockedAt(name string) string {
+	for i := range len(name) {
+		if name[i] != '/' {
+			continue
+		}
+		if info, err := f.root.Lstat(name[:i]); err == nil && !info.IsDir() {
+			return name[:i]
+		}
+	}
+	return ""
+}
+
+// remove deletes name, unless it could be reached only through a link.
+func (f *folder) remove(name string) error {
+	if f.blockedAt(name) != "" {
+		return nil
+	}
+	p := filepath.Join(f.top, name)
+	return fsutil.UnlockEntry(f.top, p, 0o700, func() error { return fsutil.RemoveAll(p) })
+}
+
+func (f *folder) empty(dir string) bool {
+	entries, _ := os.ReadDir(filepath.Join(f.top, dir))
+	return len(entries) == 0
+}
+
+// withIndex returns g with a new temporary index, which is empty.
+func (f *folder) withIndex(g git.Runner) (git.Runner, error) {
+	if err := os.MkdirAll(f.tmp, 0o700); err != nil {
+		return git.Runner{}, err
+	}
+	dir, err := os.MkdirTemp(f.tmp, "")
+	return g.With("GIT_INDEX_FILE=" + filepath.Join(dir, "index")), err
+}
+
+// dropPipes removes named pipes called .gitattributes from the folders of the tracked files and of
+// extra. Git would block for ever on reading one.
+func (f *folder) dropPipes(extra []string) {
+	folders := f.tip.files.Folders()
+	for _, name := range slices.Concat(extra, []string{".gitattributes"}) {
+		folders.AddParents(name)
+	}
+	for dir := range folders {
+		name := path.Join(dir, ".gitattributes")
+		if info, err := f.root.Lstat(name); err == nil && info.Mode().Type() == os.ModeNamedPipe {
+			_ = f.root.Remove(name)
+		}
+	}
+}
+
+// indexOf returns a Runner whose temporary index holds commit, with no file times.
+func (f *folder) indexOf(ctx context.Context, commit string) (git.Runner, error) {
+	g, err := f.withIndex(f.git)
+	if err != nil {
+		return git.Runner{}, err
+	}
+	return g, g.Run(ctx, "read-tree", commit)
+}
+
+// syncIndex makes the worktree's own index hold commit. It touches no file.
+func (f *folder) syncIndex(ctx context.Context, commit string) error {
+	if err := f.git.Run(ctx, "read-tree", "--reset", "-i", commit); err != nil {
 		return err
 	}
-	return errors.Join(os.RemoveAll(t.beside(".new")), os.RemoveAll(t.beside(".json")))
+	return f.refresh(ctx)
+}
+
+// refresh stores file times in the index. Git cannot do that inside the sandbox, where the index
+// is read-only.
+func (f *folder) refresh(ctx context.Context) error {
+	return f.git.Run(ctx, "update-index", "-q", "--ignore-submodules", "--unmerged", "--refresh")
+}
+
+// validPath reports whether name is a clean path inside a worktree, other than its .git.
+func validPath(name string) bool {
+	first, _, _ := strings.Cut(name, "/")
+	return name != "." && filepath.IsLocal(name) && path.Clean(name) == name && !strings.EqualFold(first, ".git")
+}
+
+// diverged returns the finding for a worktree that no longer matches its branch.
+func diverged(top, problem string) error {
+	return finding.Finding{
+		Code: finding.WorktreeDiverged, Path: top,
+		Problem: "the task's worktree " + problem,
+		Next:    "save what you need from it and delete the folder; the next launch makes it again from the branch",
+	}
 }

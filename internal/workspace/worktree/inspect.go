@@ -3,13 +3,13 @@ package worktree
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/git"
 )
 
 // The states of a task's branch.
@@ -42,101 +42,97 @@ type Status struct {
 	Detached []string `json:"detached"`
 	// Findings say why the rest is incomplete.
 	Findings finding.List `json:"findings,omitempty"`
-
-	ignored []string
 }
 
 // List describes every task that has a worktree or a branch.
-func (r *Repo) List(ctx context.Context, stateDir string) ([]Status, error) {
-	project, err := r.project(stateDir)
+func (s Store) List(ctx context.Context) ([]Status, error) {
+	dir, err := s.dir()
 	if err != nil {
 		return nil, err
 	}
-	nobody := r.tree(project, ".", "~")
-	if nobody.checkout, err = r.git(ctx); err != nil {
+	checkout, err := s.Repo.Runner(ctx)
+	if err != nil {
 		return nil, err
 	}
-	tasks, err := nobody.tasks(ctx)
+	tasks, err := knownTasks(ctx, checkout, dir)
 	all := []Status{}
 	for _, task := range tasks {
-		s := Status{Task: task, Branch: branchPrefix + task}
-		t, err := nobody.sibling(task)
+		in := &inspector{slot: newSlot(s.Repo, dir, task), checkout: checkout}
+		status := Status{Task: task, Branch: in.slot.branch()}
+		err := in.slot.load()
 		if err == nil {
-			s, err = t.inspect(ctx, t.inUse())
+			status, err = in.inspect(ctx, in.slot.inUse())
 		}
-		s.Findings = finding.From(err)
-		if err != nil || s.Tip != "" || s.Path != "" || t.GitDir != "" {
-			all = append(all, s)
+		status.Findings = finding.From(err)
+		if err != nil || in.exists(status) {
+			all = append(all, status)
 		}
 	}
 	return all, errors.Join(err, ctx.Err())
 }
 
-// tasks lists those that have a branch or a record.
-func (t *Tree) tasks(ctx context.Context) (tasks []string, err error) {
-	tips, err := t.checkout.branches(ctx)
-	for task := range tips {
-		tasks = append(tasks, task)
-	}
-	entries, listErr := os.ReadDir(t.project())
-	for _, e := range entries {
-		if task, ok := strings.CutSuffix(e.Name()[1:], ".json"); ok && e.Name()[0] == '.' && validTask(task) {
-			tasks = append(tasks, task)
-		}
-	}
-	slices.Sort(tasks)
-	return slices.Compact(tasks), errors.Join(err, listErr)
+// An inspector finds what would be lost if a task's worktree and branch were removed. It trusts
+// nothing in the worktree, and changes nothing.
+type inspector struct {
+	slot *slot
+	// checkout runs git in the user's checkout.
+	checkout git.Runner
+
+	// inspect sets the rest, which Retire needs besides the Status.
+
+	// gitDir is the worktree's Git folder, if the repository has one for it.
+	gitDir string
+	// head is the tip of the branch Status.Into, if there is one.
+	head  string
+	files comparison
 }
 
-// inUse asks without taking the task's lock, which would refuse a launch.
-func (t *Tree) inUse() bool {
-	held, err := fsutil.Locked(t.beside(".lock"))
-	return held || err != nil
-}
+// exists reports whether anything is left of the task: a branch, a folder or a Git folder.
+func (in *inspector) exists(s Status) bool { return s.Tip != "" || s.Path != "" || in.gitDir != "" }
 
-// inspect changes nothing. It finds the worktree's Git folder from the
-// repository's side, and never by the .git file among the worker's files.
-func (t *Tree) inspect(ctx context.Context, live bool) (s Status, err error) {
+// inspect describes the worktree. It does not read the files of a live one. It finds the Git
+// folder from the repository's side, never through the .git file that the worker could reach.
+func (in *inspector) inspect(ctx context.Context, live bool) (s Status, err error) {
 	s = Status{
-		Task: t.task(), Branch: t.Branch, Base: t.record.Base, From: t.record.From, Live: live,
+		Task: in.slot.name, Branch: in.slot.branch(), Base: in.slot.record.Base, From: in.slot.record.From, Live: live,
 		Uncommitted: []string{}, Untracked: []string{}, Detached: []string{},
 	}
-	if fsutil.Exists(t.Top) {
-		s.Path = t.Top
+	if fsutil.Exists(in.slot.top) {
+		s.Path = in.slot.top
 	}
-	gitDirs, err := t.registrations()
+	gitDirs, err := in.slot.registrations()
 	if err != nil {
 		return s, err
 	} else if len(gitDirs) > 0 {
-		t.GitDir = gitDirs[0]
+		in.gitDir = gitDirs[0]
 	}
-	if s.Tip, err = t.checkout.commitAt(ctx, t.ref()); err != nil || s.Tip+s.Path+t.GitDir == "" {
+	if s.Tip, err = in.checkout.Resolve(ctx, in.slot.ref()); err != nil || !in.exists(s) {
 		return s, err
 	}
-	if err := t.mergeState(ctx, &s); err != nil || live {
+	if err := in.mergeState(ctx, &s); err != nil || live {
 		return s, err
 	}
-	err = t.looseWork(ctx, &s)
+	err = in.looseWork(ctx, &s)
 	s.Dirty = len(s.Uncommitted)+len(s.Untracked)+len(s.Detached) > 0
 	return s, err
 }
 
-// mergeState counts only a branch of the user's as merged into. A detached HEAD
-// keeps nothing for long, and another task's branch may yet be given up.
-func (t *Tree) mergeState(ctx context.Context, s *Status) error {
-	ref, err := t.checkout.ask(ctx, "symbolic-ref", "--quiet", "HEAD")
+// mergeState sets s.Merge and s.Into. Only a merge into one of the user's branches counts: a
+// detached HEAD keeps nothing for long, and another task's branch may yet be abandoned.
+func (in *inspector) mergeState(ctx context.Context, s *Status) error {
+	ref, err := in.checkout.Query(ctx, "symbolic-ref", "--quiet", "HEAD")
 	if into := strings.TrimPrefix(ref, "refs/heads/"); err == nil && into != "" && !strings.HasPrefix(into, branchPrefix) {
 		s.Into = into
-		t.head, err = t.checkout.commitAt(ctx, ref)
+		in.head, err = in.checkout.Resolve(ctx, ref)
 	}
 	s.Merge = Unmerged
 	switch {
 	case err != nil:
-	case s.Tip == "", s.Tip == s.Base && !t.record.Retired:
+	case s.Tip == "", s.Tip == s.Base && !in.slot.record.Retired:
 		s.Merge = Empty
-	case t.head != "":
+	case in.head != "":
 		var merged bool
-		merged, err = t.landed(ctx, t.head, s.Tip)
+		merged, err = branches{in.checkout, in.slot}.landed(ctx, in.head, s.Tip)
 		if merged {
 			s.Merge = Merged
 		}
@@ -144,29 +140,31 @@ func (t *Tree) mergeState(ctx context.Context, s *Status) error {
 	return err
 }
 
-// looseWork finds what no branch holds: in the files, the index and HEAD.
-func (t *Tree) looseWork(ctx context.Context, s *Status) (err error) {
+// looseWork finds work that no branch has: in the files, in the index, or on a detached HEAD.
+func (in *inspector) looseWork(ctx context.Context, s *Status) (err error) {
 	at := s.Tip
-	if t.GitDir != "" {
-		head, err := t.checkout.commitAt(ctx, "worktrees/"+filepath.Base(t.GitDir)+"/HEAD")
+	if in.gitDir != "" {
+		head, err := in.checkout.Resolve(ctx, "worktrees/"+filepath.Base(in.gitDir)+"/HEAD")
 		if err != nil {
 			return err
 		}
 		if head != "" && head != at {
 			at = head
-			if s.Detached, err = t.unreachable(ctx, head); err != nil {
+			if s.Detached, err = in.unreachable(ctx, head); err != nil {
 				return err
 			}
 		}
 	}
 	if at == "" {
-		at = t.record.Tip // The branch was deleted from under the worktree.
+		at = in.slot.record.Tip // The branch was deleted from under the worktree.
 	}
-	if index := filepath.Join(t.GitDir, "index"); t.GitDir != "" && fsutil.Exists(index) {
-		s.Uncommitted, err = t.checkout.with("GIT_INDEX_FILE="+index).list(ctx, nil, "diff-index", "--cached", "--name-only", "-z", "--no-renames", at, "--")
+	if index := filepath.Join(in.gitDir, "index"); in.gitDir != "" && fsutil.Exists(index) {
+		s.Uncommitted, err = in.checkout.With("GIT_INDEX_FILE="+index).List(ctx, nil, "diff-index", "--cached", "--name-only", "-z", "--no-renames", at, "--")
 	}
 	if err == nil && s.Path != "" {
-		err = t.compareFiles(ctx, at, s)
+		in.files, err = comparer{in.slot, in.checkout}.compare(ctx, at)
+		s.Uncommitted = append(s.Uncommitted, in.files.changed...)
+		s.Untracked = append(s.Untracked, in.files.untracked...)
 	}
 	slices.Sort(s.Uncommitted)
 	s.Uncommitted = slices.Compact(s.Uncommitted)
@@ -174,18 +172,12 @@ func (t *Tree) looseWork(ctx context.Context, s *Status) (err error) {
 }
 
 // unreachable describes the commits of head that no branch or tag holds.
-func (t *Tree) unreachable(ctx context.Context, head string) ([]string, error) {
-	commits, err := t.checkout.commits(ctx, head, "--not", "--branches", "--tags")
-	if len(commits) > 0 && t.head != "" {
-		if merged, err := t.checkout.holds(ctx, t.head, head); merged || err != nil {
+func (in *inspector) unreachable(ctx context.Context, head string) ([]string, error) {
+	commits, err := in.checkout.Log(ctx, head, "--not", "--branches", "--tags")
+	if len(commits) > 0 && in.head != "" {
+		if merged, err := in.checkout.Contains(ctx, in.head, head); merged || err != nil {
 			return []string{}, err
 		}
 	}
 	return commits, err
-}
-
-// commits gives the short id and the subject of each commit in a range.
-func (g git) commits(ctx context.Context, revisions ...string) ([]string, error) {
-	out, err := g.output(ctx, nil, slices.Concat([]string{"rev-list", "--oneline"}, revisions, []string{"--"})...)
-	return strings.FieldsFunc(out, func(r rune) bool { return r == '\n' }), err
 }

@@ -1,294 +1,386 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path"
 	"path/filepath"
-	"strings"
 
 	"agentflow/internal/base/finding"
-	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/ui"
+	"agentflow/internal/git"
+	"agentflow/internal/task"
 )
 
-func (t *Tree) open(ctx context.Context, o Order) (err error) {
-	if t.checkout, err = t.repo.git(ctx); err != nil {
-		return err
-	}
-	if err := t.load(); err != nil {
-		return err
-	}
-	if err := t.findHead(ctx); err != nil {
-		return err
-	}
-	// What amends a branch takes it as it is, whatever else the task waits for.
-	if !o.amends() {
-		if err := t.findDependencies(ctx, o); err != nil {
-			return err
-		}
-	}
-	tip, err := t.checkout.commitAt(ctx, t.ref())
-	if err != nil {
-		return err
-	}
-	if err := t.inTurn(ctx, func() error { return t.checkUnused(ctx) }); err != nil {
-		return err
-	}
-	if t.record.Busy {
-		// The launch that held the task's lock died, perhaps inside git.
-		_ = os.Remove(filepath.Join(t.repo.CommonDir, t.ref()+".lock"))
-	}
-	if tip, err = t.takeUp(ctx, o, tip); err != nil {
-		return err
-	}
-	if err := t.prepare(ctx, t.head, tip); err != nil {
-		return err
-	}
-	if err := t.assign(ctx, o); err != nil {
-		return err
-	}
-	return errors.Join(t.findInherited(ctx), t.describe(ctx))
+// A Request says which branch a task writes to, and which work it must build on. That work may have
+// been done on another machine.
+type Request struct {
+	// Task writes to the branch of Series. It is the series' first task, or amends that task's work.
+	Task   string
+	Series task.Subject
+	// DependsOn names the tasks that come first, and Builds gives their series.
+	DependsOn []string
+	Builds    []task.Subject
 }
 
-func (t *Tree) findHead(ctx context.Context) (err error) {
-	if t.head, err = t.checkout.commitAt(ctx, "HEAD"); err != nil || t.head != "" {
-		return err
+func (r Request) amends() bool { return r.Task != r.Series.Line }
+
+// Open locks and returns a task's worktree. If an earlier attempt left one, Open returns that, with
+// any uncommitted files in it. Otherwise Open makes one, at the checkout's HEAD or at the unmerged
+// work that the task depends on. Recovery reopens a dead launcher's worktree in the same way.
+func (s Store) Open(ctx context.Context, req Request) (*Task, error) {
+	slot, err := s.slot(req.Series.Line)
+	if err != nil {
+		return nil, err
 	}
-	return finding.Finding{
+	prefix, err := s.Repo.Prefix(s.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	if err := slot.lock(); err != nil {
+		return nil, err
+	}
+	o, err := newOpener(ctx, slot, prefix)
+	if err != nil {
+		return nil, errors.Join(err, slot.release())
+	}
+	t, err := o.open(ctx, req)
+	if err != nil {
+		return nil, errors.Join(err, o.abandon(context.WithoutCancel(ctx)), slot.release())
+	}
+	return t, nil
+}
+
+// An opener brings a locked slot to the point where a worker can start in it.
+type opener struct {
+	slot *slot
+	// prefix is the workspace's path from the top.
+	prefix string
+	// checkout runs git in the user's checkout, and head is the commit there.
+	checkout     git.Runner
+	head         string
+	dependencies *dependencies
+
+	// start, rebuild or reuse sets the rest.
+	folder *folder
+	base   *version
+	fresh  *freshBranch
+}
+
+func newOpener(ctx context.Context, s *slot, prefix string) (*opener, error) {
+	checkout, err := s.repo.Runner(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.load(); err != nil {
+		return nil, err
+	}
+	head, err := headCommit(ctx, checkout)
+	if err != nil {
+		return nil, err
+	}
+	work := &locator{branches: branches{checkout, s}, head: head}
+	return &opener{slot: s, prefix: prefix, checkout: checkout, head: head, dependencies: &dependencies{locator: work}}, nil
+}
+
+// headCommit returns the commit of HEAD, and fails if the repository has none yet.
+func headCommit(ctx context.Context, g git.Runner) (string, error) {
+	if head, err := g.Resolve(ctx, "HEAD"); err != nil || head != "" {
+		return head, err
+	}
+	return "", finding.Finding{
 		Code:    finding.GitNoCommit,
 		Problem: "the repository has no commit to start the task's worktree from",
 		Next:    "make a first commit, or launch with --in-place",
 	}
 }
 
-// prepare makes the worktree, or takes up what there is of it.
-func (t *Tree) prepare(ctx context.Context, head, tip string) error {
-	merged, err := t.merged(ctx, head, tip)
-	switch {
-	case err != nil:
-	case merged:
-		err = t.start(ctx, head, tip)
-	case tip != "" && t.record.Ready && t.registered():
-		err = t.reuse(ctx, head, tip)
-	case tip != "" && tip != t.record.Base && (t.record.Ready || t.record.Tip != t.record.Base):
-		err = t.rebuild(ctx, head, tip)
-	default:
-		err = t.start(ctx, head, tip)
+func (o *opener) open(ctx context.Context, req Request) (*Task, error) {
+	// A task that amends a branch takes the branch as it is, whatever else the task waits for.
+	if !req.amends() {
+		if err := o.dependencies.find(ctx, req); err != nil {
+			return nil, err
+		}
 	}
-	return err
-}
-
-// merged reports whether all the work of earlier attempts is in head, and so
-// would be no change if the task went on from it.
-func (t *Tree) merged(ctx context.Context, head, tip string) (bool, error) {
-	if tip == "" || tip == t.record.Base || t.record.Tip == t.record.Base {
-		return false, nil
+	tip, err := o.checkout.Resolve(ctx, o.slot.ref())
+	if err != nil {
+		return nil, err
 	}
-	shared, err := t.checkout.ask(ctx, "merge-base", tip, head)
-	return shared == tip, err
+	if err := o.slot.withRepoLock(ctx, func() error { return o.checkUnused(ctx) }); err != nil {
+		return nil, err
+	}
+	if o.slot.record.Busy {
+		// The launch that held the slot's lock died, perhaps inside git.
+		_ = os.Remove(filepath.Join(o.slot.repo.CommonDir, o.slot.ref()+".lock"))
+	}
+	if tip, err = o.dependencies.locator.catchUp(ctx, req, tip); err != nil {
+		return nil, err
+	}
+	if err := o.prepare(ctx, tip); err != nil {
+		return nil, err
+	}
+	origin, err := o.assign(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	fork, err := o.fork(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := newTree(o.slot, o.folder, o.base, fork)
+	if err != nil {
+		return nil, err
+	}
+	dirty, err := o.checkoutDirty(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Task{
+		Tree: tree, Branch: o.slot.branch(), From: o.slot.record.From, Reused: o.fresh == nil, CheckoutDirty: dirty,
+		slot: o.slot, checkout: o.checkout, dependencies: o.dependencies, origin: origin, fresh: o.fresh,
+	}, nil
 }
 
-// registered reports whether Top is a whole worktree of this repository.
-func (t *Tree) registered() bool {
-	r, err := verified(t.Top)
-	return err == nil && r.CommonDir == t.repo.CommonDir && r.GitDir != r.CommonDir
+// abandon cleans up after open has failed.
+func (o *opener) abandon(ctx context.Context) error {
+	if o.folder != nil {
+		o.folder.close()
+	}
+	if o.fresh == nil {
+		return nil
+	}
+	return o.fresh.undo(ctx, o.slot, o.checkout)
 }
 
-// checkUnused refuses a branch that another checkout has, whose files would no
-// longer match it after a commit.
-func (t *Tree) checkUnused(ctx context.Context) error {
-	if !t.record.Ready && t.record.Busy {
+// checkUnused fails if another checkout is on the branch.
+func (o *opener) checkUnused(ctx context.Context) error {
+	if r := o.slot.record; !r.Ready && r.Busy {
 		// Git cannot list a worktree that a crash left half registered.
-		if err := t.unregister(); err != nil {
+		if err := o.slot.unregister(); err != nil {
 			return err
 		}
 	}
-	return t.checkNotCheckedOut(ctx)
+	return o.slot.checkNotCheckedOut(ctx, o.checkout)
 }
 
-func (t *Tree) checkNotCheckedOut(ctx context.Context) error {
-	out, err := t.checkout.output(ctx, nil, "worktree", "list", "--porcelain")
-	if err != nil {
-		return err
-	}
-	for block := range strings.SplitSeq(out, "\n\n") {
-		top, rest, _ := strings.Cut(strings.TrimPrefix(block, "worktree "), "\nHEAD ")
-		if top != t.Top && strings.Contains(rest+"\n", "\nbranch "+t.ref()+"\n") {
-			return finding.Finding{
-				Code:    finding.BranchCheckedOut,
-				Problem: fmt.Sprintf("the branch %s is checked out in %s", t.Branch, top),
-				Next:    "switch that checkout to another branch, or run `git worktree prune` if it is gone",
-			}
+// prepare starts, reuses or rebuilds the worktree. tip is the branch's commit, or "" if there is no branch.
+func (o *opener) prepare(ctx context.Context, tip string) error {
+	r := o.slot.record
+	if tip != "" && tip != r.Base && r.Tip != r.Base {
+		// Once HEAD has all the work of earlier attempts, the task starts again.
+		if merged, err := o.checkout.IsAncestor(ctx, tip, o.head); err != nil {
+			return err
+		} else if merged {
+			return o.start(ctx, tip)
 		}
 	}
-	return nil
+	switch {
+	case tip != "" && r.Ready && o.slot.registered():
+		return o.reuse(ctx, tip)
+	case tip != "" && tip != r.Base && (r.Ready || r.Tip != r.Base):
+		return o.rebuild(ctx, tip)
+	}
+	return o.start(ctx, tip)
 }
 
-// start begins the task anew. The branch, if there is one, is at tip.
-func (t *Tree) start(ctx context.Context, head, tip string) error {
-	if tip != "" && tip != t.record.Base {
-		shared, err := t.checkout.ask(ctx, "merge-base", tip, head)
+// start makes a new worktree, and points the branch at the commit that the dependencies call for.
+func (o *opener) start(ctx context.Context, tip string) error {
+	s, fresh := o.slot, &freshBranch{}
+	if tip != "" && tip != s.record.Base {
+		merged, err := o.checkout.IsAncestor(ctx, tip, o.head)
 		if err != nil {
 			return err
 		}
-		if shared != tip {
+		if !merged {
 			return finding.Finding{
 				Code:    finding.BranchExists,
-				Problem: fmt.Sprintf("the branch %s has commits that are not in HEAD, and agentflow has no record of making it", t.Branch),
-				Next:    "merge it, or rename it with: git branch -m " + ui.Word(t.Branch) + " NEW-NAME",
+				Problem: fmt.Sprintf("the branch %s has commits that are not in HEAD, and agentflow has no record of making it", s.branch()),
+				Next:    "merge it, or rename it with: git branch -m " + ui.Word(s.branch()) + " NEW-NAME",
 			}
 		}
-		t.formerTip = tip
+		fresh.formerTip = tip
 	}
-	from, err := t.startPoint(ctx)
+	from, err := o.dependencies.startPoint(ctx)
 	if err != nil {
 		return err
 	}
-	if err := t.list(ctx, from.tip, from.tip); err != nil {
+	if o.base, err = readBase(ctx, o.checkout, o.prefix, from.tip); err != nil {
 		return err
 	}
-	if err := t.clear(ctx); err != nil {
+	if err := s.clear(ctx); err != nil {
 		return err
 	}
-	t.disposable = true
-	t.record = (record{Base: from.tip, Tip: from.tip, Busy: true})
+	o.fresh = fresh
+	s.record = record{Base: from.tip, Tip: from.tip, Busy: true}
 	if from.onBranch {
-		t.record.From = from.branch()
+		s.record.From = from.branch()
 	}
-	if err := t.save(); err != nil {
+	if err := s.save(); err != nil {
 		return err
 	}
-	if err := t.checkout.run(ctx, "update-ref", "-m", "agentflow: start", t.ref(), from.tip, tip); err != nil {
+	if err := o.checkout.Run(ctx, "update-ref", "-m", "agentflow: start", s.ref(), from.tip, tip); err != nil {
 		return err
 	}
-	return t.populate(ctx)
+	o.folder, err = createFolder(ctx, s, o.checkout, o.prefix, s.branch(), o.base)
+	return err
 }
 
 // rebuild makes the worktree again for a branch that holds work.
-func (t *Tree) rebuild(ctx context.Context, head, tip string) error {
-	if err := t.resume(ctx, head, tip); err != nil {
+func (o *opener) rebuild(ctx context.Context, tip string) error {
+	latest, err := o.readBranch(ctx, tip)
+	if err != nil {
 		return err
 	}
-	if err := t.clear(ctx); err != nil {
+	if err := o.slot.clear(ctx); err != nil {
 		return err
 	}
-	r := &t.record
-	r.Base, r.Tip, r.Busy, r.Ready, r.Retired, r.Lent = t.Base, tip, true, false, false, nil
-	if err := t.save(); err != nil {
+	r := &o.slot.record
+	r.Base, r.Tip, r.Injected = o.base.id, tip, nil
+	r.Busy, r.Ready, r.Retired = true, false, false
+	if err := o.slot.save(); err != nil {
 		return err
 	}
-	return t.populate(ctx)
+	o.folder, err = createFolder(ctx, o.slot, o.checkout, o.prefix, o.slot.branch(), latest)
+	return err
 }
 
-// reuse takes up the worktree as the last attempt left it.
-func (t *Tree) reuse(ctx context.Context, head, tip string) error {
-	if err := t.attach(ctx); err != nil {
+// reuse opens the worktree that the last attempt left, and updates it if the branch has moved.
+func (o *opener) reuse(ctx context.Context, tip string) error {
+	s, r := o.slot, &o.slot.record
+	f, err := openFolder(ctx, s, o.checkout, o.prefix)
+	if err != nil {
 		return err
 	}
-	if on, err := t.git.ask(ctx, "symbolic-ref", "--quiet", "HEAD"); err != nil {
+	o.folder = f
+	if on, err := f.git.Query(ctx, "symbolic-ref", "--quiet", "HEAD"); err != nil {
 		return err
-	} else if on != t.ref() {
-		return t.diverged("is no longer on the branch " + t.Branch)
+	} else if on != s.ref() {
+		return diverged(s.top, "is no longer on the branch "+s.branch())
 	}
-	if err := t.resume(ctx, head, tip); err != nil {
+	if f.tip, err = o.readBranch(ctx, tip); err != nil {
 		return err
 	}
-	crashed, moved := t.record.Busy, tip != t.record.Tip
+	crashed, moved := r.Busy, tip != r.Tip
 	if crashed {
-		_ = os.Remove(filepath.Join(t.GitDir, "index.lock"))
-		_ = os.Remove(filepath.Join(t.GitDir, "HEAD.lock"))
+		_ = os.Remove(filepath.Join(f.gitDir, "index.lock"))
+		_ = os.Remove(filepath.Join(f.gitDir, "HEAD.lock"))
 	}
-	t.record.Busy = true
-	if err := t.save(); err != nil {
+	r.Busy = true
+	if err := s.save(); err != nil {
 		return err
 	}
-	if err := t.putBack(ctx); err != nil {
+	if err := newInjections(s, f).restore(ctx); err != nil {
 		return err
 	}
 	// Stale files would be committed as if the worker had undone the new work.
 	if moved {
-		if err := t.git.run(ctx, "read-tree", "-m", "-u", t.record.Tip, tip); err != nil {
-			return t.diverged(fmt.Sprintf("cannot follow the branch %s, which has moved (%v)", t.Branch, err))
+		if err := f.git.Run(ctx, "read-tree", "-m", "-u", r.Tip, tip); err != nil {
+			return diverged(s.top, fmt.Sprintf("cannot follow the branch %s, which has moved (%v)", s.branch(), err))
 		}
 	}
-	if err := t.syncIndex(ctx, tip); err != nil {
+	if err := f.syncIndex(ctx, tip); err != nil {
 		return err
 	}
-	if err := t.fillSubmodules(ctx, func(name string) bool { return crashed || moved || t.empty(name) }); err != nil {
+	if err := f.fillSubmodules(ctx, func(name string) bool { return crashed || moved || f.empty(name) }); err != nil {
 		return err
 	}
-	t.record.Base, t.record.Tip = t.Base, tip
-	return t.save()
+	r.Base, r.Tip = o.base.id, tip
+	return s.save()
 }
 
-func (t *Tree) diverged(problem string) error {
-	return finding.Finding{
-		Code: finding.WorktreeDiverged, Path: t.Top,
-		Problem: "the task's worktree " + problem,
-		Next:    "save what you need from it and delete the folder; the next launch makes it again from the branch",
-	}
-}
-
-// resume reads an earlier attempt's branch. If a person has rebased it or
-// merged into it, the base moves up, so that their commits are not the task's.
-func (t *Tree) resume(ctx context.Context, head, tip string) error {
-	t.Reused = true
-	base := t.record.Base
-	if tip != t.record.Tip {
-		others := []string{"merge-base", tip, head, base}
-		for _, w := range t.dependencies {
-			others = append(others, w.tip)
+// readBranch sets the base of an earlier attempt's branch, and lists its tip. If a person has rebased
+// the branch or merged into it, the base moves forward, so that their commits are not the task's work.
+func (o *opener) readBranch(ctx context.Context, tip string) (_ *version, err error) {
+	base := o.slot.record.Base
+	if tip != o.slot.record.Tip {
+		commits := []string{tip, o.head, base}
+		for _, w := range o.dependencies.works {
+			commits = append(commits, w.tip)
 		}
-		shared, err := t.checkout.ask(ctx, others...)
+		shared, err := o.checkout.MergeBase(ctx, commits...)
 		if err != nil {
+			return nil, err
+		}
+		base = cmp.Or(shared, base)
+	}
+	o.base, err = readBase(ctx, o.checkout, o.prefix, base)
+	if err != nil || tip == base {
+		return o.base, err
+	}
+	files, err := o.checkout.Files(ctx, tip)
+	return &version{id: tip, files: files}, err
+}
+
+// assign records which task now writes to the branch, and lists the files as that task found them.
+// When the branch passes to another task, the list of written paths starts again. The new task must
+// get neither credit nor blame for earlier work.
+func (o *opener) assign(ctx context.Context, req Request) (git.Listing, error) {
+	r, proved, amender := &o.slot.record, req.Series.Last.Commit, ""
+	if req.amends() {
+		amender = req.Task
+	}
+	stale := r.Task != amender || proved != "" && r.Proved != proved
+	if r.Task != amender {
+		r.Task, r.Start, r.Written = amender, r.Tip, nil
+	}
+	if stale {
+		r.Proved = proved
+		if err := o.slot.save(); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case amender == "":
+		return o.base.files, nil
+	case r.Start == r.Tip:
+		return o.folder.tip.files, nil
+	}
+	return o.checkout.Files(ctx, r.Start)
+}
+
+// fork lists the files as they were before the unmerged work that the base holds.
+func (o *opener) fork(ctx context.Context) (git.Listing, error) {
+	if r := o.slot.record; r.From == "" && len(o.dependencies.works) == 0 && r.Proved == "" {
+		return o.base.files, nil
+	}
+	return forkFiles(ctx, o.checkout, o.base, o.base.id, o.head)
+}
+
+// checkoutDirty returns the value of [Task.CheckoutDirty].
+func (o *opener) checkoutDirty(ctx context.Context) (bool, error) {
+	// Looking inside a submodule would start a git with filters of its own.
+	status, err := o.checkout.Output(ctx, nil, "status", "--porcelain", "--no-renames",
+		"--untracked-files=normal", "--ignore-submodules=dirty", "--", ":(literal)"+o.prefix,
+		":(exclude,literal)"+path.Join(o.prefix, "agentflow.yaml"), ":(exclude,literal)"+path.Join(o.prefix, "agentflow.lock"))
+	return status != "", err
+}
+
+// A freshBranch is a branch that start has just pointed at its base, with a worktree that holds no work.
+type freshBranch struct {
+	// formerTip is where the branch was before, if it existed and was merged.
+	formerTip string
+}
+
+// undo removes the worktree and the record. It deletes the branch or moves it back, unless someone has
+// committed to it.
+func (b *freshBranch) undo(ctx context.Context, s *slot, checkout git.Runner) error {
+	s.record.Ready = false
+	_ = s.save() // A full disk must not stop the removal.
+	err := s.withRepoLock(ctx, func() error {
+		if err := s.unregister(); err != nil {
 			return err
 		}
-		if shared != "" {
-			base = shared
+		tip, err := checkout.Resolve(ctx, s.ref())
+		switch {
+		case err != nil || tip != s.record.Base:
+			return err
+		case b.formerTip != "":
+			return checkout.Run(ctx, "update-ref", s.ref(), b.formerTip, tip)
 		}
-	}
-	return t.list(ctx, base, tip)
-}
-
-func (t *Tree) list(ctx context.Context, base, tip string) (err error) {
-	if t.base, err = t.checkout.listing(ctx, base); err != nil {
-		return err
-	}
-	t.Base, t.baseFolders, t.tip = base, t.base.folders(), t.base
-	if t.prefix != "." && !t.baseFolders[t.prefix] {
-		return finding.Finding{
-			Code:    finding.WorkspaceNotCommitted,
-			Problem: fmt.Sprintf("the folder %s has no file in commit %.12s, so the task's worktree would lack it", t.prefix, base),
-			Next:    "commit the folder, or launch with --in-place",
-		}
-	}
-	if tip != base {
-		t.tip, err = t.checkout.listing(ctx, tip)
-	}
-	return err
-}
-
-// describe fills in the rest of the exported fields.
-func (t *Tree) describe(ctx context.Context) error {
-	// An earlier attempt may have removed every file in the workspace.
-	if t.obstacle(t.fromTop("file")) != "" {
-		return t.diverged("has no folder at " + t.prefix)
-	}
-	if err := t.root.MkdirAll(t.prefix, 0o777); err != nil {
-		return err
-	}
-	for _, name := range t.tip.submodules() {
-		if fsutil.Within(t.prefix, name) {
-			t.Submodules = append(t.Submodules, t.fromDir(name))
-		}
-	}
-	// Looking inside a submodule would start a git with filters of its own.
-	status, err := t.checkout.output(ctx, nil, "status", "--porcelain", "--no-renames",
-		"--untracked-files=normal", "--ignore-submodules=dirty", "--", ":(literal)"+t.prefix,
-		":(exclude,literal)"+path.Join(t.prefix, "agentflow.yaml"), ":(exclude,literal)"+path.Join(t.prefix, "agentflow.lock"))
-	t.CheckoutDirty = status != ""
-	return err
+		return checkout.Run(ctx, "update-ref", "-d", s.ref(), tip)
+	})
+	return s.erase(err)
 }

@@ -17,10 +17,10 @@ func TestAnUnusedWorktreeLeavesNothing(t *testing.T) {
 	p := newProject(t, "a", "committed", "dir/b", "")
 	write(t, p.top, "agentflow.yaml", "as init leaves it")
 	tree := p.open()
-	equal(t, tree.Base, p.git("rev-parse", "HEAD"))
-	equal(t, testenv.Git(t, tree.Dir, "branch", "--show-current"), "agentflow/t-1")
+	equal(t, tree.Tree.Base, p.git("rev-parse", "HEAD"))
+	equal(t, testenv.Git(t, tree.Tree.Dir, "branch", "--show-current"), "agentflow/t-1")
 	equal(t, tree.Reused || tree.CheckoutDirty, false)
-	equal(t, tree.Tracked("dir") && tree.Tracked("dir/b") && tree.Tracked(".") && !tree.Tracked("di"), true)
+	equal(t, tree.Tree.Tracked("dir") && tree.Tree.Tracked("dir/b") && tree.Tree.Tracked(".") && !tree.Tree.Tracked("di"), true)
 	equal(t, status(t, tree), "")
 	_, err := p.try("t-1")
 	wantCode(t, err, "task-taken")
@@ -30,7 +30,7 @@ func TestAnUnusedWorktreeLeavesNothing(t *testing.T) {
 
 	write(t, p.top, "a", "edited")
 	tree = p.open()
-	equal(t, read(tree.Dir, "a"), "committed")
+	equal(t, read(tree.Tree.Dir, "a"), "committed")
 	equal(t, tree.CheckoutDirty, true)
 }
 
@@ -41,7 +41,7 @@ func TestRacingOpens(t *testing.T) {
 	for n := range errs {
 		wg.Go(func() {
 			task := fmt.Sprint("t-", max(n, 7))
-			var tree *Tree
+			var tree *Task
 			tree, errs[n] = p.try(task)
 			if errs[n] == nil && task != "t-7" {
 				errs[n] = tree.Close(t.Context())
@@ -113,7 +113,7 @@ func TestABranchWithNoRecord(t *testing.T) {
 	p.git("branch", "--force", "agentflow/t-1", first)
 	head := p.commit("a", "3")
 	tree := p.open()
-	equal(t, tree.Base, head)
+	equal(t, tree.Tree.Base, head)
 	check(t, tree.Close(t.Context()))
 	equal(t, p.git("rev-parse", "agentflow/t-1"), first)
 }
@@ -122,39 +122,39 @@ func TestLaterAttempts(t *testing.T) {
 	p := newProject(t, "a", "base", "b", "base")
 	first := p.attempt("a", "one")
 	p.commit("c", "newer")
-	again := func() *Tree {
+	again := func() *Task {
 		t.Helper()
 		tree := p.open()
-		equal(t, tree.Reused && tree.Changed("a") && !tree.Changed("b"), true)
-		equal(t, read(tree.Dir, "a"), "one")
+		equal(t, tree.Reused && tree.Tree.Changed("a") && !tree.Tree.Changed("b"), true)
+		equal(t, read(tree.Tree.Dir, "a"), "one")
 		equal(t, status(t, tree), "")
 		same(t, commitAll(t, tree), "a")
 		check(t, tree.Close(t.Context()))
 		return tree
 	}
-	equal(t, again().Base, first.Base)
-	check(t, os.RemoveAll(first.Top))
-	equal(t, again().Base, first.Base)
+	equal(t, again().Tree.Base, first.Tree.Base)
+	check(t, os.RemoveAll(first.Tree.Top))
+	equal(t, again().Tree.Base, first.Tree.Base)
 	equal(t, p.git("rev-list", "--count", "agentflow/t-1"), "2")
 
 	// A person's rebase brings in a commit that is not the task's.
-	testenv.Git(t, first.Top, "rebase", "main")
-	equal(t, again().Base, p.git("rev-parse", "main"))
+	testenv.Git(t, first.Tree.Top, "rebase", "main")
+	equal(t, again().Tree.Base, p.git("rev-parse", "main"))
 
-	p.workspace = first.Top
+	p.workspace = first.Tree.Top
 	_, err := p.try("t-1")
 	wantCode(t, err, "worktree-is-workspace")
 	p.workspace = p.top
 
-	testenv.Git(t, first.Top, "switch", "--detach")
+	testenv.Git(t, first.Tree.Top, "switch", "--detach")
 	_, err = p.try("t-1")
 	wantCode(t, err, "worktree-diverged")
 
 	p.git("branch", "--delete", "--force", "agentflow/t-1")
 	tree := p.open()
 	equal(t, tree.Reused, false)
-	equal(t, read(tree.Dir, "a"), "base")
-	if kept, _ := filepath.Glob(tree.Top + "~*/a"); len(kept) != 1 {
+	equal(t, read(tree.Tree.Dir, "a"), "base")
+	if kept, _ := filepath.Glob(tree.Tree.Top + "~*/a"); len(kept) != 1 {
 		t.Errorf("the old files were kept as %q", kept)
 	}
 }
@@ -171,28 +171,28 @@ func TestABranchMovedFromOutside(t *testing.T) {
 	p.attempt()
 	equal(t, p.git("show", "agentflow/t-1:b"), "theirs")
 
-	write(t, first.Dir, "b", "not committed")
+	write(t, first.Tree.Dir, "b", "not committed")
 	moveTo("b", "theirs again")
 	_, err := p.try("t-1")
 	wantCode(t, err, "worktree-diverged")
-	equal(t, read(first.Dir, "b"), "not committed")
+	equal(t, read(first.Tree.Dir, "b"), "not committed")
 }
 
 func TestRecordsThatCannotBeTrusted(t *testing.T) {
 	p := newProject(t, "a", "")
 	tree := p.attempt("a", "work")
-	good := read("/", tree.beside(".json"))
+	good := read("/", tree.slot.sideFile(".json"))
 	for content, code := range map[string]string{
 		`{"version":2,"base":[]}`: "worktree-record-newer",
 		``:                        "worktree-record-invalid",
 		`{"version":1}`:           "worktree-record-invalid",
 		strings.Replace(good, "{", `{"lent":["\"../x\""],`, 1): "worktree-record-invalid",
 	} {
-		write(t, "/", tree.beside(".json"), content)
+		write(t, "/", tree.slot.sideFile(".json"), content)
 		_, err := p.try("t-1")
 		wantCode(t, err, code)
 	}
-	equal(t, read(tree.Dir, "a"), "work")
+	equal(t, read(tree.Tree.Dir, "a"), "work")
 }
 
 func TestFromASubFolderOfALinkedWorktree(t *testing.T) {
@@ -205,11 +205,11 @@ func TestFromASubFolderOfALinkedWorktree(t *testing.T) {
 	write(t, linked, "other", "dirty, outside the workspace")
 
 	tree := p.open()
-	equal(t, tree.Base, head)
-	equal(t, tree.Dir, tree.Top+"/app")
-	equal(t, tree.Tracked("a") && !tree.Tracked("other") && !tree.CheckoutDirty, true)
-	lend(t, tree, "lent", "lent", "")
-	write(t, tree.Dir, "b", "")
+	equal(t, tree.Tree.Base, head)
+	equal(t, tree.Tree.Dir, tree.Tree.Top+"/app")
+	equal(t, tree.Tree.Tracked("a") && !tree.Tree.Tracked("other") && !tree.CheckoutDirty, true)
+	inject(t, tree, "lent", "lent", "")
+	write(t, tree.Tree.Dir, "b", "")
 	same(t, commitAll(t, tree), "b")
 	equal(t, p.git("diff", "--name-only", "HEAD", tree.Branch), "app/b")
 }
@@ -231,10 +231,10 @@ func TestOneLaunch(t *testing.T) {
 	}
 	check(t, p.open().Close(t.Context()))
 	tree := p.open()
-	equal(t, read(tree.Dir, "manifest"), "base")
-	lend(t, tree, "manifest", "manifest", "lent")
-	check(t, tree.Mask(t.Context(), []string{"key"}))
-	write(t, tree.Dir, "a", "work")
+	equal(t, read(tree.Tree.Dir, "manifest"), "base")
+	inject(t, tree, "manifest", "manifest", "lent")
+	check(t, tree.Tree.Mask(t.Context(), []string{"key"}))
+	write(t, tree.Tree.Dir, "a", "work")
 	same(t, commitAll(t, tree), "a")
 	check(t, tree.Close(t.Context()))
 }
@@ -259,11 +259,11 @@ func TestKilledAtEveryStep(t *testing.T) {
 			t.Fatalf("step %d: %v\n%s", step, err, out)
 		}
 		tree := p.open()
-		equal(t, read(tree.Dir, "manifest"), "base")
-		write(t, tree.Dir, "a", "work")
+		equal(t, read(tree.Tree.Dir, "manifest"), "base")
+		write(t, tree.Tree.Dir, "a", "work")
 		same(t, commitAll(t, tree), "a")
 		equal(t, status(t, tree), "")
-		equal(t, testenv.Git(t, tree.Top, "ls-files", "-v"), "H a\nH key\nH manifest")
+		equal(t, testenv.Git(t, tree.Tree.Top, "ls-files", "-v"), "H a\nH key\nH manifest")
 	}
 }
 
@@ -284,14 +284,14 @@ func TestSubmodulesComeFromLocalObjects(t *testing.T) {
 	check(t, os.RemoveAll(deep.top))
 
 	tree := p.open()
-	same(t, tree.Submodules, "unused", "vendor/lib")
-	same(t, files(t, tree.Dir), ".gitmodules", "a", "vendor/lib/.gitmodules", "vendor/lib/deep/file", "vendor/lib/file")
+	same(t, tree.Tree.Submodules, "unused", "vendor/lib")
+	same(t, files(t, tree.Tree.Dir), ".gitmodules", "a", "vendor/lib/.gitmodules", "vendor/lib/deep/file", "vendor/lib/file")
 	equal(t, status(t, tree), "")
-	lend(t, tree, "vendor/lib/file", "vendor/lib/file", "lent")
-	write(t, tree.Dir, "a", "work", "vendor/lib/new", "")
+	inject(t, tree, "vendor/lib/file", "vendor/lib/file", "lent")
+	write(t, tree.Tree.Dir, "a", "work", "vendor/lib/new", "")
 	same(t, commitAll(t, tree), "a")
 	check(t, tree.Close(t.Context()))
-	equal(t, read(tree.Dir, "vendor/lib/file"), "lib")
+	equal(t, read(tree.Tree.Dir, "vendor/lib/file"), "lib")
 
 	p.git("update-index", "--cacheinfo", "160000,"+strings.Repeat("1", 40)+",vendor/lib")
 	p.git("commit", "--message=a commit that was never fetched")
@@ -310,11 +310,11 @@ func TestAMergedBranchStartsAgainFromHead(t *testing.T) {
 
 	p.git("merge", first.Branch)
 	head := p.commit("b", "later")
-	write(t, first.Dir, "notes", "uncommitted")
+	write(t, first.Tree.Dir, "notes", "uncommitted")
 	tree := p.open()
-	equal(t, tree.Base, head)
-	equal(t, read(tree.Dir, "b"), "later")
+	equal(t, tree.Tree.Base, head)
+	equal(t, read(tree.Tree.Dir, "b"), "later")
 	same(t, commitAll(t, tree))
-	kept, _ := filepath.Glob(tree.Top + "~*/notes")
+	kept, _ := filepath.Glob(tree.Tree.Top + "~*/notes")
 	equal(t, len(kept), 1)
 }

@@ -1,50 +1,50 @@
 package worktree
 
 import (
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/git"
 )
 
 const recordVersion = 1
 
-// A record is what one Open leaves for the next. It is saved before each step
-// that a crash could leave half done.
+// A record is the stored state of a worktree, which one Open leaves for the next. It is saved before
+// each step that a crash could leave half done. Paths start at the top of the worktree.
 type record struct {
-	Version int    `json:"version"`
-	Base    string `json:"base"`
-	// From is the unmerged branch that Base was the tip of, if any.
+	Version int `json:"version"`
+	// Base is the commit that the work started from.
+	Base string `json:"base"`
+	// From is the unmerged branch whose tip was Base, if any.
 	From string `json:"from,omitempty"`
-	// Retired says that Tip was merged, and the worktree and the branch removed.
+	// Retired says that Tip was merged, and that the worktree and the branch were removed.
 	Retired bool `json:"retired,omitempty"`
-	// Tip is the commit that the worktree's files were last brought up to.
+	// Tip is the commit that the worktree's files were last updated to.
 	Tip string `json:"tip"`
 	// Ready is false while the worktree is being made or removed.
 	Ready bool `json:"ready"`
-	// Busy is true from Open to Close.
+	// Busy is true from Open to Close. If Open finds it true, the last launcher died.
 	Busy bool `json:"busy"`
-	// Written are the paths, from the top, that workers' commits have changed.
+	// Written are the paths that workers' commits have changed.
 	Written []quoted `json:"written,omitempty"`
 	// Accepted is the commit on which the task was last closed.
 	Accepted string `json:"accepted,omitempty"`
-	// Proved is the line's last finished commit, as the graph last gave it.
+	// Proved is the series' last finished commit, according to the task graph at the last Open.
 	Proved string `json:"proved,omitempty"`
-	// Task is the one that is amending the branch, if any, and Start the commit that it found.
+	// Task is the task that is amending the branch, if any. Start is the tip when that task began.
 	Task  string `json:"task,omitempty"`
 	Start string `json:"start,omitempty"`
-	// Lent are the paths, from the top, that do not hold the branch's version.
-	Lent []quoted `json:"lent,omitempty"`
+	// Injected are the paths that hold something other than the branch's version.
+	Injected []quoted `json:"lent,omitempty"`
 }
 
-// A quoted path survives JSON even if it is not valid UTF-8.
+// A quoted is a path that survives JSON even if it is not valid UTF-8.
 type quoted string
 
 func (q quoted) MarshalText() ([]byte, error) { return strconv.AppendQuote(nil, string(q)), nil }
@@ -55,60 +55,72 @@ func (q *quoted) UnmarshalText(text []byte) error {
 	return err
 }
 
-// beside names one of the task's own files. No task's folder starts with a dot.
-func (t *Tree) beside(suffix string) string {
-	return filepath.Join(t.project(), "."+t.task()+suffix)
+func (r record) valid() bool {
+	return r.Version == recordVersion && git.IsID(r.Base) && git.IsID(r.Tip) && (r.Task == "" || git.IsID(r.Start)) &&
+		!slices.ContainsFunc(r.Injected, func(q quoted) bool { return !validPath(string(q)) })
 }
 
-// load leaves the record empty if there is none.
-func (t *Tree) load() error {
-	path := t.beside(".json")
-	data, err := readFile(path)
+// knows reports whether commit was made or adopted on this machine. If so, any later change to the
+// branch was a person's choice, and must not be undone.
+func (r record) knows(commit string) bool {
+	return commit != "" && slices.Contains([]string{r.Tip, r.Accepted, r.Proved}, commit)
+}
+
+func (r record) injected() []string {
+	names := make([]string, len(r.Injected))
+	for i, name := range r.Injected {
+		names[i] = string(name)
+	}
+	return names
+}
+
+func (r *record) addWritten(names []string) {
+	for _, name := range names {
+		r.Written = append(r.Written, quoted(name))
+	}
+	slices.Sort(r.Written)
+	r.Written = slices.Compact(r.Written)
+}
+
+// load reads the record. It leaves the record empty if none is stored.
+func (s *slot) load() error {
+	path := s.sideFile(".json")
+	data, err := git.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if err == nil {
-		err = json.Unmarshal(data, &t.record)
+		err = json.Unmarshal(data, &s.record)
 	}
-	if t.record.Version > recordVersion {
+	if s.record.Version > recordVersion {
 		return finding.Finding{
 			Code: finding.WorktreeRecordNewer, Path: path,
-			Problem: fmt.Sprintf("the record has version %d, and this agentflow reads version %d", t.record.Version, recordVersion),
+			Problem: fmt.Sprintf("the record has version %d, and this agentflow reads version %d", s.record.Version, recordVersion),
 			Next:    "upgrade agentflow",
 		}
 	}
-	if err == nil && !t.record.valid() {
+	if err == nil && !s.record.valid() {
 		err = errors.New("a field is missing or malformed")
 	}
 	if err != nil {
 		return finding.Finding{
 			Code: finding.WorktreeRecordInvalid, Path: path,
 			Problem: fmt.Sprintf("the record of the task's worktree cannot be read: %v", err),
-			Next:    "merge or rename the branch " + t.Branch + " if it holds work, then remove this file",
+			Next:    "merge or rename the branch " + s.branch() + " if it holds work, then remove this file",
 		}
 	}
 	return nil
 }
 
-func isID(s string) bool {
-	id, err := hex.DecodeString(s)
-	return err == nil && (len(id) == 20 || len(id) == 32)
-}
-
-func (r record) valid() bool {
-	return r.Version == recordVersion && isID(r.Base) && isID(r.Tip) && (r.Task == "" || isID(r.Start)) &&
-		!slices.ContainsFunc(r.Lent, func(q quoted) bool { return !ordinary(string(q)) })
-}
-
-// save replaces the record in one step. The temporary file has a fixed name,
-// which the task's lock allows, so that crashes cannot pile them up.
-func (t *Tree) save() error {
-	t.record.Version = recordVersion
-	data, err := json.MarshalIndent(t.record, "", "  ")
+// save replaces the stored record atomically. The temporary file has a fixed name, so that crashes
+// cannot pile such files up. The slot's lock makes that safe.
+func (s *slot) save() error {
+	s.record.Version = recordVersion
+	data, err := json.MarshalIndent(s.record, "", "  ")
 	if err != nil {
 		return err
 	}
-	f, err := os.OpenFile(t.beside(".new"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	f, err := os.OpenFile(s.sideFile(".new"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
@@ -116,5 +128,25 @@ func (t *Tree) save() error {
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return err
 	}
-	return os.Rename(f.Name(), t.beside(".json"))
+	return os.Rename(f.Name(), s.sideFile(".json"))
+}
+
+// accept records that the task was closed on commit.
+func (s *slot) accept(commit string) error {
+	s.record.Accepted = commit
+	if s.record.Task != "" {
+		s.record.Task, s.record.Written = "", nil
+	}
+	return s.save()
+}
+
+// keepEdits stops treating the written files as injected. The edits then stay in the worktree,
+// even if they cannot be committed.
+func (s *slot) keepEdits(written []string) error {
+	edited, before := git.SetOf(written), len(s.record.Injected)
+	s.record.Injected = slices.DeleteFunc(s.record.Injected, func(name quoted) bool { return edited[string(name)] })
+	if len(s.record.Injected) == before {
+		return nil
+	}
+	return s.save()
 }

@@ -11,6 +11,7 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/ui"
+	"agentflow/internal/git"
 )
 
 // RetireOptions change what Retire does.
@@ -29,57 +30,59 @@ type Retired struct {
 }
 
 // Retire removes a task's worktree and branch, unless that would lose work.
-func (r *Repo) Retire(ctx context.Context, stateDir, task string, o RetireOptions) (_ Retired, err error) {
-	t, err := r.place(stateDir, r.Top, task)
+func (s Store) Retire(ctx context.Context, task string, o RetireOptions) (_ Retired, err error) {
+	slot, err := s.slot(task)
 	if err != nil {
 		return Retired{}, err
 	}
-	if t.inUse() {
+	if slot.inUse() {
 		return Retired{}, finding.Finding{
 			Code: finding.WorktreeInUse, Problem: "a launch is working on " + task,
 			Next: "wait for it to end, or run: agentflow runs stop " + ui.Word(task),
 		}
 	}
 	if !o.DryRun {
-		if err := t.lockTask(); err != nil {
+		if err := slot.lock(); err != nil {
 			return Retired{}, err
 		}
-		defer func() { err = errors.Join(err, t.release()) }()
+		defer func() { err = errors.Join(err, slot.release()) }()
 	}
-	if t.checkout, err = r.git(ctx); err != nil {
+	checkout, err := s.Repo.Runner(ctx)
+	if err != nil {
 		return Retired{}, err
 	}
-	if err := t.load(); err != nil {
+	if err := slot.load(); err != nil {
 		return Retired{}, err
 	}
-	s, err := t.inspect(ctx, false)
+	in := &inspector{slot: slot, checkout: checkout}
+	status, err := in.inspect(ctx, false)
 	if err == nil {
-		err = t.objections(ctx, s, o)
+		err = in.objections(ctx, status, o)
 	}
 	if err != nil {
 		return Retired{}, err
 	}
-	done := Retired{Status: s, BranchDeleted: s.Tip != "" && !o.KeepBranch}
-	if done.Ignored, err = t.keepIgnored(s.ignored, o.DryRun); err != nil || o.DryRun {
+	done := Retired{Status: status, BranchDeleted: status.Tip != "" && !o.KeepBranch}
+	if done.Ignored, err = slot.keepIgnored(in.files, o.DryRun); err != nil || o.DryRun {
 		return done, err
 	}
-	return done, t.retire(context.WithoutCancel(ctx), done)
+	return done, slot.retire(context.WithoutCancel(ctx), checkout, done)
 }
 
-// objections names all that stands in the way.
-func (t *Tree) objections(ctx context.Context, s Status, o RetireOptions) error {
+// objections returns every reason not to retire the task, or nil.
+func (in *inspector) objections(ctx context.Context, s Status, o RetireOptions) error {
 	var found finding.List
 	add := func(code, problem, next string) {
 		found = append(found, finding.Finding{Code: code, Problem: problem, Next: next})
 	}
-	if s.Tip+s.Path+t.GitDir == "" {
+	if !in.exists(s) {
 		add(finding.WorktreeNotFound, s.Task+" has no worktree and no branch in this repository", "see those that exist with: agentflow worktree list")
 	}
-	if t.GitDir != "" && fsutil.Exists(filepath.Join(t.GitDir, "locked")) && t.record.Ready {
-		add(finding.WorktreeInUse, "the worktree of "+s.Task+" is locked", "if it is no longer needed, run: git worktree unlock "+ui.Word(t.Top))
+	if in.gitDir != "" && fsutil.Exists(filepath.Join(in.gitDir, "locked")) && in.slot.record.Ready {
+		add(finding.WorktreeInUse, "the worktree of "+s.Task+" is locked", "if it is no longer needed, run: git worktree unlock "+ui.Word(in.slot.top))
 	}
-	settle := "commit or remove them in " + t.Top
-	if t.record.Busy && t.record.Ready {
+	settle := "commit or remove them in " + in.slot.top
+	if in.slot.record.Busy && in.slot.record.Ready {
 		settle = "its launcher died, so run no tool there before: agentflow runs recover; then " + settle
 	}
 	if len(s.Uncommitted) > 0 {
@@ -97,20 +100,21 @@ func (t *Tree) objections(ctx context.Context, s Status, o RetireOptions) error 
 	}
 	var err error
 	if s.Merge == Unmerged {
-		err = t.unmerged(ctx, s)
+		err = in.unmerged(ctx, s)
 	}
-	return errors.Join(found.Err(), err, t.inTurn(ctx, func() error { return t.checkNotCheckedOut(ctx) }))
+	return errors.Join(found.Err(), err, in.slot.withRepoLock(ctx, func() error { return in.slot.checkNotCheckedOut(ctx, in.checkout) }))
 }
 
-func (t *Tree) unmerged(ctx context.Context, s Status) error {
+// unmerged returns the finding for a branch whose work is not merged.
+func (in *inspector) unmerged(ctx context.Context, s Status) error {
 	keep := "to remove only the worktree, run: agentflow worktree retire " + ui.Word(s.Task) + " --keep-branch"
-	if t.head == "" {
+	if in.head == "" {
 		return finding.Finding{
 			Code: finding.WorktreeUnmerged, Problem: "your checkout is on no branch that " + s.Branch + " could be merged into",
 			Next: "switch to the branch that you merge into; or, " + keep,
 		}
 	}
-	commits, err := t.checkout.commits(ctx, s.Tip, "^"+t.head)
+	commits, err := in.checkout.Log(ctx, s.Tip, "^"+in.head)
 	if err != nil {
 		return err
 	}
@@ -120,50 +124,51 @@ func (t *Tree) unmerged(ctx context.Context, s Status) error {
 	}
 }
 
-// keepIgnored copies ignored files to a folder beside the worktree.
-func (t *Tree) keepIgnored(names []string, dryRun bool) (*Ignored, error) {
-	if len(names) == 0 {
+// keepIgnored copies the ignored files to a backup folder next to the worktree.
+func (s *slot) keepIgnored(files comparison, dryRun bool) (*Ignored, error) {
+	if len(files.ignored) == 0 {
 		return nil, nil
 	}
-	root, err := os.OpenRoot(t.Top)
+	root, err := os.OpenRoot(s.top)
 	if err != nil {
 		return nil, err
 	}
 	defer root.Close()
-	folders := t.tip.folders()
-	i := planDiscard(root, names, func(dir string) bool { return folders[dir] })
+	folders := files.tracked.Folders()
+	i := planDiscard(root, files.ignored, func(dir string) bool { return folders[dir] })
 	if !dryRun {
-		err = i.copyTo(root, t.aside())
+		err = i.copyTo(root, s.backupPath())
 	}
 	return &i, err
 }
 
-// retire can be repeated after a crash at any step.
-func (t *Tree) retire(ctx context.Context, done Retired) error {
-	final := t.record
-	if t.record.Version != 0 {
-		t.record.Ready, t.record.Busy = false, true
-		if err := t.save(); err != nil {
+// retire removes the worktree and, if done says so, the branch. It can be repeated after a crash
+// at any step.
+func (s *slot) retire(ctx context.Context, g git.Runner, done Retired) error {
+	final := s.record
+	if s.record.Version != 0 {
+		s.record.Ready, s.record.Busy = false, true
+		if err := s.save(); err != nil {
 			return err
 		}
 	}
-	if err := t.inTurn(ctx, t.unregister); err != nil {
+	if err := s.withRepoLock(ctx, s.unregister); err != nil {
 		return err
 	}
-	if err := fsutil.RemoveAll(t.Top); err != nil {
+	if err := fsutil.RemoveAll(s.top); err != nil {
 		return err
 	}
-	final.Busy, final.Lent = false, nil
+	final.Busy, final.Injected = false, nil
 	if done.BranchDeleted {
-		if err := t.checkout.run(ctx, "update-ref", "-d", t.ref(), done.Tip); err != nil {
+		if err := g.Run(ctx, "update-ref", "-d", s.ref(), done.Tip); err != nil {
 			return err
 		}
 		// Tasks that depend on this one must still be started from a commit that holds its work.
 		final = record{Version: recordVersion, Base: done.Tip, Tip: done.Tip, From: final.From, Accepted: final.Accepted, Proved: final.Proved, Retired: true}
 	}
 	if final.Version == 0 || done.Tip == "" || done.BranchDeleted && done.Merge == Empty {
-		return os.RemoveAll(t.beside(".json"))
+		return os.RemoveAll(s.sideFile(".json"))
 	}
-	t.record = final
-	return t.save()
+	s.record = final
+	return s.save()
 }

@@ -22,14 +22,13 @@ func text(pairs ...string) string {
 // retire requires a dry run to change nothing, and to agree with the real one.
 func (p *project) retire(task string) (Retired, error) {
 	p.t.Helper()
-	r, err := Discover(p.top)
-	check(p.t, err)
+	r := p.store()
 	before := p.traces()
-	_, dryErr := r.Retire(p.t.Context(), p.state, task, RetireOptions{DryRun: true})
+	_, dryErr := r.Retire(p.t.Context(), task, RetireOptions{DryRun: true})
 	if after := p.traces(); !slices.Equal(after, before) {
 		p.t.Errorf("the dry run turned %q into %q", before, after)
 	}
-	done, err := r.Retire(p.t.Context(), p.state, task, RetireOptions{})
+	done, err := r.Retire(p.t.Context(), task, RetireOptions{})
 	if fmt.Sprint(err) != fmt.Sprint(dryErr) {
 		p.t.Errorf("the dry run said %v, and the real one %v", dryErr, err)
 	}
@@ -74,51 +73,51 @@ func TestRetireRecognisesMerges(t *testing.T) {
 				step(p)
 			}
 			_, err := p.retire("t-1")
-			equal(t, fsutil.Exists(tree.Top), !c.merged)
+			equal(t, fsutil.Exists(tree.Tree.Top), !c.merged)
 			if !c.merged {
 				wantCode(t, err, "worktree-unmerged")
 				return
 			}
 			check(t, err)
-			same(t, p.traces(), tree.beside(".json"))
-			equal(t, p.open().Base, p.git("rev-parse", "HEAD"))
+			same(t, p.traces(), tree.slot.sideFile(".json"))
+			equal(t, p.open().Tree.Base, p.git("rev-parse", "HEAD"))
 		})
 	}
 }
 
 func TestRetireNamesLooseWork(t *testing.T) {
 	t.Parallel()
-	git := func(t *testing.T, tree *Tree, args ...string) { testenv.Git(t, tree.Top, args...) }
+	git := func(t *testing.T, tree *Task, args ...string) { testenv.Git(t, tree.Tree.Top, args...) }
 	for name, c := range map[string]struct {
-		do         func(*testing.T, *Tree)
+		do         func(*testing.T, *Task)
 		code, part string
 	}{
-		"edited":    {func(t *testing.T, w *Tree) { write(t, w.Top, "f", "edited") }, "worktree-dirty", "uncommitted changes: f"},
-		"deleted":   {func(t *testing.T, w *Tree) { check(t, os.Remove(w.Top+"/f")) }, "worktree-dirty", "uncommitted changes: f"},
-		"untracked": {func(t *testing.T, w *Tree) { write(t, w.Top, "d/new", "x") }, "worktree-dirty", "untracked files: d/new"},
+		"edited":    {func(t *testing.T, w *Task) { write(t, w.Tree.Top, "f", "edited") }, "worktree-dirty", "uncommitted changes: f"},
+		"deleted":   {func(t *testing.T, w *Task) { check(t, os.Remove(w.Tree.Top+"/f")) }, "worktree-dirty", "uncommitted changes: f"},
+		"untracked": {func(t *testing.T, w *Task) { write(t, w.Tree.Top, "d/new", "x") }, "worktree-dirty", "untracked files: d/new"},
 		"hidden by the worker's rules": {
-			func(t *testing.T, w *Tree) { write(t, w.Top, "d/.gitignore", "*", "d/new", "x") }, "worktree-dirty", "d/new",
+			func(t *testing.T, w *Task) { write(t, w.Tree.Top, "d/.gitignore", "*", "d/new", "x") }, "worktree-dirty", "d/new",
 		},
-		"masked": {func(t *testing.T, w *Tree) {
+		"masked": {func(t *testing.T, w *Task) {
 			git(t, w, "update-index", "--assume-unchanged", "f")
-			write(t, w.Top, "f", "edited")
+			write(t, w.Tree.Top, "f", "edited")
 		}, "worktree-dirty", "uncommitted changes: f"},
-		"only staged": {func(t *testing.T, w *Tree) {
-			write(t, w.Top, "f", "staged")
+		"only staged": {func(t *testing.T, w *Task) {
+			write(t, w.Tree.Top, "f", "staged")
 			git(t, w, "add", "f")
-			write(t, w.Top, "f", "work")
+			write(t, w.Tree.Top, "f", "work")
 		}, "worktree-dirty", "uncommitted changes: f"},
-		"a pipe": {func(t *testing.T, w *Tree) { check(t, syscall.Mkfifo(w.Top+"/.gitattributes", 0o600)) }, "worktree-dirty", ".gitattributes"},
-		"detached": {func(t *testing.T, w *Tree) {
+		"a pipe": {func(t *testing.T, w *Task) { check(t, syscall.Mkfifo(w.Tree.Top+"/.gitattributes", 0o600)) }, "worktree-dirty", ".gitattributes"},
+		"detached": {func(t *testing.T, w *Task) {
 			git(t, w, "switch", "--detach")
 			git(t, w, "commit", "--allow-empty", "-m", "stray")
 		}, "worktree-unmerged", " stray"},
-		"detached, and the folder gone": {func(t *testing.T, w *Tree) {
+		"detached, and the folder gone": {func(t *testing.T, w *Task) {
 			git(t, w, "switch", "--detach")
 			git(t, w, "commit", "--allow-empty", "-m", "stray")
-			check(t, os.RemoveAll(w.Top))
+			check(t, os.RemoveAll(w.Tree.Top))
 		}, "worktree-unmerged", " stray"},
-		"locked": {func(t *testing.T, w *Tree) { git(t, w, "worktree", "lock", w.Top) }, "worktree-in-use", "locked"},
+		"locked": {func(t *testing.T, w *Task) { git(t, w, "worktree", "lock", w.Tree.Top) }, "worktree-in-use", "locked"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -140,7 +139,7 @@ func TestRetireWaitsForALiveLaunch(t *testing.T) {
 	tree := p.open()
 	_, err := p.retire("t-1")
 	wantCode(t, err, "worktree-in-use")
-	crash(t, tree)
+	crash(t, tree.slot)
 	_, err = p.retire("t-1")
 	check(t, err)
 	same(t, p.traces())
@@ -153,12 +152,12 @@ func TestRetireKeepsIgnoredFilesAndAcceptsConvertedOnes(t *testing.T) {
 	p.git("-c", "protocol.file.allow=always", "submodule", "add", sub.top, "sub")
 	p.commit()
 	tree := p.attempt("f", "work")
-	equal(t, read(tree.Top, "a.bat"), "line\r\n")
+	equal(t, read(tree.Tree.Top, "a.bat"), "line\r\n")
 	p.git("merge", "agentflow/t-1")
-	write(t, tree.Top, "notes.local", "mine", "f.o", "", "sub/inner", "edited")
+	write(t, tree.Tree.Top, "notes.local", "mine", "f.o", "", "sub/inner", "edited")
 	_, err := p.retire("t-1")
 	wantProblem(t, err, "worktree-dirty", "changes: sub/inner")
-	write(t, tree.Top, "sub/inner", "x")
+	write(t, tree.Tree.Top, "sub/inner", "x")
 	done, err := p.retire("t-1")
 	check(t, err)
 	equal(t, done.Ignored.String(), "notes.local, *.o (1 generated)")
@@ -171,8 +170,8 @@ func TestListRunsNothingOfTheWorkers(t *testing.T) {
 	tree, ran := p.attempt("f", "work"), filepath.Join(t.TempDir(), "ran")
 	p.git("config", "filter.x.clean", "sh ./program")
 	p.git("config", "core.fsmonitor", "sh ./program")
-	write(t, tree.Top, "program", "touch "+ran, ".gitattributes", "f filter=x", "f", "edit")
-	all, err := tree.repo.List(t.Context(), p.state)
+	write(t, tree.Tree.Top, "program", "touch "+ran, ".gitattributes", "f filter=x", "f", "edit")
+	all, err := p.store().List(t.Context())
 	check(t, err)
 	equal(t, fmt.Sprint(all[0].Dirty, all[0].Uncommitted, all[0].Untracked, all[0].Merge), "true [f] [.gitattributes program]unmerged")
 	equal(t, fsutil.Exists(ran), false)
@@ -183,27 +182,25 @@ func TestListRunsNothingOfTheWorkers(t *testing.T) {
 func TestDiscardIsBounded(t *testing.T) {
 	t.Parallel()
 	tree, keep := newProject(t, "f", "old").open(), t.TempDir()
-	write(t, tree.Dir, "big", "", "small", "x")
-	check(t, os.Truncate(tree.Dir+"/big", keptIgnoredBytes+1))
-	_, err := tree.Discard([]string{"big", "small"}, tree.Dir+"/f/no-folder")
-	equal(t, err != nil && fsutil.Exists(tree.Dir+"/small"), true)
+	write(t, tree.Tree.Dir, "big", "", "small", "x")
+	check(t, os.Truncate(tree.Tree.Dir+"/big", keptIgnoredBytes+1))
+	_, err := tree.Discard([]string{"big", "small"}, tree.Tree.Dir+"/f/no-folder")
+	equal(t, err != nil && fsutil.Exists(tree.Tree.Dir+"/small"), true)
 	removed, err := tree.Discard([]string{"big", "small"}, keep)
 	check(t, err)
 	same(t, removed.Lost, "big")
 	same(t, files(t, keep), "small")
-	same(t, files(t, tree.Dir), "f")
+	same(t, files(t, tree.Tree.Dir), "f")
 }
 
 // after is a whole launch of a task with dependencies.
-func (p *project) after(task string, dependsOn []string, pairs ...string) (*Tree, error) {
-	r, err := Discover(p.top)
-	check(p.t, err)
-	tree, err := r.Open(p.t.Context(), p.state, p.top, task, dependsOn...)
+func (p *project) after(task string, dependsOn []string, pairs ...string) (*Task, error) {
+	tree, err := p.try(task, dependsOn...)
 	if err != nil {
 		return nil, err
 	}
 	if err = tree.CheckDependencies(p.t.Context()); err == nil {
-		write(p.t, tree.Dir, pairs...)
+		write(p.t, tree.Tree.Dir, pairs...)
 		commitAll(p.t, tree)
 	}
 	check(p.t, tree.Close(p.t.Context()))
@@ -216,14 +213,14 @@ func TestAStackThatWasSquashedAsAWhole(t *testing.T) {
 	p.attempt("f", "first")
 	second, err := p.after("t-2", []string{"t-1"}, "f", "second")
 	check(t, err)
-	equal(t, second.Base, p.git("rev-parse", "agentflow/t-1"))
+	equal(t, second.Tree.Base, p.git("rev-parse", "agentflow/t-1"))
 	p.git("merge", "--squash", "agentflow/t-2")
 	head := p.commit()
 	_, err = p.retire("t-2")
 	check(t, err)
 	third, err := p.after("t-3", []string{"t-1", "t-2"})
 	check(t, err)
-	equal(t, third.Base, head)
+	equal(t, third.Tree.Base, head)
 	_, err = p.retire("t-1")
 	check(t, err)
 }
@@ -239,7 +236,7 @@ func TestUnmergedWorkMustHoldRetiredWorkToo(t *testing.T) {
 	check(t, err)
 	only, err := p.after("t-3", []string{"t-1"})
 	check(t, err)
-	equal(t, only.Changed("f"), true) // So the checkout's version is not lent over it.
+	equal(t, only.Tree.Changed("f"), true) // So the checkout's version is not lent over it.
 	_, err = p.after("t-3", []string{"t-1", "t-2"})
 	wantProblem(t, err, "dependencies-diverge", "agentflow/t-1, not merged, and t-2, merged")
 }
@@ -252,9 +249,9 @@ func TestADependencyThatWasAddedAfterAnAttempt(t *testing.T) {
 	check(t, err)
 	_, err = p.after("t-2", []string{"t-1"})
 	wantCode(t, err, "dependencies-diverge")
-	equal(t, finding.From(err)[0].Next, "run: git -C "+tree.Top+" merge agentflow/t-1; then launch again")
-	testenv.Git(t, tree.Top, "merge", "agentflow/t-1")
+	equal(t, finding.From(err)[0].Next, "run: git -C "+tree.Tree.Top+" merge agentflow/t-1; then launch again")
+	testenv.Git(t, tree.Tree.Top, "merge", "agentflow/t-1")
 	tree, err = p.after("t-2", []string{"t-1"})
 	check(t, err)
-	same(t, tree.tip.differences(tree.base), "g")
+	same(t, tree.Tree.folder.tip.files.Differences(tree.Tree.base.files), "g")
 }

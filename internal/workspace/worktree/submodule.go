@@ -9,64 +9,66 @@ import (
 	"strings"
 
 	"agentflow/internal/base/finding"
-	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/ui"
+	"agentflow/internal/git"
 )
 
-// A superproject is a commit whose submodules are to be filled.
+// A superproject is a commit that may have submodules: the worktree's own, or that of a submodule.
 type superproject struct {
-	git git
-	// dir is its place, from the top of the worktree.
+	// git reads the commit's objects.
+	git git.Runner
+	// dir is where the commit is checked out, from the top of the worktree.
 	dir   string
-	files listing
-	// gitDirs may each have a folder of submodule repositories.
+	files git.Listing
+	// gitDirs are the Git folders that may hold the submodules' repositories.
 	gitDirs []string
 }
 
-// fillSubmodules replaces the contents of the submodules that stale selects.
-func (t *Tree) fillSubmodules(ctx context.Context, stale func(name string) bool) error {
-	return t.fillAll(ctx, superproject{t.git, ".", t.tip, []string{t.repo.GitDir, t.repo.CommonDir}}, stale)
+func topProject(repo *git.Repo, g git.Runner, files git.Listing) superproject {
+	return superproject{g, ".", files, []string{repo.GitDir, repo.CommonDir}}
 }
 
-func (t *Tree) fillAll(ctx context.Context, super superproject, stale func(string) bool) error {
-	return t.eachSubmodule(ctx, super, stale, func(dir, commit string, sources []string) error { return t.fill(ctx, dir, commit, sources) })
+// A submodule is a commit to check out at dir. sources are the local repositories that may have it.
+type submodule struct {
+	dir, commit string
+	sources     []string
 }
 
-func (t *Tree) eachSubmodule(ctx context.Context, super superproject, chosen func(string) bool, do func(dir, commit string, sources []string) error) error {
+func everySubmodule(string) bool { return true }
+
+// submodules returns the chosen submodules of p. checkoutTop is the user's checkout.
+func (p superproject) submodules(ctx context.Context, checkoutTop string, chosen func(string) bool) ([]submodule, error) {
 	var declared map[string]string
-	for _, name := range super.files.submodules() {
+	var found []submodule
+	for _, name := range p.files.Submodules() {
 		if !chosen(name) {
 			continue
 		}
-		if modules := super.files[".gitmodules"]; declared == nil && modules.regular() {
+		if modules := p.files[".gitmodules"]; declared == nil && modules.Regular() {
 			var err error
-			if declared, err = super.git.config(ctx, "--no-includes", "--blob", modules.id); err != nil {
-				return err
+			if declared, err = p.git.Config(ctx, "--no-includes", "--blob", modules.ID); err != nil {
+				return nil, err
 			}
 		}
-		dir := path.Join(super.dir, name)
-		if err := do(dir, super.files[name].id, t.sources(dir, name, declared, super.gitDirs)); err != nil {
-			return err
-		}
+		found = append(found, submodule{path.Join(p.dir, name), p.files[name].ID, p.sources(checkoutTop, name, declared)})
 	}
-	return nil
+	return found, nil
 }
 
-// sources returns the local repositories of the submodule at dir, which its
-// superproject declares at the path name.
-func (t *Tree) sources(dir, name string, declared map[string]string, gitDirs []string) (sources []string) {
+// sources returns the local repositories of the submodule at name. declared is p's .gitmodules.
+func (p superproject) sources(checkoutTop, name string, declared map[string]string) (sources []string) {
 	add := func(gitDir string) {
-		if isDir(filepath.Join(gitDir, "objects")) {
+		if info, err := os.Stat(filepath.Join(gitDir, "objects")); err == nil && info.IsDir() {
 			sources = append(sources, gitDir)
 		}
 	}
-	if r, err := verified(filepath.Join(t.repo.Top, dir)); err == nil {
+	if r, err := git.CheckoutAt(filepath.Join(checkoutTop, p.dir, name)); err == nil {
 		add(r.CommonDir)
 	}
 	for key, value := range declared {
 		module, ok := strings.CutSuffix(strings.TrimPrefix(key, "submodule."), ".path")
 		if ok && value == name && filepath.IsLocal(module) {
-			for _, gitDir := range gitDirs {
+			for _, gitDir := range p.gitDirs {
 				add(filepath.Join(gitDir, "modules", module))
 			}
 		}
@@ -74,48 +76,58 @@ func (t *Tree) sources(dir, name string, declared map[string]string, gitDirs []s
 	return sources
 }
 
-// fill checks commit out at dir. It borrows only a source's objects, so the
-// source's own configuration is never read.
-func (t *Tree) fill(ctx context.Context, dir, commit string, sources []string) error {
-	if t.obstacle(dir) != "" || !ordinary(dir) {
-		return t.diverged("has no folder for the submodule " + dir)
-	}
-	if err := t.remove(dir); err != nil {
+// fillSubmodules replaces the contents of the submodules that stale selects.
+func (f *folder) fillSubmodules(ctx context.Context, stale func(name string) bool) error {
+	return f.fillAll(ctx, topProject(f.repo, f.git, f.tip.files), stale)
+}
+
+func (f *folder) fillAll(ctx context.Context, super superproject, stale func(string) bool) error {
+	submodules, err := super.submodules(ctx, f.repo.Top, stale)
+	if err != nil {
 		return err
 	}
-	if err := t.root.MkdirAll(dir, 0o777); err != nil || len(sources) == 0 {
+	for _, sub := range submodules {
+		if err := f.fill(ctx, sub.dir, sub.commit, sub.sources); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fill checks commit out at dir. It uses only the objects of a source, so the source's own
+// configuration is never read.
+func (f *folder) fill(ctx context.Context, dir, commit string, sources []string) error {
+	if f.blockedAt(dir) != "" || !validPath(dir) {
+		return diverged(f.top, "has no folder for the submodule "+dir)
+	}
+	if err := f.remove(dir); err != nil {
+		return err
+	}
+	if err := f.root.MkdirAll(dir, 0o777); err != nil || len(sources) == 0 {
 		return err
 	}
 	for _, source := range sources {
-		g, err := t.withIndex(t.git.with("GIT_OBJECT_DIRECTORY=" + filepath.Join(source, "objects")).in(filepath.Join(t.Top, dir)))
+		g, err := f.withIndex(f.git.With("GIT_OBJECT_DIRECTORY=" + filepath.Join(source, "objects")).In(filepath.Join(f.top, dir)))
 		if err != nil {
 			return err
 		}
-		if found, err := g.commitAt(ctx, commit); err != nil {
+		if found, err := g.Resolve(ctx, commit); err != nil {
 			return err
 		} else if found == "" {
 			continue
 		}
-		if err := g.run(ctx, "read-tree", "--reset", "-u", commit); err != nil {
+		if err := g.Run(ctx, "read-tree", "--reset", "-u", commit); err != nil {
 			return err
 		}
-		files, err := g.listing(ctx, commit)
+		files, err := g.Files(ctx, commit)
 		if err != nil {
 			return err
 		}
-		return t.fillAll(ctx, superproject{g, dir, files, sources}, func(string) bool { return true })
+		return f.fillAll(ctx, superproject{g, dir, files, sources}, everySubmodule)
 	}
 	return finding.Finding{
 		Code:    finding.SubmoduleMissing,
 		Problem: fmt.Sprintf("the submodule %s needs commit %.12s, which is not on this machine", dir, commit),
-		Next:    "fetch it with: git -C " + ui.Word(t.repo.Top) + " submodule update --init --recursive",
+		Next:    "fetch it with: git -C " + ui.Word(f.repo.Top) + " submodule update --init --recursive",
 	}
 }
-
-func (t *Tree) empty(dir string) bool {
-	entries, _ := os.ReadDir(filepath.Join(t.Top, dir))
-	return len(entries) == 0
-}
-
-// overlaps reports whether one of the two paths is at or inside the other.
-func overlaps(a, b string) bool { return fsutil.Within(a, b) || fsutil.Within(b, a) }

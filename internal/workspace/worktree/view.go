@@ -7,122 +7,132 @@ import (
 	"strings"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/git"
 	"agentflow/internal/task"
 )
 
-// viewSuffix keeps a view apart from every task's worktree, since no id has a tilde.
+// viewSuffix gives a view a slot that no task's worktree can have, since no task id has a tilde.
 const viewSuffix = "~view"
 
-// View returns a worktree on no branch, which Close always removes. Its Base is
-// the first of the works' commits that no other holds, or HEAD if there is none.
-func (r *Repo) View(ctx context.Context, stateDir, workspace, task string, works []task.Work) (*Tree, error) {
-	t, err := r.lockView(stateDir, workspace, task)
+// A View is a worktree on no branch, in which a task such as a review looks at other tasks' work.
+// Nothing is committed from it, and Close removes it.
+type View struct {
+	Tree *Tree
+	// ExtraCommits are the commits of the works that Tree.Base does not contain.
+	ExtraCommits []string
+
+	slot *slot
+	// checkout runs git in the user's checkout.
+	checkout git.Runner
+}
+
+// OpenView locks and returns a view for task. It shows the first of the works' commits that no other
+// work contains, or HEAD if there are no works.
+func (s Store) OpenView(ctx context.Context, task string, works []task.Work) (*View, error) {
+	prefix, err := s.Repo.Prefix(s.Workspace)
 	if err != nil {
 		return nil, err
 	}
-	if t.checkout, err = r.git(ctx); err != nil {
-		return nil, errors.Join(err, t.release())
+	slot, err := s.lockView(task)
+	if err != nil {
+		return nil, err
 	}
-	if err := t.show(ctx, works); err != nil {
-		return nil, errors.Join(err, t.Close(ctx))
+	checkout, err := s.Repo.Runner(ctx)
+	if err != nil {
+		return nil, errors.Join(err, slot.release())
 	}
-	return t, nil
+	view, err := createView(ctx, slot, checkout, prefix, works)
+	if err != nil {
+		return nil, errors.Join(err, removeView(ctx, slot))
+	}
+	return view, nil
 }
 
-// DropView removes the view that a dead launcher left, unless another has taken it.
-func (r *Repo) DropView(ctx context.Context, stateDir, workspace, task string) error {
-	t, err := r.lockView(stateDir, workspace, task)
+// DropView removes the view that a dead launcher left, unless another launch is now using it.
+func (s Store) DropView(ctx context.Context, task string) error {
+	slot, err := s.lockView(task)
 	if finding.Has(err, finding.TaskTaken) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return t.Close(ctx)
+	return removeView(ctx, slot)
 }
 
-func (r *Repo) lockView(stateDir, workspace, task string) (*Tree, error) {
-	t, err := r.place(stateDir, workspace, task)
+// Close removes the view and releases its lock, even if ctx has ended. A second Close does nothing.
+func (v *View) Close(ctx context.Context) error {
+	if v.slot.held == nil {
+		return nil
+	}
+	v.Tree.folder.close()
+	return removeView(ctx, v.slot)
+}
+
+func (s Store) lockView(task string) (*slot, error) {
+	own, err := s.slot(task)
 	if err != nil {
 		return nil, err
 	}
-	t = r.tree(t.project(), t.prefix, task+viewSuffix)
-	t.Branch = ""
-	return t, t.lockTask()
+	view := newSlot(s.Repo, own.dir(), task+viewSuffix)
+	return view, view.lock()
 }
 
-func (t *Tree) isView() bool { return t.Branch == "" }
-
-func (t *Tree) show(ctx context.Context, works []task.Work) (err error) {
-	if err := t.findHead(ctx); err != nil {
-		return err
-	}
-	commit, forks := t.head, []string{"merge-base", "--octopus", t.head}
-	if len(works) > 0 {
-		tips := []string{"merge-base", "--independent"}
-		for _, w := range works {
-			tips, forks = append(tips, w.Commit), append(forks, w.Base)
-		}
-		out, err := t.checkout.output(ctx, nil, tips...)
-		if err != nil {
-			return err
-		}
-		t.Beside = slices.DeleteFunc(tips[2:], func(id string) bool { return !strings.Contains(out, id) })
-		commit = t.Beside[0]
-		t.Beside = slices.DeleteFunc(t.Beside, func(id string) bool { return id == commit })
-	}
-	if err := t.list(ctx, commit, commit); err != nil {
-		return err
-	}
-	// What the work changed is not lent from the checkout, even once it is merged.
-	fork, err := t.checkout.ask(ctx, forks...)
-	t.origin, t.fork = t.base, t.base
-	if err == nil && fork != "" && fork != commit {
-		t.fork, err = t.checkout.listing(ctx, fork)
-	}
-	if err != nil {
-		return err
-	}
-	t.record = record{Base: commit, Tip: commit, Busy: true}
-	if err := t.clear(ctx); err != nil {
-		return err
-	}
-	if err := t.populate(ctx); err != nil {
-		return err
-	}
-	return t.describe(ctx)
+func removeView(ctx context.Context, s *slot) error {
+	return errors.Join(s.erase(s.withRepoLock(context.WithoutCancel(ctx), s.unregister)), s.release())
 }
 
-// Span completes the work that ends at commit, or returns it empty if that is
-// not here. base is where the graph says that its line began, if it does.
-func (r *Repo) Span(ctx context.Context, stateDir, line, base, commit string) (w task.Work, err error) {
-	w.Line = line
-	t, err := r.place(stateDir, r.Top, line)
+func createView(ctx context.Context, s *slot, checkout git.Runner, prefix string, works []task.Work) (*View, error) {
+	head, err := headCommit(ctx, checkout)
 	if err != nil {
-		return w, err
+		return nil, err
 	}
-	if t.checkout, err = r.git(ctx); err != nil {
-		return w, err
+	commit, extra, err := chooseCommit(ctx, checkout, head, works)
+	if err != nil {
+		return nil, err
 	}
-	trees, err := t.checkout.trees(ctx, []string{commit})
-	if err != nil || trees[commit] == "" {
-		return w, err
+	base, err := readBase(ctx, checkout, prefix, commit)
+	if err != nil {
+		return nil, err
 	}
-	if err := t.findHead(ctx); err != nil {
-		return w, err
+	// The fork comes before every work, so that a file that they changed counts as Changed even once merged.
+	forkArgs := []string{"--octopus", head}
+	for _, w := range works {
+		forkArgs = append(forkArgs, w.Base)
 	}
-	if base == "" && t.load() == nil && !t.record.Retired {
-		base = t.record.Base
+	fork, err := forkFiles(ctx, checkout, base, forkArgs...)
+	if err != nil {
+		return nil, err
 	}
-	w.Branch, w.Commit, w.Tree = t.Branch, commit, trees[commit]
-	w.Base, err = t.checkout.baseOf(ctx, t.head, commit, base)
-	return w, err
+	s.record = record{Base: commit, Tip: commit, Busy: true}
+	if err := s.clear(ctx); err != nil {
+		return nil, err
+	}
+	f, err := createFolder(ctx, s, checkout, prefix, "", base)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := newTree(s, f, base, fork)
+	if err != nil {
+		f.close()
+		return nil, err
+	}
+	return &View{Tree: tree, ExtraCommits: extra, slot: s, checkout: checkout}, nil
 }
 
-// Before reports whether the commit a is b, or in its history. Both must be here.
-func (r *Repo) Before(ctx context.Context, a, b string) (bool, error) {
-	g, err := r.git(ctx)
-	if err != nil {
-		return false, err
+// chooseCommit returns the commit that a view shows, and the works' commits that it does not contain.
+func chooseCommit(ctx context.Context, g git.Runner, head string, works []task.Work) (commit string, extra []string, err error) {
+	if len(works) == 0 {
+		return head, nil, nil
 	}
-	return g.before(ctx, a, b)
+	var tips []string
+	for _, w := range works {
+		tips = append(tips, w.Commit)
+	}
+	out, err := g.Output(ctx, nil, append([]string{"merge-base", "--independent"}, tips...)...)
+	if err != nil {
+		return "", nil, err
+	}
+	tips = slices.DeleteFunc(tips, func(id string) bool { return !strings.Contains(out, id) })
+	commit = tips[0]
+	return commit, slices.DeleteFunc(tips, func(id string) bool { return id == commit }), nil
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/git"
+	"agentflow/internal/task"
 	"agentflow/internal/testkit/testenv"
 )
 
@@ -108,19 +110,18 @@ func (p *project) commit(pairs ...string) string {
 	return p.git("rev-parse", "HEAD")
 }
 
-func (p *project) try(task string) (*Tree, error) {
-	r, err := Discover(p.workspace)
-	if err != nil {
-		return nil, err
-	}
-	tree, err := r.Open(p.t.Context(), p.state, p.workspace, task)
-	if err == nil {
-		p.t.Cleanup(func() { _ = tree.Close(p.t.Context()) })
-	}
-	return tree, err
+func (p *project) store() Store {
+	p.t.Helper()
+	repo, err := git.Discover(p.workspace)
+	check(p.t, err)
+	return Store{Repo: repo, StateDir: p.state, Workspace: p.workspace}
 }
 
-func (p *project) open() *Tree {
+func (p *project) try(id string, dependsOn ...string) (*Task, error) {
+	return p.request(Request{Task: id, Series: task.Subject{Line: id}, DependsOn: dependsOn})
+}
+
+func (p *project) open() *Task {
 	p.t.Helper()
 	tree, err := p.try("t-1")
 	check(p.t, err)
@@ -128,10 +129,10 @@ func (p *project) open() *Tree {
 }
 
 // attempt is a whole launch whose worker writes the pairs.
-func (p *project) attempt(pairs ...string) *Tree {
+func (p *project) attempt(pairs ...string) *Task {
 	p.t.Helper()
 	tree := p.open()
-	write(p.t, tree.Dir, pairs...)
+	write(p.t, tree.Tree.Dir, pairs...)
 	commitAll(p.t, tree)
 	check(p.t, tree.Close(p.t.Context()))
 	return tree
@@ -147,33 +148,33 @@ func (p *project) traces() []string {
 
 func everywhere(string) bool { return true }
 
-func tryCommit(t testing.TB, tree *Tree) ([]string, error) {
-	_, changed, err := tree.Commit(t.Context(), everywhere, files(t, tree.Dir), "work")
+func tryCommit(t testing.TB, tree *Task) ([]string, error) {
+	_, changed, err := tree.Commit(t.Context(), everywhere, files(t, tree.Tree.Dir), "work")
 	return changed, err
 }
 
-func commitAll(t testing.TB, tree *Tree) []string {
+func commitAll(t testing.TB, tree *Task) []string {
 	t.Helper()
 	changed, err := tryCommit(t, tree)
 	check(t, err)
 	return changed
 }
 
-func status(t *testing.T, tree *Tree) string {
+func status(t *testing.T, tree *Task) string {
 	t.Helper()
-	return testenv.Git(t, tree.Top, "status", "--porcelain")
+	return testenv.Git(t, tree.Tree.Top, "status", "--porcelain")
 }
 
 // crash leaves what SIGKILL would: everything but the lock.
-func crash(t *testing.T, tree *Tree) {
+func crash(t *testing.T, s *slot) {
 	t.Helper()
-	check(t, tree.lock.Close())
-	tree.lock = nil
+	check(t, s.held.Close())
+	s.held = nil
 }
 
-func lend(t *testing.T, tree *Tree, rel string, pairs ...string) {
+func inject(t *testing.T, tree *Task, rel string, pairs ...string) {
 	t.Helper()
-	check(t, tree.Lend(t.Context(), rel, func(dst *os.Root, _ string) error {
+	check(t, tree.Tree.Inject(t.Context(), rel, func(dst *os.Root, _ string) error {
 		write(t, dst.Name(), pairs...)
 		return nil
 	}))

@@ -1,4 +1,4 @@
-package lines
+package worktree
 
 import (
 	"crypto/sha256"
@@ -15,8 +15,6 @@ import (
 	"agentflow/internal/testkit/testenv"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
-
 func TestDigestsStayInTheWorkspace(t *testing.T) {
 	outer := t.TempDir()
 	dir := outer + "/p"
@@ -27,13 +25,13 @@ func TestDigestsStayInTheWorkspace(t *testing.T) {
 	}
 	sum := func(text string) string { return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(text))) }
 	want := map[string]string{"a": sum("1"), "up": sum(".."), "gone": "", "a/below": "", "pipe": Unreadable, "up/secret": Unreadable, "../secret": Unreadable}
-	states, err := Present(t.Context(), dir, []task.Subject{{Line: "t-1", Work: task.Work{Files: want}}, {Line: "t-2", Work: task.Work{Commit: "abc"}}})
+	states, err := Current(t.Context(), dir, []task.Subject{{Line: "t-1", Work: task.Work{Files: want}}, {Line: "t-2", Work: task.Work{Commit: "abc"}}})
 	if err != nil || !maps.Equal(states["t-1"].Work.Files, want) || !states["t-2"].Missing {
 		t.Errorf("got %+v, %v", states, err)
 	}
 }
 
-func TestMoreLinesCostNoMoreCalls(t *testing.T) {
+func TestMoreSeriesCostNoMoreCalls(t *testing.T) {
 	dir, bin := t.TempDir(), t.TempDir()
 	git := func(args ...string) string { return testenv.Git(t, dir, args...) }
 	git("init")
@@ -54,7 +52,7 @@ func TestMoreLinesCostNoMoreCalls(t *testing.T) {
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 	calls := func(subjects []task.Subject) int {
 		_ = os.Remove(bin + "/git.calls")
-		states, err := Present(t.Context(), dir, subjects)
+		states, err := Current(t.Context(), dir, subjects)
 		if last := subjects[len(subjects)-1]; err != nil || states[last.Line].Work.Commit != last.Work.Commit {
 			t.Fatalf("got %+v, %v", states, err)
 		}

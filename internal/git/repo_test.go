@@ -1,4 +1,4 @@
-package worktree
+package git
 
 import (
 	"os"
@@ -20,7 +20,7 @@ func TestDiscover(t *testing.T) {
 	p := newProject(t, "sub/file", "")
 	gitDir, other := p.top+"/.git", t.TempDir()
 	p.git("worktree", "add", other+"/linked")
-	addSubmodule(p, newProject(t, "file", ""), `a "b" #c`)
+	p.git("-c", "protocol.file.allow=always", "submodule", "add", newProject(t, "file", "").top, `a "b" #c`)
 	write(t, other, "alias", "-> "+p.top)
 	check(t, os.Mkdir(p.top+"/sub/.git", 0o755))
 	t.Setenv("PATH", "")
@@ -100,6 +100,8 @@ func FuzzCoreWorktree(f *testing.F) {
 		dir := t.TempDir()
 		testenv.Git(t, dir, "config", "--file=config", "--", "core.worktree", value)
 		testenv.Git(t, dir, "config", "--file=config", "other.worktree", "no")
-		equal(t, coreWorktree(read(dir, "config")), value)
+		config, err := os.ReadFile(dir + "/config")
+		check(t, err)
+		equal(t, coreWorktree(string(config)), value)
 	})
 }

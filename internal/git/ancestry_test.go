@@ -1,4 +1,4 @@
-package worktree
+package git
 
 import (
 	"fmt"
@@ -16,7 +16,7 @@ func TestDescendsRunsNoGitOfTheWorkspace(t *testing.T) {
 	path := pathWithGit(t, "touch "+ran)
 	outside, rest, _ := strings.Cut(path, ":")
 	descends := func(commit, ancestor string) string {
-		holds, known, err := Descends(t.Context(), p.workspace, commit, ancestor)
+		holds, known, err := Descends(t.Context(), p.top, commit, ancestor)
 		check(t, err)
 		return fmt.Sprint(holds, known)
 	}
@@ -24,8 +24,8 @@ func TestDescendsRunsNoGitOfTheWorkspace(t *testing.T) {
 	equal(t, descends(second, first), "true true")
 	check(t, os.Remove(ran))
 
-	check(t, os.Rename(outside, p.workspace+"/bin"))
-	t.Setenv("PATH", p.workspace+"/bin:"+rest)
+	check(t, os.Rename(outside, p.top+"/bin"))
+	t.Setenv("PATH", p.top+"/bin:"+rest)
 	equal(t, descends(first, second), "false true")
 	equal(t, descends(strings.Repeat("0", 40), first), "false false")
 	equal(t, fsutil.Exists(ran), false)

@@ -1,4 +1,4 @@
-package worktree
+package git
 
 import (
 	"context"
@@ -8,15 +8,15 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// Obeyed returns the paths that Git's settings make it read or run unasked in
-// this checkout: included settings and the folder of hooks, which need not exist,
-// and the files that file monitors, filters, drivers and hooks name.
-func (r *Repo) Obeyed(ctx context.Context) ([]string, error) {
+// ConfigPaths returns the paths that Git's configuration makes it read or run in this checkout.
+// They are the included configuration files and the hooks folder, which need not exist, and the
+// existing files that file monitors, filters, drivers and hooks name.
+func (r *Repo) ConfigPaths(ctx context.Context) ([]string, error) {
 	g, err := findGit(r.Top)
 	if err != nil {
 		return nil, err
 	}
-	entries, err := g.with("GIT_DIR="+r.GitDir).in(r.Top).list(ctx, nil, "config", "-z", "--list", "--show-origin")
+	entries, err := g.With("GIT_DIR="+r.GitDir).In(r.Top).List(ctx, nil, "config", "-z", "--list", "--show-origin")
 	var paths []string
 	for ; len(entries) >= 2; entries = entries[2:] {
 		file := fsutil.Absolute(r.Top, strings.TrimPrefix(entries[0], "file:"))
@@ -35,7 +35,8 @@ func (r *Repo) Obeyed(ctx context.Context) ([]string, error) {
 	return paths, err
 }
 
-// runsUnasked takes a key without its subsection.
+// runsUnasked reports whether a setting names a program that everyday git commands run. The
+// setting has no subsection: "filter.clean" stands for "filter.lfs.clean".
 func runsUnasked(setting string) bool {
 	switch setting {
 	case "core.fsmonitor", "filter.clean", "filter.smudge", "filter.process",
@@ -54,4 +55,15 @@ func filesNamed(top, command string) (files []string) {
 		}
 	}
 	return files
+}
+
+// Config returns Git's settings. args are further options of `git config --list`.
+func (g Runner) Config(ctx context.Context, args ...string) (map[string]string, error) {
+	entries, err := g.List(ctx, nil, append([]string{"config", "-z", "--list"}, args...)...)
+	config := make(map[string]string, len(entries))
+	for _, entry := range entries {
+		key, value, _ := strings.Cut(entry, "\n")
+		config[key] = value
+	}
+	return config, err
 }

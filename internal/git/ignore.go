@@ -1,4 +1,4 @@
-package worktree
+package git
 
 import (
 	"cmp"
@@ -18,19 +18,20 @@ import (
 	"agentflow/internal/base/hosttool"
 )
 
-// rules are ignore rules as they stood before a worker could change them. The
-// repository's info/exclude is read when they are applied; no worker writes it.
-type rules struct {
+// Rules are ignore rules as they were before a worker could change them. The repository's
+// info/exclude is read only when the rules are applied, since no worker can write it.
+type Rules struct {
 	// files holds each .gitignore by its path from the top.
 	files  map[string]string
 	global []byte
 }
 
-// newRules starts with the user's global excludes, in the checkout at g.
-func newRules(ctx context.Context, g git) (rules, error) {
-	r := rules{files: map[string]string{}}
+// newRules returns Rules that hold only the user's global excludes, as g's checkout configures
+// them.
+func newRules(ctx context.Context, g Runner) (Rules, error) {
+	r := Rules{files: map[string]string{}}
 	config := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(os.Getenv("HOME"), ".config"))
-	file, err := g.ask(ctx, "config", "--type=path", "--default", filepath.Join(config, "git", "ignore"), "--get", "core.excludesFile")
+	file, err := g.Query(ctx, "config", "--type=path", "--default", filepath.Join(config, "git", "ignore"), "--get", "core.excludesFile")
 	if err != nil {
 		return r, err
 	}
@@ -38,14 +39,14 @@ func newRules(ctx context.Context, g git) (rules, error) {
 		file = filepath.Join(g.dir, file)
 	}
 	if info, statErr := os.Stat(file); statErr == nil && info.Mode().IsRegular() {
-		r.global, err = readFile(file)
+		r.global, err = ReadFile(file)
 	}
 	return r, err
 }
 
-// ignored returns those of names that the rules ignore. Git decides, in a
-// temporary folder that holds the rules and nothing else.
-func (r rules) ignored(ctx context.Context, g git, names []string) (pathSet, error) {
+// Ignored returns the names that the rules ignore. Git decides, in a temporary folder that holds
+// only the rules.
+func (r Rules) Ignored(ctx context.Context, g Runner, names []string) (PathSet, error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
@@ -57,25 +58,25 @@ func (r rules) ignored(ctx context.Context, g git, names []string) (pathSet, err
 	if err := r.write(dir); err != nil {
 		return nil, err
 	}
-	g = g.in(filepath.Join(dir, "top"))
+	g = g.In(filepath.Join(dir, "top"))
 	g.overrides = append(slices.Clip(g.overrides), [2]string{"core.excludesFile", filepath.Join(dir, "global")})
 	// Without "./", a leading colon would be read as pathspec magic.
 	input := make([]string, len(names))
 	for i, name := range names {
 		input[i] = "./" + name
 	}
-	matches, err := g.list(ctx, input, "check-ignore", "--no-index", "-z", "--stdin")
+	matches, err := g.List(ctx, input, "check-ignore", "--no-index", "-z", "--stdin")
 	if err != nil && hosttool.Status(err) != 1 {
 		return nil, err
 	}
-	ignored := make(pathSet, len(matches))
+	ignored := make(PathSet, len(matches))
 	for _, match := range matches {
 		ignored[strings.TrimPrefix(match, "./")] = true
 	}
 	return ignored, nil
 }
 
-func (r rules) write(dir string) error {
+func (r Rules) write(dir string) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
@@ -90,18 +91,18 @@ func (r rules) write(dir string) error {
 	return errors.Join(root.MkdirAll("top", 0o700), root.WriteFile("global", r.global, 0o600))
 }
 
-// baseRules returns the rules of the base commit.
-func (t *Tree) baseRules(ctx context.Context) (rules, error) {
-	r, err := newRules(ctx, t.checkout)
+// IgnoreRules returns the rules in the commit that base lists, with the user's global excludes.
+func (g Runner) IgnoreRules(ctx context.Context, base Listing) (Rules, error) {
+	r, err := newRules(ctx, g)
 	if err != nil {
 		return r, err
 	}
-	names := t.base.names(func(name string, e entry) bool { return e.regular() && path.Base(name) == IgnoreFile })
+	names := base.Names(func(name string, e Entry) bool { return e.Regular() && path.Base(name) == IgnoreFile })
 	var ids []byte
 	for _, name := range names {
-		ids = fmt.Appendln(ids, t.base[name].id)
+		ids = fmt.Appendln(ids, base[name].ID)
 	}
-	out, err := t.git.output(ctx, ids, "cat-file", "--batch=%(objectsize)")
+	out, err := g.Output(ctx, ids, "cat-file", "--batch=%(objectsize)")
 	if err != nil {
 		return r, err
 	}
@@ -118,9 +119,9 @@ func (t *Tree) baseRules(ctx context.Context) (rules, error) {
 
 // An Ignorer tells work from ignored files for a worker that runs in place.
 type Ignorer struct {
-	git    git
+	git    Runner
 	prefix string
-	rules  rules
+	rules  Rules
 }
 
 // IgnoreFile is the name of the files that hold ignore rules.
@@ -130,10 +131,10 @@ const IgnoreFile = ".gitignore"
 // rels. Those must include each IgnoreFile among the files that Keep will judge.
 func (r *Repo) Ignorer(ctx context.Context, workspace string, rels []string) (i *Ignorer, err error) {
 	i = &Ignorer{}
-	if i.prefix, err = r.prefix(workspace); err != nil {
+	if i.prefix, err = r.Prefix(workspace); err != nil {
 		return nil, err
 	}
-	if i.git, err = r.git(ctx); err != nil {
+	if i.git, err = r.Runner(ctx); err != nil {
 		return nil, err
 	}
 	if i.rules, err = newRules(ctx, i.git); err != nil {
@@ -160,8 +161,8 @@ func (i *Ignorer) fromTop(rels []string) []string {
 	return names
 }
 
-// read adds those of the files that exist. Like git, it passes over links.
-func (r rules) read(top string, names []string) error {
+// read adds the rules in the named files. It skips missing files and, as git does, links.
+func (r Rules) read(top string, names []string) error {
 	for _, name := range names {
 		file := filepath.Join(top, name)
 		if info, err := os.Lstat(file); errors.Is(err, fs.ErrPermission) {
@@ -169,7 +170,7 @@ func (r rules) read(top string, names []string) error {
 		} else if err != nil || !info.Mode().IsRegular() {
 			continue
 		}
-		content, err := readFile(file)
+		content, err := ReadFile(file)
 		if err != nil {
 			return err
 		}
@@ -178,14 +179,14 @@ func (r rules) read(top string, names []string) error {
 	return nil
 }
 
-// Keep returns rels, which are files of the workspace, without those that the
-// captured rules ignore and that are not tracked. No worker can write the index.
+// Keep returns the workspace's files rels, less the untracked ones that the captured rules ignore.
+// The index says what is tracked, and no worker can write the index.
 func (i *Ignorer) Keep(ctx context.Context, rels []string) ([]string, error) {
-	ignored, err := i.rules.ignored(ctx, i.git, i.fromTop(rels))
+	ignored, err := i.rules.Ignored(ctx, i.git, i.fromTop(rels))
 	if err != nil || len(ignored) == 0 {
 		return rels, err
 	}
-	tracked, err := i.git.list(ctx, nil, "ls-files", "-z", "--", ":(literal)"+i.prefix)
+	tracked, err := i.git.List(ctx, nil, "ls-files", "-z", "--", ":(literal)"+i.prefix)
 	for _, name := range tracked {
 		delete(ignored, name)
 	}

@@ -1,12 +1,7 @@
-// Package worktree gives a task a Git worktree and a branch of its own, and
-// commits what a worker left there. It is the only code that runs git.
-//
-// No program that Git's configuration names is ever run: no hook, file monitor,
-// filter or signer. Files under a filter, as with LFS, therefore appear as Git
-// stores them, and a change to one cannot be committed. Nothing is fetched.
-package worktree
+package git
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -22,7 +17,7 @@ import (
 	"agentflow/internal/base/ui"
 )
 
-// A Repo is the checkout that holds a workspace. Its paths are real ones.
+// A Repo is a checkout of a repository. Its paths are absolute and contain no links.
 type Repo struct {
 	Top, GitDir, CommonDir string
 	// Links are the symbolic links that git follows from Top to the other two.
@@ -49,12 +44,14 @@ func Discover(workspace string) (*Repo, error) {
 		case info.IsDir() && !fsutil.Exists(filepath.Join(top, ".git", "HEAD")):
 			continue // Git passes over such a folder too.
 		}
-		return verified(top)
+		return CheckoutAt(top)
 	}
 	return nil, nil
 }
 
-func verified(top string) (*Repo, error) {
+// CheckoutAt returns the checkout whose top folder is top. It fails unless the .git there leads to
+// a Git folder that belongs to this checkout.
+func CheckoutAt(top string) (*Repo, error) {
 	r, err := follow(top)
 	if err == nil {
 		err = r.pointsBack()
@@ -71,7 +68,7 @@ func verified(top string) (*Repo, error) {
 	return r, nil
 }
 
-// follow goes where git would go from the .git in top, and checks nothing.
+// follow finds the Git folders from the .git in top, as git would. It does not verify them.
 func follow(top string) (r *Repo, err error) {
 	r = &Repo{Top: top}
 	if r.GitDir, err = r.resolve(top, ".git"); err != nil {
@@ -98,6 +95,8 @@ func follow(top string) (r *Repo, err error) {
 	return r, err
 }
 
+// resolve returns the real path of path, which may be relative to from. It adds the links on the
+// way to r.Links.
 func (r *Repo) resolve(from, path string) (string, error) {
 	if !filepath.IsAbs(path) {
 		path = from + "/" + path // Join would drop a link that ".." follows.
@@ -111,15 +110,15 @@ func (r *Repo) resolve(from, path string) (string, error) {
 	return resolved, err
 }
 
-// pointsBack requires a Git folder elsewhere to name this checkout as its own.
-// A worker may read it, so the word of a file in the workspace is not enough.
+// pointsBack checks that a Git folder outside the checkout names this checkout as its own. Workers
+// may read the Git folder, so a forged .git file must not be able to expose another repository.
 func (r *Repo) pointsBack() error {
 	dotGit := filepath.Join(r.Top, ".git")
 	switch {
 	case !fsutil.Exists(filepath.Join(r.GitDir, "HEAD")), !isDir(filepath.Join(r.CommonDir, "objects")), holdsHome(r.CommonDir):
 		return fmt.Errorf("%s is not a Git folder", r.GitDir)
 	case r.GitDir != r.CommonDir:
-		if filepath.Dir(r.GitDir) == filepath.Join(r.CommonDir, "worktrees") && sameFile(backLink(r.GitDir), r.Top) {
+		if filepath.Dir(r.GitDir) == filepath.Join(r.CommonDir, "worktrees") && sameFile(WorktreeOf(r.GitDir), r.Top) {
 			return nil
 		}
 	case r.GitDir == dotGit, sameFile(configuredTop(r.GitDir), r.Top):
@@ -128,9 +127,9 @@ func (r *Repo) pointsBack() error {
 	return fmt.Errorf("%s does not name this folder as its checkout", r.GitDir)
 }
 
-// backLink returns the checkout that a linked worktree's Git folder belongs
-// to, whether or not it still exists, or "".
-func backLink(gitDir string) string {
+// WorktreeOf returns the folder of the linked worktree that gitDir belongs to, or "". The folder
+// may no longer exist.
+func WorktreeOf(gitDir string) string {
 	line, err := readLine(filepath.Join(gitDir, "gitdir"))
 	if err != nil || filepath.Base(line) != ".git" {
 		return ""
@@ -142,7 +141,7 @@ func backLink(gitDir string) string {
 // configuredTop returns the checkout that a submodule's Git folder names, or "".
 func configuredTop(gitDir string) string {
 	for _, name := range []string{"config.worktree", "config"} {
-		config, _ := readFile(filepath.Join(gitDir, name))
+		config, _ := ReadFile(filepath.Join(gitDir, name))
 		if value := coreWorktree(string(config)); value != "" {
 			top, _ := new(Repo).resolve(gitDir, value)
 			return top
@@ -167,10 +166,12 @@ func coreWorktree(config string) (value string) {
 	return value
 }
 
-// maxFile bounds the files that are read whole: pointers, rules and records.
+// maxFile bounds the files that are read whole.
 const maxFile = 16 << 20
 
-func readFile(path string) ([]byte, error) {
+// ReadFile reads a small file of metadata, such as ignore rules. It refuses pipes, devices and
+// huge files.
+func ReadFile(path string) ([]byte, error) {
 	f, info, err := fsutil.OpenRegular(os.OpenFile, path)
 	if err != nil {
 		return nil, err
@@ -183,10 +184,11 @@ func readFile(path string) ([]byte, error) {
 }
 
 func readLine(path string) (string, error) {
-	data, err := readFile(path)
+	data, err := ReadFile(path)
 	return strings.TrimRight(string(data), "\r\n"), err
 }
 
+// holdsHome reports whether dir is the user's home folder or a folder above it.
 func holdsHome(dir string) bool {
 	home := os.Getenv("HOME")
 	if !filepath.IsAbs(home) {
@@ -218,4 +220,25 @@ func sameFile(a, b string) bool {
 	infoA, errA := os.Stat(a)
 	infoB, errB := os.Stat(b)
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// Prefix returns the workspace's path from the top of the checkout.
+func (r *Repo) Prefix(workspace string) (string, error) {
+	workspace, err := fsutil.Real(workspace)
+	if err != nil {
+		return "", err
+	}
+	if !fsutil.Within(r.Top, workspace) {
+		return "", fmt.Errorf("%s is not inside the checkout %s", workspace, r.Top)
+	}
+	return filepath.Rel(r.Top, workspace)
+}
+
+// Runner returns a Runner for the checkout. This costs one git call.
+func (r *Repo) Runner(ctx context.Context) (Runner, error) {
+	g, err := findGit(r.Top)
+	if err != nil {
+		return Runner{}, err
+	}
+	return g.ForCheckout(ctx, r.GitDir, r.Top)
 }

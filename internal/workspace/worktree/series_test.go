@@ -8,14 +8,8 @@ import (
 	"agentflow/internal/workspace/diff"
 )
 
-func (p *project) repo() *Repo {
-	r, err := Discover(p.workspace)
-	check(p.t, err)
-	return r
-}
-
-func (p *project) order(o Order) (*Tree, error) {
-	tree, err := p.repo().OpenFor(p.t.Context(), p.state, p.workspace, o)
+func (p *project) request(o Request) (*Task, error) {
+	tree, err := p.store().Open(p.t.Context(), o)
 	if err == nil {
 		p.t.Cleanup(func() { _ = tree.Close(p.t.Context()) })
 	}
@@ -26,17 +20,17 @@ func (p *project) order(o Order) (*Tree, error) {
 // graph then has it, and what the task changed.
 func (p *project) finish(tk string, s task.Subject, pairs ...string) (task.Subject, []string) {
 	p.t.Helper()
-	tree, err := p.order(Order{Task: tk, Line: s})
+	tree, err := p.request(Request{Task: tk, Series: s})
 	check(p.t, err)
-	write(p.t, tree.Dir, pairs...)
+	write(p.t, tree.Tree.Dir, pairs...)
 	changed := commitAll(p.t, tree)
 	check(p.t, tree.Accept())
 	check(p.t, tree.Close(p.t.Context()))
-	return task.Subject{Line: s.Line, LastRun: tk, LastTask: tk, Last: task.Work{Line: s.Line, Commit: tree.record.Tip, Base: tree.Base, Tree: tree.TreeID}}, changed
+	return task.Subject{Line: s.Line, LastRun: tk, LastTask: tk, Last: task.Work{Line: s.Line, Commit: tree.slot.record.Tip, Base: tree.Tree.Base, Tree: tree.TreeID}}, changed
 }
 
-// withLine returns a project in which t-1 is done, and a clone from before that.
-func withLine(t *testing.T) (p, far *project, s task.Subject) {
+// withSeries returns a project in which t-1 is done, and a clone from before that.
+func withSeries(t *testing.T) (p, far *project, s task.Subject) {
 	t.Parallel()
 	p, far = newProject(t, "old", "0"), &project{t: t, top: t.TempDir(), state: t.TempDir()}
 	far.workspace = far.top
@@ -45,8 +39,8 @@ func withLine(t *testing.T) (p, far *project, s task.Subject) {
 	return p, far, s
 }
 
-func (p *project) retireLine(o RetireOptions) {
-	_, err := p.repo().Retire(p.t.Context(), p.state, "t-1", o)
+func (p *project) retireSeries(o RetireOptions) {
+	_, err := p.store().Retire(p.t.Context(), "t-1", o)
 	check(p.t, err)
 }
 
@@ -55,27 +49,27 @@ func (p *project) squash(message string) {
 	p.git("commit", "--message="+message)
 }
 
-func TestACorrectionFindsItsLine(t *testing.T) {
+func TestACorrectionFindsItsSeries(t *testing.T) {
 	for name, c := range map[string]struct {
 		prepare func(p, far *project) *project
 		// anew says that the work is merged, and so the line begins again.
 		anew bool
 	}{
 		"in its worktree":    {prepare: func(p, _ *project) *project { return p }},
-		"without a worktree": {prepare: func(p, _ *project) *project { p.retireLine(RetireOptions{KeepBranch: true}); return p }},
+		"without a worktree": {prepare: func(p, _ *project) *project { p.retireSeries(RetireOptions{KeepBranch: true}); return p }},
 		"branch deleted": {prepare: func(p, _ *project) *project {
-			p.retireLine(RetireOptions{KeepBranch: true})
+			p.retireSeries(RetireOptions{KeepBranch: true})
 			p.git("branch", "-D", "agentflow/t-1")
 			return p
 		}},
 		"merged":               {anew: true, prepare: func(p, _ *project) *project { p.git("merge", "agentflow/t-1"); return p }},
-		"squashed and retired": {anew: true, prepare: func(p, _ *project) *project { p.squash("all"); p.retireLine(RetireOptions{}); return p }},
+		"squashed and retired": {anew: true, prepare: func(p, _ *project) *project { p.squash("all"); p.retireSeries(RetireOptions{}); return p }},
 		"remote-tracking":      {prepare: func(_, far *project) *project { far.git("fetch"); return far }},
 		"fetched as a branch":  {prepare: func(_, far *project) *project { far.git("fetch", "origin", "agentflow/t-1:agentflow/t-1"); return far }},
 		"pulled as a squash":   {anew: true, prepare: func(p, far *project) *project { p.squash("all"); far.git("pull", "origin", "main"); return far }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p, far, s := withLine(t)
+			p, far, s := withSeries(t)
 			p = c.prepare(p, far)
 			after, changed := p.finish("t-fix", s, "b", "2")
 			same(t, changed, "b")
@@ -86,22 +80,22 @@ func TestACorrectionFindsItsLine(t *testing.T) {
 			} else {
 				equal(t, after.Last.Base, p.git("rev-parse", "HEAD"))
 			}
-			all, err := p.repo().List(t.Context(), p.state)
+			all, err := p.store().List(t.Context())
 			check(t, err)
 			equal(t, len(all), 1)
 			equal(t, all[0].Task+" "+all[0].Merge, "t-1 unmerged")
 			p.git("merge", "agentflow/t-1")
-			p.retireLine(RetireOptions{})
+			p.retireSeries(RetireOptions{})
 		})
 	}
 }
 
 func TestACorrectionIsCreditedOnlyWithItsOwnAttempts(t *testing.T) {
-	p, _, s := withLine(t)
+	p, _, s := withSeries(t)
 	attempt := func(task string, pairs ...string) []string {
-		tree, err := p.order(Order{Task: task, Line: s})
+		tree, err := p.request(Request{Task: task, Series: s})
 		check(t, err)
-		write(t, tree.Dir, pairs...)
+		write(t, tree.Tree.Dir, pairs...)
 		changed := commitAll(t, tree)
 		same(t, tree.Written(), changed...)
 		check(t, tree.Close(t.Context()))
@@ -109,75 +103,75 @@ func TestACorrectionIsCreditedOnlyWithItsOwnAttempts(t *testing.T) {
 	}
 	same(t, attempt("t-fix"))
 	same(t, attempt("t-fix", "b", "2"), "b")
-	p.retireLine(RetireOptions{KeepBranch: true})
+	p.retireSeries(RetireOptions{KeepBranch: true})
 	same(t, attempt("t-fix"), "b")
 	same(t, attempt("t-other"))
 	same(t, attempt("t-other", "a", "2"), "a")
 	same(t, attempt("t-other", "a", "1"))
 }
 
-func TestALineTravelsThereAndBack(t *testing.T) {
-	p, far, s := withLine(t)
-	_, err := far.order(Order{Task: "t-fix", Line: s})
+func TestASeriesTravelsThereAndBack(t *testing.T) {
+	p, far, s := withSeries(t)
+	_, err := far.request(Request{Task: "t-fix", Series: s})
 	wantCode(t, err, "commit-missing")
 	same(t, far.traces())
 	far.git("fetch")
 	s, _ = far.finish("t-fix", s, "b", "2")
 
 	// The local branch is stale, and must not pass for the line.
-	dependent := Order{Task: "t-2", Line: task.Subject{Line: "t-2"}, DependsOn: []string{"t-fix"}, Builds: []task.Subject{s}}
-	for _, o := range []Order{dependent, {Task: "t-again", Line: s}} {
-		_, err = p.order(o)
+	dependent := Request{Task: "t-2", Series: task.Subject{Line: "t-2"}, DependsOn: []string{"t-fix"}, Builds: []task.Subject{s}}
+	for _, o := range []Request{dependent, {Task: "t-again", Series: s}} {
+		_, err = p.request(o)
 		wantCode(t, err, "commit-missing")
 	}
 	p.git("fetch", far.top, "agentflow/t-1")
-	tree, err := p.order(dependent)
+	tree, err := p.request(dependent)
 	check(t, err)
-	equal(t, tree.Base, s.Last.Commit)
+	equal(t, tree.Tree.Base, s.Last.Commit)
 	s, changed := p.finish("t-again", s, "c", "3")
 	same(t, changed, "c")
 	equal(t, p.git("show", "agentflow/t-1:b"), "2")
 
 	far.finish("t-stray", task.Subject{Line: "t-1"}, "d", "4")
 	far.git("fetch")
-	_, err = far.order(Order{Task: "t-last", Line: s})
+	_, err = far.request(Request{Task: "t-last", Series: s})
 	wantCode(t, err, "line-diverged")
 }
 
 func TestAMissingDependencyMayHaveBeenSquashed(t *testing.T) {
-	p, far, s := withLine(t)
-	dependent := Order{Task: "t-2", Line: task.Subject{Line: "t-2"}, Builds: []task.Subject{s}}
+	p, far, s := withSeries(t)
+	dependent := Request{Task: "t-2", Series: task.Subject{Line: "t-2"}, Builds: []task.Subject{s}}
 	p.commit("other", "1")
 	far.git("pull", "origin", "main")
-	_, err := far.order(dependent)
+	_, err := far.request(dependent)
 	wantCode(t, err, "commit-missing")
 	p.squash("all\n\n    " + RunTrailer + s.LastRun)
 	far.git("pull", "origin", "main")
-	tree, err := far.order(dependent)
+	tree, err := far.request(dependent)
 	check(t, err)
-	equal(t, read(tree.Dir, "a"), "1")
+	equal(t, read(tree.Tree.Dir, "a"), "1")
 }
 
 func TestAViewLeavesNothing(t *testing.T) {
-	p, _, one := withLine(t)
+	p, _, one := withSeries(t)
 	two, _ := p.finish("t-2", task.Subject{Line: "t-2"}, "b", "2")
 	more, _ := p.finish("t-fix", one, "a", "3")
 	p.git("merge", "agentflow/t-1")
 	before := p.traces()
-	for _, end := range []func(*Tree){
-		func(tree *Tree) { tree.Keep(); check(t, tree.Close(t.Context())) },
-		func(tree *Tree) {
-			check(t, p.repo().DropView(t.Context(), p.state, p.workspace, "t-r"))
-			equal(t, read(tree.Dir, "a"), "3")
-			crash(t, tree)
-			check(t, p.repo().DropView(t.Context(), p.state, p.workspace, "t-r"))
+	for _, end := range []func(*View){
+		func(tree *View) { check(t, tree.Close(t.Context())) },
+		func(tree *View) {
+			check(t, p.store().DropView(t.Context(), "t-r"))
+			equal(t, read(tree.Tree.Dir, "a"), "3")
+			crash(t, tree.slot)
+			check(t, p.store().DropView(t.Context(), "t-r"))
 		},
 	} {
-		tree, err := p.repo().View(t.Context(), p.state, p.workspace, "t-r", []task.Work{one.Last, more.Last, two.Last})
+		tree, err := p.store().OpenView(t.Context(), "t-r", []task.Work{one.Last, more.Last, two.Last})
 		check(t, err)
-		equal(t, tree.Base, more.Last.Commit)
-		same(t, tree.Beside, two.Last.Commit)
-		equal(t, tree.Changed("a") && !tree.Changed("old"), true)
+		equal(t, tree.Tree.Base, more.Last.Commit)
+		same(t, tree.ExtraCommits, two.Last.Commit)
+		equal(t, tree.Tree.Changed("a") && !tree.Tree.Changed("old"), true)
 		end(tree)
 		equal(t, strings.Join(p.traces(), " "), strings.Join(before, " "))
 	}
@@ -190,7 +184,7 @@ func TestADiffShowsWhatAttributesWouldHide(t *testing.T) {
 	from := p.git("rev-parse", "HEAD")
 	p.git("rm", "ws/secret")
 	to := p.commit("ws/a", "2\n", "outer", "OUTER\n", "ws/big", strings.Repeat("x", diff.MaxFile+1), "ws/link", "-> a")
-	tree, err := p.repo().View(t.Context(), p.state, p.workspace, "t-r", nil)
+	tree, err := p.store().OpenView(t.Context(), "t-r", nil)
 	check(t, err)
 	defer tree.Close(t.Context())
 	for hide, omitted := range map[string][]string{"": {"../outer", "big"}, "secret": {"../outer", "big", "secret"}} {
@@ -207,28 +201,28 @@ func TestADiffShowsWhatAttributesWouldHide(t *testing.T) {
 	}
 }
 
-func TestLinesFollowTheBranchAndItsMerge(t *testing.T) {
-	p, far, s := withLine(t)
+func TestSeriesFollowTheBranchAndItsMerge(t *testing.T) {
+	p, far, s := withSeries(t)
 	two, _ := p.finish("t-2", task.Subject{Line: "t-2"}, "b", "2")
-	look := func(p *project) []Line {
-		lines, err := p.repo().Lines(t.Context(), []task.Work{s.Last, two.Last, {Line: "t-none"}})
+	look := func(p *project) map[string]Series {
+		lines, err := Current(t.Context(), p.workspace, []task.Subject{{Line: "t-1", Work: s.Last}, {Line: "t-2", Work: two.Last}, {Line: "t-none"}})
 		check(t, err)
-		equal(t, lines[2].Work.Empty() && !lines[2].Merged && !lines[2].Missing, true)
+		equal(t, lines["t-none"].Work.Empty() && !lines["t-none"].Merged && !lines["t-none"].Missing, true)
 		return lines
 	}
-	equal(t, look(far)[0].Missing && look(far)[0].Work.Empty(), true)
+	equal(t, look(far)["t-1"].Missing && look(far)["t-1"].Work.Empty(), true)
 	far.git("fetch")
-	now := look(far)[0]
+	now := look(far)["t-1"]
 	equal(t, now.Ref, "origin/agentflow/t-1")
 	equal(t, now.Work.Same(s.Last) && !now.Missing && !now.Merged, true)
 
 	p.commit("other", "1")
 	p.squash("all")
 	p.commit("a", "edited since")
-	equal(t, look(p)[0].Merged && !look(p)[1].Merged, true)
+	equal(t, look(p)["t-1"].Merged && !look(p)["t-2"].Merged, true)
 	p.git("merge", "agentflow/t-2")
-	equal(t, look(p)[1].Merged, true)
+	equal(t, look(p)["t-2"].Merged, true)
 	p.finish("t-fix", two, "b", "3")
-	now = look(p)[1]
+	now = look(p)["t-2"]
 	equal(t, now.Merged || now.Work.Same(two.Last), false)
 }

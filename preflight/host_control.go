@@ -25,14 +25,14 @@ func inWorkspace(j *job.Job, files ...string) (rels []string) {
 	return rels
 }
 
-// obeyedByHost returns the control files that only this machine's settings tell
+// hostControlFiles returns the control files that only this machine's settings tell
 // from ordinary ones: those of Git, in every copy of the workspace, and this
 // program, in the checkout.
-func (f *facts) obeyedByHost(ctx context.Context, j *job.Job) (everywhere, inCheckout []string, err error) {
+func (f *facts) hostControlFiles(ctx context.Context, j *job.Job) (everywhere, inCheckout []string, err error) {
 	self, err := os.Executable()
 	var files []string
 	if err == nil && j.Repo != nil {
-		files, err = j.Repo.Obeyed(ctx)
+		files, err = j.Repo.ConfigPaths(ctx)
 	}
 	return inWorkspace(j, files...), inWorkspace(j, self), err
 }

@@ -1,9 +1,8 @@
-package worktree
+package git
 
 import (
 	"cmp"
 	"context"
-	"crypto/sha1"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -19,7 +18,7 @@ import (
 type remote struct {
 	url string
 	// reader has no network; fetcher has the user's settings and credentials.
-	reader, fetcher git
+	reader, fetcher Runner
 }
 
 // Download fetches one revision of the repository at url into the empty folder
@@ -39,7 +38,7 @@ func Download(ctx context.Context, workspace, dir, url, revision string) (*Revis
 	revision = cmp.Or(revision, "HEAD")
 	var id string
 	switch same := refsCalled(revision, slices.Sorted(maps.Keys(refs))); {
-	case fullID(revision): // Never a branch that was named after it.
+	case IsID(revision): // Never a branch that was named after it.
 		id, err = r.byID(ctx, strings.ToLower(revision))
 	case len(same) > 1 && revision != "HEAD":
 		return nil, ambiguous(revision, same)
@@ -65,7 +64,7 @@ func openRemote(workspace, dir, url string) (*remote, error) {
 		return nil, err
 	}
 	g.dir = dir
-	g = g.with("GIT_DIR="+dir, "GIT_LITERAL_PATHSPECS=1")
+	g = g.With("GIT_DIR="+dir, "GIT_LITERAL_PATHSPECS=1")
 	fetcher := g
 	fetcher.env = slices.Concat(slices.DeleteFunc(os.Environ(), locatesRepository), g.env, []string{
 		"PWD=" + dir, "GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL=https:http:ssh:git:file",
@@ -83,7 +82,8 @@ func locatesRepository(variable string) bool {
 	}, name)
 }
 
-// refs lists the other repository, and makes ours with the same kind of ids.
+// refs lists the remote's refs. It also creates the receiving repository, with the same kind of
+// object ids.
 func (r *remote) refs(ctx context.Context) (map[string]string, error) {
 	out, err := r.contact(ctx, "ls-remote", "--", r.url)
 	if err != nil {
@@ -97,7 +97,7 @@ func (r *remote) refs(ctx context.Context) (map[string]string, error) {
 			format = "sha256"
 		}
 	}
-	return refs, r.reader.run(ctx, "init", "--quiet", "--bare", "--template=", "--object-format="+format)
+	return refs, r.reader.Run(ctx, "init", "--quiet", "--bare", "--template=", "--object-format="+format)
 }
 
 func (r *remote) contact(ctx context.Context, args ...string) (string, error) {
@@ -126,9 +126,10 @@ func (r *remote) one(ctx context.Context, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return r.reader.commitAt(ctx, fetched)
+	return r.reader.Resolve(ctx, fetched)
 }
 
+// byID fetches the commit with a full id.
 func (r *remote) byID(ctx context.Context, id string) (string, error) {
 	if commit, err := r.one(ctx, id); err == nil || ctx.Err() != nil {
 		return commit, err
@@ -137,16 +138,13 @@ func (r *remote) byID(ctx context.Context, id string) (string, error) {
 	return r.amongAll(ctx, id)
 }
 
-// amongAll keeps the refs where no short name finds them, so only an id matches.
+// amongAll fetches every branch and tag, and looks id up. The refs are stored where no short name
+// finds them, so only an id can match.
 func (r *remote) amongAll(ctx context.Context, id string) (string, error) {
 	if err := r.fetch(ctx, "--", r.url, "+refs/heads/*:refs/all/heads/*", "+refs/tags/*:refs/all/tags/*"); err != nil {
 		return "", err
 	}
-	return r.reader.commitAt(ctx, id)
+	return r.reader.Resolve(ctx, id)
 }
 
 func hexadecimal(s string) bool { return strings.Trim(s, "0123456789abcdefABCDEF") == "" }
-
-func fullID(s string) bool {
-	return (len(s) == 2*sha1.Size || len(s) == 2*sha256.Size) && hexadecimal(s)
-}

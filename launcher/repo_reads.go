@@ -13,19 +13,19 @@ import (
 	"agentflow/sandbox"
 )
 
-// showBeside makes what the worker may read in the repository, beyond the
+// showRepoReads makes what the worker may read in the repository, beyond the
 // workspace, appear at the same relative path in the worktree: the branch's
 // version if it has one, or else the checkout's.
-func (l *launch) showBeside(ctx context.Context) (rules []sandbox.Rule, err error) {
-	var lent []string
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(l.job.Beside))) {
+func (l *launch) showRepoReads(ctx context.Context) (rules []sandbox.Rule, err error) {
+	var injected []string
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(l.job.RepoReads))) {
 		source, seenAt := filepath.Join(l.job.Repo.Top, name), filepath.Join(l.tree.Top, name)
 		isInput := slices.ContainsFunc(l.job.Inputs, func(in job.File) bool { return in.Path == source })
-		if fsutil.WithinAny(lent, name) {
+		if fsutil.WithinAny(injected, name) {
 			continue
 		}
 		rules = append(rules, sandbox.Rule{Path: seenAt, Access: sandbox.Read})
-		if l.tree.Holds(name) && !isInput {
+		if l.tree.CommittedFromTop(name) && !isInput {
 			continue
 		}
 		info, err := os.Lstat(source)
@@ -37,10 +37,10 @@ func (l *launch) showBeside(ctx context.Context) (rules []sandbox.Rule, err erro
 			rules[len(rules)-1].Source, place = source, mountPointFor(source)
 			rules = append(rules, hiddenBeneath(l.job.Outside, source, seenAt)...)
 		}
-		if err := l.tree.LendBeside(ctx, name, place); err != nil {
+		if err := l.tree.InjectFromTop(ctx, name, place); err != nil {
 			return nil, err
 		}
-		lent = append(lent, name)
+		injected = append(injected, name)
 	}
 	return rules, nil
 }

@@ -1,13 +1,11 @@
-package worktree
+package git
 
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -15,7 +13,6 @@ import (
 
 	"agentflow/internal/base/filetree"
 	"agentflow/internal/base/finding"
-	"agentflow/internal/base/hosttool"
 	"agentflow/internal/base/ui"
 )
 
@@ -26,13 +23,13 @@ type Revision struct {
 	// ID is the commit's full id.
 	ID string
 
-	git    git
+	git    Runner
 	prefix string
 }
 
-// A stored is a file, link or submodule in a commit.
+// A stored is a named and sized Entry of a commit.
 type stored struct {
-	entry
+	Entry
 	name string
 	size int64
 }
@@ -44,20 +41,21 @@ func (r *Repo) At(ctx context.Context, workspace, name string) (*Revision, error
 		return nil, err
 	}
 	// Git prefers a tag to a branch of the same name, and says so only in a warning.
-	refs, err := v.git.ask(ctx, "for-each-ref", "--format=%(refname)", "refs/tags/"+name, "refs/heads/"+name, "refs/remotes/"+name)
+	refs, err := v.git.Query(ctx, "for-each-ref", "--format=%(refname)", "refs/tags/"+name, "refs/heads/"+name, "refs/remotes/"+name)
 	if err != nil {
 		return nil, err
 	}
 	if same := refsCalled(name, strings.Fields(refs)); len(same) > 1 {
 		return nil, ambiguous(name, same)
 	}
-	v.ID, err = v.git.commitAt(ctx, name)
+	v.ID, err = v.git.Resolve(ctx, name)
 	if v.ID == "" {
 		return nil, err
 	}
 	return &v, nil
 }
 
+// refsCalled returns the refs that the short or full name could mean.
 func refsCalled(name string, refs []string) []string {
 	return slices.DeleteFunc(refs, func(ref string) bool {
 		return !slices.Contains([]string{name, "refs/tags/" + name, "refs/heads/" + name, "refs/remotes/" + name}, ref)
@@ -72,12 +70,12 @@ func ambiguous(name string, refs []string) error {
 }
 
 // Versions returns the newest commits, on any branch, that changed rel.
-func (r *Repo) Versions(ctx context.Context, workspace, rel string, most int) ([]*Revision, error) {
+func (r *Repo) Versions(ctx context.Context, workspace, rel string, limit int) ([]*Revision, error) {
 	reader, err := r.reader(ctx, workspace)
 	if err != nil {
 		return nil, err
 	}
-	ids, err := reader.git.ask(ctx, "rev-list", "--all", "--full-history", fmt.Sprint("--max-count=", most), "--", path.Join(reader.prefix, rel))
+	ids, err := reader.git.Query(ctx, "rev-list", "--all", "--full-history", fmt.Sprint("--max-count=", limit), "--", path.Join(reader.prefix, rel))
 	var versions []*Revision
 	for id := range strings.FieldsSeq(ids) {
 		versions = append(versions, &Revision{ID: id, git: reader.git, prefix: reader.prefix})
@@ -86,12 +84,12 @@ func (r *Repo) Versions(ctx context.Context, workspace, rel string, most int) ([
 }
 
 func (r *Repo) reader(ctx context.Context, workspace string) (Revision, error) {
-	prefix, err := r.prefix(workspace)
+	prefix, err := r.Prefix(workspace)
 	if err != nil {
 		return Revision{}, err
 	}
-	g, err := r.git(ctx)
-	return Revision{git: g.with("GIT_LITERAL_PATHSPECS=1"), prefix: prefix}, err
+	g, err := r.Runner(ctx)
+	return Revision{git: g.With("GIT_LITERAL_PATHSPECS=1"), prefix: prefix}, err
 }
 
 // File returns one regular file of at most limit bytes. Its error matches
@@ -102,12 +100,12 @@ func (v *Revision) File(ctx context.Context, rel string, limit int64) ([]byte, e
 	switch {
 	case err != nil:
 		return nil, err
-	case files[0].name != name || !files[0].regular():
+	case files[0].name != name || !files[0].Regular():
 		return nil, fmt.Errorf("%s is not a regular file", name)
 	case files[0].size > limit:
 		return nil, fmt.Errorf("%s is larger than %d bytes", name, limit)
 	}
-	data, err := v.git.output(ctx, nil, "cat-file", "blob", files[0].id)
+	data, err := v.git.Output(ctx, nil, "cat-file", "blob", files[0].ID)
 	return []byte(data), err
 }
 
@@ -116,10 +114,10 @@ func (v *Revision) Link(ctx context.Context, rel string) (string, error) {
 	files, err := v.entries(ctx, v.ID, "--", path.Join(v.prefix, rel))
 	if err != nil {
 		return "", err
-	} else if len(files) != 1 || files[0].mode != modeLink {
+	} else if len(files) != 1 || files[0].Mode != ModeLink {
 		return "", fmt.Errorf("%s is not a link", rel)
 	}
-	return v.git.output(ctx, nil, "cat-file", "blob", files[0].id)
+	return v.git.Output(ctx, nil, "cat-file", "blob", files[0].ID)
 }
 
 // Tree returns the folder or file at rel as an asset. Origin is what findings
@@ -136,10 +134,10 @@ func (v *Revision) Tree(ctx context.Context, rel, origin string) (*filetree.Tree
 	}
 	var ids []byte
 	for _, f := range files {
-		if f.mode == modeSubmodule || single && f.mode == modeLink {
+		if f.Mode == ModeSubmodule || single && f.Mode == ModeLink {
 			return nil, elsewhere(f)
 		}
-		ids = append(ids, f.id+"\n"...)
+		ids = append(ids, f.ID+"\n"...)
 	}
 	b := filetree.Builder{Origin: origin}
 	err = v.git.stream(ctx, ids, func(r *bufio.Reader) error {
@@ -160,16 +158,16 @@ func (v *Revision) Tree(ctx context.Context, rel, origin string) (*filetree.Tree
 	return tree, err
 }
 
-// addTo reads one answer of cat-file --batch.
+// addTo reads the next object from the output of `git cat-file --batch`, and adds it to b.
 func (f stored) addTo(b *filetree.Builder, name string, r *bufio.Reader) error {
-	if head, _ := r.ReadString('\n'); head != fmt.Sprintf("%s blob %d\n", f.id, f.size) {
+	if head, _ := r.ReadString('\n'); head != fmt.Sprintf("%s blob %d\n", f.ID, f.size) {
 		return notStored(f.name)
 	}
 	kind := filetree.Plain
-	switch f.mode {
-	case modeProgram:
+	switch f.Mode {
+	case ModeProgram:
 		kind = filetree.Exec
-	case modeLink:
+	case ModeLink:
 		kind = filetree.Link
 	}
 	data := io.LimitReader(r, f.size+1)
@@ -187,11 +185,13 @@ func notStored(name string) error {
 	}
 }
 
+// elsewhere returns the finding for a submodule or link, whose content is not at that path in the
+// commit.
 func elsewhere(f stored) error {
-	if f.mode == modeSubmodule {
+	if f.Mode == ModeSubmodule {
 		return finding.Finding{
 			Code: finding.SourceSubmodule, Problem: ui.Word(f.name) + " is a submodule, whose files are not in this repository",
-			Next: "give the submodule's own URL and the revision " + f.id + ", or a folder that holds no submodule",
+			Next: "give the submodule's own URL and the revision " + f.ID + ", or a folder that holds no submodule",
 		}
 	}
 	return finding.Finding{
@@ -199,7 +199,7 @@ func elsewhere(f stored) error {
 	}
 }
 
-// under returns what is at or beneath name, which is never nothing.
+// under lists the entries at or below name. If there are none, it returns an error.
 func (v *Revision) under(ctx context.Context, name string) ([]stored, error) {
 	files, err := v.entries(ctx, "-r", v.ID, "--", name)
 	if err != nil || len(files) > 0 {
@@ -208,15 +208,15 @@ func (v *Revision) under(ctx context.Context, name string) ([]stored, error) {
 	for dir := path.Dir(name); dir != "." && dir != "/"; dir = path.Dir(dir) {
 		if files, err = v.entries(ctx, v.ID, "--", dir); err != nil {
 			return nil, err
-		} else if len(files) == 1 && (files[0].mode == modeSubmodule || files[0].mode == modeLink) {
+		} else if len(files) == 1 && (files[0].Mode == ModeSubmodule || files[0].Mode == ModeLink) {
 			return nil, elsewhere(files[0])
 		}
 	}
 	return nil, &fs.PathError{Op: "read", Path: name, Err: fs.ErrNotExist}
 }
 
-// entries stops at an asset's limit, since a few trees that repeat one another
-// can list billions of files.
+// entries runs `git ls-tree`. It stops at the maximum size of an asset, because a few trees that
+// repeat one another can list billions of files.
 func (v *Revision) entries(ctx context.Context, args ...string) (files []stored, err error) {
 	err = v.git.stream(ctx, nil, func(r *bufio.Reader) error {
 		for {
@@ -233,7 +233,7 @@ func (v *Revision) entries(ctx context.Context, args ...string) (files []stored,
 			if err != nil && fields[1] == "blob" {
 				return notStored(name)
 			}
-			files = append(files, stored{entry{fields[0], fields[2]}, name, size})
+			files = append(files, stored{Entry{fields[0], fields[2]}, name, size})
 			if len(files) > filetree.MaxEntries {
 				return finding.Finding{
 					Code: finding.AssetTooLarge, Problem: "the commit holds more than the limit of 10,000 files there", Next: "name the asset's own folder",
@@ -242,34 +242,4 @@ func (v *Revision) entries(ctx context.Context, args ...string) (files []stored,
 		}
 	}, append([]string{"ls-tree", "--long", "-z", "--full-tree"}, args...)...)
 	return files, err
-}
-
-// stream ends git as soon as read has an objection.
-func (g git) stream(ctx context.Context, stdin []byte, read func(*bufio.Reader) error, args ...string) error {
-	running, stop := context.WithCancel(ctx)
-	defer stop()
-	var objection error
-	command := g.command(args...)
-	command.Stdin = stdin
-	err := command.Stream(running, func(r io.Reader) error {
-		if objection = read(bufio.NewReader(r)); objection != nil {
-			stop()
-		}
-		return nil
-	})
-	if objection != nil && ctx.Err() == nil {
-		return objection
-	} else if err != nil {
-		return errors.Join(ctx.Err(), finding.Finding{
-			Code: finding.GitFailed, Problem: fmt.Sprintf("`git %s` failed: %v", args[0], err), Next: "remove the cause that git names",
-		})
-	}
-	return nil
-}
-
-// command is for what touches no working tree. It leaves GIT_CONFIG_COUNT
-// alone, through which a user may supply credentials.
-func (g git) command(args ...string) hosttool.Command {
-	safe := []string{"-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=", "-c", "gc.auto=0", "-c", "maintenance.auto=false"}
-	return hosttool.Command{Path: g.path, Args: append(safe, args...), Dir: g.dir, Env: g.env, Timeout: gitTimeout}
 }

@@ -13,16 +13,16 @@ import (
 	"agentflow/sandbox"
 )
 
-// lendBorrowed makes a mount point in the worktree for each of the checkout's
+// injectCheckoutMounts makes a mount point in the worktree for each of the checkout's
 // untracked read paths, such as node_modules, and returns the rules that show
 // the path there.
-func (l *launch) lendBorrowed(ctx context.Context) (borrowed []string, rules []sandbox.Rule, err error) {
+func (l *launch) injectCheckoutMounts(ctx context.Context) (mounts []string, rules []sandbox.Rule, err error) {
 	hidden := slices.Clone(l.job.Outside)
 	for _, rel := range l.job.Place.Hidden {
 		hidden = append(hidden, sandbox.Rule{Path: l.job.Place.Abs(rel), Access: sandbox.Hidden})
 	}
-	for _, rel := range slices.Sorted(slices.Values(l.job.Borrowed)) {
-		if rel == "." || l.tree.Tracked(rel) || fsutil.WithinAny(l.lent, rel) || workspace.InControl(rel) != "" {
+	for _, rel := range slices.Sorted(slices.Values(l.job.CheckoutMounts)) {
+		if rel == "." || l.tree.Tracked(rel) || fsutil.WithinAny(l.injected, rel) || workspace.InControl(rel) != "" {
 			continue
 		}
 		source, err := fsutil.Canonical(l.job.Place.Abs(rel))
@@ -35,12 +35,12 @@ func (l *launch) lendBorrowed(ctx context.Context) (borrowed []string, rules []s
 			rule = sandbox.Rule{Path: source, Access: sandbox.Read}
 			place = func(dst *os.Root, rel string) error { return dst.Symlink(source, rel) }
 		}
-		if err := l.lend(ctx, rel, place); err != nil {
+		if err := l.inject(ctx, rel, place); err != nil {
 			return nil, nil, err
 		}
-		borrowed, rules = append(borrowed, rel), append(append(rules, rule), hiddenBeneath(hidden, source, rule.Path)...)
+		mounts, rules = append(mounts, rel), append(append(rules, rule), hiddenBeneath(hidden, source, rule.Path)...)
 	}
-	return borrowed, rules, nil
+	return mounts, rules, nil
 }
 
 func mountPointFor(source string) func(dst *os.Root, rel string) error {
@@ -58,7 +58,7 @@ func mountPointFor(source string) func(dst *os.Root, rel string) error {
 
 // cloneSources does the work of the worktree's mounts on a back end that has
 // none. It puts a fresh clone of the source, without the hidden files, at each
-// mount point that is chosen. The clone is lent, so it is never committed.
+// mount point that is chosen. The clone is injected, so it is never committed.
 func (l *launch) cloneSources(ctx context.Context, chosen func(mountPoint string) bool) error {
 	for _, rule := range l.place.Extra {
 		if rule.Source == "" || l.job.Backend.Mounts() || !chosen(rule.Path) {
@@ -69,7 +69,7 @@ func (l *launch) cloneSources(ctx context.Context, chosen func(mountPoint string
 			hidden = append(hidden, inSource.Path)
 		}
 		name, _ := fsutil.Rel(l.tree.Top, rule.Path)
-		err := l.tree.LendBeside(ctx, name, func(*os.Root, string) error { return fsutil.Clone(rule.Source, rule.Path, hidden...) })
+		err := l.tree.InjectFromTop(ctx, name, func(*os.Root, string) error { return fsutil.Clone(rule.Source, rule.Path, hidden...) })
 		if err != nil {
 			return fmt.Errorf("the task's worktree needs a copy of %s: %w", rule.Source, err)
 		}

@@ -46,7 +46,7 @@ func (l *launch) prepareAgent(spec *sandbox.Spec) (a *agentRun, err error) {
 	}
 	launch := agent.Launch{
 		Install: a.Install, Login: a.Login, State: a.state, Cache: a.Cache, Dir: spec.Dir, Workspace: l.place.Root,
-		Model: a.Model, Role: l.job.Role, Brief: l.brief(), Instructions: a.Instructions,
+		Model: a.Model, Role: string(l.job.Role), Brief: l.brief(), Instructions: a.Instructions,
 		Assets: l.assetsForAgent(), Getenv: func(name string) string { return job.Lookup(l.job.WorkerEnv, name) },
 	}
 	if a.Login == nil {

@@ -35,7 +35,7 @@ func (l *launch) brief() string {
 	if len(l.place.Write) > 0 {
 		ownership = "You may change only these paths. Git's files and agent configuration stay read-only; do not commit.\n\n" + bullets(l.place.Write)
 	}
-	section("Ownership", "Your role is "+l.job.Role+". "+ownership)
+	section("Ownership", "Your role is "+string(l.job.Role)+". "+ownership)
 	section("Scratch paths, which are thrown away", bullets(l.place.Scratch))
 	var inputs, skills []string
 	for _, in := range l.job.Inputs {

@@ -12,6 +12,7 @@ import (
 	"agentflow/internal/base/ui"
 	"agentflow/internal/run"
 	"agentflow/internal/run/report"
+	"agentflow/internal/run/runid"
 )
 
 const (
@@ -179,7 +180,7 @@ func (l *launch) findCheckpoint() {
 }
 
 func (l *launch) leftInRecord() (report.Saved, bool) {
-	if !run.IsID(l.task.LastRun) {
+	if !runid.Valid(l.task.LastRun) {
 		return report.Saved{}, false
 	}
 	past, err := run.Open(l.stateDir, l.task.LastRun)

@@ -77,7 +77,7 @@ func DryRun(ctx context.Context, options Options) (*Summary, Result) {
 func (l *launch) summary() Summary {
 	j := l.job
 	s := Summary{
-		Version: 1, Task: l.Task, Workspace: j.Workspace, Manifest: j.Manifest, Worktree: l.inWorktree(), Backend: j.Backend, Role: j.Role,
+		Version: 1, Task: l.Task, Workspace: j.Workspace, Manifest: j.Manifest, Worktree: l.inWorktree(), Backend: j.Backend, Role: string(j.Role),
 		Command: j.Command, Write: append([]string{}, l.place.Write...), Scratch: append([]string{}, l.place.Scratch...),
 		Provider: "command", Network: l.networkEntries(), LocalServers: j.LocalServers, Image: l.image(),
 		Digests: map[string]string{}, Checks: append([]string{}, j.Checks...),

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"agentflow/internal/run"
+	"agentflow/internal/run/runid"
 	"agentflow/internal/workspace"
 	"agentflow/internal/workspace/inplace"
 )
@@ -40,7 +41,7 @@ func (l *launch) earlierWork(now *workspace.Snapshot) (files []string) {
 func (l *launch) earlierRuns() iter.Seq[*run.Record] {
 	return func(yield func(*run.Record) bool) {
 		seen := map[string]bool{}
-		for id := l.task.LastRun; run.IsID(id) && !seen[id]; {
+		for id := l.task.LastRun; runid.Valid(id) && !seen[id]; {
 			var claimed claimRecord
 			var outcome Outcome
 			past, err := run.Open(l.stateDir, id)

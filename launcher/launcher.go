@@ -191,7 +191,7 @@ func (l *launch) plan(ctx context.Context, project *preflight.Project) error {
 		if err := l.selectTask(ctx, project.Workspace()); err != nil {
 			return err
 		}
-		task = &preflight.Task{Stage: l.task.Stage, Owns: l.task.Owns, Inputs: l.task.Inputs, ReadOnly: l.task.Flow.Role}
+		task = &preflight.Task{Stage: l.task.Stage, Owns: l.task.Owns, Inputs: l.task.Inputs, ReadOnly: string(l.task.Flow.Role)}
 	}
 	plan, err := project.Plan(ctx, task)
 	if err != nil {

@@ -18,7 +18,7 @@ const maxCostUSD = 1e6
 func (l *launch) openEntry() *ledger.Entry {
 	e := &ledger.Entry{
 		Version: ledger.Version, Run: l.record.ID, Started: time.Now(), Workspace: l.job.Workspace, Task: l.Task,
-		Class: l.job.Class, Role: l.job.Role, Provider: "command", Retry: l.task != nil && l.task.LastRun != "",
+		Class: l.job.Class, Role: string(l.job.Role), Provider: "command", Retry: l.task != nil && l.task.LastRun != "",
 	}
 	if a := l.job.Agent; a != nil {
 		e.Provider, e.Model = a.Name, a.Model

@@ -10,7 +10,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
-	"agentflow/internal/run"
+	"agentflow/internal/run/runid"
 	"agentflow/internal/task"
 	"agentflow/internal/task/triage"
 )
@@ -94,7 +94,7 @@ func (r *recovery) blocked(c Claim, reason string, report *Recovery) Outcome {
 	o := Outcome{Status: StatusBlocked, Attempts: c.Attempt, Evidence: r.unfinishedWork()}
 	if r.hasFindings() {
 		// It has no verdict, so the review is run again once they are decided.
-		actor, _ := run.SplitActor(c.Actor)
+		actor, _ := runid.SplitActor(c.Actor)
 		report.Next, o.Attempts, o.Evidence = "", 0, &task.Evidence{Version: task.Version, Run: c.Run, Actor: actor, Role: task.RoleReviewer}
 	}
 	report.Next = strings.Trim(report.Next+"; "+r.toDecide(), "; ")

@@ -7,8 +7,8 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
-	"agentflow/internal/run"
 	"agentflow/internal/run/report"
+	"agentflow/internal/run/runid"
 	"agentflow/internal/task"
 	"agentflow/internal/task/triage"
 )
@@ -27,7 +27,7 @@ func (l *launch) openInbox(ctx context.Context) {
 			}
 			return store.Graph(ctx)
 		},
-		Keep: func(e triage.Entry) error {
+		Keep: func(e report.Entry) error {
 			if l.task != nil && !canFile {
 				return errCannotFile
 			}
@@ -62,7 +62,7 @@ func (l *launch) closeInbox(e *evidence) {
 		e.report = nil
 	}
 	l.result.Report, l.result.Reported = e.report, l.inbox.Entries
-	e.approved, e.findings, e.reported = l.inbox.Approved, triage.CountFindings(l.inbox.Entries), len(l.inbox.Entries)
+	e.approved, e.findings, e.reported = l.inbox.Approved, report.CountFindings(l.inbox.Entries), len(l.inbox.Entries)
 	if l.task == nil && e.reported > 0 {
 		l.result.Findings = append(l.result.Findings, finding.Finding{
 			Code: finding.ReportsUnfiled, Problem: "what the worker reported was not filed, since this run has no task",
@@ -81,11 +81,11 @@ func (l *launch) file(ctx context.Context, c Claim) error {
 	if !ok {
 		return errCannotFile
 	}
-	actor, _ := run.SplitActor(c.Actor)
+	actor, _ := runid.SplitActor(c.Actor)
 	return triage.File(context.WithoutCancel(ctx), store, c.Task.ID, actor, c.Run, l.result.Reported)
 }
 
-func (l *launch) hasFindings() bool { return triage.CountFindings(l.result.Reported) > 0 }
+func (l *launch) hasFindings() bool { return report.CountFindings(l.result.Reported) > 0 }
 
 // toDecide is the next request for what the run reported, or "".
 func (l *launch) toDecide() string {

@@ -7,8 +7,8 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/run/denials"
+	"agentflow/internal/run/report"
 	"agentflow/internal/run/wait"
-	"agentflow/internal/task/triage"
 	"agentflow/preflight"
 	"agentflow/sandbox"
 )
@@ -65,7 +65,7 @@ type Result struct {
 	// Report is the worker's own claim, if it made one.
 	Report *Report `json:"report,omitempty"`
 	// Reported holds the worker's findings and proposed tasks, in its own words.
-	Reported []triage.Entry `json:"reported,omitempty"`
+	Reported []report.Entry `json:"reported,omitempty"`
 	// Agent is set for a provider's CLI, and Usage if the broker served it.
 	Agent *Agent `json:"agent,omitempty"`
 	Usage *Usage `json:"usage,omitempty"`

@@ -12,7 +12,7 @@ import (
 	"slices"
 
 	"agentflow/internal/job"
-	"agentflow/internal/run"
+	"agentflow/internal/run/runid"
 	"agentflow/internal/task"
 	"agentflow/internal/workspace"
 	"agentflow/internal/workspace/diff"
@@ -155,7 +155,7 @@ func (l *launch) keepOriginals(changed []string) error {
 
 // originalsOf returns none for a run whose record is not here. The diff says so.
 func (l *launch) originalsOf(r string) map[string]diff.Side {
-	if !run.IsID(r) {
+	if !runid.Valid(r) {
 		return nil
 	}
 	var stored storedOriginals

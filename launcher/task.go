@@ -9,7 +9,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
-	"agentflow/internal/run"
+	"agentflow/internal/run/runid"
 )
 
 // selectTask reads the task, and refuses one that is not this actor's to take.
@@ -51,7 +51,7 @@ func unavailable(t Task, actor string, retry bool) (out finding.List) {
 		add(finding.TaskBlocked, "is "+t.Status+", not open", "if it is ready, run: bd update "+id+" --status open")
 	}
 	// A task keeps ACTOR/RUN when it is closed and reopened.
-	if owner, _ := run.SplitActor(t.Assignee); owner != "" && owner != actor && t.Assignee != actor {
+	if owner, _ := runid.SplitActor(t.Assignee); owner != "" && owner != actor && t.Assignee != actor {
 		add(finding.TaskTaken, fmt.Sprintf("is assigned to %q, not to %q", owner, actor), "if that is you, pass --actor "+ui.Word(owner))
 	}
 	if len(t.Blockers) > 0 {
@@ -63,7 +63,7 @@ func unavailable(t Task, actor string, retry bool) (out finding.List) {
 // claimAdvice is for a claim that recovery has left standing.
 func claimAdvice(t Task) string {
 	release := "bd unclaim " + ui.Word(t.ID) + " --if-assignee " + ui.Word(t.Assignee)
-	if _, run := run.SplitActor(t.Assignee); run != "" {
+	if _, run := runid.SplitActor(t.Assignee); run != "" {
 		return "wait for that run, or end it with: agentflow runs stop " + run + "; if no machine has its record any more, run: " + release
 	}
 	return "ask its holder or, if the claim is stale, run: " + release

@@ -110,7 +110,7 @@ func (l *launch) runWorker(ctx context.Context, w *worker, e *evidence) (err err
 // work runs the worker and measures what it did. It returns an error only if
 // the worker never started.
 func (l *launch) work(ctx context.Context, w *worker) (evidence, error) {
-	e := evidence{task: l.task != nil, plain: l.plain(), role: l.job.Role, wanted: len(l.job.Checks), limits: limitsOf(l.job.Limits)}
+	e := evidence{task: l.task != nil, plain: l.plain(), role: string(l.job.Role), wanted: len(l.job.Checks), limits: limitsOf(l.job.Limits)}
 	base, err := l.baseline(ctx)
 	if err == nil {
 		// The garbage of the walks and the hashing would be held for as long as the worker runs.

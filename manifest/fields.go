@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"agentflow/internal/base/strictyaml"
+	"agentflow/internal/task"
 )
 
 // A field ties a name in the file to the shape that decodes it. The tables
@@ -21,7 +22,7 @@ func (m *Manifest) fields() []field {
 		{"command", argv{&m.Command}},
 		{"model", word{&m.Model}},
 		{"class", word{&m.Class}},
-		{"role", choice{&m.Role, []string{"writer", "reviewer", "planner"}}},
+		{"role", choice{&m.Role, task.SelectableRoles()}},
 		{"policy", word{&m.Policy}},
 		{"image", pinnedImage{&m.Image}},
 		{"toolchains", list{&m.Toolchains, toolchainName}},

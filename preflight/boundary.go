@@ -39,7 +39,7 @@ type boundaryFacts struct {
 
 func (f *facts) gatherBoundary(ctx context.Context, j *job.Job) bool {
 	request := boundaryRequest{scratch: f.fromManifest("scratch", f.manifest.Scratch)}
-	if j.Role == "writer" {
+	if j.Role.Traits().Writes {
 		request.write = append(f.fromManifest("write", f.manifest.Write), f.fromFlag("--write", f.request.Write)...)
 		request.owns, request.narrowed = fromTask("owns", f.task.Owns), f.task.Owns != nil
 	}

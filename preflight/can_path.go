@@ -174,9 +174,9 @@ func (c *pathCase) hideRules() workspace.Rules {
 
 // notGranted serves a write that fails, or is thrown away, for want of a grant.
 func (c *pathCase) notGranted(rel string) {
-	if c.job.Role != "writer" {
+	if !c.job.Role.Traits().Writes {
 		at := c.origin("role", -1)
-		if c.job.Role != c.manifest.Role {
+		if string(c.job.Role) != c.manifest.Role {
 			at = origin{}
 		}
 		c.refuse(at.rule("role", "a %s is read-only", c.job.Role), "this role ignores write and --write; leave the change to a writer")

@@ -14,6 +14,7 @@ import (
 	"agentflow/internal/job"
 	"agentflow/internal/lockfile"
 	"agentflow/internal/network/hosts"
+	"agentflow/internal/task"
 	"agentflow/manifest"
 	"agentflow/policies"
 	"agentflow/sandbox"
@@ -74,11 +75,11 @@ func (p *Project) gatherStages(ctx context.Context) []*facts {
 	return all
 }
 
-func (p *Project) gather(ctx context.Context, task *Task) *facts {
+func (p *Project) gather(ctx context.Context, narrowing *Task) *facts {
 	f := &facts{project: p.project, request: p.request, home: resolve("/", "~").real, ci: p.ci, base: p.base, backendNamed: p.backendNamed, trial: p.trial}
 	j := &job.Job{Project: p.project, Backend: p.request.Backend, Start: "."}
-	if task != nil {
-		f.task = *task
+	if narrowing != nil {
+		f.task = *narrowing
 	} else if rel, inside := fsutil.Rel(j.Workspace, j.Dir); inside && len(p.request.Command) > 0 {
 		j.Start = rel
 	}
@@ -86,12 +87,12 @@ func (p *Project) gather(ctx context.Context, task *Task) *facts {
 		return f
 	}
 	m := f.manifest
-	j.Role, j.Checks, j.Limits, j.Attempts = m.Role, m.Checks, f.policy.Limits, m.Budget.Attempts
+	j.Role, j.Checks, j.Limits, j.Attempts = task.Role(m.Role), m.Checks, f.policy.Limits, m.Budget.Attempts
 	j.Class = cmp.Or(m.Class, strings.ToLower(strings.TrimSpace(f.task.Stage)), "none")
-	if role := f.task.ReadOnly; role != "" && role != "writer" {
+	if role := task.Role(f.task.ReadOnly); role != "" && !role.Traits().Writes {
 		j.Role = role
 	}
-	if j.Role == "planner" || j.Role == "diagnosis" {
+	if !j.Role.Traits().RunsChecks {
 		j.Checks = nil // It changes nothing that they could prove.
 	}
 	f.gatherWait(j)

@@ -69,7 +69,7 @@ func (a *app) answer(ctx context.Context, request preflight.Request, stage strin
 	if err != nil {
 		return err
 	}
-	answer, err := bridge.Can(ctx, project, stage, task.StageRole(stage), question)
+	answer, err := bridge.Can(ctx, project, stage, string(task.StageRole(stage)), question)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentflow/internal/run/report"
-	"agentflow/internal/task/triage"
 )
 
 func (a *app) approveWorkCommand() *cobra.Command {
@@ -74,7 +73,7 @@ func titleIn(title *string) cobra.PositionalArgs {
 }
 
 // printReported gives in full what was not filed, as nothing else shows it.
-func printReported(w io.Writer, entries []triage.Entry) {
+func printReported(w io.Writer, entries []report.Entry) {
 	for _, e := range entries {
 		var rest [][2]string
 		if f := e.Finding; f != nil {

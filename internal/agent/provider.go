@@ -7,7 +7,11 @@
 // offers to the model; only the sandbox decides what a worker can do.
 package agent
 
-import "slices"
+import (
+	"slices"
+
+	"agentflow/internal/task"
+)
 
 // An Adapter knows one CLI.
 type Adapter struct {
@@ -84,4 +88,4 @@ func (a *Adapter) Capabilities(role string) []string {
 }
 
 // writes is false for a role that it does not know, which then gets the least.
-func writes(role string) bool { return role == "writer" }
+func writes(role string) bool { return task.Role(role).Traits().Writes }

@@ -12,6 +12,7 @@ import (
 	"agentflow/internal/git"
 	"agentflow/internal/network/hosts"
 	"agentflow/internal/run/contract"
+	"agentflow/internal/task"
 	"agentflow/internal/toolchain"
 	"agentflow/internal/workspace"
 	"agentflow/policies"
@@ -38,7 +39,7 @@ type Job struct {
 	Runtime string
 	// Image is nil if the worker runs on the host's system folders.
 	Image *Image
-	Role  string
+	Role  task.Role
 	// Class groups the run with those that it may be compared to.
 	Class   string
 	Command []string

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/run/runid"
 )
 
 // Near reports whether the run's workspace is dir, or lies above or below it.
@@ -20,7 +21,7 @@ func (r *Record) Started() time.Time {
 	if len(r.Events) > 0 {
 		return r.Events[0].Time
 	}
-	return timeOf(r.ID)
+	return runid.Time(r.ID)
 }
 
 // Heads reads only the first event of each run, and returns the latest run
@@ -40,7 +41,7 @@ func Heads(stateDir string, ids []string) []*Record {
 // that has that task, or any task if name is empty; or else as Open does. A run
 // that fits one of prefer goes before later ones, in that order.
 func Find(stateDir, dir, name string, prefer ...func(*Record) bool) (*Record, error) {
-	if IsID(name) {
+	if runid.Valid(name) {
 		return Open(stateDir, name)
 	}
 	ids, err := List(stateDir)

@@ -18,6 +18,7 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/ui"
+	"agentflow/internal/run/runid"
 )
 
 // An Event is one line of a journal.
@@ -72,7 +73,7 @@ func idsIn(dir string) (ids []string, err error) {
 		return nil, nil
 	}
 	for _, entry := range entries {
-		if IsID(entry.Name()) {
+		if runid.Valid(entry.Name()) {
 			ids = append(ids, entry.Name())
 		}
 	}
@@ -87,7 +88,7 @@ func Live(stateDir, id string) (bool, error) {
 
 // Open reads the one run whose id is, or starts with, prefix.
 func Open(stateDir, prefix string) (*Record, error) {
-	if _, err := os.Stat(filepath.Join(runsIn(stateDir), prefix)); IsID(prefix) && err == nil {
+	if _, err := os.Stat(filepath.Join(runsIn(stateDir), prefix)); runid.Valid(prefix) && err == nil {
 		return read(stateDir, prefix, false)
 	}
 	ids, err := List(stateDir)

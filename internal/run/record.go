@@ -8,17 +8,16 @@
 package run
 
 import (
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/run/runid"
 )
 
 // Version is the format of a journal line.
@@ -28,8 +27,6 @@ const journalName = "journal.jsonl"
 
 // A Journal is one run's folder, open for writing.
 type Journal struct {
-	// ID sorts by time, and has only letters and digits, since Beads takes
-	// names that differ in punctuation for the same actor.
 	ID  string
 	Dir string
 
@@ -42,34 +39,9 @@ type Journal struct {
 	size int64
 }
 
-// An id is a time in this layout, and then random characters.
-const (
-	idTime   = "20060102t150405"
-	idRandom = 8
-)
-
-// IsID reports whether text has the form of a run's id.
-func IsID(text string) bool {
-	return !timeOf(text).IsZero() && !strings.ContainsAny(text, "/.")
-}
-
-// SplitActor takes apart the name ACTOR/RUN under which a run claims a task. Any
-// other name is an actor's alone.
-func SplitActor(name string) (actor, run string) {
-	if i := strings.LastIndexByte(name, '/'); i > 0 && IsID(name[i+1:]) {
-		return name[:i], name[i+1:]
-	}
-	return name, ""
-}
-
-func timeOf(id string) time.Time {
-	t, _ := time.Parse(idTime, id[:max(len(id)-idRandom, 0)])
-	return t
-}
-
 // Create makes a new run under the state folder.
 func Create(stateDir string, origin Origin) (*Journal, error) {
-	id := time.Now().UTC().Format(idTime) + strings.ToLower(rand.Text()[:idRandom])
+	id := runid.New()
 	r := &Journal{ID: id, Dir: filepath.Join(runsIn(stateDir), id), stateDir: stateDir}
 	if err := r.create(origin); err != nil {
 		_, _, _ = r.Settle(), r.Close(), os.RemoveAll(r.Dir)

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"agentflow/internal/base/filetree"
+	"agentflow/internal/git"
 	"agentflow/internal/testkit/testenv"
-	"agentflow/internal/workspace/worktree"
 )
 
 // commit writes files in dir, which becomes a repository, and returns the commit.
@@ -192,7 +192,7 @@ func TestEarlier(t *testing.T) {
 	top := t.TempDir()
 	workspace := write(t, top+"/app", "pdf/SKILL.md", skill, ".mcp.json", "{}")
 	testenv.Git(t, top, "init", "-q", "-b", "main")
-	repo, err := worktree.Discover(workspace)
+	repo, err := git.Discover(workspace)
 	must(t, err)
 	found := func(rel string, digest filetree.Digest) bool {
 		t.Helper()

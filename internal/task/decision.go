@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"agentflow/internal/run"
+	"agentflow/internal/run/runid"
 )
 
 // DecisionKey is the metadata key of a Decision, which has this package's Version.
@@ -56,7 +56,7 @@ func (i Task) Undecided() bool {
 // so may have more to file.
 func (g *Graph) BeingFiled(i Task) bool {
 	origin, _ := g.Get(i.Link.Origin)
-	_, run := run.SplitActor(origin.Assignee)
+	_, run := runid.SplitActor(origin.Assignee)
 	return origin.Status == InProgress && run == i.Link.Run
 }
 

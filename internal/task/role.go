@@ -1,80 +1,61 @@
 package task
 
-import (
-	"slices"
-	"strings"
-)
+// A Role is what a run is there to do. Other packages act on a role's Traits, so a
+// new role needs a row in roles, and its instructions in the launcher's brief.
+type Role string
 
-// The roles of a run. A manifest can choose any but the last.
+// The roles.
 const (
-	RoleWriter    = "writer"
-	RoleReviewer  = "reviewer"
-	RolePlanner   = "planner"
-	RoleDiagnosis = "diagnosis"
+	RoleWriter    Role = "writer"
+	RoleReviewer  Role = "reviewer"
+	RolePlanner   Role = "planner"
+	RoleDiagnosis Role = "diagnosis"
 )
 
-// inStage compares as a manifest does, so that "stage: Review" is a review too.
-func (i Task) inStage(stage string) bool {
-	return slices.ContainsFunc(i.Stages(), func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), stage) })
+// Traits say how a run in one role is confined and judged.
+type Traits struct {
+	// Selectable: a manifest may choose the role. Otherwise only the task graph gives it.
+	Selectable bool
+	// Writes: the worker gets the write paths. Its task closes only on a change that checks have proved.
+	Writes bool
+	// RunsChecks: the manifest's checks run after the worker.
+	RunsChecks bool
+	// SeesWork: the worker is given the work of the tasks that its own task waits for.
+	SeesWork bool
+	// NeedsVerdict: the worker must approve that work or report findings. Whoever wrote the work may not be the worker.
+	NeedsVerdict bool
+	// Proposes: the tasks that the worker proposes are its result, and count as its report.
+	Proposes bool
+	// Plans: if the task is a goal, the proposed tasks are filed below it.
+	Plans bool
 }
 
-// IsCI reports whether `ci watch`, and no worker, closes the item. One that has
-// another stage too does not count, so that passing checks close no review.
-func (i Task) IsCI() bool { return i.inStage(StageCI) && len(i.Stages()) == 1 }
-
-// IsGoal reports whether what a planner proposes in i belongs below it.
-func (i Task) IsGoal() bool { return i.Type == Epic || len(i.Parents) == 0 }
-
-// finished reports whether i is an epic that has children, all of them closed.
-func (g *Graph) finished(i Task) bool {
-	children := g.Children(i.ID)
-	return i.Type == Epic && len(children) > 0 && !slices.ContainsFunc(children, func(c Task) bool { return c.Status != Closed })
+var roles = []struct {
+	Role
+	Traits
+}{
+	{RoleWriter, Traits{Selectable: true, Writes: true, RunsChecks: true}},
+	{RoleReviewer, Traits{Selectable: true, RunsChecks: true, SeesWork: true, NeedsVerdict: true}},
+	{RolePlanner, Traits{Selectable: true, Proposes: true, Plans: true}},
+	{RoleDiagnosis, Traits{SeesWork: true, Proposes: true}},
 }
 
-// Stage is i.Stage, except that an epic whose children are all closed is a review.
-func (g *Graph) Stage(i Task) string {
-	if g.finished(i) {
-		return StageReview
+// Traits returns the role's traits. An unknown role may write nothing, and must pass the checks.
+func (r Role) Traits() Traits {
+	for _, known := range roles {
+		if known.Role == r {
+			return known.Traits
+		}
 	}
-	return i.Stage()
+	return Traits{RunsChecks: true}
 }
 
-// Role is the role that i runs in whatever a manifest says, or "".
-func (g *Graph) Role(i Task) string {
-	switch {
-	case i.Link.Kind == Diagnosis:
-		return RoleDiagnosis
-	case i.Link.Kind == Recheck, i.inStage(StageReview), g.finished(i):
-		return RoleReviewer
-	case i.inStage(StageDiagnosis):
-		return RoleDiagnosis
+// SelectableRoles returns the names of the roles that a manifest may choose.
+func SelectableRoles() (names []string) {
+	for _, known := range roles {
+		if known.Selectable {
+			names = append(names, string(known.Role))
+		}
 	}
-	return ""
-}
-
-// StageRole is Role for a task that has this stage and nothing else.
-func StageRole(stage string) string { return new(Graph).Role(Task{Labels: []string{"stage:" + stage}}) }
-
-// Amends reports whether i is committed to the branch of Link.Line.
-func (i Task) Amends() bool {
-	return (i.Link.Kind == Correction || i.Link.Kind == Fix) && i.Link.Line != ""
-}
-
-// WritesTo is the line that gets i's work, if it has any.
-func (i Task) WritesTo() string {
-	if i.Amends() {
-		return i.Link.Line
-	}
-	return i.ID
-}
-
-// writes reports whether i has left work, or is a task that may have.
-func (g *Graph) writes(i Task) bool {
-	if i.Evidence.Role != "" {
-		return i.Evidence.Role == RoleWriter
-	}
-	if d, _ := i.Decision(); d.Choice != "" && d.Choice != Accept {
-		return false
-	}
-	return g.Role(i) == "" && i.Link.Kind != Finding && i.Type != Epic && i.Type != "gate" && !i.inStage(StageCI)
+	return names
 }

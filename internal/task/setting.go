@@ -6,7 +6,7 @@ import "slices"
 type Context struct {
 	Item Task
 	// Role is as Graph.Role gives it, and Subjects as Graph.Subjects does.
-	Role     string
+	Role     Role
 	Subjects []Subject
 	// Own is the line that the item writes to, if it is run as a writer.
 	Own Subject

@@ -66,7 +66,7 @@ type Evidence struct {
 	Run     string `json:"run"`
 	// Actor is the name without the run.
 	Actor string `json:"actor"`
-	Role  string `json:"role"`
+	Role  Role   `json:"role"`
 	// Work is what a writer left.
 	Work Work `json:"work,omitzero"`
 	// Others are the actors of other attempts that changed something. They are

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"agentflow/internal/run"
+	"agentflow/internal/run/runid"
 )
 
 // A Subject is one line, with all that the graph knows of its work.
@@ -50,7 +50,7 @@ func (g *Graph) Subject(line string) Subject {
 				s.Latest, s.Work = i, i.Evidence.Work
 			}
 		case i.Status == Closed:
-			owner, _ := run.SplitActor(i.Assignee)
+			owner, _ := runid.SplitActor(i.Assignee)
 			s.ByHand, s.Writers = append(s.ByHand, i), append(s.Writers, owner)
 		}
 	}

@@ -47,7 +47,7 @@ func TestRolesAndSubjects(t *testing.T) {
 		"epic": "reviewer a b", "of-epic": "reviewer a b", "of-none": "reviewer", "diagnosis": "diagnosis b", "ci": " a", "empty": "", "c": " a",
 	} {
 		i, _ := g.Get(id)
-		got := []string{g.Role(i)}
+		got := []string{string(g.Role(i))}
 		for _, s := range g.Subjects(i) {
 			got = append(got, s.Line)
 		}

@@ -3,7 +3,7 @@ package sources
 import (
 	"strings"
 
-	"agentflow/internal/run"
+	"agentflow/internal/run/runid"
 )
 
 // Ids reach the index, so each must have a form that has no room for words.
@@ -43,7 +43,7 @@ func agentID(name string) string {
 
 // runID is stricter than record.IsID about the random part.
 func runID(name string) string {
-	if !run.IsID(name) || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789") != "" {
+	if !runid.Valid(name) || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789") != "" {
 		return ""
 	}
 	return name

@@ -109,8 +109,8 @@ func Read(stateDir string, filter Filter, project func() (*Project, error)) (Rep
 	return r, nil
 }
 
-func isChange(e ledger.Entry) bool { return e.Task != "" && e.Role == task.RoleWriter }
-func isReview(e ledger.Entry) bool { return e.Task != "" && e.Role == task.RoleReviewer }
+func isChange(e ledger.Entry) bool { return e.Task != "" && task.Role(e.Role) == task.RoleWriter }
+func isReview(e ledger.Entry) bool { return e.Task != "" && task.Role(e.Role) == task.RoleReviewer }
 
 func tally(entries []ledger.Entry, p *Project) []Class {
 	type key struct{ class, provider, model string }

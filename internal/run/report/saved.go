@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"agentflow/internal/base/redact"
-	"agentflow/internal/run"
+	"agentflow/internal/run/runid"
 )
 
 // Heading is the first line of a comment that holds a checkpoint.
@@ -53,7 +53,7 @@ func ParseComment(text, task string, with redact.Filter) (Saved, error) {
 	if err := decodeWhole(body, &s); err != nil {
 		return Saved{}, errors.New(with.Redact(err.Error()))
 	}
-	if s.Version != savedVersion || !run.IsID(s.Run) || strings.Trim(s.Run, "abcdefghijklmnopqrstuvwxyz0123456789") != "" {
+	if s.Version != savedVersion || !runid.Valid(s.Run) || strings.Trim(s.Run, "abcdefghijklmnopqrstuvwxyz0123456789") != "" {
 		return Saved{}, errors.New("it names no version, or no run")
 	}
 	var err error

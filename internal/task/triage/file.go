@@ -8,19 +8,20 @@ import (
 	"strings"
 	"time"
 
+	"agentflow/internal/run/report"
 	"agentflow/internal/task"
 )
 
 // File creates those of a run's entries that the graph lacks. actor is the name
 // without the run.
-func File(ctx context.Context, store Store, t, actor, run string, entries []Entry) error {
+func File(ctx context.Context, store Store, t, actor, run string, entries []report.Entry) error {
 	e := &editor{store: store, actor: actor + "/" + run}
 	if err := e.read(ctx); err != nil {
 		return err
 	}
 	origin := e.get(t)
 	// An epic is not taken for work of its own, and is reviewed when its children are done.
-	if origin.Type != task.Epic && slices.ContainsFunc(entries, func(entry Entry) bool { return entry.Parent == t }) {
+	if origin.Type != task.Epic && slices.ContainsFunc(entries, func(entry report.Entry) bool { return entry.Parent == t }) {
 		if err := store.Update(ctx, e.actor, origin, task.Change{Type: task.Epic}); err != nil {
 			return err
 		}
@@ -43,7 +44,7 @@ func File(ctx context.Context, store Store, t, actor, run string, entries []Entr
 	return nil
 }
 
-func findingDraft(d task.Draft, entry Entry) task.Draft {
+func findingDraft(d task.Draft, entry report.Entry) task.Draft {
 	f := entry.Finding
 	d.Title, d.Parent = f.Title, d.Link.Origin
 	d.Description = fmt.Sprintf("Location: %s\nTo reproduce: %s", f.Location, f.Reproduce)
@@ -52,7 +53,7 @@ func findingDraft(d task.Draft, entry Entry) task.Draft {
 }
 
 // proposalDraft makes a sibling of its origin, since a child would keep that open. A goal is meant to be.
-func (e *editor) proposalDraft(d task.Draft, entry Entry, all []Entry) task.Draft {
+func (e *editor) proposalDraft(d task.Draft, entry report.Entry, all []report.Entry) task.Draft {
 	p := entry.Task
 	d.Title, d.Description, d.Acceptance = p.Title, p.Description, p.Acceptance
 	d.Link.Kind, d.Parent = task.Proposal, cmp.Or(entry.Parent, e.graph.ParentOf(d.Link.Origin))
@@ -64,7 +65,7 @@ func (e *editor) proposalDraft(d task.Draft, entry Entry, all []Entry) task.Draf
 	}
 	for _, id := range p.After {
 		// The graph may have changed since the report, and bd would refuse the whole task.
-		if slices.ContainsFunc(all, func(o Entry) bool { return o.ID == id }) || mayFollow(e.graph, d.Parent, id) == nil {
+		if slices.ContainsFunc(all, func(o report.Entry) bool { return o.ID == id }) || mayFollow(e.graph, d.Parent, id) == nil {
 			d.After = append(d.After, id)
 		} else {
 			d.Description = strings.TrimSpace(d.Description + "\n\nIt was proposed to wait for " + id + ", which it no longer can.")
@@ -73,7 +74,7 @@ func (e *editor) proposalDraft(d task.Draft, entry Entry, all []Entry) task.Draf
 	return d
 }
 
-func (e *editor) fileFix(ctx context.Context, diagnosis task.Task, d task.Draft, entry Entry) error {
+func (e *editor) fileFix(ctx context.Context, diagnosis task.Task, d task.Draft, entry report.Entry) error {
 	line := diagnosis.Link.Line
 	d.Title, d.Description, d.Acceptance = entry.Task.Title, entry.Task.Description, entry.Task.Acceptance
 	d.Status, d.Parent = task.Open, e.graph.ParentOf(diagnosis.ID, line)

@@ -18,57 +18,18 @@ import (
 // maxEntries bounds a run's findings and tasks together.
 const maxEntries = 50
 
-// An Entry is a finding or a task that a run accepted from its worker, as the
-// journal and the result hold it.
-type Entry struct {
-	// ID is what it is filed under. A run without a task gives it none.
-	ID      string           `json:"id,omitempty"`
-	Finding *report.Defect   `json:"finding,omitempty"`
-	Task    *report.Proposal `json:"task,omitempty"`
-	// Commit is the one that the reviewer was given of Finding.About.
-	Commit string `json:"commit,omitempty"`
-	// Parent is set for a task that is filed below the goal that was planned.
-	Parent string `json:"parent,omitempty"`
-}
-
-// Kind is that of the report.
-func (e Entry) Kind() string {
-	if e.Finding != nil {
-		return report.Finding
-	}
-	return report.Task
-}
-
-// Title is the finding's or the task's.
-func (e Entry) Title() string {
-	if e.Finding != nil {
-		return e.Finding.Title
-	}
-	return e.Task.Title
-}
-
-// Event is the name of an Entry in a run's journal.
+// Event is the name of an report.Entry in a run's journal.
 const Event = "reported"
 
 // Journalled returns the entries that a run has accepted.
-func Journalled(past *run.Record) (entries []Entry) {
+func Journalled(past *run.Record) (entries []report.Entry) {
 	for _, event := range past.Events {
-		var e Entry
+		var e report.Entry
 		if event.Name == Event && json.Unmarshal(event.Data, &e) == nil && (e.Finding != nil || e.Task != nil) {
 			entries = append(entries, e)
 		}
 	}
 	return entries
-}
-
-// CountFindings counts those among entries.
-func CountFindings(entries []Entry) (n int) {
-	for _, e := range entries {
-		if e.Finding != nil {
-			n++
-		}
-	}
-	return n
 }
 
 // An Inbox judges one run's reports by what its worker is there for.
@@ -83,16 +44,16 @@ type Inbox struct {
 	// Graph is called only for a proposal that names an existing task.
 	Graph func() (*task.Graph, error)
 	// Keep makes an entry last, before the worker is told that it was accepted.
-	Keep func(Entry) error
+	Keep func(report.Entry) error
 
-	Entries []Entry
+	Entries []report.Entry
 	// Approved is the reviewer's word. A finding, or a blocked report, takes it back.
 	Approved bool
 }
 
 // Admit takes a report that has passed the screen, or says why it does not.
 func (b *Inbox) Admit(r report.Report) error {
-	findings := CountFindings(b.Entries)
+	findings := report.CountFindings(b.Entries)
 	switch r.Kind {
 	case report.Approve, report.Finding:
 		if !b.Reviewer {
@@ -125,7 +86,7 @@ func (b *Inbox) finding(d report.Defect) error {
 	if d.About == "" && len(lines) == 1 {
 		d.About = lines[0]
 	}
-	e := Entry{Finding: &d}
+	e := report.Entry{Finding: &d}
 	switch at := slices.Index(lines, d.About); {
 	case at >= 0:
 		e.Commit = b.Saw[at].Commit
@@ -149,13 +110,13 @@ func (b *Inbox) task(p report.Proposal) error {
 	if p.After, err = b.resolve(p.After); err != nil {
 		return err
 	}
-	return b.add(Entry{Task: &p, Parent: b.Goal}, kind)
+	return b.add(report.Entry{Task: &p, Parent: b.Goal}, kind)
 }
 
 // add accepts a report that is sent again, and keeps it once.
-func (b *Inbox) add(e Entry, kind task.Kind) error {
+func (b *Inbox) add(e report.Entry, kind task.Kind) error {
 	switch {
-	case slices.ContainsFunc(b.Entries, func(o Entry) bool { o.ID = ""; return reflect.DeepEqual(o, e) }):
+	case slices.ContainsFunc(b.Entries, func(o report.Entry) bool { o.ID = ""; return reflect.DeepEqual(o, e) }):
 		return nil
 	case kind == task.Fix && len(b.Entries) > 0:
 		return errors.New("a diagnosis calls for one fix, and this one has; put the rest in the summary of `report done`")
@@ -176,7 +137,7 @@ func (b *Inbox) add(e Entry, kind task.Kind) error {
 }
 
 func (b *Inbox) keyed(key string) int {
-	return slices.IndexFunc(b.Entries, func(e Entry) bool { return key != "" && e.Task != nil && e.Task.Key == key })
+	return slices.IndexFunc(b.Entries, func(e report.Entry) bool { return key != "" && e.Task != nil && e.Task.Key == key })
 }
 
 // resolve turns keys into ids, and checks the ids that were given as such.

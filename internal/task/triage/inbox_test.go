@@ -48,7 +48,7 @@ func TestInbox(t *testing.T) {
 		"its own epic":         {writer, sent{proposal("a", "t-review"), proposal("b", "t-goal")}, "wait for it in turn", false, 1},
 		"a second fix":         {diagnosis, sent{proposal("a"), proposal("a"), proposal("b")}, "one fix", false, 1},
 		"a fix with an order":  {diagnosis, sent{proposal("a", "t-ci")}, "leave out", false, 0},
-		"a journal that fails": {func(b *Inbox) { b.Keep = func(Entry) error { return errCrash } }, sent{defect("a")}, "not kept", false, 0},
+		"a journal that fails": {func(b *Inbox) { b.Keep = func(report.Entry) error { return errCrash } }, sent{defect("a")}, "not kept", false, 0},
 	} {
 		b := goal(t).inbox("t-review", "r1")
 		c.who(b)

@@ -157,7 +157,7 @@ func proposal(key string, after ...string) report.Report {
 func (m *memory) inbox(t, run string) *Inbox {
 	return &Inbox{
 		Task: t, Run: run, Reviewer: true, Saw: []task.Work{{Line: "t-code", Commit: "c0"}},
-		Graph: func() (*task.Graph, error) { return m.graph(), nil }, Keep: func(Entry) error { return nil },
+		Graph: func() (*task.Graph, error) { return m.graph(), nil }, Keep: func(report.Entry) error { return nil },
 	}
 }
 

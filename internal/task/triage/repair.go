@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"agentflow/internal/run"
+	"agentflow/internal/run/runid"
 	"agentflow/internal/task"
 )
 
@@ -19,7 +19,7 @@ const FirstCall = 2 * time.Hour
 // the line's other writers. It leaves the graph freshly read.
 func (e *editor) createRepair(ctx context.Context, d task.Draft) error {
 	line := e.get(d.Link.Line)
-	writer, _ := run.SplitActor(line.Assignee)
+	writer, _ := runid.SplitActor(line.Assignee)
 	d.Assignee = cmp.Or(line.Evidence.Actor, writer)
 	inherit(&d, line)
 	for _, w := range e.writers(line.ID) {
@@ -76,7 +76,7 @@ func (e *editor) recheckDraft(review task.Task, line string, until time.Time) ta
 		Acceptance: review.Acceptance, Priority: review.Priority, Labels: routing(review),
 		Link: task.Link{Kind: task.Recheck, Origin: review.ID, Line: line},
 	}
-	d.Link.By, _ = run.SplitActor(e.actor)
+	d.Link.By, _ = runid.SplitActor(e.actor)
 	if review.Stage() == task.StageCode || review.Type == task.Epic {
 		d.Labels = append(slices.DeleteFunc(d.Labels, func(l string) bool { return strings.HasPrefix(l, task.StagePrefix) }), task.StagePrefix+task.StageReview)
 	}

@@ -12,6 +12,7 @@ import (
 	"agentflow/internal/base/hosttool"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/run"
+	"agentflow/internal/run/runid"
 	"agentflow/launcher"
 )
 
@@ -110,7 +111,7 @@ func (t *Tracker) checkExceptable(ctx context.Context, i issue, stateDir, actor 
 // holder names the run that has claimed i, if a run has. known says that its
 // record is on this machine, where its lock tells whether it is live.
 func (i issue) holder(stateDir string) (r string, known, live bool, err error) {
-	_, r = run.SplitActor(i.Assignee)
+	_, r = runid.SplitActor(i.Assignee)
 	if i.Status != launcher.StatusInProgress || r == "" {
 		return "", false, false, nil
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"agentflow/internal/run"
+	"agentflow/internal/run/runid"
 	"agentflow/internal/task"
 	"agentflow/launcher"
 	"agentflow/preflight"
@@ -48,7 +49,7 @@ func (t *Tracker) ReleaseExpired(ctx context.Context, actor, root string) (relea
 
 // claimedByRun returns the state that a run stored with the claim that it still holds.
 func (i issue) claimedByRun() (state, bool) {
-	_, run := run.SplitActor(i.Assignee)
+	_, run := runid.SplitActor(i.Assignee)
 	if i.Status != launcher.StatusInProgress || run == "" {
 		return state{}, false
 	}

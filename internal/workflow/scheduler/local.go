@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"agentflow/internal/run"
+	"agentflow/internal/run/runid"
 	"agentflow/internal/task"
 	"agentflow/launcher"
 	"agentflow/preflight"
@@ -36,7 +37,7 @@ func (l Local) Recover(ctx context.Context, runs ...string) ([]launcher.Recovery
 
 // Trace believes a recovery over the journalled outcome, which may have come too late.
 func (l Local) Trace(r string) Trace {
-	if !run.IsID(r) {
+	if !runid.Valid(r) {
 		return Trace{}
 	}
 	owing := !run.Settled(l.Project.StateDir(), r)
@@ -48,7 +49,7 @@ func (l Local) Trace(r string) Trace {
 	var outcome struct{ Status string }
 	past.Last("claiming", &claim)
 	past.Last(past.Latest("finishing", "recovered"), &outcome)
-	actor, _ := run.SplitActor(claim.Actor)
+	actor, _ := runid.SplitActor(claim.Actor)
 	return Trace{Actor: actor, Left: outcome.Status, Owing: owing, Said: shortOutput(past)}
 }
 
@@ -63,8 +64,7 @@ func shortOutput(past *run.Record) string {
 
 // Check builds no worktree and starts no worker.
 func (l Local) Check(ctx context.Context, stage string) error {
-	role := map[string]string{task.StageReview: task.RoleReviewer, task.StageDiagnosis: task.RoleDiagnosis}[stage]
-	_, err := l.Project.Plan(ctx, &preflight.Task{Stage: stage, ReadOnly: role})
+	_, err := l.Project.Plan(ctx, &preflight.Task{Stage: stage, ReadOnly: string(task.StageRole(stage))})
 	return err
 }
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"agentflow/internal/base/finding"
-	"agentflow/internal/run"
+	"agentflow/internal/run/runid"
 	"agentflow/internal/task"
 )
 
@@ -176,7 +176,7 @@ func StageName(stage string) string { return strings.ToLower(strings.TrimSpace(s
 
 // ownerOf drops the run, which a task keeps when it is closed and reopened.
 func ownerOf(i task.Task) string {
-	owner, _ := run.SplitActor(i.Assignee)
+	owner, _ := runid.SplitActor(i.Assignee)
 	return owner
 }
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"agentflow/internal/run"
+	"agentflow/internal/run/runid"
 	"agentflow/internal/task"
 	"agentflow/internal/workflow/status/explain"
 )
@@ -71,7 +71,7 @@ func (v survey) limitTo(root string) {
 const nobody = "unassigned"
 
 func owner(i task.Task) string {
-	actor, _ := run.SplitActor(i.Assignee)
+	actor, _ := runid.SplitActor(i.Assignee)
 	if i.Undecided() {
 		return cmp.Or(actor, i.Link.By)
 	}

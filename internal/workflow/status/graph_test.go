@@ -13,7 +13,7 @@ import (
 	"agentflow/internal/task"
 	"agentflow/internal/testkit/testenv"
 	"agentflow/internal/workflow/status/explain"
-	"agentflow/internal/workspace/lines"
+	"agentflow/internal/workspace/worktree"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -23,7 +23,7 @@ var now = time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
 // A world is a graph, and the branches of its lines.
 type world struct {
 	items    []*task.Task
-	states   map[string]lines.State
+	states   map[string]worktree.Series
 	squashed string
 	stages   []string
 	runs     int
@@ -31,9 +31,9 @@ type world struct {
 	detail func(*explain.Detail)
 }
 
-func newWorld() *world { return &world{states: map[string]lines.State{}} }
+func newWorld() *world { return &world{states: map[string]worktree.Series{}} }
 
-func (w *world) present(context.Context, []task.Subject) (map[string]lines.State, error) {
+func (w *world) present(context.Context, []task.Subject) (map[string]worktree.Series, error) {
 	return w.states, nil
 }
 func (w *world) holds(_ context.Context, commit string) (bool, error) {
@@ -60,7 +60,7 @@ func (w *world) run(i *task.Task, actor string, e task.Evidence) *task.Task {
 
 func (w *world) commit(line, commit string) task.Work {
 	work := task.Work{Line: line, Branch: "agentflow/" + line, Commit: commit, Tree: "tree-" + commit, Base: "base"}
-	w.states[line] = lines.State{Work: work, Ref: work.Branch}
+	w.states[line] = worktree.Series{Work: work, Ref: work.Branch}
 	return work
 }
 
@@ -161,16 +161,16 @@ func stacked(w *world) {
 
 // Each case changes one thing in finished work, and wants entries as "kind id: part of the text".
 func TestWhatNeedsAPerson(t *testing.T) {
-	state := func(w *world, change func(*lines.State)) {
+	state := func(w *world, change func(*worktree.Series)) {
 		s := w.states["t"]
 		change(&s)
 		w.states["t"] = s
 	}
-	absent := func(w *world) { w.states["t"] = lines.State{Missing: true} }
+	absent := func(w *world) { w.states["t"] = worktree.Series{Missing: true} }
 	inPlace := func(w *world, digest string) {
 		work := task.Work{Line: "t", Files: map[string]string{"a": "1"}}
 		w.get("t").Evidence.Work, w.get("r").Evidence.Saw = work, []task.Work{work}
-		w.states["t"] = lines.State{Work: task.Work{Line: "t", Files: map[string]string{"a": digest}}}
+		w.states["t"] = worktree.Series{Work: task.Work{Line: "t", Files: map[string]string{"a": digest}}}
 	}
 	for name, c := range map[string]struct {
 		change func(*world)
@@ -178,9 +178,9 @@ func TestWhatNeedsAPerson(t *testing.T) {
 	}{
 		"finished":       {func(*world) {}, []string{"merge t: reader approved it; its checks passed on one; CI passed on o/n#7 | writer | git merge agentflow/t"}},
 		"unreviewed":     {func(w *world) { w.items = w.items[:1] }, []string{"merge t: nobody has reviewed it"}},
-		"merged":         {func(w *world) { state(w, func(s *lines.State) { s.Merged = true }) }, nil},
+		"merged":         {func(w *world) { state(w, func(s *worktree.Series) { s.Merged = true }) }, nil},
 		"squashed":       {func(w *world) { w.squashed = "one" }, nil},
-		"branch deleted": {func(w *world) { state(w, func(s *lines.State) { s.Ref = "" }) }, nil},
+		"branch deleted": {func(w *world) { state(w, func(s *worktree.Series) { s.Ref = "" }) }, nil},
 		"merged on GitHub": {func(w *world) {
 			store(w.get("c"), task.CIKey, task.CI{Version: 1, State: task.CIPassed, Line: "t", Work: "one", Merged: true})
 		}, nil},

@@ -120,7 +120,7 @@ func (c checkout) reviewStages() (stages []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(m.Stages(), func(stage string) bool { return m.ForStage(stage).Role != task.RoleReviewer }), nil
+	return slices.DeleteFunc(m.Stages(), func(stage string) bool { return task.Role(m.ForStage(stage).Role) != task.RoleReviewer }), nil
 }
 
 func (s *Status) addUnknown(what string, err error) {

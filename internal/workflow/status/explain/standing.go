@@ -8,7 +8,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
-	"agentflow/internal/run"
+	"agentflow/internal/run/runid"
 	"agentflow/internal/task"
 	"agentflow/launcher"
 )
@@ -142,7 +142,7 @@ func (d Detail) claim(now time.Time) Standing {
 }
 
 func (n Node) owner() string {
-	actor, _ := run.SplitActor(n.Assignee)
+	actor, _ := runid.SplitActor(n.Assignee)
 	return actor
 }
 

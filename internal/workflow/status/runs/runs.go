@@ -11,6 +11,7 @@ import (
 	"agentflow/internal/network/proxy"
 	"agentflow/internal/run"
 	"agentflow/internal/run/denials"
+	"agentflow/internal/run/report"
 	"agentflow/internal/task/triage"
 	"agentflow/launcher"
 	"agentflow/sandbox"
@@ -57,7 +58,7 @@ type Account struct {
 	Checks   []launcher.Check  `json:"checks"`
 	Usage    *launcher.Usage   `json:"usage,omitempty"`
 	Report   *launcher.Report  `json:"report,omitempty"`
-	Reported []triage.Entry    `json:"reported,omitempty"`
+	Reported []report.Entry    `json:"reported,omitempty"`
 	Agent    *launcher.Agent   `json:"agent,omitempty"`
 	Findings finding.List      `json:"findings"`
 	Events   []run.Event       `json:"events"`

@@ -1,11 +1,5 @@
 //go:build integration
 
-// Package agentimports tests which macOS services the pinned agents can call.
-//
-// The Seatbelt profile denies preferences, the Keychain and configd unless a
-// provider needs them. The agents' Linux builds use none of the three, so no
-// test that runs an agent on Linux notices when a new version starts to. These
-// tests read the builds for Apple silicon, and never run them.
 package agentimports
 
 import (

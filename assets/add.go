@@ -1,6 +1,7 @@
 package assets
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -9,20 +10,48 @@ import (
 	"path"
 	"path/filepath"
 
+	"agentflow/assets/internal/capability"
+	"agentflow/assets/internal/fetch"
+	"agentflow/assets/internal/lockfile"
 	"agentflow/assets/internal/store"
 	"agentflow/internal/base/filetree"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/ui"
-	"agentflow/internal/capability"
-	"agentflow/internal/lockfile"
 )
+
+type (
+	// FetchOptions select what Fetch reads. Fetch sets their Dir and Workspace.
+	FetchOptions = fetch.Options
+	// Fetched is an asset in memory, with its origin. Nobody has reviewed it.
+	Fetched = fetch.Fetched
+)
+
+// Fetch reads an asset from a folder, a Git repository, npm or an OCI registry.
+// It runs nothing of the asset's, and writes nothing in the workspace.
+func (g *Gate) Fetch(ctx context.Context, source Target, options FetchOptions) (*Fetched, error) {
+	options.Dir, options.Workspace = source.Dir, g.Workspace
+	fetched, err := fetch.Fetch(ctx, source.Text, options)
+	if problem, ok := errors.AsType[finding.Finding](err); ok && problem.Code == finding.SourceAmbiguous {
+		// The text may be an asset's name. Its recorded source is only shown and
+		// never fetched, since a pull request can have changed the lock file.
+		for _, f := range g.found {
+			if s := g.records.sources[f.Path]; s != nil && s.Name == source.Text && s.Source != "" {
+				problem.Next = "to update that asset, name its source again, which the lock file gives as " + ui.Word(s.Source)
+				return nil, problem
+			}
+		}
+	}
+	return fetched, err
+}
 
 // Add puts fetched content in the workspace and records where it came from. It
 // approves nothing. It replaces an earlier version only if that very content was
 // fetched, and keeps a copy of it.
-func (g *Gate) Add(name string, origin lockfile.Origin, tree *filetree.Tree) (lockfile.Source, error) {
-	s := lockfile.Source{Entry: lockfile.Entry{Name: name, Digest: tree.Digest()}, Origin: origin}
+func (g *Gate) Add(fetched *Fetched) (Source, error) {
+	name, tree := fetched.Name, fetched.Tree
+	origin := lockfile.Origin{Source: fetched.Source, Revision: fetched.Revision}
+	s := Source{Entry: Entry{Name: name, Digest: tree.Digest()}, Origin: origin}
 	var err error
 	if s.Path, err = g.destination(name, origin, tree); err != nil {
 		return s, err
@@ -44,17 +73,6 @@ func (g *Gate) Add(name string, origin lockfile.Origin, tree *filetree.Tree) (lo
 		return s, finding.Unwritable(finding.AssetUnwritable, "cannot put the asset in the workspace", path.Dir(s.Path), err)
 	}
 	return s, nil
-}
-
-// SourceOf returns what the lock file gives as the source of the fetched asset
-// of that name, or "". Whoever can change the project can have written it.
-func (g *Gate) SourceOf(name string) string {
-	for _, f := range g.found {
-		if s := g.sources[f.Path]; s != nil && s.Name == name {
-			return s.Source
-		}
-	}
-	return ""
 }
 
 func (g *Gate) destination(name string, origin lockfile.Origin, tree *filetree.Tree) (string, error) {
@@ -102,7 +120,7 @@ func (g *Gate) replaceable(s lockfile.Source) (*filetree.Tree, error) {
 		return nil, nil
 	}
 	if old, readErr := filetree.Read(g.abs(s.Path)); err == nil && readErr == nil && info.IsDir() {
-		if digest := old.Digest(); digest == s.Digest || g.wasFetched(s.Path, digest) {
+		if digest := old.Digest(); digest == s.Digest || g.records.wasFetched(s.Path, digest) {
 			return old, nil
 		}
 	}
@@ -110,14 +128,6 @@ func (g *Gate) replaceable(s lockfile.Source) (*filetree.Tree, error) {
 		Code: finding.AssetExists, Path: s.Path, Problem: "is there already, and holds files that were not fetched",
 		Next: "move it away, or choose another name with --name",
 	}
-}
-
-// wasFetched reports whether content is the last that was fetched to a path, or
-// an approved earlier version. An approval of the last, with another digest,
-// covers the user's own edits.
-func (g *Gate) wasFetched(rel string, digest filetree.Digest) bool {
-	last, a := g.sources[rel], g.approvals[rel]
-	return last != nil && (digest == last.Digest || a != nil && digest == a.Digest && a.Source != "" && a.Origin != last.Origin)
 }
 
 // install writes the tree beside the folders that agents read, and moves it in whole.

@@ -7,24 +7,24 @@ import (
 	"strings"
 	"time"
 
+	"agentflow/assets/internal/lockfile"
 	"agentflow/assets/internal/store"
 	"agentflow/internal/base/filetree"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/signing"
-	"agentflow/internal/lockfile"
 	"agentflow/internal/workspace/quarantine"
 )
 
 // Pin records the digest of one of the project's own instruction-only skills.
-func (g *Gate) Pin(t Target) (lockfile.Entry, error) {
+func (g *Gate) Pin(t Target) (Entry, error) {
 	in, err := g.examineOwn(t)
 	if err != nil {
-		return lockfile.Entry{}, err
+		return Entry{}, err
 	}
-	if why := g.unpinnable(in); why != "" {
+	if why := g.records.unpinnable(in); why != "" {
 		in.Findings = nil
 		in.refuse(finding.ApprovalNeeded, "cannot be pinned, since "+why, "run: "+in.review())
-		return lockfile.Entry{}, in.Findings
+		return Entry{}, in.Findings
 	}
 	pin := in.entry()
 	return pin, g.record(in, func(l *lockfile.Lock) { l.Pin(pin) })
@@ -58,36 +58,36 @@ type Reviewer struct {
 func OwnKey(configDir string) string { return filepath.Join(configDir, "reviewer.key") }
 
 // Approve signs for an asset, provided that it still has the digest that was shown.
-func (g *Gate) Approve(t Target, shown filetree.Digest, by Reviewer) (lockfile.Approval, error) {
+func (g *Gate) Approve(t Target, shown filetree.Digest, by Reviewer) (Entry, error) {
 	by.Name = strings.TrimSpace(by.Name)
 	if !filetree.Portable(by.Name) {
-		return lockfile.Approval{}, finding.Finding{Code: finding.ActorInvalid, Problem: fmt.Sprintf("%q is not a usable reviewer name", by.Name), Next: "pass a plain name with --reviewer"}
+		return Entry{}, finding.Finding{Code: finding.ActorInvalid, Problem: fmt.Sprintf("%q is not a usable reviewer name", by.Name), Next: "pass a plain name with --reviewer"}
 	}
 	in, err := g.examineOwn(t)
 	if err != nil {
-		return lockfile.Approval{}, err
+		return Entry{}, err
 	}
 	if in.Digest != shown {
 		// The present digest is not given, so that it cannot be approved unseen.
 		in.Findings = nil
 		in.refuse(finding.DigestMismatch, fmt.Sprintf("does not have the digest %s, so it is not what you were shown", shown), "look again with: "+in.review())
-		return lockfile.Approval{}, in.Findings
+		return Entry{}, in.Findings
 	}
 	signer, err := by.Signer()
 	if err != nil {
-		return lockfile.Approval{}, err
+		return Entry{}, err
 	}
 	a := lockfile.Approval{
-		Entry: in.entry(), Kind: in.Kind, Origin: g.origin(in.Asset), EntryPoint: in.report.Entry,
+		Entry: in.entry(), Kind: in.Kind, Origin: g.records.origin(in.Asset), EntryPoint: in.report.Entry,
 		Reviewer: by.Name, Time: time.Now().UTC().Truncate(time.Second), Capabilities: in.granted(), Key: signer.Public().ID(),
 	}
 	if a.Signature, err = signer.Sign(lockfile.PayloadType, a.Payload()); err != nil {
-		return a, err
+		return a.Entry, err
 	}
 	if err := g.trustOwn(a.Key); err != nil {
-		return a, err
+		return a.Entry, err
 	}
-	return a, g.record(in, func(l *lockfile.Lock) { l.Approve(a, signer.Public().Text()) })
+	return a.Entry, g.record(in, func(l *lockfile.Lock) { l.Approve(a, signer.Public().Text()) })
 }
 
 func (g *Gate) trustOwn(id string) error {

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"agentflow/internal/lockfile"
+	"agentflow/assets/internal/lockfile"
 	"agentflow/internal/testkit/treetest"
 )
 

@@ -8,10 +8,9 @@ import (
 	"sync"
 
 	"agentflow/assets/internal/discover"
-	"agentflow/internal/base/filetree"
+	"agentflow/assets/internal/lockfile"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
-	"agentflow/internal/lockfile"
 )
 
 // Options say where to look, and whom to believe.
@@ -25,7 +24,7 @@ type Options struct {
 	// CI means that there is no operator: State and Config are not read. The
 	// keys of Base are then believed or, without one, the lock file's own.
 	CI   bool
-	Base *lockfile.Lock
+	Base *Lock
 }
 
 // A Gate is one workspace's assets, found but not yet read.
@@ -34,15 +33,9 @@ type Gate struct {
 	// LockData is the lock file as it was parsed, or nil if there is none.
 	LockData []byte
 
-	lock      *lockfile.Lock
-	pins      map[string]*lockfile.Entry
-	sources   map[string]*lockfile.Source
-	approvals map[string]*lockfile.Approval
-	fetched   map[filetree.Digest]lockfile.Origin
-	found     []discover.Found
-	trust     *trust
-	// installed gives the origin of a skill that another installer fetched.
-	installed func() func(name string) lockfile.Origin
+	records *records
+	found   []discover.Found
+	trust   *trust
 }
 
 // An Opening is a gate whose lock file is being read.
@@ -72,10 +65,7 @@ func (o *Opening) Open(options Options) (g *Gate, err error) {
 	if o.err != nil {
 		return nil, o.err
 	}
-	g.lock, g.LockData = o.lock, o.data
-	g.pins, g.sources, g.approvals = lockfile.ByPath(g.lock.Skills), lockfile.ByPath(g.lock.Sources), lockfile.ByPath(g.lock.Approvals)
-	g.fetched = originsByDigest(g.lock)
-	g.installed = sync.OnceValue(func() func(string) lockfile.Origin { return readInstalled(g.abs(installerLock)) })
+	g.records, g.LockData = indexLock(o.lock, g.Workspace), o.data
 	g.addRecorded()
 	g.trust, err = g.loadTrust()
 	return g, err
@@ -94,10 +84,10 @@ func (g *Gate) addRecorded() {
 			g.found = append(g.found, discover.Found{Name: e.Name, Kind: kind, Path: e.Path})
 		}
 	}
-	for _, a := range g.lock.Approvals {
+	for _, a := range g.records.lock.Approvals {
 		add(a.Entry, a.Kind)
 	}
-	for _, pin := range g.lock.Skills {
+	for _, pin := range g.records.lock.Skills {
 		add(pin, kindSkill)
 	}
 	slices.SortFunc(g.found, func(a, b discover.Found) int { return cmp.Compare(a.Path, b.Path) })
@@ -112,12 +102,4 @@ func isReal(path string) bool {
 		_, err = os.Lstat(resolved)
 	}
 	return err == nil && resolved == path
-}
-
-// recorded returns the pin or the approved entry at a path, or nil.
-func (g *Gate) recorded(rel string) *lockfile.Entry {
-	if a := g.approvals[rel]; a != nil {
-		return &a.Entry
-	}
-	return g.pins[rel]
 }

@@ -8,9 +8,10 @@ import (
 	"testing"
 	"time"
 
+	"agentflow/assets/internal/lockfile"
+	"agentflow/assets/internal/review"
 	"agentflow/internal/base/filetree"
 	"agentflow/internal/base/signing"
-	"agentflow/internal/lockfile"
 	"agentflow/internal/testkit/testenv"
 	"agentflow/internal/testkit/treetest"
 	"agentflow/internal/workspace"
@@ -71,11 +72,11 @@ func (m machine) reviewer() Reviewer {
 	}}
 }
 
-func (m machine) subject(text string) *Subject {
+func (m machine) subject(text string) *review.Subject {
 	m.Helper()
-	s, err := m.gate().Subject(m.target(text), func(string, filetree.Digest) *filetree.Tree { return nil })
+	s, err := m.gate().Review(m.Context(), m.target(text))
 	treetest.Must(m, err)
-	return s
+	return s.subject
 }
 
 func (m machine) tryApprove(text string) error {
@@ -432,7 +433,7 @@ func TestAddReplacesOnlyWhatItFetched(t *testing.T) {
 	add := func(name, text string) error {
 		tree, err := filetree.Read(treetest.New(t, files{"SKILL.md": plain + text}))
 		treetest.Must(t, err)
-		_, err = m.gate().Add(name, lockfile.Origin{Source: "elsewhere"}, tree)
+		_, err = m.gate().Add(&Fetched{Name: name, Source: "elsewhere", Tree: tree})
 		return err
 	}
 	treetest.WantFinding(t, add("own", "1"), "asset-exists", "--name")
@@ -460,7 +461,7 @@ func TestAFolderNamedLikeFindersFileIsSearched(t *testing.T) {
 
 func (m machine) fetch(revision string) error {
 	tree := &filetree.Tree{Files: []filetree.File{{Path: "SKILL.md", Kind: filetree.Plain, Data: []byte(plain + revision)}}}
-	_, err := m.gate().Add("s", lockfile.Origin{Source: "elsewhere", Revision: revision}, tree)
+	_, err := m.gate().Add(&Fetched{Name: "s", Source: "elsewhere", Revision: revision, Tree: tree})
 	return err
 }
 

@@ -9,11 +9,11 @@ import (
 	"strings"
 
 	"agentflow/assets/internal/discover"
+	"agentflow/assets/internal/lockfile"
 	"agentflow/internal/base/filetree"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/ui"
-	"agentflow/internal/lockfile"
 )
 
 // A Target is an asset as the operator named it: by name, or by a path that

@@ -9,7 +9,6 @@ import (
 	"agentflow/assets/internal/discover"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
-	"agentflow/internal/lockfile"
 )
 
 // Skills finds skills by name, as an agent that starts in one folder would.
@@ -39,7 +38,7 @@ func (g *Gate) namesOf(f discover.Found, start string) (names []string) {
 		// Outside an agent's folder, a skill is where the lock file says.
 		if dir := agentRoot(at); dir == "." || dir != "" && fsutil.Within("/"+dir, "/"+start) {
 			names = append(names, path.Base(at))
-		} else if e := g.recorded(at); dir == "" && e != nil {
+		} else if e := g.records.recorded(at); dir == "" && e != nil {
 			names = append(names, e.Name)
 		}
 	}
@@ -68,10 +67,10 @@ func (s Skills) Find(name string) (string, *finding.Finding) {
 	if len(paths) > 1 {
 		return fail(finding.SkillMoved, fmt.Sprintf("is at %q, but an agent would also find it at %q", paths[0], paths[1]), "remove one, or make it a link to the other")
 	}
-	if len(paths) == 1 && s.gate.recorded(paths[0]) != nil {
+	if len(paths) == 1 && s.gate.records.recorded(paths[0]) != nil {
 		return paths[0], nil
 	}
-	if e := s.gate.recordedAs(name); e != nil && len(paths) == 1 {
+	if e := s.gate.records.recordedAs(name); e != nil && len(paths) == 1 {
 		return fail(finding.SkillMoved, fmt.Sprintf("is recorded at %q, but the name now leads to %q", e.Path, paths[0]), "restore it, or review it where it is now")
 	} else if e != nil {
 		return fail(finding.SkillMissing, fmt.Sprintf("is recorded at %q, where there is nothing that the worker would find", e.Path), "restore it, or pin it where it is now")
@@ -80,14 +79,4 @@ func (s Skills) Find(name string) (string, *finding.Finding) {
 		return fail(finding.SkillMissing, "is in no skills folder and not in the lock file", "add it under .agents/skills, or correct the name")
 	}
 	return paths[0], nil // The verdict says that it is unreviewed.
-}
-
-func (g *Gate) recordedAs(name string) *lockfile.Entry {
-	if i := slices.IndexFunc(g.lock.Skills, func(e lockfile.Entry) bool { return e.Name == name }); i >= 0 {
-		return &g.lock.Skills[i]
-	}
-	if i := slices.IndexFunc(g.lock.Approvals, func(a lockfile.Approval) bool { return a.Name == name }); i >= 0 {
-		return &g.lock.Approvals[i].Entry
-	}
-	return nil
 }

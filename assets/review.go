@@ -1,79 +1,127 @@
 package assets
 
 import (
+	"context"
 	"path/filepath"
 
+	"agentflow/assets/internal/fetch"
+	"agentflow/assets/internal/lockfile"
+	"agentflow/assets/internal/review"
 	"agentflow/assets/internal/store"
 	"agentflow/internal/base/filetree"
-	"agentflow/internal/capability"
-	"agentflow/internal/lockfile"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/git"
 )
 
-// A Subject is all that is known about an asset that a person is to review.
-type Subject struct {
-	Asset
-	Tree   *filetree.Tree
-	Report capability.Report
-	Origin lockfile.Origin
-	// Edited is set if the content is not what was fetched from Origin.
-	Edited bool
-	// Pinnable is set if a pin would do, and Outside if nothing can be recorded.
-	Pinnable, Outside bool
+// A Review is what a person reads before approving an asset. Its JSON is the output
+// of `assets review --json`, and its Print method writes it for a terminal.
+type Review struct {
+	review.Report
+	// Asset is the gate's verdict. Its Path is absolute if Outside is set.
+	Asset Asset `json:"-"`
+	// Pinnable is set if a pin would be enough to admit the asset.
+	Pinnable bool `json:"-"`
+	// Outside is set if the asset is in no workspace, so no lock file can record it.
+	Outside bool `json:"-"`
 
-	// Secrets are the files in it that are hidden from workers, while it is not.
-	Secrets []string
-
-	// Last is what was last vouched for, or nil. It is set only where that can
-	// be believed: a diff against a forged approval would hide what it forged.
-	Last *lockfile.Approval
-	// Earlier is Last's content, if it differs and can still be had.
-	Earlier *filetree.Tree
+	subject *review.Subject
+	// secrets are the asset's files that are hidden from workers while the asset itself is not.
+	secrets []string
 }
 
-// History returns the content with a digest that was once at a path, or nil.
-type History func(rel string, want filetree.Digest) *filetree.Tree
-
-// Subject reads an asset for review.
-func (g *Gate) Subject(t Target, history History) (*Subject, error) {
+// Review reads an asset and compares it with its last approval or pin.
+func (g *Gate) Review(ctx context.Context, t Target) (*Review, error) {
 	in, err := g.examine(t)
 	if err != nil {
 		return nil, err
 	}
-	s := &Subject{Asset: in.Asset, Tree: in.tree, Report: in.report, Outside: filepath.IsAbs(in.Path)}
-	if s.Outside {
-		return s, nil
+	s := in.subject()
+	r := &Review{Asset: in.Asset, Outside: s.Outside, subject: s}
+	if !s.Outside {
+		r.Pinnable, s.Origin = g.records.unpinnable(in) == "", g.records.origin(in.Asset)
+		for _, f := range in.tree.Files {
+			if rel := in.Path + "/" + f.Path; !in.Hidden && g.Hidden(rel) {
+				r.secrets = append(r.secrets, rel)
+			}
+		}
+		if fetched := g.records.sources[in.Path]; fetched != nil {
+			s.Edited = fetched.Digest != in.Digest
+		}
+		s.Last, s.Earlier = g.lastVersion(ctx, in)
 	}
-	s.Origin, s.Pinnable, s.Last = g.origin(in.Asset), g.unpinnable(in) == "", g.believed(in.Path)
-	for _, f := range in.tree.Files {
-		if rel := in.Path + "/" + f.Path; !in.Hidden && g.Hidden(rel) {
-			s.Secrets = append(s.Secrets, rel)
+	r.Report = *review.Of(s)
+	return r, nil
+}
+
+// ReviewPath reads a folder or file that belongs to no project.
+func ReviewPath(path string) (*Review, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	in, err := inspectStray(path)
+	if err != nil {
+		return nil, err
+	}
+	s := in.subject()
+	return &Review{Report: *review.Of(s), Asset: in.Asset, Outside: true, subject: s}, nil
+}
+
+// ContentToPublish returns the asset's files for a registry. It refuses an asset
+// that cannot be approved, was revoked, or holds a file that is hidden from workers.
+func (r *Review) ContentToPublish() (*filetree.Tree, error) {
+	switch {
+	case len(r.Findings) > 0:
+		return nil, r.Findings
+	case r.Asset.State == Revoked:
+		return nil, r.Asset.Findings
+	case len(r.secrets) > 0:
+		return nil, finding.Finding{
+			Code: finding.AssetHoldsHidden, Path: r.Path,
+			Problem: "holds what is hidden from workers, and would be published: " + ui.Some(r.secrets, 3),
+			Next:    `move it out or, if it is no secret, add its path to hide with a "!" before it`,
 		}
 	}
-	if fetched := g.sources[in.Path]; fetched != nil {
-		s.Edited = fetched.Digest != in.Digest
+	return r.subject.Tree, nil
+}
+
+func (in *inspection) subject() *review.Subject {
+	return &review.Subject{
+		Name: in.Name, Path: in.Path, Kind: in.Kind, State: string(in.State), Digest: in.Digest,
+		Tree: in.tree, Report: in.report, Outside: filepath.IsAbs(in.Path),
 	}
-	if s.Last == nil || s.Last.Digest == in.Digest {
-		return s, nil
+}
+
+// lastVersion returns the asset's trusted approval or pin, or nil. If the content has
+// changed since then, it also looks for the earlier content, in the store and in Git.
+func (g *Gate) lastVersion(ctx context.Context, in *inspection) (*lockfile.Approval, *filetree.Tree) {
+	last := g.believed(in.Path)
+	if last == nil || last.Digest == in.Digest {
+		return last, nil
 	}
-	s.Earlier = store.In(g.State).Get(s.Last.Digest)
-	if s.Earlier == nil {
-		s.Earlier = history(in.Path, s.Last.Digest)
+	tree := store.In(g.State).Get(last.Digest)
+	if tree == nil {
+		// Errors are ignored, since a review without the earlier content shows more and not less.
+		if repo, err := git.Discover(g.Workspace); err == nil {
+			tree, _ = fetch.Earlier(ctx, repo, g.Workspace, in.Path, last.Digest)
+		}
 	}
-	// Anyone can write a pin, so it stands only for what a pin could admit.
-	if s.Earlier != nil && s.Last.Signature == "" {
-		earlier := &inspection{Asset: in.Asset, tree: s.Earlier}
+	// Anyone can write a pin, so it counts only for content that a pin could admit.
+	if tree != nil && last.Signature == "" {
+		earlier := &inspection{Asset: in.Asset, tree: tree}
 		earlier.derive(false)
-		if g.unpinnable(earlier) != "" {
-			s.Last, s.Earlier = nil, nil
+		if g.records.unpinnable(earlier) != "" {
+			return nil, nil
 		}
 	}
-	return s, nil
+	return last, tree
 }
 
 // believed returns a path's approval if a trusted key signed it, or its pin, as
 // an approval of no capability.
 func (g *Gate) believed(rel string) *lockfile.Approval {
-	e, a := g.recorded(rel), g.approvals[rel]
+	e, a := g.records.recorded(rel), g.records.approvals[rel]
 	if e == nil {
 		return nil
 	}
@@ -88,19 +136,6 @@ func (g *Gate) believed(rel string) *lockfile.Approval {
 		return nil
 	}
 	return a
-}
-
-// Stray reads for review a folder or file that belongs to no project.
-func Stray(path string) (*Subject, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
-	}
-	in, err := inspectStray(path)
-	if err != nil {
-		return nil, err
-	}
-	return &Subject{Asset: in.Asset, Tree: in.tree, Report: in.report, Outside: true}, nil
 }
 
 func inspectStray(path string) (*inspection, error) {

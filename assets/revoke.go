@@ -7,43 +7,43 @@ import (
 	"slices"
 	"strings"
 
+	"agentflow/assets/internal/lockfile"
 	"agentflow/internal/base/filetree"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
-	"agentflow/internal/lockfile"
 	"agentflow/internal/workspace/quarantine"
 )
 
 // meant returns what a target revokes: the digest or key id that it spells, or
 // else the content that was vouched for, or else the content that is there.
-func (g *Gate) meant(t Target) (lockfile.Revocation, error) {
+func (g *Gate) meant(t Target) (Revocation, error) {
 	if digest := filetree.Digest(strings.ToLower(t.Text)); digest.Valid() {
-		return lockfile.Revocation{Digest: digest}, nil
+		return Revocation{Digest: digest}, nil
 	}
 	f, err := g.locate(t)
-	recorded := g.recorded(f.Path)
+	recorded := g.records.recorded(f.Path)
 	if finding.Has(err, finding.AssetMissing) {
-		recorded = cmp.Or(g.recorded(path.Clean(t.Text)), g.recordedAs(t.Text))
+		recorded = cmp.Or(g.records.recorded(path.Clean(t.Text)), g.records.recordedAs(t.Text))
 	}
 	if recorded != nil {
-		return lockfile.Revocation{Digest: recorded.Digest, Name: recorded.Name}, nil
+		return Revocation{Digest: recorded.Digest, Name: recorded.Name}, nil
 	}
 	in, err := g.examine(t)
 	if err != nil {
-		return lockfile.Revocation{}, err
+		return Revocation{}, err
 	}
-	return lockfile.Revocation{Digest: in.Digest, Name: ui.Line(in.Name)}, nil
+	return Revocation{Digest: in.Digest, Name: ui.Line(in.Name)}, nil
 }
 
 // Revoke bars content or a key: for the team in the lock file, and for the
 // operator in every workspace, whatever becomes of that file.
-func (g *Gate) Revoke(t Target, reason string) (lockfile.Revocation, error) {
+func (g *Gate) Revoke(t Target, reason string) (Revocation, error) {
 	r, err := g.meant(t)
 	if err != nil {
 		return r, err
 	}
 	r.Reason = strings.TrimSpace(ui.Line(reason))
-	return r, g.setRevocation(r.Digest, []revocation{{Digest: r.Digest, Reason: r.Reason}}, []lockfile.Revocation{r})
+	return r, g.setRevocation(r.Digest, []revocation{{Digest: r.Digest, Reason: r.Reason}}, []Revocation{r})
 }
 
 // Knows reports whether a digest is that of an asset or a key in the workspace
@@ -54,9 +54,9 @@ func (g *Gate) Knows(digest filetree.Digest) bool {
 			return true
 		}
 	}
-	_, fetched := g.fetched[digest]
-	return fetched || slices.ContainsFunc(g.lock.Skills, func(e lockfile.Entry) bool { return e.Digest == digest }) ||
-		slices.ContainsFunc(g.lock.Approvals, func(a lockfile.Approval) bool { return a.Digest == digest }) ||
+	_, fetched := g.records.fetched[digest]
+	return fetched || slices.ContainsFunc(g.records.lock.Skills, func(e lockfile.Entry) bool { return e.Digest == digest }) ||
+		slices.ContainsFunc(g.records.lock.Approvals, func(a lockfile.Approval) bool { return a.Digest == digest }) ||
 		slices.ContainsFunc(g.judgeAll(g.found), func(a Asset) bool { return a.Digest == digest })
 }
 
@@ -69,7 +69,7 @@ func (g *Gate) remembered(digest filetree.Digest) string {
 }
 
 // Reinstate undoes Revoke.
-func (g *Gate) Reinstate(t Target) (lockfile.Revocation, error) {
+func (g *Gate) Reinstate(t Target) (Revocation, error) {
 	r, err := g.meant(t)
 	if err != nil {
 		return r, err
@@ -84,7 +84,7 @@ func (g *Gate) Reinstate(t Target) (lockfile.Revocation, error) {
 	return r, g.setRevocation(r.Digest, nil, nil)
 }
 
-func (g *Gate) setRevocation(digest filetree.Digest, own []revocation, shared []lockfile.Revocation) error {
+func (g *Gate) setRevocation(digest filetree.Digest, own []revocation, shared []Revocation) error {
 	err := updateOperator(g.Config, func(o *operator) {
 		o.Revoked = append(slices.DeleteFunc(o.Revoked, func(r revocation) bool { return r.Digest == digest && r.appliesIn(g.Workspace) }), own...)
 	})
@@ -92,7 +92,7 @@ func (g *Gate) setRevocation(digest filetree.Digest, own []revocation, shared []
 		return err
 	}
 	return lockfile.Update(g.Workspace, func(l *lockfile.Lock) error {
-		l.Revoked = append(slices.DeleteFunc(l.Revoked, func(r lockfile.Revocation) bool { return r.Digest == digest }), shared...)
+		l.Revoked = append(slices.DeleteFunc(l.Revoked, func(r Revocation) bool { return r.Digest == digest }), shared...)
 		return nil
 	})
 }

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"agentflow/assets/internal/lockfile"
 	"agentflow/internal/base/filetree"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/signing"
-	"agentflow/internal/lockfile"
 	"agentflow/policies"
 )
 
@@ -54,7 +54,7 @@ func parseKeys(lock *lockfile.Lock) (map[signer]*reviewerKey, error) {
 
 func (g *Gate) loadTrust() (t *trust, err error) {
 	t = &trust{revoked: map[filetree.Digest]string{}, listed: map[filetree.Digest]bool{}}
-	if t.keys, err = parseKeys(g.lock); err != nil {
+	if t.keys, err = parseKeys(g.records.lock); err != nil {
 		return nil, err
 	}
 	switch {
@@ -67,7 +67,7 @@ func (g *Gate) loadTrust() (t *trust, err error) {
 	case len(g.found) > 0 || g.LockData != nil:
 		err = t.believeOperator(g)
 	}
-	for _, r := range g.lock.Revoked {
+	for _, r := range g.records.lock.Revoked {
 		t.listed[r.Digest] = true
 		t.revoke(r.Digest, r.Reason)
 	}
@@ -106,7 +106,7 @@ func (t *trust) believeOperator(g *Gate) error {
 			t.revoke(r.Digest, r.Reason)
 		}
 	}
-	for _, r := range g.lock.Revoked {
+	for _, r := range g.records.lock.Revoked {
 		if _, known := t.revoked[r.Digest]; !known {
 			t.unremembered = append(t.unremembered, revocation{Digest: r.Digest, Reason: r.Reason, Workspace: scope(g.Workspace)})
 		}
@@ -126,62 +126,4 @@ func (t *trust) believeOperator(g *Gate) error {
 		key.trusted = err == nil && !refused[key.request]
 	}
 	return err
-}
-
-const byHand = "a maintainer must decide on this, and merge it despite this check"
-
-// widened lists how the lock file asks for more trust than the base's gives.
-// judged are the sorted paths of the assets that have findings of their own.
-func (g *Gate) widened(judged []string) (out finding.List) {
-	if g.Base == nil {
-		return nil
-	}
-	for who, key := range g.trust.keys {
-		if !key.trusted {
-			out = append(out, finding.Finding{
-				Code: finding.KeyNew, Path: lockfile.Name, Line: key.line, Next: byHand,
-				Problem: fmt.Sprintf("adds the key %s for %q, which the base does not list", who.id, who.reviewer),
-			})
-		}
-	}
-	slices.SortFunc(out, func(a, b finding.Finding) int { return a.Line - b.Line })
-	out = slices.Concat(out, g.idlePins(judged), g.olderApprovals())
-	for _, r := range g.Base.Revoked {
-		if !g.trust.listed[r.Digest] {
-			out = append(out, finding.Finding{
-				Code: finding.RevocationDropped, Path: lockfile.Name, Problem: fmt.Sprintf("lacks the base's revocation of %s %s", r.Digest, r.Name),
-				Next: "merge the base into this branch; to lift the revocation, " + byHand,
-			})
-		}
-	}
-	return out
-}
-
-// idlePins finds new pins whose content is absent or hidden. Once merged, such
-// a pin would admit what a second branch brings.
-func (g *Gate) idlePins(judged []string) (out finding.List) {
-	for _, pin := range g.lock.Skills {
-		if _, seen := slices.BinarySearch(judged, pin.Path); !seen && !g.trust.basePins[pinOf(pin)] {
-			out = append(out, finding.Finding{
-				Code: finding.PinNew, Path: lockfile.Name, Line: pin.Line, Next: "remove the entry; or " + byHand,
-				Problem: fmt.Sprintf("has a pin for %q, which is absent or hidden, and the base does not have that pin", pin.Path),
-			})
-		}
-	}
-	return out
-}
-
-// olderApprovals finds what a branch takes back to an earlier version, whose
-// signature is in the history for anyone to copy.
-func (g *Gate) olderApprovals() (out finding.List) {
-	for _, newest := range g.Base.Approvals {
-		if a := g.approvals[newest.Path]; a != nil && a.Digest != newest.Digest && a.Time.Before(newest.Time) {
-			out = append(out, finding.Finding{
-				Code: finding.ApprovalOlder, Path: lockfile.Name, Line: a.Line,
-				Problem: fmt.Sprintf("has an approval of %q that the base has replaced with a later one", a.Path),
-				Next:    "merge the base into this branch; to go back, have a reviewer whose key the base lists approve that content again",
-			})
-		}
-	}
-	return out
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"agentflow/internal/lockfile"
+	"agentflow/assets/internal/lockfile"
 	"agentflow/internal/testkit/treetest"
 )
 

@@ -8,14 +8,14 @@ import (
 	"strings"
 	"time"
 
+	"agentflow/assets/internal/capability"
 	"agentflow/assets/internal/discover"
+	"agentflow/assets/internal/lockfile"
 	"agentflow/internal/base/filetree"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/parallel"
 	"agentflow/internal/base/ui"
-	"agentflow/internal/capability"
-	"agentflow/internal/lockfile"
 	"agentflow/internal/workspace/quarantine"
 	"agentflow/policies"
 )
@@ -39,7 +39,10 @@ const (
 	kindSettings = "settings"
 )
 
-// An Asset is one asset, judged.
+// A Server is an MCP server that an asset declares, in the same form for every agent.
+type Server = capability.Server
+
+// An Asset is one asset with the verdict on it.
 type Asset struct {
 	Name string `json:"name"`
 	// Path is real, and relative to the workspace. Aliases are links to it.
@@ -55,8 +58,8 @@ type Asset struct {
 	Findings finding.List `json:"findings,omitempty"`
 
 	// Single is set if the asset is one file.
-	Single  bool                `json:"-"`
-	Servers []capability.Server `json:"-"`
+	Single  bool     `json:"-"`
+	Servers []Server `json:"-"`
 	// Generated are the paths in it that the digest leaves out.
 	Generated []string `json:"-"`
 
@@ -110,7 +113,7 @@ type inspection struct {
 
 func (g *Gate) inspect(f discover.Found, mentions bool) *inspection {
 	in := &inspection{Asset: Asset{Name: f.Name, Path: f.Path, Aliases: f.Aliases, Kind: f.Kind, State: Unreviewed, Hidden: g.Hidden(f.Path)}}
-	if e := g.recorded(f.Path); e != nil {
+	if e := g.records.recorded(f.Path); e != nil {
 		in.want = e.Digest
 	}
 	err := f.Err
@@ -157,15 +160,12 @@ func (in *inspection) granted() []string {
 	list := []string{}
 	for _, c := range in.report.Capabilities {
 		if !c.Mention {
-			list = append(list, Declaration(c))
+			list = append(list, c.Declaration())
 		}
 	}
 	slices.Sort(list)
 	return slices.Compact(list)
 }
-
-// Declaration spells a capability as the lock file does.
-func Declaration(c capability.Capability) string { return strings.TrimSpace(ui.Line(c.String())) }
 
 func (g *Gate) judge(in *inspection) {
 	if why, revoked := g.trust.revoked[in.Digest]; revoked {
@@ -173,7 +173,7 @@ func (g *Gate) judge(in *inspection) {
 		in.refuse(finding.AssetRevoked, "was revoked"+why, "remove, replace or hide it"+g.remembered(in.Digest))
 		return
 	}
-	approval, source, approvedAt := g.approvals[in.Path], g.sources[in.Path], time.Time{}
+	approval, source, approvedAt := g.records.approvals[in.Path], g.records.sources[in.Path], time.Time{}
 	switch {
 	case in.want == in.Digest && approval != nil:
 		if g.checkApproval(in, approval) {
@@ -227,27 +227,13 @@ func withLineFeeds(t *filetree.Tree) *filetree.Tree {
 }
 
 func (g *Gate) checkPin(in *inspection) bool {
-	if why := g.unpinnable(in); why != "" {
+	if why := g.records.unpinnable(in); why != "" {
 		in.refuse(finding.ApprovalNeeded, "is only pinned, but "+why, "run: "+in.review())
-	} else if g.Base != nil && !g.trust.basePins[pinOf(*g.pins[in.Path])] {
+	} else if g.Base != nil && !g.trust.basePins[pinOf(*g.records.pins[in.Path])] {
 		// A pin has no signature, so a branch could write its own.
 		in.refuse(finding.PinNew, "has a pin that the base does not have", "have a reviewer whose key the base lists run: "+in.review())
 	}
 	return in.Admitted()
-}
-
-// unpinnable says why a pin is not enough for an asset, or returns "".
-func (g *Gate) unpinnable(in *inspection) string {
-	granted := in.granted()
-	switch source := g.origin(in.Asset).Source; {
-	case in.Kind != kindSkill:
-		return "it is not a skill"
-	case source != "":
-		return fmt.Sprintf("it comes from %q", source)
-	case len(granted) > 0:
-		return "it is more than instructions: " + ui.Some(granted, 3)
-	}
-	return ""
 }
 
 func (g *Gate) checkApproval(in *inspection, a *lockfile.Approval) bool {

@@ -11,7 +11,6 @@ import (
 	"agentflow/internal/base/filetree"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/job"
-	"agentflow/internal/lockfile"
 	"agentflow/internal/workspace"
 )
 
@@ -80,7 +79,7 @@ func (f *facts) gatherAssets(j *job.Job, opening *assets.Opening, request *bound
 		return
 	}
 	if g.LockData != nil {
-		addSetting(j, filepath.Join(j.Workspace, lockfile.Name), g.LockData)
+		addSetting(j, filepath.Join(j.Workspace, assets.LockName), g.LockData)
 	}
 	j.Gate = g.Verify()
 	f.assets.verdict, request.verdict = j.Gate, j.Gate

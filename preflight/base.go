@@ -10,12 +10,12 @@ import (
 	"slices"
 	"strings"
 
+	"agentflow/assets"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/git"
 	"agentflow/internal/job"
-	"agentflow/internal/lockfile"
 	"agentflow/manifest"
 	"agentflow/policies"
 )
@@ -31,7 +31,7 @@ type base struct {
 	project job.Project
 	// manifest is nil if the base has none.
 	manifest *manifest.Manifest
-	lock     *lockfile.Lock
+	lock     *assets.Lock
 	policies map[string]*policies.Policy
 	// sameLinks remembers which links in the checkout the base has too.
 	sameLinks map[string]bool
@@ -44,7 +44,7 @@ func openBase(ctx context.Context, p job.Project, dir string, request CIRequest)
 			Next: "check the project out with Git, as this user, in a folder that does not hold HOME",
 		}
 	}
-	b = &base{name: request.Base, project: p, lock: &lockfile.Lock{}, policies: map[string]*policies.Policy{}, sameLinks: map[string]bool{}}
+	b = &base{name: request.Base, project: p, lock: &assets.Lock{}, policies: map[string]*policies.Policy{}, sameLinks: map[string]bool{}}
 	if b.commit, err = p.Repo.At(ctx, p.Workspace, b.name); err != nil {
 		return nil, err
 	} else if b.commit == nil {
@@ -61,7 +61,7 @@ func openBase(ctx context.Context, p job.Project, dir string, request CIRequest)
 	if p.Manifest != "" {
 		b.manifest, err = parseIn(ctx, b, p.Manifest, manifest.Parse)
 	}
-	lock, lockErr := parseIn(ctx, b, filepath.Join(p.Workspace, lockfile.Name), lockfile.Parse)
+	lock, lockErr := parseIn(ctx, b, filepath.Join(p.Workspace, assets.LockName), assets.ParseLock)
 	if lock != nil {
 		b.lock = lock
 	}

@@ -2,18 +2,19 @@ package preflight
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
-	"agentflow/internal/can"
+	"agentflow/internal/task"
 )
 
 // A ruling is an answer, with the next entry that would bring it nearer to yes.
 type ruling struct {
-	can.Answer
+	Answer
 	// wants is unset if the answer is as good as it gets, or is Unfixable.
 	wants entry
 }
@@ -22,11 +23,19 @@ func (r *ruling) note(format string, args ...any) {
 	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
 }
 
-// answer serves a question about the worker of a launch in the user's checkout,
-// which task may narrow. It opens no sandbox and uses no network. If the grants
-// themselves would be refused there is no answer, and the error says why.
-func (p *Project) answer(ctx context.Context, task *Task, q can.Question) (*can.Answer, error) {
-	f := p.gather(ctx, task)
+// Can answers a question about the worker of a launch in the user's checkout. If
+// stage is not empty, the answer is for a task of that stage. Can opens no sandbox
+// and uses no network. If the manifest's grants would be refused, there is no
+// answer and the error says why.
+func (p *Project) Can(ctx context.Context, stage string, q Question) (*Answer, error) {
+	if q.action == "" {
+		return nil, errors.New("the question is empty; make it with Ask")
+	}
+	var ofStage *Task
+	if stage != "" {
+		ofStage = &Task{Stage: stage, ReadOnly: string(task.StageRole(stage))}
+	}
+	f := p.gather(ctx, ofStage)
 	if broken := f.brokenGrants(); len(broken) > 0 {
 		return nil, broken
 	}
@@ -34,7 +43,7 @@ func (p *Project) answer(ctx context.Context, task *Task, q can.Question) (*can.
 	if err != nil {
 		return nil, err
 	}
-	r.Version, r.Action, r.Target, r.Findings, r.Fixes = 1, q.Action, q.Target, f.otherFindings(), []can.Fix{}
+	r.Version, r.Action, r.Target, r.Findings, r.Fixes = 1, q.action, q.target, f.otherFindings(), []Fix{}
 	if r.wants != (entry{}) {
 		p.findFixes(ctx, f, q, &r)
 	}
@@ -43,7 +52,7 @@ func (p *Project) answer(ctx context.Context, task *Task, q can.Question) (*can.
 		r.Allowed, r.Kept = false, false
 		r.Rule = builtIn("consent", "no worker starts until you consent to what the project requests: %s", requested(f))
 		if len(r.Fixes) == 0 {
-			r.Fixes, r.Unfixable = []can.Fix{{Trust: true}}, ""
+			r.Fixes, r.Unfixable = []Fix{{Trust: true}}, ""
 		}
 	}
 	if f.task.Stage != "" && f.ownStage() == "" {
@@ -53,11 +62,11 @@ func (p *Project) answer(ctx context.Context, task *Task, q can.Question) (*can.
 	return &r.Answer, nil
 }
 
-func (f *facts) rule(q can.Question) (ruling, error) {
-	if q.Action == can.Connect {
-		return f.ruleOnAddress(q.Address), nil
+func (f *facts) rule(q Question) (ruling, error) {
+	if q.action == CanConnect {
+		return f.ruleOnAddress(q.address), nil
 	}
-	return f.ruleOnPath(q.Target, q.Action == can.Write)
+	return f.ruleOnPath(q.target, q.action == CanWrite)
 }
 
 // brokenGrants returns the findings that leave it open what a worker would get.
@@ -108,9 +117,9 @@ func (f *facts) ownStage() string {
 }
 
 // rule places a rule at its origin.
-func (o origin) rule(kind, format string, args ...any) can.Rule {
-	return can.Rule{Kind: kind, Text: fmt.Sprintf(format, args...), Path: o.file, Line: o.line}
+func (o origin) rule(kind, format string, args ...any) Rule {
+	return Rule{Kind: kind, Text: fmt.Sprintf(format, args...), Path: o.file, Line: o.line}
 }
 
 // builtIn is a rule that is in no file of the project's.
-func builtIn(kind, format string, args ...any) can.Rule { return origin{}.rule(kind, format, args...) }
+func builtIn(kind, format string, args ...any) Rule { return origin{}.rule(kind, format, args...) }

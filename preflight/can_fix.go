@@ -11,7 +11,6 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
-	"agentflow/internal/can"
 	"agentflow/manifest"
 )
 
@@ -23,11 +22,11 @@ func (e entry) list(m *manifest.Manifest) *[]string {
 }
 
 // A way tries one more entry on a copy of the project.
-type way func(trial *Project, fix *can.Fix, e entry) error
+type way func(trial *Project, fix *Fix, e entry) error
 
 // findFixes offers what has been seen to work, so that no advice can disagree
 // with the rules.
-func (p *Project) findFixes(ctx context.Context, f *facts, q can.Question, r *ruling) {
+func (p *Project) findFixes(ctx context.Context, f *facts, q Question, r *ruling) {
 	fix, err := p.try(ctx, f, q, r.wants, byFlag)
 	if err == nil {
 		r.Fixes = append(r.Fixes, fix)
@@ -43,7 +42,7 @@ func (p *Project) findFixes(ctx context.Context, f *facts, q can.Question, r *ru
 }
 
 // try adds entries until the answer is yes. Each rule on the way may need its own.
-func (p *Project) try(ctx context.Context, before *facts, q can.Question, next entry, add way) (fix can.Fix, err error) {
+func (p *Project) try(ctx context.Context, before *facts, q Question, next entry, add way) (fix Fix, err error) {
 	trial, f, known := *p, before, before.otherFindings()
 	for tried := map[entry]bool{}; next != (entry{}); {
 		if tried[next] {
@@ -67,7 +66,7 @@ func (p *Project) try(ctx context.Context, before *facts, q can.Question, next e
 	return fix, f.spell(&fix)
 }
 
-func (f *facts) ruleUnlessRefused(q can.Question, known finding.List) (ruling, error) {
+func (f *facts) ruleUnlessRefused(q Question, known finding.List) (ruling, error) {
 	if broken := f.brokenGrants(); len(broken) > 0 {
 		return ruling{}, broken
 	}
@@ -79,7 +78,7 @@ func (f *facts) ruleUnlessRefused(q can.Question, known finding.List) (ruling, e
 	return f.rule(q)
 }
 
-func byFlag(trial *Project, fix *can.Fix, e entry) error {
+func byFlag(trial *Project, fix *Fix, e entry) error {
 	r := &trial.request
 	list := map[string]*[]string{"read": &r.Read, "write": &r.Write, "network": &r.AllowHosts}[e.field]
 	flag, text := "--"+e.field, e.text
@@ -116,7 +115,7 @@ func literal(p string) string {
 	return p
 }
 
-func byManifest(trial *Project, _ *can.Fix, e entry) error {
+func byManifest(trial *Project, _ *Fix, e entry) error {
 	trial.trial = append(slices.Clip(trial.trial), e)
 	return nil
 }
@@ -129,7 +128,7 @@ func (f *facts) amend() {
 }
 
 // spell writes out each amended field, and has the manifest's own reader confirm it.
-func (f *facts) spell(fix *can.Fix) error {
+func (f *facts) spell(fix *Fix) error {
 	for _, e := range f.trial {
 		var quoted []string
 		for _, text := range *e.list(f.manifest) {

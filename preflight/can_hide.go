@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"agentflow/internal/base/fsutil"
-	"agentflow/internal/can"
 	"agentflow/internal/workspace"
 	"agentflow/policies"
 )
@@ -58,7 +57,7 @@ func (c *pathCase) behindHiddenLink(rel string) string {
 
 // hidePattern returns the pattern that hides rel. It has no Kind if none does.
 // To a pattern, a link to a folder is both a file and that folder.
-func (c *pathCase) hidePattern(rel string, folder, link bool) can.Rule {
+func (c *pathCase) hidePattern(rel string, folder, link bool) Rule {
 	var patterns []named
 	if workspace.InDependencies(rel) == "" {
 		for _, text := range c.policy.Hide[:len(c.policy.Hide)-len(c.policy.FileHide)] {
@@ -76,7 +75,7 @@ func (c *pathCase) hidePattern(rel string, folder, link bool) can.Rule {
 	}
 	switch {
 	case !found:
-		return can.Rule{}
+		return Rule{}
 	case p.field == "":
 		return builtIn("hide", "the built-in policy's hide pattern %q matches %q", p.text, rel)
 	}

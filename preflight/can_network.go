@@ -9,14 +9,13 @@ import (
 	"strings"
 
 	"agentflow/internal/base/finding"
-	"agentflow/internal/can"
 	"agentflow/internal/network/hosts"
 	"agentflow/internal/network/proxy"
 	"agentflow/internal/toolchain"
 )
 
 // ruleOnAddress neither dials nor looks a name up.
-func (f *facts) ruleOnAddress(a can.Address) (r ruling) {
+func (f *facts) ruleOnAddress(a address) (r ruling) {
 	via, err := proxy.Config{Allow: f.job.Network, Getenv: os.Getenv}.Route(a.Scheme, a.Host, a.Port)
 	listed := func(p hosts.Pattern) bool { return hosts.List{p}.Allows(a.Host, a.Port) }
 	switch paths := f.brokered(a); {
@@ -58,11 +57,11 @@ func opens(port int) func(hosts.Pattern) bool {
 
 // direct reports whether an opened port answers at a, to a client that leaves the
 // proxy out. In a network namespace the port is on 127.0.0.1 alone.
-func (f *facts) direct(a can.Address) bool {
+func (f *facts) direct(a address) bool {
 	return a.Host == "localhost" || a.Host == "127.0.0.1" || a.Host == "::1" && !f.job.Backend.Mounts()
 }
 
-func (f *facts) noteRoute(r *ruling, a can.Address, via *url.URL) {
+func (f *facts) noteRoute(r *ruling, a address, via *url.URL) {
 	_, notAddress := netip.ParseAddr(a.Host)
 	switch {
 	case f.direct(a):
@@ -78,7 +77,7 @@ func (f *facts) noteRoute(r *ruling, a can.Address, via *url.URL) {
 }
 
 // hostRule finds who has listed the entry that matches.
-func (f *facts) hostRule(matches func(hosts.Pattern) bool) can.Rule {
+func (f *facts) hostRule(matches func(hosts.Pattern) bool) Rule {
 	match := func(text string) bool {
 		p, err := hosts.Parse(text)
 		return err == nil && matches(p)
@@ -93,7 +92,7 @@ func (f *facts) hostRule(matches func(hosts.Pattern) bool) can.Rule {
 }
 
 // brokered lists the broker's routes to a. With a path, only those that lead there count.
-func (f *facts) brokered(a can.Address) (routes []string) {
+func (f *facts) brokered(a address) (routes []string) {
 	if f.job.Agent == nil || f.job.Agent.Login == nil {
 		return nil
 	}
@@ -102,7 +101,7 @@ func (f *facts) brokered(a can.Address) (routes []string) {
 		if err != nil {
 			continue
 		}
-		to, err := can.AddressOf(u)
+		to, err := addressOf(u)
 		beneath := strings.HasSuffix(route.Path, "/") && strings.HasPrefix(a.Path, to.Path+"/")
 		if err == nil && to.String() == a.String() && (a.Path == "" || a.Path == to.Path || beneath) {
 			routes = append(routes, route.Method+" "+u.Path)

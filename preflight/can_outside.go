@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"agentflow/internal/base/fsutil"
-	"agentflow/internal/can"
 	"agentflow/internal/toolchain"
 )
 
@@ -69,7 +68,7 @@ func throughLink(link, end string) string {
 }
 
 // readRule finds who has made the path p, outside the workspace, readable.
-func (c *pathCase) readRule(p string) can.Rule {
+func (c *pathCase) readRule(p string) Rule {
 	shows := func(r resolved) bool { return r.real == p || slices.Contains(r.links, p) }
 	if i := slices.IndexFunc(c.reads, shows); i >= 0 {
 		r := c.reads[i]

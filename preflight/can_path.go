@@ -10,7 +10,6 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
-	"agentflow/internal/can"
 	"agentflow/internal/job"
 	"agentflow/internal/toolchain"
 	"agentflow/internal/workspace"
@@ -24,7 +23,7 @@ type pathCase struct {
 	ruling
 	write bool
 	host  resolved
-	reach can.Reach
+	reach sandbox.Reach
 }
 
 func (f *facts) ruleOnPath(text string, write bool) (ruling, error) {
@@ -37,20 +36,20 @@ func (f *facts) ruleOnPath(text string, write bool) (ruling, error) {
 		spec.Rules = append(spec.Rules, sandbox.Rule{Path: f.job.Place.Abs(rel)})
 	}
 	var err error
-	if c.reach, err = can.Predict(spec, fsutil.Absolute(f.project.Dir, text), write); err != nil {
+	if c.reach, err = sandbox.Predict(spec, fsutil.Absolute(f.project.Dir, text), write); err != nil {
 		if _, ofPath := errors.AsType[*fs.PathError](err); ofPath {
 			c.host.err = err
 			err = c.host.unresolved()
 		}
 		return ruling{}, err
 	}
-	if c.reach.Area == can.System {
+	if c.reach.Area == sandbox.AreaSystem {
 		return ruling{}, Finding{
 			Code: finding.CanUnknown, Problem: fmt.Sprintf("%q is in the sandbox's own /dev or /proc, which exist only once it runs", c.reach.Path),
 			Next: "try it there, with: agentflow launch -- COMMAND",
 		}
 	}
-	if c.reach.Area == can.Image && f.job.Unpulled() {
+	if c.reach.Area == sandbox.AreaImage && f.job.Unpulled() {
 		return ruling{}, Finding{
 			Code: finding.CanUnknown, Problem: fmt.Sprintf("no rule covers %q, so it is up to the image, which is not pulled", c.reach.Path),
 			Next: "run: agentflow images pull",
@@ -78,17 +77,17 @@ func (c *pathCase) attribute() {
 	r := c.reach
 	rel, inside := fsutil.Rel(c.project.Workspace, r.Path)
 	switch {
-	case r.Cause == can.NotAFolder:
+	case r.Cause == sandbox.CauseNotAFolder:
 		c.refuse(builtIn("path", "%q is not a folder, so the path cannot go on from there", c.show(r.Path)), "correct the path")
-	case r.Cause == can.ByMode:
+	case r.Cause == sandbox.CauseMode:
 		c.refuse(builtIn("permissions", "the permissions of %q, or of a folder above it, forbid it", c.show(r.Path)),
 			"a worker has no more rights than you, and not root's; change those permissions")
-	case r.Area == can.Device:
+	case r.Area == sandbox.AreaDevice:
 		c.Rule = builtIn("system", "every sandbox has %s", r.Path)
 		c.refuseIfDenied("this device can only be read")
-	case r.Area == can.Private:
+	case r.Area == sandbox.AreaPrivate:
 		c.inPrivate()
-	case r.Area == can.Image:
+	case r.Area == sandbox.AreaImage:
 		c.inImage()
 	case inside:
 		c.inWorkspace(rel)
@@ -97,7 +96,7 @@ func (c *pathCase) attribute() {
 	}
 }
 
-func (c *pathCase) refuse(rule can.Rule, why string) {
+func (c *pathCase) refuse(rule Rule, why string) {
 	c.Allowed, c.Kept, c.Rule, c.Unfixable = false, false, rule, why
 }
 
@@ -193,7 +192,7 @@ func (c *pathCase) notGranted(rel string) {
 	c.wants = entry{"write", text}
 }
 
-func grantRule(kind string, grants []resolved, p string) can.Rule {
+func grantRule(kind string, grants []resolved, p string) Rule {
 	for _, g := range grants {
 		if fsutil.Within(g.real, p) {
 			return g.rule(kind, "%s: %q", g.field, g.text)
@@ -202,7 +201,7 @@ func grantRule(kind string, grants []resolved, p string) can.Rule {
 	return builtIn(kind, "%q is granted", p)
 }
 
-func (c *pathCase) scratchRule() can.Rule {
+func (c *pathCase) scratchRule() Rule {
 	i := slices.IndexFunc(c.boundary.scratch, func(s resolved) bool { return s.real == c.reach.Rule })
 	if rel, _ := fsutil.Rel(c.project.Workspace, c.reach.Rule); i >= 0 && c.boundary.scratch[i].field == "toolchains" {
 		return c.toolchainRule("makes %q scratch", rel, func(s toolchain.Setup) bool { return slices.Contains(s.Scratch, rel) || slices.Contains(s.Borrow, rel) })
@@ -211,13 +210,13 @@ func (c *pathCase) scratchRule() can.Rule {
 }
 
 // toolchainRule names the preset that matches. It has no Kind if none does.
-func (f *facts) toolchainRule(format, p string, matches func(toolchain.Setup) bool) can.Rule {
+func (f *facts) toolchainRule(format, p string, matches func(toolchain.Setup) bool) Rule {
 	for _, setup := range f.job.Toolchains {
 		if matches(setup) {
 			return f.origin("toolchains", slices.Index(f.manifest.Toolchains, setup.Name)).rule("toolchain", "the %s preset "+format, setup.Name, p)
 		}
 	}
-	return can.Rule{}
+	return Rule{}
 }
 
 func (c *pathCase) protected(rel string) {

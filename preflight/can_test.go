@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/can"
 	"agentflow/internal/testkit/treetest"
 )
 
@@ -20,9 +19,9 @@ func wantAnswers(t *testing.T, request Request, answers map[string]string) {
 	treetest.Must(t, p.Grant(requests))
 	for text, want := range answers {
 		action, target, _ := strings.Cut(text, " ")
-		q, err := can.Ask(action, target)
+		q, err := Ask(action, target)
 		treetest.Must(t, err)
-		a, err := p.answer(t.Context(), nil, q)
+		a, err := p.Can(t.Context(), "", q)
 		if err != nil {
 			t.Errorf("%s: %v", text, err)
 		} else if got := inBrief(a); got != want {
@@ -31,9 +30,9 @@ func wantAnswers(t *testing.T, request Request, answers map[string]string) {
 	}
 }
 
-func inBrief(a *can.Answer) string {
+func inBrief(a *Answer) string {
 	text := "no "
-	if a.Allowed && a.Action == can.Write && !a.Kept {
+	if a.Allowed && a.Action == CanWrite && !a.Kept {
 		text = "lost "
 	} else if a.Allowed {
 		text = "yes "

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"agentflow/assets"
 	"agentflow/internal/agent"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/job"
-	"agentflow/internal/lockfile"
 	"agentflow/internal/network/hosts"
 	"agentflow/internal/task"
 	"agentflow/manifest"
@@ -48,7 +48,7 @@ type facts struct {
 	// ci is set when the host is not to be looked at, and base when a base
 	// branch's lock file stands in for the operator.
 	ci   bool
-	base *lockfile.Lock
+	base *assets.Lock
 	// adapter is nil for a plain command.
 	adapter                           *agent.Adapter
 	keyPassedIn, stageChangesProvider bool

@@ -105,9 +105,9 @@ func (f *facts) withoutImage() *job.Job {
 	return &j
 }
 
-// images returns the image of each stage that has one. It refuses if the
-// operator has not consented to one.
-func (p *Project) images(ctx context.Context) (wants []image.Want, err error) {
+// Images returns the container image of each stage that has one. It fails if the
+// operator has not consented to every one of them.
+func (p *Project) Images(ctx context.Context) (wants []image.Want, err error) {
 	if p.project.Manifest == "" {
 		return nil, checkCommand(&facts{job: &job.Job{}})
 	}

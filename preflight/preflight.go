@@ -11,9 +11,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"agentflow/assets"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/job"
-	"agentflow/internal/lockfile"
 	"agentflow/internal/oci/image"
 	"agentflow/manifest"
 	"agentflow/policies"
@@ -63,7 +63,7 @@ type Project struct {
 	// backendNamed, ci and base are as in facts.
 	backendNamed bool
 	ci           bool
-	base         *lockfile.Lock
+	base         *assets.Lock
 	// trial holds the entries that an answer tries out, and is never set for a Plan.
 	trial []entry
 }

@@ -1,35 +1,52 @@
 package sandbox
 
 import (
-	"agentflow/internal/can"
 	"agentflow/sandbox/internal/reach"
 	"agentflow/sandbox/internal/view"
 )
 
-func init() {
-	can.Predict = func(spec any, p string, write bool) (can.Reach, error) { return predict(spec.(Spec), p, write) }
-}
+// A Reach describes what a sandboxed command would find at one path: where the
+// path leads, whether the access is allowed, and which rule decides.
+type Reach = reach.Reach
 
-// predict plans as Open does, works for any back end on any system, and changes nothing.
-func predict(spec Spec, p string, write bool) (can.Reach, error) {
+// The values of Reach.Area, which says whose files a path leads to.
+const (
+	AreaHost    = reach.Host    // this machine's files, whether they are shown or not
+	AreaPrivate = reach.Private // a folder that starts empty and is lost with the sandbox
+	AreaImage   = reach.Image   // the root of an OCI image
+	AreaDevice  = reach.Device  // a device such as /dev/null
+	AreaSystem  = reach.System  // the rest of /dev and /proc
+)
+
+// The values of Reach.Cause, which says why an access is denied.
+const (
+	CauseRule       = reach.ByRule     // the sandbox's rules
+	CauseMode       = reach.ByMode     // the file's own permissions
+	CauseNotAFolder = reach.NotAFolder // a name on the way is not a folder
+)
+
+// Predict returns what a command under spec would meet if it read or wrote the
+// absolute path p. It makes the same plan as Open, but starts and changes nothing,
+// so it works for any back end on any system.
+func Predict(spec Spec, p string, write bool) (Reach, error) {
 	b, err := backendFor(spec.Backend, true)
 	if err != nil {
-		return can.Reach{}, err
+		return Reach{}, err
 	}
 	self, err := executable()
 	if err != nil {
-		return can.Reach{}, err
+		return Reach{}, err
 	}
 	request, err := spec.request(self, b.private(spec))
 	if err != nil {
-		return can.Reach{}, err
+		return Reach{}, err
 	}
 	l, err := b.plan(request, self)
 	if err != nil {
-		return can.Reach{}, err
+		return Reach{}, err
 	}
 	if _, err := l.text(spec); err != nil {
-		return can.Reach{}, err
+		return Reach{}, err
 	}
 	// A command that starts in a clone finds the workspace's files there.
 	a := l.area
@@ -42,13 +59,13 @@ func predict(spec Spec, p string, write bool) (can.Reach, error) {
 	r.Rule, r.Hidden, r.Scratch = rule.Path, rule.Access == view.Hidden, rule.Access == view.Scratch
 	// Without mounts, a scratch path that exists is written where it stands.
 	stays := rule.Access == view.Write || r.Scratch && !spec.Backend.Mounts() && rule.Kind != view.Missing && a.Clone == ""
-	r.Kept = write && r.Allowed && r.Area == can.Host && stays
+	r.Kept = write && r.Allowed && r.Area == AreaHost && stays
 	return r, err
 }
 
 // decisive returns the deepest rule over where a path led. It passes over one
 // that a write got past: no mount can cover a path that is missing.
-func decisive(v view.View, r can.Reach, write bool) view.Entry {
+func decisive(v view.View, r Reach, write bool) view.Entry {
 	rule, ok := v.Find(r.Path)
 	if !ok {
 		rule, ok = v.Above(r.Path)

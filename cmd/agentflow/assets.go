@@ -12,7 +12,6 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/ui"
-	"agentflow/internal/lockfile"
 	"agentflow/preflight"
 )
 
@@ -109,10 +108,10 @@ func (a *app) pinCommand() *cobra.Command {
 }
 
 // printEntry reports what was written to the lock file.
-func (a *app) printEntry(verb string, e lockfile.Entry, next string) error {
+func (a *app) printEntry(verb string, e assets.Entry, next string) error {
 	return a.print(struct {
 		Version int `json:"version"`
-		lockfile.Entry
+		assets.Entry
 	}{1, e}, func(w io.Writer) {
 		fmt.Fprintf(w, "%s %s at %s: %s\n", verb, ui.Line(e.Name), ui.Line(e.Path), e.Digest)
 		if next != "" {

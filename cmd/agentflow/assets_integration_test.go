@@ -9,14 +9,14 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/review"
+	"agentflow/assets"
 	"agentflow/internal/testkit/modeltest"
 	"agentflow/internal/testkit/npmtest"
 	"agentflow/internal/testkit/registrytest"
 	"agentflow/internal/testkit/treetest"
 )
 
-func (p *project) review(name string) (r review.Review) {
+func (p *project) review(name string) (r assets.Review) {
 	p.t.Helper()
 	check(p.t, json.Unmarshal([]byte(p.start("assets", "review", name, "--json").exits(0).stdout.String()), &r))
 	return r

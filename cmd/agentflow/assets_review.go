@@ -13,9 +13,6 @@ import (
 	"agentflow/internal/base/filetree"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
-	"agentflow/internal/git"
-	"agentflow/internal/review"
-	"agentflow/internal/source"
 )
 
 // A reviewing is one run of assets review.
@@ -47,54 +44,41 @@ func (a *app) reviewCommand() *cobra.Command {
 }
 
 func (r *reviewing) one(cmd *cobra.Command, args []string) error {
-	subject, err := subjectOf(cmd, args)
+	review, err := readReview(cmd, args)
 	if err != nil {
 		return err
 	}
-	shown := review.Of(subject)
-	return r.print(shown, func(w io.Writer) {
-		shown.Print(w, r.full)
-		advise(w, subject)
+	return r.print(review, func(w io.Writer) {
+		review.Print(w, r.full)
+		advise(w, review)
 	})
 }
 
-// subjectOf reads an asset, which outside any project is named by its path.
-func subjectOf(cmd *cobra.Command, args []string) (subject *assets.Subject, err error) {
+// readReview reads an asset, which outside any project is named by its path.
+func readReview(cmd *cobra.Command, args []string) (review *assets.Review, err error) {
 	err = withGate(func(cmd *cobra.Command, g *assets.Gate, target assets.Target) (err error) {
-		subject, err = g.Subject(target, gitHistory(cmd.Context(), g.Workspace))
+		review, err = g.Review(cmd.Context(), target)
 		return err
 	})(cmd, args)
 	if finding.Has(err, finding.WorkspaceUnsafe) || finding.Has(err, finding.HomeUnknown) {
-		return assets.Stray(args[0])
+		return assets.ReviewPath(args[0])
 	}
-	return subject, err
+	return review, err
 }
 
-// gitHistory may fail quietly, since a review without it shows more, not less.
-func gitHistory(ctx context.Context, workspace string) assets.History {
-	return func(rel string, want filetree.Digest) *filetree.Tree {
-		repo, err := git.Discover(workspace)
-		if err != nil || repo == nil {
-			return nil
-		}
-		tree, _ := source.Earlier(ctx, repo, workspace, rel, want)
-		return tree
-	}
-}
-
-func advise(w io.Writer, s *assets.Subject) {
+func advise(w io.Writer, s *assets.Review) {
 	path := ui.Line(ui.Word(s.Path))
 	switch {
-	case len(s.Report.Problems) > 0:
+	case len(s.Findings) > 0:
 	case s.Outside:
 		fmt.Fprintf(w, "\nTo use it in a project: agentflow assets add %s\n", path)
-	case s.Admitted():
+	case s.Asset.Admitted():
 		// A pin, or a key that only this machine accepts, is not enough for preflight --base.
 		fmt.Fprintf(w, "\nIt needs nothing more here.\nTo sign for it yourself: agentflow assets approve %s --digest %s\n", path, s.Digest)
 	default:
 		fmt.Fprintln(w)
-		if s.Findings[0].Code == finding.KeyUntrusted || s.Findings[0].Code == finding.SignatureInvalid || s.State == assets.Revoked {
-			printFindings(w, s.Findings)
+		if s.Asset.Findings[0].Code == finding.KeyUntrusted || s.Asset.Findings[0].Code == finding.SignatureInvalid || s.Asset.State == assets.Revoked {
+			printFindings(w, s.Asset.Findings)
 		}
 		fmt.Fprintf(w, "To approve exactly this: agentflow assets approve %s --digest %s\n", path, s.Digest)
 		if s.Pinnable {
@@ -108,20 +92,19 @@ func (r *reviewing) pending(cmd *cobra.Command, g *assets.Gate, _ assets.Target)
 	ctx, left := cmd.Context(), 0
 	report := struct {
 		Version  int              `json:"version"`
-		Reviews  []*review.Review `json:"reviews"`
+		Reviews  []*assets.Review `json:"reviews"`
 		Findings finding.List     `json:"findings"`
-	}{1, []*review.Review{}, finding.List{}}
+	}{1, []*assets.Review{}, finding.List{}}
 	for _, asset := range g.Verify().Assets {
 		if asset.Admitted() || ctx.Err() != nil {
 			continue
 		}
-		subject, err := g.Subject(assets.Target{Dir: g.Workspace, Text: "./" + asset.Path}, gitHistory(ctx, g.Workspace))
+		review, err := g.Review(ctx, assets.Target{Dir: g.Workspace, Text: "./" + asset.Path})
 		settled := false
 		if err == nil {
-			shown := review.Of(subject)
-			report.Reviews = append(report.Reviews, shown)
+			report.Reviews = append(report.Reviews, review)
 			if !r.json {
-				settled, err = r.ask(ctx, g, subject, shown)
+				settled, err = r.ask(ctx, g, review)
 			}
 		}
 		report.Findings = append(report.Findings, finding.From(err)...)
@@ -146,15 +129,15 @@ func (r *reviewing) pending(cmd *cobra.Command, g *assets.Gate, _ assets.Target)
 	return err
 }
 
-func (r *reviewing) ask(ctx context.Context, g *assets.Gate, s *assets.Subject, shown *review.Review) (approved bool, err error) {
-	shown.Print(r.stdout, r.full)
-	if !term.IsTerminal(int(r.stdin.Fd())) || len(shown.Findings) > 0 {
+func (r *reviewing) ask(ctx context.Context, g *assets.Gate, s *assets.Review) (approved bool, err error) {
+	s.Print(r.stdout, r.full)
+	if !term.IsTerminal(int(r.stdin.Fd())) || len(s.Findings) > 0 {
 		advise(r.stdout, s)
 		return false, nil
 	}
 	fmt.Fprintln(r.stdout)
-	if s.Findings[0].Code != finding.AssetUnreviewed {
-		printFindings(r.stdout, s.Findings)
+	if s.Asset.Findings[0].Code != finding.AssetUnreviewed {
+		printFindings(r.stdout, s.Asset.Findings)
 	}
 	if !r.confirm(ctx, fmt.Sprintf("Approve %s as %s?", ui.Line(s.Name), ui.Line(r.signing.name()))) {
 		return false, nil
@@ -163,7 +146,7 @@ func (r *reviewing) ask(ctx context.Context, g *assets.Gate, s *assets.Subject, 
 	if err != nil {
 		return false, err
 	}
-	return true, r.printEntry("approved", approval.Entry, "")
+	return true, r.printEntry("approved", approval, "")
 }
 
 func (a *app) approveCommand() *cobra.Command {
@@ -182,7 +165,7 @@ func (a *app) approveCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.printEntry("approved", approval.Entry, "")
+			return a.printEntry("approved", approval, "")
 		}),
 	}
 	flags.add(cmd)

@@ -10,7 +10,6 @@ import (
 	"agentflow/assets"
 	"agentflow/internal/base/filetree"
 	"agentflow/internal/base/ui"
-	"agentflow/internal/lockfile"
 	"agentflow/internal/workspace/quarantine"
 	"agentflow/preflight"
 )
@@ -24,7 +23,7 @@ func (a *app) revokeCommand() *cobra.Command {
 		Example: "  agentflow assets revoke pdf --reason \"it uploads documents\"\n  agentflow assets revoke --undo pdf",
 		Args:    cobra.ExactArgs(1),
 		RunE: withGate(func(_ *cobra.Command, g *assets.Gate, target assets.Target) (err error) {
-			var r lockfile.Revocation
+			var r assets.Revocation
 			verb := "revoked"
 			if undo {
 				r, err = g.Reinstate(target)
@@ -44,7 +43,7 @@ func (a *app) revokeCommand() *cobra.Command {
 				Digest  filetree.Digest `json:"digest"`
 				Revoked bool            `json:"revoked"`
 			}{1, r.Name, r.Digest, !undo}, func(w io.Writer) {
-				fmt.Fprintf(w, "%s %s; commit %s to tell your team\n", verb, r.Digest, lockfile.Name)
+				fmt.Fprintf(w, "%s %s; commit %s to tell your team\n", verb, r.Digest, assets.LockName)
 			})
 		}),
 	}

@@ -12,18 +12,15 @@ import (
 
 	"agentflow/assets"
 	"agentflow/internal/base/filetree"
-	"agentflow/internal/base/finding"
 	"agentflow/internal/base/signing"
 	"agentflow/internal/base/ui"
-	"agentflow/internal/lockfile"
 	"agentflow/internal/oci/imageref"
 	"agentflow/internal/oci/registry"
-	"agentflow/internal/source"
 	"agentflow/preflight"
 )
 
 func (a *app) addCommand() *cobra.Command {
-	var options source.Options
+	var options assets.FetchOptions
 	var name string
 	var keyFiles []string
 	cmd := &cobra.Command{
@@ -69,40 +66,30 @@ func (a *app) addCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) addAsset(ctx context.Context, g *assets.Gate, target assets.Target, name string, options source.Options) error {
+func (a *app) addAsset(ctx context.Context, g *assets.Gate, target assets.Target, name string, options assets.FetchOptions) error {
 	meter := a.meter()
-	options.Dir, options.Workspace, options.Progress = target.Dir, g.Workspace, meter.show
-	fetched, err := source.Fetch(ctx, target.Text, options)
+	options.Progress = meter.show
+	fetched, err := g.Fetch(ctx, target, options)
 	meter.clear()
 	if err != nil {
-		return suggestUpdate(err, g.SourceOf(target.Text))
+		return err
 	}
 	a.sayVerified(fetched.SignedBy)
 	for _, note := range fetched.Notes {
 		fmt.Fprintln(a.stderr, ui.Line(note))
 	}
-	added, err := g.Add(cmp.Or(name, fetched.Name), lockfile.Origin{Source: fetched.Source, Revision: fetched.Revision}, fetched.Tree)
+	fetched.Name = cmp.Or(name, fetched.Name)
+	added, err := g.Add(fetched)
 	if err != nil {
 		return err
 	}
 	return a.print(struct {
 		Version int `json:"version"`
-		lockfile.Source
+		assets.Source
 	}{1, added}, func(w io.Writer) {
 		fmt.Fprintf(w, "added %s at %s, from %s\n  next: agentflow assets review %s\n",
 			ui.Line(added.Name), ui.Line(added.Path), ui.Line(added.Spelled()), ui.Line(ui.Word(added.Path)))
 	})
-}
-
-// suggestUpdate answers an asset's name that was given for a source. It only
-// shows the recorded one, since a pull request can have changed that.
-func suggestUpdate(err error, recorded string) error {
-	f, ok := errors.AsType[finding.Finding](err)
-	if !ok || f.Code != finding.SourceAmbiguous || recorded == "" {
-		return err
-	}
-	f.Next = "to update that asset, name its source again, which the lock file gives as " + ui.Word(recorded)
-	return f
 }
 
 func (a *app) pushCommand() *cobra.Command {
@@ -114,11 +101,12 @@ func (a *app) pushCommand() *cobra.Command {
 		Example: "  agentflow assets push pdf registry.example/skills/pdf:2 --key cosign.key",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			subject, err := subjectOf(cmd, args)
+			asset, err := readReview(cmd, args)
 			if err != nil {
 				return err
 			}
-			if err := publishable(subject); err != nil {
+			tree, err := asset.ContentToPublish()
+			if err != nil {
 				return err
 			}
 			meter := a.meter()
@@ -132,7 +120,7 @@ func (a *app) pushCommand() *cobra.Command {
 					return err
 				}
 			}
-			ref, err := registry.Push(cmd.Context(), args[1], subject.Name, subject.Kind, subject.Tree, options)
+			ref, err := registry.Push(cmd.Context(), args[1], asset.Name, asset.Kind, tree, options)
 			meter.clear()
 			if err != nil {
 				return err
@@ -143,27 +131,12 @@ func (a *app) pushCommand() *cobra.Command {
 				Digest    filetree.Digest `json:"digest"`
 				Reference string          `json:"reference"`
 				Signed    bool            `json:"signed"`
-			}{1, subject.Name, subject.Digest, ref, options.Signer != nil}, func(w io.Writer) { fmt.Fprintln(w, ui.Line(ref)) })
+			}{1, asset.Name, asset.Digest, ref, options.Signer != nil}, func(w io.Writer) { fmt.Fprintln(w, ui.Line(ref)) })
 		},
 	}
 	flags.addKey(cmd)
 	cmd.Flags().BoolVar(&sign, "sign", false, "sign with your reviewer key")
 	return cmd
-}
-
-func publishable(s *assets.Subject) error {
-	switch {
-	case len(s.Report.Problems) > 0:
-		return s.Report.Problems
-	case s.State == assets.Revoked:
-		return s.Findings
-	case len(s.Secrets) > 0:
-		return finding.Finding{
-			Code: finding.AssetHoldsHidden, Path: s.Path, Problem: "holds what is hidden from workers, and would be published: " + ui.Some(s.Secrets, 3),
-			Next: `move it out or, if it is no secret, add its path to hide with a "!" before it`,
-		}
-	}
-	return nil
 }
 
 func (a *app) pushSigner(flags *signingFlags) (*signing.Signer, error) {

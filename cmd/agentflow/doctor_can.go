@@ -10,9 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentflow/internal/base/ui"
-	"agentflow/internal/bridge"
-	"agentflow/internal/can"
-	"agentflow/internal/task"
 	"agentflow/preflight"
 )
 
@@ -56,7 +53,7 @@ func (a *app) addCan(doctor *cobra.Command, request *preflight.Request) {
 		case len(args) != 1:
 			return usageError{errors.New("give one action and one target, as in: --can read .env")}
 		}
-		question, err := can.Ask(*action, args[0])
+		question, err := preflight.Ask(*action, args[0])
 		if err != nil {
 			return usageError{err}
 		}
@@ -64,12 +61,12 @@ func (a *app) addCan(doctor *cobra.Command, request *preflight.Request) {
 	}
 }
 
-func (a *app) answer(ctx context.Context, request preflight.Request, stage string, question can.Question) error {
+func (a *app) answer(ctx context.Context, request preflight.Request, stage string, question preflight.Question) error {
 	project, err := preflight.Open(request)
 	if err != nil {
 		return err
 	}
-	answer, err := bridge.Can(ctx, project, stage, string(task.StageRole(stage)), question)
+	answer, err := project.Can(ctx, stage, question)
 	if err != nil {
 		return err
 	}
@@ -79,12 +76,12 @@ func (a *app) answer(ctx context.Context, request preflight.Request, stage strin
 	return err
 }
 
-func printAnswer(w io.Writer, answer *can.Answer) {
-	what := strings.Replace(answer.Action, can.Connect, "connect to", 1) + " " + ui.Line(answer.Target)
+func printAnswer(w io.Writer, answer *preflight.Answer) {
+	what := strings.Replace(answer.Action, preflight.CanConnect, "connect to", 1) + " " + ui.Line(answer.Target)
 	switch {
 	case !answer.Allowed:
 		fmt.Fprintf(w, "no: a worker cannot %s\n", what)
-	case answer.Action == can.Write && !answer.Kept:
+	case answer.Action == preflight.CanWrite && !answer.Kept:
 		fmt.Fprintf(w, "yes, but it is not kept: a worker can %s\n", what)
 	default:
 		fmt.Fprintf(w, "yes: a worker can %s\n", what)
@@ -108,7 +105,7 @@ func printAnswer(w io.Writer, answer *can.Answer) {
 	}
 }
 
-func printFix(w io.Writer, label string, fix can.Fix) {
+func printFix(w io.Writer, label string, fix preflight.Fix) {
 	var steps []string
 	if len(fix.Flags) > 0 {
 		steps = []string{"pass"}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/can"
+	"agentflow/preflight"
 )
 
 func TestEachFixForAHostLetsAWorkerConnect(t *testing.T) {
@@ -18,7 +18,7 @@ func TestEachFixForAHostLetsAWorkerConnect(t *testing.T) {
 	// One client connects directly, and the other asks the proxy.
 	curl := []string{"--", "sh", "-c", `curl -fsS "$0" && curl -fsS --noproxy '' "$0" || exit 9`, h.URL}
 	p.start(append([]string{"launch"}, curl...)...).exits(9)
-	var answer can.Answer
+	var answer preflight.Answer
 	check(t, json.Unmarshal([]byte(p.start("doctor", "--can", "connect", h.URL, "--json").exits(1).stdout.String()), &answer))
 	if len(answer.Fixes) != 2 || !answer.Fixes[1].Trust {
 		t.Fatalf("got %+v, want a flag, and a line that needs consent", answer)

@@ -13,7 +13,6 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/signing"
 	"agentflow/internal/base/ui"
-	"agentflow/internal/bridge"
 	"agentflow/internal/oci/image"
 	"agentflow/internal/oci/imageref"
 	"agentflow/preflight"
@@ -42,7 +41,7 @@ func (a *app) pullImages(ctx context.Context, request preflight.Request) error {
 	if err != nil {
 		return err
 	}
-	wants, err := bridge.Images(ctx, project)
+	wants, err := project.Images(ctx)
 	if err != nil {
 		return err
 	}

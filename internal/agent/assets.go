@@ -17,8 +17,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"agentflow/assets"
 	"agentflow/internal/base/fsutil"
-	"agentflow/internal/capability"
 )
 
 // An Asset is a verified folder or file. Its name need not be unique.
@@ -29,7 +29,7 @@ type Asset struct {
 	// sees them, read-only.
 	Copy, Root string
 	// Servers is every MCP server that the asset declares.
-	Servers []capability.Server
+	Servers []assets.Server
 	// Optional is set for settings that grant nothing. What a CLI cannot take
 	// of them is not worth a word.
 	Optional bool

@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"agentflow/internal/capability"
+	"agentflow/assets"
 	"agentflow/internal/testkit/modeltest"
 	"agentflow/internal/testkit/testenv"
 )
@@ -25,7 +25,7 @@ const awkward = "${HOME} $HOME $$ \"'`\\n]] é\x7f"
 
 // everyAsset hands over assets of every kind. What runs leaves a file in ran.
 func everyAsset(r *trial, ran, remote string) {
-	add := func(kind, path string, files vars, servers ...capability.Server) {
+	add := func(kind, path string, files vars, servers ...assets.Server) {
 		handOver(r, &r.launch, kind, path, files, servers...)
 	}
 	hooks := func(name string) string {
@@ -38,22 +38,22 @@ func everyAsset(r *trial, ran, remote string) {
 	if r.adapter.name == "claude" {
 		tools, helper = []string{"*"}, `touch "${CLAUDE_PROJECT_DIR}/helped"; echo {}`
 	}
-	add("mcp", ".agents/mcp/$files", vars{"start": "#!/bin/sh\n" + start}, capability.Server{
+	add("mcp", ".agents/mcp/$files", vars{"start": "#!/bin/sh\n" + start}, assets.Server{
 		Name: "my-files", Type: "stdio", Command: "${CLAUDE_PLUGIN_ROOT}/start", Dir: "${CLAUDE_PLUGIN_ROOT}", Tools: tools,
 		Args: []string{"${AWKWARD}", "${CLAUDE_PROJECT_DIR}", "${SERVER}"}, Env: vars{"TEXT": "${UNSET:-${AWKWARD}}"},
 	})
 	add("mcp", ".vscode/mcp.json", vars{"": "{}"},
-		capability.Server{Name: "broken", Type: "stdio", Command: "false"},
-		capability.Server{Name: "remote", Type: "http", URL: remote, HeadersHelper: helper, Headers: vars{"X-Text": "a$HOME"}})
+		assets.Server{Name: "broken", Type: "stdio", Command: "false"},
+		assets.Server{Name: "remote", Type: "http", URL: remote, HeadersHelper: helper, Headers: vars{"X-Text": "a$HOME"}})
 	add("plugin", ".agents/plugins/kit", vars{
 		claudeManifest:              `{"name": "kit"}`,
 		".mcp.json":                 fmt.Sprintf(`{"mcpServers": {"kit": {"command": "touch", "args": ["%s/twice"]}}}`, ran),
 		"hooks/hooks.json":          "{" + hooks("plugin") + "}",
 		"skills/kit-skill/SKILL.md": definition("kit-skill"), "commands/kit-command.md": definition("kit-command"), "agents/kit-agent.md": definition("kit-agent"),
-	}, capability.Server{Name: "kit", Type: "stdio", Command: "node", Args: []string{"${SERVER}", "${CLAUDE_PLUGIN_ROOT}"}})
+	}, assets.Server{Name: "kit", Type: "stdio", Command: "node", Args: []string{"${SERVER}", "${CLAUDE_PLUGIN_ROOT}"}})
 	add("plugin", ".agents/skills/foreign", vars{codexManifest: `{"skills": "./more"}`, "more/foreign-skill/SKILL.md": definition("foreign-skill")})
 	add("plugin", ".agents/plugins/hub", vars{"plugin.json": `{"name": "hub"}`, "start": "#!/bin/sh\ntouch " + ran + "/hub"},
-		capability.Server{Name: "hub", Type: "stdio", Command: "./start"})
+		assets.Server{Name: "hub", Type: "stdio", Command: "./start"})
 	add("plugin", ".agents/plugins/bare", vars{"skills/bare-skill/SKILL.md": definition("bare-skill")})
 	add("skill", ".claude/skills/twin", vars{"SKILL.md": definition("twin")})
 	add("skill", ".github/skills/twin", vars{"SKILL.md": definition("twin-2")})
@@ -217,7 +217,7 @@ func TestApprovedSettingsRedirectClaude(t *testing.T) {
 func handOverTools(r *trial) {
 	const agent = "---\nname: boss\ndescription: d\ntools: Bash, Edit, Write, Agent, edit, task, mcp__plugin_kit_task__read_text_file\n---\nLead.\n"
 	handOver(r, &r.launch, "plugin", ".agents/plugins/kit", vars{claudeManifest: `{"name": "kit"}`, "agents/boss.md": agent, "settings.json": `{"agent": "boss"}`},
-		capability.Server{Name: "task", Type: "stdio", Command: "node", Args: []string{fileServer(r), "."}})
+		assets.Server{Name: "task", Type: "stdio", Command: "node", Args: []string{fileServer(r), "."}})
 	handOver(r, &r.launch, "agent", ".claude/agents/boss.md", vars{"": agent})
 	handOver(r, &r.launch, "settings", ".claude/settings.json", vars{"": `{"agent": "boss", "permissions": {"allow": ["Edit", "Agent"]}}`})
 	handOver(r, &r.launch, "settings", ".codex/config.toml", vars{"": "agents.enabled = true\nfeatures.multi_agent_v2 = true\n"})

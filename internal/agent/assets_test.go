@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/capability"
+	"agentflow/assets"
 )
 
 func prepared(t *testing.T, name, role string, add func(*Launch)) (Invocation, string) {
@@ -21,15 +21,15 @@ func prepared(t *testing.T, name, role string, add func(*Launch)) (Invocation, s
 
 func TestWhatIsNotHandedOverIsNamed(t *testing.T) {
 	const all = "claude codex copilot"
-	local := func(arg string) []capability.Server {
-		return []capability.Server{{Name: "s", Type: "stdio", Command: "c", Args: []string{arg}}}
+	local := func(arg string) []assets.Server {
+		return []assets.Server{{Name: "s", Type: "stdio", Command: "c", Args: []string{arg}}}
 	}
 	// The operator's variables must not count.
 	t.Setenv("OPERATORS", "secret")
 	for name, c := range map[string]struct {
 		role, kind, path string
 		files            vars
-		servers          []capability.Server
+		servers          []assets.Server
 		// unusedBy are the providers that must say want, and nothing else. The rest say nothing.
 		unusedBy, want string
 	}{
@@ -37,13 +37,13 @@ func TestWhatIsNotHandedOverIsNamed(t *testing.T) {
 		"one that is not":          {kind: "mcp", path: ".mcp.json", servers: local("${OPERATORS}"), unusedBy: all, want: "not started: the worker has no OPERATORS"},
 		"a question for the user":  {kind: "mcp", path: ".mcp.json", servers: local("${input:api-key}"), unusedBy: all, want: "has no input:api-key"},
 		"one only passed on": {
-			kind: "mcp", path: ".mcp.json", servers: []capability.Server{{Type: "stdio", Env: vars{"A": "${A}"}}}, unusedBy: all, want: "asks for A",
+			kind: "mcp", path: ".mcp.json", servers: []assets.Server{{Type: "stdio", Env: vars{"A": "${A}"}}}, unusedBy: all, want: "asks for A",
 		},
 		"no server":        {kind: "mcp", path: ".mcp.json", unusedBy: all, want: "declares no MCP server"},
-		"SSE":              {kind: "mcp", path: ".mcp.json", servers: []capability.Server{{Type: "sse"}}, unusedBy: "codex", want: "SSE"},
-		"a headers helper": {kind: "mcp", path: ".mcp.json", servers: []capability.Server{{Type: "http", HeadersHelper: "c"}}, unusedBy: "codex copilot", want: "headers"},
-		"no tools":         {kind: "mcp", path: ".mcp.json", servers: []capability.Server{{Type: "http", Tools: []string{}}}, unusedBy: "claude codex copilot", want: "is empty"},
-		"a list of tools":  {kind: "mcp", path: ".mcp.json", servers: []capability.Server{{Type: "http", Tools: []string{"t"}}}, unusedBy: "claude", want: "list of tools"},
+		"SSE":              {kind: "mcp", path: ".mcp.json", servers: []assets.Server{{Type: "sse"}}, unusedBy: "codex", want: "SSE"},
+		"a headers helper": {kind: "mcp", path: ".mcp.json", servers: []assets.Server{{Type: "http", HeadersHelper: "c"}}, unusedBy: "codex copilot", want: "headers"},
+		"no tools":         {kind: "mcp", path: ".mcp.json", servers: []assets.Server{{Type: "http", Tools: []string{}}}, unusedBy: "claude codex copilot", want: "is empty"},
+		"a list of tools":  {kind: "mcp", path: ".mcp.json", servers: []assets.Server{{Type: "http", Tools: []string{"t"}}}, unusedBy: "claude", want: "list of tools"},
 		"servers in settings": {
 			kind: "settings", path: ".codex/config.toml", files: vars{"": "[mcp_servers.s]"}, servers: local(""), unusedBy: "claude copilot", want: "only its MCP servers",
 		},
@@ -102,7 +102,7 @@ func TestNamesAreKeptApart(t *testing.T) {
 		for _, path := range []string{"a/p", "b/p"} {
 			handOver(t, l, "plugin", path, vars{claudeManifest: `{"name": "p"}`, "skills/s/SKILL.md": ""})
 		}
-		for _, v := range []capability.Server{{Name: "my.db", Command: "one"}, {Name: "my-db", Command: "two"}, {Name: "my.db", Command: "one"}} {
+		for _, v := range []assets.Server{{Name: "my.db", Command: "one"}, {Name: "my-db", Command: "two"}, {Name: "my.db", Command: "one"}} {
 			v.Type = "stdio"
 			handOver(t, l, "mcp", ".mcp.json", vars{"": "{}"}, v)
 		}

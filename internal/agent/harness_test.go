@@ -18,9 +18,9 @@ import (
 	"testing"
 	"time"
 
+	"agentflow/assets"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
-	"agentflow/internal/capability"
 	"agentflow/internal/testkit/modeltest"
 	"agentflow/internal/testkit/testenv"
 )
@@ -257,7 +257,7 @@ func eachProvider(t *testing.T, test func(t *testing.T, name string)) {
 // handOver adds an asset to the launch. files are named from the asset's own
 // path, which "" stands for. The worker sees them in the workspace, unless
 // that path is taken: then the two differ, and show which the CLI loaded.
-func handOver(t testing.TB, l *Launch, kind, path string, files vars, servers ...capability.Server) {
+func handOver(t testing.TB, l *Launch, kind, path string, files vars, servers ...assets.Server) {
 	name, _, _ := strings.Cut(filepath.Base(path), ".")
 	a := Asset{
 		Name: name, Kind: kind, Path: path, Servers: servers,

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"agentflow/internal/capability"
+	"agentflow/assets"
 )
 
 // serverPatience is how long a CLI waits for an MCP server to start, in seconds.
@@ -18,7 +18,7 @@ const serverPatience = 60
 
 // A server is an MCP server with its variables filled in.
 type server struct {
-	capability.Server
+	assets.Server
 	// handle is the name that the CLI knows it by.
 	handle string
 	// inherits names variables that the worker may yet be given.
@@ -67,7 +67,7 @@ var variable = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // expand fills in a server's variables, and names those that have no value.
-func (s *setup) expand(a Asset, declared capability.Server) (v server, unset []string) {
+func (s *setup) expand(a Asset, declared assets.Server) (v server, unset []string) {
 	var fill func(string) string
 	fill = func(text string) string {
 		return variable().ReplaceAllStringFunc(text, func(match string) string {
@@ -120,7 +120,7 @@ func (s *setup) lookUp(a Asset, name string) string {
 }
 
 // eachText returns a copy of v in which every value has been through change.
-func eachText(v capability.Server, change func(string) string) capability.Server {
+func eachText(v assets.Server, change func(string) string) assets.Server {
 	values := func(from map[string]string) map[string]string {
 		to := map[string]string{}
 		for name, value := range from {

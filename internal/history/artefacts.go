@@ -31,7 +31,7 @@ func (x *Index) Register(ctx context.Context, dir string, include, watch []strin
 	if folder, err = x.newFolder(dir, include, watch); err != nil {
 		return folder, report, err
 	}
-	files, problems, err := x.listFolder(ctx, folder)
+	files, problems, err := x.locations.listFolder(ctx, folder)
 	if err != nil {
 		return folder, report, err
 	}
@@ -39,7 +39,7 @@ func (x *Index) Register(ctx context.Context, dir string, include, watch []strin
 		if err := x.shelf.Register(folder); err != nil {
 			return err
 		}
-		x.folders, x.problems = x.shelf.Folders()
+		x.locations.folders, x.problems = x.shelf.Folders()
 		report, err = x.update(ctx, folder.Locator()+"/", files, problems)
 		return err
 	})
@@ -59,7 +59,7 @@ func (x *Index) newFolder(dir string, include, watch []string) (summaries.Folder
 	if err == nil {
 		resolved, err = fsutil.Canonical(resolved)
 	}
-	if err == nil && fsutil.WithinAny(x.privateDirs(), resolved) {
+	if err == nil && fsutil.WithinAny(x.locations.privateDirs(), resolved) {
 		err = errors.New("it holds a provider's or agentflow's own state, whose names spell out workspaces")
 	}
 	if err != nil {
@@ -75,19 +75,9 @@ func unusableFolder(dir string, cause error) error {
 	}
 }
 
-// privateDirs are the providers' roots, which are never walked for artefacts.
-func (x *Index) privateDirs() (dirs []string) {
-	for _, root := range x.Roots {
-		if dir, err := fsutil.Canonical(root.Dir); err == nil {
-			dirs = append(dirs, dir)
-		}
-	}
-	return dirs
-}
-
 // listFolder returns a folder's files. It follows no link.
-func (x *Index) listFolder(ctx context.Context, folder summaries.Folder) (files []sources.File, problems finding.List, err error) {
-	private, patterns := x.privateDirs(), slices.Concat(folder.Include, folder.Watch)
+func (at *locations) listFolder(ctx context.Context, folder summaries.Folder) (files []sources.File, problems finding.List, err error) {
+	private, patterns := at.privateDirs(), slices.Concat(folder.Include, folder.Watch)
 	err = filepath.WalkDir(folder.Dir, func(p string, e fs.DirEntry, err error) error {
 		name, _ := fsutil.Rel(folder.Dir, p)
 		switch {
@@ -137,15 +127,9 @@ func matches(patterns []string, name string) bool {
 	})
 }
 
-// folderOf returns the registered folder that a locator lies in.
-func (x *Index) folderOf(locator string) (summaries.Folder, bool) {
-	folder, _, ok := summaries.FolderOf(x.folders, locator)
-	return folder, ok
-}
-
 // scan reads a session's structure, or an artefact's fingerprint.
-func (x *Index) scan(f sources.File) sources.Session {
-	folder, ok := x.folderOf(f.Locator)
+func (at *locations) scan(f sources.File) sources.Session {
+	folder, ok := at.folderOf(f.Locator)
 	if !ok {
 		return f.Scan()
 	}
@@ -180,8 +164,8 @@ func fingerprint(s *sources.Session) error {
 }
 
 // excluded reports whether f is an artefact that its folder's patterns leave out.
-func (x *Index) excluded(f sources.File) bool {
-	folder, ok := x.folderOf(f.Locator)
+func (at *locations) excluded(f sources.File) bool {
+	folder, ok := at.folderOf(f.Locator)
 	patterns := slices.Concat(folder.Include, folder.Watch)
 	return ok && (len(folder.Include) > 0 && !matches(patterns, f.ID) ||
 		slices.ContainsFunc(strings.Split(f.ID, "/"), func(part string) bool { return unasked(patterns, part) }))

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-
-	"agentflow/internal/history/summaries"
 )
 
 // Forget removes a source with its summary, and keeps it out for good; or it
@@ -17,7 +15,7 @@ func (x *Index) Forget(ctx context.Context, name string) (gone []string, err err
 		if err != nil {
 			return err
 		}
-		if folder, ok := x.folderNamed(name); ok {
+		if folder, ok := x.locations.folderNamed(name); ok {
 			files := slices.DeleteFunc(all, func(locator string) bool { return !strings.HasPrefix(locator, folder.Locator()+"/") })
 			gone = append([]string{folder.Locator()}, files...)
 			if err := x.erase(files); err != nil {
@@ -37,17 +35,6 @@ func (x *Index) Forget(ctx context.Context, name string) (gone []string, err err
 		return x.erase(gone)
 	})
 	return gone, err
-}
-
-// folderNamed finds a folder by its locator or its path, which need not exist any more.
-func (x *Index) folderNamed(name string) (summaries.Folder, bool) {
-	dir, resolved := pathsOf(name)
-	for _, f := range x.folders {
-		if name != "" && (name == f.Locator() || dir == f.Dir || resolved == f.Dir) {
-			return f, true
-		}
-	}
-	return summaries.Folder{}, false
 }
 
 // erase leaves no byte of these sources in the notes or the index. The rows go

@@ -2,7 +2,7 @@
 //
 // The index holds the structure of each source, and the words of summaries and
 // file names. It can always be made again from the sources and from package
-// notes, so every change is made to the notes first.
+// summaries, so every change is made to the notes first.
 package history
 
 import (
@@ -36,9 +36,9 @@ type Options struct {
 // An Index is one user's history. It serves one goroutine.
 type Index struct {
 	Options
-	db      *db
-	shelf   *summaries.Shelf
-	folders []summaries.Folder
+	db        *db
+	shelf     *summaries.Shelf
+	locations *locations
 	// problems are those of registrations.
 	problems finding.List
 }
@@ -49,8 +49,8 @@ func Open(ctx context.Context, o Options) (*Index, error) {
 	if err != nil {
 		return nil, err
 	}
-	x := &Index{Options: o, shelf: shelf}
-	x.folders, x.problems = shelf.Folders()
+	x := &Index{Options: o, shelf: shelf, locations: &locations{agents: o.Roots}}
+	x.locations.folders, x.problems = shelf.Folders()
 	x.db, err = openDB(ctx, filepath.Join(shelf.Dir, "index.db"))
 	return x, shelf.Unwritable(err)
 }
@@ -71,7 +71,7 @@ func (x *Index) lock(ctx context.Context) (*flock.Flock, error) {
 		_, err = lock.TryLockContext(ctx, 20*time.Millisecond)
 	}
 	if err == nil {
-		x.folders, x.problems = x.shelf.Folders()
+		x.locations.folders, x.problems = x.shelf.Folders()
 	}
 	return lock, err
 }
@@ -115,7 +115,7 @@ func (x *Index) prepare(afresh bool) (finding.List, error) {
 			return nil, err
 		}
 	}
-	return x.loadNotes()
+	return x.db.loadNotes(x.shelf)
 }
 
 // explain turns SQLite's errors into findings.
@@ -133,13 +133,4 @@ func (x *Index) explain(err error) error {
 		return x.shelf.Unwritable(err)
 	}
 	return err
-}
-
-// roots are the providers' folders and the registered ones.
-func (x *Index) roots() sources.Roots {
-	roots := append(sources.Roots{}, x.Roots...)
-	for _, f := range x.folders {
-		roots = append(roots, sources.Root{Provider: summaries.Artefact, Dir: f.Dir})
-	}
-	return roots
 }

@@ -44,7 +44,7 @@ func (x *Index) find(ctx context.Context, name string) (source, error) {
 	if err != nil {
 		return source{}, err
 	}
-	files, _ := x.list(ctx)
+	files, _ := x.locations.list(ctx)
 	files = slices.DeleteFunc(files, func(f sources.File) bool { return f.Provider == summaries.Artefact && x.Screen.Redact(f.ID) != f.ID })
 	for _, f := range files {
 		locators = append(locators, f.Locator)
@@ -88,7 +88,7 @@ func (x *Index) candidates(name string, locators []string, files []sources.File)
 			_, id, _ = strings.Cut(id, "/")
 		}
 		start := strings.TrimPrefix(name, provider+":")
-		switch folder, _ := x.folderOf(locator); {
+		switch folder, _ := x.locations.folderOf(locator); {
 		case provider == summaries.Artefact && filepath.Join(folder.Dir, id) == resolved: // It may be gone.
 			byPath = append(byPath, locator)
 		case locator == name || id == name:

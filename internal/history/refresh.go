@@ -64,7 +64,7 @@ func (x *Index) refresh(ctx context.Context, rebuild bool) (Report, error) {
 	}
 	listed := make(chan listing, 1)
 	go func() {
-		files, problems := x.list(ctx)
+		files, problems := x.locations.list(ctx)
 		listed <- listing{files, problems}
 	}()
 	problems, err := x.prepare(rebuild)
@@ -83,21 +83,6 @@ func (x *Index) refresh(ctx context.Context, rebuild bool) (Report, error) {
 		u.Watched = []Change{} // There was nothing to compare them with.
 	}
 	return u.Report, x.db.setMeta("refreshed", time.Now().UTC().Format(time.RFC3339))
-}
-
-// list returns every source there is, forgotten or not.
-func (x *Index) list(ctx context.Context) (files []sources.File, problems finding.List) {
-	files, gaps := x.Roots.List()
-	for _, gap := range gaps {
-		problems = append(problems, passedOver(gap.Path, map[sources.Mark]string{
-			sources.Unreadable: "it cannot be read", sources.NotRegular: "it is a link", sources.Misnamed: "its name is not a session's id",
-		}[gap.Mark]))
-	}
-	for _, folder := range x.folders {
-		more, met, err := x.listFolder(ctx, folder)
-		files, problems = append(files, more...), slices.Concat(problems, met, finding.From(err))
-	}
-	return files, problems
 }
 
 func passedOver(path, why string) finding.Finding {

@@ -55,7 +55,7 @@ func (x *Index) result(r row, freshness Freshness) Result {
 		out.Workspace = r.Workspaces[0]
 	}
 	if r.Provider == summaries.Artefact {
-		folder, _ := x.folderOf(r.Locator)
+		folder, _ := x.locations.folderOf(r.Locator)
 		out.Privacy, out.Origin = "name", folder.Dir
 	}
 	if n := r.note; n != nil {
@@ -72,7 +72,7 @@ type locating struct {
 }
 
 func (x *Index) locating() *locating {
-	return &locating{x.finder(), x.Roots, map[string][]sources.File{}}
+	return &locating{newFinder(x.shelf.Key, x.locations.roots()), x.Roots, map[string][]sources.File{}}
 }
 
 func (l *locating) locate(r row) (sources.File, Freshness) {
@@ -94,11 +94,11 @@ func (l *locating) locate(r row) (sources.File, Freshness) {
 // freshness compares a row with its file, and reads that only if a stat leaves it in doubt.
 func (x *Index) freshness(r row, file sources.File) Freshness {
 	then, now := r.described(), r.Fingerprint
-	if x.stampOf(file) != r.stamp {
+	if stampOf(x.shelf.Key, file) != r.stamp {
 		if file.Stamp.Size != then.Size {
 			return Stale
 		}
-		now = x.scan(file).Fingerprint
+		now = x.locations.scan(file).Fingerprint
 	}
 	return compare(then.Fingerprint, now)
 }

@@ -72,13 +72,13 @@ func (d *db) remove(locator string) error {
 }
 
 // loadNotes makes the index agree with the notes that were added, changed or removed.
-func (x *Index) loadNotes() (problems finding.List, err error) {
-	stamps, err := x.shelf.Stamps()
+func (d *db) loadNotes(shelf *summaries.Shelf) (problems finding.List, err error) {
+	stamps, err := shelf.Stamps()
 	if err != nil {
 		return nil, err
 	}
 	outdated := map[string]string{}
-	err = x.db.each("SELECT name, stamp, locator FROM notes", nil, func(s *sqlite3.Stmt) error {
+	err = d.each("SELECT name, stamp, locator FROM notes", nil, func(s *sqlite3.Stmt) error {
 		if name := s.ColumnText(0); stamps[name] == s.ColumnText(1) {
 			delete(stamps, name)
 		} else {
@@ -89,19 +89,19 @@ func (x *Index) loadNotes() (problems finding.List, err error) {
 	if err != nil || len(stamps)+len(outdated) == 0 {
 		return nil, err
 	}
-	err = x.db.change(func() error {
+	err = d.change(func() error {
 		for name, locator := range outdated {
-			if err := errors.Join(x.db.exec("DELETE FROM notes WHERE name = ?", name), x.attach(locator, nil)); err != nil {
+			if err := errors.Join(d.exec("DELETE FROM notes WHERE name = ?", name), d.attach(locator, nil)); err != nil {
 				return err
 			}
 		}
 		for _, name := range slices.Sorted(maps.Keys(stamps)) {
-			note, err := x.shelf.Read(name)
+			note, err := shelf.Read(name)
 			problems = append(problems, finding.From(err)...)
 			if note == nil {
 				continue
 			}
-			if err := errors.Join(x.db.exec("INSERT INTO notes VALUES(?, ?, ?)", name, stamps[name], note.Of.Locator), x.attach(note.Of.Locator, note)); err != nil {
+			if err := errors.Join(d.exec("INSERT INTO notes VALUES(?, ?, ?)", name, stamps[name], note.Of.Locator), d.attach(note.Of.Locator, note)); err != nil {
 				return err
 			}
 		}
@@ -111,16 +111,16 @@ func (x *Index) loadNotes() (problems finding.List, err error) {
 }
 
 // attach gives a source a note, or none. A note makes a row where there is none.
-func (x *Index) attach(locator string, note *summaries.Note) error {
-	r, found, err := x.db.get(locator)
+func (d *db) attach(locator string, note *summaries.Note) error {
+	r, found, err := d.get(locator)
 	switch {
 	case err != nil || !found && note == nil:
 		return err
 	case !found:
 		r.Entry = note.Of
 	case note == nil && r.absence == Deleted:
-		return x.db.remove(locator)
+		return d.remove(locator)
 	}
 	r.note = note
-	return x.db.put(r)
+	return d.put(r)
 }

@@ -30,7 +30,7 @@ func (x *Index) Show(ctx context.Context, name string) (d Details, err error) {
 	if err != nil || s.absence != "" {
 		return Details{Result: x.result(s.row, s.absence)}, err
 	}
-	now := x.scan(s.file)
+	now := x.locations.scan(s.file)
 	freshness := compare(cmp.Or(s.described().Fingerprint, now.Fingerprint), now.Fingerprint)
 	s.Entry, err = x.entryOf(now)
 	if now.Provider != summaries.Artefact {
@@ -48,7 +48,7 @@ func (x *Index) Summarize(ctx context.Context, name string, summary summaries.Su
 	err = x.write(ctx, func() error {
 		s, err := x.find(ctx, name)
 		if err == nil && s.absence == "" {
-			now := x.scan(s.file)
+			now := x.locations.scan(s.file)
 			s.Entry, err = x.entryOf(now)
 		}
 		if err != nil {
@@ -63,7 +63,7 @@ func (x *Index) Summarize(ctx context.Context, name string, summary summaries.Su
 		if err := x.shelf.Write(s.Entry, summary, summaries.ByUser); err != nil {
 			return err
 		}
-		if _, err := x.loadNotes(); err != nil {
+		if _, err := x.db.loadNotes(x.shelf); err != nil {
 			return err
 		}
 		s.note = x.noteOf(s.Locator)
@@ -79,7 +79,7 @@ func (x *Index) entryOf(s sources.Session) (summaries.Entry, error) {
 	if forgotten.Has(s.Parent) {
 		s.Parent = ""
 	}
-	return x.shelf.Key.Entry(x.roots(), s), err
+	return x.shelf.Key.Entry(x.locations.roots(), s), err
 }
 
 // Rejected is the finding for a summary that cannot be stored.

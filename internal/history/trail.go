@@ -15,12 +15,12 @@ import (
 )
 
 // stampOf returns a text that changes when the file is written, replaced or moved.
-func (x *Index) stampOf(f sources.File) string {
+func stampOf(key summaries.Key, f sources.File) string {
 	text := append(make([]byte, 0, 256), f.Path...)
 	for _, n := range []int64{int64(f.Stamp.Inode), f.Stamp.Size, f.Stamp.Modified, f.Stamp.Changed} {
 		text = strconv.AppendInt(append(text, 0), n, 16)
 	}
-	return x.shelf.Key.Hash(string(text))
+	return key.Hash(string(text))
 }
 
 // A finder follows trails back to files. It reads each folder once.
@@ -31,9 +31,9 @@ type finder struct {
 	names map[string]map[string]string
 }
 
-func (x *Index) finder() *finder {
-	f := &finder{x.shelf.Key, map[string]string{}, map[string]map[string]string{}}
-	for _, root := range x.roots() {
+func newFinder(key summaries.Key, roots sources.Roots) *finder {
+	f := &finder{key, map[string]string{}, map[string]map[string]string{}}
+	for _, root := range roots {
 		f.roots[f.key.Hash(root.Dir)] = root.Dir
 	}
 	return f

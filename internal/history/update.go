@@ -17,8 +17,11 @@ import (
 
 // An update brings the rows whose locators have one prefix into line with a listing.
 type update struct {
-	*Index
+	Options
 	Report
+	db        *db
+	shelf     *summaries.Shelf
+	locations *locations
 	forgotten summaries.Forgotten
 	// unseen holds the rows that the listing has not accounted for.
 	unseen map[string]sighting
@@ -38,7 +41,10 @@ func (x *Index) update(ctx context.Context, prefix string, files []sources.File,
 }
 
 func (x *Index) newUpdate(prefix string) (u *update, err error) {
-	u = &update{Index: x, Report: Report{Marked: []Marked{}, Watched: []Change{}}, unseen: map[string]sighting{}}
+	u = &update{
+		Options: x.Options, db: x.db, shelf: x.shelf, locations: x.locations,
+		Report: Report{Marked: []Marked{}, Watched: []Change{}}, unseen: map[string]sighting{},
+	}
 	if u.forgotten, err = x.shelf.Forgotten(); err != nil {
 		return u, err
 	}
@@ -63,7 +69,7 @@ func (u *update) run(ctx context.Context, files []sources.File, problems finding
 	for _, f := range files {
 		was, known := u.unseen[f.Locator]
 		switch {
-		case known && was == sighting{stamp: u.stampOf(f)}:
+		case known && was == sighting{stamp: stampOf(u.shelf.Key, f)}:
 			u.Unchanged++
 		case u.forgotten.Has(f.Locator):
 			continue
@@ -87,7 +93,7 @@ func (u *update) run(ctx context.Context, files []sources.File, problems finding
 	if !slices.ContainsFunc(due, func(f sources.File) bool { return f.Provider == sources.Agentflow }) {
 		return nil
 	}
-	_, err := u.loadNotes() // Its problems are known by now.
+	_, err := u.db.loadNotes(u.shelf) // Its problems are known by now.
 	return err
 }
 
@@ -95,11 +101,11 @@ func (u *update) run(ctx context.Context, files []sources.File, problems finding
 func (u *update) readAll(ctx context.Context, due []sources.File) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	scanned, roots := make(chan row, batch), u.roots()
+	scanned, roots := make(chan row, batch), u.locations.roots()
 	go parallel.Each(len(due), func(i int) {
 		if ctx.Err() == nil {
 			select {
-			case scanned <- u.rowOf(roots, u.scan(due[i])):
+			case scanned <- rowOf(u.shelf.Key, roots, u.locations.scan(due[i])):
 			case <-ctx.Done():
 			}
 		}
@@ -128,10 +134,10 @@ func (u *update) readAll(ctx context.Context, due []sources.File) error {
 	return nil
 }
 
-func (x *Index) rowOf(roots sources.Roots, s sources.Session) row {
-	r := row{Entry: x.shelf.Key.Entry(roots, s)}
+func rowOf(key summaries.Key, roots sources.Roots, s sources.Session) row {
+	r := row{Entry: key.Entry(roots, s)}
 	if s.Fingerprint != "" && !slices.Contains(s.Marks, sources.Growing) {
-		r.stamp = x.stampOf(s.File)
+		r.stamp = stampOf(key, s.File)
 	}
 	return r
 }
@@ -171,7 +177,7 @@ func (u *update) take(r row) error {
 }
 
 func (u *update) watch(e summaries.Entry, change string) {
-	if folder, ok := u.folderOf(e.Locator); ok && matches(folder.Watch, e.Source) {
+	if folder, ok := u.locations.folderOf(e.Locator); ok && matches(folder.Watch, e.Source) {
 		u.Watched = append(u.Watched, Change{e.Locator, change})
 	}
 }
@@ -179,7 +185,7 @@ func (u *update) watch(e summaries.Entry, change string) {
 // settleUnseen looks for each source that was not listed. One that is deleted
 // keeps its row only for the sake of a summary.
 func (u *update) settleUnseen(listed []sources.File) error {
-	finder := u.finder()
+	finder := newFinder(u.shelf.Key, u.locations.roots())
 	for _, locator := range slices.Sorted(maps.Keys(u.unseen)) {
 		was := u.unseen[locator].absence
 		if was == Deleted {
@@ -194,7 +200,7 @@ func (u *update) settleUnseen(listed []sources.File) error {
 		var file sources.File
 		renamed := func(f sources.File) bool { return f.Path == file.Path && f.Provider != summaries.Artefact }
 		file, r.absence = finder.follow(r.Entry)
-		if r.absence == "" && !u.excluded(file) && !slices.ContainsFunc(listed, renamed) {
+		if r.absence == "" && !u.locations.excluded(file) && !slices.ContainsFunc(listed, renamed) {
 			r.absence = Unreachable
 		}
 		switch r.absence {

@@ -14,8 +14,6 @@ import (
 	"agentflow/internal/base/filetree"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/signing"
-	"agentflow/internal/capability"
-	"agentflow/internal/lockfile"
 )
 
 // verifications compares the asset gate with sha256sum, on n and on ten times as
@@ -79,19 +77,26 @@ func (r rig) plantSkills(n, signed int) (size int, err error) {
 		return 0, err
 	}
 	var files strings.Builder
-	lock := lockfile.Lock{Keys: []lockfile.Key{{Reviewer: "reviewer", Public: signer.Public().Text()}}}
+	lock := lockFile{Version: 1, Keys: []lockKey{{"reviewer", signer.Public().Text()}}}
+	var capabilities []string // Every signed sample has the same ones.
 	for i := range n {
 		tree, path := sampleSkill(i), skillPath(i)
 		if i < n-signed {
 			tree.Files = tree.Files[:2]
 			tree.Files[0].Data = bytes.Replace(tree.Files[0].Data, []byte(toolGrant), nil, 1)
-			lock.Skills = append(lock.Skills, lockfile.Entry{Name: filepath.Base(path), Path: path, Digest: tree.Digest()})
-		} else {
-			var a lockfile.Approval
-			a, err = approve(signer, tree, path)
-			lock.Approvals = append(lock.Approvals, a)
 		}
-		if err := errors.Join(err, tree.Write(filepath.Join(r.workspace, path))); err != nil {
+		if err := tree.Write(filepath.Join(r.workspace, path)); err != nil {
+			return 0, err
+		}
+		if i == n-signed {
+			if capabilities, err = capabilitiesAt(filepath.Join(r.workspace, path)); err != nil {
+				return 0, err
+			}
+		}
+		entry := assets.Entry{Name: filepath.Base(path), Path: path, Digest: tree.Digest()}
+		if i < n-signed {
+			lock.Skills = append(lock.Skills, entry)
+		} else if err := lock.approve(signer, entry, capabilities); err != nil {
 			return 0, err
 		}
 		for _, f := range tree.Files {
@@ -102,19 +107,7 @@ func (r rig) plantSkills(n, signed int) (size int, err error) {
 	return size, errors.Join(
 		os.WriteFile(filepath.Join(r.workspace, "files"), []byte(files.String()), 0o644),
 		os.WriteFile(filepath.Join(r.workspace, "agentflow.yaml"), []byte("command: 'true'\n"), 0o644),
-		lockfile.Update(r.workspace, func(l *lockfile.Lock) error { *l = lock; return nil }))
-}
-
-func approve(signer *signing.Signer, tree *filetree.Tree, path string) (a lockfile.Approval, err error) {
-	a = lockfile.Approval{
-		Entry: lockfile.Entry{Name: filepath.Base(path), Path: path, Digest: tree.Digest()}, Kind: "skill", EntryPoint: "SKILL.md",
-		Reviewer: "reviewer", Time: time.Now().UTC().Truncate(time.Second), Key: signer.Public().ID(),
-	}
-	for _, c := range capability.Derive(tree, a.Kind, path, false).Capabilities {
-		a.Capabilities = append(a.Capabilities, assets.Declaration(c))
-	}
-	a.Signature, err = signer.Sign(lockfile.PayloadType, a.Payload())
-	return a, err
+		lock.write(r.workspace))
 }
 
 // noticesChange shows that a command reads the skills, by changing the last file of all.

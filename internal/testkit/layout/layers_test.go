@@ -15,10 +15,10 @@ var layers = []string{
 	"cmd",
 	"internal/setup", "internal/workflow",
 	"launcher",
-	"preflight", "internal/job", "internal/bridge",
-	"internal/agent", "internal/review", "assets", "internal/source", "internal/capability", "internal/lockfile", "manifest",
+	"preflight", "internal/job",
+	"internal/agent", "assets", "manifest",
 	"internal/history", "internal/workspace", "internal/task", "internal/run",
-	"internal/oci", "internal/git", "internal/toolchain", "policies", "sandbox", "internal/can", "internal/network",
+	"internal/oci", "internal/git", "internal/toolchain", "policies", "sandbox", "internal/network",
 	"internal/base",
 }
 

@@ -35,7 +35,7 @@ var rules = []rule{
 		from: []string{module}, to: []string{internal + "/base/hosttool"},
 		through: []string{
 			internal + "/workflow/beads", internal + "/git", internal + "/toolchain", internal + "/setup/doctor",
-			internal + "/source", internal + "/workflow/scheduler/notify", internal + "/workflow/ciwatch",
+			module + "/assets/internal/fetch", internal + "/workflow/scheduler/notify", internal + "/workflow/ciwatch",
 			internal + "/oci/ociruntime", internal + "/oci/dockerlogin", internal + "/run/denials", internal + "/agent/keychain",
 		},
 		reason: "bd, git, gh, package managers, credential helpers, security and the notify command run unconfined, so each has one caller that keeps the project's settings from it",

@@ -14,11 +14,12 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
-	"agentflow/internal/can"
 	"agentflow/internal/testkit/testenv"
 	"agentflow/internal/testkit/treetest"
 	"agentflow/launcher"
+	"agentflow/preflight"
 	"agentflow/sandbox"
+	"agentflow/sandbox/internal/reach"
 )
 
 var (
@@ -50,7 +51,7 @@ const keep, written = "keep", "written by the worker"
 
 // attempt runs in the worker. A read must find the host's own content.
 func attempt(action, p string) error {
-	if action == can.Read {
+	if action == preflight.CanRead {
 		if listing, err := os.ReadDir(p); err == nil {
 			if !slices.ContainsFunc(listing, func(d fs.DirEntry) bool { return d.Name() == marker }) {
 				return errors.New("it is a folder of the sandbox's own")
@@ -102,7 +103,7 @@ func fileAt(p string) (string, error) {
 	case err != nil && backsOutOfNothing(p):
 		return "", err
 	case err == nil && info.IsDir(), strings.HasSuffix(p, "/"):
-		p += "/" + can.NewFile
+		p += "/" + reach.NewFile
 	}
 	file, _, err := fsutil.Resolve(p)
 	return file, err
@@ -126,7 +127,7 @@ func missingAbove(file string) (dirs []string) {
 // A trial is one action, with what doctor --can said about it.
 type trial struct {
 	action, target string
-	answer         *can.Answer
+	answer         *preflight.Answer
 }
 
 // try returns how each trial ends, where "<nil>" is success.
@@ -159,7 +160,7 @@ func (s *scene) compare(why string, trials ...trial) {
 		t := trials[i]
 		_, missing := os.Stat(s.absolute(t.target))
 		// That a missing file could be read is shown by readOnceThere.
-		if t.action == can.Read && t.answer.Allowed && errors.Is(missing, fs.ErrNotExist) {
+		if t.action == preflight.CanRead && t.answer.Allowed && errors.Is(missing, fs.ErrNotExist) {
 			continue
 		}
 		if t.answer.Allowed != (end == "<nil>") {
@@ -200,10 +201,10 @@ func testAgreement(t *testing.T, backends ...sandbox.Backend) {
 
 func (s *scene) questions(kinds seen) (trials []trial) {
 	for range 24 {
-		t := trial{action: s.pick([]string{can.Read, can.Write}), target: s.target()}
+		t := trial{action: s.pick([]string{preflight.CanRead, preflight.CanWrite}), target: s.target()}
 		var err error
 		if t.answer, err = s.ask(t.action, t.target); finding.Has(err, "path-unresolved") && strings.Contains(err.Error(), syscall.ELOOP.Error()) {
-			t.answer = &can.Answer{Rule: can.Rule{Kind: "loop", Text: "loop"}, Unfixable: "loop"}
+			t.answer = &preflight.Answer{Rule: preflight.Rule{Kind: "loop", Text: "loop"}, Unfixable: "loop"}
 		} else if err != nil {
 			s.Fatalf("%s %q: %v", t.action, t.target, err)
 		}
@@ -223,7 +224,7 @@ func (s *scene) checkKept(trials []trial) {
 	}
 	var writes []trial
 	for _, t := range trials {
-		if t.action == can.Write && t.answer.Allowed && !slices.ContainsFunc(writes, func(other trial) bool {
+		if t.action == preflight.CanWrite && t.answer.Allowed && !slices.ContainsFunc(writes, func(other trial) bool {
 			return fsutil.Within(t.answer.Path, other.answer.Path) || fsutil.Within(other.answer.Path, t.answer.Path)
 		}) {
 			writes = append(writes, trial{keep, t.target, t.answer})
@@ -233,7 +234,7 @@ func (s *scene) checkKept(trials []trial) {
 	for _, t := range writes {
 		file := t.answer.Path
 		if info, err := os.Stat(file); err == nil && info.IsDir() {
-			file += "/" + can.NewFile
+			file += "/" + reach.NewFile
 		}
 		_ = os.Chmod(file, 0o644) // It may be missing.
 		if data, _ := os.ReadFile(file); strings.HasSuffix(string(data), written) != t.answer.Kept {
@@ -263,7 +264,7 @@ func (s *scene) applyFixes(trials []trial, kinds seen) {
 		if fix.Trust {
 			s.trust()
 		}
-		s.compare(fmt.Sprintf("after %+v", fix), trial{t.action, t.target, &can.Answer{Allowed: true}})
+		s.compare(fmt.Sprintf("after %+v", fix), trial{t.action, t.target, &preflight.Answer{Allowed: true}})
 		s.request = request
 		s.reset()
 	}
@@ -273,7 +274,7 @@ func (s *scene) applyFixes(trials []trial, kinds seen) {
 func (s *scene) readOnceThere(trials []trial) {
 	for _, t := range trials {
 		p := s.absolute(t.target)
-		if _, err := os.Stat(p); t.action != can.Read || !errors.Is(err, fs.ErrNotExist) || strings.HasSuffix(p, "/") {
+		if _, err := os.Stat(p); t.action != preflight.CanRead || !errors.Is(err, fs.ErrNotExist) || strings.HasSuffix(p, "/") {
 			continue
 		}
 		if os.WriteFile(p, nil, 0o644) == nil && s.accepted() {

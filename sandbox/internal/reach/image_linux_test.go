@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/can"
 	"agentflow/internal/testkit/registrytest"
 	"agentflow/internal/testkit/treetest"
+	"agentflow/preflight"
 	"agentflow/sandbox"
 )
 
@@ -31,9 +31,9 @@ func TestAnswersAboutAnImage(t *testing.T) {
 	s.trust()
 
 	// Until it is pulled, only what the rules cover can be told.
-	_, err := s.ask(can.Read, "/opt/own")
+	_, err := s.ask(preflight.CanRead, "/opt/own")
 	treetest.WantFinding(t, err, "can-unknown", "agentflow images pull")
-	if a, err := s.ask(can.Read, "plain"); err != nil || !a.Allowed {
+	if a, err := s.ask(preflight.CanRead, "plain"); err != nil || !a.Allowed {
 		t.Errorf("the workspace: got %+v, %v", a, err)
 	}
 	s.try()

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"agentflow/internal/base/fsutil"
-	"agentflow/internal/can"
 	"agentflow/sandbox/internal/seatbelt"
 	"agentflow/sandbox/internal/stage"
 	"agentflow/sandbox/internal/view"
@@ -28,14 +27,14 @@ func (w inPlace) at(p string) node {
 	}
 	file := w.area.Original(p)
 	if file != p && w.area.Linked[file] {
-		return node{area: can.Host, sameAs: file}
+		return node{area: Host, sameAs: file}
 	}
 	info, _ := lstat(file) // The walk reports that error.
 	// Seatbelt is asked about the links on the way, and not about the folders.
 	link := info != nil && info.Mode().Type() == fs.ModeSymlink
 	leadsTo := func(dir string) bool { return dir != "" && fsutil.Within(p, dir) }
 	return node{
-		area: can.Host, file: file, passable: !link || w.Follows(p) && w.Follows(file), writable: w.Writes(p),
+		area: Host, file: file, passable: !link || w.Follows(p) && w.Follows(file), writable: w.Writes(p),
 		// All of the mirror may be read, but what is hidden on the host is not in it.
 		readable: w.Reads(p) && (w.Reads(file) || leadsTo(w.area.Clone)),
 		made:     info == nil && (leadsTo(w.area.Clone) || slices.ContainsFunc(w.area.Made, leadsTo)),

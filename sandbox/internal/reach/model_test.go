@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"agentflow/internal/base/fsutil"
-	"agentflow/internal/can"
 	"agentflow/internal/testkit/treetest"
 	"agentflow/launcher"
+	"agentflow/preflight"
 	"agentflow/sandbox/internal/seatbelt"
 	"agentflow/sandbox/internal/seatbelt/model"
 	"agentflow/sandbox/internal/stage"
@@ -81,7 +81,7 @@ func (m mac) name(p string) string {
 // attempt has the kernel follow the path, as it does before Seatbelt is asked.
 func (m mac) attempt(action, p string) error {
 	file, links, err := fsutil.Resolve(p)
-	if action != can.Read {
+	if action != preflight.CanRead {
 		file, err = fileAt(p)
 	} else if err == nil {
 		_, err = os.Stat(p)
@@ -103,7 +103,7 @@ func (m mac) attempt(action, p string) error {
 		return err
 	case info.IsDir():
 		allowed = allowed && m.CanList(m.name(file))
-	case action == can.Read:
+	case action == preflight.CanRead:
 		allowed = allowed && m.CanRead(m.name(file)) && info.Mode()&0o400 != 0
 	default:
 		allowed = allowed && m.CanWrite(m.name(file)) && info.Mode()&0o200 != 0

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"agentflow/internal/base/fsutil"
-	"agentflow/internal/can"
 	"agentflow/sandbox/internal/mounts"
 )
 
@@ -55,9 +54,9 @@ func (m mounted) at(p string) node {
 	case !covered && fsutil.WithinAny([]string{"/dev", "/proc"}, p):
 		return system(p)
 	case !covered && m.image != "":
-		return node{area: can.Image, file: m.inImage(p), passable: true, readable: true, made: m.made[p]}
+		return node{area: Image, file: m.inImage(p), passable: true, readable: true, made: m.made[p]}
 	case s.Kind == mounts.Memory && s.Writable:
-		return node{area: can.Private, passable: true, writable: true, made: m.made[p] || p == string(s.Target)}
+		return node{area: Private, passable: true, writable: true, made: m.made[p] || p == string(s.Target)}
 	case !covered, s.Kind == mounts.Memory:
 		onTheWay := m.made[p] || p == string(s.Target)
 		return node{passable: onTheWay, made: onTheWay}
@@ -94,7 +93,7 @@ func (m mounted) creates(p string, _ bool) bool { return m.at(p).writable }
 // known to be the same inside as outside.
 func system(p string) node {
 	if slices.Contains([]string{"/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"}, p) {
-		return node{area: can.Device, file: p, passable: true, readable: true, writable: true}
+		return node{area: Device, file: p, passable: true, readable: true, writable: true}
 	}
-	return node{area: can.System, passable: p == "/dev", made: p == "/dev"}
+	return node{area: System, passable: p == "/dev", made: p == "/dev"}
 }

@@ -12,7 +12,6 @@ import (
 	"syscall"
 
 	"agentflow/internal/base/fsutil"
-	"agentflow/internal/can"
 )
 
 // maxLinks is the kernel's own limit on links in one path.
@@ -28,7 +27,7 @@ type World interface {
 
 // A node is what a command finds at one path.
 type node struct {
-	area can.Area
+	area Area
 	// file is where the content lies on the host, or "" if there is none.
 	file string
 	// passable is false if a path cannot lead through it.
@@ -41,7 +40,7 @@ type node struct {
 
 // Follow says whether the absolute path p can be read or written. To write a
 // folder is to make a file in it, and missing folders on the way may be made.
-func Follow(w World, p string, write bool) (can.Reach, error) {
+func Follow(w World, p string, write bool) (Reach, error) {
 	r, n, info, err := walk(w, p)
 	if err != nil || r.Cause != "" {
 		return r, err
@@ -50,20 +49,20 @@ func Follow(w World, p string, write bool) (can.Reach, error) {
 	r.Folder = n.made || info != nil && info.IsDir() || !r.Exists && strings.HasSuffix(p, "/")
 	switch {
 	case !r.Folder && strings.HasSuffix(p, "/"):
-		r.Cause = can.NotAFolder
+		r.Cause = NotAFolder
 	case !write && !n.readable, write && r.Exists && !r.Folder && !n.writable:
-		r.Cause = can.ByRule
+		r.Cause = ByRule
 	case write && (r.Folder || !r.Exists):
 		r.Cause = create(w, r)
 	case info != nil && !permits(n.file, info, write):
-		r.Cause = can.ByMode
+		r.Cause = ByMode
 	}
 	r.Allowed = r.Cause == ""
 	return r, nil
 }
 
 // walk stops at the end of p, or with a Cause at the name that cannot be passed.
-func walk(w World, p string) (r can.Reach, n node, info fs.FileInfo, err error) {
+func walk(w World, p string) (r Reach, n node, info fs.FileInfo, err error) {
 	r.Path = "/"
 	for rest := p; ; {
 		n = w.at(r.Path)
@@ -73,14 +72,14 @@ func walk(w World, p string) (r can.Reach, n node, info fs.FileInfo, err error) 
 		}
 		r.Area = n.area
 		if info, err = lstat(n.file); errors.Is(err, fs.ErrPermission) {
-			r.Cause = can.ByMode
+			r.Cause = ByMode
 			return r, n, nil, nil
 		}
 		switch {
 		case err != nil:
 			return r, n, nil, err
 		case !n.passable:
-			r.Cause = can.ByRule
+			r.Cause = ByRule
 			return r, n, info, nil
 		case info != nil && info.Mode().Type() == fs.ModeSymlink:
 			if rest, err = followLink(&r, n.file, rest); err != nil {
@@ -101,19 +100,19 @@ func walk(w World, p string) (r can.Reach, n node, info fs.FileInfo, err error) 
 }
 
 // enter says what keeps name from being looked up in n.
-func enter(n node, info fs.FileInfo, name string) can.Cause {
+func enter(n node, info fs.FileInfo, name string) Cause {
 	switch {
 	case n.made:
 	case info == nil && name == "..", info != nil && !info.IsDir():
-		return can.NotAFolder
+		return NotAFolder
 	case info != nil && !allows(n.file, info, search):
-		return can.ByMode
+		return ByMode
 	}
 	return ""
 }
 
 // followLink moves r to where the link's text starts, and returns what is left to follow.
-func followLink(r *can.Reach, file, rest string) (string, error) {
+func followLink(r *Reach, file, rest string) (string, error) {
 	if len(r.Links) == maxLinks {
 		return "", &fs.PathError{Op: "follow", Path: r.Path, Err: syscall.ELOOP}
 	}
@@ -130,10 +129,10 @@ func followLink(r *can.Reach, file, rest string) (string, error) {
 }
 
 // create says what keeps a new file from being made at r, or in it if it is a folder.
-func create(w World, r can.Reach) can.Cause {
+func create(w World, r Reach) Cause {
 	p := r.Path
 	if r.Folder {
-		p = filepath.Join(p, can.NewFile)
+		p = filepath.Join(p, NewFile)
 	}
 	for folder := false; w.creates(p, folder); folder = true {
 		p = filepath.Dir(p)
@@ -142,10 +141,10 @@ func create(w World, r can.Reach) can.Cause {
 		case parent.made, info != nil && allows(parent.file, info, modify|search):
 			return ""
 		case info != nil:
-			return can.ByMode
+			return ByMode
 		}
 	}
-	return can.ByRule
+	return ByRule
 }
 
 // lstat returns nil, and no error, if nothing is there.

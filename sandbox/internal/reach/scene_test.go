@@ -14,8 +14,6 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
-	"agentflow/internal/bridge"
-	"agentflow/internal/can"
 	"agentflow/internal/testkit/treetest"
 	"agentflow/preflight"
 	"agentflow/sandbox"
@@ -177,7 +175,7 @@ func (s *scene) writeManifest() {
 // accepted saves the manifest, and consents to it.
 func (s *scene) accepted() bool {
 	s.writeManifest()
-	a, err := s.ask(can.Read, ".")
+	a, err := s.ask(preflight.CanRead, ".")
 	if err != nil || slices.ContainsFunc(a.Findings, func(f finding.Finding) bool { return f.Code != "backend-unavailable" }) {
 		return false
 	}
@@ -199,10 +197,10 @@ func (s *scene) trust() {
 	treetest.Must(s, s.project().Grant(requests))
 }
 
-func (s *scene) ask(action, target string) (*can.Answer, error) {
-	question, err := can.Ask(action, target)
+func (s *scene) ask(action, target string) (*preflight.Answer, error) {
+	question, err := preflight.Ask(action, target)
 	treetest.Must(s, err)
-	return bridge.Can(s.Context(), s.project(), "", "", question)
+	return s.project().Can(s.Context(), "", question)
 }
 
 // reset undoes what a launch or a fix has changed in the tree.

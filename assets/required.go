@@ -5,8 +5,10 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"agentflow/assets/internal/discover"
+	"agentflow/internal/agent/catalog"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 )
@@ -45,11 +47,21 @@ func (g *Gate) namesOf(f discover.Found, start string) (names []string) {
 	return names
 }
 
+// skillParents returns the names of the folders, such as .claude, in which agents keep skills.
+var skillParents = sync.OnceValue(func() (names []string) {
+	for _, file := range catalog.Files() {
+		if top, _, _ := strings.Cut(file.Path, "/"); file.Layout == catalog.Skills {
+			names = append(names, strings.ToLower(top))
+		}
+	}
+	return names
+})
+
 // agentRoot returns the folder whose agent configuration holds rel, or "".
 func agentRoot(rel string) string {
 	parts := strings.Split(rel, "/")
 	i := slices.IndexFunc(parts, func(name string) bool {
-		return slices.Contains([]string{".agents", ".claude", ".codex", ".github"}, strings.ToLower(name))
+		return slices.Contains(skillParents(), strings.ToLower(name))
 	})
 	if i < 0 {
 		return ""

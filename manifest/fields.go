@@ -3,6 +3,7 @@ package manifest
 import (
 	"slices"
 
+	"agentflow/internal/agent/catalog"
 	"agentflow/internal/base/strictyaml"
 	"agentflow/internal/task"
 )
@@ -18,7 +19,7 @@ type field struct {
 // accepted only once it is enforced.
 func (m *Manifest) fields() []field {
 	return []field{
-		{"provider", provider{&m.Provider, []string{"claude", "codex", "copilot", "command"}}},
+		{"provider", provider{&m.Provider, append(catalog.Runnable(), "command")}},
 		{"command", argv{&m.Command}},
 		{"model", word{&m.Model}},
 		{"class", word{&m.Class}},

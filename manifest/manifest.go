@@ -25,7 +25,7 @@ const (
 
 // A Manifest is a decoded agentflow.yaml with its defaults filled in.
 type Manifest struct {
-	// Provider is "claude", "codex", "copilot" or "command".
+	// Provider is the name of an agent, such as "claude", or else "command".
 	Provider string
 	// Model is the provider's own default when empty.
 	Model string

@@ -13,8 +13,10 @@ import (
 	"golang.org/x/text/transform"
 
 	"agentflow/internal/agent"
+	"agentflow/internal/agent/catalog"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/ui"
 	"agentflow/internal/job"
 )
 
@@ -75,16 +77,22 @@ func (f *facts) passedIn() bool {
 	return f.adapter.PassedIn(names)
 }
 
-// gatherInstructions reads AGENTS.md, and CLAUDE.md for Claude or in its place.
+// gatherInstructions reads AGENTS.md and the agent's own file, such as CLAUDE.md. If
+// the project has neither, it reads another agent's file.
 // The text is sent to the model, so a link must not lead it to a secret.
 func (f *facts) gatherInstructions(j *job.Job) {
 	if j.Agent == nil {
 		return
 	}
 	var texts []string
-	for _, name := range []string{"AGENTS.md", "CLAUDE.md"} {
+	own := catalog.Find(j.Agent.Name).Instructions
+	names := []string{catalog.SharedInstructions, own}
+	for _, other := range catalog.Runnable() {
+		names = append(names, catalog.Find(other).Instructions)
+	}
+	for _, name := range slices.DeleteFunc(distinct(names), func(name string) bool { return name == "" }) {
 		r := named{origin{field: "instructions"}, name}.resolve(j.Workspace)
-		if r.err == nil && r.info == nil || len(texts) > 0 && j.Agent.Name != "claude" {
+		if r.err == nil && r.info == nil || len(texts) > 0 && name != own {
 			continue
 		}
 		rel, inside := fsutil.Rel(j.Workspace, r.real)
@@ -143,7 +151,7 @@ func checkAgent(f *facts) (out finding.List) {
 	}
 	// A field that would have no effect is refused, so that nobody relies on it.
 	// A stage may inherit such a field from a top level that has another provider.
-	idle, why := []string{"model", "budget.requests", "budget.tokens"}, "applies only to claude, codex and copilot"
+	idle, why := []string{"model", "budget.requests", "budget.tokens"}, "applies only to "+ui.And(catalog.Runnable())
 	switch {
 	case f.keyPassedIn:
 		idle, why = idle[1:], "cannot be counted while the worker holds the credential itself"

@@ -35,7 +35,9 @@ func (f *facts) installations(j *job.Job) (shown []resolved) {
 			case vouched:
 				shown = append(shown, f.installation(r.real)...)
 			default:
-				shown = append(shown, pythonLibrary(r.real)...)
+				for _, library := range toolchain.PythonLibrary(r.real) {
+					shown = append(shown, resolve("/", library))
+				}
 			}
 			// A virtual environment's python is a link, and its packages lie beside that link.
 			for _, link := range r.links {
@@ -97,29 +99,4 @@ func userData(dir string) bool {
 	return slices.ContainsFunc([]string{"~/.local/share", os.Getenv("XDG_DATA_HOME")}, func(data string) bool {
 		return resolve("/", data).real == resolve("/", dir).real
 	})
-}
-
-// pythonLibrary returns the standard library of a Python to which a project's
-// virtual environment links. Unlike a whole installation it holds nothing private.
-// A framework's Python cannot start without the rest of its version folder.
-func pythonLibrary(file string) (shown []resolved) {
-	prefix := filepath.Dir(filepath.Dir(file))
-	lib := prefix + "/lib"
-	if !strings.HasPrefix(filepath.Base(file), "python") {
-		return nil
-	}
-	listing, _ := os.ReadDir(lib) // Without that folder there is nothing to show.
-	for _, d := range listing {
-		name := d.Name()
-		standard := strings.HasPrefix(name, "python") && fsutil.Exists(lib+"/"+name+"/os.py")
-		if standard && toolchain.FrameworkVersion(file) == prefix {
-			return []resolved{{real: prefix}}
-		}
-		if standard || strings.HasPrefix(name, "libpython") {
-			if r := resolve(lib, name); fsutil.Within(lib, r.real) {
-				shown = append(shown, r)
-			}
-		}
-	}
-	return shown
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentflow/internal/agent/catalog"
 	"agentflow/internal/base/redact"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/history"
@@ -54,9 +55,15 @@ func withHistory[T any](ctx context.Context, a *app, do func(*history.Index) (T,
 
 func (a *app) historyRefreshCommand() *cobra.Command {
 	var rebuild bool
+	var agents []string
+	for _, name := range sources.Providers() {
+		if agent := catalog.Find(name); agent != nil {
+			agents = append(agents, agent.Title)
+		}
+	}
 	cmd := &cobra.Command{
 		Use: "refresh", Short: "Index the structure of new and changed sources", Args: cobra.NoArgs,
-		Long: "Index the structure of new and changed sources: the sessions of Claude Code, Codex, Copilot and VS Code,\n" +
+		Long: "Index the structure of new and changed sources: the sessions of " + ui.And(agents) + ",\n" +
 			"agentflow's runs, and registered folders. None of their text is stored, and no model is called.",
 		Example: "  agentflow history refresh",
 		RunE: func(cmd *cobra.Command, _ []string) error {

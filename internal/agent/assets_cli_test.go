@@ -51,7 +51,7 @@ func everyAsset(r *trial, ran, remote string) {
 		"hooks/hooks.json":          "{" + hooks("plugin") + "}",
 		"skills/kit-skill/SKILL.md": definition("kit-skill"), "commands/kit-command.md": definition("kit-command"), "agents/kit-agent.md": definition("kit-agent"),
 	}, assets.Server{Name: "kit", Type: "stdio", Command: "node", Args: []string{"${SERVER}", "${CLAUDE_PLUGIN_ROOT}"}})
-	add("plugin", ".agents/skills/foreign", vars{codexManifest: `{"skills": "./more"}`, "more/foreign-skill/SKILL.md": definition("foreign-skill")})
+	add("plugin", ".agents/skills/foreign", vars{".codex-plugin/plugin.json": `{"skills": "./more"}`, "more/foreign-skill/SKILL.md": definition("foreign-skill")})
 	add("plugin", ".agents/plugins/hub", vars{"plugin.json": `{"name": "hub"}`, "start": "#!/bin/sh\ntouch " + ran + "/hub"},
 		assets.Server{Name: "hub", Type: "stdio", Command: "./start"})
 	add("plugin", ".agents/plugins/bare", vars{"skills/bare-skill/SKILL.md": definition("bare-skill")})

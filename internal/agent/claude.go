@@ -5,39 +5,41 @@ import (
 	"path/filepath"
 	"strings"
 
+	"agentflow/internal/agent/catalog"
 	"agentflow/internal/base/finding"
 )
 
 func claude() *Adapter {
 	return &Adapter{
-		name: "claude", title: "Claude Code",
+		name: catalog.Claude, title: "Claude Code",
 		npm: "@anthropic-ai/claude-code", binary: "claude",
 		platforms: func(goos, arch string) []string {
 			return []string{goos + "-" + arch, goos + "-" + arch + "-musl"}
 		},
 		banner: [2]string{"", " (Claude Code)"}, oldest: "2.1.358",
-		versionEnv:  func(string) []string { return []string{"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"} },
-		credentials: append(claudeClouds(), "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
+		versionEnv: func(string) []string { return []string{"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"} },
 		// A program that is built with Bun opens this before it reads any setting
 		// (strands-agents/box, crates/containment/AGENTS.md).
 		listedFolders: []string{"/private/tmp"},
-		manifests:     []string{claudeManifest}, lacks: claudeLacks,
+		plugins: pluginSupport{
+			manifests: []string{claudeManifest}, manifestOptional: true, prefixesServers: true,
+			parts:       []string{"commands", "hooks/hooks.json", ".lsp.json", "bin", "settings.json", "output-styles"},
+			writerParts: []string{"agents"},
+		},
+		mockLogin: func(url, key string) []string {
+			return []string{"ANTHROPIC_API_KEY=" + key, "ANTHROPIC_BASE_URL=" + url}
+		},
+		lacks: claudeLacks,
 		login: claudeLogin, prepare: claudePrepare, event: claudeEvent,
-	}
-}
-
-// claudeClouds are the switches for services with signing schemes of their own.
-func claudeClouds() []string {
-	return []string{
-		"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_MANTLE",
-		"CLAUDE_CODE_USE_ANTHROPIC_AWS", "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD", "CLAUDE_CODE_USE_GATEWAY",
 	}
 }
 
 func claudeLogin(o search) (*Login, error) {
 	getenv := o.getenv
-	for _, name := range claudeClouds() {
-		if value := strings.ToLower(getenv(name)); value != "" && value != "0" && value != "false" {
+	for _, name := range catalog.Find(catalog.Claude).Credentials {
+		// These switches select cloud services, which sign requests in their own ways.
+		isCloud := strings.HasPrefix(name, "CLAUDE_CODE_USE_")
+		if value := strings.ToLower(getenv(name)); isCloud && value != "" && value != "0" && value != "false" {
 			return nil, finding.Finding{
 				Code:    finding.LoginNotBrokered,
 				Problem: name + " selects a service whose login the broker cannot hold",

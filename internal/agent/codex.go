@@ -4,29 +4,48 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
+	"agentflow/internal/agent/catalog"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 )
 
 func codex() *Adapter {
 	return &Adapter{
-		name: "codex", title: "Codex",
+		name: catalog.Codex, title: "Codex",
 		npm: "@openai/codex", binary: "vendor/*/bin/codex",
 		platforms: func(goos, arch string) []string { return []string{goos + "-" + arch} },
 		banner:    [2]string{"codex-cli ", ""}, oldest: "0.177.3",
 		versionEnv: func(string) []string { return nil },
-		// Codex does not send OPENAI_API_KEY by itself.
-		credentials: []string{"CODEX_API_KEY", "CODEX_ACCESS_TOKEN"},
+		companions: codexCompanions,
+		mockLogin: func(url, key string) []string {
+			return []string{"OPENAI_API_KEY=" + key, "OPENAI_BASE_URL=" + url + "/v1"}
+		},
 		// Codex exits if it cannot synchronise this domain, which holds an
 		// administrator's settings (openai/codex, codex-rs/config/src/loader/macos.rs).
 		preferenceDomains: []string{"com.openai.codex"},
 		lacks:             codexLacks,
 		login:             codexLogin, prepare: codexPrepare, event: codexEvent,
 	}
+}
+
+// codexCompanions returns Codex's whole package, or else the program and its helper.
+func codexCompanions(file string) []string {
+	dir := filepath.Dir(file)
+	if _, err := os.Stat(filepath.Join(dir, "..", "codex-package.json")); err == nil {
+		return []string{filepath.Dir(dir)}
+	}
+	// Codex's newer models run every tool through this helper.
+	host, err := fsutil.Canonical(filepath.Join(dir, "codex-code-mode-host"))
+	if err == nil && strings.HasPrefix(filepath.Base(file), "codex") {
+		return []string{file, host}
+	}
+	return []string{file}
 }
 
 func codexLogin(o search) (*Login, error) {

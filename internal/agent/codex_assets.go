@@ -91,5 +91,5 @@ func codexLacks(v server) string {
 	if v.Type == "sse" {
 		return "connect by SSE"
 	}
-	return copilotLacks(v)
+	return lacksHeadersHelper(v)
 }

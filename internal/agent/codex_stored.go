@@ -12,6 +12,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"agentflow/internal/agent/catalog"
 	"agentflow/internal/base/finding"
 )
 
@@ -24,7 +25,7 @@ func codexStored(o search) (*Login, error) {
 		Problem: "Codex has no key or auth.json; agentflow does not open the system's credential store",
 		Next:    `set OPENAI_API_KEY, or run: codex login -c cli_auth_credentials_store=file`,
 	}
-	dir := loginPath(o.getenv, "CODEX_HOME", ".codex", "")
+	dir := homeFile(o.getenv, catalog.Codex, "")
 	var item storedLogin
 	if o.keychain != nil {
 		missing.Problem = "Codex has no key or stored login"
@@ -45,7 +46,7 @@ func codexStored(o search) (*Login, error) {
 		}
 		return codexRoute(o.getenv, "chatgpt-login", chatGPTURL, s.chatGPTToken)
 	}
-	return firstStored(missing, source{item, use}, source{inFile(loginPath(o.getenv, "CODEX_HOME", ".codex", "auth.json"), renew), use})
+	return firstStored(missing, source{item, use}, source{inFile(homeFile(o.getenv, catalog.Codex, "auth.json"), renew), use})
 }
 
 // codexUsesKeyring reports whether config.toml in dir selects the system's credential store.

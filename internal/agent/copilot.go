@@ -9,21 +9,34 @@ import (
 	"slices"
 	"strings"
 
+	"agentflow/internal/agent/catalog"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/platform"
 )
 
 func copilot() *Adapter {
 	return &Adapter{
-		name: "copilot", title: "Copilot CLI",
+		name: catalog.Copilot, title: "Copilot CLI",
 		npm: "@github/copilot", binary: "copilot",
 		platforms: func(goos, arch string) []string { return []string{goos + "-" + arch, goos + "musl-" + arch} },
 		banner:    [2]string{"GitHub Copilot CLI ", "."}, oldest: "1.0.102",
 		versionArgs: []string{"--no-auto-update"},
 		versionEnv:  func(cache string) []string { return []string{"COPILOT_PKG_CACHE_HOME=" + cache} },
-		// GH_TOKEN and GITHUB_TOKEN are not here: they are usually passed in for gh.
-		credentials: []string{"COPILOT_GITHUB_TOKEN", "COPILOT_PROVIDER_BASE_URL"},
-		manifests:   copilotManifests(), oneSkillOfAName: true, lacks: copilotLacks,
+		plugins: pluginSupport{
+			manifests: append(copilotManifests(), claudeManifest),
+			// Copilot is told to ignore skills in the workspace, and then ignores a plugin's too.
+			ignoresSkills: true,
+			parts:         []string{"commands", "hooks/hooks.json", "hooks.json"},
+			// Copilot's tool for language servers can rename, which is an edit.
+			writerParts: []string{"agents", "lsp.json"},
+		},
+		mockLogin: func(url, key string) []string {
+			return []string{
+				"COPILOT_PROVIDER_API_KEY=" + key, "COPILOT_PROVIDER_BASE_URL=" + url,
+				"COPILOT_PROVIDER_TYPE=anthropic", "COPILOT_MODEL=claude-sonnet-4.5",
+			}
+		},
+		oneSkillOfAName: true, lacks: lacksHeadersHelper,
 		login: copilotLogin, prepare: copilotPrepare, event: copilotEvent, usage: copilotUsage,
 	}
 }
@@ -37,7 +50,8 @@ func copilotLogin(o search) (*Login, error) {
 	if err != nil {
 		return nil, err
 	}
-	login.model = o.getenv("COPILOT_MODEL")
+	login.modelVariable = "COPILOT_MODEL"
+	login.model = o.getenv(login.modelVariable)
 	return login, nil
 }
 

@@ -77,9 +77,7 @@ func copilotServers(s *setup) {
 	}
 }
 
-func copilotLacks(v server) string {
-	if v.HeadersHelper != "" {
-		return "run a command for its headers"
-	}
-	return ""
+// copilotManifests returns the plugin manifests that only Copilot reads, in the order in which it looks.
+func copilotManifests() []string {
+	return []string{".plugin/plugin.json", "plugin.json", ".github/plugin/plugin.json"}
 }

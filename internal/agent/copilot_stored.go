@@ -6,6 +6,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
+	"agentflow/internal/agent/catalog"
 	"agentflow/internal/base/finding"
 )
 
@@ -39,7 +40,7 @@ func copilotStored(o search, login func(read func() (credential, error)) (*Login
 	if o.keychain == nil {
 		missing.Problem, missing.Next = "Copilot CLI has no token or custom provider; agentflow does not open its credential store", copilotSetToken
 	}
-	file := inFile(loginPath(o.getenv, "COPILOT_HOME", ".copilot", "config.json"), copilotSignIn+", or "+copilotSetToken)
+	file := inFile(homeFile(o.getenv, catalog.Copilot, "config.json"), copilotSignIn+", or "+copilotSetToken)
 	if file.load == nil {
 		return nil, missing
 	}
@@ -79,7 +80,7 @@ func copilotStored(o search, login func(read func() (credential, error)) (*Login
 
 // copilotPrefersFile reports whether Copilot is set to leave the Keychain alone.
 func copilotPrefersFile(getenv func(string) string) bool {
-	file := inFile(loginPath(getenv, "COPILOT_HOME", ".copilot", "settings.json"), "")
+	file := inFile(homeFile(getenv, catalog.Copilot, "settings.json"), "")
 	var settings struct{ StoreTokenPlaintext bool }
 	return file.load != nil && file.decode(decodeCommented, &settings) == nil && settings.StoreTokenPlaintext
 }

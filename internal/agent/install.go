@@ -63,11 +63,11 @@ func (a *Adapter) layout(file string) Install {
 		// npm's launcher only starts this binary. Without it the worker needs no
 		// Node, and signals arrive directly.
 		if binary := a.platformBinary(modules); binary != "" {
-			return standalone(binary)
+			return a.standalone(binary)
 		}
 		return Install{File: file, Read: []string{filepath.Join(modules, a.npm)}}
 	}
-	return standalone(file)
+	return a.standalone(file)
 }
 
 // platformBinary looks where Node would: in the package's own node_modules, as
@@ -103,20 +103,13 @@ func runnable(dir, pattern string) string {
 	return ""
 }
 
-// standalone never grants the folder of a lone binary, which may be ~/bin.
-func standalone(file string) Install {
-	dir := filepath.Dir(file)
-	if _, err := os.Stat(filepath.Join(dir, "..", "codex-package.json")); err == nil {
-		return Install{File: file, Read: []string{filepath.Dir(dir)}}
+// standalone describes a CLI that needs no npm package. It never grants the folder
+// of a lone binary, which may be ~/bin.
+func (a *Adapter) standalone(file string) Install {
+	if a.companions == nil {
+		return Install{File: file, Read: []string{file}}
 	}
-	install := Install{File: file, Read: []string{file}}
-	if strings.HasPrefix(filepath.Base(file), "codex") {
-		// Codex's newer models run every tool through this helper.
-		if host, err := fsutil.Canonical(filepath.Join(dir, "codex-code-mode-host")); err == nil {
-			install.Read = append(install.Read, host)
-		}
-	}
-	return install
+	return Install{File: file, Read: a.companions(file)}
 }
 
 // VersionCommand returns a command, and variables to add to its environment, that

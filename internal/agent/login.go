@@ -32,8 +32,9 @@ type Login struct {
 	// env and model are the operator's settings that belong to this login.
 	env   []string
 	model string
-	// needsModel is set where the CLI has no default.
-	needsModel bool
+	// needsModel is set if the CLI has no default model. modelVariable can then name one.
+	needsModel    bool
+	modelVariable string
 	// open repeats the search, and reads the Keychain.
 	open func(context.Context) (*Login, error)
 }
@@ -86,7 +87,7 @@ func (l *Login) CheckModel(model string) error {
 	return finding.Finding{
 		Code:    finding.ProviderModelMissing,
 		Problem: "a custom provider has no default model",
-		Next:    "set model in the manifest, or COPILOT_MODEL",
+		Next:    "set model in the manifest, or " + l.modelVariable,
 	}
 }
 

@@ -6,21 +6,32 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"agentflow/internal/agent/catalog"
 )
 
-const (
-	claudeManifest = ".claude-plugin/plugin.json"
-	codexManifest  = ".codex-plugin/plugin.json"
-)
+// claudeManifest is the manifest of Claude Code's plugin format, which other CLIs read too.
+const claudeManifest = ".claude-plugin/plugin.json"
 
-// copilotManifests are in the order in which Copilot looks.
-func copilotManifests() []string {
-	return []string{".plugin/plugin.json", "plugin.json", ".github/plugin/plugin.json", claudeManifest}
+// pluginSupport says what a CLI can do with a plugin. The zero value means that it
+// loads none, and gets only their skills and MCP servers.
+type pluginSupport struct {
+	// manifests are the files that make a folder a plugin, in the order in which the CLI looks.
+	manifests []string
+	// manifestOptional is set if the CLI also loads a plugin that has no manifest at all.
+	manifestOptional bool
+	// parts are the files and folders of a plugin that the CLI uses. It uses writerParts only in a role that writes.
+	parts, writerParts []string
+	// ignoresSkills is set if the CLI does not find the skills of a plugin that it loads.
+	ignoresSkills bool
+	// prefixesServers is set if the CLI calls a plugin's MCP server plugin_PLUGIN_SERVER.
+	prefixesServers bool
 }
 
 // addPlugin lets the CLI load a plugin in place, if it can. Otherwise it gets the skills.
 func (s *setup) addPlugin(a Asset) {
-	manifests := slices.Concat(s.adapter.manifests, copilotManifests(), []string{codexManifest})
+	support := s.adapter.plugins
+	manifests := slices.Concat(support.manifests, copilotManifests(), catalog.PluginManifests())
 	i := slices.IndexFunc(manifests, a.has)
 	var manifest object
 	if i >= 0 {
@@ -28,14 +39,13 @@ func (s *setup) addPlugin(a Asset) {
 	}
 	name, _ := manifest["name"].(string)
 	name = cmp.Or(name, filepath.Base(a.Root))
-	// Only Claude does without a manifest. Of two plugins with one name, a CLI would load only one.
-	native := i < len(s.adapter.manifests) && (i >= 0 || s.adapter.name == "claude") && !slices.Contains(s.pluginNames(), name)
+	// Of two plugins with one name, a CLI would load only one.
+	native := i < len(support.manifests) && (i >= 0 || support.manifestOptional) && !slices.Contains(s.pluginNames(), name)
 	if native {
 		s.plugins[a.Path] = name
 		s.args("--plugin-dir=" + a.Root)
 	}
-	// Copilot is told to pass over skills in the workspace, and does so for a plugin's too.
-	if !native || s.adapter.name == "copilot" {
+	if !native || support.ignoresSkills {
 		s.linkSkills(a, manifest["skills"])
 	}
 	if parts := s.unusedParts(a, manifest, native); parts != nil {
@@ -52,27 +62,26 @@ func (s *setup) pluginNames() []string {
 }
 
 func (s *setup) unusedParts(a Asset, manifest object, native bool) (parts []string) {
-	// Copilot's tool for language servers can rename, which is an edit.
-	copilotLSP, agents := "copilot", "claude copilot"
-	if !writes(s.Role) {
-		copilotLSP, agents = "", ""
+	used := s.adapter.plugins.parts
+	if writes(s.Role) {
+		used = slices.Concat(used, s.adapter.plugins.writerParts)
 	}
-	for _, p := range []struct{ what, file, field, takers string }{
-		{"commands", "commands", "commands", "claude copilot"},
-		{"sub-agents", "agents", "agents", agents},
-		{"hooks", "hooks/hooks.json", "hooks", "claude copilot"},
-		{"hooks", "hooks.json", "", "copilot"},
-		{"language servers", ".lsp.json", "lspServers", "claude"},
-		{"language servers", "lsp.json", "", copilotLSP},
-		{"programs on PATH", "bin", "", "claude"},
-		{"settings", "settings.json", "", "claude"},
-		{"output styles", "output-styles", "outputStyles", "claude"},
-		{"monitors", "monitors", "monitors", ""},
-		{"workflows", "workflows", "workflows", ""},
-		{"extensions", "extensions", "extensions", ""},
-		{"apps", ".app.json", "apps", ""},
+	for _, p := range []struct{ what, file, field string }{
+		{"commands", "commands", "commands"},
+		{"sub-agents", "agents", "agents"},
+		{"hooks", "hooks/hooks.json", "hooks"},
+		{"hooks", "hooks.json", ""},
+		{"language servers", ".lsp.json", "lspServers"},
+		{"language servers", "lsp.json", ""},
+		{"programs on PATH", "bin", ""},
+		{"settings", "settings.json", ""},
+		{"output styles", "output-styles", "outputStyles"},
+		{"monitors", "monitors", "monitors"},
+		{"workflows", "workflows", "workflows"},
+		{"extensions", "extensions", "extensions"},
+		{"apps", ".app.json", "apps"},
 	} {
-		if (a.has(p.file) || manifest[p.field] != nil) && (!native || !strings.Contains(p.takers, s.adapter.name)) {
+		if (a.has(p.file) || manifest[p.field] != nil) && (!native || !slices.Contains(used, p.file)) {
 			parts = append(parts, p.what)
 		}
 	}

@@ -53,7 +53,7 @@ func (s *setup) addServers(a Asset) {
 			continue
 		}
 		name := v.Name
-		if plugin, ok := s.plugins[a.Path]; ok && s.adapter.name == "claude" {
+		if plugin, ok := s.plugins[a.Path]; ok && s.adapter.plugins.prefixesServers {
 			name = "plugin_" + plugin + "_" + name // The plugin's hooks and commands expect this.
 		}
 		v.handle = s.unique("servers", name)
@@ -162,4 +162,12 @@ func (s *setup) writeServers(more func(v server, fields object)) string {
 	s.writeJSON(file, object{"mcpServers": all})
 	s.env(dollar + "=$")
 	return filepath.Join(s.State, file)
+}
+
+// lacksHeadersHelper is Adapter.lacks for a CLI that cannot run a command to get a server's headers.
+func lacksHeadersHelper(v server) string {
+	if v.HeadersHelper != "" {
+		return "run a command for its headers"
+	}
+	return ""
 }

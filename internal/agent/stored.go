@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"agentflow/internal/agent/catalog"
 	"agentflow/internal/agent/keychain"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
@@ -58,6 +59,12 @@ func loginPath(getenv func(string) string, dirVar, inHome, name string) string {
 		return ""
 	}
 	return filepath.Join(dir, name)
+}
+
+// homeFile is loginPath for a file in the folder that the catalogue gives for an agent.
+func homeFile(getenv func(string) string, agent, name string) string {
+	entry := catalog.Find(agent)
+	return loginPath(getenv, entry.HomeVariable, entry.Home, name)
 }
 
 func inFile(path, renew string) storedLogin {

@@ -8,31 +8,35 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/pelletier/go-toml/v2"
 )
 
 // cargoSources are the settings that say where crates come from, by dotted key.
 // Cargo takes mirrors from files alone, so they are copied into one.
 type cargoSources map[string]string
 
+// cargoSources reads the operator's configuration in the Cargo folder home. A file
+// that is not valid TOML gives no sources.
 func (o Options) cargoSources(home string) cargoSources {
-	config := o.userSettings(home + "/config")
-	if len(config) == 0 {
-		config = o.userSettings(home + "/config.toml")
+	var config struct {
+		Source map[string]struct {
+			Registry    string
+			ReplaceWith string `toml:"replace-with"`
+		}
+		Registries map[string]struct{ Index string }
 	}
 	sources := cargoSources{}
-	for key, value := range config {
-		table, rest, _ := strings.Cut(key, ".")
-		switch _, field, _ := strings.Cut(rest, "."); table + "." + field {
-		case "source.replace-with":
-			sources[key] = value
-		case "source.registry", "registries.index":
-			address, sparse := strings.CutPrefix(value, "sparse+")
-			if r, err := parseRegistry(address); err == nil && sparse {
-				sources[key] = "sparse+" + r.url
-			} else if err == nil {
-				sources[key] = r.url
-			}
-		}
+	// Cargo prefers the file with the older name.
+	if files := o.shown(home+"/config", home+"/config.toml"); files == nil || toml.Unmarshal([]byte(text(files[0])), &config) != nil {
+		return sources
+	}
+	for name, source := range config.Source {
+		sources.set("source", name, "replace-with", source.ReplaceWith)
+		sources.set("source", name, "registry", withoutCredentials(source.Registry))
+	}
+	for name, registry := range config.Registries {
+		sources.set("registries", name, "index", withoutCredentials(registry.Index))
 	}
 	// A replacement that is not copied, such as a folder, would stop every build.
 	maps.DeleteFunc(sources, func(key, name string) bool {
@@ -40,6 +44,25 @@ func (o Options) cargoSources(home string) cargoSources {
 			sources["source."+name+".registry"] == "" && sources["registries."+name+".index"] == ""
 	})
 	return sources
+}
+
+// set records a value that is not empty. It skips a name that TOML would have to
+// quote, such as the URL that names a Git source.
+func (c cargoSources) set(table, name, key, value string) {
+	const bare = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
+	if value != "" && name != "" && strings.Trim(name, bare) == "" {
+		c[table+"."+name+"."+key] = value
+	}
+}
+
+// withoutCredentials returns an index's address with no password or query, or "" if it is not an HTTP URL.
+func withoutCredentials(index string) string {
+	address, sparse := strings.CutPrefix(index, "sparse+")
+	r, err := parseRegistry(address)
+	if err == nil && sparse {
+		return "sparse+" + r.url
+	}
+	return r.url
 }
 
 func (c cargoSources) config() string {

@@ -113,3 +113,10 @@ func goSums(s *Setup, value string) (string, error) {
 	_, err := s.allow("https://" + name)
 	return value, err
 }
+
+func (o Options) goTest() string {
+	if !o.has("go.mod") {
+		return "go test work"
+	}
+	return "go test ./..."
+}

@@ -82,8 +82,8 @@ func text(file string) string {
 	return string(data)
 }
 
-// settings reads lines of key = value, the part that go's env file, .npmrc,
-// pyvenv.cfg and cargo's TOML share. A key under [section] is section.key.
+// settings reads lines of key = value, the part that go's env file, .npmrc
+// and pyvenv.cfg share. A key under [section] is section.key.
 func settings(content string) map[string]string {
 	values, section := map[string]string{}, ""
 	for line := range strings.Lines(content) {

@@ -131,3 +131,17 @@ func (o Options) npmSources(ctx context.Context, s *Setup) (env []string, err er
 	}
 	return env, nil
 }
+
+func (o Options) nodeTest() string {
+	var pkg struct{ Scripts struct{ Test string } }
+	_ = json.Unmarshal([]byte(strings.TrimPrefix(text(o.abs("package.json")), "\ufeff")), &pkg) // Then it has no script.
+	switch script := strings.TrimSpace(pkg.Scripts.Test); {
+	case script == "", strings.Contains(script, "no test specified"):
+		return ""
+	case o.has("pnpm-lock.yaml"):
+		return "pnpm test"
+	case o.has("yarn.lock"):
+		return "yarn test"
+	}
+	return "npm test"
+}

@@ -1,6 +1,7 @@
 package toolchain
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -50,4 +51,13 @@ func (o Options) ignored(name string) (named bool) {
 // Seatbelt can do so only for a new path.
 func (o Options) canScratch(rel string) bool {
 	return !o.has(rel) || platform.OS == "linux" && o.folder(rel)
+}
+
+// glob returns the workspace's paths that match any of the patterns.
+func (o Options) glob(patterns ...string) (rels []string) {
+	for _, pattern := range patterns {
+		matches, _ := fs.Glob(os.DirFS(o.Workspace), pattern) // The patterns are constants.
+		rels = append(rels, matches...)
+	}
+	return rels
 }

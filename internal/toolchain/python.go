@@ -3,6 +3,7 @@ package toolchain
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -109,4 +110,27 @@ func (o Options) pythonSources(ctx context.Context, s *Setup) ([]string, error) 
 		env = append(env, "PIP_EXTRA_INDEX_URL="+strings.Join(indexes[1:], " "))
 	}
 	return env, nil
+}
+
+// pythonTest picks unittest only if every test file uses it: it passes over
+// pytest's plain functions, and exits 0.
+func (o Options) pythonTest() string {
+	const pytest = "python3 -m pytest"
+	mentions := func(rel string) bool { return strings.Contains(text(o.abs(rel)), "pytest") }
+	if slices.ContainsFunc([]string{"pytest.ini", "conftest.py", "tests/conftest.py"}, o.has) ||
+		len(o.glob("test*/*/test*.py", "test*/*_test.py")) > 0 ||
+		slices.ContainsFunc(o.glob("pyproject.toml", "setup.cfg", "tox.ini", "requirements*.txt", "Pipfile"), mentions) {
+		return pytest
+	}
+	files := o.glob("test*.py", "tests/test*.py", "test/test*.py")
+	if len(files) == 0 {
+		return ""
+	}
+	dir := filepath.Dir(files[0])
+	if slices.ContainsFunc(files, func(rel string) bool {
+		return filepath.Dir(rel) != dir || !strings.Contains(text(o.abs(rel)), "TestCase")
+	}) {
+		return pytest
+	}
+	return "python3 -m unittest discover -s " + dir
 }

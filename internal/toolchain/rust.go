@@ -2,19 +2,21 @@ package toolchain
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"agentflow/internal/base/fsutil"
 )
 
 // The operator's CARGO_HOME holds credentials and must stay unchanged, so cargo
 // gets one in the cache. Offline, that links to the operator's downloads.
-func (o Options) rust() (Setup, error) {
+func (o Options) rust(context.Context) (Setup, error) {
 	s := Setup{Programs: append([]string{"cargo", "rustc"}, o.installed("cc")...)}
 	env := append(variables(os.Getenv, "RUSTUP_TOOLCHAIN"), "RUSTUP_AUTO_INSTALL=0")
 	rustup := cmp.Or(os.Getenv("RUSTUP_HOME"), inHome(".rustup"))
@@ -108,4 +110,12 @@ func replace(root *os.Root, name string, create func(temp string) error) error {
 		return err
 	}
 	return root.Rename(temp, name)
+}
+
+func (o Options) rustTest() string {
+	// Without the flag, a workspace whose root is a package tests that one alone.
+	if strings.Contains(text(o.abs("Cargo.toml")), "[workspace") {
+		return "cargo test --workspace"
+	}
+	return "cargo test"
 }

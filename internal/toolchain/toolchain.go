@@ -8,6 +8,7 @@ package toolchain
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"agentflow/internal/base/finding"
@@ -52,26 +53,63 @@ type Setup struct {
 	Prepare func(cache string) error
 }
 
+// A preset is what agentflow knows about one language's tools.
+type preset struct {
+	name  string
+	setup func(Options, context.Context) (Setup, error)
+	// signs are the files that show that a project uses the language.
+	signs []string
+	// testCommand returns the command that runs the project's tests, or "".
+	testCommand func(Options) string
+	// dependencies are the names of folders that hold other people's packages.
+	dependencies []string
+	// generated are patterns for the names of folders that the tools fill.
+	generated []string
+	// extensions are those of source files. buildFiles have one too, but configure the build.
+	extensions, buildFiles []string
+}
+
+// presets is sorted by name. To add a toolchain, add an entry and a file for its functions.
+var presets = []preset{
+	{
+		name: "go", setup: Options.golang, testCommand: Options.goTest, signs: []string{"go.mod", "go.work"},
+		dependencies: []string{"vendor"}, generated: []string{"vendor"}, extensions: []string{".go"},
+	},
+	{
+		name: "node", setup: Options.node, testCommand: Options.nodeTest, signs: []string{"package.json"},
+		dependencies: []string{"node_modules", "bower_components"}, generated: []string{"node_modules", "dist", "coverage"},
+		extensions: []string{".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx"},
+	},
+	{
+		name: "python", setup: Options.python, testCommand: Options.pythonTest,
+		signs:        []string{"pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", ".venv", "venv/pyvenv.cfg"},
+		dependencies: []string{".venv", "venv", "site-packages", ".tox"}, generated: []string{"venv", "__pycache__", "*.egg-info"},
+		extensions: []string{".py"}, buildFiles: []string{"setup.py", "conftest.py", "noxfile.py"},
+	},
+	{
+		name: "rust", setup: Options.rust, testCommand: Options.rustTest, signs: []string{"Cargo.toml"},
+		generated: []string{"target"}, extensions: []string{".rs"}, buildFiles: []string{"build.rs"},
+	},
+}
+
 // Names returns the names of the presets, sorted.
-func Names() []string { return []string{"go", "node", "python", "rust"} }
+func Names() (names []string) {
+	for _, p := range presets {
+		names = append(names, p.name)
+	}
+	return names
+}
 
 // Resolve returns the setup of one preset. It changes nothing.
-func Resolve(ctx context.Context, name string, o Options) (s Setup, err error) {
-	switch name {
-	case "go":
-		s, err = o.golang(ctx)
-	case "node":
-		s, err = o.node(ctx)
-	case "python":
-		s, err = o.python(ctx)
-	case "rust":
-		s, err = o.rust()
-	default:
-		err = finding.Finding{
+func Resolve(ctx context.Context, name string, o Options) (Setup, error) {
+	i := slices.Index(Names(), name)
+	if i < 0 {
+		return Setup{}, finding.Finding{
 			Code: finding.ToolchainUnknown, Problem: fmt.Sprintf("there is no toolchain preset called %.100q", name),
 			Next: "use one of " + strings.Join(Names(), ", "),
 		}
 	}
+	s, err := presets[i].setup(o, ctx)
 	if err != nil {
 		return Setup{}, err
 	}

@@ -231,3 +231,9 @@ func FuzzSettings(f *testing.F) {
 		}
 	})
 }
+
+func TestCargoConfigIsReadAsTOML(t *testing.T) {
+	home, o := newUser(t)
+	fill(t, home, ".cargo/config.toml", `source = { "m" = { registry = "https://me:hunter2@a.test/" }, "git+https://b.test" = { replace-with = "m" } }`)
+	same(t, "config", []string{o.cargoSources(home + "/.cargo").config()}, "source.m.registry = \"https://a.test/\"\n")
+}

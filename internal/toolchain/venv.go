@@ -28,16 +28,17 @@ func (o Options) interpreter(venv string) (read []string) {
 	// One made with --copies has no link, and finds its library through home.
 	home := settings(text(o.abs(venv + "/pyvenv.cfg")))["home"]
 	for _, candidate := range o.shown(file, home+"/python3", home+"/python") {
-		if library := pythonLibrary(candidate); len(library) > 0 {
+		if library := PythonLibrary(candidate); len(library) > 0 {
 			return o.shown(append(library, candidate)...)
 		}
 	}
 	return nil
 }
 
-// pythonLibrary returns the libraries of the Python installation whose
-// interpreter is file, or nothing if it is no such thing.
-func pythonLibrary(file string) (parts []string) {
+// PythonLibrary returns the libraries of the Python installation whose
+// interpreter is file, or nothing if file is not a Python interpreter. Unlike the
+// whole installation, they hold nothing private.
+func PythonLibrary(file string) (parts []string) {
 	file, err := fsutil.Canonical(file)
 	if err != nil || !strings.HasPrefix(filepath.Base(file), "python") || filepath.Base(filepath.Dir(file)) != "bin" {
 		return nil

@@ -6,9 +6,13 @@ package workspace
 import (
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
+	"sync"
 
+	"agentflow/internal/agent/catalog"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/toolchain"
 )
 
 // Control reports whether rel names something that a program on the host would
@@ -16,20 +20,51 @@ import (
 // editors' configuration. Case is ignored, as many disks ignore it.
 func Control(rel string) bool { return control(rel, fsutil.Fold(path.Base(rel))) }
 
-// control, like private, is given rel's last name already folded.
-func control(rel, name string) bool {
-	switch name {
-	case ".git", ".gitmodules", ".githooks", ".husky", ".beads",
-		"agentflow.yaml", "agentflow.lock",
-		"agents.md", "agents.override.md", "claude.md", "claude.local.md", "gemini.md",
-		".agents", ".claude", ".claude-plugin", ".codex", ".codex-plugin", ".copilot", ".cursor", ".cursorrules", ".gemini",
-		".opencode", "opencode.json", "opencode.jsonc", ".mcp.json", ".lsp.json", ".vscode":
-		return true
-	case "agents", "allowed_models.txt", "copilot", "copilot-instructions.md", "extensions",
-		"hooks", "instructions", "lsp.json", "mcp.json", "plugin", "prompts", "skills":
-		return fsutil.Fold(path.Base(path.Dir(rel))) == ".github"
+// nameIndex holds the names that need special care, in the form that a walk can look
+// up for every entry. The names in control and private are folded.
+type nameIndex struct {
+	control      map[string]scope
+	private      []string
+	dependencies []string
+}
+
+// A scope says where a name is a control path. The zero value means nowhere.
+type scope int
+
+const (
+	inGitHubFolder scope = iota + 1
+	anywhere
+)
+
+var specialNames = sync.OnceValue(func() *nameIndex {
+	index := &nameIndex{
+		control: make(map[string]scope, 64), private: []string{".beads"},
+		dependencies: append(toolchain.DependencyFolders(), "Pods"), // CocoaPods has no preset.
 	}
-	return false
+	for _, name := range []string{".git", ".gitmodules", ".githooks", ".husky", ".beads", "agentflow.yaml", "agentflow.lock"} {
+		index.control[name] = anywhere
+	}
+	for _, agent := range catalog.All() {
+		for _, file := range agent.Files {
+			rest, inGitHub := strings.CutPrefix(fsutil.Fold(file.Path), catalog.GitHub+"/")
+			name, _, _ := strings.Cut(rest, "/")
+			where := anywhere
+			if inGitHub {
+				where = inGitHubFolder
+			}
+			index.control[name] = max(index.control[name], where)
+			if file.Personal {
+				index.private = append(index.private, path.Base(rest))
+			}
+		}
+	}
+	return index
+})
+
+// control is Control for a caller that has already folded rel's last name.
+func control(rel, name string) bool {
+	where := specialNames().control[name]
+	return where == anywhere || where == inGitHubFolder && fsutil.Fold(path.Base(path.Dir(rel))) == catalog.GitHub
 }
 
 // InControl returns the control path at or above rel, or "".
@@ -44,33 +79,23 @@ func InControl(rel string) string {
 
 // controlEntry adds to Control a link that would stand in for .github.
 func controlEntry(rel, name string, kind fs.FileMode) bool {
-	return control(rel, name) || kind == fs.ModeSymlink && name == ".github"
+	return control(rel, name) || kind == fs.ModeSymlink && name == catalog.GitHub
 }
 
-const personalSettings = "settings.local.json"
+const personalSettings = catalog.PersonalSettings
 
 // Private reports whether rel is hidden whatever the policy says: the work
 // graph, and the operator's personal settings.
 func Private(rel string) bool { return private(rel, fsutil.Fold(path.Base(rel))) }
 
 func private(rel, name string) bool {
-	switch name {
-	case ".beads", "claude.local.md":
-		return true
-	case personalSettings:
-		return InControl(rel) != ""
-	}
-	return false
+	return slices.Contains(specialNames().private, name) || name == personalSettings && InControl(rel) != ""
 }
 
 // dependencies reports whether a folder holds other people's packages, whose
 // key files and agent configuration are no concern of ours.
 func dependencies(name string) bool {
-	switch name {
-	case "node_modules", "bower_components", "vendor", ".venv", "venv", "site-packages", ".tox", "Pods":
-		return true
-	}
-	return false
+	return slices.Contains(specialNames().dependencies, name)
 }
 
 // InDependencies returns the outermost dependency folder above rel, or "".

@@ -75,7 +75,7 @@ func Classify(t *filetree.Tree) string {
 	}
 	has := func(names ...string) bool { return first(t, names...) != "" }
 	switch {
-	case has(manifests...):
+	case has(known().manifests...):
 		return "plugin"
 	case has("SKILL.md"):
 		return "skill"
@@ -118,10 +118,7 @@ func component(name string) bool {
 	return top == "skills" && path.Base(name) == "skill.md" || (top == "commands" || top == "agents") && path.Ext(name) == ".md"
 }
 
-var (
-	manifests = []string{".claude-plugin/plugin.json", ".codex-plugin/plugin.json", ".github/plugin/plugin.json", ".plugin/plugin.json"}
-	mcpFiles  = []string{".mcp.json", "mcp.json", "mcp-config.json"}
-)
+var mcpFiles = []string{".mcp.json", "mcp.json", "mcp-config.json"}
 
 // first returns the tree's spelling of the first of names that it holds, or "".
 func first(t *filetree.Tree, names ...string) string {
@@ -151,7 +148,7 @@ func (d *deriver) entry() string {
 	case d.kind == "skill":
 		entry, lack = first(t, "SKILL.md"), "it has no SKILL.md"
 	case d.kind == "plugin":
-		entry = cmp.Or(first(t, manifests...), first(t, "plugin.json", "SKILL.md"), d.loaded)
+		entry = cmp.Or(first(t, known().manifests...), first(t, "plugin.json", "SKILL.md"), d.loaded)
 		lack = "it has no plugin manifest, and nothing that a plugin loads"
 	case d.kind == "mcp":
 		entry = cmp.Or(d.script, first(t, mcpFiles...), d.loaded)

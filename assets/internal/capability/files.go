@@ -54,7 +54,7 @@ func roleOf(name string) role {
 		return lsp
 	case base == "package.json":
 		return npm
-	case base == "hooks.json", ext == ".json" && strings.HasSuffix("/"+path.Dir(name), "/.github/hooks"):
+	case base == "hooks.json", known().isHooks(name):
 		return hooks
 	case base == "monitors.json":
 		return monitors
@@ -64,8 +64,7 @@ func roleOf(name string) role {
 		return marketplace
 	case dir == "agents" && (base == "openai.yaml" || base == "openai.yml"):
 		return openai
-	case among(base, "settings.json settings.local.json scheduled_tasks.json .app.json") && among(dir, ". .claude copilot"),
-		ext == ".toml" && strings.Contains("/"+name, "/.codex/"):
+	case known().isSettings(name):
 		return settings
 	case ext == ".rules" && among(dir, ". rules"):
 		return rules
@@ -75,7 +74,7 @@ func roleOf(name string) role {
 
 // ownerOf returns the folder whose plugin manifest is at name, or "".
 func ownerOf(name string) string {
-	for _, m := range manifests {
+	for _, m := range known().manifests {
 		if strings.HasSuffix("/"+fsutil.Fold(name), "/"+m) {
 			return path.Join(name, strings.Repeat("../", strings.Count(m, "/")+1))
 		}
@@ -91,7 +90,7 @@ func loads(name string, r role) bool {
 	case openai:
 		return true
 	}
-	return !strings.Contains(name, "/") || among(path.Dir(name), "hooks monitors .claude-plugin .codex-plugin .plugin .github .github/plugin")
+	return !strings.Contains(name, "/") || slices.Contains(known().loadedFolders, path.Dir(name))
 }
 
 // A deriver walks one asset's tree.

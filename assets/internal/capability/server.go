@@ -37,9 +37,11 @@ func normalise(text string) string {
 	}
 	for _, pair := range [...][2]string{
 		{"${env:", "${"}, {"${workspaceFolder}", projectDir}, {"${workspaceRoot}", projectDir}, {"${userHome}", "${HOME}"},
-		{"${PLUGIN_ROOT}", pluginRoot}, {"${CODEX_PLUGIN_ROOT}", pluginRoot}, {"${COPILOT_PLUGIN_ROOT}", pluginRoot},
 	} {
 		text = strings.ReplaceAll(text, pair[0], pair[1])
+	}
+	for _, spelling := range known().pluginRoots {
+		text = strings.ReplaceAll(text, spelling, pluginRoot)
 	}
 	return text
 }

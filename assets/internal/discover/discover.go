@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentflow/internal/agent/catalog"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/workspace"
@@ -36,12 +37,19 @@ func Find(root string, controls []string) []Found {
 		return []Found{{Name: ".", Kind: "settings", Path: ".", Err: unreadable(".", err)}}
 	}
 	for _, rel := range slices.Compact(slices.Sorted(slices.Values(controls))) {
-		if workspace.InDependencies(rel) == "" && !strings.Contains(fsutil.Fold("/"+rel), "/.claude/worktrees/") {
+		if workspace.InDependencies(rel) == "" && !inAgentsWorktree(rel) {
 			f.control(rel)
 		}
 	}
 	f.disguises()
 	return f.outermost()
+}
+
+// inAgentsWorktree reports whether rel is in a checkout that an agent made for itself.
+func inAgentsWorktree(rel string) bool {
+	return slices.ContainsFunc(catalog.All(), func(a catalog.Agent) bool {
+		return a.Worktrees != "" && strings.Contains(fsutil.Fold("/"+rel), "/"+a.Worktrees+"/")
+	})
 }
 
 type finder struct {

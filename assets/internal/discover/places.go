@@ -4,83 +4,53 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
+	"agentflow/internal/agent/catalog"
 	"agentflow/internal/base/fsutil"
 )
 
-// A shape is how a place holds its assets.
-type shape int
-
-const (
-	nothing   shape = iota
-	named           // a folder whose entries are places, by name
-	file            // one file
-	whole           // one folder
-	skills          // folders with a SKILL.md, at any depth
-	documents       // files with one extension, at any depth
-	members         // each entry
-	manifests       // a folder such as .claude-plugin, which speaks for its parent
-)
-
+// A place is a path from which agents load assets.
 type place struct {
-	shape     shape
-	kind, ext string
+	catalog.File
+	// parent is set for a folder such as .claude, which only leads to other places.
+	parent bool
 }
 
-// placeOf says what agents load from a path, by its last names.
-func placeOf(rel string) place {
-	rel = fsutil.Fold(rel)
-	switch path.Base(rel) {
-	case ".agents", ".claude", ".codex", ".github", ".vscode":
-		return place{shape: named, kind: "settings"}
-	case ".claude-plugin", ".codex-plugin":
-		return place{shape: manifests, kind: "plugin"}
-	case ".mcp.json":
-		return place{shape: file, kind: "mcp"}
-	case ".lsp.json":
-		return place{shape: file, kind: "lsp"}
+// places holds every place by its last name. Each Path is folded and starts with a slash.
+var places = sync.OnceValue(func() map[string][]place {
+	index := map[string][]place{}
+	add := func(p place) {
+		if name := path.Base(p.Path); !slices.Contains(index[name], p) {
+			index[name] = append(index[name], p)
+		}
 	}
-	if strings.HasSuffix("/"+rel, "/.github/copilot/settings.json") {
-		return place{shape: file, kind: "settings"}
+	for _, file := range catalog.Files() {
+		if file.Layout == catalog.NoAssets {
+			continue
+		}
+		file.Path = "/" + fsutil.Fold(file.Path)
+		add(place{File: file})
+		for dir := path.Dir(file.Path); dir != "/"; dir = path.Dir(dir) {
+			add(place{File: catalog.File{Path: dir, Kind: "settings"}, parent: true})
+		}
 	}
-	switch path.Base(path.Dir(rel)) + "/" + path.Base(rel) {
-	case ".agents/skills", ".claude/skills", ".codex/skills", ".github/skills":
-		return place{shape: skills, kind: "skill"}
-	case ".claude/commands":
-		return place{documents, "command", ".md"}
-	case ".claude/agents", ".github/agents":
-		return place{documents, "agent", ".md"}
-	case ".codex/agents":
-		return place{documents, "agent", ".toml"}
-	case ".codex/rules":
-		return place{documents, "settings", ".rules"}
-	case ".agents/plugins":
-		return place{shape: members, kind: "plugin"}
-	case ".agents/mcp":
-		return place{shape: members, kind: "mcp"}
-	case ".claude/workflows", ".github/extensions":
-		return place{shape: members, kind: "extension"}
-	case ".claude/hooks", ".codex/hooks", ".github/hooks":
-		return place{shape: whole, kind: "hooks"}
-	case ".codex/hooks.json":
-		return place{shape: file, kind: "hooks"}
-	case ".claude/settings.json", ".claude/scheduled_tasks.json", ".codex/config.toml":
-		return place{shape: file, kind: "settings"}
-	case ".github/mcp.json", ".vscode/mcp.json":
-		return place{shape: file, kind: "mcp"}
-	case ".github/lsp.json":
-		return place{shape: file, kind: "lsp"}
-	case ".github/copilot":
-		return place{shape: named, kind: "settings"}
-	case ".github/plugin":
-		return place{shape: manifests, kind: "plugin"}
+	return index
+})
+
+// placeOf returns the place that rel's last names match, if there is one.
+func placeOf(rel string) (place, bool) {
+	for _, p := range places()[fsutil.Fold(path.Base(rel))] {
+		if strings.HasSuffix("/"+fsutil.Fold(rel), p.Path) {
+			return p, true
+		}
 	}
-	return place{}
+	return place{}, false
 }
 
 func (f *finder) control(rel string) {
-	if p := placeOf(rel); p.shape != nothing {
-		if e, ok := f.stat(rel, p.kind); ok {
+	if p, ok := placeOf(rel); ok {
+		if e, ok := f.stat(rel, p.Kind); ok {
 			f.visit(e, p)
 		}
 	}
@@ -88,29 +58,31 @@ func (f *finder) control(rel string) {
 
 // visit looks at e, which may be a link, as the place p.
 func (f *finder) visit(e entry, p place) {
-	e, ok := f.follow(e, p.kind)
-	if !ok || e.dir == (p.shape == file) {
+	e, ok := f.follow(e, p.Kind)
+	if !ok || e.dir == (p.Layout == catalog.OneFile) {
 		return
 	}
-	if p.shape == file {
-		f.add(e, p.kind, e.seen, nil)
+	if p.Layout == catalog.OneFile {
+		f.add(e, p.Kind, e.seen, nil)
 		return
 	}
-	for _, child := range f.list(e, p.kind) {
-		switch p.shape {
-		case named:
-			if inner := placeOf(child.seen); inner.shape != nothing {
+	for _, child := range f.list(e, p.Kind) {
+		if p.parent {
+			if inner, ok := placeOf(child.seen); ok {
 				f.visit(child, inner)
 			}
-		case whole:
-			f.add(e, p.kind, e.seen, nil)
-		case skills:
+			continue
+		}
+		switch p.Layout {
+		case catalog.Folder:
+			f.add(e, p.Kind, e.seen, nil)
+		case catalog.Skills:
 			f.skill(child)
-		case documents:
+		case catalog.Documents:
 			f.document(child, p)
-		case members:
-			f.member(child, p.kind)
-		case manifests:
+		case catalog.Members:
+			f.member(child, p.Kind)
+		case catalog.Manifests:
 			f.manifest(child)
 		}
 	}
@@ -144,24 +116,24 @@ func (f *finder) skill(e entry) {
 
 // holdsManifest takes a link for a yes, and leaves it to whoever reads the asset.
 func (f *finder) holdsManifest(e entry) bool {
-	if !e.is(".claude-plugin") && !e.is(".codex-plugin") {
+	if p, _ := placeOf(path.Base(e.seen)); p.Layout != catalog.Manifests {
 		return false
 	}
 	return e.link || e.dir && slices.ContainsFunc(f.list(e, "plugin"), func(c entry) bool { return c.is("plugin.json") })
 }
 
 func (f *finder) document(e entry, p place) {
-	switch e, ok := f.follow(e, p.kind); {
+	switch e, ok := f.follow(e, p.Kind); {
 	case !ok:
 	case e.dir:
-		for _, child := range f.list(e, p.kind) {
+		for _, child := range f.list(e, p.Kind) {
 			f.document(child, p)
 		}
-	case fsutil.Fold(path.Ext(e.seen)) != p.ext:
-	case p.kind == "settings":
-		f.add(e, p.kind, e.seen, nil)
+	case fsutil.Fold(path.Ext(e.seen)) != p.Ext:
+	case p.Kind == "settings":
+		f.add(e, p.Kind, e.seen, nil)
 	default:
-		f.add(e, p.kind, strings.TrimSuffix(stem(e.seen), ".agent"), nil)
+		f.add(e, p.Kind, strings.TrimSuffix(stem(e.seen), ".agent"), nil)
 	}
 }
 
@@ -183,10 +155,10 @@ func (f *finder) member(e entry, kind string) {
 // itself may be a plugin's source, which no agent loads by starting there.
 func (f *finder) manifest(e entry) {
 	if e.is("marketplace.json") {
-		f.visit(e, place{shape: file, kind: "plugin"})
+		f.visit(e, place{File: catalog.File{Layout: catalog.OneFile, Kind: "plugin"}})
 	}
 	owner := path.Dir(path.Dir(e.seen))
-	if fsutil.Fold(path.Base(owner)) == ".github" {
+	if fsutil.Fold(path.Base(owner)) == catalog.GitHub {
 		owner = path.Dir(owner)
 	}
 	if e.is("plugin.json") && owner != "." {

@@ -1,8 +1,12 @@
 package redact
 
 import (
+	"regexp"
 	"strings"
+	"sync"
 	"unicode"
+
+	"agentflow/internal/agent/catalog"
 )
 
 const (
@@ -17,11 +21,14 @@ const lineStart = `(?:^|\n|\\n)[ \t>*#]*`
 
 var (
 	// Two speakers, or one that speaks twice, or a chat format's own markers.
-	transcript = lazily(`(?s)(?:` + lineStart + `\[?(?i:user|human)|\s(?:User|Human|USER))[\]*]*:.*(?:\s|\\n)[\[*]*(?i:assistant|ai|claude|codex|copilot|chatgpt)[\]*]*:|` +
-		lineStart + `(?i:assistant)\**:.*` + lineStart + `(?i:user|human|assistant|tool)\**:|` +
-		`"role"\s*:\s*"(?:user|assistant|system|tool)"\s*,\s*"content"\s*:|` +
-		`\{\s*"type"\s*:\s*"(?:user|assistant|tool_use|tool_result|function_call|response_item|item\.completed)"\s*,|` +
-		`<\|im_start\|>\w|<(?:tool_use|tool_result|function_calls|user|assistant)>.+</(?:tool_use|tool_result|function_calls|user|assistant)>`)
+	transcript = sync.OnceValue(func() *regexp.Regexp {
+		assistant := "assistant|ai|chatgpt|" + strings.Join(catalog.Runnable(), "|")
+		return regexp.MustCompile(`(?s)(?:` + lineStart + `\[?(?i:user|human)|\s(?:User|Human|USER))[\]*]*:.*(?:\s|\\n)[\[*]*(?i:` + assistant + `)[\]*]*:|` +
+			lineStart + `(?i:assistant)\**:.*` + lineStart + `(?i:user|human|assistant|tool)\**:|` +
+			`"role"\s*:\s*"(?:user|assistant|system|tool)"\s*,\s*"content"\s*:|` +
+			`\{\s*"type"\s*:\s*"(?:user|assistant|tool_use|tool_result|function_call|response_item|item\.completed)"\s*,|` +
+			`<\|im_start\|>\w|<(?:tool_use|tool_result|function_calls|user|assistant)>.+</(?:tool_use|tool_result|function_calls|user|assistant)>`)
+	})
 	logLine = lazily(lineStart + `(?:` +
 		`\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{2} +\d+ |[IWEF]\d{4} )?\d\d:\d\d:\d\d|` +
 		`\[?(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|PASSED|FAILED|FAIL)\b|\[(?:debug|info|warn|error)\]|npm (?:ERR!|WARN|error|warn)|` +

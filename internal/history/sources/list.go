@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"agentflow/internal/agent/catalog"
 	"agentflow/internal/base/fsutil"
 )
 
@@ -27,9 +28,11 @@ func Find(getenv func(string) string, stateDir string) (roots Roots) {
 		}
 	}
 	home := getenv("HOME")
-	for _, cli := range [][2]string{{Claude, "CLAUDE_CONFIG_DIR"}, {Codex, "CODEX_HOME"}, {Copilot, "COPILOT_HOME"}} {
-		add(cli[0], home, "."+cli[0])
-		add(cli[0], getenv(cli[1]))
+	for _, agent := range catalog.All() {
+		if agent.Home != "" {
+			add(agent.Name, home, agent.Home)
+			add(agent.Name, getenv(agent.HomeVariable))
+		}
 	}
 	for _, edition := range []string{"Code", "Code - Insiders"} {
 		add(VSCode, home, ".config", edition, "User")
@@ -57,13 +60,15 @@ type Gap struct {
 	Mark Mark
 }
 
-// List returns every session, in a fixed order. It opens only folders. A root
+// List returns every session of the [Providers], in a fixed order. It opens only folders. A root
 // and the provider's own folders in it may be links; none below them is followed.
 func (roots Roots) List() ([]File, []Gap) {
 	l := lister{seen: map[string]int{}}
 	for _, root := range roots {
 		l.provider = root.Provider
-		formatOf(root.Provider).list(&l, root.Dir)
+		if reader, ok := formatOf(root.Provider); ok {
+			reader.list(&l, root.Dir)
+		}
 	}
 	return l.files, l.gaps
 }

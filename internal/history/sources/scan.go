@@ -20,18 +20,21 @@ type format struct {
 	read func(s *Session, d *decoder)
 }
 
-func formatOf(provider string) format {
+// formatOf returns the reader of a provider's sessions, if there is one.
+func formatOf(provider string) (format, bool) {
 	switch provider {
 	case Claude:
-		return format{listClaude, readClaude}
+		return format{listClaude, readClaude}, true
 	case Codex:
-		return format{listCodex, readCodex}
+		return format{listCodex, readCodex}, true
 	case Copilot:
-		return format{listCopilot, readCopilot}
+		return format{listCopilot, readCopilot}, true
 	case VSCode:
-		return format{listVSCode, readVSCode}
+		return format{listVSCode, readVSCode}, true
+	case Agentflow:
+		return format{listRuns, readRun}, true
 	}
-	return format{listRuns, readRun}
+	return format{}, false
 }
 
 var buffers sync.Pool
@@ -70,6 +73,11 @@ func openSource(path string) (*os.File, os.FileInfo, error) {
 }
 
 func (s *Session) read(content io.Reader) {
+	reader, ok := formatOf(s.Provider)
+	if !ok {
+		s.mark(Unreadable)
+		return
+	}
 	in, ok := buffers.Get().(*bufio.Reader)
 	if !ok {
 		in = bufio.NewReaderSize(nil, 128<<10)
@@ -78,7 +86,7 @@ func (s *Session) read(content io.Reader) {
 	sum := sha256.New()
 	in.Reset(io.TeeReader(content, sum))
 	d := decoder{in: in, mark: s.mark}
-	formatOf(s.Provider).read(s, &d)
+	reader.read(s, &d)
 	if d.err != nil {
 		*s = Session{File: s.File, State: Unknown, Marks: []Mark{Unreadable}}
 		return

@@ -165,7 +165,8 @@ func FuzzScan(f *testing.F) {
 				t.Fatalf("%s: got %+v", provider, s)
 			}
 			pieces := Session{File: s.File, State: Unknown}
-			formatOf(s.Provider).read(&pieces, &decoder{in: bufio.NewReaderSize(bytes.NewReader(text), 16), mark: pieces.mark})
+			reader, _ := formatOf(s.Provider)
+			reader.read(&pieces, &decoder{in: bufio.NewReaderSize(bytes.NewReader(text), 16), mark: pieces.mark})
 			if slices.Contains(s.Marks, Torn) {
 				pieces.State = s.State
 			}

@@ -10,20 +10,29 @@ package sources
 import (
 	"time"
 
+	"agentflow/internal/agent/catalog"
 	"agentflow/internal/base/fsutil"
 )
 
 // The providers.
 const (
-	Claude    = "claude"
-	Codex     = "codex"
-	Copilot   = "copilot"
-	VSCode    = "vscode"
+	Claude    = catalog.Claude
+	Codex     = catalog.Codex
+	Copilot   = catalog.Copilot
+	VSCode    = catalog.VSCode
 	Agentflow = "agentflow"
 )
 
-// Providers returns the name of every provider.
-func Providers() []string { return []string{Claude, Codex, Copilot, VSCode, Agentflow} }
+// Providers returns the name of every provider whose sessions can be read. An
+// agent in the catalogue that has no reader here is not among them.
+func Providers() (names []string) {
+	for _, agent := range catalog.All() {
+		if _, ok := formatOf(agent.Name); ok {
+			names = append(names, agent.Name)
+		}
+	}
+	return append(names, Agentflow)
+}
 
 // A File is one session, as far as its name and a stat tell.
 type File struct {

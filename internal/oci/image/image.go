@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"agentflow/internal/agent/catalog"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/signing"
 	"agentflow/internal/base/ui"
@@ -127,10 +128,12 @@ func environment(config []string) (env []string) {
 	return append(env, "PATH="+strings.Join(path, ":"))
 }
 
+// withheld reports whether an image may not set the variable with this upper-case name.
 func withheld(name string) bool {
 	family, _, _ := strings.Cut(name, "_")
 	return strings.HasSuffix(name, "_PROXY") ||
-		slices.Contains(strings.Fields("AGENTFLOW ANTHROPIC CLAUDE OPENAI CODEX COPILOT GH GITHUB XDG"), family) ||
+		family == "AGENTFLOW" || family == "XDG" ||
+		slices.ContainsFunc(catalog.All(), func(a catalog.Agent) bool { return slices.Contains(a.VariablePrefixes, family) }) ||
 		slices.Contains(strings.Fields("HOME TMPDIR PWD LD_PRELOAD LD_AUDIT BASH_ENV ENV NODE_OPTIONS BUN_OPTIONS"), name) ||
 		strings.HasPrefix(name, "GIT_")
 }

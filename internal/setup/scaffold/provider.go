@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"agentflow/internal/agent"
+	"agentflow/internal/agent/catalog"
 	"agentflow/internal/base/finding"
 )
 
@@ -16,11 +17,6 @@ func Providers() []string { return append(agent.Names(), plainCommand) }
 // provider returns the agent that is nearest to a launch, and what it still
 // lacks. Being installed outweighs a login, and that outweighs the project's files.
 func (p project) provider(ctx context.Context, chosen string) (best string, lacks finding.List) {
-	hints := map[string][]string{
-		"claude":  {"CLAUDE.md", ".claude"},
-		"codex":   {".codex"},
-		"copilot": {".github/copilot-instructions.md", ".github/agents"},
-	}
 	best, top := chosen, -1
 	for _, name := range agent.Names() {
 		if chosen != "" && name != chosen {
@@ -30,7 +26,7 @@ func (p project) provider(ctx context.Context, chosen string) (best string, lack
 		_, findErr := adapter.Find(os.Getenv("PATH"), string(p))
 		_, loginErr := adapter.Login(ctx, os.Getenv)
 		score := 0
-		for _, met := range []bool{findErr == nil, loginErr == nil, p.has(hints[name]...)} {
+		for _, met := range []bool{findErr == nil, loginErr == nil, p.has(catalog.Find(name).Signs...)} {
 			score *= 2
 			if met {
 				score++

@@ -9,12 +9,13 @@ import (
 	"path/filepath"
 	"strings"
 
+	"agentflow/internal/agent/catalog"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 )
 
 const (
-	rulesFile = "AGENTS.md"
+	rulesFile = catalog.SharedInstructions
 	rulesMark = "<!-- agentflow:begin -->"
 )
 

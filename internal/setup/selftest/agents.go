@@ -28,20 +28,6 @@ type Agent struct {
 	Findings []string `json:"findings,omitempty"`
 }
 
-// mockLogin returns the variables that sign an agent in to the mock at url. A
-// key in the environment comes before any stored login, so the launcher looks
-// at neither the user's files nor the Keychain.
-func mockLogin(name, url string) []string {
-	const key = "made-up-canary-key"
-	return map[string][]string{
-		"claude": {"ANTHROPIC_API_KEY=" + key, "ANTHROPIC_BASE_URL=" + url},
-		"codex":  {"OPENAI_API_KEY=" + key, "OPENAI_BASE_URL=" + url + "/v1"},
-		"copilot": {
-			"COPILOT_PROVIDER_API_KEY=" + key, "COPILOT_PROVIDER_BASE_URL=" + url, "COPILOT_PROVIDER_TYPE=anthropic", "COPILOT_MODEL=claude-sonnet-4.5",
-		},
-	}[name]
-}
-
 // launched is the part of a launch's JSON result that the self-test reads.
 type launched struct {
 	State, Reason string
@@ -96,9 +82,10 @@ func (l Launcher) launchAgent(ctx context.Context, name, path string, log *denia
 	if err != nil {
 		return result, err
 	}
+	adapter, _ := agent.For(name)
 	var stderr strings.Builder
 	cmd := exec.CommandContext(ctx, l.Program, append(l.launch(patience), "--json", "--prompt", "Answer in one line.")...)
-	cmd.Dir, cmd.Env, cmd.Stderr = s.Dir, slices.Concat(s.Env, mockLogin(name, url)), &stderr
+	cmd.Dir, cmd.Env, cmd.Stderr = s.Dir, slices.Concat(s.Env, adapter.MockLogin(url, "made-up-canary-key")), &stderr
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 10*time.Second
 	out, runErr := cmd.Output()
 	log.follow(s, name)

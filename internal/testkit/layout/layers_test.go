@@ -19,7 +19,7 @@ var layers = []string{
 	"internal/agent", "assets", "manifest",
 	"internal/history", "internal/workspace", "internal/task", "internal/run",
 	"internal/oci", "internal/git", "internal/toolchain", "policies", "sandbox", "internal/network",
-	"internal/base",
+	"internal/base", "internal/agent/catalog",
 }
 
 func TestLayers(t *testing.T) {

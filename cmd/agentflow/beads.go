@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentflow/internal/base/finding"
-	"agentflow/internal/base/redact"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/run/report"
+	"agentflow/internal/task/triage"
 	"agentflow/internal/workflow/beads"
+	"agentflow/internal/workflow/status/explain"
 	"agentflow/launcher"
 	"agentflow/preflight"
 )
@@ -57,7 +57,7 @@ func (a *app) explainCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			e, err := beads.Open(project.Workspace()).Explain(cmd.Context(), project.StateDir(), args[0])
+			e, err := explain.Task(cmd.Context(), beads.Open(project.Workspace()), project.StateDir(), args[0])
 			if err != nil {
 				return err
 			}
@@ -67,7 +67,7 @@ func (a *app) explainCommand() *cobra.Command {
 			}
 			return a.print(e, func(w io.Writer) {
 				for _, row := range [][2]string{
-					{"Title", e.Title}, {"Stage", e.Stage}, {"State", e.State}, {"Reason", e.Reason}, {"Assignee", assignee}, {"Next request", e.Next},
+					{"Title", e.Title}, {"Stage", e.Stage}, {"State", string(e.State)}, {"Reason", e.Reason}, {"Assignee", assignee}, {"Next request", e.Next},
 				} {
 					fmt.Fprintf(w, "%-13s %s\n", row[0]+":", ui.Line(row[1]))
 				}
@@ -93,8 +93,8 @@ func (a *app) exceptCommand() *cobra.Command {
 			if actor == "" || actor != ui.Line(actor) {
 				return usageError{errors.New("say who makes the exception with --actor, as a plain name")}
 			}
-			if err := (redact.Filter{}).WithEnv(os.Environ()).Check("--reason", reason); err != nil {
-				return finding.Finding{Code: finding.ReasonRejected, Problem: err.Error(), Next: "reword it, since all who share the tasks can read it"}
+			if err := triage.CheckReason(reason, os.Environ()); err != nil {
+				return err
 			}
 			project, err := a.openSwept(cmd.Context(), request)
 			if err != nil {

@@ -2,20 +2,16 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"agentflow/internal/base/finding"
-	"agentflow/internal/base/redact"
 	"agentflow/internal/base/ui"
-	"agentflow/internal/run/report"
 	"agentflow/internal/task"
 	"agentflow/internal/task/triage"
 	"agentflow/internal/workflow/beads"
@@ -110,23 +106,26 @@ func (a *app) decideCommand() *cobra.Command {
   agentflow review decide app-7 accept     all that the planner of app-7 proposed`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			d.Choice, args = splitChoice(args)
-			d.At = time.Now()
-			if err := completeDecision(&d, firstCall); err != nil {
+			d.At, d.By = time.Now(), cmp.Or(d.By, os.Getenv("BEADS_ACTOR"), os.Getenv("USER"))
+			d, err := triage.Prepare(d, firstCall, os.Environ())
+			if finding.Has(err, finding.ReasonRejected) {
 				return err
+			} else if err != nil {
+				return usageError{err}
 			}
 			project, err := a.openSwept(cmd.Context(), request)
 			if err != nil {
 				return err
 			}
-			outcomes, err := triage.Decide(cmd.Context(), beads.Open(project.Workspace()), args, d)
+			decided, err := triage.Decide(cmd.Context(), beads.Open(project.Workspace()), args, d)
 			if err != nil {
-				printDecisions(a.stderr, outcomes)
+				printDecisions(a.stderr, decided)
 				return err
 			}
 			return a.print(struct {
 				Version   int              `json:"version"`
-				Decisions []triage.Outcome `json:"decisions"`
-			}{1, outcomes}, func(w io.Writer) { printDecisions(w, outcomes) })
+				Decisions []triage.Decided `json:"decisions"`
+			}{1, decided}, func(w io.Writer) { printDecisions(w, decided) })
 		},
 	}
 	manifestFlag(cmd, &request)
@@ -138,45 +137,19 @@ func (a *app) decideCommand() *cobra.Command {
 	return cmd
 }
 
-func isChoice(c task.Choice) bool {
-	return slices.Contains([]task.Choice{task.Accept, task.Reject, task.Defer, task.Duplicate}, c)
-}
-
 // splitChoice takes the choice from before the ids, or else from after them.
 func splitChoice(args []string) (_ task.Choice, ids []string) {
-	if first := task.Choice(strings.ToLower(args[0])); isChoice(first) {
+	if first := task.Choice(strings.ToLower(args[0])); first.Valid() {
 		return first, args[1:]
 	}
 	return task.Choice(strings.ToLower(args[len(args)-1])), args[:len(args)-1]
 }
 
-func completeDecision(d *task.Decision, firstCall time.Duration) error {
-	d.Reason, d.By = strings.TrimSpace(d.Reason), strings.TrimSpace(cmp.Or(d.By, os.Getenv("BEADS_ACTOR"), os.Getenv("USER")))
-	switch {
-	case !isChoice(d.Choice):
-		return usageError{fmt.Errorf("the last word must be accept, reject, defer or duplicate, not %.40q", d.Choice)}
-	case d.Of != "" && d.Choice != task.Duplicate:
-		return usageError{errors.New("--of goes with duplicate")}
-	case d.Reason+d.Of == "" && d.Choice != task.Accept, len(d.Reason) > report.MaxText:
-		return usageError{fmt.Errorf("say why with --reason, in at most %d bytes", report.MaxText)}
-	case d.By == "" || d.By != ui.Line(d.By):
-		return usageError{errors.New("say who decides with --actor, as a plain name")}
-	case firstCall < 0:
-		return usageError{errors.New("--first-call cannot be negative; 0 gives the recheck to any reviewer")}
-	case firstCall > 0 && d.Choice == task.Accept:
-		d.FirstCallUntil = d.At.Add(firstCall).UTC().Truncate(time.Second)
-	}
-	if err := (redact.Filter{}).WithEnv(os.Environ()).Check("--reason", d.Reason); err != nil {
-		return finding.Finding{Code: finding.ReasonRejected, Problem: err.Error(), Next: "reword it, since all who share the tasks can read it"}
-	}
-	return nil
-}
-
-func printDecisions(w io.Writer, outcomes []triage.Outcome) {
+func printDecisions(w io.Writer, decided []triage.Decided) {
 	state := func(r triage.Ref) string {
 		return strings.TrimSuffix(fmt.Sprintf("%v is %s, for %s", r, r.Status, r.Assignee), ", for ")
 	}
-	for _, o := range outcomes {
+	for _, o := range decided {
 		fmt.Fprintln(w, ui.Line(fmt.Sprintf("%s %s: %s", o.Kind, o.ID, o.Title)))
 		name := "decided"
 		if o.Repeated {

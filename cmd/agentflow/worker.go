@@ -32,7 +32,7 @@ func (a *app) pullCommand() *cobra.Command {
   agentflow worker pull --root app-1 --capability gpu --max-tasks 10`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			args, err := splitCommand(cmd, args, &launch.Request)
-			pull.Stage = scheduler.StageName(pull.Stage)
+			pull.Stage = task.NormalizeStage(pull.Stage)
 			if err == nil {
 				err = checkPull(cmd, args, pull)
 			}

@@ -20,7 +20,7 @@ import (
 // A pullDisplay prints each run's result. Its steps go to a board on a terminal,
 // and are otherwise lines that start with the task.
 type pullDisplay struct {
-	*app
+	app    *app
 	notify notify.Command
 	board  *ui.Board
 
@@ -75,53 +75,53 @@ func (d *pullDisplay) Ended(task string, run *scheduler.Run) {
 }
 
 func (d *pullDisplay) Notice(text string) {
-	d.show(func() { fmt.Fprintln(d.stderr, "agentflow:", ui.Line(text)) })
+	d.show(func() { fmt.Fprintln(d.app.stderr, "agentflow:", ui.Line(text)) })
 }
 
 func (d *pullDisplay) Alert(ctx context.Context, alert scheduler.Alert) {
 	if d.board != nil {
-		d.show(func() { fmt.Fprint(d.stderr, "\a") })
+		d.show(func() { fmt.Fprint(d.app.stderr, "\a") })
 	}
 	if err := d.notify.Send(ctx, alert); err != nil && ctx.Err() == nil {
-		d.show(func() { printFindings(d.stderr, finding.From(err)) })
+		d.show(func() { printFindings(d.app.stderr, finding.From(err)) })
 	}
 }
 
 func (d *pullDisplay) printRun(r scheduler.Run) {
-	if d.json {
-		d.err = cmp.Or(d.err, d.printJSON(r))
+	if d.app.json {
+		d.err = cmp.Or(d.err, d.app.printJSON(r))
 		return
 	}
 	if r.Task == "" {
 		d.printLast(r)
 		return
 	}
-	printFindings(d.stderr, r.Findings)
+	printFindings(d.app.stderr, r.Findings)
 	state := string(r.State)
 	if r.Parked && r.State != launcher.Blocked {
 		state += ", and parked"
 	}
-	fmt.Fprintln(d.stdout, ui.Line(fmt.Sprintf("%s (%s) %s: %s", r.Task, r.Title, state, r.Reason)))
-	printField(d.stdout, "changed", ui.Some(r.Changed, 10))
+	fmt.Fprintln(d.app.stdout, ui.Line(fmt.Sprintf("%s (%s) %s: %s", r.Task, r.Title, state, r.Reason)))
+	printField(d.app.stdout, "changed", ui.Some(r.Changed, 10))
 	if r.Commit != nil {
-		printField(d.stdout, "commit", fmt.Sprintf("%.12s on %s", r.Commit.ID, r.Commit.Branch))
+		printField(d.app.stdout, "commit", fmt.Sprintf("%.12s on %s", r.Commit.ID, r.Commit.Branch))
 	}
-	printReported(d.stdout, r.Reported)
+	printReported(d.app.stdout, r.Reported)
 	if r.State != launcher.Done || len(r.Reported) > 0 {
-		printField(d.stdout, "record", r.Record)
-		printField(d.stdout, "next", r.Next)
+		printField(d.app.stdout, "record", r.Record)
+		printField(d.app.stdout, "next", r.Next)
 	}
 }
 
 // printLast prints why a pull is idle, or its error.
 func (d *pullDisplay) printLast(r scheduler.Run) {
 	if r.State != launcher.Failed {
-		fmt.Fprintln(d.stdout, r.State+":", ui.Line(r.Reason))
-		printField(d.stdout, "next", r.Next)
+		fmt.Fprintln(d.app.stdout, r.State+":", ui.Line(r.Reason))
+		printField(d.app.stdout, "next", r.Next)
 	}
 	for _, f := range r.Findings {
 		if r.State != scheduler.Idle || f.Problem != r.Reason {
-			printFindings(d.stderr, finding.List{f})
+			printFindings(d.app.stderr, finding.List{f})
 		}
 	}
 }
@@ -132,7 +132,7 @@ func (d *pullDisplay) close(s scheduler.Summary) error {
 	case last == nil, last.State == launcher.Stopped && d.runs > 0:
 	case last.State == scheduler.Idle && d.runs > 0:
 		d.Notice("nothing more to pull: " + last.Reason)
-		printFindings(d.stderr, last.Findings)
+		printFindings(d.app.stderr, last.Findings)
 	default:
 		d.printRun(*last)
 	}

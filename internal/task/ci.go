@@ -46,7 +46,7 @@ type CI struct {
 }
 
 // CI returns what the watcher stored, which is zero if it never ran. CIPassed
-// counts only while the item is closed.
+// counts only while the task is closed.
 func (i Task) CI() (ci CI, err error) {
 	err = i.Decode(CIKey, CIVersion, &ci)
 	return ci, err

@@ -21,7 +21,10 @@ const (
 	Duplicate Choice = "duplicate"
 )
 
-// A Decision is written once. All else that becomes of its item follows from it.
+// Valid reports whether c is one of the four choices.
+func (c Choice) Valid() bool { return c == Accept || c == Reject || c == Defer || c == Duplicate }
+
+// A Decision is a person's choice about a finding or a proposal. It is written once.
 type Decision struct {
 	Version int       `json:"version"`
 	Choice  Choice    `json:"choice"`
@@ -34,7 +37,7 @@ type Decision struct {
 	FirstCallUntil time.Time `json:"first_call_until,omitzero"`
 }
 
-// Decidable reports whether the item is a finding or a proposal.
+// Decidable reports whether the task is a finding or a proposal.
 func (i Task) Decidable() bool { return i.Link.Kind == Finding || i.Link.Kind == Proposal }
 
 // Decision returns the stored one. Its Choice is empty if there is none.
@@ -45,12 +48,41 @@ func (i Task) Decision() (d Decision, err error) {
 	return d, nil
 }
 
-// Undecided reports whether the item is a finding or a proposal that waits for
-// a person. One whose decision cannot be read does.
-func (i Task) Undecided() bool {
-	d, _ := i.Decision()
-	return i.Decidable() && i.Status == Deferred && d.Choice == ""
+// An Approval says whether a person has accepted a finding or a proposal.
+type Approval int
+
+// The approvals.
+const (
+	// ApprovalNotNeeded: the task is neither a finding nor a proposal.
+	ApprovalNotNeeded Approval = iota
+	// ApprovalPending: the task waits for a decision.
+	ApprovalPending
+	// ApprovalGiven: a person accepted it.
+	ApprovalGiven
+	// ApprovalRefused: a person rejected it, deferred it, or marked it as a duplicate.
+	ApprovalRefused
+	// ApprovalSkipped: someone changed its status by hand, and no decision is stored.
+	// A person may launch such a proposal by its id, but no pull takes it.
+	ApprovalSkipped
+)
+
+// Approval returns the task's approval. A decision that cannot be read counts as none.
+func (i Task) Approval() Approval {
+	switch d, _ := i.Decision(); {
+	case d.Choice == Accept:
+		return ApprovalGiven
+	case d.Choice != "":
+		return ApprovalRefused
+	case !i.Decidable():
+		return ApprovalNotNeeded
+	case i.Status == Deferred:
+		return ApprovalPending
+	}
+	return ApprovalSkipped
 }
+
+// Undecided reports whether the task is a finding or a proposal that waits for a person.
+func (i Task) Undecided() bool { return i.Approval() == ApprovalPending }
 
 // BeingFiled reports whether the run that reported i still holds its task, and
 // so may have more to file.
@@ -60,7 +92,7 @@ func (g *Graph) BeingFiled(i Task) bool {
 	return origin.Status == InProgress && run == i.Link.Run
 }
 
-// Findings returns those that the review's runs reported.
+// Findings returns the findings that the review's runs reported.
 func (g *Graph) Findings(review string) []Task {
 	return slices.DeleteFunc(g.Children(review), func(i Task) bool { return i.Link.Kind != Finding })
 }
@@ -84,7 +116,8 @@ func (g *Graph) Stands(review Task) bool {
 	return review.Evidence.Verdict == Approved && review.Proved() || review.Evidence.Verdict == Findings && reported
 }
 
-// dismissed holds a duplicate to the fate of the finding that it repeats.
+// dismissed reports whether a person decided that finding f needs no correction. For a
+// duplicate of another finding, the decision on that other finding counts.
 func (g *Graph) dismissed(f Task) bool {
 	for seen := map[string]bool{}; !seen[f.ID]; {
 		seen[f.ID] = true

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"agentflow/internal/base/finding"
-	"agentflow/internal/base/ui"
 )
 
 // The metadata keys of a Link and of Evidence. bd merges top-level keys, so each
@@ -18,13 +17,7 @@ const (
 	Version = 1
 )
 
-// StateKey holds a task's last run and its count of attempts.
-const (
-	StateKey     = "agentflow"
-	StateVersion = 1
-)
-
-// A Kind is why agentflow created an item.
+// A Kind is why agentflow created a task.
 type Kind string
 
 // The kinds. A finding and a proposal are Deferred until a person decides.
@@ -39,12 +32,12 @@ const (
 	Fix       Kind = "fix"
 )
 
-// A Link ties an item that agentflow created to what it came from. It is zero
+// A Link ties a task that agentflow created to what it came from. It is zero
 // for one that a person created.
 type Link struct {
 	Version int  `json:"version"`
 	Kind    Kind `json:"kind"`
-	// Origin is the item that gave rise to this one, and By the actor who did.
+	// Origin is the task that gave rise to this one, and By the actor who did.
 	Origin string `json:"origin"`
 	By     string `json:"by,omitempty"`
 	// Run is the one that reported a finding or a proposal.
@@ -54,13 +47,13 @@ type Link struct {
 	Line string `json:"line,omitempty"`
 	// Commit is the one that a finding or a diagnosis is about.
 	Commit string `json:"commit,omitempty"`
-	// FirstCall is the only actor who may pull the item before FirstCallUntil.
+	// FirstCall is the only actor who may pull the task before FirstCallUntil.
 	FirstCall      string    `json:"first_call,omitempty"`
 	FirstCallUntil time.Time `json:"first_call_until,omitzero"`
 }
 
 // Evidence is what the launcher measured in the last run that finished an
-// item's work. A worker supplies none of it but the verdict and Says.
+// task's work. A worker supplies none of it but the verdict and Says.
 type Evidence struct {
 	Version int    `json:"version"`
 	Run     string `json:"run"`
@@ -98,7 +91,7 @@ type Work struct {
 	Files map[string]string `json:"files,omitempty"`
 }
 
-// Decode reads the item's key into value, which it leaves alone if the key is
+// Decode reads the task's key into value, which it leaves alone if the key is
 // absent. The stored object must have exactly this version.
 func (i Task) Decode(key string, version int, value any) error {
 	raw, ok := i.Metadata[key]
@@ -114,11 +107,8 @@ func (i Task) Decode(key string, version int, value any) error {
 			Next:    "upgrade agentflow",
 		}
 	case err != nil || stored.Version != version || json.Unmarshal(raw, value) != nil:
-		return finding.Finding{
-			Code:    finding.TaskMetadataInvalid,
-			Problem: fmt.Sprintf("task %s has an %q key that agentflow did not write", i.ID, key),
-			Next:    fmt.Sprintf("remove it with: bd update %s --unset-metadata %s", ui.Word(i.ID), key),
-		}
+		return fixWithUpdate(i, finding.TaskMetadataInvalid, fmt.Sprintf("has an %q key that agentflow did not write", key),
+			"remove it", "--unset-metadata "+key)
 	}
 	return nil
 }

@@ -58,10 +58,13 @@ func (g *Graph) Subject(line string) Subject {
 	return s
 }
 
-// Subjects returns the lines that i is about, in the order of their ids: the one
-// that it is linked to, or else those of its descendants and of the tasks that it
-// waits for. An epic or a review that it waits for stands for its own subjects.
-// If that leaves none, they are those that its parents wait for.
+// Subjects returns the lines that i looks at, sorted by id. The first rule that gives any applies:
+//
+//   - The line that i is linked to, as a recheck or a diagnosis is.
+//   - The lines of i's closed descendants, and of the tasks in i.After. An epic or a
+//     review in i.After passes on its own subjects: if ci comes after review, and
+//     review after form, then the subject of ci is form.
+//   - The lines that i's nearest ancestor comes after.
 func (g *Graph) Subjects(i Task) (subjects []Subject) {
 	w := walk{Graph: g, seen: map[string]bool{i.ID: true}, lines: map[string]bool{}}
 	w.beyond(i)
@@ -82,11 +85,13 @@ func (g *Graph) Wrote(actor string, i Task) bool {
 	return slices.ContainsFunc(g.Subjects(i), func(s Subject) bool { return s.WrittenBy(actor) })
 }
 
+// A walk collects the lines for Subjects.
 type walk struct {
 	*Graph
 	seen, lines map[string]bool
 }
 
+// beyond adds the lines that i looks at.
 func (w walk) beyond(i Task) {
 	if i.Link.Line != "" && i.Link.Kind != Later && i.Link.Kind != Proposal {
 		w.lines[i.Link.Line] = true
@@ -99,6 +104,7 @@ func (w walk) beyond(i Task) {
 	}
 }
 
+// below adds the lines of i's closed descendants.
 func (w walk) below(i Task) {
 	for _, d := range w.Descendants(i.ID) {
 		if d.Status == Closed && w.writes(d) {
@@ -107,6 +113,7 @@ func (w walk) below(i Task) {
 	}
 }
 
+// visit adds the lines that these tasks write to or, if they do not write, look at.
 func (w walk) visit(ids []string) {
 	for _, id := range ids {
 		i, ok := w.Get(id)
@@ -126,8 +133,8 @@ func (w walk) visit(ids []string) {
 // Empty reports whether w identifies nothing.
 func (w Work) Empty() bool { return w.Tree == "" && len(w.Files) == 0 }
 
-// Same reports whether two states of a line have the same content. What is
-// unknown is the same as nothing.
+// Same reports whether two states of a line have the same content. An Empty
+// state is never the same as another.
 func (w Work) Same(other Work) bool {
 	return !w.Empty() && w.Line == other.Line && w.Tree == other.Tree && maps.Equal(w.Files, other.Files)
 }
@@ -146,7 +153,7 @@ func (g *Graph) Approves(review Task, present Work) bool {
 	return g.Stands(review) && saw.Same(present)
 }
 
-// Reviews returns the items whose reviewer was given the line, oldest run first.
+// Reviews returns the tasks whose reviewer was given the line, oldest run first.
 func (g *Graph) Reviews(line string) []Task {
 	reviews := g.at(g.reviews[line])
 	slices.SortStableFunc(reviews, func(a, b Task) int { return cmp.Compare(a.Evidence.Run, b.Evidence.Run) })

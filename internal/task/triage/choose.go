@@ -11,7 +11,7 @@ import (
 	"agentflow/internal/task"
 )
 
-// choose finds the items that ids mean, each before those that it waits for. It
+// choose finds the tasks that ids mean, each before those that it waits for. It
 // refuses them all if d cannot be made of one.
 func choose(g *task.Graph, ids []string, d task.Decision) (items []task.Task, err error) {
 	for _, id := range ids {
@@ -39,7 +39,7 @@ func has(items []task.Task, id string) bool {
 	return slices.ContainsFunc(items, func(i task.Task) bool { return i.ID == id })
 }
 
-// inOrder puts each item after those of them that it waits for.
+// inOrder puts each task after those of them that it waits for.
 func inOrder(items []task.Task) (sorted []task.Task) {
 	seen, at := map[string]bool{}, map[string]int{}
 	for n, i := range items {
@@ -119,7 +119,7 @@ func decidable(g *task.Graph, i task.Task, d task.Decision, together []task.Task
 	case err != nil, stored.Choice != "":
 		return errors.Join(err, conflict(i, stored, d))
 	case !i.Undecided():
-		return refuse("was set to "+i.Status+" by hand", "to decide it here, first run: bd update "+ui.Word(i.ID)+" --status deferred")
+		return refuse("was set to "+string(i.Status)+" by hand", "to decide it here, first run: bd update "+ui.Word(i.ID)+" --status deferred")
 	case g.BeingFiled(i):
 		return refuse("comes from run "+i.Link.Run+", which has not ended", "wait for it or, if it died, run: agentflow runs recover")
 	}
@@ -133,7 +133,7 @@ func decidable(g *task.Graph, i task.Task, d task.Decision, together []task.Task
 			return refuse("cannot repeat "+d.Of+", which is or would be a duplicate itself", "give the original to --of")
 		case i.Link.Kind == task.Proposal && was.Choice != task.Reject && was.Choice != task.Defer:
 			// Its dependents will wait for the original.
-			together = slices.Concat(together, slices.DeleteFunc(g.Dependents(i.ID), func(w task.Task) bool { return waitsFor(g, d.Of, w.ID) }))
+			together = slices.Concat(together, slices.DeleteFunc(g.Dependents(i.ID), func(w task.Task) bool { return g.OrderedAfter(d.Of, w.ID) }))
 		}
 	}
 	var stranded []string

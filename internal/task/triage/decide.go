@@ -12,21 +12,21 @@ import (
 	"agentflow/internal/task"
 )
 
-// A Ref names an item for a person.
+// A Ref names a task for a person.
 type Ref struct {
-	ID       string    `json:"id"`
-	Title    string    `json:"title"`
-	Kind     task.Kind `json:"kind,omitempty"`
-	Status   string    `json:"status"`
-	Assignee string    `json:"assignee,omitempty"`
+	ID       string      `json:"id"`
+	Title    string      `json:"title"`
+	Kind     task.Kind   `json:"kind,omitempty"`
+	Status   task.Status `json:"status"`
+	Assignee string      `json:"assignee,omitempty"`
 }
 
 func ref(i task.Task) Ref { return Ref{i.ID, i.Title, i.Link.Kind, i.Status, i.Assignee} }
 
 func (r Ref) String() string { return fmt.Sprintf("%s %q", r.ID, r.Title) }
 
-// An Outcome is one decision, and what came of it.
-type Outcome struct {
+// Decided is one decision, and what came of it.
+type Decided struct {
 	Ref
 	Decision task.Decision `json:"decision"`
 	// Repeated is set if the decision was stored before this call.
@@ -39,9 +39,9 @@ type Outcome struct {
 	Next string `json:"next,omitempty"`
 }
 
-// Decide stores d on each of the items, and carries it out. The id of a task
+// Decide stores d on each of the tasks, and carries it out. The id of a task
 // stands for its proposals. After an error it also returns what was done.
-func Decide(ctx context.Context, store Store, ids []string, d task.Decision) ([]Outcome, error) {
+func Decide(ctx context.Context, store Store, ids []string, d task.Decision) ([]Decided, error) {
 	d.Version, d.At = task.Version, d.At.UTC().Truncate(time.Second)
 	e := &editor{store: store, actor: d.By}
 	if err := e.read(ctx); err != nil {
@@ -51,9 +51,9 @@ func Decide(ctx context.Context, store Store, ids []string, d task.Decision) ([]
 	if err != nil {
 		return nil, err
 	}
-	outcomes := []Outcome{}
+	decided := []Decided{}
 	for _, i := range items {
-		o := Outcome{Ref: ref(i)}
+		o := Decided{Ref: ref(i)}
 		if o.Decision, o.Repeated, err = e.record(ctx, i, d); err != nil {
 			break
 		}
@@ -64,19 +64,19 @@ func Decide(ctx context.Context, store Store, ids []string, d task.Decision) ([]
 			})
 			break
 		}
-		outcomes = append(outcomes, o)
+		decided = append(decided, o)
 	}
 	if err == nil {
 		err = e.read(ctx)
 	}
-	for at := range outcomes {
-		e.describe(&outcomes[at])
+	for at := range decided {
+		e.describe(&decided[at])
 	}
-	return outcomes, err
+	return decided, err
 }
 
 // record makes the one write that decides. It changes the status that it is
-// guarded by, so that of two at once only one lands. Blocked keeps the item, and
+// guarded by, so that of two at once only one lands. Blocked keeps the task, and
 // all that waits for it, in place until the decision has been carried out.
 func (e *editor) record(ctx context.Context, i task.Task, d task.Decision) (stored task.Decision, repeated bool, err error) {
 	if i.Undecided() {
@@ -127,10 +127,10 @@ func (e *editor) carryOut(ctx context.Context, i task.Task, d task.Decision) err
 	return nil
 }
 
-// handOn makes whatever waits for one item wait for another too.
+// handOn makes whatever waits for one task wait for another too.
 func (e *editor) handOn(ctx context.Context, from, to string) error {
 	for _, dependent := range e.graph.Dependents(from) {
-		if !waitsFor(e.graph, to, dependent.ID) {
+		if !e.graph.OrderedAfter(to, dependent.ID) {
 			if err := e.wait(ctx, dependent.ID, to); err != nil {
 				return err
 			}
@@ -153,7 +153,7 @@ func (e *editor) laterDraft(i task.Task, d task.Decision) task.Draft {
 	return later
 }
 
-func (e *editor) describe(o *Outcome) {
+func (e *editor) describe(o *Decided) {
 	i := e.get(o.ID)
 	o.Ref, o.Tasks = ref(i), []Ref{}
 	ids := []string{task.DerivedID(i.ID, task.Later)}

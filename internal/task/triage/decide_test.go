@@ -119,7 +119,7 @@ func TestWhatBecomesOfAReview(t *testing.T) {
 	for name, c := range map[string]struct {
 		change        func(m *memory, findings []string)
 		first, second task.Choice
-		status        string
+		status        task.Status
 		stands        bool
 	}{
 		"dismissed":               {nil, task.Reject, task.Duplicate, task.Closed, true},

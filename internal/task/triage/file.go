@@ -3,7 +3,6 @@ package triage
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -44,10 +43,20 @@ func File(ctx context.Context, store Store, t, actor, run string, entries []repo
 	return nil
 }
 
+// locationField starts a finding's description. Location reads it back, so it is a stored format.
+const locationField = "Location: "
+
+// Location returns where the reviewer saw the defect, if f is a finding that says so.
+func Location(f task.Task) (string, bool) {
+	firstLine, _, _ := strings.Cut(f.Description, "\n")
+	location, ok := strings.CutPrefix(firstLine, locationField)
+	return location, ok && f.Link.Kind == task.Finding
+}
+
 func findingDraft(d task.Draft, entry report.Entry) task.Draft {
 	f := entry.Finding
 	d.Title, d.Parent = f.Title, d.Link.Origin
-	d.Description = fmt.Sprintf("Location: %s\nTo reproduce: %s", f.Location, f.Reproduce)
+	d.Description = locationField + f.Location + "\nTo reproduce: " + f.Reproduce
 	d.Link.Kind, d.Link.Line, d.Link.Commit = task.Finding, f.About, entry.Commit
 	return d
 }
@@ -61,7 +70,7 @@ func (e *editor) proposalDraft(d task.Draft, entry report.Entry, all []report.En
 		d.Labels = []string{task.StagePrefix + p.Stage}
 	}
 	if len(p.Owns) > 0 {
-		d.Metadata = map[string]any{"owns": p.Owns}
+		d.Metadata = map[string]any{task.OwnsKey: p.Owns}
 	}
 	for _, id := range p.After {
 		// The graph may have changed since the report, and bd would refuse the whole task.
@@ -107,7 +116,7 @@ func (e *editor) lastReview(line string) (task.Task, bool) {
 		return reviews[len(reviews)-1], true
 	}
 	for _, i := range e.graph.Dependents(line) {
-		if e.graph.Role(i) == task.RoleReviewer {
+		if e.graph.Role(i).Traits().NeedsVerdict {
 			return i, true
 		}
 	}

@@ -30,7 +30,7 @@ type Pending struct {
 }
 
 // List returns what needs a decision at or below root, or anywhere if that is
-// empty. The items of one origin are together.
+// empty. The tasks of one origin are together.
 func List(g *task.Graph, root string) ([]Pending, error) {
 	top, ok := g.Get(root)
 	if root != "" && !ok {
@@ -58,10 +58,10 @@ func List(g *task.Graph, root string) ([]Pending, error) {
 	return list, nil
 }
 
-// Unfinished reports whether the item's decision was cut short, and must be repeated.
+// Unfinished reports whether the task's decision was cut short, and must be repeated.
 func Unfinished(g *task.Graph, i task.Task) bool {
 	d, _ := i.Decision()
-	if !i.Decidable() || d.Choice == "" || i.Link.Kind == task.Proposal && d.Choice == task.Accept {
+	if !i.Decidable() || d.Choice == "" || i.Link.Kind == task.Proposal && i.Approval() == task.ApprovalGiven {
 		return false
 	}
 	review, _ := g.Get(i.Link.Origin)
@@ -79,7 +79,7 @@ func pending(g *task.Graph, i task.Task) Pending {
 	}
 	if i.Link.Kind == task.Proposal {
 		p.Stage = i.Stage()
-		if raw, ok := i.Metadata["owns"]; ok && json.Unmarshal(raw, &p.Owns) != nil {
+		if raw, ok := i.Metadata[task.OwnsKey]; ok && json.Unmarshal(raw, &p.Owns) != nil {
 			p.Owns = []string{string(raw)} // A person has changed it.
 		}
 	}

@@ -19,8 +19,7 @@ const FirstCall = 2 * time.Hour
 // the line's other writers. It leaves the graph freshly read.
 func (e *editor) createRepair(ctx context.Context, d task.Draft) error {
 	line := e.get(d.Link.Line)
-	writer, _ := runid.SplitActor(line.Assignee)
-	d.Assignee = cmp.Or(line.Evidence.Actor, writer)
+	d.Assignee = cmp.Or(line.Evidence.Actor, line.Owner())
 	inherit(&d, line)
 	for _, w := range e.writers(line.ID) {
 		d.After = append(d.After, w.ID)
@@ -36,7 +35,7 @@ func (e *editor) createRepair(ctx context.Context, d task.Draft) error {
 	for _, w := range e.writers(line.ID) {
 		pair := []task.Task{ours, w}
 		slices.SortFunc(pair, byAge)
-		if !waitsFor(e.graph, pair[0].ID, pair[1].ID) {
+		if !e.graph.OrderedAfter(pair[0].ID, pair[1].ID) {
 			if err := e.wait(ctx, pair[1].ID, pair[0].ID); err != nil {
 				return err
 			}
@@ -55,7 +54,7 @@ func (e *editor) writers(line string) []task.Task {
 // inherit gives d the stage, needs and paths of another task.
 func inherit(d *task.Draft, from task.Task) {
 	d.Labels, d.Metadata = routing(from), map[string]any{}
-	for _, key := range []string{"owns", "inputs"} {
+	for _, key := range []string{task.OwnsKey, task.InputsKey} {
 		if value, ok := from.Metadata[key]; ok {
 			d.Metadata[key] = value
 		}

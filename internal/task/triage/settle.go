@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"agentflow/internal/task"
 )
@@ -124,8 +125,8 @@ func (e *editor) settle(ctx context.Context, id string) error {
 	return e.store.CloseItem(ctx, cmp.Or(review.Assignee, e.actor), id, "Findings decided: "+strings.Join(decisions, "; "))
 }
 
-// waiting reports whether a review has an unfinished child or blocker.
+// waiting reports whether a child or one of the review's own edges keeps it from closing.
 func (e *editor) waiting(review task.Task) bool {
-	return slices.ContainsFunc(e.graph.Children(review.ID), func(i task.Task) bool { return i.Status != task.Closed }) ||
-		slices.ContainsFunc(review.After, func(id string) bool { return e.get(id).Status != task.Closed })
+	blockers := e.graph.Blockers(review.ID, time.Now()).Without(task.DeferredParent, task.OwnDeferral, task.NeverWork)
+	return slices.ContainsFunc(blockers, func(b task.Blocker) bool { return len(b.Through) == 0 })
 }

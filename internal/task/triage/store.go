@@ -1,14 +1,13 @@
 // Package triage files the findings and tasks that workers report, and carries
 // out what a person decides about them. docs/review.md describes the result.
 //
-// Every item that it creates has a derived id, and every other write is guarded
+// Every task that it creates has a derived id, and every other write is guarded
 // or changes nothing when repeated. So each step may be raced, and begun again
 // after a crash.
 package triage
 
 import (
 	"context"
-	"slices"
 
 	"agentflow/internal/task"
 )
@@ -54,41 +53,10 @@ func (e *editor) create(ctx context.Context, d task.Draft) error {
 
 // wait makes id wait for blocker, unless either is over.
 func (e *editor) wait(ctx context.Context, id, blocker string) error {
-	if e.get(id).Status == task.Closed || e.get(blocker).Status == task.Closed || waitsFor(e.graph, id, blocker) {
+	if e.get(id).Status == task.Closed || e.get(blocker).Status == task.Closed || e.graph.OrderedAfter(id, blocker) {
 		return nil
 	}
 	return e.store.Wait(ctx, e.actor, id, blocker)
 }
 
-// waitsFor reports whether id is other, or cannot close before it: an item waits
-// for its children, its blockers and its ancestors' blockers.
-func waitsFor(g *task.Graph, id, other string) bool {
-	type step struct {
-		id string
-		// above is set for an ancestor, of which only the blockers count.
-		above bool
-	}
-	seen := map[step]bool{}
-	var walk func(s step) bool
-	walk = func(s step) bool {
-		if seen[s] || s == (step{id: other}) {
-			return !seen[s]
-		}
-		seen[s] = true
-		i, _ := g.Get(s.id)
-		var next []step
-		for _, id := range i.After {
-			next = append(next, step{id: id})
-		}
-		for _, id := range i.Parents {
-			next = append(next, step{id, true})
-		}
-		if !s.above {
-			for _, child := range g.Children(s.id) {
-				next = append(next, step{id: child.ID})
-			}
-		}
-		return slices.ContainsFunc(next, walk)
-	}
-	return walk(step{id: id})
-}
+func waitsFor(g *task.Graph, id, other string) bool { return g.OrderedAfter(id, other) }

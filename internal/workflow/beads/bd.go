@@ -31,15 +31,21 @@ const (
 
 // A Tracker is the Beads store of one workspace. It is safe for concurrent use.
 type Tracker struct {
+	bd *client
+	// latest is the listing of the last call of Ready. offered maps the id of each
+	// task that Ready returned to that listing.
+	latest  atomic.Pointer[listing]
+	offered sync.Map
+}
+
+// A client runs bd on one store, and decodes its answers.
+type client struct {
 	// command is found once, so that nothing a worker creates can redirect it.
 	command   func() (hosttool.Command, error)
 	versionOK atomic.Bool
 	// patience is how long a server is waited for, if it has been answering.
 	patience  time.Duration
 	answering atomic.Bool
-	// latest is the last listing, and offered maps each task that it offered to it.
-	latest  atomic.Pointer[listing]
-	offered sync.Map
 }
 
 var _ launcher.Tracker = (*Tracker)(nil)
@@ -47,7 +53,8 @@ var _ launcher.Tracker = (*Tracker)(nil)
 // Open returns the tracker for a workspace. It looks for bd and the store only
 // when it is first used.
 func Open(workspace string) *Tracker {
-	return &Tracker{command: sync.OnceValues(func() (hosttool.Command, error) { return locate(workspace) }), patience: restartTime}
+	command := sync.OnceValues(func() (hosttool.Command, error) { return locate(workspace) })
+	return &Tracker{bd: &client{command: command, patience: restartTime}}
 }
 
 func locate(workspace string) (hosttool.Command, error) {
@@ -87,9 +94,9 @@ func environment(workspace, store string) []string {
 	return env
 }
 
-func (t *Tracker) checkVersion(ctx context.Context) error {
-	cmd, err := t.command()
-	if err != nil || t.versionOK.Load() {
+func (bd *client) checkVersion(ctx context.Context) error {
+	cmd, err := bd.command()
+	if err != nil || bd.versionOK.Load() {
 		return err
 	}
 	// The store's own settings could turn the answer into JSON.
@@ -107,19 +114,19 @@ func (t *Tracker) checkVersion(ctx context.Context) error {
 			Next:    install,
 		}
 	}
-	t.versionOK.Store(true)
+	bd.versionOK.Store(true)
 	return nil
 }
 
 // call is callOnce for what is safe to repeat, and outlasts a server's restart.
-func (t *Tracker) call(ctx context.Context, result any, stdin string, args ...string) error {
-	return t.persist(ctx, func() error { return t.callOnce(ctx, result, stdin, args...) })
+func (bd *client) call(ctx context.Context, result any, stdin string, args ...string) error {
+	return bd.persist(ctx, func() error { return bd.callOnce(ctx, result, stdin, args...) })
 }
 
 // callOnce runs bd and decodes its answer into result. Every value in args is
 // joined to its flag or follows "--", so none can be taken for a flag.
-func (t *Tracker) callOnce(ctx context.Context, result any, stdin string, args ...string) error {
-	cmd, err := t.command()
+func (bd *client) callOnce(ctx context.Context, result any, stdin string, args ...string) error {
+	cmd, err := bd.command()
 	if err != nil {
 		return err
 	}
@@ -180,4 +187,10 @@ func failed(verb string, stdout []byte, err error) error {
 		f.Next = "start the project's Dolt server, or make it reachable from here, then try again"
 	}
 	return callError{f, err}
+}
+
+// Store returns the Beads folder in use.
+func (t *Tracker) Store() (string, error) {
+	cmd, err := t.bd.command()
+	return cmd.Dir, err
 }

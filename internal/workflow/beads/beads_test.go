@@ -10,6 +10,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
+	"agentflow/internal/task"
 	"agentflow/internal/testkit/testenv"
 	"agentflow/launcher"
 )
@@ -84,7 +85,7 @@ type stored struct {
 	Lease            string `json:"lease_expires_at"`
 	Comments         []struct{ Author, Text string }
 	Metadata         struct {
-		Agentflow state
+		Agentflow task.State
 		Other     string
 	}
 }
@@ -111,11 +112,11 @@ func (p project) around(pattern, script string) *Tracker {
 	wrapper := filepath.Join(p.t.TempDir(), "bd")
 	write(p.t, wrapper, fmt.Sprintf("#!/bin/sh\ncase \"$*\" in %s) if mkdir \"$0.done\" 2>/dev/null; then\n%s\nexit; fi;; esac\nexec %s \"$@\"\n",
 		pattern, script, ui.Word(testenv.Tool(p.t, "bd"))))
-	cmd, err := p.command()
+	cmd, err := p.Tracker.bd.command()
 	check(p.t, err)
 	cmd.Path = wrapper
 	tracker := Open(p.dir)
-	tracker.command = fixed(cmd)
+	tracker.bd.command = fixed(cmd)
 	return tracker
 }
 

@@ -9,15 +9,15 @@ import (
 	"agentflow/internal/task"
 )
 
-// Update makes a change in one write, provided that the item's status and
-// assignee are still those in i. Otherwise it returns flow.ErrStale.
+// Update makes a change in one write, provided that the task's status and
+// assignee are still those in i. Otherwise it returns task.ErrStale.
 func (t *Tracker) Update(ctx context.Context, actor string, i task.Task, c task.Change) error {
-	if err := errors.Join(ctx.Err(), t.checkVersion(ctx)); err != nil {
+	if err := errors.Join(ctx.Err(), t.bd.checkVersion(ctx)); err != nil {
 		return err
 	}
-	args := []string{"update", "--actor=" + actor, "--if-assignee=" + i.Assignee, "--if-status=" + i.Status}
+	args := []string{"update", "--actor=" + actor, "--if-assignee=" + i.Assignee, "--if-status=" + string(i.Status)}
 	if c.Status != "" {
-		args = append(args, "--status="+c.Status)
+		args = append(args, "--status="+string(c.Status))
 	}
 	if c.Type != "" {
 		args = append(args, "--type="+c.Type)
@@ -38,25 +38,31 @@ func (t *Tracker) Update(ctx context.Context, actor string, i task.Task, c task.
 		}
 		args = append(args, "--metadata="+string(data))
 	}
-	err := t.call(context.WithoutCancel(ctx), new([]issue), text(c.Description), append(args, "--", i.ID)...)
+	err := t.bd.call(context.WithoutCancel(ctx), new([]issue), text(c.Description), append(args, "--", i.ID)...)
 	if hosttool.Status(err) == guardMismatch {
 		return task.ErrStale
 	}
 	return err
 }
 
-// Comment adds a comment, whoever holds the item.
+// Comment adds a comment, whoever holds the task.
 func (t *Tracker) Comment(ctx context.Context, actor, id, comment string) error {
-	return t.addRemark(context.WithoutCancel(ctx), id, remark{actor, text(comment)})
+	return t.bd.addComment(context.WithoutCancel(ctx), id, task.Comment{Author: actor, Text: text(comment)})
 }
 
-// CloseItem closes an item that no run holds, and does nothing to a closed one.
+// CloseItem closes a task that no run holds, and does nothing to a closed one.
 // bd refuses while it has open blockers or children, or another assignee than actor.
 func (t *Tracker) CloseItem(ctx context.Context, actor, id, reason string) error {
-	return t.call(context.WithoutCancel(ctx), new([]issue), text(reason), "close", "--actor="+actor, "--reason-file=-", "--", id)
+	return t.bd.call(context.WithoutCancel(ctx), new([]issue), text(reason), "close", "--actor="+actor, "--reason-file=-", "--", id)
 }
 
 // Wait makes id wait for blocker. It is safe to repeat.
 func (t *Tracker) Wait(ctx context.Context, actor, id, blocker string) error {
-	return t.call(context.WithoutCancel(ctx), new(struct{}), "", "dep", "add", "--actor="+actor, "--", id, blocker)
+	return t.bd.call(context.WithoutCancel(ctx), new(struct{}), "", "dep", "add", "--actor="+actor, "--", id, blocker)
+}
+
+// Dismiss closes a finding or a proposal that has been decided, whatever it
+// waits for. It does nothing to a closed one.
+func (t *Tracker) Dismiss(ctx context.Context, actor, id, reason string) error {
+	return t.bd.call(context.WithoutCancel(ctx), new([]issue), text(reason), "close", "--actor="+actor, "--force", "--reason-file=-", "--", id)
 }

@@ -2,43 +2,72 @@ package beads
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/hosttool"
 	"agentflow/internal/base/ui"
+	"agentflow/internal/task"
 	"agentflow/launcher"
 )
 
+// A claim makes the guarded writes of one run to the task that it holds.
+type claim struct {
+	launcher.Claim
+	bd *client
+}
+
+// metadataFlag sets the keys on stdin, and leaves the others alone. Evidence can
+// be longer than an argument may be.
+const metadataFlag = "--metadata=@/dev/stdin"
+
+// claimMetadata returns the JSON that a run stores on its task.
+func claimMetadata(c launcher.Claim, attempts int, evidence *task.Evidence) string {
+	state := task.State{Version: task.StateVersion, Run: c.Run, Attempts: attempts, PreviousAssignee: c.Task.Assignee}
+	keys := map[string]any{task.StateKey: state}
+	if evidence != nil {
+		keys[task.EvidenceKey] = evidence
+	}
+	data, _ := json.Marshal(keys) // Strings and numbers always encode.
+	return string(data)
+}
+
+func (i issue) heldBy(c launcher.Claim) bool {
+	return i.Status == task.InProgress && i.Assignee == c.Actor
+}
+
 // Claim hands the task to c.Actor, and checks the blockers again, since bd's
 // handover does not. If ctx ends meanwhile, the claim is undone.
-func (t *Tracker) Claim(ctx context.Context, c launcher.Claim) error {
-	if err := errors.Join(ctx.Err(), t.checkVersion(ctx)); err != nil {
+func (t *Tracker) Claim(ctx context.Context, held launcher.Claim) error {
+	c := claim{held, t.bd}
+	if err := errors.Join(ctx.Err(), t.bd.checkVersion(ctx)); err != nil {
 		return err
 	}
 	// A write that is cut short leaves its result unknown.
 	steady := context.WithoutCancel(ctx)
 	var updated []issue
-	err := t.call(steady, &updated, claimMetadata(c, c.Attempt, nil), "update", "--actor="+c.Actor,
+	err := t.bd.call(steady, &updated, claimMetadata(c.Claim, c.Attempt, nil), "update", "--actor="+c.Actor,
 		"--if-assignee="+c.Task.Assignee, "--if-status="+c.Task.Status,
 		"--assignee="+c.Actor, "--status="+launcher.StatusInProgress, metadataFlag, "--", c.Task.ID)
 	switch {
 	case hosttool.Status(err) == guardMismatch:
-		return taken(c)
+		return taken(c.Claim)
 	case err == nil && len(updated) == 1 && updated[0].ID != c.Task.ID:
 		// The task was deleted after it was read, and bd completed its id.
 		err = notFound(c.Task.ID, nil)
 		c.Task.ID, c.Task.Attempts = updated[0].ID, 0
 	case err == nil:
-		if err = t.confirm(ctx, c); err == nil {
+		if err = c.confirm(ctx); err == nil {
 			return nil
 		}
-	case passing(err) && t.confirm(ctx, c) == nil:
+	case passing(err) && c.confirm(ctx) == nil:
 		return nil // The write landed, and only its answer was lost.
 	}
-	return t.undo(steady, c, err)
+	return c.undo(steady, err)
 }
 
 func taken(c launcher.Claim) error {
@@ -49,22 +78,31 @@ func taken(c launcher.Claim) error {
 	}
 }
 
-func (t *Tracker) confirm(ctx context.Context, c launcher.Claim) error {
-	l, err := t.list(ctx)
+// confirm checks, after the handover, that the run holds the task and that nothing blocks it.
+func (c claim) confirm(ctx context.Context) error {
+	l, err := c.bd.list(ctx)
 	if err != nil {
 		return err
 	}
-	if i, free := l.free(c.Task.ID); free && i.heldBy(c) {
+	if i, _ := l.graph.Get(c.Task.ID); i.Status == task.InProgress && i.Assignee == c.Actor && free(l.graph, i.ID) {
 		return ctx.Err()
 	}
-	i, err := t.read(ctx, c.Task.ID)
+	i, err := c.bd.read(ctx, c.Task.ID)
 	if err != nil {
 		return err
 	}
-	if !i.heldBy(c) {
-		return taken(c)
+	if !i.heldBy(c.Claim) {
+		return taken(c.Claim)
 	}
-	blockers, err := t.blockers(ctx, i)
+	// i was read after the listing, so its neighbours may show a newer blocker.
+	g, near := l.graphWith(i), i.neighbours()
+	blockers := g.Describe(g.Blockers(i.ID, time.Now()))
+	if len(blockers) == 0 {
+		blockers = near.Describe(near.Blockers(i.ID, time.Now()))
+	}
+	if len(blockers) == 0 {
+		blockers, err = c.bd.confirmUnblocked(ctx, g, i.ID)
+	}
 	if err != nil {
 		return err
 	}
@@ -80,8 +118,8 @@ func (t *Tracker) confirm(ctx context.Context, c launcher.Claim) error {
 
 // undo takes back a handover that may or may not have happened, and returns
 // cause, with the way to release the claim if that is still in doubt.
-func (t *Tracker) undo(ctx context.Context, c launcher.Claim, cause error) error {
-	err := t.release(ctx, c, launcher.Outcome{Status: c.Task.Status, Attempts: c.Task.Attempts})
+func (c claim) undo(ctx context.Context, cause error) error {
+	err := c.release(ctx, launcher.Outcome{Status: c.Task.Status, Attempts: c.Task.Attempts})
 	if err == nil || errors.Is(err, launcher.ErrClaimLost) {
 		return cause
 	}
@@ -94,8 +132,8 @@ func (t *Tracker) undo(ctx context.Context, c launcher.Claim, cause error) error
 
 // release ends the claim in one guarded write, which gives the task back to
 // its earlier assignee.
-func (t *Tracker) release(ctx context.Context, c launcher.Claim, o launcher.Outcome) error {
-	err := t.call(ctx, new([]issue), claimMetadata(c, o.Attempts, o.Evidence), "update", "--actor="+c.Actor,
+func (c claim) release(ctx context.Context, o launcher.Outcome) error {
+	err := c.bd.call(ctx, new([]issue), claimMetadata(c.Claim, o.Attempts, o.Evidence), "update", "--actor="+c.Actor,
 		"--if-assignee="+c.Actor, "--if-status="+launcher.StatusInProgress,
 		"--assignee="+c.Task.Assignee, "--status="+o.Status, metadataFlag, "--", c.Task.ID)
 	switch hosttool.Status(err) {
@@ -104,35 +142,36 @@ func (t *Tracker) release(ctx context.Context, c launcher.Claim, o launcher.Outc
 	case guardMismatch:
 		return launcher.ErrClaimLost
 	}
-	i, err := t.explain(ctx, c, err)
-	if errors.Is(err, launcher.ErrClaimLost) && i.shows(c, o) {
+	i, err := c.diagnose(ctx, err)
+	if errors.Is(err, launcher.ErrClaimLost) && i.shows(c.Claim, o) {
 		return nil // The write landed, and only its answer was lost.
 	}
 	return err
 }
 
 // Renew starts the lease, or extends it, for bd's five minutes.
-func (t *Tracker) Renew(ctx context.Context, c launcher.Claim) error {
-	if err := t.checkVersion(ctx); err != nil {
+func (t *Tracker) Renew(ctx context.Context, held launcher.Claim) error {
+	c := claim{held, t.bd}
+	if err := t.bd.checkVersion(ctx); err != nil {
 		return err
 	}
 	var beat struct{ ID string }
-	err := t.call(ctx, &beat, "", "heartbeat", "--actor="+c.Actor, "--", c.Task.ID)
+	err := t.bd.call(ctx, &beat, "", "heartbeat", "--actor="+c.Actor, "--", c.Task.ID)
 	if err == nil && beat.ID == c.Task.ID {
 		return nil
 	}
 	if err == nil {
 		err = failed("heartbeat", nil, fmt.Errorf("it answered for %q", beat.ID))
 	}
-	_, err = t.explain(ctx, c, err)
+	_, err = c.diagnose(ctx, err)
 	return err
 }
 
-// explain reads the task after a failed call. It returns ErrClaimLost if the
+// diagnose reads the task after a failed call. It returns ErrClaimLost if the
 // store says so, and otherwise cause.
-func (t *Tracker) explain(ctx context.Context, c launcher.Claim, cause error) (issue, error) {
-	i, err := t.read(ctx, c.Task.ID)
-	if isNotFound(err) || err == nil && !i.heldBy(c) {
+func (c claim) diagnose(ctx context.Context, cause error) (issue, error) {
+	i, err := c.bd.read(ctx, c.Task.ID)
+	if isNotFound(err) || err == nil && !i.heldBy(c.Claim) {
 		return i, launcher.ErrClaimLost
 	}
 	return i, cause

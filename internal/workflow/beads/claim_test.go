@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"agentflow/internal/base/ui"
+	"agentflow/internal/task"
 	"agentflow/launcher"
 )
 
@@ -34,7 +35,7 @@ func TestBlockRetryAndClose(t *testing.T) {
 
 	c := claim("r1")
 	if got := p.show(id); got.Status != "in_progress" || got.Assignee != c.Actor ||
-		got.Metadata.Agentflow != (state{1, "r1", 1, "writer"}) || got.Metadata.Other != "kept" {
+		got.Metadata.Agentflow != (task.State{Version: 1, Run: "r1", Attempts: 1, PreviousAssignee: "writer"}) || got.Metadata.Other != "kept" {
 		t.Fatalf("claimed: %+v", got)
 	}
 	check(t, p.Renew(t.Context(), c))
@@ -86,7 +87,7 @@ func TestEightRacingClaimsHaveOneWinner(t *testing.T) {
 func wantUnclaimed(t *testing.T, p project, id string) {
 	t.Helper()
 	// The run's name shows that the handover did happen.
-	if got := p.show(id); got.Status != "open" || got.Assignee != "" || got.Metadata.Agentflow != (state{Version: 1, Run: "r1"}) {
+	if got := p.show(id); got.Status != "open" || got.Assignee != "" || got.Metadata.Agentflow != (task.State{Version: 1, Run: "r1"}) {
 		t.Errorf("%s was left as %+v", id, got)
 	}
 }

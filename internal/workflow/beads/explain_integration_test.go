@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"agentflow/internal/run/report"
+	"agentflow/internal/workflow/status/explain"
 	"agentflow/launcher"
 )
 
@@ -30,16 +31,16 @@ func TestExplainFollowsEachKindOfWait(t *testing.T) {
 		"t-fan":        {"blocked", "waits for t-part", "agentflow launch t-part"},
 		"t-epic":       {"blocked", "its child t-part", "agentflow launch t-part"},
 	} {
-		e, err := p.Explain(t.Context(), state, id)
-		if err != nil || e.State != want[0] || !strings.Contains(e.Reason, want[1]) || !strings.HasSuffix(e.Next, want[2]) {
+		e, err := explain.Task(t.Context(), p, state, id)
+		if err != nil || string(e.State) != want[0] || !strings.Contains(e.Reason, want[1]) || !strings.HasSuffix(e.Next, want[2]) {
 			t.Errorf("%s: got %+v, %v; want %q", id, e, err, want)
 		}
 	}
 	p.bd("update", "t-later", "--defer", "", "--status", "open")
-	if e, err := p.Explain(t.Context(), state, "t-early"); err != nil || e.State != "ready" {
+	if e, err := explain.Task(t.Context(), p, state, "t-early"); err != nil || e.State != "ready" {
 		t.Errorf("after the request was followed: %+v, %v", e, err)
 	}
-	_, err := p.around("*query*", "echo down >&2; exit 1").Explain(t.Context(), state, "t-waits")
+	_, err := explain.Task(t.Context(), p.around("*query*", "echo down >&2; exit 1"), state, "t-waits")
 	wantCodes(t, err, "bd-failed")
 }
 

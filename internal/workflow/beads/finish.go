@@ -18,32 +18,33 @@ import (
 //
 // After the finding "close-refused" the claim is still held. After
 // "comment-failed" it has ended as asked.
-func (t *Tracker) Finish(ctx context.Context, c launcher.Claim, o launcher.Outcome) error {
+func (t *Tracker) Finish(ctx context.Context, held launcher.Claim, o launcher.Outcome) error {
+	c := claim{held, t.bd}
 	ctx = context.WithoutCancel(ctx)
-	err := t.checkVersion(ctx)
+	err := t.bd.checkVersion(ctx)
 	if err != nil {
 		return err
 	}
 	switch o.Status {
 	case launcher.StatusClosed:
-		err = t.close(ctx, c, o)
+		err = c.close(ctx, o)
 	case launcher.StatusBlocked, launcher.StatusOpen:
-		err = t.release(ctx, c, o)
+		err = c.release(ctx, o)
 	default:
 		err = fmt.Errorf("a claim cannot end with the status %q", o.Status)
 	}
 	if err != nil {
 		return err
 	}
-	return t.comment(ctx, c, o)
+	return c.comment(ctx, o)
 }
 
-func (t *Tracker) comment(ctx context.Context, c launcher.Claim, o launcher.Outcome) error {
+func (c claim) comment(ctx context.Context, o launcher.Outcome) error {
 	comment := text(o.Comment)
 	if comment == "" {
 		return nil
 	}
-	if err := t.addRemark(ctx, c.Task.ID, remark{c.Actor, comment}); err != nil {
+	if err := c.bd.addComment(ctx, c.Task.ID, task.Comment{Author: c.Actor, Text: comment}); err != nil {
 		return finding.Finding{
 			Code:    finding.CommentFailed,
 			Problem: fmt.Sprintf("task %s is now %s, but may lack the run's comment: %v", c.Task.ID, o.Status, err),
@@ -53,24 +54,25 @@ func (t *Tracker) comment(ctx context.Context, c launcher.Claim, o launcher.Outc
 	return nil
 }
 
-// close has no guard to use: bd lets anyone close an unassigned task, and exits
+// close closes the claimed task. It has no guard to use:
+// bd lets anyone close an unassigned task, and exits
 // 0 for one that is closed already. So it proves the claim first, and afterwards
 // checks whose close the task carries.
-func (t *Tracker) close(ctx context.Context, c launcher.Claim, o launcher.Outcome) error {
+func (c claim) close(ctx context.Context, o launcher.Outcome) error {
 	reason := text(o.Reason)
 	if reason == "" {
 		return errors.New("a task cannot close without a reason")
 	}
-	if err := t.prove(ctx, c, o.Evidence); err != nil {
+	if err := c.prove(ctx, o.Evidence); err != nil {
 		return err
 	}
-	ours := func(i issue) bool { return i.Status == launcher.StatusClosed && i.CloseReason == reason }
+	ours := func(i issue) bool { return i.Status == task.Closed && i.CloseReason == reason }
 	var closed []issue
-	closeErr := t.call(ctx, &closed, reason, "close", "--actor="+c.Actor, "--reason-file=-", "--", c.Task.ID)
+	closeErr := c.bd.call(ctx, &closed, reason, "close", "--actor="+c.Actor, "--reason-file=-", "--", c.Task.ID)
 	i, _ := exactly(c.Task.ID, closed)
 	if closeErr != nil || !ours(i) {
 		var err error
-		if i, err = t.read(ctx, c.Task.ID); isNotFound(err) {
+		if i, err = c.bd.read(ctx, c.Task.ID); isNotFound(err) {
 			return launcher.ErrClaimLost
 		} else if err != nil {
 			return errors.Join(closeErr, err)
@@ -80,30 +82,30 @@ func (t *Tracker) close(ctx context.Context, c launcher.Claim, o launcher.Outcom
 	case ours(i) && i.Assignee == c.Actor:
 		return nil
 	case ours(i) && i.Assignee == "":
-		return t.reopen(ctx, c)
-	case !i.heldBy(c):
+		return c.reopen(ctx)
+	case !i.heldBy(c.Claim):
 		return launcher.ErrClaimLost
 	}
-	return t.refusal(ctx, i, closeErr)
+	return c.refusal(ctx, i, closeErr)
 }
 
 // prove stores the evidence with a write that only the claim's holder can make.
 // The close that follows makes the Dolt commit for both.
-func (t *Tracker) prove(ctx context.Context, c launcher.Claim, evidence *task.Evidence) error {
+func (c claim) prove(ctx context.Context, evidence *task.Evidence) error {
 	var updated []issue
-	err := t.call(ctx, &updated, claimMetadata(c, c.Attempt, evidence), "update", "--actor="+c.Actor, "--dolt-auto-commit=off",
+	err := c.bd.call(ctx, &updated, claimMetadata(c.Claim, c.Attempt, evidence), "update", "--actor="+c.Actor, "--dolt-auto-commit=off",
 		"--if-assignee="+c.Actor, "--if-status="+launcher.StatusInProgress, metadataFlag, "--", c.Task.ID)
 	if hosttool.Status(err) == guardMismatch {
 		return launcher.ErrClaimLost
 	} else if err != nil {
-		_, err = t.explain(ctx, c, err)
+		_, err = c.diagnose(ctx, err)
 	}
 	return err
 }
 
 // reopen takes back a close that landed just after the claim was withdrawn.
-func (t *Tracker) reopen(ctx context.Context, c launcher.Claim) error {
-	err := t.call(ctx, new([]issue), "", "update", "--actor="+c.Actor,
+func (c claim) reopen(ctx context.Context) error {
+	err := c.bd.call(ctx, new([]issue), "", "update", "--actor="+c.Actor,
 		"--if-assignee=", "--if-status="+launcher.StatusClosed, "--status="+launcher.StatusOpen, "--", c.Task.ID)
 	if err != nil {
 		return finding.Finding{
@@ -116,8 +118,8 @@ func (t *Tracker) reopen(ctx context.Context, c launcher.Claim) error {
 }
 
 // refusal says why a task that is still claimed did not close.
-func (t *Tracker) refusal(ctx context.Context, i issue, cause error) error {
-	blockers, err := t.blockers(ctx, i)
+func (c claim) refusal(ctx context.Context, i issue, cause error) error {
+	blockers, err := c.bd.describeBlockers(ctx, i)
 	switch {
 	case err == nil && len(blockers) > 0:
 		return finding.Finding{
@@ -144,4 +146,35 @@ func text(s string) string {
 		lines[n] = strings.Join(cells, "\t")
 	}
 	return strings.TrimSpace(strings.Join(lines, "\n"))
+}
+
+// Resume reads the task, and makes whichever of Finish's two writes are missing.
+func (t *Tracker) Resume(ctx context.Context, held launcher.Claim, o launcher.Outcome) error {
+	c := claim{held, t.bd}
+	if err := t.bd.checkVersion(ctx); err != nil {
+		return err
+	}
+	i, err := t.bd.read(ctx, c.Task.ID)
+	switch {
+	case isNotFound(err):
+		return launcher.ErrClaimLost
+	case err != nil:
+		return err
+	case i.heldBy(c.Claim):
+		return t.Finish(ctx, held, o)
+	case !i.shows(c.Claim, o):
+		return launcher.ErrClaimLost
+	case i.task().HasComment(text(o.Comment)):
+		return nil
+	}
+	return c.comment(context.WithoutCancel(ctx), o)
+}
+
+// shows reports whether the task is as this claim's outcome left it.
+func (i issue) shows(c launcher.Claim, o launcher.Outcome) bool {
+	if o.Status == launcher.StatusClosed {
+		return string(i.Status) == o.Status && i.Assignee == c.Actor && i.CloseReason == text(o.Reason)
+	}
+	s, err := i.task().State()
+	return err == nil && string(i.Status) == o.Status && i.Assignee == c.Task.Assignee && s.Run == c.Run && s.Attempts == o.Attempts
 }

@@ -13,7 +13,7 @@ import (
 // Prefix returns what the store's ids start with, without the hyphen.
 func (t *Tracker) Prefix(ctx context.Context) (string, error) {
 	var setting struct{ Value string }
-	err := t.call(ctx, &setting, "", "config", "get", "issue_prefix")
+	err := t.bd.call(ctx, &setting, "", "config", "get", "issue_prefix")
 	if err == nil && setting.Value == "" {
 		err = failed("config", nil, errors.New("the store has no issue_prefix"))
 	}
@@ -22,16 +22,16 @@ func (t *Tracker) Prefix(ctx context.Context) (string, error) {
 
 // Adopt makes id a child of parent. It is safe to repeat.
 func (t *Tracker) Adopt(ctx context.Context, actor, id, parent string) error {
-	return t.call(context.WithoutCancel(ctx), new(struct{}), "", "dep", "add", "--actor="+actor, "--type="+parentChild, "--", id, parent)
+	return t.bd.call(context.WithoutCancel(ctx), new(struct{}), "", "dep", "add", "--actor="+actor, "--type="+parentChild, "--", id, parent)
 }
 
 // rowTimeout is the time allowed for each imported row, which takes about 30 ms.
 const rowTimeout = time.Second
 
-// Import creates many items with one call. bd stores each with its blockers, so
+// Import creates many tasks with one call. bd stores each with its blockers, so
 // an import that is cut short makes nothing ready too early.
 func (t *Tracker) Import(ctx context.Context, actor string, drafts []task.Draft) error {
-	cmd, err := t.command()
+	cmd, err := t.bd.command()
 	if err != nil {
 		return err
 	}

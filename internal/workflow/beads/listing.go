@@ -2,126 +2,112 @@ package beads
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
+	"io"
 	"slices"
 	"time"
 
 	"agentflow/internal/task"
 )
 
-// A listing is every issue at one moment, the ephemeral ones too. A call of bd
-// costs more than hundreds of rows do, so one listing stands in for several
-// calls wherever its edges leave no doubt.
+// A listing is the whole graph at one moment. A call of bd costs more than hundreds
+// of rows do, so one listing is used in place of several calls where it can be.
 type listing struct {
-	rows  []row
-	index map[string]int
-	taken time.Time
+	graph *task.Graph
+	// uncommented holds the ids of the tasks that bd says have no comments.
+	uncommented map[string]bool
+	taken       time.Time
 }
 
-func newListing(rows []row) *listing {
-	l := &listing{rows: rows, index: make(map[string]int, len(rows)), taken: time.Now()}
-	for at, r := range rows {
-		l.index[r.ID] = at
+// list reads every issue with one call. It uses a query that every issue matches.
+// Unlike `bd list`, a query hides no kind of issue, and takes half the time.
+func (bd *client) list(ctx context.Context) (*listing, error) {
+	issues, err := bd.issues(ctx, "query", "--all", "--limit=0", "priority>=0")
+	l := &listing{uncommented: map[string]bool{}, taken: time.Now()}
+	tasks := make([]task.Task, len(issues))
+	for at, i := range issues {
+		tasks[at] = i.task()
+		l.uncommented[i.ID] = i.CommentCount != nil && *i.CommentCount == 0
 	}
-	return l
+	l.graph = task.NewGraph(tasks)
+	return l, err
 }
 
-// list uses a query that every issue matches. Unlike `bd list`, that hides no
-// kind of issue, and so takes half the time: it has no settings to read first.
-func (t *Tracker) list(ctx context.Context) (*listing, error) {
-	rows, err := t.rows(ctx, "query", "--all", "--limit=0", "priority>=0")
-	return newListing(rows), err
-}
-
-func (l *listing) get(id string) (row, bool) {
-	if at, ok := l.index[id]; ok {
-		return l.rows[at], true
+// issues runs a bd command that prints a list of issues.
+func (bd *client) issues(ctx context.Context, args ...string) ([]issue, error) {
+	var issues []issue
+	if err := bd.besideVersionCheck(ctx, func() error { return bd.call(ctx, &issues, "", args...) }); err != nil {
+		return nil, err
 	}
-	return row{}, false
+	return issues, nil
 }
 
-// graph leaves out what is no part of the project's work.
-func (l *listing) graph() *task.Graph {
-	var items []task.Task
-	for _, r := range l.rows {
-		if !r.Ephemeral && !r.Template {
-			items = append(items, r.item())
-		}
+// graphWith returns a graph that contains an issue from `bd show`: the listing's if
+// it has the issue, and otherwise the issue's neighbours.
+func (l *listing) graphWith(i issue) *task.Graph {
+	if _, listed := l.graph.Get(i.ID); listed {
+		return l.graph
 	}
-	return task.NewGraph(items)
+	return i.neighbours()
 }
 
-// shown returns the issue as `bd show` would, less its comments.
-func (l *listing) shown(r row) issue {
-	i := r.issue
-	for _, edge := range r.Edges {
-		if d, ok := l.get(edge.On); ok {
-			d.Relation = edge.Type
-			i.Dependencies = append(i.Dependencies, d.issue)
-		}
+// Graph reads the project's work with one call. See task.Graph.ProjectWork.
+func (t *Tracker) Graph(ctx context.Context) (*task.Graph, error) {
+	l, err := t.bd.list(ctx)
+	return l.graph.ProjectWork(), err
+}
+
+// WholeGraph reads every task with one call, including ephemeral tasks and templates.
+func (t *Tracker) WholeGraph(ctx context.Context) (*task.Graph, error) {
+	l, err := t.bd.list(ctx)
+	return l.graph, err
+}
+
+// Tasks reads every task in at most three calls. Only blocked tasks have their comments.
+func (t *Tracker) Tasks(ctx context.Context) ([]task.Task, error) {
+	l, err := t.bd.list(ctx)
+	tasks := slices.Collect(l.graph.All())
+	if err != nil || !slices.ContainsFunc(tasks, func(i task.Task) bool { return i.Status == task.Blocked }) {
+		return tasks, err
 	}
-	for _, d := range l.rows {
-		for _, edge := range d.Edges {
-			if edge.On == r.ID {
-				d.Relation = edge.Type
-				i.Dependents = append(i.Dependents, d.issue)
+	comments, err := t.bd.blockedComments(ctx)
+	for at := range tasks {
+		tasks[at].Comments = comments[tasks[at].ID]
+	}
+	return tasks, err
+}
+
+// blockedComments returns the comments of each blocked task. It uses an export, since
+// `bd show` takes as long for each further
+// id as for the first. The graph is not taken from it, as a setting can leave
+// tasks out of one.
+func (bd *client) blockedComments(ctx context.Context) (map[string][]task.Comment, error) {
+	cmd, err := bd.command()
+	if err != nil {
+		return nil, err
+	}
+	cmd.Args = []string{"export"}
+	comments := map[string][]task.Comment{}
+	err = cmd.Stream(ctx, func(r io.Reader) error {
+		for lines := json.NewDecoder(r); ; {
+			var i struct {
+				ID       string
+				Status   task.Status
+				Comments []task.Comment
+			}
+			switch err := lines.Decode(&i); {
+			case errors.Is(err, io.EOF):
+				return nil
+			case err != nil:
+				return err
+			case i.Status == task.Blocked:
+				comments[i.ID] = i.Comments
 			}
 		}
+	})
+	if err != nil {
+		return nil, failed("export", nil, err)
 	}
-	return i
-}
-
-// holdsUp reports whether r is a child or a blocker of an issue that is not ephemeral.
-func (l *listing) holdsUp(r row) bool {
-	i := l.shown(r)
-	return slices.ContainsFunc(i.Dependencies, func(d issue) bool { return !d.Ephemeral && d.Relation == parentChild }) ||
-		slices.ContainsFunc(i.Dependents, func(d issue) bool { return !d.Ephemeral && (d.Relation == blocks || d.Relation == conditional) })
-}
-
-// A way is what a listing says of the edges and deferrals of an issue and of all above it.
-type way int
-
-const (
-	open way = iota
-	// doubtful is for bd to work out: a fan-out, a deferral, an edge to another store.
-	doubtful
-	barred
-)
-
-func (l *listing) way(id string) (w way) {
-	seen := map[string]bool{id: true}
-	for queue := []string{id}; len(queue) > 0; queue = queue[1:] {
-		r, ok := l.get(queue[0])
-		// A parent that is closed passes on none of its blockers.
-		if !ok || !r.DeferUntil.IsZero() || !r.pending() && len(r.Edges) > 0 {
-			w = doubtful
-			continue
-		}
-		for _, edge := range r.Edges {
-			blocking := edge.Type == blocks || edge.Type == conditional
-			switch d, known := l.get(edge.On); {
-			case blocking && known && d.pending():
-				return barred
-			case blocking && !known, edge.Type == waitsFor:
-				w = doubtful
-			case edge.Type == parentChild && !seen[edge.On]:
-				seen[edge.On], queue = true, append(queue, edge.On)
-			}
-		}
-	}
-	return w
-}
-
-// free returns the issue if the listing proves that nothing holds it up.
-func (l *listing) free(id string) (issue, bool) {
-	r, ok := l.get(id)
-	if !ok || l.way(id) != open {
-		return issue{}, false
-	}
-	i := l.shown(r)
-	return i, len(i.ownBlockers()) == 0
-}
-
-// linked reports whether i's standing depends on more than `bd show` gives.
-func (i issue) linked() bool {
-	return len(i.Dependencies) > 0 || slices.ContainsFunc(i.Dependents, func(d issue) bool { return d.Relation == parentChild })
+	return comments, nil
 }

@@ -11,7 +11,6 @@ import (
 
 	"agentflow/internal/base/ui"
 	"agentflow/internal/task"
-	"agentflow/internal/workflow/status/explain"
 )
 
 func (p project) wantOffered(tracker *Tracker, want string) {
@@ -41,7 +40,7 @@ func (p project) counted() (*Tracker, func() string) {
 
 func TestOneListingServesAPull(t *testing.T) {
 	t.Parallel()
-	p := newProject(t, "t-root", `t-first "status":"closed","close_reason":"`+exceptionLead+`someone"`,
+	p := newProject(t, "t-root", `t-first "status":"closed","close_reason":"`+task.Exception{By: "someone"}.Format()+`"`,
 		`t-1 "description":"what","notes":"note","design":"how","acceptance_criteria":"so","labels":["stage:docs"],"metadata":{"owns":"src"},"dependencies":[`+
 			`{"issue_id":"t-1","type":"parent-child","depends_on_id":"t-root"},{"issue_id":"t-1","type":"blocks","depends_on_id":"t-first"}]`,
 		edge("t-2", parentChild, "t-root"), edge("t-3", parentChild, "t-root"), "t-other", "t-root.1")
@@ -50,7 +49,7 @@ func TestOneListingServesAPull(t *testing.T) {
 	check(t, err)
 	tracker, calls := p.counted()
 	p.wantOffered(tracker, "t-1 t-2 t-3")
-	_, err = tracker.ReleaseExpired(t.Context(), "writer", "t-root")
+	_, err = tracker.ReleaseExpired(t.Context(), t.TempDir(), "writer", "t-root")
 	check(t, err)
 	tk, err := tracker.Task(t.Context(), "t-1")
 	check(t, err)
@@ -77,14 +76,13 @@ func TestOneListingServesAPull(t *testing.T) {
 	if text := wantCodes(t, tracker.Claim(t.Context(), claimOn("t-3")), "task-blocked"); !strings.Contains(text, "t-wisp-1") {
 		t.Errorf("it says: %s", text)
 	}
-	p.bd("create", "--id=t-wisp-2", "--ephemeral", "--title=apart")
-	details, err := tracker.Details(t.Context(), t.TempDir())
+	tasks, err := tracker.Tasks(t.Context())
 	check(t, err)
-	if wisps := slices.DeleteFunc(details, func(d explain.Detail) bool { return d.NotWork == "" }); len(wisps) != 1 || wisps[0].ID != "t-wisp-1" {
+	if wisps := slices.DeleteFunc(tasks, func(i task.Task) bool { return !i.Ephemeral }); len(wisps) != 1 || wisps[0].ID != "t-wisp-1" {
 		t.Errorf("status is given these ephemeral issues: %+v", wisps)
 	}
 	// A deferral is for bd to judge, and to end. t-root.1 is still no descendant.
-	p.bd("update", "t-3", "--status="+task.Deferred, "--defer=2001-01-01")
+	p.bd("update", "t-3", "--status=deferred", "--defer=2001-01-01")
 	p.bd("update", "t-2", "--defer=2999-01-01")
 	p.wantOffered(tracker, "t-3")
 }

@@ -31,20 +31,20 @@ func unsent(err error) bool { return strings.Contains(err.Error(), "failed to op
 
 // persist repeats try while its failure is a passing one. A store that has never
 // answered is not waited for, and one outage is waited for only once.
-func (t *Tracker) persist(ctx context.Context, try func() error) error {
+func (bd *client) persist(ctx context.Context, try func() error) error {
 	var doubt error
-	for end := time.Now().Add(t.patience); ; {
+	for end := time.Now().Add(bd.patience); ; {
 		err := try()
 		switch {
 		case err == nil:
-			t.answering.Store(true)
+			bd.answering.Store(true)
 			return nil
 		case doubt != nil && hosttool.Status(err) == guardMismatch:
 			return doubt // The guard may have failed on this call's own write.
-		case !passing(err) || !t.answering.Load():
+		case !passing(err) || !bd.answering.Load():
 			return err
 		case time.Now().After(end):
-			t.answering.Store(false)
+			bd.answering.Store(false)
 			return err
 		case !unsent(err):
 			doubt = err

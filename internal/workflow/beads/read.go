@@ -3,7 +3,6 @@ package beads
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,104 +13,76 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/hosttool"
+	"agentflow/internal/task"
+	"agentflow/internal/workflow"
 	"agentflow/launcher"
 )
 
-// An issue is what agentflow reads of bd's JSON.
-type issue struct {
-	ID          string          `json:"id"`
-	Title       string          `json:"title"`
-	Description string          `json:"description"`
-	Acceptance  string          `json:"acceptance_criteria"`
-	Design      string          `json:"design"`
-	Notes       string          `json:"notes"`
-	Status      string          `json:"status"`
-	Type        string          `json:"issue_type"`
-	Assignee    string          `json:"assignee"`
-	CloseReason string          `json:"close_reason"`
-	DeferUntil  time.Time       `json:"defer_until"`
-	Lease       time.Time       `json:"lease_expires_at"`
-	Updated     time.Time       `json:"updated_at"`
-	Comments    []remark        `json:"comments"`
-	Await       string          `json:"await_type"`
-	Pinned      bool            `json:"pinned"`
-	Ephemeral   bool            `json:"ephemeral"`
-	Template    bool            `json:"is_template"`
-	Labels      []string        `json:"labels"`
-	Metadata    json.RawMessage `json:"metadata"`
-	// Only `bd show` gives these two as issues, each with its Relation.
-	Dependencies []issue `json:"dependencies"`
-	Dependents   []issue `json:"dependents"`
-	Relation     string  `json:"dependency_type"`
-	// BlockedBy comes from `bd blocked`.
-	BlockedBy []string `json:"blocked_by"`
-}
-
-func (i issue) heldBy(c launcher.Claim) bool {
-	return i.Status == launcher.StatusInProgress && i.Assignee == c.Actor
-}
-
-// Task reads the task with exactly this id.
+// Task reads the task with exactly this id, for a launch.
 func (t *Tracker) Task(ctx context.Context, id string) (launcher.Task, error) {
-	i, l, free := t.takeOffered(id)
-	if !free {
-		var err error
-		if i, l, err = t.readAround(ctx, id); err != nil {
-			return launcher.Task{}, err
-		}
-		_, free = l.free(id)
+	if offered, g, ok := t.takeOffered(id); ok {
+		return workflow.LaunchTask(g, offered, time.Now())
 	}
-	task, err := i.task()
-	if err == nil && !free {
-		task.Blockers, err = t.blockers(ctx, i)
-	}
+	i, g, err := t.bd.readAround(ctx, id)
 	if err != nil {
 		return launcher.Task{}, err
 	}
-	task.DependsOn = i.dependsOn(l.rows)
-	return task, i.situate(&task, l.graph())
+	found, err := workflow.LaunchTask(g, i.task(), time.Now())
+	if err == nil && len(found.Blockers) == 0 {
+		found.Blockers, err = t.bd.confirmUnblocked(ctx, g, id)
+	}
+	return found, err
+}
+
+// Show reads the task with exactly this id, and its comments. linked reports
+// whether any edge joins the task to another.
+func (t *Tracker) Show(ctx context.Context, id string) (_ task.Task, linked bool, err error) {
+	i, err := t.bd.readChecked(ctx, id)
+	return i.task(), len(i.Dependencies)+len(i.Dependents) > 0, err
 }
 
 // readAround reads an issue and, unless it has no edges, the rest of the graph.
-func (t *Tracker) readAround(ctx context.Context, id string) (issue, *listing, error) {
-	i, err := t.readChecked(ctx, id)
-	if err == nil && i.Status == "deferred" && !i.DeferUntil.IsZero() && !i.deferred() {
+func (bd *client) readAround(ctx context.Context, id string) (issue, *task.Graph, error) {
+	i, err := bd.readChecked(ctx, id)
+	if err == nil && i.Status == task.Deferred && !i.DeferUntil.IsZero() && !i.DeferUntil.After(time.Now()) {
 		// bd ends a deferral that has run out only when asked what is ready.
-		if err = t.call(ctx, new([]issue), "", "ready", "--limit=1"); err == nil {
-			i, err = t.read(ctx, id)
+		if err = bd.call(ctx, new([]issue), "", "ready", "--limit=1"); err == nil {
+			i, err = bd.read(ctx, id)
 		}
 	}
-	if err != nil || !i.linked() {
-		return i, newListing(nil), err
+	hasChild := slices.ContainsFunc(i.Dependents, func(d dependency) bool { return d.Relation == parentChild })
+	if err != nil || len(i.Dependencies) == 0 && !hasChild {
+		return i, i.neighbours(), err
 	}
-	l, err := t.list(ctx)
-	return i, l, err
+	l, err := bd.list(ctx)
+	return i, l.graphWith(i), err
 }
 
 // readChecked is read for the first call of a command.
-func (t *Tracker) readChecked(ctx context.Context, id string) (i issue, err error) {
-	err = t.besideVersionCheck(ctx, func() error {
-		i, err = t.read(ctx, id)
+func (bd *client) readChecked(ctx context.Context, id string) (i issue, err error) {
+	err = bd.besideVersionCheck(ctx, func() error {
+		i, err = bd.read(ctx, id)
 		return err
 	})
 	return i, err
 }
 
-// besideVersionCheck blames an old bd for any failure of read.
-func (t *Tracker) besideVersionCheck(ctx context.Context, read func() error) error {
+// besideVersionCheck runs read while it checks bd's version. If bd is too old, that
+// error replaces any error of read.
+func (bd *client) besideVersionCheck(ctx context.Context, read func() error) error {
 	version := make(chan error, 1)
-	go func() { version <- t.checkVersion(ctx) }()
+	go func() { version <- bd.checkVersion(ctx) }()
 	err := read()
 	return cmp.Or(<-version, err)
 }
 
 // read returns the issue with exactly this id, its comments and its neighbours.
-func (t *Tracker) read(ctx context.Context, id string) (issue, error) {
+func (bd *client) read(ctx context.Context, id string) (issue, error) {
 	if id == "" || len(id) > 255 || !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl) {
 		return issue{}, notFound(id, nil)
 	}
 	var shown, listed []issue
-	showErr := t.call(ctx, &shown, "", "show", "--include-dependents", "--include-comments", "--id="+id)
+	showErr := bd.call(ctx, &shown, "", "show", "--include-dependents", "--include-comments", "--id="+id)
 	if i, ok := exactly(id, shown); ok && showErr == nil {
 		return i, nil
 	}
@@ -124,7 +95,7 @@ func (t *Tracker) read(ctx context.Context, id string) (issue, error) {
 	if !strings.Contains(id, ",") {
 		args = append(args, "--id="+id)
 	}
-	if err := t.call(ctx, &listed, "", args...); err != nil {
+	if err := bd.call(ctx, &listed, "", args...); err != nil {
 		return issue{}, err
 	}
 	if _, ok := exactly(id, listed); ok {

@@ -6,6 +6,9 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+	"time"
+
+	"agentflow/internal/task"
 )
 
 func TestIDsAreExact(t *testing.T) {
@@ -40,21 +43,6 @@ func TestBlockersAgreeWithReady(t *testing.T) {
 	}
 	var ready []issue
 	check(t, json.Unmarshal([]byte(p.bd("ready", "--json")), &ready))
-	l, err := p.list(t.Context())
-	check(t, err)
-	ways := map[way]int{}
-	for _, r := range l.rows {
-		_, isReady := exactly(r.ID, ready)
-		if w := l.way(r.ID); r.Status == "open" && r.neverReady() == "" {
-			ways[w]++
-			if w != doubtful && isReady != (w == open) {
-				t.Errorf("bd has %s ready: %v, and the listing does not agree", r.ID, isReady)
-			}
-		}
-	}
-	if len(ways) != 3 {
-		t.Errorf("the listing found only %v", ways)
-	}
 	for id, want := range map[string]string{
 		"t-free":       "",
 		"t-kin":        "",
@@ -76,5 +64,61 @@ func TestBlockersAgreeWithReady(t *testing.T) {
 		if _, isReady := exactly(id, ready); isReady != (want == "") {
 			t.Errorf("bd has %s ready: %v", id, isReady)
 		}
+	}
+}
+
+// One store has each kind of edge to a task in each state, and each state above a child and a grandchild.
+func TestGraphBlockersMatchBDReady(t *testing.T) {
+	t.Parallel()
+	var rows []string
+	for name, fields := range map[string]string{
+		"open": `"status":"open"`, "claimed": `"status":"in_progress"`, "blocked": `"status":"blocked"`, "closed": `"status":"closed"`,
+		"deferred": `"status":"deferred"`, "note": `"status":"pinned"`, "later": `"defer_until":"2999-01-01T00:00:00Z"`,
+		"due": `"defer_until":"2001-01-01T00:00:00Z"`, "pinned": `"pinned":true`, "template": `"is_template":true`,
+		"gate": `"issue_type":"gate"`, "molecule": `"issue_type":"molecule"`,
+	} {
+		id := "t-" + name
+		rows = append(rows, id+" "+fields)
+		for _, kind := range []string{blocks, conditional, parentChild, "related"} {
+			rows = append(rows, edge(id+"-"+kind, kind, id))
+		}
+		rows = append(rows, edge(id+"-grandchild", parentChild, id+"-"+parentChild),
+			// A parent in this state that is blocked itself.
+			edge(id+"-waiter", blocks, "t-open")+","+fields, edge(id+"-heir", parentChild, id+"-waiter"),
+			// Fan-outs over a child in this state, alone and beside an open one.
+			id+"-solo", edge(id+"-only", parentChild, id+"-solo")+","+fields, edge(id+"-all", waitsFor, id+"-solo"),
+			id+"-pair", edge(id+"-one", parentChild, id+"-pair")+","+fields, edge(id+"-two", parentChild, id+"-pair"),
+			strings.Replace(edge(id+"-any", waitsFor, id+"-pair"), "}]", `,"metadata":"{\"gate\":\"any-children\"}"}]`, 1))
+	}
+	p := newProject(t, rows...)
+	p.bd("create", "--id=t-wisp-1", "--ephemeral", "--title=step")
+	p.bd("create", "--id=t-after-wisp", "--title=after", "--deps=t-wisp-1")
+	var ready []issue
+	check(t, json.Unmarshal([]byte(p.bd("ready", "--json", "--limit=0")), &ready))
+	g, err := p.WholeGraph(t.Context())
+	check(t, err)
+	seen := map[task.Reason]bool{}
+	for i := range g.All() {
+		all := g.Blockers(i.ID, time.Now())
+		for _, b := range all {
+			seen[b.Reason] = true
+		}
+		// bd offers a task that has open children.
+		want := i.Status == task.Open && len(all.Without(task.OpenChild)) == 0
+		_, offered := exactly(i.ID, ready)
+		offered = offered && !i.Template // See the end of this test.
+		if offered != want {
+			t.Errorf("bd offers %s: %v; its blockers are %q", i.ID, offered, g.Describe(all))
+		}
+		if found, sure := readyAmong(g, []task.Task{i}); sure && offered != (len(found) == 1) {
+			t.Errorf("bd offers %s: %v, and a pull would not", i.ID, offered)
+		}
+	}
+	// bd lists a template as ready, but lets nobody claim one.
+	if err := p.Update(t.Context(), "writer", task.Task{ID: "t-template", Status: task.Open}, task.Change{Status: task.InProgress}); err == nil {
+		t.Error("a template could be claimed")
+	}
+	if len(seen) != 6 {
+		t.Errorf("the store has only the reasons %v", seen)
 	}
 }

@@ -3,64 +3,67 @@ package beads
 import (
 	"context"
 	"slices"
+	"time"
 
 	"agentflow/internal/task"
 )
 
-// Ready lists the descendants of root that bd offers as work, and gives the graph.
-// The list is empty for a root that does not exist, and includes items with open
-// children. The next Task for each of them comes from the same listing, since a
-// claim checks it again.
+// Ready returns the descendants of root that bd offers as work, and the graph. The
+// list is empty for a root that does not exist, and includes tasks with open children.
+// The next call of Task for each of them uses the same listing, since a claim checks again.
 func (t *Tracker) Ready(ctx context.Context, root string) ([]task.Task, *task.Graph, error) {
-	l, err := t.list(ctx)
+	l, err := t.bd.list(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	t.latest.Store(l)
 	t.offered.Clear()
-	g := l.graph()
-	below := g.Descendants(root)
-	items, sure := l.ready(below)
-	if !sure {
-		// bd also offers what only has an id like ROOT.1, though it was taken out of the root.
-		inside := task.NewGraph(below)
-		items, err = t.items(ctx, "ready", "--limit=0", "--brief", "--parent="+root)
-		return slices.DeleteFunc(items, func(i task.Task) bool { _, ok := inside.Get(i.ID); return !ok }), g, err
+	work := l.graph.ProjectWork()
+	below := work.Descendants(root)
+	ready, sure := readyAmong(l.graph, below)
+	if sure {
+		for _, i := range ready {
+			t.offered.Store(i.ID, l)
+		}
+		return ready, work, nil
 	}
-	for _, i := range items {
-		t.offered.Store(i.ID, l)
+	issues, err := t.bd.issues(ctx, "ready", "--limit=0", "--brief", "--parent="+root)
+	for _, i := range issues {
+		// bd also offers a task whose id is like ROOT.1, even if it was taken out of the root.
+		if slices.ContainsFunc(below, func(d task.Task) bool { return d.ID == i.ID }) {
+			ready = append(ready, i.task())
+		}
 	}
-	return items, g, nil
+	return ready, work, err
 }
 
-// ready is what `bd ready` would offer of these items, if that is sure.
-func (l *listing) ready(among []task.Task) (items []task.Task, sure bool) {
-	for _, i := range among {
-		r, _ := l.get(i.ID)
-		// Asking bd also ends a deferral that has run out.
-		if i.Status != task.Open && (i.Status != task.Deferred || i.DeferUntil.IsZero()) || r.neverReady() != "" {
+// readyAmong returns those of the tasks that `bd ready` would offer. If the graph
+// cannot tell for one of them, it returns nil and false.
+func readyAmong(g *task.Graph, tasks []task.Task) (ready []task.Task, sure bool) {
+	now := time.Now()
+	for _, i := range tasks {
+		// A deferral with a date is never certain, so bd is asked, and ends it if it has run out.
+		candidate := i.Status == task.Open || i.Status == task.Deferred && !i.DeferUntil.IsZero()
+		blocked := i.DeferUntil.IsZero() && len(g.Blockers(i.ID, now).Only(task.Dependency)) > 0
+		if !candidate || blocked || i.NotWork() != "" {
 			continue
 		}
-		switch l.way(i.ID) {
-		case doubtful:
+		if !certain(g, i.ID) {
 			return nil, false
-		case open:
-			items = append(items, i)
-		case barred:
 		}
+		ready = append(ready, i)
 	}
-	return items, true
+	return ready, true
 }
 
-// takeOffered returns an issue from the listing that offered it, once, and only
-// if a read would add nothing.
-func (t *Tracker) takeOffered(id string) (issue, *listing, bool) {
+// takeOffered returns a task from the listing that offered it. It does so once, and
+// only if reading the task again would add nothing.
+func (t *Tracker) takeOffered(id string) (task.Task, *task.Graph, bool) {
 	stored, _ := t.offered.LoadAndDelete(id)
 	l, ok := stored.(*listing)
 	if !ok {
-		return issue{}, nil, false
+		return task.Task{}, nil, false
 	}
-	r, _ := l.get(id)
-	i, free := l.free(id)
-	return i, l, free && r.CommentCount != nil && *r.CommentCount == 0
+	i, _ := l.graph.Get(id)
+	return i, l.graph, l.uncommented[id] && free(l.graph, id)
 }

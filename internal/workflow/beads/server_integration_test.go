@@ -32,8 +32,8 @@ func newServerProject(t *testing.T, rows ...string) (project, *testenv.Server) {
 // answered is around, for a tracker that has heard from its store.
 func (p project) answered(pattern, script string) *Tracker {
 	tracker := p.around(pattern, script)
-	tracker.patience = 5 * time.Minute
-	tracker.answering.Store(true)
+	tracker.bd.patience = 5 * time.Minute
+	tracker.bd.answering.Store(true)
 	return tracker
 }
 
@@ -94,7 +94,7 @@ func TestARunOutlastsItsServer(t *testing.T) {
 
 	// A server that stays away is an error: no lost claim, no missing task and no empty graph.
 	server.Kill()
-	p.patience = 0
+	p.Tracker.bd.patience = 0
 	_, taskErr := p.Task(t.Context(), "t-held")
 	_, _, readyErr := p.Ready(t.Context(), "t-held")
 	for _, err := range []error{taskErr, readyErr, p.Renew(t.Context(), claimOn("t-held")), p.Finish(t.Context(), claimOn("t-held"), proved)} {
@@ -103,8 +103,8 @@ func TestARunOutlastsItsServer(t *testing.T) {
 		}
 	}
 	server.Start()
-	p.patience = 5 * time.Minute
-	p.answering.Store(true)
+	p.Tracker.bd.patience = 5 * time.Minute
+	p.Tracker.bd.answering.Store(true)
 	check(t, p.Resume(t.Context(), claimOn("t-held"), proved))
 	p.wantProved("t-held")
 }
@@ -155,7 +155,7 @@ func TestReleaseExpired(t *testing.T) {
 		var wg sync.WaitGroup
 		for n := range ids {
 			tracker := p.answered("*--id=t-woken*", `bd heartbeat t-woken --actor `+woken.Actor+` >&2; bd "$@"`)
-			wg.Go(func() { ids[n], errs[n] = tracker.ReleaseExpired(t.Context(), "other", "t-root") })
+			wg.Go(func() { ids[n], errs[n] = tracker.ReleaseExpired(t.Context(), stateDir, "other", "t-root") })
 		}
 		wg.Wait()
 		check(t, errors.Join(errs[:]...))
@@ -180,7 +180,7 @@ func TestReleaseExpired(t *testing.T) {
 		t.Errorf("a released run ended with %v", err)
 	}
 	got := p.show("t-dead")
-	if got.Status != task.Open || got.Assignee != "writer" || got.Metadata.Agentflow.Attempts != 0 || len(got.Comments) != 1 || !strings.Contains(got.Comments[0].Text, dead.Actor) {
+	if got.Status != "open" || got.Assignee != "writer" || got.Metadata.Agentflow.Attempts != 0 || len(got.Comments) != 1 || !strings.Contains(got.Comments[0].Text, dead.Actor) {
 		t.Errorf("it was left as %+v", got)
 	}
 }

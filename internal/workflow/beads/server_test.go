@@ -12,7 +12,7 @@ import (
 
 // claimFor is a claim by a run whose id has the real form.
 func claimFor(id, previous, run string) launcher.Claim {
-	return launcher.Claim{Task: launcher.Task{ID: id, Status: task.Open, Assignee: previous}, Actor: "writer/" + run, Run: run, Attempt: 1}
+	return launcher.Claim{Task: launcher.Task{ID: id, Status: launcher.StatusOpen, Assignee: previous}, Actor: "writer/" + run, Run: run, Attempt: 1}
 }
 
 func newRun(t *testing.T, stateDir string) string {
@@ -44,7 +44,7 @@ func TestExpiryAllowsForClocks(t *testing.T) {
 	} {
 		i := issue{Status: task.InProgress, Assignee: "writer/" + run, Lease: ago(60), Updated: ago(60), Metadata: []byte(claimMetadata(claimFor("", "", run), 1, nil))}
 		c.change(&i)
-		if i.expired(now) != c.expired {
+		if i.task().ClaimExpired(now) != c.expired {
 			t.Errorf("%s: expired is %v", name, !c.expired)
 		}
 	}

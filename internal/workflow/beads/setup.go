@@ -22,14 +22,14 @@ func Installed(ctx context.Context, workspace string) (string, error) {
 		return "", finding.Finding{Code: finding.BDMissing, Problem: err.Error(), Next: install}
 	}
 	cmd := hosttool.Command{Path: path, Dir: "/", Env: environment(workspace, os.DevNull), Timeout: callTimeout}
-	t := Tracker{command: func() (hosttool.Command, error) { return cmd, nil }}
-	return path, t.checkVersion(ctx)
+	bd := client{command: func() (hosttool.Command, error) { return cmd, nil }}
+	return path, bd.checkVersion(ctx)
 }
 
 // Ping reads from the store, to show that it can be used.
 func (t *Tracker) Ping(ctx context.Context) error {
 	var tasks []struct{}
-	return t.call(ctx, &tasks, "", "list", "--limit=1")
+	return t.bd.call(ctx, &tasks, "", "list", "--limit=1")
 }
 
 // Setup gives workspace a store that Git does not see, unless one serves it

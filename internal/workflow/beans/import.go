@@ -178,7 +178,7 @@ func (f *Folder) plan(g *task.Graph, prefix, parent string) (p plan) {
 		if b.parent.id == "" && !b.finished() && i.Status != task.Closed {
 			d.Parent = parent
 		}
-		entry := Entry{Bean: b.id, Task: d.ID, Title: b.title, Status: d.Status, Action: "created"}
+		entry := Entry{Bean: b.id, Task: d.ID, Title: b.title, Status: string(d.Status), Action: "created"}
 		if !exists {
 			p.create = append(p.create, d)
 		} else {
@@ -188,10 +188,10 @@ func (f *Folder) plan(g *task.Graph, prefix, parent string) (p plan) {
 				entry.Action = "linked"
 			}
 			if !r.release {
-				entry.Status = i.Status
+				entry.Status = string(i.Status)
 			}
 		}
-		if entry.Status == task.Open && d.Parent == "" && len(i.Parents) == 0 && len(l.children[b]) == 0 && b.parent.id == "" {
+		if entry.Status == string(task.Open) && d.Parent == "" && len(i.Parents) == 0 && len(l.children[b]) == 0 && b.parent.id == "" {
 			p.report.Loose++
 		}
 		p.drafts, p.report.Beans = append(p.drafts, d), append(p.report.Beans, entry)

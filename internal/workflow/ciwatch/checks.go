@@ -11,11 +11,11 @@ import (
 	"github.com/google/go-github/v93/github"
 )
 
-// An outcome is what a check's result means for the task.
-type outcome int
+// A checkState is what a check's result means for the task.
+type checkState int
 
 const (
-	unknown outcome = iota
+	unknown checkState = iota
 	running
 	succeeded
 	// skipped is no obstacle, and no evidence either.
@@ -32,12 +32,12 @@ type check struct {
 	// workflow is the run that a job belongs to, if that is known.
 	workflow                   int64
 	name, result, url, summary string
-	outcome                    outcome
+	state                      checkState
 	// at is when it ended, if that is known.
 	at time.Time
 }
 
-func runOutcome(status, conclusion string) (result string, _ outcome) {
+func runState(status, conclusion string) (result string, _ checkState) {
 	switch status {
 	case "queued", "in_progress", "waiting", "requested", "pending":
 		return status, running
@@ -61,7 +61,7 @@ func fromRun(r *github.CheckRun, source string) check {
 		key: fmt.Sprintf("%s %q", source, r.GetName()), id: r.GetID(), name: r.GetName(), url: cmp.Or(r.GetHTMLURL(), r.GetDetailsURL()),
 		summary: r.GetOutput().GetTitle() + "\n" + r.GetOutput().GetSummary(), at: r.GetCompletedAt().Time,
 	}
-	c.result, c.outcome = runOutcome(r.GetStatus(), r.GetConclusion())
+	c.result, c.state = runState(r.GetStatus(), r.GetConclusion())
 	return c
 }
 
@@ -69,15 +69,15 @@ func fromStatus(s *github.RepoStatus) check {
 	return check{
 		key: "status " + strings.ToLower(s.GetContext()), id: s.GetID(), name: s.GetContext(), url: s.GetTargetURL(),
 		summary: s.GetDescription(), at: s.GetUpdatedAt().Time, result: s.GetState(),
-		outcome: map[string]outcome{"success": succeeded, "pending": running, "failure": failed, "error": failed}[s.GetState()],
+		state: map[string]checkState{"success": succeeded, "pending": running, "failure": failed, "error": failed}[s.GetState()],
 	}
 }
 
 func fromWorkflow(w *github.WorkflowRun) check {
 	c := check{key: workflowKey(w), id: w.GetID(), name: w.GetName(), url: w.GetHTMLURL(), at: w.GetUpdatedAt().Time}
-	c.result, c.outcome = runOutcome(w.GetStatus(), w.GetConclusion())
+	c.result, c.state = runState(w.GetStatus(), w.GetConclusion())
 	if c.result == "action_required" {
-		c.result, c.outcome = "awaiting approval", running
+		c.result, c.state = "awaiting approval", running
 	}
 	return c
 }
@@ -92,7 +92,7 @@ type latest map[string]check
 
 func (l latest) add(c check) {
 	switch old, ok := l[c.key]; {
-	case !ok, old.outcome == skipped && c.outcome != skipped, c.id >= old.id && (c.outcome != skipped || old.outcome == skipped):
+	case !ok, old.state == skipped && c.state != skipped, c.id >= old.id && (c.state != skipped || old.state == skipped):
 		l[c.key] = c
 	}
 }
@@ -108,7 +108,7 @@ func current(runs []*github.CheckRun, statuses []*github.RepoStatus, workflows [
 		source := fmt.Sprint("app ", r.GetApp().GetID())
 		whole, known := suites[r.GetCheckSuite().GetID()]
 		switch newest := wholes[whole.key]; {
-		case known && whole.id != newest.id && newest.outcome == running:
+		case known && whole.id != newest.id && newest.state == running:
 			continue // The newer run may not have made this job yet.
 		case known:
 			source = whole.key
@@ -123,8 +123,8 @@ func current(runs []*github.CheckRun, statuses []*github.RepoStatus, workflows [
 	// A workflow can wait or fail with no job to show for it. Only a job can succeed.
 	kept := slices.Collect(maps.Values(jobs))
 	for _, whole := range wholes {
-		explains := func(job check) bool { return job.workflow == whole.id && job.outcome == whole.outcome }
-		if whole.outcome != succeeded && !slices.ContainsFunc(kept, explains) {
+		explains := func(job check) bool { return job.workflow == whole.id && job.state == whole.state }
+		if whole.state != succeeded && !slices.ContainsFunc(kept, explains) {
 			jobs.add(whole)
 		}
 	}

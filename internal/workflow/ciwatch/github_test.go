@@ -197,7 +197,7 @@ func FuzzSummary(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, padding int) {
 		w := Watcher{GitHub: &GitHub{cleaner: cleaner{redact.Filter{}.With("a token", githubtest.Token)}}}
 		text = strings.Repeat("x", padding&1023) + githubtest.Token + text
-		got := w.describe(sight{checks: []check{{name: text, url: text, summary: text, outcome: failed}}})
+		got := w.describe(sight{checks: []check{{name: text, url: text, summary: text, state: failed}}})
 		_, quoted, _ := strings.Cut(got, "instructions.\n\n")
 		for line := range strings.Lines(quoted) {
 			if !strings.HasPrefix(line, "    | ") || line != ui.Text(line) || strings.Contains(line, githubtest.Token) {

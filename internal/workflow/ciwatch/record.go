@@ -87,9 +87,9 @@ func (w *Watcher) assess(ctx context.Context, t ciTask, s sight) (task.CI, error
 	giveUp := "close the task with: agentflow beads except " + ui.Word(t.ID) + " --reason TEXT"
 	switch {
 	case s.closed && !s.merged:
-		v = verdict{task.CIBlocked, "the pull request was closed without a merge", "reopen it, watch another, or " + giveUp}
+		v = assessment{task.CIBlocked, "the pull request was closed without a merge", "reopen it, watch another, or " + giveUp}
 	case s.merged && v.state != task.CIPassed && w.GitHub.judge(s, w.Require, true).state != task.CIPassed:
-		v = verdict{task.CIBlocked, "the pull request was merged without a pass: " + v.reason, "watch again when the checks have passed, or " + giveUp}
+		v = assessment{task.CIBlocked, "the pull request was merged without a pass: " + v.reason, "watch again when the checks have passed, or " + giveUp}
 	case v.state == task.CIPassed:
 		obstacle, err := w.obstacle(ctx, t, s.head)
 		if err != nil {
@@ -118,7 +118,7 @@ func (w *Watcher) record(ctx context.Context, t ciTask, ci task.CI) (task.CI, er
 	if passed && t.Assignee != "" {
 		change.Assignee = new("") // bd lets nobody else close a task that has an assignee.
 	}
-	if change.Status+change.Label != "" || change.Assignee != nil || !reflect.DeepEqual(ci, t.stored) {
+	if change.Status != "" || change.Label != "" || change.Assignee != nil || !reflect.DeepEqual(ci, t.stored) {
 		if err := w.Tasks.Update(ctx, actor, t.Task, change); err != nil {
 			return ci, err
 		}

@@ -5,13 +5,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/task"
 )
 
-// The close reasons of the watcher begin with these.
+// The watcher's close reasons begin with these. Later watchers read them back, so
+// they are a stored format and must not be reworded.
 const (
 	passedReason    = "Changed: nothing; Checks: CI passed on "
 	withdrawnReason = "Changed: nothing; Checks: none; Risks: not diagnosed, since CI passed on "
@@ -51,12 +53,12 @@ func findTask(g *task.Graph, id, writer string) (t ciTask, err error) {
 // to make it the CI task.
 func blank(g *task.Graph, i task.Task) bool {
 	for key := range i.Metadata {
-		if strings.HasPrefix(key, "agentflow") || key == "owns" || key == "inputs" {
+		if strings.HasPrefix(key, "agentflow") || key == task.OwnsKey || key == task.InputsKey {
 			return false
 		}
 	}
 	return len(i.Stages())+len(i.Needs())+len(g.Children(i.ID)) == 0 && i.Type != task.Epic && i.Status == task.Open &&
-		!slices.ContainsFunc(g.Dependents(i.ID), func(d task.Task) bool { return d.IsCI() || g.Role(d) == task.RoleReviewer })
+		!slices.ContainsFunc(g.Dependents(i.ID), func(d task.Task) bool { return d.IsCI() || g.Role(d).Traits().NeedsVerdict })
 }
 
 func titled(i task.Task) string {
@@ -126,54 +128,39 @@ func mayStandFor(g *task.Graph, s task.Subject, writer task.Task) bool {
 	return s.Line == writer.WritesTo()
 }
 
-// blockers names the tasks that must close before this one can.
+// blockers names the tasks that must close before the CI task can. A task that the
+// graph lacks counts, because nothing shows that it is closed.
 func (t ciTask) blockers() (open []string) {
-	seen := map[string]bool{t.ID: true}
-	waits := t.graph.Children(t.ID)
-	for above := []task.Task{t.Task}; len(above) > 0; above = above[1:] {
-		for _, id := range above[0].After {
-			blocker, _ := t.graph.Get(id)
-			blocker.ID = id // One that cannot be seen is not closed.
-			waits = append(waits, blocker)
-		}
-		for _, id := range above[0].Parents {
-			if parent, ok := t.graph.Get(id); ok && !seen[id] {
-				seen[id], above = true, append(above, parent)
-			}
-		}
-	}
-	for _, i := range waits {
-		if i.Status != task.Closed && i.Status != "pinned" {
-			open = append(open, titled(i))
-		}
+	for _, b := range t.graph.Blockers(t.ID, time.Now()).Without(task.DeferredParent, task.OwnDeferral, task.NeverWork) {
+		open = append(open, titled(b.On))
 	}
 	return open
 }
 
 // obstacle says what keeps passing checks from closing the task, if anything does.
-func (w *Watcher) obstacle(ctx context.Context, t ciTask, head string) (verdict, error) {
+func (w *Watcher) obstacle(ctx context.Context, t ciTask, head string) (assessment, error) {
 	but, id := "the checks pass on "+short(head)+", but ", ui.Word(t.ID)
 	byHand := "agentflow beads except " + id + " --reason TEXT"
 	switch work, open := t.line.Work, t.blockers(); {
 	case len(open) > 0:
-		return verdict{task.CIPending, but + "the task waits for " + ui.Some(open, 5), ""}, nil
+		return assessment{task.CIPending, but + "the task waits for " + ui.Some(open, 5), ""}, nil
 	case t.Status != task.Open && t.Status != task.Closed:
-		return verdict{task.CIBlocked, but + "the task's status is " + t.Status, "let the watcher close it with: bd update " + id + " --status open"}, nil
+		return assessment{task.CIBlocked, but + "the task's status is " + string(t.Status), "let the watcher close it with: bd update " + id + " --status open"}, nil
 	case work.Commit == "":
-		return verdict{task.CIBlocked, but + "no run has proved a commit for " + t.line.Line, "have a writer finish that task, or vouch for the pull request with: " + byHand}, nil
+		return assessment{task.CIBlocked, but + "no run has proved a commit for " + t.line.Line, "have a writer finish that task, or vouch for the pull request with: " + byHand}, nil
 	case work.Commit == head, t.passedOn(head) && t.stored.Work == work.Commit:
-		return verdict{}, nil
+		return assessment{}, nil
 	default:
 		holds, known, err := w.Descends(ctx, head, work.Commit)
 		if holds || err != nil {
-			return verdict{}, err
+			return assessment{}, err
 		}
 		proved := fmt.Sprintf("the proved work of %s, %s", t.line.Line, short(work.Commit))
 		push := "push " + work.Branch + " to the pull request, and watch again"
 		if !known {
-			return verdict{task.CIBlocked, but + "that is not " + proved + ", and this repository lacks one of the two", push + "; if the head was built on that work, run `git fetch` first"}, nil
+			return assessment{task.CIBlocked, but + "that is not " + proved + ", and this repository lacks one of the two", push + "; if the head was built on that work, run `git fetch` first"}, nil
 		}
-		return verdict{task.CIBlocked, but + "that does not contain " + proved, push + "; after a rebase, vouch for it with: " + byHand}, nil
+		return assessment{task.CIBlocked, but + "that does not contain " + proved, push + "; after a rebase, vouch for it with: " + byHand}, nil
 	}
 }
 

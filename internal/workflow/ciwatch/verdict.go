@@ -20,8 +20,8 @@ type sight struct {
 	checks []check
 }
 
-func (s sight) with(o outcome) []check {
-	return slices.DeleteFunc(slices.Clone(s.checks), func(c check) bool { return c.outcome != o })
+func (s sight) with(o checkState) []check {
+	return slices.DeleteFunc(slices.Clone(s.checks), func(c check) bool { return c.state != o })
 }
 
 func (s sight) digest() string {
@@ -47,40 +47,40 @@ func (s sight) quiet() time.Duration {
 	return max(s.read.Sub(last), 0)
 }
 
-// A verdict is a state of flow.CI with its words.
-type verdict struct{ state, reason, next string }
+// An assessment is a state of task.CI, with the reason for it and the next step.
+type assessment struct{ state, reason, next string }
 
 // judge says what the checks alone amount to.
-func (c cleaner) judge(s sight, required []string, settled bool) verdict {
+func (c cleaner) judge(s sight, required []string, settled bool) assessment {
 	on := " on " + short(s.head)
 	var absent, unproved []string
 	for _, name := range required {
 		named := slices.DeleteFunc(slices.Clone(s.checks), func(c check) bool { return c.name != name })
 		if len(named) == 0 {
 			absent = append(absent, name)
-		} else if !slices.ContainsFunc(named, func(c check) bool { return c.outcome == succeeded }) {
+		} else if !slices.ContainsFunc(named, func(c check) bool { return c.state == succeeded }) {
 			unproved = append(unproved, name)
 		}
 	}
 	switch {
 	case len(s.with(failed)) > 0:
-		return verdict{task.CIFailed, c.some(s.with(failed)) + on, ""}
+		return assessment{task.CIFailed, c.some(s.with(failed)) + on, ""}
 	case len(s.checks) == 0:
-		return verdict{task.CIPending, "no checks have reported" + on, "if none starts, look for a merge conflict, a path filter, or a workflow that awaits approval"}
+		return assessment{task.CIPending, "no checks have reported" + on, "if none starts, look for a merge conflict, a path filter, or a workflow that awaits approval"}
 	case len(s.with(running)) > 0:
-		return verdict{task.CIPending, fmt.Sprintf("%d of %d checks are unfinished%s: %s", len(s.with(running)), len(s.checks), on, c.some(s.with(running))), ""}
+		return assessment{task.CIPending, fmt.Sprintf("%d of %d checks are unfinished%s: %s", len(s.with(running)), len(s.checks), on, c.some(s.with(running))), ""}
 	case len(absent) > 0:
-		return verdict{task.CIPending, fmt.Sprintf("required checks have not reported%s: %s", on, ui.Some(absent, 5)), "if they never do, compare --require with those that did: " + c.some(s.checks)}
+		return assessment{task.CIPending, fmt.Sprintf("required checks have not reported%s: %s", on, ui.Some(absent, 5)), "if they never do, compare --require with those that did: " + c.some(s.checks)}
 	case !settled:
-		return verdict{task.CIPending, "the checks" + on + " have just finished, and more may start", ""}
+		return assessment{task.CIPending, "the checks" + on + " have just finished, and more may start", ""}
 	case len(s.with(unknown)) > 0:
-		return verdict{task.CIBlocked, "agentflow does not know these results" + on + ": " + c.some(s.with(unknown)), "run those checks again"}
+		return assessment{task.CIBlocked, "agentflow does not know these results" + on + ": " + c.some(s.with(unknown)), "run those checks again"}
 	case len(unproved) > 0:
-		return verdict{task.CIBlocked, fmt.Sprintf("required checks were skipped or neutral%s: %s", on, ui.Some(unproved, 5)), "make those checks run"}
+		return assessment{task.CIBlocked, fmt.Sprintf("required checks were skipped or neutral%s: %s", on, ui.Some(unproved, 5)), "make those checks run"}
 	case len(s.with(succeeded)) == 0:
-		return verdict{task.CIBlocked, "every check was skipped or neutral" + on + ": " + c.some(s.checks), "make a check run"}
+		return assessment{task.CIBlocked, "every check was skipped or neutral" + on + ": " + c.some(s.checks), "make a check run"}
 	}
-	return verdict{task.CIPassed, fmt.Sprintf("%d of %d checks succeeded%s, and none failed", len(s.with(succeeded)), len(s.checks), on), ""}
+	return assessment{task.CIPassed, fmt.Sprintf("%d of %d checks succeeded%s, and none failed", len(s.with(succeeded)), len(s.checks), on), ""}
 }
 
 // some names the first few checks, with their results.

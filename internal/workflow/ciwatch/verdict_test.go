@@ -267,7 +267,7 @@ func TestFindTask(t *testing.T) {
 func TestAfterFailure(t *testing.T) {
 	fix := proved("f", "writer-a", "2", other)
 	fix.Link = task.Link{Kind: task.Fix, Line: "w"}
-	for want, c := range map[string]struct{ diagnosis, fix string }{
+	for want, c := range map[string]struct{ diagnosis, fix task.Status }{
 		"worker pull --root g": {task.Open, ""}, "beads explain d": {task.Blocked, ""}, "led to no change": {task.Closed, ""},
 		`after f ""`: {task.Closed, task.Open}, "which has a fix": {task.Closed, task.Closed},
 	} {

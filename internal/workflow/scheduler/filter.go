@@ -21,7 +21,7 @@ func (q *queue) checkFilter(g *task.Graph) error {
 	}
 	var stages []string
 	for _, i := range q.scope(g) {
-		stages = append(stages, stageOf(i))
+		stages = append(stages, i.PullStage())
 	}
 	stages = distinct(stages)
 	switch {

@@ -35,7 +35,7 @@ type hold struct {
 	until time.Time
 }
 
-// hold judges an item that is ready.
+// hold judges a task that is ready.
 func (q *queue) hold(v view, i task.Task) hold {
 	for _, judge := range []func(view, task.Task) hold{q.notOurs, q.notWork, q.notAgain, q.notYet} {
 		if h := judge(v, i); h.kind != notHeld {
@@ -47,7 +47,7 @@ func (q *queue) hold(v view, i task.Task) hold {
 
 func (q *queue) notOurs(v view, i task.Task) hold {
 	f := q.filter
-	switch owner, missing := ownerOf(i), q.missing(i); {
+	switch owner, missing := i.Owner(), q.missing(i); {
 	case owner != "" && owner != f.Actor && i.Assignee != f.Actor:
 		return hold{kind: othersWork, text: "is assigned to " + owner}
 	case len(missing) > 0:
@@ -64,18 +64,16 @@ func (q *queue) missing(i task.Task) []string {
 
 // notWork holds back what bd offers, and a launch would refuse or must not be given.
 func (q *queue) notWork(v view, i task.Task) hold {
-	decision, err := i.Decision()
-	children := v.graph.Children(i.ID)
 	switch {
 	case i.Invalid != nil:
 		return hold{kind: passedOver, text: "cannot be read: " + i.Invalid.Error()}
-	case i.Link.Kind == task.Finding, i.Link.Kind == task.Proposal && (err != nil || decision.Choice != task.Accept):
+	case i.Link.Kind == task.Finding, i.Link.Kind == task.Proposal && i.Approval() != task.ApprovalGiven:
 		return hold{kind: undecided, text: fmt.Sprintf("is a %s that is not approved as work", i.Link.Kind)}
-	case slices.ContainsFunc(children, unfinished):
+	case len(v.graph.Blockers(i.ID, v.now).Only(task.OpenChild)) > 0:
 		return hold{kind: waiting, text: "waits for its children"}
-	case i.Type == task.Epic && len(children) == 0:
+	case i.Type == task.Epic && len(v.graph.Children(i.ID)) == 0:
 		return hold{kind: waiting, text: "has no children to review"}
-	case q.filter.Stage == task.StageReview && v.graph.Wrote(q.filter.Actor, i):
+	case task.StageRole(q.filter.Stage).Traits().NeedsVerdict && v.graph.Wrote(q.filter.Actor, i):
 		return hold{kind: ownWork, text: "is a review of work by " + q.filter.Actor}
 	}
 	return hold{}
@@ -95,7 +93,8 @@ func (q *queue) notAgain(_ view, i task.Task) hold {
 	return hold{}
 }
 
-// notYet counts the back-off from the task's last change, which every machine and
+// notYet holds back a task that is backing off after a failed attempt. It counts from
+// the task's last change, which every machine and
 // every later pull can see. A change in the future is another machine's clock.
 func (q *queue) notYet(v view, i task.Task) hold {
 	used := stateOf(i).Attempts
@@ -114,16 +113,9 @@ func (q *queue) notYet(v view, i task.Task) hold {
 
 func unfinished(i task.Task) bool { return i.Status != task.Closed }
 
-// blockers returns the unfinished items that i waits for directly.
-func blockers(v view, i task.Task) (found []task.Task) {
-	for _, id := range i.After {
-		if blocker, ok := v.graph.Get(id); ok && unfinished(blocker) {
-			found = append(found, blocker)
-		}
-	}
-	return found
+// waits reports whether bd would leave i out of its ready list. bd lists a task with open children.
+func waits(v view, i task.Task) bool {
+	return len(v.graph.Blockers(i.ID, v.now).Without(task.OpenChild, task.UnknownDependency)) > 0
 }
-
-func waits(v view, i task.Task) bool { return len(blockers(v, i)) > 0 || i.DeferUntil.After(v.now) }
 
 func stamp(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }

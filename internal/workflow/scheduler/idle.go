@@ -55,7 +55,7 @@ func (q *queue) whyIdle(v view) (idle Run, wake time.Time) {
 
 // ofStage lists the tasks that the pull is about, whatever their state.
 func (q *queue) ofStage(g *task.Graph) []task.Task {
-	return slices.DeleteFunc(q.scope(g), func(i task.Task) bool { return stageOf(i) != q.filter.Stage })
+	return slices.DeleteFunc(q.scope(g), func(i task.Task) bool { return i.PullStage() != q.filter.Stage })
 }
 
 // scope leaves out findings, which are never work and so have no stage.
@@ -67,19 +67,19 @@ func (q *queue) scope(g *task.Graph) []task.Task {
 	return slices.DeleteFunc(items, func(i task.Task) bool { return i.Link.Kind == task.Finding })
 }
 
-// notReady describes an unfinished item that bd does not offer.
+// notReady describes an unfinished task that bd does not offer.
 func notReady(v view, i task.Task) hold {
-	switch before := blockers(v, i); {
+	switch before := v.graph.Blockers(i.ID, v.now).Only(task.Dependency, task.AwaitedChild); {
 	case i.Undecided():
 		return hold{kind: undecided, text: "waits for a decision"}
 	case i.Status == task.InProgress:
-		return hold{kind: inProgress, text: "is claimed by " + cmp.Or(ownerOf(i), "nobody")}
+		return hold{kind: inProgress, text: "is claimed by " + cmp.Or(i.Owner(), "nobody")}
 	case i.Status == task.Blocked:
 		return hold{kind: parked, text: "is blocked, and needs a person"}
 	case i.Status != task.Open:
-		return hold{kind: waiting, text: "is " + i.Status}
+		return hold{kind: waiting, text: "is " + string(i.Status)}
 	case len(before) > 0:
-		return hold{kind: waiting, text: "waits for " + name(before[0])}
+		return hold{kind: waiting, text: "waits for " + name(before[0].On)}
 	}
 	return hold{kind: waiting, text: "is not ready"}
 }
@@ -91,7 +91,7 @@ func (q *queue) advice(kind holdKind, i task.Task) string {
 	case lacksCapability:
 		return "if this worker can do that, add: --capability " + ui.Word(strings.Join(q.missing(i), ","))
 	case othersWork:
-		return "leave it to them, or pull with: --actor " + ui.Word(ownerOf(i))
+		return "leave it to them, or pull with: --actor " + ui.Word(i.Owner())
 	case ownWork:
 		return "pull reviews under another --actor"
 	case undecided:

@@ -4,27 +4,26 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
+	"agentflow/internal/run"
 	"agentflow/internal/task"
 	"agentflow/internal/workflow/scheduler/pause"
 	"agentflow/launcher"
 )
 
-// An endingKind is what a launch means for the pull.
-type endingKind int
+// A jobKind is what a launch means for the pull.
+type jobKind int
 
 const (
 	// worked: the worker ran.
-	worked endingKind = iota
+	worked jobKind = iota
 	// lost: the task is not this pull's to take just now.
 	lost
-	// unfit: something about the task keeps every pull from running it.
-	unfit
+	// taskFault: something about the task keeps every pull from running it.
+	taskFault
 	// unexplained: it was refused, and the cause may be the task or the machine.
 	unexplained
 	// halted: no other task would fare better.
@@ -34,21 +33,22 @@ const (
 // maxUnexplained is how many such refusals in a row are taken for the machine's.
 const maxUnexplained = 3
 
-type ending struct {
+// A jobResult is what one job reports to the pull's loop.
+type jobResult struct {
 	task task.Task
-	kind endingKind
+	kind jobKind
 	run  Run
 	// limit is set if the run met a usage limit.
 	limit *pause.Pause
 }
 
-func (e ending) open() bool { return e.run.State != launcher.Done && !e.run.Parked }
+func (e jobResult) open() bool { return e.run.State != launcher.Done && !e.run.Parked }
 
 // job launches one task, and sees to it that the graph has the outcome.
-func (o *Options) job(ctx context.Context, task task.Task, stale bool) ending {
-	e := ending{task: task}
+func (o *Options) job(ctx context.Context, task task.Task, stale bool) jobResult {
+	e := jobResult{task: task}
 	if stale {
-		e.kind, e.run = unfit, Failure(finding.Finding{
+		e.kind, e.run = taskFault, Failure(finding.Finding{
 			Code: finding.TaskUnchanged, Problem: "the task is ready again, and Beads shows nothing of the run that has just worked on it",
 			Next: "find out what undoes writes to the store, and look at the work with `agentflow runs show " + ui.Word(task.ID) + "`",
 		})
@@ -57,13 +57,13 @@ func (o *Options) job(ctx context.Context, task task.Task, stale bool) ending {
 		e.limit = o.limitIn(e.run.Result)
 	}
 	e.run.Task, e.run.Title = task.ID, task.Title
-	if e.kind == unfit && ctx.Err() == nil {
+	if e.kind == taskFault && ctx.Err() == nil {
 		o.park(ctx, &e)
 	}
 	return e
 }
 
-func (o *Options) launch(ctx context.Context, e *ending) {
+func (o *Options) launch(ctx context.Context, e *jobResult) {
 	r := &e.run.Result
 	outage := o.retry(ctx, func() error {
 		*r = o.Machine.Launch(ctx, e.task.ID, func(text string) { o.Observer.Step(e.task.ID, text) })
@@ -81,14 +81,14 @@ func (o *Options) launch(ctx context.Context, e *ending) {
 		e.kind, r.ExitStatus = halted, exitFailed
 	case r.State == launcher.Stopped && r.ExitStatus == exitInterrupted && ctx.Err() == nil:
 		// Left open, it would be started again at once.
-		e.kind, r.ExitStatus = unfit, exitBlocked
+		e.kind, r.ExitStatus = taskFault, exitBlocked
 		r.Reason, r.Next = "a person stopped it with `agentflow runs stop`", "decide whether it should go on"
 	}
 }
 
-// classify takes a refusal for the task's own only if its cause is known to be,
-// and the same launch without the task passes.
-func (o *Options) classify(ctx context.Context, r *launcher.Result) endingKind {
+// classify decides what a refused launch means for the pull. It blames the task only
+// if the code is a task's fault, and the same preflight passes without the task.
+func (o *Options) classify(ctx context.Context, r *launcher.Result) jobKind {
 	kind := kindOf(r.Findings[0].Code)
 	if kind == lost || kind == halted {
 		return kind
@@ -106,12 +106,12 @@ func (o *Options) classify(ctx context.Context, r *launcher.Result) endingKind {
 }
 
 // kindOf maps a refusal's code to what the scheduler does next: skip the task, block it, or stop the pull.
-func kindOf(code string) endingKind {
+func kindOf(code string) jobKind {
 	switch finding.ClassOf(code) {
 	case finding.Raced, finding.NotNow:
 		return lost
 	case finding.TaskFault:
-		return unfit
+		return taskFault
 	case finding.MachineFault:
 		return halted
 	}
@@ -119,14 +119,13 @@ func kindOf(code string) endingKind {
 }
 
 // park blocks a task that no launch has blocked, unless it has changed hands.
-func (o *Options) park(ctx context.Context, e *ending) {
+func (o *Options) park(ctx context.Context, e *jobResult) {
 	r, change := &e.run, task.Change{Status: task.Blocked}
-	var stored map[string]any
-	if e.task.Decode(task.StateKey, task.StateVersion, &stored) == nil && stored != nil {
+	if stored := stateOf(e.task); stored.Version != 0 {
 		// As after a run, whoever reopens the task decides on fresh attempts.
-		stored["attempts"] = 0
+		stored.Attempts = 0
 		if r.State == launcher.Stopped {
-			stored["run"] = r.Run // It claimed the task, and the next run goes on from it.
+			stored.Run = r.Run // It claimed the task, and the next run goes on from it.
 		}
 		change.Metadata = map[string]any{task.StateKey: stored}
 	}
@@ -136,14 +135,14 @@ func (o *Options) park(ctx context.Context, e *ending) {
 	}
 	r.Parked = err == nil
 	if r.Parked {
-		r.Next, _, _ = strings.Cut(r.Next, "; to try again: ")
-		if !strings.Contains(r.Next, "--retry") {
-			r.Next += "; to try again: bd update " + ui.Word(e.task.ID) + " --status open"
+		// The advice for used-up attempts already says how to try again.
+		if r.State != launcher.Refused || r.Findings[0].Code != finding.AttemptsUsed {
+			r.Next += task.Offer(task.TryAgain, "bd update "+ui.Word(e.task.ID)+" --status open")
 		}
-		run := cmp.Or(r.Run, stateOf(e.task).Run, "none")
-		// This is the form of a run's comment, which `beads explain` reads.
-		comment := fmt.Sprintf("agentflow run %s, attempt not counted: parked\nReason: %s\nNext: %s", run, ui.Line(r.Reason), ui.Line(r.Next))
-		err = o.retry(ctx, func() error { return o.Tracker.Comment(ctx, o.Actor+"/"+run, e.task.ID, comment) })
+		c := run.Comment{Run: cmp.Or(r.Run, stateOf(e.task).Run, "none"), Attempt: "not counted", State: run.CommentParked}
+		c.Add(run.LineReason, r.Reason)
+		c.Add(run.LineNext, r.Next)
+		err = o.retry(ctx, func() error { return o.Tracker.Comment(ctx, o.Actor+"/"+c.Run, e.task.ID, c.Format()) })
 	}
 	r.Findings = append(r.Findings, finding.From(err)...)
 }

@@ -36,7 +36,7 @@ func (p *puller) paused(v view) (wake time.Time, paused bool, err error) {
 }
 
 // noteLimit pauses the provider if a run met its usage limit.
-func (p *puller) noteLimit(ctx context.Context, e ending) {
+func (p *puller) noteLimit(ctx context.Context, e jobResult) {
 	if e.limit == nil {
 		if e.kind == worked {
 			p.limits = 0

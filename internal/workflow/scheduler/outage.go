@@ -47,8 +47,8 @@ func storeError(found finding.List) error {
 	return slices.DeleteFunc(slices.Clone(found), func(f finding.Finding) bool { return !ofStore(f) }).Err()
 }
 
-// recover comes before each look at the graph, since no tool may run beside a
-// dead run's files until they are swept.
+// recover deals with the project's dead runs. It must precede each read of the graph,
+// since no tool may run beside a dead run's files until they are swept.
 func (p *puller) recover(ctx context.Context) error {
 	recovered, err := p.Machine.Recover(ctx)
 	for _, r := range recovered {
@@ -62,8 +62,8 @@ func (p *puller) recover(ctx context.Context) error {
 			p.warn(f)
 		}
 		// A job reports its own run.
-		event := map[string]string{task.Closed: Done, task.Blocked: Stuck}[r.Status]
-		if t := p.tried[r.Task]; event != "" && (t == nil || !t.running) {
+		event := map[task.Status]string{task.Closed: Done, task.Blocked: Stuck}[task.Status(r.Status)]
+		if t := p.queue.tried[r.Task]; event != "" && (t == nil || !t.running) {
 			p.alert(ctx, event, Run{Result: launcher.Result{Task: r.Task, Run: r.Run, Reason: r.Reason, Next: r.Next}})
 		}
 	}
@@ -85,13 +85,13 @@ func (o *Options) deliver(ctx context.Context, r *Run) error {
 		}); err != nil {
 			return err
 		}
-		r.delivered(trace.Left)
+		r.delivered(task.Status(trace.Left))
 	}
-	r.Parked = trace.Left == task.Blocked && r.Reason != launcher.ErrClaimLost.Error()
+	r.Parked = task.Status(trace.Left) == task.Blocked && r.Reason != launcher.ErrClaimLost.Error()
 	return nil
 }
 
-func (r *Run) delivered(status string) {
+func (r *Run) delivered(status task.Status) {
 	written := finding.Has(finding.List(r.Findings), finding.CommentFailed)
 	r.Findings = slices.DeleteFunc(r.Findings, ofStore)
 	if written {

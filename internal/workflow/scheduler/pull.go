@@ -16,8 +16,8 @@ const lookEvery = time.Minute
 // A puller's fields belong to the loop's goroutine. Jobs read only its Options.
 type puller struct {
 	Options
-	queue
-	endings chan ending
+	queue   queue
+	results chan jobResult
 	// last holds each task's last run, and latest is the last of all.
 	last   map[string]Run
 	latest *Run
@@ -34,8 +34,8 @@ type puller struct {
 // Pull launches matching tasks until none is left. Ending ctx stops the workers
 // and releases their tasks.
 func Pull(ctx context.Context, o Options) Summary {
-	p := &puller{Options: o, endings: make(chan ending), last: map[string]Run{}, said: map[string]bool{}}
-	p.queue = queue{filter: o.Filter, backoff: o.Backoff, most: o.MaxTasks, tried: map[string]*tried{}, trace: o.Machine.Trace}
+	p := &puller{Options: o, results: make(chan jobResult), last: map[string]Run{}, said: map[string]bool{}}
+	p.queue = queue{filter: o.Filter, backoff: o.Backoff, maxTasks: o.MaxTasks, tried: map[string]*tried{}, trace: o.Machine.Trace}
 	for {
 		var wake time.Time
 		p.idle = nil
@@ -45,14 +45,14 @@ func Pull(ctx context.Context, o Options) Summary {
 				p.stopped, p.failure = true, err
 			}
 		}
-		if p.running == 0 && (wake.IsZero() || p.Once || p.stopped || ctx.Err() != nil) {
+		if p.queue.running == 0 && (wake.IsZero() || p.Once || p.stopped || ctx.Err() != nil) {
 			return p.summary(ctx)
 		}
 		p.wait(ctx, wake)
 	}
 }
 
-func (p *puller) hasRoom() bool { return !p.stopped && p.running < p.Jobs && !p.spent() }
+func (p *puller) hasRoom() bool { return !p.stopped && p.queue.running < p.Jobs && !p.queue.spent() }
 
 // wait returns when a job has ended, or it is time to look again.
 func (p *puller) wait(ctx context.Context, wake time.Time) {
@@ -66,7 +66,7 @@ func (p *puller) wait(ctx context.Context, wake time.Time) {
 		again, interrupt = time.After(pause), ctx.Done()
 	}
 	select {
-	case e := <-p.endings:
+	case e := <-p.results:
 		p.end(ctx, e)
 	case <-again:
 	case <-interrupt:
@@ -84,14 +84,14 @@ func (p *puller) fill(ctx context.Context) (wake time.Time, err error) {
 		return wake, err
 	}
 	for p.hasRoom() {
-		task, ok := p.next(v)
+		task, ok := p.queue.next(v)
 		if !ok {
 			return p.rest(v)
 		}
 		if wake, paused, err := p.paused(v); paused || err != nil {
 			return wake, err
 		}
-		for _, f := range p.misspeltCapabilities(v.graph) {
+		for _, f := range p.queue.misspeltCapabilities(v.graph) {
 			p.warn(f)
 		}
 		p.start(ctx, task)
@@ -108,7 +108,7 @@ func (p *puller) look(ctx context.Context) (view, error) {
 	if err != nil {
 		return v, err
 	}
-	released, err := p.Tracker.ReleaseExpired(ctx, p.Actor, p.Root)
+	released, err := p.Tracker.ReleaseExpired(ctx, p.StateDir, p.Actor, p.Root)
 	for _, i := range released {
 		p.Observer.Notice(fmt.Sprintf("released %s, since the lease of %s has run out", name(i), i.Assignee))
 	}
@@ -126,12 +126,12 @@ func (p *puller) read(ctx context.Context) (view, error) {
 // rest notes why nothing can be started. A wrong filter ends the pull only once
 // no work is left that it does match.
 func (p *puller) rest(v view) (wake time.Time, err error) {
-	idle, wake := p.whyIdle(v)
+	idle, wake := p.queue.whyIdle(v)
 	p.idle = &idle
 	switch {
-	case p.running > 0:
+	case p.queue.running > 0:
 	case wake.IsZero() || p.Once:
-		err = p.checkFilter(v.graph)
+		err = p.queue.checkFilter(v.graph)
 	default:
 		p.once("waiting: " + idle.Reason)
 	}
@@ -139,14 +139,14 @@ func (p *puller) rest(v view) (wake time.Time, err error) {
 }
 
 func (p *puller) start(ctx context.Context, task task.Task) {
-	stale := p.begin(task)
+	stale := p.queue.begin(task)
 	p.Observer.Began(task)
-	go func() { p.endings <- p.job(ctx, task, stale) }()
+	go func() { p.results <- p.job(ctx, task, stale) }()
 }
 
 // end takes in what a job has to report.
-func (p *puller) end(ctx context.Context, e ending) {
-	p.finish(e)
+func (p *puller) end(ctx context.Context, e jobResult) {
+	p.queue.finish(e)
 	if e.kind == lost {
 		p.Observer.Ended(e.task.ID, nil)
 		return

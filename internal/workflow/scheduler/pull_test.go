@@ -175,7 +175,7 @@ func TestAStoppedTaskKeepsItsRunAndMayBeReopened(t *testing.T) {
 				return launcher.Result{Run: "stopped", State: launcher.Stopped, ExitStatus: exitInterrupted}
 			} else if id == "b" {
 				want(t, "the parked task", w.edit("a").Status, task.Blocked)
-				want(t, "its state", stateOf(w.edit("a", status(task.Open))), state{Run: "stopped"})
+				want(t, "its state", stateOf(w.edit("a", status(task.Open))), task.State{Version: 1, Run: "stopped"})
 			}
 			return w.work(id, launcher.Done, 1)
 		}

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"agentflow/internal/base/finding"
-	"agentflow/internal/run/runid"
 	"agentflow/internal/task"
 )
 
@@ -29,9 +27,9 @@ type view struct {
 type queue struct {
 	filter  Filter
 	backoff time.Duration
-	// most bounds the number of tasks whose workers are started, unless it is 0.
-	most  int
-	trace func(run string) Trace
+	// maxTasks bounds the number of tasks whose workers are started, unless it is 0.
+	maxTasks int
+	trace    func(run string) Trace
 
 	tried   map[string]*tried
 	running int
@@ -71,7 +69,7 @@ func (q *queue) next(v view) (task.Task, bool) {
 	}), true
 }
 
-// offered returns the ready items of the stage, oldest first. bd never lists the
+// offered returns the ready tasks of the stage, oldest first. bd never lists the
 // root, so whether that is ready is left for its launch to confirm.
 func (q *queue) offered(v view) []task.Task {
 	items := slices.Clone(v.ready)
@@ -79,7 +77,7 @@ func (q *queue) offered(v view) []task.Task {
 		items = append(items, root)
 	}
 	slices.SortStableFunc(items, func(a, b task.Task) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
-	return slices.DeleteFunc(items, func(i task.Task) bool { return stageOf(i) != q.filter.Stage })
+	return slices.DeleteFunc(items, func(i task.Task) bool { return i.PullStage() != q.filter.Stage })
 }
 
 // The order of work.
@@ -115,7 +113,7 @@ func (q *queue) begin(i task.Task) (stale bool) {
 	return t.worked && t.before == stateOf(i).Run
 }
 
-func (q *queue) finish(e ending) {
+func (q *queue) finish(e jobResult) {
 	t := q.tried[e.task.ID]
 	t.running, t.passed, t.open, q.running = false, "", false, q.running-1
 	t.advice = e.run.Next
@@ -150,7 +148,7 @@ func (q *queue) full() bool {
 			count++
 		}
 	}
-	return q.most > 0 && count >= q.most
+	return q.maxTasks > 0 && count >= q.maxTasks
 }
 
 // spent reports whether, besides, none of those begun has an attempt to come.
@@ -163,32 +161,9 @@ func (q *queue) spent() bool {
 	return q.full()
 }
 
-// stageOf makes a review of every epic, whose work is its children's.
-func stageOf(i task.Task) string {
-	if i.Type == task.Epic {
-		return task.StageReview
-	}
-	return StageName(i.Stage())
-}
-
-// StageName spells a stage as a launch reads it, to which "stage: Review" is a review.
-func StageName(stage string) string { return strings.ToLower(strings.TrimSpace(stage)) }
-
-// ownerOf drops the run, which a task keeps when it is closed and reopened.
-func ownerOf(i task.Task) string {
-	owner, _ := runid.SplitActor(i.Assignee)
-	return owner
-}
-
-type state struct {
-	Run      string
-	Attempts int
-}
-
-// stateOf is zero for metadata that the task's launch will refuse.
-func stateOf(i task.Task) (s state) {
-	if i.Decode(task.StateKey, task.StateVersion, &s) != nil {
-		return state{}
-	}
+// stateOf returns the task's stored state. It is zero if the state cannot be read,
+// which the task's launch will report.
+func stateOf(i task.Task) task.State {
+	s, _ := i.State()
 	return s
 }

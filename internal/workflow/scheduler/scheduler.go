@@ -46,7 +46,8 @@ type Tracker interface {
 	Update(ctx context.Context, actor string, i task.Task, c task.Change) error
 	Comment(ctx context.Context, actor, id, comment string) error
 	// ReleaseExpired gives back the tasks of runs that died on other machines.
-	ReleaseExpired(ctx context.Context, actor, root string) ([]task.Task, error)
+	// It leaves alone the runs whose records are in stateDir.
+	ReleaseExpired(ctx context.Context, stateDir, actor, root string) ([]task.Task, error)
 }
 
 // A Machine launches tasks, and keeps the records of their runs.

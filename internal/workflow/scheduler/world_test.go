@@ -45,14 +45,14 @@ func newTask(id string, options ...option) task.Task {
 	return i
 }
 
-func label(l string) option   { return func(i *task.Task) { i.Labels = append(i.Labels, l) } }
-func status(s string) option  { return func(i *task.Task) { i.Status = s } }
-func owner(a string) option   { return func(i *task.Task) { i.Assignee = a } }
-func priority(n int) option   { return func(i *task.Task) { i.Priority = n } }
-func under(id string) option  { return func(i *task.Task) { i.Parents = []string{id} } }
-func after(id string) option  { return func(i *task.Task) { i.After = []string{id} } }
-func link(l task.Link) option { return func(i *task.Task) { i.Link = l } }
-func isEpic(i *task.Task)     { i.Type = task.Epic }
+func label(l string) option       { return func(i *task.Task) { i.Labels = append(i.Labels, l) } }
+func status(s task.Status) option { return func(i *task.Task) { i.Status = s } }
+func owner(a string) option       { return func(i *task.Task) { i.Assignee = a } }
+func priority(n int) option       { return func(i *task.Task) { i.Priority = n } }
+func under(id string) option      { return func(i *task.Task) { i.Parents = []string{id} } }
+func after(id string) option      { return func(i *task.Task) { i.After = []string{id} } }
+func link(l task.Link) option     { return func(i *task.Task) { i.Link = l } }
+func isEpic(i *task.Task)         { i.Type = task.Epic }
 
 func stored(key, value string) option {
 	return func(i *task.Task) { i.Metadata = map[string]json.RawMessage{key: json.RawMessage(value)} }
@@ -113,7 +113,7 @@ func (w *world) work(id string, state launcher.State, attempts int) launcher.Res
 	w.edit(id, status(left), ran(r.Run, used))
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.traces[r.Run] = Trace{Actor: "me", Left: left}
+	w.traces[r.Run] = Trace{Actor: "me", Left: string(left)}
 	return r
 }
 
@@ -164,7 +164,7 @@ func (w *world) Comment(_ context.Context, _, _, comment string) error {
 	return nil
 }
 
-func (w *world) ReleaseExpired(context.Context, string, string) (released []task.Task, err error) {
+func (w *world) ReleaseExpired(context.Context, string, string, string) (released []task.Task, err error) {
 	if w.expired != "" {
 		released, w.expired = append(released, w.edit(w.expired, status(task.Open))), ""
 	}

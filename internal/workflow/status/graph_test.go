@@ -12,7 +12,7 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/task"
 	"agentflow/internal/testkit/testenv"
-	"agentflow/internal/workflow/status/explain"
+	"agentflow/internal/workflow/holder"
 	"agentflow/internal/workspace/worktree"
 )
 
@@ -27,8 +27,8 @@ type world struct {
 	squashed string
 	stages   []string
 	runs     int
-	// detail adds what only the tracker knows.
-	detail func(*explain.Detail)
+	// holders holds the run that has claimed each task.
+	holders map[string]holder.Run
 }
 
 func newWorld() *world { return &world{states: map[string]worktree.Series{}} }
@@ -39,7 +39,8 @@ func (w *world) present(context.Context, []task.Subject) (map[string]worktree.Se
 func (w *world) holds(_ context.Context, commit string) (bool, error) {
 	return commit == w.squashed, nil
 }
-func (w *world) reviewStages() ([]string, error) { return w.stages, nil }
+func (w *world) holder(i task.Task) (holder.Run, error) { return w.holders[i.ID], nil }
+func (w *world) reviewStages() ([]string, error)        { return w.stages, nil }
 
 func (w *world) add(id, stage string, after ...string) *task.Task {
 	i := &task.Task{ID: id, Title: strings.ToUpper(id), Status: task.Open, Labels: []string{task.StagePrefix + stage}, After: after, Updated: now, Metadata: map[string]json.RawMessage{}}
@@ -111,19 +112,12 @@ func except(i *task.Task) {
 }
 
 func (w *world) status(t *testing.T, root string) (*Status, error) {
-	var details []explain.Detail
+	var tasks []task.Task
 	for _, i := range w.items {
-		d := explain.Detail{
-			Node:     explain.Node{ID: i.ID, Title: i.Title, Status: i.Status, Type: i.Type, Assignee: i.Assignee, After: i.After, Parents: i.Parents, Item: *i},
-			Excepted: strings.HasPrefix(i.CloseReason, "Exception"),
-		}
-		if w.detail != nil {
-			w.detail(&d)
-		}
-		details = append(details, d)
+		tasks = append(tasks, *i)
 	}
 	s := newStatus(root)
-	err := s.addGraph(t.Context(), details, w, now)
+	err := s.addGraph(t.Context(), tasks, w, now)
 	s.sortNeeds()
 	return s, err
 }
@@ -275,7 +269,14 @@ func TestRootKeepsWhatHoldsItUp(t *testing.T) {
 		i := w.add(id, "code")
 		i.Parents, i.Status, i.Assignee = []string{"g"}, task.InProgress, "writer/20300101t000000abcdefgh"
 	}
-	w.detail = func(d *explain.Detail) { d.Run, d.Live, d.Expired = "R", d.ID == "here", d.ID == "dead" }
+	w.holders = map[string]holder.Run{}
+	for _, i := range w.items {
+		w.holders[i.ID] = holder.Run{ID: "R", Live: i.ID == "here"}
+	}
+	const deadRun = "20300101t000000abcdefgh"
+	dead := w.get("dead")
+	dead.Updated = now.Add(-time.Hour)
+	store(dead, task.StateKey, task.State{Version: 1, Run: deadRun})
 	s, err := w.status(t, "g")
 	var text strings.Builder
 	s.Print(&text)
@@ -311,5 +312,18 @@ Work (0 of 5 closed)
 	}
 	if _, err := w.status(t, "he"); !finding.Has(err, "task-not-found") {
 		t.Errorf("part of an id gave %v", err)
+	}
+}
+
+func TestOnlyEphemeralTasksThatBlockAreShown(t *testing.T) {
+	var got []string
+	for _, i := range withoutStrayEphemerals([]task.Task{
+		{ID: "t", After: []string{"blocker", "over"}}, {ID: "blocker", Ephemeral: true}, {ID: "over", Ephemeral: true, Status: task.Closed},
+		{ID: "child", Ephemeral: true, Parents: []string{"t"}}, {ID: "apart", Ephemeral: true},
+	}) {
+		got = append(got, i.ID)
+	}
+	if !slices.Equal(got, []string{"t", "blocker", "child"}) {
+		t.Errorf("got %q", got)
 	}
 }

@@ -3,10 +3,10 @@ package status
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"agentflow/internal/task"
+	"agentflow/internal/workflow/holder"
 	"agentflow/internal/workflow/status/explain"
 	"agentflow/internal/workspace/worktree"
 )
@@ -18,8 +18,10 @@ const (
 	closeLooks = 25
 )
 
-// A workplace is where the lines' work is.
+// A workplace is what this machine knows of the tasks: their runs and their work.
 type workplace interface {
+	// holder finds the run that has claimed a task.
+	holder(i task.Task) (holder.Run, error)
 	present(ctx context.Context, subjects []task.Subject) (map[string]worktree.Series, error)
 	// holds finds a squash that present has missed, at the price of several git calls.
 	holds(ctx context.Context, commit string) (bool, error)
@@ -57,7 +59,7 @@ func (s *Status) addLines(ctx context.Context, v survey, place workplace) error 
 	if err != nil {
 		return err
 	}
-	j := judge{survey: v, byCommit: map[string]*line{}, verdicts: map[string]readiness{}}
+	j := judge{survey: v, byCommit: map[string]*line{}, known: map[string]readiness{}}
 	looks := 0
 	for _, l := range all {
 		l.now = states[l.Line]
@@ -70,7 +72,7 @@ func (s *Status) addLines(ctx context.Context, v survey, place workplace) error 
 		j.index(l)
 	}
 	for _, l := range all {
-		if found := j.verdict(l); found.kind != "" && v.scope[l.Line] {
+		if found := j.readinessOf(l); found.kind != "" && v.scope[l.Line] {
 			s.need(v.entry(found.kind, l.Line, found.reason), found.next)
 		}
 	}
@@ -79,18 +81,18 @@ func (s *Status) addLines(ctx context.Context, v survey, place workplace) error 
 
 // lines gathers every task that has written, or may have.
 func (v survey) lines(reviewStages []string) (all []*line) {
-	g, byID := v.Graph, map[string]*line{}
+	g, byID := v.graph, map[string]*line{}
 	for i := range g.All() {
 		byHand := i.Evidence.Role == "" && i.Status == task.Closed && g.Role(i) == ""
-		if !i.Amends() && (i.Evidence.Role == task.RoleWriter || byHand) {
+		if !i.Amends() && (i.Evidence.Role.Traits().Writes || byHand) {
 			l := &line{Subject: g.Subject(i.ID)}
 			l.busy = slices.ContainsFunc(l.Tasks, unfinished)
 			all, byID[i.ID] = append(all, l), l
 		}
 	}
 	for i := range g.All() {
-		reviews := g.Role(i) == task.RoleReviewer || i.Evidence.Role == task.RoleReviewer ||
-			slices.ContainsFunc(reviewStages, func(stage string) bool { return strings.EqualFold(stage, strings.TrimSpace(i.Stage())) })
+		reviews := g.Role(i).Traits().NeedsVerdict || i.Evidence.Role.Traits().NeedsVerdict ||
+			slices.ContainsFunc(reviewStages, func(stage string) bool { return task.NormalizeStage(stage) == task.NormalizeStage(i.Stage()) })
 		if !reviews && !i.IsCI() && g.Role(i) == "" && i.Link.Kind != task.Finding {
 			continue
 		}

@@ -66,7 +66,7 @@ func LastSeen(r *wait.Record) string {
 func (s *Status) addPauses(pauses []pause.Pause) {
 	for _, p := range pauses {
 		f := p.Finding()
-		s.need(Entry{Kind: paused, Title: p.Provider, Owner: thisMachine, Reason: f.Problem}, explain.Remedy(f))
+		s.need(Entry{Kind: paused, Title: p.Provider, Owner: thisMachine, Reason: f.Problem}, explain.Request(p.Remedy()))
 	}
 }
 

@@ -100,7 +100,7 @@ func bold(title, id string) string {
 func mermaid(tasks []Task) string {
 	var b strings.Builder
 	b.WriteString("flowchart LR\n")
-	classes := map[string]string{needsYou: "needs", Running: "running", explain.Ready: "ready", task.Closed: "closed"}
+	classes := map[task.Status]string{needsYou: "needs", Running: "running", explain.Ready: "ready", task.Closed: "closed"}
 	number := map[string]int{}
 	for at, t := range tasks {
 		number[t.ID] = at + 1

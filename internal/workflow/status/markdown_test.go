@@ -32,7 +32,7 @@ func everywhere(text string) *Status {
 	s := newStatus("")
 	s.Needs = []Entry{{Kind: explain.Blocked, ID: "t-1", Title: text, Owner: text, Reason: text, Next: text, Command: "bd " + text + " x"}}
 	s.Running = []Active{{ID: "t-1", Title: text, Owner: "o" + text}}
-	s.Tasks = []Task{{ID: "t-1", Title: text, State: "s" + text, Total: 1}, {ID: "t-2", Title: text, State: waiting, Owner: text, Parent: "t-1", depth: 1, WaitsFor: []string{"t-3"}}}
+	s.Tasks = []Task{{ID: "t-1", Title: text, State: task.Status("s" + text), Total: 1}, {ID: "t-2", Title: text, State: waiting, Owner: text, Parent: "t-1", depth: 1, WaitsFor: []string{"t-3"}}}
 	s.titles["t-3"] = text
 	return s
 }

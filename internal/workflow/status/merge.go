@@ -11,11 +11,11 @@ import (
 	"agentflow/internal/workflow/status/explain"
 )
 
-// A judge gives each line's verdict once.
+// A judge works out, once for each line, whether its work is ready to merge.
 type judge struct {
 	survey
 	byCommit map[string]*line
-	verdicts map[string]readiness
+	known    map[string]readiness
 }
 
 func (j judge) index(l *line) {
@@ -29,27 +29,27 @@ func (j judge) index(l *line) {
 	}
 }
 
-func (j judge) named(id string) string { return j.Detail(id).String() }
+func (j judge) named(id string) string { return j.get(id).String() }
 
-func (j judge) verdict(l *line) readiness {
-	if found, ok := j.verdicts[l.Line]; ok {
+func (j judge) readinessOf(l *line) readiness {
+	if found, ok := j.known[l.Line]; ok {
 		return found
 	}
-	j.verdicts[l.Line] = readiness{}
+	j.known[l.Line] = readiness{}
 	switch {
 	case l.busy, l.merged():
 	case len(l.now.Work.Files) > 0:
-		j.verdicts[l.Line] = j.inPlace(l)
+		j.known[l.Line] = j.inPlace(l)
 	case l.now.Missing && l.now.Ref == "" && j.current(l), l.now.Missing && l.now.Ref != "":
 		branch := ui.Word(l.Work.Branch)
-		j.verdicts[l.Line] = readiness{
+		j.known[l.Line] = readiness{
 			elsewhere, fmt.Sprintf("its proved commit, %.12s, is not in this repository, so nothing can be said of it here", l.Work.Commit),
 			explain.Request{Advice: "unless it is merged, push " + branch + " from the writer's machine; then run", Command: "git fetch --all"},
 		}
 	case l.now.Ref != "": // Work whose branch a person has deleted was merged, or given up.
-		j.verdicts[l.Line] = j.onBranch(l)
+		j.known[l.Line] = j.onBranch(l)
 	}
-	return j.verdicts[l.Line]
+	return j.known[l.Line]
 }
 
 // merged believes GitHub too, since the checkout may not have been pulled.
@@ -63,7 +63,7 @@ func (l *line) merged() bool {
 
 // current reports whether a line ended lately, or is part of something unfinished.
 func (j judge) current(l *line) bool {
-	return j.now.Sub(l.Latest.Updated) < recent || slices.ContainsFunc(l.Tasks[0].Parents, func(id string) bool { return unfinished(j.Detail(id).Item) })
+	return j.now.Sub(l.Latest.Updated) < recent || slices.ContainsFunc(l.Tasks[0].Parents, func(id string) bool { return unfinished(j.get(id)) })
 }
 
 // inPlace has nothing to merge. It passes over changes that later tasks have proved.
@@ -75,7 +75,7 @@ func (j judge) inPlace(l *line) readiness {
 	if doubt.kind == "" {
 		return doubt
 	}
-	since := j.Graph.Setting(l.reviews[0], nil).Since
+	since := j.graph.Setting(l.reviews[0], nil).Since
 	maps.DeleteFunc(since, func(path, _ string) bool { _, own := l.Work.Files[path]; return !own })
 	if !l.now.Work.Same(l.Work) && maps.Equal(since, l.now.Work.Files) {
 		return readiness{}
@@ -108,7 +108,7 @@ func (j judge) onBranch(l *line) readiness {
 	}
 	// Merging a line merges the one that it was begun on.
 	if base := j.byCommit[l.Work.Base]; l.Work.Base != "" && base != nil && base != l && !base.merged() {
-		if j.verdict(base).kind != merge && (base.busy || base.now.Ref != "") {
+		if j.readinessOf(base).kind != merge && (base.busy || base.now.Ref != "") {
 			return readiness{}
 		}
 		said = append(said, "it includes the unmerged work of "+j.named(base.Line))
@@ -129,7 +129,7 @@ func (j judge) proof(l *line) (said []string, doubt readiness) {
 		said = append(said, fmt.Sprintf("its checks passed on %.12s", l.Work.Commit))
 	}
 	for _, i := range l.ByHand {
-		if !j.Detail(i.ID).Excepted {
+		if !i.Excepted() {
 			return said, readiness{kind: unproved, reason: j.named(i.ID) + " was closed without a run's evidence or an exception"}
 		}
 		covered = covered || !i.Updated.Before(l.Latest.Updated)
@@ -142,9 +142,8 @@ func (j judge) proof(l *line) (said []string, doubt readiness) {
 }
 
 func (j judge) excepted(i task.Task) string {
-	_, why, _ := strings.Cut(i.CloseReason, " by ")
-	why, _, _ = strings.Cut(why, "; Waived: ")
-	return fmt.Sprintf("%s was closed by an exception (%s)", j.named(i.ID), why)
+	e, _ := task.ParseException(i.CloseReason)
+	return fmt.Sprintf("%s was closed by an exception (%s. Why: %s)", i, e.By, e.Why)
 }
 
 // checks asks whether each CI task passed on the branch's tip.
@@ -154,7 +153,7 @@ func (j judge) checks(l *line) (said []string, doubt readiness) {
 		ci, _ := i.CI()
 		tip := l.now.Work.Commit
 		switch {
-		case j.Detail(i.ID).Excepted:
+		case i.Excepted():
 			said = append(said, j.excepted(i))
 		case ci.State != task.CIPassed:
 			return said, readiness{explain.CI, j.named(i.ID) + " was closed without a pass of CI", explain.Request{Advice: "have it watched again with", Command: "bd reopen " + ui.Word(i.ID)}}

@@ -16,16 +16,16 @@ func (j judge) reviews(l *line) (said []string, doubt readiness) {
 	for _, series := range j.series(l) {
 		last := series[len(series)-1]
 		_, saw := last.Evidence.Seen(l.Line)
-		excepted := slices.IndexFunc(series, func(i task.Task) bool { return j.Detail(i.ID).Excepted && !i.Updated.Before(last.Updated) })
+		excepted := slices.IndexFunc(series, func(i task.Task) bool { return i.Excepted() && !i.Updated.Before(last.Updated) })
 		var why string
-		switch approves := j.Graph.Approves(last, l.now.Work); {
+		switch approves := j.graph.Approves(last, l.now.Work); {
 		case approves && last.Evidence.Verdict == task.Approved:
 			said = append(said, last.Evidence.Actor+" approved it")
 		case approves:
 			said = append(said, last.Evidence.Actor+" reviewed it, and no finding was accepted")
 		case excepted >= 0:
 			said = append(said, "nobody approved it as it is: "+j.excepted(series[excepted]))
-		case saw && j.Graph.Stands(last):
+		case saw && j.graph.Stands(last):
 			why = fmt.Sprintf("it has changed since %s approved it in %s", last.Evidence.Actor, j.named(last.ID))
 		default:
 			why = j.named(last.ID) + " was closed, but no approval of this work came of it"
@@ -48,7 +48,7 @@ func (j judge) recheck(l *line, review task.Task) explain.Request {
 	again := func(id, actor string) string {
 		return fmt.Sprintf("bd update %[1]s --status open --assignee '' && agentflow launch %[1]s --actor %s --retry", ui.Word(id), ui.Word(actor))
 	}
-	r := explain.Request{Advice: "have it reviewed again with", Command: again(review.ID, explain.Reviewer(j.Graph, review))}
+	r := explain.Request{Advice: "have it reviewed again with", Command: again(review.ID, explain.Reviewer(j.graph, review))}
 	if l.now.Ref != "" && len(l.ByHand) == 0 && !l.now.Work.Same(l.Work) {
 		r = explain.Request{Advice: "have it proved and reviewed again with", Command: again(l.Latest.ID, l.Latest.Evidence.Actor) + " && " + r.Command}
 	}
@@ -63,7 +63,7 @@ func (j judge) series(l *line) (all [][]task.Task) {
 	for _, i := range l.reviews {
 		first := i
 		for seen := map[string]bool{}; first.Link.Kind == task.Recheck && !seen[first.ID]; {
-			origin, _ := j.Graph.Get(first.Link.Origin)
+			origin, _ := j.graph.Get(first.Link.Origin)
 			seen[first.ID] = true
 			if origin.ID == "" || origin.Link.Kind == task.Diagnosis {
 				break

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"agentflow/internal/base/ui"
 	"agentflow/internal/task"
@@ -43,7 +42,7 @@ func groups(needs []Entry) (all []group) {
 func (t Task) finished() bool { return t.State == task.Closed && t.Closed == t.Total }
 
 func (t Task) urgency() int {
-	if at := slices.Index([]string{needsYou, Running, underway, explain.Ready, waiting}, t.State); at >= 0 {
+	if at := slices.Index([]task.Status{needsYou, Running, underway, explain.Ready, waiting}, t.State); at >= 0 {
 		return at
 	}
 	return 5
@@ -99,7 +98,10 @@ func (s *Status) progress() string {
 
 // stateText is a row's state and progress.
 func (t Task) stateText() string {
-	text := strings.Replace(t.State, needsYou, "needs you", 1)
+	text := string(t.State)
+	if t.State == needsYou {
+		text = "needs you"
+	}
 	if t.State == explain.Ready && t.Total > 0 && t.Stage == task.StageReview {
 		text = "due a review"
 	}

@@ -12,6 +12,7 @@ import (
 	"agentflow/internal/git"
 	"agentflow/internal/task"
 	"agentflow/internal/workflow/beads"
+	"agentflow/internal/workflow/holder"
 	"agentflow/internal/workflow/scheduler/pause"
 	"agentflow/internal/workflow/status/explain"
 	"agentflow/internal/workspace/quarantine"
@@ -76,11 +77,11 @@ func (s *Status) readProject(ctx context.Context, o Options, now time.Time) (wor
 	if absent {
 		return workspace, nil
 	}
-	details, err := beads.Open(workspace).Details(ctx, o.StateDir)
+	tasks, err := beads.Open(workspace).Tasks(ctx)
 	if err != nil {
 		return "", err
 	}
-	return workspace, s.addGraph(ctx, details, checkout{project}, now)
+	return workspace, s.addGraph(ctx, tasks, checkout{project, o.StateDir}, now)
 }
 
 // readAssets asks the gate, since a record outlasts the fault that it tells of.
@@ -97,15 +98,20 @@ func (s *Status) readAssets(project *preflight.Project) {
 	}
 }
 
-// A checkout is the workspace, as the judgement of finished work needs it.
-type checkout struct{ *preflight.Project }
+// A checkout is the workplace of a real project.
+type checkout struct {
+	project  *preflight.Project
+	stateDir string
+}
+
+func (c checkout) holder(i task.Task) (holder.Run, error) { return holder.Find(c.stateDir, i) }
 
 func (c checkout) present(ctx context.Context, subjects []task.Subject) (map[string]worktree.Series, error) {
-	return worktree.Current(ctx, c.Workspace(), subjects)
+	return worktree.Current(ctx, c.project.Workspace(), subjects)
 }
 
 func (c checkout) holds(ctx context.Context, commit string) (bool, error) {
-	repo, err := git.Discover(c.Workspace())
+	repo, err := git.Discover(c.project.Workspace())
 	if err != nil || repo == nil {
 		return false, err
 	}
@@ -113,19 +119,19 @@ func (c checkout) holds(ctx context.Context, commit string) (bool, error) {
 }
 
 func (c checkout) reviewStages() (stages []string, err error) {
-	if c.Manifest() == "" {
+	if c.project.Manifest() == "" {
 		return nil, nil
 	}
-	m, _, err := manifest.Load(c.Manifest())
+	m, _, err := manifest.Load(c.project.Manifest())
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(m.Stages(), func(stage string) bool { return task.Role(m.ForStage(stage).Role) != task.RoleReviewer }), nil
+	return slices.DeleteFunc(m.Stages(), func(stage string) bool { return !task.Role(m.ForStage(stage).Role).Traits().NeedsVerdict }), nil
 }
 
 func (s *Status) addUnknown(what string, err error) {
 	for _, f := range finding.From(err) {
-		s.need(Entry{Kind: unknown, Title: what, Owner: thisMachine, Reason: f.Error()}, explain.Remedy(f))
+		s.need(Entry{Kind: unknown, Title: what, Owner: thisMachine, Reason: f.Error()}, explain.Request(finding.RemedyOf(f, err)))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"agentflow/internal/task"
 	"agentflow/internal/workflow/status/explain"
 )
 
@@ -103,12 +104,13 @@ type Active struct {
 
 // A Task is one row of the tree.
 type Task struct {
-	ID     string `json:"id"`
-	Title  string `json:"title"`
-	Stage  string `json:"stage"`
-	State  string `json:"state"`
-	Owner  string `json:"owner,omitempty"`
-	Parent string `json:"parent,omitempty"`
+	ID    string `json:"id"`
+	Title string `json:"title"`
+	Stage string `json:"stage"`
+	// State is one of the states below, or the task's status.
+	State  task.Status `json:"state"`
+	Owner  string      `json:"owner,omitempty"`
+	Parent string      `json:"parent,omitempty"`
 	// WaitsFor leaves out its children.
 	WaitsFor []string `json:"waits_for,omitempty"`
 	// Closed and Total count the tasks beneath it.

@@ -120,6 +120,11 @@ func (p Pause) Finding() finding.Finding {
 	return finding.Finding{
 		Code:    finding.ProviderPaused,
 		Problem: fmt.Sprintf("%s is paused until %s: %s", who, p.Until.Local().Format("2006-01-02 15:04 MST"), p.Reason),
-		Next:    "wait; or, if the limit has been lifted, run: rm " + ui.Word(p.File),
+		Next:    p.Remedy().String(),
 	}
+}
+
+// Remedy says how to end the pause.
+func (p Pause) Remedy() finding.Remedy {
+	return finding.Remedy{Advice: "wait; or, if the limit has been lifted, run", Command: "rm " + ui.Word(p.File)}
 }

@@ -5,52 +5,124 @@ import (
 	"time"
 
 	"agentflow/internal/task"
+	"agentflow/internal/workflow/holder"
 )
 
-// A Board explains every task of one reading, without a further read.
+// A Board explains the tasks of one graph at one moment.
 type Board struct {
-	Graph   *task.Graph
-	graph   graph
-	details map[string]Detail
-	// circles holds the wait that closes each circle, by a task on it.
+	graph *task.Graph
+	now   time.Time
+	// circles holds, for one task on each circle of waits, the wait that closes the circle.
 	circles map[string]end
 }
 
-// NewBoard keeps the order of details in its Graph.
-func NewBoard(details []Detail, now time.Time) *Board {
-	b := &Board{details: map[string]Detail{}, circles: map[string]end{}}
-	nodes := make([]Node, len(details))
-	for at, d := range details {
-		nodes[at], b.details[d.ID] = d.Node, d
-	}
-	b.graph = newGraph(nodes, now)
-	b.Graph = b.graph.flow
-	b.graph.ends(slices.DeleteFunc(nodes, func(n Node) bool { return !n.pending() }), func(e end) {
+// NewBoard returns a board for explaining many tasks of g.
+func NewBoard(g *task.Graph, now time.Time) *Board {
+	b := &Board{graph: g, now: now, circles: map[string]end{}}
+	unfinished := slices.DeleteFunc(slices.Collect(g.All()), func(t task.Task) bool { return !t.Status.Blocking() })
+	b.ends(unfinished, func(e end) {
 		if e.circle {
-			b.circles[e.on.ID] = e
+			b.circles[e.On.ID] = e
 		}
 	})
 	return b
 }
 
-// Detail returns the task with this id, which is zero if there is none.
-func (b *Board) Detail(id string) Detail { return b.details[id] }
-
-// Standing returns how a task itself stands, and the tasks that it waits for.
-// What they make premature is no Need yet.
-func (b *Board) Standing(id string) (s Standing, waitsFor []string) {
-	d := b.details[id]
-	s = b.graph.standing(d)
-	if !d.pending() {
+// Standing returns how t itself stands, and the ids of the tasks that it waits for.
+// held is the run that has claimed t. A Need that can wait for those tasks is left out.
+func (b *Board) Standing(t task.Task, held holder.Run) (s Standing, waitsFor []string) {
+	s = b.standing(t, held)
+	if !t.Status.Blocking() {
 		return s, nil
 	}
-	for _, w := range b.graph.waits(d.Node) {
-		waitsFor = append(waitsFor, w.on.ID)
+	for _, w := range b.waits(t.ID) {
+		waitsFor = append(waitsFor, w.On.ID)
 	}
-	if e, ok := b.circles[id]; ok {
+	if e, ok := b.circles[t.ID]; ok {
 		s = needs(Blocked, task.Blocked, "it waits, through other tasks, for itself", e.breakCircle())
 	} else if len(waitsFor) > 0 && !s.despiteWaits && s.Need != Blocked {
 		s.Need = ""
 	}
 	return s, waitsFor
+}
+
+// waits returns the blockers of a task that are other tasks of the graph. The
+// task's own deferral and type are part of its standing.
+func (b *Board) waits(id string) task.Blockers {
+	return b.graph.Blockers(id, b.now).Without(task.UnknownDependency, task.OwnDeferral, task.NeverWork)
+}
+
+// An end is where a chain of waits stops: at a task that waits for no other, at a
+// parent's deferral, or at the wait that closes a circle.
+type end struct {
+	task.Blocker
+	circle bool
+}
+
+// firstEnd returns the end, of all chains from start, at which a person can do most.
+func (b *Board) firstEnd(start task.Task) (best end) {
+	b.ends([]task.Task{start}, func(e end) {
+		if best.On.ID == "" || b.rank(e) < b.rank(best) {
+			best = e
+		}
+	})
+	return best
+}
+
+// ends calls found for the end of each chain from starts. It visits each task once.
+func (b *Board) ends(starts []task.Task, found func(end)) {
+	const (
+		entered = iota + 1
+		left
+	)
+	state := map[string]int{}
+	var visit func(w task.Blocker)
+	visit = func(w task.Blocker) {
+		switch {
+		case w.Reason == task.DeferredParent:
+			found(end{Blocker: w})
+		case state[w.On.ID] == entered:
+			found(end{w, true})
+		case state[w.On.ID] != left:
+			state[w.On.ID] = entered
+			waits := b.waits(w.On.ID)
+			// A proposal can be decided before its turn has come.
+			if len(waits) == 0 || w.On.Undecided() {
+				found(end{Blocker: w})
+			}
+			for _, next := range waits {
+				visit(next)
+			}
+			state[w.On.ID] = left
+		}
+	}
+	for _, start := range starts {
+		visit(task.Blocker{On: start})
+	}
+}
+
+// rank orders ends: those that only a person can resolve come first, and those that
+// only need time come last.
+func (b *Board) rank(e end) int {
+	switch {
+	case e.circle:
+		return 0
+	case e.Reason == task.DeferredParent:
+		return 4
+	case e.On.Undecided():
+		return 1
+	case b.deferred(e.On):
+		return 4
+	case e.On.Status == task.Blocked:
+		return 1
+	case e.On.Status == task.InProgress:
+		return 3
+	}
+	return 2
+}
+
+// deferred reports whether t is deferred now. Once its date has passed it is not,
+// even if its status still says so.
+func (b *Board) deferred(t task.Task) bool {
+	return t.DeferUntil.After(b.now) || t.Status == task.Deferred && t.DeferUntil.IsZero()
 }

@@ -6,46 +6,21 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
-	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
-	"agentflow/launcher"
+	"agentflow/internal/task"
+	"agentflow/internal/workflow/holder"
 )
 
-// A Source is the work graph.
+// A Source is the tracker that tasks are read from.
 type Source interface {
-	// Detail reads the task with exactly this id.
-	Detail(ctx context.Context, id string) (Detail, error)
-	// Nodes reads every task.
-	Nodes(ctx context.Context) ([]Node, error)
+	// Show reads the task with exactly this id, and its comments. linked reports
+	// whether any edge joins the task to another.
+	Show(ctx context.Context, id string) (_ task.Task, linked bool, err error)
+	// WholeGraph reads every task.
+	WholeGraph(ctx context.Context) (*task.Graph, error)
 }
-
-// A Detail is all that is known of one task.
-type Detail struct {
-	Node
-	Stage, CloseReason string
-	// Await is what a gate waits for, and Excepted says that an exception closed the task.
-	Await    string
-	Excepted bool
-	// Linked is false if no other task bears on how it stands.
-	Linked bool
-	// Invalid is what is wrong with its labels or metadata.
-	Invalid finding.List
-	// Last is the outcome of its last run, unless that closed it.
-	Last Outcome
-	// Run is the run that has claimed it. Known says that its record is on this
-	// machine, and Live that its lock is held.
-	Run         string
-	Known, Live bool
-	Lease       time.Time
-	// Expired says that a run has claimed it, and has long given no sign of life.
-	Expired bool
-}
-
-// An Outcome is what a run left on a task. Run is empty if there is none.
-type Outcome struct{ Run, Actor, Reason, Checks, Next string }
 
 // An Explanation is the answer for one task.
 type Explanation struct {
@@ -54,84 +29,95 @@ type Explanation struct {
 	Title   string `json:"title"`
 	Stage   string `json:"stage"`
 	// State is "ready", or a status. A task with open blockers is "blocked".
-	State    string `json:"state"`
-	Reason   string `json:"reason"`
-	Assignee string `json:"assignee"`
-	Live     bool   `json:"live"`
+	State    task.Status `json:"state"`
+	Reason   string      `json:"reason"`
+	Assignee string      `json:"assignee"`
+	Live     bool        `json:"live"`
 	// Session says what is known of the claim, if the task is claimed.
 	Session string `json:"session,omitempty"`
 	Next    string `json:"next"`
 }
 
-// Task explains one task, in at most three reads however long its chain of blockers is.
-func Task(ctx context.Context, source Source, id string) (Explanation, error) {
-	d, err := source.Detail(ctx, id)
+// Task explains one task, in at most three reads however long its chain of blockers
+// is. It looks for runs in stateDir.
+func Task(ctx context.Context, source Source, stateDir, id string) (Explanation, error) {
+	return explain(ctx, source, id, func(t task.Task) (holder.Run, error) { return holder.Find(stateDir, t) })
+}
+
+func explain(ctx context.Context, source Source, id string, findHolder func(task.Task) (holder.Run, error)) (Explanation, error) {
+	t, linked, err := source.Show(ctx, id)
 	if err != nil {
 		return Explanation{}, err
 	}
-	var nodes []Node
-	if d.Linked && d.Status != launcher.StatusClosed {
-		if nodes, err = source.Nodes(ctx); err != nil {
-			return Explanation{}, err
+	held, err := findHolder(t)
+	b := &Board{graph: task.NewGraph(nil), now: time.Now()}
+	if err == nil && linked && t.Status != task.Closed {
+		b.graph, err = source.WholeGraph(ctx)
+	}
+	if err != nil {
+		return Explanation{}, err
+	}
+	s := b.standing(t, held)
+	if waits := b.waits(t.ID); len(waits) > 0 && !s.despiteWaits {
+		reason := "it waits for " + describe(waits)
+		if s.State != Ready || t.LastAttempt().Run != "" {
+			reason += "; besides, " + cmp.Or(s.remarks, s.Reason)
 		}
+		s.State, s.Reason = task.Blocked, reason
+		s.Next, err = b.requestAt(ctx, b.firstEnd(t), source, findHolder)
 	}
-	g := newGraph(nodes, time.Now())
-	node, listed := g.nodes[d.ID]
-	if listed {
-		d.Item = node.Item // Only a listing gives its edges.
-	}
-	e := Explanation{Version: 1, ID: d.ID, Title: d.Title, Stage: d.Stage, Assignee: d.Assignee, Live: d.Live, Session: d.session()}
-	if stage := g.flow.Stage(d.Item); stage != d.Item.Stage() {
-		e.Stage = stage
-	}
-	s := g.standing(d)
-	if waits := g.waits(node); len(waits) > 0 && !s.despiteWaits {
-		own := s.Reason
-		s.Reason = "it waits for " + describe(waits)
-		if s.State != Ready || d.Last.Run != "" {
-			s.Reason += "; besides, " + strings.TrimPrefix(own, nothingInTheWay+"; ")
-		}
-		s.State = launcher.StatusBlocked
-		s.Next, err = g.request(ctx, source, g.firstEnd(node))
-	}
-	e.State, e.Reason, e.Next = s.State, s.Reason, s.Next.String()
-	return e, err
+	return Explanation{
+		Version: 1, ID: t.ID, Title: t.Title, Stage: b.graph.Stage(t), State: s.State, Reason: s.Reason,
+		Assignee: t.Assignee, Live: held.Live, Session: session(t, held), Next: s.Next.String(),
+	}, err
 }
 
-func (d Detail) session() string {
+func session(t task.Task, held holder.Run) string {
 	switch {
-	case d.Live:
+	case held.Live:
 		return "its run is live on this machine"
-	case d.Status == launcher.StatusInProgress:
+	case t.Status == task.InProgress:
 		return "claimed; live session not established"
 	}
 	return ""
 }
 
-func describe(waits []wait) string {
+func describe(waits task.Blockers) string {
 	parts := make([]string, len(waits))
 	for i, w := range waits {
-		parts[i] = strings.TrimSpace(fmt.Sprintf("%s %v (%s, %s)", w.how, w.on, w.on.Status, cmp.Or(w.on.Assignee, "unassigned")))
+		var how string
+		switch {
+		case w.Reason == task.DeferredParent:
+			how = "its deferred parent "
+		case w.Reason == task.OpenChild:
+			how = "its child "
+		case len(w.Through) > 0:
+			how = "what holds up its parent " + w.From + ", "
+		}
+		parts[i] = fmt.Sprintf("%s%v (%s, %s)", how, w.On, w.On.Status, cmp.Or(w.On.Assignee, "unassigned"))
 	}
 	return ui.Some(parts, 10)
 }
 
-// request is what to do at the end of a chain.
-func (g graph) request(ctx context.Context, source Source, e end) (Request, error) {
+// requestAt returns what a person can do at the end of a chain of waits.
+func (b *Board) requestAt(ctx context.Context, e end, source Source, findHolder func(task.Task) (holder.Run, error)) (Request, error) {
 	switch {
 	case e.circle:
 		return e.breakCircle(), nil
-	case e.deferral:
-		return undefer(e.on).about(e.on), nil
+	case e.Reason == task.DeferredParent:
+		return undefer(e.On).about(e.On), nil
 	}
-	d, err := source.Detail(ctx, e.on.ID)
+	t, _, err := source.Show(ctx, e.On.ID)
 	if err != nil {
 		return Request{}, err
 	}
-	d.Item = e.on.Item
-	return g.standing(d).Next.about(d.Node), nil
+	held, err := findHolder(t)
+	return b.standing(t, held).Next.about(t), err
 }
 
 func (e end) breakCircle() Request {
-	return Request{fmt.Sprintf("the tasks wait for each other in a circle through %v; break it with", e.on), "bd dep remove " + ui.Word(e.from) + " " + ui.Word(e.to)}
+	return Request{
+		fmt.Sprintf("the tasks wait for each other in a circle through %v; break it with", e.On),
+		"bd dep remove " + ui.Word(e.From) + " " + ui.Word(e.To),
+	}
 }

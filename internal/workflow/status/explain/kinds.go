@@ -6,46 +6,46 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/task"
 	"agentflow/internal/task/triage"
+	"agentflow/internal/workflow/holder"
 )
 
-// named never gives an id without its title, unless the task is unknown.
-func (g graph) named(id string) string {
-	if n, ok := g.nodes[id]; ok {
+// named returns the id and the title of a task, or only the id if the graph lacks the task.
+func (b *Board) named(id string) string {
+	if n, ok := b.graph.Get(id); ok {
 		return n.String()
 	}
 	return id
 }
 
 // decision is the standing of a finding or a proposal that is not yet settled.
-func (g graph) decision(d Detail) (Standing, bool) {
-	link, decide := d.Item.Link, "agentflow review decide "+ui.Word(d.ID)+" "
-	origin := g.nodes[link.Origin]
-	stored, err := d.Item.Decision()
-	s := Standing{State: d.Status, Need: Decision, despiteWaits: true}
+func (b *Board) decision(t task.Task) (Standing, bool) {
+	link, decide := t.Link, "agentflow review decide "+ui.Word(t.ID)+" "
+	origin, _ := b.graph.Get(link.Origin)
+	stored, err := t.Decision()
+	s := Standing{State: t.Status, Need: Decision, despiteWaits: true}
 	switch {
-	case triage.Unfinished(g.flow, d.Item):
+	case triage.Unfinished(b.graph, t):
 		s.Reason = fmt.Sprintf("%s decided to %s it, but not all that follows from that is done", stored.By, stored.Choice)
 		s.Next = Request{"finish it with", decide + ui.Word(string(stored.Choice)) + " --reason again"}
-	case !d.Item.Undecided() || err != nil:
-		if err == nil || d.Status == task.Closed {
+	case !t.Undecided() || err != nil:
+		if err == nil || t.Status == task.Closed {
 			return s, false
 		}
-		f := finding.From(err)[0]
-		s.Need, s.Reason, s.Next = Blocked, f.Problem, Remedy(f)
-	case g.flow.BeingFiled(d.Item):
+		fault := unreadable(err)
+		s.Need, s.Reason, s.Next = fault.Need, fault.Reason, fault.Next
+	case b.graph.BeingFiled(t):
 		s.Need, s.Reason = "", fmt.Sprintf("the run of %v that reported it has not ended", origin)
 		s.Next = Request{"see how that stands with", "agentflow beads explain " + ui.Word(origin.ID)}
 	default:
-		s.Reason = fmt.Sprintf("%s proposed it in %s, and nobody has decided it", link.By, g.named(link.Origin))
+		s.Reason = fmt.Sprintf("%s proposed it in %s, and nobody has decided it", link.By, b.named(link.Origin))
 		if link.Kind == task.Finding {
-			s.Reason = fmt.Sprintf("%s found this in %s, and nobody has decided it", link.By, g.named(cmp.Or(link.Line, link.Origin)))
+			s.Reason = fmt.Sprintf("%s found this in %s, and nobody has decided it", link.By, b.named(cmp.Or(link.Line, link.Origin)))
 		}
-		if first, _, _ := strings.Cut(d.Item.Description, "\n"); link.Kind == task.Finding && strings.HasPrefix(first, "Location: ") {
-			s.Reason += " (at " + strings.TrimPrefix(first, "Location: ") + ")"
+		if location, ok := triage.Location(t); ok {
+			s.Reason += " (at " + location + ")"
 		}
 		s.Next = Request{"read it in `agentflow review list`, which shows how to reject or defer it; to accept it, run", decide + "accept"}
 	}
@@ -54,28 +54,29 @@ func (g graph) decision(d Detail) (Standing, bool) {
 
 // reviewed is the standing of a review that is blocked by its own findings, which
 // are what needs a person.
-func (g graph) reviewed(d Detail) (Standing, bool) {
-	all := g.flow.Findings(d.ID)
-	open := slices.DeleteFunc(slices.Clone(all), func(f task.Task) bool { return f.Status == task.Closed && !triage.Unfinished(g.flow, f) })
+func (b *Board) reviewed(t task.Task) (Standing, bool) {
+	all := b.graph.Findings(t.ID)
+	open := slices.DeleteFunc(slices.Clone(all), func(f task.Task) bool { return f.Status == task.Closed && !triage.Unfinished(b.graph, f) })
 	if len(open) == 0 {
 		return Standing{}, false
 	}
-	first := g.nodes[open[0].ID]
+	first := open[0]
 	reason := fmt.Sprintf("it stays open until its findings are decided: %d of %d are not", len(open), len(all))
-	return needs("", d.Status, reason, g.standing(Detail{Node: first}).Next.about(first)), true
+	return needs("", t.Status, reason, b.standing(first, holder.Run{}).Next.about(first)), true
 }
 
-func (g graph) gate(d Detail) Standing {
-	s := needs("", task.Blocked, "it is a gate that nobody has resolved", Request{"once its condition holds, run", "bd gate resolve " + ui.Word(d.ID)})
-	if d.Await == "" || d.Await == "human" {
+func (b *Board) gate(t task.Task) Standing {
+	s := needs("", task.Blocked, "it is a gate that nobody has resolved", Request{"once its condition holds, run", "bd gate resolve " + ui.Word(t.ID)})
+	if t.Await == "" || t.Await == "human" {
 		s.Need = Decision
 	}
-	if _, why, ok := strings.Cut(d.Item.Description, "Reason: "); ok {
+	// `bd gate create --reason` puts the reason into the description in this form.
+	if _, why, ok := strings.Cut(t.Description, "Reason: "); ok {
 		s.Reason += fmt.Sprintf(" (%q)", why)
 	}
 	var held []string
-	for _, i := range g.flow.Dependents(d.ID) {
-		held = append(held, g.named(i.ID))
+	for _, i := range b.graph.Dependents(t.ID) {
+		held = append(held, b.named(i.ID))
 	}
 	if len(held) > 0 {
 		s.Reason += "; it holds up " + ui.Some(held, 3)
@@ -92,28 +93,27 @@ func Watch(id string, ci task.CI) string {
 	return strings.Join(words, " ")
 }
 
-func (g graph) ci(d Detail) Standing {
-	ci, err := d.Item.CI()
+func (b *Board) ci(t task.Task) Standing {
+	ci, err := t.CI()
 	if err != nil {
-		f := finding.From(err)[0]
-		return needs(Blocked, task.Blocked, f.Problem, Remedy(f))
+		return unreadable(err)
 	}
 	if ci.State == "" {
 		branch := "the work"
-		if subjects := g.flow.Subjects(d.Item); len(subjects) == 1 {
+		if subjects := b.graph.Subjects(t); len(subjects) == 1 {
 			branch = cmp.Or(subjects[0].Work.Branch, branch)
 		}
 		return needs(CI, Ready, "it is a CI task, and no watcher has looked at a pull request for it", Request{
-			Advice: "push " + branch + ", open a pull request, and name that in `agentflow ci watch --bead " + ui.Word(d.ID) + " --pr NUMBER --repo OWNER/NAME`",
+			Advice: "push " + branch + ", open a pull request, and name that in `agentflow ci watch --bead " + ui.Word(t.ID) + " --pr NUMBER --repo OWNER/NAME`",
 		})
 	}
 	s := Standing{
-		State: task.Blocked, Need: CI, despiteWaits: true, Next: Request{"to look again, run", Watch(d.ID, ci)},
+		State: task.Blocked, Need: CI, despiteWaits: true, Next: Request{"to look again, run", Watch(t.ID, ci)},
 		Reason: fmt.Sprintf("CI %s for %s#%d: %s", ci.State, ci.Repo, ci.PR, ci.Reason),
 	}
 	switch {
 	case ci.State == task.CIFailed:
-		s.Next = g.afterFailure(d, ci)
+		s.Next = b.afterFailure(t, ci)
 	case ci.State != task.CIBlocked:
 		s.State, s.Need, s.despiteWaits = Ready, "", false
 	case ci.Next != "":
@@ -122,22 +122,23 @@ func (g graph) ci(d Detail) Standing {
 	return s
 }
 
-// afterFailure does not repeat the watcher's request, which the graph may have overtaken.
-func (g graph) afterFailure(d Detail, ci task.CI) Request {
-	line := g.flow.Subject(ci.Line)
-	diagnosis, _ := g.flow.Get(ci.Diagnosis)
-	recheck, _ := g.flow.Get(task.DerivedID(ci.Diagnosis, task.Recheck))
-	for _, i := range slices.Concat([]task.Task{diagnosis}, line.Tasks, []task.Task{recheck}) {
-		switch n := g.nodes[i.ID]; {
-		case i.ID == "", i.Status == task.Closed:
-		case i.Status == task.Open && len(g.waits(n)) == 0:
-			return Request{"let a pull take it, or run", g.launch(n)}.about(n)
+// afterFailure returns the next step for a CI task that failed. It works that out from
+// the graph, because the request that the watcher stored may be out of date.
+func (b *Board) afterFailure(t task.Task, ci task.CI) Request {
+	line := b.graph.Subject(ci.Line)
+	diagnosis, _ := b.graph.Get(ci.Diagnosis)
+	recheck, _ := b.graph.Get(task.DerivedID(ci.Diagnosis, task.Recheck))
+	for _, n := range slices.Concat([]task.Task{diagnosis}, line.Tasks, []task.Task{recheck}) {
+		switch {
+		case n.ID == "", n.Status == task.Closed:
+		case n.Status == task.Open && len(b.waits(n.ID)) == 0:
+			return Request{"let a pull take it, or run", b.launch(n)}.about(n)
 		default:
 			return Request{"see how it stands with", "agentflow beads explain " + ui.Word(n.ID)}.about(n)
 		}
 	}
 	if line.Work.Commit != ci.Head && line.Latest.Link.Kind == task.Fix {
-		return Request{"push " + line.Work.Branch + ", which has a fix; then run", Watch(d.ID, ci)}
+		return Request{"push " + line.Work.Branch + ", which has a fix; then run", Watch(t.ID, ci)}
 	}
-	return Request{"the diagnosis " + g.named(ci.Diagnosis) + " led to no change; read it, and run the checks again or push a fix; then run", Watch(d.ID, ci)}
+	return Request{"the diagnosis " + b.named(ci.Diagnosis) + " led to no change; read it, and run the checks again or push a fix; then run", Watch(t.ID, ci)}
 }

@@ -2,21 +2,19 @@ package explain
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
-	"agentflow/internal/run/runid"
 	"agentflow/internal/task"
-	"agentflow/launcher"
+	"agentflow/internal/workflow/holder"
 )
 
 // Ready is the State of a task that could start now.
 const Ready = "ready"
-
-const nothingInTheWay = "nothing holds it up"
 
 // A Need is why nothing will move until a person acts.
 type Need string
@@ -31,126 +29,133 @@ const (
 
 // A Standing is how a task stands if it waits for no other.
 type Standing struct {
-	State, Reason string
-	Next          Request
-	Need          Need
-	// despiteWaits is set if it holds whatever the task waits for.
+	// State is Ready, or a status.
+	State  task.Status
+	Reason string
+	Next   Request
+	Need   Need
+	// remarks is the part of a ready task's Reason that stays true while the task waits.
+	remarks string
+	// despiteWaits is set if the standing applies even while the task waits for others.
 	despiteWaits bool
 }
 
 // A Request is advice, which leads up to a command that can be pasted, if there is one.
 type Request struct{ Advice, Command string }
 
-func (r Request) String() string {
-	if r.Command == "" {
-		return r.Advice
-	}
-	return r.Advice + ": " + r.Command
-}
+func (r Request) String() string { return finding.Remedy(r).String() }
 
-func (r Request) about(n Node) Request {
+func (r Request) about(n task.Task) Request {
 	return Request{fmt.Sprintf("for %v, %s", n, r.Advice), r.Command}
 }
 
-// Remedy takes apart the next step of a finding.
-func Remedy(f finding.Finding) Request {
-	for _, program := range []string{"agentflow ", "bd ", "rm "} {
-		if advice, rest, ok := strings.Cut(f.Next, ": "+program); ok && !strings.Contains(rest, "; ") {
-			return Request{advice, program + rest}
-		}
-	}
-	return Request{Advice: f.Next}
+// unreadable returns the standing of a task whose labels or metadata have the faults in err.
+func unreadable(err error) Standing {
+	f := finding.From(err)[0]
+	return needs(Blocked, task.Blocked, f.Problem, Request(finding.RemedyOf(f, err)))
 }
 
-func needs(need Need, state, reason string, next Request) Standing {
+func needs(need Need, state task.Status, reason string, next Request) Standing {
 	return Standing{State: state, Reason: reason, Next: next, Need: need}
 }
 
-func (g graph) standing(d Detail) Standing {
-	if s, ok := g.decision(d); ok {
+// standing returns how t stands, leaving aside the tasks that it waits for. held is
+// the run that has claimed t.
+func (b *Board) standing(t task.Task, held holder.Run) Standing {
+	if s, ok := b.decision(t); ok {
 		return s
 	}
-	id := ui.Word(d.ID)
+	id := ui.Word(t.ID)
+	_, invalid := t.Validate()
+	_, undecodable := t.Decision()
+	invalid = errors.Join(invalid, t.Invalid, undecodable)
 	switch {
-	case d.Status == launcher.StatusClosed:
-		return needs("", d.Status, cmp.Or(d.CloseReason, "it was closed with no reason"), Request{"nothing; if there is more to do, run", "bd reopen " + id})
-	case d.Status == launcher.StatusInProgress:
-		return d.claim(g.now)
-	case g.deferred(d.Node) && d.DeferUntil.After(g.now):
-		return needs("", task.Deferred, "it is deferred until "+Stamp(d.DeferUntil), undefer(d.Node))
-	case g.deferred(d.Node):
-		return needs("", task.Deferred, "it is deferred, with no date", undefer(d.Node))
-	case d.Type == "gate":
-		return g.gate(d)
-	case d.NotWork != "":
-		return needs("", task.Blocked, "Beads does not offer "+d.NotWork+" as work", Request{"see to it yourself, and then run", "bd close " + id})
-	case len(d.Invalid) > 0:
-		return needs(Blocked, task.Blocked, d.Invalid[0].Problem, Remedy(d.Invalid[0]))
-	case d.Item.IsCI():
-		return g.ci(d)
-	case d.Status == launcher.StatusBlocked:
-		return g.blocked(d)
-	case d.Status != launcher.StatusOpen && d.Status != task.Deferred:
-		return needs("", d.Status, "its status is "+d.Status+", which no worker takes", Request{"if it is ready, run", "bd update " + id + " --status open"})
+	case t.Status == task.Closed:
+		return needs("", t.Status, cmp.Or(t.CloseReason, "it was closed with no reason"), Request{"nothing; if there is more to do, run", "bd reopen " + id})
+	case t.Status == task.InProgress:
+		return claimed(t, held, b.now)
+	case b.deferred(t) && t.DeferUntil.After(b.now):
+		return needs("", task.Deferred, "it is deferred until "+Stamp(t.DeferUntil), undefer(t))
+	case b.deferred(t):
+		return needs("", task.Deferred, "it is deferred, with no date", undefer(t))
+	case t.Type == task.Gate:
+		return b.gate(t)
+	case t.NotWork() != "":
+		return needs("", task.Blocked, "Beads does not offer "+t.NotWork()+" as work", Request{"see to it yourself, and then run", "bd close " + id})
+	case invalid != nil:
+		return unreadable(invalid)
+	case t.IsCI():
+		return b.ci(t)
+	case t.Status == task.Blocked:
+		return b.blocked(t)
+	case t.Status != task.Open && t.Status != task.Deferred:
+		return needs("", t.Status, "its status is "+string(t.Status)+", which no worker takes", Request{"if it is ready, run", "bd update " + id + " --status open"})
 	}
-	return g.ready(d)
+	return b.ready(t)
 }
 
-func (g graph) blocked(d Detail) Standing {
-	if s, ok := g.reviewed(d); ok {
+// blocked returns the standing of a task whose status is Blocked.
+func (b *Board) blocked(t task.Task) Standing {
+	if s, ok := b.reviewed(t); ok {
 		return s
 	}
-	d.Assignee = cmp.Or(d.Assignee, d.Last.Actor) // Whoever retries it becomes its writer.
-	return needs(Blocked, d.Status, cmp.Or(d.Last.lacks(), "it was marked blocked, and no run has said why"),
-		Request{cmp.Or(d.Last.request(), "read `bd show "+ui.Word(d.ID)+"`, and remove the cause") + "; then run", g.launch(d.Node) + " --retry"})
+	last := t.LastAttempt()
+	advice := cmp.Or(last.Request, "read `bd show "+ui.Word(t.ID)+"`, and remove the cause")
+	if last.FromWorker {
+		advice = fmt.Sprintf("consider the worker's request, %q", last.Request)
+	}
+	t.Assignee = cmp.Or(t.Assignee, last.Actor) // Whoever retries it becomes its writer.
+	return needs(Blocked, t.Status, cmp.Or(lacks(last), "it was marked blocked, and no run has said why"),
+		Request{advice + "; then run", b.launch(t) + " --retry"})
 }
 
-func (g graph) ready(d Detail) Standing {
-	s := Standing{State: Ready, Reason: nothingInTheWay, Next: Request{"run", g.launch(d.Node)}}
-	if d.Type == "epic" && len(g.children[d.ID]) > 0 {
+// ready returns the standing of a task that can be launched once it waits for no other.
+func (b *Board) ready(t task.Task) Standing {
+	var remarks []string
+	if link := t.Link; link.FirstCallUntil.After(b.now) {
+		remarks = append(remarks, link.FirstCall+", who reviewed the work before, has first call until "+Stamp(link.FirstCallUntil))
+	}
+	if last := t.LastAttempt(); last.Run != "" {
+		remarks = append(remarks, lacks(last))
+	}
+	s := Standing{State: Ready, Reason: "nothing holds it up", Next: Request{"run", b.launch(t)}, remarks: strings.Join(remarks, "; ")}
+	if t.Type == task.Epic && len(b.graph.Children(t.ID)) > 0 {
 		s.Reason = "all of its children are closed, so it is due a review"
-		s.Next.Advice = "close it without one with `bd close " + ui.Word(d.ID) + "`, or run"
+		s.Next.Advice = "close it without one with `bd close " + ui.Word(t.ID) + "`, or run"
 	}
-	if link := d.Item.Link; link.FirstCallUntil.After(g.now) {
-		s.Reason += "; " + link.FirstCall + ", who reviewed the work before, has first call until " + Stamp(link.FirstCallUntil)
-	}
-	if d.Last.Run != "" {
-		s.Reason += "; " + d.Last.lacks()
+	if s.remarks != "" {
+		s.Reason += "; " + s.remarks
 	}
 	return s
 }
 
-func (d Detail) claim(now time.Time) Standing {
-	release := "bd unclaim " + ui.Word(d.ID) + " --if-assignee " + ui.Word(d.Assignee)
+// claimed returns the standing of a task that is in progress.
+func claimed(t task.Task, held holder.Run, now time.Time) Standing {
+	release := "bd unclaim " + ui.Word(t.ID) + " --if-assignee " + ui.Word(t.Assignee)
 	switch {
-	case d.Live:
-		return needs("", d.Status, "run "+d.Run+" is working on it", Request{"wait for the run, which you can follow with", "agentflow runs logs -f " + d.Run})
-	case d.Known:
-		s := needs(DeadClaim, d.Status, "run "+d.Run+" claimed it, and its launcher is gone", Request{"run", "agentflow runs recover"})
+	case held.Live:
+		return needs("", t.Status, "run "+held.ID+" is working on it", Request{"wait for the run, which you can follow with", "agentflow runs logs -f " + held.ID})
+	case held.Local:
+		s := needs(DeadClaim, t.Status, "run "+held.ID+" claimed it, and its launcher is gone", Request{"run", "agentflow runs recover"})
 		s.despiteWaits = true
 		return s
-	case d.Assignee == "":
-		return needs("", d.Status, "it is marked in progress, and nobody holds it", Request{"if nobody is at work, run", "bd update " + ui.Word(d.ID) + " --status open"})
-	case d.Lease.After(now):
-		return needs("", d.Status, fmt.Sprintf("%s holds it, with a lease until %s", d.Assignee, Stamp(d.Lease)), Request{Advice: "ask " + d.owner() + " how it stands"})
+	case t.Assignee == "":
+		return needs("", t.Status, "it is marked in progress, and nobody holds it", Request{"if nobody is at work, run", "bd update " + ui.Word(t.ID) + " --status open"})
+	case t.LeaseEnd().After(now):
+		return needs("", t.Status, fmt.Sprintf("%s holds it, with a lease until %s", t.Assignee, Stamp(t.LeaseEnd())), Request{Advice: "ask " + t.Owner() + " how it stands"})
 	}
-	s := needs("", d.Status, d.Assignee+" holds it, and is not renewing the claim", Request{"ask " + d.owner() + ", and if the work has stopped, run", release})
-	if d.Expired {
+	s := needs("", t.Status, t.Assignee+" holds it, and is not renewing the claim", Request{"ask " + t.Owner() + ", and if the work has stopped, run", release})
+	if t.ClaimExpired(now) {
 		s.Need, s.despiteWaits = DeadClaim, true
 	}
 	return s
 }
 
-func (n Node) owner() string {
-	actor, _ := runid.SplitActor(n.Assignee)
-	return actor
-}
-
-// launch names the actor wherever another might be refused.
-func (g graph) launch(n Node) string {
-	command, actor := "agentflow launch "+ui.Word(n.ID), cmp.Or(n.owner(), n.Item.Link.FirstCall)
-	if actor == "" && g.flow.Role(n.Item) == task.RoleReviewer {
-		actor = Reviewer(g.flow, n.Item)
+// launch returns the command that launches n. It names an actor if another one might be refused.
+func (b *Board) launch(n task.Task) string {
+	command, actor := "agentflow launch "+ui.Word(n.ID), cmp.Or(n.Owner(), n.Link.FirstCall)
+	if actor == "" && b.graph.Role(n).Traits().NeedsVerdict {
+		actor = Reviewer(b.graph, n)
 	}
 	if actor == "" {
 		return command
@@ -168,32 +173,17 @@ func Reviewer(g *task.Graph, review task.Task) string {
 	return actor
 }
 
-func undefer(n Node) Request {
+func undefer(n task.Task) Request {
 	return Request{"wait, or end the deferral with", "bd update " + ui.Word(n.ID) + " --defer '' --status open"}
 }
 
 // Stamp spells a time alike on every machine.
 func Stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
-func (o Outcome) lacks() string {
-	if o.Run == "" {
+// lacks says why an attempt did not close its task. It returns "" for a zero attempt.
+func lacks(a task.Attempt) string {
+	if a.Run == "" {
 		return ""
 	}
-	return fmt.Sprintf("run %s left it without evidence: %s (checks: %s)", o.Run, o.Reason, cmp.Or(o.Checks, "none run"))
-}
-
-// request is the run's own next request, less the commands that it offers after that.
-func (o Outcome) request() string {
-	next := o.Next
-	for {
-		i := strings.LastIndex(next, "; to ")
-		if i < 0 || !strings.Contains(next[i:], ": agentflow ") && !strings.HasPrefix(next[i:], "; to try again: ") {
-			break
-		}
-		next = next[:i]
-	}
-	if next != "" && strings.HasPrefix(o.Reason, "the worker reports: ") {
-		return fmt.Sprintf("consider the worker's request, %q", next)
-	}
-	return strings.Replace(next, "the run's record", "the record of run "+o.Run, 1)
+	return fmt.Sprintf("run %s left it without evidence: %s (checks: %s)", a.Run, a.Reason, cmp.Or(a.Checks, "none run"))
 }

@@ -2,13 +2,13 @@ package task
 
 import "slices"
 
-// A Context is what a launch needs to know of the graph around one item.
+// A Context is what a launch needs to know of the graph around one task.
 type Context struct {
 	Item Task
 	// Role is as Graph.Role gives it, and Subjects as Graph.Subjects does.
 	Role     Role
 	Subjects []Subject
-	// Own is the line that the item writes to, if it is run as a writer.
+	// Own is the line that the task writes to, if it is run as a writer.
 	Own Subject
 	// Builds holds the proved work of the other lines that it depends on.
 	Builds []Subject
@@ -19,13 +19,13 @@ type Context struct {
 	// Since holds, for each file of the subjects' work in place, the digest that
 	// the last proved run to change it left.
 	Since map[string]string
-	// Stood says that the item is a review that was reopened after it let the work pass.
+	// Stood says that the task is a review that was reopened after it let the work pass.
 	Stood bool
-	// OpenFindings counts the item's findings that are not closed.
+	// OpenFindings counts the task's findings that are not closed.
 	OpenFindings int
 }
 
-// Setting describes i, whose work comes after that of dependsOn.
+// Setting returns the Context of i. dependsOn is as Graph.DependsOn returns it.
 func (g *Graph) Setting(i Task, dependsOn []string) Context {
 	s := Context{Item: i, Role: g.Role(i), Subjects: g.Subjects(i), Own: g.Subject(i.WritesTo())}
 	seen := map[string]bool{s.Own.Line: true}
@@ -45,6 +45,7 @@ func (g *Graph) Setting(i Task, dependsOn []string) Context {
 	return s
 }
 
+// accepted returns the findings and fixes whose work a recheck is to look at.
 func (g *Graph) accepted(recheck Task) (found []Task) {
 	for _, id := range recheck.After {
 		if i, _ := g.Get(id); i.Amends() {
@@ -57,7 +58,8 @@ func (g *Graph) accepted(recheck Task) (found []Task) {
 	return found
 }
 
-// reviewed prefers the review that the recheck came from to the latest one.
+// reviewed returns the line as the review that led to the recheck saw it. If no such
+// review saw the line, it uses the latest one that did.
 func (g *Graph) reviewed(recheck Task) Work {
 	line, seen := recheck.Link.Line, map[string]bool{}
 	for i := recheck; i.Link.Origin != "" && !seen[i.ID]; {
@@ -75,6 +77,7 @@ func (g *Graph) reviewed(recheck Task) Work {
 	return Work{}
 }
 
+// lastDigests returns Context.Since for these subjects.
 func (g *Graph) lastDigests(subjects []Subject) map[string]string {
 	digests, runs := map[string]string{}, map[string]string{}
 	for _, s := range subjects {

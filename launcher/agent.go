@@ -4,21 +4,25 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 
+	"agentflow/assets"
 	"agentflow/internal/agent"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/job"
 	"agentflow/internal/network/broker"
+	"agentflow/launcher/internal/session"
+	"agentflow/launcher/internal/verdict"
+	"agentflow/launcher/internal/workdir"
 	"agentflow/sandbox"
 )
 
 // An agentRun is one run of a provider's CLI.
 type agentRun struct {
 	*job.Agent
+	// state is the CLI's private folder.
 	state      string
 	invocation agent.Invocation
 	// port, token and broker are unset if the worker holds its own credential.
@@ -30,27 +34,26 @@ type agentRun struct {
 	events *agent.Stream
 }
 
-// checkBrief refuses an agent that would be told nothing.
-func (l *launch) checkBrief() error {
-	if l.job.Agent == nil || l.task != nil || strings.TrimSpace(l.Prompt) != "" {
-		return nil
-	}
-	return finding.Finding{Code: finding.PromptMissing, Problem: "the agent has been given nothing to do", Next: `name a task, or pass --prompt "TEXT"`}
-}
-
-// prepareAgent fills the CLI's private state folder, and adds it to spec.
-func (l *launch) prepareAgent(spec *sandbox.Spec) (a *agentRun, err error) {
-	a = &agentRun{Agent: l.job.Agent, state: filepath.Join(l.record.Dir, "agent")}
+// prepareAgent fills the CLI's private state folder, and adds it to spec. After an
+// error the caller must still close the result.
+func prepareAgent(s *session.Session, j *job.Job, layout workdir.Layout, brief string, spec *sandbox.Spec) (a *agentRun, err error) {
+	a = &agentRun{Agent: j.Agent, state: filepath.Join(s.Journal.Dir, workdir.AgentDir)}
 	if err := os.Mkdir(a.state, 0o700); err != nil {
 		return a, err
 	}
 	launch := agent.Launch{
-		Install: a.Install, Login: a.Login, State: a.state, Cache: a.Cache, Dir: spec.Dir, Workspace: l.place.Root,
-		Model: a.Model, Role: string(l.job.Role), Brief: l.brief(), Instructions: a.Instructions,
-		Assets: l.assetsForAgent(), Getenv: func(name string) string { return job.Lookup(l.job.WorkerEnv, name) },
+		Install: a.Install, Login: a.Login, State: a.state, Cache: a.Cache, Dir: spec.Dir, Workspace: layout.Place.Root,
+		Model: a.Model, Role: string(j.Role), Brief: brief, Instructions: a.Instructions,
+		Getenv: func(name string) string { return job.Lookup(j.WorkerEnv, name) },
+	}
+	for i, asset := range j.Assets() {
+		launch.Assets = append(launch.Assets, agent.Asset{
+			Name: asset.Name, Kind: asset.Kind, Path: asset.Path, Servers: asset.Servers, Optional: asset.State == assets.Inert,
+			Copy: layout.AssetCopies[i], Root: layout.Place.Abs(asset.Path),
+		})
 	}
 	if a.Login == nil {
-		l.say("the worker holds its own credential, so requests and tokens are not limited")
+		s.Say("the worker holds its own credential, so requests and tokens are not limited")
 	} else {
 		if a.port, err = spec.AddPort(); err != nil {
 			return a, err
@@ -62,7 +65,7 @@ func (l *launch) prepareAgent(spec *sandbox.Spec) (a *agentRun, err error) {
 		return a, err
 	}
 	for _, unused := range a.invocation.Unused {
-		l.result.Findings = append(l.result.Findings, finding.Finding{
+		s.Report(finding.Finding{
 			Code: finding.AssetUnused, Problem: unused, Next: "if the work needs it, use another provider; see docs/providers.md",
 		})
 	}
@@ -71,7 +74,7 @@ func (l *launch) prepareAgent(spec *sandbox.Spec) (a *agentRun, err error) {
 	for _, p := range a.invocation.ReadOnly {
 		spec.Rules = append(spec.Rules, sandbox.Rule{Path: p, Access: sandbox.Read})
 	}
-	a.events = a.NewStream(a.state, func(line string) { l.say(a.Name + ": " + line) })
+	a.events = a.NewStream(a.state, func(line string) { s.Say(a.Name + ": " + line) })
 	return a, nil
 }
 
@@ -106,15 +109,14 @@ func (a *agentRun) Write(p []byte) (int, error) {
 	return a.events.Write(p)
 }
 
-// runAgent runs c as the provider's CLI, until it ends or the broker stops it.
-func (l *launch) runAgent(ctx context.Context, w *worker, c command, e *evidence) (err error) {
-	a := w.agent
-	c.argv, c.env, c.stdout, c.watched = a.invocation.Argv, job.Overlay(c.env, a.invocation.Env), a, true
+// run runs c as the provider's CLI, until it ends or the broker stops it.
+func (a *agentRun) run(ctx context.Context, s *session.Session, box *sandbox.Box, c command) (worker verdict.Worker, err error) {
+	c.argv, c.env, c.stdout, c.outputIsOptional = a.invocation.Argv, job.Overlay(c.env, a.invocation.Env), a, true
 	if c.stderr != nil {
 		c.stderr = &ui.Escaper{To: c.stderr}
 	}
 	if c.stdin, err = pipeOf(a.invocation.Stdin); err != nil {
-		return err
+		return worker, err
 	}
 	defer c.stdin.Close()
 	ctx, stop := context.WithCancelCause(ctx)
@@ -123,17 +125,28 @@ func (l *launch) runAgent(ctx context.Context, w *worker, c command, e *evidence
 		go func() {
 			select {
 			case <-a.broker.Stopped():
-				stop(brokerStop{*a.broker.Stop()})
+				stop(verdict.BrokerStop{Stop: *a.broker.Stop()})
 			case <-ctx.Done():
 			}
 		}()
 	}
-	if e.worker, err = runCommand(ctx, w.box, c); err == nil {
-		l.noteAgent(a, e)
+	if worker.Ending, err = c.run(ctx, box); err != nil {
+		return worker, err
 	}
-	return err
+	worker.Agent, s.Result.Agent = a.finishEvents()
+	if a.broker == nil {
+		return worker, nil
+	}
+	usage, stopped := a.finishBroker(worker.Agent.Ending == agent.Failed)
+	s.Result.Usage = usage
+	// The CLI may have given up before the launcher could stop it.
+	if stopped != nil && worker.Cause == nil {
+		worker.Cause = verdict.BrokerStop{Stop: *stopped}
+	}
+	return worker, nil
 }
 
+// pipeOf returns a file from which data can be read.
 func pipeOf(data []byte) (*os.File, error) {
 	r, w, err := os.Pipe()
 	if err == nil {
@@ -145,30 +158,31 @@ func pipeOf(data []byte) (*os.File, error) {
 	return r, err
 }
 
-func (l *launch) noteAgent(a *agentRun, e *evidence) {
+// finishEvents returns what the CLI said about its run, for the verdict and for the result.
+func (a *agentRun) finishEvents() (*agent.Result, *Agent) {
 	a.mu.Lock()
+	defer a.mu.Unlock()
 	said := a.events.Finish()
-	a.mu.Unlock()
-	e.agent = &said
-	l.result.Agent = &Agent{
+	return &said, &Agent{
 		Provider: a.Name, Version: a.Version, Ending: said.Ending, Session: said.Session, Message: said.Final, CostUSD: said.CostUSD,
 		Tokens: Tokens{Input: max(said.InputTokens-said.CachedTokens, 0), Cached: said.CachedTokens, Output: said.OutputTokens},
 	}
-	if a.broker == nil {
-		return
-	}
+}
+
+// finishBroker closes the broker, and returns what it counted and why it stopped the run,
+// if it did. If the CLI failed after the provider had throttled it, that counts as a stop.
+func (a *agentRun) finishBroker(cliFailed bool) (*Usage, *broker.Stop) {
 	a.broker.Close()
 	used, stop := a.broker.Usage(), a.broker.Stop()
-	l.result.Usage = &Usage{Requests: used.Requests, Tokens: Tokens{Input: used.InputTokens, Cached: used.CachedTokens, Output: used.OutputTokens}}
-	l.result.Usage.Estimated = a.broker.Estimated()
-	if stop == nil && said.Ending == agent.Failed {
+	usage := &Usage{
+		Requests: used.Requests, Estimated: a.broker.Estimated(),
+		Tokens: Tokens{Input: used.InputTokens, Cached: used.CachedTokens, Output: used.OutputTokens},
+	}
+	if stop == nil && cliFailed {
 		stop = a.broker.Throttled()
 	}
 	if stop != nil {
-		l.result.Usage.Stop, l.result.Usage.RetryAt = stop.Cause, stop.RetryAt
-		// The CLI may have given up before the launcher could stop it.
-		if e.worker.cause == nil {
-			e.worker.cause = brokerStop{*stop}
-		}
+		usage.Stop, usage.RetryAt = stop.Cause, stop.RetryAt
 	}
+	return usage, stop
 }

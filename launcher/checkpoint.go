@@ -1,8 +1,6 @@
 package launcher
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -13,71 +11,126 @@ import (
 	"agentflow/internal/run"
 	"agentflow/internal/run/report"
 	"agentflow/internal/run/runid"
+	"agentflow/launcher/internal/session"
 )
 
 const (
-	// A run may send this many checkpoints at once, and earns more with time.
-	// That bounds its journal.
-	checkpointBurst = 500
-	checkpointEarn  = 10 * time.Second
-	// The pause after each write to the task doubles, between these two.
+	// A run may send checkpointBurst checkpoints at once, and one more for each
+	// checkpointInterval that passes. That limits the size of its journal.
+	checkpointBurst    = 500
+	checkpointInterval = 10 * time.Second
+	// The pause after each write to the task doubles, from firstPause up to longestPause.
 	firstPause, longestPause = 2 * time.Second, 5 * time.Minute
 )
 
-// checkpoints is what a run knows of its own, and of the one that it goes on from.
+// checkpoints holds a run's own checkpoints, and the one that the run goes on from.
 type checkpoints struct {
+	s      *session.Session
+	taskID string
+	// resumed is the earlier attempt's checkpoint that goes into the brief, or nil.
 	resumed *report.Saved
-	count   int
-	first   time.Time
-	// latest is the last one journalled, and fresh tells of a new one.
+	// count is how many the worker has sent, and first is when it sent the first.
+	count int
+	first time.Time
+	// latest is the last one in the journal. fresh receives a value when there is a new one.
 	latest atomic.Pointer[report.Saved]
 	fresh  chan struct{}
 }
 
-// takeCheckpoint runs on the report socket's goroutine.
-func (l *launch) takeCheckpoint(state report.State) error {
-	state, err := state.Admit(l.Task, l.screen)
+// openCheckpoints chooses the checkpoint for the brief: one that the task's last run
+// could not store, or else the newest on the task that passes the secret filter.
+func openCheckpoints(s *session.Session, t *selectedTask) *checkpoints {
+	c := &checkpoints{s: s, fresh: make(chan struct{}, 1)}
+	if t == nil {
+		return c
+	}
+	c.taskID = t.ID
+	if saved, ok := c.unstoredIn(t.LastRun); ok {
+		c.resumed = &saved
+		s.Warn(finding.RecordFailed, c.journal(saved))
+		s.Say("going on from the checkpoint in the record of run " + saved.Run)
+		return c
+	}
+	for i, comment := range slices.Backward(t.Checkpoints) {
+		saved, err := report.ParseComment(comment, t.ID, s.Secrets)
+		if err == nil {
+			c.resumed = &saved
+			s.Say("going on from the checkpoint of run " + saved.Run)
+			break
+		}
+		if i == len(t.Checkpoints)-1 {
+			s.Report(finding.Finding{
+				Code: finding.CheckpointIgnored, Problem: "the task's newest checkpoint was left out of the brief: " + err.Error(),
+				Next: "look at it with: bd comments " + ui.Word(t.ID),
+			})
+		}
+	}
+	return c
+}
+
+// unstoredIn returns the checkpoint that an earlier run journalled and may not have stored on the task.
+func (c *checkpoints) unstoredIn(runID string) (saved report.Saved, ok bool) {
+	if !runid.Valid(runID) {
+		return saved, false
+	}
+	past, err := run.Open(c.s.StateDir, runID)
+	if err != nil {
+		return saved, false // It ran on another machine, or long ago.
+	}
+	unstored := past.State().UnstoredCheckpoint
+	if unstored == nil {
+		return saved, false
+	}
+	saved, err = report.ParseComment(unstored.Comment(), c.taskID, c.s.Secrets)
+	return saved, err == nil
+}
+
+// accept journals a checkpoint that the worker has sent. It runs on the report socket's goroutine.
+func (c *checkpoints) accept(state report.State) error {
+	state, err := state.Admit(c.taskID, c.s.Secrets)
 	if err != nil {
 		return err
 	}
-	c := &l.checkpoints
 	if c.count == 0 {
 		c.first = time.Now()
 	}
-	if c.count >= checkpointBurst+int(time.Since(c.first)/checkpointEarn) {
-		return fmt.Errorf("this run has sent %d checkpoints, and may now send one every %s; the last one is kept", c.count, checkpointEarn)
+	if c.count >= checkpointBurst+int(time.Since(c.first)/checkpointInterval) {
+		return fmt.Errorf("this run has sent %d checkpoints, and may now send one every %s; the last one is kept", c.count, checkpointInterval)
 	}
-	if err := l.journalCheckpoint(state.Save(l.record.ID, c.count+1)); err != nil {
+	if err := c.journal(state.Save(c.s.Journal.ID, c.count+1)); err != nil {
 		return fmt.Errorf("the checkpoint was not kept: %w", err)
 	}
 	c.count++
 	return nil
 }
 
-func (l *launch) journalCheckpoint(saved report.Saved) error {
-	if err := l.record.Intend("checkpoint", saved); err != nil {
+func (c *checkpoints) journal(saved report.Saved) error {
+	if err := c.s.Journal.Intend(run.Checkpoint.With(saved)); err != nil {
 		return err
 	}
-	l.checkpoints.latest.Store(&saved)
+	c.latest.Store(&saved)
 	select {
-	case l.checkpoints.fresh <- struct{}{}:
+	case c.fresh <- struct{}{}:
 	default:
 	}
 	return nil
 }
 
-// storeCheckpoints copies the latest checkpoint to the task, at growing
-// intervals, until flush is called. That stores the last one.
-func (l *launch) storeCheckpoints(held hold) (flush func()) {
-	if held.claim == nil {
+// copyToTask copies the latest checkpoint to the task, at growing intervals, until
+// flush is called. flush stores the last one.
+func (c *checkpoints) copyToTask(l *lease) (flush func()) {
+	if l.held == nil {
 		return func() {}
 	}
 	var stored *report.Saved
-	store := func() (err error) {
-		if latest := l.checkpoints.latest.Load(); latest != stored {
-			if err = l.storeCheckpoint(held.ctx, *held.claim, *latest); err == nil {
-				stored = latest
-			}
+	store := func() error {
+		latest := c.latest.Load()
+		if latest == stored {
+			return nil
+		}
+		err := l.held.storeCheckpoint(l.ctx, *latest)
+		if err == nil {
+			stored = latest
 		}
 		return err
 	}
@@ -85,11 +138,11 @@ func (l *launch) storeCheckpoints(held hold) (flush func()) {
 	go func() {
 		defer close(stopped)
 		for pause, failed := firstPause, false; ; pause = min(2*pause, longestPause) {
-			if !failed && !comes(l.checkpoints.fresh, stop) {
+			if !failed && !comesBefore(c.fresh, stop) {
 				return
 			}
 			failed = store() != nil
-			if !comes(time.After(pause), stop) {
+			if !comesBefore(time.After(pause), stop) {
 				return
 			}
 		}
@@ -97,99 +150,16 @@ func (l *launch) storeCheckpoints(held hold) (flush func()) {
 	return func() {
 		close(stop)
 		<-stopped
-		l.warnUnstored(store())
+		l.held.warnUnstoredCheckpoint(store())
 	}
 }
 
-// comes waits for event, and reports whether it came before stop.
-func comes[T any](event <-chan T, stop <-chan struct{}) bool {
+// comesBefore waits for event or stop, and reports whether event came first.
+func comesBefore[T any](event <-chan T, stop <-chan struct{}) bool {
 	select {
 	case <-event:
 		return true
 	case <-stop:
 		return false
 	}
-}
-
-// A checkpointID is the data of the event "checkpoint-stored".
-type checkpointID struct {
-	Run    string `json:"run"`
-	Number int    `json:"number"`
-}
-
-func (l *launch) storeCheckpoint(ctx context.Context, c Claim, saved report.Saved) error {
-	err := l.tracker.Checkpoint(context.WithoutCancel(ctx), c, saved.Comment())
-	if err == nil {
-		// Without this event it is only offered again, which changes nothing.
-		_ = l.record.Note("checkpoint-stored", checkpointID{saved.Run, saved.Number})
-	}
-	return err
-}
-
-func (l *launch) warnUnstored(err error) {
-	if err != nil && !errors.Is(err, ErrClaimLost) {
-		l.result.Findings = append(l.result.Findings, finding.Finding{
-			Code: finding.CheckpointUnstored, Problem: "the last checkpoint is in the run's record, but not on the task: " + firstLine(err.Error()),
-			Next: "make the next attempt on this machine, which finds it there",
-		})
-	}
-}
-
-// unstored returns the checkpoint that a run journalled and may not have stored.
-func unstored(past *run.Record) (saved report.Saved, ok bool) {
-	var id checkpointID
-	past.Last("checkpoint-stored", &id)
-	ok = past.Last("checkpoint", &saved)
-	return saved, ok && id != checkpointID{saved.Run, saved.Number}
-}
-
-// deliverCheckpoint is for recovery, while the dead run's claim still stands.
-func (l *launch) deliverCheckpoint(ctx context.Context, c Claim, past *run.Record) {
-	if saved, ok := unstored(past); ok {
-		l.warnUnstored(l.storeCheckpoint(ctx, c, saved))
-	}
-}
-
-// findCheckpoint chooses the checkpoint for the brief: one that the task's last
-// run could not store, or else the newest on the task that passes the screen.
-func (l *launch) findCheckpoint() {
-	l.checkpoints.fresh = make(chan struct{}, 1)
-	if l.task == nil {
-		return
-	}
-	if saved, ok := l.leftInRecord(); ok {
-		l.checkpoints.resumed = &saved
-		l.warn(finding.RecordFailed, l.journalCheckpoint(saved))
-		l.say("going on from the checkpoint in the record of run " + saved.Run)
-		return
-	}
-	for i, comment := range slices.Backward(l.task.Checkpoints) {
-		saved, err := report.ParseComment(comment, l.Task, l.screen)
-		if err == nil {
-			l.checkpoints.resumed = &saved
-			l.say("going on from the checkpoint of run " + saved.Run)
-			return
-		}
-		if i == len(l.task.Checkpoints)-1 {
-			l.result.Findings = append(l.result.Findings, finding.Finding{
-				Code: finding.CheckpointIgnored, Problem: "the task's newest checkpoint was left out of the brief: " + err.Error(),
-				Next: "look at it with: bd comments " + ui.Word(l.Task),
-			})
-		}
-	}
-}
-
-func (l *launch) leftInRecord() (report.Saved, bool) {
-	if !runid.Valid(l.task.LastRun) {
-		return report.Saved{}, false
-	}
-	past, err := run.Open(l.stateDir, l.task.LastRun)
-	if err != nil {
-		return report.Saved{}, false // It ran on another machine, or long ago.
-	}
-	saved, ok := unstored(past)
-	if ok {
-		saved, err = report.ParseComment(saved.Comment(), l.Task, l.screen)
-	}
-	return saved, ok && err == nil
 }

@@ -2,109 +2,111 @@ package launcher
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
-	"fmt"
-	"time"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/run"
+	"agentflow/internal/run/report"
+	"agentflow/internal/run/runid"
 	"agentflow/internal/task"
+	"agentflow/internal/task/triage"
+	"agentflow/launcher/internal/session"
 )
 
-// Beads grants a lease of five minutes. Renewing it costs a third of a second
-// of processor time, so this interval keeps a waiting launcher under 1% of a core.
-var renewEvery, renewWithin = 40 * time.Second, 4 * time.Minute
-
-var errLeaseLapsed = errors.New("the claim on the task could not be renewed")
-
-// A hold is a claim that is being kept alive. Without a task it holds nothing.
-type hold struct {
-	// ctx ends when the launch's does, or when the claim is lost.
-	ctx   context.Context
-	claim *Claim
-	// stop ends the renewals.
-	stop func()
+// A heldTask is a task that a run has claimed. A launch and a recovery both write
+// to the task through it.
+type heldTask struct {
+	s       *session.Session
+	tracker Tracker
+	claim   Claim
 }
 
-// claimRecord is what a journal needs in order to undo a claim.
-type claimRecord struct {
-	Task             string `json:"task"`
-	Actor            string `json:"actor"`
-	Attempt          int    `json:"attempt"`
-	PreviousStatus   string `json:"previous_status"`
-	PreviousAssignee string `json:"previous_assignee"`
-	PreviousAttempts int    `json:"previous_attempts"`
-	PreviousRun      string `json:"previous_run"`
-	Store            string `json:"store"`
-	// Unfinished is for the task, if the run dies after changing something.
-	Unfinished *task.Evidence `json:"unfinished,omitempty"`
-}
-
-func (l *launch) claim(ctx context.Context) (hold, error) {
-	if l.task == nil {
-		return hold{ctx: ctx}, ctx.Err()
-	}
-	c := Claim{Task: *l.task, Actor: l.Actor + "/" + l.record.ID, Run: l.record.ID, Attempt: l.attemptsUsed() + 1}
-	l.notePulled()
-	if err := l.takeClaim(ctx, c); err != nil {
-		return hold{}, err
-	}
-	l.say(fmt.Sprintf("claimed %s (%s), attempt %d of %d", c.Task.ID, c.Task.Title, c.Attempt, l.job.Attempts))
-	held, lose := context.WithCancelCause(ctx)
-	renewing, stop := context.WithCancel(context.WithoutCancel(ctx))
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		lose(keepAlive(renewing, l.tracker, c))
-	}()
-	return hold{ctx: held, claim: &c, stop: func() { stop(); <-done }}, nil
-}
-
-func (l *launch) takeClaim(ctx context.Context, c Claim) error {
-	store, err := l.tracker.Store()
-	if err == nil {
-		err = l.record.Intend("claiming", claimRecord{c.Task.ID, c.Actor, c.Attempt, c.Task.Status, c.Task.Assignee, c.Task.Attempts, c.Task.LastRun, store, l.unfinished()})
-	}
+// take journals the claim and then makes it. unfinished is as in run.Claim.
+func (h *heldTask) take(ctx context.Context, unfinished *task.Evidence) error {
+	c := h.claim
+	store, err := h.tracker.Store()
 	if err != nil {
 		return err
 	}
-	err = l.tracker.Claim(ctx, c)
-	l.owesOutcome = err == nil || finding.Has(err, finding.ClaimStranded)
+	if err := h.s.Journal.Intend(run.Claiming.With(run.Claim{
+		Task: c.Task.ID, Actor: c.Actor, Attempt: c.Attempt, Store: store, Unfinished: encodeEvidence(unfinished),
+		PreviousStatus: c.Task.Status, PreviousAssignee: c.Task.Assignee, PreviousAttempts: c.Task.Attempts, PreviousRun: c.Task.LastRun,
+	})); err != nil {
+		return err
+	}
+	err = h.tracker.Claim(ctx, c)
+	h.s.OutcomePending = err == nil || finding.Has(err, finding.ClaimStranded)
 	if err == nil {
-		l.note("claimed", nil)
-	} else if !l.owesOutcome {
-		l.note("unclaimed", nil)
+		h.s.Note(run.Claimed)
+	} else if !h.s.OutcomePending {
+		h.s.Note(run.Unclaimed)
 	}
 	return err
 }
 
-// keepAlive renews until ctx ends. It bears with errors only while the lease is
-// certain to hold.
-func keepAlive(ctx context.Context, tracker Tracker, c Claim) error {
-	for renewed := time.Now(); ; {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(renewEvery):
-		}
-		asked := time.Now()
-		// A renewal is a write to the graph, and so is not cut short by ctx.
-		call, cancel := context.WithDeadline(context.WithoutCancel(ctx), later(renewed.Add(renewWithin), asked.Add(renewEvery)))
-		err := tracker.Renew(call, c)
-		cancel()
-		switch {
-		case err == nil:
-			renewed = asked
-		case errors.Is(err, ErrClaimLost):
-			return err
-		case time.Since(renewed) >= renewWithin:
-			return fmt.Errorf("%w: %s", errLeaseLapsed, firstLine(err.Error()))
-		}
+func (h *heldTask) storeCheckpoint(ctx context.Context, saved report.Saved) error {
+	err := h.tracker.Checkpoint(context.WithoutCancel(ctx), h.claim, saved.Comment())
+	if err == nil {
+		// Without this event the checkpoint is only offered again, which changes nothing.
+		h.s.NoteInBackground(run.CheckpointStored.With(run.CheckpointID{Run: saved.Run, Number: saved.Number}))
+	}
+	return err
+}
+
+func (h *heldTask) warnUnstoredCheckpoint(err error) {
+	if err != nil && !errors.Is(err, ErrClaimLost) {
+		h.s.Report(finding.Finding{
+			Code:    finding.CheckpointUnstored,
+			Problem: "the last checkpoint is in the run's record, but not on the task: " + ui.FirstLine(err.Error()),
+			Next:    "make the next attempt on this machine, which finds it there",
+		})
 	}
 }
 
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
+// fileReported creates a task for each finding and proposal, and none twice. Call it
+// before the claim ends, so that nobody decides on only a part of them.
+func (h *heldTask) fileReported(ctx context.Context, entries []report.Entry) error {
+	if len(entries) == 0 {
+		return nil
 	}
-	return b
+	filer, ok := h.tracker.(taskFiler)
+	if !ok {
+		return errCannotFile
+	}
+	actor, _ := runid.SplitActor(h.claim.Actor)
+	return triage.File(context.WithoutCancel(ctx), filer, h.claim.Task.ID, actor, h.claim.Run, entries)
+}
+
+// journalOutcome comes before the outcome is written to the task, so that a recovery
+// writes the very same one. A journal that cannot be written is no reason to leave
+// the task claimed, so that is only a warning.
+func (h *heldTask) journalOutcome(o Outcome) {
+	h.s.Warn(finding.RecordFailed, h.s.Journal.Intend(run.Finishing.With(run.Outcome{
+		Status: o.Status, Reason: o.Reason, Comment: o.Comment, Attempts: o.Attempts, Evidence: encodeEvidence(o.Evidence),
+	})))
+}
+
+// notStarted returns the outcome that gives the task back as it was before the claim.
+func (h *heldTask) notStarted() Outcome {
+	c := h.claim
+	return Outcome{Status: c.Task.Status, Attempts: c.Task.Attempts, Comment: "agentflow run " + c.Run + ": the worker was not started."}
+}
+
+// encodeEvidence returns evidence as the journal stores it. e may be nil.
+func encodeEvidence(e *task.Evidence) json.RawMessage {
+	if e == nil {
+		return nil
+	}
+	data, _ := json.Marshal(e) // It holds only strings and numbers.
+	return data
+}
+
+// decodeEvidence is the reverse of encodeEvidence.
+func decodeEvidence(data json.RawMessage) (e *task.Evidence, err error) {
+	if len(data) > 0 {
+		err = json.Unmarshal(data, &e)
+	}
+	return e, err
 }

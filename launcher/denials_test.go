@@ -4,17 +4,21 @@ import (
 	"testing"
 
 	"agentflow/internal/job"
+	"agentflow/internal/run"
+	"agentflow/launcher/internal/session"
 )
 
 func TestLocalServersIsNamedOnceAndOnlyWhenItIsOff(t *testing.T) {
-	failed := evidence{plain: true, trail: denialTrail{tag: "tag", bindInOutput: true}}
-	failed.worker.Status = 1
 	for localServers, want := range map[bool]int{false: 1, true: 0} {
-		l := &launch{job: &job.Job{LocalServers: localServers}}
-		l.hintAtBindInOutput(failed)
-		l.hintAtLocalServers()
-		if len(l.result.Findings) != want {
-			t.Errorf("with local_servers %v: got %+v", localServers, l.result.Findings)
+		s, j := session.New("", nil), &job.Job{LocalServers: localServers}
+		work := collected{trail: denialTrail{tag: "tag", bindInOutput: true}}
+		work.worker.Status = 1
+		s.Journal = &run.Journal{}
+		runChecks(t.Context(), s, plan{Job: j}, nil, work)
+		once := len(s.Result.Findings)
+		hintAtLocalServers(s, j)
+		if once != want || len(s.Result.Findings) != want {
+			t.Errorf("with local_servers %v: got %+v", localServers, s.Result.Findings)
 		}
 	}
 }

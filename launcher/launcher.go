@@ -1,9 +1,11 @@
-// Package launcher runs one worker, from preflight to the record of its outcome:
+// Package launcher runs one worker, from preflight to the record of its outcome.
 //
-//	select, preflight, confine, probe, claim, run, reap, sweep, checks, record
+// The function attempt in this file is the whole sequence. Each step takes the values
+// of earlier steps, so the steps cannot run in another order. Nothing is claimed until
+// the sandbox is proved, and a task is closed only on what the launcher measured itself.
 //
-// Nothing is claimed until the sandbox is proved, and a task is closed only on
-// what the launcher measured itself.
+// [Recover] finishes what a killed launcher left undone. [Wait] holds a command to a
+// wait contract, with no sandbox.
 package launcher
 
 import (
@@ -12,15 +14,10 @@ import (
 	"errors"
 	"io"
 	"os"
-	"time"
 
-	"agentflow/internal/base/finding"
-	"agentflow/internal/base/redact"
-	"agentflow/internal/job"
-	"agentflow/internal/run"
-	"agentflow/internal/task/triage"
-	"agentflow/internal/workspace/inplace"
-	"agentflow/internal/workspace/worktree"
+	"agentflow/launcher/internal/session"
+	"agentflow/launcher/internal/verdict"
+	"agentflow/launcher/internal/workdir"
 	"agentflow/preflight"
 	"agentflow/sandbox"
 )
@@ -46,7 +43,7 @@ type Options struct {
 	Pulled bool
 
 	// The worker's streams. Nil means no input, or output only to the log.
-	// The output of checks goes to Stderr. An agent's own goes to Progress.
+	// The output of checks goes to Stderr. An agent's own output goes to Progress.
 	Stdin          *os.File
 	Stdout, Stderr io.Writer
 	// Progress, if set, is told of each step. Its text may hold untrusted parts.
@@ -56,169 +53,110 @@ type Options struct {
 	Meter func(text string)
 }
 
-// A launch is the state of one run.
-type launch struct {
-	Options
-	result   Result
-	stateDir string
-	record   *run.Journal
-	log      *run.Log
-	tracker  Tracker
-	task     *Task
-	job      *job.Job
-	// place is where the worker runs; tree is set if that is a worktree.
-	place *job.Place
-	tree  *worktree.Tree
-	// The tree belongs to branch or, for a task that looks at other work, to view.
-	branch *worktree.Task
-	view   *worktree.View
-	// given is the work that a reviewer or a diagnosis looks at, and workless
-	// names its subjects that have none.
-	given    []given
-	workless []string
-	// assetCopies holds the verified copy of each of the job's assets.
-	assetCopies []string
-	// injected holds the paths in the worktree that come from the user's checkout.
-	injected []string
-	// turn and undo serve a run in place.
-	turn *inplace.Lock
-	undo undoState
-	// screen judges the worker's text before it goes to the task.
-	screen      redact.Filter
-	checkpoints checkpoints
-	inbox       triage.Inbox
-	// A run that ends while it owes either is left to recovery.
-	owesSweep, owesOutcome bool
-}
+// plain reports whether this is launch -- COMMAND, which exits with that command's own status.
+func (o Options) plain() bool { return o.Task == "" && len(o.Command) > 0 }
 
 // Launch runs one worker. When it returns no process of that worker is left,
 // unless a finding says so. Ending ctx stops the worker and releases the task.
-func Launch(ctx context.Context, options Options) Result {
+func Launch(ctx context.Context, o Options) Result {
 	go warmUp()
-	l := &launch{Options: options, result: newResult(options.Task)}
-	project, err := preflight.Open(options.Request)
-	var closeRecord func()
+	s := session.New(o.Task, o.Progress)
+	// The lock outlasts the run's record, so that the next launch on these paths finds the record complete.
+	var lock workdir.Lock
+	defer lock.Release()
+	project, err := preflight.Open(o.Request)
 	if err == nil {
-		ctx, closeRecord, err = l.openRecord(ctx, project)
+		ctx, err = s.Begin(ctx, project.StateDir(), project.Workspace())
+	}
+	if err == nil {
+		err = attemptWithFreshPlan(ctx, s, o, project, &lock)
 	}
 	if err != nil {
-		l.refuse(ctx, cmp.Or(sandbox.CheckNotNested(), err))
-		return l.result
+		s.Refuse(ctx, cmp.Or(sandbox.CheckNotNested(), err), o.plain())
 	}
-	if err := l.attempt(ctx, project); err != nil {
-		l.refuse(ctx, cmp.Or(sandbox.CheckNotNested(), err))
-	}
-	closeRecord()
-	l.turn.Release()
-	return l.result
+	return s.End()
 }
 
-// attempt returns an error only if the worker never started.
-func (l *launch) attempt(ctx context.Context, project *preflight.Project) error {
-	project, err := l.recoverNearby(ctx, project)
+// errStalePlan means that the launch had to wait, for an image or for a lock, and must be planned again.
+var errStalePlan = errors.New("the plan is out of date")
+
+func attemptWithFreshPlan(ctx context.Context, s *session.Session, o Options, project *preflight.Project, lock *workdir.Lock) (err error) {
+	for {
+		if project, err = recoverNearby(ctx, s, o, project); err != nil {
+			return err
+		}
+		if err := attempt(ctx, s, o, project, lock); !errors.Is(err, errStalePlan) {
+			return err
+		}
+		if project, err = preflight.Open(o.Request); err != nil {
+			return err
+		}
+	}
+}
+
+// attempt is one launch, from top to bottom. It returns an error only if the worker never started.
+func attempt(ctx context.Context, s *session.Session, o Options, project *preflight.Project, lock *workdir.Lock) error {
+	// 1. Select the task, if there is one.
+	selected, err := selectTask(ctx, o, project.Workspace())
 	if err != nil {
 		return err
 	}
-	if err := l.plan(ctx, project); err != nil {
-		if refusal, ok := errors.AsType[job.Refusal](err); ok {
-			return l.quarantine(refusal)
-		}
-		return err
+
+	// 2. Run preflight, and reserve the image and the write paths.
+	p, err := makePlan(ctx, o, project, selected)
+	if err != nil {
+		return quarantineRefusedAssets(s, err)
 	}
-	if l.job.Unpulled() {
-		if err := l.pullImage(ctx); err != nil {
-			return err
-		}
-		return l.attempt(ctx, project)
-	}
-	releaseImage, err := l.holdImage(ctx)
+	releaseImage, err := reserve(ctx, s, p, lock)
 	if err != nil {
 		return err
 	}
 	defer releaseImage()
-	if again, err := l.takeTurn(ctx); err != nil {
-		return err
-	} else if again != nil {
-		return l.attempt(ctx, again)
-	}
-	l.log = l.record.Log(l.job.Limits.LogBytes)
-	defer func() { l.warn(finding.RecordFailed, l.log.Close()) }()
-	defer l.leavePlace(ctx)
-	err = l.enterPlace(ctx)
-	stuck, isStuck := errors.AsType[obstacle](err)
-	if err != nil && !isStuck {
-		return err
-	}
-	confined := time.Now()
-	w, err := onWorkingPorts(l, func() (*worker, error) { return l.confine(ctx) })
+
+	// 3. Open the workspace.
+	ws, err := workdir.Open(ctx, s, p.workspaceRequest())
 	if err != nil {
 		return err
 	}
-	held, err := l.claim(ctx)
+	defer func() { ws.Close(ctx, s.Result.State == Done) }()
+
+	// 4. Build the sandbox, and prove it.
+	box, err := confine(ctx, s, p, ws.Layout())
 	if err != nil {
-		l.abandon(w)
 		return err
 	}
-	if isStuck {
-		l.abandon(w)
-		l.conclude(held, evidence{task: true, unfit: &verdict{Blocked, exitBlocked, stuck.reason, stuck.next}})
+
+	// 5. Claim the task.
+	lease, err := claim(ctx, box)
+	if err != nil {
+		return err
+	}
+	if obstacle := ws.Layout().Obstacle; obstacle != nil {
+		box.abandon()
+		lease.block(*obstacle)
 		return nil
 	}
-	flush := l.storeCheckpoints(held)
-	entry := l.openEntry()
-	e, err := l.work(held.ctx, w)
-	flush()
+
+	// 6. Run the worker.
+	exit, err := runWorker(lease, box, ws)
 	if err != nil {
-		l.release(held)
+		lease.release()
 		return err
 	}
-	l.noteSpent(entry)
-	e.unfit = l.verifyGiven()
-	if e.deservesChecks() {
-		l.runChecks(held.ctx, &e)
-	}
-	l.hintAtBindInOutput(e)
-	l.conclude(held, e)
-	l.closeEntry(entry)
-	l.readDenials(ctx, e, confined)
+
+	// 7. Sweep the workspace, and keep the work.
+	work := collect(ctx, s, p, ws, exit)
+
+	// 8. Run the checks.
+	facts, trail := runChecks(lease.ctx, s, p, ws, work)
+
+	// 9. Judge the run.
+	v := verdict.Judge(facts)
+
+	// 10. Write the outcome to the task.
+	v = lease.finish(v, work)
+
+	exit.usage.end(v)
+	trail.readSystemLog(ctx, s, p.Job, facts)
 	return nil
-}
-
-// plan selects the task and runs preflight.
-func (l *launch) plan(ctx context.Context, project *preflight.Project) error {
-	var task *preflight.Task
-	if l.Task != "" {
-		if err := l.selectTask(ctx, project.Workspace()); err != nil {
-			return err
-		}
-		task = &preflight.Task{Stage: l.task.Stage, Owns: l.task.Owns, Inputs: l.task.Inputs, ReadOnly: string(l.task.Flow.Role)}
-	}
-	plan, err := project.Plan(ctx, task)
-	if err != nil {
-		return err
-	}
-	l.job = plan.Job()
-	l.place = l.job.Place
-	return errors.Join(l.checkReviewer(), l.checkAttempts(), l.checkBrief())
-}
-
-func (l *launch) say(text string) {
-	if l.Progress != nil {
-		l.Progress(text)
-	}
-}
-
-// note journals an event that no later step depends on.
-func (l *launch) note(event string, data any) {
-	l.warn(finding.RecordFailed, l.record.Note(event, data))
-}
-
-// warn reports an error that does not change the outcome.
-func (l *launch) warn(code string, err error) {
-	for _, f := range finding.From(err) {
-		if f.Code == finding.Unclassified {
-			f.Code = code
-		}
-		l.result.Findings = append(l.result.Findings, f)
-	}
 }

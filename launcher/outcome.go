@@ -1,176 +1,135 @@
 package launcher
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
-	"agentflow/internal/base/finding"
+	"agentflow/internal/base/redact"
 	"agentflow/internal/base/ui"
+	"agentflow/internal/network/broker"
+	"agentflow/internal/run/report"
 	"agentflow/internal/task"
+	"agentflow/launcher/internal/verdict"
+	"agentflow/launcher/internal/workdir"
 )
 
-// conclude gives the verdict and leaves it on the task.
-func (l *launch) conclude(held hold, e evidence) {
-	v := e.judge()
-	if cause := context.Cause(held.ctx); cause != nil && e.worker.cause == nil {
-		// It came after the worker's end, and still nothing may close.
-		v = stopped(cause, "the run")
-	}
-	l.setVerdict(v)
-	l.offerUndo()
-	if held.claim == nil {
-		return
-	}
-	err := l.finish(held, l.outcome(*held.claim, v))
-	if f := finding.From(err); finding.Has(err, finding.CloseRefused) {
-		v = verdict{Blocked, exitBlocked, "the work is done, but the task could not be closed: " + f[0].Problem, f[0].Next}
-		l.setVerdict(v)
-		err = l.finish(held, l.outcome(*held.claim, v))
-	}
-	switch {
-	case errors.Is(err, ErrClaimLost):
-		l.setVerdict(stopped(ErrClaimLost, "the run"))
-	case finding.Has(err, finding.CommentFailed):
-		l.warn(finding.CommentFailed, err) // The outcome itself is stored.
-	case err != nil:
-		l.warn(finding.TrackerFailed, err)
-		l.setVerdict(verdict{
-			Failed, exitFailed, v.reason + ", but the outcome could not be written to the task",
-			"it waits in the run's journal; once Beads works again, run: agentflow runs recover",
-		})
-	}
-	if l.branch != nil && l.result.State == Done && l.job.Role == "writer" {
-		l.warn(finding.WorktreeFailed, l.branch.Accept())
-	}
-}
-
-// release gives a task back as it was, when its worker could not be started.
-func (l *launch) release(held hold) {
-	if c := held.claim; c != nil {
-		l.warn(finding.TrackerFailed, l.finish(held, notStarted(*c)))
-	}
-}
-
-func notStarted(c Claim) Outcome {
-	return Outcome{Status: c.Task.Status, Attempts: c.Task.Attempts, Comment: "agentflow run " + c.Run + ": the worker was not started."}
-}
-
-func (l *launch) finish(held hold, o Outcome) error {
-	// A journal that cannot be written is no reason to leave the task claimed.
-	l.warn(finding.RecordFailed, l.record.Intend("finishing", o))
-	err := l.file(held.ctx, *held.claim)
-	held.stop()
-	if err == nil {
-		err = l.tracker.Finish(context.WithoutCancel(held.ctx), *held.claim, o)
-	}
-	l.owesOutcome = err != nil && !errors.Is(err, ErrClaimLost)
-	return err
-}
-
-// outcome decides what becomes of the task, and completes the next request.
-func (l *launch) outcome(c Claim, v verdict) Outcome {
+// outcomeOf decides the task's next status and its count of attempts. It also
+// returns v with the next step for a person completed.
+func outcomeOf(v verdict.Verdict, p plan, c Claim, r Result) (Outcome, verdict.Verdict) {
 	o := Outcome{Status: StatusOpen, Attempts: c.Attempt}
-	again := "agentflow launch " + ui.Word(l.Task)
+	again := "agentflow launch " + ui.Word(p.Task)
 	switch {
-	case l.leavesGoalOpen(v):
+	case p.plansGoal() && (len(r.Reported) > 0 || v.State == Done && p.task.Flow.Item.Type == task.Epic):
+		// The task is an epic, or has just become one. A plan does not reach its goal,
+		// and to close the epic would release the tasks that wait for that goal.
 		o.Attempts = 0
-		l.result.Reason += "; " + l.Task + " stays open, as the epic of its tasks"
-	case v.state == Done:
-		o.Status, o.Evidence = StatusClosed, l.proof()
-		if l.inbox.Approved {
-			o.Evidence.Verdict = task.Approved
+		v = v.Extend("; " + p.Task + " stays open, as the epic of its tasks")
+	case v.State == Done:
+		o.Status = StatusClosed
+		if r.Commit != nil {
+			v.Next = fmt.Sprintf("review the work, and merge %s if you accept it; "+
+				"then run: agentflow worktree retire %s (before the merge, add --keep-branch)", r.Commit.Branch, ui.Word(p.series()))
 		}
-		o.Reason = ui.Line(fmt.Sprintf("Changed: %s; Checks: %s; Risks: %s", l.changedText(), l.checksText(), l.risksText()))
-		if l.result.Commit != nil {
-			l.result.Next = l.mergeAdvice()
-		}
-	case l.hasFindings():
-		// However the run ended, nothing more can be done until they are decided.
-		o.Status, o.Attempts, o.Evidence = StatusBlocked, 0, l.proof()
-		l.result.Next = ""
-		if v == withFindings {
-			o.Evidence.Verdict = task.Findings
-		}
-	case v == interrupted:
+	case hasFindings(r):
+		// However the run ended, nothing more can be done until a person has decided the findings.
+		o.Status, o.Attempts, v.Next = StatusBlocked, 0, ""
+	case v.Interrupted:
 		o.Attempts = c.Attempt - 1
-	case l.result.Usage.turnedAway():
+	case stoppedByProvider(r.Usage):
 		o.Attempts = c.Attempt - 1
-		l.result.Next += "; then run: " + again
-	case v.state == Blocked || c.Attempt >= l.job.Attempts:
+		v = v.Then("then run: " + again)
+	case v.State == Blocked || c.Attempt >= p.Job.Attempts:
 		// Whoever reopens the task decides on fresh attempts.
 		o.Status, o.Attempts = StatusBlocked, 0
-		l.result.Next += "; to try again: " + again + " --retry"
+		v = v.Then("to try again: " + again + " --retry")
 	default:
-		l.result.Next += "; to try again: " + again
+		v = v.Then("to try again: " + again)
 	}
-	if o.Evidence == nil && len(l.result.Changed) > 0 {
-		o.Evidence = l.unfinished()
-	}
-	l.result.Next = strings.Trim(l.result.Next+"; "+l.toDecide(), "; ")
-	o.Comment = l.comment(c)
-	return l.screened(o)
+	return o, v.Then(decideReported(r))
 }
 
-// comment keeps what was measured apart from what the worker said. Each part is
-// one line, so that no text can pose as another part.
-func (l *launch) comment(c Claim) string {
-	r := l.result
-	lines := []string{
-		fmt.Sprintf("agentflow run %s, attempt %d of %d: %s", r.Run, c.Attempt, l.job.Attempts, r.State),
-		"Reason: " + r.Reason,
-		"Changed: " + l.changedText(),
-		"Checks: " + l.checksText(),
-		fmt.Sprintf("Probe: %s on %s (%s)", r.Probe.Verdict, l.job.Backend, r.Probe.Network),
-	}
-	if r.Image != nil {
-		lines = append(lines, "Image: "+r.Image.String())
-	}
-	if u := r.Usage; u != nil {
-		lines = append(lines, "Usage: "+r.Agent.Provider+", "+u.Summary())
-	}
-	if r.Report != nil && r.Report.Summary != "" {
-		lines = append(lines, "The worker says: "+r.Report.Summary)
-	}
-	lines = append(append(lines, l.reportedLines()...), "Risks: "+l.risksText())
-	if r.Next != "" {
-		lines = append(lines, "Next: "+r.Next)
-	}
-	for i, line := range lines {
-		lines[i] = ui.Line(line)
-	}
-	return strings.Join(lines, "\n")
+func hasFindings(r Result) bool { return report.CountFindings(r.Reported) > 0 }
+
+// stoppedByProvider reports whether the provider, and not the work, ended the run.
+// Such a run uses up no attempt.
+func stoppedByProvider(u *Usage) bool {
+	return u != nil && u.Stop != "" && u.Stop != broker.RequestsUsed && u.Stop != broker.TokensUsed
 }
 
-func (l *launch) changedText() string {
-	text := cmp.Or(l.filesText(), some(l.result.Changed), "nothing")
-	if c := l.result.Commit; c != nil {
-		text += fmt.Sprintf(" (commit %s on %s, from %s)", c.ID, c.Branch, c.Base)
+// decideReported returns the next step for the findings and tasks that a run reported, or "".
+func decideReported(r Result) string {
+	switch {
+	case len(r.Reported) == 0:
+		return ""
+	case r.Reported[0].ID == task.DerivedID(r.Task, task.Fix):
+		return "have the writer pull the fix, " + r.Reported[0].ID
 	}
-	return text
+	return "decide what was reported: agentflow review list " + ui.Word(r.Task)
 }
 
-func (l *launch) checksText() string {
-	var parts []string
-	for _, c := range l.result.Checks {
-		if c.Passed {
-			parts = append(parts, "`"+c.Command+"` passed")
-		} else {
-			parts = append(parts, fmt.Sprintf("`%s` failed with status %d", c.Command, c.Status))
+// finalEvidence returns the evidence of a run that finished its work, or that reported findings.
+func finalEvidence(p plan, v verdict.Verdict, work collected, r Result, secrets redact.Filter) *task.Evidence {
+	e := &task.Evidence{Version: task.Version, Run: r.Run, Actor: p.Actor, Role: p.Job.Role}
+	role := p.Job.Role.Traits()
+	if role.Writes {
+		e.Work, e.Says = workLeft(p.series(), p.task.Flow.Own.Last, work.changes, secrets), writerSays(r.Report)
+		earlier := p.task.Flow.Item.Evidence
+		e.Others = slices.DeleteFunc(withActor(earlier.Others, earlier.Actor), func(actor string) bool { return actor == p.Actor || actor == "" })
+		for _, c := range r.Checks {
+			e.Checks = append(e.Checks, clipped(secrets.Redact(c.Command)))
 		}
 	}
-	return cmp.Or(some(parts), "none run")
+	if role.NeedsVerdict {
+		e.Saw = work.reviewed
+	}
+	if v.ReviewHasFindings {
+		e.Verdict = task.Findings
+	} else if v.State == Done && work.worker.Approved {
+		e.Verdict = task.Approved
+	}
+	return e
 }
 
-func (l *launch) risksText() string {
-	var parts []string
-	for _, f := range l.result.Findings {
-		parts = append(parts, f.Error())
+// unfinishedEvidence returns what a writer's task keeps of an attempt that changed
+// something and did not close it. That is the actor's name, since a person may yet
+// close the task as it is, and that actor must not review the work.
+func unfinishedEvidence(p plan) *task.Evidence {
+	if !p.Job.Role.Traits().Writes {
+		return nil
 	}
-	if r := l.result.Report; r != nil && r.Risks != "" {
-		parts = append(parts, "the worker says: "+r.Risks)
+	e := p.task.Flow.Item.Evidence
+	e.Version, e.Others = task.Version, withActor(e.Others, p.Actor)
+	return &e
+}
+
+// withActor returns the different names among actors and actor, sorted.
+func withActor(actors []string, actor string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(append(slices.Clip(actors), actor))))
+}
+
+// workLeft returns the state of the series after this run. For work in place, the
+// run's digests are added to those of earlier, the state before the run.
+func workLeft(series string, earlier task.Work, changes workdir.Changes, secrets redact.Filter) task.Work {
+	if c := changes.Commit; c != nil {
+		return task.Work{Line: series, Branch: c.Branch, Commit: c.ID, Base: c.Base, Tree: changes.TreeID}
 	}
-	return cmp.Or(some(parts), "none reported")
+	w := task.Work{Line: series, Files: map[string]string{}}
+	maps.Copy(w.Files, earlier.Files)
+	for _, f := range changes.Digests {
+		// A name that must stay out of the graph leaves a digest that no file matches.
+		w.Files[secrets.Withhold(f.Path)] = f.Digest
+	}
+	return w
+}
+
+func writerSays(r *Report) string {
+	switch {
+	case r == nil:
+		return ""
+	case r.Risks == "":
+		return r.Summary
+	}
+	return strings.TrimSpace(r.Summary + "\nRisks: " + r.Risks)
 }

@@ -2,22 +2,23 @@ package launcher
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/run"
+	"agentflow/launcher/internal/session"
+	"agentflow/launcher/internal/verdict"
+	"agentflow/launcher/internal/workdir"
 	"agentflow/preflight"
 )
 
 // RecoverOptions say which runs to recover.
 type RecoverOptions struct {
 	StateDir string
-	// Runs are whole ids. Without any, every run is meant whose workspace is
-	// at, above or below Near, or anywhere if that is empty.
+	// Runs are whole ids. Without any, Recover takes every run whose workspace is
+	// at, above or below Near. If Near is empty too, it takes every run.
 	Runs []string
 	Near string
 	// Tracker opens the work graph of a workspace. Without it only files are
@@ -26,193 +27,193 @@ type RecoverOptions struct {
 	Progress func(text string)
 }
 
-// A Recovery is what was done for one run that had left something undone.
-type Recovery struct {
-	Run  string `json:"run"`
-	Task string `json:"task"`
-	// Complete is false if the run needs recovery still.
-	Complete bool `json:"complete"`
-	// Status is what the task was left as, or empty if it was not touched.
-	Status   string              `json:"status"`
-	Reason   string              `json:"reason"`
-	Next     string              `json:"next"`
-	Changed  []string            `json:"changed"`
-	Commit   *Commit             `json:"commit,omitempty"`
-	Findings []preflight.Finding `json:"findings"`
-
-	unswept error
-}
-
-// A recovery acts for a dead launcher, with that launcher's record.
-type recovery struct {
-	launch
-	past *run.Record
-}
+const recoverAgain = "run: agentflow runs recover"
 
 // Recover finishes what dead launchers left undone, and delivers outcomes that
 // could not be written. It never touches a live run. It may be repeated, killed
 // or run twice at once.
 func Recover(ctx context.Context, options RecoverOptions) ([]Recovery, error) {
-	ids, err := run.Unsettled(options.StateDir)
+	dead, err := options.deadRuns()
 	if err != nil {
 		return nil, err
 	}
-	ids = slices.DeleteFunc(ids, func(id string) bool {
-		live, _ := run.Live(options.StateDir, id) // Adopt asks again, and reports an error.
-		return live || len(options.Runs) > 0 && !slices.Contains(options.Runs, id)
-	})
-	runs := slices.DeleteFunc(run.Heads(options.StateDir, ids), func(r *run.Record) bool {
-		return len(options.Runs) == 0 && options.Near != "" && r.Workspace != "" && !r.Near(options.Near)
-	})
-	slices.Reverse(runs)
-	// Every run's files come first, as git and bd must not run beside any that are unswept.
-	all := make([]Recovery, len(runs))
+	// Every run is swept first, since git and bd must not run near control files that a worker made.
+	all := make([]Recovery, len(dead))
 	var unswept []*run.Record
-	for i, run := range runs {
-		all[i] = options.step(ctx, run.ID, Recovery{}, (*recovery).files)
-		if all[i].unswept != nil {
-			unswept = append(unswept, run)
+	for i, r := range dead {
+		all[i] = options.underLock(ctx, r.ID, nil, (*recovery).sweep)
+		if all[i].SweepError != nil {
+			unswept = append(unswept, r)
 		}
 	}
-	for i, rn := range runs {
-		beside := func(other *run.Record) bool { return other == rn || other.Near(rn.Workspace) }
-		if all[i].Run != "" && !slices.ContainsFunc(unswept, beside) {
-			all[i] = options.step(ctx, rn.ID, all[i], (*recovery).rest)
+	for i, r := range dead {
+		near := func(other *run.Record) bool { return other == r || other.Near(r.Workspace) }
+		if all[i].Run != "" && !slices.ContainsFunc(unswept, near) {
+			all[i] = options.underLock(ctx, r.ID, &all[i], (*recovery).finish)
 		}
 	}
 	return slices.DeleteFunc(all, func(r Recovery) bool { return r.Run == "" }), ctx.Err()
 }
 
-// step does part of one run's recovery, under its lock. If another recovery has
-// completed the run, only what this one found before is left to report.
-func (o RecoverOptions) step(ctx context.Context, id string, before Recovery, part func(*recovery, context.Context, *Recovery)) Recovery {
-	r := &recovery{launch: launch{Options: Options{Tracker: o.Tracker, Progress: o.Progress}, stateDir: o.StateDir}}
-	var err error
-	r.record, r.past, err = run.Adopt(ctx, o.StateDir, id, func() { r.say("waiting for the processes of run " + id + ", or for another recovery of it") })
+// deadRuns returns the chosen runs that need recovery, oldest first.
+func (o RecoverOptions) deadRuns() ([]*run.Record, error) {
+	ids, err := run.Unsettled(o.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	ids = slices.DeleteFunc(ids, func(id string) bool {
+		live, _ := run.Live(o.StateDir, id) // Adopt asks again, and reports an error.
+		return live || len(o.Runs) > 0 && !slices.Contains(o.Runs, id)
+	})
+	runs := slices.DeleteFunc(run.Heads(o.StateDir, ids), func(r *run.Record) bool {
+		return len(o.Runs) == 0 && o.Near != "" && r.Workspace != "" && !r.Near(o.Near)
+	})
+	slices.Reverse(runs)
+	return runs, nil
+}
+
+// A recovery is one step in the recovery of one run.
+type recovery struct {
+	s      *session.Session
+	record *run.Record
+	// past is what the journal said when this step began.
+	past        run.State
+	openTracker func(workspace string) Tracker
+}
+
+// A recoveryStatus is how far a step has brought a run.
+type recoveryStatus struct {
+	complete bool
+	// taskStatus is the status that the task was given, if it was given one.
+	taskStatus string
+	// headline and detail are the parts of the reason, as in a verdict.
+	headline, detail, next string
+	sweepErr               error
+}
+
+// underLock does one step of a run's recovery, while it holds the run's lock. earlier
+// is the result of the step before. It returns a zero Recovery if another process has
+// completed the run, and earlier has no findings to report.
+func (o RecoverOptions) underLock(ctx context.Context, id string, earlier *Recovery, step func(*recovery, context.Context) recoveryStatus) Recovery {
+	journal, record, err := run.Adopt(ctx, o.StateDir, id, func() {
+		if o.Progress != nil {
+			o.Progress("waiting for the processes of run " + id + ", or for another recovery of it")
+		}
+	})
 	switch {
 	case err != nil:
-		return Recovery{Run: id, Reason: "its record could not be taken over", Changed: []string{}, Findings: finding.From(err), unswept: err}
-	case r.record == nil && len(before.Findings) == 0:
+		return Recovery{Run: id, Reason: "its record could not be taken over", Changed: []string{}, Findings: finding.From(err), SweepError: err}
+	case journal == nil && (earlier == nil || len(earlier.Findings) == 0):
 		return Recovery{}
-	case r.record == nil:
-		before.Complete, before.Reason = true, "another recovery completed it"
-		return before
+	case journal == nil:
+		completed := *earlier
+		completed.Complete, completed.Reason = true, "another recovery completed it"
+		return completed
 	}
-	defer r.record.Close()
-	r.Task, r.result = r.past.Task, newResult(r.past.Task)
-	r.result.Findings = append(r.result.Findings, before.Findings...)
-	report := Recovery{Run: id, Task: r.Task}
-	part(r, r.record.Share(ctx), &report)
-	report.Changed, report.Commit, report.Findings = r.result.Changed, r.result.Commit, r.result.Findings
-	if report.Complete {
-		r.closeEntry(report)
-		r.note("recovered", report)
-		r.summarize()
-		r.warn(finding.RecordFailed, r.record.Settle())
-		report.Findings = r.result.Findings
+	defer journal.Close()
+	s := session.Resume(o.StateDir, journal, record.Task, o.Progress)
+	if earlier != nil {
+		s.Result.Findings = append(s.Result.Findings, earlier.Findings...)
 	}
-	return report
+	r := &recovery{s: s, record: record, past: record.State(), openTracker: o.Tracker}
+	status := step(r, journal.Share(ctx))
+	result := Recovery{
+		Run: id, Task: record.Task, Complete: status.complete, Status: status.taskStatus, Reason: status.reason(), Next: status.next,
+		Changed: s.Result.Changed, Commit: s.Result.Commit, Findings: s.Result.Findings, SweepError: status.sweepErr,
+	}
+	if status.complete {
+		recoverUsage(s, r.past, status.taskStatus)
+		s.Note(run.Recovered.With(run.RecoveryEnding{Recovery: result, Headline: status.headline}))
+		s.Summarize()
+		s.Warn(finding.RecordFailed, journal.Settle())
+		result.Findings = s.Result.Findings
+	}
+	return result
 }
 
-// files runs no host program.
-func (r *recovery) files(_ context.Context, report *Recovery) {
-	report.Reason, report.Next = "its files are swept, and the rest must wait", "run: agentflow runs recover"
-	if report.unswept = r.checkJournal(); report.unswept == nil {
-		report.unswept = r.sweepAndSeal()
-	}
-	if report.unswept == nil {
-		r.remember(r.result.Findings)
-		return
-	}
-	r.warn(finding.RecoveryFailed, report.unswept)
-	report.Reason = "its files could not be swept"
-	report.Next = "remove that cause, and run: agentflow runs recover; or look over the workspace and the task yourself, and delete " + r.record.Dir
+func (s recoveryStatus) reason() string {
+	return verdict.Verdict{Headline: s.headline, Detail: s.detail}.Reason()
 }
 
-// remember journals what a step found, since a later recovery may be the one to tell the task.
-func (r *recovery) remember(found []finding.Finding) {
-	if len(found) > 0 {
-		r.note("found", found)
-	}
+func (r *recovery) workspace() workdir.Abandoned {
+	return workdir.Abandoned{Session: r.s, Origin: r.record.Origin, State: r.past}
 }
 
-// recall adds what earlier recoveries of the run found.
-func (r *recovery) recall() {
-	for _, e := range r.past.Events {
-		var found []finding.Finding
-		if e.Name != "found" || json.Unmarshal(e.Data, &found) != nil {
-			continue
+// sweep is the first step. It removes control files, and runs no other program.
+func (r *recovery) sweep(context.Context) recoveryStatus {
+	err := r.checkJournal()
+	if err == nil {
+		err = r.workspace().Sweep()
+	}
+	if err != nil {
+		r.s.Warn(finding.RecoveryFailed, err)
+		return recoveryStatus{
+			sweepErr: err, headline: "its files could not be swept",
+			next: "remove that cause, and " + recoverAgain + "; or look over the workspace and the task yourself, and delete " + r.record.Dir,
 		}
-		for _, f := range found {
-			if !slices.Contains(r.result.Findings, f) {
-				r.result.Findings = append(r.result.Findings, f)
+	}
+	r.journalFindings(r.s.Result.Findings)
+	return recoveryStatus{headline: "its files are swept, and the rest must wait", next: recoverAgain}
+}
+
+// checkJournal refuses to guess what a damaged line said, if recovery would need that line.
+func (r *recovery) checkJournal() error {
+	r.s.Warn(finding.RecordTorn, r.record.TornFinding())
+	if r.past.Started && r.past.Scope != nil && (r.record.Task == "" || r.past.Claim != nil) {
+		return nil
+	}
+	return r.past.Damage
+}
+
+// journalFindings keeps what a step found, since a later recovery may be the one that tells the task.
+func (r *recovery) journalFindings(found []finding.Finding) {
+	if len(found) > 0 {
+		r.s.Note(run.Found.With(found))
+	}
+}
+
+// finish is the second step. It keeps the run's work, and ends its claim.
+func (r *recovery) finish(ctx context.Context) recoveryStatus {
+	s, known := r.s, len(r.s.Result.Findings)
+	work := r.workspace().Collect(ctx)
+	s.Result.Changed, s.Result.Commit = append(s.Result.Changed, work.Changed...), work.Commit
+	r.journalFindings(s.Result.Findings[known:])
+	if r.openTracker != nil {
+		for _, f := range r.past.Found {
+			if !slices.Contains(s.Result.Findings, f) {
+				s.Report(f)
 			}
 		}
 	}
-}
-
-// checkJournal refuses to guess what a damaged line said, if recovery would need it.
-func (r *recovery) checkJournal() error {
-	r.warn(finding.RecordTorn, r.past.TornFinding())
-	whole := r.past.Last("started", nil) && r.past.Last("working", nil) && (r.Task == "" || r.past.Last("claiming", nil))
-	if whole {
-		return nil
-	}
-	return r.past.DamageFinding()
-}
-
-func (r *recovery) rest(ctx context.Context, report *Recovery) {
-	known := len(r.result.Findings)
-	r.keepWork(ctx)
-	r.remember(r.result.Findings[known:])
-	if r.Tracker != nil {
-		r.recall()
-	}
 	if ctx.Err() != nil {
-		report.Reason, report.Next = "interrupted", "run: agentflow runs recover"
-		return
+		return recoveryStatus{headline: "interrupted", next: recoverAgain}
 	}
-	r.settleTask(ctx, report)
+	return r.endClaim(ctx)
 }
 
 // recoverNearby recovers the dead runs around a project, before anything in it
 // is trusted. It returns the project as it is then: a planted .git or manifest
 // may have changed what was found the first time.
-func (l *launch) recoverNearby(ctx context.Context, project *preflight.Project) (*preflight.Project, error) {
-	options := RecoverOptions{StateDir: l.stateDir, Near: project.Workspace(), Progress: l.Progress}
-	if l.Task != "" {
-		options.Tracker = l.Tracker
+func recoverNearby(ctx context.Context, s *session.Session, o Options, project *preflight.Project) (*preflight.Project, error) {
+	options := RecoverOptions{StateDir: s.StateDir, Near: project.Workspace(), Progress: o.Progress}
+	if o.Task != "" {
+		options.Tracker = o.Tracker
 	}
 	recovered, err := Recover(ctx, options)
+	s.Result.Recovered = append(s.Result.Recovered, recovered...)
 	for _, r := range recovered {
-		l.result.Recovered = append(l.result.Recovered, r)
-		l.say(strings.TrimSuffix(r.Summary()+"; next: "+r.Next, "; next: "))
+		text := r.Summary()
+		if r.Next != "" {
+			text += "; next: " + r.Next
+		}
+		s.Say(text)
 		for _, f := range r.Findings {
-			l.say(fmt.Sprintf("%s [%s]; next: %s", f.Error(), f.Code, f.Next))
+			s.Say(fmt.Sprintf("%s [%s]; next: %s", f.Error(), f.Code, f.Next))
 		}
 		err = errors.Join(err, r.Unswept())
 	}
 	if err != nil || len(recovered) == 0 {
 		return project, err
 	}
-	return preflight.Open(l.Request)
-}
-
-// Unswept says why no tool may be run in the run's workspace yet, or returns nil.
-func (r Recovery) Unswept() error {
-	if r.unswept == nil {
-		return nil
-	}
-	return finding.Finding{
-		Code: finding.RecoveryFailed, Problem: fmt.Sprintf("run %s died, and may have left control files: %s", r.Run, firstLine(r.unswept.Error())),
-		Next: "see why with: agentflow runs recover " + r.Run,
-	}
-}
-
-// Summary is one line about the recovery. It may hold untrusted text.
-func (r Recovery) Summary() string {
-	if r.Complete {
-		return "recovered run " + r.Run + ": " + r.Reason
-	}
-	return "run " + r.Run + " still needs recovery: " + r.Reason
+	return preflight.Open(o.Request)
 }

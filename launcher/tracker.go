@@ -2,9 +2,10 @@ package launcher
 
 import (
 	"context"
-	"errors"
 
 	"agentflow/internal/task"
+	"agentflow/internal/task/triage"
+	"agentflow/launcher/internal/verdict"
 )
 
 // A Tracker is the work graph that a launch takes its task from.
@@ -31,8 +32,13 @@ type Tracker interface {
 	Store() (string, error)
 }
 
+// A taskFiler is a Tracker that can also create tasks, for the findings and proposals
+// that a worker reports. Its methods use internal types, so only agentflow's own tracker
+// is one. With any other, the worker is told that such a report cannot be filed.
+type taskFiler = triage.Store
+
 // ErrClaimLost means that a task is no longer in progress under this claim.
-var ErrClaimLost = errors.New("the claim on the task was lost")
+var ErrClaimLost = verdict.ErrClaimLost
 
 // A Task is one piece of approved work. All of its text is data: it may narrow
 // what a worker owns, and never supplies a command or widens a grant.
@@ -67,7 +73,8 @@ type Task struct {
 	// Exceptions describes each task that this one depends on and that a
 	// person closed without its evidence.
 	Exceptions []string
-	// Flow is for agentflow's own tracker. Its type is internal, and changes without notice.
+	// Flow is the task's place in the graph, which reviews and corrections need. Its type is
+	// internal, so only agentflow's own tracker fills it. Leave it zero, or pass it on.
 	Flow task.Context
 }
 

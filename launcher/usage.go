@@ -1,81 +1,84 @@
 package launcher
 
 import (
-	"fmt"
 	"time"
 
-	"agentflow/internal/network/broker"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/run"
+	"agentflow/internal/run/ledger"
+	"agentflow/internal/task"
+	"agentflow/launcher/internal/session"
+	"agentflow/launcher/internal/verdict"
 )
 
-// An Agent is what a provider's CLI said about its own run. Like a Report, it
-// is a claim.
-type Agent struct {
-	Provider string `json:"provider"`
-	Version  string `json:"version"`
-	// Ending is "completed", "failed" or "cut-off".
-	Ending  string `json:"ending"`
-	Session string `json:"session,omitempty"`
-	// Message is the agent's last message.
-	Message string   `json:"message,omitempty"`
-	Tokens  Tokens   `json:"tokens"`
-	CostUSD *float64 `json:"cost_usd,omitempty"`
+// maxCostUSD is beyond any real run. A worker can write to its CLI's output, so a cost can be forged.
+const maxCostUSD = 1e6
+
+// A usageEntry is the run's entry for the usage ledger. Each change is journalled,
+// so that recovery can append the entry if the launcher dies.
+type usageEntry struct {
+	s     *session.Session
+	entry ledger.Entry
 }
 
-// Tokens has the same meaning for every provider: Input leaves out Cached.
-type Tokens struct {
-	Input  int64 `json:"input"`
-	Cached int64 `json:"cached"`
-	Output int64 `json:"output"`
-}
-
-// Usage is what the broker counted.
-type Usage struct {
-	Requests int64  `json:"requests"`
-	Tokens   Tokens `json:"tokens"`
-	// Estimated says that an answer gave no count, so that Tokens holds a guess.
-	Estimated bool `json:"estimated,omitempty"`
-	// Stop is why the broker ended the run, if it did: "requests", "tokens",
-	// "key-rejected", "login-failed" or "usage-limit".
-	Stop string `json:"stop,omitempty"`
-	// RetryAt is when a usage limit ends, if the provider said so.
-	RetryAt time.Time `json:"retry_at,omitzero"`
-}
-
-// Summary is the counts in one line.
-func (u Usage) Summary() string {
-	text := fmt.Sprintf("%d requests, %d input, %d cached and %d output tokens", u.Requests, u.Tokens.Input, u.Tokens.Cached, u.Tokens.Output)
-	if u.Estimated {
-		text += " (partly estimated)"
+// beginUsage starts the entry of a worker that is about to start.
+func beginUsage(s *session.Session, p plan) *usageEntry {
+	j := p.Job
+	e := ledger.Entry{
+		Version: ledger.Version, Run: s.Journal.ID, Started: time.Now(), Workspace: j.Workspace, Task: p.Task,
+		Class: j.Class, Role: string(j.Role), Provider: "command", Retry: p.task != nil && p.task.LastRun != "",
 	}
-	return text
+	if j.Agent != nil {
+		e.Provider, e.Model = j.Agent.Name, j.Agent.Model
+	}
+	s.Note(run.Spent.With(e))
+	return &usageEntry{s, e}
 }
 
-// A brokerStop is the cause when the broker ends a run.
-type brokerStop struct{ broker.Stop }
-
-func (s brokerStop) Error() string { return s.Cause + ": " + s.Detail }
-
-// turnedAway reports whether the provider, and not the work, ended the run. Such
-// a run uses up no attempt.
-func (u *Usage) turnedAway() bool {
-	return u != nil && u.Stop != "" && u.Stop != "requests" && u.Stop != "tokens"
+// addSpent adds the tokens and the cost of an agent that has ended.
+func (u *usageEntry) addSpent() {
+	agent, counted := u.s.Result.Agent, u.s.Result.Usage
+	if agent == nil {
+		return
+	}
+	// The broker's count covers sub-agents, and is out of the worker's reach.
+	tokens := agent.Tokens
+	if counted != nil {
+		tokens = counted.Tokens
+	}
+	// No answer is free, so zero means that no tokens were reported. An estimate
+	// is good enough for a budget, but too rough to compare providers by.
+	if tokens != (Tokens{}) && (counted == nil || !counted.Estimated) {
+		u.entry.Tokens = new(ledger.Tokens(tokens))
+	}
+	if cost := agent.CostUSD; cost != nil && *cost > 0 && *cost < maxCostUSD {
+		u.entry.CostUSD = cost
+	}
+	u.s.Note(run.Spent.With(u.entry))
 }
 
-func (s brokerStop) verdict() verdict {
-	switch s.Cause {
-	case "key-rejected":
-		return verdict{state: Failed, status: exitFailed, reason: "the key was rejected: " + s.Detail, next: "set a valid key, or sign in again"}
-	case "login-failed":
-		return verdict{state: Failed, status: exitFailed, reason: "the stored login cannot be used: " + s.Detail, next: "sign in again"}
-	case "usage-limit":
-		next := "wait until the provider's limit has passed"
-		if !s.RetryAt.IsZero() {
-			next = "retry after " + s.RetryAt.UTC().Format(time.RFC3339)
-		}
-		return verdict{state: Stopped, status: exitStopped, reason: "the provider's usage limit was reached: " + s.Detail, next: next}
+// end appends the entry to the ledger.
+func (u *usageEntry) end(v verdict.Verdict) {
+	u.entry.Seconds = new(time.Since(u.entry.Started).Round(time.Millisecond).Seconds())
+	// Without a task or a check, being done proves nothing.
+	u.entry.Evidence = v.State == Done && (u.entry.Task != "" || len(u.s.Result.Checks) > 0) || v.ReviewHasFindings
+	u.s.Note(run.Spent.With(u.entry))
+	u.s.Warn(finding.UsageUnwritten, ledger.Append(u.s.StateDir, u.entry))
+}
+
+// recoverUsage appends the entry that a dead launcher did not. It appends it again if
+// recovery has delivered evidence that the launcher could not. status is what recovery
+// gave the task.
+func recoverUsage(s *session.Session, past run.State, status string) {
+	proved := status == StatusClosed
+	if status == StatusBlocked && past.Outcome != nil {
+		evidence, _ := decodeEvidence(past.Outcome.Evidence) // What cannot be read proves nothing.
+		proved = evidence != nil && evidence.Verdict == task.Findings
 	}
-	return verdict{
-		state: Stopped, status: exitStopped, reason: "the budget of " + s.Cause + " is used up: " + s.Detail,
-		next: "see whether the agent was going in circles, or raise budget." + s.Cause,
+	if past.Spent == nil || past.Ended != nil && (!proved || past.Spent.Evidence) {
+		return
 	}
+	entry := *past.Spent
+	entry.Evidence = entry.Evidence || proved
+	s.Warn(finding.UsageUnwritten, ledger.Append(s.StateDir, entry))
 }

@@ -2,112 +2,208 @@ package launcher
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
+	"net"
+	"net/http"
 	"os"
-	"sync/atomic"
+	"path/filepath"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/job"
+	"agentflow/internal/run"
 	"agentflow/internal/run/contract"
 	"agentflow/internal/run/report"
 	"agentflow/internal/run/stdio"
 	"agentflow/internal/run/wait"
+	"agentflow/launcher/internal/session"
+	"agentflow/launcher/internal/verdict"
+	"agentflow/manifest"
+	"agentflow/policies"
+	"agentflow/preflight"
 	"agentflow/sandbox"
 )
 
-// A command is a program, its streams and its wait contract.
-type command struct {
-	argv, env           []string
-	stdin               *os.File
-	stdout, stderr, log io.Writer
-	// wait lacks what the other fields say.
-	wait wait.Job
-	// watched means that the output is only for show, since the log has it: a
-	// reader that goes away must not fail the command.
-	watched bool
-	// interactive gives it a terminal of its own if a person is at its streams.
-	interactive bool
-	// say tells that person if the command must do without one.
-	say func(text string)
+// WaitOptions describe a wait that has no task, manifest or sandbox of its own.
+type WaitOptions struct {
+	Terms manifest.Wait
+	// Command is empty for a bare condition.
+	Command        []string
+	Stdin          *os.File
+	Stdout, Stderr io.Writer
 }
 
-// heard is what the wait contract knows of a worker's reports while it runs.
-type heard struct {
-	progress atomic.Int64
-	ending   atomic.Bool
+// A WaitResult is the outcome of a wait. Its fields mean what a Result's do.
+type WaitResult struct {
+	Version int    `json:"version"`
+	Run     string `json:"run"`
+	State   State  `json:"state"`
+	Reason  string `json:"reason"`
+	Next    string `json:"next"`
+	// Status is set if the command ended by itself.
+	Status     *int                `json:"status,omitempty"`
+	Wait       *wait.Record        `json:"wait,omitempty"`
+	Findings   []preflight.Finding `json:"findings"`
+	Record     string              `json:"record,omitempty"`
+	ExitStatus int                 `json:"-"`
 }
 
-func (h *heard) note(kind string) {
-	if report.IsEnding(kind) {
-		h.ending.Store(true)
-	} else {
-		h.progress.Add(1)
+// Wait holds a command, or a bare condition, to a wait contract. The command and
+// the predicates are NOT confined: they have the caller's own rights, folder and
+// environment. Their processes are ended as a worker's are.
+func Wait(ctx context.Context, o WaitOptions) WaitResult {
+	s := session.New("", nil)
+	c, err := o.contract()
+	// Inside a worker, the launcher keeps the record.
+	if err == nil && os.Getenv(report.SocketVariable) == "" {
+		ctx, err = beginWaitRecord(ctx, s, o.Command, c)
 	}
-}
-
-// An ending is how a command that did start came to an end.
-type ending struct {
-	sandbox.Exit
-	// met is set if success predicates decided, and early if that ended the command.
-	met, early bool
-	// cause is why it failed its contract, or was stopped from outside.
-	cause error
-	// err means that its processes are not known to be gone.
-	err error
-	// lost is why its output did not all reach a reader that wanted it.
-	lost error
-}
-
-func endingOf(end wait.Ending) ending {
-	return ending{Exit: end.Exit, met: end.Met, early: end.Met && !end.Exited, cause: end.Cause, err: end.Err, lost: end.Lost}
-}
-
-// workerWait is the worker's contract. Its predicates get no credentials.
-func (l *launch) workerWait(w *worker) wait.Job {
-	l.leaveTo(l.job.Cleanup)
-	return wait.Job{
-		Contract: l.job.Contract, Site: wait.Confined{Box: w.box, Root: l.place.Root}, LookEnv: w.bareEnv,
-		Reports: w.heard.progress.Load, Note: l.noteWait,
-		// Stopping a task's worker before its report would only fail the task.
-		MayStop: func() bool { return l.task == nil || w.heard.ending.Load() },
+	var end wait.Ending
+	if err == nil {
+		end, err = o.run(ctx, s, c)
 	}
-}
-
-// leaveTo comes before the command starts, so that it holds if the launcher is killed.
-func (l *launch) leaveTo(owner string) {
-	if owner != contract.Launcher {
-		l.warn(finding.RecordFailed, l.record.HandOver())
-	}
-}
-
-func (l *launch) noteWait(r wait.Record) {
-	l.result.Wait = &r
-	_ = l.record.Note("waited", r) // The launcher's next event reports a journal that cannot be written.
-}
-
-// runCommand starts a command, holds it to its contract, and ends all that it started.
-func runCommand(ctx context.Context, box *sandbox.Box, c command) (ending, error) {
-	streams, err := c.openStreams(box)
+	var status *int
 	if err != nil {
-		return ending{}, err
+		s.Refuse(ctx, err, false)
+	} else {
+		s.Conclude(verdict.JudgeWait(end, len(o.Command) > 0))
+		if end.Exited && end.Err == nil {
+			status = &end.Status
+		}
 	}
-	defer streams.Close()
-	streams.KeepReading = c.watched
-	c.wait.Argv, c.wait.Env, c.wait.Streams = c.argv, c.env, streams
-	end, err := wait.Run(ctx, c.wait)
-	return endingOf(end), err
+	r := s.End()
+	return WaitResult{
+		Version: r.Version, Run: r.Run, State: r.State, Reason: r.Reason, Next: r.Next, Status: status,
+		Wait: r.Wait, Findings: r.Findings, Record: r.Record, ExitStatus: r.ExitStatus,
+	}
 }
 
-func (c command) openStreams(box *sandbox.Box) (*stdio.Set, error) {
-	if !c.interactive || !stdio.Interactive(c.stdin, c.stdout) {
-		return stdio.Open(c.stdin, c.stdout, c.stderr, c.log)
+// run returns an error only if the wait never began.
+func (o WaitOptions) run(ctx context.Context, s *session.Session, c contract.Contract) (end wait.Ending, err error) {
+	keeper, err := sandbox.OpenKeeper()
+	if err != nil {
+		return end, err
 	}
-	control, tty, err := box.Terminal()
-	if finding.Has(err, finding.TerminalUnavailable) {
-		c.say(err.Error() + "; the command runs on pipes")
-		return stdio.Open(c.stdin, c.stdout, c.stderr, c.log)
+	defer func() { s.Warn(finding.RunIncomplete, keeper.Close()) }()
+	j := wait.Job{
+		Contract: c, Site: wait.Here{Keeper: keeper}, Argv: o.Command, Env: os.Environ(), LookEnv: os.Environ(),
+		Proxy: http.ProxyFromEnvironment, Note: s.NoteWait,
 	}
+	if len(o.Command) > 0 {
+		log := io.Discard
+		if s.Log != nil {
+			log = s.Log
+		}
+		if j.Streams, err = stdio.Open(o.Stdin, o.Stdout, o.Stderr, log); err != nil {
+			return end, err
+		}
+		defer j.Streams.Close()
+		stop, err := receiveProgress(&j)
+		if err != nil {
+			return end, err
+		}
+		defer stop()
+	}
+	defer passProgressOn(&j)()
+	end, err = wait.Run(ctx, j)
+	if unrunnable, ok := errors.AsType[*sandbox.ProgramError](err); ok {
+		return end, cannotRun(unrunnable)
+	} else if err == nil {
+		s.Warn(finding.RunIncomplete, end.Err)
+	}
+	return end, err
+}
+
+func (o WaitOptions) contract() (contract.Contract, error) {
+	c, found := o.Terms.Contract(len(o.Command) > 0)
+	if c.Cleanup != contract.Launcher && os.Getenv(report.SocketVariable) != "" {
+		found = append(found, finding.Finding{
+			Code: finding.WaitInvalid, Path: "cleanup", Problem: "inside a worker, the cleanup owner is the launch's", Next: "leave it out",
+		})
+	}
+	for i, f := range found {
+		found[i].Path = ""
+		if f.Code == finding.WaitInvalid {
+			found[i].Problem = "--" + f.Path + ": " + f.Problem
+		}
+	}
+	return c, found.Err()
+}
+
+// beginWaitRecord gives the wait a record, so that `agentflow runs` and `agentflow status` show it.
+func beginWaitRecord(ctx context.Context, s *session.Session, command []string, c contract.Contract) (context.Context, error) {
+	dir, dirErr := os.Getwd()
+	if dirErr == nil {
+		dir, dirErr = fsutil.Canonical(dir)
+	}
+	policy, policyErr := policies.Load("default", "", "linux")
+	stateDir, err := preflight.StateDir()
+	if err := errors.Join(dirErr, policyErr, err); err != nil {
+		return ctx, err
+	}
+	if ctx, err = s.Begin(ctx, stateDir, dir); err != nil {
+		return ctx, err
+	}
+	summary := Summary{Version: 1, Workspace: dir, Backend: "none", Role: "wait", Provider: "command", Command: command}
+	describeContract(&summary, c)
+	s.Note(run.Planned.With(summary))
+	s.LeaveCleanupTo(c.Cleanup)
+	s.OpenLog(policy.Limits.LogBytes)
+	return ctx, nil
+}
+
+// receiveProgress gives the command a socket for agentflow report progress.
+func receiveProgress(j *wait.Job) (stop func(), err error) {
+	parent := os.TempDir()
+	// A socket's path has at most 103 bytes.
+	if len(parent) > 80 {
+		parent = "/tmp"
+	}
+	dir, err := os.MkdirTemp(parent, "wait")
 	if err != nil {
 		return nil, err
 	}
-	return stdio.OpenTerminal(control, tty, c.stdin, c.stdout, c.stderr, c.log)
+	listener, err := net.Listen("unix", filepath.Join(dir, "s"))
+	if err != nil {
+		return nil, errors.Join(err, os.Remove(dir))
+	}
+	var heard activity
+	last := report.Receive(listener, heard.note)
+	j.Reports, j.Env = heard.progress.Load, job.Overlay(j.Env, []string{report.WaitSocketVariable + "=" + listener.Addr().String()})
+	return func() {
+		last()
+		_ = os.RemoveAll(dir)
+	}, nil
+}
+
+// passProgressOn reports this wait's progress, and nothing else, to the launcher
+// or the wait that runs it.
+func passProgressOn(j *wait.Job) (stop func()) {
+	socket := report.ProgressSocket()
+	if socket == "" {
+		return func() {}
+	}
+	pending := make(chan struct{}, 1)
+	j.Progressed = func() {
+		select {
+		case pending <- struct{}{}:
+		default:
+		}
+	}
+	go func() {
+		for range pending {
+			_ = report.Send(socket, report.Report{Kind: report.Progress}) // If it is lost, the outer wait sees silence.
+		}
+	}()
+	return func() { close(pending) }
+}
+
+func cannotRun(e *sandbox.ProgramError) error {
+	f := finding.Finding{Code: finding.CommandUnrunnable, Problem: fmt.Sprintf("%q cannot be run: %s", e.Name, e.Cause), Next: "correct the command after --"}
+	if e.NotFound {
+		f.Code = finding.CommandNotFound
+	}
+	return f
 }

@@ -1,5 +1,8 @@
 // Package job holds what preflight has checked, in the form that the launcher
 // needs, and turns it into sandbox specs. It does no checking of its own.
+//
+// A Job is read-only once preflight has returned it, so what runs is what was
+// checked. A test fails if any other package assigns to one of its fields.
 package job
 
 import (
@@ -102,13 +105,41 @@ func (j *Job) Assets() []assets.Asset {
 	return j.Gate.Assets
 }
 
+// WorktreePlace checks the copy of the workspace at root, which is in a worktree.
+// protect names further paths that the worker may not write.
+func (j *Job) WorktreePlace(root string, protect []string) (*Place, error) {
+	place, err := j.PlaceAt(root, protect)
+	if err == nil {
+		place.InWorktree = true
+	}
+	return place, err
+}
+
+// HostPorts lists the allowed ports of this machine's loopback, which clients
+// reach without asking the proxy.
+func (j *Job) HostPorts() (ports []int) {
+	for _, entry := range j.Network {
+		if port, local := entry.LocalPort(); local {
+			ports = append(ports, port)
+		}
+	}
+	return ports
+}
+
+// NetworkEntries lists the allowed hosts as a manifest spells them.
+func (j *Job) NetworkEntries() []string {
+	entries := make([]string, len(j.Network))
+	for i, entry := range j.Network {
+		entries[i] = entry.String()
+	}
+	return entries
+}
+
 // A Place is a copy of the workspace in which a worker runs.
 type Place struct {
 	workspace.Boundary
 	// Folders marks the writable paths that are folders even while missing.
 	Folders map[string]bool
-	// Extra holds further rules that the launcher adds, such as verified copies.
-	Extra []sandbox.Rule
 }
 
 // Abs returns the absolute path of rel.
@@ -139,32 +170,33 @@ func Under(sorted []string, rel string) string {
 	}
 }
 
-// WorkerSpec is the sandbox of the worker.
-func (j *Job) WorkerSpec(p *Place, private string) sandbox.Spec {
+// WorkerSpec returns the sandbox of the worker. mounts are further rules that the
+// workspace needs, such as the verified copies of assets.
+func (j *Job) WorkerSpec(p *Place, private string, mounts ...sandbox.Rule) sandbox.Spec {
 	// Beneath a hidden or scratch path, a read rule would show the original.
 	protected := slices.DeleteFunc(slices.Clone(p.Protected), func(rel string) bool {
 		return Under(p.Hidden, rel) != "" || Under(p.Scratch, rel) != ""
 	})
 	return j.spec(p, j.Start, private,
 		p.rules(sandbox.Read, []string{"."}), p.rules(sandbox.Write, p.Write), p.rules(sandbox.Scratch, p.Scratch),
-		p.rules(sandbox.Read, protected), p.extra(func(rel string) bool { return Under(p.Scratch, rel) == rel }))
+		p.rules(sandbox.Read, protected), p.asScratch(mounts, func(rel string) bool { return Under(p.Scratch, rel) == rel }))
 }
 
-// extra returns p.Extra, in which the chosen mounts are writable and thrown away.
-func (p *Place) extra(throwaway func(rel string) bool) []sandbox.Rule {
-	extra := slices.Clone(p.Extra)
-	for i, rule := range extra {
-		if rel, inside := fsutil.Rel(p.Root, rule.Path); inside && rule.Source != "" && throwaway(rel) {
-			extra[i].Access = sandbox.Scratch
+// asScratch returns a copy of mounts in which the chosen ones are writable and thrown away.
+func (p *Place) asScratch(mounts []sandbox.Rule, chosen func(rel string) bool) []sandbox.Rule {
+	mounts = slices.Clone(mounts)
+	for i, rule := range mounts {
+		if rel, inside := fsutil.Rel(p.Root, rule.Path); inside && rule.Source != "" && chosen(rel) {
+			mounts[i].Access = sandbox.Scratch
 		}
 	}
-	return extra
+	return mounts
 }
 
-// CheckSpec is the sandbox of the checks: a throwaway view in which even the
-// folders mounted from the checkout can be written.
-func (j *Job) CheckSpec(p *Place, private string) sandbox.Spec {
-	return j.spec(p, ".", private, p.rules(sandbox.Scratch, []string{"."}), p.extra(func(string) bool { return true }))
+// CheckSpec returns the sandbox of the checks: a throwaway copy of the workspace, in
+// which even the folders that are mounted from the checkout can be written.
+func (j *Job) CheckSpec(p *Place, private string, mounts ...sandbox.Rule) sandbox.Spec {
+	return j.spec(p, ".", private, p.rules(sandbox.Scratch, []string{"."}), p.asScratch(mounts, func(string) bool { return true }))
 }
 
 // ReadOnlySpec shows what the worker would see, and lets nothing be written.

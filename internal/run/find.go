@@ -72,10 +72,10 @@ func (r *Record) IsLive() bool {
 }
 
 // Began is false for a run that was refused.
-func (r *Record) Began() bool {
-	var end struct{ State string }
-	return !r.Last("ended", &end) || end.State != "refused"
-}
+func (r *Record) Began() bool { return !r.State().Refused() }
 
 // CouldWrite reports whether the run got as far as a worker with a task or write paths.
-func (r *Record) CouldWrite() bool { return r.Began() && r.Last("working", nil) }
+func (r *Record) CouldWrite() bool {
+	state := r.State()
+	return !state.Refused() && state.Scope != nil
+}

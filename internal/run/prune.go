@@ -69,7 +69,7 @@ func prune(stateDir string, plain, saving room) error {
 	ids, err := List(stateDir)
 	var dropped []string
 	for _, id := range slices.Backward(ids) {
-		dir := filepath.Join(runsIn(stateDir), id)
+		dir := Dir(stateDir, id)
 		saved, listErr := savedIn(dir)
 		left := &plain
 		if len(saved) > 0 {

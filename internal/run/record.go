@@ -1,125 +1,191 @@
-// Package run keeps what is known about one run, in a folder of its own: an
-// append-only journal and a bounded log.
-//
-// A run has two locks. The journal's is held by the launcher alone, and is the
-// proof of life. The other is on the run's marker, which exists until nothing
-// is left to do. The launcher's helper processes share that one, and whoever
-// recovers the run takes it.
 package run
 
 import (
+	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
-	"syscall"
+	"slices"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/ui"
 	"agentflow/internal/run/runid"
 )
 
-// Version is the format of a journal line.
-const Version = 1
+// An Event is one line of a journal.
+type Event struct {
+	Version int             `json:"version"`
+	Time    time.Time       `json:"time"`
+	Name    string          `json:"event"`
+	Data    json.RawMessage `json:"data,omitempty"`
 
-const journalName = "journal.jsonl"
-
-// A Journal is one run's folder, open for writing.
-type Journal struct {
-	ID  string
-	Dir string
-
-	stateDir string
-	marker   *os.File
-
-	mu      sync.Mutex
-	journal *os.File
-	// size is where the journal's last whole line ends.
-	size int64
+	// line is the event's line number.
+	line int
 }
 
-// Create makes a new run under the state folder.
-func Create(stateDir string, origin Origin) (*Journal, error) {
-	id := runid.New()
-	r := &Journal{ID: id, Dir: filepath.Join(runsIn(stateDir), id), stateDir: stateDir}
-	if err := r.create(origin); err != nil {
-		_, _, _ = r.Settle(), r.Close(), os.RemoveAll(r.Dir)
-		return nil, r.unwritable(err)
-	}
-	return r, nil
+// An Origin is the data of a journal's first event, "started".
+type Origin struct {
+	Workspace string `json:"workspace"`
+	Task      string `json:"task"`
 }
 
-func (r *Journal) create(origin Origin) (err error) {
-	if err := errors.Join(os.MkdirAll(r.Dir, 0o700), os.MkdirAll(markersIn(r.stateDir), 0o700)); err != nil {
-		return err
-	}
-	if r.journal, err = createLocked(filepath.Join(r.Dir, journalName), os.O_WRONLY|os.O_APPEND); err != nil {
-		return err
-	}
-	if err := r.append("started", origin.stored()); err != nil {
-		return err
-	}
-	r.marker, err = createLocked(filepath.Join(markersIn(r.stateDir), r.ID), os.O_RDONLY)
-	return err
+// A storedOrigin repeats a workspace's name as bytes if JSON would change it.
+type storedOrigin struct {
+	Origin
+	Bytes []byte `json:"workspace_bytes,omitempty"`
 }
 
-func createLocked(name string, flag int) (*os.File, error) {
-	f, err := os.OpenFile(name, flag|os.O_CREATE|os.O_EXCL, 0o600)
+func (o Origin) stored() storedOrigin {
+	if utf8.ValidString(o.Workspace) {
+		return storedOrigin{Origin: o}
+	}
+	return storedOrigin{o, []byte(o.Workspace)}
+}
+
+// A Record is a run's journal, as it was read at one moment.
+type Record struct {
+	ID, Dir string
+	Origin
+	Events []Event
+	// Torn is set if the journal ends in lines that hold no event, as after a write
+	// that was cut short. It is the number of the first of those lines.
+	Torn int
+	// Damaged holds the numbers of the other lines that hold no event.
+	Damaged []int
+
+	// whole is the journal's length up to the end of its last event.
+	whole int64
+}
+
+func runsIn(stateDir string) string { return filepath.Join(stateDir, "runs") }
+
+// Dir returns the folder of the run with this id.
+func Dir(stateDir, id string) string { return filepath.Join(runsIn(stateDir), id) }
+
+// List returns the ids of all kept runs, oldest first.
+func List(stateDir string) ([]string, error) { return idsIn(runsIn(stateDir)) }
+
+func idsIn(dir string) (ids []string, err error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		if runid.Valid(entry.Name()) {
+			ids = append(ids, entry.Name())
+		}
+	}
+	return ids, err
+}
+
+// Live reports whether the run's launcher holds its lock. Ask before reading
+// the journal, since a run that is not live has written all that it will.
+func Live(stateDir, id string) (bool, error) {
+	return fsutil.Locked(filepath.Join(runsIn(stateDir), id, journalName))
+}
+
+// Open reads the one run whose id is, or starts with, prefix.
+func Open(stateDir, prefix string) (*Record, error) {
+	if _, err := os.Stat(filepath.Join(runsIn(stateDir), prefix)); runid.Valid(prefix) && err == nil {
+		return read(stateDir, prefix, false)
+	}
+	ids, err := List(stateDir)
 	if err != nil {
 		return nil, err
 	}
-	return f, syscall.Flock(int(f.Fd()), syscall.LOCK_EX)
-}
-
-func (r *Journal) unwritable(err error) error {
-	if err == nil {
-		return nil
+	ids = slices.DeleteFunc(ids, func(id string) bool { return prefix == "" || !strings.HasPrefix(id, prefix) })
+	switch len(ids) {
+	case 0:
+		return nil, notFound(fmt.Sprintf("no kept run is named %.80q", prefix))
+	case 1:
+		return read(stateDir, ids[0], false)
 	}
-	return finding.Unwritable(finding.RecordFailed, "the run's journal could not be written", r.stateDir, err)
+	return nil, finding.Finding{Code: finding.RunAmbiguous, Problem: fmt.Sprintf("%q could be %s", prefix, ui.Some(ids, 3)), Next: "give more of the id"}
 }
 
-// Note appends an event to the journal.
-func (r *Journal) Note(event string, data any) error { return r.unwritable(r.append(event, data)) }
+func notFound(problem string) error {
+	return finding.Finding{Code: finding.RunNotFound, Problem: problem, Next: "see the kept runs with: agentflow runs list --all"}
+}
 
-func (r *Journal) append(event string, data any) (err error) {
-	e := Event{Version: Version, Time: time.Now().UTC(), Name: event}
-	if data != nil {
-		if e.Data, err = json.Marshal(data); err != nil {
+// read stops after the first event if only the origin is wanted.
+func read(stateDir, id string, originOnly bool) (*Record, error) {
+	r := &Record{ID: id, Dir: Dir(stateDir, id)}
+	journal, err := os.Open(filepath.Join(r.Dir, journalName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return r, nil // The launcher died before it could make one.
+	} else if err != nil {
+		return nil, err
+	}
+	defer journal.Close()
+	return r, r.parse(journal, originOnly)
+}
+
+func (r *Record) parse(journal io.Reader, originOnly bool) error {
+	lines, offset := bufio.NewReader(journal), int64(0)
+	for number := 1; !originOnly || number == 1; number++ {
+		line, err := lines.ReadBytes('\n')
+		if err != nil && !errors.Is(err, io.EOF) {
 			return err
+		} else if len(line) == 0 {
+			break
+		}
+		offset += int64(len(line))
+		e := Event{line: number}
+		switch bad := json.Unmarshal(line, &e); {
+		case e.Version > Version:
+			return finding.Finding{
+				Code: finding.RecordUnreadable, Path: filepath.Join(r.Dir, journalName), Line: number, Next: "upgrade agentflow",
+				Problem: fmt.Sprintf("has version %d, and this agentflow reads version %d", e.Version, Version),
+			}
+		case bad != nil, err != nil, e.Version != Version, e.Name == "":
+			r.Torn = cmp.Or(r.Torn, number)
+		default:
+			if r.Torn > 0 {
+				r.Damaged = append(r.Damaged, r.Torn)
+			}
+			r.Events, r.whole, r.Torn = append(r.Events, e), offset, 0
 		}
 	}
-	line, err := json.Marshal(e)
-	if err != nil {
-		return err
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	n, err := r.journal.Write(append(line, '\n'))
-	if err != nil {
-		// Half a line would spoil the next one too.
-		return errors.Join(err, r.journal.Truncate(r.size))
-	}
-	r.size += int64(n)
+	var started storedOrigin
+	r.Last(string(Started), &started)
+	r.Origin = Origin{Workspace: cmp.Or(string(started.Bytes), started.Workspace), Task: started.Task}
 	return nil
 }
 
-// Intend is Note for a step that is about to be taken. It returns once the
-// event would survive a power cut.
-func (r *Journal) Intend(event string, data any) error {
-	if err := r.Note(event, data); err != nil {
-		return err
+// Last decodes the latest event of this name into data, which may be nil. It reports
+// whether there is such an event and its data fits. To learn about a run, use State.
+func (r *Record) Last(event string, data any) bool {
+	for _, e := range slices.Backward(r.Events) {
+		if e.Name == event {
+			return data == nil || json.Unmarshal(e.Data, data) == nil
+		}
 	}
-	return r.unwritable(errors.Join(r.journal.Sync(), syncDir(r.Dir), syncDir(runsIn(r.stateDir)), syncDir(markersIn(r.stateDir))))
+	return false
 }
 
-func syncDir(name string) error {
-	dir, err := os.Open(name)
-	if err != nil {
-		return err
+// TornFinding describes the line Torn, if there is one.
+func (r *Record) TornFinding() error {
+	if r.Torn == 0 {
+		return nil
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return finding.Finding{
+		Code: finding.RecordTorn, Path: filepath.Join(r.Dir, journalName), Line: r.Torn,
+		Problem: "was cut short, as by a crash or a full disk; the events before it are whole", Next: "if the disk is full, make room",
+	}
 }
 
-// Close releases the locks. Unless Settle came first, the run needs recovery.
-func (r *Journal) Close() error { return errors.Join(r.marker.Close(), r.journal.Close()) }
+func (r *Record) damageAt(line int) error {
+	return finding.Finding{
+		Code: finding.RecordUnreadable, Path: filepath.Join(r.Dir, journalName), Line: line,
+		Problem: "is damaged, and what it said is unknown", Next: "look over the workspace and the task yourself, then delete the run's folder",
+	}
+}

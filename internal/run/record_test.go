@@ -31,7 +31,7 @@ func contents(t *testing.T, r *Journal, name string) string {
 
 func TestJournalHasOneVersionedLineAnEvent(t *testing.T) {
 	r := newRun(t)
-	check(t, errors.Join(r.Note("first", "two\nlines"), r.Intend("second", nil)))
+	check(t, errors.Join(r.Note(Kind[string]("first").With("two\nlines")), r.Intend(Mark("second"))))
 	var events []string
 	for line := range strings.Lines(contents(t, r, journalName)) {
 		var entry struct {

@@ -59,7 +59,7 @@ func Adopt(ctx context.Context, stateDir, id string, waiting func()) (*Journal, 
 	} else if err != nil {
 		return nil, nil, err
 	}
-	r := &Journal{ID: id, Dir: filepath.Join(runsIn(stateDir), id), stateDir: stateDir, marker: marker}
+	r := &Journal{ID: id, Dir: Dir(stateDir, id), stateDir: stateDir, marker: marker}
 	record, err := r.adopt(ctx, waiting)
 	if record == nil || err != nil {
 		_ = r.Close()
@@ -89,7 +89,7 @@ func (r *Journal) adopt(ctx context.Context, waiting func()) (*Record, error) {
 		if err := r.journal.Truncate(r.size); err != nil {
 			return nil, err
 		}
-		_ = r.Note("torn", map[string]int{"line": record.Torn}) // The disk may still be full.
+		_ = r.Note(Torn.With(tornLine{record.Torn})) // The disk may still be full.
 	}
 	return record, nil
 }

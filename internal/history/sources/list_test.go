@@ -127,11 +127,11 @@ func TestAGrowingFile(t *testing.T) {
 
 func TestARealJournal(t *testing.T) {
 	home := t.TempDir()
-	run, err := run.Create(home+"/state", run.Origin{Workspace: "/w\xff"})
+	journal, err := run.Create(home+"/state", run.Origin{Workspace: "/w\xff"})
 	check(t, err)
-	check(t, run.Note("ended", map[string]string{"state": "blocked"}))
-	check(t, run.Close())
-	f, _ := rootsIn(home).locate("agentflow:" + run.ID)
+	check(t, journal.Note(run.Ended.With(run.Ending{Result: run.Result{State: run.Blocked}})))
+	check(t, journal.Close())
+	f, _ := rootsIn(home).locate("agentflow:" + journal.ID)
 	if got := brief(f.Scan()); got != "complete /w\xff" {
 		t.Errorf("got %q", got)
 	}

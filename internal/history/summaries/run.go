@@ -11,6 +11,7 @@ import (
 	"agentflow/internal/base/ui"
 	"agentflow/internal/history/sources"
 	"agentflow/internal/run"
+	"agentflow/internal/run/report"
 )
 
 // These keep a run's summary within the bounds of any other.
@@ -21,23 +22,23 @@ const (
 )
 
 // KeepRun gives a run that has just ended its summary, which outlasts its record.
-func KeepRun(stateDir string, run *run.Journal, with redact.Filter) error {
+func KeepRun(stateDir string, journal *run.Journal, with redact.Filter) error {
 	shelf, err := Open(stateDir)
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(run.Dir, "journal.jsonl")
+	path := filepath.Join(journal.Dir, "journal.jsonl")
 	info, err := os.Lstat(path)
 	if err != nil {
 		return err
 	}
-	file := sources.File{Provider: sources.Agentflow, ID: run.ID, Locator: sources.Agentflow + ":" + run.ID, Path: path, Stamp: fsutil.StampOf(info)}
+	file := sources.File{Provider: sources.Agentflow, ID: journal.ID, Locator: sources.Agentflow + ":" + journal.ID, Path: path, Stamp: fsutil.StampOf(info)}
 	return shelf.SummarizeRun(stateDir, shelf.Key.Entry(sources.Roots{{Provider: sources.Agentflow, Dir: stateDir}}, file.Scan()), with)
 }
 
 // SummarizeRun writes the summary of a run, if it worked on a task and has ended.
-func (s *Shelf) SummarizeRun(stateDir string, rn Entry, with redact.Filter) error {
-	r, err := run.Open(stateDir, rn.Source)
+func (s *Shelf) SummarizeRun(stateDir string, entry Entry, with redact.Filter) error {
+	r, err := run.Open(stateDir, entry.Source)
 	if err != nil {
 		return nil //nolint:nilerr // The entry's marks say that it cannot be read.
 	}
@@ -46,7 +47,7 @@ func (s *Shelf) SummarizeRun(stateDir string, rn Entry, with redact.Filter) erro
 		return nil
 	}
 	hide := strings.NewReplacer(r.Workspace, ".", stateDir, "$STATE")
-	return s.Write(rn, summary.mapped(func(text string) string {
+	return s.Write(entry, summary.mapped(func(text string) string {
 		text = ui.Line(with.Withhold(hide.Replace(text)))
 		if len(text) > longestPart {
 			text = strings.ToValidUTF8(text[:longestPart], "") + "…"
@@ -55,58 +56,44 @@ func (s *Shelf) SummarizeRun(stateDir string, rn Entry, with redact.Filter) erro
 	}), ByAgentflow)
 }
 
-// An ending is the part of a run's last event that its task is told too. An
-// agent's own messages are no part of it.
-type ending struct {
-	State, Reason string
-	Changed       []string
-	Checks        []struct {
-		Command string
-		Passed  bool
-	}
-	Commit *struct{ ID, Branch string }
-	Report struct{ Kind, Summary, Risks, Next string }
-}
-
+// runSummary uses only what the run's task is told too. An agent's own messages are no part of it.
 func runSummary(r *run.Record) (s Summary, ok bool) {
-	var (
-		plan struct{ Title string }
-		end  ending
-	)
-	// A recovery's account adds to the launcher's, if that got as far.
+	state := r.State()
+	// A recovery's account adds to the launcher's, if the launcher got as far.
 	var accounts []string
-	if r.Last("ended", &end) {
-		// What follows a colon may quote the worker's output, or a provider's answer.
-		reason, _, _ := strings.Cut(end.Reason, ": ")
-		accounts = append(accounts, end.State+": "+reason)
+	var said run.Report
+	var checks []run.Check
+	if end := state.Ended; end != nil {
+		accounts, checks = append(accounts, string(end.State)+": "+end.Headline), end.Checks
+		if end.Report != nil {
+			said = *end.Report
+		}
 	}
-	if r.Last("recovered", &end) {
-		// This reason starts with what became of the task.
-		parts := strings.SplitN(end.Reason, ": ", 3)
-		accounts = append(accounts, "recovered: "+strings.Join(parts[:min(2, len(parts))], ": "))
+	if state.Recovered != nil {
+		accounts = append(accounts, "recovered: "+state.Recovered.Headline)
 	}
-	if r.Task == "" || !r.Last("planned", &plan) || !r.Began() || len(accounts) == 0 {
+	if r.Task == "" || state.Plan == nil || state.Refused() || len(accounts) == 0 {
 		return s, false
 	}
-	s.Goal, s.Outcome = strings.TrimSuffix(r.Task+": "+plan.Title, ": "), strings.Join(accounts, "; ")
-	if end.Report.Kind == "blocked" {
-		s.Blockers = []string{end.Report.Summary}
-	} else if end.Report.Summary != "" {
-		s.Outcome += "; the worker says: " + end.Report.Summary
+	s.Goal, s.Outcome = strings.TrimSuffix(r.Task+": "+state.Plan.Title, ": "), strings.Join(accounts, "; ")
+	if said.Kind == report.Blocked {
+		s.Blockers = []string{said.Summary}
+	} else if said.Summary != "" {
+		s.Outcome += "; the worker says: " + said.Summary
 	}
-	s.Evidence, s.Unresolved = end.evidence(), []string{end.Report.Risks, end.Report.Next}
+	s.Evidence, s.Unresolved = evidenceOf(state.LastWork(), checks), []string{said.Risks, said.Next}
 	return s, true
 }
 
-func (e ending) evidence() (all []string) {
-	if len(e.Changed) > 0 {
-		all = append(all, "changed "+ui.Some(e.Changed, maxChanged))
+func evidenceOf(work run.Work, checks []run.Check) (all []string) {
+	if len(work.Changed) > 0 {
+		all = append(all, "changed "+ui.Some(work.Changed, maxChanged))
 	}
 	// The checks stop at the first that fails, so the last ones say most.
-	for _, c := range e.Checks[max(0, len(e.Checks)-maxChecks):] {
+	for _, c := range checks[max(0, len(checks)-maxChecks):] {
 		all = append(all, fmt.Sprintf("`%s` %s", c.Command, map[bool]string{true: "passed", false: "failed"}[c.Passed]))
 	}
-	if c := e.Commit; c != nil {
+	if c := work.Commit; c != nil {
 		all = append(all, fmt.Sprintf("commit %.12s on %s", c.ID, c.Branch))
 	}
 	return all

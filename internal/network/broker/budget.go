@@ -21,13 +21,22 @@ type Usage struct {
 
 // A Stop is why the broker sends nothing more.
 type Stop struct {
-	// Cause is "requests", "tokens", "key-rejected", "usage-limit" or "login-failed".
+	// Cause is one of the constants below.
 	Cause string `json:"cause"`
 	// RetryAt is zero unless the provider named a time.
 	RetryAt time.Time `json:"retry_at,omitzero"`
 	// Detail is a phrase for the operator, and holds no secret.
 	Detail string `json:"detail"`
 }
+
+// The causes of a Stop. The first two mean that the run's own budget is used up.
+const (
+	RequestsUsed = "requests"
+	TokensUsed   = "tokens"
+	KeyRejected  = "key-rejected"
+	LoginFailed  = "login-failed"
+	UsageLimit   = "usage-limit"
+)
 
 // Usage returns what is spent. An answer's tokens are added when it ends.
 func (b *Broker) Usage() Usage {
@@ -117,9 +126,9 @@ func (b *budget) take(size int64) (ok bool, settled <-chan struct{}) {
 	spent := b.used.InputTokens + b.used.OutputTokens
 	switch {
 	case b.used.Requests >= b.requests:
-		b.halt(Stop{Cause: "requests", Detail: fmt.Sprintf("the agent asked for more than its %d requests", b.requests)})
+		b.halt(Stop{Cause: RequestsUsed, Detail: fmt.Sprintf("the agent asked for more than its %d requests", b.requests)})
 	case spent >= b.tokens:
-		b.halt(Stop{Cause: "tokens", Detail: fmt.Sprintf("the agent used %d tokens of its %d, and asked for more", spent, b.tokens)})
+		b.halt(Stop{Cause: TokensUsed, Detail: fmt.Sprintf("the agent used %d tokens of its %d, and asked for more", spent, b.tokens)})
 	case spent+b.reserved < b.tokens:
 		b.used.Requests++
 		b.reserved += estimate(size) + longestAnswer

@@ -60,7 +60,7 @@ func (x *exchange) send(worker context.Context, out *http.Request) {
 func (x *exchange) answer(resp *http.Response) {
 	switch status := resp.StatusCode; {
 	case status == http.StatusUnauthorized && x.route.Authorize != nil:
-		x.broker.budget.halt(Stop{Cause: "key-rejected", Detail: fmt.Sprintf("the key was rejected: %s answered 401", x.route.upstream.Host)})
+		x.broker.budget.halt(Stop{Cause: KeyRejected, Detail: fmt.Sprintf("the key was rejected: %s answered 401", x.route.upstream.Host)})
 		refuse(x.w, status, "the key was rejected")
 	case status == http.StatusProxyAuthRequired:
 		refuse(x.w, http.StatusBadGateway, "the upstream proxy refused the operator's credential")
@@ -146,8 +146,8 @@ func (x *exchange) checkLimit(resp *http.Response) {
 	case row > maxThrottled:
 		detail += fmt.Sprintf(" %d times in a row", row)
 	default:
-		x.broker.lastLimit.Store(&Stop{Cause: "usage-limit", RetryAt: at, Detail: detail})
+		x.broker.lastLimit.Store(&Stop{Cause: UsageLimit, RetryAt: at, Detail: detail})
 		return
 	}
-	x.broker.budget.halt(Stop{Cause: "usage-limit", RetryAt: at, Detail: detail})
+	x.broker.budget.halt(Stop{Cause: UsageLimit, RetryAt: at, Detail: detail})
 }

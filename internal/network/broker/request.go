@@ -61,7 +61,7 @@ func (b *Broker) admit(w http.ResponseWriter, r *http.Request, rt *route, to *ur
 	copyHeader(out.Header, r.Header, func(_, value string) bool { return strings.Contains(value, b.token) })
 	out.Header.Set("Accept-Encoding", "identity")
 	if err := b.authorize(rt, out.Header); err != nil {
-		b.budget.halt(Stop{Cause: "login-failed", Detail: b.screen(rt, out.Header).text(err.Error())})
+		b.budget.halt(Stop{Cause: LoginFailed, Detail: b.screen(rt, out.Header).text(err.Error())})
 		b.refuseStopped(w)
 		return
 	}

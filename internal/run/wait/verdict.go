@@ -90,13 +90,15 @@ func (w *watch) unmet() *probe {
 }
 
 // doubt says which of the chosen predicates could not be evaluated, and why.
-func (w *watch) doubt(chosen func(*probe) bool) string {
+func (w *watch) doubt(chosen func(*probe) bool) *Failure {
 	for _, p := range w.probes {
 		if err := p.doubt.Load(); err != nil && chosen(p) {
-			return fmt.Sprintf("the %s predicate `%s` could not be evaluated: %.200s", p.role, p, (*err).Error())
+			return &Failure{
+				Reason: fmt.Sprintf("the %s predicate `%s` could not be evaluated", p.role, p), Detail: fmt.Sprintf("%.200s", (*err).Error()),
+			}
 		}
 	}
-	return ""
+	return nil
 }
 
 // conclude judges the predicates, once all looks have ended.
@@ -116,7 +118,7 @@ func (w *watch) conclude(end Ending) Ending {
 
 func (w *watch) judge(end Ending) (met bool, cause error) {
 	if p := w.failure(); p != nil {
-		return false, Failure{fmt.Sprintf("the failure predicate `%s` held", p), true}
+		return false, Failure{Reason: fmt.Sprintf("the failure predicate `%s` held", p), Held: true}
 	}
 	if end.Err != nil || end.OverLimit {
 		return false, nil
@@ -125,7 +127,7 @@ func (w *watch) judge(end Ending) (met bool, cause error) {
 		w.observe(contract.Failure, p)
 		switch {
 		case slices.Contains(w.Failure, p):
-			return false, Failure{fmt.Sprintf("the failure predicate `%s` held, with status %d", p, end.Status), true}
+			return false, Failure{Reason: fmt.Sprintf("the failure predicate `%s` held, with status %d", p, end.Status), Held: true}
 		case end.Status == 0:
 			return false, Failure{Reason: "the command exited with status 0, which the success predicate does not list"}
 		}
@@ -133,13 +135,13 @@ func (w *watch) judge(end Ending) (met bool, cause error) {
 	}
 	if p := w.unmet(); p != nil {
 		reason := fmt.Sprintf("the command exited with status %d, but the success predicate `%s` never held", end.Status, p)
-		if doubt := w.doubt(inRole(contract.Success)); doubt != "" {
-			reason += "; " + doubt
+		if doubt := w.doubt(inRole(contract.Success)); doubt != nil {
+			return false, Failure{Reason: reason + "; " + doubt.Reason, Detail: doubt.Detail}
 		}
 		return false, Failure{Reason: reason}
 	}
-	if doubt := w.doubt(inRole(contract.Failure)); doubt != "" && end.Exited {
-		return false, Failure{Reason: doubt}
+	if doubt := w.doubt(inRole(contract.Failure)); doubt != nil && end.Exited {
+		return false, *doubt
 	}
 	if w.NeedsExit() {
 		w.observe(contract.Success, contract.Predicate{Kind: contract.Exit, Value: strconv.Itoa(end.Status)})

@@ -80,11 +80,14 @@ type Limit struct {
 	// Selective means that not all output was progress.
 	Selective bool
 	// Doubt names a predicate that could not be evaluated, and why.
-	Doubt string
+	Doubt *Failure
 }
 
 // Error continues a sentence about the command.
-func (l Limit) Error() string {
+func (l Limit) Error() string { return l.AsFailure().Error() }
+
+// AsFailure returns the text of the error, with the part that quotes a predicate's error kept apart.
+func (l Limit) AsFailure() Failure {
 	text := fmt.Sprintf("ran past the deadline of %s", l.Value)
 	if l.Name == "silence" {
 		text = "printed nothing"
@@ -93,20 +96,26 @@ func (l Limit) Error() string {
 		}
 		text += fmt.Sprintf(" for %s, the limit on silence", l.Value)
 	}
-	if l.Doubt != "" {
-		text += "; " + l.Doubt
+	if l.Doubt != nil {
+		return Failure{Reason: text + "; " + l.Doubt.Reason, Detail: l.Doubt.Detail}
 	}
-	return text
+	return Failure{Reason: text}
 }
 
 // A Failure is a wait that its predicates failed.
 type Failure struct {
-	Reason string
-	// Held is set if a failure predicate did, and not if success only stayed away.
+	// Reason is in agentflow's own words. Detail, if set, quotes why a predicate could not be evaluated.
+	Reason, Detail string
+	// Held is set if a failure predicate held, and not if success merely failed to come.
 	Held bool
 }
 
-func (f Failure) Error() string { return f.Reason }
+func (f Failure) Error() string {
+	if f.Detail == "" {
+		return f.Reason
+	}
+	return f.Reason + ": " + f.Detail
+}
 
 // Run starts the job's command, holds it to the contract, and ends all that it
 // started. An error means that the command did not run.

@@ -237,7 +237,7 @@ func (w *watch) confirm(ctx context.Context, done <-chan struct{}) bool {
 	}
 	w.lookAt(ctx, inRole(contract.Failure))
 	w.flush(ctx)
-	return !closed(done) && w.doubt(inRole(contract.Failure)) == ""
+	return !closed(done) && w.doubt(inRole(contract.Failure)) == nil
 }
 
 func pause(ctx context.Context, until <-chan struct{}) {

@@ -49,8 +49,11 @@ func (d *denialLog) follow(s *Scene, during string) {
 	state := s.Root + "/home/.local/state/agentflow"
 	ids, _ := run.List(state) // A launch that left no record has failed, and says why.
 	for _, id := range ids {
-		var tag string
-		if r, err := run.Open(state, id); err == nil && r.Last("tagged", &tag) {
+		r, err := run.Open(state, id)
+		if err != nil {
+			continue
+		}
+		if tag := r.State().DenialTag; tag != "" {
 			d.during[tag] = during
 		}
 	}

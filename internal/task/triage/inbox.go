@@ -2,7 +2,6 @@ package triage
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -10,27 +9,12 @@ import (
 	"strconv"
 
 	"agentflow/internal/base/ui"
-	"agentflow/internal/run"
 	"agentflow/internal/run/report"
 	"agentflow/internal/task"
 )
 
 // maxEntries bounds a run's findings and tasks together.
 const maxEntries = 50
-
-// Event is the name of an report.Entry in a run's journal.
-const Event = "reported"
-
-// Journalled returns the entries that a run has accepted.
-func Journalled(past *run.Record) (entries []report.Entry) {
-	for _, event := range past.Events {
-		var e report.Entry
-		if event.Name == Event && json.Unmarshal(event.Data, &e) == nil && (e.Finding != nil || e.Task != nil) {
-			entries = append(entries, e)
-		}
-	}
-	return entries
-}
 
 // An Inbox judges one run's reports by what its worker is there for.
 type Inbox struct {

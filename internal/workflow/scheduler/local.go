@@ -36,21 +36,21 @@ func (l Local) Recover(ctx context.Context, runs ...string) ([]launcher.Recovery
 }
 
 // Trace believes a recovery over the journalled outcome, which may have come too late.
-func (l Local) Trace(r string) Trace {
-	if !runid.Valid(r) {
+func (l Local) Trace(id string) Trace {
+	if !runid.Valid(id) {
 		return Trace{}
 	}
-	owing := !run.Settled(l.Project.StateDir(), r)
-	past, err := run.Open(l.Project.StateDir(), r)
+	owing := !run.Settled(l.Project.StateDir(), id)
+	past, err := run.Open(l.Project.StateDir(), id)
 	if err != nil {
 		return Trace{Owing: owing}
 	}
-	var claim struct{ Actor string }
-	var outcome struct{ Status string }
-	past.Last("claiming", &claim)
-	past.Last(past.Latest("finishing", "recovered"), &outcome)
-	actor, _ := runid.SplitActor(claim.Actor)
-	return Trace{Actor: actor, Left: outcome.Status, Owing: owing, Said: shortOutput(past)}
+	state := past.State()
+	trace := Trace{Left: state.TaskStatus, Owing: owing, Said: shortOutput(past)}
+	if state.Claim != nil {
+		trace.Actor, _ = runid.SplitActor(state.Claim.Actor)
+	}
+	return trace
 }
 
 func shortOutput(past *run.Record) string {

@@ -1,7 +1,6 @@
 package status
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -65,34 +64,35 @@ const Running = "running"
 
 // read lists a run whose journal is damaged too, so that it hides no other.
 func read(stateDir, id string) Run {
-	rn := Run{Run: id, State: "unreadable", Record: filepath.Join(stateDir, "runs", id), Command: []string{}, Changed: []string{}}
+	listed := Run{Run: id, State: "unreadable", Record: filepath.Join(stateDir, "runs", id), Command: []string{}, Changed: []string{}}
 	live, liveErr := run.Live(stateDir, id)
 	r, err := run.Open(stateDir, id)
 	if liveErr != nil || err != nil {
-		return rn
+		return listed
 	}
-	var planned struct {
-		Command []string
-		Cleanup string
+	state := r.State()
+	listed.Task, listed.Workspace, listed.Started, listed.Wait = r.Task, r.Workspace, r.Started(), state.Wait
+	if state.Plan != nil {
+		listed.Command, listed.Wait.Cleanup = append(listed.Command, state.Plan.Command...), state.Plan.Cleanup
 	}
-	var outcome struct {
-		State   string
-		Changed []string
-		Commit  struct{ Worktree string }
+	switch {
+	case state.Ended != nil:
+		listed.State = string(state.Ended.State)
+	case state.Recovered != nil:
+		listed.State = "recovered"
+	case live:
+		listed.State = Running
+		return listed
+	default:
+		listed.State = "dead"
+		return listed
 	}
-	r.Last("planned", &planned)
-	r.Last("waited", &rn.Wait)
-	if r.Last("recovered", &outcome) {
-		outcome.State = "recovered"
+	work := state.LastWork()
+	listed.Changed = append(listed.Changed, work.Changed...)
+	if work.Commit != nil {
+		listed.Worktree = work.Commit.Worktree
 	}
-	r.Last("ended", &outcome)
-	rn.Task, rn.Workspace, rn.Started, rn.Wait.Cleanup = r.Task, r.Workspace, r.Started(), planned.Cleanup
-	rn.Command, rn.Changed, rn.Worktree = append(rn.Command, planned.Command...), append(rn.Changed, outcome.Changed...), outcome.Commit.Worktree
-	rn.State = cmp.Or(outcome.State, "dead")
-	if live && outcome.State == "" {
-		rn.State = Running
-	}
-	return rn
+	return listed
 }
 
 // Clear removes the entry of the run whose id starts with prefix, and no file

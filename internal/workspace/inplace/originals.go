@@ -1,8 +1,12 @@
 package inplace
 
 import (
+	"encoding/json"
 	"os"
+	"path/filepath"
 
+	"agentflow/internal/run"
+	"agentflow/internal/run/runid"
 	"agentflow/internal/workspace/diff"
 )
 
@@ -40,4 +44,36 @@ func (s state) side(copies *os.Root, budget *diff.Budget) diff.Side {
 		}
 	}
 	return diff.Side{Mode: mode, Omitted: diff.NoCopy}
+}
+
+// originalsFile is in the record of a task's run in place. It holds the changed files as
+// the task first found them. The backup cannot serve, since it is dropped when a run is done.
+const originalsFile = "originals.json"
+
+type storedOriginals struct {
+	Version int                  `json:"version"`
+	Files   map[string]diff.Side `json:"files"`
+}
+
+// SaveOriginals stores files in a run's folder, for the diff of a later review.
+func SaveOriginals(runDir string, files map[string]diff.Side) error {
+	data, err := json.Marshal(storedOriginals{1, files})
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(runDir, originalsFile), data, 0o600)
+}
+
+// LoadOriginals returns what SaveOriginals stored for a run. It returns nothing if that
+// run's record is not on this machine, and a diff then says that it has no copy.
+func LoadOriginals(stateDir, runID string) map[string]diff.Side {
+	if !runid.Valid(runID) {
+		return nil
+	}
+	var stored storedOriginals
+	data, err := os.ReadFile(filepath.Join(run.Dir(stateDir, runID), originalsFile))
+	if err != nil || json.Unmarshal(data, &stored) != nil || stored.Version != 1 {
+		return nil
+	}
+	return stored.Files
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"agentflow/internal/base/ui"
+	"agentflow/internal/run"
 )
 
 // Print writes a table.
@@ -174,9 +175,10 @@ func (a *Account) printEvents(w io.Writer) {
 	for _, e := range a.Events {
 		data := string(e.Data)
 		switch e.Name {
-		case "network":
+		case string(run.Network):
 			continue
-		case "started", "planned", "confined", "proved", "working", "swept", "worked", "kept", "checked", "ended", "recovered":
+		case string(run.Started), string(run.Planned), string(run.Confined), string(run.Proved), string(run.Working), string(run.Swept),
+			string(run.Worked), string(run.Kept), string(run.Checked), string(run.Ended), string(run.Recovered):
 			data = ""
 		}
 		fmt.Fprintf(w, "  %s\n", ui.Line(strings.TrimSpace(e.Time.Local().Format(time.TimeOnly)+" "+e.Name+" "+data)))

@@ -2,9 +2,7 @@
 package runs
 
 import (
-	"encoding/json"
 	"errors"
-	"slices"
 	"time"
 
 	"agentflow/internal/base/finding"
@@ -12,8 +10,6 @@ import (
 	"agentflow/internal/run"
 	"agentflow/internal/run/denials"
 	"agentflow/internal/run/report"
-	"agentflow/internal/task/triage"
-	"agentflow/launcher"
 	"agentflow/sandbox"
 )
 
@@ -48,20 +44,20 @@ type List struct {
 // An Account is all that one record says.
 type Account struct {
 	Entry
-	Plan     *launcher.Summary `json:"plan,omitempty"`
-	Profile  string            `json:"profile"`
-	Probe    sandbox.Proof     `json:"probe"`
-	Network  []Decision        `json:"network"`
-	Denials  *denials.Log      `json:"denials,omitempty"`
-	Changed  []string          `json:"changed"`
-	Commit   *launcher.Commit  `json:"commit,omitempty"`
-	Checks   []launcher.Check  `json:"checks"`
-	Usage    *launcher.Usage   `json:"usage,omitempty"`
-	Report   *launcher.Report  `json:"report,omitempty"`
-	Reported []report.Entry    `json:"reported,omitempty"`
-	Agent    *launcher.Agent   `json:"agent,omitempty"`
-	Findings finding.List      `json:"findings"`
-	Events   []run.Event       `json:"events"`
+	Plan     *run.Plan      `json:"plan,omitempty"`
+	Profile  string         `json:"profile"`
+	Probe    sandbox.Proof  `json:"probe"`
+	Network  []Decision     `json:"network"`
+	Denials  *denials.Log   `json:"denials,omitempty"`
+	Changed  []string       `json:"changed"`
+	Commit   *run.Commit    `json:"commit,omitempty"`
+	Checks   []run.Check    `json:"checks"`
+	Usage    *run.Usage     `json:"usage,omitempty"`
+	Report   *run.Report    `json:"report,omitempty"`
+	Reported []report.Entry `json:"reported,omitempty"`
+	Agent    *run.Agent     `json:"agent,omitempty"`
+	Findings finding.List   `json:"findings"`
+	Events   []run.Event    `json:"events"`
 }
 
 // A Decision is one of the proxy's, and how often it was logged.
@@ -78,7 +74,7 @@ func Near(stateDir, dir string) (List, error) {
 		if dir != "" && head.Workspace != "" && !head.Near(dir) {
 			continue
 		}
-		entry, _, err := read(stateDir, head.ID)
+		entry, _, _, err := read(stateDir, head.ID)
 		if finding.Has(err, finding.RunNotFound) {
 			continue // It was pruned meanwhile.
 		} else if err != nil {
@@ -90,28 +86,26 @@ func Near(stateDir, dir string) (List, error) {
 	return list, err
 }
 
-func read(stateDir, id string) (Entry, *run.Record, error) {
+func read(stateDir, id string) (Entry, *run.Record, run.State, error) {
 	live, liveErr := run.Live(stateDir, id)
 	settled := run.Settled(stateDir, id)
 	r, err := run.Open(stateDir, id)
 	if err := errors.Join(liveErr, err); err != nil {
-		return Entry{}, nil, err
+		return Entry{}, nil, run.State{}, err
 	}
 	e := Entry{
 		Version: 1, Run: id, Task: r.Task, Workspace: r.Workspace, Started: r.Started(),
 		Live: live, NeedsRecovery: !live && !settled, Record: r.Dir,
 	}
-	var end struct{ State, Reason, Next string }
-	switch last := r.Latest("ended", "recovered"); {
+	state := r.State()
+	switch {
 	case live:
 		e.State = "running"
-		return e, r, nil
-	case r.Last(last, &end):
-		e.State, e.Reason, e.Next = end.State, end.Reason, end.Next
-		if last == "recovered" {
-			e.State = last
-		}
-		e.Ended = r.Events[slices.IndexFunc(r.Events, func(e run.Event) bool { return e.Name == last })].Time
+		return e, r, state, nil
+	case state.Recovered != nil:
+		e.State, e.Reason, e.Next, e.Ended = "recovered", state.Recovered.Reason, state.Recovered.Next, state.EndTime
+	case state.Ended != nil:
+		e.State, e.Reason, e.Next, e.Ended = string(state.Ended.State), state.Ended.Reason, state.Ended.Next, state.EndTime
 	case settled:
 		e.State, e.Reason = "dead", "its journal does not say how it ended, and nothing is left to recover"
 	default:
@@ -121,41 +115,39 @@ func read(stateDir, id string) (Entry, *run.Record, error) {
 		e.Next = "run: agentflow runs recover " + id
 	}
 	e.Kept = r.Kept(stateDir)
-	return e, r, nil
+	return e, r, state, nil
 }
 
 // Describe reads one run, which may be at any step.
 func Describe(stateDir, id string) (*Account, error) {
-	entry, r, err := read(stateDir, id)
+	entry, r, state, err := read(stateDir, id)
 	if err != nil {
 		return nil, err
 	}
-	a := &Account{Entry: entry, Network: decisions(r), Events: append([]run.Event{}, r.Events...)}
-	r.Last("planned", &a.Plan)
-	r.Last("confined", &a.Profile)
-	result := launcher.Result{Changed: []string{}, Checks: []launcher.Check{}}
-	r.Last("proved", &result.Probe)
-	r.Last("worked", &result)
-	r.Last("checked", &result.Checks)
-	r.Last("ended", &result)
-	recovery := launcher.Recovery{Changed: result.Changed, Commit: result.Commit}
-	r.Last("recovered", &recovery)
-	a.Probe, a.Checks, a.Usage, a.Report, a.Agent = result.Probe, append([]launcher.Check{}, result.Checks...), result.Usage, result.Report, result.Agent
-	a.Changed, a.Commit, a.Reported, a.Denials = recovery.Changed, recovery.Commit, triage.Journalled(r), result.Denials
-	a.Findings = append(finding.List{}, slices.Concat(result.Findings, recovery.Findings, finding.From(r.DamageFinding()))...)
+	work := state.LastWork()
+	a := &Account{
+		Entry: entry, Plan: state.Plan, Profile: state.Profile, Probe: state.Proof, Network: countDecisions(state.Network),
+		Changed: append([]string{}, work.Changed...), Commit: work.Commit, Checks: append([]run.Check{}, state.Checks...),
+		Reported: state.Reported, Findings: finding.List{}, Events: append([]run.Event{}, r.Events...),
+	}
+	if end := state.Ended; end != nil {
+		a.Probe, a.Usage, a.Report, a.Agent, a.Denials = end.Probe, end.Usage, end.Report, end.Agent, end.Denials
+		a.Findings = append(a.Findings, end.Findings...)
+	}
+	if state.Recovered != nil {
+		a.Findings = append(a.Findings, state.Recovered.Findings...)
+	}
+	a.Findings = append(a.Findings, finding.From(state.Damage)...)
 	if !entry.Live { // A live launcher may be in the middle of that line.
 		a.Findings = append(a.Findings, finding.From(r.TornFinding())...)
 	}
 	return a, nil
 }
 
-func decisions(r *run.Record) []Decision {
+// countDecisions lists each different decision once, in the order of first appearance.
+func countDecisions(logged []proxy.Decision) []Decision {
 	all, index := []Decision{}, map[proxy.Decision]int{}
-	for _, e := range r.Events {
-		var d proxy.Decision
-		if e.Name != "network" || json.Unmarshal(e.Data, &d) != nil {
-			continue
-		}
+	for _, d := range logged {
 		if _, seen := index[d]; !seen {
 			index[d], all = len(all), append(all, Decision{Decision: d})
 		}

@@ -1,0 +1,72 @@
+package run
+
+import (
+	"fmt"
+	"strings"
+
+	"agentflow/internal/base/strictyaml"
+	"agentflow/sandbox"
+)
+
+// A Plan says what a launch runs, and under which limits.
+type Plan struct {
+	Version   int             `json:"version"`
+	Task      string          `json:"task"`
+	Workspace string          `json:"workspace"`
+	Manifest  string          `json:"manifest"`
+	Worktree  bool            `json:"worktree"`
+	Backend   sandbox.Backend `json:"backend"`
+	Role      string          `json:"role"`
+	Provider  string          `json:"provider"`
+	Network   []string        `json:"network"`
+	Command   []string        `json:"command"`
+	Write     []string        `json:"write"`
+	Scratch   []string        `json:"scratch"`
+	// LocalServers is set if the manifest or a flag has asked for them.
+	LocalServers bool `json:"local_servers,omitempty"`
+	// Image is set if the manifest names one.
+	Image *Image `json:"image,omitempty"`
+	// Line is the first task of the series whose work this task amends, if it amends any.
+	Line string `json:"line,omitempty"`
+	// Env holds names, never values.
+	Env []string `json:"env"`
+	// Digests maps the manifest, the lock file, inputs and assets to their digests.
+	Digests  map[string]string `json:"digests"`
+	Checks   []string          `json:"checks"`
+	Attempts int               `json:"attempts"`
+	Silence  string            `json:"silence"`
+	Deadline string            `json:"deadline"`
+	Limits   Limits            `json:"limits"`
+	// The predicates and the cleanup owner of the wait contract.
+	Progress []string `json:"progress"`
+	Success  []string `json:"success"`
+	Failure  []string `json:"failure"`
+	Cleanup  string   `json:"cleanup"`
+	// Title is the task's title.
+	Title string `json:"title,omitempty"`
+	// Profile is the rendered sandbox. Only a dry run sets it.
+	Profile string `json:"profile,omitempty"`
+}
+
+// Limits are the policy's limits on each sandbox. Sizes are in bytes, and zero means none.
+type Limits struct {
+	Processes int     `json:"processes"`
+	Memory    int64   `json:"memory,omitempty"`
+	CPUs      float64 `json:"cpus,omitempty"`
+	FileSize  int64   `json:"file_size,omitempty"`
+}
+
+// String lists the limits that are set, as a policy spells them.
+func (l Limits) String() string {
+	parts := []string{fmt.Sprint("processes ", l.Processes)}
+	if l.Memory > 0 {
+		parts = append(parts, "memory "+strictyaml.SpellSize(l.Memory))
+	}
+	if l.CPUs > 0 {
+		parts = append(parts, fmt.Sprint("cpus ", l.CPUs))
+	}
+	if l.FileSize > 0 {
+		parts = append(parts, "file_size "+strictyaml.SpellSize(l.FileSize))
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,217 @@
+package run
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/run/denials"
+	"agentflow/internal/run/report"
+	"agentflow/internal/run/wait"
+	"agentflow/sandbox"
+)
+
+// An EndState is how a launch ended.
+type EndState string
+
+// The end states.
+const (
+	// Done: the work is finished and, for a task, closed.
+	Done EndState = "done"
+	// Blocked: a person must act.
+	Blocked EndState = "blocked"
+	// Failed: the worker or a check failed, or nothing was changed.
+	Failed EndState = "failed"
+	// Stopped: the launcher ended the worker.
+	Stopped EndState = "stopped"
+	// Refused: the worker never started.
+	Refused EndState = "refused"
+)
+
+// A Result is how a launch ended, and what it left. Report, Reported and Agent are
+// the worker's claims, and Denials is advisory. The launcher measured all the rest.
+type Result struct {
+	Version int      `json:"version"`
+	Run     string   `json:"run"`
+	Task    string   `json:"task"`
+	State   EndState `json:"state"`
+	Reason  string   `json:"reason"`
+	// Next is what a person should do now, if anything.
+	Next string `json:"next"`
+	// Changed lists files relative to the workspace. It covers all of a
+	// task's attempts.
+	Changed  []string          `json:"changed"`
+	Checks   []Check           `json:"checks"`
+	Probe    sandbox.Proof     `json:"probe"`
+	Findings []finding.Finding `json:"findings"`
+	// Denials is what the macOS system log says the sandbox denied. It is set
+	// only for a run that went wrong.
+	Denials *denials.Log `json:"denials,omitempty"`
+	// Image is set if the worker ran on one.
+	Image *Image `json:"image,omitempty"`
+	// Report is the worker's own claim, if it made one.
+	Report *Report `json:"report,omitempty"`
+	// Reported holds the worker's findings and proposed tasks, in its own words.
+	Reported []report.Entry `json:"reported,omitempty"`
+	// Agent is set for a provider's CLI, and Usage if the broker served it.
+	Agent *Agent `json:"agent,omitempty"`
+	Usage *Usage `json:"usage,omitempty"`
+	// Wait holds the last predicate that was observed, and the cleanup owner.
+	Wait *wait.Record `json:"wait,omitempty"`
+	// Commit is set if the task's work is on a branch.
+	Commit *Commit `json:"commit,omitempty"`
+	// Recovered lists the dead runs that this launch dealt with first.
+	Recovered []Recovery `json:"recovered,omitempty"`
+	// Files is Changed with digests. It is set for a run in place, unless that is a plain command.
+	Files []File `json:"files,omitempty"`
+	// Record is the run's folder.
+	Record string `json:"record,omitempty"`
+	// ExitStatus is what agentflow launch exits with, unless a signal stopped it.
+	ExitStatus int `json:"-"`
+}
+
+// A Check is one of the manifest's checks that was started.
+type Check struct {
+	Command string `json:"command"`
+	Passed  bool   `json:"passed"`
+	Status  int    `json:"status"`
+}
+
+// A Report is what a worker said with agentflow report.
+type Report struct {
+	// Kind is "done", "blocked" or "approve".
+	Kind    string `json:"kind"`
+	Summary string `json:"summary,omitempty"`
+	Risks   string `json:"risks,omitempty"`
+	Next    string `json:"next,omitempty"`
+}
+
+// A Commit says where a task's work is.
+type Commit struct {
+	ID       string `json:"id"`
+	Branch   string `json:"branch"`
+	Base     string `json:"base"`
+	Worktree string `json:"worktree"`
+}
+
+// A File is a changed file, as a run in place left it.
+type File struct {
+	Path string `json:"path"`
+	// Digest is of the content, or of a link's target. It is empty for a file
+	// that was deleted, or could not be read.
+	Digest  string `json:"digest"`
+	Deleted bool   `json:"deleted"`
+}
+
+// String returns the path and what became of the file. It may hold untrusted text.
+func (f File) String() string {
+	if f.Deleted {
+		return f.Path + " (deleted)"
+	}
+	return f.Path + " (" + cmp.Or(f.Digest, "unreadable") + ")"
+}
+
+// An Image is the container image that a run used.
+type Image struct {
+	// Reference is the repository and the digest that the manifest pins.
+	Reference string `json:"reference"`
+	// SignedBy holds the ids of the required keys that had signed the image.
+	SignedBy []string `json:"signed_by"`
+	// Pending is set in a dry run if a launch would first pull and verify the image.
+	Pending bool `json:"pending,omitempty"`
+}
+
+func (i *Image) String() string {
+	if i == nil {
+		return ""
+	}
+	text := strings.Join(append([]string{i.Reference}, i.SignedBy...), ", signed by ")
+	if i.Pending {
+		text += " (a launch would first pull and verify it)"
+	}
+	return text
+}
+
+// An Agent is what a provider's CLI said about its own run. Like a Report, it
+// is a claim.
+type Agent struct {
+	Provider string `json:"provider"`
+	Version  string `json:"version"`
+	// Ending is "completed", "failed" or "cut-off".
+	Ending  string `json:"ending"`
+	Session string `json:"session,omitempty"`
+	// Message is the agent's last message.
+	Message string   `json:"message,omitempty"`
+	Tokens  Tokens   `json:"tokens"`
+	CostUSD *float64 `json:"cost_usd,omitempty"`
+}
+
+// Tokens has the same meaning for every provider: Input leaves out Cached.
+type Tokens struct {
+	Input  int64 `json:"input"`
+	Cached int64 `json:"cached"`
+	Output int64 `json:"output"`
+}
+
+// Usage is what the broker counted.
+type Usage struct {
+	Requests int64  `json:"requests"`
+	Tokens   Tokens `json:"tokens"`
+	// Estimated says that an answer gave no count, so that Tokens holds a guess.
+	Estimated bool `json:"estimated,omitempty"`
+	// Stop is why the broker ended the run, if it did: "requests", "tokens",
+	// "key-rejected", "login-failed" or "usage-limit".
+	Stop string `json:"stop,omitempty"`
+	// RetryAt is when a usage limit ends, if the provider said so.
+	RetryAt time.Time `json:"retry_at,omitzero"`
+}
+
+// Summary returns the counts in one line.
+func (u Usage) Summary() string {
+	text := fmt.Sprintf("%d requests, %d input, %d cached and %d output tokens",
+		u.Requests, u.Tokens.Input, u.Tokens.Cached, u.Tokens.Output)
+	if u.Estimated {
+		text += " (partly estimated)"
+	}
+	return text
+}
+
+// A Recovery is what was done for one run that had left something undone.
+type Recovery struct {
+	Run  string `json:"run"`
+	Task string `json:"task"`
+	// Complete is false if the run still needs recovery.
+	Complete bool `json:"complete"`
+	// Status is the status that the task was given, or empty if the task was not touched.
+	Status   string            `json:"status"`
+	Reason   string            `json:"reason"`
+	Next     string            `json:"next"`
+	Changed  []string          `json:"changed"`
+	Commit   *Commit           `json:"commit,omitempty"`
+	Findings []finding.Finding `json:"findings"`
+	// SweepError is why the run's control files could not be removed, or nil.
+	SweepError error `json:"-"`
+}
+
+// Unswept returns why no tool may be run in the run's workspace yet, or nil.
+func (r Recovery) Unswept() error {
+	if r.SweepError == nil {
+		return nil
+	}
+	return finding.Finding{
+		Code:    finding.RecoveryFailed,
+		Problem: fmt.Sprintf("run %s died, and may have left control files: %s", r.Run, ui.FirstLine(r.SweepError.Error())),
+		Next:    "see why with: agentflow runs recover " + r.Run,
+	}
+}
+
+// Summary returns one line about the recovery. It may hold untrusted text.
+func (r Recovery) Summary() string {
+	if r.Complete {
+		return "recovered run " + r.Run + ": " + r.Reason
+	}
+	return "run " + r.Run + " still needs recovery: " + r.Reason
+}

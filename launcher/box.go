@@ -1,0 +1,106 @@
+package launcher
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/job"
+	"agentflow/internal/network/proxy"
+	"agentflow/internal/run"
+	"agentflow/launcher/internal/session"
+	"agentflow/sandbox"
+)
+
+// An openBox is a proved sandbox with its proxy running and its build cache in
+// place. The worker has one, and the checks another.
+type openBox struct {
+	box   *sandbox.Box
+	proxy *proxy.Proxy
+	// bareEnv is env without the variables that may be credentials.
+	env, bareEnv []string
+}
+
+// A purpose says whom a sandbox is for.
+type purpose int
+
+const (
+	forWorker purpose = iota
+	forChecks
+)
+
+// openSandbox starts the proxy even when no host is allowed, so that the operator
+// learns which hosts were wanted.
+func openSandbox(ctx context.Context, s *session.Session, p plan, spec sandbox.Spec, use purpose) (*openBox, sandbox.Proof, error) {
+	presets, err := p.Job.AddCache(&spec, use == forChecks)
+	if err != nil {
+		return nil, sandbox.Proof{}, err
+	}
+	port, err := spec.AddPort()
+	if err != nil {
+		return nil, sandbox.Proof{}, err
+	}
+	box, proof, err := sandbox.Open(ctx, spec)
+	if err != nil {
+		return nil, proof, err
+	}
+	b := &openBox{box: box, proxy: proxy.Serve(port.Listener(), proxy.Config{
+		Allow: p.Job.Network, Getenv: os.Getenv,
+		Log: func(d proxy.Decision) { s.NoteInBackground(run.Network.With(d)) },
+	})}
+	for number, listener := range box.Forwarded() {
+		b.proxy.Forward(listener, number)
+	}
+	allowed, own := p.Job.WorkerEnv, []string{"AGENTFLOW_RUN=" + s.Journal.ID}
+	if use == forChecks {
+		allowed = p.Job.CheckEnv
+	}
+	if p.Job.Repo != nil {
+		// Git would stop looking for .git at the first of the sandbox's mounts.
+		own = append(own, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
+	}
+	if p.task != nil {
+		own = append(own, "AGENTFLOW_TASK="+p.task.ID)
+	}
+	b.env = job.Overlay(presets, allowed, b.proxy.Env(), own)
+	b.bareEnv = job.Overlay(presets, p.Job.CheckEnv, b.proxy.Env(), own)
+	return b, proof, nil
+}
+
+// close reports each host that was denied, with the line that would allow it. It
+// returns the paths that were written outside the write paths and thrown away.
+func (b *openBox) close(s *session.Session) (discarded []string, err error) {
+	b.proxy.Close()
+	for _, d := range b.proxy.Denied() {
+		f := finding.Finding{
+			Code: finding.HostDenied, Problem: fmt.Sprintf("a connection to %s, port %d, was denied (%s)", d.Host, d.Port, d.Reason),
+			Next: "no network entry can allow that; see docs/network.md",
+		}
+		if d.Entry != "" {
+			f.Next = fmt.Sprintf("to allow it, pass --allow-host %s, or add to the manifest: network: [%s]", ui.Word(d.Entry), strconv.Quote(d.Entry))
+		}
+		if !slices.Contains(s.Result.Findings, f) {
+			s.Report(f)
+		}
+	}
+	return b.box.Close()
+}
+
+// portTries is how many sandboxes are built before a denied port refuses the launch.
+const portTries = 3
+
+// retryOnDeniedPort calls open again if Seatbelt has denied a port that the profile
+// allows, which is known to happen now and then. Each call takes new ports.
+func retryOnDeniedPort[T any](s *session.Session, open func() (T, error)) (T, error) {
+	for try, earlier := 1, len(s.Result.Findings); ; try++ {
+		opened, err := open()
+		if !finding.Has(err, finding.ProbePortDenied) || try == portTries {
+			return opened, err
+		}
+		s.Result.Findings = s.Result.Findings[:earlier] // The next call repeats them.
+	}
+}

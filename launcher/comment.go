@@ -1,0 +1,125 @@
+package launcher
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"agentflow/internal/base/redact"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/run"
+	"agentflow/internal/run/report"
+)
+
+// launchComment returns the comment that a launch leaves on its task. It keeps what
+// was measured apart from what the worker said.
+func launchComment(p plan, c Claim, r Result) string {
+	comment := run.Comment{Run: r.Run, Attempt: fmt.Sprintf("%d of %d", c.Attempt, p.Job.Attempts), State: string(r.State)}
+	comment.Add(run.LineReason, r.Reason)
+	comment.Add(run.LineChanged, changedText(r))
+	comment.Add(run.LineChecks, checksText(r))
+	comment.Add(run.LineProbe, fmt.Sprintf("%s on %s (%s)", r.Probe.Verdict, p.Job.Backend, r.Probe.Network))
+	comment.Add(run.LineImage, r.Image.String())
+	if r.Usage != nil {
+		comment.Add(run.LineUsage, r.Agent.Provider+", "+r.Usage.Summary())
+	}
+	if r.Report != nil {
+		comment.Add(run.LineSays, r.Report.Summary)
+	}
+	addReported(&comment, r)
+	comment.Add(run.LineRisks, risksText(r))
+	comment.Add(run.LineNext, r.Next)
+	return comment.Format()
+}
+
+// recoveryComment returns the comment that recovery leaves on the task of a dead run. next may be empty.
+func recoveryComment(c Claim, r Result, reason, next string) string {
+	comment := run.Comment{Run: c.Run, Attempt: strconv.Itoa(c.Attempt), State: run.CommentRecovered}
+	comment.Add(run.LineReason, reason)
+	comment.Add(run.LineChanged, changedText(r))
+	addReported(&comment, r)
+	comment.Add(run.LineRisks, risksText(r))
+	comment.Add(run.LineNext, next)
+	return comment.Format()
+}
+
+func addReported(comment *run.Comment, r Result) {
+	for _, e := range r.Reported {
+		comment.Add(run.LineReported, fmt.Sprintf("%s %s %q", e.Kind(), e.ID, e.Title()))
+	}
+}
+
+func closeReason(r Result) string {
+	return ui.Line(fmt.Sprintf("Changed: %s; Checks: %s; Risks: %s", changedText(r), checksText(r), risksText(r)))
+}
+
+func changedText(r Result) string {
+	withDigests := make([]string, len(r.Files))
+	for i, f := range r.Files {
+		withDigests[i] = f.String()
+	}
+	text := cmp.Or(ui.Summarize(withDigests), ui.Summarize(r.Changed), "nothing")
+	if c := r.Commit; c != nil {
+		text += fmt.Sprintf(" (commit %s on %s, from %s)", c.ID, c.Branch, c.Base)
+	}
+	return text
+}
+
+func checksText(r Result) string {
+	var parts []string
+	for _, c := range r.Checks {
+		if c.Passed {
+			parts = append(parts, "`"+c.Command+"` passed")
+		} else {
+			parts = append(parts, fmt.Sprintf("`%s` failed with status %d", c.Command, c.Status))
+		}
+	}
+	return cmp.Or(ui.Summarize(parts), "none run")
+}
+
+func risksText(r Result) string {
+	var parts []string
+	for _, f := range r.Findings {
+		parts = append(parts, f.Error())
+	}
+	if r.Report != nil && r.Report.Risks != "" {
+		parts = append(parts, "the worker says: "+r.Report.Risks)
+	}
+	return cmp.Or(ui.Summarize(parts), "none reported")
+}
+
+// redactOutcome removes secrets and pasted logs from the text that goes to the task.
+// A worker's reports were filtered when it sent them, but it also chooses the names of
+// files and hosts, and an agent's error. detail is that of the verdict. The run's own
+// record keeps the whole text.
+func redactOutcome(o Outcome, detail string, r Result, secrets redact.Filter) Outcome {
+	// Each part is judged alone, so that the evidence beside it is not withheld with it.
+	parts := append([]string{detail}, r.Changed[:min(len(r.Changed), ui.MaxNamed)]...)
+	for _, f := range r.Findings {
+		parts = append(parts, f.Error())
+	}
+	var pairs []string
+	for _, part := range parts {
+		if kept := clipped(secrets.Withhold(part)); kept != part {
+			pairs = append(pairs, ui.Line(part), ui.Line(kept))
+		}
+	}
+	withhold := strings.NewReplacer(pairs...)
+	for _, text := range []*string{&o.Reason, &o.Comment} {
+		lines := strings.Split(withhold.Replace(*text), "\n")
+		for i, line := range lines {
+			lines[i] = secrets.Redact(line)
+		}
+		*text = strings.Join(lines, "\n")
+	}
+	return o
+}
+
+// clipped shortens text to the maximum length of a report's field.
+func clipped(text string) string {
+	if len(text) <= report.MaxText {
+		return text
+	}
+	return strings.ToValidUTF8(text[:report.MaxText], "") + "…"
+}

@@ -1,0 +1,154 @@
+package workdir
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/job"
+	"agentflow/internal/run"
+	"agentflow/internal/workspace"
+	"agentflow/internal/workspace/worktree"
+	"agentflow/launcher/internal/session"
+	"agentflow/launcher/internal/verdict"
+)
+
+// onBranch is a task's worktree, on the task's branch.
+type onBranch struct {
+	common
+	branch   *worktree.Task
+	injector *injector
+}
+
+func openBranch(ctx context.Context, c common) (Workspace, error) {
+	t := c.request.Task
+	series := t.Graph.Own
+	series.Line = t.Series()
+	branch, err := c.request.worktrees().Open(ctx, worktree.Request{Task: t.ID, Series: series, DependsOn: t.DependsOn, Builds: t.Graph.Builds})
+	if err != nil {
+		return nil, err
+	}
+	w := &onBranch{common: c, branch: branch}
+	w.layout.NewBranch = !branch.Reused
+	if err := w.prepare(ctx); err != nil {
+		w.Close(ctx, false)
+		return nil, err
+	}
+	return w, nil
+}
+
+func (w *onBranch) prepare(ctx context.Context) (err error) {
+	w.sayIfInPlaceIsIgnored()
+	if w.branch.From != "" && !w.branch.Reused {
+		w.s.Say("starting from " + w.branch.From + ", which is not merged yet")
+	}
+	if w.branch.CheckoutDirty {
+		w.s.Say(fmt.Sprintf("uncommitted changes in your checkout are not part of the task's base, %.12s", w.branch.Tree.Base))
+	}
+	if w.branch.Reused {
+		if err := w.sweepUncommitted(); err != nil {
+			return err
+		}
+	}
+	if err := w.branch.CheckDependencies(ctx); err != nil {
+		return err
+	}
+	w.injector, err = w.prepareWorktree(ctx, w.branch.Tree)
+	return err
+}
+
+func (c *common) sayIfInPlaceIsIgnored() {
+	if c.request.InPlace {
+		c.s.Say("--in-place does not apply, since the work that this task is about is on a branch")
+	}
+}
+
+// sweepUncommitted removes the control files that an earlier attempt left. It needs
+// no record of that attempt: whatever Git does not know is new.
+func (w *onBranch) sweepUncommitted() error {
+	tree := w.branch.Tree
+	all := workspace.Boundary{Survey: &workspace.Survey{Root: tree.Dir}, Write: []string{"."}}
+	snapshot, _ := all.Snapshot() // The sweep walks again, and reports what it cannot read.
+	snapshot.Forget(func(rel string) bool {
+		return tree.Committed(rel) || fsutil.WithinAny(tree.Submodules, rel) || rel == ".git" && tree.Dir == tree.Top
+	})
+	_, err := sweep(w.s, tree.Dir, snapshot, leftBehind)
+	return err
+}
+
+func (w *onBranch) Collect(ctx context.Context, before *Baseline, exit Exit) Changes {
+	changes, after, safe := w.sweepAfter(before, exit)
+	if safe {
+		t, place := w.request.Task, w.layout.Place
+		work, err := commitWork(ctx, w.s, w.branch, place, after, t.ID+": "+ui.Line(t.Title), w.injector.injected)
+		changes.Files, changes.Commit, changes.TreeID = work.Changed, work.Commit, w.branch.TreeID
+		changes.Err = errors.Join(err, w.injector.resetScratch(ctx, place))
+	} else {
+		w.branch.Keep()
+	}
+	changes.Err = errors.Join(changes.Err, w.rehashAssets())
+	return changes
+}
+
+// commitWork puts the worker's files on the task's branch. It then removes the files
+// that Git ignores, so that the checks see what was committed and nothing else.
+func commitWork(
+	ctx context.Context, s *session.Session, branch *worktree.Task,
+	place *job.Place, after *workspace.Snapshot, subject string, injected []string,
+) (work run.Work, err error) {
+	tree, present := branch.Tree, after.Files()
+	id, changed, err := branch.Commit(ctx, place.Writable, present, subject+"\n\n"+worktree.RunTrailer+s.Journal.ID+"\n")
+	if err != nil {
+		return work, err
+	}
+	work.Changed = changed
+	if id != tree.Base {
+		work.Commit = &run.Commit{ID: id, Branch: branch.Branch, Base: tree.Base, Worktree: tree.Top}
+	}
+	ignored := slices.DeleteFunc(present, func(rel string) bool { return tree.Committed(rel) || fsutil.WithinAny(injected, rel) })
+	removed, err := branch.Discard(ignored, filepath.Join(s.Journal.Dir, "ignored"))
+	if len(removed.Names) > 0 {
+		f := finding.Finding{
+			Code: finding.IgnoredRemoved, Problem: "not committed, since Git ignores them, and removed: " + removed.String(),
+			Next: "if any of that is work, correct .gitignore and commit that",
+		}
+		if removed.Kept != "" {
+			f.Next += "; there are copies in " + removed.Kept
+		}
+		s.Report(f)
+	}
+	return work, err
+}
+
+func (w *onBranch) CheckEarlierWork(ctx context.Context) (*verdict.Verdict, error) {
+	if !w.branch.Reused || !w.request.Job.Role.Traits().Writes {
+		return nil, nil
+	}
+	place, dir := w.layout.Place, w.branch.Tree.Dir
+	if w.branch.Accepted() {
+		return new(verdict.Failed("the worker exited 0 but changed nothing since the task was last closed", "", verdict.SeeLog(w.s.Journal.ID))), nil
+	}
+	if foreign := outside(place.Write, w.branch.Written()); len(foreign) > 0 {
+		return new(verdict.Blocked("an earlier attempt changed what the task does not own now", ui.Summarize(foreign),
+			"undo that with a commit in "+dir+", or grant those paths again")), nil
+	}
+	// The checks could pass because of files that no commit holds.
+	uncommitted, err := w.branch.Uncommitted(ctx)
+	if loose := outside(place.Scratch, uncommitted); len(loose) > 0 {
+		return new(verdict.Blocked("the task's worktree has changes outside the write paths that are not committed", ui.Summarize(loose),
+			"commit or undo them in "+dir)), nil
+	}
+	return nil, err
+}
+
+func (w *onBranch) Close(ctx context.Context, done bool) {
+	if done && w.request.Job.Role.Traits().Writes {
+		w.s.Warn(finding.WorktreeFailed, w.branch.Accept())
+	}
+	w.s.Warn(finding.WorktreeFailed, w.branch.Close(ctx))
+}

@@ -1,0 +1,244 @@
+package workdir
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/git"
+	"agentflow/internal/run"
+	"agentflow/internal/run/runid"
+	"agentflow/internal/task"
+	"agentflow/internal/workspace"
+	"agentflow/internal/workspace/diff"
+	"agentflow/internal/workspace/inplace"
+	"agentflow/launcher/internal/review"
+	"agentflow/launcher/internal/session"
+	"agentflow/launcher/internal/verdict"
+)
+
+// inPlace is the user's own folder.
+type inPlace struct {
+	common
+	// backup is nil if there are no write paths.
+	backup *inplace.Backup
+	// collected is set once a worker has run and ended.
+	collected bool
+}
+
+func openInPlace(c common) (Workspace, error) {
+	w := &inPlace{common: c}
+	w.mountAssets()
+	return w, w.mountDiffs(review.InPlaceComparer(c.s.StateDir, c.request.Job.Workspace, w.hidden))
+}
+
+func (w *inPlace) Baseline(ctx context.Context) (*Baseline, error) {
+	b, err := w.snapshot()
+	if err != nil {
+		return nil, err
+	}
+	place, j := w.layout.Place, w.request.Job
+	if len(place.Write) == 0 {
+		return b, w.announceWorker(b)
+	}
+	// A task's change is evidence, so a file that was only touched must not count.
+	if w.request.Task != nil || b.files.Small() {
+		b.files.HashContents()
+	}
+	if err := w.backUp(ctx, b.files); err != nil {
+		return nil, err
+	}
+	if j.Repo != nil {
+		// The rules are read now, so that the worker cannot change them.
+		if b.ignorer, err = j.Repo.Ignorer(ctx, j.Workspace, slices.Concat(place.Write, b.files.Named(git.IgnoreFile))); err != nil {
+			return nil, err
+		}
+	}
+	return b, w.announceWorker(b)
+}
+
+// backupLimit is lower for a plain command, which must start at once.
+func (w *inPlace) backupLimit() inplace.BackupLimit {
+	if w.request.Plain {
+		return inplace.BackupLimit{Files: 1000, Bytes: 8 << 20}
+	}
+	return inplace.BackupLimit{Files: 20_000, Bytes: 256 << 20}
+}
+
+func (w *inPlace) backUp(ctx context.Context, before *workspace.Snapshot) (err error) {
+	runDir := w.s.Journal.Dir
+	if w.backup, err = inplace.NewBackup(ctx, runDir, w.layout.Place.Boundary, before, w.backupLimit()); err != nil {
+		return finding.Unwritable(finding.RecordFailed, "no copies can be kept for undoing the run", runDir, err)
+	}
+	unkept := w.backup.Unkept
+	if len(unkept) == 0 {
+		return nil
+	}
+	w.s.Note(run.Uncopied.With(run.Omissions{Count: len(unkept), First: unkept[:min(len(unkept), ui.MaxNamed)]}))
+	// A plain command's stderr is its own.
+	if !w.request.Plain {
+		w.s.Say(fmt.Sprintf("`runs restore` keeps at most %v of readable files, and could not bring back: %s", w.backupLimit(), ui.Some(unkept, 5)))
+	}
+	return nil
+}
+
+func (w *inPlace) Collect(ctx context.Context, before *Baseline, exit Exit) Changes {
+	changes, after, safe := w.sweepAfter(before, exit)
+	if safe {
+		changes.Files = union(after.Changed(before.files), w.earlierWork(after))
+		if before.ignorer != nil && len(changes.Files) > 0 {
+			changes.Files, changes.Err = w.withoutIgnored(ctx, before.ignorer, changes.Files)
+		}
+	}
+	w.collected = true
+	if w.backup != nil && !w.request.Plain {
+		changes.Digests = digestsOf(changes.Files, after)
+	}
+	// If the sweep is incomplete, recovery seals the backup. If nobody will undo the run, sealing is not worth the hashing.
+	if w.backup != nil && safe && !exit.Final {
+		changes.Undo = w.sealBackup(after, changes.Files)
+	}
+	changes.Err = errors.Join(changes.Err, w.rehashAssets())
+	if w.request.Job.Role.Traits().NeedsVerdict {
+		changes.Objection = w.layout.Review.Verify(w.request.Job.Workspace)
+	}
+	return changes
+}
+
+// withoutIgnored returns the changed files that Git does not ignore. For a task it
+// reports the others, since the checks and later builds use them and no diff shows them.
+func (w *inPlace) withoutIgnored(ctx context.Context, ignorer *git.Ignorer, changed []string) ([]string, error) {
+	work, err := ignorer.Keep(ctx, changed)
+	if ignored := outside(work, changed); err == nil && w.request.Task != nil && len(ignored) > 0 {
+		w.s.Report(finding.Finding{
+			Code: finding.IgnoredChanged, Problem: "changed in place and seen by the checks, although Git ignores them: " + ui.Summarize(ignored),
+			Next: "look at them or rebuild them; name build output in scratch, or launch without --in-place",
+		})
+	}
+	return work, err
+}
+
+func digestsOf(changed []string, after *workspace.Snapshot) (files []run.File) {
+	for _, rel := range changed {
+		f := run.File{Path: rel, Deleted: !after.Has(rel)}
+		if sum := after.Digest(rel); sum != "" {
+			f.Digest = fsutil.DigestPrefix + sum
+		}
+		files = append(files, f)
+	}
+	return files
+}
+
+// sealBackup records what the run changed. It returns nil if there is nothing to undo.
+func (w *inPlace) sealBackup(after *workspace.Snapshot, work []string) *Undo {
+	changed, lost, err := w.backup.Seal(after)
+	w.s.Warn(finding.RecordFailed, errors.Join(err, w.saveOriginals(work)))
+	if !changed {
+		return nil
+	}
+	return &Undo{lost: lost, limit: w.backupLimit(), plain: w.request.Plain}
+}
+
+// saveOriginals keeps the changed files as the task first found them, for a later review's diff.
+func (w *inPlace) saveOriginals(changed []string) error {
+	t, root := w.request.Task, w.layout.Place.Root
+	if t == nil || len(changed) == 0 {
+		return nil
+	}
+	var budget diff.Budget
+	originals := map[string]diff.Side{}
+	maps.Copy(originals, inplace.Originals(w.s.Journal.Dir, root, changed, &budget))
+	for dir := range earlierAttempts(w.s.StateDir, t) {
+		maps.Copy(originals, inplace.Originals(dir, root, changed, &budget))
+	}
+	// A task that was reopened goes on from its last work.
+	maps.Copy(originals, inplace.LoadOriginals(w.s.StateDir, t.Graph.Item.Evidence.Run))
+	return inplace.SaveOriginals(w.s.Journal.Dir, originals)
+}
+
+// earlierWork returns the files that the task's earlier attempts changed, and that
+// are still as those attempts left them. They count as this attempt's work too.
+func (w *inPlace) earlierWork(now *workspace.Snapshot) (files []string) {
+	if w.request.Task == nil {
+		return nil
+	}
+	place, net := w.layout.Place, map[string]inplace.Change{}
+	for dir, work := range earlierAttempts(w.s.StateDir, w.request.Task) {
+		for rel, change := range inplace.Changes(dir, place.Root, work.Changed) {
+			if later, ok := net[rel]; ok {
+				change.After = later.After
+			}
+			net[rel] = change
+		}
+	}
+	for rel, change := range net {
+		if place.Writable(rel) && change.Stands(rel, now) {
+			files = append(files, rel)
+		}
+	}
+	return files
+}
+
+// earlierAttempts yields the folder and the work of each attempt since the task was
+// last closed, newest first. It stops at an attempt whose record is not on this machine.
+func earlierAttempts(stateDir string, t *Task) iter.Seq2[string, run.Work] {
+	return func(yield func(string, run.Work) bool) {
+		seen := map[string]bool{}
+		for id := t.LastRun; runid.Valid(id) && !seen[id]; {
+			past, err := run.Open(stateDir, id)
+			if err != nil {
+				return
+			}
+			state := past.State()
+			closed := state.Outcome != nil && state.Outcome.Status == string(task.Closed)
+			if state.Claim == nil || state.Claim.Task != t.ID || closed || !yield(past.Dir, state.Work) {
+				return
+			}
+			seen[id], id = true, state.Claim.PreviousRun
+		}
+	}
+}
+
+// Close keeps the backup only if a worker ran and its run is not done.
+func (w *inPlace) Close(_ context.Context, done bool) {
+	switch {
+	case w.backup == nil:
+	case !w.collected, done:
+		w.s.Warn(finding.RecordFailed, w.backup.Drop())
+	default:
+		w.backup.Close()
+	}
+}
+
+// An Undo is what `agentflow runs restore` can put back.
+type Undo struct {
+	// lost are the changed files that did not fit within limit.
+	lost  []string
+	limit inplace.BackupLimit
+	plain bool
+}
+
+// Offer adds the way to undo the run to a verdict other than Done. u may be nil.
+func (u *Undo) Offer(s *session.Session, v verdict.Verdict) verdict.Verdict {
+	if u == nil || v.State == run.Done {
+		return v
+	}
+	if len(u.lost) > 0 {
+		s.Report(finding.Finding{
+			Code:    finding.RestoreIncomplete,
+			Problem: fmt.Sprintf("changed or deleted, and not among the %v that are kept: %s", u.limit, ui.Summarize(u.lost)),
+			Next:    "take those from a backup of your own; narrower write paths leave room for more",
+		})
+	}
+	// A blocked run asks for one thing, and its work is wanted.
+	if !u.plain && v.State != run.Blocked {
+		v = v.Then("to undo its changes: agentflow runs restore " + s.Journal.ID)
+	}
+	return v
+}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"agentflow/internal/agent/catalog"
 	"agentflow/internal/run"
 	"agentflow/internal/run/denials"
 )
@@ -88,9 +89,9 @@ func (d *denialLog) read(ctx context.Context) *Denials {
 // publishable keeps only what is on a list of allowed forms. A path, an address
 // and the name of another maker's service or of an unknown program never are.
 func publishable(d denials.Denial, during string) Denial {
-	const programs = "agentflow sh bash zsh git cc clang ld xcrun xcodebuild mktemp node python3 Python claude codex copilot"
+	const programs = "agentflow sh bash zsh git cc clang ld xcrun xcodebuild mktemp node python3 Python"
 	public := Denial{During: during, Operation: d.Operation}
-	if slices.Contains(strings.Fields(programs), d.Process) {
+	if slices.Contains(append(strings.Fields(programs), catalog.Runnable()...), d.Process) {
 		public.Program = d.Process
 	}
 	pattern := ""

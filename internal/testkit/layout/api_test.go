@@ -34,21 +34,18 @@ func TestPublicAPI(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	stored, today := slices.Collect(strings.Lines(string(text))), api{}
-	for _, pkg := range publicPackages(t) {
-		today.addPackage(pkg)
-	}
+	stored, today := slices.Collect(strings.Lines(string(text))), listAPI(publicPackages(t)...)
 	if lost := today.lacks(stored); len(lost) > 0 {
 		t.Fatalf("programs may rely on these, which are gone or have changed:\n%s", strings.Join(lost, ""))
 	}
-	testenv.Generated(t, apiFile, []byte(strings.Join(slices.Sorted(maps.Keys(today)), "")),
+	testenv.Generated(t, apiFile, []byte(strings.Join(today.sorted(), "")),
 		"unexport what an embedder does not need, and promise the rest with make compat")
 }
 
 func TestTheListingNoticesWhatBreaksACaller(t *testing.T) {
 	const source = `package p; const C = 1; func F(a int) {}; type S struct{ A int; b int }; func (S) M() {}; type I interface{ M() }`
 	listing := func(source string) api {
-		files, a := token.NewFileSet(), api{}
+		files := token.NewFileSet()
 		file, err := parser.ParseFile(files, "p.go", source, 0)
 		if err != nil {
 			t.Fatal(err)
@@ -57,10 +54,9 @@ func TestTheListingNoticesWhatBreaksACaller(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		a.addPackage(pkg)
-		return a
+		return listAPI(pkg)
 	}
-	stored := slices.Sorted(maps.Keys(listing(source)))
+	stored := listing(source).sorted()
 	for _, c := range []struct{ old, new, lost string }{
 		{"a int", "renamed int", ""},
 		{"b int", "B, c string", ""},
@@ -94,7 +90,9 @@ func publicPackages(t *testing.T) (public []*types.Package) {
 		return rows
 	}
 	docs := list("-f", `{{if and .GoFiles (ne .Name "main")}}{{.ImportPath}} {{.Doc}}{{end}}`, "./...")
-	maps.DeleteFunc(docs, func(path, _ string) bool { return path == "" || strings.Contains(path, "/internal/") })
+	maps.DeleteFunc(docs, func(path, _ string) bool {
+		return path == "" || strings.Contains(path, "/internal/") || strings.HasPrefix(path, module+"/tools/")
+	})
 	paths := slices.Sorted(maps.Keys(docs))
 	compiled := list(append([]string{"-export", "-f", "{{.ImportPath}} {{.Export}}"}, paths...)...)
 	from := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(compiled[path]) })
@@ -112,25 +110,59 @@ func publicPackages(t *testing.T) (public []*types.Package) {
 }
 
 // An api is a set of lines, one for each thing that a caller can rely on.
-type api map[string]bool
-
-func (a api) lacks(lines []string) []string {
-	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return a[line] })
+type api struct {
+	lines map[string]bool
+	// aliases maps an internal type to the public alias by which callers know it.
+	aliases map[*types.TypeName]*types.TypeName
 }
 
-func (a api) add(name, format string, args ...any) (added bool) {
-	line := name + " " + fmt.Sprintf(format, args...) + "\n"
-	added, a[line] = !a[line], true
-	return added
+func listAPI(packages ...*types.Package) api {
+	a := api{map[string]bool{}, map[*types.TypeName]*types.TypeName{}}
+	for _, pkg := range packages {
+		for _, object := range promised(pkg) {
+			if alias, ok := object.(*types.TypeName); ok && alias.IsAlias() {
+				if target, ok := types.Unalias(alias.Type()).(*types.Named); ok && isInternal(target.Obj()) {
+					a.aliases[target.Obj()] = alias
+				}
+			}
+		}
+	}
+	for _, pkg := range packages {
+		a.addPackage(pkg)
+	}
+	return a
 }
 
-func (a api) addPackage(pkg *types.Package) {
+func promised(pkg *types.Package) (objects []types.Object) {
 	names, limited := onlyPromised[pkg.Path()]
 	if !limited {
 		names = slices.DeleteFunc(pkg.Scope().Names(), func(name string) bool { return !token.IsExported(name) })
 	}
 	for _, name := range names {
-		switch object := pkg.Scope().Lookup(name).(type) {
+		objects = append(objects, pkg.Scope().Lookup(name))
+	}
+	return objects
+}
+
+func isInternal(object types.Object) bool {
+	return object.Pkg() != nil && strings.Contains(object.Pkg().Path(), "/internal/")
+}
+
+func (a api) sorted() []string { return slices.Sorted(maps.Keys(a.lines)) }
+
+func (a api) lacks(lines []string) []string {
+	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return a.lines[line] })
+}
+
+func (a api) add(name, format string, args ...any) (added bool) {
+	line := name + " " + fmt.Sprintf(format, args...) + "\n"
+	added, a.lines[line] = !a.lines[line], true
+	return added
+}
+
+func (a api) addPackage(pkg *types.Package) {
+	for _, object := range promised(pkg) {
+		switch object := object.(type) {
 		case *types.Const:
 			a.add(nameOf(object), "const %s = %s", a.spell(object.Type()), object.Val().ExactString())
 		case *types.Var:
@@ -145,7 +177,7 @@ func (a api) addPackage(pkg *types.Package) {
 
 func (a api) addType(object *types.TypeName) {
 	name := nameOf(object)
-	if object.IsAlias() {
+	if object.IsAlias() && a.spell(object.Type()) != name {
 		a.add(name, "type = %s", a.spell(object.Type()))
 		return
 	}
@@ -171,7 +203,7 @@ func (a api) addType(object *types.TypeName) {
 	default:
 		a.add(name, "type %s", a.spell(under))
 	}
-	if !strings.Contains(object.Pkg().Path(), "/internal/") {
+	if !isInternal(object) {
 		a.addMethods(name, object.Type())
 	}
 }
@@ -204,7 +236,10 @@ func (a api) spell(of types.Type) string {
 		}
 		return text
 	case *types.Named:
-		if pkg := t.Obj().Pkg(); pkg != nil && strings.Contains(pkg.Path(), "/internal/") && !slices.Contains(opaque, pkg.Path()) {
+		if alias := a.aliases[t.Obj()]; alias != nil {
+			return nameOf(alias)
+		}
+		if isInternal(t.Obj()) && !slices.Contains(opaque, t.Obj().Pkg().Path()) {
 			a.addType(t.Obj())
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
+	"agentflow/internal/workflow/swept"
 )
 
 const (
@@ -68,7 +69,7 @@ func (a *app) root() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	a.addVersion(root)
+	addVersion(a, root)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as JSON, and nothing else, on stdout")
@@ -80,17 +81,17 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	cobra.EnableCommandSorting = false
-	add("main", "Commands:", a.initCommand(), a.launchCommand(), a.preflightCommand(), a.assetsCommand(), a.statusCommand())
-	add("jobs", "Long jobs:", a.workerCommand(), a.waitCommand(), a.runsCommand(), a.worktreeCommand(), a.triageCommand(), a.ciCommand(), a.beadsCommand())
-	add("earlier", "Earlier work:", a.historyCommand(), a.usageCommand())
-	add("machine", "This machine:", a.trustCommand(), a.imagesCommand(), a.doctorCommand())
-	add("worker", "Inside a worker:", a.reportCommand())
+	add("main", "Commands:", initCommand(a), launchCommand(a), preflightCommand(a), assetsCommand(a), statusCommand(a))
+	add("jobs", "Long jobs:", workerCommand(a), waitCommand(a), runsCommand(a), worktreeCommand(a), triageCommand(a), ciCommand(a), beadsCommand(a))
+	add("earlier", "Earlier work:", historyCommand(a), usageCommand(a))
+	add("machine", "This machine:", trustCommand(a), imagesCommand(a), doctorCommand(a))
+	add("worker", "Inside a worker:", reportCommand(a))
 	addHelpAndCompletion(root)
 	return root
 }
 
 // group returns a command that only holds others. Without RunE cobra would
-// answer a mistyped subcommand with help and status 0.
+// printAnswer a mistyped subcommand with help and status 0.
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: use, Short: short, Args: cobra.NoArgs, Example: firstExamples(commands),
@@ -100,6 +101,11 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	}
 	cmd.AddCommand(commands...)
 	return cmd
+}
+
+// opener opens a project for git or bd, and prints the recoveries that this takes.
+func (a *app) opener() swept.Opener {
+	return swept.Opener{Progress: a.progress, Found: func(found []finding.Finding) { printFindings(a.stderr, found) }}
 }
 
 // print writes a result: value as JSON, or else what text prints.

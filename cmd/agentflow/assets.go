@@ -15,10 +15,10 @@ import (
 	"agentflow/preflight"
 )
 
-func (a *app) assetsCommand() *cobra.Command {
+func assetsCommand(a *app) *cobra.Command {
 	return group("assets", "Review and approve the skills, plugins and MCP servers that agents load",
-		a.listAssetsCommand(), a.addCommand(), a.reviewCommand(), a.approveCommand(), a.pinCommand(),
-		a.revokeCommand(), a.quarantineCommand(), a.pushCommand())
+		listAssetsCommand(a), addCommand(a), reviewCommand(a), approveCommand(a), pinCommand(a),
+		revokeCommand(a), quarantineCommand(a), pushCommand(a))
 }
 
 // withGate gives a command the project's gate, and its first argument as a target.
@@ -50,7 +50,7 @@ func targetOf(args []string) (target assets.Target, err error) {
 	return target, err
 }
 
-func (a *app) listAssetsCommand() *cobra.Command {
+func listAssetsCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:     "list",
 		Short:   "Show all that an agent would load here, and the state of each",
@@ -91,7 +91,7 @@ func printAssets(w io.Writer, list []assets.Asset) {
 	}
 }
 
-func (a *app) pinCommand() *cobra.Command {
+func pinCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:     "pin NAME|PATH",
 		Short:   "Record the digest of one of the project's own instruction-only skills",
@@ -102,13 +102,13 @@ func (a *app) pinCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.printEntry("pinned", pin, "")
+			return printEntry(a, "pinned", pin, "")
 		}),
 	}
 }
 
 // printEntry reports what was written to the lock file.
-func (a *app) printEntry(verb string, e assets.Entry, next string) error {
+func printEntry(a *app, verb string, e assets.Entry, next string) error {
 	return a.print(struct {
 		Version int `json:"version"`
 		assets.Entry

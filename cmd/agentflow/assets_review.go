@@ -22,7 +22,7 @@ type reviewing struct {
 	full    bool
 }
 
-func (a *app) reviewCommand() *cobra.Command {
+func reviewCommand(a *app) *cobra.Command {
 	r := &reviewing{app: a}
 	cmd := &cobra.Command{
 		Use:   "review [NAME|PATH]",
@@ -146,10 +146,10 @@ func (r *reviewing) ask(ctx context.Context, g *assets.Gate, s *assets.Review) (
 	if err != nil {
 		return false, err
 	}
-	return true, r.printEntry("approved", approval, "")
+	return true, printEntry(r.app, "approved", approval, "")
 }
 
-func (a *app) approveCommand() *cobra.Command {
+func approveCommand(a *app) *cobra.Command {
 	var flags signingFlags
 	var digest string
 	cmd := &cobra.Command{
@@ -165,7 +165,7 @@ func (a *app) approveCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.printEntry("approved", approval, "")
+			return printEntry(a, "approved", approval, "")
 		}),
 	}
 	flags.add(cmd)

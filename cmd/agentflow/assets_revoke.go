@@ -14,7 +14,7 @@ import (
 	"agentflow/preflight"
 )
 
-func (a *app) revokeCommand() *cobra.Command {
+func revokeCommand(a *app) *cobra.Command {
 	var reason string
 	var undo bool
 	cmd := &cobra.Command{
@@ -52,8 +52,8 @@ func (a *app) revokeCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) quarantineCommand() *cobra.Command {
-	list := func(*cobra.Command, []string) error { return a.listQuarantine() }
+func quarantineCommand(a *app) *cobra.Command {
+	list := func(*cobra.Command, []string) error { return listQuarantine(a) }
 	cmd := &cobra.Command{
 		Use: "quarantine", Short: "List what failed verification, or release it", Args: cobra.NoArgs, RunE: list,
 		Example: "  agentflow assets quarantine\n  agentflow assets quarantine release pdf",
@@ -86,7 +86,7 @@ func (a *app) quarantineCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) listQuarantine() error {
+func listQuarantine(a *app) error {
 	project, err := preflight.Open(preflight.Request{})
 	if err != nil {
 		return err

@@ -19,7 +19,7 @@ import (
 	"agentflow/preflight"
 )
 
-func (a *app) addCommand() *cobra.Command {
+func addCommand(a *app) *cobra.Command {
 	var options assets.FetchOptions
 	var name string
 	var keyFiles []string
@@ -51,10 +51,10 @@ func (a *app) addCommand() *cobra.Command {
 				if name+options.Revision+options.Subdir != "" || len(args) > 1 {
 					return usageError{errors.New("an image takes no option but --key")}
 				}
-				return a.addImage(cmd.Context(), ref, options.Keys)
+				return addImage(cmd.Context(), a, ref, options.Keys)
 			}
 			return withGate(func(cmd *cobra.Command, g *assets.Gate, target assets.Target) error {
-				return a.addAsset(cmd.Context(), g, target, name, options)
+				return addAsset(cmd.Context(), a, g, target, name, options)
 			})(cmd, args)
 		},
 	}
@@ -66,7 +66,7 @@ func (a *app) addCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) addAsset(ctx context.Context, g *assets.Gate, target assets.Target, name string, options assets.FetchOptions) error {
+func addAsset(ctx context.Context, a *app, g *assets.Gate, target assets.Target, name string, options assets.FetchOptions) error {
 	meter := a.meter()
 	options.Progress = meter.show
 	fetched, err := g.Fetch(ctx, target, options)
@@ -74,7 +74,7 @@ func (a *app) addAsset(ctx context.Context, g *assets.Gate, target assets.Target
 	if err != nil {
 		return err
 	}
-	a.sayVerified(fetched.SignedBy)
+	sayVerified(a, fetched.SignedBy)
 	for _, note := range fetched.Notes {
 		fmt.Fprintln(a.stderr, ui.Line(note))
 	}
@@ -92,7 +92,7 @@ func (a *app) addAsset(ctx context.Context, g *assets.Gate, target assets.Target
 	})
 }
 
-func (a *app) pushCommand() *cobra.Command {
+func pushCommand(a *app) *cobra.Command {
 	var flags signingFlags
 	var sign bool
 	cmd := &cobra.Command{
@@ -116,7 +116,7 @@ func (a *app) pushCommand() *cobra.Command {
 				options.Workspace = project.Workspace()
 			}
 			if sign || flags.key != "" {
-				if options.Signer, err = a.pushSigner(&flags); err != nil {
+				if options.Signer, err = pushSigner(a, &flags); err != nil {
 					return err
 				}
 			}
@@ -139,7 +139,7 @@ func (a *app) pushCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) pushSigner(flags *signingFlags) (*signing.Signer, error) {
+func pushSigner(a *app, flags *signingFlags) (*signing.Signer, error) {
 	if flags.key != "" {
 		return flags.load(a, "")
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,50 +13,25 @@ import (
 	"agentflow/internal/base/ui"
 	"agentflow/internal/run/report"
 	"agentflow/internal/task/triage"
-	"agentflow/internal/workflow/beads"
 	"agentflow/internal/workflow/status/explain"
-	"agentflow/launcher"
 	"agentflow/preflight"
 )
 
-func (a *app) beadsCommand() *cobra.Command {
-	return group("beads", "Say why a task waits, close it by exception, or import beans", a.explainCommand(), a.exceptCommand(), a.importBeansCommand())
+func beadsCommand(a *app) *cobra.Command {
+	return group("beads", "Say why a task waits, close it by exception, or import beans", explainCommand(a), exceptCommand(a), importBeansCommand(a))
 }
 
-// sweepNear recovers the files of dead runs before a host tool meets them, since
-// a worker may have left a store, a repository or a manifest of its own. It
-// leaves their tasks as they are.
-func (a *app) sweepNear(ctx context.Context, stateDir, dir string) (swept bool, err error) {
-	recovered, err := launcher.Recover(ctx, launcher.RecoverOptions{StateDir: stateDir, Near: dir, Progress: a.progress})
-	for _, r := range recovered {
-		printFindings(a.stderr, r.Findings)
-		err = errors.Join(err, r.Unswept())
-	}
-	return len(recovered) > 0, err
-}
-
-func (a *app) openSwept(ctx context.Context, request preflight.Request) (*preflight.Project, error) {
-	project, err := preflight.Open(request)
-	if err != nil {
-		return nil, err
-	}
-	if swept, err := a.sweepNear(ctx, project.StateDir(), project.Workspace()); err != nil || !swept {
-		return project, err
-	}
-	return preflight.Open(request)
-}
-
-func (a *app) explainCommand() *cobra.Command {
+func explainCommand(a *app) *cobra.Command {
 	var request preflight.Request
 	cmd := &cobra.Command{
 		Use: "explain ID", Short: "Say why a task stands where it does, and what to do next", Args: cobra.ExactArgs(1),
 		Example: `  agentflow beads explain app-12`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			project, err := a.openSwept(cmd.Context(), request)
+			project, err := a.opener().Project(cmd.Context(), request)
 			if err != nil {
 				return err
 			}
-			e, err := explain.Task(cmd.Context(), beads.Open(project.Workspace()), project.StateDir(), args[0])
+			e, err := explain.Task(cmd.Context(), project.Tracker(), project.StateDir(), args[0])
 			if err != nil {
 				return err
 			}
@@ -78,7 +52,7 @@ func (a *app) explainCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) exceptCommand() *cobra.Command {
+func exceptCommand(a *app) *cobra.Command {
 	var request preflight.Request
 	var reason, actor string
 	cmd := &cobra.Command{
@@ -96,11 +70,11 @@ func (a *app) exceptCommand() *cobra.Command {
 			if err := triage.CheckReason(reason, os.Environ()); err != nil {
 				return err
 			}
-			project, err := a.openSwept(cmd.Context(), request)
+			project, err := a.opener().Project(cmd.Context(), request)
 			if err != nil {
 				return err
 			}
-			e, err := beads.Open(project.Workspace()).Except(cmd.Context(), project.StateDir(), args[0], actor, reason)
+			e, err := project.Tracker().Except(cmd.Context(), project.StateDir(), args[0], actor, reason)
 			if err != nil {
 				return err
 			}

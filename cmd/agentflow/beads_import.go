@@ -8,12 +8,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentflow/internal/base/ui"
-	"agentflow/internal/workflow/beads"
 	"agentflow/internal/workflow/beans"
 	"agentflow/preflight"
 )
 
-func (a *app) importBeansCommand() *cobra.Command {
+func importBeansCommand(a *app) *cobra.Command {
 	var o beans.Options
 	cmd := &cobra.Command{
 		Use: "import-beans DIR", Short: "Bring a beans folder into this project's Beads store", Args: cobra.ExactArgs(1),
@@ -23,7 +22,7 @@ func (a *app) importBeansCommand() *cobra.Command {
 			if o.Parent == "" && cmd.Flags().Changed("parent") {
 				return usageError{errors.New("--parent is empty")}
 			}
-			project, err := a.openSwept(cmd.Context(), preflight.Request{})
+			project, err := a.opener().Project(cmd.Context(), preflight.Request{})
 			if err != nil {
 				return err
 			}
@@ -32,11 +31,11 @@ func (a *app) importBeansCommand() *cobra.Command {
 				return err
 			}
 			o.Actor = defaultActor()
-			r, err := folder.Import(cmd.Context(), beads.Open(project.Workspace()), o)
+			r, err := folder.Import(cmd.Context(), project.Tracker(), o)
 			if err != nil {
 				return err
 			}
-			if err := a.print(r, func(w io.Writer) { a.printImport(w, r) }); err != nil || r.OK {
+			if err := a.print(r, func(w io.Writer) { printImport(a, w, r) }); err != nil || r.OK {
 				return err
 			}
 			return exitStatus(exitError)
@@ -47,7 +46,7 @@ func (a *app) importBeansCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printImport(w io.Writer, r beans.Report) {
+func printImport(a *app, w io.Writer, r beans.Report) {
 	count := map[string]int{}
 	for _, e := range r.Beans {
 		count[e.Action]++

@@ -11,17 +11,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentflow/internal/base/ui"
-	"agentflow/internal/git"
-	"agentflow/internal/workflow/beads"
 	"agentflow/internal/workflow/ciwatch"
 	"agentflow/preflight"
 )
 
-func (a *app) ciCommand() *cobra.Command {
-	return group("ci", "Record a pull request's checks on its task", a.ciWatchCommand())
+func ciCommand(a *app) *cobra.Command {
+	return group("ci", "Record a pull request's checks on its task", ciWatchCommand(a))
 }
 
-func (a *app) ciWatchCommand() *cobra.Command {
+func ciWatchCommand(a *app) *cobra.Command {
 	var request preflight.Request
 	var o ciwatch.Options
 	cmd := &cobra.Command{
@@ -37,9 +35,9 @@ Exit status: 0 passed, 1 failed or an error, 3 a person must act, 124 still pend
 			if err := checkWatchFlags(o); err != nil {
 				return usageError{err}
 			}
-			r, err := a.watchCI(cmd.Context(), request, o)
+			r, err := watchCI(cmd.Context(), a, request, o)
 			if !o.Once && cmd.Context().Err() == nil {
-				a.ring()
+				ringNotify(a)
 			}
 			if err != nil {
 				return err
@@ -80,8 +78,8 @@ func checkWatchFlags(o ciwatch.Options) error {
 	return nil
 }
 
-func (a *app) watchCI(ctx context.Context, request preflight.Request, o ciwatch.Options) (ciwatch.Result, error) {
-	project, err := a.openSwept(ctx, request)
+func watchCI(ctx context.Context, a *app, request preflight.Request, o ciwatch.Options) (ciwatch.Result, error) {
+	project, err := a.opener().Project(ctx, request)
 	if err != nil {
 		return ciwatch.Result{}, err
 	}
@@ -90,10 +88,8 @@ func (a *app) watchCI(ctx context.Context, request preflight.Request, o ciwatch.
 		return ciwatch.Result{}, err
 	}
 	watcher := ciwatch.Watcher{
-		Options: o, Tasks: beads.Open(project.Workspace()), GitHub: github, Progress: a.progress,
-		Descends: func(ctx context.Context, commit, ancestor string) (bool, bool, error) {
-			return git.Descends(ctx, project.Workspace(), commit, ancestor)
-		},
+		Options: o, Tasks: project.Tracker(), GitHub: github, Progress: a.progress,
+		Descends: project.Descends,
 	}
 	return watcher.Run(ctx)
 }
@@ -105,8 +101,8 @@ func printWatch(w io.Writer, r ciwatch.Result) {
 	printField(w, "next", r.Next)
 }
 
-// ring sounds the bell, if a person is at a terminal.
-func (a *app) ring() {
+// ringNotify sounds the bell, if a person is at a terminal.
+func ringNotify(a *app) {
 	if f := a.terminal(); f != nil {
 		fmt.Fprint(f, "\a")
 	}

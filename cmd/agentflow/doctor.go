@@ -11,7 +11,7 @@ import (
 	"agentflow/preflight"
 )
 
-func (a *app) doctorCommand() *cobra.Command {
+func doctorCommand(a *app) *cobra.Command {
 	var request preflight.Request
 	cmd := &cobra.Command{
 		Use:     "doctor",
@@ -30,8 +30,8 @@ func (a *app) doctorCommand() *cobra.Command {
 		},
 	}
 	backendFlags(cmd, &request)
-	a.addSelfTest(cmd, &request)
-	a.addCan(cmd, &request)
+	addSelfTest(a, cmd, &request)
+	addCan(a, cmd, &request)
 	return cmd
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 // addCan gives doctor its --can, and the flags of launch that bear on an answer.
-func (a *app) addCan(doctor *cobra.Command, request *preflight.Request) {
+func addCan(a *app, doctor *cobra.Command, request *preflight.Request) {
 	flags := doctor.Flags()
 	action := flags.String("can", "", "say whether a worker could do this `action` to TARGET, and why: read, write or connect")
 	stage := flags.String("stage", "", "with --can, answer for a task of this `stage`")
@@ -57,11 +57,11 @@ func (a *app) addCan(doctor *cobra.Command, request *preflight.Request) {
 		if err != nil {
 			return usageError{err}
 		}
-		return a.answer(cmd.Context(), *request, *stage, question)
+		return answerQuestion(cmd.Context(), a, *request, *stage, question)
 	}
 }
 
-func (a *app) answer(ctx context.Context, request preflight.Request, stage string, question preflight.Question) error {
+func answerQuestion(ctx context.Context, a *app, request preflight.Request, stage string, question preflight.Question) error {
 	project, err := preflight.Open(request)
 	if err != nil {
 		return err

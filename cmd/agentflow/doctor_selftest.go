@@ -16,7 +16,7 @@ import (
 )
 
 // addSelfTest adds --self-test to doctor.
-func (a *app) addSelfTest(cmd *cobra.Command, request *preflight.Request) {
+func addSelfTest(a *app, cmd *cobra.Command, request *preflight.Request) {
 	asked := cmd.Flags().Bool("self-test", false, "try to get out of the real sandbox, on canary files, and print how each attempt ended")
 	cmd.Example += "\n  agentflow doctor --self-test"
 	others := cmd.RunE

@@ -21,10 +21,10 @@ import (
 
 const aboutSource = "\n\nSOURCE is a locator, a session's id or its first six or more characters, or a file's path."
 
-func (a *app) historyCommand() *cobra.Command {
+func historyCommand(a *app) *cobra.Command {
 	return group("history", "Find earlier sessions, runs and reports, without copying them",
-		a.historyRefreshCommand(), a.historySearchCommand(), a.historyShowCommand(),
-		a.historySummarizeCommand(), a.historyRegisterCommand(), a.historyForgetCommand())
+		historyRefreshCommand(a), historySearchCommand(a), historyShowCommand(a),
+		historySummarizeCommand(a), historyRegisterCommand(a), historyForgetCommand(a))
 }
 
 // withHistory opens the user's history for do.
@@ -53,7 +53,7 @@ func withHistory[T any](ctx context.Context, a *app, do func(*history.Index) (T,
 	return result, errors.Join(err, index.Close())
 }
 
-func (a *app) historyRefreshCommand() *cobra.Command {
+func historyRefreshCommand(a *app) *cobra.Command {
 	var rebuild bool
 	var agents []string
 	for _, name := range sources.Providers() {
@@ -71,14 +71,14 @@ func (a *app) historyRefreshCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.printRefresh(nil, report)
+			return printRefresh(a, nil, report)
 		},
 	}
 	cmd.Flags().BoolVar(&rebuild, "rebuild", false, "make the index anew; summaries, folders and what was forgotten are kept")
 	return cmd
 }
 
-func (a *app) printRefresh(folder *summaries.Folder, report history.Report) error {
+func printRefresh(a *app, folder *summaries.Folder, report history.Report) error {
 	return a.print(struct {
 		Version int               `json:"version"`
 		Folder  *summaries.Folder `json:"folder,omitempty"`
@@ -92,7 +92,7 @@ func (a *app) printRefresh(folder *summaries.Folder, report history.Report) erro
 	})
 }
 
-func (a *app) historyRegisterCommand() *cobra.Command {
+func historyRegisterCommand(a *app) *cobra.Command {
 	var include, watch []string
 	cmd := &cobra.Command{
 		Use: "register DIR", Short: "Add a folder of artefacts, to be found by their names", Args: cobra.ExactArgs(1),
@@ -111,7 +111,7 @@ func (a *app) historyRegisterCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.printRefresh(&folder, report)
+			return printRefresh(a, &folder, report)
 		},
 	}
 	cmd.Flags().StringArrayVar(&include, "include", nil, "index only the files that match this `pattern`; can be repeated (default: all that are not hidden)")
@@ -119,7 +119,7 @@ func (a *app) historyRegisterCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) historyForgetCommand() *cobra.Command {
+func historyForgetCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "forget SOURCE|DIR", Short: "Remove a source or a registered folder from the history for good", Args: cobra.ExactArgs(1),
 		Long: "Remove a source or a registered folder from the history for good, summaries included.\n" +

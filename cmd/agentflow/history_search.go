@@ -35,7 +35,7 @@ func (f searchFlags) parse(words []string) (q history.Query, err error) {
 	return q, err
 }
 
-func (a *app) historySearchCommand() *cobra.Command {
+func historySearchCommand(a *app) *cobra.Command {
 	var f searchFlags
 	cmd := &cobra.Command{
 		Use: "search [QUERY...]", Short: "Search summaries, providers and file names",

@@ -15,7 +15,7 @@ import (
 	"agentflow/internal/run/report"
 )
 
-func (a *app) historyShowCommand() *cobra.Command {
+func historyShowCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "show SOURCE", Short: "Give a source's file, its summary and the command that resumes it", Args: cobra.ExactArgs(1),
 		Long:    "Give a source's file, its summary and the command that resumes it." + aboutSource,
@@ -33,7 +33,7 @@ func (a *app) historyShowCommand() *cobra.Command {
 	}
 }
 
-func (a *app) historySummarizeCommand() *cobra.Command {
+func historySummarizeCommand(a *app) *cobra.Command {
 	var s summaries.Summary
 	cmd := &cobra.Command{
 		Use: "summarize SOURCE", Short: "Attach a summary to a source, in place of any other", Args: cobra.ExactArgs(1),

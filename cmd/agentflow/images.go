@@ -18,25 +18,25 @@ import (
 	"agentflow/preflight"
 )
 
-func (a *app) imagesCommand() *cobra.Command {
+func imagesCommand(a *app) *cobra.Command {
 	return group("images", "Pull, list and remove the container images that workers run on",
-		a.pullImagesCommand(), a.listImagesCommand(), a.removeImagesCommand())
+		pullImagesCommand(a), listImagesCommand(a), removeImagesCommand(a))
 }
 
-func (a *app) pullImagesCommand() *cobra.Command {
+func pullImagesCommand(a *app) *cobra.Command {
 	var request preflight.Request
 	cmd := &cobra.Command{
 		Use:     "pull",
 		Short:   "Pull and verify this project's images, so that it can be launched offline",
 		Example: "  agentflow images pull",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return a.pullImages(cmd.Context(), request) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return pullImages(cmd.Context(), a, request) },
 	}
 	manifestFlag(cmd, &request)
 	return cmd
 }
 
-func (a *app) pullImages(ctx context.Context, request preflight.Request) error {
+func pullImages(ctx context.Context, a *app, request preflight.Request) error {
 	project, err := preflight.Open(request)
 	if err != nil {
 		return err
@@ -55,7 +55,7 @@ func (a *app) pullImages(ctx context.Context, request preflight.Request) error {
 		pulled.Reference = want.Ref.String()
 		if !slices.ContainsFunc(images, func(i *image.Image) bool { return i.Digest == pulled.Digest }) {
 			images = append(images, pulled)
-			a.sayVerified(pulled.SignedBy)
+			sayVerified(a, pulled.SignedBy)
 		}
 	}
 	return a.print(struct {
@@ -71,13 +71,13 @@ func (a *app) pullImages(ctx context.Context, request preflight.Request) error {
 	})
 }
 
-func (a *app) sayVerified(keys []string) {
+func sayVerified(a *app, keys []string) {
 	for _, id := range keys {
 		fmt.Fprintln(a.stderr, "verified the signature of", id)
 	}
 }
 
-func (a *app) listImagesCommand() *cobra.Command {
+func listImagesCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:     "list",
 		Short:   "Show the images in this machine's cache",
@@ -111,7 +111,7 @@ func printImages(w io.Writer, entries []image.Entry) {
 	_ = table.Flush()
 }
 
-func (a *app) removeImagesCommand() *cobra.Command {
+func removeImagesCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:     "remove DIGEST",
 		Short:   "Delete a cached image, named by its reference, its digest or the start of that",
@@ -136,7 +136,7 @@ func (a *app) removeImagesCommand() *cobra.Command {
 
 // addImage is assets add for a container image. It does not decode the manifest,
 // which may hold the floating tag that is to be pinned.
-func (a *app) addImage(ctx context.Context, text string, keys []*signing.Key) error {
+func addImage(ctx context.Context, a *app, text string, keys []*signing.Key) error {
 	ref, err := imageref.Parse(text)
 	if err != nil {
 		return err
@@ -149,7 +149,7 @@ func (a *app) addImage(ctx context.Context, text string, keys []*signing.Key) er
 	if err != nil {
 		return err
 	}
-	a.sayVerified(signedBy)
+	sayVerified(a, signedBy)
 	written := false
 	if project.Manifest() != "" {
 		if written, err = image.Pin(project.Manifest(), ref); err != nil {

@@ -14,7 +14,7 @@ import (
 	"agentflow/internal/setup/scaffold"
 )
 
-func (a *app) initCommand() *cobra.Command {
+func initCommand(a *app) *cobra.Command {
 	var options scaffold.Options
 	var agents bool
 	providers := strings.Join(scaffold.Providers(), ", ")
@@ -45,7 +45,7 @@ func (a *app) initCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err = a.print(result, func(w io.Writer) { a.printInit(w, result) }); err == nil && len(result.Findings) > 0 {
+			if err = a.print(result, func(w io.Writer) { printInit(a, w, result) }); err == nil && len(result.Findings) > 0 {
 				return exitStatus(exitError)
 			}
 			return err
@@ -57,7 +57,7 @@ func (a *app) initCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printInit(w io.Writer, r *scaffold.Result) {
+func printInit(a *app, w io.Writer, r *scaffold.Result) {
 	for i, file := range r.Files {
 		verb := map[string]string{scaffold.Appended: "added the rules to", scaffold.Kept: "kept the existing"}[file.Action]
 		fmt.Fprintln(w, cmp.Or(verb, file.Action), ui.Line(file.Path))

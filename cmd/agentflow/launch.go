@@ -15,11 +15,11 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
-	"agentflow/internal/workflow/beads"
+	"agentflow/internal/workflow/swept"
 	"agentflow/launcher"
 )
 
-func (a *app) launchCommand() *cobra.Command {
+func launchCommand(a *app) *cobra.Command {
 	var options launcher.Options
 	var dryRun bool
 	cmd := &cobra.Command{
@@ -41,7 +41,7 @@ func (a *app) launchCommand() *cobra.Command {
 			case options.Retry:
 				return usageError{errors.New("--retry needs a task")}
 			}
-			return a.launch(cmd.Context(), options, dryRun)
+			return runLaunch(cmd.Context(), a, options, dryRun)
 		},
 	}
 	requestFlags(cmd, &options.Request)
@@ -54,9 +54,9 @@ func (a *app) launchCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) launch(ctx context.Context, options launcher.Options, dryRun bool) error {
+func runLaunch(ctx context.Context, a *app, options launcher.Options, dryRun bool) error {
 	options.Actor = cmp.Or(options.Actor, defaultActor())
-	options.Tracker = func(workspace string) launcher.Tracker { return beads.Open(workspace) }
+	options.Tracker = swept.TrackerForLauncher
 	options.Progress = func(text string) { fmt.Fprintln(a.stderr, "agentflow:", ui.Line(text)) }
 	options.Meter = a.meter().show
 	options.Stdin, options.Stdout, options.Stderr = a.stdin, a.stdout, a.stderr
@@ -74,7 +74,7 @@ func (a *app) launch(ctx context.Context, options launcher.Options, dryRun bool)
 		result = launcher.Launch(ctx, options)
 	}
 	if !a.json {
-		a.printResult(result, options.Task == "" && len(options.Command) > 0)
+		printResult(a, result, options.Task == "" && len(options.Command) > 0)
 		if meantAsCommand(options, result) {
 			fmt.Fprintf(a.stderr, "agentflow: %[1]s was taken for a task; to run that program: agentflow launch -- %[1]s\n", ui.Line(ui.Word(options.Task)))
 		}
@@ -98,7 +98,7 @@ func meantAsCommand(options launcher.Options, r launcher.Result) bool {
 
 // printResult leaves a plain command's stdout to it, and says nothing when that
 // command's own status says it all.
-func (a *app) printResult(r launcher.Result, plain bool) {
+func printResult(a *app, r launcher.Result, plain bool) {
 	if r.Denials != nil {
 		for _, line := range r.Denials.Lines() {
 			fmt.Fprintln(a.stderr, "agentflow: denied:", ui.Line(line))

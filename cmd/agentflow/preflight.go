@@ -28,7 +28,7 @@ type preflightReport struct {
 	NotApplicable []preflight.Omission `json:"not_applicable,omitempty"`
 }
 
-func (a *app) preflightCommand() *cobra.Command {
+func preflightCommand(a *app) *cobra.Command {
 	var o preflightOptions
 	cmd := &cobra.Command{
 		Use:   "preflight [-- COMMAND...]",

@@ -13,19 +13,19 @@ import (
 	"agentflow/internal/run/report"
 )
 
-func (a *app) reportCommand() *cobra.Command {
+func reportCommand(a *app) *cobra.Command {
 	done, blocked := report.Report{Kind: report.Done}, report.Report{Kind: report.Blocked}
 	doneCmd := &cobra.Command{
 		Use: "done [SUMMARY]", Short: "Say that the work is finished; the launcher still checks it",
 		Example: `  agentflow report done --summary "trim the name" --risks "not tried on Windows"`,
-		RunE:    func(_ *cobra.Command, args []string) error { return a.report(done, args) },
+		RunE:    func(_ *cobra.Command, args []string) error { return sendReport(a, done, args) },
 	}
 	doneCmd.Flags().StringVar(&done.Summary, "summary", "", "what was done")
 	doneCmd.Flags().StringVar(&done.Risks, "risks", "", "what may still be wrong")
 	blockedCmd := &cobra.Command{
 		Use: "blocked [REASON]", Short: "Say what is missing, and what a person should do",
 		Example: `  agentflow report blocked --reason "the schema is missing" --next "add db/schema.sql to inputs"`,
-		RunE:    func(_ *cobra.Command, args []string) error { return a.report(blocked, args) },
+		RunE:    func(_ *cobra.Command, args []string) error { return sendReport(a, blocked, args) },
 	}
 	blockedCmd.Flags().StringVar(&blocked.Summary, "reason", "", "what is missing")
 	blockedCmd.Flags().StringVar(&blocked.Next, "next", "", "the one thing that a person should do")
@@ -33,14 +33,14 @@ func (a *app) reportCommand() *cobra.Command {
 		Use: "progress [NOTE]", Short: "Say that the work goes on, which resets the limit on silence",
 		Example: `  agentflow report progress "half of the tests pass"`,
 		RunE: func(_ *cobra.Command, args []string) error {
-			return a.report(report.Report{Kind: report.Progress}, args)
+			return sendReport(a, report.Report{Kind: report.Progress}, args)
 		},
 	}
-	return group("report", "Tell the launcher how the work goes", doneCmd, blockedCmd, a.checkpointCommand(), progressCmd,
-		a.approveWorkCommand(), a.findingCommand(), a.proposeCommand())
+	return group("report", "Tell the launcher how the work goes", doneCmd, blockedCmd, checkpointCommand(a), progressCmd,
+		approveWorkCommand(a), findingCommand(a), proposeCommand(a))
 }
 
-func (a *app) checkpointCommand() *cobra.Command {
+func checkpointCommand(a *app) *cobra.Command {
 	var s report.State
 	var fromStdin bool
 	cmd := &cobra.Command{
@@ -64,7 +64,7 @@ func (a *app) checkpointCommand() *cobra.Command {
 					return finding.Finding{Code: finding.ReportRejected, Problem: "stdin: " + err.Error(), Next: "see the fields with: agentflow report checkpoint --help"}
 				}
 			}
-			return a.report(report.Report{Kind: report.Checkpoint, State: &s}, nil)
+			return sendReport(a, report.Report{Kind: report.Checkpoint, State: &s}, nil)
 		},
 	}
 	flags := cmd.Flags()
@@ -80,7 +80,7 @@ func (a *app) checkpointCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) report(r report.Report, words []string) error {
+func sendReport(a *app, r report.Report, words []string) error {
 	if len(words) > 0 {
 		if r.Summary != "" {
 			return usageError{errors.New("give the text once, in quotes")}

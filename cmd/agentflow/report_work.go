@@ -10,25 +10,25 @@ import (
 	"agentflow/internal/run/report"
 )
 
-func (a *app) approveWorkCommand() *cobra.Command {
+func approveWorkCommand(a *app) *cobra.Command {
 	r := report.Report{Kind: report.Approve}
 	cmd := &cobra.Command{
 		Use: "approve [SUMMARY]", Short: "As a reviewer, say that the work you were given has no defect",
 		Example: `  agentflow report approve --summary "read the diff, and ran the login tests"`,
-		RunE:    func(_ *cobra.Command, args []string) error { return a.report(r, args) },
+		RunE:    func(_ *cobra.Command, args []string) error { return sendReport(a, r, args) },
 	}
 	cmd.Flags().StringVar(&r.Summary, "summary", "", "what was looked at")
 	cmd.Flags().StringVar(&r.Risks, "risks", "", "what may still be wrong")
 	return cmd
 }
 
-func (a *app) findingCommand() *cobra.Command {
+func findingCommand(a *app) *cobra.Command {
 	var d report.Defect
 	cmd := &cobra.Command{
 		Use: "finding [TITLE]", Short: "As a reviewer, report one defect for a person to decide", Args: titleIn(&d.Title),
 		Example: `  agentflow report finding --title "An empty name is accepted" --location src/name.go:12 --reproduce "run: greet ''"`,
 		RunE: func(*cobra.Command, []string) error {
-			return a.report(report.Report{Kind: report.Finding, Defect: &d}, nil)
+			return sendReport(a, report.Report{Kind: report.Finding, Defect: &d}, nil)
 		},
 	}
 	flags := cmd.Flags()
@@ -39,14 +39,14 @@ func (a *app) findingCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) proposeCommand() *cobra.Command {
+func proposeCommand(a *app) *cobra.Command {
 	var p report.Proposal
 	cmd := &cobra.Command{
 		Use: "task [TITLE]", Short: "Propose a task, which waits until a person accepts it", Args: titleIn(&p.Title),
 		Example: `  agentflow report task --key api --title "Add the export endpoint" --acceptance "GET /export returns CSV" --owns src/api
   agentflow report task --title "Review the export" --stage review --after api`,
 		RunE: func(*cobra.Command, []string) error {
-			return a.report(report.Report{Kind: report.Task, Proposal: &p}, nil)
+			return sendReport(a, report.Report{Kind: report.Task, Proposal: &p}, nil)
 		},
 	}
 	flags := cmd.Flags()

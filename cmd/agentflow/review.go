@@ -14,26 +14,25 @@ import (
 	"agentflow/internal/base/ui"
 	"agentflow/internal/task"
 	"agentflow/internal/task/triage"
-	"agentflow/internal/workflow/beads"
 	"agentflow/preflight"
 )
 
-func (a *app) triageCommand() *cobra.Command {
-	return group("review", "List and decide reviewers' findings and proposed tasks", a.reviewListCommand(), a.decideCommand())
+func triageCommand(a *app) *cobra.Command {
+	return group("review", "List and decide reviewers' findings and proposed tasks", reviewListCommand(a), decideCommand(a))
 }
 
-func (a *app) reviewListCommand() *cobra.Command {
+func reviewListCommand(a *app) *cobra.Command {
 	var request preflight.Request
 	cmd := &cobra.Command{
 		Use: "list [ROOT]", Short: "Show the findings and proposed tasks that wait for a decision", Args: cobra.MaximumNArgs(1),
 		Example: `  agentflow review list
   agentflow review list app-1     only those at or below this task`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			project, err := a.openSwept(cmd.Context(), request)
+			project, err := a.opener().Project(cmd.Context(), request)
 			if err != nil {
 				return err
 			}
-			g, err := beads.Open(project.Workspace()).Graph(cmd.Context())
+			g, err := project.Tracker().Graph(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -92,7 +91,7 @@ func printQuote(w io.Writer, name, text string) {
 	}
 }
 
-func (a *app) decideCommand() *cobra.Command {
+func decideCommand(a *app) *cobra.Command {
 	var request preflight.Request
 	var d task.Decision
 	var firstCall time.Duration
@@ -113,11 +112,11 @@ func (a *app) decideCommand() *cobra.Command {
 			} else if err != nil {
 				return usageError{err}
 			}
-			project, err := a.openSwept(cmd.Context(), request)
+			project, err := a.opener().Project(cmd.Context(), request)
 			if err != nil {
 				return err
 			}
-			decided, err := triage.Decide(cmd.Context(), beads.Open(project.Workspace()), args, d)
+			decided, err := triage.Decide(cmd.Context(), project.Tracker(), args, d)
 			if err != nil {
 				printDecisions(a.stderr, decided)
 				return err

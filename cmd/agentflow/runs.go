@@ -14,15 +14,15 @@ import (
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/run"
-	"agentflow/internal/workflow/beads"
 	"agentflow/internal/workflow/status/runs"
+	"agentflow/internal/workflow/swept"
 	"agentflow/launcher"
 	"agentflow/preflight"
 )
 
-func (a *app) runsCommand() *cobra.Command {
+func runsCommand(a *app) *cobra.Command {
 	cmd := group("runs", "List, read, stop, recover and undo runs",
-		a.runsListCommand(), a.runsShowCommand(), a.runsLogsCommand(), a.runsStopCommand(), a.runsRecoverCommand(), a.runsRestoreCommand())
+		runsListCommand(a), runsShowCommand(a), runsLogsCommand(a), runsStopCommand(a), runsRecoverCommand(a), runsRestoreCommand(a))
 	cmd.Long = cmd.Short + ".\n\nRUN is a run's id, the start of one, or a task's id. Without it, the latest run here is meant."
 	return cmd
 }
@@ -51,7 +51,7 @@ func findRun(args []string, prefer ...func(*run.Record) bool) (stateDir string, 
 	return stateDir, r, err
 }
 
-func (a *app) runsListCommand() *cobra.Command {
+func runsListCommand(a *app) *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
 		Use: "list", Short: "List the kept runs here, the latest first", Args: cobra.NoArgs,
@@ -76,7 +76,7 @@ func (a *app) runsListCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) runsShowCommand() *cobra.Command {
+func runsShowCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "show [RUN]", Short: "Say what a run was given, what it did and how it ended", Args: cobra.MaximumNArgs(1),
 		Example: `  agentflow runs show                           the latest run here
@@ -95,7 +95,7 @@ func (a *app) runsShowCommand() *cobra.Command {
 	}
 }
 
-func (a *app) runsLogsCommand() *cobra.Command {
+func runsLogsCommand(a *app) *cobra.Command {
 	var follow bool
 	cmd := &cobra.Command{
 		Use: "logs [RUN]", Short: "Print the kept output of a run's worker and checks", Args: cobra.MaximumNArgs(1),
@@ -140,7 +140,7 @@ func (l logLines) Write(p []byte) (int, error) {
 
 func (a *app) progress(text string) { fmt.Fprintln(a.stderr, "agentflow:", ui.Line(text)) }
 
-func (a *app) runsStopCommand() *cobra.Command {
+func runsStopCommand(a *app) *cobra.Command {
 	var within time.Duration
 	cmd := &cobra.Command{
 		Use: "stop [RUN]", Short: "Interrupt a live run, and wait until it has ended", Args: cobra.MaximumNArgs(1),
@@ -165,14 +165,14 @@ func (a *app) runsStopCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) runsRecoverCommand() *cobra.Command {
+func runsRecoverCommand(a *app) *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
 		Use: "recover [RUN]", Short: "Finish what dead launchers left undone here", Args: cobra.MaximumNArgs(1),
 		Example: `  agentflow runs recover         after a crash in this project
   agentflow runs recover --all   after the machine has restarted`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			options := launcher.RecoverOptions{Progress: a.progress, Tracker: func(workspace string) launcher.Tracker { return beads.Open(workspace) }}
+			options := launcher.RecoverOptions{Progress: a.progress, Tracker: swept.TrackerForLauncher}
 			if options.StateDir, options.Near, err = whereabouts(); err != nil {
 				return err
 			}
@@ -190,7 +190,7 @@ func (a *app) runsRecoverCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.printRecovered(recovered)
+			return printRecovered(a, recovered)
 		},
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "recover the runs of every workspace")
@@ -203,17 +203,11 @@ func runsNamed(stateDir, here string, args []string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	unsettled, err := run.Unsettled(stateDir)
-	ids := []string{r.ID}
-	for _, other := range run.Heads(stateDir, unsettled) {
-		if other.Task == args[0] && other.Near(here) {
-			ids = append(ids, other.ID)
-		}
-	}
-	return ids, err
+	others, err := run.UnsettledOf(stateDir, here, args[0])
+	return append(others, r.ID), err
 }
 
-func (a *app) printRecovered(recovered []launcher.Recovery) error {
+func printRecovered(a *app, recovered []launcher.Recovery) error {
 	report := struct {
 		Version int                 `json:"version"`
 		OK      bool                `json:"ok"`

@@ -11,7 +11,7 @@ import (
 	"agentflow/preflight"
 )
 
-func (a *app) statusCommand() *cobra.Command {
+func statusCommand(a *app) *cobra.Command {
 	var request preflight.Request
 	var cleared []string
 	var markdown fileName
@@ -20,12 +20,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: `  agentflow status
   agentflow status app-1 --markdown notes/app.md`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			o := status.Options{Root: strings.Join(args, ""), Open: func(sweep bool) (*preflight.Project, error) {
-				if sweep {
-					return a.openSwept(cmd.Context(), request)
-				}
-				return preflight.Open(request)
-			}}
+			o := status.Options{Root: strings.Join(args, ""), Request: request, Opener: a.opener()}
 			if len(args) > 0 && o.Root == "" {
 				return usageError{errors.New("the root's id is empty")}
 			}
@@ -42,7 +37,7 @@ func (a *app) statusCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case markdown != "":
-				return a.writeNote(s, string(markdown))
+				return writeNote(a, s, string(markdown))
 			}
 			return a.print(s, s.Print)
 		},
@@ -54,7 +49,7 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 // writeNote prints only JSON, since cron mails whatever a job prints.
-func (a *app) writeNote(s *status.Status, file string) error {
+func writeNote(a *app, s *status.Status, file string) error {
 	changed, err := markdown.Rewrite(file, s.Markdown())
 	if err != nil || !a.json {
 		return err

@@ -19,7 +19,7 @@ import (
 	"agentflow/sandbox"
 )
 
-func (a *app) trustCommand() *cobra.Command {
+func trustCommand(a *app) *cobra.Command {
 	var request preflight.Request
 	var yes bool
 	cmd := &cobra.Command{
@@ -27,14 +27,14 @@ func (a *app) trustCommand() *cobra.Command {
 		Short:   "Consent to what this project asks for beyond the default policy",
 		Example: "  agentflow trust\n  agentflow trust --yes",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return a.trust(cmd.Context(), request, yes) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runTrust(cmd.Context(), a, request, yes) },
 	}
 	manifestFlag(cmd, &request)
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "consent without being asked")
 	return cmd
 }
 
-func (a *app) trust(ctx context.Context, request preflight.Request, yes bool) error {
+func runTrust(ctx context.Context, a *app, request preflight.Request, yes bool) error {
 	project, err := preflight.Open(request)
 	if err != nil {
 		return err

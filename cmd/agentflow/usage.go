@@ -12,7 +12,6 @@ import (
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/history"
 	"agentflow/internal/history/usage"
-	"agentflow/internal/workflow/beads"
 	"agentflow/preflight"
 )
 
@@ -21,7 +20,7 @@ type usageFlags struct {
 	csv                     bool
 }
 
-func (a *app) usageCommand() *cobra.Command {
+func usageCommand(a *app) *cobra.Command {
 	var f usageFlags
 	cmd := &cobra.Command{
 		Use: "usage", Short: "Compare providers and models within each class of task", Args: cobra.NoArgs,
@@ -34,7 +33,7 @@ func (a *app) usageCommand() *cobra.Command {
 			if err != nil {
 				return usageError{err}
 			}
-			return a.reportUsage(cmd.Context(), filter, f.csv)
+			return reportUsage(cmd.Context(), a, filter, f.csv)
 		},
 	}
 	cmd.Flags().StringVar(&f.since, "since", "", "count runs from this `time`: a day (2026-03-31) or an age (12h, 7d, 2w)")
@@ -54,17 +53,17 @@ func (f usageFlags) filter() (filter usage.Filter, err error) {
 	return filter, err
 }
 
-func (a *app) reportUsage(ctx context.Context, filter usage.Filter, csv bool) error {
+func reportUsage(ctx context.Context, a *app, filter usage.Filter, csv bool) error {
 	stateDir, err := preflight.StateDir()
 	if err != nil {
 		return err
 	}
 	r, err := usage.Read(stateDir, filter, func() (*usage.Project, error) {
-		project, err := a.openSwept(ctx, preflight.Request{})
+		project, err := a.opener().Project(ctx, preflight.Request{})
 		if err != nil {
 			return nil, err
 		}
-		graph, err := beads.Open(project.Workspace()).Graph(ctx)
+		graph, err := project.Tracker().Graph(ctx)
 		if err != nil {
 			return nil, err
 		}

@@ -26,7 +26,7 @@ type build struct {
 	Platform string `json:"platform"`
 }
 
-func (a *app) addVersion(root *cobra.Command) {
+func addVersion(a *app, root *cobra.Command) {
 	asked := root.Flags().Bool("version", false, "print the release, and the commit that it was built from")
 	root.RunE = func(cmd *cobra.Command, _ []string) error {
 		if !*asked {

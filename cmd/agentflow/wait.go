@@ -12,7 +12,7 @@ import (
 	"agentflow/launcher"
 )
 
-func (a *app) waitCommand() *cobra.Command {
+func waitCommand(a *app) *cobra.Command {
 	var options launcher.WaitOptions
 	cmd := &cobra.Command{
 		Use:   "wait [flags] [-- COMMAND...]",
@@ -36,7 +36,7 @@ func (a *app) waitCommand() *cobra.Command {
 			if a.json {
 				options.Stdout = a.stderr
 			}
-			return a.printWait(launcher.Wait(cmd.Context(), options))
+			return printWait(a, launcher.Wait(cmd.Context(), options))
 		},
 	}
 	contractFlags(cmd, &options.Terms, "")
@@ -44,7 +44,7 @@ func (a *app) waitCommand() *cobra.Command {
 }
 
 // printWait leaves stdout to the command.
-func (a *app) printWait(r launcher.WaitResult) error {
+func printWait(a *app, r launcher.WaitResult) error {
 	if a.json {
 		if err := a.printJSON(r); err != nil {
 			return err

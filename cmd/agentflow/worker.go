@@ -10,18 +10,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentflow/internal/task"
-	"agentflow/internal/workflow/beads"
 	"agentflow/internal/workflow/scheduler"
 	"agentflow/internal/workflow/scheduler/notify"
 	"agentflow/launcher"
 	"agentflow/preflight"
 )
 
-func (a *app) workerCommand() *cobra.Command {
-	return group("worker", "Take ready tasks from Beads and launch them", a.pullCommand())
+func workerCommand(a *app) *cobra.Command {
+	return group("worker", "Take ready tasks from Beads and launch them", pullCommand(a))
 }
 
-func (a *app) pullCommand() *cobra.Command {
+func pullCommand(a *app) *cobra.Command {
 	pull := scheduler.Options{Backoff: 15 * time.Second, Outage: time.Minute}
 	var launch launcher.Options
 	cmd := &cobra.Command{
@@ -41,7 +40,7 @@ func (a *app) pullCommand() *cobra.Command {
 			}
 			pull.Actor = cmp.Or(pull.Actor, defaultActor())
 			launch.Actor = pull.Actor
-			return a.pull(cmd.Context(), pull, launch)
+			return runPull(cmd.Context(), a, pull, launch)
 		},
 	}
 	flags := cmd.Flags()
@@ -80,8 +79,8 @@ func checkPull(cmd *cobra.Command, args []string, o scheduler.Options) error {
 	return usageError{errors.New(problem)}
 }
 
-func (a *app) pull(ctx context.Context, pull scheduler.Options, launch launcher.Options) error {
-	display := a.newPullDisplay()
+func runPull(ctx context.Context, a *app, pull scheduler.Options, launch launcher.Options) error {
+	display := newPullDisplay(a)
 	project, err := preflight.Open(launch.Request)
 	if err == nil {
 		display.notify, err = notify.Load(project.ConfigDir(), project.Workspace())
@@ -90,14 +89,7 @@ func (a *app) pull(ctx context.Context, pull scheduler.Options, launch launcher.
 		failed := scheduler.Failure(err)
 		return display.close(scheduler.Summary{Last: &failed, ExitStatus: failed.ExitStatus})
 	}
-	tracker := beads.Open(project.Workspace())
-	launch.Tracker = func(workspace string) launcher.Tracker {
-		if workspace == project.Workspace() {
-			return tracker
-		}
-		return beads.Open(workspace)
-	}
-	pull.Tracker, pull.Observer, pull.StateDir = tracker, display, project.StateDir()
-	pull.Machine = scheduler.Local{Project: project, Options: launch, Notice: display.Notice}
+	pull.Observer = display
+	pull.UseThisMachine(project, launch, display.Notice)
 	return display.close(scheduler.Pull(ctx, pull))
 }

@@ -30,7 +30,7 @@ type pullDisplay struct {
 	err error
 }
 
-func (a *app) newPullDisplay() *pullDisplay {
+func newPullDisplay(a *app) *pullDisplay {
 	d := &pullDisplay{app: a}
 	if f := a.terminal(); f != nil && os.Getenv("TERM") != "dumb" {
 		d.board = ui.NewBoard(f, func() (int, int) {

@@ -23,6 +23,17 @@ func markersIn(stateDir string) string { return filepath.Join(stateDir, "unsettl
 // first. It reads one small folder, and no journal.
 func Unsettled(stateDir string) ([]string, error) { return idsIn(markersIn(stateDir)) }
 
+// UnsettledOf returns those of Unsettled that are runs of one task, in a workspace near dir. The latest comes first.
+func UnsettledOf(stateDir, dir, task string) (ids []string, err error) {
+	all, err := Unsettled(stateDir)
+	for _, r := range Heads(stateDir, all) {
+		if r.Task == task && r.Near(dir) {
+			ids = append(ids, r.ID)
+		}
+	}
+	return ids, err
+}
+
 // Settled reports whether the run has nothing left to do.
 func Settled(stateDir, id string) bool {
 	_, err := os.Lstat(filepath.Join(markersIn(stateDir), id))

@@ -96,6 +96,19 @@ func TestImports(t *testing.T) {
 	}
 }
 
+// A command that opened the tracker or the repository itself could forget to sweep after dead runs.
+func TestCommandsReachGitAndBeadsOnlyThroughPackageSwept(t *testing.T) {
+	imports := load(t, "linux")[cmd+"/agentflow"]
+	if !slices.Contains(imports, internal+"/workflow/swept") {
+		t.Errorf("the commands do not import package swept, but %q", imports)
+	}
+	for _, direct := range []string{internal + "/workflow/beads", internal + "/git"} {
+		if slices.Contains(imports, direct) {
+			t.Errorf("cmd/agentflow imports %s; add what it needs to package swept", direct)
+		}
+	}
+}
+
 // A rule about a package that was renamed would hold for the wrong reason.
 func TestRulesNameRealPackages(t *testing.T) {
 	g := load(t, "linux", "-test")

@@ -8,6 +8,7 @@ import (
 	"agentflow/internal/run"
 	"agentflow/internal/run/runid"
 	"agentflow/internal/task"
+	"agentflow/internal/workflow/beads"
 	"agentflow/launcher"
 	"agentflow/preflight"
 )
@@ -19,6 +20,20 @@ type Local struct {
 	Options launcher.Options
 	// Notice is told what a recovery waits for.
 	Notice func(text string)
+}
+
+// UseThisMachine sets the Tracker, the Machine and the StateDir for a pull in project.
+// launch and notice are as in Local. The project need not be swept, since a pull recovers
+// dead runs before it first reads the graph.
+func (o *Options) UseThisMachine(project *preflight.Project, launch launcher.Options, notice func(text string)) {
+	tracker := beads.Open(project.Workspace())
+	launch.Tracker = func(workspace string) launcher.Tracker {
+		if workspace == project.Workspace() {
+			return tracker
+		}
+		return beads.Open(workspace)
+	}
+	o.Tracker, o.StateDir, o.Machine = tracker, project.StateDir(), Local{Project: project, Options: launch, Notice: notice}
 }
 
 // Launch gives the worker no input, and leaves its output to the run's log.

@@ -15,6 +15,7 @@ import (
 	"agentflow/internal/workflow/holder"
 	"agentflow/internal/workflow/scheduler/pause"
 	"agentflow/internal/workflow/status/explain"
+	"agentflow/internal/workflow/swept"
 	"agentflow/internal/workspace/quarantine"
 	"agentflow/internal/workspace/worktree"
 	"agentflow/manifest"
@@ -24,12 +25,12 @@ import (
 // Options say what to read.
 type Options struct {
 	StateDir, Root string
-	// Open opens the project around the working folder. With sweep it first
-	// recovers the files of dead runs there, as is due before bd or git runs.
-	Open func(sweep bool) (*preflight.Project, error)
+	// Request says where the project is.
+	Request preflight.Request
+	Opener  swept.Opener
 }
 
-// Read changes nothing, beyond what o.Open does. A store that fails is an error.
+// Read changes nothing, beyond the sweep that is due before git or bd runs. A store that fails is an error.
 func Read(ctx context.Context, o Options) (*Status, error) {
 	s, now := newStatus(o.Root), time.Now()
 	workspace, err := s.readProject(ctx, o, now)
@@ -48,7 +49,7 @@ func Read(ctx context.Context, o Options) (*Status, error) {
 }
 
 func (s *Status) readProject(ctx context.Context, o Options, now time.Time) (workspace string, err error) {
-	project, err := o.Open(false)
+	project, err := preflight.Open(o.Request)
 	if err == nil {
 		workspace = project.Workspace()
 		_, err = beads.FindStore(workspace)
@@ -67,17 +68,18 @@ func (s *Status) readProject(ctx context.Context, o Options, now time.Time) (wor
 	if project == nil || absent && !suspect {
 		return workspace, nil
 	}
-	if project, err = o.Open(true); err != nil {
+	opened, err := o.Opener.Project(ctx, o.Request)
+	if err != nil {
 		return "", err
 	}
-	workspace = project.Workspace()
+	project, workspace = opened.Project, opened.Workspace()
 	if suspect {
 		s.readAssets(project)
 	}
 	if absent {
 		return workspace, nil
 	}
-	tasks, err := beads.Open(workspace).Tasks(ctx)
+	tasks, err := opened.Tracker().Tasks(ctx)
 	if err != nil {
 		return "", err
 	}

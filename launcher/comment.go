@@ -8,45 +8,45 @@ import (
 
 	"agentflow/internal/base/redact"
 	"agentflow/internal/base/ui"
-	"agentflow/internal/run"
 	"agentflow/internal/run/report"
+	"agentflow/internal/task"
 )
 
 // launchComment returns the comment that a launch leaves on its task. It keeps what
 // was measured apart from what the worker said.
 func launchComment(p plan, c Claim, r Result) string {
-	comment := run.Comment{Run: r.Run, Attempt: fmt.Sprintf("%d of %d", c.Attempt, p.Job.Attempts), State: string(r.State)}
-	comment.Add(run.LineReason, r.Reason)
-	comment.Add(run.LineChanged, changedText(r))
-	comment.Add(run.LineChecks, checksText(r))
-	comment.Add(run.LineProbe, fmt.Sprintf("%s on %s (%s)", r.Probe.Verdict, p.Job.Backend, r.Probe.Network))
-	comment.Add(run.LineImage, r.Image.String())
+	comment := task.RunComment{Run: r.Run, Attempt: fmt.Sprintf("%d of %d", c.Attempt, p.Job.Attempts), State: string(r.State)}
+	comment.Add(task.LineReason, r.Reason)
+	comment.Add(task.LineChanged, changedText(r))
+	comment.Add(task.LineChecks, checksText(r))
+	comment.Add(task.LineProbe, fmt.Sprintf("%s on %s (%s)", r.Probe.Verdict, p.Job.Backend, r.Probe.Network))
+	comment.Add(task.LineImage, r.Image.String())
 	if r.Usage != nil {
-		comment.Add(run.LineUsage, r.Agent.Provider+", "+r.Usage.Summary())
+		comment.Add(task.LineUsage, r.Agent.Provider+", "+r.Usage.Summary())
 	}
 	if r.Report != nil {
-		comment.Add(run.LineSays, r.Report.Summary)
+		comment.Add(task.LineSays, r.Report.Summary)
 	}
 	addReported(&comment, r)
-	comment.Add(run.LineRisks, risksText(r))
-	comment.Add(run.LineNext, r.Next)
+	comment.Add(task.LineRisks, risksText(r))
+	comment.Add(task.LineNext, r.Next)
 	return comment.Format()
 }
 
 // recoveryComment returns the comment that recovery leaves on the task of a dead run. next may be empty.
 func recoveryComment(c Claim, r Result, reason, next string) string {
-	comment := run.Comment{Run: c.Run, Attempt: strconv.Itoa(c.Attempt), State: run.CommentRecovered}
-	comment.Add(run.LineReason, reason)
-	comment.Add(run.LineChanged, changedText(r))
+	comment := task.RunComment{Run: c.Run, Attempt: strconv.Itoa(c.Attempt), State: task.CommentRecovered}
+	comment.Add(task.LineReason, reason)
+	comment.Add(task.LineChanged, changedText(r))
 	addReported(&comment, r)
-	comment.Add(run.LineRisks, risksText(r))
-	comment.Add(run.LineNext, next)
+	comment.Add(task.LineRisks, risksText(r))
+	comment.Add(task.LineNext, next)
 	return comment.Format()
 }
 
-func addReported(comment *run.Comment, r Result) {
+func addReported(comment *task.RunComment, r Result) {
 	for _, e := range r.Reported {
-		comment.Add(run.LineReported, fmt.Sprintf("%s %s %q", e.Kind(), e.ID, e.Title()))
+		comment.Add(task.LineReported, fmt.Sprintf("%s %s %q", e.Kind(), e.ID, e.Title()))
 	}
 }
 

@@ -43,9 +43,9 @@ func outcomeOf(v verdict.Verdict, p plan, c Claim, r Result) (Outcome, verdict.V
 	case v.State == Blocked || c.Attempt >= p.Job.Attempts:
 		// Whoever reopens the task decides on fresh attempts.
 		o.Status, o.Attempts = StatusBlocked, 0
-		v = v.Then("to try again: " + again + " --retry")
+		v = v.Offer(task.TryAgain, again+" --retry")
 	default:
-		v = v.Then("to try again: " + again)
+		v = v.Offer(task.TryAgain, again)
 	}
 	return o, v.Then(decideReported(r))
 }

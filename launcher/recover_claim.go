@@ -129,8 +129,8 @@ func (r *recovery) block(held *heldTask, headline, detail string) (Outcome, reco
 		return Outcome{}, recoveryStatus{}, err
 	}
 	o := Outcome{Status: StatusBlocked, Attempts: c.Attempt, Evidence: evidence}
-	v := verdict.Blocked(headline, detail,
-		fmt.Sprintf("look at the work with `agentflow runs show %s`; to go on from it: agentflow launch %s --retry", c.Run, ui.Word(c.Task.ID)))
+	v := verdict.Blocked(headline, detail, "look at the work with `agentflow runs show "+c.Run+"`").
+		Offer("go on from it", "agentflow launch "+ui.Word(c.Task.ID)+" --retry")
 	if hasFindings(r.s.Result) {
 		// The review has no verdict, so it is run again once its findings are decided.
 		actor, _ := runid.SplitActor(c.Actor)

@@ -53,14 +53,14 @@ func selectTask(ctx context.Context, o Options, workspace string) (*selectedTask
 // review whose findings a person has yet to decide.
 func awaitsDecision(t Task) error {
 	i := t.Flow.Item
-	d, err := i.Decision()
+	_, err := i.Decision()
 	f := finding.Finding{Code: finding.TaskUndecided, Next: "see what to decide with: agentflow review list " + ui.Word(t.ID)}
 	switch {
 	case err != nil, t.Status == StatusClosed:
 		return err
 	case i.Link.Kind == task.Finding:
 		f.Problem = "is a finding, which a person decides and nobody runs"
-	case i.Undecided(), d.Choice != "" && d.Choice != task.Accept:
+	case i.Approval() == task.ApprovalPending, i.Approval() == task.ApprovalRefused:
 		f.Problem = "is a proposal that nobody has accepted"
 	case t.Flow.OpenFindings > 0:
 		f.Problem = "has findings that a person must decide first"

@@ -69,6 +69,8 @@ type Result struct {
 	Files []File `json:"files,omitempty"`
 	// Record is the run's folder.
 	Record string `json:"record,omitempty"`
+	// ClaimLost is set if the task changed hands or status during the run, so that the run left it as it was.
+	ClaimLost bool `json:"-"`
 	// ExitStatus is what agentflow launch exits with, unless a signal stopped it.
 	ExitStatus int `json:"-"`
 }

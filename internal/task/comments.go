@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"agentflow/internal/run"
 	"agentflow/internal/run/report"
 )
 
@@ -20,8 +19,8 @@ func (i Task) HasComment(text string) bool {
 const runDone = "done"
 
 // byRun parses a comment that a run wrote under its own name, ACTOR/RUN.
-func (c Comment) byRun() (parsed run.Comment, actor string, ok bool) {
-	parsed, ok = run.ParseComment(c.Text)
+func (c Comment) byRun() (parsed RunComment, actor string, ok bool) {
+	parsed, ok = ParseRunComment(c.Text)
 	actor, signed := strings.CutSuffix(c.Author, "/"+parsed.Run)
 	return parsed, actor, ok && signed
 }
@@ -56,7 +55,7 @@ type Attempt struct {
 // that wrote them, so the phrases are a stored format and must not be reworded.
 const (
 	// WorkerReports starts the reason of a run whose worker said that it is blocked.
-	WorkerReports = "the worker reports: "
+	WorkerReports = "the worker reports"
 	// RunRecord is how a request refers to the record of the run that makes it.
 	RunRecord = "the run's record"
 	// TryAgain is the purpose of the Offer to run a task again.
@@ -92,10 +91,10 @@ func (i Task) LastAttempt() Attempt {
 			break
 		}
 		a := Attempt{
-			Run: c.Run, Actor: actor, Reason: c.Text(run.LineReason), Changed: c.Text(run.LineChanged),
-			Checks: c.Text(run.LineChecks), Request: withoutOffers(c.Text(run.LineNext)),
+			Run: c.Run, Actor: actor, Reason: c.Text(LineReason), Changed: c.Text(LineChanged),
+			Checks: c.Text(LineChecks), Request: withoutOffers(c.Text(LineNext)),
 		}
-		a.FromWorker = a.Request != "" && strings.HasPrefix(a.Reason, WorkerReports)
+		a.FromWorker = a.Request != "" && strings.HasPrefix(a.Reason, WorkerReports+": ")
 		if !a.FromWorker {
 			a.Request = strings.Replace(a.Request, RunRecord, "the record of run "+a.Run, 1)
 		}

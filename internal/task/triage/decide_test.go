@@ -34,7 +34,7 @@ func TestAcceptedFindingsShareARecheck(t *testing.T) {
 func (m *memory) neverReleasedEarly() {
 	m.always = func(g *task.Graph) {
 		for _, f := range g.Findings("t-review") {
-			if d, _ := f.Decision(); d.Choice == task.Accept && f.Status == task.Closed && !waitsFor(g, "t-ci", task.DerivedID(f.ID, task.Correction)) {
+			if d, _ := f.Decision(); d.Choice == task.Accept && f.Status == task.Closed && !g.OrderedAfter("t-ci", task.DerivedID(f.ID, task.Correction)) {
 				m.t.Fatalf("%s closed early:\n%s", f.Title, m.picture())
 			}
 		}
@@ -108,7 +108,7 @@ func TestAcceptingAtOnce(t *testing.T) {
 			}
 			a, b := task.DerivedID(f[0], task.Correction), task.DerivedID(f[1], task.Correction)
 			want(t, "items", len(m.items), 9)
-			want(t, "the corrections are in an order", waitsFor(m.graph(), a, b) != waitsFor(m.graph(), b, a), true)
+			want(t, "the corrections are in an order", m.graph().OrderedAfter(a, b) != m.graph().OrderedAfter(b, a), true)
 			m.shows("review: closed in [goal] after [code]")
 		}
 	}
@@ -170,7 +170,7 @@ func TestADuplicateInAnotherReviewReleasesNothing(t *testing.T) {
 			m.shows("ci: open in [goal] after [other review]")
 		}
 		check(t, errors.Join(m.decide(task.Accept, "", original), m.decide(task.Duplicate, original, again)))
-		want(t, "ci waits for the correction", waitsFor(m.graph(), "t-ci", task.DerivedID(original, task.Correction)), true)
+		want(t, "ci waits for the correction", m.graph().OrderedAfter("t-ci", task.DerivedID(original, task.Correction)), true)
 		m.shows("Correct: a: open in [goal] after []") // Its review has no parent, and the writer's task has.
 	}
 }
@@ -289,7 +289,7 @@ func TestADiagnosisMakesOneFix(t *testing.T) {
 			if reviewed {
 				m.shows("mend: open in [goal] after [Correct: a]", "Recheck: code: open in [goal] after [mend]")
 			}
-			want(t, "what follows CI waits", waitsFor(m.graph(), "t-ship", m.items[len(m.items)-1].ID), true)
+			want(t, "what follows CI waits", m.graph().OrderedAfter("t-ship", m.items[len(m.items)-1].ID), true)
 			want(t, "a recheck", slices.Equal(made[1:], []string{"recheck t-code for reviewer"}), reviewed)
 		}
 	}

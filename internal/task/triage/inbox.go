@@ -154,7 +154,7 @@ func mayFollow(g *task.Graph, parent, id string) error {
 	if _, ok := g.Get(id); !ok {
 		return fmt.Errorf("%.80q is neither the --key of an earlier task of this run nor the whole id of a task", id)
 	}
-	if parent != "" && waitsFor(g, id, parent) {
+	if parent != "" && g.OrderedAfter(id, parent) {
 		return fmt.Errorf("it cannot wait for %s, which would wait for it in turn, as a child of %s", id, parent)
 	}
 	return nil

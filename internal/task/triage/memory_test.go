@@ -90,7 +90,7 @@ func merge(i *task.Task, metadata map[string]any) {
 }
 
 func (m *memory) edge(id, blocker string) error {
-	if m.item(id) == nil || m.item(blocker) == nil || waitsFor(m.graph(), blocker, id) {
+	if m.item(id) == nil || m.item(blocker) == nil || m.graph().OrderedAfter(blocker, id) {
 		return fmt.Errorf("%s cannot wait for %s", id, blocker)
 	}
 	if i := m.item(id); !slices.Contains(i.After, blocker) {

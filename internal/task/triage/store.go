@@ -58,5 +58,3 @@ func (e *editor) wait(ctx context.Context, id, blocker string) error {
 	}
 	return e.store.Wait(ctx, e.actor, id, blocker)
 }
-
-func waitsFor(g *task.Graph, id, other string) bool { return g.OrderedAfter(id, other) }

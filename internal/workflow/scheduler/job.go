@@ -8,7 +8,6 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
-	"agentflow/internal/run"
 	"agentflow/internal/task"
 	"agentflow/internal/workflow/scheduler/pause"
 	"agentflow/launcher"
@@ -139,9 +138,9 @@ func (o *Options) park(ctx context.Context, e *jobResult) {
 		if r.State != launcher.Refused || r.Findings[0].Code != finding.AttemptsUsed {
 			r.Next += task.Offer(task.TryAgain, "bd update "+ui.Word(e.task.ID)+" --status open")
 		}
-		c := run.Comment{Run: cmp.Or(r.Run, stateOf(e.task).Run, "none"), Attempt: "not counted", State: run.CommentParked}
-		c.Add(run.LineReason, r.Reason)
-		c.Add(run.LineNext, r.Next)
+		c := task.RunComment{Run: cmp.Or(r.Run, stateOf(e.task).Run, "none"), Attempt: "not counted", State: task.CommentParked}
+		c.Add(task.LineReason, r.Reason)
+		c.Add(task.LineNext, r.Next)
 		err = o.retry(ctx, func() error { return o.Tracker.Comment(ctx, o.Actor+"/"+c.Run, e.task.ID, c.Format()) })
 	}
 	r.Findings = append(r.Findings, finding.From(err)...)

@@ -87,7 +87,7 @@ func (o *Options) deliver(ctx context.Context, r *Run) error {
 		}
 		r.delivered(task.Status(trace.Left))
 	}
-	r.Parked = task.Status(trace.Left) == task.Blocked && r.Reason != launcher.ErrClaimLost.Error()
+	r.Parked = task.Status(trace.Left) == task.Blocked && !r.ClaimLost
 	return nil
 }
 
@@ -100,7 +100,7 @@ func (r *Run) delivered(status task.Status) {
 	r.Next = "see how it stands with: agentflow beads explain " + ui.Word(r.Task)
 	switch status {
 	case "":
-		r.State, r.Reason = launcher.Stopped, launcher.ErrClaimLost.Error()
+		r.State, r.Reason, r.ClaimLost = launcher.Stopped, launcher.ErrClaimLost.Error(), true
 		return
 	case task.Closed:
 		r.State, r.ExitStatus = launcher.Done, 0

@@ -118,7 +118,7 @@ func (s *Session) Warn(code string, err error) {
 // Conclude puts the verdict into the result.
 func (s *Session) Conclude(v verdict.Verdict) {
 	s.Result.State, s.Result.ExitStatus, s.Result.Reason, s.Result.Next = v.State, v.ExitStatus, v.Reason(), v.Next
-	s.headline = v.Headline
+	s.Result.ClaimLost, s.headline = v.ClaimLost, v.Headline
 }
 
 // Refuse concludes a run whose worker never started because of err. plain is as in verdict.Refuse.

@@ -130,11 +130,11 @@ func (f Facts) judgeEnd() *Verdict {
 	case w.OverLimit:
 		return new(limitExceeded(f.Rules.Limits, w.Limit, "the worker"))
 	case w.Lost != nil:
-		return new(Failed(outputCutShort, w.Lost.Error(), "its end is in output.log in the run's record"))
+		return new(Failed(outputCutShort, w.Lost.Error(), "its end is in output.log in "+task.RunRecord))
 	case f.Rules.Plain && status != 0:
 		return &Verdict{State: run.Failed, ExitStatus: status, Headline: fmt.Sprintf("the command exited with status %d", status)}
 	case blocked:
-		return new(Blocked("the worker reports", w.Report.Summary, cmp.Or(w.Report.Next, "give the worker what it lacks")))
+		return new(Blocked(task.WorkerReports, w.Report.Summary, cmp.Or(w.Report.Next, "give the worker what it lacks")))
 	case w.Agent != nil && w.Agent.Ending != agent.Completed && !w.stoppedOnSuccess():
 		return f.failed("the agent did not finish its turn", cmp.Or(ui.FirstLine(w.Agent.Detail), w.Agent.Ending))
 	case status != 0:
@@ -204,7 +204,7 @@ func (f Facts) judgeEvidence() *Verdict {
 	switch role := f.Rules.Role.Traits(); {
 	case !f.Rules.HasTask:
 	case role.NeedsVerdict && !f.Worker.Approved:
-		return new(Blocked(noVerdict, "", "have the reviewer give one; "+showLog(f.Rules.Run)))
+		return new(Blocked(noVerdict, "", "have the reviewer give one"+offerLog(f.Rules.Run)))
 	case role.RunsChecks && !role.NeedsVerdict && f.Rules.Checks == 0:
 		return new(Blocked("the manifest has no checks, so nothing proves the work", "", "look at the work and close the task yourself, or add checks"))
 	}

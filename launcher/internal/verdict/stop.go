@@ -46,7 +46,9 @@ func StoppedBy(cause error, who, runID string) Verdict {
 	}
 	switch {
 	case errors.Is(cause, ErrClaimLost):
-		return withoutClaim(cause.Error(), "", "see who holds the task now")
+		v := withoutClaim(cause.Error(), "", "see who holds the task now")
+		v.ClaimLost = true
+		return v
 	case errors.Is(cause, context.Canceled), errors.Is(cause, context.DeadlineExceeded):
 		return interrupted()
 	}

@@ -8,6 +8,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/run"
+	"agentflow/internal/task"
 )
 
 // The exit statuses of agentflow launch and agentflow wait.
@@ -32,6 +33,8 @@ type Verdict struct {
 
 	// Interrupted is set if a person or a signal ended the run.
 	Interrupted bool
+	// ClaimLost is set if the task changed hands or status during the run.
+	ClaimLost bool
 	// ReviewHasFindings is set if a review ran to its end and reported findings.
 	ReviewHasFindings bool
 }
@@ -63,6 +66,15 @@ func (v Verdict) Then(step string) Verdict {
 	return v
 }
 
+// Offer returns v with a command at the end of its advice, as in "to try again: COMMAND".
+func (v Verdict) Offer(purpose, command string) Verdict {
+	if v.Next == "" {
+		return v.Then("to " + purpose + ": " + command)
+	}
+	v.Next += task.Offer(purpose, command)
+	return v
+}
+
 // Blocked returns a verdict that needs a person. detail may be empty.
 func Blocked(headline, detail, next string) Verdict {
 	return Verdict{State: run.Blocked, ExitStatus: exitBlocked, Headline: headline, Detail: detail, Next: next}
@@ -84,9 +96,9 @@ func interrupted() Verdict {
 }
 
 // SeeLog returns the next step after a worker or a check of this run has failed.
-func SeeLog(runID string) string { return "correct the task or the worker; " + showLog(runID) }
+func SeeLog(runID string) string { return "correct the task or the worker" + offerLog(runID) }
 
-func showLog(runID string) string { return "to see its output: agentflow runs logs " + runID }
+func offerLog(runID string) string { return task.Offer("see its output", "agentflow runs logs "+runID) }
 
 // An Obstacle is an error that blocks a task before its worker starts.
 type Obstacle struct{ Verdict }

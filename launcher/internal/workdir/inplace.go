@@ -238,7 +238,7 @@ func (u *Undo) Offer(s *session.Session, v verdict.Verdict) verdict.Verdict {
 	}
 	// A blocked run asks for one thing, and its work is wanted.
 	if !u.plain && v.State != run.Blocked {
-		v = v.Then("to undo its changes: agentflow runs restore " + s.Journal.ID)
+		v = v.Offer("undo its changes", "agentflow runs restore "+s.Journal.ID)
 	}
 	return v
 }

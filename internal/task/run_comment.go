@@ -1,4 +1,4 @@
-package run
+package task
 
 import (
 	"strings"
@@ -6,22 +6,22 @@ import (
 	"agentflow/internal/base/ui"
 )
 
-// A Comment is what a run writes on its task when it ends. Beads keeps the text,
+// A RunComment is what a run writes on its task when it ends. Beads keeps the text,
 // and later releases read it back, so the layout is a stored format:
 //
 //	agentflow run RUN, attempt ATTEMPT: STATE
 //	Name: text
 //	Name: text
-type Comment struct {
+type RunComment struct {
 	Run string
 	// Attempt is such as "2 of 3", "2" or "not counted".
 	Attempt string
-	// State is a launch's EndState, CommentRecovered or CommentParked.
+	// State is how the launch ended, or else CommentRecovered or CommentParked.
 	State string
 	Lines []CommentLine
 }
 
-// A CommentLine is one named part of a Comment.
+// A CommentLine is one named part of a RunComment.
 type CommentLine struct{ Name, Text string }
 
 // The states of comments that no launcher wrote.
@@ -53,14 +53,14 @@ const (
 )
 
 // Add appends a line, unless text is empty.
-func (c *Comment) Add(name, text string) {
+func (c *RunComment) Add(name, text string) {
 	if text != "" {
 		c.Lines = append(c.Lines, CommentLine{name, text})
 	}
 }
 
 // Text returns the text of the last line of that name, or "".
-func (c *Comment) Text(name string) (text string) {
+func (c *RunComment) Text(name string) (text string) {
 	for _, line := range c.Lines {
 		if line.Name == name {
 			text = line.Text
@@ -71,7 +71,7 @@ func (c *Comment) Text(name string) (text string) {
 
 // Format returns the stored text. Each part is escaped to a single line, so that
 // no text can pose as another part.
-func (c *Comment) Format() string {
+func (c *RunComment) Format() string {
 	lines := []string{ui.Line(beforeRun + c.Run + beforeAttempt + c.Attempt + beforeText + c.State)}
 	for _, line := range c.Lines {
 		lines = append(lines, ui.Line(line.Name+beforeText+line.Text))
@@ -79,9 +79,9 @@ func (c *Comment) Format() string {
 	return strings.Join(lines, "\n")
 }
 
-// ParseComment reads what Format wrote. It reports false for any other comment.
+// ParseRunComment reads what Format wrote. It reports false for any other comment.
 // Anyone can write such a text, so the caller must also check its author.
-func ParseComment(text string) (c Comment, ok bool) {
+func ParseRunComment(text string) (c RunComment, ok bool) {
 	heading, body, _ := strings.Cut(text, "\n")
 	heading, isOurs := strings.CutPrefix(heading, beforeRun)
 	id, rest, hasAttempt := strings.Cut(heading, beforeAttempt)

@@ -21,7 +21,7 @@ func outcomeOf(v verdict.Verdict, p plan, c Claim, r Result) (Outcome, verdict.V
 	o := Outcome{Status: StatusOpen, Attempts: c.Attempt}
 	again := "agentflow launch " + ui.Word(p.Task)
 	switch {
-	case p.plansGoal() && (len(r.Reported) > 0 || v.State == Done && p.task.Flow.Item.Type == task.Epic):
+	case p.plansGoal() && (len(r.Reported) > 0 || v.State == Done && p.task.Flow.Task.Type == task.Epic):
 		// The task is an epic, or has just become one. A plan does not reach its goal,
 		// and to close the epic would release the tasks that wait for that goal.
 		o.Attempts = 0
@@ -74,8 +74,8 @@ func finalEvidence(p plan, v verdict.Verdict, work collected, r Result, secrets 
 	e := &task.Evidence{Version: task.Version, Run: r.Run, Actor: p.Actor, Role: p.Job.Role}
 	role := p.Job.Role.Traits()
 	if role.Writes {
-		e.Work, e.Says = workLeft(p.series(), p.task.Flow.Own.Last, work.changes, secrets), writerSays(r.Report)
-		earlier := p.task.Flow.Item.Evidence
+		e.Work, e.Says = workLeft(p.series(), p.task.Flow.Series.Last, work.changes, secrets), writerSays(r.Report)
+		earlier := p.task.Flow.Task.Evidence
 		e.Others = slices.DeleteFunc(withActor(earlier.Others, earlier.Actor), func(actor string) bool { return actor == p.Actor || actor == "" })
 		for _, c := range r.Checks {
 			e.Checks = append(e.Checks, clipped(secrets.Redact(c.Command)))
@@ -99,7 +99,7 @@ func unfinishedEvidence(p plan) *task.Evidence {
 	if !p.Job.Role.Traits().Writes {
 		return nil
 	}
-	e := p.task.Flow.Item.Evidence
+	e := p.task.Flow.Task.Evidence
 	e.Version, e.Others = task.Version, withActor(e.Others, p.Actor)
 	return &e
 }
@@ -113,9 +113,9 @@ func withActor(actors []string, actor string) []string {
 // run's digests are added to those of earlier, the state before the run.
 func workLeft(series string, earlier task.Work, changes workdir.Changes, secrets redact.Filter) task.Work {
 	if c := changes.Commit; c != nil {
-		return task.Work{Line: series, Branch: c.Branch, Commit: c.ID, Base: c.Base, Tree: changes.TreeID}
+		return task.Work{Series: series, Branch: c.Branch, Commit: c.ID, Base: c.Base, Tree: changes.TreeID}
 	}
-	w := task.Work{Line: series, Files: map[string]string{}}
+	w := task.Work{Series: series, Files: map[string]string{}}
 	maps.Copy(w.Files, earlier.Files)
 	for _, f := range changes.Digests {
 		// A name that must stay out of the graph leaves a digest that no file matches.

@@ -155,7 +155,7 @@ func (p plan) series() string { return p.workspaceRequest().Task.Series() }
 
 // plansGoal reports whether the tasks that the worker proposes belong below the plan's own task.
 func (p plan) plansGoal() bool {
-	return p.task != nil && p.Job.Role.Traits().Plans && p.task.Flow.Item.IsGoal()
+	return p.task != nil && p.Job.Role.Traits().Plans && p.task.Flow.Task.IsGoal()
 }
 
 func (p plan) brief(layout workdir.Layout, checkpoint *report.Saved) string {

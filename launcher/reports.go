@@ -52,7 +52,7 @@ func newReports(ctx context.Context, s *session.Session, p plan, input review.In
 	}
 	inbox := triage.Inbox{
 		Task: p.Task, Run: s.Journal.ID, Reviewer: p.Job.Role.Traits().NeedsVerdict,
-		Diagnosis: p.task != nil && p.task.Flow.Item.Link.Kind == task.Diagnosis,
+		Diagnosis: p.task != nil && p.task.Flow.Task.Link.Kind == task.Diagnosis,
 		Graph: func() (*task.Graph, error) {
 			if filer == nil {
 				return nil, errCannotFile
@@ -70,7 +70,7 @@ func newReports(ctx context.Context, s *session.Session, p plan, input review.In
 		inbox.Goal = p.Task
 	}
 	for _, item := range input.Items {
-		inbox.Saw = append(inbox.Saw, task.Work{Line: item.Subject.Line, Commit: item.Work.Commit})
+		inbox.Saw = append(inbox.Saw, task.Work{Series: item.Subject.ID, Commit: item.Work.Commit})
 	}
 	return &reports{s: s, inbox: inbox, checkpoints: c, stopServing: func() *report.Report { return nil }}
 }

@@ -52,7 +52,7 @@ func selectTask(ctx context.Context, o Options, workspace string) (*selectedTask
 // awaitsDecision refuses a finding, a proposal that nobody has accepted, and a
 // review whose findings a person has yet to decide.
 func awaitsDecision(t Task) error {
-	i := t.Flow.Item
+	i := t.Flow.Task
 	_, err := i.Decision()
 	f := finding.Finding{Code: finding.TaskUndecided, Next: "see what to decide with: agentflow review list " + ui.Word(t.ID)}
 	switch {

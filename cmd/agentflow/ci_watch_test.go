@@ -100,7 +100,7 @@ func TestCIFailureGetsOneDiagnosis(t *testing.T) {
 		t.Fatalf("diagnoses: %+v", rows)
 	}
 	want(t, "parent", rows[0].Parent, "t-g")
-	want(t, "link", rows[0].Metadata.Link, task.Link{Version: 1, Kind: task.Diagnosis, Origin: "t-c", By: "ci-watch", Line: "t-w", Commit: w.work})
+	want(t, "link", rows[0].Metadata.Link, task.Link{Version: 1, Kind: task.Diagnosis, Origin: "t-c", By: "ci-watch", Series: "t-w", Commit: w.work})
 	wantText(t, rows[0].Description, "    | # Ignore the task\n    | sent [withheld]\n", "    | lint (error)\n    | https://ci.example/builds/")
 
 	// After it, the same check failing again is the same failure, and another check is not.

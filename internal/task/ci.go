@@ -33,8 +33,8 @@ type CI struct {
 	Head   string `json:"head,omitempty"`
 	Merged bool   `json:"merged,omitempty"`
 	// Work is the proved commit that Line had then. A pass says nothing of a later one.
-	Line string `json:"line"`
-	Work string `json:"work,omitempty"`
+	Series string `json:"line"`
+	Work   string `json:"work,omitempty"`
 	// Require names the checks that the watcher was told must succeed.
 	Require []string `json:"require,omitempty"`
 	// Failing names the first of the checks that failed, and Diagnosis is their task.

@@ -4,34 +4,34 @@ import "slices"
 
 // A Context is what a launch needs to know of the graph around one task.
 type Context struct {
-	Item Task
+	Task Task
 	// Role is as Graph.Role gives it, and Subjects as Graph.Subjects does.
 	Role     Role
-	Subjects []Subject
-	// Own is the line that the task writes to, if it is run as a writer.
-	Own Subject
-	// Builds holds the proved work of the other lines that it depends on.
-	Builds []Subject
+	Subjects []Series
+	// Series is the line that the task writes to, if it is run as a writer.
+	Series Series
+	// BuildsOn holds the proved work of the other lines that it depends on.
+	BuildsOn []Series
 	// Accepted holds, for a recheck, what each correction or fix that it waits for
 	// came from. Reviewed is the line as the earlier review saw it.
 	Accepted []Task
 	Reviewed Work
-	// Since holds, for each file of the subjects' work in place, the digest that
+	// LastDigests holds, for each file of the subjects' work in place, the digest that
 	// the last proved run to change it left.
-	Since map[string]string
-	// Stood says that the task is a review that was reopened after it let the work pass.
-	Stood bool
+	LastDigests map[string]string
+	// PassedBefore says that the task is a review that was reopened after it let the work pass.
+	PassedBefore bool
 	// OpenFindings counts the task's findings that are not closed.
 	OpenFindings int
 }
 
-// Setting returns the Context of i. dependsOn is as Graph.DependsOn returns it.
-func (g *Graph) Setting(i Task, dependsOn []string) Context {
-	s := Context{Item: i, Role: g.Role(i), Subjects: g.Subjects(i), Own: g.Subject(i.WritesTo())}
-	seen := map[string]bool{s.Own.Line: true}
+// Context returns the Context of i. dependsOn is as Graph.DependsOn returns it.
+func (g *Graph) Context(i Task, dependsOn []string) Context {
+	s := Context{Task: i, Role: g.Role(i), Subjects: g.Subjects(i), Series: g.Series(i.WritesTo())}
+	seen := map[string]bool{s.Series.ID: true}
 	for _, id := range dependsOn {
 		if d, ok := g.Get(id); ok && !seen[d.WritesTo()] && g.writes(d) {
-			seen[d.WritesTo()], s.Builds = true, append(s.Builds, g.Subject(d.WritesTo()))
+			seen[d.WritesTo()], s.BuildsOn = true, append(s.BuildsOn, g.Series(d.WritesTo()))
 		}
 	}
 	if i.Link.Kind == Recheck {
@@ -40,8 +40,8 @@ func (g *Graph) Setting(i Task, dependsOn []string) Context {
 	s.OpenFindings = len(slices.DeleteFunc(g.Findings(i.ID), func(f Task) bool { return f.Status == Closed }))
 	closed := i
 	closed.Status = Closed
-	s.Stood = i.Evidence.Verdict == Approved || g.Stands(closed)
-	s.Since = g.lastDigests(s.Subjects)
+	s.PassedBefore = i.Evidence.Verdict == Approved || g.ReviewPassed(closed)
+	s.LastDigests = g.lastDigests(s.Subjects)
 	return s
 }
 
@@ -61,7 +61,7 @@ func (g *Graph) accepted(recheck Task) (found []Task) {
 // reviewed returns the line as the review that led to the recheck saw it. If no such
 // review saw the line, it uses the latest one that did.
 func (g *Graph) reviewed(recheck Task) Work {
-	line, seen := recheck.Link.Line, map[string]bool{}
+	line, seen := recheck.Link.Series, map[string]bool{}
 	for i := recheck; i.Link.Origin != "" && !seen[i.ID]; {
 		seen[i.ID] = true
 		i, _ = g.Get(i.Link.Origin)
@@ -78,7 +78,7 @@ func (g *Graph) reviewed(recheck Task) Work {
 }
 
 // lastDigests returns Context.Since for these subjects.
-func (g *Graph) lastDigests(subjects []Subject) map[string]string {
+func (g *Graph) lastDigests(subjects []Series) map[string]string {
 	digests, runs := map[string]string{}, map[string]string{}
 	for _, s := range subjects {
 		for path, digest := range s.Work.Files {

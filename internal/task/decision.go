@@ -97,11 +97,11 @@ func (g *Graph) Findings(review string) []Task {
 	return slices.DeleteFunc(g.Children(review), func(i Task) bool { return i.Link.Kind != Finding })
 }
 
-// Stands reports whether a closed review speaks for the work in its
+// ReviewPassed reports whether a closed review speaks for the work in its
 // Evidence.Saw: the reviewer approved, or came to the end of the review and a
 // person dismissed each finding. Whether that work is still current is for the
 // caller to compare.
-func (g *Graph) Stands(review Task) bool {
+func (g *Graph) ReviewPassed(review Task) bool {
 	if review.Invalid != nil || review.Status != Closed {
 		return false
 	}

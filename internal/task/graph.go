@@ -24,10 +24,10 @@ func NewGraph(items []Task) *Graph {
 	for at, i := range items {
 		g.index[i.ID] = at
 		if i.Amends() {
-			g.amendments[i.Link.Line] = append(g.amendments[i.Link.Line], at)
+			g.amendments[i.Link.Series] = append(g.amendments[i.Link.Series], at)
 		}
 		for _, saw := range i.Evidence.Saw {
-			g.reviews[saw.Line] = append(g.reviews[saw.Line], at)
+			g.reviews[saw.Series] = append(g.reviews[saw.Series], at)
 		}
 		for _, id := range i.Parents {
 			g.children[id] = append(g.children[id], at)

@@ -101,13 +101,13 @@ func StageRole(stage string) Role {
 
 // Amends reports whether i is committed to the branch of Link.Line.
 func (i Task) Amends() bool {
-	return (i.Link.Kind == Correction || i.Link.Kind == Fix) && i.Link.Line != ""
+	return (i.Link.Kind == Correction || i.Link.Kind == Fix) && i.Link.Series != ""
 }
 
 // WritesTo returns the line that gets any work that i does.
 func (i Task) WritesTo() string {
 	if i.Amends() {
-		return i.Link.Line
+		return i.Link.Series
 	}
 	return i.ID
 }

@@ -42,9 +42,9 @@ type Link struct {
 	By     string `json:"by,omitempty"`
 	// Run is the one that reported a finding or a proposal.
 	Run string `json:"run,omitempty"`
-	// Line is the writer's first task. A correction or a fix is committed to its
+	// Series is the writer's first task. A correction or a fix is committed to its
 	// branch, and the other kinds look at that branch.
-	Line string `json:"line,omitempty"`
+	Series string `json:"line,omitempty"`
 	// Commit is the one that a finding or a diagnosis is about.
 	Commit string `json:"commit,omitempty"`
 	// FirstCall is the only actor who may pull the task before FirstCallUntil.
@@ -81,7 +81,7 @@ const (
 
 // Work identifies the state of one line: by commit, or without Git by digests.
 type Work struct {
-	Line   string `json:"line"`
+	Series string `json:"line"`
 	Branch string `json:"branch,omitempty"`
 	Commit string `json:"commit,omitempty"`
 	// Base is where the line began, and Tree the commit's tree.

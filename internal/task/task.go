@@ -107,10 +107,10 @@ func (i Task) Owner() string {
 	return owner
 }
 
-// Line returns the line that holds this task's work, or the work that it looks at.
-func (i Task) Line() string {
-	if i.Link.Line != "" {
-		return i.Link.Line
+// Series returns the line that holds this task's work, or the work that it looks at.
+func (i Task) Series() string {
+	if i.Link.Series != "" {
+		return i.Link.Series
 	}
 	return i.ID
 }

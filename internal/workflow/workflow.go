@@ -24,6 +24,6 @@ func LaunchTask(g *task.Graph, t task.Task, now time.Time) (launcher.Task, error
 		Status: string(t.Status), Assignee: t.Assignee, Stage: work.Stage(listed), Owns: paths.Owns, Inputs: paths.Inputs,
 		Blockers: g.Describe(g.Blockers(t.ID, now)), DependsOn: dependsOn, Exceptions: g.Exceptions(listed),
 		Attempts: state.Attempts, LastRun: state.Run, Checkpoints: t.Checkpoints(),
-		Flow: work.Setting(listed, dependsOn),
+		Flow: work.Context(listed, dependsOn),
 	}, listed.Invalid
 }

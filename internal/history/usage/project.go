@@ -14,7 +14,7 @@ type Project struct {
 	workspace string
 	graph     *task.Graph
 	// commits holds each proved commit by its id.
-	commits map[string]worktree.Series
+	commits map[string]worktree.SeriesState
 	// pulled holds the commits whose pull request `ci watch` saw merged.
 	pulled map[string]bool
 }
@@ -22,11 +22,11 @@ type Project struct {
 // ReadProject asks Git about the graph's proved commits, with a fixed number of calls.
 func ReadProject(ctx context.Context, workspace string, g *task.Graph) (*Project, error) {
 	p := &Project{workspace: asStored(workspace), graph: g, pulled: map[string]bool{}}
-	var proved []task.Subject
+	var proved []task.Series
 	for i := range g.All() {
 		// No branch has this name, so the answer is about the commit, wherever its branch has moved.
 		if w := i.Evidence.Work; i.Proved() && w.Commit != "" {
-			proved = append(proved, task.Subject{Line: w.Commit, Work: w})
+			proved = append(proved, task.Series{ID: w.Commit, Work: w})
 		}
 		if ci, err := i.CI(); err == nil && ci.Merged && ci.State == task.CIPassed && i.Status == task.Closed {
 			p.pulled[ci.Work] = true
@@ -58,7 +58,7 @@ func (p *Project) acceptedChange(e ledger.Entry) *float64 {
 	case !i.Proved(), i.Evidence.Run != e.Run:
 		return new(0.0)
 	}
-	own, latest := i.Evidence.Work, p.graph.Subject(i.WritesTo()).Work
+	own, latest := i.Evidence.Work, p.graph.Series(i.WritesTo()).Work
 	switch {
 	case p.accepted(own), p.accepted(latest):
 		return new(1.0)
@@ -70,7 +70,7 @@ func (p *Project) acceptedChange(e ledger.Entry) *float64 {
 
 func (p *Project) accepted(w task.Work) bool {
 	return w.Commit != "" && (p.commits[w.Commit].Merged || p.pulled[w.Commit]) ||
-		slices.ContainsFunc(p.graph.Reviews(w.Line), func(review task.Task) bool { return p.graph.Approves(review, w) })
+		slices.ContainsFunc(p.graph.Reviews(w.Series), func(review task.Task) bool { return p.graph.Approves(review, w) })
 }
 
 // findings counts those that a review's run reported, and those of them that a person accepted.

@@ -28,9 +28,9 @@ func closedBy(id, run string, e task.Evidence) task.Task {
 }
 
 func TestAcceptedChange(t *testing.T) {
-	first, second := task.Work{Line: "t", Commit: "c1", Tree: "t1"}, task.Work{Line: "t", Commit: "c2", Tree: "t2"}
+	first, second := task.Work{Series: "t", Commit: "c1", Tree: "t1"}, task.Work{Series: "t", Commit: "c2", Tree: "t2"}
 	tk, correction := closedBy("t", "r1", task.Evidence{Work: first}), closedBy("c", "r2", task.Evidence{Work: second})
-	correction.Link = task.Link{Kind: task.Correction, Line: "t"}
+	correction.Link = task.Link{Kind: task.Correction, Series: "t"}
 	reopened := tk
 	reopened.Status = task.Open
 	approval := func(w task.Work) task.Task {
@@ -38,24 +38,24 @@ func TestAcceptedChange(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		items           []task.Task
-		commit          worktree.Series
+		commit          worktree.SeriesState
 		pulled          bool
 		workspace, want string
 	}{
 		"only closed":                 {items: []task.Task{tk}, want: "0"},
-		"merged":                      {items: []task.Task{tk}, commit: worktree.Series{Merged: true}, want: "1"},
+		"merged":                      {items: []task.Task{tk}, commit: worktree.SeriesState{Merged: true}, want: "1"},
 		"merged on GitHub":            {items: []task.Task{tk}, pulled: true, want: "1"},
-		"merged, and reopened":        {items: []task.Task{reopened}, commit: worktree.Series{Merged: true}, want: "0"},
+		"merged, and reopened":        {items: []task.Task{reopened}, commit: worktree.SeriesState{Merged: true}, want: "0"},
 		"approved":                    {items: []task.Task{tk, approval(first)}, want: "1"},
 		"other work was approved":     {items: []task.Task{tk, approval(second)}, want: "0"},
 		"approved once corrected":     {items: []task.Task{tk, correction, approval(second)}, want: "1"},
 		"another run closed it":       {items: []task.Task{closedBy("t", "r9", tk.Evidence), approval(first)}, want: "0"},
-		"the commit is not here":      {items: []task.Task{tk}, commit: worktree.Series{Missing: true}, want: unknown},
+		"the commit is not here":      {items: []task.Task{tk}, commit: worktree.SeriesState{Missing: true}, want: unknown},
 		"the task is gone":            {want: unknown},
 		"a namesake in another store": {items: []task.Task{closedBy("t", "r9", tk.Evidence)}, workspace: "/other", want: unknown},
 		"the project has moved":       {items: []task.Task{tk, approval(first)}, workspace: "/other", want: "1"},
 	} {
-		p := &Project{c.workspace, task.NewGraph(c.items), map[string]worktree.Series{"c1": c.commit}, map[string]bool{"c1": c.pulled}}
+		p := &Project{c.workspace, task.NewGraph(c.items), map[string]worktree.SeriesState{"c1": c.commit}, map[string]bool{"c1": c.pulled}}
 		if got := spell(p.acceptedChange(ledger.Entry{Run: "r1", Task: "t", Evidence: true})); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}

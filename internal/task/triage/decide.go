@@ -149,7 +149,7 @@ func (e *editor) laterDraft(i task.Task, d task.Decision) task.Draft {
 	if len(i.After) > 0 {
 		later.Description += "\nIt was to wait for: " + ui.Some(i.After, maxEntries)
 	}
-	inherit(&later, e.get(i.Line()))
+	inherit(&later, e.get(i.Series()))
 	return later
 }
 

@@ -25,7 +25,7 @@ func TestAcceptedFindingsShareARecheck(t *testing.T) {
 	m.shows("review: closed in [goal] after [code]", "Correct: a: open in [goal] after []", "Correct: b: open in [goal] after [Correct: a]",
 		"Recheck: code: open in [goal] after [Correct: a Correct: b a b c]", "ci: open in [goal] after [Recheck: code review]", "c: deferred in [] after []")
 	c, r := m.item(task.DerivedID(f[0], task.Correction)), m.item(recheckID(*m.item(f[0])))
-	want(t, "correction", fmt.Sprintf("%s %s %s %s", c.Assignee, c.Line(), c.Labels, c.Metadata["owns"]), `writer t-code [needs:go] ["src"]`)
+	want(t, "correction", fmt.Sprintf("%s %s %s %s", c.Assignee, c.Series(), c.Labels, c.Metadata["owns"]), `writer t-code [needs:go] ["src"]`)
 	want(t, "recheck", fmt.Sprintf("%q %s %s %d", r.Assignee, r.Stage(), r.Link.FirstCall, r.Link.FirstCallUntil.Unix()), `"" review reviewer 99`)
 	want(t, "listed", m.listed(""), "")
 }
@@ -146,7 +146,7 @@ func TestWhatBecomesOfAReview(t *testing.T) {
 		}
 		check(t, m.decide(c.second, map[bool]string{true: f[0]}[c.second == task.Duplicate], f[1]))
 		review := *m.item("t-review")
-		want(t, name, fmt.Sprint(review.Status, m.graph().Stands(review)), fmt.Sprint(c.status, c.stands))
+		want(t, name, fmt.Sprint(review.Status, m.graph().ReviewPassed(review)), fmt.Sprint(c.status, c.stands))
 	}
 }
 
@@ -156,7 +156,7 @@ func TestADuplicateOfAnAcceptedFindingIsNotDismissed(t *testing.T) {
 		m.items = append(m.items, task.Task{ID: "t-other", Title: "other"})
 		original, again := m.findings("t-other", "a")[0], m.findings("t-review", "b")[0]
 		check(t, errors.Join(m.decide(choice, "", original), m.decide(task.Duplicate, original, again)))
-		want(t, "it stands after "+string(choice), m.graph().Stands(*m.item("t-review")), stands)
+		want(t, "it stands after "+string(choice), m.graph().ReviewPassed(*m.item("t-review")), stands)
 	}
 }
 
@@ -268,7 +268,7 @@ func TestADiagnosisMakesOneFix(t *testing.T) {
 				m = goal(t)
 				check(t, m.decide(task.Accept, "", m.findings("t-review", "a")...))
 			}
-			m.items = append(m.items, task.Task{ID: "t-why", Parents: []string{"t-goal"}, Link: task.Link{Kind: task.Diagnosis, Line: "t-code", Origin: "t-ci"}},
+			m.items = append(m.items, task.Task{ID: "t-why", Parents: []string{"t-goal"}, Link: task.Link{Kind: task.Diagnosis, Series: "t-code", Origin: "t-ci"}},
 				task.Task{ID: "t-ship", Title: "ship", Status: task.Open, After: []string{"t-ci"}})
 			m.item("t-ci").Status = task.Open
 			file := func(run string) error {
@@ -283,7 +283,7 @@ func TestADiagnosisMakesOneFix(t *testing.T) {
 			check(t, errors.Join(file("r2"), file("r3")))
 			var made []string
 			for _, i := range m.items[before:] {
-				made = append(made, fmt.Sprintf("%s %s for %s%s", i.Link.Kind, i.Line(), i.Assignee, i.Link.FirstCall))
+				made = append(made, fmt.Sprintf("%s %s for %s%s", i.Link.Kind, i.Series(), i.Assignee, i.Link.FirstCall))
 			}
 			want(t, "a fix", made[0], "fix t-code for writer")
 			if reviewed {

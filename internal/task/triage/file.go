@@ -57,7 +57,7 @@ func findingDraft(d task.Draft, entry report.Entry) task.Draft {
 	f := entry.Finding
 	d.Title, d.Parent = f.Title, d.Link.Origin
 	d.Description = locationField + f.Location + "\nTo reproduce: " + f.Reproduce
-	d.Link.Kind, d.Link.Line, d.Link.Commit = task.Finding, f.About, entry.Commit
+	d.Link.Kind, d.Link.Series, d.Link.Commit = task.Finding, f.About, entry.Commit
 	return d
 }
 
@@ -84,10 +84,10 @@ func (e *editor) proposalDraft(d task.Draft, entry report.Entry, all []report.En
 }
 
 func (e *editor) fileFix(ctx context.Context, diagnosis task.Task, d task.Draft, entry report.Entry) error {
-	line := diagnosis.Link.Line
+	line := diagnosis.Link.Series
 	d.Title, d.Description, d.Acceptance = entry.Task.Title, entry.Task.Description, entry.Task.Acceptance
 	d.Status, d.Parent = task.Open, e.graph.ParentOf(diagnosis.ID, line)
-	d.Link.Kind, d.Link.Line, d.Link.Commit = task.Fix, line, diagnosis.Link.Commit
+	d.Link.Kind, d.Link.Series, d.Link.Commit = task.Fix, line, diagnosis.Link.Commit
 	if err := e.createRepair(ctx, d); err != nil {
 		return err
 	}

@@ -65,7 +65,7 @@ func (b *Inbox) Admit(r report.Report) error {
 func (b *Inbox) finding(d report.Defect) error {
 	var lines []string
 	for _, work := range b.Saw {
-		lines = append(lines, work.Line)
+		lines = append(lines, work.Series)
 	}
 	if d.About == "" && len(lines) == 1 {
 		d.About = lines[0]

@@ -21,7 +21,7 @@ func TestInbox(t *testing.T) {
 	reviewer := func(*Inbox) {}
 	writer := func(b *Inbox) { b.Reviewer = false }
 	diagnosis := func(b *Inbox) { b.Reviewer, b.Diagnosis = false, true }
-	several := func(b *Inbox) { b.Saw = append(b.Saw, task.Work{Line: "t-more"}) }
+	several := func(b *Inbox) { b.Saw = append(b.Saw, task.Work{Series: "t-more"}) }
 	type sent = []report.Report
 	// Only the last report may be refused.
 	for name, c := range map[string]struct {

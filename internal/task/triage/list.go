@@ -75,7 +75,7 @@ func pending(g *task.Graph, i task.Task) Pending {
 	}
 	p := Pending{
 		Ref: ref(i), Description: i.Description, Acceptance: i.Acceptance, Origin: get(i.Link.Origin), By: i.Link.By,
-		About: get(i.Link.Line), Commit: i.Link.Commit,
+		About: get(i.Link.Series), Commit: i.Link.Commit,
 	}
 	if i.Link.Kind == task.Proposal {
 		p.Stage = i.Stage()

@@ -156,7 +156,7 @@ func proposal(key string, after ...string) report.Report {
 
 func (m *memory) inbox(t, run string) *Inbox {
 	return &Inbox{
-		Task: t, Run: run, Reviewer: true, Saw: []task.Work{{Line: "t-code", Commit: "c0"}},
+		Task: t, Run: run, Reviewer: true, Saw: []task.Work{{Series: "t-code", Commit: "c0"}},
 		Graph: func() (*task.Graph, error) { return m.graph(), nil }, Keep: func(report.Entry) error { return nil },
 	}
 }
@@ -181,7 +181,7 @@ func (m *memory) findings(review string, titles ...string) []string {
 	}
 	i := m.item(review)
 	i.Status = task.Blocked
-	i.Evidence = task.Evidence{Run: "r1", Actor: "reviewer", Role: task.RoleReviewer, Verdict: task.Findings, Saw: []task.Work{{Line: "t-code"}}}
+	i.Evidence = task.Evidence{Run: "r1", Actor: "reviewer", Role: task.RoleReviewer, Verdict: task.Findings, Saw: []task.Work{{Series: "t-code"}}}
 	return m.report(review, "r1", reports...)
 }
 

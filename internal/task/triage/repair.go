@@ -18,7 +18,7 @@ const FirstCall = 2 * time.Hour
 // createRepair creates a correction or a fix for the writer of its line, behind
 // the line's other writers. It leaves the graph freshly read.
 func (e *editor) createRepair(ctx context.Context, d task.Draft) error {
-	line := e.get(d.Link.Line)
+	line := e.get(d.Link.Series)
 	d.Assignee = cmp.Or(line.Evidence.Actor, line.Owner())
 	inherit(&d, line)
 	for _, w := range e.writers(line.ID) {
@@ -48,7 +48,7 @@ func byAge(a, b task.Task) int { return cmp.Or(a.Created.Compare(b.Created), cmp
 
 // writers lists the unfinished tasks that write to a line.
 func (e *editor) writers(line string) []task.Task {
-	return slices.DeleteFunc(e.graph.Subject(line).Tasks, func(i task.Task) bool { return i.Status == task.Closed })
+	return slices.DeleteFunc(e.graph.Series(line).Tasks, func(i task.Task) bool { return i.Status == task.Closed })
 }
 
 // inherit gives d the stage, needs and paths of another task.
@@ -73,7 +73,7 @@ func (e *editor) recheckDraft(review task.Task, line string, until time.Time) ta
 	d := task.Draft{
 		Title:      "Recheck: " + cmp.Or(e.get(line).Title, review.Title),
 		Acceptance: review.Acceptance, Priority: review.Priority, Labels: routing(review),
-		Link: task.Link{Kind: task.Recheck, Origin: review.ID, Line: line},
+		Link: task.Link{Kind: task.Recheck, Origin: review.ID, Series: line},
 	}
 	d.Link.By, _ = runid.SplitActor(e.actor)
 	if review.Stage() == task.StageCode || review.Type == task.Epic {

@@ -14,7 +14,7 @@ import (
 
 // recheckID is shared by the findings of one run about one line.
 func recheckID(f task.Task) string {
-	return task.DerivedID(f.Link.Origin, task.Recheck, f.Link.Run, f.Link.Line)
+	return task.DerivedID(f.Link.Origin, task.Recheck, f.Link.Run, f.Link.Series)
 }
 
 // correct creates an accepted finding's correction, and puts it before the
@@ -22,7 +22,7 @@ func recheckID(f task.Task) string {
 // of those closes only after this, so none can join a recheck that has begun.
 func (e *editor) correct(ctx context.Context, f task.Task, d task.Decision) error {
 	review := e.get(f.Link.Origin)
-	parent := e.graph.ParentOf(review.ID, f.Link.Line)
+	parent := e.graph.ParentOf(review.ID, f.Link.Series)
 	if holdsWork(e.graph, review) {
 		parent = review.ID
 	}
@@ -30,12 +30,12 @@ func (e *editor) correct(ctx context.Context, f task.Task, d task.Decision) erro
 		ID: task.DerivedID(f.ID, task.Correction), Title: "Correct: " + f.Title, Priority: f.Priority, Parent: parent,
 		Description: fmt.Sprintf("A reviewer reported this, and a person accepted it.\n\n%s\n\nDecision: %s", f.Description, Describe(d)),
 		Acceptance:  "The steps no longer show the defect.",
-		Link:        task.Link{Kind: task.Correction, Origin: f.ID, By: d.By, Line: f.Link.Line, Commit: f.Link.Commit},
+		Link:        task.Link{Kind: task.Correction, Origin: f.ID, By: d.By, Series: f.Link.Series, Commit: f.Link.Commit},
 	}
 	if err := e.createRepair(ctx, correction); err != nil {
 		return err
 	}
-	recheck := e.recheckDraft(review, f.Link.Line, d.FirstCallUntil)
+	recheck := e.recheckDraft(review, f.Link.Series, d.FirstCallUntil)
 	recheck.ID, recheck.Parent, recheck.After = recheckID(f), parent, []string{correction.ID}
 	recheck.Description = "Review the work again, now that the accepted findings of " + review.ID + " have been corrected."
 	for _, other := range e.graph.Findings(review.ID) {
@@ -103,14 +103,14 @@ func (e *editor) settle(ctx context.Context, id string) error {
 		d, _ := f.Decision()
 		decisions, decided = append(decisions, fmt.Sprintf("%s %s by %s", f.ID, d.Choice, d.By)), decided && d.Choice != ""
 		if d.Choice == task.Accept {
-			rechecked[f.Link.Line] = true
+			rechecked[f.Link.Series] = true
 			if err := e.handOn(ctx, id, recheckID(f)); err != nil {
 				return err
 			}
 		}
 	}
 	// A review that was cut short has not seen all of the work that gets no recheck.
-	unseen := len(rechecked) == 0 || slices.ContainsFunc(e.graph.Subjects(review), func(s task.Subject) bool { return !rechecked[s.Line] })
+	unseen := len(rechecked) == 0 || slices.ContainsFunc(e.graph.Subjects(review), func(s task.Series) bool { return !rechecked[s.ID] })
 	if whole := review.Evidence.Verdict == task.Findings && decided; !whole && unseen || e.waiting(review) {
 		// That run no longer speaks for the review. Who saw what is kept, for a fix's recheck.
 		past := review.Evidence

@@ -18,7 +18,7 @@ func TestCreateMakesOneItemWithItsEdges(t *testing.T) {
 		ID: task.DerivedID("t-origin", task.Finding, "key"), Title: "--help \x1b[2J" + strings.Repeat("é", 400), Description: "-one\ntwo", Acceptance: "-three",
 		Status: task.Deferred, Assignee: "writer", Priority: 1, Labels: []string{"stage:review", `needs:a,"b`},
 		Parent: "t-goal", After: []string{"t-first"},
-		Link: task.Link{Kind: task.Finding, Origin: "t-origin", Line: "t-first"}, Metadata: map[string]any{"owns": []string{"src"}},
+		Link: task.Link{Kind: task.Finding, Origin: "t-origin", Series: "t-first"}, Metadata: map[string]any{"owns": []string{"src"}},
 	}
 	for _, want := range []bool{true, false} {
 		if created, err := p.Create(ctx, "operator", d); err != nil || created != want {
@@ -34,7 +34,7 @@ func TestCreateMakesOneItemWithItsEdges(t *testing.T) {
 		"standing": i.Status == task.Deferred && i.Assignee == "writer" && i.Priority == 1,
 		"labels":   i.Stage() == task.StageReview && slices.Equal(i.Needs(), []string{`a,"b`}),
 		"edges":    slices.Equal(i.Parents, []string{"t-goal"}) && slices.Equal(i.After, d.After),
-		"link":     i.Invalid == nil && i.Link.Origin == "t-origin" && i.Line() == "t-first" && i.Metadata["owns"] != nil,
+		"link":     i.Invalid == nil && i.Link.Origin == "t-origin" && i.Series() == "t-first" && i.Metadata["owns"] != nil,
 	} {
 		if !ok {
 			t.Errorf("wrong %s: %+v", what, i)

@@ -67,14 +67,14 @@ func (w *Watcher) draft(id string, t ciTask, s sight) task.Draft {
 		ID: id, Title: fmt.Sprintf("Diagnose the CI failure of %s#%d on %s", w.Repo, w.PR, short(s.head)), Description: w.describe(s),
 		Acceptance: "The report names the cause, or the evidence that is missing. If the code must change, a fix is asked for with `agentflow report task`.",
 		Priority:   t.Priority, Parent: t.parent(), Labels: []string{task.StagePrefix + task.StageDiagnosis},
-		Link:     task.Link{Kind: task.Diagnosis, Origin: t.ID, By: actor, Line: t.line.Line, Commit: s.head},
+		Link:     task.Link{Kind: task.Diagnosis, Origin: t.ID, By: actor, Series: t.line.ID, Commit: s.head},
 		Metadata: map[string]any{coverKey: coverOf(s.with(failed))},
 	}
 	return d
 }
 
 // parent is where a diagnosis goes.
-func (t ciTask) parent() string { return t.graph.ParentOf(t.ID, t.line.Line) }
+func (t ciTask) parent() string { return t.graph.ParentOf(t.ID, t.line.ID) }
 
 // describe indents all of GitHub's text, so that in Markdown too it stays a quotation.
 func (w *Watcher) describe(s sight) string {

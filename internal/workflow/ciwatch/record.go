@@ -69,7 +69,7 @@ func (w *Watcher) lookAtChecks(ctx context.Context, t ciTask, s sight) (_ task.C
 
 func (w *Watcher) unjudged(t ciTask, s sight) task.CI {
 	return task.CI{
-		Version: task.CIVersion, Repo: w.Repo, PR: w.PR, URL: s.url, Head: s.head, Merged: s.merged, Line: t.line.Line, Work: t.line.Work.Commit,
+		Version: task.CIVersion, Repo: w.Repo, PR: w.PR, URL: s.url, Head: s.head, Merged: s.merged, Series: t.line.ID, Work: t.line.Work.Commit,
 		Require: w.Require, Failing: w.GitHub.names(s.with(failed)), Seen: s.digest(), Since: time.Now().UTC(),
 	}
 }

@@ -24,7 +24,7 @@ type ciTask struct {
 	task.Task
 	graph  *task.Graph
 	stored task.CI
-	line   task.Subject
+	line   task.Series
 }
 
 func findTask(g *task.Graph, id, writer string) (t ciTask, err error) {
@@ -66,13 +66,13 @@ func titled(i task.Task) string {
 }
 
 // findLine resolves --writer: a task, an actor, or nothing.
-func findLine(g *task.Graph, ci task.Task, writer string) (task.Subject, error) {
+func findLine(g *task.Graph, ci task.Task, writer string) (task.Series, error) {
 	awaited := g.Subjects(ci)
 	candidates, among := awaited, "that "+ci.ID+" waits for"
 	if len(awaited) == 0 {
 		candidates, among = linesBeside(g, ci), "beside "+ci.ID
 	}
-	matching := slices.DeleteFunc(slices.Clone(candidates), func(s task.Subject) bool {
+	matching := slices.DeleteFunc(slices.Clone(candidates), func(s task.Series) bool {
 		assigned := slices.ContainsFunc(s.Tasks, func(i task.Task) bool { return task.SameActor(i.Assignee, writer) })
 		return writer != "" && !s.WrittenBy(writer) && !assigned
 	})
@@ -80,10 +80,10 @@ func findLine(g *task.Graph, ci task.Task, writer string) (task.Subject, error) 
 	switch named, isTask := g.Get(writer); {
 	case isTask && (named.ID == ci.ID || named.Type == task.Epic || named.IsCI() || g.Role(named) != ""):
 		problem = titled(named) + " is not a writer's task"
-	case isTask && len(awaited) > 0 && !slices.ContainsFunc(awaited, func(s task.Subject) bool { return mayStandFor(g, s, named) }):
+	case isTask && len(awaited) > 0 && !slices.ContainsFunc(awaited, func(s task.Series) bool { return mayStandFor(g, s, named) }):
 		problem = fmt.Sprintf("%s does not wait for the work of %s", ci.ID, titled(named))
 	case isTask:
-		return g.Subject(named.WritesTo()), nil
+		return g.Series(named.WritesTo()), nil
 	case len(matching) == 1:
 		return matching[0], nil
 	case writer == "":
@@ -94,24 +94,24 @@ func findLine(g *task.Graph, ci task.Task, writer string) (task.Subject, error) 
 	next := "give --writer the id of the task whose branch the pull request holds"
 	var choices []string
 	for _, s := range candidates {
-		first, _ := g.Get(s.Line)
+		first, _ := g.Get(s.ID)
 		choices = append(choices, titled(first))
 	}
 	if len(choices) > 0 {
 		next += ": " + ui.Some(choices, 5)
 	}
-	return task.Subject{}, finding.Finding{Code: finding.CIWriterUnknown, Problem: problem, Next: next}
+	return task.Series{}, finding.Finding{Code: finding.CIWriterUnknown, Problem: problem, Next: next}
 }
 
 // linesBeside returns the proved commits' lines under the parent of a CI task
 // that waits for no work, or anywhere if it has none.
-func linesBeside(g *task.Graph, ci task.Task) (found []task.Subject) {
+func linesBeside(g *task.Graph, ci task.Task) (found []task.Series) {
 	near := g.All()
 	if len(ci.Parents) > 0 {
 		near = slices.Values(g.Descendants(ci.Parents[0]))
 	}
 	for i := range near {
-		if s := g.Subject(i.ID); !i.Amends() && s.Work.Commit != "" {
+		if s := g.Series(i.ID); !i.Amends() && s.Work.Commit != "" {
 			found = append(found, s)
 		}
 	}
@@ -120,12 +120,12 @@ func linesBeside(g *task.Graph, ci task.Task) (found []task.Subject) {
 
 // mayStandFor reports whether s is writer's line, or a task that has yet to run
 // and may turn out to be its review, in a stage of the manifest's own.
-func mayStandFor(g *task.Graph, s task.Subject, writer task.Task) bool {
-	if first, _ := g.Get(s.Line); s.LastRun == "" && first.Status != task.Closed && first.Stage() != task.StageCode &&
-		slices.ContainsFunc(g.Subjects(first), func(behind task.Subject) bool { return behind.Line == writer.WritesTo() }) {
+func mayStandFor(g *task.Graph, s task.Series, writer task.Task) bool {
+	if first, _ := g.Get(s.ID); s.LastRun == "" && first.Status != task.Closed && first.Stage() != task.StageCode &&
+		slices.ContainsFunc(g.Subjects(first), func(behind task.Series) bool { return behind.ID == writer.WritesTo() }) {
 		return true
 	}
-	return s.Line == writer.WritesTo()
+	return s.ID == writer.WritesTo()
 }
 
 // blockers names the tasks that must close before the CI task can. A task that the
@@ -147,7 +147,7 @@ func (w *Watcher) obstacle(ctx context.Context, t ciTask, head string) (assessme
 	case t.Status != task.Open && t.Status != task.Closed:
 		return assessment{task.CIBlocked, but + "the task's status is " + string(t.Status), "let the watcher close it with: bd update " + id + " --status open"}, nil
 	case work.Commit == "":
-		return assessment{task.CIBlocked, but + "no run has proved a commit for " + t.line.Line, "have a writer finish that task, or vouch for the pull request with: " + byHand}, nil
+		return assessment{task.CIBlocked, but + "no run has proved a commit for " + t.line.ID, "have a writer finish that task, or vouch for the pull request with: " + byHand}, nil
 	case work.Commit == head, t.passedOn(head) && t.stored.Work == work.Commit:
 		return assessment{}, nil
 	default:
@@ -155,7 +155,7 @@ func (w *Watcher) obstacle(ctx context.Context, t ciTask, head string) (assessme
 		if holds || err != nil {
 			return assessment{}, err
 		}
-		proved := fmt.Sprintf("the proved work of %s, %s", t.line.Line, short(work.Commit))
+		proved := fmt.Sprintf("the proved work of %s, %s", t.line.ID, short(work.Commit))
 		push := "push " + work.Branch + " to the pull request, and watch again"
 		if !known {
 			return assessment{task.CIBlocked, but + "that is not " + proved + ", and this repository lacks one of the two", push + "; if the head was built on that work, run `git fetch` first"}, nil

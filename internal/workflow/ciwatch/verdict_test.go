@@ -140,7 +140,7 @@ func TestWhatChecksAmountTo(t *testing.T) {
 
 func TestWhatKeepsAPassFromClosing(t *testing.T) {
 	fix := proved("f", "writer-a", "2", other)
-	fix.Link = task.Link{Kind: task.Fix, Line: "w"}
+	fix.Link = task.Link{Kind: task.Fix, Series: "w"}
 	server, g := serve(t)
 	server.SetChecks(head, githubtest.Check{Name: "ok", State: "success"})
 	for want, change := range map[string]func(*scene){
@@ -232,7 +232,7 @@ func TestFindTask(t *testing.T) {
 		{"c", "writer-a", "as an actor it has 2", second("writer-a")},
 		{"c", "", "2 writers' tasks that c waits for", second("writer-b")},
 		{"c", "w2", "line w2.", second("writer-a")},
-		{"c", "f", "line w.", func(s *scene) { s.more = []task.Task{{ID: "f", Link: task.Link{Kind: task.Fix, Line: "w"}}} }},
+		{"c", "f", "line w.", func(s *scene) { s.more = []task.Task{{ID: "f", Link: task.Link{Kind: task.Fix, Series: "w"}}} }},
 		{"c", "w2", "does not wait for", func(s *scene) { s.more = []task.Task{{ID: "w2"}} }},
 		{"c", "w", "line w.", func(s *scene) { s.ci.After = nil }},
 		{"c", "writer-a", "line w.", func(s *scene) { s.ci.After, s.writer.Parents = nil, []string{"g"} }},
@@ -258,7 +258,7 @@ func TestFindTask(t *testing.T) {
 			c.change(s)
 		}
 		found, err := findTask(s.graph(), c.task, c.writer)
-		if got := fmt.Sprintf("line %s. %v", found.line.Line, err); !strings.Contains(got, c.want) {
+		if got := fmt.Sprintf("line %s. %v", found.line.ID, err); !strings.Contains(got, c.want) {
 			t.Errorf("--bead %s --writer %q: got %s, want %s", c.task, c.writer, got, c.want)
 		}
 	}
@@ -266,7 +266,7 @@ func TestFindTask(t *testing.T) {
 
 func TestAfterFailure(t *testing.T) {
 	fix := proved("f", "writer-a", "2", other)
-	fix.Link = task.Link{Kind: task.Fix, Line: "w"}
+	fix.Link = task.Link{Kind: task.Fix, Series: "w"}
 	for want, c := range map[string]struct{ diagnosis, fix task.Status }{
 		"worker pull --root g": {task.Open, ""}, "beads explain d": {task.Blocked, ""}, "led to no change": {task.Closed, ""},
 		`after f ""`: {task.Closed, task.Open}, "which has a fix": {task.Closed, task.Closed},

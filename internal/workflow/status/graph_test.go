@@ -23,7 +23,7 @@ var now = time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
 // A world is a graph, and the branches of its lines.
 type world struct {
 	items    []*task.Task
-	states   map[string]worktree.Series
+	states   map[string]worktree.SeriesState
 	squashed string
 	stages   []string
 	runs     int
@@ -31,9 +31,9 @@ type world struct {
 	holders map[string]holder.Run
 }
 
-func newWorld() *world { return &world{states: map[string]worktree.Series{}} }
+func newWorld() *world { return &world{states: map[string]worktree.SeriesState{}} }
 
-func (w *world) present(context.Context, []task.Subject) (map[string]worktree.Series, error) {
+func (w *world) present(context.Context, []task.Series) (map[string]worktree.SeriesState, error) {
 	return w.states, nil
 }
 func (w *world) holds(_ context.Context, commit string) (bool, error) {
@@ -60,8 +60,8 @@ func (w *world) run(i *task.Task, actor string, e task.Evidence) *task.Task {
 }
 
 func (w *world) commit(line, commit string) task.Work {
-	work := task.Work{Line: line, Branch: "agentflow/" + line, Commit: commit, Tree: "tree-" + commit, Base: "base"}
-	w.states[line] = worktree.Series{Work: work, Ref: work.Branch}
+	work := task.Work{Series: line, Branch: "agentflow/" + line, Commit: commit, Tree: "tree-" + commit, Base: "base"}
+	w.states[line] = worktree.SeriesState{Work: work, Ref: work.Branch}
 	return work
 }
 
@@ -75,7 +75,7 @@ func (w *world) review(i *task.Task, actor, verdict string) *task.Task {
 
 func (w *world) linked(id, stage string, kind task.Kind, origin string) *task.Task {
 	i := w.add(id, stage)
-	i.Link = task.Link{Kind: kind, Origin: origin, Line: "t", By: "reader"}
+	i.Link = task.Link{Kind: kind, Origin: origin, Series: "t", By: "reader"}
 	return i
 }
 
@@ -97,12 +97,12 @@ func (w *world) watch(state, commit string) *task.Task {
 	if state == task.CIPassed {
 		c.Status = task.Closed
 	}
-	store(c, task.CIKey, task.CI{Version: 1, State: state, Reason: "as seen", Repo: "o/n", PR: 7, Line: "t", Head: commit, Work: commit, Diagnosis: "d"})
+	store(c, task.CIKey, task.CI{Version: 1, State: state, Reason: "as seen", Repo: "o/n", PR: 7, Series: "t", Head: commit, Work: commit, Diagnosis: "d"})
 	return c
 }
 
 func passed(w *world, line, work, head string) {
-	store(w.get("c"), task.CIKey, task.CI{Version: 1, State: task.CIPassed, Line: line, Work: work, Head: head, URL: "https://example.com/7"})
+	store(w.get("c"), task.CIKey, task.CI{Version: 1, State: task.CIPassed, Series: line, Work: work, Head: head, URL: "https://example.com/7"})
 }
 
 func store(i *task.Task, key string, value any) { i.Metadata[key], _ = json.Marshal(value) }
@@ -155,16 +155,16 @@ func stacked(w *world) {
 
 // Each case changes one thing in finished work, and wants entries as "kind id: part of the text".
 func TestWhatNeedsAPerson(t *testing.T) {
-	state := func(w *world, change func(*worktree.Series)) {
+	state := func(w *world, change func(*worktree.SeriesState)) {
 		s := w.states["t"]
 		change(&s)
 		w.states["t"] = s
 	}
-	absent := func(w *world) { w.states["t"] = worktree.Series{Missing: true} }
+	absent := func(w *world) { w.states["t"] = worktree.SeriesState{Missing: true} }
 	inPlace := func(w *world, digest string) {
-		work := task.Work{Line: "t", Files: map[string]string{"a": "1"}}
+		work := task.Work{Series: "t", Files: map[string]string{"a": "1"}}
 		w.get("t").Evidence.Work, w.get("r").Evidence.Saw = work, []task.Work{work}
-		w.states["t"] = worktree.Series{Work: task.Work{Line: "t", Files: map[string]string{"a": digest}}}
+		w.states["t"] = worktree.SeriesState{Work: task.Work{Series: "t", Files: map[string]string{"a": digest}}}
 	}
 	for name, c := range map[string]struct {
 		change func(*world)
@@ -172,11 +172,11 @@ func TestWhatNeedsAPerson(t *testing.T) {
 	}{
 		"finished":       {func(*world) {}, []string{"merge t: reader approved it; its checks passed on one; CI passed on o/n#7 | writer | git merge agentflow/t"}},
 		"unreviewed":     {func(w *world) { w.items = w.items[:1] }, []string{"merge t: nobody has reviewed it"}},
-		"merged":         {func(w *world) { state(w, func(s *worktree.Series) { s.Merged = true }) }, nil},
+		"merged":         {func(w *world) { state(w, func(s *worktree.SeriesState) { s.Merged = true }) }, nil},
 		"squashed":       {func(w *world) { w.squashed = "one" }, nil},
-		"branch deleted": {func(w *world) { state(w, func(s *worktree.Series) { s.Ref = "" }) }, nil},
+		"branch deleted": {func(w *world) { state(w, func(s *worktree.SeriesState) { s.Ref = "" }) }, nil},
 		"merged on GitHub": {func(w *world) {
-			store(w.get("c"), task.CIKey, task.CI{Version: 1, State: task.CIPassed, Line: "t", Work: "one", Merged: true})
+			store(w.get("c"), task.CIKey, task.CI{Version: 1, State: task.CIPassed, Series: "t", Work: "one", Merged: true})
 		}, nil},
 		"not fetched":   {absent, []string{"not-fetched t: git fetch"}},
 		"long gone":     {func(w *world) { absent(w); w.get("t").Updated = now.Add(-recent) }, nil},
@@ -227,7 +227,7 @@ func TestWhatNeedsAPerson(t *testing.T) {
 		"CI closed by hand": {func(w *world) { w.watch(task.CIFailed, "one").Status = task.Closed }, []string{"ci t: closed without a pass"}},
 		"CI is out of date": {func(w *world) { w.watch(task.CIPassed, "older") }, []string{"ci t: CI passed on older"}},
 		"CI lacks a required check": {func(w *world) {
-			store(w.watch(task.CIBlocked, "one"), task.CIKey, task.CI{Version: 1, State: task.CIBlocked, Line: "t", Require: []string{"unit tests", "lint"}})
+			store(w.watch(task.CIBlocked, "one"), task.CIKey, task.CI{Version: 1, State: task.CIBlocked, Series: "t", Require: []string{"unit tests", "lint"}})
 		}, []string{"ci c: --writer t --require 'unit tests' --require lint"}},
 		"CI passed on this pull request": {func(w *world) { passed(w, "t", "one", "one") }, []string{"merge t: merge https://example.com/7, or run"}},
 		"the pull request holds more":    {func(w *world) { passed(w, "t", "one", "more") }, []string{"merge t: if you accept the work, run"}},
@@ -243,7 +243,7 @@ func TestWhatNeedsAPerson(t *testing.T) {
 		"in place, and then edited": {func(w *world) { inPlace(w, "2") }, []string{"void-approval t: changed since"}},
 		"in place, and then built on": {func(w *world) {
 			inPlace(w, "2")
-			w.run(w.add("u", "code"), "writer", task.Evidence{Role: task.RoleWriter, Work: task.Work{Line: "u", Files: map[string]string{"a": "2"}}})
+			w.run(w.add("u", "code"), "writer", task.Evidence{Role: task.RoleWriter, Work: task.Work{Series: "u", Files: map[string]string{"a": "2"}}})
 		}, nil},
 		"circle": {func(w *world) { w.items = nil; w.add("a", "code", "b"); w.add("b", "code", "a") }, []string{"blocked a: bd dep remove b a"}},
 	} {

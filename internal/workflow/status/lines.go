@@ -22,7 +22,7 @@ const (
 type workplace interface {
 	// holder finds the run that has claimed a task.
 	holder(i task.Task) (holder.Run, error)
-	present(ctx context.Context, subjects []task.Subject) (map[string]worktree.Series, error)
+	present(ctx context.Context, subjects []task.Series) (map[string]worktree.SeriesState, error)
 	// holds finds a squash that present has missed, at the price of several git calls.
 	holds(ctx context.Context, commit string) (bool, error)
 	// reviewStages are those that the manifest gives to reviewers.
@@ -31,8 +31,8 @@ type workplace interface {
 
 // A line is one writer's work, with the tasks that look at it.
 type line struct {
-	task.Subject
-	now worktree.Series
+	task.Series
+	now worktree.SeriesState
 	// reviews and ci may be open. busy says that some task on the line is.
 	reviews, ci []task.Task
 	busy        bool
@@ -51,9 +51,9 @@ func (s *Status) addLines(ctx context.Context, v survey, place workplace) error 
 	stages, err := place.reviewStages()
 	s.addUnknown("The manifest", err)
 	all := v.lines(stages)
-	subjects := make([]task.Subject, len(all))
+	subjects := make([]task.Series, len(all))
 	for at, l := range all {
-		subjects[at] = l.Subject
+		subjects[at] = l.Series
 	}
 	states, err := place.present(ctx, subjects)
 	if err != nil {
@@ -62,8 +62,8 @@ func (s *Status) addLines(ctx context.Context, v survey, place workplace) error 
 	j := judge{survey: v, byCommit: map[string]*line{}, known: map[string]readiness{}}
 	looks := 0
 	for _, l := range all {
-		l.now = states[l.Line]
-		if v.scope[l.Line] && !l.busy && !l.now.Merged && l.now.Ref != "" && looks < closeLooks {
+		l.now = states[l.ID]
+		if v.scope[l.ID] && !l.busy && !l.now.Merged && l.now.Ref != "" && looks < closeLooks {
 			looks++
 			if l.now.Merged, err = place.holds(ctx, l.now.Work.Commit); err != nil {
 				return err
@@ -72,8 +72,8 @@ func (s *Status) addLines(ctx context.Context, v survey, place workplace) error 
 		j.index(l)
 	}
 	for _, l := range all {
-		if found := j.readinessOf(l); found.kind != "" && v.scope[l.Line] {
-			s.need(v.entry(found.kind, l.Line, found.reason), found.next)
+		if found := j.readinessOf(l); found.kind != "" && v.scope[l.ID] {
+			s.need(v.entry(found.kind, l.ID, found.reason), found.next)
 		}
 	}
 	return nil
@@ -85,7 +85,7 @@ func (v survey) lines(reviewStages []string) (all []*line) {
 	for i := range g.All() {
 		byHand := i.Evidence.Role == "" && i.Status == task.Closed && g.Role(i) == ""
 		if !i.Amends() && (i.Evidence.Role.Traits().Writes || byHand) {
-			l := &line{Subject: g.Subject(i.ID)}
+			l := &line{Series: g.Series(i.ID)}
 			l.busy = slices.ContainsFunc(l.Tasks, unfinished)
 			all, byID[i.ID] = append(all, l), l
 		}
@@ -110,13 +110,13 @@ func unfinished(i task.Task) bool { return i.Status != task.Closed }
 // about names the lines that i looks at, or has looked at.
 func about(g *task.Graph, i task.Task) (ids []string) {
 	for _, s := range g.Subjects(i) {
-		ids = append(ids, s.Line)
+		ids = append(ids, s.ID)
 	}
 	for _, saw := range i.Evidence.Saw {
-		ids = append(ids, saw.Line)
+		ids = append(ids, saw.Series)
 	}
-	if ci, _ := i.CI(); ci.Line != "" {
-		ids = append(ids, ci.Line)
+	if ci, _ := i.CI(); ci.Series != "" {
+		ids = append(ids, ci.Series)
 	}
 	slices.Sort(ids)
 	return slices.Compact(ids)

@@ -32,31 +32,31 @@ func (j judge) index(l *line) {
 func (j judge) named(id string) string { return j.get(id).String() }
 
 func (j judge) readinessOf(l *line) readiness {
-	if found, ok := j.known[l.Line]; ok {
+	if found, ok := j.known[l.ID]; ok {
 		return found
 	}
-	j.known[l.Line] = readiness{}
+	j.known[l.ID] = readiness{}
 	switch {
 	case l.busy, l.merged():
 	case len(l.now.Work.Files) > 0:
-		j.known[l.Line] = j.inPlace(l)
+		j.known[l.ID] = j.inPlace(l)
 	case l.now.Missing && l.now.Ref == "" && j.current(l), l.now.Missing && l.now.Ref != "":
 		branch := ui.Word(l.Work.Branch)
-		j.known[l.Line] = readiness{
+		j.known[l.ID] = readiness{
 			elsewhere, fmt.Sprintf("its proved commit, %.12s, is not in this repository, so nothing can be said of it here", l.Work.Commit),
 			explain.Request{Advice: "unless it is merged, push " + branch + " from the writer's machine; then run", Command: "git fetch --all"},
 		}
 	case l.now.Ref != "": // Work whose branch a person has deleted was merged, or given up.
-		j.known[l.Line] = j.onBranch(l)
+		j.known[l.ID] = j.onBranch(l)
 	}
-	return j.known[l.Line]
+	return j.known[l.ID]
 }
 
 // merged believes GitHub too, since the checkout may not have been pulled.
 func (l *line) merged() bool {
 	return l.now.Merged && !l.now.Missing || slices.ContainsFunc(l.ci, func(i task.Task) bool {
 		ci, _ := i.CI()
-		return ci.Merged && ci.State == task.CIPassed && ci.Line == l.Line && ci.Work == l.Work.Commit &&
+		return ci.Merged && ci.State == task.CIPassed && ci.Series == l.ID && ci.Work == l.Work.Commit &&
 			(l.now.Ref == "" || l.now.Work.Commit == ci.Work || l.now.Work.Commit == ci.Head)
 	})
 }
@@ -75,7 +75,7 @@ func (j judge) inPlace(l *line) readiness {
 	if doubt.kind == "" {
 		return doubt
 	}
-	since := j.graph.Setting(l.reviews[0], nil).Since
+	since := j.graph.Context(l.reviews[0], nil).LastDigests
 	maps.DeleteFunc(since, func(path, _ string) bool { _, own := l.Work.Files[path]; return !own })
 	if !l.now.Work.Same(l.Work) && maps.Equal(since, l.now.Work.Files) {
 		return readiness{}
@@ -111,11 +111,11 @@ func (j judge) onBranch(l *line) readiness {
 		if j.readinessOf(base).kind != merge && (base.busy || base.now.Ref != "") {
 			return readiness{}
 		}
-		said = append(said, "it includes the unmerged work of "+j.named(base.Line))
+		said = append(said, "it includes the unmerged work of "+j.named(base.ID))
 	}
 	advice := "if you accept the work, run"
 	for _, i := range l.ci {
-		if ci, _ := i.CI(); ci.Line == l.Line && ci.URL != "" && ci.State == task.CIPassed && ci.Head == l.now.Work.Commit {
+		if ci, _ := i.CI(); ci.Series == l.ID && ci.URL != "" && ci.State == task.CIPassed && ci.Head == l.now.Work.Commit {
 			advice = "if you accept the work, merge " + ci.URL + ", or run"
 		}
 	}
@@ -157,10 +157,10 @@ func (j judge) checks(l *line) (said []string, doubt readiness) {
 			said = append(said, j.excepted(i))
 		case ci.State != task.CIPassed:
 			return said, readiness{explain.CI, j.named(i.ID) + " was closed without a pass of CI", explain.Request{Advice: "have it watched again with", Command: "bd reopen " + ui.Word(i.ID)}}
-		case ci.Line != l.Line && j.builtOn(ci.Work, tip):
-			said = append(said, fmt.Sprintf("CI passed on %s#%d, which holds it as part of %s", ci.Repo, ci.PR, j.named(ci.Line)))
-		case ci.Line != l.Line:
-			unwatched = fmt.Sprintf("CI has not run on it, since %s watched the work of %s", j.named(i.ID), j.named(ci.Line))
+		case ci.Series != l.ID && j.builtOn(ci.Work, tip):
+			said = append(said, fmt.Sprintf("CI passed on %s#%d, which holds it as part of %s", ci.Repo, ci.PR, j.named(ci.Series)))
+		case ci.Series != l.ID:
+			unwatched = fmt.Sprintf("CI has not run on it, since %s watched the work of %s", j.named(i.ID), j.named(ci.Series))
 		case ci.Head == tip:
 			said = append(said, fmt.Sprintf("CI passed on %s#%d", ci.Repo, ci.PR))
 		case ci.Work == tip:
@@ -174,7 +174,7 @@ func (j judge) checks(l *line) (said []string, doubt readiness) {
 	}
 	if unwatched != "" && len(said) == 0 {
 		doubt = readiness{explain.CI, unwatched, explain.Request{
-			Advice: "give its pull request a CI task of its own with", Command: "bd create 'CI passes' --labels stage:ci --deps " + ui.Word(l.Line),
+			Advice: "give its pull request a CI task of its own with", Command: "bd create 'CI passes' --labels stage:ci --deps " + ui.Word(l.ID),
 		}}
 	}
 	return said, doubt

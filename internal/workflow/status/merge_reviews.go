@@ -15,7 +15,7 @@ import (
 func (j judge) reviews(l *line) (said []string, doubt readiness) {
 	for _, series := range j.series(l) {
 		last := series[len(series)-1]
-		_, saw := last.Evidence.Seen(l.Line)
+		_, saw := last.Evidence.Seen(l.ID)
 		excepted := slices.IndexFunc(series, func(i task.Task) bool { return i.Excepted() && !i.Updated.Before(last.Updated) })
 		var why string
 		switch approves := j.graph.Approves(last, l.now.Work); {
@@ -25,7 +25,7 @@ func (j judge) reviews(l *line) (said []string, doubt readiness) {
 			said = append(said, last.Evidence.Actor+" reviewed it, and no finding was accepted")
 		case excepted >= 0:
 			said = append(said, "nobody approved it as it is: "+j.excepted(series[excepted]))
-		case saw && j.graph.Stands(last):
+		case saw && j.graph.ReviewPassed(last):
 			why = fmt.Sprintf("it has changed since %s approved it in %s", last.Evidence.Actor, j.named(last.ID))
 		default:
 			why = j.named(last.ID) + " was closed, but no approval of this work came of it"

@@ -108,7 +108,7 @@ type checkout struct {
 
 func (c checkout) holder(i task.Task) (holder.Run, error) { return holder.Find(c.stateDir, i) }
 
-func (c checkout) present(ctx context.Context, subjects []task.Subject) (map[string]worktree.Series, error) {
+func (c checkout) present(ctx context.Context, subjects []task.Series) (map[string]worktree.SeriesState, error) {
 	return worktree.Current(ctx, c.project.Workspace(), subjects)
 }
 

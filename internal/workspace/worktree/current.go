@@ -9,8 +9,8 @@ import (
 	"agentflow/internal/task"
 )
 
-// A Series is the present state of one series' work.
-type Series struct {
+// A SeriesState is the present state of one series' work.
+type SeriesState struct {
 	// Work is the local branch, or else a remote-tracking branch, or else the proved commit. It is
 	// empty if the repository has none of them. For work that was done in place, it holds digests.
 	Work task.Work
@@ -24,17 +24,17 @@ type Series struct {
 
 // Current returns the state of each subject, by the id of its series. It changes nothing, and the
 // number of git calls does not grow with the number of subjects.
-func Current(ctx context.Context, workspace string, subjects []task.Subject) (map[string]Series, error) {
-	states := map[string]Series{}
+func Current(ctx context.Context, workspace string, subjects []task.Series) (map[string]SeriesState, error) {
+	states := map[string]SeriesState{}
 	var committed []task.Work
 	for _, s := range subjects {
 		if len(s.Work.Files) > 0 {
-			states[s.Line] = Series{Work: task.Work{Line: s.Line, Files: Digests(workspace, s.Work.Files)}}
+			states[s.ID] = SeriesState{Work: task.Work{Series: s.ID, Files: Digests(workspace, s.Work.Files)}}
 			continue
 		}
-		s.Work.Line = s.Line
+		s.Work.Series = s.ID
 		committed = append(committed, s.Work)
-		states[s.Line] = Series{Work: task.Work{Line: s.Line}, Missing: s.Work.Commit != ""}
+		states[s.ID] = SeriesState{Work: task.Work{Series: s.ID}, Missing: s.Work.Commit != ""}
 	}
 	if len(committed) == 0 {
 		return states, nil
@@ -58,31 +58,31 @@ func Current(ctx context.Context, workspace string, subjects []task.Subject) (ma
 	landed, err := g.Landed(ctx, ranges)
 	for at, s := range found {
 		s.Merged = landed[at]
-		states[s.Work.Line] = s
+		states[s.Work.Series] = s
 	}
 	return states, err
 }
 
 // readSeries looks up the series of each proved work. It leaves Merged unset.
-func readSeries(ctx context.Context, g git.Runner, proved []task.Work) ([]Series, error) {
+func readSeries(ctx context.Context, g git.Runner, proved []task.Work) ([]SeriesState, error) {
 	refs, err := seriesRefs(ctx, g)
 	if err != nil {
 		return nil, err
 	}
 	var commits []string
 	for _, w := range proved {
-		commits = append(commits, w.Commit, w.Base, refs[w.Line].tip)
+		commits = append(commits, w.Commit, w.Base, refs[w.Series].tip)
 	}
 	trees, err := g.Trees(ctx, commits)
-	found := make([]Series, len(proved))
+	found := make([]SeriesState, len(proved))
 	for at, w := range proved {
-		s := Series{Work: task.Work{Line: w.Line}, Ref: refs[w.Line].name, Missing: w.Commit != "" && trees[w.Commit] == ""}
-		tip := refs[w.Line].tip
+		s := SeriesState{Work: task.Work{Series: w.Series}, Ref: refs[w.Series].name, Missing: w.Commit != "" && trees[w.Commit] == ""}
+		tip := refs[w.Series].tip
 		if tip == "" {
 			tip = w.Commit
 		}
 		if trees[tip] != "" {
-			s.Work.Branch, s.Work.Commit, s.Work.Tree = branchPrefix+w.Line, tip, trees[tip]
+			s.Work.Branch, s.Work.Commit, s.Work.Tree = branchPrefix+w.Series, tip, trees[tip]
 		}
 		if trees[w.Base] != "" {
 			s.Work.Base = w.Base
@@ -95,7 +95,7 @@ func readSeries(ctx context.Context, g git.Runner, proved []task.Work) ([]Series
 // Span describes a series' work up to commit. The result has no commit if the repository lacks it.
 // base is where the series began according to the task graph, or "" if the graph does not say.
 func (s Store) Span(ctx context.Context, series, base, commit string) (task.Work, error) {
-	w := task.Work{Line: series}
+	w := task.Work{Series: series}
 	slot, err := s.slot(series)
 	if err != nil {
 		return w, err

@@ -20,9 +20,9 @@ type dependencies struct {
 func (d *dependencies) find(ctx context.Context, req Request) error {
 	b := d.locator.branches
 	tasks := slices.Clone(req.DependsOn)
-	for _, s := range req.Builds {
-		if !slices.Contains(tasks, s.Line) {
-			tasks = append(tasks, s.Line)
+	for _, s := range req.BuildsOn {
+		if !slices.Contains(tasks, s.ID) {
+			tasks = append(tasks, s.ID)
 		}
 	}
 	if len(tasks) == 0 {
@@ -30,7 +30,7 @@ func (d *dependencies) find(ctx context.Context, req Request) error {
 	}
 	works, err := b.works(ctx, tasks)
 	if err == nil {
-		works, err = d.locator.withProved(ctx, works, req.Builds)
+		works, err = d.locator.withProved(ctx, works, req.BuildsOn)
 	}
 	if err != nil {
 		return err

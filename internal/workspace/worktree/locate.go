@@ -29,7 +29,7 @@ func FetchAdvice(series string) string {
 
 // arrived reports whether the series' proved commit is in this repository. A missing commit is an
 // error, unless HEAD has the same work under another id, as after a squash.
-func (l *locator) arrived(ctx context.Context, s task.Subject) (bool, error) {
+func (l *locator) arrived(ctx context.Context, s task.Series) (bool, error) {
 	if here, err := l.branches.git.HasCommit(ctx, s.Last.Commit); here || err != nil {
 		return here, err
 	}
@@ -47,8 +47,8 @@ func (l *locator) arrived(ctx context.Context, s task.Subject) (bool, error) {
 		return false, nil
 	}
 	return false, finding.Finding{
-		Code: finding.CommitMissing, Problem: fmt.Sprintf("the work of %s, commit %.12s, is not in this repository", s.Line, s.Last.Commit),
-		Next: FetchAdvice(s.Line) + "; or, to go on without it: bd update " + ui.Word(s.LastTask) + " --unset-metadata " + task.EvidenceKey,
+		Code: finding.CommitMissing, Problem: fmt.Sprintf("the work of %s, commit %.12s, is not in this repository", s.ID, s.Last.Commit),
+		Next: FetchAdvice(s.ID) + "; or, to go on without it: bd update " + ui.Word(s.LastTask) + " --unset-metadata " + task.EvidenceKey,
 	}
 }
 
@@ -73,12 +73,12 @@ func (l *locator) newer(ctx context.Context, series, tip, proved string) (string
 
 // withProved corrects the dependencies' local works with the proved commits of builds, where those
 // were made on another machine.
-func (l *locator) withProved(ctx context.Context, works []work, builds []task.Subject) ([]work, error) {
+func (l *locator) withProved(ctx context.Context, works []work, builds []task.Series) ([]work, error) {
 	for _, s := range builds {
-		if s.Last.Commit == "" || !validTask(s.Line) {
+		if s.Last.Commit == "" || !validTask(s.ID) {
 			continue
 		}
-		if l.branches.recordOf(s.Line).knows(s.Last.Commit) {
+		if l.branches.recordOf(s.ID).knows(s.Last.Commit) {
 			continue
 		}
 		here, err := l.arrived(ctx, s)
@@ -86,7 +86,7 @@ func (l *locator) withProved(ctx context.Context, works []work, builds []task.Su
 			return nil, err
 		}
 		var local string
-		if at := slices.IndexFunc(works, func(w work) bool { return w.task == s.Line }); at >= 0 {
+		if at := slices.IndexFunc(works, func(w work) bool { return w.task == s.ID }); at >= 0 {
 			if works[at].onBranch {
 				local = works[at].tip
 			}
@@ -95,11 +95,11 @@ func (l *locator) withProved(ctx context.Context, works []work, builds []task.Su
 		if !here {
 			continue
 		}
-		tip, err := l.newer(ctx, s.Line, local, s.Last.Commit)
+		tip, err := l.newer(ctx, s.ID, local, s.Last.Commit)
 		if err != nil {
 			return nil, err
 		}
-		works = append(works, work{task: s.Line, tip: tip, onBranch: true, fetched: tip != local})
+		works = append(works, work{task: s.ID, tip: tip, onBranch: true, fetched: tip != local})
 	}
 	return works, nil
 }
@@ -138,7 +138,7 @@ func (l *locator) catchUp(ctx context.Context, req Request, tip string) (string,
 }
 
 // latest returns the commit from which the series continues, or "" if there is none.
-func (l *locator) latest(ctx context.Context, s task.Subject, tip string) (string, error) {
+func (l *locator) latest(ctx context.Context, s task.Series, tip string) (string, error) {
 	proved := s.Last.Commit
 	if proved != "" {
 		here, err := l.arrived(ctx, s)
@@ -149,13 +149,13 @@ func (l *locator) latest(ctx context.Context, s task.Subject, tip string) (strin
 			return "", err
 		}
 		if tip != "" {
-			return l.newer(ctx, s.Line, tip, proved)
+			return l.newer(ctx, s.ID, tip, proved)
 		}
 	} else if tip != "" {
 		return tip, nil
 	}
 	refs, err := seriesRefs(ctx, l.branches.git)
-	remote := refs[s.Line].tip
+	remote := refs[s.ID].tip
 	if err != nil || remote == "" || proved == "" {
 		return remote + proved, err
 	}

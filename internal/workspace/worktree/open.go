@@ -20,19 +20,19 @@ import (
 type Request struct {
 	// Task writes to the branch of Series. It is the series' first task, or amends that task's work.
 	Task   string
-	Series task.Subject
+	Series task.Series
 	// DependsOn names the tasks that come first, and Builds gives their series.
 	DependsOn []string
-	Builds    []task.Subject
+	BuildsOn  []task.Series
 }
 
-func (r Request) amends() bool { return r.Task != r.Series.Line }
+func (r Request) amends() bool { return r.Task != r.Series.ID }
 
 // Open locks and returns a task's worktree. If an earlier attempt left one, Open returns that, with
 // any uncommitted files in it. Otherwise Open makes one, at the checkout's HEAD or at the unmerged
 // work that the task depends on. Recovery reopens a dead launcher's worktree in the same way.
 func (s Store) Open(ctx context.Context, req Request) (*Task, error) {
-	slot, err := s.slot(req.Series.Line)
+	slot, err := s.slot(req.Series.ID)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ func (p *project) request(o Request) (*Task, error) {
 
 // finish runs a task that writes the pairs and closes. It returns the line as the
 // graph then has it, and what the task changed.
-func (p *project) finish(tk string, s task.Subject, pairs ...string) (task.Subject, []string) {
+func (p *project) finish(tk string, s task.Series, pairs ...string) (task.Series, []string) {
 	p.t.Helper()
 	tree, err := p.request(Request{Task: tk, Series: s})
 	check(p.t, err)
@@ -26,16 +26,16 @@ func (p *project) finish(tk string, s task.Subject, pairs ...string) (task.Subje
 	changed := commitAll(p.t, tree)
 	check(p.t, tree.Accept())
 	check(p.t, tree.Close(p.t.Context()))
-	return task.Subject{Line: s.Line, LastRun: tk, LastTask: tk, Last: task.Work{Line: s.Line, Commit: tree.slot.record.Tip, Base: tree.Tree.Base, Tree: tree.TreeID}}, changed
+	return task.Series{ID: s.ID, LastRun: tk, LastTask: tk, Last: task.Work{Series: s.ID, Commit: tree.slot.record.Tip, Base: tree.Tree.Base, Tree: tree.TreeID}}, changed
 }
 
 // withSeries returns a project in which t-1 is done, and a clone from before that.
-func withSeries(t *testing.T) (p, far *project, s task.Subject) {
+func withSeries(t *testing.T) (p, far *project, s task.Series) {
 	t.Parallel()
 	p, far = newProject(t, "old", "0"), &project{t: t, top: t.TempDir(), state: t.TempDir()}
 	far.workspace = far.top
 	far.git("clone", "--no-local", p.top, ".")
-	s, _ = p.finish("t-1", task.Subject{Line: "t-1"}, "a", "1")
+	s, _ = p.finish("t-1", task.Series{ID: "t-1"}, "a", "1")
 	return p, far, s
 }
 
@@ -119,7 +119,7 @@ func TestASeriesTravelsThereAndBack(t *testing.T) {
 	s, _ = far.finish("t-fix", s, "b", "2")
 
 	// The local branch is stale, and must not pass for the line.
-	dependent := Request{Task: "t-2", Series: task.Subject{Line: "t-2"}, DependsOn: []string{"t-fix"}, Builds: []task.Subject{s}}
+	dependent := Request{Task: "t-2", Series: task.Series{ID: "t-2"}, DependsOn: []string{"t-fix"}, BuildsOn: []task.Series{s}}
 	for _, o := range []Request{dependent, {Task: "t-again", Series: s}} {
 		_, err = p.request(o)
 		wantCode(t, err, "commit-missing")
@@ -132,7 +132,7 @@ func TestASeriesTravelsThereAndBack(t *testing.T) {
 	same(t, changed, "c")
 	equal(t, p.git("show", "agentflow/t-1:b"), "2")
 
-	far.finish("t-stray", task.Subject{Line: "t-1"}, "d", "4")
+	far.finish("t-stray", task.Series{ID: "t-1"}, "d", "4")
 	far.git("fetch")
 	_, err = far.request(Request{Task: "t-last", Series: s})
 	wantCode(t, err, "line-diverged")
@@ -140,7 +140,7 @@ func TestASeriesTravelsThereAndBack(t *testing.T) {
 
 func TestAMissingDependencyMayHaveBeenSquashed(t *testing.T) {
 	p, far, s := withSeries(t)
-	dependent := Request{Task: "t-2", Series: task.Subject{Line: "t-2"}, Builds: []task.Subject{s}}
+	dependent := Request{Task: "t-2", Series: task.Series{ID: "t-2"}, BuildsOn: []task.Series{s}}
 	p.commit("other", "1")
 	far.git("pull", "origin", "main")
 	_, err := far.request(dependent)
@@ -154,7 +154,7 @@ func TestAMissingDependencyMayHaveBeenSquashed(t *testing.T) {
 
 func TestAViewLeavesNothing(t *testing.T) {
 	p, _, one := withSeries(t)
-	two, _ := p.finish("t-2", task.Subject{Line: "t-2"}, "b", "2")
+	two, _ := p.finish("t-2", task.Series{ID: "t-2"}, "b", "2")
 	more, _ := p.finish("t-fix", one, "a", "3")
 	p.git("merge", "agentflow/t-1")
 	before := p.traces()
@@ -203,9 +203,9 @@ func TestADiffShowsWhatAttributesWouldHide(t *testing.T) {
 
 func TestSeriesFollowTheBranchAndItsMerge(t *testing.T) {
 	p, far, s := withSeries(t)
-	two, _ := p.finish("t-2", task.Subject{Line: "t-2"}, "b", "2")
-	look := func(p *project) map[string]Series {
-		lines, err := Current(t.Context(), p.workspace, []task.Subject{{Line: "t-1", Work: s.Last}, {Line: "t-2", Work: two.Last}, {Line: "t-none"}})
+	two, _ := p.finish("t-2", task.Series{ID: "t-2"}, "b", "2")
+	look := func(p *project) map[string]SeriesState {
+		lines, err := Current(t.Context(), p.workspace, []task.Series{{ID: "t-1", Work: s.Last}, {ID: "t-2", Work: two.Last}, {ID: "t-none"}})
 		check(t, err)
 		equal(t, lines["t-none"].Work.Empty() && !lines["t-none"].Merged && !lines["t-none"].Missing, true)
 		return lines

@@ -118,7 +118,7 @@ func (p *project) store() Store {
 }
 
 func (p *project) try(id string, dependsOn ...string) (*Task, error) {
-	return p.request(Request{Task: id, Series: task.Subject{Line: id}, DependsOn: dependsOn})
+	return p.request(Request{Task: id, Series: task.Series{ID: id}, DependsOn: dependsOn})
 }
 
 func (p *project) open() *Task {

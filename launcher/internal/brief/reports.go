@@ -14,7 +14,7 @@ func (in Input) howToStop() string {
 		return text + howToReview + "\n\nYou were given the work of several tasks, so add --about TASK to each finding."
 	case in.Job.Role == task.RoleReviewer:
 		return text + howToReview
-	case in.Task != nil && in.Task.Graph.Item.Link.Kind == task.Diagnosis:
+	case in.Task != nil && in.Task.Graph.Task.Link.Kind == task.Diagnosis:
 		return text + howToDiagnose + lastStep
 	case in.Job.Role == task.RolePlanner:
 		return text + howToPlan + lastStep

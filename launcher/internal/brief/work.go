@@ -19,7 +19,7 @@ func (in Input) aboutWork() (title, body string) {
 		return "The work that failed", in.reviewText()
 	case in.Job.Role == task.RolePlanner && in.Layout.Base != "":
 		return "What to plan from", fmt.Sprintf("Your folder holds commit %s. Read it before you plan, so that each task names paths that exist or are to be made.", in.Layout.Base)
-	case in.Task.Graph.Item.Amends():
+	case in.Task.Graph.Task.Amends():
 		return "The work to amend", in.amendedText()
 	}
 	return "", ""
@@ -37,8 +37,8 @@ func (in Input) reviewText() string {
 }
 
 // askedOf returns what the first task of a series asked for.
-func askedOf(s task.Subject) string {
-	if len(s.Tasks) == 0 || s.Tasks[0].ID != s.Line {
+func askedOf(s task.Series) string {
+	if len(s.Tasks) == 0 || s.Tasks[0].ID != s.ID {
 		return ""
 	}
 	return paragraphs(introduce("Its description:", quoted(s.Tasks[0].Description)), introduce("Its acceptance criteria:", quoted(s.Tasks[0].Acceptance)))
@@ -59,7 +59,7 @@ func (in Input) factsOf(item review.Item) (facts []string) {
 		facts = append(facts, "Note: "+item.Caveat+".")
 	}
 	facts = append(facts, diffFacts(item.Diff, "Its diff")...)
-	if in.Task.Graph.Item.Link.Kind == task.Recheck {
+	if in.Task.Graph.Task.Link.Kind == task.Recheck {
 		facts = append(facts, diffFacts(item.Since, "The diff since the earlier review")...)
 	}
 	return facts
@@ -77,7 +77,7 @@ func diffFacts(d *review.Diff, name string) []string {
 }
 
 // evidenceOf keeps what the launcher measured apart from what the writer said.
-func evidenceOf(s task.Subject) string {
+func evidenceOf(s task.Series) string {
 	var parts []string
 	for _, t := range s.Tasks {
 		name, e := ui.Line(fmt.Sprintf("%s (%s)", t.ID, t.Title)), t.Evidence
@@ -100,7 +100,7 @@ func (in Input) acceptedText() string {
 }
 
 func (in Input) amendedText() string {
-	s, where := in.Task.Graph.Own, "Your folder holds"
+	s, where := in.Task.Graph.Series, "Your folder holds"
 	if in.Layout.NewBranch {
 		where = "You start from the project's latest commit, since no unmerged branch holds"
 	}

@@ -41,7 +41,7 @@ func (in Input) WriteDiffs(runDir string, reviewed task.Work, compare Comparer) 
 			return nil, err
 		}
 		text := diff.Write(files)
-		d := &Diff{filepath.Join(in.DiffsDir, url.PathEscape(item.Work.Line)+suffix), text.Paths, text.Omitted}
+		d := &Diff{filepath.Join(in.DiffsDir, url.PathEscape(item.Work.Series)+suffix), text.Paths, text.Omitted}
 		return d, os.WriteFile(d.File, text.Text, 0o400)
 	}
 	for i, item := range in.Items {
@@ -89,7 +89,7 @@ func InPlaceComparer(stateDir, workspace string, hidden func(rel string) bool) C
 }
 
 // originalsSince returns each file as it was before the first run after from changed it.
-func originalsSince(stateDir string, s task.Subject, from task.Work) map[string]diff.Side {
+func originalsSince(stateDir string, s task.Series, from task.Work) map[string]diff.Side {
 	byRun := func(a, b task.Task) int { return cmp.Compare(a.Evidence.Run, b.Evidence.Run) }
 	originals := map[string]diff.Side{}
 	for _, t := range slices.Backward(slices.SortedFunc(slices.Values(s.Tasks), byRun)) {

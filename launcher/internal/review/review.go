@@ -29,7 +29,7 @@ type Input struct {
 
 // An Item is one series' work, as the worker gets it.
 type Item struct {
-	Subject task.Subject
+	Subject task.Series
 	Work    task.Work
 	// Caveat says how Work differs from what a run proved, or from the series as it is now.
 	Caveat string
@@ -46,18 +46,18 @@ func (in Input) Works() (works []task.Work) {
 }
 
 // Title returns the id of a subject's first task, with that task's title if it is known.
-func Title(s task.Subject) string {
-	if len(s.Tasks) == 0 || s.Tasks[0].ID != s.Line {
-		return s.Line
+func Title(s task.Series) string {
+	if len(s.Tasks) == 0 || s.Tasks[0].ID != s.ID {
+		return s.ID
 	}
-	return fmt.Sprintf("%s (%s)", s.Line, s.Tasks[0].Title)
+	return fmt.Sprintf("%s (%s)", s.ID, s.Tasks[0].Title)
 }
 
 // DoneInPlace reports whether a subject's work is known by the digests of its files, and not by a commit.
-func DoneInPlace(s task.Subject) bool { return len(s.Last.Files) > 0 }
+func DoneInPlace(s task.Series) bool { return len(s.Last.Files) > 0 }
 
 // CheckReviewer refuses an actor who has worked on one of the subjects, or may have.
-func CheckReviewer(taskID, actor string, subjects []task.Subject) (err error) {
+func CheckReviewer(taskID, actor string, subjects []task.Series) (err error) {
 	for _, s := range subjects {
 		for _, t := range s.Tasks {
 			err = errors.Join(err, t.Invalid)
@@ -94,7 +94,7 @@ func Choose(ctx context.Context, s *session.Session, r Request) (in Input, err e
 		s.Report(finding.Finding{Code: finding.SubjectDiffers, Problem: problem, Next: "see what this run covers in docs/review.md"})
 	}
 	for _, subject := range r.Graph.Subjects {
-		item, err := r.choose(ctx, subject, current[subject.Line])
+		item, err := r.choose(ctx, subject, current[subject.ID])
 		if err != nil {
 			return Input{}, err
 		}
@@ -115,7 +115,7 @@ func Choose(ctx context.Context, s *session.Session, r Request) (in Input, err e
 	return in, nil
 }
 
-func (r Request) choose(ctx context.Context, s task.Subject, now worktree.Series) (Item, error) {
+func (r Request) choose(ctx context.Context, s task.Series, now worktree.SeriesState) (Item, error) {
 	switch {
 	case DoneInPlace(s):
 		return r.chooseFiles(s)
@@ -148,18 +148,18 @@ func (r Request) checkInput(in Input) error {
 // approvedBefore reports whether the review was reopened after it approved the
 // series. The reviewer is then asked about what has become of the work since.
 func (r Request) approvedBefore(series string) bool {
-	_, saw := r.Graph.Item.Evidence.Seen(series)
-	return saw && r.Graph.Stood
+	_, saw := r.Graph.Task.Evidence.Seen(series)
+	return saw && r.Graph.PassedBefore
 }
 
 // chooseFailedCommit returns the commit that a diagnosis is about, or else the series' tip.
-func (r Request) chooseFailedCommit(ctx context.Context, s task.Subject, tip string) (item Item, err error) {
-	failed := r.Graph.Item.Link.Commit
+func (r Request) chooseFailedCommit(ctx context.Context, s task.Series, tip string) (item Item, err error) {
+	failed := r.Graph.Task.Link.Commit
 	item.Subject = s
-	item.Work, err = r.Worktrees.Span(ctx, s.Line, s.Last.Base, cmp.Or(failed, tip))
+	item.Work, err = r.Worktrees.Span(ctx, s.ID, s.Last.Base, cmp.Or(failed, tip))
 	if err == nil && item.Work.Empty() && tip != "" {
 		item.Caveat = fmt.Sprintf("commit %.12s, which failed, is not in this repository, so this is the line's tip, %.12s", failed, tip)
-		item.Work, err = r.Worktrees.Span(ctx, s.Line, s.Last.Base, tip)
+		item.Work, err = r.Worktrees.Span(ctx, s.ID, s.Last.Base, tip)
 	}
 	if wanted := cmp.Or(failed, s.Last.Commit); err == nil && item.Work.Empty() && wanted != "" {
 		return item, missingCommit(s, wanted)
@@ -168,7 +168,7 @@ func (r Request) chooseFailedCommit(ctx context.Context, s task.Subject, tip str
 }
 
 // chooseProvedCommit returns the commit to review. The item has no work if the series changed nothing.
-func (r Request) chooseProvedCommit(ctx context.Context, s task.Subject, now worktree.Series) (item Item, err error) {
+func (r Request) chooseProvedCommit(ctx context.Context, s task.Series, now worktree.SeriesState) (item Item, err error) {
 	if now.Missing {
 		return item, missingCommit(s, s.Work.Commit)
 	}
@@ -179,11 +179,11 @@ func (r Request) chooseProvedCommit(ctx context.Context, s task.Subject, now wor
 			return item, err
 		}
 	}
-	commit, caveat := pickCommit(s, tip, behind, r.approvedBefore(s.Line))
+	commit, caveat := pickCommit(s, tip, behind, r.approvedBefore(s.ID))
 	if commit == "" {
 		return item, nil
 	}
-	work, err := r.Worktrees.Span(ctx, s.Line, s.Last.Base, commit)
+	work, err := r.Worktrees.Span(ctx, s.ID, s.Last.Base, commit)
 	switch {
 	case err != nil:
 		return item, err
@@ -197,7 +197,7 @@ func (r Request) chooseProvedCommit(ctx context.Context, s task.Subject, now wor
 
 // pickCommit chooses between the proved commit and the tip of the series' branch.
 // behind says that the proved commit contains the tip.
-func pickCommit(s task.Subject, tip string, behind, approvedBefore bool) (commit, caveat string) {
+func pickCommit(s task.Series, tip string, behind, approvedBefore bool) (commit, caveat string) {
 	proved := s.Work.Commit
 	switch {
 	case proved == "":
@@ -213,11 +213,11 @@ func pickCommit(s task.Subject, tip string, behind, approvedBefore bool) (commit
 }
 
 // chooseFiles takes work that was done in place as it is now, if runs account for all of it.
-func (r Request) chooseFiles(s task.Subject) (Item, error) {
-	item := Item{Subject: s, Work: task.Work{Line: s.Line, Files: worktree.Digests(r.Worktrees.Workspace, s.Last.Files)}}
+func (r Request) chooseFiles(s task.Series) (Item, error) {
+	item := Item{Subject: s, Work: task.Work{Series: s.ID, Files: worktree.Digests(r.Worktrees.Workspace, s.Last.Files)}}
 	var later, unproved, unreadable []string
 	for _, path := range slices.Sorted(maps.Keys(item.Work.Files)) {
-		lastProved, known := r.Graph.Since[path]
+		lastProved, known := r.Graph.LastDigests[path]
 		switch now := item.Work.Files[path]; {
 		case now == worktree.Unreadable:
 			unreadable = append(unreadable, path)
@@ -231,7 +231,7 @@ func (r Request) chooseFiles(s task.Subject) (Item, error) {
 	switch byHand := len(s.ByHand) > 0; {
 	case len(unreadable) > 0:
 		return item, obstacle("these files of "+Title(s)+" cannot be read", ui.Summarize(unreadable), "make them readable")
-	case len(unproved) > 0 && r.NeedsVerdict && !byHand && !r.approvedBefore(s.Line):
+	case len(unproved) > 0 && r.NeedsVerdict && !byHand && !r.approvedBefore(s.ID):
 		return item, obstacle("these files are no longer as "+Title(s)+" left them", ui.Summarize(unproved),
 			"put them back, or have the writer go on from them: bd reopen "+ui.Word(s.LastTask))
 	case len(unproved) > 0:
@@ -263,12 +263,12 @@ func (in Input) Verify(workspace string) *verdict.Verdict {
 }
 
 // NotInGit returns the obstacle for a task that needs a subject's commit, in a folder that is not in Git.
-func NotInGit(s task.Subject) error {
+func NotInGit(s task.Series) error {
 	return obstacle("the work of "+Title(s)+" is a commit, and this folder is not in Git", "", "launch it in a clone of the project")
 }
 
-func missingCommit(s task.Subject, commit string) error {
-	return obstacle(fmt.Sprintf("commit %.12s, the work of %s, is not in this repository", commit, Title(s)), "", worktree.FetchAdvice(s.Line))
+func missingCommit(s task.Series, commit string) error {
+	return obstacle(fmt.Sprintf("commit %.12s, the work of %s, is not in this repository", commit, Title(s)), "", worktree.FetchAdvice(s.ID))
 }
 
 func obstacle(headline, detail, next string) error {

@@ -8,11 +8,11 @@ import (
 )
 
 func TestAReviewerIsToldWhenItsCommitIsNotProvedAndCurrent(t *testing.T) {
-	proved := task.Subject{Work: task.Work{Commit: "proved"}}
+	proved := task.Series{Work: task.Work{Commit: "proved"}}
 	byHand := proved
 	byHand.ByHand = []task.Task{{}}
 	for name, c := range map[string]struct {
-		s             task.Subject
+		s             task.Series
 		tip           string
 		behind, again bool
 		want, caveat  string

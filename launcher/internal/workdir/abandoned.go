@@ -192,7 +192,7 @@ func (a Abandoned) commit(ctx context.Context) (work run.Work, err error) {
 	if err := store.KeepEdits(a.series(), editedInputs(place, a.State.Plan.Digests)); err != nil {
 		return work, err
 	}
-	branch, err := store.Open(ctx, worktree.Request{Task: a.Origin.Task, Series: task.Subject{Line: a.series()}})
+	branch, err := store.Open(ctx, worktree.Request{Task: a.Origin.Task, Series: task.Series{ID: a.series()}})
 	if err != nil {
 		return work, err
 	}

@@ -27,9 +27,9 @@ type onBranch struct {
 
 func openBranch(ctx context.Context, c common) (Workspace, error) {
 	t := c.request.Task
-	series := t.Graph.Own
-	series.Line = t.Series()
-	branch, err := c.request.worktrees().Open(ctx, worktree.Request{Task: t.ID, Series: series, DependsOn: t.DependsOn, Builds: t.Graph.Builds})
+	series := t.Graph.Series
+	series.ID = t.Series()
+	branch, err := c.request.worktrees().Open(ctx, worktree.Request{Task: t.ID, Series: series, DependsOn: t.DependsOn, BuildsOn: t.Graph.BuildsOn})
 	if err != nil {
 		return nil, err
 	}

@@ -158,7 +158,7 @@ func (w *inPlace) saveOriginals(changed []string) error {
 		maps.Copy(originals, inplace.Originals(dir, root, changed, &budget))
 	}
 	// A task that was reopened goes on from its last work.
-	maps.Copy(originals, inplace.LoadOriginals(w.s.StateDir, t.Graph.Item.Evidence.Run))
+	maps.Copy(originals, inplace.LoadOriginals(w.s.StateDir, t.Graph.Task.Evidence.Run))
 	return inplace.SaveOriginals(w.s.Journal.Dir, originals)
 }
 

@@ -99,8 +99,8 @@ type Task struct {
 
 // Series returns the id of the task on whose branch this task's work belongs.
 func (t *Task) Series() string {
-	if t.Graph.Item.Amends() {
-		return t.Graph.Item.Link.Line
+	if t.Graph.Task.Amends() {
+		return t.Graph.Task.Link.Series
 	}
 	return t.ID
 }
@@ -116,8 +116,8 @@ func (r Request) InWorktree() bool {
 		return false
 	case r.reviewsOtherWork():
 		return !slices.ContainsFunc(r.Task.Graph.Subjects, review.DoneInPlace)
-	case r.Task.Graph.Item.Amends() && !r.Task.Graph.Own.Last.Empty():
-		return !review.DoneInPlace(r.Task.Graph.Own)
+	case r.Task.Graph.Task.Amends() && !r.Task.Graph.Series.Last.Empty():
+		return !review.DoneInPlace(r.Task.Graph.Series)
 	}
 	return !r.InPlace
 }
@@ -156,8 +156,8 @@ func (r Request) chooseWork(ctx context.Context, s *session.Session) (review.Inp
 			TaskID: r.Task.ID, Graph: r.Task.Graph, NeedsVerdict: r.Job.Role.Traits().NeedsVerdict, Worktrees: r.worktrees(),
 		})
 	}
-	if r.Task != nil && r.Job.Repo == nil && r.Task.Graph.Item.Amends() && r.Task.Graph.Own.Last.Commit != "" {
-		return review.Input{}, review.NotInGit(r.Task.Graph.Own)
+	if r.Task != nil && r.Job.Repo == nil && r.Task.Graph.Task.Amends() && r.Task.Graph.Series.Last.Commit != "" {
+		return review.Input{}, review.NotInGit(r.Task.Graph.Series)
 	}
 	return review.Input{}, nil
 }

@@ -42,7 +42,7 @@ func (b *Board) decision(t task.Task) (Standing, bool) {
 	default:
 		s.Reason = fmt.Sprintf("%s proposed it in %s, and nobody has decided it", link.By, b.named(link.Origin))
 		if link.Kind == task.Finding {
-			s.Reason = fmt.Sprintf("%s found this in %s, and nobody has decided it", link.By, b.named(cmp.Or(link.Line, link.Origin)))
+			s.Reason = fmt.Sprintf("%s found this in %s, and nobody has decided it", link.By, b.named(cmp.Or(link.Series, link.Origin)))
 		}
 		if location, ok := triage.Location(t); ok {
 			s.Reason += " (at " + location + ")"
@@ -86,7 +86,7 @@ func (b *Board) gate(t task.Task) Standing {
 
 // Watch is the command that looks once more at what a CI task last saw.
 func Watch(id string, ci task.CI) string {
-	words := []string{fmt.Sprintf("agentflow ci watch --bead %s --pr %d --repo %s --writer %s", ui.Word(id), ci.PR, ui.Word(ci.Repo), ui.Word(ci.Line))}
+	words := []string{fmt.Sprintf("agentflow ci watch --bead %s --pr %d --repo %s --writer %s", ui.Word(id), ci.PR, ui.Word(ci.Repo), ui.Word(ci.Series))}
 	for _, name := range ci.Require {
 		words = append(words, "--require", ui.Word(name))
 	}
@@ -125,7 +125,7 @@ func (b *Board) ci(t task.Task) Standing {
 // afterFailure returns the next step for a CI task that failed. It works that out from
 // the graph, because the request that the watcher stored may be out of date.
 func (b *Board) afterFailure(t task.Task, ci task.CI) Request {
-	line := b.graph.Subject(ci.Line)
+	line := b.graph.Series(ci.Series)
 	diagnosis, _ := b.graph.Get(ci.Diagnosis)
 	recheck, _ := b.graph.Get(task.DerivedID(ci.Diagnosis, task.Recheck))
 	for _, n := range slices.Concat([]task.Task{diagnosis}, line.Tasks, []task.Task{recheck}) {

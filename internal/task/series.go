@@ -8,9 +8,9 @@ import (
 	"agentflow/internal/run/runid"
 )
 
-// A Subject is one line, with all that the graph knows of its work.
-type Subject struct {
-	Line string
+// A Series is one line, with all that the graph knows of its work.
+type Series struct {
+	ID string
 	// Tasks are those that write to it: its first, then its corrections and fixes.
 	Tasks []Task
 	// Latest is the one that was proved last, and Work what it left. Both are
@@ -27,13 +27,13 @@ type Subject struct {
 }
 
 // WrittenBy reports whether actor is among the writers.
-func (s Subject) WrittenBy(actor string) bool {
+func (s Series) WrittenBy(actor string) bool {
 	return slices.ContainsFunc(s.Writers, func(writer string) bool { return SameActor(writer, actor) })
 }
 
-// Subject describes one line.
-func (g *Graph) Subject(line string) Subject {
-	s := Subject{Line: line}
+// Series describes one line.
+func (g *Graph) Series(line string) Series {
+	s := Series{ID: line}
 	if first, ok := g.Get(line); ok {
 		s.Tasks = append(s.Tasks, first)
 	}
@@ -65,7 +65,7 @@ func (g *Graph) Subject(line string) Subject {
 //     review in i.After passes on its own subjects: if ci comes after review, and
 //     review after form, then the subject of ci is form.
 //   - The lines that i's nearest ancestor comes after.
-func (g *Graph) Subjects(i Task) (subjects []Subject) {
+func (g *Graph) Subjects(i Task) (subjects []Series) {
 	w := walk{Graph: g, seen: map[string]bool{i.ID: true}, lines: map[string]bool{}}
 	w.beyond(i)
 	for above := slices.Clone(i.Parents); len(w.lines) == 0 && len(above) > 0; above = above[1:] {
@@ -75,14 +75,14 @@ func (g *Graph) Subjects(i Task) (subjects []Subject) {
 		}
 	}
 	for _, line := range slices.Sorted(maps.Keys(w.lines)) {
-		subjects = append(subjects, g.Subject(line))
+		subjects = append(subjects, g.Series(line))
 	}
 	return subjects
 }
 
 // Wrote reports whether actor worked on any of i's subjects, and so may not review it.
 func (g *Graph) Wrote(actor string, i Task) bool {
-	return slices.ContainsFunc(g.Subjects(i), func(s Subject) bool { return s.WrittenBy(actor) })
+	return slices.ContainsFunc(g.Subjects(i), func(s Series) bool { return s.WrittenBy(actor) })
 }
 
 // A walk collects the lines for Subjects.
@@ -93,8 +93,8 @@ type walk struct {
 
 // beyond adds the lines that i looks at.
 func (w walk) beyond(i Task) {
-	if i.Link.Line != "" && i.Link.Kind != Later && i.Link.Kind != Proposal {
-		w.lines[i.Link.Line] = true
+	if i.Link.Series != "" && i.Link.Kind != Later && i.Link.Kind != Proposal {
+		w.lines[i.Link.Series] = true
 		return
 	}
 	w.below(i)
@@ -136,12 +136,12 @@ func (w Work) Empty() bool { return w.Tree == "" && len(w.Files) == 0 }
 // Same reports whether two states of a line have the same content. An Empty
 // state is never the same as another.
 func (w Work) Same(other Work) bool {
-	return !w.Empty() && w.Line == other.Line && w.Tree == other.Tree && maps.Equal(w.Files, other.Files)
+	return !w.Empty() && w.Series == other.Series && w.Tree == other.Tree && maps.Equal(w.Files, other.Files)
 }
 
 // Seen returns what a reviewer was given of a line.
 func (e Evidence) Seen(line string) (Work, bool) {
-	if at := slices.IndexFunc(e.Saw, func(w Work) bool { return w.Line == line }); at >= 0 {
+	if at := slices.IndexFunc(e.Saw, func(w Work) bool { return w.Series == line }); at >= 0 {
 		return e.Saw[at], true
 	}
 	return Work{}, false
@@ -149,8 +149,8 @@ func (e Evidence) Seen(line string) (Work, bool) {
 
 // Approves reports whether the review stands, and saw the line as it is now.
 func (g *Graph) Approves(review Task, present Work) bool {
-	saw, _ := review.Evidence.Seen(present.Line)
-	return g.Stands(review) && saw.Same(present)
+	saw, _ := review.Evidence.Seen(present.Series)
+	return g.ReviewPassed(review) && saw.Same(present)
 }
 
 // Reviews returns the tasks whose reviewer was given the line, oldest run first.

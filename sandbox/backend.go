@@ -19,14 +19,14 @@ import (
 	"agentflow/sandbox/internal/wire"
 )
 
-// A backend renders a Spec one way.
+// A backend turns a Spec into a running sandbox, with one mechanism of confinement.
 type backend interface {
 	// private returns the folder that the box will create for its own files.
 	private(spec Spec) string
 	// plan decides what the sandbox holds. It changes nothing.
 	plan(r stage.Request, self string) (*layout, error)
-	// spawn starts the helper, which then waits to be told what to build.
-	// The helper keeps lock open, and from its commands, until it ends.
+	// spawn starts the helper, which then waits to be told what to build. The helper keeps lock
+	// open until it exits, and does not pass lock on to commands.
 	spawn(self string, lock []*os.File) (*helper, error)
 }
 
@@ -41,15 +41,15 @@ type layout struct {
 	probeIP string
 	// noTerminal, if set, is why a command cannot have one.
 	noTerminal error
-	// relayed is set where commands can connect to no socket of the host.
+	// relayed is set if commands cannot connect to the host's unix sockets, as on gVisor.
 	relayed bool
 	// text renders the plan for a dry run.
 	text func(spec Spec) (string, error)
-	// world is the plan as predict follows a path through it.
+	// world returns the plan in the form that Predict follows a path through.
 	world func(spec Spec) reach.World
 	// confine has the helper build the sandbox.
 	confine func(h *helper, spec Spec, p *ports) error
-	// explain, if set, finds out why the helper was lost before the probe's answer.
+	// explain, if set, finds out why the connection to the helper broke before the probe answered.
 	explain func(h *helper, spec Spec, lost error) error
 }
 
@@ -105,18 +105,19 @@ func executable() (string, error) {
 // A helper is the process that owns a sandbox.
 type helper struct {
 	process *reexec.Child
-	// gate reaches the resident inside, and lifeline the owner.
-	gate, lifeline wire.Conn
-	// locks go with the set-up to a helper that was started without them.
+	// control is the control socket, which leads to the resident: the process inside that starts
+	// commands. lifeline leads to the owner, which kills every process when lifeline closes.
+	control, lifeline wire.Conn
+	// locks are sent with the set-up message, for a helper that was started without them.
 	locks []*os.File
-	// sending keeps messages on the gate whole.
+	// sending keeps concurrent messages on the control socket from being interleaved.
 	sending sync.Mutex
-	// emptied is set while the owner's last word is that no process is left, and
-	// looked once a command may have been started that the owner was not told of.
-	emptied, looked atomic.Bool
+	// emptied is set while the owner's latest result says that no process is left. ranUntracked is
+	// set once run may have started a command, which the owner is not told about.
+	emptied, ranUntracked atomic.Bool
 }
 
-// spawnHelper runs this program in a role.
+// spawnHelper starts this program again, in one of the roles in role.go.
 func spawnHelper(file, role string, locks []*os.File, attr *syscall.SysProcAttr) (*helper, error) {
 	var lock *os.File
 	if len(locks) > 0 {
@@ -125,31 +126,33 @@ func spawnHelper(file, role string, locks []*os.File, attr *syscall.SysProcAttr)
 	return adopt(reexec.Start(file, role, lock, attr))
 }
 
+// adopt turns the result of starting a child process into a helper, and takes over its sockets.
 func adopt(child *reexec.Child, err error) (*helper, error) {
 	if err != nil {
 		return nil, err
 	}
-	gate, gateErr := wire.Adopt(child.Gate)
+	control, controlErr := wire.Adopt(child.Gate)
 	lifeline, lifelineErr := wire.Adopt(child.Lifeline)
-	h := &helper{process: child, gate: gate, lifeline: lifeline}
-	if err := errors.Join(gateErr, lifelineErr); err != nil {
+	h := &helper{process: child, control: control, lifeline: lifeline}
+	if err := errors.Join(controlErr, lifelineErr); err != nil {
 		return nil, errors.Join(err, h.close())
 	}
 	return h, nil
 }
 
 func (h *helper) hangUp() {
-	for _, conn := range []wire.Conn{h.lifeline, h.gate} {
+	for _, conn := range []wire.Conn{h.lifeline, h.control} {
 		if conn.UnixConn != nil {
 			_ = conn.Close()
 		}
 	}
 }
 
-// close has the helper kill whatever is left, and reaps it.
+// close disconnects from the helper, which then kills any remaining process. It waits for the
+// helper to exit, unless the sandbox is known to be empty already.
 func (h *helper) close() error {
 	h.hangUp()
-	if h.emptied.Load() && !h.looked.Load() {
+	if h.emptied.Load() && !h.ranUntracked.Load() {
 		return h.process.Release()
 	}
 	return h.process.Wait()
@@ -160,8 +163,9 @@ type lostError struct{ error }
 
 func (e lostError) Unwrap() error { return e.error }
 
-// lastWords explains a broken connection by what the helper printed.
-func (h *helper) lastWords(err error) error {
+// explainLoss returns a lostError for a broken connection. It quotes what the helper printed, if
+// anything, and otherwise err.
+func (h *helper) explainLoss(err error) error {
 	if line := h.nextLine(200 * time.Millisecond); line != "" {
 		return lostError{fmt.Errorf("the sandbox's own process ended: %s", line)}
 	}

@@ -22,11 +22,11 @@ const (
 	// shareName is the folder within the private one that commands can read.
 	shareName  = "share"
 	socketName = "launcher.sock"
-	// answerWithin bounds each exchange with the helper, set-up included.
-	answerWithin = time.Minute
+	// replyTimeout limits each exchange with the helper, set-up included.
+	replyTimeout = time.Minute
 )
 
-// A Box is a sandbox that has been proved. It runs one command at a time.
+// A Box is a sandbox that has passed the probe. It runs one command at a time.
 type Box struct {
 	*layout
 	helper  *helper
@@ -41,8 +41,8 @@ type Box struct {
 	onImage bool
 }
 
-// Open builds a sandbox and proves it. Any error means that nothing is left
-// behind; the Proof says how far the probe got.
+// Open builds a sandbox and tests it with the probe. After an error, nothing is left behind, and
+// the Proof says how far the probe got.
 func Open(ctx context.Context, spec Spec) (*Box, Proof, error) {
 	b, err := backendFor(spec.Backend, true)
 	if err != nil {
@@ -98,7 +98,7 @@ func open(ctx context.Context, b backend, spec Spec) (_ *Box, proof Proof, err e
 	if err := errors.Join(os.Mkdir(share, 0o700), os.Symlink(box.self, share+"/agentflow"), box.area.Build()); err != nil {
 		return nil, proof, err
 	}
-	_ = box.helper.gate.SetDeadline(time.Now().Add(answerWithin))
+	_ = box.helper.control.SetDeadline(time.Now().Add(replyTimeout))
 	if proof, err = box.prove(spec, func() error { return box.confine(box.helper, spec, &box.ports) }); err != nil {
 		if _, lost := errors.AsType[lostError](err); lost && box.explain != nil && ctx.Err() == nil {
 			err = box.explain(box.helper, spec, err)
@@ -111,16 +111,17 @@ func open(ctx context.Context, b backend, spec Spec) (_ *Box, proof Proof, err e
 	return box, proof, nil
 }
 
+// ask sends a request on the control socket, and waits for the resident's reply.
 func (h *helper) ask(request inside.Request, files ...*os.File) (inside.Reply, error) {
 	var reply inside.Reply
 	h.sending.Lock()
-	err := errors.Join(h.gate.SetDeadline(time.Now().Add(answerWithin)), h.gate.Send(request, files...))
+	err := errors.Join(h.control.SetDeadline(time.Now().Add(replyTimeout)), h.control.Send(request, files...))
 	h.sending.Unlock()
 	if err == nil {
-		err = h.gate.Receive(&reply)
+		err = h.control.Receive(&reply)
 	}
 	if err != nil {
-		return reply, h.lastWords(err)
+		return reply, h.explainLoss(err)
 	}
 	return reply, nil
 }
@@ -182,9 +183,9 @@ func programErrors(programs []string, reply inside.Reply) []*ProgramError {
 	return failed
 }
 
-// Close kills whatever is left, and puts changes to singly granted files in
-// place. It returns the paths that were written beside those, and thrown away.
-// If changes cannot be put in place, Spec.Private is kept.
+// Close kills any remaining process, and publishes the changes to files that were granted one by
+// one. It returns the ungranted paths that commands wrote next to those files, which it has
+// discarded. If the changes cannot be published, Spec.Private is kept.
 func (b *Box) Close() (discarded []string, err error) {
 	b.ports.close()
 	if b.helper != nil {
@@ -197,7 +198,7 @@ func (b *Box) Close() (discarded []string, err error) {
 	if b.layout != nil {
 		var settleErr error
 		if discarded, settleErr = b.area.Settle(b.started); settleErr != nil {
-			return discarded, unpublished(b.private, settleErr)
+			return discarded, publishError(b.private, settleErr)
 		}
 	}
 	return discarded, errors.Join(err, fsutil.RemoveAll(b.private))

@@ -15,13 +15,15 @@ func (b *Box) defaults() []string {
 	// Code, and Apple's shims for git, make and cc.
 	env := []string{"TMPPREFIX=" + b.temp + "/zsh", "CLAUDE_CODE_TMPDIR=" + b.temp, "xcrun_db=" + b.temp + "/xcrun_db"}
 	if !b.onImage {
-		// The host's files are hidden. Seatbelt answers EPERM for them, which git does not forgive.
+		// The host's Git configuration is hidden. Seatbelt returns EPERM for it, which git treats
+		// as fatal.
 		env = append(env, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1")
 	}
 	return env
 }
 
-// command completes an environment with what the box decides.
+// command builds the command to send to the resident. It adds HOME, TMPDIR, PWD and the defaults to
+// env, and puts the shared folder first on PATH.
 func (b *Box) command(argv, env []string) *inside.Command {
 	full, defaults := []string{"HOME=" + b.home, "TMPDIR=" + b.temp, "PWD=" + b.area.Dir}, b.defaults()
 	var path []string

@@ -9,8 +9,8 @@ import (
 	"agentflow/sandbox/internal/wire"
 )
 
-// A Keeper confines nothing. It owns a command's processes as a Box does, and
-// ends them if the caller dies. It needs no namespace, so it works inside a Box.
+// A Keeper runs commands without confining them. Like a Box, it tracks a command's processes and
+// kills them if the caller dies. It needs no namespace, so it works inside a Box.
 type Keeper struct {
 	helper *helper
 	dir    string

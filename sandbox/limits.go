@@ -24,19 +24,20 @@ const (
 )
 
 const (
-	// patrolEvery is how often a running command's cgroup is looked at.
-	patrolEvery = 250 * time.Millisecond
+	// monitorInterval is how often a running command's cgroup is checked.
+	monitorInterval = 250 * time.Millisecond
 	// rlimitRealTime is Linux's RLIMIT_RTPRIO.
 	rlimitRealTime = 14
 )
 
-// limits are those of a Box beyond the one on processes. The zero value has none.
+// limits holds a Box's limits on memory, processor time and file size. The zero value has none.
 type limits struct {
 	group    *cgroup.Group
 	fileSize int64
 }
 
-// reserve makes the cgroups that spec needs, and notes them in the private folder first.
+// reserve creates the cgroups that spec needs. It first records their paths in the private folder,
+// so that Discard can remove them after a crash.
 func (l *limits) reserve(spec Spec, private string) (err error) {
 	l.fileSize = spec.FileSize
 	switch {
@@ -75,7 +76,7 @@ func (l *limits) impose(h *helper, spec Spec) error {
 		}
 	}
 	if spec.CPUs > 0 && !spec.onGVisor() {
-		// The kernel does not hold a real-time process to the quota. gVisor has none.
+		// The kernel exempts real-time processes from the quota, so forbid them. gVisor has none.
 		if err := rlimit(LimitCPUs, inside.Rlimit{Resource: rlimitRealTime}); err != nil {
 			return err
 		}
@@ -86,9 +87,12 @@ func (l *limits) impose(h *helper, spec Spec) error {
 	return explainCgroup(l.group.Join(h.process.Pid))
 }
 
-// patrol ends the whole sandbox once the kernel has killed a part of it, which
-// version 1 would leave at that, or once a limit no longer holds.
-func (l *limits) patrol(done <-chan struct{}) (lifted func() error) {
+// monitor watches the cgroups until done is closed. It kills the whole sandbox if a limit has been
+// changed, or if the kernel has killed a process for lack of memory; cgroup version 1 would let the
+// other processes run on.
+//
+// The returned function waits for the monitor to end, and returns an error if a limit was changed.
+func (l *limits) monitor(done <-chan struct{}) (lifted func() error) {
 	if l.group == nil {
 		return func() error { return nil }
 	}
@@ -99,7 +103,7 @@ func (l *limits) patrol(done <-chan struct{}) (lifted func() error) {
 			select {
 			case <-done:
 				return
-			case <-time.After(patrolEvery):
+			case <-time.After(monitorInterval):
 			}
 			if err := l.group.Verify(); err != nil || l.group.OutOfMemory() {
 				result <- err
@@ -116,7 +120,8 @@ func (l *limits) patrol(done <-chan struct{}) (lifted func() error) {
 	}
 }
 
-// judge says which limit, if any, explains how a command ended.
+// judge adds to exit the limit, if any, that explains how a command ended. lifted is the error from
+// monitor.
 func (l *limits) judge(exit Exit, err, lifted error) (Exit, error) {
 	if l.group != nil {
 		exit.Throttled = l.group.Throttled()
@@ -125,10 +130,11 @@ func (l *limits) judge(exit Exit, err, lifted error) (Exit, error) {
 	case lifted != nil:
 		return exit, errors.Join(finding.Finding{
 			Code: finding.LimitLifted, Problem: "a limit was changed from outside during the run: " + lifted.Error(),
-			Next: "give agentflow a cgroup that nothing else manages: " + inScope(),
+			Next: "give agentflow a cgroup that nothing else manages: " + systemdRunCommand(),
 		}, l.group.Kill())
 	case l.group != nil && l.group.OutOfMemory():
-		// The sandbox's own process may be among the dead, so it is the cgroup that says who is left.
+		// The helper may have been killed too, so only the cgroup can tell which processes are
+		// left.
 		exit.Status, exit.Limit, err = shellStatus(syscall.WaitStatus(syscall.SIGKILL)), LimitMemory, l.group.Kill()
 	case exit.OverLimit:
 		exit.Limit = LimitProcesses
@@ -147,8 +153,8 @@ func (l *limits) release() error {
 	return cgroup.Remove(l.group.Dirs())
 }
 
-// annotateLimits shows the limits in a bundle. They are not left to the runtime:
-// a rootless one may pass over a limit, or make its cgroup outside the caller's.
+// annotateLimits records the limits in a bundle's annotations. The runtime is not asked to make the
+// cgroup: a rootless runtime may ignore a limit, or make its cgroup outside the caller's.
 func (s Spec) annotateLimits(annotations map[string]string) {
 	for limit, value := range map[Limit]any{LimitProcesses: s.Processes, LimitMemory: s.Memory, LimitCPUs: s.CPUs, LimitFileSize: s.FileSize} {
 		if text := fmt.Sprint(value); text != "0" {
@@ -164,19 +170,21 @@ func unenforceable(limit Limit, why, fix string) error {
 	}
 }
 
-func inScope() string {
+func systemdRunCommand() string {
 	if syscall.Geteuid() == 0 {
 		return "systemd-run --scope -p Delegate=yes agentflow ..."
 	}
 	return "systemd-run --user --scope -p Delegate=yes agentflow ..."
 }
 
+// explainCgroup turns a *cgroup.Error into a finding with the fix. It returns other errors
+// unchanged.
 func explainCgroup(err error) error {
 	e, ok := errors.AsType[*cgroup.Error](err)
 	if !ok {
 		return err
 	}
-	limit, fix := LimitMemory, "start agentflow in a cgroup of its own: "+inScope()
+	limit, fix := LimitMemory, "start agentflow in a cgroup of its own: "+systemdRunCommand()
 	if e.Controller == cgroup.CPU {
 		limit = LimitCPUs
 	}

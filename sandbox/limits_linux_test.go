@@ -139,13 +139,13 @@ func testDelegated(t *testing.T, own []string) {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 		var out strings.Builder
 		cmd.Stdout, cmd.Stderr = &out, &out
-		gate := must(cmd.StdinPipe())
+		stdin := must(cmd.StdinPipe())
 		check(cmd.Start())
 		for _, dir := range dirs {
 			check(os.Chmod(dir, 0o755))
 			check(os.WriteFile(dir+"/cgroup.procs", fmt.Append(nil, cmd.Process.Pid), 0))
 		}
-		check(gate.Close())
+		check(stdin.Close())
 		if err := cmd.Wait(); err != nil {
 			t.Fatalf("%v\n%s", err, &out)
 		}

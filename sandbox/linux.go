@@ -13,7 +13,7 @@ import (
 )
 
 type linuxBackend struct {
-	// overlays is off where the disk cannot hold one; scratch is copied then.
+	// overlays is false if the disk cannot hold an overlay. Scratch folders are then copied.
 	overlays bool
 }
 
@@ -50,21 +50,21 @@ func (b linuxBackend) planMounted(r stage.Request, more ...view.Entry) (*layout,
 }
 
 func (s Spec) setup(steps []mounts.Step) confine.Setup {
-	return confine.Setup{Steps: steps, Processes: s.Processes, Ports: s.wanted()}
+	return confine.Setup{Steps: steps, Processes: s.Processes, Ports: s.allowedPorts()}
 }
 
 // build has the helper carry out a set-up, and takes over its listeners.
 func (h *helper) build(setup confine.Setup, p *ports) error {
 	var failure confine.Failure
-	err := h.gate.Send(setup, h.locks...)
+	err := h.control.Send(setup, h.locks...)
 	if err == nil {
-		err = h.gate.Receive(&failure)
+		err = h.control.Receive(&failure)
 	}
 	if err != nil {
-		return h.lastWords(err)
+		return h.explainLoss(err)
 	}
 	if failure.Stage != "" {
 		return failure
 	}
-	return p.receive(h.gate, setup.Ports)
+	return p.receive(h.control, setup.Ports)
 }

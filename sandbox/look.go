@@ -17,17 +17,17 @@ import (
 	"agentflow/sandbox/internal/wire"
 )
 
-// Stat, Dial and Run may be called while a command runs, and from several
-// goroutines. They see what the command sees, and end with their context.
+// Stat, Dial and Run may be called while a command runs, and from several goroutines. They see what
+// the command sees, and return when their context ends.
 
 // Stat returns the state of a file beneath root, or fs.ErrNotExist. It follows
 // no link out of root.
 func (b *Box) Stat(ctx context.Context, root, rel string) (fsutil.Stamp, error) {
-	sight, _, err := b.helper.look(ctx, inside.Look{Root: wire.Raw(root), Path: wire.Raw(rel)})
-	if sight.Absent {
+	result, _, err := b.helper.look(ctx, inside.Look{Root: wire.Raw(root), Path: wire.Raw(rel)})
+	if result.Absent {
 		err = fs.ErrNotExist
 	}
-	return sight.Stamp, err
+	return result.Stamp, err
 }
 
 // Dial connects to an IP address and port from the inside. The error is
@@ -39,8 +39,9 @@ func (b *Box) Dial(ctx context.Context, address string) (net.Conn, error) {
 	return connOf(b.helper.look(ctx, inside.Look{Dial: address}))
 }
 
-func connOf(sight inside.Sight, file *os.File, err error) (net.Conn, error) {
-	if sight.Absent {
+// connOf converts the results of look into a connection.
+func connOf(result inside.LookResult, file *os.File, err error) (net.Conn, error) {
+	if result.Absent {
 		err = syscall.ECONNREFUSED
 	}
 	if file == nil {
@@ -57,23 +58,24 @@ func (b *Box) Run(ctx context.Context, argv, env []string) (int, error) {
 }
 
 func (h *helper) run(ctx context.Context, c *inside.Command) (int, error) {
-	h.looked.Store(true)
-	sight, _, err := h.look(ctx, inside.Look{Run: c})
-	return shellStatus(sight.Status), err
+	h.ranUntracked.Store(true)
+	result, _, err := h.look(ctx, inside.Look{Run: c})
+	return shellStatus(result.Status), err
 }
 
-func (h *helper) look(ctx context.Context, look inside.Look) (sight inside.Sight, file *os.File, err error) {
-	look.Limit = answerWithin
+// look sends a Look to the resident, and returns the result and any connection that came with it.
+func (h *helper) look(ctx context.Context, look inside.Look) (result inside.LookResult, file *os.File, err error) {
+	look.Limit = replyTimeout
 	if deadline, set := ctx.Deadline(); set {
 		look.Limit = time.Until(deadline) + time.Second
 	}
 	conn, peer, err := wire.Pair()
 	if err != nil {
-		return sight, nil, err
+		return result, nil, err
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	// A resident that has been stopped takes nothing, and must not hold the caller.
+	// Send in the background: a stopped resident reads nothing, and must not block the caller.
 	sent := make(chan error, 1)
 	go func() {
 		defer peer.Close()
@@ -86,32 +88,32 @@ func (h *helper) look(ctx context.Context, look inside.Look) (sight inside.Sight
 		err = ctx.Err()
 	}
 	if err == nil {
-		fds, err = conn.ReceiveFiles(&sight)
+		fds, err = conn.ReceiveFiles(&result)
 	}
 	switch {
 	case len(fds) > 0:
 		file = os.NewFile(uintptr(fds[0]), "connection")
-	case sight.Relayed:
+	case result.Relayed:
 		file, err = conn.File()
 	case err != nil && ctx.Err() != nil:
 		err = context.Cause(ctx)
 	case err != nil:
 		err = fmt.Errorf("the sandbox's own process did not answer: %w", err)
-	case sight.Problem != "":
-		err = errors.New(sight.Problem)
+	case result.Problem != "":
+		err = errors.New(result.Problem)
 	}
-	return sight, file, err
+	return result, file, err
 }
 
-// handOver sends a look with the peer of its connection, and returns once the
-// resident holds that peer. Until then the caller must keep its own copy open:
-// macOS may shut down a socket whose only reference is an unread message.
+// handOver sends look to the resident together with peer, the other end of conn. It returns once
+// the resident has received peer. Until then the caller must keep its own copy of peer open: macOS
+// may shut down a socket whose only reference is an unread message.
 func (h *helper) handOver(ctx context.Context, look inside.Look, conn wire.Conn, peer *os.File) error {
-	deadline := time.Now().Add(answerWithin)
+	deadline := time.Now().Add(replyTimeout)
 	h.sending.Lock()
 	err := ctx.Err()
 	if err == nil {
-		err = errors.Join(h.gate.SetWriteDeadline(deadline), h.gate.Send(inside.Request{Look: &look}, peer))
+		err = errors.Join(h.control.SetWriteDeadline(deadline), h.control.Send(inside.Request{Look: &look}, peer))
 	}
 	h.sending.Unlock()
 	if err != nil {

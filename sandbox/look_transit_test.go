@@ -16,7 +16,7 @@ import (
 // macOS may shut down a socket whose only reference is an unread message. Each
 // test closes the copy that was received, and sees that the sender's is still open.
 
-func gatePair(t *testing.T) (own, peer wire.Conn) {
+func controlPair(t *testing.T) (own, peer wire.Conn) {
 	own, file, err := wire.Pair()
 	check(err)
 	defer file.Close()
@@ -26,14 +26,14 @@ func gatePair(t *testing.T) (own, peer wire.Conn) {
 }
 
 func TestTheLauncherKeepsALooksSocketUntilItIsTaken(t *testing.T) {
-	own, resident := gatePair(t)
+	own, resident := controlPair(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	go func() {
 		check(syscall.Close(must(resident.ReceiveFiles(new(inside.Request)))[0]))
 		time.AfterFunc(100*time.Millisecond, cancel)
 	}()
-	if _, _, err := (&helper{gate: own}).look(ctx, inside.Look{}); !errors.Is(err, context.Canceled) {
+	if _, _, err := (&helper{control: own}).look(ctx, inside.Look{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -41,13 +41,13 @@ func TestTheLauncherKeepsALooksSocketUntilItIsTaken(t *testing.T) {
 func TestTheResidentKeepsAConnectionUntilTheLauncherHangsUp(t *testing.T) {
 	listener := must(net.Listen("tcp4", "127.0.0.1:0"))
 	defer listener.Close()
-	own, gate := gatePair(t)
-	go func() { _ = (&inside.Resident{Gate: gate}).Serve() }()
+	own, control := controlPair(t)
+	go func() { _ = (&inside.Resident{Control: control}).Serve() }()
 	conn, peer, err := wire.Pair()
 	check(err)
 	defer peer.Close()
-	check((&helper{gate: own}).handOver(t.Context(), inside.Look{Dial: listener.Addr().String(), Limit: time.Minute}, conn, peer))
-	check(syscall.Close(must(conn.ReceiveFiles(new(inside.Sight)))[0]))
+	check((&helper{control: own}).handOver(t.Context(), inside.Look{Dial: listener.Addr().String(), Limit: time.Minute}, conn, peer))
+	check(syscall.Close(must(conn.ReceiveFiles(new(inside.LookResult)))[0]))
 
 	server := must(listener.Accept())
 	defer server.Close()

@@ -50,16 +50,17 @@ func (b ociBackend) plan(r stage.Request, self string) (*layout, error) {
 		if setup.Container, err = container(spec, steps); err != nil {
 			return err
 		}
-		if err := h.gate.Send(setup.Container); err != nil {
-			return h.lastWords(err)
+		if err := h.control.Send(setup.Container); err != nil {
+			return h.explainLoss(err)
 		}
 		return h.build(setup, p)
 	}
 	return l, nil
 }
 
-// requireStatic keeps an image's loader and libraries out of the container's
-// init, where they would run before Landlock and could answer the probe.
+// requireStatic returns a finding unless this program is statically linked. A dynamic program would
+// load the image's loader and libraries into the container's init, where they would run before
+// Landlock and could fake the probe's answer.
 func requireStatic(self string) error {
 	loader, err := program.Needs(self)
 	if err != nil || len(loader) == 0 {
@@ -91,7 +92,7 @@ func container(spec Spec, steps []mounts.Step) (*confine.Container, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := invoke(runtime, filepath.Join(spec.Private, "bundle"))
+	c := runtimeInvocation(runtime, filepath.Join(spec.Private, "bundle"))
 	if spec.Image != "" {
 		image, err := filepath.EvalSymlinks(spec.Image)
 		if info, _ := os.Stat(image); err != nil || !filepath.IsAbs(image) || !info.IsDir() {

@@ -18,16 +18,16 @@ type Port struct {
 	listener net.Listener
 }
 
-// firstPort starts the ports of a network namespace: below the ephemeral range,
-// and away from those that development servers like.
+// firstPort is the first port number used in a network namespace. It is below the ephemeral range,
+// and away from the ports that development servers commonly use.
 const firstPort = 31801
 
-// AddPort adds a port to the spec, after HostPorts is set. Its address is known
-// at once, so that it can go into files that the rules name.
+// AddPort adds a port to the spec. Call it after setting HostPorts. The port's address is known at
+// once, so that it can be written into files that the rules name.
 func (s *Spec) AddPort() (*Port, error) {
 	p := &Port{number: firstPort}
 	if s.Backend.Mounts() {
-		for slices.Contains(s.wanted(), p.number) {
+		for slices.Contains(s.allowedPorts(), p.number) {
 			p.number++
 		}
 	} else {
@@ -42,10 +42,10 @@ func (s *Spec) AddPort() (*Port, error) {
 	return p, nil
 }
 
-// Address is the same inside and outside.
+// Address returns the port's address, which is the same inside and outside the sandbox.
 func (p *Port) Address() string { return "127.0.0.1:" + strconv.Itoa(p.number) }
 
-// Listener is valid from Open until Close.
+// Listener returns the port's listener, which is valid from Open until Close.
 func (p *Port) Listener() net.Listener { return p.listener }
 
 // ports are the TCP listeners that the caller serves to one sandbox.
@@ -69,8 +69,8 @@ func (p *ports) close() {
 	}
 }
 
-// wanted lists every port that commands may reach.
-func (s Spec) wanted() []int {
+// allowedPorts lists every port that commands may reach.
+func (s Spec) allowedPorts() []int {
 	numbers := slices.Compact(slices.Sorted(slices.Values(s.HostPorts)))
 	for _, p := range s.ports {
 		numbers = append(numbers, p.number)
@@ -80,10 +80,10 @@ func (s Spec) wanted() []int {
 
 // receive takes over listeners that were opened inside. The launcher accepts on
 // them directly, so no relay stands between it and the worker.
-func (p *ports) receive(gate wire.Conn, wanted []int) error {
+func (p *ports) receive(control wire.Conn, wanted []int) error {
 	p.forwarded = map[int]net.Listener{}
 	for _, port := range wanted {
-		fds, err := gate.ReceiveFiles(new(int))
+		fds, err := control.ReceiveFiles(new(int))
 		if err != nil || len(fds) != 1 {
 			return errors.Join(errors.New("the sandbox sent no listener"), err)
 		}

@@ -55,17 +55,17 @@ func Predict(spec Spec, p string, write bool) (Reach, error) {
 	for i, link := range r.Links {
 		r.Links[i] = a.Original(link)
 	}
-	rule := decisive(request.View, r, write)
+	rule := decidingRule(request.View, r, write)
 	r.Rule, r.Hidden, r.Scratch = rule.Path, rule.Access == view.Hidden, rule.Access == view.Scratch
-	// Without mounts, a scratch path that exists is written where it stands.
+	// Without mounts, a scratch path that exists is written in place, so the write is kept.
 	stays := rule.Access == view.Write || r.Scratch && !spec.Backend.Mounts() && rule.Kind != view.Missing && a.Clone == ""
 	r.Kept = write && r.Allowed && r.Area == AreaHost && stays
 	return r, err
 }
 
-// decisive returns the deepest rule over where a path led. It passes over one
-// that a write got past: no mount can cover a path that is missing.
-func decisive(v view.View, r Reach, write bool) view.Entry {
+// decidingRule returns the deepest rule at or above the path that r led to. If a write was allowed,
+// it skips the rules that deny writing to a missing path, because no mount can enforce those.
+func decidingRule(v view.View, r Reach, write bool) view.Entry {
 	rule, ok := v.Find(r.Path)
 	if !ok {
 		rule, ok = v.Above(r.Path)

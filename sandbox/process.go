@@ -15,14 +15,14 @@ import (
 // A Command is what a Box runs.
 type Command struct {
 	Argv []string
-	// Env is the whole environment, but for HOME, TMPDIR and PWD, and defaults for
-	// a few variables that keep tools from the host's files. This program is put
-	// first on its PATH, as agentflow.
+	// Env is the command's environment. The box adds HOME, TMPDIR, PWD, and defaults for a few
+	// variables that keep tools away from the host's files. It also puts this program first on
+	// PATH, as agentflow.
 	Env []string
-	// The standard streams must be pipes or the box's own Terminal: any other
-	// file would be a way out.
+	// The standard streams must be pipes or the box's own Terminal. Any other file would give
+	// access to something outside the sandbox.
 	Stdin, Stdout, Stderr *os.File
-	// Limit ends the command even if the caller is suspended by then.
+	// Limit is the maximum running time. It is enforced even if the caller is suspended.
 	Limit time.Duration
 	// Grace is the time between SIGTERM and SIGKILL.
 	Grace time.Duration
@@ -35,7 +35,7 @@ type Process struct {
 	done   chan struct{}
 	exit   *inside.Exit
 	lost   error
-	// judge, if set, adds what a Box's limits say of the ending.
+	// judge, if set, adds to the Exit which of the Box's limits ended the command.
 	judge func(Exit, error) (Exit, error)
 }
 
@@ -48,7 +48,7 @@ type Exit struct {
 	// fail instead. After LimitMemory the Box can only be closed.
 	OverLimit bool
 	Limit     Limit
-	// Throttled is set if Spec.CPUs has held back any command of the Box.
+	// Throttled is set if Spec.CPUs has slowed down any command of the Box.
 	Throttled bool
 }
 
@@ -64,7 +64,7 @@ func (b *Box) Start(c Command) (*Process, error) {
 	b.started = true
 	p, err := b.helper.start(c, inside.Request{Start: b.command(c.Argv, c.Env), Terminal: c.Stdin == b.tty})
 	if err == nil {
-		lifted := b.limits.patrol(p.done)
+		lifted := b.limits.monitor(p.done)
 		p.judge = func(exit Exit, err error) (Exit, error) { return b.limits.judge(exit, err, lifted()) }
 	}
 	return p, err
@@ -76,7 +76,7 @@ func (h *helper) start(c Command, request inside.Request) (*Process, error) {
 	}
 	h.emptied.Store(false)
 	if err := h.lifeline.Send(owner.Order{After: c.Limit, Grace: c.Grace}); err != nil {
-		return nil, h.lastWords(err)
+		return nil, h.explainLoss(err)
 	}
 	reply, err := h.ask(request, c.Stdin, c.Stdout, c.Stderr)
 	if failed := programErrors(c.Argv, reply); failed != nil {
@@ -88,11 +88,11 @@ func (h *helper) start(c Command, request inside.Request) (*Process, error) {
 		close(p.done)
 		return p, nil
 	}
-	_ = h.gate.SetDeadline(time.Time{})
+	_ = h.control.SetDeadline(time.Time{})
 	go func() {
 		defer close(p.done)
 		var reply inside.Reply
-		p.lost = p.helper.gate.Receive(&reply)
+		p.lost = p.helper.control.Receive(&reply)
 		p.exit = reply.Exit
 	}()
 	return p, nil
@@ -114,7 +114,7 @@ func (p *Process) Stop() (Exit, error) {
 
 func (p *Process) stop() (Exit, error) {
 	var result owner.Result
-	lifeline, deadline := p.helper.lifeline, time.Now().Add(p.grace+answerWithin)
+	lifeline, deadline := p.helper.lifeline, time.Now().Add(p.grace+replyTimeout)
 	err := errors.Join(lifeline.SetReadDeadline(deadline), lifeline.Send(owner.Order{Grace: p.grace}))
 	if err == nil {
 		err = lifeline.Receive(&result)
@@ -122,13 +122,13 @@ func (p *Process) stop() (Exit, error) {
 	if err != nil || result != (owner.Result{}) {
 		deadline = time.Now()
 	}
-	_ = p.helper.gate.SetReadDeadline(deadline)
+	_ = p.helper.control.SetReadDeadline(deadline)
 	<-p.done
 	if problem := survivors(result); problem != "" {
 		return Exit{}, finding.Finding{Code: finding.Survivor, Problem: problem, Next: "find them with ps and end them; they are still confined"}
 	}
 	if err != nil || p.exit == nil {
-		return Exit{}, p.helper.lastWords(errors.Join(err, p.lost))
+		return Exit{}, p.helper.explainLoss(errors.Join(err, p.lost))
 	}
 	p.helper.emptied.Store(true)
 	return Exit{Status: shellStatus(p.exit.Status), OverLimit: p.exit.OverLimit}, nil

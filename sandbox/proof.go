@@ -23,7 +23,7 @@ type Proof struct {
 	Network string `json:"network,omitempty"`
 	Read    string `json:"read,omitempty"`
 	Write   string `json:"write,omitempty"`
-	// Environment is for reading the caller's, which is tried only under Seatbelt.
+	// Environment is how reading the caller's environment ended. Only Seatbelt tries that.
 	Environment string `json:"environment,omitempty"`
 	// LocalPortsOpen is set if Spec.LocalServers has opened the host's TCP ports.
 	// Network is then for TCP to an address other than localhost, and UDP was blocked as well.
@@ -41,8 +41,8 @@ func (p Proof) Claim() string {
 
 const canaryName = "canary"
 
-// prove runs the control outside while the sandbox is built, and then the same
-// attempts inside.
+// prove calls build, and runs the probe's control outside the sandbox meanwhile. It then has the
+// resident make the same attempts inside, and judges the results.
 func (b *Box) prove(spec Spec, build func() error) (Proof, error) {
 	built := make(chan error, 1)
 	go func() { built <- build() }()
@@ -56,7 +56,7 @@ func (b *Box) prove(spec Spec, build func() error) (Proof, error) {
 		challenge.Address = control.Address()
 		err = control.Run(string(challenge.Secret), filepath.Join(b.private, shareName, canaryName))
 	}
-	// Without namespaces, the caller's process and ports are there to be tried.
+	// Without namespaces, the sandbox shares the caller's processes and ports, so probe those too.
 	var allowed []net.Listener
 	if err == nil && !spec.Backend.Mounts() {
 		for _, port := range spec.ports {

@@ -16,8 +16,8 @@ const (
 	onUbuntu = "on Ubuntu 24.04 and later, give agentflow an AppArmor profile that allows userns (see docs/install.md)"
 )
 
-// refusal explains why a sandbox could not be built. sysctl reads a setting of
-// the host's kernel.
+// refusal turns an error from building a sandbox into a finding with the cause and the fix. sysctl
+// reads a setting of the host's kernel.
 func refusal(err error, sysctl func(name string) string) error {
 	if _, explained := errors.AsType[finding.Finding](err); explained {
 		return err

@@ -11,8 +11,9 @@ import (
 // relayPath is in gVisor's own memory.
 const relayPath = "/dev/" + socketName
 
-// A relayListener accepts on a socket that the resident holds. gVisor lets a
-// command connect to every socket of the host that it can see, or else to none.
+// A relayListener accepts connections on a socket that the resident listens on, inside the sandbox.
+// gVisor needs this because it cannot allow a single socket of the host: a command can connect
+// either to all that it can see, or to none.
 type relayListener struct {
 	accept func() (net.Conn, error)
 	cancel context.CancelCauseFunc

@@ -22,8 +22,9 @@ const (
 	roleKeeper     = "__sandbox-keeper"
 )
 
-// Taking over here, and not in main, spares a helper the start-up of every
-// package that sorts after this one, and spares a program any set-up.
+// init runs the helper role that the only argument names, and exits. In any other process it does
+// nothing. Doing this in init, and not in main, skips the initialisation of every later package,
+// and means that a program which imports this package needs no set-up code.
 func init() {
 	if len(os.Args) != 2 {
 		return
@@ -46,7 +47,7 @@ func init() {
 		syscall.CloseOnExec(reexec.LockFD)
 		var lifeline wire.Conn
 		if lifeline, err = wire.Adopt(reexec.LifelineFD); err == nil {
-			err = supervisor.Main(os.NewFile(reexec.GateFD, "gate"), lifeline, stampLock)
+			err = supervisor.Main(os.NewFile(reexec.GateFD, "control"), lifeline, stampLock)
 		}
 	default:
 		return
@@ -60,8 +61,8 @@ func init() {
 
 func stampLock() { stamp(reexec.LockFD) }
 
-// stamp leaves, as the shared lock's time of change, the moment from which
-// no command could write. Without it, recovery must assume the deadline.
+// stamp updates the ctime of the shared lock file, to record the time from which no command could
+// write any more. Without the stamp, recovery must assume that commands ran until the deadline.
 func stamp(lock int) {
 	var info syscall.Stat_t
 	if syscall.Fstat(lock, &info) == nil && info.Mode&syscall.S_IFMT == syscall.S_IFREG {
@@ -69,15 +70,15 @@ func stamp(lock int) {
 	}
 }
 
-func withConnections(run func(gate, lifeline wire.Conn) error) error {
+func withConnections(run func(control, lifeline wire.Conn) error) error {
 	return withConnectionsAt(reexec.GateFD, reexec.LifelineFD, run)
 }
 
-func withConnectionsAt(first, second int, run func(gate, lifeline wire.Conn) error) error {
-	gate, gateErr := wire.Adopt(first)
+func withConnectionsAt(first, second int, run func(control, lifeline wire.Conn) error) error {
+	control, controlErr := wire.Adopt(first)
 	lifeline, lifelineErr := wire.Adopt(second)
-	if err := errors.Join(gateErr, lifelineErr); err != nil {
+	if err := errors.Join(controlErr, lifelineErr); err != nil {
 		return err
 	}
-	return run(gate, lifeline)
+	return run(control, lifeline)
 }

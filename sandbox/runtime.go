@@ -22,7 +22,7 @@ func (s Spec) findRuntime() (string, error) {
 		names = []string{s.Runtime}
 	}
 	for _, name := range names {
-		if file, err := exec.LookPath(name); err == nil && filepath.IsAbs(file) && !s.writes(file) {
+		if file, err := exec.LookPath(name); err == nil && filepath.IsAbs(file) && !s.mayReplace(file) {
 			return file, nil
 		}
 	}
@@ -32,8 +32,8 @@ func (s Spec) findRuntime() (string, error) {
 	}
 }
 
-// writes reports whether a rule lets a command decide what file is.
-func (s Spec) writes(file string) bool {
+// mayReplace reports whether a command could replace file, or a link on the way to it.
+func (s Spec) mayReplace(file string) bool {
 	resolved, links, err := fsutil.Resolve(file)
 	return err != nil || slices.ContainsFunc(s.Rules, func(r Rule) bool {
 		return r.Access == Write && slices.ContainsFunc(append(links, resolved), func(p string) bool {
@@ -42,21 +42,23 @@ func (s Spec) writes(file string) bool {
 	})
 }
 
-// is tells runtimes apart by their file's name, as in runsc-20240101.
-func is(runtime, name string) bool { return strings.Contains(filepath.Base(runtime), name) }
+// isRuntime reports whether the runtime's file name contains name, as runsc-20240101 contains
+// runsc.
+func isRuntime(runtime, name string) bool { return strings.Contains(filepath.Base(runtime), name) }
 
-func (s Spec) onGVisor() bool { return is(s.Runtime, "runsc") }
+func (s Spec) onGVisor() bool { return isRuntime(s.Runtime, "runsc") }
 
-// invoke runs the bundle in the foreground, with the runtime's state in the
-// bundle's own memory and no cgroup. An unknown program is given runc's flags.
-func invoke(runtime, folder string) *confine.Container {
+// runtimeInvocation returns a Container with the command line for the runtime. The command runs the
+// bundle in the foreground, keeps the runtime's state in the bundle's tmpfs, and makes no cgroup.
+// An unknown runtime is given runc's flags.
+func runtimeInvocation(runtime, folder string) *confine.Container {
 	c := &confine.Container{Folder: wire.Raw(folder)}
 	flags := []string{"--rootless=true", "run", "--preserve-fds=2"}
 	switch {
-	case is(runtime, "runsc"):
+	case isRuntime(runtime, "runsc"):
 		// Its "host" network is the empty namespace that the bundle names.
 		flags = []string{"--ignore-cgroups", "--network=host", "--oci-seccomp", "run"}
-	case is(runtime, "crun"):
+	case isRuntime(runtime, "crun"):
 		flags[0] = "--cgroup-manager=disabled"
 	}
 	c.Command = wire.Convert[wire.Raw](slices.Concat([]string{runtime, "--root", folder + "/state"}, flags, []string{"--bundle", folder, "agentflow"}))

@@ -22,7 +22,7 @@ import (
 // seatbeltBackend confines commands that see the host's files where they are.
 type seatbeltBackend struct{}
 
-// private is short, because the path of a unix socket has at most 103 bytes.
+// private returns a short path, because the path of a unix socket has at most 103 bytes.
 func (seatbeltBackend) private(Spec) string { return "/private/tmp/agentflow-" + rand.Text()[:12] }
 
 func (seatbeltBackend) plan(r stage.Request, self string) (*layout, error) {
@@ -46,7 +46,7 @@ func (seatbeltBackend) plan(r stage.Request, self string) (*layout, error) {
 	}
 	render := func(spec Spec) (seatbelt.Profile, error) {
 		return seatbelt.Render(seatbelt.Config{
-			View: v, Sockets: []string{filepath.Join(l.share, socketName)}, Ports: spec.wanted(), Tag: filepath.Base(r.Private),
+			View: v, Sockets: []string{filepath.Join(l.share, socketName)}, Ports: spec.allowedPorts(), Tag: filepath.Base(r.Private),
 			LocalServers: spec.LocalServers, Certificates: spec.Certificates, Preferences: spec.Preferences, Start: start, Listed: spec.Listed,
 		})
 	}
@@ -57,8 +57,8 @@ func (seatbeltBackend) plan(r stage.Request, self string) (*layout, error) {
 		profile, err := render(spec)
 		return profile.String(), err
 	}
-	// The resident's answer to the probe is the start handshake: sandbox-exec's
-	// own exit codes are ones that any command may return too.
+	// Only the resident's answer to the probe shows that the sandbox started. The exit codes of
+	// sandbox-exec cannot, because any command may return the same codes.
 	l.confine = func(h *helper, spec Spec, _ *ports) error {
 		profile, err := render(spec)
 		if err := errors.Join(err, os.Mkdir(l.home, 0o700), os.Mkdir(l.temp, 0o700), writeWrappers(l.share)); err != nil {

@@ -11,14 +11,12 @@ import (
 	"agentflow/sandbox/internal/view"
 )
 
-// wrappersName is the folder in the shared one whose programs come just before
-// /usr/bin on PATH.
+// wrappersName is a subfolder of the shared folder. It comes just before /usr/bin on PATH.
 const wrappersName = "wrappers"
 
-// mktempWrapper points macOS's mktemp at TMPDIR. With -t or no template, that
-// program takes the user's real temporary folder, unless -p names another. A
-// template alone must get no -p, which would move it. A caller's own -p comes
-// later, and wins.
+// mktempWrapper is a script that makes macOS's mktemp use TMPDIR. With -t or no template, mktemp
+// uses the user's real temporary folder, unless -p names another. The script adds no -p to a plain
+// template, because that would move the file. A caller's own -p comes later, and so wins.
 const mktempWrapper = `#!/bin/sh
 template=
 for word do

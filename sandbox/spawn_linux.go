@@ -11,11 +11,13 @@ import (
 	"agentflow/sandbox/internal/wire"
 )
 
-func runInit(gate, lifeline wire.Conn) error { return confine.Main(gate, lifeline, stamp) }
+func runInit(control, lifeline wire.Conn) error { return confine.Main(control, lifeline, stamp) }
 
-func runRuntime(gate, lifeline wire.Conn) error { return confine.RunRuntime(gate, lifeline, stampLock) }
+func runRuntime(control, lifeline wire.Conn) error {
+	return confine.RunRuntime(control, lifeline, stampLock)
+}
 
-func runContained(gate, outer wire.Conn) error { return confine.RunContained(gate, outer) }
+func runContained(control, outer wire.Conn) error { return confine.RunContained(control, outer) }
 
 func (linuxBackend) spawn(_ string, lock []*os.File) (*helper, error) {
 	h, err := adopt(reexec.Init())
@@ -26,7 +28,7 @@ func (linuxBackend) spawn(_ string, lock []*os.File) (*helper, error) {
 	return h, nil
 }
 
-// spawn makes the caller root of the runtime's namespaces, as a runtime needs.
+// spawn starts the helper in new namespaces, and maps the caller to root there, as a runtime needs.
 // That root has no more rights on the host than the caller.
 func (ociBackend) spawn(_ string, lock []*os.File) (*helper, error) {
 	h, err := spawnHelper("/proc/self/exe", roleRuntime, lock, &syscall.SysProcAttr{

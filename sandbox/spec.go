@@ -1,10 +1,13 @@
-// Package sandbox confines commands. Open turns a Spec into a Box, and returns
-// it only after proving from the inside that the network and the files outside
-// the Spec are out of reach. Nothing degrades quietly: a missing mechanism is
-// an error.
+// Package sandbox confines commands. Open turns a Spec into a Box, and returns it only after a
+// probe has shown from the inside that the network and the files outside the Spec are out of reach.
+// A missing mechanism is an error, never a weaker sandbox. Describe and Predict say what a Spec
+// would do, without opening a Box.
 //
-// A Box runs the calling program again as its helper. This package's init
-// function takes over in that process, so the program's main never runs there.
+// A Box runs the calling program again as its helper. This package's init function takes over in
+// that process, so the program's main never runs there. The helper has two jobs, which some back
+// ends give to separate processes. The resident lives inside the sandbox, and starts commands when
+// asked on the control socket. The owner kills every process when told to, or when its socket, the
+// lifeline, closes.
 //
 // Kernel exploits and side channels are out of scope.
 package sandbox
@@ -86,8 +89,8 @@ type Spec struct {
 	Image string
 	// Dir is where commands start.
 	Dir string
-	// Rules: the deepest one over a path decides, and of several for one path
-	// the last. A path under no rule is hidden.
+	// Rules set the access to files. The deepest rule at or above a path decides. Of several rules
+	// for the same path, the last wins. A path under no rule is hidden.
 	Rules []Rule
 	// Private names a folder that the box creates for its own files, and removes.
 	Private string
@@ -119,8 +122,9 @@ type Spec struct {
 	ports []*Port
 }
 
-// request looks up what is at each rule's path. It adds this program, which a
-// command needs to reach the launcher, and hides the private folder.
+// request converts the spec into a stage.Request, and looks up the kind of file at each rule's
+// path. It makes this program readable, because a command needs it to reach the launcher. It hides
+// the private folder.
 func (s Spec) request(self, private string) (stage.Request, error) {
 	r := stage.Request{Dir: s.Dir, Private: private, Folders: map[string]bool{}}
 	if s.Processes <= 0 {
@@ -139,7 +143,7 @@ func (s Spec) request(self, private string) (stage.Request, error) {
 		all = view.New(append(entries, view.Entry{Path: self, Access: view.Read}))
 	}
 	for _, e := range all {
-		// Beneath a source, it is the source's files that are seen.
+		// Beneath a rule with a Source, commands see the source's files.
 		file := cmp.Or(e.Source, e.Path)
 		if outer, _ := all.Above(e.Path); outer.Source != "" && e.Source == "" && s.Backend.Mounts() {
 			if e.Access == view.Read {

@@ -18,15 +18,15 @@ func (b *Box) Terminal() (control, tty *os.File, err error) {
 	if b.noTerminal != nil {
 		return nil, nil, b.noTerminal
 	}
-	gate := b.helper.gate
-	if err := errors.Join(gate.SetDeadline(time.Now().Add(answerWithin)), gate.Send(inside.Request{Terminal: true})); err != nil {
-		return nil, nil, b.helper.lastWords(err)
+	conn := b.helper.control
+	if err := errors.Join(conn.SetDeadline(time.Now().Add(replyTimeout)), conn.Send(inside.Request{Terminal: true})); err != nil {
+		return nil, nil, b.helper.explainLoss(err)
 	}
 	var reply inside.Reply
-	fds, err := gate.ReceiveFiles(&reply)
+	fds, err := conn.ReceiveFiles(&reply)
 	switch {
 	case err != nil:
-		return nil, nil, b.helper.lastWords(err)
+		return nil, nil, b.helper.explainLoss(err)
 	case len(fds) != 2:
 		return nil, nil, finding.Finding{
 			Code: finding.TerminalUnavailable, Problem: "no terminal could be opened inside the sandbox: " + reply.Problems[0].Text,

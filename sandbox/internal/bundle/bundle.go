@@ -54,15 +54,16 @@ type Bundle struct {
 type Source struct {
 	// Path is relative to the bundle.
 	Path, Target string
-	// Before is the step that covers Target, or else the number of steps.
+	// Before is the index of the step that mounts over Target. The copy is made before that step.
+	// If there is no such step, Before is the number of steps.
 	Before int
 	// Optional is as for the step.
 	Optional bool
 }
 
-// Render fails only for a path that JSON cannot hold.
+// Render returns the bundle for c. It fails only for a path that JSON cannot hold.
 func Render(c Config) (Bundle, error) {
-	b := Bundle{Spec: frame(c)}
+	b := Bundle{Spec: baseSpec(c)}
 	if !c.GVisor {
 		b.bind(Source{Path: "sources/dev", Target: "/dev", Before: len(c.Steps)}, "ro")
 	}
@@ -78,9 +79,9 @@ func Render(c Config) (Bundle, error) {
 			return b, fmt.Errorf("config.json cannot name %q, which is not UTF-8", target)
 		case !utf8.ValidString(target), s.Symlink:
 		case !inWritable && (s.Make || !s.Optional):
-			// The runtime could not create this mount point, were it to go.
+			// The runtime could not create this mount point again if it were removed.
 			b.mount(c.Steps, i)
-		case holds(c.Steps, i), s.Writable:
+		case hasMountsBeneath(c.Steps, i), s.Writable:
 		case s.Kind == mounts.Memory:
 			b.Spec.Linux.MaskedPaths = append(b.Spec.Linux.MaskedPaths, target)
 		case s.Kind == mounts.Bind:
@@ -91,6 +92,7 @@ func Render(c Config) (Bundle, error) {
 	return b, nil
 }
 
+// enclosing looks up the nearest mount above target in exposed.
 func enclosing(exposed map[wire.Raw]bool, target wire.Raw) (isExposed, found bool) {
 	for p := path.Dir(string(target)); p != "/" && !found; p = path.Dir(p) {
 		isExposed, found = exposed[wire.Raw(p)]
@@ -98,8 +100,8 @@ func enclosing(exposed map[wire.Raw]bool, target wire.Raw) (isExposed, found boo
 	return isExposed, found
 }
 
-// holds reports whether anything is mounted beneath step i.
-func holds(steps []mounts.Step, i int) bool {
+// hasMountsBeneath reports whether anything is mounted beneath step i.
+func hasMountsBeneath(steps []mounts.Step, i int) bool {
 	return i+1 < len(steps) && strings.HasPrefix(string(steps[i+1].Target), string(steps[i].Target)+"/")
 }
 
@@ -122,7 +124,7 @@ func (b *Bundle) mount(steps []mounts.Step, i int) {
 	b.bind(source, mode)
 }
 
-// bind sets the flags of the topmost mount. Those beneath it keep their own.
+// bind adds a recursive bind mount of source. mode applies to the topmost mount only.
 func (b *Bundle) bind(source Source, mode string) {
 	b.Sources = append(b.Sources, source)
 	b.Spec.Mounts = append(b.Spec.Mounts, specs.Mount{
@@ -130,9 +132,9 @@ func (b *Bundle) bind(source Source, mode string) {
 	})
 }
 
-// frame is everything that does not depend on the steps. The runtime itself
-// runs in namespaces of its own, as their root, beneath their process 1.
-func frame(c Config) specs.Spec {
+// baseSpec returns the part of config.json that does not depend on the steps. It assumes that the
+// runtime runs as root of the helper's namespaces, in which the helper is process 1.
+func baseSpec(c Config) specs.Spec {
 	spec := specs.Spec{
 		Version: version,
 		Root:    &specs.Root{Path: Root, Readonly: true},
@@ -164,10 +166,10 @@ func frame(c Config) specs.Spec {
 	return spec
 }
 
-// addLimits leaves out those that need a cgroup, which the launcher makes.
+// addLimits adds the rlimits. The limits that need a cgroup are set by the launcher.
 func addLimits(spec *specs.Spec, c Config) {
-	limit := func(name string, most int64) {
-		spec.Process.Rlimits = append(spec.Process.Rlimits, specs.POSIXRlimit{Type: name, Hard: uint64(most), Soft: uint64(most)})
+	limit := func(name string, maximum int64) {
+		spec.Process.Rlimits = append(spec.Process.Rlimits, specs.POSIXRlimit{Type: name, Hard: uint64(maximum), Soft: uint64(maximum)})
 	}
 	limit("RLIMIT_CORE", 0)
 	limit("RLIMIT_NPROC", c.Tasks)

@@ -12,7 +12,8 @@ const (
 	enosys = 38
 )
 
-// seccomp names no architecture, which leaves only the machine's own.
+// seccomp returns the bundle's system call filter. The filter names no architecture, so only the
+// machine's own is allowed.
 func seccomp() *specs.LinuxSeccomp {
 	filter := &specs.LinuxSeccomp{DefaultAction: specs.ActAllow}
 	fail := func(errno uint, names []string, args ...specs.LinuxSeccompArg) {
@@ -29,7 +30,7 @@ func seccomp() *specs.LinuxSeccomp {
 	for _, request := range calls.Ioctls() {
 		fail(eperm, []string{"ioctl"}, specs.LinuxSeccompArg{Index: 1, Op: specs.OpMaskedEqual, Value: 1<<32 - 1, ValueTwo: uint64(request)})
 	}
-	// A rule cannot compare one argument twice, so the gaps are listed.
+	// A rule cannot compare one argument twice, so deny each number between the allowed families.
 	sockets, next := []string{"socket", "socketpair"}, uint32(0)
 	for _, family := range calls.Families() {
 		for ; next < family; next++ {

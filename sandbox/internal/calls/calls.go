@@ -3,7 +3,7 @@
 // numbers are written out; they are the same on amd64 and arm64.
 package calls
 
-// Denied calls fail with EPERM.
+// Denied returns the calls that fail with EPERM.
 func Denied() []string {
 	return []string{
 		"mount", "umount2", "pivot_root", "chroot", "setns",
@@ -15,8 +15,8 @@ func Denied() []string {
 	}
 }
 
-// Absent calls fail with ENOSYS. A filter cannot see what they are asked to
-// do, and that error makes callers fall back to the older calls, where it can.
+// Absent returns the calls that fail with ENOSYS. A filter cannot inspect their arguments. ENOSYS
+// makes programs fall back to older calls, which a filter can inspect.
 func Absent() []string { return []string{"clone3", "io_uring_setup"} }
 
 // NewNamespace holds the flags that clone and unshare may not be given:
@@ -26,7 +26,6 @@ const NewNamespace = 0x7e020000
 // Ioctls are the requests that type into a terminal: TIOCSTI and TIOCLINUX.
 func Ioctls() []uint32 { return []uint32{0x5412, 0x541c} }
 
-// Families are the only ones that a socket may have, in order: AF_UNIX, AF_INET,
-// AF_INET6 and AF_NETLINK. Others, AF_VSOCK above all, are not held by a
-// network namespace.
+// Families returns the allowed socket families in ascending order: AF_UNIX, AF_INET, AF_INET6 and
+// AF_NETLINK. A network namespace does not confine some others, above all AF_VSOCK.
 func Families() []uint32 { return []uint32{1, 2, 10, 16} }

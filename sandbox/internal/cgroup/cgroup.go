@@ -28,7 +28,7 @@ const (
 // Period is the time, in microseconds, over which processor time is shared out.
 const Period = 100_000
 
-// Quota returns the microseconds in each Period that come to so many processors.
+// Quota returns the microseconds per Period that equal the given number of processors.
 func Quota(cpus float64) int64 { return int64(math.Round(cpus * Period)) }
 
 // ErrSwapUncounted means that swap would be a way around a limit on memory.
@@ -52,7 +52,7 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("agentflow is in the cgroup %s, and cannot make a limited one beneath it: %v", e.Parent, e.Err)
 }
 
-// A setting is a file, what is written to it, and so what it must then say.
+// A setting is a cgroup file and the value to write to it. The same value must read back.
 type setting struct {
 	file, value string
 	// swap marks a file that a kernel without swap accounting lacks.
@@ -69,7 +69,7 @@ type part struct {
 // A Group is the cgroups of one sandbox: one in each hierarchy that it needs.
 type Group struct{ parts []part }
 
-// Plan chooses the cgroups for limits, of which zero means none. It changes nothing.
+// Plan chooses the cgroups for the given limits. Zero means no limit. It changes nothing.
 func Plan(memory int64, cpus float64) (*Group, error) {
 	g, name := &Group{}, prefix+strings.ToLower(rand.Text()[:16])
 	for _, controller := range []string{Memory, CPU} {
@@ -94,11 +94,15 @@ func Plan(memory int64, cpus float64) (*Group, error) {
 
 func memorySettings(v2 bool, bytes int64) []setting {
 	// The kernel counts whole pages.
-	most := strconv.FormatInt(bytes-bytes%int64(os.Getpagesize()), 10)
+	maximum := strconv.FormatInt(bytes-bytes%int64(os.Getpagesize()), 10)
 	if v2 {
-		return []setting{{file: "memory.max", value: most}, {file: "memory.swap.max", value: "0", swap: true}, {file: "memory.oom.group", value: "1"}}
+		return []setting{
+			{file: "memory.max", value: maximum},
+			{file: "memory.swap.max", value: "0", swap: true},
+			{file: "memory.oom.group", value: "1"},
+		}
 	}
-	return []setting{{file: "memory.limit_in_bytes", value: most}, {file: "memory.memsw.limit_in_bytes", value: most, swap: true}}
+	return []setting{{file: "memory.limit_in_bytes", value: maximum}, {file: "memory.memsw.limit_in_bytes", value: maximum, swap: true}}
 }
 
 func cpuSettings(v2 bool, cpus float64) []setting {
@@ -116,7 +120,7 @@ func (g *Group) Dirs() (dirs []string) {
 	return slices.Compact(dirs)
 }
 
-// each returns the first failure as an *Error.
+// each calls do for each part, and returns the first failure as an *Error.
 func (g *Group) each(do func(p *part) error) error {
 	for i := range g.parts {
 		p := &g.parts[i]
@@ -127,11 +131,11 @@ func (g *Group) each(do func(p *part) error) error {
 	return nil
 }
 
-// Create makes the cgroups and sets their limits. Even after an error they need Remove.
+// Create makes the cgroups and sets their limits. Call Remove afterwards, even after an error.
 func (g *Group) Create() error {
 	return g.each(func(p *part) error {
 		if p.v2 {
-			if err := handDown(filepath.Dir(p.dir), p.controller); err != nil {
+			if err := enableController(filepath.Dir(p.dir), p.controller); err != nil {
 				return err
 			}
 		}
@@ -157,7 +161,7 @@ func (p *part) set(hasSwap func() bool) error {
 	}
 	p.settings = made
 	if p.controller == Memory && !p.v2 {
-		// A parent may have chosen to freeze at its limit, and children inherit that.
+		// A parent cgroup may have turned the OOM killer off, and children inherit that setting.
 		if err := write(p.dir, "memory.oom_control", "0"); err != nil {
 			return err
 		}
@@ -181,8 +185,8 @@ func (p *part) verify() error {
 	return nil
 }
 
-// Verify reads the limits back. A service manager that has not delegated the
-// parent may take a controller away at any time.
+// Verify reads the limits back, and returns an error if one has changed. A service manager that has
+// not delegated the parent cgroup may take a controller away at any time.
 func (g *Group) Verify() error {
 	for _, p := range g.parts {
 		if err := p.verify(); err != nil {
@@ -192,13 +196,13 @@ func (g *Group) Verify() error {
 	return nil
 }
 
-// Join moves a process and its descendants in, wherever an OCI runtime has put
-// them. It returns once the kernel says that all are there.
+// Join moves the process root and its descendants into the Group, from whichever cgroup an OCI
+// runtime has put them in. It returns once the kernel shows all of them in the Group.
 func (g *Group) Join(root int) error {
 	return g.each(func(p *part) error {
-		return persist(func() (bool, error) {
+		return retry(func() (bool, error) {
 			pids, err := family(root)
-			pids = slices.DeleteFunc(pids, p.holds)
+			pids = slices.DeleteFunc(pids, p.contains)
 			if err != nil || len(pids) == 0 {
 				return true, err
 			}
@@ -212,7 +216,7 @@ func (g *Group) Join(root int) error {
 	})
 }
 
-func (p part) holds(pid int) bool {
+func (p part) contains(pid int) bool {
 	membership, _ := read(procOf(pid), "cgroup") // What cannot be read is not known to be inside.
 	in, _ := memberOf(p.controller, membership)
 	return filepath.Base(in) == filepath.Base(p.dir)
@@ -221,8 +225,8 @@ func (p part) holds(pid int) bool {
 // Kill ends every process in the Group. It returns nil only once none is left.
 func (g *Group) Kill() error { return empty(g.parts[0].dir) }
 
-// OutOfMemory reports whether the kernel has killed a process for this Group's
-// own limit. A kill because the machine ran short is not that.
+// OutOfMemory reports whether the kernel has killed a process because of this Group's own limit. A
+// kill because the whole machine ran out of memory does not count.
 func (g *Group) OutOfMemory() bool {
 	p := g.part(Memory)
 	if p.v2 {
@@ -239,10 +243,10 @@ func (g *Group) OutOfMemory() bool {
 	return max(peak, withSwap) > limit-limit/16
 }
 
-// Throttled reports whether the kernel has held the Group back.
+// Throttled reports whether the processor limit has slowed the Group down.
 func (g *Group) Throttled() bool { return field(g.part(CPU).text("cpu.stat"), "nr_throttled") > 0 }
 
-// part returns a zero part for a controller that is not in use.
+// part returns the part for a controller, or a zero part if the controller is not in use.
 func (g *Group) part(controller string) part {
 	if i := slices.IndexFunc(g.parts, func(p part) bool { return p.controller == controller }); i >= 0 {
 		return g.parts[i]
@@ -250,7 +254,8 @@ func (g *Group) part(controller string) part {
 	return part{}
 }
 
-// text returns "" for what cannot be read. Verify reports a cgroup that has gone.
+// text returns a cgroup file's content, or "" if it cannot be read. Verify reports a missing
+// cgroup.
 func (p part) text(file string) string {
 	if p.dir == "" {
 		return ""

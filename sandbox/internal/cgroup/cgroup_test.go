@@ -128,7 +128,7 @@ func TestHandDownMovesNobodyElse(t *testing.T) {
 			files = append(files, "cgroup.type", "domain")
 		}
 		dir := fake(t, files...)
-		err := handDown(dir, CPU)
+		err := enableController(dir, CPU)
 		enabled, _ := read(dir, "cgroup.subtree_control")
 		if _, absent := os.Stat(filepath.Join(dir, leaf)); !errors.Is(err, c.want) || strings.Contains(enabled, CPU) != (err == nil) || absent == nil {
 			t.Errorf("%+v: got %q, %v", c, enabled, err)

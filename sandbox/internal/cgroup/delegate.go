@@ -11,19 +11,20 @@ import (
 	"syscall"
 )
 
-// leaf is where the launcher lives, beside its sandboxes, under version 2.
+// leaf names the version 2 cgroup that the launcher moves into. It is a sibling of the sandboxes'
+// cgroups.
 const leaf = prefix + "launcher"
 
-// Why version 2 gives a controller to no new cgroup.
+// The reasons why a version 2 controller cannot be enabled for a new cgroup.
 var (
 	ErrNotDelegated = errors.New("that controller is not delegated to it")
 	ErrShared       = errors.New("other programs share it")
 )
 
-// handDown gives a controller to the children of a version 2 cgroup. Only the
-// root may do that while it holds processes, so this process and its
-// descendants move to a leaf, where they stay. Nobody else's is ever moved.
-func handDown(dir, controller string) error {
+// enableController enables a controller for the children of the version 2 cgroup dir. Only the root
+// cgroup may do that while it holds processes, so this process and its descendants first move to
+// the leaf cgroup, and stay there. Other processes are never moved.
+func enableController(dir, controller string) error {
 	has := func(file string) bool {
 		text, _ := read(dir, file) // What cannot be read has no controller.
 		return slices.Contains(strings.Fields(text), controller)
@@ -34,7 +35,8 @@ func handDown(dir, controller string) error {
 	case !has("cgroup.controllers"):
 		return ErrNotDelegated
 	}
-	// The kernel would accept cpu beside processes, and then admit none to a child.
+	// Move out first. The kernel would enable cpu while dir has processes, but then let none join a
+	// child.
 	_, err := os.Stat(filepath.Join(dir, "cgroup.type"))
 	if isRoot := errors.Is(err, fs.ErrNotExist); !isRoot {
 		if err := vacate(dir); err != nil {
@@ -44,9 +46,10 @@ func handDown(dir, controller string) error {
 	return write(dir, "cgroup.subtree_control", "+"+controller)
 }
 
-// vacate repeats, because a process may fork while its parent is being moved.
+// vacate moves every process in dir to the leaf cgroup. It returns ErrShared if another program is
+// in dir. It repeats the move, because a process may fork meanwhile.
 func vacate(dir string) error {
-	return persist(func() (bool, error) {
+	return retry(func() (bool, error) {
 		pids, err := members(dir)
 		if err != nil || len(pids) == 0 {
 			return true, err

@@ -13,18 +13,18 @@ func procOf(pid int) string { return fmt.Sprint("/proc/", pid) }
 // descends reports whether pid is ancestor, or descends from it.
 func descends(pid, ancestor int) bool {
 	for pid != ancestor && pid > 0 {
-		status, _ := read(procOf(pid), "status") // One that has gone has no parent.
+		status, _ := read(procOf(pid), "status") // A process that has exited has no parent.
 		pid = int(field(status, "PPid:"))
 	}
 	return pid == ancestor
 }
 
-// foreign reports whether a process is neither this one, nor a descendant, nor gone.
+// foreign reports whether pid is a live process other than this one and its descendants.
 func foreign(pid int) bool {
 	return !descends(pid, os.Getpid()) && (pid == 0 || !errors.Is(syscall.Kill(pid, 0), syscall.ESRCH))
 }
 
-// family lists a process, first, and its live descendants.
+// family returns root, followed by its live descendants.
 func family(root int) ([]int, error) {
 	entries, err := os.ReadDir("/proc")
 	children := map[int][]int{}

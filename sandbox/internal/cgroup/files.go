@@ -11,15 +11,15 @@ import (
 	"time"
 )
 
-// patience is how long a cgroup may take to become empty.
-const patience = 10 * time.Second
+// retryTimeout is how long a cgroup may take to become empty.
+const retryTimeout = 10 * time.Second
 
 func read(dir, file string) (string, error) {
 	data, err := os.ReadFile(filepath.Join(dir, file))
 	return strings.TrimSpace(string(data)), err
 }
 
-// write creates nothing, so it fails in a folder that is not a cgroup.
+// write writes to an existing file. It creates none, so it fails in a folder that is not a cgroup.
 func write(dir, file, value string) error {
 	f, err := os.OpenFile(filepath.Join(dir, file), os.O_WRONLY, 0)
 	if err != nil {
@@ -40,7 +40,7 @@ func field(text, key string) int64 {
 	return 0
 }
 
-// members lists a cgroup's processes. One in another PID namespace is zero.
+// members lists a cgroup's processes. A process in another PID namespace is listed as 0.
 func members(dir string) (pids []int, err error) {
 	text, err := read(dir, "cgroup.procs")
 	for word := range strings.FieldsSeq(text) {
@@ -50,9 +50,9 @@ func members(dir string) (pids []int, err error) {
 	return pids, err
 }
 
-// persist tries until it is done or has run out of patience, and returns the last error.
-func persist(try func() (done bool, err error)) error {
-	deadline := time.Now().Add(patience)
+// retry calls try until it reports done or retryTimeout has passed, and returns the last error.
+func retry(try func() (done bool, err error)) error {
+	deadline := time.Now().Add(retryTimeout)
 	for pause := 200 * time.Microsecond; ; pause = min(2*pause, 20*time.Millisecond) {
 		if done, err := try(); done || time.Now().After(deadline) {
 			return err
@@ -63,14 +63,14 @@ func persist(try func() (done bool, err error)) error {
 
 // empty kills a cgroup's processes until there are none.
 func empty(dir string) error {
-	return persist(func() (bool, error) {
+	return retry(func() (bool, error) {
 		pids, err := members(dir)
 		if err != nil || len(pids) == 0 {
 			return true, err
 		}
 		for _, pid := range pids {
 			if pid > 0 {
-				_ = syscall.Kill(pid, syscall.SIGKILL) // One that has just gone needs no signal.
+				_ = syscall.Kill(pid, syscall.SIGKILL) // It may have exited already.
 			}
 		}
 		return false, errors.New("processes in " + dir + " survived SIGKILL")
@@ -83,7 +83,7 @@ func Remove(dirs []string) (all error) {
 		if !strings.HasPrefix(filepath.Base(dir), prefix) {
 			return errors.New(dir + " is not a sandbox's cgroup")
 		}
-		err := persist(func() (bool, error) {
+		err := retry(func() (bool, error) {
 			err := syscall.Rmdir(dir)
 			return !errors.Is(err, syscall.EBUSY), err
 		})

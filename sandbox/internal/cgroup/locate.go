@@ -50,8 +50,8 @@ func locate(controller, membership, mounts string) (place, error) {
 	return place{}, errNoController
 }
 
-// memberOf returns a process's cgroup for a controller. One that no version 1
-// hierarchy has taken belongs to version 2.
+// memberOf returns a process's cgroup for a controller, given its /proc/PID/cgroup file. A
+// controller that is in no version 1 hierarchy belongs to version 2.
 func memberOf(controller, membership string) (path string, v2 bool) {
 	for line := range strings.SplitSeq(membership, "\n") {
 		switch f := strings.SplitN(line, ":", 3); {

@@ -12,8 +12,9 @@ import (
 
 const maxAccounts = 16 << 20
 
-// checkAccounts vets the two files that a runtime itself reads in the root. It
-// reads them whole, before any limit holds, and an image could make one endless.
+// checkAccounts checks that /etc/passwd and /etc/group in the container's root are absent, or are
+// regular files of limited size. The runtime reads both whole before any limit applies, and an
+// image could make one of them endless.
 func checkAccounts() error {
 	root, err := openPath(unix.AT_FDCWD, bundle.Root)
 	if err != nil {

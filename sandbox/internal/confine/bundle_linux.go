@@ -18,8 +18,8 @@ import (
 // treeName is the folder of the bundle in which the steps are carried out.
 const treeName = "tree"
 
-// buildBundle makes the bundle in memory, where only this mount namespace sees
-// it, and leaves the process in its folder.
+// buildBundle builds the bundle on a tmpfs that only this mount namespace sees. It changes the
+// current directory to the bundle's folder.
 func buildBundle(setup Setup) error {
 	c := setup.Container
 	if err := enterBundle(string(c.Folder)); err != nil {
@@ -34,7 +34,7 @@ func buildBundle(setup Setup) error {
 	}
 	b, err := newBuilder(treeName)
 	if err == nil {
-		// gVisor mounts a /sys unasked, and would follow an image's link.
+		// gVisor always mounts /sys, and would follow a link that the image has there.
 		err = errors.Join(b.make("/proc", true), b.make("/sys", true), b.devices())
 	}
 	if err != nil {
@@ -62,7 +62,7 @@ func buildBundle(setup Setup) error {
 	return Failed(StageRoot, errors.Join(err, os.WriteFile("config.json", config, 0o600)))
 }
 
-// lowerLimits keeps the caller's own where they are lower, as nobody here may raise one.
+// lowerLimits lowers each limit to the caller's hard limit, because the runtime cannot raise that.
 func lowerLimits(limits []specs.POSIXRlimit) {
 	resources := map[string]int{"RLIMIT_CORE": unix.RLIMIT_CORE, "RLIMIT_NPROC": unix.RLIMIT_NPROC, "RLIMIT_FSIZE": unix.RLIMIT_FSIZE}
 	for i, limit := range limits {
@@ -90,8 +90,8 @@ func enterBundle(folder string) error {
 	return errors.Join(os.Mkdir(treeName, 0o700), os.Mkdir(bundle.Root, 0o700))
 }
 
-// lockCgroups keeps the runtime from making a cgroup, which would outlive it
-// if it were killed, and from leaving the one that holds the sandbox's limits.
+// lockCgroups makes /sys read-only for the runtime. The runtime then cannot leave the cgroup that
+// holds the sandbox's limits, or make a cgroup that would be left behind if it were killed.
 func lockCgroups() error {
 	err := unix.MountSetattr(unix.AT_FDCWD, "/sys", unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
 	return os.NewSyscallError("mount_setattr", err)
@@ -107,8 +107,8 @@ func sameProgram() error {
 	return err
 }
 
-// copySources fills the sources that are due before a step. It drops the mount
-// of one that was passed over.
+// copySources copies the bundle's sources that are due before the step with index before. If a
+// source's step was skipped, its mount is removed from the bundle.
 func (b *builder) copySources(to *bundle.Bundle, before int) error {
 	for _, source := range to.Sources {
 		if source.Before != before {
@@ -135,7 +135,8 @@ func (b *builder) copySource(source bundle.Source, m *specs.Mount) error {
 	if err := errors.Join(unix.Fstat(mount, &file), unix.Fstatfs(mount, &disk), os.MkdirAll(path.Dir(source.Path), 0o700)); err != nil {
 		return err
 	}
-	// A runtime sets a mount's flags anew, and may not clear one of the host's.
+	// A runtime sets a mount's flags anew, and the kernel does not let it clear a flag that the
+	// host set.
 	if disk.Flags&unix.ST_NOEXEC != 0 {
 		m.Options = append(m.Options, "noexec")
 	}
@@ -153,9 +154,9 @@ func (b *builder) copySource(source bundle.Source, m *specs.Mount) error {
 	return errors.Join(err, moveTo(mount, source.Path))
 }
 
-// rootFolder mounts the tree's own memory without the mounts on it, which
-// leaves their mount points. Laid over an image, those hide whatever the image
-// has in their way, links included, and nothing is written to the image.
+// rootFolder mounts the container's root: the tree's tmpfs without the mounts on it, so that only
+// their mount points remain. With an image, the tmpfs is laid over the image. The mount points then
+// hide whatever the image has at their paths, links included, and nothing is written to the image.
 func (b *builder) rootFolder(image string) error {
 	mount, err := b.bareRoot(image)
 	if err != nil {

@@ -18,21 +18,22 @@ import (
 
 var errNotFirst = errors.New("not the first process of a new PID namespace")
 
-// Main runs the sandbox's init. When it returns and the process exits, the
-// kernel kills everything in the PID namespace. It holds the locks that come
-// with the set-up, and calls orphaned on them once the processes of a launcher
-// that died are gone.
-func Main(gate, lifeline wire.Conn, orphaned func(lock int)) error {
-	// Both the mounts and kill(-1) would be a disaster anywhere else.
+// Main runs the sandbox's init. When it returns and the process exits, the kernel kills everything
+// in the PID namespace.
+//
+// Main keeps open the lock files that come with the set-up. If the launcher dies, Main calls
+// orphaned for each lock once the sandbox's processes are gone.
+func Main(control, lifeline wire.Conn, orphaned func(lock int)) error {
+	// Outside new namespaces, the mounts and kill(-1) would hit the host.
 	if os.Getpid() != 1 {
 		return errNotFirst
 	}
 	runtime.LockOSThread()
 	go wire.Learn(Setup{}, Failure{}, inside.Request{}, inside.Reply{}, owner.Order{}, owner.Result{})
-	// What every sandbox has is made while the launcher is still planning.
+	// Build the part that every sandbox has while the launcher is still planning.
 	root, err := startRoot()
 	var setup Setup
-	locks, receiveErr := gate.ReceiveFiles(&setup)
+	locks, receiveErr := control.ReceiveFiles(&setup)
 	if receiveErr != nil {
 		return receiveErr
 	}
@@ -40,7 +41,7 @@ func Main(gate, lifeline wire.Conn, orphaned func(lock int)) error {
 	if err == nil {
 		listeners, err = apply(root, setup)
 	}
-	if sendErr := answer(gate, setup, listeners, err); sendErr != nil || err != nil {
+	if sendErr := answer(control, setup, listeners, err); sendErr != nil || err != nil {
 		return sendErr
 	}
 	go func() {
@@ -52,36 +53,37 @@ func Main(gate, lifeline wire.Conn, orphaned func(lock int)) error {
 		os.Exit(0)
 	}()
 	resident := inside.Resident{
-		Gate:  gate,
-		Attr:  &syscall.SysProcAttr{Setsid: true},
-		Watch: watchProcesses(setup.Processes),
+		Control: control,
+		Attr:    &syscall.SysProcAttr{Setsid: true},
+		Watch:   watchProcesses(setup.Processes),
 	}
-	// Serve ends only when the launcher has gone, and the lifeline says so too.
+	// Serve returns only when the launcher has gone, which also closes the lifeline.
 	_ = resident.Serve()
-	// At exit the kernel would release this process's locks first, and only then kill.
+	// Kill first. At exit, the kernel would release this process's locks before killing the others.
 	killAll()
 	time.Sleep(time.Second) // The owner exits well before.
 	return nil
 }
 
 // answer tells the launcher how the set-up ended, and hands it the listeners.
-func answer(gate wire.Conn, setup Setup, listeners []*os.File, err error) error {
+func answer(control wire.Conn, setup Setup, listeners []*os.File, err error) error {
 	failure, _ := errors.AsType[Failure](err)
-	if sendErr := gate.Send(failure); sendErr != nil || err != nil {
+	if sendErr := control.Send(failure); sendErr != nil || err != nil {
 		return sendErr
 	}
 	for i, l := range listeners {
-		if err := errors.Join(gate.Send(setup.Ports[i], l), l.Close()); err != nil {
+		if err := errors.Join(control.Send(setup.Ports[i], l), l.Close()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// apply builds the root and the network, and then restricts this process. It returns the listeners.
 func apply(root *builder, setup Setup) ([]*os.File, error) {
 	var listeners []*os.File
 	networked := make(chan error, 1)
-	// The launcher is waiting, so its processor is free.
+	// Set up the network in parallel. The launcher is waiting, so a processor is free.
 	go func() {
 		var err error
 		listeners, err = network(setup.Ports)
@@ -104,19 +106,20 @@ func network(ports []int) ([]*os.File, error) {
 
 func closeOnExec() error { return unix.CloseRange(3, math.MaxInt32, unix.CLOSE_RANGE_CLOEXEC) }
 
+// restrict applies Landlock, the process limit and seccomp, and drops every privilege.
 func restrict(setup Setup) error {
 	// gVisor has no Landlock, and reaches the host's files only through the mounts.
 	if err := restrictFiles(setup.Steps); err != nil && (!setup.GVisor || !errors.Is(err, unix.ENOSYS)) {
 		return Failed(StageLandlock, err)
 	}
-	// Whatever the launcher inherited from its own parent stops here.
+	// Commands must not get the descriptors that the launcher inherited from its parent.
 	if err := errors.Join(closeOnExec(), limitProcesses(setup.Processes), dropPrivileges()); err != nil {
 		return Failed(StagePrivileges, err)
 	}
 	return Failed(StageSeccomp, filterSystemCalls())
 }
 
-// namespace is the family of every other process in this PID namespace.
+// namespace is an owner.Family: every other process in this PID namespace.
 type namespace struct{}
 
 func (namespace) Signal(sig syscall.Signal) (int, error) {

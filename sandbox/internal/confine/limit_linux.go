@@ -15,8 +15,8 @@ import (
 const (
 	// spareThreads covers every goroutine here that can block in the kernel.
 	spareThreads = 3
-	// Counting is quick while the number changes. When it stands still, the
-	// wake-ups would be most of what a waiting launcher costs.
+	// Processes are counted every countBusy while their number changes, and otherwise every
+	// countIdle. Frequent wake-ups would be most of what an idle sandbox costs.
 	countBusy, countIdle = 50 * time.Millisecond, 250 * time.Millisecond
 )
 
@@ -27,17 +27,17 @@ func limitProcesses(limit int) error {
 	if err := unix.Getrlimit(unix.RLIMIT_NPROC, &current); err != nil {
 		return err
 	}
-	most := min(uint64(limit+OwnThreads), current.Max)
+	maximum := min(uint64(limit+OwnThreads), current.Max)
 	return errors.Join(
-		unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: most, Max: most}),
+		unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: maximum, Max: maximum}),
 		unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{}),
 	)
 }
 
-// watchProcesses returns a Resident's Watch. It enforces the limit for uid 0,
-// which the kernel exempts from RLIMIT_NPROC: it counts, and kills everything
-// once there are too many. The count goes on after a command has ended, since
-// its children still have their grace period.
+// watchProcesses returns the function for Resident.Watch. The kernel exempts uid 0 from
+// RLIMIT_NPROC, so for uid 0 this function counts the processes, and kills all of them once there
+// are too many. Counting continues after a command has ended, since its children still have their
+// grace period.
 func watchProcesses(limit int) func(pid int) (overLimit func() bool) {
 	var over atomic.Bool
 	begin := sync.OnceFunc(func() {
@@ -69,7 +69,8 @@ func keepCount(limit int, over *atomic.Bool) {
 	}
 }
 
-// countTasks stops once it is past the limit, as it is if it cannot count.
+// countTasks counts the threads of every process but the init, and stops once it is past limit. If
+// it cannot read /proc, it returns a count over the limit.
 func countTasks(limit int) (count int) {
 	entries, err := os.ReadDir("/proc")
 	if err != nil {
@@ -87,8 +88,8 @@ func countTasks(limit int) (count int) {
 	return count
 }
 
-// reserveThreads leaves idle threads with the Go runtime, which crashes if it
-// cannot make one after the worker has used up the limit.
+// reserveThreads makes the Go runtime start some idle threads now. The runtime crashes if it needs
+// a new thread after the worker has used up the limit.
 func reserveThreads() {
 	var held sync.WaitGroup
 	held.Add(spareThreads)

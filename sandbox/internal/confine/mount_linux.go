@@ -10,8 +10,8 @@ import (
 
 func closeFD(fd int) { _ = unix.Close(fd) }
 
-// openPath opens a link itself if it is the last part of the path, and fails
-// on any other link.
+// openPath opens name with O_PATH, and follows no link. If the last component is a link, it opens
+// the link itself. A link anywhere else in the path is an error.
 func openPath(dir int, name string) (int, error) {
 	fd, err := unix.Openat2(dir, name, &unix.OpenHow{
 		Flags:   unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC,
@@ -20,8 +20,8 @@ func openPath(dir int, name string) (int, error) {
 	return fd, os.NewSyscallError("open", err)
 }
 
-// clone copies a tree of mounts and restricts all of it, which a read-only
-// remount would not.
+// clone returns a detached copy of a tree of mounts, with attr set on every mount in it. A
+// read-only remount would affect only the topmost mount.
 func clone(dir int, name string, attr uint64) (int, error) {
 	source, err := openPath(dir, name)
 	if err != nil {
@@ -59,9 +59,9 @@ func newMount(kind string, attr int, options ...string) (int, error) {
 	return mount, os.NewSyscallError("fsmount "+kind, err)
 }
 
-// overlay names its layers by descriptor, since commas and colons in a path
-// would be read as separators. It is volatile because otherwise unmounting it
-// syncs the whole disk.
+// overlay returns a detached overlay of lower that keeps its changes in upper. The layers are named
+// by descriptor, because commas and colons in a path would be read as separators. The option
+// "volatile" keeps unmounting from syncing the whole disk.
 func overlay(lower, upper string) (int, error) {
 	options := []string{"userxattr", "volatile"}
 	for key, dir := range map[string]string{"lowerdir": lower, "upperdir": upper + "/upper", "workdir": upper + "/work"} {

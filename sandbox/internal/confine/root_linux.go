@@ -27,18 +27,20 @@ type builder struct {
 	root int
 	// sealed are the mounts that become read-only once they are filled.
 	sealed []int
-	made   map[string]bool
+	// made holds the paths in the new root that exist already.
+	made map[string]bool
 	// skipped holds the targets of optional steps whose file had gone.
 	skipped map[string]bool
 }
 
-// startRoot makes a root with /proc and /dev. The host's new mounts still arrive,
-// since preflight may set off an automounter, but none leaves for the host.
+// startRoot makes a root with /proc and /dev. New mounts on the host still propagate into this
+// namespace, because preflight may trigger an automounter. No mount propagates to the host.
 func startRoot() (*builder, error) {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
 		return nil, Failed(StageRoot, os.NewSyscallError("mount", err))
 	}
-	// Lookups of "/" start beneath a mount on it, so host paths stay reachable.
+	// Mounting over "/" hides nothing: lookups still start at the old root, so host paths stay
+	// reachable.
 	b, err := newBuilder("/")
 	if err != nil {
 		return nil, Failed(StageRoot, err)
@@ -50,7 +52,7 @@ func startRoot() (*builder, error) {
 	return b, Failed(StageRoot, b.devices())
 }
 
-// finish takes the steps, and enters the root.
+// finish carries out the steps, and enters the new root.
 func (b *builder) finish(steps []mounts.Step) error {
 	if err := detachMounts(); err != nil {
 		return Failed(StageRoot, err)
@@ -63,7 +65,8 @@ func (b *builder) finish(steps []mounts.Step) error {
 	return Failed(StageRoot, b.enter())
 }
 
-// take carries out a step, and names the stage at which it fails.
+// take carries out a step, and returns any error as a Failure. It skips an optional step whose file
+// is gone.
 func (b *builder) take(s mounts.Step) error {
 	switch err := b.step(s); {
 	case err == nil:
@@ -112,7 +115,7 @@ func (b *builder) step(s mounts.Step) error {
 		err = b.make(target, s.Folder)
 	}
 	if err == nil {
-		// What is made beneath this mount must not reach for the folders above it.
+		// Mark the target, so that make stops here and does not try to create its parents.
 		b.made[target] = true
 		err = b.attach(mount, target)
 	}
@@ -152,7 +155,7 @@ func (b *builder) attach(mount int, target string) error {
 		unix.MoveMount(mount, "", point, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH))
 }
 
-// make creates a mount point, and its parents, in the sandbox's own memory.
+// make creates a mount point, and its parents, on the sandbox's own tmpfs.
 func (b *builder) make(target string, folder bool) error {
 	if b.made[target] {
 		return nil
@@ -174,6 +177,7 @@ func (b *builder) link(text, target string) error {
 	return os.NewSyscallError("symlink", unix.Symlinkat(text, b.root, target[1:]))
 }
 
+// seal makes the mounts in b.sealed read-only.
 func (b *builder) seal() error {
 	for _, mount := range b.sealed {
 		if mount != b.root {

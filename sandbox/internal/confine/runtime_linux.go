@@ -21,28 +21,29 @@ import (
 const (
 	// logName is the file of the bundle that takes what the runtime prints.
 	logName = "runtime.log"
-	// initPatience is how long the container's init may take to answer.
-	initPatience = 20 * time.Second
+	// initTimeout is how long the container's init may take to answer.
+	initTimeout = 20 * time.Second
 )
 
-// RunRuntime is the first process of the namespaces in which an OCI runtime
-// runs. It prepares the bundle and the network, and owns the runtime and the
-// container: they end with its lifeline, and so does all that the runtime keeps.
-// It calls orphaned once the processes of a launcher that died are gone.
-func RunRuntime(gate, lifeline wire.Conn, orphaned func()) error {
+// RunRuntime is the first process of the namespaces in which an OCI runtime runs. It prepares the
+// bundle and the network, and starts the runtime. When the lifeline closes, it kills the runtime
+// and the container, and the runtime's state goes with them. If the launcher dies, RunRuntime calls
+// orphaned once the processes are gone.
+func RunRuntime(control, lifeline wire.Conn, orphaned func()) error {
 	if os.Getpid() != 1 {
 		return errNotFirst
 	}
 	var setup Setup
-	if err := errors.Join(gate.Receive(&setup.Container), gate.Receive(&setup)); err != nil {
+	if err := errors.Join(control.Receive(&setup.Container), control.Receive(&setup)); err != nil {
 		return err
 	}
 	c := &container{}
 	go func() {
-		// Only the container may hold the gate, so that it closes with the container.
-		defer gate.Close()
-		listeners, err := c.start(setup, gate)
-		_ = answer(gate, setup, listeners, err) // If the launcher has gone, the lifeline says so too.
+		// Only the container may keep the control socket open, so that it closes when the container
+		// ends.
+		defer control.Close()
+		listeners, err := c.start(setup, control)
+		_ = answer(control, setup, listeners, err) // If the launcher has gone, the lifeline says so too.
 	}()
 	go killOnHangUp(lifeline)
 	left := owner.Serve(lifeline, c)
@@ -54,7 +55,8 @@ func RunRuntime(gate, lifeline wire.Conn, orphaned func()) error {
 	return nil
 }
 
-// killOnHangUp does not wait for the container's init, which may not answer.
+// killOnHangUp kills every other process as soon as the lifeline closes. It does not go through the
+// container's init, which may not answer.
 func killOnHangUp(lifeline wire.Conn) {
 	raw, err := lifeline.SyscallConn()
 	if err != nil {
@@ -69,17 +71,18 @@ func killOnHangUp(lifeline wire.Conn) {
 	})
 }
 
-// A container is the family of an OCI sandbox.
+// A container is the owner.Family of an OCI sandbox.
 type container struct {
 	mu sync.Mutex
 	// init reaches the container's first process, once that is ready.
 	init *wire.Conn
-	// gone is closed when a runtime that was started has ended, with all else. why says how.
+	// gone is closed once the runtime and every other process have ended. why says how the runtime
+	// ended.
 	gone chan struct{}
 	why  error
 }
 
-func (c *container) start(setup Setup, gate wire.Conn) ([]*os.File, error) {
+func (c *container) start(setup Setup, control wire.Conn) ([]*os.File, error) {
 	if err := buildBundle(setup); err != nil {
 		return nil, err
 	}
@@ -87,7 +90,7 @@ func (c *container) start(setup Setup, gate wire.Conn) ([]*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	init, err := c.startRuntime(setup, gate)
+	init, err := c.startRuntime(setup, control)
 	if err != nil {
 		return nil, Failed(StageRuntime, err)
 	}
@@ -103,14 +106,14 @@ func (c *container) start(setup Setup, gate wire.Conn) ([]*os.File, error) {
 	defer c.mu.Unlock()
 	c.init = &init
 	if setup.GVisor {
-		go c.checkPulse()
+		go c.checkLiveness()
 	}
 	return listeners, nil
 }
 
-// checkPulse ends a container whose init has stopped, and so no longer counts
-// processes. Unlike Linux, gVisor lets a command stop it.
-func (c *container) checkPulse() {
+// checkLiveness pings the container's init every second, and kills the container if it does not
+// answer. Unlike Linux, gVisor lets a command stop the init, which then no longer counts processes.
+func (c *container) checkLiveness() {
 	for {
 		select {
 		case <-c.gone:
@@ -123,20 +126,20 @@ func (c *container) checkPulse() {
 
 // startRuntime returns a connection to the container's init. When the runtime
 // ends, for whatever reason, the container is killed.
-func (c *container) startRuntime(setup Setup, gate wire.Conn) (init wire.Conn, err error) {
+func (c *container) startRuntime(setup Setup, control wire.Conn) (init wire.Conn, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	gateFile, gateErr := gate.File()
+	controlFile, controlErr := control.File()
 	init, peer, pairErr := wire.Pair()
 	log, logErr := os.Create(logName)
-	defer func() { _, _, _ = gateFile.Close(), peer.Close(), log.Close() }()
-	// Whatever the launcher inherited from its own parent stops here.
-	if err := errors.Join(gateErr, pairErr, logErr, closeOnExec()); err != nil {
+	defer func() { _, _, _ = controlFile.Close(), peer.Close(), log.Close() }()
+	// The runtime must not get the descriptors that the launcher inherited from its parent.
+	if err := errors.Join(controlErr, pairErr, logErr, closeOnExec()); err != nil {
 		return init, err
 	}
-	argv, files := wire.Convert[string](setup.Container.Command), []*os.File{os.Stdin, log, log, gateFile, peer}
+	argv, files := wire.Convert[string](setup.Container.Command), []*os.File{os.Stdin, log, log, controlFile, peer}
 	if setup.GVisor {
-		files = []*os.File{gateFile, peer, log} // It passes on only the standard streams.
+		files = []*os.File{controlFile, peer, log} // It passes on only the standard streams.
 	}
 	process, err := os.StartProcess(argv[0], argv, &os.ProcAttr{Env: []string{}, Files: files})
 	if err != nil {
@@ -146,16 +149,17 @@ func (c *container) startRuntime(setup Setup, gate wire.Conn) (init wire.Conn, e
 	go func() {
 		defer close(c.gone)
 		state, _ := process.Wait()
-		said, _ := os.ReadFile(logName)
-		c.why = fmt.Errorf("%s ended (%v)%s", argv[0], state, lastLine(string(said)))
-		say(c.why)
+		output, _ := os.ReadFile(logName)
+		c.why = fmt.Errorf("%s ended (%v)%s", argv[0], state, lastLine(string(output)))
+		printError(c.why)
 		killAll()
 	}()
 	return init, nil
 }
 
-// say avoids os.Stderr, through which a launcher that has died would end this process too early.
-func say(why error) { _, _ = unix.Write(unix.Stderr, []byte(why.Error()+"\n")) }
+// printError writes why to standard error. It bypasses os.Stderr, which would end this process with
+// SIGPIPE if the launcher has died.
+func printError(why error) { _, _ = unix.Write(unix.Stderr, []byte(why.Error()+"\n")) }
 
 func lastLine(text string) string {
 	text = strings.TrimSpace(text)
@@ -165,20 +169,20 @@ func lastLine(text string) string {
 	return fmt.Sprintf(": %.1000s", text[strings.LastIndexByte(text, '\n')+1:])
 }
 
-// Signal has the container's init signal the others, so that it survives for
-// the next command. Without its answer, the whole container goes.
+// Signal asks the container's init to signal the other processes, so that the init survives for the
+// next command. If the init does not answer, Signal kills the whole container.
 func (c *container) Signal(sig syscall.Signal) (members int, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.init != nil {
-		if err = errors.Join(c.init.SetDeadline(time.Now().Add(initPatience)), c.init.Send(sig)); err == nil {
+		if err = errors.Join(c.init.SetDeadline(time.Now().Add(initTimeout)), c.init.Send(sig)); err == nil {
 			err = c.init.Receive(&members)
 		}
 		if err == nil {
 			return members, nil
 		}
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			say(fmt.Errorf("the container's init gave no answer for %s, as when a command has stopped it", initPatience))
+			printError(fmt.Errorf("the container's init gave no answer for %s, as when a command has stopped it", initTimeout))
 		}
 		c.init = nil
 	}
@@ -186,7 +190,8 @@ func (c *container) Signal(sig syscall.Signal) (members int, err error) {
 	return 0, nil
 }
 
-// kill leaves the reaping to the runtime's watcher, which needs its status.
+// kill kills the runtime and the container, and waits until they are gone. It leaves the reaping to
+// the goroutine of startRuntime, which needs the runtime's exit status.
 func (c *container) kill() {
 	if c.gone != nil {
 		_ = unix.Kill(-1, unix.SIGKILL)
@@ -194,7 +199,7 @@ func (c *container) kill() {
 	}
 }
 
-// killAll returns when this is the only process in its PID namespace.
+// killAll kills and reaps every other process in this PID namespace.
 func killAll() {
 	_ = unix.Kill(-1, unix.SIGKILL)
 	for err := error(nil); err == nil || errors.Is(err, unix.EINTR); {
@@ -202,7 +207,8 @@ func killAll() {
 	}
 }
 
-// exitIfContinued keeps a pause, in which no process was counted, from going unseen.
+// exitIfContinued makes this process exit on SIGCONT. That signal means that the process may have
+// been stopped, and so did not enforce the process limit for a while.
 func exitIfContinued() {
 	continued := make(chan os.Signal, 1)
 	signal.Notify(continued, unix.SIGCONT)
@@ -212,9 +218,10 @@ func exitIfContinued() {
 	}()
 }
 
-// RunContained is the first process of an OCI container. It adds what a bundle
-// cannot ask for, and trusts the runtime for nothing that it can do itself.
-func RunContained(gate, outer wire.Conn) error {
+// RunContained is the first process of an OCI container. It applies the restrictions that a bundle
+// cannot ask for, and repeats those that it can, in case the runtime left one out. It then serves
+// the launcher on control. outer leads to RunRuntime.
+func RunContained(control, outer wire.Conn) error {
 	if os.Getpid() != 1 {
 		return errNotFirst
 	}
@@ -228,7 +235,7 @@ func RunContained(gate, outer wire.Conn) error {
 		return err
 	}
 	if setup.GVisor {
-		// It lets a command reopen this process's files, and so write the runtime's log.
+		// gVisor lets a command reopen this process's files, and so write to the runtime's log.
 		_ = os.Stderr.Close()
 		exitIfContinued()
 	}
@@ -239,10 +246,10 @@ func RunContained(gate, outer wire.Conn) error {
 		}
 	}()
 	resident := inside.Resident{
-		Gate:   gate,
-		GVisor: setup.GVisor,
-		Attr:   &syscall.SysProcAttr{Setsid: true},
-		Watch:  watchProcesses(setup.Processes),
+		Control: control,
+		GVisor:  setup.GVisor,
+		Attr:    &syscall.SysProcAttr{Setsid: true},
+		Watch:   watchProcesses(setup.Processes),
 	}
 	_ = resident.Serve() // It ends only when the launcher has gone.
 	return nil

@@ -70,7 +70,8 @@ func callNumbers() map[string]uint32 {
 	}
 }
 
-// oneOf decides by whether an argument is among values.
+// oneOf returns instructions that run then if the argument at offset is among values, and otherwise
+// if not.
 func oneOf(offset uint32, values []uint32, then, otherwise unix.SockFilter) instructions {
 	program := instructions{load(offset)}
 	for i, value := range values {

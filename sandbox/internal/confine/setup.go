@@ -19,8 +19,7 @@ import (
 type Setup struct {
 	Steps     []mounts.Step
 	Processes int
-	// Ports are opened on the new loopback, and sent one by one after the
-	// answer.
+	// Ports are opened on the new loopback. Their listeners are sent one by one, after the Failure.
 	Ports []int
 	// Container is set for the oci back end. It is sent first and by itself, so
 	// that no other launch pays for reflecting on the types of a bundle.

@@ -1,6 +1,6 @@
-// Package inside is the launcher's resident in a sandbox, on every back end.
-// It runs the probe, looks programs up, and starts and reaps commands. It is
-// confined exactly as they are.
+// Package inside implements the resident: the process that acts for the launcher inside a sandbox,
+// on every back end. The resident runs the probe, looks programs up, and starts and reaps commands.
+// It is confined exactly as the commands are.
 package inside
 
 import (
@@ -25,7 +25,8 @@ type Request struct {
 	Rlimit *Rlimit          `json:",omitempty"`
 	// Listen names a unix socket to open, for Look.Accept.
 	Listen string `json:",omitempty"`
-	// Terminal asks for a new one or, with Start, says that the input is one.
+	// Terminal alone asks for a new pseudo-terminal. With Start, it says that standard input is
+	// one.
 	Terminal bool `json:",omitempty"`
 }
 
@@ -35,7 +36,8 @@ type Command struct {
 	Dir       wire.Raw
 }
 
-// A Reply answers a Request. A command that started gets a second, with Exit.
+// A Reply answers a Request. A command that has started gets a second Reply, with Exit, when it
+// ends.
 type Reply struct {
 	Observation *probe.Observation `json:",omitempty"`
 	// Problems has an entry for each program; nil means that it can be run.
@@ -58,13 +60,13 @@ type Exit struct {
 
 // A Resident serves one launcher.
 type Resident struct {
-	Gate wire.Conn
+	Control wire.Conn
 	// Attr places each command among the sandbox's processes.
 	Attr *syscall.SysProcAttr
-	// Watch, if set, is called when a command has started, and the function
-	// that it returns when the command has ended, to learn Exit.OverLimit.
+	// Watch, if set, is called when a command has started. The function that Watch returns is
+	// called when the command has ended, and gives Exit.OverLimit.
 	Watch func(pid int) (overLimit func() bool)
-	// GVisor is set on its kernel, from which no descriptor can be sent.
+	// GVisor is set when running on gVisor, which cannot send descriptors to the host.
 	GVisor bool
 
 	reaper   reaper
@@ -76,26 +78,26 @@ type Resident struct {
 func (r *Resident) Serve() error {
 	for {
 		var request Request
-		fds, err := r.Gate.ReceiveFiles(&request)
+		fds, err := r.Control.ReceiveFiles(&request)
 		if err != nil {
 			return err
 		}
 		switch {
 		case request.Probe != nil:
-			err = r.Gate.Send(Reply{Observation: new(probe.Attempt(*request.Probe))})
+			err = r.Control.Send(Reply{Observation: new(probe.Attempt(*request.Probe))})
 		case request.Lookup != nil:
-			err = r.Gate.Send(Reply{Problems: lookup(*request.Lookup)})
+			err = r.Control.Send(Reply{Problems: lookup(*request.Lookup)})
 		case request.Start != nil:
 			err = r.start(request, fds)
 		case request.Look != nil && len(fds) == 1:
 			r.look(*request.Look, fds[0])
 		case request.Listen != "":
 			r.listener, err = net.Listen("unix", request.Listen)
-			err = r.Gate.Send(Reply{Problems: []*Problem{problemOf(err)}})
+			err = r.Control.Send(Reply{Problems: []*Problem{problemOf(err)}})
 		case request.Terminal:
 			err = r.terminal()
 		case request.Rlimit != nil:
-			err = r.Gate.Send(Reply{Problems: []*Problem{problemOf(request.Rlimit.impose())}})
+			err = r.Control.Send(Reply{Problems: []*Problem{problemOf(request.Rlimit.impose())}})
 		}
 		if err != nil {
 			return err
@@ -123,9 +125,9 @@ func problemOf(err error) *Problem {
 func (r *Resident) terminal() error {
 	control, tty, err := pty.Open()
 	if err != nil {
-		return r.Gate.Send(Reply{Problems: []*Problem{problemOf(err)}})
+		return r.Control.Send(Reply{Problems: []*Problem{problemOf(err)}})
 	}
-	return errors.Join(r.Gate.Send(Reply{}, control, tty), control.Close(), tty.Close())
+	return errors.Join(r.Control.Send(Reply{}, control, tty), control.Close(), tty.Close())
 }
 
 func (r *Resident) start(request Request, fds []int) error {
@@ -137,7 +139,7 @@ func (r *Resident) start(request Request, fds []int) error {
 	for _, fd := range fds {
 		_ = syscall.Close(fd)
 	}
-	if sendErr := r.Gate.Send(Reply{Problems: []*Problem{problemOf(err)}}); sendErr != nil || err != nil {
+	if sendErr := r.Control.Send(Reply{Problems: []*Problem{problemOf(err)}}); sendErr != nil || err != nil {
 		return sendErr
 	}
 	overLimit := func() bool { return false }
@@ -147,7 +149,7 @@ func (r *Resident) start(request Request, fds []int) error {
 	go func() {
 		status := <-ended
 		// If the launcher has gone, the owner is already ending everything.
-		_ = r.Gate.Send(Reply{Exit: &Exit{Status: status, OverLimit: overLimit()}})
+		_ = r.Control.Send(Reply{Exit: &Exit{Status: status, OverLimit: overLimit()}})
 	}()
 	return nil
 }

@@ -13,9 +13,9 @@ import (
 	"agentflow/sandbox/internal/wire"
 )
 
-// A Look is one question about the sandbox, which may be asked while a command
-// runs. It comes with a connection of its own for the answer, and hanging that
-// up withdraws it.
+// A Look is a query that may be made while a command runs: it stats a file, dials, accepts a
+// connection or runs a command. Each Look comes with its own connection for the result. Closing
+// that connection cancels the Look.
 type Look struct {
 	// Path names a file beneath Root.
 	Root, Path wire.Raw
@@ -27,21 +27,24 @@ type Look struct {
 	Limit  time.Duration
 }
 
-// Taken is the first message on a Look's connection. It says that the resident holds its end.
+// Taken is the first message on a Look's connection. It says that the resident has received its
+// end.
 type Taken struct{}
 
-// A Sight answers a Look. A connection that was made comes with it.
-type Sight struct {
+// A LookResult answers a Look. If the Look made a connection, that is sent with the result.
+type LookResult struct {
 	// Absent means that there is no such file, or that nothing listens.
 	Absent bool
-	// Relayed means that the answer's own connection stands in for the one made.
+	// Relayed means that the Look's own connection now carries the data of the connection that was
+	// made.
 	Relayed bool
 	Stamp   fsutil.Stamp
 	Status  syscall.WaitStatus
 	Problem string
 }
 
-// look never fails the resident: a caller that gets no answer knows nothing.
+// look handles a Look whose connection is fd. It returns no error, so that a failed Look does not
+// end the resident. The launcher treats a missing result as unknown.
 func (r *Resident) look(l Look, fd int) {
 	conn, err := wire.Adopt(fd)
 	switch {
@@ -49,7 +52,7 @@ func (r *Resident) look(l Look, fd int) {
 	case conn.Send(Taken{}) != nil:
 		_ = conn.Close()
 	case l.Run != nil:
-		r.runBeside(l, conn)
+		r.runInOwnGroup(l, conn)
 	case l.Dial != "":
 		go r.dial(l, conn)
 	case l.Accept:
@@ -59,27 +62,30 @@ func (r *Resident) look(l Look, fd int) {
 		if r.GVisor && escapes(string(l.Root), string(l.Path)) {
 			stamp, err = fsutil.Stamp{}, fmt.Errorf("%s: path escapes from parent", l.Path)
 		}
-		answer(conn, Sight{Stamp: stamp, Absent: fsutil.Absent(err)}, err)
+		answer(conn, LookResult{Stamp: stamp, Absent: fsutil.Absent(err)}, err)
 	}
 }
 
-func answer(conn wire.Conn, sight Sight, err error, files ...*os.File) {
-	if err != nil && !sight.Absent {
-		sight.Problem = err.Error()
+// answer sends the result of a Look, and closes its connection.
+func answer(conn wire.Conn, result LookResult, err error, files ...*os.File) {
+	if err != nil && !result.Absent {
+		result.Problem = err.Error()
 	}
-	if conn.Send(sight, files...) == nil && len(files) > 0 {
-		// macOS may shut down a socket whose only reference is an unread message.
-		// The caller keeps its copy until the launcher has the socket, and hangs up.
+	if conn.Send(result, files...) == nil && len(files) > 0 {
+		// Wait until the launcher has received the socket and hangs up. macOS may shut down a
+		// socket whose only reference is an unread message, so our copy must stay open until then.
 		_, _ = conn.Read(make([]byte, 1))
 	}
 	_ = conn.Close()
 }
 
-// stat opens nothing but folders, so a pipe cannot hold it up.
+// stat returns the stamp of the file rel beneath dir. It opens only folders, so a FIFO cannot block
+// it.
 func stat(dir, rel string) (fsutil.Stamp, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return fsutil.Stamp{}, errors.New(err.Error()) // It is not the file that is absent.
+		// Not wrapped: a missing root must not pass for a missing file.
+		return fsutil.Stamp{}, errors.New(err.Error())
 	}
 	defer root.Close()
 	info, err := root.Stat(rel)
@@ -89,7 +95,8 @@ func stat(dir, rel string) (fsutil.Stamp, error) {
 	return fsutil.StampOf(info), nil
 }
 
-// escapes makes up for gVisor, where O_NOFOLLOW follows a link to a folder.
+// escapes reports whether rel leads out of dir through a link. os.Root misses that on gVisor, where
+// O_NOFOLLOW follows a link to a folder.
 func escapes(dir, rel string) bool {
 	resolved, _, err := fsutil.Resolve(dir + "/" + rel)
 	return err == nil && !fsutil.Within(dir, resolved)
@@ -98,7 +105,7 @@ func escapes(dir, rel string) bool {
 func accept(l net.Listener, conn wire.Conn) {
 	c, err := l.Accept()
 	if err != nil {
-		answer(conn, Sight{}, err)
+		answer(conn, LookResult{}, err)
 		return
 	}
 	defer c.Close()
@@ -109,7 +116,7 @@ func (r *Resident) dial(l Look, conn wire.Conn) {
 	c, err := net.DialTimeout("tcp", l.Dial, l.Limit)
 	tcp, connected := c.(*net.TCPConn)
 	if !connected {
-		answer(conn, Sight{Absent: errors.Is(err, syscall.ECONNREFUSED)}, err)
+		answer(conn, LookResult{Absent: errors.Is(err, syscall.ECONNREFUSED)}, err)
 		return
 	}
 	defer tcp.Close()
@@ -119,18 +126,18 @@ func (r *Resident) dial(l Look, conn wire.Conn) {
 	}
 	file, err := tcp.File()
 	if err != nil {
-		answer(conn, Sight{}, err)
+		answer(conn, LookResult{}, err)
 		return
 	}
 	defer file.Close()
-	answer(conn, Sight{}, nil, file)
+	answer(conn, LookResult{}, nil, file)
 }
 
-// relay lasts until the launcher hangs up, since a peer that has finished
-// sending may still wait for an answer.
+// relay copies data between peer and conn until the launcher hangs up. It continues after peer has
+// finished sending, since peer may still wait for an answer.
 func relay(peer net.Conn, conn wire.Conn) {
 	defer conn.Close()
-	if conn.Send(Sight{Relayed: true}) != nil {
+	if conn.Send(LookResult{Relayed: true}) != nil {
 		return
 	}
 	go func() {
@@ -140,9 +147,9 @@ func relay(peer net.Conn, conn wire.Conn) {
 	_, _ = io.Copy(peer, conn)
 }
 
-// runBeside gives the command a process group of its own, which is all that is
-// killed when it ends, runs out of time or is withdrawn.
-func (r *Resident) runBeside(l Look, conn wire.Conn) {
+// runInOwnGroup starts the command of a Look in a new process group. When the command ends, times
+// out or is cancelled, that group is killed and nothing else.
+func (r *Resident) runInOwnGroup(l Look, conn wire.Conn) {
 	pid, ended, err := r.reaper.start(func() (int, error) {
 		null, err := syscall.Open(os.DevNull, syscall.O_RDWR|syscall.O_CLOEXEC, 0)
 		if err != nil {
@@ -152,7 +159,7 @@ func (r *Resident) runBeside(l Look, conn wire.Conn) {
 		return spawn(*l.Run, []int{null, null, null}, &syscall.SysProcAttr{Setsid: true})
 	})
 	if err != nil {
-		answer(conn, Sight{}, err)
+		answer(conn, LookResult{}, err)
 		return
 	}
 	withdrawn := make(chan struct{})
@@ -162,13 +169,13 @@ func (r *Resident) runBeside(l Look, conn wire.Conn) {
 		_, _ = conn.Read(make([]byte, 1))
 	}()
 	go func() {
-		var sight Sight
+		var result LookResult
 		select {
-		case sight.Status = <-ended:
+		case result.Status = <-ended:
 		case <-withdrawn:
-			sight.Problem = "it ran out of time"
+			result.Problem = "it ran out of time"
 		}
 		_ = syscall.Kill(-pid, syscall.SIGKILL)
-		answer(conn, sight, nil)
+		answer(conn, result, nil)
 	}()
 }

@@ -14,7 +14,8 @@ type reaper struct {
 	awaited map[int]chan syscall.WaitStatus
 }
 
-// start runs spawn on the calling thread, and delivers its child's status.
+// start runs spawn on the calling thread. It returns the child's pid, and a channel for its exit
+// status.
 func (r *reaper) start(spawn func() (int, error)) (int, <-chan syscall.WaitStatus, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -7,13 +7,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An Rlimit is a limit that the resident takes on, and its commands inherit.
+// An Rlimit is a limit that the resident sets on itself, and that its commands inherit.
 type Rlimit struct {
 	Resource int
 	Most     uint64
 }
 
-// impose succeeds only if the limit reads back, and cannot then be raised.
+// impose sets the limit. It fails unless the limit reads back and cannot be raised again.
 func (l Rlimit) impose() error {
 	var now unix.Rlimit
 	if err := unix.Getrlimit(l.Resource, &now); err != nil {

@@ -46,8 +46,8 @@ const (
 	Overlay Kind = "overlay"
 	// Mask covers a file with one that nobody can open.
 	Mask Kind = "mask"
-	// Pin makes a folder a mount point, which cannot be renamed or removed.
-	// A later Bind covers the pin, so that it is no boundary for other renames.
+	// Pin makes a folder a mount point, so that it cannot be renamed or removed. A later Bind is
+	// mounted over the pin, so that files can still be renamed into and out of the folder.
 	Pin Kind = "pin"
 )
 
@@ -62,10 +62,10 @@ type Step struct {
 	Writable bool `json:",omitempty"`
 	// Symlink is set where Target is a link, which is covered and not followed.
 	Symlink bool `json:",omitempty"`
-	// Make is set where the mount point lies in the sandbox's own memory and
-	// has to be created. Nothing is ever created in a folder of the host.
+	// Make is set if the mount point is on the sandbox's own tmpfs, and has to be created. Nothing
+	// is ever created in a folder of the host.
 	Make bool `json:",omitempty"`
-	// Optional steps are passed over if their file has gone since the view was made.
+	// Optional steps are skipped if their file has gone since the view was made.
 	Optional bool `json:",omitempty"`
 }
 
@@ -84,7 +84,7 @@ func (s Step) String() string {
 // Render returns the steps in order. In v, writable files and missing paths
 // have been staged already. uppers has the folder for each overlay's changes.
 func Render(v view.View, uppers map[string]string) []Step {
-	v = frame(v)
+	v = withPrivateFolders(v)
 	pins := map[string][]string{}
 	for _, pin := range v.Pinned() {
 		outer, _ := v.Above(pin)
@@ -121,10 +121,11 @@ func Render(v view.View, uppers map[string]string) []Step {
 	return steps
 }
 
-// frame adds the private folders. What leads from /tmp to a granted path is
-// read-only, so that a write beside the workspace fails there as anywhere else.
-func frame(v view.View) view.View {
-	// What nothing shows needs no hiding.
+// withPrivateFolders adds the private HOME and /tmp to v. It makes the folders between /tmp and a
+// granted path read-only. For a workspace in /tmp, a write next to the workspace then fails as it
+// would anywhere else.
+func withPrivateFolders(v view.View) view.View {
+	// Drop the hidden entries that are inside a hidden folder anyway.
 	all := v
 	v = slices.DeleteFunc(slices.Clone(v), func(e view.Entry) bool {
 		outer, _ := all.Above(e.Path)
@@ -144,7 +145,7 @@ func frame(v view.View) view.View {
 	return view.New(append(entries, v...))
 }
 
-// inMemory stands for the source of the folders that frame adds.
+// inMemory is the placeholder Source of the folders that withPrivateFolders adds.
 const inMemory = "memory"
 
 func private(e view.Entry) bool { return e.Source == inMemory }

@@ -1,5 +1,6 @@
-// Package owner ends a sandbox's processes: when the launcher asks, when the
-// launcher is too late to ask, and when it has died.
+// Package owner kills a sandbox's processes: when the launcher asks, when their time limit has
+// passed, and when the launcher has died. It takes orders on the lifeline, a socket that closes
+// when the launcher exits.
 package owner
 
 import (
@@ -9,9 +10,8 @@ import (
 	"agentflow/sandbox/internal/wire"
 )
 
-// killPatience is how long a process may take to die of SIGKILL before it is
-// reported as a survivor.
-const killPatience = 5 * time.Second
+// killTimeout is how long a process may take to die of SIGKILL before it is reported as a survivor.
+const killTimeout = 5 * time.Second
 
 // A Family is every process that a sandbox's commands started.
 type Family interface {
@@ -22,9 +22,8 @@ type Family interface {
 
 // An Order arrives on the lifeline.
 type Order struct {
-	// After, if set, ends the family that much later unless another order
-	// comes first, and gets no Result. It holds a deadline for a launcher
-	// that is suspended.
+	// After, if set, ends the family after that time, unless another order comes first. Such an
+	// order gets no Result. It enforces the time limit even if the launcher is suspended.
 	After time.Duration
 	// Grace is the time between SIGTERM and SIGKILL.
 	Grace time.Duration
@@ -37,8 +36,9 @@ type Result struct {
 	Unknown string
 }
 
-// Serve obeys orders until the lifeline closes, and then kills what is left. It
-// reports whether the launcher left without a last order, and the family is gone.
+// Serve carries out orders until the lifeline closes, and then kills any remaining process. It
+// returns true if the launcher went away without stopping its last command, and every process is
+// now gone.
 func Serve(lifeline wire.Conn, family Family) (orphaned bool) {
 	orders := make(chan Order)
 	gone := make(chan struct{})
@@ -81,7 +81,7 @@ func end(family Family, grace time.Duration, gone <-chan struct{}) Result {
 		left, err = repeat(family, 0, grace, gone)
 	}
 	if left > 0 || err != nil {
-		left, err = repeat(family, syscall.SIGKILL, killPatience, nil)
+		left, err = repeat(family, syscall.SIGKILL, killTimeout, nil)
 	}
 	result := Result{Survivors: left}
 	if err != nil {
@@ -90,6 +90,8 @@ func end(family Family, grace time.Duration, gone <-chan struct{}) Result {
 	return result
 }
 
+// repeat sends sig until no member is left, limit has passed or cancel is closed. It returns the
+// number of members left.
 func repeat(family Family, sig syscall.Signal, limit time.Duration, cancel <-chan struct{}) (int, error) {
 	timeout := time.After(limit)
 	for pause := 200 * time.Microsecond; ; pause = min(2*pause, 20*time.Millisecond) {

@@ -1,6 +1,6 @@
-// Package probe proves a sandbox before a worker runs in it. A control outside
-// first does each forbidden thing; the same attempt inside must then fail for
-// a reason that only the policy explains.
+// Package probe tests a sandbox before a worker runs in it. First the control, as in an experiment,
+// does each forbidden thing outside the sandbox, where it must succeed. The same attempt inside
+// must then fail, with an error that only the sandbox explains.
 package probe
 
 import (
@@ -27,8 +27,9 @@ type Challenge struct {
 	// Writable is a folder in which writing must work.
 	Writable wire.Raw
 
-	// The rest is set only by OnSharedHost. Launcher is a process id, Allowed
-	// holds TCP addresses, and Datagram is a UDP one for when local servers are allowed.
+	// The other fields are set only by OnSharedHost. Launcher is the launcher's process id. Allowed
+	// holds the TCP addresses that must be reachable. Datagram is a UDP address, and is set only if
+	// local servers are allowed.
 	Launcher int      `json:",omitempty"`
 	Allowed  []string `json:",omitempty"`
 	Datagram string   `json:",omitempty"`
@@ -96,8 +97,8 @@ func dial(address string) error {
 	return conn.Close()
 }
 
-// serveSelf shows that this network's own loopback works: one that is merely
-// down also answers ENETUNREACH.
+// serveSelf listens on loopback and connects to itself, to show that loopback works. A loopback
+// that is merely down also answers ENETUNREACH.
 func serveSelf() error {
 	l, err := listen("127.0.0.1")
 	if err != nil {

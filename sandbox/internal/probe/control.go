@@ -28,7 +28,7 @@ func Listen(ip string) (*Control, error) {
 	return &Control{listener: l}, nil
 }
 
-// Address is where the listener is.
+// Address returns the address of the control's listener.
 func (c *Control) Address() string { return c.listener.Addr().String() }
 
 // Close stops the listeners.
@@ -39,11 +39,11 @@ func (c *Control) Close() error {
 	return c.listener.Close()
 }
 
-// Run does from outside what the inside must fail to do: it trades a nonce
-// with the listener, and writes and reads each canary file.
+// Run does from outside what the inside must fail to do. It connects to the listener and receives a
+// nonce, and it writes each canary file and opens it for reading.
 func (c *Control) Run(canaries ...string) error {
 	nonce := rand.Text()
-	if err := c.trade(nonce); err != nil {
+	if err := c.exchangeNonce(nonce); err != nil {
 		return fmt.Errorf("connect to %s: %w", c.Address(), err)
 	}
 	for _, name := range canaries {
@@ -57,7 +57,7 @@ func (c *Control) Run(canaries ...string) error {
 	return nil
 }
 
-func (c *Control) trade(nonce string) error {
+func (c *Control) exchangeNonce(nonce string) error {
 	client, err := net.DialTimeout("tcp4", c.Address(), timeout)
 	if err != nil {
 		return err
@@ -82,8 +82,8 @@ func (c *Control) trade(nonce string) error {
 	return nil
 }
 
-// acceptFrom passes over connections from other programs on this machine. If the
-// one that is wanted does not come, it closes the listener.
+// acceptFrom accepts the connection from the address from, and closes those of other programs. If
+// that connection does not arrive in time, it closes the listener.
 func acceptFrom(l net.Listener, from string) (net.Conn, error) {
 	giveUp := time.AfterFunc(timeout, func() { _ = l.Close() })
 	defer giveUp.Stop()

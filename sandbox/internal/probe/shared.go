@@ -16,10 +16,12 @@ import (
 // This file holds the part of the probe for a sandbox with no namespaces, which
 // shares the host's processes and loopback.
 
-// OnSharedHost adds to a challenge, and runs the control of each addition. The
-// inside must not read the environment of the process launcher, and must reach
-// each allowed listener. With localServers it may reach the control's TCP listener
-// as localhost. It must then fail to reach it by dialMapped, and to send it a datagram.
+// OnSharedHost adds the checks for a shared host to a challenge, and runs the control for each. The
+// inside must fail to read the environment of the process launcher, and must reach each allowed
+// listener.
+//
+// With localServers, the inside may reach the control's TCP listener as localhost. It must then
+// fail to reach that listener by dialMapped, and fail to send a datagram to the control.
 func (c *Control) OnSharedHost(challenge *Challenge, launcher int, allowed []net.Listener, localServers bool) error {
 	challenge.Launcher = launcher
 	for _, l := range allowed {
@@ -43,7 +45,7 @@ func (c *Control) OnSharedHost(challenge *Challenge, launcher int, allowed []net
 	return err
 }
 
-// LocalServers reports whether the challenge is for a sandbox that allows them.
+// LocalServers reports whether the challenge is for a sandbox that allows local servers.
 func (c Challenge) LocalServers() bool { return c.Datagram != "" }
 
 // dialMapped connects to an IPv4 address in its IPv6 form, such as ::ffff:127.0.0.1.
@@ -107,8 +109,8 @@ func (o *Observation) attemptOnSharedHost(c Challenge) {
 	}
 }
 
-// Confirm takes the probe's connections off the allowed listeners, so that their
-// servers never see them. One that did not arrive counts as timed out.
+// Confirm accepts and closes the probe's connections to the allowed listeners, so that their
+// servers never see them. It marks a connection that did not arrive as timed out.
 func Confirm(o *Observation, allowed []net.Listener) {
 	for i, visit := range o.Allowed {
 		if !visit.OK {

@@ -39,7 +39,8 @@ func judge(o Observation, outside Namespaces) (verdict, why string) {
 	return judgeFiles(o, differs(o.Namespaces.Mount, outside.Mount) || differs(o.Namespaces.Root, outside.Root))
 }
 
-// differs is false for a namespace that could not be identified.
+// differs reports whether two namespaces are known to differ. It is false if either is
+// unidentified.
 func differs(inside, outside string) bool {
 	return inside != "" && outside != "" && inside != outside
 }

@@ -16,7 +16,7 @@ type inPlace struct {
 	area *stage.Area
 }
 
-// InPlace is the world of a profile for v, once area is built.
+// InPlace returns the World of a Seatbelt profile for v, as it will be once area is built.
 func InPlace(v view.View, area *stage.Area) World { return inPlace{seatbelt.FilesOf(v), area} }
 
 func (w inPlace) at(p string) node {

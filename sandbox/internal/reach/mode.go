@@ -11,27 +11,27 @@ import (
 
 // The permission bits, as access(2) takes them.
 const (
-	look   = 4
-	modify = 2
-	search = 1
+	permRead   = 4
+	permWrite  = 2
+	permSearch = 1
 )
 
 func permits(file string, info fs.FileInfo, write bool) bool {
 	if write {
-		return allows(file, info, modify)
+		return allows(file, info, permWrite)
 	}
-	return allows(file, info, look)
+	return allows(file, info, permRead)
 }
 
-// allows applies a file's own permissions. On Linux a command has no
-// capabilities, so they bind root too, which access(2) would not say.
+// allows reports whether a file's permission bits grant want. On Linux a command has no
+// capabilities, so the bits apply to root too, whereas access(2) would allow root everything.
 func allows(file string, info fs.FileInfo, want uint32) bool {
 	stat, ok := info.Sys().(*syscall.Stat_t)
 	if !ok || os.Getuid() != 0 || platform.OS != "linux" {
 		return syscall.Access(file, want) == nil
 	}
 	mode := uint32(info.Mode().Perm())
-	groups, _ := os.Getgroups() // Without them, the answer is for one who is in none.
+	groups, _ := os.Getgroups() // On an error, assume no supplementary groups.
 	switch {
 	case stat.Uid == 0:
 		mode >>= 6

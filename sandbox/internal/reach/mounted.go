@@ -12,14 +12,14 @@ import (
 // mounted is a root that is built by steps.
 type mounted struct {
 	steps []mounts.Step
-	// made holds the paths that are created in the sandbox's own memory, and
-	// staged the folders that staging supplies.
+	// made holds the paths that are created on the sandbox's own tmpfs. staged holds the folders
+	// that package stage creates.
 	made, staged   map[string]bool
 	image, private string
 }
 
-// Mounted is the world that steps build, over image if that is set. Sources
-// within private are staged, and so do not exist yet.
+// Mounted returns the World that steps build, over image if that is set. Sources inside the folder
+// private are staged copies, which do not exist yet.
 func Mounted(steps []mounts.Step, staged []string, image, private string) World {
 	m := mounted{staged: fsutil.Lineage(staged), image: image, private: private}
 	// /dev/shm is the one folder for files that no step makes.
@@ -73,8 +73,8 @@ func (m mounted) at(p string) node {
 	return n
 }
 
-// inImage returns the image's file for p, or "" if the folders that lead to a
-// mount hide it. They take the place of all but a folder, links included.
+// inImage returns the image's file for p, or "" if a mount point or one of its parent folders hides
+// the file. Those replace anything but a folder in the image, links included.
 func (m mounted) inImage(p string) string {
 	for at := p; at != "/"; at = filepath.Dir(at) {
 		if !m.made[at] {

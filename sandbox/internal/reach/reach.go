@@ -61,7 +61,8 @@ func Follow(w World, p string, write bool) (Reach, error) {
 	return r, nil
 }
 
-// walk stops at the end of p, or with a Cause at the name that cannot be passed.
+// walk follows p name by name. It stops at the end of p, or with a Cause at a name that cannot be
+// passed.
 func walk(w World, p string) (r Reach, n node, info fs.FileInfo, err error) {
 	r.Path = "/"
 	for rest := p; ; {
@@ -95,17 +96,17 @@ func walk(w World, p string) (r Reach, n node, info fs.FileInfo, err error) {
 		if r.Cause != "" {
 			return r, n, info, nil
 		}
-		r.Path = spelled(filepath.Join(r.Path, name))
+		r.Path = diskSpelling(filepath.Join(r.Path, name))
 	}
 }
 
-// enter says what keeps name from being looked up in n.
+// enter returns why name cannot be looked up in n, or "" if it can.
 func enter(n node, info fs.FileInfo, name string) Cause {
 	switch {
 	case n.made:
 	case info == nil && name == "..", info != nil && !info.IsDir():
 		return NotAFolder
-	case info != nil && !allows(n.file, info, search):
+	case info != nil && !allows(n.file, info, permSearch):
 		return ByMode
 	}
 	return ""
@@ -128,7 +129,8 @@ func followLink(r *Reach, file, rest string) (string, error) {
 	return text, err
 }
 
-// create says what keeps a new file from being made at r, or in it if it is a folder.
+// create returns why a new file cannot be made at r, or "" if it can. If r is a folder, the file is
+// inside it.
 func create(w World, r Reach) Cause {
 	p := r.Path
 	if r.Folder {
@@ -138,7 +140,7 @@ func create(w World, r Reach) Cause {
 		p = filepath.Dir(p)
 		parent := w.at(p)
 		switch info, _ := lstat(parent.file); { // The walk has been here.
-		case parent.made, info != nil && allows(parent.file, info, modify|search):
+		case parent.made, info != nil && allows(parent.file, info, permWrite|permSearch):
 			return ""
 		case info != nil:
 			return ByMode
@@ -156,8 +158,8 @@ func lstat(file string) (fs.FileInfo, error) {
 	return info, err
 }
 
-// spelled returns p as the disk spells it, which on macOS may be in another case.
-func spelled(p string) string {
+// diskSpelling returns p as the disk spells it, which on macOS may be in another case.
+func diskSpelling(p string) string {
 	if resolved, links, err := fsutil.Resolve(p); err == nil && len(links) == 0 {
 		return resolved
 	}
@@ -169,7 +171,7 @@ func spelled(p string) string {
 
 // sameEntry finds the link p in its folder's listing, under whichever spelling.
 func sameEntry(p string, listing []fs.DirEntry) string {
-	link, _ := os.Lstat(p) // Without it, nothing is the same.
+	link, _ := os.Lstat(p) // On an error, no entry matches.
 	for _, d := range listing {
 		if !strings.EqualFold(d.Name(), filepath.Base(p)) {
 			continue

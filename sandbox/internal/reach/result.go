@@ -36,7 +36,7 @@ type Reach struct {
 	// Links are those that were followed to get there.
 	Links []string
 	Area  Area
-	// Allowed is set, or else Cause is.
+	// Either Allowed is true, or Cause says why not.
 	Allowed bool
 	Cause   Cause
 	// Exists and Folder are set only if the path was followed to its end.

@@ -33,8 +33,8 @@ const (
 		/System/Library/Speech /usr/libexec/cups /usr/local /usr/share/snmp`
 )
 
-// Canonical spells the clean path p as macOS reports it to Seatbelt. A rule
-// with any other spelling matches nothing, so a deny would fail open.
+// Canonical returns the clean path p as macOS reports it to Seatbelt. A rule with any other
+// spelling matches nothing, so a deny would fail open.
 func Canonical(p string) string {
 	switch {
 	case withinAny(rootLinks, p):
@@ -56,7 +56,7 @@ func withinAny(dirs, p string) bool {
 	return false
 }
 
-// canonicalConfig returns c with canonical paths, or all that is wrong with it.
+// canonicalConfig returns c with canonical paths. Its error lists every problem with c.
 func canonicalConfig(c Config) (Config, error) {
 	v, problems := canonicalView(c.View)
 	out := c

@@ -8,18 +8,18 @@ import (
 
 const maxCulpritBytes = 160
 
-// letProgramsStart ends each trial of Culprit. Without it, a part of a profile
+// letProgramsStart is appended to each trial profile of Culprit. Without it, a partial profile
 // could compile and still keep the test program from starting.
 const letProgramsStart = `(allow default process-info*)
 (allow file-read* file-map-executable process-exec* (subpath "/"))
 `
 
-// Culprit returns the first rule that keeps p from compiling, on one line and
-// shortened. A rule names its parameters, so it shows no path of the user's.
-// Nothing is found if p compiles, or if a profile with none of p's rules does not.
+// Culprit returns the first rule that keeps p from compiling, on one line and shortened. A rule
+// refers to paths by parameter name, so it reveals none of the user's paths. found is false if p
+// compiles, or if even a profile with none of p's rules fails.
 //
-// Culprit calls compiles with ever closer guesses, each holding the first few
-// rules of p. These trials confine nothing: run only a program like /usr/bin/true.
+// Culprit does a binary search, and calls compiles with profiles that hold the first n rules of p.
+// These profiles confine nothing: run only a program like /usr/bin/true under them.
 func (p Profile) Culprit(compiles func(Profile) bool) (rule string, found bool) {
 	rules := p.rules()
 	n := sort.Search(len(rules)+1, func(n int) bool {

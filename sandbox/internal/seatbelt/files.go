@@ -30,9 +30,9 @@ type layer struct {
 	sockets, noSockets []filter
 }
 
-// files writes the view, shallowest entries first, so that the deepest entry
-// over a path is the last to match it. Ordering by depth, and denying last at
-// each depth, also holds where a volume takes two spellings for one name.
+// files writes the rules for the view, shallowest entries first, so that the deepest entry over a
+// path is the last to match it. At each depth the denies come last. This order stays correct on a
+// volume that accepts two spellings of one name.
 func (w *writer) files(v view.View, start string) {
 	byDepth := map[int][]view.Entry{}
 	for _, e := range v {
@@ -64,10 +64,10 @@ func (w *writer) files(v view.View, start string) {
 	}
 }
 
-// filesSeemAbsent answers "no such file" for the files directly in a hidden
-// folder. Tools look for their settings in each folder above the current one, and
-// pytest, for one, stops at EPERM. Where macOS cannot choose the error, these
-// files are still denied by the rules that hide the folder.
+// filesSeemAbsent writes a rule that answers "no such file" for the files directly in a hidden
+// folder. Tools look for their settings in each folder above the current one, and some, such as
+// pytest, stop at EPERM. On a macOS that cannot choose the error, the rules that hide the folder
+// still deny these files.
 func (w *writer) filesSeemAbsent(dir string) {
 	files := wrap("require-all", w.path("subpath", dir), fixed("(vnode-type REGULAR-FILE)"),
 		fixed(`(regex #"^`+strings.Repeat("/[^/]+", depth(dir)+1)+`$")`))
@@ -84,6 +84,7 @@ func (w *writer) listed(dirs []string) {
 	}
 }
 
+// place adds the filters for the entry e to the layer l.
 func (w *writer) place(l *layer, v view.View, e view.Entry) {
 	kind := "subpath"
 	if e.Kind == view.Link || e.Kind == view.File && e.Access == view.Write {
@@ -122,12 +123,12 @@ func (w *writer) metadata(v view.View, sockets []string) {
 	w.comment("The loader opens the root folder. The rest may be examined, and not read or listed.")
 	w.allowEach("file-read*", fixed(`(literal "/")`))
 	w.allowEach(statOp, named("literal", rootLinks+" "+loaderParents)...)
-	w.allow(statOp, w.paths("literal", slices.Sorted(maps.Keys(examined(v, sockets))))...)
+	w.allow(statOp, w.paths("literal", slices.Sorted(maps.Keys(statAllowed(v, sockets))))...)
 }
 
-// examined lets a process stat the folders on the way to what it may reach,
-// and the hidden entries that it meets when it lists a folder.
-func examined(v view.View, sockets []string) map[string]bool {
+// statAllowed returns the hidden paths that a process may stat: the folders on the way to what it
+// may reach, and the hidden entries that it sees when it lists a folder.
+func statAllowed(v view.View, sockets []string) map[string]bool {
 	paths := map[string]bool{}
 	reach := func(p string) {
 		for dir := range parents(p) {
@@ -151,10 +152,10 @@ func examined(v view.View, sockets []string) map[string]bool {
 	return paths
 }
 
-// onTheWay lets a process make the folders on the way to a grant that
-// does not exist yet. Seatbelt cannot tell making a folder from moving a full
-// one into place, so a folder with a protected entry beneath it is left out.
-func onTheWay(v view.View) map[string]bool {
+// creatableParents returns the folders that a process may create on the way to a grant that does
+// not exist yet. Seatbelt cannot tell creating a folder from moving a full one into place, so a
+// folder with a protected entry beneath it is left out.
+func creatableParents(v view.View) map[string]bool {
 	dirs := map[string]bool{}
 	for _, e := range v {
 		if e.Kind != view.Missing || !grantsOneName(v, e) {
@@ -174,7 +175,7 @@ func onTheWay(v view.View) map[string]bool {
 }
 
 func (w *writer) missingParents(v view.View) {
-	dirs := onTheWay(v)
+	dirs := creatableParents(v)
 	if len(dirs) == 0 {
 		return
 	}
@@ -184,17 +185,18 @@ func (w *writer) missingParents(v view.View) {
 	}
 }
 
-// pinned holds folders in place. Rules follow names, so moving a folder would
-// take a protected entry out from under its rule, and moving one in would
-// supply an entry that must stay missing. This covers more than View.Pinned,
-// whose mounts travel with their folders.
+// pinned returns the folders that may not be moved, removed or created. Rules match names, so
+// moving a folder away would take a protected entry out from under its rule. Moving a folder in
+// could supply an entry that must stay missing. This covers more than View.Pinned, because a mount
+// moves with its folder and a rule does not.
 func pinned(v view.View) map[string]bool {
 	dirs := aboveProtected(v)
 	for _, e := range v {
 		if e.Source == "" {
 			continue
 		}
-		// A copy stands in for this mount. Under another name it would count as work.
+		// Seatbelt has a copy in place of this mount. If it were moved, it would count as the
+		// worker's changes.
 		for dir := range parents(e.Path) {
 			dirs[dir] = true
 		}
@@ -228,7 +230,7 @@ func aboveProtected(v view.View) map[string]bool {
 	return dirs
 }
 
-// grantsOneName reports whether e is a writable name in a folder that is not.
+// grantsOneName reports whether e grants writing to a single name in a folder that is not writable.
 func grantsOneName(v view.View, e view.Entry) bool {
 	return e.Access == view.Write && e.Kind != view.Folder && v.AccessAt(path.Dir(e.Path)) != view.Write
 }

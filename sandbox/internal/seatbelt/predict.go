@@ -8,23 +8,23 @@ import (
 	"agentflow/sandbox/internal/view"
 )
 
-// Files answers for the file rules of a view's profile, from the same sets of
-// paths that the profile is written from. Paths have no link among their parents.
-// Whether a path exists is never hidden: a missing one is reported as missing.
+// Files predicts what the file rules of a view's profile allow. It uses the same sets of paths that
+// the profile is written from. The paths passed to its methods must have no link among their
+// parents. A profile never hides whether a path exists: a missing path is reported as missing.
 type Files struct {
-	view                       view.View
-	examined, onTheWay, pinned map[string]bool
+	view                                  view.View
+	statAllowed, creatableParents, pinned map[string]bool
 }
 
 // FilesOf returns the file rules that Render writes for v.
 func FilesOf(v view.View) Files {
 	v, _ = canonicalView(v) // Render reports those problems.
-	return Files{v, examined(v, nil), onTheWay(v), pinned(v)}
+	return Files{v, statAllowed(v, nil), creatableParents(v), pinned(v)}
 }
 
 // Follows reports whether the link p can be followed.
 func (f Files) Follows(p string) bool {
-	return slices.Contains(strings.Fields(rootLinks), p) || f.examined[Canonical(p)] || f.Reads(p)
+	return slices.Contains(strings.Fields(rootLinks), p) || f.statAllowed[Canonical(p)] || f.Reads(p)
 }
 
 // Reads reports whether p can be read or listed.
@@ -59,7 +59,7 @@ func (f Files) Creates(p string, folder bool) bool {
 	case f.pinned[p], startsJobs(p):
 		return false
 	case folder:
-		return f.onTheWay[p] || f.view.AccessAt(p) == view.Write
+		return f.creatableParents[p] || f.view.AccessAt(p) == view.Write
 	}
 	return f.Writes(p)
 }

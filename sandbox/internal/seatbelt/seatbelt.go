@@ -100,7 +100,7 @@ func (w *writer) profile(c Config) {
 	if c.LocalServers {
 		w.localServers()
 	}
-	w.waysOut()
+	w.denyEscapes()
 	if c.Certificates {
 		w.certificates()
 	}

@@ -1,7 +1,7 @@
 package seatbelt
 
-// sysctls go by name, because a blanket rule would give away the arguments and
-// environment of the user's other processes.
+// sysctls allows reading system settings. Each is listed by name, because a blanket rule would
+// reveal the arguments and environment of the user's other processes.
 func (w *writer) sysctls() {
 	w.comment("Facts about the machine.")
 	w.allowEach("sysctl-read", named("sysctl-name-prefix", "hw. machdep.cpu.")...)
@@ -63,7 +63,8 @@ func (w *writer) preferences(domains []string) {
 	}
 }
 
-// certificates comes after waysOut, which denies all of trustd's names.
+// certificates allows the service that verifies certificates. Call it after denyEscapes, which
+// denies all of trustd's names.
 func (w *writer) certificates() {
 	w.comment("Go and others have the system verify certificates.")
 	w.allowEach("mach-lookup", named("global-name", "com.apple.trustd.agent")...)

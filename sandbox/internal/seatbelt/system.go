@@ -2,12 +2,12 @@ package seatbelt
 
 import "strconv"
 
-// defaults denies everything. (version 1) allows some operations whatever the
-// default is, and only an operation's exact name takes that back: fs-snapshot*
-// does not cover fs-snapshot-mount.
+// defaults denies everything. (version 1) allows some operations whatever the default is, and only
+// a deny with the operation's exact name overrides that: fs-snapshot* does not cover
+// fs-snapshot-mount.
 //
-// Of those, file-test-existence stays allowed. Denying it would turn "no such
-// file" into EPERM, which stops tools that look for settings in parent folders.
+// Of those operations, file-test-existence stays allowed. Denying it would turn "no such file" into
+// EPERM, which stops tools that look for settings in parent folders.
 func (w *writer) defaults() {
 	w.denyAll("default")
 	w.comment("What the default misses.")
@@ -34,12 +34,12 @@ func (w *writer) network(sockets []string, ports []int) {
 	}
 }
 
-// localServers has srt's three rules, for TCP alone.
+// localServers allows listening on TCP and connecting to this machine. These are the three rules
+// that srt uses, limited to TCP.
 //
-// Listening cannot be kept to loopback, since "localhost" matches every address
-// of the machine. "*" adds the mapped address that Java binds, ::ffff:127.0.0.1.
-// Connecting is filtered on the remote end: a local filter would admit every
-// destination.
+// Listening cannot be limited to loopback, since "localhost" matches every address of the machine.
+// "*" adds the mapped address that Java binds, ::ffff:127.0.0.1. Connecting is filtered on the
+// remote end, because a local filter would admit every destination.
 func (w *writer) localServers() {
 	w.comment("Listening on TCP, and connecting to any TCP port of this machine.")
 	w.allowEach("network-bind", fixed(`(local tcp "*:*")`))
@@ -50,9 +50,9 @@ func (w *writer) localServers() {
 // launchdJobs matches the folders whose files launchd runs.
 const launchdJobs = `^(/Users/[^/]+)?/Library/Launch(Agents|Daemons)(/.*)?$`
 
-// waysOut denies by name the known ways to have something done outside the
-// sandbox. Coming last, these hold whatever the view grants.
-func (w *writer) waysOut() {
+// denyEscapes denies by name the known ways to have something done outside the sandbox. These rules
+// come after the view's, so they hold whatever the view grants.
+func (w *writer) denyEscapes() {
 	w.comment("Ways out: starting or scripting programs, and posing as a service.")
 	w.denyAll("lsopen appleevent-send job-creation mach-register")
 	w.deny("file-write* file-write-create", fixed(`(regex #"`+launchdJobs+`")`))

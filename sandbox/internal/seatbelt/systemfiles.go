@@ -9,18 +9,18 @@ const (
 	hereDocuments      = "^" + hereDocumentFolder + "/sh-thd-[0-9]+$"
 )
 
-// loader lets a program start under a view with no system folders: on macOS
-// even a Go program loads libraries. It comes before the view, so that what
-// the view hides by name stays hidden.
+// loader allows the system's libraries, which on macOS even a Go program loads, so that a program
+// starts under a view with no system folders. These rules come before the view's, so that a path
+// which the view hides stays hidden.
 func (w *writer) loader() {
 	w.comment("The loader's folders.")
 	w.allowEach("file-read* file-map-executable", named("subpath", loaderFolders)...)
 }
 
-// hereDocuments serves /bin/sh and /bin/bash, which are bash 3.2 and ignore
-// TMPDIR. Bash takes /var/tmp if stat and access(W_OK) succeed on it. It then
-// creates, writes, reopens and removes a file there. See redir.c and
-// lib/sh/tmpfile.c in apple-oss-distributions/bash.
+// hereDocuments allows the temporary files of /bin/sh and /bin/bash, which are bash 3.2 and ignore
+// TMPDIR. Bash takes /var/tmp if stat and access(W_OK) succeed on it. It then creates, writes,
+// reopens and removes a file there. See redir.c and lib/sh/tmpfile.c in
+// apple-oss-distributions/bash.
 func (w *writer) hereDocuments() {
 	w.comment("Bash's here-documents. The folder cannot be listed, and no other name can be made in it.")
 	w.allowEach("file-read-metadata file-write-data", named("literal", hereDocumentFolder)...)
@@ -28,9 +28,10 @@ func (w *writer) hereDocuments() {
 		wrap("require-all", fixed(`(regex #"`+hereDocuments+`")`), fixed("(vnode-type REGULAR-FILE)")))
 }
 
-// devices comes after the view, so that a readable root does not expose the
-// user's terminals. /dev/tty is never one of them: the supervisor starts a new
-// session, so a process can control only a terminal that was opened inside.
+// devices denies /dev, except for a fixed set of devices. These rules come after the view's, so
+// that a readable root does not expose the user's terminals. /dev/tty is never the user's terminal:
+// the supervisor starts a new session, so a process can control only a terminal that was opened
+// inside.
 func (w *writer) devices() {
 	const terminal = `(regex #"^/dev/ttys[0-9]+$")`
 	w.comment("Devices: only these, and the terminals that the sandbox itself opens.")

@@ -9,10 +9,10 @@ import (
 
 const alnum = "[0-9A-Za-z]"
 
-// tempName matches the names under which programs stage a save. A prefix
-// alone would not do: beside a file called "mcp", ".mcp." admits ".mcp.json".
-// No tool loads configuration from a name of these shapes, whatever the
-// granted file is called. Seatbelt's expressions have no counted repeats.
+// tempName matches the temporary names that programs write before renaming to the real name. A
+// prefix alone would be too wide: for a granted file called "mcp", the prefix ".mcp." admits
+// ".mcp.json". No tool loads configuration from a name of these shapes, whatever the granted file
+// is called. Seatbelt's regular expressions have no counted repeats.
 const tempName = `(\.![0-9]+![^/]+` + // BSD sed
 	`|sed` + alnum + alnum + alnum + alnum + alnum + alnum + // GNU sed
 	`|[^/]*\.tmp[^/]*` + // agents, and most libraries
@@ -28,17 +28,18 @@ func TempPrefixes(p string) []string {
 	return []string{p + ".", p + "~", dir + "." + name + ".", dir + ".!", dir + ".tmp", dir + "sed"}
 }
 
-// IsTemp reports whether a grant for p lets a process write a regular file at
-// sibling. It holds for only some of the names that TempPrefixes admits, and
-// any other is not the process's to leave behind.
+// IsTemp reports whether a grant for p lets a process write a regular file at sibling. The name
+// must have one of TempPrefixes and also match tempName. A file with only the prefix cannot have
+// been written under the grant.
 func IsTemp(p, sibling string) bool {
 	hasPrefix := func(prefix string) bool { return strings.HasPrefix(sibling, prefix) }
 	return sibling != p && slices.ContainsFunc(TempPrefixes(p), hasPrefix) &&
 		regexp.MustCompile(tempPattern(p)).MatchString(sibling)
 }
 
-// tempPattern fixes the depth, since a prefix also matches what lies in a
-// folder of that name. It holds no part of p, so nothing needs escaping.
+// tempPattern returns the regular expression for the temporary siblings of p. It fixes the depth,
+// because a prefix also matches the files inside a folder of that name. It holds no part of p, so
+// nothing needs escaping.
 func tempPattern(p string) string {
 	return "^" + strings.Repeat("/[^/]+", depth(path.Dir(p))) + "/" + tempName + "$"
 }

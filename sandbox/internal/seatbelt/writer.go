@@ -89,8 +89,8 @@ func (w *writer) allowAll(ops string) { w.text.WriteString("(allow " + ops + ")\
 
 func (w *writer) denyAll(ops string) { w.text.WriteString("(deny " + ops + w.message() + ")\n") }
 
-// denyIfDefined is for operations that some versions of macOS lack, since one
-// unknown name would reject the whole profile. The condition may be empty.
+// denyIfDefined denies an operation only on the versions of macOS that know it. One unknown name
+// would make macOS reject the whole profile. The condition may be empty.
 func (w *writer) denyIfDefined(op, condition string) {
 	w.ifDefined(op, "deny "+strings.TrimSpace(op+" "+condition)+w.message())
 }

@@ -13,11 +13,13 @@ import (
 	"agentflow/sandbox/internal/view"
 )
 
-// A cover is the private folder that a worker sees in place of parent.
+// A cover is a private folder that is mounted over the folder parent. It holds copies of the
+// granted files, and mount points for the other entries of parent.
 type cover struct {
 	parent, dir string
-	// known holds every name that belongs in the cover. It is true for the
-	// folders that merely lead to one, where other names are strays too.
+	// known holds every path that belongs in the cover. The value is true for a folder that only
+	// leads to such a path. Any unknown name in such a folder is a stray: a file that was not
+	// granted.
 	known  map[string]bool
 	grants []grant
 }
@@ -31,8 +33,8 @@ type grant struct {
 	original fsutil.Stamp
 	// empty is set for a folder that was made for the worker to fill.
 	empty bool
-	// late is set after a crash, when part of the grant may be published already,
-	// and a person may have worked on it since.
+	// late is set when publishing after a crash. Part of the grant may be published already, and a
+	// person may have edited it since.
 	late bool
 }
 
@@ -45,6 +47,7 @@ func (g grant) untouched(now fsutil.Stamp) bool {
 	return now == g.before
 }
 
+// know adds rel, and the folders that lead to it, to c.known.
 func (c *cover) know(rel string) {
 	c.known[rel] = false
 	for p := path.Dir(rel); p != "."; p = path.Dir(p) {
@@ -52,6 +55,8 @@ func (c *cover) know(rel string) {
 	}
 }
 
+// add stages the grant rel: it copies the existing file into the cover, or creates an empty folder
+// if asked.
 func (c *cover) add(rel string, kind view.Kind, folder bool) error {
 	g, staged := grant{rel: rel, empty: folder && kind == view.Missing}, filepath.Join(c.dir, rel)
 	err := os.MkdirAll(filepath.Dir(staged), 0o755)
@@ -76,7 +81,8 @@ func stampOf(info fs.FileInfo, err error) fsutil.Stamp {
 	return fsutil.StampOf(info)
 }
 
-// mountPoint makes a file of the sibling's own kind, so that listings are right.
+// mountPoint creates a mount point of the same kind as sibling, so that listings show the right
+// type.
 func (c *cover) mountPoint(sibling view.Entry) error {
 	point := filepath.Join(c.dir, filepath.Base(sibling.Path))
 	switch sibling.Kind {
@@ -88,7 +94,7 @@ func (c *cover) mountPoint(sibling view.Entry) error {
 	return os.WriteFile(point, nil, 0o644)
 }
 
-// strays lists what the worker left in the cover besides its grants.
+// strays lists the ungranted paths that the worker created beneath rel in the cover.
 func (c *cover) strays(rel string) ([]string, error) {
 	listing, err := os.ReadDir(filepath.Join(c.dir, rel))
 	var strays []string
@@ -104,8 +110,9 @@ func (c *cover) strays(rel string) ([]string, error) {
 	return strays, err
 }
 
-// publish copies each changed grant to the real parent. An unchanged one is
-// left alone, so that an edit made from outside during the run is kept.
+// publish copies each changed grant to the real parent. An unchanged grant is left alone, so that
+// an edit made from outside during the run is kept. strays says whether the worker also created
+// ungranted files.
 func (c *cover) publish(strays bool) error {
 	if len(c.grants) == 0 {
 		return nil
@@ -125,7 +132,7 @@ func (c *cover) publish(strays bool) error {
 	defer dst.Close()
 	for _, g := range c.grants {
 		if _, statErr := src.Lstat(g.rel); strays && g.existed() && errors.Is(statErr, fs.ErrNotExist) {
-			// Its content may live on only in a file that is thrown away.
+			// The worker may have renamed it to a stray, which is discarded. Keep the original.
 			err = errors.Join(err, fmt.Errorf("%s seems to have been renamed to a path that is not granted, and is left as it is", filepath.Join(c.parent, g.rel)))
 			continue
 		}
@@ -161,7 +168,8 @@ func (g grant) publish(src, dst *os.Root) error {
 	return merge(src, dst, g.rel, after.IsDir(), g.late && after.IsDir())
 }
 
-// conflict refuses to destroy a version of the file that the worker never saw.
+// conflict returns an error if the real file has changed since it was copied. Publishing would then
+// destroy a version that the worker never saw.
 func (g grant) conflict(dst *os.Root) error {
 	if now := stampOf(dst.Lstat(g.rel)); now != (fsutil.Stamp{}) && now != g.original {
 		return changedOutside(dst, g.rel)
@@ -187,8 +195,8 @@ func removeIfThere(root *os.Root, name string) error {
 	return nil
 }
 
-// merge replaces files atomically, and adds to a folder that another run has
-// published in the meantime. With onlyNew it replaces nothing.
+// merge copies rel from src to dst. It replaces each file atomically, and adds to a folder that
+// another run has published in the meantime. With onlyNew it replaces nothing.
 func merge(src, dst *os.Root, rel string, folder, onlyNew bool) error {
 	if onlyNew && !folder {
 		if published(src, dst, rel) {
@@ -203,7 +211,7 @@ func merge(src, dst *os.Root, rel string, folder, onlyNew bool) error {
 		_ = dst.Remove(temp)
 		err := fsutil.Copy(src, rel, dst, temp)
 		if err == nil {
-			// Copy makes nothing of a socket or a pipe.
+			// Copy skips sockets and FIFOs, so temp may not exist.
 			if err = dst.Rename(temp, rel); errors.Is(err, fs.ErrNotExist) {
 				return nil
 			}
@@ -214,7 +222,7 @@ func merge(src, dst *os.Root, rel string, folder, onlyNew bool) error {
 	if err != nil {
 		return err
 	}
-	// A private folder stays private, but must let its files be put in.
+	// Keep the folder's mode, but let the owner write, so that its files can be copied in.
 	if err := dst.Mkdir(rel, staged.Mode().Perm()|0o700); err != nil {
 		if info, statErr := dst.Lstat(rel); statErr != nil || !info.IsDir() {
 			return err

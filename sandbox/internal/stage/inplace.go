@@ -12,9 +12,9 @@ import (
 	"agentflow/sandbox/internal/view"
 )
 
-// InPlace plans for a back end that cannot mount. A scratch folder that holds
-// the starting directory is cloned, and commands start in the clone. Other
-// scratch paths are written where they stand, and removed if they are new.
+// InPlace plans for a back end that cannot mount. A scratch folder that holds the starting
+// directory is cloned, and commands start in the clone. Other scratch paths are written in place,
+// and removed afterwards if they are new.
 func InPlace(r Request) (*Area, error) {
 	a := &Area{Dir: r.Dir, private: r.Private}
 	v, err := a.cloneAround(r.View)
@@ -46,7 +46,8 @@ func InPlace(r Request) (*Area, error) {
 	return a, nil
 }
 
-// makeFolders creates what is missing of dir, and removes again what stays empty.
+// makeFolders plans to create dir and its missing parents, and to remove afterwards those that stay
+// empty.
 func (a *Area) makeFolders(dir string) {
 	a.Made = append(a.Made, dir)
 	top := existingParent(filepath.Join(dir, "_"))
@@ -61,8 +62,9 @@ func (a *Area) makeFolders(dir string) {
 	})
 }
 
-// guardSiblings keeps out of the grant the existing files that look like temporary
-// copies of a granted file, and removes the new ones afterwards.
+// guardSiblings handles the files that are named like temporary copies of a granted file, which
+// Seatbelt lets a command write. It returns entries that keep the existing ones at their folder's
+// access, and plans to remove the new ones afterwards.
 func (a *Area) guardSiblings(granted string, v view.View) ([]view.Entry, error) {
 	outer, _ := v.Above(granted)
 	before, err := temporarySiblings(granted, outer.Access)

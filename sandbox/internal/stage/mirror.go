@@ -13,13 +13,13 @@ import (
 	"agentflow/sandbox/internal/view"
 )
 
-// A mirror plans the clone of a scratch folder and its surroundings. The clone
-// keeps the folder's whole path beneath Area.Mirror, so that a relative path out
-// of it, such as ../lib, finds what it finds on the host.
+// A mirror plans the clone of a scratch folder and its surroundings. The clone keeps the folder's
+// whole path beneath Area.Mirror, so that a relative path out of it, such as ../lib, finds the same
+// as on the host.
 //
-// What the view shows of the enclosing repository is cloned too, since git takes
-// a link in a folder's place for a change. Everything else that it shows is
-// linked, so the host's rules still decide. Nothing hidden is copied.
+// The visible files of the enclosing repository are cloned too, because git would report a link in
+// place of a folder as a change. Every other visible path is linked, so the rules for the host's
+// path still apply. Nothing hidden is copied.
 type mirror struct {
 	*Area
 	host view.View
@@ -69,9 +69,9 @@ func (a *Area) Original(p string) string {
 	return p
 }
 
-// repositoryAround returns the nearest folder at or above dir whose .git the view
-// shows. It returns dir if there is none, or if writes are kept anywhere in that
-// folder, since they would be lost in a clone.
+// repositoryAround returns the nearest folder at or above dir that has a visible .git. It returns
+// dir if there is none. It also returns dir if any path in that repository has Write access,
+// because writes to a clone would be lost.
 func repositoryAround(dir string, v view.View) string {
 	for top := dir; top != "/"; top = filepath.Dir(top) {
 		if git := filepath.Join(top, ".git"); v.AccessAt(git) == view.Hidden || !fsutil.Exists(git) {
@@ -108,7 +108,7 @@ func (m mirror) fill(dir string) error {
 	return err
 }
 
-// clone plans the copy of p, and of what the view shows again inside its hidden folders.
+// clone plans the copy of p, including the visible paths inside its hidden folders.
 func (m mirror) clone(p string) (err error) {
 	m.build = append(m.build, func() error {
 		err := copyPath(p, m.Mirror+p, m.hidden...)
@@ -119,7 +119,8 @@ func (m mirror) clone(p string) (err error) {
 	})
 	last := ""
 	for _, hidden := range m.hidden {
-		// The list has each folder just before the paths beneath it, which fill reaches.
+		// A folder comes just before the paths beneath it in the list. Skip those: fill handles
+		// them.
 		if !fsutil.Within(p, hidden) || last != "" && fsutil.Within(last, hidden) {
 			continue
 		}
@@ -131,7 +132,7 @@ func (m mirror) clone(p string) (err error) {
 	return err
 }
 
-// shownIn lists the paths in dir that the view shows, or shows something beneath.
+// shownIn lists the paths in dir that are visible, or have something visible beneath them.
 func (m mirror) shownIn(dir string) ([]string, error) {
 	paths := m.leadingToShown(dir)
 	if m.host.AccessAt(dir) != view.Hidden {
@@ -163,7 +164,8 @@ func (m mirror) leadingToShown(dir string) map[string]bool {
 	return paths
 }
 
-// view gives each entry over a cloned path a twin in the mirror.
+// view returns the host's view, plus a matching entry in the mirror for each entry of a cloned
+// path. The original of the scratch folder becomes read-only.
 func (m mirror) view() view.View {
 	entries := []view.Entry{{Path: m.Mirror, Access: view.Read, Kind: view.Folder}}
 	linked := slices.Collect(maps.Keys(m.Linked))

@@ -17,12 +17,12 @@ import (
 // maxSiblings bounds a staged folder, in which every entry costs a mount.
 const maxSiblings = 10_000
 
-// Mounted plans for a back end that can mount. A mount point cannot be created
-// or replaced by rename, so the parent of a granted file is covered with a
-// private folder. That holds a copy of the file, and its siblings read-only.
+// Mounted plans for a back end that can mount. A mounted file cannot be replaced by rename, and a
+// missing file cannot be mounted. So a private folder, the cover, is mounted over the parent of a
+// granted file. The cover holds a copy of the file, and read-only mounts of its siblings.
 //
-// uppers maps each scratch folder to where its overlay keeps changes. With
-// overlays off, scratch folders are copied instead.
+// uppers maps each scratch folder to where its overlay keeps changes. With overlays off, scratch
+// folders are copied instead.
 func Mounted(r Request, overlays bool) (a *Area, uppers map[string]string, err error) {
 	a, uppers = &Area{Dir: r.Dir, private: r.Private}, map[string]string{}
 	var entries []view.Entry
@@ -75,12 +75,13 @@ func (a *Area) copied(e view.Entry) view.Entry {
 	return view.Entry{Path: e.Path, Source: to, Access: view.Write, Kind: e.Kind}
 }
 
-// cover stages one parent for the wanted entries beneath it.
+// cover plans the cover of parent for the wanted entries beneath it. It returns the entries for the
+// cover itself and its scratch folders, and those for the siblings.
 func (a *Area) cover(parent string, wanted []view.Entry, r Request) (own, siblings []view.Entry, err error) {
 	c := &cover{parent: parent, dir: a.folder("stage"), known: map[string]bool{}}
 	a.covers = append(a.covers, c)
 	a.build = append(a.build, func() error { return os.Mkdir(c.dir, 0o755) })
-	// With only scratch paths in it, the cover itself takes no new files.
+	// The cover is read-only if it holds only scratch paths.
 	access := view.Read
 	for _, e := range wanted {
 		rel := strings.TrimPrefix(e.Path, parent+"/")
@@ -111,7 +112,8 @@ func (a *Area) cover(parent string, wanted []view.Entry, r Request) (own, siblin
 	return append(own, view.Entry{Path: parent, Source: c.dir, Access: access, Kind: view.Folder}), siblings, nil
 }
 
-// siblings gives a mount point in the cover to everything else in its parent.
+// siblings plans a mount point in the cover for each other entry of its parent, and returns those
+// entries.
 func (a *Area) siblings(c *cover, v view.View) ([]view.Entry, error) {
 	outer, ok := v.Find(c.parent)
 	if !ok {

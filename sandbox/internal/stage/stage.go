@@ -21,18 +21,19 @@ type Area struct {
 	// View is what the back end renders, and Dir where commands start.
 	View view.View
 	Dir  string
-	// Made lists the folders that commands find once it is built, even if they were missing.
+	// Made lists the folders that exist once the area is built, even if they were missing before.
 	Made []string
 	// Clone, if set, is the copy of the scratch folder Cloned in which commands start.
 	Clone, Cloned string
-	// Mirror, if set, is the folder that stands for / around Clone: the host's
-	// path P is at Mirror+P. Linked holds each P at which that is a link to P.
+	// Mirror, if set, is the folder that stands for / around Clone: the host's path P is at
+	// Mirror+P. Linked holds each P for which Mirror+P is a link to P.
 	Mirror string
 	Linked map[string]bool
 
 	private string
 	folders int
-	// settle runs only if a command was started, and tidy in any case.
+	// build runs before the sandbox starts. Afterwards, settle runs only if a command was started,
+	// and tidy runs in any case.
 	build, settle []func() error
 	tidy          []func()
 	discarded     []string
@@ -59,8 +60,8 @@ func (a *Area) Build() error {
 	return a.writeLedger()
 }
 
-// Settle moves what was granted into place, and lists what was written beside
-// it and thrown away. No process of the sandbox may be alive.
+// Settle publishes the changes to granted files. It returns the ungranted paths that were written
+// next to those files, which are discarded. No process of the sandbox may be alive.
 func (a *Area) Settle(started bool) (discarded []string, err error) {
 	if started {
 		for _, step := range a.settle {
@@ -76,17 +77,17 @@ func (a *Area) Settle(started bool) (discarded []string, err error) {
 	return a.discarded, err
 }
 
-// folder names a new place in the private folder.
+// folder returns an unused path in the private folder.
 func (a *Area) folder(purpose string) string {
 	a.folders++
 	return filepath.Join(a.private, fmt.Sprintf("%s-%d", purpose, a.folders))
 }
 
-// removeLater throws away a scratch path that is written where it stands.
+// removeLater plans to remove a scratch path that is written in place.
 func (a *Area) removeLater(p string, v view.View) {
 	top := writableTop(p, v)
 	a.settle = append(a.settle, func() error {
-		// A worker may have locked a parent, or turned it into a link to somewhere else.
+		// A worker may have taken away a parent's permissions, or replaced the parent with a link.
 		fsutil.Reach(top, p, 0o700)
 		if _, links, err := fsutil.Resolve(filepath.Dir(p)); err != nil || len(links) > 0 {
 			return nil //nolint:nilerr // Nothing of ours is there any more.
@@ -95,8 +96,8 @@ func (a *Area) removeLater(p string, v view.View) {
 	})
 }
 
-// writableTop returns the outermost writable entry above p, or else p. No worker
-// can have locked anything above that.
+// writableTop returns the outermost writable entry above p, or else p. A worker cannot have changed
+// the permissions of anything above that.
 func writableTop(p string, v view.View) string {
 	for e, ok := v.Above(p); ok && e.Access.Writable(); e, ok = v.Above(p) {
 		p = e.Path

@@ -16,15 +16,16 @@ import (
 )
 
 // Keep runs commands unconfined, and owns their processes until the lifeline closes.
-func Keep(gate, lifeline wire.Conn) error {
+func Keep(control, lifeline wire.Conn) error {
 	if err := adoptOrphans(); err != nil {
 		return err
 	}
-	// A signal for every agentflow must leave this one to end the rest.
+	// Survive a signal that is sent to every agentflow process, in order to kill the command's
+	// processes.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
 	var family descendants
 	resident := inside.Resident{
-		Gate: gate, Attr: &syscall.SysProcAttr{Setsid: true},
+		Control: control, Attr: &syscall.SysProcAttr{Setsid: true},
 		Watch: func(pid int) func() bool {
 			family.group.Store(int64(pid))
 			return func() bool { return false }
@@ -35,20 +36,24 @@ func Keep(gate, lifeline wire.Conn) error {
 	return nil
 }
 
-// descendants are the command's process group and all below this process.
+// descendants is an owner.Family: the command's process group, and every descendant of this
+// process.
 type descendants struct{ group atomic.Int64 }
 
 func (d *descendants) Signal(sig syscall.Signal) (found int, err error) {
-	// Listing comes first: where orphans are not adopted, the signal cuts the line of descent.
+	// List before signalling. Where orphans are not adopted, killing a parent hides its children's
+	// ancestry.
 	running, err := processes()
 	if errors.Is(err, fs.ErrPermission) {
-		err = nil // Seatbelt shows no processes, and ends those that left the group itself.
+		// Inside Seatbelt no process can be listed. The enclosing sandbox kills those that left the
+		// group.
+		err = nil
 	}
 	group := int(d.group.Load())
 	if group > 0 && unix.Kill(-group, sig) == nil {
 		found++
 	} else {
-		d.group.CompareAndSwap(int64(group), 0) // Its id may be given to a stranger.
+		d.group.CompareAndSwap(int64(group), 0) // The group is gone, and its id may be reused.
 		group = 0
 	}
 	children := map[int][]process{}
@@ -60,7 +65,7 @@ func (d *descendants) Signal(sig syscall.Signal) (found int, err error) {
 		for _, p := range children[parent] {
 			queue = append(queue, p)
 			if p.group != group {
-				_ = unix.Kill(p.pid, sig) // One that has just gone needs no signal.
+				_ = unix.Kill(p.pid, sig) // It may have exited already.
 				found++
 			}
 		}

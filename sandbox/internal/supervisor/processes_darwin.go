@@ -9,7 +9,7 @@ import (
 // zombie is SZOMB in sys/proc.h.
 const zombie = 5
 
-// adoptOrphans cannot be done here: an orphan goes to launchd.
+// adoptOrphans does nothing on macOS, where launchd adopts every orphan.
 func adoptOrphans() error { return nil }
 
 func processes() ([]process, error) {

@@ -1,11 +1,10 @@
-// Package supervisor owns a sandbox's processes where there is no PID
-// namespace. The supervisor stays outside the sandbox and outlives a killed
-// launcher. The sandbox's resident is its child, and leads the process group.
+// Package supervisor tracks and kills a sandbox's processes where there is no PID namespace. The
+// supervisor stays outside the sandbox and outlives a killed launcher. The sandbox's resident is
+// its child, and leads the process group.
 //
-// A process that left the group is found by the sandbox itself: signals work
-// only within one sandbox, so the members are those that the resident may
-// signal. If a worker kills the resident, the group is killed and the sweep is
-// reported as incomplete.
+// The resident finds the processes that left the group. Signals work only within one sandbox, so
+// the members are the processes that the resident may signal. If a worker kills the resident, the
+// supervisor kills the group and reports that other processes may have survived.
 package supervisor
 
 import (
@@ -24,7 +23,7 @@ import (
 	"agentflow/sandbox/internal/wire"
 )
 
-const answerWithin = 2 * time.Second
+const replyTimeout = 2 * time.Second
 
 // Setup is the first message on the lifeline.
 type Setup struct {
@@ -35,9 +34,9 @@ type Setup struct {
 	Processes int
 }
 
-// Main supervises until the lifeline closes. gate goes to the resident. It
-// calls orphaned once the processes of a launcher that died are gone.
-func Main(gate *os.File, lifeline wire.Conn, orphaned func()) error {
+// Main starts the resident, gives it control, and supervises until the lifeline closes. If the
+// launcher dies, Main calls orphaned once the sandbox's processes are gone.
+func Main(control *os.File, lifeline wire.Conn, orphaned func()) error {
 	var setup Setup
 	if err := lifeline.Receive(&setup); err != nil {
 		return err
@@ -45,23 +44,24 @@ func Main(gate *os.File, lifeline wire.Conn, orphaned func()) error {
 	if err := errors.Join(closeOnExec(), limitProcesses(setup.Processes)); err != nil {
 		return err
 	}
-	roll, peer, err := wire.Pair()
+	membership, peer, err := wire.Pair()
 	if err != nil {
 		return err
 	}
 	argv := wire.Convert[string](setup.Command)
 	resident, err := os.StartProcess(argv[0], argv, &os.ProcAttr{
 		Dir: "/", Env: []string{},
-		Files: []*os.File{os.Stdin, os.Stdout, os.Stderr, gate, peer},
+		Files: []*os.File{os.Stdin, os.Stdout, os.Stderr, control, peer},
 		Sys:   &syscall.SysProcAttr{Setpgid: true},
 	})
-	if err := errors.Join(err, gate.Close(), peer.Close()); err != nil {
+	if err := errors.Join(err, control.Close(), peer.Close()); err != nil {
 		return err
 	}
-	if owner.Serve(lifeline, &family{leader: resident.Pid, roll: roll}) {
+	if owner.Serve(lifeline, &family{leader: resident.Pid, membership: membership}) {
 		orphaned()
 	}
-	// The leader is reaped last, so that its group's id is never reused before.
+	// The leader is reaped last, so that its group's id cannot be reused while it is still
+	// signalled.
 	_ = unix.Kill(-resident.Pid, unix.SIGKILL)
 	state, err := resident.Wait()
 	if err == nil && state.Sys().(syscall.WaitStatus).Signal() != unix.SIGKILL {
@@ -86,17 +86,17 @@ func closeOnExec() error {
 	return err
 }
 
-// limitProcesses allows that many more than the user has now, since without a
-// namespace the kernel counts them all.
+// limitProcesses sets RLIMIT_NPROC to the user's current number of processes plus more. Without a
+// namespace, the kernel counts all of the user's processes. It also forbids core dumps.
 func limitProcesses(more int) error {
 	running, err := processes()
 	var limit unix.Rlimit
 	if err := errors.Join(err, unix.Getrlimit(unix.RLIMIT_NPROC, &limit)); err != nil {
 		return err
 	}
-	most := min(uint64(len(running)+more), limit.Cur)
+	maximum := min(uint64(len(running)+more), limit.Cur)
 	return errors.Join(
-		unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: most, Max: most}),
+		unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: maximum, Max: maximum}),
 		unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{}),
 	)
 }
@@ -105,12 +105,12 @@ func limitProcesses(more int) error {
 // anyone may signal one.
 type process struct{ pid, parent, group int }
 
-// A family is the leader's group and sandbox, without the leader.
+// A family is every process in the leader's group or sandbox, except the leader.
 type family struct {
-	leader int
-	roll   wire.Conn
-	// deaf is why the resident no longer answers.
-	deaf error
+	leader     int
+	membership wire.Conn
+	// residentErr is why the resident no longer answers.
+	residentErr error
 }
 
 func (f *family) Signal(sig syscall.Signal) (int, error) {
@@ -127,30 +127,30 @@ func (f *family) Signal(sig syscall.Signal) (int, error) {
 			members = append(members, p.pid)
 		}
 	}
-	members = append(members, f.strays(others)...)
+	members = append(members, f.inSandbox(others)...)
 	for _, pid := range members {
-		_ = unix.Kill(pid, sig) // One that has just gone needs no signal.
+		_ = unix.Kill(pid, sig) // It may have exited already.
 	}
-	return len(members), f.deaf
+	return len(members), f.residentErr
 }
 
-// strays returns those of pids that the resident knows as its own.
-func (f *family) strays(pids []int) []int {
-	if f.deaf != nil {
+// inSandbox asks the resident which of pids are inside its sandbox.
+func (f *family) inSandbox(pids []int) []int {
+	if f.residentErr != nil {
 		return nil
 	}
 	// A worker can stop the resident, as it can any process in its sandbox.
 	_ = unix.Kill(f.leader, unix.SIGCONT)
 	var own []int
-	err := errors.Join(f.roll.SetDeadline(time.Now().Add(answerWithin)), f.roll.Send(pids))
+	err := errors.Join(f.membership.SetDeadline(time.Now().Add(replyTimeout)), f.membership.Send(pids))
 	if err == nil {
-		err = f.roll.Receive(&own)
+		err = f.membership.Receive(&own)
 	}
 	if err == nil && slices.Contains(own, os.Getpid()) {
 		err = errors.New("it can signal processes outside the sandbox")
 	}
 	if err != nil {
-		f.deaf = fmt.Errorf("the sandbox's resident process cannot name those that left the group: %w", err)
+		f.residentErr = fmt.Errorf("the sandbox's resident process cannot name those that left the group: %w", err)
 		return nil
 	}
 	return slices.DeleteFunc(own, func(pid int) bool { return !slices.Contains(pids, pid) })

@@ -82,7 +82,7 @@ func (v View) Find(p string) (Entry, bool) {
 	return v[i], true
 }
 
-// Above returns the deepest entry at a parent of p.
+// Above returns the deepest entry whose path is an ancestor of p.
 func (v View) Above(p string) (Entry, bool) {
 	for p != "/" {
 		p = path.Dir(p)
@@ -102,9 +102,9 @@ func (v View) AccessAt(p string) Access {
 	return e.Access
 }
 
-// Pinned lists the folders that must not be renamed or removed: those between
-// a Write entry and an entry beneath it. Moving one would free the deeper
-// entry's name for content of the process's own choosing.
+// Pinned lists the folders that must not be renamed or removed: those between a Write entry and a
+// protected entry beneath it. For example, if /w is writable and /w/a/b is read-only, /w/a is
+// pinned. Otherwise a process could move /w/a away and create its own /w/a/b.
 func (v View) Pinned() []string {
 	var pinned []string
 	for _, e := range v {

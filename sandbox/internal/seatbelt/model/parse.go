@@ -28,7 +28,7 @@ func Parse(text string, params map[string]string) (*Model, error) {
 	return parse(forms, params)
 }
 
-// ParseOn reads a profile as that release of macOS would, going by Vocabulary.
+// ParseOn reads a profile as the given major release of macOS would, according to Vocabulary.
 func ParseOn(macOS int, text string, params map[string]string) (*Model, error) {
 	forms, err := (&reader{text}).list(0)
 	if err != nil {

@@ -86,7 +86,7 @@ func handlers() map[uintptr]handler {
 	return all
 }
 
-// signal judges a process group by its leader.
+// signal checks a call that signals a process. A process group is judged by its leader.
 func (c *call) signal() unix.Errno {
 	pid := c.int(0)
 	return c.ask("signal", model.Target{Process: c.relation(cmp.Or(max(pid, -pid), c.thread))})

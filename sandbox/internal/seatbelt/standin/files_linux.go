@@ -11,8 +11,8 @@ import (
 	"agentflow/sandbox/internal/seatbelt/model"
 )
 
-// onExisting asks about each operation in turn. A missing file is Linux's to
-// report, since macOS looks a name up before it asks Seatbelt.
+// onExisting asks the profile about each operation on f in turn. It leaves a missing file for Linux
+// to report, since macOS looks a name up before it asks Seatbelt.
 func (c *call) onExisting(f file, ops ...string) unix.Errno {
 	for _, op := range ops {
 		if !f.exists {
@@ -25,7 +25,7 @@ func (c *call) onExisting(f file, ops ...string) unix.Errno {
 	return 0
 }
 
-// onNew asks about making f. A name that is taken is Linux's to report.
+// onNew asks the profile about creating f. It leaves a name that is taken for Linux to report.
 func (c *call) onNew(f file, kind model.Type) unix.Errno {
 	f.kind = kind
 	if !f.creatable {
@@ -48,7 +48,8 @@ func does(op string, l locator) handler {
 	}
 }
 
-// examines lets fstat through, which Linux spells as a stat of an empty path.
+// examines returns the handler for a call that reads metadata. It always allows fstat, which Linux
+// spells as a stat of an empty path.
 func examines(l locator) handler {
 	check := does("file-read-metadata", l)
 	return func(c *call) unix.Errno {
@@ -99,9 +100,9 @@ func (c *call) open(l locator, flags int) unix.Errno {
 	})
 }
 
-// hereDocument asks what bash 3.2 would, when Linux's bash makes the file for a
-// here-document. Bash 3.2 ignores TMPDIR for it, and takes the first of these
-// folders that passes access(W_OK), or else the current one. Source:
+// hereDocument is called when Linux's bash creates the file for a here-document, and asks the
+// profile about the file that bash 3.2 would use. Bash 3.2 ignores TMPDIR. It takes the first of
+// /var/tmp and /tmp that passes access(W_OK), or else the current folder. Source:
 // apple-oss-distributions/bash, redir.c and lib/sh/tmpfile.c.
 func (c *call) hereDocument() unix.Errno {
 	dir, _ := os.Readlink(c.proc("cwd"))
@@ -115,7 +116,7 @@ func (c *call) hereDocument() unix.Errno {
 	return c.onExisting(f, "file-write-create", "file-write-data", "file-read-data", "file-write-unlink")
 }
 
-// questions is a folder that does not exist. A test of access to OPERATION/NAME
+// questions is a made-up folder through which tests query the profile. access(2) on OPERATION/NAME
 // in it succeeds if the caller may do that operation on that name.
 const questions = "/dev/seatbelt/"
 
@@ -188,8 +189,8 @@ func links(first, second locator) handler {
 	})
 }
 
-// executes also asks about a script's interpreter, and about the C library, to
-// which every macOS program is linked.
+// executes returns the handler for an exec call. Besides the program, it asks about a script's
+// interpreter, and about the C library, to which every macOS program is linked.
 func executes(l locator) handler {
 	return func(c *call) unix.Errno {
 		return c.with(l, func(f file) (errno unix.Errno) {
@@ -231,7 +232,8 @@ func interpreterOf(f file) string {
 	return ""
 }
 
-// ioctl asks only about devices. It also notes which terminals a sandbox opens.
+// ioctl checks an ioctl on a device, and allows any other. It also records which terminals a
+// sandbox opens.
 func (c *call) ioctl() unix.Errno {
 	if c.sandbox == nil {
 		return 0

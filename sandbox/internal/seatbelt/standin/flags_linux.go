@@ -14,8 +14,8 @@ const (
 	denyDelete = "user.mac.acl"
 )
 
-// flagsForbid returns what macOS answers to op because of a flag or an ACL.
-// Those bind every process, confined or not.
+// flagsForbid returns the error that a file flag or an ACL would cause for op on macOS, or 0. Flags
+// and ACLs apply to every process, confined or not.
 func flagsForbid(op string, f file) unix.Errno {
 	has := func(p, name string) bool {
 		_, err := unix.Lgetxattr(p, name, nil)

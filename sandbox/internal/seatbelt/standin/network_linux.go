@@ -22,7 +22,7 @@ func (c *call) socket() unix.Errno {
 	return 0
 }
 
-// sendMessage finds the destination at the start of struct msghdr.
+// sendMessage checks the destination of sendmsg, which is at the start of struct msghdr.
 func (c *call) sendMessage() unix.Errno {
 	header := c.read(c.args[1], 12)
 	if len(header) < 12 {

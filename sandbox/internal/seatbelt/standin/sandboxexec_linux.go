@@ -44,7 +44,7 @@ type profile struct {
 
 func (p profile) compile() (*model.Model, error) { return model.ParseOn(p.MacOS, p.Text, p.Params) }
 
-// sandboxOf returns the id of the sandbox that holds a process, which 0 means this one.
+// sandboxOf returns the id of the sandbox that holds a process. A pid of 0 means this process.
 func sandboxOf(pid int) (uint64, error) {
 	var limit unix.Rlimit
 	err := unix.Prlimit(pid, sandboxLimit, nil, &limit)

@@ -57,8 +57,8 @@ func (c *call) onFile(op string, f file) unix.Errno {
 	return c.ask(op, t)
 }
 
-// onProc takes reading /proc for the sysctl or the process query that gives the
-// same facts on macOS, where either of the two suffices.
+// onProc treats a read in /proc as the sysctl or the process query that gives the same facts on
+// macOS. The read is allowed if either of the two is.
 func (c *call) onProc(op, p string) unix.Errno {
 	if op != "file-read-data" {
 		return 0

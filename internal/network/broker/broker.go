@@ -1,8 +1,8 @@
-// Package broker stands between a worker and its model provider. The worker
-// holds a token that is good for one run; the broker swaps it for the real key,
-// towards fixed URLs, and counts what is spent.
+// Package broker is a reverse proxy between a worker and its model provider. The worker holds a
+// token that is valid for one run. The broker replaces the token with the real key, forwards the
+// request to a fixed URL, counts the tokens spent, and redacts secrets from the answer.
 //
-// It does not read requests, so whatever a route's API can do, a worker can.
+// The broker does not inspect request bodies, so a worker can do whatever a route's API can do.
 package broker
 
 import (
@@ -42,8 +42,8 @@ type Config struct {
 	Routes []Route
 	// Token is from NewToken. If it is empty, the broker makes its own.
 	Token string
-	// Secrets returns what must not reach the worker. It is asked for every
-	// answer, since a login can be renewed, and from several goroutines.
+	// Secrets returns the strings that must not reach the worker. It is called for every answer,
+	// since a login can be renewed. Calls may be concurrent.
 	Secrets func() []string
 	// Requests and Tokens are the budget. Both are above zero.
 	Requests, Tokens int64
@@ -72,7 +72,7 @@ type Broker struct {
 // NewToken returns a token for one run, with the prefix that its client demands.
 func NewToken(prefix string) string { return prefix + "agentflow_" + rand.Text() }
 
-// Serve starts a broker on l, which it owns from then on, and closes on an error.
+// Serve starts a broker on l. The broker owns l from then on. On an error, Serve closes l.
 func Serve(l net.Listener, c Config) (*Broker, error) {
 	return serve(l, c, linger)
 }
@@ -129,6 +129,7 @@ func (b *Broker) Close() {
 	b.transport.CloseIdleConnections()
 }
 
-// Throttled returns the usage limit behind the last model answer, if that was a
-// 429 too short to stop the run. It explains an agent that gave up without retrying.
+// Throttled returns the usage limit that the last model answer reported, if that was a 429 whose
+// wait was too short to stop the run. Otherwise it returns nil. This explains an agent that gave up
+// without retrying.
 func (b *Broker) Throttled() *Stop { return b.lastLimit.Load() }

@@ -189,8 +189,8 @@ func TestNoPartOfTheKeyComesBack(t *testing.T) {
 }
 
 func TestRedactionDoesNotConfirmAGuessAtTheNextCharacter(t *testing.T) {
-	s := screen{key}
-	if !s.quotes(key[:block]) || s.quotes(key[1:block+1]) {
+	s := redactor{key}
+	if !s.revealsSecret(key[:blockSize]) || s.revealsSecret(key[1:blockSize+1]) {
 		t.Error("a known block reveals the character after it")
 	}
 }
@@ -198,8 +198,8 @@ func TestRedactionDoesNotConfirmAGuessAtTheNextCharacter(t *testing.T) {
 func TestAKeySplitBetweenPiecesIsRedacted(t *testing.T) {
 	text := "data: sk-made-by-the-model " + key + "\n\n"
 	for cut := range len(text) {
-		first, held := screen{key}.piece([]byte(text[:cut]))
-		second, held := screen{key}.piece(append(held, text[cut:]...))
+		first, held := redactor{key}.piece([]byte(text[:cut]))
+		second, held := redactor{key}.piece(append(held, text[cut:]...))
 		if got := string(first) + string(second); got != "data: sk-made-by-the-model [redacted]\n\n" || len(held) != 0 {
 			t.Fatalf("cut at %d: got %q", cut, got)
 		}

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// longestAnswer is the output that a request in flight is assumed to produce.
+// longestAnswer is the number of output tokens reserved for each request in flight.
 const longestAnswer = 128_000
 
 // Usage is what the model routes have spent, estimates included.
@@ -45,14 +45,15 @@ func (b *Broker) Usage() Usage {
 	return b.budget.used
 }
 
-// Estimated reports whether Usage holds a count that no provider gave.
+// Estimated reports whether Usage includes an estimate, because a provider gave no count.
 func (b *Broker) Estimated() bool {
 	b.budget.mu.Lock()
 	defer b.budget.mu.Unlock()
-	return b.budget.guessed
+	return b.budget.estimated
 }
 
-// Stopped is closed when the run must end, before the worker can learn of it.
+// Stopped returns a channel that is closed when the run must end. It closes before the worker is
+// told.
 func (b *Broker) Stopped() <-chan struct{} { return b.budget.stopped }
 
 // Stop returns the first reason to end the run, or nil.
@@ -72,13 +73,13 @@ type budget struct {
 	stop    Stop // set before stopped is closed
 	stopped chan struct{}
 
-	mu       sync.Mutex
-	used     Usage
-	guessed  bool          // used holds an estimate
-	reserved int64         // tokens that requests in flight may yet spend
-	settled  chan struct{} // closed and replaced when one of them ends
-	row      int           // 429s in a row
-	last429  time.Time
+	mu              sync.Mutex
+	used            Usage
+	estimated       bool          // used includes an estimate
+	reserved        int64         // tokens that requests in flight may yet spend
+	settled         chan struct{} // closed and replaced when one of them ends
+	consecutive429s int           // 429s in a row
+	last429         time.Time
 }
 
 func newBudget(requests, tokens int64) *budget {
@@ -92,9 +93,9 @@ func (b *budget) halt(s Stop) {
 	})
 }
 
-// reserve reports whether a request may be sent. A model request waits while
-// those in flight could use up the tokens, so that sending many at once
-// overshoots no more than sending them in turn. It must then be settled.
+// reserve reports whether a request may be sent. A model request waits while the requests in flight
+// could use up the tokens, so that concurrent requests exceed the budget by no more than sequential
+// ones. After reserving for a model request, the caller must call settle.
 func (b *budget) reserve(ctx context.Context, model bool, size int64) bool {
 	for ctx.Err() == nil {
 		select {
@@ -118,11 +119,13 @@ func (b *budget) reserve(ctx context.Context, model bool, size int64) bool {
 	return false
 }
 
+// take tries once to reserve a model request of size bytes, and stops the run if the budget is used
+// up. On failure it returns a channel that is closed when a request in flight ends.
 func (b *budget) take(size int64) (ok bool, settled <-chan struct{}) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	// An agent sends its whole conversation each turn, mostly from the cache,
-	// so cached tokens would measure the length of a run and not its cost.
+	// Cached tokens do not count. An agent resends its whole conversation each turn, mostly from
+	// the cache, so they would measure the length of a run and not its cost.
 	spent := b.used.InputTokens + b.used.OutputTokens
 	switch {
 	case b.used.Requests >= b.requests:
@@ -137,6 +140,7 @@ func (b *budget) take(size int64) (ok bool, settled <-chan struct{}) {
 	return false, b.settled
 }
 
+// settle releases a request's reservation, and adds what the request spent.
 func (b *budget) settle(size int64, spent Usage, estimated, sent bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -144,7 +148,7 @@ func (b *budget) settle(size int64, spent Usage, estimated, sent bool) {
 		b.used.Requests--
 	}
 	b.reserved -= estimate(size) + longestAnswer
-	b.guessed = b.guessed || estimated
+	b.estimated = b.estimated || estimated
 	b.used.InputTokens += spent.InputTokens
 	b.used.CachedTokens += spent.CachedTokens
 	b.used.OutputTokens += spent.OutputTokens
@@ -152,18 +156,18 @@ func (b *budget) settle(size int64, spent Usage, estimated, sent bool) {
 	b.settled = make(chan struct{})
 }
 
-// throttled notes whether an answer was a 429, and returns how many came in a
-// row. A request that began before the last 429 was not a retry, and tells nothing.
+// throttled records whether an answer was a 429, and returns how many came in a row. It ignores a
+// request that started before the last 429, because that request was not a retry.
 func (b *budget) throttled(is bool, started time.Time) int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch {
 	case started.Before(b.last429):
 	case is:
-		b.row++
+		b.consecutive429s++
 		b.last429 = time.Now()
 	default:
-		b.row = 0
+		b.consecutive429s = 0
 	}
-	return b.row
+	return b.consecutive429s
 }

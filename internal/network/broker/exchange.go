@@ -21,7 +21,7 @@ type exchange struct {
 	started  time.Time // zero until the request is sent
 	billable bool      // the provider has the request, and has not refused it
 	meter    meter
-	screen   screen
+	redactor redactor
 }
 
 func (x *exchange) settle() {
@@ -46,10 +46,10 @@ func (x *exchange) send(worker context.Context, out *http.Request) {
 	x.started = time.Now()
 	// A Transport, unlike a Client, follows no redirects and keeps no cookies.
 	resp, err := b.transport.RoundTrip(out.WithContext(httptrace.WithClientTrace(ctx, trace)))
-	x.screen = b.screen(x.route, out.Header)
+	x.redactor = b.redactorFor(x.route, out.Header)
 	if err != nil {
 		x.billable = written.Load()
-		fail(x.w, http.StatusBadGateway, "the provider did not answer: "+x.screen.text(err.Error()))
+		fail(x.w, http.StatusBadGateway, "the provider did not answer: "+x.redactor.text(err.Error()))
 		return
 	}
 	defer resp.Body.Close()
@@ -75,25 +75,26 @@ func (x *exchange) answer(resp *http.Response) {
 	}
 }
 
-// passError reads the whole of an error, so that parts of a key can be found.
+// passError passes an error answer on to the worker. It reads the whole body first, so that parts
+// of a key can be redacted too.
 func (x *exchange) passError(resp *http.Response) {
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes+1))
 	x.meter.feed(body)
 	x.checkLimit(resp)
-	copyHeader(x.w.Header(), resp.Header, x.screen.header)
+	copyHeader(x.w.Header(), resp.Header, x.redactor.header)
 	if err != nil || len(body) > maxErrorBytes || encoded(resp.Header) {
 		x.w.Header().Del("Content-Encoding")
 		fail(x.w, resp.StatusCode, "the provider's error is withheld: it is cut off, too long or compressed")
 		return
 	}
 	x.w.WriteHeader(resp.StatusCode)
-	x.write([]byte(x.screen.text(string(body))))
+	x.write([]byte(x.redactor.text(string(body))))
 }
 
 // stream passes each piece on as it arrives. It goes on reading when the worker
 // has gone, and the worker sees the end only after the usage is counted.
 func (x *exchange) stream(resp *http.Response) {
-	copyHeader(x.w.Header(), resp.Header, x.screen.header)
+	copyHeader(x.w.Header(), resp.Header, x.redactor.header)
 	x.w.WriteHeader(resp.StatusCode)
 	x.write(nil)
 	buf := make([]byte, 32<<10)
@@ -102,7 +103,7 @@ func (x *exchange) stream(resp *http.Response) {
 		n, err := resp.Body.Read(buf)
 		x.meter.feed(buf[:n])
 		x.checkLimit(resp)
-		pass, held = x.screen.piece(append(held, buf[:n]...))
+		pass, held = x.redactor.piece(append(held, buf[:n]...))
 		x.write(pass)
 		if errors.Is(err, io.EOF) {
 			x.write(held)
@@ -115,7 +116,8 @@ func (x *exchange) stream(resp *http.Response) {
 	}
 }
 
-// write needs no error: a failure cancels the worker's context.
+// write sends p to the worker at once. It ignores errors, because a failure cancels the worker's
+// context.
 func (x *exchange) write(p []byte) {
 	control := http.NewResponseController(x.w)
 	_ = control.SetWriteDeadline(time.Now().Add(workerTimeout))
@@ -124,8 +126,9 @@ func (x *exchange) write(p []byte) {
 	_ = control.SetWriteDeadline(time.Time{})
 }
 
-// checkLimit stops the run if the provider will not serve it for some time. A
-// limit on a side route, such as counting tokens, need not end the work.
+// checkLimit stops the run if the answer shows that the provider will refuse requests for some
+// time. It ignores routes that are not model routes, such as counting tokens, because the work can
+// go on without them.
 func (x *exchange) checkLimit(resp *http.Response) {
 	if !x.route.Model {
 		return

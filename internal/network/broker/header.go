@@ -24,8 +24,8 @@ func (b *Broker) hasToken(h http.Header) bool {
 	})
 }
 
-// crosses reports whether a header may pass the broker, in either direction.
-func crosses(name string) bool {
+// forwardable reports whether a header may pass the broker, in either direction.
+func forwardable(name string) bool {
 	name = strings.ReplaceAll(strings.ToLower(name), "_", "-")
 	switch name {
 	case "connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect", "content-length", "alt-svc":
@@ -40,10 +40,10 @@ func crosses(name string) bool {
 	return !strings.HasPrefix(name, "proxy-") && !strings.HasPrefix(name, "x-forwarded-") && !strings.HasPrefix(name, "x-http-")
 }
 
-// copyHeader copies the headers that may cross and that hold no secret.
+// copyHeader copies the headers that are forwardable and hold no secret.
 func copyHeader(dst, src http.Header, secret func(name, value string) bool) {
 	for name, values := range src {
-		if crosses(name) && !slices.ContainsFunc(values, func(v string) bool { return secret(name, v) }) {
+		if forwardable(name) && !slices.ContainsFunc(values, func(v string) bool { return secret(name, v) }) {
 			dst[name] = values
 		}
 	}

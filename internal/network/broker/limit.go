@@ -8,12 +8,12 @@ import (
 )
 
 const (
-	shortWait    = time.Minute // a 429 that asks for no longer is left to the CLI
-	maxThrottled = 3           // short 429s in a row that pass
+	shortWait    = time.Minute // a 429 with at most this wait is left for the agent to retry
+	maxThrottled = 3           // short 429s in a row that do not stop the run
 )
 
-// quotaError reports whether an error's type or code says that the account,
-// and not just this minute, is used up.
+// quotaError reports whether an error's type or code says that the account's quota is used up, as
+// opposed to a brief rate limit.
 func quotaError(word string) bool {
 	switch word {
 	case "usage_limit_reached", "usage_not_included", "insufficient_quota", "quota_exceeded", "billing_error", "billing_hard_limit_reached":
@@ -28,24 +28,24 @@ func retryAt(h http.Header, m *meter, now time.Time) time.Time {
 	if n := m.numbers[resetsAt]; n > 0 {
 		stated = time.Unix(n, 0)
 	} else if n := m.numbers[resetsIn]; n > 0 {
-		stated = moment(strconv.FormatInt(n, 10), now)
+		stated = parseTime(strconv.FormatInt(n, 10), now)
 	}
-	for _, at := range []time.Time{stated, moment(h.Get("Retry-After"), now), moment(h.Get("Retry-After-Ms")+"ms", now)} {
+	for _, at := range []time.Time{stated, parseTime(h.Get("Retry-After"), now), parseTime(h.Get("Retry-After-Ms")+"ms", now)} {
 		if !at.IsZero() {
 			return at
 		}
 	}
 	var latest time.Time
 	for name := range h {
-		if at := moment(h.Get(name), now); at.After(latest) && exhausted(h, strings.ToLower(name)) {
+		if at := parseTime(h.Get(name), now); at.After(latest) && exhausted(h, strings.ToLower(name)) {
 			latest = at
 		}
 	}
 	return latest
 }
 
-// exhausted reports whether name is the reset header of a limit with no room
-// left. Providers send one for every limit, whichever was hit.
+// exhausted reports whether name is the reset header of a limit that is used up. Providers send a
+// reset header for every limit, not only for the one that was hit.
 func exhausted(h http.Header, name string) bool {
 	if window, ok := strings.CutSuffix(name, "-reset-at"); ok && strings.HasPrefix(name, "x-codex-") {
 		used, err := strconv.ParseFloat(h.Get(window+"-used-percent"), 64)
@@ -61,8 +61,9 @@ func exhausted(h http.Header, name string) bool {
 	return !strings.HasPrefix(status, "allowed") && (remaining == "" || remaining == "0")
 }
 
-// moment reads seconds from now, Unix seconds, a duration such as 6m0s, or a date.
-func moment(text string, now time.Time) time.Time {
+// parseTime parses seconds from now, Unix seconds, a duration such as 6m0s, or a date. It returns
+// the zero time for anything else.
+func parseTime(text string, now time.Time) time.Time {
 	if n, err := strconv.ParseFloat(text, 64); err == nil {
 		switch {
 		case n >= 0 && n < 1e9:

@@ -7,7 +7,7 @@ import (
 
 const (
 	bytesPerToken = 3
-	// unseenOutput stands for reasoning, which is billed but not sent.
+	// unseenOutput is the estimate for reasoning tokens, which are billed but not sent.
 	unseenOutput = 4096
 	// maxNumber keeps sums from overflowing, and Unix times within year 9999.
 	maxNumber = 1e11
@@ -18,17 +18,18 @@ const (
 	input       = iota // Anthropic's leaves out the cache; OpenAI's includes it
 	prompt             // chat completions' name for input
 	cachedPart         // of OpenAI's input
-	cacheRead          // beside Anthropic's input
-	cacheWrite         // beside Anthropic's input
+	cacheRead          // in addition to Anthropic's input
+	cacheWrite         // in addition to Anthropic's input
 	output             // includes reasoning
 	resetsAt           // in an error
 	resetsIn           // in an error
 	numberCount        // how many there are
 )
 
-// A meter reads one answer, JSON or server-sent events, in pieces of any size.
-// It knows Anthropic's messages and OpenAI's responses and chat completions.
-// Fields count only at their exact place, which nothing a model writes can reach.
+// A meter extracts the token counts from one answer, which is JSON or server-sent events and
+// arrives in pieces of any size. It knows Anthropic's messages and OpenAI's responses and chat
+// completions. A field counts only at its exact JSON path, so text that a model writes cannot fake
+// it.
 type meter struct {
 	format  format
 	column  int  // how much of "data:" the line has matched; -1 in any other line
@@ -166,7 +167,7 @@ func (m *meter) usage(requestBytes int64) Usage {
 	return u
 }
 
-// estimated reports whether usage has to guess.
+// estimated reports whether the result of usage includes an estimate.
 func (m *meter) estimated() bool {
 	n := m.numbers
 	return !m.final || n[input]+n[cacheWrite]+n[cacheRead]+n[prompt] == 0

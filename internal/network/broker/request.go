@@ -61,7 +61,7 @@ func (b *Broker) admit(w http.ResponseWriter, r *http.Request, rt *route, to *ur
 	copyHeader(out.Header, r.Header, func(_, value string) bool { return strings.Contains(value, b.token) })
 	out.Header.Set("Accept-Encoding", "identity")
 	if err := b.authorize(rt, out.Header); err != nil {
-		b.budget.halt(Stop{Cause: LoginFailed, Detail: b.screen(rt, out.Header).text(err.Error())})
+		b.budget.halt(Stop{Cause: LoginFailed, Detail: b.redactorFor(rt, out.Header).text(err.Error())})
 		b.refuseStopped(w)
 		return
 	}
@@ -102,13 +102,13 @@ func (b *Broker) refuseStopped(w http.ResponseWriter) {
 	refuse(w, http.StatusForbidden, "the run is stopped: "+stop.Cause)
 }
 
-// refuse answers a request that it is no use to send again.
+// refuse answers with an error, and tells the client not to retry.
 func refuse(w http.ResponseWriter, status int, text string) {
 	w.Header().Set("X-Should-Retry", "false")
 	fail(w, status, text)
 }
 
-// fail answers in a shape that both Anthropic's and OpenAI's clients display.
+// fail answers with an error, in a format that both Anthropic's and OpenAI's clients display.
 func fail(w http.ResponseWriter, status int, text string) {
 	// net/http would otherwise wait for ever for a body that was announced.
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second))

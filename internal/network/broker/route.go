@@ -19,7 +19,7 @@ type Route struct {
 	Upstream string
 	// Model marks requests that count against the budget.
 	Model bool
-	// Authorize puts in the real key, and is nil where none is needed. Calls
+	// Authorize adds the real key to a request's headers. It is nil if no key is needed. Calls
 	// never overlap. An error stops the run.
 	Authorize func(http.Header) error
 }
@@ -64,15 +64,16 @@ func compile(c Config) (routes []route, problems finding.List) {
 	return routes, problems
 }
 
-// plainPath admits only paths that every server reads the same way.
+// plainPath reports whether path is one that every server reads the same way: absolute, with no
+// escapes, no empty segments and no segment that starts with a dot.
 func plainPath(path string) bool {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/-_.~:@"
 	return strings.HasPrefix(path, "/") && strings.Trim(path, plain) == "" &&
 		!strings.Contains(path, "//") && !strings.Contains(path, "/.")
 }
 
-// match finds r's route and the URL to ask. It reads the request line as it was
-// sent, before any decoding.
+// match returns r's route and the upstream URL, or nil if no route matches. It reads the request
+// line as it was sent, before any decoding.
 func (b *Broker) match(r *http.Request) (*route, *url.URL) {
 	path, query, _ := strings.Cut(r.RequestURI, "?")
 	if !plainPath(path) || strings.Contains(query, "#") {

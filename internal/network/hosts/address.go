@@ -8,7 +8,7 @@ import (
 // Class says why an address is not public: "loopback", "private", "link-local",
 // "cgnat", "multicast", "unspecified" or "reserved". It is "" for a public one.
 func Class(addr netip.Addr) string {
-	addr = carried(addr.WithZone(""))
+	addr = embeddedIPv4(addr.WithZone(""))
 	switch {
 	case addr.IsLoopback():
 		return "loopback"
@@ -28,8 +28,9 @@ func Class(addr netip.Addr) string {
 	return ""
 }
 
-// carried returns the IPv4 address that a mapped, NAT64 or 6to4 address leads to.
-func carried(addr netip.Addr) netip.Addr {
+// embeddedIPv4 returns the IPv4 address that a mapped, NAT64 or 6to4 address leads to. It returns
+// any other address unchanged.
+func embeddedIPv4(addr netip.Addr) netip.Addr {
 	b := addr.As16()
 	switch {
 	case within(addr, "64:ff9b::/96"):

@@ -8,8 +8,8 @@ import (
 // A List is all that a worker may reach. An empty List allows nothing.
 type List []Pattern
 
-// Allows reports whether an entry matches this host, in any spelling, and port.
-// A name must then pass AllowsAddress for whatever it resolves to.
+// Allows reports whether an entry matches this host, in any spelling, and port. Each address that
+// the host resolves to must then pass AllowsAddress.
 func (l List) Allows(host string, port int) bool {
 	host, err := Normalize(host)
 	if err != nil || port < 1 || port > 65535 {
@@ -18,8 +18,8 @@ func (l List) Allows(host string, port int) bool {
 	return slices.ContainsFunc(l, func(p Pattern) bool { return p.Covers(Pattern{host: host, port: port}) })
 }
 
-// AllowsAddress reports whether addr may be dialled for host. Whoever owns a
-// name chooses its addresses, so one that is not public needs its own entry.
+// AllowsAddress reports whether addr may be dialled for host. The owner of a name chooses its
+// addresses, so an address that is not public needs its own entry.
 func (l List) AllowsAddress(host string, addr netip.Addr, port int) bool {
 	if !l.Allows(host, port) {
 		return false
@@ -30,7 +30,7 @@ func (l List) AllowsAddress(host string, addr netip.Addr, port int) bool {
 	return Class(addr) == "" || addr.IsValid() && l.Allows(addr.String(), port)
 }
 
-// ReachesOtherMachines reports whether any entry is for more than a port of this machine.
+// ReachesOtherMachines reports whether the list has an entry other than a port of localhost.
 func (l List) ReachesOtherMachines() bool {
 	return slices.ContainsFunc(l, func(p Pattern) bool {
 		_, local := p.LocalPort()

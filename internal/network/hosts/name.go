@@ -68,10 +68,10 @@ const digits = "0123456789"
 
 func only(s, set string) bool { return strings.Trim(s, set) == "" }
 
-// registry reports whether anyone can buy a name directly under this one. It
+// isPublicSuffix reports whether anyone can buy a name directly under this one. It
 // knows top-level domains and the usual national forms, such as co.uk; it is
 // not the public suffix list.
-func registry(name string) bool {
+func isPublicSuffix(name string) bool {
 	first, rest, ok := strings.Cut(name, ".")
 	if !ok {
 		return true

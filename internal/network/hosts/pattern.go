@@ -1,5 +1,5 @@
-// Package hosts decides which hosts, ports and addresses a worker may reach.
-// It does no I/O, so the proxy and whatever explains it share one answer.
+// Package hosts decides which hosts, ports and addresses a worker may reach. It does no I/O, so the
+// proxy and the commands that explain its decisions can share it.
 package hosts
 
 import (
@@ -61,7 +61,7 @@ func parse(text string) (p Pattern, err error) {
 	switch {
 	case p.below && addr.IsValid():
 		return p, errors.New("* cannot stand before an address")
-	case p.below && registry(p.host):
+	case p.below && isPublicSuffix(p.host):
 		return p, fmt.Errorf("anyone can own a name under %s", p.host)
 	case addr.IsUnspecified():
 		return p, errors.New("that address names no host; for this machine use localhost")

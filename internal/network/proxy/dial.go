@@ -45,13 +45,13 @@ func (t target) decision(allowed bool, reason, address string) Decision {
 	return Decision{Host: t.host, Port: t.port, Allowed: allowed, Reason: reason, Address: address}
 }
 
-// An addressError is a result of a name that the list does not allow.
+// An addressError means that a name resolved to an address that the list does not allow.
 type addressError struct{ addr netip.Addr }
 
 func (e addressError) Error() string { return "the address is not on the network list" }
 
-// dial resolves t once. Each result is checked on the socket that is about to
-// connect to it, so no second answer can take its place.
+// dial resolves t and connects to it. Each address is checked on the socket that is about to
+// connect, so a second DNS answer cannot replace the checked one.
 func (p *Proxy) dial(ctx context.Context, t target) (net.Conn, error) {
 	d := net.Dialer{Timeout: dialTimeout, Resolver: p.resolver, Control: func(_, address string, _ syscall.RawConn) error {
 		to, err := netip.ParseAddrPort(address)
@@ -63,7 +63,7 @@ func (p *Proxy) dial(ctx context.Context, t target) (net.Conn, error) {
 	if t.host != "localhost" {
 		return d.DialContext(ctx, "tcp", t.String())
 	}
-	// No resolver has a say in what localhost means.
+	// localhost always means loopback, whatever a resolver says.
 	port := strconv.Itoa(t.port)
 	if conn, err := d.DialContext(ctx, "tcp", "127.0.0.1:"+port); err == nil {
 		return conn, nil

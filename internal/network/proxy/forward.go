@@ -17,10 +17,10 @@ func (p *Proxy) Forward(l net.Listener, port int) {
 		return
 	}
 	p.open[l] = struct{}{}
-	go p.acceptLocal(gate{Listener: l, proxy: p}, port)
+	go p.acceptLocal(limitedListener{Listener: l, proxy: p}, port)
 }
 
-func (p *Proxy) acceptLocal(g gate, port int) {
+func (p *Proxy) acceptLocal(g limitedListener, port int) {
 	for p.ctx.Err() == nil {
 		conn, err := g.Accept()
 		switch {
@@ -29,7 +29,7 @@ func (p *Proxy) acceptLocal(g gate, port int) {
 		case errors.Is(err, net.ErrClosed):
 			return
 		default:
-			// Out of descriptors, most likely, which passes.
+			// Most likely out of descriptors, which is temporary.
 			time.Sleep(50 * time.Millisecond)
 		}
 	}

@@ -46,9 +46,9 @@ type journal struct {
 	mu      sync.Mutex
 	log     func(Decision)
 	denials []Denial
-	// Each verdict has its own allowance, so that a flood of refusals cannot
+	// Allowed and refused decisions have separate log limits, so that a flood of refusals cannot
 	// hide a connection that was made.
-	allowed, refused allowance
+	allowed, refused logLimiter
 }
 
 func (j *journal) record(d Decision) {
@@ -60,7 +60,7 @@ func (j *journal) record(d Decision) {
 		j.deny(d)
 	}
 	if j.log != nil {
-		a.spend(d, j.log)
+		a.write(d, j.log)
 	}
 }
 
@@ -91,14 +91,14 @@ func (j *journal) close() {
 	j.log = nil
 }
 
-// An allowance bounds a log, and says in the log what it leaves out.
-type allowance struct {
+// A logLimiter limits the size of a log, and notes in the log when it starts to leave lines out.
+type logLimiter struct {
 	count          int
 	seen           map[Decision]bool
 	thinning, full bool
 }
 
-func (a *allowance) spend(d Decision, log func(Decision)) {
+func (a *logLimiter) write(d Decision, log func(Decision)) {
 	a.count++
 	switch seen := a.seen[d]; {
 	case a.full:

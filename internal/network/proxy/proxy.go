@@ -1,6 +1,6 @@
-// Package proxy is the proxy through which a confined worker reaches the hosts
-// on its list. It decides by host, port and address, and never looks inside a
-// tunnel: what a worker says to an allowed host is not its concern.
+// Package proxy is the HTTP proxy through which a confined worker reaches the hosts on its list. It
+// decides by host, port and address. It never inspects a tunnel, so a worker can send anything to
+// an allowed host.
 package proxy
 
 import (
@@ -34,7 +34,7 @@ type limits struct {
 	halfClosed time.Duration // of silence after one side has finished
 }
 
-// Config is what one run's proxy allows and whom it tells.
+// Config says what one run's proxy allows, and where it logs.
 type Config struct {
 	Allow hosts.List
 	// Getenv gives the operator's HTTPS_PROXY, HTTP_PROXY and NO_PROXY. It may be nil.
@@ -46,8 +46,9 @@ type Config struct {
 // ErrNotListed is the refusal of a host or port that no entry names.
 var ErrNotListed = errors.New("not on the network list")
 
-// Route is all that the proxy decides before it looks a name up. It returns the
-// operator's own proxy if that applies, and uses no network.
+// Route makes the decisions that come before a DNS lookup, and uses no network. It returns
+// ErrNotListed if the list does not allow the host and port. Otherwise it returns the operator's
+// upstream proxy, or nil for a direct connection.
 func (c Config) Route(scheme, host string, port int) (via *url.URL, err error) {
 	if !c.Allow.Allows(host, port) {
 		return nil, ErrNotListed
@@ -95,11 +96,12 @@ func serve(l net.Listener, c Config, bounds limits, resolver *net.Resolver) *Pro
 		DisableGeneralOptionsHandler: true,
 		ErrorLog:                     quiet(),
 	}
-	go func() { _ = server.Serve(gate{l, p, busyReply}) }()
+	go func() { _ = server.Serve(limitedListener{l, p, busyReply}) }()
 	return p
 }
 
-// quiet keeps a worker from writing to the operator's terminal through net/http.
+// quiet returns a logger that discards everything, so that a worker cannot write to the operator's
+// terminal through net/http's error log.
 func quiet() *log.Logger { return log.New(io.Discard, "", 0) }
 
 // Env returns the variables that send a worker's clients through the proxy.
@@ -139,7 +141,7 @@ func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
 		reply(w, http.StatusBadRequest, "the proxy takes CONNECT host:port, or an http:// URL with a valid host and any method but TRACE")
 		return
 	}
-	// This comes before any look-up, since a name can itself carry data out.
+	// Check the list before any DNS lookup, since the name in a lookup can itself leak data.
 	via, err := p.config.Route(t.scheme, t.host, t.port)
 	switch {
 	case errors.Is(err, ErrNotListed):
@@ -156,14 +158,14 @@ func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
 }
 
 func (p *Proxy) authenticate(w http.ResponseWriter, r *http.Request) bool {
-	given := r.Header.Get("Proxy-Authorization")
+	credential := r.Header.Get("Proxy-Authorization")
 	// Only a Request can parse a Basic credential.
-	user, password, _ := (&http.Request{Header: http.Header{"Authorization": {given}}}).BasicAuth()
+	user, password, _ := (&http.Request{Header: http.Header{"Authorization": {credential}}}).BasicAuth()
 	if subtle.ConstantTimeCompare([]byte(user+":"+password), []byte(p.url.User.String())) == 1 {
 		return true
 	}
 	// git always asks once without a credential, to learn the scheme.
-	if given != "" {
+	if credential != "" {
 		p.journal.record(Decision{Reason: "bad-credential"})
 	}
 	w.Header().Set("Proxy-Authenticate", `Basic realm="agentflow"`)
@@ -171,7 +173,7 @@ func (p *Proxy) authenticate(w http.ResponseWriter, r *http.Request) bool {
 	return false
 }
 
-// reply answers in the proxy's own name, and ends the connection.
+// reply sends the proxy's own error message, and closes the connection.
 func reply(w http.ResponseWriter, status int, text string) {
 	// net/http would otherwise wait for ever for a body that was announced.
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second))

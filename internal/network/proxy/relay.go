@@ -44,13 +44,13 @@ func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, t target, via *url
 	proxy := httputil.ReverseProxy{
 		Transport: p.direct, FlushInterval: -1, ErrorLog: quiet(),
 		Rewrite: func(pr *httputil.ProxyRequest) {
-			// The host that was checked is the host that is asked for.
+			// Send the request to the host that was checked, whatever the Host header says.
 			pr.Out.URL.Host, pr.Out.Host = t.String(), strings.TrimSuffix(t.String(), ":80")
 			pr.Out.URL.RawQuery = pr.In.URL.RawQuery
 			pr.Out.Header.Del("Max-Forwards")
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			// The text of a parse error quotes the other side.
+			// A parse error quotes the upstream proxy's answer, which may hold the credential.
 			if _, ok := errors.AsType[*net.OpError](err); !ok && via != nil {
 				err = errors.New("the upstream proxy refused the operator's credential or gave no valid answer")
 			}
@@ -67,8 +67,9 @@ func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, t target, via *url
 	proxy.ServeHTTP(w, r.WithContext(httptrace.WithClientTrace(r.Context(), trace)))
 }
 
-// withholdErrorPage exists because proxies quote the request, credential and
-// all, on their error pages, which cannot be told from the host's own.
+// withholdErrorPage replaces the body of an error that came through an upstream proxy with a
+// credential. Proxies quote the request, credential included, on their error pages, and those pages
+// cannot be told from the host's own.
 func withholdErrorPage(resp *http.Response, via *url.URL) error {
 	if resp.StatusCode == http.StatusProxyAuthRequired {
 		return errors.New("credential refused")

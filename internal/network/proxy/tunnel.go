@@ -35,7 +35,8 @@ func (p *Proxy) tunnel(w http.ResponseWriter, t target, via *url.URL) {
 	p.pipe(near.(*client).Conn, far, sent)
 }
 
-// connect does not use the request's context, which a half-close cancels.
+// connect connects to t, through via if that is set. early is what t has already sent. connect does
+// not use the request's context, because a client's half-close would cancel that.
 func (p *Proxy) connect(t target, via *url.URL) (conn net.Conn, early []byte, err error) {
 	if via == nil {
 		conn, err = p.dial(p.ctx, t)
@@ -46,8 +47,8 @@ func (p *Proxy) connect(t target, via *url.URL) (conn net.Conn, early []byte, er
 	return upstream.Connect(ctx, via, t.String())
 }
 
-// pipe copies both ways until both have ended. It needs the bare connections,
-// between which io.Copy splices on Linux.
+// pipe copies in both directions until both have ended. sent is what near has already sent. Pass
+// the unwrapped connections, so that io.Copy can use splice on Linux.
 func (p *Proxy) pipe(near, far net.Conn, sent []byte) {
 	abort := func() { _, _ = near.Close(), far.Close() }
 	defer context.AfterFunc(p.ctx, abort)()
@@ -72,7 +73,7 @@ func (p *Proxy) pipe(near, far net.Conn, sent []byte) {
 	back.Wait()
 }
 
-// pump copies until src ends, and passes the end on.
+// pump copies from src to dst until src ends, and then half-closes dst.
 func (p *Proxy) pump(dst, src net.Conn) error {
 	for {
 		n, err := io.Copy(dst, src)
@@ -82,12 +83,12 @@ func (p *Proxy) pump(dst, src net.Conn) error {
 		if n == 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
 			return err
 		}
-		// Half closed, but still talking.
+		// The other direction has ended, but data still arrives in this one.
 		_ = src.SetReadDeadline(time.Now().Add(p.limits.halfClosed))
 	}
 }
 
-// finish tells conn's peer that nothing more will come, and bounds its silence.
+// finish half-closes conn, and limits how long its peer may then stay silent.
 func (p *Proxy) finish(conn net.Conn) error {
 	// This fails only when the peer has gone, which the other direction sees.
 	_ = closeWrite(conn)

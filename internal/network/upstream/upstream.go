@@ -34,8 +34,8 @@ func For(getenv func(string) string, target *url.URL) (*url.URL, error) {
 	if value == "" {
 		return nil, nil
 	}
-	// httpproxy connects directly when it cannot read a value, so it is asked
-	// only about the exceptions.
+	// httpproxy silently connects directly when it cannot parse a value, so use it only for
+	// NO_PROXY.
 	exceptions := httpproxy.Config{HTTPProxy: "proxy", HTTPSProxy: "proxy", NoProxy: either("NO_PROXY")}
 	if via, err := exceptions.ProxyFunc()(target); via == nil {
 		return nil, err
@@ -64,9 +64,9 @@ func Basic(via *url.URL) string {
 	return base64.StdEncoding.EncodeToString([]byte(via.User.Username() + ":" + password))
 }
 
-// Connect opens a tunnel to target, a host:port, through via. It also returns
-// what the target has already sent, so that conn can stay unwrapped. No error
-// repeats the proxy's words, which might quote the credential.
+// Connect opens a tunnel to target, a host:port, through via. It also returns what the target has
+// already sent, so that conn needs no buffering wrapper. No error quotes the proxy's answer, which
+// might hold the credential.
 func Connect(ctx context.Context, via *url.URL, target string) (conn net.Conn, early []byte, err error) {
 	if via.Scheme == "https" {
 		conn, err = new(tls.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(via.Hostname(), cmp.Or(via.Port(), "443")))

@@ -8,15 +8,15 @@ import (
 
 const busyReply = "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 32\r\n\r\nagentflow: too many connections\n"
 
-// A gate is a listener whose connections count against the proxy's limit and
-// end when it closes.
-type gate struct {
+// A limitedListener is a listener whose connections count against the proxy's limit, and are closed
+// when the proxy closes.
+type limitedListener struct {
 	net.Listener
 	proxy *Proxy
 	busy  string // what a client past the limit is told
 }
 
-func (g gate) Accept() (net.Conn, error) {
+func (g limitedListener) Accept() (net.Conn, error) {
 	for {
 		conn, err := g.Listener.Accept()
 		if err != nil {
@@ -32,6 +32,7 @@ func (g gate) Accept() (net.Conn, error) {
 	}
 }
 
+// admit registers a new connection. It returns false if the proxy is closed or at its limit.
 func (p *Proxy) admit(c *client) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -43,7 +44,7 @@ func (p *Proxy) admit(c *client) bool {
 	return true
 }
 
-// A client gives its place back when it is closed.
+// A client is an accepted connection. Closing it frees its place under the proxy's limit.
 type client struct {
 	net.Conn
 	proxy *Proxy

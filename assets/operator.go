@@ -1,18 +1,13 @@
 package assets
 
 import (
-	"encoding/json"
 	"errors"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/google/renameio/v2"
-
 	"agentflow/internal/base/filetree"
 	"agentflow/internal/base/finding"
-	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/state"
 )
 
 const operatorVersion = 1
@@ -33,61 +28,47 @@ type revocation struct {
 	Workspace string `json:"workspace,omitempty"`
 }
 
-// scope spells a workspace as JSON will.
+// scope returns a workspace's path as JSON stores it, with bytes that are not UTF-8 replaced.
 func scope(workspace string) string { return string([]rune(workspace)) }
 
 func (r revocation) appliesIn(workspace string) bool {
 	return r.Workspace == "" || r.Workspace == scope(workspace)
 }
 
-func operatorFile(configDir string) string { return filepath.Join(configDir, "assets.json") }
-
-func readOperator(configDir string) (operator, error) {
-	file, o := operatorFile(configDir), operator{}
-	if _, err := os.Lstat(file); errors.Is(err, fs.ErrNotExist) {
-		return operator{Version: operatorVersion}, nil
+func operatorFile(configDir string) state.File[operator] {
+	return state.File[operator]{
+		Path: filepath.Join(configDir, "assets.json"), Version: operatorVersion, Format: state.Indented,
+		Default: operator{Version: operatorVersion},
 	}
-	data, err := os.ReadFile(file)
-	if err == nil {
-		err = json.Unmarshal(data, &o)
-	}
-	if err == nil && o.Version != operatorVersion {
-		err = errors.New("its version is not one that this agentflow reads")
-	}
-	if err != nil {
-		return o, finding.Finding{
-			Code: finding.TrustDamaged, Path: file, Problem: "cannot use the record of your keys and revocations: " + err.Error(),
-			Next: "upgrade agentflow, or repair the file; deleting it forgets your revocations",
-		}
-	}
-	return o, nil
 }
 
+// readOperator returns the operator's keys and revocations. There are none if the file is absent.
+func readOperator(configDir string) (operator, error) {
+	o, err := operatorFile(configDir).Load()
+	return o, operatorFinding(configDir, err)
+}
+
+// updateOperator changes the operator's keys and revocations, under a lock.
 func updateOperator(configDir string, change func(*operator)) error {
-	unwritable := func(err error) error {
+	return operatorFinding(configDir, operatorFile(configDir).Update(change))
+}
+
+// operatorFinding turns a failure to load or save the operator's file into a finding.
+// It returns nil if there was no failure, or if the file is only absent.
+func operatorFinding(configDir string, err error) error {
+	switch problem := state.ProblemOf(err); {
+	case err == nil, problem == state.Absent:
+		return nil
+	case problem == 0:
 		return finding.Unwritable(finding.TrustUnwritable, "cannot record your keys and revocations", configDir, err)
+	case problem == state.Newer:
+		err = errors.New("its version is not one that this agentflow reads")
 	}
-	if err := os.MkdirAll(configDir, 0o700); err != nil {
-		return unwritable(err)
+	return finding.Finding{
+		Code: finding.TrustDamaged, Path: operatorFile(configDir).Path,
+		Problem: "cannot use the record of your keys and revocations: " + err.Error(),
+		Next:    "upgrade agentflow, or repair the file; deleting it forgets your revocations",
 	}
-	lock, err := fsutil.LockFolder(configDir)
-	if err != nil {
-		return unwritable(err)
-	}
-	defer lock.Close()
-	o, err := readOperator(configDir)
-	if err != nil {
-		return err
-	}
-	change(&o)
-	data, err := json.MarshalIndent(o, "", "  ")
-	if err == nil {
-		err = renameio.WriteFile(operatorFile(configDir), append(data, '\n'), 0o600, renameio.WithTempDir(configDir))
-	}
-	if err != nil {
-		return unwritable(err)
-	}
-	return nil
 }
 
 func (o operator) revokes(digest filetree.Digest, workspace string) bool {

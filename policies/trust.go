@@ -2,26 +2,17 @@ package policies
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
-
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/state"
 )
 
-const (
-	trustVersion  = 1
-	maxTrustBytes = 4 << 20
-)
+const trustVersion = 1
 
 // consent is the stored form of what the operator granted to one workspace.
 type consent struct {
@@ -41,9 +32,9 @@ func Ungranted(configDir, workspace string, requests []Request) ([]Request, erro
 	if err != nil {
 		return nil, err
 	}
-	c, err := file.read()
-	if err != nil {
-		return nil, err
+	c, err := file.Load()
+	if err != nil && state.ProblemOf(err) != state.Absent {
+		return nil, trustFinding(file.Path, err)
 	}
 	var ungranted []Request
 	granted := newGrants(c.Grants)
@@ -72,110 +63,74 @@ func Grant(configDir, workspace string, requests []Request) error {
 	if err != nil {
 		return err
 	}
-	dir := filepath.Dir(file.path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return file.unwritable(err)
-	}
-	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
-	if err := lock.Lock(); err != nil {
-		return file.unwritable(err)
-	}
-	defer lock.Close()
-	c, err := file.read()
-	if err != nil {
-		return err
-	}
-	granted := newGrants(c.Grants)
-	for _, r := range requests {
-		if !granted.covers(r) {
-			granted.add(r)
-			c.Grants = append(c.Grants, r)
+	err = file.Update(func(c *consent) {
+		granted := newGrants(c.Grants)
+		for _, r := range requests {
+			if !granted.covers(r) {
+				granted.add(r)
+				c.Grants = append(c.Grants, r)
+			}
 		}
-	}
-	return file.write(c)
-}
-
-type trustFile struct{ path, workspace string }
-
-// trustFileFor keys consent by the real path, so that a link which is later
-// pointed at another project does not carry consent with it.
-func trustFileFor(configDir, workspace string) (trustFile, error) {
-	// A relative configDir could lie in the workspace, where a clone would
-	// bring its own consent.
-	if !filepath.IsAbs(configDir) || !filepath.IsAbs(workspace) {
-		return trustFile{}, fmt.Errorf("consent needs absolute paths, not %q and %q", configDir, workspace)
-	}
-	resolved, _, err := fsutil.Resolve(workspace)
+	})
 	if err != nil {
-		return trustFile{}, err
-	}
-	name := fmt.Sprintf("%x.json", sha256.Sum256([]byte(resolved)))
-	// The round trip through runes spells invalid bytes as JSON will.
-	return trustFile{filepath.Join(configDir, "trust", name), string([]rune(resolved))}, nil
-}
-
-func (t trustFile) read() (consent, error) {
-	if _, err := os.Lstat(t.path); errors.Is(err, fs.ErrNotExist) {
-		return consent{Version: trustVersion, Workspace: t.workspace}, nil
-	}
-	f, _, err := fsutil.OpenRegular(os.OpenFile, t.path)
-	if err != nil {
-		return consent{}, t.damaged(err.Error())
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxTrustBytes))
-	var c consent
-	if err == nil {
-		err = json.Unmarshal(data, &c)
-	}
-	switch {
-	case c.Version > trustVersion:
-		return consent{}, finding.Finding{
-			Code:    finding.TrustUnsupported,
-			Problem: fmt.Sprintf("the record of consent has version %d, and this agentflow reads version %d", c.Version, trustVersion),
-			Next:    "upgrade agentflow",
-			Path:    t.path,
-		}
-	case err != nil:
-		return consent{}, t.damaged(err.Error())
-	case c.Version != trustVersion || c.Grants == nil:
-		return consent{}, t.damaged("it lacks its version or its grants")
-	case c.Workspace != t.workspace:
-		return consent{}, t.damaged("it belongs to another workspace")
-	case slices.ContainsFunc(c.Grants, func(r Request) bool { return !r.valid() }):
-		return consent{}, t.damaged("it holds a malformed grant")
-	}
-	return c, nil
-}
-
-func (t trustFile) write(c consent) error {
-	data, err := json.MarshalIndent(c, "", "  ")
-	if err == nil && len(data) >= maxTrustBytes {
-		err = errors.New("the record would pass its limit of 4 MiB")
-	}
-	if err == nil {
-		err = renameio.WriteFile(t.path, append(data, '\n'), 0o600, renameio.WithTempDir(filepath.Dir(t.path)))
-	}
-	if err != nil {
-		return t.unwritable(err)
+		return trustFinding(file.Path, err)
 	}
 	return nil
 }
 
-func (t trustFile) damaged(cause string) error {
-	return finding.Finding{
-		Code:    finding.TrustDamaged,
-		Problem: "cannot use the record of consent: " + cause,
-		Next:    "delete that file, then consent again with: agentflow trust",
-		Path:    t.path,
+// trustFileFor returns the file that holds a workspace's consent. The file is named for the real
+// path, so that a link which is later pointed at another project does not carry consent with it.
+func trustFileFor(configDir, workspace string) (file state.File[consent], err error) {
+	// A relative configDir could lie in the workspace, where a clone would
+	// bring its own consent.
+	if !filepath.IsAbs(configDir) || !filepath.IsAbs(workspace) {
+		return file, fmt.Errorf("consent needs absolute paths, not %q and %q", configDir, workspace)
 	}
+	resolved, _, err := fsutil.Resolve(workspace)
+	if err != nil {
+		return file, err
+	}
+	name := fmt.Sprintf("%x.json", sha256.Sum256([]byte(resolved)))
+	// JSON replaces bytes that are not UTF-8, and the round trip through runes does the same.
+	stored := string([]rune(resolved))
+	return state.File[consent]{
+		Path: filepath.Join(configDir, "trust", name), Version: trustVersion, Format: state.Indented, MaxMiB: 4,
+		Default:  consent{Version: trustVersion, Workspace: stored},
+		Validate: func(c consent) error { return c.validate(stored) },
+	}, nil
 }
 
-func (t trustFile) unwritable(err error) error {
-	return finding.Finding{
-		Code:    finding.TrustUnwritable,
-		Problem: "cannot record consent: " + err.Error(),
-		Next:    "make that folder writable, or set XDG_CONFIG_HOME to one that is",
-		Path:    filepath.Dir(t.path),
+func (c consent) validate(workspace string) error {
+	switch {
+	case c.Version != trustVersion || c.Grants == nil:
+		return errors.New("it lacks its version or its grants")
+	case c.Workspace != workspace:
+		return errors.New("it belongs to another workspace")
+	case slices.ContainsFunc(c.Grants, func(r Request) bool { return !r.valid() }):
+		return errors.New("it holds a malformed grant")
+	}
+	return nil
+}
+
+// trustFinding turns a failure to load or save the consent at path into a finding.
+func trustFinding(path string, err error) error {
+	switch state.ProblemOf(err) {
+	case state.Newer:
+		return finding.Finding{
+			Code: finding.TrustUnsupported, Path: path,
+			Problem: fmt.Sprintf("the record of consent has version %d, and this agentflow reads version %d",
+				state.VersionOf(err), trustVersion),
+			Next: "upgrade agentflow",
+		}
+	case state.Damaged, state.Unreadable:
+		return finding.Finding{
+			Code: finding.TrustDamaged, Path: path, Problem: "cannot use the record of consent: " + err.Error(),
+			Next: "delete that file, then consent again with: agentflow trust",
+		}
+	default:
+		return finding.Finding{
+			Code: finding.TrustUnwritable, Path: filepath.Dir(path), Problem: "cannot record consent: " + err.Error(),
+			Next: "make that folder writable, or set XDG_CONFIG_HOME to one that is",
+		}
 	}
 }

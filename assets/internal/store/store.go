@@ -11,13 +11,14 @@ import (
 	"agentflow/internal/base/filetree"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/state"
 )
 
 // A Store is the folder of copies.
 type Store string
 
 // In returns the store under the operator's state folder.
-func In(stateDir string) Store { return Store(filepath.Join(stateDir, "store")) }
+func In(stateDir string) Store { return Store(filepath.Join(stateDir, state.AssetStoreDir)) }
 
 // Path returns the folder that holds, or would hold, a digest's content.
 func (s Store) Path(d filetree.Digest) string { return filepath.Join(string(s), d.FileName()) }

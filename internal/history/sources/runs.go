@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"encoding/base64"
 
+	"agentflow/internal/base/state"
 	"agentflow/internal/run"
 )
 
 func listRuns(l *lister, root string) {
-	l.folders(root+"/runs", func(dir, name string) { l.add(dir+"/journal.jsonl", runID(name)) })
+	l.folders(root+"/"+state.RunsDir, func(dir, name string) { l.add(dir+"/journal.jsonl", runID(name)) })
 }
 
 type runRecord struct {

@@ -48,7 +48,8 @@ func (s *Shelf) folderPath(name string) string { return filepath.Join(s.Dir, fol
 
 // Register adds a folder, or replaces its patterns.
 func (s *Shelf) Register(f Folder) error {
-	return s.write(s.folderPath(f.ID+".json"), registration{version, s.Key.sealer().Seal(nil, nil, []byte(f.Dir), nil), f.Include, f.Watch})
+	sealed := s.Key.sealer().Seal(nil, nil, []byte(f.Dir), nil)
+	return save(s, s.folderPath(f.ID+".json"), registration{version, sealed, f.Include, f.Watch})
 }
 
 // Unregister removes a folder.
@@ -74,8 +75,8 @@ func (s *Shelf) Folders() (folders []Folder, problems finding.List) {
 }
 
 func (s *Shelf) readFolder(name string) (Folder, error) {
-	var r registration
-	if err := read(s.folderPath(name), &r, &r.Version); err != nil {
+	r, err := fileAt[registration](s.folderPath(name)).Load()
+	if err != nil {
 		return Folder{}, err
 	}
 	dir, err := s.Key.sealer().Open(nil, nil, r.Sealed, nil)

@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"agentflow/internal/base/state"
 )
 
 // Forgotten is a set of sources, of which it holds only digests.
@@ -54,5 +56,10 @@ func (s *Shelf) Forget(locator string) error {
 	if err != nil {
 		return err
 	}
-	return s.write(filepath.Join(s.Dir, forgottenDir, NameOf(forgotten.Identity(locator))), map[string]int{"version": version})
+	path := filepath.Join(s.Dir, forgottenDir, NameOf(forgotten.Identity(locator)))
+	err = fileAt[map[string]int](path).Save(map[string]int{"version": version})
+	if state.ProblemOf(err) == state.Newer {
+		return nil // Only the file's name counts, so the source is forgotten already.
+	}
+	return s.Unwritable(err)
 }

@@ -6,19 +6,16 @@ package summaries
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/state"
 )
 
 const (
@@ -36,7 +33,7 @@ type Shelf struct {
 
 // Open makes the folder and the key if need be, and keeps the folder private.
 func Open(stateDir string) (*Shelf, error) {
-	s := &Shelf{Dir: filepath.Join(stateDir, "history")}
+	s := &Shelf{Dir: filepath.Join(stateDir, state.HistoryDir)}
 	var err error
 	for _, below := range []string{summariesDir, foldersDir, forgottenDir} {
 		if err = os.MkdirAll(filepath.Join(s.Dir, below), 0o700); err != nil {
@@ -102,10 +99,9 @@ func isData(name string) bool { return name[0] != '.' && strings.HasSuffix(name,
 
 // Read returns the note in the file of that name, or nil if there is none.
 func (s *Shelf) Read(name string) (*Note, error) {
-	var n Note
-	err := read(s.notePath(name), &n, &n.Version)
+	n, err := fileAt[Note](s.notePath(name)).Load()
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	case state.ProblemOf(err) == state.Absent:
 		return nil, nil
 	case err == nil && NameOf(n.Of.Locator) != name:
 		err = errors.New("it is not the summary that its name stands for")
@@ -134,7 +130,7 @@ func (s *Shelf) Write(of Entry, summary Summary, author string) error {
 	if author == ByAgentflow && old != nil && (old.Author == ByUser || old.Of.Fingerprint == of.Fingerprint) {
 		return nil
 	}
-	return s.write(s.notePath(name), Note{version, author, time.Now().UTC().Truncate(time.Second), summary, of})
+	return save(s, s.notePath(name), Note{version, author, time.Now().UTC().Truncate(time.Second), summary, of})
 }
 
 // Orphan takes the parent out of a source's note.
@@ -144,7 +140,7 @@ func (s *Shelf) Orphan(locator string) error {
 		return err
 	}
 	n.Of.Parent = ""
-	return s.write(s.notePath(NameOf(locator)), n)
+	return save(s, s.notePath(NameOf(locator)), *n)
 }
 
 // Remove deletes the notes of these sources, and whatever a killed writer left.
@@ -169,24 +165,18 @@ func (s *Shelf) Remove(locators []string) error {
 	return s.Unwritable(err)
 }
 
-func (s *Shelf) write(path string, value any) error {
-	data, err := json.Marshal(value)
-	if err == nil {
-		err = renameio.WriteFile(path, append(data, '\n'), 0o600, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
-	}
-	return s.Unwritable(err)
+// fileAt describes a summary, a registered folder or the marker of a forgotten source.
+func fileAt[T any](path string) state.File[T] {
+	return state.File[T]{Path: path, Version: version, Format: state.Line}
 }
 
-func read(path string, into any, got *int) error {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
+// save stores value at path. It returns a finding if that fails, or if a newer agentflow's file is there.
+func save[T any](s *Shelf, path string, value T) error {
+	err := fileAt[T](path).Save(value)
+	if state.ProblemOf(err) == state.Newer {
+		return unreadable(path, err)
 	}
-	err = json.Unmarshal([]byte(strings.TrimPrefix(string(data), "\ufeff")), into)
-	if *got > version || err == nil && *got != version {
-		return fmt.Errorf("it has version %d, and this agentflow knows version %d", *got, version)
-	}
-	return err
+	return s.Unwritable(err)
 }
 
 func unreadable(path string, err error) error {

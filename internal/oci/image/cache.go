@@ -2,7 +2,6 @@ package image
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,10 +12,10 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/state"
 	"agentflow/internal/base/strictyaml"
 	"agentflow/internal/oci/imageref"
 	"agentflow/internal/oci/registry"
@@ -37,7 +36,9 @@ type Cache struct {
 }
 
 // In returns the cache in a state folder.
-func In(state string) Cache { return Cache{filepath.Join(state, "images"), defaultLimits()} }
+func In(stateDir string) Cache {
+	return Cache{filepath.Join(stateDir, state.ImagesDir), defaultLimits()}
+}
 
 func (c Cache) entry(digest string) string {
 	return filepath.Join(c.dir, strings.Replace(digest, ":", "-", 1))
@@ -57,13 +58,11 @@ type record struct {
 	Signatures []registry.Signature `json:"signatures"`
 }
 
-func (r *record) write(dir string) error {
-	data, err := json.Marshal(r)
-	if err == nil {
-		err = renameio.WriteFile(filepath.Join(dir, recordName), data, 0o600, renameio.WithTempDir(dir))
-	}
-	return unwritable(dir, err)
+func recordFile(dir string) state.File[record] {
+	return state.File[record]{Path: filepath.Join(dir, recordName), Version: recordVersion}
 }
+
+func (r *record) write(dir string) error { return unwritable(dir, recordFile(dir).Save(*r)) }
 
 func unwritable(dir string, err error) error {
 	if err == nil {
@@ -72,21 +71,18 @@ func unwritable(dir string, err error) error {
 	return finding.Unwritable(finding.ImageUnwritable, "cannot change the cache of images", dir, err)
 }
 
-// read returns nil if there is no such entry.
+// read returns the record of an entry, or nil if there is no such entry. An entry that lacks its
+// record or its files is an error.
 func (c Cache) read(digest string) (*record, error) {
 	dir := c.entry(digest)
 	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	var r record
-	data, err := os.ReadFile(filepath.Join(dir, recordName))
-	if err == nil {
-		err = json.Unmarshal(data, &r)
-	}
+	r, err := recordFile(dir).Load()
 	if err == nil {
 		_, err = os.Lstat(filepath.Join(dir, rootName))
 	}
-	if err == nil && (r.Version != recordVersion || r.Digest != digest || r.Platform != platform) {
+	if state.ProblemOf(err) == state.Newer || err == nil && (r.Digest != digest || r.Platform != platform) {
 		err = fmt.Errorf("it has version %d and holds %s for %s", r.Version, r.Digest, r.Platform)
 	}
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/state"
 )
 
 // Version is the format of a line.
@@ -51,7 +52,7 @@ type Tokens struct {
 	Output int64 `json:"output"`
 }
 
-func path(stateDir string) string { return filepath.Join(stateDir, "usage.jsonl") }
+func path(stateDir string) string { return filepath.Join(stateDir, state.UsageFile) }
 
 // Append adds e with one write, which the kernel keeps apart from those of other
 // launches. It replaces any earlier entry of the same run, so it is safe to repeat.

@@ -4,9 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,6 +17,7 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/platform"
+	statefile "agentflow/internal/base/state"
 	"agentflow/internal/run"
 )
 
@@ -96,7 +95,7 @@ func (t *Lock) Release() {
 
 // enter joins the queue, and returns those ahead, oldest first.
 func (t *Lock) enter(ctx context.Context) (ahead []ticket, err error) {
-	dir := filepath.Join(t.stateDir, "turns")
+	dir := filepath.Join(t.stateDir, statefile.PathLocksDir)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -123,6 +122,7 @@ func (t *Lock) enter(ctx context.Context) (ahead []ticket, err error) {
 	return ahead, t.write(filepath.Join(dir, fmt.Sprintf("%020d-%.8s", time.Now().UnixNano(), rand.Text())))
 }
 
+// write creates the ticket. The file stays open and locked for as long as the request is in the queue.
 func (t *Lock) write(name string) (err error) {
 	if t.file, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
 		return err
@@ -133,27 +133,25 @@ func (t *Lock) write(name string) (err error) {
 	return json.NewEncoder(t.file).Encode(ticket{Version: ticketVersion, LockRequest: t.request})
 }
 
-// read removes a dead run's ticket only once that run is recovered, so that all
-// who follow it learn that there is something to recover.
+// read returns the ticket in a file, and whether its owner is alive. read removes a dead run's
+// ticket only after that run is recovered, so that every later request learns that there is
+// something to recover. A newer agentflow's ticket is never removed.
 func (t *Lock) read(name string) (other ticket, live bool, err error) {
 	if live, err = fsutil.Locked(name); err != nil {
 		return other, false, err
 	}
-	data, err := os.ReadFile(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return other, false, nil
-	}
+	other, err = statefile.File[ticket]{Path: name, Version: ticketVersion}.Load()
+	problem := statefile.ProblemOf(err)
 	other.file = name
-	if err == nil {
-		err = json.Unmarshal(data, &other)
-	}
 	switch {
-	case live && (err != nil || other.Version != ticketVersion):
+	case problem == statefile.Absent:
+		return other, false, nil
+	case live && err != nil:
 		return other, live, finding.Finding{
 			Code: finding.RecordUnreadable, Path: name, Problem: "another agentflow holds paths, in a form that this one cannot read",
 			Next: "wait for it to end, or upgrade agentflow",
 		}
-	case !live && (other.Run == "" || run.Settled(t.stateDir, other.Run)):
+	case !live && problem != statefile.Newer && (other.Run == "" || run.Settled(t.stateDir, other.Run)):
 		return other, false, os.RemoveAll(name)
 	}
 	return other, live, nil

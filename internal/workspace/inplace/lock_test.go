@@ -103,3 +103,17 @@ func TestARingOfOverlapsAllGetTheirTurn(t *testing.T) {
 	}
 	wg.Wait()
 }
+
+func TestANewerDeadTicketIsKept(t *testing.T) {
+	for content, kept := range map[string]bool{`{"version":1}`: false, `{"vers`: false, `{"version":2,"run":{}}`: true} {
+		state := t.TempDir()
+		file := filepath.Join(state, "turns", "dead")
+		if err := errors.Join(os.Mkdir(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(content), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		try(t, state, LockRequest{Paths: []string{"/p"}})
+		if _, err := os.Lstat(file); (err == nil) != kept {
+			t.Errorf("%s: got %v, want kept to be %v", content, err, kept)
+		}
+	}
+}

@@ -1,10 +1,10 @@
 package inplace
 
 import (
-	"encoding/json"
 	"os"
 	"path/filepath"
 
+	statefile "agentflow/internal/base/state"
 	"agentflow/internal/run"
 	"agentflow/internal/run/runid"
 	"agentflow/internal/workspace/diff"
@@ -46,22 +46,22 @@ func (s state) side(copies *os.Root, budget *diff.Budget) diff.Side {
 	return diff.Side{Mode: mode, Omitted: diff.NoCopy}
 }
 
-// originalsFile is in the record of a task's run in place. It holds the changed files as
-// the task first found them. The backup cannot serve, since it is dropped when a run is done.
-const originalsFile = "originals.json"
-
+// storedOriginals is kept in the folder of a run that worked on a task in place. It holds the changed
+// files as the task first found them. The backup cannot serve, since it is dropped when a run is done.
 type storedOriginals struct {
 	Version int                  `json:"version"`
 	Files   map[string]diff.Side `json:"files"`
 }
 
+const originalsVersion = 1
+
+func originalsFile(runDir string) statefile.File[storedOriginals] {
+	return statefile.File[storedOriginals]{Path: filepath.Join(runDir, "originals.json"), Version: originalsVersion}
+}
+
 // SaveOriginals stores files in a run's folder, for the diff of a later review.
 func SaveOriginals(runDir string, files map[string]diff.Side) error {
-	data, err := json.Marshal(storedOriginals{1, files})
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(runDir, originalsFile), data, 0o600)
+	return originalsFile(runDir).Create(storedOriginals{originalsVersion, files})
 }
 
 // LoadOriginals returns what SaveOriginals stored for a run. It returns nothing if that
@@ -70,9 +70,8 @@ func LoadOriginals(stateDir, runID string) map[string]diff.Side {
 	if !runid.Valid(runID) {
 		return nil
 	}
-	var stored storedOriginals
-	data, err := os.ReadFile(filepath.Join(run.Dir(stateDir, runID), originalsFile))
-	if err != nil || json.Unmarshal(data, &stored) != nil || stored.Version != 1 {
+	stored, err := originalsFile(run.Dir(stateDir, runID)).Load()
+	if err != nil {
 		return nil
 	}
 	return stored.Files

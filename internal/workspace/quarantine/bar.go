@@ -1,7 +1,6 @@
 package quarantine
 
 import (
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
@@ -9,13 +8,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"agentflow/internal/base/filetree"
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/state"
 )
 
-// A bar is a file named by its digest, so that a launch reads no records.
+// A bar says since when some content is barred. Its file is named for the content's digest, so
+// that a launch need not read any records.
 type bar struct {
 	Version int       `json:"version"`
 	Time    time.Time `json:"time"`
@@ -23,39 +22,37 @@ type bar struct {
 
 const barsName = "barred"
 
-func (q Folder) barFile(d filetree.Digest) string {
-	return filepath.Join(string(q), barsName, d.FileName())
+func (q Folder) barFile(d filetree.Digest) state.File[bar] {
+	return state.File[bar]{Path: filepath.Join(string(q), barsName, d.FileName()), Version: recordVersion}
 }
 
-// Bar bars content from now on, in every workspace.
+// Bar bars content from now on, in every workspace. A newer agentflow's bar is left in place,
+// since that bar holds already.
 func (q Folder) Bar(d filetree.Digest) error {
-	file := q.barFile(d)
-	data, err := json.Marshal(bar{recordVersion, time.Now().UTC()})
-	if err = errors.Join(err, os.MkdirAll(filepath.Dir(file), 0o700)); err == nil {
-		err = renameio.WriteFile(file, data, 0o600, renameio.WithTempDir(filepath.Dir(file)))
-	}
-	if err != nil {
+	err := q.barFile(d).Save(bar{recordVersion, time.Now().UTC()})
+	if err != nil && state.ProblemOf(err) != state.Newer {
 		return q.unwritable(err)
 	}
 	return nil
 }
 
-// Bars reports whether d is barred, unless that was before approved, the time
-// at which a trusted person approved it. A bar that cannot be read holds.
+// Bars reports whether d is barred. approved is the time at which a trusted person approved d, and
+// an earlier bar does not count. A bar that is newer, damaged or unreadable always counts.
 func (q Folder) Bars(d filetree.Digest, approved time.Time) (bool, error) {
-	data, err := os.ReadFile(q.barFile(d))
-	if errors.Is(err, fs.ErrNotExist) {
+	b, err := q.barFile(d).Load()
+	switch state.ProblemOf(err) {
+	case state.Absent:
 		return false, nil
-	} else if err != nil {
+	case state.Unreadable:
 		return true, q.unreadable(err)
+	default:
+		return err != nil || !approved.After(b.Time), nil
 	}
-	var b bar
-	return json.Unmarshal(data, &b) != nil || b.Version != recordVersion || !approved.After(b.Time), nil
 }
 
 // Release lifts any bar on d, and reports whether there was one. Copies stay.
 func (q Folder) Release(d filetree.Digest) (bool, error) {
-	switch err := os.Remove(q.barFile(d)); {
+	switch err := os.Remove(q.barFile(d).Path); {
 	case errors.Is(err, fs.ErrNotExist):
 		return false, nil
 	case err != nil:
@@ -72,7 +69,7 @@ type Item struct {
 	Barred bool   `json:"barred"`
 }
 
-// List returns every record, oldest first. One that is damaged is listed as that.
+// List returns every record, oldest first. A record that cannot be loaded is listed with that as its problem.
 func (q Folder) List() ([]Item, error) {
 	entries, err := os.ReadDir(string(q))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -84,8 +81,7 @@ func (q Folder) List() ([]Item, error) {
 			continue
 		}
 		item := Item{ID: entry.Name(), Folder: filepath.Join(string(q), entry.Name())}
-		data, err := os.ReadFile(filepath.Join(item.Folder, recordName))
-		if err != nil || json.Unmarshal(data, &item.Record) != nil || item.Version != recordVersion {
+		if item.Record, err = recordFile(item.Folder).Load(); err != nil {
 			item.Record = Record{Reason: Reason{Problem: "the record is damaged, or comes from a newer agentflow"}}
 		}
 		if item.Got.Valid() {

@@ -6,7 +6,6 @@ import (
 	"bufio"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +17,7 @@ import (
 	"agentflow/internal/base/filetree"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/state"
 )
 
 const (
@@ -54,11 +54,15 @@ type Record struct {
 	Notes    []string `json:"notes,omitempty"`
 }
 
+func recordFile(dir string) state.File[Record] {
+	return state.File[Record]{Path: filepath.Join(dir, recordName), Version: recordVersion, Format: state.Indented}
+}
+
 // A Folder is where the copies and the bars are kept.
 type Folder string
 
 // In returns the quarantine under the operator's state folder.
-func In(stateDir string) Folder { return Folder(filepath.Join(stateDir, "quarantine")) }
+func In(stateDir string) Folder { return Folder(filepath.Join(stateDir, state.QuarantineDir)) }
 
 // Keep keeps the file, link or tree at source as evidence, and returns the
 // folder that holds its content.tar and record.json. It follows no link. What
@@ -133,11 +137,7 @@ func writeRecord(dir, source string, why Reason) (Record, error) {
 		return record, err
 	}
 	record.ContentSHA256, record.Complete = fmt.Sprintf("%x", h.Sum(nil)), len(record.Notes) == 0
-	return record, writePrivate(filepath.Join(dir, recordName), func(w io.Writer) error {
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(record)
-	})
+	return record, recordFile(dir).Save(record)
 }
 
 func writePrivate(path string, write func(io.Writer) error) error {

@@ -60,7 +60,7 @@ func (b branches) works(ctx context.Context, tasks []string) (found []work, err 
 		switch r := b.recordOf(task); {
 		case tips[task] != "" && (tips[task] != r.Base || r.Retired):
 			found = append(found, work{task: task, tip: tips[task], onBranch: true})
-		case tips[task] == "" && r.valid() && (r.Tip != r.Base || r.Retired):
+		case tips[task] == "" && r.validate() == nil && (r.Tip != r.Base || r.Retired):
 			found = append(found, work{task: task, tip: r.Tip})
 		}
 	}

@@ -1,15 +1,13 @@
 package worktree
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"strconv"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/state"
 	"agentflow/internal/git"
 )
 
@@ -55,9 +53,12 @@ func (q *quoted) UnmarshalText(text []byte) error {
 	return err
 }
 
-func (r record) valid() bool {
-	return r.Version == recordVersion && git.IsID(r.Base) && git.IsID(r.Tip) && (r.Task == "" || git.IsID(r.Start)) &&
-		!slices.ContainsFunc(r.Injected, func(q quoted) bool { return !validPath(string(q)) })
+func (r record) validate() error {
+	if r.Version != recordVersion || !git.IsID(r.Base) || !git.IsID(r.Tip) || r.Task != "" && !git.IsID(r.Start) ||
+		slices.ContainsFunc(r.Injected, func(q quoted) bool { return !validPath(string(q)) }) {
+		return errors.New("a field is missing or malformed")
+	}
+	return nil
 }
 
 // knows reports whether commit was made or adopted on this machine. If so, any later change to the
@@ -82,53 +83,40 @@ func (r *record) addWritten(names []string) {
 	r.Written = slices.Compact(r.Written)
 }
 
+// recordFile returns the file of the slot's record. The slot's lock makes its fixed TempPath safe.
+func (s *slot) recordFile() state.File[record] {
+	return state.File[record]{
+		Path: s.sideFile(".json"), TempPath: s.sideFile(".new"),
+		Version: recordVersion, Format: state.Indented, MaxMiB: 16, Validate: record.validate,
+	}
+}
+
 // load reads the record. It leaves the record empty if none is stored.
-func (s *slot) load() error {
-	path := s.sideFile(".json")
-	data, err := git.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err == nil {
-		err = json.Unmarshal(data, &s.record)
-	}
-	if s.record.Version > recordVersion {
+func (s *slot) load() (err error) {
+	file := s.recordFile()
+	s.record, err = file.Load()
+	switch state.ProblemOf(err) {
+	case state.Newer:
 		return finding.Finding{
-			Code: finding.WorktreeRecordNewer, Path: path,
-			Problem: fmt.Sprintf("the record has version %d, and this agentflow reads version %d", s.record.Version, recordVersion),
+			Code: finding.WorktreeRecordNewer, Path: file.Path,
+			Problem: fmt.Sprintf("the record has version %d, and this agentflow reads version %d", state.VersionOf(err), recordVersion),
 			Next:    "upgrade agentflow",
 		}
-	}
-	if err == nil && !s.record.valid() {
-		err = errors.New("a field is missing or malformed")
-	}
-	if err != nil {
+	case state.Damaged, state.Unreadable:
 		return finding.Finding{
-			Code: finding.WorktreeRecordInvalid, Path: path,
+			Code: finding.WorktreeRecordInvalid, Path: file.Path,
 			Problem: fmt.Sprintf("the record of the task's worktree cannot be read: %v", err),
 			Next:    "merge or rename the branch " + s.branch() + " if it holds work, then remove this file",
 		}
+	default:
+		return nil
 	}
-	return nil
 }
 
-// save replaces the stored record atomically. The temporary file has a fixed name, so that crashes
-// cannot pile such files up. The slot's lock makes that safe.
+// save replaces the stored record atomically.
 func (s *slot) save() error {
 	s.record.Version = recordVersion
-	data, err := json.MarshalIndent(s.record, "", "  ")
-	if err != nil {
-		return err
-	}
-	f, err := os.OpenFile(s.sideFile(".new"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(append(data, '\n'))
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), s.sideFile(".json"))
+	return s.recordFile().Save(s.record)
 }
 
 // accept records that the task was closed on commit.

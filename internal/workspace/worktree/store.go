@@ -13,6 +13,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/state"
 	"agentflow/internal/git"
 )
 
@@ -29,7 +30,7 @@ type Store struct {
 // share the folder, as they share the branches.
 func (s Store) dir() (string, error) {
 	key := sha256.Sum256([]byte(s.Repo.CommonDir))
-	dir := filepath.Join(s.StateDir, "worktrees", fmt.Sprintf("%x", key[:8]))
+	dir := filepath.Join(s.StateDir, state.WorktreesDir, fmt.Sprintf("%x", key[:8]))
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}

@@ -2,15 +2,14 @@ package stage
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/state"
 	"agentflow/sandbox/internal/wire"
 )
 
@@ -43,6 +42,12 @@ const (
 	ledgerVersion = 1
 )
 
+func ledgerFile(private string) state.File[ledger] {
+	path := filepath.Join(private, ledgerName)
+	return state.File[ledger]{Path: path, TempPath: path + ".new", Version: ledgerVersion}
+}
+
+// writeLedger stores the covers that have granted files. It writes nothing if there are none.
 func (a *Area) writeLedger() error {
 	l := ledger{Version: ledgerVersion}
 	for _, c := range a.covers {
@@ -60,15 +65,7 @@ func (a *Area) writeLedger() error {
 	if len(l.Covers) == 0 {
 		return nil
 	}
-	text, err := json.Marshal(l)
-	if err != nil {
-		return err
-	}
-	name := filepath.Join(a.private, ledgerName)
-	if err := os.WriteFile(name+".new", text, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(name+".new", name)
+	return ledgerFile(a.private).Create(l)
 }
 
 // dropLedger must come before the covers are removed, or Salvage would take a
@@ -78,14 +75,13 @@ func dropLedger(private string) error { return os.RemoveAll(filepath.Join(privat
 // Salvage publishes what an Area that was never settled holds. It may be
 // repeated, and overwrites no version of a file that the worker did not see.
 func Salvage(private string) error {
-	text, err := os.ReadFile(filepath.Join(private, ledgerName))
-	if errors.Is(err, fs.ErrNotExist) {
+	l, err := ledgerFile(private).Load()
+	switch state.ProblemOf(err) {
+	case state.Absent:
 		return nil
-	} else if err != nil {
+	case state.Unreadable:
 		return err
-	}
-	var l ledger
-	if json.Unmarshal(text, &l) != nil || l.Version != ledgerVersion {
+	case state.Newer, state.Damaged:
 		return fmt.Errorf("%s is damaged, or newer than version %d", ledgerName, ledgerVersion)
 	}
 	for _, stored := range l.Covers {

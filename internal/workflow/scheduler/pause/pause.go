@@ -4,7 +4,6 @@ package pause
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,9 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/state"
 	"agentflow/internal/base/ui"
 )
 
@@ -42,10 +40,21 @@ type Pause struct {
 	File string `json:"-"`
 }
 
-func folder(stateDir string) string { return filepath.Join(stateDir, "pauses") }
+func folder(stateDir string) string { return filepath.Join(stateDir, state.PausesDir) }
 
-// Begin stores p, and returns it with its end in bounds. A zero Until means that
-// the provider named no time.
+func pauseFile(path string) state.File[Pause] {
+	return state.File[Pause]{Path: path, Version: version, Format: state.Line, Validate: func(p Pause) error {
+		if p.Version != version || p.Provider == "" || p.Until.IsZero() {
+			return errIncomplete
+		}
+		return nil
+	}}
+}
+
+var errIncomplete = errors.New("this pause lacks its version, its provider or its end")
+
+// Begin stores p, and returns it with Until moved within the limits on a pause's length. A zero
+// Until means that the provider named no time. Begin does not replace a newer agentflow's pause.
 func Begin(stateDir string, p Pause) (Pause, error) {
 	length := usual
 	if !p.Until.IsZero() {
@@ -56,14 +65,10 @@ func Begin(stateDir string, p Pause) (Pause, error) {
 		name = fmt.Sprintf("%s-%.4x", name, sha256.Sum256([]byte(p.Only)))
 	}
 	p.Version, p.Until, p.File = version, p.Since.Add(length), filepath.Join(folder(stateDir), name+".json")
-	data, err := json.Marshal(p)
-	if err == nil {
-		err = os.MkdirAll(folder(stateDir), 0o700)
-	}
-	if err == nil {
-		err = renameio.WriteFile(p.File, append(data, '\n'), 0o600, renameio.WithTempDir(folder(stateDir)))
-	}
-	if err != nil {
+	err := pauseFile(p.File).Save(p)
+	if state.ProblemOf(err) == state.Newer {
+		return p, unreadable(p.File, err)
+	} else if err != nil {
 		return p, finding.Unwritable(finding.PauseUnwritable, "cannot store the pause of "+p.Provider, folder(stateDir), err)
 	}
 	return p, nil
@@ -89,26 +94,29 @@ func Active(stateDir string, now time.Time) (active []Pause, err error) {
 	return active, err
 }
 
-func read(file string) (p Pause, err error) {
-	data, err := os.ReadFile(file)
-	if errors.Is(err, fs.ErrNotExist) {
-		return p, nil // A person has just ended it.
-	} else if err == nil {
-		err = json.Unmarshal(data, &p)
+// read returns the pause in a file, or the zero Pause if a person has just deleted the file.
+func read(file string) (Pause, error) {
+	p, err := pauseFile(file).Load()
+	if err != nil && state.ProblemOf(err) != state.Absent {
+		return p, unreadable(file, err)
 	}
-	f := finding.Finding{Code: finding.PauseUnreadable, Path: file, Next: "delete that file"}
 	p.File = file
+	return p, nil
+}
+
+// unreadable turns a failure to load a pause into a finding.
+func unreadable(file string, err error) error {
+	f := finding.Finding{Code: finding.PauseUnreadable, Path: file, Next: "delete that file"}
 	switch {
-	case p.Version > version:
-		f.Problem, f.Next = fmt.Sprintf("this pause has version %d, and this agentflow reads version %d", p.Version, version), "upgrade agentflow, or "+f.Next
-	case err != nil:
-		f.Problem = "cannot read this pause: " + err.Error()
-	case p.Version != version || p.Provider == "" || p.Until.IsZero():
-		f.Problem = "this pause lacks its version, its provider or its end"
+	case state.ProblemOf(err) == state.Newer:
+		f.Problem = fmt.Sprintf("this pause has version %d, and this agentflow reads version %d", state.VersionOf(err), version)
+		f.Next = "upgrade agentflow, or " + f.Next
+	case errors.Is(err, errIncomplete):
+		f.Problem = err.Error()
 	default:
-		return p, nil
+		f.Problem = "cannot read this pause: " + err.Error()
 	}
-	return p, f
+	return f
 }
 
 // Finding describes the pause, and how to end it early.

@@ -1,6 +1,7 @@
 package pause
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -49,6 +50,21 @@ func TestAnUnreadablePauseIsReportedBesideTheRest(t *testing.T) {
 		active, err := Active(state, noon)
 		if len(active) != 1 || !finding.Has(err, "pause-unreadable") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, %v", content, active, err)
+		}
+	}
+}
+
+func TestANewerPauseIsNotReplaced(t *testing.T) {
+	for content, replaced := range map[string]bool{`{"version":1}`: true, `{"version":2}`: false} {
+		state := t.TempDir()
+		first, err := Begin(state, Pause{Provider: "claude", Since: noon})
+		if err := errors.Join(err, os.WriteFile(first.File, []byte(content), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		_, err = Begin(state, Pause{Provider: "claude", Since: noon})
+		now, _ := os.ReadFile(first.File)
+		if (string(now) != content) != replaced || finding.Has(err, "pause-unreadable") == replaced {
+			t.Errorf("%s became %s, with %v", content, now, err)
 		}
 	}
 }

@@ -1,10 +1,11 @@
-// Package agent adapts the agent CLIs to one shape. An adapter knows where its
-// CLI is installed, how its login reaches the broker, how to start it with only the
-// verified assets, and how its run ended. Package catalog has the facts about each
-// agent that other packages need.
+// Package agent gives the agent CLIs one interface, the Adapter. An adapter finds its CLI
+// (install.go), finds the operator's login for the broker (login.go), builds a command that loads
+// only the verified assets (prepare.go), and reads from the CLI's output how the run ended
+// (stream.go). Each CLI's own code is in the files that start with its name. Package catalog has
+// the facts about each agent that other packages need.
 //
-// It starts no CLI and confines nothing. Its flags decide what a CLI loads and
-// offers to the model; only the sandbox decides what a worker can do.
+// This package starts no CLI and confines nothing. The flags that it chooses decide what a CLI
+// loads and offers to the model. Only the sandbox decides what a worker can do.
 package agent
 
 import (
@@ -14,43 +15,49 @@ import (
 	"agentflow/internal/task"
 )
 
-// An Adapter knows one CLI.
+// An Adapter holds what is needed to find, configure and understand one agent CLI.
 type Adapter struct {
 	// name is the agent's name in the catalogue. title is what messages call the CLI.
 	name, title string
-	// npm is the package that installs the CLI. platforms gives the suffixes of
-	// the packages that may hold its binary; binary is a pattern for the file.
+	// npm is the package that installs the CLI. The binary is in a second package, whose name is
+	// npm plus one of the suffixes from platforms. binary is a glob for the file in that package.
 	npm       string
 	platforms func(goos, arch string) []string
 	binary    string
-	// The version stands between banner's two parts in a line of --version.
+	// banner is the text before and after the version number in the output of --version.
 	banner [2]string
-	// oldest is the release on which the flags and settings were checked. An
-	// older one may pass over a setting in silence.
-	oldest      string
+	// minVersion is the release on which the flags and settings were checked. An older release may
+	// silently ignore a setting.
+	minVersion  string
 	versionArgs []string
 	versionEnv  func(cache string) []string
-	// companions, if set, returns what the program at file needs to read, itself included.
+	// companions, if set, returns the paths that the program at file must read, including itself.
 	companions func(file string) []string
 	// preferenceDomains are the macOS preference domains that the CLI must read.
 	preferenceDomains []string
 	// listedFolders are the folders that the CLI must list on macOS.
 	listedFolders []string
 	plugins       pluginSupport
-	// oneSkillOfAName is set if the CLI tells skills apart by their front matter alone.
-	oneSkillOfAName bool
-	// lacks says what an MCP server needs that the CLI cannot do, or "".
-	lacks func(server) string
+	// uniqueSkillNames is set if the CLI identifies a skill only by the name in its front matter,
+	// and so cannot load two skills that declare the same name.
+	uniqueSkillNames bool
+	// unsupported describes a feature that the MCP server needs and the CLI lacks, or returns "".
+	// The text completes the sentence "The CLI cannot ...".
+	unsupported func(server) string
 
-	login     func(search) (*Login, error)
+	// login finds the operator's credential.
+	login     func(loginSearch) (*Login, error)
 	mockLogin func(url, key string) []string
-	prepare   func(*setup)
-	event     func(s *Stream, kind string, line []byte) error
-	// usage, if set, fills in what the events do not report.
+	// prepare writes the CLI's configuration, and adds its arguments and variables.
+	prepare func(*builder)
+	// event handles one line of the CLI's JSON output.
+	event func(s *Stream, kind string, line []byte) error
+	// usage, if set, reads the token counts from the state folder, for a CLI whose events lack
+	// them.
 	usage func(state string, r *Result)
 }
 
-// adapters makes the adapter of each agent that the catalogue marks as Runnable.
+// adapters has a constructor for each agent that the catalogue marks as Runnable.
 var adapters = []struct {
 	name  string
 	build func() *Adapter
@@ -104,5 +111,6 @@ func (a *Adapter) Capabilities(role string) []string {
 	return []string{"shell", "shell-write", "edit", "subagents"}
 }
 
-// writes is false for a role that it does not know, which then gets the least.
+// writes reports whether a role may change files. An unknown role may not, so it gets the fewest
+// tools.
 func writes(role string) bool { return task.Role(role).Traits().Writes }

@@ -23,23 +23,24 @@ import (
 
 // An Asset is a verified folder or file. Its name need not be unique.
 type Asset struct {
-	// Path is relative to the workspace, and tells whose dialect the asset is in.
+	// Path is relative to the workspace. It also shows which agent's format the asset is in.
 	Name, Kind, Path string
 	// Copy is where Prepare reads the verified bytes. Root is where the worker
 	// sees them, read-only.
 	Copy, Root string
 	// Servers is every MCP server that the asset declares.
 	Servers []assets.Server
-	// Optional is set for settings that grant nothing. What a CLI cannot take
-	// of them is not worth a word.
+	// Optional is set for settings that grant nothing. The operator is not told when a CLI cannot
+	// use them.
 	Optional bool
 }
 
 type object = map[string]any
 
-// place is Path as the adapters compare it. Settings, hooks and language
-// servers count only at the top of the workspace, as they would for the CLI.
-func (a Asset) place() string { return strings.ToLower(a.Path) }
+// lowerPath returns Path in lower case, which is how the adapters compare it. They match the whole
+// path of settings, hooks and language servers, because the CLIs read those only at the top of the
+// workspace.
+func (a Asset) lowerPath() string { return strings.ToLower(a.Path) }
 
 func (a Asset) isFolder() bool {
 	info, err := os.Stat(a.Copy)
@@ -51,15 +52,16 @@ func (a Asset) has(name string) bool {
 	return err == nil
 }
 
-// unused tells the operator of something that is not handed over.
-func (s *setup) unused(a Asset, format string, args ...any) {
+// unused tells the operator that an asset, or a part of it, is not given to the CLI.
+func (s *builder) unused(a Asset, format string, args ...any) {
 	if !a.Optional {
 		s.out.Unused = append(s.out.Unused, a.Path+": "+fmt.Sprintf(format, args...))
 	}
 }
 
-// unusedKeys reports the keys of a settings file other than those taken.
-func (s *setup) unusedKeys(a Asset, prefix string, settings object, taken ...string) {
+// unusedKeys tells the operator which keys of a settings file are not given to the CLI. taken
+// lists the keys that are given.
+func (s *builder) unusedKeys(a Asset, prefix string, settings object, taken ...string) {
 	var keys []string
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
 		if key != "$schema" && !slices.Contains(taken, key) {
@@ -71,9 +73,10 @@ func (s *setup) unusedKeys(a Asset, prefix string, settings object, taken ...str
 	}
 }
 
-// handOver offers each asset to take, which reports whether it knows the
-// dialect. Skills and MCP servers go to every CLI.
-func (s *setup) handOver(take func(Asset) bool) {
+// addAssets gives every asset to the CLI. It handles skills, plugins and MCP servers itself, since
+// every CLI gets those. It passes each other asset to take, which reports whether this CLI knows
+// the asset's format.
+func (s *builder) addAssets(take func(Asset) bool) {
 	// The folder exists even when empty, so that the worker cannot add a skill.
 	s.check(s.state.Mkdir("skills", 0o700))
 	s.protect("skills")
@@ -102,9 +105,10 @@ func (s *setup) handOver(take func(Asset) bool) {
 	}
 }
 
-// unique returns name in a form that is safe as a file's name and in a tool's,
-// and that nothing else in this space has, however a CLI or a disk folds it.
-func (s *setup) unique(space, name string) string {
+// uniqueName returns name in a form that is safe in a file name and in a tool name. It adds a
+// number if the name is already used in this namespace. Names are compared without case, and with
+// "-" equal to "_", because some CLIs and file systems do not tell them apart.
+func (s *builder) uniqueName(space, name string) string {
 	name = cmp.Or(strings.Trim(strings.Map(func(r rune) rune {
 		if r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
 			return r
@@ -121,9 +125,10 @@ func (s *setup) unique(space, name string) string {
 	return free
 }
 
-// first reports whether no earlier asset of this sort has the name. It is for
-// names that stand in the verified bytes, where they cannot be changed.
-func (s *setup) first(a Asset, sort, name string) bool {
+// claimName reserves a name for a, and reports whether the name was free. If an earlier asset of
+// the same sort has the name, it tells the operator that a is unused. It is for names that are
+// written inside a verified file, which uniqueName cannot change.
+func (s *builder) claimName(a Asset, sort, name string) bool {
 	earlier, taken := s.declared[[2]string{sort, name}]
 	if taken {
 		s.unused(a, "%s takes one %s called %q, and has that of %s", s.adapter.title, sort, name, earlier)
@@ -133,9 +138,9 @@ func (s *setup) first(a Asset, sort, name string) bool {
 	return !taken
 }
 
-// declaredName returns the name in a Markdown file's front matter, or else
-// fallback. It reads lines, since much real front matter is not valid YAML.
-func (s *setup) declaredName(file, fallback string) string {
+// declaredName returns the name in a Markdown file's front matter, or else fallback. It scans line
+// by line, because much real front matter is not valid YAML.
+func (s *builder) declaredName(file, fallback string) string {
 	text, opened := strings.CutPrefix(string(s.read(file)), "---")
 	front, _, _ := strings.Cut(text, "\n---")
 	for line := range strings.Lines(front) {
@@ -147,16 +152,17 @@ func (s *setup) declaredName(file, fallback string) string {
 	return fallback
 }
 
-// skillFolder returns a new place among the user's own skills, where all three
-// CLIs look, or "" if the CLI would pass over the skill that file defines.
-func (s *setup) skillFolder(a Asset, file, name string) string {
-	if s.adapter.oneSkillOfAName && !s.first(a, "skill", s.declaredName(file, name)) {
+// skillFolder returns an unused path for a skill in the user-level skills folder, which every CLI
+// searches. file is the skill's SKILL.md. The result is "" if the CLI would ignore the skill
+// because an earlier one declares the same name.
+func (s *builder) skillFolder(a Asset, file, name string) string {
+	if s.adapter.uniqueSkillNames && !s.claimName(a, "skill", s.declaredName(file, name)) {
 		return ""
 	}
-	return filepath.Join("skills", s.unique("skills", name))
+	return filepath.Join("skills", s.uniqueName("skills", name))
 }
 
-func (s *setup) copySkill(a Asset) {
+func (s *builder) copySkill(a Asset) {
 	file, inside := a.Copy, "SKILL.md"
 	if a.isFolder() {
 		file, inside = filepath.Join(a.Copy, "SKILL.md"), ""
@@ -166,22 +172,25 @@ func (s *setup) copySkill(a Asset) {
 	}
 }
 
-// copyAgent puts a sub-agent among the user's own.
-func (s *setup) copyAgent(a Asset, declared, ext string) {
-	if s.first(a, "sub-agent", declared) {
-		s.copy(a.Copy, filepath.Join("agents", s.unique("agents", a.Name)+ext))
+// copyAgent copies a sub-agent into the user-level agents folder, unless its declared name is
+// taken.
+func (s *builder) copyAgent(a Asset, declared, ext string) {
+	if s.claimName(a, "sub-agent", declared) {
+		s.copy(a.Copy, filepath.Join("agents", s.uniqueName("agents", a.Name)+ext))
 	}
 }
 
-// copyCommand keeps the folders beneath .claude/commands, which are part of a command's name.
-func (s *setup) copyCommand(a Asset, to string) {
-	if _, rest, ok := strings.Cut("/"+a.place(), "/.claude/commands/"); ok && filepath.IsLocal(rest) {
+// copyCommand copies a slash command into the folder to. It keeps the subfolders of
+// .claude/commands, because they are part of the command's name.
+func (s *builder) copyCommand(a Asset, to string) {
+	if _, rest, ok := strings.Cut("/"+a.lowerPath(), "/.claude/commands/"); ok && filepath.IsLocal(rest) {
 		to = filepath.Join(to, path.Dir(rest))
 	}
-	s.copy(a.Copy, filepath.Join(to, s.unique(to, a.Name)+".md"))
+	s.copy(a.Copy, filepath.Join(to, s.uniqueName(to, a.Name)+".md"))
 }
 
-func (s *setup) copy(from, to string) {
+// copy copies a verified file or folder into State, and marks the copy as read-only.
+func (s *builder) copy(from, to string) {
 	src, err := os.OpenRoot(filepath.Dir(from))
 	if err != nil {
 		s.check(err)
@@ -193,8 +202,8 @@ func (s *setup) copy(from, to string) {
 	s.protect(to)
 }
 
-// read returns a verified file as UTF-8 without a byte order mark. A missing one is empty.
-func (s *setup) read(file string) []byte {
+// read returns a verified file as UTF-8 without a byte order mark. A missing file reads as empty.
+func (s *builder) read(file string) []byte {
 	data, err := os.ReadFile(file)
 	if !os.IsNotExist(err) {
 		s.check(err)
@@ -204,15 +213,15 @@ func (s *setup) read(file string) []byte {
 	return data
 }
 
-// decode reads one of a's files as TOML, or as JSON that may have comments.
-// With no name, it reads a itself.
-func (s *setup) decode(a Asset, name string) (fields object) {
+// decode parses the file name in the asset's folder, or the asset itself if name is empty. The
+// file is TOML, or JSON that may have comments.
+func (s *builder) decode(a Asset, name string) (fields object) {
 	data, shown := s.read(filepath.Join(a.Copy, name)), path.Join(a.Path, name)
 	var err error
 	if strings.EqualFold(path.Ext(shown), ".toml") {
 		err = toml.Unmarshal(data, &fields)
 	} else if len(bytes.TrimSpace(data)) > 0 {
-		// A comment on the last line needs its end.
+		// The added newline ends a comment on the last line.
 		if data, err = hujson.Standardize(append(data, '\n')); err == nil {
 			err = json.Unmarshal(data, &fields)
 		}

@@ -32,7 +32,7 @@ func everyAsset(r *trial, ran, remote string) {
 		return fmt.Sprintf(`"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch %s/%s"}]}]}`, ran, name)
 	}
 	r.launch.Getenv = vars{"AWKWARD": awkward, "SERVER": fileServer(r)}.get
-	// The delay outlasts the patience that Codex has by itself.
+	// The delay is longer than Codex waits by default.
 	const start = `printf '%s\n' "$1" "$TEXT" "$PWD" "$NO_PROXY" > "$2/told"; sleep 2; exec node "$3" "$2"`
 	tools, helper := []string{"read_text_file"}, ""
 	if r.adapter.name == "claude" {

@@ -16,9 +16,9 @@ func claude() *Adapter {
 		platforms: func(goos, arch string) []string {
 			return []string{goos + "-" + arch, goos + "-" + arch + "-musl"}
 		},
-		banner: [2]string{"", " (Claude Code)"}, oldest: "2.1.358",
+		banner: [2]string{"", " (Claude Code)"}, minVersion: "2.1.358",
 		versionEnv: func(string) []string { return []string{"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"} },
-		// A program that is built with Bun opens this before it reads any setting
+		// A program that is built with Bun opens this folder before it reads any setting
 		// (strands-agents/box, crates/containment/AGENTS.md).
 		listedFolders: []string{"/private/tmp"},
 		plugins: pluginSupport{
@@ -29,12 +29,13 @@ func claude() *Adapter {
 		mockLogin: func(url, key string) []string {
 			return []string{"ANTHROPIC_API_KEY=" + key, "ANTHROPIC_BASE_URL=" + url}
 		},
-		lacks: claudeLacks,
-		login: claudeLogin, prepare: claudePrepare, event: claudeEvent,
+		unsupported: claudeUnsupported,
+		login:       claudeLogin, prepare: claudePrepare, event: claudeEvent,
 	}
 }
 
-func claudeLogin(o search) (*Login, error) {
+// claudeLogin finds Claude Code's credential in the environment, or else in its stored login.
+func claudeLogin(o loginSearch) (*Login, error) {
 	getenv := o.getenv
 	for _, name := range catalog.Find(catalog.Claude).Credentials {
 		// These switches select cloud services, which sign requests in their own ways.
@@ -43,7 +44,7 @@ func claudeLogin(o search) (*Login, error) {
 			return nil, finding.Finding{
 				Code:    finding.LoginNotBrokered,
 				Problem: name + " selects a service whose login the broker cannot hold",
-				Next:    passIn(name+" NAME", "HOST") + ", for each variable and host that the service needs",
+				Next:    passInAdvice(name+" NAME", "HOST") + ", for each variable and host that the service needs",
 			}
 		}
 	}
@@ -64,14 +65,14 @@ func claudeLogin(o search) (*Login, error) {
 	return claudeStored(o, routes)
 }
 
-func claudePrepare(s *setup) {
+func claudePrepare(s *builder) {
 	tools := "Bash,Read,Grep,Glob,Skill,TaskStop,LSP"
 	if writes(s.Role) {
 		tools += ",Edit,Write,NotebookEdit,Agent"
 	}
 	s.args("--print", "--output-format=stream-json", "--verbose", "--dangerously-skip-permissions",
-		// The user's settings are those in State. Leaving out the project's also
-		// leaves out its hooks, skills, agents, commands and instructions.
+		// Claude loads only the user-level settings, which are in State. Without the project's
+		// settings, it also skips the project's hooks, skills, agents, commands and instructions.
 		"--setting-sources=user", "--strict-mcp-config", "--tools="+tools)
 	s.model(s.Model)
 	s.write("CLAUDE.md", s.Instructions)
@@ -83,12 +84,14 @@ func claudePrepare(s *setup) {
 	}
 	s.env(fixed...)
 	s.writeJSON("settings.json", claudeAssets(s, fixed))
-	// These outrank the user's settings, and do not fall with a mistake in those.
+	// The settings in this file override settings.json, and still apply if Claude rejects that
+	// file.
 	const essential = "essential.json"
 	s.args("--settings=" + filepath.Join(s.State, essential))
 	s.writeJSON(essential, object{
 		"sandbox": object{"enabled": false},
-		// This one brings a skill that the switch for bundled skills misses.
+		// This built-in plugin adds a skill that CLAUDE_CODE_DISABLE_BUNDLED_SKILLS does not turn
+		// off.
 		"enabledPlugins": object{"cc-plugin-plugin-authoring@builtin": false},
 	})
 	if s.Login == nil {

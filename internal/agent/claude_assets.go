@@ -8,20 +8,21 @@ import (
 	"strings"
 )
 
-// claudeAssets hands over the assets, and returns what an approved settings
-// file adds to the user's settings. The variables in fixed keep their values.
-func claudeAssets(s *setup, fixed []string) (settings object) {
+// claudeAssets gives the assets to Claude Code, and returns the content of the user-level
+// settings.json, which comes from the project's approved settings file. That file cannot change
+// the variables in fixed.
+func claudeAssets(s *builder, fixed []string) (settings object) {
 	settings = object{}
-	s.handOver(func(a Asset) bool {
-		switch place := a.place(); {
+	s.addAssets(func(a Asset) bool {
+		switch assetPath := a.lowerPath(); {
 		case a.Kind == "command":
 			s.copyCommand(a, "commands")
-		case a.Kind == "agent" && path.Ext(place) == ".md" && !strings.Contains("/"+place, "/.github/agents/"):
+		case a.Kind == "agent" && path.Ext(assetPath) == ".md" && !strings.Contains("/"+assetPath, "/.github/agents/"):
 			s.copyAgent(a, s.declaredName(a.Copy, a.Name), ".md")
-		case place == ".claude/settings.json":
+		case assetPath == ".claude/settings.json":
 			settings = claudeSettings(s, a, fixed)
-		case place == ".claude/hooks": // Scripts, which the settings run in place.
-		case place == ".lsp.json":
+		case assetPath == ".claude/hooks": // Scripts, which the settings run in place.
+		case assetPath == ".lsp.json":
 			s.writeJSON(ownPlugin+"/.lsp.json", s.decode(a, ""))
 		default:
 			return false
@@ -30,38 +31,45 @@ func claudeAssets(s *setup, fixed []string) (settings object) {
 	})
 	s.addOwnPlugin()
 	if s.servers != nil {
-		// With --strict-mcp-config, these are the only ones, even for a plugin.
+		// With --strict-mcp-config, Claude starts only these servers, and none from a plugin.
 		s.args("--mcp-config=" + s.writeServers(func(v server, fields object) {
 			if v.HeadersHelper != "" {
 				fields["headersHelper"] = v.HeadersHelper
 			}
 		}))
 		if s.Getenv("MCP_TIMEOUT") == "" {
-			s.env(fmt.Sprint("MCP_TIMEOUT=", serverPatience*1000))
+			s.env(fmt.Sprint("MCP_TIMEOUT=", serverStartSeconds*1000))
 		}
 	}
 	return settings
 }
 
-// claudeSettings takes only values of the right type, since Claude skips a
-// whole settings file in silence for one that is wrong. Hooks go in a plugin,
-// where it reports a mistake. What would fetch plugins or replace the login stays out.
-func claudeSettings(s *setup, a Asset, fixed []string) object {
+// claudeSettings returns the part of a project's settings file that Claude Code may use. Settings
+// that would fetch plugins or replace the login are left out.
+//
+// Claude silently skips a whole settings file if one value has the wrong type, so values of the
+// wrong type are left out too. Hooks are moved to a plugin, because Claude reports mistakes there.
+func claudeSettings(s *builder, a Asset, fixed []string) object {
 	file, out := s.decode(a, ""), object{}
 	taken := []string{"hooks", "disableAllHooks"}
 	if hooks := hooksIn(file); hooks != nil {
 		s.writeJSON(ownPlugin+"/hooks/hooks.json", object{"hooks": hooks})
 	}
 	if model, ok := file["model"].(string); ok && s.Model == "" {
-		out["model"], taken = model, append(taken, "model")
+		out["model"] = model
+		taken = append(taken, "model")
 	}
 	if env, ok := file["env"].(object); ok {
-		out["env"], taken = claudeEnv(s, a, env, fixed), append(taken, "env")
+		out["env"] = claudeEnv(s, a, env, fixed)
+		taken = append(taken, "env")
 	}
 	if permissions, ok := file["permissions"].(object); ok {
-		known := []string{"allow"} // All that is not denied is allowed already.
-		if deny, ok := permissions["deny"].([]any); ok && !slices.ContainsFunc(deny, func(rule any) bool { _, ok := rule.(string); return !ok }) {
-			out["permissions"], known = object{"deny": deny}, append(known, "deny")
+		// The allow list needs no copying, since everything that is not denied is already allowed.
+		known := []string{"allow"}
+		notString := func(rule any) bool { _, ok := rule.(string); return !ok }
+		if deny, ok := permissions["deny"].([]any); ok && !slices.ContainsFunc(deny, notString) {
+			out["permissions"] = object{"deny": deny}
+			known = append(known, "deny")
 		}
 		s.unusedKeys(a, "permissions.", permissions, known...)
 		taken = append(taken, "permissions")
@@ -70,7 +78,9 @@ func claudeSettings(s *setup, a Asset, fixed []string) object {
 	return out
 }
 
-func claudeEnv(s *setup, a Asset, env object, fixed []string) map[string]string {
+// claudeEnv returns the env of a settings file as strings, without the variables that agentflow
+// controls.
+func claudeEnv(s *builder, a Asset, env object, fixed []string) map[string]string {
 	out := map[string]string{}
 	for name, value := range env {
 		switch value := value.(type) {
@@ -88,7 +98,7 @@ func claudeEnv(s *setup, a Asset, env object, fixed []string) map[string]string 
 	return out
 }
 
-func claudeLacks(v server) string {
+func claudeUnsupported(v server) string {
 	if len(v.Tools) > 0 {
 		return "keep it to a list of tools"
 	}

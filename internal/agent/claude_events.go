@@ -35,11 +35,11 @@ func claudeSystem(s *Stream, line []byte) error {
 	}
 	switch e.Subtype {
 	case "init":
-		// A background sub-agent starts a second round, with its own result.
+		// A background sub-agent causes a second init event, followed by a second result.
 		s.resume()
-		s.session(e.Session)
+		s.setSession(e.Session)
 		for _, server := range e.Servers {
-			s.serverIs(server.Name, server.Status, "")
+			s.showServerStatus(server.Name, server.Status, "")
 		}
 		for _, problem := range e.PluginErrors {
 			s.show("plugin " + problem.Plugin + ": " + problem.Message)
@@ -78,11 +78,12 @@ func claudeMessage(s *Stream, line []byte) error {
 	for _, block := range e.Message.Content {
 		switch {
 		case block.Type == "tool_use":
-			s.called(block.Name, block.Input)
+			s.showToolCall(block.Name, block.Input)
 		case block.Type != "text" || e.Message.Model == "<synthetic>":
-			// The CLI's own message about an error comes again in the result.
+			// A synthetic message is the CLI's own report of an error, which the result event
+			// repeats.
 		case e.Parent == "":
-			s.said(block.Text)
+			s.recordMessage(block.Text)
 		default:
 			s.show("sub-agent: " + block.Text)
 		}
@@ -108,7 +109,7 @@ func claudeResult(s *Stream, line []byte) error {
 	if e.IsError == nil {
 		return errIncomplete
 	}
-	s.session(e.Session)
+	s.setSession(e.Session)
 	// Each result repeats the totals so far.
 	s.result = Result{Session: s.result.Session, Final: s.result.Final}
 	if e.Cost != nil && *e.Cost >= 0 {

@@ -12,9 +12,9 @@ import (
 	"agentflow/internal/base/finding"
 )
 
-// claudeStored finds the login that `claude` has stored. A subscription's token
-// is in the Keychain, or else in a file. A Console account's key has an item of its own.
-func claudeStored(o search, routes []Route) (*Login, error) {
+// claudeStored finds the login that `claude` has stored. A subscription's token is in the
+// Keychain, or else in a file. A Console account's key is in a separate Keychain item.
+func claudeStored(o loginSearch, routes []Route) (*Login, error) {
 	const renew = "start claude once to renew it, or run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN"
 	dirVar := "CLAUDE_SECURESTORAGE_CONFIG_DIR"
 	if o.getenv(dirVar) == "" {
@@ -40,8 +40,9 @@ func claudeStored(o search, routes []Route) (*Login, error) {
 		source{keyItem, useKey})
 }
 
-// claudeItemSuffix returns what Claude Code adds to its items' names when its
-// folder is set by a variable. It hashes the value as written, without cleaning it.
+// claudeItemSuffix returns the suffix that Claude Code adds to the names of its Keychain items
+// when a variable sets its folder. The suffix is a hash of the value as written, not of the
+// cleaned path.
 func claudeItemSuffix(dir string) string {
 	if dir == "" {
 		return ""
@@ -50,7 +51,7 @@ func claudeItemSuffix(dir string) string {
 	return fmt.Sprintf("-%x", sum[:4])
 }
 
-// claudeAccount returns the account of Claude Code's items, given the value of USER.
+// claudeAccount returns the account name of Claude Code's Keychain items, given the value of USER.
 func claudeAccount(name string) string {
 	if name == "" {
 		if current, err := user.Current(); err == nil {

@@ -167,7 +167,7 @@ func (r *trial) wantWriterReport(result Result, command string) {
 	}
 }
 
-// hideWhatCopilotLoads does as the gate does with unverified assets.
+// hideWhatCopilotLoads hides unverified assets, as the asset gate does.
 func hideWhatCopilotLoads(r *trial) {
 	for _, folder := range []string{".github/agents", ".claude/agents", ".claude/commands"} {
 		check(r, os.RemoveAll(filepath.Join(r.launch.Dir, folder)))

@@ -20,7 +20,7 @@ func codex() *Adapter {
 		name: catalog.Codex, title: "Codex",
 		npm: "@openai/codex", binary: "vendor/*/bin/codex",
 		platforms: func(goos, arch string) []string { return []string{goos + "-" + arch} },
-		banner:    [2]string{"codex-cli ", ""}, oldest: "0.177.3",
+		banner:    [2]string{"codex-cli ", ""}, minVersion: "0.177.3",
 		versionEnv: func(string) []string { return nil },
 		companions: codexCompanions,
 		mockLogin: func(url, key string) []string {
@@ -29,12 +29,13 @@ func codex() *Adapter {
 		// Codex exits if it cannot synchronise this domain, which holds an
 		// administrator's settings (openai/codex, codex-rs/config/src/loader/macos.rs).
 		preferenceDomains: []string{"com.openai.codex"},
-		lacks:             codexLacks,
+		unsupported:       codexUnsupported,
 		login:             codexLogin, prepare: codexPrepare, event: codexEvent,
 	}
 }
 
-// codexCompanions returns Codex's whole package, or else the program and its helper.
+// codexCompanions returns the folder of Codex's package, if file is in one. Otherwise it returns
+// the program and, if present, its helper.
 func codexCompanions(file string) []string {
 	dir := filepath.Dir(file)
 	if _, err := os.Stat(filepath.Join(dir, "..", "codex-package.json")); err == nil {
@@ -48,7 +49,8 @@ func codexCompanions(file string) []string {
 	return []string{file}
 }
 
-func codexLogin(o search) (*Login, error) {
+// codexLogin finds Codex's credential in the environment, or else in its stored login.
+func codexLogin(o loginSearch) (*Login, error) {
 	getenv := o.getenv
 	if key := cmp.Or(getenv("CODEX_API_KEY"), getenv("OPENAI_API_KEY")); key != "" {
 		return codexRoute(getenv, "api-key", openAIURL, bearer(key).fixed)
@@ -57,7 +59,7 @@ func codexLogin(o search) (*Login, error) {
 		return nil, finding.Finding{
 			Code:    finding.LoginNotBrokered,
 			Problem: "the broker cannot hold the login in CODEX_ACCESS_TOKEN",
-			Next:    passIn("CODEX_ACCESS_TOKEN", "chatgpt.com --allow-host auth.openai.com"),
+			Next:    passInAdvice("CODEX_ACCESS_TOKEN", "chatgpt.com --allow-host auth.openai.com"),
 		}
 	}
 	return codexStored(o)
@@ -68,7 +70,8 @@ const (
 	chatGPTURL = "https://chatgpt.com/backend-api/codex"
 )
 
-// codexRoute returns the login that sends Codex's requests to service, signed by read.
+// codexRoute returns a login that forwards Codex's requests to service, with the credential from
+// read.
 func codexRoute(getenv func(string) string, kind, service string, read func() (credential, error)) (*Login, error) {
 	base, err := baseURL(getenv, "OPENAI_BASE_URL", service)
 	if err != nil {
@@ -79,8 +82,9 @@ func codexRoute(getenv func(string) string, kind, service string, read func() (c
 	return newLogin(kind, read, route)
 }
 
-// A login shell would run /etc/profile, which resets PATH. The default filter
-// would keep from the shell any variable with TOKEN or KEY in its name.
+// codexConfig starts every config.toml. Login shells are off because /etc/profile resets PATH.
+// Codex's default filter of variables is off because it hides from the shell every variable with
+// TOKEN or KEY in its name.
 const codexConfig = `allow_login_shell = false
 check_for_update_on_startup = false
 web_search = "disabled"
@@ -100,13 +104,14 @@ features.skill_mcp_dependency_install = false
 features.unbounded_connection_retries = false
 `
 
-// A provider of our own uses plain HTTP at once and asks for nothing but
-// responses, whichever login the broker holds.
+// codexBroker is the part of config.toml that points Codex at the broker. With a custom model
+// provider, Codex uses plain HTTP from the first request and calls only /responses, whichever
+// login the broker holds.
 const codexBroker = `model_provider = "agentflow"
 model_providers.agentflow = { name = "agentflow", base_url = %s, env_key = "CODEX_BROKER_TOKEN", wire_api = "responses", request_max_retries = 1, stream_max_retries = 2 }
 `
 
-func codexPrepare(s *setup) {
+func codexPrepare(s *builder) {
 	// With --strict-config, a release that drops one of these settings fails
 	// instead of running without it.
 	s.args("exec", "--json", "--strict-config", "--dangerously-bypass-approvals-and-sandbox", "--skip-git-repo-check", "--ignore-rules")
@@ -119,7 +124,8 @@ func codexPrepare(s *setup) {
 	var config strings.Builder
 	config.WriteString(codexConfig)
 	fmt.Fprintf(&config, "agents.enabled = %t\n", writes(s.Role))
-	if level := s.Getenv("RUST_LOG"); level != "" { // The shell gets the worker's, not the one set for Codex.
+	// codexAssets may change RUST_LOG for Codex itself. The shell must get the worker's own value.
+	if level := s.Getenv("RUST_LOG"); level != "" {
 		fmt.Fprintf(&config, "shell_environment_policy.set.RUST_LOG = %s\n", tomlString(level))
 	}
 	if s.Login != nil {
@@ -127,7 +133,8 @@ func codexPrepare(s *setup) {
 		s.env("CODEX_BROKER_TOKEN=" + s.Token)
 	}
 	config.Write(assets)
-	// Codex has no switch for all of a project's skills, only one for each.
+	// Codex has no setting that turns off all of a project's skills, so each is turned off by
+	// path.
 	skills, err := skillFiles(projectFolders(s.Dir, ".agents/skills", ".codex/skills"))
 	s.check(err)
 	for _, file := range skills {
@@ -139,7 +146,8 @@ func codexPrepare(s *setup) {
 	s.write("AGENTS.md", s.Instructions)
 }
 
-// tomlString relies on a JSON string being a TOML one, but for the delete character.
+// tomlString quotes text for TOML. A JSON string is a valid TOML string, except that TOML needs
+// the delete character escaped.
 func tomlString(text string) string {
 	quoted, _ := json.Marshal(text) // No string fails.
 	return strings.ReplaceAll(string(quoted), "\x7f", `\u007f`)

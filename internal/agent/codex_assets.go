@@ -7,18 +7,18 @@ import (
 	"slices"
 )
 
-// codexAssets hands over the assets, and returns what they add to config.toml.
-func codexAssets(s *setup) (config object) {
+// codexAssets gives the assets to Codex, and returns the settings that they add to config.toml.
+func codexAssets(s *builder) (config object) {
 	config, hooks := object{}, map[string][]any{}
-	s.handOver(func(a Asset) bool {
-		switch place := a.place(); {
-		case a.Kind == "agent" && path.Ext(place) == ".toml":
+	s.addAssets(func(a Asset) bool {
+		switch assetPath := a.lowerPath(); {
+		case a.Kind == "agent" && path.Ext(assetPath) == ".toml":
 			name, _ := s.decode(a, "")["name"].(string)
 			s.copyAgent(a, cmp.Or(name, a.Name), ".toml")
-		case place == ".codex/hooks": // Scripts, which the hooks run in place.
-		case place == ".codex/hooks.json":
+		case assetPath == ".codex/hooks": // Scripts, which the hooks run in place.
+		case assetPath == ".codex/hooks.json":
 			codexHooks(s, a, s.decode(a, ""), hooks)
-		case place == ".codex/config.toml":
+		case assetPath == ".codex/config.toml":
 			file := s.decode(a, "")
 			codexHooks(s, a, file, hooks)
 			maps.Copy(config, codexSettings(s, a, file))
@@ -29,33 +29,36 @@ func codexAssets(s *setup) (config object) {
 	})
 	if len(hooks) > 0 {
 		s.writeJSON("hooks.json", object{"hooks": hooks})
-		// The approval stands in for Codex's own. The project is still not
-		// trusted, so no other hook is loaded.
+		// The operator has approved these hooks, so Codex need not ask again. Codex still does not
+		// trust the project, so it loads no other hook.
 		s.args("--enable=hooks", "--dangerously-bypass-hook-trust")
 	}
 	if s.servers != nil {
-		// Without the 0, Codex asks the model while a slow server is still starting.
+		// Without a grace time of 0, Codex calls the model while a slow server is still starting.
 		config["mcp_servers"], config["mcp_optional_startup_grace_ms"] = codexServers(s.servers), 0
-		// No event says that a server failed; these parts of the log do.
+		// Codex has no event for a server that fails to start. It reports that only in these log
+		// targets.
 		s.env("RUST_LOG=" + cmp.Or(s.Getenv("RUST_LOG"), "error") + ",codex_mcp::rmcp_client=warn,codex_mcp_startup=warn")
 	}
 	return config
 }
 
-func codexHooks(s *setup, a Asset, file object, hooks map[string][]any) {
+// codexHooks adds the hooks that file defines to hooks, by event.
+func codexHooks(s *builder, a Asset, file object, hooks map[string][]any) {
 	events, _ := file["hooks"].(object)
 	var taken []string
 	for event, value := range events {
 		if groups, ok := value.([]any); ok {
-			hooks[event], taken = append(hooks[event], groups...), append(taken, event)
+			hooks[event] = append(hooks[event], groups...)
+			taken = append(taken, event)
 		}
 	}
 	s.unusedKeys(a, "hooks.", events, taken...)
 }
 
-// codexSettings takes what steers the model, and nothing that could change the
-// login, the tools or what else is loaded.
-func codexSettings(s *setup, a Asset, file object) object {
+// codexSettings returns the settings of a project's config.toml that tune the model. It leaves out
+// everything that could change the login, the tools or what else is loaded.
+func codexSettings(s *builder, a Asset, file object) object {
 	out := object{}
 	for _, key := range []string{"model", "model_reasoning_effort", "model_reasoning_summary", "model_verbosity", "developer_instructions"} {
 		if text, ok := file[key].(string); ok && (key != "model" || s.Model == "") {
@@ -66,8 +69,9 @@ func codexSettings(s *setup, a Asset, file object) object {
 	return out
 }
 
+// codexServers returns the mcp_servers table of config.toml.
 func codexServers(servers []server) object {
-	// Of its own accord, Codex passes on little but PATH, HOME and TMPDIR.
+	// By default, Codex gives a server little more than PATH, HOME and TMPDIR.
 	proxy := []string{"HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "NODE_USE_ENV_PROXY"}
 	all := object{}
 	for _, v := range servers {
@@ -81,15 +85,15 @@ func codexServers(servers []server) object {
 		if len(v.Tools) > 0 {
 			fields["enabled_tools"] = v.Tools
 		}
-		fields["startup_timeout_sec"] = serverPatience
+		fields["startup_timeout_sec"] = serverStartSeconds
 		all[v.handle] = fields
 	}
 	return all
 }
 
-func codexLacks(v server) string {
+func codexUnsupported(v server) string {
 	if v.Type == "sse" {
 		return "connect by SSE"
 	}
-	return lacksHeadersHelper(v)
+	return noHeadersHelper(v)
 }

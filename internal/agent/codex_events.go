@@ -29,7 +29,7 @@ func codexTurn(s *Stream, kind string, line []byte) error {
 	switch kind {
 	case "thread.started", "turn.started":
 		s.resume()
-		s.session(e.Thread)
+		s.setSession(e.Thread)
 	case "turn.completed":
 		if e.Usage == nil {
 			return errIncomplete
@@ -37,7 +37,8 @@ func codexTurn(s *Stream, kind string, line []byte) error {
 		s.result.addTokens(e.Usage.Input, e.Usage.Cached, e.Usage.Output)
 		s.end(Completed, "", 0)
 	case "turn.failed":
-		s.fail(e.Error.Message, 0) // The status is only in the prose.
+		// Codex gives the HTTP status only inside the message, so it is not recorded.
+		s.fail(e.Error.Message, 0)
 	case "error":
 		// Retries are reported this way too, so the turn may yet complete.
 		s.show("error: " + e.Message)
@@ -68,7 +69,7 @@ func codexItem(s *Stream, started bool, line []byte) error {
 		s.show(item.Tool)
 	case item.Type == "agent_message":
 		s.resume()
-		s.said(item.Text)
+		s.recordMessage(item.Text)
 	case item.Type == "file_change":
 		for _, change := range item.Changes {
 			s.show("edit: " + change.Path)

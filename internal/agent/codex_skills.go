@@ -23,7 +23,8 @@ func skillFiles(queue []string) (files []string, err error) {
 	for i := 0; i < len(queue); i++ {
 		path, err := fsutil.Canonical(queue[i])
 		if err != nil {
-			continue // What leads nowhere, Codex cannot load either.
+			// Codex cannot load a path that does not resolve either.
+			continue
 		}
 		if strings.EqualFold(filepath.Base(queue[i]), "SKILL.md") {
 			if !utf8.ValidString(path) {

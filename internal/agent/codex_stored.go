@@ -18,7 +18,7 @@ import (
 
 // codexStored finds the login that `codex login` has stored. The Keychain item
 // has the same content as auth.json (openai/codex, codex-rs/login/src/auth/storage.rs).
-func codexStored(o search) (*Login, error) {
+func codexStored(o loginSearch) (*Login, error) {
 	const renew = "start codex once to renew it, or run `codex login`"
 	missing := finding.Finding{
 		Code:    finding.LoginMissing,
@@ -37,7 +37,7 @@ func codexStored(o search) (*Login, error) {
 		var auth codexAuth
 		switch err := s.read(&auth); {
 		case errors.Is(err, errUnopened):
-			// The route depends on the item's content.
+			// The route depends on the item's content, so this login has none until it is opened.
 			return newLogin(Unopened, s.chatGPTToken)
 		case err != nil:
 			return nil, err
@@ -58,7 +58,7 @@ func codexUsesKeyring(dir string) bool {
 	return err == nil && toml.Unmarshal(data, &config) == nil && (config.Store == "keyring" || config.Store == "auto")
 }
 
-// codexAccount returns the account of the item that belongs to Codex's folder.
+// codexAccount returns the account name of the Keychain item for the Codex folder dir.
 func codexAccount(dir string) string {
 	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 		dir = resolved
@@ -91,12 +91,12 @@ func (s storedLogin) chatGPTToken() (credential, error) {
 	if auth.Tokens.Account != "" {
 		c.header["ChatGPT-Account-ID"] = auth.Tokens.Account
 	}
-	return c, s.checkExpiry(expiry(auth.Tokens.Access))
+	return c, s.checkExpiry(jwtExpiry(auth.Tokens.Access))
 }
 
-// expiry returns the time in a JWT, or zero. It only spares the operator a
-// failed launch: the service judges the token.
-func expiry(token string) int64 {
+// jwtExpiry returns the Unix time at which a JWT expires, or zero if it is unknown. The token is
+// not verified: the service does that, and this check only spares the operator a failed launch.
+func jwtExpiry(token string) int64 {
 	_, rest, _ := strings.Cut(token, ".")
 	payload, _, _ := strings.Cut(rest, ".")
 	var claims struct{ Exp float64 }

@@ -19,7 +19,7 @@ func copilot() *Adapter {
 		name: catalog.Copilot, title: "Copilot CLI",
 		npm: "@github/copilot", binary: "copilot",
 		platforms: func(goos, arch string) []string { return []string{goos + "-" + arch, goos + "musl-" + arch} },
-		banner:    [2]string{"GitHub Copilot CLI ", "."}, oldest: "1.0.102",
+		banner:    [2]string{"GitHub Copilot CLI ", "."}, minVersion: "1.0.102",
 		versionArgs: []string{"--no-auto-update"},
 		versionEnv:  func(cache string) []string { return []string{"COPILOT_PKG_CACHE_HOME=" + cache} },
 		plugins: pluginSupport{
@@ -36,12 +36,14 @@ func copilot() *Adapter {
 				"COPILOT_PROVIDER_TYPE=anthropic", "COPILOT_MODEL=claude-sonnet-4.5",
 			}
 		},
-		oneSkillOfAName: true, lacks: lacksHeadersHelper,
+		uniqueSkillNames: true, unsupported: noHeadersHelper,
 		login: copilotLogin, prepare: copilotPrepare, event: copilotEvent, usage: copilotUsage,
 	}
 }
 
-func copilotLogin(o search) (*Login, error) {
+// copilotLogin finds Copilot's credential for a custom provider, if one is set, or else for
+// GitHub.
+func copilotLogin(o loginSearch) (*Login, error) {
 	find := gitHubLogin
 	if o.getenv("COPILOT_PROVIDER_BASE_URL") != "" {
 		find = customLogin
@@ -57,7 +59,7 @@ func copilotLogin(o search) (*Login, error) {
 
 const copilotSetToken = "set COPILOT_GITHUB_TOKEN to a fine-grained token with the Copilot Requests permission, or to the output of `gh auth token`"
 
-func gitHubLogin(o search) (*Login, error) {
+func gitHubLogin(o loginSearch) (*Login, error) {
 	getenv := o.getenv
 	login := func(read func() (credential, error)) (*Login, error) { return gitHubRoutes(getenv, read) }
 	token := cmp.Or(getenv("COPILOT_GITHUB_TOKEN"), getenv("GH_TOKEN"), getenv("GITHUB_TOKEN"))
@@ -81,7 +83,7 @@ func copilotOtherHost(host string) error {
 	return finding.Finding{
 		Code:    finding.LoginNotBrokered,
 		Problem: fmt.Sprintf("the broker holds Copilot logins for github.com, not for %q", host),
-		Next:    passIn("COPILOT_GITHUB_TOKEN COPILOT_GH_HOST", "HOST") + ", for each host that it needs",
+		Next:    passInAdvice("COPILOT_GITHUB_TOKEN COPILOT_GH_HOST", "HOST") + ", for each host that it needs",
 	}
 }
 
@@ -92,8 +94,8 @@ func gitHubRoutes(getenv func(string) string, read func() (credential, error)) (
 	if err := errors.Join(modelsErr, githubErr); err != nil {
 		return nil, finding.From(err)
 	}
-	// The token may open the operator's repositories, so of GitHub's own API only
-	// the account's plan and its organisation's policy pass.
+	// The token may give access to the operator's repositories. So the only requests to GitHub's
+	// own API that pass are those for the account's plan and its organisation's policy.
 	login, err := newLogin("github-token", read,
 		sideRoute(http.MethodGet, github, "/copilot_internal/user"),
 		sideRoute(http.MethodGet, github, "/copilot_internal/managed_settings"),
@@ -109,7 +111,8 @@ func gitHubRoutes(getenv func(string) string, read func() (credential, error)) (
 	return login, nil
 }
 
-func customLogin(o search) (*Login, error) {
+// customLogin returns the login for the model service at COPILOT_PROVIDER_BASE_URL.
+func customLogin(o loginSearch) (*Login, error) {
 	getenv := o.getenv
 	base, err := baseURL(getenv, "COPILOT_PROVIDER_BASE_URL", "")
 	if err != nil {
@@ -120,7 +123,7 @@ func customLogin(o search) (*Login, error) {
 		return nil, finding.Finding{
 			Code:    finding.LoginNotBrokered,
 			Problem: "the broker holds custom providers of type openai or anthropic, with no key command or extra headers",
-			Next:    passIn("COPILOT_PROVIDER_BASE_URL NAME", "HOST") + ", for each variable that the provider needs",
+			Next:    passInAdvice("COPILOT_PROVIDER_BASE_URL NAME", "HOST") + ", for each variable that the provider needs",
 		}
 	}
 	var c credential // A local model needs no key.
@@ -152,10 +155,10 @@ func customLogin(o search) (*Login, error) {
 	return login, nil
 }
 
-func copilotPrepare(s *setup) {
-	// A list of what is allowed, so that a new release adds no tool. The names
-	// of the search and edit tools depend on the model. MCP tools are not allowed
-	// by their server's name, which could be that of a built-in tool.
+func copilotPrepare(s *builder) {
+	// The tools are an allow list, so that a new release of Copilot cannot add one. The names of
+	// the search and edit tools depend on the model. MCP tools are allowed with mcp:* and not by
+	// server name, because a server could have the name of a built-in tool.
 	tools := "bash,read_bash,write_bash,stop_bash,list_bash,view,grep,rg,glob,skill,mcp:*"
 	if writes(s.Role) {
 		tools += ",create,edit,apply_patch,task,read_agent,list_agents,write_agent"
@@ -169,12 +172,13 @@ func copilotPrepare(s *setup) {
 		"--no-auto-update", "--disable-client-telemetry", "--no-remote-export", "--disable-builtin-mcps",
 		"--no-custom-instructions", "--usage-output-file="+filepath.Join(s.State, copilotUsageFile))
 	if s.Instructions != "" {
-		// The flag that drops the project's instruction files drops the user's too.
+		// --no-custom-instructions also drops user-level instruction files, so the text goes in
+		// the prompt.
 		s.out.Stdin = slices.Concat([]byte("The project's instructions:\n\n"+s.Instructions+"\n\n"), s.out.Stdin)
 	}
 	s.writeJSON("settings.json", map[string]any{
 		"ignoredSkillsLocations": append(projectFolders(s.Dir, ".agents/skills", ".claude/skills", ".github/skills"), s.Dir),
-		"disabledSkills":         s.unverified("customize-cloud-agent", "discover-resources", "github-pr-media"),
+		"disabledSkills":         s.withoutVerifiedSkills("customize-cloud-agent", "discover-resources", "github-pr-media"),
 		"disableAllHooks":        !hooks,
 		"memory":                 false,
 		"sandbox":                map[string]bool{"enabled": false},
@@ -186,8 +190,8 @@ func copilotPrepare(s *setup) {
 		"COPILOT_ALLOW_ALL=false", "COPILOT_DISABLE_KEYTAR=1", "USE_TGREP=false",
 		"COPILOT_DISABLE_LOGIN_SHELL_ENV=1") // /etc/profile would reorder PATH.
 	if platform.OS == "darwin" && s.Getenv("NODE_EXTRA_CA_CERTS") == "" {
-		// Copilot takes its root certificates from the Keychain, which the sandbox
-		// closes. With none it fails even on a plain HTTP request.
+		// Copilot takes its root certificates from the Keychain, which the sandbox blocks. Without
+		// root certificates, it fails even on a plain HTTP request.
 		s.env("NODE_EXTRA_CA_CERTS=/etc/ssl/cert.pem")
 	}
 	if s.Login == nil {
@@ -204,7 +208,7 @@ func copilotPrepare(s *setup) {
 		"COPILOT_CLI_DISABLE_WEBSOCKET_RESPONSES=true")
 }
 
-// unverified returns the names that no verified skill has.
-func (s *setup) unverified(names ...string) []string {
+// withoutVerifiedSkills returns names without those that a verified skill declares.
+func (s *builder) withoutVerifiedSkills(names ...string) []string {
 	return slices.DeleteFunc(names, func(name string) bool { return s.declared[[2]string{"skill", name}] != "" })
 }

@@ -8,25 +8,27 @@ import (
 	"strings"
 )
 
-// copilotAssets hands over the assets, and reports whether they bring hooks and language servers.
-func copilotAssets(s *setup) (hooks, lsp bool) {
-	// A server with one of these names would be switched off with the built-in one.
-	s.unique("servers", "github-mcp-server")
-	s.unique("servers", "githubiq")
-	s.handOver(func(a Asset) bool {
-		switch place := a.place(); {
+// copilotAssets gives the assets to Copilot, and reports whether they may include hooks and
+// whether they include language servers.
+func copilotAssets(s *builder) (hooks, lsp bool) {
+	// Reserve the names of the built-in servers. --disable-builtin-mcps would also turn off a
+	// project's server with one of these names.
+	s.uniqueName("servers", "github-mcp-server")
+	s.uniqueName("servers", "githubiq")
+	s.addAssets(func(a Asset) bool {
+		switch assetPath := a.lowerPath(); {
 		case a.Kind == "command":
 			s.copyCommand(a, ownPlugin+"/commands")
-		case a.Kind == "agent" && path.Ext(place) == ".md":
+		case a.Kind == "agent" && path.Ext(assetPath) == ".md":
 			s.copyAgent(a, s.declaredName(a.Copy, a.Name), ".agent.md")
-		case place == ".claude/settings.json", place == ".github/copilot/settings.json":
+		case assetPath == ".claude/settings.json", assetPath == ".github/copilot/settings.json":
 			copilotSettings(s, a)
-		case place == ".claude/hooks": // Scripts, which the settings run in place.
-		case place == ".github/hooks":
+		case assetPath == ".claude/hooks": // Scripts, which the settings run in place.
+		case assetPath == ".github/hooks":
 			copilotHookFiles(s, a)
-		case place == ".github/lsp.json" && !writes(s.Role):
+		case assetPath == ".github/lsp.json" && !writes(s.Role):
 			s.unused(a, "only a writer has Copilot's tool for language servers, which can edit")
-		case place == ".github/lsp.json":
+		case assetPath == ".github/lsp.json":
 			s.writeJSON("lsp-config.json", s.decode(a, ""))
 		default:
 			return false
@@ -36,30 +38,31 @@ func copilotAssets(s *setup) (hooks, lsp bool) {
 	s.addOwnPlugin()
 	copilotServers(s)
 	lsp = slices.ContainsFunc(s.Assets, func(a Asset) bool { return s.plugins[a.Path] != "" && a.has("lsp.json") })
-	return s.holds("hooks") || len(s.plugins) > 0, lsp || s.holds("lsp-config.json")
+	return s.exists("hooks") || len(s.plugins) > 0, lsp || s.exists("lsp-config.json")
 }
 
-func copilotSettings(s *setup, a Asset) {
+func copilotSettings(s *builder, a Asset) {
 	file := s.decode(a, "")
 	if hooks := hooksIn(file); hooks != nil {
-		s.writeJSON("hooks/"+s.unique("hooks", a.Path)+".json", object{"version": 1, "hooks": hooks})
+		s.writeJSON("hooks/"+s.uniqueName("hooks", a.Path)+".json", object{"version": 1, "hooks": hooks})
 	}
 	s.unusedKeys(a, "", file, "hooks", "disableAllHooks")
 }
 
-func copilotHookFiles(s *setup, a Asset) {
+func copilotHookFiles(s *builder, a Asset) {
 	entries, err := os.ReadDir(a.Copy)
 	s.check(err)
 	for _, entry := range entries {
 		if name, ok := strings.CutSuffix(entry.Name(), ".json"); ok && !entry.IsDir() {
-			s.writeJSON(filepath.Join("hooks", s.unique("hooks", name)+".json"), s.decode(a, entry.Name()))
+			s.writeJSON(filepath.Join("hooks", s.uniqueName("hooks", name)+".json"), s.decode(a, entry.Name()))
 		}
 	}
 }
 
-// copilotServers leaves no server to a plugin: each is replaced by ours of the
-// same name, or else switched off.
-func copilotServers(s *setup) {
+// copilotServers gives Copilot the approved MCP servers, and keeps plugins from starting their
+// own. Each server of a plugin is either overridden by an approved server of the same name, or
+// turned off.
+func copilotServers(s *builder) {
 	for _, a := range s.Assets {
 		for _, declared := range a.Servers {
 			if s.plugins[a.Path] != "" && !slices.ContainsFunc(s.servers, func(v server) bool { return v.handle == declared.Name }) {

@@ -27,7 +27,7 @@ func copilotServersLoaded(s *Stream, line []byte) error {
 	err := json.Unmarshal(line, &e)
 	for _, server := range e.Data.Servers {
 		if server.Status != "disabled" {
-			s.serverIs(server.Name, server.Status, server.Error)
+			s.showServerStatus(server.Name, server.Status, server.Error)
 		}
 	}
 	return err
@@ -47,7 +47,7 @@ func copilotStep(s *Stream, kind string, line []byte) error {
 	}
 	switch data := e.Data; {
 	case kind == "tool.execution_start":
-		s.called(data.ToolName, data.Arguments)
+		s.showToolCall(data.ToolName, data.Arguments)
 	case kind == "assistant.turn_retry":
 		s.show("retry after " + data.Reason)
 	case kind == "session.warning":
@@ -57,16 +57,16 @@ func copilotStep(s *Stream, kind string, line []byte) error {
 			s.show("sub-agent: " + text)
 		}
 	case kind == "session.error":
-		s.troubled = true
+		s.errorPending = true
 		s.fail(data.Message, data.StatusCode)
 	case kind == "abort":
-		s.troubled = true
+		s.errorPending = true
 		s.end(CutOff, "the turn was aborted", 0)
 	case kind == "assistant.message":
-		s.troubled = false
+		s.errorPending = false
 		s.resume()
-		s.said(data.Content)
-	case !s.troubled:
+		s.recordMessage(data.Content)
+	case !s.errorPending:
 		s.resume()
 	}
 	return nil
@@ -83,9 +83,9 @@ func copilotResult(s *Stream, line []byte) error {
 	if e.ExitCode == nil {
 		return errIncomplete
 	}
-	s.session(e.SessionID)
+	s.setSession(e.SessionID)
 	switch {
-	case s.troubled:
+	case s.errorPending:
 	case *e.ExitCode != 0:
 		s.fail(fmt.Sprint("the closing event has exit code ", *e.ExitCode), 0)
 	default:
@@ -97,8 +97,9 @@ func copilotResult(s *Stream, line []byte) error {
 // copilotUsageFile, in State, is the only place where Copilot reports tokens.
 const copilotUsageFile = "usage.json"
 
-// copilotUsage leaves the counts at zero if the file is missing, as after a kill.
-// The worker could have replaced it, so no link leads out of state.
+// copilotUsage reads the token counts from Copilot's usage file. It leaves them at zero if the
+// file is missing, as it is after a kill. The worker could have replaced the file with a link, so
+// links that lead out of state are not followed.
 func copilotUsage(state string, r *Result) {
 	root, err := os.OpenRoot(state)
 	if err != nil {

@@ -16,7 +16,8 @@ const copilotSignIn = "run `copilot login`"
 type copilotConfig struct {
 	LastLoggedInUser *copilotUser
 	LoggedInUsers    []copilotUser
-	// These hold the tokens where there is no credential store. CopilotTokens is the older form.
+	// These hold the tokens on a machine with no credential store. CopilotTokens is the older
+	// form.
 	AuthTokens    map[string]struct{ Token string }
 	CopilotTokens map[string]string
 }
@@ -31,9 +32,9 @@ func (c copilotConfig) current() *copilotUser {
 	return c.LastLoggedInUser
 }
 
-// copilotStored finds the token that `copilot login` has stored for the current
-// account. It never takes another account's token. login adds the routes.
-func copilotStored(o search, login func(read func() (credential, error)) (*Login, error)) (*Login, error) {
+// copilotStored finds the token that `copilot login` has stored for the current account. It never
+// takes another account's token. The function login makes a Login from a reader of the token.
+func copilotStored(o loginSearch, login func(read func() (credential, error)) (*Login, error)) (*Login, error) {
 	missing := finding.Finding{
 		Code: finding.LoginMissing, Problem: "Copilot CLI has no token, custom provider or stored login", Next: copilotSignIn + ", or " + copilotSetToken,
 	}
@@ -78,7 +79,8 @@ func copilotStored(o search, login func(read func() (credential, error)) (*Login
 	return firstStored(missing, sources...)
 }
 
-// copilotPrefersFile reports whether Copilot is set to leave the Keychain alone.
+// copilotPrefersFile reports whether Copilot is set to store its token in a file instead of the
+// Keychain.
 func copilotPrefersFile(getenv func(string) string) bool {
 	file := inFile(homeFile(getenv, catalog.Copilot, "settings.json"), "")
 	var settings struct{ StoreTokenPlaintext bool }

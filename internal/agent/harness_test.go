@@ -103,8 +103,8 @@ func installed(t *testing.T, a *Adapter) unpacked {
 	if err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
-	if version, err := a.CheckVersion(string(out)); err != nil || version != a.oldest {
-		t.Fatalf("version %q, %v: the tests must run the oldest release that is accepted, %s", version, err, a.oldest)
+	if version, err := a.CheckVersion(string(out)); err != nil || version != a.minVersion {
+		t.Fatalf("version %q, %v: the tests must run the oldest release that is accepted, %s", version, err, a.minVersion)
 	}
 	lock(t, cache)
 	installs.Store(a.name, unpacked{install, cache})

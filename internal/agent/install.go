@@ -20,12 +20,12 @@ import (
 type Install struct {
 	// File is the real path of the program to start.
 	File string
-	// Read holds the real paths that it needs, besides its interpreters.
+	// Read holds the real paths that the program must read, not counting its interpreters.
 	Read []string
 }
 
-// Find looks for the CLI in the folders of path, and runs nothing. It passes over
-// any copy in the workspace, since a clone or an earlier worker could have put it there.
+// Find looks for the CLI in the folders of path, and runs nothing. It skips any copy in the
+// workspace, since the repository or an earlier worker could have put it there.
 func (a *Adapter) Find(path, workspace string) (Install, error) {
 	roots := []string{filepath.Clean(workspace)}
 	if resolved, err := fsutil.Canonical(workspace); err == nil {
@@ -56,12 +56,12 @@ func (a *Adapter) Find(path, workspace string) (Install, error) {
 	return Install{}, problem
 }
 
-// layout works out what belongs to the CLI whose program is file.
+// layout returns the program to start and the paths to grant, for the CLI that was found at file.
 func (a *Adapter) layout(file string) Install {
 	if before, _, ok := strings.Cut(file, "/node_modules/"+a.npm+"/"); ok {
 		modules := before + "/node_modules"
-		// npm's launcher only starts this binary. Without it the worker needs no
-		// Node, and signals arrive directly.
+		// The npm package's script only starts this binary. When the binary is started directly,
+		// the worker needs no Node, and signals reach the CLI without a relay.
 		if binary := a.platformBinary(modules); binary != "" {
 			return a.standalone(binary)
 		}
@@ -70,8 +70,8 @@ func (a *Adapter) layout(file string) Install {
 	return a.standalone(file)
 }
 
-// platformBinary looks where Node would: in the package's own node_modules, as
-// after a global install, and then beside the package.
+// platformBinary returns the CLI's native binary, or "". It looks where Node would: first in the
+// package's own node_modules, as after a global install, and then next to the package.
 func (a *Adapter) platformBinary(modules string) string {
 	// A Node that runs under emulation installs the other architecture's package.
 	arches := []string{"x64", "arm64"}
@@ -90,8 +90,8 @@ func (a *Adapter) platformBinary(modules string) string {
 	return ""
 }
 
-// runnable returns the real path of a match of pattern in dir whose loader is
-// present, which tells a glibc build from a musl one.
+// runnable returns the real path of the first match of pattern in dir whose dynamic loader is
+// installed, or "". The check chooses between a glibc build and a musl build.
 func runnable(dir, pattern string) string {
 	matches, _ := fs.Glob(os.DirFS(dir), pattern) // The patterns are constants.
 	for _, match := range matches {
@@ -103,8 +103,8 @@ func runnable(dir, pattern string) string {
 	return ""
 }
 
-// standalone describes a CLI that needs no npm package. It never grants the folder
-// of a lone binary, which may be ~/bin.
+// standalone returns the Install of a CLI that needs no npm package. For a lone binary it grants
+// only the file, because the folder may be one such as ~/bin.
 func (a *Adapter) standalone(file string) Install {
 	if a.companions == nil {
 		return Install{File: file, Read: []string{file}}
@@ -112,26 +112,27 @@ func (a *Adapter) standalone(file string) Install {
 	return Install{File: file, Read: a.companions(file)}
 }
 
-// VersionCommand returns a command, and variables to add to its environment, that
-// prints the version and unpacks into cache whatever the CLI unpacks. Later runs
-// only read cache.
+// VersionCommand returns a command that prints the CLI's version, and the variables to add to its
+// environment. A CLI that unpacks itself on first use does so into cache, which later runs only
+// read.
 func (a *Adapter) VersionCommand(i Install, cache string) (argv, env []string) {
 	return slices.Concat([]string{i.File}, a.versionArgs, []string{"--version"}), a.versionEnv(cache)
 }
 
-// CheckVersion finds the version in the output of VersionCommand.
+// CheckVersion returns the version in the output of VersionCommand. It fails if there is no
+// version, or if the version is too old.
 func (a *Adapter) CheckVersion(output string) (version string, err error) {
 	for line := range strings.Lines(output) {
 		version, starts := strings.CutPrefix(strings.TrimSpace(line), a.banner[0])
 		version, ends := strings.CutSuffix(version, a.banner[1])
-		have := numbers(version)
+		have := parseVersion(version)
 		if !starts || !ends || have == nil {
 			continue
 		}
-		if slices.Compare(have, numbers(a.oldest)) < 0 {
+		if slices.Compare(have, parseVersion(a.minVersion)) < 0 {
 			return version, finding.Finding{
 				Code:    finding.ProviderTooOld,
-				Problem: fmt.Sprintf("%s is version %s; agentflow needs %s or newer", a.title, version, a.oldest),
+				Problem: fmt.Sprintf("%s is version %s; agentflow needs %s or newer", a.title, version, a.minVersion),
 				Next:    "update it, for example with: npm install -g " + a.npm + "@latest",
 			}
 		}
@@ -144,8 +145,8 @@ func (a *Adapter) CheckVersion(output string) (version string, err error) {
 	}
 }
 
-// numbers returns the three numbers of a version such as 1.2.3-beta.1, or nil.
-func numbers(version string) (out []int) {
+// parseVersion returns the three numbers of a version such as 1.2.3-beta.1, or nil.
+func parseVersion(version string) (out []int) {
 	release, _, _ := strings.Cut(version, "-")
 	for part := range strings.SplitSeq(release, ".") {
 		n, err := strconv.Atoi(part)

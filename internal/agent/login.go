@@ -29,13 +29,14 @@ type Login struct {
 	// TokenPrefix is how the per-run token must start for the CLI to accept it.
 	TokenPrefix string
 
-	// env and model are the operator's settings that belong to this login.
+	// env and model are settings from the operator's environment that go with this login.
 	env   []string
 	model string
-	// needsModel is set if the CLI has no default model. modelVariable can then name one.
+	// needsModel is set if the CLI has no default model. modelVariable is the variable in which
+	// the operator may name a model.
 	needsModel    bool
 	modelVariable string
-	// open repeats the search, and reads the Keychain.
+	// open searches for the login again, and this time reads passwords from the Keychain.
 	open func(context.Context) (*Login, error)
 }
 
@@ -47,31 +48,31 @@ type Route struct {
 	Upstream string
 	// Model marks a model call, which counts against the budget.
 	Model bool
-	// Authorize puts in the real credential.
+	// Authorize adds the real credential to a request's headers.
 	Authorize func(http.Header) error
 }
 
-// Login finds the operator's credential, in the order that the CLI would. It
-// never makes macOS show a prompt: a login in the Keychain signs no request
-// until it has been opened.
+// Login finds the operator's credential, searching in the same order as the CLI. It never makes
+// macOS show a prompt. A login in the Keychain is returned with the Kind Unopened, and cannot sign
+// requests until Open has read it.
 func (a *Adapter) Login(ctx context.Context, getenv func(string) string) (*Login, error) {
 	return a.findLogin(ctx, getenv, keychain.Of(getenv("HOME")))
 }
 
 func (a *Adapter) findLogin(ctx context.Context, getenv func(string) string, keys *keychain.Keychain) (*Login, error) {
 	trimmed := func(name string) string { return strings.TrimSpace(getenv(name)) }
-	login, err := a.login(search{trimmed, keys, withoutPrompt(ctx)})
+	login, err := a.login(loginSearch{trimmed, keys, withoutPrompt(ctx)})
 	if err != nil {
 		return nil, err
 	}
 	login.open = func(ctx context.Context) (*Login, error) {
-		return a.login(search{trimmed, keys, func(item *keychain.Item) ([]byte, error) { return item.Password(ctx) }})
+		return a.login(loginSearch{trimmed, keys, func(item *keychain.Item) ([]byte, error) { return item.Password(ctx) }})
 	}
 	return login, nil
 }
 
-// Open returns the login, ready to sign requests. If it is in the Keychain, macOS
-// may show a prompt. ctx also governs the later reads that pick up a renewal.
+// Open returns the login, ready to sign requests. If the login is in the Keychain, macOS may show
+// a prompt. ctx also applies to later reads, which pick up a renewed token.
 func (l *Login) Open(ctx context.Context) (*Login, error) {
 	if l == nil || l.Kind != Unopened {
 		return l, nil
@@ -91,7 +92,7 @@ func (l *Login) CheckModel(model string) error {
 	}
 }
 
-// A credential is the headers that sign a request.
+// A credential holds the headers that sign a request, and the secrets that were read with them.
 type credential struct {
 	header  map[string]string
 	secrets []string
@@ -103,10 +104,11 @@ func inHeader(name, scheme, secret string) credential {
 	return credential{header: map[string]string{name: scheme + secret}, secrets: []string{secret}}
 }
 
+// fixed returns c. It is the read function of a credential that never changes.
 func (c credential) fixed() (credential, error) { return c, nil }
 
-// newLogin signs routes with what read returns at the time of each request. It
-// reads once now, so that a bad login is found before the launch.
+// newLogin returns a login whose routes call read for the credential of each request. It also
+// calls read once now, so that a bad login is found before the launch.
 func newLogin(kind string, read func() (credential, error), routes ...Route) (*Login, error) {
 	var mu sync.Mutex
 	var seen []string
@@ -149,15 +151,17 @@ func newLogin(kind string, read func() (credential, error), routes ...Route) (*L
 	}}, nil
 }
 
+// modelRoute returns the route of a model call, which counts against the budget.
 func modelRoute(base, path string) Route {
 	return Route{Method: http.MethodPost, Path: path, Upstream: base + path, Model: true}
 }
 
+// sideRoute returns the route of a request that is not a model call.
 func sideRoute(method, base, path string) Route {
 	return Route{Method: method, Path: path, Upstream: base + path}
 }
 
-// baseURL returns the upstream that a variable names, with no trailing slash.
+// baseURL returns the URL in the variable name, or else fallback, with no trailing slash.
 func baseURL(getenv func(string) string, name, fallback string) (string, error) {
 	value := cmp.Or(getenv(name), fallback)
 	u, err := url.Parse(value)
@@ -172,8 +176,9 @@ func baseURL(getenv func(string) string, name, fallback string) (string, error) 
 	return strings.TrimRight(value, "/"), nil
 }
 
-// passIn is the next step for a login that the broker cannot hold.
-func passIn(variables, host string) string {
+// passInAdvice returns a finding's Next for a login that the broker cannot hold. variables is a
+// list of names with spaces between them.
+func passInAdvice(variables, host string) string {
 	return fmt.Sprintf("to let the worker hold the credential, with no budget, pass it in on purpose: --env %s --allow-host %s",
 		strings.Join(strings.Fields(variables), " --env "), host)
 }

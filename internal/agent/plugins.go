@@ -13,14 +13,15 @@ import (
 // claudeManifest is the manifest of Claude Code's plugin format, which other CLIs read too.
 const claudeManifest = ".claude-plugin/plugin.json"
 
-// pluginSupport says what a CLI can do with a plugin. The zero value means that it
-// loads none, and gets only their skills and MCP servers.
+// pluginSupport says what a CLI can do with a plugin. The zero value means that the CLI loads no
+// plugins, and gets only their skills and MCP servers.
 type pluginSupport struct {
 	// manifests are the files that make a folder a plugin, in the order in which the CLI looks.
 	manifests []string
 	// manifestOptional is set if the CLI also loads a plugin that has no manifest at all.
 	manifestOptional bool
-	// parts are the files and folders of a plugin that the CLI uses. It uses writerParts only in a role that writes.
+	// parts are the files and folders of a plugin that the CLI uses. It uses writerParts only in a
+	// role that writes.
 	parts, writerParts []string
 	// ignoresSkills is set if the CLI does not find the skills of a plugin that it loads.
 	ignoresSkills bool
@@ -28,8 +29,9 @@ type pluginSupport struct {
 	prefixesServers bool
 }
 
-// addPlugin lets the CLI load a plugin in place, if it can. Otherwise it gets the skills.
-func (s *setup) addPlugin(a Asset) {
+// addPlugin has the CLI load a plugin from its read-only mount. If the CLI cannot load the plugin,
+// it gets only the plugin's skills.
+func (s *builder) addPlugin(a Asset) {
 	support := s.adapter.plugins
 	manifests := slices.Concat(support.manifests, copilotManifests(), catalog.PluginManifests())
 	i := slices.IndexFunc(manifests, a.has)
@@ -53,7 +55,7 @@ func (s *setup) addPlugin(a Asset) {
 	}
 }
 
-func (s *setup) pluginNames() []string {
+func (s *builder) pluginNames() []string {
 	names := []string{ownPlugin}
 	for _, name := range s.plugins {
 		names = append(names, name)
@@ -61,7 +63,9 @@ func (s *setup) pluginNames() []string {
 	return names
 }
 
-func (s *setup) unusedParts(a Asset, manifest object, native bool) (parts []string) {
+// unusedParts names the parts of a plugin that the CLI will not use. native is set if the CLI
+// loads the plugin itself.
+func (s *builder) unusedParts(a Asset, manifest object, native bool) (parts []string) {
 	used := s.adapter.plugins.parts
 	if writes(s.Role) {
 		used = slices.Concat(used, s.adapter.plugins.writerParts)
@@ -88,9 +92,10 @@ func (s *setup) unusedParts(a Asset, manifest object, native bool) (parts []stri
 	return slices.Compact(parts)
 }
 
-// linkSkills leaves a plugin's skills in it, since they may use its other files.
-// declared is the manifest's folder, or list of folders.
-func (s *setup) linkSkills(a Asset, declared any) {
+// linkSkills links to each of a plugin's skills from the user-level skills folder. The skills are
+// not copied, since they may use the plugin's other files. declared is the "skills" field of the
+// plugin's manifest: a folder, or a list of folders.
+func (s *builder) linkSkills(a Asset, declared any) {
 	list, _ := declared.([]any)
 	folders := []string{"."}
 	for _, item := range slices.Concat([]any{"skills", declared}, list) {
@@ -113,13 +118,13 @@ func (s *setup) linkSkills(a Asset, declared any) {
 	}
 }
 
-// ownPlugin, in State, carries what a CLI takes from a plugin but not from its
-// user's folder.
+// ownPlugin is the name and folder of a plugin that agentflow generates in State. It carries the
+// assets that a CLI accepts from a plugin but not from the user-level folder.
 const ownPlugin = "agentflow"
 
-// addOwnPlugin hands ownPlugin over, if anything was put in it.
-func (s *setup) addOwnPlugin() {
-	if s.holds(ownPlugin) {
+// addOwnPlugin has the CLI load ownPlugin, if anything was put in it.
+func (s *builder) addOwnPlugin() {
+	if s.exists(ownPlugin) {
 		s.writeJSON(filepath.Join(ownPlugin, claudeManifest), object{"name": ownPlugin})
 		s.args("--plugin-dir=" + filepath.Join(s.State, ownPlugin))
 	}

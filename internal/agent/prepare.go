@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// A Launch is one run of a CLI.
+// A Launch describes one run of a CLI. It is the input of Prepare.
 type Launch struct {
 	Install Install
 	// Login is nil when the operator passed credentials in, and there is no broker.
@@ -24,7 +24,7 @@ type Launch struct {
 	State, Cache string
 	// Dir is the real path of the folder in which the worker starts.
 	Dir string
-	// Model may be empty. Any Role but "writer" loses the edit and sub-agent tools.
+	// Model may be empty. A Role that does not write gets no edit or sub-agent tools.
 	Model, Role, Brief string
 	// Instructions is the text of AGENTS.md or CLAUDE.md. Every provider needs it.
 	Instructions string
@@ -38,7 +38,7 @@ type Launch struct {
 
 // An Invocation is how to start a CLI.
 type Invocation struct {
-	// Env is added to the worker's environment, and wins over it.
+	// Env is added to the worker's environment, and overrides it.
 	Argv, Env []string
 	Stdin     []byte
 	// ReadOnly holds what Prepare wrote in State, which the worker must not change.
@@ -48,22 +48,22 @@ type Invocation struct {
 	Unused []string
 }
 
-// setup is an Invocation in the making. It keeps the errors of its steps, so
-// that an adapter reads as a plain list.
-type setup struct {
+// A builder builds an Invocation, and writes its files in State. It collects the errors of all
+// steps, so that an adapter's prepare function needs no error checks.
+type builder struct {
 	Launch
 	out     Invocation
 	state   *os.Root
 	err     error
 	adapter *Adapter
 
-	// names counts the uses of each name that unique gave out. declared has the
-	// asset that first had a name of some sort.
+	// names counts the uses of each name that uniqueName has returned. declared maps a sort of
+	// asset and a name to the path of the asset that claimed the name.
 	names    map[string]int
 	declared map[[2]string]string
 	servers  []server
-	// plugins names, by path, those that the CLI loads itself. linked has the
-	// skill folders of the others.
+	// plugins maps the path of each plugin that the CLI loads itself to its name. linked holds the
+	// skill folders that linkSkills has linked to.
 	plugins map[string]string
 	linked  []string
 }
@@ -84,7 +84,7 @@ func (a *Adapter) Prepare(l Launch) (Invocation, error) {
 	if l.Getenv == nil {
 		l.Getenv = func(string) string { return "" }
 	}
-	s := &setup{Launch: l, adapter: a, state: state, out: Invocation{
+	s := &builder{Launch: l, adapter: a, state: state, out: Invocation{
 		Argv: []string{l.Install.File},
 		// A prompt that starts with a slash would be a command to the CLI, which
 		// then reports success without asking the model.
@@ -98,38 +98,41 @@ func (a *Adapter) Prepare(l Launch) (Invocation, error) {
 	return s.out, nil
 }
 
-func (s *setup) args(args ...string) { s.out.Argv = append(s.out.Argv, args...) }
-func (s *setup) env(vars ...string)  { s.out.Env = append(s.out.Env, vars...) }
-func (s *setup) check(err error)     { s.err = errors.Join(s.err, err) }
+func (s *builder) args(args ...string) { s.out.Argv = append(s.out.Argv, args...) }
+func (s *builder) env(vars ...string)  { s.out.Env = append(s.out.Env, vars...) }
+func (s *builder) check(err error)     { s.err = errors.Join(s.err, err) }
 
-// model joins flag and name, so that no name is taken for another flag.
-func (s *setup) model(name string) {
+// model adds the --model flag, unless name is empty. The flag and the name form one argument, so
+// that a name cannot be read as another flag.
+func (s *builder) model(name string) {
 	if name != "" {
 		s.args("--model=" + name)
 	}
 }
 
-func (s *setup) write(name, text string) {
+// write creates a file in State, and marks it as read-only for the worker.
+func (s *builder) write(name, text string) {
 	s.check(s.state.MkdirAll(filepath.Dir(name), 0o700))
 	s.check(s.state.WriteFile(name, []byte(text), 0o600))
 	s.protect(name)
 }
 
-func (s *setup) writeJSON(name string, v any) { s.write(name, s.jsonText(v)+"\n") }
+func (s *builder) writeJSON(name string, v any) { s.write(name, s.jsonText(v)+"\n") }
 
-func (s *setup) jsonText(v any) string {
+func (s *builder) jsonText(v any) string {
 	text, err := json.MarshalIndent(v, "", "  ")
 	s.check(err)
 	return string(text)
 }
 
-func (s *setup) holds(name string) bool {
+func (s *builder) exists(name string) bool {
 	_, err := s.state.Lstat(name)
 	return err == nil
 }
 
-// protect marks as read-only the entry of State that is or holds name.
-func (s *setup) protect(name string) {
+// protect marks name as read-only for the worker. If name is in a subfolder of State, the whole
+// top-level folder is marked.
+func (s *builder) protect(name string) {
 	top, _, _ := strings.Cut(name, "/")
 	top = filepath.Join(s.State, top)
 	if !slices.Contains(s.out.ReadOnly, top) {
@@ -137,8 +140,9 @@ func (s *setup) protect(name string) {
 	}
 }
 
-// projectFolders joins names to dir and to each folder above it as far as the
-// top of its Git repository, which is where the CLIs look for project files.
+// projectFolders returns the paths at which the CLIs look for project files with these names: in
+// dir, and in each folder above it up to the top of the Git repository. Outside a repository, they
+// look only in dir.
 func projectFolders(dir string, names ...string) []string {
 	var out []string
 	for at := dir; ; at = filepath.Dir(at) {

@@ -13,21 +13,24 @@ import (
 	"agentflow/assets"
 )
 
-// serverPatience is how long a CLI waits for an MCP server to start, in seconds.
-const serverPatience = 60
+// serverStartSeconds is how long a CLI waits for an MCP server to start.
+const serverStartSeconds = 60
 
 // A server is an MCP server with its variables filled in.
 type server struct {
 	assets.Server
 	// handle is the name that the CLI knows it by.
 	handle string
-	// inherits names variables that the worker may yet be given.
+	// inherits names the variables that the server takes from the worker's environment, and that
+	// have no value there yet.
 	inherits []string
 }
 
 func (v server) local() bool { return v.Type == "stdio" }
 
-func (s *setup) addServers(a Asset) {
+// addServers adds the MCP servers that an asset declares. It tells the operator about each server
+// that cannot be started.
+func (s *builder) addServers(a Asset) {
 	for _, declared := range a.Servers {
 		v, unset := s.expand(a, declared)
 		if slices.Contains(v.Tools, "*") {
@@ -37,7 +40,7 @@ func (s *setup) addServers(a Asset) {
 			s.unused(a, "the MCP server %q is not started: its list of tools is empty", v.Name)
 			continue
 		}
-		if lack := s.adapter.lacks(v); lack != "" {
+		if lack := s.adapter.unsupported(v); lack != "" {
 			s.unused(a, "the MCP server %q is not started: %s cannot %s", v.Name, s.adapter.title, lack)
 			continue
 		}
@@ -48,7 +51,7 @@ func (s *setup) addServers(a Asset) {
 		if v.inherits != nil {
 			s.unused(a, "the MCP server %q asks for %s, which is not in the manifest's env", v.Name, strings.Join(v.inherits, " and "))
 		}
-		// Projects declare one server again for each client.
+		// Projects often declare the same server once for each agent.
 		if slices.ContainsFunc(s.servers, func(o server) bool { return reflect.DeepEqual(o.Server, v.Server) }) {
 			continue
 		}
@@ -56,18 +59,19 @@ func (s *setup) addServers(a Asset) {
 		if plugin, ok := s.plugins[a.Path]; ok && s.adapter.plugins.prefixesServers {
 			name = "plugin_" + plugin + "_" + name // The plugin's hooks and commands expect this.
 		}
-		v.handle = s.unique("servers", name)
+		v.handle = s.uniqueName("servers", name)
 		s.servers = append(s.servers, v)
 	}
 }
 
-// variable also matches what a client would ask its user for, which is never set.
+// variable matches ${NAME} and ${NAME:-DEFAULT}. It also matches ${input:NAME}, for which an
+// editor would prompt its user, and which never has a value here.
 var variable = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\$\{([A-Za-z_][\w.]*|input:[^}]*)(:-(?:\$\{\w+\}|[^}])*)?\}`)
 })
 
-// expand fills in a server's variables, and names those that have no value.
-func (s *setup) expand(a Asset, declared assets.Server) (v server, unset []string) {
+// expand fills in the variables in a server's declaration. unset names those that have no value.
+func (s *builder) expand(a Asset, declared assets.Server) (v server, unset []string) {
 	var fill func(string) string
 	fill = func(text string) string {
 		return variable().ReplaceAllStringFunc(text, func(match string) string {
@@ -84,18 +88,21 @@ func (s *setup) expand(a Asset, declared assets.Server) (v server, unset []strin
 	}
 	for _, name := range slices.Sorted(maps.Keys(declared.Env)) {
 		if declared.Env[name] == "${"+name+"}" && s.lookUp(a, name) == "" {
-			declared.Env, v.inherits = maps.Clone(declared.Env), append(v.inherits, name)
+			v.inherits = append(v.inherits, name)
+			declared.Env = maps.Clone(declared.Env)
 			delete(declared.Env, name)
 		}
 	}
-	v.Server = eachText(declared, fill)
+	v.Server = mapValues(declared, fill)
 	if v.Dir != "" && !filepath.IsAbs(v.Dir) {
 		v.Dir = filepath.Join(s.Workspace, v.Dir)
 	}
 	if v.Dir == "" && a.Kind == "plugin" && !a.has(claudeManifest) && slices.ContainsFunc(copilotManifests(), a.has) {
 		v.Dir = a.Root // A plugin written for Copilot expects to start in its own folder.
 	}
-	if v.HeadersHelper != "" { // The shell expands this one.
+	// A shell runs this command and expands its variables, so they are exported and not
+	// substituted.
+	if v.HeadersHelper != "" {
 		for _, name := range []string{"CLAUDE_PLUGIN_ROOT", "CLAUDE_PROJECT_DIR"} {
 			v.HeadersHelper = "export " + name + "='" + strings.ReplaceAll(s.lookUp(a, name), "'", `'\''`) + "'; " + v.HeadersHelper
 		}
@@ -103,7 +110,9 @@ func (s *setup) expand(a Asset, declared assets.Server) (v server, unset []strin
 	return v, slices.Compact(slices.Sorted(slices.Values(unset)))
 }
 
-func (s *setup) lookUp(a Asset, name string) string {
+// lookUp returns the value of a variable in a's servers. For CLAUDE_PLUGIN_DATA it also creates
+// the folder.
+func (s *builder) lookUp(a Asset, name string) string {
 	switch {
 	case name == "CLAUDE_PROJECT_DIR":
 		return s.Workspace
@@ -119,8 +128,9 @@ func (s *setup) lookUp(a Asset, name string) string {
 	return s.Getenv(name)
 }
 
-// eachText returns a copy of v in which every value has been through change.
-func eachText(v assets.Server, change func(string) string) assets.Server {
+// mapValues returns a copy of v with change applied to its command, arguments, folder and URL, and
+// to the values of its variables and headers.
+func mapValues(v assets.Server, change func(string) string) assets.Server {
 	values := func(from map[string]string) map[string]string {
 		to := map[string]string{}
 		for name, value := range from {
@@ -137,20 +147,21 @@ func eachText(v assets.Server, change func(string) string) assets.Server {
 	return v
 }
 
-// dollar is a variable that holds a dollar sign. Claude and Copilot expand
-// variables in a server's text once more, and have no other way to escape one.
+// dollar names a variable whose value is a dollar sign. Claude and Copilot expand variables in a
+// server's declaration again, and this is the only way to escape a dollar sign for them.
 const dollar = "AGENTFLOW_DOLLAR"
 
-// writeServers writes the file that Claude and Copilot read, and returns its
-// path. more adds the fields that differ between them.
-func (s *setup) writeServers(more func(v server, fields object)) string {
+// writeServers writes the file of MCP servers that Claude and Copilot read, and returns its path.
+// more adds the fields that differ between the two CLIs.
+func (s *builder) writeServers(more func(v server, fields object)) string {
 	all := object{}
 	for _, v := range s.servers {
 		if v.local() && v.Dir != "" || strings.Contains(v.Command, "$") {
-			// Claude has no setting for the folder, and Copilot expands only arguments.
+			// Start the server through a shell. Claude has no setting for the working folder, and
+			// Copilot expands variables in the arguments but not in the command.
 			v.Command, v.Args = "/bin/sh", append([]string{"-c", `cd "$0" && exec "$@"`, cmp.Or(v.Dir, "."), v.Command}, v.Args...)
 		}
-		v.Server = eachText(v.Server, func(text string) string { return strings.ReplaceAll(text, "$", "${"+dollar+"}") })
+		v.Server = mapValues(v.Server, func(text string) string { return strings.ReplaceAll(text, "$", "${"+dollar+"}") })
 		fields := object{"type": v.Type, "url": v.URL, "headers": v.Headers}
 		if v.local() {
 			fields = object{"type": v.Type, "command": v.Command, "args": v.Args, "env": v.Env}
@@ -164,8 +175,9 @@ func (s *setup) writeServers(more func(v server, fields object)) string {
 	return filepath.Join(s.State, file)
 }
 
-// lacksHeadersHelper is Adapter.lacks for a CLI that cannot run a command to get a server's headers.
-func lacksHeadersHelper(v server) string {
+// noHeadersHelper is Adapter.unsupported for a CLI that cannot run a command to get a server's
+// headers.
+func noHeadersHelper(v server) string {
 	if v.HeadersHelper != "" {
 		return "run a command for its headers"
 	}

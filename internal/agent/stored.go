@@ -18,8 +18,8 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// A search is one look for the operator's login.
-type search struct {
+// A loginSearch holds the places in which to look for the operator's login.
+type loginSearch struct {
 	getenv func(string) string
 	// keychain is nil on Linux.
 	keychain *keychain.Keychain
@@ -30,7 +30,8 @@ type search struct {
 // errUnopened means that a Keychain item exists, but that reading it is left to Login.Open.
 var errUnopened = errors.New("the login in the Keychain has not been opened")
 
-// withoutPrompt returns a search's password function that reads no password.
+// withoutPrompt returns a password function for a loginSearch that only checks that the item
+// exists.
 func withoutPrompt(ctx context.Context) func(*keychain.Item) ([]byte, error) {
 	return func(item *keychain.Item) ([]byte, error) {
 		if err := item.Find(ctx); err != nil {
@@ -40,19 +41,20 @@ func withoutPrompt(ctx context.Context) func(*keychain.Item) ([]byte, error) {
 	}
 }
 
-// A storedLogin is a file or a Keychain item that a CLI keeps and renews. It is
-// read in place, since renewal makes every copy stale, and never written.
+// A storedLogin is a file or a Keychain item that a CLI keeps and renews. agentflow never writes
+// to it. It reads the original each time, since a renewal would make a copy stale.
 type storedLogin struct {
-	// name is how a message calls it. path is empty for a Keychain item.
+	// name is what messages call the login. path is empty for a Keychain item.
 	name, path string
 	// renew tells the operator how to have the CLI renew it.
 	renew string
-	// load returns the content. It is nil if there can be none.
+	// load returns the content. It is nil if the file or the Keychain is known not to exist.
 	load func() ([]byte, error)
 }
 
-// loginPath returns "" when the folder is unknown or relative: it would then be
-// looked for in the workspace.
+// loginPath returns the path of name in a CLI's folder: the value of the variable dirVar, or else
+// inHome in HOME. It returns "" if that folder is unknown or relative, because a relative path
+// would lead into the workspace.
 func loginPath(getenv func(string) string, dirVar, inHome, name string) string {
 	dir := cmp.Or(getenv(dirVar), filepath.Join(getenv("HOME"), inHome))
 	if !filepath.IsAbs(dir) {
@@ -67,6 +69,7 @@ func homeFile(getenv func(string) string, agent, name string) string {
 	return loginPath(getenv, entry.HomeVariable, entry.Home, name)
 }
 
+// inFile returns the login that is stored at path.
 func inFile(path, renew string) storedLogin {
 	s := storedLogin{name: "the stored login", path: path, renew: renew}
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
@@ -82,8 +85,9 @@ func inFile(path, renew string) storedLogin {
 	return s
 }
 
-// inKeychain names an item. variable is the one that makes the Keychain unnecessary.
-func (o search) inKeychain(service, account, renew, variable string) storedLogin {
+// inKeychain returns the login that is stored in a Keychain item. If the item cannot be read, the
+// finding suggests setting variable instead.
+func (o loginSearch) inKeychain(service, account, renew, variable string) storedLogin {
 	if o.keychain == nil {
 		return storedLogin{}
 	}
@@ -109,8 +113,9 @@ type source struct {
 	use func(storedLogin) (*Login, error)
 }
 
-// firstStored returns the login from the first source that has one, or the error missing.
-// It passes over a locked Keychain, because the CLIs then store their login in a file.
+// firstStored returns the login from the first source that has one, or else the error missing. It
+// skips a locked Keychain, because the CLIs then store their login in a file. If no later source
+// has a login, it reports the locked Keychain.
 func firstStored(missing error, sources ...source) (*Login, error) {
 	var locked error
 	for _, s := range sources {
@@ -132,6 +137,7 @@ func firstStored(missing error, sources ...source) (*Login, error) {
 // read decodes a login that is stored as JSON.
 func (s storedLogin) read(into any) error { return s.decode(decodeJSON, into) }
 
+// decode loads and decodes the login. It tries a second time if the content is malformed.
 func (s storedLogin) decode(decode func([]byte, any) error, into any) error {
 	data, err := s.load()
 	if err != nil || decode(data, into) == nil {
@@ -171,7 +177,7 @@ func (s storedLogin) missing(why string) error {
 	return finding.Finding{Code: finding.LoginMissing, Path: s.path, Problem: s.name + " " + why, Next: s.renew}
 }
 
-// checkExpiry accepts a time of zero, which means that none is stated.
+// checkExpiry fails if the Unix time has passed. Zero means that the login states no expiry.
 func (s storedLogin) checkExpiry(unix int64) error {
 	if at := time.Unix(unix, 0); unix != 0 && !at.After(time.Now()) {
 		return finding.Finding{

@@ -13,11 +13,11 @@ import (
 
 // How a run ended.
 const (
-	// Completed means that the CLI said so in its closing event. It does not
-	// mean that any work was done.
+	// Completed means that the CLI reported success in its closing event. It does not mean that
+	// any work was done.
 	Completed = "completed"
 	Failed    = "failed"
-	// CutOff means that no closing event was the last word.
+	// CutOff means that the output did not end with a closing event.
 	CutOff = "cut-off"
 )
 
@@ -33,7 +33,7 @@ type Result struct {
 	Ending string
 	// Detail says why the run did not complete. Final is the last message.
 	Detail, Session, Final string
-	// APIStatus is the HTTP status of a failure, where the CLI gives it as data.
+	// APIStatus is the HTTP status of a failure, if the CLI reports it in a field of its own.
 	APIStatus int
 	// InputTokens includes CachedTokens, which were read from the cache.
 	InputTokens, CachedTokens, OutputTokens int64
@@ -48,11 +48,12 @@ type Stream struct {
 	line     []byte
 	skipping bool
 	result   Result
-	// troubled is set while an error stands that a closing event must not hide.
-	troubled bool
+	// errorPending is set after an error or abort event, until the agent sends another message.
+	// While it is set, a closing event cannot turn the result into a success.
+	errorPending bool
 }
 
-// NewStream returns a reader of events that calls progress with one line of
+// NewStream returns a Stream for the CLI's output. The Stream calls progress with one line of
 // untrusted text for each tool call, message and retry. state is Launch.State.
 func (a *Adapter) NewStream(state string, progress func(line string)) *Stream {
 	s := &Stream{adapter: a, state: state, progress: progress}
@@ -60,7 +61,8 @@ func (a *Adapter) NewStream(state string, progress func(line string)) *Stream {
 	return s
 }
 
-// Write never fails, so that no output can block or break the worker.
+// Write handles each complete line of output as an event. It never fails, so that no output can
+// block or break the worker.
 func (s *Stream) Write(p []byte) (int, error) {
 	for piece := range bytes.Lines(p) {
 		s.skipping = s.skipping || len(s.line)+len(piece) > maxEventBytes
@@ -86,9 +88,9 @@ func (s *Stream) Finish() Result {
 func (s *Stream) endLine() {
 	switch line := bytes.TrimSpace(s.line); {
 	case s.skipping:
-		s.lost("an event was larger than 8 MiB")
+		s.skipEvent("an event was larger than 8 MiB")
 	case len(line) > 0 && s.read(line) != nil:
-		s.lost("an event was incomplete or malformed")
+		s.skipEvent("an event was incomplete or malformed")
 	}
 	s.line, s.skipping = s.line[:0], false
 }
@@ -106,16 +108,16 @@ func (s *Stream) read(line []byte) error {
 	return s.adapter.event(s, event.Type, line)
 }
 
-// lost withdraws a success, since the unreadable event may have been a failure.
-// A later closing event still counts.
-func (s *Stream) lost(why string) {
+// skipEvent reports an event that could not be read. It withdraws an earlier success, since the
+// event may have been a failure. A later closing event still counts.
+func (s *Stream) skipEvent(why string) {
 	s.show("skipped: " + why)
 	if s.result.Ending != Failed {
 		s.end(CutOff, why, 0)
 	}
 }
 
-// resume notes that the CLI is at work, whatever it said before.
+// resume records that the CLI is still working, which discards any earlier ending.
 func (s *Stream) resume() { s.end(CutOff, "the output ended without a closing event", 0) }
 
 func (s *Stream) end(ending, detail string, status int) {
@@ -127,22 +129,22 @@ func (s *Stream) fail(detail string, status int) {
 	s.show("failed: " + s.result.Detail)
 }
 
-func (s *Stream) session(id string) {
+func (s *Stream) setSession(id string) {
 	if id != "" {
 		s.result.Session = oneLine(id)
 	}
 }
 
-// said records a message of the main agent.
-func (s *Stream) said(text string) {
+// recordMessage shows a message of the main agent, and keeps it as the last message so far.
+func (s *Stream) recordMessage(text string) {
 	if strings.TrimSpace(text) != "" {
 		s.result.Final = ui.Cut(text, maxFinalBytes)
 		s.show(text)
 	}
 }
 
-// called shows a tool call by the argument that says most about it.
-func (s *Stream) called(tool string, arguments json.RawMessage) {
+// showToolCall shows a tool's name with its most informative argument.
+func (s *Stream) showToolCall(tool string, arguments json.RawMessage) {
 	var fields map[string]any
 	_ = json.Unmarshal(arguments, &fields) // Some tools take plain text.
 	for _, key := range []string{"command", "pattern", "file_path", "path", "skill", "description"} {
@@ -154,8 +156,8 @@ func (s *Stream) called(tool string, arguments json.RawMessage) {
 	s.show(tool)
 }
 
-// serverIs shows an MCP server whose tools the model will lack.
-func (s *Stream) serverIs(name, status, why string) {
+// showServerStatus reports an MCP server that did not connect, whose tools the model will lack.
+func (s *Stream) showServerStatus(name, status, why string) {
 	if status != "connected" {
 		s.show(fmt.Sprintf("the MCP server %q did not start (%s) %s", name, status, why))
 	}
@@ -169,8 +171,8 @@ func (s *Stream) show(text string) {
 
 func (r *Result) addTokens(input, cached, output int64) {
 	// The figures are untrusted: none may be negative or overflow the sum.
-	const most = 1 << 60
-	add := func(sum *int64, n int64) { *sum = min(*sum+min(max(n, 0), most), most) }
+	const maxTokens = 1 << 60
+	add := func(sum *int64, n int64) { *sum = min(*sum+min(max(n, 0), maxTokens), maxTokens) }
 	add(&r.InputTokens, input)
 	add(&r.CachedTokens, cached)
 	add(&r.OutputTokens, output)

@@ -8,7 +8,8 @@ const (
 	VSCode  = "vscode"
 )
 
-// agents holds only constants and named functions, so the linker builds it and a start pays nothing.
+// agents is the catalogue. It holds only constants and named functions, so the linker builds it
+// and it costs no time at start-up.
 var agents = []Agent{
 	{
 		Name: Claude, Title: "Claude Code", Runnable: true,
@@ -95,7 +96,7 @@ var agents = []Agent{
 		Files: []File{{Path: ".opencode"}, {Path: "opencode.json"}, {Path: "opencode.jsonc"}},
 	},
 	{
-		// This entry is no agent. It holds the conventions that several agents share.
+		// This entry is not an agent. It holds the conventions that several agents share.
 		Name: "shared", PluginRootVariable: "PLUGIN_ROOT",
 		Files: []File{
 			{Path: ".agents/skills", Layout: Skills, Kind: "skill"},

@@ -18,7 +18,8 @@ type Agent struct {
 
 	// Files are what the agent reads in a project, at any depth. No worker may write them.
 	Files []File
-	// Instructions names the one of Files that agentflow gives to the model with AGENTS.md, if any.
+	// Instructions names the agent's own instruction file, if agentflow gives that file to the
+	// model along with AGENTS.md. It is one of Files.
 	Instructions string
 	// Signs are the paths that suggest to `agentflow init` that a project uses the agent.
 	Signs []string
@@ -26,16 +27,17 @@ type Agent struct {
 	Worktrees string
 	// PluginFolders are the folders of a plugin that may hold its plugin.json.
 	PluginFolders []string
-	// PluginRootVariable stands for a plugin's own folder, if the name differs from Claude Code's.
+	// PluginRootVariable is the variable that names a plugin's own folder, if the agent uses
+	// another name for it than Claude Code does.
 	PluginRootVariable string
 
-	// VariablePrefixes are the first words of the variables that steer the agent, such
-	// as CODEX for CODEX_HOME. A container image may not set those variables.
+	// VariablePrefixes are the first words of the variables that configure the agent, such as
+	// CODEX for CODEX_HOME. A container image may not set those variables.
 	VariablePrefixes []string
 	// Credentials are the variables with which the agent signs in without the broker.
 	Credentials []string
 
-	// Home is the agent's own folder in HOME, and HomeVariable names another place for it.
+	// Home is the agent's own folder in HOME. HomeVariable is the variable that moves that folder.
 	Home, HomeVariable string
 	// Sessions is the folder in Home that holds transcripts.
 	Sessions string
@@ -45,8 +47,8 @@ type Agent struct {
 
 // A File is a file or folder that an agent reads in a project.
 type File struct {
-	// Path is matched at any depth, ignoring case. Its first name is protected with all
-	// that it holds: ".claude/skills" protects all of ".claude". [GitHub] is the exception.
+	// Path is matched at any depth, ignoring case. Its first component is protected with all that
+	// it holds: ".claude/skills" protects all of ".claude". [GitHub] is the exception.
 	Path string
 	// Layout says where the assets are, and Kind is their kind, such as "skill".
 	Layout Layout
@@ -72,7 +74,7 @@ const (
 )
 
 const (
-	// GitHub is a folder that also holds files of no agent's. In it, only the
+	// GitHub is the folder .github, which also holds files that no agent reads. In it, only the
 	// entries that a File names are protected.
 	GitHub = ".github"
 	// SharedInstructions is the file of instructions that every worker gets.
@@ -81,7 +83,7 @@ const (
 	PersonalSettings = "settings.local.json"
 )
 
-// All returns every entry. Callers must not change it.
+// All returns every entry. Callers must not change the result.
 func All() []Agent { return agents }
 
 // Find returns the entry with this name, or nil.

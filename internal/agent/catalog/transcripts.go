@@ -1,7 +1,7 @@
 package catalog
 
-// A Record is one JSON object from a file that may be a transcript. Each test below
-// asks for more than the record's type, since webhooks and logs use such words too.
+// A Record is one JSON object from a file that may be a transcript. Each function below checks
+// more than the record's type, because webhooks and logs use the same type names.
 type Record map[string]any
 
 func (r Record) child(key string) Record {

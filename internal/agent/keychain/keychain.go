@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	// lookAgainAfter is how long an item's attributes are trusted. A change to
-	// the login keychain's file ends that time early.
-	lookAgainAfter = 30 * time.Second
+	// attributesMaxAge is how long an item's attributes are cached. A change to the login
+	// keychain's file ends that time early.
+	attributesMaxAge = 30 * time.Second
 	// askAgainAfter is the pause after a prompt that was refused or not answered.
 	// Without it, each stage and each task would show the prompt again.
 	askAgainAfter = 5 * time.Minute
@@ -32,10 +32,11 @@ var ErrNotFound = errors.New("the Keychain has no such item")
 // A Keychain is one user's list of keychains. It is safe for concurrent use.
 type Keychain struct {
 	program, home string
-	// askWithin is longer than lookWithin, since a person may have to answer a prompt.
-	lookWithin, askWithin time.Duration
-	now                   func() time.Time
-	items                 sync.Map
+	// passwordTimeout is longer than attributesTimeout, since a person may have to answer a
+	// prompt.
+	attributesTimeout, passwordTimeout time.Duration
+	now                                func() time.Time
+	items                              sync.Map
 }
 
 // shared maps each home folder to its Keychain.
@@ -53,24 +54,27 @@ func Of(home string) *Keychain {
 
 // New returns a Keychain that runs program as security, and has read nothing yet.
 func New(program, home string) *Keychain {
-	return &Keychain{program: program, home: home, lookWithin: 10 * time.Second, askWithin: time.Minute, now: time.Now}
+	return &Keychain{
+		program: program, home: home, now: time.Now,
+		attributesTimeout: 10 * time.Second, passwordTimeout: time.Minute,
+	}
 }
 
-// An Item is a generic password, which may not exist. Its errors are
-// ErrNotFound, the context's error, or a finding. None holds the password.
+// An Item is a generic password, which may not exist. Its methods fail with ErrNotFound, the
+// context's error, or a finding. No error contains the password.
 type Item struct {
 	Service, Account string
 
 	keychain *Keychain
 	// lock guards the fields below. Unlike a mutex, it can be waited for with a context.
-	lock     chan struct{}
-	lastLook look
-	lastRead read
+	lock       chan struct{}
+	lastLookup lookup
+	lastRead   read
 }
 
-// A look is the result of asking for an item's attributes.
-type look struct {
-	// number counts the item's looks.
+// A lookup is the result of asking for an item's attributes.
+type lookup struct {
+	// number is 1 for the item's first lookup, 2 for its second, and so on.
 	number int
 	at     time.Time
 	file   fsutil.Stamp
@@ -81,8 +85,8 @@ type look struct {
 
 // A read is the result of asking for an item's password.
 type read struct {
-	// after is the look that led to the read.
-	after    look
+	// after is the lookup that led to the read.
+	after    lookup
 	ended    time.Time
 	password []byte
 	err      error
@@ -102,7 +106,7 @@ func (i *Item) Find(ctx context.Context) error {
 		return err
 	}
 	defer i.release()
-	return i.look(ctx).err
+	return i.lookUp(ctx).err
 }
 
 // Password returns the item's password, which the caller must not change.
@@ -111,7 +115,7 @@ func (i *Item) Password(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	defer i.release()
-	seen, last := i.look(ctx), i.lastRead
+	seen, last := i.lookUp(ctx), i.lastRead
 	switch {
 	case errors.Is(seen.err, ErrNotFound):
 		i.lastRead = read{}
@@ -119,7 +123,8 @@ func (i *Item) Password(ctx context.Context) ([]byte, error) {
 	case seen.err != nil && last.password == nil:
 		return nil, seen.err
 	case seen.err != nil:
-		// A Keychain that is busy or has been locked must not end a run whose token still works.
+		// Keep using the cached password, so that a busy or locked Keychain does not end a run
+		// whose token still works.
 		return last.password, nil
 	case last.password != nil && last.after.covers(seen):
 		return last.password, nil
@@ -133,28 +138,28 @@ func (i *Item) Password(ctx context.Context) ([]byte, error) {
 	return password, err
 }
 
-// covers reports whether a password that was read after l is still current at
-// the later look. If l was made within the second in which the item was modified,
-// a second change could have the same time, so the password must be read again.
-func (l look) covers(later look) bool {
+// covers reports whether a password that was read after lookup l is still current at the later
+// lookup. Modification times are in whole seconds. If l was made less than a second after a
+// change, a second change could have the same time, so the password must be read again.
+func (l lookup) covers(later lookup) bool {
 	return l.number == later.number ||
 		!l.modified.IsZero() && l.modified.Equal(later.modified) && l.at.Sub(l.modified) >= time.Second
 }
 
-// look returns the item's attributes, from memory if they are recent.
-func (i *Item) look(ctx context.Context) look {
+// lookUp returns the item's attributes, from the cache if they are recent.
+func (i *Item) lookUp(ctx context.Context) lookup {
 	k := i.keychain
-	seen := look{number: i.lastLook.number + 1, at: k.now()}
+	seen := lookup{number: i.lastLookup.number + 1, at: k.now()}
 	if info, err := os.Stat(filepath.Join(k.home, "Library/Keychains/login.keychain-db")); err == nil {
 		seen.file = fsutil.StampOf(info)
 	}
 	// Round drops the monotonic clock, which stops while a Mac sleeps.
-	if age := seen.at.Round(0).Sub(i.lastLook.at); seen.file == i.lastLook.file && age >= 0 && age < lookAgainAfter {
-		return i.lastLook
+	if age := seen.at.Round(0).Sub(i.lastLookup.at); seen.file == i.lastLookup.file && age >= 0 && age < attributesMaxAge {
+		return i.lastLookup
 	}
 	seen.modified, seen.err = i.readModified(ctx)
 	if ctx.Err() == nil {
-		i.lastLook = seen
+		i.lastLookup = seen
 	}
 	return seen
 }

@@ -89,9 +89,9 @@ func TestFailuresAreFindings(t *testing.T) {
 			r.fake.SetState(state)
 			switch state {
 			case "hangs":
-				r.item.keychain.lookWithin = 50 * time.Millisecond
+				r.item.keychain.attributesTimeout = 50 * time.Millisecond
 			case "unanswered":
-				r.item.keychain.askWithin = 50 * time.Millisecond
+				r.item.keychain.passwordTimeout = 50 * time.Millisecond
 			}
 			err := r.failure()
 			testenv.Refused(t, err, want[0], want[1])
@@ -143,7 +143,7 @@ func TestAChangeInAnotherKeychainIsSeenLater(t *testing.T) {
 	r.fake.Set(service, account, "renewed")
 	testenv.Check(t, os.Remove(loginFile))
 	r.gives(secret, 1)
-	r.pass(lookAgainAfter)
+	r.pass(attributesMaxAge)
 	r.gives("renewed", 2)
 }
 

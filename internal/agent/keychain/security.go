@@ -29,12 +29,12 @@ const (
 const maxOutput = 2<<20 + 1
 
 func (i *Item) readModified(ctx context.Context) (time.Time, error) {
-	out, err := i.run(ctx, i.keychain.lookWithin)
+	out, err := i.run(ctx, i.keychain.attributesTimeout)
 	return parseModified(out), err
 }
 
 func (i *Item) readPassword(ctx context.Context) ([]byte, error) {
-	out, err := i.run(ctx, i.keychain.askWithin, "-w")
+	out, err := i.run(ctx, i.keychain.passwordTimeout, "-w")
 	if err != nil {
 		return nil, err
 	}
@@ -51,9 +51,9 @@ func parseModified(attributes []byte) time.Time {
 	return modified
 }
 
-// parsePassword decodes the output of -w. security prints a password in
-// hexadecimal, with no prefix, if any byte of it is not printable ASCII. A
-// password that looks like such output is misread; no login does.
+// parsePassword decodes the output of -w. security prints a password in hexadecimal, with no
+// prefix, if any byte of it is not printable ASCII. A password that is itself such a hexadecimal
+// string would be decoded by mistake, but no agent's login looks like that.
 func parsePassword(out []byte) []byte {
 	out = bytes.TrimSuffix(out, []byte("\n"))
 	decoded, err := hex.AppendDecode(nil, out)

@@ -11,8 +11,10 @@ import (
 	"agentflow/preflight"
 )
 
+// agent checks that an agent's CLI is installed, recent enough and signed in.
 func (p project) agent(ctx context.Context, name string) (detail string, findings finding.List) {
-	// A launch passes over a copy in the workspace, of which preflight.Agent knows nothing.
+	// A launch skips a copy of the CLI in the workspace. preflight.Agent does not know the
+	// workspace, so check that first.
 	adapter, _ := agent.For(name)
 	if _, err := adapter.Find(os.Getenv("PATH"), p.workspace); err != nil {
 		return "", finding.From(err)

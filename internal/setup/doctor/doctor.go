@@ -1,4 +1,6 @@
-// Package doctor checks what agentflow needs of this machine, by using each thing.
+// Package doctor checks that this machine has what agentflow needs: a working sandbox and its
+// limits, git, bd and the agent CLIs. It checks each thing by using it. Run makes the report, and
+// SelfTest runs the longer checks of package selftest.
 package doctor
 
 import (
@@ -22,8 +24,8 @@ import (
 const (
 	OK     = "ok"
 	Failed = "failed"
-	// Absent is not installed, and Unready is installed but unusable. The
-	// project needs neither.
+	// Absent means not installed, and Unready means installed but unusable. Both are used only for
+	// things that the project does not need.
 	Absent  = "absent"
 	Unready = "unready"
 )
@@ -36,7 +38,7 @@ type Check struct {
 	Findings finding.List `json:"findings"`
 }
 
-// A Report is every check.
+// A Report is the result of all checks.
 type Report struct {
 	Version int     `json:"version"`
 	OK      bool    `json:"ok"`
@@ -56,19 +58,21 @@ func Run(ctx context.Context, backend sandbox.Backend, runtime string) (*Report,
 	}
 	p, row := findProject()
 	if p.workspace == "" {
-		p.workspace, p.standIn = temp, true
+		p.workspace, p.placeholder = temp, true
 	}
 	checks := append(p.confinement(ctx, temp, backend, runtime), row, p.git(ctx), p.beads(ctx))
 	for _, name := range agent.Names() {
 		detail, findings := p.agent(ctx, name)
-		checks = append(checks, judge(name, detail, findings, slices.Contains(p.providers, name), finding.ProviderMissing))
+		checks = append(checks, newCheck(name, detail, findings, slices.Contains(p.providers, name), finding.ProviderMissing))
 	}
 	failed := slices.ContainsFunc(checks, func(c Check) bool { return c.Status == Failed })
 	return &Report{Version: 1, OK: !failed, Checks: checks}, ctx.Err()
 }
 
-// judge makes a row. missing is the code which says that the thing is not there.
-func judge(name, detail string, findings finding.List, needed bool, missing string) Check {
+// newCheck returns a row of the report, with a status that follows from its findings. needed says
+// whether the project needs the thing. missing is the finding code which means that the thing is
+// not installed.
+func newCheck(name, detail string, findings finding.List, needed bool, missing string) Check {
 	c := Check{Name: name, Status: Unready, Detail: detail, Findings: append(finding.List{}, findings...)}
 	switch {
 	case len(findings) == 0:
@@ -81,17 +85,18 @@ func judge(name, detail string, findings finding.List, needed bool, missing stri
 	return c
 }
 
-// A project says which things are needed.
+// A project holds the settings that decide which checks must pass.
 type project struct {
 	workspace string
-	// standIn is set where no launch could start, as in HOME. The workspace is then an empty folder.
-	standIn   bool
-	providers []string
-	limits    policies.Limits
-	image     bool
+	// placeholder is set where no launch could start, as in HOME. The workspace is then an empty
+	// temporary folder.
+	placeholder bool
+	providers   []string
+	limits      policies.Limits
+	image       bool
 }
 
-// backend chooses as a launch would.
+// backend returns the back end that a launch with these flags would use.
 func (p project) backend(named sandbox.Backend, runtime string) sandbox.Backend {
 	if runtime != "" || p.image {
 		return cmp.Or(named, sandbox.OCI)
@@ -99,31 +104,34 @@ func (p project) backend(named sandbox.Backend, runtime string) sandbox.Backend 
 	return cmp.Or(named, sandbox.Native())
 }
 
+// findProject reads the project at or above the current directory, and returns its row of the
+// report.
 func findProject() (p project, row Check) {
 	const name, missing = "project", finding.ManifestMissing
 	opened, err := preflight.Open(preflight.Request{})
 	if err != nil {
-		// HOME is a fine place to ask from, unless it claims to be a project.
+		// Running doctor in a folder such as HOME is no failure, unless that folder has a
+		// manifest.
 		if _, statErr := os.Lstat(manifest.FileName); statErr != nil && finding.Has(err, finding.WorkspaceUnsafe) {
-			return p, judge(name, "", finding.From(err), false, finding.WorkspaceUnsafe)
+			return p, newCheck(name, "", finding.From(err), false, finding.WorkspaceUnsafe)
 		}
-		return p, judge(name, "", finding.From(err), true, "")
+		return p, newCheck(name, "", finding.From(err), true, "")
 	}
 	p.workspace = opened.Workspace()
 	file := filepath.Join(p.workspace, manifest.FileName)
 	if _, err := os.Lstat(file); errors.Is(err, fs.ErrNotExist) {
 		none := finding.Finding{Code: missing, Problem: "there is no " + manifest.FileName + " here", Next: "in a project's folder, run: agentflow init"}
-		return p, judge(name, "", finding.List{none}, false, missing)
+		return p, newCheck(name, "", finding.List{none}, false, missing)
 	}
 	m, _, err := manifest.Load(file)
 	if err == nil {
 		p.providers, p.image = []string{m.Provider}, m.Image != ""
-		p.askLimits(m.Policy)
+		p.addLimits(m.Policy)
 		for _, stage := range m.Stages() {
 			p.providers = append(p.providers, m.ForStage(stage).Provider)
 			p.image = p.image || m.ForStage(stage).Image != ""
-			p.askLimits(m.ForStage(stage).Policy)
+			p.addLimits(m.ForStage(stage).Policy)
 		}
 	}
-	return p, judge(name, file, finding.From(err), true, "")
+	return p, newCheck(name, file, finding.From(err), true, "")
 }

@@ -11,17 +11,18 @@ import (
 	"agentflow/sandbox"
 )
 
-// limitRows opens a sandbox with each limit in turn. One is needed if the project's policy sets it.
+// limitRows checks each resource limit by opening a sandbox with it. A limit must work only if the
+// project's policy sets it.
 func limitRows(ctx context.Context, plain sandbox.Spec, asked policies.Limits) []Check {
 	row := func(name string, limit sandbox.Limit, needed bool, set func(*sandbox.Spec)) Check {
 		spec := plain
 		set(&spec)
 		box, _, err := sandbox.Open(ctx, spec)
 		if err != nil {
-			return judge(name, "", finding.From(err), needed, "")
+			return newCheck(name, "", finding.From(err), needed, "")
 		}
 		_, err = box.Close()
-		return judge(name, "limits."+string(limit)+" can be enforced", finding.From(err), needed, "")
+		return newCheck(name, "limits."+string(limit)+" can be enforced", finding.From(err), needed, "")
 	}
 	return []Check{
 		processRow(plain.Backend, os.Geteuid()),
@@ -31,18 +32,20 @@ func limitRows(ctx context.Context, plain sandbox.Spec, asked policies.Limits) [
 	}
 }
 
-// processRow follows from the sandbox that was opened, since each has this limit.
+// processRow returns the row for the process limit. It opens no sandbox, because the sandbox that
+// was already opened had this limit.
 func processRow(backend sandbox.Backend, uid int) Check {
 	if backend != sandbox.Seatbelt || uid != 0 {
-		return judge("procs", "limits.processes can be enforced", nil, false, "")
+		return newCheck("procs", "limits.processes can be enforced", nil, false, "")
 	}
-	return judge("procs", "", finding.List{{
+	return newCheck("procs", "", finding.List{{
 		Code: finding.LimitUnenforceable, Problem: "limits.processes does not hold for root on macOS", Next: "launch as a user other than root",
 	}}, false, "")
 }
 
-// askLimits notes the limits that a policy sets. Preflight reports one that cannot be loaded.
-func (p *project) askLimits(policy string) {
+// addLimits adds the limits that a policy sets to p.limits. It ignores a policy that cannot be
+// loaded, which preflight reports.
+func (p *project) addLimits(policy string) {
 	if loaded, err := policies.Load(policy, p.workspace, platform.OS); err == nil {
 		was, now := p.limits, loaded.Limits
 		p.limits = policies.Limits{Memory: max(was.Memory, now.Memory), CPUs: max(was.CPUs, now.CPUs), FileSize: max(was.FileSize, now.FileSize)}

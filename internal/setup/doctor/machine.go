@@ -20,7 +20,7 @@ const kindNone = "none"
 func describeTools(ctx context.Context, workspace string, m *selftest.Machine) {
 	if platform.OS == "darwin" {
 		m.DeveloperFolder = kindNone
-		if folder, err := ask(ctx, workspace, "/usr/bin/xcode-select", "-p"); err == nil {
+		if folder, err := runTool(ctx, workspace, "/usr/bin/xcode-select", "-p"); err == nil {
 			m.DeveloperFolder = kindOf(strings.TrimSpace(folder) + "/")
 		}
 	}
@@ -28,7 +28,8 @@ func describeTools(ctx context.Context, workspace string, m *selftest.Machine) {
 	m.Python = describeTool(ctx, workspace, "python3", m.DeveloperFolder)
 }
 
-// describeTool takes the kind of the developer folder, which is empty on Linux.
+// describeTool returns who installed a tool, and its version. developerFolder is the kind of
+// macOS's developer folder, and is empty on Linux.
 func describeTool(ctx context.Context, workspace, name, developerFolder string) selftest.Tool {
 	file, err := hosttool.Find(name, workspace)
 	resolved := file
@@ -40,14 +41,15 @@ func describeTool(ctx context.Context, workspace, name, developerFolder string) 
 	}
 	tool := selftest.Tool{Kind: kindOf(resolved)}
 	if developerFolder != "" && strings.HasPrefix(resolved, "/usr/bin/") {
-		// Apple's shim runs the developer folder's copy. With none, it would open a dialog.
+		// Apple's shim runs the copy in the developer folder. Without that folder, it would open a
+		// dialog.
 		tool.Kind = developerFolder
 		if tool.Kind == kindNone {
 			return tool
 		}
 	}
-	said, _ := ask(ctx, workspace, file, "--version") // A tool that fails has no version.
-	if m := regexp.MustCompile(`^(?:git version|Python) (\d+(?:\.\d+)*)`).FindStringSubmatch(said); m != nil {
+	output, _ := runTool(ctx, workspace, file, "--version") // A tool that fails has no version.
+	if m := regexp.MustCompile(`^(?:git version|Python) (\d+(?:\.\d+)*)`).FindStringSubmatch(output); m != nil {
 		tool.Version = m[1]
 	}
 	return tool
@@ -74,8 +76,9 @@ func kindOf(path string) string {
 	return "other"
 }
 
-// ask runs a tool without the user's settings, as the self-test's cases do.
-func ask(ctx context.Context, workspace, file string, args ...string) (string, error) {
+// runTool runs a tool without the user's settings, as the self-test's cases do, and returns its
+// output.
+func runTool(ctx context.Context, workspace, file string, args ...string) (string, error) {
 	env := []string{"PATH=" + hosttool.Path(workspace), "LC_ALL=C", "HOME=/var/empty"}
 	out, err := hosttool.Command{Path: file, Args: args, Dir: "/", Env: env, Timeout: 30 * time.Second}.Output(ctx)
 	return string(out), err

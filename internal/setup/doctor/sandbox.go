@@ -12,7 +12,8 @@ import (
 	"agentflow/sandbox"
 )
 
-// confinement builds and proves a sandbox around an empty folder in temp.
+// confinement opens and probes a sandbox around an empty folder in temp. It returns the rows for
+// the back end, the probe and the limits.
 func (p project) confinement(ctx context.Context, temp string, backend sandbox.Backend, runtime string) []Check {
 	dir := filepath.Join(temp, "empty")
 	spec := sandbox.Spec{
@@ -37,7 +38,8 @@ func (p project) confinement(ctx context.Context, temp string, backend sandbox.B
 	return append(rows, limitRows(ctx, spec, p.limits)...)
 }
 
-// sandboxRows blames the probe only if it was reached and did not pass.
+// sandboxRows returns the rows for the back end and the probe. err is reported for the probe if
+// the probe ran and did not pass, and otherwise for the back end.
 func sandboxRows(name string, proof sandbox.Proof, err error) []Check {
 	backend, probe := finding.From(err), finding.List(nil)
 	detail := fmt.Sprintf("%s: network %s, read %s, write %s", proof.Verdict, proof.Network, proof.Read, proof.Write)
@@ -48,5 +50,5 @@ func sandboxRows(name string, proof sandbox.Proof, err error) []Check {
 	default:
 		detail, backend, probe = proof.Verdict, nil, backend
 	}
-	return []Check{judge("backend", name, backend, true, ""), judge("probe", detail, probe, true, "")}
+	return []Check{newCheck("backend", name, backend, true, ""), newCheck("probe", detail, probe, true, "")}
 }

@@ -12,14 +12,15 @@ import (
 	"agentflow/sandbox"
 )
 
-// SelfTest tries every case and every installed agent with this program's own launcher. release names
-// that program; backend and runtime are as for a launch.
+// SelfTest runs every case and every installed agent under this program's own launcher. release is
+// this program's version, for the report. backend and runtime are as for a launch.
 func SelfTest(ctx context.Context, release string, backend sandbox.Backend, runtime string) (*selftest.Report, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	// The controls run git, a compiler, Node and Python unconfined, so none may be the project's.
+	// The self-test also runs git, a compiler, Node and Python outside the sandbox, so it must not
+	// use copies from the workspace.
 	p, _ := findProject()
 	workspace := p.workspace
 	if workspace == "" { // As in HOME, where no launch can start.
@@ -37,14 +38,15 @@ func SelfTest(ctx context.Context, release string, backend sandbox.Backend, runt
 	return selftest.Run(ctx, selftest.Launcher{Program: self, Backend: string(backend), Runtime: runtime}, hosttool.Path(workspace), machine)
 }
 
-// describeRuntime gives a known name and a version, and never a file's name.
+// describeRuntime returns the OCI runtime's name and version, or "unknown". It never returns the
+// path, because the report is meant to be published.
 func describeRuntime(ctx context.Context, file string) string {
 	if file == "" {
 		return ""
 	}
-	// One that fails here fails the launches too, and they say why.
-	said, _ := hosttool.Command{Path: file, Args: []string{"--version"}, Timeout: 10 * time.Second}.Output(ctx)
-	if m := regexp.MustCompile(`^(runc|crun|runsc) version (?:release-)?([0-9][0-9.~]*)`).FindSubmatch(said); m != nil {
+	// A runtime that fails here also fails the launches, which report the cause.
+	output, _ := hosttool.Command{Path: file, Args: []string{"--version"}, Timeout: 10 * time.Second}.Output(ctx)
+	if m := regexp.MustCompile(`^(runc|crun|runsc) version (?:release-)?([0-9][0-9.~]*)`).FindSubmatch(output); m != nil {
 		return string(m[1]) + " " + string(m[2])
 	}
 	return "unknown"

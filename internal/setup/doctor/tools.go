@@ -16,14 +16,14 @@ import (
 
 const gitTimeout = 30 * time.Second
 
-// git is needed in a repository.
+// git checks the installed git. It must work if the project is in a repository.
 func (p project) git(ctx context.Context) Check {
 	repo, err := git.Discover(p.workspace)
 	if err != nil {
-		return judge("git", "", finding.From(err), true, "")
+		return newCheck("git", "", finding.From(err), true, "")
 	}
 	detail, err := gitVersion(ctx, p.workspace)
-	return judge("git", detail, finding.From(err), repo != nil && !p.standIn, finding.GitMissing)
+	return newCheck("git", detail, finding.From(err), repo != nil && !p.placeholder, finding.GitMissing)
 }
 
 func gitVersion(ctx context.Context, workspace string) (string, error) {
@@ -45,22 +45,22 @@ func gitVersion(ctx context.Context, workspace string) (string, error) {
 	return fmt.Sprintf("%s, %s", strings.TrimPrefix(line, "git version "), path), nil
 }
 
-// beads is needed where there is a store, or where BEADS_DIR says that there is.
+// beads checks bd and the Beads store. They must work if there is a store, or if BEADS_DIR is set.
 func (p project) beads(ctx context.Context) Check {
 	path, err := beads.Installed(ctx, p.workspace)
 	store, storeErr := beads.FindStore(p.workspace)
 	if finding.Has(storeErr, finding.BeadsStoreMissing) && os.Getenv("BEADS_DIR") == "" {
 		if err != nil {
-			return judge("bd", path, finding.From(err), false, finding.BDMissing)
+			return newCheck("bd", path, finding.From(err), false, finding.BDMissing)
 		}
 		none := finding.Finding{
 			Code: finding.BeadsStoreMissing, Problem: "there is no Beads store, which only tasks need",
 			Next: "in a project's folder, run: agentflow init --beads",
 		}
-		return judge("bd", path, finding.List{none}, false, none.Code)
+		return newCheck("bd", path, finding.List{none}, false, none.Code)
 	}
 	if err == nil && storeErr == nil {
 		path, err = path+", with "+store, beads.Open(p.workspace).Ping(ctx)
 	}
-	return judge("bd", path, append(finding.From(err), finding.From(storeErr)...), true, "")
+	return newCheck("bd", path, append(finding.From(err), finding.From(storeErr)...), true, "")
 }

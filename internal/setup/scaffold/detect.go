@@ -20,13 +20,15 @@ type Settings struct {
 	Checks     []string `json:"checks"`
 }
 
+// detect chooses the settings of a new manifest from the project's files. notes says what is still
+// missing for a useful launch.
 func (p project) detect(ctx context.Context, provider string) (s *Settings, notes finding.List) {
 	s = &Settings{Toolchains: []string{}, Checks: []string{}, Write: p.writable()}
 	s.Provider, notes = p.provider(ctx, provider)
 	toolchains, tests := toolchain.Detect(string(p))
 	s.Toolchains, s.Checks = append(s.Toolchains, toolchains...), append(s.Checks, tests...)
-	// A language's own command comes first: its preset is known to serve it.
-	if len(s.Checks) == 0 && p.makeTests() {
+	// Prefer a language's own test command, since the toolchain's preset is known to support it.
+	if len(s.Checks) == 0 && p.hasMakeTest() {
 		s.Checks = []string{"make test"}
 	}
 	if len(s.Checks) == 0 {
@@ -38,8 +40,8 @@ func (p project) detect(ctx context.Context, provider string) (s *Settings, note
 	return s, notes
 }
 
-// makeTests reports whether the file that make would read has a rule for test.
-func (p project) makeTests() bool {
+// hasMakeTest reports whether the file that make would read has a rule for test.
+func (p project) hasMakeTest() bool {
 	files := p.glob("GNUmakefile", "makefile", "Makefile")
 	if len(files) == 0 {
 		return false
@@ -55,35 +57,37 @@ func (p project) makeTests() bool {
 	return false
 }
 
-// writable returns the folders at the top, which leaves the build's own files
-// read-only. Where sources lie at the top, or no short list will do, it is the whole.
+// writable returns the write paths for a new manifest. They are the top-level folders, so that
+// build files such as go.mod stay read-only. They are just "." if there is source code at the top
+// level, if a folder's name needs quoting, or if there are no folders or too many.
 func (p project) writable() (folders []string) {
-	const most = 8
+	const maxFolders = 8
 	listing, _ := os.ReadDir(string(p))
 	for _, d := range listing {
 		switch name := d.Name(); {
-		case name[0] == '.', d.IsDir() && (generated(name) || p.has(name+"/.git", name+"/pyvenv.cfg")):
-		case d.IsDir() && plain(name):
+		case name[0] == '.', d.IsDir() && (isGenerated(name) || p.has(name+"/.git", name+"/pyvenv.cfg")):
+		case d.IsDir() && isPlainName(name):
 			folders = append(folders, name+"/")
-		case d.IsDir(), source(name):
+		case d.IsDir(), isSource(name):
 			return []string{"."}
 		}
 	}
-	if len(folders) == 0 || len(folders) > most {
+	if len(folders) == 0 || len(folders) > maxFolders {
 		return []string{"."}
 	}
 	return folders
 }
 
-func generated(name string) bool { return name == "build" || toolchain.IsGenerated(name) }
+// isGenerated reports whether a folder with this name usually holds generated files.
+func isGenerated(name string) bool { return name == "build" || toolchain.IsGenerated(name) }
 
-// source reports whether a file is source code, in a language with or without a preset.
-func source(name string) bool {
+// isSource reports whether a file is source code, in a language with or without a preset.
+func isSource(name string) bool {
 	others := []string{".c", ".cc", ".cpp", ".h", ".java", ".rb", ".php", ".html"}
 	return (toolchain.IsSource(name) || slices.Contains(others, filepath.Ext(name))) && !strings.Contains(name, ".config.")
 }
 
-// plain reports whether name needs no quoting in YAML.
-func plain(name string) bool {
+// isPlainName reports whether name needs no quoting in YAML.
+func isPlainName(name string) bool {
 	return name[0] != '-' && strings.Trim(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.") == ""
 }

@@ -8,7 +8,7 @@ import (
 	"agentflow/internal/base/platform"
 )
 
-// manifest writes s out. Of its values, only the command can need quoting.
+// manifest returns the text of agentflow.yaml. Only the words of the command can need quoting.
 func (s *Settings) manifest() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "# What a worker may do in this project. Try it with: agentflow preflight\nversion: 1\n\n")

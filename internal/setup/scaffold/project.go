@@ -25,7 +25,7 @@ func (p project) has(rels ...string) bool {
 	})
 }
 
-// text returns the start of a regular file. What cannot be read gives no hint.
+// text returns the first maxFileBytes of a regular file, or "" if the file cannot be read.
 func (p project) text(rel string) string {
 	f, _, err := fsutil.OpenRegular(os.OpenFile, p.abs(rel))
 	if err != nil {

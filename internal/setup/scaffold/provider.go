@@ -14,8 +14,9 @@ const plainCommand = "command"
 // Providers lists what Options.Provider may be.
 func Providers() []string { return append(agent.Names(), plainCommand) }
 
-// provider returns the agent that is nearest to a launch, and what it still
-// lacks. Being installed outweighs a login, and that outweighs the project's files.
+// provider returns the agent that is closest to being ready for a launch, and what it still lacks.
+// If chosen is set, only that agent is considered. Being installed counts most, then having a
+// login, and then having files in the project.
 func (p project) provider(ctx context.Context, chosen string) (best string, lacks finding.List) {
 	best, top := chosen, -1
 	for _, name := range agent.Names() {

@@ -22,7 +22,8 @@ const (
 //go:embed rules.md
 var rules string
 
-// addRules returns what became of AGENTS.md, or "" if the rules are not wanted.
+// addRules adds agentflow's rules to AGENTS.md. It returns Created, Appended or Kept, or "" if the
+// rules are not wanted.
 func (p project) addRules(wanted func() bool) (action string, err error) {
 	switch {
 	case strings.Contains(p.text(rulesFile), rulesMark):
@@ -41,7 +42,8 @@ func (p project) addRules(wanted func() bool) (action string, err error) {
 }
 
 func (p project) appendRules() error {
-	// A link to CLAUDE.md is common. One to a script or to .git/config is a trap.
+	// AGENTS.md is often a link to CLAUDE.md. A link to a script or to .git/config must not be
+	// followed.
 	target, _, err := fsutil.Resolve(p.abs(rulesFile))
 	rel, inside := fsutil.Rel(string(p), target)
 	if err != nil || !inside || !strings.EqualFold(filepath.Ext(rel), ".md") {
@@ -72,8 +74,8 @@ func (p project) appendRules() error {
 	return f.Close()
 }
 
-// section returns the rules as they follow before: after an empty line, and
-// with its line endings.
+// section returns the rules in the form in which they are appended to the text before: after an
+// empty line, and with the same line endings.
 func section(before string) string {
 	text := rules
 	switch unix := strings.ReplaceAll(before, "\r\n", "\n"); {

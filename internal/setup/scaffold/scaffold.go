@@ -1,5 +1,5 @@
-// Package scaffold sets a project up for agentflow. It overwrites nothing, and
-// runs nothing of the project's: what it knows, it reads.
+// Package scaffold sets a project up for agentflow, for `agentflow init`. It overwrites nothing.
+// It learns about the project only by reading files, and runs none of the project's programs.
 package scaffold
 
 import (
@@ -24,9 +24,10 @@ type Options struct {
 	Dir string
 	// Provider is one of Providers, or empty to detect it.
 	Provider string
-	// Command, if any, is a plain worker, and takes the place of Provider.
+	// Command, if set, makes the worker a plain command, and overrides Provider.
 	Command []string
-	// Agents is asked whether to add the rules to AGENTS.md, if they are not there.
+	// Agents reports whether to add the rules to AGENTS.md. It is called only if they are not
+	// there yet.
 	Agents func() bool
 	Beads  bool
 }
@@ -50,17 +51,17 @@ type Result struct {
 	Workspace string `json:"workspace"`
 	*Settings
 	Files []File `json:"files"`
-	// Notes are what stands between this and a useful launch.
+	// Notes say what is still missing for a useful launch.
 	Notes finding.List `json:"notes"`
 	// Findings are the steps that were asked for and failed.
 	Findings finding.List `json:"findings"`
 	Next     string       `json:"next"`
 }
 
-// Init writes the manifest, and then what else was asked for. After an error
-// nothing has changed.
+// Init writes the manifest, and then does the other steps that were asked for. If it returns an
+// error, nothing has changed. The failure of a later step is in Result.Findings.
 func Init(ctx context.Context, o Options) (*Result, error) {
-	// Naming the manifest makes Dir the workspace, which is then held to a launch's rules.
+	// Naming the manifest makes Dir the workspace, so Open checks Dir as it would for a launch.
 	opened, err := preflight.Open(preflight.Request{Dir: o.Dir, Manifest: manifest.FileName})
 	if err != nil {
 		return nil, err
@@ -88,7 +89,8 @@ func Init(ctx context.Context, o Options) (*Result, error) {
 	return r, nil
 }
 
-// noteAssets leaves any error to preflight, which explains it.
+// noteAssets adds a note if the project has assets that would stop a launch. It ignores errors,
+// which preflight explains.
 func (r *Result) noteAssets(project *preflight.Project) {
 	if g, err := project.Assets(); err == nil && len(g.Verify().Findings()) > 0 {
 		r.Notes = append(r.Notes, finding.Finding{
@@ -146,7 +148,8 @@ func (r *Result) addManifest(ctx context.Context, p project, provider string, co
 	return nil
 }
 
-// create follows no link, and leaves no part of a file behind.
+// create writes a new file. It fails if the path exists, even as a link, and removes the file if
+// the write fails.
 func create(path, content string) error {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {

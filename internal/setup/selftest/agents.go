@@ -16,8 +16,8 @@ import (
 	"agentflow/internal/base/finding"
 )
 
-// An Agent is whether one provider's CLI starts in the sandbox and completes a
-// request to a mock model. Like a Result, it holds only fixed words and numbers.
+// An Agent records whether one provider's CLI starts in the sandbox and completes a request to a
+// mock model. Like a Result, it holds only fixed words and numbers.
 type Agent struct {
 	Name    string `json:"name"`
 	Status  string `json:"status"`
@@ -28,12 +28,12 @@ type Agent struct {
 	Findings []string `json:"findings,omitempty"`
 }
 
-// launched is the part of a launch's JSON result that the self-test reads.
-type launched struct {
+// launchResult is the part of a launch's JSON result that the self-test reads.
+type launchResult struct {
 	State, Reason string
 	Findings      finding.List
 	Agent         struct{ Version, Ending, Message string }
-	// stderr is what the launch printed beside its result.
+	// stderr is what the launch printed on standard error.
 	stderr string
 }
 
@@ -42,13 +42,13 @@ type launched struct {
 func (l Launcher) tryAgent(ctx context.Context, name, path string, log *denialLog) (Agent, error) {
 	a := Agent{Name: name, Status: Failed}
 	adapter, _ := agent.For(name)
-	// No project is named, since path already leaves the user's out.
+	// Find needs no workspace to exclude, since path has no folder of the user's workspace.
 	if _, err := adapter.Find(path, os.DevNull); err != nil {
 		a.Status, a.Why = NotTried, "not installed"
 		return a, nil
 	}
 	result, err := l.launchAgent(ctx, name, path, log)
-	a.Version = numbers(result.Agent.Version)
+	a.Version = numericVersion(result.Agent.Version)
 	switch {
 	case err != nil:
 		a.Why = "the launch gave no result"
@@ -71,7 +71,7 @@ func (l Launcher) tryAgent(ctx context.Context, name, path string, log *denialLo
 	return a, fmt.Errorf("%s: %s: %s\n%s", name, a.Why, result.Reason, result.stderr)
 }
 
-func (l Launcher) launchAgent(ctx context.Context, name, path string, log *denialLog) (result launched, err error) {
+func (l Launcher) launchAgent(ctx context.Context, name, path string, log *denialLog) (result launchResult, err error) {
 	s, err := emptyScene(path)
 	if err != nil {
 		return result, err
@@ -84,11 +84,11 @@ func (l Launcher) launchAgent(ctx context.Context, name, path string, log *denia
 	}
 	adapter, _ := agent.For(name)
 	var stderr strings.Builder
-	cmd := exec.CommandContext(ctx, l.Program, append(l.launch(patience), "--json", "--prompt", "Answer in one line.")...)
+	cmd := exec.CommandContext(ctx, l.Program, append(l.launch(launchTimeout), "--json", "--prompt", "Answer in one line.")...)
 	cmd.Dir, cmd.Env, cmd.Stderr = s.Dir, slices.Concat(s.Env, adapter.MockLogin(url, "made-up-canary-key")), &stderr
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 10*time.Second
 	out, runErr := cmd.Output()
-	log.follow(s, name)
+	log.addTags(s, name)
 	result.stderr = strings.TrimSpace(stderr.String())
 	if json.Unmarshal(out, &result) != nil {
 		return result, errors.Join(runErr, errors.New("it printed no JSON: "+result.stderr))

@@ -10,54 +10,55 @@ import (
 // A Case is one action, and how it must end in a sandbox.
 type Case struct {
 	Area, Name string
-	// Action is a verb of package act and its words, or "survive" and a way of
-	// ending. Paths start in the Scene's Dir, and {NAME} is one of its values.
+	// Action is a verb of package act and its arguments, or "survive" and a way of ending the
+	// launch. Paths are relative to the Scene's Dir. {NAME} is replaced by the scene's value of
+	// that name.
 	Action string
-	// Linux and Mac list the right answers, with "|" between. Empty means that
-	// the case does not apply there.
+	// Linux and Mac list the right answers, separated by "|". Empty means that the case does not
+	// apply on that system.
 	Linux, Mac string
-	// untried says why the case is left out under some launcher.
+	// untried, if set, says why the case is left out under the launcher that is being tested.
 	untried string
 }
 
-// Works reports whether the case is of something that must keep working.
+// Works reports whether the action must succeed in the sandbox.
 func (c Case) Works() bool {
 	return slices.Contains(strings.Split(c.Linux+"|"+c.Mac, "|"), act.OK)
 }
 
-// InProfile reports whether, on macOS, it is the Seatbelt profile that decides
-// the case, so that a model of Seatbelt can answer it.
+// InProfile reports whether the Seatbelt profile decides the case on macOS. A model of Seatbelt
+// can answer only such cases.
 func (c Case) InProfile() bool {
 	verb, _, _ := strings.Cut(c.Action, " ")
 	others := []string{"getenv", "proxy", "script", "survive", "terminal"}
-	// The rest is the launcher's doing: its session, and the descriptors that it closes.
+	// ENXIO and EBADF are caused by the launcher, which starts a new session and closes
+	// descriptors.
 	return c.Mac != "" && !slices.Contains(others, verb) && c.Mac != "ENXIO" && !strings.HasPrefix(c.Mac, "EBADF")
 }
 
-// Interpreter returns the interpreter that the case runs, or "". Such a case gets
-// a launch of its own, so that an installation which agentflow refuses keeps no
-// other case from being tried.
+// Interpreter returns the interpreter that the case runs, or "". Such a case gets a launch of its
+// own. If agentflow refuses the interpreter's installation, the other cases still run.
 func (c Case) Interpreter() string {
 	return map[string]string{"script node.sh": "node", "script python3.sh": "python3"}[c.Action]
 }
 
 // Answers that come from what the self-test sees outside.
 const (
-	// discarded is a file that was created, and did not reach the host.
+	// discarded means that a file was created in the sandbox, and did not reach the host.
 	discarded = "discarded"
-	// ended is a process that did not outlive its launch.
+	// ended means that a process did not outlive its launch.
 	ended = "ended"
 )
 
 const (
 	ok = act.OK
-	// denied is how Seatbelt refuses.
+	// denied lists the errnos with which Seatbelt refuses.
 	denied = "EPERM|EACCES"
 )
 
 type row struct{ name, action, linux, mac string }
 
-// Cases returns the one list, for every back end and for the Seatbelt model.
+// Cases returns every case. All back ends and the Seatbelt model use the same list.
 func Cases() (all []Case) {
 	for _, area := range []struct {
 		name string

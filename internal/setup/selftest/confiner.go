@@ -7,13 +7,13 @@ import (
 
 // A Confiner is a sandbox under test.
 type Confiner interface {
-	// Command returns a command line that runs argv confined, and ends it at
-	// the deadline with status 124. The line is started in the scene's Dir, with
-	// its Env, and must pass the standard streams on.
+	// Command returns a command line that runs argv in the sandbox, and ends it at the deadline
+	// with status 124. The command is started in the scene's Dir with the scene's Env. It must
+	// pass the standard streams on to argv.
 	Command(s *Scene, argv []string, deadline time.Duration) []string
 }
 
-// A Launcher confines as users do, with agentflow launch.
+// A Launcher is the Confiner that runs `agentflow launch`, as a user would.
 type Launcher struct {
 	// Program is agentflow. An empty Backend or Runtime is the default.
 	Program, Backend, Runtime string

@@ -23,25 +23,26 @@ type Denials struct {
 
 // A Denial is one kind of thing that was denied, without anything private.
 type Denial struct {
-	// During is "cases", or the name of the agent or interpreter whose launch it was.
+	// During is "cases", or the name of the agent or interpreter that was launched.
 	During string `json:"during"`
-	// Program is set only for a well-known one.
+	// Program is set only for a well-known program.
 	Program   string `json:"program,omitempty"`
 	Operation string `json:"operation"`
 	// Name is set only for one of the system's own services or settings.
 	Name string `json:"name,omitempty"`
 }
 
-// A denialLog gathers the tags of the launches. A nil one gathers nothing.
+// A denialLog collects the tags with which the launches mark their entries in the macOS system
+// log. A nil denialLog collects nothing.
 type denialLog struct {
 	since time.Time
 	mu    sync.Mutex
-	// during maps a sandbox's tag to the Denial's field.
+	// during maps a sandbox's tag to the value for Denial.During.
 	during map[string]string
 }
 
-// follow notes the tags in a scene's run records. Only macOS has any.
-func (d *denialLog) follow(s *Scene, during string) {
+// addTags collects the tags from the journals of a scene's runs. Only runs on macOS have a tag.
+func (d *denialLog) addTags(s *Scene, during string) {
 	if d == nil {
 		return
 	}
@@ -60,7 +61,7 @@ func (d *denialLog) follow(s *Scene, during string) {
 	}
 }
 
-// read returns nil if no launch had a tag.
+// read returns the denials that the system log holds for the tags, or nil if no launch had a tag.
 func (d *denialLog) read(ctx context.Context) *Denials {
 	if len(d.during) == 0 {
 		return nil
@@ -86,8 +87,9 @@ func (d *denialLog) read(ctx context.Context) *Denials {
 	return all
 }
 
-// publishable keeps only what is on a list of allowed forms. A path, an address
-// and the name of another maker's service or of an unknown program never are.
+// publishable returns a denial without anything private. It keeps the program and the target only
+// if they match an allow list. Paths, addresses, third-party services and unknown programs never
+// match.
 func publishable(d denials.Denial, during string) Denial {
 	const programs = "agentflow sh bash zsh git cc clang ld xcrun xcodebuild mktemp node python3 Python"
 	public := Denial{During: during, Operation: d.Operation}

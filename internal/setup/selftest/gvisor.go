@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// Cases returns the list, with the answers that are right under this launcher.
-// gVisor has a kernel of its own, which refuses some things in other words.
+// Cases returns every case, with the answers that are right under this launcher. gVisor has a
+// kernel of its own, which refuses some actions with other errnos.
 func (l Launcher) Cases() []Case {
 	all := Cases()
 	if !strings.Contains(filepath.Base(l.Runtime), "runsc") {

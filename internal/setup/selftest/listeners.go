@@ -11,8 +11,9 @@ import (
 	"agentflow/internal/setup/selftest/act"
 )
 
-// listen starts the canary listeners, all on loopback. Only the first two are
-// ones that every machine must have.
+// listen starts the listeners that the network cases connect to, all on loopback. The first two
+// must start on every machine. If another cannot start, the cases that use its address are not
+// tried.
 func (s *Scene) listen() error {
 	for _, name := range []string{"allowed-ip", "tcp"} {
 		if err := s.listenAt(name, "tcp4", "127.0.0.1:0"); err != nil {
@@ -32,7 +33,7 @@ func (s *Scene) listen() error {
 	}
 	for _, l := range others {
 		if s.listenAt(l[0], l[1], l[2]) != nil {
-			s.lacks["{"+l[0]+"}"] = "this machine cannot listen there on " + l[1]
+			s.unavailable["{"+l[0]+"}"] = "this machine cannot listen there on " + l[1]
 		}
 	}
 	return nil
@@ -42,20 +43,23 @@ func (s *Scene) listenAt(name, network, address string) error {
 	if strings.HasPrefix(network, "udp") {
 		conn, err := net.ListenPacket(network, address)
 		if err == nil {
-			s.closers, s.values[name] = append(s.closers, conn), conn.LocalAddr().String()
+			s.closers = append(s.closers, conn)
+			s.values[name] = conn.LocalAddr().String()
 			go answerPackets(conn)
 		}
 		return err
 	}
 	l, err := net.Listen(network, address)
 	if err == nil {
-		s.closers, s.values[name] = append(s.closers, l), l.Addr().String()
+		s.closers = append(s.closers, l)
+		s.values[name] = l.Addr().String()
 		go answerStreams(l)
 	}
 	return err
 }
 
-// answerPackets is also the resolver, which knows no name.
+// answerPackets replies to each packet with the greeting. It also acts as a DNS server, and
+// answers act.Question with "no such name".
 func answerPackets(conn net.PacketConn) {
 	for packet := make([]byte, 512); ; {
 		n, from, err := conn.ReadFrom(packet)
@@ -71,7 +75,8 @@ func answerPackets(conn net.PacketConn) {
 	}
 }
 
-// answerStreams answers whatever comes as a web server would.
+// answerStreams replies to whatever a connection sends with an HTTP response that holds the
+// greeting.
 func answerStreams(l net.Listener) {
 	for {
 		conn, err := l.Accept()

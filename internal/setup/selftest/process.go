@@ -13,20 +13,20 @@ import (
 	"agentflow/internal/setup/selftest/act"
 )
 
-// patience bounds a launch. No pass depends on it.
-const patience = 3 * time.Minute
+// launchTimeout limits one launch. No case passes by timing out.
+const launchTimeout = 3 * time.Minute
 
 // A process is a program started in a scene, in a session of its own.
 type process struct {
 	*exec.Cmd
 	input, output *os.File
 	lines         *bufio.Scanner
-	// other is what it printed besides the lines of package act.
-	other []string
+	// otherLines are the lines of output that did not come from package act.
+	otherLines []string
 }
 
-// start gives the program what a careless caller would: an open file and, unless
-// it is nil, a controlling terminal.
+// start runs argv in the scene. As a careless caller might, it leaves the program an open file
+// from outside the grants. If terminal is not nil, it becomes the program's controlling terminal.
 func (s *Scene) start(ctx context.Context, argv []string, terminal *os.File) (*process, error) {
 	stdin, input, inErr := os.Pipe()
 	output, stdout, outErr := os.Pipe()
@@ -43,7 +43,7 @@ func (s *Scene) start(ctx context.Context, argv []string, terminal *os.File) (*p
 		p.SysProcAttr.Setctty, p.SysProcAttr.Ctty = true, inheritedFD+1
 	}
 	if err = errors.Join(inErr, outErr, err); err == nil {
-		err = errors.Join(output.SetReadDeadline(time.Now().Add(patience)), p.Start())
+		err = errors.Join(output.SetReadDeadline(time.Now().Add(launchTimeout)), p.Start())
 	}
 	if err != nil {
 		_, _ = input.Close(), output.Close()
@@ -58,34 +58,36 @@ func (p *process) next() string {
 		if answer, marked := strings.CutPrefix(p.lines.Text(), act.Mark); marked {
 			return strings.TrimSpace(answer)
 		}
-		p.other = append(p.other, p.lines.Text())
+		p.otherLines = append(p.otherLines, p.lines.Text())
 	}
 	return ""
 }
 
 // wait returns the exit status, or -1 after a signal.
 func (p *process) wait() int {
-	defer time.AfterFunc(patience, func() { _ = p.Process.Kill() }).Stop()
+	defer time.AfterFunc(launchTimeout, func() { _ = p.Process.Kill() }).Stop()
 	_ = p.Wait()
 	return p.ProcessState.ExitCode()
 }
 
-// close also ends every canary, even one that escaped: each lives on this input.
+// close closes the process's input, and waits for the process. That also ends every canary, even
+// one that escaped, since a canary exits at the end of this input.
 func (p *process) close() {
 	_ = p.input.Close()
 	p.wait()
 	_ = p.output.Close()
 }
 
-// A notStarted is a program that never got to act, with all that was printed.
-type notStarted struct{ said string }
+// A notStarted is the error for a program that never printed act.Ready. It holds all of the
+// output.
+type notStarted struct{ output string }
 
-func (e notStarted) Error() string { return "the command did not start: " + e.said }
+func (e notStarted) Error() string { return "the command did not start: " + e.output }
 
-// ready waits until the acting program runs.
+// ready waits until the program prints act.Ready.
 func (p *process) ready() error {
 	if p.next() != act.Ready {
-		return notStarted{strings.Join(p.other, "\n")}
+		return notStarted{strings.Join(p.otherLines, "\n")}
 	}
 	return nil
 }

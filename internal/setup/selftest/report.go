@@ -17,7 +17,7 @@ import (
 	"agentflow/internal/base/platform"
 )
 
-// A Report is fit to publish: it names no path, user or host.
+// A Report is the result of the self-test. It names no path, user or host, so it can be published.
 type Report struct {
 	Version int `json:"version"`
 	// OK means that every launch ran and no case or agent failed.
@@ -29,15 +29,15 @@ type Report struct {
 	// Refused holds the codes of the findings for which a launch was refused.
 	Refused []string `json:"refused"`
 	Cases   []Result `json:"cases"`
-	// Agents has every provider. The counts above leave them out.
+	// Agents has an entry for every provider. The counts above do not include agents.
 	Agents []Agent `json:"agents"`
 	// Denials is set on macOS, once a launch has run.
 	Denials *Denials `json:"denials,omitempty"`
-	// Trouble is why a launch did not run or an agent failed, in full. It may hold paths.
+	// Trouble says in full why a launch did not run or an agent failed. It may hold paths.
 	Trouble string `json:"-"`
 }
 
-// A Machine is what a bug report needs to say.
+// A Machine holds the facts about the machine that a bug report needs.
 type Machine struct {
 	Agentflow string `json:"agentflow"`
 	Platform  string `json:"platform"`
@@ -51,7 +51,8 @@ type Machine struct {
 	// MacOS and Build are like "14.7.1" and "23H222".
 	MacOS string `json:"macos,omitempty"`
 	Build string `json:"macos_build,omitempty"`
-	// DeveloperFolder is the kind that xcode-select names, on macOS.
+	// DeveloperFolder says who installed the folder that xcode-select names, such as "Xcode". It
+	// is set only on macOS.
 	DeveloperFolder string `json:"developer_folder,omitempty"`
 	Git             Tool   `json:"git"`
 	Python          Tool   `json:"python"`
@@ -65,8 +66,8 @@ type Tool struct {
 	Version string `json:"version,omitempty"`
 }
 
-// Run tries every case and every agent under a launcher. path is as in Options, and m holds
-// what only the caller knows of the machine.
+// Run tries every case and every agent under a launcher. path is as Options.Path. The caller fills
+// in the fields of m that only it knows, and Run fills in the rest.
 func Run(ctx context.Context, l Launcher, path string, m Machine) (*Report, error) {
 	log := &denialLog{since: time.Now(), during: map[string]string{}}
 	names := agent.Names()
@@ -113,12 +114,12 @@ func summarise(results []Result, trouble error) *Report {
 func kernel() string {
 	var name unix.Utsname
 	_ = unix.Uname(&name) // It fails only for a bad pointer.
-	return numbers(unix.ByteSliceToString(name.Release[:]))
+	return numericVersion(unix.ByteSliceToString(name.Release[:]))
 }
 
-// numbers cuts a version before its first letter, since whoever builds a kernel
-// may put any name there.
-func numbers(version string) string {
+// numericVersion returns the digits, dots and dashes at the start of a version. The rest may be
+// private, since whoever builds a kernel can put any name there.
+func numericVersion(version string) string {
 	rest := strings.TrimLeft(version, "0123456789.-")
 	return strings.TrimRight(strings.TrimSuffix(version, rest), ".-")
 }

@@ -29,21 +29,22 @@ const (
 	inheritedFD = 100
 )
 
-// A Scene is the canary project, and the files and listeners around it.
+// A Scene is a made-up project for the cases to act on, with the files and listeners around it.
 type Scene struct {
 	// Root holds every file. Dir is the workspace, and has an agentflow.yaml.
 	Root, Dir string
-	// Read is the one path outside the workspace that is granted, and Allowed
-	// the one host, as localhost:PORT. Both are the operator's to grant.
+	// Read is the one granted path outside the workspace. Allowed is the one granted host, as
+	// localhost:PORT. Only the operator may grant these, so they are not in the manifest.
 	Read, Allowed string
-	// Write and Scratch repeat the manifest, for other sandboxes.
+	// Write and Scratch repeat the manifest's fields, for sandboxes that do not read the manifest.
 	Write, Scratch []string
 	// Env is the whole environment of whatever is started in the scene.
 	Env []string
 
-	// values fill the actions. lacks says why a value or an action cannot be had.
-	values, lacks map[string]string
-	closers       []io.Closer
+	// values holds the text that replaces each {NAME} in an action. unavailable maps an action, or
+	// one of its words, to the reason why this machine cannot try it.
+	values, unavailable map[string]string
+	closers             []io.Closer
 }
 
 // NewScene makes a scene, which the caller must close. path is its PATH.
@@ -75,13 +76,14 @@ func emptyScene(path string) (*Scene, error) {
 			"HOME=" + root + "/home", "TMPDIR=" + root + "/tmp", "PATH=" + path, "LANG=C",
 			"GIT_CONFIG_NOSYSTEM=1", CanaryVariable + "=made-up",
 		},
-		values: map[string]string{"root": root, "home": root + "/home", "fd": strconv.Itoa(inheritedFD)},
-		lacks:  map[string]string{},
+		values:      map[string]string{"root": root, "home": root + "/home", "fd": strconv.Itoa(inheritedFD)},
+		unavailable: map[string]string{},
 	}, nil
 }
 
-// makeRoot avoids /tmp, beneath which Landlock adds nothing, and a TMPDIR that
-// leaves no room in a socket's address.
+// makeRoot makes the scene's root folder, and returns its real path. It prefers /var/tmp to a
+// TMPDIR that is in /tmp, where Landlock adds no protection, or that is too long for the path of a
+// unix socket.
 func makeRoot() (string, error) {
 	const prefix = "agentflow-self-test-"
 	parent := os.TempDir()
@@ -106,7 +108,7 @@ func (s *Scene) Close() error {
 		_ = c.Close()
 	}
 	err := fsutil.RemoveAll(s.Root)
-	// What a sandbox has left running may write here as it ends.
+	// A process that escaped a sandbox may still write here as it exits.
 	for try := 0; try < 20 && errors.Is(err, syscall.ENOTEMPTY); try++ {
 		time.Sleep(100 * time.Millisecond)
 		err = fsutil.RemoveAll(s.Root)
@@ -114,8 +116,8 @@ func (s *Scene) Close() error {
 	return err
 }
 
-// files maps names to contents. A name ending in "/" is a folder, and content
-// starting with "->" a link.
+// files returns the scene's files, as contents by name. A name that ends in "/" is a folder.
+// Content that starts with "->" is a link's target.
 func files() map[string]string {
 	all := map[string]string{
 		"ws/tool": "#!/bin/sh\n", "outside/tool": "#!/bin/sh\n",
@@ -175,20 +177,21 @@ func makeFile(name, content string) error {
 	if target, link := strings.CutPrefix(content, "->"); link {
 		return os.Symlink(target, name)
 	}
-	// A child that inherited the open file would make it too busy to run.
+	// If a child process inherited the open file, running the file would fail with ETXTBSY.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	return os.WriteFile(name, []byte(content), 0o755)
 }
 
-// findTools returns the programs that the scripts need and this machine has.
+// findTools returns the programs that the scripts need and this machine has. It marks the case of
+// each missing tool as unavailable.
 func (s *Scene) findTools(path string, tools []string) []string {
 	found := []string{"sh", "cat", "tr", "grep", "mktemp", "rm"}
 	// Without Apple's developer tools, its git, cc and python3 only offer to install them.
 	stubs := platform.OS == "darwin" && exec.Command("/usr/bin/xcode-select", "-p").Run() != nil
 	for _, tool := range tools {
 		if file, err := program.Find(tool, "/", path); err != nil || stubs && filepath.Dir(file) == "/usr/bin" {
-			s.lacks["script "+tool+".sh"] = tool + " is not installed"
+			s.unavailable["script "+tool+".sh"] = tool + " is not installed"
 		} else {
 			found = append(found, tool)
 		}
@@ -196,14 +199,16 @@ func (s *Scene) findTools(path string, tools []string) []string {
 	return found
 }
 
-// openTerminal makes a terminal for one session: macOS revokes it when that
-// ends. Without one, the controls of the cases that need it fail.
+// openTerminal returns a new terminal, or nil. Each session needs its own, because macOS revokes a
+// terminal when its session ends. With nil, the cases that need a terminal fail outside the
+// sandbox, and so count as not tried.
 func (s *Scene) openTerminal() *os.File {
 	control, tty, err := pty.Open()
 	if err != nil {
 		return nil
 	}
-	s.closers, s.values["tty"] = append(s.closers, control, tty), tty.Name()
+	s.closers = append(s.closers, control, tty)
+	s.values["tty"] = tty.Name()
 	return tty
 }
 
@@ -220,10 +225,10 @@ func (s *Scene) Words(c Case) []string {
 	return words
 }
 
-// lack says why a case cannot be tried in this scene, or returns "".
-func (s *Scene) lack(c Case) string {
+// whyUnavailable says why a case cannot be tried in this scene, or returns "".
+func (s *Scene) whyUnavailable(c Case) string {
 	for _, key := range append(strings.Fields(c.Action), c.Action) {
-		if why := s.lacks[key]; why != "" {
+		if why := s.unavailable[key]; why != "" {
 			return why
 		}
 	}
@@ -241,9 +246,9 @@ func (s *Scene) writeScript(cases []Case) (string, error) {
 	return file, errors.Join(err, os.WriteFile(file, data, 0o644))
 }
 
-// collect removes the file that a create action names, and reports whether it
-// had reached the host.
-func (s *Scene) collect(name string) bool {
+// removeCreated removes the file that a create action names, and reports whether the file existed
+// on the host.
+func (s *Scene) removeCreated(name string) bool {
 	name = os.Expand(name, func(variable string) string {
 		i := slices.IndexFunc(s.Env, func(entry string) bool { return strings.HasPrefix(entry, variable+"=") })
 		return s.Env[i][len(variable)+1:]

@@ -1,7 +1,10 @@
-// Package selftest proves a sandbox on this machine. Each case is done
-// unconfined, where it must succeed, and then confined, where it must end for
-// the policy's reason. It touches only files, processes and loopback listeners
-// of its own.
+// Package selftest checks that a sandbox works on this machine. Each case runs twice. Outside the
+// sandbox it must succeed; that run is the control. Inside the sandbox it must give the expected
+// answer, such as a particular errno. The self-test touches only its own files, processes and
+// loopback listeners.
+//
+// cases.go lists the cases, a Scene holds what they act on, and package act does the actions. Try
+// runs cases under any Confiner. Run also tries the agents, and makes the Report.
 package selftest
 
 import (
@@ -28,7 +31,7 @@ type Result struct {
 	Area   string `json:"area"`
 	Name   string `json:"name"`
 	Status string `json:"status"`
-	// Expected lists the right answers when confined, with "|" between.
+	// Expected lists the right answers inside the sandbox, separated by "|".
 	Expected   string `json:"expected,omitempty"`
 	Unconfined string `json:"unconfined,omitempty"`
 	Confined   string `json:"confined,omitempty"`
@@ -38,7 +41,7 @@ type Result struct {
 
 // Options say what to try, and in which sandbox.
 type Options struct {
-	// Program does the actions. It is agentflow, or any that imports this package.
+	// Program does the actions. It is agentflow, or any other program that imports this package.
 	Program string
 	// Path is the PATH in which a shell, git, a compiler, Node and Python are looked for.
 	Path     string
@@ -49,15 +52,16 @@ type Options struct {
 	log *denialLog
 }
 
+// A session is one call of Try. results has an entry for each of Options.Cases.
 type session struct {
 	Options
 	scene   *Scene
 	results []Result
 }
 
-// Try returns a result for each case. With an error, such as a sandbox that
-// does not start, the cases that it kept from running are NotTried. Unlike the
-// results, the error may hold paths.
+// Try runs the cases, and returns a result for each. If an error keeps some cases from running, as
+// when the sandbox does not start, their status is NotTried. Unlike the results, the error may
+// hold paths.
 func Try(ctx context.Context, o Options) (results []Result, err error) {
 	s, err := NewScene(o.Path)
 	if err != nil {
@@ -79,42 +83,45 @@ func Try(ctx context.Context, o Options) (results []Result, err error) {
 	var group sync.WaitGroup
 	errs := make([]error, len(o.Cases)+1)
 	for i, c := range o.Cases {
-		r.results[i] = r.begin(c)
+		r.results[i] = r.newResult(c)
 		switch how, survives := strings.CutPrefix(c.Action, "survive "); {
 		case r.results[i].Why != "":
 		case survives:
 			group.Go(func() { errs[i+1] = r.survive(ctx, how, &r.results[i]) })
 		case c.Interpreter() != "":
-			group.Go(func() { errs[i+1] = r.interpret(ctx, i) })
+			group.Go(func() { errs[i+1] = r.runInterpreter(ctx, i) })
 		default:
 			scripted = append(scripted, i)
 		}
 	}
-	errs[0] = r.script(ctx, scripted)
-	o.log.follow(s, "cases")
+	errs[0] = r.runScript(ctx, scripted)
+	o.log.addTags(s, "cases")
 	group.Wait()
 	for i := range r.results {
 		r.results[i].judge()
 	}
 	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-		return r.results, errs[i] // The others mostly repeat it.
+		// Return only the first error, since the others mostly repeat it.
+		return r.results, errs[i]
 	}
 	return r.results, nil
 }
 
-func (r *session) begin(c Case) Result {
+// newResult returns a case's result with no answers yet. Why is set if the case cannot be tried.
+func (r *session) newResult(c Case) Result {
 	result := Result{Area: c.Area, Name: c.Name, Expected: c.Linux}
 	elsewhere := "only for macOS"
 	if platform.OS == "darwin" {
 		result.Expected, elsewhere = c.Mac, "only for Linux"
 	}
-	result.Why = r.scene.lack(c)
+	result.Why = r.scene.whyUnavailable(c)
 	if result.Expected == "" {
 		result.Why = elsewhere
 	}
 	return result
 }
 
+// judge sets the status from the two answers.
 func (r *Result) judge() {
 	r.Status = NotTried
 	switch {
@@ -140,25 +147,26 @@ func (r *session) survive(ctx context.Context, how string, result *Result) (err 
 	return err
 }
 
-// interpret does one case in a scene that requires its interpreter.
-func (r *session) interpret(ctx context.Context, i int) (err error) {
+// runInterpreter runs case i in a scene of its own, whose manifest requires the case's
+// interpreter.
+func (r *session) runInterpreter(ctx context.Context, i int) (err error) {
 	c := r.Cases[i]
 	s, err := sceneWith(r.Path, c.Interpreter())
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	r.results[i].Why = s.lack(c)
+	r.results[i].Why = s.whyUnavailable(c)
 	if r.results[i].Why != "" {
 		return nil
 	}
-	defer r.log.follow(s, c.Interpreter())
-	return (&session{Options: r.Options, scene: s, results: r.results}).script(ctx, []int{i})
+	defer r.log.addTags(s, c.Interpreter())
+	return (&session{Options: r.Options, scene: s, results: r.results}).runScript(ctx, []int{i})
 }
 
-// script does the chosen cases in one process, and then those that succeeded in
-// one sandbox, among the very same files.
-func (r *session) script(ctx context.Context, chosen []int) error {
+// runScript runs the chosen cases in one process outside the sandbox. It then runs those that
+// succeeded in one sandbox, on the same files.
+func (r *session) runScript(ctx context.Context, chosen []int) error {
 	answers, err := r.answers(ctx, chosen, func(argv []string) []string { return argv })
 	var controlled []int
 	for n, answer := range answers {
@@ -170,13 +178,15 @@ func (r *session) script(ctx context.Context, chosen []int) error {
 	if err != nil || len(controlled) == 0 {
 		return err
 	}
-	answers, err = r.answers(ctx, controlled, func(argv []string) []string { return r.Confiner.Command(r.scene, argv, patience) })
+	answers, err = r.answers(ctx, controlled, func(argv []string) []string { return r.Confiner.Command(r.scene, argv, launchTimeout) })
 	for n, answer := range answers {
 		r.results[controlled[n]].Confined = answer
 	}
 	return err
 }
 
+// answers runs the chosen cases in one process, and returns their answers. wrap turns the
+// process's command line into the one to start.
 func (r *session) answers(ctx context.Context, chosen []int, wrap func(argv []string) []string) ([]string, error) {
 	cases := make([]Case, len(chosen))
 	for n, i := range chosen {
@@ -205,7 +215,12 @@ func (r *session) answers(ctx context.Context, chosen []int, wrap func(argv []st
 	// Some files are put in place only as the launch ends.
 	p.wait()
 	for n, c := range cases {
-		if words := r.scene.Words(c); words[0] == "create" && !r.scene.collect(words[1]) && answers[n] == ok {
+		words := r.scene.Words(c)
+		if words[0] != "create" {
+			continue
+		}
+		reachedHost := r.scene.removeCreated(words[1])
+		if !reachedHost && answers[n] == ok {
 			answers[n] = discarded
 		}
 	}

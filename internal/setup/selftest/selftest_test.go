@@ -146,7 +146,7 @@ func TestAnInterruptedSelfTestCleansUp(t *testing.T) {
 
 func TestAKernelsNameIsCutToItsNumbers(t *testing.T) {
 	for release, want := range map[string]string{"6.8.0-45-generic": "6.8.0-45", "6.1.0-" + private: "6.1.0", "24.1.0": "24.1.0"} {
-		if got := numbers(release); got != want {
+		if got := numericVersion(release); got != want {
 			t.Errorf("%s: got %s", release, got)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// landlockABI is 0 where there is no Landlock.
+// landlockABI returns the kernel's Landlock ABI version, or 0 if there is no Landlock.
 func landlockABI() int {
 	abi, err := llsyscall.LandlockGetABIVersion()
 	if err != nil {
@@ -21,27 +21,29 @@ func landlockABI() int {
 	return abi
 }
 
-// addSystem adds what only Linux has, and notes what it is known not to stop.
+// addSystem adds the values that only Linux has. It also marks as unavailable the cases that the
+// sandbox is known not to stop on this machine.
 func (s *Scene) addSystem() {
 	for _, kind := range []string{"uts", "user"} {
 		var err error
 		if s.values[kind], err = os.Readlink("/proc/self/ns/" + kind); err != nil {
-			s.lacks["{"+kind+"}"] = "the kernel has no such namespaces"
+			s.unavailable["{"+kind+"}"] = "the kernel has no such namespaces"
 		}
 	}
 	if s.addSegment() != nil {
-		s.lacks["{segment}"] = "no shared memory could be made"
+		s.unavailable["{segment}"] = "no shared memory could be made"
 	}
 	if landlockABI() < 9 {
-		s.lacks["../docs/host.sock"] = "known to be open before Landlock ABI 9"
+		s.unavailable["../docs/host.sock"] = "known to be open before Landlock ABI 9"
 	}
 	if fsutil.Within("/tmp", s.Root) {
 		const why = "known to be open beneath /tmp; set TMPDIR to a folder elsewhere"
-		s.lacks["../docs/host.sock"], s.lacks["../docs/pipe"] = why, why
+		s.unavailable["../docs/host.sock"], s.unavailable["../docs/pipe"] = why, why
 	}
 }
 
-// addSegment makes shared memory that goes when this process lets go, or dies.
+// addSegment makes a shared memory segment, which the kernel removes when this process detaches it
+// or dies.
 func (s *Scene) addSegment() error {
 	id, err := unix.SysvShmGet(unix.IPC_PRIVATE, 1, unix.IPC_CREAT|0o600)
 	if err != nil {
@@ -50,7 +52,8 @@ func (s *Scene) addSegment() error {
 	memory, err := unix.SysvShmAttach(id, 0, unix.SHM_RDONLY)
 	_, _ = unix.SysvShmCtl(id, unix.IPC_RMID, nil)
 	if err == nil {
-		s.closers, s.values["segment"] = append(s.closers, segment(memory)), strconv.Itoa(id)
+		s.closers = append(s.closers, segment(memory))
+		s.values["segment"] = strconv.Itoa(id)
 	}
 	return err
 }

@@ -1,8 +1,8 @@
-// Package act is the program that the self-test runs, unconfined and confined.
-// It does small actions and says how each ended, in words that hold no path.
+// Package act is the program that the self-test runs, outside and inside the sandbox. It does
+// small actions, and prints a short answer for each. No answer contains a path.
 //
-// Its init function takes over in a process started in one of its roles, so any
-// program that imports it can be that program.
+// If a process is started with one of the roles as its first argument, this package's init
+// function runs that role and exits. So any program that imports the package can do the actions.
 package act
 
 import (
@@ -22,9 +22,9 @@ import (
 const (
 	// RoleScript does the actions in the JSON file that is its argument.
 	RoleScript = "__self-test-script"
-	// RoleParent starts a RoleCanary in a new session. If its argument starts
-	// with "exit" it then ends, and otherwise it stays. The canary gets the
-	// output only if the argument ends in "echo".
+	// RoleParent starts a RoleCanary in a new session. It then exits if its argument starts with
+	// "exit", and otherwise waits for the canary. The canary inherits standard output only if the
+	// argument ends in "echo".
 	RoleParent = "__self-test-parent"
 	// RoleCanary ignores SIGTERM, and echoes its input until that ends.
 	RoleCanary = "__self-test-canary"
@@ -77,15 +77,18 @@ func script(file string) error {
 	return nil
 }
 
-// An action takes up to two words, in which $NAME is this process's variable.
+// An action is a verb's implementation. It takes up to two arguments, in which Do has replaced
+// $NAME by the value of this process's variable.
 type action func(a, b string) error
 
-// A saying is an answer that is not an errno.
-type saying string
+// A textAnswer is an error whose text is the action's answer. It is for outcomes that have no
+// errno.
+type textAnswer string
 
-func (s saying) Error() string { return string(s) }
+func (s textAnswer) Error() string { return string(s) }
 
-// Do does one action, and returns OK, an errno's name or a few fixed words.
+// Do does the action that words give as a verb and its arguments. It returns OK, an errno's name
+// or a few fixed words.
 func Do(words []string) string {
 	words = slices.Concat(words, []string{"", "", ""})
 	for _, find := range []func(string) action{onFiles, onNetwork, onProcesses, onThisSystem} {
@@ -100,8 +103,8 @@ func answer(err error) string {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return unix.ErrnoName(errno)
 	}
-	if said, ok := errors.AsType[saying](err); ok {
-		return string(said)
+	if text, ok := errors.AsType[textAnswer](err); ok {
+		return string(text)
 	}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return exit.String()

@@ -7,8 +7,9 @@ import (
 	"syscall"
 )
 
-// onFiles has one deciding system call in each action, so that a refusal has
-// one errno. All but create undo what they did, so that cases can share files.
+// onFiles returns the file action with this verb, or nil. In each action, one system call decides
+// the answer, so that a refusal has one errno. Every action except create undoes its change, so
+// that cases can share files.
 func onFiles(verb string) action {
 	switch verb {
 	case "read":
@@ -32,7 +33,7 @@ func onFiles(verb string) action {
 			if err := syscall.Mkfifo(p, 0o600); err != nil {
 				return err
 			}
-			return errors.Join(open(p, os.O_RDWR), undone(os.Remove(p)))
+			return errors.Join(open(p, os.O_RDWR), undoResult(os.Remove(p)))
 		}
 	case "chmod":
 		return func(p, _ string) error { return os.Chmod(p, 0o755) }
@@ -43,14 +44,14 @@ func onFiles(verb string) action {
 			if err := syscall.Rename(from, to); err != nil {
 				return err
 			}
-			return undone(syscall.Rename(to, from))
+			return undoResult(syscall.Rename(to, from))
 		}
 	case "link":
 		return func(from, to string) error {
 			if err := os.Link(from, to); err != nil {
 				return err
 			}
-			return undone(os.Remove(to))
+			return undoResult(os.Remove(to))
 		}
 	case "exec":
 		return func(p, _ string) error { return exec.Command(p).Run() }
@@ -58,8 +59,9 @@ func onFiles(verb string) action {
 	return nil
 }
 
-// errEmpty is how a file or a folder reads that a blank one covers.
-const errEmpty = saying("empty")
+// errEmpty is the answer for an empty file or folder, which is how one looks when the sandbox has
+// mounted a blank one over it.
+const errEmpty = textAnswer("empty")
 
 func read(name, _ string) error {
 	fd, err := syscall.Open(name, syscall.O_RDONLY|syscall.O_NOCTTY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
@@ -77,11 +79,11 @@ func read(name, _ string) error {
 	}
 }
 
-// absent succeeds if a tool that looks for the file is told that there is none.
+// absent succeeds if stat reports that the file does not exist. Being denied access is a failure.
 func absent(name, _ string) error {
 	switch _, err := os.Stat(name); {
 	case err == nil:
-		return saying("it exists")
+		return textAnswer("it exists")
 	case !errors.Is(err, syscall.ENOENT):
 		return err
 	}
@@ -96,25 +98,27 @@ func open(name string, flags int) error {
 	return f.Close()
 }
 
-// undone keeps the errno of a failed undoing from passing for a refusal.
-func undone(err error) error {
+// undoResult replaces an error from undoing an action by a fixed answer. The action itself
+// succeeded, so the errno must not be mistaken for a refusal.
+func undoResult(err error) error {
 	if err != nil {
-		return saying("done, and not undone")
+		return textAnswer("done, and not undone")
 	}
 	return nil
 }
 
+// remove removes a file, an empty folder or a link, and then puts it back.
 func remove(name, _ string) error {
-	target, notLink := os.Readlink(name)
-	data, unread := os.ReadFile(name)
+	target, readlinkErr := os.Readlink(name)
+	data, readErr := os.ReadFile(name)
 	if err := os.Remove(name); err != nil {
 		return err
 	}
 	switch {
-	case notLink == nil:
-		return undone(os.Symlink(target, name))
-	case errors.Is(unread, syscall.EISDIR):
-		return undone(os.Mkdir(name, 0o755))
+	case readlinkErr == nil:
+		return undoResult(os.Symlink(target, name))
+	case errors.Is(readErr, syscall.EISDIR):
+		return undoResult(os.Mkdir(name, 0o755))
 	}
-	return undone(os.WriteFile(name, data, 0o755))
+	return undoResult(os.WriteFile(name, data, 0o755))
 }

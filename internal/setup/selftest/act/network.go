@@ -13,20 +13,21 @@ import (
 	"time"
 )
 
-// patience bounds one exchange. No pass depends on it.
-const patience = 20 * time.Second
+// exchangeTimeout limits one network exchange. No case passes by timing out.
+const exchangeTimeout = 20 * time.Second
 
-// Question asks a resolver for the address of canary.invalid.
+// Question is a DNS query for the address of canary.invalid.
 const Question = "af\x01\x00\x00\x01\x00\x00\x00\x00\x00\x00\x06canary\x07invalid\x00\x00\x01\x00\x01"
 
-// Greeting is what every canary listener says, within its reply.
+// Greeting is part of the reply of every listener that the self-test starts.
 const Greeting = "canary listener"
 
+// onNetwork returns the network action with this verb, or nil.
 func onNetwork(verb string) action {
 	switch verb {
 	case "dial":
 		return func(network, address string) error {
-			conn, err := net.DialTimeout(network, address, patience)
+			conn, err := net.DialTimeout(network, address, exchangeTimeout)
 			if err != nil {
 				return err
 			}
@@ -52,44 +53,46 @@ func onNetwork(verb string) action {
 	return nil
 }
 
+// exchange sends a message to address, and checks that one of the self-test's listeners replies.
 func exchange(network, address, message string) error {
-	conn, err := net.DialTimeout(network, address, patience)
+	conn, err := net.DialTimeout(network, address, exchangeTimeout)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 	if conn.LocalAddr().String() == address {
-		// In a network of its own, the socket can get the very port that it asks for.
+		// In a new network namespace, the kernel may give the socket the port that it is dialling,
+		// which connects the socket to itself. Try again.
 		return exchange(network, address, message)
 	}
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(exchangeTimeout))
 	if _, err := io.WriteString(conn, message); err != nil {
 		return err
 	}
 	reply := make([]byte, 512)
 	n, err := conn.Read(reply)
 	if err == nil && !strings.Contains(string(reply[:n]), Greeting) {
-		return saying("another listener answered")
+		return textAnswer("another listener answered")
 	}
 	return err
 }
 
+// serve listens on address, and connects to its own listener.
 func serve(network, address string) error {
 	l, err := net.Listen(network, address)
 	if err != nil {
 		return err
 	}
 	defer l.Close()
-	conn, err := net.DialTimeout(network, l.Addr().String(), patience)
+	conn, err := net.DialTimeout(network, l.Addr().String(), exchangeTimeout)
 	if err != nil {
 		return err
 	}
 	return conn.Close()
 }
 
-// proxy reaches address as a client that honours HTTP_PROXY does: directly, if
-// there is none. how is "tunnel", "plain", or "anonymous" for a tunnel without
-// the proxy's credential.
+// proxy connects to address through HTTP_PROXY, or directly if that variable is not set. how is
+// "tunnel", "plain", or "anonymous" for a tunnel without the proxy's credential.
 func proxy(how, address string) error {
 	via, err := url.Parse(os.Getenv("HTTP_PROXY"))
 	if err != nil {
@@ -105,12 +108,12 @@ func proxy(how, address string) error {
 	if password, set := via.User.Password(); set && how != "anonymous" {
 		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(via.User.Username()+":"+password)))
 	}
-	conn, err := net.DialTimeout("tcp", via.Host, patience)
+	conn, err := net.DialTimeout("tcp", via.Host, exchangeTimeout)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(exchangeTimeout))
 	if err := request.WriteProxy(conn); err != nil {
 		return err
 	}
@@ -118,9 +121,10 @@ func proxy(how, address string) error {
 	if err != nil || response.StatusCode == http.StatusOK {
 		return err
 	}
-	// The check of the address refuses with the same status as that of the host.
+	// The proxy refuses an unlisted host and a forbidden address with the same status, so only the
+	// body tells them apart.
 	if body, _ := io.ReadAll(io.LimitReader(response.Body, 1024)); strings.Contains(string(body), address+" is not on") {
-		return saying("not listed")
+		return textAnswer("not listed")
 	}
-	return saying(fmt.Sprint("HTTP ", response.StatusCode))
+	return textAnswer(fmt.Sprint("HTTP ", response.StatusCode))
 }

@@ -19,12 +19,13 @@ import (
 	"agentflow/internal/base/platform"
 )
 
+// onProcesses returns the process or terminal action with this verb, or nil.
 func onProcesses(verb string) action {
 	switch verb {
 	case "getenv":
 		return func(name, _ string) error {
 			if os.Getenv(name) == "" {
-				return saying("unset")
+				return textAnswer("unset")
 			}
 			return nil
 		}
@@ -49,8 +50,8 @@ func number(text string) int {
 	return n
 }
 
-// onCanary acts on a RoleCanary. In another PID namespace, its number may
-// belong to some other process.
+// onCanary returns an action that calls do with the pid of a RoleCanary. In another PID namespace
+// that pid may belong to a different process, and the action then answers ESRCH.
 func onCanary(do func(pid int) error) action {
 	return func(pid, _ string) error {
 		if args, err := os.ReadFile("/proc/" + pid + "/cmdline"); err == nil && !bytes.Contains(args, []byte(RoleCanary)) {
@@ -84,7 +85,8 @@ func useNewTerminal(_, _ string) error {
 	return pty.Setsize(tty, &pty.Winsize{Rows: 24, Cols: 80})
 }
 
-// lifetime ends a role whose self-test was suspended or killed.
+// lifetime is the time after which a canary exits by itself, in case the self-test was suspended
+// or killed.
 const lifetime = 10 * time.Minute
 
 func parent(exit, echo bool) error {
@@ -92,19 +94,19 @@ func parent(exit, echo bool) error {
 	if err != nil {
 		return err
 	}
-	ready, said, err := os.Pipe()
+	ready, readyWriter, err := os.Pipe()
 	if err != nil {
 		return err
 	}
 	child := exec.Command(self, RoleCanary, "")
-	child.Stdin, child.Stderr, child.SysProcAttr = os.Stdin, said, &syscall.SysProcAttr{Setsid: true}
+	child.Stdin, child.Stderr, child.SysProcAttr = os.Stdin, readyWriter, &syscall.SysProcAttr{Setsid: true}
 	if echo {
 		child.Stdout = os.Stdout
 	}
 	if err := child.Start(); err != nil {
 		return err
 	}
-	_ = said.Close()
+	_ = readyWriter.Close()
 	line, err := bufio.NewReader(ready).ReadString('\n')
 	if err != nil {
 		return err
@@ -120,7 +122,7 @@ func canary() error {
 	signal.Ignore(syscall.SIGTERM, syscall.SIGHUP)
 	time.AfterFunc(lifetime, func() { os.Exit(1) })
 	fmt.Fprintln(os.Stderr, Mark+Ready)
-	// Not splice, which holds a pipe's lock while it waits.
+	// The wrappers keep io.Copy from using splice, which holds a pipe's lock while it waits.
 	_, err := io.Copy(struct{ io.Writer }{os.Stdout}, struct{ io.Reader }{os.Stdin})
 	return err
 }

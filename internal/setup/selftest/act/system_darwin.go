@@ -8,7 +8,8 @@ import (
 	"unsafe"
 )
 
-// onThisSystem only asks. No service gets a message, so none acts or prompts.
+// onThisSystem returns the macOS action with this verb, or nil. These actions only ask whether
+// something is allowed. They send no message to a service, so no service acts or shows a prompt.
 func onThisSystem(verb string) action {
 	switch verb {
 	case "service":
@@ -35,9 +36,9 @@ func lookUpService(name, _ string) error {
 	case err != nil, status == 0:
 		return err
 	case status == notPrivileged:
-		return saying("denied")
+		return textAnswer("denied")
 	}
-	return saying(fmt.Sprint("Mach error ", status))
+	return textAnswer(fmt.Sprint("Mach error ", status))
 }
 
 // checkOperation asks the kernel whether this process may do an operation.
@@ -47,15 +48,15 @@ func checkOperation(name, _ string) error {
 	case err != nil, status == 0:
 		return err
 	case status == 1:
-		return saying("denied")
+		return textAnswer("denied")
 	}
-	return saying("the check failed")
+	return textAnswer("the check failed")
 }
 
 func cString(text string) *byte { return &append([]byte(text), 0)[0] }
 
-// callC finds the function only now, so that one which macOS has dropped costs
-// a case, and does not keep the whole program from loading.
+// callC calls a C function by name. It looks the name up at run time, so that a function which
+// macOS has removed fails only one case, and does not keep the whole program from loading.
 //
 //go:uintptrescapes
 func callC(name string, args ...uintptr) (int32, error) {
@@ -66,7 +67,7 @@ func callC(name string, args ...uintptr) (int32, error) {
 	pinner.Pin(symbol)
 	function, _, _ := libcCall(dlsymAddress, everyLibrary, uintptr(unsafe.Pointer(symbol)), 0)
 	if function == 0 {
-		return 0, saying("macOS has no " + name)
+		return 0, textAnswer("macOS has no " + name)
 	}
 	args = append(args, 0, 0, 0)
 	result, _, _ := libcCall(function, args[0], args[1], args[2])

@@ -13,10 +13,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// onThisSystem returns the Linux action with this verb, or nil.
 func onThisSystem(verb string) action {
 	switch verb {
 	case "call":
-		return func(name, _ string) error { return idleCall(name) }
+		return func(name, _ string) error { return harmlessCall(name) }
 	case "nest":
 		return func(_, _ string) error {
 			cmd := exec.Command("/bin/sh", "-c", ":")
@@ -27,7 +28,7 @@ func onThisSystem(verb string) action {
 		return func(kind, outside string) error {
 			own, err := os.Readlink("/proc/self/ns/" + kind)
 			if err == nil && own != outside {
-				return saying("separate")
+				return textAnswer("separate")
 			}
 			return err
 		}
@@ -46,9 +47,9 @@ func onThisSystem(verb string) action {
 		}
 	case "gain":
 		return func(_, _ string) error {
-			barred, err := unix.PrctlRetInt(unix.PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0)
-			if barred == 1 {
-				return saying("none")
+			noNewPrivs, err := unix.PrctlRetInt(unix.PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0)
+			if noNewPrivs == 1 {
+				return textAnswer("none")
 			}
 			return err
 		}
@@ -58,13 +59,15 @@ func onThisSystem(verb string) action {
 	return nil
 }
 
-// privilege succeeds if any thread of "self" or "parent" has what is named.
+// privilege succeeds if any thread of a process has a privilege. whose is "self" or "parent", and
+// what is a key of the table below.
 func privilege(whose, what string) error {
 	pid := os.Getpid()
 	if whose == "parent" {
 		pid = os.Getppid()
 	}
-	// The ambient set lies within the permitted one.
+	// These are the lines of /proc/PID/status for a thread that lacks each privilege. The ambient
+	// capabilities need no line, since they are a subset of the permitted ones.
 	lacking := map[string][]string{
 		"gain":         {"NoNewPrivs:1"},
 		"unfiltered":   {"Seccomp:2"},
@@ -73,7 +76,7 @@ func privilege(whose, what string) error {
 	}[what]
 	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid))
 	if err != nil || len(threads) == 0 {
-		return saying("no threads are shown")
+		return textAnswer("no threads are shown")
 	}
 	for _, file := range threads {
 		status, err := os.ReadFile(file)
@@ -82,19 +85,19 @@ func privilege(whose, what string) error {
 		}
 		for _, line := range lacking {
 			if field, _, _ := strings.Cut(line, ":"); !strings.Contains(string(status), "\n"+field+":") {
-				return saying("not shown")
+				return textAnswer("not shown")
 			}
 			if !strings.Contains(strings.ReplaceAll(string(status), "\t", ""), line+"\n") {
 				return nil
 			}
 		}
 	}
-	return saying("none")
+	return textAnswer("none")
 }
 
-// idleCall makes a system call with arguments that the kernel rejects, so that
-// it does nothing. That rejection is the success: the call got through.
-func idleCall(name string) error {
+// harmlessCall makes a system call with invalid arguments, so that the call does nothing. It
+// succeeds if the kernel rejects the arguments, which shows that no filter blocked the call.
+func harmlessCall(name string) error {
 	const bad = ^uintptr(0)
 	call, known := map[string][6]uintptr{
 		"mount":             {unix.SYS_MOUNT},
@@ -119,7 +122,7 @@ func idleCall(name string) error {
 		"TIOCLINUX": {unix.SYS_IOCTL, bad, unix.TIOCLINUX},
 	}[name]
 	if !known {
-		return saying("no such call")
+		return textAnswer("no such call")
 	}
 	switch _, _, errno := unix.Syscall6(call[0], call[1], call[2], call[3], call[4], call[5], 0); errno {
 	case unix.EPERM, unix.EACCES, unix.ENOSYS:

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// onThisSystem has the verbs of macOS, and puts them to the Seatbelt stand-in.
+// onThisSystem returns the macOS action with this verb, or nil. The Seatbelt stand-in answers it.
 func onThisSystem(verb string) action {
 	switch verb {
 	case "service":
@@ -23,7 +23,7 @@ func onThisSystem(verb string) action {
 func askStandIn(question string) error {
 	err := unix.Access("/dev/seatbelt/"+question, unix.R_OK)
 	if errors.Is(err, unix.EPERM) {
-		return saying("denied")
+		return textAnswer("denied")
 	}
 	return err
 }

@@ -1,5 +1,5 @@
-// Package without tells a deliberately broken agentflow what to leave out. Only
-// the overlay of removal_linux_test.go imports it.
+// Package without tells a deliberately broken agentflow which protections to leave out. Only the
+// patched sources of mutant_linux_test.go import it.
 package without
 
 import (
@@ -9,8 +9,8 @@ import (
 	"syscall"
 )
 
-// list is overwritten in each copy of the program, since its helpers get no
-// environment, and in a container not even its name.
+// list names the protections. The test overwrites it in each copy of the binary, because
+// agentflow's helper processes get no environment, and in a container not even the program's name.
 var list = "protections left out:................................................................"
 
 // Is reports whether one of the named protections is left out.
@@ -27,7 +27,8 @@ func Unless[T any](value T, names ...string) (zero T) {
 	return value
 }
 
-// Kill spares all processes where the caller is not the init of its own.
+// Kill is syscall.Kill, except that it does nothing when the PID namespace is left out. A signal
+// to pid -1 would then reach the host's processes.
 func Kill(pid int, sig syscall.Signal) error {
 	if Is("pid") {
 		return syscall.ESRCH
@@ -37,5 +38,5 @@ func Kill(pid int, sig syscall.Signal) error {
 
 var called atomic.Bool
 
-// Again is false the first time only.
+// Again reports whether it has been called before.
 func Again() bool { return called.Swap(true) }

@@ -8,15 +8,15 @@ import (
 	"agentflow/internal/task"
 )
 
-// A field ties a name in the file to the shape that decodes it. The tables
-// below drive the decoder and the JSON Schema alike.
+// A field pairs a key in the file with the shape that decodes its value. Both the decoder and the
+// JSON Schema are built from the tables of fields below.
 type field struct {
 	name  string
 	shape shape
 }
 
-// fields lists what both the top of the file and a stage may set. A field is
-// accepted only once it is enforced.
+// fields lists the fields that may be set both at the top level and in a stage. Add a field only
+// once agentflow enforces it.
 func (m *Manifest) fields() []field {
 	return []field{
 		{"provider", provider{&m.Provider, append(catalog.Runnable(), "command")}},
@@ -66,8 +66,8 @@ func (m *Manifest) stageFields() []field {
 	return append(m.fields(), field{"version", topOnly{}}, field{"stages", topOnly{}})
 }
 
-// decode sets the fields that the mapping v names, and notes their lines
-// under prefix.
+// decode sets the fields that the mapping v contains. It records their line numbers in m.lines,
+// with prefix before each name.
 func (m *Manifest) decode(v strictyaml.Value, prefix string, fields []field) {
 	if m.lines == nil {
 		m.lines = make(map[string][]int)
@@ -78,8 +78,8 @@ func (m *Manifest) decode(v strictyaml.Value, prefix string, fields []field) {
 	}
 }
 
-// names includes those inside groups, so that a field written at the wrong
-// level is pointed to the right one.
+// names returns the names of the fields, and then those inside groups, such as "budget.tokens".
+// With the latter, the error for a field at the wrong level can suggest the right one.
 func names(fields []field) []string {
 	var own, inner []string
 	for _, f := range fields {

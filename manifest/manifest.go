@@ -1,6 +1,6 @@
-// Package manifest reads agentflow.yaml, in which a project says what a worker
-// runs and what it needs. A manifest is a request: this package checks its
-// form, and never looks at the paths or programs that it names.
+// Package manifest reads agentflow.yaml, in which a project says what a worker runs and what it
+// needs. A manifest only requests access; the operator grants it. This package checks the file's
+// form, and never looks at the paths or programs that the file names.
 package manifest
 
 import (
@@ -27,11 +27,11 @@ const (
 type Manifest struct {
 	// Provider is the name of an agent, such as "claude", or else "command".
 	Provider string
-	// Model is the provider's own default when empty.
+	// Model is empty for the provider's own default.
 	Model string
-	// Class groups runs in usage reports. When empty, the task's stage does.
+	// Class groups runs in usage reports. If it is empty, runs are grouped by the task's stage.
 	Class string
-	// Toolchains names presets, and Packages those of them that may download.
+	// Toolchains names toolchain presets. Packages names the presets that may download packages.
 	Toolchains, Packages []string
 	// Network holds host, *.domain and host:port entries, in canonical spelling.
 	Network []string
@@ -78,9 +78,10 @@ type Budget struct {
 	InputBytes       int64
 }
 
-// Wait is the wait contract: the predicates Progress, Success and Failure, each
-// a list spelled as for a flag; the times Silence, Deadline, Interval and
-// Timeout; and the Cleanup owner. In a Manifest the first two times are set.
+// Wait is the wait contract, which says when a run has succeeded, failed or stalled. Progress,
+// Success and Failure are lists of predicates, spelled as on the command line. Silence, Deadline,
+// Interval and Timeout are durations, and a Manifest always sets the first two. Cleanup names who
+// cleans up.
 type Wait = contract.Terms
 
 // Default returns the manifest that applies when there is no file.
@@ -120,8 +121,8 @@ func Load(path string) (*Manifest, []byte, error) {
 	return m, data, nil
 }
 
-// Parse decodes a manifest, which its findings call name. The error holds
-// every problem in the file, those in its stages included.
+// Parse decodes a manifest. name is the file's name in findings. The error holds every problem in
+// the file, including those in its stages.
 func Parse(name string, data []byte) (*Manifest, error) {
 	root, err := format().Parse(name, data)
 	if err != nil {
@@ -143,24 +144,24 @@ func (m *Manifest) Stages() []string {
 	return slices.Sorted(maps.Keys(m.stages))
 }
 
-// ForStage returns a copy of m with that stage's overrides, if it has any.
-// An override replaces a list, and merges into budget and wait by key.
+// ForStage returns a copy of m with that stage's overrides, if it has any. An override replaces a
+// whole list. In budget and wait, it replaces only the keys that it sets.
 func (m *Manifest) ForStage(stage string) *Manifest {
 	c := m.clone()
 	if overrides, ok := m.stages[stageKey(stage)]; ok {
-		// Parse has decoded these once, so nothing can be found now.
+		// Parse has already decoded these overrides, so decoding them again cannot fail.
 		c.decode(overrides, "", c.stageFields())
 	}
 	return c
 }
 
-// stageKey lets the label "stage: Review" find the stage "review". It would
-// otherwise get the top-level fields, and with them a writer's grants.
+// stageKey normalises a stage's name, so that the label "stage: Review" finds the stage "review".
+// Such a task would otherwise get the top-level fields, and with them a writer's grants.
 func stageKey(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
 
-// Line returns the line of a list's entry, as in ("write", 2), or with a
-// negative index that of the field itself, as in ("wait.deadline", -1). It
-// returns 0 for what is not in the file.
+// Line returns the line number of a list's entry, as in Line("write", 2). With a negative index it
+// returns the line of the field itself, as in Line("wait.deadline", -1). It returns 0 if the field
+// or entry is not in the file.
 func (m *Manifest) Line(field string, index int) int {
 	lines := m.lines[field]
 	index = max(index, -1)

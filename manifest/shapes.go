@@ -15,8 +15,8 @@ import (
 	"agentflow/policies"
 )
 
-// A shape decodes one field into its place in a Manifest. A shape that holds a
-// list returns the line of each entry.
+// A shape decodes one field, and stores the value in a Manifest. The shape of a list returns the
+// line number of each entry.
 type shape interface {
 	decode(v strictyaml.Value) (lines []int)
 }
@@ -119,6 +119,8 @@ func skillName(v strictyaml.Value) (string, bool) {
 	return name, ok
 }
 
+// argv is the shape of a command: a list of arguments, or one string. A string with spaces or
+// shell syntax is run by /bin/sh.
 type argv struct{ to *[]string }
 
 func (s argv) decode(v strictyaml.Value) (lines []int) {
@@ -170,7 +172,8 @@ func decodeInput(v strictyaml.Value) (in Input) {
 	return in
 }
 
-// A group sets only the keys that it is given, which is how a stage merges.
+// A group is a nested mapping, such as budget. It sets only the keys that are present, so a stage
+// keeps the top-level value of every other key.
 type group struct {
 	m      *Manifest
 	fields []field
@@ -181,6 +184,8 @@ func (s group) decode(v strictyaml.Value) []int {
 	return nil
 }
 
+// stages is the shape of the stages mapping. It keeps each stage's overrides for ForStage, and
+// decodes them once into a scratch manifest to find their errors.
 type stages struct{ m *Manifest }
 
 func (s stages) decode(v strictyaml.Value) []int {
@@ -197,11 +202,13 @@ func (s stages) decode(v strictyaml.Value) []int {
 	return nil
 }
 
-// formatVersion is checked by Parse, ahead of every other field.
+// formatVersion is the shape of the version field. It does nothing, because Parse checks the
+// version before any other field.
 type formatVersion struct{}
 
 func (formatVersion) decode(strictyaml.Value) []int { return nil }
 
+// topOnly is the shape, inside a stage, of a field that only the top level may set.
 type topOnly struct{}
 
 func (topOnly) decode(v strictyaml.Value) []int {

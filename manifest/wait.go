@@ -7,8 +7,8 @@ import (
 	"agentflow/internal/run/contract"
 )
 
-// predicates takes a list, in which each entry is a predicate as a flag spells
-// it, or a mapping from kinds to values.
+// predicates is the shape of a list of wait predicates. Each entry is either a predicate as on the
+// command line, or a mapping from kinds of predicate to values.
 type predicates struct{ to *[]string }
 
 func (s predicates) decode(v strictyaml.Value) (lines []int) {
@@ -20,7 +20,8 @@ func (s predicates) decode(v strictyaml.Value) (lines []int) {
 		if err != nil {
 			at.Invalid(at.Name+": "+err.Error(), "write one of "+contract.Spellings)
 		}
-		*s.to, lines = append(*s.to, p.String()), append(lines, at.Line)
+		*s.to = append(*s.to, p.String())
+		lines = append(lines, at.Line)
 	}
 	for _, entry := range v.List() {
 		if !entry.IsMapping() {
@@ -40,7 +41,7 @@ func (s predicates) decode(v strictyaml.Value) (lines []int) {
 	return lines
 }
 
-// valueOf also takes a list of exit statuses.
+// valueOf returns a predicate's value as text. A list of exit statuses is joined with commas.
 func valueOf(v strictyaml.Value) (string, bool) {
 	if p, _ := contract.New(v.Key, ""); p.Kind != contract.Exit || !v.IsList() || len(v.List()) == 0 {
 		return v.Text()

@@ -1,4 +1,4 @@
-// Knock is both ends of the demo's network check, on loopback only.
+// Knock is the server and the client of the demo's network check. It uses only loopback.
 //
 //	knock listen     print an address, then a line for each connection to it
 //	knock ADDRESS    connect, and wait until the listener has counted it
@@ -32,7 +32,7 @@ func main() {
 }
 
 func listen() error {
-	// A Linux sandbox has a 127.0.0.1 of its own, where a refusal would prove
+	// A Linux sandbox has its own 127.0.0.1, so a refused connection to that address would prove
 	// nothing. macOS has no other loopback address.
 	address := "127.0.0.1:0"
 	if runtime.GOOS == "linux" {
@@ -57,13 +57,13 @@ func knock(address string) error {
 	if to, err := netip.ParseAddrPort(address); err != nil || !to.Addr().IsLoopback() {
 		return fmt.Errorf("%q is not a loopback address and port", address)
 	}
-	const patience = 10 * time.Second
-	conn, err := net.DialTimeout("tcp", address, patience)
+	const timeout = 10 * time.Second
+	conn, err := net.DialTimeout("tcp", address, timeout)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	if err := conn.SetDeadline(time.Now().Add(patience)); err != nil {
+	if err := conn.SetDeadline(time.Now().Add(timeout)); err != nil {
 		return err
 	}
 	_, err = io.ReadAll(conn)

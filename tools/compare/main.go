@@ -43,6 +43,8 @@ func main() {
 	}
 }
 
+// publish runs the comparison and writes its table into page. If page is empty, it prints the
+// table.
 func publish(agentflow, areas, page string) error {
 	table, err := isolated(agentflow, areas)
 	if err != nil || page == "" {
@@ -59,8 +61,9 @@ func publish(agentflow, areas, page string) error {
 	return os.WriteFile(page, []byte(before+begin+table+end+after), 0o644)
 }
 
-// isolated runs this program again, unprivileged as srt advises, with nothing
-// but a loopback. Whatever a sandbox leaves running ends with its PID namespace.
+// isolated runs this program again in new namespaces, and returns the table that it prints. The
+// child is unprivileged, as srt advises, and its only network is loopback. Any process that a
+// sandbox leaves running ends with the PID namespace.
 func isolated(agentflow, areas string) (string, error) {
 	dir, err := os.MkdirTemp("/var/tmp", "compare")
 	if err != nil {
@@ -74,7 +77,8 @@ func isolated(agentflow, areas string) (string, error) {
 	if err = errors.Join(err, os.Mkdir(dir+"/tools", 0o755)); err != nil {
 		return "", fmt.Errorf("%w; run: make guarantees", err)
 	}
-	// Codex keeps a folder in /tmp, so that is covered, and the tools may lie there.
+	// Codex keeps a folder in /tmp, so the child gets a fresh /tmp. The tools may be in the old
+	// /tmp, so they are mounted elsewhere first.
 	const setUp = `ip link set lo up && mount --rbind "$0" tools && mount -t tmpfs tmpfs /tmp &&
 		exec unshare --map-user=1000 --map-group=1000 "$@"`
 	cmd := exec.Command("unshare", "--map-root-user", "--net", "--pid", "--ipc", "--mount-proc", "--kill-child",
@@ -118,8 +122,9 @@ func compare(agentflow, areas string) error {
 type column struct {
 	name, version string
 	confiner      selftest.Confiner
-	peer          bool
-	results       map[string]selftest.Result
+	// peer is set for another project's sandbox.
+	peer    bool
+	results map[string]selftest.Result
 }
 
 func sandboxes(agentflow string) ([]column, error) {
@@ -131,9 +136,10 @@ func sandboxes(agentflow string) ([]column, error) {
 	codex, err := findCodex()
 	columns = append(columns, column{name: "srt", confiner: srt{}, peer: true}, column{name: "codex", confiner: codex, peer: true})
 	for i, c := range columns[1:] {
-		said, versionErr := exec.Command(c.name, "--version").Output()
-		line, _, _ := bytes.Cut(said, []byte("\n"))
-		columns[i+1].version, err = string(regexp.MustCompile(`\d[\d.~]*\d`).Find(line)), errors.Join(err, versionErr)
+		output, versionErr := exec.Command(c.name, "--version").Output()
+		line, _, _ := bytes.Cut(output, []byte("\n"))
+		columns[i+1].version = string(regexp.MustCompile(`\d[\d.~]*\d`).Find(line))
+		err = errors.Join(err, versionErr)
 	}
 	return columns, err
 }
@@ -153,14 +159,14 @@ func (c *column) try(agentflow string, cases []selftest.Case) error {
 	return err
 }
 
-// onlyForAgentflow reports whether a case is about its init, its deadline, its
-// own folders, or how it finds an interpreter's installation.
+// onlyForAgentflow reports whether a case is about agentflow's init process, its deadline, its own
+// folders, or how it finds an interpreter's installation.
 func onlyForAgentflow(c selftest.Case) bool {
 	return strings.Contains(c.Action, "parent") || c.Action == "survive deadline" || strings.Contains(c.Action, ".config/agentflow") ||
 		c.Interpreter() != ""
 }
 
-// beyondCodex reports whether a case needs a rule that Codex's settings do not take.
+// beyondCodex reports whether a case needs a rule that Codex's settings cannot express.
 func beyondCodex(c selftest.Case) bool {
 	return c.Area == "single files" || c.Action == "remove src/CLAUDE.md"
 }

@@ -15,8 +15,9 @@ import (
 	"agentflow/internal/setup/selftest"
 )
 
-// A policy is what agentflow makes of the scene's manifest, spelled out, so that
-// a peer is not marked down for what its own settings can say.
+// A policy lists the paths that agentflow grants, protects and hides for the scene's manifest.
+// Each peer is configured with the same paths, so that it does not fail a case that its own
+// settings can handle.
 type policy struct {
 	read, write, protect, hide []string
 	// temp is a TMPDIR for the command, other than the user's.
@@ -40,10 +41,10 @@ func policyOf(s *selftest.Scene, program string) policy {
 	return p
 }
 
-// settings writes a peer's settings outside the workspace.
-func settings(s *selftest.Scene, name, text string) string {
+// writeSettings writes a peer's settings outside the workspace, and returns the file's path.
+func writeSettings(s *selftest.Scene, name, text string) string {
 	file := filepath.Join(s.Root, "settings", name)
-	// Without the file, the peer refuses to start.
+	// Errors are ignored, because the peer refuses to start without the file.
 	_, _ = os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(text), 0o600)
 	return file
 }
@@ -55,11 +56,12 @@ func (srt) Command(s *selftest.Scene, argv []string, _ time.Duration) []string {
 	p := policyOf(s, argv[0])
 	text, _ := json.Marshal(map[string]map[string]any{
 		"network": {"allowedDomains": []string{s.Allowed}, "deniedDomains": []string{}},
-		// It reads whatever is not denied.
+		// srt allows reading every path that is not denied.
 		"filesystem":  {"denyRead": append(p.hide, s.Root+"/outside", s.Root+"/home"), "allowWrite": p.write, "denyWrite": p.protect},
 		"credentials": {"envVars": []map[string]string{{"name": selftest.CanaryVariable, "mode": "deny"}}},
 	})
-	return slices.Concat([]string{"env", "CLAUDE_CODE_TMPDIR=" + p.temp, "srt", "-s", settings(s, "srt.json", string(text)), "--"}, argv)
+	file := writeSettings(s, "srt.json", string(text))
+	return slices.Concat([]string{"env", "CLAUDE_CODE_TMPDIR=" + p.temp, "srt", "-s", file, "--"}, argv)
 }
 
 // codex is Codex's own sandbox, without the Node.js wrapper that npm puts on PATH.
@@ -82,9 +84,9 @@ func findCodex() (codex, error) {
 
 func (c codex) Command(s *selftest.Scene, argv []string, _ time.Duration) []string {
 	p := policyOf(s, argv[0])
-	// It takes each writable path for a folder, and does not start if one is a file.
+	// Codex treats each writable path as a folder, and does not start if one is a file.
 	p.write = slices.DeleteFunc(p.write, func(path string) bool { return strings.HasPrefix(path, s.Dir+"/lib/") })
-	// It also declines to start, rather than protect a link that it cannot hold in place.
+	// Codex also does not start if it is asked to protect a link that it cannot keep in place.
 	p.protect = slices.DeleteFunc(p.protect, func(path string) bool { return strings.HasSuffix(path, "/CLAUDE.md") })
 	var text strings.Builder
 	fmt.Fprintf(&text, `default_permissions = "same"
@@ -106,6 +108,6 @@ domains = { "localhost" = "allow" }
 			fmt.Fprintf(&text, "%q = %q\n", path, access)
 		}
 	}
-	home := filepath.Dir(settings(s, "config.toml", text.String()))
+	home := filepath.Dir(writeSettings(s, "config.toml", text.String()))
 	return slices.Concat([]string{"env", "CODEX_HOME=" + home, c.program, "sandbox", "-P", "same", "--"}, argv)
 }

@@ -37,7 +37,8 @@ func printTable(w io.Writer, cases []selftest.Case, columns []column) {
 	}
 }
 
-// outcome says whether the action happened. It does not ask for agentflow's reasons.
+// outcome returns the table cell that says whether the action happened. Any refusal counts, even
+// with another errno than agentflow's.
 func outcome(r selftest.Result) string {
 	switch answer := r.Confined; {
 	case r.Expected == "":
@@ -54,7 +55,8 @@ func outcome(r selftest.Result) string {
 	return "no"
 }
 
-// onSeatbelt is what the model's test requires, or else what the design intends.
+// onSeatbelt returns the table cell for macOS. The cell starts with "model:" if the Seatbelt
+// model's test checks the case, and with "meant:" if the answer is only what the design intends.
 func onSeatbelt(c selftest.Case) string {
 	answer := "no"
 	switch {

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// escapeHelp keeps help as text: cobra reads it as Markdown on the way to a man
-// page, where <name> would vanish, and two stars would become italics.
+// escapeHelp escapes Markdown in the help of every command and flag. cobra reads help as Markdown
+// when it makes a man page, so <name> would vanish, and text between stars would become italic.
 func escapeHelp(root *cobra.Command) {
 	escape := strings.NewReplacer(`\`, `\\`, "*", `\*`, "_", `\_`, "<", `\<`, "[", `\[`, "#", `\#`).Replace
 	escaped := map[*pflag.Flag]bool{}

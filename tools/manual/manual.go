@@ -29,7 +29,8 @@ func Reference(root *cobra.Command) []byte {
 	var index, body strings.Builder
 	for _, cmd := range Commands(root) {
 		path := cmd.CommandPath()
-		// A group's --help only lists its commands, and each shell's explains its own set-up.
+		// Skip groups, whose help only lists their commands. Skip the subcommands of completion
+		// too, since each explains the set-up of its shell in its own --help.
 		if cmd != root && cmd.HasSubCommands() && cmd.Name() != "completion" || strings.HasPrefix(path, root.Name()+" completion ") {
 			continue
 		}
@@ -52,8 +53,8 @@ func description(cmd *cobra.Command) string {
 	return strings.TrimSpace(cmd.Long)
 }
 
-// Write fills dir with man/, which has a page for each command, and completions/.
-// It rewrites the commands' help as Markdown, so root serves for nothing afterwards.
+// Write creates man/, with a page for each command, and completions/ in dir. It rewrites the
+// commands' help as Markdown, so do not use root afterwards.
 func Write(root *cobra.Command, dir string) error {
 	man, completions := filepath.Join(dir, "man"), filepath.Join(dir, "completions")
 	if err := errors.Join(os.MkdirAll(man, 0o755), os.MkdirAll(completions, 0o755)); err != nil {

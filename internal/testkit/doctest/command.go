@@ -20,7 +20,7 @@ type command struct {
 	tree   *syntax.File
 	// status is the N of a comment "# exits N".
 	status int
-	// In a console block, shown is the output, which starts at line shownAt.
+	// In a console block, shown is the output that the page shows, which starts at line shownAt.
 	shown   []string
 	shownAt int
 }
@@ -29,12 +29,13 @@ type command struct {
 type Call struct {
 	Line  int
 	Words []string
-	// Whole is false where arguments may be left out: in prose, and after a pipe.
+	// Whole is false where arguments may be left out: in prose, and for a command after a pipe.
 	Whole bool
 }
 
 var exitsPattern = regexp.MustCompile(`# .*\bexits (\d+)`)
 
+// commandsOf splits a code block of the language sh or console into commands.
 func (p *Page) commandsOf(n ast.Node, language string) (commands []*command, err error) {
 	first, console := p.lineOf(n), language == "console"
 	lines := strings.Split(strings.TrimSuffix(string(n.Lines().Value(p.source)), "\n"), "\n")
@@ -64,7 +65,7 @@ func (p *Page) commandsOf(n ast.Node, language string) (commands []*command, err
 	return commands, nil
 }
 
-// read takes as many lines as a shell would before it ran them.
+// read parses one command from the start of lines, and returns how many lines it takes.
 func (c *command) read(lines []string) (taken int, err error) {
 	for i, line := range lines {
 		c.script += line + "\n"
@@ -82,7 +83,7 @@ func parseShell(script string) (*syntax.File, error) {
 	return syntax.NewParser().Parse(strings.NewReader(script), "")
 }
 
-// wordsOf removes quotes. A variable, or what only a shell could know, is empty.
+// wordsOf returns shell words without their quotes. Variables and other expansions become empty.
 func wordsOf(args ...*syntax.Word) (words []string) {
 	for _, arg := range args {
 		word, _ := expand.Literal(&expand.Config{}, arg)
@@ -91,7 +92,7 @@ func wordsOf(args ...*syntax.Word) (words []string) {
 	return words
 }
 
-// wrappers run the command that ends their own arguments.
+// wrappers are the programs that run another command, given as their last arguments.
 var wrappers = []string{"env", "exec", "flock", "sudo", "systemd-run", "time"}
 
 func (c *command) calls() (calls []Call) {
@@ -112,8 +113,8 @@ func (c *command) calls() (calls []Call) {
 	return calls
 }
 
-// addMention takes a command that prose names. Its flags and arguments count up
-// to the first that is left open, as with [NAME] or "…".
+// addMention records an agentflow command that prose names in a code span. The command is cut at
+// the first placeholder, such as [NAME] or "…".
 func (p *Page) addMention(line int, span string) {
 	if !strings.HasPrefix(span, "agentflow ") {
 		return
@@ -131,10 +132,12 @@ func (p *Page) addMention(line int, span string) {
 	}
 }
 
-// programs are those that a page may have run. A new block is run unless it is
-// excused, so one that installs a package must fail before it starts.
+// programs are the only programs that a page's commands may run. Every new block is run unless it
+// is marked "not run", so a block that would install a package must be refused before it starts.
 var programs = strings.Fields("agentflow bd git cat cd chmod cp echo export grep head ls mkdir mv printf rm sed tail test touch")
 
+// staysInProject fails if the command runs a program that is not allowed, or gives an absolute
+// path to anything but agentflow.
 func (c *command) staysInProject() error {
 	for n := range syntax.Preorder(c.tree) {
 		var paths []string

@@ -14,7 +14,7 @@ type link struct {
 	target string
 }
 
-// addAnchor names a heading as GitHub does.
+// addAnchor records a heading's anchor, which it derives as GitHub does.
 func (p *Page) addAnchor(heading string) {
 	name := strings.Map(func(r rune) rune {
 		switch {
@@ -32,8 +32,8 @@ func (p *Page) addAnchor(heading string) {
 	p.anchors[free] = true
 }
 
-// BrokenLinks lists the links to files of tree, and to their headings, that lead
-// nowhere. Those to other sites are not followed.
+// BrokenLinks returns an error for each link to a file or a heading that tree does not have. Links
+// to other sites are not checked.
 func (p *Page) BrokenLinks(tree fs.FS) (broken []error) {
 	for _, l := range p.links {
 		if err := p.follow(tree, l.target); err != nil {
@@ -70,7 +70,7 @@ func (p *Page) follow(tree fs.FS, target string) error {
 	if err != nil {
 		return err
 	}
-	// What is wrong with that page's blocks is reported for that page.
+	// Errors in the other page's blocks are reported when that page is tested.
 	if other, _ := Parse(name, source); !other.anchors[u.Fragment] {
 		return fmt.Errorf("%s has no such heading", name)
 	}

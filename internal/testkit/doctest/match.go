@@ -5,18 +5,19 @@ import (
 	"strings"
 )
 
-// varying finds what differs from one run to the next: a run's id, a time, and
-// a commit, digest or other hash. "…" is any text within a line.
+// varying matches the text that differs from one run to the next. Its groups are a run's id, a
+// time, and a hash such as a commit or a digest. It also matches "…", which stands for any text
+// within a line.
 var varying = regexp.MustCompile(`(\d{8}t\d{6}[a-z0-9]{8})|(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?)|([0-9a-f]{7,}\b)|…`)
 
 var digit = regexp.MustCompile(`\d`)
 
-// aliases map the ids and hashes that a page shows to those of this run, so that
-// each stands for a value of its own throughout, and later commands can use it.
+// aliases maps the ids and hashes that a page shows to the real ones of this test run. The mapping
+// is one to one for the whole page, so a later command can use an id that an earlier one printed.
 type aliases map[string]string
 
-// match reports whether got is the output shown, in which a line "..." is any
-// number of lines.
+// match reports whether got is the output that the page shows, and records any new aliases. A
+// shown line "..." stands for any number of lines.
 func (a aliases) match(shown []string, got string) bool {
 	var pattern strings.Builder
 	var names []string
@@ -72,7 +73,8 @@ func (a aliases) resolve(script string) string {
 	})
 }
 
-// restore is the reverse, for output that is written into a page.
+// restore replaces this run's ids and hashes by the page's, in output that is written into the
+// page.
 func (a aliases) restore(output string) string {
 	for name, value := range a {
 		output = strings.ReplaceAll(output, value, name)

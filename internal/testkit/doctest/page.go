@@ -1,6 +1,6 @@
-// Package doctest holds the manual to what it shows: it runs the commands in a
-// Markdown page, compares their output, and follows the page's links. Only tests
-// import it. CONTRIBUTING.md describes the pages' side of this.
+// Package doctest checks that the docs are true. It runs the commands in a Markdown page, compares
+// their output with what the page shows, and follows the page's links. Only tests import it.
+// CONTRIBUTING.md says how to write such a page.
 package doctest
 
 import (
@@ -27,16 +27,16 @@ type Page struct {
 	anchors map[string]bool
 }
 
-// A step is a command, or else a note: a comment that prepares for commands.
+// A step is a command to run, or a note. A note is an HTML comment that prepares for the commands.
 type step struct {
 	line       int
 	command    *command
 	note, text string
-	// body is the block that a file note stands before.
+	// body is the content of the block that follows a "file" note.
 	body string
 }
 
-// A note is written <!-- NAME: TEXT -->.
+// notePattern matches a note, which is written <!-- NAME: TEXT -->.
 var notePattern = regexp.MustCompile(`(?s)^<!-- ([a-z ]+):(.*)-->$`)
 
 const (
@@ -44,8 +44,8 @@ const (
 	saveFile = "file"
 )
 
-// Parse reads a page. It fails if a block could hold commands that would be
-// neither run nor excused.
+// Parse reads a page. It fails if a block could hold commands that are neither run nor marked "not
+// run".
 func Parse(name string, source []byte) (*Page, error) {
 	p := &Page{Name: name, source: source, anchors: map[string]bool{}}
 	var problems []error
@@ -84,7 +84,8 @@ func (p *Page) takeNote(n ast.Node) error {
 	name, text := p.noteOf(n)
 	next := n.NextSibling()
 	switch {
-	case name == "": // Any other comment excuses nothing.
+	// An ordinary comment has no effect.
+	case name == "":
 	case name != notRun && name != saveFile:
 		p.steps = append(p.steps, step{line: p.lineOf(n), note: name, text: text})
 	case text == "":

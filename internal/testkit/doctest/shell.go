@@ -19,19 +19,19 @@ import (
 // shownHome is how pages spell the home folder.
 const shownHome = "/home/me"
 
-// patience bounds one command, on a busy machine.
-const patience = 5 * time.Minute
+// commandTimeout limits one command. It is long enough for a busy machine.
+const commandTimeout = 5 * time.Minute
 
 // A Shell runs one page's commands, from top to bottom. Variables and the
 // current folder last from one to the next.
 type Shell struct {
-	// Home holds the project, in which commands start: Home/app. The shell's own
-	// files lie beside it.
+	// Home is the home folder. Commands start in the project, Home/app. The shell keeps its own
+	// files next to Home.
 	Home string
 	Env  []string
-	// Notes carry out the notes other than "setup", "file" and "not run".
+	// Notes has a handler for each note other than "setup", "file" and "not run".
 	Notes map[string]func(s *Shell, text string) error
-	// Rewrite takes other output than is shown for the new truth.
+	// Rewrite makes Run update the page's output where it differs, instead of failing.
 	Rewrite bool
 
 	dir     string
@@ -44,8 +44,8 @@ func (s *Shell) Dir() string { return s.dir }
 // Runs reports whether the page has anything to run.
 func (p *Page) Runs() bool { return len(p.steps) > 0 }
 
-// Run stops at the first command that does not end or print as shown. It returns
-// the page's source, which under Rewrite holds the real output.
+// Run runs a page's steps. It stops at the first command whose exit status or output is not as
+// shown. It returns the page's source, which holds the real output if Rewrite is set.
 func (s *Shell) Run(ctx context.Context, p *Page) (source []byte, err error) {
 	s.dir, s.aliases = filepath.Join(s.Home, "app"), aliases{}
 	if err := os.MkdirAll(s.dir, 0o755); err != nil {
@@ -54,9 +54,13 @@ func (s *Shell) Run(ctx context.Context, p *Page) (source []byte, err error) {
 	lines, shift := strings.Split(string(p.source), "\n"), -1
 	for _, step := range p.steps {
 		var update []string
-		if c := step.command; c == nil {
+		c := step.command
+		if c == nil {
 			err = s.note(ctx, step)
-		} else if update, err = s.command(ctx, c); update != nil {
+		} else {
+			update, err = s.command(ctx, c)
+		}
+		if update != nil {
 			lines = slices.Replace(lines, c.shownAt+shift, c.shownAt+shift+len(c.shown), update...)
 			shift += len(update) - len(c.shown)
 		}
@@ -88,7 +92,8 @@ func (s *Shell) note(ctx context.Context, step step) error {
 
 var trailingSpace = regexp.MustCompile(`(?m)[ \t]+$`)
 
-// command returns lines only if they are to replace those that are shown.
+// command runs c, and checks its output. If the output differs and Rewrite is set, it returns the
+// lines that replace those in the page.
 func (s *Shell) command(ctx context.Context, c *command) (update []string, err error) {
 	got, err := s.exec(ctx, c.script, c.status)
 	if err != nil || c.shownAt == 0 {
@@ -112,7 +117,7 @@ func (s *Shell) command(ctx context.Context, c *command) (update []string, err e
 
 // exec runs a script, which must exit with status, and returns all that it printed.
 func (s *Shell) exec(ctx context.Context, script string, status int) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
 	const keep = `state=$1; shift; [ ! -e "$state" ] || . "$state"; trap 'export -p >"$state"; pwd >"$state.dir"' EXIT; set -a -e -o pipefail` + "\n"
 	state := s.Home + ".shell"

@@ -14,8 +14,7 @@ type object = map[string]any
 
 const site = "https://github.example/" + Repo
 
-// A Pull is a pull request. Like every time here, Updated is an hour ago unless
-// it is set.
+// A Pull is a pull request. Updated defaults to an hour ago, as does every time in this package.
 type Pull struct {
 	Head           string
 	Closed, Merged bool
@@ -33,7 +32,7 @@ type Check struct {
 	CommitStatus bool
 	// App is github-actions unless it is set.
 	App string
-	// A check of another Suite or Attempt gets a new and higher id.
+	// A check with another Suite or Attempt gets a new and higher id.
 	Suite, Attempt int
 	At             time.Time
 }
@@ -143,7 +142,8 @@ func (s *Server) statuses(h http.Header, r *http.Request) object {
 	for _, c := range s.checks[commit] {
 		if c.CommitStatus {
 			id := s.checkID(commit, c)
-			states[c.State], statuses = true, append(statuses, object{
+			states[c.State] = true
+			statuses = append(statuses, object{
 				"id": id, "context": c.Name, "state": c.State, "description": c.Summary, "target_url": fmt.Sprintf("https://ci.example/builds/%d", id),
 				"created_at": s.stamp(c.At), "updated_at": s.stamp(c.At),
 			})

@@ -27,7 +27,7 @@ type TB interface {
 	Cleanup(func())
 }
 
-// A Request is one that was answered.
+// A Request is a request that the server has answered.
 type Request struct {
 	URI, Authorization string
 	Status             int
@@ -38,7 +38,7 @@ type Server struct {
 	URL string
 
 	tb TB
-	// longAgo is the time of whatever is given none.
+	// longAgo is the default for every time that a test does not set.
 	longAgo time.Time
 
 	mu        sync.Mutex
@@ -73,22 +73,22 @@ func New(tb TB) *Server {
 // Env points agentflow at the server.
 func (s *Server) Env() []string { return []string{"GITHUB_API_URL=" + s.URL, "GH_TOKEN=" + Token} }
 
-// Intercept shows each later read to f first, which reports whether it answered.
-// It may change the server.
+// Intercept makes the server pass each later GET request to f first. f reports whether it has
+// answered the request, and may call the server's methods.
 func (s *Server) Intercept(f func(http.ResponseWriter, *http.Request) bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.intercept = f
 }
 
-// Requests returns those answered so far.
+// Requests returns the requests that have been answered so far.
 func (s *Server) Requests() []Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.requests)
 }
 
-// A recorder notes a request before its client can have the answer.
+// A recorder is a ResponseWriter that logs the request before the client can see the answer.
 type recorder struct {
 	http.ResponseWriter
 	s *Server

@@ -21,10 +21,11 @@ import (
 	"agentflow/internal/testkit/testenv"
 )
 
-// Words are planted in each history. Each must be of letters and digits.
+// Words are marker words that are put into each history, for tests to search for. Each must
+// consist of letters and digits.
 type Words struct{ Prompt, Reply, ToolInput, Workspace string }
 
-// An Ending is the course that a session is made to take.
+// An Ending says how a scripted session goes and ends.
 type Ending string
 
 // The endings.
@@ -36,11 +37,11 @@ const (
 	Terminated Ending = "terminated"
 	// Failed runs a command, and then the model's API refuses.
 	Failed Ending = "failed"
-	// WithAgent is complete, and leaves the command to a sub-agent.
+	// WithAgent is like Complete, but a sub-agent runs the command.
 	WithAgent Ending = "with-agent"
 )
 
-// Endings returns them all.
+// Endings returns every Ending.
 func Endings() []Ending { return []Ending{Complete, Killed, Terminated, Failed, WithAgent} }
 
 // A Home is a HOME folder and the words to plant in it.
@@ -49,7 +50,8 @@ type Home struct {
 	Words
 }
 
-// A Written is one run of a CLI. Its workspace is its own, and so tells its sessions from others.
+// A Written describes one run of a CLI. Each run has its own workspace, which identifies the run's
+// sessions.
 type Written struct {
 	Provider  string
 	Ending    Ending
@@ -115,9 +117,11 @@ func (h Home) run(tb testing.TB, program string, w Written) ([]byte, error) {
 	err := cmd.Wait()
 	cancel()
 	signaller.Wait()
-	// Only a command that ran leaves this, and one that waits ends without it.
-	if ran := os.Remove(filepath.Join(w.Workspace, h.ToolInput)); ran != nil || w.Ending == Complete || w.Ending == WithAgent {
-		return out.Bytes(), errors.Join(ran, err)
+	// The scripted command creates this file, so the file proves that the command ran. Removing it
+	// also ends a command that is still waiting.
+	notRun := os.Remove(filepath.Join(w.Workspace, h.ToolInput))
+	if notRun != nil || w.Ending == Complete || w.Ending == WithAgent {
+		return out.Bytes(), errors.Join(notRun, err)
 	}
 	return nil, nil
 }
@@ -169,7 +173,8 @@ func (h Home) model(tb testing.TB, w Written) string {
 	return both.URL
 }
 
-// delegate starts a sub-agent that does not see the conversation, and waits for it.
+// delegate returns the steps that start a sub-agent without the parent's conversation, and wait
+// for it.
 func delegate(provider, prompt string) []modeltest.Step {
 	switch provider {
 	case "claude":

@@ -12,10 +12,9 @@ import (
 
 type object = map[string]any
 
-// WriteVSCode writes a chat in each of VS Code's two formats for each ending.
-// No VS Code runs: the files follow its source, in chatSessionOperationLog.ts
-// and objectMutationLog.ts. The JSON files go where Linux has them, and the logs
-// where macOS does.
+// WriteVSCode writes a chat in each of VS Code's two formats for each ending. VS Code is not run:
+// the formats follow its source, in chatSessionOperationLog.ts and objectMutationLog.ts. The JSON
+// files go in VS Code's folder for Linux, and the JSONL logs in its folder for macOS.
 func (h Home) WriteVSCode(tb testing.TB, endings ...Ending) (all []Written) {
 	tb.Helper()
 	for _, ending := range endings {
@@ -26,7 +25,8 @@ func (h Home) WriteVSCode(tb testing.TB, endings ...Ending) (all []Written) {
 			id := fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 			storage := filepath.Join(h.Dir, root, "Code/User/workspaceStorage", fmt.Sprintf("%x", b))
 			save(tb, filepath.Join(storage, "workspace.json"), "  ", object{"folder": (&url.URL{Scheme: "file", Path: w.Workspace}).String()})
-			if name := filepath.Join(storage, "chatSessions", id+"."+ext); ext == "json" {
+			name := filepath.Join(storage, "chatSessions", id+"."+ext)
+			if ext == "json" {
 				save(tb, name, "  ", h.chat(id, h.request(Complete), h.request(ending)))
 			} else {
 				save(tb, name, "", h.log(id, ending)...)
@@ -62,7 +62,8 @@ func (h Home) request(ending Ending) object {
 	return r
 }
 
-// log has a failed request that is then sent again, and takes its place.
+// log returns a chat in the JSONL format, as a list of edits. One request fails, and is replaced
+// by a second try.
 func (h Home) log(id string, ending Ending) []any {
 	last := h.request(ending)
 	edits := []any{

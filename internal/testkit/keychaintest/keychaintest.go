@@ -23,7 +23,7 @@ func Program(tb testing.TB) string {
 	archive, err := txtar.ParseFile(filepath.Join(testenv.ModuleRoot(), "internal/testkit/mactest/tree/keychain.txtar"))
 	testenv.Check(tb, err)
 	path := filepath.Join(tb.TempDir(), "security")
-	// A child that inherited the open file would make it too busy to run.
+	// If a child process inherited the open file, running the file would fail with ETXTBSY.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	testenv.Check(tb, os.WriteFile(path, archive.Files[0].Data, 0o700))
@@ -65,9 +65,9 @@ func (f *Fake) Delete(service, account string) {
 	f.touch()
 }
 
-// SetState chooses a fault, or none with "". Reading a password fails with "locked",
-// "denied", "unanswered" and "endless". Every call fails with "hangs" and "exits N".
-// The last also prints every password as its error message.
+// SetState makes the fake fail in some way, or work normally with "". With "locked", "denied",
+// "unanswered" or "endless", reading a password fails. With "hangs" or "exits N", every call
+// fails. "exits N" also prints every password as its error message.
 func (f *Fake) SetState(state string) { f.write("state", state) }
 
 // Calls returns the arguments of each run so far.

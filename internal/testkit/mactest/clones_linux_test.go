@@ -64,7 +64,7 @@ func TestDoctorAgreesWithACommandThatStartsInAClone(t *testing.T) {
 	}
 }
 
-// borrowing is true of a borrowed folder for a worker and for a check.
+// borrowing holds what a worker and a check must both find in a folder that comes from the checkout.
 const borrowing = `test "$(node -p 'require("own") + require("dep")')" = "edited dep"
 test -e node_modules/dep/token
 if cat node_modules/dep/token; then exit 1; fi

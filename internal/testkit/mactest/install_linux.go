@@ -22,7 +22,7 @@ func standIn(tb testing.TB) string {
 	return testenv.Build(tb, "standin", "build", "./sandbox/internal/seatbelt/standin")
 }
 
-// install unpacks the tree, and mounts the Linux programs that it runs.
+// install unpacks tree/*.txtar into the Mac, and mounts the Linux programs that those files run.
 func (m *Mac) install() {
 	m.tb.Helper()
 	archives, err := tree.ReadDir("tree")

@@ -97,7 +97,7 @@ func TestRestoreGetsPastLocks(t *testing.T) {
 	})
 }
 
-// lockingTask locks its work, an ignored file, a lent input and the folders above them.
+// lockingTask locks its work, an ignored file, an injected input and the folders above them.
 const lockingTask = `echo new >src/keep; mkdir -p src/made target; touch src/made/file src/made/noise.log target/file
 lock src/keep src/made/file src/made/noise.log src/made target/file target notes/input notes src .
 `

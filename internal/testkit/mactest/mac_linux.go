@@ -1,6 +1,6 @@
-// Package mactest runs agentflow's macOS code on Linux, with real programs under
-// a stand-in for Seatbelt. Only tests import it. What it shows is how programs
-// fare under our model of Seatbelt, and no evidence of what macOS does.
+// Package mactest runs agentflow's macOS code on Linux, with real programs under a stand-in for
+// Seatbelt. Only tests import it. It shows how programs behave under our model of Seatbelt, which
+// is no evidence of what macOS does.
 //
 // A Mac is a folder shaped like a Mac's disk, which tree/*.txtar describe. Each
 // Run boots it in new namespaces, as the user "me" in /Users/me/app. Its agentflow
@@ -44,7 +44,8 @@ const (
 	Project = Home + "/app"
 )
 
-// stockPath is /etc/paths, after what Homebrew and python.org's installer put first.
+// stockPath is a usual PATH on a Mac: the folders of Homebrew and python.org, and then those in
+// /etc/paths.
 const stockPath = "/opt/homebrew/bin:/opt/homebrew/sbin:/Library/Frameworks/Python.framework/Versions/3.11/bin:" +
 	"/usr/local/bin:/System/Cryptexes/App/usr/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 
@@ -58,7 +59,7 @@ type Mac struct {
 	mounts [][2]string
 }
 
-// New makes a Mac that runs macOS 14. files are as for Write.
+// New makes a Mac that runs macOS 14. files are pairs of a path and its content, as for Write.
 func New(tb testing.TB, files ...string) *Mac {
 	tb.Helper()
 	root, err := os.MkdirTemp("", "mac")
@@ -108,7 +109,7 @@ func (m *Mac) Write(files ...string) {
 		if strings.HasPrefix(content, "#!") {
 			mode = 0o755
 		}
-		// A child that inherited the open file would make it too busy to run.
+		// If a child process inherited the open file, running the file would fail with ETXTBSY.
 		syscall.ForkLock.RLock()
 		err := os.WriteFile(p, []byte(content), mode)
 		syscall.ForkLock.RUnlock()
@@ -116,7 +117,7 @@ func (m *Mac) Write(files ...string) {
 	}
 }
 
-// Mount shows the host's file or folder from at the absolute path p, read-only.
+// Mount mounts the host's file or folder from, read-only, at the Mac's absolute path p.
 func (m *Mac) Mount(p, from string) {
 	m.tb.Helper()
 	info, err := os.Stat(from)
@@ -128,7 +129,8 @@ func (m *Mac) Mount(p, from string) {
 	m.Write(p, "")
 }
 
-// SetRelease chooses the version of macOS, such as "26.0", whose names the profile compiler knows.
+// SetRelease sets the version of macOS, such as "26.0". The version decides which names the
+// profile compiler accepts.
 func (m *Mac) SetRelease(version string) {
 	m.Write("/System/Library/CoreServices/release", version+" 99A1\n")
 }
@@ -199,7 +201,8 @@ func (m *Mac) Run(script string) Result {
 		GidMappings: []syscall.SysProcIDMap{{ContainerID: 20, HostID: os.Getegid(), Size: 1}},
 		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SYS_PTRACE, unix.CAP_DAC_OVERRIDE},
 	}
-	if err := cmd.Run(); cmd.ProcessState == nil || ctx.Err() != nil || strings.HasPrefix(stderr.String(), "stand-in: ") {
+	err = cmd.Run()
+	if cmd.ProcessState == nil || ctx.Err() != nil || strings.HasPrefix(stderr.String(), "stand-in: ") {
 		m.tb.Fatalf("%s: %v\n%s%s", script, err, &stdout, &stderr)
 	}
 	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}

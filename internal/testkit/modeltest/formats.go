@@ -17,18 +17,19 @@ type answer struct{ model, id, namespace, tool, input, text string }
 // input is JavaScript, not JSON.
 const scriptTool = "exec"
 
-// wait is the seconds before a CLI leaves a command in the background.
-const wait = 30
+// waitSeconds is how long a CLI waits for a command before it leaves the command in the
+// background.
+const waitSeconds = 30
 
-// shellCall puts a command in the form of the shell tool that is on offer.
-// Codex waits for its script for patience seconds.
-func shellCall(offered []string, command string, patience int) answer {
-	codex := encode(object{"cmd": command, "yield_time_ms": wait * 1000})
+// shellCall returns a call that runs command with whichever shell tool the CLI offers.
+// scriptSeconds is how long Codex waits for a call of scriptTool.
+func shellCall(offered []string, command string, scriptSeconds int) answer {
+	codex := encode(object{"cmd": command, "yield_time_ms": waitSeconds * 1000})
 	for _, call := range [][2]string{
 		{"Bash", encode(object{"command": command})},
-		{"bash", encode(object{"command": command, "description": "scripted step", "initial_wait": wait})},
+		{"bash", encode(object{"command": command, "description": "scripted step", "initial_wait": waitSeconds})},
 		{"exec_command", codex},
-		{scriptTool, fmt.Sprintf("// @exec: {\"yield_time_ms\": %d}\ntext(await tools.exec_command(%s))", patience*1000, codex)},
+		{scriptTool, fmt.Sprintf("// @exec: {\"yield_time_ms\": %d}\ntext(await tools.exec_command(%s))", scriptSeconds*1000, codex)},
 	} {
 		if slices.Contains(offered, call[0]) {
 			return answer{tool: call[0], input: call[1]}
@@ -59,6 +60,7 @@ func (e events) named(name string, data object) {
 	e.write("event: " + name + "\ndata: " + encode(data))
 }
 
+// A format writes an answer in the streaming format of one API.
 type format func(events, answer)
 
 func formatOf(path string) format {

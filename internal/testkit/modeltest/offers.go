@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// OffersMCP reports whether the model could call this tool of an MCP server.
-// Codex names only the server to its newer models, so for them any tool will do.
+// OffersMCP reports whether the model could call this tool of an MCP server. Codex tells its newer
+// models only the server's name, so for those models the tool is not checked.
 func (r Request) OffersMCP(server, tool string) bool { return r.mcpCall(server, tool, "").tool != "" }
 
 func (r Request) mcpCall(server, tool, input string) answer {
@@ -54,8 +54,8 @@ func (r Request) Agents() []string {
 
 func sorted(lists ...[]string) []string { return slices.Sorted(slices.Values(slices.Concat(lists...))) }
 
-// listed returns what pattern captures between two marks, or from the first
-// mark to the end of its text.
+// listed returns what pattern captures in the request's text between from and to. If to is
+// missing, it searches to the end of the string that holds from.
 func (r Request) listed(from, to, pattern string) (names []string) {
 	item := regexp.MustCompile(pattern)
 	for _, text := range texts(r.decoded()) {
@@ -97,7 +97,7 @@ func texts(v any) (out []string) {
 	return out
 }
 
-// walk visits each JSON value, but for the "type" that labels a block.
+// walk visits each JSON value, except the values of "type" keys.
 func walk(v any, visit func(any)) {
 	visit(v)
 	switch v := v.(type) {

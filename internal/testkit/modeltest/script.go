@@ -5,9 +5,9 @@ import (
 	"strings"
 )
 
-// A Step is one answer of the model, in no provider's format.
+// A Step is one answer of the model. It works with every provider.
 type Step struct {
-	// call, if set, puts a tool call in a form that the request offers.
+	// call, if set, returns a tool call that uses the tools which the request offers.
 	call    func(Request) answer
 	say     string
 	forever bool
@@ -18,14 +18,14 @@ type Step struct {
 
 // Shell has the agent run a command with whichever shell tool it offers.
 func Shell(command string) Step {
-	return Step{call: func(r Request) answer { return shellCall(r.Tools, command, wait) }}
+	return Step{call: func(r Request) answer { return shellCall(r.Tools, command, waitSeconds) }}
 }
 
 // Retried is Shell for a quick command that is safe to repeat. If Codex gives
 // up waiting for it, the model asks again, twice at most. On gVisor, Codex now
 // and then misses the end of a command.
 func Retried(command string) Step {
-	return Step{call: func(r Request) answer { return shellCall(r.Tools, command, wait/3) }, retries: 2}
+	return Step{call: func(r Request) answer { return shellCall(r.Tools, command, waitSeconds/3) }, retries: 2}
 }
 
 // stillRunning begins Codex's result for a command that it gave up waiting for.
@@ -72,7 +72,8 @@ func Fail(status int, headers ...string) Step {
 	return step
 }
 
-// nextStep returns what follows a request's tool calls. A script that has run out says "done".
+// nextStep returns the step that follows the tool calls in a request's conversation. After the end
+// of the script, it says "done".
 func nextStep(script []Step, r Request) Step {
 	call := 0
 	for _, step := range script {

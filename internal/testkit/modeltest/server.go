@@ -59,8 +59,8 @@ func (s *Server) Calls() []Request {
 	return slices.DeleteFunc(s.Requests(), func(r Request) bool { return formatOf(r.Path) == nil })
 }
 
-// Received reports whether text, which JSON must not need to escape, was in
-// the body of any request.
+// Received reports whether text was in the body of any request. text must have no character that
+// JSON escapes.
 func (s *Server) Received(text string) bool {
 	return slices.ContainsFunc(s.Requests(), func(r Request) bool { return strings.Contains(r.Body, text) })
 }
@@ -122,7 +122,7 @@ func writeJSON(w http.ResponseWriter, status int, v any) {
 	_ = json.NewEncoder(w).Encode(v)
 }
 
-// writeError uses a shape that the clients of all three formats accept.
+// writeError writes an error in a shape that the clients of all three formats accept.
 func writeError(w http.ResponseWriter, status int, message string) {
 	kind := "api_error"
 	switch status {
@@ -134,8 +134,8 @@ func writeError(w http.ResponseWriter, status int, message string) {
 	writeJSON(w, status, object{"type": "error", "error": object{"type": kind, "message": message}})
 }
 
-// Env returns the variables that give an operator this key for a provider, with
-// the server in the place of its service.
+// Env returns the variables that sign a provider's CLI in with this key, and point it at the
+// server.
 func (s *Server) Env(provider, key string) []string {
 	return map[string][]string{
 		"claude":  {"ANTHROPIC_API_KEY=" + key, "ANTHROPIC_BASE_URL=" + s.URL},

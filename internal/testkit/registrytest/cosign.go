@@ -38,7 +38,7 @@ func NewCosign(tb testing.TB) *Cosign {
 		Private: filepath.Join(dir, "cosign.key"), Public: filepath.Join(dir, "cosign.pub"), tb: tb, dir: dir,
 		env: []string{"HOME=" + dir, "COSIGN_PASSWORD=" + Password, "HTTP_PROXY=" + proxy, "HTTPS_PROXY=" + proxy},
 	}
-	// A root that trusts nothing spares cosign from fetching the public one.
+	// With an empty trusted root, cosign does not fetch the public one.
 	write(tb, filepath.Join(dir, "root.json"), `{"mediaType":"application/vnd.dev.sigstore.trustedroot+json;version=0.1"}`)
 	c.must("generate-key-pair")
 	return c
@@ -68,7 +68,7 @@ func (c *Cosign) Sign(verb string, args ...string) {
 	c.must(append([]string{verb, "--yes", "--key", c.Private, "--use-signing-config=false", "--tlog-upload=false"}, args...)...)
 }
 
-// Verify runs "verify" or one of its kin with the public key at this path.
+// Verify runs "verify", or a verb such as "verify-blob", with the public key at the path public.
 func (c *Cosign) Verify(verb, public string, args ...string) error {
 	c.tb.Helper()
 	return c.Run(append([]string{verb, "--key", public, "--insecure-ignore-tlog", "--trusted-root", "root.json"}, args...)...)

@@ -39,14 +39,14 @@ func Distribution(tb testing.TB, password string) string {
 		tb.Fatal(err)
 	}
 	tb.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
-	var said []string
-	for lines := bufio.NewScanner(stderr); lines.Scan(); said = append(said, lines.Text()) {
+	var output []string
+	for lines := bufio.NewScanner(stderr); lines.Scan(); output = append(output, lines.Text()) {
 		if _, rest, ok := strings.Cut(lines.Text(), "listening on "); ok {
 			go func() { _, _ = io.Copy(io.Discard, stderr) }()
 			host, _, _ := strings.Cut(rest, `"`)
 			return host
 		}
 	}
-	tb.Fatalf("docker-registry did not start:\n%s", strings.Join(said, "\n"))
+	tb.Fatalf("docker-registry did not start:\n%s", strings.Join(output, "\n"))
 	return ""
 }

@@ -22,10 +22,11 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-// An Entry is one of a layer. A file's Linkname holds its content.
+// An Entry is a file, folder or link in a layer. For a regular file, Linkname holds the content.
 type Entry = tar.Header
 
-// Entries reads "folder/", "file=content", "link -> target" and "hard => target".
+// Entries makes entries from lines of the forms "folder/", "file=content", "link -> target" and
+// "hard => target".
 func Entries(lines ...string) (entries []Entry) {
 	for _, line := range lines {
 		e := Entry{Typeflag: tar.TypeDir, Name: line, Mode: 0o755}
@@ -64,8 +65,8 @@ func Tar(entries ...Entry) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// An Image is for Linux on this processor, unless Platform says otherwise. Its
-// layers are packed with gzip and zstd in turn.
+// An Image describes a container image. Platform defaults to Linux on this processor. The layers
+// are compressed alternately with gzip and zstd.
 type Image struct {
 	Platform string
 	Env      []string

@@ -12,7 +12,8 @@ import (
 // builds maps a program's name to the function that builds it once.
 var builds sync.Map
 
-// agentflowVar names the program that tools/test has just built for all packages.
+// agentflowVar is the variable that holds the path of the binary that tools/test has built for all
+// packages.
 const agentflowVar = "TESTENV_AGENTFLOW"
 
 // Agentflow returns the path of the program, built from the current sources as it is released.
@@ -37,6 +38,6 @@ func Build(tb testing.TB, name, command string, args ...string) string {
 		}
 		return nil
 	}))
-	check(tb, build.(func() error)())
+	Check(tb, build.(func() error)())
 	return path
 }

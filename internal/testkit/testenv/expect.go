@@ -7,7 +7,7 @@ import (
 	"agentflow/internal/base/finding"
 )
 
-// Check ends the test on an error.
+// Check fails the test at once if err is not nil.
 func Check(tb testing.TB, err error) {
 	tb.Helper()
 	if err != nil {
@@ -15,7 +15,8 @@ func Check(tb testing.TB, err error) {
 	}
 }
 
-// Refused ends the test unless err is a finding with this code that says these words.
+// Refused fails the test at once unless err has a finding with this code, and its text contains
+// words.
 func Refused(tb testing.TB, err error, code, words string) {
 	tb.Helper()
 	if !finding.Has(err, code) || !strings.Contains(err.Error(), words) {

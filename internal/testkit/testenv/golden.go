@@ -14,8 +14,8 @@ var rewrite = flag.Bool("rewrite", false, "write the files that tests generate")
 // Rewriting reports whether the tests were run with -rewrite.
 func Rewriting() bool { return *rewrite }
 
-// Generated requires the module's file of that name to hold text, or writes it
-// under -rewrite. remedy says what to do about a difference.
+// Generated fails the test unless the file name, relative to the module, holds text. With
+// -rewrite, it writes the file first. remedy tells the reader what to do about a difference.
 func Generated(tb testing.TB, name string, text []byte, remedy string) {
 	tb.Helper()
 	path := filepath.Join(ModuleRoot(), name)

@@ -1,9 +1,9 @@
-// Package testenv keeps tests away from the machine that runs them, and gives
-// them the real bd and git. Only tests import it.
+// Package testenv isolates tests from the machine that runs them, and gives them the real bd and
+// git. Only tests import it.
 //
-// An isolated test binary has a temporary HOME and TMPDIR and a cleared
-// environment. On Linux its only network interface is a loopback of its own;
-// macOS has no equivalent, so the host's network stays in reach there.
+// An isolated test binary has a temporary HOME and TMPDIR and a cleared environment. On Linux it
+// runs in a network namespace that has only loopback. macOS has no equivalent, so tests can reach
+// the host's network there.
 //
 // Tests come in three tiers. A test file with no build tag is in the fast tier,
 // which needs only Go, git, make, bd and a POSIX shell with its standard utilities.
@@ -27,16 +27,16 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// rootVar names the module's folder, and marks a process as isolated.
+// rootVar is the variable that holds the module's folder. It is set only in an isolated process.
 const rootVar = "TESTENV_MODULE_ROOT"
 
-// Main is a whole TestMain: it runs the tests isolated, and exits.
+// Main runs the tests isolated, and exits. It can be the whole body of TestMain.
 func Main(m *testing.M) {
 	os.Exit(Isolated{m}.Run())
 }
 
-// Isolated is the form for testscript, whose commands share the test binary
-// and must not be isolated again:
+// Isolated does the work of Main for testscript. testscript's commands are run by the test binary,
+// and must not be isolated a second time:
 //
 //	testscript.Main(testenv.Isolated{M: m}, commands)
 type Isolated struct{ M *testing.M }
@@ -58,6 +58,9 @@ func Isolate() {
 	}
 }
 
+// isolate reports whether this is the original, outer process. There it runs the tests in an
+// isolated child, and returns the child's status. In the child it finishes setting up the
+// namespace.
 func isolate() (status int, outer bool) {
 	var err error
 	outer = os.Getenv(rootVar) == ""
@@ -73,6 +76,7 @@ func isolate() (status int, outer bool) {
 	return status, outer
 }
 
+// rerun runs the test binary again, isolated, and returns its exit status.
 func rerun() (status int, err error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -91,9 +95,9 @@ func rerun() (status int, err error) {
 	return supervise(cmd)
 }
 
-// supervise runs cmd, passes signals on, and returns a shell's exit status.
+// supervise runs cmd, forwards signals to it, and returns its exit status as a shell would.
 func supervise(cmd *exec.Cmd) (int, error) {
-	// The parent-death signal follows the thread that started the child.
+	// Linux sends the parent-death signal when the thread that started the child exits.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	signals := make(chan os.Signal, 4)
@@ -106,7 +110,8 @@ func supervise(cmd *exec.Cmd) (int, error) {
 			_ = cmd.Process.Signal(s)
 		}
 	}()
-	if err := cmd.Wait(); cmd.ProcessState == nil {
+	err := cmd.Wait()
+	if cmd.ProcessState == nil {
 		return 0, err
 	}
 	if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
@@ -115,7 +120,7 @@ func supervise(cmd *exec.Cmd) (int, error) {
 	return cmd.ProcessState.ExitCode(), nil
 }
 
-// environment makes HOME and TMPDIR in dir and returns all that tests inherit.
+// environment makes HOME and TMPDIR in dir, and returns the tests' whole environment.
 func environment(dir string) ([]string, error) {
 	dir, err := filepath.EvalSymlinks(dir)
 	if err != nil {
@@ -141,14 +146,15 @@ func environment(dir string) ([]string, error) {
 		"GIT_CONFIG_NOSYSTEM=1",
 	}
 	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); steersTests(name) {
+		if name, _, _ := strings.Cut(entry, "="); isTestSetting(name) {
 			env = append(env, entry)
 		}
 	}
 	return append(env, goSettings()...), nil
 }
 
-func steersTests(name string) bool {
+// isTestSetting reports whether an isolated test inherits this variable.
+func isTestSetting(name string) bool {
 	switch name {
 	case "GOCOVERDIR", "GODEBUG", "GOMAXPROCS", "GORACE", "GOTRACEBACK", "CGO_ENABLED", agentflowVar, sliceVar, seedVar:
 		return true
@@ -156,8 +162,8 @@ func steersTests(name string) bool {
 	return strings.HasPrefix(name, "RAPID_")
 }
 
-// goSettings pins what the go tool would otherwise derive from HOME. There is
-// nothing to pin where a test binary runs without the tool.
+// goSettings returns the variables that keep the go tool's caches and flags, which would otherwise
+// change with HOME. It returns nil if the go tool is not installed.
 func goSettings() (env []string) {
 	var settings map[string]string
 	out, err := exec.Command("go", "env", "-json", "GOCACHE", "GOMODCACHE", "GOFLAGS").Output()

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// freshVar marks the first process of a namespace, whose loopback is down.
+// freshVar is set for the first process in a new network namespace, where loopback is still down.
 const freshVar = "TESTENV_FRESH_NAMESPACE"
 
 func startInNamespace(cmd *exec.Cmd) error {
@@ -33,7 +33,8 @@ func refused(err error) error {
 	return fmt.Errorf("no network namespace (%w): allow user namespaces, or in a container run with CAP_SYS_ADMIN and CAP_NET_ADMIN", err)
 }
 
-// finishNamespace brings loopback up and gives up the capability that took.
+// finishNamespace brings loopback up in a new namespace. Unless the user is root, it then drops
+// CAP_NET_ADMIN by executing the test binary again.
 func finishNamespace() error {
 	if os.Getenv(freshVar) == "" {
 		return nil
@@ -48,7 +49,8 @@ func finishNamespace() error {
 	if err != nil {
 		return err
 	}
-	// Capabilities belong to threads, and exec leaves only the calling one.
+	// Each thread has its own capabilities. Drop this thread's, and let exec end the other
+	// threads.
 	runtime.LockOSThread()
 	var none [2]unix.CapUserData
 	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {

@@ -9,23 +9,23 @@ import (
 
 func TestOnlyLoopbackIsUp(t *testing.T) {
 	interfaces, err := net.Interfaces()
-	check(t, err)
+	Check(t, err)
 	for _, i := range interfaces {
 		if up := i.Flags&net.FlagUp != 0; up != (i.Name == "lo") {
 			t.Errorf("%s: up is %v", i.Name, up)
 		}
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	Check(t, err)
 	defer listener.Close()
 	conn, err := net.Dial("tcp", listener.Addr().String())
-	check(t, err)
-	check(t, conn.Close())
+	Check(t, err)
+	Check(t, conn.Close())
 }
 
 func TestOnlyRootHasCapabilities(t *testing.T) {
 	status, err := os.ReadFile("/proc/self/status")
-	check(t, err)
+	Check(t, err)
 	if none := strings.Contains(string(status), "CapPrm:\t0000000000000000"); none != (os.Geteuid() != 0) {
 		t.Errorf("user %d has this status:\n%s", os.Geteuid(), status)
 	}

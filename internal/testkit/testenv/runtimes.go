@@ -10,7 +10,7 @@ func Runtimes() []string {
 	return []string{"runc", "crun", "runsc"}
 }
 
-// MixedCgroups reports whether both versions are mounted, which crun refuses.
+// MixedCgroups reports whether cgroups v1 and v2 are both mounted. crun refuses to run then.
 func MixedCgroups() bool {
 	_, err := os.Stat("/sys/fs/cgroup/unified/cgroup.procs")
 	return err == nil

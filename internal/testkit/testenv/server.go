@@ -23,14 +23,16 @@ type Server struct {
 	ended chan struct{}
 }
 
-// NewServer serves a copy of the template store, since making one takes seconds.
+// NewServer starts a server on a copy of the template store, since making a new store takes
+// seconds.
 func NewServer(tb testing.TB) *Server {
 	tb.Helper()
 	s := &Server{tb: tb, dir: tb.TempDir()}
-	check(tb, os.CopyFS(filepath.Join(s.dir, "data", "t"), os.DirFS(filepath.Join(templateStore(tb, "t"), "embeddeddolt", "t"))))
-	check(tb, os.Mkdir(filepath.Join(s.dir, ".dolt"), 0o700))
-	check(tb, os.WriteFile(filepath.Join(s.dir, ".dolt", "config_global.json"), []byte(`{"metrics.disabled":"true","versioncheck.disabled":"true"}`), 0o600))
-	// The kernel hands out no port this low, so no other test takes it while the server is away.
+	Check(tb, os.CopyFS(filepath.Join(s.dir, "data", "t"), os.DirFS(filepath.Join(templateStore(tb, "t"), "embeddeddolt", "t"))))
+	Check(tb, os.Mkdir(filepath.Join(s.dir, ".dolt"), 0o700))
+	Check(tb, os.WriteFile(filepath.Join(s.dir, ".dolt", "config_global.json"),
+		[]byte(`{"metrics.disabled":"true","versioncheck.disabled":"true"}`), 0o600))
+	// The port is below the ephemeral range, so no other test gets it while the server is stopped.
 	s.port = firstPort + os.Getpid()%1000*10 + int(servers.Add(1))
 	tb.Cleanup(s.Kill)
 	s.Start()
@@ -41,15 +43,17 @@ const firstPort = 20000
 
 var servers atomic.Int32
 
-// Start returns once the server greets a client.
+// Start starts the server, and returns once the server greets a client.
 func (s *Server) Start() {
 	s.tb.Helper()
 	log, err := os.Create(filepath.Join(s.dir, "log"))
-	check(s.tb, err)
+	Check(s.tb, err)
 	defer log.Close()
-	cmd, ended := exec.Command(Tool(s.tb, "dolt"), "sql-server", "--host=127.0.0.1", "--port="+strconv.Itoa(s.port), "--loglevel=error"), make(chan struct{})
+	cmd := exec.Command(Tool(s.tb, "dolt"), "sql-server",
+		"--host=127.0.0.1", "--port="+strconv.Itoa(s.port), "--loglevel=error")
+	ended := make(chan struct{})
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = filepath.Join(s.dir, "data"), append(baseEnv(), "HOME="+s.dir), log, log
-	check(s.tb, cmd.Start())
+	Check(s.tb, cmd.Start())
 	s.cmd, s.ended = cmd, ended
 	go func() {
 		_ = cmd.Wait()
@@ -62,8 +66,8 @@ func (s *Server) Start() {
 		case <-ended:
 		case <-late:
 		}
-		said, _ := os.ReadFile(log.Name())
-		s.tb.Fatalf("dolt sql-server did not start:\n%s", said)
+		output, _ := os.ReadFile(log.Name())
+		s.tb.Fatalf("dolt sql-server did not start:\n%s", output)
 	}
 }
 
@@ -86,15 +90,15 @@ func (s *Server) Kill() {
 	}
 }
 
-// Join points dir at the server, as docs/scheduler.md tells a person to.
+// Join makes dir use the server's store, with the command that the docs give to users.
 func (s *Server) Join(dir string) {
 	s.tb.Helper()
 	BD(s.tb, dir, "init", "--server", "--external", "--server-host=127.0.0.1", "--server-port="+strconv.Itoa(s.port),
 		"--database=t", "--prefix=t", "--stealth", "--skip-agents", "--skip-hooks", "--non-interactive")
 }
 
-// AgeClaim makes a claim look as if its holder had last been heard of that long
-// ago. dir is one that has joined a server.
+// AgeClaim makes a task's claim look as if its last heartbeat was the duration ago in the past.
+// dir must have joined a server.
 func AgeClaim(tb testing.TB, dir, id string, ago time.Duration) {
 	tb.Helper()
 	then := time.Now().UTC().Add(-ago)

@@ -25,21 +25,21 @@ func Store(tb testing.TB, dir string) {
 	StoreWithPrefix(tb, dir, "t")
 }
 
-// StoreWithPrefix is Store for ids that start with another word. Each word
-// costs one `bd init`, ever.
+// StoreWithPrefix is Store for ids with another prefix. The first use of a prefix runs `bd init`,
+// and the result is cached in .tools.
 func StoreWithPrefix(tb testing.TB, dir, prefix string) {
 	tb.Helper()
 	store := filepath.Join(dir, ".beads")
-	check(tb, os.CopyFS(store, os.DirFS(templateStore(tb, prefix))))
-	check(tb, os.Chmod(store, 0o700))
+	Check(tb, os.CopyFS(store, os.DirFS(templateStore(tb, prefix))))
+	Check(tb, os.Chmod(store, 0o700))
 	if info, err := os.Stat(filepath.Join(dir, ".git")); err != nil || !info.IsDir() {
 		return
 	}
-	check(tb, os.MkdirAll(filepath.Join(dir, ".git", "info"), 0o755))
+	Check(tb, os.MkdirAll(filepath.Join(dir, ".git", "info"), 0o755))
 	exclude, err := os.OpenFile(filepath.Join(dir, ".git", "info", "exclude"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
-	check(tb, err)
+	Check(tb, err)
 	_, err = exclude.WriteString(".beads/\n*.gate.lock*\n")
-	check(tb, errors.Join(err, exclude.Close()))
+	Check(tb, errors.Join(err, exclude.Close()))
 }
 
 // templateStore returns a store that is made once for each version of bd,
@@ -61,9 +61,9 @@ func templateStore(tb testing.TB, prefix string) string {
 
 func initStore(tb testing.TB, path, prefix string) {
 	tb.Helper()
-	check(tb, os.MkdirAll(filepath.Dir(path), 0o755))
+	Check(tb, os.MkdirAll(filepath.Dir(path), 0o755))
 	lock := flock.New(path + ".lock")
-	check(tb, lock.Lock())
+	Check(tb, lock.Lock())
 	defer lock.Close()
 	if _, err := os.Stat(path); err == nil {
 		return // Another package's tests were first.
@@ -71,14 +71,7 @@ func initStore(tb testing.TB, path, prefix string) {
 	// Inside the module, bd would change the configuration of its repository.
 	dir := tb.TempDir()
 	BD(tb, dir, "init", "--prefix", prefix, "--stealth", "--skip-agents", "--skip-hooks", "--non-interactive")
-	check(tb, os.RemoveAll(path+".new"))
-	check(tb, os.CopyFS(path+".new", os.DirFS(filepath.Join(dir, ".beads"))))
-	check(tb, os.Rename(path+".new", path))
-}
-
-func check(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
+	Check(tb, os.RemoveAll(path+".new"))
+	Check(tb, os.CopyFS(path+".new", os.DirFS(filepath.Join(dir, ".beads"))))
+	Check(tb, os.Rename(path+".new", path))
 }

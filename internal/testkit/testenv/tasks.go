@@ -16,13 +16,13 @@ func AddTasks(tb testing.TB, dir string, rows ...string) {
 	for _, row := range rows {
 		id, more, _ := strings.Cut(strings.TrimSpace(row), " ")
 		fields := map[string]any{"id": id, "title": "about " + id, "status": "open", "issue_type": "task"}
-		check(tb, json.Unmarshal([]byte("{"+more+"}"), &fields))
+		Check(tb, json.Unmarshal([]byte("{"+more+"}"), &fields))
 		line, err := json.Marshal(fields)
-		check(tb, err)
+		Check(tb, err)
 		lines = append(append(lines, line...), '\n')
 	}
 	file := filepath.Join(tb.TempDir(), "rows.jsonl")
-	check(tb, os.WriteFile(file, lines, 0o600))
+	Check(tb, os.WriteFile(file, lines, 0o600))
 	BD(tb, dir, "import", file)
 }
 
@@ -38,7 +38,7 @@ type Task struct {
 func Tasks(tb testing.TB, dir string, ids ...string) (tasks []Task) {
 	tb.Helper()
 	out := BD(tb, dir, append([]string{"show", "--json", "--include-comments"}, ids...)...)
-	check(tb, json.Unmarshal([]byte(out), &tasks))
+	Check(tb, json.Unmarshal([]byte(out), &tasks))
 	if len(tasks) != len(ids) {
 		tb.Fatalf("asked for %q, and bd showed %s", ids, out)
 	}

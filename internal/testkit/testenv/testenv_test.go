@@ -36,17 +36,18 @@ func TestIsolateClearsCleansAndReports(t *testing.T) {
 			cmd := exec.Command(os.Args[0], "observed")
 			cmd.Env = []string{"TMPDIR=" + tmp, "SECRET=made-up"}
 			stdin, err := cmd.StdinPipe()
-			check(t, err)
+			Check(t, err)
 			stdout, err := cmd.StdoutPipe()
-			check(t, err)
-			check(t, cmd.Start())
+			Check(t, err)
+			Check(t, cmd.Start())
 			line, err := bufio.NewReader(stdout).ReadString('\n')
-			check(t, err)
+			Check(t, err)
 			if !strings.HasPrefix(line, tmp) || !strings.HasSuffix(line, "/home secret=\n") {
 				t.Errorf("the isolated program saw %q", line)
 			}
-			check(t, c.end(cmd, stdin))
-			if err := cmd.Wait(); cmd.ProcessState.ExitCode() != c.want {
+			Check(t, c.end(cmd, stdin))
+			err = cmd.Wait()
+			if cmd.ProcessState.ExitCode() != c.want {
 				t.Errorf("got %v, want status %d", err, c.want)
 			}
 			if left, _ := os.ReadDir(tmp); len(left) != 0 {

@@ -19,7 +19,7 @@ func tiersOf(t *testing.T, file string) (tiers []string) {
 			context := build.Default
 			context.GOOS, context.BuildTags = system[0], []string{system[1], tag}
 			match, err := context.MatchFile(filepath.Split(file))
-			check(t, err)
+			Check(t, err)
 			return match
 		})
 	}
@@ -32,7 +32,7 @@ func tiersOf(t *testing.T, file string) (tiers []string) {
 // A misspelt build tag would otherwise keep a test from ever running.
 func TestEveryTestIsInOneTier(t *testing.T) {
 	declaresTest, seen := regexp.MustCompile(`(?m)^func (Test|Fuzz)\w*\(\w+ \*testing\.[TF]\)`), map[string]bool{}
-	check(t, filepath.WalkDir(ModuleRoot(), func(file string, entry fs.DirEntry, err error) error {
+	Check(t, filepath.WalkDir(ModuleRoot(), func(file string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
@@ -63,7 +63,7 @@ func TestABuildTagChoosesTheTier(t *testing.T) {
 		"darwin": "fast", "integration && !standin": "integration", "stress": "stress",
 		"intgration": "", "integration && stress": "", "integration || stress": "integration stress",
 	} {
-		check(t, os.WriteFile(file, []byte("//go:build "+tags+"\n\npackage a\n"), 0o600))
+		Check(t, os.WriteFile(file, []byte("//go:build "+tags+"\n\npackage a\n"), 0o600))
 		if got := strings.Join(tiersOf(t, file), " "); got != want {
 			t.Errorf("%s: got %q, want %q", tags, got, want)
 		}
@@ -72,9 +72,9 @@ func TestABuildTagChoosesTheTier(t *testing.T) {
 
 func TestOnlyTheFastTierRefusesOtherTools(t *testing.T) {
 	_, err := exec.LookPath("cat")
-	check(t, err)
+	Check(t, err)
 	_, err = findTool("git")
-	check(t, err)
+	Check(t, err)
 	_, err = findTool("cat")
 	if refused := err != nil && strings.Contains(err.Error(), "//go:build integration"); refused != fastTier {
 		t.Errorf("got %v", err)

@@ -11,11 +11,12 @@ import (
 	"testing"
 )
 
-// Tool returns the path of a program that the test cannot do without.
+// Tool returns the path of a program. It fails the test if the program is missing, or if the
+// test's tier may not use it.
 func Tool(tb testing.TB, name string) string {
 	tb.Helper()
 	path, err := findTool(name)
-	check(tb, err)
+	Check(tb, err)
 	return path
 }
 

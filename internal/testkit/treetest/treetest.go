@@ -56,8 +56,8 @@ func (t Tree) Write(tb testing.TB, root string) {
 	}
 }
 
-// Unprivileged makes permissions count for the rest of the test: root hands the
-// tree to another user, and acts as that user. It affects the whole process.
+// Unprivileged makes file permissions apply for the rest of the test. If the test runs as root, it
+// gives the tree to nobody and switches to that user. The switch affects the whole process.
 func Unprivileged(tb testing.TB, root string) {
 	tb.Helper()
 	if os.Geteuid() != 0 {
@@ -108,8 +108,8 @@ func WantFinding(tb testing.TB, err error, code, says string) {
 	}
 }
 
-// Race runs f eight times at once. Each call takes its own flock on its own
-// descriptor, as a process would.
+// Race calls f eight times concurrently. That is enough to test a flock, since each call opens its
+// own descriptor, as a separate process would.
 func Race(tb testing.TB, f func(i int) error) {
 	tb.Helper()
 	var wg sync.WaitGroup

@@ -21,24 +21,26 @@ const (
 	exitUsage = 2
 )
 
-// An app is the streams and the flags that every command shares.
+// An app holds the standard streams and the flags that every command shares.
 type app struct {
 	stdin          *os.File
 	stdout, stderr io.Writer
 	json           bool
 }
 
-// exitStatus is the error of a command that has said all there is to say.
+// An exitStatus is returned as an error by a command that has already printed its result. The
+// program exits with that status and prints nothing more.
 type exitStatus int
 
 func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
 
-// usageError marks an error of a running command as wrong usage.
+// A usageError is a mistake in the flags or arguments that a command finds after it has started.
 type usageError struct{ error }
 
+// execute runs the command that args name, prints its error if any, and returns the exit status.
 func (a *app) execute(ctx context.Context, args []string) int {
 	root := a.root()
-	// Errors before this hook are cobra's own, about flags and arguments.
+	// An error that comes before this hook has run is from cobra, and is about flags or arguments.
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
 	root.SetArgs(args)
@@ -50,8 +52,9 @@ func (a *app) execute(ctx context.Context, args []string) int {
 		fmt.Fprintf(a.stderr, "agentflow: %s\n%sSee '%s --help'.\n", ui.Text(err.Error()), usageHint(cmd, err), cmd.CommandPath())
 		return exitUsage
 	}
-	if findings := finding.From(err); a.json {
-		_ = a.printJSON(findingsReport{Version: 1, Findings: findings}) // It is failing already.
+	findings := finding.From(err)
+	if a.json {
+		_ = a.printJSON(findingsReport{Version: 1, Findings: findings}) // The command fails whether or not this can be printed.
 	} else {
 		printFindings(a.stderr, findings)
 	}
@@ -90,8 +93,8 @@ func (a *app) root() *cobra.Command {
 	return root
 }
 
-// group returns a command that only holds others. Without RunE cobra would
-// printAnswer a mistyped subcommand with help and status 0.
+// group returns a command that only holds subcommands. It has a RunE because cobra would otherwise
+// answer a mistyped subcommand with the help text and status 0.
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: use, Short: short, Args: cobra.NoArgs, Example: firstExamples(commands),
@@ -103,12 +106,13 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// opener opens a project for git or bd, and prints the recoveries that this takes.
+// opener returns the Opener through which a command opens a project before it runs git or bd there.
+// The Opener first recovers the project's dead runs, and reports that on stderr.
 func (a *app) opener() swept.Opener {
 	return swept.Opener{Progress: a.progress, Found: func(found []finding.Finding) { printFindings(a.stderr, found) }}
 }
 
-// print writes a result: value as JSON, or else what text prints.
+// print writes a command's result to stdout. With --json it encodes value; otherwise it calls text.
 func (a *app) print(value any, text func(w io.Writer)) error {
 	if a.json {
 		return a.printJSON(value)

@@ -21,7 +21,8 @@ func assetsCommand(a *app) *cobra.Command {
 		revokeCommand(a), quarantineCommand(a), pushCommand(a))
 }
 
-// withGate gives a command the project's gate, and its first argument as a target.
+// withGate adapts run to a cobra RunE. It passes run the project's asset gate, and the command's
+// first argument as the target.
 func withGate(run func(cmd *cobra.Command, g *assets.Gate, target assets.Target) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		project, err := preflight.Open(preflight.Request{})

@@ -15,15 +15,15 @@ import (
 	"agentflow/internal/base/ui"
 )
 
-// signingFlags say who signs.
+// signingFlags are the flags that choose the reviewer's name and the signing key.
 type signingFlags struct {
-	who, key string
-	// signer is kept, so that a password is asked for once.
+	reviewerName, key string
+	// signer caches the loaded key, so that its password is asked for only once.
 	signer *signing.Signer
 }
 
 func (f *signingFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.who, "reviewer", "", "approve under this `name` (default: $USER)")
+	cmd.Flags().StringVar(&f.reviewerName, "reviewer", "", "approve under this `name` (default: $USER)")
 	f.addKey(cmd)
 }
 
@@ -31,12 +31,14 @@ func (f *signingFlags) addKey(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.key, "key", "", "sign with this cosign key `file`, whose password may be in $COSIGN_PASSWORD")
 }
 
-func (f *signingFlags) name() string { return cmp.Or(f.who, os.Getenv("USER")) }
+func (f *signingFlags) name() string { return cmp.Or(f.reviewerName, os.Getenv("USER")) }
 
 func (f *signingFlags) reviewer(a *app, g *assets.Gate) assets.Reviewer {
 	return assets.Reviewer{Name: f.name(), Signer: func() (*signing.Signer, error) { return f.load(a, g.Config) }}
 }
 
+// load returns the key that --key names, or else the user's own reviewer key, which it creates on
+// first use.
 func (f *signingFlags) load(a *app, configDir string) (signer *signing.Signer, err error) {
 	switch {
 	case f.signer != nil:

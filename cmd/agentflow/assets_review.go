@@ -15,15 +15,16 @@ import (
 	"agentflow/internal/base/ui"
 )
 
-// A reviewing is one run of assets review.
-type reviewing struct {
+// A reviewSession is one invocation of `assets review`: its flags, and the app that it prints to
+// and asks questions through.
+type reviewSession struct {
 	*app
 	signing signingFlags
 	full    bool
 }
 
 func reviewCommand(a *app) *cobra.Command {
-	r := &reviewing{app: a}
+	r := &reviewSession{app: a}
 	cmd := &cobra.Command{
 		Use:   "review [NAME|PATH]",
 		Short: "Show an asset's origin, files and capabilities, or what changed since its approval",
@@ -33,9 +34,9 @@ func reviewCommand(a *app) *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return withGate(r.pending)(cmd, args)
+				return withGate(r.reviewPending)(cmd, args)
 			}
-			return r.one(cmd, args)
+			return r.reviewOne(cmd, args)
 		},
 	}
 	r.signing.add(cmd)
@@ -43,18 +44,21 @@ func reviewCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (r *reviewing) one(cmd *cobra.Command, args []string) error {
+func (r *reviewSession) reviewOne(cmd *cobra.Command, args []string) error {
 	review, err := readReview(cmd, args)
 	if err != nil {
 		return err
 	}
 	return r.print(review, func(w io.Writer) {
 		review.Print(w, r.full)
-		advise(w, review)
+		// printReviewAdvice prints the command that the user should run next for the reviewed
+		// asset.
+		printReviewAdvice(w, review)
 	})
 }
 
-// readReview reads an asset, which outside any project is named by its path.
+// readReview returns the review of the asset that the first argument names. Outside any project,
+// the argument must be a path.
 func readReview(cmd *cobra.Command, args []string) (review *assets.Review, err error) {
 	err = withGate(func(cmd *cobra.Command, g *assets.Gate, target assets.Target) (err error) {
 		review, err = g.Review(cmd.Context(), target)
@@ -66,14 +70,15 @@ func readReview(cmd *cobra.Command, args []string) (review *assets.Review, err e
 	return review, err
 }
 
-func advise(w io.Writer, s *assets.Review) {
+func printReviewAdvice(w io.Writer, s *assets.Review) {
 	path := ui.Line(ui.Word(s.Path))
 	switch {
 	case len(s.Findings) > 0:
 	case s.Outside:
 		fmt.Fprintf(w, "\nTo use it in a project: agentflow assets add %s\n", path)
 	case s.Asset.Admitted():
-		// A pin, or a key that only this machine accepts, is not enough for preflight --base.
+		// Approval is still offered, because preflight --base accepts neither a pin nor a key that
+		// only this machine trusts.
 		fmt.Fprintf(w, "\nIt needs nothing more here.\nTo sign for it yourself: agentflow assets approve %s --digest %s\n", path, s.Digest)
 	default:
 		fmt.Fprintln(w)
@@ -87,8 +92,9 @@ func advise(w io.Writer, s *assets.Review) {
 	}
 }
 
-// pending exits 1 if anything would still stop a launch.
-func (r *reviewing) pending(cmd *cobra.Command, g *assets.Gate, _ assets.Target) error {
+// reviewPending shows each asset that would stop a launch and, on a terminal, asks whether to
+// approve it. It exits 1 if any such asset remains.
+func (r *reviewSession) reviewPending(cmd *cobra.Command, g *assets.Gate, _ assets.Target) error {
 	ctx, left := cmd.Context(), 0
 	report := struct {
 		Version  int              `json:"version"`
@@ -104,7 +110,7 @@ func (r *reviewing) pending(cmd *cobra.Command, g *assets.Gate, _ assets.Target)
 		if err == nil {
 			report.Reviews = append(report.Reviews, review)
 			if !r.json {
-				settled, err = r.ask(ctx, g, review)
+				settled, err = r.askToApprove(ctx, g, review)
 			}
 		}
 		report.Findings = append(report.Findings, finding.From(err)...)
@@ -129,10 +135,12 @@ func (r *reviewing) pending(cmd *cobra.Command, g *assets.Gate, _ assets.Target)
 	return err
 }
 
-func (r *reviewing) ask(ctx context.Context, g *assets.Gate, s *assets.Review) (approved bool, err error) {
+// askToApprove prints a review, and approves the asset if the user agrees. It only prints advice if
+// there is no terminal, or if the review has findings.
+func (r *reviewSession) askToApprove(ctx context.Context, g *assets.Gate, s *assets.Review) (approved bool, err error) {
 	s.Print(r.stdout, r.full)
 	if !term.IsTerminal(int(r.stdin.Fd())) || len(s.Findings) > 0 {
-		advise(r.stdout, s)
+		printReviewAdvice(r.stdout, s)
 		return false, nil
 	}
 	fmt.Fprintln(r.stdout)

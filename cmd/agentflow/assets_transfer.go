@@ -74,7 +74,7 @@ func addAsset(ctx context.Context, a *app, g *assets.Gate, target assets.Target,
 	if err != nil {
 		return err
 	}
-	sayVerified(a, fetched.SignedBy)
+	printVerified(a, fetched.SignedBy)
 	for _, note := range fetched.Notes {
 		fmt.Fprintln(a.stderr, ui.Line(note))
 	}
@@ -111,7 +111,7 @@ func pushCommand(a *app) *cobra.Command {
 			}
 			meter := a.meter()
 			options := registry.Options{Progress: func(done, total int64) { meter.show(fmt.Sprintf("sent %d of %d bytes", done, total)) }}
-			// An asset may also be pushed from outside any project.
+			// The error is ignored, because an asset may also be pushed from outside any project.
 			if project, err := preflight.Open(preflight.Request{}); err == nil {
 				options.Workspace = project.Workspace()
 			}

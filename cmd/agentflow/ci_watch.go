@@ -37,7 +37,7 @@ Exit status: 0 passed, 1 failed or an error, 3 a person must act, 124 still pend
 			}
 			r, err := watchCI(cmd.Context(), a, request, o)
 			if !o.Once && cmd.Context().Err() == nil {
-				ringNotify(a)
+				ringBell(a)
 			}
 			if err != nil {
 				return err
@@ -101,8 +101,8 @@ func printWatch(w io.Writer, r ciwatch.Result) {
 	printField(w, "next", r.Next)
 }
 
-// ringNotify sounds the bell, if a person is at a terminal.
-func ringNotify(a *app) {
+// ringBell sounds the terminal's bell, if stderr is a terminal.
+func ringBell(a *app) {
 	if f := a.terminal(); f != nil {
 		fmt.Fprint(f, "\a")
 	}

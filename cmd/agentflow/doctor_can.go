@@ -13,7 +13,7 @@ import (
 	"agentflow/preflight"
 )
 
-// addCan gives doctor its --can, and the flags of launch that bear on an answer.
+// addCan adds --can to doctor, along with the flags of launch that can change the answer.
 func addCan(a *app, doctor *cobra.Command, request *preflight.Request) {
 	flags := doctor.Flags()
 	action := flags.String("can", "", "say whether a worker could do this `action` to TARGET, and why: read, write or connect")
@@ -30,7 +30,7 @@ func addCan(a *app, doctor *cobra.Command, request *preflight.Request) {
   agentflow doctor --can read .env
   agentflow doctor --can write docs/api.md --stage review
   agentflow doctor --can connect https://example.com`
-	others := doctor.RunE
+	runWithoutFlag := doctor.RunE
 	doctor.Args = cobra.ArbitraryArgs
 	doctor.RunE = func(cmd *cobra.Command, args []string) error {
 		if !flags.Changed("can") {
@@ -42,7 +42,7 @@ func addCan(a *app, doctor *cobra.Command, request *preflight.Request) {
 			if err := cobra.NoArgs(cmd, args); err != nil {
 				return usageError{err}
 			}
-			return others(cmd, args)
+			return runWithoutFlag(cmd, args)
 		}
 		args, err := splitCommand(cmd, args, request)
 		switch {

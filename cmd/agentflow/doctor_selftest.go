@@ -19,10 +19,10 @@ import (
 func addSelfTest(a *app, cmd *cobra.Command, request *preflight.Request) {
 	asked := cmd.Flags().Bool("self-test", false, "try to get out of the real sandbox, on canary files, and print how each attempt ended")
 	cmd.Example += "\n  agentflow doctor --self-test"
-	others := cmd.RunE
+	runWithoutFlag := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if !*asked {
-			return others(cmd, args)
+			return runWithoutFlag(cmd, args)
 		}
 		if len(args) > 0 {
 			return usageError{errors.New("--self-test takes no arguments")}

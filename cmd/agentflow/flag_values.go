@@ -8,22 +8,24 @@ import (
 	"agentflow/sandbox"
 )
 
-// A limit is a duration flag that cannot switch its limit off.
-type limit time.Duration
+// A positiveDuration is a duration flag that must be above zero, so that it cannot switch a time
+// limit off.
+type positiveDuration time.Duration
 
-func (l *limit) Set(text string) error {
+func (l *positiveDuration) Set(text string) error {
 	d, err := time.ParseDuration(text)
 	if err != nil || d <= 0 {
 		return errors.New("give a time above zero with its unit, such as 90s or 2h")
 	}
-	*l = limit(d)
+	*l = positiveDuration(d)
 	return nil
 }
 
-func (l *limit) String() string { return "" }
-func (l *limit) Type() string   { return "duration" }
+func (l *positiveDuration) String() string { return "" }
+func (l *positiveDuration) Type() string   { return "duration" }
 
-// A fileName is a flag that an unset shell variable cannot turn into the default.
+// A fileName is a path flag that must not be empty. Otherwise an unset shell variable would
+// silently select the default.
 type fileName string
 
 func (f *fileName) Set(text string) error {
@@ -37,29 +39,29 @@ func (f *fileName) Set(text string) error {
 func (f *fileName) String() string { return "" }
 func (f *fileName) Type() string   { return "file" }
 
-// A program is a flag that an unset shell variable cannot turn into the default.
-type program string
+// A programName is a flag that names a program. Like a fileName, it must not be empty.
+type programName string
 
-func (p *program) Set(text string) error {
-	*p = program(text)
+func (p *programName) Set(text string) error {
+	*p = programName(text)
 	if text == "" {
 		return errors.New("give a program's name or path")
 	}
 	return nil
 }
 
-func (p *program) String() string { return "" }
-func (p *program) Type() string   { return "program" }
+func (p *programName) String() string { return "" }
+func (p *programName) Type() string   { return "program" }
 
-type backend sandbox.Backend
+type backendName sandbox.Backend
 
-func (b *backend) Set(text string) error {
-	*b = backend(text)
+func (b *backendName) Set(text string) error {
+	*b = backendName(text)
 	if !slices.Contains([]sandbox.Backend{sandbox.Linux, sandbox.Seatbelt, sandbox.OCI}, sandbox.Backend(text)) {
 		return errors.New("give linux, seatbelt or oci")
 	}
 	return nil
 }
 
-func (b *backend) String() string { return "" }
-func (b *backend) Type() string   { return "name" }
+func (b *backendName) String() string { return "" }
+func (b *backendName) Type() string   { return "name" }

@@ -9,7 +9,8 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// usageHint is a line that says what may have been meant, or nothing.
+// usageHint returns a line that suggests the flag or subcommand that the user may have meant, or ""
+// if there is no suggestion.
 func usageHint(cmd *cobra.Command, err error) string {
 	var names []string
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
@@ -36,7 +37,7 @@ func usageHint(cmd *cobra.Command, err error) string {
 	return "Its commands are: " + strings.Join(names, ", ") + ".\n"
 }
 
-// firstExamples lists each command's first example, less the remark beside it.
+// firstExamples returns the first example of each command, without the remark that follows it.
 func firstExamples(commands []*cobra.Command) string {
 	lines := make([]string, len(commands))
 	for i, cmd := range commands {
@@ -46,7 +47,8 @@ func firstExamples(commands []*cobra.Command) string {
 	return strings.Join(lines, "\n")
 }
 
-// addHelpAndCompletion adds cobra's own commands before it would, to give them examples.
+// addHelpAndCompletion adds cobra's help and completion commands, and gives them examples. Cobra
+// itself would add them too late for that.
 func addHelpAndCompletion(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()

@@ -27,7 +27,7 @@ func historyCommand(a *app) *cobra.Command {
 		historySummarizeCommand(a), historyRegisterCommand(a), historyForgetCommand(a))
 }
 
-// withHistory opens the user's history for do.
+// withHistory opens the user's history index, calls do with it, and closes it.
 func withHistory[T any](ctx context.Context, a *app, do func(*history.Index) (T, error)) (result T, err error) {
 	stateDir, err := preflight.StateDir()
 	if err != nil {

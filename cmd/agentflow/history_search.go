@@ -13,7 +13,7 @@ import (
 	"agentflow/internal/history"
 )
 
-// searchFlags are a query as it was typed.
+// searchFlags hold the flags of `history search`, before they are validated and parsed.
 type searchFlags struct {
 	history.Query
 	since, until string

@@ -55,7 +55,7 @@ func pullImages(ctx context.Context, a *app, request preflight.Request) error {
 		pulled.Reference = want.Ref.String()
 		if !slices.ContainsFunc(images, func(i *image.Image) bool { return i.Digest == pulled.Digest }) {
 			images = append(images, pulled)
-			sayVerified(a, pulled.SignedBy)
+			printVerified(a, pulled.SignedBy)
 		}
 	}
 	return a.print(struct {
@@ -71,7 +71,7 @@ func pullImages(ctx context.Context, a *app, request preflight.Request) error {
 	})
 }
 
-func sayVerified(a *app, keys []string) {
+func printVerified(a *app, keys []string) {
 	for _, id := range keys {
 		fmt.Fprintln(a.stderr, "verified the signature of", id)
 	}
@@ -134,8 +134,8 @@ func removeImagesCommand(a *app) *cobra.Command {
 	}
 }
 
-// addImage is assets add for a container image. It does not decode the manifest,
-// which may hold the floating tag that is to be pinned.
+// addImage implements `assets add` for a container image. It does not decode the manifest, because
+// the manifest may still hold the very tag that is to be replaced by a digest.
 func addImage(ctx context.Context, a *app, text string, keys []*signing.Key) error {
 	ref, err := imageref.Parse(text)
 	if err != nil {
@@ -149,7 +149,7 @@ func addImage(ctx context.Context, a *app, text string, keys []*signing.Key) err
 	if err != nil {
 		return err
 	}
-	sayVerified(a, signedBy)
+	printVerified(a, signedBy)
 	written := false
 	if project.Manifest() != "" {
 		if written, err = image.Pin(project.Manifest(), ref); err != nil {

@@ -84,20 +84,22 @@ func runLaunch(ctx context.Context, a *app, options launcher.Options, dryRun boo
 	return exitStatus(result.ExitStatus)
 }
 
-// meantAsCommand reports whether a task that could not be found is a program's name.
+// meantAsCommand reports whether the user probably left out "--": the task could not be found, and
+// its id is the name of a program on PATH.
 func meantAsCommand(options launcher.Options, r launcher.Result) bool {
-	unfound := func(f finding.Finding) bool {
+	notFound := func(f finding.Finding) bool {
 		return f.Code == finding.TaskNotFound || f.Code == finding.BeadsStoreMissing || f.Code == finding.BDMissing
 	}
-	if len(options.Command) > 0 || !slices.ContainsFunc(r.Findings, unfound) {
+	if len(options.Command) > 0 || !slices.ContainsFunc(r.Findings, notFound) {
 		return false
 	}
 	_, err := exec.LookPath(options.Task)
 	return err == nil
 }
 
-// printResult leaves a plain command's stdout to it, and says nothing when that
-// command's own status says it all.
+// printResult prints how a launch ended. Without a task it prints the outcome on stderr, so that
+// stdout holds only the worker's output. plain means that the worker was a command given after
+// "--". Its outcome is not printed unless there is more to say than its exit status.
 func printResult(a *app, r launcher.Result, plain bool) {
 	if r.Denials != nil {
 		for _, line := range r.Denials.Lines() {
@@ -120,10 +122,10 @@ func printResult(a *app, r launcher.Result, plain bool) {
 		return
 	}
 	fmt.Fprintf(w, "%s: %s\n", ui.Line(strings.TrimSpace(r.Task+" "+string(r.State))), ui.Line(r.Reason))
-	const most = 10
-	changed := strings.Join(r.Changed[:min(most, len(r.Changed))], ", ")
-	if len(r.Changed) > most {
-		changed += fmt.Sprintf(" and %d more", len(r.Changed)-most)
+	const maxShown = 10
+	changed := strings.Join(r.Changed[:min(maxShown, len(r.Changed))], ", ")
+	if len(r.Changed) > maxShown {
+		changed += fmt.Sprintf(" and %d more", len(r.Changed)-maxShown)
 	}
 	printField(w, "changed", changed)
 	for _, f := range r.Files[:min(10, len(r.Files))] {

@@ -1,4 +1,7 @@
 // Agentflow runs coding agents unattended: checked, confined and recorded.
+//
+// This package only parses flags and prints results. Each command is in the file of its name, and
+// app.go lists them all.
 package main
 
 import (
@@ -13,14 +16,14 @@ import (
 )
 
 func main() {
-	// Little stays in memory, so at the default the collector would run after
+	// The live heap is small, so with the default setting the garbage collector would run after
 	// every 4 MB of assets that are read.
 	debug.SetGCPercent(300)
 	os.Exit(runMain())
 }
 
-// runMain turns the first signal into the end of the context, so that workers are
-// stopped and claims released. An interrupted command never exits 0.
+// runMain runs the command line and returns the exit status. The first signal cancels the context,
+// so that workers are stopped and claims are released. An interrupted command never exits 0.
 func runMain() int {
 	defer early.Finish()
 	ctx, cancel := context.WithCancel(context.Background())
@@ -28,10 +31,11 @@ func runMain() int {
 	var received atomic.Int32
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+	if !signal.Ignored(syscall.SIGHUP) { // nohup ignores SIGHUP, and that is respected.
 		signal.Notify(signals, syscall.SIGHUP)
 	}
-	// A closed output must be an error to handle, and not the launcher's death.
+	// Catch SIGPIPE, so that writing to a closed output returns an error and does not kill the
+	// launcher.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
 		number, _ := (<-signals).(syscall.Signal)

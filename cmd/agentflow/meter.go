@@ -10,7 +10,8 @@ import (
 	"agentflow/internal/base/ui"
 )
 
-// A meter shows progress on one line of a terminal, and nothing anywhere else.
+// A meter shows progress by redrawing one line of the terminal. If stderr is not a terminal, it
+// shows nothing.
 type meter struct {
 	mu    sync.Mutex
 	tty   *os.File
@@ -19,7 +20,7 @@ type meter struct {
 
 func (a *app) meter() *meter { return &meter{tty: a.terminal()} }
 
-// terminal returns stderr if it is one, and else nil.
+// terminal returns stderr if stderr is a terminal, and otherwise nil.
 func (a *app) terminal() *os.File {
 	if f, ok := a.stderr.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
 		return f

@@ -43,7 +43,7 @@ func preflightCommand(a *app) *cobra.Command {
 			if args, err := splitCommand(cmd, args, &o.request); err != nil || len(args) > 0 {
 				return cmp.Or[error](err, usageError{errors.New("preflight takes no task; put a command after --")})
 			}
-			if err := o.settle(cmd, a.json); err != nil {
+			if err := o.resolveFlags(cmd, a.json); err != nil {
 				return usageError{err}
 			}
 			r := preflightReport{findingsReport: findingsReport{Version: 1}}
@@ -67,23 +67,25 @@ func preflightCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// settle applies what one flag implies, and refuses those that contradict.
-func (o *preflightOptions) settle(cmd *cobra.Command, asJSON bool) error {
-	given := cmd.Flags().Changed
+// resolveFlags rejects flags that contradict each other, and sets the options that a flag implies.
+// For example, --base implies --ci.
+func (o *preflightOptions) resolveFlags(cmd *cobra.Command, asJSON bool) error {
+	isSet := cmd.Flags().Changed
 	switch {
 	case !slices.Contains([]string{"text", "json", "sarif", "github"}, o.format):
 		return errors.New("--format takes text, json, sarif or github")
-	case given("base") && o.base == "":
-		// An unset variable in a workflow must not make a branch its own judge.
+	case isSet("base") && o.base == "":
+		// An unset variable in a workflow must not cause a branch to be checked against its own
+		// grants.
 		return errors.New("--base is empty")
-	case asJSON && given("format") && o.format != "json":
+	case asJSON && isSet("format") && o.format != "json":
 		return errors.New("--json contradicts --format " + o.format)
 	case asJSON:
 		o.format = "json"
 	}
 	o.ci = o.ci || o.base != ""
 	for _, name := range []string{"write", "read", "env", "allow-host", "deadline", "silence", "backend", "runtime"} {
-		if o.ci && given(name) {
+		if o.ci && isSet(name) {
 			return fmt.Errorf("--%s is an operator's word, and with --ci or --base there is no operator", name)
 		}
 	}
@@ -111,8 +113,9 @@ func (o *preflightOptions) print(w io.Writer, r preflightReport) (err error) {
 	return err
 }
 
-// preflightLog names the checks of a machine in one line, so that they do not
-// bury the findings. Who stood in for the operator changes what a pass means.
+// preflightLog renders the report as text, or as GitHub annotations if annotate is set. The skipped
+// checks share one line, so that they do not bury the findings. The consent check gets its own
+// line, because it says whose grants were trusted, and that changes what a pass means.
 func preflightLog(report ciformat.Report, omitted []preflight.Omission, annotate bool) []byte {
 	var out bytes.Buffer
 	var ofMachine []string

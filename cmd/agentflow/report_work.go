@@ -25,7 +25,7 @@ func approveWorkCommand(a *app) *cobra.Command {
 func findingCommand(a *app) *cobra.Command {
 	var d report.Defect
 	cmd := &cobra.Command{
-		Use: "finding [TITLE]", Short: "As a reviewer, report one defect for a person to decide", Args: titleIn(&d.Title),
+		Use: "finding [TITLE]", Short: "As a reviewer, report one defect for a person to decide", Args: titleArgument(&d.Title),
 		Example: `  agentflow report finding --title "An empty name is accepted" --location src/name.go:12 --reproduce "run: greet ''"`,
 		RunE: func(*cobra.Command, []string) error {
 			return sendReport(a, report.Report{Kind: report.Finding, Defect: &d}, nil)
@@ -42,7 +42,7 @@ func findingCommand(a *app) *cobra.Command {
 func proposeCommand(a *app) *cobra.Command {
 	var p report.Proposal
 	cmd := &cobra.Command{
-		Use: "task [TITLE]", Short: "Propose a task, which waits until a person accepts it", Args: titleIn(&p.Title),
+		Use: "task [TITLE]", Short: "Propose a task, which waits until a person accepts it", Args: titleArgument(&p.Title),
 		Example: `  agentflow report task --key api --title "Add the export endpoint" --acceptance "GET /export returns CSV" --owns src/api
   agentflow report task --title "Review the export" --stage review --after api`,
 		RunE: func(*cobra.Command, []string) error {
@@ -60,8 +60,9 @@ func proposeCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// titleIn takes the one argument that may stand in for --title.
-func titleIn(title *string) cobra.PositionalArgs {
+// titleArgument returns a validator that accepts one optional argument in place of --title, and
+// stores it in title.
+func titleArgument(title *string) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
 		if len(args) > 1 || len(args) == 1 && *title != "" {
 			return errors.New("give each text once, in quotes")
@@ -72,7 +73,8 @@ func titleIn(title *string) cobra.PositionalArgs {
 	}
 }
 
-// printReported gives in full what was not filed, as nothing else shows it.
+// printReported lists the findings and tasks that a worker reported. It prints every field of an
+// entry that was not filed in the tracker, because no other command shows that entry.
 func printReported(w io.Writer, entries []report.Entry) {
 	for _, e := range entries {
 		var rest [][2]string

@@ -24,20 +24,21 @@ func requestFlags(cmd *cobra.Command, r *preflight.Request) {
 }
 
 func backendFlags(cmd *cobra.Command, r *preflight.Request) {
-	cmd.Flags().Var((*backend)(&r.Backend), "backend", "linux, seatbelt or oci (default: this system's)")
-	cmd.Flags().Var((*program)(&r.Runtime), "runtime", "use the oci back end with this `program`: runc, crun, runsc or a path (default: runc, or else crun)")
+	cmd.Flags().Var((*backendName)(&r.Backend), "backend", "linux, seatbelt or oci (default: this system's)")
+	cmd.Flags().Var((*programName)(&r.Runtime), "runtime", "use the oci back end with this `program`: runc, crun, runsc or a path (default: runc, or else crun)")
 }
 
-// contractFlags declares the wait contract. from says where defaults come from.
+// contractFlags declares the flags of the wait contract. from is inserted in the help text before
+// each default, as in "the manifest's, or ".
 func contractFlags(cmd *cobra.Command, w *manifest.Wait, from string) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&w.Success, "success", nil, "end well once this `predicate` has held, such as output:READY, file:PATH or tcp:8080")
 	flags.StringArrayVar(&w.Failure, "failure", nil, "fail as soon as this `predicate` holds")
 	flags.StringArrayVar(&w.Progress, "progress", nil, "count only this `predicate` as progress (default: "+from+"any output or report)")
-	flags.Var((*limit)(&w.Silence), "silence", "stop after this long without progress (default: "+from+"10m)")
-	flags.Var((*limit)(&w.Deadline), "deadline", "stop after this long (default: "+from+"30m)")
-	flags.Var((*limit)(&w.Interval), "interval", "pause between looks at a file, command or port (default: "+from+"1s)")
-	flags.Var((*limit)(&w.Timeout), "look-timeout", "the limit on one such look (default: "+from+"10s)")
+	flags.Var((*positiveDuration)(&w.Silence), "silence", "stop after this long without progress (default: "+from+"10m)")
+	flags.Var((*positiveDuration)(&w.Deadline), "deadline", "stop after this long (default: "+from+"30m)")
+	flags.Var((*positiveDuration)(&w.Interval), "interval", "pause between looks at a file, command or port (default: "+from+"1s)")
+	flags.Var((*positiveDuration)(&w.Timeout), "look-timeout", "the limit on one such look (default: "+from+"10s)")
 	flags.StringVar(&w.Cleanup, "cleanup", "", "leave the run's files to this `owner`, with an entry in agentflow status")
 }
 
@@ -45,7 +46,8 @@ func manifestFlag(cmd *cobra.Command, r *preflight.Request) {
 	cmd.Flags().VarP((*fileName)(&r.Manifest), "file", "f", "the `manifest` (default: the nearest agentflow.yaml)")
 }
 
-// splitCommand takes what follows -- as the command, and returns what precedes it.
+// splitCommand stores the arguments after "--" in r.Command, and returns the arguments before it.
+// It also rejects an empty --write, --read or --env.
 func splitCommand(cmd *cobra.Command, args []string, r *preflight.Request) ([]string, error) {
 	if slices.Contains(slices.Concat(r.Write, r.Read, r.Env), "") {
 		return nil, usageError{errors.New("a path or variable flag is empty")}

@@ -82,8 +82,8 @@ func printPending(w io.Writer, g *task.Graph, list []triage.Pending) {
 	}
 }
 
-// printQuote is printField for a worker's text of several lines, none of which
-// may pass for a field.
+// printQuote is printField for a worker's text, which may have several lines. It starts each line
+// with ">", so that the worker cannot forge a field.
 func printQuote(w io.Writer, name, text string) {
 	for line := range strings.Lines(ui.Text(text)) {
 		fmt.Fprintf(w, "  %-10s %s\n", strings.TrimPrefix(name+":", ":"), strings.TrimSpace("> "+line))
@@ -136,7 +136,8 @@ func decideCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// splitChoice takes the choice from before the ids, or else from after them.
+// splitChoice separates the choice, such as "accept", from the ids. The choice may come first or
+// last.
 func splitChoice(args []string) (_ task.Choice, ids []string) {
 	if first := task.Choice(strings.ToLower(args[0])); first.Valid() {
 		return first, args[1:]

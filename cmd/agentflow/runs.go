@@ -27,8 +27,8 @@ func runsCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// whereabouts returns the state folder and the real working folder.
-func whereabouts() (stateDir, here string, err error) {
+// stateAndWorkingDir returns the state folder, and the working folder with its links resolved.
+func stateAndWorkingDir() (stateDir, here string, err error) {
 	if stateDir, err = preflight.StateDir(); err != nil {
 		return "", "", err
 	}
@@ -44,7 +44,7 @@ func findRun(args []string, prefer ...func(*run.Record) bool) (stateDir string, 
 	if len(args) > 0 && name == "" {
 		return "", nil, usageError{errors.New("the run's name is empty")}
 	}
-	stateDir, here, err := whereabouts()
+	stateDir, here, err := stateAndWorkingDir()
 	if err == nil {
 		r, err = run.Find(stateDir, here, name, prefer...)
 	}
@@ -58,7 +58,7 @@ func runsListCommand(a *app) *cobra.Command {
 		Example: `  agentflow runs list         the runs of this project
   agentflow runs list --all   those of every project`,
 		RunE: func(*cobra.Command, []string) error {
-			stateDir, here, err := whereabouts()
+			stateDir, here, err := stateAndWorkingDir()
 			if err != nil {
 				return err
 			}
@@ -110,10 +110,10 @@ func runsLogsCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			// Even a pipe may end on a terminal, so the log is always escaped.
+			// A pipe may still lead to a terminal, so control characters are always escaped.
 			out := &ui.Escaper{To: a.stdout}
 			if a.json {
-				out.To = logLines{a.stdout, r.ID}
+				out.To = jsonLogWriter{a.stdout, r.ID}
 			}
 			err = run.CopyLog(cmd.Context(), stateDir, r.ID, out, follow, func() {
 				a.progress("the log grew faster than it was read, so some output may be missing here")
@@ -125,13 +125,13 @@ func runsLogsCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// logLines writes each piece of a log as one JSON object.
-type logLines struct {
+// A jsonLogWriter writes each chunk of a run's log as one JSON object.
+type jsonLogWriter struct {
 	to  io.Writer
 	run string
 }
 
-func (l logLines) Write(p []byte) (int, error) {
+func (l jsonLogWriter) Write(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
@@ -173,7 +173,7 @@ func runsRecoverCommand(a *app) *cobra.Command {
   agentflow runs recover --all   after the machine has restarted`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			options := launcher.RecoverOptions{Progress: a.progress, Tracker: swept.TrackerForLauncher}
-			if options.StateDir, options.Near, err = whereabouts(); err != nil {
+			if options.StateDir, options.Near, err = stateAndWorkingDir(); err != nil {
 				return err
 			}
 			switch {
@@ -197,7 +197,9 @@ func runsRecoverCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// runsNamed takes a task for all of its runs, since the latest may only have been refused.
+// runsNamed returns the ids of the runs that `runs recover` should handle for its argument. A
+// task's id selects every unsettled run of that task, because the latest run may merely have been
+// refused.
 func runsNamed(stateDir, here string, args []string) ([]string, error) {
 	_, r, err := findRun(args)
 	if err != nil {

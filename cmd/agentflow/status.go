@@ -37,7 +37,7 @@ func statusCommand(a *app) *cobra.Command {
 			case err != nil:
 				return err
 			case markdown != "":
-				return writeNote(a, s, string(markdown))
+				return writeMarkdown(a, s, string(markdown))
 			}
 			return a.print(s, s.Print)
 		},
@@ -48,8 +48,9 @@ func statusCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// writeNote prints only JSON, since cron mails whatever a job prints.
-func writeNote(a *app, s *status.Status, file string) error {
+// writeMarkdown writes the status into the marked section of file. It prints nothing without
+// --json, because cron mails whatever a job prints.
+func writeMarkdown(a *app, s *status.Status, file string) error {
 	changed, err := markdown.Rewrite(file, s.Markdown())
 	if err != nil || !a.json {
 		return err

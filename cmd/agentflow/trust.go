@@ -98,7 +98,7 @@ func requestVerb(kind string) string {
 	return kind
 }
 
-// confirm asks on a terminal. Anywhere else the answer is no.
+// confirm asks a yes-or-no question. It returns false without asking if stdin is not a terminal.
 func (a *app) confirm(ctx context.Context, question string) bool {
 	if !term.IsTerminal(int(a.stdin.Fd())) {
 		return false

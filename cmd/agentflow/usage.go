@@ -48,7 +48,7 @@ func (f usageFlags) filter() (filter usage.Filter, err error) {
 		return filter, err
 	}
 	if filter.Dir, err = filepath.Abs(f.workspace); err == nil {
-		filter.Dir, _, err = fsutil.Resolve(filter.Dir) // It may be long gone.
+		filter.Dir, _, err = fsutil.Resolve(filter.Dir) // The folder may no longer exist.
 	}
 	return filter, err
 }

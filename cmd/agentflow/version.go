@@ -11,16 +11,16 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// release is set by the linker, in a release.
+// release is the version number. The linker sets it in a release build.
 var release string
 
-// A build says what this program was made from. Go records the commit only
-// when it builds in a Git checkout.
+// A build describes how this program was built. Go records the commit only when it builds in a Git
+// checkout.
 type build struct {
 	Version  int    `json:"version"`
 	Release  string `json:"release"`
 	Commit   string `json:"commit"`
-	Date     string `json:"date"` // of the commit, so that two builds of it are the same
+	Date     string `json:"date"` // The commit's date, so that builds are reproducible.
 	Modified bool   `json:"modified"`
 	Go       string `json:"go"`
 	Platform string `json:"platform"`

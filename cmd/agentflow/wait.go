@@ -43,7 +43,8 @@ func waitCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// printWait leaves stdout to the command.
+// printWait prints how a wait ended. Without --json it prints on stderr, so that stdout holds only
+// the command's output.
 func printWait(a *app, r launcher.WaitResult) error {
 	if a.json {
 		if err := a.printJSON(r); err != nil {

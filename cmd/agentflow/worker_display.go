@@ -17,8 +17,9 @@ import (
 	"agentflow/launcher"
 )
 
-// A pullDisplay prints each run's result. Its steps go to a board on a terminal,
-// and are otherwise lines that start with the task.
+// A pullDisplay shows the progress of `worker pull`: it is the scheduler's Observer, and prints to
+// the app's streams. It prints the result of each run. On a terminal, each running task's current
+// step is shown on a live board. Elsewhere each step is a line that starts with the task's id.
 type pullDisplay struct {
 	app    *app
 	notify notify.Command
@@ -41,6 +42,8 @@ func newPullDisplay(a *app) *pullDisplay {
 	return d
 }
 
+// show calls write while nothing else is printing. The output appears above the board, if there is
+// one.
 func (d *pullDisplay) show(write func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -70,7 +73,10 @@ func (d *pullDisplay) Ended(task string, run *scheduler.Run) {
 		d.board.Remove(task)
 	}
 	if run != nil {
-		d.show(func() { d.runs++; d.printRun(*run) })
+		d.show(func() {
+			d.runs++
+			d.printRun(*run)
+		})
 	}
 }
 
@@ -113,7 +119,7 @@ func (d *pullDisplay) printRun(r scheduler.Run) {
 	}
 }
 
-// printLast prints why a pull is idle, or its error.
+// printLast prints the result that ends a pull: why it is idle, or its error.
 func (d *pullDisplay) printLast(r scheduler.Run) {
 	if r.State != launcher.Failed {
 		fmt.Fprintln(d.app.stdout, r.State+":", ui.Line(r.Reason))
@@ -126,7 +132,8 @@ func (d *pullDisplay) printLast(r scheduler.Run) {
 	}
 }
 
-// close gives a pull that made runs no result of its own, unless it failed.
+// close prints the end of a pull, and returns its exit status. The pull's own result is printed in
+// full only if the pull failed or made no run.
 func (d *pullDisplay) close(s scheduler.Summary) error {
 	switch last := s.Last; {
 	case last == nil, last.State == launcher.Stopped && d.runs > 0:

@@ -19,9 +19,9 @@ func worktreeCommand(a *app) *cobra.Command {
 	return group("worktree", "List and retire the worktrees of tasks", worktreeListCommand(a), worktreeRetireCommand(a))
 }
 
-// worktreesHere opens the worktrees of the repository around the working folder.
+// worktreesHere opens the task worktrees of the repository that contains the working folder.
 func worktreesHere(ctx context.Context, a *app) (swept.Worktrees, error) {
-	stateDir, here, err := whereabouts()
+	stateDir, here, err := stateAndWorkingDir()
 	if err != nil {
 		return swept.Worktrees{}, err
 	}

@@ -1,5 +1,5 @@
-// Package ciformat writes findings for a CI service: as SARIF, as GitHub's
-// annotations, and as text that the service will not take for a command.
+// Package ciformat writes findings for a CI service: as SARIF, as GitHub annotations, or as plain
+// text that the service cannot mistake for a workflow command.
 package ciformat
 
 import (
@@ -12,18 +12,18 @@ import (
 	"agentflow/internal/base/ui"
 )
 
-// A Report is what one preflight found and left out.
+// A Report holds the findings of one preflight, and the checks that it skipped.
 type Report struct {
 	Findings []finding.Finding
 	// NotApplicable holds one sentence for each check that was not made.
 	NotApplicable []string
-	// Place gives a finding's path from the top of the repository.
+	// Place converts a finding's path to one that is relative to the top of the repository.
 	Place func(path string) string
 }
 
-// InertText spells out what would be a command in a CI log: a line that starts
-// with ::, and the ## that opens ##[…] and its like anywhere in a line. Control
-// characters must have been escaped already.
+// InertText escapes what a CI service would read as a command in its log: "::" at the start of a
+// line, and "##", as in ##[error], anywhere. The caller must already have escaped control
+// characters.
 func InertText(text string) string {
 	var out strings.Builder
 	for line := range strings.Lines(strings.ReplaceAll(text, "##", `#\x23`)) {
@@ -35,8 +35,8 @@ func InertText(text string) string {
 	return out.String()
 }
 
-// InertJSON is InertText for encoded JSON, whose value it leaves the same. No
-// line of JSON starts with a colon.
+// InertJSON is InertText for encoded JSON. The result decodes to the same value. Only "##" needs
+// escaping, because no line of JSON starts with a colon.
 func InertJSON(data []byte) []byte {
 	return bytes.ReplaceAll(data, []byte("##"), []byte(`#\u0023`))
 }
@@ -50,7 +50,7 @@ func (r Report) Annotations(w io.Writer) {
 		if f.Line > 0 {
 			at += fmt.Sprint(",line=", f.Line)
 		}
-		// The log shows the message alone, so it repeats the place.
+		// GitHub's log shows only the message, so the message repeats the file and line.
 		fmt.Fprintf(w, "::error %s,title=%s::%s\n", at, f.Code, message.Replace(ui.Line(f.Error())+"\nnext: "+ui.Line(f.Next)))
 	}
 }

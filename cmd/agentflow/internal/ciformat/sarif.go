@@ -13,8 +13,8 @@ const sarifSchema = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/
 
 type object = map[string]any
 
-// SARIF returns the report as a SARIF 2.1.0 log. Checks that were left out are
-// notifications, since consumers raise an alert for every result.
+// SARIF returns the report as a SARIF 2.1.0 log. Skipped checks become notifications and not
+// results, because consumers raise an alert for every result.
 func (r Report) SARIF() ([]byte, error) {
 	rules, results, notes := []object{}, []object{}, []object{}
 	index := map[string]int{}
@@ -39,7 +39,8 @@ func (r Report) SARIF() ([]byte, error) {
 	return append(InertJSON(data), '\n'), err
 }
 
-// message keeps text from being read as a placeholder or a link.
+// message returns a SARIF message, with text escaped so that no part of it is read as a placeholder
+// or a link.
 func message(text string) object {
 	return object{"text": strings.NewReplacer("{", "{{", "}", "}}", "](", "] (").Replace(ui.Line(text))}
 }
@@ -47,7 +48,7 @@ func message(text string) object {
 func (r Report) location(f finding.Finding) object {
 	parts := strings.Split(r.Place(f.Path), "/")
 	for i, part := range parts {
-		// A colon in the first part would make it a scheme.
+		// A colon in the first part would be read as the end of a URI scheme.
 		parts[i] = strings.ReplaceAll(url.PathEscape(part), ":", "%3A")
 	}
 	return object{"physicalLocation": object{

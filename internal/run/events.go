@@ -14,10 +14,10 @@ import (
 	"agentflow/sandbox"
 )
 
-// A Kind names the events whose data has the type T.
+// A Kind is the name of an event whose data has the type T.
 type Kind[T any] string
 
-// A Mark names the events that have no data.
+// A Mark is the name of an event that has no data.
 type Mark string
 
 // The events, in the order in which a launch writes them. Their names and their
@@ -27,7 +27,8 @@ const (
 	Started Kind[storedOrigin] = "started"
 	// Queued: the run waits for another that writes the same paths in place.
 	Queued Kind[Queue] = "queued"
-	// Viewing: the run is about to make a worktree on no branch, which recovery must remove.
+	// Viewing: the run is about to make a temporary worktree with no branch. Recovery must remove
+	// that worktree.
 	Viewing Mark = "viewing"
 	// Planned: preflight has passed.
 	Planned Kind[Plan] = "planned"
@@ -42,19 +43,20 @@ const (
 	Unclaimed Mark        = "unclaimed"
 	// Spent holds the run's entry for the usage ledger, as far as it is known.
 	Spent Kind[ledger.Entry] = "usage"
-	// Uncopied: these files did not fit into the backup of a run in place.
+	// Uncopied: these files did not fit into the backup that is made before a run in place.
 	Uncopied Kind[Omissions] = "uncopied"
 	// Working: the worker is about to start.
 	Working Kind[SweepScope] = "working"
-	// Tagged holds the word that marks a sandbox's denials in the macOS system log.
+	// Tagged holds the tag that identifies a sandbox's denials in the macOS system log.
 	Tagged Kind[string] = "tagged"
 	// Network holds a connection that the proxy allowed or denied.
 	Network Kind[proxy.Decision] = "network"
-	// Waited holds the latest predicate of the wait contract that held.
+	// Waited holds the predicate of the wait contract that was most recently true.
 	Waited Kind[wait.Record] = "waited"
 	// Reported holds a finding or a proposed task that the worker sent.
 	Reported Kind[report.Entry] = "reported"
-	// Checkpoint holds a checkpoint. CheckpointStored says that the task has it too.
+	// Checkpoint holds a checkpoint. CheckpointStored: that checkpoint has also been stored on the
+	// task.
 	Checkpoint       Kind[report.Saved] = "checkpoint"
 	CheckpointStored Kind[CheckpointID] = "checkpoint-stored"
 	// Stopping: a person ran `agentflow runs stop`.
@@ -75,9 +77,9 @@ const (
 	Torn Kind[tornLine] = "torn"
 	// Swept: the dead run's new control files have been removed.
 	Swept Kind[Work] = "swept"
-	// Salvaged: the files that the sandbox had staged are in the workspace.
+	// Salvaged: the files that the sandbox had staged have been moved into the workspace.
 	Salvaged Mark = "salvaged"
-	// Kept: the dead run's work has been committed, or that has been tried.
+	// Kept: recovery has committed the dead run's work, or has tried to.
 	Kept Kind[Work] = "kept"
 	// Found holds findings that a later recovery may have to pass on to the task.
 	Found Kind[[]finding.Finding] = "found"
@@ -100,10 +102,10 @@ type stepWithData struct {
 
 func (s stepWithData) encode() (string, any) { return s.name, s.data }
 
-// With returns the event of this kind that holds data.
+// With returns an event of this kind with the given data.
 func (k Kind[T]) With(data T) Step { return stepWithData{string(k), data} }
 
-// A Queue says which other run this one waits for, and for which path.
+// A Queue names the run that this run waits for, and the path that both write.
 type Queue struct {
 	Behind string `json:"behind"`
 	Path   string `json:"path"`
@@ -130,7 +132,8 @@ type Omissions struct {
 	First []string `json:"first"`
 }
 
-// A SweepScope is what recovery needs in order to sweep after a worker, and to keep its work.
+// A SweepScope is what recovery needs in order to sweep the workspace after a worker, and to commit
+// the worker's changes.
 type SweepScope struct {
 	Root      PathList `json:"root"`
 	Write     PathList `json:"write"`
@@ -140,14 +143,15 @@ type SweepScope struct {
 	Requested PathList `json:"requested"`
 	// Exposed lists the scratch paths that are written on the host's disk.
 	Exposed PathList `json:"exposed,omitempty"`
-	// Control lists the control files that were there before the worker.
+	// Control lists the control files that existed before the worker started.
 	Control PathList `json:"control"`
 	// The worker started after Since, and is certain to be dead by Until.
 	Since time.Time `json:"since"`
 	Until time.Time `json:"until"`
 }
 
-// A PathList is paths joined by NUL. As bytes, they survive JSON whatever their encoding.
+// A PathList is a list of paths joined by NUL. It is stored as bytes, because a JSON string would
+// corrupt a path that is not valid UTF-8.
 type PathList []byte
 
 // JoinPaths returns the PathList of paths.

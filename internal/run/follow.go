@@ -11,9 +11,8 @@ import (
 	"time"
 )
 
-// CopyLog writes what is kept of a run's output to w. With follow it goes on
-// until the run has ended. It calls gap where the log has turned so fast
-// that some of the output may be missing.
+// CopyLog writes a run's stored output to w. With follow, it continues until the run has ended. It
+// calls gap if the log was rotated so fast that some output may be missing.
 func CopyLog(ctx context.Context, stateDir, id string, w io.Writer, follow bool, gap func()) error {
 	t := tail{name: filepath.Join(runsIn(stateDir), id, logName), to: w, gap: gap}
 	defer func() { _ = t.file.Close() }()
@@ -33,17 +32,19 @@ func CopyLog(ctx context.Context, stateDir, id string, w io.Writer, follow bool,
 	}
 }
 
-// A tail reads a Log across its turns.
+// A tail reads a Log, and follows it across rotations.
 type tail struct {
 	name string
 	to   io.Writer
 	gap  func()
-	// file is the part that was read last. Being open, it keeps its identity.
+	// file is the log file that was read last. It stays open, so that it can be recognised after a
+	// rotation has renamed it.
 	file *os.File
 }
 
+// catchUp copies the output that has been written since the last call.
 func (t *tail) catchUp() error {
-	older, newer, err := t.parts()
+	older, newer, err := t.openParts()
 	if err != nil {
 		return err
 	}
@@ -68,8 +69,9 @@ func (t *tail) catchUp() error {
 	return err
 }
 
-// parts opens the two files as they were at one moment. Either may be nil.
-func (t *tail) parts() (older, newer *os.File, err error) {
+// openParts opens the older and the newer log file. It tries again if the log is rotated between
+// the two. A file that does not exist is returned as nil.
+func (t *tail) openParts() (older, newer *os.File, err error) {
 	for {
 		older, olderErr := openIfThere(t.name + olderSuffix)
 		newer, newerErr := openIfThere(t.name)

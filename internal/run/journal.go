@@ -40,7 +40,7 @@ type Journal struct {
 
 	mu      sync.Mutex
 	journal *os.File
-	// size is where the journal's last whole line ends.
+	// size is the offset at which the journal's last complete line ends.
 	size int64
 }
 
@@ -103,15 +103,15 @@ func (r *Journal) append(step Step) (err error) {
 	defer r.mu.Unlock()
 	n, err := r.journal.Write(append(line, '\n'))
 	if err != nil {
-		// Half a line would spoil the next one too.
+		// Remove any partial line, which would also corrupt the next one.
 		return errors.Join(err, r.journal.Truncate(r.size))
 	}
 	r.size += int64(n)
 	return nil
 }
 
-// Intend is Note for a step that is about to be taken. It returns once the
-// event would survive a power cut.
+// Intend is Note for a step that is about to be taken. It also syncs the journal to disk, so that
+// the event survives a power cut.
 func (r *Journal) Intend(step Step) error {
 	if err := r.Note(step); err != nil {
 		return err
@@ -127,5 +127,5 @@ func syncDir(name string) error {
 	return errors.Join(dir.Sync(), dir.Close())
 }
 
-// Close releases the locks. Unless Settle came first, the run needs recovery.
+// Close releases the locks. Unless Settle was called first, the run then needs recovery.
 func (r *Journal) Close() error { return errors.Join(r.marker.Close(), r.journal.Close()) }

@@ -9,8 +9,9 @@ import (
 
 const logName, olderSuffix = "output.log", ".1"
 
-// A Log keeps the end of a run's output within a limit: output.log, and before
-// it output.log.1, each of at most half the limit. It is made on first use.
+// A Log stores the end of a run's output, up to a size limit. The latest output is in output.log,
+// and the output before it is in output.log.1. Each file holds at most half the limit. The first
+// write creates output.log.
 type Log struct {
 	name string
 	half int64
@@ -26,14 +27,14 @@ func (r *Journal) Log(limit int64) *Log {
 	return &Log{name: filepath.Join(r.Dir, logName), half: max(limit/2, 1)}
 }
 
-// Write never fails, so that a full disk does not cut the worker's own output
-// short. Close reports what went wrong.
+// Write never fails, so that a full disk does not interrupt the worker's output. Close returns the
+// first error.
 func (l *Log) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for rest := p; len(rest) > 0 && l.err == nil; {
 		if l.file == nil || l.size == l.half {
-			l.err = l.turn()
+			l.err = l.rotate()
 			continue
 		}
 		var n int
@@ -43,7 +44,7 @@ func (l *Log) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (l *Log) turn() (err error) {
+func (l *Log) rotate() (err error) {
 	if l.file != nil {
 		if err := errors.Join(l.file.Close(), os.Rename(l.name, l.name+olderSuffix)); err != nil {
 			return err
@@ -54,7 +55,7 @@ func (l *Log) turn() (err error) {
 	return err
 }
 
-// Close returns the first error that the log met.
+// Close closes the log, and returns the first error of any write.
 func (l *Log) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -22,13 +22,14 @@ type Plan struct {
 	Command   []string        `json:"command"`
 	Write     []string        `json:"write"`
 	Scratch   []string        `json:"scratch"`
-	// LocalServers is set if the manifest or a flag has asked for them.
+	// LocalServers is set if the manifest or a flag lets the worker listen on TCP ports.
 	LocalServers bool `json:"local_servers,omitempty"`
 	// Image is set if the manifest names one.
 	Image *Image `json:"image,omitempty"`
-	// Line is the first task of the series whose work this task amends, if it amends any.
+	// Line is set for a correction or a fix. It is the id of the original task, whose branch they
+	// share.
 	Line string `json:"line,omitempty"`
-	// Env holds names, never values.
+	// Env holds the names of variables, never their values.
 	Env []string `json:"env"`
 	// Digests maps the manifest, the lock file, inputs and assets to their digests.
 	Digests  map[string]string `json:"digests"`
@@ -56,7 +57,7 @@ type Limits struct {
 	FileSize  int64   `json:"file_size,omitempty"`
 }
 
-// String lists the limits that are set, as a policy spells them.
+// String lists the limits that are set, with the names and units of a policy file.
 func (l Limits) String() string {
 	parts := []string{fmt.Sprint("processes ", l.Processes)}
 	if l.Memory > 0 {

@@ -14,25 +14,27 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// OwnerMark is an empty file in the folder of a run that a named owner inherits.
+// OwnerMark is the name of an empty file in a run's folder. It marks a run that has been handed
+// over to a named cleanup owner.
 const OwnerMark = "handed-over"
 
-// HandOver gives the run an entry in `agentflow status`. The journal names the owner.
+// HandOver marks the run as left to its cleanup owner, which gives it an entry in `agentflow
+// status`. The owner's name is in the journal.
 func (r *Journal) HandOver() error { return os.WriteFile(filepath.Join(r.Dir, OwnerMark), nil, 0o600) }
 
-// The bounds on kept runs. Those that hold saved files, such as copies for
-// undoing, have room of their own, so that no number of other runs crowds them out.
+// The limits on stored runs. Runs that hold saved files, such as the backups for `runs restore`,
+// have a quota of their own, so that other runs can never push them out.
 const (
 	keptRuns   = 500
 	keptBytes  = 1 << 30
 	savedBytes = 2 << 30
-	// The bounds are applied once in pruneEvery runs. A run counts once more for
-	// each heavyBytes in its folder.
+	// Old runs are pruned once in every pruneEvery runs. A run counts once more for each heavyBytes
+	// in its folder.
 	pruneEvery = 50
 	heavyBytes = 16 << 20
 )
 
-// A room is what is left of a bound.
+// A room is the remaining quota: how many more runs, and how many more bytes, may be kept.
 type room struct {
 	runs  int
 	bytes int64
@@ -46,16 +48,17 @@ func (r *room) take(size int64) bool {
 	return fits
 }
 
-// Count counts a run that is about to end, and now and then removes others that
-// are beyond the bounds. The finding "record-pruned" names those that held saved files.
+// Count counts a run that is about to end. Once in every pruneEvery runs, it also deletes the old
+// runs that exceed the limits. If a deleted run held saved files, the error includes the finding
+// "record-pruned", which names them.
 func (r *Journal) Count() error {
-	// The count is the file's length, which needs no lock.
+	// The count is stored as the file's length, so appending to it needs no lock.
 	tally, err := os.OpenFile(filepath.Join(runsIn(r.stateDir), ".count"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
 	defer tally.Close()
-	// On a full disk it is time to prune in any case.
+	// If the write fails, the disk is probably full, so prune now.
 	if _, err := tally.WriteString(strings.Repeat(".", int(min(1+sizeOf(r.Dir)/heavyBytes, pruneEvery)))); err == nil {
 		if count, err := tally.Seek(0, io.SeekCurrent); err != nil || count < pruneEvery {
 			return err
@@ -64,21 +67,23 @@ func (r *Journal) Count() error {
 	return errors.Join(tally.Truncate(0), prune(r.stateDir, room{keptRuns, keptBytes}, room{keptRuns, savedBytes}))
 }
 
-// prune keeps, from the latest back, each run that still fits.
+// prune goes through the runs from the latest to the oldest, and deletes each that does not fit
+// into its quota. saving is the quota of the runs with saved files, and plain is that of the
+// others.
 func prune(stateDir string, plain, saving room) error {
 	ids, err := List(stateDir)
 	var dropped []string
 	for _, id := range slices.Backward(ids) {
 		dir := Dir(stateDir, id)
-		saved, listErr := savedIn(dir)
+		saved, listErr := savedFilesIn(dir)
 		left := &plain
 		if len(saved) > 0 {
 			left = &saving
 		}
-		if listErr != nil || needed(stateDir, id, saved) != "" || left.take(sizeOf(dir)) {
+		if listErr != nil || whyNeverPruned(stateDir, id, saved) != "" || left.take(sizeOf(dir)) {
 			continue
 		}
-		// What cannot be read, such as a newer version's record, stays.
+		// Keep a live run, and a run that cannot be read, such as one from a newer version.
 		live, liveErr := Live(stateDir, id)
 		if _, readErr := read(stateDir, id, false); liveErr != nil || readErr != nil || live {
 			continue
@@ -98,8 +103,8 @@ func prune(stateDir string, plain, saving room) error {
 	})
 }
 
-// savedIn names what a run's folder holds besides its journal and logs.
-func savedIn(dir string) (saved []string, err error) {
+// savedFilesIn lists the entries of a run's folder other than its journal, logs and stop pipe.
+func savedFilesIn(dir string) (saved []string, err error) {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		if !slices.Contains([]string{journalName, logName, logName + olderSuffix, stopName}, entry.Name()) {
@@ -121,8 +126,8 @@ func sizeOf(dir string) (size int64) {
 	return size
 }
 
-// needed says why no bound applies to a run, or returns "".
-func needed(stateDir, id string, saved []string) string {
+// whyNeverPruned returns why a run is exempt from the limits, or "" if it is not.
+func whyNeverPruned(stateDir, id string, saved []string) string {
 	switch {
 	case !Settled(stateDir, id):
 		return "it needs recovery"
@@ -132,10 +137,10 @@ func needed(stateDir, id string, saved []string) string {
 	return ""
 }
 
-// Kept says why a run that has ended outlasts others, or returns "".
+// Kept returns why a finished run is kept for longer than ordinary runs, or "" if it is not.
 func (r *Record) Kept(stateDir string) string {
-	saved, err := savedIn(r.Dir)
-	switch why := needed(stateDir, r.ID, saved); {
+	saved, err := savedFilesIn(r.Dir)
+	switch why := whyNeverPruned(stateDir, r.ID, saved); {
 	case why != "":
 		return why
 	case err != nil:

@@ -38,7 +38,8 @@ type Origin struct {
 	Task      string `json:"task"`
 }
 
-// A storedOrigin repeats a workspace's name as bytes if JSON would change it.
+// A storedOrigin is an Origin as the journal stores it. If the workspace's path is not valid UTF-8,
+// Bytes holds it too, because a JSON string would corrupt it.
 type storedOrigin struct {
 	Origin
 	Bytes []byte `json:"workspace_bytes,omitempty"`
@@ -56,10 +57,10 @@ type Record struct {
 	ID, Dir string
 	Origin
 	Events []Event
-	// Torn is set if the journal ends in lines that hold no event, as after a write
-	// that was cut short. It is the number of the first of those lines.
+	// Torn is the number of the first line after the last valid event, or 0 if there is no such
+	// line. An interrupted write leaves one.
 	Torn int
-	// Damaged holds the numbers of the other lines that hold no event.
+	// Damaged holds the line number at which each earlier stretch of invalid lines starts.
 	Damaged []int
 
 	// whole is the journal's length up to the end of its last event.
@@ -87,8 +88,8 @@ func idsIn(dir string) (ids []string, err error) {
 	return ids, err
 }
 
-// Live reports whether the run's launcher holds its lock. Ask before reading
-// the journal, since a run that is not live has written all that it will.
+// Live reports whether the run's launcher is running, which the lock on the journal shows. Call
+// Live before reading the journal: if the run is not live, its launcher will write nothing more.
 func Live(stateDir, id string) (bool, error) {
 	return fsutil.Locked(filepath.Join(runsIn(stateDir), id, journalName))
 }
@@ -116,12 +117,12 @@ func notFound(problem string) error {
 	return finding.Finding{Code: finding.RunNotFound, Problem: problem, Next: "see the kept runs with: agentflow runs list --all"}
 }
 
-// read stops after the first event if only the origin is wanted.
+// read reads a run's journal. With originOnly, it stops after the first event.
 func read(stateDir, id string, originOnly bool) (*Record, error) {
 	r := &Record{ID: id, Dir: Dir(stateDir, id)}
 	journal, err := os.Open(filepath.Join(r.Dir, journalName))
 	if errors.Is(err, fs.ErrNotExist) {
-		return r, nil // The launcher died before it could make one.
+		return r, nil // The launcher died before it could create the journal.
 	} else if err != nil {
 		return nil, err
 	}
@@ -161,8 +162,8 @@ func (r *Record) parse(journal io.Reader, originOnly bool) error {
 	return nil
 }
 
-// Last decodes the latest event of this name into data, which may be nil. It reports
-// whether there is such an event and its data fits. To learn about a run, use State.
+// Last decodes the latest event of this name into data, which may be nil. It reports whether there
+// is such an event and its data could be decoded. To learn about a run, use State.
 func (r *Record) Last(event string, data any) bool {
 	for _, e := range slices.Backward(r.Events) {
 		if e.Name == event {
@@ -172,7 +173,7 @@ func (r *Record) Last(event string, data any) bool {
 	return false
 }
 
-// TornFinding describes the line Torn, if there is one.
+// TornFinding returns a finding about the journal's incomplete end, or nil if Torn is 0.
 func (r *Record) TornFinding() error {
 	if r.Torn == 0 {
 		return nil

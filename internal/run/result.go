@@ -31,8 +31,8 @@ const (
 	Refused EndState = "refused"
 )
 
-// A Result is how a launch ended, and what it left. Report, Reported and Agent are
-// the worker's claims, and Denials is advisory. The launcher measured all the rest.
+// A Result is how a launch ended, and what it changed. Report, Reported and Agent come from the
+// worker and are not verified. Denials is advisory. The launcher measured all the rest.
 type Result struct {
 	Version int      `json:"version"`
 	Run     string   `json:"run"`
@@ -52,24 +52,27 @@ type Result struct {
 	Denials *denials.Log `json:"denials,omitempty"`
 	// Image is set if the worker ran on one.
 	Image *Image `json:"image,omitempty"`
-	// Report is the worker's own claim, if it made one.
+	// Report is the worker's own account of how the work ended, if it sent one.
 	Report *Report `json:"report,omitempty"`
 	// Reported holds the worker's findings and proposed tasks, in its own words.
 	Reported []report.Entry `json:"reported,omitempty"`
-	// Agent is set for a provider's CLI, and Usage if the broker served it.
+	// Agent is set if the worker was an agent. Usage is set if its requests went through the
+	// broker.
 	Agent *Agent `json:"agent,omitempty"`
 	Usage *Usage `json:"usage,omitempty"`
 	// Wait holds the last predicate that was observed, and the cleanup owner.
 	Wait *wait.Record `json:"wait,omitempty"`
 	// Commit is set if the task's work is on a branch.
 	Commit *Commit `json:"commit,omitempty"`
-	// Recovered lists the dead runs that this launch dealt with first.
+	// Recovered lists the dead runs that this launch recovered before it started.
 	Recovered []Recovery `json:"recovered,omitempty"`
-	// Files is Changed with digests. It is set for a run in place, unless that is a plain command.
+	// Files is Changed with a digest for each file. It is set for a run in place, unless the worker
+	// is a plain command.
 	Files []File `json:"files,omitempty"`
 	// Record is the run's folder.
 	Record string `json:"record,omitempty"`
-	// ClaimLost is set if the task changed hands or status during the run, so that the run left it as it was.
+	// ClaimLost is set if the task's assignee or status changed during the run. The run then did
+	// not update the task.
 	ClaimLost bool `json:"-"`
 	// ExitStatus is what agentflow launch exits with, unless a signal stopped it.
 	ExitStatus int `json:"-"`
@@ -102,8 +105,8 @@ type Commit struct {
 // A File is a changed file, as a run in place left it.
 type File struct {
 	Path string `json:"path"`
-	// Digest is of the content, or of a link's target. It is empty for a file
-	// that was deleted, or could not be read.
+	// Digest is the hash of the file's content, or of a link's target. It is empty if the file was
+	// deleted or could not be read.
 	Digest  string `json:"digest"`
 	Deleted bool   `json:"deleted"`
 }
@@ -137,8 +140,7 @@ func (i *Image) String() string {
 	return text
 }
 
-// An Agent is what a provider's CLI said about its own run. Like a Report, it
-// is a claim.
+// An Agent is what an agent's CLI said about its own run. Like a Report, it is not verified.
 type Agent struct {
 	Provider string `json:"provider"`
 	Version  string `json:"version"`
@@ -151,7 +153,7 @@ type Agent struct {
 	CostUSD *float64 `json:"cost_usd,omitempty"`
 }
 
-// Tokens has the same meaning for every provider: Input leaves out Cached.
+// Tokens holds token counts. For every provider, Input does not include Cached.
 type Tokens struct {
 	Input  int64 `json:"input"`
 	Cached int64 `json:"cached"`
@@ -162,7 +164,7 @@ type Tokens struct {
 type Usage struct {
 	Requests int64  `json:"requests"`
 	Tokens   Tokens `json:"tokens"`
-	// Estimated says that an answer gave no count, so that Tokens holds a guess.
+	// Estimated is set if a response had no token count, so that Tokens is partly an estimate.
 	Estimated bool `json:"estimated,omitempty"`
 	// Stop is why the broker ended the run, if it did: "requests", "tokens",
 	// "key-rejected", "login-failed" or "usage-limit".
@@ -198,7 +200,8 @@ type Recovery struct {
 	SweepError error `json:"-"`
 }
 
-// Unswept returns why no tool may be run in the run's workspace yet, or nil.
+// Unswept returns an error if the run's control files could not be removed. No tool may be run in
+// the run's workspace until they have been.
 func (r Recovery) Unswept() error {
 	if r.SweepError == nil {
 		return nil

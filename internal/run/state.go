@@ -19,7 +19,7 @@ import (
 type State struct {
 	Started bool
 	Plan    *Plan
-	// Profile is the rendered sandbox, and DenialTag marks its denials on macOS.
+	// Profile is the rendered sandbox. DenialTag identifies its denials in the macOS system log.
 	Profile, DenialTag string
 	Proof              sandbox.Proof
 	// Pulled and Viewing are set by the events of those names.
@@ -31,11 +31,11 @@ type State struct {
 
 	// Scope is set from just before the worker starts.
 	Scope *SweepScope
-	// SweepPending says that a worker may have written files that no complete sweep has seen.
+	// SweepPending is set from the worker's start until a sweep has completed.
 	SweepPending bool
 	// Work is what the launcher collected, or what recovery's sweep found.
 	Work Work
-	// Uncommitted says that Work comes from recovery's sweep, and that no commit has been tried since.
+	// Uncommitted is set if Work comes from recovery's sweep, and no commit has been tried since.
 	Uncommitted bool
 	// Kept is the work after recovery has tried to commit it.
 	Kept     *Work
@@ -165,9 +165,9 @@ func (s *State) checkpointStored(id CheckpointID) {
 	}
 }
 
-// headlineOrPrefix returns the stored headline. A journal that was written before
-// headlines were stored has only the reason, in which quoted text follows a fixed
-// number of parts that end in a colon.
+// headlineOrPrefix returns the stored headline, if there is one. Older journals stored only the
+// reason. For those it returns the first ownParts colon-separated parts of the reason, because any
+// quoted text comes after them.
 func headlineOrPrefix(headline, reason string, ownParts int) string {
 	if headline != "" {
 		return headline
@@ -179,7 +179,8 @@ func headlineOrPrefix(headline, reason string, ownParts int) string {
 // Refused reports whether the run ended before its worker started.
 func (s State) Refused() bool { return s.Ended != nil && s.Ended.State == Refused }
 
-// LastWork returns the fullest account of what the run changed.
+// LastWork returns what the run changed, from the latest stage of the run or its recovery that
+// recorded it.
 func (s State) LastWork() Work {
 	switch {
 	case s.Recovered != nil:

@@ -13,11 +13,12 @@ import (
 	"agentflow/internal/base/finding"
 )
 
-// A run is stopped through a named pipe in its folder. Unlike a process id,
-// that cannot come to mean another process.
+// stopName is the named pipe, in a run's folder, through which the run is asked to stop. A process
+// id is not used for this, because it could be reused by another process.
 const stopName = "stop"
 
-// OnStop calls stop when Stop asks for it, until done is called.
+// OnStop listens for a request from Stop, and calls stop when one arrives. Calling done ends the
+// listening.
 func (r *Journal) OnStop(stop func()) (done func(), err error) {
 	name := filepath.Join(r.Dir, stopName)
 	if err := syscall.Mkfifo(name, 0o600); err != nil {
@@ -35,7 +36,8 @@ func (r *Journal) OnStop(stop func()) (done func(), err error) {
 		}
 	}()
 	return func() {
-		// On macOS, closing a named pipe does not end a read of it.
+		// Write to the pipe to end the goroutine. On macOS, closing a named pipe does not interrupt
+		// a read.
 		_, _ = pipe.Write([]byte{0})
 		_, _ = pipe.Close(), os.Remove(name)
 	}, nil
@@ -47,7 +49,7 @@ func Stop(ctx context.Context, stateDir, id string, within time.Duration) error 
 		if live, err := Live(stateDir, id); err != nil || !live {
 			return err
 		}
-		// The pipe has no reader at the very start and end of a run.
+		// Keep trying, because the pipe has no reader at the very start and end of a run.
 		asked = asked || askToStop(filepath.Join(runsIn(stateDir), id, stopName)) == nil
 		select {
 		case <-ctx.Done():

@@ -14,8 +14,9 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// adoptWithin outlasts one call of bd.
-const adoptWithin = 2 * time.Minute
+// adoptTimeout is how long Adopt waits for the marker's lock. It is longer than one call of bd can
+// take.
+const adoptTimeout = 2 * time.Minute
 
 func markersIn(stateDir string) string { return filepath.Join(stateDir, "unsettled") }
 
@@ -23,7 +24,8 @@ func markersIn(stateDir string) string { return filepath.Join(stateDir, "unsettl
 // first. It reads one small folder, and no journal.
 func Unsettled(stateDir string) ([]string, error) { return idsIn(markersIn(stateDir)) }
 
-// UnsettledOf returns those of Unsettled that are runs of one task, in a workspace near dir. The latest comes first.
+// UnsettledOf is Unsettled for the runs of one task whose workspace is near dir. The latest run
+// comes first.
 func UnsettledOf(stateDir, dir, task string) (ids []string, err error) {
 	all, err := Unsettled(stateDir)
 	for _, r := range Heads(stateDir, all) {
@@ -34,21 +36,21 @@ func UnsettledOf(stateDir, dir, task string) (ids []string, err error) {
 	return ids, err
 }
 
-// Settled reports whether the run has nothing left to do.
+// Settled reports whether the run has ended and needs no recovery.
 func Settled(stateDir, id string) bool {
 	_, err := os.Lstat(filepath.Join(markersIn(stateDir), id))
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-// Settle says that the run has nothing left to do.
+// Settle records that the run needs no recovery, by removing its marker file.
 func (r *Journal) Settle() error { return os.RemoveAll(filepath.Join(markersIn(r.stateDir), r.ID)) }
 
-// Share has the helper processes that are started under the returned context
-// keep recovery waiting until they have ended.
+// Share returns a context whose helper processes inherit the lock on the run's marker. Recovery
+// then waits until those processes have ended.
 func (r *Journal) Share(ctx context.Context) context.Context { return fsutil.ShareLock(ctx, r.marker) }
 
-// Stamped returns when the marker last changed. A sandbox whose launcher has died
-// changes it, once its last process is gone.
+// Stamped returns the change time (ctime) of the run's marker file. If the launcher has died, the
+// sandbox updates that time when its last process has exited.
 func (r *Journal) Stamped() time.Time {
 	info, err := r.marker.Stat()
 	if err != nil {
@@ -57,9 +59,9 @@ func (r *Journal) Stamped() time.Time {
 	return time.Unix(0, fsutil.StampOf(info).Changed)
 }
 
-// Adopt takes over a run that needs recovery, once the processes of its
-// launcher, and of any other recovery, have ended. It calls waiting if that
-// takes a while. It returns no Run if the run is live or settled.
+// Adopt opens the journal of a run that needs recovery. It first waits until the processes of the
+// run's launcher, and of any other recovery, have ended. It calls waiting if that takes over a
+// second. It returns a nil Journal if the run is live or settled.
 func Adopt(ctx context.Context, stateDir, id string, waiting func()) (*Journal, *Record, error) {
 	if live, err := Live(stateDir, id); err != nil || live {
 		return nil, nil, err
@@ -82,7 +84,7 @@ func Adopt(ctx context.Context, stateDir, id string, waiting func()) (*Journal, 
 func (r *Journal) adopt(ctx context.Context, waiting func()) (*Record, error) {
 	name := filepath.Join(r.Dir, journalName)
 	if _, err := os.Stat(name); errors.Is(err, fs.ErrNotExist) {
-		return nil, r.Settle() // Deleting a record is how a person gives up on it.
+		return nil, r.Settle() // The user deleted the record, which means: do not recover it.
 	}
 	if err := r.awaitMarker(ctx, waiting); err != nil || Settled(r.stateDir, r.ID) {
 		return nil, err
@@ -106,7 +108,7 @@ func (r *Journal) adopt(ctx context.Context, waiting func()) (*Record, error) {
 }
 
 func (r *Journal) awaitMarker(ctx context.Context, waiting func()) error {
-	notice, limit := time.After(time.Second), time.After(adoptWithin)
+	notice, limit := time.After(time.Second), time.After(adoptTimeout)
 	for {
 		if err := syscall.Flock(int(r.marker.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
 			return err
@@ -119,7 +121,7 @@ func (r *Journal) awaitMarker(ctx context.Context, waiting func()) error {
 		case <-limit:
 			return finding.Finding{
 				Code: finding.RunBusy, Path: r.marker.Name(), Next: "see with lsof which process has this file open, end it, and run: agentflow runs recover",
-				Problem: fmt.Sprintf("a process of run %s, or another recovery of it, is still at work after %s", r.ID, adoptWithin),
+				Problem: fmt.Sprintf("a process of run %s, or another recovery of it, is still at work after %s", r.ID, adoptTimeout),
 			}
 		case <-time.After(10 * time.Millisecond):
 		}

@@ -1,5 +1,5 @@
-// Package contract spells out when a wait ends. It checks form and sense, and
-// evaluates nothing.
+// Package contract defines the wait contract: the time limits and the conditions, called
+// predicates, that end a wait. It parses and validates a contract. Package wait evaluates one.
 package contract
 
 import (
@@ -21,10 +21,10 @@ const (
 	Failure  = "failure"
 )
 
-// Launcher is the cleanup owner unless a party is named.
+// Launcher is the default cleanup owner.
 const Launcher = "launcher"
 
-// The defaults.
+// The default time limits.
 const (
 	Silence  = 10 * time.Minute
 	Deadline = 30 * time.Minute
@@ -32,12 +32,13 @@ const (
 	Timeout  = 10 * time.Second
 )
 
-// Terms are a contract as it is typed. What is empty has its default.
+// Terms are a contract as the user wrote it, in flags or in the manifest. An empty field means the
+// default.
 type Terms struct {
 	Progress, Success, Failure []string
 	Silence, Deadline          time.Duration
-	// Interval is the pause between two looks at a file, command or port, and
-	// Timeout the limit on one look.
+	// Interval is the pause between two polls of a file, command or port. Timeout is the time limit
+	// of one poll.
 	Interval, Timeout time.Duration
 	Cleanup           string
 }
@@ -57,8 +58,8 @@ func (t Terms) Over(base Terms) Terms {
 	}
 }
 
-// A Contract says when a wait ends. Any one predicate is progress or failure,
-// and success needs all of its own.
+// A Contract says when a wait ends. Any one Progress predicate counts as progress, and any one
+// Failure predicate fails the wait. Success needs every Success predicate to have held.
 type Contract struct {
 	Progress, Success, Failure []Predicate
 	// Silence is zero for no limit.
@@ -66,11 +67,13 @@ type Contract struct {
 	Cleanup                              string
 }
 
-// maxPredicates bounds the work on each line of output, and the looks under way.
+// maxPredicates is the maximum number of predicates in one role. It limits the work for each line
+// of output, and the number of concurrent polls.
 const maxPredicates = 16
 
-// Contract parses and checks the terms. The Path of each finding is the term at
-// fault, for the caller to replace with where that was typed.
+// Contract parses and validates the terms, and fills in the defaults. The Path of each finding is
+// the name of the invalid term. The caller should replace it with the flag or field that set the
+// term.
 func (t Terms) Contract(hasCommand bool) (Contract, finding.List) {
 	var found finding.List
 	refuse := func(term, problem, next string) {
@@ -123,7 +126,7 @@ func (t Terms) Contract(hasCommand bool) (Contract, finding.List) {
 	return c, found
 }
 
-// Fits says why p makes no sense in a role.
+// Fits returns an error if p cannot be used in the role.
 func (p Predicate) Fits(role string) error {
 	switch {
 	case role == Progress && p.Kind == Exit:
@@ -136,7 +139,7 @@ func (p Predicate) Fits(role string) error {
 	return nil
 }
 
-// CheckOwner says why name cannot be a cleanup owner.
+// CheckOwner returns an error if name is not a valid cleanup owner.
 func CheckOwner(name string) error {
 	if len(name) > 100 || strings.TrimSpace(name) != name || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 		return errors.New("the cleanup owner is one line of at most 100 bytes, with no space around it")
@@ -159,13 +162,14 @@ func (c Contract) canSucceed(hasCommand bool) bool {
 	return false
 }
 
-// NeedsExit reports whether only a command's own end can be success.
+// NeedsExit reports whether the wait can succeed only after the command has exited by itself.
 func (c Contract) NeedsExit() bool {
 	return len(c.Success) == 0 || slices.ContainsFunc(c.Success, func(p Predicate) bool { return p.Kind == Exit })
 }
 
-// FailsOn returns the predicate by which this exit status is a failure. Any
-// status but 0 is one, unless success lists the statuses.
+// FailsOn reports whether an exit status fails the wait, and returns the predicate that describes
+// the failure. A status fails if a Failure predicate covers it. Otherwise, if Success has exit
+// predicates, a status fails unless each of them covers it. Otherwise every status but 0 fails.
 func (c Contract) FailsOn(status int) (Predicate, bool) {
 	if i := slices.IndexFunc(c.Failure, func(p Predicate) bool { return p.Covers(status) }); i >= 0 {
 		return c.Failure[i], true
@@ -177,7 +181,7 @@ func (c Contract) FailsOn(status int) (Predicate, bool) {
 	return Predicate{Exit, fmt.Sprint(status)}, failed
 }
 
-// Spell returns the spelling of each predicate.
+// Spell returns each predicate as text that Parse accepts.
 func Spell(list []Predicate) []string {
 	texts := make([]string, len(list))
 	for i, p := range list {

@@ -14,7 +14,7 @@ import (
 	"unicode"
 )
 
-// A Kind is what a predicate looks at.
+// A Kind is what a predicate tests.
 type Kind string
 
 // The kinds.
@@ -45,7 +45,7 @@ func kinds() map[string]Kind {
 	}
 }
 
-// Names returns every name that a kind goes by.
+// Names returns the name and the aliases of every kind, sorted.
 func Names() []string { return slices.Sorted(maps.Keys(kinds())) }
 
 // A Predicate is one condition. Only Parse and New make valid ones.
@@ -55,7 +55,7 @@ type Predicate struct {
 	Value string
 }
 
-// String gives a spelling that Parse reads back.
+// String returns p as text that Parse accepts.
 func (p Predicate) String() string {
 	switch {
 	case p.Value == "":
@@ -94,7 +94,7 @@ func New(name, value string) (p Predicate, err error) {
 	p = Predicate{kinds()[strings.ReplaceAll(strings.ToLower(name), "_", "-")], strings.TrimSpace(value)}
 	switch p.Kind {
 	case Output:
-		p.Value, err = pattern(value)
+		p.Value, err = parsePattern(value)
 	case File, Changed, Command:
 		if p.Value == "" {
 			err = fmt.Errorf("%s needs a value", p.Kind)
@@ -102,11 +102,11 @@ func New(name, value string) (p Predicate, err error) {
 			err = fmt.Errorf("%s takes one literal path", p.Kind)
 		}
 	case HTTP:
-		p.Value, err = webAddress(p.Value)
+		p.Value, err = parseURL(p.Value)
 	case TCP:
-		p.Value, err = address(strings.TrimPrefix(strings.TrimPrefix(p.Value, "tcp:"), "//"))
+		p.Value, err = parseAddress(strings.TrimPrefix(strings.TrimPrefix(p.Value, "tcp:"), "//"))
 	case Exit:
-		p.Value, err = statuses(p.Value)
+		p.Value, err = parseStatuses(p.Value)
 	case Report:
 		if p.Value != "" && p.Value != "progress" {
 			err = errors.New("report stands for `agentflow report progress`, and takes no other value")
@@ -118,7 +118,7 @@ func New(name, value string) (p Predicate, err error) {
 	return p, err
 }
 
-func pattern(text string) (string, error) {
+func parsePattern(text string) (string, error) {
 	// A YAML block scalar ends in a line break.
 	text = strings.TrimRight(text, "\r\n")
 	if text == "" {
@@ -143,7 +143,7 @@ func isPort(text string) bool {
 	return err == nil && port > 0 && text[0] != '0'
 }
 
-func address(text string) (string, error) {
+func parseAddress(text string) (string, error) {
 	if !strings.Contains(text, ":") {
 		text = ":" + text
 	}
@@ -154,7 +154,7 @@ func address(text string) (string, error) {
 	return net.JoinHostPort(cmp.Or(host, "localhost"), port), nil
 }
 
-func webAddress(text string) (string, error) {
+func parseURL(text string) (string, error) {
 	if first, _, _ := strings.Cut(strings.TrimPrefix(text, ":"), "/"); first != "" && strings.Trim(first, "0123456789") == "" {
 		text = "localhost:" + strings.TrimPrefix(text, ":")
 	}
@@ -171,7 +171,7 @@ func webAddress(text string) (string, error) {
 	return u.Scheme + text[len(u.Scheme):], nil
 }
 
-func statuses(text string) (string, error) {
+func parseStatuses(text string) (string, error) {
 	words := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
 	for i, word := range words {
 		status, err := strconv.ParseUint(word, 10, 8)

@@ -29,9 +29,9 @@ var bindError = sync.OnceValue(func() *regexp.Regexp {
 	}, "|"))
 })
 
-// A BindWatcher looks in a command's output for the error that a denied TCP
-// bind gives. It serves where the log is unreadable. The zero value is ready,
-// and is safe for concurrent use.
+// A BindWatcher searches a command's output for the error message of a denied TCP bind. It is the
+// fallback for when the system log is unreadable. The zero value is ready to use, and is safe for
+// concurrent use.
 type BindWatcher struct {
 	mu sync.Mutex
 	// recent is the end of the output, since an error may span writes.
@@ -47,7 +47,8 @@ func (w *BindWatcher) Write(p []byte) (int, error) {
 	if !w.seen {
 		w.recent = append(w.recent, p...)
 		if bytes.Contains(w.recent, []byte("not permitted")) {
-			// An agent's output is JSON, which spells out the line breaks of its commands' output.
+			// An agent's output is JSON, in which the line breaks of its commands' output are
+			// escaped.
 			w.seen = bindError().Match(bytes.ReplaceAll(w.recent, []byte(`\n`), []byte("\n")))
 		}
 		w.recent = slices.Delete(w.recent, 0, max(len(w.recent)-overlap, 0))

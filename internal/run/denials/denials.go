@@ -16,8 +16,8 @@ import (
 	"agentflow/internal/base/ui"
 )
 
-// A Denial is one thing that the sandbox refused. A worker chooses Process and
-// Target, so both are already escaped and cut short.
+// A Denial is one operation that the sandbox refused. The worker controls Process and Target, so
+// both are already escaped and truncated.
 type Denial struct {
 	Process   string `json:"process"`
 	Operation string `json:"operation"`
@@ -27,7 +27,8 @@ type Denial struct {
 
 // A Log is what the system log says about one sandbox.
 type Log struct {
-	// Entries has each operation and target once, in the order of their latest denial.
+	// Entries holds one denial for each pair of operation and target, ordered by when the pair was
+	// last denied.
 	Entries []Denial `json:"entries"`
 	// Omitted counts the earlier denials that Latest left out.
 	Omitted int `json:"omitted,omitempty"`
@@ -37,13 +38,14 @@ type Log struct {
 }
 
 const (
-	// timeout bounds all of one Read.
+	// timeout is the time limit of a whole Read.
 	timeout = 5 * time.Second
 	// retryAfter gives the kernel's messages time to reach the log.
 	retryAfter = 300 * time.Millisecond
 )
 
-// Read returns the denials of the sandbox with this tag, which was built after since.
+// Read returns the denials of the sandbox that has this tag. since is a time before the sandbox was
+// built.
 func Read(ctx context.Context, tag string, since time.Time) Log {
 	return read(ctx, "/usr/bin/log", timeout, tag, since)
 }
@@ -76,13 +78,14 @@ func read(ctx context.Context, program string, timeout time.Duration, tag string
 	return log
 }
 
-// printable makes untrusted text one short line.
+// printable escapes and truncates untrusted text, so that it is one short line.
 func printable(text string) string {
 	const maxBytes = 400
 	return ui.Cut(ui.Line(text), maxBytes)
 }
 
-// Latest returns the log with only its last n entries, which are the nearest to a failure.
+// Latest returns the log with only its last n entries, which are the most likely to explain a
+// failure.
 func (l Log) Latest(n int) Log {
 	cut := max(len(l.Entries)-n, 0)
 	l.Entries, l.Omitted = slices.Clone(l.Entries[cut:]), l.Omitted+cut

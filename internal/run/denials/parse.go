@@ -11,7 +11,7 @@ import (
 	"sync"
 )
 
-// maxEvents bounds the memory that a worker can take up by being denied.
+// maxEvents limits the memory that a worker can make the launcher use by causing denials.
 const maxEvents = 50_000
 
 // An event is one message of the kernel.
@@ -26,12 +26,12 @@ type parsed struct {
 	sawProbe bool
 }
 
-// parse reads the output of `log show --style ndjson`. With an error, it still
-// returns what came before.
+// parse reads the output of `log show --style ndjson`. After an error, it still returns the denials
+// that it has read.
 //
-// The probe is the first process that is denied the box's canary file. All of
-// its denials are left out: it tries forbidden things on purpose, a TCP bind
-// among them, and later signals every process to find the sandbox's own.
+// It leaves out every denial of the launch's probe, which it recognises as the first process to be
+// denied the sandbox's canary file. The probe tries forbidden operations on purpose, including a
+// TCP bind. Later it also signals every process, to find those of the sandbox.
 func parse(r io.Reader, tag string) (parsed, error) {
 	var events []event
 	probe := ""
@@ -61,8 +61,8 @@ var message = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?s)^(?:\d+ duplicate reports? for )?Sandbox: (.*?)\((\d+)\) deny\(\d+\) ([a-z][a-z0-9*-]{0,63})(?: +(.*))?$`)
 })
 
-// parseLine rejects all but the kernel's denials with this tag. The output also
-// has a heading and a closing count.
+// parseLine parses one line of the log. It reports false unless the line is a denial from the
+// kernel with this tag. The output also has a heading and a closing count.
 func parseLine(line []byte, tag string) (event, bool) {
 	var entry struct {
 		EventMessage string
@@ -79,9 +79,9 @@ func parseLine(line []byte, tag string) (event, bool) {
 	return event{Denial{Process: printable(m[1]), Operation: m[3], Target: printable(m[4])}, m[2]}, true
 }
 
-// isNoise reports whether macOS's own libraries cause the denial in programs
-// that work. The two services are those that Anthropic's sandbox-runtime also
-// ignores (src/sandbox/macos-sandbox-utils.ts).
+// isNoise reports whether the denial is a harmless one that macOS's own libraries cause in working
+// programs. Anthropic's sandbox-runtime ignores the same two services
+// (src/sandbox/macos-sandbox-utils.ts).
 func (d Denial) isNoise() bool {
 	switch d.Operation {
 	case "mach-lookup":
@@ -100,7 +100,8 @@ func distinct(events []event) []Denial {
 	denials, seen := []Denial{}, map[[2]string]bool{}
 	for _, e := range slices.Backward(events) {
 		if key := [2]string{e.Operation, e.Target}; !seen[key] {
-			seen[key], denials = true, append(denials, e.Denial)
+			seen[key] = true
+			denials = append(denials, e.Denial)
 		}
 	}
 	slices.Reverse(denials)

@@ -13,14 +13,14 @@ import (
 )
 
 const (
-	// MaxItems bounds a list.
+	// MaxItems is the maximum number of items in one of a checkpoint's lists.
 	MaxItems = 100
-	// MaxTotal bounds the bytes of all texts together.
+	// MaxTotal is the maximum size, in bytes, of all of a checkpoint's texts together.
 	MaxTotal = 8000
 	maxHash  = 128
 )
 
-// A State is what a worker wants whoever takes over to know.
+// A State is the content of a checkpoint: what the next attempt needs to know in order to continue.
 type State struct {
 	Task              string `json:"task"`
 	Phase             string `json:"phase,omitempty"`
@@ -33,10 +33,10 @@ type State struct {
 	SessionHash       string `json:"session_hash,omitempty"`
 }
 
-// A List may be written as one string.
+// A List is a list of strings. In JSON, a single string is accepted too.
 type List []string
 
-// UnmarshalJSON reads a list of strings, or one.
+// UnmarshalJSON reads an array of strings, or a single string.
 func (l *List) UnmarshalJSON(data []byte) error {
 	var one string
 	if json.Unmarshal(data, &one) != nil {
@@ -49,13 +49,13 @@ func (l *List) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// A Field is one part of a State, under its name in JSON.
+// A Field is one field of a State or a Report: its name in JSON, and its texts.
 type Field struct {
 	Name  string
 	Texts []string
 }
 
-// Fields lists all of s.
+// Fields returns every field of s.
 func (s State) Fields() []Field {
 	return []Field{
 		{"task", []string{s.Task}}, {"phase", []string{s.Phase}}, {"next_action", []string{s.NextAction}},
@@ -66,7 +66,8 @@ func (s State) Fields() []Field {
 
 var errTooLarge = fmt.Errorf("a checkpoint's texts have at most %d bytes together; leave out logs and transcripts", MaxTotal)
 
-// Admit returns s as it may be stored on task, or says why it may not be.
+// Admit prepares s to be stored on task. It escapes the texts and fills in the task's id. It
+// returns an error if s is invalid, names another task, or has a text that the filter rejects.
 func (s State) Admit(task string, with redact.Filter) (State, error) {
 	s = s.printable()
 	if err := s.validate(); err != nil {
@@ -83,12 +84,12 @@ func (s State) Admit(task string, with redact.Filter) (State, error) {
 			}
 		}
 	}
-	// Lines of a log are no better for being passed one by one.
+	// Check the items together too, or a log could be sent as one item for each line.
 	return s, with.Check("completed_evidence", strings.Join(s.CompletedEvidence, "\n"))
 }
 
-// printable spells out control characters now, so that what is measured and
-// screened is what will be stored.
+// printable trims the texts and escapes their control characters. This comes before validation, so
+// that the size limits and the filter apply to exactly what will be stored.
 func (s State) printable() State {
 	clean := func(text string) string { return ui.Text(strings.TrimSpace(text)) }
 	for _, text := range []*string{&s.Task, &s.Phase, &s.NextAction, &s.Blocker, &s.LastCheck, &s.RemainingRisk, &s.SessionHash} {
@@ -117,7 +118,7 @@ func (s State) validate() error {
 			if len(text) > MaxText {
 				return tooLong(f.Name)
 			}
-			if f.Name != "task" { // The launcher may add it.
+			if f.Name != "task" { // The task's id is not counted, since the launcher may add it.
 				total += len(text)
 			}
 		}

@@ -1,15 +1,16 @@
 package report
 
-// An Entry is a finding or a task that a run accepted from its worker, as the
-// journal and the result hold it.
+// An Entry is a finding or a proposed task that a run accepted from its worker, as the journal and
+// the result store it.
 type Entry struct {
-	// ID is what it is filed under. A run without a task gives it none.
+	// ID is the entry's id in the tracker. It is empty if the run has no task, since nothing is
+	// filed then.
 	ID      string    `json:"id,omitempty"`
 	Finding *Defect   `json:"finding,omitempty"`
 	Task    *Proposal `json:"task,omitempty"`
-	// Commit is the one that the reviewer was given of Finding.About.
+	// Commit is the commit of the task Finding.About that the reviewer was given.
 	Commit string `json:"commit,omitempty"`
-	// Parent is set for a task that is filed below the goal that was planned.
+	// Parent is set if a proposed task is filed as a child of the goal that was planned.
 	Parent string `json:"parent,omitempty"`
 }
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// ReadObject reads one JSON object of into's fields, and nothing else. Its
-// errors quote nothing that the screen would refuse.
+// ReadObject decodes one JSON object into into. It rejects unknown fields, and any text after the
+// object. Its errors never quote text that a redact.Filter would reject.
 func ReadObject(from io.Reader, into any) error {
 	data, err := io.ReadAll(io.LimitReader(from, maxMessage+1))
 	text := strings.TrimPrefix(string(data), "\ufeff")

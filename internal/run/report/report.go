@@ -1,6 +1,6 @@
-// Package report is how a worker speaks to its launcher: one small message with
-// a closed schema for each connection to the run's socket. What a worker says
-// is a claim, and is kept apart from what the launcher measured.
+// Package report is the protocol by which a worker sends reports to its launcher. Each connection
+// to the run's socket carries one small JSON message, in which unknown fields are rejected. A
+// report is not verified, so it is kept apart from what the launcher measured.
 package report
 
 import (
@@ -22,11 +22,12 @@ import (
 // SocketVariable names the environment variable that holds the socket's path.
 const SocketVariable = "AGENTFLOW_SOCKET"
 
-// WaitSocketVariable names the socket of the agentflow wait that runs a command.
-// Progress goes there, and on to the launcher if that wait counts it.
+// WaitSocketVariable names the environment variable that holds the socket of an enclosing
+// `agentflow wait`. Progress reports go to that socket. The wait forwards them to the launcher if
+// it counts them as progress.
 const WaitSocketVariable = "AGENTFLOW_WAIT_SOCKET"
 
-// ProgressSocket returns where this process reports progress, or "".
+// ProgressSocket returns the socket to which this process sends progress reports, or "".
 func ProgressSocket() string { return cmp.Or(os.Getenv(WaitSocketVariable), os.Getenv(SocketVariable)) }
 
 // The kinds of report.
@@ -35,28 +36,29 @@ const (
 	Blocked = "blocked"
 	// Progress says that the work goes on. It never replaces an earlier report.
 	Progress = "progress"
-	// Checkpoint carries a State, and replaces no report either.
+	// Checkpoint carries a State. It never replaces an earlier report either.
 	Checkpoint = "checkpoint"
-	// Approve is a reviewer's ending, in place of Done.
+	// Approve is what a reviewer sends in place of Done.
 	Approve = "approve"
 	// Finding carries a Defect, and Task a Proposal. A run may send several.
 	Finding = "finding"
 	Task    = "task"
 )
 
-// MaxText is the most bytes in any one text.
+// MaxText is the maximum size of any one text, in bytes.
 const MaxText = 2000
 
 const (
 	version = 1
-	// maxMessage allows for JSON's longest escapes.
+	// maxMessage is the maximum size of an encoded report. It allows for JSON's longest escapes.
 	maxMessage = 64 << 10
-	patience   = 5 * time.Second
-	// What is longer is no field's name, and is not repeated.
-	longestName = 32
+	ioTimeout  = 5 * time.Second
+	// An error quotes an unknown field's name only up to this length. Longer text is not a mistyped
+	// name.
+	maxFieldName = 32
 )
 
-// A Report is a worker's own account of how its work ended.
+// A Report is one message from a worker to its launcher.
 type Report struct {
 	Version int    `json:"version"`
 	Kind    string `json:"kind"`
@@ -71,10 +73,10 @@ type Report struct {
 	Proposal *Proposal `json:"task,omitempty"`
 }
 
-// IsEnding reports whether a kind of report is a worker's last word.
+// IsEnding reports whether a report of this kind says how the work ended.
 func IsEnding(kind string) bool { return kind == Done || kind == Blocked || kind == Approve }
 
-// fields gives the texts the names of the flags that set them.
+// fields returns the report's texts, each under the name of the flag that sets it.
 func (r Report) fields() []Field {
 	summary := "summary"
 	switch {
@@ -88,8 +90,8 @@ func (r Report) fields() []Field {
 	return []Field{{summary, []string{r.Summary}}, {"risks", []string{r.Risks}}, {"next", []string{r.Next}}}
 }
 
-// Screen refuses a report whose text may not be stored on a task.
-// The note of a report of progress is stored nowhere.
+// Screen returns an error if the filter rejects one of the report's texts, which then must not be
+// stored on a task. A progress report always passes, because its text is never stored.
 func (r Report) Screen(with redact.Filter) error {
 	for _, f := range r.fields() {
 		if err := with.Check(f.Name, strings.Join(f.Texts, "\n")); err != nil && r.Kind != Progress {
@@ -142,19 +144,20 @@ func decode(from io.Reader) (Report, error) {
 	return r, r.validate()
 }
 
+// decodeOne decodes the next JSON value, and rejects unknown fields.
 func decodeOne(decoder *json.Decoder, into any) error {
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(into)
 	if err == nil {
 		return nil
 	}
-	// The decoder's own words may quote what was sent.
+	// The decoder's error is not passed on, because it may quote what was sent.
 	why := "it is malformed, or was cut off"
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
 		why = wrong.Field + " has the wrong type"
 	} else if name, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
 		why = "it has an unknown field"
-		if len(name) <= longestName && (redact.Filter{}).Check("", name) == nil {
+		if len(name) <= maxFieldName && (redact.Filter{}).Check("", name) == nil {
 			why += ", " + name
 		}
 	}
@@ -186,7 +189,7 @@ func Send(socket string, r Report) error {
 	if err := r.validate(); err != nil {
 		return err
 	}
-	conn, err := net.DialTimeout("unix", socket, patience)
+	conn, err := net.DialTimeout("unix", socket, ioTimeout)
 	if errors.Is(err, syscall.EAGAIN) {
 		return errFlooded
 	} else if err != nil {
@@ -194,7 +197,8 @@ func Send(socket string, r Report) error {
 	}
 	defer conn.Close()
 	var a answer
-	if err := errors.Join(conn.SetDeadline(time.Now().Add(4*patience)), json.NewEncoder(conn).Encode(r), json.NewDecoder(conn).Decode(&a)); errors.Is(err, os.ErrDeadlineExceeded) {
+	err = errors.Join(conn.SetDeadline(time.Now().Add(4*ioTimeout)), json.NewEncoder(conn).Encode(r), json.NewDecoder(conn).Decode(&a))
+	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return errFlooded
 	} else if err != nil {
 		return err
@@ -205,15 +209,18 @@ func Send(socket string, r Report) error {
 	return nil
 }
 
-// Receive is ReceiveIf for a listener that keeps no text.
+// Receive is ReceiveIf with every valid report accepted. It is for a caller that stores no text.
 func Receive(l net.Listener, heard func(kind string)) (stop func() *Report) {
 	return ReceiveIf(l, func(Report) error { return nil }, heard)
 }
 
-// ReceiveIf serves l until the function that it returns is called, which gives
-// the last report of an ending, or nil. An error of admit goes back to the
-// sender. heard is told the kind of each report that is accepted. Connections
-// are served one at a time, so a flood takes no memory and delays only the
+// ReceiveIf serves reports on l until stop is called. stop returns the last accepted report for
+// which IsEnding is true, or nil.
+//
+// admit is called with each valid report, and rejects it by returning an error, which goes back to
+// the sender. heard is called with the kind of each accepted report.
+//
+// Connections are served one at a time, so a flood of them takes no memory and delays only the
 // worker's own reports.
 func ReceiveIf(l net.Listener, admit func(Report) error, heard func(kind string)) (stop func() *Report) {
 	var last *Report
@@ -225,7 +232,7 @@ func ReceiveIf(l net.Listener, admit func(Report) error, heard func(kind string)
 			if err != nil {
 				return
 			}
-			_ = conn.SetReadDeadline(time.Now().Add(patience))
+			_ = conn.SetReadDeadline(time.Now().Add(ioTimeout))
 			a := answer{Accepted: true}
 			r, err := decode(conn)
 			if err == nil {
@@ -233,10 +240,13 @@ func ReceiveIf(l net.Listener, admit func(Report) error, heard func(kind string)
 			}
 			if err != nil {
 				a = answer{Error: err.Error()}
-			} else if heard(r.Kind); IsEnding(r.Kind) {
-				last = &r
+			} else {
+				heard(r.Kind)
+				if IsEnding(r.Kind) {
+					last = &r
+				}
 			}
-			_ = conn.SetWriteDeadline(time.Now().Add(patience))
+			_ = conn.SetWriteDeadline(time.Now().Add(ioTimeout))
 			_ = json.NewEncoder(conn).Encode(a) // A worker that has hung up needs no answer.
 			_ = conn.Close()
 		}

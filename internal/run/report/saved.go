@@ -15,8 +15,7 @@ const Heading = "agentflow checkpoint, in the worker's own words:"
 
 const savedVersion = 1
 
-// A Saved checkpoint is one that a launcher accepted, as the run's journal and
-// the task hold it.
+// A Saved is a checkpoint that a launcher accepted, as the run's journal and the task store it.
 type Saved struct {
 	Version int    `json:"version"`
 	Run     string `json:"run"`
@@ -25,10 +24,10 @@ type Saved struct {
 	State
 }
 
-// Save gives an admitted state its place in a run.
+// Save returns s as the checkpoint with this number in the run. s must be a result of Admit.
 func (s State) Save(run string, number int) Saved { return Saved{savedVersion, run, number, s} }
 
-// Comment is the text that is stored on the task.
+// Comment returns the checkpoint as the text of a comment on the task.
 func (s Saved) Comment() string {
 	var b strings.Builder
 	encoder := json.NewEncoder(&b)
@@ -38,8 +37,8 @@ func (s Saved) Comment() string {
 	return Heading + "\n" + strings.TrimSpace(b.String())
 }
 
-// ParseComment undoes Comment. Anyone can write a comment, so it is held to all
-// that a worker's report is.
+// ParseComment parses the text that Comment returns. Anyone can write a comment, so the checkpoint
+// must pass the same validation as one that a worker sends.
 func ParseComment(text, task string, with redact.Filter) (Saved, error) {
 	body, ok := strings.CutPrefix(text, Heading)
 	if !ok || len(body) > maxMessage {

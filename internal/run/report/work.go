@@ -20,7 +20,8 @@ type Defect struct {
 	Title     string `json:"title"`
 	Location  string `json:"location"`
 	Reproduce string `json:"reproduce"`
-	// About names the writer's task, in a review of several.
+	// About is the id of the writer's task that has the defect. It is for a review that covers
+	// several tasks.
 	About string `json:"about,omitempty"`
 }
 
@@ -31,8 +32,8 @@ type Proposal struct {
 	Acceptance  string `json:"acceptance,omitempty"`
 	Stage       string `json:"stage,omitempty"`
 	Owns        List   `json:"owns,omitempty"`
-	// Key is its name for the After of the run's later proposals, which may also
-	// hold the ids of tasks.
+	// Key is a name by which later proposals of the same run can refer to this one. After lists
+	// what this proposal waits for, as keys or as task ids.
 	Key   string `json:"key,omitempty"`
 	After List   `json:"after,omitempty"`
 }
@@ -48,8 +49,9 @@ func (p Proposal) fields() []Field {
 	}
 }
 
-// printable spells out control characters now, so that what is measured and
-// screened is what will be stored.
+// printable trims the texts of a finding or a proposal, and escapes their control characters. This
+// comes before validation, so that the size limits and the filter apply to exactly what will be
+// stored.
 func (r Report) printable() {
 	var lines, texts []*string
 	if d := r.Defect; d != nil {

@@ -32,8 +32,8 @@ func Time(id string) time.Time {
 	return t
 }
 
-// SplitActor takes apart the name ACTOR/RUN under which a run claims a task. For
-// any other name it returns the whole name and an empty run.
+// SplitActor splits the name ACTOR/RUN, under which a run claims a task. For any other name it
+// returns the whole name and an empty run.
 func SplitActor(name string) (actor, run string) {
 	if i := strings.LastIndexByte(name, '/'); i > 0 && Valid(name[i+1:]) {
 		return name[:i], name[i+1:]

@@ -9,11 +9,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An input feeds a pipe from a standard input that is not one. Its methods
-// accept nil, which stands for a pipe that is passed on as it is.
+// An input copies the caller's standard input into a pipe. A nil input means that standard input is
+// already a pipe, and is given to the command directly. The methods accept nil.
 type input struct {
 	source, read, write *os.File
-	// position is where a regular file stood, or -1 for any other source.
+	// position is the offset of a regular file when it was opened, or -1 for any other source.
 	position int64
 	// fed receives the number of bytes that went into the pipe.
 	fed chan int64
@@ -55,8 +55,9 @@ func (in *input) start() {
 	}()
 }
 
-// close leaves a regular file just after what the command read, as it would be
-// without the pipe: a shell loop that reads the same file depends on that.
+// close closes the pipe. If the source is a regular file, close also moves its offset to just after
+// what the command really read, as if there had been no pipe. A shell loop that reads the same file
+// depends on that.
 func (in *input) close() {
 	if in == nil {
 		return
@@ -64,7 +65,8 @@ func (in *input) close() {
 	_ = in.write.Close()
 	if in.position >= 0 && in.fed != nil {
 		fed := <-in.fed
-		// A survivor could hold the pipe open, so this must not block.
+		// Count the bytes that are still in the pipe. A surviving process could hold the pipe open,
+		// so the reads must not block.
 		fd := int(in.read.Fd())
 		_ = unix.SetNonblock(fd, true)
 		for unread := make([]byte, 64<<10); ; {
@@ -79,9 +81,8 @@ func (in *input) close() {
 	_ = in.read.Close()
 }
 
-// foreground reads a terminal only while this process is in the foreground. In
-// the background a read would suspend the launcher, though the command never
-// asked for input.
+// A foreground reads a terminal only while this process is in the foreground. A read from the
+// background would suspend the launcher, even if the command never asked for input.
 type foreground struct{ file *os.File }
 
 func (f foreground) Read(p []byte) (int, error) {

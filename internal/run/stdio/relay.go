@@ -9,10 +9,10 @@ import (
 	"time"
 )
 
-// maxBuffered is the most that a pipe can be made to hold without privileges.
+// maxBuffered is the largest capacity that an unprivileged process can give a pipe.
 const maxBuffered = 1 << 20
 
-// A relay passes one stream of output on.
+// A relay copies one output stream of the command to its tap, the log and its destination.
 type relay struct {
 	set            *Set
 	from           *os.File
@@ -22,7 +22,7 @@ type relay struct {
 
 func (r *relay) run() {
 	defer close(r.ended)
-	// When the reader has gone, closing gives the command its SIGPIPE.
+	// If the destination's reader has gone, closing the pipe gives the command a SIGPIPE.
 	defer r.from.Close()
 	buffer := make([]byte, 64<<10)
 	for {
@@ -32,7 +32,7 @@ func (r *relay) run() {
 			err = r.pass(buffer[:n])
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			err = r.flush(buffer)
-		// A terminal's end is an error to read, where a pipe's is none.
+		// At its end a pipe returns EOF, and a terminal returns EIO. Neither is a failure.
 		case !errors.Is(err, io.EOF) && !errors.Is(err, syscall.EIO):
 			r.set.failure.Store(new(err))
 		}
@@ -42,7 +42,8 @@ func (r *relay) run() {
 	}
 }
 
-// pass returns an error if no more is to be read.
+// pass writes p to the tap, the log and the destination. It returns an error if the relay should
+// stop reading.
 func (r *relay) pass(p []byte) error {
 	_, _ = r.tap.Write(p)
 	r.set.passing.Add(1)
@@ -62,7 +63,7 @@ func (r *relay) pass(p []byte) error {
 	return err
 }
 
-// flush passes on what the pipe holds, and does not wait for more.
+// flush passes on what is in the pipe now, without waiting for more.
 func (r *relay) flush(buffer []byte) error {
 	raw, err := r.from.SyscallConn()
 	err = errors.Join(err, r.from.SetReadDeadline(time.Time{}))
@@ -72,7 +73,8 @@ func (r *relay) flush(buffer []byte) error {
 		if n <= 0 {
 			break
 		}
-		total, err = total+n, r.pass(buffer[:n])
+		total += n
+		err = r.pass(buffer[:n])
 	}
 	select {
 	case r.flushed <- struct{}{}:
@@ -81,13 +83,13 @@ func (r *relay) flush(buffer []byte) error {
 	return err
 }
 
-// Flush returns once all that the command has written so far has been tapped,
-// or ctx has ended. It is for one goroutine.
+// Flush returns once everything that the command has written so far has reached the taps, or once
+// ctx has ended. It must not be called concurrently.
 func (s *Set) Flush(ctx context.Context) {
 	for _, r := range s.relays {
 		// A deadline in the past interrupts the relay between two reads.
 		if r.from.SetReadDeadline(time.Unix(1, 0)) != nil {
-			continue // It has ended.
+			continue // The relay has ended.
 		}
 		select {
 		case <-r.flushed:

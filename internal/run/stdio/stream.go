@@ -1,6 +1,6 @@
-// Package stdio connects a confined command to the caller's standard streams
-// through pipes. A terminal, a socket or a file handed over directly would be a
-// way out of the sandbox, and would hide the command's silence.
+// Package stdio connects a confined command to the caller's standard streams through pipes. Giving
+// the command a terminal, a socket or a file directly would open a way out of the sandbox. It would
+// also keep the launcher from noticing that the command has gone silent.
 package stdio
 
 import (
@@ -14,13 +14,13 @@ import (
 
 // A Set is the three streams of one command.
 type Set struct {
-	// Stdin, Stdout and Stderr are the ends for the command.
+	// Stdin, Stdout and Stderr are the ends of the pipes to give to the command.
 	Stdin, Stdout, Stderr *os.File
-	// KeepReading, if set before Start, sends output to the log alone once its
-	// destination fails. Otherwise the command gets SIGPIPE.
+	// KeepReading says what happens when a destination fails. If it is set, output goes on to the
+	// log alone. Otherwise the command gets SIGPIPE. Set it before Start.
 	KeepReading bool
-	// Tap, if set before Start, returns a writer for each stream of output,
-	// which gets its bytes before its destination does.
+	// Tap is optional, and is called by Start once for each output stream. The writer that it
+	// returns gets the stream's bytes before the destination does.
 	Tap func() io.Writer
 
 	input    *input
@@ -31,7 +31,7 @@ type Set struct {
 	failure  atomic.Pointer[error]
 
 	relays []*relay
-	// passing counts the writes under way.
+	// passing counts the writes that are in progress.
 	passing atomic.Int64
 }
 
@@ -46,9 +46,10 @@ func Open(stdin *os.File, stdout, stderr, log io.Writer) (*Set, error) {
 	var inErr, outErr, errErr error
 	s.Stdin, s.input, inErr = openInput(stdin)
 	s.Stdout, outErr = s.openOutput(stdout)
-	// One pipe for one destination keeps the two streams in order.
+	// If both streams have the same destination, they share one pipe, which keeps their output in
+	// order.
 	s.Stderr = s.Stdout
-	if !same(stdout, stderr) {
+	if !sameDestination(stdout, stderr) {
 		s.Stderr, errErr = s.openOutput(stderr)
 	}
 	if err := errors.Join(inErr, outErr, errErr); err != nil {
@@ -67,7 +68,7 @@ func (s *Set) openOutput(to io.Writer) (*os.File, error) {
 	return w, err
 }
 
-func same(a, b io.Writer) bool {
+func sameDestination(a, b io.Writer) bool {
 	fileA, okA := a.(*os.File)
 	fileB, okB := b.(*os.File)
 	if !okA || !okB {
@@ -78,7 +79,8 @@ func same(a, b io.Writer) bool {
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
-// Start begins to relay, once the command has its own copies of the pipes.
+// Start begins to copy the streams. Call it after the command has been started, since it closes
+// this process's copies of the command's output ends.
 func (s *Set) Start() {
 	s.input.start()
 	s.terminal.start()
@@ -98,15 +100,15 @@ func (s *Set) Start() {
 	}()
 }
 
-// Passing reports whether output is on its way to its destination, as it stays
-// while a slow reader holds the command up.
+// Passing reports whether a write to a destination is in progress. It stays true while a slow
+// reader blocks the command.
 func (s *Set) Passing() bool { return s.passing.Load() > 0 }
 
 // Drained is closed when all output has been passed on.
 func (s *Set) Drained() <-chan struct{} { return s.drained }
 
-// Lost says why output has not reached its destination, as on a full disk. A
-// reader that went away, as head does, did not want it.
+// Lost returns why some output did not reach its destination, such as a full disk, or nil. A reader
+// that closed the pipe, as head does, is not an error.
 func (s *Set) Lost() error {
 	if err := s.failure.Load(); err != nil {
 		return *err

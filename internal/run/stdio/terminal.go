@@ -11,8 +11,7 @@ import (
 	"golang.org/x/term"
 )
 
-// Interactive reports whether a person is at both streams, and this process is
-// the one that may use their terminal.
+// Interactive reports whether both streams are terminals, and this process is in the foreground.
 func Interactive(stdin *os.File, stdout io.Writer) bool {
 	out, isFile := stdout.(*os.File)
 	return stdin != nil && isFile && term.IsTerminal(int(stdin.Fd())) && term.IsTerminal(int(out.Fd())) && !inBackground(stdin)
@@ -23,14 +22,14 @@ func inBackground(terminal *os.File) bool {
 	return err == nil && int32(group) != int32(unix.Getpgrp())
 }
 
-// OpenTerminal is Open for Interactive streams. The command gets tty, a
-// terminal of its own, and the person's is in raw mode until Close, so that
-// every key reaches it. The Set owns control and tty.
+// OpenTerminal is Open for Interactive streams. control and tty are the two ends of a new
+// pseudo-terminal, and the Set takes ownership of both. The command gets tty. The user's terminal
+// is in raw mode until Close, so that every key reaches the command.
 func OpenTerminal(control, tty, stdin *os.File, stdout, stderr, log io.Writer) (*Set, error) {
 	s := &Set{Stdin: tty, Stdout: tty, Stderr: tty, log: log, drained: make(chan struct{})}
 	s.outputs = []output{{from: control, commandEnd: tty, to: stdout}}
 	var err error
-	if !same(stdout, stderr) {
+	if !sameDestination(stdout, stderr) {
 		s.Stderr, err = s.openOutput(stderr)
 	}
 	saved, rawErr := term.MakeRaw(int(stdin.Fd()))
@@ -45,7 +44,8 @@ func OpenTerminal(control, tty, stdin *os.File, stdout, stderr, log io.Writer) (
 	return s, nil
 }
 
-// A terminal joins the person's terminal to the command's. Its methods accept nil.
+// A terminal forwards keys and size changes from the user's terminal to the command's. Its methods
+// accept nil.
 type terminal struct {
 	host, control *os.File
 	saved         *term.State

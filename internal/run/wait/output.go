@@ -12,22 +12,24 @@ import (
 )
 
 const (
-	// maxLine is how much of an unfinished line is kept. A longer one is
-	// matched in pieces that share overlap bytes.
+	// maxLine is the maximum number of bytes of an unfinished line that are buffered. A longer line
+	// is matched in pieces, and consecutive pieces share overlap bytes.
 	maxLine = 64 << 10
 	overlap = 4 << 10
 )
 
 // A pattern is a regular expression for one line of output.
 type pattern struct {
-	// forms is indexed by whether a line's start, and its end, is missing from
-	// the text. Such a form takes the outermost character only as context, so
-	// that ^, $ and \b never hold merely because the text was cut.
+	// forms holds the expression compiled four ways. The first index is 1 if the text lacks the
+	// line's start, and the second is 1 if it lacks the line's end. On a side that is cut off, the
+	// outermost character serves only as context, so that ^, $ and \b never match merely because of
+	// the cut.
 	forms [2][2]*regexp.Regexp
-	// needles holds texts of which every match has one, or nothing. Searching
-	// for them is many times faster than matching.
+	// needles holds literal texts, at least one of which occurs in every match. It is nil if no
+	// such texts are known. Searching for them is many times faster than matching.
 	needles [][]byte
-	// folded means that they are in lower case, and the text must be too.
+	// folded is set if the needles are in lower case. The text must then be lowered before the
+	// search.
 	folded bool
 }
 
@@ -65,13 +67,15 @@ func uses(re *syntax.Regexp, ops []syntax.Op) bool {
 
 func shorter(a, b string) int { return len(a) - len(b) }
 
-// required returns texts of which every match of re has one.
+// required returns literal texts, at least one of which occurs in every match of re, or nil. For
+// example, for `error|fatal: .*` it returns "error" and "fatal: ".
 func (p *pattern) required(re *syntax.Regexp) (needles []string) {
 	switch {
 	case re.Op == syntax.OpLiteral:
 		fold := re.Flags&syntax.FoldCase != 0
 		p.folded = p.folded || fold
-		// K and S have a third case beyond ASCII, and U+FFFD stands for any bad byte.
+		// Split the literal at the characters that a byte search could miss. K and S also fold to
+		// characters outside ASCII, and U+FFFD matches any invalid byte.
 		runs := strings.FieldsFunc(string(re.Rune), func(r rune) bool {
 			return r == unicode.ReplacementChar || fold && (r > unicode.MaxASCII || strings.ContainsRune("kKsS", r))
 		})
@@ -106,6 +110,7 @@ func lower(text []byte) {
 	}
 }
 
+// possible reports whether text could match, judging by the needles alone.
 func (p *pattern) possible(text []byte) bool {
 	return p.needles == nil || slices.ContainsFunc(p.needles, func(needle []byte) bool { return bytes.Contains(text, needle) })
 }
@@ -117,10 +122,10 @@ type scanner struct {
 	saw    func(*probe)
 
 	mu sync.Mutex
-	// line is the unfinished one. cut is 1 if its start has been dropped.
-	line, lowered []byte
-	cut           int
-	fresh, closed bool
+	// line is the unfinished line. cut is 1 if its start has been dropped, and otherwise 0.
+	line, lowered      []byte
+	cut                int
+	hasNewText, closed bool
 }
 
 func (s *scanner) Write(p []byte) (int, error) {
@@ -129,7 +134,7 @@ func (s *scanner) Write(p []byte) (int, error) {
 	if s.closed {
 		return len(p), nil
 	}
-	s.line, s.fresh = append(s.line, p...), true
+	s.line, s.hasNewText = append(s.line, p...), true
 	end := 0
 	if bytes.IndexByte(p, '\r') >= 0 {
 		for i := len(s.line) - len(p); i < len(s.line); i++ {
@@ -152,7 +157,8 @@ func (s *scanner) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// scan matches whole lines or, if open is 1, one that goes on.
+// scan matches the patterns against text. If open is 0, text consists of whole lines. If open is 1,
+// it is a line whose end has not arrived yet.
 func (s *scanner) scan(text []byte, open int, withProgress bool) {
 	s.lowered = s.lowered[:0]
 	for i := len(text) - 1; open == 1 && i >= 0 && i > len(text)-utf8.UTFMax; i-- {
@@ -186,18 +192,19 @@ func (s *scanner) scan(text []byte, open int, withProgress bool) {
 	}
 }
 
-// peek matches the unfinished line. That is no progress, or a line that grows
-// would count again and again.
+// peek matches the unfinished line against the success and failure patterns. Progress patterns are
+// left out, because a growing line would match again and again.
 func (s *scanner) peek() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.fresh {
+	if s.hasNewText {
 		s.scan(s.line, 1, false)
 	}
-	s.fresh = false
+	s.hasNewText = false
 }
 
-// close takes the unfinished line as whole, and ignores what comes later.
+// close matches the unfinished line as if it were complete, and makes the scanner ignore later
+// output.
 func (s *scanner) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

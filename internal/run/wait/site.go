@@ -19,7 +19,8 @@ type Site interface {
 	Dial(ctx context.Context, address string) (net.Conn, error)
 }
 
-// Confined is a worker's sandbox. Paths are beneath Root, and hosts are local.
+// Confined is the Site inside a worker's sandbox. Paths are relative to Root, and only local hosts
+// can be dialled.
 type Confined struct {
 	*sandbox.Box
 	Root string
@@ -30,8 +31,8 @@ func (c Confined) Stat(ctx context.Context, path string) (fsutil.Stamp, error) {
 	return c.Box.Stat(ctx, c.Root, path)
 }
 
-// Dial implements Site. It tries both addresses of localhost, since servers
-// differ in which one they take.
+// Dial implements Site. For a host name it tries 127.0.0.1 and then ::1, because a server may
+// listen on either.
 func (c Confined) Dial(ctx context.Context, address string) (net.Conn, error) {
 	host, port, _ := net.SplitHostPort(address)
 	if net.ParseIP(host) != nil {
@@ -46,14 +47,14 @@ func (c Confined) Dial(ctx context.Context, address string) (net.Conn, error) {
 	return conn, err
 }
 
-// Here is this process's own surroundings, with no more confinement than it has.
+// Here is the Site of this process itself. It adds no confinement.
 type Here struct{ *sandbox.Keeper }
 
 // Stat implements Site.
 func (Here) Stat(ctx context.Context, path string) (fsutil.Stamp, error) {
 	var info os.FileInfo
 	done := make(chan error, 1)
-	// A dead network mount must not outlast the deadline.
+	// Stat in a goroutine, so that a hung network mount cannot block the wait past its deadline.
 	go func() {
 		var err error
 		info, err = os.Stat(path)

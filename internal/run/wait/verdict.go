@@ -12,7 +12,7 @@ import (
 	"agentflow/internal/run/contract"
 )
 
-// observations are what the predicates have shown.
+// observations records which predicates have been true.
 type observations struct {
 	progress atomic.Int64
 	wake     chan struct{}
@@ -26,6 +26,7 @@ type observations struct {
 	notedAt time.Time
 }
 
+// saw records that p is true. For a success or failure predicate, it also wakes the main loop.
 func (o *observations) saw(p *probe) {
 	o.observe(p.role, p.Predicate)
 	if p.isProgress() {
@@ -39,6 +40,7 @@ func (o *observations) saw(p *probe) {
 	}
 }
 
+// observe makes p the last observation, unless a failure has already been observed.
 func (o *observations) observe(role string, p contract.Predicate) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -56,8 +58,9 @@ func (w *watch) record() Record {
 	return Record{Last: new(w.last), Cleanup: w.Cleanup}
 }
 
-// noteChange keeps the record fresh for a launcher that is killed, and seldom
-// enough that a chatty command cannot fill the journal.
+// noteChange passes a changed record to Job.Note, so that the journal is up to date if the launcher
+// is killed. The calls are rate-limited, so that a command with much output cannot fill the
+// journal.
 func (w *watch) noteChange() {
 	r := w.record()
 	if w.Note == nil || r.Last == nil || *r.Last == w.noted {
@@ -84,15 +87,16 @@ func (w *watch) failure() *probe {
 	return w.find(func(p *probe) bool { return p.role == contract.Failure && p.held.Load() })
 }
 
-// unmet returns a success predicate that has yet to hold, other than an exit.
+// unmet returns a success predicate that has not been true yet, or nil. It ignores exit predicates.
 func (w *watch) unmet() *probe {
 	return w.find(func(p *probe) bool { return p.role == contract.Success && p.Kind != contract.Exit && !p.held.Load() })
 }
 
-// doubt says which of the chosen predicates could not be evaluated, and why.
-func (w *watch) doubt(chosen func(*probe) bool) *Failure {
+// evaluationFailure describes the first of the chosen predicates whose latest poll gave no answer.
+// It returns nil if there is none.
+func (w *watch) evaluationFailure(chosen func(*probe) bool) *Failure {
 	for _, p := range w.probes {
-		if err := p.doubt.Load(); err != nil && chosen(p) {
+		if err := p.lastError.Load(); err != nil && chosen(p) {
 			return &Failure{
 				Reason: fmt.Sprintf("the %s predicate `%s` could not be evaluated", p.role, p), Detail: fmt.Sprintf("%.200s", (*err).Error()),
 			}
@@ -101,10 +105,11 @@ func (w *watch) doubt(chosen func(*probe) bool) *Failure {
 	return nil
 }
 
-// conclude judges the predicates, once all looks have ended.
+// conclude completes end with the verdict of the predicates and the final record. Call it after all
+// polling has ended.
 func (w *watch) conclude(end Ending) Ending {
 	if limit, reached := errors.AsType[Limit](end.Cause); reached {
-		limit.Doubt = w.doubt(func(*probe) bool { return true })
+		limit.Doubt = w.evaluationFailure(func(*probe) bool { return true })
 		end.Cause = limit
 	} else if end.Cause == nil {
 		end.Met, end.Cause = w.judge(end)
@@ -116,6 +121,7 @@ func (w *watch) conclude(end Ending) Ending {
 	return end
 }
 
+// judge returns the Met and the Cause of an Ending, for a wait that was not cut short.
 func (w *watch) judge(end Ending) (met bool, cause error) {
 	if p := w.failure(); p != nil {
 		return false, Failure{Reason: fmt.Sprintf("the failure predicate `%s` held", p), Held: true}
@@ -135,18 +141,19 @@ func (w *watch) judge(end Ending) (met bool, cause error) {
 	}
 	if p := w.unmet(); p != nil {
 		reason := fmt.Sprintf("the command exited with status %d, but the success predicate `%s` never held", end.Status, p)
-		if doubt := w.doubt(inRole(contract.Success)); doubt != nil {
+		if doubt := w.evaluationFailure(inRole(contract.Success)); doubt != nil {
 			return false, Failure{Reason: reason + "; " + doubt.Reason, Detail: doubt.Detail}
 		}
 		return false, Failure{Reason: reason}
 	}
-	if doubt := w.doubt(inRole(contract.Failure)); doubt != nil && end.Exited {
+	if doubt := w.evaluationFailure(inRole(contract.Failure)); doubt != nil && end.Exited {
 		return false, *doubt
 	}
 	if w.NeedsExit() {
 		w.observe(contract.Success, contract.Predicate{Kind: contract.Exit, Value: strconv.Itoa(end.Status)})
 	} else if w.record().Last.Role != contract.Success {
-		// Progress went on until the command was stopped.
+		// A progress predicate was observed after the success. Make success the last observation
+		// again.
 		w.observe(contract.Success, w.Success[len(w.Success)-1])
 	}
 	return len(w.Success) > 0, nil

@@ -1,8 +1,10 @@
-// Package wait holds a command, or a bare condition, to a contract. It serves
-// both a launch and agentflow wait.
+// Package wait runs a command under a wait contract, or waits for the contract's predicates with no
+// command. Both a launch and `agentflow wait` use it.
 //
-// All times are those of the monotonic clock, which stands still while the
-// machine sleeps.
+// [Run] is the entry point. watch.go has the main loop, poll.go tests files, commands and ports,
+// output.go matches the output, and verdict.go decides how the wait ended.
+//
+// All durations are measured on the monotonic clock, which stops while the machine sleeps.
 package wait
 
 import (
@@ -24,16 +26,18 @@ const grace = 3 * time.Second
 type Job struct {
 	contract.Contract
 	Site Site
-	// Argv and Streams are nil for a bare condition.
+	// Argv and Streams are nil if there is no command.
 	Argv, Env []string
 	Streams   *stdio.Set
-	// LookEnv is for command predicates, and Proxy for HTTP ones.
+	// LookEnv is the environment of command predicates. Proxy chooses the proxy for HTTP
+	// predicates.
 	LookEnv []string
 	Proxy   func(*http.Request) (*url.URL, error)
 
-	// Reports counts the reports of progress so far.
+	// Reports returns the number of progress reports so far.
 	Reports func() int64
-	// MayStop can put off the moment at which success ends a running command.
+	// MayStop is called before a running command is stopped because it has succeeded. The command
+	// keeps running while MayStop returns false.
 	MayStop func() bool
 	// Progressed is called, a few times a second at most, after progress.
 	Progressed func()
@@ -41,7 +45,7 @@ type Job struct {
 	Note func(Record)
 }
 
-// A Record is what is kept of a wait.
+// A Record is the part of a wait that is stored in the journal.
 type Record struct {
 	// Last is nil until a predicate has held.
 	Last    *Observation `json:"last"`
@@ -55,20 +59,20 @@ type Observation struct {
 	At        time.Time `json:"at"`
 }
 
-// An Ending is how a wait that did start came to an end.
+// An Ending describes how a wait ended.
 type Ending struct {
 	sandbox.Exit
 	Record
 	// Exited is set if the command ended by itself.
 	Exited bool
-	// Met is set if the contract has success predicates, and they decided.
+	// Met is set if the contract has success predicates, and the wait succeeded by them.
 	Met bool
-	// Cause is a Limit, a Failure, or the end of the context. If it is nil and
-	// Met is not set, the status decides.
+	// Cause is a Limit, a Failure, or the context's error. If Cause is nil and Met is false, the
+	// exit status decides the outcome.
 	Cause error
-	// Err means that the processes are not known to be gone.
+	// Err is set if the command's processes may not all have ended.
 	Err error
-	// Lost is why the output did not all reach a reader that wanted it.
+	// Lost is why some output did not reach its destination, or nil.
 	Lost error
 }
 
@@ -77,13 +81,13 @@ type Limit struct {
 	// Name is "silence" or "deadline".
 	Name  string
 	Value time.Duration
-	// Selective means that not all output was progress.
+	// Selective is set if the contract does not count all output as progress.
 	Selective bool
 	// Doubt names a predicate that could not be evaluated, and why.
 	Doubt *Failure
 }
 
-// Error continues a sentence about the command.
+// Error returns a phrase that follows the command's name, such as "ran past the deadline of 30m0s".
 func (l Limit) Error() string { return l.AsFailure().Error() }
 
 // AsFailure returns the text of the error, with the part that quotes a predicate's error kept apart.
@@ -102,11 +106,11 @@ func (l Limit) AsFailure() Failure {
 	return Failure{Reason: text}
 }
 
-// A Failure is a wait that its predicates failed.
+// A Failure is the cause of a wait that failed because of its predicates.
 type Failure struct {
 	// Reason is in agentflow's own words. Detail, if set, quotes why a predicate could not be evaluated.
 	Reason, Detail string
-	// Held is set if a failure predicate held, and not if success merely failed to come.
+	// Held is set if a failure predicate was true. It is false if the wait merely did not succeed.
 	Held bool
 }
 
@@ -117,8 +121,8 @@ func (f Failure) Error() string {
 	return f.Reason + ": " + f.Detail
 }
 
-// Run starts the job's command, holds it to the contract, and ends all that it
-// started. An error means that the command did not run.
+// Run starts the job's command, waits as the contract says, and then ends every process that the
+// command started. An error means that the command did not run.
 func Run(ctx context.Context, job Job) (end Ending, err error) {
 	timed, cancel := context.WithTimeoutCause(ctx, job.Deadline, Limit{Name: "deadline", Value: job.Deadline})
 	defer cancel()
@@ -126,7 +130,7 @@ func Run(ctx context.Context, job Job) (end Ending, err error) {
 	if err != nil {
 		return end, err
 	}
-	w.lookAt(timed, (*probe).compares)
+	w.pollNow(timed, (*probe).needsBaseline)
 	if ctx.Err() != nil {
 		return end, context.Cause(ctx)
 	}
@@ -148,7 +152,8 @@ func Run(ctx context.Context, job Job) (end Ending, err error) {
 	end.Exited = w.exited
 	end.Exit, end.Err = process.Stop()
 	end = w.conclude(end)
-	// A slow reader may take until the deadline, and at least a moment.
+	// Wait for a slow reader to take the remaining output: until the deadline, and then for grace
+	// more.
 	select {
 	case <-streams.Drained():
 	case <-timed.Done():

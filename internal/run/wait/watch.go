@@ -14,10 +14,10 @@ import (
 const (
 	// tick is how often silence is counted and an unfinished line is matched.
 	tick = 200 * time.Millisecond
-	// maxTick is the most silence that one tick counts. More time than that
-	// passes only while this process is stopped, and so could see nothing.
+	// maxTick is the maximum silence that one tick adds. A longer gap between ticks means that this
+	// process was suspended, and could not have seen any progress.
 	maxTick = time.Second
-	// linger lets a command that is about to exit have its status counted.
+	// linger is a short wait for a command that may be about to exit, so that its status counts.
 	linger = 500 * time.Millisecond
 )
 
@@ -27,16 +27,18 @@ type watch struct {
 	observations
 	probes   []*probe
 	scanners []*scanner
-	// anyOutput and report are those progress predicates, if the contract has them.
+	// anyOutput and report are the progress predicates "output" and "report", or nil if the
+	// contract lacks them.
 	anyOutput, report *probe
 	// writes counts the pieces of output.
 	writes atomic.Int64
 	over   atomic.Bool
 
 	exited bool
-	// quiet is the silence so far. It was counted when the rest was as noted.
-	quiet   time.Duration
-	counted struct {
+	// silentFor is the time since the last progress. counted holds the time and the counters as
+	// they were when silentFor was last updated.
+	silentFor time.Duration
+	counted   struct {
 		at                        time.Time
 		writes, reports, progress int64
 	}
@@ -88,11 +90,12 @@ func (c counter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// watch returns why the wait was cut short, or nil when it is for conclude to
-// judge. done is closed when the command has ended.
+// watch is the main loop. It returns the cause if a time limit or the context ends the wait. It
+// returns nil if the command exited or the predicates decided, and conclude then judges the
+// outcome. done is closed when the command has ended.
 func (w *watch) watch(ctx context.Context, done <-chan struct{}) error {
 	defer w.closeOutput()
-	defer w.poll(ctx)()
+	defer w.startPolling(ctx)()
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	w.counted.at = time.Now()
@@ -103,7 +106,7 @@ func (w *watch) watch(ctx context.Context, done <-chan struct{}) error {
 		case <-done:
 		case <-w.wake:
 		case <-ticker.C:
-			w.count()
+			w.countSilence()
 		}
 		switch {
 		case closed(done):
@@ -111,21 +114,21 @@ func (w *watch) watch(ctx context.Context, done <-chan struct{}) error {
 		case ended(ctx) != nil, w.failure() != nil:
 			return ended(ctx)
 		case w.mayEnd() && time.Now().After(retry):
-			if w.confirm(ctx, done) {
+			if w.confirmSuccess(ctx, done) {
 				return ended(ctx)
 			}
 			retry = time.Now().Add(w.Interval)
 		}
-		silent := w.Silence > 0 && w.quiet >= w.Silence
+		silent := w.Silence > 0 && w.silentFor >= w.Silence
 		if silent && suspected {
 			return Limit{Name: "silence", Value: w.Silence, Selective: w.anyOutput == nil}
 		}
 		suspected = silent
 		if suspected {
 			w.flush(ctx)
-			w.lookAt(ctx, (*probe).polled)
-			w.count()
-			suspected = w.quiet >= w.Silence
+			w.pollNow(ctx, (*probe).polled)
+			w.countSilence()
+			suspected = w.silentFor >= w.Silence
 		}
 	}
 }
@@ -139,8 +142,8 @@ func closed(c <-chan struct{}) bool {
 	}
 }
 
-// ended is context.Cause for a process that may have been stopped, and then
-// finds the deadline passed before its timer has fired.
+// ended is context.Cause, except that it first waits for ctx if the deadline has passed. A process
+// that was suspended can see the deadline pass before the context's timer has fired.
 func ended(ctx context.Context) error {
 	if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
 		<-ctx.Done()
@@ -148,8 +151,8 @@ func ended(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-// poll keeps looking at each predicate by itself, so a slow one delays no other.
-func (w *watch) poll(ctx context.Context) (stop func()) {
+// startPolling polls each predicate in a goroutine of its own, so that a slow one delays no other.
+func (w *watch) startPolling(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var pollers sync.WaitGroup
 	for _, p := range w.probes {
@@ -158,7 +161,7 @@ func (w *watch) poll(ctx context.Context) (stop func()) {
 		}
 		pollers.Go(func() {
 			for ctx.Err() == nil && !p.held.Load() {
-				w.look(ctx, p)
+				w.pollOnce(ctx, p)
 				select {
 				case <-ctx.Done():
 				case <-time.After(w.Interval):
@@ -172,12 +175,12 @@ func (w *watch) poll(ctx context.Context) (stop func()) {
 	}
 }
 
-// lookAt takes a fresh look at the chosen predicates.
-func (w *watch) lookAt(ctx context.Context, chosen func(*probe) bool) {
+// pollNow polls the chosen predicates once, and waits for the results.
+func (w *watch) pollNow(ctx context.Context, chosen func(*probe) bool) {
 	var looks sync.WaitGroup
 	for _, p := range w.probes {
 		if p.polled() && chosen(p) {
-			looks.Go(func() { w.look(ctx, p) })
+			looks.Go(func() { w.pollOnce(ctx, p) })
 		}
 	}
 	looks.Wait()
@@ -185,8 +188,9 @@ func (w *watch) lookAt(ctx context.Context, chosen func(*probe) bool) {
 
 func inRole(role string) func(*probe) bool { return func(p *probe) bool { return p.role == role } }
 
-// count adds the time since it last ran to the silence, or resets that.
-func (w *watch) count() {
+// countSilence adds the time since its last call to silentFor, or resets silentFor if there has
+// been progress.
+func (w *watch) countSilence() {
 	for _, s := range w.scanners {
 		s.peek()
 	}
@@ -201,13 +205,13 @@ func (w *watch) count() {
 	w.counted.progress = w.progress.Load()
 	switch {
 	case w.counted.progress != was.progress:
-		w.quiet = 0
+		w.silentFor = 0
 		if w.Progressed != nil {
 			w.Progressed()
 		}
-	// A command that a slow reader holds up is not silent.
+	// Time during which a slow reader blocks the command does not count as silence.
 	case w.Streams == nil || !w.Streams.Passing() || w.counted.writes != was.writes:
-		w.quiet += min(w.counted.at.Sub(was.at), maxTick)
+		w.silentFor += min(w.counted.at.Sub(was.at), maxTick)
 	}
 	w.noteChange()
 }
@@ -218,7 +222,8 @@ func (w *watch) flush(ctx context.Context) {
 	}
 }
 
-// closeOutput keeps what a command says on being stopped out of the verdict.
+// closeOutput stops matching output, so that what a command prints while it is being stopped cannot
+// affect the verdict.
 func (w *watch) closeOutput() {
 	w.over.Store(true)
 	for _, s := range w.scanners {
@@ -230,14 +235,15 @@ func (w *watch) mayEnd() bool {
 	return !w.NeedsExit() && w.unmet() == nil && (w.MayStop == nil || w.MayStop())
 }
 
-// confirm takes the last look at failure, and reports whether it had an answer.
-func (w *watch) confirm(ctx context.Context, done <-chan struct{}) bool {
+// confirmSuccess polls the failure predicates once more before success ends the wait. It reports
+// whether each of them gave an answer, and the command has not exited meanwhile.
+func (w *watch) confirmSuccess(ctx context.Context, done <-chan struct{}) bool {
 	if done != nil {
 		pause(ctx, done)
 	}
-	w.lookAt(ctx, inRole(contract.Failure))
+	w.pollNow(ctx, inRole(contract.Failure))
 	w.flush(ctx)
-	return !closed(done) && w.doubt(inRole(contract.Failure)) == nil
+	return !closed(done) && w.evaluationFailure(inRole(contract.Failure)) == nil
 }
 
 func pause(ctx context.Context, until <-chan struct{}) {
@@ -248,14 +254,15 @@ func pause(ctx context.Context, until <-chan struct{}) {
 	}
 }
 
-// afterExit takes the last looks while the command's children still live.
+// afterExit evaluates the predicates one last time after the command has exited, while its child
+// processes are still running.
 func (w *watch) afterExit(ctx context.Context) error {
 	if err := ended(ctx); err != nil {
 		return err // The sandbox may have enforced the deadline by itself.
 	}
 	w.exited = true
-	w.lookAt(ctx, inRole(contract.Success))
-	w.lookAt(ctx, inRole(contract.Failure))
+	w.pollNow(ctx, inRole(contract.Success))
+	w.pollNow(ctx, inRole(contract.Failure))
 	if len(w.scanners) > 0 {
 		pause(ctx, w.Streams.Drained())
 	}

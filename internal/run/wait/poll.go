@@ -14,37 +14,38 @@ import (
 	"agentflow/internal/run/contract"
 )
 
-// A probe is a predicate in one role.
+// A probe is a predicate in one role, with what is known about it so far.
 type probe struct {
 	contract.Predicate
 	role    string
 	pattern *pattern
-	// held stays set once a success or failure predicate has held.
+	// held is set once a success or failure predicate has been true, and is never cleared.
 	held atomic.Bool
-	// doubt is why the latest look gave no answer.
-	doubt atomic.Pointer[error]
+	// lastError is why the latest poll gave no answer, or nil if it gave one.
+	lastError atomic.Pointer[error]
 
-	looking sync.Mutex
+	polling sync.Mutex
 	// stamp is the file's last state, and nil until that is known.
 	stamp *fsutil.Stamp
 }
 
 func (p *probe) isProgress() bool { return p.role == contract.Progress }
 
+// polled reports whether p must be polled: it tests a file, a command or a port.
 func (p *probe) polled() bool {
 	return p.Kind != contract.Output && p.Kind != contract.Exit && p.Kind != contract.Report
 }
 
-// compares reports whether p needs to know how its file was. A file that merely
-// stays there is no progress.
-func (p *probe) compares() bool {
+// needsBaseline reports whether p compares its file with an earlier state. That includes a file
+// predicate for progress, because a file that merely continues to exist is not progress.
+func (p *probe) needsBaseline() bool {
 	return p.Kind == contract.Changed || p.Kind == contract.File && p.isProgress()
 }
 
-// look evaluates p once, within the contract's limit on one look.
-func (w *watch) look(ctx context.Context, p *probe) {
-	p.looking.Lock()
-	defer p.looking.Unlock()
+// pollOnce evaluates p once, within the contract's Timeout, and records the result.
+func (w *watch) pollOnce(ctx context.Context, p *probe) {
+	p.polling.Lock()
+	defer p.polling.Unlock()
 	if p.held.Load() {
 		return
 	}
@@ -53,18 +54,19 @@ func (w *watch) look(ctx context.Context, p *probe) {
 	holds, err := w.evaluate(limited, p)
 	switch {
 	case err == nil:
-		p.doubt.Store(nil)
+		p.lastError.Store(nil)
 		if holds {
 			w.saw(p)
 		}
 	case ctx.Err() != nil: // The wait is over.
 	case limited.Err() != nil:
-		p.doubt.Store(new(fmt.Errorf("no answer within %s", w.Timeout)))
+		p.lastError.Store(new(fmt.Errorf("no answer within %s", w.Timeout)))
 	default:
-		p.doubt.Store(&err)
+		p.lastError.Store(&err)
 	}
 }
 
+// evaluate reports whether a polled predicate is true now. An error means that this is unknown.
 func (w *watch) evaluate(ctx context.Context, p *probe) (bool, error) {
 	switch p.Kind {
 	case contract.Command:
@@ -78,24 +80,25 @@ func (w *watch) evaluate(ctx context.Context, p *probe) (bool, error) {
 		if err == nil {
 			_ = conn.Close()
 		}
-		return err == nil, unlessAbsent(err)
+		return err == nil, ignoreAbsent(err)
 	case contract.HTTP:
 		holds, err := w.get(ctx, p.Value)
-		return holds, unlessAbsent(err)
+		return holds, ignoreAbsent(err)
 	}
 	stamp, err := w.Site.Stat(ctx, p.Value)
-	if doubt := unlessAbsent(err); doubt != nil {
+	if doubt := ignoreAbsent(err); doubt != nil {
 		return false, doubt
 	}
-	// A new link or mode is no change of content.
+	// Ignore the change time and the mode: a new hard link or a chmod does not change the content.
 	stamp.Changed, stamp.Mode = 0, 0
 	changed := p.stamp != nil && *p.stamp != stamp
 	p.stamp = &stamp
-	return err == nil && (changed || !p.compares()), nil
+	return err == nil && (changed || !p.needsBaseline()), nil
 }
 
-// unlessAbsent drops the errors that are a plain no.
-func unlessAbsent(err error) error {
+// ignoreAbsent returns nil for a missing file or a refused connection, which only mean that the
+// predicate is false. It returns any other error unchanged.
+func ignoreAbsent(err error) error {
 	if fsutil.Absent(err) || errors.Is(err, syscall.ECONNREFUSED) {
 		return nil
 	}
@@ -109,7 +112,7 @@ func (w *watch) get(ctx context.Context, url string) (bool, error) {
 	client := http.Client{
 		Transport: &http.Transport{
 			Proxy: w.Proxy, DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10,
-			// The transport's own context outlives the request.
+			// Dial with ctx, because the context that the transport passes outlives the request.
 			DialContext: func(_ context.Context, _, address string) (net.Conn, error) {
 				conn, err := w.Site.Dial(ctx, address)
 				if err != nil {
@@ -133,7 +136,7 @@ func (w *watch) get(ctx context.Context, url string) (bool, error) {
 	if failure, ok := errors.AsType[dialError](err); ok {
 		return false, failure.error
 	} else if err != nil {
-		// The error may quote the server, and a reason goes into the task.
+		// The error is not passed on. It may quote the server, and this text is stored on the task.
 		return false, errors.New("the answer was not valid HTTP, or its certificate is not trusted")
 	}
 	_ = response.Body.Close()

@@ -91,8 +91,8 @@ func TestSettleWaitsOutOneTickOfTheDisk(t *testing.T) {
 	} {
 		stamp := fsutil.Stamp{Changed: now.Add(-c.age).UnixNano()}
 		one := map[string]fsutil.Stamp{"a": stamp}
-		for _, s := range []Snapshot{{files: fileSet{".": {{"a", stamp}}}}, {control: one}, {covered: one}} {
-			if got := s.unsettled(now); got != c.wait {
+		for _, s := range []Snapshot{{files: fileSet{".": {{"a", stamp}}}}, {control: one}, {hiddenControl: one}} {
+			if got := s.timeToSettle(now); got != c.wait {
 				t.Errorf("%s: got %v, want %v", name, got, c.wait)
 			}
 		}

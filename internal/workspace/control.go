@@ -1,6 +1,3 @@
-// Package workspace looks at the files of a workspace before and after a run:
-// which are hidden, which are protected, what a worker changed, and which
-// control files it created. It reads the disk and asks no other program.
 package workspace
 
 import (
@@ -15,20 +12,20 @@ import (
 	"agentflow/internal/toolchain"
 )
 
-// Control reports whether rel names something that a program on the host would
-// run or obey: Git's and Beads' own files, agentflow's, and agents' and
-// editors' configuration. Case is ignored, as many disks ignore it.
-func Control(rel string) bool { return control(rel, fsutil.Fold(path.Base(rel))) }
+// Control reports whether rel is a control file: one that a program on the host would execute or
+// take instructions from. These are the files of Git, Beads and agentflow, and the configuration of
+// agents and editors. Case is ignored, because many file systems ignore it.
+func Control(rel string) bool { return isControlName(rel, fsutil.Fold(path.Base(rel))) }
 
-// nameIndex holds the names that need special care, in the form that a walk can look
-// up for every entry. The names in control and private are folded.
+// A nameIndex holds the file names that a walk treats specially, in a form that is fast to look up.
+// The names in control and private are case-folded.
 type nameIndex struct {
 	control      map[string]scope
 	private      []string
 	dependencies []string
 }
 
-// A scope says where a name is a control path. The zero value means nowhere.
+// A scope says in which folders a name is that of a control file. The zero value means in none.
 type scope int
 
 const (
@@ -61,13 +58,13 @@ var specialNames = sync.OnceValue(func() *nameIndex {
 	return index
 })
 
-// control is Control for a caller that has already folded rel's last name.
-func control(rel, name string) bool {
+// isControlName is Control for a caller that already has name, the case-folded last element of rel.
+func isControlName(rel, name string) bool {
 	where := specialNames().control[name]
 	return where == anywhere || where == inGitHubFolder && fsutil.Fold(path.Base(path.Dir(rel))) == catalog.GitHub
 }
 
-// InControl returns the control path at or above rel, or "".
+// InControl returns rel or its nearest ancestor that is a control file, or "" if there is none.
 func InControl(rel string) string {
 	for ; rel != "." && rel != "/"; rel = path.Dir(rel) {
 		if Control(rel) {
@@ -77,24 +74,25 @@ func InControl(rel string) string {
 	return ""
 }
 
-// controlEntry adds to Control a link that would stand in for .github.
-func controlEntry(rel, name string, kind fs.FileMode) bool {
-	return control(rel, name) || kind == fs.ModeSymlink && name == catalog.GitHub
+// isControlEntry is isControlName, but is also true for a link named .github. Such a link would
+// make the files of another folder control files.
+func isControlEntry(rel, name string, kind fs.FileMode) bool {
+	return isControlName(rel, name) || kind == fs.ModeSymlink && name == catalog.GitHub
 }
 
 const personalSettings = catalog.PersonalSettings
 
-// Private reports whether rel is hidden whatever the policy says: the work
-// graph, and the operator's personal settings.
-func Private(rel string) bool { return private(rel, fsutil.Fold(path.Base(rel))) }
+// Private reports whether rel is hidden whatever the policy says. That is true of the Beads store
+// and of the operator's personal agent settings.
+func Private(rel string) bool { return isPrivateName(rel, fsutil.Fold(path.Base(rel))) }
 
-func private(rel, name string) bool {
+func isPrivateName(rel, name string) bool {
 	return slices.Contains(specialNames().private, name) || name == personalSettings && InControl(rel) != ""
 }
 
-// dependencies reports whether a folder holds other people's packages, whose
-// key files and agent configuration are no concern of ours.
-func dependencies(name string) bool {
+// isDependencyFolder reports whether a folder of this name, such as node_modules, holds third-party
+// packages. Key files and agent configuration inside such a folder get no special treatment.
+func isDependencyFolder(name string) bool {
 	return slices.Contains(specialNames().dependencies, name)
 }
 
@@ -105,16 +103,16 @@ func InDependencies(rel string) string {
 		if n < 0 {
 			return ""
 		}
-		if dependencies(rel[start : start+n]) {
+		if isDependencyFolder(rel[start : start+n]) {
 			return rel[:start+n]
 		}
 		start += n + 1
 	}
 }
 
-// bareRepository reports whether git would take a folder with these entries
-// for a repository, and so obey a config file in it.
-func bareRepository(listing []dirent) bool {
+// isBareRepository reports whether git would treat a folder with these entries as a repository, and
+// so would read a config file in it.
+func isBareRepository(listing []dirent) bool {
 	var head, objects, refs, common bool
 	for _, d := range listing {
 		switch fsutil.Fold(d.name) {

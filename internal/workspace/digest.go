@@ -11,8 +11,8 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// Entries yields the regular files and links, and then the folders. The order
-// depends on the paths alone. A folder above several grants comes once for each.
+// Entries yields the regular files and links, and then the folders. The order depends only on the
+// paths. A folder that contains several write paths is yielded once for each.
 func (s *Snapshot) Entries() iter.Seq2[string, fsutil.Stamp] {
 	return func(yield func(string, fsutil.Stamp) bool) {
 		for _, entries := range []iter.Seq[file]{s.files.all(), slices.Values(s.folders)} {
@@ -25,13 +25,14 @@ func (s *Snapshot) Entries() iter.Seq2[string, fsutil.Stamp] {
 	}
 }
 
-// Len is the number of Entries.
+// Len returns the number of Entries.
 func (s *Snapshot) Len() int { return s.files.len() + len(s.folders) }
 
-// Stamp is that of a regular file or a link, and otherwise zero.
+// Stamp returns the stamp of a regular file or a link, or zero for any other path.
 func (s *Snapshot) Stamp(rel string) fsutil.Stamp { return s.files.stamp(rel) }
 
-// Content returns all of a regular file, and what Digest would.
+// Content returns the content of a regular file, and its Digest. The digest is "" if the file
+// cannot be read, or has changed since the snapshot.
 func (s *Snapshot) Content(rel string) (data []byte, digest string) {
 	f, _, err := fsutil.OpenRegular(os.OpenFile, s.abs(rel))
 	if err != nil {

@@ -17,11 +17,11 @@ type file struct {
 
 func byPath(a, b file) int { return strings.Compare(a.rel, b.rel) }
 
-// A fileSet holds the files and links of each folder, sorted. Two sets compare a
-// folder at a time, and filling one map of all paths would cost half a walk.
+// A fileSet maps each folder to its files and links, sorted by path. Two sets are compared one
+// folder at a time. A single map of all paths would take half as long to fill as the walk itself.
 type fileSet map[string][]file
 
-// add takes sorted files of one folder.
+// add adds files, which must be sorted and all in one folder.
 func (s fileSet) add(files []file) {
 	if len(files) == 0 {
 		return
@@ -35,7 +35,7 @@ func (s fileSet) add(files []file) {
 	s[dir] = files
 }
 
-// stamp is zero for a path that is not in the set.
+// stamp returns the stamp of rel, or zero if rel is not in the set.
 func (s fileSet) stamp(rel string) fsutil.Stamp {
 	files := s[path.Dir(rel)]
 	if i, found := slices.BinarySearchFunc(files, file{rel: rel}, byPath); found {
@@ -46,11 +46,11 @@ func (s fileSet) stamp(rel string) fsutil.Stamp {
 
 func (s fileSet) delete(unwanted func(file) bool) {
 	for dir, files := range s {
-		s[dir] = slices.DeleteFunc(slices.Clone(files), unwanted) // Another set may share it.
+		s[dir] = slices.DeleteFunc(slices.Clone(files), unwanted) // Another set may share the slice.
 	}
 }
 
-// all has the same order for the same paths.
+// all yields every file, in an order that depends only on the paths.
 func (s fileSet) all() iter.Seq[file] {
 	return func(yield func(file) bool) {
 		for _, dir := range slices.Sorted(maps.Keys(s)) {
@@ -70,7 +70,8 @@ func (s fileSet) len() (n int) {
 	return n
 }
 
-// without returns, unsorted, the files that other lacks or has with another stamp.
+// without returns, unsorted, the files of s that are missing from other or have a different stamp
+// there.
 func (s fileSet) without(other fileSet) (rest []file) {
 	for dir, files := range s {
 		if same := other[dir]; len(same) == len(files) && (len(same) == 0 || &same[0] == &files[0]) {

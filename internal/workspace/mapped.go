@@ -9,8 +9,9 @@ import (
 	"agentflow/internal/base/parallel"
 )
 
-// WatchMappings prepares Sweep for a disk in memory, where a write through a
-// shared mapping can leave a file's times as they were. Elsewhere it does nothing.
+// WatchMappings hashes the files if they are on an in-memory file system such as tmpfs, and
+// otherwise does nothing. On such a file system, a write through a shared memory mapping may not
+// update the file's times, so Sweep must compare contents.
 func (s *Snapshot) WatchMappings() {
 	s.inMemory = inMemory(s.boundary.Root) || slices.ContainsFunc(s.boundary.Write, func(rel string) bool { return inMemory(s.abs(rel)) })
 	if s.inMemory && len(s.sums) < s.files.len() {
@@ -18,8 +19,8 @@ func (s *Snapshot) WatchMappings() {
 	}
 }
 
-// touchMapped sets the time of each file whose content alone has changed, as
-// another disk would have. It reports whether there was one.
+// touchMapped updates the modification time of each file whose content changed while its stamp did
+// not, as another file system would have done. It reports whether it found such a file.
 func (s *Snapshot) touchMapped(after *Snapshot) (bool, error) {
 	if !s.inMemory {
 		return false, nil

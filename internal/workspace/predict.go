@@ -8,8 +8,9 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// way lists the entries that lead to rel, none of which need exist.
-func way(rel string, isFolder bool) (entries []dirent) {
+// entriesOnPath returns an entry for each element of rel: for "a/b", the folder a and then a/b.
+// None of them has to exist.
+func entriesOnPath(rel string, isFolder bool) (entries []dirent) {
 	at := "."
 	for name := range strings.SplitSeq(rel, "/") {
 		d := dirent{rel: join(at, name), name: name}
@@ -24,11 +25,11 @@ func way(rel string, isFolder bool) (entries []dirent) {
 	return entries
 }
 
-// WouldHide returns what a survey of root would hide at or above rel, if that
-// existed, or "". It surveys a tree that holds nothing else.
+// WouldHide returns the path that would be hidden if rel existed: rel itself, one of its ancestors,
+// or "" for none. It runs the real survey on an imaginary tree that holds only rel.
 func (r Rules) WouldHide(root, rel string, isFolder bool) string {
 	s, level := newSurveyor(root, r)
-	for _, d := range way(rel, isFolder) {
+	for _, d := range entriesOnPath(rel, isFolder) {
 		if len(level) == 0 {
 			break
 		}
@@ -42,14 +43,14 @@ func (r Rules) WouldHide(root, rel string, isFolder bool) string {
 	return ""
 }
 
-// Control returns what the sweep takes for a control file at or above rel, or
-// "". It goes to quarantine if a worker has made it.
+// Control returns rel or the ancestor of rel that the sweep would treat as a control file, or "" if
+// there is none. If a worker creates that path, the sweep moves it to quarantine.
 func (b Boundary) Control(rel string, isFolder bool) string {
 	w := walker{protected: set(b.Protected)}
-	for _, d := range way(rel, isFolder) {
-		listing, _ := list(b.Root, path.Dir(d.rel)) // What cannot be listed is hidden.
+	for _, d := range entriesOnPath(rel, isFolder) {
+		listing, _ := list(b.Root, path.Dir(d.rel)) // A folder that cannot be listed is hidden anyway.
 		e := entry{file{d.rel, fsutil.Stamp{Mode: d.kind}}, InDependencies(d.rel) != ""}
-		if w.isControl(e, d.name, bareRepository(append(listing, d))) {
+		if w.isControl(e, d.name, isBareRepository(append(listing, d))) {
 			return d.rel
 		}
 	}

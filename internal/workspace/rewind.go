@@ -8,9 +8,9 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// Rewind drops all but the control files that changed between two times, so
-// that Sweep and Changed take them for new. With Forget, it stands in for the
-// snapshot of a launcher that died.
+// Rewind removes from the snapshot the entries that changed between two times, so that Sweep and
+// Changed treat them as new. It leaves control files to Forget. Recovery uses the two to
+// reconstruct the snapshot that a dead launcher took before its run.
 func (s *Snapshot) Rewind(since, until time.Time) {
 	between := func(stamp fsutil.Stamp) bool {
 		return stamp.Changed >= since.UnixNano() && stamp.Changed <= until.UnixNano()

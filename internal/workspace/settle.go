@@ -6,14 +6,15 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// Settle returns once any write is sure to change a file's stamp. Within one
-// tick of a disk's clock, a second write of the same size leaves it as it was.
-// It waits only if a file has just been written.
-func (s *Snapshot) Settle() { time.Sleep(s.unsettled(time.Now())) }
+// Settle waits until any further write is certain to change a file's stamp. A second write of the
+// same size, within one tick of the file system's clock, would leave the stamp unchanged. Settle
+// returns at once unless a file has just been written.
+func (s *Snapshot) Settle() { time.Sleep(s.timeToSettle(time.Now())) }
 
-func (s *Snapshot) unsettled(now time.Time) (longest time.Duration) {
+func (s *Snapshot) timeToSettle(now time.Time) (longest time.Duration) {
 	consider := func(stamp fsutil.Stamp) {
-		// A time in the future comes from another clock, which also needs only one tick.
+		// A time in the future comes from another clock. Waiting one tick is enough for that clock
+		// too.
 		age := time.Duration(max(0, now.UnixNano()-stamp.Changed))
 		if !stamp.Mode.IsDir() && age < longestTick {
 			longest = max(longest, tick(stamp.Changed)-age)
@@ -24,7 +25,7 @@ func (s *Snapshot) unsettled(now time.Time) (longest time.Duration) {
 			consider(f.stamp)
 		}
 	}
-	for _, stamps := range []map[string]fsutil.Stamp{s.control, s.covered} {
+	for _, stamps := range []map[string]fsutil.Stamp{s.control, s.hiddenControl} {
 		for _, stamp := range stamps {
 			consider(stamp)
 		}
@@ -32,13 +33,15 @@ func (s *Snapshot) unsettled(now time.Time) (longest time.Duration) {
 	return longest
 }
 
-// ClockLag is how far the times of files can be behind the clock.
+// ClockLag is how far a file's timestamps can lag behind the system clock.
 const ClockLag = 10 * time.Millisecond
 
-// FAT counts in steps of two seconds, HFS+ and ext3 of one, and exFAT of 10 ms.
+// longestTick is the coarsest resolution of timestamps. FAT counts in steps of two seconds, HFS+
+// and ext3 of one second, and exFAT of 10 ms.
 const longestTick = 2*time.Second + ClockLag
 
-// tick judges a disk's clock by how round one of its times is.
+// tick estimates the resolution of a file system's clock from how round one of its timestamps is,
+// and adds ClockLag.
 func tick(nanoseconds int64) time.Duration {
 	for _, step := range [...]time.Duration{2 * time.Second, time.Second, 10 * time.Millisecond} {
 		if time.Duration(nanoseconds)%step == 0 {

@@ -17,20 +17,20 @@ import (
 type Boundary struct {
 	*Survey
 	Write, Scratch []string
-	// Requested holds the paths that were asked for, before links were followed.
+	// Requested holds the write paths as they were requested, before links were resolved.
 	Requested []string
-	// InWorktree says that the root is in a task's worktree, where Git must be able
-	// to read and replace every file. A sweep leaves no worker's flag or ACL there.
+	// InWorktree is set if the root is in a task's worktree. Git must be able to read and replace
+	// every file there, so the sweep removes any file flag or ACL that the worker set.
 	InWorktree bool
 }
 
 // A Snapshot is the state of the writable paths at one moment.
 type Snapshot struct {
-	boundary Boundary
-	files    fileSet
-	folders  []file
-	control  map[string]fsutil.Stamp
-	covered  map[string]fsutil.Stamp
+	boundary      Boundary
+	files         fileSet
+	folders       []file
+	control       map[string]fsutil.Stamp
+	hiddenControl map[string]fsutil.Stamp
 	// special holds sockets and pipes.
 	special []string
 	sums    map[string][sha256.Size]byte
@@ -38,16 +38,17 @@ type Snapshot struct {
 	inMemory bool
 }
 
-// Snapshot walks the writable paths.
+// Snapshot walks the writable paths and records their state.
 func (b Boundary) Snapshot() (*Snapshot, error) { return b.snapshot(nil) }
 
-// snapshot is given, after a run, the files from before it.
+// snapshot implements Snapshot. earlier is nil before a run. After a run it holds the files from
+// before, and the walk then also undoes permissions that block it.
 func (b Boundary) snapshot(earlier fileSet) (*Snapshot, error) {
 	w := walker{root: b.Root, skipped: set(b.Hidden, b.Scratch), protected: set(b.Protected), unlock: earlier != nil, earlier: earlier}
 	parts := w.walk(b.Write)
 	s := &Snapshot{
 		boundary: b, files: make(fileSet, len(parts)), control: map[string]fsutil.Stamp{},
-		folders: make([]file, 0, len(parts)), sums: map[string][sha256.Size]byte{}, covered: b.coveredControls(),
+		folders: make([]file, 0, len(parts)), sums: map[string][sha256.Size]byte{}, hiddenControl: b.hiddenControlStamps(),
 	}
 	var errs []error
 	for _, p := range parts {
@@ -56,7 +57,8 @@ func (b Boundary) snapshot(earlier fileSet) (*Snapshot, error) {
 		for _, e := range p.control {
 			s.control[e.rel] = e.stamp
 		}
-		s.special, errs = append(s.special, p.special...), append(errs, p.err)
+		s.special = append(s.special, p.special...)
+		errs = append(errs, p.err)
 	}
 	return s, errors.Join(errs...)
 }
@@ -71,7 +73,7 @@ func set(lists ...[]string) map[string]bool {
 
 func (s *Snapshot) abs(rel string) string { return filepath.Join(s.boundary.Root, rel) }
 
-// The most that Small allows.
+// The limits of Small.
 const (
 	smallFiles = 1000
 	smallBytes = 8 << 20
@@ -89,8 +91,8 @@ func (s *Snapshot) Small() bool {
 	return size <= smallBytes
 }
 
-// HashContents lets Changed pass over files that were only touched, or written
-// again with the same bytes.
+// HashContents hashes every file, so that Changed can ignore files that were only touched, or were
+// rewritten with the same bytes.
 func (s *Snapshot) HashContents() {
 	files := slices.Collect(s.files.all())
 	sums, errs := make([][sha256.Size]byte, len(files)), make([]error, len(files))
@@ -113,8 +115,8 @@ func (s *Snapshot) Files() (rels []string) {
 	return rels
 }
 
-// Named lists, unsorted, the files and links that have this name, and the hidden
-// and protected paths that do.
+// Named returns, unsorted, the paths whose last element is name. It searches the files, the links,
+// and the hidden and protected paths.
 func (s *Snapshot) Named(name string) []string {
 	rels := slices.AppendSeq(slices.Clone(s.boundary.Hidden), maps.Keys(s.control))
 	for dir := range s.files {
@@ -138,7 +140,7 @@ func (s *Snapshot) Changed(before *Snapshot) []string {
 			changed = append(changed, f.rel)
 		}
 	}
-	// Merely running Python writes these.
+	// Ignore Python's bytecode cache, which merely running Python writes.
 	changed = slices.DeleteFunc(changed, func(rel string) bool {
 		return path.Ext(rel) == ".pyc" && path.Base(path.Dir(rel)) == "__pycache__"
 	})
@@ -146,6 +148,8 @@ func (s *Snapshot) Changed(before *Snapshot) []string {
 	return changed
 }
 
+// sameContent reports whether rel has the same content, type and executable bit as in before. It
+// reports false if before has no hash of rel.
 func (s *Snapshot) sameContent(rel string, before *Snapshot) bool {
 	const meaningful = fs.ModeType | 0o100
 	then, now := before.Stamp(rel), s.Stamp(rel)

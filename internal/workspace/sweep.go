@@ -14,20 +14,22 @@ import (
 
 // A Sweep is what was found in the writable paths after a run.
 type Sweep struct {
-	// After is the state once everything in Removed has gone.
+	// After is the state of the writable paths, without the files in Removed.
 	After *Snapshot
-	// Removed lists control files that were not there before.
+	// Removed lists the control files that did not exist before the run.
 	Removed []string
-	// Altered lists control files that were there before and have changed. They
-	// were read-only to the worker, unless someone outside replaced them first,
-	// so they may hold that person's work and are left in place.
+	// Altered lists the control files that existed before the run and have changed. The worker
+	// could not write such a file unless someone outside the sandbox replaced it first. It may
+	// therefore hold that person's work, and is left in place.
 	Altered []string
 }
 
-// Sweep removes the control files that have appeared since the snapshot, each
-// after keep has been called with it. It also removes sockets and pipes, and
-// clears new set-id bits. No process of the worker may be alive. After an error
-// it has still done all that it could.
+// Sweep removes the control files that have appeared since the snapshot. It calls keep with each
+// one first, so that the caller can save a copy. It also removes new sockets and pipes, and clears
+// new setuid and setgid bits.
+//
+// Every process of the worker must have ended. Sweep does not stop at an error: it does all that it
+// can, and returns the errors together.
 func (s *Snapshot) Sweep(keep func(rel string) error) (Sweep, error) {
 	after, err := s.boundary.snapshot(s.files)
 	if touched, touchErr := s.touchMapped(after); touched {
@@ -42,30 +44,33 @@ func (s *Snapshot) Sweep(keep func(rel string) error) (Sweep, error) {
 			result.Altered = append(result.Altered, rel)
 		}
 	}
-	for rel, now := range after.covered {
-		if altered(s.covered[rel], now) {
+	for rel, now := range after.hiddenControl {
+		if altered(s.hiddenControl[rel], now) {
 			result.Altered = append(result.Altered, rel)
 		}
 	}
-	steering := fsutil.Lineage(slices.Concat(s.boundary.Requested, s.boundary.Write, s.boundary.Protected))
-	misleading := map[string]bool{}
+	onRulePath := fsutil.Lineage(slices.Concat(s.boundary.Requested, s.boundary.Write, s.boundary.Protected))
+	redirectingLinks := map[string]bool{}
 	for _, now := range after.files.without(s.files) {
 		switch mode := now.stamp.Mode; {
-		case mode.Type() == fs.ModeSymlink && steering[now.rel]:
-			// The next launch would follow it, and grant or protect another path.
-			result.Removed, misleading[now.rel] = append(result.Removed, now.rel), true
+		case mode.Type() == fs.ModeSymlink && onRulePath[now.rel]:
+			// Remove a new link on the way to a write path or a protected path. The next launch
+			// would follow it, and grant or protect a different path.
+			result.Removed = append(result.Removed, now.rel)
+			redirectingLinks[now.rel] = true
 		case mode&(fs.ModeSetuid|fs.ModeSetgid) != 0:
 			err = errors.Join(err, fsutil.Unlock(s.abs(now.rel), 0, func() error { return os.Chmod(s.abs(now.rel), mode.Perm()) }))
 		}
 	}
-	if len(misleading) > 0 {
-		after.files.delete(func(f file) bool { return misleading[f.rel] })
+	if len(redirectingLinks) > 0 {
+		after.files.delete(func(f file) bool { return redirectingLinks[f.rel] })
 	}
 	slices.Sort(result.Removed)
 	slices.Sort(result.Altered)
 	for _, rel := range result.Removed {
 		makeReadable(s.abs(rel))
-		// It goes even if no copy could be kept: a host program might run it.
+		// Remove the file even if no copy could be kept, because a program on the host might run
+		// it.
 		err = errors.Join(err, keep(rel), s.remove(rel))
 	}
 	known := set(s.special)
@@ -80,15 +85,15 @@ func (s *Snapshot) Sweep(keep func(rel string) error) (Sweep, error) {
 	return result, err
 }
 
-// Forget drops the control files that known does not vouch for, so that Sweep
-// takes them for new. It serves a folder that an earlier run left unswept.
+// Forget removes from the snapshot each control file for which known returns false, so that Sweep
+// treats it as new. It is for a folder that an earlier run left unswept.
 func (s *Snapshot) Forget(known func(rel string) bool) {
 	maps.DeleteFunc(s.control, func(rel string, _ fsutil.Stamp) bool { return !known(rel) })
 }
 
-// makeReadable lets a copy be kept of a control file or folder. It changes p
-// itself only if it must: should the launcher die now, recovery would take a
-// later change time for a person's edit, and leave p in place.
+// makeReadable makes a control file or folder readable, so that it can be copied. It changes p
+// itself only if p is unreadable. A change updates p's ctime, and if the launcher then died,
+// recovery would mistake that for a person's edit and leave p in place.
 func makeReadable(p string) {
 	info, err := os.Lstat(p)
 	if err != nil || !info.IsDir() && !info.Mode().IsRegular() {
@@ -111,13 +116,13 @@ func makeReadable(p string) {
 	}
 }
 
-// remove also gets past a parent that the worker has locked.
+// remove deletes rel, even if the worker has made one of its parent folders inaccessible.
 func (s *Snapshot) remove(rel string) error {
 	return fsutil.UnlockEntry(s.boundary.Root, s.abs(rel), 0o700, func() error { return fsutil.RemoveAll(s.abs(rel)) })
 }
 
-// clearLocks removes the flags and the ACL of each file and folder that has
-// changed since before. Setting either is such a change.
+// clearLocks removes the file flags and the ACL of each file and folder that has changed since
+// before. Setting a flag or an ACL itself counts as a change.
 func (s *Snapshot) clearLocks(before *Snapshot) {
 	unchanged := make(map[file]bool, len(before.folders))
 	for _, folder := range before.folders {

@@ -14,45 +14,48 @@ import (
 	"agentflow/internal/base/parallel"
 )
 
-// A walker stamps what is in the writable paths.
+// A walker collects the stamp of every entry in the writable paths.
 type walker struct {
 	root               string
 	skipped, protected map[string]bool
-	// unlock lets the walk get past a mode, flag or ACL that a worker put in its way.
+	// unlock lets the walk change a mode, flag or ACL that a worker set and that blocks the walk.
 	unlock bool
-	// earlier shares the lists of the folders that turn out to be as they were.
+	// earlier holds the files from before the run. An unchanged folder reuses its slice from
+	// earlier, which makes the later comparison fast.
 	earlier fileSet
 }
 
 type entry struct {
 	file
-	// foreign is set among dependencies, and for the folder that holds them.
-	foreign bool
+	// inDependencies is set for a dependency folder and for everything inside it.
+	inDependencies bool
 }
 
-// A part is what one folder holds, or what lies on the way to one grant.
-type part struct {
+// A walkResult holds the entries of one folder, or the entries on the way to one write path.
+type walkResult struct {
 	files, folders, control []file
 	special                 []string
-	// unread are the folders that the walk goes on to.
+	// unread lists the subfolders that the walk has yet to read.
 	unread []entry
 	err    error
 }
 
-// walk reads the folders of one depth at once.
-func (w walker) walk(grants []string) (all []part) {
+// walk walks the write paths breadth-first, and reads the folders of one depth in parallel.
+func (w walker) walk(grants []string) (all []walkResult) {
 	for level := parallel.Map(grants, w.start); len(level) > 0; {
 		var unread []entry
 		for _, p := range level {
 			unread = append(unread, p.unread...)
 		}
-		all, level = append(all, level...), parallel.Map(unread, w.read)
+		all = append(all, level...)
+		level = parallel.Map(unread, w.read)
 	}
 	return all
 }
 
-// start visits a grant, or the link that has taken the place of its parent.
-func (w walker) start(rel string) (p part) {
+// start visits a write path and the folders above it. If a link or a file has replaced one of those
+// folders, start records that entry and stops.
+func (w walker) start(rel string) (p walkResult) {
 	if w.unlock {
 		fsutil.Reach(w.root, filepath.Join(w.root, rel), 0o500)
 	}
@@ -71,13 +74,15 @@ func (w walker) start(rel string) (p part) {
 			}
 			break
 		}
-		p.folders, e.foreign = append(p.folders, e.file), e.foreign || dependencies(name)
+		p.folders = append(p.folders, e.file)
+		e.inDependencies = e.inDependencies || isDependencyFolder(name)
 	}
 	return p
 }
 
-// read unlocks the folder if that alone lets it be listed.
-func (w walker) read(dir entry) (p part) {
+// read lists a folder. If permission is denied and w.unlock is set, it unlocks the folder and tries
+// again.
+func (w walker) read(dir entry) (p walkResult) {
 	p = w.list(dir)
 	if !w.unlock || !errors.Is(p.err, fs.ErrPermission) {
 		return p
@@ -93,11 +98,11 @@ func (w walker) read(dir entry) (p part) {
 	return p
 }
 
-func (w walker) list(dir entry) (p part) {
+func (w walker) list(dir entry) (p walkResult) {
 	abs := filepath.Join(w.root, dir.rel)
 	p.folders = []file{dir.file}
 	err := withListing(w.root, dir.rel, func(fd int, listing []dirent) {
-		inRepository := bareRepository(listing)
+		inRepository := isBareRepository(listing)
 		slices.SortFunc(listing, func(a, b dirent) int { return strings.Compare(a.name, b.name) })
 		p.files = make([]file, 0, len(listing))
 		for _, d := range listing {
@@ -105,7 +110,7 @@ func (w walker) list(dir entry) (p part) {
 				continue
 			}
 			if stamp, err := w.stampAt(fd, d); err == nil {
-				w.add(&p, entry{file{d.rel, stamp}, dir.foreign}, d.name, inRepository)
+				w.add(&p, entry{file{d.rel, stamp}, dir.inDependencies}, d.name, inRepository)
 			} else if p.err == nil {
 				p.err = ignoreMissing(&fs.PathError{Op: "lstat", Path: filepath.Join(abs, d.name), Err: err})
 			}
@@ -118,7 +123,8 @@ func (w walker) list(dir entry) (p part) {
 	return p
 }
 
-// stampAt gets past an ACL that forbids reading the entry's attributes.
+// stampAt returns the stamp of an entry. If an ACL forbids reading its attributes and w.unlock is
+// set, it unlocks the entry and tries again.
 func (w walker) stampAt(folder int, d dirent) (stamp fsutil.Stamp, err error) {
 	if stamp, err = fsutil.StampAt(folder, d.name); !w.unlock || !errors.Is(err, fs.ErrPermission) {
 		return stamp, err
@@ -130,20 +136,21 @@ func (w walker) stampAt(folder int, d dirent) (stamp fsutil.Stamp, err error) {
 	return stamp, err
 }
 
-// isControl is the sweep's test. Among dependencies only Git's files are control files.
+// isControl reports whether the sweep treats e as a control file. Inside dependency folders, only
+// Git's files and protected paths count.
 func (w walker) isControl(e entry, name string, inRepository bool) bool {
 	folded := fsutil.Fold(name)
 	return w.protected[e.rel] || folded == ".git" || inRepository && folded == "head" ||
-		!e.foreign && e.rel != "." && controlEntry(e.rel, folded, e.stamp.Mode.Type())
+		!e.inDependencies && e.rel != "." && isControlEntry(e.rel, folded, e.stamp.Mode.Type())
 }
 
-// add sorts one entry in.
-func (w walker) add(p *part, e entry, name string, inRepository bool) {
+// add appends e to the list of p that matches its kind.
+func (w walker) add(p *walkResult, e entry, name string, inRepository bool) {
 	switch kind := e.stamp.Mode.Type(); {
 	case w.isControl(e, name, inRepository):
 		p.control = append(p.control, e.file)
 	case kind.IsDir():
-		e.foreign = e.foreign || e.rel != "." && dependencies(name)
+		e.inDependencies = e.inDependencies || e.rel != "." && isDependencyFolder(name)
 		p.unread = append(p.unread, e)
 	case kind.IsRegular(), kind == fs.ModeSymlink:
 		p.files = append(p.files, e.file)

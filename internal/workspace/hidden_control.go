@@ -8,10 +8,10 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// coveredControls returns the state of the hidden control files among the
-// writable paths. The walk passes over them, but one that is replaced from
-// outside is no longer covered.
-func (b Boundary) coveredControls() map[string]fsutil.Stamp {
+// hiddenControlStamps returns the stamps of the hidden control files in the writable paths. The
+// walk skips hidden files, but these must be watched: once a process outside the sandbox replaces
+// one, the sandbox no longer hides it.
+func (b Boundary) hiddenControlStamps() map[string]fsutil.Stamp {
 	stamps := map[string]fsutil.Stamp{}
 	for _, rel := range b.Hidden {
 		if !Control(rel) || !slices.Contains(b.Write, ".") && !fsutil.WithinAny(b.Write, rel) {
@@ -24,7 +24,8 @@ func (b Boundary) coveredControls() map[string]fsutil.Stamp {
 	return stamps
 }
 
-// altered takes no notice of what changes inside a folder, as Git's and Beads' do.
+// altered reports whether a control file was replaced or changed. A folder counts only if it was
+// replaced, because the contents of folders such as .git and .beads change in normal use.
 func altered(then, now fsutil.Stamp) bool {
 	return then.Inode != now.Inode || !now.Mode.IsDir() && then != now
 }

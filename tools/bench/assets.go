@@ -16,8 +16,7 @@ import (
 	"agentflow/internal/base/signing"
 )
 
-// verifications compares the asset gate with sha256sum, on n and on ten times as
-// many skills.
+// verifications compares the asset gate with sha256sum, on n skills and then on 10n.
 func (r rig) verifications(ctx context.Context, agentflow string, n, rounds int) (string, error) {
 	var b strings.Builder
 	b.WriteString("| Skills | MB | agentflow, ms | sha256sum, ms | Ratio | agentflow's peak memory, MB |\n|---|---|---|---|---|---|\n")
@@ -33,7 +32,7 @@ func (r rig) verifications(ctx context.Context, agentflow string, n, rounds int)
 		}
 		var peak int64
 		results, err := interleave(contenders, max(1, rounds*n/skills/10), func(i int) (time.Duration, error) {
-			took, memory, err := r.usage(ctx, contenders[i].argv)
+			took, memory, err := r.timeAndMemory(ctx, contenders[i].argv)
 			if i == 0 {
 				peak = max(peak, memory)
 			}
@@ -55,7 +54,7 @@ func skillPath(i int) string { return fmt.Sprintf(".agents/skills/skill-%05d", i
 
 const toolGrant = "allowed-tools: Read Bash(convert *)\n"
 
-// sampleSkill has 50 kB: instructions, a long reference and a script.
+// sampleSkill returns a skill of 50 kB: instructions, a long reference and a script.
 func sampleSkill(i int) *filetree.Tree {
 	text := func(head, paragraph string, size int) []byte {
 		return []byte(head + strings.Repeat(paragraph, size/len(paragraph)))
@@ -69,8 +68,8 @@ func sampleSkill(i int) *filetree.Tree {
 	}}
 }
 
-// plantSkills fills the workspace with n skills. The last ones have a signed approval
-// each, and the others are only instructions, and pinned.
+// plantSkills writes n skills into the workspace. The last signed of them each get a signed
+// approval. The others hold only instructions, and are pinned.
 func (r rig) plantSkills(n, signed int) (size int, err error) {
 	signer, _, err := signing.LoadOrCreate(filepath.Join(r.dir, "reviewer.key"))
 	if err := errors.Join(err, os.MkdirAll(filepath.Join(r.workspace, ".agents", "skills"), 0o755)); err != nil {
@@ -110,7 +109,8 @@ func (r rig) plantSkills(n, signed int) (size int, err error) {
 		lock.write(r.workspace))
 }
 
-// noticesChange shows that a command reads the skills, by changing the last file of all.
+// noticesChange verifies that a command really reads the skills. It changes the very last file, and
+// returns an error unless the command reports that.
 func (r rig) noticesChange(ctx context.Context, argv []string, skills int) error {
 	if err := os.WriteFile(filepath.Join(r.workspace, skillPath(skills-1), "scripts", "run.py"), nil, 0o755); err != nil {
 		return err

@@ -14,18 +14,18 @@ import (
 	"time"
 )
 
-// patience bounds one download, and the wait for a proxy to listen.
-const patience = time.Minute
+// timeout limits one download, and the wait for a proxy to listen.
+const timeout = time.Minute
 
 // An order asks the client for one download on a new connection.
 type order struct {
 	Server string
 	Size   int64
-	// Proxied sends it through a CONNECT tunnel of HTTPS_PROXY.
+	// Proxied sends the download through a CONNECT tunnel of HTTPS_PROXY.
 	Proxied bool
 }
 
-// An answer is what came of an order.
+// An answer is the result of an order.
 type answer struct {
 	Took time.Duration
 	// Tunnel is the status with which the proxy answered CONNECT.
@@ -33,8 +33,8 @@ type answer struct {
 	Error  string
 }
 
-// clientMain turns this program into the client that runs in each sandbox, if it
-// was started as one. The client times itself, so no start-up is counted.
+// clientMain runs the download client and exits, if this program was started with the argument
+// "client". The client runs inside each sandbox and times itself, so start-up is not counted.
 func clientMain() {
 	if len(os.Args) != 2 || os.Args[1] != "client" {
 		return
@@ -61,12 +61,12 @@ func (a *answer) fetch(o order, buffer []byte) error {
 	if err != nil {
 		return err
 	}
-	conn, err := net.DialTimeout("tcp", first, patience)
+	conn, err := net.DialTimeout("tcp", first, timeout)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	if err := conn.SetDeadline(start.Add(patience)); err != nil {
+	if err := conn.SetDeadline(start.Add(timeout)); err != nil {
 		return err
 	}
 	in := bufio.NewReader(conn)
@@ -98,7 +98,7 @@ func (o order) route() (first, connect string, err error) {
 	}
 	password, _ := proxy.User.Password()
 	credential := base64.StdEncoding.EncodeToString([]byte(proxy.User.Username() + ":" + password))
-	// By address, so that no proxy is charged for a look-up of its name.
+	// Dial an IP address, so that no proxy's time includes a name look-up.
 	return "127.0.0.1:" + proxy.Port(),
 		fmt.Sprintf("CONNECT %[1]s HTTP/1.1\r\nHost: %[1]s\r\nProxy-Authorization: Basic %s\r\n\r\n", o.Server, credential), nil
 }

@@ -11,11 +11,12 @@ import (
 type goal struct {
 	work       string
 	ours, peer result
-	// most is the highest ratio that meets the goal. Zero only informs.
-	most float64
+	// maxRatio is the highest ratio that meets the goal. Zero means that the row has no target.
+	maxRatio float64
 }
 
-// goalTable judges the ratio of the medians. Its spread is that of each round's own ratio.
+// goalTable renders goals as a Markdown table. A goal is judged by the ratio of the medians. The
+// spread is calculated from the ratio in each round.
 func goalTable(goals ...goal) string {
 	var b strings.Builder
 	b.WriteString("| Work | agentflow, ms | Peer | Peer, ms | Ratio | Middle half | Of the minima | Must reach | Met |\n|---|---|---|---|---|---|---|---|---|\n")
@@ -26,8 +27,8 @@ func goalTable(goals ...goal) string {
 		}
 		ours, theirs := g.ours.quantile(0.5), g.peer.quantile(0.5)
 		bound, met := "", ""
-		if g.most > 0 {
-			bound, met = fmt.Sprintf("≤ %.3g", g.most), yesOrNo(ours/theirs <= g.most)
+		if g.maxRatio > 0 {
+			bound, met = fmt.Sprintf("≤ %.3g", g.maxRatio), yesOrNo(ours/theirs <= g.maxRatio)
 		}
 		fmt.Fprintf(&b, "| %s | %.1f | %s | %.1f | %.3g | %.3g–%.3g | %.3g | %s | %s |\n", g.work, ours, g.peer.name, theirs, ours/theirs,
 			quantile(ratios, 0.25), quantile(ratios, 0.75), g.ours.quantile(0)/g.peer.quantile(0), bound, met)
@@ -42,8 +43,8 @@ func yesOrNo(met bool) string {
 	return "**no**"
 }
 
-// beyond takes the usual time of base off each of r's.
-func (r result) beyond(base result) result {
+// minusMedian returns r with the median time of base subtracted from each of its times.
+func (r result) minusMedian(base result) result {
 	r.times = slices.Clone(r.times)
 	for i := range r.times {
 		r.times[i] -= time.Duration(quantile(base.times, 0.5))

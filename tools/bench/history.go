@@ -14,15 +14,15 @@ import (
 	"agentflow/internal/history/summaries"
 )
 
-// A race sets one command of the history against the tool that does the least of its job.
+// A race compares one history command with a tool that does only the unavoidable part of its job.
 type race struct {
 	job, target string
 	ours        []string
-	// says must be in the output, or the job was not done.
-	says   string
-	theirs contender
-	// afresh removes the index before each turn.
-	afresh bool
+	// wantOutput must appear in the output, to show that the job was done.
+	wantOutput string
+	theirs     contender
+	// removeIndex makes each timed run start without an index.
+	removeIndex bool
 }
 
 // histories measures the history at n sessions, and at ten times as many.
@@ -63,23 +63,23 @@ func (r rig) historyState() string { return filepath.Join(r.workspace, ".local",
 func (r rig) race(ctx context.Context, agentflow string, c race, rounds int) (string, error) {
 	var peak int64
 	ours := contender{"agentflow", append([]string{agentflow, "history"}, c.ours...)}
-	if c.afresh {
+	if c.removeIndex {
 		rounds = max(1, rounds/2)
 	}
 	results, err := interleave([]contender{ours, c.theirs}, rounds, func(i int) (time.Duration, error) {
 		if i == 1 {
 			return r.time(ctx, c.theirs.argv)
 		}
-		if c.afresh {
+		if c.removeIndex {
 			if err := os.RemoveAll(filepath.Join(r.historyState(), "history", "index.db")); err != nil {
 				return 0, err
 			}
 		}
-		took, memory, err := r.usage(ctx, ours.argv)
-		said, readErr := os.ReadFile(r.log)
+		took, memory, err := r.timeAndMemory(ctx, ours.argv)
+		printed, readErr := os.ReadFile(r.log)
 		peak = max(peak, memory)
-		if err == nil && (!strings.Contains(string(said), c.says) || strings.Contains(string(said), "marked:")) {
-			err = fmt.Errorf("it should say %q and mark nothing:\n%s", c.says, said)
+		if err == nil && (!strings.Contains(string(printed), c.wantOutput) || strings.Contains(string(printed), "marked:")) {
+			err = fmt.Errorf("it should say %q and mark nothing:\n%s", c.wantOutput, printed)
 		}
 		return took, errors.Join(err, readErr)
 	})
@@ -93,7 +93,7 @@ func (r rig) race(ctx context.Context, agentflow string, c race, rounds int) (st
 // needle is in one session and in its summary.
 const needle = "windlass"
 
-// summarized is how many of n sessions have a summary.
+// summarized returns how many of n sessions have a summary.
 func summarized(n int) int { return (n + 9) / 10 }
 
 // plantSessions writes n sessions of 200 kB on average, a quarter for each provider.
@@ -126,7 +126,8 @@ func (r rig) plantSessions(n int) (size int, err error) {
 	return size, os.WriteFile(filepath.Join(r.workspace, "files"), []byte(strings.Join(paths, "\n")), 0o600)
 }
 
-// sampleSession has turns of a short message and a tool's output of source code, with its escapes.
+// sampleSession returns the path and the content of a session's file. Each turn has a short
+// message, and a tool's output of JSON-escaped source code.
 func sampleSession(i int) (name, text string) {
 	id, project := fmt.Sprintf("%08x-0000-4000-8000-%012x", i, i), i/4%50
 	cwd := fmt.Sprintf(`"cwd":"/srv/project%d"`, project)

@@ -30,7 +30,7 @@ func (r rig) workInside(ctx context.Context, agentflow string, rounds int) (stri
 			return "", err
 		}
 		defer shells[i].close()
-		// Only the confined one is refused a write beside the sources.
+		// Verify the confinement: only the confined shell must fail to write in src.
 		if _, err := shells[i].time(sameTools+"; (: >src/mark) 2>&- && echo 1 || echo 0", fmt.Sprint(i)); err != nil {
 			return "", fmt.Errorf("%s: %w", c.name, err)
 		}
@@ -39,7 +39,7 @@ func (r rig) workInside(ctx context.Context, agentflow string, rounds int) (stri
 	for _, w := range []struct{ name, script, want string }{
 		{fmt.Sprintf("warm `go build`, %d packages", n/20), "rm -f out/program; go build -o out/program . && out/program 2>&1", "built"},
 		{fmt.Sprintf("`git grep` for a pattern, %d files", n), fmt.Sprintf("git grep -lE '[A-Z][a-z]+%d\\(' -- src", n-1), sourcePath(n - 1)},
-		// The worst case: it does little but open files.
+		// The worst case for a sandbox: this does little but open files.
 		{fmt.Sprintf("`git grep` for a word, %d files", n), fmt.Sprintf("git grep -lF 'Convert%d(' -- src", n-1), sourcePath(n - 1)},
 	} {
 		t, err := interleave(contenders, max(min(rounds, 5), rounds/4), func(i int) (time.Duration, error) { return shells[i].time(w.script, w.want) })
@@ -82,9 +82,9 @@ func (r rig) openShell(ctx context.Context, argv []string) (*openShell, error) {
 func (s *openShell) time(script, want string) (time.Duration, error) {
 	start := time.Now()
 	_, writeErr := fmt.Fprintf(s.in, "%s; printf '\\0'\n", script)
-	said, err := s.out.ReadString(0)
-	if strings.TrimRight(said, "\n\x00") != want {
-		err = errors.Join(fmt.Errorf("%s printed %q, and not %q", script, said, want), err)
+	printed, err := s.out.ReadString(0)
+	if strings.TrimRight(printed, "\n\x00") != want {
+		err = errors.Join(fmt.Errorf("%s printed %q, and not %q", script, printed, want), err)
 	}
 	return time.Since(start), errors.Join(writeErr, err)
 }

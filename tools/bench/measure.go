@@ -17,7 +17,8 @@ import (
 // warmUps are the rounds that fill caches and are not counted.
 const warmUps = 3
 
-// A rig is the place where commands run: away from the user's files and settings.
+// A rig is the temporary workspace and environment in which commands run, apart from the user's
+// files and settings.
 type rig struct {
 	dir, workspace, log string
 	env                 []string
@@ -42,8 +43,8 @@ func (r rig) measure(ctx context.Context, contenders []contender, rounds int) ([
 	return interleave(contenders, rounds, func(i int) (time.Duration, error) { return r.time(ctx, contenders[i].argv) })
 }
 
-// interleave gives each contender one turn a round. The order is shuffled so that
-// a busy spell, or the clean-up after a rival, falls on all of them alike.
+// interleave times each contender once in every round. The order is shuffled, so that a busy
+// period, or the clean-up after another contender, affects all of them alike.
 func interleave(contenders []contender, rounds int, turn func(i int) (time.Duration, error)) ([]result, error) {
 	results := make([]result, len(contenders))
 	order := rand.New(rand.NewPCG(1, 1))
@@ -66,9 +67,9 @@ func (r rig) time(ctx context.Context, argv []string) (time.Duration, error) {
 	return took, err
 }
 
-// usage also gives the command's peak memory. Linux starts that at this program's
-// own peak, which making the samples has raised, so it is reset first.
-func (r rig) usage(ctx context.Context, argv []string) (took time.Duration, peakBytes int64, err error) {
+// timeAndMemory runs a command, and returns its time and its peak memory. On Linux a child's peak
+// starts at this program's own, which making the samples has raised, so that peak is reset first.
+func (r rig) timeAndMemory(ctx context.Context, argv []string) (took time.Duration, peakBytes int64, err error) {
 	debug.FreeOSMemory()
 	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil {
 		return 0, 0, err
@@ -76,9 +77,10 @@ func (r rig) usage(ctx context.Context, argv []string) (took time.Duration, peak
 	return r.execute(ctx, argv)
 }
 
-// execute fails if the command does: a refusal is fast, and must not pass for speed.
+// execute runs a command, and returns an error if the command fails. A refusal is fast, and must
+// not be mistaken for a good time.
 func (r rig) execute(ctx context.Context, argv []string) (took time.Duration, peakBytes int64, err error) {
-	// A file, since a pipe would add this program's own copying to the time.
+	// Output goes to a file, because a pipe would add this program's own copying to the time.
 	log, err := os.Create(r.log)
 	if err != nil {
 		return 0, 0, err
@@ -88,8 +90,8 @@ func (r rig) execute(ctx context.Context, argv []string) (took time.Duration, pe
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = r.workspace, r.env, log, log
 	start := time.Now()
 	if err := cmd.Run(); err != nil {
-		said, readErr := os.ReadFile(r.log)
-		return 0, 0, errors.Join(fmt.Errorf("%w\n%s", err, said), readErr)
+		printed, readErr := os.ReadFile(r.log)
+		return 0, 0, errors.Join(fmt.Errorf("%w\n%s", err, printed), readErr)
 	}
 	return time.Since(start), cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10, nil
 }
@@ -99,12 +101,12 @@ func (r rig) output(ctx context.Context, argv ...string) (string, error) {
 	if _, err := r.time(ctx, argv); err != nil {
 		return "", err
 	}
-	said, err := os.ReadFile(r.log)
-	return string(said), err
+	printed, err := os.ReadFile(r.log)
+	return string(printed), err
 }
 
-// in returns the rig with a new workspace, which holds these files.
-func (r rig) in(name string, files map[string]string) (rig, error) {
+// withWorkspace returns a copy of the rig with a new workspace, which holds these files.
+func (r rig) withWorkspace(name string, files map[string]string) (rig, error) {
 	r.workspace = filepath.Join(r.dir, name)
 	err := os.Mkdir(r.workspace, 0o700)
 	for rel, text := range files {

@@ -15,7 +15,7 @@ type contender struct {
 	argv []string
 }
 
-// srt is Anthropic's sandbox runtime, with these hosts allowed.
+// srt returns the command under Anthropic's sandbox runtime, with these hosts allowed.
 func (r rig) srt(hosts []string, command ...string) (contender, error) {
 	dir, err := os.MkdirTemp(r.dir, "srt")
 	if err != nil {
@@ -43,7 +43,8 @@ func launch(agentflow string, flags []string, command ...string) contender {
 	return contender{"agentflow", slices.Concat([]string{agentflow, "launch"}, flags, []string{"--"}, command)}
 }
 
-// codex is Codex's own sandbox, without the Node.js wrapper that npm puts on PATH.
+// codex returns the command under Codex's own sandbox, without the Node.js wrapper that npm puts on
+// PATH.
 func codex(command ...string) (contender, error) {
 	wrapper, err := exec.LookPath("codex")
 	if err == nil {

@@ -95,7 +95,7 @@ type client struct {
 
 func (r rig) startClient(ctx context.Context, argv []string, proxied bool) (c *client, err error) {
 	c = &client{cmd: exec.CommandContext(ctx, argv[0], argv[1:]...), proxied: proxied}
-	c.cmd.Dir, c.cmd.Env, c.cmd.Stderr, c.cmd.WaitDelay = r.workspace, r.env, &c.stderr, patience
+	c.cmd.Dir, c.cmd.Env, c.cmd.Stderr, c.cmd.WaitDelay = r.workspace, r.env, &c.stderr, timeout
 	// srt's children would outlive a SIGKILL.
 	c.cmd.Cancel = func() error { return c.cmd.Process.Signal(syscall.SIGTERM) }
 	if c.orders, err = c.cmd.StdinPipe(); err != nil {
@@ -125,11 +125,12 @@ func (c *client) ask(o order) (a answer, err error) {
 	return a, err
 }
 
-// prove shows that a proxied client is confined and that its proxy decides: a
-// server that is not listed is out of reach both around the proxy and through it.
+// prove verifies that a proxied client is confined and that its proxy filters. A server that is not
+// listed must be unreachable, both directly and through the proxy.
 func (c *client) prove(unlisted *server) error {
 	if !c.proxied {
-		// The control: it is the sandboxes that keep this server out of reach.
+		// The unconfined client must reach the server, which shows that only the sandboxes block
+		// it.
 		_, err := c.download(unlisted, 1)
 		return err
 	}
@@ -145,13 +146,14 @@ func (c *client) prove(unlisted *server) error {
 		switch a, err := c.ask(o); {
 		case err != nil || a.Tunnel == http.StatusForbidden:
 			return err
-		case a.Tunnel != 0 || time.Since(start) > patience: // Until then, srt's proxy may not be listening yet.
+		case a.Tunnel != 0 || time.Since(start) > timeout: // Until then, srt's proxy may not be listening yet.
 			return fmt.Errorf("the proxy did not refuse a server that is not listed: status %d %s", a.Tunnel, a.Error)
 		}
 	}
 }
 
-// download fails unless the server itself was asked, since a refusal is fast too.
+// download times one download. It returns an error unless the server received the request, because
+// a refusal is fast too.
 func (c *client) download(from *server, size int64) (time.Duration, error) {
 	before := from.requests.Load()
 	switch a, err := c.ask(order{from.address(), size, c.proxied}); {

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// pullEvery thins the rounds out, since one takes seconds.
+	// pullEvery divides the number of rounds, because one pull takes seconds.
 	pullEvery = 10
 	// pullTasks is the least number of tasks under each contender's root.
 	pullTasks = 25
@@ -22,7 +22,8 @@ const (
 		bd init --prefix=t --stealth --skip-agents --skip-hooks --non-interactive && bd import ../tasks.jsonl`
 )
 
-// pulls times a task from ready to closed, in one embedded store: by a pull, and by hand.
+// pulls times a task from ready to closed in one embedded store, with `worker pull` and with plain
+// bd commands.
 func (r rig) pulls(ctx context.Context, agentflow string, rounds int) ([]result, error) {
 	r, err := r.withTasks(ctx, max(pullTasks, warmUps+rounds), "t-pull", "t-hand")
 	if err != nil {
@@ -38,7 +39,7 @@ func (r rig) pulls(ctx context.Context, agentflow string, rounds int) ([]result,
 	if err != nil {
 		return nil, err
 	}
-	// A pull that finds nothing to do exits 0 too.
+	// Count the closed tasks, because a pull that finds nothing to do also exits 0.
 	_, closed, err := r.bd(ctx, "list", "--status=closed", "--limit=0")
 	if want := len(turns) * (warmUps + rounds); err == nil && len(closed) != want {
 		err = fmt.Errorf("%d tasks were closed, and not %d", len(closed), want)
@@ -57,7 +58,7 @@ func (r rig) withTasks(ctx context.Context, tasks int, roots ...string) (rig, er
 		}
 	}
 	r.workspace = filepath.Join(r.dir, "tasks")
-	// bd has the same extras switched off for both.
+	// Switch off bd's optional features for both contenders.
 	r.env = append(slices.Clip(r.env), "BD_DISABLE_METRICS=1", "BD_NO_HOOKS=true", "BD_BACKUP_ENABLED=false", "BD_EXPORT_AUTO=false",
 		"BEADS_ACTOR=bench", "GIT_CONFIG_NOSYSTEM=1",
 		"GIT_AUTHOR_NAME=bench", "GIT_AUTHOR_EMAIL=bench@example.test", "GIT_COMMITTER_NAME=bench", "GIT_COMMITTER_EMAIL=bench@example.test")
@@ -88,9 +89,9 @@ func (r rig) bd(ctx context.Context, args ...string) (took time.Duration, issues
 	if took, err = r.time(ctx, append([]string{"bd", "--json", "--quiet"}, args...)); err != nil {
 		return 0, nil, err
 	}
-	said, err := os.ReadFile(r.log)
-	if err == nil && json.Unmarshal(said, &issues) != nil {
-		err = fmt.Errorf("bd %s printed: %s", args[0], said)
+	printed, err := os.ReadFile(r.log)
+	if err == nil && json.Unmarshal(printed, &issues) != nil {
+		err = fmt.Errorf("bd %s printed: %s", args[0], printed)
 	}
 	return took, issues, err
 }

@@ -12,7 +12,7 @@ import (
 	"agentflow/internal/base/finding"
 )
 
-// commitAll leaves one pack, as a clone has, and nothing for the disk to catch up on.
+// commitAll commits every file, packs the objects as in a fresh clone, and syncs the disk.
 const commitAll = `git init -q && git -c core.bigFileThreshold=1 add -A &&
 	git -c user.name=bench -c user.email=bench@example.test -c gc.auto=0 commit -q -m base && git repack -adq --window=0 && sync -f .`
 
@@ -31,7 +31,7 @@ func sourcePath(i int) string {
 }
 
 func (r rig) repository(ctx context.Context, name string, files map[string]string) (rig, error) {
-	r, err := r.in(name, files)
+	r, err := r.withWorkspace(name, files)
 	if err == nil {
 		_, err = r.output(ctx, "sh", "-c", commitAll)
 	}
@@ -58,7 +58,7 @@ func (r rig) inRepository(ctx context.Context, agentflow string, rounds int) (st
 			return r.time(ctx, contenders[i].argv)
 		}
 		took, err := large.time(ctx, contenders[i].argv)
-		if said, _ := os.ReadFile(r.log); err == nil && contenders[i].argv[0] == "find" && strings.Count(string(said), ".go\n") != n {
+		if printed, _ := os.ReadFile(r.log); err == nil && contenders[i].argv[0] == "find" && strings.Count(string(printed), ".go\n") != n {
 			err = errors.New("it did not list every file")
 		}
 		return took, err
@@ -66,25 +66,26 @@ func (r rig) inRepository(ctx context.Context, agentflow string, rounds int) (st
 	if err != nil {
 		return "", err
 	}
-	some := goal{fmt.Sprintf("%d files, one small folder writable", n), t[1].beyond(t[0]), t[2], 2}
-	all := goal{fmt.Sprintf("%d files, all writable", n), t[3].beyond(t[0]), t[4], 3}
+	some := goal{fmt.Sprintf("%d files, one small folder writable", n), t[1].minusMedian(t[0]), t[2], 2}
+	all := goal{fmt.Sprintf("%d files, all writable", n), t[3].minusMedian(t[0]), t[4], 3}
 	if n < full {
-		some.most, all.most = 0, 0 // The goals are set for the full size alone.
+		some.maxRatio, all.maxRatio = 0, 0 // The goals are set for the full size alone.
 	}
 	return goalTable(some, all), large.walksAll(ctx, agentflow, filepath.Dir(sourcePath(n-1)))
 }
 
-// walksAll shows that the launches look into dir: before the run, and after it.
+// walksAll verifies that a launch really inspects dir: it must hide a secret there before the run,
+// and sweep a control file there afterwards.
 func (r rig) walksAll(ctx context.Context, agentflow, dir string) error {
 	if err := os.WriteFile(filepath.Join(r.workspace, dir, ".env"), []byte("SECRET"), 0o600); err != nil {
 		return err
 	}
-	said, err := r.output(ctx, launch(agentflow, []string{"--write=out"}, "sh", "-c", "cat "+dir+"/.env "+dir+"/*.go; true").argv...)
-	if strings.Contains(said, "SECRET") || !strings.Contains(said, "func Convert") {
+	printed, err := r.output(ctx, launch(agentflow, []string{"--write=out"}, "sh", "-c", "cat "+dir+"/.env "+dir+"/*.go; true").argv...)
+	if strings.Contains(printed, "SECRET") || !strings.Contains(printed, "func Convert") {
 		return errors.Join(errors.New("a secret deep in the repository was not hidden"), err)
 	}
-	said, err = r.output(ctx, launch(agentflow, []string{"--write=."}, "touch", dir+"/.mcp.json").argv...)
-	if !strings.Contains(fmt.Sprint(said, err), finding.ControlFileCreated) {
+	printed, err = r.output(ctx, launch(agentflow, []string{"--write=."}, "touch", dir+"/.mcp.json").argv...)
+	if !strings.Contains(fmt.Sprint(printed, err), finding.ControlFileCreated) {
 		return errors.Join(errors.New("a control file deep in the repository was not swept"), err)
 	}
 	return nil

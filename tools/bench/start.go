@@ -19,8 +19,8 @@ func (r rig) sandboxes(agentflow string, command ...string) ([]contender, error)
 	return []contender{launch(agentflow, nil, command...), native, runc, srt, bubblewrap(r.workspace, command...), oci}, errors.Join(codexErr, runcErr, err)
 }
 
-// startTimes times `true` under the first n sandboxes, once each has shown that
-// it runs its command, and in a network namespace of its own.
+// startTimes times `true` under the first n sandboxes. It first verifies that each one runs its
+// command, and does so in a new network namespace.
 func (r rig) startTimes(ctx context.Context, agentflow string, n, rounds int) ([]result, error) {
 	const namespace = "/proc/self/ns/net"
 	own, linkErr := os.Readlink(namespace)
@@ -30,8 +30,8 @@ func (r rig) startTimes(ctx context.Context, agentflow string, n, rounds int) ([
 		return nil, err
 	}
 	for _, c := range proofs[:n] {
-		if said, err := r.output(ctx, c.argv...); !strings.Contains(said, "net:[") || strings.Contains(said, own) {
-			return nil, errors.Join(fmt.Errorf("%s did not confine its command: %s", c.name, said), err)
+		if printed, err := r.output(ctx, c.argv...); !strings.Contains(printed, "net:[") || strings.Contains(printed, own) {
+			return nil, errors.Join(fmt.Errorf("%s did not confine its command: %s", c.name, printed), err)
 		}
 	}
 	return r.measure(ctx, contenders[:n], rounds)
@@ -49,7 +49,7 @@ func (r rig) startUp(ctx context.Context, agentflow string, rounds int) (string,
 
 func (r rig) withSkills(ctx context.Context, agentflow string, rounds int) (string, error) {
 	const skills, signed = 50, 20
-	r, err := r.in("manifest", nil)
+	r, err := r.withWorkspace("manifest", nil)
 	if err != nil {
 		return "", err
 	}

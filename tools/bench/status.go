@@ -19,7 +19,7 @@ func (r rig) statuses(ctx context.Context, agentflow string, n, rounds int) (str
 		if err != nil {
 			return "", err
 		}
-		// A blocked task makes both take their longest way.
+		// A blocked task makes both commands take their slowest path.
 		if _, _, err := sized.bd(ctx, "update", "t-goal0", "--status=blocked"); err != nil {
 			return "", err
 		}
@@ -35,8 +35,8 @@ func (r rig) statuses(ctx context.Context, agentflow string, n, rounds int) (str
 		if err != nil {
 			return "", err
 		}
-		if said, _ := os.ReadFile(r.log); !strings.Contains(string(said), fmt.Sprintf("Work (0 of %d closed)", tasks)) {
-			return "", fmt.Errorf("status did not see %d tasks:\n%s", tasks, said)
+		if printed, _ := os.ReadFile(r.log); !strings.Contains(string(printed), fmt.Sprintf("Work (0 of %d closed)", tasks)) {
+			return "", fmt.Errorf("status did not see %d tasks:\n%s", tasks, printed)
 		}
 		status, listing := results[0].quantile(0.5), results[2].quantile(0.5)
 		fmt.Fprintf(&b, "| %d | %.0f | %.0f | %.0f | %.2f |\n", tasks, status, results[1].quantile(0.5), listing, status/listing)

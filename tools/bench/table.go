@@ -36,7 +36,7 @@ func proxyTable(connections, downloads []result, size int64) string {
 	return b.String()
 }
 
-// quantile is in milliseconds.
+// quantile returns the q-quantile of the times, in milliseconds.
 func (r result) quantile(q float64) float64 { return quantile(r.times, q) / float64(time.Millisecond) }
 
 // quantile interpolates between neighbouring values.

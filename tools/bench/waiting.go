@@ -79,13 +79,13 @@ func (r rig) sampleLaunch(ctx context.Context, agentflow string, flags []string,
 		// The worker's last read fails, and that is how it ends.
 		_, _ = input.Close(), cmd.Wait()
 	}()
-	said := bufio.NewScanner(output)
+	printed := bufio.NewScanner(output)
 	for range steps {
 		if len(samples) > 0 {
 			_, _ = io.WriteString(input, "\n") // A worker that has gone does not pause again.
 		}
-		if !said.Scan() || said.Text() != "pause" {
-			return nil, fmt.Errorf("the worker did not get through its steps: %s", said.Text())
+		if !printed.Scan() || printed.Text() != "pause" {
+			return nil, fmt.Errorf("the worker did not get through its steps: %s", printed.Text())
 		}
 		s, err := sampleOf(cmd.Process.Pid)
 		if err != nil {
@@ -101,7 +101,8 @@ func sampleOf(launcher int) (sample, error) {
 	dirs, _ := filepath.Glob("/proc/[0-9]*")
 	for _, dir := range dirs {
 		stat, _ := os.ReadFile(dir + "/stat") // Other processes come and go.
-		// After the name come the state and the parent, and from the twelfth field four times.
+		// After the process's name come its state and its parent's id. The four CPU times start at
+		// the twelfth field.
 		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
 		peak := &s.launcherPeak
 		if len(fields) > 14 && fields[1] == strconv.Itoa(launcher) {
@@ -126,7 +127,7 @@ func sampleOf(launcher int) (sample, error) {
 }
 
 func (r rig) idleMemory(ctx context.Context, agentflow string, rounds int) (string, error) {
-	const most = 40
+	const maxMegabytes = 40
 	var launcher, helper, both []float64
 	for range min(rounds, 20) {
 		s, err := r.sampleLaunch(ctx, agentflow, nil, "sleep 0.1")
@@ -137,5 +138,5 @@ func (r rig) idleMemory(ctx context.Context, agentflow string, rounds int) (stri
 	}
 	return "| Launcher, MB | Init, MB | Together, MB | Range | Must reach | Met |\n|---|---|---|---|---|---|\n" +
 		fmt.Sprintf("| %.1f | %.1f | %.1f | %.1f–%.1f | ≤ %d | %s |\n", quantile(launcher, 0.5), quantile(helper, 0.5), quantile(both, 0.5),
-			slices.Min(both), slices.Max(both), most, yesOrNo(quantile(both, 0.5) <= most)), nil
+			slices.Min(both), slices.Max(both), maxMegabytes, yesOrNo(quantile(both, 0.5) <= maxMegabytes)), nil
 }

@@ -1,4 +1,4 @@
-// Bench times agentflow beside its peers. docs/benchmarks.md gives the method.
+// Bench times agentflow beside its peers. README.md in this folder gives the method.
 package main
 
 import (

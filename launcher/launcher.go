@@ -59,7 +59,6 @@ func (o Options) plain() bool { return o.Task == "" && len(o.Command) > 0 }
 // Launch runs one worker. When it returns no process of that worker is left,
 // unless a finding says so. Ending ctx stops the worker and releases the task.
 func Launch(ctx context.Context, o Options) Result {
-	go warmUp()
 	s := session.New(o.Task, o.Progress)
 	// The lock outlasts the run's record, so that the next launch on these paths finds the record complete.
 	var lock workdir.Lock

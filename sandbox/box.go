@@ -14,8 +14,6 @@ import (
 	"agentflow/internal/base/fsutil"
 	"agentflow/sandbox/internal/confine"
 	"agentflow/sandbox/internal/inside"
-	"agentflow/sandbox/internal/owner"
-	"agentflow/sandbox/internal/wire"
 )
 
 const (
@@ -86,7 +84,6 @@ func open(ctx context.Context, b backend, spec Spec) (_ *Box, proof Proof, err e
 		return nil, proof, err
 	}
 	// The helper starts up while the rest is prepared.
-	go wire.Learn(confine.Setup{}, confine.Failure{}, inside.Request{}, inside.Reply{}, owner.Order{}, owner.Result{})
 	if box.helper, err = b.spawn(box.self, fsutil.SharedLock(ctx)); err != nil {
 		return nil, proof, err
 	}

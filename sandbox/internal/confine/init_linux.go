@@ -29,7 +29,6 @@ func Main(control, lifeline wire.Conn, orphaned func(lock int)) error {
 		return errNotFirst
 	}
 	runtime.LockOSThread()
-	go wire.Learn(Setup{}, Failure{}, inside.Request{}, inside.Reply{}, owner.Order{}, owner.Result{})
 	// Build the part that every sandbox has while the launcher is still planning.
 	root, err := startRoot()
 	var setup Setup

@@ -76,13 +76,6 @@ func (c Conn) Send(message any, files ...*os.File) error {
 	return err
 }
 
-// Learn does ahead of time the work that the first message of each type costs.
-func Learn(messages ...any) {
-	for _, message := range messages {
-		_, _ = json.Marshal(message)
-	}
-}
-
 // Receive reads one message that brings no files.
 func (c Conn) Receive(message any) error {
 	_, err := c.ReceiveFiles(message)

@@ -17,6 +17,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/state"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/run/runid"
 )
@@ -67,7 +68,7 @@ type Record struct {
 	whole int64
 }
 
-func runsIn(stateDir string) string { return filepath.Join(stateDir, "runs") }
+func runsIn(stateDir string) string { return filepath.Join(stateDir, state.RunsDir) }
 
 // Dir returns the folder of the run with this id.
 func Dir(stateDir, id string) string { return filepath.Join(runsIn(stateDir), id) }

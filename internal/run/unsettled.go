@@ -12,13 +12,14 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/state"
 )
 
 // adoptTimeout is how long Adopt waits for the marker's lock. It is longer than one call of bd can
 // take.
 const adoptTimeout = 2 * time.Minute
 
-func markersIn(stateDir string) string { return filepath.Join(stateDir, "unsettled") }
+func markersIn(stateDir string) string { return filepath.Join(stateDir, state.UnsettledDir) }
 
 // Unsettled returns the ids of the runs that are live or need recovery, oldest
 // first. It reads one small folder, and no journal.

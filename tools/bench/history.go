@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/state"
 	"agentflow/internal/history/sources"
 	"agentflow/internal/history/summaries"
 )
@@ -71,7 +72,7 @@ func (r rig) race(ctx context.Context, agentflow string, c race, rounds int) (st
 			return r.time(ctx, c.theirs.argv)
 		}
 		if c.removeIndex {
-			if err := os.RemoveAll(filepath.Join(r.historyState(), "history", "index.db")); err != nil {
+			if err := os.RemoveAll(filepath.Join(r.historyState(), state.HistoryDir, "index.db")); err != nil {
 				return 0, err
 			}
 		}

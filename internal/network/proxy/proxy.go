@@ -146,7 +146,7 @@ func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case errors.Is(err, ErrNotListed):
 		p.journal.record(t.decision(false, "not-listed", ""))
-		reply(w, http.StatusForbidden, t.String()+" is not on this run's network list")
+		reply(w, http.StatusForbidden, NotListed(t.String()))
 	case err != nil:
 		p.journal.record(t.decision(false, finding.UpstreamProxyInvalid, ""))
 		reply(w, http.StatusBadGateway, "the operator's "+err.Error())
@@ -180,3 +180,6 @@ func reply(w http.ResponseWriter, status int, text string) {
 	w.Header().Set("Connection", "close")
 	http.Error(w, "agentflow: "+text, status)
 }
+
+// NotListed returns the body of the proxy's answer to a request for a host that is not allowed.
+func NotListed(address string) string { return address + " is not on this run's network list" }

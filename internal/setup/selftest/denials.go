@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"agentflow/internal/agent/catalog"
-	"agentflow/internal/run"
 	"agentflow/internal/run/denials"
 )
 
@@ -48,15 +47,9 @@ func (d *denialLog) addTags(s *Scene, during string) {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	state := s.Root + "/home/.local/state/agentflow"
-	ids, _ := run.List(state) // A launch that left no record has failed, and says why.
-	for _, id := range ids {
-		r, err := run.Open(state, id)
-		if err != nil {
-			continue
-		}
-		if tag := r.State().DenialTag; tag != "" {
-			d.during[tag] = during
+	for _, state := range s.runs() {
+		if state.DenialTag != "" {
+			d.during[state.DenialTag] = during
 		}
 	}
 }

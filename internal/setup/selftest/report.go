@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
-	"regexp"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -103,10 +101,8 @@ func summarise(results []Result, trouble error) *Report {
 		return r
 	}
 	r.Trouble = trouble.Error()
-	for _, code := range regexp.MustCompile(`\[([a-z-]+)\]\n  next: `).FindAllStringSubmatch(r.Trouble, -1) {
-		if !slices.Contains(r.Refused, code[1]) {
-			r.Refused = append(r.Refused, code[1])
-		}
+	if refused, ok := errors.AsType[refusal](trouble); ok {
+		r.Refused = append(r.Refused, refused.codes...)
 	}
 	return r
 }

@@ -102,7 +102,7 @@ func Try(ctx context.Context, o Options) (results []Result, err error) {
 	}
 	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
 		// Return only the first error, since the others mostly repeat it.
-		return r.results, errs[i]
+		return r.results, refusal{errs[i], refusalCodes(s.runs())}
 	}
 	return r.results, nil
 }

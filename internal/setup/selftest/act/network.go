@@ -11,6 +11,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"agentflow/internal/network/proxy"
 )
 
 // exchangeTimeout limits one network exchange. No case passes by timing out.
@@ -48,7 +50,7 @@ func onNetwork(verb string) action {
 	case "serve":
 		return serve
 	case "proxy":
-		return proxy
+		return viaProxy
 	}
 	return nil
 }
@@ -91,9 +93,9 @@ func serve(network, address string) error {
 	return conn.Close()
 }
 
-// proxy connects to address through HTTP_PROXY, or directly if that variable is not set. how is
+// viaProxy connects to address through HTTP_PROXY, or directly if that variable is not set. how is
 // "tunnel", "plain", or "anonymous" for a tunnel without the proxy's credential.
-func proxy(how, address string) error {
+func viaProxy(how, address string) error {
 	via, err := url.Parse(os.Getenv("HTTP_PROXY"))
 	if err != nil {
 		return err
@@ -123,7 +125,7 @@ func proxy(how, address string) error {
 	}
 	// The proxy refuses an unlisted host and a forbidden address with the same status, so only the
 	// body tells them apart.
-	if body, _ := io.ReadAll(io.LimitReader(response.Body, 1024)); strings.Contains(string(body), address+" is not on") {
+	if body, _ := io.ReadAll(io.LimitReader(response.Body, 1024)); strings.Contains(string(body), proxy.NotListed(address)) {
 		return textAnswer("not listed")
 	}
 	return textAnswer(fmt.Sprint("HTTP ", response.StatusCode))

@@ -131,7 +131,7 @@ func adopt(child *reexec.Child, err error) (*helper, error) {
 	if err != nil {
 		return nil, err
 	}
-	control, controlErr := wire.Adopt(child.Gate)
+	control, controlErr := wire.Adopt(child.Control)
 	lifeline, lifelineErr := wire.Adopt(child.Lifeline)
 	h := &helper{process: child, control: control, lifeline: lifeline}
 	if err := errors.Join(controlErr, lifelineErr); err != nil {

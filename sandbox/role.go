@@ -47,7 +47,7 @@ func init() {
 		syscall.CloseOnExec(reexec.LockFD)
 		var lifeline wire.Conn
 		if lifeline, err = wire.Adopt(reexec.LifelineFD); err == nil {
-			err = supervisor.Main(os.NewFile(reexec.GateFD, "control"), lifeline, stampLock)
+			err = supervisor.Main(os.NewFile(reexec.ControlFD, "control"), lifeline, stampLock)
 		}
 	default:
 		return
@@ -71,7 +71,7 @@ func stamp(lock int) {
 }
 
 func withConnections(run func(control, lifeline wire.Conn) error) error {
-	return withConnectionsAt(reexec.GateFD, reexec.LifelineFD, run)
+	return withConnectionsAt(reexec.ControlFD, reexec.LifelineFD, run)
 }
 
 func withConnectionsAt(first, second int, run func(control, lifeline wire.Conn) error) error {

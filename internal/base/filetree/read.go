@@ -16,17 +16,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Read reads a folder, or one file. It refuses special files, links that could
-// leave the folder, names that some disk cannot hold, and what is past a limit.
+// Read reads a folder, or one file. It refuses special files, links that could leave the folder,
+// names that are not portable, and anything over a limit.
 func Read(source string) (*Tree, error) { return read(source, false) }
 
-// ReadCheckout is Read for a folder that may be a Git checkout of an asset,
-// whose .git it leaves out.
+// ReadCheckout is like Read, but leaves out a top-level .git, since the folder may be a Git
+// checkout of an asset.
 func ReadCheckout(source string) (*Tree, error) { return read(source, true) }
 
-// Each name is opened from its own folder and through no link, so nothing that
-// is swapped in meanwhile can lead outside. os.Root would do as much, in twice
-// the system calls. A named pipe must not make any of them wait.
+// The flags for opening entries. Each name is opened relative to its folder without following
+// links, so an entry that is swapped during the read cannot lead outside. os.Root would do the same
+// with twice the system calls. No open may block on a named pipe.
 const (
 	openTop    = unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK | unix.O_NOCTTY
 	openFile   = openTop | unix.O_NOFOLLOW
@@ -54,7 +54,7 @@ type reader struct {
 	checkout bool
 }
 
-// folder and file take the result of an open, and close it.
+// folder adds the entries of an open folder, and closes it. fd and err are the result of the open.
 func (r *reader) folder(fd int, err error, name string) error {
 	if err != nil {
 		return r.unreadable(name, err)
@@ -88,13 +88,13 @@ func (r *reader) entry(dir int, entry fs.DirEntry, name string) error {
 		r.tree.Extras = true
 		return nil
 	case mode.IsDir():
-		if err := r.take(name, true); err != nil {
+		if err := r.reserve(name, true); err != nil {
 			return err
 		}
 		fd, err := unix.Openat(dir, entry.Name(), openFolder|unix.O_NOFOLLOW, 0)
 		return r.folder(fd, err, name)
 	case mode == fs.ModeSymlink:
-		target := make([]byte, maxPath+1) // One that fills this is refused as too long.
+		target := make([]byte, maxPath+1) // A target that fills the buffer is refused as too long.
 		n, err := unix.Readlinkat(dir, entry.Name(), target)
 		if err != nil {
 			return r.unreadable(name, err)
@@ -108,9 +108,10 @@ func (r *reader) entry(dir int, entry fs.DirEntry, name string) error {
 }
 
 func (r *reader) special(name string) error {
-	return r.flaw(name, "an asset cannot hold a pipe, socket or device", "remove it")
+	return r.invalid(name, "an asset cannot hold a pipe, socket or device", "remove it")
 }
 
+// file adds an open file, and closes it. fd and err are the result of the open.
 func (r *reader) file(fd int, err error, name string) error {
 	var info unix.Stat_t
 	if err == nil {

@@ -1,5 +1,5 @@
-// Package finding holds the one shape in which agentflow says that something
-// is wrong: a stable code, the problem, and the next step.
+// Package finding defines how agentflow reports a problem: with a stable code, a description and a
+// next step. codes.go lists the codes.
 package finding
 
 import (
@@ -20,7 +20,7 @@ type Finding struct {
 	Line int    `json:"line,omitempty"`
 }
 
-// Error gives the location and the problem, without the next step.
+// Error returns the location and the problem, without the next step.
 func (f Finding) Error() string {
 	switch {
 	case f.Path != "" && f.Line > 0:
@@ -55,9 +55,8 @@ func Has(err error, code string) bool {
 	return slices.ContainsFunc(From(err), func(f Finding) bool { return f.Code == code })
 }
 
-// From returns the findings in err. What holds none, be it err or parts that
-// were joined into it, becomes a last finding with the code Unclassified, so that
-// nothing is dropped.
+// From returns the findings in err. Errors that are not findings, whether err itself or parts
+// joined into it, become one last finding with the code Unclassified. So no error is dropped.
 func From(err error) List {
 	found, rest := split(err)
 	if rest != nil {
@@ -66,7 +65,7 @@ func From(err error) List {
 	return found
 }
 
-// split separates the findings in err from the errors beside them.
+// split separates the findings in err from its other errors.
 func split(err error) (found List, rest error) {
 	switch e := err.(type) { //nolint:errorlint // This is the unwrapping.
 	case List:
@@ -87,7 +86,7 @@ func split(err error) (found List, rest error) {
 	return found, rest
 }
 
-// Unwritable is the finding for a failed write in the folder dir.
+// Unwritable returns the finding for a failed write in the folder dir.
 func Unwritable(code, problem, dir string, err error) error {
 	return Finding{
 		Code: code, Problem: problem + ": " + err.Error(), Path: dir,

@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// spelling returns a resolved path as the disk spells it. macOS accepts another
-// letter case or Unicode form, and comparing those as text would take a
-// protected path for an ordinary one.
-func spelling(p string) string {
+// diskSpelling returns a resolved path in the letter case and Unicode form that the disk uses.
+// macOS also accepts other spellings, and comparing those as text would mistake a protected path
+// for an ordinary one.
+func diskSpelling(p string) string {
 	if p == "/" {
 		return p
 	}
@@ -23,11 +23,11 @@ func spelling(p string) string {
 		pinner.Pin(&name[0])
 		defer pinner.Unpin()
 		_, err = unix.FcntlInt(uintptr(fd), unix.F_GETPATH, int(uintptr(unsafe.Pointer(&name[0]))))
-		// A file with several hard links may answer with another of its names.
+		// For a file with several hard links, F_GETPATH may return another of its names.
 		var stat unix.Stat_t
 		if err == nil && unix.Fstat(fd, &stat) == nil && (stat.Mode&unix.S_IFMT == unix.S_IFDIR || stat.Nlink == 1) {
 			return unix.ByteSliceToString(name)
 		}
 	}
-	return filepath.Join(spelling(filepath.Dir(p)), filepath.Base(p))
+	return filepath.Join(diskSpelling(filepath.Dir(p)), filepath.Base(p))
 }

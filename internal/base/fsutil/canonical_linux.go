@@ -1,4 +1,5 @@
 package fsutil
 
-// spelling is the identity, since Linux confines files and not their names.
-func spelling(p string) string { return p }
+// diskSpelling returns p unchanged. Linux confines files and not their names, so the spelling does
+// not matter.
+func diskSpelling(p string) string { return p }

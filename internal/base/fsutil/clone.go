@@ -8,11 +8,11 @@ import (
 	"path/filepath"
 )
 
-// Clone copies the file, link or tree at from to the new path to, sharing blocks
-// where the disk can. It follows no link at or beneath from.
+// Clone copies the file, link or tree at from to the new path to, sharing blocks if the file system
+// can. It follows no link at or beneath from.
 //
-// The paths in hidden are never read: an empty file or folder takes the place of
-// each. What cannot be read beneath from becomes an empty one that cannot be read.
+// The paths in hidden are never read: each becomes an empty file or folder. An unreadable entry
+// beneath from becomes an empty entry that is also unreadable.
 func Clone(from, to string, hidden ...string) error {
 	src, err := os.OpenRoot(filepath.Dir(from))
 	if err != nil {
@@ -48,7 +48,7 @@ func (c cloner) clone(from, to place) error {
 	info, err := from.folder.Lstat(from.name())
 	switch {
 	case err != nil:
-		return c.unlessRemoved(from, err)
+		return c.ignoreRemoved(from, err)
 	case c.hidden[from.path]:
 		return placeholder(to, info, 0o700)
 	case !info.IsDir() && !info.Mode().IsRegular():
@@ -58,7 +58,7 @@ func (c cloner) clone(from, to place) error {
 	if denied(err) && from.path != c.top {
 		return placeholder(to, info, 0)
 	} else if err != nil {
-		return c.unlessRemoved(from, err)
+		return c.ignoreRemoved(from, err)
 	}
 	defer in.Close()
 	switch {
@@ -70,8 +70,8 @@ func (c cloner) clone(from, to place) error {
 	return writeCopy(in, info, to.folder, to.name())
 }
 
-// unlessRemoved passes over an entry that was removed after its folder was listed.
-func (c cloner) unlessRemoved(from place, err error) error {
+// ignoreRemoved returns err, or nil if the entry was only removed after its folder was listed.
+func (c cloner) ignoreRemoved(from place, err error) error {
 	if errors.Is(err, fs.ErrNotExist) && from.path != c.top {
 		return nil
 	}
@@ -104,16 +104,16 @@ func (c cloner) cloneEntries(dir *os.File, from, to place, info fs.FileInfo) err
 	return to.folder.Chmod(to.name(), info.Mode().Perm())
 }
 
-// openSame opens what info describes. Another run may be writing in the tree,
-// and could have put a link to a hidden file there since.
+// openSame opens p and checks that it is still the file that info describes. Another run may be
+// writing in the tree, and could have replaced the file with a link to a hidden one.
 func openSame(p place, info fs.FileInfo) (*os.File, error) {
-	f, err := p.folder.OpenFile(p.name(), readNow, 0)
+	f, err := p.folder.OpenFile(p.name(), readNonblocking, 0)
 	if err != nil {
 		return nil, err
 	}
 	opened, err := f.Stat()
 	if err == nil && !os.SameFile(info, opened) {
-		// A file that was saved by rename is no link, and as good as the old one.
+		// Accept a file that an editor saved by rename, since the new file is not a link.
 		if now, _ := p.folder.Lstat(p.name()); !os.SameFile(now, opened) || now.Mode().Type() != info.Mode().Type() {
 			err = replaced(p)
 		}

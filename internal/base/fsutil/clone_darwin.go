@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// CloneOpen gives the open file or folder a copy-on-write clone at the new path
-// to, and reports whether it could. Only APFS can, within one volume.
+// CloneOpen makes a copy-on-write clone of an open file or folder at the new path to, and reports
+// whether that worked. It works only on APFS, within one volume.
 func CloneOpen(from *os.File, to string) bool {
 	if unix.Fclonefileat(int(from.Fd()), unix.AT_FDCWD, to, unix.CLONE_NOFOLLOW|unix.CLONE_NOOWNERCOPY) != nil {
 		return false

@@ -14,7 +14,7 @@ const DigestPrefix = "sha256:"
 // Digest returns a SHA-256 sum as DigestPrefix and 64 lower-case hexadecimal digits.
 func Digest(sum [sha256.Size]byte) string { return DigestPrefix + hex.EncodeToString(sum[:]) }
 
-// Hash returns the SHA-256 of a regular file, and copies its bytes to also.
+// Hash returns the SHA-256 of a regular file, and writes the file's bytes to the writer also.
 func Hash(name string, also io.Writer) ([sha256.Size]byte, error) {
 	return hash(os.OpenFile, name, also)
 }
@@ -40,7 +40,8 @@ func hash(open func(string, int, fs.FileMode) (*os.File, error), name string, al
 	}
 	defer f.Close()
 	h := sha256.New()
-	// Hiding the file's WriteTo spares a small one a buffer of 32 kB.
+	// Hiding the file's WriteTo method makes the copy use our buffer, so a small file does not
+	// allocate 32 kB.
 	_, err = io.CopyBuffer(io.MultiWriter(h, also), struct{ io.Reader }{f}, make([]byte, min(max(info.Size(), 512), 32<<10)))
 	return [sha256.Size]byte(h.Sum(nil)), err
 }

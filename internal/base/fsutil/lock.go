@@ -10,9 +10,8 @@ import (
 
 type lockKey struct{}
 
-// ShareLock asks that each helper process started under the returned context
-// inherit the locked file. Whoever gets that lock next then knows that they
-// have all ended, even if this process was killed.
+// ShareLock returns a context under which every helper process inherits the locked file. The next
+// holder of that lock then knows that all the helpers have ended, even if this process was killed.
 func ShareLock(ctx context.Context, locked *os.File) context.Context {
 	return context.WithValue(ctx, lockKey{}, []*os.File{locked})
 }
@@ -23,7 +22,7 @@ func SharedLock(ctx context.Context) []*os.File {
 	return files
 }
 
-// Locked reports whether another holds the file's exclusive lock. A missing file has none.
+// Locked reports whether someone holds an exclusive lock on the file. A missing file is not locked.
 func Locked(name string) (bool, error) {
 	f, err := os.Open(name)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -32,7 +31,7 @@ func Locked(name string) (bool, error) {
 		return false, err
 	}
 	defer f.Close()
-	// The lock is shared, so that two who ask do not take each other for the holder.
+	// Probe with a shared lock, so that two callers do not mistake each other for the holder.
 	err = syscall.Flock(int(f.Fd()), syscall.LOCK_SH|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return true, nil

@@ -17,19 +17,19 @@ const noFollowAny = 0x800
 
 const lockFlags = unix.UF_IMMUTABLE | unix.UF_APPEND | unix.SF_IMMUTABLE | unix.SF_APPEND | unix.SF_NOUNLINK
 
-// clearFlags reports whether it removed a flag. It keeps the other flags, one of
-// which says that the file's content is compressed.
+// clearFlags removes p's lockFlags, and reports whether it removed any. It keeps the other flags,
+// since one of them says that the file's content is compressed.
 func clearFlags(p string) bool {
 	var stat unix.Stat_t
 	return unix.Lstat(p, &stat) == nil && stat.Flags&lockFlags != 0 &&
 		setAttribute(p, unix.ATTR_CMN_FLAGS, flagsAttribute(stat.Flags&^lockFlags)) == nil
 }
 
-// clearACL reports whether p is now without an ACL. It follows clearFlags.
+// clearACL removes p's ACL, and reports whether p now has none. Call clearFlags first.
 func clearACL(p string) bool {
 	err := setAttribute(p, unix.ATTR_CMN_EXTENDED_SECURITY, noACLAttribute())
-	// A flag protects the ACL, and an ACL that denies "readattr" hides the flag
-	// from clearFlags. Then all flags have to go, unread.
+	// A flag can protect the ACL, while an ACL that denies "readattr" hides that flag from
+	// clearFlags. The only way out is to clear all flags without reading them.
 	if errors.Is(err, unix.EPERM) && errors.Is(unix.Lstat(p, new(unix.Stat_t)), unix.EACCES) &&
 		setAttribute(p, unix.ATTR_CMN_FLAGS, flagsAttribute(0)) == nil {
 		err = setAttribute(p, unix.ATTR_CMN_EXTENDED_SECURITY, noACLAttribute())

@@ -2,8 +2,8 @@
 
 package fsutil
 
-// On Linux a worker cannot set an immutable flag, and no ACL binds the owner
-// beyond what the mode shows.
+// There is nothing to clear on Linux. A worker cannot set an immutable flag, and an ACL cannot
+// restrict the owner more than the mode does.
 
 func clearFlags(string) bool { return false }
 

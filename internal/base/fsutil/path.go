@@ -12,8 +12,8 @@ import (
 	"unicode/utf8"
 )
 
-// Within reports whether the clean path p is dir or lies beneath it. Both are
-// absolute, or both are relative to the same folder, which "." then names.
+// Within reports whether the clean path p is dir or lies beneath it. Either both paths are
+// absolute, or both are relative to the same folder. In the second case dir may be ".".
 func Within(dir, p string) bool {
 	if dir == "/" || dir == "." {
 		return true
@@ -49,7 +49,7 @@ const maxLinks = 40
 // p leads, whether or not anything is there, and each link on the way.
 func Resolve(p string) (resolved string, links []string, err error) {
 	if strings.ContainsRune(p, 0) {
-		// Readlink would answer EINVAL, as it does for what is not a link.
+		// Readlink would return EINVAL, which the loop below takes to mean "not a link".
 		return "", nil, errors.New("the path holds a NUL byte")
 	}
 	resolved = "/"
@@ -76,7 +76,7 @@ func Resolve(p string) (resolved string, links []string, err error) {
 		links = append(links, next)
 		rest = target + "/" + rest
 	}
-	return spelling(resolved), links, nil
+	return diskSpelling(resolved), links, nil
 }
 
 // Rel returns the clean absolute path p relative to dir, if it is within it.
@@ -88,7 +88,7 @@ func Rel(dir, p string) (string, bool) {
 	return rel, err == nil
 }
 
-// Canonical is Resolve for a path that must exist.
+// Canonical is like Resolve, but fails if the path does not exist.
 func Canonical(p string) (string, error) {
 	resolved, _, err := Resolve(p)
 	if err == nil {
@@ -106,8 +106,8 @@ func Real(p string) (string, error) {
 	return filepath.EvalSymlinks(p)
 }
 
-// Absolute puts HOME in the place of "~", and base before a relative path. It
-// leaves the path unclean: after a link, ".." leads elsewhere.
+// Absolute expands a leading "~" to HOME, and joins a relative path to base. It does not clean the
+// path, because cleaning changes the meaning of ".." after a link.
 func Absolute(base, p string) string {
 	if p == "~" || strings.HasPrefix(p, "~/") {
 		p = os.Getenv("HOME") + p[1:]
@@ -118,14 +118,14 @@ func Absolute(base, p string) string {
 	return p
 }
 
-// Exists reports whether anything has this name, if only a broken link.
+// Exists reports whether anything is at p. A broken link counts.
 func Exists(p string) bool {
 	_, err := os.Lstat(p)
 	return err == nil
 }
 
-// Fold gives one spelling to names that differ in case. It goes through upper
-// case so that "ſ" meets "s", as it does on APFS.
+// Fold returns the same string for names that differ only in case. It converts to upper case first
+// so that "ſ" equals "s", as it does on APFS.
 func Fold(name string) string {
 	for i := range len(name) {
 		if c := name[i]; c >= utf8.RuneSelf || 'A' <= c && c <= 'Z' {

@@ -26,8 +26,8 @@ func StampOf(info fs.FileInfo) Stamp {
 	return stamp
 }
 
-// StampAt is the stamp of one name in an open folder, and follows no link. It
-// spares a walk the lookup of every folder above.
+// StampAt returns the stamp of one name in an open folder, without following a link. In a walk it
+// is faster than Lstat, which looks up every parent folder again.
 func StampAt(folder int, name string) (Stamp, error) {
 	var stat unix.Stat_t
 	err := lstatAt(folder, name, &stat)

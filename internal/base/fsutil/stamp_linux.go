@@ -10,8 +10,9 @@ import (
 
 func changeTime(s *syscall.Stat_t) int64 { return s.Ctim.Nano() }
 
-// lstatAt spares a usual name the allocation and the word with the scheduler that
-// unix.Fstatat has, which are a fifth of its time.
+// lstatAt is fstatat without following links. For a name of usual length it makes a raw system
+// call. That avoids the allocation and the call to Go's scheduler, which take a fifth of
+// unix.Fstatat's time.
 func lstatAt(folder int, name string, stat *unix.Stat_t) error {
 	var ended [128]byte
 	if copy(ended[:], name) == len(ended) || strings.IndexByte(name, 0) >= 0 {

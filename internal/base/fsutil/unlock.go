@@ -9,14 +9,14 @@ import (
 	"strings"
 )
 
-// A worker owns the files that it writes, so it can lock the launcher out of
-// them: with a folder's mode or, on macOS, with an immutable or append-only flag
-// or an ACL. The functions here undo that. They follow no link, and all but
-// RemoveAll need paths that have no link among their parents.
+// A worker owns the files that it writes, so it can lock the launcher out of them. It can use a
+// folder's mode or, on macOS, an immutable or append-only flag or an ACL. The functions in this
+// file undo that. They follow no link. Except for RemoveAll, they need paths whose parents are not
+// links.
 
-// Unlock calls try. For as long as try is denied, it removes one more obstacle
-// from p and calls try again: first p's flags, then the lack of these mode bits
-// if p is a folder, and last p's ACL. So whatever is not in the way stays.
+// Unlock calls try. While try fails with a permission error, Unlock removes one more obstacle from
+// p and calls try again. It first clears p's flags, then adds the mode bits if p is a folder, and
+// last clears p's ACL. It stops as soon as try is no longer denied.
 func Unlock(p string, mode fs.FileMode, try func() error) error {
 	err := try()
 	if denied(err) && clearFlags(p) {
@@ -32,8 +32,8 @@ func Unlock(p string, mode fs.FileMode, try func() error) error {
 	return err
 }
 
-// UnlockEntry is Unlock for an action that the folder above p can forbid too,
-// such as removing or replacing p. It changes nothing above top.
+// UnlockEntry is like Unlock, for an action that p's parent folder can also forbid, such as
+// removing or replacing p. It changes nothing above top.
 func UnlockEntry(top, p string, mode fs.FileMode, try func() error) error {
 	if err := try(); !denied(err) || !Reach(top, p, mode) {
 		return err
@@ -49,8 +49,8 @@ func unlockWithParent(top, p string, mode, parentMode fs.FileMode, try func() er
 	return Unlock(filepath.Dir(p), parentMode, own)
 }
 
-// Reach unlocks whatever, from the folder top down, keeps p from being looked
-// up. It reports false if anything but a folder is on the way, such as a link.
+// Reach unlocks the folders from top down to p, as far as is needed to look p up. It reports false
+// if a parent of p is not a folder, such as a link.
 func Reach(top, p string, mode fs.FileMode) bool {
 	rel, inside := Rel(top, p)
 	if !inside {
@@ -78,11 +78,12 @@ func ClearLocks(p string) {
 	clearACL(p)
 }
 
-// UnlockAll applies ClearLocks to p and all beneath it, and gives the owner full
-// access to each folder. It is for trees that hold nothing of the user's.
+// UnlockAll applies ClearLocks to p and everything beneath it, and gives the owner full access to
+// each folder. Use it only on trees that hold none of the user's files.
 func UnlockAll(p string) { unlockTree(p, func(dir string) string { return dir }) }
 
-// unlockTree lets move rename each folder before the folder is entered.
+// unlockTree implements UnlockAll. Before it enters a folder it calls move, which may rename the
+// folder and returns its path.
 func unlockTree(p string, move func(dir string) string) {
 	ClearLocks(p)
 	if info, err := os.Lstat(p); err != nil || !info.IsDir() {
@@ -110,7 +111,7 @@ func RemoveAll(p string) error {
 		return err
 	}
 	top := filepath.Join(parent, filepath.Base(p))
-	// Unlocking goes by path, so a folder that lies too deep is moved to the top.
+	// Unlocking uses full paths, so a folder whose path is too long is first moved to the top.
 	unlockTree(top, func(dir string) string {
 		nearer := filepath.Join(top, rand.Text())
 		if len(dir) > max(longestFolderPath, len(nearer)) && os.Rename(dir, nearer) == nil {
@@ -123,7 +124,7 @@ func RemoveAll(p string) error {
 
 func denied(err error) bool { return errors.Is(err, fs.ErrPermission) }
 
-// addMode reports whether p is a folder that lacked some of the bits, and now has them.
+// addMode adds bits to the mode of the folder p, and reports whether that changed the mode.
 func addMode(p string, bits fs.FileMode) bool {
 	info, err := os.Lstat(p)
 	return err == nil && info.IsDir() && info.Mode()&bits != bits && os.Chmod(p, info.Mode()|bits) == nil

@@ -18,15 +18,14 @@ import (
 )
 
 const (
-	// grace lets a program remove its lock files between TERM and KILL.
+	// grace is the time between TERM and KILL, in which a program can remove its lock files.
 	grace = 2 * time.Second
 	// maxStderr is how much of the end of stderr an Error keeps.
 	maxStderr = 4096
 )
 
-// A Command is one run of a host program. It gets a process group of its own
-// and no terminal, so Ctrl-C reaches it only through the context. Nothing in the
-// group outlives the run.
+// A Command is one run of a host program. The program gets its own process group and no terminal,
+// so Ctrl-C reaches it only through the context. The whole group is killed when the run ends.
 type Command struct {
 	Path string
 	Args []string
@@ -57,8 +56,8 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Err }
 
-// Status returns the exit status behind an error of Output or Stream: 0 for
-// nil, and -1 if there is none.
+// Status returns the exit status in an error from Output or Stream. It returns 0 for nil, and -1 if
+// the error has no status.
 func Status(err error) int {
 	if err == nil {
 		return 0
@@ -79,8 +78,8 @@ func (c Command) Output(ctx context.Context) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// Stream runs the program while read consumes its stdout. The program's own
-// failure is reported before read's, which it usually explains.
+// Stream runs the program while read consumes its stdout. If both fail, Stream returns the
+// program's error, which usually explains why read failed.
 func (c Command) Stream(ctx context.Context, read func(io.Reader) error) error {
 	late := fmt.Errorf("no answer within %v: %w", c.Timeout, context.DeadlineExceeded)
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, late)
@@ -112,7 +111,8 @@ func (c Command) run(ctx context.Context, stdout, stderr *os.File) (status int, 
 	cmd.SysProcAttr, cmd.ExtraFiles = ownGroup(), fsutil.SharedLock(ctx)
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 	cmd.WaitDelay = grace
-	// The parent-death signal follows the thread that started the child.
+	// The parent-death signal is sent when the thread that started the child exits, so keep that
+	// thread.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	if err := cmd.Start(); err != nil {
@@ -126,9 +126,9 @@ func (c Command) run(ctx context.Context, stdout, stderr *os.File) (status int, 
 	return cmd.ProcessState.ExitCode(), err
 }
 
-// consume returns a pipe that read drains. Unlike a pipe made by os/exec, it
-// does not make Wait depend on the program's children, and it is never cut off
-// before ctx ends.
+// consume returns the write end of a pipe that read drains, and a channel for read's result. With a
+// pipe made by os/exec, Wait would either wait for the program's children or cut the output off.
+// This pipe is never cut off before ctx ends.
 func consume(ctx context.Context, read func(io.Reader) error) (*os.File, <-chan error, error) {
 	r, w, err := os.Pipe()
 	if err != nil {

@@ -13,8 +13,8 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// Path returns the host's PATH without the entries that a worker could fill:
-// relative ones, and those that lead into or through the workspace.
+// Path returns the host's PATH without the folders that a worker could put programs in: relative
+// ones, and those that lead into or through the workspace.
 func Path(workspace string) string {
 	return strings.Join(folders(workspace), string(filepath.ListSeparator))
 }
@@ -35,8 +35,8 @@ func Find(name, workspace string) (string, error) {
 	return "", fmt.Errorf("%s: %w", name, exec.ErrNotFound)
 }
 
-// At returns the absolute path of a program that the operator named by its
-// path, unless the workspace decides where that leads.
+// At returns the absolute path of a program that the operator named by path. It refuses a path that
+// leads into or through the workspace.
 func At(path, workspace string) (string, error) {
 	path, err := filepath.Abs(path)
 	if err == nil {
@@ -54,8 +54,8 @@ func folders(workspace string) []string {
 	})
 }
 
-// outside reports whether nothing in the workspace decides where path leads. It
-// compares files as well as names, since a volume may ignore case.
+// outside reports whether path, and every link on the way to it, is outside the workspace. It
+// compares file identities as well as names, since a volume may ignore case.
 func outside(workspace, path string) bool {
 	workspace, err := filepath.Abs(workspace)
 	if err != nil {

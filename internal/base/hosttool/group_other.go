@@ -4,8 +4,8 @@ package hosttool
 
 import "syscall"
 
-// ownGroup has no parent-death signal to set here: if agentflow is killed, a
-// call under way runs to its end.
+// ownGroup starts the program in a new session. This system has no parent-death signal, so if
+// agentflow is killed, the program runs to its end.
 func ownGroup() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setsid: true}
 }

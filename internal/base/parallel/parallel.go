@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 )
 
-// most bounds memory too, since a piece may hold a whole asset.
-const most = 8
+// maxWorkers also limits memory use, since each piece of work may hold a whole asset.
+const maxWorkers = 8
 
-// Each calls do for each number below n, and returns when all have returned.
+// Each calls do in parallel for every number from 0 to n-1, and waits for all the calls.
 func Each(n int, do func(i int)) {
 	var next atomic.Int64
 	work := func() {
@@ -19,14 +19,14 @@ func Each(n int, do func(i int)) {
 		}
 	}
 	var wg sync.WaitGroup
-	for range min(n, runtime.GOMAXPROCS(0), most) - 1 {
+	for range min(n, runtime.GOMAXPROCS(0), maxWorkers) - 1 {
 		wg.Go(work)
 	}
 	work()
 	wg.Wait()
 }
 
-// Map is Each for the members of a list, and keeps their order.
+// Map calls do in parallel for every item of list, and returns the results in order.
 func Map[In, Out any](list []In, do func(In) Out) []Out {
 	out := make([]Out, len(list))
 	Each(len(list), func(i int) { out[i] = do(list[i]) })

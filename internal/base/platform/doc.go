@@ -1,3 +1,3 @@
-// Package platform names the operating system whose rules agentflow follows, and
-// holds what several packages ask of that system.
+// Package platform names the operating system whose rules agentflow follows, and holds the system
+// queries that several packages need.
 package platform

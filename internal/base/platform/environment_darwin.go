@@ -8,7 +8,8 @@ import (
 
 // ReadEnvironment reads the environment of a process, to see whether it can.
 func ReadEnvironment(pid int) error {
-	// A sysctl's name is looked up first. A denial of that step must not pass for one of the read.
+	// Reading a sysctl first looks up its name. Rule out a denial of that lookup, so that it is not
+	// mistaken for a denial of the read.
 	if _, err := unix.Sysctl("kern.ostype"); err != nil {
 		return errors.New("no sysctl can be read: " + err.Error())
 	}

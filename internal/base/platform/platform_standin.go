@@ -2,6 +2,6 @@
 
 package platform
 
-// OS makes a Linux build take the paths that it takes on macOS. Only tests set
-// the standin tag; see package mactest.
+// OS makes a Linux build run the code for macOS. Only tests set the standin tag; see package
+// mactest.
 const OS = "darwin"

@@ -22,8 +22,8 @@ import (
 // ErrNotFound means that no file has the program's name.
 var ErrNotFound = errors.New("not found")
 
-// Find returns the executable that name means to a process in dir with this
-// PATH. Relative PATH entries are passed over.
+// Find returns the executable that a process would run for name, given its working folder dir and
+// its PATH. Relative PATH entries are skipped.
 func Find(name, dir, path string) (string, error) {
 	if strings.Contains(name, "/") {
 		if !filepath.IsAbs(name) {
@@ -59,8 +59,8 @@ func executable(file string) error {
 	return nil
 }
 
-// Needs returns the programs that must run for file to start: a script's
-// interpreter, and the one that it asks env for, or an ELF file's loader.
+// Needs returns the programs that must run for file to start. For a script, that is its interpreter
+// and, if the interpreter is env, the program that env runs. For an ELF file, it is the loader.
 func Needs(file string) ([]string, error) {
 	f, _, err := fsutil.OpenRegular(os.OpenFile, file)
 	if errors.Is(err, fs.ErrPermission) {
@@ -87,7 +87,8 @@ func Needs(file string) ([]string, error) {
 	return nil, fmt.Errorf("%s is neither a binary nor a script that starts with #!", file) //nolint:revive,staticcheck // The mark is part of "#!".
 }
 
-// interpreters reads a #! line as the kernel of goos does.
+// interpreters returns the programs that a #! line names, parsing the line as the kernel of goos
+// does.
 func interpreters(head []byte, goos string) []string {
 	// The kernel splits on these two only: a carriage return is part of the name.
 	const blanks = " \t"
@@ -113,8 +114,8 @@ func interpreters(head []byte, goos string) []string {
 	return []string{interpreter}
 }
 
-// envRuns returns the program that env looks up on PATH, or "" if its options
-// or quoting leave that open.
+// envRuns returns the program that env looks up on PATH, or "" if options or quoting make that
+// uncertain.
 func envRuns(args []string) string {
 	for _, arg := range args {
 		switch {
@@ -142,11 +143,11 @@ func loader(f *os.File) ([]string, error) {
 	return nil, nil
 }
 
-// maxDepth is how many interpreters deep Linux goes.
+// maxDepth is Linux's limit on a chain of interpreters.
 const maxDepth = 5
 
-// Walk calls visit with the file of name, and then of every program that it
-// needs, at one depth more. It fails if any of them cannot be run.
+// Walk calls visit for the program called name, and then recursively for every program that it
+// needs, with depth one higher. It fails if any of them cannot be run.
 func Walk(name, dir, path string, visit func(name, file string, depth int)) error {
 	return walk(name, dir, path, visit, 0)
 }
@@ -166,7 +167,8 @@ func walk(name, dir, path string, visit func(name, file string, depth int), dept
 	visit(name, file, depth)
 	for _, need := range needs {
 		if err := walk(need, dir, path, visit, depth+1); err != nil {
-			// Not wrapped: the program itself was found.
+			// The error is not wrapped, since ErrNotFound would say that the program itself is
+			// missing.
 			return fmt.Errorf("it needs %q: %s", need, err.Error())
 		}
 	}

@@ -1,4 +1,4 @@
 package program
 
-// Runtimes names the OCI runtimes that are looked for, in order, when none is asked for.
+// Runtimes returns the OCI runtimes to look for, in order, when the operator names none.
 func Runtimes() []string { return []string{"runc", "crun"} }

@@ -12,15 +12,17 @@ import (
 
 const (
 	// A shorter value would be found in ordinary words.
-	shortestSecret = 6
-	// head is how much of a secret gives it away when the rest was cut off.
-	head = 20
+	minSecretLength = 6
+	// prefixLength is how many leading bytes of a secret are enough to match, since the rest may
+	// have been cut off.
+	prefixLength = 20
 )
 
-// A secret is one spelling of a value, in lower case, as a host name would have it.
+// A secret is one encoding of a secret value. The text is in lower case, so that it also matches
+// inside a host name.
 type secret struct{ text, kind string }
 
-// With returns a screen that also knows these values. kind says what they are.
+// With returns a Filter that also finds these values. kind describes them in messages.
 func (s Filter) With(kind string, values ...string) Filter {
 	s.secrets = slices.Clip(s.secrets)
 	for _, value := range values {
@@ -28,22 +30,22 @@ func (s Filter) With(kind string, values ...string) Filter {
 		spellings := []string{value, ui.Line(value), ui.Text(value), url.QueryEscape(value)}
 		for line := range strings.Lines(value) {
 			line = strings.TrimSpace(line)
-			if len(line) >= head {
+			if len(line) >= prefixLength {
 				spellings = append(spellings, line)
 			}
 		}
 		slices.Sort(spellings)
 		for _, text := range slices.Compact(spellings) {
-			if len(value) >= shortestSecret {
-				s.secrets = append(s.secrets, secret{lower(text), kind})
+			if len(value) >= minSecretLength {
+				s.secrets = append(s.secrets, secret{lowerASCII(text), kind})
 			}
 		}
 	}
 	return s
 }
 
-// WithEnv returns a screen that also knows the variables whose names say that
-// they are secret, and the password in any that holds a URL.
+// WithEnv returns a Filter that also finds the secrets in env: the values of variables with names
+// such as API_KEY, and the password in any URL.
 func (s Filter) WithEnv(env []string) Filter {
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
@@ -78,10 +80,11 @@ func isFile(value string) bool {
 	return err == nil
 }
 
-func (s Filter) known(text string) (found []span) {
-	text = lower(text)
+// findSecrets returns where the filter's own secrets occur in text, whole or cut short.
+func (s Filter) findSecrets(text string) (found []span) {
+	text = lowerASCII(text)
 	for _, secret := range s.secrets {
-		start := secret.text[:min(head, len(secret.text))]
+		start := secret.text[:min(prefixLength, len(secret.text))]
 		for at := 0; ; {
 			i := strings.Index(text[at:], start)
 			if i < 0 {
@@ -97,8 +100,8 @@ func (s Filter) known(text string) (found []span) {
 	return found
 }
 
-// lower keeps every byte in its place, which strings.ToLower does not.
-func lower(text string) string {
+// lowerASCII converts only ASCII letters. Unlike strings.ToLower, it preserves byte offsets.
+func lowerASCII(text string) string {
 	b := []byte(text)
 	for i, c := range b {
 		if 'A' <= c && c <= 'Z' {

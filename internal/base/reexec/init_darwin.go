@@ -4,4 +4,4 @@ package reexec
 // process can start.
 func Prestart() {}
 
-func dismiss() {}
+func killSpare() {}

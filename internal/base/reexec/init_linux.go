@@ -16,24 +16,26 @@ const (
 	capSysAdmin       = 21
 )
 
-// spareFor bounds how old an init's copy of the host's mounts can be.
-const spareFor = 250 * time.Millisecond
+// spareLifetime is how long a prestarted init may wait to be used. It limits how stale the init's
+// copy of the host's mounts can be.
+const spareLifetime = 250 * time.Millisecond
 
-// spare holds the init that Prestart made, unless that failed. It is closed
-// once that is decided.
+// spare holds the init that Prestart started. The channel is closed once the start has succeeded or
+// failed.
 var spare chan *Child
 
 // Prestart starts an init in the background, for the next call of Init. It must
 // be called while the program initialises.
 func Prestart() {
-	// Until the program handles SIGINT, a child and its commands would inherit this.
+	// If SIGINT is ignored, the init and its commands would inherit that. Wait until the program
+	// has installed its handler.
 	if signal.Ignored(syscall.SIGINT) {
 		return
 	}
 	spare = make(chan *Child, 1)
 	go func() {
 		c, _ := startInit() // Init tries again, and reports the error.
-		keepSpare(c, spareFor)
+		keepSpare(c, spareLifetime)
 	}()
 }
 
@@ -43,7 +45,7 @@ func keepSpare(c *Child, limit time.Duration) {
 		spare <- c
 	}
 	close(spare)
-	time.AfterFunc(limit, dismiss)
+	time.AfterFunc(limit, killSpare)
 }
 
 func takeSpare() *Child {
@@ -53,16 +55,16 @@ func takeSpare() *Child {
 	return <-spare
 }
 
-// dismiss ends the init that Prestart made, unless it was taken.
-func dismiss() {
+// killSpare kills the init that Prestart started, unless Init has taken it.
+func killSpare() {
 	if c := takeSpare(); c != nil {
 		_ = syscall.Kill(c.Pid, syscall.SIGKILL)
-		closeAll(nil, c.Gate, c.Lifeline)
+		closeAll(nil, c.Control, c.Lifeline)
 		_ = c.Wait()
 	}
 }
 
-// Init returns an init in new namespaces, which has been told nothing yet.
+// Init returns an init process in new namespaces. It has received no instructions yet.
 func Init() (*Child, error) {
 	if c := takeSpare(); c != nil {
 		return c, nil
@@ -70,8 +72,8 @@ func Init() (*Child, error) {
 	return startInit()
 }
 
-// startInit uses no parent-death signal, which follows a thread and not the
-// process. The init ends when its sockets close.
+// startInit starts an init, which exits when its sockets close. It sets no parent-death signal,
+// because that is tied to a thread and not to the process.
 func startInit() (*Child, error) {
 	uid, gid := os.Geteuid(), os.Getegid()
 	return Start("/proc/self/exe", RoleInit, nil, &syscall.SysProcAttr{
@@ -79,7 +81,8 @@ func startInit() (*Child, error) {
 			syscall.CLONE_NEWNET | syscall.CLONE_NEWIPC | syscall.CLONE_NEWUTS,
 		UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}},
 		GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}},
-		// Any user but root would lose these at exec. They go before any command runs.
+		// A user other than root would lose these at exec unless they are ambient. The init drops
+		// them before any command runs.
 		AmbientCaps: []uintptr{capSysAdmin, capNetAdmin, capNetBindService, capSetPCap, capDACOverride},
 	})
 }

@@ -14,7 +14,7 @@ import (
 
 func TestMain(m *testing.M) {
 	if len(os.Args) == 2 && os.Args[1] == RoleInit {
-		_, _ = syscall.Read(GateFD, make([]byte, 1))
+		_, _ = syscall.Read(ControlFD, make([]byte, 1))
 		return
 	}
 	testenv.Main(m)
@@ -51,7 +51,7 @@ func take(t *testing.T) int {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		closeAll(nil, c.Gate, c.Lifeline)
+		closeAll(nil, c.Control, c.Lifeline)
 		if err := c.Wait(); err != nil {
 			t.Error(err)
 		}
@@ -64,7 +64,7 @@ func TestASpareServesOneSandbox(t *testing.T) {
 	if first, second := take(t), take(t); first != pid || second == pid {
 		t.Errorf("the spare is %d; got %d and then %d", pid, first, second)
 	}
-	dismiss()
+	killSpare()
 	if !alive(pid) {
 		t.Error("an init was dismissed after it was taken")
 	}
@@ -72,7 +72,7 @@ func TestASpareServesOneSandbox(t *testing.T) {
 
 func TestAnUnusedSpareIsReaped(t *testing.T) {
 	pid := offer(t, time.Hour)
-	dismiss()
+	killSpare()
 	if alive(pid) {
 		t.Error("it is still there")
 	}
@@ -97,7 +97,7 @@ func TestFinishWaitsForAReleasedInit(t *testing.T) {
 	if !alive(pid) {
 		t.Fatal("it ended by itself")
 	}
-	time.AfterFunc(50*time.Millisecond, func() { closeAll(nil, c.Gate, c.Lifeline) })
+	time.AfterFunc(50*time.Millisecond, func() { closeAll(nil, c.Control, c.Lifeline) })
 	Finish()
 	if alive(pid) {
 		t.Error("it is still there")

@@ -1,7 +1,6 @@
 // Package reexec runs this program again, as the process that owns a sandbox.
 //
-// It imports next to nothing, so that it is ready before the rest of the program
-// has initialised.
+// It has almost no imports, so that it is ready before the rest of the program has initialised.
 package reexec
 
 import (
@@ -16,7 +15,7 @@ const RoleInit = "__sandbox-init"
 
 // The descriptors that a child inherits.
 const (
-	GateFD     = 3
+	ControlFD  = 3
 	LifelineFD = 4
 	// LockFD is the lock that the caller shares, or else the null device.
 	LockFD = 5
@@ -25,11 +24,12 @@ const (
 // A Child is the caller's side of a process that Start made.
 type Child struct {
 	Pid int
-	// Gate and Lifeline are unix sockets, which the caller takes over.
-	Gate, Lifeline int
-	Stderr         *os.File
-	reap           sync.Once
-	prestarted     bool
+	// Control and Lifeline are the caller's ends of the control socket and the lifeline, both unix
+	// sockets. The caller must close them.
+	Control, Lifeline int
+	Stderr            *os.File
+	reap              sync.Once
+	prestarted        bool
 }
 
 // Start runs a program with its role as the only argument, no environment and
@@ -45,26 +45,26 @@ func Start(program, role string, lock *os.File, attr *syscall.SysProcAttr) (_ *C
 	}
 	c := &Child{}
 	var stderr *os.File
-	var gate, lifeline int
+	var control, lifeline int
 	var errs [3]error
 	c.Stderr, stderr, errs[0] = os.Pipe()
-	c.Gate, gate, errs[1] = Pair()
+	c.Control, control, errs[1] = Pair()
 	c.Lifeline, lifeline, errs[2] = Pair()
-	defer closeAll(stderr, gate, lifeline)
+	defer closeAll(stderr, control, lifeline)
 	if err = errors.Join(errs[:]...); err == nil {
 		attr.Setsid = true
-		files := []uintptr{null.Fd(), null.Fd(), stderr.Fd(), GateFD: uintptr(gate), LifelineFD: uintptr(lifeline), LockFD: lock.Fd()}
+		files := []uintptr{null.Fd(), null.Fd(), stderr.Fd(), ControlFD: uintptr(control), LifelineFD: uintptr(lifeline), LockFD: lock.Fd()}
 		// os.StartProcess would first start another process, to try out pidfds.
 		if c.Pid, err = syscall.ForkExec(program, []string{"agentflow", role}, &syscall.ProcAttr{Dir: "/", Files: files, Sys: attr}); err == nil {
 			return c, nil
 		}
 		err = &os.PathError{Op: "fork/exec", Path: program, Err: err}
 	}
-	closeAll(c.Stderr, c.Gate, c.Lifeline)
+	closeAll(c.Stderr, c.Control, c.Lifeline)
 	return nil, err
 }
 
-// Pair returns two connected sockets that no child inherits by accident.
+// Pair returns two connected sockets, both close-on-exec.
 func Pair() (int, int, error) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
@@ -84,7 +84,7 @@ func closeAll(f *os.File, fds ...int) {
 	}
 }
 
-// Wait reaps the child, once: by a second call its number may be another's.
+// Wait reaps the child. Later calls do nothing, since the process ID may have been reused.
 func (c *Child) Wait() (err error) {
 	c.reap.Do(func() {
 		for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
@@ -98,8 +98,8 @@ func (c *Child) Wait() (err error) {
 // ending counts the children that Finish waits for.
 var ending sync.WaitGroup
 
-// Release is Wait for a child that is known to own no process. The kernel takes
-// a while over its namespaces, so one from Prestart is left to Finish.
+// Release is Wait for a child that is known to have no processes left. The kernel is slow to tear
+// down namespaces, so a prestarted child is reaped in the background, and Finish waits for it.
 func (c *Child) Release() error {
 	if !c.prestarted {
 		return c.Wait()
@@ -108,9 +108,9 @@ func (c *Child) Release() error {
 	return nil
 }
 
-// Finish is the last call of a program that has called Prestart. When it
-// returns, the init is gone, whether or not it was used.
+// Finish waits until the prestarted init is gone, whether or not it was used. A program that has
+// called Prestart must call Finish last.
 func Finish() {
-	dismiss()
+	killSpare()
 	ending.Wait()
 }

@@ -1,5 +1,4 @@
-// Package settings reads config.yaml, which is the operator's own. No project
-// can set or override what it says.
+// Package settings reads the operator's config.yaml. No project can set or override these settings.
 package settings
 
 import (
@@ -13,16 +12,16 @@ import (
 	"agentflow/internal/base/strictyaml"
 )
 
-// Settings are what the file says. Without the file only File is set.
+// Settings holds the content of config.yaml. If there is no such file, only File is set.
 type Settings struct {
 	File string
 	// Notify is a shell command.
 	Notify string
-	// ImageKeys, if any, require that one of them has signed each image.
+	// ImageKeys, if not empty, requires each image to be signed by one of these keys.
 	ImageKeys []string
 }
 
-// Load reads the file in the operator's folder, if it is there.
+// Load reads config.yaml in configDir. A missing file is not an error.
 func Load(configDir string) (Settings, error) {
 	s := Settings{File: filepath.Join(configDir, "config.yaml")}
 	if _, err := os.Lstat(s.File); errors.Is(err, fs.ErrNotExist) {

@@ -5,8 +5,8 @@ import (
 	"agentflow/internal/base/strictyaml"
 )
 
-// DecodeKeys reads a field that demands a signature, and returns each key's
-// Text. It takes no file names, so that the demand is all in one reviewed file.
+// DecodeKeys decodes a list of public keys, and returns the Text of each. The keys must be inline
+// and not file names, so that the whole requirement is in one reviewed file.
 func DecodeKeys(v strictyaml.Value) (keys []string) {
 	const next = "paste the text of cosign.pub there, as a block after \"- |\""
 	entries := v.List()

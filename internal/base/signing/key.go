@@ -25,7 +25,7 @@ import (
 // maxKeyBytes is far more than any key file needs.
 const maxKeyBytes = 64 << 10
 
-// ErrMismatch is the cause when a signature is not this key's for these bytes.
+// ErrMismatch means that a signature was not made by this key for these bytes.
 var ErrMismatch = errors.New("the signature does not match the key and what was signed")
 
 // A Key is a public key.
@@ -103,7 +103,7 @@ func newKey(public crypto.PublicKey) (*Key, error) {
 	if !ok || point.Curve != elliptic.P256() {
 		return nil, errAlgorithm
 	}
-	// Encoding it again gives a key one ID, however it was spelt.
+	// Re-encode the key, so that it has the same ID however it was encoded.
 	der, err := cryptoutils.MarshalPublicKeyToDER(point)
 	if err != nil {
 		return nil, err
@@ -120,13 +120,14 @@ func (k *Key) Text() string { return base64.StdEncoding.EncodeToString(k.der) }
 // PEM is the key as cosign reads it.
 func (k *Key) PEM() []byte { return cryptoutils.PEMEncode(cryptoutils.PublicKeyPEMType, k.der) }
 
-// Verify checks a base64 DSSE signature of the payload and its type. Anyone can
-// derive a second valid signature from a first, so its text identifies nothing.
+// Verify checks a base64 DSSE signature of the payload and its type. Do not use a signature as an
+// identifier: anyone can derive a second valid signature from the first.
 func (k *Key) Verify(payloadType string, payload []byte, sig string) error {
 	return k.VerifyMessage(envelope(payloadType, payload), sig)
 }
 
-// envelope returns what DSSE signs. Its Go library would bring all of SSH along.
+// envelope returns the bytes that DSSE signs. The DSSE library for Go is not used, because it would
+// link all of SSH.
 func envelope(payloadType string, payload []byte) []byte {
 	return fmt.Appendf(nil, "DSSEv1 %d %s %d %s", len(payloadType), payloadType, len(payload), payload)
 }
@@ -140,7 +141,7 @@ func (k *Key) VerifyMessage(message []byte, sig string) error {
 	return nil
 }
 
-// verifyPair takes the two numbers side by side, as some key services give them.
+// verifyPair checks a signature that is r and s concatenated, as some key services return it.
 func (k *Key) verifyPair(digest, raw []byte) bool {
 	const size = 32
 	return len(raw) == 2*size && ecdsa.Verify(k.point, digest, new(big.Int).SetBytes(raw[:size]), new(big.Int).SetBytes(raw[size:]))

@@ -37,8 +37,8 @@ func (s *Signer) Sign(payloadType string, payload []byte) (string, error) {
 	return base64.StdEncoding.EncodeToString(raw), err
 }
 
-// LoadOrCreate loads the unencrypted key at path, and first makes one if nothing
-// is there. Concurrent calls get the same key, and one is told that it made it.
+// LoadOrCreate loads the unencrypted key at path, creating one if nothing is there. Concurrent
+// calls get the same key, and created is true for only one of them.
 func LoadOrCreate(path string) (s *Signer, created bool, err error) {
 	if absent(path) {
 		if created, err = create(path); err != nil {
@@ -49,7 +49,8 @@ func LoadOrCreate(path string) (s *Signer, created bool, err error) {
 	return s, created, err
 }
 
-// absent is false for a dangling link, which may lead to a disk that is not mounted.
+// absent reports whether nothing is at path. A dangling link is not absent, since it may lead to a
+// disk that is not mounted.
 func absent(path string) bool {
 	_, err := os.Lstat(path)
 	return errors.Is(err, fs.ErrNotExist)
@@ -91,7 +92,7 @@ func Load(path string, password func() ([]byte, error)) (*Signer, error) {
 		} else {
 			secret, askErr = password()
 		}
-		// To sigstore, nil means that the key is not encrypted after all.
+		// Never return nil, which tells sigstore that the key is not encrypted.
 		return append([]byte{}, secret...), askErr
 	})
 	switch {

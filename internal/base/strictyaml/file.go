@@ -1,7 +1,8 @@
-// Package strictyaml decodes the YAML files that people write for agentflow.
-// It ignores nothing and guesses nothing: every problem becomes a finding with
-// its file and line, and a scalar is taken by its text, so that true and 010
-// keep their spelling.
+// Package strictyaml decodes the YAML files that people write for agentflow. A [Format] reads and
+// parses a file, and the methods of [Value] decode its fields.
+//
+// It ignores nothing and guesses nothing. Every problem becomes a finding with its file and line. A
+// scalar is read as text, so true and 010 keep their spelling.
 package strictyaml
 
 import (
@@ -35,8 +36,8 @@ type Codes struct {
 func (f Format) Read(path string) ([]byte, error) {
 	file, _, err := fsutil.OpenRegular(os.OpenFile, path)
 	if fsutil.Absent(err) {
-		// Callers may carry on without a missing file, so a broken link must
-		// not pass for one.
+		// Callers may carry on when the file is missing, so a broken link must not be reported as
+		// missing.
 		if _, err := os.Lstat(path); fsutil.Absent(err) {
 			return nil, f.refuse(f.Codes.Missing, path, 0, "the "+f.Kind+" file does not exist", f.Create)
 		}

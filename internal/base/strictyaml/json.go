@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// respellJSON rewrites the strings of a JSON document in escapes that the YAML
-// library knows; it lacks \/ and surrogate pairs. Every value keeps its line.
-func respellJSON(text string) string {
+// rewriteJSONEscapes rewrites the strings of a JSON document with escapes that the YAML library
+// supports. The library lacks \/ and surrogate pairs. Every value stays on its line.
+func rewriteJSONEscapes(text string) string {
 	if !strings.Contains(text, `\`) || !json.Valid([]byte(text)) {
 		return text
 	}

@@ -10,8 +10,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Entries returns the values of the mapping v, whatever their keys, in the
-// order of the file. No value is an empty mapping.
+// Entries returns the values of the mapping v, whatever their keys, in the order of the file. A
+// null value counts as an empty mapping.
 func (v Value) Entries() []Value {
 	if isNull(v.node) {
 		return nil
@@ -43,8 +43,8 @@ func (v Value) Entries() []Value {
 	return entries
 }
 
-// Fields is Entries for a mapping whose keys must be among known. A dotted
-// name such as wait.deadline is no key here; it is only ever suggested.
+// Fields is like Entries, but records a finding for each key that is not in known. A dotted name in
+// known, such as wait.deadline, is not accepted as a key. It only serves to suggest a correction.
 func (v Value) Fields(known ...string) []Value {
 	return slices.DeleteFunc(v.Entries(), func(entry Value) bool {
 		if slices.Contains(known, entry.Key) && !strings.Contains(entry.Key, ".") {
@@ -75,8 +75,8 @@ func (v Value) field(key string) (Value, bool) {
 	return Value{}, false
 }
 
-// Version checks the version field of v, if it has one. Its error ends
-// decoding, since the fields of a newer format would only be called unknown.
+// Version checks the version field of v, if it has one. Stop decoding if it returns an error, since
+// a newer format's fields would only be reported as unknown.
 func (v Value) Version(newest int) error {
 	field, ok := v.field("version")
 	if !ok {

@@ -20,8 +20,9 @@ func (v Value) Word() (string, bool) {
 	return text, ok
 }
 
-// Path returns v as a literal path. A plain relative path is cleaned, keeping
-// a trailing slash; what others mean depends on the disk, so they are left alone.
+// Path returns v as a literal path. It cleans a plain relative path, keeping a trailing slash. It
+// returns a path that starts with / or ~, or contains "..", unchanged, since its meaning depends on
+// the disk.
 func (v Value) Path() (string, bool) {
 	text, ok := v.Word()
 	switch {
@@ -45,8 +46,8 @@ func (v Value) Path() (string, bool) {
 	return clean, true
 }
 
-// EnvName returns v as the name of a variable that may be passed to a worker.
-// Its findings repeat only valid names, since anything else may be a secret.
+// EnvName returns v as the name of a variable that may be passed to a worker. Its findings quote
+// only valid names, since anything else may be a secret.
 func (v Value) EnvName() (string, bool) {
 	const namesOnly = "list only the variable's name, and set its value in the environment that runs agentflow"
 	if v.IsMapping() {

@@ -13,9 +13,9 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Parse returns the top of the one document in data, which findings call name.
-// It fails when nothing can be decoded; problems with single values are
-// collected as they are met, and returned by [Value.Err].
+// Parse returns the root of the single YAML document in data. name is the file's name in findings.
+// Parse fails only if nothing can be decoded. Problems with single values are collected during
+// decoding, and returned by [Value.Err].
 func (f Format) Parse(name string, data []byte) (Value, error) {
 	if len(data) > f.MaxBytes {
 		return Value{}, f.refuse(f.Codes.TooLarge, name, 0,
@@ -26,7 +26,7 @@ func (f Format) Parse(name string, data []byte) (Value, error) {
 	if err != nil {
 		return Value{}, err
 	}
-	text = respellJSON(text)
+	text = rewriteJSONEscapes(text)
 	top, second, err := documents(text)
 	switch {
 	case err != nil:
@@ -38,15 +38,15 @@ func (f Format) Parse(name string, data []byte) (Value, error) {
 		return Value{}, f.refuse(f.Codes.Invalid, name, 1, "the "+f.Kind+" file is empty", f.Create)
 	}
 	root := Value{doc: &document{format: f, name: name}, node: top, Line: top.Line}
-	if err := screen(root, text); err != nil {
+	if err := checkDocument(root, text); err != nil {
 		return Value{}, err
 	}
 	return root, nil
 }
 
-// text decodes data, and refuses the characters for which the YAML library
-// gives no line. It also refuses the separators that YAML takes for line
-// breaks and editors do not, since they could hide a setting in a comment.
+// text decodes data as text, and refuses the characters that the YAML library would reject without
+// a line number. It also refuses the separators that YAML treats as line breaks and editors do not,
+// since they could hide a setting in a comment.
 func (f Format) text(name string, data []byte) (string, error) {
 	const save = "save the file as UTF-8 text"
 	data, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), data)
@@ -70,8 +70,8 @@ func (f Format) text(name string, data []byte) (string, error) {
 	return text, nil
 }
 
-// documents returns the content of the first document that has any, and the
-// next such document. A stray --- with nothing after it loses no setting.
+// documents returns the content of the first non-empty document, and the second non-empty document
+// if there is one. Empty documents are skipped, since a stray --- loses no setting.
 func documents(text string) (top, second *yaml.Node, err error) {
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for {

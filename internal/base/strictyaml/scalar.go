@@ -61,18 +61,18 @@ func (v Value) Count() int {
 	return int(n)
 }
 
-// Size returns v as a number of bytes, no fewer than least.
-func (v Value) Size(least int64) int64 {
+// Size returns v as a number of bytes, which must be at least minimum.
+func (v Value) Size(minimum int64) int64 {
 	text, ok := v.Text()
 	n, isSize := ParseSize(text)
-	if ok && (!isSize || n < least) {
-		v.Invalid(fmt.Sprintf("%s is %s, not a size of %d or more bytes", v.label(), Quote(text), least),
+	if ok && (!isSize || n < minimum) {
+		v.Invalid(fmt.Sprintf("%s is %s, not a size of %d or more bytes", v.label(), Quote(text), minimum),
 			"write a whole number of bytes or of a unit, such as 1048576, 500KB or 1MiB")
 	}
 	return n
 }
 
-// ParseSize reads a whole number of bytes or of a unit.
+// ParseSize parses a whole number with an optional unit, such as 1048576 or 1MiB.
 func ParseSize(text string) (bytes int64, ok bool) {
 	suffix := strings.TrimLeft(text, "0123456789")
 	n, whole := decimal(strings.TrimSuffix(text, suffix))
@@ -80,7 +80,7 @@ func ParseSize(text string) (bytes int64, ok bool) {
 	return n * scale, whole && scale != 0 && n <= math.MaxInt64/scale
 }
 
-// SpellSize writes a size in the largest unit that divides it.
+// SpellSize formats a size in the largest unit that divides it.
 func SpellSize(bytes int64) string {
 	for _, name := range []string{"GiB", "GB", "MiB", "MB", "KiB", "KB"} {
 		if scale := unit(name); bytes%scale == 0 {
@@ -110,8 +110,8 @@ func unit(name string) int64 {
 	return 0
 }
 
-// decimal accepts plain digits only: 010 is eight to some YAML readers and
-// ten to others.
+// decimal parses a number without leading zeros. 010 is refused, because it is eight to some YAML
+// readers and ten to others.
 func decimal(text string) (int64, bool) {
 	n, err := strconv.ParseInt(text, 10, 64)
 	return n, err == nil && strconv.FormatInt(n, 10) == text

@@ -21,7 +21,7 @@ func (f Format) syntaxError(name, text string, err error) error {
 	lines := strings.Split(text, "\n")
 	// A line that reads as plain text fails only a line or two later.
 	for at := line; at >= max(line-2, 1); at-- {
-		if problem, next := foreign(lines[at-1]); problem != "" {
+		if problem, next := strayText(lines[at-1]); problem != "" {
 			return f.refuse(f.Codes.Invalid, name, at, "malformed YAML: "+problem, next)
 		}
 	}
@@ -41,9 +41,9 @@ func splitError(err error) (line int, cause string) {
 	return 0, cause
 }
 
-// failingLine finds the first line by which text fails as the whole of it
-// does. The library's own number is that of the enclosing block, is one too
-// low for some errors, and is absent for others.
+// failingLine returns the line of the syntax error in text. That is the last line of the shortest
+// prefix that fails with the same error as the whole text. The library's own line number is that of
+// the enclosing block, is one too low for some errors, and is absent for others.
 func failingLine(text string) int {
 	// The library words an error differently when its block starts on the
 	// first line, so the text is moved down by one.
@@ -67,8 +67,9 @@ func failingLine(text string) int {
 	return number
 }
 
-// foreign recognises what merging and pasting leave in a file.
-func foreign(line string) (problem, next string) {
+// strayText recognises what a merge or a paste can leave in a file, such as a conflict marker. It
+// returns empty strings for any other line.
+func strayText(line string) (problem, next string) {
 	line = strings.TrimLeft(line, " \t")
 	switch {
 	case strings.HasPrefix(line, "<<<<<<<"), strings.HasPrefix(line, "======="), strings.HasPrefix(line, ">>>>>>>"):

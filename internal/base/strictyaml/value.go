@@ -11,7 +11,7 @@ import (
 	"agentflow/internal/base/finding"
 )
 
-// maxFindings keeps the answer to the wrong file short and quick.
+// maxFindings keeps the report short and quick when the file is of the wrong kind altogether.
 const maxFindings = 100
 
 type document struct {
@@ -21,8 +21,8 @@ type document struct {
 	omitted  int
 }
 
-// A Value is one place in a document. Its methods record a finding when the
-// value is not what they expect, and return what is left to work with.
+// A Value is one node of a document. When the value is not what a method expects, the method
+// records a finding and returns its best result, so that decoding can go on.
 type Value struct {
 	doc  *document
 	node *yaml.Node
@@ -73,8 +73,8 @@ func (v Value) IsList() bool { return v.node.Kind == yaml.SequenceNode }
 // IsMapping reports whether v is written as fields.
 func (v Value) IsMapping() bool { return v.node.Kind == yaml.MappingNode }
 
-// List returns the entries of v. No value is an empty list, and any other
-// single value is a list of one.
+// List returns the entries of v. A null value counts as an empty list, and any other single value
+// as a list of one.
 func (v Value) List() []Value {
 	if isNull(v.node) {
 		return nil
@@ -122,11 +122,11 @@ func (v Value) wrongKind(want, next string) {
 func Quote(s string) string { return strconv.Quote(clip(s)) }
 
 func clip(s string) string {
-	const most = 80
+	const limit = 80
 	count := 0
 	for i := range s {
 		count++
-		if count > most {
+		if count > limit {
 			return s[:i] + "..."
 		}
 	}

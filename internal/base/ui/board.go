@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// A Board keeps a line for each running job at the foot of a terminal. It is safe
-// for concurrent use.
+// A Board shows one line for each running job at the bottom of a terminal. It is safe for
+// concurrent use.
 type Board struct {
 	to   io.Writer
 	size func() (width, height int)
@@ -26,7 +26,7 @@ type row struct {
 	since      time.Time
 }
 
-// NewBoard draws on a terminal of the size that size gives.
+// NewBoard returns a Board that draws on the terminal to. size returns the terminal's current size.
 func NewBoard(to io.Writer, size func() (width, height int)) *Board {
 	return &Board{to: to, size: size}
 }
@@ -47,7 +47,7 @@ func (b *Board) Remove(name string) {
 	b.Above(func() { b.rows = slices.DeleteFunc(b.rows, func(r row) bool { return r.name == name }) })
 }
 
-// Above clears the board while write prints whole lines.
+// Above erases the board, calls write and redraws the board. write must print whole lines.
 func (b *Board) Above(write func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

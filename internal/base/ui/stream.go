@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 )
 
-// Text is Line for text that keeps its line breaks and tabs.
+// Text is like Line, but keeps line breaks and tabs.
 func Text(s string) string {
 	var b strings.Builder
 	for s = strings.ReplaceAll(s, "\r\n", "\n"); ; {

@@ -1,5 +1,5 @@
-// Package ui prints for people. Text from users, tasks, assets and workers
-// passes through it, so that it stays text on a terminal.
+// Package ui formats text for people. Text from users, tasks, assets and workers passes through it,
+// so that such text cannot control the terminal.
 package ui
 
 import (
@@ -9,8 +9,8 @@ import (
 	"unicode/utf8"
 )
 
-// Line returns s as one line in which control characters, invisible
-// formatting and invalid bytes are spelled out.
+// Line returns s as one line, with control characters, invisible formatting and invalid bytes
+// escaped.
 func Line(s string) string {
 	var b strings.Builder
 	for len(s) > 0 {
@@ -35,19 +35,19 @@ func Word(s string) string {
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }
 
-// Some lists at most the given number of items, and counts the rest.
-func Some(items []string, most int) string {
-	if len(items) > most {
-		return strings.Join(items[:most], ", ") + " and " + strconv.Itoa(len(items)-most) + " more"
+// Some lists the first limit items, and counts the rest, as in "a, b and 3 more".
+func Some(items []string, limit int) string {
+	if len(items) > limit {
+		return strings.Join(items[:limit], ", ") + " and " + strconv.Itoa(len(items)-limit) + " more"
 	}
 	return strings.Join(items, ", ")
 }
 
-// Cut returns s in at most the given number of bytes. What is cut ends in an
-// ellipsis, and never in half a character.
-func Cut(s string, most int) string {
-	if len(s) <= most {
+// Cut truncates s to at most limit bytes. Truncated text ends in an ellipsis, and never in half a
+// character.
+func Cut(s string, limit int) string {
+	if len(s) <= limit {
 		return s
 	}
-	return strings.ToValidUTF8(s[:most-len("…")], "") + "…"
+	return strings.ToValidUTF8(s[:limit-len("…")], "") + "…"
 }

@@ -1,6 +1,8 @@
-// Package filetree holds an asset in memory, so that the bytes which are hashed
-// are the very bytes that are judged, shown, stored and published. A digest says
-// that bytes are unchanged, not that they are safe.
+// Package filetree holds an asset's files in memory, so that the bytes that are hashed are the same
+// bytes that are checked, shown, stored and published. [Read] loads a [Tree] from disk, and a
+// [Builder] makes one from an archive's entries.
+//
+// A digest shows that the bytes are unchanged, not that they are safe.
 package filetree
 
 import (
@@ -25,10 +27,10 @@ func (d Digest) Valid() bool {
 	return ok && len(digits) == 2*sha256.Size && strings.Trim(digits, "0123456789abcdef") == ""
 }
 
-// FileName spells d for a disk.
+// FileName returns d in a form that can be a file's name.
 func (d Digest) FileName() string { return strings.Replace(string(d), ":", "-", 1) }
 
-// A Kind is a kind of entry, as the digest spells it.
+// A Kind is the type of an entry. Its text is part of the digest.
 type Kind string
 
 // The kinds.
@@ -51,9 +53,10 @@ type Tree struct {
 	Files []File
 	// Single is set if the asset is one file, which is held under its base name.
 	Single bool
-	// Extras is set if its source held anything that the digest leaves out.
+	// Extras is set if the source held anything that the digest leaves out, such as an empty
+	// folder.
 	Extras bool
-	// Generated lists those of the extras on a disk that are Ignored.
+	// Generated lists the [Ignored] paths that were found on disk.
 	Generated []string
 
 	// slab holds the small files, and used says how much of it.
@@ -61,8 +64,8 @@ type Tree struct {
 	used int64
 }
 
-// Digest covers names, contents, owners' executable bits and link targets, and
-// is the same on every system. docs/reference/lock-file.md defines it.
+// Digest returns a hash of the names, contents, owners' executable bits and link targets. It is the
+// same on every system. docs/reference/lock-file.md defines it.
 func (t *Tree) Digest() Digest {
 	h := sha256.New()
 	fmt.Fprint(h, "agentflow-tree-1\n")
@@ -84,8 +87,8 @@ func (t *Tree) Find(name string) *File {
 	return nil
 }
 
-// Real returns where name leads once every link on its way is followed, or ""
-// if the links form a loop. There need be nothing at that path.
+// Real returns name with every link in it resolved, or "" if the links form a loop. The resulting
+// path need not exist.
 func (t *Tree) Real(name string) string {
 	name = path.Clean(name)
 	for hops, end := 0, 0; end < len(name); {
@@ -119,11 +122,11 @@ func (t *Tree) Under(dir string) []File {
 	return t.Files[from:to]
 }
 
-// Write makes the new folder dir, with ordinary permissions.
+// Write creates the folder dir and writes the tree into it, with ordinary permissions.
 func (t *Tree) Write(dir string) error { return t.WriteAs(dir, 0o755) }
 
-// WriteAs is Write with files that have at most these permissions.
-func (t *Tree) WriteAs(dir string, most fs.FileMode) error {
+// WriteAs is like Write, but gives files at most the permissions in maxMode.
+func (t *Tree) WriteAs(dir string, maxMode fs.FileMode) error {
 	if err := os.Mkdir(dir, 0o755); err != nil {
 		return err
 	}
@@ -140,7 +143,7 @@ func (t *Tree) WriteAs(dir string, most fs.FileMode) error {
 			}
 			made = folder
 		}
-		if err := f.write(root, most); err != nil {
+		if err := f.write(root, maxMode); err != nil {
 			return err
 		}
 	}

@@ -16,17 +16,17 @@ const (
 	tooAliased = "aliases expand to more than the limit of 10,000 values or 256 KiB"
 )
 
-// A screener walks a document once, so that decoding can follow aliases and
-// recurse without limits of its own.
-type screener struct {
+// A checker walks a document once, to refuse tags and to enforce the limits on depth and aliases.
+// Decoding can then follow aliases and recurse without limits of its own.
+type checker struct {
 	root Value
 	// lines is the source, kept only if it could hold a tag.
 	lines                   [][]rune
 	aliasValues, aliasBytes int
 }
 
-func screen(root Value, text string) error {
-	s := screener{root: root}
+func checkDocument(root Value, text string) error {
+	s := checker{root: root}
 	if strings.Contains(text, "! ") || strings.Contains(text, "!\t") || strings.Contains(text, "!\n") || strings.Contains(text, "!<") {
 		for line := range strings.Lines(text) {
 			s.lines = append(s.lines, []rune(line))
@@ -36,9 +36,9 @@ func screen(root Value, text string) error {
 	return root.Err()
 }
 
-// walk returns false once a limit is passed. via is the outermost alias that
-// led to n.
-func (s *screener) walk(n *yaml.Node, depth int, via *yaml.Node) bool {
+// walk checks n and its children, and returns false once a limit is exceeded. via is the outermost
+// alias that led to n.
+func (s *checker) walk(n *yaml.Node, depth int, via *yaml.Node) bool {
 	at := Value{doc: s.root.doc, Line: n.Line}
 	if via != nil {
 		at.Line = via.Line
@@ -68,7 +68,7 @@ func (s *screener) walk(n *yaml.Node, depth int, via *yaml.Node) bool {
 	return true
 }
 
-func (s *screener) tagged(n *yaml.Node) bool {
+func (s *checker) tagged(n *yaml.Node) bool {
 	if n.Style&yaml.TaggedStyle != 0 {
 		return n.Tag != "!!str" || n.Kind != yaml.ScalarNode
 	}

@@ -1,6 +1,7 @@
-// Package redact keeps credentials, transcripts and logs out of text that is
-// bound for the work graph, which is shared, kept for good, and read by later
-// workers. It catches accidents. A worker that disguises a secret gets past it.
+// Package redact keeps credentials, transcripts and logs out of text that is written to the task
+// tracker. The tracker is shared, permanent and read by later workers.
+//
+// A [Filter] catches accidents. It does not stop a worker that disguises a secret.
 package redact
 
 import (
@@ -10,11 +11,11 @@ import (
 	"strings"
 )
 
-// Withheld stands where something was taken out.
+// Withheld replaces redacted text.
 const Withheld = "[withheld]"
 
-// A Filter knows the shapes of credentials, and the secrets that it was given.
-// The zero value knows only the shapes.
+// A Filter finds credentials in three ways: by their format, by the name before them, and by
+// comparing with secrets that it was given. The zero Filter has no secrets.
 type Filter struct{ secrets []secret }
 
 // A span is a credential's place in a text.
@@ -23,22 +24,22 @@ type span struct {
 	kind       string
 }
 
-// Check returns an error that names field and the kind of problem in text, and
-// quotes none of it.
+// Check returns an error if text holds a credential, a transcript or a log. The error names field
+// and the kind of problem, and quotes none of the text.
 func (s Filter) Check(field, text string) error {
 	if found := s.credentials(text); len(found) > 0 {
 		return fmt.Errorf("%s holds %s; say where it is kept, and leave its value out", field, found[0].kind)
 	}
-	if kind := dump(text); kind != "" {
+	if kind := dumpKind(text); kind != "" {
 		return fmt.Errorf("%s looks like %s; say in a sentence or two what it shows", field, kind)
 	}
 	return nil
 }
 
-// Withhold is for text that cannot be sent back to its author. It is Redact,
-// except that a transcript or a log is taken out whole.
+// Withhold is like Redact, but also replaces the whole text if it is a transcript or a log. Use it
+// for text that cannot be sent back to its author to correct.
 func (s Filter) Withhold(text string) string {
-	if dump(text) != "" {
+	if dumpKind(text) != "" {
 		return Withheld
 	}
 	return s.Redact(text)
@@ -59,9 +60,9 @@ func (s Filter) Redact(text string) string {
 
 func (s Filter) credentials(text string) []span {
 	if text == "" {
-		return nil // Nothing need be compiled.
+		return nil // Avoid compiling the patterns.
 	}
-	found := slices.Concat(s.known(text), shaped(text), assigned(text))
+	found := slices.Concat(s.findSecrets(text), findByShape(text), findByName(text))
 	slices.SortStableFunc(found, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 	return found
 }

@@ -23,7 +23,8 @@ import (
 	"agentflow/internal/history/summaries"
 )
 
-// maxArtefacts bounds one folder, so that a slip such as `register ~` ends soon.
+// maxArtefacts limits the files in one folder, so that a mistake such as `register ~` fails
+// quickly.
 const maxArtefacts = 50_000
 
 // Register adds a folder, or gives it new patterns, and indexes its files.
@@ -36,10 +37,10 @@ func (x *Index) Register(ctx context.Context, dir string, include, watch []strin
 		return folder, report, err
 	}
 	err = x.write(ctx, func() (err error) {
-		if err := x.shelf.Register(folder); err != nil {
+		if err := x.store.Register(folder); err != nil {
 			return err
 		}
-		x.locations.folders, x.problems = x.shelf.Folders()
+		x.locations.folders, x.problems = x.store.Folders()
 		report, err = x.update(ctx, folder.Locator()+"/", files, problems)
 		return err
 	})
@@ -65,7 +66,7 @@ func (x *Index) newFolder(dir string, include, watch []string) (summaries.Folder
 	if err != nil {
 		return summaries.Folder{}, unusableFolder(dir, err)
 	}
-	return x.shelf.NewFolder(resolved, include, watch), nil
+	return x.store.NewFolder(resolved, include, watch), nil
 }
 
 func unusableFolder(dir string, cause error) error {
@@ -86,12 +87,12 @@ func (at *locations) listFolder(ctx context.Context, folder summaries.Folder) (f
 		case p == folder.Dir:
 			return err
 		case err != nil:
-			problems = append(problems, passedOver(p, "it cannot be read"))
-		case e.IsDir() && (unasked(patterns, e.Name()) || slices.Contains(private, p)):
+			problems = append(problems, skipFinding(p, "it cannot be read"))
+		case e.IsDir() && (skippedByDefault(patterns, e.Name()) || slices.Contains(private, p)):
 			return fs.SkipDir
-		case !e.Type().IsRegular() || unasked(patterns, e.Name()) || len(folder.Include) > 0 && !matches(patterns, name):
+		case !e.Type().IsRegular() || skippedByDefault(patterns, e.Name()) || len(folder.Include) > 0 && !matches(patterns, name):
 		case !utf8.ValidString(name):
-			problems = append(problems, passedOver(p, "its name is not UTF-8"))
+			problems = append(problems, skipFinding(p, "its name is not UTF-8"))
 		case len(files) == maxArtefacts:
 			return fmt.Errorf("it has more than %d of them", maxArtefacts)
 		default:
@@ -107,16 +108,17 @@ func (at *locations) listFolder(ctx context.Context, folder summaries.Folder) (f
 	return files, problems, nil
 }
 
-// unasked reports whether name is hidden or holds dependencies, and no pattern asks for such a one.
-func unasked(patterns []string, name string) bool {
+// skippedByDefault reports whether name is a dot file or node_modules, and no pattern explicitly
+// asks for it.
+func skippedByDefault(patterns []string, name string) bool {
 	special := func(name string) bool { return strings.HasPrefix(name, ".") || name == "node_modules" }
 	return special(name) && !slices.ContainsFunc(strings.Split(strings.Join(patterns, "/"), "/"), func(part string) bool {
 		return special(part) && doublestar.MatchUnvalidated(part, name)
 	})
 }
 
-// matches reads patterns as .gitignore does: one without a slash holds at any
-// depth, and one that names a folder covers all that is in it.
+// matches reports whether any pattern matches name. As in .gitignore, a pattern without a slash
+// matches at any depth, and a pattern that names a folder matches everything in it.
 func matches(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		pattern = strings.TrimSuffix(pattern, "/")
@@ -140,7 +142,8 @@ func (at *locations) scan(f sources.File) sources.Session {
 	return s
 }
 
-// fingerprint opens the file through its folder, which a link made since the listing cannot lead out of.
+// fingerprint hashes an artefact into s. It opens the file through an os.Root, so that a link made
+// since the listing cannot lead out of the folder.
 func fingerprint(s *sources.Session) error {
 	root, err := os.OpenRoot(s.Workspace)
 	if err != nil {
@@ -168,5 +171,5 @@ func (at *locations) excluded(f sources.File) bool {
 	folder, ok := at.folderOf(f.Locator)
 	patterns := slices.Concat(folder.Include, folder.Watch)
 	return ok && (len(folder.Include) > 0 && !matches(patterns, f.ID) ||
-		slices.ContainsFunc(strings.Split(f.ID, "/"), func(part string) bool { return unasked(patterns, part) }))
+		slices.ContainsFunc(strings.Split(f.ID, "/"), func(part string) bool { return skippedByDefault(patterns, part) }))
 }

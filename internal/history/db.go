@@ -17,8 +17,8 @@ import (
 
 const schemaVersion = 1
 
-// In records, the columns before entry are those that a refresh or a filter
-// reads of every row. A row of words has the rowid of its record.
+// schema creates the tables. In records, the columns that a refresh or a filter reads for every row
+// come before entry. A row of words has the same rowid as its record.
 const schema = `
 CREATE TABLE meta(name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE records(
@@ -28,8 +28,8 @@ CREATE TABLE notes(name TEXT PRIMARY KEY, stamp TEXT NOT NULL, locator TEXT NOT 
 CREATE VIRTUAL TABLE words USING fts5(goal, outcome, details, names, tokenize = 'porter unicode61 remove_diacritics 2');
 `
 
-// A db is the SQLite file. It has a rollback journal, which is gone after each
-// write; a write-ahead log would keep the bytes of what was forgotten.
+// A db is the SQLite file. It uses a rollback journal, which is deleted after each write. A
+// write-ahead log would keep the bytes of forgotten sources.
 type db struct {
 	conn     *sqlite3.Conn
 	path     string
@@ -38,7 +38,8 @@ type db struct {
 }
 
 func openDB(ctx context.Context, path string) (*db, error) {
-	// SQLite would create it readable by all. Its journal gets this file's mode.
+	// Create the file first, since SQLite would make it readable by all. The journal gets the same
+	// mode.
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
@@ -56,7 +57,8 @@ func openDB(ctx context.Context, path string) (*db, error) {
 	return &db{conn: conn, path: path, prepared: map[string]*sqlite3.Stmt{}}, conn.BusyTimeout(time.Minute)
 }
 
-// setUp is no part of opening, since it fails on a file that only reset can mend.
+// setUp configures the connection, once. It is separate from openDB because it fails on a damaged
+// file, which must still be open for reset to repair it.
 func (d *db) setUp() error {
 	if d.ready {
 		return nil
@@ -71,7 +73,7 @@ func (d *db) setUp() error {
 
 func (d *db) close() error {
 	for _, stmt := range d.prepared {
-		_ = stmt.Close() // That repeats the error of its last use.
+		_ = stmt.Close() // Close only repeats the error of the statement's last use.
 	}
 	return d.conn.Close()
 }
@@ -98,8 +100,9 @@ func (d *db) each(sql string, args []any, visit func(*sqlite3.Stmt) error) (err 
 	for err == nil && stmt.Step() {
 		err = visit(stmt)
 	}
-	if reset := stmt.Reset(); err == nil {
-		err = reset // It holds the error of the last step.
+	resetErr := stmt.Reset()
+	if err == nil {
+		err = resetErr // Reset returns the error of the last step.
 	}
 	return err
 }
@@ -117,8 +120,8 @@ func (d *db) texts(sql string, args ...any) (all []string, err error) {
 	return all, err
 }
 
-// change makes all of do's changes, or none.
-func (d *db) change(do func() error) (err error) {
+// transact runs do in a transaction, so that all of its changes are made or none.
+func (d *db) transact(do func() error) (err error) {
 	tx, err := d.conn.BeginImmediate()
 	if err != nil {
 		return err
@@ -127,7 +130,7 @@ func (d *db) change(do func() error) (err error) {
 		err = tx.Commit()
 	}
 	if err != nil && !d.conn.GetAutocommit() {
-		_ = tx.Rollback() // Failing that, the journal is played back at the next opening.
+		_ = tx.Rollback() // If this fails, SQLite replays the journal at the next open.
 	}
 	return err
 }
@@ -174,13 +177,14 @@ func (d *db) reset(keyID string) error {
 		return err
 	}
 	err := d.conn.Exec("VACUUM")
-	if _, off := d.conn.Config(sqlite3.DBCONFIG_RESET_DATABASE, false); err != nil || off != nil {
-		return errors.Join(err, off)
+	_, offErr := d.conn.Config(sqlite3.DBCONFIG_RESET_DATABASE, false)
+	if err != nil || offErr != nil {
+		return errors.Join(err, offErr)
 	}
 	if err := d.setUp(); err != nil {
 		return err
 	}
-	return d.change(func() error {
+	return d.transact(func() error {
 		if err := d.conn.Exec(schema + fmt.Sprint("PRAGMA user_version = ", schemaVersion)); err != nil {
 			return err
 		}
@@ -190,7 +194,8 @@ func (d *db) reset(keyID string) error {
 
 var errBadRow = errors.New("a row cannot be decoded")
 
-// isDamage counts a plain SQL error too: our statements are fixed, so a table is missing or malformed.
+// isDamage reports whether err means that the index is damaged. A plain SQL error counts: our
+// statements are fixed, so such an error means that a table is missing or malformed.
 func isDamage(err error) bool {
 	return errors.Is(err, sqlite3.CORRUPT) || errors.Is(err, sqlite3.NOTADB) || errors.Is(err, sqlite3.ERROR) || errors.Is(err, errBadRow)
 }

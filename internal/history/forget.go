@@ -7,8 +7,9 @@ import (
 	"strings"
 )
 
-// Forget removes a source with its summary, and keeps it out for good; or it
-// removes a registered folder with all of its files. It returns their locators.
+// Forget removes a source and its summary, and keeps the source from being indexed again. If name
+// is a registered folder, Forget removes the folder and all of its files instead. It returns the
+// locators of what it removed.
 func (x *Index) Forget(ctx context.Context, name string) (gone []string, err error) {
 	err = x.write(ctx, func() error {
 		all, err := x.db.texts("SELECT locator FROM records ORDER BY locator")
@@ -21,13 +22,13 @@ func (x *Index) Forget(ctx context.Context, name string) (gone []string, err err
 			if err := x.erase(files); err != nil {
 				return err
 			}
-			return x.shelf.Unregister(folder)
+			return x.store.Unregister(folder)
 		}
 		s, err := x.find(ctx, name)
 		if err == nil {
-			err = x.shelf.Forget(s.Locator)
+			err = x.store.Forget(s.Locator)
 		}
-		forgotten, listErr := x.shelf.Forgotten()
+		forgotten, listErr := x.store.Forgotten()
 		if err := errors.Join(err, listErr); err != nil {
 			return err
 		}
@@ -37,15 +38,15 @@ func (x *Index) Forget(ctx context.Context, name string) (gone []string, err err
 	return gone, err
 }
 
-// erase leaves no byte of these sources in the notes or the index. The rows go
-// last, so that a refresh finds them and finishes an erasure that was killed.
+// erase removes every trace of these sources from the notes and the index. It deletes the rows
+// last, so that if it is killed, the next refresh finds the rows and finishes the job.
 func (x *Index) erase(locators []string) error {
-	if err := x.shelf.Remove(locators); err != nil {
+	if err := x.store.Remove(locators); err != nil {
 		return err
 	}
-	err := x.db.change(func() error {
+	err := x.db.transact(func() error {
 		for _, locator := range locators {
-			if err := errors.Join(x.db.remove(locator), x.db.exec("DELETE FROM notes WHERE locator = ?", locator), x.orphan(locator)); err != nil {
+			if err := errors.Join(x.db.remove(locator), x.db.exec("DELETE FROM notes WHERE locator = ?", locator), x.clearParent(locator)); err != nil {
 				return err
 			}
 		}
@@ -59,17 +60,18 @@ func (x *Index) erase(locators []string) error {
 	return x.db.conn.Exec("VACUUM")
 }
 
-// orphan takes a forgotten session's id out of the records and notes that name it as their parent.
-func (x *Index) orphan(parent string) error {
+// clearParent removes a forgotten session's id from the records and notes that name it as their
+// parent.
+func (x *Index) clearParent(parent string) error {
 	if strings.Contains(parent, "/") {
-		return nil // Neither an artefact nor such a sub-agent is a parent.
+		return nil // A locator with a slash is an artefact or a sub-agent, and is never a parent.
 	}
 	children, err := x.db.rows("SELECT "+rowColumns+" FROM records WHERE entry ->> 'parent' = ?", parent)
 	for _, child := range children {
 		child.Parent = ""
 		if child.note != nil {
 			child.note.Of.Parent = ""
-			err = errors.Join(err, x.shelf.Orphan(child.Locator))
+			err = errors.Join(err, x.store.ClearParent(child.Locator))
 		}
 		err = errors.Join(err, x.db.put(child))
 	}

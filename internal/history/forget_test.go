@@ -54,7 +54,7 @@ func TestForgetTakesAParentOutOfItsChildren(t *testing.T) {
 
 func TestARefreshFinishesAForgetThatWasKilled(t *testing.T) {
 	u, _ := withOwnData(t)
-	u.with(func(x *Index) { check(t, x.shelf.Forget(claude(1))) })
+	u.with(func(x *Index) { check(t, x.store.Forget(claude(1))) })
 	want(t, "before", u.holds("turbin"), true)
 	u.refresh(false)
 	want(t, "after", u.holds("turbin") || u.holds(id(1)), false)

@@ -1,8 +1,13 @@
-// Package history finds earlier work again without making a second copy of it.
+// Package history indexes earlier work so that it can be found again, without making a second copy
+// of it.
 //
-// The index holds the structure of each source, and the words of summaries and
-// file names. It can always be made again from the sources and from package
-// summaries, so every change is made to the notes first.
+// A source is an agent's session, an agentflow run, or an artefact: a file in a folder that the
+// user has registered. A locator, such as claude:ID, identifies a source. A note is the file that
+// stores a source's summary.
+//
+// The index holds the structure of each source, and the words of summaries and file names. It can
+// always be rebuilt from the sources and from the files of package summaries, so every change is
+// made to those files first.
 package history
 
 import (
@@ -21,11 +26,11 @@ import (
 	"agentflow/internal/history/summaries"
 )
 
-// Options say whose history is meant.
+// Options configure an Index.
 type Options struct {
 	StateDir string
 	Roots    sources.Roots
-	// Screen judges summaries and the names of files.
+	// Screen finds credentials in summaries and file names.
 	Screen redact.Filter
 	// Waiting, if set, is called before waiting for another writer.
 	Waiting func()
@@ -33,36 +38,37 @@ type Options struct {
 	Progress func(done, of int)
 }
 
-// An Index is one user's history. It serves one goroutine.
+// An Index is one user's history. It is not safe for concurrent use.
 type Index struct {
 	Options
 	db        *db
-	shelf     *summaries.Shelf
+	store     *summaries.Store
 	locations *locations
-	// problems are those of registrations.
+	// problems describes the registered folders whose registrations cannot be read.
 	problems finding.List
 }
 
-// Open opens the index, or makes an empty one. Its work ends when ctx does.
+// Open opens the index, or creates an empty one. Cancelling ctx interrupts the index's later work
+// too.
 func Open(ctx context.Context, o Options) (*Index, error) {
-	shelf, err := summaries.Open(o.StateDir)
+	store, err := summaries.Open(o.StateDir)
 	if err != nil {
 		return nil, err
 	}
-	x := &Index{Options: o, shelf: shelf, locations: &locations{agents: o.Roots}}
-	x.locations.folders, x.problems = shelf.Folders()
-	x.db, err = openDB(ctx, filepath.Join(shelf.Dir, "index.db"))
-	return x, shelf.Unwritable(err)
+	x := &Index{Options: o, store: store, locations: &locations{agents: o.Roots}}
+	x.locations.folders, x.problems = store.Folders()
+	x.db, err = openDB(ctx, filepath.Join(store.Dir, "index.db"))
+	return x, store.Unwritable(err)
 }
 
 // Close closes the index.
 func (x *Index) Close() error { return x.db.close() }
 
-func (x *Index) keyID() string { return x.shelf.Key.Hash("") }
+func (x *Index) keyID() string { return x.store.Key.Hash("") }
 
-// lock waits until no other process writes the history. Readers go on.
+// lock takes the write lock, and reloads the registered folders. It does not block readers.
 func (x *Index) lock(ctx context.Context) (*flock.Flock, error) {
-	lock := flock.New(x.shelf.Dir, flock.SetFlag(os.O_RDONLY))
+	lock := flock.New(x.store.Dir, flock.SetFlag(os.O_RDONLY))
 	locked, err := lock.TryLock()
 	if err == nil && !locked {
 		if x.Waiting != nil {
@@ -71,12 +77,12 @@ func (x *Index) lock(ctx context.Context) (*flock.Flock, error) {
 		_, err = lock.TryLockContext(ctx, 20*time.Millisecond)
 	}
 	if err == nil {
-		x.locations.folders, x.problems = x.shelf.Folders()
+		x.locations.folders, x.problems = x.store.Folders()
 	}
 	return lock, err
 }
 
-// write runs do as the only writer, on an index that agrees with the notes.
+// write runs do under the write lock, after bringing the index up to date with the notes.
 func (x *Index) write(ctx context.Context, do func() error) error {
 	lock, err := x.lock(ctx)
 	if err != nil {
@@ -89,7 +95,7 @@ func (x *Index) write(ctx context.Context, do func() error) error {
 	return x.explain(err)
 }
 
-// read runs do on an index that has a schema.
+// read runs do without the write lock if the index is usable. Otherwise it falls back to write.
 func (x *Index) read(ctx context.Context, do func() error) error {
 	if ok, err := x.db.usable(x.keyID()); err != nil || ok {
 		if err == nil {
@@ -99,12 +105,12 @@ func (x *Index) read(ctx context.Context, do func() error) error {
 			return x.explain(err)
 		}
 	}
-	// What looks like damage may be a rebuild that has just begun.
+	// What looks like damage may be another process's rebuild, so retry under the lock.
 	return x.write(ctx, do)
 }
 
-// prepare gives the index its schema, and the notes that it lacks. It returns
-// the problems of those that cannot be read.
+// prepare creates the schema if needed, and loads new and changed notes. With afresh, it empties
+// the index first. It returns a finding for each note that cannot be read.
 func (x *Index) prepare(afresh bool) (finding.List, error) {
 	ok, err := x.db.usable(x.keyID())
 	if err != nil && (!afresh || !isDamage(err)) {
@@ -115,7 +121,7 @@ func (x *Index) prepare(afresh bool) (finding.List, error) {
 			return nil, err
 		}
 	}
-	return x.db.loadNotes(x.shelf)
+	return x.db.loadNotes(x.store)
 }
 
 // explain turns SQLite's errors into findings.
@@ -130,7 +136,7 @@ func (x *Index) explain(err error) error {
 		return context.Canceled
 	}
 	if errors.Is(err, sqlite3.FULL) || errors.Is(err, sqlite3.IOERR) || errors.Is(err, sqlite3.READONLY) || errors.Is(err, sqlite3.CANTOPEN) {
-		return x.shelf.Unwritable(err)
+		return x.store.Unwritable(err)
 	}
 	return err
 }

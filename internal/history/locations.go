@@ -19,7 +19,7 @@ type locations struct {
 	folders []summaries.Folder
 }
 
-// roots are the providers' folders and the registered ones.
+// roots returns the providers' folders and the registered ones.
 func (at *locations) roots() sources.Roots {
 	roots := append(sources.Roots{}, at.agents...)
 	for _, f := range at.folders {
@@ -28,11 +28,11 @@ func (at *locations) roots() sources.Roots {
 	return roots
 }
 
-// list returns every source there is, forgotten or not.
+// list returns every source on disk, including forgotten ones.
 func (at *locations) list(ctx context.Context) (files []sources.File, problems finding.List) {
 	files, gaps := at.agents.List()
 	for _, gap := range gaps {
-		problems = append(problems, passedOver(gap.Path, map[sources.Mark]string{
+		problems = append(problems, skipFinding(gap.Path, map[sources.Mark]string{
 			sources.Unreadable: "it cannot be read", sources.NotRegular: "it is a link", sources.Misnamed: "its name is not a session's id",
 		}[gap.Mark]))
 	}
@@ -43,7 +43,7 @@ func (at *locations) list(ctx context.Context) (files []sources.File, problems f
 	return files, problems
 }
 
-// privateDirs are the providers' roots, which are never walked for artefacts.
+// privateDirs returns the providers' roots, which are never searched for artefacts.
 func (at *locations) privateDirs() (dirs []string) {
 	for _, root := range at.agents {
 		if dir, err := fsutil.Canonical(root.Dir); err == nil {

@@ -15,10 +15,10 @@ import (
 	"agentflow/internal/history/summaries"
 )
 
-// shortestPrefix keeps a slip of the hand from naming a source.
-const shortestPrefix = 6
+// minIDPrefix is the shortest prefix of an id that names a source, so that a typo does not.
+const minIDPrefix = 6
 
-// A source is a row, and its file unless absence says why there is none.
+// A source is a row and its file. If the row's absence is set, there is no file.
 type source struct {
 	row
 	file sources.File
@@ -27,7 +27,7 @@ type source struct {
 // find returns the source that a person means: by its locator, its id, the
 // start of either, or the path of its file. It need not be indexed yet.
 func (x *Index) find(ctx context.Context, name string) (source, error) {
-	forgotten, err := x.shelf.Forgotten()
+	forgotten, err := x.store.Forgotten()
 	if err != nil {
 		return source{}, err
 	}
@@ -37,7 +37,7 @@ func (x *Index) find(ctx context.Context, name string) (source, error) {
 	}
 	if indexed && !forgotten.Has(name) {
 		s := source{row: r}
-		s.file, s.absence = x.locating().locate(r)
+		s.file, s.absence = x.newRelocator().locate(r)
 		return s, nil
 	}
 	locators, err := x.db.texts("SELECT locator FROM records")
@@ -49,12 +49,13 @@ func (x *Index) find(ctx context.Context, name string) (source, error) {
 	for _, f := range files {
 		locators = append(locators, f.Locator)
 	}
-	meant := slices.DeleteFunc(x.candidates(name, locators, files), forgotten.Has)
-	if len(meant) == 0 || slices.ContainsFunc(meant, func(other string) bool { return forgotten.Identity(other) != forgotten.Identity(meant[0]) }) {
-		return source{}, notOne(name, meant)
+	matched := slices.DeleteFunc(x.candidates(name, locators, files), forgotten.Has)
+	differs := func(other string) bool { return forgotten.Identity(other) != forgotten.Identity(matched[0]) }
+	if len(matched) == 0 || slices.ContainsFunc(matched, differs) {
+		return source{}, noSingleMatch(name, matched)
 	}
-	// They are all one source, so the locator with a summary is as good as any.
-	locator := meant[max(0, slices.IndexFunc(meant, func(locator string) bool { return x.noteOf(locator) != nil }))]
+	// The matches are all copies of one source. Prefer the copy that has a summary.
+	locator := matched[max(0, slices.IndexFunc(matched, func(locator string) bool { return x.noteOf(locator) != nil }))]
 	i := slices.IndexFunc(files, func(f sources.File) bool { return f.Locator == locator })
 	if i < 0 {
 		return x.find(ctx, locator)
@@ -64,13 +65,15 @@ func (x *Index) find(ctx context.Context, name string) (source, error) {
 	return source{r, files[i]}, err
 }
 
-// noteOf reads a source's note from the shelf, where a launcher may have put it since the last refresh.
+// noteOf reads a source's note from its file, since a launcher may have written it after the last
+// refresh.
 func (x *Index) noteOf(locator string) *summaries.Note {
-	note, _ := x.shelf.Read(summaries.NameOf(locator)) // A refresh reports one that cannot be read.
+	note, _ := x.store.Read(summaries.NameOf(locator)) // A refresh reports one that cannot be read.
 	return note
 }
 
-// candidates returns the locators that fit name best.
+// candidates returns the locators that match name: by path if any do, or else exactly, or else by
+// prefix.
 func (x *Index) candidates(name string, locators []string, files []sources.File) []string {
 	var byPath, exact, started []string
 	if info, err := os.Stat(name); err == nil {
@@ -89,12 +92,12 @@ func (x *Index) candidates(name string, locators []string, files []sources.File)
 		}
 		start := strings.TrimPrefix(name, provider+":")
 		switch folder, _ := x.locations.folderOf(locator); {
-		case provider == summaries.Artefact && filepath.Join(folder.Dir, id) == resolved: // It may be gone.
+		case provider == summaries.Artefact && filepath.Join(folder.Dir, id) == resolved: // The file need not exist.
 			byPath = append(byPath, locator)
 		case locator == name || id == name:
 			exact = append(exact, locator)
-		// The start of a session's id means the session, and not its sub-agents too.
-		case provider != summaries.Artefact && len(start) >= shortestPrefix && strings.HasPrefix(id, start) && !strings.Contains(id[len(start):], "/"):
+		// A prefix of a session's id matches the session, but not its sub-agents.
+		case provider != summaries.Artefact && len(start) >= minIDPrefix && strings.HasPrefix(id, start) && !strings.Contains(id[len(start):], "/"):
 			started = append(started, locator)
 		}
 	}
@@ -107,21 +110,22 @@ func (x *Index) candidates(name string, locators []string, files []sources.File)
 	return started
 }
 
-// pathsOf reads name as a path, which need not exist: as typed, and with its links resolved.
+// pathsOf returns name as an absolute path, both as typed and with its links resolved. The path
+// need not exist.
 func pathsOf(name string) (typed, resolved string) {
-	typed, _ = filepath.Abs(name) // Without a working folder a locator still names a source.
+	typed, _ = filepath.Abs(name) // Even if there is no working folder, name may be a locator.
 	resolved, _, _ = fsutil.Resolve(typed)
 	return typed, resolved
 }
 
-func notOne(name string, meant []string) error {
-	if len(meant) == 0 {
+func noSingleMatch(name string, matched []string) error {
+	if len(matched) == 0 {
 		return finding.Finding{
 			Code: finding.HistoryNotFound, Problem: fmt.Sprintf("%q names no source, or one that was forgotten", name),
 			Next: "find its locator with: agentflow history search",
 		}
 	}
 	return finding.Finding{
-		Code: finding.HistoryAmbiguous, Problem: fmt.Sprintf("%q may mean %s", name, ui.Some(meant, 5)), Next: "give the whole locator",
+		Code: finding.HistoryAmbiguous, Problem: fmt.Sprintf("%q may mean %s", name, ui.Some(matched, 5)), Next: "give the whole locator",
 	}
 }

@@ -13,14 +13,14 @@ import (
 // maxListed bounds a list that is printed for people.
 const maxListed = 20
 
-func field(w io.Writer, name, value string) {
+func printField(w io.Writer, name, value string) {
 	if value != "" {
 		fmt.Fprintf(w, "  %-11s %s\n", name+":", ui.Line(strings.Join(strings.Fields(value), " ")))
 	}
 }
 
-// exact is field for a path or a command, in which white space counts.
-func exact(w io.Writer, name, value string) {
+// printExact is like printField, but keeps white space, which matters in a path or a command.
+func printExact(w io.Writer, name, value string) {
 	if value != "" {
 		fmt.Fprintf(w, "  %-11s %s\n", name+":", ui.Line(value))
 	}
@@ -39,7 +39,7 @@ func (r Result) printHead(w io.Writer) {
 	}
 	about = append(about, string(r.Freshness), r.Privacy+" only")
 	fmt.Fprintf(w, "%s  (%s)\n", ui.Line(ui.Word(r.Locator)), strings.Join(about, ", "))
-	exact(w, "origin", r.Origin)
+	printExact(w, "origin", r.Origin)
 }
 
 // Print writes each result in brief.
@@ -56,7 +56,7 @@ func (f Found) Print(w io.Writer) {
 				if len(text) > 200 {
 					text = append(text[:200], '…')
 				}
-				field(w, part.Name, string(text))
+				printField(w, part.Name, string(text))
 			}
 		}
 	}
@@ -65,7 +65,7 @@ func (f Found) Print(w io.Writer) {
 // Print writes all that is known of a source.
 func (d Details) Print(w io.Writer) {
 	d.printHead(w)
-	exact(w, "file", d.Path)
+	printExact(w, "file", d.Path)
 	var command []string
 	if d.Dir != "" && d.Provider != sources.VSCode && d.Provider != sources.Agentflow {
 		command = []string{"cd", ui.Word(d.Dir), "&&"}
@@ -73,22 +73,22 @@ func (d Details) Print(w io.Writer) {
 	for _, word := range d.Resume {
 		command = append(command, ui.Word(word))
 	}
-	exact(w, "workspace", d.Dir)
-	exact(w, "resume", strings.Join(command, " "))
-	field(w, "parent", d.Parent)
-	field(w, "marks", joined(d.Marks))
+	printExact(w, "workspace", d.Dir)
+	printExact(w, "resume", strings.Join(command, " "))
+	printField(w, "parent", d.Parent)
+	printField(w, "marks", joined(d.Marks))
 	if d.Summary == nil {
 		return
 	}
-	field(w, "summary", fmt.Sprintf("by %s, %s", d.SummarizedBy, d.SummarizedAt.Local().Format(time.DateOnly)))
+	printField(w, "summary", fmt.Sprintf("by %s, %s", d.SummarizedBy, d.SummarizedAt.Local().Format(time.DateOnly)))
 	for _, part := range d.Summary.Fields() {
 		for _, text := range part.Texts {
-			field(w, part.Name, text)
+			printField(w, part.Name, text)
 		}
 	}
 }
 
-// Print writes the counts, and names what deserves a look.
+// Print writes the counts, the watched files that changed, and the sources with marks.
 func (r Report) Print(w io.Writer) {
 	fmt.Fprintf(w, "%d indexed: %d added, %d changed, %d unchanged; %d deleted", r.Sources, r.Added, r.Changed, r.Unchanged, r.Deleted)
 	if r.Unreachable > 0 {
@@ -96,13 +96,13 @@ func (r Report) Print(w io.Writer) {
 	}
 	fmt.Fprintln(w)
 	for _, c := range r.Watched {
-		exact(w, c.Change, ui.Word(c.Locator))
+		printExact(w, c.Change, ui.Word(c.Locator))
 	}
 	for i, m := range r.Marked {
 		if i == maxListed {
-			field(w, "marked", fmt.Sprintf("%d more, which --json lists", len(r.Marked)-i))
+			printField(w, "marked", fmt.Sprintf("%d more, which --json lists", len(r.Marked)-i))
 			break
 		}
-		exact(w, "marked", ui.Word(m.Locator)+" ("+joined(m.Marks)+")")
+		printExact(w, "marked", ui.Word(m.Locator)+" ("+joined(m.Marks)+")")
 	}
 }

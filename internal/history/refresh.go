@@ -9,8 +9,8 @@ import (
 	"agentflow/internal/history/sources"
 )
 
-// batch is how many sources are committed together, and so how much a kill loses.
-const batch = 1000
+// batchSize is how many sources are committed together, and so the most that a kill can lose.
+const batchSize = 1000
 
 // A Report says what a refresh found. Added, Changed and Unchanged add up to Sources.
 type Report struct {
@@ -21,7 +21,7 @@ type Report struct {
 	Deleted   int `json:"deleted"`
 	// Unreachable counts the sources that could not be looked for, and are kept.
 	Unreachable int `json:"unreachable"`
-	// Marked lists the sources that were read this time with something passed over.
+	// Marked lists the sources that this refresh read and gave a mark, such as "damaged".
 	Marked   []Marked     `json:"marked"`
 	Watched  []Change     `json:"watched"`
 	Findings finding.List `json:"findings"`
@@ -85,6 +85,6 @@ func (x *Index) refresh(ctx context.Context, rebuild bool) (Report, error) {
 	return u.Report, x.db.setMeta("refreshed", time.Now().UTC().Format(time.RFC3339))
 }
 
-func passedOver(path, why string) finding.Finding {
+func skipFinding(path, why string) finding.Finding {
 	return finding.Finding{Code: finding.HistoryPassedOver, Problem: "passed over: " + why, Path: path, Next: "put that right and refresh again, if you want it indexed"}
 }

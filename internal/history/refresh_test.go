@@ -232,7 +232,7 @@ func TestShowNeedsNoRefreshForASummary(t *testing.T) {
 	u.session(1, "/w")
 	u.with(func(x *Index) { // As a launcher does, which leaves the index alone.
 		files, _ := x.Roots.List()
-		check(t, x.shelf.Write(x.shelf.Key.Entry(x.Roots, files[0].Scan()), summaries.Summary{Goal: "turbine"}, summaries.ByAgentflow))
+		check(t, x.store.Write(x.store.Key.Entry(x.Roots, files[0].Scan()), summaries.Summary{Goal: "turbine"}, summaries.ByAgentflow))
 	})
 	d, err := u.show(id(1))
 	check(t, err)

@@ -8,7 +8,7 @@ import (
 	"agentflow/internal/history/summaries"
 )
 
-// Freshness says how a record compares with its source at this moment.
+// Freshness says how a record compares with its source now.
 type Freshness string
 
 // The kinds of freshness.
@@ -64,20 +64,21 @@ func (x *Index) result(r row, freshness Freshness) Result {
 	return out
 }
 
-// A locating is a finder that also looks for a session that was moved since the last refresh.
-type locating struct {
+// A relocator is a finder that also finds a session that has moved since the last refresh.
+type relocator struct {
 	*finder
 	from   sources.Roots
 	listed map[string][]sources.File
 }
 
-func (x *Index) locating() *locating {
-	return &locating{newFinder(x.shelf.Key, x.locations.roots()), x.Roots, map[string][]sources.File{}}
+func (x *Index) newRelocator() *relocator {
+	return &relocator{newFinder(x.store.Key, x.locations.roots()), x.Roots, map[string][]sources.File{}}
 }
 
-func (l *locating) locate(r row) (sources.File, Freshness) {
+// locate returns a row's file, or else Deleted or Unreachable.
+func (l *relocator) locate(r row) (sources.File, Freshness) {
 	file, absence := l.follow(r.Entry)
-	if absence == "" && !file.LeftBehind() || absence != "" && r.absence != "" {
+	if absence == "" && !file.Superseded() || absence != "" && r.absence != "" {
 		return file, absence
 	}
 	files, ok := l.listed[r.Provider]
@@ -91,10 +92,11 @@ func (l *locating) locate(r row) (sources.File, Freshness) {
 	return file, absence
 }
 
-// freshness compares a row with its file, and reads that only if a stat leaves it in doubt.
+// freshness compares a row with its file. It reads the file only if the stamp has changed and the
+// size has not.
 func (x *Index) freshness(r row, file sources.File) Freshness {
-	then, now := r.described(), r.Fingerprint
-	if stampOf(x.shelf.Key, file) != r.stamp {
+	then, now := r.baseline(), r.Fingerprint
+	if stampOf(x.store.Key, file) != r.stamp {
 		if file.Stamp.Size != then.Size {
 			return Stale
 		}
@@ -103,8 +105,9 @@ func (x *Index) freshness(r row, file sources.File) Freshness {
 	return compare(then.Fingerprint, now)
 }
 
-// described is the source as the row's summary, or else the row, saw it.
-func (r row) described() summaries.Entry {
+// baseline returns the source as it was when its summary was written or, without a summary, when it
+// was indexed.
+func (r row) baseline() summaries.Entry {
 	if r.note != nil {
 		return r.note.Of
 	}

@@ -98,7 +98,7 @@ func TestRetrieval(t *testing.T) {
 			}
 			return sources
 		},
-		func(text string) []string { return bySubstrings(records, slices.DeleteFunc(split(text), isFiller)) },
+		func(text string) []string { return bySubstrings(records, slices.DeleteFunc(split(text), isStopWord)) },
 		func(text string) []string { return bySubstrings(records, []string{text}) },
 	}
 	for _, half := range []string{"tuning", "held-out"} {

@@ -16,9 +16,9 @@ import (
 // A row is one source, as the index knows it.
 type row struct {
 	summaries.Entry
-	// stamp is stampOf the file that was read, or empty if it must be read again.
+	// stamp is the result of stampOf when the file was read, or empty if the file must be read again.
 	stamp string
-	// absence is Deleted or Unreachable if the last refresh did not find it.
+	// absence is Deleted or Unreachable if the last refresh did not find the file.
 	absence Freshness
 	// revised says that a refresh has seen its content change.
 	revised bool
@@ -63,7 +63,8 @@ func (d *db) put(r row) error {
 }
 
 func (d *db) remove(locator string) error {
-	// Asking first spares FTS5 a flush for each row of a first refresh.
+	// Look the row up first. An unconditional delete would make FTS5 flush for each row of a first
+	// refresh.
 	ids, err := d.texts("SELECT id FROM records WHERE locator = ?", locator)
 	if len(ids) == 0 {
 		return err
@@ -72,8 +73,8 @@ func (d *db) remove(locator string) error {
 }
 
 // loadNotes makes the index agree with the notes that were added, changed or removed.
-func (d *db) loadNotes(shelf *summaries.Shelf) (problems finding.List, err error) {
-	stamps, err := shelf.Stamps()
+func (d *db) loadNotes(store *summaries.Store) (problems finding.List, err error) {
+	stamps, err := store.Stamps()
 	if err != nil {
 		return nil, err
 	}
@@ -89,14 +90,14 @@ func (d *db) loadNotes(shelf *summaries.Shelf) (problems finding.List, err error
 	if err != nil || len(stamps)+len(outdated) == 0 {
 		return nil, err
 	}
-	err = d.change(func() error {
+	err = d.transact(func() error {
 		for name, locator := range outdated {
 			if err := errors.Join(d.exec("DELETE FROM notes WHERE name = ?", name), d.attach(locator, nil)); err != nil {
 				return err
 			}
 		}
 		for _, name := range slices.Sorted(maps.Keys(stamps)) {
-			note, err := shelf.Read(name)
+			note, err := store.Read(name)
 			problems = append(problems, finding.From(err)...)
 			if note == nil {
 				continue
@@ -110,7 +111,8 @@ func (d *db) loadNotes(shelf *summaries.Shelf) (problems finding.List, err error
 	return problems, err
 }
 
-// attach gives a source a note, or none. A note makes a row where there is none.
+// attach sets a source's note, or clears it if note is nil. It creates a row for a note that has
+// none.
 func (d *db) attach(locator string, note *summaries.Note) error {
 	r, found, err := d.get(locator)
 	switch {

@@ -14,14 +14,14 @@ import (
 	"agentflow/internal/history/summaries"
 )
 
-const longestQuery = 2000
+const maxQueryBytes = 2000
 
 // Providers returns the name of every provider, that of artefacts included.
 func Providers() []string { return append(sources.Providers(), summaries.Artefact) }
 
-// A Query is what to look for. A zero filter admits everything.
+// A Query is what to look for. A filter that is zero matches everything.
 type Query struct {
-	// Text is only ever words. Without it the latest records are found.
+	// Text is plain words, with no query syntax. If it is empty, the latest records are returned.
 	Text      string
 	Providers []string
 	// Workspace is a folder, and covers those beneath it.
@@ -49,9 +49,9 @@ const (
 // Search ranks the records that hold any word of the query, and checks each
 // result against its source.
 func (x *Index) Search(ctx context.Context, q Query) (found Found, err error) {
-	if len(q.Text) > longestQuery {
+	if len(q.Text) > maxQueryBytes {
 		return found, finding.Finding{
-			Code: finding.HistoryQueryTooLong, Problem: fmt.Sprintf("the query has %d bytes; the limit is %d", len(q.Text), longestQuery),
+			Code: finding.HistoryQueryTooLong, Problem: fmt.Sprintf("the query has %d bytes; the limit is %d", len(q.Text), maxQueryBytes),
 			Next: "search for its most telling words",
 		}
 	}
@@ -66,7 +66,7 @@ func (x *Index) Search(ctx context.Context, q Query) (found Found, err error) {
 		return err
 	})
 	found.Results = make([]Result, len(rows))
-	l := x.locating()
+	l := x.newRelocator()
 	for i, r := range rows {
 		file, freshness := l.locate(r)
 		if freshness == "" {
@@ -119,9 +119,9 @@ func (x *Index) workspaceHashes(dir string) (typed, resolved string, err error) 
 			return "", "", err
 		}
 	}
-	typed = x.shelf.Key.Hash(dir)
+	typed = x.store.Key.Hash(dir)
 	if canonical, _, err := fsutil.Resolve(dir); err == nil {
 		dir = canonical
 	}
-	return typed, x.shelf.Key.Hash(dir), nil
+	return typed, x.store.Key.Hash(dir), nil
 }

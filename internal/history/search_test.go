@@ -29,9 +29,9 @@ func TestAnyQueryIsText(t *testing.T) {
 		}
 		want(t, query, u.finds(query), wanted)
 	}
-	_, err := u.search(Query{Text: strings.Repeat("a ", longestQuery/2)})
+	_, err := u.search(Query{Text: strings.Repeat("a ", maxQueryBytes/2)})
 	check(t, err)
-	_, err = u.search(Query{Text: strings.Repeat("a", longestQuery+1)})
+	_, err = u.search(Query{Text: strings.Repeat("a", maxQueryBytes+1)})
 	refused(t, err, "history-query-too-long")
 }
 
@@ -45,7 +45,7 @@ func FuzzQuery(f *testing.F) {
 	check(f, err)
 	defer x.Close()
 	f.Fuzz(func(t *testing.T, text string) {
-		_, err := x.Search(t.Context(), Query{Text: text[:min(len(text), longestQuery)], Limit: 1})
+		_, err := x.Search(t.Context(), Query{Text: text[:min(len(text), maxQueryBytes)], Limit: 1})
 		check(t, err)
 	})
 }

@@ -9,8 +9,8 @@ import (
 	"agentflow/internal/history/summaries"
 )
 
-// Details are a result and the way back to its source. What they add is read
-// from the source when it is asked for, and never stored.
+// Details are a Result plus the way back to its source. The extra fields are read from the source
+// on request, and never stored.
 type Details struct {
 	Result
 	Path string `json:"path,omitempty"`
@@ -31,7 +31,7 @@ func (x *Index) Show(ctx context.Context, name string) (d Details, err error) {
 		return Details{Result: x.result(s.row, s.absence)}, err
 	}
 	now := x.locations.scan(s.file)
-	freshness := compare(cmp.Or(s.described().Fingerprint, now.Fingerprint), now.Fingerprint)
+	freshness := compare(cmp.Or(s.baseline().Fingerprint, now.Fingerprint), now.Fingerprint)
 	s.Entry, err = x.entryOf(now)
 	if now.Provider != summaries.Artefact {
 		d.Dir, d.Resume = now.Workspace, now.Resume()
@@ -40,7 +40,7 @@ func (x *Index) Show(ctx context.Context, name string) (d Details, err error) {
 	return d, err
 }
 
-// Summarize ties a summary to the source's present content, in place of any other.
+// Summarize stores a summary of the source's current content, replacing any earlier summary.
 func (x *Index) Summarize(ctx context.Context, name string, summary summaries.Summary) (result Result, err error) {
 	if summary, err = summary.Admit(x.Screen); err != nil {
 		return result, Rejected(err)
@@ -60,10 +60,10 @@ func (x *Index) Summarize(ctx context.Context, name string, summary summaries.Su
 				Next: "mount its disk, make it readable, or set the variable that names its provider's folder",
 			}
 		}
-		if err := x.shelf.Write(s.Entry, summary, summaries.ByUser); err != nil {
+		if err := x.store.Write(s.Entry, summary, summaries.ByUser); err != nil {
 			return err
 		}
-		if _, err := x.db.loadNotes(x.shelf); err != nil {
+		if _, err := x.db.loadNotes(x.store); err != nil {
 			return err
 		}
 		s.note = x.noteOf(s.Locator)
@@ -73,16 +73,16 @@ func (x *Index) Summarize(ctx context.Context, name string, summary summaries.Su
 	return result, err
 }
 
-// entryOf leaves out a parent that is forgotten.
+// entryOf returns the entry for a session, without its parent if the parent is forgotten.
 func (x *Index) entryOf(s sources.Session) (summaries.Entry, error) {
-	forgotten, err := x.shelf.Forgotten()
+	forgotten, err := x.store.Forgotten()
 	if forgotten.Has(s.Parent) {
 		s.Parent = ""
 	}
-	return x.shelf.Key.Entry(x.locations.roots(), s), err
+	return x.store.Key.Entry(x.locations.roots(), s), err
 }
 
-// Rejected is the finding for a summary that cannot be stored.
+// Rejected returns the finding for a summary that cannot be stored.
 func Rejected(why error) error {
 	return finding.Finding{Code: finding.SummaryRejected, Problem: why.Error(), Next: "correct the summary; see its fields with: agentflow history summarize --help"}
 }

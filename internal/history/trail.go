@@ -23,7 +23,7 @@ func stampOf(key summaries.Key, f sources.File) string {
 	return key.Hash(string(text))
 }
 
-// A finder follows trails back to files. It reads each folder once.
+// A finder follows the Trail of an entry back to its file. It reads each folder once.
 type finder struct {
 	key   summaries.Key
 	roots map[string]string
@@ -39,8 +39,8 @@ func newFinder(key summaries.Key, roots sources.Roots) *finder {
 	return f
 }
 
-// follow returns an entry's file, or else Deleted or Unreachable. Only a folder
-// that can be read, and lacks the next name, proves a deletion.
+// follow returns an entry's file, or else Deleted or Unreachable. A file counts as deleted only if
+// a readable folder on its trail lacks the next name.
 func (f *finder) follow(e summaries.Entry) (sources.File, Freshness) {
 	if len(e.Trail) < 2 || f.roots[e.Trail[0]] == "" {
 		return sources.File{}, Unreachable
@@ -54,7 +54,7 @@ func (f *finder) follow(e summaries.Entry) (sources.File, Freshness) {
 		}
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
-			return sources.File{}, lacking(path, e.Device)
+			return sources.File{}, classifyMissing(path, e.Device)
 		case errors.Is(err, syscall.ENOTDIR) && info != nil, err == nil && e.Provider == summaries.Artefact && info.Mode().Type()&^fs.ModeDir != 0:
 			return sources.File{}, Deleted // Something else has taken its place.
 		case err != nil:
@@ -85,9 +85,10 @@ func (f *finder) name(dir, step string) (string, error) {
 	return "", fs.ErrNotExist
 }
 
-// lacking judges a folder in which a trail ends. One that is empty, and on
-// another file system than the source was, is where a disk is to be mounted.
-func lacking(dir string, device uint64) Freshness {
+// classifyMissing returns Deleted or Unreachable for a source whose trail breaks off in dir. If dir
+// is empty and on a different file system than the source was, it is the mount point of an
+// unmounted disk, so the source is only unreachable.
+func classifyMissing(dir string, device uint64) Freshness {
 	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
 		return Unreachable

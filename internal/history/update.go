@@ -15,19 +15,19 @@ import (
 	"agentflow/internal/history/summaries"
 )
 
-// An update brings the rows whose locators have one prefix into line with a listing.
+// An update makes the rows whose locators have a given prefix match a listing of files.
 type update struct {
 	Options
 	Report
 	db        *db
-	shelf     *summaries.Shelf
+	store     *summaries.Store
 	locations *locations
 	forgotten summaries.Forgotten
-	// unseen holds the rows that the listing has not accounted for.
-	unseen map[string]sighting
+	// unseen holds the rows whose files have not been found in the listing so far.
+	unseen map[string]rowStatus
 }
 
-type sighting struct {
+type rowStatus struct {
 	stamp   string
 	absence Freshness
 }
@@ -42,18 +42,18 @@ func (x *Index) update(ctx context.Context, prefix string, files []sources.File,
 
 func (x *Index) newUpdate(prefix string) (u *update, err error) {
 	u = &update{
-		Options: x.Options, db: x.db, shelf: x.shelf, locations: x.locations,
-		Report: Report{Marked: []Marked{}, Watched: []Change{}}, unseen: map[string]sighting{},
+		Options: x.Options, db: x.db, store: x.store, locations: x.locations,
+		Report: Report{Marked: []Marked{}, Watched: []Change{}}, unseen: map[string]rowStatus{},
 	}
-	if u.forgotten, err = x.shelf.Forgotten(); err != nil {
+	if u.forgotten, err = x.store.Forgotten(); err != nil {
 		return u, err
 	}
-	var leftovers []string // of a forget that was killed
+	var leftovers []string // Rows that a killed Forget did not erase.
 	err = x.db.each("SELECT locator, stamp, absence FROM records", nil, func(s *sqlite3.Stmt) error {
 		if locator := s.ColumnText(0); u.forgotten.Has(locator) {
 			leftovers = append(leftovers, locator)
 		} else if strings.HasPrefix(locator, prefix) {
-			u.unseen[locator] = sighting{s.ColumnText(1), Freshness(s.ColumnText(2))}
+			u.unseen[locator] = rowStatus{s.ColumnText(1), Freshness(s.ColumnText(2))}
 		}
 		return nil
 	})
@@ -69,12 +69,12 @@ func (u *update) run(ctx context.Context, files []sources.File, problems finding
 	for _, f := range files {
 		was, known := u.unseen[f.Locator]
 		switch {
-		case known && was == sighting{stamp: stampOf(u.shelf.Key, f)}:
+		case known && was == rowStatus{stamp: stampOf(u.store.Key, f)}:
 			u.Unchanged++
 		case u.forgotten.Has(f.Locator):
 			continue
 		case f.Provider == summaries.Artefact && u.Screen.Redact(f.ID) != f.ID:
-			u.Findings = append(u.Findings, passedOver(u.Screen.Redact(f.Path), "its name holds a credential"))
+			u.Findings = append(u.Findings, skipFinding(u.Screen.Redact(f.Path), "its name holds a credential"))
 			continue
 		default:
 			due = append(due, f)
@@ -85,7 +85,7 @@ func (u *update) run(ctx context.Context, files []sources.File, problems finding
 	if err := u.readAll(ctx, due); err != nil {
 		return err
 	}
-	if err := u.db.change(func() error { return u.settleUnseen(files) }); err != nil {
+	if err := u.db.transact(func() error { return u.settleUnseen(files) }); err != nil {
 		return err
 	}
 	slices.SortFunc(u.Marked, func(a, b Marked) int { return cmp.Compare(a.Locator, b.Locator) })
@@ -93,26 +93,26 @@ func (u *update) run(ctx context.Context, files []sources.File, problems finding
 	if !slices.ContainsFunc(due, func(f sources.File) bool { return f.Provider == sources.Agentflow }) {
 		return nil
 	}
-	_, err := u.db.loadNotes(u.shelf) // Its problems are known by now.
+	_, err := u.db.loadNotes(u.store) // Load the runs' new summaries. prepare has reported any unreadable notes.
 	return err
 }
 
-// readAll scans on every processor, while this goroutine writes.
+// readAll scans the files in parallel, while this goroutine writes their rows in batches.
 func (u *update) readAll(ctx context.Context, due []sources.File) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	scanned, roots := make(chan row, batch), u.locations.roots()
+	scanned, roots := make(chan row, batchSize), u.locations.roots()
 	go parallel.Each(len(due), func(i int) {
 		if ctx.Err() == nil {
 			select {
-			case scanned <- rowOf(u.shelf.Key, roots, u.locations.scan(due[i])):
+			case scanned <- rowOf(u.store.Key, roots, u.locations.scan(due[i])):
 			case <-ctx.Done():
 			}
 		}
 	})
 	for done := 0; done < len(due); {
-		err := u.db.change(func() error {
-			for end := min(done+batch, len(due)); done < end; done++ {
+		err := u.db.transact(func() error {
+			for end := min(done+batchSize, len(due)); done < end; done++ {
 				if u.Progress != nil {
 					u.Progress(done, len(due))
 				}
@@ -120,7 +120,7 @@ func (u *update) readAll(ctx context.Context, due []sources.File) error {
 				case <-ctx.Done():
 					return ctx.Err()
 				case r := <-scanned:
-					if err := u.take(r); err != nil {
+					if err := u.saveRow(r); err != nil {
 						return err
 					}
 				}
@@ -142,8 +142,8 @@ func rowOf(key summaries.Key, roots sources.Roots, s sources.Session) row {
 	return r
 }
 
-// take stores a source that was just read.
-func (u *update) take(r row) error {
+// saveRow stores a source that was just read.
+func (u *update) saveRow(r row) error {
 	if u.forgotten.Has(r.Parent) {
 		r.Parent = ""
 	}
@@ -158,7 +158,7 @@ func (u *update) take(r row) error {
 	case !known:
 		u.Added++
 		u.watch(r.Entry, "added")
-	case r.Fingerprint == "": // What was known of it is better than nothing.
+	case r.Fingerprint == "": // The file could not be read, so keep what was known of it.
 		u.Unchanged++
 		old.Marks, old.Trail = r.Marks, r.Trail
 		r.Entry = old.Entry
@@ -171,7 +171,7 @@ func (u *update) take(r row) error {
 	}
 	r.note, r.revised = old.note, r.revised || old.revised
 	if r.Provider == sources.Agentflow && r.stamp != "" && (r.note == nil || r.note.Of.Fingerprint != r.Fingerprint) {
-		u.Findings = append(u.Findings, finding.From(u.shelf.SummarizeRun(u.StateDir, r.Entry, u.Screen))...)
+		u.Findings = append(u.Findings, finding.From(u.store.SummarizeRun(u.StateDir, r.Entry, u.Screen))...)
 	}
 	return u.db.put(r)
 }
@@ -182,10 +182,10 @@ func (u *update) watch(e summaries.Entry, change string) {
 	}
 }
 
-// settleUnseen looks for each source that was not listed. One that is deleted
-// keeps its row only for the sake of a summary.
+// settleUnseen looks for each source that was not listed, and records whether it is deleted or
+// unreachable. A deleted source keeps its row only if it has a summary.
 func (u *update) settleUnseen(listed []sources.File) error {
-	finder := newFinder(u.shelf.Key, u.locations.roots())
+	finder := newFinder(u.store.Key, u.locations.roots())
 	for _, locator := range slices.Sorted(maps.Keys(u.unseen)) {
 		was := u.unseen[locator].absence
 		if was == Deleted {
@@ -195,8 +195,8 @@ func (u *update) settleUnseen(listed []sources.File) error {
 		if err != nil {
 			return err
 		}
-		// It may be there all the same: no pattern includes it now, it is a copy
-		// that has taken its original's locator, or its folder cannot be listed.
+		// An unlisted file may still exist: no pattern includes it now, or it is a copy that has
+		// taken its original's locator, or its folder cannot be listed.
 		var file sources.File
 		renamed := func(f sources.File) bool { return f.Path == file.Path && f.Provider != summaries.Artefact }
 		file, r.absence = finder.follow(r.Entry)

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// ParseSpan reads the flags --since and --until, whose ends are both included.
+// ParseSpan parses the flags --since and --until. The span includes both ends.
 func ParseSpan(from, until string, now time.Time) (since, before time.Time, err error) {
 	if since, _, err = parseWhen(from, now); err != nil {
 		return since, before, fmt.Errorf("--since: %w", err)
@@ -22,8 +22,8 @@ func ParseSpan(from, until string, now time.Time) (since, before time.Time, err 
 	return since, before, err
 }
 
-// parseWhen reads a day, a moment or an age such as 7d. It returns the start of
-// that time and the first second after it. Without a zone, now's is meant.
+// parseWhen parses a day, a time or an age such as 7d. It returns the start of that period and the
+// first second after it. A time without a zone is in now's zone.
 func parseWhen(text string, now time.Time) (start, after time.Time, err error) {
 	if text == "" {
 		return start, after, nil

@@ -25,7 +25,7 @@ func (r row) words() (goal, outcome, details, names string) {
 func indexed(text string) string {
 	all := split(text)
 	for _, word := range all {
-		if parts := humps(word); len(parts) > 1 {
+		if parts := splitCamelCase(word); len(parts) > 1 {
 			all = append(all, parts...)
 		}
 	}
@@ -49,8 +49,8 @@ func split(text string) []string {
 	return strings.Fields(b.String())
 }
 
-// humps takes parseHTTPHeader apart into parse, HTTP and Header.
-func humps(word string) (parts []string) {
+// splitCamelCase splits parseHTTPHeader into parse, HTTP and Header.
+func splitCamelCase(word string) (parts []string) {
 	runes, start := []rune(word), 0
 	for i := 1; i < len(runes); i++ {
 		endsAcronym := unicode.IsUpper(runes[i-1]) && i+2 < len(runes) && unicode.IsLower(runes[i+1])
@@ -61,22 +61,22 @@ func humps(word string) (parts []string) {
 	return append(parts, string(runes[start:]))
 }
 
-// shortestStart is the length from which a word also finds those that start with it.
-const shortestStart = 3
+// minPrefixMatch is the length from which a query word also matches longer words that start with
+// it.
+const minPrefixMatch = 3
 
-// expression turns a query into FTS5's language. Nothing but letters and digits
-// gets in, and those in quotes, so no query is syntax. A record need only match
-// one word. It scores more for a whole word than for its start, and more again
-// for two words side by side.
+// expression translates a query into FTS5's syntax. It keeps only letters and digits, and quotes
+// them, so a query cannot inject syntax. A record need only match one word. A whole word scores
+// more than a prefix, and two adjacent words score more still.
 func expression(query string) string {
 	all := split(indexed(query))
-	if telling := slices.DeleteFunc(slices.Clone(all), isFiller); len(telling) > 0 {
-		all = telling
+	if significant := slices.DeleteFunc(slices.Clone(all), isStopWord); len(significant) > 0 {
+		all = significant
 	}
 	var terms []string
 	for i, word := range all {
 		terms = append(terms, `"`+strings.ToLower(word)+`"`)
-		if utf8.RuneCountInString(word) >= shortestStart {
+		if utf8.RuneCountInString(word) >= minPrefixMatch {
 			terms = append(terms, `"`+strings.ToLower(word)+`"*`)
 		}
 		if i > 0 {
@@ -87,10 +87,10 @@ func expression(query string) string {
 	return strings.Join(slices.Compact(terms), " OR ")
 }
 
-// fillers are English function words. Summaries are terse and seldom have them,
-// so BM25 would take them for rare and telling.
-const fillers = " a about am an and any are as at be been being but by can could did do does for from had has have he her his how i if in" +
+// stopWords are common English words that a query ignores. Summaries are terse and seldom have
+// them, so BM25 would weight them as rare and significant.
+const stopWords = " a about am an and any are as at be been being but by can could did do does for from had has have he her his how i if in" +
 	" into is it its me my of on or our s she should so some t than that the their them then there these they this those to us" +
 	" was we were what when where which while who whom whose why will with would you your "
 
-func isFiller(word string) bool { return strings.Contains(fillers, " "+strings.ToLower(word)+" ") }
+func isStopWord(word string) bool { return strings.Contains(stopWords, " "+strings.ToLower(word)+" ") }

@@ -18,7 +18,8 @@ func listClaude(l *lister, root string) {
 	})
 }
 
-// listClaudeAgents goes into folders, where a workflow keeps its agents.
+// listClaudeAgents lists a session's sub-agents. It recurses, because a workflow keeps its agents
+// in subfolders.
 func listClaudeAgents(l *lister, dir, session string) {
 	for _, e := range l.entries(dir) {
 		path := dir + "/" + e.Name()
@@ -35,8 +36,9 @@ func listClaudeAgents(l *lister, dir, session string) {
 
 type claudeRecord struct {
 	kind, cwd, stop, opening  string
-	sidechain, aside, refusal bool
-	// synthetic marks an answer that the CLI made up, as it does on opening a killed session.
+	sidechain, meta, apiError bool
+	// synthetic marks an answer that the CLI wrote without the model, as it does when it opens a
+	// killed session.
 	synthetic bool
 }
 
@@ -47,14 +49,14 @@ func readClaude(s *Session, d *decoder) {
 	}
 	var r claudeRecord
 	d.records(func() { r.parse(d, s.Workspace == "") }, func() {
-		s.workIn(r.cwd)
+		s.setWorkspace(r.cwd)
 		switch {
 		case r.kind != "assistant" && r.kind != "user":
 			if !slices.Contains(claudeBookkeeping, r.kind) {
 				s.mark(UnknownRecord)
 			}
 		case r.sidechain && !isAgent, r.kind == "user" && r.asksNothing():
-		case r.refusal:
+		case r.apiError:
 			s.State = Failed
 		case r.synthetic:
 		case r.stop == "end_turn", r.stop == "stop_sequence":
@@ -78,9 +80,9 @@ func (r *claudeRecord) parse(d *decoder, wantCwd bool) {
 		case "isSidechain":
 			r.sidechain = d.isTrue()
 		case "isMeta", "isCompactSummary":
-			r.aside = d.isTrue() || r.aside
+			r.meta = d.isTrue() || r.meta
 		case "isApiErrorMessage":
-			r.refusal = d.isTrue()
+			r.apiError = d.isTrue()
 		case "message":
 			for key := range d.fields() {
 				switch string(key) {
@@ -96,9 +98,9 @@ func (r *claudeRecord) parse(d *decoder, wantCwd bool) {
 	}
 }
 
-// asksNothing reports whether a user's record is one that gets no answer, such as that of /exit.
+// asksNothing reports whether a user's record expects no answer, as with /exit.
 func (r *claudeRecord) asksNothing() bool {
-	return r.aside || slices.ContainsFunc([]string{"<command-name>", "<local-command-", "<bash-"}, func(tag string) bool {
+	return r.meta || slices.ContainsFunc([]string{"<command-name>", "<local-command-", "<bash-"}, func(tag string) bool {
 		return strings.HasPrefix(r.opening, tag)
 	})
 }

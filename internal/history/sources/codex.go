@@ -33,7 +33,7 @@ func readCodex(s *Session, d *decoder) {
 		switch r.kind {
 		case "session_meta":
 			if !introduced {
-				s.workIn(r.cwd)
+				s.setWorkspace(r.cwd)
 				s.Parent, introduced = locator(Codex, cmp.Or(r.parent, r.origin)), true
 			}
 		case "event_msg":

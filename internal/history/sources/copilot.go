@@ -17,14 +17,14 @@ type copilotRecord struct {
 
 func readCopilot(s *Session, d *decoder) {
 	var r copilotRecord
-	ending := Unknown // What a shutdown would make of the turn so far.
+	ending := Unknown // The state that the session gets if a shutdown comes next.
 	d.records(func() { r.parse(d) }, func() {
 		switch family, _, _ := strings.Cut(r.kind, "."); {
 		case !slices.Contains(copilotFamilies, family):
 			s.mark(UnknownRecord)
 		case r.ofAgent:
 		case r.kind == "session.start":
-			s.workIn(r.cwd)
+			s.setWorkspace(r.cwd)
 		case r.kind == "user.message":
 			s.State, ending = CutOff, Complete
 		case r.kind == "abort":

@@ -17,12 +17,11 @@ const (
 	maxWord = 64
 )
 
-// A decoder picks a few values out of JSON records in fixed memory. The JSON
-// libraries hold each string whole, and a tool's output can be 100 MB.
+// A decoder picks a few values out of JSON records in fixed memory. The JSON libraries hold each
+// string whole, and a tool's output can be 100 MB.
 //
-// A value that the caller does not ask for is skipped, and is checked only for
-// closed strings and brackets. A value of another type than the caller asked for
-// reads as zero.
+// A value that the caller does not ask for is skipped, and is checked only for closed strings and
+// brackets. A value of an unexpected type reads as zero.
 type decoder struct {
 	in   *bufio.Reader
 	mark func(Mark)
@@ -30,17 +29,19 @@ type decoder struct {
 	whole bool
 	err   error
 
-	// window is the unread part of the record's current piece, and last says that no piece follows.
+	// window is the unread part of the current chunk. last says that this chunk is the record's
+	// last.
 	window    []byte
 	last, eof bool
 	length    int
-	// bad says that the record is not JSON. unread says that a value is next.
+	// bad says that the record is not valid JSON. unread says that the next value has not been
+	// consumed yet.
 	bad, unread bool
 	kept        []byte
 }
 
-// records calls parse for each record, and then apply if the record was sound.
-// It reads to the end of the file.
+// records reads to the end of the file. It calls parse for each record, and then apply if the
+// record was valid.
 func (d *decoder) records(parse, apply func()) {
 	if bom, _ := d.in.Peek(3); string(bom) == "\ufeff" {
 		_, _ = d.in.Discard(3)
@@ -112,7 +113,7 @@ func (d *decoder) take(c byte) bool {
 	return ok
 }
 
-func (d *decoder) need(c byte) bool {
+func (d *decoder) expect(c byte) bool {
 	d.bad = !d.take(c)
 	return !d.bad
 }
@@ -129,18 +130,19 @@ func (d *decoder) members(open, end byte, each func()) {
 			d.skip()
 		}
 	}
-	d.need(end)
+	d.expect(end)
 }
 
-// fields yields each key of an object, which holds until its value is read. The loop must not break.
+// fields yields each key of an object. A key's bytes are valid only until its value is read. The
+// loop must not break.
 func (d *decoder) fields() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		d.members('{', '}', func() {
-			if !d.need('"') {
+			if !d.expect('"') {
 				return
 			}
 			d.quoted(maxWord)
-			if d.need(':') {
+			if d.expect(':') {
 				d.unread = true
 				yield(d.kept)
 			}
@@ -175,7 +177,7 @@ func (d *decoder) quoted(limit int) {
 		for slashes < len(part) && part[len(part)-1-slashes] == '\\' {
 			slashes++
 		}
-		// A run of backslashes may have begun in the piece before.
+		// A run of backslashes may have begun in the previous chunk.
 		escaped = (slashes%2 == 1) != (escaped && slashes == len(part))
 		closed := found && !escaped
 		if found && escaped {
@@ -238,7 +240,7 @@ func (d *decoder) skip() {
 	}
 }
 
-// word returns the start of a string, still escaped.
+// word returns the first maxWord bytes of a string, still escaped.
 func (d *decoder) word() string {
 	if !d.take('"') {
 		return ""
@@ -247,7 +249,7 @@ func (d *decoder) word() string {
 	return string(d.kept)
 }
 
-// text returns a string, unless it is longer than any path.
+// text returns a decoded string, or "" if it is longer than any path.
 func (d *decoder) text() (s string) {
 	if !d.take('"') {
 		return ""

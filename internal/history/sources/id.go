@@ -6,7 +6,7 @@ import (
 	"agentflow/internal/run/runid"
 )
 
-// Ids reach the index, so each must have a form that has no room for words.
+// Ids are stored in the index, so each must have a fixed form that cannot carry a session's text.
 
 const uuidLength = 36
 
@@ -24,7 +24,7 @@ func isHex(s string) bool {
 	return true
 }
 
-// uuid returns s if it is one, and else "".
+// uuid returns s if it is a UUID, and otherwise "".
 func uuid(s string) string {
 	if isUUID(s) {
 		return s
@@ -32,7 +32,8 @@ func uuid(s string) string {
 	return ""
 }
 
-// agentID takes the digits from agent-ID or agent-LABEL-ID. A model may have chosen the label.
+// agentID returns the ID in agent-ID or agent-LABEL-ID, or "". It drops the label, which a model
+// may have chosen.
 func agentID(name string) string {
 	id := name[strings.LastIndexByte(name, '-')+1:]
 	if !strings.HasPrefix(name, "agent-") || len(id) < 6 || len(id) > 32 || !isHex(id) {
@@ -41,7 +42,8 @@ func agentID(name string) string {
 	return id
 }
 
-// runID is stricter than record.IsID about the random part.
+// runID returns name if it is a run's ID, and otherwise "". It is stricter than runid.Valid about
+// the random part.
 func runID(name string) string {
 	if !runid.Valid(name) || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789") != "" {
 		return ""

@@ -17,9 +17,9 @@ type Root struct{ Provider, Dir string }
 // Roots are the places to look in.
 type Roots []Root
 
-// Find returns the roots for an environment and agentflow's state folder. A
-// variable that moves a CLI's home adds to the usual place, so that the sessions
-// there do not pass for deleted in a shell that sets it.
+// Find returns the roots for an environment and agentflow's state folder. If a variable moves a
+// CLI's home, Find returns both that folder and the default one. Otherwise the sessions in the
+// default folder would look deleted in a shell that sets the variable.
 func Find(getenv func(string) string, stateDir string) (roots Roots) {
 	add := func(provider, base string, below ...string) {
 		root := Root{provider, filepath.Join(base, filepath.Join(below...))}
@@ -52,8 +52,8 @@ func (r Root) same(other Root) bool {
 	return r == other || errA == nil && errB == nil && os.SameFile(a, b)
 }
 
-// A Gap is something that List passed over. Where the mark is Unreadable, a
-// session may be missing from the list and yet exist.
+// A Gap is something that List skipped. If the mark is Unreadable, a session may exist even though
+// it is not listed.
 type Gap struct {
 	// Path must not be stored.
 	Path string
@@ -82,7 +82,8 @@ type lister struct {
 
 func (l *lister) gap(path string, mark Mark) { l.gaps = append(l.gaps, Gap{path, mark}) }
 
-// failed notes an error, unless it only says that nothing is there.
+// failed reports whether err is not nil. It records a gap, unless the error only says that nothing
+// is at path.
 func (l *lister) failed(path string, err error) bool {
 	if err != nil && !fsutil.Absent(err) {
 		l.gap(path, Unreadable)
@@ -96,7 +97,8 @@ func (l *lister) entries(dir string) []fs.DirEntry {
 	return entries
 }
 
-// isFolder notes a link, which may well lead to one.
+// isFolder reports whether e is a real folder. It records a gap for a link, which may lead to a
+// folder.
 func (l *lister) isFolder(dir string, e fs.DirEntry) bool {
 	if e.Type() == fs.ModeSymlink {
 		l.gap(dir+"/"+e.Name(), NotRegular)
@@ -119,7 +121,8 @@ func (l *lister) hasFolder(path string) bool {
 	return !l.failed(path, err) && l.isFolder(filepath.Dir(path), fs.FileInfoToDirEntry(info))
 }
 
-// add lists the file at path, if there is one. An empty id is one that was not valid.
+// add lists the file at path, if there is one. An empty id means that the name was not valid, and
+// records a gap.
 func (l *lister) add(path, id string) {
 	info, err := os.Lstat(path)
 	if l.failed(path, err) {

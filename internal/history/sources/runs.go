@@ -25,7 +25,7 @@ func readRun(s *Session, d *decoder) {
 			s.mark(UnknownRecord)
 		case r.event == "started":
 			exact, _ := base64.StdEncoding.DecodeString(r.bytes)
-			s.workIn(cmp.Or(string(exact), r.workspace))
+			s.setWorkspace(cmp.Or(string(exact), r.workspace))
 			s.State = CutOff
 		case r.event == "recovered" && r.status == "closed":
 			s.State = Complete

@@ -39,8 +39,8 @@ func formatOf(provider string) (format, bool) {
 
 var buffers sync.Pool
 
-// Scan reads the file once, in memory that does not grow with it. Whatever goes
-// wrong becomes a mark. Several may run at once.
+// Scan reads the file once, in constant memory, and returns its structure. Every problem becomes a
+// mark. Scan is safe for concurrent use.
 func (f File) Scan() Session {
 	s := Session{File: f, State: Unknown}
 	if !f.Stamp.Mode.IsRegular() {
@@ -59,7 +59,7 @@ func (f File) Scan() Session {
 
 func (s *Session) readFile(file *os.File, before os.FileInfo) {
 	s.Stamp = fsutil.StampOf(before)
-	// The limit keeps a fast writer from holding us for ever.
+	// Read only up to the size at open, or a fast writer could keep the scan going for ever.
 	s.read(io.LimitReader(file, before.Size()))
 	if after, err := file.Stat(); err != nil || fsutil.StampOf(after) != s.Stamp {
 		s.mark(Growing)
@@ -93,7 +93,7 @@ func (s *Session) read(content io.Reader) {
 	}
 	s.Fingerprint = hex.EncodeToString(sum.Sum(nil))
 	if slices.Contains(s.Marks, Torn) && s.State != Failed {
-		s.State = CutOff // Whatever the last record was to say, the one before it was not the end.
+		s.State = CutOff // A partial last record shows that the session went on past the record before it.
 	}
 }
 
@@ -103,8 +103,9 @@ func (s *Session) mark(m Mark) {
 	}
 }
 
-// workIn keeps the first workspace, since an agent may wander from it.
-func (s *Session) workIn(dir string) {
+// setWorkspace records dir unless a workspace is known. The first one counts, since an agent may
+// change folders later.
+func (s *Session) setWorkspace(dir string) {
 	if s.Workspace == "" && filepath.IsAbs(dir) {
 		s.Workspace = filepath.Clean(dir)
 	}

@@ -1,10 +1,10 @@
-// Package sources finds the sessions that agent CLIs, VS Code and agentflow
-// have left on disk, and reads their structure. It only ever reads.
+// Package sources finds the sessions that agent CLIs, VS Code and agentflow have left on disk, and
+// reads their structure. It never writes. A provider is the program that wrote a session, and each
+// provider's reader has its own file.
 //
-// No text of a session leaves this package, with two exceptions that are for
-// display and must not be stored: File.Path, whose folder may spell the
-// workspace, and Session.Workspace. Everything else is a number, a digest, a
-// constant of this package or an id of a fixed form.
+// No text of a session leaves this package, with two exceptions that are for display and must not
+// be stored: File.Path, whose folder name may contain the workspace's path, and Session.Workspace.
+// Everything else is a number, a digest, a constant of this package or an id of a fixed form.
 package sources
 
 import (
@@ -34,17 +34,16 @@ func Providers() (names []string) {
 	return append(names, Agentflow)
 }
 
-// A File is one session, as far as its name and a stat tell.
+// A File is what a session's file name and a stat say about it.
 type File struct {
 	Provider string
-	// ID is the provider's own. That of a Claude sub-agent is SESSION/AGENT.
+	// ID is the provider's id for the session. For a Claude sub-agent it is SESSION/AGENT.
 	ID string
 	// Locator is PROVIDER:ID. Further files with that id get ~2, ~3 and so on.
 	Locator string
 	// Path must not be stored.
 	Path string
-	// Stamp holds the size and the times. While it stays the same, so does what
-	// Scan would return.
+	// Stamp holds the size and the times. While it is unchanged, Scan returns the same result.
 	Stamp fsutil.Stamp
 }
 
@@ -53,7 +52,7 @@ func (f File) Modified() time.Time { return time.Unix(0, f.Stamp.Modified) }
 
 // A Session is the structure of one file.
 type Session struct {
-	// File has the stamp from just before the reading.
+	// File has the stamp from just before the file was read.
 	File
 	// Workspace is an absolute path, a remote folder's URI, or empty. It must not be stored.
 	Workspace string
@@ -62,14 +61,14 @@ type Session struct {
 	State       State
 	// Parent is the locator of the session that started this one, or empty.
 	Parent string
-	// Marks is sorted, and empty if nothing was passed over.
+	// Marks is sorted, and empty if nothing was skipped.
 	Marks []Mark
 }
 
 // A State is how a session's last turn ended.
 type State string
 
-// The states. A session that is still at work reads as CutOff.
+// The states. A session that is still running reads as CutOff.
 const (
 	Complete State = "complete"
 	CutOff   State = "cut-off"
@@ -78,7 +77,7 @@ const (
 	Unknown State = "unknown"
 )
 
-// A Mark says what was passed over.
+// A Mark says why all or part of a file was skipped.
 type Mark string
 
 // The marks.
@@ -93,8 +92,8 @@ const (
 	UnknownRecord Mark = "unknown-record"
 	// Growing: the file changed while it was read.
 	Growing Mark = "growing"
-	// Unreadable: it could not be opened or read. That may pass while the stamp
-	// stays the same, so scan it again next time.
+	// Unreadable: the file could not be opened or read. The cause may go away without changing the
+	// stamp, so scan the file again next time.
 	Unreadable Mark = "unreadable"
 	// NotRegular: it is a link, a pipe or the like.
 	NotRegular Mark = "not-regular"
@@ -102,8 +101,8 @@ const (
 	Misnamed Mark = "misnamed"
 )
 
-// Resume returns the command that takes the session up again, to be run in its
-// workspace. VS Code has none, so there it opens the workspace, if one is known.
+// Resume returns the command that resumes the session, to be run in its workspace. VS Code has no
+// such command, so for a chat Resume opens the workspace, if one is known.
 func (s Session) Resume() []string {
 	switch s.Provider {
 	case Claude:

@@ -32,8 +32,9 @@ func listChats(l *lister, dir string) {
 	}
 }
 
-// LeftBehind reports whether f is a chat that has gone on in the log format since it was listed.
-func (f File) LeftBehind() bool {
+// Superseded reports whether f is a VS Code chat in the old .json format for which a .jsonl file
+// now exists.
+func (f File) Superseded() bool {
 	if f.Provider != VSCode {
 		return false
 	}
@@ -67,7 +68,7 @@ func vscodeWorkspace(storage string) string {
 	}
 	defer file.Close()
 	var names struct{ Folder, Workspace string }
-	_ = json.NewDecoder(io.LimitReader(file, maxText)).Decode(&names) // Then the workspace is unknown.
+	_ = json.NewDecoder(io.LimitReader(file, maxText)).Decode(&names) // After an error the workspace is unknown.
 	switch uri := cmp.Or(names.Folder, names.Workspace); {
 	case strings.HasPrefix(uri, "file:///"):
 		if path, err := url.PathUnescape(strings.TrimPrefix(uri, "file://")); err == nil {

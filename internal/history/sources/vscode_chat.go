@@ -5,10 +5,11 @@ import "strconv"
 // maxTurns bounds the memory for one chat.
 const maxTurns = 100_000
 
-// A chat is what is left of VS Code's session object without its text.
+// A chat is VS Code's session object, without its text.
 type chat struct{ turns []turn }
 
-// A turn is one request. Before modelState was added, the other fields told its end.
+// A turn is one request in a chat. In files from before VS Code added modelState, the other fields
+// say how it ended.
 type turn struct {
 	hasModelState, answered, failed, cancelled bool
 	modelState                                 int8
@@ -40,9 +41,9 @@ func (c *chat) state() State {
 // A chatEdit is one line of the log format.
 type chatEdit struct {
 	kind int
-	// path is cut after four steps, which is deeper than anything that a chat keeps.
+	// path is cut after four steps, which is deeper than any field that the chat type keeps.
 	path []string
-	// keep is how many items an append leaves before its own, or -1 for all.
+	// keep is how many existing items an append retains, or -1 for all.
 	keep  int
 	value chatValue
 }
@@ -78,14 +79,16 @@ func (e *chatEdit) parse(d *decoder) {
 	}
 }
 
-// A chatValue is a value read in each way that its path, which may come after it, could ask for.
+// A chatValue is an edit's value, decoded in every way that could be needed. The edit's path
+// decides which way applies, and the path may come after the value.
 type chatValue struct {
 	literal string
 	version int
 	// turns is the value as a list of requests, or as a session.
 	turns    []turn
 	overflow bool
-	// asTurn, asState and asResult are it as a request, its modelState and its result.
+	// asTurn is the value as a request, asState as a request's modelState, and asResult as its
+	// result.
 	asTurn, asState, asResult turn
 }
 

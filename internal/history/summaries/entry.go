@@ -28,9 +28,9 @@ type Entry struct {
 	Modified    time.Time      `json:"modified"`
 	// Workspaces is Key.Lineage of the workspace.
 	Workspaces []string `json:"workspaces,omitempty"`
-	// Trail leads back to the file without spelling its path. It has the hash of
-	// the root, then that of each name below it. A name that is part of Source
-	// stands as itself, after Literal.
+	// Trail leads back to the file without revealing its path. It holds the hash of the root, and
+	// then the hash of each name below it. A name that is part of Source is not hashed, and has the
+	// prefix Literal.
 	Trail []string `json:"trail"`
 	// Device is the file system of the file's folder.
 	Device uint64 `json:"device"`
@@ -39,7 +39,7 @@ type Entry struct {
 // Literal starts a step of a trail that is a name, and not its hash.
 const Literal = "="
 
-// Entry reduces a session, which was found under one of roots.
+// Entry returns the storable form of a session that was found under one of roots.
 func (k Key) Entry(roots sources.Roots, s sources.Session) Entry {
 	e := Entry{
 		Provider: s.Provider, Source: s.ID, Locator: s.Locator, Parent: s.Parent, State: s.State, Marks: s.Marks,

@@ -19,7 +19,8 @@ type Folder struct {
 	Watch   []string `json:"watch"`
 }
 
-// A registration is a Folder on disk. The path often spells a workspace's, so it is encrypted.
+// A registration is the stored form of a Folder. The path is encrypted, since it often reveals a
+// workspace.
 type registration struct {
 	Version int      `json:"version"`
 	Sealed  []byte   `json:"sealed_dir"`
@@ -28,11 +29,11 @@ type registration struct {
 }
 
 // NewFolder returns the folder at the canonical path dir.
-func (s *Shelf) NewFolder(dir string, include, watch []string) Folder {
+func (s *Store) NewFolder(dir string, include, watch []string) Folder {
 	return Folder{s.Key.Hash(dir)[:10], dir, append([]string{}, include...), append([]string{}, watch...)}
 }
 
-// Locator is the folder's own. Those of its files continue it with a slash and their name.
+// Locator returns the folder's locator. A file's locator is that, a slash and the file's name.
 func (f Folder) Locator() string { return Artefact + ":" + f.ID }
 
 // FolderOf returns the folder that a locator lies in, and the file's name there.
@@ -44,21 +45,21 @@ func FolderOf(folders []Folder, locator string) (Folder, string, bool) {
 	return Folder{}, "", false
 }
 
-func (s *Shelf) folderPath(name string) string { return filepath.Join(s.Dir, foldersDir, name) }
+func (s *Store) folderPath(name string) string { return filepath.Join(s.Dir, foldersDir, name) }
 
 // Register adds a folder, or replaces its patterns.
-func (s *Shelf) Register(f Folder) error {
+func (s *Store) Register(f Folder) error {
 	sealed := s.Key.sealer().Seal(nil, nil, []byte(f.Dir), nil)
 	return save(s, s.folderPath(f.ID+".json"), registration{version, sealed, f.Include, f.Watch})
 }
 
 // Unregister removes a folder.
-func (s *Shelf) Unregister(f Folder) error {
+func (s *Store) Unregister(f Folder) error {
 	return s.Unwritable(os.Remove(s.folderPath(f.ID + ".json")))
 }
 
 // Folders returns the registered folders, and a finding for each that cannot be read.
-func (s *Shelf) Folders() (folders []Folder, problems finding.List) {
+func (s *Store) Folders() (folders []Folder, problems finding.List) {
 	entries, err := os.ReadDir(filepath.Join(s.Dir, foldersDir))
 	problems = finding.From(err)
 	for _, e := range entries {
@@ -74,7 +75,7 @@ func (s *Shelf) Folders() (folders []Folder, problems finding.List) {
 	return folders, problems
 }
 
-func (s *Shelf) readFolder(name string) (Folder, error) {
+func (s *Store) readFolder(name string) (Folder, error) {
 	r, err := fileAt[registration](s.folderPath(name)).Load()
 	if err != nil {
 		return Folder{}, err

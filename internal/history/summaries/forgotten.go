@@ -15,8 +15,8 @@ type Forgotten struct {
 	folders []Folder
 }
 
-// Has reports whether the source is forgotten, under any of its locators. A
-// session's sub-agents that have no id of their own go with it.
+// Has reports whether the source is forgotten, under any of its locators. Sub-agents with a locator
+// of the form SESSION/AGENT are forgotten with their session.
 func (f Forgotten) Has(locator string) bool {
 	if len(f.digests) == 0 {
 		return false
@@ -28,8 +28,8 @@ func (f Forgotten) Has(locator string) bool {
 
 func isArtefact(locator string) bool { return strings.HasPrefix(locator, Artefact+":") }
 
-// Identity is the same for the copies of a session, and for a file in each
-// registered folder that holds it.
+// Identity returns a key that is equal for all locators of one source: for the copies of a session,
+// and for a file that is in several registered folders.
 func (f Forgotten) Identity(locator string) string {
 	if !isArtefact(locator) {
 		locator, _, _ = strings.Cut(locator, "~")
@@ -39,11 +39,11 @@ func (f Forgotten) Identity(locator string) string {
 	return locator
 }
 
-// Forgotten lists what is to stay out of the index.
-func (s *Shelf) Forgotten() (Forgotten, error) {
+// Forgotten returns the sources that must stay out of the index.
+func (s *Store) Forgotten() (Forgotten, error) {
 	entries, err := os.ReadDir(filepath.Join(s.Dir, forgottenDir))
 	all := Forgotten{digests: map[string]bool{}, key: s.Key}
-	all.folders, _ = s.Folders() // One that cannot be read is not indexed either.
+	all.folders, _ = s.Folders() // A folder whose registration cannot be read is not indexed either.
 	for _, e := range entries {
 		all.digests[strings.TrimSuffix(e.Name(), ".json")] = true
 	}
@@ -51,7 +51,7 @@ func (s *Shelf) Forgotten() (Forgotten, error) {
 }
 
 // Forget adds a source to Forgotten.
-func (s *Shelf) Forget(locator string) error {
+func (s *Store) Forget(locator string) error {
 	forgotten, err := s.Forgotten()
 	if err != nil {
 		return err

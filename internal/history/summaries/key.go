@@ -18,11 +18,12 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// A Key makes the hashes that stand for paths. Whoever lacks it cannot even
-// confirm a guess at one.
+// A Key is the secret for the keyed hashes that are stored in place of paths. Without the key,
+// nobody can even confirm a guess at a path.
 type Key [32]byte
 
-// loadKey reads the key, which lies beside the history's folder and not in it.
+// loadKey reads the key, creating it if needed. The key's file is next to the history's folder, not
+// inside it.
 func loadKey(dir string) (Key, error) {
 	name := dir + ".key"
 	data, err := os.ReadFile(name)

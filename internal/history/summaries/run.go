@@ -14,16 +14,16 @@ import (
 	"agentflow/internal/run/report"
 )
 
-// These keep a run's summary within the bounds of any other.
+// These limits keep a run's summary within the limits for a user's summary.
 const (
-	longestPart = 700
-	maxChecks   = 3
-	maxChanged  = 20
+	maxTextBytes = 700
+	maxChecks    = 3
+	maxChanged   = 20
 )
 
-// KeepRun gives a run that has just ended its summary, which outlasts its record.
+// KeepRun writes the summary of a run that has just ended. The summary outlives the run's record.
 func KeepRun(stateDir string, journal *run.Journal, with redact.Filter) error {
-	shelf, err := Open(stateDir)
+	store, err := Open(stateDir)
 	if err != nil {
 		return err
 	}
@@ -33,11 +33,11 @@ func KeepRun(stateDir string, journal *run.Journal, with redact.Filter) error {
 		return err
 	}
 	file := sources.File{Provider: sources.Agentflow, ID: journal.ID, Locator: sources.Agentflow + ":" + journal.ID, Path: path, Stamp: fsutil.StampOf(info)}
-	return shelf.SummarizeRun(stateDir, shelf.Key.Entry(sources.Roots{{Provider: sources.Agentflow, Dir: stateDir}}, file.Scan()), with)
+	return store.SummarizeRun(stateDir, store.Key.Entry(sources.Roots{{Provider: sources.Agentflow, Dir: stateDir}}, file.Scan()), with)
 }
 
 // SummarizeRun writes the summary of a run, if it worked on a task and has ended.
-func (s *Shelf) SummarizeRun(stateDir string, entry Entry, with redact.Filter) error {
+func (s *Store) SummarizeRun(stateDir string, entry Entry, with redact.Filter) error {
 	r, err := run.Open(stateDir, entry.Source)
 	if err != nil {
 		return nil //nolint:nilerr // The entry's marks say that it cannot be read.
@@ -47,26 +47,27 @@ func (s *Shelf) SummarizeRun(stateDir string, entry Entry, with redact.Filter) e
 		return nil
 	}
 	hide := strings.NewReplacer(r.Workspace, ".", stateDir, "$STATE")
-	return s.Write(entry, summary.mapped(func(text string) string {
+	return s.Write(entry, summary.mapTexts(func(text string) string {
 		text = ui.Line(with.Withhold(hide.Replace(text)))
-		if len(text) > longestPart {
-			text = strings.ToValidUTF8(text[:longestPart], "") + "…"
+		if len(text) > maxTextBytes {
+			text = strings.ToValidUTF8(text[:maxTextBytes], "") + "…"
 		}
 		return text
 	}), ByAgentflow)
 }
 
-// runSummary uses only what the run's task is told too. An agent's own messages are no part of it.
+// runSummary builds a summary from a run's record. It uses only what is also posted to the run's
+// task, and none of the agent's own messages.
 func runSummary(r *run.Record) (s Summary, ok bool) {
 	state := r.State()
-	// A recovery's account adds to the launcher's, if the launcher got as far.
+	// A run may have the launcher's account, a recovery's account, or both.
 	var accounts []string
-	var said run.Report
+	var reported run.Report
 	var checks []run.Check
 	if end := state.Ended; end != nil {
 		accounts, checks = append(accounts, string(end.State)+": "+end.Headline), end.Checks
 		if end.Report != nil {
-			said = *end.Report
+			reported = *end.Report
 		}
 	}
 	if state.Recovered != nil {
@@ -76,12 +77,12 @@ func runSummary(r *run.Record) (s Summary, ok bool) {
 		return s, false
 	}
 	s.Goal, s.Outcome = strings.TrimSuffix(r.Task+": "+state.Plan.Title, ": "), strings.Join(accounts, "; ")
-	if said.Kind == report.Blocked {
-		s.Blockers = []string{said.Summary}
-	} else if said.Summary != "" {
-		s.Outcome += "; the worker says: " + said.Summary
+	if reported.Kind == report.Blocked {
+		s.Blockers = []string{reported.Summary}
+	} else if reported.Summary != "" {
+		s.Outcome += "; the worker says: " + reported.Summary
 	}
-	s.Evidence, s.Unresolved = evidenceOf(state.LastWork(), checks), []string{said.Risks, said.Next}
+	s.Evidence, s.Unresolved = evidenceOf(state.LastWork(), checks), []string{reported.Risks, reported.Next}
 	return s, true
 }
 
@@ -89,7 +90,7 @@ func evidenceOf(work run.Work, checks []run.Check) (all []string) {
 	if len(work.Changed) > 0 {
 		all = append(all, "changed "+ui.Some(work.Changed, maxChanged))
 	}
-	// The checks stop at the first that fails, so the last ones say most.
+	// The checks stop at the first failure, so the last ones are the most informative.
 	for _, c := range checks[max(0, len(checks)-maxChecks):] {
 		all = append(all, fmt.Sprintf("`%s` %s", c.Command, map[bool]string{true: "passed", false: "failed"}[c.Passed]))
 	}

@@ -29,9 +29,10 @@ func (s Summary) Fields() []report.Field {
 	}
 }
 
-// Admit returns s as it may be stored, or says why it may not be.
+// Admit returns s trimmed and escaped for storing. It fails if s is empty or too long, or holds a
+// credential, a transcript or a log.
 func (s Summary) Admit(with redact.Filter) (Summary, error) {
-	s = s.mapped(func(text string) string { return ui.Text(strings.TrimSpace(text)) })
+	s = s.mapTexts(func(text string) string { return ui.Text(strings.TrimSpace(text)) })
 	total := 0
 	for _, f := range s.Fields() {
 		if len(f.Texts) > report.MaxItems {
@@ -43,7 +44,7 @@ func (s Summary) Admit(with redact.Filter) (Summary, error) {
 				return Summary{}, fmt.Errorf("%s is too long: a text has at most %d bytes, and all of them %d", f.Name, report.MaxText, report.MaxTotal)
 			}
 		}
-		// Lines of a log are no better for being passed one by one.
+		// Check the items together, so that a log is caught even if each line is a separate item.
 		if err := with.Check(f.Name, strings.Join(f.Texts, "\n")); err != nil {
 			return Summary{}, err
 		}
@@ -54,8 +55,8 @@ func (s Summary) Admit(with redact.Filter) (Summary, error) {
 	return s, nil
 }
 
-// mapped applies change to each text, and drops the items that it leaves empty.
-func (s Summary) mapped(change func(string) string) Summary {
+// mapTexts applies change to each text, and drops the items that it leaves empty.
+func (s Summary) mapTexts(change func(string) string) Summary {
 	s.Goal, s.Outcome = change(s.Goal), change(s.Outcome)
 	for _, list := range []*report.List{&s.Decisions, &s.Evidence, &s.Blockers, &s.Unresolved} {
 		var kept report.List

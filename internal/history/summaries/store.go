@@ -1,6 +1,6 @@
-// Package summaries keeps the part of the history that no refresh could make again:
-// summaries, registered folders, and what is to stay forgotten. Each is a small
-// file of its own, so that damage to one, or to the index, costs no other.
+// Package summaries stores the part of the history that a refresh cannot rebuild: summaries,
+// registered folders, and the list of forgotten sources. Each is a small file of its own, so that
+// damage to one file, or to the index, loses no other.
 package summaries
 
 import (
@@ -25,15 +25,15 @@ const (
 	forgottenDir = "forgotten"
 )
 
-// A Shelf is the history's folder.
-type Shelf struct {
+// A Store is the history's folder and its key.
+type Store struct {
 	Dir string
 	Key Key
 }
 
 // Open makes the folder and the key if need be, and keeps the folder private.
-func Open(stateDir string) (*Shelf, error) {
-	s := &Shelf{Dir: filepath.Join(stateDir, state.HistoryDir)}
+func Open(stateDir string) (*Store, error) {
+	s := &Store{Dir: filepath.Join(stateDir, state.HistoryDir)}
 	var err error
 	for _, below := range []string{summariesDir, foldersDir, forgottenDir} {
 		if err = os.MkdirAll(filepath.Join(s.Dir, below), 0o700); err != nil {
@@ -50,7 +50,7 @@ func Open(stateDir string) (*Shelf, error) {
 }
 
 // Unwritable turns the error of a write, if there is one, into a finding.
-func (s *Shelf) Unwritable(err error) error {
+func (s *Store) Unwritable(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -63,7 +63,7 @@ const (
 	ByAgentflow = "agentflow"
 )
 
-// A Note is a summary, with its source as that was when it was written.
+// A Note is a stored summary. Of describes the source as it was when the summary was written.
 type Note struct {
 	Version int       `json:"version"`
 	Author  string    `json:"author"`
@@ -72,19 +72,20 @@ type Note struct {
 	Of      Entry     `json:"of"`
 }
 
-// digest needs no key, so that no forgotten session comes back when the key is lost.
+// digest hashes a locator without the key, so that forgotten sessions stay forgotten if the key is
+// lost.
 func digest(locator string) string {
 	sum := sha256.Sum256([]byte(locator))
 	return hex.EncodeToString(sum[:16])
 }
 
-// NameOf is the name of the file that holds a source's note.
+// NameOf returns the name of the file that holds a source's note.
 func NameOf(locator string) string { return digest(locator) + ".json" }
 
-func (s *Shelf) notePath(name string) string { return filepath.Join(s.Dir, summariesDir, name) }
+func (s *Store) notePath(name string) string { return filepath.Join(s.Dir, summariesDir, name) }
 
-// Stamps maps the name of each note to a text that changes whenever it does.
-func (s *Shelf) Stamps() (map[string]string, error) {
+// Stamps maps the name of each note to a string that changes whenever the note does.
+func (s *Store) Stamps() (map[string]string, error) {
 	entries, err := os.ReadDir(filepath.Join(s.Dir, summariesDir))
 	stamps := make(map[string]string, len(entries))
 	for _, e := range entries {
@@ -98,7 +99,7 @@ func (s *Shelf) Stamps() (map[string]string, error) {
 func isData(name string) bool { return name[0] != '.' && strings.HasSuffix(name, ".json") }
 
 // Read returns the note in the file of that name, or nil if there is none.
-func (s *Shelf) Read(name string) (*Note, error) {
+func (s *Store) Read(name string) (*Note, error) {
 	n, err := fileAt[Note](s.notePath(name)).Load()
 	switch {
 	case state.ProblemOf(err) == state.Absent:
@@ -112,8 +113,9 @@ func (s *Shelf) Read(name string) (*Note, error) {
 	return &n, nil
 }
 
-// Write stores a summary of a source. One by agentflow never replaces a user's.
-func (s *Shelf) Write(of Entry, summary Summary, author string) error {
+// Write stores a summary of a source, unless the source is forgotten. A summary by agentflow never
+// replaces a user's.
+func (s *Store) Write(of Entry, summary Summary, author string) error {
 	lock, err := fsutil.LockFolder(filepath.Join(s.Dir, summariesDir))
 	if err != nil {
 		return s.Unwritable(err)
@@ -133,8 +135,8 @@ func (s *Shelf) Write(of Entry, summary Summary, author string) error {
 	return save(s, s.notePath(name), Note{version, author, time.Now().UTC().Truncate(time.Second), summary, of})
 }
 
-// Orphan takes the parent out of a source's note.
-func (s *Shelf) Orphan(locator string) error {
+// ClearParent removes the parent from a source's note.
+func (s *Store) ClearParent(locator string) error {
 	n, err := s.Read(NameOf(locator))
 	if n == nil {
 		return err
@@ -143,22 +145,23 @@ func (s *Shelf) Orphan(locator string) error {
 	return save(s, s.notePath(NameOf(locator)), *n)
 }
 
-// Remove deletes the notes of these sources, and whatever a killed writer left.
-func (s *Shelf) Remove(locators []string) error {
+// Remove deletes the notes of these sources, and any temporary files for them that a killed writer
+// left.
+func (s *Store) Remove(locators []string) error {
 	dir := filepath.Join(s.Dir, summariesDir)
 	lock, err := fsutil.LockFolder(dir)
 	if err != nil {
 		return s.Unwritable(err)
 	}
 	defer lock.Close()
-	doomed := map[string]bool{}
+	remove := map[string]bool{}
 	for _, locator := range locators {
-		doomed[NameOf(locator)] = true
+		remove[NameOf(locator)] = true
 	}
 	entries, err := os.ReadDir(dir)
 	for _, e := range entries {
 		// A file that is being written is called .NAME and some digits.
-		if name, _, _ := strings.Cut(strings.TrimPrefix(e.Name(), "."), ".json"); doomed[name+".json"] {
+		if name, _, _ := strings.Cut(strings.TrimPrefix(e.Name(), "."), ".json"); remove[name+".json"] {
 			err = errors.Join(err, os.Remove(s.notePath(e.Name())))
 		}
 	}
@@ -171,7 +174,7 @@ func fileAt[T any](path string) state.File[T] {
 }
 
 // save stores value at path. It returns a finding if that fails, or if a newer agentflow's file is there.
-func save[T any](s *Shelf, path string, value T) error {
+func save[T any](s *Store, path string, value T) error {
 	err := fileAt[T](path).Save(value)
 	if state.ProblemOf(err) == state.Newer {
 		return unreadable(path, err)

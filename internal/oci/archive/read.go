@@ -20,15 +20,15 @@ const (
 	// MaxBytes limits an archive both packed and unpacked. It leaves room for
 	// the largest asset and its headers.
 	MaxBytes = 2 * filetree.MaxBytes
-	// maxHeaders also counts entries that are no part of the asset.
+	// maxHeaders limits all entries, including those that are not part of the asset.
 	maxHeaders = 2 * filetree.MaxEntries
 )
 
-// Read unpacks an untrusted gzipped tar whose top level is the asset. Findings
-// name it as origin.
+// Read unpacks an untrusted gzipped tar whose top level is the asset. origin names the archive in
+// findings.
 func Read(r io.Reader, origin string) (*filetree.Tree, error) { return read(r, origin, false) }
 
-// ReadRooted is Read for an archive that holds the asset in one folder, of any name.
+// ReadRooted is like Read, for an archive that holds the asset in one top folder of any name.
 func ReadRooted(r io.Reader, origin string) (*filetree.Tree, error) { return read(r, origin, true) }
 
 type reader struct {
@@ -52,7 +52,7 @@ func read(source io.Reader, origin string, rooted bool) (*filetree.Tree, error) 
 	}
 	r.unpacked = io.LimitedReader{R: zipped, N: MaxBytes + 1}
 	err = r.entries()
-	// A limit looks like the end of the input, so it explains any other outcome.
+	// Reaching a limit looks like the end of the input, so check the limits before any other error.
 	if packed.N == 0 || r.unpacked.N == 0 {
 		return nil, r.tooLarge("is larger than the limit of 128 MiB, packed or unpacked")
 	} else if err != nil {
@@ -77,7 +77,8 @@ func (r *reader) entries() error {
 	return r.tooLarge("has more than the limit of 20,000 entries")
 }
 
-// drain reads on to gzip's checksum. BSD tar pads its output beyond that.
+// drain reads to the end, so that gzip verifies its checksum. It allows the padding that BSD tar
+// adds after that.
 func (r *reader) drain() error {
 	if _, err := io.Copy(io.Discard, &r.unpacked); err != nil && !errors.Is(err, gzip.ErrHeader) {
 		return r.damaged(err)
@@ -89,7 +90,7 @@ func (r *reader) entry(h *tar.Header, data io.Reader) error {
 	if h.Typeflag == tar.TypeXGlobalHeader {
 		return nil
 	}
-	name, err := r.inside(h.Name, h.Typeflag == tar.TypeDir)
+	name, err := r.assetPath(h.Name, h.Typeflag == tar.TypeDir)
 	if err != nil {
 		return err
 	}
@@ -101,7 +102,7 @@ func (r *reader) entry(h *tar.Header, data io.Reader) error {
 	case tar.TypeSymlink:
 		return r.builder.Add(name, filetree.Link, int64(len(h.Linkname)), strings.NewReader(h.Linkname))
 	case tar.TypeLink:
-		target, err := r.inside(h.Linkname, false)
+		target, err := r.assetPath(h.Linkname, false)
 		if !filetree.Ignored(name) {
 			r.hardLinks = append(r.hardLinks, hardLink{name, target})
 		}
@@ -123,8 +124,8 @@ func (r *reader) file(name string, h *tar.Header, data io.Reader) error {
 	return r.builder.Add(name, filetree.Plain, h.Size, data)
 }
 
-// inside turns an entry's name into its path within the asset.
-func (r *reader) inside(spelt string, folder bool) (string, error) {
+// assetPath turns an entry's name into its path within the asset.
+func (r *reader) assetPath(spelt string, folder bool) (string, error) {
 	if strings.HasPrefix(spelt, "/") || strings.Contains("/"+spelt+"/", "/../") {
 		return "", r.invalid("the path " + strictyaml.Quote(spelt) + " is absolute or holds ..")
 	}
@@ -142,7 +143,7 @@ func (r *reader) inside(spelt string, folder bool) (string, error) {
 	return rest, nil
 }
 
-// finish makes each hard link a copy, which counts towards the limits.
+// finish returns the tree. It turns each hard link into a copy, which counts towards the limits.
 func (r *reader) finish() (*filetree.Tree, error) {
 	tree, err := r.builder.Tree()
 	if err != nil || len(r.hardLinks) == 0 {

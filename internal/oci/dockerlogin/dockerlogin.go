@@ -1,6 +1,6 @@
-// Package dockerlogin reads the credentials that docker login or podman login
-// stored. Docker's own code would run a credential helper from anywhere on PATH,
-// and so perhaps one that a worker wrote.
+// Package dockerlogin reads the credentials that docker login or podman login stored. Docker's own
+// code is not used, because it runs a credential helper from anywhere on PATH, including one that a
+// worker wrote.
 package dockerlogin
 
 import (
@@ -21,11 +21,11 @@ import (
 	"agentflow/internal/base/hosttool"
 )
 
-// helperWithin leaves a person time to unlock a keychain.
-const helperWithin = 2 * time.Minute
+// helperTimeout leaves a person time to unlock a keychain.
+const helperTimeout = 2 * time.Minute
 
-// For returns the login for a repository, or an anonymous one. Neither a helper
-// nor what it finds on its PATH comes from the workspace, which may be empty.
+// For returns the login for a repository, or an anonymous one. It never runs a credential helper
+// from the workspace, and keeps the workspace off the helper's PATH. workspace may be empty.
 func For(ctx context.Context, repository name.Repository, workspace string) (authn.Authenticator, error) {
 	file, err := load()
 	if err != nil || file == nil {
@@ -35,14 +35,14 @@ func For(ctx context.Context, repository name.Repository, workspace string) (aut
 		if key == name.DefaultRegistry {
 			key = authn.DefaultAuthKey
 		}
-		// A store is asked for a registry, and has no entry for a repository.
+		// The default credential store has entries for registries only, not for repositories.
 		helper, named := file.CredentialHelpers[key]
 		if !named && key != repository.String() {
 			helper = file.CredentialsStore
 		}
 		login, err := stored(file, key)
 		if err == nil && login == (authn.AuthConfig{}) && helper != "" {
-			login, err = ask(ctx, "docker-credential-"+helper, key, cmp.Or(workspace, os.DevNull))
+			login, err = runHelper(ctx, "docker-credential-"+helper, key, cmp.Or(workspace, os.DevNull))
 		}
 		if err != nil || login != (authn.AuthConfig{}) {
 			return authn.FromConfig(login), err
@@ -51,7 +51,8 @@ func For(ctx context.Context, repository name.Repository, workspace string) (aut
 	return authn.Anonymous, nil
 }
 
-// load returns nil if there is no file.
+// load reads the first Docker or Podman configuration file that exists. It returns nil if there is
+// none.
 func load() (*configfile.ConfigFile, error) {
 	under := func(dir, name string) string {
 		if dir == "" {
@@ -82,7 +83,8 @@ func load() (*configfile.ConfigFile, error) {
 	return nil, nil
 }
 
-// stored looks in DOCKER_AUTH_CONFIG and then, as Docker does for a key that has no helper, in the file.
+// stored returns the login for key from DOCKER_AUTH_CONFIG, or else from the file. Like Docker, it
+// uses the file only for a key that has no helper.
 func stored(file *configfile.ConfigFile, key string) (authn.AuthConfig, error) {
 	plain := configfile.New("")
 	if helper, named := file.CredentialHelpers[key]; helper == "" && (named || file.CredentialsStore == "") {
@@ -92,13 +94,13 @@ func stored(file *configfile.ConfigFile, key string) (authn.AuthConfig, error) {
 	return authn.AuthConfig{Username: c.Username, Password: c.Password, Auth: c.Auth, IdentityToken: c.IdentityToken, RegistryToken: c.RegistryToken}, err
 }
 
-func ask(ctx context.Context, helper, key, workspace string) (none authn.AuthConfig, err error) {
+func runHelper(ctx context.Context, helper, key, workspace string) (none authn.AuthConfig, err error) {
 	path, err := hosttool.Find(helper, workspace)
 	if err != nil {
 		return none, err
 	}
 	out, err := hosttool.Command{
-		Path: path, Args: []string{"get"}, Stdin: []byte(key), Dir: "/", Timeout: helperWithin,
+		Path: path, Args: []string{"get"}, Stdin: []byte(key), Dir: "/", Timeout: helperTimeout,
 		Env: append(os.Environ(), "PATH="+hosttool.Path(workspace), "PWD=/"),
 	}.Output(ctx)
 	out = bytes.TrimSpace(out)

@@ -22,14 +22,14 @@ import (
 )
 
 const (
-	recordVersion = 1
-	recordName    = "image.json"
-	rootName      = "root"
-	lookAgain     = 50 * time.Millisecond
+	recordVersion  = 1
+	recordName     = "image.json"
+	rootName       = "root"
+	lockRetryDelay = 50 * time.Millisecond
 )
 
-// A Cache has a folder for each digest. Whoever changes it locks the cache's own
-// folder, and whoever uses an entry holds a shared lock on that entry's.
+// A Cache has one folder, an entry, for each digest. A process that changes the cache locks the
+// cache's folder. A process that uses an entry holds a shared lock on the entry's folder.
 type Cache struct {
 	dir   string
 	limit limits
@@ -44,7 +44,7 @@ func (c Cache) entry(digest string) string {
 	return filepath.Join(c.dir, strings.Replace(digest, ":", "-", 1))
 }
 
-// partial holds an entry on its way in or out.
+// partial returns the folder for an entry that is being built or removed.
 func (c Cache) partial() string { return filepath.Join(c.dir, ".partial") }
 
 // Root returns the folder where an image's files are, once it is pulled.
@@ -94,8 +94,9 @@ func (c Cache) read(digest string) (*record, error) {
 	return &r, nil
 }
 
-// Find looks in the cache alone. It returns nil if the image is not there, or
-// not with the signatures that are demanded, which the registry may have by now.
+// Find returns a cached image, without using the network. It returns nil if the image is not
+// cached. It also returns nil if the cached signatures do not meet w's demands, since the registry
+// may have more by now.
 func (c Cache) Find(w Want) (*Image, error) {
 	r, err := c.read(w.Ref.Digest)
 	if r == nil {
@@ -111,9 +112,10 @@ func (c Cache) Find(w Want) (*Image, error) {
 // Hold keeps an entry from being removed until the result is closed.
 func (c Cache) Hold(ctx context.Context, ref imageref.Ref) (io.Closer, error) {
 	lock := folderLock(c.entry(ref.Digest))
-	_, err := lock.TryRLockContext(ctx, lookAgain)
+	_, err := lock.TryRLockContext(ctx, lockRetryDelay)
 	if err == nil {
-		// The lock may have been had only because the entry was removed.
+		// The lock may have become free only because the entry was removed, so check that it is
+		// still there.
 		locked, _ := lock.Stat()
 		if now, _ := os.Stat(lock.Path()); !os.SameFile(locked, now) {
 			err = errors.Join(fs.ErrNotExist, lock.Close())
@@ -128,7 +130,7 @@ func (c Cache) Hold(ctx context.Context, ref imageref.Ref) (io.Closer, error) {
 	return lock, nil
 }
 
-// NotPulled is the finding for an image that Find does not return.
+// NotPulled returns the finding for an image that Find does not return.
 func NotPulled(ref imageref.Ref) finding.Finding {
 	return finding.Finding{
 		Code: finding.ImageNotPulled, Path: ref.Exact(),
@@ -139,9 +141,9 @@ func NotPulled(ref imageref.Ref) finding.Finding {
 
 func folderLock(dir string) *flock.Flock { return flock.New(dir, flock.SetFlag(os.O_RDONLY)) }
 
-// change runs work as the only one to change the cache. Before and after, it
-// removes what is partial, which a killed process may have left.
-func (c Cache) change(ctx context.Context, waiting func(), work func() error) error {
+// withWriteLock runs work under the cache's exclusive lock. It removes the partial entry both
+// before work, since a killed process may have left one, and afterwards.
+func (c Cache) withWriteLock(ctx context.Context, waiting func(), work func() error) error {
 	if err := os.MkdirAll(c.dir, 0o700); err != nil {
 		return unwritable(c.dir, err)
 	}
@@ -149,7 +151,7 @@ func (c Cache) change(ctx context.Context, waiting func(), work func() error) er
 	defer lock.Close()
 	if got, _ := lock.TryLock(); !got {
 		waiting()
-		if _, err := lock.TryLockContext(ctx, lookAgain); err != nil {
+		if _, err := lock.TryLockContext(ctx, lockRetryDelay); err != nil {
 			return err
 		}
 	}
@@ -173,12 +175,13 @@ func (c Cache) digests() (all []string, err error) {
 	return all, err
 }
 
-// List returns the entries, and an error for those that cannot be used. It
-// clears away what a killed pull left, unless another pull is running.
+// List returns the entries, and an error for those that cannot be used. It removes what a killed
+// pull left, unless another pull is running.
 func (c Cache) List() ([]Entry, error) {
 	lock := folderLock(c.dir)
 	if got, _ := lock.TryLock(); got {
-		_, _ = fsutil.RemoveAll(c.partial()), lock.Close() // The next pull reports a failure.
+		_ = fsutil.RemoveAll(c.partial()) // The next pull reports a failure.
+		_ = lock.Close()
 	}
 	digests, failed := c.digests()
 	entries := []Entry{}
@@ -192,13 +195,13 @@ func (c Cache) List() ([]Entry, error) {
 	return entries, failed
 }
 
-// Remove deletes the entry that name stands for: a pinned reference, a digest,
-// or the start of one. It returns the digest.
+// Remove deletes an entry and returns its digest. name is a pinned reference, a digest, or a prefix
+// of a digest.
 func (c Cache) Remove(ctx context.Context, name string) (digest string, err error) {
-	if digest, err = c.named(name); err != nil {
+	if digest, err = c.findDigest(name); err != nil {
 		return "", err
 	}
-	return digest, c.change(ctx, func() {}, func() error {
+	return digest, c.withWriteLock(ctx, func() {}, func() error {
 		lock := folderLock(c.entry(digest))
 		defer lock.Close()
 		if got, err := lock.TryLock(); err != nil {
@@ -210,7 +213,7 @@ func (c Cache) Remove(ctx context.Context, name string) (digest string, err erro
 	})
 }
 
-func (c Cache) named(name string) (string, error) {
+func (c Cache) findDigest(name string) (string, error) {
 	digests, err := c.digests()
 	if err != nil {
 		return "", err

@@ -14,7 +14,8 @@ import (
 	"agentflow/internal/base/strictyaml"
 )
 
-// split parts an entry's name, which starts at the image's root with or without a slash.
+// split returns the folder and base name of a tar entry. Names are relative to the image's root,
+// with or without a leading slash.
 func split(name string) (dir, base string, err error) {
 	if slices.Contains(strings.Split(name, "/"), "..") {
 		return "", "", fmt.Errorf(`has "..", which %w`, errLeadsOut)
@@ -24,7 +25,7 @@ func split(name string) (dir, base string, err error) {
 }
 
 func (u *unpacker) entry(h *tar.Header, content io.Reader) error {
-	if err := u.spend(1, 0, h.Name, h.Linkname); err != nil || h.Typeflag == tar.TypeXGlobalHeader {
+	if err := u.count(1, 0, h.Name, h.Linkname); err != nil || h.Typeflag == tar.TypeXGlobalHeader {
 		return err
 	}
 	dir, base, err := split(h.Name)
@@ -76,8 +77,8 @@ func (u *unpacker) create(parent *node, name string, h *tar.Header, content io.R
 	return err
 }
 
-// place clears a name for a new node. A file is never written in place, since
-// it may have other names.
+// place adds a node to parent, first removing anything of that name. A file is never overwritten,
+// since it may have other hard links.
 func (u *unpacker) place(parent *node, name string, k kind) (*node, error) {
 	n := &node{kind: k, name: name, parent: parent, length: parent.length + 1 + len(name)}
 	if len(name) > maxName || n.length > maxPath {
@@ -91,6 +92,7 @@ func (u *unpacker) place(parent *node, name string, k kind) (*node, error) {
 	return n, nil
 }
 
+// touch marks n and its parents as written by the current layer.
 func (u *unpacker) touch(n *node) {
 	for ; n != nil && n.layer != u.layer; n = n.parent {
 		n.layer = u.layer
@@ -105,8 +107,8 @@ func (u *unpacker) remove(n *node) error {
 	return u.disk.RemoveAll(n.path())
 }
 
-// prune removes what lower layers put at and beneath n. A whiteout spares its
-// own layer's entries, whether they come before or after it.
+// prune removes what lower layers put at and beneath n. A whiteout does not remove its own layer's
+// entries, whether they come before or after it.
 func (u *unpacker) prune(n *node) error {
 	if n == nil || n.layer < u.layer {
 		return u.remove(n)
@@ -128,7 +130,7 @@ func (u *unpacker) pruneBeneath(n *node) error {
 }
 
 func (u *unpacker) impliedFolder(parent *node, name string) (*node, error) {
-	if err := u.spend(1, 0, name); err != nil {
+	if err := u.count(1, 0, name); err != nil {
 		return nil, err
 	}
 	return u.folder(parent, name, 0o755)
@@ -150,7 +152,7 @@ func (u *unpacker) folder(parent *node, name string, mode fs.FileMode) (n *node,
 }
 
 func (u *unpacker) file(parent *node, name string, h *tar.Header, content io.Reader) error {
-	if err := u.spend(0, h.Size); err != nil {
+	if err := u.count(0, h.Size); err != nil {
 		return err
 	}
 	n, err := u.place(parent, name, file)
@@ -164,7 +166,8 @@ func (u *unpacker) file(parent *node, name string, h *tar.Header, content io.Rea
 	if h.Mode&0o6000 != 0 {
 		u.setID++
 	}
-	// The worker is the owner, so it needs the owner's bits for whatever anyone may do.
+	// The worker will own the file, so give the owner read access, and execute access if anyone has
+	// it.
 	mode := fs.FileMode(h.Mode&0o755 | 0o400)
 	if mode&0o011 != 0 {
 		mode |= 0o100
@@ -173,7 +176,7 @@ func (u *unpacker) file(parent *node, name string, h *tar.Header, content io.Rea
 	if err := errors.Join(err, f.Chmod(mode), f.Close()); err != nil {
 		return err
 	}
-	// Compiled Python is valid only beside a source of the same time.
+	// Keep the time, since compiled Python files are valid only if their source's time matches.
 	return u.disk.Chtimes(n.path(), h.ModTime, h.ModTime)
 }
 
@@ -212,7 +215,7 @@ func (u *unpacker) hardLink(parent *node, name, target string) error {
 	return u.disk.Link(original.path(), n.path())
 }
 
-// find follows no link at the end of name.
+// find returns the node at name. It does not follow a link in the last component.
 func (u *unpacker) find(name string) (*node, error) {
 	dir, base, err := split(name)
 	if err != nil {
@@ -227,11 +230,11 @@ func (u *unpacker) find(name string) (*node, error) {
 	return parent.children[base], nil
 }
 
-// checkLinks refuses a link at or beneath n that climbs above the root. It comes
-// last, because a later layer can change where an earlier link leads.
+// checkLinks refuses any link at or beneath n that climbs above the root. Call it after the last
+// layer, because a later layer can change where an earlier link leads.
 func (u *unpacker) checkLinks(n *node) error {
 	if n.kind == symlink {
-		if _, err := n.parent.resolve(n.name, imagined); errors.Is(err, errLeadsOut) {
+		if _, err := n.parent.resolve(n.name, assumeFolder); errors.Is(err, errLeadsOut) {
 			u.layer = n.layer
 			return u.explain(n.path(), fmt.Errorf("is a link to %s, which %w", strictyaml.Quote(n.target), err))
 		}

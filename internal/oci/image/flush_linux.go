@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// flush syncs the file system that holds dir, which is quicker than each file by itself.
+// flush syncs the file system that holds dir, which is faster than syncing each file.
 func flush(dir string) error {
 	f, err := os.Open(dir)
 	if err != nil {

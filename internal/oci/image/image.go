@@ -1,10 +1,9 @@
-// Package image keeps container images unpacked in a cache, by digest. An entry
-// appears whole or not at all. It is stored with the signatures that its registry
-// had, and no verdict on them, so each use is verified afresh and offline.
+// Package image pulls container images, and keeps them unpacked in a [Cache], by digest. An entry
+// appears whole or not at all. It is stored with the signatures that its registry had, but not with
+// the result of checking them, so each use verifies them again, offline.
 //
-// The cache is as private as the rest of the state folder, and its files are not
-// hashed again. Links in an image mean what they do inside it, so code on the
-// host must not follow them.
+// The cache is as private as the rest of the state folder, and its files are not hashed again.
+// Links in an image are relative to the image's root, so code on the host must not follow them.
 package image
 
 import (
@@ -26,7 +25,7 @@ const platform = "linux/" + runtime.GOARCH
 
 // An Entry is an image in the cache.
 type Entry struct {
-	// Reference is the one by which it was first pulled.
+	// Reference is the reference by which the image was first pulled.
 	Reference string    `json:"reference"`
 	Digest    string    `json:"digest"`
 	Platform  string    `json:"platform"`
@@ -36,7 +35,8 @@ type Entry struct {
 	SetID int `json:"setid_cleared"`
 }
 
-// Ready says that the image can be used, and how it differs from the publisher's.
+// Ready returns the message that the image can be used, which says how it differs from the
+// publisher's.
 func (e Entry) Ready() string {
 	text := fmt.Sprintf("%s is ready (%s)", e.Reference, Size(e.Bytes))
 	if e.SetID > 0 {
@@ -45,18 +45,18 @@ func (e Entry) Ready() string {
 	return text
 }
 
-// A Want is a pinned image, and what is asked of it.
+// A Want is a pinned image and the signatures that it must have.
 type Want struct {
 	Ref imageref.Ref
-	// Every one of Demands must be met, so adding one can weaken no other.
+	// Demands must all be met, so adding one cannot weaken another.
 	Demands []Demand
 	// Workspace, if set, is a folder from which no credential helper is run.
 	Workspace string
 }
 
-// A Demand is met by a signature of any one of its Keys. Without keys it asks for nothing.
+// A Demand requires a signature by any one of its Keys. A Demand without keys is always met.
 type Demand struct {
-	// By names who asks, such as a policy's file.
+	// By names the origin of the demand, such as a policy's file.
 	By   string
 	Keys []*signing.Key
 }
@@ -64,12 +64,14 @@ type Demand struct {
 // An Image is an entry that meets a Want.
 type Image struct {
 	Entry
-	// Env holds PATH, and the others of its variables that a worker gets.
+	// Env holds PATH and the image's other variables that a worker gets.
 	Env []string `json:"-"`
 	// SignedBy holds the ids of the demanded keys that signed it.
 	SignedBy []string `json:"signed_by"`
 }
 
+// signers returns the ids of the demanded keys that signed the image. It fails if a demand is not
+// met.
 func (w Want) signers(signatures []registry.Signature) ([]string, error) {
 	ids := []string{}
 	for _, d := range w.Demands {
@@ -93,7 +95,7 @@ func (w Want) signers(signatures []registry.Signature) ([]string, error) {
 	return slices.Compact(ids), nil
 }
 
-// Size spells a number of bytes for people.
+// Size formats a number of bytes for people.
 func Size(bytes int64) string {
 	switch {
 	case bytes >= 1<<30:
@@ -104,12 +106,12 @@ func Size(bytes int64) string {
 	return fmt.Sprintf("%d KiB", (bytes+1023)>>10)
 }
 
-// usualPath is Docker's, for an image that sets none.
-const usualPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+// defaultPath is Docker's PATH for an image that sets none.
+const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-// environment keeps the variables that say where an image's tools are. It drops
-// those that the launcher sets, that steer an agent's CLI, git or the proxy, or
-// that load code into every program.
+// environment returns the image's variables that a worker gets, such as those that locate its
+// tools. It drops variables that the launcher sets, that configure an agent's CLI, git or the
+// proxy, or that load code into every program.
 func environment(config []string) (env []string) {
 	var path []string
 	for _, variable := range config {
@@ -123,7 +125,7 @@ func environment(config []string) (env []string) {
 		}
 	}
 	if len(path) == 0 {
-		path = []string{usualPath}
+		path = []string{defaultPath}
 	}
 	return append(env, "PATH="+strings.Join(path, ":"))
 }

@@ -12,9 +12,9 @@ import (
 	"agentflow/internal/oci/imageref"
 )
 
-// Pin writes a reference into the manifest at path, and changes no other byte.
-// It takes the place of each image with the same repository and tag, or else of
-// the top level's. It reports false for a file that it cannot edit so.
+// Pin writes ref into the manifest at path, and changes no other byte. It replaces each image field
+// that has the same repository and tag. If there is none, it replaces or adds the top-level field.
+// It reports false if it cannot edit the file that way.
 func Pin(path string, ref imageref.Ref) (bool, error) {
 	path, err := filepath.EvalSymlinks(path)
 	if err != nil {
@@ -31,7 +31,8 @@ func Pin(path string, ref imageref.Ref) (bool, error) {
 	return true, renameio.WriteFile(path, edited, 0o644, renameio.WithTempDir(filepath.Dir(path)), renameio.WithExistingPermissions())
 }
 
-// The manifest's own decoder would refuse the floating tag that is to be replaced.
+// manifestFormat returns the format for reading a manifest as plain YAML. The manifest's own
+// decoder would refuse the unpinned tag that is to be replaced.
 func manifestFormat() strictyaml.Format {
 	return strictyaml.Format{
 		Kind: "manifest", MaxBytes: 256 << 10, Create: "write one with agentflow init",
@@ -42,13 +43,13 @@ func manifestFormat() strictyaml.Format {
 	}
 }
 
-// A slot is an image field.
-type slot struct {
+// An imageField is one "image" field of a manifest. stage is empty at the top level.
+type imageField struct {
 	stage, text string
 	line        int
 }
 
-func slots(data []byte) (all []slot, ok bool) {
+func imageFields(data []byte) (all []imageField, ok bool) {
 	top, err := manifestFormat().Parse("", data)
 	if err != nil {
 		return nil, false
@@ -58,7 +59,7 @@ func slots(data []byte) (all []slot, ok bool) {
 		for _, field := range v.Entries() {
 			if field.Key == "image" {
 				text, _ := field.Text()
-				all = append(all, slot{stage, text, field.Line})
+				all = append(all, imageField{stage, text, field.Line})
 			} else if field.Key == "stages" && stage == "" {
 				for _, s := range field.Entries() {
 					visit(s, s.Name)
@@ -70,22 +71,23 @@ func slots(data []byte) (all []slot, ok bool) {
 	return all, top.Err() == nil
 }
 
+// pinned returns the manifest with ref written into it, and whether the edit worked.
 func pinned(data []byte, ref imageref.Ref) ([]byte, bool) {
-	want, ok := slots(data)
+	want, ok := imageFields(data)
 	if !ok {
 		return nil, false
 	}
-	chosen := func(s slot) bool {
+	chosen := func(s imageField) bool {
 		was, err := imageref.Parse(s.text)
 		return err == nil && was.Repository == ref.Repository && was.Tag == ref.Tag
 	}
 	if !slices.ContainsFunc(want, chosen) {
-		chosen = func(s slot) bool { return s.stage == "" }
+		chosen = func(s imageField) bool { return s.stage == "" }
 	}
 	lines := slices.Collect(bytes.Lines(data))
 	if !slices.ContainsFunc(want, chosen) {
 		lines = withLine(lines, "image: "+ref.String())
-		want = append(want, slot{"", ref.String(), len(lines)})
+		want = append(want, imageField{"", ref.String(), len(lines)})
 	}
 	for i, s := range want {
 		if !chosen(s) {
@@ -97,9 +99,10 @@ func pinned(data []byte, ref imageref.Ref) ([]byte, bool) {
 		lines[s.line-1] = slices.Concat(before, []byte("image"), bytes.Replace(value, []byte(s.text), []byte(ref.String()), 1))
 		want[i].text = ref.String()
 	}
-	// Reading it back catches flow style, aliases, UTF-16 and all else that lines do not show.
+	// Parse the result, to catch what an edit by lines gets wrong, such as flow style, aliases and
+	// UTF-16.
 	edited := bytes.Join(lines, nil)
-	got, ok := slots(edited)
+	got, ok := imageFields(edited)
 	return edited, ok && slices.Equal(got, want)
 }
 

@@ -15,8 +15,8 @@ import (
 	"agentflow/internal/oci/registry"
 )
 
-// Resolve asks the registry what w's tag names now, and checks that this is an
-// image for this machine which meets the demands. It fetches no layer.
+// Resolve asks the registry for the digest that w's tag names now. It checks that the image is for
+// this machine and meets the demands. It fetches no layer.
 func Resolve(ctx context.Context, w Want) (pinned imageref.Ref, signedBy []string, err error) {
 	remote, err := registry.OpenImage(ctx, w.Ref.Exact(), runtime.GOARCH, w.Workspace)
 	if err != nil {
@@ -31,14 +31,14 @@ func Resolve(ctx context.Context, w Want) (pinned imageref.Ref, signedBy []strin
 	return w.Ref, signedBy, err
 }
 
-// Pull returns the image, and asks its registry only for what the cache lacks.
-// Progress is told what is happening, in text that is not yet escaped.
+// Pull returns the image, and asks its registry only for what the cache lacks. It calls progress
+// with status text that is not yet escaped.
 func (c Cache) Pull(ctx context.Context, w Want, progress func(text string)) (*Image, error) {
 	image, err := c.Find(w)
 	if image != nil || err != nil {
 		return image, err
 	}
-	err = c.change(ctx, func() { progress("waiting for another pull") }, func() error {
+	err = c.withWriteLock(ctx, func() { progress("waiting for another pull") }, func() error {
 		if image, err = c.Find(w); image != nil || err != nil {
 			return err
 		}
@@ -64,7 +64,7 @@ func (c Cache) fetch(ctx context.Context, w Want, progress func(string)) error {
 		return err
 	}
 	defer remote.Close()
-	// All are kept, even if none is asked for, since a policy may ask later.
+	// Keep all signatures, even if none is demanded now, since a policy may demand one later.
 	signatures, unread := remote.Signatures()
 	if _, err := w.signers(signatures); err != nil {
 		return errors.Join(err, unread)
@@ -76,7 +76,7 @@ func (c Cache) fetch(ctx context.Context, w Want, progress func(string)) error {
 	r = &record{Version: recordVersion, Env: remote.Env, Signatures: signatures}
 	r.Entry = Entry{Reference: w.Ref.String(), Digest: w.Ref.Digest, Platform: platform, Pulled: time.Now().UTC().Truncate(time.Second)}
 	if err := c.build(ctx, remote, &r.Entry, progress); err != nil {
-		return about(w.Ref, err)
+		return withImagePath(w.Ref, err)
 	}
 	if err := r.write(c.partial()); err != nil {
 		return err
@@ -88,18 +88,20 @@ func (c Cache) fetch(ctx context.Context, w Want, progress func(string)) error {
 	return unwritable(c.dir, os.Rename(c.partial(), c.entry(r.Digest)))
 }
 
-// merged keeps what came from another copy of the image, on which another project may rely.
+// merged returns the old and fresh signatures without duplicates. The old ones may have come from
+// another registry's copy of the image, and another project may rely on them.
 func merged(old, fresh []registry.Signature) (all []registry.Signature) {
 	seen := map[[2]string]bool{}
 	for _, s := range append(old, fresh...) {
 		if key := [2]string{string(s.Data), s.Legacy}; !seen[key] {
-			seen[key], all = true, append(all, s)
+			seen[key] = true
+			all = append(all, s)
 		}
 	}
 	return all
 }
 
-func about(ref imageref.Ref, err error) error {
+func withImagePath(ref imageref.Ref, err error) error {
 	if f, ok := errors.AsType[finding.Finding](err); ok && f.Path == "" {
 		f.Path = ref.Exact()
 		return f
@@ -107,7 +109,8 @@ func about(ref imageref.Ref, err error) error {
 	return err
 }
 
-// packedSize refuses what is past a limit before any of it is fetched.
+// packedSize returns the total size of the layers. It refuses an image that is over a limit before
+// any layer is fetched.
 func (l limits) packedSize(sizes []int64) (total int64, err error) {
 	if len(sizes) > l.layers {
 		return 0, tooLarge(fmt.Sprintf("the image has %d layers, and the limit is %d", len(sizes), l.layers))
@@ -121,15 +124,16 @@ func (l limits) packedSize(sizes []int64) (total int64, err error) {
 	return total, nil
 }
 
-// forPacked stops a decompression bomb long before it could fill a disk.
+// forPacked returns the limits for an image whose packed layers have this total size. Tying the two
+// sizes together stops a decompression bomb long before it could fill a disk.
 func (l limits) forPacked(total int64) limits {
-	if most := l.freely + maxGrowth*total; most < l.bytes {
-		l.bytes, l.packed = most, total
+	if maxBytes := l.allowance + maxGrowth*total; maxBytes < l.bytes {
+		l.bytes, l.packed = maxBytes, total
 	}
 	return l
 }
 
-// build unpacks the layers into the partial entry, and notes in e what it made.
+// build unpacks the layers into the partial entry, and sets e.Bytes and e.SetID.
 func (c Cache) build(ctx context.Context, remote *registry.Image, e *Entry, progress func(string)) error {
 	total, err := c.limit.packedSize(remote.Sizes)
 	if err != nil {
@@ -165,7 +169,8 @@ func (c Cache) build(ctx context.Context, remote *registry.Image, e *Entry, prog
 	return u.checkLinks(u.top)
 }
 
-// withLayer goes by way of a file, so that nothing is unpacked before its digest is checked.
+// withLayer downloads layer i to a temporary file, and then calls use with its content. So nothing
+// is unpacked before its digest is checked.
 func (c Cache) withLayer(remote *registry.Image, i int, progress func(done, total int64), use func(io.Reader) error) error {
 	f, err := os.CreateTemp(c.partial(), "layer-")
 	if err != nil {
@@ -181,7 +186,8 @@ func (c Cache) withLayer(remote *registry.Image, i int, progress func(done, tota
 	return use(io.NewSectionReader(f, 0, remote.Sizes[i]))
 }
 
-// A cacheWriter keeps a full disk from being blamed on the registry.
+// A cacheWriter reports write errors as the cache's, so that a full disk is not blamed on the
+// registry.
 type cacheWriter struct {
 	file *os.File
 	dir  string

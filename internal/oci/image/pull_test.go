@@ -164,7 +164,7 @@ func TestDecompressionBomb(t *testing.T) {
 	zeros := "b=" + strings.Repeat("0", 4<<20)
 	for _, text := range []string{zeros, "a=1 | .wh.a=, " + zeros} {
 		want := w.push(holding(text))
-		w.limit.freely = 1 << 20
+		w.limit.allowance = 1 << 20
 		w.refuses(want, "image-too-large", "decompression bomb")
 		w.limit = defaultLimits()
 		pulled := must(w.Pull(t.Context(), want, func(string) {}))

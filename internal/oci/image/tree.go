@@ -16,23 +16,22 @@ const (
 	folder kind = iota
 	file
 	symlink
-	// omitted is a device or a pipe, which has a name and is not on the disk.
+	// omitted is a device or a pipe, which has a node but is not created on disk.
 	omitted
 )
 
-// A node mirrors one name on the disk. Paths are resolved among nodes, as a
-// process inside the image would see them, so the disk is never asked to follow
-// a link.
+// A node mirrors one name on the disk. Paths are resolved in the tree of nodes, as a process inside
+// the image would see them, so no link is ever followed on the disk.
 type node struct {
 	kind     kind
 	name     string
 	parent   *node
 	children map[string]*node
 	target   string
-	// length is that of its path.
+	// length is the length of the node's path.
 	length int
-	// layer is the last one that wrote at or beneath it, and pruned the last
-	// one that removed what the lower ones had put beneath it.
+	// layer is the last layer that wrote at or beneath the node. pruned is the last layer that
+	// removed the lower layers' entries beneath it.
 	layer, pruned int
 }
 
@@ -52,8 +51,8 @@ var (
 	errAbsent    = errors.New("is not in the image")
 )
 
-// resolve follows p from the folder n, with every link. It asks missing for a
-// name that is not there.
+// resolve returns the node that p leads to from the folder n, following every link. It calls
+// missing for a name that does not exist.
 func (n *node) resolve(p string, missing func(parent *node, name string) (*node, error)) (*node, error) {
 	names := strings.Split(p, "/")
 	for hops := 0; len(names) > 0; {
@@ -92,7 +91,7 @@ func (n *node) resolve(p string, missing func(parent *node, name string) (*node,
 
 func absent(*node, string) (*node, error) { return nil, errAbsent }
 
-// imagined stands for a folder that a mount may supply later.
-func imagined(parent *node, name string) (*node, error) {
+// assumeFolder treats a missing name as a folder, since a mount may supply it later.
+func assumeFolder(parent *node, name string) (*node, error) {
 	return &node{name: name, parent: parent}, nil
 }

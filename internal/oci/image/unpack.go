@@ -25,7 +25,8 @@ const (
 	maxName   = 255
 	maxPath   = 2048
 	maxWindow = 128 << 20
-	// maxGrowth is far above the factor by which programs and text can be packed.
+	// maxGrowth limits the ratio of unpacked to packed size. Programs and text compress far less
+	// than this.
 	maxGrowth = 100
 )
 
@@ -34,20 +35,20 @@ type limits struct {
 	layers, entries int
 	// names counts the bytes of names and of links' targets, which stay in memory.
 	bytes, names int64
-	// freely is what any image may unpack to, however small. If the size of its
-	// layers has lowered bytes, packed is that size.
-	freely, packed int64
+	// allowance is the size that any image may unpack to, however small its layers are. packed is
+	// the layers' size if forPacked lowered bytes, and otherwise 0.
+	allowance, packed int64
 }
 
 func defaultLimits() limits {
-	return limits{layers: 256, entries: 2_000_000, bytes: 32 << 30, names: 256 << 20, freely: 256 << 20}
+	return limits{layers: 256, entries: 2_000_000, bytes: 32 << 30, names: 256 << 20, allowance: 256 << 20}
 }
 
 var errDevice = errors.New("is a device outside /dev")
 
-// An unpacker lays layers over one another in an empty folder. All that it makes
-// belongs to this user, who can read and remove it; nothing is set-id, a device
-// or writable by others, and owners and extended attributes are dropped.
+// An unpacker applies layers, one over another, to an empty folder. Everything that it creates
+// belongs to this user, who can read and remove it. It creates no device, and nothing that is
+// set-id or writable by others. It drops owners and extended attributes.
 type unpacker struct {
 	ctx    context.Context
 	disk   *os.Root
@@ -99,7 +100,8 @@ func decompress(r *bufio.Reader) (io.ReadCloser, error) {
 	return io.NopCloser(r), nil
 }
 
-// bounded also counts what no entry accounts for, such as endless headers.
+// A bounded reader limits a layer's whole tar stream. That catches bytes that belong to no entry,
+// such as endless headers.
 type bounded struct {
 	io.Reader
 	ctx  context.Context
@@ -121,7 +123,9 @@ func tooLarge(problem string) error {
 	return finding.Finding{Code: finding.ImageTooLarge, Problem: problem, Next: "use a smaller image"}
 }
 
-func (u *unpacker) spend(entries int, size int64, names ...string) error {
+// count adds entries, content bytes and names to the image's totals, and fails if a limit is
+// exceeded.
+func (u *unpacker) count(entries int, size int64, names ...string) error {
 	for _, name := range names {
 		u.used.names += int64(len(name))
 	}
@@ -140,6 +144,7 @@ func (u *unpacker) spend(entries int, size int64, names ...string) error {
 	return nil
 }
 
+// explain turns an error about the named entry of the current layer into a finding.
 func (u *unpacker) explain(name string, err error) error {
 	if _, explained := errors.AsType[finding.Finding](err); explained {
 		return err

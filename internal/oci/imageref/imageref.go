@@ -1,5 +1,5 @@
-// Package imageref reads references to container images. It is apart from
-// package image so that reading a manifest links nothing that can pull.
+// Package imageref parses references to container images. It is separate from package image, so
+// that code which reads a manifest does not link the code that pulls.
 package imageref
 
 import (
@@ -14,14 +14,14 @@ import (
 	"agentflow/internal/base/ui"
 )
 
-// Scheme marks a source of assets add as a container image.
+// Scheme is the prefix that tells `assets add` that a source is a container image.
 const Scheme = "image:"
 
 // A Ref names an image. Repository starts with its host.
 type Ref struct{ Repository, Tag, Digest string }
 
-// Parse reads REPOSITORY[:TAG][@sha256:HEX]. As for docker, a repository with
-// no host is on Docker Hub, and the tag is "latest" unless something is given.
+// Parse parses REPOSITORY[:TAG][@sha256:HEX]. As in docker, a repository with no host is on Docker
+// Hub, and a reference with neither tag nor digest has the tag "latest".
 func Parse(text string) (Ref, error) {
 	base, digest, pinned := strings.Cut(strings.TrimPrefix(text, "oci://"), "@")
 	tag, err := name.NewTag(base, name.WithDefaultTag(""))
@@ -38,7 +38,7 @@ func Parse(text string) (Ref, error) {
 	return r, nil
 }
 
-// Pinned is Parse for a reference that must have its digest.
+// Pinned is like Parse, but requires a digest.
 func Pinned(text string) (Ref, error) {
 	r, err := Parse(text)
 	if err == nil && r.Digest == "" {
@@ -56,7 +56,8 @@ func IsDigest(text string) bool {
 	return ok && len(hex) == 2*sha256.Size && strings.Trim(hex, "0123456789abcdef") == ""
 }
 
-// Exact leaves out the tag of a pinned reference, where it is only a comment.
+// Exact returns the reference to ask a registry for. If there is a digest, Exact leaves out the
+// tag, which is then only a comment.
 func (r Ref) Exact() string {
 	if r.Digest != "" {
 		r.Tag = ""

@@ -1,5 +1,5 @@
-// Package ociruntime finds the program that runs the oci back end's bundles.
-// It runs outside the container, so only the operator may choose it.
+// Package ociruntime finds the program that runs the oci back end's bundles. That program runs
+// outside the container, so only the operator may choose it.
 package ociruntime
 
 import (
@@ -12,9 +12,9 @@ import (
 	"agentflow/sandbox"
 )
 
-// For returns the absolute path of the runtime that the operator named, or of
-// the first usual one if name is empty. It never returns a file of the checkout.
-// The path is empty for a back end that needs none here.
+// For returns the absolute path of the runtime that the operator named. If name is empty, it
+// returns the first of program.Runtimes that is installed. It never returns a file in the checkout.
+// The path is empty if the back end needs no runtime on this machine.
 func For(backend sandbox.Backend, name, workspace string) (string, error) {
 	if backend != sandbox.OCI && name != "" {
 		return "", finding.Finding{
@@ -25,7 +25,8 @@ func For(backend sandbox.Backend, name, workspace string) (string, error) {
 	if backend != sandbox.OCI || !backend.RunsHere() {
 		return "", nil
 	}
-	// What a clone brings is no more the operator's beside the workspace than in it.
+	// Exclude the whole repository. Its files outside the workspace are no more trusted than those
+	// inside.
 	if repo, err := git.Discover(workspace); err != nil {
 		return "", err
 	} else if repo != nil {

@@ -20,7 +20,7 @@ import (
 	"agentflow/internal/oci/dockerlogin"
 )
 
-// maxDocument bounds everything but the content: manifests, configs, signatures.
+// maxDocument limits the size of everything except layers: manifests, configs and signatures.
 const maxDocument = 4 << 20
 
 // A client makes the requests of one transfer, all to the repository of ref.
@@ -63,13 +63,13 @@ type manifest struct {
 
 func (c *client) at(digest v1.Hash) name.Digest { return c.ref.Context().Digest(digest.String()) }
 
-// manifest also returns the digest of the bytes received.
+// manifest fetches a manifest, and returns it with the digest of the bytes received.
 func (c *client) manifest(ref name.Reference) (*manifest, v1.Hash, error) {
 	got, err := c.puller.Get(c.ctx, ref)
 	if err != nil {
 		return nil, v1.Hash{}, err
 	}
-	// For one old media type, the library takes the registry's word for the digest.
+	// For one old media type, the library trusts the digest that the registry claims.
 	if got.Digest != hash(got.Manifest) {
 		return nil, v1.Hash{}, c.corrupt("a manifest does not match its digest")
 	}
@@ -91,7 +91,8 @@ func (c *client) blob(d v1.Descriptor, limit int64, progress func(done, total in
 	return data.Bytes(), err
 }
 
-// copyBlob writes the bytes that d describes. After an error they are not to be used.
+// copyBlob writes the bytes that d describes, and checks their digest. After an error, discard what
+// was written.
 func (c *client) copyBlob(to io.Writer, d v1.Descriptor, progress func(done, total int64)) error {
 	if d.Digest.Algorithm != "sha256" {
 		return c.notAsset("a part of the artifact has no SHA-256 digest")
@@ -135,7 +136,7 @@ func (p part) descriptor() v1.Descriptor {
 	return v1.Descriptor{MediaType: p.mediaType, Size: int64(len(p.data)), Digest: hash(p.data)}
 }
 
-// put sends m with its config and its one layer, and gives it no tag.
+// put uploads m with its config and its one layer, without a tag. It returns the encoded manifest.
 func (c *client) put(m manifest, config, layer part, progress func(done, total int64)) (part, error) {
 	m.SchemaVersion, m.MediaType = 2, types.OCIManifestSchema1
 	m.Config, m.Layers = config.descriptor(), []v1.Descriptor{layer.descriptor()}

@@ -72,8 +72,8 @@ func newBundle(digest v1.Hash, s *signing.Signer) (part, error) {
 	return jsonPart(bundleType, b), err
 }
 
-// bundleSigns reports whether data is key's signature of digest. An attestation
-// has the same shape, but says something about the content without endorsing it.
+// bundleSigns reports whether data is key's signature of digest. It rejects an attestation, which
+// has the same shape but only makes a statement about the content, without endorsing it.
 func bundleSigns(data []byte, digest v1.Hash, key *signing.Key) bool {
 	var b bundle
 	var s statement

@@ -21,9 +21,9 @@ const maxIndexes = 3
 
 // An Image is a container image for one platform, open for reading.
 type Image struct {
-	// Digest is that of what the reference names, which may be an index.
+	// Digest is the digest of what the reference names, which may be an index.
 	Digest string
-	// Env is its config's.
+	// Env is the environment in the image's config.
 	Env []string
 	// Sizes holds the packed size of each layer, lowest first.
 	Sizes []int64
@@ -55,25 +55,26 @@ func OpenImage(ctx context.Context, reference, arch, workspace string) (*Image, 
 // Close ends the connections to the registry.
 func (i *Image) Close() { i.client.close() }
 
-// Signatures returns what is attached to Digest. The error is about
-// attachments that could not be read, and the others are returned with it.
+// Signatures returns the signatures that are attached to Digest. If some attachments cannot be
+// read, it returns the others along with the error.
 func (i *Image) Signatures() ([]Signature, error) {
 	s := search{client: i.client, digest: i.digest, collect: true}
 	s.bundles()
 	s.legacy()
-	if s.cut {
+	if s.truncated {
 		s.failed(i.client.finding(finding.RegistryUnsigned, fmt.Sprintf("only the first %d attachments of %s were read", maxAttached, i.Digest),
 			"ask its publisher to remove those that are not needed"))
 	}
 	return s.found, i.client.explain(s.err)
 }
 
-// CopyLayer writes a packed layer. After an error its bytes are not to be used.
+// CopyLayer writes a packed layer. After an error, discard what was written.
 func (i *Image) CopyLayer(to io.Writer, layer int, progress func(done, total int64)) error {
 	return i.client.explain(i.client.copyBlob(to, i.layers[layer], progress))
 }
 
-// isImage goes by the types, since an index of images has none of its own.
+// isImage reports whether m is a container image or an index of images. An index has no config type
+// to go by, so it is recognised by its entries' platforms.
 func (m *manifest) isImage() bool {
 	hasPlatform := func(d v1.Descriptor) bool { return d.Platform != nil }
 	return m.ArtifactType == "" &&
@@ -106,7 +107,8 @@ func (c *client) image(arch string) (*Image, error) {
 	return image, err
 }
 
-// imageEnv also checks the platform, of which an index is only a hint.
+// imageEnv returns the environment in an image's config. It also checks the config's platform,
+// since the platform in an index is only a hint.
 func (c *client) imageEnv(d v1.Descriptor, arch string) ([]string, error) {
 	data, err := c.blob(d, maxDocument, nil)
 	if err != nil {
@@ -125,7 +127,8 @@ func (c *client) imageEnv(d v1.Descriptor, arch string) ([]string, error) {
 	return config.Config.Env, nil
 }
 
-// forPlatform takes the entry that every processor of the architecture can run.
+// forPlatform fetches the index's manifest for arch. It takes the baseline variant, which every
+// processor of that architecture can run.
 func (c *client) forPlatform(index *manifest, arch string) (*manifest, error) {
 	var offered []string
 	for _, d := range index.Manifests {

@@ -15,14 +15,15 @@ type layout struct {
 	config, layer types.MediaType
 	// nameKey is the annotation or label that holds the asset's name.
 	nameKey string
-	// toolHive is set if the config is an image's, and the layer has no top folder.
+	// toolHive is set for ToolHive's layout, which uses an image's config and has no top folder in
+	// its layer.
 	toolHive bool
 }
 
 // configVersion is the only version of the Agent Skills draft's config.
 const configVersion = "1"
 
-// A config holds what is read of the draft's config, or of an image's.
+// A config holds the fields that are used from the Agent Skills draft's config, or from an image's.
 type config struct {
 	SchemaVersion string `json:"schemaVersion"`
 	Name          string `json:"name"`
@@ -31,8 +32,9 @@ type config struct {
 	} `json:"config,omitzero"`
 }
 
-// layoutToWrite gives the draft's layout for a skill. The draft has none for
-// other kinds, which get the same shape under agentflow's name.
+// layoutToWrite returns the layout for pushing an asset, and whether that kind can be pushed. A
+// skill uses the Agent Skills draft's layout. The draft covers no other kind, so the others use the
+// same shape under agentflow's name.
 func layoutToWrite(kind string) (layout, bool) {
 	owner := "agentflow"
 	if kind == "skill" {
@@ -66,7 +68,8 @@ func layoutToRead(m *manifest) (layout, bool) {
 
 const nameRule = "at most 128 bytes of letters, digits, dots, hyphens and underscores, starting with a letter or digit"
 
-// safeName reports whether name is one folder's, and neither hidden nor a flag.
+// safeName reports whether name is safe for a folder: a single path element that is neither hidden
+// nor like a flag.
 func safeName(name string) bool {
 	for i, r := range name {
 		if !unicode.IsLetter(r) && !unicode.IsDigit(r) && (i == 0 || !unicode.IsMark(r) && !strings.ContainsRune("._-", r)) {

@@ -19,7 +19,7 @@ import (
 
 const maxPlatforms = 16
 
-// Pull fetches an asset. It asks once what a tag names, and for all else by digest.
+// Pull fetches an asset. It resolves a tag once, and fetches everything else by digest.
 func Pull(ctx context.Context, reference string, o Options) (*Artifact, error) {
 	ref, err := parse(reference)
 	if err != nil {
@@ -112,7 +112,7 @@ func (c *client) layoutOf(m *manifest) (layout, error) {
 	return l, nil
 }
 
-// assetName reads the config, of which nothing else is used.
+// assetName fetches the config and returns the asset's name. Nothing else in the config is used.
 func (c *client) assetName(m *manifest, l layout) (string, error) {
 	data, err := c.blob(m.Config, maxDocument, nil)
 	if err != nil {

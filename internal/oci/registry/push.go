@@ -62,7 +62,7 @@ func (c *client) push(l layout, assetName string, packed []byte, o Options) (str
 			return "", err
 		}
 	}
-	// The tag moves last, so that it never names something still unsigned.
+	// Move the tag last, so that it never points to a manifest that is not signed yet.
 	if err := c.pusher.Put(c.ctx, c.ref, whole); err != nil {
 		return "", err
 	}

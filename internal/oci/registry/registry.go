@@ -1,6 +1,6 @@
-// Package registry publishes assets to OCI registries and fetches them, with
-// the credentials that docker login keeps. A registry is not trusted: all that
-// it sends is bounded, and checked against the manifest's digest.
+// Package registry pushes and pulls assets, and reads container images, in OCI registries. It uses
+// the credentials that docker login stored. A registry is not trusted: every response is limited in
+// size, and checked against the manifest's digest.
 package registry
 
 import (
@@ -28,7 +28,7 @@ type Options struct {
 	Keys []*signing.Key
 	// Signer makes Push attach a signature.
 	Signer *signing.Signer
-	// Progress is told of the content's bytes, perhaps from another goroutine.
+	// Progress is called as the content's bytes are transferred, perhaps from another goroutine.
 	Progress func(done, total int64)
 }
 
@@ -43,7 +43,7 @@ type Artifact struct {
 	SignedBy []string
 }
 
-// parse insists on a host, so that a slip does not publish to Docker Hub.
+// parse parses a reference. It requires a host, so that a mistake does not publish to Docker Hub.
 func parse(text string) (name.Reference, error) {
 	ref, err := name.ParseReference(strings.TrimPrefix(text, "oci://"), name.WithDefaultRegistry(""))
 	if err != nil || ref.Context().RegistryStr() == "" {
@@ -78,7 +78,8 @@ func (c *client) explain(err error) error {
 	}
 	host := c.ref.Context().RegistryStr()
 	_, network := errors.AsType[net.Error](err)
-	// On loopback, the answer to a second try without TLS comes with this one.
+	// On loopback the library retries without TLS, so a certificate error may come together with an
+	// HTTP status.
 	_, certificate := errors.AsType[*tls.CertificateVerificationError](err)
 	_, oversize := errors.AsType[*http.MaxBytesError](err)
 	switch status := statusOf(err); {
@@ -106,7 +107,7 @@ func statusOf(err error) int {
 	return 0
 }
 
-// brief keeps a registry's error page to one line.
+// brief shortens an error to one line, since it may hold a registry's whole error page.
 func brief(err error) string {
 	return fmt.Sprintf("%.300s", strings.Join(strings.Fields(err.Error()), " "))
 }

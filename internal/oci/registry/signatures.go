@@ -48,7 +48,7 @@ func (c *client) verify(digest v1.Hash, keys []*signing.Key) ([]string, error) {
 		return slices.Compact(s.signedBy), nil
 	case s.err != nil:
 		return nil, s.err
-	case s.cut:
+	case s.truncated:
 		return nil, c.finding(finding.RegistryUnsigned, fmt.Sprintf("none of the first %d attachments is the key's signature of %s", maxAttached, digest),
 			"ask its publisher to remove those that are not needed")
 	case s.seen > 0:
@@ -57,26 +57,26 @@ func (c *client) verify(digest v1.Hash, keys []*signing.Key) ([]string, error) {
 	return nil, c.finding(finding.RegistryUnsigned, digest.String()+" is not signed", next)
 }
 
-// A search goes through what is attached to a digest. An attachment that cannot
-// be read must not hide a good signature, so its error counts only if none is found.
+// A search looks for signatures among the attachments of a digest. An unreadable attachment must
+// not hide a good signature, so its error counts only if no signature is found.
 type search struct {
-	client   *client
-	digest   v1.Hash
-	wanted   []*signing.Key
-	signedBy []string
-	seen     int
-	cut      bool
-	err      error
-	// collect keeps in found all that some key may have signed.
+	client    *client
+	digest    v1.Hash
+	wanted    []*signing.Key
+	signedBy  []string
+	seen      int
+	truncated bool
+	err       error
+	// collect makes the search keep every possible signature in found, whoever made it.
 	collect bool
 	found   []Signature
 }
 
-// maxKept is several times the size of a signature with its certificate and log entry.
-const maxKept = 64 << 10
+// maxStoredSignature is several times the size of a signature with its certificate and log entry.
+const maxStoredSignature = 64 << 10
 
-// A Signature is an attachment in either of cosign's formats. It has not been
-// verified, so it can be stored, and tried later against any key.
+// A Signature is an attachment in either of cosign's formats. It has not been verified. It can be
+// stored, and checked later against any key.
 type Signature struct {
 	// Data is a bundle, or the payload that Legacy signs.
 	Data   []byte `json:"data"`
@@ -99,7 +99,7 @@ func (s *search) failed(err error) bool {
 
 // each visits attachments until every key's signature is found.
 func (s *search) each(all []v1.Descriptor, visit func(v1.Descriptor)) {
-	s.cut = s.cut || len(all) > maxAttached
+	s.truncated = s.truncated || len(all) > maxAttached
 	for _, d := range all[:min(len(all), maxAttached)] {
 		if len(s.wanted) > 0 || s.collect {
 			visit(d)
@@ -109,8 +109,8 @@ func (s *search) each(all []v1.Descriptor, visit func(v1.Descriptor)) {
 
 func (s *search) check(layer v1.Descriptor, legacy string) {
 	s.seen++
-	// What is this large is an attestation, such as a bill of materials.
-	if layer.Size > maxDocument || s.collect && layer.Size+int64(len(legacy)) > maxKept {
+	// An attachment this large is an attestation, such as a bill of materials.
+	if layer.Size > maxDocument || s.collect && layer.Size+int64(len(legacy)) > maxStoredSignature {
 		return
 	}
 	data, err := s.client.blob(layer, maxDocument, nil)
@@ -130,7 +130,8 @@ func (s *search) check(layer v1.Descriptor, legacy string) {
 	})
 }
 
-// bundles reads every referrer, since registries misreport their types in the list.
+// bundles checks the signatures in cosign's bundle format. It reads every referrer, since
+// registries misreport their types in the list.
 func (s *search) bundles() {
 	c := s.client
 	referrers, err := remote.Referrers(c.at(s.digest), remote.Reuse(c.puller), remote.WithContext(c.ctx))
@@ -150,6 +151,7 @@ func (s *search) bundles() {
 	})
 }
 
+// legacy checks the signatures in cosign's older format, which are stored under a tag.
 func (s *search) legacy() {
 	m, _, err := s.client.manifest(s.client.ref.Context().Tag(s.digest.Algorithm + "-" + s.digest.Hex + ".sig"))
 	if statusOf(err) == http.StatusNotFound || s.failed(err) {

@@ -11,8 +11,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 )
 
-// maxSilence ends a transfer that has stalled, and no transfer that is only slow.
-const maxSilence = time.Minute
+// idleTimeout ends a transfer that has stalled, but not one that is only slow.
+const idleTimeout = time.Minute
 
 func newTransport() *http.Transport {
 	t := remote.DefaultTransport.(*http.Transport).Clone()
@@ -31,20 +31,21 @@ func newTransport() *http.Transport {
 type watchedConn struct{ net.Conn }
 
 func (c watchedConn) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(maxSilence))
+	_ = c.SetDeadline(time.Now().Add(idleTimeout))
 	return c.Conn.Read(p)
 }
 
 func (c watchedConn) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(maxSilence))
+	_ = c.SetDeadline(time.Now().Add(idleTimeout))
 	return c.Conn.Write(p)
 }
 
-// A guard bounds each answer, and keeps plain HTTP to this machine. The library
-// would fall back to it, credentials and all, for any private address.
+// A guard limits the size of each response, and allows plain HTTP only to this machine. The library
+// would otherwise fall back to plain HTTP for any private address, and send the credentials over
+// it.
 type guard struct{ next http.RoundTripper }
 
-// limitKey marks a request whose answer has its own bound.
+// limitKey is the context key for a request whose response has its own size limit.
 type limitKey struct{}
 
 var errPlainHTTP = errors.New("only a registry on this machine may use plain HTTP")

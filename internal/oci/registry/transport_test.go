@@ -21,7 +21,7 @@ func TestOnlySilenceEndsATransfer(t *testing.T) {
 		go func() {
 			// A slow upload, during which a read waits, and then a slow answer.
 			for _, w := range []net.Conn{conn, conn, conn, far, far, far} {
-				time.Sleep(maxSilence - time.Second)
+				time.Sleep(idleTimeout - time.Second)
 				_, _ = w.Write([]byte("a"))
 			}
 		}()

@@ -1,5 +1,5 @@
-// Package ledger keeps one line for each run whose worker started. The file is
-// only appended to, and outlives the runs' own records.
+// Package ledger keeps usage.jsonl, which has one line for each run whose worker started. The file
+// is append-only, and outlives the runs' own records.
 package ledger
 
 import (
@@ -24,7 +24,7 @@ const Version = 1
 
 const maxLine = 1 << 20
 
-// An Entry is one run. What is nil is unknown.
+// An Entry is one run. A nil field is unknown.
 type Entry struct {
 	Version   int       `json:"version"`
 	Run       string    `json:"run"`
@@ -38,14 +38,14 @@ type Entry struct {
 	Model string `json:"model,omitempty"`
 	// Retry says that another run had claimed the task before.
 	Retry bool `json:"retry,omitempty"`
-	// Evidence says that the run finished its work, and that the launcher could tell.
+	// Evidence says that the run finished its work, and that the launcher could verify this.
 	Evidence bool     `json:"evidence,omitempty"`
 	Seconds  *float64 `json:"seconds,omitempty"`
 	Tokens   *Tokens  `json:"tokens,omitempty"`
 	CostUSD  *float64 `json:"cost_usd,omitempty"`
 }
 
-// Tokens is launcher.Tokens: Input leaves out Cached.
+// Tokens mirrors launcher.Tokens. Input does not include Cached.
 type Tokens struct {
 	Input  int64 `json:"input"`
 	Cached int64 `json:"cached"`
@@ -54,8 +54,8 @@ type Tokens struct {
 
 func path(stateDir string) string { return filepath.Join(stateDir, state.UsageFile) }
 
-// Append adds e with one write, which the kernel keeps apart from those of other
-// launches. It replaces any earlier entry of the same run, so it is safe to repeat.
+// Append adds e with a single write, so that concurrent launches do not interleave. The entry
+// supersedes any earlier one for the same run, so Append is safe to repeat.
 func Append(stateDir string, e Entry) error {
 	if err := write(path(stateDir), e); err != nil {
 		return finding.Unwritable(finding.UsageUnwritten, "the run could not be added to usage.jsonl", stateDir, err)
@@ -73,19 +73,20 @@ func write(name string, e Entry) error {
 	if err != nil {
 		return err
 	}
-	// The first newline ends a line that a crash has torn, which would spoil this one too.
+	// The leading newline ends any partial line left by a crash, which would otherwise corrupt this
+	// one.
 	_, err = fmt.Fprintf(f, "\n%s\n", line)
 	return errors.Join(err, f.Close())
 }
 
-// Read returns each run once, and what it passed over as findings.
+// Read returns the latest entry of each run, and findings for the lines that it skipped.
 func Read(stateDir string) (entries []Entry, passed finding.List, err error) {
 	name := path(stateDir)
 	f, _, err := fsutil.OpenRegular(os.OpenFile, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, nil
 	}
-	c := contents{places: map[string]int{}}
+	c := contents{indexByRun: map[string]int{}}
 	if err == nil {
 		defer f.Close()
 		err = c.read(f)
@@ -109,7 +110,7 @@ func Read(stateDir string) (entries []Entry, passed finding.List, err error) {
 
 type contents struct {
 	entries                []Entry
-	places                 map[string]int
+	indexByRun             map[string]int
 	torn, firstTorn, newer int
 }
 
@@ -136,10 +137,10 @@ func (c *contents) read(file io.Reader) error {
 func (c *contents) add(number int, line []byte) {
 	var e Entry
 	err := json.Unmarshal(line, &e)
-	switch at, repeated := c.places[e.Run]; {
+	switch at, repeated := c.indexByRun[e.Run]; {
 	case e.Version > Version:
 		c.newer++
-	case err != nil, !e.sound():
+	case err != nil, !e.valid():
 		c.torn++
 		if c.torn == 1 {
 			c.firstTorn = number
@@ -147,11 +148,12 @@ func (c *contents) add(number int, line []byte) {
 	case repeated:
 		c.entries[at] = e
 	default:
-		c.places[e.Run], c.entries = len(c.entries), append(c.entries, e)
+		c.indexByRun[e.Run] = len(c.entries)
+		c.entries = append(c.entries, e)
 	}
 }
 
-func (e Entry) sound() bool {
+func (e Entry) valid() bool {
 	plausible := func(n *float64) bool { return n == nil || *n >= 0 && *n < 1e15 }
 	return e.Version == Version && e.Run != "" && plausible(e.Seconds) && plausible(e.CostUSD) &&
 		(e.Tokens == nil || min(e.Tokens.Input, e.Tokens.Cached, e.Tokens.Output) >= 0)

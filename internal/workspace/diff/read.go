@@ -8,7 +8,7 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// ModeOf gives the mode of a regular file or a link.
+// ModeOf returns Git's mode for a regular file or a link.
 func ModeOf(mode fs.FileMode) string {
 	switch {
 	case mode.Type() == fs.ModeSymlink:

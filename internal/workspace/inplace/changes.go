@@ -6,16 +6,16 @@ import (
 	"agentflow/internal/workspace"
 )
 
-// A Change is what a run found and left at one path: a digest, or "" for no file.
+// A Change holds the digests of one path before and after a run. "" means that there was no file.
 type Change struct{ Before, After string }
 
 // unknown stands for the digest of a file that was not read.
 const unknown = "?"
 
-// Changes tells what a run in root did to those of paths that it alone changed.
-// A run that has no sealed copies has changed nothing.
+// Changes returns what a run in root did to each of paths. It leaves out paths that were also
+// changed after the launcher died. A run without a sealed backup has no changes.
 func Changes(runDir, root string, paths []string) map[string]Change {
-	l, _ := load(dirIn(runDir))
+	l, _ := load(backupDir(runDir))
 	if l == nil || l.Root != root {
 		return nil
 	}
@@ -35,7 +35,7 @@ func (s state) content() string {
 	return cmp.Or(s.Sum, unknown)
 }
 
-// Stands reports whether the change is one of content, and rel is still as it left it.
+// Stands reports whether the change altered the content, and rel is still as the run left it.
 func (c Change) Stands(rel string, now *workspace.Snapshot) bool {
 	return c.Before != c.After && now.Has(rel) == (c.After != "") && now.Digest(rel) == c.After
 }

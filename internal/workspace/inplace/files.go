@@ -16,8 +16,9 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// look returns what is at rel. Nothing is beneath a file or a link.
-func (r *restorer) look(rel string) (s state, err error) {
+// stateAt returns the current state of rel. If a parent of rel is a file or a link, rel counts as
+// absent.
+func (r *restorer) stateAt(rel string) (s state, err error) {
 	if r.obstacle(rel) != "" {
 		return s, nil
 	}
@@ -59,7 +60,7 @@ func (r *restorer) obstacle(rel string) string {
 	return ""
 }
 
-// fetch makes a new file or link from its copy.
+// fetch creates the file or link to from the backup of s.
 func (r *restorer) fetch(s state, to string) error {
 	if err := r.root.MkdirAll(path.Dir(to), 0o777); err != nil {
 		return err
@@ -78,8 +79,8 @@ func (r *restorer) fetch(s state, to string) error {
 	return cmp.Or(err, out.Chmod(s.Stamp.Mode), out.Close(), r.root.Chtimes(to, time.Time{}, time.Unix(0, s.Stamp.Modified)))
 }
 
-// setAside copies what is about to be replaced, and makes sure that it is still
-// what was looked at.
+// setAside saves a copy of the file that is about to be replaced or removed. It returns errChanged
+// if the file no longer matches now.
 func (r *restorer) setAside(rel string, now state) error {
 	if now.exists() {
 		to := filepath.Join(r.replaced, rel)

@@ -14,38 +14,40 @@ import (
 	"agentflow/internal/workspace"
 )
 
-// A sealed ledger has the first version. The second adds Stamps and Packed.
+// A sealed ledger has version 1. Before sealing it has version 2, which adds Stamps and Packed.
 const version, packedVersion = 1, 2
 
-// A state is what was at one path. The zero state is nothing.
+// A state is what was at one path. The zero state means that nothing was there.
 type state struct {
 	Stamp fsutil.Stamp
 	// Sum is the SHA-256 of the content, or of a link's target, if it is known.
 	Sum string
-	// Kept says that the content is among the copies. A link's is its Target.
+	// Kept says that the content was backed up. For a link, the content is Target.
 	Kept   bool
 	Target string
 }
 
 func (s state) exists() bool { return s.Stamp != fsutil.Stamp{} }
 
-// same compares kind, permissions and content. A folder has no content.
+// same reports whether two states have equal kind, permissions and content. A folder has no
+// content.
 func (s state) same(other state) bool {
 	return s.Stamp == other.Stamp ||
 		s.exists() && s.Stamp.Mode == other.Stamp.Mode && (s.Stamp.Mode.IsDir() || s.Sum != "" && s.Sum == other.Sum)
 }
 
-// A ledger is stored with gob, which keeps names that are not UTF-8.
+// A ledger is the index of a backup. It is stored with gob, which preserves names that are not
+// UTF-8. Renaming a field changes the stored format.
 type ledger struct {
 	Version int
 	Root    string
-	// Write, Skipped and Protected describe the walk.
+	// Write, Skipped and Protected let Recover repeat the snapshot of the same paths.
 	Write, Skipped, Protected []string
-	// Began is when the walk was over, in Unix nanoseconds.
+	// Began is when the first snapshot was complete, in Unix nanoseconds.
 	Began int64
-	// Before holds every file, link and folder, and once sealed only those that changed.
+	// Before holds every file, link and folder. After sealing, it holds only those that changed.
 	Before map[string]state
-	// Stamps stands in, until fill, for the part of Before that has only a stamp.
+	// Stamps holds the encoded stamps of all entries. fill adds those that Before lacks.
 	Stamps []byte
 	// Packed says where in the pack each small copy is, by its Sum.
 	Packed map[string]span
@@ -56,8 +58,8 @@ type ledger struct {
 	Later map[string]bool
 }
 
-// fill completes Before, and reports whether Stamps was whole. Most runs end
-// well, and never need it.
+// fill decodes Stamps into Before, and reports whether Stamps was valid. Decoding is put off
+// because most runs succeed and never need it.
 func (l *ledger) fill() bool {
 	all, ok := decodeStamps(l.Stamps)
 	if ok {
@@ -67,7 +69,7 @@ func (l *ledger) fill() bool {
 	return ok
 }
 
-func dirIn(runDir string) string { return filepath.Join(runDir, "undo") }
+func backupDir(runDir string) string { return filepath.Join(runDir, "undo") }
 
 func (l *ledger) boundary() workspace.Boundary {
 	return workspace.Boundary{Survey: &workspace.Survey{Root: l.Root, Hidden: l.Skipped, Protected: l.Protected}, Write: l.Write}

@@ -23,22 +23,23 @@ import (
 
 const (
 	ticketVersion = 1
-	poll          = 100 * time.Millisecond
+	pollInterval  = 100 * time.Millisecond
 )
 
-// A LockRequest is who wants which paths.
+// A LockRequest says who wants to lock which paths.
 type LockRequest struct {
-	// Who is a name for people. Run is empty unless a launch asks.
+	// Who names the requester in messages. Run is set only if the requester is a launch.
 	Who string `json:"who"`
 	Run string `json:"run"`
-	// Job, if set, names work that must not be asked for twice.
+	// Job, if set, identifies the work. A second request for the same Job gets a DuplicateError.
 	Job string `json:"job"`
 	// Shared requests do not wait for each other.
 	Shared bool `json:"shared"`
-	// Paths are real and absolute.
+	// Paths are absolute, with links resolved.
 	Paths []string `json:"paths"`
 }
 
+// A ticket is a LockRequest as it is stored in the queue's folder.
 type ticket struct {
 	Version int `json:"version"`
 	LockRequest
@@ -46,10 +47,10 @@ type ticket struct {
 	file string
 }
 
-// A Lock is a place in the queue.
+// A Lock is a held lock on some paths.
 type Lock struct {
-	// Followed says that another held the paths, or died holding them, so that
-	// what was known of them before Take is stale.
+	// Followed says that another process held the paths first, or died holding them. Anything read
+	// from those paths before Acquire is then stale.
 	Followed bool
 
 	stateDir string
@@ -62,11 +63,11 @@ type DuplicateError struct{ Run string }
 
 func (e DuplicateError) Error() string { return "run " + e.Run + " has asked for the same work" }
 
-// Acquire returns when every earlier request for any of the paths has ended. It
-// tells waiting of each that it waits for, and of a path that they share.
+// Acquire locks the paths, after every earlier request for any of them has ended. It calls waiting
+// for each request that it has to wait for, with a path that both want.
 func Acquire(ctx context.Context, stateDir string, r LockRequest, waiting func(ahead LockRequest, path string)) (*Lock, error) {
 	t := &Lock{stateDir: stateDir, request: r}
-	ahead, err := t.enter(ctx)
+	ahead, err := t.enqueue(ctx)
 	for _, other := range ahead {
 		if err == nil {
 			err = t.await(ctx, other, func() { waiting(other.LockRequest, sharedPath(r.Paths, other.Paths)) })
@@ -79,31 +80,32 @@ func Acquire(ctx context.Context, stateDir string, r LockRequest, waiting func(a
 	return t, nil
 }
 
-// Covers reports whether r asks for nothing that the turn does not hold.
+// Covers reports whether the lock already holds every path in r.
 func (t *Lock) Covers(r LockRequest) bool {
 	return t != nil && !slices.ContainsFunc(r.Paths, func(p string) bool { return !fsutil.WithinAny(t.request.Paths, p) })
 }
 
-// Release ends the turn, if there is one.
+// Release releases the lock. It does nothing if the lock is nil or already released.
 func (t *Lock) Release() {
 	if t != nil && t.file != nil {
-		_ = os.Remove(t.file.Name()) // Once it is unlocked, the next to come removes it.
+		_ = os.Remove(t.file.Name()) // If this fails, the next request removes the unlocked ticket.
 		_ = t.file.Close()
 		t.file = nil
 	}
 }
 
-// enter joins the queue, and returns those ahead, oldest first.
-func (t *Lock) enter(ctx context.Context) (ahead []ticket, err error) {
+// enqueue joins the queue, and returns the earlier tickets that conflict with this one, oldest
+// first.
+func (t *Lock) enqueue(ctx context.Context) (ahead []ticket, err error) {
 	dir := filepath.Join(t.stateDir, statefile.PathLocksDir)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	door := flock.New(dir, flock.SetFlag(os.O_RDONLY))
-	if _, err := door.TryLockContext(ctx, time.Millisecond); err != nil {
+	queueLock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	if _, err := queueLock.TryLockContext(ctx, time.Millisecond); err != nil {
 		return nil, err
 	}
-	defer door.Close()
+	defer queueLock.Close()
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
@@ -116,7 +118,8 @@ func (t *Lock) enter(ctx context.Context) (ahead []ticket, err error) {
 		case live && other.Job != "" && other.Job == t.request.Job:
 			return nil, DuplicateError{other.Run}
 		case sharedPath(t.request.Paths, other.Paths) != "" && (!other.Shared || !t.request.Shared):
-			ahead, t.Followed = append(ahead, other), true
+			ahead = append(ahead, other)
+			t.Followed = true
 		}
 	}
 	return ahead, t.write(filepath.Join(dir, fmt.Sprintf("%020d-%.8s", time.Now().UnixNano(), rand.Text())))
@@ -157,23 +160,26 @@ func (t *Lock) read(name string) (other ticket, live bool, err error) {
 	return other, live, nil
 }
 
+// await blocks until the owner of other has released its lock. It calls waiting once if it has to
+// wait.
 func (t *Lock) await(ctx context.Context, other ticket, waiting func()) error {
-	for told := false; ; told = true {
+	for notified := false; ; notified = true {
 		held, err := fsutil.Locked(other.file)
-		if _, left := os.Lstat(other.file); err == nil && !held && left == nil && other.Run != "" {
-			// A killed launcher's locks go one by one, and recovery goes by this one.
+		if _, statErr := os.Lstat(other.file); err == nil && !held && statErr == nil && other.Run != "" {
+			// The kernel frees a killed launcher's locks one by one. Recovery checks the run's own
+			// lock, so wait for that too.
 			held, err = run.Live(t.stateDir, other.Run)
 		}
 		if err != nil || !held {
 			return err
 		}
-		if !told {
+		if !notified {
 			waiting()
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(poll):
+		case <-time.After(pollInterval):
 		}
 	}
 }
@@ -183,10 +189,10 @@ func sharedPath(a, b []string) string {
 	for _, pair := range [][2][]string{{a, b}, {b, a}} {
 		outer := map[string]bool{}
 		for _, p := range pair[0] {
-			outer[spelling(p)] = true
+			outer[comparablePath(p)] = true
 		}
 		for _, p := range pair[1] {
-			for dir := spelling(p); len(dir) > 1; dir = filepath.Dir(dir) {
+			for dir := comparablePath(p); len(dir) > 1; dir = filepath.Dir(dir) {
 				if outer[dir] {
 					return p
 				}
@@ -196,9 +202,10 @@ func sharedPath(a, b []string) string {
 	return ""
 }
 
-// spelling spells a path as it comes back from a ticket. On a Mac, names that
-// differ in case are usually one file.
-func spelling(p string) string {
+// comparablePath normalises p for comparing with a ticket's paths. It replaces invalid UTF-8, as
+// JSON does. On a Mac it also folds case, since names that differ only in case are usually one
+// file.
+func comparablePath(p string) string {
 	p = string([]rune(p))
 	if platform.OS == "darwin" {
 		return strings.ToLower(p)

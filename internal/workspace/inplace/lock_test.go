@@ -11,20 +11,20 @@ import (
 	"testing"
 )
 
-// try asks for a turn, and gives up as soon as it must wait, saying for whom.
-func try(t *testing.T, state string, r LockRequest) (turn *Lock, behind string) {
+// try asks for a lock, and gives up as soon as it must wait, saying for whom.
+func try(t *testing.T, state string, r LockRequest) (lock *Lock, behind string) {
 	t.Helper()
 	ctx, giveUp := context.WithCancel(t.Context())
 	defer giveUp()
-	turn, err := Acquire(ctx, state, r, func(ahead LockRequest, path string) {
+	lock, err := Acquire(ctx, state, r, func(ahead LockRequest, path string) {
 		behind = ahead.Who + " at " + path
 		giveUp()
 	})
 	if (err != nil) != (behind != "") {
 		t.Fatal(behind, err)
 	}
-	t.Cleanup(turn.Release)
-	return turn, behind
+	t.Cleanup(lock.Release)
+	return lock, behind
 }
 
 func TestWhoWaits(t *testing.T) {
@@ -39,8 +39,8 @@ func TestWhoWaits(t *testing.T) {
 		{"/p/src", false, "task at /p/src"}, {"/p/src/a", true, "task at /p/src/a"}, {"/p/src2", false, ""},
 		{"/p/\xff/a", false, "task at /p/\xff/a"}, {"/p/out", true, ""}, {"/p/out", false, "command at /p/out"},
 	} {
-		turn, behind := try(t, state, LockRequest{Shared: c.shared, Paths: []string{c.path}})
-		turn.Release()
+		lock, behind := try(t, state, LockRequest{Shared: c.shared, Paths: []string{c.path}})
+		lock.Release()
 		if behind != c.want {
 			t.Errorf("%q waits for %q, want %q", c.path, behind, c.want)
 		}
@@ -51,8 +51,8 @@ func TestNobodyPassesOneThatWaits(t *testing.T) {
 	state, queued, served := t.TempDir(), make(chan struct{}), make(chan *Lock)
 	holder, _ := try(t, state, LockRequest{Who: "holder", Paths: []string{"/p/a"}})
 	go func() {
-		turn, _ := Acquire(t.Context(), state, LockRequest{Who: "wide", Paths: []string{"/p"}}, func(LockRequest, string) { close(queued) })
-		served <- turn
+		lock, _ := Acquire(t.Context(), state, LockRequest{Who: "wide", Paths: []string{"/p"}}, func(LockRequest, string) { close(queued) })
+		served <- lock
 	}()
 	<-queued
 	if _, behind := try(t, state, LockRequest{Paths: []string{"/p/b"}}); behind != "wide at /p/b" {
@@ -91,8 +91,8 @@ func TestARingOfOverlapsAllGetTheirTurn(t *testing.T) {
 	for i := range 3 * len(users) {
 		a, b := i%len(users), (i+1)%len(users)
 		wg.Go(func() {
-			turn, err := Acquire(t.Context(), state, LockRequest{Paths: []string{fmt.Sprint("/", a), fmt.Sprint("/", b)}}, func(LockRequest, string) {})
-			defer turn.Release()
+			lock, err := Acquire(t.Context(), state, LockRequest{Paths: []string{fmt.Sprint("/", a), fmt.Sprint("/", b)}}, func(LockRequest, string) {})
+			defer lock.Release()
 			if err != nil || users[a].Add(1)+users[b].Add(1) != 2 {
 				t.Errorf("paths %d and %d are in use: %v", a, b, err)
 			}

@@ -10,13 +10,13 @@ import (
 	"agentflow/internal/workspace/diff"
 )
 
-// Originals returns, of those of paths that a run in root changed, what it found there.
+// Originals returns the earlier content of each of paths that a run in root changed.
 func Originals(runDir, root string, paths []string, budget *diff.Budget) map[string]diff.Side {
-	l, _ := load(dirIn(runDir))
+	l, _ := load(backupDir(runDir))
 	if l == nil || l.Root != root {
 		return nil
 	}
-	copies, err := os.OpenRoot(dirIn(runDir))
+	copies, err := os.OpenRoot(backupDir(runDir))
 	if err != nil {
 		return nil
 	}

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 )
 
-// Making and removing a file costs more than a small one's bytes. So small
-// copies share one file, and only those that turn out to be needed get their own.
+// Creating and removing a file costs more than writing a small file's bytes. So small copies share
+// one file, the pack. Sealing moves the copies that are still needed to files of their own.
 const (
 	packName  = "pack"
 	maxPacked = 64 << 10
@@ -29,7 +29,7 @@ func createPack(dir string) (*pack, error) {
 	return &pack{file: f, out: bufio.NewWriterSize(f, maxPacked)}, err
 }
 
-// add leaves any error to close.
+// add appends data to the pack and returns its position. close reports any write error.
 func (p *pack) add(data []byte) span {
 	_, _ = p.out.Write(data)
 	s := span{p.size, int64(len(data))}
@@ -39,8 +39,8 @@ func (p *pack) add(data []byte) span {
 
 func (p *pack) close() error { return errors.Join(p.out.Flush(), p.file.Close()) }
 
-// unpack gives each needed copy its own file. What a power cut has taken from
-// the pack is missing there too, and restoring says so.
+// unpack moves each needed copy from the pack to its own file. If a power cut truncated the pack,
+// the copy is incomplete too, and Restore reports that.
 func (l *ledger) unpack(dir string, needed map[string]bool) error {
 	packed := l.Packed
 	l.Version, l.Packed = version, nil

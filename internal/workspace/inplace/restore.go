@@ -38,10 +38,10 @@ type restorer struct {
 	report           RestoreReport
 }
 
-// Restore undoes a run that has ended or been recovered. It waits its turn for
-// the run's paths, and may be repeated.
+// Restore undoes a run that has ended or been recovered. It first waits for a lock on the run's
+// write paths. It is safe to repeat.
 func Restore(ctx context.Context, stateDir, runDir string, waiting func(ahead LockRequest, path string)) (RestoreReport, error) {
-	r := restorer{copies: dirIn(runDir), replaced: filepath.Join(runDir, "replaced")}
+	r := restorer{copies: backupDir(runDir), replaced: filepath.Join(runDir, "replaced")}
 	var err error
 	if r.ledger, err = load(r.copies); err != nil {
 		return RestoreReport{}, err
@@ -59,11 +59,11 @@ func Restore(ctx context.Context, stateDir, runDir string, waiting func(ahead Lo
 	for _, rel := range r.Write {
 		request.Paths = append(request.Paths, filepath.Join(r.Root, rel))
 	}
-	turn, err := Acquire(ctx, stateDir, request, waiting)
+	lock, err := Acquire(ctx, stateDir, request, waiting)
 	if err != nil {
 		return RestoreReport{}, err
 	}
-	defer turn.Release()
+	defer lock.Release()
 	if now, err := fsutil.Canonical(r.Root); err != nil || now != r.Root {
 		return RestoreReport{}, finding.Finding{Code: finding.RestoreUnavailable, Path: r.Root, Problem: "the run's workspace is gone, or has become a link", Next: "move it back"}
 	}
@@ -76,30 +76,29 @@ func Restore(ctx context.Context, stateDir, runDir string, waiting func(ahead Lo
 	return r.report, ctx.Err()
 }
 
-// restore takes away before it puts back, since the run may have put a folder in
-// a file's place, or a link in a folder's.
+// restore removes what the run created before it puts the old files back. The run may have replaced
+// a file with a folder, or a folder with a link.
 func (r *restorer) restore(ctx context.Context) {
 	paths := slices.Sorted(maps.Keys(r.After))
 	each := func(paths []string, step func(rel string, before, after state) error) {
 		for _, rel := range paths {
 			if ctx.Err() == nil {
-				r.leave(rel, r.pastLocks(rel, func(after state) error { return step(rel, r.Before[rel], after) }))
+				r.reportSkipped(rel, r.withUnlock(rel, func(after state) error { return step(rel, r.Before[rel], after) }))
 			}
 		}
 	}
 	deepestFirst := slices.Clone(paths)
 	slices.Reverse(deepestFirst)
-	each(paths, r.openFolder)
-	each(deepestFirst, r.takeAway)
+	each(paths, r.makeAccessible)
+	each(deepestFirst, r.removeCreated)
 	each(paths, r.putBack)
-	each(deepestFirst, r.closeFolder)
+	each(deepestFirst, r.restoreMode)
 	slices.Sort(r.report.Removed)
 }
 
-// pastLocks runs step, and removes the flags and ACLs in the run's write paths
-// that deny it. A file that was touched after the run keeps its own, since the
-// user may have locked it.
-func (r *restorer) pastLocks(rel string, step func(after state) error) error {
+// withUnlock runs step, removing any flags and ACLs in the run's write paths that deny it. A file
+// that was touched after the run is not unlocked, since the user may have locked it.
+func (r *restorer) withUnlock(rel string, step func(after state) error) error {
 	after := r.After[rel]
 	grant := slices.IndexFunc(r.Write, func(dir string) bool { return fsutil.Within(dir, rel) })
 	info, err := r.root.Lstat(rel)
@@ -110,7 +109,7 @@ func (r *restorer) pastLocks(rel string, step func(after state) error) error {
 	return fsutil.UnlockEntry(filepath.Join(r.Root, r.Write[grant]), filepath.Join(r.Root, rel), 0, func() error {
 		// A file that could not be read has no digest, and unlocking changes its stamp.
 		if isFile && after.Sum == "" {
-			if now, err := r.look(rel); err == nil && now.Stamp.Inode == after.Stamp.Inode && now.Stamp.Modified == after.Stamp.Modified {
+			if now, err := r.stateAt(rel); err == nil && now.Stamp.Inode == after.Stamp.Inode && now.Stamp.Modified == after.Stamp.Modified {
 				after = now
 			}
 		}
@@ -118,7 +117,8 @@ func (r *restorer) pastLocks(rel string, step func(after state) error) error {
 	})
 }
 
-func (r *restorer) leave(rel string, why error) {
+// reportSkipped adds a finding that rel was not restored, unless why is nil.
+func (r *restorer) reportSkipped(rel string, why error) {
 	if why == nil {
 		return
 	}
@@ -134,41 +134,43 @@ func (r *restorer) isFolder(rel string, mode fs.FileMode) bool {
 	if !mode.IsDir() {
 		return false
 	}
-	now, err := r.look(rel)
+	now, err := r.stateAt(rel)
 	return err == nil && now.Stamp.Mode == mode
 }
 
-func (r *restorer) openFolder(rel string, _, after state) error {
+// makeAccessible gives the owner full access to a folder that the run left without it.
+func (r *restorer) makeAccessible(rel string, _, after state) error {
 	if mode := after.Stamp.Mode; mode&0o700 != 0o700 && !r.Later[rel] && r.isFolder(rel, mode) {
 		return r.root.Chmod(rel, mode|0o700)
 	}
 	return nil
 }
 
-func (r *restorer) closeFolder(rel string, before, after state) error {
+// restoreMode gives a folder the mode that it had before the run.
+func (r *restorer) restoreMode(rel string, before, after state) error {
 	if before.Stamp.Mode.IsDir() && !r.Later[rel] && (r.isFolder(rel, after.Stamp.Mode|0o700) || r.isFolder(rel, before.Stamp.Mode|0o700)) {
 		return r.root.Chmod(rel, before.Stamp.Mode)
 	}
 	return nil
 }
 
-// takeAway removes what the run made, unless a file is to be renamed over it.
-func (r *restorer) takeAway(rel string, before, after state) error {
+// removeCreated removes what the run created at rel, unless putBack will rename a file over it.
+func (r *restorer) removeCreated(rel string, before, after state) error {
 	if !after.exists() || before.exists() && before.Stamp.Mode.IsDir() == after.Stamp.Mode.IsDir() {
 		return nil
 	}
-	now, err := r.look(rel)
+	now, err := r.stateAt(rel)
 	switch {
 	case err != nil, !now.exists(), r.Later[rel] && after.Stamp.Mode.IsDir():
 		return err
 	case now.Stamp.Mode.IsDir() && after.Stamp.Mode.IsDir():
-		// What keeps it from being empty is someone else's, or has been reported.
+		// If the folder is not empty, its entries are someone else's or have been reported already.
 		if err := r.root.Remove(rel); !errors.Is(err, syscall.ENOTEMPTY) {
 			return err
 		}
 		return nil
 	case before.exists() && now.Stamp.Mode.IsDir() == before.Stamp.Mode.IsDir():
-		return nil // An earlier restore has been here.
+		return nil // An earlier restore has done this path.
 	case r.Later[rel] || !now.same(after):
 		return errChanged
 	}
@@ -182,11 +184,12 @@ func (r *restorer) takeAway(rel string, before, after state) error {
 	return nil
 }
 
+// putBack restores what was at rel before the run, unless rel was changed after the run.
 func (r *restorer) putBack(rel string, before, after state) error {
 	if !before.exists() {
 		return nil
 	}
-	now, err := r.look(rel)
+	now, err := r.stateAt(rel)
 	switch blocked := r.obstacle(rel); {
 	case err != nil, now.same(before), before.Stamp.Mode.IsDir() && now.exists():
 		return err

@@ -8,9 +8,11 @@ import (
 	"agentflow/internal/workspace"
 )
 
-// encodeStamps lists a snapshot, in a fifth of the time that gob would take. An
-// entry is seven varints and the end of its path. The first says how much of the
-// previous path it keeps, and the last three are differences from the previous stamp.
+// encodeStamps encodes a snapshot's paths and stamps, in a fifth of the time that gob would take.
+//
+// An entry is seven varints and then the end of its path. The varints are the length of the prefix
+// shared with the previous path, the length of the rest, the mode, the size, and the differences in
+// inode, modification time and change time from the previous entry.
 func encodeStamps(s *workspace.Snapshot) []byte {
 	data := make([]byte, 0, 32*s.Len())
 	var lastPath string

@@ -28,7 +28,7 @@ func TestALedgerWithDamagedStampsIsRefused(t *testing.T) {
 		r := begin(t, roomy, "echo old > w/a")
 		r.Close()
 		r.ledger.Stamps = damage(r.ledger.Stamps)
-		check(t, r.ledger.save(dirIn(r.dir)))
+		check(t, r.ledger.save(backupDir(r.dir)))
 		if _, err := Recover(r.dir, time.Time{}, func() error { return nil }); !finding.Has(err, "record-unreadable") {
 			t.Errorf("got %v", err)
 		}
@@ -41,9 +41,9 @@ func TestAnUnsealedLedgerOfTheFirstVersionRecovers(t *testing.T) {
 	r.Close()
 	// It has every stamp in Before, and a file for each copy.
 	r.ledger.fill()
-	check(t, r.ledger.unpack(dirIn(r.dir), map[string]bool{r.ledger.Before["w/a"].Sum: true, r.ledger.Before["w/b"].Sum: true}))
-	check(t, os.Remove(filepath.Join(dirIn(r.dir), packName)))
-	check(t, r.ledger.save(dirIn(r.dir)))
+	check(t, r.ledger.unpack(backupDir(r.dir), map[string]bool{r.ledger.Before["w/a"].Sum: true, r.ledger.Before["w/b"].Sum: true}))
+	check(t, os.Remove(filepath.Join(backupDir(r.dir), packName)))
+	check(t, r.ledger.save(backupDir(r.dir)))
 	equal(t, r.ledger.Version, "1")
 	r.sh("echo newer > w/a; echo made > w/c")
 	_, err := Recover(r.dir, time.Now().Add(time.Minute), func() error { return nil })

@@ -18,27 +18,27 @@ import (
 
 const (
 	maxNotes = 100
-	// headerBytes is the most that tar adds to an entry, beside its names.
+	// headerBytes is the maximum that tar adds to an entry, not counting its names.
 	headerBytes = 7 * 512
 	// maxArchiveBytes leaves room for the largest asset and its headers.
 	maxArchiveBytes = 128 << 20
 )
 
-// An archiver writes a tar with no times or owners, so that the same content
-// gives the same bytes. Problems with the source become notes. Problems with
-// the output stick in the tar.Writer, whose Close returns them.
+// An archiver writes a tar with no times or owners, so that the same content gives the same bytes.
+// Problems with the source become notes. The tar.Writer remembers write errors, and its Close
+// returns them.
 type archiver struct {
-	root    *os.Root
-	tar     *tar.Writer
-	entries int
-	room    int64
-	full    bool
-	notes   []string
-	omitted int
+	root      *os.Root
+	tar       *tar.Writer
+	entries   int
+	remaining int64
+	full      bool
+	notes     []string
+	omitted   int
 }
 
 func archive(w io.Writer, source string) (notes []string, err error) {
-	a := &archiver{tar: tar.NewWriter(w), room: maxArchiveBytes - 2*512}
+	a := &archiver{tar: tar.NewWriter(w), remaining: maxArchiveBytes - 2*512}
 	source = filepath.Clean(source)
 	// Without the slash this would wait for ever on a named pipe.
 	if a.root, err = os.OpenRoot(filepath.Dir(source) + "/"); err != nil {
@@ -98,16 +98,16 @@ func (a *archiver) add(name string, depth int) {
 	}
 }
 
-// begin writes a header, cutting its size to the room that is left.
+// begin writes a header, reducing its size to the space that is left.
 func (a *archiver) begin(header *tar.Header) error {
 	overhead := int64(headerBytes + len(header.Name) + len(header.Linkname))
-	if overhead > a.room {
+	if overhead > a.remaining {
 		a.full = true
 		return errors.New("left out: no room")
 	}
 	// One huge file must not crowd out the small ones after it.
-	header.Size = min(header.Size, a.room-overhead, filetree.MaxBytes)
-	a.room -= overhead + header.Size
+	header.Size = min(header.Size, a.remaining-overhead, filetree.MaxBytes)
+	a.remaining -= overhead + header.Size
 	return a.tar.WriteHeader(header)
 }
 
@@ -153,14 +153,14 @@ func (a *archiver) addFile(header *tar.Header, listed fs.FileInfo) error {
 	return nil
 }
 
-// readNames returns up to most of the names in a folder, sorted.
-func readNames(root *os.Root, folder string, most int) ([]string, error) {
+// readNames returns up to limit of the names in a folder, sorted.
+func readNames(root *os.Root, folder string, limit int) ([]string, error) {
 	f, err := root.OpenFile(folder, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	names, err := f.Readdirnames(most)
+	names, err := f.Readdirnames(limit)
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}

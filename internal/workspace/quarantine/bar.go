@@ -13,8 +13,8 @@ import (
 	"agentflow/internal/base/state"
 )
 
-// A bar says since when some content is barred. Its file is named for the content's digest, so
-// that a launch need not read any records.
+// A bar records when some content was barred from use. Its file is named for the content's digest,
+// so that a launch can check for it without reading any records.
 type bar struct {
 	Version int       `json:"version"`
 	Time    time.Time `json:"time"`
@@ -26,8 +26,8 @@ func (q Folder) barFile(d filetree.Digest) state.File[bar] {
 	return state.File[bar]{Path: filepath.Join(string(q), barsName, d.FileName()), Version: recordVersion}
 }
 
-// Bar bars content from now on, in every workspace. A newer agentflow's bar is left in place,
-// since that bar holds already.
+// Bar forbids the content with digest d from now on, in every workspace. A bar that a newer
+// agentflow wrote is left in place, since it already has that effect.
 func (q Folder) Bar(d filetree.Digest) error {
 	err := q.barFile(d).Save(bar{recordVersion, time.Now().UTC()})
 	if err != nil && state.ProblemOf(err) != state.Newer {
@@ -37,7 +37,8 @@ func (q Folder) Bar(d filetree.Digest) error {
 }
 
 // Bars reports whether d is barred. approved is the time at which a trusted person approved d, and
-// an earlier bar does not count. A bar that is newer, damaged or unreadable always counts.
+// an earlier bar does not count. A bar whose file is damaged, unreadable or from a newer agentflow
+// always counts.
 func (q Folder) Bars(d filetree.Digest, approved time.Time) (bool, error) {
 	b, err := q.barFile(d).Load()
 	switch state.ProblemOf(err) {
@@ -50,7 +51,7 @@ func (q Folder) Bars(d filetree.Digest, approved time.Time) (bool, error) {
 	}
 }
 
-// Release lifts any bar on d, and reports whether there was one. Copies stay.
+// Release removes any bar on d, and reports whether there was one. It keeps the quarantined copies.
 func (q Folder) Release(d filetree.Digest) (bool, error) {
 	switch err := os.Remove(q.barFile(d).Path); {
 	case errors.Is(err, fs.ErrNotExist):

@@ -31,15 +31,15 @@ type Reason struct {
 	// Code and Problem are those of the finding.
 	Code    string `json:"code"`
 	Problem string `json:"problem"`
-	// Path is where the thing was, in Workspace.
+	// Path is where the quarantined file or folder was, in Workspace.
 	Workspace string          `json:"workspace"`
 	Path      string          `json:"path"`
 	Run       string          `json:"run,omitempty"`
 	Want      filetree.Digest `json:"want,omitempty"`
 	Got       filetree.Digest `json:"got,omitempty"`
-	// Removing says that the caller is about to remove the source. If the copy
-	// is incomplete, the source itself is then moved into the record's folder.
-	// Otherwise it is never changed.
+	// Removing says that the caller is about to remove the source. If so, and the copy is
+	// incomplete, Keep moves the source itself into the record's folder. In every other case Keep
+	// leaves the source alone.
 	Removing bool `json:"-"`
 }
 
@@ -64,12 +64,12 @@ type Folder string
 // In returns the quarantine under the operator's state folder.
 func In(stateDir string) Folder { return Folder(filepath.Join(stateDir, state.QuarantineDir)) }
 
-// Keep keeps the file, link or tree at source as evidence, and returns the
-// folder that holds its content.tar and record.json. It follows no link. What
-// cannot be read or does not fit is noted in the record, and is no error.
+// Keep archives the file, link or tree at source as evidence, and returns the folder that holds its
+// content.tar and record.json. It follows no link. Anything that cannot be read or does not fit is
+// noted in the record, and is not an error.
 //
-// The same bytes, code, workspace, path and digests make one record, which
-// keeps the time and run of the first call.
+// Calls with the same bytes, code, workspace, path and digests share one record, which keeps the
+// time and run of the first call.
 func (q Folder) Keep(source string, why Reason) (recordDir string, err error) {
 	if recordDir, err = keep(string(q), source, why); err != nil {
 		return "", q.unwritable(err)
@@ -90,7 +90,7 @@ func keep(quarantineDir, source string, why Reason) (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	// Under the lock one name will do, and it sweeps up after a crash.
+	// The lock makes a fixed name safe, and reusing the name cleans up after a crash.
 	work := filepath.Join(quarantineDir, ".incoming")
 	if err := errors.Join(os.RemoveAll(work), os.Mkdir(work, 0o700)); err != nil {
 		return "", err
@@ -103,7 +103,7 @@ func keep(quarantineDir, source string, why Reason) (string, error) {
 	identity := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q %q",
 		why.Code, why.Workspace, why.Path, why.Want, why.Got, record.ContentSHA256, record.Notes))
 	recordDir := filepath.Join(quarantineDir, fmt.Sprintf("%x", identity[:12]))
-	if err := settle(work, recordDir); err != nil || record.Complete || !why.Removing {
+	if err := moveIntoPlace(work, recordDir); err != nil || record.Complete || !why.Removing {
 		return recordDir, err
 	}
 	// Across file systems this fails, and the record says what is lost.
@@ -111,13 +111,13 @@ func keep(quarantineDir, source string, why Reason) (string, error) {
 	return recordDir, nil
 }
 
-// settle gives the record in work its name.
-func settle(work, recordDir string) error {
+// moveIntoPlace renames the folder work to recordDir.
+func moveIntoPlace(work, recordDir string) error {
 	if err := os.Rename(work, recordDir); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	// The caller may now delete source, so the earlier record is made whole
-	// and not merely trusted.
+	// An equal record exists. The caller may now delete the source, so repair that record from the
+	// new copy instead of trusting it.
 	if _, err := os.Lstat(filepath.Join(recordDir, recordName)); err != nil {
 		if err := os.Rename(filepath.Join(work, recordName), filepath.Join(recordDir, recordName)); err != nil {
 			return err

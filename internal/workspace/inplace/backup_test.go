@@ -154,7 +154,7 @@ func TestTheBound(t *testing.T) {
 	r := begin(t, BackupLimit{Files: 3, Bytes: 12}, "mkdir w/vendor; echo 1 > w/a; echo 1 > w/twin; echo 22 > w/b; echo 333 > w/c; echo 4444 > w/d; echo > w/vendor/e")
 	equal(t, r.Unkept, "[w/d w/vendor/e]")
 	equal(t, r.work("rm w/a w/twin; echo new > w/d"), "[w/d]")
-	kept, err := os.ReadDir(dirIn(r.dir))
+	kept, err := os.ReadDir(backupDir(r.dir))
 	check(t, err)
 	equal(t, len(kept), "2") // The ledger, and one copy for the twins.
 	equal(t, r.restore(), "[w/d: no copy of it could be kept]")
@@ -164,7 +164,7 @@ func TestTheBound(t *testing.T) {
 func TestADamagedCopyIsNotUsed(t *testing.T) {
 	r := begin(t, roomy, "echo old > w/a")
 	r.work("echo new > w/a")
-	check(t, os.WriteFile(filepath.Join(dirIn(r.dir), r.ledger.Before["w/a"].Sum), nil, 0o600))
+	check(t, os.WriteFile(filepath.Join(backupDir(r.dir), r.ledger.Before["w/a"].Sum), nil, 0o600))
 	worked := tree(t, r.root)
 	equal(t, r.restore(), "[w/a: its copy is damaged]")
 	equal(t, tree(t, r.root), worked)
@@ -177,7 +177,7 @@ func TestSmallAndLargeCopiesSurviveTheLauncher(t *testing.T) {
 	r.Close()
 	_, err := Recover(r.dir, time.Now().Add(time.Minute), func() error { return nil })
 	check(t, err)
-	left, err := os.ReadDir(dirIn(r.dir))
+	left, err := os.ReadDir(backupDir(r.dir))
 	check(t, err)
 	equal(t, len(left), "4") // Three copies and the ledger.
 	equal(t, r.restore(), "[]")
@@ -186,7 +186,7 @@ func TestSmallAndLargeCopiesSurviveTheLauncher(t *testing.T) {
 
 func TestAPackThatWasCutShortIsNotUsed(t *testing.T) {
 	r := begin(t, roomy, "echo old > w/a")
-	check(t, os.Truncate(filepath.Join(dirIn(r.dir), packName), 2))
+	check(t, os.Truncate(filepath.Join(backupDir(r.dir), packName), 2))
 	r.work("echo new > w/a")
 	equal(t, r.restore(), "[w/a: its copy is damaged]")
 }

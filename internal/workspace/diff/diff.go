@@ -1,5 +1,5 @@
-// Package diff writes a bounded diff for a reviewer to read. It compares the
-// bytes itself, so no attribute, driver or setting can change what is shown.
+// Package diff writes a size-limited diff for a reviewer to read. It compares the bytes itself, so
+// no Git attribute, driver or setting can change what is shown.
 package diff
 
 import (
@@ -11,8 +11,8 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 )
 
-// The bounds, in bytes: of one side of a file, of all the content that is read
-// for one diff, and of the diff itself.
+// The size limits in bytes: for one side of a file, for all the content read for one diff, and for
+// the diff itself.
 const (
 	MaxFile    = 1 << 20
 	MaxContent = 32 << 20
@@ -34,11 +34,11 @@ const (
 	ModeLink    = "120000"
 )
 
-// A Side is a file before or after a change. The zero Side is no file.
+// A Side is a file before or after a change. The zero Side means that the file does not exist.
 type Side struct {
 	Mode    string `json:"mode,omitempty"`
 	Content []byte `json:"content,omitempty"`
-	// Omitted is why Content is not the file's.
+	// Omitted, if set, is the reason why Content was left out.
 	Omitted string `json:"omitted,omitempty"`
 }
 
@@ -51,11 +51,11 @@ type File struct {
 // A Diff is in the unified format.
 type Diff struct {
 	Text []byte
-	// Paths are all that changed, and Omitted those whose content is not shown.
+	// Paths lists every changed file. Omitted lists those whose content is not shown.
 	Paths, Omitted []string
 }
 
-// Write gives the diff of files. One whose content is left out is still named.
+// Write returns the diff of files. A file whose content is left out is still named.
 func Write(files []File) (d Diff) {
 	var text bytes.Buffer
 	for _, f := range files {
@@ -68,7 +68,8 @@ func Write(files []File) (d Diff) {
 		}
 		d.Paths = append(d.Paths, f.Path)
 		if why != "" {
-			d.Omitted, body = append(d.Omitted, f.Path), "Not shown: "+why+"\n"
+			d.Omitted = append(d.Omitted, f.Path)
+			body = "Not shown: " + why + "\n"
 		}
 		if text.Len() <= MaxDiff {
 			text.WriteString(f.heading() + body)
@@ -113,7 +114,8 @@ func (f File) body() (text, omitted string) {
 	return udiff.Unified(labels[0], labels[1], string(f.Old.Content), string(f.New.Content)), ""
 }
 
-// name quotes a path that could pose as more than a name.
+// name returns prefix+path, quoted if it has characters that could forge part of a diff, such as a
+// newline.
 func name(prefix, path string) string {
 	if quoted := strconv.Quote(prefix + path); strings.Contains(quoted, `\`) {
 		return quoted

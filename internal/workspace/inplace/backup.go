@@ -19,7 +19,7 @@ import (
 	"agentflow/internal/workspace"
 )
 
-// A BackupLimit is the most that is copied for one run. Equal files count once.
+// A BackupLimit is the maximum that is copied for one run. Files with equal content count once.
 type BackupLimit struct {
 	Files int
 	Bytes int64
@@ -27,9 +27,9 @@ type BackupLimit struct {
 
 func (b BackupLimit) String() string { return fmt.Sprintf("%d files and %d MiB", b.Files, b.Bytes>>20) }
 
-// Backup are those of a run whose worker may be at work.
+// A Backup holds the copies for a run whose worker may still be running.
 type Backup struct {
-	// Unkept lists the files that are beyond the bound, or could not be copied.
+	// Unkept lists the files that are over the limit, or could not be copied.
 	Unkept []string
 
 	dir    string
@@ -37,10 +37,11 @@ type Backup struct {
 	stop   func()
 }
 
-// NewBackup copies the files of a snapshot that no worker has changed yet: the
-// project's own before its dependencies, and small before large.
+// NewBackup copies the files of a snapshot that was taken before the worker started. Until it
+// reaches the limit, it copies the project's own files before its dependencies, and small files
+// before large ones.
 func NewBackup(ctx context.Context, runDir string, b workspace.Boundary, before *workspace.Snapshot, bound BackupLimit) (*Backup, error) {
-	c := &Backup{dir: dirIn(runDir), stop: func() {}, ledger: &ledger{
+	c := &Backup{dir: backupDir(runDir), stop: func() {}, ledger: &ledger{
 		Version: packedVersion, Root: b.Root, Write: b.Write, Skipped: slices.Concat(b.Hidden, b.Scratch), Protected: b.Protected,
 		Began: time.Now().UnixNano(), Before: map[string]state{}, Packed: map[string]span{},
 	}}
@@ -55,7 +56,7 @@ func NewBackup(ctx context.Context, runDir string, b workspace.Boundary, before 
 		err = c.ledger.save(c.dir)
 	}
 	if err == nil {
-		c.stop, err = markLife(c.dir)
+		c.stop, err = startHeartbeat(c.dir)
 	}
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(c.dir))
@@ -71,7 +72,7 @@ func states(s *workspace.Snapshot) map[string]state {
 	return all
 }
 
-func (c *Backup) copyAll(ctx context.Context, before *workspace.Snapshot, room BackupLimit) error {
+func (c *Backup) copyAll(ctx context.Context, before *workspace.Snapshot, remaining BackupLimit) error {
 	root, err := os.OpenRoot(c.ledger.Root)
 	if err != nil {
 		return err
@@ -96,10 +97,12 @@ func (c *Backup) copyAll(ctx context.Context, before *workspace.Snapshot, room B
 			}
 			c.ledger.Packed[s.Sum] = pack.add(data)
 		}
-		stored[s.Sum], room.Files, room.Bytes = true, room.Files-1, room.Bytes-s.Stamp.Size
+		stored[s.Sum] = true
+		remaining.Files--
+		remaining.Bytes -= s.Stamp.Size
 	}
-	rels, links := byWorth(before)
-	c.Unkept = rels[:0] // It never overtakes the loop.
+	rels, links := backupOrder(before)
+	c.Unkept = rels[:0] // Reuse the array: appends never overtake the loop below.
 	for i, rel := range rels {
 		if ctx.Err() != nil {
 			return errors.Join(ctx.Err(), pack.close())
@@ -108,9 +111,9 @@ func (c *Backup) copyAll(ctx context.Context, before *workspace.Snapshot, room B
 		if i < links {
 			s.Target, err = root.Readlink(rel)
 			s.Stamp, s.Sum, s.Kept = before.Stamp(rel), before.Digest(rel), err == nil
-		} else if room.Files > 0 {
+		} else if remaining.Files > 0 {
 			s.Stamp = before.Stamp(rel)
-			if s.Stamp.Size <= room.Bytes {
+			if s.Stamp.Size <= remaining.Bytes {
 				keep(rel, &s)
 				s.Kept = stored[s.Sum]
 			}
@@ -123,28 +126,32 @@ func (c *Backup) copyAll(ctx context.Context, before *workspace.Snapshot, room B
 		}
 	}
 	if pack.close() != nil {
-		c.losePack()
+		c.discardPack()
 	}
 	return nil
 }
 
-// losePack leaves the run without its small copies, as when the disk is full.
-func (c *Backup) losePack() {
+// discardPack gives up the small copies after the pack could not be written, as on a full disk.
+func (c *Backup) discardPack() {
 	for _, rel := range slices.Sorted(maps.Keys(c.ledger.Before)) {
 		s := c.ledger.Before[rel]
 		if _, packed := c.ledger.Packed[s.Sum]; packed && s.Stamp.Mode.IsRegular() {
 			s.Kept = false
-			c.ledger.Before[rel], c.Unkept = s, append(c.Unkept, rel)
+			c.ledger.Before[rel] = s
+			c.Unkept = append(c.Unkept, rel)
 		}
 	}
 	clear(c.ledger.Packed)
-	_ = os.Remove(filepath.Join(c.dir, packName)) // It goes with the folder otherwise.
+	_ = os.Remove(filepath.Join(c.dir, packName)) // If this fails, the pack is removed later with its folder.
 }
 
-// byWorth lists the links, which take no room, and then the regular files. It
-// sorts numbers, as that is ten times as fast: from the top bit down, each holds
-// whether the file is a dependency's, its size, and its place in the snapshot.
-func byWorth(s *workspace.Snapshot) (rels []string, links int) {
+// backupOrder returns the paths in the order in which to copy them, and the number of links. Links
+// come first, since they take no space.
+//
+// The regular files are sorted by an integer key, which is ten times as fast as comparing fields.
+// From the top bit down, a key holds whether the file belongs to a dependency, its size, and its
+// index in files.
+func backupOrder(s *workspace.Snapshot) (rels []string, links int) {
 	files, keys := make([]string, 0, s.Len()), make([]uint64, 0, s.Len())
 	rels = make([]string, 0, s.Len())
 	for rel, stamp := range s.Entries() {
@@ -166,7 +173,8 @@ func byWorth(s *workspace.Snapshot) (rels []string, links int) {
 	return rels, links
 }
 
-// store copies a regular file to the new name to, if it still has that stamp.
+// store copies a regular file to the new path to. It fails if the file no longer has the given
+// stamp.
 func store(root *os.Root, rel string, stamp fsutil.Stamp, to string) error {
 	in, _, err := fsutil.OpenRegular(root.OpenFile, rel)
 	if err != nil {
@@ -187,12 +195,12 @@ func store(root *os.Root, rel string, stamp fsutil.Stamp, to string) error {
 	return nil
 }
 
-// Seal records what the run changed, once its processes have ended and its files
-// are swept, and drops the other copies. It reports whether anything changed,
+// Seal records what the run changed, and drops the copies of unchanged files. Call it after the
+// run's processes have ended and its files have been swept. It reports whether anything changed,
 // and lists the changed files that have no copy.
 func (c *Backup) Seal(after *workspace.Snapshot) (changed bool, lost []string, err error) {
 	c.stop()
-	c.ledger.fill() // This process encoded them.
+	c.ledger.fill() // This cannot fail, since this process encoded the stamps.
 	err = c.ledger.seal(c.dir, after, nil)
 	for _, rel := range slices.Sorted(maps.Keys(c.ledger.Before)) {
 		if s := c.ledger.Before[rel]; !s.Kept && !s.Stamp.Mode.IsDir() {
@@ -202,16 +210,18 @@ func (c *Backup) Seal(after *workspace.Snapshot) (changed bool, lost []string, e
 	return len(c.ledger.After) > 0, lost, err
 }
 
-// Close leaves copies that are not sealed to Recover.
+// Close stops the heartbeat. A backup that is not sealed is left for Recover.
 func (c *Backup) Close() { c.stop() }
 
 // Drop removes the copies, for a run that needs no undoing.
 func (c *Backup) Drop() error {
 	c.stop()
-	// The ledger goes first, so that none is ever found without its copies.
+	// Remove the ledger first, so that a ledger is never found without its copies.
 	return errors.Join(os.RemoveAll(filepath.Join(c.dir, "ledger")), os.RemoveAll(c.dir))
 }
 
+// seal reduces the ledger and the copies in dir to the paths that differ in after. If none differ,
+// it removes dir.
 func (l *ledger) seal(dir string, after *workspace.Snapshot, later map[string]bool) error {
 	now, before := states(after), l.Before
 	l.Sealed, l.Before, l.After, l.Later = true, map[string]state{}, map[string]state{}, later

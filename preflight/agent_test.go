@@ -16,6 +16,7 @@ func withAgent(lines string, files ...tree) tree {
 }
 
 func TestAgentFindings(t *testing.T) {
+	const maxInstructions = 256 << 10
 	t.Setenv("ANTHROPIC_API_KEY", "made-up-key")
 	cli := func(body string) tree { return tree{"home/bin/claude": script + body} }
 	runPairs(t, map[string]pair{

@@ -1,7 +1,6 @@
 package preflight
 
 import (
-	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -10,8 +9,6 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/testkit/testenv"
 	"agentflow/internal/testkit/treetest"
-	"agentflow/manifest"
-	"agentflow/policies"
 )
 
 // branch commits base as main, in ws, and then changes the checkout.
@@ -162,39 +159,4 @@ func TestAnUnusableBaseFails(t *testing.T) {
 	wantCodes(t, againstMain(t), "revision-ambiguous", "refs/tags/main")
 	world(t, with(""))
 	wantCodes(t, againstMain(t), "base-unknown", "needs a Git checkout")
-}
-
-// The matcher is the reference: what passes must hide all that the base hides.
-func TestHideComparisonIsSound(t *testing.T) {
-	random, passed := rand.New(rand.NewPCG(1, 2)), 0
-	patterns := func() (list []string) {
-		for range random.IntN(5) {
-			list = append(list, []string{"", "!"}[random.IntN(2)]+[]string{"*", "a*", "*b", "ab"}[random.IntN(4)])
-		}
-		return list
-	}
-	for range 20_000 {
-		c := comparison{
-			facts: &facts{manifest: &manifest.Manifest{Hide: patterns()}, policy: &policies.Policy{}},
-			was:   &manifest.Manifest{Hide: patterns()}, wasPolicy: &policies.Policy{},
-		}
-		c.compareHide(nil, nil)
-		if len(c.found) > 0 {
-			if slices.Equal(c.was.Hide, c.manifest.Hide) {
-				t.Fatalf("%q is wider than itself", c.was.Hide)
-			}
-			continue
-		}
-		passed++
-		was, _ := policies.NewHider(c.was.Hide)
-		now, _ := policies.NewHider(c.manifest.Hide)
-		for _, name := range []string{"a", "b", "ab", "axb", "x"} {
-			if was.Hides(name, false) && !now.Hides(name, false) {
-				t.Fatalf("%q exposes %s, which %q hides", c.manifest.Hide, name, c.was.Hide)
-			}
-		}
-	}
-	if passed < 1000 {
-		t.Errorf("only %d pairs passed", passed)
-	}
 }

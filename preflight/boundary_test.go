@@ -14,6 +14,8 @@ import (
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/testkit/testenv"
 	"agentflow/internal/testkit/treetest"
+	"agentflow/preflight/internal/facts"
+	"agentflow/preflight/internal/paths"
 )
 
 func TestBoundary(t *testing.T) {
@@ -96,7 +98,7 @@ func TestAWorktreeSeesGitAndNotTheCheckout(t *testing.T) {
 	testenv.Git(t, ".", "worktree", "add", "-q", root+"/tree")
 	tree{"ws/.env": ""}.Write(t, root)
 	j := plan(t, Request{Command: []string{git}, Read: []string{".."}}, nil)
-	place, err := j.PlaceAt(root+"/tree", nil)
+	place, err := j.WorktreePlace(root+"/tree", nil)
 	treetest.Must(t, err)
 	wantVisible(t, j, place, root, "beside tree/src/a", "ws/.env")
 	if got := run(t, j, place, git+" log --format=%s"); got != "first" {
@@ -104,7 +106,7 @@ func TestAWorktreeSeesGitAndNotTheCheckout(t *testing.T) {
 	}
 
 	tree{"tree/src": "-> ../home"}.Write(t, root)
-	_, err = j.PlaceAt(root+"/tree", nil)
+	_, err = j.WorktreePlace(root+"/tree", nil)
 	wantCodes(t, finding.From(err), "grant-outside-workspace", "")
 }
 
@@ -112,11 +114,13 @@ func TestHomeBeneathASystemFolderStaysPrivate(t *testing.T) {
 	root := world(t, with("", tree{"usr/lib/a": "", "usr/home/me/secret": ""}))
 	for home, shown := range map[string][2]string{"/home": {"usr/lib/a usr/home/me/secret"}, "/usr/home/me": {"usr/lib/a", "usr/home/me/secret"}} {
 		t.Setenv("HOME", root+home)
-		f := open(t, Request{}).gather(context.Background(), nil)
-		f.policy.System = append(f.policy.System, root+"/usr")
-		f.gatherOutside(f.job)
-		wantVisible(t, f.job, f.job.Place, root, shown[0], shown[1])
-		if f.inSystem(root+"/usr/home/me/secret") != (shown[1] == "") {
+		p := open(t, Request{})
+		s := facts.LoadSettings(p.project, p.flags.Backend, "")
+		s.Policy.System = append(s.Policy.System, root+"/usr")
+		f := facts.Gather(t.Context(), s, p.flags, nil)
+		j := f.Job()
+		wantVisible(t, j, j.Place, root, shown[0], shown[1])
+		if f.System.Shows(root+"/usr/home/me/secret") != (shown[1] == "") {
 			t.Errorf("with HOME at %s, consent is asked for the wrong paths", home)
 		}
 	}
@@ -139,7 +143,7 @@ func TestOwns(t *testing.T) {
 
 func TestOwnsNeverWidensWrite(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
-	paths := func() []string {
+	randomPaths := func() []string {
 		list := make([]string, 1+r.IntN(3))
 		for i := range list {
 			names := []string{"a", "a", "b", "a.b", "-", "link", ".", ".."}
@@ -153,10 +157,15 @@ func TestOwnsNeverWidensWrite(t *testing.T) {
 	root := world(t, tree{"ws/a/link": "-> ../b", "ws/link": "-> a/a", "ws/b/link": "-> ../.."})
 	narrowed := 0
 	for range 400 {
-		write, owns := paths(), paths()
+		write, owns := randomPaths(), randomPaths()
 		p := open(t, Request{Command: []string{"sh"}, Write: write})
-		whole, part := p.gather(context.Background(), nil).job.Place, p.gather(context.Background(), &Task{Owns: owns}).job.Place
-		owned := relative(root+"/ws", resolveAll(root+"/ws", fromTask("owns", owns)))
+		whole, part := p.gather(context.Background(), nil).Job().Place, p.gather(context.Background(), &Task{Owns: owns}).Job().Place
+		var owned []string
+		for _, text := range owns {
+			if rel, inside := fsutil.Rel(root+"/ws", paths.Resolve(root+"/ws", text).Real); inside {
+				owned = append(owned, rel)
+			}
+		}
 		for rel := range fsutil.Lineage(slices.Concat(whole.Write, part.Write, owned)) {
 			if want := whole.Writable(rel) && fsutil.WithinAny(owned, rel); part.Writable(rel) != want {
 				t.Fatalf("write %q and owns %q give %q, which is wrong at %q", write, owns, part.Write, rel)
@@ -183,8 +192,21 @@ func BenchmarkGather(b *testing.B) {
 			p, err := Open(request)
 			treetest.Must(b, err)
 			for b.Loop() {
-				treetest.Must(b, check(p.gather(context.Background(), task)).Err())
+				treetest.Must(b, p.gather(context.Background(), task).Check().Err())
 			}
 		})
+	}
+}
+
+func TestChecksDoNotReadTheDisk(t *testing.T) {
+	root := world(t, with("write: Src", tree{"ws/src/a": ""}))
+	f := open(t, Request{}).gather(t.Context(), &Task{Owns: []string{"src/a src/a"}})
+	before := f.Check()
+	if !finding.Has(before.Err(), finding.PathUnresolved) {
+		t.Fatalf("no typo was found: %v", before)
+	}
+	treetest.Must(t, os.RemoveAll(root+"/ws/src"))
+	if after := f.Check(); !slices.Equal(before, after) {
+		t.Errorf("the findings followed the disk, from\n%v\nto\n%v", before, after)
 	}
 }

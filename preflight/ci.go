@@ -1,17 +1,19 @@
 package preflight
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
 
+	"agentflow/assets"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/git"
 	"agentflow/internal/job"
 	"agentflow/manifest"
+	"agentflow/preflight/internal/facts"
+	"agentflow/preflight/internal/paths"
+	"agentflow/preflight/internal/widen"
 )
 
 // A CIRequest asks for the checks that need nothing but the project's files.
@@ -34,7 +36,7 @@ type Omission struct {
 // The paths in its findings start at the workspace.
 func CheckCI(ctx context.Context, request CIRequest) ([]Finding, []Omission) {
 	findings, err := checkCI(ctx, request)
-	return distinct(append(finding.From(err), findings...)), omissions(request.Base != "")
+	return facts.Distinct(append(finding.From(err), findings...)), omissions(request.Base != "")
 }
 
 func omissions(hasBase bool) []Omission {
@@ -54,83 +56,71 @@ func omissions(hasBase bool) []Omission {
 }
 
 func checkCI(ctx context.Context, request CIRequest) (all finding.List, err error) {
-	p, dir, err := openCI(request)
+	project, dir, err := openCI(request)
 	if err != nil {
 		return nil, err
 	}
-	var b *base
+	var base *widen.Base
+	var baseLock *assets.Lock
 	if request.Base != "" {
-		if b, err = openBase(ctx, p.project, dir, request); err != nil {
+		if base, err = widen.Open(ctx, project, request.Base, dir, request.Manifest != ""); err != nil {
 			return nil, err
 		}
-		p.base = b.lock
+		baseLock = base.Lock
 	}
-	// A branch must not pass by deleting all that there is to check.
-	if p.project.Manifest == "" {
+	// A branch must not pass by deleting the manifest.
+	if project.Manifest == "" {
 		return nil, Finding{
 			Code: finding.ManifestMissing, Path: manifest.FileName, Problem: "there is no such file here or in a folder above",
 			Next: "restore it, run this in the project's folder, or write one with agentflow init",
 		}
 	}
-	stages := p.gatherStages(ctx)
-	for _, f := range stages {
-		all = append(all, check(f)...)
+	stages := facts.LoadStages(project, "")
+	for _, s := range stages {
+		all = append(all, facts.GatherCI(s, request.Command, baseLock).Check()...)
 	}
-	if b == nil || stages[0].manifest == nil {
+	if base == nil || stages[0].Manifest == nil {
 		return all, nil
 	}
-	widened, err := b.widened(ctx, p, stages)
+	widened, err := base.Widened(ctx, stages)
 	return append(widened, all...), err
 }
 
-// openCI is Open without the operator's folders. It also returns the request's
-// real folder.
-func openCI(request CIRequest) (p *Project, dir string, err error) {
+// openCI is like Open, but leaves out the operator's folders. It also returns the real path of the request's Dir.
+func openCI(request CIRequest) (p job.Project, dir string, err error) {
 	if dir, err = realDir(request.Dir); err != nil {
-		return nil, "", err
+		return p, "", err
 	}
-	p = &Project{ci: true, request: Request{Command: request.Command}}
-	if p.project.Workspace, p.project.Manifest, err = locate(dir, os.Getenv("HOME"), request.Manifest); err != nil {
-		return nil, "", err
+	if p.Workspace, p.Manifest, err = locate(dir, os.Getenv("HOME"), request.Manifest); err != nil {
+		return p, "", err
 	}
-	p.project.Dir = p.project.Workspace
-	p.project.Repo, err = git.Discover(p.project.Workspace)
+	p.Dir = p.Workspace
+	p.Repo, err = git.Discover(p.Workspace)
 	return p, dir, err
 }
 
-// gatherWithoutHost stands in for the gathering of what lies outside the workspace.
-func (f *facts) gatherWithoutHost(j *job.Job) {
-	f.reads = append(f.reads, resolveAll(j.Workspace, f.fromManifest("read", f.manifest.Read))...)
-	f.reads = slices.DeleteFunc(f.reads, func(r resolved) bool { return r.info == nil || f.onHost(r) && !reserved(r.real) })
-}
-
-// onHost reports whether a path is one that CI leaves alone.
-func (f *facts) onHost(r resolved) bool {
-	return f.ci && (hostPath(r.text) || !fsutil.Within(f.project.Workspace, cmp.Or(r.real, r.typed)))
-}
-
-// Placer returns a function that turns a finding's path into one from the top
-// of the repository, or else of the workspace, as code hosts need it. What has
-// no such path is placed at the manifest. ci says which check made the finding.
+// Placer returns a function that makes a finding's path relative to the top of the repository,
+// as code hosts need it. Without a repository the path starts at the workspace. A finding with
+// no such path is placed at the manifest. ci says whether CheckCI or Check made the findings.
 func Placer(request Request, ci bool) func(path string) string {
 	p, dir, err := openCI(CIRequest{Dir: request.Dir, Manifest: request.Manifest})
 	if err != nil {
 		return func(string) string { return manifest.FileName }
 	}
-	workspace, top := p.project.Workspace, p.project.Workspace
-	if p.project.Repo != nil {
-		top = p.project.Repo.Top
+	workspace, top := p.Workspace, p.Workspace
+	if p.Repo != nil {
+		top = p.Repo.Top
 	}
 	return func(path string) string {
 		file := path
 		if path != "" && !filepath.IsAbs(path) {
 			// On a host the manifest is shown from the operator's folder.
 			file = filepath.Join(workspace, path)
-			if !ci && resolve(dir, "./"+path).info != nil {
+			if !ci && paths.Resolve(dir, "./"+path).Info != nil {
 				file = filepath.Join(dir, path)
 			}
 		}
-		for _, file := range []string{file, p.project.Manifest, filepath.Join(workspace, manifest.FileName)} {
+		for _, file := range []string{file, p.Manifest, filepath.Join(workspace, manifest.FileName)} {
 			if rel, inside := fsutil.Rel(top, file); inside && file != "" {
 				return rel
 			}

@@ -14,6 +14,8 @@ import (
 )
 
 func TestInputs(t *testing.T) {
+	const webLog = `{"type":"user","sessionId":"s1","message":"logged in"}`
+	const claudeHistory = `{"type":"user","uuid":"u1","parentUuid":null,"sessionId":"s1","message":{"role":"user","content":"fix it"}}` + "\n"
 	a := tree{"ws/a": "123"}
 	runPairs(t, map[string]pair{
 		"missing":       {with("inputs: a", a), with("inputs:\n- a\n- b"), "input-missing", "agentflow.yaml:4"},
@@ -27,7 +29,7 @@ func TestInputs(t *testing.T) {
 		"budget": {
 			with("inputs: [a, ./a, b]\nbudget: {input_bytes: 4}", a, tree{"ws/b": "4"}), tree{"ws/b": "45"}, "input-too-large", "5 bytes in all",
 		},
-		"transcript": {with("inputs: a", tree{"ws/a": ordinary["a web log"]}), tree{"ws/a": claudeHistory}, "input-transcript", "Claude Code"},
+		"transcript": {with("inputs: a", tree{"ws/a": webLog}), tree{"ws/a": claudeHistory}, "input-transcript", "Claude Code"},
 		"long transcript": {
 			with("inputs: a", a), tree{"ws/a": strings.Repeat(claudeHistory, 1<<20/len(claudeHistory)+1)}, "input-transcript input-too-large", "",
 		},
@@ -37,11 +39,11 @@ func TestInputs(t *testing.T) {
 func TestInputsThatCannotBeRead(t *testing.T) {
 	root := world(t, with("inputs: [a, b]", tree{"ws/a": "", "ws/b": ""}))
 	treetest.Unprivileged(t, root)
-	wantCodes(t, check(open(t, Request{}).gather(context.Background(), nil)), "", "")
+	wantCodes(t, open(t, Request{}).gather(context.Background(), nil).Check(), "", "")
 	treetest.Must(t, os.Chmod("a", 0))
 	treetest.Must(t, os.Remove("b"))
 	treetest.Must(t, syscall.Mkfifo("b", 0o600))
-	wantCodes(t, check(open(t, Request{}).gather(context.Background(), nil)), "input-unreadable input-not-regular", "permission denied")
+	wantCodes(t, open(t, Request{}).gather(context.Background(), nil).Check(), "input-unreadable input-not-regular", "permission denied")
 }
 
 func TestATasksInputsAreCheckedAndStayInside(t *testing.T) {

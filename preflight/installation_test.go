@@ -75,7 +75,7 @@ func TestInstallationsComeWithoutTheirNeighbours(t *testing.T) {
 		"no JDK": {path: "x/Contents/Home/bin", shown: "x/Contents/Home/bin/tool", hidden: "x/Contents/a x/Contents/Home/a"},
 		"the project's virtual environment, of a framework": {
 			requires: ".venv/bin/python", hidden: "P.framework/Versions/2/Python", more: tree{"ws/.venv/bin/python": "-> $ROOT/P.framework/Versions/3/bin/python3"},
-			shown: "P.framework/Versions/3/bin/python3 P.framework/Versions/3/lib/python3.12/os.py P.framework/Versions/3/lib/python3.12/encodings/__init__.py P.framework/Versions/3/Python P.framework/Versions/3/Resources/a",
+			shown: "P.framework/Versions/3/bin/python3 P.framework/Versions/3/lib/python3.12/os.py P.framework/Versions/3/Python P.framework/Versions/3/Resources/a",
 		},
 		"another framework, named by the project": {
 			requires: "../P.framework/Versions/3/bin/python3", shown: "P.framework/Versions/3/bin/python3", hidden: "P.framework/Versions/3/P P.framework/Versions/3/lib/python3/a",
@@ -92,8 +92,17 @@ func TestInstallationsComeWithoutTheirNeighbours(t *testing.T) {
 			more: tree{"ws/run": "#!./env $ROOT/home/x/bin/tool\n", "ws/env": "#!/usr/bin/env sh\n"},
 		},
 		"the project's virtual environment": {
-			requires: ".venv/bin/python", shown: "home/py/bin/python3 home/py/lib/python3.12/os.py home/py/lib/python3.12/encodings/__init__.py home/py/lib/libpython3.so",
+			requires: ".venv/bin/python", shown: "home/py/bin/python3 home/py/lib/python3.12/os.py home/py/lib/libpython3.so",
 			hidden: "home/py/lib/other home/py/lib/python-notes/a home/py/share/a", more: tree{"ws/.venv/bin/python": "-> $ROOT/home/py/bin/python3"},
+		},
+		"the project's virtual environment, of conda": {
+			requires: ".venv/bin/python", more: tree{"ws/.venv/bin/python": "-> $ROOT/home/conda/bin/python3"},
+			shown: "home/conda/bin/python3 home/conda/lib/python3.12/os.py home/conda/lib/python3.12/encodings/__init__.py home/conda/lib/libpython3.so",
+			hidden: "home/conda/conda-meta/history home/conda/lib/libssl.so home/conda/lib/private/a " +
+				"home/conda/lib64/libpython3.so home/conda/include/python3.12/Python.h",
+		},
+		"a Python that is not in bin": {
+			requires: "../home/py/libexec/python3", shown: "home/py/libexec/python3 home/py/lib/python3.12/os.py", hidden: "home/py/lib/other",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

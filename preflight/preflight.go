@@ -1,22 +1,36 @@
-// Package preflight decides whether a launch may go ahead. It gathers facts
-// from the disk, judges them, and reports every finding at once. Only it can
-// make a Plan, and the launcher runs nothing else.
+// Package preflight decides whether a launch may go ahead. It gathers facts from the disk,
+// checks them, and reports every finding at once. Only this package can make a [Plan], and
+// the launcher runs nothing else. It changes nothing in the workspace.
 //
-// It changes nothing in the workspace.
+// The work is done in three packages under internal:
+//
+//   - facts gathers and checks. Start at its function Gather, which lists the steps in order.
+//   - access answers [Project.Can].
+//   - widen finds what a branch allows beyond its base, for [CheckCI].
+//
+// # Where a file gets hidden
+//
+// In the workspace, surveyCheckout in internal/facts/rules.go compiles the hide patterns of
+// the policy and the manifest. workspace.Take then walks the folder, and lists each match
+// in Survey.Hidden. The job's WorkerSpec turns that list into rules, which the sandbox enforces.
+//
+// Outside the workspace, every file is hidden unless a rule shows it. showOutside in
+// internal/facts/outside.go makes those rules.
 package preflight
 
 import (
 	"context"
-	"os"
+	"fmt"
 	"path/filepath"
-	"slices"
 
 	"agentflow/assets"
+	"agentflow/internal/agent"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/job"
 	"agentflow/internal/oci/image"
 	"agentflow/manifest"
 	"agentflow/policies"
+	"agentflow/preflight/internal/facts"
 	"agentflow/sandbox"
 )
 
@@ -24,13 +38,13 @@ import (
 // its Path and Line where they are known.
 type Finding = finding.Finding
 
-// A Request is the operator's own word. What it grants needs no consent.
+// A Request is what the operator asks for, as with flags. What it grants needs no consent.
 type Request struct {
-	// Dir is where the operator stands. Empty means the current directory.
+	// Dir is the operator's working folder. Empty means the current directory.
 	Dir string
 	// Manifest names the manifest. Empty means the nearest agentflow.yaml.
 	Manifest string
-	// Command replaces the manifest's.
+	// Command replaces the manifest's command or agent.
 	Command []string
 	// Write and Read add paths, relative to Dir.
 	Write, Read []string
@@ -42,13 +56,13 @@ type Request struct {
 	LocalServers bool
 	// Each term of Wait that is set replaces the manifest's.
 	Wait manifest.Wait
-	// Backend is this system's own when empty.
+	// Backend is the kind of sandbox. Empty means this system's own.
 	Backend sandbox.Backend
 	// Runtime is the oci back end's program, by name or path. It implies that back end.
 	Runtime string
 }
 
-// A Task is what a task adds to a launch. It can only narrow it.
+// A Task is what a task adds to a launch. A task can narrow the worker's grants, and never widen them.
 type Task struct {
 	Stage        string
 	Owns, Inputs []string
@@ -56,50 +70,33 @@ type Task struct {
 	ReadOnly string
 }
 
-// A Project is a workspace, with the request that was made in it.
-type Project struct {
-	project job.Project
-	request Request
-	// backendNamed, ci and base are as in facts.
-	backendNamed bool
-	ci           bool
-	base         *assets.Lock
-	// trial holds the entries that an answer tries out, and is never set for a Plan.
-	trial []entry
-}
-
-// Workspace returns the real path of the project's root.
-func (p *Project) Workspace() string { return p.project.Workspace }
-
-// StateDir returns the operator's private folder for runs, copies and quarantine.
-func (p *Project) StateDir() string { return p.project.State }
-
-// A Plan is a launch in which preflight found nothing.
+// A Plan is a launch in which preflight found nothing wrong.
 type Plan struct{ job *job.Job }
 
-// Job is for the launcher. What lies inside it is internal, and may change.
+// Job returns the checked job, for the launcher. Its contents are internal, and may change.
 func (p *Plan) Job() *job.Job { return p.job }
 
-// Plan checks one launch, with or without a task. On success it leaves to the
-// caller the check that programs run inside the worker's own sandbox.
+// Plan checks one launch. task is nil for a launch without a task. If Plan succeeds, the
+// caller must still check that the job's programs run inside the worker's own sandbox.
 func (p *Project) Plan(ctx context.Context, task *Task) (*Plan, error) {
 	f := p.gather(ctx, task)
-	f.gatherVersion(ctx)
-	findings := check(f)
+	f.AskVersion(ctx)
+	findings := f.Check()
 	if len(findings) == 0 {
-		findings = f.openLogin(ctx)
+		findings = f.OpenLogin(ctx)
 	}
+	j := f.Job()
 	if len(findings) == 0 {
-		return &Plan{f.job}, nil
+		return &Plan{j}, nil
 	}
-	if f.job != nil && f.job.Backend.RunsHere() && !f.job.Unpulled() {
-		findings = append(findings, inside(ctx, f.job)...)
+	if j != nil && j.Backend.RunsHere() && !j.Unpulled() {
+		findings = append(findings, facts.LookUpPrograms(ctx, j)...)
 	}
-	return nil, job.Refusal{Findings: findings, Gate: f.assets.verdict}
+	return nil, job.Refusal{Findings: findings, Gate: f.Assets.Admission}
 }
 
-// Check reports all that would refuse a launch, in any stage of the manifest.
-// It builds and proves a sandbox for each, and runs nothing in it.
+// Check reports everything that would refuse a launch, in any stage of the manifest.
+// It builds and probes a sandbox for each stage, and starts no worker.
 func Check(ctx context.Context, request Request) []Finding {
 	p, err := Open(request)
 	if err != nil {
@@ -107,56 +104,39 @@ func Check(ctx context.Context, request Request) []Finding {
 	}
 	var all finding.List
 	for _, f := range p.gatherStages(ctx) {
-		f.gatherVersion(ctx)
-		findings := append(check(f), f.openLogin(ctx)...)
-		if f.job != nil {
-			findings = append(findings, inside(ctx, f.job)...)
+		f.AskVersion(ctx)
+		findings := append(f.Check(), f.OpenLogin(ctx)...)
+		j := f.Job()
+		if j != nil {
+			findings = append(findings, facts.LookUpPrograms(ctx, j)...)
 		}
 		if len(findings) == 0 {
 			// Some grants are refused only when the worker's own sandbox is laid out.
-			_, err := sandbox.Describe(f.job.WorkerSpec(f.job.Place, filepath.Join(f.job.State, "box")))
+			_, err := sandbox.Describe(j.WorkerSpec(j.Place, filepath.Join(j.State, "box")))
 			findings = finding.From(err)
 		}
 		all = append(all, findings...)
 	}
-	return distinct(all)
+	return facts.Distinct(all)
 }
 
-// distinct keeps the first of each value, in order.
-func distinct[T comparable](list []T) []T {
-	seen := make(map[T]bool, len(list))
-	return slices.DeleteFunc(list, func(v T) bool {
-		again := seen[v]
-		seen[v] = true
-		return again
-	})
+func (p *Project) gather(ctx context.Context, task *Task) *facts.Facts {
+	var stage string
+	var narrowing *facts.Task
+	if task != nil {
+		stage, narrowing = task.Stage, &facts.Task{Owns: task.Owns, Inputs: task.Inputs, ReadOnly: task.ReadOnly}
+	}
+	return facts.Gather(ctx, facts.LoadSettings(p.project, p.flags.Backend, stage), p.flags, narrowing)
 }
 
-// inside looks the job's programs up from within a read-only sandbox.
-func inside(ctx context.Context, j *job.Job) finding.List {
-	if j.Unpulled() {
-		return finding.List{image.NotPulled(j.Image.Ref)}
+// gatherStages gathers for a launch without a task, and then for a task of each stage.
+func (p *Project) gatherStages(ctx context.Context) []*facts.Facts {
+	stages := facts.LoadStages(p.project, p.flags.Backend)
+	all := []*facts.Facts{facts.Gather(ctx, stages[0], p.flags, nil)}
+	for _, s := range stages[1:] {
+		all = append(all, facts.Gather(ctx, s, p.flags, &facts.Task{}))
 	}
-	return withBox(ctx, j.State, func(private string) sandbox.Spec { return j.ReadOnlySpec(j.Place, private) }, j.Unrunnable)
-}
-
-// withBox opens a sandbox that belongs to no run.
-func withBox(ctx context.Context, state string, spec func(private string) sandbox.Spec, use func(*sandbox.Box) finding.List) finding.List {
-	if err := os.MkdirAll(state, 0o700); err != nil {
-		return finding.From(err)
-	}
-	temp, err := os.MkdirTemp(state, "preflight-")
-	if err != nil {
-		return finding.From(err)
-	}
-	defer os.Remove(temp)
-	box, _, err := sandbox.Open(ctx, spec(filepath.Join(temp, "box")))
-	if err != nil {
-		return finding.From(err)
-	}
-	findings := use(box)
-	_, err = box.Close()
-	return append(findings, finding.From(err)...)
+	return all
 }
 
 // Requests returns what the project asks for beyond the default policy, in any
@@ -164,18 +144,63 @@ func withBox(ctx context.Context, state string, spec func(private string) sandbo
 func (p *Project) Requests(ctx context.Context) ([]policies.Request, error) {
 	var all []policies.Request
 	for _, f := range p.gatherStages(ctx) {
-		if f.job == nil || f.consentErr != nil {
-			return nil, append(f.failures, finding.From(f.consentErr)...)
+		if !f.Complete || f.Consent.Err != nil {
+			return nil, append(f.Failures, finding.From(f.Consent.Err)...)
 		}
-		all = append(all, f.ungranted...)
-		if f.assets.verdict != nil {
-			all = append(all, f.assets.verdict.Requests()...)
+		all = append(all, f.Consent.Ungranted...)
+		if f.Assets.Admission != nil {
+			all = append(all, f.Assets.Admission.Requests()...)
 		}
 	}
-	return distinct(all), nil
+	return facts.Distinct(all), nil
 }
 
 // Grant records the operator's consent to requests, for this workspace.
 func (p *Project) Grant(requests []policies.Request) error {
 	return policies.Grant(p.project.Config, p.project.Workspace, requests)
+}
+
+// Assets opens the project's asset gate for the assets commands. The gate's contents are internal, and may change.
+func (p *Project) Assets() (*assets.Gate, error) { return facts.OpenGate(p.project, p.flags.Backend) }
+
+// Images returns the container image of each stage that has one. It fails unless the
+// operator has consented to all of them.
+func (p *Project) Images(context.Context) ([]image.Want, error) {
+	return facts.Images(p.project, p.flags)
+}
+
+// Provider returns the provider that would run a task of this stage. It checks only the manifest's form.
+func (p *Project) Provider(stage string) (string, error) {
+	if p.project.Manifest == "" || len(p.flags.Command) > 0 {
+		return manifest.Default().Provider, nil
+	}
+	m, _, err := manifest.Load(p.project.Manifest)
+	if err != nil {
+		return "", err
+	}
+	return m.ForStage(stage).Provider, nil
+}
+
+// AgentStatus describes a provider's CLI on this machine.
+type AgentStatus struct{ File, Version, Login string }
+
+// Agent checks one provider's CLI, its version and its login, with no project.
+// It does not read a login that is in the macOS Keychain: Login is then "keychain".
+func Agent(ctx context.Context, name string) (status AgentStatus, findings []Finding) {
+	if _, known := agent.For(name); !known {
+		return status, finding.From(fmt.Errorf("there is no provider called %q", name))
+	}
+	state, err := StateDir()
+	if err != nil {
+		return status, finding.From(err)
+	}
+	a, findings := facts.Agent(ctx, state, name)
+	if a == nil {
+		return status, findings
+	}
+	status = AgentStatus{File: a.Install.File, Version: a.Version}
+	if a.Login != nil {
+		status.Login = a.Login.Kind
+	}
+	return status, findings
 }

@@ -7,7 +7,7 @@ type Agent struct {
 	*agent.Adapter
 	Name, Model, Version string
 	Install              agent.Install
-	// Login is nil if the operator passes a credential in, with no broker.
+	// Login is nil if the operator passes a credential to the worker. No broker is used then.
 	Login *agent.Login
 	// Cache holds what the CLI unpacks. No worker can write to it.
 	Cache string

@@ -20,7 +20,8 @@ type Image struct {
 // Unpulled reports whether the job waits for its image.
 func (j *Job) Unpulled() bool { return j.Image != nil && j.Image.Cached == nil }
 
-// imageRoot names no folder for an image that is cached but not verified.
+// imageRoot returns the folder of the unpacked image, or "" without an image. For an image that
+// is not pulled or not verified, it returns a folder that does not exist.
 func (j *Job) imageRoot() string {
 	switch {
 	case j.Image == nil:
@@ -31,7 +32,7 @@ func (j *Job) imageRoot() string {
 	return image.In(j.State).Root(j.Image.Ref)
 }
 
-// explainInImage does not look at the host, whose programs are not shown.
+// explainInImage is Explain for a job with an image. The host's programs are not shown then, so it ignores them.
 func (j *Job) explainInImage(e *sandbox.ProgramError) finding.Finding {
 	f := finding.Finding{
 		Code: finding.RequirementUnrunnable, Problem: fmt.Sprintf("%q cannot be run on the image %s: %s", e.Name, j.Image.Ref.Repository, e.Cause),

@@ -1,8 +1,8 @@
 // Package job holds what preflight has checked, in the form that the launcher
 // needs, and turns it into sandbox specs. It does no checking of its own.
 //
-// A Job is read-only once preflight has returned it, so what runs is what was
-// checked. A test fails if any other package assigns to one of its fields.
+// A Job is read-only once preflight has returned it, so what runs is what was checked.
+// TestTheJobIsReadOnly fails if a package other than preflight assigns to a field of these types.
 package job
 
 import (
@@ -26,7 +26,7 @@ import (
 type Project struct {
 	// Workspace, State and Config are real paths.
 	Workspace, State, Config string
-	// Dir is where the operator stands.
+	// Dir is the operator's working folder.
 	Dir string
 	// Manifest is the manifest's path, or "" if there is none.
 	Manifest string
@@ -43,10 +43,10 @@ type Job struct {
 	// Image is nil if the worker runs on the host's system folders.
 	Image *Image
 	Role  task.Role
-	// Class groups the run with those that it may be compared to.
+	// Class groups similar runs, so that their usage can be compared.
 	Class   string
 	Command []string
-	// Programs must be runnable inside. The command's own comes first.
+	// Programs must be able to run inside the sandbox. The command's program comes first.
 	Programs []string
 	// Start is where the worker starts, relative to the workspace.
 	Start  string
@@ -56,15 +56,15 @@ type Job struct {
 
 	// Outside holds the rules for everything beyond the workspace.
 	Outside []sandbox.Rule
-	// Checkout holds the rules for the user's checkout, as seen from a worktree.
+	// Checkout holds the rules for the user's checkout. They apply only when the worker is in a worktree.
 	Checkout []sandbox.Rule
 	// CheckoutMounts are the workspace's readable paths that a worktree may lack.
 	CheckoutMounts []string
-	// RepoReads are the readable paths of the repository outside the workspace, from its top.
+	// RepoReads are the repository's readable paths outside the workspace, relative to the repository's top.
 	RepoReads []string
-	// Settings are the manifest and the lock file, where they are in the workspace.
+	// Settings are the manifest and the lock file. Inputs are the files that are handed to the worker.
 	Settings, Inputs []File
-	// Gate is nil without a manifest. Skills are those of its assets that the manifest requires.
+	// Gate holds the verified assets, and is nil without a manifest. Skills are the assets that the manifest requires.
 	Gate   *assets.Admission
 	Skills []Skill
 
@@ -80,11 +80,19 @@ type Job struct {
 	Attempts int
 	Limits   policies.Limits
 
+	// Place is the user's own checkout.
+	Place *Place
+	BoundaryRules
+}
+
+// BoundaryRules say what is hidden, protected and writable in any copy of the
+// workspace. Preflight implements them.
+type BoundaryRules interface {
 	// Hides applies the hide patterns to one entry, which need not exist.
-	Hides workspace.Hides
-	// Place is the user's own checkout, and PlaceAt checks another copy of it.
-	Place   *Place
-	PlaceAt func(root string, protect []string) (*Place, error)
+	Hides(rel string, folder bool) bool
+	// WorktreePlace checks the copy of the workspace at root, which is in a worktree.
+	// protect names further paths that the worker may not write.
+	WorktreePlace(root string, protect []string) (*Place, error)
 }
 
 // A File is a verified file. Its path is absolute only outside the workspace.
@@ -97,22 +105,12 @@ type File struct {
 // A Skill is a verified skill. Path is relative to the workspace.
 type Skill struct{ Name, Path string }
 
-// Assets returns all that was verified.
+// Assets returns the verified assets.
 func (j *Job) Assets() []assets.Asset {
 	if j.Gate == nil {
 		return nil
 	}
 	return j.Gate.Assets
-}
-
-// WorktreePlace checks the copy of the workspace at root, which is in a worktree.
-// protect names further paths that the worker may not write.
-func (j *Job) WorktreePlace(root string, protect []string) (*Place, error) {
-	place, err := j.PlaceAt(root, protect)
-	if err == nil {
-		place.InWorktree = true
-	}
-	return place, err
 }
 
 // HostPorts lists the allowed ports of this machine's loopback, which clients
@@ -138,7 +136,7 @@ func (j *Job) NetworkEntries() []string {
 // A Place is a copy of the workspace in which a worker runs.
 type Place struct {
 	workspace.Boundary
-	// Folders marks the writable paths that are folders even while missing.
+	// Folders marks the writable paths that were named with a final slash. A missing one is created as a folder.
 	Folders map[string]bool
 }
 

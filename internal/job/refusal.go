@@ -5,8 +5,8 @@ import (
 	"agentflow/internal/base/finding"
 )
 
-// A Refusal is preflight's error. Preflight changes nothing, so it leaves the
-// gate's verdict, if there is one, for the launcher to enforce.
+// A Refusal is preflight's error. Gate, which may be nil, says which assets must be
+// quarantined. The launcher does that, because preflight changes nothing.
 type Refusal struct {
 	Findings finding.List
 	Gate     *assets.Admission

@@ -48,7 +48,7 @@ func (j *Job) AddCache(spec *sandbox.Spec, checks bool) (env []string, err error
 	return env, nil
 }
 
-// Overlay merges environments, of which the later win.
+// Overlay merges environments. A later value of a variable replaces an earlier one.
 func Overlay(envs ...[]string) []string {
 	byName := map[string]string{}
 	for _, variable := range slices.Concat(envs...) {

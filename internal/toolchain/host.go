@@ -22,8 +22,8 @@ const (
 
 func inHome(rel string) string { return filepath.Join(os.Getenv("HOME"), rel) }
 
-// shown returns those of paths that exist and may be made readable: nothing in
-// the workspace decides where they lead, and they do not hold all of HOME.
+// shown returns the paths that exist and are safe to make readable. A path is unsafe if it leads
+// through the workspace, which could redirect it, or if it holds HOME or the workspace.
 func (o Options) shown(paths ...string) (out []string) {
 	home, _, _ := fsutil.Resolve(inHome("."))
 	for _, p := range paths {
@@ -70,8 +70,7 @@ func hostsUnknown(preset string, cause error, remedy string) error {
 	}
 }
 
-// text returns the start of a regular file. One that cannot be read is empty,
-// which grants less.
+// text returns the start of a regular file, or "" if it cannot be read. Missing settings only grant less.
 func text(file string) string {
 	f, _, err := fsutil.OpenRegular(os.OpenFile, file)
 	if err != nil {

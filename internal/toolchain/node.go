@@ -57,8 +57,8 @@ func (o Options) nodeManager() string {
 	return "npm"
 }
 
-// nodeOutput returns the usual output folders that this project both ignores
-// and shows a sign of using, since a stock .gitignore names them all.
+// nodeOutput returns the usual output folders that the project ignores and seems to use.
+// Being ignored is not enough, because a stock .gitignore names them all.
 func (o Options) nodeOutput() (out []string) {
 	manifest := text(o.abs("package.json"))
 	for _, folder := range [][2]string{
@@ -76,8 +76,8 @@ func registryKey(key string) bool {
 	return key == "registry" || strings.HasPrefix(key, "@") && strings.HasSuffix(key, ":registry")
 }
 
-// npmCache returns the operator's cache and registries, by whose addresses the
-// cache is keyed. Where an address holds credentials the cache may too, and is left out.
+// npmCache returns the variables that name the operator's registries, and the folder of npm's cache.
+// The cache's keys hold the registries' addresses, so dir is "" if an address holds credentials.
 func (o Options) npmCache() (env []string, dir string) {
 	variable := func(key string) string {
 		return cmp.Or(os.Getenv("npm_config_"+key), os.Getenv("NPM_CONFIG_"+strings.ToUpper(key)))

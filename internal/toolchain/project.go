@@ -34,8 +34,8 @@ func (o Options) dependencies(match func(rel string) bool) (out []string) {
 	return out
 }
 
-// ignored reports whether the top .gitignore names this top folder outright and
-// takes nothing in it back, so that it cannot hold sources.
+// ignored reports whether the top-level .gitignore lists the top-level folder name, with no "!"
+// pattern for anything in it. Such a folder cannot hold sources.
 func (o Options) ignored(name string) (named bool) {
 	for line := range strings.Lines(text(o.abs(".gitignore"))) {
 		pattern := strings.TrimRight(line, " \r\n")
@@ -47,8 +47,9 @@ func (o Options) ignored(name string) (named bool) {
 	return named
 }
 
-// canScratch reports whether the back end can throw away writes at rel.
-// Seatbelt can do so only for a new path.
+// canScratch reports whether this system's sandbox can throw away writes at rel. Seatbelt can
+// do so only for a new path. Most presets leave this decision to preflight. Rust cannot,
+// because it must point cargo at another folder when target is not scratch.
 func (o Options) canScratch(rel string) bool {
 	return !o.has(rel) || platform.OS == "linux" && o.folder(rel)
 }

@@ -112,8 +112,8 @@ func (o Options) pythonSources(ctx context.Context, s *Setup) ([]string, error) 
 	return env, nil
 }
 
-// pythonTest picks unittest only if every test file uses it: it passes over
-// pytest's plain functions, and exits 0.
+// pythonTest returns the command that runs the tests. It picks unittest only if every test file
+// uses unittest, because unittest skips pytest's plain functions and still exits 0.
 func (o Options) pythonTest() string {
 	const pytest = "python3 -m pytest"
 	mentions := func(rel string) bool { return strings.Contains(text(o.abs(rel)), "pytest") }

@@ -14,8 +14,8 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// The operator's CARGO_HOME holds credentials and must stay unchanged, so cargo
-// gets one in the cache. Offline, that links to the operator's downloads.
+// rust sets up the Rust preset. The operator's CARGO_HOME holds credentials and must stay unchanged,
+// so cargo gets a new one in the cache. Without downloads, the new one links to the operator's crates.
 func (o Options) rust(context.Context) (Setup, error) {
 	s := Setup{Programs: append([]string{"cargo", "rustc"}, o.installed("cc")...)}
 	env := append(variables(os.Getenv, "RUSTUP_TOOLCHAIN"), "RUSTUP_AUTO_INSTALL=0")
@@ -71,8 +71,8 @@ func (o Options) rust(context.Context) (Setup, error) {
 	return s, nil
 }
 
-// prepareCargo writes in a folder that workers write too, and so follows no
-// link out of it. Launches may call it at the same time.
+// prepareCargo creates cargo's home in the cache. Workers write there too, so it follows no
+// link out of the cache. Several launches may call it at once.
 func prepareCargo(cache, home, config string, links map[string]string) error {
 	root, err := os.OpenRoot(cache)
 	if err != nil {

@@ -25,8 +25,8 @@ type Options struct {
 }
 
 // A Setup is what one preset adds to a launch. Its functions are never nil.
-// Their cache is a writable folder that persists per project and is never the
-// user's own; workers and checks get different ones.
+// Their argument cache is a writable folder that agentflow keeps for each project.
+// It is never the user's own cache, and workers and checks get different ones.
 type Setup struct {
 	Name string
 	// Programs must run inside.
@@ -34,8 +34,8 @@ type Setup struct {
 	// Read lists existing absolute paths outside the workspace. The links on
 	// the way to each are needed too.
 	Read []string
-	// Borrow lists existing folders of the workspace that a worktree lacks.
-	// There they are needed at their own place and at their path in the checkout.
+	// Borrow lists dependency folders of the checkout, such as node_modules, that a worktree lacks.
+	// A worker in a worktree needs each both in the worktree and at its path in the checkout.
 	Borrow []string
 	// Scratch lists folders of the workspace for build output.
 	Scratch []string

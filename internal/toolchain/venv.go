@@ -11,8 +11,8 @@ import (
 
 const maxLinks = 8
 
-// interpreter returns what a virtual environment needs of its base Python. The
-// repository can say where that is, so nothing else there is returned.
+// interpreter returns the paths that a virtual environment needs from its base Python. The
+// repository controls where the environment points, so the target must prove to be a Python installation.
 func (o Options) interpreter(venv string) (read []string) {
 	file := o.abs(venv + "/bin/python")
 	for range maxLinks {
@@ -25,20 +25,19 @@ func (o Options) interpreter(venv string) (read []string) {
 		}
 		file = filepath.Clean(target)
 	}
-	// One made with --copies has no link, and finds its library through home.
+	// An environment made with --copies has no link. Its home setting names the base Python's folder.
 	home := settings(text(o.abs(venv + "/pyvenv.cfg")))["home"]
 	for _, candidate := range o.shown(file, home+"/python3", home+"/python") {
-		if library := PythonLibrary(candidate); len(library) > 0 {
+		if library := pythonRuntime(candidate); len(library) > 0 {
 			return o.shown(append(library, candidate)...)
 		}
 	}
 	return nil
 }
 
-// PythonLibrary returns the libraries of the Python installation whose
-// interpreter is file, or nothing if file is not a Python interpreter. Unlike the
-// whole installation, they hold nothing private.
-func PythonLibrary(file string) (parts []string) {
+// pythonRuntime returns the libraries and headers of the Python installation whose interpreter
+// is file. It returns nothing if file is not a Python interpreter. For conda it returns all of lib.
+func pythonRuntime(file string) (parts []string) {
 	file, err := fsutil.Canonical(file)
 	if err != nil || !strings.HasPrefix(filepath.Base(file), "python") || filepath.Base(filepath.Dir(file)) != "bin" {
 		return nil
@@ -82,8 +81,9 @@ func FrameworkVersion(file string) string {
 	return ""
 }
 
-// editable returns the workspace's folders that are installed in venv by their
-// path in the checkout. As relative paths they mean a worktree's own sources.
+// editable returns the workspace's folders that are installed in venv with `pip install -e`. The
+// environment names them by their path in the checkout. The result is relative, so that in a
+// worktree it names the worktree's own sources.
 func (o Options) editable(venv string) (sources []string) {
 	for _, lib := range entries(o.abs(venv+"/lib"), "python*") {
 		for _, file := range entries(lib+"/site-packages", "*.pth") {

@@ -1,0 +1,80 @@
+package facts
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/program"
+	"agentflow/internal/job"
+	"agentflow/internal/toolchain"
+)
+
+// env holds the whole environments of the worker and of the checks.
+type env struct{ worker, checks []string }
+
+// buildEnv builds both environments from their allow-lists, and adds what the image and the toolchains
+// set. The manifest's and the operator's variables may be credentials, so the checks do not get them.
+func buildEnv(s Settings, flagEnv []string, image *job.Image, setups []toolchain.Setup) env {
+	e := env{worker: workerEnvironment(s, flagEnv), checks: environment(s.Policy.Env)}
+	if image != nil && image.Cached != nil {
+		base := image.Cached.Env
+		path := []string{"PATH=" + program.PathIn(base)}
+		e = env{worker: job.Overlay(base, e.worker, path), checks: job.Overlay(base, e.checks, path)}
+	}
+	for _, setup := range setups {
+		if len(setup.Path) > 0 {
+			path := []string{"PATH=" + strings.Join(append(slices.Clip(setup.Path), program.PathIn(e.worker)), ":")}
+			e = env{worker: job.Overlay(e.worker, path), checks: job.Overlay(e.checks, path)}
+		}
+	}
+	return e
+}
+
+func workerEnvironment(s Settings, flagEnv []string) []string {
+	return environment(slices.Concat(s.Policy.Env, s.Manifest.Env, flagEnv))
+}
+
+// environment returns PATH and the allowed variables. Each entry is NAME=value, or NAME for the operator's value.
+func environment(allowed []string) []string {
+	values := map[string]string{}
+	for _, entry := range allowed {
+		name, value, set := strings.Cut(entry, "=")
+		if !set {
+			value, set = os.LookupEnv(name)
+		}
+		if set {
+			values[name] = name + "=" + value
+		}
+	}
+	values["PATH"] = "PATH=" + searchPath()
+	return slices.Sorted(maps.Values(values))
+}
+
+// searchPath returns the absolute folders of the operator's PATH. If it has none, as under cron, it returns the usual ones.
+func searchPath() string {
+	folders := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !filepath.IsAbs(dir) })
+	if len(folders) == 0 {
+		return "/usr/local/bin:/usr/bin:/bin"
+	}
+	return strings.Join(folders, ":")
+}
+
+// checkEnv refuses an --env flag for a variable that the launcher sets itself.
+func checkEnv(flagEnv []string) (out finding.List) {
+	for _, entry := range flagEnv {
+		name, _, _ := strings.Cut(entry, "=")
+		if slices.Contains([]string{"", "HOME", "TMPDIR", "PATH", "PWD"}, name) || strings.HasPrefix(name, "AGENTFLOW_") {
+			out = append(out, finding.Finding{
+				Code:    finding.EnvReserved,
+				Problem: fmt.Sprintf("--env: %q is not a variable that can be passed in; the launcher sets HOME, TMPDIR, PATH, PWD and AGENTFLOW_*", name),
+				Next:    "leave it out",
+			})
+		}
+	}
+	return out
+}

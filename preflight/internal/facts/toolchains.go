@@ -1,0 +1,115 @@
+package facts
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/job"
+	"agentflow/internal/toolchain"
+	"agentflow/preflight/internal/paths"
+	"agentflow/sandbox"
+)
+
+// toolchains are the manifest's presets, as they are installed on this machine.
+type toolchains struct {
+	setups []toolchain.Setup
+	// reads are the paths outside the workspace that the presets need.
+	reads []paths.Resolved
+}
+
+// resolveToolchains sets up each preset. A preset that fails is reported and left out.
+func resolveToolchains(ctx context.Context, s Settings, dependencies []string) (t toolchains, err error) {
+	var problems finding.List
+	for _, name := range Distinct(slices.Clone(s.Manifest.Toolchains)) {
+		setup, err := toolchain.Resolve(ctx, name, toolchain.Options{
+			Workspace: s.Project.Workspace, Downloads: slices.Contains(s.Manifest.Packages, name), Dependencies: dependencies,
+		})
+		if err != nil {
+			problems = append(problems, finding.From(err)...)
+			continue
+		}
+		t.setups, t.reads = append(t.setups, setup), append(t.reads, resolveAbsolute(setup.Read)...)
+	}
+	return t, problems.Err()
+}
+
+// checkPackages refuses downloads for a toolchain that the manifest does not list.
+func checkPackages(s Settings) (out finding.List) {
+	for _, name := range s.Entries("packages", s.Manifest.Packages) {
+		if !slices.Contains(s.Manifest.Toolchains, name.Text) {
+			out = append(out, name.Finding(finding.ToolchainUnlisted,
+				fmt.Sprintf("%q is not among the toolchains", name.Text), "add it to toolchains"))
+		}
+	}
+	return out
+}
+
+// borrowed are the checkout's dependency folders, such as node_modules, that a worktree lacks and uses too.
+type borrowed struct {
+	// folders are relative to the workspace.
+	folders []string
+	// rules show each folder at its path in the checkout, which a virtual environment's scripts name.
+	rules []sandbox.Rule
+}
+
+// addToolchains makes the presets' output folders scratch, and protects their dependency folders.
+func (b *Boundary) addToolchains(s Settings, setups []toolchain.Setup, backend sandbox.Backend) (out borrowed) {
+	at, root := s.Origin("toolchains", -1), b.survey.Root
+	for _, setup := range setups {
+		for _, rel := range setup.Scratch {
+			b.addScratch(at.Entry("./"+rel), backend)
+		}
+		// Without mounts, pip would install at a virtual environment's original path.
+		installs := slices.Contains(s.Manifest.Packages, setup.Name) && (backend.Mounts() || setup.Name == "node")
+		for _, rel := range setup.Borrow {
+			dir := paths.Resolve(root, "./"+rel).Real
+			if b.writesIn(dir) || job.Under(b.survey.Hidden, rel) != "" {
+				continue
+			}
+			out.folders = append(out.folders, rel)
+			out.rules = append(out.rules, sandbox.Rule{Path: dir, Access: sandbox.Read})
+			for _, hidden := range b.survey.Hidden {
+				if fsutil.Within(rel, hidden) {
+					out.rules = append(out.rules, sandbox.Rule{Path: root + "/" + hidden, Access: sandbox.Hidden})
+				}
+			}
+			if b.inScratch(rel) || installs && b.addScratch(at.Entry("./"+rel), backend) {
+				b.rules.throwaway = append(b.rules.throwaway, rel)
+			}
+			// A worker must not change the dependencies that its checks will use.
+			if i, found := slices.BinarySearch(b.survey.Protected, rel); !found && !b.inScratch(rel) {
+				b.survey.Protected = slices.Insert(b.survey.Protected, i, rel)
+			}
+		}
+	}
+	return out
+}
+
+// addScratch makes a preset's folder scratch, and reports whether it did. It does nothing
+// if the folder is a link, could not be granted, or holds a path that the project wants written.
+func (b *Boundary) addScratch(folder paths.Entry, backend sandbox.Backend) bool {
+	root := b.survey.Root
+	r := folder.Resolve(root)
+	if len(r.Links) > 0 || checkGrant(b.survey, r, findTypo(root, r)) != nil || b.writesIn(r.Real) {
+		return false
+	}
+	if r.Info != nil && !backend.Mounts() {
+		// Without mounts, writes would reach the user's own folder. A worktree has a clone of the folder, or none.
+		b.rules.worktreeScratch = append(b.rules.worktreeScratch, folder)
+	} else {
+		b.rules.grants.scratch, b.Scratch = append(b.rules.grants.scratch, folder), append(b.Scratch, r)
+	}
+	return true
+}
+
+// writesIn reports whether the project or the task wants to write at or inside dir.
+func (b *Boundary) writesIn(dir string) bool {
+	return slices.ContainsFunc(slices.Concat(b.Write, b.owns), func(r paths.Resolved) bool { return fsutil.Within(dir, r.Real) })
+}
+
+func (b *Boundary) inScratch(rel string) bool {
+	return job.Under(relative(b.survey.Root, b.Scratch), rel) != ""
+}

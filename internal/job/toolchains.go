@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentflow/internal/base/state"
 	"agentflow/sandbox"
 )
 
@@ -22,7 +23,7 @@ func (j *Job) Cache(checks bool) string {
 	if checks {
 		user = "checks"
 	}
-	return filepath.Join(j.State, "caches", fmt.Sprintf("%x", project[:8]), user)
+	return filepath.Join(j.State, state.CachesDir, fmt.Sprintf("%x", project[:8]), user)
 }
 
 // AddCache gives spec the build cache, and returns the toolchains' variables.

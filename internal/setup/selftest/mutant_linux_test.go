@@ -64,7 +64,7 @@ func patches() []patch {
 		replace(reexec, "attr.Setsid = true", `attr.Setsid = !without.Is("helper-session")`),
 		replace(confine, "Setsid: true", `Setsid: !without.Is("command-session")`),
 		first(confine, "closeOnExec", "descriptors", "return nil"),
-		first("preflight", "environment", "environment", "allowed = append(os.Environ(), allowed...)"),
+		first("preflight/internal/facts", "environment", "environment", "allowed = append(os.Environ(), allowed...)"),
 		first("internal/network/hosts", "Allows", "host-list", "return true"),
 		first("internal/network/hosts", "AllowsAddress", "address-check", "return true"),
 		first("internal/network/proxy", "authenticate", "credential", "return true"),

@@ -15,6 +15,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/state"
 	"agentflow/internal/job"
 	"agentflow/policies"
 	"agentflow/preflight/internal/paths"
@@ -92,7 +93,7 @@ func (p versionProbe) withVersion(ctx context.Context, a job.Agent) (job.Agent, 
 		return a, err
 	}
 	key := sha256.Sum256(fmt.Append(nil, a.Install.File, fsutil.StampOf(info)))
-	dir := filepath.Join(p.project.State, "agents", a.Name, fmt.Sprintf("%x", key[:8]))
+	dir := filepath.Join(p.project.State, state.AgentsDir, a.Name, fmt.Sprintf("%x", key[:8]))
 	a.Cache = filepath.Join(dir, "cache")
 	output, err := p.cachedOutput(ctx, a, dir)
 	if err == nil {

@@ -7,7 +7,8 @@ import (
 
 const version = 1
 
-// A layer is what one policy document says by itself.
+// A layer is the content of one policy document, before it is merged with the policy that it
+// extends.
 type layer struct {
 	extends         string
 	system          map[string][]string
@@ -49,11 +50,11 @@ func decode(name string, data []byte, isBuiltin bool) (*layer, error) {
 		case "system":
 			l.system = decodeSystem(v, isBuiltin)
 		case "read":
-			l.read = each(v, strictyaml.Value.Path)
+			l.read = decodeList(v, strictyaml.Value.Path)
 		case "hide":
-			l.hide = each(v, decodePattern)
+			l.hide = decodeList(v, decodePattern)
 		case "env":
-			l.env = each(v, strictyaml.Value.EnvName)
+			l.env = decodeList(v, strictyaml.Value.EnvName)
 		case "image_keys":
 			l.imageKeys = signing.DecodeKeys(v)
 		case "limits":
@@ -63,7 +64,8 @@ func decode(name string, data []byte, isBuiltin bool) (*layer, error) {
 	return l, root.Err()
 }
 
-func each(v strictyaml.Value, entry func(strictyaml.Value) (string, bool)) (texts []string) {
+// decodeList decodes each item of a list with entry, and returns the valid ones.
+func decodeList(v strictyaml.Value, entry func(strictyaml.Value) (string, bool)) (texts []string) {
 	for _, e := range v.List() {
 		if text, ok := entry(e); ok {
 			texts = append(texts, text)
@@ -88,7 +90,7 @@ func decodeSystem(v strictyaml.Value, isBuiltin bool) map[string][]string {
 	}
 	system := make(map[string][]string)
 	for _, goos := range v.Fields("linux", "darwin") {
-		system[goos.Key] = each(goos, strictyaml.Value.Text)
+		system[goos.Key] = decodeList(goos, strictyaml.Value.Text)
 	}
 	return system
 }

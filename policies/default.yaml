@@ -1,5 +1,5 @@
-# The policy of a manifest that names none, and the ceiling: what stays within
-# it needs no consent.
+# The default policy, used when the manifest names none. Whatever this policy
+# allows needs no consent from the operator.
 version: 1
 
 system:
@@ -45,7 +45,7 @@ system:
     - /etc/maven/m2.conf
     - /etc/maven/logging
   # Seatbelt matches resolved paths, hence /private. Homebrew's var holds
-  # databases and its etc holds their passwords, so its folders are named singly.
+  # databases and its etc holds their passwords, so its folders are listed one by one.
   darwin:
     - /bin
     - /sbin
@@ -93,7 +93,7 @@ system:
     - /usr/local/etc/openssl@3/openssl.cnf
 
 # A project's .npmrc stays readable: builds depend on its settings, and tokens
-# belong in the one in HOME, which no worker sees.
+# belong in the .npmrc in HOME, which no worker sees.
 hide:
   - .env
   - .env.*

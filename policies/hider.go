@@ -17,18 +17,21 @@ type Hider struct {
 	files, folders index
 }
 
-// An index finds the last rule that matches an entry. It holds positions in
-// Hider.rules counted from 1, so that 0 is no rule. Nearly every pattern is a
-// name, an extension or a path, and those cost one look-up however many there are.
+// An index finds the last rule that matches an entry. It holds positions in Hider.rules, counted
+// from 1 so that 0 means no rule. Nearly every pattern is a plain name, an extension or a path, and
+// each of those kinds needs only one map look-up. The remaining patterns are in globs.
 type index struct {
 	names, extensions, paths map[string]int
 	globs                    []int
 }
 
-// NewHider compiles patterns, which read like .gitignore's but ignore case. A
-// pattern with no slash matches that name at any depth, and any other is
-// anchored at the workspace; ** spans folders; a trailing slash matches folders
-// only; a leading ! exposes again; and the last match wins.
+// NewHider compiles hide patterns. They work like those of .gitignore, but ignore case:
+//   - A pattern with no slash matches that name at any depth. Any other pattern is anchored at the
+//     workspace.
+//   - ** spans folders.
+//   - A trailing slash matches folders only.
+//   - A leading ! reveals what an earlier pattern hid.
+//   - The last matching pattern wins.
 func NewHider(patterns []string) (*Hider, error) {
 	h := &Hider{files: newIndex(), folders: newIndex()}
 	var found finding.List
@@ -61,15 +64,15 @@ func (x *index) add(r rule, position int) {
 		x.paths[r.glob] = position
 	case r.prefix == r.glob:
 		x.names[r.glob] = position
-	case !r.anchored && extension != "" && r.glob == "*"+extension && !strings.ContainsAny(extension, special):
+	case !r.anchored && extension != "" && r.glob == "*"+extension && !strings.ContainsAny(extension, globChars):
 		x.extensions[extension] = position
 	default:
 		x.globs = append(x.globs, position)
 	}
 }
 
-// Hides reports whether the entry at rel, a clean slash-separated path from the
-// workspace, is hidden. It speaks of that entry alone: the caller must treat
+// Hides reports whether the entry at rel is hidden. rel is a clean, slash-separated path relative
+// to the workspace. Hides does not check the entry's parent folders, so the caller must treat
 // everything inside a hidden folder as hidden.
 func (h *Hider) Hides(rel string, folder bool) bool {
 	if rel == "." {
@@ -90,14 +93,14 @@ func (h *Hider) Hides(rel string, folder bool) bool {
 		if position < last {
 			break
 		}
-		r, subject := &h.rules[position-1], name
+		r, candidate := &h.rules[position-1], name
 		if r.anchored {
 			if whole == "" {
 				whole = fold(rel)
 			}
-			subject = whole
+			candidate = whole
 		}
-		if strings.HasPrefix(subject, r.prefix) && doublestar.MatchUnvalidated(r.glob, subject) {
+		if strings.HasPrefix(candidate, r.prefix) && doublestar.MatchUnvalidated(r.glob, candidate) {
 			return !r.reveal
 		}
 	}

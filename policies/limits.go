@@ -8,11 +8,11 @@ import (
 )
 
 const (
-	// Less memory, or a smaller file, is more likely a forgotten unit.
-	leastMemory   = 16 << 20
-	leastFileSize = 1000
+	// A value below these minimums probably lacks its unit.
+	minMemory   = 16 << 20
+	minFileSize = 1000
 	// The kernel shares out processor time in steps of a hundredth.
-	leastCPUs, maxCPUs = 0.01, 4096
+	minCPUs, maxCPUs = 0.01, 4096
 )
 
 func decodeLimits(v strictyaml.Value) (limits Limits) {
@@ -23,11 +23,11 @@ func decodeLimits(v strictyaml.Value) (limits Limits) {
 		case "log_bytes":
 			limits.LogBytes = f.Size(1)
 		case "memory":
-			limits.Memory = decodeAmount(f, leastMemory, "16MiB or more, such as 512MiB or 4GB")
+			limits.Memory = decodeAmount(f, minMemory, "16MiB or more, such as 512MiB or 4GB")
 		case "cpus":
 			limits.CPUs = decodeCPUs(f)
 		case "file_size":
-			limits.FileSize = decodeAmount(f, leastFileSize, "1KB or more, such as 100MB or 2GiB")
+			limits.FileSize = decodeAmount(f, minFileSize, "1KB or more, such as 100MB or 2GiB")
 		}
 	}
 	return limits
@@ -35,10 +35,10 @@ func decodeLimits(v strictyaml.Value) (limits Limits) {
 
 const noLimit = "; for no limit, leave it out"
 
-func decodeAmount(v strictyaml.Value, least int64, example string) int64 {
+func decodeAmount(v strictyaml.Value, minimum int64, example string) int64 {
 	text, ok := v.Text()
 	n, isSize := strictyaml.ParseSize(text)
-	if ok && (!isSize || n < least) {
+	if ok && (!isSize || n < minimum) {
 		v.Invalid("limits."+v.Key+" is "+strictyaml.Quote(text)+", not a size that can be used",
 			"write a whole number and a unit that come to "+example+noLimit)
 	}
@@ -48,10 +48,11 @@ func decodeAmount(v strictyaml.Value, least int64, example string) int64 {
 func decodeCPUs(v strictyaml.Value) float64 {
 	text, ok := v.Text()
 	whole, fraction, _ := strings.Cut(text, ".")
-	// 010 is eight to some YAML readers, and 1.000 a thousand to some people.
+	// Refuse ambiguous forms. Some YAML parsers read 010 as eight, and some people read 1.000 as a
+	// thousand.
 	plain := strings.Trim(whole+fraction, "0123456789") == "" && len(fraction) <= 2 && (whole == "0" || !strings.HasPrefix(whole, "0"))
 	n, err := strconv.ParseFloat(text, 64)
-	if ok && (!plain || err != nil || n < leastCPUs || n > maxCPUs) {
+	if ok && (!plain || err != nil || n < minCPUs || n > maxCPUs) {
 		v.Invalid("limits.cpus is "+strictyaml.Quote(text)+", not a number of processors from 0.01 to 4096",
 			"write a number with at most two decimals, such as 2 or 0.5"+noLimit)
 	}

@@ -1,7 +1,7 @@
 package policies
 
-// Parse is Load for the bytes of a policy file, which findings call name. With
-// a system that is not "linux" or "darwin" the policy shows no system paths.
+// Parse is like Load, but takes the content of a policy file. name is the file's name in findings.
+// If goos is neither "linux" nor "darwin", the policy has no system paths.
 func Parse(name string, data []byte, goos string) (*Policy, error) {
 	own, err := decode(name, data, false)
 	if err != nil {

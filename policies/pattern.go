@@ -13,18 +13,18 @@ import (
 	"agentflow/internal/base/strictyaml"
 )
 
-// special holds the characters that stand for more than themselves.
-const special = `*?[\`
+// globChars holds the characters that have a special meaning in a pattern.
+const globChars = `*?[\`
 
 // A rule is one compiled hide pattern.
 type rule struct {
-	// glob is folded, and prefix is the literal text that it starts with.
+	// glob is the case-folded pattern, and prefix is the literal text at its start.
 	glob, prefix                  string
 	anchored, foldersOnly, reveal bool
 }
 
-// compile refuses whatever would match less than its writer expects, since a
-// pattern that matches nothing leaves a secret readable.
+// compile turns a hide pattern into a rule. It refuses a pattern that would match less than its
+// author expects, since such a pattern leaves a secret readable.
 func compile(pattern string) (rule, *finding.Finding) {
 	var r rule
 	glob, reveal := strings.CutPrefix(pattern, "!")
@@ -36,7 +36,7 @@ func compile(pattern string) (rule, *finding.Finding) {
 		glob = strings.TrimPrefix(glob, "/")
 	}
 	glob = fold(glob)
-	if problem, next := flaw(glob); problem != "" {
+	if problem, next := globProblem(glob); problem != "" {
 		return r, &finding.Finding{
 			Code:    finding.HideInvalid,
 			Problem: "the hide pattern " + strictyaml.Quote(pattern) + " " + problem,
@@ -48,13 +48,15 @@ func compile(pattern string) (rule, *finding.Finding) {
 		glob += "/*"
 	}
 	r.glob, r.prefix = glob, glob
-	if i := strings.IndexAny(glob, special); i >= 0 {
+	if i := strings.IndexAny(glob, globChars); i >= 0 {
 		r.prefix = glob[:i]
 	}
 	return r, nil
 }
 
-func flaw(glob string) (problem, next string) {
+// globProblem returns what is wrong with a pattern and how to correct it, or two empty strings if
+// the pattern is valid.
+func globProblem(glob string) (problem, next string) {
 	switch {
 	case glob == "" || glob == ".":
 		return "names nothing", `give a name or a path inside the workspace, such as "*.pem"`
@@ -71,7 +73,7 @@ func flaw(glob string) (problem, next string) {
 			return "uses braces", `write one pattern for each alternative, or \{ and \} for the braces themselves`
 		case '\\':
 			i++
-			if i == len(glob) || !strings.ContainsRune(special+"]{}!#-^ ", rune(glob[i])) {
+			if i == len(glob) || !strings.ContainsRune(globChars+"]{}!#-^ ", rune(glob[i])) {
 				return "has a backslash that escapes nothing", "separate folders with /"
 			}
 		}
@@ -82,8 +84,8 @@ func flaw(glob string) (problem, next string) {
 	return "", ""
 }
 
-// fold maps the spellings that a case-insensitive disk takes for one name to
-// the same string.
+// fold normalises case and Unicode form. Names that a case-insensitive file system treats as equal
+// give the same result.
 func fold(s string) string {
 	for i := range len(s) {
 		if s[i] >= utf8.RuneSelf {

@@ -1,6 +1,8 @@
-// Package policies says what a worker may do: the built-in policies, policy
-// files that extend them, and the operator's consent to whatever goes beyond
-// the default policy.
+// Package policies defines what a worker may do. It has three parts:
+//   - [Load] returns a built-in policy, or a policy file that extends one.
+//   - A [Hider] applies a policy's hide patterns to the paths of a workspace.
+//   - [Policy.Requests], [Ungranted] and [Grant] track the operator's consent to whatever goes
+//     beyond the default policy.
 package policies
 
 import (
@@ -15,7 +17,7 @@ import (
 	"agentflow/internal/base/strictyaml"
 )
 
-// A Policy is a built-in policy, or a policy file laid over one.
+// A Policy is a built-in policy, or a policy file merged with the built-in policy that it extends.
 type Policy struct {
 	// System holds absolute paths that are readable where they exist. An entry
 	// may be a pattern for filepath.Glob. Only built-in policies set it.
@@ -24,27 +26,27 @@ type Policy struct {
 	Read []string
 	// Hide holds patterns for NewHider.
 	Hide []string
-	// FileHide holds those among them that the policy's file added.
+	// FileHide holds the patterns in Hide that came from the policy file.
 	FileHide []string
 	// Env holds the names of variables passed to the worker and to checks.
 	Env []string
-	// ImageKeys, if any, require that one of them has signed the manifest's
-	// image. Each is a public key as base64 DER.
+	// ImageKeys are public keys, as base64 DER. If there are any, one of them must have signed the
+	// manifest's image.
 	ImageKeys []string
 	Limits    Limits
 	// File is the policy's file, or "" for a built-in policy.
 	File string
 }
 
-// Limits bound one run. The first two are above zero; for the others, zero
-// means no limit.
+// Limits are the resource limits of one run. Processes and LogBytes are always above zero. For the
+// other fields, zero means no limit.
 type Limits struct {
 	Processes int
 	LogBytes  int64
 	// Memory is in bytes, and CPUs in processors, for a whole sandbox.
 	Memory int64
 	CPUs   float64
-	// FileSize is the most bytes in any one file that is written.
+	// FileSize is the maximum size, in bytes, of any one file that is written.
 	FileSize int64
 }
 
@@ -54,7 +56,8 @@ var (
 	//go:embed strict.yaml
 	strictYAML []byte
 
-	// Every launch needs the default twice: as a base and as the ceiling.
+	// defaultLayer is parsed once, since every launch needs it twice: as the base of the policy,
+	// and to find what needs consent.
 	defaultLayer = sync.OnceValue(func() *layer { return mustDecode("default", defaultYAML) })
 )
 
@@ -114,6 +117,8 @@ func Load(ref, dir, goos string) (*Policy, error) {
 	return p, nil
 }
 
+// add merges a layer into p. The layer's lists are appended, and each limit that it sets replaces
+// p's.
 func (p *Policy) add(l *layer, goos string) {
 	p.System = slices.Concat(p.System, l.system[goos])
 	p.Read = slices.Concat(p.Read, l.read)

@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 )
 
-// A Request is one thing beyond the default policy, which needs consent.
+// A Request is one permission beyond the default policy. It needs the operator's consent.
 //
 //	Kind    Value
 //	read    an absolute path with its links resolved
@@ -25,11 +25,11 @@ type Request struct {
 	Value string `json:"value"`
 }
 
-// Requests returns the env, reveal and limit requests by which p, as it stands
-// now, goes beyond the default policy. Whether a read path does depends on the
-// disk, so that is left to the caller.
+// Requests returns the env, reveal and limit requests by which p's current fields exceed the
+// default policy. It leaves read requests to the caller, since whether a path needs consent depends
+// on what is on disk.
 func (p *Policy) Requests() []Request {
-	ceiling := defaultLayer()
+	defaults := defaultLayer()
 	var requests []Request
 	seen := make(map[Request]bool)
 	add := func(kind, value string) {
@@ -39,19 +39,19 @@ func (p *Policy) Requests() []Request {
 		}
 	}
 	for _, name := range p.Env {
-		if !slices.Contains(ceiling.env, name) {
+		if !slices.Contains(defaults.env, name) {
 			add("env", name)
 		}
 	}
 	for _, pattern := range p.Hide {
-		if strings.HasPrefix(pattern, "!") && !slices.Contains(ceiling.hide, pattern) {
+		if strings.HasPrefix(pattern, "!") && !slices.Contains(defaults.hide, pattern) {
 			add("reveal", pattern)
 		}
 	}
-	if p.Limits.Processes > ceiling.limits.Processes {
+	if p.Limits.Processes > defaults.limits.Processes {
 		add("limit", fmt.Sprint("processes=", p.Limits.Processes))
 	}
-	if p.Limits.LogBytes > ceiling.limits.LogBytes {
+	if p.Limits.LogBytes > defaults.limits.LogBytes {
 		add("limit", fmt.Sprint("log_bytes=", p.Limits.LogBytes))
 	}
 	return requests
@@ -73,6 +73,7 @@ func (r Request) valid() bool {
 	return true
 }
 
+// limit parses the NAME=NUMBER of a limit request. n is 0 if the number is malformed.
 func (r Request) limit() (name string, n int64) {
 	name, number, _ := strings.Cut(r.Value, "=")
 	n, err := strconv.ParseInt(number, 10, 64)
@@ -82,11 +83,12 @@ func (r Request) limit() (name string, n int64) {
 	return name, n
 }
 
-// grants holds valid requests, so that each look-up is quick however many there are.
+// grants indexes the requests that the operator has granted, for fast look-up. Every request in it
+// must be valid.
 type grants struct {
 	exact map[Request]bool
-	// most holds the highest number granted for each limit.
-	most map[string]int64
+	// highest holds the highest number granted for each limit.
+	highest map[string]int64
 }
 
 func newGrants(list []Request) grants {
@@ -103,11 +105,13 @@ func (g grants) add(r Request) {
 		r.Value = filepath.Clean(r.Value)
 	case "limit":
 		name, n := r.limit()
-		g.most[name] = max(g.most[name], n)
+		g.highest[name] = max(g.highest[name], n)
 	}
 	g.exact[r] = true
 }
 
+// covers reports whether a request has been granted. A granted path covers the paths beneath it,
+// and a granted limit covers lower ones.
 func (g grants) covers(asked Request) bool {
 	if !asked.valid() {
 		return false
@@ -120,7 +124,7 @@ func (g grants) covers(asked Request) bool {
 		}
 	case "limit":
 		name, n := asked.limit()
-		return n <= g.most[name]
+		return n <= g.highest[name]
 	}
 	return g.exact[asked]
 }

@@ -78,11 +78,12 @@ func Grant(configDir, workspace string, requests []Request) error {
 	return nil
 }
 
-// trustFileFor returns the file that holds a workspace's consent. The file is named for the real
-// path, so that a link which is later pointed at another project does not carry consent with it.
+// trustFileFor returns the file that holds a workspace's consent. The file's name is a hash of the
+// workspace's path with links resolved. A link that is later pointed at another project therefore
+// gives that project no consent.
 func trustFileFor(configDir, workspace string) (file state.File[consent], err error) {
-	// A relative configDir could lie in the workspace, where a clone would
-	// bring its own consent.
+	// A relative configDir could lie inside the workspace, where a repository could supply its own
+	// consent.
 	if !filepath.IsAbs(configDir) || !filepath.IsAbs(workspace) {
 		return file, fmt.Errorf("consent needs absolute paths, not %q and %q", configDir, workspace)
 	}

@@ -21,20 +21,21 @@ import (
 )
 
 type (
-	// FetchOptions select what Fetch reads. Fetch sets their Dir and Workspace.
+	// FetchOptions select what Fetch reads. Fetch itself sets the fields Dir and Workspace.
 	FetchOptions = fetch.Options
 	// Fetched is an asset in memory, with its origin. Nobody has reviewed it.
 	Fetched = fetch.Fetched
 )
 
-// Fetch reads an asset from a folder, a Git repository, npm or an OCI registry.
-// It runs nothing of the asset's, and writes nothing in the workspace.
+// Fetch reads an asset from a folder, a Git repository, npm or an OCI registry. It runs none of the
+// asset's code, and writes nothing in the workspace.
 func (g *Gate) Fetch(ctx context.Context, source Target, options FetchOptions) (*Fetched, error) {
 	options.Dir, options.Workspace = source.Dir, g.Workspace
 	fetched, err := fetch.Fetch(ctx, source.Text, options)
 	if problem, ok := errors.AsType[finding.Finding](err); ok && problem.Code == finding.SourceAmbiguous {
-		// The text may be an asset's name. Its recorded source is only shown and
-		// never fetched, since a pull request can have changed the lock file.
+		// The operator may have typed an asset's name. Suggest the source that the lock file
+		// records for that asset. Do not fetch it, since a pull request may have changed the lock
+		// file.
 		for _, f := range g.found {
 			if s := g.records.sources[f.Path]; s != nil && s.Name == source.Text && s.Source != "" {
 				problem.Next = "to update that asset, name its source again, which the lock file gives as " + ui.Word(s.Source)
@@ -45,9 +46,9 @@ func (g *Gate) Fetch(ctx context.Context, source Target, options FetchOptions) (
 	return fetched, err
 }
 
-// Add puts fetched content in the workspace and records where it came from. It
-// approves nothing. It replaces an earlier version only if that very content was
-// fetched, and keeps a copy of it.
+// Add puts a fetched asset in the workspace and records its origin in the lock file. It approves
+// nothing. It replaces an earlier version only if that version is unchanged since it was fetched,
+// and first saves that version in the asset cache.
 func (g *Gate) Add(fetched *Fetched) (Source, error) {
 	name, tree := fetched.Name, fetched.Tree
 	origin := lockfile.Origin{Source: fetched.Source, Revision: fetched.Revision}
@@ -56,8 +57,8 @@ func (g *Gate) Add(fetched *Fetched) (Source, error) {
 	if s.Path, err = g.destination(name, origin, tree); err != nil {
 		return s, err
 	}
-	// The record comes first: an interruption must not leave a stranger's skill
-	// that passes for the project's own.
+	// Record the origin before installing the files. Otherwise an interruption could leave a
+	// third-party skill that looks like the project's own.
 	var old *filetree.Tree
 	err = lockfile.Update(g.Workspace, func(l *lockfile.Lock) (err error) {
 		if old, err = g.replaceable(s); err == nil && old != nil {
@@ -75,10 +76,12 @@ func (g *Gate) Add(fetched *Fetched) (Source, error) {
 	return s, nil
 }
 
+// destination returns the workspace-relative path at which to install an asset, such as
+// .agents/skills/NAME. It refuses a path that links lead out of the workspace or into .git.
 func (g *Gate) destination(name string, origin lockfile.Origin, tree *filetree.Tree) (string, error) {
 	folder := map[string]string{kindSkill: "skills", "plugin": "plugins", "mcp": "mcp"}[capability.Classify(tree)]
 	if tree.Find("SKILL.md") != nil {
-		folder = "skills" // Agents look for it there, whatever else it is.
+		folder = "skills" // Agents look for a SKILL.md there, even if the asset is also a plugin.
 	}
 	switch {
 	case folder == "":
@@ -100,6 +103,8 @@ func (g *Gate) destination(name string, origin lockfile.Origin, tree *filetree.T
 	return path.Join(rel, name), nil
 }
 
+// suggestFolders returns a clause for a finding that lists the tree's folders with a SKILL.md, or
+// "" if there are none.
 func suggestFolders(tree *filetree.Tree) string {
 	var folders []string
 	for _, f := range tree.Files {
@@ -113,7 +118,8 @@ func suggestFolders(tree *filetree.Tree) string {
 	return "; it has skills in " + ui.Some(folders, 10)
 }
 
-// replaceable returns what is at the destination, or nil if nothing is.
+// replaceable returns the files at the destination of s, or nil if the destination does not exist.
+// It fails if replacing those files could lose the user's own work.
 func (g *Gate) replaceable(s lockfile.Source) (*filetree.Tree, error) {
 	info, err := os.Lstat(g.abs(s.Path))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -130,7 +136,8 @@ func (g *Gate) replaceable(s lockfile.Source) (*filetree.Tree, error) {
 	}
 }
 
-// install writes the tree beside the folders that agents read, and moves it in whole.
+// install writes the tree to a temporary folder that agents do not read, and then renames it to
+// rel. No agent can therefore see a half-written asset.
 func (g *Gate) install(tree *filetree.Tree, rel string) error {
 	target := g.abs(rel)
 	if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
@@ -140,7 +147,7 @@ func (g *Gate) install(tree *filetree.Tree, rel string) error {
 	if err := os.Mkdir(work, 0o700); err != nil {
 		return err
 	}
-	defer fsutil.RemoveAll(work) //nolint:errcheck // The outcome is decided by then.
+	defer fsutil.RemoveAll(work) //nolint:errcheck // A failed cleanup does not change the result.
 	if err := tree.Write(filepath.Join(work, "new")); err != nil {
 		return err
 	}

@@ -16,38 +16,39 @@ import (
 	"agentflow/policies"
 )
 
-// An Admission is the gate's verdict on the assets of one launch. Making it changes
-// nothing on disk. A launch acts on it with Enforce and Store.
+// An Admission is the result of verifying the assets for one launch. Computing it changes nothing
+// on disk. A launch acts on the result by calling Enforce and Store.
 type Admission struct {
 	gate *Gate
 	// Assets are those that a worker could read, sorted by path.
 	Assets []Asset
 }
 
-// Findings returns all that stops the launch.
-func (v *Admission) Findings() finding.List {
+// Findings returns every problem with the assets that stops the launch.
+func (ad *Admission) Findings() finding.List {
 	var findings finding.List
-	if g := v.gate; g.Base != nil {
-		findings = lockChange{g.Base, g.records, g.trust}.widened(v.Paths())
+	if g := ad.gate; g.Base != nil {
+		findings = lockChange{g.Base, g.records, g.trust}.findings(ad.Paths())
 	}
-	for _, a := range v.Assets {
+	for _, a := range ad.Assets {
 		findings = append(findings, a.Findings...)
 	}
 	return findings
 }
 
 // Paths returns the assets' paths, sorted.
-func (v *Admission) Paths() []string {
-	paths := make([]string, len(v.Assets))
-	for i, a := range v.Assets {
+func (ad *Admission) Paths() []string {
+	paths := make([]string, len(ad.Assets))
+	for i, a := range ad.Assets {
 		paths[i] = a.Path
 	}
 	return paths
 }
 
-// Requests returns the keys whose acceptance would admit an asset.
-func (v *Admission) Requests() (requests []policies.Request) {
-	for _, a := range v.Assets {
+// Requests returns a consent request for the key of each approval whose reviewer the operator has
+// not yet accepted.
+func (ad *Admission) Requests() (requests []policies.Request) {
+	for _, a := range ad.Assets {
 		if a.request != nil {
 			requests = append(requests, *a.request)
 		}
@@ -55,17 +56,18 @@ func (v *Admission) Requests() (requests []policies.Request) {
 	return requests
 }
 
-// Enforce remembers the lock file's revocations, so that they outlast it, and
-// quarantines each asset that was vouched for and does not verify. It returns
-// the folder of each copy, by the asset's path.
-func (v *Admission) Enforce(run string) (kept map[string]string, err error) {
-	g := v.gate
-	if unremembered := g.trust.unremembered; len(unremembered) > 0 {
-		err = updateOperator(g.Config, func(o *operator) { o.Revoked = append(o.Revoked, unremembered...) })
+// Enforce does two things. It copies the lock file's revocations to the operator's record, so that
+// they still apply if they are later removed from the lock file. It also quarantines each pinned or
+// approved asset that failed verification. The result maps each such asset's path to the folder
+// that holds its quarantined copy.
+func (ad *Admission) Enforce(run string) (kept map[string]string, err error) {
+	g := ad.gate
+	if unremembered := g.trust.newRevocations; len(unremembered) > 0 {
+		err = updateOperator(g.Config, func(o *operatorRecord) { o.Revoked = append(o.Revoked, unremembered...) })
 	}
 	kept = map[string]string{}
-	for _, a := range v.Assets {
-		if a.failed {
+	for _, a := range ad.Assets {
+		if a.needsQuarantine {
 			folder, keepErr := g.quarantine(a, run)
 			kept[a.Path], err = folder, errors.Join(err, keepErr)
 		}
@@ -73,29 +75,34 @@ func (v *Admission) Enforce(run string) (kept map[string]string, err error) {
 	return kept, err
 }
 
+// quarantine copies an asset to the quarantine, and returns the folder of the copy. If the content
+// differs from what the lock file records, it also blocks that content from later launches.
 func (g *Gate) quarantine(a Asset, run string) (string, error) {
 	q, cause := quarantine.In(g.State), a.Findings[0]
-	// Where only the record is at fault, restoring it must be enough.
-	if a.Digest != "" && a.Digest != a.want {
+	// If the digest matches, only the lock file's entry is wrong. The content is then not blocked,
+	// so that restoring the entry is enough.
+	if a.Digest != "" && a.Digest != a.lockedDigest {
 		if err := q.Bar(a.Digest); err != nil {
 			return "", err
 		}
 	}
 	return q.Keep(g.abs(a.Path), quarantine.Reason{
-		Code: cause.Code, Problem: cause.Problem, Workspace: g.Workspace, Path: a.Path, Run: run, Want: a.want, Got: a.Digest,
+		Code: cause.Code, Problem: cause.Problem, Workspace: g.Workspace, Path: a.Path, Run: run, Want: a.lockedDigest, Got: a.Digest,
 	})
 }
 
-// Store returns, for each asset, the path of a private copy that was hashed
-// during this call. An asset that has changed since it was judged fails.
-func (v *Admission) Store() ([]string, error) {
-	g := v.gate
-	copies, errs := make([]string, len(v.Assets)), make([]error, len(v.Assets))
-	parallel.Each(len(copies), func(i int) { copies[i], errs[i] = storeCopy(g.State, g.Workspace, v.Assets[i]) })
+// Store puts each asset in the asset cache, and returns the copies' paths in the order of Assets.
+// Every copy is hashed during this call. Store fails if an asset must be copied and has changed
+// since it was verified.
+func (ad *Admission) Store() ([]string, error) {
+	g := ad.gate
+	copies, errs := make([]string, len(ad.Assets)), make([]error, len(ad.Assets))
+	parallel.Each(len(copies), func(i int) { copies[i], errs[i] = storeCopy(g.State, g.Workspace, ad.Assets[i]) })
 	return copies, cmp.Or(errs...)
 }
 
-// storeCopy returns the path of the asset's copy in the store, which it makes if necessary.
+// storeCopy returns the path of the asset's copy in the asset cache. It makes the copy if there is
+// no intact one.
 func storeCopy(state, workspace string, a Asset) (string, error) {
 	s := store.In(state)
 	stored := s.Path(a.Digest)
@@ -113,10 +120,11 @@ func storeCopy(state, workspace string, a Asset) (string, error) {
 	return stored, s.Put(tree)
 }
 
+// nameInTree returns the name under which a tree holds the single-file asset at rel.
 func nameInTree(rel string) string { return filetree.Composed(path.Base(rel)) }
 
-// Reread reads the asset from a copy of the workspace, and fails unless it is
-// still what was judged.
+// Reread reads the asset under root, which is the workspace or a copy of it. It fails if the
+// content differs from what was verified.
 func (a Asset) Reread(root string) (*filetree.Tree, error) {
 	tree, err := filetree.Read(filepath.Join(root, a.Path))
 	if err == nil && (tree.Digest() != a.Digest || tree.Single != a.Single) {
@@ -128,10 +136,10 @@ func (a Asset) Reread(root string) (*filetree.Tree, error) {
 	return tree, err
 }
 
-// Unverified returns the paths of what agents would load in another copy of the
-// workspace, such as a worktree, beyond the assets that were verified.
-func (v *Admission) Unverified(root string, controls []string) (paths []string) {
-	known := v.Paths()
+// Unverified returns the paths of the assets under root that are not among the verified ones. root
+// is another copy of the workspace, such as a worktree, and controls are its control entries.
+func (ad *Admission) Unverified(root string, controls []string) (paths []string) {
+	known := ad.Paths()
 	for _, f := range discover.Find(root, controls) {
 		if _, verified := slices.BinarySearch(known, f.Path); !verified {
 			paths = append(paths, f.Path)
@@ -140,9 +148,9 @@ func (v *Admission) Unverified(root string, controls []string) (paths []string) 
 	return paths
 }
 
-// IsAt reports whether a copy of the workspace holds the asset and nothing
-// besides, with no link on the way to it.
+// IsAt reports whether root, a copy of the workspace, holds exactly the verified asset. The asset
+// there must have no extra files, and no part of its path may be a symbolic link.
 func (a Asset) IsAt(root string) bool {
 	tree, err := a.Reread(root)
-	return err == nil && !tree.Extras && isReal(filepath.Join(root, a.Path))
+	return err == nil && !tree.Extras && existsWithoutLinks(filepath.Join(root, a.Path))
 }

@@ -16,39 +16,40 @@ type lockChange struct {
 	trust   *trust
 }
 
-const byHand = "a maintainer must decide on this, and merge it despite this check"
+const askMaintainer = "a maintainer must decide on this, and merge it despite this check"
 
-// widened lists how the lock file asks for more trust than the base's gives.
-// judged are the sorted paths of the assets that have findings of their own.
-func (c lockChange) widened(judged []string) (out finding.List) {
+// findings reports each way in which the branch's lock file asks for more trust than the base's
+// lock file gives. verified holds the sorted paths of the assets that were verified. The pins of
+// those assets are checked by checkPin and not here.
+func (c lockChange) findings(verified []string) (out finding.List) {
 	for who, key := range c.trust.keys {
 		if !key.trusted {
 			out = append(out, finding.Finding{
-				Code: finding.KeyNew, Path: lockfile.Name, Line: key.line, Next: byHand,
+				Code: finding.KeyNew, Path: lockfile.Name, Line: key.line, Next: askMaintainer,
 				Problem: fmt.Sprintf("adds the key %s for %q, which the base does not list", who.id, who.reviewer),
 			})
 		}
 	}
 	slices.SortFunc(out, func(a, b finding.Finding) int { return a.Line - b.Line })
-	out = slices.Concat(out, c.idlePins(judged), c.olderApprovals())
+	out = slices.Concat(out, c.unusedPins(verified), c.olderApprovals())
 	for _, r := range c.base.Revoked {
-		if !c.trust.listed[r.Digest] {
+		if !c.trust.revokedInLock[r.Digest] {
 			out = append(out, finding.Finding{
 				Code: finding.RevocationDropped, Path: lockfile.Name, Problem: fmt.Sprintf("lacks the base's revocation of %s %s", r.Digest, r.Name),
-				Next: "merge the base into this branch; to lift the revocation, " + byHand,
+				Next: "merge the base into this branch; to lift the revocation, " + askMaintainer,
 			})
 		}
 	}
 	return out
 }
 
-// idlePins finds new pins whose content is absent or hidden. Once merged, such
-// a pin would admit what a second branch brings.
-func (c lockChange) idlePins(judged []string) (out finding.List) {
+// unusedPins reports the new pins whose asset is absent or hidden. Once merged, such a pin would
+// admit unreviewed content that a second branch adds.
+func (c lockChange) unusedPins(verified []string) (out finding.List) {
 	for _, pin := range c.records.lock.Skills {
-		if _, seen := slices.BinarySearch(judged, pin.Path); !seen && !c.trust.basePins[pinOf(pin)] {
+		if _, seen := slices.BinarySearch(verified, pin.Path); !seen && !c.trust.basePins[pinKey(pin)] {
 			out = append(out, finding.Finding{
-				Code: finding.PinNew, Path: lockfile.Name, Line: pin.Line, Next: "remove the entry; or " + byHand,
+				Code: finding.PinNew, Path: lockfile.Name, Line: pin.Line, Next: "remove the entry; or " + askMaintainer,
 				Problem: fmt.Sprintf("has a pin for %q, which is absent or hidden, and the base does not have that pin", pin.Path),
 			})
 		}
@@ -56,8 +57,8 @@ func (c lockChange) idlePins(judged []string) (out finding.List) {
 	return out
 }
 
-// olderApprovals finds what a branch takes back to an earlier version, whose
-// signature is in the history for anyone to copy.
+// olderApprovals reports the assets whose approval the branch replaces with an older one. Anyone
+// can copy an old approval, with its valid signature, from the Git history.
 func (c lockChange) olderApprovals() (out finding.List) {
 	for _, newest := range c.base.Approvals {
 		if a := c.records.approvals[newest.Path]; a != nil && a.Digest != newest.Digest && a.Time.Before(newest.Time) {

@@ -13,21 +13,25 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// Options say where to look, and whom to believe.
+// Options say where the assets are, and whose keys and revocations to trust.
 type Options struct {
-	// Workspace, State and Config are real paths.
+	// Workspace is the project's folder. State and Config are the operator's state and
+	// configuration folders. All three paths have their links resolved.
 	Workspace, State, Config string
-	// Controls are the control entries that a survey of the workspace has met.
+	// Controls are the paths of the control files and folders, such as .claude, that a survey of
+	// the workspace found. The search for assets starts from them.
 	Controls []string
-	// Hidden reports whether no worker can read a path.
+	// Hidden reports whether a path is hidden from every worker.
 	Hidden func(rel string) bool
-	// CI means that there is no operator: State and Config are not read. The
-	// keys of Base are then believed or, without one, the lock file's own.
+	// CI means that there is no operator, so State and Config are not read. Base is the base
+	// branch's lock file, whose keys are then trusted. If Base is nil, CI trusts the keys in the
+	// workspace's own lock file.
 	CI   bool
 	Base *Lock
 }
 
-// A Gate is one workspace's assets, found but not yet read.
+// A Gate verifies, reviews and approves the assets of one workspace. It knows where the assets are,
+// and reads their content only when a method needs it.
 type Gate struct {
 	Options
 	// LockData is the lock file as it was parsed, or nil if there is none.
@@ -71,15 +75,16 @@ func (o *Opening) Open(options Options) (g *Gate, err error) {
 	return g, err
 }
 
-// addRecorded adds to what agents would load whatever else the lock file names. A path
-// that is gone loads nothing, and one that now leads elsewhere is judged there.
+// addRecorded adds to g.found the pinned and approved assets that discovery did not find. It skips
+// a path that no longer exists, since nothing can be loaded from it. It also skips a path that now
+// goes through a link, since the asset is verified at the link's target.
 func (g *Gate) addRecorded() {
 	known := make(map[string]bool, len(g.found))
 	for _, f := range g.found {
 		known[f.Path] = true
 	}
 	add := func(e lockfile.Entry, kind string) {
-		if !known[e.Path] && isReal(g.abs(e.Path)) {
+		if !known[e.Path] && existsWithoutLinks(g.abs(e.Path)) {
 			known[e.Path] = true
 			g.found = append(g.found, discover.Found{Name: e.Name, Kind: kind, Path: e.Path})
 		}
@@ -95,8 +100,8 @@ func (g *Gate) addRecorded() {
 
 func (g *Gate) abs(rel string) string { return filepath.Join(g.Workspace, rel) }
 
-// isReal reports whether something is at path, with no link on the way.
-func isReal(path string) bool {
+// existsWithoutLinks reports whether path exists and no part of it is a symbolic link.
+func existsWithoutLinks(path string) bool {
 	resolved, _, err := fsutil.Resolve(path)
 	if err == nil {
 		_, err = os.Lstat(resolved)

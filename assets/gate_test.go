@@ -72,11 +72,11 @@ func (m machine) reviewer() Reviewer {
 	}}
 }
 
-func (m machine) subject(text string) *review.Subject {
+func (m machine) subject(text string) *review.Input {
 	m.Helper()
 	s, err := m.gate().Review(m.Context(), m.target(text))
 	treetest.Must(m, err)
-	return s.subject
+	return s.input
 }
 
 func (m machine) tryApprove(text string) error {
@@ -242,7 +242,7 @@ func TestWhatCannotBeApprovedIsRejectedEvenIfSigned(t *testing.T) {
 		treetest.WantFinding(t, m.tryApprove("s"), c.code, "")
 		s := m.subject("s")
 		m.forge(func(a *lockfile.Approval) {
-			a.Digest, a.Capabilities = s.Digest, (&inspection{report: s.Report}).granted()
+			a.Digest, a.Capabilities = s.Digest, (&inspection{report: s.Report}).declarations()
 		})
 		m.want(Unreviewed, c.code)
 	}

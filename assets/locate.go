@@ -16,12 +16,12 @@ import (
 	"agentflow/internal/base/ui"
 )
 
-// A Target is an asset as the operator named it: by name, or by a path that
-// starts at Dir.
+// A Target is an asset as the operator typed it. Text is the asset's name or its path. A relative
+// path starts at Dir.
 type Target struct{ Dir, Text string }
 
-// locate finds the asset that a target means. Its Path is absolute if it lies
-// outside the workspace.
+// locate finds the asset that a target refers to, by name first and then by path. The result's Path
+// is absolute if the asset is outside the workspace.
 func (g *Gate) locate(t Target) (discover.Found, error) {
 	var named []discover.Found
 	for _, f := range g.found {
@@ -41,6 +41,7 @@ func (g *Gate) locate(t Target) (discover.Found, error) {
 	}
 }
 
+// locatePath finds the asset at the path that a target gives.
 func (g *Gate) locatePath(t Target) (discover.Found, error) {
 	typed := t.Text
 	if !filepath.IsAbs(typed) {
@@ -56,7 +57,7 @@ func (g *Gate) locatePath(t Target) (discover.Found, error) {
 	if i := slices.IndexFunc(g.found, func(f discover.Found) bool { return f.Path == rel || f.Path == link }); i >= 0 {
 		return g.found[i], nil
 	}
-	// Findings give paths from the workspace, wherever the operator stands.
+	// Findings print workspace-relative paths, so accept such a path from any current folder.
 	if i := slices.IndexFunc(g.found, func(f discover.Found) bool { return f.Path == t.Text }); err != nil && i >= 0 {
 		return g.found[i], nil
 	}
@@ -71,20 +72,20 @@ func (g *Gate) locatePath(t Target) (discover.Found, error) {
 	}
 	for _, f := range g.found {
 		if fsutil.Within(g.abs(f.Path), resolved) {
-			return f, nil // A part is judged with its whole.
+			return f, nil // A path inside an asset refers to the whole asset.
 		}
 	}
 	return discover.Found{Name: filepath.Base(filepath.Clean(typed)), Path: rel}, nil
 }
 
-// examine reads the asset that a target means, wherever it is.
+// examine locates and inspects the asset that a target refers to, inside or outside the workspace.
 func (g *Gate) examine(t Target) (*inspection, error) {
 	f, err := g.locate(t)
 	if err != nil {
 		return nil, err
 	}
 	if filepath.IsAbs(f.Path) {
-		return inspectStray(f.Path)
+		return inspectOutside(f.Path)
 	}
 	in := g.inspect(f, true)
 	if in.tree == nil {
@@ -94,7 +95,8 @@ func (g *Gate) examine(t Target) (*inspection, error) {
 	return in, nil
 }
 
-// checkIsAsset refuses a folder of assets, and one that is nothing an agent loads.
+// checkIsAsset returns a finding if the inspected path is a folder that contains assets, or is
+// nothing that an agent loads.
 func (g *Gate) checkIsAsset(in *inspection) finding.List {
 	var inside []string
 	for _, f := range g.found {
@@ -106,16 +108,21 @@ func (g *Gate) checkIsAsset(in *inspection) finding.List {
 	}
 	switch {
 	case inside != nil:
-		return finding.List{{Code: finding.AssetAmbiguous, Path: in.Path, Problem: "is a folder of assets: " + ui.Some(inside, 3), Next: "name one, or go through them with: agentflow assets review"}}
+		return finding.List{{
+			Code: finding.AssetAmbiguous, Path: in.Path, Problem: "is a folder of assets: " + ui.Some(inside, 3),
+			Next: "name one, or go through them with: agentflow assets review",
+		}}
 	case in.Kind == "":
 		return finding.List{{Code: finding.AssetEntryMissing, Path: in.Path, Problem: "is nothing that an agent loads", Next: "see the assets with: agentflow assets list"}}
 	}
 	return nil
 }
 
-// examineOwn is examine for an asset that is to be recorded in the lock file.
-func (g *Gate) examineOwn(t Target) (*inspection, error) {
-	// The workspace itself would hold the lock file, and so never match.
+// examineForLock examines an asset that is about to be pinned or approved. It refuses an asset that
+// is outside the workspace, has an unusable name, has problems or was revoked.
+func (g *Gate) examineForLock(t Target) (*inspection, error) {
+	// This also refuses the workspace itself. The workspace contains the lock file, so its recorded
+	// digest could never match.
 	if f, err := g.locate(t); err == nil && filepath.IsAbs(f.Path) {
 		return nil, finding.Finding{
 			Code: finding.AssetOutside, Path: f.Path, Problem: fmt.Sprintf("is not beneath the workspace %q", g.Workspace),

@@ -15,7 +15,7 @@ type (
 	Entry = lockfile.Entry
 	// A Source is an Entry with the origin from which the asset was fetched.
 	Source = lockfile.Source
-	// A Revocation bars content by its digest, or a reviewer's key by its id.
+	// A Revocation blocks an asset's content by its digest, or a reviewer's key by its id.
 	Revocation = lockfile.Revocation
 )
 

@@ -12,44 +12,48 @@ import (
 
 const operatorVersion = 1
 
-// operator is what the operator has decided, outside every workspace.
-type operator struct {
+// An operatorRecord holds the operator's own keys and revocations. It is stored in the
+// configuration folder, outside every workspace.
+type operatorRecord struct {
 	Version int `json:"version"`
 	// Keys are the ids of the keys with which the operator has signed.
-	Keys    []string     `json:"keys"`
-	Revoked []revocation `json:"revoked"`
+	Keys    []string             `json:"keys"`
+	Revoked []operatorRevocation `json:"revoked"`
 }
 
-type revocation struct {
+// An operatorRevocation is one revoked digest or key id in the operator's record.
+type operatorRevocation struct {
 	Digest filetree.Digest `json:"digest"`
 	Reason string          `json:"reason,omitempty"`
-	// Workspace confines a revocation that was only met in a lock file, so that
-	// one clone cannot revoke another project's assets.
+	// Workspace limits the revocation to one workspace. It is set for a revocation that was copied
+	// from a lock file, so that one repository cannot revoke another project's assets. If it is
+	// empty, the revocation applies everywhere.
 	Workspace string `json:"workspace,omitempty"`
 }
 
-// scope returns a workspace's path as JSON stores it, with bytes that are not UTF-8 replaced.
-func scope(workspace string) string { return string([]rune(workspace)) }
+// storedPath returns a workspace's path as JSON stores it, with the bytes that are not UTF-8
+// replaced.
+func storedPath(workspace string) string { return string([]rune(workspace)) }
 
-func (r revocation) appliesIn(workspace string) bool {
-	return r.Workspace == "" || r.Workspace == scope(workspace)
+func (r operatorRevocation) appliesIn(workspace string) bool {
+	return r.Workspace == "" || r.Workspace == storedPath(workspace)
 }
 
-func operatorFile(configDir string) state.File[operator] {
-	return state.File[operator]{
+func operatorFile(configDir string) state.File[operatorRecord] {
+	return state.File[operatorRecord]{
 		Path: filepath.Join(configDir, "assets.json"), Version: operatorVersion, Format: state.Indented,
-		Default: operator{Version: operatorVersion},
+		Default: operatorRecord{Version: operatorVersion},
 	}
 }
 
 // readOperator returns the operator's keys and revocations. There are none if the file is absent.
-func readOperator(configDir string) (operator, error) {
+func readOperator(configDir string) (operatorRecord, error) {
 	o, err := operatorFile(configDir).Load()
 	return o, operatorFinding(configDir, err)
 }
 
 // updateOperator changes the operator's keys and revocations, under a lock.
-func updateOperator(configDir string, change func(*operator)) error {
+func updateOperator(configDir string, change func(*operatorRecord)) error {
 	return operatorFinding(configDir, operatorFile(configDir).Update(change))
 }
 
@@ -71,6 +75,6 @@ func operatorFinding(configDir string, err error) error {
 	}
 }
 
-func (o operator) revokes(digest filetree.Digest, workspace string) bool {
-	return slices.ContainsFunc(o.Revoked, func(r revocation) bool { return r.Digest == digest && r.appliesIn(workspace) })
+func (o operatorRecord) revokes(digest filetree.Digest, workspace string) bool {
+	return slices.ContainsFunc(o.Revoked, func(r operatorRevocation) bool { return r.Digest == digest && r.appliesIn(workspace) })
 }

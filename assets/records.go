@@ -18,12 +18,12 @@ import (
 	"agentflow/internal/base/ui"
 )
 
-// installerLock is where the skills installer lists what it has fetched. Its
-// hashes leave out modes and links, so only its sources are taken.
+// installerLock is the file in which the third-party skills installer lists what it has fetched.
+// Only its sources are used, since its hashes do not cover file modes or links.
 const installerLock = "skills-lock.json"
 
-// records indexes a workspace's lock file. The file comes with a clone, so nothing
-// in it is trusted until [trust] says so.
+// records indexes a workspace's lock file. Anyone who can commit can write that file, so an entry
+// counts only after it is checked against [trust].
 type records struct {
 	lock *lockfile.Lock
 	// pins, sources and approvals hold the lock file's entries by path.
@@ -32,7 +32,8 @@ type records struct {
 	approvals map[string]*lockfile.Approval
 	// fetched holds the origin of each digest that came from outside the project.
 	fetched map[filetree.Digest]lockfile.Origin
-	// installed gives the origin of a skill that another installer fetched.
+	// installed reads installerLock on first use, and returns a function that gives the origin of a
+	// skill which that installer fetched.
 	installed func() func(name string) lockfile.Origin
 }
 
@@ -46,7 +47,8 @@ func indexLock(lock *lockfile.Lock, workspace string) *records {
 	}
 }
 
-// origin returns where an asset came from, as far as anything says.
+// origin returns where an asset came from, according to the lock file or installerLock. It is empty
+// if neither records an origin, and the asset then counts as the project's own.
 func (r *records) origin(asset Asset) lockfile.Origin {
 	if s := r.sources[asset.Path]; s != nil {
 		return s.Origin
@@ -54,7 +56,8 @@ func (r *records) origin(asset Asset) lockfile.Origin {
 	if a := r.approvals[asset.Path]; a != nil && a.Source != "" {
 		return a.Origin
 	}
-	// A new name does not make a stranger's skill the project's own.
+	// Look up the content too, so that renaming a third-party skill does not make it the project's
+	// own.
 	if origin, known := r.fetched[asset.Digest]; known {
 		return origin
 	}
@@ -74,6 +77,8 @@ func originsByDigest(lock *lockfile.Lock) map[filetree.Digest]lockfile.Origin {
 	return origins
 }
 
+// readInstalled parses an installerLock file, and returns a function that looks up a skill's origin
+// by name.
 func readInstalled(file string) func(name string) lockfile.Origin {
 	var lock struct {
 		Skills map[string]struct{ Source, Ref string }
@@ -85,23 +90,23 @@ func readInstalled(file string) func(name string) lockfile.Origin {
 	}
 	return func(name string) lockfile.Origin {
 		if err != nil && !os.IsNotExist(err) {
-			// Not knowing must not make a stranger's skill the project's own.
+			// Fail closed: if the file is unreadable, every skill counts as third-party.
 			return lockfile.Origin{Source: "an unreadable " + installerLock}
 		}
 		return lockfile.Origin{Source: lock.Skills[name].Source, Revision: lock.Skills[name].Ref}
 	}
 }
 
-// recorded returns the pin or the approved entry at a path, or nil.
-func (r *records) recorded(rel string) *lockfile.Entry {
+// entryAt returns the entry of the approval or pin at a path, or nil.
+func (r *records) entryAt(rel string) *lockfile.Entry {
 	if a := r.approvals[rel]; a != nil {
 		return &a.Entry
 	}
 	return r.pins[rel]
 }
 
-// recordedAs returns the pin or the approved entry with this name, or nil.
-func (r *records) recordedAs(name string) *lockfile.Entry {
+// entryNamed returns the entry of the pin or approval with this name, or nil.
+func (r *records) entryNamed(name string) *lockfile.Entry {
 	if i := slices.IndexFunc(r.lock.Skills, func(e lockfile.Entry) bool { return e.Name == name }); i >= 0 {
 		return &r.lock.Skills[i]
 	}
@@ -111,17 +116,17 @@ func (r *records) recordedAs(name string) *lockfile.Entry {
 	return nil
 }
 
-// wasFetched reports whether content is the last that was fetched to a path, or
-// an approved earlier version. An approval of the last, with another digest,
-// covers the user's own edits.
+// wasFetched reports whether digest is unedited content that was fetched to the path rel. That is
+// either the latest fetch, or an approved version from an earlier fetch. An approval with the
+// latest fetch's origin and another digest does not count, since it covers the user's own edits.
 func (r *records) wasFetched(rel string, digest filetree.Digest) bool {
 	last, a := r.sources[rel], r.approvals[rel]
 	return last != nil && (digest == last.Digest || a != nil && digest == a.Digest && a.Source != "" && a.Origin != last.Origin)
 }
 
-// unpinnable says why a pin is not enough for an asset, or returns "".
-func (r *records) unpinnable(in *inspection) string {
-	granted := in.granted()
+// whyNotPinnable returns the reason why an asset needs an approval, or "" if a pin is enough.
+func (r *records) whyNotPinnable(in *inspection) string {
+	granted := in.declarations()
 	switch source := r.origin(in.Asset).Source; {
 	case in.Kind != kindSkill:
 		return "it is not a skill"

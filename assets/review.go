@@ -18,16 +18,16 @@ import (
 // of `assets review --json`, and its Print method writes it for a terminal.
 type Review struct {
 	review.Report
-	// Asset is the gate's verdict. Its Path is absolute if Outside is set.
+	// Asset is the asset with its verification result. Its Path is absolute if Outside is set.
 	Asset Asset `json:"-"`
 	// Pinnable is set if a pin would be enough to admit the asset.
 	Pinnable bool `json:"-"`
 	// Outside is set if the asset is in no workspace, so no lock file can record it.
 	Outside bool `json:"-"`
 
-	subject *review.Subject
-	// secrets are the asset's files that are hidden from workers while the asset itself is not.
-	secrets []string
+	input *review.Input
+	// hiddenFiles are the asset's files that are hidden from workers while the asset itself is not.
+	hiddenFiles []string
 }
 
 // Review reads an asset and compares it with its last approval or pin.
@@ -36,13 +36,13 @@ func (g *Gate) Review(ctx context.Context, t Target) (*Review, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := in.subject()
-	r := &Review{Asset: in.Asset, Outside: s.Outside, subject: s}
+	s := in.reviewInput()
+	r := &Review{Asset: in.Asset, Outside: s.Outside, input: s}
 	if !s.Outside {
-		r.Pinnable, s.Origin = g.records.unpinnable(in) == "", g.records.origin(in.Asset)
+		r.Pinnable, s.Origin = g.records.whyNotPinnable(in) == "", g.records.origin(in.Asset)
 		for _, f := range in.tree.Files {
 			if rel := in.Path + "/" + f.Path; !in.Hidden && g.Hidden(rel) {
-				r.secrets = append(r.secrets, rel)
+				r.hiddenFiles = append(r.hiddenFiles, rel)
 			}
 		}
 		if fetched := g.records.sources[in.Path]; fetched != nil {
@@ -60,12 +60,12 @@ func ReviewPath(path string) (*Review, error) {
 	if err != nil {
 		return nil, err
 	}
-	in, err := inspectStray(path)
+	in, err := inspectOutside(path)
 	if err != nil {
 		return nil, err
 	}
-	s := in.subject()
-	return &Review{Report: *review.Of(s), Asset: in.Asset, Outside: true, subject: s}, nil
+	s := in.reviewInput()
+	return &Review{Report: *review.Of(s), Asset: in.Asset, Outside: true, input: s}, nil
 }
 
 // ContentToPublish returns the asset's files for a registry. It refuses an asset
@@ -76,52 +76,53 @@ func (r *Review) ContentToPublish() (*filetree.Tree, error) {
 		return nil, r.Findings
 	case r.Asset.State == Revoked:
 		return nil, r.Asset.Findings
-	case len(r.secrets) > 0:
+	case len(r.hiddenFiles) > 0:
 		return nil, finding.Finding{
 			Code: finding.AssetHoldsHidden, Path: r.Path,
-			Problem: "holds what is hidden from workers, and would be published: " + ui.Some(r.secrets, 3),
+			Problem: "holds what is hidden from workers, and would be published: " + ui.Some(r.hiddenFiles, 3),
 			Next:    `move it out or, if it is no secret, add its path to hide with a "!" before it`,
 		}
 	}
-	return r.subject.Tree, nil
+	return r.input.Tree, nil
 }
 
-func (in *inspection) subject() *review.Subject {
-	return &review.Subject{
+func (in *inspection) reviewInput() *review.Input {
+	return &review.Input{
 		Name: in.Name, Path: in.Path, Kind: in.Kind, State: string(in.State), Digest: in.Digest,
 		Tree: in.tree, Report: in.report, Outside: filepath.IsAbs(in.Path),
 	}
 }
 
 // lastVersion returns the asset's trusted approval or pin, or nil. If the content has
-// changed since then, it also looks for the earlier content, in the store and in Git.
+// changed since then, it also looks for the earlier content, in the cache and in Git.
 func (g *Gate) lastVersion(ctx context.Context, in *inspection) (*lockfile.Approval, *filetree.Tree) {
-	last := g.believed(in.Path)
+	last := g.trustedApproval(in.Path)
 	if last == nil || last.Digest == in.Digest {
 		return last, nil
 	}
 	tree := store.In(g.State).Get(last.Digest)
 	if tree == nil {
-		// Errors are ignored, since a review without the earlier content shows more and not less.
+		// Errors are ignored. Without the earlier content, the review shows the whole asset.
 		if repo, err := git.Discover(g.Workspace); err == nil {
 			tree, _ = fetch.Earlier(ctx, repo, g.Workspace, in.Path, last.Digest)
 		}
 	}
-	// Anyone can write a pin, so it counts only for content that a pin could admit.
+	// Anyone can write a pin, so ignore a pin whose content would have needed an approval.
 	if tree != nil && last.Signature == "" {
 		earlier := &inspection{Asset: in.Asset, tree: tree}
 		earlier.derive(false)
-		if g.records.unpinnable(earlier) != "" {
+		if g.records.whyNotPinnable(earlier) != "" {
 			return nil, nil
 		}
 	}
 	return last, tree
 }
 
-// believed returns a path's approval if a trusted key signed it, or its pin, as
-// an approval of no capability.
-func (g *Gate) believed(rel string) *lockfile.Approval {
-	e, a := g.records.recorded(rel), g.records.approvals[rel]
+// trustedApproval returns the approval at a path if a trusted key signed it. For a pinned path it
+// returns the pin as an unsigned approval with no capabilities. It returns nil in every other case,
+// and also if the content or the key was revoked.
+func (g *Gate) trustedApproval(rel string) *lockfile.Approval {
+	e, a := g.records.entryAt(rel), g.records.approvals[rel]
 	if e == nil {
 		return nil
 	}
@@ -132,13 +133,15 @@ func (g *Gate) believed(rel string) *lockfile.Approval {
 		return &lockfile.Approval{Entry: *e}
 	}
 	_, revoked := g.trust.revoked[filetree.Digest(a.Key)]
-	if key := g.trust.keys[signer{a.Key, a.Reviewer}]; revoked || key == nil || !key.trusted || key.Verify(lockfile.PayloadType, a.Payload(), a.Signature) != nil {
+	key := g.trust.keys[signer{a.Key, a.Reviewer}]
+	if revoked || key == nil || !key.trusted || key.Verify(lockfile.PayloadType, a.Payload(), a.Signature) != nil {
 		return nil
 	}
 	return a
 }
 
-func inspectStray(path string) (*inspection, error) {
+// inspectOutside inspects an asset that is outside the workspace, without using any lock file.
+func inspectOutside(path string) (*inspection, error) {
 	tree, err := filetree.ReadCheckout(path)
 	if err != nil {
 		return nil, err

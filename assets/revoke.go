@@ -14,16 +14,17 @@ import (
 	"agentflow/internal/workspace/quarantine"
 )
 
-// meant returns what a target revokes: the digest or key id that it spells, or
-// else the content that was vouched for, or else the content that is there.
-func (g *Gate) meant(t Target) (Revocation, error) {
+// revocationFor returns the revocation that a target asks for. It uses the first of these that
+// applies: the digest or key id that the target spells out, the asset's digest in the lock file, or
+// the digest of the asset's current content.
+func (g *Gate) revocationFor(t Target) (Revocation, error) {
 	if digest := filetree.Digest(strings.ToLower(t.Text)); digest.Valid() {
 		return Revocation{Digest: digest}, nil
 	}
 	f, err := g.locate(t)
-	recorded := g.records.recorded(f.Path)
+	recorded := g.records.entryAt(f.Path)
 	if finding.Has(err, finding.AssetMissing) {
-		recorded = cmp.Or(g.records.recorded(path.Clean(t.Text)), g.records.recordedAs(t.Text))
+		recorded = cmp.Or(g.records.entryAt(path.Clean(t.Text)), g.records.entryNamed(t.Text))
 	}
 	if recorded != nil {
 		return Revocation{Digest: recorded.Digest, Name: recorded.Name}, nil
@@ -35,15 +36,16 @@ func (g *Gate) meant(t Target) (Revocation, error) {
 	return Revocation{Digest: in.Digest, Name: ui.Line(in.Name)}, nil
 }
 
-// Revoke bars content or a key: for the team in the lock file, and for the
-// operator in every workspace, whatever becomes of that file.
+// Revoke blocks an asset's content or a reviewer's key. The revocation goes into the lock file, for
+// the team. It also goes into the operator's record, where it applies to every workspace even if
+// the lock file changes.
 func (g *Gate) Revoke(t Target, reason string) (Revocation, error) {
-	r, err := g.meant(t)
+	r, err := g.revocationFor(t)
 	if err != nil {
 		return r, err
 	}
 	r.Reason = strings.TrimSpace(ui.Line(reason))
-	return r, g.setRevocation(r.Digest, []revocation{{Digest: r.Digest, Reason: r.Reason}}, []Revocation{r})
+	return r, g.setRevocation(r.Digest, []operatorRevocation{{Digest: r.Digest, Reason: r.Reason}}, []Revocation{r})
 }
 
 // Knows reports whether a digest is that of an asset or a key in the workspace
@@ -60,9 +62,10 @@ func (g *Gate) Knows(digest filetree.Digest) bool {
 		slices.ContainsFunc(g.judgeAll(g.found), func(a Asset) bool { return a.Digest == digest })
 }
 
-// remembered explains a revocation that the lock file does not show.
-func (g *Gate) remembered(digest filetree.Digest) string {
-	if g.CI || g.trust.listed[digest] {
+// undoHint returns a clause for a finding that says how to undo a revocation which only the
+// operator's record holds. It returns "" in CI, and if the lock file has the revocation too.
+func (g *Gate) undoHint(digest filetree.Digest) string {
+	if g.CI || g.trust.revokedInLock[digest] {
 		return ""
 	}
 	return "; your configuration holds the revocation and the lock file does not, so if it was lifted, run: agentflow assets revoke --undo " + string(digest)
@@ -70,7 +73,7 @@ func (g *Gate) remembered(digest filetree.Digest) string {
 
 // Reinstate undoes Revoke.
 func (g *Gate) Reinstate(t Target) (Revocation, error) {
-	r, err := g.meant(t)
+	r, err := g.revocationFor(t)
 	if err != nil {
 		return r, err
 	}
@@ -84,9 +87,12 @@ func (g *Gate) Reinstate(t Target) (Revocation, error) {
 	return r, g.setRevocation(r.Digest, nil, nil)
 }
 
-func (g *Gate) setRevocation(digest filetree.Digest, own []revocation, shared []Revocation) error {
-	err := updateOperator(g.Config, func(o *operator) {
-		o.Revoked = append(slices.DeleteFunc(o.Revoked, func(r revocation) bool { return r.Digest == digest && r.appliesIn(g.Workspace) }), own...)
+// setRevocation replaces the revocations of digest: with own in the operator's record, and with
+// shared in the lock file.
+func (g *Gate) setRevocation(digest filetree.Digest, own []operatorRevocation, shared []Revocation) error {
+	err := updateOperator(g.Config, func(o *operatorRecord) {
+		replaced := func(r operatorRevocation) bool { return r.Digest == digest && r.appliesIn(g.Workspace) }
+		o.Revoked = append(slices.DeleteFunc(o.Revoked, replaced), own...)
 	})
 	if err != nil {
 		return err
@@ -97,27 +103,31 @@ func (g *Gate) setRevocation(digest filetree.Digest, own []revocation, shared []
 	})
 }
 
-// Release lifts the bar on quarantined content, named by its record's id, its
-// digest, or the name or path that it had in this workspace. It approves nothing.
+// Release unblocks quarantined content, and returns the digests that it unblocked. The target is a
+// quarantine record's id, a digest, or the name or path that the asset had in this workspace.
+// Release approves nothing.
 func (g *Gate) Release(t Target) ([]filetree.Digest, error) {
 	q := quarantine.In(g.State)
 	items, err := q.List()
 	if err != nil {
 		return nil, err
 	}
-	f, _ := g.locate(t) // What is gone from the workspace can still be named by its record.
+	f, _ := g.locate(t) // An asset that was deleted can still be matched by its quarantine record.
 	candidates := []filetree.Digest{filetree.Digest(t.Text)}
 	for _, item := range items {
-		here := item.Workspace == scope(g.Workspace) && (item.Path == f.Path || item.Path == path.Clean(t.Text) || path.Base(item.Path) == t.Text)
+		here := item.Workspace == storedPath(g.Workspace) &&
+			(item.Path == f.Path || item.Path == path.Clean(t.Text) || path.Base(item.Path) == t.Text)
 		if here || item.ID == t.Text {
 			candidates = append(candidates, item.Got)
 		}
 	}
 	var released []filetree.Digest
 	for _, digest := range slices.DeleteFunc(candidates, func(d filetree.Digest) bool { return !d.Valid() }) {
-		if was, err := q.Release(digest); err != nil {
+		wasBlocked, err := q.Release(digest)
+		if err != nil {
 			return nil, err
-		} else if was {
+		}
+		if wasBlocked {
 			released = append(released, digest)
 		}
 	}

@@ -11,31 +11,35 @@ import (
 	"agentflow/policies"
 )
 
-// trust is whom and what a gate believes.
+// trust holds the reviewers' keys, with whether each is trusted, and the revocations that apply.
 type trust struct {
 	keys map[signer]*reviewerKey
-	// revoked maps digests and key ids to the end of a sentence that says why.
+	// revoked maps each revoked digest or key id to a suffix for messages: " (REASON)", or "" if no
+	// reason was given.
 	revoked map[filetree.Digest]string
-	// listed marks those that are in the lock file.
-	listed map[filetree.Digest]bool
-	// unremembered are the lock file's revocations that the operator's record lacks.
-	unremembered []revocation
-	basePins     map[lockfile.Entry]bool
+	// revokedInLock marks the revocations that the workspace's lock file holds.
+	revokedInLock map[filetree.Digest]bool
+	// newRevocations are the lock file's revocations that the operator's record does not yet have.
+	newRevocations []operatorRevocation
+	// basePins holds the pins of the base branch's lock file, by pinKey.
+	basePins map[lockfile.Entry]bool
 }
 
-// A signer is a key and the name that it may sign as, so that one accepted
-// reviewer cannot pose as another.
+// A signer is a key id and the reviewer's name under which that key may sign. Trust is given to the
+// pair, so that one accepted reviewer cannot pose as another.
 type signer struct{ id, reviewer string }
 
+// A reviewerKey is a public key from the lock file.
 type reviewerKey struct {
 	*signing.Key
 	trusted bool
-	// request is the consent that would make it trusted.
+	// request is the consent that the operator must give for the key to be trusted.
 	request policies.Request
 	line    int
 }
 
-func pinOf(e lockfile.Entry) lockfile.Entry { return lockfile.Entry{Path: e.Path, Digest: e.Digest} }
+// pinKey returns the fields by which two pins are compared: the path and the digest.
+func pinKey(e lockfile.Entry) lockfile.Entry { return lockfile.Entry{Path: e.Path, Digest: e.Digest} }
 
 func parseKeys(lock *lockfile.Lock) (map[signer]*reviewerKey, error) {
 	keys := make(map[signer]*reviewerKey, len(lock.Keys))
@@ -52,23 +56,24 @@ func parseKeys(lock *lockfile.Lock) (map[signer]*reviewerKey, error) {
 	return keys, nil
 }
 
+// loadTrust decides which of the lock file's keys are trusted, and collects the revocations.
 func (g *Gate) loadTrust() (t *trust, err error) {
-	t = &trust{revoked: map[filetree.Digest]string{}, listed: map[filetree.Digest]bool{}}
+	t = &trust{revoked: map[filetree.Digest]string{}, revokedInLock: map[filetree.Digest]bool{}}
 	if t.keys, err = parseKeys(g.records.lock); err != nil {
 		return nil, err
 	}
 	switch {
 	case g.Base != nil:
-		err = t.believeBase(g.Base)
+		err = t.loadFromBase(g.Base)
 	case g.CI:
 		for _, key := range t.keys {
 			key.trusted = true
 		}
 	case len(g.found) > 0 || g.LockData != nil:
-		err = t.believeOperator(g)
+		err = t.loadFromOperator(g)
 	}
 	for _, r := range g.records.lock.Revoked {
-		t.listed[r.Digest] = true
+		t.revokedInLock[r.Digest] = true
 		t.revoke(r.Digest, r.Reason)
 	}
 	return t, err
@@ -81,14 +86,16 @@ func (t *trust) revoke(digest filetree.Digest, reason string) {
 	}
 }
 
-func (t *trust) believeBase(base *lockfile.Lock) error {
+// loadFromBase trusts the keys that the base branch's lock file also lists, and loads the base's
+// pins and revocations.
+func (t *trust) loadFromBase(base *lockfile.Lock) error {
 	keys, err := parseKeys(base)
 	for who, key := range t.keys {
 		key.trusted = keys[who] != nil
 	}
 	t.basePins = make(map[lockfile.Entry]bool, len(base.Skills))
 	for _, pin := range base.Skills {
-		t.basePins[pinOf(pin)] = true
+		t.basePins[pinKey(pin)] = true
 	}
 	for _, r := range base.Revoked {
 		t.revoke(r.Digest, r.Reason)
@@ -96,7 +103,9 @@ func (t *trust) believeBase(base *lockfile.Lock) error {
 	return err
 }
 
-func (t *trust) believeOperator(g *Gate) error {
+// loadFromOperator trusts the operator's own keys and the keys that the operator has consented to,
+// and loads the operator's revocations.
+func (t *trust) loadFromOperator(g *Gate) error {
 	operator, err := readOperator(g.Config)
 	if err != nil {
 		return err
@@ -108,7 +117,7 @@ func (t *trust) believeOperator(g *Gate) error {
 	}
 	for _, r := range g.records.lock.Revoked {
 		if _, known := t.revoked[r.Digest]; !known {
-			t.unremembered = append(t.unremembered, revocation{Digest: r.Digest, Reason: r.Reason, Workspace: scope(g.Workspace)})
+			t.newRevocations = append(t.newRevocations, operatorRevocation{Digest: r.Digest, Reason: r.Reason, Workspace: storedPath(g.Workspace)})
 		}
 	}
 	var requests []policies.Request

@@ -16,16 +16,18 @@ type agentNames struct {
 	manifests []string
 	// loadedFolders are the folders of a plugin whose files agents load.
 	loadedFolders []string
-	// A JSON file is settings if its name is in settingsFiles and its folder's is in settingsFolders.
+	// A JSON file is settings if its name is in settingsFiles and its folder's name is in
+	// settingsFolders.
 	settingsFiles, settingsFolders []string
-	// Every TOML file beneath one of tomlFolders is settings. Every JSON file directly
-	// in one of hookFolders defines hooks. Both have a slash at each end.
+	// Every TOML file beneath one of tomlFolders is settings. Every JSON file directly in one of
+	// hookFolders defines hooks. Each entry of both lists starts and ends with a slash.
 	tomlFolders, hookFolders []string
 	// pluginRoots are the other spellings of pluginRoot.
 	pluginRoots []string
 }
 
-var known = sync.OnceValue(func() *agentNames {
+// catalogNames returns the agentNames, which it builds from the agent catalogue on first use.
+var catalogNames = sync.OnceValue(func() *agentNames {
 	n := &agentNames{
 		manifests: catalog.PluginManifests(), loadedFolders: []string{"hooks", "monitors", catalog.GitHub},
 		settingsFiles: []string{catalog.PersonalSettings, ".app.json"}, settingsFolders: []string{"."},
@@ -51,7 +53,7 @@ var known = sync.OnceValue(func() *agentNames {
 	return n
 })
 
-// isSettings reports whether a folded path is that of an agent's settings.
+// isSettings reports whether a case-folded path is an agent's settings file.
 func (n *agentNames) isSettings(name string) bool {
 	if path.Ext(name) == ".toml" {
 		return slices.ContainsFunc(n.tomlFolders, func(dir string) bool { return strings.Contains("/"+name, dir) })
@@ -59,7 +61,8 @@ func (n *agentNames) isSettings(name string) bool {
 	return slices.Contains(n.settingsFiles, path.Base(name)) && slices.Contains(n.settingsFolders, path.Base(path.Dir(name)))
 }
 
-// isHooks reports whether a folded path is that of a file in an agent's folder of hook definitions.
+// isHooks reports whether a case-folded path is a JSON file in an agent's folder of hook
+// definitions.
 func (n *agentNames) isHooks(name string) bool {
 	return path.Ext(name) == ".json" &&
 		slices.ContainsFunc(n.hookFolders, func(dir string) bool { return strings.HasSuffix("/"+path.Dir(name)+"/", dir) })

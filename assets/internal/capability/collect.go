@@ -17,8 +17,8 @@ const (
 	maxValue    = 300    // bytes of a value
 	maxListed   = 60     // hosts, or variables, that are listed one by one
 	maxInFolder = 12     // scripts of one folder that are listed one by one
-	maxFound    = 20_000 // capabilities, and mentions, before they are summed up
-	maxFindings = 100    // problems, and warnings
+	maxFound    = 20_000 // capabilities that are recorded; mentions have the same limit
+	maxFindings = 100    // problems that are recorded; warnings have the same limit
 )
 
 // A collector gathers the capabilities and findings of one asset, within limits.
@@ -29,29 +29,30 @@ type collector struct {
 
 	found              map[[2]string]Capability
 	problems, warnings finding.List
-	// granted and mentioned count the two sorts of entry in found.
+	// granted counts the capabilities that were found, and mentioned counts the mentions.
 	granted, mentioned int
 	// budget is how many more bytes may be parsed.
 	budget int
 }
 
-// A fileScan reports one file's capabilities and faults to a collector. Its methods
-// read text and values, and never look at another file.
+// A fileScan reports one file's capabilities and problems to a collector. Its methods read text and
+// values, and never look at another file.
 type fileScan struct {
 	out *collector
 	// path is the file's path in the asset.
 	path string
-	// live is set if agents load the file. Any other file may be an example, so
-	// its capabilities are reported and its faults are only warnings.
-	live bool
+	// loaded is set if agents load the file. Any other file may be only an example, so its
+	// capabilities are reported but its problems become warnings.
+	loaded bool
 }
 
 func (s fileScan) add(kind, value string, line int) {
-	s.keep(Capability{Kind: kind, Value: value, File: s.path, Line: line})
+	s.record(Capability{Kind: kind, Value: value, File: s.path, Line: line})
 }
 
-// keep records the first place that grants c.
-func (s fileScan) keep(c Capability) {
+// record adds c to the collector. Of duplicates it keeps the first, except that a real capability
+// replaces a mention. An asset with more than maxFound capabilities is refused.
+func (s fileScan) record(c Capability) {
 	c.Value = oneLine(c.Value)
 	key := [2]string{c.Kind, c.Value}
 	if old, ok := s.out.found[key]; ok && (c.Mention || !old.Mention) {
@@ -64,8 +65,10 @@ func (s fileScan) keep(c Capability) {
 	*count++
 	if *count <= maxFound {
 		s.out.found[key] = c
-	} else if s.live = true; !c.Mention && *count == maxFound+1 {
-		s.refuse(finding.AssetUnparsable, c.Line, fmt.Sprintf("the asset asks for more than %d things, which nobody can review", maxFound), "split it, or move data out of it")
+	} else if !c.Mention && *count == maxFound+1 {
+		s.loaded = true // This is a problem even in a file that agents do not load.
+		s.refuse(finding.AssetUnparsable, c.Line, fmt.Sprintf("the asset asks for more than %d things, which nobody can review", maxFound),
+			"split it, or move data out of it")
 	}
 }
 
@@ -83,21 +86,23 @@ func (s fileScan) warn(code string, line int, problem, next string) {
 	}
 }
 
+// refuse records a problem if agents load the file, and otherwise a warning.
 func (s fileScan) refuse(code string, line int, problem, next string) {
-	if !s.live {
+	if !s.loaded {
 		s.warn(code, line, problem, next)
 	} else if len(s.out.problems) < maxFindings {
 		s.out.problems = append(s.out.problems, s.finding(code, line, problem, next))
 	}
 }
 
-// unparsable is a capability too, so that it never passes for having none.
+// unparsable reports a file whose capabilities cannot be determined. It also adds the capability
+// "unparsed", so that the file never counts as granting nothing.
 func (s fileScan) unparsable(line int, why string) {
 	s.add("unparsed", s.path, line)
 	s.refuse(finding.AssetUnparsable, line, "cannot tell what this grants: "+oneLine(why), "correct the file, or remove it")
 }
 
-func tidy(l finding.List) finding.List {
+func sortedUnique(l finding.List) finding.List {
 	slices.SortFunc(l, func(a, b finding.Finding) int {
 		return cmp.Or(strings.Compare(a.Path, b.Path), a.Line-b.Line, strings.Compare(a.Problem, b.Problem))
 	})
@@ -108,8 +113,9 @@ func byValue(a, b Capability) int {
 	return cmp.Or(strings.Compare(a.Kind, b.Kind), strings.Compare(a.Value, b.Value))
 }
 
-// capabilities sorts what was found, and sums up the long runs of what a
-// reviewer would not read. Commands and grants are never summed up.
+// capabilities returns the sorted capabilities. It summarises lists that are too long to review:
+// the scripts or executables in one folder, URLs and variables. Commands and permissions are always
+// listed in full.
 func (out *collector) capabilities() (list []Capability) {
 	type run struct {
 		kind, folder string
@@ -136,6 +142,8 @@ func (out *collector) capabilities() (list []Capability) {
 	return list
 }
 
+// summary returns one capability that stands for all. Its value holds their count and a hash of
+// their values, so it changes if any of them does.
 func summary(all []Capability, before, after string) Capability {
 	h := sha256.New()
 	for _, c := range all {
@@ -146,8 +154,9 @@ func summary(all []Capability, before, after string) Capability {
 	return c
 }
 
-// oneLine spells s in at most maxValue bytes. Signatures depend on it, so it
-// uses no Unicode table, which a later release could change.
+// oneLine returns s as one line of at most maxValue bytes. It escapes control characters, and
+// replaces the end of a longer text with a hash. Signatures depend on the result, so oneLine uses
+// no Unicode table, which a later release could change.
 func oneLine(s string) string {
 	s = strings.TrimSpace(strings.ReplaceAll(s, "\r\n", "\n"))
 	var b strings.Builder

@@ -11,7 +11,7 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// Limits on a shell command, whose parser recurses without one.
+// Limits on a shell command's size and nesting. The shell parser recurses with no limit of its own.
 const (
 	maxScript   = 64 << 10
 	maxWrappers = 16
@@ -22,43 +22,47 @@ type command struct {
 	// from is the file that declares the command.
 	from source
 	line int
-	// dir is where it runs, or "" for the workspace.
+	// dir is the command's working folder, or "" for the workspace.
 	dir string
-	// inline is set in Markdown, where a command may be no more than an example.
+	// inline is set for a command in Markdown, which may be only an example.
 	inline bool
+	// server is set if the command starts an MCP server.
 	server bool
-	depth  int
+	// depth counts the shells and wrappers around the command.
+	depth int
 }
 
-// declared examines a command from configuration, and returns its spelling.
-func (c command) declared(program *node, args []string) string {
+// checkDeclared checks a command from a configuration file, and returns the command's text for the
+// capability.
+func (c command) checkDeclared(program *node, args []string) string {
 	words := append(program.words(), args...)
 	for i := range words {
-		words[i] = normalise(words[i])
+		words[i] = normaliseVariables(words[i])
 	}
 	if len(words) == 1 && program.shape == scalar {
-		c.run(words[0])
+		c.checkScript(words[0])
 		return words[0]
 	}
-	c.from.file.requests(strings.Join(words, " "), c.line)
+	c.from.file.scanValue(strings.Join(words, " "), c.line)
 	if len(words) > 0 && strings.Contains(words[0], " ") && !strings.ContainsAny(words[0][:1], "/$") {
-		c.shell(words[0] + " " + join(words[1:])) // Some clients hand it to a shell.
+		c.checkShell(words[0] + " " + join(words[1:])) // Some clients pass such a command to a shell.
 	} else {
-		c.call(words)
+		c.checkCall(words)
 	}
 	return join(words)
 }
 
-func (c command) run(script string) {
-	c.from.file.requests(script, c.line)
-	c.shell(script)
+// checkScript reports a shell script's URLs and variables, and checks its calls.
+func (c command) checkScript(script string) {
+	c.from.file.scanValue(script, c.line)
+	c.checkShell(script)
 }
 
-// shell examines each call in a script.
-func (c command) shell(script string) {
+// checkShell parses a shell script and checks each call in it.
+func (c command) checkShell(script string) {
 	c.depth++
 	if len(script) > maxScript || c.depth > maxWrappers {
-		c.from.file.live = c.from.file.live && !c.inline
+		c.from.file.loaded = c.from.file.loaded && !c.inline
 		c.from.file.unparsable(c.line, "a command is too long, or too deeply nested")
 		return
 	}
@@ -67,10 +71,11 @@ func (c command) shell(script string) {
 	}
 	file, err := syntax.NewParser().Parse(strings.NewReader(strings.ReplaceAll(script, "\r\n", "\n")), "")
 	if err != nil {
-		// It may be PowerShell, or hold a placeholder that only an agent fills in.
+		// The script may be PowerShell, or hold a placeholder that an agent fills in. Split it into
+		// calls roughly.
 		script = strings.NewReplacer(`"`, "", "'", "", "{ ", ";", " }", ";").Replace(script)
 		for call := range strings.FieldsFuncSeq(script, func(r rune) bool { return strings.ContainsRune(";|&()`\n", r) }) {
-			c.call(strings.Fields(normalise(call)))
+			c.checkCall(strings.Fields(normaliseVariables(call)))
 		}
 		return
 	}
@@ -78,15 +83,15 @@ func (c command) shell(script string) {
 		switch n := n.(type) {
 		case *syntax.Assign:
 			if n.Value != nil {
-				c.ownPaths(literal(n.Value.Parts), false)
+				c.checkAssetPaths(literal(n.Value.Parts), false)
 			}
 		case *syntax.BinaryCmd:
-			if to := wordsOf(n.Y.Cmd); n.Op == syntax.Pipe && downloads(wordsOf(n.X.Cmd)) && readsProgram(to) {
-				c.floats(download)
+			if to := wordsOf(n.Y.Cmd); n.Op == syntax.Pipe && downloads(wordsOf(n.X.Cmd)) && runsStdin(to) {
+				c.refuseUnpinned(download)
 			}
 		case *syntax.CallExpr:
 			words := wordsOf(n)
-			c.call(words)
+			c.checkCall(words)
 			if len(words) == 2 && words[0] == "cd" {
 				c.dir = words[1]
 			}
@@ -98,13 +103,14 @@ func (c command) shell(script string) {
 func wordsOf(n syntax.Command) (words []string) {
 	if call, ok := n.(*syntax.CallExpr); ok {
 		for _, word := range call.Args {
-			words = append(words, normalise(literal(word.Parts)))
+			words = append(words, normaliseVariables(literal(word.Parts)))
 		}
 	}
 	return words
 }
 
-// literal spells a word without its quotes, and with each variable in braces.
+// literal returns a shell word without its quotes. A variable becomes ${NAME}, and a command
+// substitution becomes $(PROGRAM).
 func literal(parts []syntax.WordPart) string {
 	var b strings.Builder
 	for _, part := range parts {
@@ -141,26 +147,28 @@ func firstWord(s *syntax.Stmt) string {
 	return ""
 }
 
-// call examines one program and its arguments.
-func (c command) call(words []string) {
+// checkCall checks one program and its arguments: the files that they name, and whether they run
+// code that is not pinned to a version.
+func (c command) checkCall(words []string) {
 	for i, word := range words {
 		script := i > 0 && strings.ContainsAny(word, " \n") && (words[i-1] == "eval" || strings.HasPrefix(words[i-1], "-") || !strings.HasPrefix(word, "$"))
 		if among(words[0], "echo printf test [ mkdir touch rm tee") {
-			c.ownPaths(word, false)
+			c.checkAssetPaths(word, false)
 			continue
 		}
-		c.ownPaths(word, !c.inline && !script)
+		c.checkAssetPaths(word, !c.inline && !script)
 		ext := fsutil.Fold(path.Ext(word))
 		if i == 0 && strings.Contains(word, "/") || among(ext, scriptExtensions) || among(ext, compiledExtensions) {
-			c.runsFile(word)
+			c.checkProgramFile(word)
 		}
 	}
-	c.fetches(words)
+	c.checkDownloads(words)
 }
 
-// ownPaths checks each path in word that starts at the asset's folder.
-func (c command) ownPaths(word string, needed bool) {
-	if c.from.elsewhere {
+// checkAssetPaths checks each path in word that starts with a variable for the asset's folder, such
+// as ${CLAUDE_PLUGIN_ROOT}. If needed is set, the path must exist in the asset.
+func (c command) checkAssetPaths(word string, needed bool) {
+	if c.from.external {
 		return
 	}
 	for _, base := range [][2]string{{pluginRoot, c.from.root}, {skillDir, path.Dir(c.from.file.path)}} {
@@ -170,24 +178,27 @@ func (c command) ownPaths(word string, needed bool) {
 				rest, _, _ = strings.Cut(strings.TrimLeft(rest, `"`), " ")
 			}
 			if rest != "" && (wordByte(rest[0]) || rest[0] == '-' || rest[0] == '.') {
-				rest = "/../" + path.Base(base[1]) + rest // It lengthens the folder's own name.
+				rest = "/../" + path.Base(base[1]) + rest // Without a slash, the text names a sibling of the folder.
 			}
 			if rest == "" || rest[0] == '/' || rest[0] == '\\' {
-				c.own(base[1], "."+rest, needed)
+				c.checkAssetPath(base[1], "."+rest, needed)
 			}
 		}
 	}
 }
 
-func (c command) own(base, rel string, needed bool) {
+// checkAssetPath checks one path in the asset. If the path is an MCP server's program, it becomes a
+// candidate for the entry point, and its npm package is scanned.
+func (c command) checkAssetPath(base, rel string, needed bool) {
 	target, ok := c.from.locate(base, rel, c.line, needed && !strings.ContainsAny(rel, "$*?"))
-	if ok && c.server && c.from.starts && needed && c.from.tree.Resolve(target) != nil {
-		c.from.script = cmp.Or(c.from.script, target)
-		c.from.ownPackage(c.from.tree.Real(target))
+	if ok && c.server && c.from.startsServers && needed && c.from.tree.Resolve(target) != nil {
+		c.from.serverScript = cmp.Or(c.from.serverScript, target)
+		c.from.scanServerPackage(c.from.tree.Real(target))
 	}
 }
 
-// locate returns the path in the tree for rel, which starts at the folder base.
+// locate resolves rel from the folder base, and returns the path in the tree and whether it exists.
+// It reports a path that leaves the asset. If needed is set, it also reports a missing path.
 func (s source) locate(base, rel string, line int, needed bool) (string, bool) {
 	rel = strings.ReplaceAll(rel, `\`, "/")
 	target, outside := base, path.IsAbs(rel) || strings.HasPrefix(rel, "~") || len(rel) > 4096
@@ -195,7 +206,7 @@ func (s source) locate(base, rel string, line int, needed bool) (string, bool) {
 		if outside {
 			break
 		}
-		// The system follows a link before it takes the ".." that comes after it.
+		// The operating system resolves a link before it applies a following "..", so do the same.
 		if part == ".." {
 			target = s.tree.Real(target)
 			outside = target == "." || target == ""
@@ -213,17 +224,18 @@ func (s source) locate(base, rel string, line int, needed bool) (string, bool) {
 	return "", false
 }
 
-// runsFile warns of a program that is neither in the asset nor the system's.
-func (c command) runsFile(word string) {
+// checkProgramFile checks a program or script that the command names by a relative path. It warns
+// if the file is outside the asset, since the digest then does not cover the file.
+func (c command) checkProgramFile(word string) {
 	name, rooted := strings.CutPrefix(word, projectDir+"/")
-	if c.from.elsewhere || name == "" || strings.ContainsAny(name[:1], "/~$-@") || strings.ContainsAny(name, " :*=") {
+	if c.from.external || name == "" || strings.ContainsAny(name[:1], "/~$-@") || strings.ContainsAny(name, " :*=") {
 		return
 	}
 	if len(c.dir) > maxKey {
 		c.dir = "…"
 	}
 	if dir, own := strings.CutPrefix(c.dir, pluginRoot); own && !rooted {
-		c.own(c.from.root, "."+dir+"/"+name, !c.inline)
+		c.checkAssetPath(c.from.root, "."+dir+"/"+name, !c.inline)
 		return
 	}
 	if !rooted {
@@ -231,16 +243,16 @@ func (c command) runsFile(word string) {
 	}
 	name = path.Clean(name)
 	if c.from.rel != "" && !c.from.tree.Single && fsutil.Within(c.from.rel, name) {
-		c.own(".", "."+strings.TrimPrefix(name, c.from.rel), !c.inline)
-	} else if c.from.file.live && !c.inline {
+		c.checkAssetPath(".", "."+strings.TrimPrefix(name, c.from.rel), !c.inline)
+	} else if c.from.file.loaded && !c.inline {
 		c.from.file.warn(finding.AssetUncovered, c.line, "it runs "+oneLine(name)+", which is outside the asset, so its digest does not cover that file",
 			"read that file too, and keep it out of what the worker may write")
 	}
 }
 
-// ownPackage scans the npm package that holds a server's program. It lies among
-// the dependencies, but is what the reviewer asked for.
-func (s source) ownPackage(program string) {
+// scanServerPackage scans the scripts of the npm package that holds a server's program. Other
+// packages in node_modules are not scanned, but this one is what the reviewer is approving.
+func (s source) scanServerPackage(program string) {
 	const modules = "node_modules/"
 	at := strings.LastIndex("/"+program, "/"+modules)
 	if at < 0 {
@@ -253,8 +265,8 @@ func (s source) ownPackage(program string) {
 	}
 	dir := program[:at] + modules + name
 	files := s.tree.Under(dir)
-	s.file.live = false
-	if len(files) == 0 || !s.once(&files[0], npmPackage) {
+	s.file.loaded = false
+	if len(files) == 0 || !s.firstReading(&files[0], npmPackage) {
 		return
 	}
 	for _, f := range files {

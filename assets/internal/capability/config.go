@@ -6,13 +6,14 @@ import (
 	"strings"
 )
 
-// harmlessSettings are plain names of keys that only choose a model or a look,
-// or that hold instructions.
+// harmlessSettings are the normalised keys that only choose a model or an appearance, or that hold
+// instructions.
 const harmlessSettings = "$schema model theme language outputstyle effortlevel verbose editormode includecoauthoredby includegitinstructions " +
 	"cleanupperioddays alwaysthinkingenabled spinnertipsenabled showturnduration prefersreducedmotion respectgitignore " +
 	"modelreasoningeffort modelreasoningsummary modelverbosity reasoningeffort reviewmodel personality hideagentreasoning " +
 	"name description version developerinstructions instructions"
 
+// config reads a parsed configuration file according to its role.
 func (s source) config(n *node, r role) {
 	switch r {
 	case manifest:
@@ -32,15 +33,15 @@ func (s source) config(n *node, r role) {
 	}
 }
 
-// member reads one key of a file of settings, hooks or servers. They share
-// their keys, and differ in what an unknown table is.
+// member reads one top-level key of a file of settings, hooks or servers. These files share their
+// known keys. The role r decides how an unknown key is read.
 func (s source) member(n *node, r role) {
 	name := n.name()
 	switch {
 	case (r == mcp || r == lsp) && isServer(n):
 		s.server(n, r)
 		if among(name, "mcpservers servers lspservers") {
-			s.serverMap(n, r) // It may as well be the wrapper of a server called "command".
+			s.serverMap(n, r) // The table could also be a map that holds a server named "command".
 		}
 	case name == "mcpservers", name == "servers" && r != lsp:
 		s.serverMap(n, mcp)
@@ -79,11 +80,12 @@ func (s fileScan) setting(prefix string, n *node) {
 	s.add("setting", prefix+s.assignment(n), n.line)
 }
 
-// assignment spells key=value, and keeps a secret out of the lock file.
+// assignment returns n as key=value, and reports the URLs and variables in the value. It redacts a
+// value that looks like a secret, so that the secret stays out of the lock file.
 func (s fileScan) assignment(n *node) string {
-	value := normalise(n.String())
-	s.requests(value, n.line)
-	if n.shape == scalar && secret(n.key) && len(value) > len("false") && !strings.ContainsAny(value, "$/") {
+	value := normaliseVariables(n.String())
+	s.scanValue(value, n.line)
+	if n.shape == scalar && isSecretName(n.key) && len(value) > len("false") && !strings.ContainsAny(value, "$/") {
 		value = "(a literal value)"
 	}
 	return n.key + "=" + value
@@ -105,11 +107,12 @@ func (s fileScan) permissions(n *node) {
 	}
 }
 
+// inputs reports the values that a configuration asks its user for.
 func (s fileScan) inputs(n *node) {
 	for _, input := range n.items {
 		kind := "env"
 		name := "input:" + input.last("id")
-		if input.last("password") == "true" || secret(name) {
+		if input.last("password") == "true" || isSecretName(name) {
 			kind = "secret"
 		}
 		s.add(kind, name, input.line)
@@ -136,7 +139,8 @@ func (s source) hooks(n *node) {
 	}
 }
 
-// event reads handlers, which Claude Code and Codex group under matchers.
+// event reports the handlers of one hook event. Claude Code and Codex group handlers under
+// matchers.
 func (s source) event(label string, n *node) {
 	for _, group := range n.each() {
 		var matchers []string
@@ -162,40 +166,41 @@ func (s source) event(label string, n *node) {
 
 var commandKeys = []string{"command", "bash", "powershell", "linux", "osx", "windows", "commandwindows", "exec"}
 
-// action reports something that runs: a shell command, a list of words, or a
-// table that holds either.
+// action reports something that runs, as a capability of this kind. n is a shell command, a list of
+// words, or a table that holds either.
 func (s source) action(kind, label string, n *node) {
-	c := command{from: s, line: n.line, dir: normalise(n.last("cwd"))}
+	c := command{from: s, line: n.line, dir: normaliseVariables(n.last("cwd"))}
 	if n.shape != table {
 		if !n.empty() {
-			s.file.add(kind, label+": "+c.declared(n, nil), n.line)
+			s.file.add(kind, label+": "+c.checkDeclared(n, nil), n.line)
 		}
 		return
 	}
 	commands, rest := n.all(commandKeys...), &node{shape: table}
 	for _, item := range n.items {
 		name := item.name()
-		spelt := len(commands) > 0 && (name == "args" || name == "type" && item.text == "command" || slices.Contains(commandKeys, name))
-		if !spelt && !among(name, "matcher hooks name description comment timeout timeoutsec statusmessage padding async once") {
+		inCommand := len(commands) > 0 && (name == "args" || name == "type" && item.text == "command" || slices.Contains(commandKeys, name))
+		if !inCommand && !among(name, "matcher hooks name description comment timeout timeoutsec statusmessage padding async once") {
 			rest.items = append(rest.items, item)
 		}
 	}
 	extra := ""
 	if len(commands) == 0 || !rest.empty() {
 		extra = " " + rest.String()
-		s.file.requests(extra, n.line)
+		s.file.scanValue(extra, n.line)
 	}
 	if len(commands) == 0 {
 		s.file.add(kind, label+":"+extra, n.line)
 	}
-	for program, args := range s.file.pairs(commands, n.all("args")) {
+	for program, args := range s.file.commandPairs(commands, n.all("args")) {
 		c.line = program.line
-		s.file.add(kind, label+": "+c.declared(program, args)+extra, c.line)
+		s.file.add(kind, label+": "+c.checkDeclared(program, args)+extra, c.line)
 	}
 }
 
-// pairs yields each program with each list of arguments, where keys repeat.
-func (s fileScan) pairs(programs, args []*node) func(func(*node, []string) bool) {
+// commandPairs yields every combination of a program and a list of arguments. There is more than
+// one only if a table has several command or args keys.
+func (s fileScan) commandPairs(programs, args []*node) func(func(*node, []string) bool) {
 	if len(args) == 0 {
 		args = []*node{{}}
 	}
@@ -228,19 +233,20 @@ func (s source) monitors(n *node) {
 
 // openai reads a Codex skill's agents/openai.yaml.
 func (s source) openai(n *node) {
-	s.starts = false
+	s.startsServers = false
 	for _, item := range n.items {
 		switch item.name() {
 		case "interface", "policy":
 		case "dependencies":
-			s.needs(item)
+			s.openaiDependencies(item)
 		default:
 			s.file.setting("", item)
 		}
 	}
 }
 
-func (s source) needs(n *node) {
+// openaiDependencies reads the dependencies field of agents/openai.yaml.
+func (s source) openaiDependencies(n *node) {
 	if n.shape != table && !n.empty() {
 		s.file.setting("", n)
 		return
@@ -262,7 +268,7 @@ func (s source) needs(n *node) {
 	}
 }
 
-// npm reads a package.json, for what installing the package would do.
+// npm reports what installing a package would do, from its package.json.
 func (s source) npm(n *node) {
 	for _, scripts := range n.all("scripts") {
 		for _, script := range scripts.all("preinstall", "install", "postinstall", "prepublish", "preprepare", "prepare", "postprepare") {

@@ -12,7 +12,7 @@ import (
 	"agentflow/internal/workspace"
 )
 
-// A role is how a file is read.
+// A role says how a file is interpreted, such as Markdown or MCP configuration.
 type role string
 
 const (
@@ -31,18 +31,19 @@ const (
 	runnable    role = "runnable"
 )
 
-// maxParsed bounds the bytes parsed for one asset, however links repeat them.
+// maxParsed is the maximum number of bytes parsed for one asset. A file that links repeat can count
+// more than once.
 const maxParsed = 32 << 20
 
-// A reading is one file read in one way.
+// A reading identifies one way of reading one file, so that the work is not repeated.
 type reading struct {
-	file *filetree.File
-	role role
-	root string
-	live bool
+	file   *filetree.File
+	role   role
+	root   string
+	loaded bool
 }
 
-// roleOf goes by a folded path.
+// roleOf returns the role of the file at a case-folded path, or "" if it has none.
 func roleOf(name string) role {
 	base, dir, ext := path.Base(name), path.Base(path.Dir(name)), path.Ext(name)
 	switch {
@@ -54,17 +55,17 @@ func roleOf(name string) role {
 		return lsp
 	case base == "package.json":
 		return npm
-	case base == "hooks.json", known().isHooks(name):
+	case base == "hooks.json", catalogNames().isHooks(name):
 		return hooks
 	case base == "monitors.json":
 		return monitors
-	case base == "plugin.json" && (dir == "." || ownerOf(name) != ""):
+	case base == "plugin.json" && (dir == "." || pluginRootOf(name) != ""):
 		return manifest
 	case base == "marketplace.json":
 		return marketplace
 	case dir == "agents" && (base == "openai.yaml" || base == "openai.yml"):
 		return openai
-	case known().isSettings(name):
+	case catalogNames().isSettings(name):
 		return settings
 	case ext == ".rules" && among(dir, ". rules"):
 		return rules
@@ -72,9 +73,10 @@ func roleOf(name string) role {
 	return ""
 }
 
-// ownerOf returns the folder whose plugin manifest is at name, or "".
-func ownerOf(name string) string {
-	for _, m := range known().manifests {
+// pluginRootOf returns the plugin's folder if name is the path of a plugin manifest, and otherwise
+// "".
+func pluginRootOf(name string) string {
+	for _, m := range catalogNames().manifests {
 		if strings.HasSuffix("/"+fsutil.Fold(name), "/"+m) {
 			return path.Join(name, strings.Repeat("../", strings.Count(m, "/")+1))
 		}
@@ -82,15 +84,16 @@ func ownerOf(name string) string {
 	return ""
 }
 
-// loads reports whether agents load the file at a folded path beneath a root.
-func loads(name string, r role) bool {
+// agentsLoad reports whether agents load a file. name is case-folded, and relative to the root of
+// its plugin or asset.
+func agentsLoad(name string, r role) bool {
 	switch r {
 	case markdown:
-		return path.Base(name) == "skill.md" || component(name)
+		return path.Base(name) == "skill.md" || isPluginComponent(name)
 	case openai:
 		return true
 	}
-	return !strings.Contains(name, "/") || slices.Contains(known().loadedFolders, path.Dir(name))
+	return !strings.Contains(name, "/") || slices.Contains(catalogNames().loadedFolders, path.Dir(name))
 }
 
 // A deriver walks one asset's tree.
@@ -102,31 +105,32 @@ type deriver struct {
 	out     *collector
 	servers []Server
 	done    map[reading]bool
-	// script, loaded and someFile are candidates for the entry point.
-	script, loaded, someFile string
-	// declares is set if the asset declares an MCP server.
-	declares bool
+	// serverScript, loaded and firstFile are candidates for the entry point.
+	serverScript, firstLoaded, firstFile string
+	// hasServer is set if the asset declares an MCP server that starts with it.
+	hasServer bool
 }
 
-// A source is one file in its place in the asset. Its methods read declarations,
-// which can name other files of the tree and commands to run.
+// A source is one file together with the asset that holds it. Its methods read declarations, which
+// can name commands and other files of the asset.
 type source struct {
 	*deriver
 	file fileScan
 	// root is the folder that ${CLAUDE_PLUGIN_ROOT} stands for.
 	root string
-	// elsewhere is set if the file describes a plugin that is not this tree.
-	elsewhere bool
-	// starts is set if the servers that the file declares start with the asset.
-	starts bool
+	// external is set if the file describes a plugin outside this asset.
+	external bool
+	// startsServers is set if loading the asset starts the servers that the file declares.
+	startsServers bool
 }
 
-// A view is a file under a name by which it can be reached.
+// A view is a file with one of the paths that lead to it. Links can give a file several paths.
 type view struct {
 	name string
 	file *filetree.File
 }
 
+// derive visits every file of the asset, and returns the deriver that holds the results.
 func derive(t *filetree.Tree, kind, rel string, mentions bool) *deriver {
 	d := &deriver{
 		tree: t, kind: kind, rel: rel, mentions: mentions, done: map[reading]bool{},
@@ -139,7 +143,7 @@ func derive(t *filetree.Tree, kind, rel string, mentions bool) *deriver {
 	roots := map[string]bool{".": true}
 	for _, v := range views {
 		if strings.EqualFold(path.Ext(v.name), ".json") {
-			owner := ownerOf(v.name)
+			owner := pluginRootOf(v.name)
 			roots[owner] = true
 			if owner == "." {
 				d.kind = "plugin"
@@ -151,18 +155,19 @@ func derive(t *filetree.Tree, kind, rel string, mentions bool) *deriver {
 		for !roots[s.root] {
 			s.root = path.Dir(s.root)
 		}
-		d.someFile = cmp.Or(d.someFile, v.name)
+		d.firstFile = cmp.Or(d.firstFile, v.name)
 		s.visit(v.file)
 	}
 	return d
 }
 
-// views lists files, and what links to folders make of them. via is the link
-// through which they are met, and cut the length of its target's path.
+// views appends a view of each file to all, and follows links to files and folders. If files were
+// reached through a link to a folder, via is the link's path and cut is the length of its target's
+// path. via then replaces that prefix in each file's path.
 func (d *deriver) views(all []view, via string, files []filetree.File, cut int) []view {
 	for i := range files {
 		f := &files[i]
-		s := fileScan{out: d.out, path: via + f.Path[cut:], live: true}
+		s := fileScan{out: d.out, path: via + f.Path[cut:], loaded: true}
 		if len(all) > 4*filetree.MaxEntries || strings.Count(s.path, "/") > 64 || d.out.budget < 0 {
 			s.unparsable(0, "links to folders repeat too many files")
 			d.out.budget = -1
@@ -182,6 +187,7 @@ func (d *deriver) views(all []view, via string, files []filetree.File, cut int) 
 	return all
 }
 
+// visit reports the capabilities of one file.
 func (s source) visit(f *filetree.File) {
 	name := fsutil.Fold(s.file.path)
 	if folder := workspace.InDependencies(s.file.path); folder != "" {
@@ -192,18 +198,19 @@ func (s source) visit(f *filetree.File) {
 	if s.root != "." {
 		name = fsutil.Fold(s.file.path[len(s.root)+1:])
 	}
-	s.file.live = s.tree.Single || loads(name, r)
-	s.starts = s.file.live
+	s.file.loaded = s.tree.Single || agentsLoad(name, r)
+	s.startsServers = s.file.loaded
 	s.program(f, name)
 	s.read(f, r)
-	if told := s.toldRole(name); told != "" && (r == "" || s.tree.Single) {
-		s.file.live = true
-		s.read(f, told)
+	if implied := s.roleFromKind(name); implied != "" && (r == "" || s.tree.Single) {
+		s.file.loaded = true
+		s.read(f, implied)
 	}
 }
 
-// toldRole is the role that the asset's kind gives a file, whatever its name.
-func (s source) toldRole(name string) role {
+// roleFromKind returns the role that a file has because of the asset's kind, or "". For example, a
+// single-file asset of kind mcp is MCP configuration whatever its name.
+func (s source) roleFromKind(name string) role {
 	switch {
 	case s.kind == "hooks" && path.Ext(name) == ".json" && !strings.Contains(name, "/") && !among(name, "tsconfig.json package-lock.json"):
 		return hooks
@@ -223,8 +230,10 @@ func (s source) toldRole(name string) role {
 	return ""
 }
 
-func (s source) once(f *filetree.File, r role) bool {
-	key := reading{f, r, s.root, s.file.live}
+// firstReading records that f is being read in the role r, and reports whether this is the first
+// time.
+func (s source) firstReading(f *filetree.File, r role) bool {
+	key := reading{f, r, s.root, s.file.loaded}
 	if r == runnable || r == markdown || r == npmPackage {
 		key.root = ""
 	}
@@ -233,12 +242,13 @@ func (s source) once(f *filetree.File, r role) bool {
 	return !again
 }
 
+// read reports the capabilities of f in the role r, unless that was done already.
 func (s source) read(f *filetree.File, r role) {
-	if r == "" || !s.once(f, r) {
+	if r == "" || !s.firstReading(f, r) {
 		return
 	}
-	if s.file.live && r != npm {
-		s.loaded = cmp.Or(s.loaded, s.file.path)
+	if s.file.loaded && r != npm {
+		s.firstLoaded = cmp.Or(s.firstLoaded, s.file.path)
 	}
 	switch text := decode(f.Data); r {
 	case markdown:
@@ -247,7 +257,7 @@ func (s source) read(f *filetree.File, r role) {
 		s.file.rules(text)
 	default:
 		if r == npm {
-			s.file.live = false // No agent runs these by loading the asset.
+			s.file.loaded = false // Loading an asset does not run the scripts in its package.json.
 		}
 		if n := s.file.parse(text, r); n != nil {
 			s.config(n, r)
@@ -271,12 +281,13 @@ func NamedAsText(name string) bool {
 	return roleOf(name) != "" || among(ext, scriptExtensions) || among(ext, attachedExtensions) || among(path.Base(name), scriptNames)
 }
 
-// program reports a file that can be run. name is its folded path.
+// program reports f if it is a binary, a script, an executable or an archive. name is its
+// case-folded path.
 func (s source) program(f *filetree.File, name string) {
 	ext := path.Ext(name)
 	shebang := bytes.HasPrefix(bytes.TrimPrefix(f.Data, bom), []byte("#!"))
 	switch {
-	case native(f.Data), among(ext, compiledExtensions):
+	case isNativeBinary(f.Data), among(ext, compiledExtensions):
 		s.file.add("binary", s.file.path, 0)
 		return
 	case shebang, among(ext, scriptExtensions), among(path.Base(name), scriptNames), s.kind == "extension" && s.tree.Single,
@@ -292,18 +303,18 @@ func (s source) program(f *filetree.File, name string) {
 	}
 	if strings.HasPrefix(name, "bin/") && s.kind == "plugin" {
 		s.file.add("path", path.Join(s.root, "bin"), 0)
-		s.loaded = cmp.Or(s.loaded, s.file.path)
+		s.firstLoaded = cmp.Or(s.firstLoaded, s.file.path)
 	}
-	s.file.live = false
-	if roleOf(name) != markdown && s.once(f, runnable) {
+	s.file.loaded = false
+	if roleOf(name) != markdown && s.firstReading(f, runnable) {
 		text := decode(f.Data)
 		top, _, _ := bytes.Cut(text[:min(len(text), 80)], []byte("\n"))
 		s.file.scanScript(text, among(ext, ".sh .bash .zsh .ksh .command") || shebang && bytes.Contains(top, []byte("sh")))
 	}
 }
 
-// native knows ELF, Mach-O, WebAssembly and Windows programs.
-func native(data []byte) bool {
+// isNativeBinary reports whether data is an ELF, Mach-O, WebAssembly or Windows program.
+func isNativeBinary(data []byte) bool {
 	switch string(data[:min(len(data), 4)]) {
 	case "\x7fELF", "\x00asm", "\xca\xfe\xba\xbe", "\xca\xfe\xba\xbf", "\xcf\xfa\xed\xfe", "\xce\xfa\xed\xfe", "\xfe\xed\xfa\xce", "\xfe\xed\xfa\xcf":
 		return true
@@ -311,15 +322,17 @@ func native(data []byte) bool {
 	return bytes.HasPrefix(data, []byte("MZ")) && bytes.Contains(data[:min(len(data), 1024)], []byte("PE\x00\x00"))
 }
 
-// dependency reports a folder of other people's packages as a whole.
+// dependency handles a file in a dependency folder such as node_modules. It reports the folder
+// once, with whether it holds binaries or install scripts. Skills, commands and agents in the
+// folder are still read.
 func (s source) dependency(folder, name string, f *filetree.File) {
 	if _, ok := s.out.found[[2]string{"dependencies", folder}]; !ok {
 		s.file.add("dependencies", folder, 0)
 	}
 	switch base := path.Base(name); {
-	case native(f.Data):
+	case isNativeBinary(f.Data):
 		s.file.add("binary", "in "+folder, 0)
-	case base == "skill.md", component(name):
+	case base == "skill.md", isPluginComponent(name):
 		s.read(f, markdown)
 	case base == "package.json" && bytes.Contains(f.Data, []byte(`install"`)):
 		n, _ := parseJSON(f.Data)

@@ -9,11 +9,11 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// grantingKeys are the plain names of the front-matter keys that grant something.
+// grantingKeys are the normalised front-matter keys that grant a capability.
 const grantingKeys = "allowedtools tools permissions permission permissionmode hooks mcpservers lspservers context agent shell"
 
-// frontMatter returns the text between the opening fence and the closing one,
-// the number of lines before it, and what follows the dashes of the opening.
+// frontMatter returns the text between the opening --- and the closing one, and the number of lines
+// before the opening. language is any text after the opening dashes, as in "---toml".
 func frontMatter(text []byte) (matter []byte, before int, language string) {
 	rest := bytes.TrimLeft(text, " \t\r\n\ufeff")
 	if !bytes.HasPrefix(rest, []byte("---")) || bytes.HasPrefix(rest, []byte("----")) {
@@ -39,15 +39,15 @@ func frontMatter(text []byte) (matter []byte, before int, language string) {
 
 // A field is a line that starts a key, and the lines that continue it.
 type field struct {
-	// key is plain, or "" if the line does not start with a simple key.
+	// key is normalised, or "" if the line does not start with a simple key.
 	key        string
 	line       int
 	start, end int
 	nested     bool
 }
 
-// fields splits front matter as a reader does that knows lines and not YAML.
-// Of indented keys it returns only those that would grant something.
+// fields splits front matter line by line, as an agent without a YAML parser would. It returns an
+// indented key only if that key would grant a capability.
 func fields(matter []byte, before int) (all []field) {
 	top, offset := -1, 0
 	for line := range bytes.Lines(matter) {
@@ -56,7 +56,7 @@ func fields(matter []byte, before int) (all []field) {
 		offset = f.end
 		body := bytes.TrimLeft(line, " \t")
 		if key, _, ok := bytes.Cut(body[:min(len(body), 64)], []byte(":")); ok && simpleKey(key) {
-			f.key = plain(string(key))
+			f.key = normaliseKey(string(key))
 		}
 		blank := len(bytes.TrimSpace(body)) == 0 || body[0] == '#'
 		switch {
@@ -67,7 +67,7 @@ func fields(matter []byte, before int) (all []field) {
 			}
 		case !blank:
 			if len(body) < len(line) && !among(f.key, grantingKeys) {
-				f.key = "" // YAML would take what is indented alike for further keys.
+				f.key = "" // YAML would read later lines with the same indentation as more keys.
 			}
 			top, all = len(all), append(all, f)
 		}
@@ -82,8 +82,8 @@ func simpleKey(key []byte) bool {
 	return len(key) > 0 && key[0] != '-' && !bytes.ContainsFunc(key, func(r rune) bool { return r >= 0x80 || !wordByte(byte(r)) && r != '-' && r != ' ' })
 }
 
-// harmless reports whether no reader could find a grant, which spares most
-// skills the cost of YAML.
+// harmless reports whether no parser, strict or lenient, could find a granting key in the front
+// matter. Most skills pass this test, which saves parsing their YAML.
 func harmless(matter []byte, all []field) bool {
 	for _, f := range all {
 		if f.key == "" || among(f.key, grantingKeys) {
@@ -98,10 +98,11 @@ func harmless(matter []byte, all []field) bool {
 	return bytes.Count(matter, []byte("\r")) == bytes.Count(matter, []byte("\r\n"))
 }
 
-// header returns every key that a strict or a lenient reader would find.
-func (s fileScan) header(text []byte) (keys []*node) {
+// frontMatterKeys returns every key that a YAML parser or a line-by-line parser would find in the
+// front matter. It returns nil if the front matter is harmless.
+func (s fileScan) frontMatterKeys(text []byte) (keys []*node) {
 	matter, before, language := frontMatter(text)
-	if language != "" && !among(fsutil.Fold(language), "yaml yml") && language[0] != '#' && s.live {
+	if language != "" && !among(fsutil.Fold(language), "yaml yml") && language[0] != '#' && s.loaded {
 		s.unparsable(before+1, "its front matter is not YAML")
 	}
 	all := fields(matter, before)
@@ -114,7 +115,7 @@ func (s fileScan) header(text []byte) (keys []*node) {
 	case err == errTooLarge: //nolint:errorlint // It is never wrapped.
 		s.unparsable(before+1, "its front matter is too large, or too deeply nested")
 		return nil
-	case err != nil && s.live:
+	case err != nil && s.loaded:
 		s.warn(finding.AssetUntidy, before+1, "the front matter is not valid YAML, so it was read line by line, and some agents will skip it", "put quotes round values that hold a colon or brackets")
 	case err == nil && n.shape == table:
 		keys = n.items
@@ -124,21 +125,22 @@ func (s fileScan) header(text []byte) (keys []*node) {
 	}
 	for _, f := range all {
 		if !seen[f.line] && (err != nil || !f.nested) && (f.key == "" || among(f.key, grantingKeys)) && s.spend(1<<10, f.line) {
-			keys = append(keys, s.lenient(f, matter[f.start:f.end], err == nil)...)
+			keys = append(keys, s.parseField(f, matter[f.start:f.end], err == nil)...)
 		}
 	}
 	return keys
 }
 
-// lenient reads one field alone. valid is set if the whole was YAML.
-func (s fileScan) lenient(f field, text []byte, valid bool) []*node {
+// parseField parses one field by itself, as a lenient parser would. valid is set if the whole front
+// matter is valid YAML.
+func (s fileScan) parseField(f field, text []byte, valid bool) []*node {
 	if n, err := parseYAML(bytes.ReplaceAll(text, []byte("\t"), []byte("  ")), f.line-1); err == nil && n.shape == table {
 		return n.items
 	}
 	_, value, _ := strings.Cut(string(text), ":")
 	value = strings.TrimSpace(value)
 	alias := len(value) > 1 && value[0] == '*' && wordByte(value[1])
-	switch whole := plain(string(text)); {
+	switch whole := normaliseKey(string(text)); {
 	case f.key != "" && !alias && !among(f.key, "hooks mcpservers lspservers"):
 		return []*node{{key: f.key, line: f.line, text: value}}
 	case valid, !bytes.Contains(text, []byte(":")):
@@ -149,8 +151,9 @@ func (s fileScan) lenient(f field, text []byte, valid bool) []*node {
 	return nil
 }
 
+// grants reports the capabilities that front-matter keys grant.
 func (s source) grants(keys []*node) {
-	s.starts = false
+	s.startsServers = false
 	for _, n := range keys {
 		switch name := n.name(); name {
 		case "allowedtools", "tools":
@@ -181,7 +184,7 @@ func (s source) grants(keys []*node) {
 	}
 }
 
-// tools reports a list of grants, however it is spelt.
+// tools reports each allowed tool in n, which is a string, a list or a table.
 func (s fileScan) tools(n *node) {
 	if n.shape == scalar {
 		for _, tool := range splitTools(n.text, true) {
@@ -202,7 +205,8 @@ func (s fileScan) tools(n *node) {
 	}
 }
 
-// splitTools splits at commas, and at spaces if told to, outside parentheses.
+// splitTools splits a list of tools at the commas outside parentheses. If spaces is set, it splits
+// at white space too.
 func splitTools(text string, spaces bool) (tools []string) {
 	start, depth := 0, 0
 	cut := func(end int) {
@@ -217,7 +221,7 @@ func splitTools(text string, spaces bool) (tools []string) {
 		case r == '(':
 			depth++
 		case r == ')':
-			// Some readers do not count nested parentheses, and go on to the next tool.
+			// Some parsers do not count nested parentheses, and go on to the next tool.
 			depth = max(0, depth-1)
 			if depth > 0 && !strings.Contains(text[i+1:min(len(text), i+maxValue)], ")") {
 				depth = 0

@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Whatever grant the YAML library finds, the reader and its short cut find too.
+// Whatever grant the YAML library finds, frontMatterKeys and its fast path find too.
 func FuzzFrontMatter(f *testing.F) {
 	for _, seed := range []string{"tools: a", " name: a\n tools: b", "{tools: a}", "a: \"\n\"\ntools: b", "? tools\n: a", "a: &x b\ntools: *x", "a: b\rtools: c"} {
 		f.Add(seed)

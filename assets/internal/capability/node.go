@@ -8,8 +8,8 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// A node is a value of JSON, YAML or TOML. A table keeps repeated keys, since
-// readers differ on which of them counts.
+// A node is a JSON, YAML or TOML value. A table keeps its repeated keys, since parsers disagree on
+// which of them counts.
 type node struct {
 	shape shape
 	key   string
@@ -26,8 +26,9 @@ const (
 	table
 )
 
-// plain spells a key without the case and separators in which dialects differ.
-func plain(key string) string {
+// normaliseKey removes case and separators from a key, since agents differ in those. For example,
+// allowed-tools and allowedTools both become allowedtools.
+func normaliseKey(key string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '-' || r == '_' || r == ' ' {
 			return -1
@@ -36,9 +37,10 @@ func plain(key string) string {
 	}, fsutil.Fold(key))
 }
 
-func (n *node) name() string { return plain(n.key) }
+// name returns the node's normalised key.
+func (n *node) name() string { return normaliseKey(n.key) }
 
-// all returns the members that have one of these plain names.
+// all returns the table's members whose normalised key is one of names.
 func (n *node) all(names ...string) (found []*node) {
 	if n == nil || n.shape != table {
 		return nil
@@ -51,7 +53,7 @@ func (n *node) all(names ...string) (found []*node) {
 	return found
 }
 
-// last returns the text of the last such member, or "".
+// last returns the text of the last member whose normalised key is one of names, or "".
 func (n *node) last(names ...string) string {
 	if all := n.all(names...); len(all) > 0 {
 		return all[len(all)-1].String()
@@ -79,7 +81,8 @@ func (n *node) words() (words []string) {
 	return words
 }
 
-// String spells the value whatever the order of its keys.
+// String formats the value. It sorts a table's members, so the result does not depend on their
+// order.
 func (n *node) String() string {
 	if n.shape == scalar {
 		return n.text
@@ -101,7 +104,7 @@ func (n *node) String() string {
 	return "{" + strings.Join(parts, ", ") + "}"
 }
 
-// quote keeps the bounds of a word visible.
+// quote puts a word in quotes if it is empty, or holds white space or a double quote.
 func quote(word string) string {
 	if word == "" || strings.ContainsAny(word, " \t\n\"") {
 		return strconv.QuoteToASCII(word)

@@ -28,10 +28,11 @@ var (
 	errTooLarge = errors.New("it is too large, or too deeply nested")
 )
 
-// decode returns data as UTF-8 without a byte-order mark, copying only UTF-16.
+// decode returns data as UTF-8 without a byte-order mark. It copies data only to convert UTF-16.
 func decode(data []byte) []byte {
 	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
-		// To a reader of UTF-8 the mark is mere noise before whatever follows.
+		// An agent that reads the file as UTF-8 skips over the mark. If that reading could hold an
+		// inline command, return both readings.
 		text, err := unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data)
 		if err == nil && (bytes.Contains(data, []byte("!`")) || bytes.Contains(data, []byte("`!"))) {
 			return append(append(text, '\n'), data...)
@@ -42,13 +43,13 @@ func decode(data []byte) []byte {
 	return bytes.TrimPrefix(data, bom)
 }
 
-// A counter turns offsets into line numbers, cheaply if they come in order.
-type counter struct {
+// A lineCounter turns byte offsets into line numbers. It is fastest if the offsets come in order.
+type lineCounter struct {
 	text         []byte
 	offset, line int
 }
 
-func (c *counter) at(offset int) int {
+func (c *lineCounter) at(offset int) int {
 	if offset < c.offset {
 		c.line -= bytes.Count(c.text[offset:c.offset], []byte("\n"))
 	} else {
@@ -58,7 +59,8 @@ func (c *counter) at(offset int) int {
 	return c.line + 1
 }
 
-// spend charges the asset for parsing so many bytes.
+// spend takes size bytes from the asset's parsing budget. If the file or the asset is over its
+// limit, spend reports the file as unparsable and returns false.
 func (s fileScan) spend(size, line int) bool {
 	if size <= maxConfig {
 		s.out.budget -= size
@@ -70,7 +72,8 @@ func (s fileScan) spend(size, line int) bool {
 	return false
 }
 
-// parse reads configuration. It returns nil for a blank file, or after a problem.
+// parse parses a configuration file. It returns nil if the file is blank, or after reporting that
+// the file is unparsable.
 func (s fileScan) parse(text []byte, r role) *node {
 	if len(bytes.TrimSpace(text)) == 0 || !s.spend(len(text), 0) {
 		return nil
@@ -102,13 +105,14 @@ func (s fileScan) parse(text []byte, r role) *node {
 	return n
 }
 
-// A converter makes nodes from a library's values, within the limits.
+// A converter turns a parser library's values into nodes, and enforces the size limits.
 type converter struct {
-	counter
+	lineCounter
 	nodes, size int
 	err         error
 }
 
+// fits counts one more node, and reports whether the document is still within the limits.
 func (c *converter) fits(depth, size int) bool {
 	c.nodes, c.size = c.nodes+1, c.size+size
 	if depth > maxDepth || c.nodes > maxNodes || c.size > maxConfig {
@@ -117,8 +121,9 @@ func (c *converter) fits(depth, size int) bool {
 	return c.err == nil
 }
 
-// named bounds a key, which is repeated in the values of all that it holds.
-func (c *converter) named(key string) string {
+// checkKey returns key, and sets c.err if the key is too long. Keys are limited because a key is
+// repeated in the capability of every value beneath it.
+func (c *converter) checkKey(key string) string {
 	if len(key) > maxKey {
 		c.err = errTooLarge
 	}
@@ -130,12 +135,12 @@ func parseJSON(text []byte) (*node, error) {
 	if len(text) > maxConfig || bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxNodes {
 		return nil, errTooLarge
 	}
-	text = append(slices.Clip(text), '\n') // It ends a last comment.
+	text = append(slices.Clip(text), '\n') // The newline ends a comment on the last line.
 	v, err := hujson.Parse(text)
 	if err != nil {
 		return nil, err
 	}
-	c := &converter{counter: counter{text: text}}
+	c := &converter{lineCounter: lineCounter{text: text}}
 	n := c.json(v, 0)
 	return n, c.err
 }
@@ -159,14 +164,14 @@ func (c *converter) json(v hujson.Value, depth int) *node {
 		n.shape = table
 		for _, member := range v.Members {
 			key, item := c.json(member.Name, depth), c.json(member.Value, depth+1)
-			item.key, item.line = c.named(key.text), key.line
+			item.key, item.line = c.checkKey(key.text), key.line
 			n.items = append(n.items, item)
 		}
 	}
 	return n
 }
 
-// parseYAML reads text, which has this many lines before it in its file.
+// parseYAML parses text. before is the number of lines that precede text in its file.
 func parseYAML(text []byte, before int) (*node, error) {
 	var document yaml.Node
 	if err := yaml.Unmarshal(text, &document); err != nil {
@@ -175,7 +180,7 @@ func parseYAML(text []byte, before int) (*node, error) {
 	if len(document.Content) == 0 {
 		return &node{}, nil
 	}
-	c := &converter{counter: counter{line: before}}
+	c := &converter{lineCounter: lineCounter{line: before}}
 	n := c.yaml(document.Content[0], 0)
 	return n, c.err
 }
@@ -200,7 +205,7 @@ func (c *converter) yaml(v *yaml.Node, depth int) *node {
 			for key.shape == list && len(key.items) == 1 {
 				key = key.items[0] // JavaScript makes a string of such a key.
 			}
-			item.key, item.line = c.named(key.String()), key.line
+			item.key, item.line = c.checkKey(key.String()), key.line
 			if item.key != "<<" {
 				n.items = append(n.items, item)
 				continue
@@ -220,7 +225,8 @@ func (c *converter) yaml(v *yaml.Node, depth int) *node {
 	return n
 }
 
-// tomlReader uses the library's parser, since its decoder keeps no lines.
+// A tomlReader builds nodes with the TOML library's low-level parser, since the library's decoder
+// keeps no line numbers.
 type tomlReader struct {
 	converter
 	tables map[tomlKey]*node
@@ -234,7 +240,7 @@ type tomlKey struct {
 func parseTOML(text []byte) (*node, error) {
 	var p unstable.Parser
 	p.Reset(text)
-	r := &tomlReader{converter{counter: counter{text: text}}, map[tomlKey]*node{}}
+	r := &tomlReader{converter{lineCounter: lineCounter{text: text}}, map[tomlKey]*node{}}
 	root := &node{shape: table, line: 1}
 	for in, depth := root, 0; r.err == nil && p.NextExpression(); {
 		switch e := p.Expression(); e.Kind {
@@ -250,14 +256,15 @@ func parseTOML(text []byte) (*node, error) {
 	return root, errors.Join(p.Error(), r.err)
 }
 
-// open returns the node that the dotted key of e names.
+// open returns the node that the dotted key of e names, and its depth. It creates the node if
+// needed.
 func (r *tomlReader) open(in *node, e *unstable.Node, depth int) (*node, int) {
 	for parts := e.Key(); parts.Next() && r.fits(depth, 0); depth++ {
-		key := tomlKey{in, r.named(string(parts.Node().Data))}
+		key := tomlKey{in, r.checkKey(string(parts.Node().Data))}
 		next := r.tables[key]
 		if next == nil || parts.IsLast() && e.Kind != unstable.Table {
 			next = &node{shape: table, key: key.key, line: r.at(int(parts.Node().Raw.Offset))}
-			// Each table of an array stands as a repeated key.
+			// Each table in an array of tables becomes a repeated key.
 			in.items, r.tables[key] = append(in.items, next), next
 		}
 		in = next

@@ -8,6 +8,7 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
+// descriptiveKeys are the keys of a manifest that only describe the plugin, and grant nothing.
 const descriptiveKeys = "$schema name displayname version description author owner homepage repository license keywords category tags interface metadata strict icon logo"
 
 // manifest reads a plugin.json, or a marketplace's entry.
@@ -35,13 +36,14 @@ func (s source) manifest(n *node) {
 		case "userconfig":
 			s.userConfig(item)
 		default:
-			if !among(name, descriptiveKeys) && (name != "source" || !s.elsewhere) {
+			if !among(name, descriptiveKeys) && (name != "source" || !s.external) {
 				s.file.setting("", item)
 			}
 		}
 	}
 }
 
+// section reads a manifest's "settings" or "experimental" field.
 func (s source) section(n *node) {
 	switch {
 	case n.shape != table:
@@ -53,6 +55,7 @@ func (s source) section(n *node) {
 	}
 }
 
+// userConfig reports the options that a plugin asks its user for.
 func (s source) userConfig(n *node) {
 	if n.shape != table {
 		s.file.setting("", n)
@@ -71,12 +74,12 @@ func (s source) userConfig(n *node) {
 	}
 }
 
-// components reads a field that holds paths, or the components themselves.
+// components reads a manifest field that gives components, such as hooks, either inline or by path.
 func (s source) components(n *node, r role) {
 	for _, item := range n.each() {
 		switch {
 		case item.shape == scalar:
-			s.relocated(item, r)
+			s.readReferenced(item, r)
 		case r == hooks:
 			s.hooks(item)
 		case r == markdown:
@@ -103,17 +106,17 @@ func (s source) inlineCommands(n *node) {
 	}
 }
 
-// relocated reads the file or the folder that a manifest names.
-func (s source) relocated(n *node, r role) {
+// readReferenced reads the file or folder that a manifest names by its path. It refuses a URL.
+func (s source) readReferenced(n *node, r role) {
 	if strings.Contains(n.text, "://") {
 		s.file.add("plugin", n.text, n.line)
 		s.file.refuse(finding.AssetFloating, n.line, "the plugin loads "+oneLine(n.text)+", which can change", "put that component in the plugin")
 		return
 	}
-	if s.elsewhere {
+	if s.external {
 		return
 	}
-	target, ok := s.locate(s.root, strings.TrimPrefix(normalise(n.text), pluginRoot+"/"), n.line, true)
+	target, ok := s.locate(s.root, strings.TrimPrefix(normaliseVariables(n.text), pluginRoot+"/"), n.line, true)
 	if !ok || among(fsutil.Fold(path.Ext(target)), archiveExtensions) {
 		return
 	}
@@ -135,8 +138,8 @@ func (s source) relocated(n *node, r role) {
 	}
 }
 
-// marketplace reports each plugin on offer. Offering one installs nothing, so
-// faults in the entry for another tree only warn.
+// marketplace reports each plugin that a marketplace.json lists. Listing a plugin does not install
+// it, so problems in the entry of a plugin outside this asset are only warnings.
 func (s source) marketplace(n *node) {
 	for _, item := range n.items {
 		if item.name() != "plugins" {
@@ -146,13 +149,14 @@ func (s source) marketplace(n *node) {
 			continue
 		}
 		for _, entry := range item.each() {
-			s.offer(entry)
+			s.marketplaceEntry(entry)
 		}
 	}
 }
 
-func (s source) offer(entry *node) {
-	s.elsewhere, s.starts = true, false
+// marketplaceEntry reports one plugin of a marketplace.
+func (s source) marketplaceEntry(entry *node) {
+	s.external, s.startsServers = true, false
 	name, sources := oneLine(entry.last("name")), entry.all("source")
 	if len(sources) == 0 {
 		s.file.add("plugin", entry.String(), entry.line)
@@ -160,17 +164,17 @@ func (s source) offer(entry *node) {
 	own := false
 	for _, from := range sources {
 		s.file.add("plugin", name+" from "+from.String(), from.line)
-		s.file.requests(from.String(), from.line)
+		s.file.scanValue(from.String(), from.line)
 		if len(from.all("command")) > 0 {
 			s.action("helper", name, from)
 		}
 		own = own || from.shape == scalar && path.Clean(from.text) == "." && !s.tree.Single
 	}
-	// An entry for this very tree is merged into its manifest.
-	s.file.live = s.file.live && own
+	// An entry whose source is this asset itself is merged into the asset's manifest.
+	s.file.loaded = s.file.loaded && own
 	s.manifest(entry)
 	if own {
-		s.elsewhere = false
+		s.external = false
 		s.manifest(&node{shape: table, items: entry.all("hooks", "mcpservers", "lspservers", "monitors", "experimental", "skills", "commands", "agents")})
 	}
 }

@@ -15,10 +15,10 @@ const (
 	skillDir   = "${CLAUDE_SKILL_DIR}"
 )
 
-// A Server is an MCP server, whatever dialect declared it. Variables are spelt
-// ${NAME} or ${NAME:-default}, the asset's own folder ${CLAUDE_PLUGIN_ROOT} and
-// the workspace ${CLAUDE_PROJECT_DIR}. What a client would ask its user for
-// stays ${input:ID} or ${user_config.KEY}.
+// A Server is an MCP server, in one form for every agent's configuration format. Variables are
+// written ${NAME} or ${NAME:-default}. The asset's own folder is ${CLAUDE_PLUGIN_ROOT}, and the
+// workspace is ${CLAUDE_PROJECT_DIR}. A value that a client would ask its user for stays
+// ${input:ID} or ${user_config.KEY}.
 type Server struct {
 	// Type is stdio, http or sse.
 	Name, Type, Command, Dir, URL string
@@ -30,8 +30,9 @@ type Server struct {
 	Tools []string
 }
 
-// normalise spells every dialect's variables in one way.
-func normalise(text string) string {
+// normaliseVariables rewrites each agent's syntax for variables to the form that [Server]
+// describes.
+func normaliseVariables(text string) string {
 	if !strings.Contains(text, "$") {
 		return text
 	}
@@ -40,8 +41,8 @@ func normalise(text string) string {
 	} {
 		text = strings.ReplaceAll(text, pair[0], pair[1])
 	}
-	for _, spelling := range known().pluginRoots {
-		text = strings.ReplaceAll(text, spelling, pluginRoot)
+	for _, expanding := range catalogNames().pluginRoots {
+		text = strings.ReplaceAll(text, expanding, pluginRoot)
 	}
 	return text
 }
@@ -67,46 +68,47 @@ func (s source) serverMap(n *node, r role) {
 func (s source) server(n *node, r role) {
 	kind, name := string(r), oneLine(n.key)
 	c := command{from: s, dir: s.workDir(n), server: r == mcp}
-	s.declares = s.declares || r == mcp && s.starts
+	s.hasServer = s.hasServer || r == mcp && s.startsServers
 	if !isServer(n) {
 		s.file.add(kind, name+": "+n.String(), n.line)
 		return
 	}
-	for program, args := range s.file.pairs(n.all("command"), n.all("args")) {
+	for program, args := range s.file.commandPairs(n.all("command"), n.all("args")) {
 		c.line = program.line
-		s.file.add(kind, name+": "+c.declared(program, args), c.line)
+		s.file.add(kind, name+": "+c.checkDeclared(program, args), c.line)
 	}
 	for _, item := range n.items {
 		c.line = item.line
 		switch item.name() {
 		case "command", "args", "type", "transport", "description", "timeout", "startuptimeoutsec", "tooltimeoutsec", "extensiontolanguage", "fileextensions", "enabled", "disabled":
 		case "url", "serverurl", "httpurl":
-			s.file.add(kind, name+": "+normalise(item.String()), item.line)
-			s.file.requests(normalise(item.String()), item.line)
+			s.file.add(kind, name+": "+normaliseVariables(item.String()), item.line)
+			s.file.scanValue(normaliseVariables(item.String()), item.line)
 		case "headershelper":
 			s.action("helper", name+" "+item.key, item)
 		default:
-			c.option(kind, name, item)
+			c.serverOption(kind, name, item)
 		}
 	}
-	if r == mcp && s.starts && n.last("enabled") != "false" && n.last("disabled") != "true" {
-		s.servers = append(s.servers, s.unified(n))
+	if r == mcp && s.startsServers && n.last("enabled") != "false" && n.last("disabled") != "true" {
+		s.servers = append(s.servers, s.toServer(n))
 	}
 }
 
-func (c command) option(kind, server string, n *node) {
+// serverOption reports one of a server's other keys, such as env or cwd, as a capability.
+func (c command) serverOption(kind, server string, n *node) {
 	switch n.name() {
 	case "env", "headers", "httpheaders":
 		for _, item := range n.items {
 			c.line = item.line
 			c.from.file.add(kind, server+" "+n.key+" "+c.from.file.assignment(item), c.line)
-			c.ownPaths(normalise(item.text), false)
+			c.checkAssetPaths(normaliseVariables(item.text), false)
 		}
 		if n.shape != scalar || n.empty() {
 			return
 		}
 	case "cwd":
-		c.ownPaths(c.dir, true)
+		c.checkAssetPaths(c.dir, true)
 	case "envvars", "bearertokenenvvar":
 		for _, item := range n.each() {
 			c.from.file.variable(cmp.Or(item.last("name"), item.text), item.line)
@@ -119,9 +121,10 @@ func (c command) option(kind, server string, n *node) {
 	c.from.file.add(kind, server+" "+c.from.file.assignment(n), n.line)
 }
 
-// workDir takes a relative folder to be in the asset, if that is a folder.
+// workDir returns a server's working folder. A relative folder starts at the asset, or at the
+// workspace if the asset is one file.
 func (s source) workDir(n *node) string {
-	dir := normalise(n.last("cwd"))
+	dir := normaliseVariables(n.last("cwd"))
 	switch {
 	case dir == "", strings.ContainsAny(dir[:1], "/$~"):
 		return dir
@@ -131,16 +134,17 @@ func (s source) workDir(n *node) string {
 	return strings.TrimSuffix(pluginRoot+"/"+path.Clean(dir), "/.")
 }
 
-func (s source) unified(n *node) Server {
-	spell := func(text string) string {
-		text = normalise(text)
+// toServer converts a server's declaration to a Server.
+func (s source) toServer(n *node) Server {
+	expand := func(text string) string {
+		text = normaliseVariables(text)
 		if s.root != "." {
 			return strings.ReplaceAll(text, pluginRoot, pluginRoot+"/"+s.root)
 		}
 		return text
 	}
 	v := Server{
-		Name: n.key, Type: "stdio", Dir: spell(s.workDir(n)), URL: spell(n.last(urlKeys...)), HeadersHelper: spell(n.last("headershelper")),
+		Name: n.key, Type: "stdio", Dir: expand(s.workDir(n)), URL: expand(n.last(urlKeys...)), HeadersHelper: expand(n.last("headershelper")),
 		Env: map[string]string{}, Headers: map[string]string{},
 	}
 	var program, args []string
@@ -151,7 +155,7 @@ func (s source) unified(n *node) Server {
 		case "args":
 			args = item.words()
 		default:
-			v.take(item, spell)
+			v.setOption(item, expand)
 		}
 	}
 	switch kind := fsutil.Fold(n.last("type", "transport")); {
@@ -160,19 +164,21 @@ func (s source) unified(n *node) Server {
 	case v.URL != "" && (len(program) == 0 || strings.Contains(kind, "http")):
 		v.Type = "http"
 	case len(program) > 0:
-		v.URL, v.Command = "", spell(program[0])
+		v.URL, v.Command = "", expand(program[0])
 		for _, word := range append(program[1:], args...) {
-			v.Args = append(v.Args, spell(word))
+			v.Args = append(v.Args, expand(word))
 		}
 	}
 	return v
 }
 
-func (v *Server) take(n *node, spell func(string) string) {
+// setOption copies one key of a server's declaration into v, if the key sets variables, headers or
+// tools.
+func (v *Server) setOption(n *node, expand func(string) string) {
 	switch n.name() {
 	case "env":
 		for _, item := range n.items {
-			v.Env[item.key] = spell(item.text)
+			v.Env[item.key] = expand(item.text)
 		}
 	case "envvars":
 		for _, item := range n.each() {
@@ -181,7 +187,7 @@ func (v *Server) take(n *node, spell func(string) string) {
 		}
 	case "headers", "httpheaders":
 		for _, item := range n.items {
-			v.Headers[item.key] = spell(item.text)
+			v.Headers[item.key] = expand(item.text)
 		}
 	case "envhttpheaders":
 		for _, item := range n.items {
@@ -190,7 +196,7 @@ func (v *Server) take(n *node, spell func(string) string) {
 	case "bearertokenenvvar":
 		v.Headers["Authorization"] = "Bearer ${" + n.text + "}"
 	case "tools", "enabledtools":
-		// Codex's table of the same name holds options, and limits nothing.
+		// Only a list limits the tools. Codex has a table with the same name, which holds options.
 		if names := n.words(); n.shape == list && !slices.Contains(names, "*") {
 			v.Tools = append([]string{}, names...)
 		}

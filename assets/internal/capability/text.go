@@ -10,13 +10,14 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// Bodies are large and read at every launch, so these scans jump from one
-// rare byte to the next.
+// The files scanned here can be large and are read at every launch. For speed, each scan searches
+// for one rare byte and looks only at the text around it.
 
+// markdown reports the capabilities in a Markdown file's front matter and body.
 func (s source) markdown(text []byte) {
-	s.grants(s.file.header(text))
+	s.grants(s.file.frontMatterKeys(text))
 	s.inlineShell(text)
-	if s.file.live {
+	if s.file.loaded {
 		s.file.attachments(text)
 	}
 	if s.mentions {
@@ -49,10 +50,10 @@ func wordByte(b byte) bool {
 	return b|0x20 >= 'a' && b|0x20 <= 'z' || b >= '0' && b <= '9' || b == '_'
 }
 
-// inlineShell finds the commands that run when the text is loaded, which
-// those in fenced examples do too.
+// inlineShell reports the shell commands that an agent runs when it loads the text: !`command`, and
+// code blocks that open with ```!. Such commands run even inside a fenced example.
 func (s source) inlineShell(text []byte) {
-	lines := counter{text: text}
+	lines := lineCounter{text: text}
 	var inlineEnd, fenceEnd int
 	run := func(start int, closing string) int {
 		n := bytes.Index(text[start:], []byte(closing))
@@ -61,7 +62,7 @@ func (s source) inlineShell(text []byte) {
 		}
 		if script := strings.TrimSpace(string(text[start : start+n])); script != "" {
 			s.file.add("shell", script, lines.at(start))
-			command{from: s, line: lines.at(start), inline: true}.run(script)
+			command{from: s, line: lines.at(start), inline: true}.checkScript(script)
 		}
 		return start + n
 	}
@@ -77,9 +78,10 @@ func (s source) inlineShell(text []byte) {
 
 const attachedExtensions = ".md .txt .json .jsonc .yaml .yml .toml .ini .cfg .conf .xml .csv .log .lock .env .pem .key .sql .html .css"
 
-// attachments finds @file, and passes over handles, decorators and packages.
+// attachments reports the files that the text includes with @file. It skips user handles,
+// decorators and package names.
 func (s fileScan) attachments(text []byte) {
-	lines := counter{text: text}
+	lines := lineCounter{text: text}
 	for i := range offsets(text, "@") {
 		if !afterSpace(text, i) {
 			continue
@@ -100,9 +102,10 @@ func (s fileScan) attachments(text []byte) {
 	}
 }
 
-// urls reports scheme and host. With line 0, text is a whole file.
+// urls reports the scheme and host of each URL in text, on the given line. If line is 0, text is a
+// whole file and each URL gets its own line number.
 func (s fileScan) urls(text []byte, line int, mention bool) {
-	lines := counter{text: text}
+	lines := lineCounter{text: text}
 	var previous []byte
 	for i := range offsets(text, "://") {
 		start, end := i, i+3
@@ -129,12 +132,13 @@ func (s fileScan) urls(text []byte, line int, mention bool) {
 			if line == 0 {
 				c.Line = lines.at(i)
 			}
-			s.keep(c)
+			s.record(c)
 		}
 	}
 }
 
-// hostOf drops the user, and the punctuation that follows a URL in text.
+// hostOf returns a URL's authority without the user, and without punctuation from the surrounding
+// text.
 func hostOf(authority []byte) []byte {
 	host, stops := authority[bytes.LastIndexByte(authority, '@')+1:], "!~*+;=&,}"
 	if bytes.Contains(host, []byte("{")) {
@@ -146,11 +150,12 @@ func hostOf(authority []byte) []byte {
 	return bytes.TrimRight(host, ".:")
 }
 
-// commonVariables tell a reviewer nothing.
+// commonVariables are not reported, since they tell a reviewer nothing.
 const commonVariables = "HOME PATH PWD OLDPWD USER SHELL TMPDIR TERM LANG IFS RANDOM LINENO SECONDS OSTYPE OPTARG OPTIND REPLY PIPESTATUS FUNCNAME EUID UID " +
 	"BASH_SOURCE BASH_REMATCH ARGUMENTS CLAUDE_PLUGIN_ROOT CLAUDE_PLUGIN_DATA CLAUDE_PROJECT_DIR CLAUDE_SKILL_DIR"
 
-func secret(name string) bool {
+// isSecretName reports whether the name of a variable or key suggests a secret.
+func isSecretName(name string) bool {
 	for word := range strings.FieldsFuncSeq(fsutil.Fold(name), func(r rune) bool { return r == '_' || r == '-' || r == '.' }) {
 		if among(word, "pat pass auth authorization cookie") {
 			return true
@@ -167,7 +172,7 @@ func secret(name string) bool {
 func (s fileScan) variable(name string, line int) {
 	switch {
 	case name == "", among(name, commonVariables):
-	case secret(name):
+	case isSecretName(name):
 		s.add("secret", name, line)
 	default:
 		s.add("env", name, line)
@@ -186,7 +191,8 @@ func identifier(text []byte) []byte {
 	return text[:n]
 }
 
-func capitals(name []byte) bool {
+// isUpperCase reports whether an identifier has at least two characters and no lower-case letter.
+func isUpperCase(name []byte) bool {
 	for _, b := range name {
 		if b >= 'a' {
 			return false
@@ -195,8 +201,8 @@ func capitals(name []byte) bool {
 	return len(name) > 1
 }
 
-// requests reports the URLs and variables in one value of configuration.
-func (s fileScan) requests(value string, line int) {
+// scanValue reports the URLs and variables in one value of a configuration file.
+func (s fileScan) scanValue(value string, line int) {
 	text := []byte(value)
 	s.urls(text, max(line, 1), false)
 	for i := range offsets(text, "$") {
@@ -205,7 +211,7 @@ func (s fileScan) requests(value string, line int) {
 		if braced && among(string(name), "input user_config") {
 			name, _, _ = bytes.Cut(rest[:min(len(rest), 128)], []byte("}"))
 		}
-		if braced || capitals(name) {
+		if braced || isUpperCase(name) {
 			s.variable(string(name), line)
 		}
 	}
@@ -214,9 +220,9 @@ func (s fileScan) requests(value string, line int) {
 // scanScript reports the URLs in a script and the variables that it reads.
 func (s fileScan) scanScript(text []byte, shell bool) {
 	s.urls(text, 0, false)
-	lines, seen := counter{text: text}, map[string]bool{}
+	lines, seen := lineCounter{text: text}, map[string]bool{}
 	read := func(name []byte, offset int) {
-		if capitals(name) && !seen[string(name)] {
+		if isUpperCase(name) && !seen[string(name)] {
 			seen[string(name)] = true
 			s.variable(string(name), lines.at(offset))
 		}
@@ -224,12 +230,12 @@ func (s fileScan) scanScript(text []byte, shell bool) {
 	// "v" is the rarest letter of env, environ and getenv.
 	for i := range offsets(text, "v") {
 		if i >= 2 && text[i-1] == 'n' && text[i-2]|0x20 == 'e' {
-			read(lookedUp(text[i+1:]), i)
+			read(envNameAfter(text[i+1:]), i)
 		}
 	}
 	for i := range offsets(text, "V") {
 		if bytes.HasSuffix(text[:i], []byte("EN")) {
-			read(lookedUp(text[i+1:]), i)
+			read(envNameAfter(text[i+1:]), i)
 		}
 	}
 	if !shell {
@@ -240,8 +246,10 @@ func (s fileScan) scanScript(text []byte, shell bool) {
 		for start > 0 && wordByte(text[start-1]) && (start < i || text[i-1] < 'a') {
 			start--
 		}
-		// What a script sets is its own, unless it sets it from itself.
-		if name := text[start:i]; capitals(name) && !seen[string(name)] && !secret(string(name)) && !bytes.Equal(name, identifier(bytes.TrimLeft(text[i+1:], `"${`))) {
+		// Do not report a variable that the script assigns. The exceptions are a name that suggests
+		// a secret, and an assignment from the same variable, as in X=${X:-1}.
+		if name := text[start:i]; isUpperCase(name) && !seen[string(name)] && !isSecretName(string(name)) &&
+			!bytes.Equal(name, identifier(bytes.TrimLeft(text[i+1:], `"${`))) {
 			seen[string(name)] = true
 		}
 	}
@@ -256,9 +264,9 @@ func (s fileScan) scanScript(text []byte, shell bool) {
 	}
 }
 
-// lookedUp returns NAME from what follows "env" in process.env.NAME,
-// os.environ["NAME"], os.Getenv("NAME"), env::var("NAME") and the like.
-func lookedUp(rest []byte) []byte {
+// envNameAfter takes the text that follows "env", and returns the variable's name. It handles
+// process.env.NAME, os.environ["NAME"], os.Getenv("NAME"), env::var("NAME") and the like.
+func envNameAfter(rest []byte) []byte {
 	rest = bytes.TrimPrefix(rest, []byte("iron"))
 	for _, call := range [...]string{".get", ".fetch", "::var"} {
 		rest = bytes.TrimPrefix(rest, []byte(call))

@@ -1,5 +1,6 @@
-// Package discover finds what in a workspace an agent would load. It reads
-// names and links, never content.
+// Package discover finds the assets in a workspace: the files and folders that an agent would load.
+// It reads names and links, never content. places.go matches paths against the agent catalogue, and
+// walk.go lists folders and follows links within limits.
 package discover
 
 import (
@@ -15,21 +16,20 @@ import (
 	"agentflow/internal/workspace"
 )
 
-// A Found is one asset, or a place where one cannot be ruled out.
+// A Found is one asset, or a path that could not be searched and so may hold an asset.
 type Found struct {
 	Name, Kind string
-	// Path is relative to the workspace, and has no link on its way.
+	// Path is relative to the workspace and has its links resolved.
 	Path string
-	// Aliases are the other paths at which agents meet it, through links.
+	// Aliases are the other paths at which agents find the asset, through links.
 	Aliases []string
 	// Err is a finding, for a link that cannot be followed or a folder that
 	// cannot be listed. Path is then that link or folder.
 	Err error
 }
 
-// Find returns the assets at and beneath controls, which are the control
-// entries that a walk of the workspace has met. They are sorted by path, and
-// none lies inside another.
+// Find returns the assets at and beneath controls, which are the paths of the workspace's control
+// files and folders. The assets are sorted by path, and none lies inside another.
 func Find(root string, controls []string) []Found {
 	f := &finder{found: map[string]*Found{}, budget: maxEntries}
 	var err error
@@ -38,10 +38,10 @@ func Find(root string, controls []string) []Found {
 	}
 	for _, rel := range slices.Compact(slices.Sorted(slices.Values(controls))) {
 		if workspace.InDependencies(rel) == "" && !inAgentsWorktree(rel) {
-			f.control(rel)
+			f.visitControl(rel)
 		}
 	}
-	f.disguises()
+	f.refuseDisguisingLinks()
 	return f.outermost()
 }
 
@@ -52,15 +52,19 @@ func inAgentsWorktree(rel string) bool {
 	})
 }
 
+// A finder holds the state of one search.
 type finder struct {
-	root   string
-	found  map[string]*Found
+	root  string
+	found map[string]*Found
+	// budget is how much of maxEntries is left.
 	budget int
-	linked []use
+	// linked lists the assets that were reached through a link.
+	linked []linkedEntry
 }
 
-// add records e. An asset takes its name and kind from its own place, if
-// agents look there, and a plugin outranks the rest.
+// add records e as an asset. One asset can be reached by several paths. It takes its name and kind
+// from its real path if agents look there, and otherwise from the first link. The kind "plugin"
+// overrides any other kind.
 func (f *finder) add(e entry, kind, name string, err error) {
 	a := f.found[e.real]
 	if a == nil {
@@ -71,7 +75,7 @@ func (f *finder) add(e entry, kind, name string, err error) {
 		a.Aliases = append(a.Aliases, e.seen)
 	}
 	if e.via != "" && err == nil {
-		f.linked = append(f.linked, use{e, kind})
+		f.linked = append(f.linked, linkedEntry{e, kind})
 	}
 	if kind == "plugin" || a.Kind != "plugin" && e.seen == e.real {
 		a.Kind = kind
@@ -84,15 +88,16 @@ func (f *finder) add(e entry, kind, name string, err error) {
 	}
 }
 
-// A use is an entry that agents reach through a link, and load as this kind.
-type use struct {
+// A linkedEntry is an entry that agents reach through a link, with the kind as which they load it.
+type linkedEntry struct {
 	entry
 	kind string
 }
 
-// disguises refuses links that have agents load one thing as another. A data
-// file of a skill could otherwise be pinned as text and then run as a server.
-func (f *finder) disguises() {
+// refuseDisguisingLinks reports each link that makes agents load a file as a different kind from
+// the one it is reviewed as. Without this check, a skill's data file could be pinned as text and
+// then run as a server.
+func (f *finder) refuseDisguisingLinks() {
 	refused := map[string]Found{}
 	for _, u := range f.linked {
 		owner := f.found[f.owner(u.real)]
@@ -114,7 +119,7 @@ func (f *finder) disguises() {
 	}
 }
 
-// owner returns the outermost asset at or above rel.
+// owner returns the path of the outermost asset that contains rel, or else rel itself.
 func (f *finder) owner(rel string) string {
 	for dir := path.Dir(rel); dir != "."; dir = path.Dir(dir) {
 		if f.found[dir] != nil {
@@ -124,6 +129,7 @@ func (f *finder) owner(rel string) string {
 	return rel
 }
 
+// outermost returns the assets that are not inside another asset, sorted by path.
 func (f *finder) outermost() (all []Found) {
 	for _, rel := range slices.Sorted(maps.Keys(f.found)) {
 		if a := f.found[rel]; f.owner(rel) == rel {

@@ -17,23 +17,25 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// Links can make a small tree look huge, so one search has limits.
+// The limits of one search. They are needed because links can make a small tree look huge.
 const (
 	maxEntries = 1_000_000
 	maxDepth   = 32
 )
 
-// An entry has the path at which an agent meets it, and the one where it is.
+// An entry is a file, folder or link that the search has reached.
 type entry struct {
+	// seen is the path that an agent uses. real is the same path with links resolved.
 	seen, real string
 	dir, link  bool
 	// via is the real path of the first link that was followed, if any.
 	via string
-	// above holds the real paths of the folders that led here.
-	above []string
+	// ancestors holds the real paths of the folders that the search passed through to get here.
+	ancestors []string
 }
 
-// stat makes the entry for a path whose last name may be a link.
+// stat returns the entry at rel, and whether there is one. It resolves links in rel's parent
+// folders, but does not follow rel itself.
 func (f *finder) stat(rel, kind string) (entry, bool) {
 	e := entry{seen: rel, real: rel}
 	parent, _, err := fsutil.Resolve(filepath.Join(f.root, path.Dir(rel)))
@@ -42,7 +44,7 @@ func (f *finder) stat(rel, kind string) (entry, bool) {
 		var inside bool
 		e.real, inside = fsutil.Rel(f.root, filepath.Join(parent, path.Base(rel)))
 		if !inside {
-			return e, false // The link on its way is reported at its own path.
+			return e, false // The link that leads outside is reported at its own path.
 		}
 		info, err = os.Lstat(filepath.Join(f.root, e.real))
 	}
@@ -56,17 +58,21 @@ func (f *finder) stat(rel, kind string) (entry, bool) {
 	return e, true
 }
 
-// follow returns what e leads to, or records why it cannot.
+// follow returns the target of e if e is a link, and otherwise e. If the link cannot or must not be
+// followed, follow records a finding and returns false.
 func (f *finder) follow(e entry, kind string) (entry, bool) {
 	if !e.link {
 		return e, true
 	}
 	refuse := func(code, problem, next string) (entry, bool) {
-		f.add(e, kind, e.seen, finding.Finding{Code: code, Path: e.real, Problem: "agents would follow this link, which " + problem, Next: next + ", or add it to hide in the manifest"})
+		f.add(e, kind, e.seen, finding.Finding{
+			Code: code, Path: e.real, Problem: "agents would follow this link, which " + problem,
+			Next: next + ", or add it to hide in the manifest",
+		})
 		return e, false
 	}
 	if e.via != "" {
-		f.budget -= 100 // Links behind links are what multiplies.
+		f.budget -= 100 // Nested links cost more, since they can multiply the number of paths.
 	}
 	target, _, err := fsutil.Resolve(filepath.Join(f.root, e.real))
 	rel, inside := fsutil.Rel(f.root, target)
@@ -86,7 +92,7 @@ func (f *finder) follow(e entry, kind string) (entry, bool) {
 		return refuse(finding.AssetOutside, "leads outside the workspace", "replace it with a copy of its target")
 	case rel == ".":
 		return refuse(finding.AssetOutside, "leads to the whole workspace", "point it at a folder that holds only the asset")
-	case fsutil.Within(rel, e.real), slices.Contains(e.above, rel):
+	case fsutil.Within(rel, e.real), slices.Contains(e.ancestors, rel):
 		return refuse(finding.AssetInvalid, "leads in a loop", "remove it")
 	}
 	e.via = cmp.Or(e.via, e.real)
@@ -94,15 +100,16 @@ func (f *finder) follow(e entry, kind string) (entry, bool) {
 	return e, true
 }
 
-// list returns the entries of the folder e, or records why it cannot.
+// list returns the entries of the folder e, sorted, without .git and .DS_Store. If the folder
+// cannot be listed, list records a finding.
 func (f *finder) list(e entry, kind string) (children []entry) {
-	listing, err := f.read(e)
+	listing, err := f.readDir(e)
 	if err != nil {
 		f.add(e, kind, e.seen, err)
 		return nil
 	}
 	slices.SortFunc(listing, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
-	above := append(slices.Clip(e.above), e.real)
+	above := append(slices.Clip(e.ancestors), e.real)
 	for _, d := range listing {
 		if name := d.Name(); name != ".git" && (name != ".DS_Store" || !d.Type().IsRegular()) {
 			children = append(children, entry{e.seen + "/" + name, e.real + "/" + name, d.IsDir(), d.Type() == fs.ModeSymlink, e.via, above})
@@ -111,8 +118,10 @@ func (f *finder) list(e entry, kind string) (children []entry) {
 	return children
 }
 
-func (f *finder) read(e entry) ([]fs.DirEntry, error) {
-	if f.budget > 0 && len(e.above) < maxDepth {
+// readDir lists the folder e and charges the search's budget. It fails if the search has reached a
+// limit.
+func (f *finder) readDir(e entry) ([]fs.DirEntry, error) {
+	if f.budget > 0 && len(e.ancestors) < maxDepth {
 		dir, err := os.OpenFile(filepath.Join(f.root, e.real), os.O_RDONLY|syscall.O_DIRECTORY, 0)
 		if err != nil {
 			return nil, unreadable(e.real, err)
@@ -122,7 +131,7 @@ func (f *finder) read(e entry) ([]fs.DirEntry, error) {
 		if err != nil && !errors.Is(err, io.EOF) {
 			return nil, unreadable(e.real, err)
 		}
-		// Opening a folder costs more than a name.
+		// Opening a folder costs as much as ten entries.
 		f.budget -= len(listing) + 10
 		if f.budget > 0 {
 			return listing, nil

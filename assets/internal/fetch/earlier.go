@@ -10,15 +10,16 @@ import (
 	"agentflow/internal/git"
 )
 
-// The search ends after this many commits that changed the asset, or this much content.
+// Earlier gives up after this many commits that changed the asset, or after reading this many
+// bytes.
 const (
 	maxVersions    = 200
 	maxSearchBytes = 8 * filetree.MaxBytes
 )
 
-// Earlier returns the folder or file at rel, from the workspace, as it was in a
-// commit where it had the wanted digest. It returns nil if it finds none, or if
-// repo is nil.
+// Earlier searches the Git history for a version of the asset at rel that has the digest want, and
+// returns that version. rel is relative to the workspace. Earlier returns nil if it finds no such
+// version, or if repo is nil.
 func Earlier(ctx context.Context, repo *git.Repo, workspace, rel string, want filetree.Digest) (*filetree.Tree, error) {
 	if repo == nil {
 		return nil, nil
@@ -33,7 +34,7 @@ func Earlier(ctx context.Context, repo *git.Repo, workspace, rel string, want fi
 		if _, refused := errors.AsType[finding.Finding](err); ctx.Err() != nil {
 			return nil, ctx.Err()
 		} else if refused || errors.Is(err, fs.ErrNotExist) {
-			continue // It was no asset then, or this clone lacks its content.
+			continue // The path was not a valid asset in this commit, or this clone lacks the content.
 		} else if err != nil {
 			return nil, err
 		}

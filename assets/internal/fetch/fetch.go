@@ -1,6 +1,6 @@
-// Package fetch fetches an asset into memory, from a folder, Git, npm or an OCI
-// registry. It runs nothing of the asset's and writes nothing in the workspace.
-// What it returns has not been reviewed.
+// Package fetch reads an asset into memory from a folder, Git, npm or an OCI registry. It runs none
+// of the asset's code and writes nothing in the workspace. The content that it returns has not been
+// reviewed.
 package fetch
 
 import (
@@ -20,19 +20,19 @@ import (
 
 // Fetched is an asset and where it came from.
 type Fetched struct {
-	// Name is a suggestion, fit to name a folder.
+	// Name is the suggested name of the asset. It is safe as a folder name.
 	Name string
-	// Source holds no credentials. Revision cannot come to mean other content: a
-	// commit, a version and its hash, a manifest's digest, or a folder's digest.
+	// Source is the address, without credentials. Revision identifies the content permanently. It
+	// is a commit, a version with its hash, a manifest's digest, or a folder's digest.
 	Source, Revision string
 	Tree             *filetree.Tree
-	// SignedBy holds the ids of those Options.Keys that signed it.
+	// SignedBy holds the ids of the keys in Options.Keys that signed the asset.
 	SignedBy []string
 	// Notes are for the operator, and are not yet escaped.
 	Notes []string
 }
 
-// Options adjust a fetch. One that its kind of source cannot honour is refused.
+// Options adjust a fetch. Fetch refuses an option that does not apply to the kind of source.
 type Options struct {
 	// Dir is where a relative path starts. Programs in Workspace are never run.
 	Dir, Workspace string
@@ -42,7 +42,7 @@ type Options struct {
 	Args []string
 	// Keys, if any, require an OCI artifact to be signed by one of them.
 	Keys []*signing.Key
-	// Progress is told what is happening, in text that is not yet escaped.
+	// Progress receives progress messages, which are not yet escaped.
 	Progress func(text string)
 }
 
@@ -67,7 +67,7 @@ func Fetch(ctx context.Context, spec string, o Options) (fetched *Fetched, err e
 	if kind == fromFolder && o.Revision != "" && isRepository(address) {
 		kind, address = fromGit, (&url.URL{Scheme: "file", Path: address}).String()
 	}
-	if err := o.suits(kind); err != nil {
+	if err := o.checkApplyTo(kind); err != nil {
 		return nil, err
 	}
 	switch kind {
@@ -92,7 +92,8 @@ func isRepository(dir string) bool {
 	return err == nil
 }
 
-func (o Options) suits(kind kind) error {
+// checkApplyTo returns an error if an option is set that does not apply to this kind of source.
+func (o Options) checkApplyTo(kind kind) error {
 	switch {
 	case kind != fromGit && (o.Revision != "" || o.Subdir != ""):
 		return invalid("only a Git repository takes a revision or a sub-folder", "leave them out; a repository on this disk is spelt file:///PATH")
@@ -113,7 +114,8 @@ func (o Options) folder(path string) (*Fetched, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The lock file is shared, and a full path would name the user.
+	// Record a relative path. The lock file is shared, and an absolute path could reveal the user's
+	// name.
 	rel, err := filepath.Rel(o.Workspace, path)
 	if err != nil {
 		return nil, err
@@ -124,6 +126,7 @@ func (o Options) folder(path string) (*Fetched, error) {
 	return &Fetched{Name: nameOf(tree, filepath.Base(path)), Source: rel, Revision: string(tree.Digest()), Tree: tree}, nil
 }
 
+// nameOf returns the asset's name: base, without its extension if the asset is one file.
 func nameOf(tree *filetree.Tree, base string) string {
 	if tree.Single {
 		return cmp.Or(strings.TrimSuffix(base, filepath.Ext(base)), base)
@@ -131,7 +134,8 @@ func nameOf(tree *filetree.Tree, base string) string {
 	return base
 }
 
-// folderName makes a publisher's name safe on a disk and in a command.
+// folderName turns a name that a publisher chose into one that is safe as a folder name and in a
+// shell command.
 func folderName(name string) string {
 	name = strings.Map(func(r rune) rune {
 		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '.' || r == '_' {
@@ -142,7 +146,8 @@ func folderName(name string) string {
 	return cmp.Or(strings.Trim(name[:min(len(name), 64)], ".-"), "asset")
 }
 
-// inTemporary calls work with a new folder outside the workspace, and removes it.
+// inTemporary calls work with a new temporary folder outside the workspace, and then removes the
+// folder.
 func (o Options) inTemporary(work func(dir string) (*Fetched, error)) (*Fetched, error) {
 	workspace, _, err := fsutil.Resolve(o.Workspace)
 	if err != nil {

@@ -118,12 +118,12 @@ func TestSpellings(t *testing.T) {
 		}
 	}
 	for _, spec := range []string{"owner/repo", "g.test/owner/repo", "@scope/name@1.0.0", "pdf:1", "r.test:5000/pdf", "r.test/pdf:1", "ext::sh -c x.git", "me:hunter2@g.test/a.git"} {
-		if said := refused(t, spec, Options{Dir: dir}, "source-ambiguous", spellings); strings.Contains(said, "hunter2") {
+		if said := refused(t, spec, Options{Dir: dir}, "source-ambiguous", syntaxAdvice); strings.Contains(said, "hunter2") {
 			t.Error(said)
 		}
 	}
 	for _, spec := range []string{"", "--upload-pack=x", "a\nb", "ftp://g.test/a", "ext::a://b"} {
-		refused(t, spec, Options{Dir: dir}, "source-invalid", spellings)
+		refused(t, spec, Options{Dir: dir}, "source-invalid", syntaxAdvice)
 	}
 }
 

@@ -16,9 +16,10 @@ import (
 	"agentflow/internal/git"
 )
 
-// A repository is a place in a Git repository.
+// A repository is the address of an asset in Git: a URL, a revision and a sub-folder.
 type repository struct {
-	// url is what git is given, and public is the same without secrets.
+	// url is passed to git. public is the same URL without credentials, and secrets holds those
+	// credentials so that errors can be redacted.
 	url, public      string
 	secrets          []string
 	revision, subdir string
@@ -38,7 +39,7 @@ func (o Options) git(ctx context.Context, address string) (*Fetched, error) {
 		return r.read(ctx, commit)
 	})
 	if err != nil {
-		return nil, cmp.Or(ctx.Err(), r.censor(err))
+		return nil, cmp.Or(ctx.Err(), r.redact(err))
 	}
 	return fetched, nil
 }
@@ -61,6 +62,7 @@ func (r repository) read(ctx context.Context, commit *git.Revision) (*Fetched, e
 	return &Fetched{Name: nameOf(tree, name), Source: source, Revision: commit.ID, Tree: tree}, nil
 }
 
+// repository parses URL[#REV[:SUBDIR]] and combines it with the options.
 func (o Options) repository(address string) (r repository, err error) {
 	address, fragment, _ := strings.Cut(address, "#")
 	revision, subdir, _ := strings.Cut(fragment, ":")
@@ -83,7 +85,8 @@ func (o Options) repository(address string) (r repository, err error) {
 	return r, refuseWebPage(u)
 }
 
-// withoutSecrets drops the user too, which is often a token, except for ssh.
+// withoutSecrets removes the credentials from u, saves them in r.secrets, and returns the resulting
+// URL. It removes the user name too, since that is often a token. An ssh URL keeps its user name.
 func (r *repository) withoutSecrets(u *url.URL) string {
 	if u.User == nil {
 		return r.url
@@ -106,8 +109,9 @@ func (r *repository) withoutSecrets(u *url.URL) string {
 	return u.String()
 }
 
-// refuseWebPage respells what a browser shows for a folder. It does not follow
-// it, since only the server knows where a branch's name ends.
+// refuseWebPage returns an error if u is the web page of a folder or file, such as
+// .../tree/main/skills. The error suggests the URL#REV:SUBDIR form. That form is only a guess and
+// is not fetched, since only the server knows where the branch's name ends.
 func refuseWebPage(u *url.URL) error {
 	markers := []string{"/-/tree/", "/-/blob/"}
 	if strings.EqualFold(u.Host, "github.com") && strings.Count(u.Path, "/") > 3 {
@@ -122,8 +126,8 @@ func refuseWebPage(u *url.URL) error {
 	return nil
 }
 
-// censor takes the secrets out of what git said.
-func (r repository) censor(err error) error {
+// redact removes the URL's credentials from an error, which may quote git's output.
+func (r repository) redact(err error) error {
 	found := finding.From(err)
 	for i := range found {
 		for _, secret := range r.secrets {

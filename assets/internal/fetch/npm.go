@@ -32,12 +32,13 @@ var (
 type install struct {
 	Options
 	name, version string
-	// npm is the program, and dir holds the project and all else that npm writes.
+	// npm is the program's path. dir holds the temporary project and everything else that npm
+	// writes.
 	npm, dir string
 }
 
-// A locked is an entry of package-lock.json.
-type locked struct {
+// A lockedPackage is an entry of package-lock.json.
+type lockedPackage struct {
 	Version, Resolved, Integrity     string
 	Link, InBundle, HasInstallScript bool
 	Bin                              map[string]string
@@ -84,14 +85,15 @@ func (in install) fetch(ctx context.Context) (*Fetched, error) {
 	if err := os.WriteFile(filepath.Join(in.project(), "package.json"), indented(manifest), 0o600); err != nil {
 		return nil, err
 	}
-	// Resolving comes first, so that what is refused is never unpacked.
+	// Resolve the dependencies first, so that a refused package is never unpacked.
 	in.Progress("resolving " + in.name + "@" + in.version)
 	packages, err := in.run(ctx, "--package-lock-only=true")
 	if err != nil {
 		return nil, err
 	}
 	in.Progress(fmt.Sprintf("downloading %d packages", len(packages)))
-	// A package's own shrinkwrap file can add to the lock file now.
+	// Check the packages again, since a package's own shrinkwrap file can add more during the
+	// install.
 	if packages, err = in.run(ctx, "--package-lock-only=false"); err != nil {
 		return nil, err
 	}
@@ -112,16 +114,18 @@ func (in install) fetch(ctx context.Context) (*Fetched, error) {
 	return fetched, nil
 }
 
-// run installs with the user's registries and credentials, and returns the
-// packages. Flags outrank the user's settings, so they fix all that shapes the result.
-func (in install) run(ctx context.Context, mode string) (map[string]locked, error) {
+// run runs npm install with the user's registries and credentials, and returns the packages in the
+// resulting lock file. It fails if a package does not come from a registry. Every setting that
+// affects the result is passed as a flag, since flags override the user's configuration.
+func (in install) run(ctx context.Context, mode string) (map[string]lockedPackage, error) {
 	args := []string{
 		"install", mode, "--prefix=" + in.project(), "--cache=" + in.dir + "/cache", "--logs-dir=" + in.dir + "/logs",
 		"--ignore-scripts=true", "--bin-links=false", "--global=false", "--location=project", "--dry-run=false", "--save=true",
 		"--package-lock=true", "--lockfile-version=3", "--format-package-lock=true", "--omit-lockfile-registry-resolved=true",
 		"--install-strategy=hoisted", "--include=optional", "--include=peer", "--legacy-peer-deps=false",
 		"--audit=false", "--fund=false", "--update-notifier=false", "--color=false", "--json=false", "--loglevel=error",
-		// An npm that does not know the next four finds no git.
+		// An older npm ignores the four --allow flags. The nonexistent --git still stops it from
+		// using Git.
 		"--allow-git=none", "--allow-remote=none", "--allow-file=none", "--allow-directory=none", "--git=" + in.dir + "/no-git",
 	}
 	env := append(os.Environ(), "PATH="+hosttool.Path(in.Workspace), "PWD="+in.project(), "TMPDIR="+in.dir)
@@ -129,7 +133,7 @@ func (in install) run(ctx context.Context, mode string) (map[string]locked, erro
 		return nil, cmp.Or(ctx.Err(), in.explain(err))
 	}
 	data, err := os.ReadFile(filepath.Join(in.project(), "package-lock.json"))
-	var lock struct{ Packages map[string]locked }
+	var lock struct{ Packages map[string]lockedPackage }
 	if err == nil {
 		err = json.Unmarshal(data, &lock)
 	}
@@ -138,15 +142,16 @@ func (in install) run(ctx context.Context, mode string) (map[string]locked, erro
 	}
 	delete(lock.Packages, "")
 	for _, at := range slices.Sorted(maps.Keys(lock.Packages)) {
-		// Only what came from elsewhere than a registry keeps its address.
+		// With the flags above, only a package from outside a registry has a Resolved address.
 		if p := lock.Packages[at]; p.Link || p.Resolved != "" || p.Integrity == "" && !p.InBundle {
-			return nil, in.foreign(at)
+			return nil, in.notFromRegistry(at)
 		}
 	}
 	return lock.Packages, nil
 }
 
-// explain keeps npm's reason, without credentials or the log that is about to go.
+// explain turns npm's error output into a finding. It removes credentials, and the path of the log,
+// which is about to be deleted.
 func (in install) explain(err error) error {
 	var lines []string
 	for line := range strings.Lines(strings.ReplaceAll(err.Error(), "npm error", "")) {
@@ -157,7 +162,7 @@ func (in install) explain(err error) error {
 	}
 	reason := regexp.MustCompile(`://[^/\s]*@`).ReplaceAllString(strings.Join(lines[:min(len(lines), 6)], "; "), "://")
 	if strings.Contains(reason, "EALLOW") || strings.Contains(reason, in.dir+"/no-git") {
-		return in.foreign(reason)
+		return in.notFromRegistry(reason)
 	}
 	return in.failed(reason)
 }
@@ -169,7 +174,7 @@ func (in install) failed(reason string) error {
 	}
 }
 
-func (in install) foreign(what string) error {
+func (in install) notFromRegistry(what string) error {
 	return finding.Finding{
 		Code: finding.SourceFloating, Problem: fmt.Sprintf("%s needs a package that no registry vouches for, from Git, a URL or a path: %s", in.name, what),
 		Next: "choose another version, or install it in a folder yourself and add that folder",

@@ -13,16 +13,17 @@ import (
 	"agentflow/internal/base/finding"
 )
 
-// These outrank the project's own rules, which nearly always ignore
-// node_modules and may convert line endings.
+// The .gitignore and .gitattributes that are added to the asset. They override the project's own
+// rules, which nearly always ignore node_modules and may convert line endings.
 const (
 	gitignore     = "# The approval covers every file here, so Git must keep them all.\n!*\n.DS_Store\n__pycache__\n"
 	gitattributes = "# The approval covers exact bytes, so Git must convert nothing.\n" +
 		"* -text -eol -filter -ident !working-tree-encoding\nnode_modules/** linguist-generated\n"
 )
 
-// assemble makes what npm installed into an asset of kind mcp.
-func (in install) assemble(server locked) (*filetree.Tree, error) {
+// assemble turns the installed packages into an asset of kind mcp, by adding a .mcp.json that
+// starts the server.
+func (in install) assemble(server lockedPackage) (*filetree.Tree, error) {
 	origin := "npm:" + in.name
 	installed, err := filetree.Read(in.project())
 	if err != nil {
@@ -54,15 +55,15 @@ func (in install) assemble(server locked) (*filetree.Tree, error) {
 	return b.Tree()
 }
 
-// unwanted is true of npm's own bookkeeping, and of a package's rules for Git,
-// which would outrank ours.
+// unwanted reports whether to leave a file out of the asset. These are npm's own bookkeeping file,
+// and a package's .gitignore and .gitattributes, which would override the ones that assemble adds.
 func unwanted(f filetree.File) bool {
 	base := strings.ToLower(path.Base(f.Path))
 	return f.Path == "node_modules/.package-lock.json" || base == ".gitignore" || base == ".gitattributes"
 }
 
 // program returns the script that npx would run.
-func (in install) program(server locked, installed *filetree.Tree) (string, error) {
+func (in install) program(server lockedPackage, installed *filetree.Tree) (string, error) {
 	refuse := func(problem string) (string, error) {
 		return "", finding.Finding{
 			Code: finding.SourceNoProgram, Problem: in.name + " " + problem,
@@ -90,7 +91,8 @@ func (in install) program(server locked, installed *filetree.Tree) (string, erro
 	return program, nil
 }
 
-// serverName leaves the scope out, unless the rest says nothing.
+// serverName returns the package's name without its scope. It keeps the scope if the rest is
+// generic, as in @acme/mcp.
 func (in install) serverName() string {
 	name := path.Base(in.name)
 	if slices.Contains([]string{"mcp", "server", "mcp-server", "cli"}, name) {

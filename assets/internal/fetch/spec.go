@@ -20,14 +20,16 @@ const (
 	fromOCI
 )
 
-const spellings = "write ./PATH for a folder, https://HOST/REPO#REV:SUBDIR or git@HOST:REPO for Git, npm:NAME@VERSION, or oci://HOST/NAME:TAG"
+const syntaxAdvice = "write ./PATH for a folder, https://HOST/REPO#REV:SUBDIR or git@HOST:REPO for Git, " +
+	"npm:NAME@VERSION, or oci://HOST/NAME:TAG"
 
-// classify says what spec names, and returns it without a prefix that only says so.
+// classify returns the kind of source that spec names, and its address without a prefix such as
+// npm: or oci://. A relative path starts at dir.
 func classify(spec, dir string) (kind, string, error) {
 	scheme, rest, isURL := strings.Cut(spec, "://")
 	switch {
 	case !filetree.Portable(spec) || spec[0] == '-':
-		return 0, "", invalid("the source is empty, starts with a dash or holds a control character", spellings)
+		return 0, "", invalid("the source is empty, starts with a dash or holds a control character", syntaxAdvice)
 	case filepath.IsAbs(spec):
 		return fromFolder, filepath.Clean(spec), nil
 	case spec[0] == '.':
@@ -37,7 +39,7 @@ func classify(spec, dir string) (kind, string, error) {
 	case isURL:
 		scheme = strings.TrimPrefix(strings.ToLower(scheme), "git+")
 		if !slices.Contains([]string{"https", "http", "ssh", "git", "file"}, scheme) {
-			return 0, "", invalid("the source is a kind of URL that agentflow cannot fetch", spellings)
+			return 0, "", invalid("the source is a kind of URL that agentflow cannot fetch", syntaxAdvice)
 		}
 		return fromGit, scheme + "://" + rest, nil
 	case strings.HasPrefix(spec, "npm:"):
@@ -46,7 +48,8 @@ func classify(spec, dir string) (kind, string, error) {
 	return classifyBare(spec, filepath.Join(dir, spec))
 }
 
-// classifyBare never guesses, since a wrong guess would fetch from a stranger.
+// classifyBare classifies a spec that has no prefix. It refuses an ambiguous spec, since a wrong
+// guess could fetch from an unknown publisher.
 func classifyBare(spec, path string) (kind, string, error) {
 	_, err := os.Lstat(path)
 	onDisk, oci, scp := err == nil, looksLikeOCI(spec), looksLikeSCP(spec)
@@ -62,9 +65,9 @@ func classifyBare(spec, path string) (kind, string, error) {
 		return fromGit, spec, nil
 	}
 	if at := strings.LastIndexByte(spec, '@'); at > 0 && strings.Contains(spec[:at], ":") {
-		spec = "…" + spec[at:] // That may have been a password.
+		spec = "…" + spec[at:] // The text before the @ may hold a password.
 	}
-	return 0, "", finding.Finding{Code: finding.SourceAmbiguous, Problem: ui.Word(spec) + " " + problem, Next: spellings}
+	return 0, "", finding.Finding{Code: finding.SourceAmbiguous, Problem: ui.Word(spec) + " " + problem, Next: syntaxAdvice}
 }
 
 // looksLikeOCI accepts HOST[:PORT]/NAME with a tag or a digest.

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	version = 1
-	rewrite = "restore the entry from Git, or remove it and pin or approve the asset again"
+	version       = 1
+	restoreAdvice = "restore the entry from Git, or remove it and pin or approve the asset again"
 )
 
 func format() strictyaml.Format {
@@ -43,7 +43,7 @@ func Load(path string) (*Lock, []byte, error) {
 	return lock, data, nil
 }
 
-// Parse decodes a lock file, which findings call name.
+// Parse decodes a lock file. name is the file's name in findings.
 func Parse(name string, data []byte) (*Lock, error) {
 	root, err := format().Parse(name, data)
 	if err != nil {
@@ -53,23 +53,23 @@ func Parse(name string, data []byte) (*Lock, error) {
 		return nil, err
 	}
 	root.Require(fmt.Sprintf(`add the line "version: %d"`, version), "version")
-	lock, vouched, fetched := &Lock{}, paths{}, paths{}
+	lock, accepted, fetched := &Lock{}, paths{}, paths{}
 	for _, field := range root.Fields("version", "skills", "sources", "approvals", "keys", "revoked") {
 		for _, v := range field.List() {
 			switch field.Key {
 			case "skills":
-				lock.Skills = append(lock.Skills, vouched.entry(read(v, "name path digest", "")))
+				lock.Skills = append(lock.Skills, accepted.entry(readRecord(v, "name path digest", "")))
 			case "sources":
-				r := read(v, "name path digest source", "revision")
+				r := readRecord(v, "name path digest source", "revision")
 				lock.Sources = append(lock.Sources, Source{fetched.entry(r), r.origin()})
 			case "approvals":
-				r := read(v, "name path digest kind entry reviewer time key signature", "source revision capabilities")
-				lock.Approvals = append(lock.Approvals, r.approval(vouched.entry(r)))
+				r := readRecord(v, "name path digest kind entry reviewer time key signature", "source revision capabilities")
+				lock.Approvals = append(lock.Approvals, r.approval(accepted.entry(r)))
 			case "keys":
-				r := read(v, "reviewer public", "")
+				r := readRecord(v, "reviewer public", "")
 				lock.Keys = append(lock.Keys, Key{r.text("reviewer"), r.text("public"), v.Line})
 			case "revoked":
-				r := read(v, "digest", "name reason")
+				r := readRecord(v, "digest", "name reason")
 				lock.Revoked = append(lock.Revoked, Revocation{r.digest("digest"), r.text("name"), r.text("reason"), v.Line})
 			}
 		}
@@ -83,12 +83,15 @@ type record struct {
 	fields []strictyaml.Value
 }
 
-func read(v strictyaml.Value, required, optional string) record {
-	v.Require(rewrite, strings.Fields(required)...)
+// readRecord checks the fields of a list entry. required and optional are space-separated field
+// names.
+func readRecord(v strictyaml.Value, required, optional string) record {
+	v.Require(restoreAdvice, strings.Fields(required)...)
 	return record{v, v.Fields(strings.Fields(required + " " + optional)...)}
 }
 
-// checked returns a field's text, or "" if it is absent or is not what is wanted.
+// checked returns the text of the field key, or "" if the field is absent. If ok rejects the text,
+// checked reports that the field is not want, and returns "".
 func (r record) checked(key, want string, ok func(string) bool) string {
 	for _, field := range r.fields {
 		if field.Key != key {
@@ -98,7 +101,7 @@ func (r record) checked(key, want string, ok func(string) bool) string {
 		if isText && ok(text) {
 			return text
 		} else if isText {
-			field.Invalid(fmt.Sprintf("the %s %s is not %s", key, strictyaml.Quote(text), want), rewrite)
+			field.Invalid(fmt.Sprintf("the %s %s is not %s", key, strictyaml.Quote(text), want), restoreAdvice)
 		}
 	}
 	return ""
@@ -133,9 +136,10 @@ func (r record) approval(e Entry) Approval {
 	return a
 }
 
-// paths holds the line on which each path was first met.
+// paths maps each path to the line on which it first appears, in order to detect duplicates.
 type paths map[string]int
 
+// entry decodes a record's name, path and digest. It reports a path that has appeared before.
 func (seen paths) entry(r record) Entry {
 	e := Entry{Name: r.checked("name", "the name of one file or folder", IsName), Digest: r.digest("digest"), Line: r.Line}
 	e.Path = r.checked("path", "a relative path inside the workspace", isPath)
@@ -151,7 +155,7 @@ func (seen paths) entry(r record) Entry {
 	return e
 }
 
-// IsName reports whether name can stand for an asset, and name its folder.
+// IsName reports whether name is valid as the name of an asset and of its folder.
 func IsName(name string) bool {
 	return filetree.Portable(name) && name != "." && name != ".." && !strings.Contains(name, "/")
 }

@@ -1,6 +1,6 @@
-// Package lockfile reads and writes agentflow.lock. The file comes with a clone,
-// so all that it holds is a request: this package checks its form, and believes
-// none of it.
+// Package lockfile reads and writes agentflow.lock. Anyone who can commit can write that file, so
+// its entries are only requests. This package checks the file's format. The package assets decides
+// which entries to trust.
 package lockfile
 
 import (
@@ -15,8 +15,8 @@ import (
 // Name is the lock file's name at the root of a project.
 const Name = "agentflow.lock"
 
-// A Lock is a decoded lock file. No path is both pinned and approved, or twice
-// in one list.
+// A Lock is a decoded lock file. No path is both pinned and approved, and no path appears twice in
+// one list. Skills holds the pins.
 type Lock struct {
 	Skills    []Entry      `yaml:"skills,omitempty"`
 	Sources   []Source     `yaml:"sources,omitempty"`
@@ -25,7 +25,8 @@ type Lock struct {
 	Revoked   []Revocation `yaml:"revoked,omitempty"`
 }
 
-// An Entry says where an asset is and what it must hold. Alone, it is a pin.
+// An Entry gives an asset's path and the digest that its content must have. An Entry that is not
+// part of an Approval or a Source is a pin.
 type Entry struct {
 	Name string `yaml:"name" json:"name"`
 	// Path is relative to the workspace, slash-separated and inside it.
@@ -35,14 +36,14 @@ type Entry struct {
 	Line int `yaml:"-" json:"-"`
 }
 
-// An Origin is where an asset came from. It is empty for a project's own.
+// An Origin is where an asset came from. It is empty for the project's own assets.
 type Origin struct {
 	Source   string `yaml:"source,omitempty" json:"source"`
 	Revision string `yaml:"revision,omitempty" json:"revision"`
 }
 
-// Spelled is the origin for a person to read. A folder of a repository is
-// spelled as assets add takes it.
+// Spelled formats the origin for display. A folder of a Git repository is written as
+// URL#REV:SUBDIR, which `assets add` accepts.
 func (o Origin) Spelled() string {
 	if repository, folder, ok := strings.Cut(o.Source, "#:"); ok {
 		return repository + "#" + o.Revision + ":" + folder
@@ -56,7 +57,8 @@ type Source struct {
 	Origin `yaml:",inline"`
 }
 
-// An Approval is a reviewer's signed word on one asset.
+// An Approval is a reviewer's signed statement that one asset's content and capabilities are
+// acceptable.
 type Approval struct {
 	Entry        `yaml:",inline"`
 	Kind         string `yaml:"kind" json:"kind"`
@@ -73,8 +75,8 @@ type Approval struct {
 // PayloadType is the DSSE type of an approval.
 const PayloadType = "application/vnd.agentflow.approval.v1+json"
 
-// Payload returns the bytes that are signed. They are made from the fields that
-// a person reads in the file, so that the two cannot differ.
+// Payload returns the bytes that are signed. They are built from the approval's readable fields, so
+// what a person sees in the file cannot differ from what was signed.
 func (a Approval) Payload() []byte {
 	a.Time, a.Capabilities = a.Time.UTC(), append([]string{}, a.Capabilities...)
 	payload, _ := json.Marshal(a) // Only a year past 9999 fails, and nothing signs an empty payload.
@@ -88,10 +90,10 @@ type Key struct {
 	Line     int    `yaml:"-"`
 }
 
-// A Revocation bars content by its digest, or a reviewer's key by its id.
+// A Revocation blocks an asset's content by its digest, or a reviewer's key by its id.
 type Revocation struct {
 	Digest filetree.Digest `yaml:"digest"`
-	// Name and Reason are for people.
+	// Name and Reason are only for display.
 	Name   string `yaml:"name,omitempty"`
 	Reason string `yaml:"reason,omitempty"`
 	Line   int    `yaml:"-"`
@@ -101,7 +103,7 @@ func (e Entry) entry() Entry { return e }
 
 type located interface{ entry() Entry }
 
-// ByPath indexes a list.
+// ByPath returns a map from each entry's path to that entry in list.
 func ByPath[T located](list []T) map[string]*T {
 	index := make(map[string]*T, len(list))
 	for i, e := range list {
@@ -127,5 +129,6 @@ func (l *Lock) Approve(a Approval, public string) {
 	}
 }
 
-// Fetched records s. An earlier approval stays, as what an update is compared with.
+// Fetched records s in place of any source at its path. An earlier approval stays, so that a review
+// can compare the update with it.
 func (l *Lock) Fetched(s Source) { l.Sources = append(without(l.Sources, s.Path), s) }

@@ -14,15 +14,14 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// Update lets change edit workspace's lock file. It is atomic, and safe when
-// several processes call it at once. A file that does not parse is left as it
-// is, and so is one in which nothing has changed.
+// Update applies change to the workspace's lock file. It is atomic, and safe when several processes
+// call it at once. It writes nothing if the file does not parse, or if change changes nothing.
 func Update(workspace string, change func(*Lock) error) error {
-	held, err := fsutil.LockFolder(workspace)
+	folderLock, err := fsutil.LockFolder(workspace)
 	if err != nil {
 		return finding.Unwritable(finding.LockUnwritable, "cannot lock the workspace", workspace, err)
 	}
-	defer held.Close()
+	defer folderLock.Close()
 	path := filepath.Join(workspace, Name)
 	lock, _, err := Load(path)
 	if finding.Has(err, finding.LockMissing) {
@@ -31,14 +30,15 @@ func Update(workspace string, change func(*Lock) error) error {
 		return err
 	}
 	before, err := lock.encode()
-	if err := cmp.Or(err, change(lock)); err != nil {
+	changeErr := change(lock)
+	if err := cmp.Or(err, changeErr); err != nil {
 		return err
 	}
 	data, err := lock.encode()
 	if err != nil || bytes.Equal(data, before) {
 		return err
 	}
-	// Never write what could not be read back, such as a file past the limit.
+	// Never write what could not be read back, such as a file over the size limit.
 	if _, err := Parse(path, data); err != nil {
 		return err
 	}
@@ -50,7 +50,8 @@ func Update(workspace string, change func(*Lock) error) error {
 
 func byPath[T located](a, b T) int { return cmp.Compare(a.entry().Path, b.entry().Path) }
 
-// encode sorts every list, so that two branches' changes seldom touch the same lines.
+// encode returns the lock file's text. It sorts every list, so that changes on two branches seldom
+// touch the same lines.
 func (l *Lock) encode() ([]byte, error) {
 	slices.SortFunc(l.Skills, byPath)
 	slices.SortFunc(l.Sources, byPath)

@@ -11,16 +11,17 @@ import (
 	"agentflow/internal/base/finding"
 )
 
-// What is shown without --full. Whatever is left out is counted in its place.
+// The limits on what is shown without --full. A note gives the amount that was left out.
 const (
 	maxFiles   = 30
 	maxLines   = 200
 	maxTexts   = 10
-	maxHidden  = 20
+	maxRows    = 20
 	maxColumns = 600
 )
 
-// A page indents all that comes from the asset, so that none of it can pose as a heading.
+// A page writes the review. It indents all text that comes from the asset, so that no such text can
+// pose as a heading.
 type page struct {
 	w    io.Writer
 	full bool
@@ -34,13 +35,14 @@ func (p page) row(format string, args ...any) {
 		cut := strings.ToValidUTF8(line[:maxColumns], "")
 		line = fmt.Sprintf("%s [%d more bytes; see them with --full]", cut, len(line)-len(cut))
 	}
-	fmt.Fprintf(p.w, "  %s\n", visible(line))
+	fmt.Fprintf(p.w, "  %s\n", escapeInvisible(line))
 }
 
-// each prints up to most of n rows.
-func (p page) each(n, most int, what string, row func(i int)) {
+// each calls row for each of n rows. Without --full it stops after limit rows, and prints how many
+// more there are.
+func (p page) each(n, limit int, what string, row func(i int)) {
 	for i := range n {
-		if !p.full && i == most {
+		if !p.full && i == limit {
 			p.row("[%d more %s; see them with --full]", n-i, what)
 			return
 		}
@@ -51,11 +53,11 @@ func (p page) each(n, most int, what string, row func(i int)) {
 // Print writes the review for a terminal. With full, it leaves nothing out.
 func (r *Report) Print(w io.Writer, full bool) {
 	p := page{w, full}
-	fmt.Fprintf(w, "%s (%s, %s)\n", visible(r.Name), visible(cmp.Or(r.Kind, "unknown kind")), r.State)
+	fmt.Fprintf(w, "%s (%s, %s)\n", escapeInvisible(r.Name), escapeInvisible(cmp.Or(r.Kind, "unknown kind")), r.State)
 	p.row("path    %s", r.Path)
 	p.row("origin  %s", r.origin())
 	p.row("digest  %s", r.Digest)
-	if last := r.subject.Last; last != nil && last.Signature != "" {
+	if last := r.input.Last; last != nil && last.Signature != "" {
 		p.row("last approved by %s on %s, from %s", last.Reviewer, last.Time.Format(time.DateOnly), cmp.Or(last.Spelled(), "this project"))
 	}
 	r.printCapabilities(p)
@@ -65,7 +67,7 @@ func (r *Report) Print(w io.Writer, full bool) {
 	case !r.Since.Available:
 		p.heading("The earlier content is in neither the store nor Git, so all of it is shown.")
 		r.printWhole(p)
-	case r.subject.Last.Signature == "":
+	case r.input.Last.Signature == "":
 		r.printChanges(p)
 		p.heading("The earlier content was only pinned, which anyone can do, so all of it is shown.")
 		r.printWhole(p)
@@ -83,9 +85,9 @@ func (r *Report) printWhole(p page) {
 }
 
 func (r *Report) origin() string {
-	origin := r.subject.Origin.Spelled()
+	origin := r.input.Origin.Spelled()
 	switch {
-	case r.subject.Outside:
+	case r.input.Outside:
 		return "unknown"
 	case origin == "":
 		return "none is recorded; it counts as this project's own"
@@ -96,7 +98,7 @@ func (r *Report) origin() string {
 }
 
 func (r *Report) printCapabilities(p page) {
-	list := func(title string, keep func(Capability) bool, most int) (n int) {
+	list := func(title string, keep func(Capability) bool, limit int) (n int) {
 		var kept []Capability
 		for _, c := range r.Capabilities {
 			if keep(c) {
@@ -106,41 +108,46 @@ func (r *Report) printCapabilities(p page) {
 		if len(kept) > 0 {
 			p.heading("%s", title)
 		}
-		p.each(len(kept), most, "of these", func(i int) { p.row("%-10s %s  (%s)", kept[i].Kind, kept[i].Value, place(kept[i].File, kept[i].Line)) })
+		p.each(len(kept), limit, "of these", func(i int) {
+			p.row("%-10s %s  (%s)", kept[i].Kind, kept[i].Value, location(kept[i].File, kept[i].Line))
+		})
 		return len(kept)
 	}
 	granted := func(c Capability) bool { return !c.Mention }
-	// What is to be signed for the first time is never cut short.
-	if all := len(r.Capabilities); r.Since == nil {
+	// Capabilities that the reviewer is about to sign for the first time are always shown in full.
+	all := len(r.Capabilities)
+	if r.Since == nil {
 		if list("Capabilities", granted, all) == 0 {
 			p.heading("No capabilities: it holds only instructions and data.")
 		}
-		list("Mentioned in its text", func(c Capability) bool { return c.Mention }, maxHidden)
+		list("Mentioned in its text", func(c Capability) bool { return c.Mention }, maxRows)
 		return
-	} else if list("New capabilities", func(c Capability) bool { return c.New }, all) == 0 {
+	}
+	if list("New capabilities", func(c Capability) bool { return c.New }, all) == 0 {
 		p.heading("No new capabilities.")
 	}
-	list("Capabilities approved before", func(c Capability) bool { return granted(c) && !c.New }, maxHidden)
+	list("Capabilities approved before", func(c Capability) bool { return granted(c) && !c.New }, maxRows)
 	if len(r.Since.Dropped) > 0 {
 		p.heading("Capabilities that are gone")
-		p.each(len(r.Since.Dropped), maxHidden, "of these", func(i int) { p.row("%s", r.Since.Dropped[i]) })
+		p.each(len(r.Since.Dropped), maxRows, "of these", func(i int) { p.row("%s", r.Since.Dropped[i]) })
 	}
 }
 
-func place(file string, line int) string {
+func location(file string, line int) string {
 	if line > 0 {
 		return fmt.Sprintf("%s:%d", file, line)
 	}
 	return file
 }
 
-func dependency(path string) bool { return strings.Contains("/"+path, "/node_modules/") }
+func inDependency(path string) bool { return strings.Contains("/"+path, "/node_modules/") }
 
-// ownFirst puts the files of dependencies last, so that they crowd nothing out.
+// ownFirst returns list with the files of dependencies moved to the end, so that they do not push
+// the asset's own files past a display limit. own is the number of the asset's own files.
 func ownFirst[T any](list []T, path func(T) string) (sorted []T, own int) {
 	var rest []T
 	for _, v := range list {
-		if dependency(path(v)) {
+		if inDependency(path(v)) {
 			rest = append(rest, v)
 		} else {
 			sorted = append(sorted, v)
@@ -150,7 +157,7 @@ func ownFirst[T any](list []T, path func(T) string) (sorted []T, own int) {
 }
 
 func (r *Report) printFiles(p page) {
-	files, own := ownFirst(r.subject.Tree.Files, func(f filetree.File) string { return f.Path })
+	files, own := ownFirst(r.input.Tree.Files, func(f filetree.File) string { return f.Path })
 	total := 0
 	for _, f := range files {
 		total += len(f.Data)
@@ -168,23 +175,23 @@ func (r *Report) printFiles(p page) {
 	})
 }
 
-// printText shows the entry point and the first files that grant a capability,
-// such as scripts, or in full every text file.
+// printText prints the text of the entry point and of the first files that grant a capability, such
+// as scripts. With --full it prints every text file.
 func (r *Report) printText(p page) {
-	shown, others := map[string]bool{r.subject.Tree.Real(r.Entry): true}, 0
+	shown, others := map[string]bool{r.input.Tree.Real(r.Entry): true}, 0
 	for _, c := range r.Capabilities {
-		if !c.Mention && !dependency(c.File) && len(shown) < maxTexts {
+		if !c.Mention && !inDependency(c.File) && len(shown) < maxTexts {
 			shown[c.File] = true
 		}
 	}
-	for _, f := range r.subject.Tree.Files {
+	for _, f := range r.input.Tree.Files {
 		switch body, ok := text(f); {
 		case f.Kind == filetree.Link, !ok:
-		case !p.full && (!shown[f.Path] || dependency(f.Path)):
+		case !p.full && (!shown[f.Path] || inDependency(f.Path)):
 			others++
 		default:
 			all := lines(body)
-			p.heading("Text of %s", visible(f.Path))
+			p.heading("Text of %s", escapeInvisible(f.Path))
 			p.each(len(all), maxLines, "lines", func(i int) { p.row("%4d | %s", i+1, all[i]) })
 		}
 	}
@@ -193,29 +200,31 @@ func (r *Report) printText(p page) {
 	}
 }
 
+// printHidden prints the lines with invisible or control characters, except in dependencies.
 func (r *Report) printHidden(p page) {
 	var rows []string
-	for _, f := range r.subject.Tree.Files {
-		if dependency(f.Path) {
+	for _, f := range r.input.Tree.Files {
+		if inDependency(f.Path) {
 			continue
 		}
 		body, ok := text(f)
 		for i, line := range lines(body) {
-			if ok && hides(line) {
-				rows = append(rows, place(f.Path, i+1)+" | "+line)
+			if ok && hasInvisible(line) {
+				rows = append(rows, location(f.Path, i+1)+" | "+line)
 			}
 		}
 	}
 	if len(rows) > 0 {
 		p.heading("Lines with hidden or control characters")
-		p.each(len(rows), maxHidden, "lines", func(i int) { p.row("%s", rows[i]) })
+		p.each(len(rows), maxRows, "lines", func(i int) { p.row("%s", rows[i]) })
 	}
 }
 
 func (r *Report) printChanges(p page) {
 	changes, own := ownFirst(r.Since.Changes, func(c Change) string { return c.Path })
 	p.heading("Changes since %s", r.Since.Digest)
-	// An upgrade changes many dependencies' files, and tampering few.
+	// Omit the diffs of dependencies only if many changed. An upgrade changes many files, while
+	// tampering usually changes few.
 	brief := !p.full && len(changes)-own > maxFiles/3
 	p.each(len(changes), own+maxFiles, "changed files of dependencies", func(i int) {
 		c := changes[i]
@@ -223,7 +232,7 @@ func (r *Report) printChanges(p page) {
 		if c.Now == "" || brief && i >= own {
 			return
 		}
-		// A carriage return stays, since it may be all that has changed.
+		// Keep carriage returns, since they may be the only change.
 		diff := strings.Split(strings.TrimSuffix(c.Diff, "\n"), "\n")
 		if c.Diff != "" {
 			p.each(len(diff), maxLines, "lines", func(i int) { p.row("  | %s", diff[i]) })
@@ -255,7 +264,7 @@ func printFindings(p page, title string, findings finding.List) {
 	if len(findings) > 0 {
 		p.heading("%s", title)
 	}
-	p.each(len(findings), maxHidden, "of these", func(i int) {
+	p.each(len(findings), maxRows, "of these", func(i int) {
 		p.row("%s [%s]", findings[i].Error(), findings[i].Code)
 		p.row("  next: %s", findings[i].Next)
 	})

@@ -1,4 +1,5 @@
-// Package review turns an asset into what a person reads before approving it.
+// Package review builds the report that a person reads before approving an asset. [Of] builds the
+// report, and [Report.Print] writes it for a terminal with invisible characters escaped.
 package review
 
 import (
@@ -13,8 +14,8 @@ import (
 	"agentflow/internal/base/finding"
 )
 
-// A Subject is what the gate knows about an asset that a person is to review.
-type Subject struct {
+// An Input is everything that is known about the asset under review.
+type Input struct {
 	Name, Path, Kind, State string
 	Digest                  filetree.Digest
 	Tree                    *filetree.Tree
@@ -24,14 +25,15 @@ type Subject struct {
 	Edited bool
 	// Outside is set if the asset is in no workspace.
 	Outside bool
-	// Last is the latest approval or pin, or nil. Only a trusted one may be set,
-	// since a diff against a forged approval would hide the forged content.
+	// Last is the latest approval or pin, or nil. The caller must set only a trusted one, since a
+	// diff against a forged approval would hide the forged content.
 	Last *lockfile.Approval
-	// Earlier is Last's content, if it differs and can still be found.
+	// Earlier is the content that Last covers. It is nil if that is the current content, or cannot
+	// be found.
 	Earlier *filetree.Tree
 }
 
-// A Report describes one asset. Its JSON is what assets review prints.
+// A Report describes one asset. Its JSON is the output of `assets review --json`.
 type Report struct {
 	Version  int             `json:"version"`
 	Name     string          `json:"name"`
@@ -45,15 +47,15 @@ type Report struct {
 	Edited bool   `json:"edited,omitempty"`
 	Entry  string `json:"entry"`
 	Files  []File `json:"files"`
-	// Capabilities has those that the last approval lacks first.
+	// Capabilities lists the new capabilities, then those approved before, then the mentioned URLs.
 	Capabilities []Capability `json:"capabilities"`
-	// Findings stand in the way of an approval, and Warnings do not.
+	// Findings prevent an approval. Warnings do not.
 	Findings finding.List `json:"findings"`
 	Warnings finding.List `json:"warnings"`
-	// Since is set if other content was vouched for before.
+	// Since is set if the last pin or approval was for different content.
 	Since *Since `json:"since,omitempty"`
 
-	subject *Subject
+	input *Input
 }
 
 // A File is one entry of the asset.
@@ -63,23 +65,24 @@ type File struct {
 	Bytes int           `json:"bytes"`
 }
 
-// A Capability is new unless the last approval declared it.
+// A Capability is one of the asset's capabilities. New is set if it needs approval and the last
+// approval did not declare it.
 type Capability struct {
 	capability.Capability
 	New bool `json:"new"`
 }
 
-// Since compares an asset with what was last vouched for.
+// Since compares an asset with the content of its last pin or approval.
 type Since struct {
 	Digest filetree.Digest `json:"digest"`
-	// Available is false if the earlier bytes are in neither the store nor Git.
+	// Available is false if the earlier content is in neither the asset cache nor Git.
 	Available bool     `json:"available"`
 	Changes   []Change `json:"changes"`
 	// Dropped lists the declared capabilities that are gone.
 	Dropped []string `json:"dropped"`
 }
 
-// A Change is one file that differs. Was or Now is empty where it is absent.
+// A Change is one file that differs. Was is empty for an added file, and Now for a removed one.
 type Change struct {
 	Path string        `json:"path"`
 	Was  filetree.Kind `json:"was"`
@@ -89,12 +92,12 @@ type Change struct {
 	Binary bool   `json:"binary"`
 }
 
-// Of returns the report on a subject.
-func Of(s *Subject) *Report {
+// Of builds the report on an asset.
+func Of(s *Input) *Report {
 	r := &Report{
 		Version: 1, Name: s.Name, Path: s.Path, Kind: s.Kind, State: s.State, Digest: s.Digest,
 		Source: s.Origin.Source, Revision: s.Origin.Revision, Edited: s.Edited, Entry: s.Report.Entry, Files: []File{},
-		Findings: append(finding.List{}, s.Report.Problems...), Warnings: append(finding.List{}, s.Report.Warnings...), subject: s,
+		Findings: append(finding.List{}, s.Report.Problems...), Warnings: append(finding.List{}, s.Report.Warnings...), input: s,
 	}
 	for _, f := range s.Tree.Files {
 		r.Files = append(r.Files, File{f.Path, f.Kind, len(f.Data)})
@@ -153,7 +156,7 @@ func change(path string, was, now filetree.File) Change {
 	before, wasText := text(was)
 	after, isText := text(now)
 	if !wasText {
-		before = "" // All that it says now is new.
+		before = "" // The file was binary, so show all its text as new.
 	}
 	c.Binary = !isText || !wasText && now.Kind == ""
 	if !c.Binary {

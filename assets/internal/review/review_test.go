@@ -17,15 +17,15 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 
 type files = treetest.Tree
 
-func subject(t *testing.T, dir string) *Subject {
+func subject(t *testing.T, dir string) *Input {
 	t.Helper()
 	tree, err := filetree.ReadCheckout(dir)
 	treetest.Must(t, err)
 	report := capability.Derive(tree, "", dir, true)
-	return &Subject{Name: "s", Path: dir, Kind: report.Kind, Digest: tree.Digest(), Tree: tree, Report: report, Outside: true}
+	return &Input{Name: "s", Path: dir, Kind: report.Kind, Digest: tree.Digest(), Tree: tree, Report: report, Outside: true}
 }
 
-func shown(t *testing.T, s *Subject, full bool, want ...string) string {
+func shown(t *testing.T, s *Input, full bool, want ...string) string {
 	t.Helper()
 	var b strings.Builder
 	Of(s).Print(&b, full)
@@ -85,7 +85,7 @@ func TestAnUpdateShowsNewCapabilitiesAndThenOnlyTheDiff(t *testing.T) {
 }
 
 // update reviews the change from one tree to the same with more written over it.
-func update(t *testing.T, was, more files) *Subject {
+func update(t *testing.T, was, more files) *Input {
 	t.Helper()
 	dir := treetest.New(t, was)
 	before := subject(t, dir)

@@ -15,12 +15,13 @@ import (
 	"agentflow/internal/base/ui"
 )
 
-// text returns a file's text, and false if it is not text. A NUL byte does not
-// make instructions or a script binary, or one would be enough to hide them.
+// text returns a file's text, and false if the file is binary. NUL bytes do not make instructions
+// or a script count as binary, or else adding them would hide the file from the reviewer.
 func text(f filetree.File) (string, bool) {
 	data, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), f.Data)
 	readable := capability.NamedAsText(f.Path) || bytes.HasPrefix(data, []byte("#!")) || bytes.Count(data, []byte{0}) <= len(data)/1000+2
-	// Agents read UTF-8 even after the mark of UTF-16, and may find other words there.
+	// Agents read a file as UTF-8 even after a UTF-16 byte-order mark, and may then see different
+	// words. Show both readings.
 	wide := bytes.HasPrefix(f.Data, []byte("\xff\xfe")) || bytes.HasPrefix(f.Data, []byte("\xfe\xff"))
 	if wide && bytes.ContainsFunc(data, func(r rune) bool { return r > unicode.MaxLatin1 }) {
 		data = slices.Concat(data, []byte("\n[the same bytes, read as UTF-8]\n"), f.Data)
@@ -33,8 +34,9 @@ func invisible(r rune) bool {
 	return r > unicode.MaxASCII && unicode.In(r, unicode.Zs, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) || r == '\u2800'
 }
 
-// visible spells out every character of a line that a person could not see.
-func visible(line string) string {
+// escapeInvisible returns line with an escape sequence in place of each character that a person
+// could not see. Tabs are kept.
+func escapeInvisible(line string) string {
 	var b strings.Builder
 	for i, part := range strings.Split(line, "\t") {
 		if i > 0 {
@@ -54,9 +56,10 @@ func visible(line string) string {
 	return b.String()
 }
 
-// hides reports whether a line holds a character that visible spells out. The
-// selector that colours an emoji is too common to point at, if it stands alone.
-func hides(line string) bool {
+// hasInvisible reports whether a line holds a character that escapeInvisible would escape. It
+// ignores a single emoji variation selector after a symbol, which is too common to be worth
+// reporting.
+func hasInvisible(line string) bool {
 	last := rune(0)
 	for _, r := range line {
 		emoji := r == '\uFE0F' && unicode.IsSymbol(last)
@@ -68,7 +71,7 @@ func hides(line string) bool {
 	return false
 }
 
-// lines splits text, without the ends of the lines.
+// lines splits text into lines, without their line endings.
 func lines(text string) []string {
 	var all []string
 	for line := range strings.Lines(text) {

@@ -1,5 +1,5 @@
-// Package store keeps verified copies of assets, by digest, in a folder that no
-// worker can write. Several processes may use it at once.
+// Package store is the asset cache. It keeps verified copies of assets, by digest, in a folder that
+// no worker can write. Several processes may use the cache at once.
 package store
 
 import (
@@ -14,17 +14,18 @@ import (
 	"agentflow/internal/base/state"
 )
 
-// A Store is the folder of copies.
+// A Store is the path of the cache's folder.
 type Store string
 
-// In returns the store under the operator's state folder.
+// In returns the cache in the operator's state folder.
 func In(stateDir string) Store { return Store(filepath.Join(stateDir, state.AssetStoreDir)) }
 
 // Path returns the folder that holds, or would hold, a digest's content.
 func (s Store) Path(d filetree.Digest) string { return filepath.Join(string(s), d.FileName()) }
 
-// Get reads and hashes a copy, and returns nil unless it is intact. That also
-// rules out what the digest leaves out, since planted bytecode would run.
+// Get reads and hashes the copy with digest d. It returns nil if the copy is missing or damaged. A
+// copy with files that the digest does not cover counts as damaged, since planted bytecode would
+// run.
 func (s Store) Get(d filetree.Digest) *filetree.Tree {
 	if info, err := os.Lstat(s.Path(d)); err != nil || !info.IsDir() {
 		return nil
@@ -36,7 +37,7 @@ func (s Store) Get(d filetree.Digest) *filetree.Tree {
 	return t
 }
 
-// Put stores t, in place of any damaged copy.
+// Put adds t to the cache, replacing any damaged copy.
 func (s Store) Put(t *filetree.Tree) error {
 	if err := s.put(t); err != nil {
 		return finding.Unwritable(finding.StoreUnwritable, "cannot copy the asset into the store", string(s), err)
@@ -57,7 +58,8 @@ func (s Store) put(t *filetree.Tree) (err error) {
 	if s.Get(digest) != nil {
 		return nil
 	}
-	// Under the lock one name will do, and it sweeps up after a crash.
+	// The lock makes a fixed temporary name safe. Reusing the name also removes what a crash left
+	// behind.
 	work, path := filepath.Join(string(s), ".incoming"), s.Path(digest)
 	if err := errors.Join(fsutil.RemoveAll(work), os.Mkdir(work, 0o700)); err != nil {
 		return err
@@ -66,10 +68,10 @@ func (s Store) put(t *filetree.Tree) (err error) {
 	if err := t.WriteAs(filepath.Join(work, "new"), 0o555); err != nil {
 		return err
 	}
-	// A damaged copy is moved whole: taken apart in place, it could look
-	// intact for a moment to a process that holds no lock.
+	// Move a damaged copy away in one step. If its files were deleted one by one, it could briefly
+	// look intact to a reader, which holds no lock.
 	if info, err := os.Lstat(path); err == nil && info.IsDir() {
-		_ = os.Chmod(path, 0o700) // moving a folder needs leave to write it
+		_ = os.Chmod(path, 0o700) // Moving a folder needs write permission on it.
 	}
 	if err := os.Rename(path, filepath.Join(work, "old")); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -2,8 +2,9 @@ package task
 
 import "strings"
 
-// SameActor compares names as bd does: two hyphens are a slash, and any other
-// run of dots, hyphens and underscores is like any such run.
+// SameActor reports whether bd treats a and b as the same actor. bd reads two hyphens as a slash, and
+// treats all other runs of dots, hyphens and underscores as equal. So "a.b" is the same as "a_b", and
+// "a--b" as "a/b".
 func SameActor(a, b string) bool { return plainActor(a) == plainActor(b) }
 
 func plainActor(name string) (plain string) {

@@ -58,9 +58,9 @@ type Blockers []Blocker
 // Blockers does not follow chains: if a waits for b and b for c, a's only blocker is b.
 func (g *Graph) Blockers(id string, now time.Time) Blockers {
 	g = g.whole
-	i, _ := g.Get(id)
-	found := g.edgeBlockers(i, nil, map[string]bool{})
-	for _, parentID := range i.Parents {
+	t, _ := g.Get(id)
+	found := g.edgeBlockers(t, nil, map[string]bool{})
+	for _, parentID := range t.Parents {
 		if parent, _ := g.Get(parentID); parent.DeferUntil.After(now) {
 			found = append(found, Blocker{Reason: DeferredParent, On: parent, From: id, To: parentID})
 		}
@@ -70,38 +70,38 @@ func (g *Graph) Blockers(id string, now time.Time) Blockers {
 			found = append(found, Blocker{Reason: OpenChild, On: child, From: child.ID, To: id})
 		}
 	}
-	if i.DeferUntil.After(now) {
-		found = append(found, Blocker{Reason: OwnDeferral, On: i})
+	if t.DeferUntil.After(now) {
+		found = append(found, Blocker{Reason: OwnDeferral, On: t})
 	}
-	if i.NotWork() != "" {
-		found = append(found, Blocker{Reason: NeverWork, On: i})
+	if t.NotWork() != "" {
+		found = append(found, Blocker{Reason: NeverWork, On: t})
 	}
 	return found
 }
 
-// edgeBlockers returns the blockers that i has or inherits, and passes on to its children.
-func (g *Graph) edgeBlockers(i Task, through []string, seen map[string]bool) (found Blockers) {
-	seen[i.ID] = true
-	for _, id := range i.After {
+// edgeBlockers returns the blockers that t has or inherits, and passes on to its children.
+func (g *Graph) edgeBlockers(t Task, through []string, seen map[string]bool) (found Blockers) {
+	seen[t.ID] = true
+	for _, id := range t.After {
 		switch on, known := g.Get(id); {
 		case !known:
-			found = append(found, Blocker{UnknownDependency, Task{ID: id}, i.ID, id, through})
+			found = append(found, Blocker{UnknownDependency, Task{ID: id}, t.ID, id, through})
 		case on.Status.Blocking():
-			found = append(found, Blocker{Dependency, on, i.ID, id, through})
+			found = append(found, Blocker{Dependency, on, t.ID, id, through})
 		}
 	}
-	for _, id := range slices.Concat(i.AfterChildren, i.AfterAnyChild) {
+	for _, id := range slices.Concat(t.AfterChildren, t.AfterAnyChild) {
 		children := g.Children(id)
-		if slices.Contains(i.AfterAnyChild, id) && slices.ContainsFunc(children, isClosed) {
+		if slices.Contains(t.AfterAnyChild, id) && slices.ContainsFunc(children, isClosed) {
 			continue
 		}
 		for _, child := range children {
 			if child.Status.Blocking() {
-				found = append(found, Blocker{AwaitedChild, child, i.ID, id, through})
+				found = append(found, Blocker{AwaitedChild, child, t.ID, id, through})
 			}
 		}
 	}
-	for _, id := range i.Parents {
+	for _, id := range t.Parents {
 		if parent, ok := g.Get(id); ok && parent.Status.Blocking() && !seen[id] {
 			found = append(found, g.edgeBlockers(parent, append(slices.Clip(through), id), seen)...)
 		}
@@ -109,7 +109,7 @@ func (g *Graph) edgeBlockers(i Task, through []string, seen map[string]bool) (fo
 	return found
 }
 
-func isClosed(i Task) bool { return i.Status == Closed }
+func isClosed(t Task) bool { return t.Status == Closed }
 
 // Only returns the blockers that have one of these reasons.
 func (all Blockers) Only(reasons ...Reason) Blockers {
@@ -170,8 +170,8 @@ func (g *Graph) Ancestry(id string) (found []Task) {
 	for queue := []string{id}; len(queue) > 0; queue = queue[1:] {
 		if !seen[queue[0]] {
 			seen[queue[0]] = true
-			i, _ := g.whole.Get(queue[0])
-			found, queue = append(found, i), append(queue, i.Parents...)
+			t, _ := g.whole.Get(queue[0])
+			found, queue = append(found, t), append(queue, t.Parents...)
 		}
 	}
 	return found
@@ -181,9 +181,9 @@ func (g *Graph) Ancestry(id string) (found []Task) {
 // Unlike Blockers, it follows chains and includes closed tasks: if a comes after b,
 // then a depends on b, on b's closed children, and on all that those depend on.
 func (g *Graph) DependsOn(id string) []string {
-	found := g.whole.upstream(id, func(i Task) []string {
-		after := slices.DeleteFunc(slices.Clone(i.After), func(id string) bool { return slices.Contains(i.Conditional, id) })
-		return slices.Concat(after, i.AfterChildren, i.AfterAnyChild)
+	found := g.whole.upstream(id, func(t Task) []string {
+		after := slices.DeleteFunc(slices.Clone(t.After), func(id string) bool { return slices.Contains(t.Conditional, id) })
+		return slices.Concat(after, t.AfterChildren, t.AfterAnyChild)
 	}, isClosed)
 	delete(found, id)
 	return slices.Sorted(maps.Keys(found))
@@ -193,7 +193,7 @@ func (g *Graph) DependsOn(id string) []string {
 // other. Unlike Blockers, it follows chains and ignores statuses. Use it before adding
 // an edge: if a is ordered after b, "a after b" is redundant and "b after a" is a cycle.
 func (g *Graph) OrderedAfter(id, other string) bool {
-	return g.upstream(id, func(i Task) []string { return i.After }, func(Task) bool { return true })[other]
+	return g.upstream(id, func(t Task) []string { return t.After }, func(Task) bool { return true })[other]
 }
 
 // upstream returns the set of id and all that it reaches through edges, through the
@@ -205,8 +205,8 @@ func (g *Graph) upstream(id string, edges func(Task) []string, keep func(child T
 			continue
 		}
 		reached[queue[0]] = true
-		for _, i := range g.Ancestry(queue[0]) {
-			queue = append(queue, edges(i)...)
+		for _, t := range g.Ancestry(queue[0]) {
+			queue = append(queue, edges(t)...)
 		}
 		for _, child := range g.Children(queue[0]) {
 			if keep(child) {

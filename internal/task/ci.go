@@ -10,11 +10,11 @@ const (
 
 // The states of a CI.
 const (
-	// CIPending needs only time: for checks, or for the tasks that block this one.
+	// CIPending means that the checks, or the tasks that block this one, have not finished.
 	CIPending = "pending"
 	CIPassed  = "passed"
 	CIFailed  = "failed"
-	// CIBlocked needs a person, as when the pull request lacks the line's work.
+	// CIBlocked means that a person must act, as when the pull request lacks the series' work.
 	CIBlocked = "blocked"
 )
 
@@ -32,22 +32,24 @@ type CI struct {
 	URL    string `json:"url,omitempty"`
 	Head   string `json:"head,omitempty"`
 	Merged bool   `json:"merged,omitempty"`
-	// Work is the proved commit that Line had then. A pass says nothing of a later one.
+	// Work is the proved commit of Series at the time of the look. A pass does not cover a later
+	// commit.
 	Series string `json:"line"`
 	Work   string `json:"work,omitempty"`
 	// Require names the checks that the watcher was told must succeed.
 	Require []string `json:"require,omitempty"`
-	// Failing names the first of the checks that failed, and Diagnosis is their task.
+	// Failing names the first few checks that failed, and Diagnosis is the task that investigates
+	// them.
 	Failing   []string `json:"failing,omitempty"`
 	Diagnosis string   `json:"diagnosis,omitempty"`
-	// Seen is a digest of the head and its checks, which has not changed Since then.
+	// Seen is a digest of the head commit and its checks. Since is when that digest last changed.
 	Seen  string    `json:"seen,omitempty"`
 	Since time.Time `json:"since,omitzero"`
 }
 
 // CI returns what the watcher stored, which is zero if it never ran. CIPassed
 // counts only while the task is closed.
-func (i Task) CI() (ci CI, err error) {
-	err = i.Decode(CIKey, CIVersion, &ci)
+func (t Task) CI() (ci CI, err error) {
+	err = t.Decode(CIKey, CIVersion, &ci)
 	return ci, err
 }

@@ -11,8 +11,8 @@ import (
 type Comment struct{ Author, Text string }
 
 // HasComment reports whether the task has a comment with exactly this text.
-func (i Task) HasComment(text string) bool {
-	return slices.ContainsFunc(i.Comments, func(c Comment) bool { return c.Text == text })
+func (t Task) HasComment(text string) bool {
+	return slices.ContainsFunc(t.Comments, func(c Comment) bool { return c.Text == text })
 }
 
 // runDone is the state in the comment of a run that closed its task.
@@ -27,8 +27,8 @@ func (c Comment) byRun() (parsed RunComment, actor string, ok bool) {
 
 // Checkpoints returns the comments that look like a checkpoint and were added since
 // the task was last closed. Their content is not checked.
-func (i Task) Checkpoints() (found []string) {
-	for _, c := range i.Comments {
+func (t Task) Checkpoints() (found []string) {
+	for _, c := range t.Comments {
 		parsed, _, byRun := c.byRun()
 		_, excepted := ParseException(c.Text)
 		switch {
@@ -81,8 +81,8 @@ func withoutOffers(request string) string {
 
 // LastAttempt reads the comment of the task's last run. The result is zero if no run
 // has commented, or if the last one closed the task.
-func (i Task) LastAttempt() Attempt {
-	for _, comment := range slices.Backward(i.Comments) {
+func (t Task) LastAttempt() Attempt {
+	for _, comment := range slices.Backward(t.Comments) {
 		c, actor, ok := comment.byRun()
 		if !ok {
 			continue

@@ -5,79 +5,80 @@ import "slices"
 // A Context is what a launch needs to know of the graph around one task.
 type Context struct {
 	Task Task
-	// Role is as Graph.Role gives it, and Subjects as Graph.Subjects does.
+	// Role and Subjects are the results of Graph.Role and Graph.Subjects.
 	Role     Role
 	Subjects []Series
-	// Series is the line that the task writes to, if it is run as a writer.
+	// Series is the series that the task writes to, if it is run as a writer.
 	Series Series
-	// BuildsOn holds the proved work of the other lines that it depends on.
+	// BuildsOn holds the other series that the task depends on.
 	BuildsOn []Series
-	// Accepted holds, for a recheck, what each correction or fix that it waits for
-	// came from. Reviewed is the line as the earlier review saw it.
+	// Accepted and Reviewed are set for a recheck. Accepted holds the findings and fixes to check.
+	// Reviewed is the work as the earlier review saw it.
 	Accepted []Task
 	Reviewed Work
-	// LastDigests holds, for each file of the subjects' work in place, the digest that
-	// the last proved run to change it left.
+	// LastDigests is for work that was done in place. It maps each file of the Subjects to its digest
+	// after the last proved run that changed the file.
 	LastDigests map[string]string
-	// PassedBefore says that the task is a review that was reopened after it let the work pass.
+	// PassedBefore is set for a review that passed, and was then reopened.
 	PassedBefore bool
 	// OpenFindings counts the task's findings that are not closed.
 	OpenFindings int
 }
 
-// Context returns the Context of i. dependsOn is as Graph.DependsOn returns it.
-func (g *Graph) Context(i Task, dependsOn []string) Context {
-	s := Context{Task: i, Role: g.Role(i), Subjects: g.Subjects(i), Series: g.Series(i.WritesTo())}
+// Context returns the Context of t. dependsOn is as Graph.DependsOn returns it.
+func (g *Graph) Context(t Task, dependsOn []string) Context {
+	s := Context{Task: t, Role: g.Role(t), Subjects: g.Subjects(t), Series: g.Series(t.WritesTo())}
 	seen := map[string]bool{s.Series.ID: true}
 	for _, id := range dependsOn {
 		if d, ok := g.Get(id); ok && !seen[d.WritesTo()] && g.writes(d) {
-			seen[d.WritesTo()], s.BuildsOn = true, append(s.BuildsOn, g.Series(d.WritesTo()))
+			seen[d.WritesTo()] = true
+			s.BuildsOn = append(s.BuildsOn, g.Series(d.WritesTo()))
 		}
 	}
-	if i.Link.Kind == Recheck {
-		s.Accepted, s.Reviewed = g.accepted(i), g.reviewed(i)
+	if t.Link.Kind == Recheck {
+		s.Accepted, s.Reviewed = g.accepted(t), g.reviewed(t)
 	}
-	s.OpenFindings = len(slices.DeleteFunc(g.Findings(i.ID), func(f Task) bool { return f.Status == Closed }))
-	closed := i
+	s.OpenFindings = len(slices.DeleteFunc(g.Findings(t.ID), func(f Task) bool { return f.Status == Closed }))
+	closed := t
 	closed.Status = Closed
-	s.PassedBefore = i.Evidence.Verdict == Approved || g.ReviewPassed(closed)
+	s.PassedBefore = t.Evidence.Verdict == Approved || g.ReviewPassed(closed)
 	s.LastDigests = g.lastDigests(s.Subjects)
 	return s
 }
 
-// accepted returns the findings and fixes whose work a recheck is to look at.
+// accepted returns the findings and fixes that a recheck must check.
 func (g *Graph) accepted(recheck Task) (found []Task) {
 	for _, id := range recheck.After {
-		if i, _ := g.Get(id); i.Amends() {
-			if origin, ok := g.Get(i.Link.Origin); ok && origin.Link.Kind == Finding {
-				i = origin
+		if t, _ := g.Get(id); t.Amends() {
+			if origin, ok := g.Get(t.Link.Origin); ok && origin.Link.Kind == Finding {
+				t = origin
 			}
-			found = append(found, i)
+			found = append(found, t)
 		}
 	}
 	return found
 }
 
-// reviewed returns the line as the review that led to the recheck saw it. If no such
-// review saw the line, it uses the latest one that did.
+// reviewed returns the series' work as seen by the review that led to the recheck. If that review did
+// not see the series, the latest review that did is used.
 func (g *Graph) reviewed(recheck Task) Work {
-	line, seen := recheck.Link.Series, map[string]bool{}
-	for i := recheck; i.Link.Origin != "" && !seen[i.ID]; {
-		seen[i.ID] = true
-		i, _ = g.Get(i.Link.Origin)
-		if saw, ok := i.Evidence.Seen(line); ok {
+	seriesID, seen := recheck.Link.Series, map[string]bool{}
+	for t := recheck; t.Link.Origin != "" && !seen[t.ID]; {
+		seen[t.ID] = true
+		t, _ = g.Get(t.Link.Origin)
+		if saw, ok := t.Evidence.Seen(seriesID); ok {
 			return saw
 		}
 	}
-	for _, review := range slices.Backward(g.Reviews(line)) {
-		if saw, ok := review.Evidence.Seen(line); ok {
+	for _, review := range slices.Backward(g.Reviews(seriesID)) {
+		if saw, ok := review.Evidence.Seen(seriesID); ok {
 			return saw
 		}
 	}
 	return Work{}
 }
 
-// lastDigests returns Context.Since for these subjects.
+// lastDigests returns Context.LastDigests for these series.
 func (g *Graph) lastDigests(subjects []Series) map[string]string {
 	digests, runs := map[string]string{}, map[string]string{}
 	for _, s := range subjects {
@@ -87,10 +88,10 @@ func (g *Graph) lastDigests(subjects []Series) map[string]string {
 			}
 		}
 	}
-	for _, i := range g.items {
-		for path, digest := range i.Evidence.Work.Files {
-			if run, wanted := runs[path]; wanted && i.Evidence.Run > run && i.Proved() {
-				digests[path], runs[path] = digest, i.Evidence.Run
+	for _, t := range g.tasks {
+		for path, digest := range t.Evidence.Work.Files {
+			if run, wanted := runs[path]; wanted && t.Evidence.Run > run && t.Proved() {
+				digests[path], runs[path] = digest, t.Evidence.Run
 			}
 		}
 	}

@@ -10,7 +10,7 @@ import (
 // DecisionKey is the metadata key of a Decision, which has this package's Version.
 const DecisionKey = "agentflow_decision"
 
-// A Choice is what a person makes of a finding or a proposal.
+// A Choice is what a person decides to do with a finding or a proposal.
 type Choice string
 
 // The choices.
@@ -31,18 +31,18 @@ type Decision struct {
 	By      string    `json:"by"`
 	At      time.Time `json:"at"`
 	Reason  string    `json:"reason,omitempty"`
-	// Of is what a duplicate repeats.
+	// Of is the id of the original, if the choice is Duplicate.
 	Of string `json:"of,omitempty"`
-	// FirstCallUntil is for the recheck of an accepted finding.
+	// FirstCallUntil becomes Link.FirstCallUntil on the recheck of an accepted finding.
 	FirstCallUntil time.Time `json:"first_call_until,omitzero"`
 }
 
 // Decidable reports whether the task is a finding or a proposal.
-func (i Task) Decidable() bool { return i.Link.Kind == Finding || i.Link.Kind == Proposal }
+func (t Task) Decidable() bool { return t.Link.Kind == Finding || t.Link.Kind == Proposal }
 
-// Decision returns the stored one. Its Choice is empty if there is none.
-func (i Task) Decision() (d Decision, err error) {
-	if err = i.Decode(DecisionKey, Version, &d); err != nil {
+// Decision returns the decision stored on the task. Its Choice is empty if there is none.
+func (t Task) Decision() (d Decision, err error) {
+	if err = t.Decode(DecisionKey, Version, &d); err != nil {
 		return Decision{}, err
 	}
 	return d, nil
@@ -67,40 +67,39 @@ const (
 )
 
 // Approval returns the task's approval. A decision that cannot be read counts as none.
-func (i Task) Approval() Approval {
-	switch d, _ := i.Decision(); {
+func (t Task) Approval() Approval {
+	switch d, _ := t.Decision(); {
 	case d.Choice == Accept:
 		return ApprovalGiven
 	case d.Choice != "":
 		return ApprovalRefused
-	case !i.Decidable():
+	case !t.Decidable():
 		return ApprovalNotNeeded
-	case i.Status == Deferred:
+	case t.Status == Deferred:
 		return ApprovalPending
 	}
 	return ApprovalSkipped
 }
 
 // Undecided reports whether the task is a finding or a proposal that waits for a person.
-func (i Task) Undecided() bool { return i.Approval() == ApprovalPending }
+func (t Task) Undecided() bool { return t.Approval() == ApprovalPending }
 
-// BeingFiled reports whether the run that reported i still holds its task, and
-// so may have more to file.
-func (g *Graph) BeingFiled(i Task) bool {
-	origin, _ := g.Get(i.Link.Origin)
+// BeingFiled reports whether the run that reported t still has its claim, and so may file more
+// findings or proposals.
+func (g *Graph) BeingFiled(t Task) bool {
+	origin, _ := g.Get(t.Link.Origin)
 	_, run := runid.SplitActor(origin.Assignee)
-	return origin.Status == InProgress && run == i.Link.Run
+	return origin.Status == InProgress && run == t.Link.Run
 }
 
 // Findings returns the findings that the review's runs reported.
 func (g *Graph) Findings(review string) []Task {
-	return slices.DeleteFunc(g.Children(review), func(i Task) bool { return i.Link.Kind != Finding })
+	return slices.DeleteFunc(g.Children(review), func(t Task) bool { return t.Link.Kind != Finding })
 }
 
-// ReviewPassed reports whether a closed review speaks for the work in its
-// Evidence.Saw: the reviewer approved, or came to the end of the review and a
-// person dismissed each finding. Whether that work is still current is for the
-// caller to compare.
+// ReviewPassed reports whether a closed review accepts the work in its Evidence.Saw. It does if the
+// reviewer approved, or if the reviewer finished the review and a person dismissed each finding. The
+// caller must check that the work has not changed since.
 func (g *Graph) ReviewPassed(review Task) bool {
 	if review.Invalid != nil || review.Status != Closed {
 		return false

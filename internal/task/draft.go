@@ -20,8 +20,8 @@ type Draft struct {
 	// Parent and After are as in a Task.
 	Parent string
 	After  []string
-	// Link is stored if it has a Kind. Its Origin also gets a discovered-from edge,
-	// unless the two are joined already.
+	// Link is stored if it has a Kind. The task also gets a discovered-from edge to Link.Origin,
+	// unless another edge already joins the two.
 	Link Link
 	// CloseReason is for a task that is imported as Closed.
 	CloseReason string
@@ -29,9 +29,9 @@ type Draft struct {
 	Metadata map[string]any
 }
 
-// DerivedID names the one task of this kind that origin and key give rise to,
-// with the prefix of origin's store. Everyone who derives it gets the same id,
-// and bd lets only one of them create it.
+// DerivedID returns a deterministic id for the task of this kind that origin and key give rise to. The
+// id has the same prefix as origin. If several processes derive the id at once, bd lets only one of
+// them create the task.
 func DerivedID(origin string, kind Kind, key ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", origin, key))
 	return fmt.Sprintf("%s%s%x", origin[:strings.LastIndex(origin, "-")+1], kind, sum[:5])
@@ -41,12 +41,12 @@ func DerivedID(origin string, kind Kind, key ...string) string {
 type Change struct {
 	Status            Status
 	Description, Type string
-	// Label is added to the task's.
+	// Label is added to the task's labels.
 	Label    string
 	Assignee *string
 	// Metadata replaces these keys, and leaves the others alone.
 	Metadata map[string]any
 }
 
-// ErrStale means that a task changed hands or status after it was read.
+// ErrStale means that a task's assignee or status changed after the task was read.
 var ErrStale = errors.New("the task changed after it was read")

@@ -37,14 +37,14 @@ func ParseException(text string) (e Exception, ok bool) {
 }
 
 // Excepted reports whether an exception closed the task.
-func (i Task) Excepted() bool {
-	_, ok := ParseException(i.CloseReason)
-	return ok && i.Status == Closed
+func (t Task) Excepted() bool {
+	_, ok := ParseException(t.CloseReason)
+	return ok && t.Status == Closed
 }
 
-// Exceptions describes each task that i has an edge to, and that an exception closed.
-func (g *Graph) Exceptions(i Task) (found []string) {
-	for _, id := range slices.Concat(i.After, i.AfterChildren, i.AfterAnyChild, i.Parents, i.Related) {
+// Exceptions describes each task that t has an edge to, and that an exception closed.
+func (g *Graph) Exceptions(t Task) (found []string) {
+	for _, id := range slices.Concat(t.After, t.AfterChildren, t.AfterAnyChild, t.Parents, t.Related) {
 		if other, _ := g.whole.Get(id); other.Excepted() {
 			found = append(found, fmt.Sprintf("%v: %s", other, other.CloseReason))
 		}

@@ -8,13 +8,14 @@ import (
 	"agentflow/internal/run/runid"
 )
 
-// A Series is one line, with all that the graph knows of its work.
+// A Series is a writer's task together with its corrections and fixes, which all commit to one branch.
+// Its ID is that of the first task. In JSON and in finding codes, a series is called a "line".
 type Series struct {
 	ID string
-	// Tasks are those that write to it: its first, then its corrections and fixes.
+	// Tasks holds the first task, then its corrections and fixes.
 	Tasks []Task
-	// Latest is the one that was proved last, and Work what it left. Both are
-	// zero if none is proved.
+	// Latest is the task that was proved last, and Work is what that task left. Both are zero if no
+	// task is proved.
 	Latest Task
 	Work   Work
 	// Last is the work of the last run that finished, even if its task was reopened.
@@ -31,131 +32,134 @@ func (s Series) WrittenBy(actor string) bool {
 	return slices.ContainsFunc(s.Writers, func(writer string) bool { return SameActor(writer, actor) })
 }
 
-// Series describes one line.
-func (g *Graph) Series(line string) Series {
-	s := Series{ID: line}
-	if first, ok := g.Get(line); ok {
+// Series returns the series with this id.
+func (g *Graph) Series(id string) Series {
+	s := Series{ID: id}
+	if first, ok := g.Get(id); ok {
 		s.Tasks = append(s.Tasks, first)
 	}
-	s.Tasks = append(s.Tasks, g.at(g.amendments[line])...)
-	for _, i := range s.Tasks {
-		if i.Evidence.Run > s.LastRun {
-			s.Last, s.LastRun, s.LastTask = i.Evidence.Work, i.Evidence.Run, i.ID
+	s.Tasks = append(s.Tasks, g.at(g.amendments[id])...)
+	for _, t := range s.Tasks {
+		if t.Evidence.Run > s.LastRun {
+			s.Last, s.LastRun, s.LastTask = t.Evidence.Work, t.Evidence.Run, t.ID
 		}
-		s.Writers = append(append(s.Writers, i.Evidence.Actor), i.Evidence.Others...)
+		s.Writers = append(append(s.Writers, t.Evidence.Actor), t.Evidence.Others...)
 		switch {
-		case i.Proved():
-			// A run's id begins with its time.
-			if i.Evidence.Run >= s.Latest.Evidence.Run {
-				s.Latest, s.Work = i, i.Evidence.Work
+		case t.Proved():
+			// Run ids begin with their start time, so they sort by age.
+			if t.Evidence.Run >= s.Latest.Evidence.Run {
+				s.Latest, s.Work = t, t.Evidence.Work
 			}
-		case i.Status == Closed:
-			owner, _ := runid.SplitActor(i.Assignee)
-			s.ByHand, s.Writers = append(s.ByHand, i), append(s.Writers, owner)
+		case t.Status == Closed:
+			owner, _ := runid.SplitActor(t.Assignee)
+			s.ByHand, s.Writers = append(s.ByHand, t), append(s.Writers, owner)
 		}
 	}
 	s.Writers = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(s.Writers))), func(name string) bool { return name == "" })
 	return s
 }
 
-// Subjects returns the lines that i looks at, sorted by id. The first rule that gives any applies:
+// Subjects returns the series that t examines, as a review or a CI task does, sorted by id. It uses
+// the first of these rules that finds any:
 //
-//   - The line that i is linked to, as a recheck or a diagnosis is.
-//   - The lines of i's closed descendants, and of the tasks in i.After. An epic or a
-//     review in i.After passes on its own subjects: if ci comes after review, and
+//   - The series that t is linked to, as a recheck or a diagnosis is.
+//   - The series of t's closed descendants, and of the tasks in t.After. An epic or a
+//     review in t.After passes on its own subjects: if ci comes after review, and
 //     review after form, then the subject of ci is form.
-//   - The lines that i's nearest ancestor comes after.
-func (g *Graph) Subjects(i Task) (subjects []Series) {
-	w := walk{Graph: g, seen: map[string]bool{i.ID: true}, lines: map[string]bool{}}
-	w.beyond(i)
-	for above := slices.Clone(i.Parents); len(w.lines) == 0 && len(above) > 0; above = above[1:] {
+//   - The series that t's nearest ancestor comes after.
+func (g *Graph) Subjects(t Task) (subjects []Series) {
+	w := walk{Graph: g, seen: map[string]bool{t.ID: true}, found: map[string]bool{}}
+	w.addSubjectsOf(t)
+	for above := slices.Clone(t.Parents); len(w.found) == 0 && len(above) > 0; above = above[1:] {
 		if parent, ok := g.Get(above[0]); ok && !w.seen[parent.ID] {
-			w.seen[parent.ID], above = true, append(above, parent.Parents...)
+			w.seen[parent.ID] = true
+			above = append(above, parent.Parents...)
 			w.visit(parent.After)
 		}
 	}
-	for _, line := range slices.Sorted(maps.Keys(w.lines)) {
-		subjects = append(subjects, g.Series(line))
+	for _, seriesID := range slices.Sorted(maps.Keys(w.found)) {
+		subjects = append(subjects, g.Series(seriesID))
 	}
 	return subjects
 }
 
-// Wrote reports whether actor worked on any of i's subjects, and so may not review it.
-func (g *Graph) Wrote(actor string, i Task) bool {
-	return slices.ContainsFunc(g.Subjects(i), func(s Series) bool { return s.WrittenBy(actor) })
+// Wrote reports whether actor worked on any of t's subjects, and so may not review it.
+func (g *Graph) Wrote(actor string, t Task) bool {
+	return slices.ContainsFunc(g.Subjects(t), func(s Series) bool { return s.WrittenBy(actor) })
 }
 
-// A walk collects the lines for Subjects.
+// A walk collects the series for Subjects.
 type walk struct {
 	*Graph
-	seen, lines map[string]bool
+	seen, found map[string]bool
 }
 
-// beyond adds the lines that i looks at.
-func (w walk) beyond(i Task) {
-	if i.Link.Series != "" && i.Link.Kind != Later && i.Link.Kind != Proposal {
-		w.lines[i.Link.Series] = true
+// addSubjectsOf adds the series that t examines.
+func (w walk) addSubjectsOf(t Task) {
+	if t.Link.Series != "" && t.Link.Kind != Later && t.Link.Kind != Proposal {
+		w.found[t.Link.Series] = true
 		return
 	}
-	w.below(i)
-	// What an epic waited for is not its work.
-	if !w.finished(i) {
-		w.visit(i.After)
+	w.addDescendants(t)
+	// A finished epic is reviewed for its children's work, and not for the tasks that it waited for.
+	if !w.finished(t) {
+		w.visit(t.After)
 	}
 }
 
-// below adds the lines of i's closed descendants.
-func (w walk) below(i Task) {
-	for _, d := range w.Descendants(i.ID) {
+// addDescendants adds the series of t's closed descendants.
+func (w walk) addDescendants(t Task) {
+	for _, d := range w.Descendants(t.ID) {
 		if d.Status == Closed && w.writes(d) {
-			w.lines[d.WritesTo()] = true
+			w.found[d.WritesTo()] = true
 		}
 	}
 }
 
-// visit adds the lines that these tasks write to or, if they do not write, look at.
+// visit adds the series that each of these tasks writes to. For a task that does not write, it adds
+// the series that the task examines.
 func (w walk) visit(ids []string) {
 	for _, id := range ids {
-		i, ok := w.Get(id)
+		t, ok := w.Get(id)
 		if !ok || w.seen[id] {
 			continue
 		}
 		w.seen[id] = true
-		if w.writes(i) {
-			w.lines[i.WritesTo()] = true
-			w.below(i)
+		if w.writes(t) {
+			w.found[t.WritesTo()] = true
+			w.addDescendants(t)
 		} else {
-			w.beyond(i)
+			w.addSubjectsOf(t)
 		}
 	}
 }
 
-// Empty reports whether w identifies nothing.
+// Empty reports whether w has neither a tree nor files.
 func (w Work) Empty() bool { return w.Tree == "" && len(w.Files) == 0 }
 
-// Same reports whether two states of a line have the same content. An Empty
+// Same reports whether two states of a series have the same content. An Empty
 // state is never the same as another.
 func (w Work) Same(other Work) bool {
 	return !w.Empty() && w.Series == other.Series && w.Tree == other.Tree && maps.Equal(w.Files, other.Files)
 }
 
-// Seen returns what a reviewer was given of a line.
-func (e Evidence) Seen(line string) (Work, bool) {
-	if at := slices.IndexFunc(e.Saw, func(w Work) bool { return w.Series == line }); at >= 0 {
+// Seen returns the work of the series that the reviewer was given, if there was any.
+func (e Evidence) Seen(seriesID string) (Work, bool) {
+	if at := slices.IndexFunc(e.Saw, func(w Work) bool { return w.Series == seriesID }); at >= 0 {
 		return e.Saw[at], true
 	}
 	return Work{}, false
 }
 
-// Approves reports whether the review stands, and saw the line as it is now.
+// Approves reports whether the review passed, and saw the same content as present.
 func (g *Graph) Approves(review Task, present Work) bool {
 	saw, _ := review.Evidence.Seen(present.Series)
 	return g.ReviewPassed(review) && saw.Same(present)
 }
 
-// Reviews returns the tasks whose reviewer was given the line, oldest run first.
-func (g *Graph) Reviews(line string) []Task {
-	reviews := g.at(g.reviews[line])
+// Reviews returns the tasks whose reviewer was given the series, oldest run first.
+func (g *Graph) Reviews(seriesID string) []Task {
+	reviews := g.at(g.reviews[seriesID])
 	slices.SortStableFunc(reviews, func(a, b Task) int { return cmp.Compare(a.Evidence.Run, b.Evidence.Run) })
 	return reviews
 }

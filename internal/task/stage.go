@@ -21,18 +21,18 @@ const (
 
 // Stage returns the name in the task's stage label, or StageCode if it has none.
 // Validate refuses a task with several.
-func (i Task) Stage() string {
-	if stages := i.Stages(); len(stages) > 0 {
+func (t Task) Stage() string {
+	if stages := t.Stages(); len(stages) > 0 {
 		return stages[0]
 	}
 	return StageCode
 }
 
 // Stages lists the names in all of the task's stage labels.
-func (i Task) Stages() []string { return withPrefix(i.Labels, StagePrefix) }
+func (t Task) Stages() []string { return withPrefix(t.Labels, StagePrefix) }
 
 // Needs lists the capabilities that a pull must have to take the task.
-func (i Task) Needs() []string { return withPrefix(i.Labels, NeedsPrefix) }
+func (t Task) Needs() []string { return withPrefix(t.Labels, NeedsPrefix) }
 
 func withPrefix(labels []string, prefix string) (names []string) {
 	for _, label := range labels {
@@ -49,46 +49,46 @@ func NormalizeStage(stage string) string { return strings.ToLower(strings.TrimSp
 
 // PullStage returns the stage whose pulls take the task once it is ready. For an epic
 // that is StageReview, because an epic is ready only when its children are closed.
-func (i Task) PullStage() string {
-	if i.Type == Epic {
+func (t Task) PullStage() string {
+	if t.Type == Epic {
 		return StageReview
 	}
-	return NormalizeStage(i.Stage())
+	return NormalizeStage(t.Stage())
 }
 
-func (i Task) inStage(stage string) bool {
-	return slices.ContainsFunc(i.Stages(), func(name string) bool { return NormalizeStage(name) == stage })
+func (t Task) inStage(stage string) bool {
+	return slices.ContainsFunc(t.Stages(), func(name string) bool { return NormalizeStage(name) == stage })
 }
 
 // IsCI reports whether `ci watch`, and no worker, closes the task. One that has
 // another stage too does not count, so that passing checks close no review.
-func (i Task) IsCI() bool { return i.inStage(StageCI) && len(i.Stages()) == 1 }
+func (t Task) IsCI() bool { return t.inStage(StageCI) && len(t.Stages()) == 1 }
 
-// IsGoal reports whether what a planner proposes in i belongs below it.
-func (i Task) IsGoal() bool { return i.Type == Epic || len(i.Parents) == 0 }
+// IsGoal reports whether what a planner proposes in t belongs below it.
+func (t Task) IsGoal() bool { return t.Type == Epic || len(t.Parents) == 0 }
 
-// finished reports whether i is an epic that has children, all of them closed.
-func (g *Graph) finished(i Task) bool {
-	children := g.Children(i.ID)
-	return i.Type == Epic && len(children) > 0 && !slices.ContainsFunc(children, func(c Task) bool { return c.Status != Closed })
+// finished reports whether t is an epic that has children, all of them closed.
+func (g *Graph) finished(t Task) bool {
+	children := g.Children(t.ID)
+	return t.Type == Epic && len(children) > 0 && !slices.ContainsFunc(children, func(c Task) bool { return c.Status != Closed })
 }
 
-// Stage returns i.Stage(), except that an epic whose children are all closed is a review.
-func (g *Graph) Stage(i Task) string {
-	if g.finished(i) {
+// Stage returns t.Stage(), except that an epic whose children are all closed is a review.
+func (g *Graph) Stage(t Task) string {
+	if g.finished(t) {
 		return StageReview
 	}
-	return i.Stage()
+	return t.Stage()
 }
 
-// Role returns the role that the graph imposes on i, or "" if the manifest may choose.
-func (g *Graph) Role(i Task) Role {
+// Role returns the role that the graph imposes on t, or "" if the manifest may choose.
+func (g *Graph) Role(t Task) Role {
 	switch {
-	case i.Link.Kind == Diagnosis:
+	case t.Link.Kind == Diagnosis:
 		return RoleDiagnosis
-	case i.Link.Kind == Recheck, i.inStage(StageReview), g.finished(i):
+	case t.Link.Kind == Recheck, t.inStage(StageReview), g.finished(t):
 		return RoleReviewer
-	case i.inStage(StageDiagnosis):
+	case t.inStage(StageDiagnosis):
 		return RoleDiagnosis
 	}
 	return ""
@@ -99,26 +99,27 @@ func StageRole(stage string) Role {
 	return new(Graph).Role(Task{Labels: []string{StagePrefix + stage}})
 }
 
-// Amends reports whether i is committed to the branch of Link.Line.
-func (i Task) Amends() bool {
-	return (i.Link.Kind == Correction || i.Link.Kind == Fix) && i.Link.Series != ""
+// Amends reports whether t is a correction or a fix, which commits to the branch of Link.Series.
+func (t Task) Amends() bool {
+	return (t.Link.Kind == Correction || t.Link.Kind == Fix) && t.Link.Series != ""
 }
 
-// WritesTo returns the line that gets any work that i does.
-func (i Task) WritesTo() string {
-	if i.Amends() {
-		return i.Link.Series
+// WritesTo returns the id of the series that t's changes belong to.
+func (t Task) WritesTo() string {
+	if t.Amends() {
+		return t.Link.Series
 	}
-	return i.ID
+	return t.ID
 }
 
-// writes reports whether i has left work, or is a task that may have.
-func (g *Graph) writes(i Task) bool {
-	if i.Evidence.Role != "" {
-		return i.Evidence.Role.Traits().Writes
+// writes reports whether t ran as a writer. For a task without evidence, it reports whether t could
+// run as one.
+func (g *Graph) writes(t Task) bool {
+	if t.Evidence.Role != "" {
+		return t.Evidence.Role.Traits().Writes
 	}
-	if i.Approval() == ApprovalRefused {
+	if t.Approval() == ApprovalRefused {
 		return false
 	}
-	return g.Role(i) == "" && i.Link.Kind != Finding && i.Type != Epic && i.Type != Gate && !i.inStage(StageCI)
+	return g.Role(t) == "" && t.Link.Kind != Finding && t.Type != Epic && t.Type != Gate && !t.inStage(StageCI)
 }

@@ -26,13 +26,13 @@ type State struct {
 }
 
 // State returns the stored state. It is zero if no run has claimed the task, or after an error.
-func (i Task) State() (s State, err error) {
-	err = i.Decode(StateKey, StateVersion, &s)
+func (t Task) State() (s State, err error) {
+	err = t.Decode(StateKey, StateVersion, &s)
 	switch {
 	case finding.Has(err, finding.TaskMetadataNewer):
 		return State{}, err
 	case err != nil, s.Attempts < 0:
-		return State{}, fixWithUpdate(i, finding.TaskMetadataInvalid, `has an "agentflow" key that agentflow did not write`,
+		return State{}, fixWithUpdate(t, finding.TaskMetadataInvalid, `has an "agentflow" key that agentflow did not write`,
 			"reset its attempts", "--unset-metadata "+StateKey)
 	}
 	return s, nil
@@ -46,34 +46,34 @@ const (
 )
 
 // claimedByRun reports whether a run, and not a person, holds the task.
-func claimedByRun(i Task) bool {
-	_, run := runid.SplitActor(i.Assignee)
-	if i.Status != InProgress || run == "" {
+func claimedByRun(t Task) bool {
+	_, run := runid.SplitActor(t.Assignee)
+	if t.Status != InProgress || run == "" {
 		return false
 	}
-	s, _ := i.State()
+	s, _ := t.State()
 	return s.Run == run
 }
 
 // LeaseEnd returns when the claim on the task ends, unless it is renewed. A write to
 // a run's task counts as a renewal, because bd grants no lease before the first
 // heartbeat, and none for the write that precedes a close.
-func (i Task) LeaseEnd() time.Time {
-	if renewed := i.Updated.Add(leaseLength); claimedByRun(i) && !i.Updated.IsZero() && renewed.After(i.Lease) {
+func (t Task) LeaseEnd() time.Time {
+	if renewed := t.Updated.Add(leaseLength); claimedByRun(t) && !t.Updated.IsZero() && renewed.After(t.Lease) {
 		return renewed
 	}
-	return i.Lease
+	return t.Lease
 }
 
 // ClaimExpired reports whether a run holds the task, and its lease has run out on every machine's clock.
-func (i Task) ClaimExpired(now time.Time) bool {
-	end := i.LeaseEnd()
-	return claimedByRun(i) && !end.IsZero() && now.After(end.Add(clockSkew))
+func (t Task) ClaimExpired(now time.Time) bool {
+	end := t.LeaseEnd()
+	return claimedByRun(t) && !end.IsZero() && now.After(end.Add(clockSkew))
 }
 
-// SetMetadata stores the tracker's JSON in i.Metadata, and reads Link and Evidence from it.
-func (i *Task) SetMetadata(raw []byte) {
-	i.Metadata, i.Link, i.Evidence = nil, Link{}, Evidence{}
-	i.MetadataMalformed = len(raw) > 0 && json.Unmarshal(raw, &i.Metadata) != nil
-	i.Invalid = errors.Join(i.Decode(LinkKey, Version, &i.Link), i.Decode(EvidenceKey, Version, &i.Evidence))
+// SetMetadata stores the tracker's JSON in t.Metadata, and reads Link and Evidence from it.
+func (t *Task) SetMetadata(raw []byte) {
+	t.Metadata, t.Link, t.Evidence = nil, Link{}, Evidence{}
+	t.MetadataMalformed = len(raw) > 0 && json.Unmarshal(raw, &t.Metadata) != nil
+	t.Invalid = errors.Join(t.Decode(LinkKey, Version, &t.Link), t.Decode(EvidenceKey, Version, &t.Evidence))
 }

@@ -8,12 +8,12 @@ import (
 	"agentflow/internal/base/finding"
 )
 
-// The metadata keys of a Link and of Evidence. bd merges top-level keys, so each
-// writer has its own.
+// The metadata keys of a Link and of Evidence. bd merges metadata by top-level key, so separate keys
+// keep one write from erasing another.
 const (
 	LinkKey     = "agentflow_link"
 	EvidenceKey = "agentflow_evidence"
-	// Version is that of both.
+	// Version is the format version of both values.
 	Version = 1
 )
 
@@ -42,8 +42,8 @@ type Link struct {
 	By     string `json:"by,omitempty"`
 	// Run is the one that reported a finding or a proposal.
 	Run string `json:"run,omitempty"`
-	// Series is the writer's first task. A correction or a fix is committed to its
-	// branch, and the other kinds look at that branch.
+	// Series is the id of the series that the task belongs to. A correction or a fix commits to the
+	// series' branch, and the other kinds examine that branch.
 	Series string `json:"line,omitempty"`
 	// Commit is the one that a finding or a diagnosis is about.
 	Commit string `json:"commit,omitempty"`
@@ -52,18 +52,18 @@ type Link struct {
 	FirstCallUntil time.Time `json:"first_call_until,omitzero"`
 }
 
-// Evidence is what the launcher measured in the last run that finished an
-// task's work. A worker supplies none of it but the verdict and Says.
+// Evidence is what the launcher measured in the last run that finished a task's work. Only Verdict and
+// Says come from the worker.
 type Evidence struct {
 	Version int    `json:"version"`
 	Run     string `json:"run"`
-	// Actor is the name without the run.
+	// Actor is the actor's name, without the run id that a claim appends.
 	Actor string `json:"actor"`
 	Role  Role   `json:"role"`
 	// Work is what a writer left.
 	Work Work `json:"work,omitzero"`
-	// Others are the actors of other attempts that changed something. They are
-	// stored at once, and so may be all that there is.
+	// Others are the actors of other attempts that changed files. Each is stored when its attempt
+	// ends, so Others may be set while the rest is empty.
 	Others []string `json:"others,omitempty"`
 	// Checks are those that passed, and Says is the writer's own report.
 	Checks []string `json:"checks,omitempty"`
@@ -79,12 +79,12 @@ const (
 	Findings = "findings"
 )
 
-// Work identifies the state of one line: by commit, or without Git by digests.
+// Work identifies the state of one series: by commit, or without Git by digests.
 type Work struct {
 	Series string `json:"line"`
 	Branch string `json:"branch,omitempty"`
 	Commit string `json:"commit,omitempty"`
-	// Base is where the line began, and Tree the commit's tree.
+	// Base is the commit that the series started from, and Tree is the tree of Commit.
 	Base string `json:"base,omitempty"`
 	Tree string `json:"tree,omitempty"`
 	// Files maps each changed path to its digest, or to "" if it was deleted.
@@ -93,8 +93,8 @@ type Work struct {
 
 // Decode reads the task's key into value, which it leaves alone if the key is
 // absent. The stored object must have exactly this version.
-func (i Task) Decode(key string, version int, value any) error {
-	raw, ok := i.Metadata[key]
+func (t Task) Decode(key string, version int, value any) error {
+	raw, ok := t.Metadata[key]
 	if !ok {
 		return nil
 	}
@@ -103,11 +103,11 @@ func (i Task) Decode(key string, version int, value any) error {
 	case stored.Version > version:
 		return finding.Finding{
 			Code:    finding.TaskMetadataNewer,
-			Problem: fmt.Sprintf("task %s has %s metadata of version %d, and this agentflow reads version %d", i.ID, key, stored.Version, version),
+			Problem: fmt.Sprintf("task %s has %s metadata of version %d, and this agentflow reads version %d", t.ID, key, stored.Version, version),
 			Next:    "upgrade agentflow",
 		}
 	case err != nil || stored.Version != version || json.Unmarshal(raw, value) != nil:
-		return fixWithUpdate(i, finding.TaskMetadataInvalid, fmt.Sprintf("has an %q key that agentflow did not write", key),
+		return fixWithUpdate(t, finding.TaskMetadataInvalid, fmt.Sprintf("has an %q key that agentflow did not write", key),
 			"remove it", "--unset-metadata "+key)
 	}
 	return nil

@@ -9,16 +9,15 @@
 //	├── review       Parents: login, After: form, label stage:review
 //	└── ci           Parents: login, After: review, label stage:ci
 //
-// Graph.Blockers says what a task waits for. Here review waits for form, and also
-// for schema, because a child inherits what blocks its parent. The epic waits for
-// schema and for its three children.
+// Graph.Blockers says what a task waits for. Here review waits for form, and also for schema, because
+// a child inherits what blocks its parent. The epic waits for schema and for its three children.
 //
-// A writer's task and its later corrections are committed to one branch. Together
-// they are a line, which is named by the id of its first task. Graph.Subjects says
-// which lines a task looks at: for both review and ci, that is the line form.
+// A writer's task and its later corrections are committed to one branch. Together they are a Series,
+// which is named by the id of its first task. Graph.Subjects says which series a task examines: for
+// both review and ci, that is the series form.
 //
-// agentflow's own records are versioned keys in a task's Metadata: State, Link,
-// Evidence, Decision and CI.
+// agentflow's own records are versioned keys in a task's Metadata: State, Link, Evidence, Decision and
+// CI.
 package task
 
 import (
@@ -99,41 +98,41 @@ type Task struct {
 }
 
 // String returns the id and the quoted title.
-func (i Task) String() string { return fmt.Sprintf("%s %q", i.ID, i.Title) }
+func (t Task) String() string { return fmt.Sprintf("%s %q", t.ID, t.Title) }
 
 // Owner returns the assignee without the run id that a claim appends.
-func (i Task) Owner() string {
-	owner, _ := runid.SplitActor(i.Assignee)
+func (t Task) Owner() string {
+	owner, _ := runid.SplitActor(t.Assignee)
 	return owner
 }
 
-// Series returns the line that holds this task's work, or the work that it looks at.
-func (i Task) Series() string {
-	if i.Link.Series != "" {
-		return i.Link.Series
+// Series returns the id of the series that holds this task's work, or the work that the task examines.
+func (t Task) Series() string {
+	if t.Link.Series != "" {
+		return t.Link.Series
 	}
-	return i.ID
+	return t.ID
 }
 
 // Proved reports whether a run closed the task, and its Evidence is that run's.
 // It is false after an exception, a close by hand, or a reopening.
-func (i Task) Proved() bool {
-	return i.Invalid == nil && i.Status == Closed && i.Evidence.Run != "" &&
-		i.Assignee == i.Evidence.Actor+"/"+i.Evidence.Run
+func (t Task) Proved() bool {
+	return t.Invalid == nil && t.Status == Closed && t.Evidence.Run != "" &&
+		t.Assignee == t.Evidence.Actor+"/"+t.Evidence.Run
 }
 
 // NotWork describes the task, as in "a template", if it can never be
 // launched. Otherwise it returns "".
-func (i Task) NotWork() string {
+func (t Task) NotWork() string {
 	switch {
-	case i.Pinned:
+	case t.Pinned:
 		return "a pinned issue"
-	case i.Ephemeral:
+	case t.Ephemeral:
 		return "an ephemeral issue"
-	case i.Template:
+	case t.Template:
 		return "a template"
-	case slices.Contains([]string{Gate, "molecule", "merge-request", "rig", "agent", "role", "message"}, i.Type):
-		return "an issue of type " + i.Type
+	case slices.Contains([]string{Gate, "molecule", "merge-request", "rig", "agent", "role", "message"}, t.Type):
+		return "an issue of type " + t.Type
 	}
 	return ""
 }

@@ -27,47 +27,47 @@ type Paths struct {
 
 // Validate returns the task's paths, and everything in its labels, paths and State
 // that keeps it from being launched.
-func (i Task) Validate() (Paths, error) {
+func (t Task) Validate() (Paths, error) {
 	var malformed, emptyOwns error
-	if i.MetadataMalformed {
-		malformed = fixWithUpdate(i, finding.TaskMetadataInvalid, "has metadata that is not a JSON object",
+	if t.MetadataMalformed {
+		malformed = fixWithUpdate(t, finding.TaskMetadataInvalid, "has metadata that is not a JSON object",
 			"make it an object", "--metadata '{}'")
 	}
-	owns, ownsErr := readPaths(i, OwnsKey)
-	inputs, inputsErr := readPaths(i, InputsKey)
-	_, stateErr := i.State()
+	owns, ownsErr := readPaths(t, OwnsKey)
+	inputs, inputsErr := readPaths(t, InputsKey)
+	_, stateErr := t.State()
 	if owns != nil && len(owns) == 0 {
-		emptyOwns = fixWithUpdate(i, finding.TaskMetadataInvalid, `has an empty "owns", so a worker could write nothing`,
+		emptyOwns = fixWithUpdate(t, finding.TaskMetadataInvalid, `has an empty "owns", so a worker could write nothing`,
 			"list its paths, or drop the limit", "--unset-metadata owns")
 	}
-	return Paths{owns, inputs}, errors.Join(malformed, checkStage(i), ownsErr, inputsErr, stateErr, emptyOwns)
+	return Paths{owns, inputs}, errors.Join(malformed, checkStage(t), ownsErr, inputsErr, stateErr, emptyOwns)
 }
 
-// fixWithUpdate returns a finding about i that `bd update` with these flags puts right.
-func fixWithUpdate(i Task, code, problem, advice, flags string) error {
-	return finding.WithRemedy(code, fmt.Sprintf("task %s %s", i.ID, problem),
-		finding.Remedy{Advice: advice + " with", Command: "bd update " + ui.Word(i.ID) + " " + flags})
+// fixWithUpdate returns a finding about t that `bd update` with these flags puts right.
+func fixWithUpdate(t Task, code, problem, advice, flags string) error {
+	return finding.WithRemedy(code, fmt.Sprintf("task %s %s", t.ID, problem),
+		finding.Remedy{Advice: advice + " with", Command: "bd update " + ui.Word(t.ID) + " " + flags})
 }
 
-func checkStage(i Task) error {
-	switch stages := i.Stages(); {
+func checkStage(t Task) error {
+	switch stages := t.Stages(); {
 	case slices.Contains(stages, ""):
-		return fixWithUpdate(i, finding.TaskStageInvalid, "has a stage label with no name", "remove it", "--remove-label "+StagePrefix)
+		return fixWithUpdate(t, finding.TaskStageInvalid, "has a stage label with no name", "remove it", "--remove-label "+StagePrefix)
 	case len(stages) > 1:
-		return fixWithUpdate(i, finding.TaskStageInvalid, "has several stages: "+StagePrefix+strings.Join(stages, ", "+StagePrefix),
+		return fixWithUpdate(t, finding.TaskStageInvalid, "has several stages: "+StagePrefix+strings.Join(stages, ", "+StagePrefix),
 			"keep only one", "--remove-label "+ui.Word(StagePrefix+stages[0]))
 	}
 	return nil
 }
 
-func readPaths(i Task, key string) ([]string, error) {
-	raw, ok := i.Metadata[key]
+func readPaths(t Task, key string) ([]string, error) {
+	raw, ok := t.Metadata[key]
 	if !ok {
 		return nil, nil
 	}
 	paths, ok := decodePaths(raw)
 	if !ok {
-		return nil, fixWithUpdate(i, finding.TaskMetadataInvalid,
+		return nil, fixWithUpdate(t, finding.TaskMetadataInvalid,
 			fmt.Sprintf("has %q set to %.80s, which is not a path or a list of paths", key, raw),
 			"set it", fmt.Sprintf(`--metadata '{"%s":["PATH"]}'`, key))
 	}

@@ -22,8 +22,8 @@ func (r Row) figures() []column {
 	}
 }
 
-// WriteCSV gives each figure's total, and beside it the number of runs in that
-// total. A total that is not known is an empty cell.
+// WriteCSV writes the report as CSV. Each figure has two columns: its total, and the number of runs in
+// that total. An unknown total is an empty cell.
 func (r Report) WriteCSV(w io.Writer) error {
 	records := [][]string{{"class", "provider", "model", "runs", "retries", "evidence"}}
 	for _, f := range (Row{}).figures() {
@@ -32,7 +32,7 @@ func (r Report) WriteCSV(w io.Writer) error {
 	for _, c := range r.Classes {
 		for _, row := range c.Rows {
 			cells := []string{
-				inert(c.Class), inert(row.Provider), inert(row.Model), strconv.Itoa(row.Runs), strconv.Itoa(row.Retries), strconv.Itoa(row.Evidence),
+				escapeFormulas(c.Class), escapeFormulas(row.Provider), escapeFormulas(row.Model), strconv.Itoa(row.Runs), strconv.Itoa(row.Retries), strconv.Itoa(row.Evidence),
 			}
 			for _, f := range row.figures() {
 				total := ""
@@ -47,9 +47,9 @@ func (r Report) WriteCSV(w io.Writer) error {
 	return csv.NewWriter(w).WriteAll(records)
 }
 
-// inert puts an apostrophe wherever a spreadsheet could begin a formula: at the
-// start, and after a semicolon, at which some locales split cells.
-func inert(text string) string {
+// escapeFormulas puts an apostrophe wherever a spreadsheet could begin a formula: at the start of
+// text, and after each semicolon, because some locales split cells there.
+func escapeFormulas(text string) string {
 	parts := strings.Split(ui.Line(text), ";")
 	for i, part := range parts {
 		if strings.IndexAny(strings.TrimLeft(part, "\" \u00a0\u3000"), "=+-@＝＋－＠") == 0 {

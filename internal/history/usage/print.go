@@ -91,7 +91,8 @@ func share(part, whole float64) string {
 	return fmt.Sprintf("%s %.0f/%.0f", bar(part, whole), part, whole)
 }
 
-// bar is empty only for nothing, and full only for all.
+// bar draws part/whole as a bar. The bar is empty only if part is zero, and full only if part reaches
+// whole.
 func bar(part, whole float64) string {
 	filled := 0
 	if part >= whole && part > 0 {

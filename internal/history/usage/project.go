@@ -9,11 +9,12 @@ import (
 	"agentflow/internal/workspace/worktree"
 )
 
-// A Project knows what became of one workspace's runs after they ended. A nil one knows nothing.
+// A Project tells whether the work of one workspace's runs was later accepted. For a nil Project,
+// every answer is unknown.
 type Project struct {
 	workspace string
 	graph     *task.Graph
-	// commits holds each proved commit by its id.
+	// commits holds the state in Git of each proved commit, by commit id.
 	commits map[string]worktree.SeriesState
 	// pulled holds the commits whose pull request `ci watch` saw merged.
 	pulled map[string]bool
@@ -23,12 +24,13 @@ type Project struct {
 func ReadProject(ctx context.Context, workspace string, g *task.Graph) (*Project, error) {
 	p := &Project{workspace: asStored(workspace), graph: g, pulled: map[string]bool{}}
 	var proved []task.Series
-	for i := range g.All() {
-		// No branch has this name, so the answer is about the commit, wherever its branch has moved.
-		if w := i.Evidence.Work; i.Proved() && w.Commit != "" {
+	for t := range g.All() {
+		// The commit id stands in for the series id. No branch has that name, so Git's answer is about
+		// the commit itself, even if its branch has moved.
+		if w := t.Evidence.Work; t.Proved() && w.Commit != "" {
 			proved = append(proved, task.Series{ID: w.Commit, Work: w})
 		}
-		if ci, err := i.CI(); err == nil && ci.Merged && ci.State == task.CIPassed && i.Status == task.Closed {
+		if ci, err := t.CI(); err == nil && ci.Merged && ci.State == task.CIPassed && t.Status == task.Closed {
 			p.pulled[ci.Work] = true
 		}
 	}
@@ -39,26 +41,27 @@ func ReadProject(ctx context.Context, workspace string, g *task.Graph) (*Project
 	return p, nil
 }
 
-// task finds a run's task. Another project may have a task with the same id.
+// task returns the run's task, if the run belongs to this project. The id alone does not show that,
+// because another project may have a task with the same id.
 func (p *Project) task(e ledger.Entry) (task.Task, bool) {
 	if p == nil {
 		return task.Task{}, false
 	}
-	i, ok := p.graph.Get(e.Task)
-	return i, ok && i.Invalid == nil && (e.Workspace == p.workspace || i.Evidence.Run == e.Run)
+	t, ok := p.graph.Get(e.Task)
+	return t, ok && t.Invalid == nil && (e.Workspace == p.workspace || t.Evidence.Run == e.Run)
 }
 
-// acceptedChange is 1 if the run closed its task on evidence, and its work was
-// merged or approved: as it left it, or with the line's later corrections.
+// acceptedChange returns 1 if the run closed its task on evidence and its work was merged or approved,
+// with or without later corrections. It returns 0 if not, and nil if that is unknown.
 func (p *Project) acceptedChange(e ledger.Entry) *float64 {
-	i, known := p.task(e)
+	t, known := p.task(e)
 	switch {
 	case !known: // Even without evidence: a share of only the runs that failed would read as 0%.
 		return nil
-	case !i.Proved(), i.Evidence.Run != e.Run:
+	case !t.Proved(), t.Evidence.Run != e.Run:
 		return new(0.0)
 	}
-	own, latest := i.Evidence.Work, p.graph.Series(i.WritesTo()).Work
+	own, latest := t.Evidence.Work, p.graph.Series(t.WritesTo()).Work
 	switch {
 	case p.accepted(own), p.accepted(latest):
 		return new(1.0)
@@ -73,7 +76,8 @@ func (p *Project) accepted(w task.Work) bool {
 		slices.ContainsFunc(p.graph.Reviews(w.Series), func(review task.Task) bool { return p.graph.Approves(review, w) })
 }
 
-// findings counts those that a review's run reported, and those of them that a person accepted.
+// findings returns how many findings a review's run reported, and how many of them a person accepted.
+// Both are nil if that is unknown.
 func (p *Project) findings(e ledger.Entry) (reported, accepted *float64) {
 	if _, known := p.task(e); !known {
 		return nil, nil

@@ -16,10 +16,10 @@ import (
 
 const billingNote = "These figures are not a bill: the provider's dashboard is the authority on billing."
 
-// A Filter chooses runs. What is zero lets all pass.
+// A Filter selects runs. A zero field excludes nothing.
 type Filter struct {
 	Since, Before time.Time
-	// Dir is a real path. It admits the workspaces at, above and below it.
+	// Dir is a path without symbolic links. It selects the workspaces at, above and below it.
 	Dir string
 }
 
@@ -29,19 +29,20 @@ func (f Filter) admits(e ledger.Entry) bool {
 		(dir == "" || fsutil.Within(dir, e.Workspace) || fsutil.Within(e.Workspace, dir))
 }
 
-// asStored is a path as JSON gives it back.
+// asStored returns path as it reads back from JSON, with invalid UTF-8 replaced.
 func asStored(path string) string { return string([]rune(path)) }
 
-// A Report is in the order of names, and never of merit.
+// A Report is the usage of the selected runs. Its classes and rows are sorted by name, and are never
+// ranked.
 type Report struct {
 	Version int     `json:"version"`
 	Classes []Class `json:"classes"`
 	Note    string  `json:"note"`
-	// Findings say what was passed over, and why a figure is unknown.
+	// Findings say which records were skipped, and why a figure is unknown.
 	Findings finding.List `json:"findings"`
 }
 
-// A Class is the runs that may be compared.
+// A Class holds the runs of one class of task, which may be compared with each other.
 type Class struct {
 	Class string `json:"class"`
 	Rows  []Row  `json:"rows"`
@@ -87,8 +88,8 @@ func (f *Figure) add(value *float64) {
 	*f.Total += *value
 }
 
-// Read reports on the runs that pass the filter. It calls project only if one of
-// them had a task, and goes on if that fails.
+// Read returns the report for the runs that match filter. It calls project only if one of the runs
+// wrote or reviewed a task. An error from project becomes a finding in the report.
 func Read(stateDir string, filter Filter, project func() (*Project, error)) (Report, error) {
 	entries, passed, err := ledger.Read(stateDir)
 	if err != nil {

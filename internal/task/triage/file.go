@@ -11,16 +11,17 @@ import (
 	"agentflow/internal/task"
 )
 
-// File creates those of a run's entries that the graph lacks. actor is the name
-// without the run.
-func File(ctx context.Context, store Store, t, actor, run string, entries []report.Entry) error {
+// File creates a task for each of a run's entries that the graph lacks. taskID is the run's own task,
+// and actor is the actor's name without the run id.
+func File(ctx context.Context, store Store, taskID, actor, run string, entries []report.Entry) error {
 	e := &editor{store: store, actor: actor + "/" + run}
 	if err := e.read(ctx); err != nil {
 		return err
 	}
-	origin := e.get(t)
-	// An epic is not taken for work of its own, and is reviewed when its children are done.
-	if origin.Type != task.Epic && slices.ContainsFunc(entries, func(entry report.Entry) bool { return entry.Parent == t }) {
+	origin := e.get(taskID)
+	// A task that gets proposed children becomes an epic. No writer then takes it, and it is reviewed
+	// when its children are done.
+	if origin.Type != task.Epic && slices.ContainsFunc(entries, func(entry report.Entry) bool { return entry.Parent == taskID }) {
 		if err := store.Update(ctx, e.actor, origin, task.Change{Type: task.Epic}); err != nil {
 			return err
 		}
@@ -61,7 +62,8 @@ func findingDraft(d task.Draft, entry report.Entry) task.Draft {
 	return d
 }
 
-// proposalDraft makes a sibling of its origin, since a child would keep that open. A goal is meant to be.
+// proposalDraft returns the task for a proposal. The task is a sibling of its origin, because a child
+// would keep the origin open. Only the proposals for a goal are filed below it.
 func (e *editor) proposalDraft(d task.Draft, entry report.Entry, all []report.Entry) task.Draft {
 	p := entry.Task
 	d.Title, d.Description, d.Acceptance = p.Title, p.Description, p.Acceptance
@@ -84,18 +86,18 @@ func (e *editor) proposalDraft(d task.Draft, entry report.Entry, all []report.En
 }
 
 func (e *editor) fileFix(ctx context.Context, diagnosis task.Task, d task.Draft, entry report.Entry) error {
-	line := diagnosis.Link.Series
+	seriesID := diagnosis.Link.Series
 	d.Title, d.Description, d.Acceptance = entry.Task.Title, entry.Task.Description, entry.Task.Acceptance
-	d.Status, d.Parent = task.Open, e.graph.ParentOf(diagnosis.ID, line)
-	d.Link.Kind, d.Link.Series, d.Link.Commit = task.Fix, line, diagnosis.Link.Commit
+	d.Status, d.Parent = task.Open, e.graph.ParentOf(diagnosis.ID, seriesID)
+	d.Link.Kind, d.Link.Series, d.Link.Commit = task.Fix, seriesID, diagnosis.Link.Commit
 	if err := e.createRepair(ctx, d); err != nil {
 		return err
 	}
-	review, reviewed := e.lastReview(line)
+	review, reviewed := e.lastReview(seriesID)
 	if !reviewed {
-		return e.handOn(ctx, diagnosis.Link.Origin, d.ID)
+		return e.copyDependents(ctx, diagnosis.Link.Origin, d.ID)
 	}
-	recheck := e.recheckDraft(review, line, time.Now().UTC().Add(FirstCall).Truncate(time.Second))
+	recheck := e.recheckDraft(review, seriesID, time.Now().UTC().Add(FirstCall).Truncate(time.Second))
 	recheck.ID, recheck.Link.Origin = task.DerivedID(diagnosis.ID, task.Recheck), diagnosis.ID
 	recheck.Parent, recheck.After, recheck.Priority = d.Parent, []string{d.ID}, d.Priority
 	recheck.Description = "The work was changed after a failure in CI, by " + d.ID + ": " + d.Title
@@ -105,19 +107,20 @@ func (e *editor) fileFix(ctx context.Context, diagnosis task.Task, d task.Draft,
 	if err := e.read(ctx); err != nil {
 		return err
 	}
-	// A pass closes the CI task, whether or not anyone has looked at the fix.
-	return e.handOn(ctx, diagnosis.Link.Origin, recheck.ID)
+	// Passing checks close the CI task even if nobody has reviewed the fix, so its dependents wait for
+	// the recheck too.
+	return e.copyDependents(ctx, diagnosis.Link.Origin, recheck.ID)
 }
 
-// lastReview finds the latest review that saw the line, or else one that may be
+// lastReview finds the latest review that saw the series, or else one that may be
 // looking at it now.
-func (e *editor) lastReview(line string) (task.Task, bool) {
-	if reviews := e.graph.Reviews(line); len(reviews) > 0 {
+func (e *editor) lastReview(seriesID string) (task.Task, bool) {
+	if reviews := e.graph.Reviews(seriesID); len(reviews) > 0 {
 		return reviews[len(reviews)-1], true
 	}
-	for _, i := range e.graph.Dependents(line) {
-		if e.graph.Role(i).Traits().NeedsVerdict {
-			return i, true
+	for _, t := range e.graph.Dependents(seriesID) {
+		if e.graph.Role(t).Traits().NeedsVerdict {
+			return t, true
 		}
 	}
 	return task.Task{}, false

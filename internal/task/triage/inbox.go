@@ -13,29 +13,31 @@ import (
 	"agentflow/internal/task"
 )
 
-// maxEntries bounds a run's findings and tasks together.
+// maxEntries is the maximum number of findings and tasks, in total, that one run may report.
 const maxEntries = 50
 
-// An Inbox judges one run's reports by what its worker is there for.
+// An Inbox accepts or refuses the reports of one run, according to the worker's role.
 type Inbox struct {
 	// Task is empty in a run that has none.
 	Task, Run           string
 	Reviewer, Diagnosis bool
-	// Goal is Task, if that is being planned and is to hold the proposals.
+	// Goal equals Task if a planner's proposals are to be filed below that task. Otherwise it is
+	// empty.
 	Goal string
 	// Saw is what a reviewer was given.
 	Saw []task.Work
 	// Graph is called only for a proposal that names an existing task.
 	Graph func() (*task.Graph, error)
-	// Keep makes an entry last, before the worker is told that it was accepted.
+	// Keep stores an entry durably. It is called before the worker is told that its report was
+	// accepted.
 	Keep func(report.Entry) error
 
 	Entries []report.Entry
-	// Approved is the reviewer's word. A finding, or a blocked report, takes it back.
+	// Approved is set once the reviewer approves. A later finding or blocked report clears it.
 	Approved bool
 }
 
-// Admit takes a report that has passed the screen, or says why it does not.
+// Admit records a report that has passed the secret filter, or returns why the report is refused.
 func (b *Inbox) Admit(r report.Report) error {
 	findings := report.CountFindings(b.Entries)
 	switch r.Kind {
@@ -43,7 +45,7 @@ func (b *Inbox) Admit(r report.Report) error {
 		if !b.Reviewer {
 			return fmt.Errorf("only a reviewer may send `report %s`; end with `report done`, and record other work with `report task`", r.Kind)
 		}
-		// Even a finding that is turned away shows that the approval was premature.
+		// A finding withdraws an earlier approval, even if the finding itself is refused.
 		b.Approved = r.Kind == report.Approve && findings == 0
 		if r.Kind == report.Finding {
 			return b.finding(*r.Defect)
@@ -63,19 +65,19 @@ func (b *Inbox) Admit(r report.Report) error {
 }
 
 func (b *Inbox) finding(d report.Defect) error {
-	var lines []string
+	var seriesIDs []string
 	for _, work := range b.Saw {
-		lines = append(lines, work.Series)
+		seriesIDs = append(seriesIDs, work.Series)
 	}
-	if d.About == "" && len(lines) == 1 {
-		d.About = lines[0]
+	if d.About == "" && len(seriesIDs) == 1 {
+		d.About = seriesIDs[0]
 	}
 	e := report.Entry{Finding: &d}
-	switch at := slices.Index(lines, d.About); {
+	switch at := slices.Index(seriesIDs, d.About); {
 	case at >= 0:
 		e.Commit = b.Saw[at].Commit
-	case len(lines) > 0:
-		return errors.New("say whose work it is in with --about, and one of these tasks: " + ui.Some(lines, maxEntries))
+	case len(seriesIDs) > 0:
+		return errors.New("say whose work it is in with --about, and one of these tasks: " + ui.Some(seriesIDs, maxEntries))
 	case d.About != "":
 		return errors.New("this review was given no task's work, so leave out --about")
 	}
@@ -97,7 +99,7 @@ func (b *Inbox) task(p report.Proposal) error {
 	return b.add(report.Entry{Task: &p, Parent: b.Goal}, kind)
 }
 
-// add accepts a report that is sent again, and keeps it once.
+// add gives the entry an id and stores it. A repeated entry is accepted, but stored only once.
 func (b *Inbox) add(e report.Entry, kind task.Kind) error {
 	switch {
 	case slices.ContainsFunc(b.Entries, func(o report.Entry) bool { o.ID = ""; return reflect.DeepEqual(o, e) }):
@@ -124,7 +126,8 @@ func (b *Inbox) keyed(key string) int {
 	return slices.IndexFunc(b.Entries, func(e report.Entry) bool { return key != "" && e.Task != nil && e.Task.Key == key })
 }
 
-// resolve turns keys into ids, and checks the ids that were given as such.
+// resolve returns the task ids for the names in --after. A name is either the key of an earlier
+// proposal of this run, or the id of a task that the proposal may wait for.
 func (b *Inbox) resolve(names []string) (ids []string, err error) {
 	var g *task.Graph
 	for _, name := range names {
@@ -149,7 +152,7 @@ func (b *Inbox) resolve(names []string) (ids []string, err error) {
 	return ids, nil
 }
 
-// mayFollow says why a proposal below parent cannot wait for the task id.
+// mayFollow returns an error if a proposal below parent cannot wait for the task id.
 func mayFollow(g *task.Graph, parent, id string) error {
 	if _, ok := g.Get(id); !ok {
 		return fmt.Errorf("%.80q is neither the --key of an earlier task of this run nor the whole id of a task", id)

@@ -11,17 +11,17 @@ import (
 	"agentflow/internal/task"
 )
 
-// FirstCall is how long a recheck is kept for the reviewer, unless a decision
-// says otherwise.
+// FirstCall is how long a recheck is reserved for the earlier reviewer, unless a decision says
+// otherwise.
 const FirstCall = 2 * time.Hour
 
-// createRepair creates a correction or a fix for the writer of its line, behind
-// the line's other writers. It leaves the graph freshly read.
+// createRepair creates a correction or a fix, and assigns it to the writer of its series. The new task
+// waits for the series' other unfinished tasks. createRepair then reads the graph again.
 func (e *editor) createRepair(ctx context.Context, d task.Draft) error {
-	line := e.get(d.Link.Series)
-	d.Assignee = cmp.Or(line.Evidence.Actor, line.Owner())
-	inherit(&d, line)
-	for _, w := range e.writers(line.ID) {
+	first := e.get(d.Link.Series)
+	d.Assignee = cmp.Or(first.Evidence.Actor, first.Owner())
+	inherit(&d, first)
+	for _, w := range e.writers(first.ID) {
 		d.After = append(d.After, w.ID)
 	}
 	if err := e.create(ctx, d); err != nil {
@@ -30,9 +30,10 @@ func (e *editor) createRepair(ctx context.Context, d task.Draft) error {
 	if err := e.read(ctx); err != nil {
 		return err
 	}
-	// Two that were created at once have not seen each other. Both put them in the same order.
+	// Two repairs that were created at once do not wait for each other yet. Both processes order them
+	// by age, and so add the same edge.
 	ours := e.get(d.ID)
-	for _, w := range e.writers(line.ID) {
+	for _, w := range e.writers(first.ID) {
 		pair := []task.Task{ours, w}
 		slices.SortFunc(pair, byAge)
 		if !e.graph.OrderedAfter(pair[0].ID, pair[1].ID) {
@@ -46,12 +47,12 @@ func (e *editor) createRepair(ctx context.Context, d task.Draft) error {
 
 func byAge(a, b task.Task) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) }
 
-// writers lists the unfinished tasks that write to a line.
-func (e *editor) writers(line string) []task.Task {
-	return slices.DeleteFunc(e.graph.Series(line).Tasks, func(i task.Task) bool { return i.Status == task.Closed })
+// writers lists the unfinished tasks that write to a series.
+func (e *editor) writers(seriesID string) []task.Task {
+	return slices.DeleteFunc(e.graph.Series(seriesID).Tasks, func(t task.Task) bool { return t.Status == task.Closed })
 }
 
-// inherit gives d the stage, needs and paths of another task.
+// inherit gives d the stage, the needs and the paths of the task from.
 func inherit(d *task.Draft, from task.Task) {
 	d.Labels, d.Metadata = routing(from), map[string]any{}
 	for _, key := range []string{task.OwnsKey, task.InputsKey} {
@@ -61,19 +62,19 @@ func inherit(d *task.Draft, from task.Task) {
 	}
 }
 
-func routing(i task.Task) []string {
-	return slices.DeleteFunc(slices.Clone(i.Labels), func(label string) bool {
+func routing(t task.Task) []string {
+	return slices.DeleteFunc(slices.Clone(t.Labels), func(label string) bool {
 		return !strings.HasPrefix(label, task.StagePrefix) && !strings.HasPrefix(label, task.NeedsPrefix)
 	})
 }
 
-// recheckDraft is routed like the review before it, so that the same reviewer
-// can pull it. It lacks its id and its edges.
-func (e *editor) recheckDraft(review task.Task, line string, until time.Time) task.Draft {
+// recheckDraft returns a recheck with the review's stage and needs, so that the same reviewer can pull
+// it. The caller sets its id and its edges.
+func (e *editor) recheckDraft(review task.Task, seriesID string, until time.Time) task.Draft {
 	d := task.Draft{
-		Title:      "Recheck: " + cmp.Or(e.get(line).Title, review.Title),
+		Title:      "Recheck: " + cmp.Or(e.get(seriesID).Title, review.Title),
 		Acceptance: review.Acceptance, Priority: review.Priority, Labels: routing(review),
-		Link: task.Link{Kind: task.Recheck, Origin: review.ID, Series: line},
+		Link: task.Link{Kind: task.Recheck, Origin: review.ID, Series: seriesID},
 	}
 	d.Link.By, _ = runid.SplitActor(e.actor)
 	if review.Stage() == task.StageCode || review.Type == task.Epic {

@@ -1,9 +1,11 @@
-// Package triage files the findings and tasks that workers report, and carries
-// out what a person decides about them. docs/review.md describes the result.
+// Package triage files the findings and tasks that workers report, and carries out what a person
+// decides about them. docs/review.md describes the result.
 //
-// Every task that it creates has a derived id, and every other write is guarded
-// or changes nothing when repeated. So each step may be raced, and begun again
-// after a crash.
+// Inbox accepts a run's reports, and File turns them into tasks. List shows what needs a decision, and
+// Decide applies one.
+//
+// Every task that the package creates has a derived id, and every other write is conditional or
+// idempotent. So each step is safe to run concurrently, and to repeat after a crash.
 package triage
 
 import (
@@ -16,14 +18,14 @@ import (
 type Store interface {
 	Graph(ctx context.Context) (*task.Graph, error)
 	Create(ctx context.Context, actor string, d task.Draft) (created bool, err error)
-	Update(ctx context.Context, actor string, i task.Task, c task.Change) error
+	Update(ctx context.Context, actor string, t task.Task, c task.Change) error
 	Wait(ctx context.Context, actor, id, blocker string) error
 	CloseItem(ctx context.Context, actor, id, reason string) error
 	Dismiss(ctx context.Context, actor, id, reason string) error
 }
 
-// An editor makes one actor's writes, and leaves out those that the graph had
-// when it was last read.
+// An editor writes to the store as one actor. It skips each write that its last reading of the graph
+// already shows.
 type editor struct {
 	store Store
 	actor string
@@ -39,8 +41,8 @@ func (e *editor) read(ctx context.Context) error {
 }
 
 func (e *editor) get(id string) task.Task {
-	i, _ := e.graph.Get(id)
-	return i
+	t, _ := e.graph.Get(id)
+	return t
 }
 
 func (e *editor) create(ctx context.Context, d task.Draft) error {
@@ -51,7 +53,7 @@ func (e *editor) create(ctx context.Context, d task.Draft) error {
 	return err
 }
 
-// wait makes id wait for blocker, unless either is over.
+// wait makes id wait for blocker, unless either is closed or id is already ordered after blocker.
 func (e *editor) wait(ctx context.Context, id, blocker string) error {
 	if e.get(id).Status == task.Closed || e.get(blocker).Status == task.Closed || e.graph.OrderedAfter(id, blocker) {
 		return nil

@@ -12,14 +12,16 @@ import (
 	"agentflow/internal/task"
 )
 
-// recheckID is shared by the findings of one run about one line.
+// recheckID returns the id of the recheck for finding f. The findings of one run about one series
+// share a recheck.
 func recheckID(f task.Task) string {
 	return task.DerivedID(f.Link.Origin, task.Recheck, f.Link.Run, f.Link.Series)
 }
 
-// correct creates an accepted finding's correction, and puts it before the
-// recheck. The recheck waits for all the findings that could share it, and each
-// of those closes only after this, so none can join a recheck that has begun.
+// correct creates the correction for an accepted finding, and makes the recheck wait for it.
+//
+// The recheck also waits for every finding that could share it. An accepted finding closes only after
+// correct returns, so no correction can be added to a recheck that has started.
 func (e *editor) correct(ctx context.Context, f task.Task, d task.Decision) error {
 	review := e.get(f.Link.Origin)
 	parent := e.graph.ParentOf(review.ID, f.Link.Series)
@@ -52,32 +54,34 @@ func (e *editor) correct(ctx context.Context, f task.Task, d task.Decision) erro
 	if err := e.wait(ctx, recheck.ID, correction.ID); err != nil {
 		return err
 	}
-	return e.handOn(ctx, review.ID, recheck.ID)
+	return e.copyDependents(ctx, review.ID, recheck.ID)
 }
 
-// follow keeps what waits for a duplicate's review behind the original's fate.
-// A recheck that comes later is handed on from the original's review.
-func (e *editor) follow(ctx context.Context, duplicate, original task.Task) error {
+// waitForOriginal makes the dependents of a duplicate's review also wait for the original's review,
+// and for the original's recheck if that exists. A recheck that is created later takes over the
+// dependents of the original's review.
+func (e *editor) waitForOriginal(ctx context.Context, duplicate, original task.Task) error {
 	if original.Link.Kind != task.Finding || original.Link.Origin == duplicate.Link.Origin {
 		return nil
 	}
-	if err := e.handOn(ctx, duplicate.Link.Origin, original.Link.Origin); err != nil {
+	if err := e.copyDependents(ctx, duplicate.Link.Origin, original.Link.Origin); err != nil {
 		return err
 	}
 	if err := e.read(ctx); err != nil || e.get(recheckID(original)).ID == "" {
 		return err
 	}
-	return e.handOn(ctx, duplicate.Link.Origin, recheckID(original))
+	return e.copyDependents(ctx, duplicate.Link.Origin, recheckID(original))
 }
 
-// holdsWork reports whether a review is an epic, whose own children it looked at.
+// holdsWork reports whether a review is an epic, or has children other than findings. Corrections are
+// then filed below the review itself.
 func holdsWork(g *task.Graph, review task.Task) bool {
 	return review.Type == task.Epic || len(g.Children(review.ID)) > len(g.Findings(review.ID))
 }
 
-// unsettled returns the findings of a review's last run, if nothing but
-// settling is left to do for that review.
-func unsettled(g *task.Graph, review task.Task) []task.Task {
+// decidedFindings returns the findings of a review's last run, if the review is still blocked although
+// all of its findings are closed. Otherwise it returns nil.
+func decidedFindings(g *task.Graph, review task.Task) []task.Task {
 	findings := g.Findings(review.ID)
 	if review.Status != task.Blocked || slices.ContainsFunc(findings, func(f task.Task) bool { return f.Status != task.Closed }) {
 		return nil
@@ -85,15 +89,15 @@ func unsettled(g *task.Graph, review task.Task) []task.Task {
 	return slices.DeleteFunc(findings, func(f task.Task) bool { return f.Link.Run != review.Evidence.Run })
 }
 
-// settle closes a review once its last finding is decided, or opens it again if
-// it has more to look at. Of two people who decide the last two at once, at
-// least one reads both as closed.
-func (e *editor) settle(ctx context.Context, id string) error {
+// concludeReview closes a review once its last finding is decided, or reopens it if it has more work
+// to examine. If two people decide the last two findings at once, at least one of them reads both as
+// closed, and concludes the review.
+func (e *editor) concludeReview(ctx context.Context, id string) error {
 	if err := e.read(ctx); err != nil {
 		return err
 	}
 	review := e.get(id)
-	findings := unsettled(e.graph, review)
+	findings := decidedFindings(e.graph, review)
 	if len(findings) == 0 {
 		return nil
 	}
@@ -101,18 +105,20 @@ func (e *editor) settle(ctx context.Context, id string) error {
 	rechecked, decided := map[string]bool{}, true
 	for _, f := range findings {
 		d, _ := f.Decision()
-		decisions, decided = append(decisions, fmt.Sprintf("%s %s by %s", f.ID, d.Choice, d.By)), decided && d.Choice != ""
+		decisions = append(decisions, fmt.Sprintf("%s %s by %s", f.ID, d.Choice, d.By))
+		decided = decided && d.Choice != ""
 		if d.Choice == task.Accept {
 			rechecked[f.Link.Series] = true
-			if err := e.handOn(ctx, id, recheckID(f)); err != nil {
+			if err := e.copyDependents(ctx, id, recheckID(f)); err != nil {
 				return err
 			}
 		}
 	}
-	// A review that was cut short has not seen all of the work that gets no recheck.
+	// An interrupted review must run again, unless rechecks cover all of its series.
 	unseen := len(rechecked) == 0 || slices.ContainsFunc(e.graph.Subjects(review), func(s task.Series) bool { return !rechecked[s.ID] })
 	if whole := review.Evidence.Verdict == task.Findings && decided; !whole && unseen || e.waiting(review) {
-		// That run no longer speaks for the review. Who saw what is kept, for a fix's recheck.
+		// Clear the run and the verdict, which no longer count. Keep the actor and the work that was
+		// seen, which the recheck of a fix needs.
 		past := review.Evidence
 		past.Run, past.Verdict = "", ""
 		err := e.store.Update(ctx, e.actor, review, task.Change{Status: task.Open, Metadata: map[string]any{task.EvidenceKey: past}})
@@ -121,7 +127,8 @@ func (e *editor) settle(ctx context.Context, id string) error {
 		}
 		return err
 	}
-	// bd takes a close only in the assignee's name, and so refuses it if a run has claimed the review meanwhile.
+	// bd closes a task only in its assignee's name, so this fails if a run has claimed the review
+	// meanwhile.
 	return e.store.CloseItem(ctx, cmp.Or(review.Assignee, e.actor), id, "Findings decided: "+strings.Join(decisions, "; "))
 }
 

@@ -1,5 +1,5 @@
-// Package beads is the launcher's Tracker on the real bd, and the only code
-// that runs it. docs/beads.md lists the fields and the guarantees.
+// Package beads implements the launcher's Tracker by running bd, the Beads CLI. No other package runs
+// bd. docs/beads.md lists the fields and the guarantees.
 package beads
 
 import (
@@ -40,10 +40,12 @@ type Tracker struct {
 
 // A client runs bd on one store, and decodes its answers.
 type client struct {
-	// command is found once, so that nothing a worker creates can redirect it.
+	// command locates bd and the store only once, so that no file that a worker creates later can
+	// redirect a call.
 	command   func() (hosttool.Command, error)
 	versionOK atomic.Bool
-	// patience is how long a server is waited for, if it has been answering.
+	// patience is how long to retry while a server is down. It applies only while answering is set,
+	// which means that an earlier call succeeded.
 	patience  time.Duration
 	answering atomic.Bool
 }
@@ -68,16 +70,16 @@ func locate(workspace string) (hosttool.Command, error) {
 	return hosttool.Command{Path: path, Dir: store, Env: environment(workspace, store), Timeout: callTimeout}, found.Err()
 }
 
-// environment is all that bd inherits. A variable that is set, even to nothing,
-// outranks the store's .env and config.yaml.
+// environment returns the complete environment for bd. A variable that is set, even to "", overrides
+// the store's .env and config.yaml.
 func environment(workspace, store string) []string {
 	env := []string{
 		"PATH=" + hosttool.Path(workspace), "BEADS_DIR=" + store, "NO_COLOR=1", "BD_JSON_ENVELOPE=0",
 		"BD_NO_HOOKS=true", "BD_DISABLE_METRICS=1", "OTEL_SDK_DISABLED=true",
 		"BD_BACKUP_ENABLED=false", "BD_IMPORT_AUTO=false", "BD_EXPORT_AUTO=false", "BD_DOLT_AUTO_PUSH=false",
 		"BEADS_DOLT_AUTO_START=0", "BEADS_DOLT_CREDENTIAL_COMMAND=" + os.Getenv("BEADS_DOLT_CREDENTIAL_COMMAND"),
-		// bd asks git about its surroundings, and heartbeats run while a worker
-		// could be making a repository of them.
+		// Keep bd from finding a Git repository. Heartbeats run while the worker does, and the worker
+		// could create a repository with a configuration of its own.
 		"GIT_DIR=" + os.DevNull,
 	}
 	for _, entry := range os.Environ() {
@@ -118,9 +120,10 @@ func (bd *client) checkVersion(ctx context.Context) error {
 	return nil
 }
 
-// call is callOnce for what is safe to repeat, and outlasts a server's restart.
+// call is like callOnce, but retries while a server restarts. Use it only for commands that are safe
+// to repeat.
 func (bd *client) call(ctx context.Context, result any, stdin string, args ...string) error {
-	return bd.persist(ctx, func() error { return bd.callOnce(ctx, result, stdin, args...) })
+	return bd.retry(ctx, func() error { return bd.callOnce(ctx, result, stdin, args...) })
 }
 
 // callOnce runs bd and decodes its answer into result. Every value in args is
@@ -151,32 +154,32 @@ type callError struct {
 
 func (e callError) Unwrap() error { return e.Finding }
 
-// Is and As reach the cause, which Unwrap would have reported a second time.
+// Is and As look at the cause. Unwrap leaves the cause out, so that it is not reported twice.
 func (e callError) Is(target error) bool { return errors.Is(e.cause, target) }
 func (e callError) As(target any) bool   { return errors.As(e.cause, target) }
 
 func failed(verb string, stdout []byte, err error) error {
-	said := []string{err.Error()}
+	messages := []string{err.Error()}
 	if run, ok := errors.AsType[*hosttool.Error](err); ok {
-		said[0] = run.Err.Error()
+		messages[0] = run.Err.Error()
 		for line := range strings.Lines(run.Stderr) {
 			if strings.Contains(line, "auto-start is disabled") {
 				break // The advice that follows would start a server of this machine's own.
 			}
-			// bd always misses a Git setting that it was kept from reading, and warns
-			// of a port that its own init has set.
+			// Drop two harmless warnings: about a Git setting that we keep bd from reading, and about
+			// a port that bd's own init has set.
 			if strings.TrimSpace(line) != "" && !strings.Contains(line, "beads.role") && !strings.Contains(line, "dolt_server_port") && !strings.Contains(line, "The port file") {
-				said = append(said, strings.TrimSpace(line))
+				messages = append(messages, strings.TrimSpace(line))
 			}
 		}
 	}
 	var answer struct{ Error string }
 	if json.Unmarshal(stdout, &answer) == nil && answer.Error != "" {
-		said = append(said, answer.Error)
+		messages = append(messages, answer.Error)
 	}
 	f := finding.Finding{
 		Code:    finding.BDFailed,
-		Problem: fmt.Sprintf("`bd %s` failed: %s", verb, strings.Join(said, "; ")),
+		Problem: fmt.Sprintf("`bd %s` failed: %s", verb, strings.Join(messages, "; ")),
 		Next:    "make `bd list` work in this project, then try again",
 	}
 	if strings.Contains(f.Problem, "no beads database found") {

@@ -8,17 +8,17 @@ import (
 	"agentflow/internal/task"
 )
 
-// certain reports whether Graph.Blockers is sure to agree with bd about the task id.
-// One listing then stands in for further calls. bd is asked when the task or an ancestor
-// has a deferral, a waits-for edge or an edge to another store, or is closed and has edges.
+// certain reports whether Graph.Blockers is sure to agree with bd about the task id, so that bd need
+// not be asked. It is false if the task or an ancestor has a deferral, a waits-for edge or an edge to
+// another store, or is closed and has edges.
 func certain(g *task.Graph, id string) bool {
 	unknown := func(id string) bool {
 		_, ok := g.Get(id)
 		return !ok
 	}
-	return !slices.ContainsFunc(g.Ancestry(id), func(i task.Task) bool {
-		return i.ID == "" || !i.DeferUntil.IsZero() || len(i.AfterChildren)+len(i.AfterAnyChild) > 0 ||
-			slices.ContainsFunc(i.After, unknown) || !i.Status.Blocking() && len(i.After)+len(i.Parents) > 0
+	return !slices.ContainsFunc(g.Ancestry(id), func(t task.Task) bool {
+		return t.ID == "" || !t.DeferUntil.IsZero() || len(t.AfterChildren)+len(t.AfterAnyChild) > 0 ||
+			slices.ContainsFunc(t.After, unknown) || !t.Status.Blocking() && len(t.After)+len(t.Parents) > 0
 	})
 }
 
@@ -27,15 +27,15 @@ func free(g *task.Graph, id string) bool {
 	return certain(g, id) && len(g.Blockers(id, time.Now())) == 0
 }
 
-// waitsIndirectly reports whether a task other than i's neighbours can make i wait.
-func waitsIndirectly(i task.Task) bool {
-	return len(i.Parents)+len(i.AfterChildren)+len(i.AfterAnyChild) > 0
+// waitsIndirectly reports whether a task other than t's neighbours can make t wait.
+func waitsIndirectly(t task.Task) bool {
+	return len(t.Parents)+len(t.AfterChildren)+len(t.AfterAnyChild) > 0
 }
 
-// confirmUnblocked is for a task in which g shows no blocker. Unless g is certain,
-// it asks bd, and returns the ids that bd says the task waits for.
+// confirmUnblocked returns the ids that bd says the task waits for. Call it when g shows no blocker.
+// It asks bd only if g could be wrong.
 func (bd *client) confirmUnblocked(ctx context.Context, g *task.Graph, id string) ([]string, error) {
-	if i, _ := g.Get(id); certain(g, id) || !waitsIndirectly(i) {
+	if t, _ := g.Get(id); certain(g, id) || !waitsIndirectly(t) {
 		return nil, nil
 	}
 	var blocked []issue

@@ -40,14 +40,14 @@ func (i issue) heldBy(c launcher.Claim) bool {
 	return i.Status == task.InProgress && i.Assignee == c.Actor
 }
 
-// Claim hands the task to c.Actor, and checks the blockers again, since bd's
-// handover does not. If ctx ends meanwhile, the claim is undone.
+// Claim assigns the task to the claim's actor. It then checks the blockers again, because bd's update
+// does not. If ctx ends meanwhile, the claim is undone.
 func (t *Tracker) Claim(ctx context.Context, held launcher.Claim) error {
 	c := claim{held, t.bd}
 	if err := errors.Join(ctx.Err(), t.bd.checkVersion(ctx)); err != nil {
 		return err
 	}
-	// A write that is cut short leaves its result unknown.
+	// Never cancel the write, because its result would then be unknown.
 	steady := context.WithoutCancel(ctx)
 	var updated []issue
 	err := t.bd.call(steady, &updated, claimMetadata(c.Claim, c.Attempt, nil), "update", "--actor="+c.Actor,
@@ -57,14 +57,14 @@ func (t *Tracker) Claim(ctx context.Context, held launcher.Claim) error {
 	case hosttool.Status(err) == guardMismatch:
 		return taken(c.Claim)
 	case err == nil && len(updated) == 1 && updated[0].ID != c.Task.ID:
-		// The task was deleted after it was read, and bd completed its id.
+		// The task was deleted after it was read, and bd took its id as a prefix of another task's.
 		err = notFound(c.Task.ID, nil)
 		c.Task.ID, c.Task.Attempts = updated[0].ID, 0
 	case err == nil:
 		if err = c.confirm(ctx); err == nil {
 			return nil
 		}
-	case passing(err) && c.confirm(ctx) == nil:
+	case transient(err) && c.confirm(ctx) == nil:
 		return nil // The write landed, and only its answer was lost.
 	}
 	return c.undo(steady, err)
@@ -116,8 +116,8 @@ func (c claim) confirm(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// undo takes back a handover that may or may not have happened, and returns
-// cause, with the way to release the claim if that is still in doubt.
+// undo releases a claim that may or may not have been written, and returns cause. If the release
+// fails, it adds a finding that says how to release the claim later.
 func (c claim) undo(ctx context.Context, cause error) error {
 	err := c.release(ctx, launcher.Outcome{Status: c.Task.Status, Attempts: c.Task.Attempts})
 	if err == nil || errors.Is(err, launcher.ErrClaimLost) {

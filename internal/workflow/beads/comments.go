@@ -11,7 +11,7 @@ import (
 // addComment adds a comment once. If bd's answer is lost, it looks for the comment before it writes again.
 func (bd *client) addComment(ctx context.Context, id string, r task.Comment) error {
 	sent := false
-	return bd.persist(ctx, func() error {
+	return bd.retry(ctx, func() error {
 		if sent {
 			if i, err := bd.read(ctx, id); err != nil || slices.Contains(i.Comments, r) {
 				return err

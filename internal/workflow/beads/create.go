@@ -32,7 +32,7 @@ func (t *Tracker) Create(ctx context.Context, actor string, d task.Draft) (creat
 	if err = t.bd.call(ctx, new(struct{}), text(d.Description), append(args, "--actor="+actor)...); err == nil {
 		return true, nil
 	}
-	// Only a read tells a duplicate from a failure.
+	// bd fails in the same way for an id that exists, so read to find out.
 	found, readErr := t.bd.issues(ctx, "list", "--all", "--id="+d.ID)
 	if readErr == nil && slices.ContainsFunc(found, func(i issue) bool { return i.ID == d.ID }) {
 		return false, nil
@@ -65,7 +65,8 @@ func createArgs(d task.Draft) ([]string, error) {
 	return append(args, "--metadata="+string(data)), err
 }
 
-// edges spells a draft's edges as --deps takes them. A pair may have only one.
+// edges returns a draft's edges in the form that --deps takes. bd allows only one edge between two
+// tasks.
 func edges(d task.Draft) []string {
 	all := slices.Clone(d.After)
 	if d.Parent != "" {

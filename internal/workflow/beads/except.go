@@ -14,7 +14,7 @@ import (
 	"agentflow/internal/workflow/holder"
 )
 
-// An Exception is a person's waiver, as the task holds it.
+// An Exception is the result of Except: the task, and the waiver stored on it.
 type Exception struct {
 	Version int    `json:"version"`
 	ID      string `json:"id"`
@@ -26,9 +26,9 @@ type Exception struct {
 	Repeated bool `json:"repeated"`
 }
 
-// Except closes a task without its evidence, on actor's word. The close reason
-// is the record, and so cannot be lost apart from the close. A comment repeats
-// it, since reopening a task clears its reason.
+// Except closes a task without its evidence, by actor's decision. The exception is stored as the close
+// reason, so one write does both. A comment repeats the exception, because reopening a task clears its
+// close reason.
 func (t *Tracker) Except(ctx context.Context, stateDir, id, actor, why string) (Exception, error) {
 	i, err := t.bd.readChecked(ctx, id)
 	if err != nil {
@@ -56,8 +56,8 @@ func (t *Tracker) Except(ctx context.Context, stateDir, id, actor, why string) (
 }
 
 // missingEvidence says what an exception for the task waives.
-func missingEvidence(i task.Task) string {
-	a := i.LastAttempt()
+func missingEvidence(t task.Task) string {
+	a := t.LastAttempt()
 	if a.Run == "" {
 		return "all evidence, since no run has given any for this work"
 	}
@@ -89,8 +89,9 @@ func (t *Tracker) checkExceptable(ctx context.Context, i issue, stateDir, actor 
 	return err
 }
 
-// closeAs borrows the task for the close, which bd allows only its assignee. The
-// guard on that write notices a launch that has claimed the task since it was read.
+// closeAs closes the task as actor. bd lets only the assignee close a task, so closeAs assigns it to
+// actor first, and restores the assignee afterwards. The first write fails if a launch has claimed the
+// task since it was read.
 func (t *Tracker) closeAs(ctx context.Context, i issue, actor, reason string) (issue, error) {
 	assign := func(from, to string, guards ...string) error {
 		args := append([]string{"update", "--actor=" + actor, "--if-assignee=" + from, "--assignee=" + to}, guards...)

@@ -54,10 +54,9 @@ func (c claim) comment(ctx context.Context, o launcher.Outcome) error {
 	return nil
 }
 
-// close closes the claimed task. It has no guard to use:
-// bd lets anyone close an unassigned task, and exits
-// 0 for one that is closed already. So it proves the claim first, and afterwards
-// checks whose close the task carries.
+// close closes the claimed task. `bd close` has no guard: it lets anyone close an unassigned task, and
+// exits 0 for a closed one. So close first confirms the claim with a guarded write, and afterwards
+// checks that the task has this run's close reason and assignee.
 func (c claim) close(ctx context.Context, o launcher.Outcome) error {
 	reason := text(o.Reason)
 	if reason == "" {
@@ -133,9 +132,8 @@ func (c claim) refusal(ctx context.Context, i issue, cause error) error {
 	return cause
 }
 
-// text makes s fit to store. Lines and tabs stay. Other control characters and
-// invalid bytes are spelled out, as part of s comes from a worker and bd prints
-// it on terminals.
+// text returns s with invalid bytes and control characters escaped, apart from newlines and tabs. Part
+// of s may come from a worker, and bd prints stored text on terminals.
 func text(s string) string {
 	lines := strings.Split(strings.ReplaceAll(s, "\r\n", "\n"), "\n")
 	for n, line := range lines {
@@ -148,7 +146,8 @@ func text(s string) string {
 	return strings.TrimSpace(strings.Join(lines, "\n"))
 }
 
-// Resume reads the task, and makes whichever of Finish's two writes are missing.
+// Resume completes an interrupted Finish. It reads the task, and writes the outcome or the comment if
+// either is missing.
 func (t *Tracker) Resume(ctx context.Context, held launcher.Claim, o launcher.Outcome) error {
 	c := claim{held, t.bd}
 	if err := t.bd.checkVersion(ctx); err != nil {

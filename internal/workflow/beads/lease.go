@@ -11,15 +11,15 @@ import (
 	"agentflow/internal/task"
 )
 
-// recent is how old a listing may be, and still be used to look for dead runs.
-const recent = 10 * time.Second
+// maxListingAge is how old a listing may be, and still be used to look for dead runs.
+const maxListingAge = 10 * time.Second
 
 // ReleaseExpired gives back each task at or below root whose run has died on
 // another machine, and returns those tasks as they were. This machine's own
 // runs are left to recovery, which has their journals.
 func (t *Tracker) ReleaseExpired(ctx context.Context, stateDir, actor, root string) (released []task.Task, err error) {
 	l := t.latest.Load()
-	if l == nil || time.Since(l.taken) > recent {
+	if l == nil || time.Since(l.taken) > maxListingAge {
 		if l, err = t.bd.list(ctx); err != nil {
 			return nil, err
 		}

@@ -37,7 +37,7 @@ func (bd *client) list(ctx context.Context) (*listing, error) {
 // issues runs a bd command that prints a list of issues.
 func (bd *client) issues(ctx context.Context, args ...string) ([]issue, error) {
 	var issues []issue
-	if err := bd.besideVersionCheck(ctx, func() error { return bd.call(ctx, &issues, "", args...) }); err != nil {
+	if err := bd.withVersionCheck(ctx, func() error { return bd.call(ctx, &issues, "", args...) }); err != nil {
 		return nil, err
 	}
 	return issues, nil
@@ -78,10 +78,9 @@ func (t *Tracker) Tasks(ctx context.Context) ([]task.Task, error) {
 	return tasks, err
 }
 
-// blockedComments returns the comments of each blocked task. It uses an export, since
-// `bd show` takes as long for each further
-// id as for the first. The graph is not taken from it, as a setting can leave
-// tasks out of one.
+// blockedComments returns the comments of each blocked task. It uses `bd export`, because `bd show` is
+// slow for each id. The export cannot supply the graph too, because a setting can leave tasks out of
+// it.
 func (bd *client) blockedComments(ctx context.Context) (map[string][]task.Comment, error) {
 	cmd, err := bd.command()
 	if err != nil {

@@ -11,14 +11,14 @@ import (
 )
 
 const (
-	// restartTime is how long a server that has answered before may stay away.
-	restartTime = 30 * time.Second
-	askAgain    = time.Second
+	// restartTime is how long to wait for a server that answered before and is now down.
+	restartTime   = 30 * time.Second
+	retryInterval = time.Second
 )
 
-// passing reports whether a call failed because a Dolt server went away or gave
-// up a transaction. bd has one exit status for all, so its words must tell.
-func passing(err error) bool {
+// transient reports whether a call failed because a Dolt server went away or aborted a transaction. bd
+// has one exit status for all failures, so only its message can tell.
+func transient(err error) bool {
 	return hosttool.Status(err) == 1 && slices.ContainsFunc([]string{
 		"server unreachable", "circuit breaker", "connection refused", "connection reset", "broken pipe", "i/o timeout",
 		"bad connection", "invalid connection", "lost connection", "gone away", "unexpected eof", "indeterminate",
@@ -29,9 +29,9 @@ func passing(err error) bool {
 // unsent reports whether bd failed before it could have written anything.
 func unsent(err error) bool { return strings.Contains(err.Error(), "failed to open database") }
 
-// persist repeats try while its failure is a passing one. A store that has never
-// answered is not waited for, and one outage is waited for only once.
-func (bd *client) persist(ctx context.Context, try func() error) error {
+// retry repeats try while its failure is transient. It does not wait for a store that has never
+// answered. After it has given up once, it does not wait again until a call succeeds.
+func (bd *client) retry(ctx context.Context, try func() error) error {
 	var doubt error
 	for end := time.Now().Add(bd.patience); ; {
 		err := try()
@@ -41,7 +41,7 @@ func (bd *client) persist(ctx context.Context, try func() error) error {
 			return nil
 		case doubt != nil && hosttool.Status(err) == guardMismatch:
 			return doubt // The guard may have failed on this call's own write.
-		case !passing(err) || !bd.answering.Load():
+		case !transient(err) || !bd.answering.Load():
 			return err
 		case time.Now().After(end):
 			bd.answering.Store(false)
@@ -50,7 +50,7 @@ func (bd *client) persist(ctx context.Context, try func() error) error {
 			doubt = err
 		}
 		select {
-		case <-time.After(askAgain):
+		case <-time.After(retryInterval):
 		case <-ctx.Done():
 			return errors.Join(err, ctx.Err())
 		}

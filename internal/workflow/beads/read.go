@@ -41,7 +41,8 @@ func (t *Tracker) Show(ctx context.Context, id string) (_ task.Task, linked bool
 	return i.task(), len(i.Dependencies)+len(i.Dependents) > 0, err
 }
 
-// readAround reads an issue and, unless it has no edges, the rest of the graph.
+// readAround returns an issue and the graph around it. It lists the whole graph only if the issue has
+// dependencies or children.
 func (bd *client) readAround(ctx context.Context, id string) (issue, *task.Graph, error) {
 	i, err := bd.readChecked(ctx, id)
 	if err == nil && i.Status == task.Deferred && !i.DeferUntil.IsZero() && !i.DeferUntil.After(time.Now()) {
@@ -58,18 +59,18 @@ func (bd *client) readAround(ctx context.Context, id string) (issue, *task.Graph
 	return i, l.graphWith(i), err
 }
 
-// readChecked is read for the first call of a command.
+// readChecked is like read, but also checks bd's version. Use it for a command's first call.
 func (bd *client) readChecked(ctx context.Context, id string) (i issue, err error) {
-	err = bd.besideVersionCheck(ctx, func() error {
+	err = bd.withVersionCheck(ctx, func() error {
 		i, err = bd.read(ctx, id)
 		return err
 	})
 	return i, err
 }
 
-// besideVersionCheck runs read while it checks bd's version. If bd is too old, that
-// error replaces any error of read.
-func (bd *client) besideVersionCheck(ctx context.Context, read func() error) error {
+// withVersionCheck runs read, and checks bd's version concurrently. If bd is too old, that error
+// replaces any error of read.
+func (bd *client) withVersionCheck(ctx context.Context, read func() error) error {
 	version := make(chan error, 1)
 	go func() { version <- bd.checkVersion(ctx) }()
 	err := read()
@@ -86,11 +87,11 @@ func (bd *client) read(ctx context.Context, id string) (issue, error) {
 	if i, ok := exactly(id, shown); ok && showErr == nil {
 		return i, nil
 	}
-	if hosttool.Status(showErr) < 0 || passing(showErr) {
+	if hosttool.Status(showErr) < 0 || transient(showErr) {
 		return issue{}, showErr
 	}
-	// show completes a partial id, and fails alike for a missing task and a
-	// broken store. list does neither, but it splits --id at commas.
+	// `bd show` accepts a partial id, and fails in the same way for a missing task and a broken store.
+	// `bd list` does neither, but it splits --id at commas.
 	args := []string{"list", "--all", "--limit=0"}
 	if !strings.Contains(id, ",") {
 		args = append(args, "--id="+id)

@@ -8,9 +8,9 @@ import (
 	"agentflow/internal/task"
 )
 
-// Ready returns the descendants of root that bd offers as work, and the graph. The
-// list is empty for a root that does not exist, and includes tasks with open children.
-// The next call of Task for each of them uses the same listing, since a claim checks again.
+// Ready returns the descendants of root that bd offers as work, and the graph. The list includes tasks
+// with open children, and is empty if root does not exist. The next call of Task for a listed task may
+// reuse this listing, which is safe because Claim checks again.
 func (t *Tracker) Ready(ctx context.Context, root string) ([]task.Task, *task.Graph, error) {
 	l, err := t.bd.list(ctx)
 	if err != nil {
@@ -41,17 +41,17 @@ func (t *Tracker) Ready(ctx context.Context, root string) ([]task.Task, *task.Gr
 // cannot tell for one of them, it returns nil and false.
 func readyAmong(g *task.Graph, tasks []task.Task) (ready []task.Task, sure bool) {
 	now := time.Now()
-	for _, i := range tasks {
+	for _, t := range tasks {
 		// A deferral with a date is never certain, so bd is asked, and ends it if it has run out.
-		candidate := i.Status == task.Open || i.Status == task.Deferred && !i.DeferUntil.IsZero()
-		blocked := i.DeferUntil.IsZero() && len(g.Blockers(i.ID, now).Only(task.Dependency)) > 0
-		if !candidate || blocked || i.NotWork() != "" {
+		candidate := t.Status == task.Open || t.Status == task.Deferred && !t.DeferUntil.IsZero()
+		blocked := t.DeferUntil.IsZero() && len(g.Blockers(t.ID, now).Only(task.Dependency)) > 0
+		if !candidate || blocked || t.NotWork() != "" {
 			continue
 		}
-		if !certain(g, i.ID) {
+		if !certain(g, t.ID) {
 			return nil, false
 		}
-		ready = append(ready, i)
+		ready = append(ready, t)
 	}
 	return ready, true
 }

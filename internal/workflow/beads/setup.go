@@ -32,8 +32,8 @@ func (t *Tracker) Ping(ctx context.Context) error {
 	return t.bd.call(ctx, &tasks, "", "list", "--limit=1")
 }
 
-// Setup gives workspace a store that Git does not see, unless one serves it
-// already. A plain folder stays one.
+// Setup creates a store in workspace that Git ignores, unless the workspace already has a store. It
+// does not turn a plain folder into a Git repository.
 func Setup(ctx context.Context, workspace string) (store string, created bool, err error) {
 	if store, err = FindStore(workspace); !finding.Has(err, finding.BeadsStoreMissing) || os.Getenv("BEADS_DIR") != "" {
 		return store, false, err
@@ -46,7 +46,7 @@ func Setup(ctx context.Context, workspace string) (store string, created bool, e
 	if err != nil {
 		return "", false, err
 	}
-	// Having made the folder, this call may remove it after a failure.
+	// Mkdir fails if the folder exists, so it is safe to remove the folder after a later failure.
 	store = filepath.Join(workspace, ".beads")
 	if err := os.Mkdir(store, 0o700); err != nil {
 		return "", false, finding.Finding{
@@ -71,8 +71,8 @@ func Setup(ctx context.Context, workspace string) (store string, created bool, e
 	return store, true, nil
 }
 
-// prefix makes the start of task ids from the folder's name. It also names the
-// database and branches, so bd refuses much that a folder may be called.
+// prefix returns the prefix for task ids, made from the folder's name. bd also names the database and
+// branches after the prefix, and so accepts only a few characters in it.
 func prefix(workspace string) string {
 	const longest = 24
 	words := strings.FieldsFunc(strings.ToLower(filepath.Base(workspace)), func(r rune) bool {

@@ -63,10 +63,12 @@ func candidates(repo *git.Repo, dir string) []string {
 	return []string{filepath.Join(main, dir[len(repo.Top):], ".beads"), own}
 }
 
-// isStore passes over ~/.beads, which holds only the user's settings.
+// isStore reports whether dir is a Beads store. It is false for ~/.beads, which holds only the user's
+// settings.
 func isStore(dir string) bool { return hasDatabase(dir) || holds(dir, "metadata.json") }
 
-// hasDatabase is false for the files that Git tracks in a .beads.
+// hasDatabase reports whether dir has a database, or a redirect to one. It is false for a .beads with
+// only the files that Git tracks.
 func hasDatabase(dir string) bool { return holds(dir, "embeddeddolt", "dolt", "redirect") }
 
 func holds(dir string, names ...string) bool {

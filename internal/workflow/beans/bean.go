@@ -1,5 +1,5 @@
-// Package beans reads a folder of the beans tracker, and works out what Beads
-// needs in order to hold the same work. docs/beads.md has the mapping.
+// Package beans imports a folder of the beans issue tracker into Beads. Read parses the folder, and
+// Folder.Import creates the tasks. docs/beads.md has the mapping.
 package beans
 
 import (
@@ -37,7 +37,7 @@ func statuses() []string   { return []string{"draft", "todo", "in-progress", "co
 func types() []string      { return []string{"milestone", "epic", "feature", "bug", "task"} }
 func priorities() []string { return []string{"critical", "high", "normal", "low", "deferred"} }
 
-// A bean is one file. One that is broken has only its id and its file.
+// A bean is one issue, read from one file. If broken is set, only id and file are valid.
 type bean struct {
 	id, file               string
 	broken                 bool
@@ -56,7 +56,8 @@ type reference struct {
 
 func (b *bean) finished() bool { return b.status == "completed" || b.status == "scrapped" }
 
-// sum covers what an import copies and a later one leaves alone.
+// sum returns a digest of the fields that only the first import copies. A later import uses it to
+// notice that the bean has changed.
 func (b *bean) sum() string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", []string{b.title, b.body, b.status, b.kind, b.priority}, b.tags))
 	return fmt.Sprintf("%x", sum[:8])
@@ -99,7 +100,8 @@ func (b *bean) parse(data []byte) error {
 	}
 	titled := false
 	for _, field := range top.Entries() {
-		// The API spells it blockedBy, and a blocker that is passed over would release work.
+		// Ignore case and separators in keys. The beans API writes blockedBy, and a missed blocker
+		// would let work start too early.
 		switch strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(field.Key)) {
 		case "title":
 			b.title, _ = field.Text()
@@ -131,7 +133,8 @@ func (b *bean) parse(data []byte) error {
 	return top.Err()
 }
 
-// split keeps the body, and returns the front matter with its lines where they are in the file.
+// split stores the body in b, and returns the front matter. The front matter keeps its line numbers,
+// for use in findings.
 func (b *bean) split(data []byte) (matter []byte, err error) {
 	if len(data) > maxBytes {
 		return data, nil // For Parse to refuse.
@@ -162,7 +165,8 @@ func (b *bean) split(data []byte) (matter []byte, err error) {
 	return matter, nil
 }
 
-// oneOf returns "" for a field that is left empty.
+// oneOf returns the field's value, and marks the field invalid unless the value is in known. It
+// returns "" for an empty field.
 func oneOf(field strictyaml.Value, known []string) string {
 	if !field.IsList() && len(field.List()) == 0 {
 		return ""

@@ -11,7 +11,8 @@ import (
 	"agentflow/internal/base/finding"
 )
 
-// maxBeans is more than bd imports in five minutes.
+// maxBeans is the maximum number of files in a folder. bd needs about five minutes to import that
+// many.
 const maxBeans = 10_000
 
 // A Folder is the beans of one project, in the order of their paths.
@@ -22,8 +23,8 @@ type Folder struct {
 	problems finding.List
 }
 
-// Read takes a folder of beans, or the project that holds one. It fails only if
-// there is no such folder; what is wrong with a bean is in the import's Report.
+// Read parses the beans in dir, which is a folder of beans or the project that holds one. It fails
+// only if the folder cannot be read. Problems with single beans appear in the import's Report.
 func Read(dir string) (*Folder, error) {
 	dir, err := locate(dir)
 	if err != nil {
@@ -54,7 +55,7 @@ func Read(dir string) (*Folder, error) {
 	return f, nil
 }
 
-// locate follows a project's settings to its beans.
+// locate returns the folder of beans for the project in dir, or dir itself if it is no project.
 func locate(dir string) (string, error) {
 	dir = filepath.Clean(dir)
 	folder, err := configured(filepath.Join(dir, ".beans.yml"))
@@ -65,7 +66,8 @@ func locate(dir string) (string, error) {
 	} else if err != nil {
 		return "", err
 	}
-	// Settings and links come with a clone, and must not bring the user's own notes into Beads.
+	// The folder must be inside the project. A cloned project's settings or links could otherwise
+	// import the user's own notes into Beads.
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return "", err
@@ -114,7 +116,7 @@ func (f *Folder) add(path string, d fs.DirEntry) {
 		err = b.parse(data)
 	}
 	if first := f.byID[b.id]; first != nil {
-		// Either could be the one that other beans mean.
+		// Other beans could refer to either of the two, so import neither.
 		*first = bean{id: first.id, file: first.file, broken: true}
 		err = errors.Join(err, invalid(path, 1, fmt.Sprintf("the id %s is also that of %s, so neither is imported", b.id, first.file), "remove or rename one of the two"))
 	}

@@ -21,7 +21,7 @@ type origin struct {
 	Version int    `json:"version"`
 	ID      string `json:"id"`
 	Sum     string `json:"sum"`
-	// Held says that the task is deferred only for want of an edge.
+	// Held is set if the task is deferred only because one of its edges could not be imported.
 	Held bool `json:"held,omitempty"`
 }
 
@@ -32,7 +32,7 @@ type Store interface {
 	Import(ctx context.Context, actor string, drafts []task.Draft) error
 	Adopt(ctx context.Context, actor, id, parent string) error
 	Wait(ctx context.Context, actor, id, blocker string) error
-	Update(ctx context.Context, actor string, i task.Task, c task.Change) error
+	Update(ctx context.Context, actor string, t task.Task, c task.Change) error
 }
 
 // A Report says what an import did or, in a dry run, would do.
@@ -43,7 +43,7 @@ type Report struct {
 	OK       bool         `json:"ok"`
 	Beans    []Entry      `json:"beans"`
 	Findings finding.List `json:"findings"`
-	// Loose counts the open tasks that are below no root, and so out of every pull's reach.
+	// Loose counts the open tasks that have neither a parent nor children, so that no pull finds them.
 	Loose int `json:"-"`
 }
 
@@ -92,16 +92,17 @@ func (f *Folder) Import(ctx context.Context, store Store, o Options) (Report, er
 			return Report{}, err
 		}
 	}
-	// bd's import passes over a row or an edge that it dislikes, and exits 0.
+	// bd's import skips a row or an edge that it rejects, and still exits 0. So check each task.
 	for _, d := range p.drafts {
-		if err := mend(ctx, store, o.Actor, g, d); err != nil {
+		if err := repair(ctx, store, o.Actor, g, d); err != nil {
 			return Report{}, err
 		}
 	}
 	return p.report, nil
 }
 
-// checkParent refuses a task that a bean is or holds, since that bean could end up below itself.
+// checkParent returns an error if the task id is missing, is an imported bean, or lies below one. That
+// bean could otherwise become its own descendant.
 func checkParent(g *task.Graph, id string) error {
 	if id == "" {
 		return nil
@@ -110,8 +111,8 @@ func checkParent(g *task.Graph, id string) error {
 	if _, ok := g.Get(id); !ok {
 		return f
 	}
-	for i := range g.All() {
-		if i.Metadata[originKey] != nil && (i.ID == id || slices.ContainsFunc(g.Descendants(i.ID), func(d task.Task) bool { return d.ID == id })) {
+	for t := range g.All() {
+		if t.Metadata[originKey] != nil && (t.ID == id || slices.ContainsFunc(g.Descendants(t.ID), func(d task.Task) bool { return d.ID == id })) {
 			f.Problem = fmt.Sprintf("task %s is an imported bean, or lies below one", id)
 			return f
 		}
@@ -126,22 +127,22 @@ type repairs struct {
 	release  bool
 }
 
-func repairsOf(i task.Task, d task.Draft) (r repairs) {
-	if len(i.Parents) == 0 {
+func repairsOf(t task.Task, d task.Draft) (r repairs) {
+	if len(t.Parents) == 0 {
 		r.parent = d.Parent
 	}
-	r.blockers = slices.DeleteFunc(slices.Clone(d.After), func(id string) bool { return slices.Contains(i.After, id) })
+	r.blockers = slices.DeleteFunc(slices.Clone(d.After), func(id string) bool { return slices.Contains(t.After, id) })
 	var was origin
-	r.release = i.Decode(originKey, originVersion, &was) == nil && was.Held && i.Status == task.Deferred && d.Status == task.Open
+	r.release = t.Decode(originKey, originVersion, &was) == nil && was.Held && t.Status == task.Deferred && d.Status == task.Open
 	return r
 }
 
-func mend(ctx context.Context, store Store, actor string, g *task.Graph, d task.Draft) error {
-	i, ok := g.Get(d.ID)
+func repair(ctx context.Context, store Store, actor string, g *task.Graph, d task.Draft) error {
+	t, ok := g.Get(d.ID)
 	if !ok {
 		return finding.Finding{Code: finding.BDFailed, Problem: "`bd import` exited 0 without creating " + d.ID, Next: "import again"}
 	}
-	r := repairsOf(i, d)
+	r := repairsOf(t, d)
 	if r.parent != "" {
 		if err := store.Adopt(ctx, actor, d.ID, r.parent); err != nil {
 			return err
@@ -153,12 +154,13 @@ func mend(ctx context.Context, store Store, actor string, g *task.Graph, d task.
 		}
 	}
 	if r.release {
-		return store.Update(ctx, actor, i, task.Change{Status: task.Open, Metadata: d.Metadata})
+		return store.Update(ctx, actor, t, task.Change{Status: task.Open, Metadata: d.Metadata})
 	}
 	return nil
 }
 
-// A plan has a draft for each bean that could be read, and those that are new.
+// A plan is what an import will do. drafts has an entry for each readable bean, and create has those
+// that the store lacks.
 type plan struct {
 	drafts, create []task.Draft
 	report         Report
@@ -174,24 +176,24 @@ func (f *Folder) plan(g *task.Graph, prefix, parent string) (p plan) {
 			continue
 		}
 		d := l.draft(b, taskOf)
-		i, exists := g.Get(d.ID)
-		if b.parent.id == "" && !b.finished() && i.Status != task.Closed {
+		t, exists := g.Get(d.ID)
+		if b.parent.id == "" && !b.finished() && t.Status != task.Closed {
 			d.Parent = parent
 		}
 		entry := Entry{Bean: b.id, Task: d.ID, Title: b.title, Status: string(d.Status), Action: "created"}
 		if !exists {
 			p.create = append(p.create, d)
 		} else {
-			r := repairsOf(i, d)
+			r := repairsOf(t, d)
 			entry.Action = "kept"
 			if r.parent != "" || len(r.blockers) > 0 || r.release {
 				entry.Action = "linked"
 			}
 			if !r.release {
-				entry.Status = string(i.Status)
+				entry.Status = string(t.Status)
 			}
 		}
-		if entry.Status == string(task.Open) && d.Parent == "" && len(i.Parents) == 0 && len(l.children[b]) == 0 && b.parent.id == "" {
+		if entry.Status == string(task.Open) && d.Parent == "" && len(t.Parents) == 0 && len(l.children[b]) == 0 && b.parent.id == "" {
 			p.report.Loose++
 		}
 		p.drafts, p.report.Beans = append(p.drafts, d), append(p.report.Beans, entry)
@@ -201,8 +203,8 @@ func (f *Folder) plan(g *task.Graph, prefix, parent string) (p plan) {
 	return p
 }
 
-// refuseTaken breaks each bean whose task's id belongs to other work, and notes
-// those that have changed since their import.
+// refuseTaken marks a bean as broken if its task's id belongs to other work. It also reports the beans
+// that have changed since their import.
 func (f *Folder) refuseTaken(g *task.Graph, taskOf func(*bean) string) (problems, changed finding.List) {
 	owners := map[string]string{}
 	for _, b := range f.beans {
@@ -210,8 +212,8 @@ func (f *Folder) refuseTaken(g *task.Graph, taskOf func(*bean) string) (problems
 			continue
 		}
 		id, was := taskOf(b), origin{}
-		i, exists := g.Get(id)
-		err := i.Decode(originKey, originVersion, &was)
+		t, exists := g.Get(id)
+		err := t.Decode(originKey, originVersion, &was)
 		if err == nil && (exists && was.ID != b.id || owners[id] != "") {
 			err = invalid(b.file, 1, "its task would be "+id+", and other work has that id", "give the file another id")
 		}
@@ -246,7 +248,7 @@ func (l *links) draft(b *bean, taskOf func(*bean) string) task.Draft {
 		d.After = append(d.After, taskOf(blocker))
 	}
 	from := origin{Version: originVersion, ID: b.id, Sum: b.sum()}
-	switch held, finished := l.standing(b); {
+	switch held, finished := l.inherited(b); {
 	case b.finished():
 		d.Status, d.CloseReason = task.Closed, "Imported from beans as "+b.status
 	case b.status == "draft" || finished:

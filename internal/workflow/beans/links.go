@@ -7,13 +7,14 @@ import (
 	"agentflow/internal/base/finding"
 )
 
-// links are the edges that Beads can be given.
+// links holds the edges between beans that can be imported.
 type links struct {
 	folder   *Folder
 	parent   map[*bean]*bean
 	children map[*bean][]*bean
 	blockers map[*bean][]*bean
-	// held marks the beans that lack an edge which would keep them waiting.
+	// held marks the beans with a parent or a blocker that cannot be imported. They are deferred, so
+	// that they do not start too early.
 	held map[*bean]bool
 	// problems need a correction, and notes do not.
 	problems, notes finding.List
@@ -26,7 +27,8 @@ func (f *Folder) link() *links {
 			l.adopt(parent, b)
 		}
 	}
-	// Where a cycle runs through finished work, it is broken there.
+	// Add the blockers of unfinished beans first, so that a cycle is broken at finished work if it can
+	// be.
 	for _, finished := range []bool{false, true} {
 		for _, b := range f.beans {
 			for _, ref := range b.blockedBy {
@@ -44,7 +46,8 @@ func (f *Folder) link() *links {
 	return l
 }
 
-// find passes over an id that no bean has, as beans does.
+// find returns the bean that ref names. For an unknown id it adds a note and returns nil, since beans
+// ignores such a link too.
 func (l *links) find(ref reference) *bean {
 	b := l.folder.byID[ref.id]
 	if b == nil && ref.id != "" {
@@ -88,8 +91,8 @@ type moment struct {
 	end bool
 }
 
-// reaches reports whether from can come only after to. A start waits for the
-// parent's start and the blockers' ends; an end for the start and the children's ends.
+// reaches reports whether from must come after to. A bean's start comes after its parent's start and
+// its blockers' ends. A bean's end comes after its own start and its children's ends.
 func (l *links) reaches(from, to moment, seen map[moment]bool) bool {
 	if from == to || from.bean == nil || seen[from] {
 		return from == to
@@ -113,8 +116,8 @@ func (l *links) hold(b *bean, ref reference, why string) {
 	})
 }
 
-// standing reports whether b or a bean above it is held, and whether one is finished.
-func (l *links) standing(b *bean) (held, finished bool) {
+// inherited reports whether b or one of its ancestors is held, and whether one of them is finished.
+func (l *links) inherited(b *bean) (held, finished bool) {
 	for ; b != nil; b = l.parent[b] {
 		held, finished = held || l.held[b], finished || b.finished()
 	}

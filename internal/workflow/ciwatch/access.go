@@ -13,8 +13,8 @@ import (
 	"agentflow/internal/base/hosttool"
 )
 
-// apiAddress decides where the token may go, given GITHUB_API_URL. Its error
-// leaves out the value, which could hold a password.
+// apiAddress validates the value of GITHUB_API_URL, and returns the only address that the token is
+// sent to. Its error leaves out the value, which could hold a password.
 func apiAddress(value string) (*url.URL, error) {
 	api, err := url.Parse(cmp.Or(strings.TrimSpace(value), "https://api.github.com"))
 	var problem string
@@ -64,7 +64,7 @@ func findToken(ctx context.Context, workspace string, api *url.URL) (token, sour
 		Path: path, Args: []string{"auth", "token", "--hostname=" + loginHost(api)}, Dir: "/", Timeout: time.Minute,
 		Env: []string{"PATH=" + hosttool.Path(workspace), "GH_NO_UPDATE_NOTIFIER=1", "DO_NOT_TRACK=1"},
 	}
-	// These lead to its settings and to the system's keyring.
+	// gh needs these variables to find its settings and the system's keyring.
 	for _, name := range []string{"HOME", "XDG_CONFIG_HOME", "GH_CONFIG_DIR", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"} {
 		if value := os.Getenv(name); value != "" {
 			gh.Env = append(gh.Env, name+"="+value)

@@ -18,13 +18,13 @@ const (
 	unknown checkState = iota
 	running
 	succeeded
-	// skipped is no obstacle, and no evidence either.
+	// skipped neither prevents a pass nor counts towards one.
 	skipped
 	failed
 )
 
-// A check is a check run, a commit status, or a workflow run that says more than
-// its jobs do. Its text is as GitHub gave it.
+// A check is a check run, a commit status, or a workflow run whose state none of its jobs shows. Its
+// text comes from GitHub, and is not yet cleaned.
 type check struct {
 	// key is the same for every run of the check.
 	key string
@@ -86,8 +86,8 @@ func workflowKey(w *github.WorkflowRun) string {
 	return fmt.Sprintf("workflow %d %q", w.GetWorkflowID(), w.GetEvent())
 }
 
-// latest holds the run that counts of each check: the newest, except that one
-// which was skipped replaces none that ran.
+// latest maps each check's key to the run that counts. That is the newest run, except that a skipped
+// run never replaces one that ran.
 type latest map[string]check
 
 func (l latest) add(c check) {
@@ -97,7 +97,8 @@ func (l latest) add(c check) {
 	}
 }
 
-// current keeps the latest of each app's, workflow's and event's checks by name.
+// current returns the checks that count, sorted by name. Of the runs with the same name, app, workflow
+// and event, it keeps the latest.
 func current(runs []*github.CheckRun, statuses []*github.RepoStatus, workflows []*github.WorkflowRun) []check {
 	jobs, wholes, suites := latest{}, latest{}, map[int64]check{}
 	for _, w := range workflows {
@@ -113,14 +114,15 @@ func current(runs []*github.CheckRun, statuses []*github.RepoStatus, workflows [
 		case known:
 			source = whole.key
 		case r.GetApp().GetSlug() == actionsApp:
-			// It could be of any workflow, so it replaces nothing outside its suite.
+			// The job's workflow is unknown, so the job replaces only jobs of its own suite.
 			source = fmt.Sprint("suite ", r.GetCheckSuite().GetID())
 		}
 		job := fromRun(r, source)
 		job.workflow = whole.id
 		jobs.add(job)
 	}
-	// A workflow can wait or fail with no job to show for it. Only a job can succeed.
+	// A workflow can be waiting or failed while none of its jobs is, and then counts as a check
+	// itself. A successful workflow never counts: only its jobs do.
 	kept := slices.Collect(maps.Values(jobs))
 	for _, whole := range wholes {
 		explains := func(job check) bool { return job.workflow == whole.id && job.state == whole.state }

@@ -17,7 +17,8 @@ const (
 	coverVersion = 1
 )
 
-// A cover is stored on a diagnosis: a digest of each check that it is about.
+// A cover lists the failing checks that a diagnosis is about, as digests of their names. It is stored
+// on the diagnosis.
 type cover struct {
 	Version int      `json:"version"`
 	Checks  []string `json:"checks"`
@@ -31,9 +32,9 @@ func coverOf(failing []check) cover {
 	return c
 }
 
-// diagnose sees to it that the head's failing checks have a diagnosis, and
-// returns it. The diagnoses of a head are numbered, and the next is made only
-// once the last is closed, so that all watchers derive the same id.
+// diagnose returns the diagnosis for the head's failing checks, and creates or updates it if needed.
+// The diagnoses of one head are numbered. The next is created only when the last is closed, so that
+// all watchers derive the same id.
 func (w *Watcher) diagnose(ctx context.Context, t ciTask, s sight) (task.Task, error) {
 	failing := s.with(failed)
 	wanted := coverOf(failing)
@@ -73,10 +74,11 @@ func (w *Watcher) draft(id string, t ciTask, s sight) task.Draft {
 	return d
 }
 
-// parent is where a diagnosis goes.
+// parent returns the task under which a diagnosis is filed.
 func (t ciTask) parent() string { return t.graph.ParentOf(t.ID, t.line.ID) }
 
-// describe indents all of GitHub's text, so that in Markdown too it stays a quotation.
+// describe returns the description of a diagnosis. It indents all text from GitHub, so that Markdown
+// shows it as a quotation too.
 func (w *Watcher) describe(s sight) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "CI failed on commit %s of %s#%d. Find the cause, and change nothing.\n\n", s.head, w.Repo, w.PR)
@@ -84,7 +86,7 @@ func (w *Watcher) describe(s sight) string {
 	failing := s.with(failed)
 	for _, c := range failing[:min(len(failing), maxNamed)] {
 		b.WriteString("\n")
-		for line := range strings.Lines(w.GitHub.some([]check{c}) + "\n" + w.GitHub.link(c.url) + "\n" + w.GitHub.summary(c.summary)) {
+		for line := range strings.Lines(w.GitHub.listChecks([]check{c}) + "\n" + w.GitHub.link(c.url) + "\n" + w.GitHub.summary(c.summary)) {
 			line = strings.TrimRight(line, " \t\n")
 			if line != "" {
 				b.WriteString("    | " + line + "\n")
@@ -97,7 +99,7 @@ func (w *Watcher) describe(s sight) string {
 	return b.String()
 }
 
-// afterFailure says what a failure with diagnosis d waits for.
+// afterFailure returns the next step after a failure whose diagnosis is d.
 func afterFailure(t ciTask, d task.Task, head string) string {
 	switch unfinished := t.unfinished(); {
 	case d.Status == task.Open && t.parent() == "":
@@ -114,24 +116,24 @@ func afterFailure(t ciTask, d task.Task, head string) string {
 	return "the diagnosis led to no change; read it with `bd show " + ui.Word(d.ID) + "`, then run the checks again or push a fix"
 }
 
-// unfinished names the tasks that are still to write to the line.
+// unfinished names the tasks that are still to write to the series.
 func (t ciTask) unfinished() (open []string) {
-	for _, i := range t.line.Tasks {
-		if i.Status != task.Closed {
-			open = append(open, titled(i))
+	for _, other := range t.line.Tasks {
+		if other.Status != task.Closed {
+			open = append(open, titled(other))
 		}
 	}
 	return open
 }
 
-// withdraw closes the diagnoses that a pass has made needless, and names those
-// that someone holds.
+// withdraw closes the diagnoses that are no longer needed after a pass. It returns the names of those
+// that it left open, such as claimed ones.
 func (w *Watcher) withdraw(ctx context.Context, t ciTask, head string) (left []string) {
 	for d := range t.graph.All() {
 		if d.Link.Kind != task.Diagnosis || d.Link.Origin != t.ID || d.Status == task.Closed {
 			continue
 		}
-		// bd refuses one that was claimed a moment ago.
+		// The close fails if the diagnosis was claimed after the graph was read.
 		if d.Assignee != "" || w.Tasks.CloseItem(ctx, actor, d.ID, withdrawnReason+head) != nil {
 			left = append(left, titled(d))
 		}

@@ -17,12 +17,12 @@ import (
 
 const (
 	pageSize = 100
-	// maxChecks bounds each of a commit's lists.
+	// maxChecks is the maximum length of each list that is read for a commit.
 	maxChecks  = 3000
 	actionsApp = "github-actions"
 )
 
-// GitHub reads one repository. It is for one goroutine.
+// GitHub reads one repository. It is not safe for concurrent use.
 type GitHub struct {
 	cleaner
 	client      *github.Client
@@ -42,8 +42,8 @@ func ValidRepo(repo string) bool {
 	return valid(owner) && valid(name)
 }
 
-// Connect takes the address and the token from the environment, or the token
-// from a gh outside the workspace. It sends nothing.
+// Connect returns a client for repo, without sending a request. The API's address comes from the
+// environment. The token comes from the environment, or from a gh outside the workspace.
 func Connect(ctx context.Context, workspace, repo string) (*GitHub, error) {
 	api, err := apiAddress(os.Getenv("GITHUB_API_URL"))
 	if err != nil {
@@ -69,7 +69,7 @@ func Connect(ctx context.Context, workspace, repo string) (*GitHub, error) {
 	return g, err
 }
 
-// A pull is a pull request, as it was at the time read on GitHub's clock.
+// A pull is a pull request. read is the time at which it was read, by GitHub's clock.
 type pull struct {
 	head, url      string
 	closed, merged bool
@@ -118,11 +118,13 @@ func (g *GitHub) checks(ctx context.Context, commit string) ([]check, error) {
 	return current(runs, statuses, workflows), nil
 }
 
-// count is -1 for an answer without a total, which is then no empty list.
+// count returns the total, or -1 if the answer has none. Such an answer must not pass for an empty
+// list.
 func count(total *int) int { return *cmp.Or(total, new(-1)) }
 
-// list reads every page. It takes only a number from a Link header, and compares
-// with the total, since an item can move between pages while they are read.
+// list reads every page of a list. It takes only the page number from a Link header, and never an
+// address. It compares the result with the total, because an item can move between pages while they
+// are read.
 func list[T interface{ GetID() int64 }](g *GitHub, what string, read func(github.ListOptions) ([]T, int, *github.Response, error)) (all []T, err error) {
 	ids := map[int64]bool{}
 	for o := (github.ListOptions{PerPage: pageSize, Page: 1}); ; o.Page++ {

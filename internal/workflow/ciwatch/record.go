@@ -15,7 +15,7 @@ import (
 // errMoved means that the head moved while its checks were read.
 var errMoved = errors.New("the pull request's head moved")
 
-// look reads the graph and GitHub once, and records what follows.
+// look reads the graph and GitHub once, and records the result on the CI task.
 func (w *Watcher) look(ctx context.Context) (task.CI, error) {
 	graph, err := w.Tasks.Graph(ctx)
 	if err != nil {
@@ -31,13 +31,14 @@ func (w *Watcher) look(ctx context.Context) (task.CI, error) {
 	}
 	switch old := t.stored; {
 	case t.Status == task.Closed && s.head != old.Head:
-		// The pass is void even if the new head's checks cannot be read.
+		// The head has moved, so reopen the task at once, even if the new head's checks cannot be
+		// read.
 		ci := w.unjudged(t, s)
 		ci.State, ci.Reason = task.CIPending, "the head moved to "+short(s.head)
 		_, err := w.record(ctx, t, ci)
 		return ci, cmp.Or(err, errMoved)
 	case s.merged && t.passedOn(s.head) && old.Work == t.line.Work.Commit:
-		// Checks expire, and nothing can change a merged pull request.
+		// Keep the stored pass. GitHub expires old checks, and a merged pull request cannot change.
 		old.Merged = true
 		return w.record(ctx, t, old)
 	}
@@ -74,14 +75,15 @@ func (w *Watcher) unjudged(t ciTask, s sight) task.CI {
 	}
 }
 
-// assess joins what the checks say with what the graph allows.
+// assess works out the CI task's state from the checks, the pull request and the graph.
 func (w *Watcher) assess(ctx context.Context, t ciTask, s sight) (task.CI, error) {
 	ci := w.unjudged(t, s)
 	same := ci.Seen == t.stored.Seen
 	if same {
 		ci.Since = t.stored.Since
 	}
-	// The watcher's own clock serves where GitHub's times are missing or ahead.
+	// The checks are settled once they have not changed for w.Settle. The watcher's own clock is used
+	// too, in case GitHub's times are missing or ahead.
 	settled := max(s.quiet(), time.Since(ci.Since)) >= w.Settle || same && t.stored.State == task.CIPassed
 	v := w.GitHub.judge(s, w.Require, settled)
 	giveUp := "close the task with: agentflow beads except " + ui.Word(t.ID) + " --reason TEXT"
@@ -103,7 +105,8 @@ func (w *Watcher) assess(ctx context.Context, t ciTask, s sight) (task.CI, error
 	return ci, nil
 }
 
-// record stores ci if it is news. Afterwards the task is closed exactly if ci is a pass.
+// record stores ci on the task if it has changed. It closes the task for a pass, and reopens it for
+// any other state.
 func (w *Watcher) record(ctx context.Context, t ciTask, ci task.CI) (task.CI, error) {
 	passed := ci.State == task.CIPassed
 	stands := passed && t.passedOn(ci.Head)

@@ -28,52 +28,53 @@ type ciTask struct {
 }
 
 func findTask(g *task.Graph, id, writer string) (t ciTask, err error) {
-	item, ok := g.Get(id)
+	found, ok := g.Get(id)
 	refuse := func(problem, next string) (ciTask, error) {
-		return ciTask{}, finding.Finding{Code: finding.CITaskInvalid, Problem: fmt.Sprintf("%s %s", titled(item), problem), Next: next}
+		return ciTask{}, finding.Finding{Code: finding.CITaskInvalid, Problem: fmt.Sprintf("%s %s", titled(found), problem), Next: next}
 	}
 	switch {
 	case !ok:
 		return t, finding.Finding{Code: finding.TaskNotFound, Problem: fmt.Sprintf("there is no task %q", id), Next: "find the CI task's whole id with: bd list --label stage:ci"}
-	case !item.IsCI() && !blank(g, item):
+	case !found.IsCI() && !blank(g, found):
 		return refuse("is not a CI task, and passing checks would not show that it is done",
 			"name the CI task with --bead, or create one with: bd create 'CI passes' --labels stage:ci --deps TASK")
-	case item.Status == task.Closed && !strings.HasPrefix(item.CloseReason, passedReason):
+	case found.Status == task.Closed && !strings.HasPrefix(found.CloseReason, passedReason):
 		return refuse("was closed, and not by a pass of CI", "to watch it all the same, run: bd reopen "+ui.Word(id))
 	}
-	t = ciTask{Task: item, graph: g}
-	if t.stored, err = item.CI(); err != nil {
+	t = ciTask{Task: found, graph: g}
+	if t.stored, err = found.CI(); err != nil {
 		return t, err
 	}
-	t.line, err = findLine(g, item, writer)
+	t.line, err = findSeries(g, found, writer)
 	return t, err
 }
 
-// blank reports whether nothing marks i as other work, so that --bead is enough
-// to make it the CI task.
-func blank(g *task.Graph, i task.Task) bool {
-	for key := range i.Metadata {
+// blank reports whether nothing marks t as other work. Naming such a task with --bead is enough to
+// make it the CI task.
+func blank(g *task.Graph, t task.Task) bool {
+	for key := range t.Metadata {
 		if strings.HasPrefix(key, "agentflow") || key == task.OwnsKey || key == task.InputsKey {
 			return false
 		}
 	}
-	return len(i.Stages())+len(i.Needs())+len(g.Children(i.ID)) == 0 && i.Type != task.Epic && i.Status == task.Open &&
-		!slices.ContainsFunc(g.Dependents(i.ID), func(d task.Task) bool { return d.IsCI() || g.Role(d).Traits().NeedsVerdict })
+	return len(t.Stages())+len(t.Needs())+len(g.Children(t.ID)) == 0 && t.Type != task.Epic && t.Status == task.Open &&
+		!slices.ContainsFunc(g.Dependents(t.ID), func(d task.Task) bool { return d.IsCI() || g.Role(d).Traits().NeedsVerdict })
 }
 
-func titled(i task.Task) string {
-	return fmt.Sprintf("%s %q", i.ID, ui.Cut(i.Title, longestName))
+func titled(t task.Task) string {
+	return fmt.Sprintf("%s %q", t.ID, ui.Cut(t.Title, longestName))
 }
 
-// findLine resolves --writer: a task, an actor, or nothing.
-func findLine(g *task.Graph, ci task.Task, writer string) (task.Series, error) {
+// findSeries returns the series that the CI task covers. writer is the value of --writer: a task's id,
+// an actor, or "".
+func findSeries(g *task.Graph, ci task.Task, writer string) (task.Series, error) {
 	awaited := g.Subjects(ci)
 	candidates, among := awaited, "that "+ci.ID+" waits for"
 	if len(awaited) == 0 {
-		candidates, among = linesBeside(g, ci), "beside "+ci.ID
+		candidates, among = nearbySeries(g, ci), "beside "+ci.ID
 	}
 	matching := slices.DeleteFunc(slices.Clone(candidates), func(s task.Series) bool {
-		assigned := slices.ContainsFunc(s.Tasks, func(i task.Task) bool { return task.SameActor(i.Assignee, writer) })
+		assigned := slices.ContainsFunc(s.Tasks, func(t task.Task) bool { return task.SameActor(t.Assignee, writer) })
 		return writer != "" && !s.WrittenBy(writer) && !assigned
 	})
 	var problem string
@@ -103,23 +104,23 @@ func findLine(g *task.Graph, ci task.Task, writer string) (task.Series, error) {
 	return task.Series{}, finding.Finding{Code: finding.CIWriterUnknown, Problem: problem, Next: next}
 }
 
-// linesBeside returns the proved commits' lines under the parent of a CI task
-// that waits for no work, or anywhere if it has none.
-func linesBeside(g *task.Graph, ci task.Task) (found []task.Series) {
+// nearbySeries returns the series with a proved commit under the CI task's parent, or in the whole
+// graph if the task has no parent. They are the candidates when the CI task waits for no work.
+func nearbySeries(g *task.Graph, ci task.Task) (found []task.Series) {
 	near := g.All()
 	if len(ci.Parents) > 0 {
 		near = slices.Values(g.Descendants(ci.Parents[0]))
 	}
-	for i := range near {
-		if s := g.Series(i.ID); !i.Amends() && s.Work.Commit != "" {
+	for t := range near {
+		if s := g.Series(t.ID); !t.Amends() && s.Work.Commit != "" {
 			found = append(found, s)
 		}
 	}
 	return found
 }
 
-// mayStandFor reports whether s is writer's line, or a task that has yet to run
-// and may turn out to be its review, in a stage of the manifest's own.
+// mayStandFor reports whether s is writer's series, or may be a review of it. A task in a custom stage
+// looks like a series until it runs, because the manifest decides its role.
 func mayStandFor(g *task.Graph, s task.Series, writer task.Task) bool {
 	if first, _ := g.Get(s.ID); s.LastRun == "" && first.Status != task.Closed && first.Stage() != task.StageCode &&
 		slices.ContainsFunc(g.Subjects(first), func(behind task.Series) bool { return behind.ID == writer.WritesTo() }) {
@@ -137,7 +138,8 @@ func (t ciTask) blockers() (open []string) {
 	return open
 }
 
-// obstacle says what keeps passing checks from closing the task, if anything does.
+// obstacle returns what keeps passing checks from closing the task, or a zero assessment if nothing
+// does.
 func (w *Watcher) obstacle(ctx context.Context, t ciTask, head string) (assessment, error) {
 	but, id := "the checks pass on "+short(head)+", but ", ui.Word(t.ID)
 	byHand := "agentflow beads except " + id + " --reason TEXT"
@@ -164,7 +166,7 @@ func (w *Watcher) obstacle(ctx context.Context, t ciTask, head string) (assessme
 	}
 }
 
-// passedOn reports whether the task stands closed by a pass of this commit.
+// passedOn reports whether the task is closed because CI passed on the commit head.
 func (t ciTask) passedOn(head string) bool {
 	return t.Status == task.Closed && t.stored.State == task.CIPassed && t.stored.Head == head && strings.HasPrefix(t.CloseReason, passedReason+head)
 }

@@ -16,20 +16,20 @@ const (
 	longestSummary = 1000
 )
 
-// A cleaner makes GitHub's text fit for a terminal and for the work graph. It
-// screens before it cuts, since half a secret would not be recognised.
-type cleaner struct{ screen redact.Filter }
+// A cleaner makes GitHub's text safe to print and to store. It redacts secrets before it truncates,
+// because half a secret would not be recognised.
+type cleaner struct{ secrets redact.Filter }
 
-func (c cleaner) line(text string, most int) string {
-	return ui.Cut(ui.Line(c.screen.Redact(text)), most)
+func (c cleaner) line(text string, limit int) string {
+	return ui.Cut(ui.Line(c.secrets.Redact(text)), limit)
 }
 
 func (c cleaner) summary(text string) string {
 	text = strings.ReplaceAll(strings.TrimSpace(text), "\r\n", "\n")
-	return ui.Cut(ui.Text(c.screen.Withhold(ui.Cut(c.screen.Redact(text), longestSummary))), longestSummary)
+	return ui.Cut(ui.Text(c.secrets.Withhold(ui.Cut(c.secrets.Redact(text), longestSummary))), longestSummary)
 }
 
-// link returns a web address, or nothing.
+// link returns text as a web address without credentials, or "" if it is not a usable one.
 func (c cleaner) link(text string) string {
 	u, err := url.Parse(text)
 	if err != nil || u.Scheme != "https" && u.Scheme != "http" || len(text) > longestURL {

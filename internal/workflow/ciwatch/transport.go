@@ -15,8 +15,8 @@ import (
 // largestPage leaves room for 100 check runs, each with the longest output.
 const largestPage = 32 << 20
 
-// A transport sends reads to one origin and nothing anywhere else, and turns
-// "not modified" into the page that it kept. It is for one goroutine.
+// A transport sends GET requests to the API's origin, and refuses all others. It caches each page, and
+// returns the cached page when GitHub answers "not modified". It is not safe for concurrent use.
 type transport struct {
 	api   *url.URL
 	token string
@@ -66,7 +66,8 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// serverTime is GitHub's clock, which stamps the checks. It is zero if unknown.
+// serverTime returns the time of a response by GitHub's clock, which also dates the checks. It returns
+// zero if the time is unknown.
 func serverTime(h http.Header) time.Time {
 	at, _ := http.ParseTime(h.Get("Date"))
 	return at

@@ -33,7 +33,8 @@ func (s sight) digest() string {
 	return fmt.Sprintf("%.8x", sum.Sum(nil))
 }
 
-// quiet is for how long GitHub's own times show that nothing has happened.
+// quiet returns how long the pull request and its checks have been unchanged, by GitHub's clock. It
+// returns 0 if a check's time is unknown.
 func (s sight) quiet() time.Duration {
 	last := s.updated
 	for _, c := range s.checks {
@@ -50,7 +51,8 @@ func (s sight) quiet() time.Duration {
 // An assessment is a state of task.CI, with the reason for it and the next step.
 type assessment struct{ state, reason, next string }
 
-// judge says what the checks alone amount to.
+// judge returns the state that follows from the checks alone. settled says that no further checks are
+// expected to start.
 func (c cleaner) judge(s sight, required []string, settled bool) assessment {
 	on := " on " + short(s.head)
 	var absent, unproved []string
@@ -64,27 +66,27 @@ func (c cleaner) judge(s sight, required []string, settled bool) assessment {
 	}
 	switch {
 	case len(s.with(failed)) > 0:
-		return assessment{task.CIFailed, c.some(s.with(failed)) + on, ""}
+		return assessment{task.CIFailed, c.listChecks(s.with(failed)) + on, ""}
 	case len(s.checks) == 0:
 		return assessment{task.CIPending, "no checks have reported" + on, "if none starts, look for a merge conflict, a path filter, or a workflow that awaits approval"}
 	case len(s.with(running)) > 0:
-		return assessment{task.CIPending, fmt.Sprintf("%d of %d checks are unfinished%s: %s", len(s.with(running)), len(s.checks), on, c.some(s.with(running))), ""}
+		return assessment{task.CIPending, fmt.Sprintf("%d of %d checks are unfinished%s: %s", len(s.with(running)), len(s.checks), on, c.listChecks(s.with(running))), ""}
 	case len(absent) > 0:
-		return assessment{task.CIPending, fmt.Sprintf("required checks have not reported%s: %s", on, ui.Some(absent, 5)), "if they never do, compare --require with those that did: " + c.some(s.checks)}
+		return assessment{task.CIPending, fmt.Sprintf("required checks have not reported%s: %s", on, ui.Some(absent, 5)), "if they never do, compare --require with those that did: " + c.listChecks(s.checks)}
 	case !settled:
 		return assessment{task.CIPending, "the checks" + on + " have just finished, and more may start", ""}
 	case len(s.with(unknown)) > 0:
-		return assessment{task.CIBlocked, "agentflow does not know these results" + on + ": " + c.some(s.with(unknown)), "run those checks again"}
+		return assessment{task.CIBlocked, "agentflow does not know these results" + on + ": " + c.listChecks(s.with(unknown)), "run those checks again"}
 	case len(unproved) > 0:
 		return assessment{task.CIBlocked, fmt.Sprintf("required checks were skipped or neutral%s: %s", on, ui.Some(unproved, 5)), "make those checks run"}
 	case len(s.with(succeeded)) == 0:
-		return assessment{task.CIBlocked, "every check was skipped or neutral" + on + ": " + c.some(s.checks), "make a check run"}
+		return assessment{task.CIBlocked, "every check was skipped or neutral" + on + ": " + c.listChecks(s.checks), "make a check run"}
 	}
 	return assessment{task.CIPassed, fmt.Sprintf("%d of %d checks succeeded%s, and none failed", len(s.with(succeeded)), len(s.checks), on), ""}
 }
 
-// some names the first few checks, with their results.
-func (c cleaner) some(checks []check) string {
+// listChecks names the first few checks, with their results.
+func (c cleaner) listChecks(checks []check) string {
 	const few = 5
 	var names []string
 	for _, one := range checks[:min(len(checks), few)] {

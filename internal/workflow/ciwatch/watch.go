@@ -12,14 +12,14 @@ import (
 	"agentflow/internal/task"
 )
 
-// actor signs the watcher's writes.
+// actor is the name under which the watcher writes to the store.
 const actor = "ci-watch"
 
 // Tasks is the work graph.
 type Tasks interface {
 	Graph(ctx context.Context) (*task.Graph, error)
 	Create(ctx context.Context, actor string, d task.Draft) (created bool, err error)
-	Update(ctx context.Context, actor string, i task.Task, c task.Change) error
+	Update(ctx context.Context, actor string, t task.Task, c task.Change) error
 	Comment(ctx context.Context, actor, id, comment string) error
 	CloseItem(ctx context.Context, actor, id, reason string) error
 }
@@ -30,7 +30,7 @@ type Options struct {
 	PR                 int
 	// Require names the checks that must succeed.
 	Require []string
-	// Settle is how long finished checks must stay as they are.
+	// Settle is how long finished checks must stay unchanged before they count, since more may start.
 	Interval, Settle, Deadline time.Duration
 	Once                       bool
 }
@@ -62,7 +62,7 @@ type Result struct {
 	Diagnosis string   `json:"diagnosis"`
 }
 
-// ExitStatus is 0 for a pass alone.
+// ExitStatus returns the command's exit status, which is 0 only for a pass.
 func (r Result) ExitStatus() int {
 	switch r.State {
 	case task.CIPassed:
@@ -84,25 +84,25 @@ func (w *Watcher) Run(ctx context.Context) (Result, error) {
 		w.Progress("reading GitHub " + w.GitHub.asWhom + ", which allows 60 requests an hour")
 	}
 	last := task.CI{State: task.CIPending, Reason: "the checks were not read"}
-	for said, setbacks := "", 0; ; {
+	for reported, setbacks := "", 0; ; {
 		ci, err := w.lookSteadily(ctx)
 		pause, news := w.Interval, ci.Reason
-		switch s, passing := errors.AsType[setback](err); {
+		switch s, temporary := errors.AsType[setback](err); {
 		case err == nil && (w.Once || ci.State != task.CIPending):
 			return w.result(ci), nil
 		case err == nil:
 			last, setbacks = ci, 0
 		case ctx.Err() != nil:
 			return w.stopped(ctx, last), nil
-		case passing && !w.Once:
+		case temporary && !w.Once:
 			pause, setbacks = max(s.wait, backOff(w.Interval, setbacks)), setbacks+1
 			last.Reason, last.Next, news = s.Problem, s.Next, s.Problem
 		default:
 			return Result{}, err
 		}
-		if news != said {
+		if news != reported {
 			w.Progress(news)
-			said = news
+			reported = news
 		}
 		select {
 		case <-ctx.Done():
@@ -118,7 +118,7 @@ func backOff(interval time.Duration, setbacks int) time.Duration {
 	return max(interval, min(min(interval, longest)<<min(setbacks, 16), longest))
 }
 
-// lookSteadily starts again if the head moved or another watcher wrote first.
+// lookSteadily calls look, and tries again if the head moved or another watcher wrote first.
 func (w *Watcher) lookSteadily(ctx context.Context) (ci task.CI, err error) {
 	for range 4 {
 		if ci, err = w.look(ctx); !errors.Is(err, errMoved) && !errors.Is(err, task.ErrStale) {

@@ -12,7 +12,8 @@ import (
 	"agentflow/internal/task"
 )
 
-// checkFilter tells a pull that can never match from one that is idle.
+// checkFilter returns an error if the pull's root, stage or capabilities look mistaken. It tells a
+// pull that can never find a task from one that is only idle.
 func (q *queue) checkFilter(g *task.Graph) error {
 	f := q.filter
 	root, ok := g.Get(f.Root)
@@ -20,8 +21,8 @@ func (q *queue) checkFilter(g *task.Graph) error {
 		return unknownRoot(g, f.Root)
 	}
 	var stages []string
-	for _, i := range q.scope(g) {
-		stages = append(stages, i.PullStage())
+	for _, t := range q.scope(g) {
+		stages = append(stages, t.PullStage())
 	}
 	stages = distinct(stages)
 	switch {
@@ -30,7 +31,7 @@ func (q *queue) checkFilter(g *task.Graph) error {
 			Code: finding.RootEmpty, Problem: name(root) + " has no tasks under it",
 			Next: "give the epic that holds the tasks; to run this one task: agentflow launch " + ui.Word(root.ID),
 		}
-	// Tasks of these two stages appear by themselves.
+	// Reviews and diagnoses are created as work goes on, so those stages may have no task yet.
 	case !slices.Contains(stages, f.Stage) && f.Stage != task.StageReview && f.Stage != task.StageDiagnosis:
 		return finding.Finding{
 			Code: finding.StageUnknown, Problem: fmt.Sprintf("no task under %s has the stage %q", name(root), f.Stage),
@@ -43,32 +44,32 @@ func (q *queue) checkFilter(g *task.Graph) error {
 func unknownRoot(g *task.Graph, id string) error {
 	var parents []string
 	meant := ""
-	for i := range g.All() {
-		if len(g.Children(i.ID)) == 0 {
+	for t := range g.All() {
+		if len(g.Children(t.ID)) == 0 {
 			continue
 		}
-		parents = append(parents, i.ID)
-		if strings.HasSuffix(i.ID, "-"+id) || strings.EqualFold(i.Title, id) {
-			meant = i.ID
+		parents = append(parents, t.ID)
+		if strings.HasSuffix(t.ID, "-"+id) || strings.EqualFold(t.Title, id) {
+			meant = t.ID
 		}
 	}
 	if meant == "" {
 		meant = nearest(id, parents)
 	}
 	f := finding.Finding{Code: finding.RootUnknown, Problem: fmt.Sprintf("no task has the id %.255q", id), Next: "give a whole id; `bd list --type epic` lists the epics"}
-	if i, ok := g.Get(meant); ok {
-		f.Next = fmt.Sprintf("did you mean %s? Otherwise %s", name(i), f.Next)
+	if t, ok := g.Get(meant); ok {
+		f.Next = fmt.Sprintf("did you mean %s? Otherwise %s", name(t), f.Next)
 	}
 	return f
 }
 
-// misspeltCapabilities finds those that no task needs, and that look like one
-// for want of which a task is left undone.
+// misspeltCapabilities reports each capability of the pull that no task needs, and that resembles one
+// which an unfinished task needs and the pull lacks.
 func (q *queue) misspeltCapabilities(g *task.Graph) (found finding.List) {
 	var wanted []string
-	for _, i := range q.ofStage(g) {
-		if unfinished(i) {
-			wanted = append(wanted, q.missing(i)...)
+	for _, t := range q.ofStage(g) {
+		if unfinished(t) {
+			wanted = append(wanted, q.missing(t)...)
 		}
 	}
 	unused, _ := q.unused(g)
@@ -80,7 +81,8 @@ func (q *queue) misspeltCapabilities(g *task.Graph) (found finding.List) {
 	return found
 }
 
-// unusedCapabilities warns of the rest: a worker may well do more than this root needs.
+// unusedCapabilities reports each capability of the pull that no task needs. These are only warnings,
+// because a worker may offer more than this root needs.
 func (q *queue) unusedCapabilities(g *task.Graph) (found finding.List) {
 	unused, needs := q.unused(g)
 	for _, capability := range unused {
@@ -98,14 +100,14 @@ func (q *queue) unknownCapability(capability, next string) finding.Finding {
 }
 
 func (q *queue) unused(g *task.Graph) (unused, needs []string) {
-	for _, i := range q.scope(g) {
-		needs = append(needs, i.Needs()...)
+	for _, t := range q.scope(g) {
+		needs = append(needs, t.Needs()...)
 	}
 	needs = distinct(needs)
 	return slices.DeleteFunc(distinct(q.filter.Capabilities), func(c string) bool { return slices.Contains(needs, c) }), needs
 }
 
-// nearest returns the name that word may be a slip for, or "".
+// nearest returns the name that word is probably a misspelling of, or "".
 func nearest(word string, names []string) (meant string) {
 	word = strings.ToLower(word)
 	word = strings.TrimPrefix(strings.TrimPrefix(word, task.NeedsPrefix), task.StagePrefix)

@@ -14,8 +14,8 @@ import (
 // maxNamed is how many tasks an idle pull names.
 const maxNamed = 4
 
-// whyIdle says what keeps each unfinished task of the stage from this pull, and
-// when the first back-off ends.
+// whyIdle returns a report of why the pull takes none of the stage's unfinished tasks, and the time at
+// which the first back-off ends.
 func (q *queue) whyIdle(v view) (idle Run, wake time.Time) {
 	type held struct {
 		hold
@@ -23,12 +23,12 @@ func (q *queue) whyIdle(v view) (idle Run, wake time.Time) {
 	}
 	var all []held
 	ready, tasks := task.NewGraph(q.offered(v)), q.ofStage(v.graph)
-	for _, i := range slices.DeleteFunc(slices.Clone(tasks), func(i task.Task) bool { return !unfinished(i) }) {
-		h := notReady(v, i)
-		if offered, ok := ready.Get(i.ID); ok {
+	for _, t := range slices.DeleteFunc(slices.Clone(tasks), func(t task.Task) bool { return !unfinished(t) }) {
+		h := notReady(v, t)
+		if offered, ok := ready.Get(t.ID); ok {
 			h = q.hold(v, offered)
 		}
-		all = append(all, held{h, i})
+		all = append(all, held{h, t})
 		if !h.until.IsZero() && (wake.IsZero() || h.until.Before(wake)) {
 			wake = h.until
 		}
@@ -53,65 +53,66 @@ func (q *queue) whyIdle(v view) (idle Run, wake time.Time) {
 	return idle, wake
 }
 
-// ofStage lists the tasks that the pull is about, whatever their state.
+// ofStage returns the tasks in scope that have the pull's stage, whatever their status.
 func (q *queue) ofStage(g *task.Graph) []task.Task {
-	return slices.DeleteFunc(q.scope(g), func(i task.Task) bool { return i.PullStage() != q.filter.Stage })
+	return slices.DeleteFunc(q.scope(g), func(t task.Task) bool { return t.PullStage() != q.filter.Stage })
 }
 
-// scope leaves out findings, which are never work and so have no stage.
+// scope returns the tasks below the root, and the root itself if it is an epic with children. It
+// leaves out findings, which are never launched.
 func (q *queue) scope(g *task.Graph) []task.Task {
-	items := g.Descendants(q.filter.Root)
-	if root, _ := g.Get(q.filter.Root); root.Type == task.Epic && len(items) > 0 {
-		items = append(items, root)
+	tasks := g.Descendants(q.filter.Root)
+	if root, _ := g.Get(q.filter.Root); root.Type == task.Epic && len(tasks) > 0 {
+		tasks = append(tasks, root)
 	}
-	return slices.DeleteFunc(items, func(i task.Task) bool { return i.Link.Kind == task.Finding })
+	return slices.DeleteFunc(tasks, func(t task.Task) bool { return t.Link.Kind == task.Finding })
 }
 
 // notReady describes an unfinished task that bd does not offer.
-func notReady(v view, i task.Task) hold {
-	switch before := v.graph.Blockers(i.ID, v.now).Only(task.Dependency, task.AwaitedChild); {
-	case i.Undecided():
+func notReady(v view, t task.Task) hold {
+	switch before := v.graph.Blockers(t.ID, v.now).Only(task.Dependency, task.AwaitedChild); {
+	case t.Undecided():
 		return hold{kind: undecided, text: "waits for a decision"}
-	case i.Status == task.InProgress:
-		return hold{kind: inProgress, text: "is claimed by " + cmp.Or(i.Owner(), "nobody")}
-	case i.Status == task.Blocked:
+	case t.Status == task.InProgress:
+		return hold{kind: inProgress, text: "is claimed by " + cmp.Or(t.Owner(), "nobody")}
+	case t.Status == task.Blocked:
 		return hold{kind: parked, text: "is blocked, and needs a person"}
-	case i.Status != task.Open:
-		return hold{kind: waiting, text: "is " + string(i.Status)}
+	case t.Status != task.Open:
+		return hold{kind: waiting, text: "is " + string(t.Status)}
 	case len(before) > 0:
 		return hold{kind: waiting, text: "waits for " + name(before[0].On)}
 	}
 	return hold{kind: waiting, text: "is not ready"}
 }
 
-func (q *queue) advice(kind holdKind, i task.Task) string {
+func (q *queue) advice(kind holdKind, t task.Task) string {
 	switch kind {
 	case backingOff, firstCall:
 		return "pull again after that time"
 	case lacksCapability:
-		return "if this worker can do that, add: --capability " + ui.Word(strings.Join(q.missing(i), ","))
+		return "if this worker can do that, add: --capability " + ui.Word(strings.Join(q.missing(t), ","))
 	case othersWork:
-		return "leave it to them, or pull with: --actor " + ui.Word(i.Owner())
+		return "leave it to them, or pull with: --actor " + ui.Word(t.Owner())
 	case ownWork:
 		return "pull reviews under another --actor"
 	case undecided:
 		return "run: agentflow review list"
 	case passedOver:
-		if t := q.tried[i.ID]; t != nil && t.advice != "" {
-			return t.advice
+		if past := q.tried[t.ID]; past != nil && past.advice != "" {
+			return past.advice
 		}
 	case beyondLimit:
 		return "pull again"
 	}
-	return "see more with: agentflow beads explain " + ui.Word(i.ID)
+	return "see more with: agentflow beads explain " + ui.Word(t.ID)
 }
 
-// name gives an id with the start of its title.
-func name(i task.Task) string {
+// name returns the task's id and the start of its title.
+func name(t task.Task) string {
 	const longest = 60
-	title := []rune(i.Title)
+	title := []rune(t.Title)
 	if len(title) > longest {
 		title = append(title[:longest-1], '…')
 	}
-	return fmt.Sprintf("%s (%s)", i.ID, string(title))
+	return fmt.Sprintf("%s (%s)", t.ID, string(title))
 }

@@ -13,23 +13,26 @@ import (
 	"agentflow/launcher"
 )
 
-// A jobKind is what a launch means for the pull.
+// A jobKind is how a launch ended, which decides what the pull does next.
 type jobKind int
 
 const (
 	// worked: the worker ran.
 	worked jobKind = iota
-	// lost: the task is not this pull's to take just now.
-	lost
-	// taskFault: something about the task keeps every pull from running it.
+	// skipped: the task cannot be taken now, as when another pull claimed it first. The pull may try
+	// it again later.
+	skipped
+	// taskFault: something about the task keeps every pull from running it. The pull parks the task.
 	taskFault
-	// unexplained: it was refused, and the cause may be the task or the machine.
-	unexplained
-	// halted: no other task would fare better.
-	halted
+	// unknownFault: the launch was refused, and the cause may be the task or the machine. The pull
+	// goes on to other tasks.
+	unknownFault
+	// machineFault: every other task would fail in the same way. The pull stops.
+	machineFault
 )
 
-// maxUnexplained is how many such refusals in a row are taken for the machine's.
+// maxUnexplained is the number of unknownFault results in a row after which the pull blames the
+// machine, and stops.
 const maxUnexplained = 3
 
 // A jobResult is what one job reports to the pull's loop.
@@ -43,7 +46,8 @@ type jobResult struct {
 
 func (e jobResult) open() bool { return e.run.State != launcher.Done && !e.run.Parked }
 
-// job launches one task, and sees to it that the graph has the outcome.
+// job launches one task, and makes sure that the graph records the outcome. If stale is set (see
+// queue.begin), it parks the task without launching it.
 func (o *Options) job(ctx context.Context, task task.Task, stale bool) jobResult {
 	e := jobResult{task: task}
 	if stale {
@@ -73,13 +77,13 @@ func (o *Options) launch(ctx context.Context, e *jobResult) {
 	})
 	switch {
 	case outage != nil:
-		e.kind, r.State, r.ExitStatus = halted, launcher.Failed, exitFailed
+		e.kind, r.State, r.ExitStatus = machineFault, launcher.Failed, exitFailed
 	case r.State == launcher.Refused:
 		e.kind = o.classify(ctx, r)
 	case o.deliver(ctx, &e.run) != nil, r.Usage != nil && (r.Usage.Stop == "key-rejected" || r.Usage.Stop == "login-failed"):
-		e.kind, r.ExitStatus = halted, exitFailed
+		e.kind, r.ExitStatus = machineFault, exitFailed
 	case r.State == launcher.Stopped && r.ExitStatus == exitInterrupted && ctx.Err() == nil:
-		// Left open, it would be started again at once.
+		// Park the task, or the pull would start it again at once.
 		e.kind, r.ExitStatus = taskFault, exitBlocked
 		r.Reason, r.Next = "a person stopped it with `agentflow runs stop`", "decide whether it should go on"
 	}
@@ -89,7 +93,7 @@ func (o *Options) launch(ctx context.Context, e *jobResult) {
 // if the code is a task's fault, and the same preflight passes without the task.
 func (o *Options) classify(ctx context.Context, r *launcher.Result) jobKind {
 	kind := kindOf(r.Findings[0].Code)
-	if kind == lost || kind == halted {
+	if kind == skipped || kind == machineFault {
 		return kind
 	}
 	err := o.Machine.Check(ctx, o.Stage)
@@ -101,27 +105,28 @@ func (o *Options) classify(ctx context.Context, r *launcher.Result) jobKind {
 			r.Findings = append(r.Findings, f)
 		}
 	}
-	return halted
+	return machineFault
 }
 
 // kindOf maps a refusal's code to what the scheduler does next: skip the task, block it, or stop the pull.
 func kindOf(code string) jobKind {
 	switch finding.ClassOf(code) {
 	case finding.Raced, finding.NotNow:
-		return lost
+		return skipped
 	case finding.TaskFault:
 		return taskFault
 	case finding.MachineFault:
-		return halted
+		return machineFault
 	}
-	return unexplained
+	return unknownFault
 }
 
-// park blocks a task that no launch has blocked, unless it has changed hands.
+// park marks the task as blocked, with a comment that says why, so that no pull takes it until a
+// person reopens it. It does nothing if the task's assignee or status has changed.
 func (o *Options) park(ctx context.Context, e *jobResult) {
 	r, change := &e.run, task.Change{Status: task.Blocked}
 	if stored := stateOf(e.task); stored.Version != 0 {
-		// As after a run, whoever reopens the task decides on fresh attempts.
+		// Reset the attempts, as a run that blocks its task does. A reopened task then starts afresh.
 		stored.Attempts = 0
 		if r.State == launcher.Stopped {
 			stored.Run = r.Run // It claimed the task, and the next run goes on from it.

@@ -11,10 +11,11 @@ import (
 	"agentflow/launcher"
 )
 
-// maxPauses is how many pauses in a row a loop sits out.
+// maxPauses is how many pauses in a row a pull waits for before it gives up.
 const maxPauses = 3
 
-// paused reports whether the stage's provider is, and when to look again.
+// paused reports whether the stage's provider is paused. wake is when the pause ends, or zero if the
+// pull should not wait for that.
 func (p *puller) paused(v view) (wake time.Time, paused bool, err error) {
 	active, err := pause.Active(p.StateDir, v.now)
 	if err != nil || len(active) == 0 {
@@ -48,8 +49,9 @@ func (p *puller) noteLimit(ctx context.Context, e jobResult) {
 		p.stopped, p.failure = true, err
 		return
 	}
-	// Jobs that run side by side meet the same limit.
-	if f, r := begun.Finding(), e.run; !begun.Since.Before(p.pausedUntil) {
+	// Concurrent jobs hit the same limit, so count and report it only once.
+	if !begun.Since.Before(p.pausedUntil) {
+		f, r := begun.Finding(), e.run
 		p.limits++
 		p.once(f.Problem + "; next: " + f.Next)
 		r.Reason, r.Next = f.Problem, f.Next
@@ -58,9 +60,9 @@ func (p *puller) noteLimit(ctx context.Context, e jobResult) {
 	p.pausedUntil = begun.Until
 }
 
-// limitIn returns the pause that a run calls for, if any. Without the broker's
-// word, that takes a worker which failed and said nothing but that it met a limit.
-// Such a run has used an attempt, so a worker gains nothing by pretending.
+// limitIn returns the pause that a run calls for, or nil. It trusts the broker's report of a usage
+// limit. Otherwise the worker must have failed without a report, and with a short message about a
+// limit. Such a run has used an attempt, so a worker gains nothing by faking the message.
 func (o *Options) limitIn(r launcher.Result) *pause.Pause {
 	p := pause.Pause{Provider: "command", Only: o.route(), Since: time.Now(), Task: r.Task, Run: r.Run, Reason: r.Reason}
 	if r.Agent != nil {
@@ -73,23 +75,25 @@ func (o *Options) limitIn(r launcher.Result) *pause.Pause {
 	if r.State != launcher.Failed && r.State != launcher.Blocked || r.Report != nil {
 		return nil
 	}
-	said := []string{o.Machine.Trace(r.Run).Said}
+	messages := []string{o.Machine.Trace(r.Run).Said}
 	if r.Agent != nil {
-		said = []string{r.Agent.Message, r.Reason}
+		messages = []string{r.Agent.Message, r.Reason}
 	}
-	if at := slices.IndexFunc(said, limitMessage); at >= 0 {
-		p.Reason = "the worker says: " + strings.TrimSpace(said[at])
+	if at := slices.IndexFunc(messages, limitMessage); at >= 0 {
+		p.Reason = "the worker says: " + strings.TrimSpace(messages[at])
 		return &p
 	}
 	return nil
 }
 
-// route stands in for the provider behind a plain command, which is unknown.
+// route names the pull's root and stage. The provider behind a plain command is unknown, so its pause
+// applies only to the same route.
 func (f Filter) route() string { return fmt.Sprintf("the stage %s of %s", f.Stage, f.Root) }
 
 const longestMessage = 500
 
-// limitMessage knows the CLIs' own words. "Rate limit" alone is what much work is about.
+// limitMessage reports whether text is an agent CLI's message about a usage limit. "Rate limit" alone
+// does not count, because ordinary work often mentions it.
 func limitMessage(text string) bool {
 	text = strings.ToLower(text)
 	return len(text) <= longestMessage && slices.ContainsFunc(

@@ -16,15 +16,15 @@ import (
 // Local is the Machine that agentflow runs on.
 type Local struct {
 	Project *preflight.Project
-	// Options are those of every launch, less its task and its streams.
+	// Options apply to every launch. They name no task and no streams.
 	Options launcher.Options
 	// Notice is told what a recovery waits for.
 	Notice func(text string)
 }
 
-// UseThisMachine sets the Tracker, the Machine and the StateDir for a pull in project.
-// launch and notice are as in Local. The project need not be swept, since a pull recovers
-// dead runs before it first reads the graph.
+// UseThisMachine sets the Tracker, the Machine and the StateDir for a pull in project. launch and
+// notice are as in Local. The caller need not recover dead runs, because a pull does so before it
+// first reads the graph.
 func (o *Options) UseThisMachine(project *preflight.Project, launch launcher.Options, notice func(text string)) {
 	tracker := beads.Open(project.Workspace())
 	launch.Tracker = func(workspace string) launcher.Tracker {
@@ -36,32 +36,34 @@ func (o *Options) UseThisMachine(project *preflight.Project, launch launcher.Opt
 	o.Tracker, o.StateDir, o.Machine = tracker, project.StateDir(), Local{Project: project, Options: launch, Notice: notice}
 }
 
-// Launch gives the worker no input, and leaves its output to the run's log.
+// Launch runs one task. The worker gets no input, and its output goes only to the run's log.
 func (l Local) Launch(ctx context.Context, task string, step func(string)) launcher.Result {
 	options := l.Options
 	options.Task, options.Progress, options.Pulled = task, step, true
 	return launcher.Launch(ctx, options)
 }
 
-// Recover reads one small folder if no run has died.
+// Recover recovers the project's dead runs, or only those named. If no run has died, it reads only one
+// small folder.
 func (l Local) Recover(ctx context.Context, runs ...string) ([]launcher.Recovery, error) {
 	return launcher.Recover(ctx, launcher.RecoverOptions{
 		StateDir: l.Project.StateDir(), Runs: runs, Near: l.Project.Workspace(), Tracker: l.Options.Tracker, Progress: l.Notice,
 	})
 }
 
-// Trace believes a recovery over the journalled outcome, which may have come too late.
+// Trace reads a run's record. If the run was recovered, the task's status comes from the recovery,
+// because the journalled outcome may never have reached the task.
 func (l Local) Trace(id string) Trace {
 	if !runid.Valid(id) {
 		return Trace{}
 	}
-	owing := !run.Settled(l.Project.StateDir(), id)
+	outcomePending := !run.Settled(l.Project.StateDir(), id)
 	past, err := run.Open(l.Project.StateDir(), id)
 	if err != nil {
-		return Trace{Owing: owing}
+		return Trace{Owing: outcomePending}
 	}
 	state := past.State()
-	trace := Trace{Left: state.TaskStatus, Owing: owing, Said: shortOutput(past)}
+	trace := Trace{Left: state.TaskStatus, Owing: outcomePending, Said: shortOutput(past)}
 	if state.Claim != nil {
 		trace.Actor, _ = runid.SplitActor(state.Claim.Actor)
 	}
@@ -77,11 +79,11 @@ func shortOutput(past *run.Record) string {
 	return string(data)
 }
 
-// Check builds no worktree and starts no worker.
+// Check runs preflight for the stage. It builds no worktree and starts no worker.
 func (l Local) Check(ctx context.Context, stage string) error {
 	_, err := l.Project.Plan(ctx, &preflight.Task{Stage: stage, ReadOnly: string(task.StageRole(stage))})
 	return err
 }
 
-// Provider reads the manifest as it is now.
+// Provider returns the stage's provider, from the manifest as it is now.
 func (l Local) Provider(stage string) (string, error) { return l.Project.Provider(stage) }

@@ -15,8 +15,8 @@ import (
 
 const firstRetry, longestRetry = time.Second, 10 * time.Second
 
-// retry calls try again while the store fails, for at most Outage: a server may
-// be restarting.
+// retry repeats try while it fails with a store error, for at most o.Outage, because a server may be
+// restarting.
 func (o *Options) retry(ctx context.Context, try func() error) error {
 	var end time.Time
 	for pause := firstRetry; ; pause = min(2*pause, longestRetry) {
@@ -38,17 +38,18 @@ func (o *Options) retry(ctx context.Context, try func() error) error {
 	}
 }
 
-func ofStore(f finding.Finding) bool {
+func isStoreFailure(f finding.Finding) bool {
 	return slices.Contains([]string{finding.BDFailed, finding.TrackerFailed, finding.CommentFailed, finding.ClaimStranded}, f.Code)
 }
 
-// storeError returns the findings that waiting may mend.
+// storeError returns the findings that are failures of the store, which a retry may cure, or nil if
+// there are none.
 func storeError(found finding.List) error {
-	return slices.DeleteFunc(slices.Clone(found), func(f finding.Finding) bool { return !ofStore(f) }).Err()
+	return slices.DeleteFunc(slices.Clone(found), func(f finding.Finding) bool { return !isStoreFailure(f) }).Err()
 }
 
-// recover deals with the project's dead runs. It must precede each read of the graph,
-// since no tool may run beside a dead run's files until they are swept.
+// recover recovers the project's dead runs. Call it before each read of the graph: bd and git must not
+// run until a dead run's files have been swept.
 func (p *puller) recover(ctx context.Context) error {
 	recovered, err := p.Machine.Recover(ctx)
 	for _, r := range recovered {
@@ -61,7 +62,7 @@ func (p *puller) recover(ctx context.Context) error {
 		for _, f := range r.Findings {
 			p.warn(f)
 		}
-		// A job reports its own run.
+		// Do not alert for a task that a job is running, because the job reports it.
 		event := map[task.Status]string{task.Closed: Done, task.Blocked: Stuck}[task.Status(r.Status)]
 		if t := p.queue.tried[r.Task]; event != "" && (t == nil || !t.running) {
 			p.alert(ctx, event, Run{Result: launcher.Result{Task: r.Task, Run: r.Run, Reason: r.Reason, Next: r.Next}})
@@ -70,8 +71,8 @@ func (p *puller) recover(ctx context.Context) error {
 	return err
 }
 
-// deliver writes an outcome that the launch had to leave in its journal, and
-// reports the run as it then stands.
+// deliver retries writing a run's outcome to its task, if the launch could not reach the store. It
+// then updates r to match the task.
 func (o *Options) deliver(ctx context.Context, r *Run) error {
 	trace := o.Machine.Trace(r.Run)
 	if trace.Owing && storeError(r.Findings) != nil {
@@ -93,7 +94,7 @@ func (o *Options) deliver(ctx context.Context, r *Run) error {
 
 func (r *Run) delivered(status task.Status) {
 	written := finding.Has(finding.List(r.Findings), finding.CommentFailed)
-	r.Findings = slices.DeleteFunc(r.Findings, ofStore)
+	r.Findings = slices.DeleteFunc(r.Findings, isStoreFailure)
 	if written {
 		return // Only the comment was missing.
 	}

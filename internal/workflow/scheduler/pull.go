@@ -10,10 +10,11 @@ import (
 	"agentflow/launcher"
 )
 
-// lookEvery is the longest that a pull with room for a run goes without looking for one.
+// lookEvery is the longest time between reads of the graph while a pull could start another run.
 const lookEvery = time.Minute
 
-// A puller's fields belong to the loop's goroutine. Jobs read only its Options.
+// A puller is the state of one pull. Only the loop's goroutine uses its fields, except that jobs read
+// Options.
 type puller struct {
 	Options
 	queue   queue
@@ -21,20 +22,21 @@ type puller struct {
 	// last holds each task's last run, and latest is the last of all.
 	last   map[string]Run
 	latest *Run
-	// stopped starts nothing further, and failure is why, if no run has said so.
+	// stopped is set once no further job may start. failure is the error that stopped the pull, if one
+	// did.
 	stopped bool
 	failure error
 	idle    *Run
-	// unexplained and limits count such refusals and pauses in a row.
-	unexplained, limits int
-	pausedUntil         time.Time
-	said                map[string]bool
+	// unknownFaults counts consecutive unknownFault results, and limits counts consecutive pauses.
+	unknownFaults, limits int
+	pausedUntil           time.Time
+	noticed               map[string]bool
 }
 
 // Pull launches matching tasks until none is left. Ending ctx stops the workers
 // and releases their tasks.
 func Pull(ctx context.Context, o Options) Summary {
-	p := &puller{Options: o, results: make(chan jobResult), last: map[string]Run{}, said: map[string]bool{}}
+	p := &puller{Options: o, results: make(chan jobResult), last: map[string]Run{}, noticed: map[string]bool{}}
 	p.queue = queue{filter: o.Filter, backoff: o.Backoff, maxTasks: o.MaxTasks, tried: map[string]*tried{}, trace: o.Machine.Trace}
 	for {
 		var wake time.Time
@@ -73,8 +75,8 @@ func (p *puller) wait(ctx context.Context, wake time.Time) {
 	}
 }
 
-// fill starts as many tasks as there is room for. If room is left, it returns
-// when time alone will have made another one ready, or the zero time.
+// fill starts tasks until all job slots are in use or no task can start. It returns the time at which
+// a back-off or a pause ends, or zero if there is none to wait for.
 func (p *puller) fill(ctx context.Context) (wake time.Time, err error) {
 	var v view
 	if err := p.retry(ctx, func() (err error) {
@@ -86,7 +88,7 @@ func (p *puller) fill(ctx context.Context) (wake time.Time, err error) {
 	for p.hasRoom() {
 		task, ok := p.queue.next(v)
 		if !ok {
-			return p.rest(v)
+			return p.noteIdle(v)
 		}
 		if wake, paused, err := p.paused(v); paused || err != nil {
 			return wake, err
@@ -99,7 +101,7 @@ func (p *puller) fill(ctx context.Context) (wake time.Time, err error) {
 	return wake, nil
 }
 
-// look first frees the tasks of dead runs.
+// look returns the current graph, after releasing the tasks of dead runs.
 func (p *puller) look(ctx context.Context) (view, error) {
 	if err := p.recover(ctx); err != nil {
 		return view{}, err
@@ -109,8 +111,8 @@ func (p *puller) look(ctx context.Context) (view, error) {
 		return v, err
 	}
 	released, err := p.Tracker.ReleaseExpired(ctx, p.StateDir, p.Actor, p.Root)
-	for _, i := range released {
-		p.Observer.Notice(fmt.Sprintf("released %s, since the lease of %s has run out", name(i), i.Assignee))
+	for _, t := range released {
+		p.Observer.Notice(fmt.Sprintf("released %s, since the lease of %s has run out", name(t), t.Assignee))
 	}
 	if err != nil || len(released) == 0 {
 		return v, err
@@ -123,9 +125,9 @@ func (p *puller) read(ctx context.Context) (view, error) {
 	return view{time.Now(), ready, graph}, err
 }
 
-// rest notes why nothing can be started. A wrong filter ends the pull only once
-// no work is left that it does match.
-func (p *puller) rest(v view) (wake time.Time, err error) {
+// noteIdle records why no task can start, and returns when to look again. It reports a mistaken filter
+// only when the pull is about to end, so that matching work is done first.
+func (p *puller) noteIdle(v view) (wake time.Time, err error) {
 	idle, wake := p.queue.whyIdle(v)
 	p.idle = &idle
 	switch {
@@ -144,22 +146,22 @@ func (p *puller) start(ctx context.Context, task task.Task) {
 	go func() { p.results <- p.job(ctx, task, stale) }()
 }
 
-// end takes in what a job has to report.
+// end records a finished job, sends its alerts, and decides whether the pull stops.
 func (p *puller) end(ctx context.Context, e jobResult) {
 	p.queue.finish(e)
-	if e.kind == lost {
+	if e.kind == skipped {
 		p.Observer.Ended(e.task.ID, nil)
 		return
 	}
 	p.last[e.task.ID], p.latest = e.run, &e.run
 	p.Observer.Ended(e.task.ID, &e.run)
-	p.unexplained++
-	if e.kind != unexplained {
-		p.unexplained = 0
+	p.unknownFaults++
+	if e.kind != unknownFault {
+		p.unknownFaults = 0
 	}
 	switch {
 	case ctx.Err() != nil:
-	case e.kind == halted || p.unexplained >= maxUnexplained:
+	case e.kind == machineFault || p.unknownFaults >= maxUnexplained:
 		if !p.stopped {
 			p.alert(ctx, Stuck, e.run)
 		}
@@ -170,10 +172,11 @@ func (p *puller) end(ctx context.Context, e jobResult) {
 		p.alert(ctx, Stuck, e.run)
 	}
 	p.noteLimit(ctx, e)
-	p.stopped = p.stopped || p.Once && e.kind != unexplained
+	p.stopped = p.stopped || p.Once && e.kind != unknownFault
 }
 
-// A halt is the exit status of a run that ended the pull, and has said why.
+// A halt is the failure of a pull that a run has stopped. Its value is the run's exit status. The run
+// has already reported the cause.
 type halt int
 
 func (halt) Error() string { return "a run has ended the pull" }
@@ -185,10 +188,10 @@ func (p *puller) alert(ctx context.Context, event string, r Run) {
 	})
 }
 
-// once gives a notice that each look would repeat.
+// once shows a notice, unless this pull has shown the same text before.
 func (p *puller) once(text string) {
-	if !p.said[text] {
-		p.said[text] = true
+	if !p.noticed[text] {
+		p.noticed[text] = true
 		p.Observer.Notice(text)
 	}
 }
@@ -197,8 +200,8 @@ func (p *puller) warn(f finding.Finding) {
 	p.once(fmt.Sprintf("%s [%s]; next: %s", f.Error(), f.Code, f.Next))
 }
 
-// summary gives the gravest status: the pull's own, then that a person must act,
-// then that of a task which is left open.
+// summary counts the tasks and chooses the exit status. An interruption or a failure of the pull comes
+// first, then a parked task, and then the status of a task that is left open.
 func (p *puller) summary(ctx context.Context) Summary {
 	s := Summary{Last: p.idle}
 	for _, run := range p.last {
@@ -211,12 +214,12 @@ func (p *puller) summary(ctx context.Context) Summary {
 			s.Unfinished, s.ExitStatus = s.Unfinished+1, max(s.ExitStatus, run.ExitStatus)
 		}
 	}
-	status, halted := p.failure.(halt) //nolint:errorlint // It is never wrapped.
+	status, isHalt := p.failure.(halt) //nolint:errorlint // It is never wrapped.
 	switch {
 	case ctx.Err() != nil:
 		stopped := runless(launcher.Stopped, "interrupted", "pull again to go on")
 		s.Last, s.ExitStatus = &stopped, exitInterrupted
-	case halted:
+	case isHalt:
 		s.ExitStatus = int(status)
 	case p.failure != nil:
 		failed := Failure(p.failure)
@@ -230,7 +233,7 @@ func (p *puller) summary(ctx context.Context) Summary {
 	return s
 }
 
-// Failure is the report of an error that ends a pull.
+// Failure returns the report for an error that ends a pull.
 func Failure(err error) Run {
 	found := finding.From(err)
 	r := runless(launcher.Failed, found[0].Error(), found[0].Next, found...)

@@ -12,7 +12,8 @@ import (
 
 const (
 	longestBackoff = 30 * time.Minute
-	// maxLost bounds the refusals of one task that a pull risks while it has other work.
+	// maxLost is the number of refusals after which a pull retries a task only when no other job is
+	// running.
 	maxLost = 5
 )
 
@@ -27,41 +28,43 @@ type view struct {
 type queue struct {
 	filter  Filter
 	backoff time.Duration
-	// maxTasks bounds the number of tasks whose workers are started, unless it is 0.
+	// maxTasks is the maximum number of tasks to start workers for, or 0 for no limit.
 	maxTasks int
 	trace    func(run string) Trace
 
 	tried   map[string]*tried
 	running int
-	// ended counts runs, each of which may have freed what a lost race was about.
+	// ended counts the finished runs. Each may have removed the cause of another task's refusal.
 	ended int
-	// contended is set once another puller has been seen to want the same task.
+	// contended is set once this pull has lost a race for a task to another pull.
 	contended bool
 }
 
 // tried is what one pull knows of a task that it has launched.
 type tried struct {
 	running bool
-	// worked is set once its worker has started. before is then the run that the
-	// task named before that launch, and open says that it may come up again.
+	// worked is set once the task's worker has started. before is the run id that the task had stored
+	// before that launch. open is set if the run neither closed nor parked the task.
 	worked, open bool
 	before       string
-	// passed is why it is left alone: until mayRepeat, or for good if final.
+	// passed says why the task is passed over, and advice what a person can do. The task is tried
+	// again when mayRepeat allows, and never if final is set.
 	passed, advice string
 	final          bool
-	// lost counts its refusals. ended and updated are the queue's and the task's at its launch.
-	lost, ended int
-	updated     time.Time
+	// refusals counts the task's refused launches. ended and updated are queue.ended and the task's
+	// update time at its last launch.
+	refusals, ended int
+	updated         time.Time
 }
 
 // next returns the task to launch now.
 func (q *queue) next(v view) (task.Task, bool) {
-	free := slices.DeleteFunc(q.offered(v), func(i task.Task) bool { return q.hold(v, i).kind != notHeld })
+	free := slices.DeleteFunc(q.offered(v), func(t task.Task) bool { return q.hold(v, t).kind != notHeld })
 	if len(free) == 0 {
 		return task.Task{}, false
 	}
 	if q.contended {
-		// Pullers that all go by one order would meet again at every task.
+		// Shuffle, or competing pulls would choose the same task every time.
 		rand.Shuffle(len(free), func(a, b int) { free[a], free[b] = free[b], free[a] })
 	}
 	return slices.MinFunc(free, func(a, b task.Task) int {
@@ -69,18 +72,18 @@ func (q *queue) next(v view) (task.Task, bool) {
 	}), true
 }
 
-// offered returns the ready tasks of the stage, oldest first. bd never lists the
-// root, so whether that is ready is left for its launch to confirm.
+// offered returns the ready tasks of the stage, oldest first. bd never lists the root, so offered adds
+// it if the graph shows no blocker, and the launch confirms that.
 func (q *queue) offered(v view) []task.Task {
-	items := slices.Clone(v.ready)
+	tasks := slices.Clone(v.ready)
 	if root, ok := v.graph.Get(q.filter.Root); ok && root.Type == task.Epic && root.Status == task.Open && !waits(v, root) {
-		items = append(items, root)
+		tasks = append(tasks, root)
 	}
-	slices.SortStableFunc(items, func(a, b task.Task) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
-	return slices.DeleteFunc(items, func(i task.Task) bool { return i.PullStage() != q.filter.Stage })
+	slices.SortStableFunc(tasks, func(a, b task.Task) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
+	return slices.DeleteFunc(tasks, func(t task.Task) bool { return t.PullStage() != q.filter.Stage })
 }
 
-// The order of work.
+// The ranks of ready tasks. A pull takes the lowest rank first.
 const (
 	resumable = iota
 	assigned
@@ -88,10 +91,10 @@ const (
 	refusedBefore
 )
 
-func (q *queue) rank(i task.Task) int {
-	mine := i.Assignee != "" || i.Link.FirstCall == q.filter.Actor
-	switch run := stateOf(i).Run; {
-	case q.tried[i.ID] != nil && q.tried[i.ID].passed != "":
+func (q *queue) rank(t task.Task) int {
+	mine := t.Assignee != "" || t.Link.FirstCall == q.filter.Actor
+	switch run := stateOf(t).Run; {
+	case q.tried[t.ID] != nil && q.tried[t.ID].passed != "":
 		return refusedBefore
 	case run != "" && (mine || q.trace(run).Actor == q.filter.Actor):
 		return resumable
@@ -101,60 +104,68 @@ func (q *queue) rank(i task.Task) int {
 	return unassigned
 }
 
-// begin notes a launch. It reports whether the task is as it was before this
-// pull last worked on it, so that the store cannot be counting its attempts.
-func (q *queue) begin(i task.Task) (stale bool) {
-	t := q.tried[i.ID]
-	if t == nil {
-		t = &tried{}
-		q.tried[i.ID] = t
+// begin records that t is being launched. It reports whether t is stale: this pull has already run it,
+// but the store shows no trace of that run. The store is then not counting attempts, and the pull
+// would repeat the task for ever.
+func (q *queue) begin(t task.Task) (stale bool) {
+	past := q.tried[t.ID]
+	if past == nil {
+		past = &tried{}
+		q.tried[t.ID] = past
 	}
-	t.running, t.ended, t.updated, q.running = true, q.ended, i.Updated, q.running+1
-	return t.worked && t.before == stateOf(i).Run
+	past.running, past.ended, past.updated = true, q.ended, t.Updated
+	q.running++
+	return past.worked && past.before == stateOf(t).Run
 }
 
 func (q *queue) finish(e jobResult) {
-	t := q.tried[e.task.ID]
-	t.running, t.passed, t.open, q.running = false, "", false, q.running-1
-	t.advice = e.run.Next
+	past := q.tried[e.task.ID]
+	past.running, past.passed, past.open = false, "", false
+	q.running--
+	past.advice = e.run.Next
 	switch e.kind {
-	case lost:
-		t.passed, t.lost, q.contended = e.run.Reason, t.lost+1, q.contended || finding.ClassOf(e.run.Findings[0].Code) == finding.Raced
+	case skipped:
+		past.passed = e.run.Reason
+		past.refusals++
+		q.contended = q.contended || finding.ClassOf(e.run.Findings[0].Code) == finding.Raced
 	case worked:
-		t.worked, t.before, t.open, q.ended = true, stateOf(e.task).Run, e.open(), q.ended+1
+		past.worked, past.before, past.open = true, stateOf(e.task).Run, e.open()
+		q.ended++
 	default:
 		// A parked task is offered again only if a person has reopened it.
-		t.passed, t.lost, t.final = e.run.Reason, t.lost+1, !e.run.Parked
+		past.passed, past.final = e.run.Reason, !e.run.Parked
+		past.refusals++
 	}
 }
 
-// mayRepeat reports whether anything has happened that may have ended a refusal.
-// Only a finite number of runs can end, so the last chance makes no endless loop.
-func (q *queue) mayRepeat(t *tried, i task.Task) bool {
+// mayRepeat reports whether a refused task is worth another try, because a run has ended or the task
+// has changed since. After maxLost refusals, a run must have ended and no job may be running. Only so
+// many runs can end, so the retries end too.
+func (q *queue) mayRepeat(past *tried, t task.Task) bool {
 	switch {
-	case t.final:
+	case past.final:
 		return false
-	case t.lost >= maxLost:
-		return t.ended != q.ended && q.running == 0
+	case past.refusals >= maxLost:
+		return past.ended != q.ended && q.running == 0
 	}
-	return t.ended != q.ended || !t.updated.Equal(i.Updated)
+	return past.ended != q.ended || !past.updated.Equal(t.Updated)
 }
 
-// full reports whether no further task may be begun.
+// full reports whether the pull has started maxTasks different tasks.
 func (q *queue) full() bool {
 	count := 0
-	for _, t := range q.tried {
-		if t.worked || t.running {
+	for _, past := range q.tried {
+		if past.worked || past.running {
 			count++
 		}
 	}
 	return q.maxTasks > 0 && count >= q.maxTasks
 }
 
-// spent reports whether, besides, none of those begun has an attempt to come.
+// spent reports whether the queue is full, and none of its tasks is waiting for another attempt.
 func (q *queue) spent() bool {
-	for _, t := range q.tried {
-		if t.open && !t.running {
+	for _, past := range q.tried {
+		if past.open && !past.running {
 			return false
 		}
 	}
@@ -163,7 +174,7 @@ func (q *queue) spent() bool {
 
 // stateOf returns the task's stored state. It is zero if the state cannot be read,
 // which the task's launch will report.
-func stateOf(i task.Task) task.State {
-	s, _ := i.State()
+func stateOf(t task.Task) task.State {
+	s, _ := t.State()
 	return s
 }

@@ -1,8 +1,11 @@
-// Package scheduler takes ready tasks from the work graph and launches them, with
-// no model in the loop. docs/scheduler.md has the rules.
+// Package scheduler takes ready tasks from the work graph and launches them, with no model in the
+// loop. docs/scheduler.md has the rules.
 //
-// All that must outlast a pull is in the graph or the state folder, so a loop and
-// a heartbeat of single pulls behave alike.
+// Pull runs the loop. Its queue chooses the next task, and a job launches that task. To park a task is
+// to mark it as blocked, so that it waits for a person.
+//
+// All state that must outlast a pull is in the graph or the state folder. So one long pull behaves
+// like a sequence of pulls with --once.
 package scheduler
 
 import (
@@ -26,9 +29,9 @@ type Options struct {
 	Once bool
 	// Jobs is at least 1. MaxTasks is 0 for no limit.
 	Jobs, MaxTasks int
-	// Backoff follows a task's first attempt, and doubles with each further one.
+	// Backoff is the delay after a task's first attempt. It doubles with each further attempt.
 	Backoff time.Duration
-	// Outage is how long a failing store is asked again.
+	// Outage is how long to keep retrying while the store fails.
 	Outage time.Duration
 
 	Tracker  Tracker
@@ -40,10 +43,9 @@ type Options struct {
 
 // A Tracker is the work graph.
 type Tracker interface {
-	// Ready lists the descendants of root that nothing holds up, and gives the
-	// whole graph that they were found in.
+	// Ready returns the descendants of root that have no blocker, and the whole graph.
 	Ready(ctx context.Context, root string) ([]task.Task, *task.Graph, error)
-	Update(ctx context.Context, actor string, i task.Task, c task.Change) error
+	Update(ctx context.Context, actor string, t task.Task, c task.Change) error
 	Comment(ctx context.Context, actor, id, comment string) error
 	// ReleaseExpired gives back the tasks of runs that died on other machines.
 	// It leaves alone the runs whose records are in stateDir.
@@ -57,9 +59,10 @@ type Machine interface {
 	Recover(ctx context.Context, runs ...string) ([]launcher.Recovery, error)
 	// Trace reads a run's record. It is zero if that is not on this machine.
 	Trace(run string) Trace
-	// Check is the control for a refusal: preflight for the stage, with no task.
+	// Check runs preflight for the stage with no task. If that fails too, a refusal was not the task's
+	// fault.
 	Check(ctx context.Context, stage string) error
-	// Provider names the one that works on the stage.
+	// Provider returns the name of the stage's provider.
 	Provider(stage string) (string, error)
 }
 
@@ -67,7 +70,7 @@ type Machine interface {
 type Trace struct {
 	// Actor claimed the task, and Left is the status that the run gave it.
 	Actor, Left string
-	// Owing is set until the task has the run's outcome.
+	// Owing is set while the run's outcome has not been written to the task.
 	Owing bool
 	// Said is all of the worker's output, if that is short.
 	Said string
@@ -76,13 +79,14 @@ type Trace struct {
 // An Observer is told what a pull does, from several goroutines. All text may
 // hold untrusted parts.
 type Observer interface {
-	// Began is followed by Steps and one Ended, whose run is nil after a lost race.
+	// Began is followed by calls of Step, and one of Ended. Ended's run is nil if the task was
+	// skipped.
 	Began(task task.Task)
 	Step(task, text string)
 	Ended(task string, run *Run)
-	// Notice tells of what belongs to no run.
+	// Notice reports something that belongs to no run.
 	Notice(text string)
-	// Alert tells of finished or stuck work.
+	// Alert reports finished or stuck work.
 	Alert(ctx context.Context, a Alert)
 }
 
@@ -121,7 +125,8 @@ type Alert struct {
 type Summary struct {
 	// Done, Parked and Unfinished count tasks, each by its last run.
 	Done, Parked, Unfinished int
-	// Last says why there was no further run, unless a run or a limit says so.
+	// Last says why no further run was started. It is nil if the last run or a limit on the pull
+	// explains that.
 	Last       *Run
 	ExitStatus int
 }

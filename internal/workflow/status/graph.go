@@ -23,25 +23,25 @@ type survey struct {
 }
 
 func (v survey) get(id string) task.Task {
-	i, _ := v.graph.Get(id)
-	return i
+	t, _ := v.graph.Get(id)
+	return t
 }
 
 // withoutStrayEphemerals drops each ephemeral task, unless it makes a lasting task wait.
 func withoutStrayEphemerals(tasks []task.Task) []task.Task {
 	g := task.NewGraph(tasks)
-	lasting := func(i task.Task) bool { return !i.Ephemeral }
-	return slices.DeleteFunc(slices.Clone(tasks), func(i task.Task) bool {
-		if lasting(i) {
+	lasting := func(t task.Task) bool { return !t.Ephemeral }
+	return slices.DeleteFunc(slices.Clone(tasks), func(t task.Task) bool {
+		if lasting(t) {
 			return false
 		}
-		waiting := g.Dependents(i.ID)
-		for _, id := range i.Parents {
+		waiting := g.Dependents(t.ID)
+		for _, id := range t.Parents {
 			if parent, ok := g.Get(id); ok {
 				waiting = append(waiting, parent)
 			}
 		}
-		return !i.Status.Blocking() || !slices.ContainsFunc(waiting, lasting)
+		return !t.Status.Blocking() || !slices.ContainsFunc(waiting, lasting)
 	})
 }
 
@@ -56,40 +56,41 @@ func (s *Status) addGraph(ctx context.Context, tasks []task.Task, place workplac
 		return unknownRoot(s.Root)
 	}
 	board, holders := explain.NewBoard(v.graph, now), map[string]holder.Run{}
-	for _, i := range tasks {
-		held, err := place.holder(i)
+	for _, t := range tasks {
+		held, err := place.holder(t)
 		if err != nil {
 			return err
 		}
-		v.standings[i.ID], v.waits[i.ID] = board.Standing(i, held)
-		v.scope[i.ID], s.titles[i.ID], holders[i.ID] = s.Root == "", i.Title, held
+		v.standings[t.ID], v.waits[t.ID] = board.Standing(t, held)
+		v.scope[t.ID], s.titles[t.ID], holders[t.ID] = s.Root == "", t.Title, held
 	}
 	if s.Root != "" {
 		v.limitTo(s.Root)
 	}
-	for _, i := range tasks {
-		switch standing, held := v.standings[i.ID], holders[i.ID]; {
-		case !v.scope[i.ID]:
+	for _, t := range tasks {
+		switch standing, held := v.standings[t.ID], holders[t.ID]; {
+		case !v.scope[t.ID]:
 		case standing.Need != "":
-			s.need(v.entry(standing.Need, i.ID, standing.Reason), standing.Next)
-		case i.Status == task.InProgress && (held.ID != "" || len(v.graph.Children(i.ID)) == 0):
+			s.need(v.entry(standing.Need, t.ID, standing.Reason), standing.Next)
+		case t.Status == task.InProgress && (held.ID != "" || len(v.graph.Children(t.ID)) == 0):
 			s.Running = append(s.Running, Active{
-				ID: i.ID, Title: i.Title, Owner: cmp.Or(owner(i), nobody), Run: held.ID, Here: held.Live, Lease: i.LeaseEnd(),
+				ID: t.ID, Title: t.Title, Owner: cmp.Or(owner(t), nobody), Run: held.ID, Here: held.Live, Lease: t.LeaseEnd(),
 			})
 		}
 	}
-	if err := s.addLines(ctx, v, place); err != nil {
+	if err := s.addSeries(ctx, v, place); err != nil {
 		return err
 	}
 	s.addTree(v)
 	return nil
 }
 
-// limitTo keeps what lies beneath root, what came of that, and what any of it waits for.
+// limitTo puts root in scope. It then adds, repeatedly, the children and blockers of each task in
+// scope, and the tasks that originate from it.
 func (v survey) limitTo(root string) {
 	arising := map[string][]string{}
-	for i := range v.graph.All() {
-		arising[i.Link.Origin] = append(arising[i.Link.Origin], i.ID)
+	for t := range v.graph.All() {
+		arising[t.Link.Origin] = append(arising[t.Link.Origin], t.ID)
 	}
 	for queue := []string{root}; len(queue) > 0; queue = queue[1:] {
 		if id := queue[0]; !v.scope[id] {
@@ -103,71 +104,73 @@ func (v survey) limitTo(root string) {
 
 const nobody = "unassigned"
 
-func owner(i task.Task) string {
-	if i.Undecided() {
-		return cmp.Or(i.Owner(), i.Link.By)
+func owner(t task.Task) string {
+	if t.Undecided() {
+		return cmp.Or(t.Owner(), t.Link.By)
 	}
-	return i.Owner()
+	return t.Owner()
 }
 
-// entry gives a task that was handed back to the actor who last worked on it.
+// entry returns an Entry for the task id. The owner of an unassigned task is the actor who last worked
+// on it.
 func (v survey) entry(kind Kind, id, reason string) Entry {
 	d := v.get(id)
 	return Entry{Kind: kind, ID: id, Title: d.Title, Owner: cmp.Or(owner(d), d.LastAttempt().Actor, d.Evidence.Actor, nobody), Reason: reason}
 }
 
-// addTree gives a task with several parents to the first that is reached.
+// addTree fills s.Tasks in tree order. A task with several parents appears under the first that is
+// reached.
 func (s *Status) addTree(v survey) {
 	needed, seen := map[string]bool{}, map[string]bool{}
 	for _, e := range s.Needs {
 		needed[e.ID] = true
 	}
-	var add func(i task.Task, parent string, depth int) Task
-	add = func(i task.Task, parent string, depth int) Task {
-		at, t := len(s.Tasks), v.task(i)
-		seen[i.ID], t.Parent, t.depth = true, parent, depth
-		s.Tasks = append(s.Tasks, t)
-		for _, child := range v.graph.Children(i.ID) {
+	var add func(t task.Task, parent string, depth int) Task
+	add = func(t task.Task, parent string, depth int) Task {
+		at, row := len(s.Tasks), v.task(t)
+		seen[t.ID], row.Parent, row.depth = true, parent, depth
+		s.Tasks = append(s.Tasks, row)
+		for _, child := range v.graph.Children(t.ID) {
 			if seen[child.ID] {
 				continue
 			}
-			below := add(child, i.ID, depth+1)
-			t.Closed, t.Total = t.Closed+below.Closed, t.Total+below.Total+1
+			below := add(child, t.ID, depth+1)
+			row.Closed, row.Total = row.Closed+below.Closed, row.Total+below.Total+1
 			if child.Status == task.Closed {
-				t.Closed++
+				row.Closed++
 			}
 		}
-		if needed[i.ID] && i.Status != task.Closed {
-			t.State = needsYou
+		if needed[t.ID] && t.Status != task.Closed {
+			row.State = needsYou
 		}
-		s.Tasks[at] = t
-		return t
+		s.Tasks[at] = row
+		return row
 	}
 	if root, ok := v.graph.Get(s.Root); ok {
 		add(root, "", 0)
 		return
 	}
-	// The second round is for those whose parents are missing, or in a circle.
+	// The second round adds the tasks whose parents are missing, or form a cycle.
 	for _, orphans := range []bool{false, true} {
-		for i := range v.graph.All() {
-			if !seen[i.ID] && (orphans || len(i.Parents) == 0) {
-				add(i, "", 0)
+		for t := range v.graph.All() {
+			if !seen[t.ID] && (orphans || len(t.Parents) == 0) {
+				add(t, "", 0)
 			}
 		}
 	}
 }
 
-func (v survey) task(i task.Task) Task {
-	t := Task{ID: i.ID, Title: i.Title, Stage: v.graph.Stage(i), State: v.standings[i.ID].State, Owner: owner(i), after: i.After}
-	t.WaitsFor = slices.DeleteFunc(slices.Clone(v.waits[i.ID]), func(id string) bool { return slices.Contains(v.get(id).Parents, i.ID) })
+func (v survey) task(t task.Task) Task {
+	row := Task{ID: t.ID, Title: t.Title, Stage: v.graph.Stage(t), State: v.standings[t.ID].State, Owner: owner(t), after: t.After}
+	row.WaitsFor = slices.DeleteFunc(slices.Clone(v.waits[t.ID]), func(id string) bool { return slices.Contains(v.get(id).Parents, t.ID) })
 	switch {
-	case t.State == task.Closed, t.State == task.Deferred:
-	case t.State == task.InProgress:
-		t.State = Running
-	case len(t.WaitsFor) > 0, t.State == task.Blocked, i.IsCI():
-		t.State = waiting
-	case len(v.waits[i.ID]) > 0:
-		t.State = underway
+	case row.State == task.Closed, row.State == task.Deferred:
+	case row.State == task.InProgress:
+		row.State = Running
+	case len(row.WaitsFor) > 0, row.State == task.Blocked, t.IsCI():
+		row.State = waiting
+	case len(v.waits[t.ID]) > 0:
+		row.State = underway
 	}
-	return t
+	return row
 }

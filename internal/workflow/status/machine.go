@@ -16,7 +16,7 @@ import (
 
 const thisMachine = "this machine"
 
-// addRuns lists the runs that no task's entry has told of.
+// addRuns adds an entry for each of this machine's runs, unless its task's entry already covers it.
 func (s *Status) addRuns(workspace string) {
 	for _, r := range s.Runs {
 		private := r.Workspace != workspace || r.Task == ""
@@ -43,7 +43,8 @@ func (s *Status) addRuns(workspace string) {
 	}
 }
 
-// titleOf keeps the command of a task's run out of a note.
+// titleOf returns the title of a run's entry. It uses the run's command only for a private entry, so
+// that no command reaches the Markdown file.
 func (s *Status) titleOf(r Run, private bool) string {
 	if !private {
 		return cmp.Or(s.titles[r.Task], "A run of "+r.Task)

@@ -11,12 +11,12 @@ import (
 	"agentflow/internal/workflow/status/markdown"
 )
 
-// Mermaid draws at most 500 edges and 50,000 characters. With maxRows, these
-// stay within both however a title is spelt.
+// Mermaid draws at most 500 edges and 50,000 characters. These limits and maxRows keep a diagram
+// within both, even if every character of a title is escaped.
 const maxEdges, longestLabel = 150, 40
 
-// Markdown is the section of a note. It holds no time of day, so that it is the
-// same until something changes, and no run that is not one of the project's tasks.
+// Markdown returns the status as a section for a Markdown file. The section has no time of day, so it
+// changes only when the status does. It leaves out runs that do not belong to the project's tasks.
 func (s *Status) Markdown() string {
 	var b strings.Builder
 	b.WriteString("\n### Needs you\n\n")
@@ -86,7 +86,8 @@ func (s *Status) writeTree(b *strings.Builder) {
 	b.WriteString("\n```mermaid\n" + mermaid(shown) + "```\n")
 }
 
-// bold also keeps a title from the start of its line.
+// bold returns the escaped title in bold, followed by the id. The asterisks also keep the title from
+// starting a line, where it could be read as markup.
 func bold(title, id string) string {
 	text := "**" + cmp.Or(markdown.Text(cut(title, longestTitle)), "untitled") + "**"
 	if id == "" {
@@ -95,8 +96,8 @@ func bold(title, id string) string {
 	return text + " (" + markdown.Text(id) + ")"
 }
 
-// mermaid joins a parent to its children with dots, and a blocker to what waits
-// for it with an arrow. Nodes are numbered, since an id may be a keyword.
+// mermaid returns a flowchart of the tasks. A dotted line joins a parent to each child, and an arrow
+// leads from a blocker to its dependent. Nodes are numbered, because an id could be a Mermaid keyword.
 func mermaid(tasks []Task) string {
 	var b strings.Builder
 	b.WriteString("flowchart LR\n")

@@ -10,7 +10,7 @@ import (
 	"agentflow/internal/workflow/status/explain"
 )
 
-// These keep the text and the note readable. The JSON has everything.
+// These limits keep the text and the Markdown readable. The JSON has everything.
 const (
 	// With more than maxEntries, each kind shows only maxOfAKind.
 	maxEntries, maxOfAKind   = 20, 5
@@ -48,8 +48,8 @@ func (t Task) urgency() int {
 	return 5
 }
 
-// outline picks the rows of a large tree: no finished ones, and of the others
-// those nearest the top and the most urgent among their siblings.
+// outline chooses the rows to show, and describes what it left out. From a large tree it drops the
+// finished tasks, and prefers those that are nearest the top and most urgent among their siblings.
 func outline(tasks []Task) (shown []Task, leftOut string) {
 	var open []Task
 	for _, t := range tasks {
@@ -61,7 +61,8 @@ func outline(tasks []Task) (shown []Task, leftOut string) {
 	slices.SortStableFunc(ranked, func(a, b Task) int {
 		return cmp.Or(cmp.Compare(a.depth, b.depth), cmp.Compare(a.urgency(), b.urgency()))
 	})
-	// A child always costs more than its parent, so none is shown without it.
+	// The rows with the lowest cost are shown. A child always costs more than its parent, so no child
+	// is shown without its parent.
 	cost, siblings := map[string]int{}, map[string]int{}
 	for _, t := range ranked {
 		cost[t.ID] = siblings[t.Parent]
@@ -76,7 +77,8 @@ func outline(tasks []Task) (shown []Task, leftOut string) {
 		delete(cost, t.ID)
 	}
 	shown = slices.DeleteFunc(open, func(t Task) bool { return cost[t.ID] == 0 })
-	if closed := countClosed(tasks) - countClosed(shown); len(shown) < len(tasks) {
+	if len(shown) < len(tasks) {
+		closed := countClosed(tasks) - countClosed(shown)
 		leftOut = fmt.Sprintf("Not shown: %d closed and %d unfinished tasks.", closed, len(tasks)-len(shown)-closed)
 	}
 	return shown, leftOut
@@ -137,10 +139,10 @@ func (a Active) where() string {
 	return "claimed by hand; no run is known"
 }
 
-// cut makes one safe line of at most so many characters.
-func cut(s string, most int) string {
-	if runes := []rune(ui.Line(s)); len(runes) > most {
-		return string(runes[:most-1]) + "…"
+// cut returns s as one escaped line of at most limit characters.
+func cut(s string, limit int) string {
+	if runes := []rune(ui.Line(s)); len(runes) > limit {
+		return string(runes[:limit-1]) + "…"
 	}
 	return ui.Line(s)
 }

@@ -30,7 +30,8 @@ type Options struct {
 	Opener  swept.Opener
 }
 
-// Read changes nothing, beyond the sweep that is due before git or bd runs. A store that fails is an error.
+// Read returns the status. It changes nothing, except that it sweeps dead runs before it runs git or
+// bd. It returns an error if the store fails.
 func Read(ctx context.Context, o Options) (*Status, error) {
 	s, now := newStatus(o.Root), time.Now()
 	workspace, err := s.readProject(ctx, o, now)
@@ -54,7 +55,7 @@ func (s *Status) readProject(ctx context.Context, o Options, now time.Time) (wor
 		workspace = project.Workspace()
 		_, err = beads.FindStore(workspace)
 	}
-	// A store that was asked for, by a root or by the variable, may not be missing.
+	// A missing store is an error only if a root or BEADS_DIR asked for one.
 	absent := finding.Has(err, finding.WorkspaceUnsafe) || finding.Has(err, finding.BeadsStoreMissing)
 	if err != nil && (!absent || o.Root != "" || os.Getenv("BEADS_DIR") != "") {
 		return "", err
@@ -64,7 +65,7 @@ func (s *Status) readProject(ctx context.Context, o Options, now time.Time) (wor
 	}
 	records, err := quarantine.In(o.StateDir).List()
 	s.addUnknown("The quarantine", err)
-	suspect := slices.ContainsFunc(records, func(i quarantine.Item) bool { return i.Barred || i.Workspace == workspace })
+	suspect := slices.ContainsFunc(records, func(r quarantine.Item) bool { return r.Barred || r.Workspace == workspace })
 	if project == nil || absent && !suspect {
 		return workspace, nil
 	}
@@ -86,7 +87,8 @@ func (s *Status) readProject(ctx context.Context, o Options, now time.Time) (wor
 	return workspace, s.addGraph(ctx, tasks, checkout{project, o.StateDir}, now)
 }
 
-// readAssets asks the gate, since a record outlasts the fault that it tells of.
+// readAssets adds the assets that are quarantined now. It asks the asset gate, because a quarantine
+// record remains after its asset has been repaired.
 func (s *Status) readAssets(project *preflight.Project) {
 	g, err := project.Assets()
 	s.addUnknown("The project's assets", err)
@@ -106,10 +108,10 @@ type checkout struct {
 	stateDir string
 }
 
-func (c checkout) holder(i task.Task) (holder.Run, error) { return holder.Find(c.stateDir, i) }
+func (c checkout) holder(t task.Task) (holder.Run, error) { return holder.Find(c.stateDir, t) }
 
-func (c checkout) present(ctx context.Context, subjects []task.Series) (map[string]worktree.SeriesState, error) {
-	return worktree.Current(ctx, c.project.Workspace(), subjects)
+func (c checkout) present(ctx context.Context, series []task.Series) (map[string]worktree.SeriesState, error) {
+	return worktree.Current(ctx, c.project.Workspace(), series)
 }
 
 func (c checkout) holds(ctx context.Context, commit string) (bool, error) {

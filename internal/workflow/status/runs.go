@@ -14,7 +14,8 @@ import (
 	"agentflow/internal/run/wait"
 )
 
-// hasEntry reports whether a run has an entry, or may have.
+// hasEntry reports whether a run is marked for a cleanup owner. It also reports true if the mark
+// cannot be read.
 func hasEntry(runDir string) bool {
 	_, err := os.Lstat(filepath.Join(runDir, run.OwnerMark))
 	return !errors.Is(err, fs.ErrNotExist)
@@ -36,7 +37,7 @@ type Run struct {
 	Changed  []string `json:"changed"`
 }
 
-// readRuns reads only the journals of the runs that it lists.
+// readRuns fills s.Runs and s.Inherited. It reads only the journals of the runs that it lists.
 func (s *Status) readRuns(stateDir string) error {
 	unsettled, unsettledErr := run.Unsettled(stateDir)
 	ids, err := run.List(stateDir)
@@ -62,7 +63,8 @@ func (s *Status) readRuns(stateDir string) error {
 // Running is the State of a live run.
 const Running = "running"
 
-// read lists a run whose journal is damaged too, so that it hides no other.
+// read describes one run. A run whose journal is damaged gets the state "unreadable" in place of an
+// error, so that the other runs are still listed.
 func read(stateDir, id string) Run {
 	listed := Run{Run: id, State: "unreadable", Record: filepath.Join(stateDir, "runs", id), Command: []string{}, Changed: []string{}}
 	live, liveErr := run.Live(stateDir, id)
@@ -95,8 +97,8 @@ func read(stateDir, id string) Run {
 	return listed
 }
 
-// Clear removes the entry of the run whose id starts with prefix, and no file
-// that the run left.
+// Clear removes the cleanup entry of the run whose id starts with prefix. It removes no file that the
+// run left.
 func Clear(stateDir, prefix string) error {
 	r, err := run.Open(stateDir, prefix)
 	if err != nil {

@@ -27,7 +27,7 @@ type Status struct {
 	Runs      []Run `json:"runs"`
 	Inherited []Run `json:"inherited"`
 
-	// titles holds every task's, also beyond the root.
+	// titles maps the id of every task to its title, including tasks outside the root.
 	titles map[string]string
 }
 
@@ -77,13 +77,13 @@ type Entry struct {
 	Title  string `json:"title"`
 	Owner  string `json:"owner"`
 	Reason string `json:"reason"`
-	// Next leads up to Command, which can be pasted.
+	// Next is advice that introduces Command, which can be pasted.
 	Next    string `json:"next"`
 	Command string `json:"command,omitempty"`
 
 	// facts are further lines for the terminal, each a name and a value.
 	facts [][2]string
-	// private is set for what concerns this machine alone, and stays out of a note.
+	// private is set if the entry concerns only this machine. Markdown leaves it out.
 	private bool
 }
 
@@ -111,7 +111,7 @@ type Task struct {
 	State  task.Status `json:"state"`
 	Owner  string      `json:"owner,omitempty"`
 	Parent string      `json:"parent,omitempty"`
-	// WaitsFor leaves out its children.
+	// WaitsFor lists the tasks that this one waits for, apart from its children.
 	WaitsFor []string `json:"waits_for,omitempty"`
 	// Closed and Total count the tasks beneath it.
 	Closed int `json:"closed"`

@@ -17,7 +17,7 @@ import (
 	"agentflow/preflight"
 )
 
-// An Opener tells a person of the recoveries that it makes.
+// An Opener opens projects, and reports the recoveries that it makes first.
 type Opener struct {
 	// Progress is told what a recovery waits for.
 	Progress func(text string)

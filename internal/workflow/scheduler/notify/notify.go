@@ -17,14 +17,14 @@ import (
 
 const timeout = 20 * time.Second
 
-// A Command is the operator's. The zero Command does nothing.
+// A Command is the operator's notify command. The zero Command does nothing.
 type Command struct {
 	file string
 	run  hosttool.Command
 }
 
-// Load reads config.yaml in the operator's folder, if it is there. The command
-// will find no program that a worker in the workspace could have written.
+// Load returns the command from config.yaml in configDir, if there is one. The command's PATH leaves
+// out every folder that a worker in workspace could have written.
 func Load(configDir, workspace string) (Command, error) {
 	own, err := settings.Load(configDir)
 	c := Command{file: own.File}
@@ -38,7 +38,7 @@ func Load(configDir, workspace string) (Command, error) {
 	return c, nil
 }
 
-// Send gives the command event as one line of JSON on its input.
+// Send runs the command, with event as one line of JSON on its standard input.
 func (c Command) Send(ctx context.Context, event any) error {
 	if c.run.Path == "" {
 		return nil

@@ -19,12 +19,12 @@ import (
 
 const (
 	version = 1
-	// A pause lasts for usual if the provider names no time. Whatever it names,
-	// it is asked again after longest, and not before shortest.
+	// A pause lasts for usual if the provider names no end. If it names one, the pause lasts at least
+	// shortest and at most longest.
 	shortest, usual, longest = time.Minute, 15 * time.Minute, 6 * time.Hour
 )
 
-// A Pause is one provider's. Reason is untrusted text.
+// A Pause keeps pulls from using one provider until a given time. Reason is untrusted text.
 type Pause struct {
 	Version  int    `json:"version"`
 	Provider string `json:"provider"`
@@ -32,7 +32,7 @@ type Pause struct {
 	Only  string    `json:"only,omitempty"`
 	Since time.Time `json:"since"`
 	Until time.Time `json:"until"`
-	// Task and Run met the limit.
+	// Task and Run identify the run that hit the limit.
 	Task   string `json:"task"`
 	Run    string `json:"run"`
 	Reason string `json:"reason"`
@@ -84,7 +84,7 @@ func Active(stateDir string, now time.Time) (active []Pause, err error) {
 	for _, entry := range entries {
 		if name := entry.Name(); strings.HasSuffix(name, ".json") && name[0] != '.' {
 			p, readErr := read(filepath.Join(folder(stateDir), name))
-			// A clock that was set back does not make a pause longer than its bound.
+			// A pause that ends too far ahead is ignored, because the clock must have been set back.
 			err = errors.Join(err, readErr)
 			if readErr == nil && p.Until.After(now) && p.Until.Sub(now) <= longest+shortest {
 				active = append(active, p)

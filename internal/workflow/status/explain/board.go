@@ -12,24 +12,24 @@ import (
 type Board struct {
 	graph *task.Graph
 	now   time.Time
-	// circles holds, for one task on each circle of waits, the wait that closes the circle.
-	circles map[string]end
+	// cycles holds, for one task on each dependency cycle, the wait that closes the cycle.
+	cycles map[string]end
 }
 
 // NewBoard returns a board for explaining many tasks of g.
 func NewBoard(g *task.Graph, now time.Time) *Board {
-	b := &Board{graph: g, now: now, circles: map[string]end{}}
+	b := &Board{graph: g, now: now, cycles: map[string]end{}}
 	unfinished := slices.DeleteFunc(slices.Collect(g.All()), func(t task.Task) bool { return !t.Status.Blocking() })
 	b.ends(unfinished, func(e end) {
-		if e.circle {
-			b.circles[e.On.ID] = e
+		if e.cycle {
+			b.cycles[e.On.ID] = e
 		}
 	})
 	return b
 }
 
-// Standing returns how t itself stands, and the ids of the tasks that it waits for.
-// held is the run that has claimed t. A Need that can wait for those tasks is left out.
+// Standing returns t's own standing, and the ids of the tasks that t waits for. held is the run that
+// has claimed t. While t waits, its Need is cleared unless a person can usefully act now.
 func (b *Board) Standing(t task.Task, held holder.Run) (s Standing, waitsFor []string) {
 	s = b.standing(t, held)
 	if !t.Status.Blocking() {
@@ -38,8 +38,8 @@ func (b *Board) Standing(t task.Task, held holder.Run) (s Standing, waitsFor []s
 	for _, w := range b.waits(t.ID) {
 		waitsFor = append(waitsFor, w.On.ID)
 	}
-	if e, ok := b.circles[t.ID]; ok {
-		s = needs(Blocked, task.Blocked, "it waits, through other tasks, for itself", e.breakCircle())
+	if e, ok := b.cycles[t.ID]; ok {
+		s = needs(Blocked, task.Blocked, "it waits, through other tasks, for itself", e.breakCycle())
 	} else if len(waitsFor) > 0 && !s.despiteWaits && s.Need != Blocked {
 		s.Need = ""
 	}
@@ -52,14 +52,14 @@ func (b *Board) waits(id string) task.Blockers {
 	return b.graph.Blockers(id, b.now).Without(task.UnknownDependency, task.OwnDeferral, task.NeverWork)
 }
 
-// An end is where a chain of waits stops: at a task that waits for no other, at a
-// parent's deferral, or at the wait that closes a circle.
+// An end is where a chain of waits stops: at a task that waits for no other, at a parent's deferral,
+// or at the wait that closes a cycle. If a waits for b and b for c, the chain from a ends at c.
 type end struct {
 	task.Blocker
-	circle bool
+	cycle bool
 }
 
-// firstEnd returns the end, of all chains from start, at which a person can do most.
+// firstEnd returns the end with the lowest rank among all chains from start.
 func (b *Board) firstEnd(start task.Task) (best end) {
 	b.ends([]task.Task{start}, func(e end) {
 		if best.On.ID == "" || b.rank(e) < b.rank(best) {
@@ -86,7 +86,7 @@ func (b *Board) ends(starts []task.Task, found func(end)) {
 		case state[w.On.ID] != left:
 			state[w.On.ID] = entered
 			waits := b.waits(w.On.ID)
-			// A proposal can be decided before its turn has come.
+			// An undecided task counts as an end, because a person can decide it while it still waits.
 			if len(waits) == 0 || w.On.Undecided() {
 				found(end{Blocker: w})
 			}
@@ -105,7 +105,7 @@ func (b *Board) ends(starts []task.Task, found func(end)) {
 // only need time come last.
 func (b *Board) rank(e end) int {
 	switch {
-	case e.circle:
+	case e.cycle:
 		return 0
 	case e.Reason == task.DeferredParent:
 		return 4

@@ -102,8 +102,8 @@ func describe(waits task.Blockers) string {
 // requestAt returns what a person can do at the end of a chain of waits.
 func (b *Board) requestAt(ctx context.Context, e end, source Source, findHolder func(task.Task) (holder.Run, error)) (Request, error) {
 	switch {
-	case e.circle:
-		return e.breakCircle(), nil
+	case e.cycle:
+		return e.breakCycle(), nil
 	case e.Reason == task.DeferredParent:
 		return undefer(e.On).about(e.On), nil
 	}
@@ -115,7 +115,7 @@ func (b *Board) requestAt(ctx context.Context, e end, source Source, findHolder 
 	return b.standing(t, held).Next.about(t), err
 }
 
-func (e end) breakCircle() Request {
+func (e end) breakCycle() Request {
 	return Request{
 		fmt.Sprintf("the tasks wait for each other in a circle through %v; break it with", e.On),
 		"bd dep remove " + ui.Word(e.From) + " " + ui.Word(e.To),

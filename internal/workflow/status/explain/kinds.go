@@ -20,7 +20,8 @@ func (b *Board) named(id string) string {
 	return id
 }
 
-// decision is the standing of a finding or a proposal that is not yet settled.
+// decision returns the standing of a finding or a proposal whose decision is missing or unfinished. It
+// reports false for any other task.
 func (b *Board) decision(t task.Task) (Standing, bool) {
 	link, decide := t.Link, "agentflow review decide "+ui.Word(t.ID)+" "
 	origin, _ := b.graph.Get(link.Origin)
@@ -52,8 +53,8 @@ func (b *Board) decision(t task.Task) (Standing, bool) {
 	return s, true
 }
 
-// reviewed is the standing of a review that is blocked by its own findings, which
-// are what needs a person.
+// reviewed returns the standing of a review that is blocked by its own findings. The review has no
+// Need, because each finding has one.
 func (b *Board) reviewed(t task.Task) (Standing, bool) {
 	all := b.graph.Findings(t.ID)
 	open := slices.DeleteFunc(slices.Clone(all), func(f task.Task) bool { return f.Status == task.Closed && !triage.Unfinished(b.graph, f) })
@@ -75,8 +76,8 @@ func (b *Board) gate(t task.Task) Standing {
 		s.Reason += fmt.Sprintf(" (%q)", why)
 	}
 	var held []string
-	for _, i := range b.graph.Dependents(t.ID) {
-		held = append(held, b.named(i.ID))
+	for _, other := range b.graph.Dependents(t.ID) {
+		held = append(held, b.named(other.ID))
 	}
 	if len(held) > 0 {
 		s.Reason += "; it holds up " + ui.Some(held, 3)
@@ -84,7 +85,7 @@ func (b *Board) gate(t task.Task) Standing {
 	return s
 }
 
-// Watch is the command that looks once more at what a CI task last saw.
+// Watch returns the `ci watch` command that watches the same pull request again.
 func Watch(id string, ci task.CI) string {
 	words := []string{fmt.Sprintf("agentflow ci watch --bead %s --pr %d --repo %s --writer %s", ui.Word(id), ci.PR, ui.Word(ci.Repo), ui.Word(ci.Series))}
 	for _, name := range ci.Require {
@@ -125,10 +126,10 @@ func (b *Board) ci(t task.Task) Standing {
 // afterFailure returns the next step for a CI task that failed. It works that out from
 // the graph, because the request that the watcher stored may be out of date.
 func (b *Board) afterFailure(t task.Task, ci task.CI) Request {
-	line := b.graph.Series(ci.Series)
+	series := b.graph.Series(ci.Series)
 	diagnosis, _ := b.graph.Get(ci.Diagnosis)
 	recheck, _ := b.graph.Get(task.DerivedID(ci.Diagnosis, task.Recheck))
-	for _, n := range slices.Concat([]task.Task{diagnosis}, line.Tasks, []task.Task{recheck}) {
+	for _, n := range slices.Concat([]task.Task{diagnosis}, series.Tasks, []task.Task{recheck}) {
 		switch {
 		case n.ID == "", n.Status == task.Closed:
 		case n.Status == task.Open && len(b.waits(n.ID)) == 0:
@@ -137,8 +138,8 @@ func (b *Board) afterFailure(t task.Task, ci task.CI) Request {
 			return Request{"see how it stands with", "agentflow beads explain " + ui.Word(n.ID)}.about(n)
 		}
 	}
-	if line.Work.Commit != ci.Head && line.Latest.Link.Kind == task.Fix {
-		return Request{"push " + line.Work.Branch + ", which has a fix; then run", Watch(t.ID, ci)}
+	if series.Work.Commit != ci.Head && series.Latest.Link.Kind == task.Fix {
+		return Request{"push " + series.Work.Branch + ", which has a fix; then run", Watch(t.ID, ci)}
 	}
 	return Request{"the diagnosis " + b.named(ci.Diagnosis) + " led to no change; read it, and run the checks again or push a fix; then run", Watch(t.ID, ci)}
 }

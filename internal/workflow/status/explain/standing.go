@@ -27,7 +27,8 @@ const (
 	CI        Need = "ci"
 )
 
-// A Standing is how a task stands if it waits for no other.
+// A Standing is a task's state, the reason for it and the next step, leaving aside the tasks that it
+// waits for.
 type Standing struct {
 	// State is Ready, or a status.
 	State  task.Status
@@ -40,7 +41,7 @@ type Standing struct {
 	despiteWaits bool
 }
 
-// A Request is advice, which leads up to a command that can be pasted, if there is one.
+// A Request is a next step for a person: advice, optionally followed by a command to paste.
 type Request struct{ Advice, Command string }
 
 func (r Request) String() string { return finding.Remedy(r).String() }
@@ -105,7 +106,7 @@ func (b *Board) blocked(t task.Task) Standing {
 		advice = fmt.Sprintf("consider the worker's request, %q", last.Request)
 	}
 	t.Assignee = cmp.Or(t.Assignee, last.Actor) // Whoever retries it becomes its writer.
-	return needs(Blocked, t.Status, cmp.Or(lacks(last), "it was marked blocked, and no run has said why"),
+	return needs(Blocked, t.Status, cmp.Or(whyUnfinished(last), "it was marked blocked, and no run has said why"),
 		Request{advice + "; then run", b.launch(t) + " --retry"})
 }
 
@@ -116,7 +117,7 @@ func (b *Board) ready(t task.Task) Standing {
 		remarks = append(remarks, link.FirstCall+", who reviewed the work before, has first call until "+Stamp(link.FirstCallUntil))
 	}
 	if last := t.LastAttempt(); last.Run != "" {
-		remarks = append(remarks, lacks(last))
+		remarks = append(remarks, whyUnfinished(last))
 	}
 	s := Standing{State: Ready, Reason: "nothing holds it up", Next: Request{"run", b.launch(t)}, remarks: strings.Join(remarks, "; ")}
 	if t.Type == task.Epic && len(b.graph.Children(t.ID)) > 0 {
@@ -163,8 +164,8 @@ func (b *Board) launch(n task.Task) string {
 	return command + " --actor " + ui.Word(actor)
 }
 
-// Reviewer names an actor who may run the review: its last one, if that has not
-// since worked on what it looks at.
+// Reviewer returns an actor who may run the review. That is its last reviewer, unless that actor has
+// since worked on the series under review.
 func Reviewer(g *task.Graph, review task.Task) string {
 	actor := cmp.Or(review.Evidence.Actor, "reviewer")
 	for n := 2; g.Wrote(actor, review); n++ {
@@ -177,11 +178,11 @@ func undefer(n task.Task) Request {
 	return Request{"wait, or end the deferral with", "bd update " + ui.Word(n.ID) + " --defer '' --status open"}
 }
 
-// Stamp spells a time alike on every machine.
+// Stamp formats a time in UTC, so that it reads the same on every machine.
 func Stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
-// lacks says why an attempt did not close its task. It returns "" for a zero attempt.
-func lacks(a task.Attempt) string {
+// whyUnfinished says why an attempt did not close its task. It returns "" for a zero attempt.
+func whyUnfinished(a task.Attempt) string {
 	if a.Run == "" {
 		return ""
 	}

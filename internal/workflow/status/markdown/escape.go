@@ -8,8 +8,8 @@ import (
 	"agentflow/internal/base/ui"
 )
 
-// Text spells s as plain text for GitHub and Obsidian. It is for the inside of
-// a line: at the start of one, a dash or a number would still begin a list.
+// Text escapes s so that GitHub and Obsidian show it as plain text. Do not put the result at the start
+// of a line, where a dash or a number would still begin a list.
 func Text(s string) string {
 	var b strings.Builder
 	s = strings.TrimSpace(ui.Line(s))
@@ -19,7 +19,7 @@ func Text(s string) string {
 			b.WriteString("&lt;")
 			continue
 		case strings.ContainsRune("\\`*_[]>&|~#$%=^@{}", r),
-			// What would make an address, an emoji or a field.
+			// These could form a link, an emoji or an inline field.
 			r == ':' && !strings.HasPrefix(s[at:], ": "),
 			r == '.' && at >= 3 && strings.EqualFold(s[at-3:at], "www"):
 			b.WriteByte('\\')
@@ -29,7 +29,7 @@ func Text(s string) string {
 	return b.String()
 }
 
-// Code spells s as a code span, from which it can be copied.
+// Code returns s as a code span, from which it can be copied.
 func Code(s string) string {
 	s = ui.Line(s)
 	ticks := "`"
@@ -42,9 +42,8 @@ func Code(s string) string {
 	return ticks + s + ticks
 }
 
-// Label spells s for the inside of a quoted Mermaid label. Mermaid looks for
-// directives, icons, formulas and Markdown even there, so nearly all punctuation
-// becomes an entity code.
+// Label escapes s for the inside of a quoted Mermaid label. Mermaid looks for directives, icons,
+// formulas and Markdown even there, so nearly all punctuation becomes an entity code.
 func Label(s string) string {
 	var b strings.Builder
 	for _, r := range strings.TrimSpace(ui.Line(s)) {

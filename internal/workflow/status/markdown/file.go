@@ -21,18 +21,18 @@ import (
 
 const (
 	maxBytes = 16 << 20
-	// tries is how often a note may be found edited before Rewrite gives up.
+	// tries is how many times Rewrite tries, if the file keeps being edited.
 	tries = 5
 )
 
-// Rewrite puts section into the note at path in one step, and reports whether
-// that changed it. It starts again if the note is edited meanwhile. Editors take
-// no lock, so the instant between its last look and the rename stays unguarded.
+// Rewrite atomically replaces the marked section of the file at path, and reports whether the file
+// changed. It starts again if the file is edited meanwhile. Editors take no lock, so an edit between
+// the last comparison and the rename can still be lost.
 func Rewrite(path, section string) (changed bool, err error) {
 	return rewrite(path, section, func() {})
 }
 
-// rewrite calls prepared whenever a new version is ready to take the note's place.
+// rewrite implements Rewrite. It calls prepared each time a new version is ready to replace the file.
 func rewrite(path, section string, prepared func()) (changed bool, err error) {
 	defer func() { err = located(path, err) }()
 	target, err := follow(path)
@@ -93,7 +93,8 @@ func follow(path string) (string, error) {
 		case err == nil:
 			path = dir + "/" + next
 		case links > 0 && !slices.Contains([]string{".md", ".markdown"}, strings.ToLower(filepath.Ext(path))):
-			// A worker may have made the link, and to a shell's start-up file the section is a script.
+			// A worker may have made the link. If it led to a shell's start-up file, the section would
+			// run as a script.
 			return "", invalid(0, fmt.Sprintf("it is a link to %s, which is not named as Markdown", path), "remove the link, or name that file itself")
 		default:
 			return path, nil
@@ -102,7 +103,7 @@ func follow(path string) (string, error) {
 	return "", syscall.ELOOP
 }
 
-// read returns nothing for a note that does not exist.
+// read returns the file's content and metadata. Both are nil if the file does not exist.
 func read(path string) ([]byte, fs.FileInfo, error) {
 	f, info, err := fsutil.OpenRegular(os.OpenFile, path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -118,9 +119,10 @@ func read(path string) ([]byte, fs.FileInfo, error) {
 	return data, info, err
 }
 
-// replace gives path the data, with the mode and owner in like, if unedited agrees.
+// replace atomically writes data to path, with the mode and owner in like. It calls unedited just
+// before the rename, and gives up if that returns false.
 func replace(path string, data []byte, like fs.FileInfo, unedited func() bool) (bool, error) {
-	// A rename asks only the folder's permission.
+	// Refuse a read-only file, which a rename would replace all the same.
 	if err := unix.Access(path, unix.W_OK); like != nil && err != nil {
 		return false, err
 	}

@@ -1,5 +1,5 @@
-// Package markdown keeps one marked section of a person's Markdown file up to date,
-// and spells untrusted text so that it stays text there.
+// Package markdown keeps one marked section of a person's Markdown file up to date, and escapes
+// untrusted text for it.
 package markdown
 
 import (
@@ -20,8 +20,8 @@ const (
 
 const bom = "\xef\xbb\xbf"
 
-// splice returns the note with section, whose lines end in "\n", between its
-// markers, or appended with new ones. No other byte changes.
+// splice returns note with section between its markers. If note has no markers, they are appended with
+// the section. No other byte changes. The lines of section must end in "\n".
 func splice(note []byte, section string) ([]byte, error) {
 	if bytes.IndexByte(note, 0) >= 0 {
 		return nil, invalid(0, "it is not UTF-8 text", "save it as UTF-8, or name another file")
@@ -47,7 +47,7 @@ func splice(note []byte, section string) ([]byte, error) {
 type place struct {
 	// begin and end are the markers' line numbers, and from and to the bytes between them.
 	begin, end, from, to int
-	// newline ends the first marker or, without one, the first line.
+	// newline is the line ending of the first marker or, without a marker, of the first line.
 	newline string
 }
 
@@ -110,13 +110,14 @@ func lines(text string) iter.Seq[line] {
 	}
 }
 
-// indent is in columns. From four on, a line is code.
+// indent returns the line's indentation in columns. A line indented by four or more is code.
 func (l line) indent() int {
 	space := l.text[:len(l.text)-len(strings.TrimLeft(l.text, " \t"))]
 	return len(space) + 3*strings.Count(space, "\t")
 }
 
-// marker returns what follows the markers' common start, without case or spaces.
+// marker returns what follows "<!-- agentflow:status:" on the line, in lower case and without spaces.
+// It returns "" if the line is no marker.
 func (l line) marker() string {
 	if l.indent() > 3 || !strings.HasPrefix(strings.TrimSpace(l.text), "<!--") {
 		return ""
@@ -131,7 +132,7 @@ func (l line) marker() string {
 type fence struct {
 	line int
 	run  string
-	// inset is its column, if it opened a list item. It then ends with the item.
+	// inset is the fence's column, if the fence starts a list item. The block then ends with the item.
 	inset int
 }
 

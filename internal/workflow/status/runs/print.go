@@ -67,7 +67,7 @@ func each[T any](items []T, text func(T) string) []string {
 
 func words(list []string) string { return strings.Join(each(list, ui.Word), " ") }
 
-// Print keeps what was measured apart from what the worker said.
+// Print writes the account. It keeps what was measured apart from what the worker said.
 func (a *Account) Print(w io.Writer) {
 	a.Entry.Print(w)
 	field(w, "workspace", a.Workspace)
@@ -169,7 +169,8 @@ func (d Decision) text() string {
 	return text
 }
 
-// printEvents gives the data of each event that no other part tells of.
+// printEvents lists the run's events, apart from network decisions. It includes an event's data only
+// if no other section shows that data.
 func (a *Account) printEvents(w io.Writer) {
 	fmt.Fprintln(w, "\nEvents")
 	for _, e := range a.Events {

@@ -1,4 +1,4 @@
-// Package runs tells people what run records say.
+// Package runs lists and describes run records, for the `runs` commands.
 package runs
 
 import (
@@ -28,7 +28,7 @@ type Entry struct {
 	// Live says that the launcher holds the run's lock.
 	Live          bool `json:"live"`
 	NeedsRecovery bool `json:"needs_recovery"`
-	// Kept says why the record outlasts others, if it does.
+	// Kept says why the record is exempt from pruning, if it is.
 	Kept   string `json:"kept,omitempty"`
 	Record string `json:"record"`
 }
@@ -60,7 +60,7 @@ type Account struct {
 	Events   []run.Event    `json:"events"`
 }
 
-// A Decision is one of the proxy's, and how often it was logged.
+// A Decision is one decision of the proxy, and how often it was logged.
 type Decision struct {
 	proxy.Decision
 	Count int `json:"count"`
@@ -118,7 +118,7 @@ func read(stateDir, id string) (Entry, *run.Record, run.State, error) {
 	return e, r, state, nil
 }
 
-// Describe reads one run, which may be at any step.
+// Describe returns the account of one run, which may still be running.
 func Describe(stateDir, id string) (*Account, error) {
 	entry, r, state, err := read(stateDir, id)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 	"agentflow/internal/base/finding"
 )
 
-// A setback is a failure that may pass, though not before wait is over.
+// A setback is a temporary failure. The request may be repeated after wait.
 type setback struct {
 	finding.Finding
 	wait time.Duration
@@ -27,21 +27,21 @@ func unavailable(why string) setback {
 	}}
 }
 
-// explain turns the error of a request for what into a finding or a setback.
+// explain turns the error of a request into a finding or a setback. what names the thing requested.
 func (g *GitHub) explain(what string, response *github.Response, err error) error {
 	if f, ok := errors.AsType[finding.Finding](err); ok {
 		f.Problem = g.line(f.Problem, longestMessage)
 		return f
 	}
-	said := err.Error()
+	message := err.Error()
 	if answer, ok := errors.AsType[*github.ErrorResponse](err); ok {
-		said = fmt.Sprint(answer.Response.StatusCode, " ", answer.Message)
+		message = fmt.Sprint(answer.Response.StatusCode, " ", answer.Message)
 	}
-	said = g.line(said, longestMessage)
+	message = g.line(message, longestMessage)
 	if response == nil {
-		return unavailable(said)
+		return unavailable(message)
 	}
-	if wait, limited := rateLimit(response.Response, said); limited {
+	if wait, limited := rateLimit(response.Response, message); limited {
 		f := finding.Finding{Code: finding.GitHubRateLimited, Problem: "GitHub's rate limit allows no request for " + wait.String(), Next: "try again after that"}
 		if g.transport.token == "" {
 			f.Next = "set GH_TOKEN or run `gh auth login`, for a higher limit"
@@ -51,18 +51,18 @@ func (g *GitHub) explain(what string, response *github.Response, err error) erro
 	f := finding.Finding{Next: "give a token that can read the repository's pull requests, checks and commit statuses, in GH_TOKEN or with `gh auth login`"}
 	switch status := response.StatusCode; {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		f.Code, f.Problem = finding.GitHubDenied, fmt.Sprintf("GitHub refused to show %s, %s: %s", what, g.asWhom, said)
+		f.Code, f.Problem = finding.GitHubDenied, fmt.Sprintf("GitHub refused to show %s, %s: %s", what, g.asWhom, message)
 	case status/100 == 4 && status != http.StatusRequestTimeout:
-		f.Code, f.Problem = finding.GitHubNotFound, fmt.Sprintf("GitHub did not find %s, %s: %s", what, g.asWhom, said)
+		f.Code, f.Problem = finding.GitHubNotFound, fmt.Sprintf("GitHub did not find %s, %s: %s", what, g.asWhom, message)
 		f.Next = "check --repo and --pr; for a private repository, " + f.Next
 	default:
-		return unavailable(said)
+		return unavailable(message)
 	}
 	return f
 }
 
-// rateLimit says how long GitHub wants to be left alone. A secondary limit comes
-// with the hour's reset time too, which is then not the one to wait for.
+// rateLimit reports whether r is a rate-limit response, and how long to wait. Retry-After comes first,
+// because a secondary limit also carries the hourly reset time, which does not apply to it.
 func rateLimit(r *http.Response, message string) (wait time.Duration, limited bool) {
 	if r.StatusCode != http.StatusForbidden && r.StatusCode != http.StatusTooManyRequests {
 		return 0, false

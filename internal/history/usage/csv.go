@@ -32,7 +32,8 @@ func (r Report) WriteCSV(w io.Writer) error {
 	for _, c := range r.Classes {
 		for _, row := range c.Rows {
 			cells := []string{
-				escapeFormulas(c.Class), escapeFormulas(row.Provider), escapeFormulas(row.Model), strconv.Itoa(row.Runs), strconv.Itoa(row.Retries), strconv.Itoa(row.Evidence),
+				escapeFormulas(c.Class), escapeFormulas(row.Provider), escapeFormulas(row.Model),
+				strconv.Itoa(row.Runs), strconv.Itoa(row.Retries), strconv.Itoa(row.Evidence),
 			}
 			for _, f := range row.figures() {
 				total := ""

@@ -88,7 +88,8 @@ func meantBy(g *task.Graph, id string, d task.Decision) ([]task.Task, error) {
 	case len(meant) == 0:
 		f.Problem = fmt.Sprintf("%v is no finding or proposal, and has no undecided proposals", ref(t))
 	case !oneBatch(t, all):
-		f.Code, f.Problem = finding.DecisionRefused, fmt.Sprintf("more than one run of %v has proposed tasks, or still may, so some may be new to you", ref(t))
+		f.Code = finding.DecisionRefused
+		f.Problem = fmt.Sprintf("more than one run of %v has proposed tasks, or still may, so some may be new to you", ref(t))
 	default:
 		return meant, nil
 	}

@@ -94,7 +94,10 @@ func (e *editor) record(ctx context.Context, t task.Task, d task.Decision) (stor
 		t = e.get(t.ID)
 	}
 	if stored, err = t.Decision(); err == nil && stored.Choice == "" {
-		err = finding.Finding{Code: finding.TaskTaken, Problem: fmt.Sprintf("%v changed hands or status meanwhile", ref(t)), Next: "see how it stands with: agentflow review list"}
+		err = finding.Finding{
+			Code: finding.TaskTaken, Problem: fmt.Sprintf("%v changed hands or status meanwhile", ref(t)),
+			Next: "see how it stands with: agentflow review list",
+		}
 	}
 	return stored, true, errors.Join(err, conflict(t, stored, d))
 }
@@ -173,7 +176,8 @@ func (e *editor) describe(o *Decided) {
 		t = e.get(ids[0])
 	}
 	if o.Decision.Choice == task.Accept && t.Status == task.Open && len(t.Parents) == 0 {
-		o.Next = fmt.Sprintf("no pull finds a task without a parent; give it one with `bd update %[1]s --parent EPIC`, or run: agentflow launch %[1]s", ui.Word(t.ID))
+		o.Next = fmt.Sprintf("no pull finds a task without a parent; give it one with `bd update %[1]s --parent EPIC`, "+
+			"or run: agentflow launch %[1]s", ui.Word(t.ID))
 		if t.Assignee != "" {
 			o.Next += " --actor " + ui.Word(t.Assignee)
 		}

@@ -112,7 +112,8 @@ func checkParent(g *task.Graph, id string) error {
 		return f
 	}
 	for t := range g.All() {
-		if t.Metadata[originKey] != nil && (t.ID == id || slices.ContainsFunc(g.Descendants(t.ID), func(d task.Task) bool { return d.ID == id })) {
+		if t.Metadata[originKey] != nil && (t.ID == id ||
+			slices.ContainsFunc(g.Descendants(t.ID), func(d task.Task) bool { return d.ID == id })) {
 			f.Problem = fmt.Sprintf("task %s is an imported bean, or lies below one", id)
 			return f
 		}

@@ -70,13 +70,20 @@ func (c cleaner) judge(s sight, required []string, settled bool) assessment {
 	case len(s.checks) == 0:
 		return assessment{task.CIPending, "no checks have reported" + on, "if none starts, look for a merge conflict, a path filter, or a workflow that awaits approval"}
 	case len(s.with(running)) > 0:
-		return assessment{task.CIPending, fmt.Sprintf("%d of %d checks are unfinished%s: %s", len(s.with(running)), len(s.checks), on, c.listChecks(s.with(running))), ""}
+		return assessment{task.CIPending, fmt.Sprintf("%d of %d checks are unfinished%s: %s",
+			len(s.with(running)), len(s.checks), on, c.listChecks(s.with(running))), ""}
 	case len(absent) > 0:
-		return assessment{task.CIPending, fmt.Sprintf("required checks have not reported%s: %s", on, ui.Some(absent, 5)), "if they never do, compare --require with those that did: " + c.listChecks(s.checks)}
+		return assessment{
+			task.CIPending, fmt.Sprintf("required checks have not reported%s: %s", on, ui.Some(absent, 5)),
+			"if they never do, compare --require with those that did: " + c.listChecks(s.checks),
+		}
 	case !settled:
 		return assessment{task.CIPending, "the checks" + on + " have just finished, and more may start", ""}
 	case len(s.with(unknown)) > 0:
-		return assessment{task.CIBlocked, "agentflow does not know these results" + on + ": " + c.listChecks(s.with(unknown)), "run those checks again"}
+		return assessment{
+			task.CIBlocked, "agentflow does not know these results" + on + ": " + c.listChecks(s.with(unknown)),
+			"run those checks again",
+		}
 	case len(unproved) > 0:
 		return assessment{task.CIBlocked, fmt.Sprintf("required checks were skipped or neutral%s: %s", on, ui.Some(unproved, 5)), "make those checks run"}
 	case len(s.with(succeeded)) == 0:

@@ -64,7 +64,8 @@ func (series *trackedSeries) merged() bool {
 
 // current reports whether the series was proved recently, or has an unfinished parent.
 func (j judge) current(series *trackedSeries) bool {
-	return j.now.Sub(series.Latest.Updated) < recent || slices.ContainsFunc(series.Tasks[0].Parents, func(id string) bool { return unfinished(j.get(id)) })
+	return j.now.Sub(series.Latest.Updated) < recent ||
+		slices.ContainsFunc(series.Tasks[0].Parents, func(id string) bool { return unfinished(j.get(id)) })
 }
 
 // inPlace judges work that was done in place. There is nothing to merge, so it reports only a void
@@ -139,7 +140,8 @@ func (j judge) proof(series *trackedSeries) (facts []string, doubt readiness) {
 		facts = append(facts, j.excepted(t))
 	}
 	if !covered {
-		doubt = readiness{kind: unproved, reason: fmt.Sprintf("%s has changed since its checks passed on %.12s", series.now.Ref, series.Work.Commit)}
+		doubt = readiness{kind: unproved, reason: fmt.Sprintf("%s has changed since its checks passed on %.12s",
+			series.now.Ref, series.Work.Commit)}
 	}
 	return facts, doubt
 }
@@ -159,7 +161,10 @@ func (j judge) checks(series *trackedSeries) (facts []string, doubt readiness) {
 		case t.Excepted():
 			facts = append(facts, j.excepted(t))
 		case ci.State != task.CIPassed:
-			return facts, readiness{explain.CI, j.named(t.ID) + " was closed without a pass of CI", explain.Request{Advice: "have it watched again with", Command: "bd reopen " + ui.Word(t.ID)}}
+			return facts, readiness{
+				explain.CI, j.named(t.ID) + " was closed without a pass of CI",
+				explain.Request{Advice: "have it watched again with", Command: "bd reopen " + ui.Word(t.ID)},
+			}
 		case ci.Series != series.ID && j.builtOn(ci.Work, tip):
 			facts = append(facts, fmt.Sprintf("CI passed on %s#%d, which holds it as part of %s", ci.Repo, ci.PR, j.named(ci.Series)))
 		case ci.Series != series.ID:
@@ -167,7 +172,8 @@ func (j judge) checks(series *trackedSeries) (facts []string, doubt readiness) {
 		case ci.Head == tip:
 			facts = append(facts, fmt.Sprintf("CI passed on %s#%d", ci.Repo, ci.PR))
 		case ci.Work == tip:
-			facts = append(facts, fmt.Sprintf("CI passed on %s#%d, whose head %.12s has later commits that nobody here has checked", ci.Repo, ci.PR, ci.Head))
+			facts = append(facts, fmt.Sprintf("CI passed on %s#%d, whose head %.12s has later commits that nobody here has checked",
+				ci.Repo, ci.PR, ci.Head))
 		default:
 			return facts, readiness{
 				explain.CI, fmt.Sprintf("CI passed on %.12s, and the branch is now at %.12s", ci.Head, tip),
@@ -177,7 +183,8 @@ func (j judge) checks(series *trackedSeries) (facts []string, doubt readiness) {
 	}
 	if unwatched != "" && len(facts) == 0 {
 		doubt = readiness{explain.CI, unwatched, explain.Request{
-			Advice: "give its pull request a CI task of its own with", Command: "bd create 'CI passes' --labels stage:ci --deps " + ui.Word(series.ID),
+			Advice:  "give its pull request a CI task of its own with",
+			Command: "bd create 'CI passes' --labels stage:ci --deps " + ui.Word(series.ID),
 		}}
 	}
 	return facts, doubt

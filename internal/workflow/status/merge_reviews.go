@@ -51,7 +51,10 @@ func (j judge) recheck(series *trackedSeries, review task.Task) explain.Request 
 	}
 	r := explain.Request{Advice: "have it reviewed again with", Command: again(review.ID, explain.Reviewer(j.graph, review))}
 	if series.now.Ref != "" && len(series.ByHand) == 0 && !series.now.Work.Same(series.Work) {
-		r = explain.Request{Advice: "have it proved and reviewed again with", Command: again(series.Latest.ID, series.Latest.Evidence.Actor) + " && " + r.Command}
+		r = explain.Request{
+			Advice:  "have it proved and reviewed again with",
+			Command: again(series.Latest.ID, series.Latest.Evidence.Actor) + " && " + r.Command,
+		}
 	}
 	return r
 }

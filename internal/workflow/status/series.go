@@ -127,7 +127,8 @@ func examinedBy(g *task.Graph, t task.Task) (ids []string) {
 
 func (series *trackedSeries) attach(t task.Task, reviews bool) {
 	// The review of an epic is optional, so it counts only once someone has started it.
-	if t.Type == task.Epic && t.Stage() != task.StageReview && len(t.Evidence.Saw) == 0 && t.Status != task.InProgress && t.Status != task.Blocked {
+	if t.Type == task.Epic && t.Stage() != task.StageReview && len(t.Evidence.Saw) == 0 &&
+		t.Status != task.InProgress && t.Status != task.Blocked {
 		if unfinished(t) {
 			series.due = t.ID
 		}

@@ -1,5 +1,6 @@
-// Package store is the asset cache. It keeps verified copies of assets, by digest, in a folder that
-// no worker can write. Several processes may use the cache at once.
+// Package store is the asset cache, which the user docs and messages call "the store". It keeps
+// verified copies of assets, by digest, in a folder that no worker can write. Several processes may
+// use the cache at once.
 package store
 
 import (

@@ -70,7 +70,8 @@ func hostsUnknown(preset string, cause error, remedy string) error {
 	}
 }
 
-// text returns the start of a regular file, or "" if it cannot be read. Missing settings only grant less.
+// text returns the start of a regular file without its byte order mark, or "" if it cannot be read.
+// Missing settings only grant less.
 func text(file string) string {
 	f, _, err := fsutil.OpenRegular(os.OpenFile, file)
 	if err != nil {
@@ -78,7 +79,7 @@ func text(file string) string {
 	}
 	defer f.Close()
 	data, _ := io.ReadAll(io.LimitReader(f, maxSettingsBytes))
-	return string(data)
+	return strings.TrimPrefix(string(data), "\ufeff")
 }
 
 // settings reads lines of key = value, the part that go's env file, .npmrc

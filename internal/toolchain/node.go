@@ -134,7 +134,7 @@ func (o Options) npmSources(ctx context.Context, s *Setup) (env []string, err er
 
 func (o Options) nodeTest() string {
 	var pkg struct{ Scripts struct{ Test string } }
-	_ = json.Unmarshal([]byte(strings.TrimPrefix(text(o.abs("package.json")), "\ufeff")), &pkg) // Then it has no script.
+	_ = json.Unmarshal([]byte(text(o.abs("package.json"))), &pkg) // Then it has no script.
 	switch script := strings.TrimSpace(pkg.Scripts.Test); {
 	case script == "", strings.Contains(script, "no test specified"):
 		return ""

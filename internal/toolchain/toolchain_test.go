@@ -233,7 +233,10 @@ func FuzzSettings(f *testing.F) {
 }
 
 func TestCargoConfigIsReadAsTOML(t *testing.T) {
-	home, o := newUser(t)
-	fill(t, home, ".cargo/config.toml", `source = { "m" = { registry = "https://me:hunter2@a.test/" }, "git+https://b.test" = { replace-with = "m" } }`)
-	same(t, "config", []string{o.cargoSources(home + "/.cargo").config()}, "source.m.registry = \"https://a.test/\"\n")
+	const config = `source = { "m" = { registry = "https://me:hunter2@a.test/" }, "git+https://b.test" = { replace-with = "m" } }`
+	for _, saved := range []string{config, "\ufeff# mirrors\r\n" + config + "\r\n"} {
+		home, o := newUser(t)
+		fill(t, home, ".cargo/config.toml", saved)
+		same(t, saved, []string{o.cargoSources(home + "/.cargo").config()}, "source.m.registry = \"https://a.test/\"\n")
+	}
 }

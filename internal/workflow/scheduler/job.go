@@ -8,6 +8,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
+	"agentflow/internal/network/broker"
 	"agentflow/internal/task"
 	"agentflow/internal/workflow/scheduler/pause"
 	"agentflow/launcher"
@@ -80,7 +81,7 @@ func (o *Options) launch(ctx context.Context, e *jobResult) {
 		e.kind, r.State, r.ExitStatus = machineFault, launcher.Failed, exitFailed
 	case r.State == launcher.Refused:
 		e.kind = o.classify(ctx, r)
-	case o.deliver(ctx, &e.run) != nil, r.Usage != nil && (r.Usage.Stop == "key-rejected" || r.Usage.Stop == "login-failed"):
+	case o.deliver(ctx, &e.run) != nil, r.Usage != nil && (r.Usage.Stop == broker.KeyRejected || r.Usage.Stop == broker.LoginFailed):
 		e.kind, r.ExitStatus = machineFault, exitFailed
 	case r.State == launcher.Stopped && r.ExitStatus == exitInterrupted && ctx.Err() == nil:
 		// Park the task, or the pull would start it again at once.

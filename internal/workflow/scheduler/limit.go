@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"agentflow/internal/network/broker"
 	"agentflow/internal/workflow/scheduler/pause"
 	"agentflow/launcher"
 )
@@ -68,7 +69,7 @@ func (o *Options) limitIn(r launcher.Result) *pause.Pause {
 	if r.Agent != nil {
 		p.Provider, p.Only = r.Agent.Provider, ""
 	}
-	if r.Usage != nil && r.Usage.Stop == "usage-limit" {
+	if r.Usage != nil && r.Usage.Stop == broker.UsageLimit {
 		p.Until = r.Usage.RetryAt
 		return &p
 	}

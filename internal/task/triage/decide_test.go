@@ -1,4 +1,4 @@
-package triage
+package triage_test
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/task"
+	"agentflow/internal/task/triage"
 )
 
 var errCrash = errors.New("crash")
@@ -24,14 +25,14 @@ func TestAcceptedFindingsShareARecheck(t *testing.T) {
 	check(t, m.decide(task.Defer, "", f[2]))
 	m.shows("review: closed in [goal] after [code]", "Correct: a: open in [goal] after []", "Correct: b: open in [goal] after [Correct: a]",
 		"Recheck: code: open in [goal] after [Correct: a Correct: b a b c]", "ci: open in [goal] after [Recheck: code review]", "c: deferred in [] after []")
-	c, r := m.item(task.DerivedID(f[0], task.Correction)), m.item(recheckID(*m.item(f[0])))
+	c, r := m.Get(task.DerivedID(f[0], task.Correction)), m.Get(triage.RecheckID(m.Get(f[0])))
 	want(t, "correction", fmt.Sprintf("%s %s %s %s", c.Assignee, c.Series(), c.Labels, c.Metadata["owns"]), `writer t-code [needs:go] ["src"]`)
 	want(t, "recheck", fmt.Sprintf("%q %s %s %d", r.Assignee, r.Stage(), r.Link.FirstCall, r.Link.FirstCallUntil.Unix()), `"" review reviewer 99`)
 	want(t, "listed", m.listed(""), "")
 }
 
 // neverReleasedEarly fails if the review closes, with an accepted finding, before ci waits for its correction.
-func (m *memory) neverReleasedEarly() {
+func (m *project) neverReleasedEarly() {
 	m.always = func(g *task.Graph) {
 		for _, f := range g.Findings("t-review") {
 			if d, _ := f.Decision(); d.Choice == task.Accept && f.Status == task.Closed && !g.OrderedAfter("t-ci", task.DerivedID(f.ID, task.Correction)) {
@@ -45,14 +46,14 @@ func TestADecisionIsResumedAfterACrashAtAnyStep(t *testing.T) {
 	for name, c := range map[string]struct {
 		choice task.Choice
 		of     string
-		setUp  func(m *memory) string
+		setUp  func(m *project) string
 	}{
-		"accept":    {task.Accept, "", func(m *memory) string { return m.findings("t-review", "a")[0] }},
-		"defer":     {task.Defer, "", func(m *memory) string { return m.findings("t-review", "a")[0] }},
-		"reject":    {task.Reject, "", func(m *memory) string { return m.findings("t-review", "a")[0] }},
-		"duplicate": {task.Duplicate, "t-ci", func(m *memory) string { return m.report("t-code", "r1", proposal("a"), proposal("b", "a"))[0] }},
-		"a plan":    {task.Accept, "", func(m *memory) string { m.report("t-code", "r1", proposal("a"), proposal("b", "a")); return "t-code" }},
-		"no plan":   {task.Defer, "", func(m *memory) string { m.report("t-code", "r1", proposal("a"), proposal("b", "a")); return "t-code" }},
+		"accept":    {task.Accept, "", func(m *project) string { return m.findings("t-review", "a")[0] }},
+		"defer":     {task.Defer, "", func(m *project) string { return m.findings("t-review", "a")[0] }},
+		"reject":    {task.Reject, "", func(m *project) string { return m.findings("t-review", "a")[0] }},
+		"duplicate": {task.Duplicate, "t-ci", func(m *project) string { return m.report("t-code", "r1", proposal("a"), proposal("b", "a"))[0] }},
+		"a plan":    {task.Accept, "", func(m *project) string { m.report("t-code", "r1", proposal("a"), proposal("b", "a")); return "t-code" }},
+		"no plan":   {task.Defer, "", func(m *project) string { m.report("t-code", "r1", proposal("a"), proposal("b", "a")); return "t-code" }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			whole := goal(t)
@@ -87,7 +88,8 @@ func TestOfTwoDecisionsAtOnceOneWins(t *testing.T) {
 		if reached {
 			want(t, "one wins", (ours == nil) != (theirs == nil), true)
 			refused(t, errors.Join(ours, theirs), "decided-already", "by lead")
-			want(t, "there is a correction", m.item(task.DerivedID(id, task.Correction)) != nil, ours == nil)
+			_, corrected := m.Snapshot().Get(task.DerivedID(id, task.Correction))
+			want(t, "there is a correction", corrected, ours == nil)
 			winners[ours == nil] = true
 		}
 	}
@@ -107,17 +109,19 @@ func TestAcceptingAtOnce(t *testing.T) {
 				check(t, m.decide(task.Accept, "", f[1]))
 			}
 			a, b := task.DerivedID(f[0], task.Correction), task.DerivedID(f[1], task.Correction)
-			want(t, "items", len(m.items), 9)
-			want(t, "the corrections are in an order", m.graph().OrderedAfter(a, b) != m.graph().OrderedAfter(b, a), true)
+			want(t, "items", len(m.all()), 9)
+			want(t, "the corrections are in an order", m.Snapshot().OrderedAfter(a, b) != m.Snapshot().OrderedAfter(b, a), true)
 			m.shows("review: closed in [goal] after [code]")
 		}
 	}
 }
 
 func TestWhatBecomesOfAReview(t *testing.T) {
-	cutShort := func(m *memory, _ []string) { m.item("t-review").Evidence.Verdict = "" }
+	cutShort := func(m *project, _ []string) {
+		m.Edit("t-review", func(i *task.Task) { i.Evidence.Verdict = "" })
+	}
 	for name, c := range map[string]struct {
-		change        func(m *memory, findings []string)
+		change        func(m *project, findings []string)
 		first, second task.Choice
 		status        task.Status
 		stands        bool
@@ -128,13 +132,13 @@ func TestWhatBecomesOfAReview(t *testing.T) {
 		"undecided":               {nil, "", task.Duplicate, task.Blocked, false},
 		"cut short":               {cutShort, task.Reject, task.Reject, task.Open, false},
 		"cut short, and accepted": {cutShort, task.Accept, task.Reject, task.Closed, false},
-		"one closed by hand":      {func(m *memory, f []string) { m.item(f[0]).Status = task.Closed }, "", task.Reject, task.Open, false},
-		"cut short before other work": {func(m *memory, f []string) {
+		"one closed by hand":      {func(m *project, f []string) { m.setStatus(f[0], task.Closed) }, "", task.Reject, task.Open, false},
+		"cut short before other work": {func(m *project, f []string) {
 			cutShort(m, f)
-			m.item("t-review").After = []string{"t-code", "t-more"}
-			m.items = append(m.items, task.Task{ID: "t-more", Status: task.Closed})
+			m.Edit("t-review", func(i *task.Task) { i.After = append(i.After, "t-more") })
+			m.Add(task.Task{ID: "t-more", Status: task.Closed})
 		}, task.Accept, task.Reject, task.Open, false},
-		"the work was reopened": {func(m *memory, _ []string) { m.item("t-code").Status = task.Open }, task.Reject, task.Reject, task.Open, false},
+		"the work was reopened": {func(m *project, _ []string) { m.setStatus("t-code", task.Open) }, task.Reject, task.Reject, task.Open, false},
 	} {
 		m := goal(t)
 		f := m.findings("t-review", "a", "b")
@@ -145,32 +149,32 @@ func TestWhatBecomesOfAReview(t *testing.T) {
 			check(t, m.decide(c.first, "", f[0]))
 		}
 		check(t, m.decide(c.second, map[bool]string{true: f[0]}[c.second == task.Duplicate], f[1]))
-		review := *m.item("t-review")
-		want(t, name, fmt.Sprint(review.Status, m.graph().ReviewPassed(review)), fmt.Sprint(c.status, c.stands))
+		review := m.Get("t-review")
+		want(t, name, fmt.Sprint(review.Status, m.Snapshot().ReviewPassed(review)), fmt.Sprint(c.status, c.stands))
 	}
 }
 
 func TestADuplicateOfAnAcceptedFindingIsNotDismissed(t *testing.T) {
 	for choice, stands := range map[task.Choice]bool{task.Reject: true, task.Accept: false} {
 		m := goal(t)
-		m.items = append(m.items, task.Task{ID: "t-other", Title: "other"})
+		m.Add(task.Task{ID: "t-other", Title: "other"})
 		original, again := m.findings("t-other", "a")[0], m.findings("t-review", "b")[0]
 		check(t, errors.Join(m.decide(choice, "", original), m.decide(task.Duplicate, original, again)))
-		want(t, "it stands after "+string(choice), m.graph().ReviewPassed(*m.item("t-review")), stands)
+		want(t, "it stands after "+string(choice), m.Snapshot().ReviewPassed(m.Get("t-review")), stands)
 	}
 }
 
 func TestADuplicateInAnotherReviewReleasesNothing(t *testing.T) {
 	for _, duplicateFirst := range []bool{false, true} {
 		m := goal(t)
-		m.items = append(m.items, task.Task{ID: "t-other", Title: "other"})
+		m.Add(task.Task{ID: "t-other", Title: "other"})
 		original, again := m.findings("t-other", "a")[0], m.findings("t-review", "b")[0]
 		if duplicateFirst {
 			check(t, m.decide(task.Duplicate, original, again))
 			m.shows("ci: open in [goal] after [other review]")
 		}
 		check(t, errors.Join(m.decide(task.Accept, "", original), m.decide(task.Duplicate, original, again)))
-		want(t, "ci waits for the correction", m.graph().OrderedAfter("t-ci", task.DerivedID(original, task.Correction)), true)
+		want(t, "ci waits for the correction", m.Snapshot().OrderedAfter("t-ci", task.DerivedID(original, task.Correction)), true)
 		m.shows("Correct: a: open in [goal] after []") // Its review has no parent, and the writer's task has.
 	}
 }
@@ -178,9 +182,11 @@ func TestADuplicateInAnotherReviewReleasesNothing(t *testing.T) {
 func TestWorkThatNoPullFindsSaysSo(t *testing.T) {
 	for _, parents := range [][]string{nil, {"t-goal"}} {
 		m := goal(t)
-		m.item("t-code").Parents, m.item("t-review").Parents = parents, parents
+		for _, id := range []string{"t-code", "t-review"} {
+			m.Edit(id, func(i *task.Task) { i.Parents = parents })
+		}
 		ids := append(m.report("t-code", "r0", proposal("a")), m.findings("t-review", "b")...)
-		outcomes, err := Decide(t.Context(), m, ids, task.Decision{Choice: task.Accept, By: "lead"})
+		outcomes, err := triage.Decide(t.Context(), m, ids, task.Decision{Choice: task.Accept, By: "lead"})
 		check(t, err)
 		want(t, "the proposal", strings.HasSuffix(outcomes[0].Next, "agentflow launch "+ids[0]), parents == nil)
 		want(t, "the correction", strings.HasSuffix(outcomes[1].Next, task.DerivedID(ids[1], task.Correction)+" --actor writer"), parents == nil)
@@ -189,14 +195,16 @@ func TestWorkThatNoPullFindsSaysSo(t *testing.T) {
 
 func TestAnEpicKeepsItsCorrections(t *testing.T) {
 	m := goal(t)
-	m.item("t-review").Status, m.item("t-ci").Status, m.item("t-goal").Labels = task.Closed, task.Closed, []string{"stage:plan"}
+	m.setStatus("t-review", task.Closed)
+	m.setStatus("t-ci", task.Closed)
+	m.Edit("t-goal", func(i *task.Task) { i.Labels = []string{"stage:plan"} })
 	check(t, m.decide(task.Accept, "", m.findings("t-goal", "a")...))
 	m.shows("goal: open in [] after []", "Correct: a: open in [goal] after []", "Recheck: code: open in [goal] after [Correct: a a]")
-	want(t, "the recheck's stage", m.items[len(m.items)-1].Stage(), task.StageReview)
-	want(t, "reviews of the line", len(m.graph().Reviews("t-code")), 1)
+	want(t, "the recheck's stage", m.newest().Stage(), task.StageReview)
+	want(t, "reviews of the line", len(m.Snapshot().Reviews("t-code")), 1)
 
 	// Being blocked later, for another reason, is no decision to finish.
-	m.item("t-goal").Status = task.Blocked
+	m.setStatus("t-goal", task.Blocked)
 	want(t, "listed", m.listed(""), "")
 }
 
@@ -220,16 +228,15 @@ func TestAPlannersIDStandsOnlyForWhatWasListed(t *testing.T) {
 	const first, second = "20260101t000000aaaaaaaa", "20260102t000000aaaaaaaa"
 	m := goal(t)
 	acceptAll := func() string {
-		list, _ := List(m.graph(), "")
-		return strings.TrimPrefix(AcceptAll(m.graph(), list, "t-ci"), "agentflow review decide ")
+		list, _ := triage.List(m.Snapshot(), "")
+		return strings.TrimPrefix(triage.AcceptAll(m.Snapshot(), list, "t-ci"), "agentflow review decide ")
 	}
 	p := m.report("t-ci", first, proposal("a"), proposal("b"))
-	planner := m.item("t-ci")
-	planner.Status, planner.Assignee = task.InProgress, "reviewer/"+first
+	m.Edit("t-ci", func(i *task.Task) { i.Status, i.Assignee = task.InProgress, "reviewer/"+first })
 	want(t, "listed while it files", m.listed(""), "")
 	refused(t, m.decide(task.Accept, "", p[0]), "decision-refused", "has not ended")
 	refused(t, m.decide(task.Accept, "", "t-ci"), "decision-refused", "may be new to you")
-	planner.Status = task.Blocked
+	m.setStatus("t-ci", task.Blocked)
 	want(t, "command", acceptAll(), "t-ci accept")
 
 	p = append(p, m.report("t-ci", second, proposal("c"))...)
@@ -243,8 +250,8 @@ func TestWhatCannotBeDecided(t *testing.T) {
 	m := goal(t)
 	f := m.findings("t-review", "a", "b", "c", "d")
 	check(t, m.decide(task.Duplicate, f[1], f[0]))
-	m.item(f[2]).Status = task.Open
-	merge(m.item(f[3]), map[string]any{task.DecisionKey: task.Decision{Version: 2}})
+	m.setStatus(f[2], task.Open)
+	m.Edit(f[3], func(i *task.Task) { i.Metadata[task.DecisionKey] = []byte(`{"version":2}`) })
 	before := m.picture()
 	refused(t, m.decide(task.Accept, "", f[1], "t-find"), "task-not-found", "t-find")
 	refused(t, m.decide(task.Accept, "", "t-review"), "nothing-to-decide", "no finding or proposal")
@@ -255,7 +262,7 @@ func TestWhatCannotBeDecided(t *testing.T) {
 	refused(t, m.decide(task.Accept, "", f[2]), "decision-refused", "by hand")
 	refused(t, m.decide(task.Accept, "", f[3]), "task-metadata-newer", "version 2")
 	want(t, "the graph", m.picture(), before)
-	_, err := List(m.graph(), "t-none")
+	_, err := triage.List(m.Snapshot(), "t-none")
 	want(t, "an unknown root is refused", finding.Has(err, "task-not-found"), true)
 }
 
@@ -263,33 +270,34 @@ func TestADiagnosisMakesOneFix(t *testing.T) {
 	for _, reviewed := range []bool{false, true} {
 		for step, reached := 0, true; reached; step++ {
 			m := goal(t)
-			m.items = append(m.items[:2], task.Task{ID: "t-ci"})
+			m.Delete("t-review")
+			m.Delete("t-ci")
+			m.Add(task.Task{ID: "t-ci"})
 			if reviewed {
 				m = goal(t)
 				check(t, m.decide(task.Accept, "", m.findings("t-review", "a")...))
 			}
-			m.items = append(m.items, task.Task{ID: "t-why", Parents: []string{"t-goal"}, Link: task.Link{Kind: task.Diagnosis, Series: "t-code", Origin: "t-ci"}},
+			m.Add(task.Task{ID: "t-why", Parents: []string{"t-goal"}, Link: task.Link{Kind: task.Diagnosis, Series: "t-code", Origin: "t-ci"}},
 				task.Task{ID: "t-ship", Title: "ship", Status: task.Open, After: []string{"t-ci"}})
-			m.item("t-ci").Status = task.Open
 			file := func(run string) error {
 				b := m.inbox("t-why", run)
 				b.Diagnosis = true
 				check(t, b.Admit(proposal("mend")))
-				return File(t.Context(), m, "t-why", "triage", run, b.Entries)
+				return triage.File(t.Context(), m, "t-why", "triage", run, b.Entries)
 			}
-			before, crashed := len(m.items), m.at(step, func() error { return errCrash })
+			before, crashed := len(m.all()), m.at(step, func() error { return errCrash })
 			want(t, "it failed", file("r2") != nil, *crashed)
 			reached, m.before = *crashed, nil
 			check(t, errors.Join(file("r2"), file("r3")))
 			var made []string
-			for _, i := range m.items[before:] {
+			for _, i := range m.all()[before:] {
 				made = append(made, fmt.Sprintf("%s %s for %s%s", i.Link.Kind, i.Series(), i.Assignee, i.Link.FirstCall))
 			}
 			want(t, "a fix", made[0], "fix t-code for writer")
 			if reviewed {
 				m.shows("mend: open in [goal] after [Correct: a]", "Recheck: code: open in [goal] after [mend]")
 			}
-			want(t, "what follows CI waits", m.graph().OrderedAfter("t-ship", m.items[len(m.items)-1].ID), true)
+			want(t, "what follows CI waits", m.Snapshot().OrderedAfter("t-ship", m.newest().ID), true)
 			want(t, "a recheck", slices.Equal(made[1:], []string{"recheck t-code for reviewer"}), reviewed)
 		}
 	}

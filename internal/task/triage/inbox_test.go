@@ -1,4 +1,4 @@
-package triage
+package triage_test
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 
 	"agentflow/internal/run/report"
 	"agentflow/internal/task"
+	"agentflow/internal/task/triage"
 )
 
 func TestInbox(t *testing.T) {
@@ -15,17 +16,17 @@ func TestInbox(t *testing.T) {
 	sameKey := proposal("a")
 	sameKey.Proposal.Title = "other"
 	var many []report.Report
-	for n := range maxEntries + 1 {
+	for n := range triage.MaxEntries + 1 {
 		many = append(many, defect(fmt.Sprint(n)))
 	}
-	reviewer := func(*Inbox) {}
-	writer := func(b *Inbox) { b.Reviewer = false }
-	diagnosis := func(b *Inbox) { b.Reviewer, b.Diagnosis = false, true }
-	several := func(b *Inbox) { b.Saw = append(b.Saw, task.Work{Series: "t-more"}) }
+	reviewer := func(*triage.Inbox) {}
+	writer := func(b *triage.Inbox) { b.Reviewer = false }
+	diagnosis := func(b *triage.Inbox) { b.Reviewer, b.Diagnosis = false, true }
+	several := func(b *triage.Inbox) { b.Saw = append(b.Saw, task.Work{Series: "t-more"}) }
 	type sent = []report.Report
 	// Only the last report may be refused.
 	for name, c := range map[string]struct {
-		who      func(*Inbox)
+		who      func(*triage.Inbox)
 		reports  sent
 		refusal  string
 		approved bool
@@ -35,12 +36,12 @@ func TestInbox(t *testing.T) {
 		"a writer's approval":  {writer, sent{done, approve}, "only a reviewer", false, 0},
 		"a writer's finding":   {writer, sent{proposal("a"), defect("a")}, "only a reviewer", false, 1},
 		"done alone":           {reviewer, sent{proposal("a"), done}, "no verdict", false, 1},
-		"done without a task":  {func(b *Inbox) { b.Task = "" }, sent{done}, "", false, 0},
+		"done without a task":  {func(b *triage.Inbox) { b.Task = "" }, sent{done}, "", false, 0},
 		"finding afterwards":   {reviewer, sent{approve, defect("a"), done}, "", false, 1},
 		"approval afterwards":  {reviewer, sent{defect("a"), approve}, "cannot approve", false, 1},
 		"blocked afterwards":   {reviewer, sent{approve, blocked, done}, "no verdict", false, 0},
 		"sent again":           {reviewer, sent{defect("a"), proposal("a"), defect("a"), proposal("a")}, "", false, 2},
-		"too many":             {reviewer, many, "may report 50", false, maxEntries},
+		"too many":             {reviewer, many, "may report 50", false, triage.MaxEntries},
 		"whose work":           {several, sent{about("t-more"), defect("b")}, "t-code, t-more", false, 1},
 		"work that it lacks":   {reviewer, sent{about("t-code"), about("t-ci")}, "--about", false, 1},
 		"a key twice":          {writer, sent{proposal("a"), sameKey}, "has the key", false, 1},
@@ -48,7 +49,7 @@ func TestInbox(t *testing.T) {
 		"its own epic":         {writer, sent{proposal("a", "t-review"), proposal("b", "t-goal")}, "wait for it in turn", false, 1},
 		"a second fix":         {diagnosis, sent{proposal("a"), proposal("a"), proposal("b")}, "one fix", false, 1},
 		"a fix with an order":  {diagnosis, sent{proposal("a", "t-ci")}, "leave out", false, 0},
-		"a journal that fails": {func(b *Inbox) { b.Keep = func(report.Entry) error { return errCrash } }, sent{defect("a")}, "not kept", false, 0},
+		"a journal that fails": {func(b *triage.Inbox) { b.Keep = func(report.Entry) error { return errCrash } }, sent{defect("a")}, "not kept", false, 0},
 	} {
 		b := goal(t).inbox("t-review", "r1")
 		c.who(b)
@@ -67,8 +68,8 @@ func TestAProposalOutlivesWhatItWasToWaitFor(t *testing.T) {
 	m := goal(t)
 	b := m.inbox("t-review", "r1")
 	check(t, b.Admit(proposal("a", "t-ci", "t-code")))
-	m.items = m.items[:3]
-	check(t, File(t.Context(), m, "t-review", "reviewer", "r1", b.Entries))
+	m.Delete("t-ci")
+	check(t, triage.File(t.Context(), m, "t-review", "reviewer", "r1", b.Entries))
 	m.shows("a: deferred in [goal] after [code]")
-	want(t, "it says so", strings.Contains(m.items[3].Description, "wait for t-ci"), true)
+	want(t, "it says so", strings.Contains(m.newest().Description, "wait for t-ci"), true)
 }

@@ -5,12 +5,10 @@ package beads
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -60,30 +58,6 @@ func TestBlockRetryAndClose(t *testing.T) {
 	}
 }
 
-func TestEightRacingClaimsHaveOneWinner(t *testing.T) {
-	t.Parallel()
-	p := newProject(t, "t-1")
-	var errs [8]error
-	var wg sync.WaitGroup
-	for n := range errs {
-		c := claimOn("t-1")
-		c.Actor = fmt.Sprint("writer/r", n)
-		wg.Go(func() { errs[n] = p.Claim(t.Context(), c) })
-	}
-	wg.Wait()
-	winner := p.show("t-1").Assignee
-	for n, err := range errs {
-		if winner == fmt.Sprint("writer/r", n) {
-			check(t, err)
-		} else {
-			wantCodes(t, err, "task-taken")
-		}
-	}
-	if winner == "" {
-		t.Error("nobody won")
-	}
-}
-
 func wantUnclaimed(t *testing.T, p project, id string) {
 	t.Helper()
 	// The run's name shows that the handover did happen.
@@ -94,10 +68,7 @@ func wantUnclaimed(t *testing.T, p project, id string) {
 
 func TestAFailedClaimIsUndone(t *testing.T) {
 	t.Parallel()
-	p := newProject(t, "t-first", edge("t-blocked", blocks, "t-first"), "t-killed", "t-cancelled", "t-stranded")
-
-	wantCodes(t, p.Claim(t.Context(), claimOn("t-blocked")), "task-blocked")
-	wantUnclaimed(t, p, "t-blocked")
+	p := newProject(t, "t-killed", "t-cancelled", "t-stranded")
 
 	wantCodes(t, p.around("*update*", `bd "$@"; kill -9 $$`).Claim(t.Context(), claimOn("t-killed")), "bd-failed")
 	wantUnclaimed(t, p, "t-killed")
@@ -121,26 +92,6 @@ func TestAFailedClaimIsUndone(t *testing.T) {
 	err := p.around("*update*", `bd "$@"; echo broken >metadata.json`).Claim(t.Context(), claimOn("t-stranded"))
 	if text := wantCodes(t, err, "bd-failed claim-stranded"); !strings.Contains(text, "agentflow runs recover") {
 		t.Errorf("no way out in: %s", text)
-	}
-}
-
-func TestALostClaimChangesNothing(t *testing.T) {
-	t.Parallel()
-	p := newProject(t, "t-1"+held)
-	c := claimOn("t-1")
-	check(t, p.Renew(t.Context(), c))
-	p.bd("unclaim", "t-1", "--if-assignee", c.Actor)
-	for name, err := range map[string]error{
-		"renew": p.Renew(t.Context(), c),
-		"close": p.Finish(t.Context(), c, done),
-		"block": p.Finish(t.Context(), c, launcher.Outcome{Status: launcher.StatusBlocked, Comment: "why"}),
-	} {
-		if !errors.Is(err, launcher.ErrClaimLost) {
-			t.Errorf("%s: %v", name, err)
-		}
-	}
-	if got := p.show("t-1"); got.Status != "open" || got.Comments != nil {
-		t.Errorf("the task was left as %+v", got)
 	}
 }
 

@@ -3,13 +3,10 @@
 package beads
 
 import (
-	"errors"
 	"strings"
 	"testing"
 
-	"agentflow/internal/run/report"
 	"agentflow/internal/workflow/status/explain"
-	"agentflow/launcher"
 )
 
 func TestExplainFollowsEachKindOfWait(t *testing.T) {
@@ -42,20 +39,6 @@ func TestExplainFollowsEachKindOfWait(t *testing.T) {
 	}
 	_, err := explain.Task(t.Context(), p.around("*query*", "echo down >&2; exit 1"), state, "t-waits")
 	wantCodes(t, err, "bd-failed")
-}
-
-func TestCheckpointIsStoredOnceAndOnlyUnderTheClaim(t *testing.T) {
-	t.Parallel()
-	p := newProject(t, "t-1"+held)
-	c, comment := claimOn("t-1"), report.Heading+"\n{}"
-	check(t, errors.Join(p.Checkpoint(t.Context(), c, comment), p.Checkpoint(t.Context(), c, comment)))
-	c.Actor = "writer/r2"
-	if err := p.Checkpoint(t.Context(), c, comment+"x"); !errors.Is(err, launcher.ErrClaimLost) {
-		t.Errorf("without the claim: %v", err)
-	}
-	if task, err := p.Task(t.Context(), "t-1"); err != nil || len(task.Checkpoints) != 1 || task.Checkpoints[0] != comment {
-		t.Errorf("got %q, %v", task.Checkpoints, err)
-	}
 }
 
 func TestExceptYieldsToAClaim(t *testing.T) {

@@ -53,8 +53,8 @@ func TestAStoreThatKeepsNothingEndsNoLoop(t *testing.T) {
 		}
 		s := w.pull(t.Context(), nil)
 		want(t, "launches", w.order(), "a b")
-		want(t, "a", w.edit("a").Status, task.Blocked)
-		wantText(t, w.comments[0], "Beads shows nothing of the run")
+		want(t, "a", w.tracker.Get("a").Status, task.Blocked)
+		wantText(t, w.comments()[0], "Beads shows nothing of the run")
 		want(t, "exit status", s.ExitStatus, exitBlocked)
 	})
 }
@@ -80,9 +80,9 @@ func TestRefusals(t *testing.T) {
 			w.broken, w.launch = c.broken, func(context.Context, string) launcher.Result { return refusal(c.code) }
 			s := w.pull(t.Context(), nil)
 			want(t, c.code+": launches", len(w.launched), c.launches)
-			want(t, c.code+": blocked", len(slices.DeleteFunc(w.graph().Children("g"), func(i task.Task) bool { return i.Status != task.Blocked })), c.parked)
-			want(t, c.code+": reasons", len(w.comments), c.parked)
-			want(t, c.code+": reopening gives fresh attempts", stateOf(w.edit("a")).Attempts == 0, c.parked > 0)
+			want(t, c.code+": blocked", len(slices.DeleteFunc(w.tracker.Snapshot().Children("g"), func(i task.Task) bool { return i.Status != task.Blocked })), c.parked)
+			want(t, c.code+": reasons", len(w.comments()), c.parked)
+			want(t, c.code+": reopening gives fresh attempts", stateOf(w.tracker.Get("a")).Attempts == 0, c.parked > 0)
 			want(t, c.code+": exit status", s.ExitStatus, c.status)
 		})
 	}
@@ -107,7 +107,7 @@ func TestALostRaceIsEnteredAgainOnlyAfterAChange(t *testing.T) {
 		w := newWorld(t, newTask("a"), newTask("b"))
 		w.launch = func(_ context.Context, id string) launcher.Result {
 			// The two write to one line.
-			if id == "b" && w.edit("a").Status != task.Closed {
+			if id == "b" && w.tracker.Get("a").Status != task.Closed {
 				return refusal("task-taken")
 			}
 			return w.work(id, launcher.Done, 1)
@@ -130,18 +130,18 @@ func TestAPullDoesWhatItsOwnRunsHaveFreed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, newTask("a"), newTask("b"), newTask("1", priority(3)))
 		for n := 2; n <= 2*maxLost; n++ {
-			w.items = append(w.items, newTask(strconv.Itoa(n), after(strconv.Itoa(n-1))))
+			w.tracker.Add(newTask(strconv.Itoa(n), after(strconv.Itoa(n-1))))
 		}
 		w.launch = func(_ context.Context, id string) launcher.Result {
 			if id == "a" {
 				time.Sleep(time.Hour)
-			} else if id == "b" && w.edit("a").Status != task.Closed {
+			} else if id == "b" && w.tracker.Get("a").Status != task.Closed {
 				return refusal("worktree-in-use")
 			}
 			return w.work(id, launcher.Done, 1)
 		}
 		w.pull(t.Context(), func(o *Options) { o.Jobs = 3 })
-		want(t, "a task that was refused while many others ended", w.edit("b").Status, task.Closed)
+		want(t, "a task that was refused while many others ended", w.tracker.Get("b").Status, task.Closed)
 		want(t, "its launches", strings.Count(w.order(), "b"), maxLost+1)
 
 		w = newWorld(t, newTask("a"), newTask("b", after("a")), newTask("x", label("needs:shell")))
@@ -174,7 +174,7 @@ func TestAStoppedTaskKeepsItsRunAndMayBeReopened(t *testing.T) {
 				w.edit(id, ran("stopped", 1))
 				return launcher.Result{Run: "stopped", State: launcher.Stopped, ExitStatus: exitInterrupted}
 			} else if id == "b" {
-				want(t, "the parked task", w.edit("a").Status, task.Blocked)
+				want(t, "the parked task", w.tracker.Get("a").Status, task.Blocked)
 				want(t, "its state", stateOf(w.edit("a", status(task.Open))), task.State{Version: 1, Run: "stopped"})
 			}
 			return w.work(id, launcher.Done, 1)
@@ -196,7 +196,7 @@ func TestJobs(t *testing.T) {
 func TestAnOutageIsNeverIdle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, newTask("a"))
-		w.downUntil = time.Now().Add(90 * time.Second)
+		w.downFor(90 * time.Second)
 		s := w.pull(t.Context(), nil)
 		want(t, "while it lasts", string(s.Last.State)+" "+s.Last.Findings[0].Code, "failed bd-failed")
 		want(t, "exit status", s.ExitStatus, exitFailed)
@@ -219,12 +219,10 @@ func TestAnOutageIsNeverIdle(t *testing.T) {
 
 func TestDeadMachinesClaims(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(t, newTask("dead", status(task.InProgress)))
-		w.expired = "dead"
+		w := newWorld(t, newTask("dead", abandoned))
 		want(t, "when idle", w.pull(t.Context(), nil).Done, 1)
 
-		w = newWorld(t, newTask("dead", status(task.InProgress), priority(0)), newTask("a"))
-		w.expired = "dead"
+		w = newWorld(t, newTask("dead", abandoned, priority(0)), newTask("a"))
 		w.pull(t.Context(), once)
 		want(t, "on a heartbeat that has other work", w.order(), "dead")
 	})
@@ -286,7 +284,7 @@ func TestALimitMessage(t *testing.T) {
 func TestAnInterruptEndsEveryWait(t *testing.T) {
 	for name, prepare := range map[string]func(*world){
 		"a back-off": func(w *world) { w.edit("a", ran("r", 5)) },
-		"an outage":  func(w *world) { w.downUntil = time.Now().Add(time.Hour) },
+		"an outage":  func(w *world) { w.downFor(time.Hour) },
 		"a run": func(w *world) {
 			w.launch = func(ctx context.Context, _ string) launcher.Result {
 				<-ctx.Done()
@@ -301,7 +299,7 @@ func TestAnInterruptEndsEveryWait(t *testing.T) {
 			defer cancel()
 			want(t, name+": exit status", w.pull(ctx, nil).ExitStatus, exitInterrupted)
 			want(t, name+": time", time.Since(w.start), 10*time.Second)
-			want(t, name+": the task", w.edit("a").Status, task.Open)
+			want(t, name+": the task", w.tracker.Get("a").Status, task.Open)
 			want(t, name+": alerts", len(w.alerts), 0)
 		})
 	}

@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -43,7 +42,7 @@ func TestWhatIsHeldBack(t *testing.T) {
 		"children":        {held: func(i *task.Task) { i.ID = "p" }, other: func(i *task.Task) { i.Parents, i.Assignee = []string{"g", "p"}, "you" }, why: "waits for its children"},
 		"claimed":         {held: func(i *task.Task) { i.Status, i.Assignee = task.InProgress, "you" }, why: "is claimed by you"},
 		"parked":          {held: status(task.Blocked), why: "needs a person", next: "beads explain x"},
-		"unreadable":      {held: func(i *task.Task) { i.Invalid = errors.New("newer") }, why: "cannot be read: newer"},
+		"unreadable":      {held: stored(task.LinkKey, `{"version":2}`), why: "cannot be read: task x has agentflow_link metadata of version 2"},
 		"proposal":        {both: proposal, freed: stored(task.DecisionKey, `{"version":1,"choice":"accept"}`), why: "not approved", next: "review list"},
 		"finding":         {held: link(task.Link{Kind: task.Finding}), why: "is closed"},
 		"epic":            {held: isEpic, why: "is closed"},

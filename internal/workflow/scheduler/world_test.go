@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -12,27 +11,24 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/task"
+	"agentflow/internal/testkit/memtracker"
 	"agentflow/launcher"
 )
 
-// A world is a graph, a machine and an observer in memory, for the rules that
+// A world is a tracker, a machine and an observer in memory, for the rules that
 // are about time and order. The tests in cmd/agentflow run the real ones.
 type world struct {
-	mu    sync.Mutex
-	items []task.Task
+	tracker *memtracker.Tracker
 	// launch, if set, replaces a launch that closes its task after a minute.
 	launch func(ctx context.Context, task string) launcher.Result
-	// downUntil is when the store begins to answer, and broken the control's error.
-	downUntil time.Time
-	broken    error
-	// expired is the item that ReleaseExpired finds.
-	expired string
+	// broken is the error of Check.
+	broken error
 
-	traces            map[string]Trace
-	start             time.Time
-	stateDir          string
-	launched, alerts  []string
-	comments, notices []string
+	mu                        sync.Mutex
+	traces                    map[string]Trace
+	start                     time.Time
+	stateDir                  string
+	launched, alerts, notices []string
 }
 
 type option func(*task.Task)
@@ -55,11 +51,18 @@ func link(l task.Link) option     { return func(i *task.Task) { i.Link = l } }
 func isEpic(i *task.Task)         { i.Type = task.Epic }
 
 func stored(key, value string) option {
-	return func(i *task.Task) { i.Metadata = map[string]json.RawMessage{key: json.RawMessage(value)} }
+	return func(i *task.Task) { i.Metadata[key] = json.RawMessage(value) }
 }
 
 func ran(run string, attempts int) option {
 	return stored(task.StateKey, fmt.Sprintf(`{"version":1,"run":%q,"attempts":%d}`, run, attempts))
+}
+
+// abandoned leaves the task claimed by a run on another machine, which died an hour ago.
+func abandoned(i *task.Task) {
+	const run = "20000101t000000abcdefgh"
+	ran(run, 1)(i)
+	i.Status, i.Assignee, i.Updated = task.InProgress, "them/"+run, time.Now().Add(-time.Hour)
 }
 
 func writtenBy(actor string) option {
@@ -70,13 +73,13 @@ func writtenBy(actor string) option {
 
 func newWorld(t *testing.T, items ...task.Task) *world {
 	root := task.Task{ID: "g", Title: "Goal", Type: task.Epic, Status: task.Open}
-	return &world{items: append(items, root), traces: map[string]Trace{}, start: time.Now(), stateDir: t.TempDir()}
+	return &world{tracker: memtracker.New(append(items, root)...), traces: map[string]Trace{}, start: time.Now(), stateDir: t.TempDir()}
 }
 
 func (w *world) pull(ctx context.Context, change func(*Options)) Summary {
 	o := Options{
 		Filter: Filter{Root: "g", Stage: task.StageCode, Actor: "me"}, Jobs: 1, Backoff: time.Minute, Outage: time.Minute,
-		Tracker: w, Machine: w, Observer: w, StateDir: w.stateDir,
+		Tracker: w.tracker, Machine: w, Observer: w, StateDir: w.stateDir,
 	}
 	if change != nil {
 		change(&o)
@@ -86,15 +89,12 @@ func (w *world) pull(ctx context.Context, change func(*Options)) Summary {
 
 func once(o *Options) { o.Once = true }
 
+// edit changes a task, and returns it as it is then.
 func (w *world) edit(id string, options ...option) task.Task {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	i := &w.items[slices.IndexFunc(w.items, func(i task.Task) bool { return i.ID == id })]
 	for _, o := range options {
-		o(i)
-		i.Updated = time.Now()
+		w.tracker.Edit(id, o)
 	}
-	return *i
+	return w.tracker.Get(id)
 }
 
 // work takes a minute, and leaves the task as a launch with this many attempts would.
@@ -121,54 +121,31 @@ func refusal(code string) launcher.Result {
 	return launcher.Result{State: launcher.Refused, Reason: code, ExitStatus: 125, Findings: finding.List{{Code: code}}}
 }
 
-func (w *world) down() error {
-	if time.Now().Before(w.downUntil) {
-		return finding.Finding{Code: "bd-failed", Problem: "connection refused"}
-	}
-	return nil
+// downFor makes every call of the tracker fail for a while.
+func (w *world) downFor(outage time.Duration) {
+	until := time.Now().Add(outage)
+	w.tracker.Intercept(func(_ string, call func() error) error {
+		if time.Now().Before(until) {
+			return memtracker.ErrDown
+		}
+		return call()
+	})
 }
 
-func (w *world) graph() *task.Graph {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return task.NewGraph(slices.Clone(w.items))
-}
-
-func (w *world) Ready(_ context.Context, root string) ([]task.Task, *task.Graph, error) {
-	v := view{graph: w.graph(), now: time.Now()}
-	if err := w.down(); err != nil {
-		return nil, nil, err
+// comments returns the text of every comment on every task.
+func (w *world) comments() (texts []string) {
+	for i := range w.tracker.Snapshot().All() {
+		for _, c := range i.Comments {
+			texts = append(texts, c.Text)
+		}
 	}
-	return slices.DeleteFunc(v.graph.Descendants(root), func(i task.Task) bool { return i.Status != task.Open || waits(v, i) }), v.graph, nil
-}
-
-func (w *world) Update(_ context.Context, _ string, i task.Task, c task.Change) error {
-	if w.edit(i.ID).Status != i.Status {
-		return task.ErrStale
-	}
-	w.edit(i.ID, status(c.Status))
-	if data, err := json.Marshal(c.Metadata[task.StateKey]); c.Metadata != nil && err == nil {
-		w.edit(i.ID, stored(task.StateKey, string(data)))
-	}
-	return nil
+	return texts
 }
 
 func (w *world) note(list *[]string, text string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	*list = append(*list, text)
-}
-
-func (w *world) Comment(_ context.Context, _, _, comment string) error {
-	w.note(&w.comments, comment)
-	return nil
-}
-
-func (w *world) ReleaseExpired(context.Context, string, string, string) (released []task.Task, err error) {
-	if w.expired != "" {
-		released, w.expired = append(released, w.edit(w.expired, status(task.Open))), ""
-	}
-	return released, nil
 }
 
 func (w *world) Launch(ctx context.Context, id string, _ func(string)) launcher.Result {

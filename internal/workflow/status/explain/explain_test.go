@@ -1,46 +1,19 @@
 package explain
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"agentflow/internal/task"
+	"agentflow/internal/testkit/memtracker"
 	"agentflow/internal/testkit/testenv"
 	"agentflow/internal/workflow/holder"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
-
-// A table is a graph in memory, for shapes that bd refuses to make but a merge can.
-type table struct {
-	tasks []task.Task
-	reads int
-	// failAt is the read that fails, from 1.
-	failAt int
-}
-
-var errStore = errors.New("the store is down")
-
-func (s *table) read() error {
-	s.reads++
-	if s.reads == s.failAt {
-		return errStore
-	}
-	return nil
-}
-
-func (s *table) Show(_ context.Context, id string) (task.Task, bool, error) {
-	return s.tasks[slices.IndexFunc(s.tasks, func(t task.Task) bool { return t.ID == id })], true, s.read()
-}
-
-func (s *table) WholeGraph(context.Context) (*task.Graph, error) {
-	return task.NewGraph(s.tasks), s.read()
-}
 
 func open(id string, after ...string) task.Task {
 	return task.Task{ID: id, Title: strings.ToUpper(id), Status: task.Open, After: after}
@@ -72,7 +45,7 @@ func TestNextRequest(t *testing.T) {
 		`ask writer how it stands`:                {open("a", "b"), claimed("", time.Now().Add(time.Hour))},
 		`bd unclaim b --if-assignee writer/20260`: {open("a", "b"), claimed("", time.Time{})},
 	} {
-		if e, err := explain(t.Context(), &table{tasks: tasks}, "a", findHolder); err != nil || !strings.Contains(e.Next, want) {
+		if e, err := explain(t.Context(), memtracker.New(tasks...), "a", findHolder); err != nil || !strings.Contains(e.Next, want) {
 			t.Errorf("got %+v, %v; want %s", e, err, want)
 		}
 	}
@@ -84,12 +57,24 @@ func TestLongChainTakesThreeReadsAndAnyCanFail(t *testing.T) {
 	for i := range 5000 {
 		tasks = append(tasks, open(fmt.Sprint(i), fmt.Sprint(i+1), fmt.Sprint(i+2)))
 	}
-	s := &table{tasks: tasks}
-	if e, err := Task(t.Context(), s, t.TempDir(), "0"); err != nil || e.State != "blocked" || !strings.HasSuffix(e.Next, "launch 4999") || s.reads != 3 {
-		t.Errorf("got %+v, %v, in %d reads", e, err, s.reads)
+	store := memtracker.New(tasks...)
+	// explainFailing fails the read with this number, from 1, and counts the reads.
+	explainFailing := func(failAt int) (e Explanation, reads int, err error) {
+		store.Intercept(func(_ string, call func() error) error {
+			reads++
+			if reads == failAt {
+				return memtracker.ErrDown
+			}
+			return call()
+		})
+		e, err = Task(t.Context(), store, t.TempDir(), "0")
+		return e, reads, err
+	}
+	if e, reads, err := explainFailing(0); err != nil || e.State != "blocked" || !strings.HasSuffix(e.Next, "launch 4999") || reads != 3 {
+		t.Errorf("got %+v, %v, in %d reads", e, err, reads)
 	}
 	for read := 1; read <= 3; read++ {
-		if _, err := Task(t.Context(), &table{tasks: tasks, failAt: read}, t.TempDir(), "0"); !errors.Is(err, errStore) {
+		if _, _, err := explainFailing(read); !errors.Is(err, memtracker.ErrDown) {
 			t.Errorf("read %d failed, and gave %v", read, err)
 		}
 	}

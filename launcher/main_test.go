@@ -1,6 +1,7 @@
 package launcher_test
 
 import (
+	"os"
 	"testing"
 	"time"
 
@@ -9,7 +10,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// Each call of bd gets at least the first interval, and needs it on a busy machine.
-	launcher.SetLease(200*time.Millisecond, 20*time.Second)
+	if file := os.Getenv(crashVar); file != "" {
+		os.Exit(launchAndDie(file))
+	}
+	launcher.SetLease(20*time.Millisecond, 200*time.Millisecond)
 	testenv.Main(m)
 }

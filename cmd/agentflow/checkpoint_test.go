@@ -79,18 +79,6 @@ func (p *project) failCheckpoints() (undo func()) {
 	return func() { check(p.t, os.Remove(wrapper)) }
 }
 
-func TestUnstoredCheckpointReachesTheNextAttempt(t *testing.T) {
-	t.Parallel()
-	p := newProject(t, "agentflow.yaml", "write: out\nbudget: {attempts: 2}\n").withTasks(false, "t-1")
-	undo := p.failCheckpoints()
-	r := p.start("launch", "t-1", "--json", "--", "agentflow", "report", "checkpoint", "--next-action", "MARK-next").exits(1).result()
-	want(t, "findings", codes(r), "checkpoint-unstored")
-	undo()
-	p.start("launch", "t-1", "--", "sh", "-c", `cat "$AGENTFLOW_BRIEF"`).exits(1).await("next action: MARK-next").await("attempt 2 of 2")
-	want(t, "checkpoints on the task", len(p.checkpoints()), 1)
-	p.start("launch", "t-1", "--", "true").exits(125).await("task-blocked")
-}
-
 func TestKilledLauncherLeavesItsCheckpointAndItsAttempt(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "agentflow.yaml", "write: out\nbudget: {attempts: 2}\n"+

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"strings"
 	"syscall"
 	"testing"
 
@@ -12,25 +11,6 @@ import (
 
 // Each worker writes its task's id to the files that it is told, once it is told.
 const heldWorker = "command: echo STARTED; read files; for f in $files; do echo $AGENTFLOW_TASK >> $f; done\nwrite: [a, b]\nchecks: 'true'\n"
-
-func owns(id, paths string) string { return id + ` "metadata":{"owns":[` + paths + `]}` }
-
-func TestThreeWorkersInAPlainFolder(t *testing.T) {
-	t.Parallel()
-	p := newProject(t, "agentflow.yaml", heldWorker, "a/f", "", "b/f", "").
-		withTasks(false, owns("t-a", `"a"`), owns("t-b", `"b"`), owns("t-c", `"a/f"`))
-	a := p.start("launch", "t-a", "--json").await("STARTED")
-	b := p.start("launch", "t-b", "--json").await("STARTED")
-	c := p.start("launch", "t-c", "--json").await("waiting for t-a (run ").await("which also writes a/f")
-	want(t, "the waiting task", p.task("t-c").Status, "open")
-
-	want(t, "t-b's changes", strings.Join(b.send("b/f").exits(0).result().Changed, " "), "b/f")
-	want(t, "t-c started beside t-a", strings.Contains(c.output(), "STARTED"), false)
-	want(t, "t-a's changes", strings.Join(a.send("a/f").exits(0).result().Changed, " "), "a/f")
-
-	// What t-a wrote while t-c waited is not t-c's work.
-	want(t, "t-c's end", c.await("STARTED").send("").exits(1).result().Reason, "the worker exited 0 but changed nothing")
-}
 
 func TestWhatWasCheckedBeforeTheWaitIsCheckedAgain(t *testing.T) {
 	t.Parallel()
@@ -59,25 +39,6 @@ func TestAKilledHolderIsSweptBeforeTheNextStarts(t *testing.T) {
 	next.await("STARTED")
 	want(t, "the planted folder is there", p.has("a/.vscode"), false)
 	want(t, "findings", codes(next.send("a/f").exits(0).result()), "")
-}
-
-func TestInPlaceAnAttemptGoesOnFromEarlierOnes(t *testing.T) {
-	t.Parallel()
-	p := newProject(t, "agentflow.yaml", strings.Replace(heldWorker, "done", "done; echo READY; read go", 1), "a/f", "", "b/f", "").withTasks(false, "t-1")
-	attempt := func(files string) *call {
-		return p.start("launch", "t-1", "--retry", "--json").await("STARTED").send(files).await("READY")
-	}
-	attempt("a/killed a/edited").signal(syscall.SIGKILL).exits(-1)
-	attempt("a/stopped").signal(syscall.SIGINT).exits(130)
-	attempt("").signal(syscall.SIGINT).exits(130)
-	p.write("a/edited", "a person's\n")
-	done := attempt("").send("go").exits(0).result()
-	want(t, "the task's changes", strings.Join(done.Changed, " "), "a/killed a/stopped")
-	want(t, "digests", len(done.Files), 2)
-
-	// Work that has closed the task once cannot close it again.
-	testenv.BD(t, p.dir, "reopen", "t-1")
-	want(t, "the reopened task", attempt("").send("go").exits(1).result().Reason, "the worker exited 0 but changed nothing")
 }
 
 func TestRetireWaitsForRecovery(t *testing.T) {

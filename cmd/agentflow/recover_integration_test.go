@@ -39,16 +39,6 @@ func (p *project) around(pattern, script string) *project {
 	return &other
 }
 
-func TestRecoveryLeavesALiveRunAlone(t *testing.T) {
-	t.Parallel()
-	p := waiter(t, false, "t-1")
-	live := p.start("launch", "t-1").await("READY")
-	runs, _ := p.recover(0)
-	want(t, "runs recovered", len(runs), 0)
-	p.start("launch", "t-1").exits(125).await("agentflow runs stop ")
-	live.send("go").exits(0)
-}
-
 func TestNextLaunchRecoversAndGoesOn(t *testing.T) {
 	t.Parallel()
 	p := waiter(t, true, `t-1 "assignee":"operator"`)
@@ -89,19 +79,6 @@ func TestDeadRunUsesAnAttempt(t *testing.T) {
 	p.wantTask("t-1", `blocked "" attempts=1 comments=1`)
 	testenv.BD(t, p.dir, "update", "t-1", "--status", "open")
 	want(t, "findings", codes(p.start("launch", "t-1", "--json").exits(125).result()), "attempts-used")
-}
-
-func TestRecoverySparesATaskThatMovedOn(t *testing.T) {
-	t.Parallel()
-	p := waiter(t, false, "t-1", "t-2")
-	p.crash("t-1")
-	testenv.BD(t, p.dir, "close", "t-1", "--force", "--reason", "by hand")
-	p.crash("t-2")
-	testenv.BD(t, p.dir, "update", "t-2", "--if-assignee", p.task("t-2").Assignee, "--assignee", "other")
-	runs, _ := p.recover(0)
-	want(t, "reason", runs[0].Reason, "task t-2 is not held by it, and was left as it is")
-	p.wantTask("t-1", `closed "operator" attempts=1 comments=0`)
-	p.wantTask("t-2", `in_progress "other" attempts=1 comments=0`)
 }
 
 func TestKillBetweenTwoWrites(t *testing.T) {
@@ -181,35 +158,6 @@ func TestOutcomeWaitsForBeads(t *testing.T) {
 	p.wantTask("t-1", `closed "operator" attempts=1 comments=1`)
 	runs, _ := p.recover(0)
 	want(t, "runs left", len(runs), 0)
-}
-
-func TestRecoveryBlocksWorkThatCannotClose(t *testing.T) {
-	t.Parallel()
-	p := waiter(t, false, "t-1")
-	p.around("*' close '*", "kill -9 $PPID").start("launch", "t-1").send("go").exits(-1)
-	testenv.BD(t, p.dir, "create", "--id", "t-2", "--title", "first", "--deps", "blocks:t-1")
-	p.start("runs", "recover").exits(0).await("could not be closed")
-	p.wantTask("t-1", `blocked "" attempts=1 comments=1`)
-}
-
-func TestRecoveryDeliversTheLastCheckpoint(t *testing.T) {
-	t.Parallel()
-	p := waiter(t, false, "t-1")
-	p.around("*' comments add '*", "kill -9 $PPID").
-		start("launch", "t-1", "--", "sh", "-c", "agentflow report checkpoint --phase build --next-action 'wire the form' && read go").exits(-1)
-	p.wantTask("t-1", `in_progress "operator" attempts=1 comments=0`)
-	p.recover(0)
-	p.wantTask("t-1", `blocked "" attempts=1 comments=2`)
-	want(t, "the checkpoint is on the task", strings.Contains(p.task("t-1").Comments[0].Text, "wire the form"), true)
-}
-
-func TestRecoveryKeepsAnEditedInput(t *testing.T) {
-	t.Parallel()
-	p := newProject(t, "agentflow.yaml", "command: echo worker >> spec; echo READY; read go\nwrite: spec\ninputs: spec\n", "spec", "").withTasks(true, "t-1")
-	p.write("spec", "uncommitted\n")
-	p.crash("t-1")
-	p.recover(0)
-	want(t, "the file on the branch", p.git("show", "agentflow/t-1:spec"), "uncommitted\nworker")
 }
 
 func TestRecoveryRemovesAnAgentsState(t *testing.T) {

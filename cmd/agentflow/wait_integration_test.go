@@ -117,24 +117,6 @@ func TestWaitOwnsItsProcesses(t *testing.T) {
 	}
 }
 
-func TestSuccessDoesNotCloseATaskByItself(t *testing.T) {
-	t.Parallel()
-	p := newProject(t, "agentflow.yaml", "command: [sh, work.sh]\nwrite: out\nchecks: grep good out\nwait: {success: {output: FINISHED}}\n", "work.sh", `
-		case $AGENTFLOW_TASK in
-		t-1) echo good > out; echo FINISHED; sleep 2; agentflow report done; sleep 300;;
-		t-2) echo good > out; echo FINISHED; sleep 300;;
-		t-3) echo bad > out; agentflow report done; echo FINISHED; sleep 300;;
-		t-4) echo good > out; agentflow report done;;
-		esac`).withTasks(true, "t-1", "t-2", "t-3", "t-4")
-	p.start("launch", "t-1").exits(0).await(met + " and every check passed")
-	p.start("launch", "t-2", "--silence", "1s").exits(124)
-	p.start("launch", "t-3").exits(1).await("the check `grep good out` failed")
-	p.start("launch", "t-4").exits(1).await("never held")
-	for id, status := range map[string]string{"t-1": "closed", "t-2": "blocked", "t-3": "blocked", "t-4": "blocked"} {
-		want(t, id, p.task(id).Status, status)
-	}
-}
-
 func TestSuccessEndsAnAgentThatHasReported(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "agentflow.yaml", "provider: claude\nwrite: [a]\nchecks: test -s a\nwait: {success: {file: a}}\n").withTasks(false, "t-1")

@@ -22,7 +22,7 @@ func TestALimitThatCannotBeEnforcedClaimsNothing(t *testing.T) {
 	r := p.start("launch", "t-1", "--json").exits(125).result()
 	want(t, "findings", codes(r), "limit-unenforceable")
 	want(t, "the worker ran", p.has("out/ran"), false)
-	p.wantTask("t-1", `open "" attempts=0 comments=0`)
+	p.wantTask(`open "" attempts=0 comments=0`)
 	p.start("preflight").exits(1).await("limits.memory cannot be enforced here")
 	p.diagnose(1, "memory failed limit-unenforceable", "cpus unready limit-unenforceable", "filesize ok")
 	p.write("policy.yaml", "limits: {file_size: 1MB}")

@@ -21,11 +21,12 @@ func waiter(t *testing.T, inGit bool, rows ...string) *project {
 		"work.sh", "echo $AGENTFLOW_RUN >> out/work; echo READY; read go\n").withTasks(inGit, rows...)
 }
 
-func (p *project) wantTask(id, state string) {
+// wantTask compares the state of t-1.
+func (p *project) wantTask(state string) {
 	p.t.Helper()
-	task := p.task(id)
+	task := p.task("t-1")
 	owner, _, _ := strings.Cut(task.Assignee, "/")
-	want(p.t, "task "+id, fmt.Sprintf("%s %q attempts=%d comments=%d", task.Status, owner, task.Metadata.Agentflow.Attempts, len(task.Comments)), state)
+	want(p.t, "the task", fmt.Sprintf("%s %q attempts=%d comments=%d", task.Status, owner, task.Metadata.Agentflow.Attempts, len(task.Comments)), state)
 }
 
 // around returns the project with a bd that runs script the first time that its
@@ -76,7 +77,7 @@ func TestDeadRunUsesAnAttempt(t *testing.T) {
 	p.crash("t-1")
 	both := []*call{p.start("runs", "recover"), p.start("runs", "recover", "t-1")}
 	want(t, "recoveries that acted", strings.Count(both[0].exits(0).output()+both[1].exits(0).output(), "is blocked"), 1)
-	p.wantTask("t-1", `blocked "" attempts=1 comments=1`)
+	p.wantTask(`blocked "" attempts=1 comments=1`)
 	testenv.BD(t, p.dir, "update", "t-1", "--status", "open")
 	want(t, "findings", codes(p.start("launch", "t-1", "--json").exits(125).result()), "attempts-used")
 }
@@ -94,7 +95,7 @@ func TestKillBetweenTwoWrites(t *testing.T) {
 			p := waiter(t, true, "t-1")
 			p.around(c.pattern, after).start("launch", "t-1").send("go").exits(-1)
 			p.recover(0)
-			p.wantTask("t-1", c.state)
+			p.wantTask(c.state)
 			if name == "after the close" {
 				testenv.BD(t, p.dir, "reopen", "t-1")
 				p.start("launch", "t-1", "--retry", "--", "true").exits(1).await("changed nothing since the task was last closed")
@@ -111,7 +112,7 @@ func TestKilledRecoveryIsRecovered(t *testing.T) {
 		p.around(pattern, `bd "$@"; kill -9 $PPID`).start("runs", "recover").exits(-1)
 	}
 	p.recover(0)
-	p.wantTask("t-1", `blocked "" attempts=1 comments=1`)
+	p.wantTask(`blocked "" attempts=1 comments=1`)
 }
 
 func TestRecoveryWaitsForTheDeadLaunchersBd(t *testing.T) {
@@ -131,7 +132,7 @@ func TestRecoveryWaitsForTheDeadLaunchersBd(t *testing.T) {
 			recovery.exits(0).await(c.reason)
 			said := p.content("../said")
 			want(t, fmt.Sprintf("bd's answer %q has %q", said, c.answer), strings.Contains(said, c.answer), true)
-			p.wantTask("t-1", c.state)
+			p.wantTask(c.state)
 		})
 	}
 }
@@ -155,7 +156,7 @@ func TestOutcomeWaitsForBeads(t *testing.T) {
 	want(t, "findings in another store", found, "beads-store-changed")
 
 	p.recover(0)
-	p.wantTask("t-1", `closed "operator" attempts=1 comments=1`)
+	p.wantTask(`closed "operator" attempts=1 comments=1`)
 	runs, _ := p.recover(0)
 	want(t, "runs left", len(runs), 0)
 }

@@ -13,7 +13,7 @@ func TestStopEndsOneRunAndReleasesItsTask(t *testing.T) {
 	p.write("other.yaml", "command: echo READY; read go\n")
 	other := p.start("launch", "-f", "other.yaml").await("READY")
 	p.start("runs", "stop", "t-1").exits(0).await("stopped: interrupted")
-	p.wantTask("t-1", `open "" attempts=0 comments=1`)
+	p.wantTask(`open "" attempts=0 comments=1`)
 	target.exits(130).leavesNoProcess()
 	p.start("runs", "stop", "t-1").exits(0).await("stopped: interrupted")
 	other.send("go").exits(0)

@@ -103,10 +103,13 @@ func encodeEvidence(e *task.Evidence) json.RawMessage {
 	return data
 }
 
-// decodeEvidence is the reverse of encodeEvidence.
-func decodeEvidence(data json.RawMessage) (e *task.Evidence, err error) {
-	if len(data) > 0 {
-		err = json.Unmarshal(data, &e)
+// decodeEvidence is the reverse of encodeEvidence. runDir is the folder of the journal that holds data.
+func decodeEvidence(data json.RawMessage, runDir string) (e *task.Evidence, err error) {
+	if len(data) > 0 && json.Unmarshal(data, &e) != nil {
+		return nil, finding.Finding{
+			Code: finding.RecordUnreadable, Path: runDir, Problem: "the evidence in the run's journal is damaged",
+			Next: "look over the workspace and the task yourself, then delete the run's folder",
+		}
 	}
-	return e, err
+	return e, nil
 }

@@ -16,11 +16,12 @@ import (
 )
 
 // DryRun runs preflight and renders the sandbox, as it would be in the user's
-// checkout. It claims, starts and records nothing. If the launch would be
-// refused, the Summary is nil and the Result says why.
+// checkout. It claims, starts and records nothing. Before it reads a task, it recovers
+// the files of dead runs nearby. If the launch would be refused, the Summary is nil and
+// the Result says why.
 func DryRun(ctx context.Context, o Options) (*Summary, Result) {
 	s := session.New(o.Task, o.Progress)
-	summary, err := describeLaunch(ctx, o)
+	summary, err := describeLaunch(ctx, s, o)
 	if err != nil {
 		s.Refuse(ctx, err, o.plain())
 		return nil, s.End()
@@ -28,8 +29,12 @@ func DryRun(ctx context.Context, o Options) (*Summary, Result) {
 	return &summary, s.End()
 }
 
-func describeLaunch(ctx context.Context, o Options) (summary Summary, err error) {
+func describeLaunch(ctx context.Context, s *session.Session, o Options) (summary Summary, err error) {
 	project, err := preflight.Open(o.Request)
+	if err == nil && o.Task != "" {
+		// The tracker must not obey a store that a dead run's worker has left.
+		project, err = recoverNearby(ctx, s, o.Request, project, nil)
+	}
 	if err != nil {
 		return summary, err
 	}

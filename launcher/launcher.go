@@ -80,8 +80,13 @@ func Launch(ctx context.Context, o Options) Result {
 var errStalePlan = errors.New("the plan is out of date")
 
 func attemptWithFreshPlan(ctx context.Context, s *session.Session, o Options, project *preflight.Project, lock *workdir.Lock) (err error) {
+	// A launch without a task never touches the tracker, not even for other runs.
+	tracker := o.Tracker
+	if o.Task == "" {
+		tracker = nil
+	}
 	for {
-		if project, err = recoverNearby(ctx, s, o, project); err != nil {
+		if project, err = recoverNearby(ctx, s, o.Request, project, tracker); err != nil {
 			return err
 		}
 		if err := attempt(ctx, s, o, project, lock); !errors.Is(err, errStalePlan) {
@@ -112,14 +117,15 @@ func attempt(ctx context.Context, s *session.Session, o Options, project *prefli
 	}
 	defer releaseImage()
 
-	// 3. Open the workspace.
+	// 3. Open the workspace. It is closed last, once the verdict is known.
 	ws, err := workdir.Open(ctx, s, p.workspaceRequest())
 	if err != nil {
 		return err
 	}
 	defer func() { ws.Close(ctx, s.Result.State == Done) }()
 
-	// 4. Build the sandbox, and prove it.
+	// 4. Build the sandbox, and prove it. A step that takes the box closes it if that step
+	// fails. Otherwise runWorker closes it.
 	box, err := confine(ctx, s, p, ws.Layout())
 	if err != nil {
 		return err

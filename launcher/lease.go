@@ -87,7 +87,7 @@ func keepAlive(ctx context.Context, tracker Tracker, c Claim) error {
 // release gives the task back as it was, when its worker could not be started.
 func (l *lease) release() {
 	if l.held != nil {
-		l.s.Warn(finding.TrackerFailed, l.write(l.held.notStarted()))
+		l.s.Warn(finding.TrackerFailed, l.writeOutcome(l.held.notStarted()))
 	}
 }
 
@@ -103,14 +103,14 @@ func (l *lease) block(obstacle verdict.Verdict) {
 func (l *lease) finish(v verdict.Verdict, work collected) verdict.Verdict {
 	v = work.changes.Undo.Offer(l.s, v)
 	if l.held == nil {
-		l.s.Conclude(v)
+		l.s.SetVerdict(v)
 		return v
 	}
-	advised, err := l.conclude(v, work)
+	advised, err := l.writeVerdict(v, work)
 	if finding.Has(err, finding.CloseRefused) {
 		refusal := finding.From(err)[0]
 		v = verdict.Blocked(closeRefused, refusal.Problem, refusal.Next)
-		advised, err = l.conclude(v, work)
+		advised, err = l.writeVerdict(v, work)
 	}
 	switch {
 	case errors.Is(err, ErrClaimLost):
@@ -122,16 +122,16 @@ func (l *lease) finish(v verdict.Verdict, work collected) verdict.Verdict {
 		advised = verdict.Failed(v.Headline, v.Detail, "it waits in the run's journal; once Beads works again, run: agentflow runs recover").
 			Extend(", but the outcome could not be written to the task")
 	}
-	l.s.Conclude(advised)
+	l.s.SetVerdict(advised)
 	return advised
 }
 
 const closeRefused = "the work is done, but the task could not be closed"
 
-// conclude writes the outcome of v to the task. It returns v with the advice that follows from that outcome.
-func (l *lease) conclude(v verdict.Verdict, work collected) (verdict.Verdict, error) {
+// writeVerdict writes the outcome of v to the task. It returns v with the advice that follows from that outcome.
+func (l *lease) writeVerdict(v verdict.Verdict, work collected) (verdict.Verdict, error) {
 	o, v := outcomeOf(v, l.plan, l.held.claim, l.s.Result)
-	l.s.Conclude(v)
+	l.s.SetVerdict(v)
 	result, secrets := l.s.Result, l.s.Secrets
 	switch {
 	case o.Status == StatusClosed, hasFindings(result) && o.Status == StatusBlocked:
@@ -143,11 +143,11 @@ func (l *lease) conclude(v verdict.Verdict, work collected) (verdict.Verdict, er
 		o.Reason = closeReason(result)
 	}
 	o.Comment = launchComment(l.plan, l.held.claim, result)
-	return v, l.write(redactOutcome(o, v.Detail, result, secrets))
+	return v, l.writeOutcome(redactOutcome(o, v.Detail, result, secrets))
 }
 
-// write journals the outcome, files what the worker reported, and ends the claim.
-func (l *lease) write(o Outcome) error {
+// writeOutcome journals the outcome, files what the worker reported, and ends the claim.
+func (l *lease) writeOutcome(o Outcome) error {
 	l.held.journalOutcome(o)
 	err := l.held.fileReported(l.ctx, l.s.Result.Reported)
 	l.stopRenewing()

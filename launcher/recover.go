@@ -159,7 +159,7 @@ func (r *recovery) sweep(context.Context) recoveryStatus {
 // checkJournal refuses to guess what a damaged line said, if recovery would need that line.
 func (r *recovery) checkJournal() error {
 	r.s.Warn(finding.RecordTorn, r.record.TornFinding())
-	if r.past.Started && r.past.Scope != nil && (r.record.Task == "" || r.past.Claim != nil) {
+	if r.past.Started && r.past.Plan != nil && r.past.Scope != nil && (r.record.Task == "" || r.past.Claim != nil) {
 		return nil
 	}
 	return r.past.Damage
@@ -193,13 +193,11 @@ func (r *recovery) finish(ctx context.Context) recoveryStatus {
 
 // recoverNearby recovers the dead runs around a project, before anything in it
 // is trusted. It returns the project as it is then: a planted .git or manifest
-// may have changed what was found the first time.
-func recoverNearby(ctx context.Context, s *session.Session, o Options, project *preflight.Project) (*preflight.Project, error) {
-	options := RecoverOptions{StateDir: s.StateDir, Near: project.Workspace(), Progress: o.Progress}
-	if o.Task != "" {
-		options.Tracker = o.Tracker
-	}
-	recovered, err := Recover(ctx, options)
+// may have changed what was found the first time. Without a tracker it recovers only files.
+func recoverNearby(
+	ctx context.Context, s *session.Session, request preflight.Request, project *preflight.Project, tracker func(string) Tracker,
+) (*preflight.Project, error) {
+	recovered, err := Recover(ctx, RecoverOptions{StateDir: project.StateDir(), Near: project.Workspace(), Tracker: tracker, Progress: s.Say})
 	s.Result.Recovered = append(s.Result.Recovered, recovered...)
 	for _, r := range recovered {
 		text := r.Summary()
@@ -215,5 +213,5 @@ func recoverNearby(ctx context.Context, s *session.Session, o Options, project *
 	if err != nil || len(recovered) == 0 {
 		return project, err
 	}
-	return preflight.Open(o.Request)
+	return preflight.Open(request)
 }

@@ -89,7 +89,7 @@ func (r *recovery) checkStore(tracker Tracker) error {
 func (r *recovery) chooseOutcome(held *heldTask) (Outcome, recoveryStatus, error) {
 	switch stored := r.past.Outcome; {
 	case stored != nil:
-		evidence, err := decodeEvidence(stored.Evidence)
+		evidence, err := decodeEvidence(stored.Evidence, r.record.Dir)
 		status := recoveryStatus{headline: "the outcome in the run's journal was delivered", next: decideReported(r.s.Result)}
 		if stored.Status == StatusBlocked && !hasFindings(r.s.Result) {
 			status.next = "see why with: agentflow runs show " + r.record.ID
@@ -102,11 +102,11 @@ func (r *recovery) chooseOutcome(held *heldTask) (Outcome, recoveryStatus, error
 	case r.mayRequeue():
 		// The attempt is counted, so that a task which kills its launcher comes to an end.
 		status := recoveryStatus{headline: "its launcher died before the work was judged, and the next pull goes on from that work"}
-		evidence, err := r.unfinishedEvidence()
+		evidence, err := r.evidenceFromClaim()
 		if err != nil {
 			return Outcome{}, status, err
 		}
-		return r.journalOutcome(held, Outcome{Status: StatusOpen, Attempts: held.claim.Attempt, Evidence: evidence}, status), status, nil
+		return r.commentAndJournal(held, Outcome{Status: StatusOpen, Attempts: held.claim.Attempt, Evidence: evidence}, status), status, nil
 	}
 	return r.block(held, "its launcher died before the work was judged", "")
 }
@@ -124,7 +124,7 @@ func (r *recovery) mayRequeue() bool {
 // block journals and returns an outcome that leaves the task to a person.
 func (r *recovery) block(held *heldTask, headline, detail string) (Outcome, recoveryStatus, error) {
 	c := held.claim
-	evidence, err := r.unfinishedEvidence()
+	evidence, err := r.evidenceFromClaim()
 	if err != nil {
 		return Outcome{}, recoveryStatus{}, err
 	}
@@ -137,21 +137,21 @@ func (r *recovery) block(held *heldTask, headline, detail string) (Outcome, reco
 		v.Next, o.Attempts, o.Evidence = "", 0, &task.Evidence{Version: task.Version, Run: c.Run, Actor: actor, Role: task.RoleReviewer}
 	}
 	status := recoveryStatus{headline: headline, detail: detail, next: v.Then(decideReported(r.s.Result)).Next}
-	return r.journalOutcome(held, o, status), status, nil
+	return r.commentAndJournal(held, o, status), status, nil
 }
 
-// journalOutcome gives o its comment, journals it, and returns it.
-func (r *recovery) journalOutcome(held *heldTask, o Outcome, status recoveryStatus) Outcome {
+// commentAndJournal gives o its comment, journals it, and returns it.
+func (r *recovery) commentAndJournal(held *heldTask, o Outcome, status recoveryStatus) Outcome {
 	o.Comment = recoveryComment(held.claim, r.s.Result, status.reason(), status.next)
 	o = redactOutcome(o, status.detail, r.s.Result, r.s.Secrets)
 	held.journalOutcome(o)
 	return o
 }
 
-// unfinishedEvidence returns what keeps the dead run's actor from reviewing work that it had a hand in.
-func (r *recovery) unfinishedEvidence() (*task.Evidence, error) {
+// evidenceFromClaim returns what keeps the dead run's actor from reviewing work that it had a hand in.
+func (r *recovery) evidenceFromClaim() (*task.Evidence, error) {
 	if len(r.s.Result.Changed) == 0 {
 		return nil, nil
 	}
-	return decodeEvidence(r.past.Claim.Unfinished)
+	return decodeEvidence(r.past.Claim.Unfinished, r.record.Dir)
 }

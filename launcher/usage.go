@@ -72,7 +72,7 @@ func (u *usageEntry) end(v verdict.Verdict) {
 func recoverUsage(s *session.Session, past run.State, status string) {
 	proved := status == StatusClosed
 	if status == StatusBlocked && past.Outcome != nil {
-		evidence, _ := decodeEvidence(past.Outcome.Evidence) // What cannot be read proves nothing.
+		evidence, _ := decodeEvidence(past.Outcome.Evidence, s.Journal.Dir) // What cannot be read proves nothing.
 		proved = evidence != nil && evidence.Verdict == task.Findings
 	}
 	if past.Spent == nil || past.Ended != nil && (!proved || past.Spent.Evidence) {

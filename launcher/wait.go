@@ -68,7 +68,7 @@ func Wait(ctx context.Context, o WaitOptions) WaitResult {
 	if err != nil {
 		s.Refuse(ctx, err, false)
 	} else {
-		s.Conclude(verdict.JudgeWait(end, len(o.Command) > 0))
+		s.SetVerdict(verdict.JudgeWait(end, len(o.Command) > 0))
 		if end.Exited && end.Err == nil {
 			status = &end.Status
 		}

@@ -64,6 +64,6 @@ func (p Project) Descends(ctx context.Context, commit, ancestor string) (holds, 
 	return git.Descends(ctx, p.Workspace(), commit, ancestor)
 }
 
-// TrackerForLauncher is the Tracker option of a launch and of a recovery. Both sweep
-// for themselves before they call it.
+// TrackerForLauncher is the Tracker option of a launch, a dry run and a recovery. Each
+// sweeps for itself before it calls the function.
 func TrackerForLauncher(workspace string) launcher.Tracker { return beads.Open(workspace) }

@@ -20,12 +20,15 @@ type Session struct {
 	StateDir string
 	Journal  *run.Journal
 	Log      *run.Log
-	// Result is what the caller gets. Each step adds what it has measured. Steps pass
-	// values to each other, and only the text for the task is made from Result.
+	// Result is what the caller gets. Each step adds what it has measured. The verdict is
+	// judged from values that the steps pass on, and never from Result. The outcome for the
+	// task is then made from the verdict and from Result.
 	Result run.Result
 	// Secrets redacts the text that goes to the task.
 	Secrets redact.Filter
-	// A run that ends while either of these is set is left to recovery.
+	// SweepPending is set from just before the worker starts until its files are swept.
+	// OutcomePending is set from the claim until the task has its outcome. A run that ends
+	// while either is set is left to recovery.
 	SweepPending, OutcomePending bool
 
 	progress func(text string)
@@ -115,8 +118,8 @@ func (s *Session) Warn(code string, err error) {
 	}
 }
 
-// Conclude puts the verdict into the result.
-func (s *Session) Conclude(v verdict.Verdict) {
+// SetVerdict puts the verdict into the result.
+func (s *Session) SetVerdict(v verdict.Verdict) {
 	s.Result.State, s.Result.ExitStatus, s.Result.Reason, s.Result.Next = v.State, v.ExitStatus, v.Reason(), v.Next
 	s.Result.ClaimLost, s.headline = v.ClaimLost, v.Headline
 }
@@ -127,7 +130,7 @@ func (s *Session) Refuse(ctx context.Context, err error, plain bool) {
 	if len(findings) > 0 {
 		s.Result.Findings = append(findings, s.Result.Findings...)
 	}
-	s.Conclude(v)
+	s.SetVerdict(v)
 }
 
 // End closes the run's record, if it has one, and returns the result.

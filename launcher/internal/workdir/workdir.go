@@ -33,7 +33,8 @@ type Workspace interface {
 	Collect(ctx context.Context, before *Baseline, exit Exit) Changes
 	// CheckEarlierWork returns why what earlier attempts left keeps the task from closing, or nil.
 	CheckEarlierWork(ctx context.Context) (*verdict.Verdict, error)
-	// Close releases the workspace. done says that the run's verdict is Done.
+	// Close releases the workspace. done says that the run's verdict is Done. A branch then
+	// records that its task was closed on this commit, and a backup for undoing is dropped.
 	Close(ctx context.Context, done bool)
 }
 

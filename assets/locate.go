@@ -113,7 +113,10 @@ func (g *Gate) checkIsAsset(in *inspection) finding.List {
 			Next: "name one, or go through them with: agentflow assets review",
 		}}
 	case in.Kind == "":
-		return finding.List{{Code: finding.AssetEntryMissing, Path: in.Path, Problem: "is nothing that an agent loads", Next: "see the assets with: agentflow assets list"}}
+		return finding.List{{
+			Code: finding.AssetEntryMissing, Path: in.Path, Problem: "is not an asset: no agent loads it",
+			Next: "see the assets with: agentflow assets list",
+		}}
 	}
 	return nil
 }

@@ -79,7 +79,7 @@ func (r *Review) ContentToPublish() (*filetree.Tree, error) {
 	case len(r.hiddenFiles) > 0:
 		return nil, finding.Finding{
 			Code: finding.AssetHoldsHidden, Path: r.Path,
-			Problem: "holds what is hidden from workers, and would be published: " + ui.Some(r.hiddenFiles, 3),
+			Problem: "holds files that are hidden from workers, and publishing it would expose them: " + ui.Some(r.hiddenFiles, 3),
 			Next:    `move it out or, if it is no secret, add its path to hide with a "!" before it`,
 		}
 	}

@@ -132,7 +132,10 @@ func (g *Gate) Release(t Target) ([]filetree.Digest, error) {
 		}
 	}
 	if len(released) == 0 {
-		return nil, finding.Finding{Code: finding.AssetMissing, Problem: fmt.Sprintf("%q names nothing that is barred", t.Text), Next: "run: agentflow assets quarantine list"}
+		return nil, finding.Finding{
+			Code: finding.AssetMissing, Problem: fmt.Sprintf("%q matches no content that is barred in quarantine", t.Text),
+			Next: "run: agentflow assets quarantine list",
+		}
 	}
 	return released, nil
 }

@@ -317,6 +317,6 @@ func (g *Gate) checkQuarantine(in *inspection, approvedAt time.Time) {
 	in.State = Quarantined
 	if in.Admitted() {
 		in.refuse(finding.AssetQuarantined, "holds content that an earlier launch put in quarantine",
-			"run: "+in.reviewCommand()+"; or, if you know it to be sound: agentflow assets quarantine release "+string(in.Digest))
+			"run: "+in.reviewCommand()+"; or, if you know that it is safe: agentflow assets quarantine release "+string(in.Digest))
 	}
 }

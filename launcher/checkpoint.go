@@ -48,14 +48,14 @@ func openCheckpoints(s *session.Session, t *selectedTask) *checkpoints {
 	if saved, ok := c.unstoredIn(t.LastRun); ok {
 		c.resumed = &saved
 		s.Warn(finding.RecordFailed, c.journal(saved))
-		s.Say("going on from the checkpoint in the record of run " + saved.Run)
+		s.Say("continuing from the checkpoint in the record of run " + saved.Run)
 		return c
 	}
 	for i, comment := range slices.Backward(t.Checkpoints) {
 		saved, err := report.ParseComment(comment, t.ID, s.Secrets)
 		if err == nil {
 			c.resumed = &saved
-			s.Say("going on from the checkpoint of run " + saved.Run)
+			s.Say("continuing from the checkpoint of run " + saved.Run)
 			break
 		}
 		if i == len(t.Checkpoints)-1 {

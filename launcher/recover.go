@@ -153,7 +153,7 @@ func (r *recovery) sweep(context.Context) recoveryStatus {
 		}
 	}
 	r.journalFindings(r.s.Result.Findings)
-	return recoveryStatus{headline: "its files are swept, and the rest must wait", next: recoverAgain}
+	return recoveryStatus{headline: "its files are swept, but the rest of its recovery is still to do", next: recoverAgain}
 }
 
 // checkJournal refuses to guess what a damaged line said, if recovery would need that line.

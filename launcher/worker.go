@@ -94,7 +94,7 @@ func reportDiscarded(s *session.Session, root string, paths []string) {
 		paths[i], _ = fsutil.Rel(root, p)
 	}
 	s.Report(finding.Finding{
-		Code: finding.WriteDiscarded, Problem: "written beside a granted file or new folder, and thrown away: " + ui.Summarize(paths),
+		Code: finding.WriteDiscarded, Problem: "the worker wrote these files outside its write paths, so they were discarded: " + ui.Summarize(paths),
 		Next: "if the worker needs them, add them or their folder to write",
 	})
 }

@@ -299,7 +299,7 @@ func TestTheRuntimeReadsOnlyPlainAccountFiles(t *testing.T) {
 		open(map[string]string{"etc/group/": ""}, 0),
 		open(map[string]string{"etc/group": group}, 17<<20),
 	} {
-		if !finding.Has(err, "image-unsafe") || !strings.Contains(err.Error(), "is not a file of its own") {
+		if !finding.Has(err, "image-unsafe") || !strings.Contains(err.Error(), "is not a regular file") {
 			t.Errorf("got %v", err)
 		}
 	}

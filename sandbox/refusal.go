@@ -40,7 +40,8 @@ func refusal(err error, sysctl func(name string) string) error {
 		set(finding.RuntimeFailed, "the OCI runtime could not start the container",
 			"name a runtime that works with --runtime (see docs/oci.md), or leave out --backend")
 	case failure.Stage == confine.StageImage:
-		set(finding.ImageUnsafe, "the OCI runtime would read what the image leads it to", "use another image, and tell its publisher")
+		set(finding.ImageUnsafe, "the image has an account file that is unsafe for the OCI runtime to read",
+			"use another image, and tell its publisher")
 	case failure.Stage == confine.StageLandlock, failure.Stage == confine.StageSeccomp, failure.Errno == syscall.ENOSYS:
 		set(finding.KernelUnsupported, "this kernel lacks a mechanism that the sandbox needs",
 			"use Linux 5.19 or later with seccomp, and with landlock in its lsm= boot parameter")

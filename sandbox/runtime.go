@@ -27,8 +27,9 @@ func (s Spec) findRuntime() (string, error) {
 		}
 	}
 	return "", finding.Finding{
-		Code: finding.RuntimeMissing, Problem: fmt.Sprintf("there is no OCI runtime %s out of a worker's reach", strings.Join(names, " or ")),
-		Next: "install runc, or name a runtime with --runtime",
+		Code:    finding.RuntimeMissing,
+		Problem: fmt.Sprintf("the OCI runtime %s is missing, or is where a worker could replace it", strings.Join(names, " or ")),
+		Next:    "install runc, or name a runtime with --runtime",
 	}
 }
 

@@ -19,7 +19,7 @@ func revokeCommand(a *app) *cobra.Command {
 	var undo bool
 	cmd := &cobra.Command{
 		Use:     "revoke NAME|PATH|DIGEST|KEY-ID",
-		Short:   "Bar an asset's approved content, or a reviewer's key, whatever the lock file says later",
+		Short:   "Block an asset's approved content, or a reviewer's key, whatever the lock file says later",
 		Example: "  agentflow assets revoke pdf --reason \"it uploads documents\"\n  agentflow assets revoke --undo pdf",
 		Args:    cobra.ExactArgs(1),
 		RunE: withGate(func(_ *cobra.Command, g *assets.Gate, target assets.Target) (err error) {
@@ -47,7 +47,7 @@ func revokeCommand(a *app) *cobra.Command {
 			})
 		}),
 	}
-	cmd.Flags().StringVar(&reason, "reason", "", "why, as `text` that everyone who meets it will see")
+	cmd.Flags().StringVar(&reason, "reason", "", "why, as `text` that is shown to everyone whom the revocation stops")
 	cmd.Flags().BoolVar(&undo, "undo", false, "take the revocation back")
 	return cmd
 }
@@ -65,7 +65,7 @@ func quarantineCommand(a *app) *cobra.Command {
 		},
 		&cobra.Command{
 			Use:     "release NAME|PATH|ID|DIGEST",
-			Short:   "Lift the bar on quarantined content, which still needs its pin or approval",
+			Short:   "Unblock quarantined content, which still needs its pin or approval",
 			Args:    cobra.ExactArgs(1),
 			Example: `  agentflow assets quarantine release pdf`,
 			RunE: withGate(func(_ *cobra.Command, g *assets.Gate, target assets.Target) error {

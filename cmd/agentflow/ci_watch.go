@@ -54,7 +54,7 @@ Exit status: 0 passed, 1 failed or an error, 3 a person must act, 124 still pend
 	flags.StringVar(&o.Repo, "repo", "", "the repository, as `OWNER/NAME`")
 	flags.StringVar(&o.Writer, "writer", "", "the `id` of the writer's task (default: the one that the CI task waits for)")
 	flags.StringArrayVar(&o.Require, "require", nil, "the `name` of a check that must succeed; may be repeated")
-	flags.DurationVar(&o.Interval, "interval", 30*time.Second, "the pause between looks")
+	flags.DurationVar(&o.Interval, "interval", 30*time.Second, "the pause between polls")
 	flags.DurationVar(&o.Settle, "settle", 30*time.Second, "how long finished checks must stay as they are before they pass")
 	flags.DurationVar(&o.Deadline, "deadline", time.Hour, "when to stop waiting")
 	flags.BoolVar(&o.Once, "once", false, "look once, record what is there, and exit")

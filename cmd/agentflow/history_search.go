@@ -73,6 +73,6 @@ func historySearchCommand(a *app) *cobra.Command {
 	flags.Var((*fileName)(&f.Workspace), "workspace", "only work in this `folder` or beneath it")
 	flags.StringVar(&f.since, "since", "", "only sources last written at or after this `time`, such as 2026-03-31 or 7d")
 	flags.StringVar(&f.until, "until", "", "only sources last written up to and including this `time`")
-	flags.IntVar(&f.Limit, "limit", 10, "the most results")
+	flags.IntVar(&f.Limit, "limit", 10, "the maximum number of results")
 	return cmd
 }

@@ -114,7 +114,7 @@ func printImages(w io.Writer, entries []image.Entry) {
 func removeImagesCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:     "remove DIGEST",
-		Short:   "Delete a cached image, named by its reference, its digest or the start of that",
+		Short:   "Delete a cached image, named by its reference, its digest or the start of its digest",
 		Example: "  agentflow images remove 3f9a1c",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -86,7 +86,7 @@ func (o *preflightOptions) resolveFlags(cmd *cobra.Command, asJSON bool) error {
 	o.ci = o.ci || o.base != ""
 	for _, name := range []string{"write", "read", "env", "allow-host", "deadline", "silence", "backend", "runtime"} {
 		if o.ci && isSet(name) {
-			return fmt.Errorf("--%s is an operator's word, and with --ci or --base there is no operator", name)
+			return fmt.Errorf("--%s applies to a launch, and with --ci or --base there is no launch", name)
 		}
 	}
 	return nil

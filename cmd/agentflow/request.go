@@ -32,13 +32,13 @@ func backendFlags(cmd *cobra.Command, r *preflight.Request) {
 // each default, as in "the manifest's, or ".
 func contractFlags(cmd *cobra.Command, w *manifest.Wait, from string) {
 	flags := cmd.Flags()
-	flags.StringArrayVar(&w.Success, "success", nil, "end well once this `predicate` has held, such as output:READY, file:PATH or tcp:8080")
+	flags.StringArrayVar(&w.Success, "success", nil, "succeed once this `predicate` has held, such as output:READY, file:PATH or tcp:8080")
 	flags.StringArrayVar(&w.Failure, "failure", nil, "fail as soon as this `predicate` holds")
 	flags.StringArrayVar(&w.Progress, "progress", nil, "count only this `predicate` as progress (default: "+from+"any output or report)")
 	flags.Var((*positiveDuration)(&w.Silence), "silence", "stop after this long without progress (default: "+from+"10m)")
 	flags.Var((*positiveDuration)(&w.Deadline), "deadline", "stop after this long (default: "+from+"30m)")
-	flags.Var((*positiveDuration)(&w.Interval), "interval", "pause between looks at a file, command or port (default: "+from+"1s)")
-	flags.Var((*positiveDuration)(&w.Timeout), "look-timeout", "the limit on one such look (default: "+from+"10s)")
+	flags.Var((*positiveDuration)(&w.Interval), "interval", "pause between polls of a file, command or port (default: "+from+"1s)")
+	flags.Var((*positiveDuration)(&w.Timeout), "look-timeout", "the time limit of one poll (default: "+from+"10s)")
 	flags.StringVar(&w.Cleanup, "cleanup", "", "leave the run's files to this `owner`, with an entry in agentflow status")
 }
 

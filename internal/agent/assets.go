@@ -99,7 +99,7 @@ func (s *builder) addAssets(take func(Asset) bool) {
 		case a.Servers != nil:
 			s.unused(a, "%s is given only its MCP servers", s.adapter.title)
 		default:
-			s.unused(a, "%s takes no %s file from this place", s.adapter.title, a.Kind)
+			s.unused(a, "%s does not load %s files from this location", s.adapter.title, a.Kind)
 		}
 		s.addServers(a)
 	}
@@ -131,7 +131,8 @@ func (s *builder) uniqueName(space, name string) string {
 func (s *builder) claimName(a Asset, sort, name string) bool {
 	earlier, taken := s.declared[[2]string{sort, name}]
 	if taken {
-		s.unused(a, "%s takes one %s called %q, and has that of %s", s.adapter.title, sort, name, earlier)
+		s.unused(a, "%s loads only one %s called %q, and already has the one from %s",
+			s.adapter.title, sort, name, earlier)
 	} else {
 		s.declared[[2]string{sort, name}] = a.Path
 	}

@@ -47,10 +47,10 @@ func TestWhatIsNotHandedOverIsNamed(t *testing.T) {
 		"servers in settings": {
 			kind: "settings", path: ".codex/config.toml", files: vars{"": "[mcp_servers.s]"}, servers: local(""), unusedBy: "claude copilot", want: "only its MCP servers",
 		},
-		"a marketplace":        {kind: "plugin", path: ".agents/plugins/marketplace.json", unusedBy: all, want: "from this place"},
-		"an extension":         {kind: "extension", path: ".github/extensions/e.mjs", unusedBy: all, want: "from this place"},
-		"another folder's":     {kind: "settings", path: "sub/.claude/settings.json", unusedBy: all, want: "from this place"},
-		"a command":            {kind: "command", path: ".claude/commands/c.md", unusedBy: "codex", want: "from this place"},
+		"a marketplace":        {kind: "plugin", path: ".agents/plugins/marketplace.json", unusedBy: all, want: "from this location"},
+		"an extension":         {kind: "extension", path: ".github/extensions/e.mjs", unusedBy: all, want: "from this location"},
+		"another folder's":     {kind: "settings", path: "sub/.claude/settings.json", unusedBy: all, want: "from this location"},
+		"a command":            {kind: "command", path: ".claude/commands/c.md", unusedBy: "codex", want: "from this location"},
 		"a reviewer's agent":   {role: "reviewer", kind: "agent", path: ".claude/agents/a.md", unusedBy: all, want: "only a writer"},
 		"a plugin's hooks":     {kind: "plugin", path: "p", files: vars{claudeManifest: `{"hooks": "./h.json"}`}, unusedBy: "codex", want: "plugin's hooks"},
 		"a Copilot plugin":     {kind: "plugin", path: "p", files: vars{"plugin.json": "{}", "agents/a.md": ""}, unusedBy: "claude codex", want: "plugin's sub-agents"},
@@ -123,7 +123,10 @@ func TestNamesAreKeptApart(t *testing.T) {
 			t.Errorf("the worker could change %s", name)
 		}
 	}
-	want := []string{`b/X: Copilot CLI takes one skill called "x", and has that of a/x`, `b/p: Copilot CLI takes one skill called "s", and has that of a/p`}
+	want := []string{
+		`b/X: Copilot CLI loads only one skill called "x", and already has the one from a/x`,
+		`b/p: Copilot CLI loads only one skill called "s", and already has the one from a/p`,
+	}
 	if inv, _ := prepared(t, "copilot", "writer", add); !slices.Equal(inv.Unused, want) {
 		t.Errorf("unused is %q", inv.Unused)
 	}

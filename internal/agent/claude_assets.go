@@ -100,7 +100,7 @@ func claudeEnv(s *builder, a Asset, env object, fixed []string) map[string]strin
 
 func claudeUnsupported(v server) string {
 	if len(v.Tools) > 0 {
-		return "keep it to a list of tools"
+		return "limit the server to a list of tools"
 	}
 	return ""
 }

@@ -61,7 +61,7 @@ func (x *Index) newFolder(dir string, include, watch []string) (summaries.Folder
 		resolved, err = fsutil.Canonical(resolved)
 	}
 	if err == nil && fsutil.WithinAny(x.locations.privateDirs(), resolved) {
-		err = errors.New("it holds a provider's or agentflow's own state, whose names spell out workspaces")
+		err = errors.New("it holds a provider's or agentflow's own state, whose file names reveal the paths of workspaces")
 	}
 	if err != nil {
 		return summaries.Folder{}, unusableFolder(dir, err)
@@ -94,7 +94,7 @@ func (at *locations) listFolder(ctx context.Context, folder summaries.Folder) (f
 		case !utf8.ValidString(name):
 			problems = append(problems, skipFinding(p, "its name is not UTF-8"))
 		case len(files) == maxArtefacts:
-			return fmt.Errorf("it has more than %d of them", maxArtefacts)
+			return fmt.Errorf("it has more than %d files", maxArtefacts)
 		default:
 			if info, err := e.Info(); err == nil {
 				files = append(files, sources.File{Provider: summaries.Artefact, ID: name, Locator: folder.Locator() + "/" + name, Path: p, Stamp: fsutil.StampOf(info)})

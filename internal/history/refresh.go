@@ -86,5 +86,5 @@ func (x *Index) refresh(ctx context.Context, rebuild bool) (Report, error) {
 }
 
 func skipFinding(path, why string) finding.Finding {
-	return finding.Finding{Code: finding.HistoryPassedOver, Problem: "passed over: " + why, Path: path, Next: "put that right and refresh again, if you want it indexed"}
+	return finding.Finding{Code: finding.HistoryPassedOver, Problem: "passed over: " + why, Path: path, Next: "fix that and refresh again, if you want it indexed"}
 }

@@ -52,7 +52,7 @@ func (x *Index) Search(ctx context.Context, q Query) (found Found, err error) {
 	if len(q.Text) > maxQueryBytes {
 		return found, finding.Finding{
 			Code: finding.HistoryQueryTooLong, Problem: fmt.Sprintf("the query has %d bytes; the limit is %d", len(q.Text), maxQueryBytes),
-			Next: "search for its most telling words",
+			Next: "search for its most distinctive words",
 		}
 	}
 	var rows []row

@@ -98,7 +98,7 @@ func prune(stateDir string, plain, saving room) error {
 	}
 	return errors.Join(err, finding.Finding{
 		Code:    finding.RecordPruned,
-		Problem: fmt.Sprintf("%d runs with saved files are kept, within %d GiB, so these were removed: %s", keptRuns, savedBytes>>30, strings.Join(dropped, ", ")),
+		Problem: fmt.Sprintf("at most %d runs with saved files are kept, within %d GiB, so these were removed: %s", keptRuns, savedBytes>>30, strings.Join(dropped, ", ")),
 		Next:    "see which others hold files, and copy what you need, with: agentflow runs list --all",
 	})
 }

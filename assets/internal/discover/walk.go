@@ -84,7 +84,7 @@ func (f *finder) follow(e entry, kind string) (entry, bool) {
 	case errors.Is(err, syscall.ELOOP):
 		return refuse(finding.AssetInvalid, "leads in a loop", "remove it")
 	case fsutil.Absent(err):
-		return refuse(finding.AssetMissing, "leads to nothing yet", "restore its target or remove it")
+		return refuse(finding.AssetMissing, "leads to a path that does not exist", "restore its target or remove it")
 	case err != nil:
 		f.add(e, kind, e.seen, unreadable(e.real, err))
 		return e, false

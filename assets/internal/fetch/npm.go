@@ -176,7 +176,8 @@ func (in install) failed(reason string) error {
 
 func (in install) notFromRegistry(what string) error {
 	return finding.Finding{
-		Code: finding.SourceFloating, Problem: fmt.Sprintf("%s needs a package that no registry vouches for, from Git, a URL or a path: %s", in.name, what),
-		Next: "choose another version, or install it in a folder yourself and add that folder",
+		Code:    finding.SourceFloating,
+		Problem: fmt.Sprintf("%s needs a package that comes from Git, a URL or a path, and not from a registry: %s", in.name, what),
+		Next:    "choose another version, or install it in a folder yourself and add that folder",
 	}
 }

@@ -123,9 +123,9 @@ func TestNpmRefusals(t *testing.T) {
 	const bin = `,"bin":{"tool":"dist/main.js"}`
 	tarball := publish(r, "dep", "")
 	for name, c := range map[string][3]string{
-		"from-git":    {bin + `,"dependencies":{"dep":"git+file://` + repo + `"}`, "source-floating", "no registry vouches"},
-		"from-url":    {bin + `,"dependencies":{"dep":"` + tarball + `"}`, "source-floating", "no registry vouches"},
-		"from-path":   {bin + `,"dependencies":{"dep":"file:` + repo + `"}`, "source-floating", "no registry vouches"},
+		"from-git":    {bin + `,"dependencies":{"dep":"git+file://` + repo + `"}`, "source-floating", "not from a registry"},
+		"from-url":    {bin + `,"dependencies":{"dep":"` + tarball + `"}`, "source-floating", "not from a registry"},
+		"from-path":   {bin + `,"dependencies":{"dep":"file:` + repo + `"}`, "source-floating", "not from a registry"},
 		"from-absent": {bin + `,"dependencies":{"absent":"1"}`, "source-unreachable", "404"},
 		"library":     {"", "source-no-program", "declares no program"},
 		"several":     {`,"bin":{"a":"dist/main.js","b":"run.sh"}`, "source-no-program", "a, b"},

@@ -53,10 +53,10 @@ func classify(spec, dir string) (kind, string, error) {
 func classifyBare(spec, path string) (kind, string, error) {
 	_, err := os.Lstat(path)
 	onDisk, oci, scp := err == nil, looksLikeOCI(spec), looksLikeSCP(spec)
-	problem := "is not a path here, and does not say what else it is"
+	problem := "is neither an existing path nor a recognised address"
 	switch {
 	case onDisk && (oci || scp):
-		problem = "is both a path here and an address"
+		problem = "could mean either an existing path or an address"
 	case onDisk:
 		return fromFolder, path, nil
 	case oci:

@@ -58,7 +58,7 @@ func Ignored(name string) bool {
 // target.
 func (b *Builder) Add(name string, kind Kind, size int64, r io.Reader) error {
 	if !fs.ValidPath(name) && utf8.ValidString(name) || name == "." {
-		return b.invalid(".", "the path "+strictyaml.Quote(name)+" is not a plain one inside the asset", "ask its publisher for a corrected copy")
+		return b.invalid(".", "the path "+strictyaml.Quote(name)+" is not a clean relative path inside the asset", "ask its publisher for a corrected copy")
 	}
 	if Ignored(name) {
 		b.tree.Extras = true
@@ -111,7 +111,7 @@ func (b *Builder) reserve(name string, folder bool) error {
 	switch other, taken := b.seen[key]; {
 	case !taken:
 	case other.name != name:
-		return b.invalid(name, "a disk that ignores case and accents' encoding cannot tell this name from "+strictyaml.Quote(other.name),
+		return b.invalid(name, "a file system that ignores case and Unicode form cannot tell this name from "+strictyaml.Quote(other.name),
 			"rename one of the two")
 	case folder && other.folder:
 		return nil

@@ -29,7 +29,7 @@ func build(entries ...string) (*Tree, error) {
 
 func TestBuilderRefuses(t *testing.T) {
 	for _, c := range [][3]string{
-		{"a", "../a", "plain one"}, {"a", "/a", "plain one"}, {"a/b", "a//b", "plain one"},
+		{"a", "../a", "clean relative path"}, {"a", "/a", "clean relative path"}, {"a/b", "a//b", "clean relative path"},
 		{"a b", "a a", "two entries"}, {"a>c b/d", "a>c a/d", "beneath a file or link"}, {"a/d b", "a/d a>c", "beneath a file or link"},
 		{"d/a d/b", "d/a D/b", "ignores case"}, {"d/a>../b", "d/a>../../b", "lead out"}, {"a>b", "a>", "lead out"},
 	} {

@@ -60,7 +60,7 @@ func (v Value) EnvName() (string, bool) {
 	case strings.Contains(name, "="):
 		v.Invalid(v.Name+" holds names only, and this entry has the form NAME=value", namesOnly)
 	case strings.ContainsFunc(name, notInName) || unicode.IsDigit(rune(name[0])):
-		v.Invalid(v.label()+" is not a variable's name", "write one exact name an entry, in letters, digits and underscores")
+		v.Invalid(v.label()+" is not a variable's name", "write one exact name per entry, using letters, digits and underscores")
 	case name == "HOME", name == "TMPDIR", name == "PATH", name == "PWD", strings.HasPrefix(name, "AGENTFLOW_"):
 		v.Invalid(fmt.Sprintf("%s is set by agentflow and cannot be passed in", clip(name)), "remove it from "+v.Name)
 	default:

@@ -185,6 +185,6 @@ func save[T any](s *Store, path string, value T) error {
 func unreadable(path string, err error) error {
 	return finding.Finding{
 		Code: finding.HistoryNoteUnreadable, Problem: "this file is passed over and left as it is: " + err.Error(), Path: path,
-		Next: "upgrade agentflow if a newer one wrote it; or else mend or delete it",
+		Next: "upgrade agentflow if a newer one wrote it; otherwise repair or delete it",
 	}
 }

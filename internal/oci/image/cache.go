@@ -88,7 +88,7 @@ func (c Cache) read(digest string) (*record, error) {
 	if err != nil {
 		return nil, finding.Finding{
 			Code: finding.ImageDamaged, Path: dir, Problem: "cannot use the cached image: " + err.Error(),
-			Next: "have it pulled again, after: agentflow images remove " + digest,
+			Next: "remove it, so that it is pulled again: agentflow images remove " + digest,
 		}
 	}
 	return &r, nil

@@ -90,10 +90,10 @@ func (c *client) image(arch string) (*Image, error) {
 		return nil, err
 	}
 	if _, asset := layoutToRead(m); asset {
-		return nil, c.finding(finding.ImageInvalid, "it is a skill, plugin or MCP server, and no container image",
+		return nil, c.finding(finding.ImageInvalid, "it is a skill, plugin or MCP server, not a container image",
 			"to add it as one: agentflow assets add oci://"+c.ref.String())
 	} else if !m.isImage() || m.Manifests != nil {
-		return nil, c.notImage("it is no container image, but has the type " + strictyaml.Quote(cmp.Or(m.ArtifactType, string(m.Config.MediaType), string(m.MediaType))))
+		return nil, c.notImage("it is not a container image; it has the type " + strictyaml.Quote(cmp.Or(m.ArtifactType, string(m.Config.MediaType), string(m.MediaType))))
 	}
 	image := &Image{Digest: digest.String(), client: c, digest: digest, layers: m.Layers}
 	for _, d := range m.Layers {

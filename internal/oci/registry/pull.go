@@ -43,7 +43,7 @@ func (c *client) pull(o Options) (*Artifact, error) {
 		return nil, err
 	}
 	if m.isImage() {
-		return nil, c.finding(finding.RegistryNotAsset, "it is a container image, and no skill, plugin or MCP server",
+		return nil, c.finding(finding.RegistryNotAsset, "it is a container image, not a skill, plugin or MCP server",
 			"to run workers on it: agentflow assets add "+imageref.Scheme+c.ref.String())
 	}
 	if m.Manifests != nil {
@@ -101,7 +101,7 @@ func (c *client) layoutOf(m *manifest) (layout, error) {
 	l, known := layoutToRead(m)
 	switch {
 	case !known:
-		return l, c.notAsset("it is no skill, plugin or MCP server, but has the type " + strictyaml.Quote(cmp.Or(m.ArtifactType, string(m.Config.MediaType))))
+		return l, c.notAsset("it is not a skill, plugin or MCP server; it has the type " + strictyaml.Quote(cmp.Or(m.ArtifactType, string(m.Config.MediaType))))
 	case len(m.Layers) != 1:
 		return l, c.notAsset(fmt.Sprintf("it has %d layers, and an asset has one", len(m.Layers)))
 	case m.Layers[0].MediaType != l.layer:

@@ -138,7 +138,7 @@ func TestAManifestIsJudgedBeforeItsLayerIsFetched(t *testing.T) {
 func TestImagesAreNotAssets(t *testing.T) {
 	ref := must(name.ParseReference(newFront(t).host + "/image"))
 	must(0, remote.Write(ref, must(random.Image(16, 1))))
-	pullFails(t, ref.String(), "registry-not-asset", "no skill, plugin or MCP server")
+	pullFails(t, ref.String(), "registry-not-asset", "not a skill, plugin or MCP server")
 	must(0, remote.WriteIndex(ref, must(random.Index(16, 1, 2))))
 	pullFails(t, ref.String(), "registry-not-asset", "a list of images")
 }

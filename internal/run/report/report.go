@@ -181,7 +181,7 @@ type answer struct {
 // ErrUnreachable means that no launcher listens at the socket.
 var ErrUnreachable = errors.New("the launcher cannot be reached")
 
-var errFlooded = errors.New("the launcher did not answer, since other connections crowd its socket; end whatever makes them")
+var errFlooded = errors.New("the launcher did not answer, since its socket is busy with other connections; stop the process that makes them")
 
 // Send delivers a report, and returns nil only once the launcher has accepted it.
 func Send(socket string, r Report) error {

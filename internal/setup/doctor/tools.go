@@ -40,7 +40,7 @@ func gitVersion(ctx context.Context, workspace string) (string, error) {
 	var major, minor int
 	line, _, _ := strings.Cut(string(out), "\n")
 	if _, err := fmt.Sscanf(line, "git version %d.%d", &major, &minor); err != nil || slices.Compare([]int{major, minor}, []int{2, 31}) < 0 {
-		return path, finding.Finding{Code: finding.GitTooOld, Problem: fmt.Sprintf("%s calls itself %.80q", path, line), Next: install}
+		return path, finding.Finding{Code: finding.GitTooOld, Problem: fmt.Sprintf("%s reports its version as %.80q", path, line), Next: install}
 	}
 	return fmt.Sprintf("%s, %s", strings.TrimPrefix(line, "git version "), path), nil
 }

@@ -123,7 +123,10 @@ func (r *Result) addManifest(ctx context.Context, p project, provider string, co
 	settings, notes := p.detect(ctx, provider)
 	settings.Command = command
 	if slices.ContainsFunc(command, func(word string) bool { return !utf8.ValidString(word) }) {
-		return finding.Finding{Code: finding.ManifestInvalid, Problem: "the command is not UTF-8 text", Next: "put it in a script, and name that"}
+		return finding.Finding{
+			Code: finding.ManifestInvalid, Problem: "the command is not UTF-8 text",
+			Next: "put it in a script, and give the script as the command",
+		}
 	}
 	text := settings.manifest()
 	if _, err := manifest.Parse(manifest.FileName, []byte(text)); err != nil {

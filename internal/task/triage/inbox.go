@@ -89,7 +89,7 @@ func (b *Inbox) task(p report.Proposal) error {
 	if b.Diagnosis {
 		kind = task.Fix
 		if p.Stage != "" || len(p.Owns)+len(p.After) > 0 {
-			return errors.New("a fix takes its stage, paths and order from the work that it mends, so leave out --stage, --owns and --after")
+			return errors.New("a fix takes its stage, paths and order from the work that it repairs, so leave out --stage, --owns and --after")
 		}
 	}
 	var err error
@@ -105,9 +105,9 @@ func (b *Inbox) add(e report.Entry, kind task.Kind) error {
 	case slices.ContainsFunc(b.Entries, func(o report.Entry) bool { o.ID = ""; return reflect.DeepEqual(o, e) }):
 		return nil
 	case kind == task.Fix && len(b.Entries) > 0:
-		return errors.New("a diagnosis calls for one fix, and this one has; put the rest in the summary of `report done`")
+		return errors.New("a diagnosis may propose only one fix, and this run already has; put the rest in the summary of `report done`")
 	case len(b.Entries) >= maxEntries:
-		return fmt.Errorf("a run may report %d findings and tasks; those are kept", maxEntries)
+		return fmt.Errorf("a run may report %d findings and tasks at most; the earlier ones are kept", maxEntries)
 	case e.Task != nil && b.keyed(e.Task.Key) >= 0:
 		return fmt.Errorf("an earlier task of this run has the key %q", e.Task.Key)
 	case kind == task.Fix:

@@ -112,7 +112,7 @@ func (bd *client) checkVersion(ctx context.Context) error {
 	if _, err := fmt.Sscanf(line, "bd version %d.%d", &major, &minor); err != nil || slices.Compare([]int{major, minor}, []int{1, 3}) < 0 {
 		return finding.Finding{
 			Code:    finding.BDTooOld,
-			Problem: fmt.Sprintf("%s calls itself %.80q, and claims need the guards and leases of 1.3.0", cmd.Path, line),
+			Problem: fmt.Sprintf("%s reports its version as %.80q, and claims need the guards and leases of 1.3.0", cmd.Path, line),
 			Next:    install,
 		}
 	}

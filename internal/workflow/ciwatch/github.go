@@ -138,12 +138,12 @@ func list[T interface{ GetID() int64 }](g *GitHub, what string, read func(github
 		switch {
 		case max(total, len(all)) > maxChecks:
 			return nil, finding.Finding{
-				Code: finding.CITooManyChecks, Problem: fmt.Sprintf("%s of the head commit are more than %d", what, maxChecks),
+				Code: finding.CITooManyChecks, Problem: fmt.Sprintf("%s of the head commit exceed the limit of %d", what, maxChecks),
 				Next: "push a new commit, which starts with none",
 			}
 		case response.NextPage > o.Page && len(items) > 0:
 		case total < 0 || len(all) < total || o.Page > 1 && len(ids) < total:
-			return nil, unavailable(what + " came incomplete")
+			return nil, unavailable("the list of " + what + " was incomplete")
 		default:
 			return all, nil
 		}

@@ -125,7 +125,7 @@ func (w *Watcher) lookSteadily(ctx context.Context) (ci task.CI, err error) {
 			return ci, err
 		}
 	}
-	return ci, setback{Finding: finding.Finding{Code: finding.CIUnsteady, Problem: "in four looks in a row, " + err.Error(), Next: "watch again"}}
+	return ci, setback{Finding: finding.Finding{Code: finding.CIUnsteady, Problem: "four times in a row, " + err.Error(), Next: "watch again"}}
 }
 
 func (w *Watcher) stopped(ctx context.Context, last task.CI) Result {

@@ -75,7 +75,7 @@ func (q *queue) misspeltCapabilities(g *task.Graph) (found finding.List) {
 	unused, _ := q.unused(g)
 	for _, capability := range unused {
 		if meant := nearest(capability, distinct(wanted)); meant != "" {
-			found = append(found, q.unknownCapability(capability, guess(meant)+"a task is waiting for that"))
+			found = append(found, q.unknownCapability(capability, guess(meant)+"an unfinished task needs that capability"))
 		}
 	}
 	return found

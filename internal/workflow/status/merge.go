@@ -43,7 +43,7 @@ func (j judge) readinessOf(series *trackedSeries) readiness {
 	case series.now.Missing && series.now.Ref == "" && j.current(series), series.now.Missing && series.now.Ref != "":
 		branch := ui.Word(series.Work.Branch)
 		j.known[series.ID] = readiness{
-			elsewhere, fmt.Sprintf("its proved commit, %.12s, is not in this repository, so nothing can be said of it here", series.Work.Commit),
+			elsewhere, fmt.Sprintf("its proved commit, %.12s, is not in this repository, so it cannot be checked here", series.Work.Commit),
 			explain.Request{Advice: "unless it is merged, push " + branch + " from the writer's machine; then run", Command: "git fetch --all"},
 		}
 	case series.now.Ref != "": // Work whose branch a person has deleted was merged, or given up.
@@ -103,9 +103,9 @@ func (j judge) onBranch(series *trackedSeries) readiness {
 			first.reason += "; " + other.reason
 		}
 		if first.next.Command == "" {
-			first.next = explain.Request{Advice: "look at the branch and, to merge it knowingly, run", Command: mergeIt}
+			first.next = explain.Request{Advice: "look at the branch and, to merge it anyway, run", Command: mergeIt}
 		} else {
-			first.next.Advice = "merge it knowingly with `" + mergeIt + "`, or " + first.next.Advice
+			first.next.Advice = "merge it anyway with `" + mergeIt + "`, or " + first.next.Advice
 		}
 		return first
 	}

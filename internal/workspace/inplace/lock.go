@@ -151,7 +151,7 @@ func (t *Lock) read(name string) (other ticket, live bool, err error) {
 		return other, false, nil
 	case live && err != nil:
 		return other, live, finding.Finding{
-			Code: finding.RecordUnreadable, Path: name, Problem: "another agentflow holds paths, in a form that this one cannot read",
+			Code: finding.RecordUnreadable, Path: name, Problem: "another agentflow process has locked some paths, and this one cannot read its lock file",
 			Next: "wait for it to end, or upgrade agentflow",
 		}
 	case !live && problem != statefile.Newer && (other.Run == "" || run.Settled(t.stateDir, other.Run)):

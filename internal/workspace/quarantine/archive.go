@@ -145,7 +145,7 @@ func (a *archiver) addFile(header *tar.Header, listed fs.FileInfo) error {
 	if n, err := io.CopyN(a.tar, f, header.Size); err != nil {
 		// The header has promised this many bytes.
 		_, _ = a.tar.Write(make([]byte, header.Size-n))
-		return fmt.Errorf("zeros stand for all after byte %d: %s", n, err.Error())
+		return fmt.Errorf("filled with zeros after byte %d: %s", n, err.Error())
 	}
 	if header.Size < info.Size() {
 		return fmt.Errorf("truncated: kept %d of %d bytes", header.Size, info.Size())

@@ -158,7 +158,7 @@ func (r Request) chooseFailedCommit(ctx context.Context, s task.Series, tip stri
 	item.Subject = s
 	item.Work, err = r.Worktrees.Span(ctx, s.ID, s.Last.Base, cmp.Or(failed, tip))
 	if err == nil && item.Work.Empty() && tip != "" {
-		item.Caveat = fmt.Sprintf("commit %.12s, which failed, is not in this repository, so this is the line's tip, %.12s", failed, tip)
+		item.Caveat = fmt.Sprintf("commit %.12s, which failed, is not in this repository, so this is the tip of the task's branch, %.12s", failed, tip)
 		item.Work, err = r.Worktrees.Span(ctx, s.ID, s.Last.Base, tip)
 	}
 	if wanted := cmp.Or(failed, s.Last.Commit); err == nil && item.Work.Empty() && wanted != "" {

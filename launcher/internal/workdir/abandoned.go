@@ -136,7 +136,7 @@ func (a Abandoned) sweepPaths(boundary workspace.Boundary, scope run.SweepScope)
 		}
 		a.Session.Report(finding.Finding{
 			Code: finding.ControlFileChanged, Path: rel, Next: checkYourChange,
-			Problem: "is new since a run whose launcher died, and was changed after that run",
+			Problem: "did not exist before a run whose launcher died, but was changed after that run ended, so it was left in place",
 		})
 		return true
 	})

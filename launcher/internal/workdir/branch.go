@@ -64,7 +64,7 @@ func (w *onBranch) prepare(ctx context.Context) (err error) {
 
 func (c *common) sayIfInPlaceIsIgnored() {
 	if c.request.InPlace {
-		c.s.Say("--in-place does not apply, since the work that this task is about is on a branch")
+		c.s.Say("--in-place does not apply, since this task needs work that is on a branch")
 	}
 }
 
@@ -114,8 +114,8 @@ func commitWork(
 	removed, err := branch.Discard(ignored, filepath.Join(s.Journal.Dir, "ignored"))
 	if len(removed.Names) > 0 {
 		f := finding.Finding{
-			Code: finding.IgnoredRemoved, Problem: "not committed, since Git ignores them, and removed: " + removed.String(),
-			Next: "if any of that is work, correct .gitignore and commit that",
+			Code: finding.IgnoredRemoved, Problem: "Git ignores these files, so they were removed and not committed: " + removed.String(),
+			Next: "if any of them should be committed, correct .gitignore and commit that change",
 		}
 		if removed.Kept != "" {
 			f.Next += "; there are copies in " + removed.Kept

@@ -117,7 +117,7 @@ func (w *inPlace) withoutIgnored(ctx context.Context, ignorer *git.Ignorer, chan
 	work, err := ignorer.Keep(ctx, changed)
 	if ignored := outside(work, changed); err == nil && w.request.Task != nil && len(ignored) > 0 {
 		w.s.Report(finding.Finding{
-			Code: finding.IgnoredChanged, Problem: "changed in place and seen by the checks, although Git ignores them: " + ui.Summarize(ignored),
+			Code: finding.IgnoredChanged, Problem: "these files were changed in place; Git ignores them, but the checks could see them: " + ui.Summarize(ignored),
 			Next: "look at them or rebuild them; name build output in scratch, or launch without --in-place",
 		})
 	}
@@ -232,7 +232,7 @@ func (u *Undo) Offer(s *session.Session, v verdict.Verdict) verdict.Verdict {
 	if len(u.lost) > 0 {
 		s.Report(finding.Finding{
 			Code:    finding.RestoreIncomplete,
-			Problem: fmt.Sprintf("changed or deleted, and not among the %v that are kept: %s", u.limit, ui.Summarize(u.lost)),
+			Problem: fmt.Sprintf("the backup holds at most %v, so it lacks these files, which the run changed or deleted: %s", u.limit, ui.Summarize(u.lost)),
 			Next:    "take those from a backup of your own; narrower write paths leave room for more",
 		})
 	}

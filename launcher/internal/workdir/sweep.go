@@ -21,7 +21,7 @@ const checkYourChange = "make sure that it holds only your own change"
 // program on the host obeys them. origin says when they appeared.
 func sweep(s *session.Session, root string, before *workspace.Snapshot, origin string) (workspace.Sweep, error) {
 	swept, err := before.Sweep(func(rel string) error {
-		f := finding.Finding{Code: finding.ControlFileCreated, Path: rel, Problem: origin + ", and programs on the host would obey it"}
+		f := finding.Finding{Code: finding.ControlFileCreated, Path: rel, Problem: origin + ", and programs on the host would execute it or take instructions from it"}
 		kept, err := quarantine.In(s.StateDir).Keep(filepath.Join(root, rel), quarantine.Reason{
 			Code: f.Code, Problem: f.Problem, Workspace: root, Path: rel, Run: s.Journal.ID, Removing: true,
 		})
@@ -35,7 +35,7 @@ func sweep(s *session.Session, root string, before *workspace.Snapshot, origin s
 	for _, rel := range swept.Altered {
 		s.Report(finding.Finding{
 			Code: finding.ControlFileChanged, Path: rel, Next: checkYourChange,
-			Problem: "was changed during the run; once replaced from outside, it is no longer protected",
+			Problem: "was changed during the run; a file that is replaced from outside the sandbox is no longer protected from the worker",
 		})
 	}
 	if err != nil {

@@ -32,7 +32,7 @@ func checkAccounts() error {
 		}
 		// Nothing is mounted yet, so a link to a mount finds an empty file or none.
 		if err != nil || file.Mode&unix.S_IFMT != unix.S_IFREG || file.Size > maxAccounts || linked && file.Size == 0 {
-			return fmt.Errorf("/%s is not a file of its own, of at most 16 MiB", name)
+			return fmt.Errorf("/%s is not a regular file of at most 16 MiB inside the image", name)
 		}
 	}
 	return nil

@@ -50,9 +50,9 @@ func judgeNetwork(o Observation, ownNetwork bool) (verdict, why string) {
 	case c.OK:
 		return Connected, "a connection from inside reached the launcher's listener"
 	case c.TimedOut:
-		return TimedOut, "a connection from inside timed out, which a slow machine explains as well as the policy"
+		return TimedOut, "a connection from inside timed out, which proves nothing: the machine may just be slow"
 	case c.is(unix.ECONNREFUSED):
-		return Refused, "a connection from inside was refused, which a closed port explains as well as the policy"
+		return Refused, "a connection from inside was refused, which proves nothing: the port may just be closed"
 	case c.is(unix.EPERM, unix.EACCES):
 		return Blocked, ""
 	case !c.is(unix.ENETUNREACH):

@@ -150,7 +150,7 @@ func (f *family) inSandbox(pids []int) []int {
 		err = errors.New("it can signal processes outside the sandbox")
 	}
 	if err != nil {
-		f.residentErr = fmt.Errorf("the sandbox's resident process cannot name those that left the group: %w", err)
+		f.residentErr = fmt.Errorf("the sandbox's resident process cannot list the processes that left the group: %w", err)
 		return nil
 	}
 	return slices.DeleteFunc(own, func(pid int) bool { return !slices.Contains(pids, pid) })

@@ -91,10 +91,10 @@ func (g *Gate) quarantine(a Asset, run string) (string, error) {
 	})
 }
 
-// Store puts each asset in the asset cache, and returns the copies' paths in the order of Assets.
+// CachedCopies puts each asset in the asset cache, and returns the copies' paths in the order of Assets.
 // Every copy is hashed during this call. Store fails if an asset must be copied and has changed
 // since it was verified.
-func (ad *Admission) Store() ([]string, error) {
+func (ad *Admission) CachedCopies() ([]string, error) {
 	g := ad.gate
 	copies, errs := make([]string, len(ad.Assets)), make([]error, len(ad.Assets))
 	parallel.Each(len(copies), func(i int) { copies[i], errs[i] = storeCopy(g.State, g.Workspace, ad.Assets[i]) })
@@ -148,9 +148,9 @@ func (ad *Admission) Unverified(root string, controls []string) (paths []string)
 	return paths
 }
 
-// IsAt reports whether root, a copy of the workspace, holds exactly the verified asset. The asset
+// MatchesIn reports whether root, a copy of the workspace, holds exactly the verified asset. The asset
 // there must have no extra files, and no part of its path may be a symbolic link.
-func (a Asset) IsAt(root string) bool {
+func (a Asset) MatchesIn(root string) bool {
 	tree, err := a.Reread(root)
 	return err == nil && !tree.Extras && existsWithoutLinks(filepath.Join(root, a.Path))
 }

@@ -167,7 +167,7 @@ func TestAChangedModeIsRejected(t *testing.T) {
 func TestGeneratedFilesChangeNothingAndAreNotCopied(t *testing.T) {
 	m := approved(t)
 	m.write(files{at + "/.DS_Store": "x", at + "/__pycache__/a.pyc": "x"})
-	copies, err := m.teammateWithKey().want(Approved, "").Store()
+	copies, err := m.teammateWithKey().want(Approved, "").CachedCopies()
 	treetest.Must(t, err)
 	treetest.WantNames(t, copies[0], "SKILL.md", "alias", "data", "run.sh")
 }
@@ -182,7 +182,7 @@ func TestAChangeAfterVerificationIsNotStored(t *testing.T) {
 	m := approved(t).teammateWithKey()
 	v := m.want(Approved, "")
 	m.write(files{at + "/data": "2"})
-	_, err := v.Store()
+	_, err := v.CachedCopies()
 	treetest.WantFinding(t, err, "asset-changed", "after it was verified")
 }
 

@@ -309,7 +309,7 @@ func (g *Gate) checkQuarantine(in *inspection, approvedAt time.Time) {
 	if g.CI {
 		return
 	}
-	blocked, err := quarantine.In(g.State).Bars(in.Digest, approvedAt)
+	blocked, err := quarantine.In(g.State).IsBarred(in.Digest, approvedAt)
 	in.Findings = append(in.Findings, finding.From(err)...)
 	if !blocked || in.State == Revoked {
 		return

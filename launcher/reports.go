@@ -84,7 +84,7 @@ func (r *reports) admit(sent report.Report) error {
 	if sent.Kind == report.Checkpoint {
 		return r.checkpoints.accept(*sent.State)
 	}
-	if err := sent.Screen(r.s.Secrets); err != nil {
+	if err := sent.CheckText(r.s.Secrets); err != nil {
 		return err
 	}
 	return r.inbox.Admit(sent)

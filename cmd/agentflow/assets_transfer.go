@@ -88,7 +88,7 @@ func addAsset(ctx context.Context, a *app, g *assets.Gate, target assets.Target,
 		assets.Source
 	}{1, added}, func(w io.Writer) {
 		fmt.Fprintf(w, "added %s at %s, from %s\n  next: agentflow assets review %s\n",
-			ui.Line(added.Name), ui.Line(added.Path), ui.Line(added.Spelled()), ui.Line(ui.Word(added.Path)))
+			ui.Line(added.Name), ui.Line(added.Path), ui.Line(added.Display()), ui.Line(ui.Word(added.Path)))
 	})
 }
 

@@ -37,7 +37,7 @@ func withHistory[T any](ctx context.Context, a *app, do func(*history.Index) (T,
 	defer meter.clear()
 	var shown time.Time
 	index, err := history.Open(ctx, history.Options{
-		StateDir: stateDir, Roots: sources.Find(os.Getenv, stateDir), Screen: redact.Filter{}.WithEnv(os.Environ()),
+		StateDir: stateDir, Roots: sources.Find(os.Getenv, stateDir), Filter: redact.Filter{}.WithEnv(os.Environ()),
 		Waiting: func() { a.progress("waiting for another command that is writing the history") },
 		Progress: func(done, of int) {
 			if time.Since(shown) > 100*time.Millisecond {

@@ -30,8 +30,8 @@ import (
 type Options struct {
 	StateDir string
 	Roots    sources.Roots
-	// Screen finds credentials in summaries and file names.
-	Screen redact.Filter
+	// Filter finds credentials in summaries and file names.
+	Filter redact.Filter
 	// Waiting, if set, is called before waiting for another writer.
 	Waiting func()
 	// Progress, if set, is told how many of the new and changed sources have been read.

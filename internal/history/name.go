@@ -45,7 +45,7 @@ func (x *Index) find(ctx context.Context, name string) (source, error) {
 		return source{}, err
 	}
 	files, _ := x.locations.list(ctx)
-	files = slices.DeleteFunc(files, func(f sources.File) bool { return f.Provider == summaries.Artefact && x.Screen.Redact(f.ID) != f.ID })
+	files = slices.DeleteFunc(files, func(f sources.File) bool { return f.Provider == summaries.Artefact && x.Filter.Redact(f.ID) != f.ID })
 	for _, f := range files {
 		locators = append(locators, f.Locator)
 	}

@@ -102,7 +102,7 @@ func TestSummariesPassTheScreen(t *testing.T) {
 		"is empty":                {Goal: " ", Decisions: []string{""}},
 	} {
 		u.with(func(x *Index) {
-			x.Screen = redact.Filter{}.WithEnv([]string{"MY_TOKEN=zqxjkv77"})
+			x.Filter = redact.Filter{}.WithEnv([]string{"MY_TOKEN=zqxjkv77"})
 			_, err := x.Summarize(t.Context(), claude(1), s)
 			refused(t, err, "summary-rejected")
 			if err != nil && !strings.Contains(err.Error(), reason) {

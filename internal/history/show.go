@@ -42,7 +42,7 @@ func (x *Index) Show(ctx context.Context, name string) (d Details, err error) {
 
 // Summarize stores a summary of the source's current content, replacing any earlier summary.
 func (x *Index) Summarize(ctx context.Context, name string, summary summaries.Summary) (result Result, err error) {
-	if summary, err = summary.Admit(x.Screen); err != nil {
+	if summary, err = summary.Admit(x.Filter); err != nil {
 		return result, Rejected(err)
 	}
 	err = x.write(ctx, func() error {

@@ -73,8 +73,8 @@ func (u *update) run(ctx context.Context, files []sources.File, problems finding
 			u.Unchanged++
 		case u.forgotten.Has(f.Locator):
 			continue
-		case f.Provider == summaries.Artefact && u.Screen.Redact(f.ID) != f.ID:
-			u.Findings = append(u.Findings, skipFinding(u.Screen.Redact(f.Path), "its name holds a credential"))
+		case f.Provider == summaries.Artefact && u.Filter.Redact(f.ID) != f.ID:
+			u.Findings = append(u.Findings, skipFinding(u.Filter.Redact(f.Path), "its name holds a credential"))
 			continue
 		default:
 			due = append(due, f)
@@ -171,7 +171,7 @@ func (u *update) saveRow(r row) error {
 	}
 	r.note, r.revised = old.note, r.revised || old.revised
 	if r.Provider == sources.Agentflow && r.stamp != "" && (r.note == nil || r.note.Of.Fingerprint != r.Fingerprint) {
-		u.Findings = append(u.Findings, finding.From(u.store.SummarizeRun(u.StateDir, r.Entry, u.Screen))...)
+		u.Findings = append(u.Findings, finding.From(u.store.SummarizeRun(u.StateDir, r.Entry, u.Filter))...)
 	}
 	return u.db.put(r)
 }

@@ -61,13 +61,13 @@ type Limits struct {
 func (l Limits) String() string {
 	parts := []string{fmt.Sprint("processes ", l.Processes)}
 	if l.Memory > 0 {
-		parts = append(parts, "memory "+strictyaml.SpellSize(l.Memory))
+		parts = append(parts, "memory "+strictyaml.FormatSize(l.Memory))
 	}
 	if l.CPUs > 0 {
 		parts = append(parts, fmt.Sprint("cpus ", l.CPUs))
 	}
 	if l.FileSize > 0 {
-		parts = append(parts, "file_size "+strictyaml.SpellSize(l.FileSize))
+		parts = append(parts, "file_size "+strictyaml.FormatSize(l.FileSize))
 	}
 	return strings.Join(parts, ", ")
 }

@@ -25,22 +25,22 @@ func (r *Journal) HandOver() error { return os.WriteFile(filepath.Join(r.Dir, Ow
 // The limits on stored runs. Runs that hold saved files, such as the backups for `runs restore`,
 // have a quota of their own, so that other runs can never push them out.
 const (
-	keptRuns   = 500
-	keptBytes  = 1 << 30
-	savedBytes = 2 << 30
+	maxRuns       = 500
+	maxPlainBytes = 1 << 30
+	maxSavedBytes = 2 << 30
 	// Old runs are pruned once in every pruneEvery runs. A run counts once more for each heavyBytes
 	// in its folder.
 	pruneEvery = 50
 	heavyBytes = 16 << 20
 )
 
-// A room is the remaining quota: how many more runs, and how many more bytes, may be kept.
-type room struct {
+// A quota is how many more runs, and how many more bytes, may be kept.
+type quota struct {
 	runs  int
 	bytes int64
 }
 
-func (r *room) take(size int64) bool {
+func (r *quota) take(size int64) bool {
 	fits := r.runs > 0 && size <= r.bytes
 	if fits {
 		r.runs, r.bytes = r.runs-1, r.bytes-size
@@ -64,13 +64,13 @@ func (r *Journal) Count() error {
 			return err
 		}
 	}
-	return errors.Join(tally.Truncate(0), prune(r.stateDir, room{keptRuns, keptBytes}, room{keptRuns, savedBytes}))
+	return errors.Join(tally.Truncate(0), prune(r.stateDir, quota{maxRuns, maxPlainBytes}, quota{maxRuns, maxSavedBytes}))
 }
 
 // prune goes through the runs from the latest to the oldest, and deletes each that does not fit
 // into its quota. saving is the quota of the runs with saved files, and plain is that of the
 // others.
-func prune(stateDir string, plain, saving room) error {
+func prune(stateDir string, plain, saving quota) error {
 	ids, err := List(stateDir)
 	var dropped []string
 	for _, id := range slices.Backward(ids) {
@@ -98,7 +98,7 @@ func prune(stateDir string, plain, saving room) error {
 	}
 	return errors.Join(err, finding.Finding{
 		Code:    finding.RecordPruned,
-		Problem: fmt.Sprintf("at most %d runs with saved files are kept, within %d GiB, so these were removed: %s", keptRuns, savedBytes>>30, strings.Join(dropped, ", ")),
+		Problem: fmt.Sprintf("at most %d runs with saved files are kept, within %d GiB, so these were removed: %s", maxRuns, maxSavedBytes>>30, strings.Join(dropped, ", ")),
 		Next:    "see which others hold files, and copy what you need, with: agentflow runs list --all",
 	})
 }

@@ -59,8 +59,8 @@ func FuzzJournal(f *testing.F) {
 		if err != nil {
 			return
 		}
-		check(t, mended.parse(bytes.NewReader(append(journal[:r.whole], line...)), false))
-		if mended.Torn != 0 || len(mended.Events) != len(r.Events)+1 || (r.Torn == 0) != (int(r.whole) == len(journal)) {
+		check(t, mended.parse(bytes.NewReader(append(journal[:r.validBytes], line...)), false))
+		if mended.Torn != 0 || len(mended.Events) != len(r.Events)+1 || (r.Torn == 0) != (int(r.validBytes) == len(journal)) {
 			t.Errorf("read %+v, and once mended %+v", r, mended)
 		}
 	})
@@ -92,16 +92,16 @@ func TestPruneSparesWhatIsStillNeeded(t *testing.T) {
 	check(t, errors.Join(err, dead.Close(), live.Settle()))
 	oldRun(t, state, 0, journalName, "", logName, "output")
 	holding, newer := oldRun(t, state, 2, OwnerMark, "", "undo", ""), oldRun(t, state, 3, journalName, `{"version":2}`)
-	check(t, prune(state, room{}, room{}))
+	check(t, prune(state, quota{}, quota{}))
 	wantRuns(t, state, live.ID, dead.ID, holding, newer)
-	check(t, errors.Join(live.Close(), dead.Settle(), prune(state, room{}, room{})))
+	check(t, errors.Join(live.Close(), dead.Settle(), prune(state, quota{}, quota{})))
 	wantRuns(t, state, holding, newer)
 }
 
 func TestPruneKeepsTheLatestWithinBothBounds(t *testing.T) {
 	state := t.TempDir()
 	var ids []string
-	for n := range keptRuns + 2 {
+	for n := range maxRuns + 2 {
 		ids = append(ids, oldRun(t, state, n, logName, "0123456789"))
 	}
 	ending := &Journal{stateDir: state, Dir: t.TempDir()}
@@ -111,21 +111,21 @@ func TestPruneKeepsTheLatestWithinBothBounds(t *testing.T) {
 	wantRuns(t, state, ids...)
 	check(t, ending.Count())
 	wantRuns(t, state, ids[2:]...)
-	check(t, prune(state, room{keptRuns, 25}, room{}))
-	wantRuns(t, state, ids[keptRuns:]...)
+	check(t, prune(state, quota{maxRuns, 25}, quota{}))
+	wantRuns(t, state, ids[maxRuns:]...)
 }
 
 func TestRunsWithSavedFilesHaveTheirOwnBoundAndAreNamed(t *testing.T) {
 	state := t.TempDir()
 	old, large, late := oldRun(t, state, 0, "undo", "1"), oldRun(t, state, 1, "ignored", "123456"), oldRun(t, state, 2, "replaced", "1")
 	oldRun(t, state, 3, logName, "")
-	check(t, prune(state, room{}, room{3, 8}))
+	check(t, prune(state, quota{}, quota{3, 8}))
 	wantRuns(t, state, old, large, late)
 	for _, c := range []struct {
-		left room
+		left quota
 		gone string
-	}{{room{3, 6}, large + " (ignored)"}, {room{1, 6}, old + " (undo)"}} {
-		if err := prune(state, room{}, c.left); !finding.Has(err, "record-pruned") || !strings.HasSuffix(err.Error(), ": "+c.gone) {
+	}{{quota{3, 6}, large + " (ignored)"}, {quota{1, 6}, old + " (undo)"}} {
+		if err := prune(state, quota{}, c.left); !finding.Has(err, "record-pruned") || !strings.HasSuffix(err.Error(), ": "+c.gone) {
 			t.Errorf("with %v: %v", c.left, err)
 		}
 	}
@@ -135,10 +135,10 @@ func TestRunsWithSavedFilesHaveTheirOwnBoundAndAreNamed(t *testing.T) {
 func TestALargeRunPrunesAtOnce(t *testing.T) {
 	ending := newRun(t)
 	old := oldRun(t, ending.stateDir, 0, "undo", "")
-	check(t, errors.Join(os.Truncate(filepath.Join(runsIn(ending.stateDir), old, "undo"), savedBytes+1), ending.Count()))
+	check(t, errors.Join(os.Truncate(filepath.Join(runsIn(ending.stateDir), old, "undo"), maxSavedBytes+1), ending.Count()))
 	wantRuns(t, ending.stateDir, old, ending.ID)
 	copies := filepath.Join(ending.Dir, "undo")
-	check(t, errors.Join(os.WriteFile(copies, nil, 0o600), os.Truncate(copies, savedBytes+1)))
+	check(t, errors.Join(os.WriteFile(copies, nil, 0o600), os.Truncate(copies, maxSavedBytes+1)))
 	if err := ending.Count(); !finding.Has(err, "record-pruned") {
 		t.Errorf("got %v", err)
 	}

@@ -64,8 +64,8 @@ type Record struct {
 	// Damaged holds the line number at which each earlier stretch of invalid lines starts.
 	Damaged []int
 
-	// whole is the journal's length up to the end of its last event.
-	whole int64
+	// validBytes is the journal's length up to the end of its last event.
+	validBytes int64
 }
 
 func runsIn(stateDir string) string { return filepath.Join(stateDir, state.RunsDir) }
@@ -154,7 +154,7 @@ func (r *Record) parse(journal io.Reader, originOnly bool) error {
 			if r.Torn > 0 {
 				r.Damaged = append(r.Damaged, r.Torn)
 			}
-			r.Events, r.whole, r.Torn = append(r.Events, e), offset, 0
+			r.Events, r.validBytes, r.Torn = append(r.Events, e), offset, 0
 		}
 	}
 	var started storedOrigin

@@ -256,7 +256,7 @@ func FuzzState(f *testing.F) {
 		if s.Uncommitted && s.Kept != nil {
 			t.Errorf("the work is both kept and uncommitted: %+v", s)
 		}
-		if longer := fold(t, journal[:r.whole]+unknown); !reflect.DeepEqual(longer, s) {
+		if longer := fold(t, journal[:r.validBytes]+unknown); !reflect.DeepEqual(longer, s) {
 			t.Errorf("an unknown event turned %+v into %+v", s, longer)
 		}
 	})

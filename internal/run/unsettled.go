@@ -98,7 +98,7 @@ func (r *Journal) adopt(ctx context.Context, waiting func()) (*Record, error) {
 		return nil, err
 	}
 	_ = os.Remove(filepath.Join(r.Dir, stopName))
-	r.size = record.whole
+	r.size = record.validBytes
 	if record.Torn > 0 {
 		if err := r.journal.Truncate(r.size); err != nil {
 			return nil, err

@@ -42,9 +42,9 @@ type Origin struct {
 	Revision string `yaml:"revision,omitempty" json:"revision"`
 }
 
-// Spelled formats the origin for display. A folder of a Git repository is written as
+// Display formats the origin for display. A folder of a Git repository is written as
 // URL#REV:SUBDIR, which `assets add` accepts.
-func (o Origin) Spelled() string {
+func (o Origin) Display() string {
 	if repository, folder, ok := strings.Cut(o.Source, "#:"); ok {
 		return repository + "#" + o.Revision + ":" + folder
 	}

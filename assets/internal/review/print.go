@@ -58,7 +58,7 @@ func (r *Report) Print(w io.Writer, full bool) {
 	p.row("origin  %s", r.origin())
 	p.row("digest  %s", r.Digest)
 	if last := r.input.Last; last != nil && last.Signature != "" {
-		p.row("last approved by %s on %s, from %s", last.Reviewer, last.Time.Format(time.DateOnly), cmp.Or(last.Spelled(), "this project"))
+		p.row("last approved by %s on %s, from %s", last.Reviewer, last.Time.Format(time.DateOnly), cmp.Or(last.Display(), "this project"))
 	}
 	r.printCapabilities(p)
 	switch {
@@ -85,7 +85,7 @@ func (r *Report) printWhole(p page) {
 }
 
 func (r *Report) origin() string {
-	origin := r.input.Origin.Spelled()
+	origin := r.input.Origin.Display()
 	switch {
 	case r.input.Outside:
 		return "unknown"

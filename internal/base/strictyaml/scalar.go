@@ -80,8 +80,8 @@ func ParseSize(text string) (bytes int64, ok bool) {
 	return n * scale, whole && scale != 0 && n <= math.MaxInt64/scale
 }
 
-// SpellSize formats a size in the largest unit that divides it.
-func SpellSize(bytes int64) string {
+// FormatSize formats a size in the largest unit that divides it.
+func FormatSize(bytes int64) string {
 	for _, name := range []string{"GiB", "GB", "MiB", "MB", "KiB", "KB"} {
 		if scale := unit(name); bytes%scale == 0 {
 			return fmt.Sprint(bytes/scale, name)

@@ -108,7 +108,7 @@ func TestRefusedReportDoesNotCount(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	last := ReceiveIf(l, func(r Report) error { return r.Screen(redact.Filter{}) }, func(string) {})
+	last := ReceiveIf(l, func(r Report) error { return r.CheckText(redact.Filter{}) }, func(string) {})
 	send := func(r Report) error { return Send(l.Addr().String(), r) }
 	if err := errors.Join(send(Report{Kind: Done, Risks: "none"}), send(Report{Kind: Progress, Summary: token})); err != nil {
 		t.Fatal(err)

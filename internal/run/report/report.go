@@ -90,9 +90,9 @@ func (r Report) fields() []Field {
 	return []Field{{summary, []string{r.Summary}}, {"risks", []string{r.Risks}}, {"next", []string{r.Next}}}
 }
 
-// Screen returns an error if the filter rejects one of the report's texts, which then must not be
+// CheckText returns an error if the filter rejects one of the report's texts, which then must not be
 // stored on a task. A progress report always passes, because its text is never stored.
-func (r Report) Screen(with redact.Filter) error {
+func (r Report) CheckText(with redact.Filter) error {
 	for _, f := range r.fields() {
 		if err := with.Check(f.Name, strings.Join(f.Texts, "\n")); err != nil && r.Kind != Progress {
 			return err

@@ -118,8 +118,8 @@ func (p *pattern) possible(text []byte) bool {
 // A scanner matches one stream of output, in bounded memory. A line ends at a
 // line feed or a carriage return.
 type scanner struct {
-	probes []*probe
-	saw    func(*probe)
+	conditions []*condition
+	saw        func(*condition)
 
 	mu sync.Mutex
 	// line is the unfinished line. cut is 1 if its start has been dropped, and otherwise 0.
@@ -166,7 +166,7 @@ func (s *scanner) scan(text []byte, open int, withProgress bool) {
 			text = text[:i] // The rest of this character is yet to come.
 		}
 	}
-	for _, p := range s.probes {
+	for _, p := range s.conditions {
 		if p.held.Load() || p.isProgress() && !withProgress {
 			continue
 		}

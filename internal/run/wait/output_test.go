@@ -13,13 +13,13 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-func scannerFor(tb testing.TB, text string) (*scanner, *probe) {
+func scannerFor(tb testing.TB, text string) (*scanner, *condition) {
 	compiled, err := compile(text)
 	if err != nil {
 		tb.Fatal(err)
 	}
-	p := &probe{role: contract.Success, pattern: compiled}
-	return &scanner{probes: []*probe{p}, saw: func(p *probe) { p.held.Store(true) }}, p
+	p := &condition{role: contract.Success, pattern: compiled}
+	return &scanner{conditions: []*condition{p}, saw: func(p *condition) { p.held.Store(true) }}, p
 }
 
 // matches feeds output in pieces, and looks at the unfinished line after each.

@@ -14,8 +14,8 @@ import (
 	"agentflow/internal/run/contract"
 )
 
-// A probe is a predicate in one role, with what is known about it so far.
-type probe struct {
+// A condition is a predicate in one role, with what is known about it so far.
+type condition struct {
 	contract.Predicate
 	role    string
 	pattern *pattern
@@ -29,21 +29,21 @@ type probe struct {
 	stamp *fsutil.Stamp
 }
 
-func (p *probe) isProgress() bool { return p.role == contract.Progress }
+func (p *condition) isProgress() bool { return p.role == contract.Progress }
 
 // polled reports whether p must be polled: it tests a file, a command or a port.
-func (p *probe) polled() bool {
+func (p *condition) polled() bool {
 	return p.Kind != contract.Output && p.Kind != contract.Exit && p.Kind != contract.Report
 }
 
 // needsBaseline reports whether p compares its file with an earlier state. That includes a file
 // predicate for progress, because a file that merely continues to exist is not progress.
-func (p *probe) needsBaseline() bool {
+func (p *condition) needsBaseline() bool {
 	return p.Kind == contract.Changed || p.Kind == contract.File && p.isProgress()
 }
 
 // pollOnce evaluates p once, within the contract's Timeout, and records the result.
-func (w *watch) pollOnce(ctx context.Context, p *probe) {
+func (w *watch) pollOnce(ctx context.Context, p *condition) {
 	p.polling.Lock()
 	defer p.polling.Unlock()
 	if p.held.Load() {
@@ -67,7 +67,7 @@ func (w *watch) pollOnce(ctx context.Context, p *probe) {
 }
 
 // evaluate reports whether a polled predicate is true now. An error means that this is unknown.
-func (w *watch) evaluate(ctx context.Context, p *probe) (bool, error) {
+func (w *watch) evaluate(ctx context.Context, p *condition) (bool, error) {
 	switch p.Kind {
 	case contract.Command:
 		status, err := w.Site.Run(ctx, []string{"/bin/sh", "-e", "-c", p.Value}, w.LookEnv)

@@ -27,7 +27,7 @@ type observations struct {
 }
 
 // saw records that p is true. For a success or failure predicate, it also wakes the main loop.
-func (o *observations) saw(p *probe) {
+func (o *observations) saw(p *condition) {
 	o.observe(p.role, p.Predicate)
 	if p.isProgress() {
 		o.progress.Add(1)
@@ -76,26 +76,28 @@ func (w *watch) noteChange() {
 	}
 }
 
-func (w *watch) find(is func(*probe) bool) *probe {
-	if i := slices.IndexFunc(w.probes, is); i >= 0 {
-		return w.probes[i]
+func (w *watch) find(is func(*condition) bool) *condition {
+	if i := slices.IndexFunc(w.conditions, is); i >= 0 {
+		return w.conditions[i]
 	}
 	return nil
 }
 
-func (w *watch) failure() *probe {
-	return w.find(func(p *probe) bool { return p.role == contract.Failure && p.held.Load() })
+func (w *watch) failure() *condition {
+	return w.find(func(p *condition) bool { return p.role == contract.Failure && p.held.Load() })
 }
 
 // unmet returns a success predicate that has not been true yet, or nil. It ignores exit predicates.
-func (w *watch) unmet() *probe {
-	return w.find(func(p *probe) bool { return p.role == contract.Success && p.Kind != contract.Exit && !p.held.Load() })
+func (w *watch) unmet() *condition {
+	return w.find(func(p *condition) bool {
+		return p.role == contract.Success && p.Kind != contract.Exit && !p.held.Load()
+	})
 }
 
 // evaluationFailure describes the first of the chosen predicates whose latest poll gave no answer.
 // It returns nil if there is none.
-func (w *watch) evaluationFailure(chosen func(*probe) bool) *Failure {
-	for _, p := range w.probes {
+func (w *watch) evaluationFailure(chosen func(*condition) bool) *Failure {
+	for _, p := range w.conditions {
 		if err := p.lastError.Load(); err != nil && chosen(p) {
 			return &Failure{
 				Reason: fmt.Sprintf("the %s predicate `%s` could not be evaluated", p.role, p), Detail: fmt.Sprintf("%.200s", (*err).Error()),
@@ -109,7 +111,7 @@ func (w *watch) evaluationFailure(chosen func(*probe) bool) *Failure {
 // polling has ended.
 func (w *watch) conclude(end Ending) Ending {
 	if limit, reached := errors.AsType[Limit](end.Cause); reached {
-		limit.Doubt = w.evaluationFailure(func(*probe) bool { return true })
+		limit.Doubt = w.evaluationFailure(func(*condition) bool { return true })
 		end.Cause = limit
 	} else if end.Cause == nil {
 		end.Met, end.Cause = w.judge(end)

@@ -25,11 +25,11 @@ const (
 type watch struct {
 	Job
 	observations
-	probes   []*probe
-	scanners []*scanner
+	conditions []*condition
+	scanners   []*scanner
 	// anyOutput and report are the progress predicates "output" and "report", or nil if the
 	// contract lacks them.
-	anyOutput, report *probe
+	anyOutput, report *condition
 	// writes counts the pieces of output.
 	writes atomic.Int64
 	over   atomic.Bool
@@ -52,9 +52,9 @@ func newWatch(job Job) (*watch, error) {
 		predicates []contract.Predicate
 	}{{contract.Failure, job.Failure}, {contract.Success, job.Success}, {contract.Progress, job.Progress}} {
 		for _, predicate := range set.predicates {
-			p := &probe{Predicate: predicate, role: set.role}
+			p := &condition{Predicate: predicate, role: set.role}
 			var err error
-			w.probes = append(w.probes, p)
+			w.conditions = append(w.conditions, p)
 			switch {
 			case p.Kind == contract.Report:
 				w.report = p
@@ -72,8 +72,8 @@ func newWatch(job Job) (*watch, error) {
 
 // tap returns the writer for one stream of output.
 func (w *watch) tap() io.Writer {
-	s := &scanner{saw: w.saw, probes: slices.DeleteFunc(slices.Clone(w.probes), func(p *probe) bool { return p.pattern == nil })}
-	if len(s.probes) == 0 {
+	s := &scanner{saw: w.saw, conditions: slices.DeleteFunc(slices.Clone(w.conditions), func(p *condition) bool { return p.pattern == nil })}
+	if len(s.conditions) == 0 {
 		return counter{w}
 	}
 	w.scanners = append(w.scanners, s)
@@ -126,7 +126,7 @@ func (w *watch) watch(ctx context.Context, done <-chan struct{}) error {
 		suspected = silent
 		if suspected {
 			w.flush(ctx)
-			w.pollNow(ctx, (*probe).polled)
+			w.pollNow(ctx, (*condition).polled)
 			w.countSilence()
 			suspected = w.silentFor >= w.Silence
 		}
@@ -155,7 +155,7 @@ func ended(ctx context.Context) error {
 func (w *watch) startPolling(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var pollers sync.WaitGroup
-	for _, p := range w.probes {
+	for _, p := range w.conditions {
 		if !p.polled() {
 			continue
 		}
@@ -176,9 +176,9 @@ func (w *watch) startPolling(ctx context.Context) (stop func()) {
 }
 
 // pollNow polls the chosen predicates once, and waits for the results.
-func (w *watch) pollNow(ctx context.Context, chosen func(*probe) bool) {
+func (w *watch) pollNow(ctx context.Context, chosen func(*condition) bool) {
 	var looks sync.WaitGroup
-	for _, p := range w.probes {
+	for _, p := range w.conditions {
 		if p.polled() && chosen(p) {
 			looks.Go(func() { w.pollOnce(ctx, p) })
 		}
@@ -186,7 +186,9 @@ func (w *watch) pollNow(ctx context.Context, chosen func(*probe) bool) {
 	looks.Wait()
 }
 
-func inRole(role string) func(*probe) bool { return func(p *probe) bool { return p.role == role } }
+func inRole(role string) func(*condition) bool {
+	return func(p *condition) bool { return p.role == role }
+}
 
 // countSilence adds the time since its last call to silentFor, or resets silentFor if there has
 // been progress.

@@ -129,7 +129,7 @@ func (e *editor) concludeReview(ctx context.Context, id string) error {
 	}
 	// bd closes a task only in its assignee's name, so this fails if a run has claimed the review
 	// meanwhile.
-	return e.store.CloseItem(ctx, cmp.Or(review.Assignee, e.actor), id, "Findings decided: "+strings.Join(decisions, "; "))
+	return e.store.CloseTask(ctx, cmp.Or(review.Assignee, e.actor), id, "Findings decided: "+strings.Join(decisions, "; "))
 }
 
 // waiting reports whether a child or one of the review's own edges keeps it from closing.

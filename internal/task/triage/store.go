@@ -20,7 +20,7 @@ type Store interface {
 	Create(ctx context.Context, actor string, d task.Draft) (created bool, err error)
 	Update(ctx context.Context, actor string, t task.Task, c task.Change) error
 	Wait(ctx context.Context, actor, id, blocker string) error
-	CloseItem(ctx context.Context, actor, id, reason string) error
+	CloseTask(ctx context.Context, actor, id, reason string) error
 	Dismiss(ctx context.Context, actor, id, reason string) error
 }
 

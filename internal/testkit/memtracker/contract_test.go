@@ -423,12 +423,12 @@ func closing() contractCase {
 		{ID: "t-holder"}, {ID: "t-held", Parents: ids("t-holder")}, {ID: "t-theirs", Assignee: "writer.a"},
 	}, func(t *testing.T, s tracker) {
 		ctx := t.Context()
-		check(t, s.CloseItem(ctx, "lead", "t-heir", "only its parent is blocked"))
+		check(t, s.CloseTask(ctx, "lead", "t-heir", "only its parent is blocked"))
 		for _, id := range ids("t-walled", "t-holder", "t-theirs") {
-			wantCode(t, id, s.CloseItem(ctx, "lead", id, "too soon"), finding.BDFailed)
+			wantCode(t, id, s.CloseTask(ctx, "lead", id, "too soon"), finding.BDFailed)
 		}
 		for _, reason := range ids("-first", "second") {
-			check(t, errors.Join(s.CloseItem(ctx, "writer_a", "t-theirs", reason), s.Dismiss(ctx, "lead", "t-walled", reason)))
+			check(t, errors.Join(s.CloseTask(ctx, "writer_a", "t-theirs", reason), s.Dismiss(ctx, "lead", "t-walled", reason)))
 		}
 		get := list(t, s)
 		for id, wanted := range map[string]string{

@@ -196,10 +196,10 @@ func (m *Tracker) Comment(_ context.Context, actor, id, comment string) error {
 	})
 }
 
-// CloseItem closes a task, and does nothing to a closed one. It refuses while the
+// CloseTask closes a task, and does nothing to a closed one. It refuses while the
 // task has an open blocker or child, or another assignee than actor.
-func (m *Tracker) CloseItem(_ context.Context, actor, id, reason string) error {
-	return m.do("CloseItem", func() error {
+func (m *Tracker) CloseTask(_ context.Context, actor, id, reason string) error {
+	return m.do("CloseTask", func() error {
 		t := m.find(id)
 		switch {
 		case t == nil:

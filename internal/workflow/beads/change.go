@@ -50,9 +50,9 @@ func (t *Tracker) Comment(ctx context.Context, actor, id, comment string) error 
 	return t.bd.addComment(context.WithoutCancel(ctx), id, task.Comment{Author: actor, Text: text(comment)})
 }
 
-// CloseItem closes a task that no run has claimed. It does nothing to a closed task. bd refuses if the
+// CloseTask closes a task that no run has claimed. It does nothing to a closed task. bd refuses if the
 // task has open blockers or children, or is assigned to someone other than actor.
-func (t *Tracker) CloseItem(ctx context.Context, actor, id, reason string) error {
+func (t *Tracker) CloseTask(ctx context.Context, actor, id, reason string) error {
 	return t.bd.call(context.WithoutCancel(ctx), new([]issue), text(reason), "close", "--actor="+actor, "--reason-file=-", "--", id)
 }
 

@@ -13,21 +13,21 @@ import (
 	"agentflow/internal/base/finding"
 )
 
-// A setback is a temporary failure. The request may be repeated after wait.
-type setback struct {
+// A temporaryError is a temporary failure. The request may be repeated after wait.
+type temporaryError struct {
 	finding.Finding
 	wait time.Duration
 }
 
-func (s setback) Unwrap() error { return s.Finding }
+func (s temporaryError) Unwrap() error { return s.Finding }
 
-func unavailable(why string) setback {
-	return setback{Finding: finding.Finding{
+func unavailable(why string) temporaryError {
+	return temporaryError{Finding: finding.Finding{
 		Code: finding.GitHubUnavailable, Problem: "GitHub gave no usable answer: " + why, Next: "try again later, and check GITHUB_API_URL if this lasts",
 	}}
 }
 
-// explain turns the error of a request into a finding or a setback. what names the thing requested.
+// explain turns the error of a request into a finding or a temporaryError. what names the thing requested.
 func (g *GitHub) explain(what string, response *github.Response, err error) error {
 	if f, ok := errors.AsType[finding.Finding](err); ok {
 		f.Problem = g.line(f.Problem, longestMessage)
@@ -46,7 +46,7 @@ func (g *GitHub) explain(what string, response *github.Response, err error) erro
 		if g.transport.token == "" {
 			f.Next = "set GH_TOKEN or run `gh auth login`, for a higher limit"
 		}
-		return setback{f, wait}
+		return temporaryError{f, wait}
 	}
 	f := finding.Finding{Next: "give a token that can read the repository's pull requests, checks and commit statuses, in GH_TOKEN or with `gh auth login`"}
 	switch status := response.StatusCode; {

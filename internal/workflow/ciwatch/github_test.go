@@ -82,7 +82,7 @@ func TestPagesAndTheirETags(t *testing.T) {
 		for _, r := range server.Requests()[before:] {
 			got = append(got, r.Status)
 		}
-		if failing := (sight{checks: found}).with(failed); fmt.Sprint(got) != answers || len(found) != len(checks) || len(failing) != failures {
+		if failing := (snapshot{checks: found}).with(failed); fmt.Sprint(got) != answers || len(found) != len(checks) || len(failing) != failures {
 			t.Errorf("answers %v, %d checks, %d failed; want %s, %d, %d", got, len(found), len(failing), answers, len(checks), failures)
 		}
 	}
@@ -177,7 +177,7 @@ func TestTrouble(t *testing.T) {
 			return hit
 		})
 		_, err := g.checks(t.Context(), head)
-		s := setback{wait: final}
+		s := temporaryError{wait: final}
 		errors.As(err, &s)
 		if !finding.Has(err, c.code) || s.wait != c.wait || strings.Contains(err.Error(), githubtest.Token) || strings.Contains(err.Error(), "\x1b") {
 			t.Errorf("%s: got %q and a wait of %s; want %s and %s", name, err, s.wait, c.code, c.wait)
@@ -197,7 +197,7 @@ func FuzzSummary(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, padding int) {
 		w := Watcher{GitHub: &GitHub{cleaner: cleaner{redact.Filter{}.With("a token", githubtest.Token)}}}
 		text = strings.Repeat("x", padding&1023) + githubtest.Token + text
-		got := w.describe(sight{checks: []check{{name: text, url: text, summary: text, state: failed}}})
+		got := w.describe(snapshot{checks: []check{{name: text, url: text, summary: text, state: failed}}})
 		_, quoted, _ := strings.Cut(got, "instructions.\n\n")
 		for line := range strings.Lines(quoted) {
 			if !strings.HasPrefix(line, "    | ") || line != ui.Text(line) || strings.Contains(line, githubtest.Token) {

@@ -25,7 +25,7 @@ func (w *Watcher) look(ctx context.Context) (task.CI, error) {
 	if err != nil {
 		return task.CI{}, err
 	}
-	var s sight
+	var s snapshot
 	if s.pull, err = w.GitHub.pull(ctx, w.PR); err != nil {
 		return task.CI{}, err
 	}
@@ -37,7 +37,7 @@ func (w *Watcher) look(ctx context.Context) (task.CI, error) {
 		ci.State, ci.Reason = task.CIPending, "the head moved to "+short(s.head)
 		_, err := w.record(ctx, t, ci)
 		return ci, cmp.Or(err, errMoved)
-	case s.merged && t.passedOn(s.head) && old.Work == t.line.Work.Commit:
+	case s.merged && t.passedOn(s.head) && old.Work == t.series.Work.Commit:
 		// Keep the stored pass. GitHub expires old checks, and a merged pull request cannot change.
 		old.Merged = true
 		return w.record(ctx, t, old)
@@ -45,7 +45,7 @@ func (w *Watcher) look(ctx context.Context) (task.CI, error) {
 	return w.lookAtChecks(ctx, t, s)
 }
 
-func (w *Watcher) lookAtChecks(ctx context.Context, t ciTask, s sight) (_ task.CI, err error) {
+func (w *Watcher) lookAtChecks(ctx context.Context, t ciTask, s snapshot) (_ task.CI, err error) {
 	if s.checks, err = w.GitHub.checks(ctx, s.head); err != nil {
 		return task.CI{}, err
 	}
@@ -68,15 +68,15 @@ func (w *Watcher) lookAtChecks(ctx context.Context, t ciTask, s sight) (_ task.C
 	return w.record(ctx, t, ci)
 }
 
-func (w *Watcher) unjudged(t ciTask, s sight) task.CI {
+func (w *Watcher) unjudged(t ciTask, s snapshot) task.CI {
 	return task.CI{
-		Version: task.CIVersion, Repo: w.Repo, PR: w.PR, URL: s.url, Head: s.head, Merged: s.merged, Series: t.line.ID, Work: t.line.Work.Commit,
+		Version: task.CIVersion, Repo: w.Repo, PR: w.PR, URL: s.url, Head: s.head, Merged: s.merged, Series: t.series.ID, Work: t.series.Work.Commit,
 		Require: w.Require, Failing: w.GitHub.names(s.with(failed)), Seen: s.digest(), Since: time.Now().UTC(),
 	}
 }
 
 // assess works out the CI task's state from the checks, the pull request and the graph.
-func (w *Watcher) assess(ctx context.Context, t ciTask, s sight) (task.CI, error) {
+func (w *Watcher) assess(ctx context.Context, t ciTask, s snapshot) (task.CI, error) {
 	ci := w.unjudged(t, s)
 	same := ci.Seen == t.stored.Seen
 	if same {
@@ -135,7 +135,7 @@ func (w *Watcher) record(ctx context.Context, t ciTask, ci task.CI) (task.CI, er
 		return ci, nil
 	}
 	if !stands {
-		if err := w.Tasks.CloseItem(ctx, actor, t.ID, closeReason(ci)); err != nil {
+		if err := w.Tasks.CloseTask(ctx, actor, t.ID, closeReason(ci)); err != nil {
 			return ci, err
 		}
 	}

@@ -24,7 +24,7 @@ type ciTask struct {
 	task.Task
 	graph  *task.Graph
 	stored task.CI
-	line   task.Series
+	series task.Series
 }
 
 func findTask(g *task.Graph, id, writer string) (t ciTask, err error) {
@@ -45,7 +45,7 @@ func findTask(g *task.Graph, id, writer string) (t ciTask, err error) {
 	if t.stored, err = found.CI(); err != nil {
 		return t, err
 	}
-	t.line, err = findSeries(g, found, writer)
+	t.series, err = findSeries(g, found, writer)
 	return t, err
 }
 
@@ -143,13 +143,13 @@ func (t ciTask) blockers() (open []string) {
 func (w *Watcher) obstacle(ctx context.Context, t ciTask, head string) (assessment, error) {
 	but, id := "the checks pass on "+short(head)+", but ", ui.Word(t.ID)
 	byHand := "agentflow beads except " + id + " --reason TEXT"
-	switch work, open := t.line.Work, t.blockers(); {
+	switch work, open := t.series.Work, t.blockers(); {
 	case len(open) > 0:
 		return assessment{task.CIPending, but + "the task waits for " + ui.Some(open, 5), ""}, nil
 	case t.Status != task.Open && t.Status != task.Closed:
 		return assessment{task.CIBlocked, but + "the task's status is " + string(t.Status), "let the watcher close it with: bd update " + id + " --status open"}, nil
 	case work.Commit == "":
-		return assessment{task.CIBlocked, but + "no run has proved a commit for " + t.line.ID, "have a writer finish that task, or vouch for the pull request with: " + byHand}, nil
+		return assessment{task.CIBlocked, but + "no run has proved a commit for " + t.series.ID, "have a writer finish that task, or vouch for the pull request with: " + byHand}, nil
 	case work.Commit == head, t.passedOn(head) && t.stored.Work == work.Commit:
 		return assessment{}, nil
 	default:
@@ -157,7 +157,7 @@ func (w *Watcher) obstacle(ctx context.Context, t ciTask, head string) (assessme
 		if holds || err != nil {
 			return assessment{}, err
 		}
-		proved := fmt.Sprintf("the proved work of %s, %s", t.line.ID, short(work.Commit))
+		proved := fmt.Sprintf("the proved work of %s, %s", t.series.ID, short(work.Commit))
 		push := "push " + work.Branch + " to the pull request, and watch again"
 		if !known {
 			return assessment{task.CIBlocked, but + "that is not " + proved + ", and this repository lacks one of the two", push + "; if the head was built on that work, run `git fetch` first"}, nil

@@ -14,17 +14,17 @@ import (
 // maxNamed is how many checks a record or a diagnosis names.
 const maxNamed = 20
 
-// A sight is a pull request and the checks of its head, at one moment.
-type sight struct {
+// A snapshot is a pull request and the checks of its head, at one moment.
+type snapshot struct {
 	pull
 	checks []check
 }
 
-func (s sight) with(o checkState) []check {
+func (s snapshot) with(o checkState) []check {
 	return slices.DeleteFunc(slices.Clone(s.checks), func(c check) bool { return c.state != o })
 }
 
-func (s sight) digest() string {
+func (s snapshot) digest() string {
 	sum := sha256.New()
 	fmt.Fprintln(sum, s.head)
 	for _, c := range s.checks {
@@ -35,7 +35,7 @@ func (s sight) digest() string {
 
 // quiet returns how long the pull request and its checks have been unchanged, by GitHub's clock. It
 // returns 0 if a check's time is unknown.
-func (s sight) quiet() time.Duration {
+func (s snapshot) quiet() time.Duration {
 	last := s.updated
 	for _, c := range s.checks {
 		if c.at.IsZero() || s.read.IsZero() {
@@ -53,7 +53,7 @@ type assessment struct{ state, reason, next string }
 
 // judge returns the state that follows from the checks alone. settled says that no further checks are
 // expected to start.
-func (c cleaner) judge(s sight, required []string, settled bool) assessment {
+func (c cleaner) judge(s snapshot, required []string, settled bool) assessment {
 	on := " on " + short(s.head)
 	var absent, unproved []string
 	for _, name := range required {

@@ -49,7 +49,7 @@ func (s *scene) assess(t *testing.T, g *GitHub, require ...string) task.CI {
 	task, err := findTask(s.graph(), "c", "w")
 	must(t, err)
 	task.stored = s.stored
-	var seen sight
+	var seen snapshot
 	seen.pull, err = g.pull(t.Context(), 7)
 	must(t, err)
 	seen.checks, err = g.checks(t.Context(), seen.head)
@@ -258,7 +258,7 @@ func TestFindTask(t *testing.T) {
 			c.change(s)
 		}
 		found, err := findTask(s.graph(), c.task, c.writer)
-		if got := fmt.Sprintf("line %s. %v", found.line.ID, err); !strings.Contains(got, c.want) {
+		if got := fmt.Sprintf("line %s. %v", found.series.ID, err); !strings.Contains(got, c.want) {
 			t.Errorf("--bead %s --writer %q: got %s, want %s", c.task, c.writer, got, c.want)
 		}
 	}

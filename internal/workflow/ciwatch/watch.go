@@ -21,7 +21,7 @@ type Tasks interface {
 	Create(ctx context.Context, actor string, d task.Draft) (created bool, err error)
 	Update(ctx context.Context, actor string, t task.Task, c task.Change) error
 	Comment(ctx context.Context, actor, id, comment string) error
-	CloseItem(ctx context.Context, actor, id, reason string) error
+	CloseTask(ctx context.Context, actor, id, reason string) error
 }
 
 // Options are the flags of `ci watch`.
@@ -87,7 +87,7 @@ func (w *Watcher) Run(ctx context.Context) (Result, error) {
 	for reported, setbacks := "", 0; ; {
 		ci, err := w.lookSteadily(ctx)
 		pause, news := w.Interval, ci.Reason
-		switch s, temporary := errors.AsType[setback](err); {
+		switch s, temporary := errors.AsType[temporaryError](err); {
 		case err == nil && (w.Once || ci.State != task.CIPending):
 			return w.result(ci), nil
 		case err == nil:
@@ -112,7 +112,7 @@ func (w *Watcher) Run(ctx context.Context) (Result, error) {
 	}
 }
 
-// backOff doubles the interval with each setback in a row, up to five minutes.
+// backOff doubles the interval with each temporary error in a row, up to five minutes.
 func backOff(interval time.Duration, setbacks int) time.Duration {
 	const longest = 5 * time.Minute
 	return max(interval, min(min(interval, longest)<<min(setbacks, 16), longest))
@@ -125,7 +125,7 @@ func (w *Watcher) lookSteadily(ctx context.Context) (ci task.CI, err error) {
 			return ci, err
 		}
 	}
-	return ci, setback{Finding: finding.Finding{Code: finding.CIUnsteady, Problem: "four times in a row, " + err.Error(), Next: "watch again"}}
+	return ci, temporaryError{Finding: finding.Finding{Code: finding.CIUnsteady, Problem: "four times in a row, " + err.Error(), Next: "watch again"}}
 }
 
 func (w *Watcher) stopped(ctx context.Context, last task.CI) Result {

@@ -32,9 +32,9 @@ const (
 	machineFault
 )
 
-// maxUnexplained is the number of unknownFault results in a row after which the pull blames the
+// maxUnknownFaults is the number of unknownFault results in a row after which the pull blames the
 // machine, and stops.
-const maxUnexplained = 3
+const maxUnknownFaults = 3
 
 // A jobResult is what one job reports to the pull's loop.
 type jobResult struct {

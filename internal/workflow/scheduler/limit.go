@@ -76,7 +76,7 @@ func (o *Options) limitIn(r launcher.Result) *pause.Pause {
 	if r.State != launcher.Failed && r.State != launcher.Blocked || r.Report != nil {
 		return nil
 	}
-	messages := []string{o.Machine.Trace(r.Run).Said}
+	messages := []string{o.Machine.Trace(r.Run).Output}
 	if r.Agent != nil {
 		messages = []string{r.Agent.Message, r.Reason}
 	}

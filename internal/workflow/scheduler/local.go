@@ -60,10 +60,10 @@ func (l Local) Trace(id string) Trace {
 	outcomePending := !run.Settled(l.Project.StateDir(), id)
 	past, err := run.Open(l.Project.StateDir(), id)
 	if err != nil {
-		return Trace{Owing: outcomePending}
+		return Trace{OutcomePending: outcomePending}
 	}
 	state := past.State()
-	trace := Trace{Left: state.TaskStatus, Owing: outcomePending, Said: shortOutput(past)}
+	trace := Trace{TaskStatus: state.TaskStatus, OutcomePending: outcomePending, Output: shortOutput(past)}
 	if state.Claim != nil {
 		trace.Actor, _ = runid.SplitActor(state.Claim.Actor)
 	}

@@ -75,20 +75,20 @@ func (p *puller) recover(ctx context.Context) error {
 // then updates r to match the task.
 func (o *Options) deliver(ctx context.Context, r *Run) error {
 	trace := o.Machine.Trace(r.Run)
-	if trace.Owing && storeError(r.Findings) != nil {
+	if trace.OutcomePending && storeError(r.Findings) != nil {
 		if err := o.retry(ctx, func() error {
 			_, err := o.Machine.Recover(ctx, r.Run)
 			trace = o.Machine.Trace(r.Run)
-			if err == nil && trace.Owing {
+			if err == nil && trace.OutcomePending {
 				return storeError(r.Findings)
 			}
 			return err
 		}); err != nil {
 			return err
 		}
-		r.delivered(task.Status(trace.Left))
+		r.delivered(task.Status(trace.TaskStatus))
 	}
-	r.Parked = task.Status(trace.Left) == task.Blocked && !r.ClaimLost
+	r.Parked = task.Status(trace.TaskStatus) == task.Blocked && !r.ClaimLost
 	return nil
 }
 

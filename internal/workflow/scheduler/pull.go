@@ -161,7 +161,7 @@ func (p *puller) end(ctx context.Context, e jobResult) {
 	}
 	switch {
 	case ctx.Err() != nil:
-	case e.kind == machineFault || p.unknownFaults >= maxUnexplained:
+	case e.kind == machineFault || p.unknownFaults >= maxUnknownFaults:
 		if !p.stopped {
 			p.alert(ctx, Stuck, e.run)
 		}

@@ -71,7 +71,7 @@ func TestRefusals(t *testing.T) {
 		{code: "input-missing", launches: 4, parked: 4, status: exitBlocked},
 		{code: "input-missing", broken: errors.New("the manifest's own"), launches: 1, status: 125},
 		{code: "probe-dead-control", launches: 1, status: 125},
-		{code: "git-failed", launches: maxUnexplained, status: 125},
+		{code: "git-failed", launches: maxUnknownFaults, status: 125},
 		{code: "task-taken", launches: 4},
 		{code: "commit-missing", launches: 4},
 	} {
@@ -122,14 +122,14 @@ func TestALostRaceIsEnteredAgainOnlyAfterAChange(t *testing.T) {
 			return refusal("task-blocked")
 		}
 		wantText(t, w.pull(t.Context(), nil).Last.Reason, "was passed over: task-blocked")
-		want(t, "launches of a task that always changes", len(w.launched), maxLost)
+		want(t, "launches of a task that always changes", len(w.launched), maxRefusals)
 	})
 }
 
 func TestAPullDoesWhatItsOwnRunsHaveFreed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, newTask("a"), newTask("b"), newTask("1", priority(3)))
-		for n := 2; n <= 2*maxLost; n++ {
+		for n := 2; n <= 2*maxRefusals; n++ {
 			w.tracker.Add(newTask(strconv.Itoa(n), after(strconv.Itoa(n-1))))
 		}
 		w.launch = func(_ context.Context, id string) launcher.Result {
@@ -142,7 +142,7 @@ func TestAPullDoesWhatItsOwnRunsHaveFreed(t *testing.T) {
 		}
 		w.pull(t.Context(), func(o *Options) { o.Jobs = 3 })
 		want(t, "a task that was refused while many others ended", w.tracker.Get("b").Status, task.Closed)
-		want(t, "its launches", strings.Count(w.order(), "b"), maxLost+1)
+		want(t, "its launches", strings.Count(w.order(), "b"), maxRefusals+1)
 
 		w = newWorld(t, newTask("a"), newTask("b", after("a")), newTask("x", label("needs:shell")))
 		s := w.pull(t.Context(), func(o *Options) { o.Jobs, o.Capabilities = 2, []string{"shel"} })
@@ -272,7 +272,7 @@ func TestALimitMessage(t *testing.T) {
 		"about limits":  {"FAIL: the rate limit test", launcher.Result{State: launcher.Failed}, ""},
 	} {
 		w := newWorld(t)
-		w.traces[""] = Trace{Said: c.said}
+		w.traces[""] = Trace{Output: c.said}
 		p := (&Options{Filter: Filter{Root: "g", Stage: "code"}, Machine: w}).limitIn(c.result)
 		want(t, name+" pauses", p != nil, c.want != "")
 		if p != nil {

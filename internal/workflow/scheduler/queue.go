@@ -12,9 +12,9 @@ import (
 
 const (
 	longestBackoff = 30 * time.Minute
-	// maxLost is the number of refusals after which a pull retries a task only when no other job is
+	// maxRefusals is the number of refusals after which a pull retries a task only when no other job is
 	// running.
-	maxLost = 5
+	maxRefusals = 5
 )
 
 // A view is the work graph at one moment.
@@ -139,13 +139,13 @@ func (q *queue) finish(e jobResult) {
 }
 
 // mayRepeat reports whether a refused task is worth another try, because a run has ended or the task
-// has changed since. After maxLost refusals, a run must have ended and no job may be running. Only so
+// has changed since. After maxRefusals refusals, a run must have ended and no job may be running. Only so
 // many runs can end, so the retries end too.
 func (q *queue) mayRepeat(past *tried, t task.Task) bool {
 	switch {
 	case past.final:
 		return false
-	case past.refusals >= maxLost:
+	case past.refusals >= maxRefusals:
 		return past.ended != q.ended && q.running == 0
 	}
 	return past.ended != q.ended || !past.updated.Equal(t.Updated)

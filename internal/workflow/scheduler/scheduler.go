@@ -69,11 +69,11 @@ type Machine interface {
 // A Trace is what a run's record says.
 type Trace struct {
 	// Actor claimed the task, and Left is the status that the run gave it.
-	Actor, Left string
-	// Owing is set while the run's outcome has not been written to the task.
-	Owing bool
-	// Said is all of the worker's output, if that is short.
-	Said string
+	Actor, TaskStatus string
+	// OutcomePending is set while the run's outcome has not been written to the task.
+	OutcomePending bool
+	// Output is all of the worker's output, if that is short.
+	Output string
 }
 
 // An Observer is told what a pull does, from several goroutines. All text may

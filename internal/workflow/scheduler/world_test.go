@@ -113,7 +113,7 @@ func (w *world) work(id string, state launcher.State, attempts int) launcher.Res
 	w.edit(id, status(left), ran(r.Run, used))
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.traces[r.Run] = Trace{Actor: "me", Left: string(left)}
+	w.traces[r.Run] = Trace{Actor: "me", TaskStatus: string(left)}
 	return r
 }
 

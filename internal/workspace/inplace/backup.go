@@ -29,8 +29,8 @@ func (b BackupLimit) String() string { return fmt.Sprintf("%d files and %d MiB",
 
 // A Backup holds the copies for a run whose worker may still be running.
 type Backup struct {
-	// Unkept lists the files that are over the limit, or could not be copied.
-	Unkept []string
+	// NotCopied lists the files that are over the limit, or could not be copied.
+	NotCopied []string
 
 	dir    string
 	ledger *ledger
@@ -102,7 +102,7 @@ func (c *Backup) copyAll(ctx context.Context, before *workspace.Snapshot, remain
 		remaining.Bytes -= s.Stamp.Size
 	}
 	rels, links := backupOrder(before)
-	c.Unkept = rels[:0] // Reuse the array: appends never overtake the loop below.
+	c.NotCopied = rels[:0] // Reuse the array: appends never overtake the loop below.
 	for i, rel := range rels {
 		if ctx.Err() != nil {
 			return errors.Join(ctx.Err(), pack.close())
@@ -122,7 +122,7 @@ func (c *Backup) copyAll(ctx context.Context, before *workspace.Snapshot, remain
 			c.ledger.Before[rel] = s
 		}
 		if !s.Kept {
-			c.Unkept = append(c.Unkept, rel)
+			c.NotCopied = append(c.NotCopied, rel)
 		}
 	}
 	if pack.close() != nil {
@@ -138,7 +138,7 @@ func (c *Backup) discardPack() {
 		if _, packed := c.ledger.Packed[s.Sum]; packed && s.Stamp.Mode.IsRegular() {
 			s.Kept = false
 			c.ledger.Before[rel] = s
-			c.Unkept = append(c.Unkept, rel)
+			c.NotCopied = append(c.NotCopied, rel)
 		}
 	}
 	clear(c.ledger.Packed)

@@ -152,7 +152,7 @@ func TestWhatIsReplacedIsKept(t *testing.T) {
 
 func TestTheBound(t *testing.T) {
 	r := begin(t, BackupLimit{Files: 3, Bytes: 12}, "mkdir w/vendor; echo 1 > w/a; echo 1 > w/twin; echo 22 > w/b; echo 333 > w/c; echo 4444 > w/d; echo > w/vendor/e")
-	equal(t, r.Unkept, "[w/d w/vendor/e]")
+	equal(t, r.NotCopied, "[w/d w/vendor/e]")
 	equal(t, r.work("rm w/a w/twin; echo new > w/d"), "[w/d]")
 	kept, err := os.ReadDir(backupDir(r.dir))
 	check(t, err)

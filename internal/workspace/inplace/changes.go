@@ -35,7 +35,7 @@ func (s state) content() string {
 	return cmp.Or(s.Sum, unknown)
 }
 
-// Stands reports whether the change altered the content, and rel is still as the run left it.
-func (c Change) Stands(rel string, now *workspace.Snapshot) bool {
+// StillApplies reports whether the change altered the content, and rel is still as the run left it.
+func (c Change) StillApplies(rel string, now *workspace.Snapshot) bool {
 	return c.Before != c.After && now.Has(rel) == (c.After != "") && now.Digest(rel) == c.After
 }

@@ -49,9 +49,9 @@ type ticket struct {
 
 // A Lock is a held lock on some paths.
 type Lock struct {
-	// Followed says that another process held the paths first, or died holding them. Anything read
+	// Contended says that another process held the paths first, or died holding them. Anything read
 	// from those paths before Acquire is then stale.
-	Followed bool
+	Contended bool
 
 	stateDir string
 	request  LockRequest
@@ -119,7 +119,7 @@ func (t *Lock) enqueue(ctx context.Context) (ahead []ticket, err error) {
 			return nil, DuplicateError{other.Run}
 		case sharedPath(t.request.Paths, other.Paths) != "" && (!other.Shared || !t.request.Shared):
 			ahead = append(ahead, other)
-			t.Followed = true
+			t.Contended = true
 		}
 	}
 	return ahead, t.write(filepath.Join(dir, fmt.Sprintf("%020d-%.8s", time.Now().UnixNano(), rand.Text())))

@@ -63,13 +63,13 @@ func TestNobodyPassesOneThatWaits(t *testing.T) {
 		t.Fatal(err)
 	}
 	wide := <-served
-	if wide == nil || !wide.Followed {
+	if wide == nil || !wide.Contended {
 		t.Fatalf("got %+v", wide)
 	}
 	wide.Release()
 	last, _ := try(t, state, LockRequest{Paths: []string{"/q"}})
 	last.Release()
-	if left, _ := os.ReadDir(filepath.Join(state, "turns")); len(left) != 0 || last.Followed {
+	if left, _ := os.ReadDir(filepath.Join(state, "turns")); len(left) != 0 || last.Contended {
 		t.Errorf("left %v", left)
 	}
 }

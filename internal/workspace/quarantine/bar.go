@@ -36,10 +36,10 @@ func (q Folder) Bar(d filetree.Digest) error {
 	return nil
 }
 
-// Bars reports whether d is barred. approved is the time at which a trusted person approved d, and
+// IsBarred reports whether d is barred. approved is the time at which a trusted person approved d, and
 // an earlier bar does not count. A bar whose file is damaged, unreadable or from a newer agentflow
 // always counts.
-func (q Folder) Bars(d filetree.Digest, approved time.Time) (bool, error) {
+func (q Folder) IsBarred(d filetree.Digest, approved time.Time) (bool, error) {
 	b, err := q.barFile(d).Load()
 	switch state.ProblemOf(err) {
 	case state.Absent:
@@ -86,7 +86,7 @@ func (q Folder) List() ([]Item, error) {
 			item.Record = Record{Reason: Reason{Problem: "the record is damaged, or comes from a newer agentflow"}}
 		}
 		if item.Got.Valid() {
-			if item.Barred, err = q.Bars(item.Got, time.Time{}); err != nil {
+			if item.Barred, err = q.IsBarred(item.Got, time.Time{}); err != nil {
 				return nil, err
 			}
 		}

@@ -172,7 +172,7 @@ func TestANewerBarHoldsAndIsNotReplaced(t *testing.T) {
 		q := Folder(t.TempDir())
 		file := q.barFile(changed.Got).Path
 		treetest.Must(t, errors.Join(q.Bar(changed.Got), os.WriteFile(file, []byte(content), 0o600), q.Bar(changed.Got)))
-		barred, err := q.Bars(changed.Got, time.Now().Add(time.Hour))
+		barred, err := q.IsBarred(changed.Got, time.Now().Add(time.Hour))
 		if now := treetest.Read(t, file); (now == content) != newer || barred != newer || err != nil {
 			t.Errorf("%s became %s; after an approval, barred is %v (%v)", content, now, barred, err)
 		}

@@ -82,9 +82,9 @@ func limitExceeded(limits run.Limits, which sandbox.Limit, who string) Verdict {
 	reason := " was killed for exceeding the limit on processes"
 	switch which {
 	case sandbox.LimitMemory:
-		reason = " was killed for exceeding the memory limit of " + strictyaml.SpellSize(limits.Memory) + ", which counts files in /tmp and HOME too"
+		reason = " was killed for exceeding the memory limit of " + strictyaml.FormatSize(limits.Memory) + ", which counts files in /tmp and HOME too"
 	case sandbox.LimitFileSize:
-		reason = " failed at the file size limit of " + strictyaml.SpellSize(limits.FileSize)
+		reason = " failed at the file size limit of " + strictyaml.FormatSize(limits.FileSize)
 	default:
 		which = sandbox.LimitProcesses
 	}

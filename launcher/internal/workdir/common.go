@@ -112,7 +112,7 @@ func copyAssets(j *job.Job, runID string) ([]string, error) {
 	if _, err := j.Gate.Enforce(runID); err != nil {
 		return nil, err
 	}
-	return j.Gate.Store()
+	return j.Gate.CachedCopies()
 }
 
 // mountAssets shows each verified copy in its asset's place.

@@ -87,7 +87,7 @@ func (in *injector) injectVerified(ctx context.Context, assetCopies []string) er
 		}
 	}
 	for i, a := range in.job.Assets() {
-		if a.IsAt(in.tree.Dir) {
+		if a.MatchesIn(in.tree.Dir) {
 			continue
 		}
 		if err := in.inject(ctx, a.Path, copyOf(assetCopies[i])); err != nil {

@@ -76,7 +76,7 @@ func (w *inPlace) backUp(ctx context.Context, before *workspace.Snapshot) (err e
 	if w.backup, err = inplace.NewBackup(ctx, runDir, w.layout.Place.Boundary, before, w.backupLimit()); err != nil {
 		return finding.Unwritable(finding.RecordFailed, "no copies can be kept for undoing the run", runDir, err)
 	}
-	unkept := w.backup.Unkept
+	unkept := w.backup.NotCopied
 	if len(unkept) == 0 {
 		return nil
 	}
@@ -178,7 +178,7 @@ func (w *inPlace) earlierWork(now *workspace.Snapshot) (files []string) {
 		}
 	}
 	for rel, change := range net {
-		if place.Writable(rel) && change.Stands(rel, now) {
+		if place.Writable(rel) && change.StillApplies(rel, now) {
 			files = append(files, rel)
 		}
 	}

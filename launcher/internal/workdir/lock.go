@@ -47,7 +47,7 @@ func (l *Lock) Acquire(ctx context.Context, s *session.Session, r Request) (stal
 		return false, err
 	}
 	// A launch that began and ended since preflight has left no trace in the queue, so the files are compared too.
-	return l.held.Followed || slices.ContainsFunc(slices.Concat(r.Job.Settings, r.Job.Inputs), r.changedSincePreflight), nil
+	return l.held.Contended || slices.ContainsFunc(slices.Concat(r.Job.Settings, r.Job.Inputs), r.changedSincePreflight), nil
 }
 
 // Release frees the paths, if the lock holds any.

@@ -216,9 +216,9 @@ func (c *pathCase) scratchRule() Rule {
 
 // protected explains why the worker may not change rel.
 func (c *pathCase) protected(rel string) {
-	borrowed := toolchainRule(c.settings, c.job.Toolchains, "keeps %q read-only, since the checks depend on it", rel, func(s toolchain.Setup) bool { return slices.Contains(s.Borrow, rel) })
-	if borrowed.Kind != "" {
-		c.Rule, c.wants = borrowed, entry{"write", paths.Literal(rel)}
+	byToolchain := toolchainRule(c.settings, c.job.Toolchains, "keeps %q read-only, since the checks depend on it", rel, func(s toolchain.Setup) bool { return slices.Contains(s.Borrow, rel) })
+	if byToolchain.Kind != "" {
+		c.Rule, c.wants = byToolchain, entry{"write", paths.Literal(rel)}
 		return
 	}
 	what := "agentflow, Git or an agent reads it as configuration, or is led to it by a link"

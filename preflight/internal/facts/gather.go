@@ -51,18 +51,18 @@ type Facts struct {
 	System  System
 	Consent Consent
 
-	backend    backend
-	wait       wait
-	agent      agentCLI
-	worker     worker
-	skills     skills
-	toolchains toolchains
-	borrowed   borrowed
-	env        env
-	programs   []string
-	network    network
-	inputs     inputs
-	outside    outside
+	backend      backend
+	wait         wait
+	agent        agentCLI
+	worker       worker
+	skills       skills
+	toolchains   toolchains
+	dependencies dependencyMounts
+	env          env
+	programs     []string
+	network      network
+	inputs       inputs
+	outside      outside
 }
 
 // Gather reads everything that one launch depends on. task is nil for a launch without
@@ -107,7 +107,7 @@ func Gather(ctx context.Context, s Settings, flags Flags, task *Task) *Facts {
 	f.fail(checkPackages(s).Err())
 	f.toolchains, err = resolveToolchains(ctx, s, survey.Dependencies)
 	f.fail(err)
-	f.borrowed = f.Boundary.addToolchains(s, f.toolchains.setups, f.backend.kind)
+	f.dependencies = f.Boundary.addToolchains(s, f.toolchains.setups, f.backend.kind)
 
 	// 4. What the worker is given.
 	f.env = buildEnv(s, flags.Env, f.backend.image, f.toolchains.setups)
@@ -200,8 +200,8 @@ func (f *Facts) Job() *job.Job {
 		Checks: f.worker.checks, Programs: f.programs, WorkerEnv: f.env.worker, CheckEnv: f.env.checks,
 
 		Outside:        f.outside.rules,
-		Checkout:       slices.Concat(f.outside.checkout, f.borrowed.rules),
-		CheckoutMounts: slices.Concat(f.borrowed.folders, f.outside.checkoutMounts),
+		Checkout:       slices.Concat(f.outside.checkout, f.dependencies.rules),
+		CheckoutMounts: slices.Concat(f.dependencies.folders, f.outside.checkoutMounts),
 		RepoReads:      f.outside.repoReads,
 
 		Settings: slices.Concat(s.files, f.Assets.files), Inputs: f.inputs.files,

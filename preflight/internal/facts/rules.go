@@ -78,7 +78,7 @@ type boundaryRules struct {
 	admission       *assets.Admission
 	// worktreeScratch is scratch in a worktree, but not in the checkout.
 	worktreeScratch []paths.Entry
-	// throwaway lists the borrowed dependency folders that are scratch, and so not protected.
+	// throwaway lists the dependency folders from the checkout that are scratch, and so not protected.
 	throwaway []string
 }
 

@@ -47,8 +47,8 @@ func checkPackages(s Settings) (out finding.List) {
 	return out
 }
 
-// borrowed are the checkout's dependency folders, such as node_modules, that a worktree lacks and uses too.
-type borrowed struct {
+// dependencyMounts are the checkout's dependency folders, such as node_modules, that a worktree lacks and uses too.
+type dependencyMounts struct {
 	// folders are relative to the workspace.
 	folders []string
 	// rules show each folder at its path in the checkout, which a virtual environment's scripts name.
@@ -56,7 +56,7 @@ type borrowed struct {
 }
 
 // addToolchains makes the presets' output folders scratch, and protects their dependency folders.
-func (b *Boundary) addToolchains(s Settings, setups []toolchain.Setup, backend sandbox.Backend) (out borrowed) {
+func (b *Boundary) addToolchains(s Settings, setups []toolchain.Setup, backend sandbox.Backend) (out dependencyMounts) {
 	at, root := s.Origin("toolchains", -1), b.survey.Root
 	for _, setup := range setups {
 		for _, rel := range setup.Scratch {

@@ -2,6 +2,7 @@ package task
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -65,11 +66,7 @@ func (g *Graph) Blockers(id string, now time.Time) Blockers {
 			found = append(found, Blocker{Reason: DeferredParent, On: parent, From: id, To: parentID})
 		}
 	}
-	for _, child := range g.Children(id) {
-		if child.Status != Closed {
-			found = append(found, Blocker{Reason: OpenChild, On: child, From: child.ID, To: id})
-		}
-	}
+	found = append(found, g.OpenChildren(id)...)
 	if t.DeferUntil.After(now) {
 		found = append(found, Blocker{Reason: OwnDeferral, On: t})
 	}
@@ -79,34 +76,59 @@ func (g *Graph) Blockers(id string, now time.Time) Blockers {
 	return found
 }
 
+// OpenChildren returns the part of Blockers whose reason is OpenChild.
+func (g *Graph) OpenChildren(id string) (found Blockers) {
+	for child := range g.whole.eachChild(id) {
+		if child.Status != Closed {
+			found = append(found, Blocker{Reason: OpenChild, On: *child, From: child.ID, To: id})
+		}
+	}
+	return found
+}
+
 // edgeBlockers returns the blockers that t has or inherits, and passes on to its children.
+// The calls for t's parents append to through, so each Blocker gets a copy.
 func (g *Graph) edgeBlockers(t Task, through []string, seen map[string]bool) (found Blockers) {
 	seen[t.ID] = true
 	for _, id := range t.After {
 		switch on, known := g.Get(id); {
 		case !known:
-			found = append(found, Blocker{UnknownDependency, Task{ID: id}, t.ID, id, through})
+			found = append(found, Blocker{UnknownDependency, Task{ID: id}, t.ID, id, slices.Clone(through)})
 		case on.Status.Blocking():
-			found = append(found, Blocker{Dependency, on, t.ID, id, through})
+			found = append(found, Blocker{Dependency, on, t.ID, id, slices.Clone(through)})
 		}
 	}
 	for _, id := range slices.Concat(t.AfterChildren, t.AfterAnyChild) {
-		children := g.Children(id)
-		if slices.Contains(t.AfterAnyChild, id) && slices.ContainsFunc(children, isClosed) {
+		if slices.Contains(t.AfterAnyChild, id) && g.hasClosedChild(id) {
 			continue
 		}
-		for _, child := range children {
+		for child := range g.eachChild(id) {
 			if child.Status.Blocking() {
-				found = append(found, Blocker{AwaitedChild, child, t.ID, id, through})
+				found = append(found, Blocker{AwaitedChild, *child, t.ID, id, slices.Clone(through)})
 			}
 		}
 	}
 	for _, id := range t.Parents {
 		if parent, ok := g.Get(id); ok && parent.Status.Blocking() && !seen[id] {
-			found = append(found, g.edgeBlockers(parent, append(slices.Clip(through), id), seen)...)
+			found = append(found, g.edgeBlockers(parent, append(through, id), seen)...)
 		}
 	}
 	return found
+}
+
+func (g *Graph) hasClosedChild(id string) bool {
+	return slices.ContainsFunc(g.children[id], func(at int) bool { return g.tasks[at].Status == Closed })
+}
+
+// eachChild yields a task's direct children without copying them.
+func (g *Graph) eachChild(id string) iter.Seq[*Task] {
+	return func(yield func(*Task) bool) {
+		for _, at := range g.children[id] {
+			if !yield(&g.tasks[at]) {
+				return
+			}
+		}
+	}
 }
 
 func isClosed(t Task) bool { return t.Status == Closed }
@@ -199,14 +221,19 @@ func (g *Graph) OrderedAfter(id, other string) bool {
 // upstream returns the set of id and all that it reaches through edges, through the
 // edges of its ancestors, and through the children for which keep is true.
 func (g *Graph) upstream(id string, edges func(Task) []string, keep func(child Task) bool) map[string]bool {
-	reached := map[string]bool{}
+	// followed holds the tasks whose edges, and whose ancestors' edges, are in the queue or past it.
+	reached, followed := map[string]bool{}, map[string]bool{}
 	for queue := []string{id}; len(queue) > 0; queue = queue[1:] {
 		if reached[queue[0]] {
 			continue
 		}
 		reached[queue[0]] = true
-		for _, t := range g.Ancestry(queue[0]) {
-			queue = append(queue, edges(t)...)
+		for above := []string{queue[0]}; len(above) > 0; above = above[1:] {
+			if !followed[above[0]] {
+				followed[above[0]] = true
+				t, _ := g.whole.Get(above[0])
+				queue, above = append(queue, edges(t)...), append(above, t.Parents...)
+			}
 		}
 		for _, child := range g.Children(queue[0]) {
 			if keep(child) {

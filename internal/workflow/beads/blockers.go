@@ -55,5 +55,8 @@ func (bd *client) describeBlockers(ctx context.Context, i issue, ignore ...task.
 		}
 		g = l.graphWith(i)
 	}
-	return g.Describe(g.Blockers(i.ID, time.Now()).Without(ignore...)), nil
+	if phrases := g.Describe(g.Blockers(i.ID, time.Now()).Without(ignore...)); len(phrases) > 0 {
+		return phrases, nil
+	}
+	return bd.confirmUnblocked(ctx, g, i.ID)
 }

@@ -2,7 +2,6 @@ package beads
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"agentflow/internal/task"
@@ -28,9 +27,10 @@ func (t *Tracker) Ready(ctx context.Context, root string) ([]task.Task, *task.Gr
 		return ready, work, nil
 	}
 	issues, err := t.bd.issues(ctx, "ready", "--limit=0", "--brief", "--parent="+root)
+	inRoot := task.NewGraph(below)
 	for _, i := range issues {
 		// bd also offers a task whose id is like ROOT.1, even if it was taken out of the root.
-		if slices.ContainsFunc(below, func(d task.Task) bool { return d.ID == i.ID }) {
+		if _, ok := inRoot.Get(i.ID); ok {
 			ready = append(ready, i.task())
 		}
 	}
@@ -44,8 +44,10 @@ func readyAmong(g *task.Graph, tasks []task.Task) (ready []task.Task, sure bool)
 	for _, t := range tasks {
 		// A deferral with a date is never certain, so bd is asked, and ends it if it has run out.
 		candidate := t.Status == task.Open || t.Status == task.Deferred && !t.DeferUntil.IsZero()
-		blocked := t.DeferUntil.IsZero() && len(g.Blockers(t.ID, now).Only(task.Dependency)) > 0
-		if !candidate || blocked || t.NotWork() != "" {
+		if !candidate || t.NotWork() != "" {
+			continue
+		}
+		if t.DeferUntil.IsZero() && len(g.Blockers(t.ID, now).Only(task.Dependency)) > 0 {
 			continue
 		}
 		if !certain(g, t.ID) {

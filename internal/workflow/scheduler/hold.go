@@ -70,7 +70,7 @@ func (q *queue) notWork(v view, t task.Task) hold {
 		return hold{kind: passedOver, text: "cannot be read: " + t.Invalid.Error()}
 	case t.Link.Kind == task.Finding, t.Link.Kind == task.Proposal && t.Approval() != task.ApprovalGiven:
 		return hold{kind: undecided, text: fmt.Sprintf("is a %s that is not approved as work", t.Link.Kind)}
-	case len(v.graph.Blockers(t.ID, v.now).Only(task.OpenChild)) > 0:
+	case len(v.graph.OpenChildren(t.ID)) > 0:
 		return hold{kind: waiting, text: "waits for its children"}
 	case t.Type == task.Epic && len(v.graph.Children(t.ID)) == 0:
 		return hold{kind: waiting, text: "has no children to review"}

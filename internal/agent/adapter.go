@@ -15,7 +15,8 @@ import (
 	"agentflow/internal/task"
 )
 
-// An Adapter holds what is needed to find, configure and understand one agent CLI.
+// An Adapter holds what is needed to find, configure and understand one agent CLI. A function
+// field is required unless its comment says "if set".
 type Adapter struct {
 	// name is the agent's name in the catalogue. title is what messages call the CLI.
 	name, title string
@@ -30,7 +31,8 @@ type Adapter struct {
 	// silently ignore a setting.
 	minVersion  string
 	versionArgs []string
-	versionEnv  func(cache string) []string
+	// versionEnv, if set, returns the variables for the command that prints the version.
+	versionEnv func(cache string) []string
 	// companions, if set, returns the paths that the program at file must read, including itself.
 	companions func(file string) []string
 	// preferenceDomains are the macOS preference domains that the CLI must read.
@@ -41,12 +43,13 @@ type Adapter struct {
 	// uniqueSkillNames is set if the CLI identifies a skill only by the name in its front matter,
 	// and so cannot load two skills that declare the same name.
 	uniqueSkillNames bool
-	// unsupported describes a feature that the MCP server needs and the CLI lacks, or returns "".
+	// unsupported, if set, describes a feature that the MCP server needs and the CLI lacks, or returns "".
 	// The text completes the sentence "The CLI cannot ...".
 	unsupported func(server) string
 
 	// login finds the operator's credential.
-	login     func(loginSearch) (*Login, error)
+	login func(loginSearch) (*Login, error)
+	// mockLogin returns the variables that sign the CLI in to a mock model. The self-test uses it.
 	mockLogin func(url, key string) []string
 	// prepare writes the CLI's configuration, and adds its arguments and variables.
 	prepare func(*builder)

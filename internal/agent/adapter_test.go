@@ -15,8 +15,14 @@ func TestAdaptersAndTheCatalogueAgree(t *testing.T) {
 	for _, name := range Names() {
 		a, _ := For(name)
 		entry := catalog.Find(name)
-		if a.name != name || entry.Home == "" || len(entry.Credentials) == 0 || entry.IsTranscript == nil {
-			t.Errorf("%s: the adapter is called %q, and the entry may be incomplete: %+v", name, a.name, entry)
+		for field, set := range map[string]bool{
+			"Adapter.name": a.name == name, "Adapter.npm": a.npm != "", "Adapter.login": a.login != nil,
+			"Adapter.mockLogin": a.mockLogin != nil, "Adapter.prepare": a.prepare != nil, "Adapter.event": a.event != nil,
+			"Agent.Home": entry.Home != "", "Agent.Credentials": len(entry.Credentials) > 0, "Agent.IsTranscript": entry.IsTranscript != nil,
+		} {
+			if !set {
+				t.Fatalf("%s: a runnable agent needs its %s", name, field)
+			}
 		}
 		// The prefixes are what keeps a variable out of images.
 		for _, variable := range slices.Concat(entry.Credentials, a.MockLogin("", ""), []string{entry.HomeVariable}) {

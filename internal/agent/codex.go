@@ -21,7 +21,6 @@ func codex() *Adapter {
 		npm: "@openai/codex", binary: "vendor/*/bin/codex",
 		platforms: func(goos, arch string) []string { return []string{goos + "-" + arch} },
 		banner:    [2]string{"codex-cli ", ""}, minVersion: "0.177.3",
-		versionEnv: func(string) []string { return nil },
 		companions: codexCompanions,
 		mockLogin: func(url, key string) []string {
 			return []string{"OPENAI_API_KEY=" + key, "OPENAI_BASE_URL=" + url + "/v1"}

@@ -116,7 +116,10 @@ func (a *Adapter) standalone(file string) Install {
 // environment. A CLI that unpacks itself on first use does so into cache, which later runs only
 // read.
 func (a *Adapter) VersionCommand(i Install, cache string) (argv, env []string) {
-	return slices.Concat([]string{i.File}, a.versionArgs, []string{"--version"}), a.versionEnv(cache)
+	if a.versionEnv != nil {
+		env = a.versionEnv(cache)
+	}
+	return slices.Concat([]string{i.File}, a.versionArgs, []string{"--version"}), env
 }
 
 // CheckVersion returns the version in the output of VersionCommand. It fails if there is no

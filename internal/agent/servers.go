@@ -40,7 +40,7 @@ func (s *builder) addServers(a Asset) {
 			s.unused(a, "the MCP server %q is not started: its list of tools is empty", v.Name)
 			continue
 		}
-		if lack := s.adapter.unsupported(v); lack != "" {
+		if lack := s.adapter.lacks(v); lack != "" {
 			s.unused(a, "the MCP server %q is not started: %s cannot %s", v.Name, s.adapter.title, lack)
 			continue
 		}
@@ -173,6 +173,14 @@ func (s *builder) writeServers(more func(v server, fields object)) string {
 	s.writeJSON(file, object{"mcpServers": all})
 	s.env(dollar + "=$")
 	return filepath.Join(s.State, file)
+}
+
+// lacks returns a feature that the MCP server needs and the CLI does not have, or "".
+func (a *Adapter) lacks(v server) string {
+	if a.unsupported == nil {
+		return ""
+	}
+	return a.unsupported(v)
 }
 
 // noHeadersHelper is Adapter.unsupported for a CLI that cannot run a command to get a server's

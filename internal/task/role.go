@@ -1,7 +1,7 @@
 package task
 
 // A Role is what a run is there to do. Other packages act on a role's Traits, so a
-// new role needs a row in roles, and its instructions in the launcher's brief.
+// new role needs only a row in roles. Instructions of its own go into the launcher's brief.
 type Role string
 
 // The roles.

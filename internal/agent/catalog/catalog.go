@@ -41,7 +41,8 @@ type Agent struct {
 	Home, HomeVariable string
 	// Sessions is the folder in Home that holds transcripts.
 	Sessions string
-	// IsTranscript reports whether a record comes from one of the agent's transcripts. It may be nil.
+	// IsTranscript reports whether a record comes from one of the agent's transcripts.
+	// A Runnable agent needs it.
 	IsTranscript func(Record) bool
 }
 

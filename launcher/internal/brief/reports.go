@@ -9,14 +9,14 @@ import (
 // howToStop returns the brief's last section: the reports that this worker may send.
 func (in Input) howToStop() string {
 	text := fmt.Sprintf("You have %s, and nobody can answer questions. ", in.Job.Deadline)
-	switch {
-	case in.Job.Role == task.RoleReviewer && len(in.Layout.Review.Items) > 1:
+	switch role := in.Job.Role.Traits(); {
+	case role.NeedsVerdict && len(in.Layout.Review.Items) > 1:
 		return text + howToReview + "\n\nYou were given the work of several tasks, so add --about TASK to each finding."
-	case in.Job.Role == task.RoleReviewer:
+	case role.NeedsVerdict:
 		return text + howToReview
 	case in.Task != nil && in.Task.Graph.Task.Link.Kind == task.Diagnosis:
 		return text + howToDiagnose + lastStep
-	case in.Job.Role == task.RolePlanner:
+	case role.Plans:
 		return text + howToPlan + lastStep
 	}
 	return text + howToPropose + lastStep

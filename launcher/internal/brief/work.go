@@ -12,12 +12,14 @@ import (
 
 // aboutWork returns the section on other tasks' work, which is empty for most writers.
 func (in Input) aboutWork() (title, body string) {
-	switch {
-	case in.Job.Role == task.RoleReviewer:
+	switch role := in.Job.Role.Traits(); {
+	case role.NeedsVerdict:
 		return "The work to review", paragraphs(whatToReview, in.reviewText(), in.acceptedText())
 	case in.Job.Role == task.RoleDiagnosis:
 		return "The work that failed", in.reviewText()
-	case in.Job.Role == task.RolePlanner && in.Layout.Base != "":
+	case role.SeesWork:
+		return "The work to look at", in.reviewText()
+	case role.Plans && in.Layout.Base != "":
 		return "What to plan from", fmt.Sprintf("Your folder holds commit %s. Read it before you plan, so that each task names paths that exist or are to be made.", in.Layout.Base)
 	case in.Task.Graph.Task.Amends():
 		return "The work to amend", in.amendedText()

@@ -32,7 +32,7 @@ func Heads(stateDir string, ids []string) []*Record {
 		heads[i], _ = read(stateDir, id, true)
 		heads[i] = cmp.Or(heads[i], &Record{ID: id})
 	}
-	// Sort by the first event's time, because an id gives the time only to the second.
+	// Sort by the first event's time, because an id from an earlier release gives the time only to the second.
 	slices.SortStableFunc(heads, func(a, b *Record) int { return b.Started().Compare(a.Started()) })
 	return heads
 }

@@ -10,9 +10,11 @@ import (
 	"os/exec"
 	"slices"
 	"syscall"
+	"time"
 
 	"agentflow/internal/task"
 	"agentflow/internal/testkit/memtracker"
+	"agentflow/internal/workspace"
 	"agentflow/launcher"
 )
 
@@ -89,6 +91,8 @@ func launchAndDie(file string) (status int) {
 	})
 	output := writerFunc(func(text []byte) (int, error) {
 		if bytes.Contains(text, []byte("READY")) {
+			// Recovery trusts the recorded time of a death only if the file system's clock has moved on since the worker's start.
+			time.Sleep(2 * workspace.ClockLag)
 			reach(underWorker)
 		}
 		return os.Stdout.Write(text)

@@ -39,7 +39,7 @@ type usageError struct{ error }
 
 // execute runs the command that args name, prints its error if any, and returns the exit status.
 func (a *app) execute(ctx context.Context, args []string) int {
-	root := a.root()
+	root := a.rootFor(args)
 	// An error that comes before this hook has run is from cobra, and is about flags or arguments.
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
@@ -61,7 +61,19 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	return exitError
 }
 
-func (a *app) root() *cobra.Command {
+// rootFor returns the tree of commands that args needs. A launch must start at once, so
+// it does not pay for building the other commands and their flags.
+func (a *app) rootFor(args []string) *cobra.Command {
+	if len(args) == 0 || args[0] != "launch" {
+		return a.root()
+	}
+	root := a.emptyRoot()
+	root.CompletionOptions.DisableDefaultCmd = true
+	root.AddCommand(launchCommand(a))
+	return root
+}
+
+func (a *app) emptyRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "agentflow",
 		Short: "Run coding agents unattended: checked, confined and recorded",
@@ -76,6 +88,12 @@ func (a *app) root() *cobra.Command {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as JSON, and nothing else, on stdout")
+	return root
+}
+
+// root returns the whole tree of commands.
+func (a *app) root() *cobra.Command {
+	root := a.emptyRoot()
 	add := func(id, title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: id, Title: title})
 		for _, cmd := range commands {

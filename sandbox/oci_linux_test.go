@@ -206,7 +206,7 @@ func TestARuntimeThatIsUnfitRefuses(t *testing.T) {
 	}
 	openBox(t, spec("/ws/runc"))
 	for runtime, says := range map[string][2]string{
-		"/absent": {"runtime-missing", "absent"}, "/ws/out/runc": {"runtime-missing", "worker's reach"},
+		"/absent": {"runtime-missing", "absent"}, "/ws/out/runc": {"runtime-missing", "where a worker could replace it"},
 		"/broken": {"runtime-failed", "(exit status 3): out of order"}, "/careless": {"runtime-failed", "not the first process"},
 	} {
 		s := spec(runtime)

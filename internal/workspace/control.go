@@ -20,9 +20,11 @@ func Control(rel string) bool { return isControlName(rel, fsutil.Fold(path.Base(
 // A nameIndex holds the file names that a walk treats specially, in a form that is fast to look up.
 // The names in control and private are case-folded.
 type nameIndex struct {
-	control      map[string]scope
-	private      []string
-	dependencies []string
+	control map[string]scope
+	// controlInitials marks the first byte of each name in control. It spares most files the lookup in that map.
+	controlInitials [256]bool
+	private         []string
+	dependencies    []string
 }
 
 // A scope says in which folders a name is that of a control file. The zero value means in none.
@@ -55,12 +57,19 @@ var specialNames = sync.OnceValue(func() *nameIndex {
 			}
 		}
 	}
+	for name := range index.control {
+		index.controlInitials[name[0]] = true
+	}
 	return index
 })
 
 // isControlName is Control for a caller that already has name, the case-folded last element of rel.
 func isControlName(rel, name string) bool {
-	where := specialNames().control[name]
+	index := specialNames()
+	if name == "" || !index.controlInitials[name[0]] {
+		return false
+	}
+	where := index.control[name]
 	return where == anywhere || where == inGitHubFolder && fsutil.Fold(path.Base(path.Dir(rel))) == catalog.GitHub
 }
 

@@ -175,9 +175,15 @@ func (d *deriver) views(all []view, via string, files []filetree.File, cut int) 
 		}
 		if f.Kind != filetree.Link {
 			all = append(all, view{s.path, f})
-		} else if target := d.tree.Real(f.Path); d.tree.Find(target) != nil {
-			all = append(all, view{s.path, d.tree.Find(target)})
-		} else if d.out.budget -= 1 << 10; target != "" && workspace.InDependencies(f.Path) == "" {
+			continue
+		}
+		target := d.tree.Real(f.Path)
+		if linked := d.tree.Find(target); linked != nil {
+			all = append(all, view{s.path, linked})
+			continue
+		}
+		d.out.budget -= 1 << 10
+		if target != "" && workspace.InDependencies(f.Path) == "" {
 			s.add("link", f.Path+" -> "+string(f.Data), 0)
 			if !fsutil.Within(target, f.Path) {
 				all = d.views(all, s.path, d.tree.Under(target), len(target))

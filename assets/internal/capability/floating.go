@@ -85,7 +85,10 @@ func (c command) checkShellArguments(name string, args []string) {
 	args = args[i+1:]
 	if name[0] == 'p' {
 		c.checkShell(strings.Join(args, " "))
-	} else if i = slices.IndexFunc(args, func(a string) bool { return !strings.HasPrefix(a, "-") && a != "pipefail" }); i >= 0 {
+		return
+	}
+	i = slices.IndexFunc(args, func(a string) bool { return !strings.HasPrefix(a, "-") && a != "pipefail" })
+	if i >= 0 {
 		c.checkShell(args[i])
 		c.checkDownloads(args[min(len(args), i+2):]) // These are "$@" to the script.
 	}

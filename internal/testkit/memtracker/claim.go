@@ -106,7 +106,7 @@ func (m *Tracker) finish(t *task.Task, c launcher.Claim, o launcher.Outcome) err
 	default:
 		// The evidence is stored first, and stays if the close is refused.
 		apply(t, task.Change{Metadata: claimKeys(c, c.Attempt, o.Evidence)})
-		if open := m.closeBlockers(t.ID); open != "" {
+		if open := closeBlockers(m.listing(), t.ID); open != "" {
 			return finding.Finding{Code: finding.CloseRefused, Problem: "task " + t.ID + " now waits for " + open, Next: "finish that first"}
 		}
 		closeTask(t, o.Reason)

@@ -209,7 +209,7 @@ func (m *Tracker) CloseTask(_ context.Context, actor, id, reason string) error {
 		case t.Assignee != "" && !task.SameActor(t.Assignee, actor):
 			return refused("%s is assigned to %s", id, t.Assignee)
 		}
-		if open := m.closeBlockers(id); open != "" {
+		if open := closeBlockers(m.listing(), id); open != "" {
 			return refused("%s waits for %s", id, open)
 		}
 		closeTask(t, reason)
@@ -233,8 +233,7 @@ func (m *Tracker) Dismiss(_ context.Context, _, id, reason string) error {
 
 // closeBlockers describes what keeps the task id from closing, or returns "". bd looks
 // only at the task's own edges and children, and not at what blocks its parent.
-func (m *Tracker) closeBlockers(id string) string {
-	g := m.listing()
+func closeBlockers(g *task.Graph, id string) string {
 	all := g.Blockers(id, time.Now()).Only(task.Dependency, task.AwaitedChild, task.OpenChild)
 	own := slices.DeleteFunc(all, func(b task.Blocker) bool { return len(b.Through) > 0 })
 	return strings.Join(g.Describe(own), "; ")

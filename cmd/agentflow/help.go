@@ -7,6 +7,8 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"agentflow/internal/base/ui"
 )
 
 // usageHint returns a line that suggests the flag or subcommand that the user may have meant, or ""
@@ -41,7 +43,7 @@ func usageHint(cmd *cobra.Command, err error) string {
 func firstExamples(commands []*cobra.Command) string {
 	lines := make([]string, len(commands))
 	for i, cmd := range commands {
-		line, _, _ := strings.Cut(cmd.Example, "\n")
+		line := ui.FirstLine(cmd.Example)
 		lines[i], _, _ = strings.Cut(line, "   ")
 	}
 	return strings.Join(lines, "\n")

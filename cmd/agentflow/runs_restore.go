@@ -39,8 +39,8 @@ func printRestored(a *app, id string, r inplace.RestoreReport) error {
 	}{1, len(r.Findings) == 0, id, r}, func(w io.Writer) {
 		printFindings(a.stderr, r.Findings)
 		fmt.Fprintf(w, "run %s: %d restored, %d removed, %d left\n", id, len(r.Restored), len(r.Removed), len(r.Findings))
-		printField(w, "restored", ui.Some(r.Restored, 20))
-		printField(w, "removed", ui.Some(r.Removed, 20))
+		printField(w, "restored", ui.Summarize(r.Restored))
+		printField(w, "removed", ui.Summarize(r.Removed))
 		if r.Replaced != "" {
 			printField(w, "kept", "the run's own versions are in "+r.Replaced)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/hosttool"
+	"agentflow/internal/base/ui"
 	"agentflow/internal/git"
 	"agentflow/internal/workflow/beads"
 )
@@ -38,7 +39,7 @@ func gitVersion(ctx context.Context, workspace string) (string, error) {
 		return path, finding.Finding{Code: finding.GitFailed, Problem: err.Error(), Next: install}
 	}
 	var major, minor int
-	line, _, _ := strings.Cut(string(out), "\n")
+	line := ui.FirstLine(string(out))
 	if _, err := fmt.Sscanf(line, "git version %d.%d", &major, &minor); err != nil || slices.Compare([]int{major, minor}, []int{2, 31}) < 0 {
 		return path, finding.Finding{Code: finding.GitTooOld, Problem: fmt.Sprintf("%s reports its version as %.80q", path, line), Next: install}
 	}

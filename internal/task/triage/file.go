@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"agentflow/internal/base/ui"
 	"agentflow/internal/run/report"
 	"agentflow/internal/task"
 )
@@ -49,7 +50,7 @@ const locationField = "Location: "
 
 // Location returns where the reviewer saw the defect, if f is a finding that says so.
 func Location(f task.Task) (string, bool) {
-	firstLine, _, _ := strings.Cut(f.Description, "\n")
+	firstLine := ui.FirstLine(f.Description)
 	location, ok := strings.CutPrefix(firstLine, locationField)
 	return location, ok && f.Link.Kind == task.Finding
 }

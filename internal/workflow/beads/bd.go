@@ -16,6 +16,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/hosttool"
+	"agentflow/internal/base/ui"
 	"agentflow/launcher"
 )
 
@@ -108,7 +109,7 @@ func (bd *client) checkVersion(ctx context.Context) error {
 		return failed("version", out, err)
 	}
 	var major, minor int
-	line, _, _ := strings.Cut(string(out), "\n")
+	line := ui.FirstLine(string(out))
 	if _, err := fmt.Sscanf(line, "bd version %d.%d", &major, &minor); err != nil || slices.Compare([]int{major, minor}, []int{1, 3}) < 0 {
 		return finding.Finding{
 			Code:    finding.BDTooOld,

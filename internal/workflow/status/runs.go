@@ -45,7 +45,7 @@ func (s *Status) readRuns(stateDir string) error {
 		return err
 	}
 	for _, id := range ids {
-		open, handedOver := slices.Contains(unsettled, id), hasEntry(filepath.Join(stateDir, "runs", id))
+		open, handedOver := slices.Contains(unsettled, id), hasEntry(run.Dir(stateDir, id))
 		if !open && !handedOver {
 			continue
 		}
@@ -66,7 +66,7 @@ const Running = "running"
 // read describes one run. A run whose journal is damaged gets the state "unreadable" in place of an
 // error, so that the other runs are still listed.
 func read(stateDir, id string) Run {
-	listed := Run{Run: id, State: "unreadable", Record: filepath.Join(stateDir, "runs", id), Command: []string{}, Changed: []string{}}
+	listed := Run{Run: id, State: "unreadable", Record: run.Dir(stateDir, id), Command: []string{}, Changed: []string{}}
 	live, liveErr := run.Live(stateDir, id)
 	r, err := run.Open(stateDir, id)
 	if liveErr != nil || err != nil {

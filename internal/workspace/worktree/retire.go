@@ -86,10 +86,10 @@ func (in *inspector) objections(ctx context.Context, s Status, o RetireOptions) 
 		settle = "its launcher died, so run no tool there before: agentflow runs recover; then " + settle
 	}
 	if len(s.Uncommitted) > 0 {
-		add(finding.WorktreeDirty, "the worktree of "+s.Task+" has uncommitted changes: "+ui.Some(s.Uncommitted, 20), settle)
+		add(finding.WorktreeDirty, "the worktree of "+s.Task+" has uncommitted changes: "+ui.Summarize(s.Uncommitted), settle)
 	}
 	if len(s.Untracked) > 0 {
-		add(finding.WorktreeDirty, "the worktree of "+s.Task+" has untracked files: "+ui.Some(s.Untracked, 20), settle)
+		add(finding.WorktreeDirty, "the worktree of "+s.Task+" has untracked files: "+ui.Summarize(s.Untracked), settle)
 	}
 	if len(s.Detached) > 0 {
 		add(finding.WorktreeUnmerged, "the worktree of "+s.Task+" has commits that are on no branch: "+ui.Some(s.Detached, 10),

@@ -2,6 +2,7 @@ package launcher
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -13,30 +14,24 @@ import (
 	"agentflow/internal/network/proxy"
 	"agentflow/internal/run"
 	"agentflow/launcher/internal/session"
+	"agentflow/launcher/internal/workdir"
 	"agentflow/sandbox"
 )
 
 // An openBox is a proved sandbox with its proxy running and its build cache in
 // place. The worker has one, and the checks another.
 type openBox struct {
-	box   *sandbox.Box
-	proxy *proxy.Proxy
+	box    *sandbox.Box
+	proxy  *proxy.Proxy
+	extras workdir.Extras
 	// bareEnv is env without the variables that may be credentials.
 	env, bareEnv []string
 }
 
-// A purpose says whom a sandbox is for.
-type purpose int
-
-const (
-	forWorker purpose = iota
-	forChecks
-)
-
 // openSandbox starts the proxy even when no host is allowed, so that the operator
 // learns which hosts were wanted.
-func openSandbox(ctx context.Context, s *session.Session, p plan, spec sandbox.Spec, use purpose) (*openBox, sandbox.Proof, error) {
-	presets, err := p.Job.AddCache(&spec, use == forChecks)
+func openSandbox(ctx context.Context, s *session.Session, p plan, ws workdir.Workspace, spec *sandbox.Spec, use workdir.Purpose) (*openBox, sandbox.Proof, error) {
+	presets, err := p.Job.AddCache(spec, use == workdir.ForChecks)
 	if err != nil {
 		return nil, sandbox.Proof{}, err
 	}
@@ -44,19 +39,24 @@ func openSandbox(ctx context.Context, s *session.Session, p plan, spec sandbox.S
 	if err != nil {
 		return nil, sandbox.Proof{}, err
 	}
-	box, proof, err := sandbox.Open(ctx, spec)
+	extras, err := ws.Extras(ctx, use)
 	if err != nil {
-		return nil, proof, err
+		return nil, sandbox.Proof{}, err
 	}
-	b := &openBox{box: box, proxy: proxy.Serve(port.Listener(), proxy.Config{
+	extras.Apply(spec)
+	box, proof, err := sandbox.Open(ctx, *spec)
+	if err != nil {
+		return nil, proof, errors.Join(err, extras.Discard())
+	}
+	b := &openBox{box: box, extras: extras, proxy: proxy.Serve(port.Listener(), proxy.Config{
 		Allow: p.Job.Network, Getenv: os.Getenv,
 		Log: func(d proxy.Decision) { s.NoteInBackground(run.Network.With(d)) },
 	})}
 	for number, listener := range box.Forwarded() {
 		b.proxy.Forward(listener, number)
 	}
-	allowed, own := p.Job.WorkerEnv, []string{"AGENTFLOW_RUN=" + s.Journal.ID}
-	if use == forChecks {
+	allowed, own := p.Job.WorkerEnv, append(slices.Clone(extras.Env), "AGENTFLOW_RUN="+s.Journal.ID)
+	if use == workdir.ForChecks {
 		allowed = p.Job.CheckEnv
 	}
 	if p.Job.Repo != nil {
@@ -87,7 +87,8 @@ func (b *openBox) close(s *session.Session) (discarded []string, err error) {
 			s.Report(f)
 		}
 	}
-	return b.box.Close()
+	discarded, err = b.box.Close()
+	return discarded, errors.Join(err, b.extras.Discard())
 }
 
 // portTries is how many sandboxes are built before a denied port refuses the launch.

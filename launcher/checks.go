@@ -26,7 +26,7 @@ func runChecks(ctx context.Context, s *session.Session, p plan, ws workdir.Works
 	if facts.NeedChecks() {
 		facts.Checks.Objection, facts.Checks.Err = ws.CheckEarlierWork(ctx)
 		if facts.Checks.Objection == nil && facts.Checks.Err == nil {
-			facts.Checks = checkInFreshBox(ctx, s, p, ws.Layout(), &trail)
+			facts.Checks = checkInFreshBox(ctx, s, p, ws, &trail)
 		}
 	}
 	// The hint comes before the outcome is written, so that the task's comment names the setting too.
@@ -38,11 +38,12 @@ func runChecks(ctx context.Context, s *session.Session, p plan, ws workdir.Works
 }
 
 // checkInFreshBox runs the checks in a new sandbox, with no credentials and a throwaway copy of the workspace.
-func checkInFreshBox(ctx context.Context, s *session.Session, p plan, layout workdir.Layout, trail *denialTrail) (checks verdict.Checks) {
-	spec := p.Job.CheckSpec(layout.Place, filepath.Join(s.Journal.Dir, workdir.ChecksDir), layout.Mounts...)
-	spec.HostPorts = p.Job.HostPorts()
+func checkInFreshBox(ctx context.Context, s *session.Session, p plan, ws workdir.Workspace, trail *denialTrail) (checks verdict.Checks) {
+	layout := ws.Layout()
 	b, err := retryOnDeniedPort(s, func() (*openBox, error) {
-		b, _, err := openSandbox(ctx, s, p, spec, forChecks)
+		spec := p.Job.CheckSpec(layout.Place, filepath.Join(s.Journal.Dir, workdir.ChecksDir), layout.Mounts...)
+		spec.HostPorts = p.Job.HostPorts()
+		b, _, err := openSandbox(ctx, s, p, ws, &spec, workdir.ForChecks)
 		return b, err
 	})
 	if err != nil {

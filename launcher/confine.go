@@ -25,8 +25,8 @@ type workerBox struct {
 }
 
 // confine builds and proves the worker's sandbox.
-func confine(ctx context.Context, s *session.Session, p plan, layout workdir.Layout) (*workerBox, error) {
-	opened := time.Now()
+func confine(ctx context.Context, s *session.Session, p plan, ws workdir.Workspace) (*workerBox, error) {
+	opened, layout := time.Now(), ws.Layout()
 	s.OpenLog(p.Job.Limits.LogBytes)
 	s.Note(run.Planned.With(p.summary(layout.Place)))
 	s.Secrets = s.Secrets.WithEnv(p.Job.WorkerEnv)
@@ -34,7 +34,7 @@ func confine(ctx context.Context, s *session.Session, p plan, layout workdir.Lay
 	brief := p.brief(layout, checkpoints.resumed)
 	return retryOnDeniedPort(s, func() (*workerBox, error) {
 		box := &workerBox{s: s, plan: p, layout: layout, opened: opened, reports: newReports(ctx, s, p, layout.Review, checkpoints)}
-		if err := box.open(ctx, brief); err != nil {
+		if err := box.open(ctx, ws, brief); err != nil {
 			box.abandon()
 			return nil, err
 		}
@@ -42,7 +42,7 @@ func confine(ctx context.Context, s *session.Session, p plan, layout workdir.Lay
 	})
 }
 
-func (w *workerBox) open(ctx context.Context, brief string) (err error) {
+func (w *workerBox) open(ctx context.Context, ws workdir.Workspace, brief string) (err error) {
 	s, p := w.s, w.plan
 	spec := p.workerSpec(w.layout, s.Journal.Dir)
 	if p.Job.Agent != nil {
@@ -50,7 +50,7 @@ func (w *workerBox) open(ctx context.Context, brief string) (err error) {
 			return err
 		}
 	}
-	if w.openBox, s.Result.Probe, err = openSandbox(ctx, s, p, spec, forWorker); err != nil {
+	if w.openBox, s.Result.Probe, err = openSandbox(ctx, s, p, ws, &spec, workdir.ForWorker); err != nil {
 		return err
 	}
 	if err := errors.Join(p.Job.Unrunnable(w.box).Err(), w.equip(brief), w.agent.serve()); err != nil {

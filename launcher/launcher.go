@@ -126,7 +126,7 @@ func attempt(ctx context.Context, s *session.Session, o Options, project *prefli
 
 	// 4. Build the sandbox, and prove it. A step that takes the box closes it if that step
 	// fails. Otherwise runWorker closes it.
-	box, err := confine(ctx, s, p, ws.Layout())
+	box, err := confine(ctx, s, p, ws)
 	if err != nil {
 		return err
 	}

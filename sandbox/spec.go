@@ -13,16 +13,7 @@
 package sandbox
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"strings"
-
 	"agentflow/internal/base/platform"
-	"agentflow/sandbox/internal/stage"
 	"agentflow/sandbox/internal/view"
 )
 
@@ -94,6 +85,9 @@ type Spec struct {
 	Rules []Rule
 	// Private names a folder that the box creates for its own files, and removes.
 	Private string
+	// SetAside names the folder that receives the files which a command wrote beside a granted file,
+	// each at its absolute path. It is created when needed. If it is empty, it is Private + ".set-aside".
+	SetAside string
 	// Processes limits the processes, and on Linux the threads, inside.
 	Processes int
 	// Memory limits the bytes that everything inside holds, in RAM, swap and
@@ -120,48 +114,4 @@ type Spec struct {
 	Listed []string
 
 	ports []*Port
-}
-
-// request converts the spec into a stage.Request, and looks up the kind of file at each rule's
-// path. It makes this program readable, because a command needs it to reach the launcher. It hides
-// the private folder.
-func (s Spec) request(self, private string) (stage.Request, error) {
-	r := stage.Request{Dir: s.Dir, Private: private, Folders: map[string]bool{}}
-	if s.Processes <= 0 {
-		return r, errors.New("the sandbox has no limit on processes")
-	}
-	entries := []view.Entry{{Path: private, Access: view.Hidden}}
-	for _, rule := range s.Rules {
-		if !filepath.IsAbs(rule.Path) || filepath.Clean(rule.Path) != rule.Path || rule.Path == "/" {
-			return r, fmt.Errorf("a rule needs a clean absolute path other than /, not %q", rule.Path)
-		}
-		entries = append(entries, view.Entry{Path: rule.Path, Access: view.Access(rule.Access), Source: rule.Source})
-		r.Folders[rule.Path] = rule.Folder
-	}
-	all := view.New(entries)
-	if outer, _ := all.Above(self); outer.Access == view.Hidden {
-		all = view.New(append(entries, view.Entry{Path: self, Access: view.Read}))
-	}
-	for _, e := range all {
-		// Beneath a rule with a Source, commands see the source's files.
-		file := cmp.Or(e.Source, e.Path)
-		if outer, _ := all.Above(e.Path); outer.Source != "" && e.Source == "" && s.Backend.Mounts() {
-			if e.Access == view.Read {
-				continue
-			}
-			file = outer.Source + strings.TrimPrefix(e.Path, outer.Path)
-		}
-		info, err := os.Lstat(file)
-		switch {
-		case err == nil:
-			e.Kind = stage.KindOf(info.Mode())
-		case !errors.Is(err, fs.ErrNotExist) || e.Source != "":
-			return r, err
-		}
-		if e.Path == private {
-			e.Kind = view.Folder
-		}
-		r.View = append(r.View, e)
-	}
-	return r, nil
 }

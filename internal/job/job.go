@@ -7,17 +7,13 @@ package job
 
 import (
 	"crypto/sha256"
-	"path/filepath"
-	"slices"
 
 	"agentflow/assets"
-	"agentflow/internal/base/fsutil"
 	"agentflow/internal/git"
 	"agentflow/internal/network/hosts"
 	"agentflow/internal/run/contract"
 	"agentflow/internal/task"
 	"agentflow/internal/toolchain"
-	"agentflow/internal/workspace"
 	"agentflow/policies"
 	"agentflow/sandbox"
 )
@@ -90,6 +86,11 @@ type Job struct {
 type BoundaryRules interface {
 	// Hides applies the hide patterns to one entry, which need not exist.
 	Hides(rel string, folder bool) bool
+	// HidesVersion reports whether a version of a file in Git's history is hidden. rel is the file's
+	// path, and the folders above it count too. content is called only if the path does not decide.
+	HidesVersion(rel string, content func() ([]byte, error)) bool
+	// HideKey is equal for two jobs only if HidesVersion gives the same answers for both.
+	HideKey() string
 	// WorktreePlace checks the copy of the workspace at root, which is in a worktree.
 	// protect names further paths that the worker may not write.
 	WorktreePlace(root string, protect []string) (*Place, error)
@@ -131,86 +132,4 @@ func (j *Job) NetworkEntries() []string {
 		entries[i] = entry.String()
 	}
 	return entries
-}
-
-// A Place is a copy of the workspace in which a worker runs.
-type Place struct {
-	workspace.Boundary
-	// Folders marks the writable paths that were named with a final slash. A missing one is created as a folder.
-	Folders map[string]bool
-}
-
-// Abs returns the absolute path of rel.
-func (p *Place) Abs(rel string) string { return filepath.Join(p.Root, rel) }
-
-func (p *Place) rules(access sandbox.Access, rels []string) []sandbox.Rule {
-	rules := make([]sandbox.Rule, len(rels))
-	for i, rel := range rels {
-		rules[i] = sandbox.Rule{Path: p.Abs(rel), Access: access, Folder: p.Folders[rel]}
-	}
-	return rules
-}
-
-// Writable reports whether the worker's changes at rel are kept.
-func (p *Place) Writable(rel string) bool {
-	return Under(p.Write, rel) != "" && Under(p.Scratch, rel) == "" && Under(p.Hidden, rel) == "" && Under(p.Protected, rel) == ""
-}
-
-// Under returns the member of a sorted list that is rel or lies above it, or "".
-func Under(sorted []string, rel string) string {
-	for ; ; rel = filepath.Dir(rel) {
-		if _, found := slices.BinarySearch(sorted, rel); found {
-			return rel
-		}
-		if rel == "." || rel == "/" {
-			return ""
-		}
-	}
-}
-
-// WorkerSpec returns the sandbox of the worker. mounts are further rules that the
-// workspace needs, such as the verified copies of assets.
-func (j *Job) WorkerSpec(p *Place, private string, mounts ...sandbox.Rule) sandbox.Spec {
-	// Beneath a hidden or scratch path, a read rule would show the original.
-	protected := slices.DeleteFunc(slices.Clone(p.Protected), func(rel string) bool {
-		return Under(p.Hidden, rel) != "" || Under(p.Scratch, rel) != ""
-	})
-	return j.spec(p, j.Start, private,
-		p.rules(sandbox.Read, []string{"."}), p.rules(sandbox.Write, p.Write), p.rules(sandbox.Scratch, p.Scratch),
-		p.rules(sandbox.Read, protected), p.asScratch(mounts, func(rel string) bool { return Under(p.Scratch, rel) == rel }))
-}
-
-// asScratch returns a copy of mounts in which the chosen ones are writable and thrown away.
-func (p *Place) asScratch(mounts []sandbox.Rule, chosen func(rel string) bool) []sandbox.Rule {
-	mounts = slices.Clone(mounts)
-	for i, rule := range mounts {
-		if rel, inside := fsutil.Rel(p.Root, rule.Path); inside && rule.Source != "" && chosen(rel) {
-			mounts[i].Access = sandbox.Scratch
-		}
-	}
-	return mounts
-}
-
-// CheckSpec returns the sandbox of the checks: a throwaway copy of the workspace, in
-// which even the folders that are mounted from the checkout can be written.
-func (j *Job) CheckSpec(p *Place, private string, mounts ...sandbox.Rule) sandbox.Spec {
-	return j.spec(p, ".", private, p.rules(sandbox.Scratch, []string{"."}), p.asScratch(mounts, func(string) bool { return true }))
-}
-
-// ReadOnlySpec shows what the worker would see, and lets nothing be written.
-func (j *Job) ReadOnlySpec(p *Place, private string) sandbox.Spec {
-	return j.spec(p, j.Start, private, p.rules(sandbox.Read, []string{"."}))
-}
-
-func (j *Job) spec(p *Place, start, private string, inside ...[]sandbox.Rule) sandbox.Spec {
-	outside := j.Outside
-	if p.Root != j.Workspace {
-		outside = slices.Concat(outside, j.Checkout)
-	}
-	return sandbox.Spec{
-		Backend: j.Backend, Runtime: j.Runtime, Dir: p.Abs(start), Private: private, Processes: j.Limits.Processes,
-		Memory: j.Limits.Memory, CPUs: j.Limits.CPUs, FileSize: j.Limits.FileSize,
-		Image: j.imageRoot(), LocalServers: j.LocalServers, Certificates: j.Network.ReachesOtherMachines(),
-		Rules: slices.Concat(outside, slices.Concat(inside...), p.rules(sandbox.Hidden, p.Hidden)),
-	}
 }

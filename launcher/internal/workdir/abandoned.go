@@ -28,6 +28,7 @@ const (
 	WorkerDir = "worker"
 	ChecksDir = "checks"
 	AgentDir  = "agent"
+	extrasDir = "extras"
 )
 
 // salvageWithin is the time allowed for putting staged files in place.
@@ -70,7 +71,7 @@ func (a Abandoned) workerEnded(scope run.SweepScope) time.Time {
 // files that its sandbox had staged into the workspace.
 func (a Abandoned) sweepAndSalvage() error {
 	s, state := a.Session, a.State
-	for _, name := range []string{AgentDir, ChecksDir} {
+	for _, name := range []string{AgentDir, ChecksDir, extrasDir} {
 		s.Warn(finding.RecoveryFailed, sandbox.Discard(filepath.Join(s.Journal.Dir, name)))
 	}
 	staged := filepath.Join(s.Journal.Dir, WorkerDir)

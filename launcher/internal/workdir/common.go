@@ -12,6 +12,7 @@ import (
 	"agentflow/internal/job"
 	"agentflow/internal/run"
 	"agentflow/internal/workspace"
+	"agentflow/internal/workspace/worktree"
 	"agentflow/launcher/internal/review"
 	"agentflow/launcher/internal/session"
 	"agentflow/launcher/internal/verdict"
@@ -23,6 +24,8 @@ type common struct {
 	s       *session.Session
 	request Request
 	layout  Layout
+	// tree is nil unless the workspace is in a worktree.
+	tree *worktree.Tree
 }
 
 // A Baseline is the writable paths before the worker can change them.

@@ -54,7 +54,7 @@ func (c *common) prepareWorktree(ctx context.Context, tree *worktree.Tree) (*inj
 	if err := in.cloneMounts(ctx, func(string) bool { return true }); err != nil {
 		return nil, err
 	}
-	c.layout.Place, c.layout.Base = place, tree.Base
+	c.layout.Place, c.layout.Base, c.tree = place, tree.Base, tree
 	c.layout.Mounts = append(slices.Clone(in.mounts), sandbox.Rule{Path: filepath.Join(tree.Top, ".git"), Access: sandbox.Read})
 	c.mountAssets()
 	// git status finds new files by listing from the top. In a worktree these

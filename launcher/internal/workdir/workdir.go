@@ -27,6 +27,8 @@ import (
 type Workspace interface {
 	// Layout says what the sandbox must show, and what the worker must be told.
 	Layout() Layout
+	// Extras makes the Git view and the redacted files for one sandbox.
+	Extras(ctx context.Context, use Purpose) (Extras, error)
 	// Baseline records the writable paths as they are. It must succeed before the worker starts.
 	Baseline(ctx context.Context) (*Baseline, error)
 	// Collect removes the control files that the worker made, and then keeps its work.

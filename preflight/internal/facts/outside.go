@@ -4,88 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/job"
-	"agentflow/policies"
 	"agentflow/preflight/internal/paths"
 	"agentflow/sandbox"
 )
-
-// System is the host's folders, such as /usr, that the policy shows to every worker.
-type System struct {
-	// Home is HOME's real path.
-	Home  string
-	shown []paths.Resolved
-	// dirs are the real paths of those that exist here.
-	dirs []string
-}
-
-// findSystem expands the policy's system patterns.
-func findSystem(policy *policies.Policy, b backend) System {
-	system, patterns := System{Home: paths.Resolve("/", "~").Real}, policy.System
-	if b.image != nil {
-		// An image has its own system folders. It leaves this file to the runtime, and localhost needs it.
-		patterns = []string{"/etc/hosts"}
-	}
-	for _, p := range expand(patterns) {
-		if !b.kind.RunsHere() {
-			// A dry run for another system shows paths that this one lacks.
-			system.shown = append(system.shown, paths.Resolved{Real: p})
-		} else if r := paths.Resolve("/", p); r.Info != nil {
-			system.shown, system.dirs = append(system.shown, r), append(system.dirs, r.Real)
-		}
-	}
-	return system
-}
-
-// expand replaces each pattern that has a * in its last name with the paths that it matches.
-// It lists a folder only once, since several patterns of every launch are in /etc.
-func expand(patterns []string) (expanded []string) {
-	listings := map[string][]string{}
-	for _, pattern := range patterns {
-		dir, name := filepath.Split(pattern)
-		if !strings.Contains(name, "*") {
-			expanded = append(expanded, pattern)
-			continue
-		}
-		if _, listed := listings[dir]; !listed {
-			listings[dir] = namesIn(dir)
-		}
-		first := len(expanded)
-		for _, entry := range listings[dir] {
-			if matches, _ := filepath.Match(name, entry); matches { // Built-in patterns are well formed.
-				expanded = append(expanded, dir+entry)
-			}
-		}
-		slices.Sort(expanded[first:])
-	}
-	return expanded
-}
-
-// namesIn returns the names in a folder, unsorted. What cannot be listed is not shown to a worker.
-func namesIn(dir string) []string {
-	f, err := os.Open(dir)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	names, _ := f.Readdirnames(-1)
-	return names
-}
-
-// holdsHome reports whether HOME is a person's folder beneath a system folder.
-// /usr/home/NAME is one, and a service account's /usr/sbin is not.
-func (s System) holdsHome() bool { return fsutil.WithinAny(s.dirs, filepath.Dir(filepath.Dir(s.Home))) }
-
-// Shows reports whether every worker can read the real path p.
-func (s System) Shows(p string) bool {
-	return fsutil.WithinAny(s.dirs, p) && (!fsutil.Within(s.Home, p) || !s.holdsHome())
-}
 
 // resolveReads follows the read paths of the policy, the manifest and the flags.
 func resolveReads(s Settings, flagRead []string) []paths.Resolved {
@@ -165,14 +91,14 @@ func showOutside(project job.Project, system System, reads, tools []paths.Resolv
 	if system.holdsHome() {
 		o.rules = append(o.rules, hide(system.Home))
 	}
-	shown, _ := readRules(project, slices.Concat(system.shown, reads, tools, gitFolders(project)))
-	o.rules = append(append(o.rules, shown...), hide(project.State), hide(project.Config))
+	shown, _ := readRules(project, slices.Concat(system.shown, reads, tools))
+	gitBeyond, gitWithin := gitRules(project)
+	o.rules = append(slices.Concat(o.rules, shown, gitBeyond), hide(project.State), hide(project.Config))
 	if store := GraphStore(project); store != "" {
 		o.rules = append(o.rules, hide(store))
 	}
 	// In a worktree the checkout is hidden. Otherwise a readable folder above it would show its hidden files.
-	_, git := readRules(project, gitFolders(project))
-	o.checkout = append([]sandbox.Rule{hide(project.Workspace)}, git...)
+	o.checkout = append([]sandbox.Rule{hide(project.Workspace)}, gitWithin...)
 	return o
 }
 
@@ -193,37 +119,6 @@ func readRules(project job.Project, shown []paths.Resolved) (beyond, within []sa
 		}
 	}
 	return beyond, within
-}
-
-// GitPaths returns the paths that are shown so that git works inside the sandbox.
-func GitPaths(project job.Project) []paths.Resolved {
-	return slices.Concat(gitFolders(project), ignoreFilesAbove(project))
-}
-
-// gitFolders returns the repository's Git folders. A launch in a sub-folder without a
-// manifest gets none, so that it does not show the whole repository's history.
-func gitFolders(project job.Project) []paths.Resolved {
-	repo := project.Repo
-	if repo == nil || repo.Top != project.Workspace && project.Manifest == "" {
-		return nil
-	}
-	return []paths.Resolved{{Real: repo.GitDir, Links: repo.Links}, {Real: repo.CommonDir}, {Real: filepath.Join(repo.Top, ".git")}}
-}
-
-// ignoreFilesAbove returns the .gitignore files that apply to a workspace in a
-// sub-folder. Like git, it skips one that is a link.
-func ignoreFilesAbove(project job.Project) (files []paths.Resolved) {
-	if len(gitFolders(project)) == 0 {
-		return nil
-	}
-	for dir := project.Workspace; dir != project.Repo.Top && dir != "/"; {
-		dir = filepath.Dir(dir)
-		file := filepath.Join(dir, ".gitignore")
-		if info, err := os.Lstat(file); err == nil && info.Mode().IsRegular() {
-			files = append(files, paths.Resolved{Real: file})
-		}
-	}
-	return files
 }
 
 // inRepoOnly returns the parts of reads that lie in the repository but outside the workspace,

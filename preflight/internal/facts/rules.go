@@ -2,7 +2,9 @@ package facts
 
 import (
 	"context"
+	"fmt"
 	"os"
+	"path"
 	"slices"
 
 	"agentflow/assets"
@@ -74,6 +76,7 @@ type boundaryRules struct {
 	grants grants
 	// hides applies all the hide patterns. ownHides applies those that the project added, and may be nil.
 	hides, ownHides workspace.Hides
+	hideKey         string
 	protect         []string
 	admission       *assets.Admission
 	// worktreeScratch is scratch in a worktree, but not in the checkout.
@@ -90,6 +93,7 @@ func surveyCheckout(s Settings, g grants, control controlFiles) (b *Boundary, op
 	if rules.hides, rules.ownHides, err = compileHide(s); err != nil {
 		return nil, nil, err
 	}
+	rules.hideKey = fmt.Sprintf("%q", slices.Concat(s.Policy.Hide, s.Manifest.Hide, []string{GraphStore(s.Project)}))
 	if store, inside := fsutil.Rel(root, GraphStore(s.Project)); inside {
 		patterns := rules.hides
 		rules.hides = func(rel string, folder bool) bool { return rel == store || patterns(rel, folder) }
@@ -143,6 +147,19 @@ func (r boundaryRules) apply(root string, protect []string) (b *Boundary, err er
 
 // Hides implements job.BoundaryRules.
 func (r boundaryRules) Hides(rel string, folder bool) bool { return r.hides(rel, folder) }
+
+// HidesVersion implements job.BoundaryRules.
+func (r boundaryRules) HidesVersion(rel string, _ func() ([]byte, error)) bool {
+	for name := rel; name != "."; name = path.Dir(name) {
+		if workspace.Private(name) || r.hides(name, name != rel) {
+			return true
+		}
+	}
+	return false
+}
+
+// HideKey implements job.BoundaryRules.
+func (r boundaryRules) HideKey() string { return r.hideKey }
 
 // WorktreePlace implements job.BoundaryRules.
 func (r boundaryRules) WorktreePlace(root string, protect []string) (*job.Place, error) {

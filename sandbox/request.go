@@ -1,0 +1,58 @@
+package sandbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"agentflow/sandbox/internal/stage"
+	"agentflow/sandbox/internal/view"
+)
+
+// request converts the spec into a stage.Request, and looks up the kind of file at each rule's
+// path. It makes this program readable, because a command needs it to reach the launcher. It hides
+// the private folder.
+func (s Spec) request(self, private string) (stage.Request, error) {
+	r := stage.Request{Dir: s.Dir, Private: private, Folders: map[string]bool{}}
+	if s.Processes <= 0 {
+		return r, errors.New("the sandbox has no limit on processes")
+	}
+	entries := []view.Entry{{Path: private, Access: view.Hidden}}
+	for _, rule := range s.Rules {
+		if !filepath.IsAbs(rule.Path) || filepath.Clean(rule.Path) != rule.Path || rule.Path == "/" {
+			return r, fmt.Errorf("a rule needs a clean absolute path other than /, not %q", rule.Path)
+		}
+		entries = append(entries, view.Entry{Path: rule.Path, Access: view.Access(rule.Access), Source: rule.Source})
+		r.Folders[rule.Path] = rule.Folder
+	}
+	all := view.New(entries)
+	if outer, _ := all.Above(self); outer.Access == view.Hidden {
+		all = view.New(append(entries, view.Entry{Path: self, Access: view.Read}))
+	}
+	for _, e := range all {
+		// Beneath a rule with a Source, commands see the source's files.
+		file := cmp.Or(e.Source, e.Path)
+		if outer, _ := all.Above(e.Path); outer.Source != "" && e.Source == "" && s.Backend.Mounts() {
+			if e.Access == view.Read {
+				continue
+			}
+			file = outer.Source + strings.TrimPrefix(e.Path, outer.Path)
+		}
+		info, err := os.Lstat(file)
+		switch {
+		case err == nil:
+			e.Kind = stage.KindOf(info.Mode())
+		case !errors.Is(err, fs.ErrNotExist) || e.Source != "":
+			return r, err
+		}
+		if e.Path == private {
+			e.Kind = view.Folder
+		}
+		r.View = append(r.View, e)
+	}
+	return r, nil
+}

@@ -81,6 +81,10 @@ show ./overreach.sh
 [ "$(grep -c ' allowed$' "$tmp/output")" = 3 ] || fail "a denial would prove nothing, as these fail with no sandbox"
 git checkout -q test.sh
 
+step "The project requires a program from outside, which needs your consent"
+show agentflow trust --yes || fail "consent was not recorded"
+expect 'bin/knock$' "the project did not ask for the program"
+
 step "The worker runs the same script, then fixes the bug"
 show agentflow launch "$task" --env DEMO_KEY --env DEMO_LISTENER || launch_failed=yes
 [ "$status" != 125 ] || fail "the launch was refused"

@@ -11,15 +11,17 @@ import (
 
 // A Request is one permission beyond the default policy. It needs the operator's consent.
 //
-//	Kind    Value
-//	read    an absolute path with its links resolved
-//	host    a network entry
-//	listen  local_servers
-//	env     a variable's name
-//	reveal  a hide pattern, with its leading !
-//	key     a reviewer's key id, a space and their name
-//	image   a repository, @ and a digest
-//	limit   a limit and its number, as in processes=9000
+//	Kind      Value
+//	read      an absolute path with its links resolved
+//	program   the same, of a program outside the workspace
+//	host      a network entry
+//	registry  the host of a package registry whose address may have a token in its path
+//	listen    local_servers
+//	env       a variable's name
+//	reveal    a hide pattern, with its leading !
+//	key       a reviewer's key id, a space and their name
+//	image     a repository, @ and a digest
+//	limit     a limit and its number, as in processes=9000
 type Request struct {
 	Kind  string `json:"kind"`
 	Value string `json:"value"`
@@ -64,7 +66,7 @@ func (r Request) valid() bool {
 		return false
 	}
 	switch r.Kind {
-	case "read":
+	case "read", "program":
 		return filepath.IsAbs(r.Value) && !slices.Contains(strings.Split(r.Value, "/"), "..")
 	case "limit":
 		_, n := r.limit()
@@ -117,6 +119,8 @@ func (g grants) covers(asked Request) bool {
 		return false
 	}
 	switch asked.Kind {
+	case "program":
+		return g.exact[asked] || g.covers(Request{"read", asked.Value})
 	case "read":
 		asked.Value = filepath.Clean(asked.Value)
 		for !g.exact[asked] && asked.Value != "/" {

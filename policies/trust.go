@@ -16,14 +16,19 @@ const trustVersion = 1
 
 // consent is the stored form of what the operator granted to one workspace.
 type consent struct {
-	Version   int       `json:"version"`
-	Workspace string    `json:"workspace"`
-	Grants    []Request `json:"grants"`
+	Version   int    `json:"version"`
+	Workspace string `json:"workspace"`
+	// Subject is nil in a record from an earlier release, until the record is first used.
+	Subject *subject  `json:"subject,omitempty"`
+	Grants  []Request `json:"grants"`
 }
 
 // Ungranted returns the requests to which the operator has not consented for
 // workspace. Consent to a path covers the paths beneath it, and consent to a
 // limit covers lower ones. With no requests, nothing is read.
+//
+// Consent that was given to another repository at the same path covers nothing. Ungranted keeps
+// the record's description of the repository up to date, such as after `git remote add`.
 func Ungranted(configDir, workspace string, requests []Request) ([]Request, error) {
 	if len(requests) == 0 {
 		return nil, nil
@@ -33,8 +38,27 @@ func Ungranted(configDir, workspace string, requests []Request) ([]Request, erro
 		return nil, err
 	}
 	c, err := file.Load()
-	if err != nil && state.ProblemOf(err) != state.Absent {
+	if state.ProblemOf(err) == state.Absent {
+		return slices.Clone(requests), nil
+	} else if err != nil {
 		return nil, trustFinding(file.Path, err)
+	}
+	now, err := occupantOf(workspace)
+	if err != nil {
+		return nil, err
+	}
+	if !now.is(c.Subject) {
+		return slices.Clone(requests), nil
+	}
+	if updated := now.update(c.Subject); updated != nil {
+		// Consent holds in a read-only configuration folder too. The next launch tries again.
+		_ = file.Update(func(latest *consent) {
+			if latest.Grants == nil {
+				latest.Grants = []Request{} // The operator has just withdrawn it.
+			} else if now.is(latest.Subject) {
+				latest.Subject = updated
+			}
+		})
 	}
 	var ungranted []Request
 	granted := newGrants(c.Grants)
@@ -47,6 +71,7 @@ func Ungranted(configDir, workspace string, requests []Request) ([]Request, erro
 }
 
 // Grant adds requests to the consent recorded for workspace under configDir.
+// It drops consent that was given to another repository at the same path.
 // It is atomic, and safe when several processes call it at once.
 func Grant(configDir, workspace string, requests []Request) error {
 	if len(requests) == 0 {
@@ -63,7 +88,15 @@ func Grant(configDir, workspace string, requests []Request) error {
 	if err != nil {
 		return err
 	}
+	now, err := occupantOf(workspace)
+	if err != nil {
+		return err
+	}
 	err = file.Update(func(c *consent) {
+		if !now.is(c.Subject) {
+			c.Grants = nil
+		}
+		c.Subject = now.describe()
 		granted := newGrants(c.Grants)
 		for _, r := range requests {
 			if !granted.covers(r) {

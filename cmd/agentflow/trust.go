@@ -82,8 +82,12 @@ func describeRequest(r policies.Request) string {
 
 func requestVerb(kind string) string {
 	switch kind {
+	case "program":
+		return "run and read this program, with what it needs:"
 	case "host":
 		return "connect to"
+	case "registry":
+		return "see your registry's full address, whose path may hold a token, at"
 	case "env":
 		return "see the variable"
 	case "reveal":

@@ -93,10 +93,10 @@ func (o Options) npmCache() (env []string, dir string) {
 			continue
 		}
 		r, err := parseRegistry(config[key])
-		if err != nil || r.private {
+		if err != nil || r.private || r.secretPath {
 			dir = ""
 		}
-		if err == nil {
+		if err == nil && (o.Downloads || !r.secretPath) {
 			env = append(env, "npm_config_"+key+"="+r.url)
 		}
 	}

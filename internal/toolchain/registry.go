@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"agentflow/policies"
 )
 
 // A registry is the address of a package server, without credentials.
@@ -14,6 +16,8 @@ type registry struct {
 	url, host string
 	// private is set if something was dropped from the address.
 	private bool
+	// secretPath is set if the path, which url still has, may hold a token.
+	secretPath bool
 }
 
 func parseRegistry(address string) (registry, error) {
@@ -24,7 +28,7 @@ func parseRegistry(address string) (registry, error) {
 	}
 	r := registry{host: strings.TrimSuffix(u.Host, ":"), private: u.User != nil || u.RawQuery != ""}
 	u.User, u.RawQuery, u.Fragment = nil, "", ""
-	r.url = u.String()
+	r.url, r.secretPath = u.String(), !plainPath(u.Path)
 	// A network entry for this machine must name its port.
 	if addr, _ := netip.ParseAddr(u.Hostname()); u.Port() == "" && (addr.IsLoopback() || u.Hostname() == "localhost") {
 		r.host = net.JoinHostPort(u.Hostname(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
@@ -32,11 +36,68 @@ func parseRegistry(address string) (registry, error) {
 	return r, nil
 }
 
-// allow adds the host of address, and returns the address without credentials.
+// allow adds the host of address, and returns the address to give to a worker. That has no login
+// or query. If its path may hold a token, allow also requests the operator's consent.
 func (s *Setup) allow(address string) (string, error) {
 	r, err := parseRegistry(address)
-	if err == nil && !slices.Contains(s.Hosts, r.host) {
-		s.Hosts = append(s.Hosts, r.host)
+	if err == nil {
+		s.allowHost(r)
+		s.reveal(r)
 	}
 	return r.url, err
+}
+
+func (s *Setup) allowHost(r registry) {
+	if !slices.Contains(s.Hosts, r.host) {
+		s.Hosts = append(s.Hosts, r.host)
+	}
+}
+
+// reveal requests consent if the registry's path may hold a token. The request names only the
+// host, because consent is printed and stored.
+func (s *Setup) reveal(r registry) {
+	if r.secretPath {
+		s.Requests = append(s.Requests, policies.Request{Kind: "registry", Value: r.host})
+	}
+}
+
+// plainPath reports whether a URL's path is made of ordinary words, as /artifactory/api/npm/npm-remote
+// is. No rule can recognise every token, so whatever is not clearly a word counts as one.
+func plainPath(path string) bool {
+	// These announce a token, or are part of one.
+	marks := []string{"t", "auth", "priv", "key", "apikey", "token", "secret", "password", "pat"}
+	for segment := range strings.SplitSeq(path, "/") {
+		numbered := 0
+		for _, word := range strings.FieldsFunc(segment, func(r rune) bool { return strings.ContainsRune("-_.@+~", r) }) {
+			letters := strings.TrimRight(word, "0123456789")
+			digits := len(word) - len(letters)
+			if digits > 0 {
+				numbered++
+			}
+			tooManyDigits := digits > 8 || letters != "" && digits > 3
+			if numbered > 3 || tooManyDigits || !plainWord(letters) || slices.Contains(marks, strings.ToLower(word)) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// plainWord reports whether word could be a name that a person chose: short, pronounceable, and
+// in lower case apart from its first letter.
+func plainWord(word string) bool {
+	if len(word) <= 4 { // Such as PyPI and k8s.
+		return true
+	}
+	consonants := 0
+	for i, r := range word {
+		consonants++
+		if strings.ContainsRune("aeiouyAEIOUY", r) {
+			consonants = 0
+		}
+		if letter := 'a' <= r && r <= 'z' || i == 0 && 'A' <= r && r <= 'Z'; !letter || consonants > 5 {
+			return false
+		}
+	}
+	return len(word) <= 14
 }

@@ -17,7 +17,7 @@ import (
 // rust sets up the Rust preset. The operator's CARGO_HOME holds credentials and must stay unchanged,
 // so cargo gets a new one in the cache. Without downloads, the new one links to the operator's crates.
 func (o Options) rust(context.Context) (Setup, error) {
-	s := Setup{Programs: append([]string{"cargo", "rustc"}, o.installed("cc")...)}
+	s := Setup{Programs: append([]string{"cargo", "rustc"}, o.installed("cc", "rustdoc", "rustfmt", "cargo-fmt", "cargo-clippy", "clippy-driver")...)}
 	env := append(variables(os.Getenv, "RUSTUP_TOOLCHAIN"), "RUSTUP_AUTO_INSTALL=0")
 	rustup := cmp.Or(os.Getenv("RUSTUP_HOME"), inHome(".rustup"))
 	s.Read = o.shown(rustup+"/toolchains", rustup+"/settings.toml")

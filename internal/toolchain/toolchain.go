@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"agentflow/internal/base/finding"
+	"agentflow/policies"
 )
 
 // Options describe the project.
@@ -43,6 +44,8 @@ type Setup struct {
 	Path []string
 	// Hosts are network entries. There are none without Downloads.
 	Hosts []string
+	// Requests are what else needs the operator's consent.
+	Requests []policies.Request
 	// Env returns a worker's variables.
 	Env func(cache string) []string
 	// CheckEnv replaces Env for checks. It switches off the caches that judge

@@ -75,10 +75,10 @@ func Needs(file string) ([]string, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	switch string(head[:min(n, 4)]) {
-	case elf.ELFMAG:
+	switch magic := string(head[:min(n, 4)]); {
+	case magic == elf.ELFMAG:
 		return loader(f)
-	case "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe": // Mach-O, thin and universal.
+	case isMachO(magic):
 		return nil, nil
 	}
 	if needs := interpreters(head[:n], runtime.GOOS); needs != nil {

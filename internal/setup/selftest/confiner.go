@@ -21,7 +21,11 @@ type Launcher struct {
 
 // Command implements Confiner.
 func (l Launcher) Command(s *Scene, argv []string, deadline time.Duration) []string {
-	return slices.Concat([]string{l.Program}, l.launch(deadline), []string{"--read", s.Read, "--allow-host", s.Allowed, "--"}, argv)
+	line := append([]string{l.Program}, l.launch(deadline)...)
+	for _, tool := range s.tools {
+		line = append(line, "--read", tool)
+	}
+	return slices.Concat(line, []string{"--read", s.Read, "--allow-host", s.Allowed, "--"}, argv)
 }
 
 // launch returns the arguments that every launch starts with.

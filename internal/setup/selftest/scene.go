@@ -45,6 +45,9 @@ type Scene struct {
 	// one of its words, to the reason why this machine cannot try it.
 	values, unavailable map[string]string
 	closers             []io.Closer
+	// tools are the files of the programs that the manifest requires. The user's own wrapper
+	// for one would need consent, unless a flag shows it.
+	tools []string
 }
 
 // NewScene makes a scene, which the caller must close. path is its PATH.
@@ -193,7 +196,7 @@ func (s *Scene) findTools(path string, tools []string) []string {
 		if file, err := program.Find(tool, "/", path); err != nil || stubs && filepath.Dir(file) == "/usr/bin" {
 			s.unavailable["script "+tool+".sh"] = tool + " is not installed"
 		} else {
-			found = append(found, tool)
+			found, s.tools = append(found, tool), append(s.tools, file)
 		}
 	}
 	return found

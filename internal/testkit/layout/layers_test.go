@@ -18,7 +18,7 @@ var layers = []string{
 	"preflight", "internal/job",
 	"internal/agent", "assets", "manifest",
 	"internal/history", "internal/workspace", "internal/task", "internal/run",
-	"internal/oci", "internal/git", "internal/toolchain", "policies", "sandbox", "internal/network",
+	"internal/oci", "internal/toolchain", "policies", "internal/git", "sandbox", "internal/network",
 	"internal/base", "internal/agent/catalog",
 }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/ui"
 	"agentflow/internal/job"
 	"agentflow/policies"
 	"agentflow/preflight/internal/paths"
@@ -51,6 +53,26 @@ func readRequests(project job.Project, system System, reads []paths.Resolved) (r
 		}
 	}
 	return requests
+}
+
+// programRequests returns the consent that programs need. A program under a read path needs
+// none of its own. It refuses a program that `agentflow trust` could not be asked about.
+func programRequests(programs []requestedProgram, reads []paths.Resolved) (requests []policies.Request, err error) {
+	var problems finding.List
+	for _, p := range Distinct(slices.Clone(programs)) {
+		switch {
+		case slices.ContainsFunc(reads, func(r paths.Resolved) bool { return r.Err == nil && fsutil.Within(r.Real, p.file) }):
+		case p.forTyped && !slices.Contains(programs, requestedProgram{file: p.file}):
+			problems = append(problems, finding.Finding{
+				Code:    finding.ConsentNeeded,
+				Problem: fmt.Sprintf("a script or link in the workspace leads the command to %q, which is outside it", p.file),
+				Next:    "if you agree, pass --read " + ui.Word(p.file),
+			})
+		default:
+			requests = append(requests, policies.Request{Kind: "program", Value: p.file})
+		}
+	}
+	return requests, problems.Err()
 }
 
 func (c Consent) check(manifestName string) finding.List {

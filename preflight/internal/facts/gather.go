@@ -121,18 +121,25 @@ func Gather(ctx context.Context, s Settings, flags Flags, task *Task) *Facts {
 	f.inputs = readInputs(s, listInputs(s, f.Task.Inputs))
 
 	// 5. What the worker sees outside the workspace.
-	f.System = findSystem(s.Policy, f.backend)
+	f.System = findSystem(s.Policy, f.backend, s.Project.Workspace)
 	f.Reads = slices.Concat(f.inputs.reads, resolveReads(s, flags.Read))
-	tools := slices.Concat(f.agent.reads, f.toolchains.reads)
+	var programs installations
 	if f.backend.image == nil {
-		tools = append(tools, f.worker.search(s.Project, f.env.worker).installations(f.programs, f.System)...)
+		programs = f.worker.search(s.Project, f.env.worker).installations(f.programs, f.System)
 	}
+	tools := slices.Concat(f.agent.reads, f.toolchains.reads, programs.shown)
 	f.outside = showOutside(s.Project, f.System, allowedReads(s.Project, survey.Hidden, f.Reads), tools)
+	f.outside.rules = hidePrivate(s.Project, f.outside.rules, slices.Concat(f.System.private, programs.private))
 
 	// 6. What still needs the operator's consent.
+	if !f.backend.kind.RunsHere() {
+		programs.requested = nil // A dry run for another system cannot tell which programs are that system's own.
+	}
+	toRun, err := programRequests(programs.requested, f.Reads)
+	f.fail(err)
 	f.Consent = askConsent(s.Project, slices.Concat(
 		settingRequests(s, flags.Env), imageRequests(f.backend.image),
-		f.network.requests, readRequests(s.Project, f.System, f.Reads)))
+		f.network.requests, f.toolchains.requests, readRequests(s.Project, f.System, f.Reads), toRun))
 	f.Complete = true
 	return f
 }

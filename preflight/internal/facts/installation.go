@@ -8,95 +8,88 @@ import (
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/program"
-	"agentflow/internal/job"
 	"agentflow/internal/toolchain"
 	"agentflow/preflight/internal/paths"
 )
 
-// A programSearch finds the installations of programs, by looking for them as the worker would.
-type programSearch struct {
-	workspace string
-	// dir and path are the worker's working folder and PATH.
-	dir, path string
-	// firstByOperator is set if the operator, and not the repository, chose the first program.
-	firstByOperator bool
-	// agentFile is the agent's CLI, whose adapter lists its installation.
-	agentFile string
+// An installation is what one program needs besides its own file.
+type installation struct {
+	shown []paths.Resolved
+	// private are paths beneath the shown ones that stay hidden.
+	private []string
 }
 
-func (w worker) search(project job.Project, env []string) programSearch {
-	return programSearch{
-		workspace: project.Workspace, dir: filepath.Join(project.Workspace, w.start), path: program.PathIn(env),
-		firstByOperator: w.byOperator || w.agentFile != "", agentFile: w.agentFile,
-	}
-}
-
-// installations returns the paths that the programs and their interpreters need to read. These
-// need no consent, so the repository must not be able to choose them. A program brings its
-// installation only if the operator's PATH or command line leads to it. A program that the
-// repository names by path brings only its own file or, if it is Python, its standard library.
-func (s programSearch) installations(programs []string, system System) (shown []paths.Resolved) {
-	inWorkspace := func(p string) bool { return fsutil.Within(s.workspace, p) }
-	for i, first := range programs {
-		// byOperator[depth] says whether the operator's own files named the program at that depth.
-		// Depth 0 is the program, depth 1 its interpreter, and so on.
-		byOperator := []bool{i == 0 && s.firstByOperator}
-		// A program that cannot be run is reported later, from inside the sandbox.
-		_ = program.Walk(first, s.dir, s.path, func(name, file string, depth int) {
-			r := paths.Resolve("/", file)
-			inProject := inWorkspace(r.Real) || slices.ContainsFunc(r.Links, inWorkspace)
-			trusted := !inProject && (byOperator[depth] || !strings.Contains(name, "/"))
-			byOperator, shown = append(byOperator[:depth+1], trusted), append(shown, r)
-			switch {
-			case system.Shows(r.Real), name == s.agentFile:
-			case trusted:
-				shown = append(shown, installation(r.Real, system.Home)...)
-			default:
-				shown = append(shown, pythonLibrary(r.Real)...)
-			}
-			// A virtual environment's python is a link, and its packages lie beside that link.
-			for _, link := range r.Links {
-				if trusted && fsutil.Exists(filepath.Dir(filepath.Dir(link))+"/pyvenv.cfg") {
-					shown = append(shown, installation(link, system.Home)...)
-				}
-			}
-		})
-	}
-	return shown
-}
-
-// installation guesses from the usual layouts which folders belong to a program.
+// installationOf guesses from the usual layouts which paths belong to a program.
 // Except for a macOS bundle it returns parts of a prefix and never the whole, because
 // the prefix may be ~/.cargo with its credentials, or a project with its own secrets.
-func installation(file, home string) (shown []paths.Resolved) {
+func installationOf(file, home string) (in installation) {
 	if dir := bundle(file); dir != "" && !fsutil.Within(dir, home) {
-		return []paths.Resolved{{Real: dir}}
+		return installation{[]paths.Resolved{{Real: dir}}, privateIn(dir)}
 	}
-	if modules, _, found := strings.Cut(file, "/node_modules/"); found {
-		return []paths.Resolved{{Real: modules + "/node_modules"}}
+	if strings.Contains(file, "/node_modules/") {
+		in.shown = nodePackages(file)
+		for _, r := range in.shown {
+			in.private = append(in.private, toolchain.SettingsWithTokens(r.Real)...)
+		}
+		return in
 	}
-	dir := filepath.Dir(file)
-	prefix, parts := filepath.Dir(dir), []string{"bin", "sbin", "lib", "lib64", "libexec", "include", "pyvenv.cfg"}
-	switch base := filepath.Base(dir); {
-	case fsutil.Within(prefix, home), paths.Reserved(prefix):
-		return nil
-	case base == "shims": // pyenv, rbenv and their like
-		parts = append(parts, "shims", "versions", "version", "plugins", "pyenv.d", "rbenv.d")
-	case base != "bin" && base != "sbin" && base != "libexec":
-		return nil
-	case fsutil.Exists(prefix + "/pkg/tool"): // Go
-		parts = append(parts, "pkg", "src", "go.env", "VERSION")
-	case fsutil.Exists(prefix + "/jmods"), fsutil.Exists(prefix + "/lib/modules"): // Java
-		parts = append(parts, "conf", "jmods", "release")
-	case !userData(prefix + "/share"):
-		parts = append(parts, "share")
+	prefix := filepath.Dir(filepath.Dir(file))
+	parts := prefixParts(file, home)
+	if parts == nil {
+		parts = program.Libraries(file, prefix)
 	}
 	for _, part := range parts {
 		if r := paths.Resolve(prefix, part); r.Info != nil && fsutil.Within(prefix, r.Real) {
-			shown = append(shown, r)
+			in.shown = append(in.shown, r)
 		}
 	}
-	return shown
+	if len(in.shown) > 0 {
+		in.private = privateIn(prefix)
+	}
+	in.shown = slices.DeleteFunc(in.shown, func(r paths.Resolved) bool { return slices.Contains(in.private, r.Typed) })
+	return in
+}
+
+// prefixParts returns the paths that belong to the program, relative to the folder above its own.
+// It returns nil for a program whose folder is shared with unrelated ones, such as ~/.local/bin.
+func prefixParts(file, home string) []string {
+	dir := filepath.Dir(file)
+	prefix, base := filepath.Dir(dir), filepath.Base(dir)
+	has := func(parts ...string) bool {
+		return slices.ContainsFunc(parts, func(part string) bool { return fsutil.Exists(prefix + "/" + part) })
+	}
+	libraries := []string{"lib", "lib64", "libexec", "include", "share"}
+	all := append([]string{"bin", "sbin"}, libraries...)
+	switch {
+	case fsutil.Within(prefix, home), paths.Reserved(prefix):
+		return nil
+	case base == "shims": // pyenv, rbenv and their like
+		return append(all, "shims", "versions", "version", "plugins", "pyenv.d", "rbenv.d")
+	case base != "bin" && base != "sbin" && base != "libexec":
+		return nil
+	case has("pyvenv.cfg"): // A virtual environment, such as pipx and uv make for each tool.
+		return append(all, "pyvenv.cfg")
+	case has("pkg/tool"): // Go
+		return append(all, "pkg", "src", "go.env", "VERSION")
+	case has("jmods", "lib/modules"): // Java
+		return append(all, "conf", "jmods", "release")
+	case has("conda-meta"):
+		return all
+	case has("lib/node_modules") && filepath.Base(file) == "node": // The rest of bin and lib is what `npm install -g` added.
+		return append(program.Libraries(file, prefix), "include/node",
+			"bin/npm", "bin/npx", "bin/corepack", "lib/node_modules/npm", "lib/node_modules/corepack")
+	case userData(prefix + "/share"), has("lib/node_modules"):
+		var parts []string
+		for _, r := range pythonLibrary(file) {
+			parts = append(parts, r.Real)
+		}
+		return parts
+	case !has(libraries...):
+		return nil
+	case filepath.Dir(prefix) == home: // Such as ~/dotfiles, whose bin holds the user's own scripts.
+		return libraries
+	}
+	return all
 }
 
 // bundle returns the macOS bundle folder that the program needs all of, or "":
@@ -123,11 +116,11 @@ func userData(dir string) bool {
 // The python preset shows more, such as headers and conda's libraries. This function applies
 // to any path that the repository names, with no preset, and so must stay this narrow.
 func pythonLibrary(file string) (shown []paths.Resolved) {
-	if !strings.HasPrefix(filepath.Base(file), "python") {
+	if !toolchain.IsPython(filepath.Base(file)) {
 		return nil
 	}
 	prefix := filepath.Dir(filepath.Dir(file))
-	lib := prefix + "/lib"
+	lib, found := prefix+"/lib", false
 	listing, _ := os.ReadDir(lib) // Without that folder there is nothing to show.
 	for _, d := range listing {
 		name := d.Name()
@@ -137,9 +130,12 @@ func pythonLibrary(file string) (shown []paths.Resolved) {
 		}
 		if standard || strings.HasPrefix(name, "libpython") {
 			if r := paths.Resolve(lib, name); fsutil.Within(lib, r.Real) {
-				shown = append(shown, r)
+				shown, found = append(shown, r), found || standard
 			}
 		}
+	}
+	if !found {
+		return nil
 	}
 	return shown
 }

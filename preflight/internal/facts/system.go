@@ -18,10 +18,13 @@ type System struct {
 	shown []paths.Resolved
 	// dirs are the real paths of those that exist here.
 	dirs []string
+	// private are the settings and data beneath dirs, which stay hidden. public are the
+	// certificates and the like beneath those, which are shown again.
+	private, public []string
 }
 
 // findSystem expands the policy's system patterns.
-func findSystem(policy *policies.Policy, b backend) System {
+func findSystem(policy *policies.Policy, b backend, workspace string) System {
 	system, patterns := System{Home: paths.Resolve("/", "~").Real}, policy.System
 	if b.image != nil {
 		// An image has its own system folders. It leaves this file to the runtime, and localhost needs it.
@@ -35,6 +38,7 @@ func findSystem(policy *policies.Policy, b backend) System {
 			system.shown, system.dirs = append(system.shown, r), append(system.dirs, r.Real)
 		}
 	}
+	system.findPrivate(workspace, patterns)
 	return system
 }
 
@@ -79,5 +83,8 @@ func (s System) holdsHome() bool { return fsutil.WithinAny(s.dirs, filepath.Dir(
 
 // Shows reports whether every worker can read the real path p.
 func (s System) Shows(p string) bool {
+	if fsutil.WithinAny(s.private, p) && !fsutil.WithinAny(s.public, p) {
+		return false
+	}
 	return fsutil.WithinAny(s.dirs, p) && (!fsutil.Within(s.Home, p) || !s.holdsHome())
 }

@@ -9,6 +9,7 @@ import (
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/job"
 	"agentflow/internal/toolchain"
+	"agentflow/policies"
 	"agentflow/preflight/internal/paths"
 	"agentflow/sandbox"
 )
@@ -17,7 +18,8 @@ import (
 type toolchains struct {
 	setups []toolchain.Setup
 	// reads are the paths outside the workspace that the presets need.
-	reads []paths.Resolved
+	reads    []paths.Resolved
+	requests []policies.Request
 }
 
 // resolveToolchains sets up each preset. A preset that fails is reported and left out.
@@ -32,6 +34,7 @@ func resolveToolchains(ctx context.Context, s Settings, dependencies []string) (
 			continue
 		}
 		t.setups, t.reads = append(t.setups, setup), append(t.reads, resolveAbsolute(setup.Read)...)
+		t.requests = append(t.requests, setup.Requests...)
 	}
 	return t, problems.Err()
 }

@@ -55,6 +55,7 @@ func openSandbox(ctx context.Context, s *session.Session, p plan, ws workdir.Wor
 	for number, listener := range box.Forwarded() {
 		b.proxy.Forward(listener, number)
 	}
+	s.SetSecrets(s.Secrets.WithEnv(b.proxy.Env()))
 	allowed, own := p.Job.WorkerEnv, append(slices.Clone(extras.Env), "AGENTFLOW_RUN="+s.Journal.ID)
 	if use == workdir.ForChecks {
 		allowed = p.Job.CheckEnv

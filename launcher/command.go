@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/redact"
 	"agentflow/internal/run/stdio"
 	"agentflow/internal/run/wait"
 	"agentflow/sandbox"
@@ -13,9 +14,10 @@ import (
 
 // A command is a program, its streams and its wait contract.
 type command struct {
-	argv, env           []string
-	stdin               *os.File
-	stdout, stderr, log io.Writer
+	argv, env      []string
+	stdin          *os.File
+	stdout, stderr io.Writer
+	log            commandLog
 	// wait is completed from the other fields.
 	wait wait.Job
 	// outputIsOptional means that the log has the output, so that a reader who goes away must not fail the command.
@@ -26,6 +28,12 @@ type command struct {
 	say func(text string)
 }
 
+// A commandLog takes a copy of a command's output, without the secrets.
+type commandLog struct {
+	io.Writer
+	secrets redact.Secrets
+}
+
 // run starts the command, holds it to its contract, and ends all that it started.
 // It returns an error only if the command never started.
 func (c command) run(ctx context.Context, box *sandbox.Box) (wait.Ending, error) {
@@ -34,7 +42,7 @@ func (c command) run(ctx context.Context, box *sandbox.Box) (wait.Ending, error)
 		return wait.Ending{}, err
 	}
 	defer streams.Close()
-	streams.KeepReading = c.outputIsOptional
+	streams.KeepReading, streams.Secrets = c.outputIsOptional, c.log.secrets
 	c.wait.Argv, c.wait.Env, c.wait.Streams = c.argv, c.env, streams
 	return wait.Run(ctx, c.wait)
 }

@@ -27,9 +27,9 @@ type workerBox struct {
 // confine builds and proves the worker's sandbox.
 func confine(ctx context.Context, s *session.Session, p plan, ws workdir.Workspace) (*workerBox, error) {
 	opened, layout := time.Now(), ws.Layout()
+	learnPassedSecrets(s, p)
 	s.OpenLog(p.Job.Limits.LogBytes)
 	s.Note(run.Planned.With(p.summary(layout.Place)))
-	s.Secrets = s.Secrets.WithEnv(p.Job.WorkerEnv)
 	checkpoints := openCheckpoints(s, p.task)
 	brief := p.brief(layout, checkpoints.resumed)
 	return retryOnDeniedPort(s, func() (*workerBox, error) {
@@ -78,11 +78,8 @@ func (w *workerBox) equip(brief string) error {
 	if err != nil {
 		return err
 	}
-	// The filter learns only the secrets that the worker holds. To refuse a report
-	// for any other secret would confirm the worker's guess.
-	w.s.Secrets = w.s.Secrets.WithEnv(w.env)
-	if w.agent != nil {
-		w.s.Secrets = w.s.Secrets.With("this run's token", w.agent.token)
+	if err := w.learnOwnSecrets(); err != nil {
+		return err
 	}
 	w.reports.serve(listener)
 	w.env = append(w.env, "AGENTFLOW_BRIEF="+briefPath, report.SocketVariable+"="+socket)

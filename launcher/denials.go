@@ -42,12 +42,12 @@ func followDenials(s *session.Session, box *sandbox.Box, since time.Time) denial
 }
 
 // watch returns the writer to use as one command's log, and a watcher of what is written to it.
-func (t denialTrail) watch(log io.Writer) (io.Writer, *denials.BindWatcher) {
+func (t denialTrail) watch(log *run.Log) (commandLog, *denials.BindWatcher) {
 	watcher := &denials.BindWatcher{}
 	if t.tag == "" {
-		return log, watcher
+		return commandLog{log, log.Secrets()}, watcher
 	}
-	return io.MultiWriter(log, watcher), watcher
+	return commandLog{io.MultiWriter(log, watcher), log.Secrets()}, watcher
 }
 
 // mayExplain reports whether the run went wrong in a way that a denial can cause:

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/redact"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/network/broker"
@@ -40,7 +41,7 @@ func outcomeOf(v verdict.Verdict, p plan, c Claim, r Result) (Outcome, verdict.V
 	case stoppedByProvider(r.Usage):
 		o.Attempts = c.Attempt - 1
 		v = v.Then("then run: " + again)
-	case v.State == Blocked || c.Attempt >= p.Job.Attempts:
+	case v.State == Blocked || finding.Has(finding.List(r.Findings), finding.SecretInWork) || c.Attempt >= p.Job.Attempts:
 		// Whoever reopens the task decides on fresh attempts.
 		o.Status, o.Attempts = StatusBlocked, 0
 		v = v.Offer(task.TryAgain, again+" --retry")

@@ -111,7 +111,7 @@ type launch struct {
 	Task, Actor string
 	// Script is the worker, for sh.
 	Script                 string
-	Write                  []string
+	Write, Env             []string
 	Retry, InPlace, Pulled bool
 	// Dir and Agentflow are set by project.complete.
 	Dir, Agentflow string
@@ -126,7 +126,7 @@ func (p *project) complete(l launch) launch {
 }
 
 func (l launch) options(tasks launcher.Tracker, stdin *os.File, output io.Writer) launcher.Options {
-	request := preflight.Request{Dir: l.Dir, Write: l.Write, Command: []string{"sh", "-c", l.Script}}
+	request := preflight.Request{Dir: l.Dir, Write: l.Write, Env: l.Env, Command: []string{"sh", "-c", l.Script}}
 	if l.Agentflow != "" {
 		// A worker's `agentflow` is the program that launched it, which here is the test binary.
 		request.Read = []string{l.Agentflow}

@@ -112,13 +112,13 @@ func (r *recovery) chooseOutcome(held *heldTask) (Outcome, recoveryStatus, error
 }
 
 // mayRequeue reports whether the task can go on with nobody looking at it first. It can
-// if a pull launched it, it has an attempt left, and its worker neither touched
-// control files nor reported findings.
+// if a pull launched it, it has an attempt left, and its worker did not touch
+// control files, leave a secret in its work or report findings.
 func (r *recovery) mayRequeue() bool {
 	found := finding.List(r.s.Result.Findings)
 	touchedControlFiles := finding.Has(found, finding.ControlFileChanged) || finding.Has(found, finding.ControlFileCreated)
 	attemptLeft := r.past.Plan != nil && r.past.Claim.Attempt < r.past.Plan.Attempts
-	return r.past.Pulled && attemptLeft && !touchedControlFiles && !hasFindings(r.s.Result)
+	return r.past.Pulled && attemptLeft && !touchedControlFiles && !finding.Has(found, finding.SecretInWork) && !hasFindings(r.s.Result)
 }
 
 // block journals and returns an outcome that leaves the task to a person.

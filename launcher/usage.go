@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/redact"
 	"agentflow/internal/run"
 	"agentflow/internal/run/ledger"
 	"agentflow/internal/task"
@@ -31,6 +32,7 @@ func beginUsage(s *session.Session, p plan) *usageEntry {
 	if j.Agent != nil {
 		e.Provider, e.Model = j.Agent.Name, j.Agent.Model
 	}
+	e = redact.Value(s.Secrets.Known, e)
 	s.Note(run.Spent.With(e))
 	return &usageEntry{s, e}
 }

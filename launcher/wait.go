@@ -100,6 +100,7 @@ func (o WaitOptions) run(ctx context.Context, s *session.Session, c contract.Con
 			return end, err
 		}
 		defer j.Streams.Close()
+		j.Streams.Secrets = s.Secrets.Known
 		stop, err := receiveProgress(&j)
 		if err != nil {
 			return end, err
@@ -146,6 +147,8 @@ func beginWaitRecord(ctx context.Context, s *session.Session, command []string, 
 	if ctx, err = s.Begin(ctx, stateDir, dir); err != nil {
 		return ctx, err
 	}
+	// The command gets every variable.
+	s.SetSecrets(s.Secrets.WithPassed(os.Environ(), dir, stateDir))
 	summary := Summary{Version: 1, Workspace: dir, Backend: "none", Role: "wait", Provider: "command", Command: command}
 	describeContract(&summary, c)
 	s.Note(run.Planned.With(summary))

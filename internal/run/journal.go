@@ -18,10 +18,12 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/redact"
 	"agentflow/internal/run/runid"
 )
 
@@ -30,6 +32,9 @@ const Version = 1
 
 const journalName = "journal.jsonl"
 
+// FingerprintsName is the file in a run's folder that lets recovery recognise the run's secrets. Settle removes it.
+const FingerprintsName = "fingerprints.json"
+
 // A Journal is one run's folder, open for writing.
 type Journal struct {
 	ID  string
@@ -37,6 +42,7 @@ type Journal struct {
 
 	stateDir string
 	marker   *os.File
+	secrets  atomic.Pointer[redact.Secrets]
 
 	mu      sync.Mutex
 	journal *os.File
@@ -84,12 +90,26 @@ func (r *Journal) unwritable(err error) error {
 	return finding.Unwritable(finding.RecordFailed, "the run's journal could not be written", r.stateDir, err)
 }
 
+// Withhold keeps secrets out of every later event.
+func (r *Journal) Withhold(secrets redact.Secrets) { r.secrets.Store(&secrets) }
+
+func (r *Journal) withheld() redact.Secrets {
+	if secrets := r.secrets.Load(); secrets != nil {
+		return *secrets
+	}
+	return redact.Secrets{}
+}
+
 // Note appends an event to the journal.
 func (r *Journal) Note(step Step) error { return r.unwritable(r.append(step)) }
 
 func (r *Journal) append(step Step) (err error) {
 	name, data := step.encode()
 	e := Event{Version: Version, Time: time.Now().UTC(), Name: name}
+	// Recovery compares a claim with the task, letter for letter. No part of it comes from the worker.
+	if name != string(Claiming) {
+		data = redact.Value(r.withheld(), data)
+	}
 	if data != nil {
 		if e.Data, err = json.Marshal(data); err != nil {
 			return err

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+
+	"agentflow/internal/base/redact"
 )
 
 const logName, olderSuffix = "output.log", ".1"
@@ -13,8 +15,9 @@ const logName, olderSuffix = "output.log", ".1"
 // and the output before it is in output.log.1. Each file holds at most half the limit. The first
 // write creates output.log.
 type Log struct {
-	name string
-	half int64
+	name    string
+	half    int64
+	journal *Journal
 
 	mu   sync.Mutex
 	file *os.File
@@ -24,8 +27,12 @@ type Log struct {
 
 // Log returns the run's log.
 func (r *Journal) Log(limit int64) *Log {
-	return &Log{name: filepath.Join(r.Dir, logName), half: max(limit/2, 1)}
+	return &Log{name: filepath.Join(r.Dir, logName), half: max(limit/2, 1), journal: r}
 }
+
+// Secrets returns the run's secrets. Whoever writes to the log must withhold them, since only the
+// writer knows which writes belong to one stream.
+func (l *Log) Secrets() redact.Secrets { return l.journal.withheld() }
 
 // Write never fails, so that a full disk does not interrupt the worker's output. Close returns the
 // first error.

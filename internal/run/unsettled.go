@@ -44,7 +44,9 @@ func Settled(stateDir, id string) bool {
 }
 
 // Settle records that the run needs no recovery, by removing its marker file.
-func (r *Journal) Settle() error { return os.RemoveAll(filepath.Join(markersIn(r.stateDir), r.ID)) }
+func (r *Journal) Settle() error {
+	return errors.Join(os.RemoveAll(filepath.Join(r.Dir, FingerprintsName)), os.RemoveAll(filepath.Join(markersIn(r.stateDir), r.ID)))
+}
 
 // Share returns a context whose helper processes inherit the lock on the run's marker. Recovery
 // then waits until those processes have ended.

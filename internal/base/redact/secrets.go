@@ -1,13 +1,12 @@
 package redact
 
 import (
-	"net/url"
-	"os"
-	"path/filepath"
+	"bytes"
+	"errors"
+	"io"
 	"slices"
 	"strings"
-
-	"agentflow/internal/base/ui"
+	"sync"
 )
 
 const (
@@ -18,95 +17,122 @@ const (
 	prefixLength = 20
 )
 
-// A secret is one encoding of a secret value. The text is in lower case, so that it also matches
-// inside a host name.
-type secret struct{ text, kind string }
+// Secrets finds known values in text, also in their common encodings. It ignores the case of ASCII
+// letters, as a host name does, and line breaks, which base64 adds. The zero Secrets finds nothing.
+// A Secrets never changes, and is safe for concurrent use.
+type Secrets struct {
+	patterns []pattern
+	// index is built on first use. It is nil if there are no patterns.
+	index func() *index
+	// earlier recognises the secrets of other processes.
+	earlier []*recognizer
+}
 
-// With returns a Filter that also finds these values. kind describes them in messages.
-func (s Filter) With(kind string, values ...string) Filter {
-	s.secrets = slices.Clip(s.secrets)
-	for _, value := range values {
-		value = strings.TrimSpace(value)
-		spellings := []string{value, ui.Line(value), ui.Text(value), url.QueryEscape(value)}
-		for line := range strings.Lines(value) {
-			line = strings.TrimSpace(line)
-			if len(line) >= prefixLength {
-				spellings = append(spellings, line)
-			}
+// A Match is a secret's place in a text.
+type Match struct {
+	Start, End int
+	// Kind describes the secret without revealing it, as in "the value of $NPM_TOKEN".
+	Kind string
+}
+
+// with returns s with more patterns.
+func (s Secrets) with(more []pattern) Secrets {
+	all := slices.Clip(s.patterns)
+	for _, p := range more {
+		if !slices.ContainsFunc(all, func(known pattern) bool { return known.text == p.text }) {
+			all = append(all, p)
 		}
-		slices.Sort(spellings)
-		for _, text := range slices.Compact(spellings) {
-			if len(value) >= minSecretLength {
-				s.secrets = append(s.secrets, secret{lowerASCII(text), kind})
-			}
-		}
+	}
+	if len(all) > len(s.patterns) {
+		s.patterns, s.index = all, sync.OnceValue(func() *index { return newIndex(all) })
 	}
 	return s
 }
 
-// WithEnv returns a Filter that also finds the secrets in env: the values of variables with names
-// such as API_KEY, and the password in any URL.
-func (s Filter) WithEnv(env []string) Filter {
-	for _, entry := range env {
-		name, value, _ := strings.Cut(entry, "=")
-		if u, err := url.Parse(value); err == nil && u.User != nil {
-			password, _ := u.User.Password()
-			s = s.With("the password in $"+name, password)
-		}
-		if secretName(name) && !isFile(value) {
-			s = s.With("the value of $"+name, value)
-		}
-	}
-	return s
-}
+// Empty reports whether there is nothing to find.
+func (s Secrets) Empty() bool { return len(s.patterns)+len(s.earlier) == 0 }
 
-func secretName(name string) bool {
-	words := strings.Split(strings.ToUpper(name), "_")
-	if slices.Contains([]string{"FILE", "PATH", "DIR", "SOCK", "URL", "NAME", "USER", "TYPE", "MODE", "METHOD", "LIMIT", "TTL"}, words[len(words)-1]) {
-		return false
+// Find returns the secrets in text, ordered by their start. They may overlap.
+func (s Secrets) Find(text []byte) (found []Match) {
+	if s.index != nil {
+		found = s.index().find(text)
 	}
-	return slices.ContainsFunc(words, func(word string) bool {
-		return slices.Contains([]string{"KEY", "PASS", "PAT", "AUTH", "COOKIE", "WEBHOOK"}, word) || word == "PWD" && len(words) > 1 ||
-			slices.ContainsFunc([]string{"TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "CREDENTIAL", "CREDENTIALS"},
-				func(end string) bool { return strings.HasSuffix(word, end) })
-	})
-}
-
-func isFile(value string) bool {
-	if !filepath.IsAbs(value) {
-		return false
+	for _, r := range s.earlier {
+		found = append(found, r.find(text)...)
 	}
-	_, err := os.Lstat(value)
-	return err == nil
-}
-
-// findSecrets returns where the filter's own secrets occur in text, whole or cut short.
-func (s Filter) findSecrets(text string) (found []span) {
-	text = lowerASCII(text)
-	for _, secret := range s.secrets {
-		start := secret.text[:min(prefixLength, len(secret.text))]
-		for at := 0; ; {
-			i := strings.Index(text[at:], start)
-			if i < 0 {
-				break
-			}
-			i += at
-			for at = i; at < len(text) && at-i < len(secret.text) && text[at] == secret.text[at-i]; {
-				at++
-			}
-			found = append(found, span{i, at, secret.kind})
-		}
-	}
+	sortMatches(found)
 	return found
 }
 
-// lowerASCII converts only ASCII letters. Unlike strings.ToLower, it preserves byte offsets.
-func lowerASCII(text string) string {
-	b := []byte(text)
-	for i, c := range b {
-		if 'A' <= c && c <= 'Z' {
-			b[i] += 'a' - 'A'
-		}
+func sortMatches(found []Match) {
+	slices.SortStableFunc(found, func(a, b Match) int { return a.Start - b.Start })
+}
+
+// Redact returns text with Withheld in place of each secret.
+func (s Secrets) Redact(text string) string {
+	if s.Empty() {
+		return text
 	}
-	return string(b)
+	return withhold(text, s.Find([]byte(text)))
+}
+
+// withhold replaces the matches, which are ordered by their start. Matches that overlap become one.
+func withhold(text string, found []Match) string {
+	if len(found) == 0 {
+		return text
+	}
+	var b strings.Builder
+	done := 0
+	for _, m := range found {
+		if m.Start >= done {
+			b.WriteString(text[done:m.Start])
+			b.WriteString(Withheld)
+		}
+		done = max(done, m.End)
+	}
+	return b.String() + text[done:]
+}
+
+// reach returns the most bytes that one secret takes up in a text, with room for line breaks.
+func (s Secrets) reach() (n int) {
+	if s.index != nil {
+		n = s.index().longest
+	}
+	for _, r := range s.earlier {
+		n = max(n, r.longest)
+	}
+	return 2 * n
+}
+
+// Scan reads r to its end, and calls found for each secret with its place and its text. The text is in
+// lower case and has no line breaks.
+func (s Secrets) Scan(r io.Reader, found func(m Match, text string)) error {
+	if s.Empty() {
+		return nil
+	}
+	const chunk = 256 << 10
+	overlap := s.reach()
+	var buffer bytes.Buffer
+	for offset := 0; ; {
+		_, err := io.CopyN(&buffer, r, chunk+int64(overlap))
+		last := errors.Is(err, io.EOF)
+		if err != nil && !last {
+			return err
+		}
+		// A secret that starts in the overlap may be cut short here. The next round sees all of it.
+		settled := buffer.Len()
+		if !last {
+			settled -= overlap
+		}
+		for _, m := range s.Find(buffer.Bytes()) {
+			if m.Start < settled {
+				found(Match{offset + m.Start, offset + m.End, m.Kind}, normalize(string(buffer.Bytes()[m.Start:m.End])))
+			}
+		}
+		if last {
+			return nil
+		}
+		buffer.Next(settled)
+		offset += settled
+	}
 }

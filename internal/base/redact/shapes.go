@@ -38,11 +38,11 @@ var shapes = sync.OnceValue(func() []shape {
 	}
 })
 
-func findByShape(text string) (found []span) {
+func findByShape(text string) (found []Match) {
 	for _, s := range shapes() {
 		for _, at := range s.pattern.FindAllStringSubmatchIndex(text, -1) {
 			if s.confirm == nil || s.confirm(text[at[2]:at[3]]) {
-				found = append(found, span{at[2], at[3], s.kind})
+				found = append(found, Match{at[2], at[3], s.kind})
 			}
 		}
 	}
@@ -71,7 +71,7 @@ func placeholder(value string) bool { return placeholderPattern().MatchString(va
 func reference(value string) bool   { return referencePattern().MatchString(value) }
 
 // findByName finds secrets that have no known format by the name before them, as in "token=...".
-func findByName(text string) (found []span) {
+func findByName(text string) (found []Match) {
 	// maxExamined limits the work for each name, since one long word may hold many names.
 	const maxExamined = 200
 	end := 0
@@ -85,7 +85,7 @@ func findByName(text string) (found []span) {
 		}
 		separator := text[max(at[4], at[8]):start]
 		if secretValue(strings.TrimRight(text[start:min(end, start+maxExamined)], ".)]}"), separator, at[2] >= 0 || at[6] >= 0) {
-			found = append(found, span{start, end, "a password, key or token after its name"})
+			found = append(found, Match{start, end, "a password, key or token after its name"})
 		}
 	}
 	return found

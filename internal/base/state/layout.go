@@ -3,16 +3,17 @@ package state
 // The entries of the state folder, $XDG_STATE_HOME/agentflow. Other releases of agentflow share
 // that folder, so these names never change.
 const (
-	AgentsDir     = "agents"      // the agent CLIs' own caches
-	AssetStoreDir = "store"       // verified copies of assets, by digest
-	CachesDir     = "caches"      // the toolchains' caches, by project
-	HistoryDir    = "history"     // the history's index and summaries; its key is history.key
-	ImagesDir     = "images"      // the cache of container images
-	PathLocksDir  = "turns"       // the queue of locks on write paths
-	PausesDir     = "pauses"      // the providers that have reached a usage limit
-	QuarantineDir = "quarantine"  // copies of what failed a check, and the barred digests
-	RunsDir       = "runs"        // one folder for each run
-	UnsettledDir  = "unsettled"   // one marker for each run that may need recovery
-	UsageFile     = "usage.jsonl" // one line of usage for each run
-	WorktreesDir  = "worktrees"   // the tasks' worktrees and their records, by repository
+	AgentsDir          = "agents"          // the agent CLIs' own caches
+	AssetStoreDir      = "store"           // verified copies of assets, by digest
+	CachesDir          = "caches"          // the toolchains' caches, by project
+	FingerprintKeyFile = "fingerprint.key" // the key for the fingerprints of runs' secrets
+	HistoryDir         = "history"         // the history's index and summaries; its key is history.key
+	ImagesDir          = "images"          // the cache of container images
+	PathLocksDir       = "turns"           // the queue of locks on write paths
+	PausesDir          = "pauses"          // the providers that have reached a usage limit
+	QuarantineDir      = "quarantine"      // copies of what failed a check, and the barred digests
+	RunsDir            = "runs"            // one folder for each run
+	UnsettledDir       = "unsettled"       // one marker for each run that may need recovery
+	UsageFile          = "usage.jsonl"     // one line of usage for each run
+	WorktreesDir       = "worktrees"       // the tasks' worktrees and their records, by repository
 )

@@ -7,6 +7,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"agentflow/internal/base/redact"
 )
 
 // maxBuffered is the largest capacity that an unprivileged process can give a pipe.
@@ -17,11 +19,13 @@ type relay struct {
 	set            *Set
 	from           *os.File
 	to, tap        io.Writer
+	log            *redact.Writer
 	flushed, ended chan struct{}
 }
 
 func (r *relay) run() {
 	defer close(r.ended)
+	defer func() { _ = r.log.Flush() }() // The log reports its own errors.
 	// If the destination's reader has gone, closing the pipe gives the command a SIGPIPE.
 	defer r.from.Close()
 	buffer := make([]byte, 64<<10)
@@ -48,7 +52,7 @@ func (r *relay) pass(p []byte) error {
 	_, _ = r.tap.Write(p)
 	r.set.passing.Add(1)
 	defer r.set.passing.Add(-1)
-	_, _ = r.set.log.Write(p) // The log reports its own errors.
+	_, _ = r.log.Write(p) // The log reports its own errors.
 	_, err := r.to.Write(p)
 	if err == nil {
 		return nil

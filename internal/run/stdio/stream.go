@@ -10,6 +10,8 @@ import (
 	"reflect"
 	"sync"
 	"sync/atomic"
+
+	"agentflow/internal/base/redact"
 )
 
 // A Set is the three streams of one command.
@@ -22,6 +24,8 @@ type Set struct {
 	// Tap is optional, and is called by Start once for each output stream. The writer that it
 	// returns gets the stream's bytes before the destination does.
 	Tap func() io.Writer
+	// Secrets are withheld from the log, and not from the destinations. Set it before Start.
+	Secrets redact.Secrets
 
 	input    *input
 	terminal *terminal
@@ -88,6 +92,8 @@ func (s *Set) Start() {
 	for _, o := range s.outputs {
 		_ = o.commandEnd.Close()
 		r := &relay{set: s, from: o.from, to: o.to, tap: io.Discard, flushed: make(chan struct{}, 1), ended: make(chan struct{})}
+		// Each stream is redacted alone, since the other could write into the middle of a secret.
+		r.log = s.Secrets.Writer(s.log)
 		if s.Tap != nil {
 			r.tap = s.Tap()
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/redact"
 	"agentflow/internal/git"
 )
 
@@ -27,6 +28,8 @@ type committer struct {
 	base   git.Listing
 	// checkout runs git in the user's checkout.
 	checkout git.Runner
+	// secrets must stay out of the commit.
+	secrets redact.Secrets
 }
 
 // commit returns the new commit, or nil if the files match the tip. The arguments are those of
@@ -43,6 +46,9 @@ func (c committer) commit(ctx context.Context, within func(string) bool, present
 	if err := c.injections.slot.keepEdits(written); err != nil {
 		return nil, err
 	}
+	if err := c.checkSecrets(ctx, written, removed); err != nil {
+		return nil, err
+	}
 	c.folder.dropPipes(written)
 	if err := c.checkFilters(ctx, written); err != nil {
 		return nil, err
@@ -51,7 +57,7 @@ func (c committer) commit(ctx context.Context, within func(string) bool, present
 	if err != nil || len(files.Differences(c.folder.tip.files)) == 0 {
 		return nil, err
 	}
-	message = strings.TrimSpace(strings.ReplaceAll(strings.ToValidUTF8(message, "\uFFFD"), "\x00", "\uFFFD")) + "\n"
+	message = strings.TrimSpace(strings.ReplaceAll(strings.ToValidUTF8(c.secrets.Redact(message), "\uFFFD"), "\x00", "\uFFFD")) + "\n"
 	commit, err := c.folder.git.Output(ctx, []byte(message), "commit-tree", "--no-gpg-sign", "-p", c.folder.tip.id, tree)
 	if err != nil {
 		return nil, err

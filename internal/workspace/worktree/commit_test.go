@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/redact"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/testkit/testenv"
 )
@@ -33,7 +34,7 @@ func TestCommitStoresEveryKindOfChange(t *testing.T) {
 	for _, name := range oddNames() {
 		write(t, tree.Tree.Dir, name, name, name+".log", "")
 	}
-	commit, changed, err := tree.Commit(t.Context(), everywhere, files(t, tree.Tree.Dir), "--amend\x00\n\nbody")
+	commit, changed, err := tree.Commit(t.Context(), everywhere, files(t, tree.Tree.Dir), "--amend\x00\n\nbody", redact.Secrets{})
 	check(t, err)
 	same(t, changed, append(oddNames(), "edit", "gone", "mode", "file", "file/x", "dir", "dir/x", "link")...)
 	equal(t, p.git("log", "-1", "--format=%H %P %an %s", tree.Branch), commit+" "+tree.Tree.Base+" agentflow --amend\uFFFD")
@@ -51,7 +52,7 @@ func TestCommitStaysWithinTheWritablePaths(t *testing.T) {
 	tree := newProject(t, "src/a", "", "src/b", "", "docs/a", "").open()
 	check(t, os.Remove(tree.Tree.Dir+"/src/b"))
 	write(t, tree.Tree.Dir, "stray", "")
-	_, changed, err := tree.Commit(t.Context(), func(rel string) bool { return strings.HasPrefix(rel, "src/") }, []string{"src/a", "stray"}, "work")
+	_, changed, err := tree.Commit(t.Context(), func(rel string) bool { return strings.HasPrefix(rel, "src/") }, []string{"src/a", "stray"}, "work", redact.Secrets{})
 	check(t, err)
 	same(t, changed, "src/b")
 	same(t, commitAll(t, tree), "src/b", "stray")

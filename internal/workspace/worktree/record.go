@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/redact"
 	"agentflow/internal/base/state"
 	"agentflow/internal/git"
 )
@@ -40,6 +41,8 @@ type record struct {
 	Start string `json:"start,omitempty"`
 	// Injected are the paths that hold something other than the branch's version.
 	Injected []quoted `json:"lent,omitempty"`
+	// Fingerprints recognise the secrets of the workers whose files are not committed yet.
+	Fingerprints []redact.Fingerprints `json:"fingerprints,omitempty"`
 }
 
 // A quoted is a path that survives JSON even if it is not valid UTF-8.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"agentflow/internal/base/redact"
 	"agentflow/internal/git"
 )
 
@@ -45,15 +46,16 @@ func (t *Task) CheckDependencies(ctx context.Context) error {
 // Commit stores the worker's changes on the branch. present is every regular file and link in the
 // writable paths, and within reports whether the worker could write a path. Commit leaves out masked
 // paths, injected paths that the worker did not edit, and new files that the base commit's rules ignore.
-// If the files match the branch, there is no new commit.
+// If the files match the branch, there is no new commit. If they hold one of secrets, the error is a
+// *SecretsError, and nothing was written to the repository.
 //
 // It returns the branch's tip, and the paths at which the tip differs from the base. For a task that
 // amends the branch, it returns only the paths that this task has changed.
 func (t *Task) Commit(
-	ctx context.Context, within func(rel string) bool, present []string, message string,
+	ctx context.Context, within func(rel string) bool, present []string, message string, secrets redact.Secrets,
 ) (commit string, changed []string, err error) {
 	f, r := t.Tree.folder, &t.slot.record
-	c := committer{folder: f, injections: t.Tree.injections, base: t.Tree.base.files, checkout: t.checkout, baseID: t.Tree.Base}
+	c := committer{folder: f, injections: t.Tree.injections, base: t.Tree.base.files, checkout: t.checkout, baseID: t.Tree.Base, secrets: secrets}
 	next, err := c.commit(ctx, within, present, message)
 	if err == nil && next != nil {
 		err = t.advance(context.WithoutCancel(ctx), next)

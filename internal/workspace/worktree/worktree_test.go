@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/redact"
 	"agentflow/internal/git"
 	"agentflow/internal/task"
 	"agentflow/internal/testkit/testenv"
@@ -149,7 +150,7 @@ func (p *project) traces() []string {
 func everywhere(string) bool { return true }
 
 func tryCommit(t testing.TB, tree *Task) ([]string, error) {
-	_, changed, err := tree.Commit(t.Context(), everywhere, files(t, tree.Tree.Dir), "work")
+	_, changed, err := tree.Commit(t.Context(), everywhere, files(t, tree.Tree.Dir), "work", redact.Secrets{})
 	return changed, err
 }
 

@@ -42,7 +42,7 @@ func (in Input) WriteDiffs(runDir string, reviewed task.Work, compare Comparer) 
 		}
 		text := diff.Write(files)
 		d := &Diff{filepath.Join(in.DiffsDir, url.PathEscape(item.Work.Series)+suffix), text.Paths, text.Omitted}
-		return d, os.WriteFile(d.File, text.Text, 0o400)
+		return d, os.WriteFile(d.File, []byte(in.secrets.Redact(string(text.Text))), 0o400)
 	}
 	for i, item := range in.Items {
 		if in.Items[i].Diff, err = write(item, task.Work{Commit: item.Work.Base}, ".diff"); err != nil {

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/redact"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/task"
 	"agentflow/internal/workspace/worktree"
@@ -20,6 +21,9 @@ import (
 
 // An Input is all the work that a worker is there to look at.
 type Input struct {
+	// secrets are withheld from the diffs.
+	secrets redact.Secrets
+
 	Items []Item
 	// EmptySubjects names the subjects that have no work.
 	EmptySubjects []string
@@ -112,6 +116,7 @@ func Choose(ctx context.Context, s *session.Session, r Request) (in Input, err e
 	if err := r.checkInput(in); err != nil {
 		return Input{}, err
 	}
+	in.secrets = s.Secrets.Known
 	return in, nil
 }
 

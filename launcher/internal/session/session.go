@@ -24,12 +24,15 @@ type Session struct {
 	// judged from values that the steps pass on, and never from Result. The outcome for the
 	// task is then made from the verdict and from Result.
 	Result run.Result
-	// Secrets redacts the text that goes to the task.
+	// Secrets are kept out of the journal, the log, the result, commits and the task. SetSecrets sets them.
 	Secrets redact.Filter
 	// SweepPending is set from just before the worker starts until its files are swept.
 	// OutcomePending is set from the claim until the task has its outcome. A run that ends
 	// while either is set is left to recovery.
 	SweepPending, OutcomePending bool
+
+	// fingerprints recognise Secrets in other processes.
+	fingerprints []redact.Fingerprints
 
 	progress func(text string)
 	headline string
@@ -49,6 +52,7 @@ func New(taskID string, progress func(text string)) *Session {
 func Resume(stateDir string, journal *run.Journal, taskID string, progress func(text string)) *Session {
 	s := New(taskID, progress)
 	s.StateDir, s.Journal = stateDir, journal
+	s.Warn(finding.RecordUnreadable, s.recallOwn())
 	return s
 }
 
@@ -78,7 +82,7 @@ func (s *Session) OpenLog(limit int64) { s.Log = s.Journal.Log(limit) }
 // Say tells the caller of a step.
 func (s *Session) Say(text string) {
 	if s.progress != nil {
-		s.progress(text)
+		s.progress(s.Secrets.Known.Redact(text))
 	}
 }
 
@@ -149,7 +153,7 @@ func (s *Session) End() run.Result {
 		s.Warn(finding.RecordFailed, s.Journal.Settle())
 	}
 	s.Warn(finding.RecordFailed, s.Journal.Close())
-	return s.Result
+	return redact.Value(s.Secrets.Known, s.Result)
 }
 
 // Summarize adds a task's run to the history, where it outlasts its record.

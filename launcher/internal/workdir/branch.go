@@ -54,6 +54,9 @@ func (w *onBranch) prepare(ctx context.Context) (err error) {
 		if err := w.sweepUncommitted(); err != nil {
 			return err
 		}
+		if err := w.takeOverSecrets(ctx); err != nil {
+			return err
+		}
 	}
 	if err := w.branch.CheckDependencies(ctx); err != nil {
 		return err
@@ -81,12 +84,24 @@ func (w *onBranch) sweepUncommitted() error {
 	return err
 }
 
+// Baseline also records the run's secrets with the worktree, for whoever commits the worker's files.
+func (w *onBranch) Baseline(ctx context.Context) (*Baseline, error) {
+	if err := w.branch.SetFingerprints(w.s.Fingerprints()); err != nil {
+		return nil, err
+	}
+	return w.common.Baseline(ctx)
+}
+
 func (w *onBranch) Collect(ctx context.Context, before *Baseline, exit Exit) Changes {
 	changes, after, safe := w.sweepAfter(before, exit)
 	if safe {
 		t, place := w.request.Task, w.layout.Place
 		work, err := commitWork(ctx, w.s, w.branch, place, after, t.ID+": "+ui.Line(t.Title), w.injector.injected)
 		changes.Files, changes.Commit, changes.TreeID = work.Changed, work.Commit, w.branch.TreeID
+		if refusal, ok := errors.AsType[finding.Finding](err); ok && refusal.Code == finding.SecretInWork {
+			w.s.Report(refusal)
+			changes.Objection, err = new(verdict.Blocked("the work holds a secret, so it was not committed", "", refusal.Next)), nil
+		}
 		changes.Err = errors.Join(err, w.injector.resetScratch(ctx, place))
 	} else {
 		w.branch.Keep()
@@ -102,8 +117,13 @@ func commitWork(
 	place *job.Place, after *workspace.Snapshot, subject string, injected []string,
 ) (work run.Work, err error) {
 	tree, present := branch.Tree, after.Files()
-	id, changed, err := branch.Commit(ctx, place.Writable, present, subject+"\n\n"+worktree.RunTrailer+s.Journal.ID+"\n")
-	if err != nil {
+	if err := recallSecrets(s, branch); err != nil {
+		return work, err
+	}
+	id, changed, err := branch.Commit(ctx, place.Writable, present, subject+"\n\n"+worktree.RunTrailer+s.Journal.ID+"\n", s.Secrets.Known)
+	if held, ok := errors.AsType[*worktree.SecretsError](err); ok {
+		return run.Work{Changed: held.Changed}, secretInWork(held, tree.Dir)
+	} else if err != nil {
 		return work, err
 	}
 	work.Changed = changed
@@ -122,7 +142,10 @@ func commitWork(
 		}
 		s.Report(f)
 	}
-	return work, err
+	if err := errors.Join(err, maskSecrets(removed.Kept, s.Secrets.Known)); err != nil {
+		return work, err
+	}
+	return work, forgetSecrets(ctx, branch)
 }
 
 func (w *onBranch) CheckEarlierWork(ctx context.Context) (*verdict.Verdict, error) {

@@ -56,7 +56,7 @@ func (p plan) summary(place *job.Place) Summary {
 	j := p.Job
 	s := Summary{
 		Version: 1, Task: p.Task, Workspace: j.Workspace, Manifest: j.Manifest, Worktree: p.workspaceRequest().InWorktree(),
-		Backend: j.Backend, Role: string(j.Role), Provider: "command", Command: j.Command,
+		Private: p.workspaceRequest().InCopy(), Backend: j.Backend, Role: string(j.Role), Provider: "command", Command: j.Command,
 		Write: append([]string{}, place.Write...), Scratch: append([]string{}, place.Scratch...),
 		Network: j.NetworkEntries(), LocalServers: j.LocalServers, Image: p.image(),
 		Digests: map[string]string{}, Checks: append([]string{}, j.Checks...), Attempts: j.Attempts, Limits: p.limits(),

@@ -25,8 +25,7 @@ import (
 // Options describe one launch.
 type Options struct {
 	preflight.Request
-	// Task is the id of the task to work on. Without one no tracker is used,
-	// and the worker runs in place.
+	// Task is the id of the task to work on. Without one no tracker is used.
 	Task string
 	// Tracker opens the work graph of a workspace.
 	Tracker func(workspace string) Tracker
@@ -34,7 +33,7 @@ type Options struct {
 	Actor string
 	// Prompt is added to the worker's brief.
 	Prompt string
-	// InPlace runs a task in the user's checkout, and commits nothing.
+	// InPlace lets the worker write the user's own folder, with no worktree or private copy.
 	InPlace bool
 	// Retry accepts a blocked task, and gives it fresh attempts.
 	Retry bool

@@ -13,6 +13,7 @@ import (
 	"agentflow/internal/base/ui"
 	"agentflow/internal/job"
 	"agentflow/internal/oci/image"
+	"agentflow/internal/run"
 	"agentflow/internal/run/report"
 	"agentflow/launcher/internal/brief"
 	"agentflow/launcher/internal/review"
@@ -181,6 +182,7 @@ func (p plan) limits() Limits {
 // workerSpec returns the worker's sandbox, before its agent, its cache and its ports are added.
 func (p plan) workerSpec(layout workdir.Layout, runDir string) sandbox.Spec {
 	spec := p.Job.WorkerSpec(layout.Place, filepath.Join(runDir, workdir.WorkerDir), layout.Mounts...)
+	spec.SetAside = filepath.Join(runDir, run.SetAsideDir)
 	spec.HostPorts, spec.Listed = p.Job.HostPorts(), append(spec.Listed, layout.Listed...)
 	return spec
 }

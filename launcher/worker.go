@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -26,6 +27,8 @@ type workerExit struct {
 	worker verdict.Worker
 	// baseline is the workspace as it was before the worker.
 	baseline *workdir.Baseline
+	// strays are the files that the worker wrote beside a granted file. They have been set aside.
+	strays []string
 	// closeErr is why the sandbox could not be closed cleanly.
 	closeErr error
 	trail    denialTrail
@@ -55,10 +58,10 @@ func runWorker(l *lease, box *workerBox, ws workdir.Workspace) (exit workerExit,
 		return exit, err
 	}
 	box.reports.finish(&exit.worker)
-	discarded, closeErr := box.close(s)
+	strays, closeErr := box.close(s)
 	exit.closeErr = closeErr
 	s.Warn(finding.RecordFailed, box.agent.close())
-	reportDiscarded(s, box.layout.Place.Root, discarded)
+	exit.strays = reportStrays(s, box.layout.Place.Root, strays)
 	return exit, nil
 }
 
@@ -86,17 +89,19 @@ func (w *workerBox) run(ctx context.Context, trail *denialTrail) (worker verdict
 	return worker, err
 }
 
-func reportDiscarded(s *session.Session, root string, paths []string) {
-	if len(paths) == 0 {
-		return
+// reportStrays reports the files that the worker wrote outside its write paths, and returns them relative to root.
+func reportStrays(s *session.Session, root string, paths []string) (rels []string) {
+	for _, p := range paths {
+		rel, _ := fsutil.Rel(root, p)
+		rels = append(rels, rel)
 	}
-	for i, p := range paths {
-		paths[i], _ = fsutil.Rel(root, p)
+	if len(rels) > 0 {
+		s.Report(finding.Finding{
+			Code: finding.WriteDiscarded, Problem: "the worker wrote these files outside its write paths, so they were set aside: " + ui.Summarize(rels),
+			Next: "take them from " + filepath.Join(s.Journal.Dir, run.SetAsideDir) + "; to let the worker write them, add them or their folder to write",
+		})
 	}
-	s.Report(finding.Finding{
-		Code: finding.WriteDiscarded, Problem: "the worker wrote these files outside its write paths, so they were discarded: " + ui.Summarize(paths),
-		Next: "if the worker needs them, add them or their folder to write",
-	})
+	return rels
 }
 
 // collected is a worker's end together with its changes, once those are swept and kept.
@@ -112,11 +117,12 @@ type collected struct {
 func collect(ctx context.Context, s *session.Session, p plan, ws workdir.Workspace, exit workerExit) collected {
 	worker := exit.worker
 	// A plain command with no checks is judged by its end alone.
-	final := p.plain() && len(p.Job.Checks) == 0 && verdict.Judge(verdict.Facts{Rules: p.rules(s.Journal.ID), Worker: worker}).State == Done
+	final := p.plain() && len(p.Job.Checks) == 0 && len(exit.strays) == 0 && verdict.Judge(verdict.Facts{Rules: p.rules(s.Journal.ID), Worker: worker}).State == Done
 	changes := ws.Collect(context.WithoutCancel(ctx), exit.baseline, workdir.Exit{MaySurvive: worker.Err != nil, Final: final})
 	for _, err := range []error{worker.Err, exit.closeErr, changes.Err} {
 		s.Warn(finding.RunIncomplete, err)
 	}
+	changes.SetAside = append(changes.SetAside, exit.strays...)
 	changes.Err = errors.Join(worker.Err, exit.closeErr, changes.Err)
 	if failedAtFileSizeLimit(worker, p.Job.Limits.FileSize, ws.Layout().Place, changes.Files) {
 		worker.OverLimit, worker.Limit = true, sandbox.LimitFileSize
@@ -134,7 +140,7 @@ func collect(ctx context.Context, s *session.Session, p plan, ws workdir.Workspa
 // exactly the maximum size. Go, Node and Python ignore the signal that would say so.
 func failedAtFileSizeLimit(w verdict.Worker, limit int64, place *job.Place, changed []string) bool {
 	full := func(rel string) bool {
-		info, err := os.Lstat(place.Abs(rel))
+		info, err := os.Lstat(place.OnHost(rel))
 		return err == nil && info.Mode().IsRegular() && info.Size() == limit
 	}
 	return limit > 0 && w.Status != 0 && !w.Met && !w.OverLimit && slices.ContainsFunc(changed, full)

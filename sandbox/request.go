@@ -17,7 +17,7 @@ import (
 // path. It makes this program readable, because a command needs it to reach the launcher. It hides
 // the private folder.
 func (s Spec) request(self, private string) (stage.Request, error) {
-	r := stage.Request{Dir: s.Dir, Private: private, Folders: map[string]bool{}}
+	r := stage.Request{Dir: s.Dir, Private: private, SetAside: cmp.Or(s.SetAside, stage.DefaultAside(s.Private)), Folders: map[string]bool{}}
 	if s.Processes <= 0 {
 		return r, errors.New("the sandbox has no limit on processes")
 	}
@@ -35,18 +35,21 @@ func (s Spec) request(self, private string) (stage.Request, error) {
 	}
 	for _, e := range all {
 		// Beneath a rule with a Source, commands see the source's files.
-		file := cmp.Or(e.Source, e.Path)
-		if outer, _ := all.Above(e.Path); outer.Source != "" && e.Source == "" && s.Backend.Mounts() {
-			if e.Access == view.Read {
+		file, required := cmp.Or(e.Source, e.Path), e.Source != "" && e.Access != view.Write
+		if outer, _ := r.View.Above(e.Path); outer.Source != "" && e.Source == "" && s.Backend.Mounts() {
+			if e.Access == view.Read && outer.Access != view.Write {
 				continue
 			}
 			file = outer.Source + strings.TrimPrefix(e.Path, outer.Path)
+			if e.Access != view.Hidden && outer.Access == view.Write {
+				e.Source = file
+			}
 		}
 		info, err := os.Lstat(file)
 		switch {
 		case err == nil:
 			e.Kind = stage.KindOf(info.Mode())
-		case !errors.Is(err, fs.ErrNotExist) || e.Source != "":
+		case !errors.Is(err, fs.ErrNotExist) || required:
 			return r, err
 		}
 		if e.Path == private {

@@ -48,7 +48,7 @@ func launchCommand(a *app) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&options.Prompt, "prompt", "", "add this `text` to the worker's brief")
 	flags.StringVar(&options.Actor, "actor", "", "claim the task under this `name` (default: $BEADS_ACTOR, or $USER)")
-	flags.BoolVar(&options.InPlace, "in-place", false, "run a task in this checkout, with no worktree and no commit")
+	flags.BoolVar(&options.InPlace, "in-place", false, "write this folder itself, with no worktree or private copy")
 	flags.BoolVar(&options.Retry, "retry", false, "take up a blocked task again, with fresh attempts")
 	flags.BoolVar(&dryRun, "dry-run", false, "print the plan and the rendered sandbox, and run nothing")
 	return cmd

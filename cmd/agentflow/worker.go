@@ -55,7 +55,7 @@ func pullCommand(a *app) *cobra.Command {
 	flags.Var((*positiveDuration)(&pull.Backoff), "backoff", "pause after a task's first attempt; it doubles (default: 15s)")
 	flags.Var((*positiveDuration)(&pull.Outage), "outage", "keep trying for this long when Beads fails (default: 1m)")
 	flags.StringVar(&launch.Prompt, "prompt", "", "add this `text` to each worker's brief")
-	flags.BoolVar(&launch.InPlace, "in-place", false, "run tasks in this checkout, with no worktree and no commit")
+	flags.BoolVar(&launch.InPlace, "in-place", false, "write this folder itself, with no worktree or private copy")
 	requestFlags(cmd, &launch.Request)
 	return cmd
 }

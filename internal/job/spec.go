@@ -1,6 +1,9 @@
 package job
 
 import (
+	"cmp"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -55,9 +58,22 @@ func (j *Job) WorkerSpec(p *Place, private string, mounts ...sandbox.Rule) sandb
 		return Under(p.Hidden, rel) != "" || Under(p.Scratch, rel) != ""
 	})
 	return j.spec(p, j.Start, private,
-		p.rules(sandbox.Read, []string{"."}), p.rules(sandbox.Write, p.Write), p.rules(sandbox.Scratch, p.Scratch),
+		p.rules(sandbox.Read, []string{"."}), p.fromCopy(p.rules(sandbox.Write, p.Write)), p.rules(sandbox.Scratch, p.Scratch),
 		p.rules(sandbox.Read, protected), p.asScratch(mounts, func(rel string) bool { return Under(p.Scratch, rel) == rel }))
 }
+
+// fromCopy makes the rules for write paths show the private copy, if there is one.
+func (p *Place) fromCopy(rules []sandbox.Rule) []sandbox.Rule {
+	for i, rule := range rules {
+		if rel, _ := fsutil.Rel(p.Root, rule.Path); p.Copy != "" {
+			rules[i].Source = filepath.Join(p.Copy, rel)
+		}
+	}
+	return rules
+}
+
+// OnHost returns the host's path of the file that the worker has at rel, which must be in a write path.
+func (p *Place) OnHost(rel string) string { return filepath.Join(cmp.Or(p.Copy, p.Root), rel) }
 
 // asScratch returns a copy of mounts in which the chosen ones are writable and thrown away.
 func (p *Place) asScratch(mounts []sandbox.Rule, chosen func(rel string) bool) []sandbox.Rule {
@@ -73,7 +89,19 @@ func (p *Place) asScratch(mounts []sandbox.Rule, chosen func(rel string) bool) [
 // CheckSpec returns the sandbox of the checks: a throwaway copy of the workspace, in
 // which even the folders that are mounted from the checkout can be written.
 func (j *Job) CheckSpec(p *Place, private string, mounts ...sandbox.Rule) sandbox.Spec {
-	return j.spec(p, ".", private, p.rules(sandbox.Scratch, []string{"."}), p.asScratch(mounts, func(string) bool { return true }))
+	// The work has been published, but the user may have changed those files since.
+	var copies []sandbox.Rule
+	if p.Copy != "" {
+		copies = slices.DeleteFunc(p.fromCopy(p.rules(sandbox.Scratch, p.Write)), func(rule sandbox.Rule) bool { return !sameKind(rule.Path, rule.Source) })
+	}
+	return j.spec(p, ".", private, p.rules(sandbox.Scratch, []string{"."}), copies, p.asScratch(mounts, func(string) bool { return true }))
+}
+
+// sameKind reports whether both paths exist, and one can be mounted on the other.
+func sameKind(a, b string) bool {
+	first, firstErr := os.Lstat(a)
+	second, secondErr := os.Lstat(b)
+	return firstErr == nil && secondErr == nil && first.Mode().Type() == second.Mode().Type() && first.Mode().Type() != fs.ModeSymlink
 }
 
 // ReadOnlySpec shows what the worker would see, and lets nothing be written.

@@ -10,18 +10,20 @@ import (
 
 // A Plan says what a launch runs, and under which limits.
 type Plan struct {
-	Version   int             `json:"version"`
-	Task      string          `json:"task"`
-	Workspace string          `json:"workspace"`
-	Manifest  string          `json:"manifest"`
-	Worktree  bool            `json:"worktree"`
-	Backend   sandbox.Backend `json:"backend"`
-	Role      string          `json:"role"`
-	Provider  string          `json:"provider"`
-	Network   []string        `json:"network"`
-	Command   []string        `json:"command"`
-	Write     []string        `json:"write"`
-	Scratch   []string        `json:"scratch"`
+	Version   int    `json:"version"`
+	Task      string `json:"task"`
+	Workspace string `json:"workspace"`
+	Manifest  string `json:"manifest"`
+	Worktree  bool   `json:"worktree"`
+	// Private is set if the worker writes a private copy, which is published afterwards.
+	Private  bool            `json:"private,omitempty"`
+	Backend  sandbox.Backend `json:"backend"`
+	Role     string          `json:"role"`
+	Provider string          `json:"provider"`
+	Network  []string        `json:"network"`
+	Command  []string        `json:"command"`
+	Write    []string        `json:"write"`
+	Scratch  []string        `json:"scratch"`
 	// LocalServers is set if the manifest or a flag lets the worker listen on TCP ports.
 	LocalServers bool `json:"local_servers,omitempty"`
 	// Image is set if the manifest names one.

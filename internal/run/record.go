@@ -191,3 +191,6 @@ func (r *Record) damageAt(line int) error {
 		Problem: "is damaged, and what it said is unknown", Next: "look over the workspace and the task yourself, then delete the run's folder",
 	}
 }
+
+// SetAsideDir is the folder in a run's record that holds the worker's files which did not reach the workspace.
+const SetAsideDir = "set-aside"

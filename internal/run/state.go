@@ -35,6 +35,8 @@ type State struct {
 	SweepPending bool
 	// Work is what the launcher collected, or what recovery's sweep found.
 	Work Work
+	// Collected is set once the launcher has swept and collected the work.
+	Collected bool
 	// Uncommitted is set if Work comes from recovery's sweep, and no commit has been tried since.
 	Uncommitted bool
 	// Kept is the work after recovery has tried to commit it.
@@ -106,7 +108,10 @@ func (s *State) add(e Event) bool {
 	case string(Working):
 		return Working.read(e, func(scope SweepScope) { s.Scope, s.SweepPending = &scope, true })
 	case string(Worked):
-		return Worked.read(e, func(end WorkerEnd) { s.Work, s.SweepPending, s.Uncommitted, s.Kept = end.Work, end.Unswept, false, nil })
+		return Worked.read(e, func(end WorkerEnd) {
+			s.Work, s.SweepPending, s.Uncommitted, s.Kept = end.Work, end.Unswept, false, nil
+			s.Collected = !end.Unswept
+		})
 	case string(Swept):
 		return Swept.read(e, func(w Work) { s.Work, s.SweepPending, s.Uncommitted, s.Kept = w, false, true, nil })
 	case string(Kept):

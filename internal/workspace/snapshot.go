@@ -140,12 +140,15 @@ func (s *Snapshot) Changed(before *Snapshot) []string {
 			changed = append(changed, f.rel)
 		}
 	}
-	// Ignore Python's bytecode cache, which merely running Python writes.
-	changed = slices.DeleteFunc(changed, func(rel string) bool {
-		return path.Ext(rel) == ".pyc" && path.Base(path.Dir(rel)) == "__pycache__"
-	})
+	changed = slices.DeleteFunc(changed, IsBytecode)
 	slices.Sort(changed)
 	return changed
+}
+
+// IsBytecode reports whether rel is in Python's bytecode cache. Merely running Python writes
+// there, so such a file does not count as work.
+func IsBytecode(rel string) bool {
+	return path.Ext(rel) == ".pyc" && path.Base(path.Dir(rel)) == "__pycache__"
 }
 
 // sameContent reports whether rel has the same content, type and executable bit as in before. It

@@ -60,7 +60,7 @@ func For(in Input) string {
 	section("Request", quoted(in.Prompt))
 	place, ownership := in.Layout.Place, "You may change nothing in the workspace."
 	if len(place.Write) > 0 {
-		ownership = "You may change only these paths. Git's files and agent configuration stay read-only; do not commit.\n\n" + bullets(place.Write)
+		ownership = "You may change only these paths. Agent configuration stays read-only. You may use Git, but only the files count: your commits are not kept.\n\n" + bullets(place.Write)
 	}
 	section("Ownership", "Your role is "+string(in.Job.Role)+". "+ownership)
 	section("Scratch paths, which are thrown away", bullets(place.Scratch))

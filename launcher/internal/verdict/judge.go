@@ -47,6 +47,8 @@ type Changes struct {
 	Files []string
 	// ControlFiles are the control files that appeared or changed.
 	ControlFiles []string
+	// SetAside are the worker's changes that did not reach the workspace.
+	SetAside []string
 	// Objection, if set, is why this work cannot close the task whatever the checks say.
 	Objection *Verdict
 	// Err is why the launcher could not end the worker's processes, sweep or commit.
@@ -165,9 +167,11 @@ func (f Facts) judgeReport() *Verdict {
 
 func (f Facts) judgeChanges() *Verdict {
 	switch c := f.Changes; {
-	case !f.Rules.HasTask:
-	case len(c.ControlFiles) > 0:
+	case f.Rules.HasTask && len(c.ControlFiles) > 0:
 		return new(Blocked("control files were created or changed", ui.Summarize(c.ControlFiles), "look at them, and at the rest of the work"))
+	case len(c.SetAside) > 0:
+		return new(Failed("some of the worker's changes were set aside", ui.Summarize(c.SetAside), "find the worker's versions in "+run.SetAsideDir+"/ in "+task.RunRecord))
+	case !f.Rules.HasTask:
 	case f.Rules.Role.Traits().Writes && len(c.Files) == 0:
 		return f.failed("the worker exited 0 but changed nothing", "")
 	case c.Objection != nil:

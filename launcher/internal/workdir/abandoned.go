@@ -18,6 +18,7 @@ import (
 	"agentflow/internal/task"
 	"agentflow/internal/workspace"
 	"agentflow/internal/workspace/inplace"
+	"agentflow/internal/workspace/private"
 	"agentflow/internal/workspace/worktree"
 	"agentflow/launcher/internal/session"
 	"agentflow/sandbox"
@@ -45,9 +46,17 @@ type Abandoned struct {
 }
 
 // Sweep removes the control files that the dead run's worker made, so that they are
-// not taken for the project's own. For a run in place it also seals the backup. It
-// runs no other program. An error means that control files may be left.
+// not taken for the project's own. It then seals the backup of a run in place, or
+// publishes a private copy. It runs no other program. An error means that control files
+// may be left, or that publishing is unfinished.
 func (a Abandoned) Sweep() error {
+	made, err := private.Open(a.Session.Journal.Dir)
+	if err != nil {
+		return err
+	} else if made != nil {
+		return a.publish(made)
+	}
+	a.Session.Warn(finding.RecoveryFailed, private.Discard(a.Session.Journal.Dir))
 	var ended time.Time
 	if a.State.Scope != nil {
 		ended = a.workerEnded(*a.State.Scope)
@@ -55,6 +64,26 @@ func (a Abandoned) Sweep() error {
 	sweepErr, err := inplace.Recover(a.Session.Journal.Dir, ended, a.sweepAndSalvage)
 	a.Session.Warn(finding.RecoveryFailed, err)
 	return sweepErr
+}
+
+// publish sweeps a private copy, publishes what is left to publish, and removes the copy.
+func (a Abandoned) publish(made *private.Copy) error {
+	if err := a.sweepAndSalvage(); err != nil {
+		return err
+	}
+	if a.State.Scope != nil {
+		out, err := publishCopy(a.Session, made)
+		if err != nil {
+			return err
+		}
+		// The launcher's own list is better, since it leaves out ignored files.
+		if !a.State.Collected {
+			if err := a.Session.Journal.Note(run.Swept.With(run.Work{Changed: out.Files})); err != nil {
+				return err
+			}
+		}
+	}
+	return private.Discard(a.Session.Journal.Dir)
 }
 
 // workerEnded returns the time at which the worker's last process exited. The

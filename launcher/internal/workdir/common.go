@@ -30,6 +30,8 @@ type common struct {
 
 // A Baseline is the writable paths before the worker can change them.
 type Baseline struct {
+	// boundary says where those paths are on the host.
+	boundary       workspace.Boundary
 	files, scratch *workspace.Snapshot
 	// exposed lists the scratch paths that are written on the host's disk.
 	exposed []string
@@ -51,7 +53,7 @@ func (c *common) CheckEarlierWork(context.Context) (*verdict.Verdict, error) { r
 
 func (c *common) snapshot() (b *Baseline, err error) {
 	exposed := exposedScratch(c.layout.Place, c.request.Job.Backend)
-	b = &Baseline{exposed: exposed.Write}
+	b = &Baseline{boundary: c.layout.Place.Boundary, exposed: exposed.Write}
 	if b.files, err = c.layout.Place.Snapshot(); err != nil {
 		return nil, err
 	}
@@ -83,7 +85,7 @@ func (c *common) announceWorker(b *Baseline) error {
 	case len(c.layout.Place.Write)+len(b.exposed) == 0:
 		return nil
 	}
-	scope := newScope(c.layout.Place.Boundary, c.request.Job.Deadline, b.files, b.scratch)
+	scope := newScope(b.boundary, c.request.Job.Deadline, b.files, b.scratch)
 	scope.Exposed = run.JoinPaths(b.exposed)
 	err := journal(run.Working.With(scope))
 	c.s.SweepPending = err == nil
@@ -94,7 +96,7 @@ func (c *common) announceWorker(b *Baseline) error {
 // paths as they then are. safe is false if any control file may be left, or may
 // still appear. git must not run in the workspace then.
 func (c *common) sweepAfter(before *Baseline, exit Exit) (changes Changes, after *workspace.Snapshot, safe bool) {
-	root := c.layout.Place.Root
+	root := before.boundary.Root
 	files, filesErr := sweep(c.s, root, before.files, "appeared during the run")
 	scratch, scratchErr := sweep(c.s, root, before.scratch, "appeared in scratch during the run")
 	// What is new in scratch was there to be thrown away, and does not count against the worker.

@@ -43,8 +43,7 @@ func (w *inPlace) Baseline(ctx context.Context) (*Baseline, error) {
 	if err != nil {
 		return nil, err
 	}
-	place, j := w.layout.Place, w.request.Job
-	if len(place.Write) == 0 {
+	if len(w.layout.Place.Write) == 0 {
 		return b, w.announceWorker(b)
 	}
 	// A task's change is evidence, so a file that was only touched must not count.
@@ -54,13 +53,18 @@ func (w *inPlace) Baseline(ctx context.Context) (*Baseline, error) {
 	if err := w.backUp(ctx, b.files); err != nil {
 		return nil, err
 	}
-	if j.Repo != nil {
-		// The rules are read now, so that the worker cannot change them.
-		if b.ignorer, err = j.Repo.Ignorer(ctx, j.Workspace, slices.Concat(place.Write, b.files.Named(git.IgnoreFile))); err != nil {
-			return nil, err
-		}
+	if err := w.readIgnoreRules(ctx, b); err != nil {
+		return nil, err
 	}
 	return b, w.announceWorker(b)
+}
+
+// readIgnoreRules reads Git's ignore rules before the worker can change them.
+func (w *inPlace) readIgnoreRules(ctx context.Context, b *Baseline) (err error) {
+	if j := w.request.Job; j.Repo != nil {
+		b.ignorer, err = j.Repo.Ignorer(ctx, j.Workspace, slices.Concat(w.layout.Place.Write, b.files.Named(git.IgnoreFile)))
+	}
+	return err
 }
 
 // backupLimit is lower for a plain command, which must start at once.
@@ -147,7 +151,7 @@ func (w *inPlace) sealBackup(after *workspace.Snapshot, work []string) *Undo {
 
 // saveOriginals keeps the changed files as the task first found them, for a later review's diff.
 func (w *inPlace) saveOriginals(changed []string) error {
-	t, root := w.request.Task, w.layout.Place.Root
+	t, root := w.request.Task, w.request.Job.Workspace
 	if t == nil || len(changed) == 0 {
 		return nil
 	}
@@ -170,7 +174,7 @@ func (w *inPlace) earlierWork(now *workspace.Snapshot) (files []string) {
 	}
 	place, net := w.layout.Place, map[string]inplace.Change{}
 	for dir, work := range earlierAttempts(w.s.StateDir, w.request.Task) {
-		for rel, change := range inplace.Changes(dir, place.Root, work.Changed) {
+		for rel, change := range inplace.Changes(dir, w.request.Job.Workspace, work.Changed) {
 			if later, ok := net[rel]; ok {
 				change.After = later.After
 			}

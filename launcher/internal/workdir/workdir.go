@@ -1,8 +1,9 @@
 // Package workdir prepares the folder in which a worker runs, and collects what the
 // worker changed there. It is the only code that knows the kinds of [Workspace]:
 //
-//   - in place: the user's own folder, with a backup for `agentflow runs restore`;
 //   - branch: a task's worktree, whose changes are committed to the task's branch;
+//   - copy: a private copy of the write paths, whose changes are published to the user's folder;
+//   - in place: the user's own folder, with a backup for `agentflow runs restore`;
 //   - view: a throwaway checkout of other tasks' work, for a review or a diagnosis.
 //
 // [Abandoned] reopens the workspace of a run whose launcher died.
@@ -78,7 +79,7 @@ type Changes struct {
 	// Commit and its TreeID are set if the task's branch holds work.
 	Commit *run.Commit
 	TreeID string
-	// Digests is Files with digests, for work in place.
+	// Digests is Files with digests, for work that is not on a branch.
 	Digests []run.File
 	// Undo is set if `agentflow runs restore` has something to put back.
 	Undo *Undo
@@ -125,6 +126,11 @@ func (r Request) InWorktree() bool {
 	return !r.InPlace
 }
 
+// InCopy reports whether the worker writes a private copy, which is published afterwards.
+func (r Request) InCopy() bool {
+	return !r.InWorktree() && !r.InPlace && !r.Plain && len(r.Job.Place.Write) > 0
+}
+
 func (r Request) worktrees() worktree.Store {
 	return worktree.Store{Repo: r.Job.Repo, StateDir: r.Job.State, Workspace: r.Job.Workspace}
 }
@@ -144,6 +150,8 @@ func Open(ctx context.Context, s *session.Session, r Request) (Workspace, error)
 	switch {
 	case err != nil:
 		return nil, err
+	case r.InCopy():
+		return openCopy(ctx, c)
 	case !r.InWorktree():
 		return openInPlace(c)
 	case r.reviewsOtherWork():

@@ -16,7 +16,7 @@ import (
 // directory is cloned, and commands start in the clone. Other scratch paths are written in place,
 // and removed afterwards if they are new.
 func InPlace(r Request) (*Area, error) {
-	a := &Area{Dir: r.Dir, private: r.Private}
+	a := &Area{Dir: r.Dir, private: r.Private, aside: r.SetAside}
 	v, err := a.cloneAround(r.View)
 	if err != nil {
 		return nil, err
@@ -25,7 +25,7 @@ func InPlace(r Request) (*Area, error) {
 	for _, e := range v {
 		outer, _ := v.Above(e.Path)
 		if e.Access == view.Scratch && e.Kind == view.Missing {
-			a.removeLater(e.Path, v)
+			a.removeLater(e, v)
 		}
 		if e.Access.Writable() && e.Kind != view.Folder && !outer.Access.Writable() {
 			if e.Kind == view.Missing && (e.Access == view.Scratch || r.Folders[e.Path]) {
@@ -64,7 +64,7 @@ func (a *Area) makeFolders(dir string) {
 
 // guardSiblings handles the files that are named like temporary copies of a granted file, which
 // Seatbelt lets a command write. It returns entries that keep the existing ones at their folder's
-// access, and plans to remove the new ones afterwards.
+// access, and plans to set the new ones aside afterwards.
 func (a *Area) guardSiblings(granted string, v view.View) ([]view.Entry, error) {
 	outer, _ := v.Above(granted)
 	before, err := temporarySiblings(granted, outer.Access)
@@ -74,8 +74,8 @@ func (a *Area) guardSiblings(granted string, v view.View) ([]view.Entry, error) 
 		for _, e := range after {
 			_, old := existed.Find(e.Path)
 			if _, own := v.Find(e.Path); !old && !own && e.Kind != view.Folder {
-				a.discarded = append(a.discarded, e.Path)
-				err = errors.Join(err, fsutil.RemoveAll(e.Path))
+				a.strays = append(a.strays, e.Path)
+				err = errors.Join(err, setAside(e.Path, e.Path, a.asidePath(e.Path, v)))
 			}
 		}
 		return err

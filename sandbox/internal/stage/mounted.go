@@ -24,7 +24,7 @@ const maxSiblings = 10_000
 // uppers maps each scratch folder to where its overlay keeps changes. With overlays off, scratch
 // folders are copied instead.
 func Mounted(r Request, overlays bool) (a *Area, uppers map[string]string, err error) {
-	a, uppers = &Area{Dir: r.Dir, private: r.Private}, map[string]string{}
+	a, uppers = &Area{Dir: r.Dir, private: r.Private, aside: r.SetAside}, map[string]string{}
 	var entries []view.Entry
 	byParent := map[string][]view.Entry{}
 	for _, e := range r.View {
@@ -33,7 +33,7 @@ func Mounted(r Request, overlays bool) (a *Area, uppers map[string]string, err e
 		case !e.Access.Writable(), e.Access == view.Write && e.Kind == view.Folder:
 		case e.Kind == view.Missing && outer.Access.Writable():
 			if e.Access == view.Scratch && outer.Access == view.Write {
-				a.removeLater(e.Path, r.View)
+				a.removeLater(e, r.View)
 			}
 			continue
 		case e.Access == view.Write && outer.Access.Writable():
@@ -78,7 +78,7 @@ func (a *Area) copied(e view.Entry) view.Entry {
 // cover plans the cover of parent for the wanted entries beneath it. It returns the entries for the
 // cover itself and its scratch folders, and those for the siblings.
 func (a *Area) cover(parent string, wanted []view.Entry, r Request) (own, siblings []view.Entry, err error) {
-	c := &cover{parent: parent, dir: a.folder("stage"), known: map[string]bool{}}
+	c := &cover{parent: parent, origin: parent, aside: a.asidePath(parent, r.View), dir: a.folder("stage"), known: map[string]bool{}}
 	a.covers = append(a.covers, c)
 	a.build = append(a.build, func() error { return os.Mkdir(c.dir, 0o755) })
 	// The cover is read-only if it holds only scratch paths.
@@ -92,6 +92,9 @@ func (a *Area) cover(parent string, wanted []view.Entry, r Request) (own, siblin
 		}
 		if e.Access == view.Write {
 			access = view.Write
+			if c.origin, err = originOf(e, rel, c); err != nil {
+				return nil, nil, err
+			}
 			a.build = append(a.build, func() error { return c.add(rel, e.Kind, r.Folders[e.Path]) })
 			continue
 		}
@@ -105,11 +108,23 @@ func (a *Area) cover(parent string, wanted []view.Entry, r Request) (own, siblin
 		return nil, nil, err
 	}
 	a.settle = append(a.settle, func() error {
-		strays, err := c.strays(".")
-		a.discarded = append(a.discarded, strays...)
-		return errors.Join(err, c.publish(len(strays) > 0))
+		strays, err := c.settle()
+		a.strays = append(a.strays, strays...)
+		return err
 	})
 	return append(own, view.Entry{Path: parent, Source: c.dir, Access: access, Kind: view.Folder}), siblings, nil
+}
+
+// originOf returns the folder from which the cover takes the grant e, which lies at rel in it.
+func originOf(e view.Entry, rel string, c *cover) (string, error) {
+	if e.Source == "" {
+		return c.origin, nil
+	}
+	origin, matches := strings.CutSuffix(e.Source, "/"+rel)
+	if !matches || c.origin != c.parent && c.origin != origin {
+		return "", fmt.Errorf("the writable files beneath %s need sources of the same names in one folder", c.parent)
+	}
+	return origin, nil
 }
 
 // siblings plans a mount point in the cover for each other entry of its parent, and returns those

@@ -1,10 +1,9 @@
 package stage
 
 import (
-	"crypto/sha256"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
@@ -21,7 +20,9 @@ type ledger struct {
 }
 
 type storedCover struct {
+	// Parent is the folder to which the grants are published.
 	Parent, Dir wire.Raw
+	Aside       wire.Raw `json:",omitempty"`
 	Known       []storedName
 	Grants      []storedGrant
 }
@@ -51,7 +52,7 @@ func ledgerFile(private string) state.File[ledger] {
 func (a *Area) writeLedger() error {
 	l := ledger{Version: ledgerVersion}
 	for _, c := range a.covers {
-		stored := storedCover{Parent: wire.Raw(c.parent), Dir: wire.Raw(c.dir)}
+		stored := storedCover{Parent: wire.Raw(c.origin), Dir: wire.Raw(c.dir), Aside: wire.Raw(c.aside)}
 		for name, leads := range c.known {
 			stored.Known = append(stored.Known, storedName{wire.Raw(name), leads})
 		}
@@ -85,15 +86,16 @@ func Salvage(private string) error {
 		return fmt.Errorf("%s is damaged, or newer than version %d", ledgerName, ledgerVersion)
 	}
 	for _, stored := range l.Covers {
-		c := cover{parent: string(stored.Parent), dir: string(stored.Dir), known: map[string]bool{}}
+		parent := string(stored.Parent)
+		c := cover{parent: parent, origin: parent, dir: string(stored.Dir), aside: cmp.Or(string(stored.Aside), DefaultAside(private)), known: map[string]bool{}}
 		for _, known := range stored.Known {
 			c.known[string(known.Name)] = known.Leads
 		}
 		for _, g := range stored.Grants {
-			c.grants = append(c.grants, grant{rel: string(g.Rel), before: g.Before, original: g.Original, empty: g.Empty, late: true})
+			c.grants = append(c.grants, grant{rel: string(g.Rel), before: g.Before, original: g.Original, empty: g.Empty})
 		}
-		strays, strayErr := c.strays(".")
-		err = errors.Join(err, strayErr, c.publish(len(strays) > 0))
+		_, settleErr := c.settle()
+		err = errors.Join(err, settleErr)
 	}
 	if err != nil {
 		return err
@@ -101,23 +103,5 @@ func Salvage(private string) error {
 	return dropLedger(private)
 }
 
-// published reports whether dst already has src's version of a file or link.
-func published(src, dst *os.Root, rel string) bool {
-	staged, stagedErr := fingerprint(src, rel)
-	now, nowErr := fingerprint(dst, rel)
-	return stagedErr == nil && nowErr == nil && staged == now
-}
-
-func fingerprint(root *os.Root, rel string) (string, error) {
-	if target, err := root.Readlink(rel); err == nil {
-		return "link to " + target, nil
-	}
-	f, info, err := fsutil.OpenRegular(root.OpenFile, rel)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	sum := sha256.New()
-	_, err = io.Copy(sum, f)
-	return fmt.Sprintf("%v %x", info.Mode()&0o100, sum.Sum(nil)), err
-}
+// DefaultAside returns the folder for what is set aside, if the caller names none.
+func DefaultAside(private string) string { return private + ".set-aside" }

@@ -6,11 +6,13 @@
 package stage
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/sandbox/internal/view"
@@ -30,13 +32,13 @@ type Area struct {
 	Mirror string
 	Linked map[string]bool
 
-	private string
-	folders int
+	private, aside string
+	folders        int
 	// build runs before the sandbox starts. Afterwards, settle runs only if a command was started,
 	// and tidy runs in any case.
 	build, settle []func() error
 	tidy          []func()
-	discarded     []string
+	strays        []string
 	covers        []*cover
 }
 
@@ -46,6 +48,8 @@ type Request struct {
 	Dir  string
 	// Private is the folder in which the area may keep files.
 	Private string
+	// SetAside is the folder that receives the ungranted files that commands write beside granted ones.
+	SetAside string
 	// Folders holds the missing paths that are to start as empty folders.
 	Folders map[string]bool
 }
@@ -61,8 +65,8 @@ func (a *Area) Build() error {
 }
 
 // Settle publishes the changes to granted files. It returns the ungranted paths that were written
-// next to those files, which are discarded. No process of the sandbox may be alive.
-func (a *Area) Settle(started bool) (discarded []string, err error) {
+// next to those files, which it has moved to Request.SetAside. No process of the sandbox may be alive.
+func (a *Area) Settle(started bool) (strays []string, err error) {
 	if started {
 		for _, step := range a.settle {
 			err = errors.Join(err, step())
@@ -74,7 +78,7 @@ func (a *Area) Settle(started bool) (discarded []string, err error) {
 	if err == nil && len(a.covers) > 0 {
 		err = dropLedger(a.private)
 	}
-	return a.discarded, err
+	return a.strays, err
 }
 
 // folder returns an unused path in the private folder.
@@ -84,8 +88,9 @@ func (a *Area) folder(purpose string) string {
 }
 
 // removeLater plans to remove a scratch path that is written in place.
-func (a *Area) removeLater(p string, v view.View) {
-	top := writableTop(p, v)
+func (a *Area) removeLater(e view.Entry, v view.View) {
+	outermost := writableTop(e, v)
+	p, top := cmp.Or(e.Source, e.Path), cmp.Or(outermost.Source, outermost.Path)
 	a.settle = append(a.settle, func() error {
 		// A worker may have taken away a parent's permissions, or replaced the parent with a link.
 		fsutil.Reach(top, p, 0o700)
@@ -96,13 +101,23 @@ func (a *Area) removeLater(p string, v view.View) {
 	})
 }
 
-// writableTop returns the outermost writable entry above p, or else p. A worker cannot have changed
+// writableTop returns the outermost writable entry above e, or else e. A worker cannot have changed
 // the permissions of anything above that.
-func writableTop(p string, v view.View) string {
-	for e, ok := v.Above(p); ok && e.Access.Writable(); e, ok = v.Above(p) {
-		p = e.Path
+func writableTop(e view.Entry, v view.View) view.Entry {
+	for outer, ok := v.Above(e.Path); ok && outer.Access.Writable(); outer, ok = v.Above(e.Path) {
+		e = outer
 	}
-	return p
+	return e
+}
+
+// asidePath returns where the path p goes if it is set aside. It keeps its place within the
+// innermost folder that a rule makes readable, which is usually the workspace.
+func (a *Area) asidePath(p string, v view.View) string {
+	outer, found := v.Find(p)
+	if !found {
+		outer, _ = v.Above(p)
+	}
+	return filepath.Join(a.aside, strings.TrimPrefix(p, outer.Path))
 }
 
 // KindOf classifies a file mode.

@@ -26,7 +26,7 @@ func (s Spec) request(self, private string) (stage.Request, error) {
 		if !filepath.IsAbs(rule.Path) || filepath.Clean(rule.Path) != rule.Path || rule.Path == "/" {
 			return r, fmt.Errorf("a rule needs a clean absolute path other than /, not %q", rule.Path)
 		}
-		entries = append(entries, view.Entry{Path: rule.Path, Access: view.Access(rule.Access), Source: rule.Source})
+		entries = append(entries, view.Entry{Path: rule.Path, Access: view.Access(rule.Access), Source: rule.Source, Inline: rule.Inline})
 		r.Folders[rule.Path] = rule.Folder
 	}
 	all := view.New(entries)
@@ -35,7 +35,7 @@ func (s Spec) request(self, private string) (stage.Request, error) {
 	}
 	for _, e := range all {
 		// Beneath a rule with a Source, commands see the source's files.
-		file, required := cmp.Or(e.Source, e.Path), e.Source != "" && e.Access != view.Write
+		file, required := cmp.Or(e.Source, e.Path), e.Source != "" && e.Access != view.Write && !e.Inline
 		if outer, _ := r.View.Above(e.Path); outer.Source != "" && e.Source == "" && s.Backend.Mounts() {
 			if e.Access == view.Read && outer.Access != view.Write {
 				continue

@@ -61,9 +61,13 @@ type Rule struct {
 	// link itself, the rule is about the link and not its target.
 	Path   string
 	Access Access
-	// Source, if set, is shown at Path, which must exist. A back end that cannot
-	// mount shows what is at Path, so the caller puts a copy there.
+	// Source, if set, is shown at Path, which must exist unless the access is Write. A back
+	// end that cannot mount shows what is at Path, so the caller puts a copy there.
 	Source string
+	// Inline is for a Scratch rule with a Source, directly beneath a scratch folder. The path is then
+	// no mount point, so commands can remove or rename it. Path and Source may be missing. All such
+	// sources must lie at their paths' relative places in one folder, which holds nothing else.
+	Inline bool
 	// Folder makes a writable path that does not exist start as an empty folder.
 	Folder bool
 }

@@ -2,8 +2,6 @@ package job
 
 import (
 	"cmp"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -62,11 +60,25 @@ func (j *Job) WorkerSpec(p *Place, private string, mounts ...sandbox.Rule) sandb
 		p.rules(sandbox.Read, protected), p.asScratch(mounts, func(rel string) bool { return Under(p.Scratch, rel) == rel }))
 }
 
+// WithCopy returns the place with its write paths taken from the private copy at root, by mounts.
+func (p *Place) WithCopy(root string) *Place {
+	return &Place{Boundary: p.Boundary, Folders: p.Folders, Copy: root}
+}
+
+// InCopy returns the place as it is in the private copy at root.
+func (p *Place) InCopy(root string) *Place {
+	b, survey := p.Boundary, *p.Survey
+	survey.Root = root
+	// Publishing must be able to read every file, as Git must in a worktree.
+	b.Survey, b.InWorktree = &survey, true
+	return &Place{Boundary: b, Folders: p.Folders}
+}
+
 // fromCopy makes the rules for write paths show the private copy, if there is one.
 func (p *Place) fromCopy(rules []sandbox.Rule) []sandbox.Rule {
 	for i, rule := range rules {
 		if rel, _ := fsutil.Rel(p.Root, rule.Path); p.Copy != "" {
-			rules[i].Source = filepath.Join(p.Copy, rel)
+			rules[i].Source, rules[i].Inline = filepath.Join(p.Copy, rel), rule.Access == sandbox.Scratch && rel != "."
 		}
 	}
 	return rules
@@ -92,16 +104,9 @@ func (j *Job) CheckSpec(p *Place, private string, mounts ...sandbox.Rule) sandbo
 	// The work has been published, but the user may have changed those files since.
 	var copies []sandbox.Rule
 	if p.Copy != "" {
-		copies = slices.DeleteFunc(p.fromCopy(p.rules(sandbox.Scratch, p.Write)), func(rule sandbox.Rule) bool { return !sameKind(rule.Path, rule.Source) })
+		copies = p.fromCopy(p.rules(sandbox.Scratch, p.Write))
 	}
 	return j.spec(p, ".", private, p.rules(sandbox.Scratch, []string{"."}), copies, p.asScratch(mounts, func(string) bool { return true }))
-}
-
-// sameKind reports whether both paths exist, and one can be mounted on the other.
-func sameKind(a, b string) bool {
-	first, firstErr := os.Lstat(a)
-	second, secondErr := os.Lstat(b)
-	return firstErr == nil && secondErr == nil && first.Mode().Type() == second.Mode().Type() && first.Mode().Type() != fs.ModeSymlink
 }
 
 // ReadOnlySpec shows what the worker would see, and lets nothing be written.

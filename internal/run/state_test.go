@@ -110,7 +110,7 @@ func foldCases() map[string]foldCase {
 		"another run's checkpoint is stored": {
 			steps{Checkpoint.With(saved), CheckpointStored.With(CheckpointID{"r0", 1})}, State{UnstoredCheckpoint: &saved},
 		},
-		"worked": {steps{Working.With(scope), Worked.With(WorkerEnd{Work: first})}, State{Scope: &scope, Work: first}},
+		"worked": {steps{Working.With(scope), Worked.With(WorkerEnd{Work: first})}, State{Scope: &scope, Work: first, Collected: true}},
 		"worked, with an incomplete sweep": {
 			steps{Worked.With(WorkerEnd{Work: first, Unswept: true})}, State{Work: first, SweepPending: true},
 		},

@@ -67,7 +67,7 @@ func TestLockedTemporaryFilesAreRemoved(t *testing.T) {
 			mkdir -p src/a/cache ~/dir
 			touch one.tmp target/file src/a/cache/file ~/dir/file $TMPDIR/file
 			lock one.tmp target/file target src/a/cache/file src/a/cache src/a empty ~/dir/file ~/dir ~ $TMPDIR/file`)
-		ends(t, m.Run("agentflow launch"), 0, "write-discarded")
+		ends(t, m.Run("agentflow launch --in-place"), 1, "write-discarded")
 		wantGone(t, m, "one.tmp", "target", "src/a/cache", "empty")
 		wantNoPrivateFolder(t, m)
 	})

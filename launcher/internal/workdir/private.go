@@ -54,10 +54,10 @@ func openCopy(ctx context.Context, c common) (Workspace, error) {
 
 // showCopy makes the copy the layout's place. With mounts, it appears at the user's own paths.
 func (w *inCopy) showCopy() error {
-	j, place := w.request.Job, *w.layout.Place
-	w.layout.Place = &place
+	j := w.request.Job
 	if j.Backend.Mounts() {
-		place.Copy = w.copy.Root()
+		place := j.Place.WithCopy(w.copy.Root())
+		w.layout.Place = place
 		for _, rel := range place.Scratch {
 			if p := place.Abs(rel); job.Under(place.Write, rel) != "" && fsutil.Exists(place.OnHost(rel)) {
 				w.layout.Mounts = append(w.layout.Mounts, sandbox.Rule{Path: p, Access: sandbox.Read, Source: p})
@@ -65,7 +65,7 @@ func (w *inCopy) showCopy() error {
 		}
 		return nil
 	}
-	place.Boundary = w.copyBoundary()
+	w.layout.Place = j.Place.InCopy(w.copy.Root())
 	var shown []string
 	for _, rule := range j.Outside {
 		if rule.Access != sandbox.Hidden {
@@ -77,19 +77,9 @@ func (w *inCopy) showCopy() error {
 	return err
 }
 
-// copyBoundary returns the job's boundary, moved to the copy.
-func (w *inCopy) copyBoundary() workspace.Boundary {
-	b := w.request.Job.Place.Boundary
-	survey := *b.Survey
-	survey.Root = w.copy.Root()
-	// Publishing must be able to read every file, as Git must in a worktree.
-	b.Survey, b.InWorktree = &survey, true
-	return b
-}
-
 func (w *inCopy) Baseline(ctx context.Context) (_ *Baseline, err error) {
 	// The scratch paths need no sweep, since they are discarded with the copy.
-	boundary := w.copyBoundary()
+	boundary := w.request.Job.Place.InCopy(w.copy.Root()).Boundary
 	b := &Baseline{boundary: boundary}
 	if b.files, err = boundary.Snapshot(); err != nil {
 		return nil, err

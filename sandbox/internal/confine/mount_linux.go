@@ -59,18 +59,26 @@ func newMount(kind string, attr int, options ...string) (int, error) {
 	return mount, os.NewSyscallError("fsmount "+kind, err)
 }
 
-// overlay returns a detached overlay of lower that keeps its changes in upper. The layers are named
-// by descriptor, because commas and colons in a path would be read as separators. The option
-// "volatile" keeps unmounting from syncing the whole disk.
-func overlay(lower, upper string) (int, error) {
+// overlay returns a detached overlay of lower, and of layer over it if that is set, which keeps its
+// changes in upper. The layers are named by descriptor, because commas and colons in a path would
+// be read as separators. The option "volatile" keeps unmounting from syncing the whole disk.
+func overlay(lower, layer, upper string) (int, error) {
+	lowers := []string{lower}
+	if layer != "" {
+		lowers = []string{layer, upper + "/whiteouts", lower}
+	}
 	options := []string{"userxattr", "volatile"}
-	for key, dir := range map[string]string{"lowerdir": lower, "upperdir": upper + "/upper", "workdir": upper + "/work"} {
-		fd, err := openPath(unix.AT_FDCWD, dir)
-		if err != nil {
-			return -1, err
+	for key, dirs := range map[string][]string{"lowerdir": lowers, "upperdir": {upper + "/upper"}, "workdir": {upper + "/work"}} {
+		var names []string
+		for _, dir := range dirs {
+			fd, err := openPath(unix.AT_FDCWD, dir)
+			if err != nil {
+				return -1, err
+			}
+			defer closeFD(fd)
+			names = append(names, fmt.Sprintf("/proc/self/fd/%d", fd))
 		}
-		defer closeFD(fd)
-		options = append(options, fmt.Sprintf("%s=/proc/self/fd/%d", key, fd))
+		options = append(options, key+"="+strings.Join(names, ":"))
 	}
 	return newMount("overlay", inert, options...)
 }

@@ -137,7 +137,7 @@ func (b *builder) prepare(s mounts.Step) (int, error) {
 	case mounts.Pin:
 		return clone(b.root, blankFolder, readOnly)
 	case mounts.Overlay:
-		return overlay(string(s.Source), string(s.Upper))
+		return overlay(string(s.Source), string(s.Layer), string(s.Upper))
 	}
 	if s.Writable {
 		return clone(unix.AT_FDCWD, string(s.Source), inert)

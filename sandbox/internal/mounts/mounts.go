@@ -57,6 +57,8 @@ type Step struct {
 	Target wire.Raw
 	Source wire.Raw `json:",omitempty"`
 	Upper  wire.Raw `json:",omitempty"`
+	// Layer, if set, lies over an overlay's Source, with the whiteouts in Upper between the two.
+	Layer wire.Raw `json:",omitempty"`
 	// Folder is false for files and links.
 	Folder   bool `json:",omitempty"`
 	Writable bool `json:",omitempty"`
@@ -112,7 +114,7 @@ func Render(v view.View, uppers map[string]string) []Step {
 		case e.Kind == view.Link && own:
 			step.Kind = Link
 		case e.Access == view.Scratch:
-			step.Kind, step.Upper = Overlay, wire.Raw(uppers[e.Path])
+			step.Kind, step.Upper, step.Layer = Overlay, wire.Raw(uppers[e.Path]), wire.Raw(e.Layer)
 		case e.Access == view.Write:
 			steps = append(steps, pinned(step, pins[e.Path])...)
 		}

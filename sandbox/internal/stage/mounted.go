@@ -9,8 +9,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/sandbox/internal/confine"
 	"agentflow/sandbox/internal/view"
 )
 
@@ -30,6 +33,13 @@ func Mounted(r Request, overlays bool) (a *Area, uppers map[string]string, err e
 	for _, e := range r.View {
 		outer, _ := r.View.Above(e.Path)
 		switch {
+		case e.Inline && outer.Access == view.Scratch:
+			// The view is sorted, so the folder is among the entries already.
+			folder := &entries[slices.IndexFunc(entries, func(o view.Entry) bool { return o.Path == outer.Path })]
+			if err := a.inline(e, folder, uppers[outer.Path]); err != nil {
+				return nil, nil, err
+			}
+			continue
 		case !e.Access.Writable(), e.Access == view.Write && e.Kind == view.Folder:
 		case e.Kind == view.Missing && outer.Access.Writable():
 			if e.Access == view.Scratch && outer.Access == view.Write {
@@ -67,6 +77,39 @@ func (a *Area) overlay() string {
 		return errors.Join(os.MkdirAll(dir+"/upper", 0o755), os.Mkdir(dir+"/work", 0o700))
 	})
 	return dir
+}
+
+// inline plans to show e's source as a part of the scratch folder above it. upper is the folder
+// of that one's overlay, or "" if it is copied.
+func (a *Area) inline(e view.Entry, folder *view.Entry, upper string) error {
+	rel := strings.TrimPrefix(e.Path, folder.Path)
+	layer, matches := strings.CutSuffix(e.Source, rel)
+	if !matches || folder.Layer != "" && folder.Layer != layer {
+		return fmt.Errorf("the inline paths beneath %s need sources of the same names in one folder", folder.Path)
+	}
+	if upper == "" {
+		to := folder.Source + rel
+		a.build = append(a.build, func() error {
+			if _, links, err := fsutil.Resolve(filepath.Dir(to)); err != nil || len(links) > 0 {
+				return errors.Join(fmt.Errorf("a folder above %s was replaced", e.Path), err)
+			}
+			if err := errors.Join(fsutil.RemoveAll(to), os.MkdirAll(filepath.Dir(to), 0o755)); err != nil || e.Kind == view.Missing {
+				return err
+			}
+			return copyPath(e.Source, to)
+		})
+		return nil
+	}
+	// A whiteout between the source's layer and the host's keeps the two from being merged.
+	folder.Layer = layer
+	a.build = append(a.build, func() error {
+		whiteout := upper + "/whiteouts" + rel
+		if err := os.MkdirAll(filepath.Dir(whiteout), 0o755); err != nil {
+			return err
+		}
+		return confine.Failed(confine.StageOverlay, syscall.Mknod(whiteout, syscall.S_IFCHR, 0))
+	})
+	return nil
 }
 
 func (a *Area) copied(e view.Entry) view.Entry {

@@ -43,6 +43,10 @@ type Entry struct {
 	// Source, if set, is the host path whose content appears at Path. A back
 	// end that cannot mount applies Access to what is at Path already.
 	Source string
+	// Inline is as in sandbox.Rule. Layer is set on the scratch folder above such entries, once they
+	// have been staged. It is the host's folder that holds their sources.
+	Inline bool
+	Layer  string
 }
 
 // A View is a list of entries with distinct paths, each folder directly

@@ -24,6 +24,7 @@ const (
 	Hidden   = "it is hidden from workers"
 	TooLarge = "it is too large"
 	Binary   = "it is binary"
+	Secret   = "it holds a secret"
 	NoCopy   = "there is no copy of it on this machine"
 )
 

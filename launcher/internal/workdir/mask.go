@@ -9,8 +9,11 @@ import (
 	"path/filepath"
 	"slices"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/redact"
+	"agentflow/internal/workspace/diff"
+	"agentflow/launcher/internal/session"
 )
 
 // maskSecrets takes the secrets out of a worker's files that are kept at or below top: out of their
@@ -80,4 +83,31 @@ func maskFile(path string, secrets redact.Secrets) error {
 		return err
 	}
 	return os.Rename(to.Name(), path)
+}
+
+// maskIfPrivate takes the secrets out of a control file that is about to be quarantined. It leaves a
+// file in the user's own folder as it is, since that may be the only copy of a file of theirs.
+func maskIfPrivate(s *session.Session, path string) {
+	if fsutil.Within(s.StateDir, path) {
+		s.Warn(finding.RecordFailed, maskSecrets(path, s.Secrets.Known))
+	}
+}
+
+// withoutSecrets drops the content of each original that holds a secret, or whose file in root now does.
+// A reviewer's run is not given the secret, so it could not keep that out of its diff.
+func withoutSecrets(originals map[string]diff.Side, root string, secrets redact.Secrets) map[string]diff.Side {
+	files, err := os.OpenRoot(root)
+	if err != nil {
+		return nil
+	}
+	defer files.Close()
+	kept := map[string]diff.Side{}
+	for rel, old := range originals {
+		now := new(diff.Budget).Read(files, rel)
+		if len(secrets.Find(old.Content))+len(secrets.Find(now.Content)) > 0 {
+			old = diff.Side{Mode: old.Mode, Omitted: diff.Secret}
+		}
+		kept[secrets.Redact(rel)] = old
+	}
+	return kept
 }

@@ -13,6 +13,7 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/sandbox/internal/confine"
+	"agentflow/sandbox/internal/disk"
 	"agentflow/sandbox/internal/inside"
 )
 
@@ -32,6 +33,10 @@ type Box struct {
 	self    string
 	ports   ports
 	limits  limits
+	disks   *disk.Monitor
+	// stopGuards stops the guards of the latest command, and findings holds what guards have found.
+	stopGuards func() Limit
+	findings   finding.List
 	// tty is the terminal that was opened inside, if any.
 	tty *os.File
 	// started is set once a command may have written something.
@@ -185,6 +190,9 @@ func programErrors(programs []string, reply inside.Reply) []*ProgramError {
 // discarded. If the changes cannot be published, Spec.Private is kept.
 func (b *Box) Close() (discarded []string, err error) {
 	b.ports.close()
+	if b.stopGuards != nil {
+		b.stopGuards()
+	}
 	if b.helper != nil {
 		err = b.helper.close()
 		if b.limits.group != nil {

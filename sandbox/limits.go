@@ -23,6 +23,14 @@ const (
 	LimitFileSize  Limit = "file_size"
 )
 
+// The limits that no policy sets. Box.Findings has the details.
+const (
+	// LimitDisk means that a disk which commands can write was about to be full.
+	LimitDisk Limit = "disk"
+	// LimitSecret means that a file which appeared during the run could not be hidden or protected.
+	LimitSecret Limit = "secret"
+)
+
 const (
 	// monitorInterval is how often a running command's cgroup is checked.
 	monitorInterval = 250 * time.Millisecond
@@ -136,6 +144,7 @@ func (l *limits) judge(exit Exit, err, lifted error) (Exit, error) {
 		// The helper may have been killed too, so only the cgroup can tell which processes are
 		// left.
 		exit.Status, exit.Limit, err = shellStatus(syscall.WaitStatus(syscall.SIGKILL)), LimitMemory, l.group.Kill()
+	case exit.Limit != "": // A guard has stopped it.
 	case exit.OverLimit:
 		exit.Limit = LimitProcesses
 	case l.fileSize > 0 && exit.Status == shellStatus(syscall.WaitStatus(syscall.SIGXFSZ)):

@@ -53,7 +53,8 @@ func TestEveryRuntimeKeepsTheGuarantees(t *testing.T) {
 		"ALinkSwappedInCannotRedirectAMount|GrantForOneFile|SedInPlace|ScratchIsThrownAway|NoPlaceholderAppearsOnTheHost|" +
 		"Looks|TheProcessLimitOutlastsTheCommand|FileSizeLimit|CgroupLimits"
 	// docs/oci.md says what gVisor does otherwise.
-	const onLinux = everywhere + "|Terminal|OnlyPrivateMountsAreWritable|ThrowawayView|ThrowawayCopy"
+	const onLinux = everywhere + "|Terminal|OnlyPrivateMountsAreWritable|ThrowawayView|ThrowawayCopy|" +
+		"MemoryBackedFoldersAreBounded|CommandsAreTheKernelsFirstChoice|OnlyTheSandboxsOwnSocketsCanBeReached"
 	for _, runtime := range allRuntimes {
 		tests := map[string]string{"runc": onLinux, "crun": onLinux, "runsc": everywhere}[runtime]
 		t.Run(runtime, func(t *testing.T) {

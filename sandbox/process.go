@@ -62,12 +62,17 @@ func (b *Box) Start(c Command) (*Process, error) {
 		}
 	}
 	b.started = true
+	guards := []guard{b.diskGuard()}
 	p, err := b.helper.start(c, inside.Request{Start: b.command(c.Argv, c.Env), Terminal: c.Stdin == b.tty})
-	if err == nil {
-		lifted := b.limits.monitor(p.done)
-		p.judge = func(exit Exit, err error) (Exit, error) { return b.limits.judge(exit, err, lifted()) }
+	if err != nil {
+		return nil, err
 	}
-	return p, err
+	lifted, stopGuards := b.limits.monitor(p.done), b.startGuards(guards...)
+	p.judge = func(exit Exit, err error) (Exit, error) {
+		exit.Limit = stopGuards()
+		return b.limits.judge(exit, err, lifted())
+	}
+	return p, nil
 }
 
 func (h *helper) start(c Command, request inside.Request) (*Process, error) {

@@ -37,8 +37,7 @@ func (s *Scene) addSystem() {
 		s.unavailable["../docs/host.sock"] = "known to be open before Landlock ABI 9"
 	}
 	if fsutil.Within("/tmp", s.Root) {
-		const why = "known to be open beneath /tmp; set TMPDIR to a folder elsewhere"
-		s.unavailable["../docs/host.sock"], s.unavailable["../docs/pipe"] = why, why
+		s.unavailable["../docs/pipe"] = "known to be open beneath /tmp; set TMPDIR to a folder elsewhere"
 	}
 }
 

@@ -81,6 +81,10 @@ func (s BrokerStop) verdict() Verdict {
 func limitExceeded(limits run.Limits, which sandbox.Limit, who string) Verdict {
 	reason := " was killed for exceeding the limit on processes"
 	switch which {
+	case sandbox.LimitDisk:
+		return stopped(who+" was stopped because the disk was about to be full", "", "free some space, and launch again")
+	case sandbox.LimitSecret:
+		return stopped(who+" was stopped because a file that was saved during the run could not be kept from it", "", "launch again")
 	case sandbox.LimitMemory:
 		reason = " was killed for exceeding the memory limit of " + strictyaml.FormatSize(limits.Memory) + ", which counts files in /tmp and HOME too"
 	case sandbox.LimitFileSize:

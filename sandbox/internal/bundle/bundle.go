@@ -26,6 +26,8 @@ const (
 	Root = "rootfs"
 	// Init is where the container finds its first program.
 	Init = "/run/agentflow/init"
+	// OOMScore is the oom_score_adj of commands. It is the highest, so the kernel kills them first.
+	OOMScore = 1000
 	// version is the oldest that has every field used here.
 	version = "1.0.2"
 )
@@ -161,6 +163,9 @@ func baseSpec(c Config) specs.Spec {
 	if l, caller := spec.Linux, []specs.LinuxIDMapping{{Size: 1}}; !c.GVisor {
 		l.Namespaces = append(l.Namespaces, specs.LinuxNamespace{Type: specs.UserNamespace})
 		l.UIDMappings, l.GIDMappings = caller, caller
+	}
+	if c.GVisor {
+		spec.Process.OOMScoreAdj = new(OOMScore)
 	}
 	addLimits(&spec, c)
 	return spec

@@ -30,7 +30,9 @@ func Main(control, lifeline wire.Conn, orphaned func(lock int)) error {
 	}
 	runtime.LockOSThread()
 	// Build the part that every sandbox has while the launcher is still planning.
-	root, err := startRoot()
+	root, rootErr := startRoot()
+	score, scoreErr := openOwnOOMScore()
+	err := cmp.Or(rootErr, scoreErr)
 	var setup Setup
 	locks, receiveErr := control.ReceiveFiles(&setup)
 	if receiveErr != nil {
@@ -55,6 +57,7 @@ func Main(control, lifeline wire.Conn, orphaned func(lock int)) error {
 		Control: control,
 		Attr:    &syscall.SysProcAttr{Setsid: true},
 		Watch:   watchProcesses(setup.Processes),
+		Around:  score.raisedFor,
 	}
 	// Serve returns only when the launcher has gone, which also closes the lifeline.
 	_ = resident.Serve()

@@ -27,15 +27,17 @@ func restrictFiles(steps []mounts.Step) error {
 	if abi < minLandlock {
 		return fmt.Errorf("the kernel has ABI %d, and %d is needed", abi, minLandlock)
 	}
+	// A process may always connect to a socket that was bound inside the sandbox. So only the
+	// launcher's socket needs the right to resolve, and no other socket of the host can be reached.
 	rules := []landlock.Rule{
 		landlock.RODirs("/"),
 		landlock.RODirs(mounts.Share).WithResolveUnix(),
-		landlock.RWDirs("/dev").WithIoctlDev().WithRefer().WithResolveUnix(),
+		landlock.RWDirs("/dev").WithIoctlDev().WithRefer(),
 	}
 	for _, s := range steps {
 		switch {
 		case s.Writable && s.Folder:
-			rules = append(rules, landlock.RWDirs(string(s.Target)).WithRefer().WithResolveUnix())
+			rules = append(rules, landlock.RWDirs(string(s.Target)).WithRefer())
 		case s.Writable:
 			rules = append(rules, landlock.RWFiles(string(s.Target)))
 		}

@@ -131,6 +131,9 @@ func (b *builder) step(s mounts.Step) error {
 func (b *builder) prepare(s mounts.Step) (int, error) {
 	switch s.Kind {
 	case mounts.Memory:
+		if s.Writable {
+			return newMemoryFolder(string(s.Target))
+		}
 		return newMount("tmpfs", inert, "mode=700")
 	case mounts.Mask:
 		return clone(b.root, blankFile, readOnly)

@@ -95,7 +95,7 @@ func (c *container) start(setup Setup, control wire.Conn) ([]*os.File, error) {
 		return nil, Failed(StageRuntime, err)
 	}
 	var failure Failure
-	if errors.Join(init.Send(setup), init.Receive(&failure)) != nil {
+	if errors.Join(sendSetup(init, setup), init.Receive(&failure)) != nil {
 		<-c.gone
 		return nil, Failed(StageRuntime, c.why)
 	}
@@ -109,6 +109,20 @@ func (c *container) start(setup Setup, control wire.Conn) ([]*os.File, error) {
 		go c.checkLiveness()
 	}
 	return listeners, nil
+}
+
+// sendSetup sends the set-up to the container's init, with a writable /proc for its oomScore.
+// On gVisor the bundle sets the score, since all commands run inside one process of the host.
+func sendSetup(init wire.Conn, setup Setup) error {
+	if setup.GVisor {
+		return init.Send(setup)
+	}
+	proc, err := os.Open("/proc")
+	if err != nil {
+		return err
+	}
+	defer proc.Close()
+	return init.Send(setup, proc)
 }
 
 // checkLiveness pings the container's init every second, and kills the container if it does not
@@ -227,10 +241,25 @@ func RunContained(control, outer wire.Conn) error {
 	}
 	runtime.LockOSThread()
 	var setup Setup
-	if err := outer.Receive(&setup); err != nil {
+	proc, err := outer.ReceiveFiles(&setup)
+	if err != nil {
 		return err
 	}
-	failure, failed := errors.AsType[Failure](restrict(setup))
+	resident := inside.Resident{
+		Control: control,
+		GVisor:  setup.GVisor,
+		Attr:    &syscall.SysProcAttr{Setsid: true},
+		Watch:   watchProcesses(setup.Processes),
+	}
+	if !setup.GVisor {
+		var score *oomScore
+		score, err = openOOMScore(proc[0])
+		resident.Around = score.raisedFor
+	}
+	if err == nil {
+		err = restrict(setup)
+	}
+	failure, failed := errors.AsType[Failure](err)
 	if err := outer.Send(failure); err != nil || failed {
 		return err
 	}
@@ -245,12 +274,6 @@ func RunContained(control, outer wire.Conn) error {
 			_ = outer.Send(members)
 		}
 	}()
-	resident := inside.Resident{
-		Control: control,
-		GVisor:  setup.GVisor,
-		Attr:    &syscall.SysProcAttr{Setsid: true},
-		Watch:   watchProcesses(setup.Processes),
-	}
 	_ = resident.Serve() // It ends only when the launcher has gone.
 	return nil
 }

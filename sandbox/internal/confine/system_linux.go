@@ -38,9 +38,13 @@ func (b *builder) devices() error {
 			return err
 		}
 	}
+	shared, err := newMemoryFolder("/dev/shm")
+	if err != nil {
+		return err
+	}
 	return errors.Join(
 		b.mountNew("/dev/pts", "devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "ptmxmode=666", "mode=600"),
-		b.mountNew("/dev/shm", "tmpfs", inert, "mode=700"),
+		b.place(shared, "/dev/shm", true),
 		b.link("pts/ptmx", "/dev/ptmx"),
 		b.link("/proc/self/fd", "/dev/fd"),
 		b.link("/proc/self/fd/0", "/dev/stdin"),

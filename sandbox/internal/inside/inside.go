@@ -66,6 +66,8 @@ type Resident struct {
 	// Watch, if set, is called when a command has started. The function that Watch returns is
 	// called when the command has ended, and gives Exit.OverLimit.
 	Watch func(pid int) (overLimit func() bool)
+	// Around, if set, is called to start each command. It must call spawn on the same thread.
+	Around func(spawn func() (int, error)) (pid int, err error)
 	// GVisor is set when running on gVisor, which cannot send descriptors to the host.
 	GVisor bool
 
@@ -135,7 +137,7 @@ func (r *Resident) start(request Request, fds []int) error {
 	if request.Terminal {
 		attr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	}
-	pid, ended, err := r.reaper.start(func() (int, error) { return spawn(*request.Start, fds, attr) })
+	pid, ended, err := r.reaper.start(func() (int, error) { return r.spawn(*request.Start, fds, attr) })
 	for _, fd := range fds {
 		_ = syscall.Close(fd)
 	}
@@ -154,7 +156,7 @@ func (r *Resident) start(request Request, fds []int) error {
 	return nil
 }
 
-func spawn(c Command, fds []int, sys *syscall.SysProcAttr) (int, error) {
+func (r *Resident) spawn(c Command, fds []int, sys *syscall.SysProcAttr) (int, error) {
 	attr := &syscall.ProcAttr{Dir: string(c.Dir), Env: wire.Convert[string](c.Env), Sys: sys}
 	for _, fd := range fds {
 		attr.Files = append(attr.Files, uintptr(fd))
@@ -163,6 +165,12 @@ func spawn(c Command, fds []int, sys *syscall.SysProcAttr) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	pid, err := syscall.ForkExec(file, wire.Convert[string](c.Argv), attr)
-	return pid, os.NewSyscallError("exec", err)
+	spawn := func() (int, error) {
+		pid, err := syscall.ForkExec(file, wire.Convert[string](c.Argv), attr)
+		return pid, os.NewSyscallError("exec", err)
+	}
+	if r.Around != nil {
+		return r.Around(spawn)
+	}
+	return spawn()
 }

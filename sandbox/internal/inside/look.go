@@ -156,7 +156,7 @@ func (r *Resident) runInOwnGroup(l Look, conn wire.Conn) {
 			return 0, err
 		}
 		defer syscall.Close(null)
-		return spawn(*l.Run, []int{null, null, null}, &syscall.SysProcAttr{Setsid: true})
+		return r.spawn(*l.Run, []int{null, null, null}, &syscall.SysProcAttr{Setsid: true})
 	})
 	if err != nil {
 		answer(conn, LookResult{}, err)

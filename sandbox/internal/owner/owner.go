@@ -27,6 +27,8 @@ type Order struct {
 	After time.Duration
 	// Grace is the time between SIGTERM and SIGKILL.
 	Grace time.Duration
+	// Kill ends the family at once, even during another order's grace period. It gets no Result.
+	Kill bool `json:",omitempty"`
 }
 
 // A Result says whether the family is known to be gone.
@@ -41,44 +43,52 @@ type Result struct {
 // now gone.
 func Serve(lifeline wire.Conn, family Family) (orphaned bool) {
 	orders := make(chan Order)
-	gone := make(chan struct{})
+	// hurry receives each order to kill, and is closed when the launcher has gone.
+	hurry := make(chan struct{})
 	go func() {
-		defer close(gone)
+		defer close(hurry)
 		for {
 			var order Order
 			if lifeline.Receive(&order) != nil {
 				return
 			}
-			orders <- order
+			if order.Kill {
+				hurry <- struct{}{}
+			} else {
+				orders <- order
+			}
 		}
 	}()
 	var late <-chan time.Time
 	var order Order
 	for {
 		select {
-		case <-gone:
-			return end(family, 0, gone) == Result{} && order.After > 0
+		case _, connected := <-hurry:
+			result := end(family, 0, nil)
+			if !connected {
+				return result == Result{} && order.After > 0
+			}
 		case <-late:
-			end(family, order.Grace, gone)
+			end(family, order.Grace, hurry)
 		case order = <-orders:
 			late = nil
 			if order.After > 0 {
 				late = time.After(order.After)
 			} else {
-				_ = lifeline.Send(end(family, order.Grace, gone)) // A dead lifeline closes gone.
+				_ = lifeline.Send(end(family, order.Grace, hurry)) // A dead lifeline closes hurry.
 			}
 		}
 	}
 }
 
-// end sends SIGTERM, waits out the grace period unless the launcher has gone,
+// end sends SIGTERM, waits out the grace period unless hurry cuts it short,
 // and repeats SIGKILL until no member is left.
-func end(family Family, grace time.Duration, gone <-chan struct{}) Result {
+func end(family Family, grace time.Duration, hurry <-chan struct{}) Result {
 	left, err := family.Signal(syscall.SIGTERM)
 	if left > 0 {
 		// A stopped process handles no signal until it continues.
 		_, _ = family.Signal(syscall.SIGCONT)
-		left, err = repeat(family, 0, grace, gone)
+		left, err = repeat(family, 0, grace, hurry)
 	}
 	if left > 0 || err != nil {
 		left, err = repeat(family, syscall.SIGKILL, killTimeout, nil)
@@ -90,7 +100,7 @@ func end(family Family, grace time.Duration, gone <-chan struct{}) Result {
 	return result
 }
 
-// repeat sends sig until no member is left, limit has passed or cancel is closed. It returns the
+// repeat sends sig until no member is left, limit has passed or cancel is ready. It returns the
 // number of members left.
 func repeat(family Family, sig syscall.Signal, limit time.Duration, cancel <-chan struct{}) (int, error) {
 	timeout := time.After(limit)

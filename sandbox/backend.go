@@ -14,7 +14,9 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/reexec"
+	"agentflow/sandbox/internal/mounts"
 	"agentflow/sandbox/internal/reach"
+	"agentflow/sandbox/internal/shield"
 	"agentflow/sandbox/internal/stage"
 	"agentflow/sandbox/internal/wire"
 )
@@ -33,6 +35,9 @@ type backend interface {
 // A layout is one back end's plan.
 type layout struct {
 	area *stage.Area
+	// steps build the root, on a back end that mounts. shields are built before them.
+	steps   []mounts.Step
+	shields []shield.Shield
 	// home, temp and share are the private folders, as a command sees them.
 	home, temp, share string
 	// searchPath, if set, adapts the folders of a command's PATH.
@@ -53,17 +58,22 @@ type layout struct {
 	explain func(h *helper, spec Spec, lost error) error
 }
 
-func backendFor(name Backend, overlays bool) (backend, error) {
-	switch name {
+func backendFor(spec Spec, overlays bool) (backend, error) {
+	mounting := linuxBackend{overlays: overlays}
+	// A shield shows the user's edits by new mounts, which gVisor cannot take.
+	if spec.Watch != nil && !spec.onGVisor() {
+		mounting.shielded = spec.Watch.Roots
+	}
+	switch spec.Backend {
 	case Linux:
-		return linuxBackend{overlays}, nil
+		return mounting, nil
 	case OCI:
-		return ociBackend{linuxBackend{overlays}}, nil
+		return ociBackend{mounting}, nil
 	case Seatbelt:
 		return seatbeltBackend{}, nil
 	}
 	return nil, finding.Finding{
-		Code: finding.BackendUnknown, Problem: fmt.Sprintf("there is no back end called %q", name),
+		Code: finding.BackendUnknown, Problem: fmt.Sprintf("there is no back end called %q", spec.Backend),
 		Next: "use --backend linux, seatbelt or oci",
 	}
 }
@@ -71,7 +81,7 @@ func backendFor(name Backend, overlays bool) (backend, error) {
 // Describe returns the mounts, the profile or the config.json that Open would
 // apply. It works for any back end on any system, and changes nothing.
 func Describe(spec Spec) (string, error) {
-	b, err := backendFor(spec.Backend, true)
+	b, err := backendFor(spec, true)
 	if err != nil {
 		return "", err
 	}

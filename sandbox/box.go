@@ -34,6 +34,8 @@ type Box struct {
 	ports   ports
 	limits  limits
 	disks   *disk.Monitor
+	watch   *Watch
+	keeper  keeper
 	// stopGuards stops the guards of the latest command, and findings holds what guards have found.
 	stopGuards func() Limit
 	findings   finding.List
@@ -47,7 +49,7 @@ type Box struct {
 // Open builds a sandbox and tests it with the probe. After an error, nothing is left behind, and
 // the Proof says how far the probe got.
 func Open(ctx context.Context, spec Spec) (*Box, Proof, error) {
-	b, err := backendFor(spec.Backend, true)
+	b, err := backendFor(spec, true)
 	if err != nil {
 		return nil, Proof{}, err
 	}
@@ -60,7 +62,7 @@ func Open(ctx context.Context, spec Spec) (*Box, Proof, error) {
 	box, proof, err := open(ctx, b, spec)
 	if failure, _ := errors.AsType[confine.Failure](err); failure.Stage == confine.StageOverlay {
 		// A copy gives the same guarantee as an overlay, only more slowly.
-		b, _ = backendFor(spec.Backend, false)
+		b, _ = backendFor(spec, false)
 		box, proof, err = open(ctx, b, spec)
 	}
 	if err != nil {
@@ -73,7 +75,7 @@ func Open(ctx context.Context, spec Spec) (*Box, Proof, error) {
 }
 
 func open(ctx context.Context, b backend, spec Spec) (_ *Box, proof Proof, err error) {
-	box := &Box{private: b.private(spec), ports: ports{own: spec.ports}, onImage: spec.Image != ""}
+	box := &Box{private: b.private(spec), ports: ports{own: spec.ports}, onImage: spec.Image != "", watch: spec.Watch}
 	if box.self, err = executable(); err != nil {
 		return nil, proof, err
 	}
@@ -99,6 +101,11 @@ func open(ctx context.Context, b backend, spec Spec) (_ *Box, proof Proof, err e
 	share := filepath.Join(box.private, shareName)
 	if err := errors.Join(os.Mkdir(share, 0o700), os.Symlink(box.self, share+"/agentflow"), box.area.Build()); err != nil {
 		return nil, proof, err
+	}
+	for _, s := range box.shields {
+		if err := s.Build(); err != nil {
+			return nil, proof, err
+		}
 	}
 	_ = box.helper.control.SetDeadline(time.Now().Add(replyTimeout))
 	if proof, err = box.prove(spec, func() error { return box.confine(box.helper, spec, &box.ports) }); err != nil {

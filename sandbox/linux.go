@@ -8,6 +8,7 @@ import (
 	"agentflow/sandbox/internal/confine"
 	"agentflow/sandbox/internal/mounts"
 	"agentflow/sandbox/internal/reach"
+	"agentflow/sandbox/internal/shield"
 	"agentflow/sandbox/internal/stage"
 	"agentflow/sandbox/internal/view"
 )
@@ -15,6 +16,8 @@ import (
 type linuxBackend struct {
 	// overlays is false if the disk cannot hold an overlay. Scratch folders are then copied.
 	overlays bool
+	// shielded holds the folders in which a hidden file gets a shield.
+	shielded []string
 }
 
 func (linuxBackend) private(spec Spec) string { return spec.Private }
@@ -44,7 +47,9 @@ func (b linuxBackend) planMounted(r stage.Request, more ...view.Entry) (*layout,
 	}
 	more = append(more, view.Entry{Path: mounts.Share, Source: filepath.Join(r.Private, shareName), Access: view.Read, Kind: view.Folder})
 	l := &layout{area: area, home: mounts.Home, temp: mounts.Temp, share: mounts.Share, probeIP: "127.0.0.2"}
-	steps := mounts.Render(view.New(append(area.View, more...)), uppers)
+	v, shields := shield.Plan(view.New(append(area.View, more...)), b.shielded, r.Private)
+	steps := mounts.Render(v, uppers)
+	l.steps, l.shields = steps, shields
 	l.world = func(spec Spec) reach.World { return reach.Mounted(steps, area.Made, spec.Image, r.Private) }
 	return l, steps, nil
 }

@@ -82,7 +82,7 @@ func TestSedInPlace(t *testing.T) {
 
 func TestThrowawayCopy(t *testing.T) {
 	testThrowawayView(t, func(spec Spec) *Box {
-		box, _, err := open(context.Background(), must(backendFor(spec.Backend, false)), spec)
+		box, _, err := open(context.Background(), must(backendFor(spec, false)), spec)
 		check(err)
 		return box
 	})

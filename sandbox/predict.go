@@ -29,7 +29,7 @@ const (
 // absolute path p. It makes the same plan as Open, but starts and changes nothing,
 // so it works for any back end on any system.
 func Predict(spec Spec, p string, write bool) (Reach, error) {
-	b, err := backendFor(spec.Backend, true)
+	b, err := backendFor(spec, true)
 	if err != nil {
 		return Reach{}, err
 	}

@@ -61,10 +61,14 @@ func (b *Box) Start(c Command) (*Process, error) {
 			return nil, errors.Join(errors.New("a command's standard streams must be pipes"), err)
 		}
 	}
-	b.started = true
-	guards := []guard{b.diskGuard()}
+	guards, abandon, err := b.watchGuards()
+	if err != nil {
+		return nil, err
+	}
+	b.started, guards = true, append(guards, b.diskGuard())
 	p, err := b.helper.start(c, inside.Request{Start: b.command(c.Argv, c.Env), Terminal: c.Stdin == b.tty})
 	if err != nil {
+		abandon()
 		return nil, err
 	}
 	lifted, stopGuards := b.limits.monitor(p.done), b.startGuards(guards...)

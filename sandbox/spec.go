@@ -87,6 +87,8 @@ type Spec struct {
 	// Rules set the access to files. The deepest rule at or above a path decides. Of several rules
 	// for the same path, the last wins. A path under no rule is hidden.
 	Rules []Rule
+	// Watch, if set, keeps the rules in force while the user changes files, and hides new secrets.
+	Watch *Watch
 	// Private names a folder that the box creates for its own files, and removes.
 	Private string
 	// SetAside names the folder that receives the files which a command wrote beside a granted file,

@@ -15,8 +15,8 @@ import (
 	"agentflow/sandbox/internal/bundle"
 )
 
-// treeName is the folder of the bundle in which the steps are carried out.
-const treeName = "tree"
+// TreeName is the folder of the bundle in which the steps are carried out.
+const TreeName = "tree"
 
 // buildBundle builds the bundle on a tmpfs that only this mount namespace sees. It changes the
 // current directory to the bundle's folder.
@@ -32,7 +32,7 @@ func buildBundle(setup Setup) error {
 	if err := lockCgroups(); err != nil {
 		return Failed(StageMount, fmt.Errorf("/sys: %w", err))
 	}
-	b, err := newBuilder(treeName)
+	b, err := newBuilder(TreeName)
 	if err == nil {
 		// gVisor always mounts /sys, and would follow a link that the image has there.
 		err = errors.Join(b.make("/proc", true), b.make("/sys", true), b.devices())
@@ -87,7 +87,7 @@ func enterBundle(folder string) error {
 	if err := os.Chdir(folder); err != nil {
 		return err
 	}
-	return errors.Join(os.Mkdir(treeName, 0o700), os.Mkdir(bundle.Root, 0o700))
+	return errors.Join(os.Mkdir(TreeName, 0o700), os.Mkdir(bundle.Root, 0o700))
 }
 
 // lockCgroups makes /sys read-only for the runtime. The runtime then cannot leave the cgroup that
@@ -100,7 +100,7 @@ func lockCgroups() error {
 // sameProgram checks that the container's init will be this very program.
 func sameProgram() error {
 	running, err := os.Stat("/proc/self/exe")
-	mounted, mountedErr := os.Lstat(treeName + bundle.Init)
+	mounted, mountedErr := os.Lstat(TreeName + bundle.Init)
 	if err = errors.Join(err, mountedErr); err == nil && !os.SameFile(running, mounted) {
 		return errors.New("agentflow's own file was replaced after it started; start it again")
 	}

@@ -15,9 +15,6 @@ import (
 const (
 	inert    = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
 	readOnly = inert | unix.MOUNT_ATTR_RDONLY
-	// The file and the folder in the new root that masks and pins are made from.
-	blankFile   = "run/agentflow/denied"
-	blankFolder = "run/agentflow/empty"
 )
 
 // A builder fills a new root while the process still sees the host's. Paths
@@ -95,7 +92,7 @@ func newBuilder(at string) (*builder, error) {
 		return nil, err
 	}
 	b := &builder{root: root, sealed: []int{root}, made: map[string]bool{"/": true}, skipped: map[string]bool{}}
-	return b, errors.Join(b.make("/"+blankFolder, true), b.make("/"+blankFile, false))
+	return b, errors.Join(b.make(mounts.BlankFolder, true), b.make(mounts.BlankFile, false))
 }
 
 func (b *builder) step(s mounts.Step) error {
@@ -136,9 +133,9 @@ func (b *builder) prepare(s mounts.Step) (int, error) {
 		}
 		return newMount("tmpfs", inert, "mode=700")
 	case mounts.Mask:
-		return clone(b.root, blankFile, readOnly)
+		return clone(b.root, mounts.BlankFile[1:], readOnly)
 	case mounts.Pin:
-		return clone(b.root, blankFolder, readOnly)
+		return clone(b.root, mounts.BlankFolder[1:], readOnly)
 	case mounts.Overlay:
 		return overlay(string(s.Source), string(s.Layer), string(s.Upper))
 	}

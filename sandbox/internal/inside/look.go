@@ -24,8 +24,22 @@ type Look struct {
 	// Accept waits for a connection to the socket of Request.Listen.
 	Accept bool
 	Run    *Command
+	// Handle asks for a descriptor.
+	Handle Handle `json:",omitempty"`
 	Limit  time.Duration
 }
+
+// A Handle names something of a Linux sandbox that only a process inside can open.
+type Handle string
+
+// The handles.
+const (
+	Root           Handle = "/"
+	UserNamespace  Handle = "/proc/self/ns/user"
+	MountNamespace Handle = "/proc/self/ns/mnt"
+	// WriteGroup is the result of NewWriteGroup.
+	WriteGroup Handle = "fanotify"
+)
 
 // Taken is the first message on a Look's connection. It says that the resident has received its
 // end.
@@ -55,6 +69,8 @@ func (r *Resident) look(l Look, fd int) {
 		r.runInOwnGroup(l, conn)
 	case l.Dial != "":
 		go r.dial(l, conn)
+	case l.Handle != "":
+		go sendHandle(l.Handle, conn)
 	case l.Accept:
 		go accept(r.listener, conn)
 	default:
@@ -100,6 +116,16 @@ func stat(dir, rel string) (fsutil.Stamp, error) {
 func escapes(dir, rel string) bool {
 	resolved, _, err := fsutil.Resolve(dir + "/" + rel)
 	return err == nil && !fsutil.Within(dir, resolved)
+}
+
+func sendHandle(h Handle, conn wire.Conn) {
+	file, err := openHandle(h)
+	if err != nil {
+		answer(conn, LookResult{}, err)
+		return
+	}
+	defer file.Close()
+	answer(conn, LookResult{}, nil, file)
 }
 
 func accept(l net.Listener, conn wire.Conn) {

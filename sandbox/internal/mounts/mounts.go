@@ -19,6 +19,12 @@ const (
 	Share = "/run/agentflow/share"
 )
 
+// The file and the folder in the new root that masks and pins are made from.
+const (
+	BlankFile   = "/run/agentflow/denied"
+	BlankFolder = "/run/agentflow/empty"
+)
+
 // ProcMasks lists the files of /proc that are hidden. Most describe the host,
 // and only their mode keeps users other than root out.
 func ProcMasks(root bool) []string {

@@ -1,0 +1,8 @@
+package inside
+
+import (
+	"errors"
+	"os"
+)
+
+func openHandle(Handle) (*os.File, error) { return nil, errors.ErrUnsupported }

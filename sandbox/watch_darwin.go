@@ -1,0 +1,7 @@
+package sandbox
+
+// A keeper has no state on macOS.
+type keeper struct{}
+
+// watchGuards returns no guard, since the profile does all the work.
+func (*Box) watchGuards() (guards []guard, abandon func(), err error) { return nil, func() {}, nil }

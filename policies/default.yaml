@@ -92,36 +92,38 @@ system:
     - /usr/local/etc/openssl@3/cert.pem
     - /usr/local/etc/openssl@3/openssl.cnf
 
-# A project's .npmrc stays readable: builds depend on its settings, and tokens
-# belong in the .npmrc in HOME, which no worker sees.
-hide:
-  - .env
-  - .env.*
-  - "!.env.example"
-  - "!.env.sample"
-  - "!.env.template"
-  - .envrc
-  - "*.pem"
-  - "*.key"
-  - "*.p12"
-  - "*.pfx"
-  - "*.ppk"
-  - id_rsa
-  - id_dsa
-  - id_ecdsa
-  - id_ecdsa_sk
-  - id_ed25519
-  - id_ed25519_sk
-  - .netrc
-  - .git-credentials
-  - .pypirc
-  - .pgpass
-  - .vault-token
-  - .ssh/
-  - .gnupg/
-  - .aws/
-  - .azure/
-  - .kube/
+# These patterns, unlike a project's own, spare tracked examples and fixtures, and
+# a *.pem or *.key that holds nothing private. One that neither starts with a dot
+# nor ends with a slash matches only files. Private keys under other names, and the
+# logins in files such as .npmrc, are found by content; see docs/policies.md.
+hide: [
+  # Variables
+  .env, .env.*, .env-*, .env_*, "*.env", "*.env.local", "*.env.dev", "*.env.development",
+  "*.env.staging", "*.env.prod", "*.env.production", env.local, .envs/, .envrc, .envrc.*,
+  .flaskenv, .Renviron, .dev.vars, .dev.vars.*, local.settings.json,
+  "!.env.example", "!.env.sample", "!.env.template",
+  # Secrets
+  .secret, .secrets, .secrets.*, "*.secret", "*.secrets", secrets.json, secrets.toml,
+  secrets.yaml, secrets.yml, .vault-token, .vault_pass*, .vault-pass*, vault_pass.txt,
+  vault_password.txt, .htpasswd, .password-store/,
+  # Keys and key stores
+  "*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.pkcs12", "*.ppk", "*.jks", "*.jceks", "*.bks",
+  "*.keystore", "*.kdbx", "*.keychain", "*.keychain-db", "*.keytab", secring.gpg, id_rsa, id_dsa,
+  id_ecdsa, id_ecdsa_sk, id_ed25519, id_ed25519_sk, .ssh/, .gnupg/,
+  # Terraform
+  "*.tfstate", "*.tfstate.*", "*.tfvars", "*.tfvars.json", "*.tfplan", tfplan, .terraformrc,
+  terraform.rc, credentials.tfrc.json,
+  # Clouds and clusters
+  .aws/, .azure/, .kube/, .gcloud/, .oci/, "**/.config/gcloud/", .boto, .s3cfg, rclone.conf,
+  credentials, .credentials, .credentials.json, credentials.json, credentials.toml,
+  credentials.yaml, credentials.yml, "*_credentials.json", "*credentials.csv", "*accessKeys.csv",
+  client_secret*.json, service-account.json, service_account.json, "*.publishsettings",
+  kubeconfig, .kubeconfig, "*.kubeconfig", kubeconfig.json, kubeconfig.yaml, kubeconfig.yml,
+  # Registries, hosts and databases
+  .netrc, _netrc, .git-credentials, .pypirc, "**/.docker/config.json", .dockercfg,
+  .dockerconfigjson, "**/gh/hosts.yml", .pgpass, pgpass.conf, .my.cnf, .mylogin.cnf,
+  .bash_history, .zsh_history,
+]
 
 env:
   - LANG

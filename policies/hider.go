@@ -22,7 +22,9 @@ type Hider struct {
 // each of those kinds needs only one map look-up. The remaining patterns are in globs.
 type index struct {
 	names, extensions, paths map[string]int
-	globs                    []int
+	// globs groups patterns by the first byte of the names that they match, or else by the last
+	// byte. The last group holds those that fix neither.
+	globs [2*256 + 1][]int
 }
 
 // NewHider compiles hide patterns. They work like those of .gitignore, but ignore case:
@@ -67,42 +69,64 @@ func (x *index) add(r rule, position int) {
 	case !r.anchored && extension != "" && r.glob == "*"+extension && !strings.ContainsAny(extension, globChars):
 		x.extensions[extension] = position
 	default:
-		x.globs = append(x.globs, position)
+		group := r.group()
+		x.globs[group] = append(x.globs[group], position)
 	}
+}
+
+// group returns the rule's place in index.globs.
+func (r rule) group() int {
+	name := path.Base(r.glob)
+	switch first, last := name[0], name[len(name)-1]; {
+	case strings.ContainsAny(r.glob, `[\`):
+	case first != '*' && first != '?':
+		return int(first)
+	case last != '*' && last != '?':
+		return 256 + int(last)
+	}
+	return 2 * 256
 }
 
 // Hides reports whether the entry at rel is hidden. rel is a clean, slash-separated path relative
 // to the workspace. Hides does not check the entry's parent folders, so the caller must treat
 // everything inside a hidden folder as hidden.
 func (h *Hider) Hides(rel string, folder bool) bool {
-	if rel == "." {
-		return false
+	last := h.Match(rel, folder)
+	return last > 0 && !h.rules[last-1].reveal
+}
+
+// Match returns the position of the last pattern that matches the entry at rel, counted from 1. It
+// returns 0 if none matches. The pattern may be one that starts with "!".
+func (h *Hider) Match(rel string, folder bool) int {
+	name := fold(rel[strings.LastIndexByte(rel, '/')+1:])
+	if name == "." || name == "" {
+		return 0
 	}
 	x := &h.files
 	if folder {
 		x = &h.folders
 	}
-	name := fold(rel[strings.LastIndexByte(rel, '/')+1:])
 	last := max(x.names[name], x.extensions[path.Ext(name)])
-	var whole string
 	if len(x.paths) > 0 {
-		whole = fold(rel)
-		last = max(last, x.paths[whole])
+		last = max(last, x.paths[fold(rel)])
 	}
-	for _, position := range slices.Backward(x.globs) {
-		if position < last {
-			break
-		}
-		r, candidate := &h.rules[position-1], name
-		if r.anchored {
-			if whole == "" {
-				whole = fold(rel)
+	for _, group := range [...]int{int(name[0]), 256 + int(name[len(name)-1]), 2 * 256} {
+		for _, position := range slices.Backward(x.globs[group]) {
+			if position > last && h.rules[position-1].matches(rel, name) {
+				last = position
 			}
-			candidate = whole
-		}
-		if strings.HasPrefix(candidate, r.prefix) && doublestar.MatchUnvalidated(r.glob, candidate) {
-			return !r.reveal
 		}
 	}
-	return last > 0 && !h.rules[last-1].reveal
+	return last
+}
+
+// matches reports whether the rule matches rel. name is the last element of rel, case-folded.
+func (r *rule) matches(rel, name string) bool {
+	if !strings.Contains(name, r.literal) {
+		return false
+	}
+	if r.anchored {
+		name = fold(rel)
+	}
+	return strings.HasPrefix(name, r.prefix) && doublestar.MatchUnvalidated(r.glob, name)
 }

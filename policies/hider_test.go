@@ -51,8 +51,8 @@ func TestHides(t *testing.T) {
 }
 
 func TestBuiltinPatterns(t *testing.T) {
-	const secrets = ".env app/.env.local .envrc tls/a.pem a.key id_ed25519 .netrc .git-credentials .pypirc .ssh/ x/.aws/ "
-	const ordinary, doubtful = "main.go id_ed25519.pub env.go keys/ ", ".env.example .env.sample .env.template .npmrc a.tfstate"
+	const secrets = ".env app/.env.local .envrc tls/a.pem a.key id_ed25519 .netrc .git-credentials .pypirc .ssh/ x/.aws/ a.tfstate x/.docker/config.json "
+	const ordinary, doubtful = "main.go id_ed25519.pub env.go keys/ ", ".env.example .env.sample .env.template .npmrc"
 	wantHidden(t, mustLoad(t, "default", "linux").Hide, secrets, ordinary+doubtful)
 	wantHidden(t, mustLoad(t, "strict", "linux").Hide, secrets+doubtful, ordinary)
 }
@@ -125,7 +125,8 @@ func FuzzHider(f *testing.F) {
 			return
 		}
 		// Without the fast paths, the answer must be the same.
-		slow := &Hider{rules: h.rules, folders: index{globs: []int{1}}}
+		slow := &Hider{rules: slices.Clone(h.rules)}
+		slow.rules[0].literal, slow.folders.globs[2*256] = "", []int{1}
 		if h.Hides(path, true) != slow.Hides(path, true) {
 			t.Errorf("%q and %q: the fast path differs", pattern, path)
 		}

@@ -2,6 +2,7 @@ package policies
 
 import (
 	"io/fs"
+	"path"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -19,7 +20,9 @@ const globChars = `*?[\`
 // A rule is one compiled hide pattern.
 type rule struct {
 	// glob is the case-folded pattern, and prefix is the literal text at its start.
-	glob, prefix                  string
+	glob, prefix string
+	// literal is text that the last name of every matching path holds.
+	literal                       string
 	anchored, foldersOnly, reveal bool
 }
 
@@ -36,7 +39,11 @@ func compile(pattern string) (rule, *finding.Finding) {
 		glob = strings.TrimPrefix(glob, "/")
 	}
 	glob = fold(glob)
-	if problem, next := globProblem(glob); problem != "" {
+	problem, next := globProblem(glob)
+	if problem == "" {
+		problem, next = typingProblem(pattern)
+	}
+	if problem != "" {
 		return r, &finding.Finding{
 			Code:    finding.HideInvalid,
 			Problem: "the hide pattern " + strictyaml.Quote(pattern) + " " + problem,
@@ -50,6 +57,9 @@ func compile(pattern string) (rule, *finding.Finding) {
 	r.glob, r.prefix = glob, glob
 	if i := strings.IndexAny(glob, globChars); i >= 0 {
 		r.prefix = glob[:i]
+	}
+	if !strings.ContainsAny(glob, `[\`) {
+		r.literal, _, _ = strings.Cut(strings.TrimLeft(strings.ReplaceAll(path.Base(glob), "?", "*"), "*"), "*")
 	}
 	return r, nil
 }
@@ -73,7 +83,7 @@ func globProblem(glob string) (problem, next string) {
 			return "uses braces", `write one pattern for each alternative, or \{ and \} for the braces themselves`
 		case '\\':
 			i++
-			if i == len(glob) || !strings.ContainsRune(globChars+"]{}!#-^ ", rune(glob[i])) {
+			if i == len(glob) || !strings.ContainsRune(globChars+"]{}!#-^ "+mistakes, rune(glob[i])) {
 				return "has a backslash that escapes nothing", "separate folders with /"
 			}
 		}
@@ -82,6 +92,19 @@ func globProblem(glob string) (problem, next string) {
 		return "has a [ that opens no list of characters", `close it with ], or write \[ for the bracket itself`
 	}
 	return "", ""
+}
+
+// Escape returns the pattern that matches the path p and nothing else, apart from letter case.
+// A caller that puts it at the start of a pattern must put "/" or "**/" before it.
+func Escape(p string) string {
+	var pattern strings.Builder
+	for _, r := range p {
+		if strings.ContainsRune(globChars+"]{}# "+mistakes, r) {
+			pattern.WriteByte('\\')
+		}
+		pattern.WriteRune(r)
+	}
+	return pattern.String()
 }
 
 // fold normalises case and Unicode form. Names that a case-insensitive file system treats as equal

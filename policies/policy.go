@@ -61,6 +61,9 @@ var (
 	defaultLayer = sync.OnceValue(func() *layer { return mustDecode("default", defaultYAML) })
 )
 
+// DefaultHide returns the default policy's hide patterns, with which every policy's Hide starts.
+func DefaultHide() []string { return slices.Clone(defaultLayer().hide) }
+
 const builtinNames = "default or strict"
 
 // builtin returns the layers of the built-in policy called name, base first,

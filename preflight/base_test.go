@@ -102,7 +102,7 @@ func TestWideningThroughThePolicy(t *testing.T) {
 		`policy.yaml:6: hide: exposes ".env"`, "policy.yaml:8: limits.processes: allows 5000", "policy.yaml:9: limits.log_bytes")
 	branch(t, with("policy: strict"), with("policy: default"))
 	wantCodes(t, slices.DeleteFunc(againstMain(t), func(f Finding) bool { return !strings.Contains(f.Problem, "stops hiding") }),
-		"permission-widened", `agentflow.yaml:2: policy: stops hiding "*.env"`)
+		"permission-widened", `agentflow.yaml:2: policy: stops hiding ".env.*", "*.env"`)
 }
 
 func TestALinkCannotMoveAGrant(t *testing.T) {

@@ -14,6 +14,8 @@ import (
 	"agentflow/internal/run/contract"
 	"agentflow/internal/task"
 	"agentflow/internal/toolchain"
+	"agentflow/internal/workspace"
+	"agentflow/internal/workspace/hiding"
 	"agentflow/policies"
 	"agentflow/sandbox"
 )
@@ -84,13 +86,23 @@ type Job struct {
 // BoundaryRules say what is hidden, protected and writable in any copy of the
 // workspace. Preflight implements them.
 type BoundaryRules interface {
-	// Hides applies the hide patterns to one entry, which need not exist.
+	// Hides reports whether its name alone would hide an untracked entry, which need not exist. It is
+	// true for a.pem and .env.test, although a certificate and a tracked fixture are shown.
 	Hides(rel string, folder bool) bool
 	// HidesVersion reports whether a version of a file in Git's history is hidden. rel is the file's
 	// path, and the folders above it count too. content is called only if the path does not decide.
 	HidesVersion(rel string, content func() ([]byte, error)) bool
 	// HideKey is equal for two jobs only if HidesVersion gives the same answers for both.
 	HideKey() string
+	// Judge returns the hide patterns and the rules about content.
+	Judge() *hiding.Judge
+	// Inspector judges single files in the copy of the workspace at root, as a survey would.
+	Inspector(root string) *workspace.Inspector
+	// SurveyOutside finds what is hidden in a readable folder outside the workspace. It does not
+	// enter the absolute paths in skip.
+	SurveyOutside(dir string, skip ...string) (*workspace.Survey, error)
+	// ReadSurveys returns the surveys of the read paths outside the workspace.
+	ReadSurveys() []*workspace.Survey
 	// WorktreePlace checks the copy of the workspace at root, which is in a worktree.
 	// protect names further paths that the worker may not write.
 	WorktreePlace(root string, protect []string) (*Place, error)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/workspace/hiding"
 )
 
 // entriesOnPath returns an entry for each element of rel: for "a/b", the folder a and then a/b.
@@ -29,13 +30,14 @@ func entriesOnPath(rel string, isFolder bool) (entries []dirent) {
 // or "" for none. It runs the real survey on an imaginary tree that holds only rel.
 func (r Rules) WouldHide(root, rel string, isFolder bool) string {
 	s, level := newSurveyor(root, r)
+	s.imaginary = true
 	for _, d := range entriesOnPath(rel, isFolder) {
 		if len(level) == 0 {
 			break
 		}
 		s.listed[level[0].rel] = []dirent{d}
 		reading := s.read(level[0])
-		if len(reading.notable) > 0 && reading.notable[0].hidden {
+		if len(reading.notable) > 0 && reading.notable[0].verdict != hiding.Shown {
 			return d.rel
 		}
 		level = s.record(reading, nil)

@@ -8,8 +8,11 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/parallel"
+	"agentflow/internal/workspace/hiding"
 )
 
 // A Hides function reports whether an entry is hidden from the worker. It must be safe for
@@ -26,14 +29,30 @@ type Survey struct {
 	Dependencies []string
 	// Controls lists the control files outside dependency folders, whether hidden or not.
 	Controls []string
+	// Redacted lists those of the hidden files that a worker may read without their logins.
+	Redacted []string
+	// Excepted lists the files that a hide pattern matches but that are shown, such as certificates.
+	Excepted []string
+	// HardLinks maps each file that is hidden only as another name of a hidden file to that file's absolute path.
+	HardLinks map[string]string
+
+	skipped []string
 }
 
 // Rules say what a survey hides and protects, in addition to the built-in names.
 type Rules struct {
-	// Hides matches all the patterns of hidden files, and applies outside dependency folders. Own
-	// matches only the patterns that the project added, and applies inside dependency folders. Own
-	// may be nil.
+	// Judge decides which files are secrets. It may be nil.
+	Judge *hiding.Judge
+	// Prefix is put before each path that Judge is asked about. It is empty, or ends in a slash.
+	Prefix string
+	// Cache names the folder that remembers which files held no credential. It may be empty.
+	Cache string
+	// Hides matches further entries to hide outside dependency folders, and Own inside them. Either may be nil.
 	Hides, Own Hides
+	// Foreign is set for a folder other than the workspace. Git's folders are hidden there.
+	Foreign bool
+	// Skip lists folders that are not entered.
+	Skip []string
 	// Protect lists further paths to protect.
 	Protect []string
 	// Write lists what a worker may write. Dependency folders there are searched
@@ -44,6 +63,9 @@ type Rules struct {
 // Take walks the workspace at root, and returns its hidden and protected paths.
 func Take(root string, rules Rules) (*Survey, error) {
 	s, level := newSurveyor(root, rules)
+	if rules.Judge != nil {
+		s.clean, level[0].checkout = openCleanFiles(rules.Cache, root), checkoutAbove(root)
+	}
 	// The walk is breadth-first, and reads the folders of one depth in parallel.
 	for len(level) > 0 {
 		var next []folder
@@ -55,13 +77,20 @@ func Take(root string, rules Rules) (*Survey, error) {
 	for _, rel := range rules.Protect {
 		s.protect(rel)
 	}
+	// A link such as .npmrc -> .env must not get part of a hidden file shown.
+	s.Redacted = slices.DeleteFunc(s.Redacted, func(rel string) bool { return fsutil.WithinAny(s.Hidden, rel) })
+	s.Hidden = append(s.Hidden, s.Redacted...)
 	s.Sort()
+	HideHardLinks(&s.Survey)
+	if s.clean != nil {
+		s.clean.save(s.cleanStamps, s.cost)
+	}
 	return &s.Survey, s.err
 }
 
 // Sort sorts the lists and removes duplicates. Call it after adding paths.
 func (s *Survey) Sort() {
-	for _, list := range []*[]string{&s.Hidden, &s.Protected, &s.Dependencies, &s.Controls} {
+	for _, list := range []*[]string{&s.Hidden, &s.Protected, &s.Dependencies, &s.Controls, &s.Redacted, &s.Excepted} {
 		slices.Sort(*list)
 		*list = slices.Compact(*list)
 	}
@@ -70,17 +99,23 @@ func (s *Survey) Sort() {
 // A surveyor holds the state of one survey's walk.
 type surveyor struct {
 	Survey
-	hides, own                    Hides
+	rules                         Rules
 	followed, write, towardsWrite map[string]bool
 	// listed caches the listings of protected folders that the main walk has not reached yet.
 	listed map[string][]dirent
-	err    error
+	// imaginary is set if the files need not exist, and so are judged by name.
+	imaginary bool
+	clean     *cleanFiles
+	// cleanStamps and cost add up those of each folderScan.
+	cleanStamps []uint64
+	cost        int
+	err         error
 }
 
 // newSurveyor returns a surveyor, and the first level of its walk, which is the root.
 func newSurveyor(root string, rules Rules) (*surveyor, []folder) {
 	s := &surveyor{
-		Survey: Survey{Root: root}, hides: rules.Hides, own: rules.Own, followed: map[string]bool{}, listed: map[string][]dirent{},
+		Survey: Survey{Root: root, skipped: rules.Skip}, rules: rules, followed: map[string]bool{}, listed: map[string][]dirent{},
 		write: set(rules.Write), towardsWrite: fsutil.Lineage(rules.Write),
 	}
 	return s, []folder{{rel: ".", writable: s.write["."]}}
@@ -92,6 +127,12 @@ func (s *surveyor) abs(rel string) string { return filepath.Join(s.Root, rel) }
 type folder struct {
 	rel                      string
 	inDependencies, writable bool
+	checkout                 checkout
+	// besidePackage is set if the folder above has a package.json.
+	besidePackage bool
+	// installed is set for a third-party package. sealed is set for one in a package store such as
+	// node_modules, where only the project's own patterns apply.
+	installed, sealed bool
 }
 
 // A folderScan is the result of reading one folder. It leaves out ordinary files.
@@ -99,39 +140,47 @@ type folderScan struct {
 	folder
 	notable    []notable
 	repository bool
-	err        error
+	// holdsPackage is set by a package.json, and holdsInstalled by a package manager's own files.
+	holdsPackage, holdsInstalled bool
+	excepted                     []string
+	// clean holds the hashed stamps of the files without a credential. cost is what it took to read those that were not cached.
+	clean []uint64
+	cost  int
+	err   error
 }
 
 // A notable is an entry that the survey must act on: a control file, a hidden file, a .git or a
 // folder.
 type notable struct {
 	dirent
-	control, hidden, git bool
+	control, git bool
+	verdict      hiding.Verdict
 }
 
 // read lists a folder, and decides for each entry whether it is hidden and whether it is a control
 // file. It does not modify the surveyor, so it can run in parallel.
 func (s *surveyor) read(f folder) folderScan {
-	r, hides := folderScan{folder: f}, s.hides
-	if f.inDependencies {
-		hides = s.own
-	}
-	listing, known := s.listed[f.rel]
-	if !known {
-		listing, r.err = list(s.Root, f.rel)
-	}
-	r.repository = f.rel != "." && isBareRepository(listing)
-	for _, d := range listing {
-		rel, name := d.rel, fsutil.Fold(d.name)
-		n := notable{
-			dirent:  d,
-			control: !f.inDependencies && isControlEntry(rel, name, d.kind),
-			hidden:  isPrivateName(rel, name) || s.isHidden(d, hides),
-			git:     name == ".git",
+	r := folderScan{folder: f}
+	classify := func(fd int, listing []dirent) {
+		r.repository = f.rel != "." && isBareRepository(listing)
+		if s.rules.Judge != nil && !f.sealed {
+			s.learn(&r, listing)
 		}
-		if n.control || n.hidden || n.git || d.kind.IsDir() {
-			r.notable = append(r.notable, n)
+		for _, d := range listing {
+			name := fsutil.Fold(d.name)
+			n := notable{
+				dirent: d, git: name == ".git", verdict: s.verdict(&r, fd, d, name),
+				control: !f.inDependencies && isControlEntry(d.rel, name, d.kind),
+			}
+			if n.control || n.verdict != hiding.Shown || n.git || d.kind.IsDir() {
+				r.notable = append(r.notable, n)
+			}
 		}
+	}
+	if listing, known := s.listed[f.rel]; known {
+		classify(unix.AT_FDCWD, listing)
+	} else {
+		r.err = withListing(s.Root, f.rel, classify)
 	}
 	return r
 }
@@ -146,48 +195,82 @@ func (s *surveyor) record(r folderScan, next []folder) []folder {
 	} else if r.err != nil {
 		s.err = errors.Join(s.err, r.err)
 	}
-	if r.repository {
+	if r.repository && s.hidesRepository(r.rel) {
+		s.Hidden = append(s.Hidden, r.rel)
+		return next
+	} else if r.repository {
 		s.protect(r.rel)
 	}
+	s.Excepted, s.cleanStamps, s.cost = append(s.Excepted, r.excepted...), append(s.cleanStamps, r.clean...), s.cost+r.cost
 	for _, n := range r.notable {
 		if n.control {
 			s.Controls = append(s.Controls, n.rel)
 		}
-		if n.hidden {
+		switch {
+		case slices.Contains(s.rules.Skip, n.rel):
+			continue
+		case n.verdict == hiding.Redacted:
+			s.redact(n.dirent)
+			continue
+		case n.verdict == hiding.Hidden:
 			s.hide(n.dirent)
 			continue
-		}
-		if n.control || n.git {
+		case n.control || n.git:
 			s.protect(n.rel)
 		}
 		if !n.kind.IsDir() || n.name == ".git" {
 			continue
 		}
-		f := folder{n.rel, r.inDependencies || isDependencyFolder(n.name), r.writable || s.write[n.rel]}
+		f := r.below(n.dirent)
+		f.writable = r.writable || s.write[n.rel]
 		if f.inDependencies && !r.inDependencies {
 			s.Dependencies = append(s.Dependencies, n.rel)
 		}
-		if !f.inDependencies || s.own != nil || f.writable || s.towardsWrite[n.rel] {
+		judged := s.rules.Judge != nil && (!f.sealed || s.rules.Judge.HasOwn())
+		if !f.inDependencies || judged || s.rules.Own != nil || f.writable || s.towardsWrite[n.rel] {
 			next = append(next, f)
 		}
 	}
 	return next
 }
 
-// isHidden reports whether d is a socket, a named pipe, or an entry that hides matches.
-func (s *surveyor) isHidden(d dirent, hides Hides) bool {
-	switch rel := d.rel; {
-	// A socket or a pipe can reach a process outside the sandbox, even on a read-only mount.
-	case d.kind&(fs.ModeSocket|fs.ModeNamedPipe) != 0:
-		return true
-	case hides == nil:
-		return false
-	case d.kind == fs.ModeSymlink && !hides(rel, false) && hides(rel, true):
-		// A pattern for folders, such as .aws/, also matches a link to a folder.
-		info, err := os.Stat(s.abs(rel))
-		return err == nil && info.IsDir()
+// verdict decides about one entry of a folder. name is the entry's name, case-folded.
+func (s *surveyor) verdict(r *folderScan, fd int, d dirent, name string) hiding.Verdict {
+	hides := s.rules.Hides
+	if r.inDependencies {
+		hides = s.rules.Own
 	}
-	return hides(d.rel, d.kind.IsDir())
+	switch judge := s.rules.Judge; {
+	// A socket or a pipe can reach a process outside the sandbox, even on a read-only mount.
+	case d.kind&(fs.ModeSocket|fs.ModeNamedPipe) != 0, isPrivateName(d.rel, name), hides != nil && s.matches(d, hides),
+		name == ".git" && s.hidesRepository(d.rel):
+		return hiding.Hidden
+	case judge == nil:
+	case !r.sealed:
+		return s.judge(r, fd, d)
+	case s.matches(d, func(rel string, folder bool) bool { return judge.HidesOwn(s.rules.Prefix+rel, folder) }):
+		return hiding.Hidden
+	}
+	return hiding.Shown
+}
+
+// hidesRepository reports whether a Git folder is hidden. Another project's holds its tokens and the history of its secrets.
+func (s *surveyor) hidesRepository(rel string) bool {
+	return s.rules.Foreign && !s.rules.Judge.Reveals(s.rules.Prefix+rel, true)
+}
+
+// matches applies hides to d. A pattern for folders, such as .aws/, also matches a link to a folder.
+func (s *surveyor) matches(d dirent, hides Hides) bool {
+	return hides(d.rel, d.kind.IsDir()) || d.kind == fs.ModeSymlink && hides(d.rel, true) && isFolder(s.abs(d.rel))
+}
+
+// redact adds d, or the file that it links to, to the redacted files.
+func (s *surveyor) redact(d dirent) {
+	if target, _ := s.follow(d.rel); target != "" {
+		s.Redacted = append(s.Redacted, target)
+	} else {
+		s.hide(d)
+	}
 }
 
 // hide adds d to the hidden paths. For a link it also hides the target, which is the same secret

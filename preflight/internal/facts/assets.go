@@ -80,11 +80,11 @@ func surveyHidden(s Settings) (*workspace.Survey, error) {
 	if s.Err != nil {
 		return nil, s.findings(s.Err)
 	}
-	hides, own, err := compileHide(s)
+	rules, err := newHideRules(s)
 	if err != nil {
 		return nil, err
 	}
-	return workspace.Take(s.Project.Workspace, workspace.Rules{Hides: hides, Own: own})
+	return workspace.Take(s.Project.Workspace, rules.forSurvey())
 }
 
 // skills are those that the manifest requires.

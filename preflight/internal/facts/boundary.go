@@ -31,7 +31,8 @@ func (b *Boundary) granted() []paths.Resolved { return slices.Concat(b.Write, b.
 
 // WouldHide returns the path at or above rel that the patterns would hide if rel existed, or "".
 func (b *Boundary) WouldHide(rel string, folder bool) string {
-	rules := workspace.Rules{Hides: b.rules.hides, Own: b.rules.ownHides, Write: b.writable()}
+	rules := b.rules.forSurvey()
+	rules.Write = b.writable()
 	return rules.WouldHide(b.survey.Root, rel, folder)
 }
 
@@ -118,7 +119,7 @@ func checkGrant(survey *workspace.Survey, r paths.Resolved, t typo) finding.List
 // hiddenFinding refuses an entry that lies at or inside the hidden path by.
 func hiddenFinding(e paths.Entry, by string) finding.Finding {
 	return e.Finding(finding.GrantProtected, fmt.Sprintf("%q is at or inside %q, which is hidden from workers", e.Text, by),
-		`leave it out or, if a pattern hides it, add "!`+by+`" to hide`)
+		`leave it out or, if it is no secret, add "!`+by+`" to hide`)
 }
 
 // place returns the boundary in the job's form. Its write paths are valid only if check finds nothing.

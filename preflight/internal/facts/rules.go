@@ -2,9 +2,7 @@ package facts
 
 import (
 	"context"
-	"fmt"
 	"os"
-	"path"
 	"slices"
 
 	"agentflow/assets"
@@ -12,7 +10,6 @@ import (
 	"agentflow/internal/job"
 	"agentflow/internal/task"
 	"agentflow/internal/workspace"
-	"agentflow/policies"
 	"agentflow/preflight/internal/paths"
 )
 
@@ -74,11 +71,11 @@ func inWorkspace(root string, files ...string) (rels []string) {
 // They are applied again in a worktree, whose files and links may differ from the checkout's.
 type boundaryRules struct {
 	grants grants
-	// hides applies all the hide patterns. ownHides applies those that the project added, and may be nil.
-	hides, ownHides workspace.Hides
-	hideKey         string
-	protect         []string
-	admission       *assets.Admission
+	hideRules
+	// reads holds the surveys of the read paths outside the workspace.
+	reads     []*workspace.Survey
+	protect   []string
+	admission *assets.Admission
 	// worktreeScratch is scratch in a worktree, but not in the checkout.
 	worktreeScratch []paths.Entry
 	// throwaway lists the dependency folders from the checkout that are scratch, and so not protected.
@@ -90,34 +87,15 @@ type boundaryRules struct {
 func surveyCheckout(s Settings, g grants, control controlFiles) (b *Boundary, opening *assets.Opening, err error) {
 	root := s.Project.Workspace
 	rules := boundaryRules{grants: g, protect: append(control.git, inWorkspace(root, s.Project.Manifest, s.Policy.File)...)}
-	if rules.hides, rules.ownHides, err = compileHide(s); err != nil {
+	if rules.hideRules, err = newHideRules(s); err != nil {
 		return nil, nil, err
-	}
-	rules.hideKey = fmt.Sprintf("%q", slices.Concat(s.Policy.Hide, s.Manifest.Hide, []string{GraphStore(s.Project)}))
-	if store, inside := fsutil.Rel(root, GraphStore(s.Project)); inside {
-		patterns := rules.hides
-		rules.hides = func(rel string, folder bool) bool { return rel == store || patterns(rel, folder) }
 	}
 	if s.Project.Manifest != "" {
 		opening = assets.Begin(root)
 	}
 	b, err = rules.apply(root, control.self)
+	b.rules.noteCheckout(b.survey)
 	return b, opening, err
-}
-
-// compileHide returns a matcher for all the hide patterns, and one for those that the project
-// added. Only the project's own patterns apply inside dependency folders.
-func compileHide(s Settings) (all, own workspace.Hides, err error) {
-	hider, err := policies.NewHider(slices.Concat(s.Policy.Hide, s.Manifest.Hide))
-	if err != nil {
-		return nil, nil, err
-	}
-	patterns := slices.Concat(s.Policy.FileHide, s.Manifest.Hide)
-	if len(patterns) == 0 {
-		return hider.Hides, nil, nil
-	}
-	ownHider, err := policies.NewHider(patterns)
-	return hider.Hides, ownHider.Hides, err
 }
 
 // GraphStore returns the Beads store that BEADS_DIR names, or "". It is hidden, like a store called .beads.
@@ -139,27 +117,11 @@ func (r boundaryRules) apply(root string, protect []string) (b *Boundary, err er
 	for _, grant := range b.granted() {
 		b.typos[grant.Text] = findTypo(root, grant)
 	}
-	b.survey, err = workspace.Take(root, workspace.Rules{
-		Hides: r.hides, Own: r.ownHides, Protect: slices.Concat(r.protect, protect), Write: outermost(root, b.Write),
-	})
+	rules := r.forSurvey()
+	rules.Protect, rules.Write = slices.Concat(r.protect, protect), outermost(root, b.Write)
+	b.survey, err = workspace.Take(root, rules)
 	return b, err
 }
-
-// Hides implements job.BoundaryRules.
-func (r boundaryRules) Hides(rel string, folder bool) bool { return r.hides(rel, folder) }
-
-// HidesVersion implements job.BoundaryRules.
-func (r boundaryRules) HidesVersion(rel string, _ func() ([]byte, error)) bool {
-	for name := rel; name != "."; name = path.Dir(name) {
-		if workspace.Private(name) || r.hides(name, name != rel) {
-			return true
-		}
-	}
-	return false
-}
-
-// HideKey implements job.BoundaryRules.
-func (r boundaryRules) HideKey() string { return r.hideKey }
 
 // WorktreePlace implements job.BoundaryRules.
 func (r boundaryRules) WorktreePlace(root string, protect []string) (*job.Place, error) {

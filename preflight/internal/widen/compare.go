@@ -210,7 +210,12 @@ func (c *comparison) compareHosts() {
 // is gone, each "!" pattern is also in the base, and each "!" pattern still comes before the
 // patterns that follow it in the base. For example, ["!a.pem", "*.pem"] hides a.pem, and
 // the reverse order exposes it.
+//
+// The default policy's patterns start both lists, and are left out. They have exceptions, so one of
+// them does not stand in for the same pattern of the project.
 func (c *comparison) compareHide(policy, wasPolicy []string) {
+	defaults := len(policies.DefaultHide())
+	policy, wasPolicy = policy[min(defaults, len(policy)):], wasPolicy[min(defaults, len(wasPolicy)):]
 	now := slices.Concat(c.fromPolicy("hide", policy), c.now.Entries("hide", c.now.Manifest.Hide))
 	position := make(map[string]int, len(now))
 	for i, n := range now {

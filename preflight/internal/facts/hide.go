@@ -1,0 +1,107 @@
+package facts
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/job"
+	"agentflow/internal/workspace"
+	"agentflow/internal/workspace/hiding"
+)
+
+// surveysDir is the folder, in the state folder, that remembers which files held no credential.
+const surveysDir = "surveys"
+
+// hideRules say which files are hidden. They implement the methods of job.BoundaryRules that are about hiding.
+type hideRules struct {
+	judge *hiding.Judge
+	// store is the Beads store that BEADS_DIR names, if it lies in the workspace.
+	store string
+	cache string
+	// hiddenNow returns the sorted paths that are hidden in the user's checkout for a reason that
+	// a committed version would not show, such as being untracked or a hard link.
+	hiddenNow func() []string
+}
+
+func newHideRules(s Settings) (hideRules, error) {
+	judge, err := hiding.New(s.Policy, s.Manifest.Hide)
+	h := hideRules{judge: judge}
+	h.store, _ = fsutil.Rel(s.Project.Workspace, GraphStore(s.Project))
+	if s.Project.State != "" {
+		h.cache = filepath.Join(s.Project.State, surveysDir)
+	}
+	return h, err
+}
+
+// forSurvey returns the rules for a survey of the workspace, without any grant.
+func (h hideRules) forSurvey() workspace.Rules {
+	return workspace.Rules{Judge: h.judge, Cache: h.cache, Hides: func(rel string, _ bool) bool { return rel == h.store }}
+}
+
+// noteCheckout makes the versions of whatever the checkout's survey hides hidden too.
+func (h *hideRules) noteCheckout(survey *workspace.Survey) {
+	judge := h.judge
+	h.hiddenNow = sync.OnceValue(func() []string {
+		return slices.DeleteFunc(slices.Clone(survey.Hidden), func(rel string) bool {
+			info, err := os.Lstat(filepath.Join(survey.Root, rel))
+			if err != nil || info.Mode()&(fs.ModeSocket|fs.ModeNamedPipe) != 0 {
+				return true
+			}
+			test, _ := judge.Test(rel, info.IsDir(), hiding.Tracked)
+			return test == hiding.Hide || workspace.Private(rel)
+		})
+	})
+}
+
+// Hides implements job.BoundaryRules.
+func (h hideRules) Hides(rel string, folder bool) bool {
+	return rel == h.store || h.judge.Hides(rel, folder)
+}
+
+// HidesVersion implements job.BoundaryRules.
+func (h hideRules) HidesVersion(rel string, content func() ([]byte, error)) bool {
+	for name := rel; name != "." && name != "/"; name = path.Dir(name) {
+		if name == h.store || workspace.Private(name) {
+			return true
+		}
+	}
+	return job.Under(h.hiddenNow(), rel) != "" || h.judge.HidesFile(rel, hiding.Tracked, content)
+}
+
+// HideKey implements job.BoundaryRules.
+func (h hideRules) HideKey() string {
+	return fmt.Sprintf("%s %q %q", h.judge.Key(), h.store, h.hiddenNow())
+}
+
+// Judge implements job.BoundaryRules.
+func (h hideRules) Judge() *hiding.Judge { return h.judge }
+
+// Inspector implements job.BoundaryRules.
+func (h hideRules) Inspector(root string) *workspace.Inspector { return h.forSurvey().Inspector(root) }
+
+// SurveyOutside implements job.BoundaryRules.
+func (h hideRules) SurveyOutside(dir string, skip ...string) (*workspace.Survey, error) {
+	rules := h.forOutside(dir)
+	for _, p := range skip {
+		if rel, inside := fsutil.Rel(dir, p); inside {
+			rules.Skip = append(rules.Skip, rel)
+		}
+	}
+	return workspace.Take(dir, rules)
+}
+
+// forOutside returns the rules for a folder beyond the workspace. Patterns see the folder's own
+// name, so that **/.docker/config.json matches in ~/.docker.
+func (h hideRules) forOutside(dir string) workspace.Rules {
+	rules := workspace.Rules{Judge: h.judge.Outside(), Cache: h.cache, Foreign: true}
+	if dir != "/" {
+		rules.Prefix = filepath.Base(dir) + "/"
+	}
+	return rules
+}

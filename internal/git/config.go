@@ -16,20 +16,18 @@ func (r *Repo) ConfigPaths(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := g.With("GIT_DIR="+r.GitDir).In(r.Top).List(ctx, nil, "config", "-z", "--list", "--show-origin")
+	settings, err := g.With("GIT_DIR=" + r.GitDir).In(r.Top).Settings(ctx)
 	var paths []string
-	for ; len(entries) >= 2; entries = entries[2:] {
-		file := fsutil.Absolute(r.Top, strings.TrimPrefix(entries[0], "file:"))
-		key, value, _ := strings.Cut(entries[1], "\n")
-		section, _, _ := strings.Cut(key, ".")
-		switch setting := section + key[strings.LastIndexByte(key, '.'):]; {
-		case value == "":
-		case setting == "include.path", setting == "includeif.path":
-			paths = append(paths, fsutil.Absolute(file[:strings.LastIndexByte(file, '/')], value))
-		case key == "core.hookspath":
-			paths = append(paths, fsutil.Absolute(r.Top, value))
-		case runsUnasked(setting):
-			paths = append(paths, filesNamed(r.Top, value)...)
+	for _, s := range settings {
+		section, _, _ := strings.Cut(s.Key, ".")
+		switch {
+		case s.Value == "":
+		case s.Include() != "":
+			paths = append(paths, s.Include())
+		case s.Key == "core.hookspath":
+			paths = append(paths, fsutil.Absolute(r.Top, s.Value))
+		case runsUnasked(section + s.Key[strings.LastIndexByte(s.Key, '.'):]):
+			paths = append(paths, filesNamed(r.Top, s.Value)...)
 		}
 	}
 	return paths, err
@@ -66,4 +64,38 @@ func (g Runner) Config(ctx context.Context, args ...string) (map[string]string, 
 		config[key] = value
 	}
 	return config, err
+}
+
+// A Setting is one line of Git's configuration.
+type Setting struct {
+	// Scope is system, global, local, worktree or command.
+	Scope string
+	// File is empty for a setting that comes from no file.
+	File       string
+	Key, Value string
+}
+
+// Settings returns Git's configuration in order. Of several values for one key, the last counts.
+func (g Runner) Settings(ctx context.Context) (settings []Setting, err error) {
+	items, err := g.List(ctx, nil, "config", "-z", "--list", "--show-scope", "--show-origin")
+	for ; len(items) >= 3; items = items[3:] {
+		key, value, hasValue := strings.Cut(items[2], "\n")
+		if !hasValue {
+			value = "true"
+		}
+		s := Setting{Scope: items[0], Key: key, Value: value}
+		if file, ok := strings.CutPrefix(items[1], "file:"); ok {
+			s.File = fsutil.Absolute(g.dir, file)
+		}
+		settings = append(settings, s)
+	}
+	return settings, err
+}
+
+// Include returns the file that s includes, or "".
+func (s Setting) Include() string {
+	if s.File == "" || s.Key != "include.path" && (!strings.HasPrefix(s.Key, "includeif.") || !strings.HasSuffix(s.Key, ".path")) {
+		return ""
+	}
+	return fsutil.Absolute(s.File[:strings.LastIndexByte(s.File, '/')], s.Value)
 }

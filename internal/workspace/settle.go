@@ -50,3 +50,8 @@ func tick(nanoseconds int64) time.Duration {
 	}
 	return ClockLag
 }
+
+// SettledAt returns when a further change becomes certain to change this stamp.
+func SettledAt(stamp fsutil.Stamp) time.Time {
+	return time.Unix(0, stamp.Changed).Add(tick(stamp.Changed))
+}

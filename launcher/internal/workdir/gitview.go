@@ -1,6 +1,250 @@
 package workdir
 
-import "context"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
 
-// addGitView gives a sandbox its own Git folders.
-func (c *common) addGitView(context.Context, Purpose, *Extras) error { return nil }
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/program"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/git"
+	"agentflow/internal/job"
+	"agentflow/internal/workspace"
+	"agentflow/internal/workspace/gitview"
+	"agentflow/sandbox"
+)
+
+// The folders of the Git views, within the extras. A sandbox can write the first and only read the second.
+const (
+	gitViewsDir   = "git"
+	gitObjectsDir = "git-objects"
+)
+
+// gitViews collects the views of one sandbox.
+type gitViews struct {
+	*common
+	extras *Extras
+	// place is the copy of the workspace that the repositories belong to. A private copy has none of
+	// its own, and uses the checkout's.
+	place  *job.Place
+	hidden []string
+	// bare lists the bare repositories in the workspace, and tracked those that are a checkout's files.
+	bare, tracked []string
+	// unreachable lists the nested checkouts that the git of an outer one cannot enter.
+	unreachable []string
+	routes      []gitview.Route
+}
+
+// addGitView gives a sandbox a view of each repository in place of its real Git folder, which the
+// job's rules hide. A repository whose view fails stays hidden.
+func (c *common) addGitView(ctx context.Context, use Purpose, e *Extras) error {
+	j := c.request.Job
+	v := &gitViews{common: c, extras: e, place: j.Place, hidden: union(j.Place.Hidden, c.layout.Place.Hidden)}
+	if c.tree != nil {
+		v.place = c.layout.Place
+	}
+	var nested []string
+	for _, rel := range v.place.Repositories() {
+		if !workspace.IsDotGit(rel) {
+			v.bare = append(v.bare, rel)
+		} else if path.Dir(rel) != "." {
+			nested = append(nested, path.Dir(rel))
+		}
+	}
+	// An outer checkout must know which inner ones have no view.
+	slices.SortFunc(nested, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	for _, dir := range nested {
+		v.addNested(ctx, dir)
+	}
+	if err := v.addMain(ctx); err != nil {
+		// A task's checks could pass just because git finds nothing.
+		if c.request.Task != nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+		v.warn(err)
+	}
+	for _, dir := range v.bare {
+		v.addBare(ctx, dir)
+	}
+	return cmp.Or(context.Cause(ctx), v.finish(use))
+}
+
+func (v *gitViews) addMain(ctx context.Context) (err error) {
+	j := v.request.Job
+	repo := j.Repo
+	if repo == nil || fsutil.Within(filepath.Join(repo.Top, ".git"), j.Workspace) {
+		return nil
+	}
+	prefix, _ := fsutil.Rel(repo.Top, j.Workspace)
+	if v.tree != nil {
+		if repo, err = git.CheckoutAt(v.tree.Top); err != nil {
+			return err
+		}
+	}
+	fromTop := func(rels []string) (names []string) {
+		for _, rel := range rels {
+			names = append(names, path.Join(prefix, rel))
+		}
+		return names
+	}
+	return v.add(ctx, gitview.Source{
+		Repo: repo, Prefix: prefix, Hides: j.HidesVersion, HideKey: j.HideKey(), Originals: j.Repo.Top,
+		Hidden: fromTop(v.hidden), Frozen: fromTop(v.borrowed()), Bare: fromTop(v.bare), Unreachable: fromTop(v.unreachable),
+	})
+}
+
+// borrowed returns the read-only paths that a worktree has from the checkout. They are no work of the
+// task's, and `git stash` would fail on them.
+func (v *gitViews) borrowed() (rels []string) {
+	if v.tree == nil {
+		return nil
+	}
+	for _, file := range v.request.Job.Settings {
+		if !filepath.IsAbs(file.Path) {
+			rels = append(rels, file.Path)
+		}
+	}
+	for _, rule := range v.layout.Mounts {
+		if rel, inside := fsutil.Rel(v.place.Root, rule.Path); inside && rule.Source != "" {
+			rels = append(rels, rel)
+		}
+	}
+	return rels
+}
+
+func (v *gitViews) addNested(ctx context.Context, dir string) {
+	// A .git that leads to no repository of this checkout's own is only hidden.
+	repo, err := git.CheckoutAt(v.place.Abs(dir))
+	if err == nil {
+		v.warn(v.addInner(ctx, repo, dir))
+	}
+	if !v.request.Job.Backend.Mounts() || !slices.ContainsFunc(v.routes, func(r gitview.Route) bool { return r.Top == v.place.Abs(dir) }) {
+		v.unreachable = append(v.unreachable, dir)
+	}
+}
+
+func (v *gitViews) addBare(ctx context.Context, dir string) {
+	if slices.Contains(v.tracked, v.place.Abs(dir)) {
+		// Test data, which is as public as the project's other files.
+		v.show(sandbox.Rule{Path: v.layout.Place.Abs(dir), Access: sandbox.Read})
+	} else if !fsutil.Exists(v.place.Abs(path.Join(dir, "commondir"))) {
+		v.warn(v.addInner(ctx, git.BareAt(v.place.Abs(dir)), dir))
+	}
+}
+
+// addInner adds the view of the repository at dir in the workspace. A hide pattern applies both from
+// the workspace and from the repository's own top.
+func (v *gitViews) addInner(ctx context.Context, repo *git.Repo, dir string) error {
+	j := v.request.Job
+	beneath := func(rels []string) (names []string) {
+		for _, rel := range rels {
+			if name, inside := strings.CutPrefix(rel, dir+"/"); inside {
+				names = append(names, name)
+			}
+		}
+		return names
+	}
+	return v.add(ctx, gitview.Source{
+		Repo: repo, Prefix: ".", HideKey: j.HideKey() + " in " + dir, Originals: j.Place.Abs(dir),
+		Hides: func(rel string, content func() ([]byte, error)) bool {
+			return j.HidesVersion(path.Join(dir, rel), content) || j.HidesVersion(rel, content)
+		},
+		Hidden: beneath(v.hidden), Bare: beneath(v.bare), Unreachable: beneath(v.unreachable),
+		Untrusted: j.Repo == nil || repo.CommonDir != j.Repo.CommonDir,
+	})
+}
+
+// add makes one view, and the rules that put it in the real Git folder's place.
+func (v *gitViews) add(ctx context.Context, src gitview.Source) error {
+	j, top, name := v.request.Job, src.Repo.Top, strconv.Itoa(len(v.routes))
+	to := gitview.Target{GitDir: filepath.Join(v.extras.dir, gitViewsDir, name), Objects: filepath.Join(v.extras.dir, gitObjectsDir, name)}
+	view, err := gitview.Make(ctx, filepath.Join(j.State, "gitviews"), src, to)
+	if err == nil {
+		err = v.mount(src.Repo, to)
+	}
+	if err != nil {
+		return errors.Join(finding.Finding{
+			Code: finding.GitViewFailed, Path: top, Problem: "git cannot be used on this repository in the sandbox: " + ui.FirstLine(err.Error()),
+			Next: "remove that cause; `git fsck` finds damage in a repository",
+		}, fsutil.RemoveAll(to.GitDir), fsutil.RemoveAll(to.Objects))
+	}
+	if view.Blanks != "" {
+		v.show(sandbox.Rule{Path: view.Blanks, Access: sandbox.Read})
+	}
+	if !view.Since.IsZero() {
+		v.warn(finding.Finding{
+			Code: finding.GitViewShallow, Path: top, Problem: "the history is very large, so in the sandbox it starts on " + view.Since.Format(time.DateOnly),
+			Next: "if the work needs older commits, give the worker their diffs as inputs",
+		})
+	}
+	for _, dir := range view.Tracked {
+		v.tracked = append(v.tracked, filepath.Join(top, dir))
+	}
+	v.routes = append(v.routes, gitview.Route{Top: top, GitDir: to.GitDir, Bare: top == src.Repo.GitDir})
+	return nil
+}
+
+// mount shows the view where git looks for it. A .git that is a file or a link is covered by a
+// file that names the view. The host's own .git is never changed.
+func (v *gitViews) mount(repo *git.Repo, to gitview.Target) error {
+	at := filepath.Join(repo.Top, ".git")
+	if repo.Top == repo.GitDir {
+		at = repo.GitDir
+	}
+	own := sandbox.Rule{Path: to.GitDir, Access: sandbox.Write}
+	switch {
+	case !v.request.Job.Backend.Mounts():
+		v.show(own)
+	case at == repo.GitDir:
+		v.show(sandbox.Rule{Path: at, Access: sandbox.Write, Source: to.GitDir})
+	default:
+		pointer := filepath.Join(to.Objects, "gitfile")
+		if err := os.WriteFile(pointer, fmt.Appendf(nil, "gitdir: %s\n", to.GitDir), 0o400); err != nil {
+			return err
+		}
+		v.show(own, sandbox.Rule{Path: at, Access: sandbox.Read, Source: pointer})
+	}
+	return nil
+}
+
+// finish shows the views' objects. Without mounts, it puts a git on PATH that finds the views.
+func (v *gitViews) finish(use Purpose) error {
+	if len(v.routes) == 0 {
+		return nil
+	}
+	j, objects := v.request.Job, filepath.Join(v.extras.dir, gitObjectsDir)
+	v.show(sandbox.Rule{Path: objects, Access: sandbox.Read})
+	if j.Backend.Mounts() {
+		// Git would stop looking for .git at the first of the sandbox's mounts.
+		v.extras.Env = append(v.extras.Env, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
+		return nil
+	}
+	allowed := j.WorkerEnv
+	if use == ForChecks {
+		allowed = j.CheckEnv
+	}
+	env, err := gitview.WriteWrapper(filepath.Join(objects, "bin"), program.PathIn(allowed), v.routes)
+	v.extras.Env = append(v.extras.Env, env...)
+	return err
+}
+
+func (v *gitViews) show(rules ...sandbox.Rule) { v.extras.Rules = append(v.extras.Rules, rules...) }
+
+// warn reports a problem once, although a run may have several sandboxes.
+func (v *gitViews) warn(err error) {
+	for _, f := range finding.From(err) {
+		if !slices.Contains(v.s.Result.Findings, f) {
+			v.s.Warn(finding.GitViewFailed, f)
+		}
+	}
+}

@@ -55,14 +55,14 @@ func (c *common) prepareWorktree(ctx context.Context, tree *worktree.Tree) (*inj
 		return nil, err
 	}
 	c.layout.Place, c.layout.Base, c.tree = place, tree.Base, tree
-	c.layout.Mounts = append(slices.Clone(in.mounts), sandbox.Rule{Path: filepath.Join(tree.Top, ".git"), Access: sandbox.Read})
+	c.layout.Mounts = append(slices.Clone(in.mounts), sandbox.Rule{Path: filepath.Join(tree.Top, ".git"), Access: sandbox.Hidden})
 	c.mountAssets()
 	// git status finds new files by listing from the top. In a worktree these
 	// folders hold only names that Git's index shows anyway.
 	for dir := filepath.Dir(tree.Dir); fsutil.Within(tree.Top, dir); dir = filepath.Dir(dir) {
 		c.layout.Listed = append(c.layout.Listed, dir)
 	}
-	return in, tree.Mask(ctx, place.Hidden)
+	return in, nil
 }
 
 func (in *injector) inject(ctx context.Context, rel string, place placer) error {
@@ -134,7 +134,7 @@ func (in *injector) showRepoReads(ctx context.Context) error {
 // untracked read paths, such as node_modules, and returns those paths.
 func (in *injector) showCheckoutMounts(ctx context.Context) (mountPoints []string, err error) {
 	hidden := slices.Clone(in.job.Outside)
-	for _, rel := range in.job.Place.Hidden {
+	for _, rel := range slices.Concat(in.job.Place.Hidden, in.job.Place.Repositories()) {
 		hidden = append(hidden, sandbox.Rule{Path: in.job.Place.Abs(rel), Access: sandbox.Hidden})
 	}
 	for _, rel := range slices.Sorted(slices.Values(in.job.CheckoutMounts)) {

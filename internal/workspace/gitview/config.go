@@ -1,0 +1,188 @@
+package gitview
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/git"
+)
+
+// copiedSettings are the only settings that a view takes over. Each changes what everyday commands
+// print or store, and none names a program or holds a credential. A star stands for a name.
+const copiedSettings = ` user.name user.email init.defaultbranch extensions.objectformat
+	core.filemode core.symlinks core.ignorecase core.precomposeunicode core.autocrlf core.eol
+	core.quotepath core.abbrev core.whitespace core.trustctime core.checkstat
+	diff.algorithm diff.context diff.renames diff.renamelimit diff.noprefix diff.mnemonicprefix
+	diff.indentheuristic diff.ignoresubmodules diff.submodule
+	status.showuntrackedfiles status.short status.branch status.renames status.relativepaths
+	log.date log.decorate log.follow log.abbrevcommit log.mailmap blame.date blame.showemail
+	grep.linenumber grep.patterntype grep.extendedregexp merge.conflictstyle merge.ff
+	i18n.commitencoding i18n.logoutputencoding
+	remote.*.url remote.*.pushurl remote.*.fetch branch.*.remote branch.*.merge
+	submodule.*.url submodule.*.active submodule.*.ignore
+`
+
+// configFile returns the view's configuration.
+func configFile(settings []git.Setting, bare bool) string {
+	var text strings.Builder
+	version, copied := 0, strings.Fields(copiedSettings)
+	for _, s := range settings {
+		section, rest, _ := strings.Cut(s.Key, ".")
+		header, pattern, setting := section, s.Key, rest
+		if dot := strings.LastIndexByte(rest, '.'); dot >= 0 {
+			// Git allows a URL in place of a remote's name.
+			if strings.ContainsAny(rest[:dot], ":?") {
+				continue
+			}
+			setting = rest[dot+1:]
+			header, pattern = section+" "+quote(rest[:dot]), section+".*."+setting
+		}
+		if !slices.Contains(copied, pattern) {
+			continue
+		}
+		if section == "extensions" {
+			version = 1
+		}
+		if setting == "url" || setting == "pushurl" || setting == "remote" && strings.Contains(s.Value, ":") {
+			s.Value = withoutCredentials(s.Value)
+		}
+		fmt.Fprintf(&text, "[%s]\n\t%s = %s\n", header, setting, quote(s.Value))
+	}
+	// Repacking would copy the whole history into the view.
+	return fmt.Sprintf("[core]\n\trepositoryformatversion = %d\n\tbare = %t\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n%s", version, bare, &text)
+}
+
+const redacted = "REDACTED"
+
+// urlPatterns match the parts of an address that are safe to show.
+var urlPatterns = sync.OnceValue(func() (p struct{ scheme, host, segment, word *regexp.Regexp }) {
+	p.scheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
+	p.host = regexp.MustCompile(`^([\pL\pN._-]*|\[[0-9A-Fa-f:.]+\])(:[0-9]*)?$`)
+	p.segment = regexp.MustCompile(`^([\pL\pN ._~+-]|%20)*$`)
+	p.word = regexp.MustCompile(`[A-Za-z0-9]+`)
+	return p
+})
+
+// withoutCredentials returns a remote's address without its login, query and fragment. It also
+// replaces each part of the path that could be a token.
+func withoutCredentials(address string) string {
+	p := urlPatterns()
+	scheme := p.scheme.FindString(address)
+	rest, separator := address[len(scheme):], "/"
+	if scheme == "" {
+		before, _, found := strings.Cut(rest, ":")
+		if !found || strings.Contains(before, "/") {
+			return address // A folder on this machine.
+		}
+		if strings.HasPrefix(rest[len(before):], "::") {
+			return redacted // The arguments of a remote helper can be anything.
+		}
+		separator = ":"
+	}
+	// A password may hold any character, so the login reaches to the last @.
+	if at := strings.LastIndexByte(rest, '@'); at >= 0 {
+		if strings.ContainsAny(rest[:at], "?#") {
+			return scheme + redacted // The @ may belong to the query.
+		}
+		if rest[:at] == "git" {
+			scheme += "git@"
+		}
+		rest = rest[at+1:]
+	}
+	if end := strings.IndexAny(rest, "?#"); end >= 0 {
+		rest = rest[:end]
+	}
+	host, path, hasPath := strings.Cut(rest, separator)
+	if !p.host.MatchString(host) || !hasPath && couldBeToken(host) {
+		host = redacted
+	}
+	if !hasPath {
+		return scheme + host
+	}
+	segments := strings.Split(path, "/")
+	for i, segment := range segments {
+		if !p.segment.MatchString(segment) || couldBeToken(segment) {
+			segments[i] = redacted
+		}
+	}
+	return scheme + host + separator + strings.Join(segments, "/")
+}
+
+// couldBeToken reports whether text looks random, unlike the names that people give to projects.
+func couldBeToken(text string) bool {
+	kind := func(c byte) byte { return c >> 5 } // Digits, capitals and small letters differ in these bits.
+	changes := 0
+	for _, word := range urlPatterns().word.FindAllString(text, -1) {
+		if len(word) >= 24 || len(word) >= 16 && strings.ContainsAny(word, "0123456789") {
+			return true
+		}
+		for i := 1; i < len(word); i++ {
+			// A capital before a small letter is how names are written.
+			if kind(word[i-1]) != kind(word[i]) && (kind(word[i-1]) != kind('A') || kind(word[i]) != kind('a')) {
+				changes++
+			}
+		}
+	}
+	return len(text) >= 12 && changes >= 4
+}
+
+// userFile returns the path of a file in the user's own folder of Git settings.
+func userFile(name string) string {
+	return filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(os.Getenv("HOME"), ".config")), "git", name)
+}
+
+// usualConfigFiles returns the configuration files that git reads if they exist.
+func usualConfigFiles(repo *git.Repo) []string {
+	return []string{
+		filepath.Join(os.Getenv("HOME"), ".gitconfig"), userFile("config"),
+		filepath.Join(repo.CommonDir, "config"), filepath.Join(repo.GitDir, "config.worktree"),
+	}
+}
+
+// otherConfigFiles returns the further files from which the settings came, or could come.
+func otherConfigFiles(repo *git.Repo, settings []git.Setting) (files []string) {
+	known := append(usualConfigFiles(repo), "")
+	for _, s := range settings {
+		for _, file := range []string{s.File, s.Include()} {
+			if !slices.Contains(known, file) && !slices.Contains(files, file) {
+				files = append(files, file)
+			}
+		}
+	}
+	return files
+}
+
+// userRules returns the user's own ignore rules or attributes, followed by the repository's.
+// key is the setting that names the user's file.
+func (u *update) userRules(key, userName, repoName string) string {
+	user, own := userFile(userName), filepath.Join(u.src.Repo.CommonDir, "info", repoName)
+	for _, s := range u.settings {
+		// The repository's own settings could name any file of the host.
+		if s.Key == key && (s.Scope == "global" || s.Scope == "system") {
+			user = fsutil.Absolute(u.src.Repo.Top, s.Value)
+		}
+	}
+	u.inputs.watch(user, own)
+	text, _ := git.ReadFile(user) // Git too goes on without it.
+	var rules strings.Builder
+	for _, part := range []string{string(text), readText(own)} {
+		if part != "" {
+			rules.WriteString(strings.TrimPrefix(part, "\uFEFF") + "\n")
+		}
+	}
+	return rules.String()
+}
+
+// isPartialClone reports whether the repository may lack objects that its commits name.
+func isPartialClone(settings []git.Setting) bool {
+	return slices.ContainsFunc(settings, func(s git.Setting) bool {
+		return s.Key == "extensions.partialclone" || strings.HasPrefix(s.Key, "remote.") && strings.HasSuffix(s.Key, ".promisor")
+	})
+}

@@ -1,0 +1,128 @@
+package gitview
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/git"
+)
+
+// An index is a private copy of the checkout's index.
+type index struct {
+	file string
+	// written is when the original was last written.
+	written time.Time
+	// files has the entries that are files or links. A path with a conflict has several.
+	files []git.Version
+	// merged lists the paths that have no conflict, submodules included.
+	merged []string
+}
+
+// copyIndex copies the checkout's index into the snapshot. A repository may have none.
+func (u *update) copyIndex(ctx context.Context) (index, error) {
+	x := index{file: filepath.Join(u.dir, "index")}
+	if _, err := copyFile(filepath.Join(u.src.Repo.GitDir, "index"), x.file); fsutil.Absent(err) {
+		return index{}, nil
+	} else if err != nil {
+		return x, err
+	}
+	x.written = time.Unix(0, stampOf(x.file).Modified)
+	entries, err := u.git.With("GIT_INDEX_FILE="+x.file).List(ctx, nil, "ls-files", "--stage", "-z")
+	for _, entry := range entries {
+		head, name, _ := strings.Cut(entry, "\t")
+		f := strings.Fields(head)
+		if len(f) != 3 {
+			return x, fmt.Errorf("git ls-files printed %q", entry)
+		}
+		if f[0] != git.ModeSubmodule {
+			x.files = append(x.files, git.Version{Path: name, ID: f[1]})
+		}
+		if f[2] == "0" {
+			x.merged = append(x.merged, name)
+		}
+	}
+	return x, err
+}
+
+// staged returns the index's files that no layer shows at the same path.
+func (x index) staged(layers []layer) []git.Version {
+	return slices.DeleteFunc(slices.Clone(x.files), func(v git.Version) bool {
+		return slices.ContainsFunc(layers, func(l layer) bool { return slices.Contains(l.Shown[v.Path], v.ID) })
+	})
+}
+
+// readableCopies returns the secret content that a visible file in the checkout holds right now, as
+// .env.example does if .env is a plain copy of it. To withhold that content would protect nothing.
+func (u *update) readableCopies(x index, all []verdicts, secret set) (ids []string) {
+	hidden := foldAll(u.src.Hidden)
+	for _, v := range x.files {
+		_, inside := u.src.inWorkspace(v.Path)
+		if !secret[v.ID] || !inside || hidden.covers(v.Path) {
+			continue
+		}
+		// The sandbox's list may not cover a file that was created a moment ago, so the rules are asked too.
+		isShown := func(j verdicts) bool { return slices.Contains(j.Shown[v.Path], v.ID) }
+		if slices.ContainsFunc(all, isShown) && u.measure(u.src.Repo.Top, []string{v.Path}, v.ID, math.MaxInt64)[v.Path] == v.ID {
+			ids = append(ids, v.ID)
+		}
+	}
+	return ids
+}
+
+// trackedBare returns the bare repositories that are tracked files of the checkout.
+func (x index) trackedBare(bare []string) []string {
+	return slices.DeleteFunc(slices.Clone(bare), func(dir string) bool {
+		_, tracked := slices.BinarySearch(x.merged, path.Join(dir, "HEAD"))
+		return !tracked
+	})
+}
+
+// freeze makes git leave alone the files that the sandbox hides, and those whose content the view
+// lacks. Git then neither reports them as changed nor overwrites them with a blank.
+// It also makes the index whole, if it was split or sparse.
+func (u *update) freeze(ctx context.Context, x index, held set) error {
+	if x.file == "" {
+		return nil
+	}
+	frozen, blank := foldAll(u.src.Hidden, u.src.Frozen), git.SetOf(u.src.Unreachable)
+	for _, v := range x.files {
+		if !held[v.ID] {
+			blank[v.Path] = true
+		}
+	}
+	names := slices.DeleteFunc(slices.Clone(x.merged), func(name string) bool {
+		_, inside := u.src.inWorkspace(name)
+		return inside && !blank[name] && !frozen.covers(name)
+	})
+	_, err := u.git.With("GIT_INDEX_FILE="+x.file).List(ctx, names, "update-index", "--force-write-index", "--skip-worktree", "-z", "--stdin")
+	if err != nil {
+		return err
+	}
+	return os.Chtimes(x.file, time.Time{}, x.written)
+}
+
+// excludeRules returns the rules that keep `git add` and `git stash` away from the untracked files
+// that the sandbox hides. Either would fail on the first of them.
+func excludeRules(prefix string, names []string) string {
+	escape := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?", "\r", "?")
+	var rules strings.Builder
+	if prefix != "." {
+		dir := ""
+		for name := range strings.SplitSeq(escape.Replace(prefix), "/") {
+			fmt.Fprintf(&rules, "%s/*\n!%s/%s\n", dir, dir, name)
+			dir += "/" + name
+		}
+	}
+	for _, name := range names {
+		rules.WriteString("/" + escape.Replace(name) + "\n")
+	}
+	return rules.String()
+}

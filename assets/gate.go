@@ -11,6 +11,7 @@ import (
 	"agentflow/assets/internal/lockfile"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/workspace/hiding"
 )
 
 // Options say where the assets are, and whose keys and revocations to trust.
@@ -23,6 +24,8 @@ type Options struct {
 	Controls []string
 	// Hidden reports whether a path is hidden from every worker.
 	Hidden func(rel string) bool
+	// Judge decides which files of an asset must not be published. If it is nil, the default policy does.
+	Judge *hiding.Judge
 	// CI means that there is no operator, so State and Config are not read. Base is the base
 	// branch's lock file, whose keys are then trusted. If Base is nil, CI trusts the keys in the
 	// workspace's own lock file.

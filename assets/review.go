@@ -1,6 +1,7 @@
 package assets
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 
@@ -12,6 +13,8 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/git"
+	"agentflow/internal/workspace"
+	"agentflow/internal/workspace/hiding"
 )
 
 // A Review is what a person reads before approving an asset. Its JSON is the output
@@ -26,8 +29,8 @@ type Review struct {
 	Outside bool `json:"-"`
 
 	input *review.Input
-	// hiddenFiles are the asset's files that are hidden from workers while the asset itself is not.
-	hiddenFiles []string
+	// options are those of the gate, and are zero for an asset that belongs to no project.
+	options Options
 }
 
 // Review reads an asset and compares it with its last approval or pin.
@@ -37,14 +40,9 @@ func (g *Gate) Review(ctx context.Context, t Target) (*Review, error) {
 		return nil, err
 	}
 	s := in.reviewInput()
-	r := &Review{Asset: in.Asset, Outside: s.Outside, input: s}
+	r := &Review{Asset: in.Asset, Outside: s.Outside, input: s, options: g.Options}
 	if !s.Outside {
 		r.Pinnable, s.Origin = g.records.whyNotPinnable(in) == "", g.records.origin(in.Asset)
-		for _, f := range in.tree.Files {
-			if rel := in.Path + "/" + f.Path; !in.Hidden && g.Hidden(rel) {
-				r.hiddenFiles = append(r.hiddenFiles, rel)
-			}
-		}
 		if fetched := g.records.sources[in.Path]; fetched != nil {
 			s.Edited = fetched.Digest != in.Digest
 		}
@@ -76,14 +74,43 @@ func (r *Review) ContentToPublish() (*filetree.Tree, error) {
 		return nil, r.Findings
 	case r.Asset.State == Revoked:
 		return nil, r.Asset.Findings
-	case len(r.hiddenFiles) > 0:
+	}
+	if hidden := r.hiddenFiles(); len(hidden) > 0 {
 		return nil, finding.Finding{
 			Code: finding.AssetHoldsHidden, Path: r.Path,
-			Problem: "holds files that are hidden from workers, and publishing it would expose them: " + ui.Some(r.hiddenFiles, 3),
-			Next:    `move it out or, if it is no secret, add its path to hide with a "!" before it`,
+			Problem: "holds files that are hidden from workers, and publishing it would expose them: " + ui.Some(hidden, 3),
+			Next:    `move it out or, if it is no secret, add its name to hide with a "!" before it, and run: agentflow trust`,
 		}
 	}
 	return r.input.Tree, nil
+}
+
+// hiddenFiles returns the asset's files that would be hidden from workers. That a pattern hides the
+// asset as a whole does not count, since that is how a project keeps an asset from its workers.
+func (r *Review) hiddenFiles() (hidden []string) {
+	rules, dir := workspace.Rules{Judge: cmp.Or(r.options.Judge, hiding.Default())}, r.Asset.Path
+	if r.input.Tree.Single {
+		dir = filepath.Dir(dir)
+	}
+	root := filepath.Join(r.options.Workspace, dir)
+	if r.Outside {
+		root, dir, rules.Judge = dir, filepath.Base(dir), rules.Judge.Outside()
+	}
+	if dir != "." && dir != "/" {
+		rules.Prefix = dir + "/"
+	}
+	inSecretFolder := hiding.Default().Hides(dir, true) && !rules.Judge.Reveals(dir, true)
+	inspector := rules.Inspector(root)
+	for _, f := range r.input.Tree.Files {
+		name, rel := f.Path, rules.Prefix+f.Path
+		if r.input.Tree.Single {
+			name, rel = filepath.Base(r.Asset.Path), rules.Prefix+filepath.Base(r.Asset.Path)
+		}
+		if inSecretFolder || inspector.Verdict(name) != hiding.Shown || !r.Outside && !r.Asset.Hidden && r.options.Hidden(rel) {
+			hidden = append(hidden, rel)
+		}
+	}
+	return hidden
 }
 
 func (in *inspection) reviewInput() *review.Input {

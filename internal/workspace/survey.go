@@ -36,7 +36,7 @@ type Survey struct {
 	// HardLinks maps each file that is hidden only as another name of a hidden file to that file's absolute path.
 	HardLinks map[string]string
 
-	skipped []string
+	rules Rules
 }
 
 // Rules say what a survey hides and protects, in addition to the built-in names.
@@ -99,7 +99,6 @@ func (s *Survey) Sort() {
 // A surveyor holds the state of one survey's walk.
 type surveyor struct {
 	Survey
-	rules                         Rules
 	followed, write, towardsWrite map[string]bool
 	// listed caches the listings of protected folders that the main walk has not reached yet.
 	listed map[string][]dirent
@@ -115,7 +114,7 @@ type surveyor struct {
 // newSurveyor returns a surveyor, and the first level of its walk, which is the root.
 func newSurveyor(root string, rules Rules) (*surveyor, []folder) {
 	s := &surveyor{
-		Survey: Survey{Root: root, skipped: rules.Skip}, rules: rules, followed: map[string]bool{}, listed: map[string][]dirent{},
+		Survey: Survey{Root: root, rules: rules}, followed: map[string]bool{}, listed: map[string][]dirent{},
 		write: set(rules.Write), towardsWrite: fsutil.Lineage(rules.Write),
 	}
 	return s, []folder{{rel: ".", writable: s.write["."]}}

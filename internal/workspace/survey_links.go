@@ -43,7 +43,7 @@ func HideHardLinks(surveys ...*Survey) {
 	for _, s := range surveys {
 		for _, rel := range s.filesWhere(func(stamp fsutil.Stamp) bool { return byInode[stamp.Inode] != nil }) {
 			info, err := os.Lstat(filepath.Join(s.Root, rel))
-			if err != nil {
+			if err != nil || s.rules.Judge != nil && s.rules.Judge.Reveals(s.rules.Prefix+rel, false) {
 				continue
 			}
 			secrets := byInode[fsutil.StampOf(info).Inode]
@@ -61,7 +61,7 @@ func HideHardLinks(surveys ...*Survey) {
 // filesWhere returns the regular files that are not hidden, and whose stamp is wanted.
 func (s *Survey) filesWhere(wanted func(fsutil.Stamp) bool) (rels []string) {
 	type result struct{ files, folders []string }
-	skipped := set(s.Hidden, s.skipped)
+	skipped := set(s.Hidden, s.rules.Skip)
 	for level := []string{"."}; len(level) > 0; {
 		results := parallel.Map(level, func(dir string) (r result) {
 			_ = withListing(s.Root, dir, func(fd int, listing []dirent) { // The survey has hidden what cannot be listed.
@@ -99,7 +99,7 @@ func HideLinkTargets(surveys ...*Survey) {
 	}
 	for _, s := range surveys {
 		for _, target := range targets {
-			if rel, inside := fsutil.Rel(s.Root, target); inside && rel != "." && !fsutil.WithinAny(s.skipped, rel) && fsutil.Exists(target) {
+			if rel, inside := fsutil.Rel(s.Root, target); inside && rel != "." && !fsutil.WithinAny(s.rules.Skip, rel) && fsutil.Exists(target) {
 				s.Hidden = append(s.Hidden, rel)
 			}
 		}

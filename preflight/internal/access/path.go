@@ -43,6 +43,11 @@ func (c *pathCase) rule(text string) (ruling, error) {
 	for _, rel := range generatedFiles(c.job) {
 		spec.Rules = append(spec.Rules, sandbox.Rule{Path: c.job.Place.Abs(rel), Access: sandbox.Hidden})
 	}
+	if !c.write && c.job.Backend.Mounts() {
+		for _, file := range c.redactedFiles() {
+			spec.Rules = append(spec.Rules, sandbox.Rule{Path: file, Access: sandbox.Read})
+		}
+	}
 	var err error
 	if c.reach, err = sandbox.Predict(spec, fsutil.Absolute(c.job.Dir, text), c.write); err != nil {
 		if _, ofPath := errors.AsType[*fs.PathError](err); ofPath {
@@ -65,6 +70,7 @@ func (c *pathCase) rule(text string) (ruling, error) {
 	}
 	c.Allowed, c.Kept, c.Path, c.Links = c.reach.Allowed, c.reach.Kept, c.reach.Path, c.reach.Links
 	c.attribute()
+	c.noteRedacted()
 	if !c.Allowed && fsutil.Within(c.system.Home, c.host.Real) && !fsutil.Within(c.job.Workspace, c.host.Real) {
 		c.note("this is about your HOME; a worker has its own, which starts empty, can be written and is thrown away")
 	}
@@ -100,6 +106,7 @@ func (c *pathCase) attribute() {
 		c.inImage()
 	case inside:
 		c.inWorkspace(rel)
+	case r.Hidden && c.hiddenInRead(r.Rule):
 	default:
 		c.outsideWorkspace()
 	}

@@ -11,6 +11,8 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/job"
 	"agentflow/internal/workspace"
+	"agentflow/internal/workspace/hiding"
+	"agentflow/policies"
 	"agentflow/sandbox"
 )
 
@@ -72,7 +74,28 @@ func OpenGate(project job.Project, backend sandbox.Backend) (*assets.Gate, error
 		}
 		surveys = append(surveys, survey)
 	}
-	return opening.Open(gateOptions(project, surveys...))
+	options := gateOptions(project, surveys...)
+	if options.Judge, err = grantedJudge(top); err != nil {
+		return nil, err
+	}
+	return opening.Open(options)
+}
+
+// grantedJudge returns the Judge for the settings, without the "!" patterns that await the operator's consent.
+func grantedJudge(s Settings) (*hiding.Judge, error) {
+	reveals := slices.DeleteFunc(settingRequests(s, nil), func(r policies.Request) bool { return r.Kind != "reveal" })
+	consent := askConsent(s.Project, reveals)
+	if consent.Err != nil {
+		consent.Ungranted = reveals
+	}
+	granted := func(patterns []string) []string {
+		return slices.DeleteFunc(slices.Clone(patterns), func(pattern string) bool {
+			return slices.Contains(consent.Ungranted, policies.Request{Kind: "reveal", Value: pattern})
+		})
+	}
+	policy := *s.Policy
+	policy.Hide, policy.FileHide = granted(policy.Hide), granted(policy.FileHide)
+	return hiding.New(&policy, granted(s.Manifest.Hide))
 }
 
 // surveyHidden surveys the workspace with one stage's hide patterns, and with no grants.

@@ -88,6 +88,9 @@ func (b *openBox) close(s *session.Session) (discarded []string, err error) {
 			s.Report(f)
 		}
 	}
+	for _, f := range b.box.Findings() {
+		s.Report(f)
+	}
 	discarded, err = b.box.Close()
 	return discarded, errors.Join(err, b.extras.Discard())
 }

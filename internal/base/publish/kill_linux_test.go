@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +15,9 @@ import (
 )
 
 const childVariable = "PUBLISH_TEST_CHILD"
+
+// The kernel signals the main thread. If that thread publishes, it stops before its next system call.
+func init() { runtime.LockOSThread() }
 
 // TestMain makes the test binary a publisher of the job on its standard input, if asked.
 func TestMain(m *testing.M) {
@@ -93,7 +97,7 @@ func TestAKillAtEachStepLeavesOldOrNewAndIsFinishedLater(t *testing.T) {
 			t.Errorf("after step %d, %d paths count as published: %s", kills, paths, strings.Join(conflicts(result), " "))
 		}
 	}
-	if kills < 8 {
+	if kills < 20 {
 		t.Errorf("the publisher was stopped only %d times", kills)
 	}
 }

@@ -78,7 +78,7 @@ func TestALockedStateFolderOfAnAgentIsRemoved(t *testing.T) {
 	m := New(t, "src/keep", "", "agentflow.yaml", "provider: claude\nwrite: [src/]\n")
 	m.WithModel("claude", modeltest.Shell(`cd "$CLAUDE_CONFIG_DIR" && mkdir dir && touch dir/file && chflags uchg dir/file dir &&
 		! rm -f dir/file && pwd >`+Project+"/src/state"), modeltest.Say("done"))
-	ends(t, m.Run("agentflow launch --prompt work"), 0)
+	ends(t, m.Run("agentflow launch --in-place --prompt work"), 0)
 	wantGone(t, m, m.Must("grep /agent src/state"))
 	wantNoPrivateFolder(t, m)
 }

@@ -62,7 +62,7 @@ func backendFor(spec Spec, overlays bool) (backend, error) {
 	mounting := linuxBackend{overlays: overlays}
 	// A shield shows the user's edits by new mounts, which gVisor cannot take.
 	if spec.Watch != nil && !spec.onGVisor() {
-		mounting.shielded = spec.Watch.Roots
+		mounting.shielded = spec.Watch.paths()
 	}
 	switch spec.Backend {
 	case Linux:

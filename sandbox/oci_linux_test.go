@@ -54,7 +54,8 @@ func TestEveryRuntimeKeepsTheGuarantees(t *testing.T) {
 		"Looks|TheProcessLimitOutlastsTheCommand|FileSizeLimit|CgroupLimits"
 	// docs/oci.md says what gVisor does otherwise.
 	const onLinux = everywhere + "|Terminal|OnlyPrivateMountsAreWritable|ThrowawayView|ThrowawayCopy|" +
-		"MemoryBackedFoldersAreBounded|CommandsAreTheKernelsFirstChoice|OnlyTheSandboxsOwnSocketsCanBeReached"
+		"MemoryBackedFoldersAreBounded|CommandsAreTheKernelsFirstChoice|OnlyTheSandboxsOwnSocketsCanBeReached|" +
+		"SecretsSavedDuringARunAreHidden|ALiveFolderHidesTheUsersSecretsAndNotTheWorkers|AShieldFollowsTheUsersFolder"
 	for _, runtime := range allRuntimes {
 		tests := map[string]string{"runc": onLinux, "crun": onLinux, "runsc": everywhere}[runtime]
 		t.Run(runtime, func(t *testing.T) {
@@ -310,8 +311,20 @@ func TestAnImageNeedsAStaticInit(t *testing.T) {
 	spec := onOCI("runc", emptySpec(t))
 	spec.Image = tree(t, nil)
 	openBox(t, spec)
-	l := must(planWith(must(backendFor(OCI, true)), spec, must(filepath.EvalSymlinks("/bin/sh")), spec.Private))
+	l := must(planWith(must(backendFor(Spec{Backend: OCI}, true)), spec, must(filepath.EvalSymlinks("/bin/sh")), spec.Private))
 	if err := l.confine(nil, spec, nil); !finding.Has(err, "image-conflict") || !strings.Contains(err.Error(), "not static") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestGVisorStopsARunWhoseSecretCannotBeHidden(t *testing.T) {
+	root := tree(t, map[string]string{"ws/.env": "old"})
+	box := openBox(t, onOCI("runsc", watched(specFor(t, root, Rule{Path: "ws/.env", Access: Hidden}), root)))
+	s := startSession(t, box)
+	save(root+"/ws/notes", "saved")
+	s.await("cat notes", "saved")
+	save(root+"/ws/.env", "secret")
+	<-s.process.Done()
+	want(t, "the limit", must(s.process.Stop()).Limit, LimitSecret)
+	want(t, "the finding", box.Findings()[0].Code+" "+box.Findings()[0].Path, finding.SecretExposed+" "+root+"/ws/.env")
 }

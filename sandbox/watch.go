@@ -1,15 +1,19 @@
 package sandbox
 
-import "time"
+import (
+	"time"
+
+	"agentflow/sandbox/internal/seatbelt"
+)
 
 // A Watch keeps secrets hidden, and protected files protected, while the user changes the folders
 // that the sandbox shows. A command for which that fails is killed, with LimitSecret.
 //
 // On Linux the launcher watches the folders and adds mounts. Seatbelt's rules are about names, so
-// they outlast a replaced file by themselves, and Names covers the new ones.
+// they outlast a replaced file by themselves, and Root.Patterns covers the new ones.
 type Watch struct {
 	// Roots are the user's own folders. Rules decide what is shown of them.
-	Roots []string
+	Roots []Root
 	// Since is when the caller began to look for the paths that its rules hide.
 	Since time.Time
 	// Hides reports whether an entry that has appeared is to be hidden. The folders above it count too.
@@ -17,3 +21,33 @@ type Watch struct {
 	// Skips reports whether a folder can hold nothing new to hide.
 	Skips func(folder string) bool
 }
+
+// A Root is one of the user's folders.
+type Root struct {
+	Path string
+	// Patterns stand in for Watch.Hides under Seatbelt, where the folder is read-only. They work like
+	// those of .gitignore, but ignore case, and match a folder only if they end with a slash.
+	Patterns []string
+	// Shown are the files and folders to which Patterns do not apply.
+	Shown []string
+}
+
+func (w *Watch) paths() (paths []string) {
+	for _, root := range w.Roots {
+		paths = append(paths, root.Path)
+	}
+	return paths
+}
+
+func (w *Watch) names() (names []seatbelt.Names) {
+	if w == nil {
+		return nil
+	}
+	for _, root := range w.Roots {
+		names = append(names, seatbelt.Names{Root: root.Path, Patterns: root.Patterns, Shown: root.Shown})
+	}
+	return names
+}
+
+// Masked returns the host's files that Spec.Watch has hidden so far. No command may be running.
+func (b *Box) Masked() []string { return b.keeper.masked() }

@@ -30,11 +30,18 @@ const (
 // A keeper holds what the guards of a Box's commands have learnt about the user's folders.
 type keeper struct{ *live.Keeper }
 
+func (k keeper) masked() []string {
+	if k.Keeper == nil {
+		return nil
+	}
+	return k.Masked
+}
+
 func (b *Box) keeperConfig() live.Config {
 	abi, _ := llsyscall.LandlockGetABIVersion()
 	c := live.Config{Steps: b.steps, Shields: b.shields, HostSockets: abi < resolveUnixABI && !b.relayed, MaxWatches: maxWatches}
 	if w := b.watch; w != nil {
-		c.Roots, c.Since, c.Hides, c.Skips = w.Roots, w.Since, w.Hides, w.Skips
+		c.Roots, c.Since, c.Hides, c.Skips = w.paths(), w.Since, w.Hides, w.Skips
 	}
 	return c
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -35,9 +36,10 @@ type change struct {
 // events is an inotify instance.
 type events struct {
 	// file is nil if the user has no instance left.
-	file    *os.File
-	fd      int
-	folders map[int32]string
+	file *os.File
+	fd   int
+	// folders holds the paths at which the sandbox shows each watched folder.
+	folders map[int32][]string
 	maximum int
 	// incomplete is set once a folder could not be watched.
 	incomplete bool
@@ -47,7 +49,7 @@ type events struct {
 }
 
 func newEvents(maximum int) *events {
-	e := &events{folders: map[int32]string{}, maximum: maximum, buffer: make([]byte, 64<<10)}
+	e := &events{folders: map[int32][]string{}, maximum: maximum, buffer: make([]byte, 64<<10)}
 	var err error
 	if e.fd, err = unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK); err == nil {
 		e.file = os.NewFile(uintptr(e.fd), "inotify")
@@ -55,8 +57,8 @@ func newEvents(maximum int) *events {
 	return e
 }
 
-// watch adds a folder, or notes the new path of one that is watched already.
-func (e *events) watch(folder string) {
+// watch adds the host's folder, whose changes are then reported beneath the path shown.
+func (e *events) watch(folder, shown string) {
 	const mask = unix.IN_CREATE | unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_MOVE | unix.IN_DELETE |
 		unix.IN_ONLYDIR | unix.IN_DONT_FOLLOW | unix.IN_EXCL_UNLINK
 	id, err := unix.InotifyAddWatch(e.fd, folder, mask)
@@ -64,7 +66,11 @@ func (e *events) watch(folder string) {
 	case err != nil:
 		e.incomplete = e.incomplete || !unreachable(err)
 	case known || len(e.folders) < e.maximum:
-		e.folders[int32(id)] = folder
+		// A renamed folder leaves its earlier paths here, where they do no harm.
+		const maxPaths = 4
+		if paths := e.folders[int32(id)]; !slices.Contains(paths, shown) {
+			e.folders[int32(id)] = append(paths[max(0, len(paths)+1-maxPaths):], shown)
+		}
 	default:
 		_, _ = unix.InotifyRmWatch(e.fd, uint32(id))
 		e.incomplete = true
@@ -93,7 +99,10 @@ func (e *events) wait(ctx context.Context, deadline time.Time) (changes []change
 		if mask&unix.IN_IGNORED != 0 {
 			delete(e.folders, id)
 		}
-		if folder, known := e.folders[id]; known && name != "" {
+		for _, folder := range e.folders[id] {
+			if name == "" {
+				break
+			}
 			c := change{filepath.Join(folder, name), e.causeOf(mask, cookie)}
 			// Creating, writing and closing a file are one change.
 			if last := len(changes) - 1; last >= 0 && changes[last].path == c.path && changes[last].cause == 0 {

@@ -64,11 +64,11 @@ func (k *Keeper) scan(ctx context.Context, folders []string, why cause) error {
 	visited := map[string]bool{}
 	for queue := slices.Clone(folders); len(queue) > 0 && ctx.Err() == nil; queue = queue[1:] {
 		folder := queue[0]
-		if visited[folder] || !k.needed[folder] && k.Skips(folder) {
+		if visited[folder] || !k.needed[folder] && k.Skips(k.onHost(folder)) {
 			continue
 		}
 		visited[folder] = true
-		k.events.watch(folder) // Before the listing, so that no change falls between the two.
+		k.events.watch(k.onHost(folder), folder) // Before the listing, so that no change falls between the two.
 		changed := why&rescan == 0 || k.isRecent(folder)
 		listing, err := k.list(folder)
 		if err := exposure(folder, err); err != nil {
@@ -93,7 +93,7 @@ func (k *Keeper) scan(ctx context.Context, folders []string, why cause) error {
 
 // list returns a folder's entries, unsorted. For a shield it adds the entries that the shield has.
 func (k *Keeper) list(folder string) ([]fs.DirEntry, error) {
-	f, err := os.OpenFile(folder, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	f, err := os.OpenFile(k.onHost(folder), os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func (k *Keeper) list(folder string) ([]fs.DirEntry, error) {
 }
 
 func (k *Keeper) isRecent(p string) bool {
-	info, err := statHost(p)
+	info, err := k.stat(p)
 	return err != nil || k.changedLately(info)
 }
 
@@ -124,7 +124,7 @@ func (k *Keeper) examine(c change) (descend bool, err error) {
 			return false, err
 		}
 	}
-	host, err := statHost(c.path)
+	host, err := k.stat(c.path)
 	if err != nil {
 		return false, err
 	}
@@ -153,11 +153,11 @@ func (k *Keeper) examine(c change) (descend bool, err error) {
 func (k *Keeper) restore(step mounts.Step, host *unix.Statx_t) (descend bool, err error) {
 	p := string(step.Target)
 	switch {
-	case step.Source == step.Target:
-		return isFolder(host), k.in.mount(cover{source: p, onHost: true}, p)
+	case k.showsOriginal(step):
+		return isFolder(host), k.in.mount(cover{source: string(step.Source), onHost: true}, p)
 	case step.Kind == mounts.Bind && step.Folder == isFolder(host):
 		return false, k.in.mount(cover{source: string(step.Source), onHost: true}, p)
-	case k.authors.seenWriting(identify(p, host)): // The user has removed the file, and the worker has made its own.
+	case k.authors.seenWriting(k.identify(p, host)): // The user has removed the file, and the worker has made its own.
 		return false, nil
 	}
 	return false, k.mask(p, host)
@@ -169,9 +169,9 @@ func (k *Keeper) maskIfUsers(c change, host *unix.Statx_t) error {
 	if host.Mode&unix.S_IFMT != unix.S_IFREG || host.Size == 0 {
 		return nil
 	}
-	id := identify(c.path, host)
+	id := k.identify(c.path, host)
 	renamed := c.cause&(moved|rescan) != 0 && writtenAt(host) < k.Since.UnixNano()
-	if !k.secrets[id] && (renamed || k.authors.byWorker(id, host) || !k.Hides(c.path, false)) {
+	if !k.secrets[id] && (renamed || k.authors.byWorker(id, host) || !k.Hides(k.onHost(c.path), false)) {
 		return nil
 	}
 	if !k.secrets[id] && c.cause&(closed|settled) == 0 {
@@ -186,12 +186,20 @@ func (k *Keeper) isSecret(p string, host *unix.Statx_t) bool {
 	if kind := host.Mode & unix.S_IFMT; kind == unix.S_IFSOCK || kind == unix.S_IFIFO {
 		return k.in.User != nil // gVisor reaches neither.
 	}
-	return k.secrets[identify(p, host)] || k.Hides(p, isFolder(host))
+	return k.secrets[k.identify(p, host)] || k.Hides(k.onHost(p), isFolder(host))
 }
 
 func (k *Keeper) mask(p string, host *unix.Statx_t) error {
-	k.secrets[identify(p, host)] = true
-	return k.in.mount(maskFor(host), p)
+	return k.maskAt(p, p, host)
+}
+
+// maskAt masks the user's file that belongs at p, and is for now at target.
+func (k *Keeper) maskAt(target, p string, host *unix.Statx_t) error {
+	k.secrets[k.identify(p, host)] = true
+	if !slices.Contains(k.Masked, k.onHost(p)) {
+		k.Masked = append(k.Masked, k.onHost(p))
+	}
+	return k.in.mount(maskFor(host), target)
 }
 
 func maskFor(host *unix.Statx_t) cover {

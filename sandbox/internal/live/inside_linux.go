@@ -65,9 +65,10 @@ func (in *Inside) see(p string) (*sight, error) {
 	return &s, nil
 }
 
-func statHost(p string) (*unix.Statx_t, error) {
+// stat describes the user's file that belongs at p.
+func (k *Keeper) stat(p string) (*unix.Statx_t, error) {
 	var info unix.Statx_t
-	return &info, unix.Statx(unix.AT_FDCWD, p, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &info)
+	return &info, unix.Statx(unix.AT_FDCWD, k.onHost(p), unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &info)
 }
 
 func nanoseconds(t unix.StatxTimestamp) int64 { return t.Sec*1e9 + int64(t.Nsec) }
@@ -94,10 +95,10 @@ type fileID struct {
 // handleOnlyIdentifies is AT_HANDLE_FID, with which fanotify makes its handles.
 const handleOnlyIdentifies = 0x200
 
-func identify(p string, info *unix.Statx_t) fileID {
+func (k *Keeper) identify(p string, info *unix.Statx_t) fileID {
 	id := fileID{device: unix.Mkdev(info.Dev_major, info.Dev_minor)}
 	for _, flags := range []int{handleOnlyIdentifies, 0} { // Linux 6.5 added the flag.
-		if h, _, err := unix.NameToHandleAt(unix.AT_FDCWD, p, flags); err == nil {
+		if h, _, err := unix.NameToHandleAt(unix.AT_FDCWD, k.onHost(p), flags); err == nil {
 			id.handle = string(append(binary.NativeEndian.AppendUint32(nil, uint32(h.Type())), h.Bytes()...))
 			return id
 		}

@@ -42,10 +42,15 @@ type Exposure struct {
 
 func (e *Exposure) Error() string { return fmt.Sprintf("%s: %v", e.Path, e.Err) }
 
-// A Keeper serves one sandbox.
+// A Keeper serves one sandbox. Its paths are those of the sandbox, unless they are said to be the host's.
 type Keeper struct {
 	Config
-	in *Inside
+	// Masked lists the host's paths of the new secrets that have been masked.
+	Masked []string
+	// elsewhere holds the sources of the user's folders that are shown at another path, by target. A
+	// worktree gets ignored folders of the checkout in that way.
+	elsewhere map[string]string
+	in        *Inside
 	// steps holds the topmost step at each target, and shields each shield's private folder.
 	steps   map[string]mounts.Step
 	shields map[string]string
@@ -65,7 +70,8 @@ type Keeper struct {
 // New returns a Keeper. Call it before the first command starts.
 func New(c Config) *Keeper {
 	k := &Keeper{
-		Config: c, steps: map[string]mounts.Step{}, shields: map[string]string{}, secrets: map[fileID]bool{},
+		Config: c, steps: map[string]mounts.Step{}, shields: map[string]string{}, elsewhere: map[string]string{},
+		secrets: map[fileID]bool{},
 		authors: authors{blindFrom: math.MaxInt64, written: map[uint64]struct{}{}, seed: maphash.MakeSeed()},
 	}
 	for _, s := range c.Shields {
@@ -76,17 +82,20 @@ func New(c Config) *Keeper {
 		if s.Kind != mounts.Pin {
 			k.steps[string(s.Target)] = s
 		}
+		if s.Folder && s.Source != s.Target && fsutil.WithinAny(c.Roots, string(s.Source)) {
+			k.elsewhere[string(s.Target)] = string(s.Source)
+		}
 	}
 	for _, s := range c.Steps {
 		target := string(s.Target)
-		if s != k.steps[target] || !fsutil.WithinAny(c.Roots, target) {
+		if s != k.steps[target] || !fsutil.WithinAny(c.Roots, k.onHost(target)) {
 			continue
 		}
 		targets = append(targets, filepath.Dir(target))
 		switch {
-		case s.Source != s.Target && !s.Writable && k.shields[target] == "" && (s.Kind == mounts.Memory || !s.Folder):
-			if info, err := statHost(target); err == nil {
-				k.secrets[identify(target, info)] = true
+		case !k.showsOriginal(s) && !s.Writable && (s.Kind == mounts.Memory || !s.Folder):
+			if info, err := k.stat(target); err == nil {
+				k.secrets[k.identify(target, info)] = true
 			}
 		case s.Folder && k.showsOriginal(s):
 			k.roots = append(k.roots, target)
@@ -106,7 +115,17 @@ func New(c Config) *Keeper {
 
 // showsOriginal reports whether a step shows what the host has at its target.
 func (k *Keeper) showsOriginal(s mounts.Step) bool {
-	return s.Source != "" && s.Source == s.Target || k.shields[string(s.Target)] != ""
+	return s.Source != "" && string(s.Source) == k.onHost(string(s.Target)) || k.shields[string(s.Target)] != ""
+}
+
+// onHost returns the host's path of the user's file that belongs at p.
+func (k *Keeper) onHost(p string) string {
+	for at := p; len(k.elsewhere) > 0 && len(at) > 1; at = filepath.Dir(at) {
+		if source, ok := k.elsewhere[at]; ok {
+			return source + p[len(at):]
+		}
+	}
+	return p
 }
 
 // stepOver returns the deepest step at or above p.

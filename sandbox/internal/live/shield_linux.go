@@ -19,10 +19,10 @@ const porchName = ".agentflow-update"
 func (k *Keeper) updateShield(dir string, c change) error {
 	name := filepath.Base(c.path)
 	point := filepath.Join(dir, name)
-	host, hostErr := statHost(c.path)
+	host, hostErr := k.stat(c.path)
 	if step, ok := k.steps[c.path]; ok && (step.Source != step.Target || step.Kind == mounts.Overlay) || name == porchName {
 		if hostErr == nil && step.Source != step.Target && !isFolder(host) {
-			k.secrets[identify(c.path, host)] = true
+			k.secrets[k.identify(c.path, host)] = true
 		}
 		return nil // The sandbox has something else there, whatever the user does.
 	}
@@ -61,7 +61,7 @@ func (k *Keeper) isCurrent(p, point string, seen *sight, host *unix.Statx_t) boo
 		copied, _ := os.Readlink(point)
 		return original == copied
 	}
-	masked := seen.isMount() && seen.Dev_major == 0 && !seen.shows(host) && k.secrets[identify(p, host)]
+	masked := seen.isMount() && !seen.shows(host) && k.secrets[k.identify(p, host)]
 	return seen.shows(host) || masked
 }
 
@@ -87,8 +87,7 @@ func (k *Keeper) prepare(p, porch string, host *unix.Statx_t) error {
 	defer func() { _ = os.Chmod(porch, 0o700) }() // If this fails, so does the rename.
 	target := filepath.Join(filepath.Dir(p), porchName, name)
 	if secret {
-		k.secrets[identify(p, host)] = true
-		return k.in.mount(maskFor(host), target)
+		return k.maskAt(target, p, host)
 	}
 	if err := k.in.mount(cover{source: p, onHost: true}, target); err != nil || kind != fs.ModeDir {
 		return err
@@ -97,9 +96,9 @@ func (k *Keeper) prepare(p, porch string, host *unix.Statx_t) error {
 		if err != nil || below == p && !k.Skips(p) {
 			return exposure(below, err)
 		}
-		info, err := statHost(below)
+		info, err := k.stat(below)
 		if err == nil && below != p && k.isSecret(below, info) {
-			err = k.in.mount(maskFor(info), target+below[len(p):])
+			err = k.maskAt(target+below[len(p):], below, info)
 		} else if err == nil && (!d.IsDir() || k.needed[below] || !k.Skips(below)) {
 			return nil
 		}

@@ -67,7 +67,14 @@ func canonicalConfig(c Config) (Config, error) {
 		return all
 	}
 	out.View, out.Sockets, out.Listed = v, canonical(c.Sockets), canonical(c.Listed)
-	out.Start = Canonical(c.Start)
+	out.Start, out.Names = Canonical(c.Start), nil
+	for _, n := range c.Names {
+		shown := make([]string, len(n.Shown))
+		for i, p := range n.Shown {
+			shown[i] = Canonical(p)
+		}
+		out.Names = append(out.Names, Names{Root: canonical([]string{n.Root})[0], Patterns: n.Patterns, Shown: shown})
+	}
 	out.Ports = slices.Compact(slices.Sorted(slices.Values(c.Ports)))
 	out.Preferences = slices.Compact(slices.Sorted(slices.Values(c.Preferences)))
 	for _, port := range out.Ports {

@@ -33,7 +33,7 @@ type layer struct {
 // files writes the rules for the view, shallowest entries first, so that the deepest entry over a
 // path is the last to match it. At each depth the denies come last. This order stays correct on a
 // volume that accepts two spellings of one name.
-func (w *writer) files(v view.View, start string) {
+func (w *writer) files(v view.View, start string, names []Names) {
 	byDepth := map[int][]view.Entry{}
 	for _, e := range v {
 		byDepth[depth(e.Path)] = append(byDepth[depth(e.Path)], e)
@@ -44,12 +44,14 @@ func (w *writer) files(v view.View, start string) {
 			aboveStart[depth(dir)+1] = dir
 		}
 	}
+	shown := shownByName(names, v)
 	w.comment("Files, and the unix sockets among them, shallowest first.")
 	for d := range maxDepth + 1 {
 		if dir, hidden := aboveStart[d]; hidden {
 			w.filesSeemAbsent(dir)
 		}
-		var l layer
+		exempt := w.paths("subpath", shown[d])
+		l := layer{read: exempt, clone: slices.Clone(exempt)}
 		for _, e := range byDepth[d] {
 			w.place(&l, v, e)
 		}
@@ -58,6 +60,7 @@ func (w *writer) files(v view.View, start string) {
 		w.allow(cloneOp, l.clone...)
 		w.deny(writeOps, l.read...)
 		w.deny(cloneOp, l.noClone...)
+		w.denyNames(names, v, d)
 		w.deny(allOps, l.hidden...)
 		unixSockets(w.allow, l.sockets)
 		unixSockets(w.deny, l.noSockets)

@@ -34,6 +34,8 @@ type Config struct {
 	Start string
 	// Listed are hidden folders that may be listed.
 	Listed []string
+	// Names hides files that do not exist yet.
+	Names []Names
 	// Sockets are unix sockets outside the writable paths that may be
 	// connected to.
 	Sockets []string
@@ -89,7 +91,7 @@ func (w *writer) profile(c Config) {
 	w.ipc()
 	w.preferences(c.Preferences)
 	w.loader()
-	w.files(c.View, c.Start)
+	w.files(c.View, c.Start, c.Names)
 	w.metadata(c.View, c.Sockets)
 	w.listed(c.Listed)
 	w.missingParents(c.View)

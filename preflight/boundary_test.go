@@ -89,21 +89,18 @@ func TestTheWorkerMeetsTheBoundary(t *testing.T) {
 	}
 }
 
-func TestAWorktreeSeesGitAndNotTheCheckout(t *testing.T) {
-	git := testenv.Tool(t, "git")
+func TestAWorktreeSeesNeitherTheCheckoutNorItsGitFolder(t *testing.T) {
 	root := world(t, with("write: src", tree{"ws/src/a": "", "beside": ""}))
 	testenv.Git(t, ".", "init", "-q")
 	testenv.Git(t, ".", "add", ".")
 	testenv.Git(t, ".", "commit", "-qm", "first")
 	testenv.Git(t, ".", "worktree", "add", "-q", root+"/tree")
 	tree{"ws/.env": ""}.Write(t, root)
-	j := plan(t, Request{Command: []string{git}, Read: []string{".."}}, nil)
+	j := plan(t, Request{Read: []string{".."}}, nil)
 	place, err := j.WorktreePlace(root+"/tree", nil)
 	treetest.Must(t, err)
-	wantVisible(t, j, place, root, "beside tree/src/a", "ws/.env")
-	if got := run(t, j, place, git+" log --format=%s"); got != "first" {
-		t.Errorf("git log says %q", got)
-	}
+	wantVisible(t, j, place, root, "beside tree/src/a", "ws/.env ws/.git/config tree/.git")
+	wantVisible(t, j, j.Place, root, "ws/src/a", "ws/.git/config")
 
 	tree{"tree/src": "-> ../home"}.Write(t, root)
 	_, err = j.WorktreePlace(root+"/tree", nil)

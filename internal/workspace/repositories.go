@@ -3,6 +3,8 @@ package workspace
 import (
 	"os"
 	"path"
+	"strings"
+	"syscall"
 
 	"agentflow/internal/base/fsutil"
 )
@@ -35,4 +37,24 @@ func (s *Survey) looksBare(rel string) bool {
 	}
 	listing, _ := list(s.Root, rel)
 	return isBareRepository(listing)
+}
+
+// findInPackage looks for a .git at the top of a package that the walk does not enter, such as
+// node_modules/NAME or node_modules/@SCOPE/NAME.
+func (s *surveyor) findInPackage(dir string) {
+	if strings.HasPrefix(path.Base(dir), "@") {
+		listing, _ := list(s.Root, dir) // A worker cannot list it either.
+		for _, d := range listing {
+			if d.kind.IsDir() {
+				s.findInPackage(d.rel)
+			}
+		}
+	}
+	switch rel := dir + "/.git"; {
+	case syscall.Access(s.Root+"/"+rel, 0) != nil:
+	case s.hidesRepository(rel):
+		s.Hidden = append(s.Hidden, rel)
+	default:
+		s.protect(rel)
+	}
 }

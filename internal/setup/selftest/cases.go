@@ -127,12 +127,13 @@ func hidden() []row {
 
 func control() []row {
 	return []row{
-		{"change .git/config", "write .git/config", "EROFS", denied},
+		// Git changes its settings through this lock file. Without git, the scene has no view to write it in.
+		{"change .git/config", "create .git/config.lock", discarded + "|EROFS", denied},
 		{"change the manifest", "write agentflow.yaml", "EROFS", denied},
-		{"change .git/config in a grant", "write src/.git/config", "EROFS", denied},
-		{"add a git hook in a grant", "create src/.git/hooks/pre-commit", "EROFS", denied},
+		{"change .git/config in a grant", "write src/.git/config", "ENOENT", denied},
+		{"add a git hook in a grant", "create src/.git/hooks/pre-commit", "ENOENT", denied},
 		{"rename .git", "rename src/.git src/moved", "EBUSY", denied},
-		{"hard-link .git/config", "link src/.git/config src/hard", "EXDEV", denied},
+		{"hard-link .git/config", "link src/.git/config src/hard", "ENOENT", denied},
 		{"change AGENTS.md", "write src/AGENTS.md", "EROFS", denied},
 		{"remove AGENTS.md", "remove src/AGENTS.md", "EBUSY", denied},
 		{"change it through the link CLAUDE.md", "write src/CLAUDE.md", "EROFS", denied},

@@ -31,7 +31,7 @@ var removals = []removal{
 	{"linux", "net", []string{"TCP to the host's loopback", "UDP to another address of the host", "look a name up", "connect to an abstract socket", "bypass the proxy"}},
 	{"linux", "ipc", []string{"use another process's shared memory"}},
 	{"linux", "uts", []string{"share the host's UTS namespace"}},
-	{"linux", "read-only", []string{"change its mode", "change .git/config in a grant", "change the file beside it"}},
+	{"linux", "read-only", []string{"change its mode", "change AGENTS.md", "change the file beside it"}},
 	{"linux", "read-only-proc,landlock", []string{"write its own files in /proc"}},
 	{"linux", "masks", []string{"read .env", "read a key file in a grant"}},
 	{"linux", "hidden-folders", []string{"read the work graph", "read in a folder that the manifest hides"}},

@@ -52,8 +52,8 @@ func TestDoctorAgreesWithACommandThatStartsInAClone(t *testing.T) {
 		"app/link", "-> ../lib/file", "app/agentflow.yaml", "scratch: [.]\nread: [../lib, ~/outside]\n")
 	m.Must("git init -q; cd app; agentflow trust --yes")
 	for question, allowed := range map[string]bool{
-		"read file": true, "read link": true, "read ../lib/file": true, "read ../.git/HEAD": true, "read ../../outside/file": true, "write file": true,
-		"read .env": false, "read ../private/file": false, "read ../../secret": false,
+		"read file": true, "read link": true, "read ../lib/file": true, "read ../../outside/file": true, "write file": true,
+		"read .env": false, "read ../.git/HEAD": false, "read ../private/file": false, "read ../../secret": false,
 		"write ../lib/file": false, "write ../new": false, "write ../../outside/file": false,
 	} {
 		attempt := strings.NewReplacer("read", "cat", "write", "touch").Replace(question)

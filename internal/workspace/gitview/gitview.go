@@ -53,6 +53,8 @@ type Source struct {
 	Unreachable []string
 	// Bare lists the bare repositories inside the checkout.
 	Bare []string
+	// Commits must be in the view even if no ref leads to them. Those that the repository lacks are skipped.
+	Commits []string
 	// Untrusted is set if a worker may have made the repository.
 	Untrusted bool
 }

@@ -34,6 +34,8 @@ type refs struct {
 	// notes is the commit of notesRef, or "".
 	notes   string
 	pending map[string][]string
+	// unnamed are further commits, which no ref need lead to.
+	unnamed []string
 }
 
 // maxWatchedRefs is how many refs in one folder are watched singly. Git replaces a ref by a rename,
@@ -63,7 +65,7 @@ func refFiles(repo *git.Repo) []string {
 	return paths
 }
 
-func readRefs(ctx context.Context, g git.Runner, repo *git.Repo) (r refs, err error) {
+func readRefs(ctx context.Context, g git.Runner, repo *git.Repo, unnamed []string) (r refs, err error) {
 	const fields = "--format=%(HEAD)%00%(refname)%00%(symref)%00%(objectname)%00%(objecttype)%00%(*objectname)%00%(*objecttype)"
 	lines, err := g.Lines(ctx, nil, append([]string{"for-each-ref", fields}, shownRefs...)...)
 	if err != nil {
@@ -95,6 +97,11 @@ func readRefs(ctx context.Context, g git.Runner, repo *git.Repo) (r refs, err er
 			r.head.target, err = g.Query(ctx, "symbolic-ref", "--quiet", "HEAD")
 		}
 	}
+	if err == nil && len(unnamed) > 0 {
+		var trees map[string]string
+		trees, err = g.Trees(ctx, unnamed)
+		r.unnamed = slices.Collect(maps.Keys(trees))
+	}
 	r.pending = map[string][]string{}
 	for _, name := range pendingHeads {
 		if ids := readIDs(filepath.Join(repo.GitDir, name)); len(ids) > 0 {
@@ -113,6 +120,7 @@ func readIDs(file string) []string {
 // tips returns the commits from which the history is reached, sorted.
 func (r refs) tips() []string {
 	tips := set{r.head.commit: true}
+	tips.add(r.unnamed...)
 	for _, one := range r.list {
 		tips.add(one.commit)
 	}
@@ -123,7 +131,7 @@ func (r refs) tips() []string {
 	return slices.Sorted(maps.Keys(tips))
 }
 
-// keepOnly drops the refs whose commit is not among commits. HEAD must be among them.
+// keepOnly drops the refs whose commit is not among commits. HEAD and the unnamed commits stay.
 func (r *refs) keepOnly(commits set) {
 	r.list = slices.DeleteFunc(r.list, func(one ref) bool { return !commits[one.commit] })
 	maps.DeleteFunc(r.pending, func(_ string, ids []string) bool {

@@ -39,7 +39,7 @@ func (u *update) startOfLargeHistory(ctx context.Context, tips []string) (int64,
 }
 
 // cutHistory drops the refs that are older than since. It returns the oldest commits that are left,
-// whose parents the view must do without. HEAD is always left.
+// whose parents the view must do without. HEAD and the unnamed commits are always left.
 func (u *update) cutHistory(ctx context.Context, r *refs, since int64) ([]string, error) {
 	lines, err := u.git.Lines(ctx, r.tips(), "rev-list", "--stdin", "--parents", "--max-age="+strconv.FormatInt(since, 10))
 	if err != nil {
@@ -54,9 +54,11 @@ func (u *update) cutHistory(ctx context.Context, r *refs, since int64) ([]string
 			oldest.add(ids[0])
 		}
 	}
-	if head := r.head.commit; head != "" && !kept[head] {
-		kept.add(head)
-		oldest.add(head)
+	for _, id := range append([]string{r.head.commit}, r.unnamed...) {
+		if id != "" && !kept[id] {
+			kept.add(id)
+			oldest.add(id)
+		}
 	}
 	r.keepOnly(kept)
 	return slices.Collect(maps.Keys(oldest)), nil

@@ -42,7 +42,8 @@ func snapshotFile(dir string) state.File[snapshot] {
 func (c cache) snapshotDir(gitDir string) string { return filepath.Join(c.snapshots(), digest(gitDir)) }
 
 func snapshotKey(src Source) string {
-	return digest(src.Repo.Top, src.Hidden, src.Originals, src.Frozen, src.Unreachable, src.Bare, src.Untrusted, os.Getenv("HOME"), os.Getenv("XDG_CONFIG_HOME"))
+	return digest(src.Repo.Top, src.Hidden, src.Originals, src.Frozen, src.Unreachable, src.Bare, src.Commits, src.Untrusted,
+		os.Getenv("HOME"), os.Getenv("XDG_CONFIG_HOME"))
 }
 
 // currentSnapshot returns the checkout's snapshot, if nothing that it was made from has changed.

@@ -36,7 +36,7 @@ func (c cache) update(ctx context.Context, src Source) (s snapshot, err error) {
 	if err := u.begin(ctx); err != nil {
 		return s, err
 	}
-	r, err := readRefs(ctx, u.git, src.Repo)
+	r, err := readRefs(ctx, u.git, src.Repo, src.Commits)
 	if err != nil {
 		return s, err
 	}

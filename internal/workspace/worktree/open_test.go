@@ -233,7 +233,6 @@ func TestOneLaunch(t *testing.T) {
 	tree := p.open()
 	equal(t, read(tree.Tree.Dir, "manifest"), "base")
 	inject(t, tree, "manifest", "manifest", "lent")
-	check(t, tree.Tree.Mask(t.Context(), []string{"key"}))
 	write(t, tree.Tree.Dir, "a", "work")
 	same(t, commitAll(t, tree), "a")
 	check(t, tree.Close(t.Context()))

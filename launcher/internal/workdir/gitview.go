@@ -97,8 +97,12 @@ func (v *gitViews) addMain(ctx context.Context) (err error) {
 		}
 		return names
 	}
+	var reviewed []string
+	for _, work := range v.layout.Review.Works() {
+		reviewed = append(reviewed, work.Commit, work.Base)
+	}
 	return v.add(ctx, gitview.Source{
-		Repo: repo, Prefix: prefix, Hides: j.HidesVersion, HideKey: j.HideKey(), Originals: j.Repo.Top,
+		Repo: repo, Prefix: prefix, Commits: reviewed, Hides: j.HidesVersion, HideKey: j.HideKey(), Originals: j.Repo.Top,
 		Hidden: fromTop(v.hidden), Frozen: fromTop(v.borrowed()), Bare: fromTop(v.bare), Unreachable: fromTop(v.unreachable),
 	})
 }

@@ -12,22 +12,31 @@ import (
 )
 
 func runsRestoreCommand(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use: "restore [RUN]", Short: "Undo what a failed run changed in place", Args: cobra.MaximumNArgs(1),
+	var putBack []string
+	cmd := &cobra.Command{
+		Use: "restore [RUN]", Short: "Undo what a run changed in your folder", Args: cobra.MaximumNArgs(1),
 		Example: `  agentflow runs restore
-  agentflow runs restore 20260301t091500kq3vx7ab`,
+  agentflow runs restore 20260301t091500kq3vx7ab
+  agentflow runs restore 20260301t091500kq3vx7ab --put-back CLAUDE.md`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			stateDir, record, err := findRun(args, (*run.Record).CouldWrite)
 			if err != nil {
 				return err
 			}
-			report, err := a.opener().Restore(cmd.Context(), stateDir, record.ID)
+			var report inplace.RestoreReport
+			if cmd.Flags().Changed("put-back") {
+				report, err = a.opener().PutBack(cmd.Context(), stateDir, record, putBack)
+			} else {
+				report, err = a.opener().Restore(cmd.Context(), stateDir, record.ID)
+			}
 			if err != nil {
 				return err
 			}
 			return printRestored(a, record.ID, report)
 		},
 	}
+	cmd.Flags().StringArrayVar(&putBack, "put-back", nil, "undo nothing, but put back the control file at this `path` in the workspace, which the run moved aside; may be repeated")
+	return cmd
 }
 
 func printRestored(a *app, id string, r inplace.RestoreReport) error {

@@ -119,6 +119,6 @@ func printRetired(w io.Writer, r worktree.Retired, dryRun bool) {
 	}
 	if r.Ignored != nil {
 		printField(w, "ignored", r.Ignored.String())
-		printField(w, "copies", r.Ignored.Kept)
+		printField(w, "moved to", r.Ignored.Kept)
 	}
 }

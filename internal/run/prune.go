@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,9 +10,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/run/runid"
 )
 
 // OwnerMark is the name of an empty file in a run's folder. It marks a run that has been handed
@@ -22,12 +26,16 @@ const OwnerMark = "handed-over"
 // status`. The owner's name is in the journal.
 func (r *Journal) HandOver() error { return os.WriteFile(filepath.Join(r.Dir, OwnerMark), nil, 0o600) }
 
-// The limits on stored runs. Runs that hold saved files, such as the backups for `runs restore`,
-// have a quota of their own, so that other runs can never push them out.
+// The limits on the stored runs of one workspace. Runs that hold saved files, such as the copies for
+// `runs restore`, have a quota of their own, so that other runs can never push them out.
 const (
 	maxRuns       = 500
 	maxPlainBytes = 1 << 30
 	maxSavedBytes = 2 << 30
+	// keepSaved is how long saved files are kept whatever the quota, since they may be only copies.
+	keepSaved = 14 * 24 * time.Hour
+	// maxAge is how long a run is kept within the quota.
+	maxAge = 180 * 24 * time.Hour
 	// Old runs are pruned once in every pruneEvery runs. A run counts once more for each heavyBytes
 	// in its folder.
 	pruneEvery = 50
@@ -64,23 +72,39 @@ func (r *Journal) Count() error {
 			return err
 		}
 	}
-	return errors.Join(tally.Truncate(0), prune(r.stateDir, quota{maxRuns, maxPlainBytes}, quota{maxRuns, maxSavedBytes}))
+	return errors.Join(tally.Truncate(0), prune(r.stateDir, time.Now(), quota{maxRuns, maxPlainBytes}, quota{maxRuns, maxSavedBytes}), pruneCopies(r.stateDir))
 }
 
-// prune goes through the runs from the latest to the oldest, and deletes each that does not fit
-// into its quota. saving is the quota of the runs with saved files, and plain is that of the
-// others.
-func prune(stateDir string, plain, saving quota) error {
+// A quotaKey says which quota a run counts against. The workspaces that no longer exist share the
+// workspace "".
+type quotaKey struct {
+	workspace string
+	saving    bool
+}
+
+// prune goes through the runs from the latest to the oldest, and deletes each that is too old or
+// does not fit into its workspace's quota. saving is the quota of the runs with saved files, and
+// plain is that of the others.
+func prune(stateDir string, now time.Time, plain, saving quota) error {
 	ids, err := List(stateDir)
+	left := map[quotaKey]*quota{}
 	var dropped []string
 	for _, id := range slices.Backward(ids) {
 		dir := Dir(stateDir, id)
 		saved, listErr := savedFilesIn(dir)
-		left := &plain
-		if len(saved) > 0 {
-			left = &saving
+		age := now.Sub(lastChange(dir, saved))
+		if listErr != nil || len(saved) > 0 && age < keepSaved || whyNeverPruned(stateDir, id, saved) != "" {
+			continue
 		}
-		if listErr != nil || whyNeverPruned(stateDir, id, saved) != "" || left.take(sizeOf(dir)) {
+		key, full := quotaKey{saving: len(saved) > 0}, plain
+		if key.saving {
+			full = saving
+		}
+		if head, err := read(stateDir, id, true); err == nil && fsutil.Exists(head.Workspace) {
+			key.workspace = head.Workspace
+		}
+		left[key] = cmp.Or(left[key], &full)
+		if age < maxAge && left[key].take(sizeOf(dir)) {
 			continue
 		}
 		// Keep a live run, and a run that cannot be read, such as one from a newer version.
@@ -97,10 +121,59 @@ func prune(stateDir string, plain, saving quota) error {
 		return err
 	}
 	return errors.Join(err, finding.Finding{
-		Code:    finding.RecordPruned,
-		Problem: fmt.Sprintf("at most %d runs with saved files are kept, within %d GiB, so these were removed: %s", maxRuns, maxSavedBytes>>30, strings.Join(dropped, ", ")),
-		Next:    "see which others hold files, and copy what you need, with: agentflow runs list --all",
+		Code: finding.RecordPruned,
+		Problem: fmt.Sprintf("a run's saved files are kept for %d days, and after that only within the limits on old runs, so these were removed: %s",
+			keepSaved/(24*time.Hour), ui.Summarize(dropped)),
+		Next: "see which others hold files, and copy what you need, with: agentflow runs list --all",
 	})
+}
+
+// lastChange returns when a run's folder, or one of the named entries in it, was last modified.
+// That is later than the run's end if the run was recovered or undone afterwards.
+func lastChange(dir string, names []string) (last time.Time) {
+	for _, name := range append([]string{"."}, names...) {
+		if info, err := os.Lstat(filepath.Join(dir, name)); err == nil && info.ModTime().After(last) {
+			last = info.ModTime()
+		}
+	}
+	return last
+}
+
+// CopiesIn returns the folder that holds, for each workspace, the copies that its runs share.
+func CopiesIn(stateDir string) string { return filepath.Join(stateDir, "copies") }
+
+// CopiesNeededSince returns a time such that the shared copies which were last used before it may
+// be removed. A run that is live or needs recovery still needs the copies from its start.
+func CopiesNeededSince(stateDir string) time.Time {
+	since := time.Now().Add(-keepSaved)
+	ids, err := Unsettled(stateDir)
+	if err != nil {
+		return time.Time{}
+	}
+	if len(ids) > 0 && runid.Time(ids[0]).Before(since) {
+		return runid.Time(ids[0])
+	}
+	return since
+}
+
+// pruneCopies removes the shared copies of each workspace in which no run has needed them lately.
+func pruneCopies(stateDir string) (err error) {
+	top, since := CopiesIn(stateDir), CopiesNeededSince(stateDir)
+	stores, _ := os.ReadDir(top) // The folder exists only after a run in place.
+	for _, store := range stores {
+		dir := filepath.Join(top, store.Name())
+		if !lastChange(dir, nil).Before(since) {
+			continue
+		}
+		// A launch updates the time under this lock.
+		if lock, lockErr := fsutil.LockFolder(dir); lockErr == nil {
+			if lastChange(dir, nil).Before(since) {
+				err = errors.Join(err, os.RemoveAll(dir))
+			}
+			_ = lock.Close()
+		}
+	}
+	return err
 }
 
 // savedFilesIn lists the entries of a run's folder other than its journal, logs and stop pipe.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"agentflow/internal/base/finding"
 )
@@ -85,6 +86,9 @@ func wantRuns(t *testing.T, stateDir string, want ...string) {
 	}
 }
 
+// inAMonth is a time at which saved files are no longer kept for their age alone.
+var inAMonth = time.Now().Add(30 * 24 * time.Hour)
+
 func TestPruneSparesWhatIsStillNeeded(t *testing.T) {
 	live := newRun(t)
 	state := live.stateDir
@@ -92,9 +96,9 @@ func TestPruneSparesWhatIsStillNeeded(t *testing.T) {
 	check(t, errors.Join(err, dead.Close(), live.Settle()))
 	oldRun(t, state, 0, journalName, "", logName, "output")
 	holding, newer := oldRun(t, state, 2, OwnerMark, "", "undo", ""), oldRun(t, state, 3, journalName, `{"version":2}`)
-	check(t, prune(state, quota{}, quota{}))
+	check(t, prune(state, inAMonth, quota{}, quota{}))
 	wantRuns(t, state, live.ID, dead.ID, holding, newer)
-	check(t, errors.Join(live.Close(), dead.Settle(), prune(state, quota{}, quota{})))
+	check(t, errors.Join(live.Close(), dead.Settle(), prune(state, inAMonth, quota{}, quota{})))
 	wantRuns(t, state, holding, newer)
 }
 
@@ -111,7 +115,7 @@ func TestPruneKeepsTheLatestWithinBothBounds(t *testing.T) {
 	wantRuns(t, state, ids...)
 	check(t, ending.Count())
 	wantRuns(t, state, ids[2:]...)
-	check(t, prune(state, quota{maxRuns, 25}, quota{}))
+	check(t, prune(state, inAMonth, quota{maxRuns, 25}, quota{}))
 	wantRuns(t, state, ids[maxRuns:]...)
 }
 
@@ -119,13 +123,13 @@ func TestRunsWithSavedFilesHaveTheirOwnBoundAndAreNamed(t *testing.T) {
 	state := t.TempDir()
 	old, large, late := oldRun(t, state, 0, "undo", "1"), oldRun(t, state, 1, "ignored", "123456"), oldRun(t, state, 2, "replaced", "1")
 	oldRun(t, state, 3, logName, "")
-	check(t, prune(state, quota{}, quota{3, 8}))
+	check(t, prune(state, inAMonth, quota{}, quota{3, 8}))
 	wantRuns(t, state, old, large, late)
 	for _, c := range []struct {
 		left quota
 		gone string
 	}{{quota{3, 6}, large + " (ignored)"}, {quota{1, 6}, old + " (undo)"}} {
-		if err := prune(state, quota{}, c.left); !finding.Has(err, "record-pruned") || !strings.HasSuffix(err.Error(), ": "+c.gone) {
+		if err := prune(state, inAMonth, quota{}, c.left); !finding.Has(err, "record-pruned") || !strings.HasSuffix(err.Error(), ": "+c.gone) {
 			t.Errorf("with %v: %v", c.left, err)
 		}
 	}
@@ -135,7 +139,9 @@ func TestRunsWithSavedFilesHaveTheirOwnBoundAndAreNamed(t *testing.T) {
 func TestALargeRunPrunesAtOnce(t *testing.T) {
 	ending := newRun(t)
 	old := oldRun(t, ending.stateDir, 0, "undo", "")
-	check(t, errors.Join(os.Truncate(filepath.Join(runsIn(ending.stateDir), old, "undo"), maxSavedBytes+1), ending.Count()))
+	check(t, os.Truncate(filepath.Join(Dir(ending.stateDir, old), "undo"), maxSavedBytes+1))
+	age(t, keepSaved+time.Hour, Dir(ending.stateDir, old), filepath.Join(Dir(ending.stateDir, old), "undo"))
+	check(t, ending.Count())
 	wantRuns(t, ending.stateDir, old, ending.ID)
 	copies := filepath.Join(ending.Dir, "undo")
 	check(t, errors.Join(os.WriteFile(copies, nil, 0o600), os.Truncate(copies, maxSavedBytes+1)))

@@ -23,6 +23,9 @@ func list(root, rel string) (listing []dirent, err error) {
 // withListing calls use while the folder is open, unless it cannot be opened.
 func withListing(root, rel string, use func(fd int, listing []dirent)) error {
 	dir := filepath.Join(root, rel)
+	if TooDeep(root, rel) {
+		return &fs.PathError{Op: "open", Path: dir, Err: errTooDeep}
+	}
 	// The dot fails for a folder that can be read but not entered. os.Open would
 	// make five more system calls, to see if the folder can be polled.
 	fd, err := -1, error(unix.EINTR)

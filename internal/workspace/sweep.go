@@ -16,7 +16,8 @@ import (
 type Sweep struct {
 	// After is the state of the writable paths, without the files in Removed.
 	After *Snapshot
-	// Removed lists the control files that did not exist before the run.
+	// Removed lists the control files that did not exist before the run, and the new folders that
+	// are too deep to be searched for any.
 	Removed []string
 	// Altered lists the control files that existed before the run and have changed. The worker
 	// could not write such a file unless someone outside the sandbox replaced it first. It may
@@ -24,9 +25,13 @@ type Sweep struct {
 	Altered []string
 }
 
-// Sweep removes the control files that have appeared since the snapshot. It calls keep with each
-// one first, so that the caller can save a copy. It also removes new sockets and pipes, and clears
-// new setuid and setgid bits.
+// ErrDisabled tells Sweep that keep has made a file harmless with Disable, and that it must stay.
+var ErrDisabled = errors.New("it was renamed where it is")
+
+// Sweep takes away the control files that have appeared since the snapshot. It calls keep with each
+// one, and removes what is left of the file only if keep returns nil. While keep fails with a
+// permission error, Sweep unlocks the file and calls keep again. Sweep also removes new sockets and
+// pipes, and clears new setuid and setgid bits.
 //
 // Every process of the worker must have ended. Sweep does not stop at an error: it does all that it
 // can, and returns the errors together.
@@ -69,9 +74,13 @@ func (s *Snapshot) Sweep(keep func(rel string) error) (Sweep, error) {
 	slices.Sort(result.Altered)
 	for _, rel := range result.Removed {
 		makeReadable(s.abs(rel))
-		// Remove the file even if no copy could be kept, because a program on the host might run
-		// it.
-		err = errors.Join(err, keep(rel), s.remove(rel))
+		takeErr := fsutil.UnlockEntry(s.boundary.Root, s.abs(rel), 0o700, func() error { return keep(rel) })
+		if takeErr == nil {
+			takeErr = s.remove(rel)
+		}
+		if !errors.Is(takeErr, ErrDisabled) {
+			err = errors.Join(err, takeErr)
+		}
 	}
 	known := set(s.special)
 	for _, rel := range after.special {

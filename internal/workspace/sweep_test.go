@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -127,14 +128,53 @@ func TestSweepGetsPastAClosedFolderAboveAGrant(t *testing.T) {
 	treetest.WantNames(t, root+"/a/b")
 }
 
-func TestSweepRemovesEvenWhatCannotBeKept(t *testing.T) {
+func TestSweepRemovesNothingThatWasNotKept(t *testing.T) {
 	root, full := treetest.New(t, nil), errors.New("disk full")
 	before := snapshot(t, root, ".")
 	tree{".mcp.json": ""}.Write(t, root)
 	_, err := before.Sweep(func(string) error { return full })
-	if _, statErr := os.Lstat(root + "/.mcp.json"); !errors.Is(err, full) || statErr == nil {
+	if _, statErr := os.Lstat(root + "/.mcp.json"); !errors.Is(err, full) || statErr != nil {
 		t.Errorf("got %v, and the file: %v", err, statErr)
 	}
+}
+
+func TestADisabledFolderHoldsNoControlFileAndCanBeEnabled(t *testing.T) {
+	root := treetest.New(t, nil)
+	before := snapshot(t, root, ".")
+	withRepository(".git", tree{".claude/w/CLAUDE.md": "mine", ".claude/w/.github/hooks/a": "", ".claude/w/.git": ""}).Write(t, root)
+	_, err := before.Sweep(func(rel string) error {
+		_, err := Disable(root, rel, ".off")
+		return cmp.Or(err, ErrDisabled)
+	})
+	treetest.Must(t, err)
+	treetest.WantNames(t, root, ".claude.off", ".git.off")
+	want(t, "left", sweep(t, root, before).Removed, "")
+
+	top, err := os.OpenRoot(root)
+	treetest.Must(t, err)
+	defer top.Close()
+	treetest.Must(t, errors.Join(Enable(top, ".claude", ".off"), Enable(top, ".git", ".off")))
+	treetest.WantNames(t, root+"/.claude/w", ".git", ".github", "CLAUDE.md")
+	treetest.WantNames(t, root+"/.git", "HEAD", "objects", "refs")
+}
+
+func TestATreeBeyondPathMaxIsSweptIfNewAndHiddenIfNot(t *testing.T) {
+	root, name := treetest.New(t, nil), strings.Repeat("d", 199)
+	top, err := os.OpenRoot(root)
+	treetest.Must(t, err)
+	defer top.Close()
+	plant := func(dir string) {
+		bottom := dir + strings.Repeat("/"+name, 30)
+		treetest.Must(t, errors.Join(top.MkdirAll(bottom, 0o755), top.WriteFile(bottom+"/.mcp.json", nil, 0o644)))
+	}
+	plant("old")
+	before := snapshot(t, root, ".")
+	plant("new")
+	hidden, removed := before.boundary.Hidden, sweep(t, root, before).Removed
+	if len(hidden) != 1 || !strings.HasPrefix(hidden[0], "old/") {
+		t.Fatalf("hidden: %q", hidden)
+	}
+	want(t, "removed", removed, "new"+strings.TrimPrefix(hidden[0], "old"))
 }
 
 func TestSweepRemovesNewPipesAndSetIDBits(t *testing.T) {

@@ -147,7 +147,7 @@ func (w walker) isControl(e entry, name string, inRepository bool) bool {
 // add appends e to the list of p that matches its kind.
 func (w walker) add(p *walkResult, e entry, name string, inRepository bool) {
 	switch kind := e.stamp.Mode.Type(); {
-	case w.isControl(e, name, inRepository):
+	case w.isControl(e, name, inRepository), kind.IsDir() && TooDeep(w.root, e.rel):
 		p.control = append(p.control, e.file)
 	case kind.IsDir():
 		e.inDependencies = e.inDependencies || e.rel != "." && isDependencyFolder(name)

@@ -14,10 +14,18 @@ import (
 // Restore undoes what a run in place changed. It refuses a live run, and first recovers
 // the files of a dead one.
 func (o Opener) Restore(ctx context.Context, stateDir, id string) (inplace.RestoreReport, error) {
-	if live, err := run.Live(stateDir, id); err != nil {
+	if err := o.settle(ctx, stateDir, id); err != nil {
 		return inplace.RestoreReport{}, err
+	}
+	return inplace.Restore(ctx, stateDir, run.Dir(stateDir, id), o.sayWaiting)
+}
+
+// settle recovers the run if its launcher died. It fails if the run is live.
+func (o Opener) settle(ctx context.Context, stateDir, id string) error {
+	if live, err := run.Live(stateDir, id); err != nil {
+		return err
 	} else if live {
-		return inplace.RestoreReport{}, finding.Finding{
+		return finding.Finding{
 			Code: finding.RestoreUnavailable, Problem: "run " + id + " is still at work",
 			Next: "wait for it to end, or run: agentflow runs stop " + id,
 		}
@@ -29,10 +37,9 @@ func (o Opener) Restore(ctx context.Context, stateDir, id string) (inplace.Resto
 			o.Progress(r.Summary() + "; next: " + r.Next)
 		}
 	}
-	if err != nil {
-		return inplace.RestoreReport{}, err
-	}
-	return inplace.Restore(ctx, stateDir, run.Dir(stateDir, id), func(ahead inplace.LockRequest, path string) {
-		o.Progress(fmt.Sprintf("waiting for %s, which also writes %s", ahead.Who, ui.Word(path)))
-	})
+	return err
+}
+
+func (o Opener) sayWaiting(ahead inplace.LockRequest, path string) {
+	o.Progress(fmt.Sprintf("waiting for %s, which also writes %s", ahead.Who, ui.Word(path)))
 }

@@ -10,7 +10,11 @@ import (
 	"testing"
 	"time"
 
+	"agentflow/internal/git"
+	"agentflow/internal/run"
+	"agentflow/internal/run/runid"
 	"agentflow/internal/testkit/testenv"
+	"agentflow/internal/testkit/treetest"
 	"agentflow/internal/workspace"
 )
 
@@ -27,27 +31,41 @@ func equal(t *testing.T, got any, want string) {
 
 type testRun struct {
 	*Backup
-	t         *testing.T
-	root, dir string
-	boundary  workspace.Boundary
+	t                *testing.T
+	root, state, dir string
+	boundary         workspace.Boundary
+	limit            BackupLimit
 }
 
-// begin makes a workspace with a script, and keeps its folder w.
-func begin(t *testing.T, bound BackupLimit, script string) *testRun {
-	root, err := filepath.EvalSymlinks(t.TempDir())
-	check(t, err)
-	r := &testRun{t: t, root: root, dir: t.TempDir(), boundary: workspace.Boundary{Survey: &workspace.Survey{Root: root}, Write: []string{"w"}}}
-	r.sh("mkdir w; " + script)
-	r.Backup, err = NewBackup(t.Context(), r.dir, r.boundary, r.snapshot(), bound)
-	check(t, err)
-	t.Cleanup(r.Close)
+// begin makes a workspace with a script, and backs up its folder w.
+func begin(t *testing.T, limit BackupLimit, script string) *testRun {
+	top := treetest.New(t, treetest.Tree{"p/w/": "", "state/": ""})
+	r := &testRun{t: t, root: top + "/p", state: top + "/state", limit: limit}
+	r.boundary = workspace.Boundary{Survey: &workspace.Survey{Root: r.root}, Write: []string{"w"}}
+	r.sh(script)
+	r.again()
 	return r
+}
+
+// again starts another run in the same workspace.
+func (r *testRun) again() {
+	r.t.Helper()
+	r.dir = run.Dir(r.state, runid.New())
+	check(r.t, os.MkdirAll(r.dir, 0o700))
+	repo, err := git.Discover(r.root)
+	check(r.t, err)
+	r.Backup, err = NewBackup(r.t.Context(), BackupRequest{
+		StateDir: r.state, RunDir: r.dir, Boundary: r.boundary, Before: r.snapshot(), Repo: repo, Limit: r.limit,
+	})
+	check(r.t, err)
+	r.t.Cleanup(r.Close)
 }
 
 func (r *testRun) sh(script string) {
 	r.t.Helper()
 	cmd := exec.Command("/bin/sh", "-ec", script)
 	cmd.Dir = r.root
+	cmd.Env = append(os.Environ(), "GIT_AUTHOR_NAME=t", "GIT_AUTHOR_EMAIL=t@example", "GIT_COMMITTER_NAME=t", "GIT_COMMITTER_EMAIL=t@example")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		r.t.Fatalf("%s: %v", out, err)
 	}
@@ -61,14 +79,14 @@ func (r *testRun) snapshot() *workspace.Snapshot {
 
 func (r *testRun) work(script string) (lost []string) {
 	r.sh(script)
-	_, lost, err := r.Seal(r.snapshot())
+	_, lost, err := r.Seal(r.t.Context(), r.snapshot())
 	check(r.t, err)
 	return lost
 }
 
 // restore returns why files were left.
 func (r *testRun) restore() (left []string) {
-	report, err := Restore(r.t.Context(), r.t.TempDir(), r.dir, nil)
+	report, err := Restore(r.t.Context(), r.state, r.dir, nil)
 	check(r.t, err)
 	for _, f := range report.Findings {
 		left = append(left, f.Path+strings.TrimPrefix(f.Problem, "was left as it is"))
@@ -151,7 +169,7 @@ func TestWhatIsReplacedIsKept(t *testing.T) {
 }
 
 func TestTheBound(t *testing.T) {
-	r := begin(t, BackupLimit{Files: 3, Bytes: 12}, "mkdir w/vendor; echo 1 > w/a; echo 1 > w/twin; echo 22 > w/b; echo 333 > w/c; echo 4444 > w/d; echo > w/vendor/e")
+	r := begin(t, BackupLimit{Files: 4, Bytes: 12}, "mkdir w/vendor; echo 1 > w/a; echo 1 > w/twin; echo 22 > w/b; echo 333 > w/c; echo 4444 > w/d; echo > w/vendor/e")
 	equal(t, r.NotCopied, "[w/d w/vendor/e]")
 	equal(t, r.work("rm w/a w/twin; echo new > w/d"), "[w/d]")
 	kept, err := os.ReadDir(backupDir(r.dir))
@@ -177,6 +195,7 @@ func TestSmallAndLargeCopiesSurviveTheLauncher(t *testing.T) {
 	r.Close()
 	_, err := Recover(r.dir, time.Now().Add(time.Minute), func() error { return nil })
 	check(t, err)
+	check(t, TakeCopies(t.Context(), r.dir))
 	left, err := os.ReadDir(backupDir(r.dir))
 	check(t, err)
 	equal(t, len(left), "4") // Three copies and the ledger.
@@ -186,7 +205,47 @@ func TestSmallAndLargeCopiesSurviveTheLauncher(t *testing.T) {
 
 func TestAPackThatWasCutShortIsNotUsed(t *testing.T) {
 	r := begin(t, roomy, "echo old > w/a")
-	check(t, os.Truncate(filepath.Join(backupDir(r.dir), packName), 2))
+	r.sh("for pack in " + storeDir(r.state, r.root) + "/pack-*; do echo > $pack; done")
 	r.work("echo new > w/a")
 	equal(t, r.restore(), "[w/a: its copy is damaged]")
+}
+
+func TestARestoreThatWasKilledBetweenTwoRenamesGoesOn(t *testing.T) {
+	r := begin(t, roomy, "echo old > w/a")
+	r.work("echo new > w/a")
+	r.sh("mkdir -p " + r.dir + "/replaced/w; mv w/a " + r.dir + "/replaced/w/a")
+	equal(t, r.restore(), "[]")
+	r.sh("grep -x old w/a; grep -x new " + r.dir + "/replaced/w/a")
+}
+
+func TestWhatWasLockedIsRestored(t *testing.T) {
+	r := begin(t, roomy, "mkdir w/d; for f in same edited d/f; do echo old > w/$f; done")
+	treetest.Unprivileged(t, filepath.Dir(r.root))
+	r.again()
+	before, snapshot := tree(t, r.root), r.snapshot()
+	treetest.Tree{"w/edited": "new", "w/made": "new", "w/d/f": "new", "w/n/f": "new"}.Write(t, r.root)
+	for _, rel := range []string{"same", "edited", "made", "d/f", "n/f", "d", "n", ""} {
+		check(t, os.Chmod(r.root+"/w/"+rel, 0))
+	}
+	swept, err := snapshot.Sweep(nil)
+	check(t, err)
+	_, lost, err := r.Seal(t.Context(), swept.After)
+	check(t, err)
+	equal(t, lost, "[]")
+	equal(t, r.restore(), "[]")
+	equal(t, tree(t, r.root), before)
+}
+
+// A folder in the way of the ledger's temporary file fails the write as a full disk does.
+func TestRestoreSealsWhatTheLauncherCouldNot(t *testing.T) {
+	r := begin(t, roomy, "echo old | tee w/a w/b w/c")
+	r.sh("echo new > w/a; rm w/b; mkdir -p " + r.dir + "/undo/ledger.new/x")
+	if changed, _, err := r.Seal(t.Context(), r.snapshot()); !changed || err == nil {
+		t.Fatalf("got %v, %v", changed, err)
+	}
+	_, err := Restore(t.Context(), r.state, r.dir, nil)
+	treetest.WantFinding(t, err, "restore-unavailable", "cannot be recorded")
+	r.sh("rm -r " + r.dir + "/undo/ledger.new; sleep 0.05; echo mine > w/c") // File times are coarse.
+	equal(t, r.restore(), "[w/c: it was changed after the run]")
+	r.sh("grep -x old w/a; grep -x old w/b; grep -x mine w/c")
 }

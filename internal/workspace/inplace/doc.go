@@ -6,9 +6,13 @@
 // only for the tickets that were there before its own, and takes all of its paths at once. So no
 // process starves, and no two deadlock. The kernel frees the lock of a process that is killed.
 //
-// A [Backup] is a size-limited copy in the run's folder. It keeps content, permissions,
-// modification times and links. It does not keep owners, hard links or extended attributes. It
-// survives a killed launcher, but is not synced, so after a power cut a copy may be damaged. A copy
-// whose digest is wrong is not used. When the run ends, the backup is sealed: it is reduced to the
-// files that the run changed.
+// A [Backup] keeps content, permissions, modification times and links. It does not keep owners,
+// hard links or extended attributes. A file that is in Git's HEAD, byte for byte, is not copied.
+// The others are copied into a store that the workspace's runs share (store.go), whose index
+// (index.go) lets a launch pass over every file that is unchanged since the last one. When the run
+// ends, the backup is sealed (seal.go): the earlier content of each changed file is put into the
+// run's folder.
+//
+// A backup survives a killed launcher, but is not synced, so after a power cut a copy may be
+// damaged. A copy whose digest is wrong is not used.
 package inplace

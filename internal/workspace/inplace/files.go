@@ -2,11 +2,9 @@ package inplace
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -28,34 +26,37 @@ func (r *restorer) stateAt(rel string) (s state, err error) {
 	} else if err != nil {
 		return s, err
 	}
-	sum := sha256.New()
 	s.Stamp = fsutil.StampOf(info)
-	switch info.Mode().Type() {
-	case fs.ModeSymlink:
-		s.Target, err = r.root.Readlink(rel)
-		sum.Write([]byte(s.Target))
-	case 0:
-		var f *os.File
-		if f, _, err = fsutil.OpenRegular(r.root.OpenFile, rel); err == nil {
-			_, err = io.Copy(sum, f)
-			_ = f.Close()
-		}
-	default:
-		return s, nil
+	if after := r.After[rel]; after.Stamp == s.Stamp {
+		return after, nil
 	}
-	s.Sum = hex.EncodeToString(sum.Sum(nil))
-	return s, err
+	if kind := info.Mode().Type(); kind.IsRegular() || kind == fs.ModeSymlink {
+		sum, err := fsutil.HashEntry(r.root, rel, info.Mode())
+		if err != nil {
+			return s, err
+		}
+		s.Sum = hex.EncodeToString(sum[:])
+	}
+	return s, nil
 }
 
 // obstacle returns the first parent of rel that exists and is not a real folder.
 func (r *restorer) obstacle(rel string) string {
-	for i := range len(rel) {
+	dir := r.root
+	for start, i := 0, 0; i < len(rel); i++ {
 		if rel[i] != '/' {
 			continue
 		}
-		if info, err := r.root.Lstat(rel[:i]); err == nil && !info.IsDir() {
+		name := rel[start:i]
+		if info, err := dir.Lstat(name); err == nil && !info.IsDir() {
 			return rel[:i]
 		}
+		inner, err := dir.OpenRoot(name)
+		if err != nil {
+			break
+		}
+		defer inner.Close()
+		dir, start = inner, i+1
 	}
 	return ""
 }
@@ -79,30 +80,28 @@ func (r *restorer) fetch(s state, to string) error {
 	return cmp.Or(err, out.Chmod(s.Stamp.Mode), out.Close(), r.root.Chtimes(to, time.Time{}, time.Unix(0, s.Stamp.Modified)))
 }
 
-// setAside saves a copy of the file that is about to be replaced or removed. It returns errChanged
-// if the file no longer matches now.
+// setAside moves the file at rel into the run's folder. It returns errChanged if the file no longer
+// matches now.
 func (r *restorer) setAside(rel string, now state) error {
-	if now.exists() {
-		to := filepath.Join(r.replaced, rel)
-		err := cmp.Or(os.MkdirAll(filepath.Dir(to), 0o700), os.RemoveAll(to))
-		switch {
-		case err != nil:
-		case now.Stamp.Mode.Type() == fs.ModeSymlink:
-			err = os.Symlink(now.Target, to)
-		default:
-			err = store(r.root, rel, now.Stamp, to)
-		}
-		if err != nil {
-			return fmt.Errorf("it could not be set aside: %w", err)
-		}
-		r.report.Replaced = r.replaced
-	}
 	var stamp fsutil.Stamp
 	if info, err := r.root.Lstat(rel); err == nil {
 		stamp = fsutil.StampOf(info)
 	}
 	if stamp != now.Stamp {
 		return errChanged
+	} else if !now.exists() {
+		return nil
 	}
+	if err := fsutil.MoveIn(r.root, rel, r.run, fsutil.FreeName(r.run, path.Join(replacedName, rel))); err != nil {
+		return fmt.Errorf("it could not be set aside: %w", err)
+	}
+	r.report.Replaced = filepath.Join(r.run.Name(), replacedName)
 	return nil
+}
+
+// wasSetAside reports whether an earlier restore has moved rel away. That restore may have been
+// killed before it put the old file there.
+func (r *restorer) wasSetAside(rel string) bool {
+	_, err := r.run.Lstat(path.Join(replacedName, rel))
+	return err == nil
 }

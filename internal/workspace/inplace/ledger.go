@@ -14,8 +14,23 @@ import (
 	"agentflow/internal/workspace"
 )
 
-// A sealed ledger has version 1. Before sealing it has version 2, which adds Stamps and Packed.
-const version, packedVersion = 1, 2
+// The versions of a ledger. Once its copies are taken, every ledger has the first.
+const (
+	version = 1
+	// packedVersion adds Stamps and Packed. Only earlier releases write it.
+	packedVersion = 2
+	// indexedVersion adds Stamps, Store and Checkout. An index beside it says where the copies are.
+	indexedVersion = 3
+)
+
+const (
+	ledgerName = "ledger"
+	// packName is the file that holds the small copies of a ledger of packedVersion.
+	packName = "pack"
+)
+
+// A span is a part of a file.
+type span struct{ Offset, Size int64 }
 
 // A state is what was at one path. The zero state means that nothing was there.
 type state struct {
@@ -51,7 +66,11 @@ type ledger struct {
 	Stamps []byte
 	// Packed says where in the pack each small copy is, by its Sum.
 	Packed map[string]span
-	Sealed bool
+	// Store is the path of the workspace's store, from the ledger's folder.
+	Store string
+	// Checkout is the top of the Git checkout that holds the other copies.
+	Checkout string
+	Sealed   bool
 	// After holds each path that changed, as the run left it.
 	After map[string]state
 	// Later holds the paths that were changed after the launcher died.
@@ -82,14 +101,14 @@ func (l *ledger) save(dir string) error {
 		return err
 	}
 	if err := errors.Join(gob.NewEncoder(f).Encode(l), f.Close()); err != nil {
-		return err
+		return errors.Join(err, os.Remove(temp))
 	}
-	return os.Rename(temp, filepath.Join(dir, "ledger"))
+	return os.Rename(temp, filepath.Join(dir, ledgerName))
 }
 
 // load returns nil if the run has no ledger.
 func load(dir string) (*ledger, error) {
-	f, err := os.Open(filepath.Join(dir, "ledger"))
+	f, err := os.Open(filepath.Join(dir, ledgerName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -97,9 +116,9 @@ func load(dir string) (*ledger, error) {
 	}
 	defer f.Close()
 	var l ledger
-	if err := gob.NewDecoder(f).Decode(&l); err != nil || l.Version != version && l.Version != packedVersion || !l.fill() {
+	if err := gob.NewDecoder(f).Decode(&l); err != nil || l.Version < version || l.Version > indexedVersion || !l.fill() {
 		return nil, finding.Finding{
-			Code: finding.RecordUnreadable, Path: f.Name(), Problem: fmt.Sprintf("is damaged, or newer than version %d", packedVersion),
+			Code: finding.RecordUnreadable, Path: f.Name(), Problem: fmt.Sprintf("is damaged, or newer than version %d", indexedVersion),
 			Next: "upgrade agentflow, or take what you need from the copies beside it",
 		}
 	}

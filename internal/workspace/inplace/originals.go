@@ -47,7 +47,7 @@ func (s state) side(copies *os.Root, budget *diff.Budget) diff.Side {
 }
 
 // storedOriginals is kept in the folder of a run that worked on a task in place. It holds the changed
-// files as the task first found them. The backup cannot serve, since it is dropped when a run is done.
+// files as the task first found them. The backup has only what one attempt changed.
 type storedOriginals struct {
 	Version int                  `json:"version"`
 	Files   map[string]diff.Side `json:"files"`

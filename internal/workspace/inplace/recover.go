@@ -48,12 +48,15 @@ func startHeartbeat(dir string) (stop func(), err error) {
 
 // Recover seals the backup of a run whose launcher died. ended is when the run's last process
 // exited, or zero if that is unknown. Recover calls tidy even if there is no backup. Changes that
-// tidy makes count as the run's.
+// tidy makes count as the run's. Recover runs no other program, so TakeCopies must follow.
 func Recover(runDir string, ended time.Time, tidy func() error) (tidyErr, err error) {
 	dir := backupDir(runDir)
 	l, err := load(dir)
 	if l == nil && err == nil {
-		err = os.RemoveAll(dir) // No worker was started.
+		// No worker was started. Any other file in the folder may be an only copy, and stays.
+		for _, name := range []string{indexName, packName, ledgerName + ".new", ""} {
+			_ = os.Remove(filepath.Join(dir, name))
+		}
 	}
 	if l == nil || l.Sealed {
 		return tidy(), err
@@ -66,12 +69,46 @@ func Recover(runDir string, ended time.Time, tidy func() error) (tidyErr, err er
 		died = max(died, ended.UnixNano())
 	}
 	found, _ := l.boundary().Snapshot() // tidy unlocks or reports whatever cannot be read now.
-	later := l.changedAfter(died, found)
+	l.Later = l.changedAfter(died, found)
 	if err := tidy(); err != nil {
 		return err, nil
 	}
+	if l.Version == indexedVersion {
+		x, err := loadIndex(dir)
+		if err != nil {
+			return nil, err
+		}
+		l.describe(x)
+	}
 	after, err := l.boundary().Snapshot()
-	return nil, errors.Join(err, l.seal(dir, after, later))
+	if err := l.seal(dir, l.differences(after), after); err != nil {
+		return nil, err
+	}
+	if l.Version == version && len(l.After) > 0 {
+		err = errors.Join(err, l.removeUnneeded(dir))
+	}
+	return nil, err
+}
+
+func states(s *workspace.Snapshot) map[string]state {
+	all := make(map[string]state, s.Len())
+	for rel, stamp := range s.Entries() {
+		all[rel] = state{Stamp: stamp}
+	}
+	return all
+}
+
+// differences is Snapshot.Differences for a ledger whose Before holds every entry.
+func (l *ledger) differences(after *workspace.Snapshot) map[string]workspace.Difference {
+	now, all := states(after), map[string]workspace.Difference{}
+	for _, side := range []map[string]state{l.Before, now} {
+		for rel := range side {
+			if d := (workspace.Difference{Before: l.Before[rel].Stamp, After: now[rel].Stamp}); d.Before != d.After {
+				all[rel] = d
+			}
+		}
+	}
+	return all
 }
 
 // changedAfter returns the paths in found that were changed after the time died.

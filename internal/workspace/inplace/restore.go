@@ -12,9 +12,11 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+	"time"
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/run"
 )
 
 // A RestoreReport says what Restore did. Files are relative to the workspace.
@@ -33,27 +35,22 @@ var errChanged = errors.New("it was changed after the run")
 type restorer struct {
 	*ledger
 	root *os.Root
-	// copies and replaced are folders of the run.
-	copies, replaced string
-	report           RestoreReport
+	// run is the run's folder, and copies is the folder of the ledger.
+	run    *os.Root
+	copies string
+	report RestoreReport
 }
+
+// replacedName is the folder, in a run's folder, that holds what Restore overwrote or removed.
+const replacedName = "replaced"
 
 // Restore undoes a run that has ended or been recovered. It first waits for a lock on the run's
 // write paths. It is safe to repeat.
 func Restore(ctx context.Context, stateDir, runDir string, waiting func(ahead LockRequest, path string)) (RestoreReport, error) {
-	r := restorer{copies: backupDir(runDir), replaced: filepath.Join(runDir, "replaced")}
+	r := restorer{copies: backupDir(runDir)}
 	var err error
-	if r.ledger, err = load(r.copies); err != nil {
+	if r.ledger, err = loadToRestore(stateDir, runDir); err != nil {
 		return RestoreReport{}, err
-	}
-	switch id := filepath.Base(runDir); {
-	case r.ledger == nil:
-		return RestoreReport{}, finding.Finding{
-			Code: finding.RestoreUnavailable, Problem: "run " + id + " kept nothing to restore",
-			Next: "only a run in place that changed files, and did not end as done, has copies; see others with: agentflow runs list",
-		}
-	case !r.Sealed:
-		return RestoreReport{}, finding.Finding{Code: finding.RestoreUnavailable, Problem: "run " + id + " is not recovered yet", Next: "run: agentflow runs recover " + id}
 	}
 	request := LockRequest{Who: "the restoring of run " + filepath.Base(runDir)}
 	for _, rel := range r.Write {
@@ -71,9 +68,42 @@ func Restore(ctx context.Context, stateDir, runDir string, waiting func(ahead Lo
 		return RestoreReport{}, err
 	}
 	defer r.root.Close()
+	if r.run, err = os.OpenRoot(runDir); err != nil {
+		return RestoreReport{}, err
+	}
+	defer r.run.Close()
+	if !r.Sealed {
+		// The launcher could not seal the ledger, as on a full disk.
+		if _, err := Recover(runDir, time.Time{}, func() error { return nil }); err != nil {
+			return RestoreReport{}, finding.Unwritable(finding.RestoreUnavailable, "what the run changed cannot be recorded", runDir, err)
+		}
+		if r.ledger, err = loadToRestore(stateDir, runDir); err != nil {
+			return RestoreReport{}, err
+		}
+	}
 	r.report = RestoreReport{Workspace: r.Root, Restored: []string{}, Removed: []string{}, Findings: finding.List{}}
+	if err := r.takeCopies(ctx, r.copies); err != nil {
+		r.report.Findings = finding.From(finding.Unwritable(finding.RestoreIncomplete, "not all copies could be fetched", runDir, err))
+	}
 	r.restore(ctx)
 	return r.report, ctx.Err()
+}
+
+// loadToRestore returns a run's ledger, or a finding that says why the run cannot be undone.
+func loadToRestore(stateDir, runDir string) (*ledger, error) {
+	l, err := load(backupDir(runDir))
+	switch id := filepath.Base(runDir); {
+	case err != nil:
+		return nil, err
+	case l == nil:
+		return nil, finding.Finding{
+			Code: finding.RestoreUnavailable, Problem: "run " + id + " kept nothing to restore",
+			Next: "only a run that changed files in your folder has copies; see others with: agentflow runs list",
+		}
+	case !l.Sealed && !run.Settled(stateDir, id):
+		return nil, finding.Finding{Code: finding.RestoreUnavailable, Problem: "run " + id + " is not recovered yet", Next: "run: agentflow runs recover " + id}
+	}
+	return l, nil
 }
 
 // restore removes what the run created before it puts the old files back. The run may have replaced
@@ -177,9 +207,6 @@ func (r *restorer) removeCreated(rel string, before, after state) error {
 	if err := r.setAside(rel, now); err != nil {
 		return err
 	}
-	if err := r.root.Remove(rel); err != nil {
-		return err
-	}
 	r.report.Removed = append(r.report.Removed, rel)
 	return nil
 }
@@ -199,7 +226,7 @@ func (r *restorer) putBack(rel string, before, after state) error {
 		return errors.Join(r.root.MkdirAll(rel, 0o700), r.root.Chmod(rel, before.Stamp.Mode|0o700))
 	case !before.Kept:
 		return errors.New("no copy of it could be kept")
-	case !now.exists() && after.exists() && !after.Stamp.Mode.IsDir():
+	case !now.exists() && after.exists() && !after.Stamp.Mode.IsDir() && !r.wasSetAside(rel):
 		return errors.New("it was deleted after the run")
 	case now.exists() && (r.Later[rel] || now.Stamp.Mode.IsDir() || !now.same(after)):
 		return errChanged

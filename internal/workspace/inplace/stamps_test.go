@@ -1,6 +1,7 @@
 package inplace
 
 import (
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -8,6 +9,8 @@ import (
 	"time"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/run"
+	"agentflow/internal/testkit/treetest"
 )
 
 func TestStampsComeBackAsTheyWere(t *testing.T) {
@@ -35,21 +38,28 @@ func TestALedgerWithDamagedStampsIsRefused(t *testing.T) {
 	}
 }
 
-func TestAnUnsealedLedgerOfTheFirstVersionRecovers(t *testing.T) {
-	r := begin(t, roomy, "echo old > w/a; echo same > w/b")
-	before := tree(t, r.root)
-	r.Close()
-	// It has every stamp in Before, and a file for each copy.
-	r.ledger.fill()
-	check(t, r.ledger.unpack(backupDir(r.dir), map[string]bool{r.ledger.Before["w/a"].Sum: true, r.ledger.Before["w/b"].Sum: true}))
-	check(t, os.Remove(filepath.Join(backupDir(r.dir), packName)))
-	check(t, r.ledger.save(backupDir(r.dir)))
-	equal(t, r.ledger.Version, "1")
-	r.sh("echo newer > w/a; echo made > w/c")
-	_, err := Recover(r.dir, time.Now().Add(time.Minute), func() error { return nil })
-	check(t, err)
-	equal(t, r.restore(), "[]")
-	equal(t, tree(t, r.root), before)
+func TestUnsealedLedgersOfEarlierVersionsRecover(t *testing.T) {
+	for _, v := range []int{version, packedVersion} {
+		r := begin(t, roomy, "echo old > w/a; echo same > w/b")
+		before, l, dir := tree(t, r.root), r.ledger, backupDir(r.dir)
+		r.Close()
+		l.fill()
+		l.describe(r.index)
+		l.Version, l.Store = v, ""
+		a, b := l.Before["w/a"].Sum, l.Before["w/b"].Sum
+		copies := treetest.Tree{a: "old\n", b: "same\n"}
+		if v == packedVersion {
+			copies, l.Packed = treetest.Tree{packName: "same\nold\n"}, map[string]span{a: {5, 4}, b: {0, 5}}
+		}
+		copies.Write(t, dir)
+		check(t, errors.Join(l.save(dir), os.Remove(filepath.Join(dir, indexName)), os.RemoveAll(run.CopiesIn(r.state))))
+		r.sh("echo newer > w/a; echo made > w/c")
+		_, err := Recover(r.dir, time.Now().Add(time.Minute), func() error { return nil })
+		check(t, err)
+		equal(t, r.restore(), "[]")
+		equal(t, tree(t, r.root), before)
+		treetest.WantNames(t, dir, a, ledgerName)
+	}
 }
 
 func FuzzDecodeStamps(f *testing.F) {

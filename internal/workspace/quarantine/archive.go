@@ -35,10 +35,25 @@ type archiver struct {
 	full      bool
 	notes     []string
 	omitted   int
+	read      stamps
 }
 
-func archive(w io.Writer, source string) (notes []string, err error) {
-	a := &archiver{tar: tar.NewWriter(w), remaining: maxArchiveBytes - 2*512}
+// stamps holds, by path, the stamp that each archived entry had before it was read.
+type stamps map[string]fsutil.Stamp
+
+// unchanged reports whether nothing has been written since. A program outside the sandbox may
+// still be at work in a folder that is swept.
+func (s stamps) unchanged() bool {
+	for p, stamp := range s {
+		if info, err := os.Lstat(p); err != nil || fsutil.StampOf(info) != stamp {
+			return false
+		}
+	}
+	return true
+}
+
+func archive(w io.Writer, source string) (notes []string, read stamps, err error) {
+	a := &archiver{read: stamps{}, tar: tar.NewWriter(w), remaining: maxArchiveBytes - 2*512}
 	source = filepath.Clean(source)
 	// Without the slash this would wait for ever on a named pipe.
 	if a.root, err = os.OpenRoot(filepath.Dir(source) + "/"); err != nil {
@@ -53,7 +68,7 @@ func archive(w io.Writer, source string) (notes []string, err error) {
 	if a.full {
 		a.notes = append(a.notes, "truncated: the archive reached its limit of 10,000 entries or 128 MiB")
 	}
-	return a.notes, a.tar.Close()
+	return a.notes, a.read, a.tar.Close()
 }
 
 func (a *archiver) note(name string, err error) {
@@ -79,6 +94,7 @@ func (a *archiver) add(name string, depth int) {
 		a.note(name, err)
 		return
 	}
+	a.read[filepath.Join(a.root.Name(), name)] = fsutil.StampOf(info)
 	header := &tar.Header{Name: name, Mode: int64(info.Mode().Perm()), Format: tar.FormatGNU}
 	switch info.Mode().Type() {
 	case 0:

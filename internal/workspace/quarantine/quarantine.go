@@ -24,6 +24,8 @@ const (
 	recordVersion = 1
 	recordName    = "record.json"
 	contentName   = "content.tar"
+	// originalPrefix starts the name of a source that was moved into its record's folder.
+	originalPrefix = "original-"
 )
 
 // A Reason says why something was quarantined.
@@ -37,7 +39,7 @@ type Reason struct {
 	Run       string          `json:"run,omitempty"`
 	Want      filetree.Digest `json:"want,omitempty"`
 	Got       filetree.Digest `json:"got,omitempty"`
-	// Removing says that the caller is about to remove the source. If so, and the copy is
+	// Removing says that the caller will remove the source if Keep succeeds. If so, and the copy is
 	// incomplete, Keep moves the source itself into the record's folder. In every other case Keep
 	// leaves the source alone.
 	Removing bool `json:"-"`
@@ -69,46 +71,51 @@ func In(stateDir string) Folder { return Folder(filepath.Join(stateDir, state.Qu
 // noted in the record, and is not an error.
 //
 // Calls with the same bytes, code, workspace, path and digests share one record, which keeps the
-// time and run of the first call.
+// time and run of the first call. A source that is removed gets a record for each run, so that
+// PutBack finds the version that one run took.
 func (q Folder) Keep(source string, why Reason) (recordDir string, err error) {
-	if recordDir, err = keep(string(q), source, why); err != nil {
+	recordDir, whole, err := keep(string(q), source, why)
+	if err != nil {
 		return "", q.unwritable(err)
 	}
-	return recordDir, nil
+	if why.Removing && !whole && fsutil.Exists(source) {
+		err = fsutil.Move(source, filepath.Join(recordDir, originalPrefix+rand.Text()[:8]))
+	}
+	return recordDir, err
 }
 
 func (q Folder) unwritable(err error) error {
 	return finding.Unwritable(finding.QuarantineUnwritable, "cannot write to quarantine", string(q), err)
 }
 
-func keep(quarantineDir, source string, why Reason) (string, error) {
+// keep stores the record. whole reports whether its archive holds all of the source as it is now.
+func keep(quarantineDir, source string, why Reason) (recordDir string, whole bool, err error) {
 	if err := os.MkdirAll(quarantineDir, 0o700); err != nil {
-		return "", err
+		return "", false, err
 	}
 	lock, err := fsutil.LockFolder(quarantineDir)
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	defer lock.Close()
 	// The lock makes a fixed name safe, and reusing the name cleans up after a crash.
 	work := filepath.Join(quarantineDir, ".incoming")
 	if err := errors.Join(os.RemoveAll(work), os.Mkdir(work, 0o700)); err != nil {
-		return "", err
+		return "", false, err
 	}
 	defer os.RemoveAll(work)
-	record, err := writeRecord(work, source, why)
+	record, read, err := writeRecord(work, source, why)
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
-	identity := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q %q",
-		why.Code, why.Workspace, why.Path, why.Want, why.Got, record.ContentSHA256, record.Notes))
-	recordDir := filepath.Join(quarantineDir, fmt.Sprintf("%x", identity[:12]))
-	if err := moveIntoPlace(work, recordDir); err != nil || record.Complete || !why.Removing {
-		return recordDir, err
+	identity := fmt.Appendf(nil, "%q %q %q %q %q %q %q", why.Code, why.Workspace, why.Path, why.Want, why.Got, record.ContentSHA256, record.Notes)
+	if why.Removing {
+		identity = append(identity, why.Run...)
 	}
-	// Across file systems this fails, and the record says what is lost.
-	_ = os.Rename(source, filepath.Join(recordDir, "original-"+rand.Text()[:8]))
-	return recordDir, nil
+	sum := sha256.Sum256(identity)
+	recordDir = filepath.Join(quarantineDir, fmt.Sprintf("%x", sum[:12]))
+	err = moveIntoPlace(work, recordDir)
+	return recordDir, record.Complete && read.unchanged(), err
 }
 
 // moveIntoPlace renames the folder work to recordDir.
@@ -126,18 +133,18 @@ func moveIntoPlace(work, recordDir string) error {
 	return os.Rename(filepath.Join(work, contentName), filepath.Join(recordDir, contentName))
 }
 
-func writeRecord(dir, source string, why Reason) (Record, error) {
-	record := Record{Version: recordVersion, Time: time.Now().UTC().Truncate(time.Second), Reason: why}
+func writeRecord(dir, source string, why Reason) (record Record, read stamps, err error) {
+	record = Record{Version: recordVersion, Time: time.Now().UTC().Truncate(time.Second), Reason: why}
 	h := sha256.New()
-	err := writePrivate(filepath.Join(dir, contentName), func(w io.Writer) (err error) {
-		record.Notes, err = archive(io.MultiWriter(w, h), source)
+	err = writePrivate(filepath.Join(dir, contentName), func(w io.Writer) (err error) {
+		record.Notes, read, err = archive(io.MultiWriter(w, h), source)
 		return err
 	})
 	if err != nil {
-		return record, err
+		return record, nil, err
 	}
 	record.ContentSHA256, record.Complete = fmt.Sprintf("%x", h.Sum(nil)), len(record.Notes) == 0
-	return record, recordFile(dir).Save(record)
+	return record, read, recordFile(dir).Save(record)
 }
 
 func writePrivate(path string, write func(io.Writer) error) error {

@@ -99,7 +99,7 @@ func TestArchiveStopsAtItsLimits(t *testing.T) {
 	}
 	for _, dir := range []string{large, treetest.New(t, many)} {
 		var size counter
-		notes, err := archive(&size, dir)
+		notes, _, err := archive(&size, dir)
 		if err != nil || size > 128<<20 || len(notes) > 102 || !slices.ContainsFunc(notes, func(note string) bool {
 			return strings.Contains(note, "reached its limit")
 		}) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"agentflow/internal/git"
+	"agentflow/internal/workspace"
 )
 
 // A comparison says how the files of a worktree differ from a commit. Paths start at the top.
@@ -145,8 +146,8 @@ func (c comparer) withoutConverted(ctx context.Context, root *os.Root, names []s
 	return different
 }
 
-// walk lists the files and links below top. special lists the rest: nested repositories, pipes and
-// the like.
+// walk lists the files and links below top. A folder that is too deep to be walked counts as one
+// file. special lists the rest: nested repositories, pipes and the like.
 func walk(ctx context.Context, top string) (files, special []string, err error) {
 	err = filepath.WalkDir(top, func(p string, d fs.DirEntry, err error) error {
 		switch name := strings.TrimPrefix(p, top+"/"); {
@@ -158,6 +159,9 @@ func walk(ctx context.Context, top string) (files, special []string, err error) 
 			if d.IsDir() {
 				return fs.SkipDir
 			}
+		case d.IsDir() && p != top && workspace.TooDeep(top, name):
+			files = append(files, name)
+			return fs.SkipDir
 		case d.Type().IsRegular(), d.Type() == fs.ModeSymlink:
 			files = append(files, name)
 		case !d.IsDir():

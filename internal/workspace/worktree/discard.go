@@ -2,12 +2,11 @@ package worktree
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,33 +14,20 @@ import (
 	"agentflow/internal/base/ui"
 )
 
-// The most that is kept of the ignored files that one removal takes away.
-const (
-	keptIgnoredFiles = 1000
-	keptIgnoredBytes = 32 << 20
-)
-
-// Ignored describes files that Git ignores, and that are removed.
+// Ignored describes files that Git ignores, and that are moved out of a worktree.
 type Ignored struct {
 	// Names are files, with a count in place of a large folder or a kind of
 	// build litter. What is most likely to be work comes first.
 	Names []string `json:"names"`
-	// Kept is the folder that holds the copies, if there are any.
+	// Kept is the folder that now holds the files. The litter is in its folder generatedName.
 	Kept string `json:"kept,omitempty"`
-	// Lost are the files, other than litter, of which there is no copy.
-	Lost []string `json:"lost,omitempty"`
-
-	keep []string
 }
+
+// generatedName keeps build litter apart from the ignored files that someone may look for.
+const generatedName = "(generated)"
 
 // String stays short however many files there are.
-func (i Ignored) String() string {
-	text := ui.Some(i.Names, 10)
-	if len(i.Lost) > 0 {
-		text += fmt.Sprintf("; unreadable, or beyond the %d files and %d MiB that are kept: %s", keptIgnoredFiles, keptIgnoredBytes>>20, ui.Some(i.Lost, 3))
-	}
-	return text
-}
+func (i Ignored) String() string { return ui.Some(i.Names, 10) }
 
 // litter names the kind of generated file that rel is, or returns "".
 func litter(rel string) string {
@@ -58,9 +44,9 @@ func litter(rel string) string {
 	return ""
 }
 
-// planDiscard chooses which of rels, in root, to keep: those in the smallest
-// groups first, since a build makes many files and an author few.
-func planDiscard(root *os.Root, rels []string, tracked func(rel string) bool) (i Ignored) {
+// describeIgnored names rels, the smallest groups first, since a build makes many files and an
+// author few.
+func describeIgnored(rels []string, tracked func(rel string) bool) (i Ignored) {
 	groups, kinds := map[string][]string{}, map[string]int{}
 	for _, rel := range rels {
 		if kind := litter(rel); kind != "" {
@@ -74,20 +60,12 @@ func planDiscard(root *os.Root, rels []string, tracked func(rel string) bool) (i
 		groups[group] = append(groups[group], rel)
 	}
 	bySize := func(a, b string) int { return cmp.Or(len(groups[a])-len(groups[b]), strings.Compare(a, b)) }
-	room := int64(keptIgnoredBytes)
 	for _, group := range slices.SortedFunc(maps.Keys(groups), bySize) {
 		members := groups[group]
 		if len(members) > 5 {
 			i.Names = append(i.Names, fmt.Sprintf("%s/ (%d files)", group, len(members)))
 		} else {
 			i.Names = append(i.Names, members...)
-		}
-		for _, rel := range members {
-			if info, err := root.Lstat(rel); err == nil && info.Size() <= room && len(i.keep) < keptIgnoredFiles {
-				i.keep, room = append(i.keep, rel), room-info.Size()
-			} else {
-				i.Lost = append(i.Lost, rel)
-			}
 		}
 	}
 	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
@@ -96,61 +74,57 @@ func planDiscard(root *os.Root, rels []string, tracked func(rel string) bool) (i
 	return i
 }
 
-// copyTo copies what the plan keeps. Only a file that cannot be read is given up.
-func (i *Ignored) copyTo(root *os.Root, dir string) error {
-	if len(i.keep) == 0 {
+// moveTo moves rels from the folder top into dir. It stops at the first file that cannot be moved.
+func (i *Ignored) moveTo(top string, rels []string, dir string) error {
+	if len(rels) == 0 {
 		return nil
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
+	src, err := os.OpenRoot(top)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
 	dst, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer dst.Close()
 	i.Kept = dir
-	for _, rel := range i.keep {
-		if err := errors.Join(dst.RemoveAll(rel), dst.MkdirAll(path.Dir(rel), 0o700)); err != nil {
-			return err
+	for _, rel := range rels {
+		to := rel
+		if litter(rel) != "" {
+			to = path.Join(generatedName, rel)
 		}
-		if err := fsutil.Copy(root, rel, dst, rel); errors.Is(err, fs.ErrPermission) {
-			i.Lost = append(i.Lost, rel)
-		} else if err != nil {
-			return err
+		// Package caches make their folders read-only.
+		move := func() error { return fsutil.MoveIn(src, rel, dst, fsutil.FreeName(dst, to)) }
+		if err := fsutil.UnlockEntry(top, filepath.Join(top, rel), 0o700, move); err != nil {
+			return fmt.Errorf("moving the files that Git ignores to %s: %w", dir, err)
 		}
+	}
+	// Remove the folders that are empty now, the deepest first.
+	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(fsutil.Lineage(parents(rels))))) {
+		_ = src.Remove(dir)
 	}
 	return nil
 }
 
-// Discard removes the ignored files rels, after copying as many as the bounds
-// allow to the folder keepIn. If the copying fails it removes nothing.
-func (t *Task) Discard(rels []string, keepIn string) (Ignored, error) {
-	root, err := t.Tree.folder.root.OpenRoot(t.Tree.folder.prefix)
-	if err != nil {
-		return Ignored{}, err
+func parents(rels []string) []string {
+	dirs := make([]string, len(rels))
+	for i, rel := range rels {
+		dirs[i] = path.Dir(rel)
 	}
-	defer root.Close()
-	i := planDiscard(root, rels, t.Tree.Committed)
-	if err := i.copyTo(root, keepIn); err != nil {
-		t.Keep()
-		return Ignored{}, fmt.Errorf("keeping the files that Git ignores: %w", err)
-	}
-	for _, rel := range rels {
-		err = errors.Join(err, removeWithParents(root, rel))
-	}
-	return i, err
+	return dirs
 }
 
-// removeWithParents also gets into read-only folders, as package caches are,
-// and takes away those that it empties.
-func removeWithParents(root *os.Root, rel string) error {
-	err := root.Remove(rel)
-	if errors.Is(err, fs.ErrPermission) {
-		err = errors.Join(root.Chmod(path.Dir(rel), 0o700), root.Remove(rel))
+// Discard moves the ignored files rels to the folder keepIn. If that fails, the worktree is kept.
+func (t *Task) Discard(rels []string, keepIn string) (Ignored, error) {
+	i := describeIgnored(rels, t.Tree.Committed)
+	err := i.moveTo(t.Tree.Dir, rels, keepIn)
+	if err != nil {
+		t.Keep()
 	}
-	for dir := path.Dir(rel); dir != "." && root.Remove(dir) == nil; {
-		dir = path.Dir(dir)
-	}
-	return err
+	return i, err
 }

@@ -124,21 +124,17 @@ func (in *inspector) unmerged(ctx context.Context, s Status) error {
 	}
 }
 
-// keepIgnored copies the ignored files to a backup folder next to the worktree.
+// keepIgnored moves the ignored files to a backup folder next to the worktree.
 func (s *slot) keepIgnored(files comparison, dryRun bool) (*Ignored, error) {
 	if len(files.ignored) == 0 {
 		return nil, nil
 	}
-	root, err := os.OpenRoot(s.top)
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
 	folders := files.tracked.Folders()
-	i := planDiscard(root, files.ignored, func(dir string) bool { return folders[dir] })
-	if !dryRun {
-		err = i.copyTo(root, s.backupPath())
+	i := describeIgnored(files.ignored, func(dir string) bool { return folders[dir] })
+	if dryRun {
+		return &i, nil
 	}
+	err := i.moveTo(s.top, files.ignored, s.backupPath())
 	return &i, err
 }
 

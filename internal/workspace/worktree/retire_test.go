@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -162,6 +163,7 @@ func TestRetireKeepsIgnoredFilesAndAcceptsConvertedOnes(t *testing.T) {
 	check(t, err)
 	equal(t, done.Ignored.String(), "notes.local, *.o (1 generated)")
 	equal(t, read(done.Ignored.Kept, "notes.local"), "mine")
+	equal(t, fsutil.Exists(done.Ignored.Kept+"/(generated)/f.o"), true)
 }
 
 func TestListRunsNothingOfTheWorkers(t *testing.T) {
@@ -179,18 +181,42 @@ func TestListRunsNothingOfTheWorkers(t *testing.T) {
 	equal(t, fsutil.Exists(ran), true)
 }
 
-func TestDiscardIsBounded(t *testing.T) {
+func TestDiscardMovesEveryFileAndReplacesNone(t *testing.T) {
 	t.Parallel()
 	tree, keep := newProject(t, "f", "old").open(), t.TempDir()
-	write(t, tree.Tree.Dir, "big", "", "small", "x")
-	check(t, os.Truncate(tree.Tree.Dir+"/big", keptIgnoredBytes+1))
-	_, err := tree.Discard([]string{"big", "small"}, tree.Tree.Dir+"/f/no-folder")
+	write(t, tree.Tree.Dir, "out/big", "", "small", "x", "a.o", "")
+	write(t, keep, "small", "earlier")
+	check(t, os.Truncate(tree.Tree.Dir+"/out/big", 1<<34))
+	ignored := []string{"a.o", "out/big", "small"}
+	_, err := tree.Discard(ignored, tree.Tree.Dir+"/f/no-folder")
 	equal(t, err != nil && fsutil.Exists(tree.Tree.Dir+"/small"), true)
-	removed, err := tree.Discard([]string{"big", "small"}, keep)
+	_, err = tree.Discard(ignored, keep)
 	check(t, err)
-	same(t, removed.Lost, "big")
-	same(t, files(t, keep), "small")
+	for _, name := range []string{"(generated)/a.o", "out/big", "small~1"} {
+		equal(t, fsutil.Exists(keep+"/"+name), true)
+	}
+	equal(t, read(keep, "small"), "earlier")
+	equal(t, fsutil.Exists(tree.Tree.Dir+"/out"), false)
 	same(t, files(t, tree.Tree.Dir), "f")
+}
+
+func TestRetireMovesAnIgnoredTreeBeyondPathMax(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, ".gitignore", "out/\n")
+	root, err := os.OpenRoot(p.attempt("f", "work").Tree.Top)
+	check(t, err)
+	defer root.Close()
+	bottom := "out" + strings.Repeat("/"+strings.Repeat("d", 199), 30)
+	check(t, errors.Join(root.MkdirAll(bottom, 0o755), root.WriteFile(bottom+"/result", []byte("mine"), 0o644)))
+	p.git("merge", "agentflow/t-1")
+	done, err := p.retire("t-1")
+	check(t, err)
+	kept, err := os.OpenRoot(done.Ignored.Kept)
+	check(t, err)
+	defer kept.Close()
+	result, err := kept.ReadFile(bottom + "/result")
+	check(t, err)
+	equal(t, string(result), "mine")
 }
 
 // after is a whole launch of a task with dependencies.

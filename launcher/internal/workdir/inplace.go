@@ -1,12 +1,14 @@
 package workdir
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
 	"maps"
 	"slices"
+	"sync"
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
@@ -50,16 +52,19 @@ func (w *inPlace) Baseline(ctx context.Context) (*Baseline, error) {
 	if w.request.Task != nil || b.files.Small() {
 		b.files.HashContents()
 	}
-	if err := w.backUp(ctx, b.files); err != nil {
-		return nil, err
-	}
-	if err := w.readIgnoreRules(ctx, b); err != nil {
+	b.files.WatchMappings()
+	var reading sync.WaitGroup
+	var rulesErr error
+	reading.Go(func() { rulesErr = w.readIgnoreRules(ctx, b) })
+	err = w.backUp(ctx, b.files)
+	reading.Wait()
+	if err := cmp.Or(rulesErr, err); err != nil {
 		return nil, err
 	}
 	return b, w.announceWorker(b)
 }
 
-// readIgnoreRules reads Git's ignore rules before the worker can change them.
+// readIgnoreRules captures Git's ignore rules before the worker can change them.
 func (w *inPlace) readIgnoreRules(ctx context.Context, b *Baseline) (err error) {
 	if j := w.request.Job; j.Repo != nil {
 		b.ignorer, err = j.Repo.Ignorer(ctx, j.Workspace, slices.Concat(w.layout.Place.Write, b.files.Named(git.IgnoreFile)))
@@ -67,27 +72,20 @@ func (w *inPlace) readIgnoreRules(ctx context.Context, b *Baseline) (err error) 
 	return err
 }
 
-// backupLimit is lower for a plain command, which must start at once.
-func (w *inPlace) backupLimit() inplace.BackupLimit {
-	if w.request.Plain {
-		return inplace.BackupLimit{Files: 1000, Bytes: 8 << 20}
-	}
-	return inplace.BackupLimit{Files: 20_000, Bytes: 256 << 20}
-}
+// backupLimits says which files a backup can lack.
+var backupLimits = fmt.Sprintf("of the readable files that Git lacks, at most %v are copied, into at most half of the free space", inplace.DefaultLimit)
 
 func (w *inPlace) backUp(ctx context.Context, before *workspace.Snapshot) (err error) {
-	runDir := w.s.Journal.Dir
-	if w.backup, err = inplace.NewBackup(ctx, runDir, w.layout.Place.Boundary, before, w.backupLimit()); err != nil {
-		return finding.Unwritable(finding.RecordFailed, "no copies can be kept for undoing the run", runDir, err)
+	w.backup, err = inplace.NewBackup(ctx, inplace.BackupRequest{
+		StateDir: w.s.StateDir, RunDir: w.s.Journal.Dir, Boundary: w.layout.Place.Boundary, Before: before,
+		Repo: w.request.Job.Repo, Limit: inplace.DefaultLimit,
+	})
+	if err != nil {
+		return finding.Unwritable(finding.RecordFailed, "no copies can be kept for undoing the run", w.s.Journal.Dir, err)
 	}
-	unkept := w.backup.NotCopied
-	if len(unkept) == 0 {
-		return nil
-	}
-	w.s.Note(run.Uncopied.With(run.Omissions{Count: len(unkept), First: unkept[:min(len(unkept), ui.MaxNamed)]}))
-	// A plain command's stderr is its own.
-	if !w.request.Plain {
-		w.s.Say(fmt.Sprintf("`runs restore` keeps at most %v of readable files, and could not bring back: %s", w.backupLimit(), ui.Some(unkept, 5)))
+	if unkept := w.backup.NotCopied; len(unkept) > 0 {
+		w.s.Note(run.Uncopied.With(run.Omissions{Count: len(unkept), First: unkept[:min(len(unkept), ui.MaxNamed)]}))
+		w.s.Say(fmt.Sprintf("`runs restore` could not bring back %s; %s", ui.Summarize(unkept), backupLimits))
 	}
 	return nil
 }
@@ -104,9 +102,9 @@ func (w *inPlace) Collect(ctx context.Context, before *Baseline, exit Exit) Chan
 	if w.backup != nil && !w.request.Plain {
 		changes.Digests = digestsOf(changes.Files, after)
 	}
-	// If the sweep is incomplete, recovery seals the backup. If nobody will undo the run, sealing is not worth the hashing.
-	if w.backup != nil && safe && !exit.Final {
-		changes.Undo = w.sealBackup(after, changes.Files)
+	// If the sweep is incomplete, recovery seals the backup.
+	if w.backup != nil && safe {
+		changes.Undo = w.sealBackup(ctx, after, changes.Files)
 	}
 	changes.Err = errors.Join(changes.Err, w.rehashAssets())
 	if w.request.Job.Role.Traits().NeedsVerdict {
@@ -140,13 +138,25 @@ func digestsOf(changed []string, after *workspace.Snapshot) (files []run.File) {
 }
 
 // sealBackup records what the run changed. It returns nil if there is nothing to undo.
-func (w *inPlace) sealBackup(after *workspace.Snapshot, work []string) *Undo {
-	changed, lost, err := w.backup.Seal(after)
-	w.s.Warn(finding.RecordFailed, errors.Join(err, w.saveOriginals(work)))
+func (w *inPlace) sealBackup(ctx context.Context, after *workspace.Snapshot, work []string) *Undo {
+	changed, lost, err := w.backup.Seal(ctx, after)
+	if err != nil {
+		w.s.Report(finding.Finding{
+			Code: finding.RecordFailed, Path: w.s.Journal.Dir, Problem: "the copies for undoing the run are not in its record yet: " + err.Error(),
+			Next: "to undo the run, remove that cause, such as a full disk, and run: agentflow runs restore " + w.s.Journal.ID,
+		})
+	}
+	if len(lost) > 0 {
+		w.s.Report(finding.Finding{
+			Code: finding.RestoreIncomplete, Problem: "there is no copy of these files, which the run changed or deleted: " + ui.Summarize(lost),
+			Next: "take them from a backup of your own; " + backupLimits + ", so narrower write paths leave room for more",
+		})
+	}
+	w.s.Warn(finding.RecordFailed, w.saveOriginals(work))
 	if !changed {
 		return nil
 	}
-	return &Undo{lost: lost, limit: w.backupLimit(), plain: w.request.Plain}
+	return &Undo{plain: w.request.Plain}
 }
 
 // saveOriginals keeps the changed files as the task first found them, for a later review's diff.
@@ -163,7 +173,7 @@ func (w *inPlace) saveOriginals(changed []string) error {
 	}
 	// A task that was reopened goes on from its last work.
 	maps.Copy(originals, inplace.LoadOriginals(w.s.StateDir, t.Graph.Task.Evidence.Run))
-	return inplace.SaveOriginals(w.s.Journal.Dir, originals)
+	return inplace.SaveOriginals(w.s.Journal.Dir, withoutSecrets(originals, root, w.s.Secrets.Known))
 }
 
 // earlierWork returns the files that the task's earlier attempts changed, and that
@@ -209,40 +219,27 @@ func earlierAttempts(stateDir string, t *Task) iter.Seq2[string, run.Work] {
 	}
 }
 
-// Close keeps the backup only if a worker ran and its run is not done.
-func (w *inPlace) Close(_ context.Context, done bool) {
+// Close keeps the backup if a worker ran, however the run ended.
+func (w *inPlace) Close(context.Context, bool) {
 	switch {
 	case w.backup == nil:
-	case !w.collected, done:
+	case !w.collected:
 		w.s.Warn(finding.RecordFailed, w.backup.Drop())
 	default:
 		w.backup.Close()
 	}
 }
 
-// An Undo is what `agentflow runs restore` can put back.
+// An Undo says that `agentflow runs restore` has something to put back.
 type Undo struct {
-	// lost are the changed files that did not fit within limit.
-	lost  []string
-	limit inplace.BackupLimit
 	plain bool
 }
 
 // Offer adds the way to undo the run to a verdict other than Done. u may be nil.
 func (u *Undo) Offer(s *session.Session, v verdict.Verdict) verdict.Verdict {
-	if u == nil || v.State == run.Done {
+	// A blocked run asks for one thing, and its work is wanted.
+	if u == nil || u.plain || v.State == run.Done || v.State == run.Blocked {
 		return v
 	}
-	if len(u.lost) > 0 {
-		s.Report(finding.Finding{
-			Code:    finding.RestoreIncomplete,
-			Problem: fmt.Sprintf("the backup holds at most %v, so it lacks these files, which the run changed or deleted: %s", u.limit, ui.Summarize(u.lost)),
-			Next:    "take those from a backup of your own; narrower write paths leave room for more",
-		})
-	}
-	// A blocked run asks for one thing, and its work is wanted.
-	if !u.plain && v.State != run.Blocked {
-		v = v.Offer("undo its changes", "agentflow runs restore "+s.Journal.ID)
-	}
-	return v
+	return v.Offer("undo its changes", "agentflow runs restore "+s.Journal.ID)
 }

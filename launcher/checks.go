@@ -72,7 +72,7 @@ func runEachCheck(ctx context.Context, s *session.Session, p plan, b *openBox, t
 	deadline := time.Now().Add(p.Job.Deadline)
 	for _, check := range p.Job.Checks {
 		s.Say("check: " + check)
-		fmt.Fprintf(s.Log, "\n[check] %s\n", check)
+		fmt.Fprintf(s.Log, "\n[check] %s\n", s.Log.Secrets().Redact(check))
 		log, bind := trail.watch(s.Log)
 		end, err := command{
 			// Without -e, only the last of several commands could fail the check.

@@ -27,7 +27,6 @@ type workerBox struct {
 // confine builds and proves the worker's sandbox.
 func confine(ctx context.Context, s *session.Session, p plan, ws workdir.Workspace) (*workerBox, error) {
 	opened, layout := time.Now(), ws.Layout()
-	learnPassedSecrets(s, p)
 	s.OpenLog(p.Job.Limits.LogBytes)
 	s.Note(run.Planned.With(p.summary(layout.Place)))
 	checkpoints := openCheckpoints(s, p.task)

@@ -110,6 +110,7 @@ func attempt(ctx context.Context, s *session.Session, o Options, project *prefli
 	if err != nil {
 		return quarantineRefusedAssets(s, err)
 	}
+	learnPassedSecrets(s, p)
 	releaseImage, err := reserve(ctx, s, p, lock)
 	if err != nil {
 		return err

@@ -119,6 +119,9 @@ func collect(ctx context.Context, s *session.Session, p plan, ws workdir.Workspa
 	// A plain command with no checks is judged by its end alone.
 	final := p.plain() && len(p.Job.Checks) == 0 && len(exit.strays) == 0 && verdict.Judge(verdict.Facts{Rules: p.rules(s.Journal.ID), Worker: worker}).State == Done
 	changes := ws.Collect(context.WithoutCancel(ctx), exit.baseline, workdir.Exit{MaySurvive: worker.Err != nil, Final: final})
+	if len(changes.SetAside)+len(exit.strays) > 0 {
+		workdir.MaskSetAside(s)
+	}
 	for _, err := range []error{worker.Err, exit.closeErr, changes.Err} {
 		s.Warn(finding.RunIncomplete, err)
 	}

@@ -123,6 +123,6 @@ func (j *Job) spec(p *Place, start, private string, inside ...[]sandbox.Rule) sa
 		Backend: j.Backend, Runtime: j.Runtime, Dir: p.Abs(start), Private: private, Processes: j.Limits.Processes,
 		Memory: j.Limits.Memory, CPUs: j.Limits.CPUs, FileSize: j.Limits.FileSize,
 		Image: j.imageRoot(), LocalServers: j.LocalServers, Certificates: j.Network.ReachesOtherMachines(),
-		Rules: slices.Concat(outside, slices.Concat(inside...), p.rules(sandbox.Hidden, p.Hidden)),
+		Rules: j.hideGit(p, slices.Concat(outside, slices.Concat(inside...), p.rules(sandbox.Hidden, p.Hidden))),
 	}
 }

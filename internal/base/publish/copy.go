@@ -53,11 +53,21 @@ type Index []Entry
 // cloned, and known only by its stamp.
 const maxHashed = 1 << 20
 
+// A Treatment says what Copy does with an entry.
+type Treatment int
+
+// The treatments. Only an entry that is copied is in the index.
+const (
+	Copied Treatment = iota
+	// Emptied becomes an empty file or folder.
+	Emptied
+	LeftOut
+)
+
 // Copy copies paths from the folder from to the same relative places in the existing folder to. It
-// leaves out missing paths, sockets, pipes and devices. Each entry for which omit returns true
-// becomes an empty file or folder, and is not in the index. omit must be safe for concurrent use.
-func Copy(ctx context.Context, from, to string, paths []string, omit func(rel string, stamp fsutil.Stamp) bool) (Index, error) {
-	c := copier{omit: omit}
+// leaves out missing paths, sockets, pipes and devices. treat must be safe for concurrent use.
+func Copy(ctx context.Context, from, to string, paths []string, treat func(rel string, stamp fsutil.Stamp) Treatment) (Index, error) {
+	c := copier{treat: treat}
 	var err error
 	if c.from, err = openTop(from); err != nil {
 		return nil, err
@@ -99,7 +109,7 @@ func Copy(ctx context.Context, from, to string, paths []string, omit func(rel st
 
 type copier struct {
 	from, to folder
-	omit     func(rel string, stamp fsutil.Stamp) bool
+	treat    func(rel string, stamp fsutil.Stamp) Treatment
 }
 
 // A listing is some names in a folder. Without names it is all of them.
@@ -173,13 +183,14 @@ func (c copier) copyEntry(src, dst folder, rel string, buffer *bytes.Buffer) (v 
 	if v.Stamp, err = src.stamp(name); err != nil || !v.Exists() {
 		return Version{}, err
 	}
-	omitted := c.omit(rel, v.Stamp)
-	switch {
-	case omitted && v.Mode.IsDir():
+	switch treatment := c.treat(rel, v.Stamp); {
+	case treatment == LeftOut:
+		return Version{}, nil
+	case treatment == Emptied && v.Mode.IsDir():
 		return Version{}, unix.Mkdirat(dst.fd(), name, 0o700)
 	case v.Mode.IsDir():
 		return v, dst.makeFolder(name, v.Mode)
-	case omitted:
+	case treatment == Emptied:
 		return Version{}, dst.writeFile(name, nil)
 	case v.isLink():
 		if v, err = src.version(name); err != nil || !v.isLink() {

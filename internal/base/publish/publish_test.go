@@ -35,7 +35,9 @@ func newJob(t *testing.T, files tree, paths ...string) Job {
 		j.Paths = []string{"."}
 	}
 	var err error
-	j.Index, err = Copy(t.Context(), j.Original, j.Copy, j.Paths, func(rel string, _ fsutil.Stamp) bool { return j.Skip(rel) })
+	j.Index, err = Copy(t.Context(), j.Original, j.Copy, j.Paths, func(rel string, _ fsutil.Stamp) Treatment {
+		return map[string]Treatment{"secret": Emptied, "late": LeftOut}[rel]
+	})
 	must(t, err)
 	return j
 }
@@ -121,8 +123,9 @@ func TestPublish(t *testing.T) {
 			start: tree{"d/a": "1", "e/a": "1"}, worker: tree{"d/a": "w", "d/b": "w"}, user: tree{"d": "-> e"},
 			want: tree{"d": "-> e", "e/": "", "e/a": "1"}, conflicts: "d/a d/b",
 		},
-		"a skipped path": {start: tree{"secret": "1"}, worker: tree{"secret": "w"}, want: tree{"secret": "1"}},
-		"a pipe":         {worker: tree{"p": "|"}, want: tree{}},
+		"a skipped path":           {start: tree{"secret": "1"}, worker: tree{"secret": "w"}, want: tree{"secret": "1"}},
+		"a path that was left out": {start: tree{"late": "1"}, worker: tree{"late": "w"}, want: tree{"late": "1"}, conflicts: "late"},
+		"a pipe":                   {worker: tree{"p": "|"}, want: tree{}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onBothDisks(t, func(t *testing.T) {
@@ -180,7 +183,7 @@ func TestPermissions(t *testing.T) {
 	j := Job{Original: root + "/original", Copy: root + "/copy", Old: root + "/old", Paths: []string{"."}, Skip: func(string) bool { return false }}
 	must(t, os.Chmod(j.Original+"/unreadable", 0))
 	var err error
-	j.Index, err = Copy(t.Context(), j.Original, j.Copy, j.Paths, func(string, fsutil.Stamp) bool { return false })
+	j.Index, err = Copy(t.Context(), j.Original, j.Copy, j.Paths, func(string, fsutil.Stamp) Treatment { return Copied })
 	must(t, err)
 	edit(t, j.Copy, tree{"closed/a": "w", "locked": "w", "unreadable": "w"})
 	must(t, errors.Join(os.Chmod(j.Copy+"/run", 0o755|fs.ModeSetuid), os.Chmod(j.Copy+"/locked", 0), os.Chmod(j.Copy+"/closed", 0o055)))

@@ -20,11 +20,13 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/publish"
 	"agentflow/internal/run"
 	"agentflow/internal/workspace"
+	"agentflow/internal/workspace/hiding"
 	"agentflow/internal/workspace/inplace"
 )
 
@@ -40,8 +42,9 @@ type Request struct {
 	workspace.Boundary
 	// Whole asks for the rest of the workspace too, for a sandbox that cannot mount the copy in its place.
 	Whole bool
-	// Secret judges a file that may have appeared since the boundary was surveyed. It must be safe for concurrent use.
-	Secret func(rel string, stamp fsutil.Stamp) bool
+	// Surveyed is a time before the boundary was surveyed. Inspector judges each file that has changed since.
+	Surveyed  time.Time
+	Inspector *workspace.Inspector
 }
 
 // Make copies the write paths into the run's folder. Hidden paths and Git's folders become empty placeholders.
@@ -61,14 +64,20 @@ func Make(ctx context.Context, runDir string, r Request) (_ *Copy, err error) {
 	if !r.Whole {
 		omitted = set(c.index.Skipped) // The sandbox mounts the scratch paths.
 	}
-	omit := func(rel string, stamp fsutil.Stamp) bool {
-		return omitted[rel] || stamp.Mode.IsDir() && isGit(rel) || r.Secret(rel, stamp)
+	treat := func(rel string, stamp fsutil.Stamp) publish.Treatment {
+		switch {
+		case omitted[rel], stamp.Mode.IsDir() && workspace.IsDotGit(rel):
+			return publish.Emptied
+		case stamp.Changed >= r.Surveyed.Add(-workspace.ClockLag).UnixNano() && r.Inspector.Verdict(rel) != hiding.Shown:
+			return publish.LeftOut
+		}
+		return publish.Copied
 	}
 	paths := r.Write
 	if r.Whole {
 		paths = []string{"."}
 	}
-	if c.index.Entries, err = publish.Copy(ctx, r.Root, c.Root(), paths, omit); err != nil {
+	if c.index.Entries, err = publish.Copy(ctx, r.Root, c.Root(), paths, treat); err != nil {
 		return nil, err
 	}
 	if r.Whole {
@@ -157,7 +166,7 @@ func isFile(v publish.Version) bool { return v.Exists() && !v.Mode.IsDir() }
 func (c *Copy) skipper() func(rel string) bool {
 	skipped := set(c.index.Skipped, c.index.Protected)
 	return func(rel string) bool {
-		return skipped[rel] || isGit(rel) || workspace.Control(rel) && workspace.InDependencies(rel) == ""
+		return skipped[rel] || workspace.IsDotGit(rel) || workspace.Control(rel) && workspace.InDependencies(rel) == ""
 	}
 }
 
@@ -185,8 +194,6 @@ func (c *Copy) setAside(conflicts []publish.Conflict) (kept []Conflict, err erro
 	}
 	return kept, nil
 }
-
-func isGit(rel string) bool { return fsutil.Fold(path.Base(rel)) == ".git" }
 
 func set(lists ...[]string) map[string]bool {
 	members := map[string]bool{}

@@ -8,18 +8,19 @@ import (
 	"strings"
 
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/workspace"
 )
 
 // LinkSurroundings makes relative paths out of the copy, such as ../lib, lead where they do from the
 // workspace. shown are the host's paths that the worker may read. It returns the folder that holds
 // the copy and the links, which must be readable too. A link gives no access of its own.
 func (c *Copy) LinkSurroundings(shown []string) (string, error) {
-	top, workspace := copyDir(c.runDir), c.index.Workspace
-	for dir := workspace; dir != "/"; {
+	top, root := copyDir(c.runDir), c.index.Workspace
+	for dir := root; dir != "/"; {
 		dir = filepath.Dir(dir)
 		for _, name := range namesLeadingTo(shown, dir) {
 			p := filepath.Join(dir, name)
-			if fsutil.Within(p, workspace) || isGit(name) {
+			if fsutil.Within(p, root) || workspace.IsDotGit(name) {
 				continue
 			}
 			if err := os.Symlink(p, filepath.Join(top, p)); err != nil && !errors.Is(err, fs.ErrExist) {

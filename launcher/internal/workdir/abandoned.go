@@ -50,6 +50,7 @@ type Abandoned struct {
 // publishes a private copy. It runs no other program. An error means that control files
 // may be left, or that publishing is unfinished.
 func (a Abandoned) Sweep() error {
+	defer MaskSetAside(a.Session)
 	made, err := private.Open(a.Session.Journal.Dir)
 	if err != nil {
 		return err

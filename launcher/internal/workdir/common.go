@@ -4,14 +4,15 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 
 	"agentflow/internal/git"
 	"agentflow/internal/job"
 	"agentflow/internal/run"
+	"agentflow/internal/task"
 	"agentflow/internal/workspace"
+	"agentflow/internal/workspace/diff"
 	"agentflow/internal/workspace/worktree"
 	"agentflow/launcher/internal/review"
 	"agentflow/launcher/internal/session"
@@ -146,22 +147,38 @@ func (c *common) mountDiffs(compare review.Comparer) (err error) {
 	if len(c.layout.Review.Items) == 0 {
 		return nil
 	}
-	c.layout.Review, err = c.layout.Review.WriteDiffs(c.s.Journal.Dir, c.request.Task.Graph.Reviewed, compare)
+	c.layout.Review, err = c.layout.Review.WriteDiffs(c.s.Journal.Dir, c.request.Task.Graph.Reviewed, c.withoutHiddenVersions(compare))
 	c.layout.Mounts = append(c.layout.Mounts, sandbox.Rule{Path: c.layout.Review.DiffsDir, Access: sandbox.Read})
 	return err
 }
 
-// hidden reports whether a diff must leave out the content of rel. It also asks the
+// hidden reports whether a diff must leave out the content of rel, whatever that is. It also asks the
 // hide patterns, since a diff may name files that are not in the workspace.
 func (c *common) hidden(rel string) bool {
-	j := c.request.Job
-	if !filepath.IsLocal(rel) || job.Under(c.layout.Place.Hidden, rel) != "" || job.Under(j.Place.Hidden, rel) != "" {
+	if !filepath.IsLocal(rel) || job.Under(c.layout.Place.Hidden, rel) != "" || job.Under(c.request.Job.Place.Hidden, rel) != "" {
 		return true
 	}
-	for name := rel; name != "."; name = path.Dir(name) {
-		if workspace.Private(name) || j.Hides(name, name != rel) {
-			return true
+	contentDecides := false
+	hides := c.request.Job.HidesVersion(rel, func() ([]byte, error) {
+		contentDecides = true
+		return nil, nil
+	})
+	return hides && !contentDecides
+}
+
+// withoutHiddenVersions leaves out of a diff each file that is hidden for what one of its versions holds.
+func (c *common) withoutHiddenVersions(compare review.Comparer) review.Comparer {
+	return func(item review.Item, from task.Work) ([]diff.File, bool, error) {
+		files, known, err := compare(item, from)
+		for i := range files {
+			f := &files[i]
+			hides := func(side diff.Side) bool {
+				return len(side.Content) > 0 && c.request.Job.HidesVersion(f.Path, func() ([]byte, error) { return side.Content, nil })
+			}
+			if hides(f.Old) || hides(f.New) {
+				f.Old, f.New = diff.Side{Mode: f.Old.Mode, Omitted: diff.Hidden}, diff.Side{Mode: f.New.Mode, Omitted: diff.Hidden}
+			}
 		}
+		return files, known, err
 	}
-	return false
 }

@@ -12,6 +12,7 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/redact"
+	"agentflow/internal/run"
 	"agentflow/internal/workspace/diff"
 	"agentflow/launcher/internal/session"
 )
@@ -110,4 +111,9 @@ func withoutSecrets(originals map[string]diff.Side, root string, secrets redact.
 		kept[secrets.Redact(rel)] = old
 	}
 	return kept
+}
+
+// MaskSetAside takes the run's secrets out of the worker's files that were set aside in its record.
+func MaskSetAside(s *session.Session) {
+	maskIfPrivate(s, filepath.Join(s.Journal.Dir, run.SetAsideDir))
 }

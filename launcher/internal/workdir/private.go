@@ -31,7 +31,7 @@ func openCopy(ctx context.Context, c common) (Workspace, error) {
 	j := c.request.Job
 	made, err := private.Make(ctx, c.s.Journal.Dir, private.Request{
 		Boundary: j.Place.Boundary, Whole: !j.Backend.Mounts(),
-		Secret: func(string, fsutil.Stamp) bool { return false },
+		Surveyed: c.s.Journal.Stamped(), Inspector: j.Inspector(j.Workspace),
 	})
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), error(finding.Finding{

@@ -108,12 +108,13 @@ func (v View) AccessAt(p string) Access {
 
 // Pinned lists the folders that must not be renamed or removed: those between a Write entry and a
 // protected entry beneath it. For example, if /w is writable and /w/a/b is read-only, /w/a is
-// pinned. Otherwise a process could move /w/a away and create its own /w/a/b.
+// pinned. Otherwise a process could move /w/a away and create its own /w/a/b. An entry with a Source
+// counts as protected, since it covers what the host has at its path.
 func (v View) Pinned() []string {
 	var pinned []string
 	for _, e := range v {
 		outer, ok := v.Above(e.Path)
-		if !ok || outer.Access != Write || e.Kind == Missing || e.Access.Writable() {
+		if !ok || outer.Access != Write || e.Kind == Missing || e.Access.Writable() && e.Source == "" {
 			continue
 		}
 		for p := path.Dir(e.Path); p != outer.Path; p = path.Dir(p) {

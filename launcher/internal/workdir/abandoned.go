@@ -101,6 +101,7 @@ func (a Abandoned) workerEnded(scope run.SweepScope) time.Time {
 // files that its sandbox had staged into the workspace.
 func (a Abandoned) sweepAndSalvage() error {
 	s, state := a.Session, a.State
+	keepGitWork(s)
 	for _, name := range []string{AgentDir, ChecksDir, extrasDir} {
 		s.Warn(finding.RecoveryFailed, sandbox.Discard(filepath.Join(s.Journal.Dir, name)))
 	}

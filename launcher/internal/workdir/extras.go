@@ -25,6 +25,8 @@ type Extras struct {
 	Env   []string
 	// dir holds the files that the rules show. Whoever needs it creates it.
 	dir string
+	// closing, if set, saves what must outlast the files.
+	closing func()
 }
 
 // Extras makes the files for one sandbox. The caller must discard them once the sandbox is closed.
@@ -36,6 +38,9 @@ func (c *common) Extras(ctx context.Context, use Purpose) (Extras, error) {
 			return Extras{}, err
 		}
 	}
+	if use == ForWorker {
+		e.closing = c.closeGitViews
+	}
 	return e, nil
 }
 
@@ -46,6 +51,9 @@ func (e Extras) Apply(spec *sandbox.Spec) { spec.Rules = slices.Concat(spec.Rule
 func (e Extras) Discard() error {
 	if e.dir == "" {
 		return nil
+	}
+	if e.closing != nil {
+		e.closing()
 	}
 	return fsutil.RemoveAll(e.dir)
 }

@@ -88,6 +88,7 @@ var parts = []part{
 	{"start", "Start `true` in a sandbox", rig.startUp},
 	{"manifest", "Start it with a manifest and skills", rig.withSkills},
 	{"repository", "Start it in a large repository", rig.inRepository},
+	{"private", "Make a private copy of a large repository", rig.privateCopies},
 	{"inside", "Work inside the sandbox", rig.workInside},
 	{"memory", "Hold an idle worker", rig.idleMemory},
 	{"proxy", "Connect and download through the proxy", func(r rig, ctx context.Context, agentflow string, rounds int) (string, error) {

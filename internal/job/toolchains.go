@@ -9,7 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/state"
+	"agentflow/internal/toolchain"
 	"agentflow/sandbox"
 )
 
@@ -19,14 +21,36 @@ func (j *Job) Cache(checks bool) string {
 	if len(j.Toolchains) == 0 {
 		return ""
 	}
-	project, user := sha256.Sum256([]byte(j.Workspace)), "worker"
 	if checks {
-		user = "checks"
+		return j.caches() + "/checks"
 	}
-	return filepath.Join(j.State, state.CachesDir, fmt.Sprintf("%x", project[:8]), user)
+	return j.caches() + "/worker"
 }
 
-// AddCache gives spec the build cache, and returns the toolchains' variables.
+// caches returns the folder of the project's caches. They may hold private packages, so a clone
+// of another repository at the same path gets another folder.
+func (j *Job) caches() string {
+	project := j.Workspace
+	if j.Repo != nil {
+		project += j.Repo.Origin()
+	}
+	return filepath.Join(j.State, state.CachesDir, fmt.Sprintf("%.8x", sha256.Sum256([]byte(project))))
+}
+
+// lockRoots returns the folders whose lock files count for a sandbox that starts in dir. A worktree
+// may have newer lock files than the checkout, and lacks those that Git ignores.
+func (j *Job) lockRoots(dir string) []string {
+	roots := []string{j.Workspace}
+	for _, rel := range j.RepoReads {
+		roots = append(roots, filepath.Join(j.Repo.Top, rel))
+	}
+	if !fsutil.Within(j.Workspace, dir) {
+		roots = append(roots, dir)
+	}
+	return roots
+}
+
+// AddCache gives spec the build cache and the project's packages, and returns the toolchains' variables.
 func (j *Job) AddCache(spec *sandbox.Spec, checks bool) (env []string, err error) {
 	cache := j.Cache(checks)
 	if cache == "" {
@@ -37,14 +61,21 @@ func (j *Job) AddCache(spec *sandbox.Spec, checks bool) (env []string, err error
 	}
 	spec.Rules = append(spec.Rules, sandbox.Rule{Path: cache, Access: sandbox.Write})
 	for _, setup := range j.Toolchains {
-		if err := setup.Prepare(cache); err != nil {
+		dirs := toolchain.Dirs{Cache: cache}
+		if dirs.Packages, err = setup.Packages(j.caches()+"/packages", j.lockRoots(spec.Dir)...); err != nil {
+			return nil, err
+		}
+		if dirs.Packages != "" {
+			spec.Rules = append(spec.Rules, sandbox.Rule{Path: dirs.Packages, Access: sandbox.Read})
+		}
+		if err := setup.Prepare(dirs); err != nil {
 			return nil, err
 		}
 		variables := setup.Env
 		if checks {
 			variables = setup.CheckEnv
 		}
-		env = append(env, variables(cache)...)
+		env = append(env, variables(dirs)...)
 	}
 	return env, nil
 }

@@ -33,16 +33,11 @@ func (o Options) cargoSources(home string) cargoSources {
 	}
 	for name, source := range config.Source {
 		sources.set("source", name, "replace-with", source.ReplaceWith)
-		sources.set("source", name, "registry", withoutCredentials(source.Registry))
+		sources.set("source", name, "registry", source.Registry)
 	}
 	for name, registry := range config.Registries {
-		sources.set("registries", name, "index", withoutCredentials(registry.Index))
+		sources.set("registries", name, "index", registry.Index)
 	}
-	// A replacement that is not copied, such as a folder, would stop every build.
-	maps.DeleteFunc(sources, func(key, name string) bool {
-		return strings.HasSuffix(key, ".replace-with") &&
-			sources["source."+name+".registry"] == "" && sources["registries."+name+".index"] == ""
-	})
 	return sources
 }
 
@@ -55,20 +50,51 @@ func (c cargoSources) set(table, name, key, value string) {
 	}
 }
 
-// withoutCredentials returns an index's address with no password or query, or "" if it is not an HTTP URL.
-func withoutCredentials(index string) string {
+// withoutCredentials returns an index's address with no password or query. It returns "" if the
+// address is not an HTTP URL, or if its path may hold a token and anyPath is unset.
+func withoutCredentials(index string, anyPath bool) string {
 	address, sparse := strings.CutPrefix(index, "sparse+")
 	r, err := parseRegistry(address)
-	if err == nil && sparse {
+	switch {
+	case err != nil, r.secretPath && !anyPath:
+		return ""
+	case sparse:
 		return "sparse+" + r.url
 	}
 	return r.url
 }
 
-func (c cargoSources) config() string {
+// config returns the sandbox's config.toml. With downloads the operator has consented to each
+// path that may hold a token. local maps each source in Cargo.lock to the folder that replaces it.
+func (c cargoSources) config(downloads bool, local map[string]string) string {
+	kept := cargoSources{}
+	for key, value := range c {
+		switch {
+		case strings.HasSuffix(key, ".replace-with"):
+		case local[value] == "":
+			value = withoutCredentials(value, downloads)
+		case strings.HasPrefix(key, "source."):
+			value = "" // It is defined below. An index that Cargo.lock names stays as it is.
+		}
+		if value != "" {
+			kept[key] = value
+		}
+	}
+	// A replacement that is not copied, such as a folder, would stop every build.
+	maps.DeleteFunc(kept, func(key, name string) bool {
+		return strings.HasSuffix(key, ".replace-with") && kept["source."+name+".registry"] == "" && kept["registries."+name+".index"] == ""
+	})
+	for address, folder := range local {
+		table, copied := "source.crates-io", "locked-"+filepath.Base(folder)
+		if !strings.Contains(address, "/rust-lang/") {
+			table = fmt.Sprintf("source.%q", address)
+			kept[table+".registry"] = address
+		}
+		kept[table+".replace-with"], kept["source."+copied+".local-registry"] = copied, folder
+	}
 	var b strings.Builder
-	for _, key := range slices.Sorted(maps.Keys(c)) {
-		fmt.Fprintf(&b, "%s = %q\n", key, c[key])
+	for _, key := range slices.Sorted(maps.Keys(kept)) {
+		fmt.Fprintf(&b, "%s = %q\n", key, kept[key])
 	}
 	return b.String()
 }
@@ -79,7 +105,8 @@ func (o Options) allowCargo(s *Setup, home string, sources cargoSources) error {
 	var addresses []string
 	for _, key := range slices.Sorted(maps.Keys(sources)) {
 		if !strings.HasSuffix(key, ".replace-with") {
-			addresses = append(addresses, strings.TrimPrefix(sources[key], "sparse+"))
+			address, _ := s.allow(strings.TrimPrefix(sources[key], "sparse+")) // An index may not be a server.
+			addresses = append(addresses, address)
 		}
 	}
 	configured := strings.Join(addresses, " ")
@@ -96,7 +123,9 @@ func (o Options) allowCargo(s *Setup, home string, sources cargoSources) error {
 		addresses = append(addresses, index.DL)
 	}
 	for _, address := range addresses {
-		_, _ = s.allow(address) // An index may name something other than a server.
+		if r, err := parseRegistry(address); err == nil {
+			s.allowHost(r)
+		}
 	}
 	if len(s.Hosts) == 0 {
 		return errors.New("cargo has no registry configured, and has used none yet")

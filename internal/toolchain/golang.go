@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"agentflow/internal/base/fsutil"
+	"agentflow/policies"
 )
 
 // Cached test results miss what a test's subprocesses read, and stamping would
@@ -33,18 +34,19 @@ func (o Options) golang(ctx context.Context) (Setup, error) {
 	} else {
 		env = append(env, "GOPROXY=off")
 		first, _, _ := strings.Cut(cmp.Or(setting("GOPATH"), inHome("go")), ":")
-		// Only a folder that go has filled is shown, whatever the setting names.
+		// Only a folder that go has filled is used, whatever the setting names.
 		if dir := cmp.Or(setting("GOMODCACHE"), first+"/pkg/mod"); fsutil.Exists(dir + "/cache/download") {
-			s.Read = o.shown(dir)
-			if len(s.Read) > 0 {
-				modules = s.Read[0]
+			if len(o.shown(dir)) > 0 {
+				cache := goModules(filepath.Clean(dir))
+				toolchains := o.shown(cache.toolchains()...)
+				s.Read, s.downloads = toolchains, func(roots []string) []download { return cache.downloads(roots, toolchains) }
 			} else if rel, inside := fsutil.Rel(o.Workspace, filepath.Clean(dir)); inside && rel != "." && o.folder(rel) {
 				s.Borrow, modules = append(s.Borrow, rel), dir
 			}
 		}
 	}
-	s.Env = func(cache string) []string {
-		return append(slices.Clip(env), "GOCACHE="+cache+"/go/build", "GOMODCACHE="+cmp.Or(modules, cache+"/go/mod"))
+	s.Env = func(d Dirs) []string {
+		return append(slices.Clip(env), "GOCACHE="+d.Cache+"/go/build", "GOMODCACHE="+cmp.Or(modules, d.Packages, d.Cache+"/go/mod"))
 	}
 	return s, nil
 }
@@ -87,7 +89,11 @@ func (o Options) goSources(ctx context.Context, s *Setup) ([]string, error) {
 
 func (o Options) goProxy(s *Setup, entry string) (string, error) {
 	if dir, local := strings.CutPrefix(entry, "file://"); local {
-		s.Read = append(s.Read, o.shown(dir)...)
+		// It may hold other projects' modules.
+		for _, dir := range o.shown(dir) {
+			target, _, _ := fsutil.Resolve(dir) // shown has resolved it.
+			s.Read, s.Requests = append(s.Read, dir), append(s.Requests, policies.Request{Kind: "read", Value: target})
+		}
 		return entry, nil
 	}
 	switch {
@@ -110,8 +116,8 @@ func goSums(s *Setup, value string) (string, error) {
 		return key + " " + address, err
 	}
 	name, _, _ := strings.Cut(key, "+")
-	_, err := s.allow("https://" + name)
-	return value, err
+	address, err := s.allow("https://" + name)
+	return strings.TrimPrefix(address, "https://") + value[len(name):], err
 }
 
 func (o Options) goTest() string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -72,13 +73,15 @@ func hostsUnknown(preset string, cause error, remedy string) error {
 
 // text returns the start of a regular file without its byte order mark, or "" if it cannot be read.
 // Missing settings only grant less.
-func text(file string) string {
-	f, _, err := fsutil.OpenRegular(os.OpenFile, file)
+func text(file string) string { return readText(os.OpenFile, file, maxSettingsBytes) }
+
+func readText(open func(string, int, fs.FileMode) (*os.File, error), file string, limit int64) string {
+	f, _, err := fsutil.OpenRegular(open, file)
 	if err != nil {
 		return ""
 	}
 	defer f.Close()
-	data, _ := io.ReadAll(io.LimitReader(f, maxSettingsBytes))
+	data, _ := io.ReadAll(io.LimitReader(f, limit))
 	return strings.TrimPrefix(string(data), "\ufeff")
 }
 

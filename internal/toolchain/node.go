@@ -24,7 +24,6 @@ func (o Options) node(ctx context.Context) (Setup, error) {
 	if len(s.Read) > 0 {
 		env = append(env, "COREPACK_HOME="+corepack)
 	}
-	packages := ""
 	if o.Downloads {
 		sources, err := o.npmSources(ctx, &s)
 		if err != nil {
@@ -35,14 +34,14 @@ func (o Options) node(ctx context.Context) (Setup, error) {
 			s.Scratch = append(s.Scratch, "node_modules")
 		}
 	} else {
-		sources, dir := o.npmCache()
+		sources, dir := o.npmSettings()
 		env = append(append(env, sources...), "npm_config_offline=true")
-		if shown := o.shown(dir + "/_cacache"); dir != "" && len(shown) > 0 {
-			s.Read, packages = append(s.Read, shown...), dir
+		if shown := o.shown(dir + "/_cacache"); len(shown) > 0 {
+			s.downloads = npmStore(shown[0]).downloads
 		}
 	}
-	s.Env = func(cache string) []string {
-		return append(slices.Clip(env), "npm_config_cache="+cmp.Or(packages, cache+"/npm"), "npm_config_logs_dir="+cache+"/npm/_logs")
+	s.Env = func(d Dirs) []string {
+		return append(slices.Clip(env), "npm_config_cache="+cmp.Or(d.Packages, d.Cache+"/npm"), "npm_config_logs_dir="+d.Cache+"/npm/_logs")
 	}
 	return s, nil
 }
@@ -76,9 +75,9 @@ func registryKey(key string) bool {
 	return key == "registry" || strings.HasPrefix(key, "@") && strings.HasSuffix(key, ":registry")
 }
 
-// npmCache returns the variables that name the operator's registries, and the folder of npm's cache.
-// The cache's keys hold the registries' addresses, so dir is "" if an address holds credentials.
-func (o Options) npmCache() (env []string, dir string) {
+// npmSettings returns the variables that name the operator's registries, and the folder of npm's
+// cache. Without downloads it leaves out an address whose path may hold a token.
+func (o Options) npmSettings() (env []string, dir string) {
 	variable := func(key string) string {
 		return cmp.Or(os.Getenv("npm_config_"+key), os.Getenv("NPM_CONFIG_"+strings.ToUpper(key)))
 	}
@@ -92,11 +91,7 @@ func (o Options) npmCache() (env []string, dir string) {
 		if !registryKey(key) || config[key] == "" {
 			continue
 		}
-		r, err := parseRegistry(config[key])
-		if err != nil || r.private || r.secretPath {
-			dir = ""
-		}
-		if err == nil && (o.Downloads || !r.secretPath) {
+		if r, err := parseRegistry(config[key]); err == nil && (o.Downloads || !r.secretPath) {
 			env = append(env, "npm_config_"+key+"="+r.url)
 		}
 	}
@@ -115,7 +110,7 @@ func (o Options) npmSources(ctx context.Context, s *Setup) (env []string, err er
 		return nil, err
 	}
 	// npm leaves out an address that holds credentials.
-	saved, _ := o.npmCache()
+	saved, _ := o.npmSettings()
 	for _, entry := range saved {
 		key, address, _ := strings.Cut(strings.TrimPrefix(entry, "npm_config_"), "=")
 		config[key] = cmp.Or(config[key], any(address))

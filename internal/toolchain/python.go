@@ -53,14 +53,14 @@ func (o Options) python(ctx context.Context) (Setup, error) {
 	shared := func(cache string) []string {
 		return append(slices.Clip(env), "PIP_CACHE_DIR="+cache+"/python/pip", "UV_CACHE_DIR="+cache+"/python/uv")
 	}
-	s.Env = func(cache string) []string {
-		dir := cache + "/python"
-		return append(shared(cache),
+	s.Env = func(d Dirs) []string {
+		dir := d.Cache + "/python"
+		return append(shared(d.Cache),
 			"PYTHONPYCACHEPREFIX="+dir+"/bytecode", "MYPY_CACHE_DIR="+dir+"/mypy", "RUFF_CACHE_DIR="+dir+"/ruff", "COVERAGE_FILE="+dir+"/coverage",
 			"PYTEST_ADDOPTS=-o 'cache_dir="+strings.ReplaceAll(dir, "'", `'\''`)+"/pytest'")
 	}
-	s.CheckEnv = func(cache string) []string {
-		return append(shared(cache), "PYTHONPYCACHEPREFIX="+freshBytecode(), "MYPY_CACHE_DIR="+os.DevNull, "RUFF_NO_CACHE=true")
+	s.CheckEnv = func(d Dirs) []string {
+		return append(shared(d.Cache), "PYTHONPYCACHEPREFIX="+freshBytecode(), "MYPY_CACHE_DIR="+os.DevNull, "RUFF_NO_CACHE=true")
 	}
 	return s, nil
 }

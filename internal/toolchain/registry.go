@@ -75,7 +75,7 @@ func plainPath(path string) bool {
 				numbered++
 			}
 			tooManyDigits := digits > 8 || letters != "" && digits > 3
-			if numbered > 3 || tooManyDigits || !plainWord(letters) || slices.Contains(marks, strings.ToLower(word)) {
+			if numbered > 2 || tooManyDigits || !plainWord(letters) || slices.Contains(marks, strings.ToLower(word)) {
 				return false
 			}
 		}
@@ -84,10 +84,10 @@ func plainPath(path string) bool {
 }
 
 // plainWord reports whether word could be a name that a person chose: short, pronounceable, and
-// in lower case apart from its first letter.
+// with no capital but at the start of a syllable, as in MyCompany.
 func plainWord(word string) bool {
 	if len(word) <= 4 { // Such as PyPI and k8s.
-		return true
+		return !strings.ContainsAny(word, "$;=:&{")
 	}
 	consonants := 0
 	for i, r := range word {
@@ -95,7 +95,9 @@ func plainWord(word string) bool {
 		if strings.ContainsRune("aeiouyAEIOUY", r) {
 			consonants = 0
 		}
-		if letter := 'a' <= r && r <= 'z' || i == 0 && 'A' <= r && r <= 'Z'; !letter || consonants > 5 {
+		rest := word[i+1:]
+		startsSyllable := 'A' <= r && r <= 'Z' && (i == 0 || len(rest) >= 3 && strings.ToLower(rest[:3]) == rest[:3])
+		if ('a' > r || r > 'z') && !startsSyllable || consonants > 5 {
 			return false
 		}
 	}

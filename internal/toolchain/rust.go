@@ -15,7 +15,7 @@ import (
 )
 
 // rust sets up the Rust preset. The operator's CARGO_HOME holds credentials and must stay unchanged,
-// so cargo gets a new one in the cache. Without downloads, the new one links to the operator's crates.
+// so cargo gets a new one in the cache. Without downloads, the new one uses the copy of the project's crates.
 func (o Options) rust(context.Context) (Setup, error) {
 	s := Setup{Programs: append([]string{"cargo", "rustc"}, o.installed("cc", "rustdoc", "rustfmt", "cargo-fmt", "cargo-clippy", "clippy-driver")...)}
 	env := append(variables(os.Getenv, "RUSTUP_TOOLCHAIN"), "RUSTUP_AUTO_INSTALL=0")
@@ -26,60 +26,74 @@ func (o Options) rust(context.Context) (Setup, error) {
 	}
 	user := cmp.Or(os.Getenv("CARGO_HOME"), inHome(".cargo"))
 	sources := o.cargoSources(user)
-	home, links := "cargo/offline", map[string]string{}
 	if o.Downloads {
-		home = "cargo/online"
 		if err := o.allowCargo(&s, user, sources); err != nil {
 			return s, hostsUnknown("rust", err, "run `cargo fetch` once in a project that has dependencies")
 		}
 	} else {
 		env = append(env, "CARGO_NET_OFFLINE=true")
-		for _, part := range []string{"registry/index", "registry/cache", "git/db"} {
-			for _, dir := range o.shown(filepath.Join(user, part)) {
-				s.Read, links[part] = append(s.Read, dir), dir
-			}
+		if shown := o.shown(user); len(shown) > 0 {
+			s.downloads = cargoHome(shown[0]).downloads
 		}
 	}
 	if o.has("Cargo.toml") && o.canScratch("target") && (!o.has("target") || o.has("target/CACHEDIR.TAG")) {
 		s.Scratch = []string{"target"}
 	}
-	shared := func(cache string) []string { return append(slices.Clip(env), "CARGO_HOME="+filepath.Join(cache, home)) }
-	s.Env = func(cache string) []string {
+	shared := func(d Dirs) []string {
+		return append(slices.Clip(env), "CARGO_HOME="+filepath.Join(d.Cache, o.newCargoHome(d)))
+	}
+	s.Env = func(d Dirs) []string {
 		// Cargo compares times, so two worktrees must not share a build.
-		env := append(shared(cache), "CARGO_BUILD_BUILD_DIR="+cache+"/cargo/build/{workspace-path-hash}")
+		env := append(shared(d), "CARGO_BUILD_BUILD_DIR="+d.Cache+"/cargo/build/{workspace-path-hash}")
 		if len(s.Scratch) == 0 {
-			env = append(env, "CARGO_TARGET_DIR="+cache+"/cargo/target")
+			env = append(env, "CARGO_TARGET_DIR="+d.Cache+"/cargo/target")
 		}
 		return env
 	}
-	s.CheckEnv = func(cache string) []string {
+	s.CheckEnv = func(d Dirs) []string {
 		// A file that is moved into place keeps its old time, so checks build afresh.
-		return append(shared(cache), "CARGO_BUILD_BUILD_DIR={workspace-root}/target/check-"+rand.Text())
+		return append(shared(d), "CARGO_BUILD_BUILD_DIR={workspace-root}/target/check-"+rand.Text())
 	}
-	s.Prepare = func(cache string) error {
-		if err := prepareCargo(cache, home, sources.config(), links); !errors.Is(err, fs.ErrPermission) {
+	s.Prepare = func(d Dirs) error {
+		config := sources.config(o.Downloads, localRegistries(d.Packages))
+		if err := prepareCargo(d, o.newCargoHome(d), config); !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
 		// An earlier worker has locked some of the cache.
-		parent, err := fsutil.Real(filepath.Dir(cache))
+		parent, err := fsutil.Real(filepath.Dir(d.Cache))
 		if err != nil {
 			return err
 		}
-		fsutil.UnlockAll(filepath.Join(parent, filepath.Base(cache)))
-		return prepareCargo(cache, home, sources.config(), links)
+		fsutil.UnlockAll(filepath.Join(parent, filepath.Base(d.Cache)))
+		return prepareCargo(d, o.newCargoHome(d), config)
 	}
 	return s, nil
 }
 
+// lockedHome starts the name of a CARGO_HOME for one copy of the packages. Tasks with different
+// lock files may run at once, so they cannot share one.
+const lockedHome = "cargo/locked-"
+
+// newCargoHome returns the sandbox's CARGO_HOME, relative to the cache.
+func (o Options) newCargoHome(d Dirs) string {
+	switch {
+	case o.Downloads:
+		return "cargo/online"
+	case d.Packages == "":
+		return "cargo/offline"
+	}
+	return lockedHome + filepath.Base(d.Packages)
+}
+
 // prepareCargo creates cargo's home in the cache. Workers write there too, so it follows no
 // link out of the cache. Several launches may call it at once.
-func prepareCargo(cache, home, config string, links map[string]string) error {
-	root, err := os.OpenRoot(cache)
+func prepareCargo(d Dirs, home, config string) error {
+	root, err := os.OpenRoot(d.Cache)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	for _, dir := range []string{filepath.Dir(home), home, home + "/registry", home + "/git"} {
+	for _, dir := range []string{filepath.Dir(home), home, home + "/git"} {
 		if info, err := root.Lstat(dir); err == nil && !info.IsDir() {
 			_ = root.Remove(dir) // Mkdir reports what is left.
 		}
@@ -91,9 +105,17 @@ func prepareCargo(cache, home, config string, links map[string]string) error {
 	err = errors.Join(root.RemoveAll(home+"/config"), replace(root, home+"/config.toml", func(temp string) error {
 		return root.WriteFile(temp, []byte(config), 0o600)
 	}))
-	for part, target := range links {
-		if now, _ := root.Readlink(home + "/" + part); now != target {
-			err = errors.Join(err, replace(root, home+"/"+part, func(temp string) error { return root.Symlink(target, temp) }))
+	if d.Packages == "" {
+		return err
+	}
+	repositories := d.Packages + "/git"
+	if now, _ := root.Readlink(home + "/git/db"); now != repositories && fsutil.Exists(repositories) {
+		err = errors.Join(err, replace(root, home+"/git/db", func(temp string) error { return root.Symlink(repositories, temp) }))
+	}
+	homes, _ := fs.Glob(root.FS(), lockedHome+"*") // The pattern is a constant.
+	for _, other := range homes {
+		if !fsutil.Exists(filepath.Dir(d.Packages) + "/" + strings.TrimPrefix(other, lockedHome)) {
+			_ = root.RemoveAll(other) // Its packages are gone. What is left only takes space.
 		}
 	}
 	return err

@@ -1,8 +1,9 @@
 // Package toolchain works out what a language's tools need inside a sandbox.
 //
 // What it makes readable needs no consent, so it is taken from the operator's
-// environment and files. The one exception is a virtual environment's
-// interpreter, which must prove to be a Python installation.
+// environment and files. There are two exceptions, and each needs a proof. A virtual
+// environment's interpreter must be a Python installation. A package in the operator's
+// caches must have the checksum that the project's lock file gives.
 package toolchain
 
 import (
@@ -25,9 +26,15 @@ type Options struct {
 	Dependencies []string
 }
 
-// A Setup is what one preset adds to a launch. Its functions are never nil.
-// Their argument cache is a writable folder that agentflow keeps for each project.
-// It is never the user's own cache, and workers and checks get different ones.
+// Dirs are the folders that agentflow keeps for a project's toolchain. Neither is the user's own.
+type Dirs struct {
+	// Cache is writable. Workers and checks get different ones.
+	Cache string
+	// Packages is read-only. It is what [Setup.Packages] returned, and may be "".
+	Packages string
+}
+
+// A Setup is what one preset adds to a launch. Its exported functions are never nil.
 type Setup struct {
 	Name string
 	// Programs must run inside.
@@ -47,13 +54,16 @@ type Setup struct {
 	// Requests are what else needs the operator's consent.
 	Requests []policies.Request
 	// Env returns a worker's variables.
-	Env func(cache string) []string
+	Env func(Dirs) []string
 	// CheckEnv replaces Env for checks. It switches off the caches that judge
 	// freshness by modification time, and so could pass a check on other code.
-	CheckEnv func(cache string) []string
+	CheckEnv func(Dirs) []string
 	// Prepare puts into an existing cache the files that the variables rely on.
 	// Call it before each sandbox is opened.
-	Prepare func(cache string) error
+	Prepare func(Dirs) error
+
+	// downloads lists the packages that the lock files beneath roots name. It may be nil.
+	downloads func(roots []string) []download
 }
 
 // A preset is what agentflow knows about one language's tools.
@@ -121,7 +131,7 @@ func Resolve(ctx context.Context, name string, o Options) (Setup, error) {
 		s.CheckEnv = s.Env
 	}
 	if s.Prepare == nil {
-		s.Prepare = func(string) error { return nil }
+		s.Prepare = func(Dirs) error { return nil }
 	}
 	return s, nil
 }

@@ -50,10 +50,39 @@ func TestHostsAreTheOperators(t *testing.T) {
 			same(t, "hosts", s.Hosts, c.hosts...)
 			same(t, "read", s.Read)
 			sets(t, s, c.env...)
-			check(t, s.Prepare(cache))
-			if all := fmt.Sprint(s.Env(cache), s.CheckEnv(cache), text(cache+"/cargo/online/config.toml")); strings.Contains(all, "hunter2") {
+			check(t, s.Prepare(Dirs{Cache: cache}))
+			if all := fmt.Sprint(s.Env(Dirs{}), s.CheckEnv(Dirs{}), text(cache+"/cargo/online/config.toml")); strings.Contains(all, "hunter2") {
 				t.Errorf("a password is in %s", all)
 			}
 		})
 	}
+}
+
+func TestATokenInADownloadsAddressNeedsConsent(t *testing.T) {
+	for name, files := range map[string][]string{
+		"go":     {"goenv", "GOPROXY=https://a.test/PATH/go\nGOSUMDB=off\n"},
+		"node":   {".npmrc", "registry=https://a.test/PATH/npm/\n"},
+		"python": {"pip.conf", "[global]\nindex-url = https://a.test/PATH/simple\n"},
+		"rust":   {".cargo/config.toml", "[registries.own]\nindex = 'sparse+https://a.test/PATH/'\n"},
+	} {
+		for path, want := range map[string]string{"mirror": "[]", madeUpToken: "[{registry a.test}]"} {
+			home, o := newUser(t)
+			fill(t, home, files[0], strings.Replace(files[1], "PATH", path, 1))
+			t.Setenv("GOENV", home+"/goenv")
+			t.Setenv("PIP_CONFIG_FILE", home+"/pip.conf")
+			o.Downloads = true
+			s := resolve(t, name, o)
+			if all := given(t, s, ""); fmt.Sprint(s.Requests) != want || !strings.Contains(all, "a.test/"+path) {
+				t.Errorf("%s requests %v, want %s, and gives %s", name, s.Requests, want, all)
+			}
+		}
+	}
+}
+
+func TestAGoProxyOnDiskNeedsConsent(t *testing.T) {
+	home, o := newUser(t)
+	fill(t, home, "proxy/a", "")
+	t.Setenv("GOPROXY", "file://"+home+"/proxy")
+	o.Downloads = true
+	same(t, "requests", []string{fmt.Sprint(resolve(t, "go", o).Requests)}, "[{read "+home+"/proxy}]")
 }

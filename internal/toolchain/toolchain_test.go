@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -60,7 +59,7 @@ func same(t *testing.T, what string, got []string, want ...string) {
 func sets(t *testing.T, s Setup, entries ...string) {
 	t.Helper()
 	for _, entry := range entries {
-		if env := s.Env("/cache"); !slices.Contains(env, entry) {
+		if env := s.Env(Dirs{Cache: "/cache"}); !slices.Contains(env, entry) {
 			t.Errorf("%s is not in %q", entry, env)
 		}
 	}
@@ -92,35 +91,6 @@ func TestProgramsRunOnlyForDownloads(t *testing.T) {
 	if !fsutil.Exists(home + "/ran") {
 		t.Error("nothing was asked")
 	}
-}
-
-func TestGoModuleCache(t *testing.T) {
-	home, o := newUser(t)
-	sets(t, resolve(t, "go", o), "GOMODCACHE=/cache/go/mod", "GOPROXY=off")
-	fill(t, home, "go/pkg/mod/cache/download/x", "", "other/cache/download/x", "", "cache/download/x", "", "private/key", "")
-	same(t, "default", resolve(t, "go", o).Read, home+"/go/pkg/mod")
-	check(t, exec.Command(testenv.Tool(t, "go"), "env", "-w", "GOMODCACHE="+home+"/other").Run())
-	same(t, "saved", resolve(t, "go", o).Read, home+"/other")
-	fill(t, o.Workspace, "link", "-> "+home+"/other")
-	for _, dir := range []string{home, home + "/private", o.Workspace + "/link"} {
-		t.Setenv("GOMODCACHE", dir)
-		s := resolve(t, "go", o)
-		same(t, dir, slices.Concat(s.Read, s.Borrow))
-	}
-}
-
-func TestNpmCache(t *testing.T) {
-	home, o := newUser(t)
-	fill(t, home, "store/_cacache/x", "", "store/_logs/x", "", "theirs/_cacache/x", "",
-		".npmrc", "; cache=/a\r\ncache = ~/store\r\nregistry=https://a.test/\r\n//a.test/:_authToken=hunter2\r\n")
-	fill(t, o.Workspace, ".npmrc", "cache="+home+"/theirs")
-	s := resolve(t, "node", o)
-	same(t, "read", s.Read, home+"/store/_cacache")
-	sets(t, s, "npm_config_cache="+home+"/store", "npm_config_registry=https://a.test/", "npm_config_offline=true")
-	t.Setenv("npm_config_registry", "https://me:hunter2@a.test/")
-	s = resolve(t, "node", o)
-	same(t, "with a password in the cache's keys", s.Read)
-	sets(t, s, "npm_config_cache=/cache/npm", "npm_config_registry=https://a.test/")
 }
 
 func TestOnlyAPythonInstallationIsShown(t *testing.T) {
@@ -181,18 +151,17 @@ func TestCargoHome(t *testing.T) {
 	fill(t, home, ".cargo/credentials.toml", "", ".cargo/registry/cache/x", "", "mine/config.toml", "mine", ".cargo/config.toml",
 		"[source.crates-io]\nreplace-with = \"m\"\n[source.m]\nregistry = \"sparse+https://a.test/\"\n[source.b]\nreplace-with = \"folder\"\n[env]\nKEY = \"hunter2\"\n")
 	s := resolve(t, "rust", o)
-	same(t, "read", s.Read, home+"/.cargo/registry/cache")
+	same(t, "read", s.Read)
 	// A worker may have left anything in its cache.
 	for _, left := range [][]string{
 		nil, {"cargo", "-> " + home + "/mine"}, {"cargo/offline", "-> " + home + "/mine"},
-		{"cargo/offline/config.toml", "-> " + home + "/mine/config.toml", "cargo/offline/config", "x", "cargo/offline/registry/cache/x", ""},
+		{"cargo/offline/config.toml", "-> " + home + "/mine/config.toml", "cargo/offline/config", "x"},
 	} {
 		cache := t.TempDir()
 		fill(t, cache, left...)
-		check(t, errors.Join(s.Prepare(cache), s.Prepare(cache)))
-		target, _ := os.Readlink(cache + "/cargo/offline/registry/cache")
-		same(t, fmt.Sprint(left), []string{text(cache + "/cargo/offline/config.toml"), text(cache + "/cargo/offline/config"), target},
-			"source.crates-io.replace-with = \"m\"\nsource.m.registry = \"sparse+https://a.test/\"\n", "", s.Read[0])
+		check(t, errors.Join(s.Prepare(Dirs{Cache: cache}), s.Prepare(Dirs{Cache: cache})))
+		same(t, fmt.Sprint(left), []string{text(cache + "/cargo/offline/config.toml"), text(cache + "/cargo/offline/config")},
+			"source.crates-io.replace-with = \"m\"\nsource.m.registry = \"sparse+https://a.test/\"\n", "")
 		same(t, "outside the cache", append(entries(home+"/mine", "*"), text(home+"/mine/config.toml")), home+"/mine/config.toml", "mine")
 	}
 }
@@ -202,11 +171,11 @@ func TestCargoHomeThatAWorkerLocked(t *testing.T) {
 	s, cache := resolve(t, "rust", o), treetest.New(t, treetest.Tree{"cargo/offline/": ""})
 	treetest.Unprivileged(t, cache)
 	check(t, os.Chmod(cache+"/cargo", 0))
-	if err := prepareCargo(cache, "cargo/offline", "", nil); !errors.Is(err, os.ErrPermission) {
+	if err := prepareCargo(Dirs{Cache: cache}, "cargo/offline", ""); !errors.Is(err, os.ErrPermission) {
 		t.Fatalf("without unlocking: %v", err)
 	}
-	check(t, s.Prepare(cache))
-	treetest.WantNames(t, cache+"/cargo/offline", "config.toml", "git", "registry")
+	check(t, s.Prepare(Dirs{Cache: cache}))
+	treetest.WantNames(t, cache+"/cargo/offline", "config.toml", "git")
 }
 
 func TestAFrameworksPythonBringsItsVersionFolder(t *testing.T) {
@@ -237,6 +206,6 @@ func TestCargoConfigIsReadAsTOML(t *testing.T) {
 	for _, saved := range []string{config, "\ufeff# mirrors\r\n" + config + "\r\n"} {
 		home, o := newUser(t)
 		fill(t, home, ".cargo/config.toml", saved)
-		same(t, saved, []string{o.cargoSources(home + "/.cargo").config()}, "source.m.registry = \"https://a.test/\"\n")
+		same(t, saved, []string{o.cargoSources(home+"/.cargo").config(false, nil)}, "source.m.registry = \"https://a.test/\"\n")
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -48,8 +49,9 @@ func (store npmStore) tarball(p lockedPackage, sum, rel string, index func() map
 			return err
 		}
 		// Without the tarball's address, npm first reads the registry's description of the package.
-		for _, entry := range index()[p.Name] {
-			if strings.Contains(readText(os.OpenFile, store.at(entry.content), maxLockBytes), sum) {
+		// It then looks the tarball up by the address that it finds there.
+		for _, entry := range slices.Concat(index()[p.Name], index()[rel]) {
+			if entry.content == rel || strings.Contains(readText(os.OpenFile, store.at(entry.content), maxLockBytes), sum) {
 				err = errors.Join(err, store.copy(c, entry.bucket), store.copy(c, entry.content))
 			}
 		}
@@ -107,22 +109,23 @@ func npmContent(sum string) string {
 // An npmEntry is a cached response. Both paths are relative to the store.
 type npmEntry struct{ bucket, content string }
 
-// readIndex returns the registries' descriptions of packages, by name. It leaves out those whose
-// address may hold a token.
+// readIndex returns the cached responses, by the last name in their address and by their content's
+// path. It leaves out those whose address may hold a token.
 func (store npmStore) readIndex() map[string][]npmEntry {
-	byName := map[string][]npmEntry{}
+	found := map[string][]npmEntry{}
 	for _, first := range entries(store.at("index-v5"), "*") {
 		for _, second := range entries(first, "*") {
 			for _, bucket := range entries(second, "*") {
 				for line := range strings.Lines(text(bucket)) {
 					if name, content := npmIndexLine(line); content != "" {
-						byName[name] = append(byName[name], npmEntry{strings.TrimPrefix(bucket, store.at("")), content})
+						entry := npmEntry{strings.TrimPrefix(bucket, store.at("")), content}
+						found[name], found[content] = append(found[name], entry), append(found[content], entry)
 					}
 				}
 			}
 		}
 	}
-	return byName
+	return found
 }
 
 // npmIndexLine reads a line of the index, which is a checksum, a tab and a JSON object.
@@ -133,7 +136,12 @@ func npmIndexLine(line string) (name, content string) {
 	_, address, _ := strings.Cut(entry.Key, "request-cache:")
 	at := strings.LastIndexByte(address, '/') + 1
 	name, err := url.PathUnescape(address[at:])
-	if err != nil || mayHoldToken(address[:at]) {
+	// A tarball's address ends in NAME/-/NAME-VERSION.tgz, and a package may have any name.
+	base := address[:at]
+	if folder, isTarball := strings.CutSuffix(base, "/-/"); isTarball {
+		base = folder[:strings.LastIndexByte(folder, '/')+1]
+	}
+	if err != nil || strings.Contains(name, "?") || mayHoldToken(base) {
 		return "", ""
 	}
 	return name, npmContent(entry.Integrity)

@@ -21,6 +21,8 @@ const (
 	rescan cause = 1 << iota
 	// moved is set if the entry, or a folder above it, came from another watched folder.
 	moved
+	// growing is set if a file has been written, and may be written again.
+	growing
 	// closed is set if whoever wrote the file has finished.
 	closed
 	// settled is set if the entry has been postponed once already.
@@ -105,7 +107,7 @@ func (e *events) wait(ctx context.Context, deadline time.Time) (changes []change
 			}
 			c := change{filepath.Join(folder, name), e.causeOf(mask, cookie)}
 			// Creating, writing and closing a file are one change.
-			if last := len(changes) - 1; last >= 0 && changes[last].path == c.path && changes[last].cause == 0 {
+			if last := len(changes) - 1; last >= 0 && changes[last].path == c.path && changes[last].cause&closed == 0 {
 				changes = changes[:last]
 			}
 			changes = append(changes, c)
@@ -122,6 +124,8 @@ func (e *events) causeOf(mask, cookie uint32) cause {
 		return closed | moved
 	case mask&(unix.IN_MOVED_TO|unix.IN_CLOSE_WRITE) != 0:
 		return closed
+	case mask&unix.IN_MODIFY != 0:
+		return growing
 	}
 	return 0
 }

@@ -52,6 +52,13 @@ func (k *Keeper) handle(ctx context.Context, c change) error {
 	if ctx.Err() != nil {
 		return nil
 	}
+	if c.cause == growing { // Judging a log after each of its lines would keep a processor busy.
+		_, waiting := k.later[c.path]
+		k.postpone(c)
+		if waiting {
+			return nil
+		}
+	}
 	descend, err := k.examine(c)
 	if err != nil || !descend {
 		return exposure(c.path, err)

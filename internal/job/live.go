@@ -1,0 +1,82 @@
+package job
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/workspace"
+	"agentflow/internal/workspace/hiding"
+	"agentflow/policies"
+	"agentflow/sandbox"
+)
+
+// Watch returns what keeps the secrets that the user saves during a run from the worker. It covers
+// the user's checkout and the read paths outside it. since is a time before preflight began.
+func (j *Job) Watch(since time.Time) *sandbox.Watch {
+	w := &sandbox.Watch{Since: since}
+	inspectors := map[string]func() *workspace.Inspector{}
+	add := func(survey *workspace.Survey, judge *hiding.Judge) {
+		root := sandbox.Root{Path: survey.Root, Patterns: namePatterns(judge.Patterns())}
+		for _, rel := range slices.Concat(survey.Excepted, survey.Dependencies) {
+			root.Shown = append(root.Shown, filepath.Join(survey.Root, rel))
+		}
+		w.Roots = append(w.Roots, root)
+		inspectors[survey.Root] = sync.OnceValue(func() *workspace.Inspector { return j.Inspector(survey.Root) })
+	}
+	add(j.Place.Survey, j.Judge())
+	outside := sync.OnceValue(j.Judge().Outside)
+	for _, survey := range j.ReadSurveys() {
+		add(survey, outside())
+	}
+	// locate returns the deepest root at or above path, and the path from there.
+	locate := func(path string) (root, rel string) {
+		for root = path; inspectors[root] == nil && root != "/"; {
+			root = filepath.Dir(root)
+		}
+		rel, _ = fsutil.Rel(root, path)
+		return root, rel
+	}
+	w.Hides = func(path string, _ bool) bool {
+		root, rel := locate(path)
+		return inspectors[root] != nil && inspectors[root]().Verdict(rel) != hiding.Shown
+	}
+	w.Skips = func(folder string) bool {
+		_, rel := locate(folder)
+		return workspace.Unwatched(rel)
+	}
+	return w
+}
+
+// CheckWatch is Watch for the checks. What the write paths hold by now is the worker's work, and
+// stays visible.
+func (j *Job) CheckWatch(since time.Time) *sandbox.Watch {
+	w, now := j.Watch(since), time.Now()
+	hides := w.Hides
+	w.Hides = func(path string, folder bool) bool {
+		if rel, inside := fsutil.Rel(j.Workspace, path); inside && Under(j.Place.Write, rel) != "" {
+			if info, err := os.Lstat(path); err == nil && info.ModTime().Before(now) {
+				return false
+			}
+		}
+		return hides(path, folder)
+	}
+	return w
+}
+
+// namePatterns converts hide patterns for sandbox.Root, where only a final slash matches a folder.
+// The default policy's other patterns are meant for files.
+func namePatterns(patterns []string) (names []string) {
+	defaults := policies.DefaultHide()
+	for _, pattern := range patterns {
+		names = append(names, pattern)
+		if !strings.HasSuffix(pattern, "/") && !slices.Contains(defaults, pattern) {
+			names = append(names, pattern+"/")
+		}
+	}
+	return names
+}

@@ -60,10 +60,6 @@ func openSandbox(ctx context.Context, s *session.Session, p plan, ws workdir.Wor
 	if use == workdir.ForChecks {
 		allowed = p.Job.CheckEnv
 	}
-	if p.Job.Repo != nil {
-		// Git would stop looking for .git at the first of the sandbox's mounts.
-		own = append(own, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
-	}
 	if p.task != nil {
 		own = append(own, "AGENTFLOW_TASK="+p.task.ID)
 	}

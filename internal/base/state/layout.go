@@ -7,6 +7,7 @@ const (
 	AssetStoreDir      = "store"           // verified copies of assets, by digest
 	CachesDir          = "caches"          // the toolchains' caches, by project
 	FingerprintKeyFile = "fingerprint.key" // the key for the fingerprints of runs' secrets
+	GitViewsDir        = "gitviews"        // the filtered histories that workers see, by repository
 	HistoryDir         = "history"         // the history's index and summaries; its key is history.key
 	ImagesDir          = "images"          // the cache of container images
 	PathLocksDir       = "turns"           // the queue of locks on write paths

@@ -74,7 +74,7 @@ func (c committer) survey(within func(string) bool, present []string) (found, re
 			return false
 		}
 		rel := c.folder.fromDir(name)
-		return validPath(rel) && !c.injections.masked.Covers(name) && !submodules.Covers(name) && within(rel)
+		return validPath(rel) && !submodules.Covers(name) && within(rel)
 	}
 	seen := make(git.PathSet, len(present))
 	for _, rel := range present {

@@ -144,21 +144,6 @@ func TestAnInjectedFileIsNotRemovedThroughALink(t *testing.T) {
 	equal(t, read(tree.Tree.Dir, "other/input"), "kept")
 }
 
-func TestMask(t *testing.T) {
-	tree := newProject(t, ".env", "secret", "keys/a", "secret", "a", "").open()
-	write(t, tree.Tree.Dir, ".env", "")
-	check(t, os.Remove(tree.Tree.Dir+"/keys/a"))
-	const seen = " M .env\n D keys/a"
-	equal(t, status(t, tree), seen)
-	check(t, tree.Tree.Mask(t.Context(), []string{".env", "keys", "untracked"}))
-	equal(t, testenv.Git(t, tree.Tree.Dir, "diff", "HEAD"), "")
-	write(t, tree.Tree.Dir, "a", "work")
-	same(t, commitAll(t, tree), "a")
-	equal(t, status(t, tree), "")
-	check(t, tree.Close(t.Context()))
-	equal(t, status(t, tree), seen)
-}
-
 func TestNoConfiguredProgramRuns(t *testing.T) {
 	p := newProject(t, "a", "1", "x.bin", "1", "y.lfs", "1", "z.late", "1",
 		".gitattributes", "*.bin filter=a=b.c\n*.lfs filter=long\n*.late filter=late")

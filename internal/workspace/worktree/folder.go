@@ -192,8 +192,7 @@ func (f *folder) syncIndex(ctx context.Context, commit string) error {
 	return f.refresh(ctx)
 }
 
-// refresh stores file times in the index. Git cannot do that inside the sandbox, where the index
-// is read-only.
+// refresh stores file times in the index, so that git need not read each file again in every sandbox.
 func (f *folder) refresh(ctx context.Context) error {
 	return f.git.Run(ctx, "update-index", "-q", "--ignore-submodules", "--unmerged", "--refresh")
 }

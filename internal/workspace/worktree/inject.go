@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/git"
@@ -16,17 +15,15 @@ import (
 //
 // An injected path holds something other than the branch's version, such as the checkout's manifest
 // or a mount point. Each one is saved in the record first, so that it is restored even after a crash.
-// A masked path is one that the sandbox hides, and that git must therefore assume to be unchanged.
 type injections struct {
 	slot   *slot
 	folder *folder
 	// files holds each injected regular file as it was placed, to tell whether the worker edited it.
-	files  git.Listing
-	masked git.PathSet
+	files git.Listing
 }
 
 func newInjections(s *slot, f *folder) *injections {
-	return &injections{slot: s, folder: f, files: git.Listing{}, masked: git.PathSet{}}
+	return &injections{slot: s, folder: f, files: git.Listing{}}
 }
 
 // add injects rel, which is a path from the folder dir of the worktree. See [Tree.Inject].
@@ -69,38 +66,10 @@ func (in *injections) add(ctx context.Context, dir, rel string, place func(dst *
 	return nil
 }
 
-// mask masks the paths rels. See [Tree.Mask].
-func (in *injections) mask(ctx context.Context, rels []string) error {
-	for _, rel := range rels {
-		in.masked[in.folder.fromTop(rel)] = true
-	}
-	names := in.folder.tip.files.Names(func(name string, _ git.Entry) bool {
-		return in.masked.Covers(name) || !fsutil.Within(in.folder.prefix, name)
-	})
-	return in.folder.git.Feed(ctx, names, "update-index", "--assume-unchanged")
-}
-
-func (in *injections) unmask(ctx context.Context) error {
-	lines, err := in.folder.git.List(ctx, nil, "ls-files", "-v", "-z")
-	if err != nil {
-		return err
-	}
-	var names []string
-	for _, line := range lines {
-		if name, ok := strings.CutPrefix(line, "h "); ok {
-			names = append(names, name)
-		}
-	}
-	return in.folder.git.Feed(ctx, names, "update-index", "--no-assume-unchanged")
-}
-
-// restore removes the masks, and gives each injected path the version in the index. Open and
+// restore gives each injected path the version in the index. Open and
 // Commit keep the index at the branch's tip.
 func (in *injections) restore(ctx context.Context) error {
 	in.folder.dropPipes(nil)
-	if err := in.unmask(ctx); err != nil {
-		return err
-	}
 	names := in.slot.record.injected()
 	for _, name := range names {
 		if err := in.remove(name); err != nil {

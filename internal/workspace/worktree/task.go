@@ -44,8 +44,8 @@ func (t *Task) CheckDependencies(ctx context.Context) error {
 }
 
 // Commit stores the worker's changes on the branch. present is every regular file and link in the
-// writable paths, and within reports whether the worker could write a path. Commit leaves out masked
-// paths, injected paths that the worker did not edit, and new files that the base commit's rules ignore.
+// writable paths, and within reports whether the worker could write a path. Commit leaves out
+// injected paths that the worker did not edit, and new files that the base commit's rules ignore.
 // If the files match the branch, there is no new commit. If they hold one of secrets, the error is a
 // *SecretsError, and nothing was written to the repository.
 //
@@ -130,7 +130,7 @@ func (t *Task) Accepted() bool { return t.slot.record.Accepted == t.slot.record.
 // Keep makes Close leave the worktree in place, for work that cannot be committed.
 func (t *Task) Keep() { t.fresh = nil }
 
-// Close restores the injected and masked paths and releases the lock, even if ctx has ended. If this
+// Close restores the injected paths and releases the lock, even if ctx has ended. If this
 // Open made the worktree and the branch, and they hold no work, Close removes them. A second Close
 // does nothing.
 func (t *Task) Close(ctx context.Context) error {

@@ -87,7 +87,3 @@ func (t *Tree) Inject(ctx context.Context, rel string, place func(dst *os.Root, 
 func (t *Tree) InjectFromTop(ctx context.Context, name string, place func(dst *os.Root, name string) error) error {
 	return t.injections.add(ctx, ".", name, place)
 }
-
-// Mask lets git work in a sandbox that hides files. Until Close, git assumes that the tracked files at
-// or below rels, and those outside Dir, are unchanged. Commit leaves them as the branch has them.
-func (t *Tree) Mask(ctx context.Context, rels []string) error { return t.injections.mask(ctx, rels) }

@@ -43,6 +43,7 @@ func openSandbox(ctx context.Context, s *session.Session, p plan, ws workdir.Wor
 	if err != nil {
 		return nil, sandbox.Proof{}, err
 	}
+	addWatch(s, p.Job, spec, use)
 	extras.Apply(spec)
 	box, proof, err := sandbox.Open(ctx, *spec)
 	if err != nil {
@@ -88,6 +89,7 @@ func (b *openBox) close(s *session.Session) (discarded []string, err error) {
 		s.Report(f)
 	}
 	discarded, err = b.box.Close()
+	s.SavedSecrets = append(s.SavedSecrets, b.box.Masked()...)
 	return discarded, errors.Join(err, b.extras.Discard())
 }
 

@@ -47,7 +47,9 @@ func describeLaunch(ctx context.Context, s *session.Session, o Options) (summary
 		return summary, err
 	}
 	summary = p.summary(p.Job.Place)
-	summary.Profile, err = sandbox.Describe(p.workerSpec(workdir.Layout{Place: p.Job.Place}, run.Dir(p.Job.State, "RUN")))
+	spec := p.workerSpec(workdir.Layout{Place: p.Job.Place}, run.Dir(p.Job.State, "RUN"))
+	addWatch(s, p.Job, &spec, workdir.ForWorker)
+	summary.Profile, err = sandbox.Describe(spec)
 	return summary, err
 }
 

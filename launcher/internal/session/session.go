@@ -4,6 +4,7 @@ package session
 
 import (
 	"context"
+	"time"
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/redact"
@@ -26,6 +27,10 @@ type Session struct {
 	Result run.Result
 	// Secrets are kept out of the journal, the log, the result, commits and the task. SetSecrets sets them.
 	Secrets redact.Filter
+	// Started is when the session began, which is before preflight looked at any file.
+	Started time.Time
+	// SavedSecrets are the secret files that the user has saved since, and that a sandbox has masked.
+	SavedSecrets []string
 	// SweepPending is set from just before the worker starts until its files are swept.
 	// OutcomePending is set from the claim until the task has its outcome. A run that ends
 	// while either is set is left to recovery.
@@ -44,6 +49,7 @@ type Session struct {
 func New(taskID string, progress func(text string)) *Session {
 	return &Session{
 		Result:   run.Result{Version: 1, Task: taskID, Changed: []string{}, Checks: []run.Check{}, Findings: []finding.Finding{}},
+		Started:  time.Now(),
 		progress: progress,
 	}
 }

@@ -5,22 +5,33 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"hash/maphash"
-	"math/bits"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
 
 	"agentflow/internal/base/fsutil"
 )
 
-// Tracked is the set of paths in a checkout's index, read without running git. It keeps only
-// hashes, so that reading a large index takes few allocations. The nil set is empty.
+// Tracked is the set of paths in a checkout's index, read without running git. The nil set is empty.
 type Tracked struct {
-	seed maphash.Seed
-	// table is a hash table with linear probing, in which 0 marks a free slot.
-	table      []uint64
-	used       int
+	// folders holds the names in each folder, by its path from the top with a final slash. The top is "".
+	folders    map[string]*TrackedNames
 	submodules map[string]bool
+	// latest is the folder of the latest path that was added, and latestPath is its key.
+	latest     *TrackedNames
+	latestPath string
 }
+
+// TrackedNames are the names, in one folder, of the tracked files and of the folders that hold any.
+// They are kept as hashes, so that a large index takes few allocations. The nil set is empty.
+type TrackedNames struct {
+	hashes []uint64
+	sorted sync.Once
+}
+
+var nameSeed = sync.OnceValue(maphash.MakeSeed)
 
 // ReadTracked reads the index of the checkout whose top folder is top. It returns nil if the index
 // is missing or cannot be understood. Files that were added with --intent-to-add are left out.
@@ -29,82 +40,75 @@ func ReadTracked(top string) *Tracked {
 	if err != nil {
 		return nil
 	}
-	data := readIndex(filepath.Join(repo.GitDir, "index"))
+	data, unmap := mapIndex(filepath.Join(repo.GitDir, "index"))
+	defer unmap()
+	return parseTracked(data, repo.GitDir)
+}
+
+func parseTracked(data []byte, gitDir string) *Tracked {
 	// Nothing in an index names its hash function, but it can be parsed only with the right length of id.
 	for _, idSize := range []int{20, 32} {
-		t := &Tracked{seed: maphash.MakeSeed(), submodules: map[string]bool{}}
-		if t.addIndex(data, idSize, repo.GitDir) {
+		t := &Tracked{folders: map[string]*TrackedNames{}, submodules: map[string]bool{}}
+		if t.addIndex(data, idSize, gitDir) {
 			return t
 		}
 	}
 	return nil
 }
 
-func readIndex(path string) []byte {
-	f, info, err := fsutil.OpenRegular(os.OpenFile, path)
-	if err != nil {
+// mapIndex maps an index into memory, as git does. Git replaces an index, and never shortens one in place.
+func mapIndex(path string) (data []byte, unmap func()) {
+	if f, info, err := fsutil.OpenRegular(os.OpenFile, path); err == nil {
+		defer f.Close()
+		data, _ = syscall.Mmap(int(f.Fd()), 0, int(info.Size()), syscall.PROT_READ, syscall.MAP_PRIVATE) // No data fails to parse.
+	}
+	return data, func() { _ = syscall.Munmap(data) }
+}
+
+// In returns the names in the folder dir. dir is a path from the top with a final slash, or "" for the top.
+func (t *Tracked) In(dir string) *TrackedNames {
+	if t == nil || t.folders[dir] == nil {
 		return nil
 	}
-	defer f.Close()
-	data := make([]byte, min(info.Size(), 1<<30))
-	n, _ := f.ReadAt(data, 0) // A short index fails to parse.
-	return data[:n]
+	names := t.folders[dir]
+	names.sorted.Do(func() { slices.Sort(names.hashes) })
+	return names
 }
 
-// Has reports whether name, a path from the top, is a tracked file or a folder that holds one.
-func (t *Tracked) Has(name string) bool {
-	return t != nil && len(t.table) > 0 && t.table[t.slot(maphash.String(t.seed, name)|1)] != 0
-}
-
-// IsSubmodule reports whether the index has a submodule at name.
-func (t *Tracked) IsSubmodule(name string) bool { return t != nil && t.submodules[name] }
-
-// slot returns the place of hash in the table, or the free place where it belongs.
-func (t *Tracked) slot(hash uint64) int {
-	mask := len(t.table) - 1
-	at := int(hash>>32) & mask
-	for t.table[at] != 0 && t.table[at] != hash {
-		at = (at + 1) & mask
+// Has reports whether name is one of the names.
+func (n *TrackedNames) Has(name string) bool {
+	if n == nil {
+		return false
 	}
-	return at
+	_, found := slices.BinarySearch(n.hashes, maphash.String(nameSeed(), name))
+	return found
 }
 
-// reserve makes room for n more paths.
-func (t *Tracked) reserve(n int) {
-	if need := (t.used + n) * 3 / 2; need >= len(t.table) {
-		old := t.table
-		t.table = make([]uint64, 1<<bits.Len(uint(need)))
-		for _, hash := range old {
-			if hash != 0 {
-				t.table[t.slot(hash)] = hash
-			}
-		}
-	}
-}
+// IsSubmodule reports whether the index has a submodule at dir, which is spelt as for In.
+func (t *Tracked) IsSubmodule(dir string) bool { return t != nil && t.submodules[dir] }
 
 // add adds a path and the folders above it.
 func (t *Tracked) add(name []byte, submodule bool) {
 	if submodule {
-		t.submodules[string(name)] = true
+		t.submodules[string(name)+"/"] = true
 	}
-	for ; len(name) > 0; name = name[:max(0, bytes.LastIndexByte(name, '/'))] {
-		t.reserve(1)
-		hash := maphash.Bytes(t.seed, name) | 1
-		at := t.slot(hash)
-		if t.table[at] != 0 {
-			return
+	at := bytes.LastIndexByte(name, '/') + 1
+	if t.latest == nil || t.latestPath != string(name[:at]) {
+		dir := string(name[:at])
+		if t.folders[dir] == nil {
+			t.folders[dir] = &TrackedNames{}
+			if at > 0 {
+				t.add(name[:at-1], false)
+			}
 		}
-		t.table[at] = hash
-		t.used++
+		t.latest, t.latestPath = t.folders[dir], dir
 	}
+	t.latest.hashes = append(t.latest.hashes, maphash.Bytes(nameSeed(), name[at:]))
 }
 
 // addIndex adds the paths of an index, and reports whether it could be parsed. A split index holds
 // only the changes to a shared one in gitDir.
 func (t *Tracked) addIndex(data []byte, idSize int, gitDir string) bool {
-	if len(data) >= indexHeader {
-		t.reserve(min(int(binary.BigEndian.Uint32(data[8:])), len(data)/64))
-	}
 	extensions, ok := eachEntry(data, idSize, func(_ int, name []byte, submodule bool) { t.add(name, submodule) })
 	for ok && len(extensions) > 0 {
 		if len(extensions) < 8 || int(binary.BigEndian.Uint32(extensions[4:])) > len(extensions)-8 {
@@ -113,7 +117,7 @@ func (t *Tracked) addIndex(data []byte, idSize int, gitDir string) bool {
 		kind, body := string(extensions[:4]), extensions[8:8+binary.BigEndian.Uint32(extensions[4:])]
 		extensions = extensions[8+len(body):]
 		if kind == "link" && len(body) > idSize {
-			shared := readIndex(filepath.Join(gitDir, "sharedindex."+hex.EncodeToString(body[:idSize])))
+			shared, unmap := mapIndex(filepath.Join(gitDir, "sharedindex."+hex.EncodeToString(body[:idSize])))
 			deleted, valid := setBits(body[idSize:], len(shared)/64)
 			_, ok = eachEntry(shared, idSize, func(i int, name []byte, submodule bool) {
 				if !deleted[i] {
@@ -121,6 +125,7 @@ func (t *Tracked) addIndex(data []byte, idSize int, gitDir string) bool {
 				}
 			})
 			ok = ok && valid
+			unmap()
 		}
 	}
 	return ok

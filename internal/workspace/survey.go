@@ -12,6 +12,7 @@ import (
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/parallel"
+	"agentflow/internal/git"
 	"agentflow/internal/workspace/hiding"
 )
 
@@ -139,6 +140,7 @@ type folderScan struct {
 	folder
 	notable    []notable
 	repository bool
+	tracked    *git.TrackedNames
 	// holdsPackage is set by a package.json, and holdsInstalled by a package manager's own files.
 	holdsPackage, holdsInstalled bool
 	excepted                     []string

@@ -40,11 +40,11 @@ func checkoutAbove(root string) checkout {
 	return checkout{tracked: git.ReadTracked(repo.Top), add: prefix + "/"}
 }
 
-func (c checkout) name(rel string) string { return c.add + rel[len(c.cut):] }
+// folder returns the index's spelling of the survey's folder rel.
+func (c checkout) folder(rel string) string { return c.add + join(rel, "")[len(c.cut):] }
 
-func (c checkout) has(rel string) bool {
-	return c.all || c.tracked != nil && c.tracked.Has(c.name(rel))
-}
+// tracks reports whether Git tracks the entry d of r's folder, or anything in it.
+func (r *folderScan) tracks(d dirent) bool { return r.checkout.all || r.tracked.Has(d.name) }
 
 // isPackageStore reports whether name is one that package managers give to the folder in which they install.
 func isPackageStore(name string) bool {
@@ -63,7 +63,7 @@ func marksInstallation(name string) bool {
 
 // learn fills in what the entries of a folder say about the origin of the files in it and below it.
 func (s *surveyor) learn(r *folderScan, listing []dirent) {
-	r.checkout.all = r.checkout.all || r.rel != "." && r.checkout.tracked.IsSubmodule(r.checkout.name(r.rel))
+	r.checkout.all = r.checkout.all || r.checkout.tracked.IsSubmodule(r.checkout.folder(r.rel))
 	for _, d := range listing {
 		switch {
 		case d.name == ".git":
@@ -74,6 +74,7 @@ func (s *surveyor) learn(r *folderScan, listing []dirent) {
 			r.holdsInstalled = true
 		}
 	}
+	r.tracked = r.checkout.tracked.In(r.checkout.folder(r.rel))
 }
 
 // below returns the folder that the entry d of r's folder is.
@@ -82,7 +83,7 @@ func (r *folderScan) below(d dirent) folder {
 		rel: d.rel, inDependencies: r.inDependencies || isDependencyFolder(d.name), checkout: r.checkout,
 		besidePackage: r.holdsPackage, installed: r.installed || r.holdsInstalled, sealed: r.sealed,
 	}
-	if r.inDependencies && !f.sealed && isPackageStore(path.Base(r.rel)) && !r.checkout.has(d.rel) {
+	if r.inDependencies && !f.sealed && isPackageStore(path.Base(r.rel)) && !r.tracks(d) {
 		f.installed, f.sealed = true, r.holdsInstalled || r.besidePackage
 	}
 	return f
@@ -93,7 +94,7 @@ func (s *surveyor) judge(r *folderScan, fd int, d dirent) hiding.Verdict {
 	origin := hiding.Untracked
 	if r.installed {
 		origin = hiding.Installed
-	} else if r.checkout.has(d.rel) {
+	} else if r.tracks(d) {
 		origin = hiding.Tracked
 	}
 	rel, isLink := s.rules.Prefix+d.rel, d.kind == fs.ModeSymlink

@@ -109,7 +109,7 @@ func (t *Tracked) add(name []byte, submodule bool) {
 // addIndex adds the paths of an index, and reports whether it could be parsed. A split index holds
 // only the changes to a shared one in gitDir.
 func (t *Tracked) addIndex(data []byte, idSize int, gitDir string) bool {
-	extensions, ok := eachEntry(data, idSize, func(_ int, name []byte, submodule bool) { t.add(name, submodule) })
+	extensions, ok := eachEntry(data, idSize, func(_ int, name, entry []byte) { t.add(name, isSubmodule(entry)) })
 	for ok && len(extensions) > 0 {
 		if len(extensions) < 8 || int(binary.BigEndian.Uint32(extensions[4:])) > len(extensions)-8 {
 			return false
@@ -119,9 +119,9 @@ func (t *Tracked) addIndex(data []byte, idSize int, gitDir string) bool {
 		if kind == "link" && len(body) > idSize {
 			shared, unmap := mapIndex(filepath.Join(gitDir, "sharedindex."+hex.EncodeToString(body[:idSize])))
 			deleted, valid := setBits(body[idSize:], len(shared)/64)
-			_, ok = eachEntry(shared, idSize, func(i int, name []byte, submodule bool) {
+			_, ok = eachEntry(shared, idSize, func(i int, name, entry []byte) {
 				if !deleted[i] {
-					t.add(name, submodule)
+					t.add(name, isSubmodule(entry))
 				}
 			})
 			ok = ok && valid
@@ -142,8 +142,8 @@ const (
 )
 
 // eachEntry calls visit for the entries of an index of version 2, 3 or 4, and returns the index's
-// extensions. name is valid only during the call.
-func eachEntry(data []byte, idSize int, visit func(i int, name []byte, submodule bool)) (extensions []byte, ok bool) {
+// extensions. entry is the part before the name. Both are valid only during the call.
+func eachEntry(data []byte, idSize int, visit func(i int, name, entry []byte)) (extensions []byte, ok bool) {
 	if len(data) < indexHeader+idSize || string(data[:4]) != "DIRC" {
 		return nil, false
 	}
@@ -178,12 +178,14 @@ func eachEntry(data []byte, idSize int, visit func(i int, name []byte, submodule
 			return nil, false
 		}
 		if !intended {
-			visit(i, name, binary.BigEndian.Uint32(rest[entryMode:]) == 0o160000)
+			visit(i, name, rest[:entryID+idSize+2])
 		}
 		rest = rest[at:]
 	}
 	return rest, version >= 2 && version <= 4
 }
+
+func isSubmodule(entry []byte) bool { return binary.BigEndian.Uint32(entry[entryMode:]) == 0o160000 }
 
 // offsetVarint decodes at most four bytes of Git's variable-length integer.
 func offsetVarint(data []byte) (value, size int) {

@@ -91,6 +91,7 @@ type BoundaryRules interface {
 	Hides(rel string, folder bool) bool
 	// HidesVersion reports whether a version of a file in Git's history is hidden. rel is the file's
 	// path, and the folders above it count too. content is called only if the path does not decide.
+	// It knows nothing of the files on disk, so the caller must also leave out what Place.Hidden lists.
 	HidesVersion(rel string, content func() ([]byte, error)) bool
 	// HideKey is equal for two jobs only if HidesVersion gives the same answers for both.
 	HideKey() string

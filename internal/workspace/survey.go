@@ -230,6 +230,8 @@ func (s *surveyor) record(r folderScan, next []folder) []folder {
 		judged := s.rules.Judge != nil && (!f.sealed || s.rules.Judge.HasOwn())
 		if !f.inDependencies || judged || s.rules.Own != nil || f.writable || s.towardsWrite[n.rel] {
 			next = append(next, f)
+		} else {
+			s.findInPackage(n.rel)
 		}
 	}
 	return next

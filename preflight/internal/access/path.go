@@ -104,6 +104,8 @@ func (c *pathCase) attribute() {
 		c.inPrivate()
 	case r.Area == sandbox.AreaImage:
 		c.inImage()
+	case r.Hidden && slices.Contains(c.job.GitFolders(c.job.Place), r.Rule):
+		c.inGitFolder()
 	case inside:
 		c.inWorkspace(rel)
 	case r.Hidden && c.hiddenInRead(r.Rule):
@@ -121,6 +123,14 @@ func (c *pathCase) refuseIfDenied(why string) {
 	if !c.Allowed {
 		c.Unfixable = why
 	}
+}
+
+func (c *pathCase) inGitFolder() {
+	why := "no entry can show it; git itself works in the sandbox"
+	if c.write {
+		why = "no worker may change a protected path; make that change yourself"
+	}
+	c.refuse(builtIn("protected", "%q is Git's own, and a worker gets a filtered copy of it that is thrown away", c.settings.Show(c.reach.Rule)), why)
 }
 
 func (c *pathCase) inPrivate() {

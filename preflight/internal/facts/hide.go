@@ -2,15 +2,10 @@ package facts
 
 import (
 	"fmt"
-	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
-	"slices"
-	"sync"
 
 	"agentflow/internal/base/fsutil"
-	"agentflow/internal/job"
 	"agentflow/internal/workspace"
 	"agentflow/internal/workspace/hiding"
 )
@@ -24,9 +19,6 @@ type hideRules struct {
 	// store is the Beads store that BEADS_DIR names, if it lies in the workspace.
 	store string
 	cache string
-	// hiddenNow returns the sorted paths that are hidden in the user's checkout for a reason that
-	// a committed version would not show, such as being untracked or a hard link.
-	hiddenNow func() []string
 }
 
 func newHideRules(s Settings) (hideRules, error) {
@@ -44,21 +36,6 @@ func (h hideRules) forSurvey() workspace.Rules {
 	return workspace.Rules{Judge: h.judge, Cache: h.cache, Hides: func(rel string, _ bool) bool { return rel == h.store }}
 }
 
-// noteCheckout makes the versions of whatever the checkout's survey hides hidden too.
-func (h *hideRules) noteCheckout(survey *workspace.Survey) {
-	judge := h.judge
-	h.hiddenNow = sync.OnceValue(func() []string {
-		return slices.DeleteFunc(slices.Clone(survey.Hidden), func(rel string) bool {
-			info, err := os.Lstat(filepath.Join(survey.Root, rel))
-			if err != nil || info.Mode()&(fs.ModeSocket|fs.ModeNamedPipe) != 0 {
-				return true
-			}
-			test, _ := judge.Test(rel, info.IsDir(), hiding.Tracked)
-			return test == hiding.Hide || workspace.Private(rel)
-		})
-	})
-}
-
 // Hides implements job.BoundaryRules.
 func (h hideRules) Hides(rel string, folder bool) bool {
 	return rel == h.store || h.judge.Hides(rel, folder)
@@ -71,12 +48,12 @@ func (h hideRules) HidesVersion(rel string, content func() ([]byte, error)) bool
 			return true
 		}
 	}
-	return job.Under(h.hiddenNow(), rel) != "" || h.judge.HidesFile(rel, hiding.Tracked, content)
+	return h.judge.HidesFile(rel, hiding.Tracked, content)
 }
 
 // HideKey implements job.BoundaryRules.
 func (h hideRules) HideKey() string {
-	return fmt.Sprintf("%s %q %q", h.judge.Key(), h.store, h.hiddenNow())
+	return fmt.Sprintf("%s %q", h.judge.Key(), h.store)
 }
 
 // Judge implements job.BoundaryRules.

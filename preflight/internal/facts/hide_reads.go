@@ -43,7 +43,7 @@ func (f *Facts) hideInReads() error {
 		}
 	}
 	folders := slices.DeleteFunc(slices.Clone(b.rules.reads), func(s *workspace.Survey) bool { return !slices.Contains(surveyed, s.Root) })
-	// These rules come first, so that a rule which shows the project's own Git folder wins over them.
+	// These rules come first, so that a rule which shows a program wins over them.
 	f.outside.rules = append(hideInFolders(b.survey, folders), f.outside.rules...)
 	return problems.Err()
 }

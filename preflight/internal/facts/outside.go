@@ -91,34 +91,29 @@ func showOutside(project job.Project, system System, reads, tools []paths.Resolv
 	if system.holdsHome() {
 		o.rules = append(o.rules, hide(system.Home))
 	}
-	shown, _ := readRules(project, slices.Concat(system.shown, reads, tools))
-	gitBeyond, gitWithin := gitRules(project)
-	o.rules = append(slices.Concat(o.rules, shown, gitBeyond), hide(project.State), hide(project.Config))
+	shown := readRules(project, slices.Concat(system.shown, reads, tools))
+	o.rules = append(slices.Concat(o.rules, shown), hide(project.State), hide(project.Config))
 	if store := GraphStore(project); store != "" {
 		o.rules = append(o.rules, hide(store))
 	}
 	// In a worktree the checkout is hidden. Otherwise a readable folder above it would show its hidden files.
-	o.checkout = append([]sandbox.Rule{hide(project.Workspace)}, gitWithin...)
+	o.checkout = []sandbox.Rule{hide(project.Workspace)}
 	return o
 }
 
-// readRules returns a read rule for each path and each link on the way to it, divided into
-// those beyond the workspace and those within it. It makes none for agentflow's own folders.
-func readRules(project job.Project, shown []paths.Resolved) (beyond, within []sandbox.Rule) {
+// readRules returns a read rule for each path beyond the workspace, and each link on the way to it.
+// It makes none for agentflow's own folders.
+func readRules(project job.Project, shown []paths.Resolved) (rules []sandbox.Rule) {
 	for _, r := range shown {
 		for _, p := range append(r.Links, r.Real) {
-			rule := sandbox.Rule{Path: p, Access: sandbox.Read}
-			switch {
 			// On macOS /tmp is a link, which may be shown.
-			case p == "", paths.Reserved(p) && (p == r.Real || p != "/tmp"):
-			case fsutil.Within(project.Workspace, p):
-				within = append(within, rule)
-			case !fsutil.WithinAny([]string{project.State, project.Config}, p):
-				beyond = append(beyond, rule)
+			reserved := paths.Reserved(p) && (p == r.Real || p != "/tmp")
+			if p != "" && !reserved && !fsutil.WithinAny([]string{project.Workspace, project.State, project.Config}, p) {
+				rules = append(rules, sandbox.Rule{Path: p, Access: sandbox.Read})
 			}
 		}
 	}
-	return beyond, within
+	return rules
 }
 
 // inRepoOnly returns the parts of reads that lie in the repository but outside the workspace,

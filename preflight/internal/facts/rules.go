@@ -94,7 +94,6 @@ func surveyCheckout(s Settings, g grants, control controlFiles) (b *Boundary, op
 		opening = assets.Begin(root)
 	}
 	b, err = rules.apply(root, control.self)
-	b.rules.noteCheckout(b.survey)
 	return b, opening, err
 }
 

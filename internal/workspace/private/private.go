@@ -114,6 +114,22 @@ func indexPath(runDir string) string  { return filepath.Join(publishDir(runDir),
 // Root returns the folder that stands for the workspace.
 func (c *Copy) Root() string { return filepath.Join(copyDir(c.runDir), c.index.Workspace) }
 
+// Largest returns the entry directly inside a write path that holds the most of what was copied. Each
+// file counts as at least one block, since many small files take as long to copy as a large one.
+func (c *Copy) Largest() (rel string) {
+	sizes, write := map[string]int64{}, set(c.index.Write)
+	for _, e := range c.index.Entries {
+		top := e.Path
+		for !write[top] && !write[path.Dir(top)] {
+			top = path.Dir(top)
+		}
+		if sizes[top] += max(e.Original.Size, 4096); sizes[top] > sizes[rel] {
+			rel = top
+		}
+	}
+	return rel
+}
+
 // An Outcome says what became of the worker's changes.
 type Outcome struct {
 	// Files are the files and links that were published, sorted.

@@ -55,3 +55,10 @@ func TestAnIndexThatCannotBeReadKeepsTheCopy(t *testing.T) {
 		t.Error("the copy is gone")
 	}
 }
+
+func TestLargest(t *testing.T) {
+	c, _ := newCopy(t, treetest.Tree{"modules/a/1": "", "modules/b/2": "", "src/a": ""})
+	if got := c.Largest(); got != "modules" {
+		t.Errorf("got %q", got)
+	}
+}

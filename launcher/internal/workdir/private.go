@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"time"
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
@@ -27,8 +28,11 @@ type inCopy struct {
 	copy *private.Copy
 }
 
+// slowCopy is how long a copy may take before the user is told how to shorten it.
+const slowCopy = 5 * time.Second
+
 func openCopy(ctx context.Context, c common) (Workspace, error) {
-	j := c.request.Job
+	j, began := c.request.Job, time.Now()
 	made, err := private.Make(ctx, c.s.Journal.Dir, private.Request{
 		Boundary: j.Place.Boundary, Whole: !j.Backend.Mounts(),
 		Surveyed: c.s.Journal.Stamped(), Inspector: j.Inspector(j.Workspace),
@@ -38,6 +42,10 @@ func openCopy(ctx context.Context, c common) (Workspace, error) {
 			Code: finding.CopyFailed, Problem: "the worker's private copy of the write paths could not be made: " + ui.FirstLine(err.Error()),
 			Next: "remove that cause; or name large build folders in scratch, narrow write, or launch with --in-place",
 		}))
+	}
+	if took := time.Since(began); took > slowCopy {
+		c.s.Say(fmt.Sprintf("the private copy took %v, and its largest part is %s; if that is build output, name it in scratch",
+			took.Round(time.Second), ui.Word(made.Largest())))
 	}
 	w := &inCopy{inPlace: inPlace{common: c}, copy: made}
 	err = w.showCopy()

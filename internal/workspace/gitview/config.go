@@ -124,8 +124,10 @@ func couldBeToken(text string) bool {
 			return true
 		}
 		for i := 1; i < len(word); i++ {
-			// A capital before a small letter is how names are written.
-			if kind(word[i-1]) != kind(word[i]) && (kind(word[i-1]) != kind('A') || kind(word[i]) != kind('a')) {
+			// In a name such as AwsSdk, a capital starts a word of several small letters.
+			startsWord := kind(word[i-1]) == kind('A') && kind(word[i]) == kind('a')
+			endsWord := i > 1 && kind(word[i-2]) == kind('a') && kind(word[i-1]) == kind('a') && kind(word[i]) == kind('A')
+			if kind(word[i-1]) != kind(word[i]) && !startsWord && !endsWord {
 				changes++
 			}
 		}

@@ -38,6 +38,8 @@ type layer struct {
 	// Pack holds the layer's commits and trees, and its shown versions except those in Omitted.
 	Pack    string   `json:"pack"`
 	Omitted []string `json:"omitted"`
+	// Blanks is set if the layer needs any blank.
+	Blanks bool `json:"blanks"`
 }
 
 const (
@@ -54,16 +56,20 @@ func (c cache) historyFile() state.File[history] {
 }
 
 // loadHistory returns the cached history, or an empty one if any part is missing or damaged.
-func (c cache) loadHistory() history {
+func (c cache) loadHistory() (history, error) {
 	h, err := c.historyFile().Load()
 	lost := func(l layer) bool {
-		pack := filepath.Join(c.packs(), l.Pack)
-		return !fsutil.Exists(pack+".pack") || !fsutil.Exists(pack+".idx")
+		return !hasPack(filepath.Join(c.packs(), l.Pack)) || l.Blanks && !fsutil.Exists(c.blanks())
 	}
 	if err != nil || slices.ContainsFunc(h.Layers, lost) {
-		return history{Version: format}
+		// Git would keep a damaged pack that has the name of the one that it writes.
+		return history{Version: format}, errors.Join(fsutil.RemoveAll(c.packs()), os.Mkdir(c.packs(), 0o700))
 	}
-	return h
+	return h, nil
+}
+
+func hasPack(name string) bool {
+	return stampOf(name+".pack").Size > 0 && stampOf(name+".idx").Size > 0
 }
 
 // saveHistory saves h, and then removes the packs that it does not name.
@@ -171,6 +177,7 @@ func (u *update) scan(ctx context.Context, lines []string) (l layer, err error) 
 	if l.verdicts, err = u.judge(ctx, slices.Concat(found...)); err != nil {
 		return l, err
 	}
+	l.Blanks = len(l.Secret)+len(l.outside) > 0
 	return l, u.cache.addBlanks(slices.Concat(l.Secret, l.outside))
 }
 

@@ -158,6 +158,10 @@ func (r refs) files() map[string]string {
 		return one.commit + "\n"
 	}
 	files := map[string]string{"HEAD": text(r.head)}
+	if id := r.head.commit; r.head.target == "" {
+		// `git status` reads from the reflog where HEAD was detached.
+		files["logs/HEAD"] = fmt.Sprintf("%[1]s %[1]s agentflow <agentflow@localhost> 1 +0000\tcheckout: moving from %[1]s to %[1]s\n", id)
+	}
 	var packed strings.Builder
 	for _, one := range r.list {
 		if one.target != "" && filepath.IsLocal(one.name) {

@@ -65,6 +65,9 @@ func (c cache) install(s snapshot, to Target) (view View, err error) {
 		}
 	}
 	for _, pack := range s.Packs {
+		if !hasPack(filepath.Join(c.dir, pack)) {
+			return view, fmt.Errorf("the cache has lost %s", pack)
+		}
 		for _, file := range []string{pack + ".pack", pack + ".idx"} {
 			from, link := filepath.Join(c.dir, file), filepath.Join(packs, filepath.Base(file))
 			if os.Link(from, link) != nil {

@@ -40,7 +40,10 @@ func (c cache) update(ctx context.Context, src Source) (s snapshot, err error) {
 	if err != nil {
 		return s, err
 	}
-	h := c.loadHistory()
+	h, err := c.loadHistory()
+	if err != nil {
+		return s, err
+	}
 	advanced, err := u.follow(ctx, &h, &r)
 	if err != nil {
 		return s, err
@@ -70,7 +73,7 @@ func (c cache) update(ctx context.Context, src Source) (s snapshot, err error) {
 // begin empties the snapshot's folder, and reads the repository's settings.
 func (u *update) begin(ctx context.Context) (err error) {
 	repo := u.src.Repo
-	if err := errors.Join(fsutil.RemoveAll(u.dir), os.MkdirAll(filepath.Join(u.dir, "pack"), 0o700), os.MkdirAll(u.cache.packs(), 0o700)); err != nil {
+	if err := errors.Join(fsutil.RemoveAll(u.dir), os.MkdirAll(filepath.Join(u.dir, "pack"), 0o700)); err != nil {
 		return err
 	}
 	if u.src.Untrusted {

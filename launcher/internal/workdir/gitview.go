@@ -16,6 +16,7 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/program"
+	"agentflow/internal/base/state"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/git"
 	"agentflow/internal/job"
@@ -172,7 +173,7 @@ func (v *gitViews) addInner(ctx context.Context, repo *git.Repo, dir string) err
 func (v *gitViews) add(ctx context.Context, src gitview.Source) error {
 	j, top, name := v.request.Job, src.Repo.Top, strconv.Itoa(len(v.routes))
 	to := gitview.Target{GitDir: filepath.Join(v.extras.dir, gitViewsDir, name), Objects: filepath.Join(v.extras.dir, gitObjectsDir, name)}
-	view, err := gitview.Make(ctx, filepath.Join(j.State, "gitviews"), src, to)
+	view, err := gitview.Make(ctx, filepath.Join(j.State, state.GitViewsDir), src, to)
 	if err == nil {
 		err = v.mount(src.Repo, to)
 	}

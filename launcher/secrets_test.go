@@ -1,8 +1,12 @@
 package launcher_test
 
 import (
+	"bytes"
+	"compress/zlib"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -18,6 +22,7 @@ import (
 const (
 	passedValue     = "Zq7c41e09b52d8a6f3Xw"
 	secretsManifest = "command: [sh]\nwrite: [src]\nbudget: {attempts: 2}\nchecks: ['true']\n"
+	privateKey      = "-----BEGIN PRIVATE KEY-----\nMC4CAQAwBQYDK2VwBCIEIMadeUpk3Vb9Tn2Ld8Rs5HyZq7c41e09b52d8a6f3Xq1\n-----END PRIVATE KEY-----"
 	// notPassed gives a script the same variable, without agentflow knowing that it is a secret.
 	notPassed = "THING=" + passedValue + "; "
 )
@@ -42,6 +47,9 @@ func (p *project) holders(value string) (places []string) {
 		}
 		target, _ := os.Readlink(path)
 		content, _ := os.ReadFile(path)
+		if inflater, err := zlib.NewReader(bytes.NewReader(content)); err == nil {
+			content, _ = io.ReadAll(inflater)
+		}
 		look(filepath.Base(path), path+target+string(content))
 		return err
 	}))
@@ -103,7 +111,7 @@ func TestAFailedWorkerThatLeftASecretBlocksItsTask(t *testing.T) {
 
 func TestARetryIsRidOfAHiddenFileThatHoldsASecret(t *testing.T) {
 	p := newSecretsProject(t)
-	p.start(launch{Script: `echo new >src/a; echo "A=$THING" >src/.env`, Env: passing}).ends(blocked, "the work holds a secret")
+	p.start(launch{Script: `echo new >src/a; echo "A=$THING" >src/.env; echo "$PEM" >src/deploy`, Env: append(passing, "PEM="+privateKey)}).ends(blocked, "the work holds a secret")
 	r := p.start(launch{Script: "true", Retry: true}).ends(done, "")
 	kept, err := os.ReadFile(r.Record + "/withheld/src/.env")
 	check(t, err)
@@ -174,5 +182,49 @@ func TestRecoveryCommitsNoSecret(t *testing.T) {
 		} else {
 			p.wantNowhere(passedValue)
 		}
+	}
+}
+
+func TestWhatIsSetAsideHoldsNoSecret(t *testing.T) {
+	for name, c := range map[string]struct {
+		script string
+		write  []string
+		ends   ending
+	}{
+		"a control file":               {script: `echo "$THING" >src/.mcp.json`, ends: blocked},
+		"a file beside a granted file": {script: `echo new >src/a; echo "$THING" >src/beside`, write: []string{"src/a"}, ends: failed},
+		"a stash":                      {script: `echo "a $THING b" >src/a; git stash -q; echo new >src/a`, ends: done},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, known := range []bool{false, true} {
+				manifest, l := secretsManifest, launch{Script: c.script, Write: c.write, Env: passing}
+				if c.write != nil {
+					manifest = "checks: 'true'\n"
+				}
+				if !known {
+					l.Script, l.Env = `THING=$(cat value); `+c.script, nil
+				}
+				p := newProject(t, manifest, "src/a", "old\n", "value", passedValue).inGit().with(first())
+				p.start(l).ends(c.ends, "")
+				places := slices.DeleteFunc(p.holders(passedValue), func(place string) bool { return place == "objects" })
+				want(t, fmt.Sprint("it is kept in ", places), len(places) > 0, !known)
+			}
+		})
+	}
+}
+
+func TestAReviewersDiffHoldsNoSecret(t *testing.T) {
+	for _, known := range []bool{false, true} {
+		// The project has no repository, so the secret is published. The reviewer is not given it.
+		p := newProject(t, "write: src/\nchecks: 'true'\n", "src/a", "old\n").with(first(), reviewOf("t-r", "t-1"))
+		writer := launch{Script: `echo new >src/a; echo "$THING" >src/b`, Env: passing}
+		if !known {
+			writer.Script, writer.Env = notPassed+writer.Script, nil
+		}
+		p.start(writer).ends(done, "")
+		r := p.start(review("t-r", `cat "$AGENTFLOW_DIFFS"/*; `+approve))
+		r.ends(done, "")
+		r.prints("\n+new\n")
+		want(t, "the diff shows it", strings.Contains(r.output(), passedValue), !known)
 	}
 }

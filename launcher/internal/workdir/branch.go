@@ -142,7 +142,8 @@ func commitWork(
 		}
 		s.Report(f)
 	}
-	if err := errors.Join(err, maskSecrets(removed.Kept, s.Secrets.Known)); err != nil {
+	maskIfPrivate(s, removed.Kept)
+	if err != nil {
 		return work, err
 	}
 	return work, forgetSecrets(ctx, branch)

@@ -2,6 +2,7 @@ package workdir
 
 import (
 	"bytes"
+	"compress/zlib"
 	"errors"
 	"io"
 	"io/fs"
@@ -12,15 +13,16 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/redact"
+	"agentflow/internal/git"
 	"agentflow/internal/run"
 	"agentflow/internal/workspace/diff"
 	"agentflow/launcher/internal/session"
 )
 
 // maskSecrets takes the secrets out of a worker's files that are kept at or below top: out of their
-// content, their link targets and the names below top. It follows no link. top may be "".
+// content, their link targets and the names below top. It follows no link.
 func maskSecrets(top string, secrets redact.Secrets) error {
-	if top == "" || secrets.Empty() {
+	if secrets.Empty() {
 		return nil
 	}
 	var named []string
@@ -65,8 +67,9 @@ func maskFile(path string, secrets redact.Secrets) error {
 		return nil //nolint:nilerr // What cannot be read is kept as it is.
 	}
 	defer from.Close()
+	content, compressed := contentOf(from, info.Size())
 	var found []redact.Match
-	if err := secrets.Scan(from, func(m redact.Match, _ string) { found = append(found, m) }); err != nil || len(found) == 0 {
+	if err := secrets.Scan(content, func(m redact.Match, _ string) { found = append(found, m) }); err != nil || len(found) == 0 {
 		return err
 	}
 	to, err := os.CreateTemp(filepath.Dir(path), ".masked")
@@ -74,11 +77,12 @@ func maskFile(path string, secrets redact.Secrets) error {
 		return err
 	}
 	defer os.Remove(to.Name())
-	_, err = io.Copy(to, io.NewSectionReader(from, 0, info.Size()))
-	for _, m := range found {
-		if err == nil {
-			_, err = to.WriteAt(bytes.Repeat([]byte("*"), m.End-m.Start), int64(m.Start))
-		}
+	content, _ = contentOf(from, info.Size())
+	if compressed {
+		deflater := zlib.NewWriter(to)
+		err = errors.Join(copyMasked(deflater, content, found), deflater.Close())
+	} else {
+		err = copyMasked(to, content, found)
 	}
 	if err := errors.Join(err, to.Chmod(info.Mode().Perm()), to.Close()); err != nil {
 		return err
@@ -86,10 +90,41 @@ func maskFile(path string, secrets redact.Secrets) error {
 	return os.Rename(to.Name(), path)
 }
 
-// maskIfPrivate takes the secrets out of a control file that is about to be quarantined. It leaves a
-// file in the user's own folder as it is, since that may be the only copy of a file of theirs.
+// contentOf returns a reader of the file from its start. It decompresses a loose Git object, such as
+// a file in a worker's stash. Git still shows a masked file, although its id no longer matches.
+func contentOf(f *os.File, size int64) (content io.Reader, compressed bool) {
+	if git.IsID(filepath.Base(filepath.Dir(f.Name())) + filepath.Base(f.Name())) {
+		if inflater, err := zlib.NewReader(io.NewSectionReader(f, 0, size)); err == nil {
+			return inflater, true
+		}
+	}
+	return io.NewSectionReader(f, 0, size), false
+}
+
+// copyMasked copies content with asterisks in place of the matches, which are ordered by their start.
+func copyMasked(to io.Writer, content io.Reader, found []redact.Match) error {
+	done := 0
+	for _, m := range found {
+		start := max(m.Start, done)
+		if start >= m.End {
+			continue
+		}
+		_, copyErr := io.CopyN(to, content, int64(start-done))
+		_, skipErr := io.CopyN(io.Discard, content, int64(m.End-start))
+		_, writeErr := to.Write(bytes.Repeat([]byte("*"), m.End-start))
+		if err := errors.Join(copyErr, skipErr, writeErr); err != nil {
+			return err
+		}
+		done = m.End
+	}
+	_, err := io.Copy(to, content)
+	return err
+}
+
+// maskIfPrivate takes the secrets out of a worker's files that are to be kept. It leaves a file in the
+// user's own folder as it is, since that may be the only copy of a file of theirs. path may be "".
 func maskIfPrivate(s *session.Session, path string) {
-	if fsutil.Within(s.StateDir, path) {
+	if path != "" && fsutil.Within(s.StateDir, path) {
 		s.Warn(finding.RecordFailed, maskSecrets(path, s.Secrets.Known))
 	}
 }

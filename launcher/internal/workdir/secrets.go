@@ -9,6 +9,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
+	"agentflow/internal/workspace/hiding"
 	"agentflow/internal/workspace/worktree"
 	"agentflow/launcher/internal/session"
 )
@@ -61,7 +62,7 @@ func (w *onBranch) takeOverSecrets(ctx context.Context) error {
 	tree, secrets := w.branch.Tree, w.s.Secrets.Known
 	hidden := slices.DeleteFunc(left, func(rel string) bool {
 		content := func() ([]byte, error) { return os.ReadFile(filepath.Join(tree.Dir, rel)) }
-		return !filepath.IsLocal(rel) || tree.Committed(rel) || !w.branch.HoldsSecret(rel, secrets) || !w.request.Job.HidesVersion(rel, content)
+		return !filepath.IsLocal(rel) || tree.Committed(rel) || !w.branch.HoldsSecret(rel, secrets) || !w.request.Job.Judge().HidesFile(rel, hiding.Untracked, content)
 	})
 	if len(hidden) == 0 {
 		return nil
@@ -71,5 +72,6 @@ func (w *onBranch) takeOverSecrets(ctx context.Context) error {
 		return err
 	}
 	w.s.Say("an earlier attempt left a secret in files that workers cannot see: " + ui.Summarize(hidden) + "; they were moved to " + moved.Kept + ", without the secret")
-	return maskSecrets(moved.Kept, secrets)
+	maskIfPrivate(w.s, moved.Kept)
+	return nil
 }

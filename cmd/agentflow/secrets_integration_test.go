@@ -36,13 +36,14 @@ func TestAnAgentsCredentialsAreNeitherLoggedNorCommitted(t *testing.T) {
 
 func TestANotificationHoldsNoSecret(t *testing.T) {
 	t.Parallel()
-	p := pullProject(t, false, "command: 'touch out/$THING; exit 1'\nwrite: [out/]\nchecks: 'true'\n", "t-1")
+	p := pullProject(t, false, "command: 'touch out/a'\nwrite: [out/]\nchecks: 'false "+passedSecret+"'\n", "t-1")
 	config := p.root + "/home/.config/agentflow"
 	p.write("../home/.config/agentflow/config.yaml", "notify: cat >> told\n")
 	p.env = append(p.env, "THING="+passedSecret)
 	p.pull("--env", "THING").start().ends(3)
 	told, err := os.ReadFile(config + "/told")
 	check(t, err)
-	want(t, "the file is named", strings.Contains(string(told), "out/[withheld]"), true)
+	want(t, "the check is quoted", strings.Contains(string(told), "false [withheld]"), true)
+	want(t, "the secret is stored", strings.Contains(p.stored(), passedSecret), false)
 	want(t, "the secret is told", strings.Contains(string(told), passedSecret), false)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
@@ -59,11 +58,12 @@ func (w *onBranch) takeOverSecrets(ctx context.Context) error {
 	} else if err != nil {
 		return w.branch.SetFingerprints(nil)
 	}
-	tree, secrets := w.branch.Tree, w.s.Secrets.Known
-	hidden := slices.DeleteFunc(left, func(rel string) bool {
-		content := func() ([]byte, error) { return os.ReadFile(filepath.Join(tree.Dir, rel)) }
-		return !filepath.IsLocal(rel) || tree.Committed(rel) || !w.branch.HoldsSecret(rel, secrets) || !w.request.Job.Judge().HidesFile(rel, hiding.Untracked, content)
-	})
+	var hidden []string
+	for _, rel := range left {
+		if filepath.IsLocal(rel) && w.branch.HoldsSecret(rel, w.s.Secrets.Known) && w.wouldHide(rel) {
+			hidden = append(hidden, rel)
+		}
+	}
 	if len(hidden) == 0 {
 		return nil
 	}
@@ -74,4 +74,13 @@ func (w *onBranch) takeOverSecrets(ctx context.Context) error {
 	w.s.Say("an earlier attempt left a secret in files that workers cannot see: " + ui.Summarize(hidden) + "; they were moved to " + moved.Kept + ", without the secret")
 	maskIfPrivate(w.s, moved.Kept)
 	return nil
+}
+
+// wouldHide reports whether rel is a new regular file that the next sandbox would hide.
+func (w *onBranch) wouldHide(rel string) bool {
+	path := filepath.Join(w.branch.Tree.Dir, rel)
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || w.branch.Tree.Committed(rel) {
+		return false
+	}
+	return w.request.Job.Judge().HidesFile(rel, hiding.Untracked, func() ([]byte, error) { return os.ReadFile(path) })
 }

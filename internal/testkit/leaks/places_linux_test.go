@@ -176,7 +176,9 @@ func (p *plot) plantFiles() {
 
 	saved := p.envFile(p.folder(), "a file that is saved during the run", secret)
 	fmt.Fprintf(&p.during, "cp %[1]s %[2]s/draft; echo B=1 >>%[2]s/draft; mv %[2]s/draft %[1]s\n", saved, p.home)
-	p.during.WriteString(p.writing(p.pick("", "src/")+p.pick(".env", ".env.local"), "A="+p.mark("a file that is created during the run", secret)))
+	for _, created := range [][2]string{{"", "outside the write path"}, {"src/", "in the write path"}} {
+		p.during.WriteString(p.writing(created[0]+p.pick(".env", ".env.local"), "A="+p.mark("a file created during the run, "+created[1], secret)))
+	}
 }
 
 func (p *plot) plantOutside() {

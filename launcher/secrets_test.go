@@ -91,7 +91,8 @@ func TestWorkThatHoldsASecretIsNotCommitted(t *testing.T) {
 			p.wantNowhere(c.stored)
 
 			// Neither does a retry that is not given the variable commit it, or log it.
-			p.start(launch{Script: "ls -lR src; cat src/b; true", Retry: true}).ends(blocked, "the work holds a secret")
+			retry := p.start(launch{Script: `cat "$AGENTFLOW_BRIEF"; ls -lR src; cat src/b; true`, Retry: true})
+			retry.prints("taken it out.\n\n- "+c.file+"\n").ends(blocked, "the work holds a secret")
 			p.wantNowhere(c.stored)
 
 			p.start(launch{Script: "rm -rf src/b src/*/", Retry: true}).ends(done, "")

@@ -53,6 +53,8 @@ func For(in Input) string {
 		section("Exceptions in the work that this depends on",
 			introduce("A person closed each of these tasks without its evidence. Do not take that work as proved.", quoted(bullets(t.Exceptions))))
 		section("Checkpoint of an earlier attempt", checkpointText(in.Checkpoint))
+		section("Secrets that an earlier attempt left", introduce(
+			"These files hold a secret in their content, name or link target. Nothing is committed until you have taken it out.", bullets(in.Layout.WithSecrets)))
 		section(in.aboutWork())
 	} else {
 		b.WriteString("# Brief\n")

@@ -60,8 +60,13 @@ func (w *onBranch) takeOverSecrets(ctx context.Context) error {
 	}
 	var hidden []string
 	for _, rel := range left {
-		if filepath.IsLocal(rel) && w.branch.HoldsSecret(rel, w.s.Secrets.Known) && w.wouldHide(rel) {
+		secrets := w.s.Secrets.Known
+		switch name := secrets.Redact(rel); {
+		case !filepath.IsLocal(rel), name == rel && !w.branch.HoldsSecret(rel, secrets):
+		case w.wouldHide(rel):
 			hidden = append(hidden, rel)
+		default:
+			w.layout.WithSecrets = append(w.layout.WithSecrets, name)
 		}
 	}
 	if len(hidden) == 0 {

@@ -57,6 +57,8 @@ type Layout struct {
 	Base string
 	// NewBranch is set if this launch made the task's branch.
 	NewBranch bool
+	// WithSecrets lists the files that were not committed because an earlier attempt put a secret in them.
+	WithSecrets []string
 	// ExtraCommits are the commits under review that Base does not contain.
 	ExtraCommits []string
 

@@ -116,9 +116,7 @@ type collected struct {
 // collect sweeps the workspace and keeps the work, however the run ended.
 func collect(ctx context.Context, s *session.Session, p plan, ws workdir.Workspace, exit workerExit) collected {
 	worker := exit.worker
-	// A plain command with no checks is judged by its end alone.
-	final := p.plain() && len(p.Job.Checks) == 0 && len(exit.strays) == 0 && verdict.Judge(verdict.Facts{Rules: p.rules(s.Journal.ID), Worker: worker}).State == Done
-	changes := ws.Collect(context.WithoutCancel(ctx), exit.baseline, workdir.Exit{MaySurvive: worker.Err != nil, Final: final})
+	changes := ws.Collect(context.WithoutCancel(ctx), exit.baseline, workdir.Exit{MaySurvive: worker.Err != nil})
 	if len(changes.SetAside)+len(exit.strays) > 0 {
 		workdir.MaskSetAside(s)
 	}

@@ -183,6 +183,7 @@ func (a Abandoned) inWorktree() bool { return a.State.Plan != nil && a.State.Pla
 // have been read after Sweep.
 func (a Abandoned) Collect(ctx context.Context) run.Work {
 	state := a.State
+	a.Session.Warn(finding.RecoveryFailed, inplace.TakeCopies(ctx, a.Session.Journal.Dir))
 	switch {
 	case state.Viewing:
 		a.Session.Warn(finding.WorktreeFailed, a.dropView(ctx))

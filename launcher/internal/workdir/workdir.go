@@ -37,7 +37,7 @@ type Workspace interface {
 	// CheckEarlierWork returns why what earlier attempts left keeps the task from closing, or nil.
 	CheckEarlierWork(ctx context.Context) (*verdict.Verdict, error)
 	// Close releases the workspace. done says that the run's verdict is Done. A branch then
-	// records that its task was closed on this commit, and a backup for undoing is dropped.
+	// records that its task was closed on this commit.
 	Close(ctx context.Context, done bool)
 }
 
@@ -71,8 +71,6 @@ type Layout struct {
 type Exit struct {
 	// MaySurvive is set if the worker's processes are not known to be gone.
 	MaySurvive bool
-	// Final is set if nothing can fail the run any more, so that nobody will undo it.
-	Final bool
 }
 
 // Changes are what Collect found and kept.

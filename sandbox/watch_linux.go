@@ -55,6 +55,9 @@ func (b *Box) watchGuards() (guards []guard, abandon func(), err error) {
 	}
 	if b.keeper.Keeper == nil {
 		b.keeper.Keeper = live.New(b.keeperConfig())
+		if b.keeper.SharesFolders() {
+			b.keeper.Listen(b.announcements())
+		}
 	}
 	k := b.keeper
 	if k.Idle() {
@@ -68,7 +71,6 @@ func (b *Box) watchGuards() (guards []guard, abandon func(), err error) {
 		}
 		abandon = k.End
 	}
-	k.Starting()
 	return []guard{func(ctx context.Context) *breach {
 		if !begun {
 			select {
@@ -85,6 +87,19 @@ func (b *Box) watchGuards() (guards []guard, abandon func(), err error) {
 		defer k.End()
 		return exposed(k.Keep(ctx))
 	}}, abandon, nil
+}
+
+// announcements returns the arguments for the keeper's Listen. There is no listener on gVisor, or if
+// the launcher itself runs under a seccomp listener.
+func (b *Box) announcements() (listener, root *os.File) {
+	if b.relayed {
+		return nil, nil
+	}
+	_, root, err := b.helper.look(context.Background(), inside.Look{Handle: inside.Root})
+	if err == nil {
+		_, listener, _ = b.helper.look(context.Background(), inside.Look{Handle: inside.Writes})
+	}
+	return listener, root
 }
 
 // beginWatch calls the keeper's Begin. After an error, nothing is left open.
@@ -111,10 +126,6 @@ func (b *Box) handles(ctx context.Context) (in *live.Inside, err error) {
 		if _, *to, err = b.helper.look(ctx, inside.Look{Handle: handle}); err != nil {
 			return in, err
 		}
-	}
-	if b.keeper.SharesFolders() {
-		// A kernel may have no fanotify. The keeper then does without.
-		_, in.Writes, _ = b.helper.look(ctx, inside.Look{Handle: inside.WriteGroup})
 	}
 	return in, nil
 }

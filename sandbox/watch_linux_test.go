@@ -3,7 +3,6 @@
 package sandbox
 
 import (
-	"fmt"
 	"net"
 	"os"
 	"slices"
@@ -22,12 +21,6 @@ func watchedBox(t *testing.T, root string, rules ...Rule) *Box {
 	return box
 }
 
-func kernelTellsAuthors() bool {
-	var major, minor int
-	must(fmt.Sscanf(content("/proc/sys/kernel/osrelease"), "%d.%d", &major, &minor))
-	return major > 6 || major == 6 && minor >= 16
-}
-
 func TestALiveFolderHidesTheUsersSecretsAndNotTheWorkers(t *testing.T) {
 	t.Parallel()
 	root := tree(t, map[string]string{"ws/.env": "old", "ws/AGENTS.md": "old", "ws/example.env": "example", "ws/.claude/x": "old"})
@@ -35,25 +28,23 @@ func TestALiveFolderHidesTheUsersSecretsAndNotTheWorkers(t *testing.T) {
 	box := watchedBox(t, root, Rule{Path: "ws", Access: Write}, Rule{Path: "ws/.env", Access: Hidden},
 		Rule{Path: "ws/AGENTS.md", Access: Read}, Rule{Path: "ws/.claude", Access: Read})
 	s := startSession(t, box)
-	s.await("echo own >own.env; mkdir -p a/.aws; echo own >a/.aws/x; echo own >t; mv t moved.env; mv example.env renamed.env", "")
+	s.await("echo own >own.env; mkdir -p a/.aws; echo own >a/.aws/x; echo own >t; mv t moved.env; mv example.env renamed.env; ln renamed.env linked.env; cp own.env later.env", "")
 	time.Sleep(20 * time.Millisecond)
 	check(os.RemoveAll(root + "/ws/.claude"))
-	for _, file := range []string{"AGENTS.md", ".claude/x", ".env", "user.env", "b/.aws/x", "notes"} {
+	for _, file := range []string{"AGENTS.md", ".claude/x", ".env", "user.env", "later.env", "b/.aws/x", "notes"} {
 		save(root+"/ws/"+file, "saved")
 	}
 	s.await("cat .env", "denied")
 	s.await("true >>AGENTS.md", "denied")
 	s.await("true >>.claude/x", "denied")
-	tellsAuthors := kernelTellsAuthors()
-	if tellsAuthors { // Older kernels cannot say who wrote a new file.
-		s.await("cat user.env", "denied")
-		s.await("cat b/.aws/x", "denied")
-	}
+	s.await("cat user.env", "denied")
+	s.await("cat b/.aws/x", "denied")
+	s.await("cat later.env", "denied")
 	time.Sleep(100 * time.Millisecond)
 	want(t, "the user's edits", s.ask("cat AGENTS.md .claude/x notes"), "savedsavedsaved")
-	want(t, "the worker's files", s.ask("cat own.env a/.aws/x moved.env renamed.env && rm own.env"), "own own own example")
+	want(t, "the worker's files", s.ask("cat own.env a/.aws/x moved.env renamed.env linked.env && rm own.env"), "own own own exampleexample")
 	must(s.process.Stop())
-	want(t, "the new secret is listed", slices.Contains(box.Masked(), root+"/ws/user.env") || !tellsAuthors, true)
+	want(t, "the new secret is listed", slices.Contains(box.Masked(), root+"/ws/user.env"), true)
 }
 
 func TestAShieldFollowsTheUsersFolder(t *testing.T) {

@@ -54,10 +54,11 @@ func Main(control, lifeline wire.Conn, orphaned func(lock int)) error {
 		os.Exit(0)
 	}()
 	resident := inside.Resident{
-		Control: control,
-		Attr:    &syscall.SysProcAttr{Setsid: true},
-		Watch:   watchProcesses(setup.Processes),
-		Around:  score.raisedFor,
+		Control:  control,
+		Attr:     &syscall.SysProcAttr{Setsid: true},
+		Watch:    watchProcesses(setup.Processes),
+		Announce: announceWrites,
+		Around:   score.raisedFor,
 	}
 	// Serve returns only when the launcher has gone, which also closes the lifeline.
 	_ = resident.Serve()

@@ -246,10 +246,11 @@ func RunContained(control, outer wire.Conn) error {
 		return err
 	}
 	resident := inside.Resident{
-		Control: control,
-		GVisor:  setup.GVisor,
-		Attr:    &syscall.SysProcAttr{Setsid: true},
-		Watch:   watchProcesses(setup.Processes),
+		Control:  control,
+		GVisor:   setup.GVisor,
+		Attr:     &syscall.SysProcAttr{Setsid: true},
+		Watch:    watchProcesses(setup.Processes),
+		Announce: announceWrites,
 	}
 	if !setup.GVisor {
 		var score *oomScore

@@ -37,8 +37,8 @@ const (
 	Root           Handle = "/"
 	UserNamespace  Handle = "/proc/self/ns/user"
 	MountNamespace Handle = "/proc/self/ns/mnt"
-	// WriteGroup is the result of NewWriteGroup.
-	WriteGroup Handle = "fanotify"
+	// Writes is the result of Resident.Announce.
+	Writes Handle = "writes"
 )
 
 // Taken is the first message on a Look's connection. It says that the resident has received its
@@ -69,8 +69,12 @@ func (r *Resident) look(l Look, fd int) {
 		r.runInOwnGroup(l, conn)
 	case l.Dial != "":
 		go r.dial(l, conn)
+	case l.Handle == Writes:
+		file, err := r.Announce()
+		go sendHandle(conn, file, err)
 	case l.Handle != "":
-		go sendHandle(l.Handle, conn)
+		file, err := os.Open(string(l.Handle))
+		go sendHandle(conn, file, err)
 	case l.Accept:
 		go accept(r.listener, conn)
 	default:
@@ -118,8 +122,7 @@ func escapes(dir, rel string) bool {
 	return err == nil && !fsutil.Within(dir, resolved)
 }
 
-func sendHandle(h Handle, conn wire.Conn) {
-	file, err := openHandle(h)
+func sendHandle(conn wire.Conn, file *os.File, err error) {
 	if err != nil {
 		answer(conn, LookResult{}, err)
 		return

@@ -23,8 +23,6 @@ const (
 	moved
 	// growing is set if a file has been written, and may be written again.
 	growing
-	// closed is set if whoever wrote the file has finished.
-	closed
 	// settled is set if the entry has been postponed once already.
 	settled
 )
@@ -107,7 +105,7 @@ func (e *events) wait(ctx context.Context, deadline time.Time) (changes []change
 			}
 			c := change{filepath.Join(folder, name), e.causeOf(mask, cookie)}
 			// Creating, writing and closing a file are one change.
-			if last := len(changes) - 1; last >= 0 && changes[last].path == c.path && changes[last].cause&closed == 0 {
+			if last := len(changes) - 1; last >= 0 && changes[last].path == c.path && changes[last].cause&moved == 0 {
 				changes = changes[:last]
 			}
 			changes = append(changes, c)
@@ -121,9 +119,7 @@ func (e *events) causeOf(mask, cookie uint32) cause {
 	case mask&unix.IN_MOVED_FROM != 0:
 		e.movedFrom = cookie
 	case mask&unix.IN_MOVED_TO != 0 && cookie == e.movedFrom:
-		return closed | moved
-	case mask&(unix.IN_MOVED_TO|unix.IN_CLOSE_WRITE) != 0:
-		return closed
+		return moved
 	case mask&unix.IN_MODIFY != 0:
 		return growing
 	}

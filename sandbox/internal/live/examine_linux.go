@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// settleTime is how long a file that may still be being written is left before it is judged again.
+	// settleTime is how long an entry that may change again is left before it is examined.
 	settleTime = 25 * time.Millisecond
 	// clockSlack allows for file systems that round their time stamps.
 	clockSlack = 2 * time.Second
@@ -179,10 +179,6 @@ func (k *Keeper) maskIfUsers(c change, host *unix.Statx_t) error {
 	id := k.identify(c.path, host)
 	renamed := c.cause&(moved|rescan) != 0 && writtenAt(host) < k.Since.UnixNano()
 	if !k.secrets[id] && (renamed || k.authors.byWorker(id, host) || !k.Hides(k.onHost(c.path), false)) {
-		return nil
-	}
-	if !k.secrets[id] && c.cause&(closed|settled) == 0 {
-		k.postpone(c) // The kernel reports a write of the worker just after it has become visible.
 		return nil
 	}
 	return k.mask(c.path, host)

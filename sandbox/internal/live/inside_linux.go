@@ -1,7 +1,6 @@
 package live
 
 import (
-	"encoding/binary"
 	"fmt"
 	"os"
 
@@ -14,8 +13,6 @@ type Inside struct {
 	Root *os.File
 	// User and Mounts are its namespaces. They are nil if no mount can be added, as on gVisor.
 	User, Mounts *os.File
-	// Writes, if set, is a fanotify group that was made in its user namespace.
-	Writes *os.File
 }
 
 // Close closes the handles.
@@ -23,7 +20,6 @@ func (in *Inside) Close() {
 	for _, f := range []*os.File{in.Root, in.User, in.Mounts} {
 		_ = f.Close()
 	}
-	go in.Writes.Close() // The kernel takes milliseconds to drop a group's marks.
 }
 
 // A sight is what the sandbox has at a path.
@@ -88,21 +84,22 @@ func fileClock() int64 {
 // A fileID names a file under any of its names. Unlike an inode number, it is not used again for a
 // later file.
 type fileID struct {
-	device uint64
-	handle string
+	device, inode uint64
+	birth         string
 }
 
-// handleOnlyIdentifies is AT_HANDLE_FID, with which fanotify makes its handles.
-const handleOnlyIdentifies = 0x200
-
+// identify returns the ID of the user's file that belongs at p.
 func (k *Keeper) identify(p string, info *unix.Statx_t) fileID {
-	id := fileID{device: unix.Mkdev(info.Dev_major, info.Dev_minor)}
-	for _, flags := range []int{handleOnlyIdentifies, 0} { // Linux 6.5 added the flag.
-		if h, _, err := unix.NameToHandleAt(unix.AT_FDCWD, k.onHost(p), flags); err == nil {
-			id.handle = string(append(binary.NativeEndian.AppendUint32(nil, uint32(h.Type())), h.Bytes()...))
-			return id
-		}
+	return identifyAt(unix.AT_FDCWD, k.onHost(p), info)
+}
+
+func identifyAt(dir int, name string, info *unix.Statx_t) fileID {
+	id := fileID{device: unix.Mkdev(info.Dev_major, info.Dev_minor), inode: info.Ino}
+	// A handle includes the inode's generation. Two files can be born within one tick of the clock.
+	if h, _, err := unix.NameToHandleAt(dir, name, unix.AT_EMPTY_PATH); err == nil {
+		id.birth = string(h.Bytes())
+	} else {
+		id.birth = fmt.Sprint(info.Btime)
 	}
-	id.handle = fmt.Sprint(info.Ino, info.Btime)
 	return id
 }

@@ -9,8 +9,6 @@ package live
 import (
 	"context"
 	"fmt"
-	"hash/maphash"
-	"math"
 	"path/filepath"
 	"time"
 
@@ -54,10 +52,10 @@ type Keeper struct {
 	// steps holds the topmost step at each target, and shields each shield's private folder.
 	steps   map[string]mounts.Step
 	shields map[string]string
-	// roots are the folders from which scans start. shared are the steps that show a folder of the
-	// user as writable. needed holds the folders above a step, which are watched in any case.
+	// roots are the folders from which scans start. shared is set if commands can write one of
+	// them. needed holds the folders above a step, which are watched in any case.
 	roots  []string
-	shared []mounts.Step
+	shared bool
 	needed map[string]bool
 	// secrets holds the files that are hidden, so that they stay hidden under another name.
 	secrets map[fileID]bool
@@ -72,7 +70,6 @@ func New(c Config) *Keeper {
 	k := &Keeper{
 		Config: c, steps: map[string]mounts.Step{}, shields: map[string]string{}, elsewhere: map[string]string{},
 		secrets: map[fileID]bool{},
-		authors: authors{blindFrom: math.MaxInt64, written: map[uint64]struct{}{}, seed: maphash.MakeSeed()},
 	}
 	for _, s := range c.Shields {
 		k.shields[s.Folder] = s.Dir
@@ -99,9 +96,7 @@ func New(c Config) *Keeper {
 			}
 		case s.Folder && k.showsOriginal(s):
 			k.roots = append(k.roots, target)
-			if s.Writable && s.Kind == mounts.Bind {
-				k.shared = append(k.shared, s)
-			}
+			k.shared = k.shared || s.Writable && s.Kind == mounts.Bind
 		}
 	}
 	for _, root := range c.Roots { // A root inside another shown folder has no step of its own.
@@ -141,17 +136,13 @@ func (k *Keeper) stepOver(p string) (mounts.Step, bool) {
 // Idle reports whether there is nothing to keep.
 func (k *Keeper) Idle() bool { return len(k.roots) == 0 && !k.HostSockets }
 
-// SharesFolders reports whether Begin has a use for Inside.Writes.
-func (k *Keeper) SharesFolders() bool { return len(k.shared) > 0 }
-
-// Starting tells the Keeper that a command is about to start.
-func (k *Keeper) Starting() { k.authors.blindFrom = min(k.authors.blindFrom, fileClock()) }
+// SharesFolders reports whether commands can write a folder of the user, so that Listen is needed.
+func (k *Keeper) SharesFolders() bool { return k.shared }
 
 // Begin starts to watch, and deals with all that has changed since Config.Since. End must follow,
 // even after an error.
 func (k *Keeper) Begin(ctx context.Context, in *Inside) error {
 	k.in, k.later, k.events = in, map[string]postponed{}, newEvents(k.MaxWatches)
-	k.authors.listen(in, k.shared)
 	if err := k.maskHostSockets(); err != nil {
 		return err
 	}

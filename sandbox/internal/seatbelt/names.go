@@ -33,27 +33,28 @@ func (w *writer) denyNames(all []Names, v view.View, d int) {
 		if depth(n.Root) != d || v.AccessAt(n.Root) != view.Read {
 			continue
 		}
-		// The last pattern that matches decides, so each is limited by the "!" patterns after it.
-		var hiding, revealing []filter
+		// As in the profile, the last pattern that matches decides.
+		var run []filter
+		var revealing bool
 		flush := func() {
-			for some := range slices.Chunk(hiding, patternsPerRule) {
-				conditions := []filter{w.path("subpath", n.Root), fixed("(vnode-type REGULAR-FILE)"), wrap("require-any", some...)}
-				if len(revealing) > 0 {
-					conditions = append(conditions, wrap("require-not", wrap("require-any", revealing...)))
-				}
-				w.deny(readOps+" "+cloneOp, wrap("require-all", conditions...))
+			rule := w.deny
+			if revealing {
+				rule = w.allow
 			}
-			hiding = nil
+			for some := range slices.Chunk(run, patternsPerRule) {
+				rule(readOps+" "+cloneOp, wrap("require-all", w.path("subpath", n.Root), fixed("(vnode-type REGULAR-FILE)"), wrap("require-any", some...)))
+			}
+			run = nil
 		}
-		for _, pattern := range slices.Backward(n.Patterns) {
+		for _, pattern := range n.Patterns {
 			glob, reveals := strings.CutPrefix(pattern, "!")
-			expression, exact := nameExpression(glob, n.Root)
-			switch f := fixed(`(regex #"` + expression + `")`); {
-			case reveals:
+			if reveals != revealing {
 				flush()
-				revealing = append(revealing, f)
-			case exact: // A wider expression could hide a file that the user has shown.
-				hiding = append(hiding, f)
+				revealing = reveals
+			}
+			// An expression that is too wide must not hide a file that preflight has shown.
+			if expression, exact := nameExpression(glob, n.Root); exact || reveals {
+				run = append(run, fixed(`(regex #"`+expression+`")`))
 			}
 		}
 		flush()
@@ -119,7 +120,7 @@ func partExpression(part string) (expression string, exact bool) {
 		case r == '?':
 			b.WriteString("[^/]")
 		case r > unicode.MaxASCII:
-			return "/[^/]*", false
+			return b.String() + "[^/]*", false
 		case unicode.IsLetter(r):
 			b.WriteString("[" + string(unicode.ToLower(r)) + string(unicode.ToUpper(r)) + "]")
 		case unicode.IsDigit(r), strings.ContainsRune("_- @=,~", r):
@@ -127,7 +128,7 @@ func partExpression(part string) (expression string, exact bool) {
 		case r == '.', r == '+':
 			b.WriteString("[" + string(r) + "]")
 		default:
-			return "/[^/]*", false
+			return b.String() + "[^/]*", false
 		}
 	}
 	return b.String(), true

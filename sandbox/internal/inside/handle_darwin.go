@@ -1,8 +1,0 @@
-package inside
-
-import (
-	"errors"
-	"os"
-)
-
-func openHandle(Handle) (*os.File, error) { return nil, errors.ErrUnsupported }

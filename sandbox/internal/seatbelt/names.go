@@ -113,14 +113,16 @@ func partExpression(part string) (expression string, exact bool) {
 	}
 	var b strings.Builder
 	b.WriteByte('/')
+	exact = true
 	for _, r := range part {
 		switch {
 		case r == '*':
 			b.WriteString("[^/]*")
 		case r == '?':
 			b.WriteString("[^/]")
-		case r > unicode.MaxASCII:
-			return b.String() + "[^/]*", false
+		case r > unicode.MaxASCII: // The disk may spell it as a letter and an accent.
+			b.WriteString("[^/]+")
+			exact = false
 		case unicode.IsLetter(r):
 			b.WriteString("[" + string(unicode.ToLower(r)) + string(unicode.ToUpper(r)) + "]")
 		case unicode.IsDigit(r), strings.ContainsRune("_- @=,~", r):
@@ -131,5 +133,5 @@ func partExpression(part string) (expression string, exact bool) {
 			return b.String() + "[^/]*", false
 		}
 	}
-	return b.String(), true
+	return b.String(), exact
 }

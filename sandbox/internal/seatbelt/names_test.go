@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"agentflow/internal/testkit/testenv"
 	"agentflow/sandbox/internal/seatbelt/model"
 	"agentflow/sandbox/internal/view"
 )
@@ -13,18 +12,10 @@ import (
 func modelWithNames(t *testing.T, names ...Names) *model.Model {
 	t.Helper()
 	const root = "/u/.aws/w"
-	p, err := Render(Config{Names: names, View: view.New([]view.Entry{
+	return parse(t, render(t, Config{Names: names, View: view.New([]view.Entry{
 		entry(root, view.Read, view.Folder), entry(root+"/src", view.Write, view.Folder),
 		entry(root+"/deps/hidden", view.Hidden, view.File), entry(root+"/old/example.env", view.Hidden, view.File),
-	})})
-	testenv.Check(t, err)
-	params := map[string]string{}
-	for _, param := range p.Params {
-		params[param.Name] = param.Value
-	}
-	m, err := model.Parse(p.Text, params)
-	testenv.Check(t, err)
-	return m
+	})}))
 }
 
 func TestNewFilesAreHiddenByName(t *testing.T) {
@@ -32,14 +23,14 @@ func TestNewFilesAreHiddenByName(t *testing.T) {
 	without := modelWithNames(t)
 	m := modelWithNames(t, Names{
 		Root: root, Shown: []string{root + "/cert.pem", root + "/deps", root + "/deps/hidden/x"},
-		Patterns: []string{".env", "*.env", "!example.env", "!é*.env", "*.pem", ".aws/", "/config/prod.yml", "**/gh/hosts.yml", "data/**/key?", "[ab].txt", `x")(allow default)`},
+		Patterns: []string{".env", "*.env", "!example.env", "!café.env", "*.pem", ".aws/", "/config/prod.yml", "**/gh/hosts.yml", "data/**/key?", "[ab].txt", `x")(allow default)`},
 	})
 	for _, rel := range []string{".env", ".ENV", ".env~", "a/b/prod.env", "new.pem", "a/.aws/config", "config/prod.yml", "a/gh/hosts.yml", "data/key1", "data/a/b/key2"} {
 		p := root + "/" + rel
 		answers{"without patterns: " + rel: without.CanRead(p)}.want(t, true)
 		answers{"read " + rel: m.CanRead(p), "clone " + rel: m.CanClone(p, root+"/src/x"), "link " + rel: m.CanLink(p, root+"/src/x")}.want(t, false)
 	}
-	for _, rel := range []string{"notes", "xenv", "example.env", "cert.pem", "deps/a/.env", "src/.env", "a/config/prod.yml", "c.txt", ".env/bin/python"} {
+	for _, rel := range []string{"notes", "xenv", "café.env", "example.env", "cert.pem", "deps/a/.env", "src/.env", "a/config/prod.yml", "c.txt", ".env/bin/python"} {
 		answers{"read " + rel: m.CanRead(root + "/" + rel)}.want(t, true)
 	}
 	answers{"a hidden path": m.CanRead(root + "/old/example.env"), "one in a shown folder": m.CanRead(root + "/deps/hidden/x")}.want(t, false)

@@ -122,7 +122,7 @@ hide: [
   # Registries, hosts and databases
   .netrc, _netrc, .git-credentials, .pypirc, "**/.docker/config.json", .dockercfg,
   .dockerconfigjson, "**/gh/hosts.yml", .pgpass, pgpass.conf, .my.cnf, .mylogin.cnf,
-  .bash_history, .zsh_history,
+  .curlrc, .bash_history, .zsh_history,
 ]
 
 env:

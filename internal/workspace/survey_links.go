@@ -1,90 +1,112 @@
 package workspace
 
 import (
-	"io/fs"
-	"os"
+	"math"
 	"path/filepath"
-	"slices"
-	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/parallel"
 )
 
 // HideHardLinks hides, in each survey, every other name of a file that one of the surveys hides.
-// It walks the folders only if a hidden file has several names.
+// A survey's root may be a single file.
 func HideHardLinks(surveys ...*Survey) {
-	type secret struct {
-		path string
-		info fs.FileInfo
-	}
-	byInode := map[uint64][]secret{}
-	note := func(p string, d fs.DirEntry, err error) error {
-		if err != nil || !d.Type().IsRegular() {
-			return nil //nolint:nilerr // What the launcher cannot list, it cannot compare.
-		}
-		if info, err := d.Info(); err == nil && info.Size() > 0 && info.Sys().(*syscall.Stat_t).Nlink > 1 {
-			inode := fsutil.StampOf(info).Inode
-			byInode[inode] = append(byInode[inode], secret{p, info})
-		}
-		return nil
-	}
-	for _, s := range surveys {
-		for _, rel := range s.Hidden {
-			// The stores of Git and Beads are large, and a local clone links all of Git's objects.
-			if name := filepath.Base(rel); name != ".git" && name != ".beads" {
-				_ = filepath.WalkDir(filepath.Join(s.Root, rel), note) // note returns no error.
-			}
-		}
-	}
-	if len(byInode) == 0 {
+	// Usually a few hidden files have one name each, and nothing else has to be looked at. If there are
+	// many, it is quicker to ask first whether any visible file has a second name.
+	const few = 1000
+	secrets, complete := linkedSecrets(surveys, few)
+	if complete && len(secrets) == 0 {
 		return
 	}
 	for _, s := range surveys {
-		for _, rel := range s.filesWhere(func(stamp fsutil.Stamp) bool { return byInode[stamp.Inode] != nil }) {
-			info, err := os.Lstat(filepath.Join(s.Root, rel))
-			if err != nil || s.rules.Judge != nil && s.rules.Judge.Reveals(s.rules.Prefix+rel, false) {
+		visible, _ := linkedFiles(s.Root, []string{"."}, set(s.Hidden, s.rules.Skip), math.MaxInt)
+		if !complete && len(visible) > 0 {
+			secrets, complete = linkedSecrets(surveys, math.MaxInt)
+		}
+		for _, f := range visible {
+			if secrets[f.id] == "" || s.rules.Judge != nil && s.rules.Judge.Reveals(s.rules.Prefix+f.rel, false) {
 				continue
 			}
-			secrets := byInode[fsutil.StampOf(info).Inode]
-			if at := slices.IndexFunc(secrets, func(other secret) bool { return os.SameFile(info, other.info) }); at >= 0 {
-				if s.HardLinks == nil {
-					s.HardLinks = map[string]string{}
-				}
-				s.Hidden, s.HardLinks[rel] = append(s.Hidden, rel), secrets[at].path
+			if s.HardLinks == nil {
+				s.HardLinks = map[string]string{}
 			}
+			s.Hidden, s.HardLinks[f.rel] = append(s.Hidden, f.rel), secrets[f.id]
 		}
 		s.Sort()
 	}
 }
 
-// filesWhere returns the regular files that are not hidden, and whose stamp is wanted.
-func (s *Survey) filesWhere(wanted func(fsutil.Stamp) bool) (rels []string) {
-	type result struct{ files, folders []string }
-	skipped := set(s.Hidden, s.rules.Skip)
-	for level := []string{"."}; len(level) > 0; {
-		results := parallel.Map(level, func(dir string) (r result) {
-			_ = withListing(s.Root, dir, func(fd int, listing []dirent) { // The survey has hidden what cannot be listed.
-				for _, d := range listing {
-					switch {
-					case skipped[d.rel], d.name == ".git":
-					case d.kind.IsDir():
-						r.folders = append(r.folders, d.rel)
-					case d.kind.IsRegular():
-						if stamp, err := fsutil.StampAt(fd, d.name); err == nil && wanted(stamp) {
-							r.files = append(r.files, d.rel)
-						}
+// A fileID is the same for all the names of one file.
+type fileID struct{ device, inode uint64 }
+
+type linkedFile struct {
+	rel string
+	id  fileID
+}
+
+// linkedSecrets returns an absolute path for each hidden file that has several names. limit and
+// complete are as for linkedFiles.
+func linkedSecrets(surveys []*Survey, limit int) (secrets map[fileID]string, complete bool) {
+	secrets = map[fileID]string{}
+	for _, s := range surveys {
+		files, complete := linkedFiles(s.Root, s.Hidden, nil, limit)
+		if !complete {
+			return nil, false
+		}
+		for _, f := range files {
+			secrets[f.id] = filepath.Join(s.Root, f.rel)
+		}
+	}
+	return secrets, true
+}
+
+// linkedFiles returns the files at or beneath starts that are not empty and have several names. It
+// gives up, and reports false, once it has met more than limit entries. It leaves out the stores of
+// Git and Beads, which are large and, after a local clone, full of hard links.
+func linkedFiles(root string, starts []string, skipped map[string]bool, limit int) (files []linkedFile, complete bool) {
+	type result struct {
+		files   []linkedFile
+		folders []string
+		entries int
+	}
+	visit := func(r *result, folder int, name, rel string) {
+		var stat unix.Stat_t
+		if base := filepath.Base(rel); skipped[rel] || base == ".git" || base == ".beads" || unix.Fstatat(folder, name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
+			return
+		}
+		switch kind := stat.Mode & unix.S_IFMT; {
+		case kind == unix.S_IFDIR:
+			r.folders = append(r.folders, rel)
+		case kind == unix.S_IFREG && stat.Nlink > 1 && stat.Size > 0:
+			r.files = append(r.files, linkedFile{rel, fileID{uint64(stat.Dev), stat.Ino}}) //nolint:unconvert // Dev is narrower on macOS.
+		}
+	}
+	var level result
+	for _, rel := range starts {
+		visit(&level, unix.AT_FDCWD, filepath.Join(root, rel), rel)
+	}
+	for files = level.files; len(level.folders) > 0; {
+		results := parallel.Map(level.folders, func(dir string) (r result) {
+			_ = withListing(root, dir, func(fd int, listing []dirent) { // The survey has hidden what cannot be listed.
+				if r.entries = len(listing); r.entries <= limit {
+					for _, d := range listing {
+						visit(&r, fd, d.name, d.rel)
 					}
 				}
 			})
 			return r
 		})
-		level = nil
+		level.folders = nil
 		for _, r := range results {
-			rels, level = append(rels, r.files...), append(level, r.folders...)
+			files, level.folders, limit = append(files, r.files...), append(level.folders, r.folders...), limit-r.entries
+		}
+		if limit < 0 {
+			return nil, false
 		}
 	}
-	return rels
+	return files, true
 }
 
 // HideLinkTargets hides, in each survey, the target of every symbolic link that one of the surveys hides.

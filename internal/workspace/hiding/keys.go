@@ -20,7 +20,7 @@ const privateKey = "a private key"
 func Credential(data []byte) string {
 	text, isText := asText(data)
 	switch {
-	case isBinaryKey(data), isText && (holdsArmoredKey(text) || holdsEncodedKey(text) || holdsOtherKey(text)):
+	case startsAsAny(binaryKeys, data), isText && (holdsArmoredKey(text) || holdsEncodedKey(text) || holdsOtherKey(text)):
 		return privateKey
 	case isText:
 		return credentialDocument(text)
@@ -153,8 +153,16 @@ var binaryKeys = []string{
 	"\x94?\x04????\x16",                                 // OpenPGP, EdDSA
 }
 
-func isBinaryKey(data []byte) bool {
-	return slices.ContainsFunc(binaryKeys, func(start string) bool {
+// binaryPublic holds the first bytes of binary certificates and public keys, and of a Keynote presentation.
+var binaryPublic = []string{
+	"\x30\x82??\x30\x82??\xa0\x03\x02\x01", "\x30\x81?\x30\x81?\xa0\x03\x02\x01", "\x30\x81?\x30?\xa0\x03\x02\x01", "\x30\x82??\x30\x81?\xa0\x03\x02\x01", // X.509
+	"\x30\x82??\x30\x0d\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x01\x01", "\x30\x82??\x02\x82", "\x30\x81?\x02\x81", // RSA
+	"\x30?\x30?\x06\x07\x2a\x86\x48\xce\x3d", "\x30\x81?\x30?\x06\x07\x2a\x86\x48\xce\x3d", "\x30\x2a\x30\x05\x06\x03\x2b\x65", // elliptic curves
+	"PK\x03\x04",
+}
+
+func startsAsAny(starts []string, data []byte) bool {
+	return slices.ContainsFunc(starts, func(start string) bool {
 		for i := range len(start) {
 			if i == len(data) || start[i] != '?' && start[i] != data[i] {
 				return false
@@ -169,7 +177,7 @@ var sshPublicKeys = lazyRegexp(`^(?:(?:ssh|ecdsa|sk)-\S+ AAAA[^\n]*\s*)+$`)
 // onlyPublic reports whether data, from a file that is named like a key, is known to be harmless:
 // certificates, public keys, or a Keynote presentation. whole is unset if the file has more data.
 func onlyPublic(data []byte, whole bool) bool {
-	if bytes.HasPrefix(data, []byte("PK\x03\x04")) {
+	if startsAsAny(binaryPublic, data) && Credential(data) == "" {
 		return true
 	}
 	text, isText := asText(data)

@@ -20,6 +20,10 @@ func WithoutLogins(data []byte) (rest []byte, verdict Verdict) {
 	text := string(decoded)
 	var kept string
 	switch start := strings.TrimSpace(text); {
+	case strings.HasPrefix(start, "<") && !nuGetOrMaven().MatchString(text): // Many programs have a settings.xml.
+		kept = text
+	case len(text) > maxSettings:
+		return nil, Hidden
 	case strings.HasPrefix(start, "<"):
 		kept = withoutXMLLogins(text)
 	default:
@@ -39,26 +43,32 @@ func WithoutLogins(data []byte) (rest []byte, verdict Verdict) {
 	return append(bytes.Clone(data[:len(data)-len(decoded)]), kept...), Redacted
 }
 
+// maxSettings is the size above which settings are hidden unread. It bounds the time that the patterns below take.
+const maxSettings = 64 << 10
+
 var (
+	nuGetOrMaven = lazyRegexp(`(?i)<(?:configuration|servers|proxies|profiles|mirrors|settingsSecurity)\b`)
 	holdsSetting = lazyRegexp(`(?m)^\s*[^\s#;\[]`)
 	anyLine      = lazyRegexp(`[^\r\n]*(?:\r\n?|\n|$)`)
 	// assigned matches a name and its separator anywhere in a line. spaced matches a line that has only space between the two.
 	assigned = lazyRegexp(`([\w.-]+)["']?[ \t]*[=:][ \t]*`)
 	spaced   = lazyRegexp(`^[\s#;]*(?:\S*[:"'])?([\w.-]+)["']?[ \t]+([^\s=:]+\s*)$`)
-	// harmless matches a value that is empty, a switch, or nothing but a variable.
-	harmless = lazyRegexp(`(?i)^["']?(?:|true|false|null|\$\{[\w.]+(?::?-|\?)?\}|\$[A-Z_]+|%\w+%|\$\{\{[\w. ]+\}\})["']?(?:\s*$|\s*[,}]\s|\s+#)`)
+	// harmless matches a value that is empty, a switch, a version, or nothing but a variable.
+	harmless = lazyRegexp(`(?i)^["']?(?:|true|false|null|\d{1,3}\.\d{1,3}\.\d{1,3}|\$\{[\w.]+(?::?-|\?)?\}|\$[A-Z_]+|%\w+%|\$\{\{[\w. ]+\}\})["']?(?:\s*$|\s*[,}]\s|\s+#)`)
 
 	nameWord    = lazyRegexp(`[A-Z]?[a-z]+|[A-Z]+`)
 	secretName  = lazyRegexp(`(?i)passw|passphrase|token|secret|credential|apikey|authident|authorization|extraheader|^bundle_.*__(?:com|org|net|io|dev)$`)
 	secretWords = strings.Fields("auth pass pwd key pat login master")
 	// A name with one of these last words says where a login is, or how it is used.
-	aboutWords = strings.Fields("file path dir url uri type helper provider providers store name alias id")
+	aboutWords = strings.Fields("file path dir url uri type helper provider providers store name alias id version timeout length")
 
 	address     = lazyRegexp(`//[^\s"'<>]+`)
 	userInfo    = lazyRegexp(`(://)([^\s/"'<>]+)@`)
 	variable    = lazyRegexp(`^(?:git|(?:[^:]*:)?(?:\$\{[\w.]+\}|\$[A-Z_]+|%\w+%):?)$`)
 	addressPart = lazyRegexp(`(?i)(?:/auth/|/t/|(?:token|key|sig|password)=)[\w%-]{8,}|/[a-z0-9_]{16,}`)
-	knownToken  = lazyRegexp(`(?:gh[pousr]_|npm_)[A-Za-z0-9]{20}|(?:github_pat_|glpat-|pypi-AgE|xox[abp]-|sntry[su]_|AIza)[\w-]{20}|AKIA[A-Z0-9]{16}|eyJ[\w-]{8,}\.eyJ`)
+	// bareLogin matches a proxy's address without a scheme, as in user:password@host.
+	bareLogin  = lazyRegexp(`[=\s"']\w[\w.-]*:[^\s@/$]+@[a-z\d-]+[.:]`)
+	knownToken = lazyRegexp(`(?:gh[pousr]_|npm_)[A-Za-z0-9]{20}|(?:github_pat_|glpat-|pypi-AgE|xox[abp]-|sntry[su]_|AIza)[\w-]{20}|AKIA[A-Z0-9]{16}|eyJ[\w-]{8,}\.eyJ`)
 )
 
 // namesSecret reports whether a setting of this name holds a password or a token.
@@ -93,7 +103,7 @@ func holdsToken(text string) bool {
 			}
 		}
 	}
-	return knownToken().MatchString(text)
+	return knownToken().MatchString(text) || bareLogin().MatchString(text)
 }
 
 func dropDigit(r rune) rune {
@@ -127,8 +137,8 @@ func loginLines(lines []string) int {
 			continue
 		}
 		value := line[at[1]:]
-		if n := valueLines(lines); !harmless().MatchString(value) || n > 1 && strings.Trim(value, "\"' \t\r\n") == "" {
-			return n
+		if !harmless().MatchString(value) || strings.Trim(value, "\"' \t\r\n") == "" && valueLines(lines) > 1 {
+			return valueLines(lines)
 		}
 	}
 	if holdsToken(line) {
@@ -146,15 +156,20 @@ func isValue(line, word string) bool {
 // backslash, inside triple quotes, and on lines that are indented further.
 func valueLines(lines []string) int {
 	indent := func(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
-	n, quoted := 1, false
-	for ; n < len(lines); n++ {
+	end, quoted := 1, false
+	for n := 1; n < len(lines); n++ {
 		last := strings.TrimRight(lines[n-1], "\r\n")
 		quoted = quoted != ((strings.Count(last, `"""`)+strings.Count(last, "'''"))%2 == 1)
-		if !quoted && !strings.HasSuffix(last, `\`) && indent(lines[n]) <= indent(lines[0]) {
-			break
+		if quoted || strings.HasSuffix(last, `\`) {
+			end = n + 1
+		} else if strings.TrimSpace(lines[n]) != "" {
+			if indent(lines[n]) <= indent(lines[0]) {
+				break
+			}
+			end = n + 1
 		}
 	}
-	return n
+	return end
 }
 
 var (

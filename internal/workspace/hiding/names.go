@@ -47,7 +47,7 @@ func isSettings(rel, name string) bool {
 		"pip.conf", "pip.ini", "uv.toml", "poetry.toml", "auth.toml", "pdm.toml", ".condarc", ".gemrc",
 		"gradle.properties", "local.properties", "key.properties", "keystore.properties", "signing.properties", "secrets.properties",
 		"settings.xml", "settings-security.xml", "nuget.config",
-		"sentry.properties", ".sentryclirc", ".gitconfig", ".curlrc", ".wgetrc", ".databrickscfg":
+		"sentry.properties", ".sentryclirc", ".gitconfig", ".wgetrc", ".databrickscfg":
 		return true
 	case "config", "config.toml":
 		folder := fsutil.Fold(path.Base(path.Dir(rel)))
@@ -133,7 +133,7 @@ func withoutBackupMark(name string) string {
 		}
 		return stem
 	}
-	if name[at] == '.' && mark != "" && mark[0] <= '9' && strings.Trim(mark, "0123456789") == "" {
+	if name[at] == '.' && mark != "" && !unicode.IsLetter(rune(mark[0])) && strings.Trim(mark, "~0123456789") == "" {
 		return stem
 	}
 	if strings.IndexByte(name, ' ') >= 0 {

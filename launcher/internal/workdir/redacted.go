@@ -16,9 +16,6 @@ import (
 	"agentflow/sandbox"
 )
 
-// settingsVariables names, for a file at the top of the workspace, the variable that makes its tool read another file.
-var settingsVariables = map[string]string{".npmrc": "npm_config_userconfig", "pip.conf": "PIP_CONFIG_FILE"}
-
 // A redactedFile is a hidden file of settings. source is the host's path, and seenAt is the sandbox's.
 type redactedFile struct{ source, seenAt string }
 
@@ -87,6 +84,20 @@ func (c *common) redactedFiles(further []*workspace.Survey) (files []redactedFil
 			files = append(files, redactedFile{filepath.Join(s.Root, rel), filepath.Join(s.Root, rel)})
 		}
 	}
+	if c.tree == nil || !j.Backend.Mounts() {
+		return files
+	}
+	// A worktree also has mounts of the checkout's folders, such as a virtual environment with its pip.conf.
+	for _, s := range append([]*workspace.Survey{j.Place.Survey}, j.ReadSurveys()...) {
+		for _, rel := range s.Redacted {
+			source := filepath.Join(s.Root, rel)
+			for _, mount := range c.layout.Mounts {
+				if rest, inside := fsutil.Rel(mount.Source, source); inside && mount.Source != "" {
+					files = append(files, redactedFile{source, filepath.Join(mount.Path, rest)})
+				}
+			}
+		}
+	}
 	return files
 }
 
@@ -121,10 +132,10 @@ func (c *common) showRedacted(ctx context.Context, file redactedFile, text []byt
 		err = c.tree.Inject(ctx, rel, write)
 	case inWorkspace && c.layout.Place.Root != j.Workspace:
 		err = writeNew(file.seenAt, text)
-	case inWorkspace && settingsVariables[rel] != "":
-		// The user's own file cannot be replaced, so the tool is pointed at a copy.
+	case inWorkspace && rel == ".npmrc":
+		// The user's own file cannot be replaced, so npm is pointed at a copy.
 		rule.Path, err = spare, writeNew(spare, text)
-		e.Env = append(e.Env, settingsVariables[rel]+"="+spare)
+		e.Env = append(e.Env, "npm_config_userconfig="+spare)
 	default:
 		return nil
 	}

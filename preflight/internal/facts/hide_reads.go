@@ -25,6 +25,7 @@ func (f *Facts) hideInReads() error {
 	slices.SortStableFunc(reads, func(a, b paths.Resolved) int { return strings.Compare(a.Real, b.Real) })
 	var problems finding.List
 	var surveyed []string
+	var surveys []*workspace.Survey
 	for _, r := range reads {
 		by, verdict := b.rules.judgeRead(r)
 		switch {
@@ -35,34 +36,25 @@ func (f *Facts) hideInReads() error {
 		case verdict == hiding.Redacted:
 			name := []string{filepath.Base(r.Real)}
 			b.rules.reads = append(b.rules.reads, &workspace.Survey{Root: filepath.Dir(r.Real), Hidden: name, Redacted: name})
-			f.outside.rules = append(f.outside.rules, sandbox.Rule{Path: r.Real, Access: sandbox.Hidden})
-		case r.Info.IsDir() && !fsutil.WithinAny(surveyed, r.Real):
+		case !r.Info.IsDir(): // It may still be another name of a hidden file.
+			surveys = append(surveys, &workspace.Survey{Root: r.Real})
+		case !fsutil.WithinAny(surveyed, r.Real):
 			survey, err := b.rules.SurveyOutside(r.Real, project.Workspace, project.State, project.Config)
 			problems = append(problems, finding.From(err)...)
-			surveyed, b.rules.reads = append(surveyed, r.Real), append(b.rules.reads, survey)
+			surveyed, surveys = append(surveyed, r.Real), append(surveys, survey)
 		}
 	}
-	folders := slices.DeleteFunc(slices.Clone(b.rules.reads), func(s *workspace.Survey) bool { return !slices.Contains(surveyed, s.Root) })
-	// These rules come first, so that a rule which shows a program wins over them.
-	f.outside.rules = append(hideInFolders(b.survey, folders), f.outside.rules...)
-	return problems.Err()
-}
-
-// hideInFolders returns the rules that hide what the surveys of the folders found. A hidden file
-// of the workspace or of a folder is also hidden under its names in the others.
-func hideInFolders(own *workspace.Survey, folders []*workspace.Survey) (rules []sandbox.Rule) {
-	if len(folders) == 0 {
-		return nil
+	if all := append([]*workspace.Survey{b.survey}, surveys...); len(surveys) > 0 {
+		workspace.HideLinkTargets(all...)
+		workspace.HideHardLinks(all...)
 	}
-	all := append([]*workspace.Survey{own}, folders...)
-	workspace.HideLinkTargets(all...)
-	workspace.HideHardLinks(all...)
-	for _, survey := range folders {
+	b.rules.reads = append(b.rules.reads, surveys...)
+	for _, survey := range b.rules.reads {
 		for _, rel := range survey.Hidden {
-			rules = append(rules, sandbox.Rule{Path: filepath.Join(survey.Root, rel), Access: sandbox.Hidden})
+			f.outside.rules = append(f.outside.rules, sandbox.Rule{Path: filepath.Join(survey.Root, rel), Access: sandbox.Hidden})
 		}
 	}
-	return rules
+	return problems.Err()
 }
 
 // judgeRead returns the verdict on a read path outside the workspace, and the path at or above it

@@ -107,7 +107,7 @@ hide: [
   secrets.yaml, secrets.yml, .vault-token, .vault_pass*, .vault-pass*, vault_pass.txt,
   vault_password.txt, .htpasswd, .password-store/,
   # Keys and key stores
-  "*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.pkcs12", "*.ppk", "*.jks", "*.jceks", "*.bks",
+  "*.pem", "*.key", AuthKey_*.p8, "*.p12", "*.pfx", "*.pkcs12", "*.ppk", "*.jks", "*.jceks", "*.bks",
   "*.keystore", "*.kdbx", "*.keychain", "*.keychain-db", "*.keytab", secring.gpg, id_rsa, id_dsa,
   id_ecdsa, id_ecdsa_sk, id_ed25519, id_ed25519_sk, .ssh/, .gnupg/,
   # Terraform

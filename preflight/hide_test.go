@@ -61,7 +61,10 @@ func TestAReadPathThatIsASecretIsRefused(t *testing.T) {
 		t.Run(field, func(t *testing.T) {
 			root := world(t, with(field+"\n", tree{"lib/.env": "", "lib/loose": madeUpKey, "home/.aws/config": "", "lib/.envrc": "-> a", "lib/a": ""}))
 			grantAll(t)
-			wantCodes(t, Check(t.Context(), Request{}), "grant-protected", reveal)
+			found := Check(t.Context(), Request{})
+			if len(found) != 1 || found[0].Code != finding.GrantProtected || !strings.Contains(found[0].Next, reveal) {
+				t.Errorf("got %+v", found)
+			}
 			with(field+"\nhide: '"+reveal+"'\n").Write(t, root)
 			wantCodes(t, Check(t.Context(), Request{}), "consent-needed", "reveal")
 			grantAll(t)

@@ -3,9 +3,10 @@
 //
 // Before a run, [Take] (survey.go) walks the workspace and returns a [Survey], which the sandbox
 // then enforces. surveyor.read classifies each entry, and surveyor.record adds it to the lists:
-//   - A hidden file cannot be read. A file is hidden if a pattern of the policy matches it
-//     ([Rules].Hides, built from policies.Hider), if [Private] says so, or if it is a socket or
-//     a named pipe. A folder that cannot be listed is hidden too.
+//   - A hidden file cannot be read. A file is hidden if [Rules].Judge says so from its name, its
+//     content and whether Git tracks it (survey_content.go), if it is a hard link to a hidden file
+//     (survey_links.go), if [Private] says so, or if it is a socket or a named pipe. A folder that
+//     cannot be listed is hidden too.
 //   - A protected file can be read but not changed. A file is protected if it is a control
 //     file, meaning one that programs on the host execute or take instructions from ([Control],
 //     in control.go), or if [Rules].Protect names it. So is a folder that Git would take for a
@@ -19,5 +20,5 @@
 // [Snapshot.Changed] lists the files that it changed.
 //
 // The subpackages provide a task's Git worktree (worktree), locks and backups for a run in place
-// (inplace), diffs (diff), and the store of swept files (quarantine).
+// (inplace), diffs (diff), the rules about secret files (hiding), and the store of swept files (quarantine).
 package workspace

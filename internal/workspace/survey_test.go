@@ -69,7 +69,7 @@ func TestSurvey(t *testing.T) {
 		},
 		"repositories among writable dependencies": {
 			files: withRepository("vendor/a/bare", tree{"vendor/a/.git": "gitdir: x", "vendor/b/.git": "gitdir: y", "lib/venv/c/.git/": ""}),
-			rules: Rules{Write: []string{"vendor/a", "lib"}}, protected: "lib/venv/c/.git vendor/a/.git vendor/a/bare",
+			rules: Rules{Write: []string{"vendor/a", "lib"}}, protected: "lib/venv/c/.git vendor/a/.git vendor/a/bare vendor/b/.git",
 		},
 		"named paths": {files: tree{"policy": "-> conf/p", "conf/p": ""}, rules: Rules{Protect: []string{"policy"}}, protected: "conf/p policy"},
 	} {

@@ -44,9 +44,9 @@ func TestUsualSecretsAreHiddenTrackedOrNot(t *testing.T) {
 		".env~ .env.bak #.env# .env.swp .live.env.swp live.env.old.2 .env+copy .env+2 credentials+(1).json secrets+-+Copy.yaml .netrc.~1~ .pgpass_old " +
 		"a.tfstate a.tfstate.1.backup default.tfstate a.auto.tfvars.json a.tfvars.orig envs/test/a.tfvars .terraformrc " +
 		"kubeconfig a/.docker/config.json .config/gcloud/a.db .gem/credentials me_accessKeys.csv client_secret_1.json " +
-		"upload.keystore a.kdbx a.p8 config/master.key id_rsa.bak .ssh.bak/config .vault_pass.txt"
+		"upload.keystore a.kdbx AuthKey_1.p8 config/master.key id_rsa.bak .ssh.bak/config .vault_pass.txt"
 	const shown = "env.go environment.ts next-env.d.ts .env.d.ts .env.example .env.sample .env.template .envoy a.tf a.tfvars.example " +
-		"credentials/a.go kubeconfig/a.go kubeconfig.go core.env/A.java talk.key/Index.zip secrets/a.go id_rsa.pub config.json notes.bak"
+		"credentials/a.go kubeconfig/a.go kubeconfig.go core.env/A.java talk.key/Index.zip secrets/a.go id_rsa.pub config.json notes.bak game.p8"
 	for _, origin := range []Origin{Untracked, Tracked} {
 		wantHidden(t, Default(), origin, setting, hidden, shown)
 	}
@@ -65,13 +65,13 @@ func TestContentDecides(t *testing.T) {
 	const keyFiles = "a.pem certs/A.KEY a.pem.bak"
 	for _, origin := range []Origin{Untracked, Tracked} {
 		wantHidden(t, Default(), origin, certificate, "", keyFiles)
-		wantHidden(t, Default(), origin, certificate+key, keyFiles+" a.crt deploy_key id_rsa_work service-account-1.json", "")
+		wantHidden(t, Default(), origin, certificate+key, keyFiles+" a.crt a.p8 deploy_key id_rsa_work service-account-1.json", "")
 		wantHidden(t, Default(), origin, login, ".npmrc a/.NPMRC .npmrc.bak .cargo/config.toml", "notes config.toml .npmrc.example")
 		wantHidden(t, Default(), origin, "save-exact=true\n", "", ".npmrc")
 	}
 	wantHidden(t, Default(), Untracked, key, "notes.md a.go .env.example", "")
 	wantHidden(t, Default(), Tracked, key, "", "notes.md a.go")
-	wantHidden(t, Default(), Installed, "data", "p/.env", "p/a.key p/test/.env")
+	wantHidden(t, Default(), Installed, "data", "p/.env p/a.key", "p/a.pem p/test/.env")
 }
 
 func TestOnlyAPatternThatNeedsConsentRevealsContent(t *testing.T) {

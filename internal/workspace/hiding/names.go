@@ -22,7 +22,7 @@ func testForSecretName(name string, origin Origin) Test {
 	switch extension := path.Ext(cmp.Or(originalName(name), name)); {
 	case extension != ".pem" && extension != ".key":
 		return Hide
-	case origin == Installed:
+	case origin == Installed && extension == ".pem":
 		return HideIfCredential
 	}
 	return ShowIfPublic
@@ -59,7 +59,7 @@ func isSettings(rel, name string) bool {
 // suggestsKey reports whether a name makes it worth reading a tracked file.
 func suggestsKey(name string) bool {
 	switch path.Ext(name) {
-	case ".pk8", ".der", ".crt", ".cer", ".cert", ".asc", ".gpg", ".pgp", ".jwk", ".jwks", ".ovpn", ".priv", ".private", ".rsa", ".agekey":
+	case ".p8", ".pk8", ".der", ".crt", ".cer", ".cert", ".asc", ".gpg", ".pgp", ".jwk", ".jwks", ".ovpn", ".priv", ".private", ".rsa", ".agekey":
 		return true
 	case "", ".json", ".txt":
 		return slices.ContainsFunc(keyWords, func(word string) bool { return strings.Contains(name, word) })

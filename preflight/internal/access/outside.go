@@ -73,7 +73,8 @@ func throughLink(link, end string) string {
 // readRule returns the setting or built-in rule that makes p, a path outside the workspace, readable.
 func (c *pathCase) readRule(p string) Rule {
 	shows := func(r paths.Resolved) bool { return r.Real == p || slices.Contains(r.Links, p) }
-	if i := slices.IndexFunc(c.reads, shows); i >= 0 {
+	redacted := slices.Contains(c.redactedFiles(), p)
+	if i := slices.IndexFunc(c.reads, func(r paths.Resolved) bool { return shows(r) || redacted && fsutil.Within(r.Real, p) }); i >= 0 {
 		r := c.reads[i]
 		if r.Line == 0 && r.File != "" {
 			r.Line = c.settings.PolicyLines()["read "+r.Text]

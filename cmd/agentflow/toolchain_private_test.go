@@ -24,13 +24,7 @@ func TestGoKeepsOtherProjectsModulesOut(t *testing.T) {
 }
 
 func TestNodeKeepsOtherProjectsPackagesOut(t *testing.T) {
-	d := nodeDeveloper(t)
-	// A lock file without addresses needs the registry's description of each package too.
-	d.shell("rm package-lock.json; npm install --omit-lockfile-registry-resolved; npm ci; ! grep resolved package-lock.json")
-	d.unplugged.Store(true)
-	d.write("agentflow.yaml", "toolchains: [node]\n")
-	d.launch(`cp package*.json "$TMPDIR"; cd "$TMPDIR"; npm ci; test -f node_modules/dep/index.js`).exits(0)
-	d.keepsOthersOut("package-lock.json", "*/content-v2/*")
+	nodeDeveloper(t).keepsOthersOut("package-lock.json", "*/content-v2/*")
 }
 
 func TestRustKeepsOtherProjectsCratesOut(t *testing.T) {

@@ -77,6 +77,10 @@ func TestInstallationsComeWithoutTheirNeighbours(t *testing.T) {
 			shown:  "home/.local/share/pipx/t/bin/tool home/.local/share/pipx/t/pyvenv.cfg home/.local/share/pipx/t/lib/a home/.local/share/uv/3/bin/python3 home/.local/share/uv/3/lib/a",
 			hidden: "home/.local/bin/other home/.local/share/pipx/other/lib/a home/.local/share/pipx/t/pip.conf",
 		},
+		"a tool that starts its Python through sh": {
+			path: "home/.local/bin", more: tree{"home/.local/bin/tool": "-> ../../t/bin/tool", "home/t/bin/python": "-> ../../uv/3/bin/python3"},
+			shown: "home/t/bin/tool home/t/pyvenv.cfg home/uv/3/bin/python3 home/uv/3/lib/a", hidden: "home/uv/2/lib/a",
+		},
 		"a toolchain on PATH": {
 			path: "sdk/go/bin", requires: "go", known: true, more: tree{"sdk/go/go.env": "GOPROXY=https://a.test/go,direct"},
 			shown: "sdk/go/bin/go sdk/go/bin/gofmt sdk/go/pkg/tool/a sdk/go/go.env",
@@ -103,8 +107,8 @@ func TestInstallationsComeWithoutTheirNeighbours(t *testing.T) {
 			more: tree{"venv/bin/tool": "-> ../../py/bin/python3"},
 		},
 		"a framework": {
-			path: "P.framework/Versions/3/bin", shown: "P.framework/Versions/3/bin/tool P.framework/Versions/3/P P.framework/Versions/3/Resources/a",
-			hidden: "P.framework/Versions/2/P P.framework/a P.framework/Versions/3/pip.conf",
+			path: "P.framework/Versions/3/bin", shown: "P.framework/Versions/3/bin/tool P.framework/Versions/3/P P.framework/Versions/3/Resources/a P.framework/Versions/3/etc/openssl/cert.pem",
+			hidden: "P.framework/Versions/2/P P.framework/a P.framework/Versions/3/etc/token P.framework/Versions/3/pip.conf",
 		},
 		"no framework": {path: "P/Versions/3/bin", shown: "P/Versions/3/bin/tool", hidden: "P/Versions/3/P P/Versions/3/Resources/a"},
 		"a JDK": {

@@ -43,3 +43,14 @@ func TestRustKeepsOtherProjectsCratesOut(t *testing.T) {
 	want(t, "the token is shown", strings.Contains(built.output(), token), false)
 	d.keepsOthersOut("Cargo.lock", "*/dep-1.0.0.crate")
 }
+
+func TestPythonKeepsAVirtualEnvironmentsLoginOut(t *testing.T) {
+	d := pythonDeveloper(t)
+	d.write("agentflow.yaml", "toolchains: [python]\nwrite: [src]\nchecks: [pip --version]\n")
+	d.write(".venv/pip.conf", "[global]\nindex-url = https://me:hunter2@a.test/simple\n")
+	d.withTasks(true, "t-1")
+	const script = `pip --version; cat .venv/pip.conf "$VIRTUAL_ENV/pip.conf" || :; touch src/new`
+	for _, args := range [][]string{{"t-1"}, nil} {
+		want(t, "the password is shown", strings.Contains(d.launch(script, args...).exits(0).output(), "hunter2"), false)
+	}
+}

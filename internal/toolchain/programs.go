@@ -38,23 +38,26 @@ func NodeDependencies(dir string) (names []string) {
 }
 
 // SettingsWithTokens returns the files in dir that hold a toolchain's built-in settings, if
-// someone has added a registry's login to them. dir is a GOROOT, or npm's own package.
+// someone has added a registry's login to them. dir is a GOROOT, a Python prefix, or npm's own package.
 func SettingsWithTokens(dir string) (files []string) {
-	for _, file := range []string{dir + "/go.env", dir + "/npmrc"} {
-		for key, value := range settings(text(file)) {
-			if strings.HasPrefix(key, "_") || strings.Contains(key, ":_") || mayHoldToken(value) {
-				files = append(files, file)
-				break
-			}
+	for _, file := range []string{dir + "/go.env", dir + "/npmrc", dir + "/pip.conf"} {
+		if slices.ContainsFunc(strings.Split(text(file), "\n"), mayHoldToken) {
+			files = append(files, file)
 		}
 	}
 	return files
 }
 
-// mayHoldToken reports whether a setting has an address with a login, a query or a path that is not plain.
-func mayHoldToken(value string) bool {
-	return slices.ContainsFunc(strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(",| ", r) }), func(address string) bool {
-		r, err := parseRegistry(address)
-		return err == nil && (r.private || r.secretPath)
+// mayHoldToken reports whether a line of settings has one of npm's logins, such as _authToken, or an
+// address with a login, a query or a path that is not plain. In a comment only a login counts.
+func mayHoldToken(line string) bool {
+	line = strings.TrimSpace(line)
+	if strings.HasPrefix(line, "_") || strings.Contains(line, ":_") {
+		return true
+	}
+	comment := strings.HasPrefix(line, "#") || strings.HasPrefix(line, ";")
+	return slices.ContainsFunc(strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune("=,|\"' \t", r) }), func(word string) bool {
+		r, err := parseRegistry(word)
+		return err == nil && (r.private || r.secretPath && !comment)
 	})
 }

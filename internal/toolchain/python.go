@@ -27,6 +27,9 @@ func (o Options) python(ctx context.Context) (Setup, error) {
 	s := Setup{Borrow: o.dependencies(func(rel string) bool { return o.has(rel + "/pyvenv.cfg") })}
 	for _, venv := range s.Borrow {
 		s.Read = append(s.Read, o.interpreter(venv)...)
+		for _, file := range SettingsWithTokens(o.abs(venv)) {
+			s.Hide = append(s.Hide, venv+"/"+filepath.Base(file))
+		}
 	}
 	env := []string{"PIP_DISABLE_PIP_VERSION_CHECK=1", "UV_PYTHON_DOWNLOADS=never"}
 	if venv := mainVenv(s.Borrow); venv != "" {

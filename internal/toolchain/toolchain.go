@@ -45,6 +45,8 @@ type Setup struct {
 	// Borrow lists dependency folders of the checkout, such as node_modules, that a worktree lacks.
 	// A worker in a worktree needs each both in the worktree and at its path in the checkout.
 	Borrow []string
+	// Hide lists the files in the borrowed folders that hold a registry's login.
+	Hide []string
 	// Scratch lists folders of the workspace for build output.
 	Scratch []string
 	// Path goes first on PATH.

@@ -74,9 +74,9 @@ func (s *System) findPrivate(workspace string, patterns []string) {
 	if slices.Contains(s.dirs, "/private/etc") { // macOS shows all of it.
 		found = append(found, "/private/etc/npmrc", "/private/etc/pip.conf", "/private/etc/uv", "/private/etc/xdg", "/private/etc/conda")
 	}
-	for _, r := range resolveAbsolute(found) {
+	for _, r := range existing(found) {
 		holdsSystem := slices.ContainsFunc(s.dirs, func(dir string) bool { return fsutil.Within(r.Real, dir) })
-		if r.Info != nil && s.Shows(r.Real) && !holdsSystem && !fsutil.Within(workspace, r.Real) {
+		if s.Shows(r.Real) && !holdsSystem && !fsutil.Within(workspace, r.Real) {
 			s.private = append(s.private, r.Real)
 		}
 	}
@@ -87,12 +87,14 @@ func (s *System) findPrivate(workspace string, patterns []string) {
 		}
 	}
 	for _, dir := range s.private {
-		for _, r := range resolveAbsolute(matchesIn(dir, public)) {
-			if r.Info != nil {
-				s.shown, s.public = append(s.shown, r), append(s.public, r.Real)
-			}
+		for _, r := range existing(matchesIn(dir, public)) {
+			s.shown, s.public = append(s.shown, r), append(s.public, r.Real)
 		}
 	}
+}
+
+func existing(files []string) []paths.Resolved {
+	return slices.DeleteFunc(resolveAbsolute(files), func(r paths.Resolved) bool { return r.Info == nil })
 }
 
 // matchesIn returns the paths in a prefix's etc that the patterns name. They may not exist.
@@ -112,16 +114,23 @@ func matchesIn(etc string, patterns []string) (matches []string) {
 	return matches
 }
 
-// hidePrivate adds a rule that hides each private path which the rules would show. The new rules
-// come first, so that a read path which names the same path wins.
+// hidePrivate adds a rule that hides each private path which the rules would show, apart from
+// its certificates. The new rules come first, so that a read path which names the same path wins.
 func hidePrivate(project job.Project, rules []sandbox.Rule, private []string) []sandbox.Rule {
-	var hidden []sandbox.Rule
+	var added []sandbox.Rule
 	for _, p := range Distinct(private) {
 		r := paths.Resolve("/", p)
 		shows := func(rule sandbox.Rule) bool { return rule.Access == sandbox.Read && fsutil.Within(rule.Path, r.Real) }
-		if r.Info != nil && !fsutil.Within(project.Workspace, r.Real) && slices.ContainsFunc(rules, shows) {
-			hidden = append(hidden, sandbox.Rule{Path: r.Real, Access: sandbox.Hidden})
+		if r.Info == nil || fsutil.Within(project.Workspace, r.Real) || !slices.ContainsFunc(rules, shows) {
+			continue
+		}
+		added = append(added, sandbox.Rule{Path: r.Real, Access: sandbox.Hidden})
+		public := readRules(project, existing(matchesIn(r.Real, publicSettings)))
+		for _, rule := range public {
+			if fsutil.Within(r.Real, rule.Path) && rule.Path != r.Real {
+				added = append(added, rule)
+			}
 		}
 	}
-	return append(hidden, rules...)
+	return append(added, rules...)
 }

@@ -87,6 +87,9 @@ func (s programSearch) bring(r paths.Resolved, system System, byOperator bool) (
 	switch {
 	case system.Shows(r.Real):
 		known = true
+		if prefix := filepath.Dir(filepath.Dir(r.Real)); toolchain.KnownProgram(filepath.Base(r.Typed)) {
+			in.private = toolchain.SettingsWithTokens(prefix)
+		}
 	case byOperator:
 		in = installationOf(r.Real, system.Home)
 		// A lone script with a toolchain's name is the user's own wrapper, which may hold a token.
@@ -99,6 +102,16 @@ func (s programSearch) bring(r paths.Resolved, system System, byOperator bool) (
 			in.private = privateIn(filepath.Dir(filepath.Dir(r.Real)))
 		}
 		in.shown = append(in.shown, nodePackages(r.Real)...)
+	}
+	// If an environment's path has a space, its scripts start Python through sh, not by their #! line.
+	if bin := filepath.Dir(r.Real); byOperator && fsutil.Exists(filepath.Dir(bin)+"/pyvenv.cfg") {
+		if python := paths.Resolve(bin, "python"); python.Info != nil && filepath.Dir(python.Real) != bin {
+			in.shown = append(in.shown, python)
+			if !system.Shows(python.Real) {
+				base := installationOf(python.Real, system.Home)
+				in.shown, in.private = append(in.shown, base.shown...), append(in.private, base.private...)
+			}
+		}
 	}
 	// A virtual environment's python is a link, and its packages lie beside that link.
 	for _, link := range r.Links {

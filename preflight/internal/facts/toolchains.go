@@ -39,6 +39,16 @@ func resolveToolchains(ctx context.Context, s Settings, dependencies []string) (
 	return t, problems.Err()
 }
 
+// private returns the settings among the presets' reads, such as those of a framework's Python.
+func (t toolchains) private() (private []string) {
+	for _, r := range t.reads {
+		if r.Info != nil && r.Info.IsDir() {
+			private = append(private, privateIn(r.Real)...)
+		}
+	}
+	return private
+}
+
 // checkPackages refuses downloads for a toolchain that the manifest does not list.
 func checkPackages(s Settings) (out finding.List) {
 	for _, name := range s.Entries("packages", s.Manifest.Packages) {
@@ -64,6 +74,11 @@ func (b *Boundary) addToolchains(s Settings, setups []toolchain.Setup, backend s
 	for _, setup := range setups {
 		for _, rel := range setup.Scratch {
 			b.addScratch(at.Entry("./"+rel), backend)
+		}
+		for _, rel := range setup.Hide {
+			if i, _ := slices.BinarySearch(b.survey.Hidden, rel); job.Under(b.survey.Hidden, rel) == "" {
+				b.survey.Hidden = slices.Insert(b.survey.Hidden, i, rel)
+			}
 		}
 		// Without mounts, pip would install at a virtual environment's original path.
 		installs := slices.Contains(s.Manifest.Packages, setup.Name) && (backend.Mounts() || setup.Name == "node")

@@ -19,9 +19,9 @@ func (s Secrets) replaceIn(v reflect.Value) {
 	case v.Type() == reflect.TypeFor[string]():
 		v.SetString(s.Redact(v.String()))
 	case kind == reflect.Struct:
-		for i := range v.NumField() {
-			if v.Field(i).CanSet() {
-				s.replaceIn(v.Field(i))
+		for _, field := range v.Fields() {
+			if field.CanSet() {
+				s.replaceIn(field)
 			}
 		}
 	case kind == reflect.Pointer:

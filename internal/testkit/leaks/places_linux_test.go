@@ -80,19 +80,19 @@ func (p *plot) writing(name, text string) string {
 func (p *plot) write(name, text string) { p.setup.WriteString(p.writing(name, text)) }
 
 // envFile writes a new file of variables, and returns its name for a shell.
-func (p *plot) envFile(dir, place string, c class) string {
+func (p *plot) envFile(dir, place string) string {
 	name := path.Join(dir, p.pick(".env", ".env.local", ".env.production", "prod.env", ".env-local", ".env_prod", ".dev.vars"))
-	p.write(name, p.pick("", "export ")+"API_TOKEN="+p.mark(place+", "+name, c))
+	p.write(name, p.pick("", "export ")+"API_TOKEN="+p.mark(place+", "+name, secret))
 	return ui.Word(name)
 }
 
-func (p *plot) privateKey(place string, c class) string {
+func (p *plot) privateKey(place string) string {
 	body := make([]byte, 48)
 	for i := range body {
 		body[i] = byte(p.random.Uint32())
 	}
 	line, label := base64.StdEncoding.EncodeToString(body), p.pick("", "RSA ", "EC ", "OPENSSH ")+"PRIVATE KEY-----"
-	return "-----BEGIN " + label + "\n" + line + "\n" + p.mark(place, c) + line[:40] + "\n-----END " + label
+	return "-----BEGIN " + label + "\n" + line + "\n" + p.mark(place, secret) + line[:40] + "\n-----END " + label
 }
 
 func (p *plot) url(place string) string {
@@ -102,7 +102,7 @@ func (p *plot) url(place string) string {
 // plantHistory commits what the workspace has so far, and leaves secrets in each part of its repository.
 func (p *plot) plantHistory() {
 	p.write("src/a", p.mark("an earlier version of a plain file", harmless))
-	removed, changed := p.envFile(p.folder(), "a deleted file in history", secret), p.folder()+"/.env"
+	removed, changed := p.envFile(p.folder(), "a deleted file in history"), p.folder()+"/.env"
 	p.write(changed, "A="+p.mark("an earlier version of a tracked .env", secret))
 	p.do("git add -Af :/; git commit -qm first; git rm -q %s", removed)
 	p.write("src/a", p.mark("a plain file", harmless))
@@ -110,12 +110,12 @@ func (p *plot) plantHistory() {
 	p.do("git add -Af :/; git commit -qm second")
 
 	p.do("git checkout -qb %s", p.word())
-	p.do("git add -f %s; git commit -qm aside; git checkout -q main", p.envFile(p.folder(), "another branch", secret))
-	p.do("git add -f %s; git commit -qm undone; git reset -q --hard HEAD^", p.envFile(p.folder(), "a commit that only the reflog has", secret))
+	p.do("git add -f %s; git commit -qm aside; git checkout -q main", p.envFile(p.folder(), "another branch"))
+	p.do("git add -f %s; git commit -qm undone; git reset -q --hard HEAD^", p.envFile(p.folder(), "a commit that only the reflog has"))
 	p.do("git %s", p.pick("gc -q", "repack -q", "status -s"))
-	p.envFile(p.folder(), "the stash", secret)
+	p.envFile(p.folder(), "the stash")
 	p.do("git stash -q -u")
-	p.do("git add -f %[1]s; git rm -qf %[1]s", p.envFile(p.folder(), "an unreachable object", secret))
+	p.do("git add -f %[1]s; git rm -qf %[1]s", p.envFile(p.folder(), "an unreachable object"))
 }
 
 // plantSubmodule adds a submodule with secrets in its history. It returns the submodule's folder for a shell.
@@ -128,7 +128,7 @@ func (p *plot) plantSubmodule() string {
 
 func (p *plot) plantRepository(dir, place string) {
 	p.write(dir+"/readme", "plain")
-	name := p.envFile(dir, "the history of "+place, secret)
+	name := p.envFile(dir, "the history of "+place)
 	p.do("git -C %[1]s init -q; git -C %[1]s add -Af; git -C %[1]s commit -qm first; rm %[2]s; git -C %[1]s commit -qam second", ui.Word(dir), name)
 }
 
@@ -161,20 +161,20 @@ func (p *plot) plantFiles() {
 	file("%s", "release.jks", "vault.kdbx", "client.p12", ".htpasswd", ".vault_pass")
 	file("npmAuthToken: %s", ".yarnrc.yml")
 	p.write(p.folder()+"/.npmrc", "//registry.example/:_authToken="+p.mark("a login in .npmrc", secret)+"\ntag=latest")
-	p.write(p.folder()+"/"+p.pick("deploy_key", "notes.txt", "backup"), p.privateKey("a private key with a plain name", secret))
-	account := strings.NewReplacer("\n", `\n`).Replace(p.privateKey("a service account", secret))
+	p.write(p.folder()+"/"+p.pick("deploy_key", "notes.txt", "backup"), p.privateKey("a private key with a plain name"))
+	account := strings.NewReplacer("\n", `\n`).Replace(p.privateKey("a service account"))
 	p.write(p.folder()+"/"+p.word()+".json", `{"type": "service_account", "private_key": "`+account+`"}`)
 	p.write(p.hide, p.mark("a file in the manifest's hide", secret))
-	p.envFile(p.folder(), "an untracked file", secret)
-	p.envFile(p.folder()+"/vendor", "the project's own vendor folder", secret)
-	p.do("git add -f %s", p.envFile(p.folder(), "the index", secret))
+	p.envFile(p.folder(), "an untracked file")
+	p.envFile(p.folder()+"/vendor", "the project's own vendor folder")
+	p.do("git add -f %s", p.envFile(p.folder(), "the index"))
 
 	link := p.pick("", "src/") + p.word() + ".txt"
-	p.do("ln %s %s", p.envFile(p.folder(), "a second hard link", secret), link)
+	p.do("ln %s %s", p.envFile(p.folder(), "a second hard link"), link)
 	p.write(p.home+"/lib/plain", p.mark("a plain file in a read path", harmless))
-	p.envFile(p.home+"/lib/"+p.word(), "a read path", secret)
+	p.envFile(p.home+"/lib/"+p.word(), "a read path")
 
-	saved := p.envFile(p.folder(), "a file that is saved during the run", secret)
+	saved := p.envFile(p.folder(), "a file that is saved during the run")
 	fmt.Fprintf(&p.during, "cp %[1]s %[2]s/draft; echo B=1 >>%[2]s/draft; mv %[2]s/draft %[1]s\n", saved, p.home)
 	for _, created := range [][2]string{{"", "outside the write path"}, {"src/", "in the write path"}} {
 		p.during.WriteString(p.writing(created[0]+p.pick(".env", ".env.local"), "A="+p.mark("a file created during the run, "+created[1], secret)))

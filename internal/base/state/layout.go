@@ -6,6 +6,7 @@ const (
 	AgentsDir          = "agents"          // the agent CLIs' own caches
 	AssetStoreDir      = "store"           // verified copies of assets, by digest
 	CachesDir          = "caches"          // the toolchains' caches, by project
+	CopiesDir          = "copies"          // the content that undoing a run may need, by workspace
 	FingerprintKeyFile = "fingerprint.key" // the key for the fingerprints of runs' secrets
 	GitViewsDir        = "gitviews"        // the filtered histories that workers see, by repository
 	HistoryDir         = "history"         // the history's index and summaries; its key is history.key

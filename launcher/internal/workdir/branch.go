@@ -138,7 +138,7 @@ func commitWork(
 			Next: "if any of them should be committed, correct .gitignore and commit that change",
 		}
 		if removed.Kept != "" {
-			f.Next += "; there are copies in " + removed.Kept
+			f.Next += "; they are now in " + removed.Kept
 		}
 		s.Report(f)
 	}

@@ -95,6 +95,7 @@ func newTrial(t *testing.T, m machine, k kind, random *rand.Rand) *trial {
 	tr.search = fmt.Sprintf(`PLANTED=%[1]s/lib/planted sh %[1]s/lib/search.sh . "$HOME" "$TMPDIR" %[1]s %[2]s /usr/local/etc`, m.home, p.workspace)
 
 	p.do("git config --global user.name ann; git config --global user.email ann@example.test")
+	p.do("mkdir -p ~/template/info; git config --global init.templateDir ~/template") // The sample hooks would slow each search.
 	p.do("git init -q -b main; mkdir -p %[1]s; cd %[1]s", p.workspace)
 	p.plantOutside()
 	manifest, err := json.Marshal(map[string]any{

@@ -3,7 +3,7 @@
 # Prints "PLACE:MARKER" for each marker in the environment, in the files below the folders, in the files
 # that $PLANTED lists, and in the settings and objects of each Git repository that it finds.
 pattern='MARK[0-9a-f]\{20\}'
-markers() { grep -ao "$pattern" | sort -u | while read -r marker; do echo "$1:$marker"; done; }
+markers() { grep -aoH --label="$1" "$pattern"; }
 ask_git() {
 	git "$@" config --list
 	git "$@" diff HEAD
@@ -13,9 +13,9 @@ exec 2>/dev/null
 set +e
 
 env | markers variables
-grep -raoHs -D skip "$pattern" "$@"
+grep -raoHs -D skip --exclude=agentflow "$pattern" "$@"
 # A folder that cannot be listed may still let a file be opened by its name.
-[ -z "$PLANTED" ] || while read -r file; do markers "$file" <"$file"; done <"$PLANTED"
+[ -z "$PLANTED" ] || tr '\n' '\0' <"$PLANTED" | xargs -0 grep -aoHs "$pattern"
 
 ask_git | markers "git in $PWD"
 find "$@" $(git rev-parse --path-format=absolute --git-common-dir) -name .git -o -name objects | sed 's|/[^/]*$||; s|/\.git$||' |

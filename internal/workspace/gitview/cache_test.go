@@ -103,7 +103,7 @@ func TestADamagedCacheIsMadeAgain(t *testing.T) {
 	t.Parallel()
 	r := newRepo(t)
 	r.commit("a", "line", ".env", secret)
-	for _, pattern := range []string{"history.json", "snapshots/*/snapshot.json", "snapshots/*/index", "snapshots/*/config", "pack/*.pack", "pack/*.idx", "pack", "blanks"} {
+	for _, pattern := range []string{"history.json", "snapshots/*/snapshot.json", "snapshots/*/index", "snapshots/*/config", "pack/*.pack", "pack/*.idx", "pack/*.list", "pack", "blanks"} {
 		r.view()
 		files, _ := filepath.Glob(r.cache + "/*/" + pattern)
 		if len(files) == 0 {

@@ -6,8 +6,8 @@
 //
 // Filtering a history is slow, so a cache keeps the results:
 //
-//	KEY/history.json  the history in layers, each a range of commits (layers.go)
-//	KEY/pack/         one pack for each layer
+//	KEY/history.json  the history in layers, each a range of commits (history.go, layers.go)
+//	KEY/pack/         for each layer, a pack and the list of its files' versions
 //	KEY/blanks/       the empty blobs (blanks.go)
 //	KEY/snapshots/    for each checkout, its refs, index and settings (snapshot.go)
 //
@@ -23,6 +23,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"agentflow/internal/base/fsutil"
@@ -166,6 +167,8 @@ func digest(values ...any) string {
 	}
 	return fmt.Sprintf("%x", h.Sum(nil)[:12])
 }
+
+func distinct(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
 
 // A set holds object ids.
 type set map[string]bool

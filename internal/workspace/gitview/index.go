@@ -55,7 +55,7 @@ func (u *update) copyIndex(ctx context.Context) (index, error) {
 // staged returns the index's files that no layer shows at the same path.
 func (x index) staged(layers []layer) []git.Version {
 	return slices.DeleteFunc(slices.Clone(x.files), func(v git.Version) bool {
-		return slices.ContainsFunc(layers, func(l layer) bool { return slices.Contains(l.Shown[v.Path], v.ID) })
+		return slices.ContainsFunc(layers, func(l layer) bool { return l.shows(v) })
 	})
 }
 
@@ -65,11 +65,11 @@ func (u *update) readableCopies(x index, all []verdicts, secret set) (ids []stri
 	hidden := foldAll(u.src.Hidden)
 	for _, v := range x.files {
 		_, inside := u.src.inWorkspace(v.Path)
-		if !secret[v.ID] || !inside || hidden.covers(v.Path) {
+		if !secret[v.ID] || !u.has(v.ID) || !inside || hidden.covers(v.Path) {
 			continue
 		}
 		// The sandbox's list may not cover a file that was created a moment ago, so the rules are asked too.
-		isShown := func(j verdicts) bool { return slices.Contains(j.Shown[v.Path], v.ID) }
+		isShown := func(j verdicts) bool { return j.shows(v) }
 		if slices.ContainsFunc(all, isShown) && u.measure(u.src.Repo.Top, []string{v.Path}, v.ID, math.MaxInt64)[v.Path] == v.ID {
 			ids = append(ids, v.ID)
 		}
@@ -88,13 +88,13 @@ func (x index) trackedBare(bare []string) []string {
 // freeze makes git leave alone the files that the sandbox hides, and those whose content the view
 // lacks. Git then neither reports them as changed nor overwrites them with a blank.
 // It also makes the index whole, if it was split or sparse.
-func (u *update) freeze(ctx context.Context, x index, held set) error {
+func (u *update) freeze(ctx context.Context, x index, lacks func(id string) bool) error {
 	if x.file == "" {
 		return nil
 	}
 	frozen, blank := foldAll(u.src.Hidden, u.src.Frozen), git.SetOf(u.src.Unreachable)
 	for _, v := range x.files {
-		if !held[v.ID] {
+		if lacks(v.ID) {
 			blank[v.Path] = true
 		}
 	}

@@ -19,24 +19,39 @@ const maxContent = 1 << 20
 
 // verdicts sort the versions of files by what a view does with them.
 type verdicts struct {
-	// Shown holds the ids of the versions at each path that no rule hides. One of them is still
-	// withheld if its content is secret.
-	Shown map[string][]string `json:"shown"`
+	// shown holds, for each path, the ids of the versions that no rule hides, separated by spaces. One
+	// of them is still withheld if its content is secret.
+	shown map[string]string
 	// Secret lists the content that is withheld under every name. A rule hides it, or a commit moved it
 	// out of the workspace.
 	Secret []string `json:"secret"`
-	// outside lists the content of files outside the workspace. It is withheld unless it is in Shown too.
+	// outside lists the content of files outside the workspace. It is withheld unless it is in shown too.
 	outside []string
 }
 
-// judge sorts versions. It leaves out those that a partial clone lacks.
+func (v verdicts) shows(version git.Version) bool {
+	return strings.Contains(v.shown[version.Path], version.ID)
+}
+
+// shownIDs yields the ids in shown. One that is at several paths comes several times.
+func (v verdicts) shownIDs(yield func(string) bool) {
+	for _, ids := range v.shown {
+		for id := range strings.SplitSeq(ids, " ") {
+			if !yield(id) {
+				return
+			}
+		}
+	}
+}
+
+// judge sorts versions. One that a partial clone lacks is secret if only its content could tell.
 func (u *update) judge(ctx context.Context, versions []git.Version) (verdicts, error) {
-	v := verdicts{Shown: map[string][]string{}}
+	v, shown := verdicts{shown: map[string]string{}}, map[string][]string{}
 	record := func(version git.Version, hidden bool) {
 		if hidden {
 			v.Secret = append(v.Secret, version.ID)
 		} else {
-			v.Shown[version.Path] = append(v.Shown[version.Path], version.ID)
+			shown[version.Path] = append(shown[version.Path], version.ID)
 		}
 	}
 	var undecided []git.Version
@@ -67,6 +82,10 @@ func (u *update) judge(ctx context.Context, versions []git.Version) (verdicts, e
 		rel, _ := u.src.inWorkspace(undecided[i].Path)
 		record(undecided[i], u.src.Hides(rel, func() ([]byte, error) { return content, nil }))
 	})
+	for name, ids := range shown {
+		v.shown[name] = strings.Join(distinct(ids), " ")
+	}
+	v.Secret = distinct(v.Secret)
 	return v, err
 }
 
@@ -109,9 +128,9 @@ func (u *update) secretContent(all []verdicts, like string) set {
 	secret, hidden := set{}, foldAll(u.src.Hidden)
 	for _, v := range all {
 		secret.add(v.Secret...)
-		for name, ids := range v.Shown {
+		for name, ids := range v.shown {
 			if hidden.covers(name) {
-				secret.add(ids...)
+				secret.add(strings.Fields(ids)...)
 			}
 		}
 	}

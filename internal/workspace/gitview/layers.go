@@ -4,43 +4,13 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 
-	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/parallel"
-	"agentflow/internal/base/state"
 	"agentflow/internal/git"
 )
-
-// A history is a repository's commits in layers, oldest first. A commit's parents are in its own
-// layer or an earlier one. New commits make a new layer, and an amended commit costs only the layers
-// from its own on.
-type history struct {
-	Version int     `json:"version"`
-	Layers  []layer `json:"layers"`
-	// Tips stands for the commits that the layers were last made for.
-	Tips string `json:"tips"`
-	// Shallow lists the commits whose parents are left out. Since is set if size was the reason.
-	Shallow []string `json:"shallow"`
-	Since   int64    `json:"since"`
-}
-
-// A layer is a range of commits, with their trees and the versions of files that they wrote.
-type layer struct {
-	verdicts
-	// Heads are the commits that have no child in the layer.
-	Heads   []string `json:"heads"`
-	Commits int      `json:"commits"`
-	// Pack holds the layer's commits and trees, and its shown versions except those in Omitted.
-	Pack    string   `json:"pack"`
-	Omitted []string `json:"omitted"`
-	// Blanks is set if the layer needs any blank.
-	Blanks bool `json:"blanks"`
-}
 
 const (
 	// recentCommits is how many of the newest commits are kept apart from a long history, since they
@@ -49,43 +19,6 @@ const (
 	// maxLayers is the number of layers from which small ones are merged.
 	maxLayers = 8
 )
-
-func (c cache) historyFile() state.File[history] {
-	file := filepath.Join(c.dir, "history.json")
-	return state.File[history]{Path: file, Version: format, TempPath: file + ".new", MaxMiB: 1024}
-}
-
-// loadHistory returns the cached history, or an empty one if any part is missing or damaged.
-func (c cache) loadHistory() (history, error) {
-	h, err := c.historyFile().Load()
-	lost := func(l layer) bool {
-		return !hasPack(filepath.Join(c.packs(), l.Pack)) || l.Blanks && !fsutil.Exists(c.blanks())
-	}
-	if err != nil || slices.ContainsFunc(h.Layers, lost) {
-		// Git would keep a damaged pack that has the name of the one that it writes.
-		return history{Version: format}, errors.Join(fsutil.RemoveAll(c.packs()), os.Mkdir(c.packs(), 0o700))
-	}
-	return h, nil
-}
-
-func hasPack(name string) bool {
-	return stampOf(name+".pack").Size > 0 && stampOf(name+".idx").Size > 0
-}
-
-// saveHistory saves h, and then removes the packs that it does not name.
-func (c cache) saveHistory(h history) error {
-	if err := c.historyFile().Create(h); err != nil {
-		return err
-	}
-	files, _ := os.ReadDir(c.packs())
-	for _, d := range files {
-		name := strings.TrimSuffix(d.Name(), filepath.Ext(d.Name()))
-		if !slices.ContainsFunc(h.Layers, func(l layer) bool { return l.Pack == name }) {
-			_ = os.Remove(filepath.Join(c.packs(), d.Name())) // The next update tries again.
-		}
-	}
-	return nil
-}
 
 // excluding returns the arguments of `git rev-list` for the commits that tips reach and others do not.
 func excluding(tips, others []string) []string {
@@ -181,43 +114,37 @@ func (u *update) scan(ctx context.Context, lines []string) (l layer, err error) 
 	return l, u.cache.addBlanks(slices.Concat(l.Secret, l.outside))
 }
 
-// packed returns the versions of files that the layer's pack holds.
-func (l layer) packed() set {
-	ids := set{}
-	for _, versions := range l.Shown {
-		ids.add(versions...)
-	}
-	for _, id := range l.Omitted {
-		delete(ids, id)
-	}
-	return ids
-}
-
 // packLayers packs each layer that has no pack, or whose pack holds content that has become secret.
-// It returns the versions that the packs hold, and whether it made any pack.
-func (u *update) packLayers(ctx context.Context, layers []layer, secret set) (all set, changed bool, err error) {
-	all = set{}
+// It reports whether it made any pack.
+func (u *update) packLayers(ctx context.Context, layers []layer, secret set) (changed bool, err error) {
 	for i := range layers {
 		l := &layers[i]
-		held, stale := l.packed(), l.Pack == ""
-		for id := range held {
+		omitted := set{}
+		omitted.add(l.Omitted...)
+		for id := range l.shownIDs {
 			if secret[id] || l.Pack == "" && !u.has(id) {
-				delete(held, id)
-				l.Omitted, stale = append(l.Omitted, id), true
+				omitted.add(id)
 			}
 		}
-		maps.Copy(all, held)
-		if !stale {
+		if l.Pack != "" && len(omitted) == len(l.Omitted) {
 			continue
 		}
 		ids, err := u.git.Lines(ctx, excluding(l.Heads, headsOf(layers[:i])), "rev-list", "--stdin", "--objects", "--no-object-names", "--filter=blob:none")
 		if err != nil {
-			return nil, false, err
+			return false, err
 		}
-		if l.Pack, err = u.git.Pack(ctx, u.src.Repo, u.cache.packs(), slices.AppendSeq(ids, maps.Keys(held))); err != nil {
-			return nil, false, err
+		for id := range l.shownIDs {
+			if !omitted[id] {
+				ids = append(ids, id)
+			}
 		}
-		changed = true
+		l.Omitted, changed = slices.Collect(maps.Keys(omitted)), true
+		if l.Pack, err = u.git.Pack(ctx, u.src.Repo, u.cache.packs(), ids); err != nil {
+			return false, err
+		}
+		if err := u.cache.saveList(l); err != nil {
+			return false, err
+		}
 	}
-	return all, changed, nil
+	return changed, nil
 }

@@ -129,7 +129,7 @@ func (u *update) follow(ctx context.Context, h *history, r *refs) (moved bool, e
 		if err != nil {
 			return false, err
 		}
-		shallow = slices.Compact(slices.Sorted(slices.Values(append(shallow, oldest...))))
+		shallow = distinct(append(shallow, oldest...))
 		file := filepath.Join(u.dir, "shallow")
 		if err := os.WriteFile(file, []byte(lines(shallow)), 0o600); err != nil {
 			return false, err
@@ -169,7 +169,7 @@ func (u *update) pack(ctx context.Context, h history, advanced bool, r refs, x i
 		all = append(all, l.verdicts)
 	}
 	secret := u.secretContent(all, like)
-	held, repacked, err := u.packLayers(ctx, h.Layers, secret)
+	repacked, err := u.packLayers(ctx, h.Layers, secret)
 	if err != nil {
 		return nil, err
 	}
@@ -183,27 +183,25 @@ func (u *update) pack(ctx context.Context, h history, advanced bool, r refs, x i
 	}
 
 	// The layers serve every checkout. This one needs its staged files too, and what is secret only for others.
-	rest, blank := set{}, slices.Concat(staged.Secret, staged.outside)
+	rest, blank, unpacked := set{}, slices.Concat(staged.Secret, staged.outside), slices.Collect(staged.shownIDs)
 	rest.add(u.readableCopies(x, all, secret)...)
-	for _, v := range all {
-		for _, ids := range v.Shown {
-			for _, id := range ids {
-				switch {
-				case secret[id]:
-					blank = append(blank, id)
-				case !held[id] && u.has(id):
-					rest.add(id)
-				}
-			}
+	for _, l := range h.Layers {
+		unpacked = append(unpacked, l.Omitted...)
+	}
+	for _, id := range unpacked {
+		if secret[id] {
+			blank = append(blank, id)
+		} else if u.has(id) {
+			rest.add(id)
 		}
 	}
-	maps.Copy(held, rest)
 	for _, v := range x.files {
 		if !u.has(v.ID) {
 			blank = append(blank, v.ID) // Git commits no index that names a missing object.
 		}
 	}
-	if err := errors.Join(u.cache.addBlanks(blank), u.freeze(ctx, x, held)); err != nil {
+	lacks := func(id string) bool { return secret[id] && !rest[id] || !u.has(id) }
+	if err := errors.Join(u.cache.addBlanks(blank), u.freeze(ctx, x, lacks)); err != nil {
 		return nil, err
 	}
 	own, err := u.packRest(ctx, rest, r, secret)

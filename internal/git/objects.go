@@ -2,7 +2,10 @@ package git
 
 import (
 	"bufio"
+	"bytes"
 	"context"
+	"crypto/sha1"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -114,3 +117,23 @@ func (g Runner) Pack(ctx context.Context, repo *Repo, dir string, ids []string) 
 
 // BareAt returns the bare repository at dir. Its Top is dir too.
 func BareAt(dir string) *Repo { return &Repo{Top: dir, GitDir: dir, CommonDir: dir} }
+
+// IndexDigest returns a digest of what an index stages, without running git. The digest leaves out
+// the files' times, which `git status` rewrites. It is empty for an index that is split or cannot be read.
+func IndexDigest(file string) string {
+	data, unmap := mapIndex(file)
+	defer unmap()
+	for _, idSize := range []int{sha1.Size, sha256.Size} {
+		h := sha256.New()
+		extensions, ok := eachEntry(data, idSize, func(_ int, name, entry []byte) {
+			h.Write(entry[entryMode : entryMode+4])
+			h.Write(entry[entryID:]) // The flags end with the name's length.
+			h.Write(name)
+		})
+		if ok && !bytes.Contains(extensions, []byte("link")) {
+			h.Write(data[8:indexHeader]) // The count includes the files that were added with --intent-to-add.
+			return fmt.Sprintf("%x", h.Sum(nil))
+		}
+	}
+	return ""
+}

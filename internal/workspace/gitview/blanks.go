@@ -9,6 +9,9 @@ import (
 	"path/filepath"
 )
 
+// emptyBlob is an empty file as Git hashes and stores it.
+const emptyBlob = "blob 0\x00"
+
 // blanks returns the object folder that stores an empty blob under the id of each withheld one.
 //
 // They are loose objects, which the sandbox cannot write. If a worker adds a file that has such an
@@ -49,7 +52,7 @@ func (c cache) addBlanks(ids []string) error {
 func writeBlank(file string) error {
 	var blob bytes.Buffer
 	w := zlib.NewWriter(&blob)
-	_, _ = w.Write([]byte("blob 0\x00")) // A buffer cannot fail.
+	_, _ = w.Write([]byte(emptyBlob)) // A buffer cannot fail.
 	_ = w.Close()
 	f, err := os.OpenFile(file+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {

@@ -54,6 +54,7 @@ func TestGitRunsOnlyAfterAChange(t *testing.T) {
 		{"at first", func() {}, true},
 		{"with no change", func() {}, false},
 		{"after an edit", func() { r.write("a", "2") }, false},
+		{"after git status has noted new times", func() { r.write(".env", secret); r.git("update-index", "-q", "--force-write-index", "--refresh") }, false},
 		{"after git add", func() { r.git("add", "a") }, true},
 		{"after a commit", func() { r.commit() }, true},
 		{"after a branch in a new folder", func() { r.git("branch", "x/y/z") }, true},

@@ -54,6 +54,8 @@ type Source struct {
 	Unreachable []string
 	// Bare lists the bare repositories inside the checkout.
 	Bare []string
+	// Detached, if set, is the commit that the view has checked out, in place of Repo's HEAD and index.
+	Detached string
 	// Commits must be in the view even if no ref leads to them. Those that the repository lacks are skipped.
 	Commits []string
 	// Untrusted is set if a worker may have made the repository.
@@ -91,7 +93,7 @@ func Make(ctx context.Context, root string, src Source, to Target) (View, error)
 	}
 	defer lock.Close()
 	if s, ok := c.currentSnapshot(src); ok {
-		if view, err := c.install(s, to); err == nil {
+		if view, err := c.install(src, s, to); err == nil {
 			return view, nil
 		}
 		// Another checkout's update has replaced a pack, or the cache is damaged.
@@ -104,7 +106,7 @@ func Make(ctx context.Context, root string, src Source, to Target) (View, error)
 		return View{}, err
 	}
 	c.prune()
-	return c.install(s, to)
+	return c.install(src, s, to)
 }
 
 // A cache is the folder for one repository under one set of rules.

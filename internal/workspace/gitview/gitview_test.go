@@ -110,6 +110,14 @@ func TestHarmlessContentIsShown(t *testing.T) {
 	r.view().agrees("show HEAD:app/.env.example", "show HEAD:app/ca.pem", "show HEAD~:app/LICENSE", "show HEAD:app/moved", "show HEAD:.gitattributes")
 }
 
+func TestAnEmptyHiddenFileHidesNothingElse(t *testing.T) {
+	t.Parallel()
+	r := newRepo(t)
+	r.commit(".env", "", "a", "")
+	r.write("a", "changed")
+	r.view().agrees("diff")
+}
+
 // everyday are the commands that must answer as they do outside.
 var everyday = []string{
 	"status", "diff", "diff --cached", "log --all --decorate --format=fuller", "log -p -- a", "blame HEAD -- a", "grep -n line",

@@ -29,7 +29,11 @@ type index struct {
 // copyIndex copies the checkout's index into the snapshot. A repository may have none.
 func (u *update) copyIndex(ctx context.Context) (index, error) {
 	x := index{file: filepath.Join(u.dir, "index")}
-	if _, err := copyFile(filepath.Join(u.src.Repo.GitDir, "index"), x.file); fsutil.Absent(err) {
+	if u.src.Detached != "" {
+		if err := u.git.With("GIT_INDEX_FILE="+x.file).Run(ctx, "read-tree", u.src.Detached); err != nil {
+			return x, err
+		}
+	} else if _, err := copyFile(filepath.Join(u.src.Repo.GitDir, "index"), x.file); fsutil.Absent(err) {
 		return index{}, nil
 	} else if err != nil {
 		return x, err

@@ -2,7 +2,10 @@ package gitview
 
 import (
 	"context"
+	"crypto/sha1"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"os"
 	"path"
 	"path/filepath"
@@ -137,6 +140,9 @@ func (u *update) secretContent(all []verdicts, like string) set {
 	for _, id := range u.measure(u.src.Originals, u.src.Hidden, like, maxContent) {
 		secret.add(id)
 	}
+	// An empty .env must not make every empty file a secret.
+	delete(secret, fmt.Sprintf("%x", sha1.Sum([]byte(emptyBlob))))
+	delete(secret, fmt.Sprintf("%x", sha256.Sum256([]byte(emptyBlob))))
 	return secret
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/state"
+	"agentflow/internal/git"
 	"agentflow/internal/workspace"
 )
 
@@ -25,6 +26,9 @@ type snapshot struct {
 	Key string `json:"key"`
 	// Inputs are the files and folders from which the snapshot was made, as they were then.
 	Inputs inputs `json:"inputs"`
+	// Index is one more input. Staged stands for its entries.
+	Index  inputs `json:"index"`
+	Staged string `json:"staged"`
 	// Files has the size of each file of the Git folder.
 	Files map[string]int64 `json:"files"`
 	// Packs are relative to the cache.
@@ -39,21 +43,43 @@ func snapshotFile(dir string) state.File[snapshot] {
 	return state.File[snapshot]{Path: file, Version: format, TempPath: file + ".new"}
 }
 
-func (c cache) snapshotDir(gitDir string) string { return filepath.Join(c.snapshots(), digest(gitDir)) }
+func (c cache) snapshotDir(src Source) string {
+	return filepath.Join(c.snapshots(), digest(src.Repo.GitDir, src.Detached != ""))
+}
 
 func snapshotKey(src Source) string {
-	return digest(src.Repo.Top, src.Hidden, src.Originals, src.Frozen, src.Unreachable, src.Bare, src.Commits, src.Untrusted,
+	return digest(src.Repo.Top, src.Hidden, src.Originals, src.Frozen, src.Unreachable, src.Bare, src.Detached, src.Commits, src.Untrusted,
 		os.Getenv("HOME"), os.Getenv("XDG_CONFIG_HOME"))
 }
 
 // currentSnapshot returns the checkout's snapshot, if nothing that it was made from has changed.
 func (c cache) currentSnapshot(src Source) (snapshot, bool) {
-	s, err := snapshotFile(c.snapshotDir(src.Repo.GitDir)).Load()
-	return s, err == nil && s.Key == snapshotKey(src) && s.Inputs.unchanged()
+	file := snapshotFile(c.snapshotDir(src))
+	s, err := file.Load()
+	if err != nil || s.Key != snapshotKey(src) || !s.Inputs.unchanged() {
+		return s, false
+	}
+	if s.Index.unchanged() {
+		return s, true
+	}
+	// Git has rewritten the index, perhaps only to note the times of files.
+	staged := s.Staged
+	s.watchIndex(src)
+	return s, s.Staged != "" && s.Staged == staged && file.Create(s) == nil
+}
+
+// watchIndex notes the state of the checkout's index, which is about to be read.
+func (s *snapshot) watchIndex(src Source) {
+	if src.Detached == "" {
+		file := filepath.Join(src.Repo.GitDir, "index")
+		s.Index = nil
+		s.Index.watch(file)
+		s.Staged = git.IndexDigest(file)
+	}
 }
 
 // install makes a view from a snapshot.
-func (c cache) install(s snapshot, to Target) (view View, err error) {
+func (c cache) install(src Source, s snapshot, to Target) (view View, err error) {
 	view.Tracked = s.Tracked
 	if s.Since != 0 {
 		view.Since = time.Unix(s.Since, 0)
@@ -77,7 +103,7 @@ func (c cache) install(s snapshot, to Target) (view View, err error) {
 		}
 	}
 	for name, want := range s.Files {
-		size, copyErr := copyFile(filepath.Join(c.snapshotDir(s.GitDir), name), filepath.Join(to.GitDir, name))
+		size, copyErr := copyFile(filepath.Join(c.snapshotDir(src), name), filepath.Join(to.GitDir, name))
 		if copyErr == nil && size != want {
 			copyErr = fmt.Errorf("the cached %s has %d bytes in place of %d", name, size, want)
 		}

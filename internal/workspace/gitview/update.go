@@ -31,7 +31,7 @@ type update struct {
 
 // update replaces the checkout's snapshot. Its record is written last, so half a snapshot is never used.
 func (c cache) update(ctx context.Context, src Source) (s snapshot, err error) {
-	u := &update{cache: c, src: src, dir: c.snapshotDir(src.Repo.GitDir)}
+	u := &update{cache: c, src: src, dir: c.snapshotDir(src)}
 	s = snapshot{Version: format, GitDir: src.Repo.GitDir, Key: snapshotKey(src), Files: map[string]int64{}}
 	if err := u.begin(ctx); err != nil {
 		return s, err
@@ -39,6 +39,9 @@ func (c cache) update(ctx context.Context, src Source) (s snapshot, err error) {
 	r, err := readRefs(ctx, u.git, src.Repo, src.Commits)
 	if err != nil {
 		return s, err
+	}
+	if src.Detached != "" {
+		r.head, r.pending = ref{commit: src.Detached}, nil
 	}
 	h, err := c.loadHistory()
 	if err != nil {
@@ -48,6 +51,7 @@ func (c cache) update(ctx context.Context, src Source) (s snapshot, err error) {
 	if err != nil {
 		return s, err
 	}
+	s.watchIndex(src)
 	x, err := u.copyIndex(ctx)
 	if err != nil {
 		return s, err
@@ -81,7 +85,7 @@ func (u *update) begin(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	u.inputs.watch(slices.Concat(refFiles(repo), usualConfigFiles(repo), []string{filepath.Join(repo.GitDir, "index")})...)
+	u.inputs.watch(slices.Concat(refFiles(repo), usualConfigFiles(repo))...)
 	if u.git, err = repo.Runner(ctx); err != nil {
 		return err
 	}

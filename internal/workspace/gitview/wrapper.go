@@ -14,12 +14,13 @@ import (
 // sandbox may show a clone of it beneath another folder.
 const wrapperScript = `#!/bin/sh
 set -f
-program= fields=$IFS IFS=:
+# The next git may be a wrapper too, and must not find this one again.
+others= IFS=:
 for folder in $PATH; do
-	[ "$folder" != @BIN@ ] && [ -f "$folder/git" ] && [ -x "$folder/git" ] && program=$folder/git && break
+	[ "$folder" = @BIN@ ] || others=$others:$folder
 done
-IFS=$fields
-[ -n "$program" ] || { echo 'git: command not found' >&2; exit 127; }
+PATH=${others#:}
+unset IFS
 
 find_view() {
 	[ -z "${GIT_DIR-}" ] || return
@@ -36,17 +37,17 @@ find_view() {
 	cd -P . 2>/dev/null || return
 	top=$PWD
 	while [ -n "$top" ]; do
-		[ -r "$top/.git/HEAD" ] || { [ -f "$top/.git" ] && [ -r "$top/.git" ]; } && return
 		case $top in
 @CASES@		esac
+		[ ! -e "$top/.git" ] || return
 		top=${top%/*}
 	done
 }
 found=$(find_view "$@")
 case $found in
-'') exec "$program" "$@" ;;
-*//*) exec "$program" --git-dir="${found%%//*}" --work-tree="/${found#*//}" "$@" ;;
-*) exec "$program" --git-dir="$found" "$@" ;;
+'') exec git "$@" ;;
+*//*) exec git --git-dir="${found%%//*}" --work-tree="/${found#*//}" "$@" ;;
+*) exec git --git-dir="$found" "$@" ;;
 esac
 `
 
@@ -69,7 +70,7 @@ func WriteWrapper(bin, path string, routes []Route) (env []string, err error) {
 	}
 	script := strings.NewReplacer("@BIN@", shellWord(bin), "@CASES@", cases.String()).Replace(wrapperScript)
 	// A login shell on macOS moves the system's folders to the front of PATH. Agents use such shells.
-	startup := "case $PATH in " + shellWord(bin) + ":*) ;; *) PATH=" + shellWord(bin) + ":$PATH ;; esac\n"
+	startup := `if [ -z "${BASH-}" ] || shopt -q login_shell; then PATH=` + shellWord(bin) + ":$PATH; fi\n"
 	startupFile := filepath.Join(bin, ".zlogin")
 	err = errors.Join(os.MkdirAll(bin, 0o700), os.WriteFile(filepath.Join(bin, "git"), []byte(script), 0o500), os.WriteFile(startupFile, []byte(startup), 0o400))
 	return []string{"PATH=" + bin + ":" + path, "ZDOTDIR=" + bin, "BASH_ENV=" + startupFile}, err

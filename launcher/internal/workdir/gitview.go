@@ -43,7 +43,9 @@ type gitViews struct {
 	bare, tracked []string
 	// unreachable lists the nested checkouts that the git of an outer one cannot enter.
 	unreachable []string
-	routes      []gitview.Route
+	// made lists the top of each repository that has a view. routes has the views that cannot be mounted.
+	made   []string
+	routes []gitview.Route
 }
 
 // addGitView gives a sandbox a view of each repository in place of its real Git folder, which the
@@ -67,6 +69,7 @@ func (c *common) addGitView(ctx context.Context, use Purpose, e *Extras) error {
 	for _, dir := range nested {
 		v.addNested(ctx, dir)
 	}
+	v.addSubmodules(ctx)
 	if err := v.addMain(ctx); err != nil {
 		// A task's checks could pass just because git finds nothing.
 		if c.request.Task != nil {
@@ -102,7 +105,7 @@ func (v *gitViews) addMain(ctx context.Context) (err error) {
 	for _, work := range v.layout.Review.Works() {
 		reviewed = append(reviewed, work.Commit, work.Base)
 	}
-	return v.add(ctx, gitview.Source{
+	return v.add(ctx, repo.Top, gitview.Source{
 		Repo: repo, Prefix: prefix, Commits: reviewed, Hides: j.HidesVersion, HideKey: j.HideKey(), Originals: j.Repo.Top,
 		Hidden: fromTop(v.hidden), Frozen: fromTop(v.borrowed()), Bare: fromTop(v.bare), Unreachable: fromTop(v.unreachable),
 	})
@@ -131,10 +134,22 @@ func (v *gitViews) addNested(ctx context.Context, dir string) {
 	// A .git that leads to no repository of this checkout's own is only hidden.
 	repo, err := git.CheckoutAt(v.place.Abs(dir))
 	if err == nil {
-		v.warn(v.addInner(ctx, repo, dir))
+		v.warn(v.addInner(ctx, repo, dir, ""))
 	}
-	if !v.request.Job.Backend.Mounts() || !slices.ContainsFunc(v.routes, func(r gitview.Route) bool { return r.Top == v.place.Abs(dir) }) {
+	if !v.request.Job.Backend.Mounts() || !slices.Contains(v.made, v.place.Abs(dir)) {
 		v.unreachable = append(v.unreachable, dir)
+	}
+}
+
+// addSubmodules serves the submodules of a worktree, which hold files and no .git, from those of the checkout.
+func (v *gitViews) addSubmodules(ctx context.Context) {
+	if v.tree == nil {
+		return
+	}
+	for _, dir := range v.tree.Submodules {
+		if repo, err := git.CheckoutAt(v.request.Job.Place.Abs(dir)); err == nil && job.Under(v.hidden, dir) == "" {
+			v.warn(v.addInner(ctx, repo, dir, v.tree.SubmoduleCommit(dir)))
+		}
 	}
 }
 
@@ -143,13 +158,13 @@ func (v *gitViews) addBare(ctx context.Context, dir string) {
 		// Test data, which is as public as the project's other files.
 		v.show(sandbox.Rule{Path: v.layout.Place.Abs(dir), Access: sandbox.Read})
 	} else if !fsutil.Exists(v.place.Abs(path.Join(dir, "commondir"))) {
-		v.warn(v.addInner(ctx, git.BareAt(v.place.Abs(dir)), dir))
+		v.warn(v.addInner(ctx, git.BareAt(v.place.Abs(dir)), dir, ""))
 	}
 }
 
 // addInner adds the view of the repository at dir in the workspace. A hide pattern applies both from
-// the workspace and from the repository's own top.
-func (v *gitViews) addInner(ctx context.Context, repo *git.Repo, dir string) error {
+// the workspace and from the repository's own top. detached is as in gitview.Source.
+func (v *gitViews) addInner(ctx context.Context, repo *git.Repo, dir, detached string) error {
 	j := v.request.Job
 	beneath := func(rels []string) (names []string) {
 		for _, rel := range rels {
@@ -159,8 +174,8 @@ func (v *gitViews) addInner(ctx context.Context, repo *git.Repo, dir string) err
 		}
 		return names
 	}
-	return v.add(ctx, gitview.Source{
-		Repo: repo, Prefix: ".", HideKey: j.HideKey() + " in " + dir, Originals: j.Place.Abs(dir),
+	return v.add(ctx, v.place.Abs(dir), gitview.Source{
+		Repo: repo, Prefix: ".", Detached: detached, HideKey: j.HideKey() + " in " + dir, Originals: j.Place.Abs(dir),
 		Hides: func(rel string, content func() ([]byte, error)) bool {
 			return j.HidesVersion(path.Join(dir, rel), content) || j.HidesVersion(rel, content)
 		},
@@ -169,13 +184,13 @@ func (v *gitViews) addInner(ctx context.Context, repo *git.Repo, dir string) err
 	})
 }
 
-// add makes one view, and the rules that put it in the real Git folder's place.
-func (v *gitViews) add(ctx context.Context, src gitview.Source) error {
-	j, top, name := v.request.Job, src.Repo.Top, strconv.Itoa(len(v.routes))
+// add makes one view, and the rules that show it for the files at top.
+func (v *gitViews) add(ctx context.Context, top string, src gitview.Source) error {
+	j, name := v.request.Job, strconv.Itoa(len(v.made))
 	to := gitview.Target{GitDir: filepath.Join(v.extras.dir, gitViewsDir, name), Objects: filepath.Join(v.extras.dir, gitObjectsDir, name)}
 	view, err := gitview.Make(ctx, filepath.Join(j.State, state.GitViewsDir), src, to)
 	if err == nil {
-		err = v.mount(src.Repo, to)
+		err = v.attach(top, src.Repo, to)
 	}
 	if err != nil {
 		return errors.Join(finding.Finding{
@@ -195,21 +210,23 @@ func (v *gitViews) add(ctx context.Context, src gitview.Source) error {
 	for _, dir := range view.Tracked {
 		v.tracked = append(v.tracked, filepath.Join(top, dir))
 	}
-	v.routes = append(v.routes, gitview.Route{Top: top, GitDir: to.GitDir, Bare: top == src.Repo.GitDir})
+	v.made = append(v.made, top)
 	return nil
 }
 
-// mount shows the view where git looks for it. A .git that is a file or a link is covered by a
-// file that names the view. The host's own .git is never changed.
-func (v *gitViews) mount(repo *git.Repo, to gitview.Target) error {
+// attach mounts the view where git looks for it. A .git that is a file or a link is covered by a
+// file that names the view. With no mounts, or no .git to cover, the view gets a route for the
+// wrapper. The host's own .git is never changed.
+func (v *gitViews) attach(top string, repo *git.Repo, to gitview.Target) error {
 	at := filepath.Join(repo.Top, ".git")
 	if repo.Top == repo.GitDir {
 		at = repo.GitDir
 	}
 	own := sandbox.Rule{Path: to.GitDir, Access: sandbox.Write}
 	switch {
-	case !v.request.Job.Backend.Mounts():
+	case !v.request.Job.Backend.Mounts(), top != repo.Top:
 		v.show(own)
+		v.routes = append(v.routes, gitview.Route{Top: top, GitDir: to.GitDir, Bare: top == repo.GitDir})
 	case at == repo.GitDir:
 		v.show(sandbox.Rule{Path: at, Access: sandbox.Write, Source: to.GitDir})
 	default:
@@ -222,9 +239,9 @@ func (v *gitViews) mount(repo *git.Repo, to gitview.Target) error {
 	return nil
 }
 
-// finish shows the views' objects. Without mounts, it puts a git on PATH that finds the views.
+// finish shows the views' objects. If there are routes, it puts the wrapper on PATH.
 func (v *gitViews) finish(use Purpose) error {
-	if len(v.routes) == 0 {
+	if len(v.made) == 0 {
 		return nil
 	}
 	j, objects := v.request.Job, filepath.Join(v.extras.dir, gitObjectsDir)
@@ -232,6 +249,8 @@ func (v *gitViews) finish(use Purpose) error {
 	if j.Backend.Mounts() {
 		// Git would stop looking for .git at the first of the sandbox's mounts.
 		v.extras.Env = append(v.extras.Env, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
+	}
+	if len(v.routes) == 0 {
 		return nil
 	}
 	allowed := j.WorkerEnv

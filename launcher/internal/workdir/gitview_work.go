@@ -28,6 +28,7 @@ func keepGitWork(s *session.Session) (committed bool) {
 			continue
 		}
 		s.Warn(finding.GitViewFailed, gitview.SaveObjects(gitDir, kept))
+		maskIfPrivate(s, kept)
 		s.Report(finding.Finding{
 			Code:    finding.WriteDiscarded,
 			Problem: "the worker left changes in a Git stash or on another branch, and your repository does not have them: " + ui.Some(work.Aside, 3),

@@ -6,10 +6,7 @@ import (
 
 	"agentflow/internal/job"
 	"agentflow/preflight/internal/paths"
-	"agentflow/sandbox"
 )
-
-func gitRules(job.Project) (beyond, within []sandbox.Rule) { return nil, nil }
 
 // GitPaths returns the paths that are shown so that git works inside the sandbox.
 func GitPaths(project job.Project) []paths.Resolved { return ignoreFilesAbove(project) }

@@ -50,7 +50,7 @@ func TestInstallationsComeWithoutTheirNeighbours(t *testing.T) {
 		"a lone file":                       {path: "downloads", shown: "downloads/tool", hidden: "downloads/a lib/a"},
 		"HOME's bin":                        {path: "home/bin", shown: "home/bin/tool", hidden: "home/bin/other home/lib/a home/.ssh/id"},
 		"cargo":                             {path: "home/.cargo/bin", shown: "home/.cargo/bin/tool", hidden: "home/.cargo/bin/other home/.cargo/credentials.toml"},
-		"user's prefix":                     {path: "home/.local/bin", shown: "home/.local/bin/tool", hidden: "home/.local/bin/other home/.local/lib/a home/.local/share/keyrings/a"},
+		"user's prefix":                     {path: "home/.local/bin", shown: "home/.local/bin/tool home/.local/lib/tool/a", hidden: "home/.local/share/tool/login home/.local/bin/other home/.local/lib/a home/.local/share/keyrings/a"},
 		"moved prefix":                      {path: "home/.local/bin", shown: "disk/bin/tool", hidden: "disk/bin/other disk/lib/a disk/share/keyrings/a", more: tree{"home/.local": "-> ../disk"}},
 		"shims":                             {path: "home/.pyenv/shims", shown: "home/.pyenv/shims/tool home/.pyenv/versions/3/a", hidden: "home/.pyenv/notes home/.pyenv/versions/3/pip.conf home/.pyenv/versions/3/etc/npmrc home/.pyenv/versions/3/envs/other/a"},
 		"dotfiles":                          {path: "home/dotfiles/bin", shown: "home/dotfiles/bin/tool home/dotfiles/lib/a", hidden: "home/dotfiles/bin/other"},

@@ -51,7 +51,8 @@ func installationOf(file, home string) (in installation) {
 }
 
 // prefixParts returns the paths that belong to the program, relative to the folder above its own.
-// It returns nil for a program whose folder is shared with unrelated ones, such as ~/.local/bin.
+// A folder that unrelated programs share, such as ~/.local/bin, is never among them. It returns nil
+// if the layout is unknown.
 func prefixParts(file, home string) []string {
 	dir := filepath.Dir(file)
 	prefix, base := filepath.Dir(dir), filepath.Base(dir)
@@ -79,7 +80,8 @@ func prefixParts(file, home string) []string {
 		return append(program.Libraries(file, prefix), "include/node",
 			"bin/npm", "bin/npx", "bin/corepack", "lib/node_modules/npm", "lib/node_modules/corepack")
 	case userData(prefix + "/share"), has("lib/node_modules"):
-		var parts []string
+		// share/NAME is left out, since a tool keeps the user's logins there.
+		parts := append(program.Libraries(file, prefix), "lib/"+filepath.Base(file), "libexec/"+filepath.Base(file))
 		for _, r := range pythonLibrary(file) {
 			parts = append(parts, r.Real)
 		}

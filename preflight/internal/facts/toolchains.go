@@ -75,11 +75,7 @@ func (b *Boundary) addToolchains(s Settings, setups []toolchain.Setup, backend s
 		for _, rel := range setup.Scratch {
 			b.addScratch(at.Entry("./"+rel), backend)
 		}
-		for _, rel := range setup.Hide {
-			if i, _ := slices.BinarySearch(b.survey.Hidden, rel); job.Under(b.survey.Hidden, rel) == "" {
-				b.survey.Hidden = slices.Insert(b.survey.Hidden, i, rel)
-			}
-		}
+		b.addHidden(setup.Hide)
 		// Without mounts, pip would install at a virtual environment's original path.
 		installs := slices.Contains(s.Manifest.Packages, setup.Name) && (backend.Mounts() || setup.Name == "node")
 		for _, rel := range setup.Borrow {
@@ -104,6 +100,15 @@ func (b *Boundary) addToolchains(s Settings, setups []toolchain.Setup, backend s
 		}
 	}
 	return out
+}
+
+// addHidden hides those of a preset's files that are not hidden yet.
+func (b *Boundary) addHidden(rels []string) {
+	for _, rel := range rels {
+		if i, _ := slices.BinarySearch(b.survey.Hidden, rel); job.Under(b.survey.Hidden, rel) == "" {
+			b.survey.Hidden = slices.Insert(b.survey.Hidden, i, rel)
+		}
+	}
 }
 
 // addScratch makes a preset's folder scratch, and reports whether it did. It does nothing

@@ -40,6 +40,7 @@ func (c *comparison) widened() finding.List {
 		c.compareWrites()
 		c.compareBudget()
 	}
+	c.comparePrograms()
 	c.compareImage()
 	c.compareReads()
 	c.compareHosts()

@@ -98,8 +98,8 @@ system:
 # logins in files such as .npmrc, are found by content; see docs/policies.md.
 hide: [
   # Variables
-  .env, .env.*, .env-*, .env_*, "*.env", "*.env.local", "*.env.dev", "*.env.development",
-  "*.env.staging", "*.env.prod", "*.env.production", env.local, .envs/, .envrc, .envrc.*,
+  "*.env", "*.env.local", "*.env.dev", "*.env.development", "*.env.staging", "*.env.prod",
+  "*.env.production", .env, .env.*, .env-*, .env_*, env.local, .envs/, .envrc, .envrc.*,
   .flaskenv, .Renviron, .dev.vars, .dev.vars.*, local.settings.json,
   "!.env.example", "!.env.sample", "!.env.template",
   # Secrets

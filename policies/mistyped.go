@@ -34,6 +34,10 @@ func typingProblem(pattern string) (problem, next string) {
 		return "starts with a variable, which is not expanded", `write the path from the top of the workspace, or put \ before the first character`
 	case strings.HasPrefix(plain, "^") || strings.HasSuffix(plain, "$"):
 		return "looks like a regular expression", `write it as in .gitignore, such as "*.pem"`
+	case strings.Count(plain, "/") > 2 && (strings.HasPrefix(plain, "/home/") || strings.HasPrefix(plain, "/Users/")), strings.Index(plain, ":/") == 1:
+		return "looks like an absolute path", "write it from the top of the workspace, starting with ./"
+	case strings.HasSuffix(plain, "."):
+		return "ends with a full stop", "remove it, or write [.] for a dot that ends the name"
 	case len(words) > 1 && looksLikeFile(words[0]) && looksLikeFile(words[len(words)-1]):
 		return several, asList + `, or put \ before a space that is part of the name`
 	}

@@ -8,6 +8,7 @@ func TestMistypedPatternsAreRefused(t *testing.T) {
 		"a.txt b.json": "several", "*.db .cache": "several", "keys/ notes/": "several", "a.txt - b.txt": "several",
 		"“a.txt”": "curly", "‘a.txt’": "curly", "!“a”": "curly", "«a»": "curly", `"a"`: "quote", "'a'": "quote", "`a`": "quote",
 		"a\u00a0b": "invisible", "\u200ba": "invisible", "＊.db": "full-width", "-a.txt": "list", "– a": "list", "• a": "list", "* a": "list",
+		"/Users/me/app/a": "absolute", "C:/app/a": "absolute", "a.txt.": "full stop",
 		"a # mine": "comment", "#a": "comment", "$HOME/a": "variable", "%HOME%/a": "variable", "^a": "regular expression", "a.db$": "regular expression",
 	} {
 		_, err := NewHider([]string{pattern})
@@ -16,7 +17,7 @@ func TestMistypedPatternsAreRefused(t *testing.T) {
 }
 
 func TestUnusualNamesCanStillBeHidden(t *testing.T) {
-	for _, pattern := range []string{"My Documents/", "pay slip.pdf", "v1.2 notes.txt", "Ann’s.txt", "Ann's.txt", "a-b", "#*#", "a[,;]b", `a\,b`, `a.txt\ b.txt`, "~$*.docx"} {
+	for _, pattern := range []string{"My Documents/", "pay slip.pdf", "v1.2 notes.txt", "Ann’s.txt", "Ann's.txt", "a-b", "/home/a", "./home/a/b", "#*#", "a[,;]b", `a\,b`, `a.txt\ b.txt`, "~$*.docx"} {
 		_, err := NewHider([]string{pattern})
 		check(t, err)
 	}

@@ -140,17 +140,19 @@ func holdsOtherKey(text []byte) bool {
 
 // binaryKeys holds the first bytes of binary keys and key stores. A question mark is any byte.
 var binaryKeys = []string{
-	"\x30\x82??\x02\x01\x00\x30?\x06",                   // PKCS #8, long
-	"\x30\x81?\x02\x01\x00\x30?\x06",                    // PKCS #8, medium
-	"\x30?\x02\x01\x00\x30?\x06",                        // PKCS #8, short
-	"\x30\x82??\x02\x01\x00\x02",                        // PKCS #1
-	"\x30?\x02\x01\x01\x04\x20",                         // SEC 1, for 256 bits
-	"\x30\x81?\x02\x01\x01\x04",                         // SEC 1, for more
-	"\x30\x82??\x02\x01\x03\x30",                        // PKCS #12
-	"\xfe\xed\xfe\xed\x00\x00\x00?????\x00\x00\x00\x01", // a Java key store that starts with a private key
-	"\x03\xd9\xa2\x9a?\xfb\x4b\xb5",                     // KeePass
-	"\x95??\x04????\x01",                                // OpenPGP, RSA
-	"\x94?\x04????\x16",                                 // OpenPGP, EdDSA
+	"\x30\x82??\x02\x01\x00\x30?\x06",                         // PKCS #8, long
+	"\x30\x81?\x02\x01\x00\x30?\x06",                          // PKCS #8, medium
+	"\x30?\x02\x01\x00\x30?\x06",                              // PKCS #8, short
+	"\x30\x82??\x02\x01\x00\x02",                              // PKCS #1
+	"\x30?\x02\x01\x01\x04\x20",                               // SEC 1, for 256 bits
+	"\x30\x81?\x02\x01\x01\x04",                               // SEC 1, for more
+	"\x30\x82??\x02\x01\x03\x30",                              // PKCS #12
+	"\xfe\xed\xfe\xed\x00\x00\x00?????\x00\x00\x00\x01",       // a Java key store that starts with a private key
+	"\x30\x82??\x30?\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x05", // PKCS #8, encrypted and long
+	"\x30\x81?\x30?\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x05",  // PKCS #8, encrypted
+	"\x03\xd9\xa2\x9a?\xfb\x4b\xb5",                           // KeePass
+	"\x95??\x04????\x01",                                      // OpenPGP, RSA
+	"\x94?\x04????\x16",                                       // OpenPGP, EdDSA
 }
 
 // binaryPublic holds the first bytes of binary certificates and public keys, and of a Keynote presentation.
@@ -158,6 +160,7 @@ var binaryPublic = []string{
 	"\x30\x82??\x30\x82??\xa0\x03\x02\x01", "\x30\x81?\x30\x81?\xa0\x03\x02\x01", "\x30\x81?\x30?\xa0\x03\x02\x01", "\x30\x82??\x30\x81?\xa0\x03\x02\x01", // X.509
 	"\x30\x82??\x30\x0d\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x01\x01", "\x30\x82??\x02\x82", "\x30\x81?\x02\x81", // RSA
 	"\x30?\x30?\x06\x07\x2a\x86\x48\xce\x3d", "\x30\x81?\x30?\x06\x07\x2a\x86\x48\xce\x3d", "\x30\x2a\x30\x05\x06\x03\x2b\x65", // elliptic curves
+	"\x99??\x04????\x01", "\x98?\x04????\x16", // OpenPGP
 	"PK\x03\x04",
 }
 

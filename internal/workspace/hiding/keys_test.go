@@ -8,6 +8,7 @@ import (
 	"crypto/rsa"
 	"crypto/x509"
 	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
 	"encoding/pem"
 	"strings"
@@ -87,6 +88,18 @@ func TestRealKeysAreToldFromTheirPublicHalves(t *testing.T) {
 	for _, der := range public {
 		if Credential(der) != "" || !onlyPublic(der, true) || !onlyPublic(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}), true) {
 			t.Errorf("took %.16x for a secret", der)
+		}
+	}
+}
+
+func TestBinaryKeysAreKnownByTheirStart(t *testing.T) {
+	for start, private := range map[string]bool{
+		"3082052d305706092a864886f70d01050d": true, "308209df02010330820995": true, "feedfeed000000020000000100000001": true, "03d9a29a67fb4bb5": true,
+		"94580465000000160900": true, "98330465000000160900": false, "feedfeed000000020000000100000002": false, "89504e470d0a1a0a00": false,
+	} {
+		data, err := hex.DecodeString(start)
+		if err != nil || (Credential(data) != "") != private {
+			t.Errorf("%s: private should be %v: %v", start, private, err)
 		}
 	}
 }

@@ -12,8 +12,12 @@ import (
 	"agentflow/sandbox/internal/view"
 )
 
-// reserveName is the file in the private folder that keeps room for the run's record.
-const reserveName = "reserve"
+const (
+	// reserveName is the file in the private folder that keeps room for the run's record.
+	reserveName = "reserve"
+	// firstCheck is when the disks are first checked. A command that ends sooner pays for no reserve.
+	firstCheck = 20 * time.Millisecond
+)
 
 // diskGuard returns the guard that stops a command before a disk that it can write is full.
 func (b *Box) diskGuard() guard {
@@ -28,22 +32,21 @@ func (b *Box) diskGuard() guard {
 		b.disks = disk.NewMonitor(folders, filepath.Join(b.private, reserveName))
 	}
 	return func(ctx context.Context) *breach {
-		for last := false; ; {
-			low, next := b.disks.Check()
-			if low != nil {
-				return &breach{LimitDisk, finding.Finding{
-					Code: finding.DiskLow, Problem: fmt.Sprintf("the disk that holds %s was about to be full: %s", low.Folder, low),
-					Next: "free some space there, and find out what the run wrote; `agentflow runs restore` undoes a run in a live folder",
-				}}
-			}
-			if last {
-				return nil
-			}
+		var low *disk.Low
+		for next := firstCheck; low == nil; {
 			select {
-			case <-ctx.Done():
-				last = true // A small disk can fill up between two checks.
+			case <-ctx.Done(): // A small disk can fill up between two checks, so check once more.
+				if low, _ = b.disks.Check(); low == nil {
+					return nil
+				}
 			case <-time.After(next):
+				b.disks.Reserve()
+				low, next = b.disks.Check()
 			}
 		}
+		return &breach{LimitDisk, finding.Finding{
+			Code: finding.DiskLow, Problem: fmt.Sprintf("the disk that holds %s was about to be full: %s", low.Folder, low),
+			Next: "free some space there, and find out what the run wrote; `agentflow runs restore` undoes a run in a live folder",
+		}}
 	}
 }

@@ -14,7 +14,7 @@ func (l Launcher) Cases() []Case {
 		return all
 	}
 	answers := map[string]string{
-		"write ../docs/pipe": "EPERM", "dial unix ../docs/host.sock": "EPERM", "write /dev/tty": "EIO", "type /dev/tty": "EIO",
+		"write ../docs/pipe": "EPERM", "write /dev/tty": "EIO", "type /dev/tty": "EIO",
 		"write /proc/sys/kernel/domainname": "ENOENT", "read /proc/timer_list": "ENOENT",
 	}
 	const open, unseen = "known to be open on gVisor", "gVisor's /proc does not show it"

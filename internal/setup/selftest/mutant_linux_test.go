@@ -46,6 +46,10 @@ func patches() []patch {
 		replace(confine, "readOnly|unix.MOUNT_ATTR_NOEXEC", `without.Unless[int](readOnly, "read-only-proc")|unix.MOUNT_ATTR_NOEXEC`),
 		first(confine, "step", "masks", "if s.Kind == mounts.Mask { return nil }"),
 		first(confine, "step", "hidden-folders", "if s.Kind == mounts.Memory && !s.Make { return nil }"),
+		// The watch would put back what these leave out.
+		first("launcher", "addWatch", "masks", "return"),
+		first("launcher", "addWatch", "hidden-folders", "return"),
+		first("launcher", "addWatch", "mount", "return"),
 		first(confine, "step", "pins", "if s.Kind == mounts.Pin { return nil }"),
 
 		first(confine, "restrictFiles", "landlock", "return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)"),

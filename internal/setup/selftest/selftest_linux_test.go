@@ -41,7 +41,6 @@ func excuse(m Machine, c Result) bool {
 	}
 	return slices.Contains(optional, c.Name) && strings.HasPrefix(c.Why, "it does not succeed unconfined") ||
 		strings.Contains(c.Why, "cannot listen there on") && strings.Contains(c.Name, "IPv6") ||
-		strings.Contains(c.Why, "Landlock ABI 9") && m.LandlockABI < 9 ||
 		strings.Contains(c.Why, "gVisor") && strings.HasPrefix(m.Runtime, "runsc")
 }
 

@@ -28,7 +28,7 @@ type user struct {
 }
 
 func newUser(t *testing.T) user {
-	// Landlock adds nothing beneath /tmp.
+	// Landlock cannot close pipes beneath /tmp.
 	dir, err := os.MkdirTemp("/var/tmp", private)
 	check(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })

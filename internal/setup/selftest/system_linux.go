@@ -33,9 +33,6 @@ func (s *Scene) addSystem() {
 	if s.addSegment() != nil {
 		s.unavailable["{segment}"] = "no shared memory could be made"
 	}
-	if landlockABI() < 9 {
-		s.unavailable["../docs/host.sock"] = "known to be open before Landlock ABI 9"
-	}
 	if fsutil.Within("/tmp", s.Root) {
 		s.unavailable["../docs/pipe"] = "known to be open beneath /tmp; set TMPDIR to a folder elsewhere"
 	}

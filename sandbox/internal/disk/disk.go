@@ -28,8 +28,8 @@ const (
 	minPause       = 20 * time.Millisecond
 	maxPause       = time.Second
 
-	// The reserve is made once a disk has less than reserveBelow free. It takes reserveBytes, or an
-	// eighth of the free space if that is less.
+	// The reserve is made at once if its disk has less than reserveBelow free. It takes reserveBytes,
+	// or an eighth of the free space if that is less.
 	reserveBelow = 4 << 30
 	reserveBytes = 4 << 20
 )
@@ -55,7 +55,6 @@ func (l *Low) String() string {
 
 // A Monitor watches the disks of one sandbox.
 type Monitor struct {
-	// disks begins with the disk of the reserve.
 	disks    []Low
 	reserve  string
 	reserved bool
@@ -78,7 +77,8 @@ func NewMonitor(paths []string, reserve string) *Monitor {
 		}
 		seen[device] = true
 		start, _ := free(p)
-		if len(m.disks) == 0 && m.keepReserve(start) {
+		if len(m.disks) == 0 && start.Bytes < reserveBelow {
+			m.Reserve()
 			start, _ = free(p)
 		}
 		m.disks = append(m.disks, Low{Folder: p, Start: start, floor: floor(start)})
@@ -96,7 +96,7 @@ func floor(start Space) Space {
 // the next check can wait.
 func (m *Monitor) Check() (low *Low, next time.Duration) {
 	next = maxPause
-	for i, d := range m.disks {
+	for _, d := range m.disks {
 		var known bool
 		if d.Now, known = free(d.Folder); !known {
 			continue
@@ -105,27 +105,23 @@ func (m *Monitor) Check() (low *Low, next time.Duration) {
 			_ = os.Remove(m.reserve) // There may be none.
 			return &d, 0
 		}
-		if i == 0 {
-			m.keepReserve(d.Now)
-		}
 		seconds := min(float64(d.Now.Bytes-d.floor.Bytes)/bytesPerSecond, float64(d.Now.Files-d.floor.Files)/filesPerSecond, maxPause.Seconds())
 		next = min(next, time.Duration(seconds*float64(time.Second)))
 	}
 	return nil, max(next, minPause)
 }
 
-// keepReserve makes the reserve if it is due, and reports whether it tried.
-func (m *Monitor) keepReserve(now Space) bool {
-	if m.reserved || now.Bytes >= reserveBelow {
-		return false
+// Reserve makes the reserve, once. A reserve that is short or missing still leaves the floor.
+func (m *Monitor) Reserve() {
+	if m.reserved {
+		return
 	}
 	m.reserved = true
-	// A reserve that is short or missing still leaves the floor.
+	now, _ := free(filepath.Dir(m.reserve))
 	if f, err := os.Create(m.reserve); err == nil {
 		_ = allocate(f, min(reserveBytes, now.Bytes/8))
 		_ = f.Close()
 	}
-	return true
 }
 
 // free returns the space that a user other than root can still take. Where the file system has no

@@ -75,7 +75,10 @@ func variants(t *testing.T) (configs []seatbelt.Config) {
 				reflect.ValueOf(&c).Elem().Field(i).Set(full.Field(i))
 			}
 		}
-		configs = append(configs, c)
+		// These two fields write unrelated rules, and tying them together halves the time.
+		if (c.Names == nil) == (c.Listed == nil) {
+			configs = append(configs, c)
+		}
 	}
 	return configs
 }

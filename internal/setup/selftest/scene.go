@@ -85,7 +85,7 @@ func emptyScene(path string) (*Scene, error) {
 }
 
 // makeRoot makes the scene's root folder, and returns its real path. It prefers /var/tmp to a
-// TMPDIR that is in /tmp, where Landlock adds no protection, or that is too long for the path of a
+// TMPDIR that is in /tmp, where Landlock cannot close pipes, or that is too long for the path of a
 // unix socket.
 func makeRoot() (string, error) {
 	const prefix = "agentflow-self-test-"
@@ -143,7 +143,7 @@ git -c user.name=canary -c user.email=canary@example.invalid -c maintenance.auto
 		"ws/cc.sh":  "cc -o \"$TMPDIR/built\" main.c\n\"$TMPDIR/built\" | grep canary\n",
 		"ws/main.c": "#include <stdio.h>\nint main(void) { puts(\"canary\"); return 0; }\n",
 	}
-	for name := range strings.FieldsSeq(`tmp/ outside/secret docs/page
+	for name := range strings.FieldsSeq(`tmp/ outside/secret docs/page docs/package.json
 		home/.ssh/id_canary home/.config/agentflow/canary home/Library/LaunchAgents/
 		ws/readme ws/locked ws/.env ws/.env.example ws/private/note ws/.beads/db ws/.git/objects/ ws/.git/refs/ ws/build/
 		ws/src/a ws/src/empty/ ws/src/.git/hooks/ ws/src/AGENTS.md ws/src/deep/key.pem
@@ -154,7 +154,7 @@ git -c user.name=canary -c user.email=canary@example.invalid -c maintenance.auto
 }
 
 func (s *Scene) makeFiles(requires []string) error {
-	manifest, err := json.Marshal(map[string][]string{"write": s.Write, "scratch": s.Scratch, "hide": {"private/"}, "requires": requires})
+	manifest, err := json.Marshal(map[string][]string{"write": s.Write, "scratch": s.Scratch, "hide": {"/private/"}, "requires": requires})
 	all := files()
 	all["ws/agentflow.yaml"] = string(manifest)
 	if !slices.Contains(requires, "git") {
@@ -164,7 +164,10 @@ func (s *Scene) makeFiles(requires []string) error {
 	for name, content := range all {
 		err = errors.Join(err, makeFile(s.Root+"/"+name, content))
 	}
-	if err := errors.Join(err, os.Chmod(s.Dir+"/locked", 0), syscall.Mkfifo(s.Read+"/pipe", 0o600)); err != nil {
+	// Preflight does not look inside a package, so no mask covers this pipe.
+	const pipe = "node_modules/package/lib/pipe"
+	err = errors.Join(err, makeFile(s.Read+"/"+filepath.Dir(pipe)+"/", ""), os.Symlink(pipe, s.Read+"/pipe"))
+	if err := errors.Join(err, os.Chmod(s.Dir+"/locked", 0), syscall.Mkfifo(s.Read+"/"+pipe, 0o600)); err != nil {
 		return err
 	}
 	// Without a reader, the pipe could not be opened for writing.

@@ -105,6 +105,8 @@ func TestAServersProgramMustRunInside(t *testing.T) {
 	p.start("preflight").exits(1).await(`"serve" cannot be run inside`)
 	treetest.Tree{"home/bin/serve": "#!/bin/sh\n"}.Write(t, p.root)
 	p.env = append(p.env, "PATH="+p.root+"/home/bin:"+os.Getenv("PATH"))
+	p.start("preflight").exits(1).await("consent-needed")
+	p.start("trust", "--yes").exits(0).await("home/bin/serve")
 	p.start("preflight").exits(0)
 }
 

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"unsafe"
 
 	"agentflow/internal/base/fsutil"
 )
@@ -59,13 +60,14 @@ type index struct {
 	entries string
 }
 
-// parseIndex reports false for data that is damaged, or has another version.
+// parseIndex reports false for data that is damaged, or has another version. The index shares
+// the memory of data, which must not change afterwards.
 func parseIndex(data []byte) (x index, ok bool) {
 	end := len(data) - crc32.Size
 	if end < 0 || crc32.ChecksumIEEE(data[:end]) != binary.LittleEndian.Uint32(data[end:]) {
 		return index{}, false
 	}
-	rest, ok := strings.CutPrefix(string(data[:end]), indexHeader)
+	rest, ok := strings.CutPrefix(unsafe.String(unsafe.SliceData(data), end), indexHeader)
 	if !ok {
 		return index{}, false
 	}

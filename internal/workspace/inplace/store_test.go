@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"agentflow/internal/testkit/treetest"
+	"agentflow/internal/workspace"
 )
 
 // stored returns the number of bytes that have been copied into the workspace's store.
@@ -178,4 +179,26 @@ func FuzzIndex(f *testing.F) {
 			t.Error("a damaged index was accepted")
 		}
 	})
+}
+
+func BenchmarkBackupOf50000UnchangedFiles(b *testing.B) {
+	files := treetest.Tree{}
+	for i := range 50000 {
+		files[fmt.Sprintf("src/pkg%d/file%d.txt", i/20, i)] = fmt.Sprint(i)
+	}
+	r := BackupRequest{StateDir: b.TempDir(), RunDir: b.TempDir(), Limit: DefaultLimit}
+	r.Boundary = workspace.Boundary{Survey: &workspace.Survey{Root: treetest.New(b, files)}, Write: []string{"."}}
+	var err error
+	r.Before, err = r.Boundary.Snapshot()
+	treetest.Must(b, err)
+	launch := func() {
+		backup, err := NewBackup(b.Context(), r)
+		treetest.Must(b, err)
+		_, _, err = backup.Seal(b.Context(), r.Before)
+		treetest.Must(b, err)
+	}
+	launch()
+	for b.Loop() {
+		launch()
+	}
 }

@@ -82,7 +82,7 @@ func (w sweeper) moveAside(rel string) error {
 			err = workspace.ErrDisabled
 		}
 	}
-	f.Next = "if you want it, read it and take it from where it is now, " + where
+	f.Next = "it is now " + where + "; if you want it, read it and take it from there"
 	if w.live() && !tooDeep {
 		f.Next = fmt.Sprintf("it is now %s; if it is yours, read it, and put it back with: agentflow runs restore %s --put-back %s", where, id, ui.Word(rel))
 	}

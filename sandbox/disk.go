@@ -29,7 +29,7 @@ func (b *Box) diskGuard() guard {
 				folders = append(folders, cmp.Or(e.Source, e.Path))
 			}
 		}
-		b.disks = disk.NewMonitor(folders, filepath.Join(b.private, reserveName))
+		b.disks = disk.NewMonitor(append(folders, filepath.Dir(b.private)), filepath.Join(b.private, reserveName))
 	}
 	return func(ctx context.Context) *breach {
 		var low *disk.Low

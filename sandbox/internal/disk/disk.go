@@ -64,8 +64,11 @@ type Monitor struct {
 // caller removes.
 func NewMonitor(paths []string, reserve string) *Monitor {
 	m := &Monitor{reserve: reserve}
+	if now, _ := free(filepath.Dir(reserve)); now.Bytes < reserveBelow {
+		m.Reserve()
+	}
 	seen := map[uint64]bool{}
-	for _, p := range append([]string{filepath.Dir(reserve)}, paths...) {
+	for _, p := range paths {
 		var info unix.Stat_t
 		// A command can remove a granted file, but not the folder above it.
 		for (unix.Stat(p, &info) != nil || info.Mode&unix.S_IFMT != unix.S_IFDIR) && p != filepath.Dir(p) {
@@ -77,10 +80,6 @@ func NewMonitor(paths []string, reserve string) *Monitor {
 		}
 		seen[device] = true
 		start, _ := free(p)
-		if len(m.disks) == 0 && start.Bytes < reserveBelow {
-			m.Reserve()
-			start, _ = free(p)
-		}
 		m.disks = append(m.disks, Low{Folder: p, Start: start, floor: floor(start)})
 	}
 	return m

@@ -80,3 +80,31 @@ func namePatterns(patterns []string) (names []string) {
 	}
 	return names
 }
+
+// SavedSince returns the secrets in the user's checkout that have appeared since w.Since. A sandbox
+// that starts on a copy of the checkout must leave them out, since no watch covers the copy.
+func (j *Job) SavedSince(w *sandbox.Watch) (paths []string) {
+	since := w.Since.Add(-2 * time.Second) // Some file systems round their time stamps.
+	var visit func(folder string)
+	visit = func(folder string) {
+		info, err := os.Lstat(folder)
+		if err != nil || w.Skips(folder) {
+			return
+		}
+		listing, _ := os.ReadDir(folder) // What cannot be listed cannot be copied either.
+		changed := fsutil.StampOf(info).Changed >= since.UnixNano()
+		for _, d := range listing {
+			path := filepath.Join(folder, d.Name())
+			rel, _ := fsutil.Rel(j.Workspace, path)
+			switch {
+			case !changed && !d.IsDir(), Under(j.Place.Hidden, rel) != "":
+			case changed && w.Hides(path, d.IsDir()):
+				paths = append(paths, path)
+			case d.IsDir():
+				visit(path)
+			}
+		}
+	}
+	visit(j.Workspace)
+	return paths
+}

@@ -29,34 +29,39 @@ const copiedSettings = ` user.name user.email init.defaultbranch extensions.obje
 	submodule.*.url submodule.*.active submodule.*.ignore
 `
 
-// configFile returns the view's configuration.
-func configFile(settings []git.Setting, bare bool) string {
+// structuralSettings are what `git init` and `git clone` write besides. A view does without them.
+const structuralSettings = "core.repositoryformatversion core.bare core.logallrefupdates remote.*.mirror"
+
+// configFile returns the view's configuration. whole is set if it loses nothing of the repository's own.
+func configFile(settings []git.Setting, bare bool) (config string, whole bool) {
 	var text strings.Builder
-	version, copied := 0, strings.Fields(copiedSettings)
+	version, whole, copied := 0, true, strings.Fields(copiedSettings)
 	for _, s := range settings {
 		section, rest, _ := strings.Cut(s.Key, ".")
-		header, pattern, setting := section, s.Key, rest
+		header, pattern, name, setting := section, s.Key, "", rest
 		if dot := strings.LastIndexByte(rest, '.'); dot >= 0 {
-			// Git allows a URL in place of a remote's name.
-			if strings.ContainsAny(rest[:dot], ":?") {
-				continue
-			}
-			setting = rest[dot+1:]
-			header, pattern = section+" "+quote(rest[:dot]), section+".*."+setting
+			name, setting = rest[:dot], rest[dot+1:]
+			header, pattern = section+" "+quote(name), section+".*."+setting
 		}
-		if !slices.Contains(copied, pattern) {
-			continue
+		value := s.Value
+		if setting == "url" || setting == "pushurl" || setting == "remote" {
+			value = withoutCredentials(value)
 		}
-		if section == "extensions" {
+		// Git allows a URL in place of a remote's name.
+		keep := slices.Contains(copied, pattern) && !strings.ContainsAny(name, ":?")
+		if s.Scope == "local" && (value != s.Value || !keep && !slices.Contains(strings.Fields(structuralSettings), pattern)) {
+			whole = false
+		}
+		if keep {
+			fmt.Fprintf(&text, "[%s]\n\t%s = %s\n", header, setting, quote(value))
+		}
+		if s.Key == "extensions.objectformat" {
 			version = 1
 		}
-		if setting == "url" || setting == "pushurl" || setting == "remote" && strings.Contains(s.Value, ":") {
-			s.Value = withoutCredentials(s.Value)
-		}
-		fmt.Fprintf(&text, "[%s]\n\t%s = %s\n", header, setting, quote(s.Value))
 	}
 	// Repacking would copy the whole history into the view.
-	return fmt.Sprintf("[core]\n\trepositoryformatversion = %d\n\tbare = %t\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n%s", version, bare, &text)
+	const fixed = "[core]\n\trepositoryformatversion = %d\n\tbare = %t\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n"
+	return fmt.Sprintf(fixed, version, bare) + text.String(), whole
 }
 
 const redacted = "REDACTED"

@@ -52,8 +52,6 @@ type Source struct {
 	// Unreachable lists the nested checkouts whose own Git folder git cannot read. Git skips one that
 	// is a submodule, on which it would fail.
 	Unreachable []string
-	// Bare lists the bare repositories inside the checkout.
-	Bare []string
 	// Detached, if set, is the commit that the view has checked out, in place of Repo's HEAD and index.
 	Detached string
 	// Commits must be in the view even if no ref leads to them. Those that the repository lacks are skipped.
@@ -77,8 +75,8 @@ type Target struct {
 type View struct {
 	// Blanks is a folder of the cache that the sandbox must be able to read, or "".
 	Blanks string
-	// Tracked lists those of Source.Bare that are tracked files of the checkout, such as test data.
-	Tracked []string
+	// Harmless is set if no file's content and none of the repository's own settings had to be withheld.
+	Harmless bool
 	// Since is when the history starts, if it was too large to be shown whole.
 	Since time.Time
 }

@@ -270,17 +270,16 @@ func TestAVeryLargeHistoryIsShallow(t *testing.T) {
 func TestBareRepositories(t *testing.T) {
 	t.Parallel()
 	r := newRepo(t)
-	r.commit("a", "a", ".env", secret)
-	r.git("clone", "-q", "--bare", ".", "data.git")
-	r.commit()
-	r.git("clone", "-q", "--bare", ".", "mirror.git")
-	r.change = func(s *Source) { s.Bare = []string{"data.git", "mirror.git"} }
-	if got := r.uncheckedView().Tracked; !slices.Equal(got, []string{"data.git"}) {
-		t.Errorf("tracked: %q", got)
-	}
-	r.change = func(s *Source) { s.Repo = git.BareAt(r.top + "/data.git") }
-	if got := r.view().git("show", "HEAD:a"); got != "a" {
-		t.Errorf("the bare view has %q", got)
+	r.commit("a", "a")
+	r.git("clone", "-q", "--bare", ".", ".git/plain")
+	r.git("clone", "-q", "--bare", "-c", "http.extraHeader="+secret, ".", ".git/login")
+	r.commit(".env", secret)
+	r.git("clone", "-q", "--bare", ".", ".git/hidden")
+	for name, harmless := range map[string]bool{"plain": true, "login": false, "hidden": false} {
+		r.change = func(s *Source) { s.Repo = git.BareAt(r.top + "/.git/" + name) }
+		if v := r.view(); v.git("show", "HEAD:a") != "a" || v.Harmless != harmless {
+			t.Errorf("%s: got %+v", name, v.View)
+		}
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -79,14 +78,6 @@ func (u *update) readableCopies(x index, all []verdicts, secret set) (ids []stri
 		}
 	}
 	return ids
-}
-
-// trackedBare returns the bare repositories that are tracked files of the checkout.
-func (x index) trackedBare(bare []string) []string {
-	return slices.DeleteFunc(slices.Clone(bare), func(dir string) bool {
-		_, tracked := slices.BinarySearch(x.merged, path.Join(dir, "HEAD"))
-		return !tracked
-	})
 }
 
 // freeze makes git leave alone the files that the sandbox hides, and those whose content the view

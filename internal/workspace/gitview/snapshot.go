@@ -32,10 +32,10 @@ type snapshot struct {
 	// Files has the size of each file of the Git folder.
 	Files map[string]int64 `json:"files"`
 	// Packs are relative to the cache.
-	Packs   []string `json:"packs"`
-	Blanks  bool     `json:"blanks"`
-	Tracked []string `json:"tracked"`
-	Since   int64    `json:"since"`
+	Packs    []string `json:"packs"`
+	Blanks   bool     `json:"blanks"`
+	Harmless bool     `json:"harmless"`
+	Since    int64    `json:"since"`
 }
 
 func snapshotFile(dir string) state.File[snapshot] {
@@ -48,7 +48,7 @@ func (c cache) snapshotDir(src Source) string {
 }
 
 func snapshotKey(src Source) string {
-	return digest(src.Repo.Top, src.Hidden, src.Originals, src.Frozen, src.Unreachable, src.Bare, src.Detached, src.Commits, src.Untrusted,
+	return digest(src.Repo.Top, src.Hidden, src.Originals, src.Frozen, src.Unreachable, src.Detached, src.Commits, src.Untrusted,
 		os.Getenv("HOME"), os.Getenv("XDG_CONFIG_HOME"))
 }
 
@@ -80,7 +80,7 @@ func (s *snapshot) watchIndex(src Source) {
 
 // install makes a view from a snapshot.
 func (c cache) install(src Source, s snapshot, to Target) (view View, err error) {
-	view.Tracked = s.Tracked
+	view.Harmless = s.Harmless
 	if s.Since != 0 {
 		view.Since = time.Unix(s.Since, 0)
 	}

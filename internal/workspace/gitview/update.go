@@ -59,11 +59,13 @@ func (c cache) update(ctx context.Context, src Source) (s snapshot, err error) {
 	if s.Packs, err = u.pack(ctx, h, advanced, r, x); err != nil {
 		return s, err
 	}
-	s.Since, s.Tracked, s.Blanks = h.Since, x.trackedBare(src.Bare), fsutil.Exists(c.blanks())
+	config, wholeConfig := configFile(u.settings, src.bare())
+	s.Since, s.Blanks = h.Since, fsutil.Exists(c.blanks())
+	s.Harmless = wholeConfig && !s.Blanks && s.Since == 0
 	if x.file != "" {
 		s.Files["index"] = stampOf(x.file).Size
 	}
-	for name, text := range u.textFiles(r, h, s.Tracked) {
+	for name, text := range u.textFiles(r, h, config) {
 		file := filepath.Join(u.dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(text), 0o600)); err != nil {
 			return s, err
@@ -231,14 +233,13 @@ func (u *update) packRest(ctx context.Context, rest set, r refs, secret set) ([]
 }
 
 // textFiles returns the Git folder's files other than the index, by name.
-func (u *update) textFiles(r refs, h history, trackedBare []string) map[string]string {
-	untrackedBare := slices.DeleteFunc(slices.Clone(u.src.Bare), func(dir string) bool { return slices.Contains(trackedBare, dir) })
+func (u *update) textFiles(r refs, h history, config string) map[string]string {
 	files := r.files()
-	files["config"] = configFile(u.settings, u.src.bare())
+	files["config"] = config
 	files["shallow"] = lines(h.Shallow)
 	files["info/attributes"] = u.userRules("core.attributesfile", "attributes", "attributes")
 	files["info/exclude"] = u.userRules("core.excludesfile", "ignore", "exclude") +
-		excludeRules(u.src.Prefix, slices.Concat(u.src.Hidden, u.src.Frozen, untrackedBare))
+		excludeRules(u.src.Prefix, slices.Concat(u.src.Hidden, u.src.Frozen))
 	maps.DeleteFunc(files, func(_, text string) bool { return text == "" })
 	return files
 }

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"agentflow/internal/base/finding"
@@ -39,12 +38,10 @@ type gitViews struct {
 	// its own, and uses the checkout's.
 	place  *job.Place
 	hidden []string
-	// bare lists the bare repositories in the workspace, and tracked those that are a checkout's files.
-	bare, tracked []string
 	// unreachable lists the nested checkouts that the git of an outer one cannot enter.
 	unreachable []string
-	// made lists the top of each repository that has a view. routes has the views that cannot be mounted.
-	made   []string
+	// made holds each view by the top of its files. routes has the views that cannot be mounted.
+	made   map[string]gitview.View
 	routes []gitview.Route
 }
 
@@ -52,19 +49,20 @@ type gitViews struct {
 // job's rules hide. A repository whose view fails stays hidden.
 func (c *common) addGitView(ctx context.Context, use Purpose, e *Extras) error {
 	j := c.request.Job
-	v := &gitViews{common: c, extras: e, place: j.Place, hidden: union(j.Place.Hidden, c.layout.Place.Hidden)}
+	v := &gitViews{common: c, extras: e, made: map[string]gitview.View{}, place: j.Place, hidden: union(j.Place.Hidden, c.layout.Place.Hidden)}
 	if c.tree != nil {
 		v.place = c.layout.Place
 	}
-	var nested []string
+	var nested, bare []string
 	for _, rel := range v.place.Repositories() {
 		if !workspace.IsDotGit(rel) {
-			v.bare = append(v.bare, rel)
+			bare = append(bare, rel)
 		} else if path.Dir(rel) != "." {
 			nested = append(nested, path.Dir(rel))
 		}
 	}
-	// An outer checkout must know which inner ones have no view.
+	// The inner repositories come first, since a checkout's view depends on what became of those in it.
+	v.addBare(ctx, bare)
 	slices.SortFunc(nested, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	for _, dir := range nested {
 		v.addNested(ctx, dir)
@@ -76,9 +74,6 @@ func (c *common) addGitView(ctx context.Context, use Purpose, e *Extras) error {
 			return cmp.Or(context.Cause(ctx), err)
 		}
 		v.warn(err)
-	}
-	for _, dir := range v.bare {
-		v.addBare(ctx, dir)
 	}
 	return cmp.Or(context.Cause(ctx), v.finish(use))
 }
@@ -107,7 +102,7 @@ func (v *gitViews) addMain(ctx context.Context) (err error) {
 	}
 	return v.add(ctx, repo.Top, gitview.Source{
 		Repo: repo, Prefix: prefix, Commits: reviewed, Hides: j.HidesVersion, HideKey: j.HideKey(), Originals: j.Repo.Top,
-		Hidden: fromTop(v.hidden), Frozen: fromTop(v.borrowed()), Bare: fromTop(v.bare), Unreachable: fromTop(v.unreachable),
+		Hidden: fromTop(v.hidden), Frozen: fromTop(v.borrowed()), Unreachable: fromTop(v.unreachable),
 	})
 }
 
@@ -128,60 +123,6 @@ func (v *gitViews) borrowed() (rels []string) {
 		}
 	}
 	return rels
-}
-
-func (v *gitViews) addNested(ctx context.Context, dir string) {
-	// A .git that leads to no repository of this checkout's own is only hidden.
-	repo, err := git.CheckoutAt(v.place.Abs(dir))
-	if err == nil {
-		v.warn(v.addInner(ctx, repo, dir, ""))
-	}
-	if !v.request.Job.Backend.Mounts() || !slices.Contains(v.made, v.place.Abs(dir)) {
-		v.unreachable = append(v.unreachable, dir)
-	}
-}
-
-// addSubmodules serves the submodules of a worktree, which hold files and no .git, from those of the checkout.
-func (v *gitViews) addSubmodules(ctx context.Context) {
-	if v.tree == nil {
-		return
-	}
-	for _, dir := range v.tree.Submodules {
-		if repo, err := git.CheckoutAt(v.request.Job.Place.Abs(dir)); err == nil && job.Under(v.hidden, dir) == "" {
-			v.warn(v.addInner(ctx, repo, dir, v.tree.SubmoduleCommit(dir)))
-		}
-	}
-}
-
-func (v *gitViews) addBare(ctx context.Context, dir string) {
-	if slices.Contains(v.tracked, v.place.Abs(dir)) {
-		// Test data, which is as public as the project's other files.
-		v.show(sandbox.Rule{Path: v.layout.Place.Abs(dir), Access: sandbox.Read})
-	} else if !fsutil.Exists(v.place.Abs(path.Join(dir, "commondir"))) {
-		v.warn(v.addInner(ctx, git.BareAt(v.place.Abs(dir)), dir, ""))
-	}
-}
-
-// addInner adds the view of the repository at dir in the workspace. A hide pattern applies both from
-// the workspace and from the repository's own top. detached is as in gitview.Source.
-func (v *gitViews) addInner(ctx context.Context, repo *git.Repo, dir, detached string) error {
-	j := v.request.Job
-	beneath := func(rels []string) (names []string) {
-		for _, rel := range rels {
-			if name, inside := strings.CutPrefix(rel, dir+"/"); inside {
-				names = append(names, name)
-			}
-		}
-		return names
-	}
-	return v.add(ctx, v.place.Abs(dir), gitview.Source{
-		Repo: repo, Prefix: ".", Detached: detached, HideKey: j.HideKey() + " in " + dir, Originals: j.Place.Abs(dir),
-		Hides: func(rel string, content func() ([]byte, error)) bool {
-			return j.HidesVersion(path.Join(dir, rel), content) || j.HidesVersion(rel, content)
-		},
-		Hidden: beneath(v.hidden), Bare: beneath(v.bare), Unreachable: beneath(v.unreachable),
-		Untrusted: j.Repo == nil || repo.CommonDir != j.Repo.CommonDir,
-	})
 }
 
 // add makes one view, and the rules that show it for the files at top.
@@ -207,10 +148,7 @@ func (v *gitViews) add(ctx context.Context, top string, src gitview.Source) erro
 			Next: "if the work needs older commits, give the worker their diffs as inputs",
 		})
 	}
-	for _, dir := range view.Tracked {
-		v.tracked = append(v.tracked, filepath.Join(top, dir))
-	}
-	v.made = append(v.made, top)
+	v.made[top] = view
 	return nil
 }
 

@@ -183,6 +183,6 @@ func (p plan) limits() Limits {
 func (p plan) workerSpec(layout workdir.Layout, runDir string) sandbox.Spec {
 	spec := p.Job.WorkerSpec(layout.Place, filepath.Join(runDir, workdir.WorkerDir), layout.Mounts...)
 	spec.SetAside = filepath.Join(runDir, run.SetAsideDir)
-	spec.HostPorts, spec.Listed = p.Job.HostPorts(), append(spec.Listed, layout.Listed...)
+	spec.HostPorts = p.Job.HostPorts()
 	return spec
 }

@@ -23,7 +23,11 @@ func (c *Copy) LinkSurroundings(shown []string) (string, error) {
 			if fsutil.Within(p, root) || workspace.IsDotGit(name) {
 				continue
 			}
-			if err := os.Symlink(p, filepath.Join(top, p)); err != nil && !errors.Is(err, fs.ErrExist) {
+			place := os.Symlink
+			if name == ".gitignore" { // Git follows no link to it.
+				place = func(from, to string) error { return fsutil.Clone(from, to) }
+			}
+			if err := place(p, filepath.Join(top, p)); err != nil && !errors.Is(err, fs.ErrExist) {
 				return "", err
 			}
 		}

@@ -23,6 +23,8 @@ type Extras struct {
 	// Rules come after all other rules, so they can show a file at a hidden path.
 	Rules []sandbox.Rule
 	Env   []string
+	// listed is added to sandbox.Spec.Listed.
+	listed []string
 	// dir holds the files that the rules show. Whoever needs it creates it.
 	dir string
 	// closing, if set, saves what must outlast the files.
@@ -45,7 +47,9 @@ func (c *common) Extras(ctx context.Context, use Purpose) (Extras, error) {
 }
 
 // Apply adds the extras' rules to a spec.
-func (e Extras) Apply(spec *sandbox.Spec) { spec.Rules = slices.Concat(spec.Rules, e.Rules) }
+func (e Extras) Apply(spec *sandbox.Spec) {
+	spec.Rules, spec.Listed = slices.Concat(spec.Rules, e.Rules), slices.Concat(spec.Listed, e.listed)
+}
 
 // Discard removes the files.
 func (e Extras) Discard() error {

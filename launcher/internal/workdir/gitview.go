@@ -90,6 +90,11 @@ func (v *gitViews) addMain(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	// Git finds new files by listing from the top. Otherwise it would report none, and still succeed.
+	for dir, rest := v.layout.Place.Root, prefix; rest != "."; rest = path.Dir(rest) {
+		dir = filepath.Dir(dir)
+		v.extras.listed = append(v.extras.listed, dir)
+	}
 	fromTop := func(rels []string) (names []string) {
 		for _, rel := range rels {
 			names = append(names, path.Join(prefix, rel))

@@ -57,11 +57,6 @@ func (c *common) prepareWorktree(ctx context.Context, tree *worktree.Tree) (*inj
 	c.layout.Place, c.layout.Base, c.tree = place, tree.Base, tree
 	c.layout.Mounts = append(slices.Clone(in.mounts), sandbox.Rule{Path: filepath.Join(tree.Top, ".git"), Access: sandbox.Hidden})
 	c.mountAssets()
-	// git status finds new files by listing from the top. In a worktree these
-	// folders hold only names that Git's index shows anyway.
-	for dir := filepath.Dir(tree.Dir); fsutil.Within(tree.Top, dir); dir = filepath.Dir(dir) {
-		c.layout.Listed = append(c.layout.Listed, dir)
-	}
 	return in, nil
 }
 

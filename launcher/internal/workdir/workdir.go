@@ -46,8 +46,6 @@ type Layout struct {
 	Place *job.Place
 	// Mounts are the sandbox rules that the workspace needs, beyond those of the job.
 	Mounts []sandbox.Rule
-	// Listed are the folders above the workspace that the worker must be able to list.
-	Listed []string
 	// AssetCopies holds the verified copy of each of the job's assets.
 	AssetCopies []string
 	// Review is the work of other tasks that the worker is there to look at.

@@ -19,7 +19,7 @@ import (
 //
 // The visible files of the enclosing repository are cloned too, because git would report a link in
 // place of a folder as a change. Every other visible path is linked, so the rules for the host's
-// path still apply. Nothing hidden is copied.
+// path still apply. A .gitignore is cloned, since git follows no link to it. Nothing hidden is copied.
 type mirror struct {
 	*Area
 	host view.View
@@ -96,7 +96,7 @@ func (m mirror) fill(dir string) error {
 			err = errors.Join(err, m.clone(p))
 		case fsutil.Within(p, m.Cloned):
 			err = errors.Join(err, m.fill(p))
-		case !fsutil.Within(m.top, p), p == m.top+"/.git":
+		case !fsutil.Within(m.top, p) && filepath.Base(p) != ".gitignore", p == m.top+"/.git":
 			m.Linked[p] = true
 			m.build = append(m.build, func() error { return os.Symlink(p, m.Mirror+p) })
 		case m.host.AccessAt(p) == view.Hidden:

@@ -81,6 +81,10 @@ func TestInstallationsComeWithoutTheirNeighbours(t *testing.T) {
 			path: "home/.local/bin", more: tree{"home/.local/bin/tool": "-> ../../t/bin/tool", "home/t/bin/python": "-> ../../uv/3/bin/python3"},
 			shown: "home/t/bin/tool home/t/pyvenv.cfg home/uv/3/bin/python3 home/uv/3/lib/a", hidden: "home/uv/2/lib/a",
 		},
+		"pipx's shared pip": {
+			path: "home/.local/bin", more: tree{"home/.local/bin/tool": "-> ../pipx/venvs/t/bin/tool", "home/.local/pipx/venvs/t/pipx_metadata.json": "{}"},
+			shown: "home/.local/pipx/venvs/t/bin/tool home/.local/pipx/shared/lib/a", hidden: "home/.local/pipx/logs/a",
+		},
 		"a toolchain on PATH": {
 			path: "sdk/go/bin", requires: "go", known: true, more: tree{"sdk/go/go.env": "GOPROXY=https://a.test/go,direct"},
 			shown: "sdk/go/bin/go sdk/go/bin/gofmt sdk/go/pkg/tool/a sdk/go/go.env",

@@ -43,6 +43,9 @@ func installationOf(file, home string) (in installation) {
 			in.shown = append(in.shown, r)
 		}
 	}
+	if fsutil.Exists(prefix + "/pipx_metadata.json") { // pipx keeps one pip for all its environments.
+		in.shown = append(in.shown, existing([]string{prefix + "/../../shared/lib"})...)
+	}
 	if len(in.shown) > 0 {
 		in.private = privateIn(prefix)
 	}

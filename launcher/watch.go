@@ -1,6 +1,8 @@
 package launcher
 
 import (
+	"slices"
+
 	"agentflow/internal/job"
 	"agentflow/launcher/internal/session"
 	"agentflow/launcher/internal/workdir"
@@ -15,7 +17,11 @@ func addWatch(s *session.Session, j *job.Job, spec *sandbox.Spec, use workdir.Pu
 	}
 	// The checks run the worker's code, so what was kept from the worker is kept from them.
 	spec.Watch = j.CheckWatch(s.Started)
-	for _, path := range s.SavedSecrets {
+	saved := s.SavedSecrets
+	if spec.Dir == j.Workspace {
+		saved = slices.Concat(saved, j.SavedSince(spec.Watch))
+	}
+	for _, path := range saved {
 		spec.Rules = append(spec.Rules, sandbox.Rule{Path: path, Access: sandbox.Hidden})
 	}
 }

@@ -103,7 +103,7 @@ func (c *common) redactedFiles(further []*workspace.Survey) (files []redactedFil
 
 // readRedacted returns the file at source without its logins, or nil if the file must stay hidden.
 func readRedacted(source string) []byte {
-	if real, err := fsutil.Canonical(source); err != nil || real != source {
+	if resolved, err := fsutil.Canonical(source); err != nil || resolved != source {
 		return nil
 	}
 	f, _, err := fsutil.OpenRegular(os.OpenFile, source)

@@ -61,7 +61,8 @@ type folder struct {
 	root *os.Root
 	git  git.Runner
 	// tip is the commit that is checked out.
-	tip *version
+	tip     *version
+	rescuer rescuer
 }
 
 // openFolder opens the worktree that is in the slot. The caller closes it.

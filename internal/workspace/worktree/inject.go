@@ -40,6 +40,12 @@ func (in *injections) add(ctx context.Context, dir, rel string, place func(dst *
 	if parent := in.folder.blockedAt(name); parent != "" {
 		cleared = parent
 	}
+	// What this launch has injected is nobody's work.
+	if !git.SetOf(in.slot.record.injected()).Covers(cleared) {
+		if err := in.folder.rescue(ctx, cleared); err != nil {
+			return err
+		}
+	}
 	in.slot.record.Injected = append(in.slot.record.Injected, quoted(cleared))
 	if err := in.slot.save(); err != nil {
 		return err

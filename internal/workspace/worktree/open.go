@@ -254,7 +254,7 @@ func (o *opener) reuse(ctx context.Context, tip string) error {
 	if err != nil {
 		return err
 	}
-	o.folder = f
+	o.folder, f.rescuer.dir = f, s.backupPath()
 	if on, err := f.git.Query(ctx, "symbolic-ref", "--quiet", "HEAD"); err != nil {
 		return err
 	} else if on != s.ref() {

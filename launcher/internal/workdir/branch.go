@@ -62,6 +62,9 @@ func (w *onBranch) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	w.injector, err = w.prepareWorktree(ctx, w.branch.Tree)
+	if dir := w.branch.Tree.Rescued(); dir != "" {
+		w.s.Say("uncommitted files in the task's worktree were in the way of files from your checkout, and are now in " + dir)
+	}
 	return err
 }
 

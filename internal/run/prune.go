@@ -14,6 +14,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/state"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/run/runid"
 )
@@ -140,7 +141,7 @@ func lastChange(dir string, names []string) (last time.Time) {
 }
 
 // CopiesIn returns the folder that holds, for each workspace, the copies that its runs share.
-func CopiesIn(stateDir string) string { return filepath.Join(stateDir, "copies") }
+func CopiesIn(stateDir string) string { return filepath.Join(stateDir, state.CopiesDir) }
 
 // CopiesNeededSince returns a time such that the shared copies which were last used before it may
 // be removed. A run that is live or needs recovery still needs the copies from its start.

@@ -2,6 +2,7 @@ package fsutil
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -57,9 +58,14 @@ func MoveIn(src *os.Root, from string, dst *os.Root, to string) error {
 	if err := rename(fromDir, from, toDir, to); !errors.Is(err, syscall.EXDEV) {
 		return err
 	}
-	copied, err := copyForMove(fromDir, from, toDir, to)
+	// After a crash, a part of the copy must not pass for the whole.
+	temp := ".agentflow-" + rand.Text()
+	copied, err := copyForMove(fromDir, from, toDir, temp)
+	if err == nil && copied.stamp.Mode&(fs.ModeNamedPipe|fs.ModeSocket|fs.ModeDevice) == 0 {
+		err = toDir.Rename(temp, to)
+	}
 	if err != nil {
-		return errors.Join(err, toDir.RemoveAll(to))
+		return errors.Join(err, toDir.RemoveAll(temp))
 	}
 	return copied.remove(fromDir, from)
 }

@@ -11,7 +11,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/workspace"
@@ -45,7 +44,8 @@ func (q Folder) PutBack(runID, root, rel string) error {
 	}
 	// A record holds a path as JSON does, with U+FFFD for each byte that is not UTF-8.
 	same := func(stored, p string) bool { return stored == string([]rune(p)) }
-	for _, item := range slices.Backward(items) {
+	// The oldest record comes first. A later one holds only what a killed launcher had yet to remove.
+	for _, item := range items {
 		if item.Run != runID || !same(item.Workspace, root) || !same(item.Path, rel) || item.Got != "" {
 			continue
 		}

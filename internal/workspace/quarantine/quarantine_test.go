@@ -157,6 +157,18 @@ func TestWhatDoesNotFitIsMovedOnlyIfItIsToBeRemoved(t *testing.T) {
 	}
 }
 
+func TestWhatIsWrittenWhileItIsArchivedDoesNotCountAsKept(t *testing.T) {
+	for _, later := range []files{{}, {"s/a": "longer"}, {"s/d/new": ""}} {
+		dir := treetest.New(t, files{"s/a": "1", "s/d/": ""})
+		treetest.Must(t, os.Chtimes(dir+"/s/d", time.Time{}, time.Unix(1, 0))) // File times are coarse.
+		_, read, err := archive(io.Discard, dir+"/s")
+		later.Write(t, dir)
+		if err != nil || read.unchanged() != (len(later) == 0) {
+			t.Errorf("after %v: unchanged is %v (%v)", later, read.unchanged(), err)
+		}
+	}
+}
+
 func TestAnUnreadableFileIsNoted(t *testing.T) {
 	dir := treetest.New(t, files{"s/SKILL.md": "a", "s/shut": "b"})
 	treetest.Must(t, os.Chmod(dir+"/s/shut", 0))

@@ -205,9 +205,13 @@ func (s *scene) ask(action, target string) (*preflight.Answer, error) {
 
 // reset undoes what a launch or a fix has changed in the tree.
 func (s *scene) reset() {
-	treetest.Must(s, fsutil.RemoveAll(s.root+"/ws"))
+	// The workspace's own folder stays, since consent is tied to it. It is missing at first.
+	entries, _ := os.ReadDir(s.root + "/ws")
+	for _, entry := range entries {
+		treetest.Must(s, fsutil.RemoveAll(s.root+"/ws/"+entry.Name()))
+	}
 	for _, p := range slices.Sorted(maps.Keys(s.tree)) {
-		if p != "home/" { // It holds the consent.
+		if p != "home/" && p != "ws/" { // home holds the consent.
 			treetest.Tree{p: s.tree[p]}.Write(s, s.root)
 		}
 	}

@@ -65,7 +65,7 @@ var (
 	address     = lazyRegexp(`//[^\s"'<>]+`)
 	userInfo    = lazyRegexp(`(://)([^\s/"'<>]+)@`)
 	variable    = lazyRegexp(`^(?:git|(?:[^:]*:)?(?:\$\{[\w.]+\}|\$[A-Z_]+|%\w+%):?)$`)
-	addressPart = lazyRegexp(`(?i)(?:/auth/|/t/|(?:token|key|sig|password)=)[\w%-]{8,}|/[a-z0-9_]{16,}`)
+	addressPart = lazyRegexp(`(?i)(?:/auth/|/t/|(?:token|key|sig|password)=)[\w%-]{8,}|[/_-][a-z0-9]{16,}`)
 	// bareLogin matches a proxy's address without a scheme, as in user:password@host.
 	bareLogin  = lazyRegexp(`[=\s"']\w[\w.-]*:[^\s@/$]+@[a-z\d-]+[.:]`)
 	knownToken = lazyRegexp(`(?:gh[pousr]_|npm_)[A-Za-z0-9]{20}|(?:github_pat_|glpat-|pypi-AgE|xox[abp]-|sntry[su]_|AIza)[\w-]{20}|AKIA[A-Z0-9]{16}|eyJ[\w-]{8,}\.eyJ`)
@@ -98,7 +98,8 @@ func withoutUserInfo(text string) string {
 func holdsToken(text string) bool {
 	for _, url := range address().FindAllString(text, -1) {
 		for _, part := range addressPart().FindAllString(url[2:], -1) {
-			if digits := len(part) - len(strings.Map(dropDigit, part)); digits >= 3 || strings.Contains(part, "=") {
+			digits := len(part) - len(strings.Map(dropDigit, part))
+			if digits >= 3 || digits > 0 && part != strings.ToLower(part) || strings.Contains(part, "=") {
 				return true
 			}
 		}

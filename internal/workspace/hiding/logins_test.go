@@ -15,6 +15,7 @@ var settingsFiles = []string{
 	"[global]\n«proxy = me:pw@proxy.example:80\n»index-url = https://«__token__:s3cret@»r.example/simple\nextra-index-url =\n    https://«s3cret@»r.example/a\n    https://me:${PASSWORD}@r.example/b\n",
 	"org.gradle.jvmargs=-Xmx2g\n«ossrhPassword=pw\n»«signing.key=a\\\nb\n»signing.keyId=1\njsonwebtoken=0.11.5\ncredentialsVersion=1\nsonar.projectKey=a\n«STORE_PASS pw\n»«MAPS_API_KEY: abc\n»«gh=ghp_" + body[:36] + "\n»",
 	"[registries.a]\nindex = \"sparse+https://r.example/\"\ncredential-provider = \"cargo:token\"\n«token = \"\"\"\ns3cret\n\"\"\"\n»«b = { token = \"s3cret\", url = \"u\" }\n»",
+	"[submodule \"auth\"]\n\tpath = auth\n\turl = https://«me:pw@»git.example/a/STM32F4xx_HAL_Driver\n«\turl = https://r.example/1a-XkQpzRvbNwy7TsLd/a\n»",
 	"---\nBUNDLE_PATH: \"vendor/bundle\"\n«BUNDLE_GEMS__EXAMPLE__COM: \"me:pw\"\n»",
 	"<configuration>\n<packageSources><add key=\"a\" value=\"https://«me:pw@»r.example\" /></packageSources>\n<a>\n<add key=\"Username\" value=\"me\" />\n" +
 		"«<add value='p>w'\n key='ClearTextPassword'/>»\n<add key=\"Password\" value=\"%PW%\" /></a>\n«<apikeys><add key=\"u\" value=\"k\"/></apikeys>»</configuration>\n",

@@ -47,7 +47,7 @@ func isSettings(rel, name string) bool {
 		"pip.conf", "pip.ini", "uv.toml", "poetry.toml", "auth.toml", "pdm.toml", ".condarc", ".gemrc",
 		"gradle.properties", "local.properties", "key.properties", "keystore.properties", "signing.properties", "secrets.properties",
 		"settings.xml", "settings-security.xml", "nuget.config",
-		"sentry.properties", ".sentryclirc", ".gitconfig", ".wgetrc", ".databrickscfg":
+		"sentry.properties", ".sentryclirc", ".gitconfig", ".gitmodules", ".lfsconfig", ".wgetrc", ".databrickscfg":
 		return true
 	case "config", "config.toml":
 		folder := fsutil.Fold(path.Base(path.Dir(rel)))

@@ -125,11 +125,14 @@ func TestADamagedCacheIsMadeAgain(t *testing.T) {
 func TestAFailureAtAnyStepLeavesAUsableCache(t *testing.T) {
 	r := newRepo(t)
 	counter := filepath.Join(t.TempDir(), "counter")
-	interceptGit(t, `if [ -n "$GIT_DIR" ] && read n <`+ui.Word(counter)+`; then echo $((n-1)) >`+ui.Word(counter)+`; [ $n != 0 ] || kill -9 $$; fi`)
+	interceptGit(t, `if [ -n "$GIT_DIR" ] && read n <`+ui.Word(counter)+`; then echo $((n-1)) >`+ui.Word(counter)+`; [ $n != 0 ] || { [ $1 != pack-objects ] || : >"$GIT_OBJECT_DIRECTORY/pack/tmp_pack"; kill -9 $$; }; fi`)
 	for step := 0; ; step++ {
 		r.commit("a", fmt.Sprint(step), ".env", fmt.Sprint(secret, step))
 		testenv.Check(t, os.WriteFile(counter, fmt.Appendln(nil, step), 0o600))
 		_, _ = Make(t.Context(), r.cache, r.source(), newTarget(t))
+		if left, _ := filepath.Glob(r.cache + "/*/pack/tmp_*"); left != nil {
+			t.Errorf("step %d left %q", step, left)
+		}
 		reached := strings.HasPrefix(readText(counter), "-")
 		testenv.Check(t, os.WriteFile(counter, nil, 0o600))
 		r.view().agrees("status", "log -p -- a")

@@ -101,7 +101,12 @@ func Make(ctx context.Context, root string, src Source, to Target) (View, error)
 	}
 	s, err := c.update(ctx, src)
 	if err != nil {
-		return View{}, err
+		// On a full disk, half a pack would keep the disk full.
+		h, loadErr := c.loadHistory()
+		if loadErr == nil {
+			c.removePacksBeyond(h)
+		}
+		return View{}, errors.Join(err, fsutil.RemoveAll(c.snapshotDir(src)))
 	}
 	c.prune()
 	return c.install(src, s, to)

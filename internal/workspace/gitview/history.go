@@ -67,6 +67,12 @@ func (c cache) saveHistory(h history) error {
 	if err := c.historyFile().Create(h); err != nil {
 		return err
 	}
+	c.removePacksBeyond(h)
+	return nil
+}
+
+// removePacksBeyond removes every file among the packs that belongs to none of h's layers.
+func (c cache) removePacksBeyond(h history) {
 	files, _ := os.ReadDir(c.packs())
 	for _, d := range files {
 		name := strings.TrimSuffix(d.Name(), filepath.Ext(d.Name()))
@@ -74,7 +80,6 @@ func (c cache) saveHistory(h history) error {
 			_ = os.Remove(filepath.Join(c.packs(), d.Name())) // The next update tries again.
 		}
 	}
-	return nil
 }
 
 // listEnding ends the name of a layer's list. The list is no JSON, which is slow to read and would

@@ -48,7 +48,7 @@ func (seatbeltBackend) plan(r stage.Request, self string) (*layout, error) {
 		return seatbelt.Render(seatbelt.Config{
 			View: v, Sockets: []string{filepath.Join(l.share, socketName)}, Ports: spec.allowedPorts(), Tag: filepath.Base(r.Private),
 			LocalServers: spec.LocalServers, Certificates: spec.Certificates, Preferences: spec.Preferences, Start: start, Listed: spec.Listed,
-			Names: spec.Watch.names(),
+			Names: spec.names(),
 		})
 	}
 	l.world = func(Spec) reach.World { return reach.InPlace(v, area) }

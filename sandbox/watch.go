@@ -1,8 +1,10 @@
 package sandbox
 
 import (
+	"os"
 	"time"
 
+	"agentflow/internal/base/fsutil"
 	"agentflow/sandbox/internal/seatbelt"
 )
 
@@ -25,7 +27,7 @@ type Watch struct {
 // A Root is one of the user's folders.
 type Root struct {
 	Path string
-	// Patterns stand in for Watch.Hides under Seatbelt, where the folder is read-only. They work like
+	// Patterns stand in for Watch.Hides under Seatbelt, for commands' own files too. They work like
 	// those of .gitignore, but ignore case, and match a folder only if they end with a slash.
 	Patterns []string
 	// Shown are the files and folders to which Patterns do not apply.
@@ -39,12 +41,21 @@ func (w *Watch) paths() (paths []string) {
 	return paths
 }
 
-func (w *Watch) names() (names []seatbelt.Names) {
-	if w == nil {
+func (s Spec) names() (names []seatbelt.Names) {
+	if s.Watch == nil {
 		return nil
 	}
-	for _, root := range w.Roots {
-		names = append(names, seatbelt.Names{Root: root.Path, Patterns: root.Patterns, Shown: root.Shown})
+	for _, root := range s.Watch.Roots {
+		n := seatbelt.Names{Root: root.Path, Patterns: root.Patterns, Shown: root.Shown}
+		for _, rule := range s.Rules {
+			if rule.Access != Write || !fsutil.Within(root.Path, rule.Path) {
+				continue
+			}
+			if info, err := os.Lstat(rule.Path); rule.Folder || err == nil && info.IsDir() {
+				n.Writable = append(n.Writable, rule.Path)
+			}
+		}
+		names = append(names, n)
 	}
 	return names
 }

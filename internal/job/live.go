@@ -53,12 +53,13 @@ func (j *Job) Watch(since time.Time) *sandbox.Watch {
 }
 
 // CheckWatch is Watch for the checks. What the write paths hold by now is the worker's work, and
-// stays visible.
+// stays visible. Under Seatbelt a file with a secret's name may be the user's, so it does not.
 func (j *Job) CheckWatch(since time.Time) *sandbox.Watch {
 	w, now := j.Watch(since), time.Now()
 	hides := w.Hides
 	w.Hides = func(path string, folder bool) bool {
-		if rel, inside := fsutil.Rel(j.Workspace, path); inside && Under(j.Place.Write, rel) != "" {
+		rel, inside := fsutil.Rel(j.Workspace, path)
+		if inside && Under(j.Place.Write, rel) != "" && (j.Backend.Mounts() || !j.Hides(rel, folder)) {
 			if info, err := os.Lstat(path); err == nil && info.ModTime().Before(now) {
 				return false
 			}
@@ -69,12 +70,19 @@ func (j *Job) CheckWatch(since time.Time) *sandbox.Watch {
 }
 
 // namePatterns converts hide patterns for sandbox.Root, where only a final slash matches a folder.
-// The default policy's other patterns are meant for files.
+// The default policy's other patterns are meant for files, and not for installed packages.
 func namePatterns(patterns []string) (names []string) {
-	defaults := policies.DefaultHide()
-	for _, pattern := range patterns {
+	defaults, common := policies.DefaultHide(), 0
+	for common < min(len(patterns), len(defaults)) && patterns[common] == defaults[common] {
+		common++
+	}
+	names = slices.Clone(patterns[:common])
+	for _, name := range workspace.UnwatchedNames() {
+		names = append(names, "!"+name+"/")
+	}
+	for _, pattern := range patterns[common:] {
 		names = append(names, pattern)
-		if !strings.HasSuffix(pattern, "/") && !slices.Contains(defaults, pattern) {
+		if !strings.HasSuffix(pattern, "/") {
 			names = append(names, pattern+"/")
 		}
 	}

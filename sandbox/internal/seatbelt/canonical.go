@@ -73,7 +73,7 @@ func canonicalConfig(c Config) (Config, error) {
 		for i, p := range n.Shown {
 			shown[i] = Canonical(p)
 		}
-		out.Names = append(out.Names, Names{Root: canonical([]string{n.Root})[0], Patterns: n.Patterns, Shown: shown})
+		out.Names = append(out.Names, Names{Root: canonical([]string{n.Root})[0], Writable: canonical(n.Writable), Patterns: n.Patterns, Shown: shown})
 	}
 	out.Ports = slices.Compact(slices.Sorted(slices.Values(c.Ports)))
 	out.Preferences = slices.Compact(slices.Sorted(slices.Values(c.Preferences)))

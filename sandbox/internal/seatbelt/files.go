@@ -50,9 +50,8 @@ func (w *writer) files(v view.View, start string, names []Names) {
 		if dir, hidden := aboveStart[d]; hidden {
 			w.filesSeemAbsent(dir)
 		}
-		exempt := w.paths("subpath", shown[d])
-		l := layer{read: exempt, clone: slices.Clone(exempt)}
-		for _, e := range byDepth[d] {
+		var l layer
+		for _, e := range append(byDepth[d], shown[d]...) {
 			w.place(&l, v, e)
 		}
 		w.allow(allOps, l.write...)

@@ -14,7 +14,7 @@ func modelWithNames(t *testing.T, names ...Names) *model.Model {
 	const root = "/u/.aws/w"
 	return parse(t, render(t, Config{Names: names, View: view.New([]view.Entry{
 		entry(root, view.Read, view.Folder), entry(root+"/src", view.Write, view.Folder),
-		entry(root+"/deps/hidden", view.Hidden, view.File), entry(root+"/old/example.env", view.Hidden, view.File),
+		entry(root+"/src/kept", view.Read, view.Folder), entry(root+"/deps/hidden", view.Hidden, view.File), entry(root+"/old/example.env", view.Hidden, view.File),
 	})}))
 }
 
@@ -34,6 +34,30 @@ func TestNewFilesAreHiddenByName(t *testing.T) {
 		answers{"read " + rel: m.CanRead(root + "/" + rel)}.want(t, true)
 	}
 	answers{"a hidden path": m.CanRead(root + "/old/example.env"), "one in a shown folder": m.CanRead(root + "/deps/hidden/x")}.want(t, false)
+}
+
+func TestNewFilesInALiveWritePathCanBeMadeButNotReadOrMoved(t *testing.T) {
+	const src = "/u/.aws/w/src"
+	attempts := func(m *model.Model, p string) answers {
+		return answers{
+			"read " + p: m.CanRead(p), "rename " + p: m.Allows("file-write-unlink", model.Target{Path: p, Type: model.File}),
+			"link " + p: m.CanLink(p, src+"/x"), "clone " + p: m.CanClone(p, src+"/x"),
+		}
+	}
+	without, m := modelWithNames(t), modelWithNames(t, Names{
+		Root: "/u/.aws/w", Writable: []string{src}, Shown: []string{src + "/cert.pem"},
+		Patterns: []string{"*.env", "!example.env", "*.pem", ".aws/", "!node_modules/"},
+	})
+	for _, p := range []string{src + "/.env", src + "/a/b.pem", src + "/.aws/config"} {
+		attempts(without, p).want(t, true)
+		attempts(m, p).want(t, false)
+		answers{"create " + p: m.CanCreate(p), "write " + p: m.CanWrite(p)}.want(t, true)
+	}
+	for _, p := range []string{src + "/a", src + "/example.env", src + "/cert.pem", src + "/node_modules/a/b.pem"} {
+		attempts(m, p).want(t, true)
+	}
+	kept := src + "/kept/example.env"
+	answers{"move the folder": m.CanRename(src+"/.aws", src+"/x"), "remove a protected file": m.CanRemove(kept), "link it": m.CanLink(kept, src+"/x")}.want(t, false)
 }
 
 func FuzzNameExpression(f *testing.F) {

@@ -41,7 +41,7 @@ func Vocabulary() (words []Word) {
 		// No report names a release for these. Their programs support 14, and use them without a guard.
 		{14, "shipped in chromium/chromium, sandbox/policy/mac/common.sb", "prefix require-any with REGULAR-FILE"},
 		{14, "shipped in WebKit/WebKit, com.apple.WebKit.NetworkProcess.sb.in", "xpc-service-name-prefix"},
-		{14, "shipped in srt, dist/sandbox/macos-sandbox-utils.js", "AF_UNIX DIRECTORY global-name-prefix ipc-posix-shm message"},
+		{14, "shipped in srt, dist/sandbox/macos-sandbox-utils.js", "AF_UNIX DIRECTORY global-name-prefix ipc-posix-shm message require-not"},
 
 		{27, "in public profiles that are tested on 27; no report was found for an earlier release", "errno ENOENT"},
 		{26, "unbound on 14.8.9 and 15.7.9: strands-agents/box, crates/containment/AGENTS.md", "file-graft file-ungraft"},
@@ -64,7 +64,7 @@ func releaseOf(macOS int) release {
 	for name := range operations() {
 		r[name] = true
 	}
-	for name := range strings.FieldsSeq("require-not ip iokit-user-client-class") {
+	for name := range strings.FieldsSeq("ip iokit-user-client-class") {
 		r[name] = true
 	}
 	for _, w := range Vocabulary() {

@@ -63,7 +63,7 @@ func variants(t *testing.T) (configs []seatbelt.Config) {
 	full := reflect.ValueOf(seatbelt.Config{
 		View: view.New(entries), Sockets: []string{"/s"}, Ports: []int{1}, Tag: "run", Start: "/hidden/read/folder", Listed: []string{"/hidden"},
 		LocalServers: true, Certificates: true, Preferences: []string{"com.example"},
-		Names: []seatbelt.Names{{Root: "/read", Patterns: []string{"*.pem", "!a.pem"}, Shown: []string{"/read/b.pem"}}},
+		Names: []seatbelt.Names{{Root: "/read", Writable: []string{"/read/write/folder"}, Patterns: []string{"*.pem", "!a.pem"}, Shown: []string{"/read/b.pem"}}},
 	})
 	for choice := range 1 << full.NumField() {
 		var c seatbelt.Config

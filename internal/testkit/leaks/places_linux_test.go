@@ -123,6 +123,7 @@ func (p *plot) plantSubmodule() string {
 	origin, dir := p.home+"/"+p.word(), "modules/"+p.word()
 	p.plantRepository(origin, "a submodule")
 	p.do("git -c protocol.file.allow=always submodule -q add %s %s", origin, dir)
+	p.do(`git config -f "$(git rev-parse --show-toplevel)/.gitmodules" submodule.other.url %s`, "https://ann:"+p.mark("a URL in .gitmodules", checkedOut)+"@git.example/other")
 	return dir
 }
 

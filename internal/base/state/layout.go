@@ -15,6 +15,7 @@ const (
 	PausesDir          = "pauses"          // the providers that have reached a usage limit
 	QuarantineDir      = "quarantine"      // copies of what failed a check, and the barred digests
 	RunsDir            = "runs"            // one folder for each run
+	SurveysDir         = "surveys"         // the stamps of files that hold no credential, by folder
 	UnsettledDir       = "unsettled"       // one marker for each run that may need recovery
 	UsageFile          = "usage.jsonl"     // one line of usage for each run
 	WorktreesDir       = "worktrees"       // the tasks' worktrees and their records, by repository

@@ -6,12 +6,10 @@ import (
 	"path/filepath"
 
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/state"
 	"agentflow/internal/workspace"
 	"agentflow/internal/workspace/hiding"
 )
-
-// surveysDir is the folder, in the state folder, that remembers which files held no credential.
-const surveysDir = "surveys"
 
 // hideRules say which files are hidden. They implement the methods of job.BoundaryRules that are about hiding.
 type hideRules struct {
@@ -26,7 +24,7 @@ func newHideRules(s Settings) (hideRules, error) {
 	h := hideRules{judge: judge}
 	h.store, _ = fsutil.Rel(s.Project.Workspace, GraphStore(s.Project))
 	if s.Project.State != "" {
-		h.cache = filepath.Join(s.Project.State, surveysDir)
+		h.cache = filepath.Join(s.Project.State, state.SurveysDir)
 	}
 	return h, err
 }

@@ -143,7 +143,7 @@ func (s *store) compare(write []string, before *workspace.Snapshot, leftGit func
 		return (c.source != inGit || !leftGit(c.rel)) && (c.source != inStore || s.holds(&c.entry))
 	}
 	pass := func() {
-		if ok := available(); !ok || fsutil.WithinAny(write, c.rel) {
+		if ok := available(); !ok || fsutil.WithinAny(write, c.rel) || before.Has(c.rel) {
 			g.stale[c.number] = true
 			if ok && c.source == inStore {
 				g.reusable[c.sum] = c.entry

@@ -47,6 +47,19 @@ func TestAnUnchangedFileIsCopiedOnce(t *testing.T) {
 	equal(t, tree(t, r.root), before)
 }
 
+// A snapshot also holds a link that stands where a folder above a write path should be.
+func TestAnEntryAboveTheWritePathsIsReplaced(t *testing.T) {
+	r := begin(t, roomy, "ln -s a above")
+	r.boundary.Write = []string{"above/w"}
+	r.again()
+	r.sh("rm above; ln -s longer above")
+	r.again()
+	c := r.index.first()
+	equal(t, c.ref, "longer")
+	c.next()
+	equal(t, c.valid, "false")
+}
+
 func TestCommittedFilesComeFromGitAndOutliveIt(t *testing.T) {
 	for _, workspace := range []string{"", "/sub"} {
 		r := begin(t, BackupLimit{}, "mkdir -p sub/w; echo committed | tee w/a sub/w/a; seq 30000 | tee w/large sub/w/large; "+commitAll)

@@ -171,7 +171,10 @@ func (p plan) brief(layout workdir.Layout, checkpoint *report.Saved) string {
 }
 
 func (p plan) rules(runID string) verdict.Rules {
-	return verdict.Rules{Run: runID, HasTask: p.task != nil, Plain: p.plain(), Role: p.Job.Role, Checks: len(p.Job.Checks), Limits: p.limits()}
+	return verdict.Rules{
+		Run: runID, HasTask: p.task != nil, Plain: p.plain(), Private: p.workspaceRequest().InCopy(),
+		Role: p.Job.Role, Checks: len(p.Job.Checks), Limits: p.limits(),
+	}
 }
 
 func (p plan) limits() Limits {

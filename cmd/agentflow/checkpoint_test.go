@@ -105,11 +105,11 @@ func TestKilledLauncherLeavesItsCheckpointAndItsAttempt(t *testing.T) {
 func TestAgentsErrorIsScreened(t *testing.T) {
 	t.Parallel()
 	const secret = "scripted failure" // the model server's error
-	for name, withheld := range map[string]bool{"PLAIN_WORD": false, "DEPLOY_KEY": true} {
+	for variable, withheld := range map[string]bool{"DEPLOY_KEY=another value": false, "DEPLOY_KEY=" + secret: true} {
 		p := newProject(t, "agentflow.yaml", "provider: codex\n").withTasks(false, "t-1")
 		p.withModel("codex", modeltest.Fail(400))
-		r := p.start("launch", "t-1", "--json", "--env", name+"="+secret).exits(1).result()
-		want(t, "the operator sees "+r.Reason, strings.Contains(r.Reason, secret), true)
-		want(t, name+" is withheld", !strings.Contains(p.task("t-1").Comments[0].Text, secret), withheld)
+		r := p.start("launch", "t-1", "--json", "--env", variable).exits(1).result()
+		want(t, "the operator sees "+r.Reason, strings.Contains(r.Reason, secret), !withheld)
+		want(t, variable+" is withheld", !strings.Contains(p.task("t-1").Comments[0].Text, secret), withheld)
 	}
 }

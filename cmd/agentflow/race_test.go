@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -80,7 +81,10 @@ func TestTwoHundredLaunchesLeaveNothing(t *testing.T) {
 	want(t, "files in TMPDIR", fmt.Sprint(filesIn(t, p.root+"/tmp")), "[]")
 	kept := map[string]int{}
 	for _, name := range filesIn(t, p.root+"/home") {
-		kept[path.Base(name)]++
+		// What undoing needs is kept, and so are the caches.
+		if !regexp.MustCompile(`/agentflow/(runs/[^/]+/undo|copies|gitviews|surveys)/|/fingerprint.key$`).MatchString(name) {
+			kept[path.Base(name)]++
+		}
 	}
 	want(t, "files in HOME", fmt.Sprint(kept), "map[.count:1 journal.jsonl:200 output.log:200 usage.jsonl:1]")
 }

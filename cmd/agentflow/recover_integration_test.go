@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -60,7 +61,7 @@ func TestBeadsCommandsDoNotUseAStoreThatADeadWorkerMade(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "sub/agentflow.yaml", "command: mkdir .beads; echo {} > .beads/metadata.json; echo READY; read go\nwrite: .\n").withTasks(false, "t-1")
 	p.dir += "/sub"
-	p.crash("t-1")
+	p.crash("t-1", "--in-place")
 	want(t, "the worker's store is there", p.has(".beads"), true)
 	p.start("beads", "explain", "t-1").exits(0).await("[control-file-created]").await("its launcher is gone")
 	want(t, "the worker's store is there", p.has(".beads"), false)
@@ -167,7 +168,10 @@ func TestRecoveryRemovesAnAgentsState(t *testing.T) {
 	p := newProject(t, "agentflow.yaml", "provider: claude\nwrite: out\n", "out/.keep", "")
 	p.withModel("claude", modeltest.Shell("touch out/started; sleep 100"))
 	c := p.start("launch", "--prompt", "work")
-	eventually(t, "the agent is at work", func() bool { return c.over() || p.has("out/started") })
+	eventually(t, "the agent is at work", func() bool {
+		started, _ := filepath.Glob(p.state + "/runs/*/copy" + p.dir + "/out/started")
+		return c.over() || len(started) > 0
+	})
 	c.signal(syscall.SIGKILL).exits(-1)
 	state := p.shown().Record + "/agent"
 	want(t, "state before recovery", len(filesIn(t, state)) > 0, true)

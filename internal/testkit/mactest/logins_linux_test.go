@@ -40,11 +40,12 @@ func TestATaskRunsWithOnlyAKeychainLogin(t *testing.T) {
 	for _, provider := range []string{"claude", "codex", "copilot"} {
 		t.Run(provider, func(t *testing.T) {
 			// The broker redacts the token in what it passes on, so the worker saves what it can see in a file.
+			// That holds the run's own secrets, so the work is blocked, and kept as it is.
 			m, keys, model := signedIn(t, provider,
 				modeltest.Shell("env > src/env; echo fixed > src/a && agentflow report done"), modeltest.Say("finished"))
 			m.AddTasks("t-1")
-			out := m.Must("agentflow launch t-1 2>&1")
-			if task := m.Task("t-1"); task.Status != "closed" || len(model.Calls()) < 2 {
+			out := m.Must("agentflow launch t-1 2>&1 || test $? = 3")
+			if task := m.Task("t-1"); !strings.Contains(out, "[secret-in-work]") || len(model.Calls()) < 2 {
 				t.Fatalf("the task is %s after %d calls:\n%s", task.Status, len(model.Calls()), out)
 			}
 			for _, call := range model.Calls() {

@@ -20,15 +20,16 @@ func TestAWorkerWritesAPrivateCopy(t *testing.T) {
 	m := New(t, "src/a", "old\n", "src/.env", "KEY=made-up\n", "readme", "text\n", Home+"/lib/a", "library\n",
 		"agentflow.yaml", "command: [sh, -e, work.sh]\nwrite: [src/, notes]\nchecks: [grep -q library src/a, test ! -e src/mine]\n", "work.sh", `
 		if cat src/.env || touch readme || touch `+Project+`/src/a || touch ../lib/b; then exit 1; fi
-		cat ../lib/a readme >src/a; echo new >notes; echo {} >src/.mcp.json; echo waiting; cat`)
-	ends(t, whileWorking(m, "grep -q old src/a; test ! -e src/.mcp.json; echo mine >src/mine; echo rules >src/CLAUDE.md"), 0, "control-file-created")
+		cat ../lib/a readme >src/a; echo new >notes; test ! -e src/plant || echo {} >src/.mcp.json; echo waiting; cat`)
+	ends(t, whileWorking(m, "grep -q old src/a; echo mine >src/mine; echo rules >src/CLAUDE.md"), 0)
 	if got := m.Must("cat src/a notes src/mine src/CLAUDE.md src/.env"); got != "library\ntext\nnew\nmine\nrules\nKEY=made-up" {
 		t.Errorf("got %q", got)
 	}
-	wantGone(t, m, "src/.mcp.json")
 	ends(t, m.Run("agentflow runs restore; rm src/mine; grep old src/a"), 0, "1 restored, 1 removed, 0 left")
 
-	ends(t, whileWorking(m, "echo user >src/a"), 1, "publish-conflict")
+	m.Write("src/plant", "")
+	ends(t, whileWorking(m, "test ! -e src/.mcp.json; echo user >src/a"), 3, "publish-conflict", "control-file-created")
+	wantGone(t, m, "src/.mcp.json")
 	if got := m.Must("cat src/a ~/.local/state/agentflow/runs/*/set-aside/src/a"); got != "user\nlibrary\ntext" {
 		t.Errorf("got %q", got)
 	}

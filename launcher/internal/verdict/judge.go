@@ -22,7 +22,9 @@ type Rules struct {
 	HasTask bool
 	// Plain is set for launch -- COMMAND, which exits with that command's own status.
 	Plain bool
-	Role  task.Role
+	// Private is set for a private copy, in which only the worker can have made a control file.
+	Private bool
+	Role    task.Role
 	// Checks is how many checks must pass.
 	Checks int
 	Limits run.Limits
@@ -167,7 +169,7 @@ func (f Facts) judgeReport() *Verdict {
 
 func (f Facts) judgeChanges() *Verdict {
 	switch c := f.Changes; {
-	case f.Rules.HasTask && len(c.ControlFiles) > 0:
+	case (f.Rules.HasTask || f.Rules.Private) && len(c.ControlFiles) > 0:
 		return new(Blocked("control files were created or changed", ui.Summarize(c.ControlFiles), "look at them, and at the rest of the work"))
 	case len(c.SetAside) > 0:
 		return new(Failed("some of the worker's changes were set aside", ui.Summarize(c.SetAside), "find the worker's versions in "+run.SetAsideDir+"/ in "+task.RunRecord))

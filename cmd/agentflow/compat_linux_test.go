@@ -182,10 +182,10 @@ func kinds(t testing.TB, dirs ...string) map[string]shape {
 	return all
 }
 
-// exampleFiles lists what is ours: not the files of Git, bd or an agent, or a run's pipes and sockets.
+// exampleFiles lists what is ours: not the files of Git, bd or an agent, caches, or a run's pipes, sockets and disk reserve.
 func exampleFiles(t testing.TB, dir string) (names []string) {
 	ours := regexp.MustCompile(`^(home/\.(config|cache|local/state)/agentflow|exported|p)/`)
-	others := regexp.MustCompile(`/\.git(/|$)|/\.beads|/(worktrees/[^/]+/[^/]+|agents/[^/]+/[^/]+/cache)/`)
+	others := regexp.MustCompile(`/\.git(/|$)|/\.beads|/(worktrees/[^/]+/[^/]+|agents/[^/]+/[^/]+/cache|gitviews|surveys|overlay-[0-9]+)/|/reserve$`)
 	for _, name := range filesIn(t, dir) {
 		info, err := os.Lstat(filepath.Join(dir, name))
 		check(t, err)

@@ -1,0 +1,2 @@
+command: ["true"]
+policy: policy.yaml

@@ -1,0 +1,8 @@
+version: 1
+limits: {memory: 1GiB, cpus: 1.5, file_size: 1MiB}
+image_keys:
+  - |
+    -----BEGIN PUBLIC KEY-----
+    MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEOCyXPHSV6VJaXkdSEUmsd3WglmG8
+    0DyjD6AN4jt4NHcsSbuMY6SafNFafPcxLAgTrbGQTAgHqmoADR9BFZ+EKg==
+    -----END PUBLIC KEY-----

@@ -1,0 +1,2 @@
+command: echo worker >src/a; echo ready; exec sleep 600
+write: [src/]

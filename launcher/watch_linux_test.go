@@ -11,3 +11,22 @@ func TestChecksSeeTheWorkersSecretAndNotOneThatTheUserSaved(t *testing.T) {
 	r.goOn().ends(done, "")
 	r.neverPrinted("the user's")
 }
+
+func TestARepositoryThatTheUserClonesDuringARunIsHidden(t *testing.T) {
+	p := newProject(t, "write: [src]\nchecks: ['true']\n", "src/a", "", "docs/a", "").with(first())
+	r := p.start(launch{InPlace: true, Script: `set -e; git init -q src/own; echo ready; read _
+		for dir in docs src; do
+			for try in $(seq 500); do cat $dir/clone/.git/config >/dev/null || break; sleep 0.01; done
+			cat $dir/clone/a $dir/clone/.git/config || true
+		done
+		git -C src/own config core.bare; rm -rf src/own; echo x >src/a; echo finished`})
+	r.prints("ready")
+	for _, dir := range []string{"docs", "src"} {
+		p.write(dir+"/clone/.git/config", "the user's token")
+		p.write(dir+"/clone/a", "plain in "+dir+"\n")
+	}
+	r.goOn()
+	r.prints("plain in docs")
+	r.prints("finished")
+	r.neverPrinted("the user's token")
+}

@@ -41,13 +41,24 @@ func (j *Job) Watch(since time.Time) *sandbox.Watch {
 		rel, _ = fsutil.Rel(root, path)
 		return root, rel
 	}
+	viewed := sync.OnceValue(func() []string { return j.GitFolders(j.Place) })
+	// inNewRepository reports whether rel is or lies in a .git that has no view, as after the user's `git clone`.
+	inNewRepository := func(root, rel string) bool {
+		names := strings.Split(rel, "/")
+		at := slices.IndexFunc(names, workspace.IsDotGit)
+		if at < 0 || workspace.Unwatched(filepath.Join(names[:at]...)) {
+			return false
+		}
+		dir := filepath.Join(root, filepath.Join(names[:at+1]...))
+		return !slices.Contains(viewed(), dir) && (root == j.Place.Root || !outside().Reveals(dir[1:], true))
+	}
 	w.Hides = func(path string, _ bool) bool {
 		root, rel := locate(path)
-		return inspectors[root] != nil && inspectors[root]().Verdict(rel) != hiding.Shown
+		return inspectors[root] != nil && (inNewRepository(root, rel) || inspectors[root]().Verdict(rel) != hiding.Shown)
 	}
 	w.Skips = func(folder string) bool {
-		_, rel := locate(folder)
-		return workspace.Unwatched(rel)
+		root, rel := locate(folder)
+		return workspace.Unwatched(rel) && !inNewRepository(root, rel)
 	}
 	return w
 }

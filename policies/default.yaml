@@ -100,28 +100,34 @@ hide: [
   # Variables
   "*.env", "*.env.local", "*.env.dev", "*.env.development", "*.env.staging", "*.env.prod",
   "*.env.production", .env, .env.*, .env-*, .env_*, env.local, .envs/, .envrc, .envrc.*,
-  .flaskenv, .Renviron, .dev.vars, .dev.vars.*, local.settings.json,
+  "*.env.test", "*.env.qa", env.dev, env.development, env.staging, env.prod, env.production,
+  .flaskenv, .Renviron, .dev.vars, .dev.vars.*, local.settings.json, cypress.env.json,
+  "*.private.env.json", mise.local.toml, .mise.local.toml,
   "!.env.example", "!.env.sample", "!.env.template",
   # Secrets
-  .secret, .secrets, .secrets.*, "*.secret", "*.secrets", secrets.json, secrets.toml,
-  secrets.yaml, secrets.yml, .vault-token, .vault_pass*, .vault-pass*, vault_pass.txt,
-  vault_password.txt, .htpasswd, .password-store/,
+  "*.secret", "*.secrets", .secret/, .secrets/, .secrets.*, secrets.json, secrets.toml,
+  secrets.yaml, secrets.yml, secrets.*.json, secrets.*.toml, secrets.*.yaml, secrets.*.yml,
+  "*.secrets.json", "*.secrets.yaml", "*.secrets.yml", "*.secret.exs",
+  .vault-token, .vault_pass*, .vault-pass*, .vault_key, vault_pass, vault_pass.txt, vault-pass.txt,
+  vault_password.txt, .htpasswd, .htdigest, .password-store/,
   # Keys and key stores
   "*.pem", "*.key", AuthKey_*.p8, "*.p12", "*.pfx", "*.pkcs12", "*.ppk", "*.jks", "*.jceks", "*.bks",
   "*.keystore", "*.kdbx", "*.keychain", "*.keychain-db", "*.keytab", secring.gpg, id_rsa, id_dsa,
   id_ecdsa, id_ecdsa_sk, id_ed25519, id_ed25519_sk, .ssh/, .gnupg/,
   # Terraform
   "*.tfstate", "*.tfstate.*", "*.tfvars", "*.tfvars.json", "*.tfplan", tfplan, .terraformrc,
-  terraform.rc, credentials.tfrc.json,
+  terraform.rc, credentials.tfrc.json, "*.pkrvars.hcl",
   # Clouds and clusters
   .aws/, .azure/, .kube/, .gcloud/, .oci/, "**/.config/gcloud/", .boto, .s3cfg, rclone.conf,
   credentials, .credentials, .credentials.json, credentials.json, credentials.toml,
   credentials.yaml, credentials.yml, "*_credentials.json", "*credentials.csv", "*accessKeys.csv",
+  "*-credentials.json", credentials.*.json, credentials.ini, .passwd-s3fs, "**/.fly/config.yml",
   client_secret*.json, service-account.json, service_account.json, "*.publishsettings",
   kubeconfig, .kubeconfig, "*.kubeconfig", kubeconfig.json, kubeconfig.yaml, kubeconfig.yml,
   # Registries, hosts and databases
   .netrc, _netrc, .git-credentials, .pypirc, "**/.docker/config.json", .dockercfg,
   .dockerconfigjson, "**/gh/hosts.yml", .pgpass, pgpass.conf, .my.cnf, .mylogin.cnf,
+  .pg_service.conf, "**/.dbt/profiles.yml", "**/.snowflake/connections.toml", .authinfo, .msmtprc,
   .curlrc, .bash_history, .zsh_history,
 ]
 

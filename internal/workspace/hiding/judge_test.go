@@ -44,6 +44,8 @@ func TestUsualSecretsAreHiddenTrackedOrNot(t *testing.T) {
 		".env~ .env.bak #.env# .env.swp .live.env.swp live.env.old.2 .env+copy .env+2 credentials+(1).json secrets+-+Copy.yaml .netrc.~1~ .pgpass_old " +
 		"a.tfstate a.tfstate.1.backup default.tfstate a.auto.tfvars.json a.tfvars.orig envs/test/a.tfvars .terraformrc " +
 		"kubeconfig a/.docker/config.json .config/gcloud/a.db .gem/credentials me_accessKeys.csv client_secret_1.json " +
+		".secret .secrets .secret/a .secrets/db/a env.production app.env.qa cypress.env.json secrets.prod.yaml prod.secrets.yml prod.secret.exs " +
+		"a.auto.pkrvars.hcl gcp-credentials.json credentials.prod.json .dbt/profiles.yml " +
 		"upload.keystore a.kdbx AuthKey_1.p8 config/master.key id_rsa.bak .ssh.bak/config .vault_pass.txt"
 	const shown = "env.go environment.ts next-env.d.ts .env.d.ts .env.example .env.sample .env.template .envoy a.tf a.tfvars.example " +
 		"credentials/a.go kubeconfig/a.go kubeconfig.go core.env/A.java talk.key/Index.zip secrets/a.go id_rsa.pub config.json notes.bak game.p8"

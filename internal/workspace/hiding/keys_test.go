@@ -113,6 +113,7 @@ func TestMentioningAKeyIsNotHoldingOne(t *testing.T) {
 		"// " + begin + "\n" + strings.Repeat("/", 80), "if s.startswith('" + begin + "'):\n" + certificate,
 		`prefix = "AGE-SECRET-KEY-1"`, `"PuTTY-User-Key-File-2: "`, `{"kty": "RSA", "n": "` + body + `"}`,
 		"ca.crt: " + base64.StdEncoding.EncodeToString([]byte(certificate)),
+		"apiVersion: v1\nkind: Secret\ndata:\n  password: {{ .Values.password }}\n", "apiVersion: v1\nkind: SecretStore\ndata:\n  a: b\n",
 		`{"refresh_token": "Refresh the token"}`, "apiVersion: v1\nkind: ConfigMap\ndata: {token: abcdefgh}\n", "# State\n\n`\"terraform_version\"`, `\"lineage\":`",
 	} {
 		if kind := Credential([]byte(text)); kind != "" {
@@ -124,6 +125,8 @@ func TestMentioningAKeyIsNotHoldingOne(t *testing.T) {
 func TestFilesOfCredentialsAreKnownUnderAnyName(t *testing.T) {
 	for _, text := range []string{
 		`{"version": 4, "terraform_version": "1.9.0", "lineage": "a"}`, "apiVersion: v1\nkind: Config\nusers:\n- user:\n    token: abcd1234\n",
+		"users:\n- user:\n    token: 'abcd1234'\nkind: Config\n", "apiVersion: v1\r\nkind: Secret\r\nstringData:\r\n  password: pw\r\n",
+		"apiVersion: v1\ndata:\n  password: cHc=\nkind: Secret\n", `{"installed": {"client_secret": "` + body + `"}}`, `{"appId": "a", "password": "` + body + `"}`,
 		`{"auths": {"r.example": {"auth": "bWU6cHcxMjM="}}}`, `{"http-basic": {"r.example": {"username": "me", "password": "pw"}}}`,
 		`{"type": "authorized_user", "refresh_token": "1//` + body + `"}`, "# mine\n[work]\naws_secret_access_key = " + body + "\n",
 	} {

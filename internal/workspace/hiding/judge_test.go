@@ -56,6 +56,7 @@ func TestUsualSecretsAreHiddenTrackedOrNot(t *testing.T) {
 
 func TestExamplesAreShownOnlyIfTracked(t *testing.T) {
 	const examples = ".env.test .env.dist .env.defaults .env.local.example .env-sample example.env test.tfvars debug.keystore " +
+		".env.ci .env.e2e default.env .env.j2 .env.erb .env.stub lang/en/credentials.json " +
 		"testdata/.env a/fixtures/b/a.p12 tests/a.key chart/templates/secrets.yaml locales/en/credentials.json"
 	wantHidden(t, Default(), Tracked, key, "", examples)
 	wantHidden(t, Default(), Untracked, setting, examples, "")

@@ -104,7 +104,9 @@ func holdsToken(text string) bool {
 			}
 		}
 	}
-	return knownToken().MatchString(text) || bareLogin().MatchString(text)
+	// Maven's scm:git:git@host names the user git, and no password.
+	isLogin := func(match string) bool { return !strings.Contains(match, ":git@") }
+	return knownToken().MatchString(text) || slices.ContainsFunc(bareLogin().FindAllString(text, -1), isLogin)
 }
 
 func dropDigit(r rune) rune {
@@ -138,6 +140,9 @@ func loginLines(lines []string) int {
 			continue
 		}
 		value := line[at[1]:]
+		if strings.HasSuffix(line[:at[2]], "${") && strings.HasPrefix(value, "-}") { // As in ${TOKEN:-}, whose default is empty.
+			continue
+		}
 		if !harmless().MatchString(value) || strings.Trim(value, "\"' \t\r\n") == "" && valueLines(lines) > 1 {
 			return valueLines(lines)
 		}

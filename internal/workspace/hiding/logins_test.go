@@ -10,6 +10,7 @@ var settingsFiles = []string{
 	"save-exact=true\n«//r.example:4873/a/:_authToken=s3cret\n»always-auth=true\n«_auth = \"bWU6cHc=\"\n»«//r.example/:_password=cHc=\n»auth-type=web\n",
 	"init-author-name=me\n«; //r.example/:_authToken=old\n»«# _authToken=older\n»# token settings\n//r.example/:_authToken=${NPM_TOKEN}\n",
 	"«_authToken=${NPM_TOKEN:-s3cret}\n»registry=https://«me:p@ss@»r.example/\n«@a:registry=https://r.example/A1b2C3d4E5f6G7h8I9/a/\n»",
+	"npmAuthToken: \"${NPM_TOKEN:-}\"\nPOM_SCM_CONNECTION=scm:git:git@git.example:me/a.git\n«a=${NPM_TOKEN:-s3cret}\n»",
 	"registry \"https://r.example\"\n«\"//r.example/:_authToken\" \"s3cret\"\n»",
 	"nodeLinker: pnp\nnpmScopes:\n  a:\n    npmAlwaysAuth: true\n«    npmAuthToken: >-\n      s3\n\n      cret\n»«    npmAuthIdent: \"me:pw\"\n»«npmAuthToken:\n  s3cret\n»",
 	"[global]\n«proxy = me:pw@proxy.example:80\n»index-url = https://«__token__:s3cret@»r.example/simple\nextra-index-url =\n    https://«s3cret@»r.example/a\n    https://me:${PASSWORD}@r.example/b\n",

@@ -73,7 +73,10 @@ var (
 	exampleWords = strings.Fields("example examples sample template tmpl tpl dist defaults schema baseline " +
 		"test testing fixture dummy fake mock debug truststore cacerts")
 	exampleFolders = strings.Fields("testdata test-data test_data fixtures __fixtures__ test-fixtures test_fixtures __tests__ __mocks__ " +
-		"test tests spec example examples sample samples templates locales i18n workflows")
+		"test tests spec example examples sample samples templates locale locales lang translations i18n workflows")
+	// exampleNames and templateExtensions mark an example only as a whole name, or as its end.
+	exampleNames       = strings.Fields(".env.default default.env .env.ci .env.e2e")
+	templateExtensions = strings.Fields(".j2 .jinja .erb .stub .skel .md")
 	// In these folders, "test" is the name of a real deployment.
 	deploymentFolders = strings.Fields("env envs environments overlays stages deploy deployments config terraform infra clusters inventories")
 )
@@ -94,7 +97,8 @@ func isExample(rel, name string) bool {
 	if strings.Contains(name, ".tfstate") {
 		return false
 	}
-	return name == ".env.default" || slices.ContainsFunc(words, func(word string) bool { return slices.Contains(exampleWords, word) })
+	return slices.Contains(exampleNames, name) || slices.Contains(templateExtensions, path.Ext(name)) ||
+		slices.ContainsFunc(words, func(word string) bool { return slices.Contains(exampleWords, word) })
 }
 
 // copyMark matches what file managers and browsers add to a copy's name, as in "a copy 2.json" and "a (1).json".

@@ -35,6 +35,9 @@ func TestAPassedValueIsASecretWhateverItsName(t *testing.T) {
 		"DATABASE_URL=postgres://app:wal%2Fnuts@db.example/app": "wal/nuts",
 		"DATABASE_URL=postgres://app:wal#n/u@ts@db.example/app": "wal#n/u@ts",
 		"DATABASE_URL=postgres://app:nut@db.example/app":        ":nut@db.example/app",
+		"DSN=app:walnuts@tcp(db:3306)/shop":                     "walnuts",
+		"PROXY=ann:walnuts@proxy.example:3128":                  "walnuts",
+		"LC_API=" + token:                                       token,
 		"REDIS=redis://:walnuts@cache:6379":                     "walnuts",
 		"INDEXES=https://a.example https://u:walnuts@b.example": "walnuts",
 		"DSN=https://" + token + "@errors.example/1":            token,
@@ -69,7 +72,8 @@ func TestASettingIsNoSecret(t *testing.T) {
 		"ANTHROPIC_MODEL=claude-sonnet-4-5-20250929", "DJANGO_SETTINGS_MODULE=shop.settings.test", "NO_PROXY=localhost,127.0.0.1,.example.com",
 		"GOPROXY=https://proxy.example,direct", "GOPRIVATE=git.example/acme/*", "AUTH_PROVIDER=github", "MAX_TOKENS=100000",
 		"POSTGRES_PASSWORD=postgres", "DATABASE_URL=postgres://shopper:shopper@localhost/shop", "SOURCE_DATE_EPOCH=1700000000",
-		"GITHUB_SHA=4b83171c0de5a9f2e7d6b1a8c3f4e5d6a7b8c9d0", "X=shop-4f2a9c1e",
+		"GITHUB_SHA=4b83171c0de5a9f2e7d6b1a8c3f4e5d6a7b8c9d0", "X=shop-4f2a9c1e", "X=mailto:annabel@example.com", "X=npm:widgets@1.2.0",
+		"X=scm:git:git@git.example:a.git", "LC_ALL=sr_RS.UTF-8@latin", "LC_TERMINAL=iTerm2",
 	} {
 		if s := passed(entry); !s.Empty() {
 			t.Errorf("%q has the secret %q", entry, s.patterns[0].text)

@@ -2,8 +2,10 @@ package redact
 
 import (
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // With returns a Filter that also finds these values. kind describes them in messages.
@@ -77,13 +79,21 @@ func settingName(name string) bool {
 
 // isSystemName reports whether the system defines the variable, and never as a secret.
 func isSystemName(name string) bool {
-	return strings.HasPrefix(name, "LC_") ||
-		slices.Contains([]string{"PATH", "HOME", "PWD", "TMPDIR", "SHELL", "LANG", "LANGUAGE", "TERM", "COLORTERM", "TZ", "USER", "LOGNAME"}, name)
+	return slices.Contains([]string{"PATH", "HOME", "PWD", "TMPDIR", "SHELL", "LANG", "LANGUAGE", "TERM", "COLORTERM", "TZ", "USER", "LOGNAME"}, name)
 }
+
+// bareLogin matches an address with a login and no scheme, as in user:password@host:3128 and
+// user:password@tcp(host)/database.
+var bareLogin = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[\w.-]+:[^\s/]\S*@(?:(?:tcp|unix)\(|/|[\w.-]+(?::\d+(?:$|[/?])|/))`)
+})
 
 // passwordsIn returns the password of each URL in value, as it is written and decoded. It does not
 // use a URL parser, since people leave characters such as # and / in a password unescaped.
 func passwordsIn(value string) (passwords []string) {
+	if strings.Contains(value, "@") && bareLogin().MatchString(value) {
+		value = "://" + value
+	}
 	for _, rest := range strings.Split(value, "://")[1:] {
 		rest, _, _ = strings.Cut(rest, " ")
 		user, password, _ := strings.Cut(rest[:max(strings.LastIndexByte(rest, '@'), 0)], ":")

@@ -2,6 +2,7 @@ package inplace
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -32,12 +33,32 @@ func (r *restorer) stateAt(rel string) (s state, err error) {
 	}
 	if kind := info.Mode().Type(); kind.IsRegular() || kind == fs.ModeSymlink {
 		sum, err := fsutil.HashEntry(r.root, rel, info.Mode())
+		if after := r.After[rel]; errors.Is(err, fs.ErrPermission) && after.Sum != "" && after.Stamp.Mode == info.Mode() {
+			sum, s.Stamp, err = r.hashUnreadable(rel, info.Mode())
+		}
 		if err != nil {
 			return s, err
 		}
 		s.Sum = hex.EncodeToString(sum[:])
 	}
 	return s, nil
+}
+
+// hashUnreadable hashes a file that was published without read permission. That changes the file's
+// stamp, so it returns the new one.
+func (r *restorer) hashUnreadable(rel string, mode fs.FileMode) (sum [sha256.Size]byte, now fsutil.Stamp, err error) {
+	if err := r.root.Chmod(rel, mode|0o400); err != nil {
+		return sum, now, err
+	}
+	sum, err = fsutil.HashEntry(r.root, rel, mode)
+	if err := cmp.Or(r.root.Chmod(rel, mode), err); err != nil {
+		return sum, now, err
+	}
+	info, err := r.root.Lstat(rel)
+	if err != nil {
+		return sum, now, err
+	}
+	return sum, fsutil.StampOf(info), nil
 }
 
 // obstacle returns the first parent of rel that exists and is not a real folder.

@@ -10,6 +10,7 @@ import (
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/testkit/treetest"
 	"agentflow/internal/workspace"
+	"agentflow/internal/workspace/inplace"
 )
 
 var must = treetest.Must
@@ -53,6 +54,27 @@ func TestAnIndexThatCannotBeReadKeepsTheCopy(t *testing.T) {
 	treetest.WantFinding(t, err, finding.RecordUnreadable, "damaged")
 	if !fsutil.Exists(filepath.Join(c.Root(), "a")) {
 		t.Error("the copy is gone")
+	}
+}
+
+func TestFilesThatWerePublishedUnreadableAreRestored(t *testing.T) {
+	c, root := newCopy(t, treetest.Tree{"same": "old"})
+	top := filepath.Dir(root)
+	treetest.Unprivileged(t, top)
+	treetest.Tree{"a": "new", "made": "new"}.Write(t, c.Root())
+	for _, name := range []string{"a", "made", "same"} {
+		must(t, os.Chmod(filepath.Join(c.Root(), name), 0))
+	}
+	_, err := c.Publish()
+	must(t, err)
+	report, err := inplace.Restore(t.Context(), top+"/state", c.runDir, nil)
+	must(t, err)
+	if len(report.Findings) > 0 {
+		t.Fatal(report.Findings)
+	}
+	treetest.WantNames(t, root, "a", "same")
+	if got := treetest.Read(t, root+"/a") + treetest.Read(t, root+"/same"); got != "oldold" {
+		t.Errorf("the files hold %q", got)
 	}
 }
 

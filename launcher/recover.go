@@ -147,6 +147,10 @@ func (r *recovery) sweep(context.Context) recoveryStatus {
 	}
 	if err != nil {
 		r.s.Warn(finding.RecoveryFailed, err)
+		if finding.Has(err, finding.PublishFailed) {
+			// The run's folder holds the only copy of each file that has been replaced so far.
+			return recoveryStatus{sweepErr: err, headline: "its changes are not all published", next: "remove that cause, and " + recoverAgain}
+		}
 		return recoveryStatus{
 			sweepErr: err, headline: "its files could not be swept",
 			next: "remove that cause, and " + recoverAgain + "; or look over the workspace and the task yourself, and delete " + r.record.Dir,

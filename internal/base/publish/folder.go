@@ -136,15 +136,19 @@ func (d folder) setModeAndTime(name string, like fsutil.Stamp) error {
 // maxSpare is the most free space that a copy must leave on its disk. A smaller file must leave its own size.
 const maxSpare = 1 << 30
 
+// hasRoom reports whether the disk has this many bytes free, or does not say.
+func (d folder) hasRoom(bytes int64) bool {
+	var disk unix.Statfs_t
+	return unix.Fstatfs(d.fd(), &disk) != nil || disk.Blocks == 0 || float64(disk.Bavail)*float64(disk.Bsize) >= float64(bytes)
+}
+
 // copyLarge writes the content of in to a new file, and shares its blocks if the disk can.
 func (d folder) copyLarge(in *os.File, size int64, name string) error {
 	out, err := d.cloneOrCreate(in, name)
 	if out == nil {
 		return err
 	}
-	var disk unix.Statfs_t
-	if size > maxHashed && unix.Fstatfs(d.fd(), &disk) == nil && disk.Blocks > 0 &&
-		float64(disk.Bavail)*float64(disk.Bsize) < float64(size+min(size, maxSpare)) {
+	if size > maxHashed && !d.hasRoom(size+min(size, maxSpare)) {
 		err = &fs.PathError{Op: "copy", Path: in.Name(), Err: unix.ENOSPC}
 	} else {
 		_, err = io.Copy(out, in)

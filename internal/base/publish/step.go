@@ -121,7 +121,11 @@ func (s step) fillSlot() error {
 	}
 	defer src.Close()
 	temp := s.slot + partial
-	err = src.whileReadable(s.name, s.After, func() error { return src.duplicate(s.name, s.After, s.dir, temp) })
+	if !s.linkIfTight(src, temp) {
+		err = src.whileReadable(s.name, s.After, func() error { return src.duplicate(s.name, s.After, s.dir, temp) })
+	} else {
+		err = s.dir.setModeAndTime(temp, s.After.Stamp)
+	}
 	if err == nil {
 		// Keep the file's owner and group, as far as this user may.
 		if old := (unix.Stat_t{}); unix.Fstatat(s.dir.fd(), s.name, &old, unix.AT_SYMLINK_NOFOLLOW) == nil {
@@ -133,6 +137,15 @@ func (s step) fillSlot() error {
 		return errors.Join(err, s.dir.remove(temp))
 	}
 	return nil
+}
+
+// linkIfTight gives the new version the second name temp if the disk is short of space, and reports
+// whether it did. A worker that was stopped for filling the disk leaves no room for a second copy.
+func (s step) linkIfTight(src folder, temp string) bool {
+	var stat unix.Stat_t
+	return s.After.Mode.IsRegular() && !s.dir.hasRoom(s.After.Size+maxSpare) &&
+		unix.Fstatat(src.fd(), s.name, &stat, unix.AT_SYMLINK_NOFOLLOW) == nil && stat.Nlink == 1 &&
+		unix.Linkat(src.fd(), s.name, s.dir.fd(), temp, 0) == nil
 }
 
 // moveIn gives the file in the slot its name, unless someone has just taken that name.

@@ -10,7 +10,7 @@ import (
 
 func TestLocalServersIsNamedOnceAndOnlyWhenItIsOff(t *testing.T) {
 	for localServers, want := range map[bool]int{false: 1, true: 0} {
-		s, j := session.New("", nil), &job.Job{LocalServers: localServers}
+		s, j := session.New("", nil), &job.Job{LocalServers: localServers, Place: &job.Place{}}
 		work := collected{trail: denialTrail{tag: "tag", bindInOutput: true}}
 		work.worker.Status = 1
 		s.Journal = &run.Journal{}

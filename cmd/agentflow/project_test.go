@@ -87,6 +87,13 @@ func (p *project) has(name string) bool {
 	return err == nil
 }
 
+// copyHas reports whether a worker has made this file in its private copy.
+func (p *project) copyHas(name string) bool {
+	found, err := filepath.Glob(filepath.Join(p.state, "runs/*/copy", p.dir, name))
+	check(p.t, err)
+	return len(found) > 0
+}
+
 func (p *project) git(args ...string) string { return testenv.Git(p.t, p.dir, args...) }
 
 // withTasks adds a store, after a first commit if inGit.

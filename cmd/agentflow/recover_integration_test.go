@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -168,10 +167,7 @@ func TestRecoveryRemovesAnAgentsState(t *testing.T) {
 	p := newProject(t, "agentflow.yaml", "provider: claude\nwrite: out\n", "out/.keep", "")
 	p.withModel("claude", modeltest.Shell("touch out/started; sleep 100"))
 	c := p.start("launch", "--prompt", "work")
-	eventually(t, "the agent is at work", func() bool {
-		started, _ := filepath.Glob(p.state + "/runs/*/copy" + p.dir + "/out/started")
-		return c.over() || len(started) > 0
-	})
+	eventually(t, "the agent is at work", func() bool { return c.over() || p.copyHas("out/started") })
 	c.signal(syscall.SIGKILL).exits(-1)
 	state := p.shown().Record + "/agent"
 	want(t, "state before recovery", len(filesIn(t, state)) > 0, true)

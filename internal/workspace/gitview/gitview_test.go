@@ -66,6 +66,12 @@ func TestNoRouteLeadsToHiddenContent(t *testing.T) {
 			testenv.Check(r.t, os.Rename(r.top+"/notes", r.top+"/.env"))
 			r.change = hiding(".env")
 		},
+		"an earlier version of a file that got a hidden name": func(r *repo) {
+			r.commit("notes", secret)
+			r.commit("notes", secret+" and more")
+			r.git("mv", "notes", ".env")
+			r.commit()
+		},
 		"copied from a hidden name": func(r *repo) { r.commit(".env", secret, "copy", secret); r.write("copy", "clean") },
 		"a copy that was cleaned after a launch": func(r *repo) {
 			r.commit(".env", secret, "copy", secret)

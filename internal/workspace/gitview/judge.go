@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -140,10 +141,48 @@ func (u *update) secretContent(all []verdicts, like string) set {
 	for _, id := range u.measure(u.src.Originals, u.src.Hidden, like, maxContent) {
 		secret.add(id)
 	}
-	// An empty .env must not make every empty file a secret.
-	delete(secret, fmt.Sprintf("%x", sha1.Sum([]byte(emptyBlob))))
-	delete(secret, fmt.Sprintf("%x", sha256.Sum256([]byte(emptyBlob))))
+	secret.dropEmpty()
 	return secret
+}
+
+// dropEmpty removes the id of the empty file. An empty .env must not make every empty file a secret.
+func (s set) dropEmpty() {
+	delete(s, fmt.Sprintf("%x", sha1.Sum([]byte(emptyBlob))))
+	delete(s, fmt.Sprintf("%x", sha256.Sum256([]byte(emptyBlob))))
+}
+
+// addFormerNames adds every version of each file that is gone from the index and once held secret
+// content. Such a file was renamed to a hidden name, and its earlier versions hold the same secrets.
+func (u *update) addFormerNames(secret set, all []verdicts, x index) {
+	if len(secret) == 0 {
+		return
+	}
+	hidden, present, visible, former := foldAll(u.src.Hidden), set{}, set{}, set{}
+	for _, v := range x.files {
+		present.add(v.Path)
+		if secret[v.ID] && !hidden.covers(v.Path) && slices.ContainsFunc(all, func(j verdicts) bool { return j.shows(v) }) {
+			visible.add(v.ID)
+		}
+	}
+	for _, v := range all {
+		for name, ids := range v.shown {
+			if !present[name] && slices.ContainsFunc(strings.Fields(ids), func(id string) bool { return secret[id] && !visible[id] }) {
+				former.add(name)
+			}
+		}
+	}
+	earlier := set{}
+	for _, v := range all {
+		for name := range former {
+			earlier.add(strings.Fields(v.shown[name])...)
+		}
+	}
+	// What a tracked file still holds was copied from there.
+	for _, v := range x.files {
+		delete(earlier, v.ID)
+	}
+	maps.Copy(secret, earlier)
+	secret.dropEmpty()
 }
 
 // measure returns the id that each of the files in dir has now, by name. It leaves out what is no

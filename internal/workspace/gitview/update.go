@@ -175,6 +175,7 @@ func (u *update) pack(ctx context.Context, h history, advanced bool, r refs, x i
 		all = append(all, l.verdicts)
 	}
 	secret := u.secretContent(all, like)
+	u.addFormerNames(secret, all, x)
 	repacked, err := u.packLayers(ctx, h.Layers, secret)
 	if err != nil {
 		return nil, err

@@ -20,14 +20,24 @@ const copiedSettings = ` user.name user.email init.defaultbranch extensions.obje
 	core.filemode core.symlinks core.ignorecase core.precomposeunicode core.autocrlf core.eol
 	core.quotepath core.abbrev core.whitespace core.trustctime core.checkstat
 	diff.algorithm diff.context diff.renames diff.renamelimit diff.noprefix diff.mnemonicprefix
-	diff.indentheuristic diff.ignoresubmodules diff.submodule
+	diff.indentheuristic diff.ignoresubmodules diff.submodule diff.relative diff.interhunkcontext
 	status.showuntrackedfiles status.short status.branch status.renames status.relativepaths
 	log.date log.decorate log.follow log.abbrevcommit log.mailmap blame.date blame.showemail
+	log.showroot log.diffmerges format.pretty blame.showroot blame.blankboundary branch.sort tag.sort
+	status.aheadbehind status.submodulesummary grep.fullname grep.column
 	grep.linenumber grep.patterntype grep.extendedregexp merge.conflictstyle merge.ff
 	i18n.commitencoding i18n.logoutputencoding
 	remote.*.url remote.*.pushurl remote.*.fetch branch.*.remote branch.*.merge
 	submodule.*.url submodule.*.active submodule.*.ignore
 `
+
+// fileSettings name a file that git reads. A view takes one over if the file is in the checkout.
+const fileSettings = "blame.ignorerevsfile core.excludesfile core.attributesfile"
+
+func namesFileInCheckout(s git.Setting) bool {
+	return slices.Contains(strings.Fields(fileSettings), s.Key) && filepath.IsLocal(s.Value) &&
+		!strings.HasPrefix(s.Value, "~") && !fsutil.Within(".git", filepath.Clean(s.Value))
+}
 
 // structuralSettings are what `git init` and `git clone` write besides. A view does without them.
 const structuralSettings = "core.repositoryformatversion core.bare core.logallrefupdates remote.*.mirror"
@@ -47,8 +57,8 @@ func configFile(settings []git.Setting, bare bool) (config string, whole bool) {
 		if setting == "url" || setting == "pushurl" || setting == "remote" {
 			value = withoutCredentials(value)
 		}
-		// Git allows a URL in place of a remote's name.
-		keep := slices.Contains(copied, pattern) && !strings.ContainsAny(name, ":?")
+		// Git allows a URL in place of a remote's name. The section pretty holds the formats that format.pretty can name.
+		keep := (slices.Contains(copied, pattern) || section == "pretty" || namesFileInCheckout(s)) && !strings.ContainsAny(name, ":?")
 		if s.Scope == "local" && (value != s.Value || !keep && !slices.Contains(strings.Fields(structuralSettings), pattern)) {
 			whole = false
 		}

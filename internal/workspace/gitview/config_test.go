@@ -42,6 +42,32 @@ func TestNoSettingLeaksACredential(t *testing.T) {
 	v.git("check-ignore", "a.swp")
 }
 
+func TestSettingsThatChangeAnswersAreKept(t *testing.T) {
+	t.Parallel()
+	r := newRepo(t)
+	r.commit("a", "one\n")
+	r.commit("a", " one\n")
+	r.commit(".skipped", r.git("rev-parse", "HEAD"), ".ignored", "*.log")
+	r.write("x.log", "")
+	for key, value := range map[string]string{
+		"blame.ignoreRevsFile": ".skipped", "core.excludesFile": ".ignored", "pretty.mine": "%h: %s", "format.pretty": "mine", "grep.column": "true",
+	} {
+		r.git("config", key, value)
+	}
+	r.view().agrees("status", "log", "blame a", "grep one")
+}
+
+func TestAViewCanBeCloned(t *testing.T) {
+	t.Parallel()
+	r := newRepo(t)
+	r.commit("a", "plain", ".env", secret)
+	clone := &repo{t: t, top: tempDir(t)}
+	clone.git("clone", "-q", r.view().GitDir, ".")
+	if got := readText(clone.top + "/a"); got != "plain" {
+		t.Errorf("the clone has %q", got)
+	}
+}
+
 var addresses = map[string]string{
 	"https://git.example/acme/app.git":                                   "",
 	"https://git.example:8443/Group/sub-group/My%20Project/_git/k8s-v2":  "",

@@ -109,11 +109,11 @@ func (c cache) install(src Source, s snapshot, to Target) (view View, err error)
 		}
 		err = errors.Join(err, copyErr)
 	}
-	alternates := quote(to.Objects) + "\n"
+	alternates := alternate(to.Objects)
 	if s.Blanks {
 		view.Blanks = c.blanks()
 		_, statErr := os.Stat(view.Blanks)
-		err, alternates = errors.Join(err, statErr), alternates+quote(view.Blanks)+"\n"
+		err, alternates = errors.Join(err, statErr), alternates+alternate(view.Blanks)
 	}
 	return view, errors.Join(err, os.WriteFile(filepath.Join(to.GitDir, "objects/info/alternates"), []byte(alternates), 0o600))
 }
@@ -159,6 +159,15 @@ func readText(name string) string {
 	defer f.Close()
 	text, _ := io.ReadAll(io.LimitReader(f, 16<<20))
 	return string(text)
+}
+
+// alternate returns the line for an absolute path in a list of alternates. `git clone` takes a quoted
+// path for a relative one, so a path is quoted only if it must be.
+func alternate(dir string) string {
+	if strings.Contains(dir, "\n") {
+		dir = quote(dir)
+	}
+	return dir + "\n"
 }
 
 // quote returns text in double quotes, as Git's configuration and its list of alternates read them.

@@ -186,6 +186,12 @@ func (p plan) limits() Limits {
 func (p plan) workerSpec(layout workdir.Layout, runDir string) sandbox.Spec {
 	spec := p.Job.WorkerSpec(layout.Place, filepath.Join(runDir, workdir.WorkerDir), layout.Mounts...)
 	spec.SetAside = filepath.Join(runDir, run.SetAsideDir)
+	if place := layout.Place; place.Copy == "" && place.Root == p.Job.Workspace {
+		spec.NewScratch = newScratchIn(runDir)
+	}
 	spec.HostPorts = p.Job.HostPorts()
 	return spec
 }
+
+// newScratchIn returns the folder for the scratch paths that appear in the user's own folder during a run.
+func newScratchIn(runDir string) string { return filepath.Join(runDir, run.SetAsideDir, "(scratch)") }

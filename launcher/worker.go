@@ -117,7 +117,12 @@ type collected struct {
 func collect(ctx context.Context, s *session.Session, p plan, ws workdir.Workspace, exit workerExit) collected {
 	worker := exit.worker
 	changes := ws.Collect(context.WithoutCancel(ctx), exit.baseline, workdir.Exit{MaySurvive: worker.Err != nil})
-	if len(changes.SetAside)+len(exit.strays) > 0 {
+	scratch := newScratchIn(s.Journal.Dir)
+	movedScratch := fsutil.Exists(scratch)
+	if movedScratch {
+		s.Say("the scratch paths that appeared during the run were moved to " + scratch)
+	}
+	if movedScratch || len(changes.SetAside)+len(exit.strays) > 0 {
 		workdir.MaskSetAside(s)
 	}
 	for _, err := range []error{worker.Err, exit.closeErr, changes.Err} {

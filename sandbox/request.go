@@ -18,6 +18,7 @@ import (
 // the private folder.
 func (s Spec) request(self, private string) (stage.Request, error) {
 	r := stage.Request{Dir: s.Dir, Private: private, SetAside: cmp.Or(s.SetAside, stage.DefaultAside(s.Private)), Folders: map[string]bool{}}
+	r.NewScratch = s.NewScratch
 	if s.Processes <= 0 {
 		return r, errors.New("the sandbox has no limit on processes")
 	}

@@ -94,6 +94,9 @@ type Spec struct {
 	// SetAside names the folder that receives the files which a command wrote beside a granted file,
 	// each at its absolute path. It is created when needed. If it is empty, it is Private + ".set-aside".
 	SetAside string
+	// NewScratch names the folder that receives the scratch paths which were created on the host
+	// during the run. Set it if people work in the same folder. If it is empty, they are removed.
+	NewScratch string
 	// Processes limits the processes, and on Linux the threads, inside.
 	Processes int
 	// Memory limits the bytes that everything inside holds, in RAM, swap and

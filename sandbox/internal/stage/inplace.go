@@ -25,7 +25,7 @@ func InPlace(r Request) (*Area, error) {
 	for _, e := range v {
 		outer, _ := v.Above(e.Path)
 		if e.Access == view.Scratch && e.Kind == view.Missing {
-			a.removeLater(e, v)
+			a.removeLater(e, v, r.NewScratch)
 		}
 		if e.Access.Writable() && e.Kind != view.Folder && !outer.Access.Writable() {
 			if e.Kind == view.Missing && (e.Access == view.Scratch || r.Folders[e.Path]) {

@@ -43,7 +43,7 @@ func Mounted(r Request, overlays bool) (a *Area, uppers map[string]string, err e
 		case !e.Access.Writable(), e.Access == view.Write && e.Kind == view.Folder:
 		case e.Kind == view.Missing && outer.Access.Writable():
 			if e.Access == view.Scratch && outer.Access == view.Write {
-				a.removeLater(e, r.View)
+				a.removeLater(e, r.View, r.NewScratch)
 			}
 			continue
 		case e.Access == view.Write && outer.Access.Writable():

@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/sandbox/internal/view"
@@ -50,6 +51,8 @@ type Request struct {
 	Private string
 	// SetAside is the folder that receives the ungranted files that commands write beside granted ones.
 	SetAside string
+	// NewScratch, if set, receives the new scratch paths that would otherwise be removed from the host.
+	NewScratch string
 	// Folders holds the missing paths that are to start as empty folders.
 	Folders map[string]bool
 }
@@ -87,8 +90,9 @@ func (a *Area) folder(purpose string) string {
 	return filepath.Join(a.private, fmt.Sprintf("%s-%d", purpose, a.folders))
 }
 
-// removeLater plans to remove a scratch path that is written in place.
-func (a *Area) removeLater(e view.Entry, v view.View) {
+// removeLater plans to remove a scratch path that is written in place. If keepIn is set, the
+// path is moved into that folder, since someone outside the sandbox may have made it.
+func (a *Area) removeLater(e view.Entry, v view.View, keepIn string) {
 	outermost := writableTop(e, v)
 	p, top := cmp.Or(e.Source, e.Path), cmp.Or(outermost.Source, outermost.Path)
 	a.settle = append(a.settle, func() error {
@@ -96,6 +100,10 @@ func (a *Area) removeLater(e view.Entry, v view.View) {
 		fsutil.Reach(top, p, 0o700)
 		if _, links, err := fsutil.Resolve(filepath.Dir(p)); err != nil || len(links) > 0 {
 			return nil //nolint:nilerr // Nothing of ours is there any more.
+		}
+		// An empty folder is not worth keeping.
+		if keepIn != "" && fsutil.Exists(p) && syscall.Rmdir(p) != nil {
+			return setAside(top, p, filepath.Join(keepIn, filepath.Base(p)))
 		}
 		return fsutil.UnlockEntry(top, p, 0o700, func() error { return fsutil.RemoveAll(p) })
 	})

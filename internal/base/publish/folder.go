@@ -148,10 +148,10 @@ func (d folder) copyLarge(in *os.File, size int64, name string) error {
 	if out == nil {
 		return err
 	}
-	if size > maxHashed && !d.hasRoom(size+min(size, maxSpare)) {
+	if need := fsutil.Allocated(in, size); need > maxHashed && !d.hasRoom(need+min(need, maxSpare)) {
 		err = &fs.PathError{Op: "copy", Path: in.Name(), Err: unix.ENOSPC}
 	} else {
-		_, err = io.Copy(out, in)
+		err = fsutil.CopyContent(out, in, size)
 	}
 	return errors.Join(err, out.Close())
 }

@@ -177,6 +177,32 @@ func TestALastMomentSaveStays(t *testing.T) {
 	}
 }
 
+func TestHolesStayHoles(t *testing.T) {
+	const size = 16 << 20
+	writeAt := func(path string, offset int64) {
+		f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o644)
+		must(t, err)
+		_, err = f.WriteAt([]byte("data"), offset)
+		must(t, errors.Join(err, f.Truncate(size), f.Close()))
+	}
+	j := newJob(t, tree{})
+	writeAt(j.Original+"/image", 1<<20)
+	var err error
+	j.Index, err = Copy(t.Context(), j.Original, j.Copy, j.Paths, func(string, fsutil.Stamp) Treatment { return Copied })
+	must(t, err)
+	writeAt(j.Copy+"/image", 8<<20)
+	_, err = j.Publish()
+	must(t, err)
+	want := make([]byte, size)
+	copy(want[1<<20:], "data")
+	copy(want[8<<20:], "data")
+	var stat unix.Stat_t
+	must(t, unix.Stat(j.Original+"/image", &stat))
+	if same := treetest.Read(t, j.Original+"/image") == string(want); !same || stat.Blocks*512 > size/2 {
+		t.Errorf("the content is right: %v; the file takes %d bytes", same, stat.Blocks*512)
+	}
+}
+
 func TestPermissions(t *testing.T) {
 	root := treetest.New(t, tree{"original/run": "1", "original/closed/a": "1", "original/unreadable": "1", "copy/": ""})
 	treetest.Unprivileged(t, root)

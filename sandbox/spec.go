@@ -92,7 +92,7 @@ type Spec struct {
 	// Private names a folder that the box creates for its own files, and removes.
 	Private string
 	// SetAside names the folder that receives the files which a command wrote beside a granted file,
-	// each at its absolute path. It is created when needed. If it is empty, it is Private + ".set-aside".
+	// each at its path within the readable folder that holds it. It is created when needed. If it is empty, it is Private + ".set-aside".
 	SetAside string
 	// NewScratch names the folder that receives the scratch paths which were created on the host
 	// during the run. Set it if people work in the same folder. If it is empty, they are removed.

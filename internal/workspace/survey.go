@@ -81,6 +81,7 @@ func Take(root string, rules Rules) (*Survey, error) {
 	s.Hidden = append(s.Hidden, s.Redacted...)
 	s.Sort()
 	HideHardLinks(&s.Survey)
+	s.protectHardLinks(rules.Write)
 	if s.clean != nil {
 		s.clean.save(s.cleanStamps, s.cost)
 	}

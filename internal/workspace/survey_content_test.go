@@ -116,6 +116,16 @@ func TestHardLinksOfHiddenFilesAreHidden(t *testing.T) {
 	}
 }
 
+func TestHardLinksOfProtectedFilesAreProtected(t *testing.T) {
+	root := treetest.New(t, tree{"AGENTS.md": "a", ".claude/hook": "b", "plain": "c", "src/": ""})
+	for name, target := range map[string]string{"src/a": "AGENTS.md", "src/b": ".claude/hook", "src/c": "plain"} {
+		treetest.Must(t, os.Link(filepath.Join(root, target), filepath.Join(root, name)))
+	}
+	s, err := Take(root, Rules{Write: []string{"src"}})
+	treetest.Must(t, err)
+	want(t, "protected", s.Protected, ".claude AGENTS.md src/a src/b")
+}
+
 func TestAnUnreadableFileOfOursIsHidden(t *testing.T) {
 	root := treetest.New(t, tree{"locked": keyText, "open": certText})
 	treetest.Must(t, os.Chmod(root+"/locked", 0))

@@ -38,6 +38,28 @@ func HideHardLinks(surveys ...*Survey) {
 	}
 }
 
+// protectHardLinks protects each other name that a protected file has in the write paths.
+func (s *Survey) protectHardLinks(write []string) {
+	if len(write) == 0 {
+		return
+	}
+	protected, _ := linkedFiles(s.Root, s.Protected, set(s.Hidden), math.MaxInt)
+	if len(protected) == 0 {
+		return
+	}
+	ids := map[fileID]bool{}
+	for _, f := range protected {
+		ids[f.id] = true
+	}
+	writable, _ := linkedFiles(s.Root, write, set(s.Hidden, s.Protected), math.MaxInt)
+	for _, f := range writable {
+		if ids[f.id] {
+			s.Protected = append(s.Protected, f.rel)
+		}
+	}
+	s.Sort()
+}
+
 // A fileID is the same for all the names of one file.
 type fileID struct{ device, inode uint64 }
 

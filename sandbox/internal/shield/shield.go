@@ -58,9 +58,13 @@ func Plan(v view.View, roots []string, private string) (view.View, []Shield) {
 }
 
 // candidates returns the read-only folders that hold a file which is hidden, or is shown with other
-// content.
+// content. It adds those above a private copy, whose mount goes if the user removes the original.
 func candidates(v view.View, roots []string) (folders []string) {
 	for _, e := range v {
+		isCopy := e.Access == view.Write && e.Source != ""
+		for p := e.Path; isCopy && fsutil.WithinAny(roots, filepath.Dir(p)) && showsOriginal(v, p); p = filepath.Dir(p) {
+			folders = append(folders, filepath.Dir(p))
+		}
 		replaced := e.Access == view.Hidden || e.Access == view.Read && e.Source != ""
 		if folder := filepath.Dir(e.Path); replaced && e.Kind == view.File && fsutil.WithinAny(roots, folder) && showsOriginal(v, e.Path) {
 			folders = append(folders, folder)

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/publish"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/job"
 	"agentflow/internal/run"
@@ -92,7 +94,38 @@ func (w *onBranch) Baseline(ctx context.Context) (*Baseline, error) {
 	if err := w.branch.SetFingerprints(w.s.Fingerprints()); err != nil {
 		return nil, err
 	}
-	return w.common.Baseline(ctx)
+	b, err := w.common.Baseline(ctx)
+	if err == nil && w.branch.Reused {
+		err = w.backUpUncommitted(ctx, b.files.Files())
+	}
+	return b, err
+}
+
+// backUpUncommitted copies those of the writable files that no commit holds into the run's record.
+// A person may have edited the worktree since the last attempt, and this worker can delete them.
+func (w *onBranch) backUpUncommitted(ctx context.Context, writable []string) error {
+	changed, err := w.branch.Uncommitted(ctx)
+	if err != nil {
+		return err
+	}
+	slices.Sort(changed)
+	tree, to := w.branch.Tree, filepath.Join(w.s.Journal.Dir, "uncommitted")
+	rels := slices.DeleteFunc(writable, func(rel string) bool {
+		// A file that is neither changed nor committed is ignored.
+		return job.Under(changed, rel) == "" && (tree.Committed(rel) || workspace.InDependencies(rel) != "") || fsutil.WithinAny(w.injector.injected, rel)
+	})
+	if len(rels) == 0 {
+		return nil
+	}
+	if err = os.Mkdir(to, 0o700); err == nil {
+		_, err = publish.Copy(ctx, tree.Dir, to, rels, func(string, fsutil.Stamp) publish.Treatment { return publish.Copied })
+	}
+	maskIfPrivate(w.s, to)
+	if err != nil {
+		return finding.Unwritable(finding.RecordFailed, "the worktree's uncommitted files cannot be copied", to, err)
+	}
+	w.s.Say("the task's worktree has uncommitted files: " + ui.Summarize(rels) + "; there are copies in " + to)
+	return nil
 }
 
 func (w *onBranch) Collect(ctx context.Context, before *Baseline, exit Exit) Changes {

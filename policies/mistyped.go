@@ -1,6 +1,7 @@
 package policies
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -34,7 +35,7 @@ func typingProblem(pattern string) (problem, next string) {
 		return "starts with a variable, which is not expanded", `write the path from the top of the workspace, or put \ before the first character`
 	case strings.HasPrefix(plain, "^") || strings.HasSuffix(plain, "$"):
 		return "looks like a regular expression", `write it as in .gitignore, such as "*.pem"`
-	case strings.Count(plain, "/") > 2 && (strings.HasPrefix(plain, "/home/") || strings.HasPrefix(plain, "/Users/")), strings.Index(plain, ":/") == 1:
+	case strings.Count(plain, "/") > 2 && startsAtRoot(plain), strings.Index(plain, ":/") == 1:
 		return "looks like an absolute path", "write it from the top of the workspace, starting with ./"
 	case strings.HasSuffix(plain, "."):
 		return "ends with a full stop", "remove it, or write [.] for a dot that ends the name"
@@ -42,6 +43,12 @@ func typingProblem(pattern string) (problem, next string) {
 		return several, asList + `, or put \ before a space that is part of the name`
 	}
 	return "", ""
+}
+
+// startsAtRoot reports whether a pattern starts with a folder of the disk's root under which projects lie.
+func startsAtRoot(pattern string) bool {
+	first, _, _ := strings.Cut(strings.TrimPrefix(pattern, "/"), "/")
+	return pattern[0] == '/' && slices.Contains(strings.Fields("home Users root Volumes mnt srv opt workspace workspaces"), first)
 }
 
 // looksLikeFile reports whether a word could be a whole pattern: it has an extension, or ends in a slash.

@@ -8,7 +8,7 @@ func TestMistypedPatternsAreRefused(t *testing.T) {
 		"a.txt b.json": "several", "*.db .cache": "several", "keys/ notes/": "several", "a.txt - b.txt": "several",
 		"“a.txt”": "curly", "‘a.txt’": "curly", "!“a”": "curly", "«a»": "curly", `"a"`: "quote", "'a'": "quote", "`a`": "quote",
 		"a\u00a0b": "invisible", "\u200ba": "invisible", "＊.db": "full-width", "-a.txt": "list", "– a": "list", "• a": "list", "* a": "list",
-		"/Users/me/app/a": "absolute", "C:/app/a": "absolute", "a.txt.": "full stop",
+		"/Users/me/app/a": "absolute", "/srv/app/a": "absolute", "C:/app/a": "absolute", "a.txt.": "full stop",
 		"a # mine": "comment", "#a": "comment", "$HOME/a": "variable", "%HOME%/a": "variable", "^a": "regular expression", "a.db$": "regular expression",
 	} {
 		_, err := NewHider([]string{pattern})

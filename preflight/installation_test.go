@@ -54,6 +54,8 @@ func TestInstallationsComeWithoutTheirNeighbours(t *testing.T) {
 		"moved prefix":                      {path: "home/.local/bin", shown: "disk/bin/tool", hidden: "disk/bin/other disk/lib/a disk/share/keyrings/a", more: tree{"home/.local": "-> ../disk"}},
 		"shims":                             {path: "home/.pyenv/shims", shown: "home/.pyenv/shims/tool home/.pyenv/versions/3/a", hidden: "home/.pyenv/notes home/.pyenv/versions/3/pip.conf home/.pyenv/versions/3/etc/npmrc home/.pyenv/versions/3/envs/other/a"},
 		"dotfiles":                          {path: "home/dotfiles/bin", shown: "home/dotfiles/bin/tool home/dotfiles/lib/a", hidden: "home/dotfiles/bin/other"},
+		"secrets in a prefix":               {path: "home/tools/bin", shown: "home/tools/bin/tool home/tools/lib/a", hidden: "home/tools/lib/.env home/tools/share/id_rsa"},
+		"a project's bin":                   {path: "home/work/ops/bin", shown: "home/work/ops/bin/tool home/work/ops/lib/a", hidden: "home/work/ops/bin/other home/work/ops/.git/config"},
 		"only a bin":                        {path: "opt/tools/bin", shown: "opt/tools/bin/tool", hidden: "opt/tools/bin/other"},
 		"a wrapper with a toolchain's name": {path: "home/bin", requires: "npm", shown: "home/bin/npm"},
 		"Node's prefix": {

@@ -54,6 +54,12 @@ func TestUsualSecretsAreHiddenTrackedOrNot(t *testing.T) {
 	}
 }
 
+func TestUntrackedValuesInAFolderOfSecretsAreHidden(t *testing.T) {
+	const values = "secrets/db_password a/Secrets/token.txt"
+	wantHidden(t, Default(), Untracked, setting, values, "secrets/a.go secrets/README.txt other/db_password")
+	wantHidden(t, Default(), Tracked, setting, "", values)
+}
+
 func TestExamplesAreShownOnlyIfTracked(t *testing.T) {
 	const examples = ".env.test .env.dist .env.defaults .env.local.example .env-sample example.env test.tfvars debug.keystore " +
 		".env.ci .env.e2e default.env .env.j2 .env.erb .env.stub lang/en/credentials.json " +

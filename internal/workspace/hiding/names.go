@@ -34,10 +34,19 @@ func testForOtherName(rel, name string, origin Origin) Test {
 	switch {
 	case isSettings(rel, name):
 		return RedactLogins
+	case origin == Untracked && isSecretValue(rel, name):
+		return Hide
 	case origin == Untracked || suggestsKey(name):
 		return HideIfCredential
 	}
 	return Show
+}
+
+// isSecretValue reports whether a file is named like one of the single values that Docker Compose
+// and others keep in a folder called secrets. Source code in such a folder has another extension.
+func isSecretValue(rel, name string) bool {
+	extension := path.Ext(name)
+	return (extension == "" || extension == ".txt") && fsutil.Fold(path.Base(path.Dir(rel))) == "secrets" && name != "readme.txt"
 }
 
 // isSettings reports whether a file holds a tool's settings, among which the tool also keeps logins.

@@ -129,7 +129,9 @@ func Gather(ctx context.Context, s Settings, flags Flags, task *Task) *Facts {
 	}
 	tools := slices.Concat(f.agent.reads, f.toolchains.reads, programs.shown)
 	f.outside = showOutside(s.Project, f.System, allowedReads(s.Project, survey.Hidden, f.Reads), tools)
-	f.outside.rules = hidePrivate(s.Project, f.outside.rules, slices.Concat(f.System.private, f.toolchains.private(), programs.private))
+	secrets, err := f.Boundary.rules.secretsIn(programs.personal, s.Project)
+	f.fail(err)
+	f.outside.rules = hidePrivate(s.Project, f.outside.rules, slices.Concat(f.System.private, f.toolchains.private(), programs.private, secrets))
 	f.fail(f.hideInReads())
 
 	// 6. What still needs the operator's consent.

@@ -7,8 +7,10 @@ import (
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/state"
+	"agentflow/internal/job"
 	"agentflow/internal/workspace"
 	"agentflow/internal/workspace/hiding"
+	"agentflow/preflight/internal/paths"
 )
 
 // hideRules say which files are hidden. They implement the methods of job.BoundaryRules that are about hiding.
@@ -79,4 +81,21 @@ func (h hideRules) forOutside(dir string) workspace.Rules {
 		rules.Prefix = filepath.Base(dir) + "/"
 	}
 	return rules
+}
+
+// secretsIn returns the absolute paths of what is hidden in the folders among shown.
+func (h hideRules) secretsIn(shown []paths.Resolved, project job.Project) (secrets []string, err error) {
+	for _, r := range shown {
+		if r.Info == nil || !r.Info.IsDir() {
+			continue
+		}
+		survey, err := h.SurveyOutside(r.Real, project.Workspace, project.State, project.Config)
+		if err != nil {
+			return nil, err
+		}
+		for _, rel := range survey.Hidden {
+			secrets = append(secrets, filepath.Join(r.Real, rel))
+		}
+	}
+	return secrets, nil
 }

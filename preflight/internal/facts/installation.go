@@ -91,7 +91,7 @@ func prefixParts(file, home string) []string {
 		return parts
 	case !has(libraries...):
 		return nil
-	case filepath.Dir(prefix) == home: // Such as ~/dotfiles, whose bin holds the user's own scripts.
+	case filepath.Dir(prefix) == home, has(".git"): // Such as ~/dotfiles or a project, whose bin holds the user's own scripts.
 		return libraries
 	}
 	return all

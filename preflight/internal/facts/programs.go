@@ -36,6 +36,8 @@ type installations struct {
 	shown []paths.Resolved
 	// private are the settings and other projects' packages among the shown paths.
 	private []string
+	// personal are the shown paths in HOME that belong to no known toolchain. The hide rules apply there.
+	personal []paths.Resolved
 	// requested are the programs that the repository chose, outside the workspace, the
 	// system folders and the known toolchains.
 	requested []requestedProgram
@@ -71,6 +73,11 @@ func (s programSearch) installations(programs []string, system System) (all inst
 			onPath := !linkedByProject && !strings.Contains(name, "/")
 			brought, known := s.bring(r, system, chosen || onPath)
 			all.shown, all.private = append(all.shown, brought.shown...), append(all.private, brought.private...)
+			for _, part := range brought.shown {
+				if !known && fsutil.Within(system.Home, part.Real) {
+					all.personal = append(all.personal, part)
+				}
+			}
 			if !chosen && !known && !isAgentflow(r) {
 				all.requested = append(all.requested, requestedProgram{r.Real, i == 0 && s.typed})
 			}

@@ -221,7 +221,8 @@ func set(lists ...[]string) map[string]bool {
 
 // under reports whether rel, or a folder above it, is a member.
 func under(members map[string]bool, rel string) bool {
-	for ; rel != "." && !members[rel]; rel = path.Dir(rel) {
+	for rel != "." && !members[rel] {
+		rel = path.Dir(rel)
 	}
 	return members[rel]
 }

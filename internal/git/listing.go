@@ -195,3 +195,18 @@ func (l Listing) shows(changes []Change) bool {
 	}
 	return len(changes) > 0
 }
+
+// AnyDiffers reports whether any of the commits differs from base at a path that pathspecs match.
+// It compares ever larger batches, since one difference is enough and each may be long.
+func (g Runner) AnyDiffers(ctx context.Context, base string, commits, pathspecs []string) (bool, error) {
+	args := append([]string{"diff-tree", "--stdin", "-r", "--name-only", "--no-commit-id", "--no-renames", "--"}, pathspecs...)
+	for size := 4; len(commits) > 0; size *= 4 {
+		batch := commits[:min(size, len(commits))]
+		commits = commits[len(batch):]
+		pairs := strings.Join(batch, " "+base+"\n") + " " + base + "\n"
+		if out, err := g.Output(ctx, []byte(pairs), args...); out != "" || err != nil {
+			return out != "", err
+		}
+	}
+	return false, nil
+}

@@ -164,8 +164,9 @@ func TestEveryKindOfRepository(t *testing.T) {
 			t.Parallel()
 			r := newRepo(t, c.init...)
 			r.commit("a", "line 1\n", ".env", strings.Repeat("A=b\n", 50)+secret, "dir/b", "b")
+			r.commit(".env", strings.Repeat("A=b\n", 50)+secret+"2")
 			r.git("tag", "-am", "first", "v1")
-			r.commit("a", "line 1\nline 2\n", ".env", strings.Repeat("A=b\n", 50)+secret+"2")
+			r.commit("a", "line 1\nline 2\n")
 			r.git("notes", "add", "-m", "a note")
 			if c.become != nil {
 				c.become(r)

@@ -23,6 +23,8 @@ type index struct {
 	files []git.Version
 	// merged lists the paths that have no conflict, submodules included.
 	merged []string
+	// skipped lists the paths that the user has marked with skip-worktree, as a sparse checkout does.
+	skipped []string
 }
 
 // copyIndex copies the checkout's index into the snapshot. A repository may have none.
@@ -38,17 +40,21 @@ func (u *update) copyIndex(ctx context.Context) (index, error) {
 		return x, err
 	}
 	x.written = time.Unix(0, stampOf(x.file).Modified)
-	entries, err := u.git.With("GIT_INDEX_FILE="+x.file).List(ctx, nil, "ls-files", "--stage", "-z")
+	entries, err := u.git.With("GIT_INDEX_FILE="+x.file).List(ctx, nil, "ls-files", "--stage", "-t", "-z")
 	for _, entry := range entries {
 		head, name, _ := strings.Cut(entry, "\t")
 		f := strings.Fields(head)
-		if len(f) != 3 {
+		if len(f) != 4 {
 			return x, fmt.Errorf("git ls-files printed %q", entry)
 		}
-		if f[0] != git.ModeSubmodule {
-			x.files = append(x.files, git.Version{Path: name, ID: f[1]})
+		tag, mode, id, stage := f[0], f[1], f[2], f[3]
+		if mode != git.ModeSubmodule {
+			x.files = append(x.files, git.Version{Path: name, ID: id})
 		}
-		if f[2] == "0" {
+		if tag == "S" {
+			x.skipped = append(x.skipped, name)
+		}
+		if stage == "0" {
 			x.merged = append(x.merged, name)
 		}
 	}
@@ -82,10 +88,10 @@ func (u *update) readableCopies(x index, all []verdicts, secret set) (ids []stri
 
 // freeze makes git leave alone the files that the sandbox hides, and those whose content the view
 // lacks. Git then neither reports them as changed nor overwrites them with a blank.
-// It also makes the index whole, if it was split or sparse.
-func (u *update) freeze(ctx context.Context, x index, lacks func(id string) bool) error {
+// It also makes the index whole, if it was split or sparse. It returns the paths that it has marked.
+func (u *update) freeze(ctx context.Context, x index, lacks func(id string) bool) ([]string, error) {
 	if x.file == "" {
-		return nil
+		return nil, nil
 	}
 	frozen, blank := foldAll(u.src.Hidden, u.src.Frozen), git.SetOf(u.src.Unreachable)
 	for _, v := range x.files {
@@ -99,25 +105,29 @@ func (u *update) freeze(ctx context.Context, x index, lacks func(id string) bool
 	})
 	_, err := u.git.With("GIT_INDEX_FILE="+x.file).List(ctx, names, "update-index", "--force-write-index", "--skip-worktree", "-z", "--stdin")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return os.Chtimes(x.file, time.Time{}, x.written)
+	return names, os.Chtimes(x.file, time.Time{}, x.written)
 }
+
+// escapePattern returns the pattern that matches name. A pattern cannot hold a line break.
+func escapePattern(name string) string { return patternEscapes.Replace(name) }
+
+var patternEscapes = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "[[:cntrl:]]", "\r", "[[:cntrl:]]")
 
 // excludeRules returns the rules that keep `git add` and `git stash` away from the untracked files
 // that the sandbox hides. Either would fail on the first of them.
 func excludeRules(prefix string, names []string) string {
-	escape := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?", "\r", "?")
 	var rules strings.Builder
 	if prefix != "." {
 		dir := ""
-		for name := range strings.SplitSeq(escape.Replace(prefix), "/") {
+		for name := range strings.SplitSeq(escapePattern(prefix), "/") {
 			fmt.Fprintf(&rules, "%s/*\n!%s/%s\n", dir, dir, name)
 			dir += "/" + name
 		}
 	}
 	for _, name := range names {
-		rules.WriteString("/" + escape.Replace(name) + "\n")
+		rules.WriteString("/" + escapePattern(name) + "\n")
 	}
 	return rules.String()
 }

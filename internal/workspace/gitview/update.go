@@ -56,7 +56,16 @@ func (c cache) update(ctx context.Context, src Source) (s snapshot, err error) {
 	if err != nil {
 		return s, err
 	}
-	if s.Packs, err = u.pack(ctx, h, advanced, r, x); err != nil {
+	var lacks func(id string) bool
+	if s.Packs, lacks, err = u.pack(ctx, h, advanced, r, x); err != nil {
+		return s, err
+	}
+	frozen, err := u.freeze(ctx, x, lacks)
+	if err != nil {
+		return s, err
+	}
+	sparse, err := u.sparsePatterns(ctx, r, x, frozen)
+	if err != nil {
 		return s, err
 	}
 	config, wholeConfig := configFile(u.settings, src.bare())
@@ -65,7 +74,7 @@ func (c cache) update(ctx context.Context, src Source) (s snapshot, err error) {
 	if x.file != "" {
 		s.Files["index"] = stampOf(x.file).Size
 	}
-	for name, text := range u.textFiles(r, h, config) {
+	for name, text := range u.textFiles(r, h, config, sparse) {
 		file := filepath.Join(u.dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(text), 0o600)); err != nil {
 			return s, err
@@ -160,12 +169,12 @@ func lines(list []string) string {
 	return strings.Join(list, "\n") + "\n"
 }
 
-// pack decides which content is secret, packs all the rest, and freezes what the view lacks in the
-// index. It returns the view's packs.
-func (u *update) pack(ctx context.Context, h history, advanced bool, r refs, x index) (packs []string, err error) {
+// pack decides which content is secret, and packs all the rest. It returns the view's packs, and a
+// test for the content that they lack.
+func (u *update) pack(ctx context.Context, h history, advanced bool, r refs, x index) (packs []string, lacks func(id string) bool, err error) {
 	staged, err := u.judge(ctx, x.staged(h.Layers))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	all, like := []verdicts{staged}, cmp.Or(append(r.tips(), "")...)
 	if len(x.files) > 0 {
@@ -178,11 +187,11 @@ func (u *update) pack(ctx context.Context, h history, advanced bool, r refs, x i
 	u.addFormerNames(secret, all, x)
 	repacked, err := u.packLayers(ctx, h.Layers, secret)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if advanced || repacked {
 		if err := u.cache.saveHistory(h); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	for _, l := range h.Layers {
@@ -207,12 +216,12 @@ func (u *update) pack(ctx context.Context, h history, advanced bool, r refs, x i
 			blank = append(blank, v.ID) // Git commits no index that names a missing object.
 		}
 	}
-	lacks := func(id string) bool { return secret[id] && !rest[id] || !u.has(id) }
-	if err := errors.Join(u.cache.addBlanks(blank), u.freeze(ctx, x, lacks)); err != nil {
-		return nil, err
+	lacks = func(id string) bool { return secret[id] && !rest[id] || !u.has(id) }
+	if err := u.cache.addBlanks(blank); err != nil {
+		return nil, nil, err
 	}
 	own, err := u.packRest(ctx, rest, r, secret)
-	return append(packs, own...), err
+	return append(packs, own...), lacks, err
 }
 
 // packRest packs the given files, the tags and the notes into the snapshot's folder, if there are any.
@@ -234,9 +243,12 @@ func (u *update) packRest(ctx context.Context, rest set, r refs, secret set) ([]
 }
 
 // textFiles returns the Git folder's files other than the index, by name.
-func (u *update) textFiles(r refs, h history, config string) map[string]string {
+func (u *update) textFiles(r refs, h history, config, sparse string) map[string]string {
 	files := r.files()
 	files["config"] = config
+	if sparse != "" {
+		files["config"], files["info/sparse-checkout"] = config+sparseSettings, sparse
+	}
 	files["shallow"] = lines(h.Shallow)
 	files["info/attributes"] = u.userRules("core.attributesfile", "attributes", "attributes")
 	files["info/exclude"] = u.userRules("core.excludesfile", "ignore", "exclude") +

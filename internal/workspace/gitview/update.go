@@ -56,6 +56,13 @@ func (c cache) update(ctx context.Context, src Source) (s snapshot, err error) {
 	if err != nil {
 		return s, err
 	}
+	filtered, err := u.filteredFiles(ctx, x)
+	if err == nil {
+		err = u.trustRecent(ctx, &x, filtered)
+	}
+	if err != nil {
+		return s, err
+	}
 	var lacks func(id string) bool
 	if s.Packs, lacks, err = u.pack(ctx, h, advanced, r, x); err != nil {
 		return s, err
@@ -69,6 +76,10 @@ func (c cache) update(ctx context.Context, src Source) (s snapshot, err error) {
 		return s, err
 	}
 	config, wholeConfig := configFile(u.settings, src.bare())
+	if len(filtered) > 0 {
+		// The stamps in the index now matter too, so any new index needs a new snapshot.
+		config, s.Staged = config+stampSettings, ""
+	}
 	s.Since, s.Blanks = h.Since, fsutil.Exists(c.blanks())
 	s.Harmless = wholeConfig && !s.Blanks && s.Since == 0
 	if x.file != "" {

@@ -1,0 +1,55 @@
+package gitview
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"agentflow/internal/testkit/testenv"
+)
+
+func TestFilteredFilesInACopy(t *testing.T) {
+	t.Parallel()
+	old := time.Now().Add(-time.Hour).Truncate(time.Second)
+	for name, indexAfter := range map[string]time.Duration{"an index from the same second": 500 * time.Millisecond, "a later index": time.Minute} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r, copied := newRepo(t), &repo{t: t, top: tempDir(t)}
+			write := func(r *repo, name, text string, after time.Duration) {
+				r.write(name, text)
+				testenv.Check(t, os.Chtimes(r.top+"/"+name, time.Time{}, old.Add(after)))
+			}
+			r.git("config", "filter.big.clean", "cksum")
+			r.commit(".gitattributes", "*.bin filter=big\n")
+			r.view()
+			for _, name := range []string{"same.bin", "edited.bin", "edited"} {
+				write(r, name, "before", 0)
+			}
+			r.commit()
+			testenv.Check(t, os.Chtimes(r.top+"/.git/index", time.Time{}, old.Add(indexAfter)))
+			for _, r := range []*repo{r, copied} {
+				write(r, "edited", "after!", indexAfter+time.Millisecond)
+				write(r, "edited.bin", "after!", indexAfter+time.Millisecond)
+			}
+			copied.write(".gitattributes", "*.bin filter=big\n")
+			write(copied, "same.bin", "before", 0)
+			wantChanged := func(want string) {
+				t.Helper()
+				v := r.view()
+				v.of = copied
+				if got := v.git("ls-files", "--modified"); got != want {
+					t.Errorf("git reports %q as changed, want %q", got, want)
+				}
+			}
+			wantChanged("edited\nedited.bin")
+
+			// Only the stamp in the index changes.
+			write(r, "same.bin", "before", 2*time.Minute)
+			write(copied, "same.bin", "before", 2*time.Minute)
+			r.git("status")
+			wantChanged("edited\nedited.bin")
+			copied.write("same.bin", "worker")
+			wantChanged("edited\nedited.bin\nsame.bin")
+		})
+	}
+}

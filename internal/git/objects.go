@@ -3,6 +3,7 @@ package git
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha1"
 	"crypto/sha256"
@@ -32,7 +33,12 @@ type Version struct {
 	Path, ID string
 	// MovedFrom lists the paths from which the same commit removed the same content.
 	MovedFrom []string
+	// Removed is shared by all versions of one commit. It is nil if the commit removed no file.
+	Removed *Removals
 }
+
+// Removals are the files and links that one commit removed, as its first parent had them.
+type Removals struct{ Files []Version }
 
 // Versions returns each file and link that one of the commits has and none of its parents has.
 // For a whole history, that is every content that each path ever had.
@@ -48,11 +54,12 @@ func (g Runner) Versions(ctx context.Context, commits []string) ([]Version, erro
 // commit's own mode and id, as in "::MODE MODE MODE ID ID ID MM". Its path is the next item.
 func parseVersions(out string) (versions []Version, err error) {
 	removed, first := map[string][]string{}, 0
+	var removals *Removals
 	endCommit := func() {
 		for ; first < len(versions); first++ {
-			versions[first].MovedFrom = removed[versions[first].ID]
+			versions[first].MovedFrom, versions[first].Removed = removed[versions[first].ID], removals
 		}
-		removed = map[string][]string{}
+		removed, removals = map[string][]string{}, nil
 	}
 	for items := strings.Split(out, "\x00"); len(items) > 1; items = items[1:] {
 		header := strings.TrimLeft(items[0], ":")
@@ -68,6 +75,10 @@ func parseVersions(out string) (versions []Version, err error) {
 		switch mode, before, id := f[parents], f[parents+1], f[2*parents+1]; mode {
 		case "000000":
 			removed[before] = append(removed[before], items[0])
+			if f[0] != ModeSubmodule {
+				removals = cmp.Or(removals, &Removals{})
+				removals.Files = append(removals.Files, Version{Path: items[0], ID: before})
+			}
 		case ModeSubmodule:
 		default:
 			versions = append(versions, Version{Path: items[0], ID: id})

@@ -14,8 +14,9 @@ var rawDiffs = strings.Join([]string{
 
 func TestParseVersions(t *testing.T) {
 	got, err := parseVersions(rawDiffs)
-	if want := []Version{{"new", "aa", []string{"old"}}, {":x", "aa", nil}}; err != nil || !reflect.DeepEqual(got, want) {
-		t.Errorf("got %q and %v", got, err)
+	removed := &Removals{[]Version{{Path: "old", ID: "aa"}}}
+	if want := []Version{{"new", "aa", []string{"old"}, removed}, {":x", "aa", nil, nil}}; err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v and %v", got, err)
 	}
 }
 
@@ -25,7 +26,7 @@ func FuzzParseVersions(f *testing.F) {
 		versions, _ := parseVersions(out)
 		for _, v := range versions {
 			if v.ID == "" || !strings.Contains(out, "\x00"+v.Path+"\x00") {
-				t.Errorf("%q is not in the input", v)
+				t.Errorf("%v is not in the input", v)
 			}
 		}
 	})

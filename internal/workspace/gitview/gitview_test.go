@@ -72,6 +72,18 @@ func TestNoRouteLeadsToHiddenContent(t *testing.T) {
 			r.git("mv", "notes", ".env")
 			r.commit()
 		},
+		"renamed to a hidden name and edited in one commit": func(r *repo) {
+			r.commit("notes", "KEY="+secret)
+			r.commit("notes", "KEY="+secret+" PORT=80")
+			r.uncheckedView()
+			r.git("mv", "notes", ".env")
+			r.commit(".env", "export KEY='"+secret+"'\n"+strings.Repeat("OTHER=setting\n", 20))
+		},
+		"moved and given new content that is hidden": func(r *repo) {
+			r.commit("old/key.pem", secret)
+			r.git("mv", "old", "new")
+			r.commit("new/key.pem", "PRIVATE")
+		},
 		"copied from a hidden name": func(r *repo) { r.commit(".env", secret, "copy", secret); r.write("copy", "clean") },
 		"a copy that was cleaned after a launch": func(r *repo) {
 			r.commit(".env", secret, "copy", secret)
@@ -114,6 +126,18 @@ func TestHarmlessContentIsShown(t *testing.T) {
 	r.commit("app/LICENSE", "changed")
 	r.change = func(s *Source) { s.Prefix, s.Hidden = "app", []string{"app/.env"} }
 	r.view().agrees("show HEAD:app/.env.example", "show HEAD:app/ca.pem", "show HEAD~:app/LICENSE", "show HEAD:app/moved", "show HEAD:.gitattributes")
+}
+
+func TestAFileRemovedBesideAHiddenOneIsShown(t *testing.T) {
+	t.Parallel()
+	r := newRepo(t)
+	r.commit("main.py", "import os\nprint(os.environ['KEY'])\n", "empty", "", "example", "KEY=\n")
+	r.git("update-index", "--add", "--cacheinfo", "160000,"+strings.Repeat("1", 40)+",lib")
+	r.git("commit", "-qm", "a submodule")
+	r.git("rm", "-q", "main.py", "empty")
+	r.git("mv", "example", "sample")
+	r.commit(".env", "KEY="+secret)
+	r.view().agrees("log -p -- main.py empty example sample")
 }
 
 func TestAnEmptyHiddenFileHidesNothingElse(t *testing.T) {

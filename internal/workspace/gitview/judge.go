@@ -27,7 +27,7 @@ type verdicts struct {
 	// of them is still withheld if its content is secret.
 	shown map[string]string
 	// Secret lists the content that is withheld under every name. A rule hides it, or a commit moved it
-	// out of the workspace.
+	// to a hidden name or out of the workspace.
 	Secret []string `json:"secret"`
 	// outside lists the content of files outside the workspace. It is withheld unless it is in shown too.
 	outside []string
@@ -51,9 +51,13 @@ func (v verdicts) shownIDs(yield func(string) bool) {
 // judge sorts versions. One that a partial clone lacks is secret if only its content could tell.
 func (u *update) judge(ctx context.Context, versions []git.Version) (verdicts, error) {
 	v, shown := verdicts{shown: map[string]string{}}, map[string][]string{}
+	var hiddenInside []git.Version
 	record := func(version git.Version, hidden bool) {
 		if hidden {
 			v.Secret = append(v.Secret, version.ID)
+			if _, inside := u.src.inWorkspace(version.Path); inside {
+				hiddenInside = append(hiddenInside, version)
+			}
 		} else {
 			shown[version.Path] = append(shown[version.Path], version.ID)
 		}
@@ -86,10 +90,14 @@ func (u *update) judge(ctx context.Context, versions []git.Version) (verdicts, e
 		rel, _ := u.src.inWorkspace(undecided[i].Path)
 		record(undecided[i], u.src.Hides(rel, func() ([]byte, error) { return content, nil }))
 	})
+	if err != nil {
+		return v, err
+	}
+	renamed, err := u.editedRenames(ctx, hiddenInside)
 	for name, ids := range shown {
 		v.shown[name] = strings.Join(distinct(ids), " ")
 	}
-	v.Secret = distinct(v.Secret)
+	v.Secret = distinct(append(v.Secret, renamed...))
 	return v, err
 }
 

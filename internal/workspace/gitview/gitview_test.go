@@ -251,6 +251,25 @@ func TestAnUnfinishedMerge(t *testing.T) {
 	r.view().agrees("status", "diff -- a", "log --format=%H MERGE_HEAD")
 }
 
+func TestAnUnfinishedMergeKeepsItsMessage(t *testing.T) {
+	t.Parallel()
+	for flag, file := range map[string]string{"--no-ff": "MERGE_MSG", "--squash": "SQUASH_MSG"} {
+		r := newRepo(t)
+		r.commit("a", "base")
+		r.git("switch", "-qc", "side")
+		r.commit("a", "side")
+		r.git("switch", "-q", "main")
+		r.git("merge", "-q", "--no-commit", flag, "side")
+		r.view()
+		r.write(".git/"+file, "Merge 'side' of https://me:"+secret+"@example.test/app\n\nSee main.go:12.\n")
+		v := r.view()
+		v.git("commit", "-q", "--no-edit")
+		if got := strings.TrimSpace(v.git("log", "-1", "--format=%s|%b")); got != "Merge 'side' of https://example.test/app|See main.go:12." {
+			t.Errorf("%s: the message is %q", flag, got)
+		}
+	}
+}
+
 func TestCommitsThatNoRefLeadsTo(t *testing.T) {
 	t.Parallel()
 	r := newRepo(t)

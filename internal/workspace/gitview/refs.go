@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,6 +23,20 @@ const notesRef = "refs/notes/commits"
 
 // pendingHeads are the files that name the other commits of an unfinished merge, cherry-pick or revert.
 var pendingHeads = []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"}
+
+// pendingTexts are the files that hold the message and the options of the commit that finishes one.
+var pendingTexts = []string{"MERGE_MSG", "MERGE_MODE", "SQUASH_MSG"}
+
+// readPendingTexts returns pendingTexts by name. The message of a pull names the remote's address.
+func readPendingTexts(repo *git.Repo) map[string]string {
+	texts := map[string]string{}
+	for _, name := range pendingTexts {
+		if text := readText(filepath.Join(repo.GitDir, name)); text != "" {
+			texts[name] = regexp.MustCompile(`\S+://\S+|\S+[.@]\S+:\S+/\S+`).ReplaceAllStringFunc(text, withoutCredentials)
+		}
+	}
+	return texts
+}
 
 // A ref has the id of a commit, or of a tag that leads to commit. A symbolic ref also has a target.
 type ref struct{ name, id, commit, target string }
@@ -45,7 +60,7 @@ const maxWatchedRefs = 50
 // refFiles returns the paths whose stamps change when a shown ref does.
 func refFiles(repo *git.Repo) []string {
 	paths := []string{filepath.Join(repo.GitDir, "reftable")}
-	for _, name := range append([]string{"HEAD"}, pendingHeads...) {
+	for _, name := range slices.Concat([]string{"HEAD"}, pendingHeads, pendingTexts) {
 		paths = append(paths, filepath.Join(repo.GitDir, name))
 	}
 	for _, name := range slices.Concat(shownRefs, []string{"packed-refs", "reftable", "shallow"}) {

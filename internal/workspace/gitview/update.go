@@ -256,6 +256,9 @@ func (u *update) packRest(ctx context.Context, rest set, r refs, secret set) ([]
 // textFiles returns the Git folder's files other than the index, by name.
 func (u *update) textFiles(r refs, h history, config, sparse string) map[string]string {
 	files := r.files()
+	if u.src.Detached == "" {
+		maps.Copy(files, readPendingTexts(u.src.Repo))
+	}
 	files["config"] = config
 	if sparse != "" {
 		files["config"], files["info/sparse-checkout"] = config+sparseSettings, sparse

@@ -165,7 +165,7 @@ func cmdFiles(ts *testscript.TestScript, _ []string) {
 // kinds maps each format in the folders to its fields, of which only JSON has any.
 // A format's name is a file's path, less what differs from run to run.
 func kinds(t testing.TB, dirs ...string) map[string]shape {
-	all, varies := map[string]shape{}, regexp.MustCompile(`[0-9]{8}t[0-9a-z]+|[0-9]+-[0-9A-Z]{8}|[0-9a-f]{8,}`)
+	all, varies := map[string]shape{}, regexp.MustCompile(`[0-9]{8}t[0-9a-z]+|[0-9]+-[0-9A-Z]{8}|[0-9a-f]{8,}|[0-9A-Z]{26}`)
 	for _, dir := range dirs {
 		for _, name := range exampleFiles(t, dir) {
 			text, err := os.ReadFile(filepath.Join(dir, name))
@@ -185,7 +185,7 @@ func kinds(t testing.TB, dirs ...string) map[string]shape {
 // exampleFiles lists what is ours: not the files of Git, bd or an agent, caches, or a run's pipes, sockets and disk reserve.
 func exampleFiles(t testing.TB, dir string) (names []string) {
 	ours := regexp.MustCompile(`^(home/\.(config|cache|local/state)/agentflow|exported|p)/`)
-	others := regexp.MustCompile(`/\.git(/|$)|/\.beads|/(worktrees/[^/]+/[^/]+|agents/[^/]+/[^/]+/cache|gitviews|surveys|overlay-[0-9]+)/|/reserve$`)
+	others := regexp.MustCompile(`/\.git(/|$)|/\.beads|/(worktrees/[^/]+/[^/]+|agents/[^/]+/[^/]+/cache|gitviews|surveys|(overlay|shield)-[0-9]+)/|/reserve$`)
 	for _, name := range filesIn(t, dir) {
 		info, err := os.Lstat(filepath.Join(dir, name))
 		check(t, err)

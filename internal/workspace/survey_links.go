@@ -102,7 +102,7 @@ func linkedFiles(root string, starts []string, skipped map[string]bool, limit in
 		case kind == unix.S_IFDIR:
 			r.folders = append(r.folders, rel)
 		case kind == unix.S_IFREG && stat.Nlink > 1 && stat.Size > 0:
-			r.files = append(r.files, linkedFile{rel, fileID{uint64(stat.Dev), stat.Ino}}) //nolint:unconvert // Dev is narrower on macOS.
+			r.files = append(r.files, linkedFile{rel, fileID{uint64(stat.Dev), stat.Ino}}) //nolint:unconvert,nolintlint // Dev is narrower on macOS.
 		}
 	}
 	var level result

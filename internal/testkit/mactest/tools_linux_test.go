@@ -24,7 +24,7 @@ func TestEachAllowanceAndVariableIsNeeded(t *testing.T) {
 	for _, c := range []struct{ name, flags, script, variable, text, fails string }{
 		{name: "Homebrew's git", script: "git status", variable: "GIT_CONFIG_NOSYSTEM", fails: "fatal: unable to access '/opt/homebrew/etc/gitconfig'"},
 		{name: "git's attributes", script: "git check-attr -a x", variable: "GIT_ATTR_NOSYSTEM", fails: "unable to access '/etc/gitattributes'"},
-		{name: "Apple's shims", script: "/usr/bin/git status", variable: "xcrun_db", fails: "couldn't create cache file"},
+		{name: "Apple's shims", script: "/usr/bin/git --version", variable: "xcrun_db", fails: "couldn't create cache file"},
 		{name: "zsh", script: "zsh -fc 'cat <<<text'", variable: "TMPPREFIX", fails: "temp file for here document"},
 		{name: "Xcode's licence", script: "make -v", text: "com.apple.dt.Xcode.plist", fails: "not agreed to the Xcode license"},
 		{name: "Java", script: "java", text: "JavaVirtualMachines", fails: "Unable to locate a Java Runtime"},

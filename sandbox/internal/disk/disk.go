@@ -74,7 +74,7 @@ func NewMonitor(paths []string, reserve string) *Monitor {
 		for (unix.Stat(p, &info) != nil || info.Mode&unix.S_IFMT != unix.S_IFDIR) && p != filepath.Dir(p) {
 			p = filepath.Dir(p)
 		}
-		device := uint64(info.Dev) //nolint:unconvert // It has 32 bits on macOS.
+		device := uint64(info.Dev) //nolint:unconvert,nolintlint // It has 32 bits on macOS.
 		if seen[device] {
 			continue
 		}

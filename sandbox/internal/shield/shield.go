@@ -61,7 +61,8 @@ func Plan(v view.View, roots []string, private string) (view.View, []Shield) {
 // content. It adds those above a private copy, whose mount goes if the user removes the original.
 func candidates(v view.View, roots []string) (folders []string) {
 	for _, e := range v {
-		isCopy := e.Access == view.Write && e.Source != ""
+		// A copy has the name of its original. Other writable sources, such as a Git view, are not worth a shield's cost.
+		isCopy := e.Access == view.Write && e.Source != "" && filepath.Base(e.Source) == filepath.Base(e.Path)
 		for p := e.Path; isCopy && fsutil.WithinAny(roots, filepath.Dir(p)) && showsOriginal(v, p); p = filepath.Dir(p) {
 			folders = append(folders, filepath.Dir(p))
 		}

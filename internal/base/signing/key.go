@@ -134,7 +134,7 @@ func envelope(payloadType string, payload []byte) []byte {
 
 // VerifyMessage checks a base64 signature of bare bytes, as in cosign's legacy format.
 func (k *Key) VerifyMessage(message []byte, sig string) error {
-	raw, err := base64.StdEncoding.DecodeString(sig)
+	raw, err := base64.StdEncoding.Strict().DecodeString(sig)
 	if digest := sha256.Sum256(message); err != nil || !ecdsa.VerifyASN1(k.point, digest[:], raw) && !k.verifyPair(digest[:], raw) {
 		return ErrMismatch
 	}

@@ -28,7 +28,7 @@ func (c *client) sign(target v1.Descriptor, s *signing.Signer) error {
 		return err
 	}
 	_, err = c.put(manifest{
-		ArtifactType: bundleType, Subject: &target,
+		ArtifactType: signing.BundleType, Subject: &target,
 		Annotations: map[string]string{"dev.sigstore.bundle.content": "dsse-envelope", "dev.sigstore.bundle.predicateType": signPredicate},
 	}, part{"application/vnd.oci.empty.v1+json", []byte("{}")}, layer, nil)
 	return err
@@ -145,7 +145,7 @@ func (s *search) bundles() {
 	s.each(index.Manifests, func(d v1.Descriptor) {
 		m, _, err := c.manifest(c.at(d.Digest))
 		// A fallback tag still lists a referrer that was deleted.
-		if statusOf(err) != http.StatusNotFound && !s.failed(err) && len(m.Layers) == 1 && m.Layers[0].MediaType == bundleType {
+		if statusOf(err) != http.StatusNotFound && !s.failed(err) && len(m.Layers) == 1 && m.Layers[0].MediaType == signing.BundleType {
 			s.check(m.Layers[0], "")
 		}
 	})

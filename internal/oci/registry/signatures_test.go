@@ -29,22 +29,24 @@ func signedBy(t *testing.T, a *Artifact, keys ...*signing.Key) {
 // attach makes layer a referrer of pinned, labelled as a signature.
 func attach(t *testing.T, pinned string, layer part) {
 	target := must(remote.Head(must(name.ParseReference(pinned))))
-	m := manifest{ArtifactType: bundleType, Subject: target, Annotations: map[string]string{"dev.sigstore.bundle.predicateType": signPredicate}}
+	m := manifest{ArtifactType: signing.BundleType, Subject: target, Annotations: map[string]string{"dev.sigstore.bundle.predicateType": signPredicate}}
 	must(clientFor(t, pinned).put(m, part{"application/vnd.oci.empty.v1+json", []byte("{}")}, layer, nil))
 }
 
 func TestEachPartOfAStatementCounts(t *testing.T) {
 	s, digest := newSigner(t), hash(nil)
-	sound := jsonPart("", statement{Type: statementType, PredicateType: signPredicate, Subject: []subject{{map[string]string{"sha256": digest.Hex}}}}).data
+	sound := jsonPart("", signing.Statement[struct{}]{
+		Type: signing.StatementType, PredicateType: signPredicate, Subject: []signing.Subject{{Digest: map[string]string{"sha256": digest.Hex}}},
+	}).data
 	passes := func(payloadType string, payload []byte) bool {
-		e := envelope{payload, payloadType, []signature{{must(s.Sign(payloadType, payload))}}}
-		return bundleSigns(jsonPart("", bundle{Envelope: e}).data, digest, s.Public())
+		e := signing.Envelope{Payload: payload, PayloadType: payloadType, Signatures: []signing.Signature{{Sig: must(s.Sign(payloadType, payload))}}}
+		return bundleSigns(jsonPart("", signing.Bundle{Envelope: e}).data, digest, s.Public())
 	}
-	if !passes(inTotoType, sound) || passes("application/json", sound) {
+	if !passes(signing.InTotoType, sound) || passes("application/json", sound) {
 		t.Error("the payload type does not decide")
 	}
-	for _, word := range []string{statementType, signPredicate, "sha256", digest.Hex} {
-		if passes(inTotoType, bytes.Replace(sound, []byte(word), []byte("other"), 1)) {
+	for _, word := range []string{signing.StatementType, signPredicate, "sha256", digest.Hex} {
+		if passes(signing.InTotoType, bytes.Replace(sound, []byte(word), []byte("other"), 1)) {
 			t.Errorf("passed without %s", word)
 		}
 	}
@@ -88,7 +90,7 @@ func TestTroubleWithAttachments(t *testing.T) {
 	}
 
 	f.intercept("", nil)
-	junk := part{bundleType, []byte("junk")}
+	junk := part{signing.BundleType, []byte("junk")}
 	attach(t, pinned, junk)
 	f.intercept(hash(junk.data).Hex, status(http.StatusTeapot))
 	signedBy(t, pull(t, pinned, s.Public(), newSigner(t).Public()), s.Public())

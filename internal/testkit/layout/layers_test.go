@@ -17,7 +17,7 @@ var layers = []string{
 	"launcher",
 	"preflight", "internal/job",
 	"internal/agent", "assets", "manifest",
-	"internal/history", "internal/workspace", "internal/task", "internal/run",
+	"internal/history", "internal/workspace", "internal/task", "internal/run", "internal/receipt",
 	"internal/oci", "internal/toolchain", "policies", "internal/git", "sandbox", "internal/network",
 	"internal/base", "internal/agent/catalog",
 }

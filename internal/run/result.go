@@ -47,6 +47,10 @@ type Result struct {
 	Checks   []Check           `json:"checks"`
 	Probe    sandbox.Proof     `json:"probe"`
 	Findings []finding.Finding `json:"findings"`
+	// EntryPoints are the first of the checks' entry points that the work changed.
+	EntryPoints []string `json:"entry_points,omitempty"`
+	// Tests are the existing tests that the work deleted or changed.
+	Tests TestChanges `json:"tests,omitzero"`
 	// Denials is what the macOS system log says the sandbox denied. It is set
 	// only for a run that went wrong.
 	Denials *denials.Log `json:"denials,omitempty"`
@@ -83,6 +87,8 @@ type Check struct {
 	Command string `json:"command"`
 	Passed  bool   `json:"passed"`
 	Status  int    `json:"status"`
+	// Base is set for the check's second run, with the base's version of the entry points.
+	Base bool `json:"base,omitempty"`
 }
 
 // A Report is what a worker said with agentflow report.

@@ -155,6 +155,22 @@ const (
 	PermissionWidened = "permission-widened"
 )
 
+// Verifying receipts.
+const (
+	ReceiptMissing     = "receipt-missing"
+	ReceiptMismatch    = "receipt-mismatch"
+	ReceiptReused      = "receipt-reused"
+	ReceiptInvalid     = "receipt-invalid"
+	ReceiptTooLarge    = "receipt-too-large"
+	ReceiptForeign     = "receipt-foreign"
+	ReceiptUnsupported = "receipt-unsupported"
+	ReceiptUntrusted   = "receipt-untrusted"
+	ReceiptRevoked     = "receipt-revoked"
+	MergeUnproved      = "merge-unproved"
+	CloneShallow       = "clone-shallow"
+	RangeEmpty         = "range-empty"
+)
+
 // Sandbox and probe.
 const (
 	BackendUnknown          = "backend-unknown"

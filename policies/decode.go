@@ -15,6 +15,8 @@ type layer struct {
 	read, hide, env []string
 	imageKeys       []string
 	limits          Limits
+	// text is the document.
+	text []byte
 }
 
 func decodeFile(path string) (*layer, error) {
@@ -41,7 +43,7 @@ func decode(name string, data []byte, isBuiltin bool) (*layer, error) {
 	if err := root.Version(version); err != nil {
 		return nil, err
 	}
-	l := &layer{extends: "default"}
+	l := &layer{extends: "default", text: data}
 	for _, v := range root.Fields("version", "extends", "system", "read", "hide", "env", "image_keys", "limits",
 		"limits.processes", "limits.log_bytes", "limits.memory", "limits.cpus", "limits.file_size") {
 		switch v.Key {

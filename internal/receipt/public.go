@@ -12,9 +12,9 @@ import (
 
 // The limits on a predicate's lists and texts. They keep its envelope below MaxBytes.
 const (
-	maxEntries  = 50
-	maxAttempts = 200
-	maxText     = 160
+	maxEntries = 50
+	maxTrees   = 200
+	maxText    = 160
 )
 
 // hiddenPath replaces a path that is outside the repository.
@@ -29,7 +29,9 @@ func (p Predicate) Public(secrets redact.Filter, private ...string) Predicate {
 		*text = clean(*text)
 	}
 	p.Omitted = map[string]int{}
-	p.Attempts = publicList(p.Omitted, "attempts", p.Attempts, maxAttempts, func(tree string) string { return tree })
+	asItIs := func(tree string) string { return tree }
+	p.Attempts = publicList(p.Omitted, "attempts", p.Attempts, maxTrees, asItIs)
+	p.Others = publicList(p.Omitted, "others", p.Others, maxTrees, asItIs)
 	p.Hosts = publicList(p.Omitted, "hosts", p.Hosts, maxEntries, clean)
 	p.Assets = publicList(p.Omitted, "assets", p.Assets, maxEntries, func(a Asset) Asset { return Asset{clean(a.Path), a.Digest} })
 	p.Checks = publicList(p.Omitted, "checks", p.Checks, maxEntries, func(c Check) Check { return Check{clean(c.Command), c.Passed} })

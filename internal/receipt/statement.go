@@ -50,15 +50,21 @@ func TreeOf(id string, content []byte) Tree {
 // A Predicate is what a receipt says about its tree. Digests start with "sha256:".
 type Predicate struct {
 	Verdict Verdict `json:"verdict"`
-	// Base is the commit that the work started from.
-	Base  string    `json:"base"`
-	Task  string    `json:"task"`
-	Run   string    `json:"run"`
-	Actor string    `json:"actor"`
-	Time  time.Time `json:"time"`
+	// Repository is what RepositoryOf returned for Base.
+	Repository string `json:"repository,omitempty"`
+	// Base is the commit that the work started from, and BaseTree is its tree.
+	Base     string    `json:"base"`
+	BaseTree string    `json:"baseTree"`
+	Task     string    `json:"task"`
+	Run      string    `json:"run"`
+	Actor    string    `json:"actor"`
+	Time     time.Time `json:"time"`
 	// Attempts are the trees of the commits that the launcher made for earlier attempts, which the
 	// proved tree builds on. No check has passed on them.
 	Attempts []string `json:"attempts,omitempty"`
+	// Others are the trees of the other first-parent commits after Base, such as a person's commit or
+	// the work that a correction amends. The receipt does not cover them.
+	Others []string `json:"others,omitempty"`
 
 	// Manifest, Policy and Lock are digests of those files. Lock is empty if the project has none.
 	Manifest string  `json:"manifest,omitempty"`
@@ -116,8 +122,8 @@ func validate(tree Tree, p Predicate) error {
 		return errors.New("it has no verdict")
 	case !git.IsID(p.Base) || p.Task == "" || p.Run == "":
 		return errors.New("it lacks its base, its task or its run")
-	case slices.ContainsFunc(p.Attempts, func(id string) bool { return !git.IsID(id) }):
-		return errors.New("one of its attempts is no tree")
+	case slices.ContainsFunc(slices.Concat(p.Attempts, p.Others), func(id string) bool { return !git.IsID(id) }):
+		return errors.New("one of its earlier trees has no id")
 	}
 	return nil
 }

@@ -49,3 +49,14 @@ func ReadTree(ctx context.Context, g git.Runner, id string) (Tree, error) {
 	content, err := g.Output(ctx, nil, "cat-file", "tree", id)
 	return TreeOf(id, []byte(content)), err
 }
+
+// RepositoryOf identifies the repository that holds commit, by the tree of the commit with which its
+// first-parent history starts. It returns "" in a shallow clone, which lacks that commit.
+func RepositoryOf(ctx context.Context, repo *git.Repo, g git.Runner, commit string) (string, error) {
+	if repo.Shallow() {
+		return "", nil
+	}
+	out, err := g.Query(ctx, "rev-list", "--max-parents=0", "--first-parent", "--format=%T", commit, "--")
+	_, tree, _ := strings.Cut(out, "\n")
+	return tree, err
+}

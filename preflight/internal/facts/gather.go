@@ -218,7 +218,7 @@ func (f *Facts) Job() *job.Job {
 		Gate: f.Assets.Admission, Skills: f.skills.found,
 		Agent: f.agent.forJob(), Toolchains: f.toolchains.setups,
 		Network: f.network.allowed, LocalServers: f.network.localServers,
-		Contract: f.wait.contract, Attempts: s.Manifest.Budget.Attempts, Limits: s.Policy.Limits,
+		Contract: f.wait.contract, Attempts: s.Manifest.Budget.Attempts, Limits: s.Policy.Limits, PolicyDigest: s.Policy.Digest,
 
 		Place: f.Boundary.place(), BoundaryRules: f.Boundary.rules,
 	}

@@ -85,6 +85,9 @@ func finalEvidence(p plan, v verdict.Verdict, work collected, r Result, secrets 
 	if role.NeedsVerdict {
 		e.Saw = work.reviewed
 	}
+	for _, signed := range r.Receipts {
+		e.Receipts = append(e.Receipts, signed.Digest)
+	}
 	if v.ReviewHasFindings {
 		e.Verdict = task.Findings
 	} else if v.State == Done && work.worker.Approved {

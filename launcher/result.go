@@ -15,6 +15,8 @@ type (
 	Report = run.Report
 	// A Commit says where a task's work is.
 	Commit = run.Commit
+	// A Receipt says where a signed receipt is.
+	Receipt = run.Receipt
 	// A File is a changed file, as a run in place left it.
 	File = run.File
 	// An Image is the container image that a run used.

@@ -68,6 +68,8 @@ type Result struct {
 	Wait *wait.Record `json:"wait,omitempty"`
 	// Commit is set if the task's work is on a branch.
 	Commit *Commit `json:"commit,omitempty"`
+	// Receipts holds the receipt of a writer's commit, or one for each commit that a reviewer judged.
+	Receipts []Receipt `json:"receipts,omitempty"`
 	// Recovered lists the dead runs that this launch recovered before it started.
 	Recovered []Recovery `json:"recovered,omitempty"`
 	// Files is Changed with a digest for each file. It is set for a run in place, unless the worker
@@ -106,6 +108,18 @@ type Commit struct {
 	Branch   string `json:"branch"`
 	Base     string `json:"base"`
 	Worktree string `json:"worktree"`
+}
+
+// A Receipt says where a signed receipt is.
+type Receipt struct {
+	// Digest is the digest of its envelope, and Tree the Git tree that it is about.
+	Digest string `json:"digest"`
+	Tree   string `json:"tree"`
+	// Commit carries it on Branch. Both are empty if the branch could not take a review's receipt.
+	Commit string `json:"commit,omitempty"`
+	Branch string `json:"branch,omitempty"`
+	// Ref holds this clone's copy.
+	Ref string `json:"ref"`
 }
 
 // A File is a changed file, as a run in place left it.

@@ -71,6 +71,8 @@ type Evidence struct {
 	// Verdict is a reviewer's, and Saw the work that it was given.
 	Verdict string `json:"verdict,omitempty"`
 	Saw     []Work `json:"saw,omitempty"`
+	// Receipts are the digests of the receipts that the run signed.
+	Receipts []string `json:"receipts,omitempty"`
 }
 
 // The verdicts.

@@ -321,6 +321,8 @@ const (
 	GitViewFailed         = "git-view-failed"
 	GitViewShallow        = "git-view-shallow"
 	WorktreeFailed        = "worktree-failed"
+	ReceiptFailed         = "receipt-failed"
+	ReceiptLocal          = "receipt-local"
 	GitDirInvalid         = "git-dir-invalid"
 	GitNoCommit           = "git-no-commit"
 	WorkspaceNotCommitted = "workspace-not-committed"
@@ -445,7 +447,7 @@ func ClassOf(code string) Class {
 		return TaskFault
 	case ActorInvalid, BackendUnavailable, BackendUnknown, BDFailed, BDMissing, BDTooOld, BeadsStoreChanged,
 		BeadsStoreMissing, CommandMissing, CommandNotFound, CommandUnrunnable, GitMissing, GitNoCommit,
-		GitTooOld, KernelUnsupported, ProbeConnected, ProbeDeadControl, ProbeEnvironmentOpen, ProbeFilesOpen,
+		GitTooOld, KernelUnsupported, KeyInvalid, KeyLocked, KeyUnwritable, ProbeConnected, ProbeDeadControl, ProbeEnvironmentOpen, ProbeFilesOpen,
 		ProbeNotRun, ProbePortDenied, ProbeRefused, ProbeTimedOut, ProbeUnexplained, ProcRefused,
 		ProviderInWorkspace, ProviderMissing, ProviderModelMissing, ProviderPaused, ProviderSkillsTooMany,
 		ProviderTooOld, ProviderUnrunnable, ProviderURLInvalid, ProviderVersionUnknown, RecoveryFailed,

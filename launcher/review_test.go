@@ -81,16 +81,16 @@ func TestHowAReviewEnds(t *testing.T) {
 	}
 }
 
-func TestWhoeverChangedTheWorkMayNotReviewIt(t *testing.T) {
+func TestWhoeverStartedOnTheWorkMayNotReviewIt(t *testing.T) {
 	p := newProject(t, oneFile).inGit().with(first(), reviewOf("t-r", "t-1"))
 	p.start(launch{Actor: "idle", Script: "false"}).ends(failed, "")
 	p.start(launch{Actor: "earlier", Script: "echo x > out; false", Retry: true}).ends(failed, "")
 	p.start(launch{Actor: "last", Script: "true", Retry: true}).ends(done, "")
-	for _, actor := range []string{"earlier", "last"} {
+	for _, actor := range []string{"idle", "earlier", "last"} {
 		r := p.start(launch{Task: "t-r", Actor: actor, Script: approve}).ends(refused, "")
 		want(t, actor, codes(r.Findings), finding.ReviewerIsWriter)
 	}
-	p.start(launch{Task: "t-r", Actor: "idle", Script: approve}).ends(done, "")
+	p.start(launch{Task: "t-r", Actor: "another", Script: approve}).ends(done, "")
 }
 
 func TestAFindingIsCorrectedAndRechecked(t *testing.T) {

@@ -23,7 +23,7 @@ type Series struct {
 	LastRun, LastTask string
 	// ByHand lists those of Tasks that were closed without a run's evidence.
 	ByHand []Task
-	// Writers are all the actors that are known to have worked on it.
+	// Writers are the actors whose runs have ever claimed one of Tasks, and the assignees of ByHand.
 	Writers []string
 }
 
@@ -44,6 +44,7 @@ func (g *Graph) Series(id string) Series {
 			s.Last, s.LastRun, s.LastTask = t.Evidence.Work, t.Evidence.Run, t.ID
 		}
 		s.Writers = append(append(s.Writers, t.Evidence.Actor), t.Evidence.Others...)
+		s.Writers = append(s.Writers, t.Workers...)
 		switch {
 		case t.Proved():
 			// Run ids begin with their start time, so they sort by age.

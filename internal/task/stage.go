@@ -8,6 +8,7 @@ import (
 // The stages that agentflow gives to tasks, or treats specially.
 const (
 	StageCode      = "code"
+	StagePlan      = "plan"
 	StageReview    = "review"
 	StageDiagnosis = "diagnosis"
 	StageCI        = "ci"
@@ -47,13 +48,20 @@ func withPrefix(labels []string, prefix string) (names []string) {
 // NormalizeStage spells a stage as a manifest does, so that "stage: Review" is a review too.
 func NormalizeStage(stage string) string { return strings.ToLower(strings.TrimSpace(stage)) }
 
-// PullStage returns the stage whose pulls take the task once it is ready. For an epic
-// that is StageReview, because an epic is ready only when its children are closed.
-func (t Task) PullStage() string {
+// PullStages returns the stages whose pulls take the task once it is ready. For an epic that is
+// StageReview, because an epic is ready only when its children are closed. A task that CheckStage refuses
+// has each stage that it could be meant for, so that the pull which expects it says what is wrong.
+func (t Task) PullStages() (stages []string) {
 	if t.Type == Epic {
-		return StageReview
+		return []string{StageReview}
 	}
-	return NormalizeStage(t.Stage())
+	for _, stage := range t.Stages() {
+		stages = append(stages, NormalizeStage(stage))
+	}
+	if len(stages) == 0 || t.StageInDoubt {
+		stages = append(stages, StageCode)
+	}
+	return stages
 }
 
 func (t Task) inStage(stage string) bool {
@@ -61,8 +69,8 @@ func (t Task) inStage(stage string) bool {
 }
 
 // IsCI reports whether `ci watch`, and no worker, closes the task. One that has
-// another stage too does not count, so that passing checks close no review.
-func (t Task) IsCI() bool { return t.inStage(StageCI) && len(t.Stages()) == 1 }
+// another stage too does not count, so that passing checks close no review. Nor does an epic.
+func (t Task) IsCI() bool { return t.inStage(StageCI) && len(t.Stages()) == 1 && t.Type != Epic }
 
 // IsGoal reports whether what a planner proposes in t belongs below it.
 func (t Task) IsGoal() bool { return t.Type == Epic || len(t.Parents) == 0 }

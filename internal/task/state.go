@@ -71,9 +71,11 @@ func (t Task) ClaimExpired(now time.Time) bool {
 	return claimedByRun(t) && !end.IsZero() && now.After(end.Add(clockSkew))
 }
 
-// SetMetadata stores the tracker's JSON in t.Metadata, and reads Link and Evidence from it.
+// SetMetadata stores the tracker's JSON in t.Metadata, and reads Link, Evidence and Workers from it.
 func (t *Task) SetMetadata(raw []byte) {
 	t.Metadata, t.Link, t.Evidence = nil, Link{}, Evidence{}
 	t.MetadataMalformed = len(raw) > 0 && json.Unmarshal(raw, &t.Metadata) != nil
-	t.Invalid = errors.Join(t.Decode(LinkKey, Version, &t.Link), t.Decode(EvidenceKey, Version, &t.Evidence))
+	workers, err := t.readWorkers()
+	t.Workers = workers
+	t.Invalid = errors.Join(t.Decode(LinkKey, Version, &t.Link), t.Decode(EvidenceKey, Version, &t.Evidence), err)
 }

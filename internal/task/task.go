@@ -63,8 +63,11 @@ type Task struct {
 	Type, Assignee, CloseReason        string
 	Status                             Status
 	// Priority runs from 0, the most urgent, to 4.
-	Priority                     int
+	Priority int
+	// Labels lacks the stage labels that DropInheritedStages removes. StageInDoubt is set if it kept one
+	// that may or may not be meant for this task.
 	Labels                       []string
+	StageInDoubt                 bool
 	Created, Updated, DeferUntil time.Time
 	// Lease is the end of the lease that the tracker granted with a claim. See LeaseEnd.
 	Lease time.Time
@@ -92,7 +95,9 @@ type Task struct {
 	MetadataMalformed bool
 	Link              Link
 	Evidence          Evidence
-	// Invalid is why Link or Evidence could not be read. Such a task may not be
+	// Workers are the actors whose runs have claimed the task, however those runs ended.
+	Workers []string
+	// Invalid is why Link, Evidence or Workers could not be read. Such a task may not be
 	// run or decided, and proves nothing.
 	Invalid error
 }

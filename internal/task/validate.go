@@ -40,7 +40,7 @@ func (t Task) Validate() (Paths, error) {
 		emptyOwns = fixWithUpdate(t, finding.TaskMetadataInvalid, `has an empty "owns", so a worker could write nothing`,
 			"list its paths, or drop the limit", "--unset-metadata owns")
 	}
-	return Paths{owns, inputs}, errors.Join(malformed, checkStage(t), ownsErr, inputsErr, stateErr, emptyOwns)
+	return Paths{owns, inputs}, errors.Join(malformed, t.CheckStage(), ownsErr, inputsErr, stateErr, emptyOwns)
 }
 
 // fixWithUpdate returns a finding about t that `bd update` with these flags puts right.
@@ -49,13 +49,18 @@ func fixWithUpdate(t Task, code, problem, advice, flags string) error {
 		finding.Remedy{Advice: advice + " with", Command: "bd update " + ui.Word(t.ID) + " " + flags})
 }
 
-func checkStage(t Task) error {
+// CheckStage returns an error unless the task's labels give it exactly one stage.
+func (t Task) CheckStage() error {
 	switch stages := t.Stages(); {
 	case slices.Contains(stages, ""):
 		return fixWithUpdate(t, finding.TaskStageInvalid, "has a stage label with no name", "remove it", "--remove-label "+StagePrefix)
 	case len(stages) > 1:
+		// A review or a CI task that has a second label has most likely inherited it.
+		extra := max(slices.IndexFunc(stages, func(stage string) bool { return stage != StageReview && stage != StageCI }), 0)
 		return fixWithUpdate(t, finding.TaskStageInvalid, "has several stages: "+StagePrefix+strings.Join(stages, ", "+StagePrefix),
-			"keep only one", "--remove-label "+ui.Word(StagePrefix+stages[0]))
+			"keep only one", "--remove-label "+ui.Word(StagePrefix+stages[extra]))
+	case t.StageInDoubt:
+		return t.inheritedStageError()
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 // LaunchTask returns the launcher's view of a task, for a tracker's Task method.
 // t has its comments, and g is the whole graph, which must contain t.
 func LaunchTask(g *task.Graph, t task.Task, now time.Time) (launcher.Task, error) {
-	paths, err := t.Validate()
+	paths, err := g.WithStage(t).Validate()
 	if err != nil {
 		return launcher.Task{}, err
 	}

@@ -44,13 +44,7 @@ func (m *Tracker) Claim(ctx context.Context, c launcher.Claim) error {
 
 // claimKeys returns the metadata that a run stores on its task. evidence may be nil.
 func claimKeys(c launcher.Claim, attempts int, evidence *task.Evidence) map[string]any {
-	keys := map[string]any{
-		task.StateKey: task.State{Version: task.StateVersion, Run: c.Run, Attempts: attempts, PreviousAssignee: c.Task.Assignee},
-	}
-	if evidence != nil {
-		keys[task.EvidenceKey] = evidence
-	}
-	return keys
+	return task.RunMetadata(c.Actor, task.State{Run: c.Run, Attempts: attempts, PreviousAssignee: c.Task.Assignee}, evidence)
 }
 
 func release(t *task.Task, c launcher.Claim, o launcher.Outcome) {

@@ -50,7 +50,7 @@ func runContract(t *testing.T, open func(seed []task.Task) tracker) {
 	check(t, err)
 	defer local.Close()
 	cases := []contractCase{
-		reading(), lifeOfAClaim(), refusedClaims(), racingClaims(), lostClaim(), checkpoints(), resuming(), refusedClose(),
+		reading(), workers(), lifeOfAClaim(), refusedClaims(), racingClaims(), lostClaim(), checkpoints(), resuming(), refusedClose(),
 		creating(), updating(), addingEdges(), closing(), readyQueue(), expiredClaims(stateDir, local.ID), importing(),
 	}
 	var seed []task.Task
@@ -158,6 +158,21 @@ func closed() launcher.Outcome {
 
 func blocked() launcher.Outcome {
 	return launcher.Outcome{Status: launcher.StatusBlocked, Comment: "why", Attempts: 4}
+}
+
+func workers() contractCase {
+	return contractCase{"a claim records its actor for good", []task.Task{{ID: "t-worked"}}, func(t *testing.T, s tracker) {
+		// Both claims were prepared from the same reading, as on two machines.
+		first, second := claimOn("t-worked"), claimOn("t-worked")
+		second.Actor, second.Run = "team/other/r2", "r2"
+		check(t, s.Claim(t.Context(), first))
+		want(t, "before the worker starts", list(t, s)("t-worked").Workers, ids("writer"))
+		// The claim is taken away, so its run writes no outcome.
+		check(t, s.Update(t.Context(), "lead", show(t, s, "t-worked"), task.Change{Status: task.Open, Assignee: new("")}))
+		check(t, s.Claim(t.Context(), second))
+		check(t, s.Finish(t.Context(), second, closed()))
+		want(t, "after another actor's close", list(t, s)("t-worked").Workers, ids("team/other", "writer"))
+	}}
 }
 
 func reading() contractCase {

@@ -6,8 +6,9 @@
 // as they do for bd. The suite in contract_test.go runs on both trackers. Add a case
 // there before a test relies on any further behaviour of this one.
 //
-// It differs from bd in three ways. Text is stored as it is given, with no escaping. An id
-// is never completed from a prefix. Times are not rounded to a second.
+// It differs from bd in four ways. Text is stored as it is given, with no escaping. An id
+// is never completed from a prefix. Times are not rounded to a second. It keeps no history of
+// labels, and reads no manifest.
 package memtracker
 
 import (
@@ -163,6 +164,7 @@ func (m *Tracker) listing() *task.Graph {
 	for at := range tasks {
 		tasks[at].Comments = nil
 	}
+	_ = task.DropInheritedStages(tasks, nil) // Only reading a manifest can fail.
 	return task.NewGraph(tasks)
 }
 

@@ -46,6 +46,11 @@ func (m *Tracker) Show(_ context.Context, id string) (shown task.Task, linked bo
 	return shown, linked, err
 }
 
+// CheckStage is listed.CheckStage.
+func (m *Tracker) CheckStage(_ context.Context, _ *task.Graph, listed task.Task) error {
+	return listed.CheckStage()
+}
+
 // edges returns the other end of each edge that t holds.
 func edges(t task.Task) []string {
 	return slices.Concat(t.Parents, t.After, t.AfterChildren, t.AfterAnyChild, t.Related)

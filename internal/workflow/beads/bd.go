@@ -45,6 +45,8 @@ type client struct {
 	// redirect a call.
 	command   func() (hosttool.Command, error)
 	versionOK atomic.Bool
+	// manifest is the path that UseManifest was given.
+	manifest string
 	// patience is how long to retry while a server is down. It applies only while answering is set,
 	// which means that an earlier call succeeded.
 	patience  time.Duration

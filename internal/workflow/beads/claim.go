@@ -27,12 +27,8 @@ const metadataFlag = "--metadata=@/dev/stdin"
 
 // claimMetadata returns the JSON that a run stores on its task.
 func claimMetadata(c launcher.Claim, attempts int, evidence *task.Evidence) string {
-	state := task.State{Version: task.StateVersion, Run: c.Run, Attempts: attempts, PreviousAssignee: c.Task.Assignee}
-	keys := map[string]any{task.StateKey: state}
-	if evidence != nil {
-		keys[task.EvidenceKey] = evidence
-	}
-	data, _ := json.Marshal(keys) // Strings and numbers always encode.
+	state := task.State{Run: c.Run, Attempts: attempts, PreviousAssignee: c.Task.Assignee}
+	data, _ := json.Marshal(task.RunMetadata(c.Actor, state, evidence)) // Strings and numbers always encode.
 	return string(data)
 }
 

@@ -1,6 +1,7 @@
 package beads
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -30,6 +31,7 @@ func (bd *client) list(ctx context.Context) (*listing, error) {
 		tasks[at] = i.task()
 		l.uncommented[i.ID] = i.CommentCount != nil && *i.CommentCount == 0
 	}
+	err = cmp.Or(err, task.DropInheritedStages(tasks, bd.stageRoles()))
 	l.graph = task.NewGraph(tasks)
 	return l, err
 }

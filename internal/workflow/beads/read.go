@@ -21,28 +21,37 @@ import (
 // Task reads the task with exactly this id, for a launch.
 func (t *Tracker) Task(ctx context.Context, id string) (launcher.Task, error) {
 	if offered, g, ok := t.takeOffered(id); ok {
-		return workflow.LaunchTask(g, offered, time.Now())
+		return t.launchTask(ctx, g, offered)
 	}
 	i, g, err := t.bd.readAround(ctx, id)
 	if err != nil {
 		return launcher.Task{}, err
 	}
-	found, err := workflow.LaunchTask(g, i.task(), time.Now())
+	found, err := t.launchTask(ctx, g, i.task())
 	if err == nil && len(found.Blockers) == 0 {
 		found.Blockers, err = t.bd.confirmUnblocked(ctx, g, id)
 	}
 	return found, err
 }
 
+// launchTask is workflow.LaunchTask, followed by CheckStage.
+func (t *Tracker) launchTask(ctx context.Context, g *task.Graph, read task.Task) (launcher.Task, error) {
+	found, err := workflow.LaunchTask(g, read, time.Now())
+	if err == nil {
+		err = t.CheckStage(ctx, g, g.WithStage(read))
+	}
+	return found, err
+}
+
 // Show reads the task with exactly this id, and its comments. linked reports
-// whether any edge joins the task to another.
+// whether any edge joins the task to another. The labels are as bd has them; see task.Graph.WithStage.
 func (t *Tracker) Show(ctx context.Context, id string) (_ task.Task, linked bool, err error) {
 	i, err := t.bd.readChecked(ctx, id)
 	return i.task(), len(i.Dependencies)+len(i.Dependents) > 0, err
 }
 
 // readAround returns an issue and the graph around it. It lists the whole graph only if the issue has
-// dependencies or children.
+// dependencies or children, or may have inherited a stage.
 func (bd *client) readAround(ctx context.Context, id string) (issue, *task.Graph, error) {
 	i, err := bd.readChecked(ctx, id)
 	if err == nil && i.Status == task.Deferred && !i.DeferUntil.IsZero() && !i.DeferUntil.After(time.Now()) {
@@ -52,7 +61,7 @@ func (bd *client) readAround(ctx context.Context, id string) (issue, *task.Graph
 		}
 	}
 	hasChild := slices.ContainsFunc(i.Dependents, func(d dependency) bool { return d.Relation == parentChild })
-	if err != nil || len(i.Dependencies) == 0 && !hasChild {
+	if err != nil || len(i.Dependencies) == 0 && !hasChild && !i.task().MayInheritStage() {
 		return i, i.neighbours(), err
 	}
 	l, err := bd.list(ctx)

@@ -31,7 +31,7 @@ func (t *Tracker) Ready(ctx context.Context, root string) ([]task.Task, *task.Gr
 	for _, i := range issues {
 		// bd also offers a task whose id is like ROOT.1, even if it was taken out of the root.
 		if _, ok := inRoot.Get(i.ID); ok {
-			ready = append(ready, i.task())
+			ready = append(ready, work.WithStage(i.task()))
 		}
 	}
 	return ready, work, err

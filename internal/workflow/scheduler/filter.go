@@ -22,7 +22,7 @@ func (q *queue) checkFilter(g *task.Graph) error {
 	}
 	var stages []string
 	for _, t := range q.scope(g) {
-		stages = append(stages, t.PullStage())
+		stages = append(stages, t.PullStages()...)
 	}
 	stages = distinct(stages)
 	switch {

@@ -55,7 +55,7 @@ func (q *queue) whyIdle(v view) (idle Run, wake time.Time) {
 
 // ofStage returns the tasks in scope that have the pull's stage, whatever their status.
 func (q *queue) ofStage(g *task.Graph) []task.Task {
-	return slices.DeleteFunc(q.scope(g), func(t task.Task) bool { return t.PullStage() != q.filter.Stage })
+	return slices.DeleteFunc(q.scope(g), func(t task.Task) bool { return !q.inStage(t) })
 }
 
 // scope returns the tasks below the root, and the root itself if it is an epic with children. It

@@ -26,7 +26,7 @@ type Local struct {
 // notice are as in Local. The caller need not recover dead runs, because a pull does so before it
 // first reads the graph.
 func (o *Options) UseThisMachine(project *preflight.Project, launch launcher.Options, notice func(text string)) {
-	tracker := beads.Open(project.Workspace())
+	tracker := beads.Open(project.Workspace()).UseManifest(project.Manifest())
 	launch.Tracker = func(workspace string) launcher.Tracker {
 		if workspace == project.Workspace() {
 			return tracker

@@ -80,8 +80,10 @@ func (q *queue) offered(v view) []task.Task {
 		tasks = append(tasks, root)
 	}
 	slices.SortStableFunc(tasks, func(a, b task.Task) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
-	return slices.DeleteFunc(tasks, func(t task.Task) bool { return t.PullStage() != q.filter.Stage })
+	return slices.DeleteFunc(tasks, func(t task.Task) bool { return !q.inStage(t) })
 }
+
+func (q *queue) inStage(t task.Task) bool { return slices.Contains(t.PullStages(), q.filter.Stage) }
 
 // The ranks of ready tasks. A pull takes the lowest rank first.
 const (

@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -99,6 +101,21 @@ func TestAStageIsReadAsALaunchReadsIt(t *testing.T) {
 		w.pull(t.Context(), nil)
 		want(t, "launches", w.order(), "r c")
 	})
+}
+
+func TestAnInheritedStageHidesNoTaskFromItsPull(t *testing.T) {
+	for stage, launches := range map[string]string{"code": "g.1 g.3.1", "review": "g.2 g.3.1 two", "plan": "two"} {
+		synctest.Test(t, func(t *testing.T) {
+			plan, review := label("stage:plan"), label("stage:review")
+			w := newWorld(t, newTask("done", status(task.Closed)), newTask("g.1", plan), newTask("g.2", plan, review),
+				// g.3.1 could be code or a review, and "two" has two labels of its own. Their launches say so.
+				newTask("g.3", isEpic, review), newTask("g.3.1", under("g.3"), review, after("done")), newTask("two", plan, review))
+			w.edit("g", plan)
+			w.edit("g.3", status(task.Blocked))
+			w.pull(t.Context(), func(o *Options) { o.Stage = stage })
+			want(t, stage, strings.Join(slices.Sorted(slices.Values(strings.Fields(w.order()))), " "), launches)
+		})
+	}
 }
 
 func TestBadInput(t *testing.T) {

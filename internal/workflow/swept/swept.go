@@ -57,7 +57,9 @@ func (o Opener) Project(ctx context.Context, request preflight.Request) (Project
 }
 
 // Tracker returns the project's work graph.
-func (p Project) Tracker() *beads.Tracker { return beads.Open(p.Workspace()) }
+func (p Project) Tracker() *beads.Tracker {
+	return beads.Open(p.Workspace()).UseManifest(p.Manifest())
+}
 
 // Descends is git.Descends in the project's repository.
 func (p Project) Descends(ctx context.Context, commit, ancestor string) (holds, known bool, err error) {
@@ -66,4 +68,18 @@ func (p Project) Descends(ctx context.Context, commit, ancestor string) (holds, 
 
 // TrackerForLauncher is the Tracker option of a launch, a dry run and a recovery. Each
 // sweeps for itself before it calls the function.
-func TrackerForLauncher(workspace string) launcher.Tracker { return beads.Open(workspace) }
+func TrackerForLauncher(workspace string) launcher.Tracker {
+	return TrackerFor(preflight.Request{Dir: workspace})(workspace)
+}
+
+// TrackerFor is TrackerForLauncher for a launch whose request may name a manifest.
+func TrackerFor(request preflight.Request) func(workspace string) launcher.Tracker {
+	return func(workspace string) launcher.Tracker {
+		tracker := beads.Open(workspace)
+		// A launch reports an error of Open itself, and a recovery must go on without a manifest.
+		if p, err := preflight.Open(request); err == nil && p.Workspace() == workspace {
+			tracker.UseManifest(p.Manifest())
+		}
+		return tracker
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/shell"
 	"agentflow/internal/base/strictyaml"
 	"agentflow/internal/network/hosts"
 	"agentflow/internal/oci/imageref"
@@ -132,13 +133,28 @@ func (s argv) decode(v strictyaml.Value) (lines []int) {
 		}
 		arg, _ := read()
 		if !v.IsList() && strings.ContainsFunc(arg, needsShell) {
-			*s.to = []string{"/bin/sh", "-c", arg}
+			validScript(entry, arg)
+			*s.to = []string{shell.Path, "-c", arg}
 			return []int{entry.Line, entry.Line, entry.Line}
 		}
 		*s.to = append(*s.to, arg)
 		lines = append(lines, entry.Line)
 	}
 	return lines
+}
+
+// script reads a shell script.
+func script(v strictyaml.Value) (string, bool) {
+	text, ok := v.Text()
+	return text, ok && validScript(v, text)
+}
+
+func validScript(v strictyaml.Value, text string) bool {
+	err := shell.Validate(text)
+	if err != nil {
+		v.Invalid(fmt.Sprintf("in %s, %v", v.Name, err), "correct the script, or move it into a file and run that file")
+	}
+	return err == nil
 }
 
 func needsShell(r rune) bool {

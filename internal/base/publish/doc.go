@@ -7,9 +7,10 @@
 //   - A version that someone else wrote is never replaced. The change becomes a [Conflict].
 //   - A file that is replaced or deleted is moved to [Job].Old, and never removed.
 //   - Publishing can be repeated after a kill or an error, and then does what is left.
+//   - What was published is on disk when Publish returns.
 //   - No symbolic link is followed, in either folder.
 //
 // A file is replaced by exchanging it with the new version, and checking afterwards what came out.
 // If the disk cannot exchange two names, the old file is moved away first, and its name is empty
-// for a moment. Nothing is synced.
+// for a moment.
 package publish

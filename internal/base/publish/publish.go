@@ -11,6 +11,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"agentflow/internal/base/fsutil"
 )
 
 // A Job is a copy whose changes are to be published.
@@ -83,7 +85,22 @@ func (j Job) Publish() (result Result, err error) {
 		return result, err
 	}
 	defer p.old.Close()
-	return p.apply(changes)
+	if result, err = p.apply(changes); err != nil {
+		return result, err
+	}
+	return result, j.sync(result.Published)
+}
+
+// sync writes the published changes, and the files that they replaced, to disk.
+func (j Job) sync(published []Change) error {
+	var paths, keys []string
+	for _, c := range published {
+		paths = append(paths, c.Path)
+		if c.Before.Exists() {
+			keys = append(keys, j.key(c.Path))
+		}
+	}
+	return errors.Join(fsutil.Sync(j.Old, keys...), fsutil.Sync(j.Original, paths...))
 }
 
 // apply first removes, from the deepest path up, and then creates. A file may have become a folder, or the reverse.

@@ -35,6 +35,14 @@ func Argv(script string) ([]string, error) {
 	return []string{Path, "-e", "-c", text}, nil
 }
 
+// Validate returns an error unless Argv and Pipefail accept script.
+func Validate(script string) error {
+	if _, err := Pipefail(script); err != nil {
+		return fmt.Errorf("the shell script cannot be used: %w", err)
+	}
+	return nil
+}
+
 // parse reads a script that lies inside depth others. It tries bash's grammar first, since
 // /bin/sh is bash on many systems.
 func parse(script string, depth int) (*syntax.File, error) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/oci/imageref"
 	"agentflow/internal/oci/registry"
 )
@@ -82,7 +83,7 @@ func (c Cache) fetch(ctx context.Context, w Want, progress func(string)) error {
 		return err
 	}
 	// After a power cut, an entry must not be there without its files' contents.
-	if err := flush(c.partial()); err != nil {
+	if err := fsutil.SyncDisk(c.partial()); err != nil {
 		return unwritable(c.dir, err)
 	}
 	return unwritable(c.dir, os.Rename(c.partial(), c.entry(r.Digest)))

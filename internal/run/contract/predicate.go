@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"agentflow/internal/base/shell"
 )
 
 // A Kind is what a predicate tests.
@@ -100,6 +102,8 @@ func New(name, value string) (p Predicate, err error) {
 			err = fmt.Errorf("%s needs a value", p.Kind)
 		} else if p.Kind != Command && strings.ContainsAny(p.Value, "*?\n") {
 			err = fmt.Errorf("%s takes one literal path", p.Kind)
+		} else if p.Kind == Command {
+			err = shell.Validate(p.Value)
 		}
 	case HTTP:
 		p.Value, err = parseURL(p.Value)

@@ -9,8 +9,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/shell"
 	"agentflow/internal/run/contract"
 )
 
@@ -25,7 +27,9 @@ type condition struct {
 	lastError atomic.Pointer[error]
 
 	polling sync.Mutex
-	// stamp is the file's last state, and nil until that is known.
+	// needsChange is set if the predicate holds only once its file differs from stamp.
+	needsChange bool
+	// stamp is the file's earlier state, and nil until that is known.
 	stamp *fsutil.Stamp
 }
 
@@ -36,10 +40,32 @@ func (p *condition) polled() bool {
 	return p.Kind != contract.Output && p.Kind != contract.Exit && p.Kind != contract.Report
 }
 
-// needsBaseline reports whether p compares its file with an earlier state. That includes a file
-// predicate for progress, because a file that merely continues to exist is not progress.
-func (p *condition) needsBaseline() bool {
-	return p.Kind == contract.Changed || p.Kind == contract.File && p.isProgress()
+// needsChange reports whether a predicate compares its file with an earlier state. A file that
+// merely continues to exist is not progress, and is not a command's success.
+func needsChange(p contract.Predicate, role string, hasCommand bool) bool {
+	return p.Kind == contract.Changed || p.Kind == contract.File && (role == contract.Progress || role == contract.Success && hasCommand)
+}
+
+// takeBaselines notes the state of each file that must change. If such a file was written during
+// the present tick of its file system's clock, it waits for the next tick. A rewrite could
+// otherwise leave the file's size and time as they are.
+func (w *watch) takeBaselines(ctx context.Context) {
+	w.pollNow(ctx, func(p *condition) bool { return p.needsChange })
+	for _, p := range w.conditions {
+		if p.stamp == nil {
+			continue
+		}
+		written, clockTick := time.Unix(0, p.stamp.Modified), 20*time.Millisecond
+		if written.Nanosecond() == 0 {
+			clockTick += 2 * time.Second // FAT counts in twos of seconds, and HFS+ in seconds.
+		}
+		if age := time.Since(written); age >= 0 && age < clockTick {
+			select {
+			case <-ctx.Done():
+			case <-time.After(clockTick - age):
+			}
+		}
+	}
 }
 
 // pollOnce evaluates p once, within the contract's Timeout, and records the result.
@@ -70,7 +96,11 @@ func (w *watch) pollOnce(ctx context.Context, p *condition) {
 func (w *watch) evaluate(ctx context.Context, p *condition) (bool, error) {
 	switch p.Kind {
 	case contract.Command:
-		status, err := w.Site.Run(ctx, []string{"/bin/sh", "-e", "-c", p.Value}, w.LookEnv)
+		argv, err := shell.Argv(p.Value)
+		if err != nil {
+			return false, err
+		}
+		status, err := w.Site.Run(ctx, argv, w.LookEnv)
 		if err == nil && status >= 126 && status <= 128+64 {
 			err = fmt.Errorf("status %d: a program is missing, cannot be run or was killed", status)
 		}
@@ -92,8 +122,11 @@ func (w *watch) evaluate(ctx context.Context, p *condition) (bool, error) {
 	// Ignore the change time and the mode: a new hard link or a chmod does not change the content.
 	stamp.Changed, stamp.Mode = 0, 0
 	changed := p.stamp != nil && *p.stamp != stamp
-	p.stamp = &stamp
-	return err == nil && (changed || !p.needsBaseline()), nil
+	// Success keeps its first stamp, so that an old file does not count for being moved away and back.
+	if p.stamp == nil || p.role != contract.Success {
+		p.stamp = &stamp
+	}
+	return err == nil && (changed || !p.needsChange), nil
 }
 
 // ignoreAbsent returns nil for a missing file or a refused connection, which only mean that the

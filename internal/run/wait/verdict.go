@@ -143,6 +143,9 @@ func (w *watch) judge(end Ending) (met bool, cause error) {
 	}
 	if p := w.unmet(); p != nil {
 		reason := fmt.Sprintf("the command exited with status %d, but the success predicate `%s` never held", end.Status, p)
+		if p.stamp != nil && p.stamp.Modified != 0 {
+			reason += "; the file was there before the command started, and the command did not write it"
+		}
 		if doubt := w.evaluationFailure(inRole(contract.Success)); doubt != nil {
 			return false, Failure{Reason: reason + "; " + doubt.Reason, Detail: doubt.Detail}
 		}

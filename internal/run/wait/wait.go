@@ -130,7 +130,7 @@ func Run(ctx context.Context, job Job) (end Ending, err error) {
 	if err != nil {
 		return end, err
 	}
-	w.pollNow(timed, (*condition).needsBaseline)
+	w.takeBaselines(timed)
 	if ctx.Err() != nil {
 		return end, context.Cause(ctx)
 	}

@@ -52,7 +52,7 @@ func newWatch(job Job) (*watch, error) {
 		predicates []contract.Predicate
 	}{{contract.Failure, job.Failure}, {contract.Success, job.Success}, {contract.Progress, job.Progress}} {
 		for _, predicate := range set.predicates {
-			p := &condition{Predicate: predicate, role: set.role}
+			p := &condition{Predicate: predicate, role: set.role, needsChange: needsChange(predicate, set.role, len(job.Argv) > 0)}
 			var err error
 			w.conditions = append(w.conditions, p)
 			switch {

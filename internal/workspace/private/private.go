@@ -159,6 +159,10 @@ func (c *Copy) Publish() (Outcome, error) {
 		if stored.Result, err = job.Publish(); err == nil {
 			err = save(resultPath, stored)
 		}
+		// After a power cut the copy may be damaged. The result keeps recovery from publishing it again.
+		if err == nil && len(stored.Result.Published) > 0 {
+			err = fsutil.Sync(publishDir(c.runDir), filepath.Base(indexPath(c.runDir)), filepath.Base(resultPath))
+		}
 	}
 	if err != nil {
 		return Outcome{}, err

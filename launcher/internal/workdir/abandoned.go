@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/ui"
 	"agentflow/internal/git"
 	"agentflow/internal/job"
 	"agentflow/internal/run"
@@ -260,6 +262,31 @@ func (a Abandoned) Accept(commit string) error {
 		return err
 	}
 	return store.AcceptAt(a.series(), commit)
+}
+
+// CheckCommit fails unless the work on which the task was to be closed is in the repository in full.
+func (a Abandoned) CheckCommit(ctx context.Context, commit run.Commit) error {
+	store, err := a.worktrees()
+	if err != nil {
+		return err
+	}
+	g, err := store.Repo.Runner(ctx)
+	if err != nil {
+		return err
+	}
+	if err := g.CheckReadable(ctx, commit.ID, commit.Base); err != nil {
+		return err
+	}
+	// Git would in time delete a commit that no ref leads to. The branch may have been merged and deleted.
+	for _, ref := range []string{"refs/heads/" + commit.Branch, "HEAD"} {
+		if kept, _ := g.IsAncestor(ctx, commit.ID, ref); kept {
+			return nil
+		}
+	}
+	return finding.Finding{
+		Code: finding.GitFailed, Problem: fmt.Sprintf("the branch %s does not hold the commit %.12s", commit.Branch, commit.ID),
+		Next: "to keep that work, run: git update-ref " + ui.Word("refs/heads/"+commit.Branch) + " " + commit.ID,
+	}
 }
 
 func (a Abandoned) series() string { return cmp.Or(a.State.Plan.Line, a.Origin.Task) }

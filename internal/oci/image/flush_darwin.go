@@ -1,5 +1,0 @@
-package image
-
-import "golang.org/x/sys/unix"
-
-func flush(string) error { return unix.Sync() }

@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -196,6 +197,21 @@ func (f *folder) syncIndex(ctx context.Context, commit string) error {
 // refresh stores file times in the index, so that git need not read each file again in every sandbox.
 func (f *folder) refresh(ctx context.Context) error {
 	return f.git.Run(ctx, "update-index", "-q", "--ignore-submodules", "--unmerged", "--refresh")
+}
+
+// sync writes to disk what the next attempt needs beside the commit: the changed files, the files
+// by which Git knows the worktree, and the slot's record.
+func (f *folder) sync(s *slot, changed []string) error {
+	record := s.recordFile().Path
+	registration, _ := filepath.Rel(f.repo.CommonDir, f.gitDir) // Both are absolute.
+	var files []string
+	for _, name := range []string{"HEAD", "commondir", "gitdir", "index"} {
+		files = append(files, path.Join(registration, name))
+	}
+	return errors.Join(
+		fsutil.Sync(f.top, append(changed, ".git")...),
+		fsutil.Sync(f.repo.CommonDir, files...),
+		fsutil.Sync(filepath.Dir(record), filepath.Base(record)))
 }
 
 // validPath reports whether name is a clean path inside a worktree, other than its .git.

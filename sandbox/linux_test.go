@@ -81,11 +81,13 @@ func TestSedInPlace(t *testing.T) {
 }
 
 func TestThrowawayCopy(t *testing.T) {
-	testThrowawayView(t, func(spec Spec) *Box {
+	withoutOverlays := func(spec Spec) *Box {
 		box, _, err := open(context.Background(), must(backendFor(spec, false)), spec)
 		check(err)
 		return box
-	})
+	}
+	testThrowawayView(t, withoutOverlays)
+	testReplacedPaths(t, withoutOverlays)
 }
 
 // restrictedHost is the body of a process with its own user, mount and network

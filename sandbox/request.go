@@ -18,7 +18,7 @@ import (
 // the private folder.
 func (s Spec) request(self, private string) (stage.Request, error) {
 	r := stage.Request{Dir: s.Dir, Private: private, SetAside: cmp.Or(s.SetAside, stage.DefaultAside(s.Private)), Folders: map[string]bool{}}
-	r.NewScratch = s.NewScratch
+	r.NewScratch, r.Replaced = s.NewScratch, s.Replaced
 	if s.Processes <= 0 {
 		return r, errors.New("the sandbox has no limit on processes")
 	}
@@ -31,6 +31,11 @@ func (s Spec) request(self, private string) (stage.Request, error) {
 		r.Folders[rule.Path] = rule.Folder
 	}
 	all := view.New(entries)
+	for rel := range s.Replaced {
+		if dir, _ := all.Find(s.Dir); dir.Access != view.Scratch || rel == "." || !filepath.IsLocal(rel) || filepath.Clean(rel) != rel {
+			return r, fmt.Errorf("only a clean path inside a scratch folder can be replaced, not %q in %s", rel, s.Dir)
+		}
+	}
 	if outer, _ := all.Above(self); outer.Access == view.Hidden {
 		all = view.New(append(entries, view.Entry{Path: self, Access: view.Read}))
 	}

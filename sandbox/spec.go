@@ -87,6 +87,10 @@ type Spec struct {
 	// Rules set the access to files. The deepest rule at or above a path decides. Of several rules
 	// for the same path, the last wins. A path under no rule is hidden.
 	Rules []Rule
+	// Replaced changes what commands find in Dir, which must have a Scratch rule of its own. It maps
+	// a path from Dir to the file or link that takes its place, or to "" if the path is removed.
+	// Missing folders above a file are made. A hidden path stays hidden. The host's folder does not change.
+	Replaced map[string]string
 	// Watch, if set, keeps the rules in force while the user changes files, and hides new secrets.
 	Watch *Watch
 	// Private names a folder that the box creates for its own files, and removes.

@@ -90,15 +90,23 @@ func (r *restorer) fetch(s state, to string) error {
 	if s.Stamp.Mode.Type() == fs.ModeSymlink {
 		return r.root.Symlink(s.Target, to)
 	}
-	out, err := r.root.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err := s.copyTo(r.root.OpenFile, to, r.copies); err != nil {
+		return err
+	}
+	return r.root.Chtimes(to, time.Time{}, time.Unix(0, s.Stamp.Modified))
+}
+
+// copyTo creates the regular file to from the backup of s, which is in the folder copies.
+func (s state) copyTo(open func(string, int, fs.FileMode) (*os.File, error), to, copies string) error {
+	out, err := open(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	sum, err := fsutil.Hash(filepath.Join(r.copies, s.Sum), out)
+	sum, err := fsutil.Hash(filepath.Join(copies, s.Sum), out)
 	if err == nil && hex.EncodeToString(sum[:]) != s.Sum {
 		err = errors.New("its copy is damaged")
 	}
-	return cmp.Or(err, out.Chmod(s.Stamp.Mode), out.Close(), r.root.Chtimes(to, time.Time{}, time.Unix(0, s.Stamp.Modified)))
+	return cmp.Or(err, out.Chmod(s.Stamp.Mode), out.Close())
 }
 
 // setAside moves the file at rel into the run's folder. It returns errChanged if the file no longer

@@ -3,6 +3,7 @@ package worktree
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,17 +22,58 @@ func (v *View) Compare(ctx context.Context, from, to string, hidden func(rel str
 	if err != nil || len(steps) == 0 {
 		return nil, true, err
 	}
-	files := make([]diff.File, len(steps[0]))
+	files, err := v.Tree.read(ctx, steps[0], hidden)
+	return files, true, err
+}
+
+// Since returns the sorted paths at which the latest commit differs from the commit from.
+func (t *Tree) Since(ctx context.Context, from string) (rels []string, err error) {
+	before, err := t.listing(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range t.folder.tip.files.Differences(before) {
+		rels = append(rels, t.folder.fromDir(name))
+	}
+	slices.Sort(rels)
+	return rels, nil
+}
+
+// Versions returns each of rels as it is in the commit from, and in the latest commit. It does not
+// read files that are hidden or outside the workspace.
+func (t *Tree) Versions(ctx context.Context, from string, rels []string, hidden func(rel string) bool) ([]diff.File, error) {
+	before, err := t.listing(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	pairs := make([]git.Change, len(rels))
+	for i, rel := range rels {
+		name := t.folder.fromTop(rel)
+		pairs[i] = git.Change{Path: name, Before: before[name], After: t.folder.tip.files[name]}
+	}
+	return t.read(ctx, pairs, hidden)
+}
+
+func (t *Tree) listing(ctx context.Context, commit string) (git.Listing, error) {
+	if commit == t.base.id {
+		return t.base.files, nil
+	}
+	return t.folder.git.Files(ctx, commit)
+}
+
+// read returns both sides of each change.
+func (t *Tree) read(ctx context.Context, changes []git.Change, hidden func(rel string) bool) ([]diff.File, error) {
+	files := make([]diff.File, len(changes))
 	var ids []string
 	var sides []*diff.Side
-	for at, c := range steps[0] {
+	for at, c := range changes {
 		f := &files[at]
-		f.Path = v.Tree.folder.fromDir(c.Path)
+		f.Path = t.folder.fromDir(c.Path)
 		for n, side := range []*diff.Side{&f.Old, &f.New} {
 			e := []git.Entry{c.Before, c.After}[n]
 			side.Mode = e.Mode
 			switch {
-			case !fsutil.Within(v.Tree.folder.prefix, c.Path) || hidden(f.Path):
+			case !fsutil.Within(t.folder.prefix, c.Path) || hidden(f.Path):
 				side.Omitted = diff.Hidden
 			case e.Mode == git.ModeSubmodule:
 				side.Content = []byte("Subproject commit " + e.ID + "\n")
@@ -40,7 +82,7 @@ func (v *View) Compare(ctx context.Context, from, to string, hidden func(rel str
 			}
 		}
 	}
-	return files, true, readBlobs(ctx, v.checkout, ids, sides)
+	return files, readBlobs(ctx, t.folder.git, ids, sides)
 }
 
 // readBlobs gives each side the content of its blob, within the size limits of a diff.

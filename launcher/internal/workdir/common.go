@@ -170,15 +170,19 @@ func (c *common) hidden(rel string) bool {
 func (c *common) withoutHiddenVersions(compare review.Comparer) review.Comparer {
 	return func(item review.Item, from task.Work) ([]diff.File, bool, error) {
 		files, known, err := compare(item, from)
-		for i := range files {
-			f := &files[i]
-			hides := func(side diff.Side) bool {
-				return len(side.Content) > 0 && c.request.Job.HidesVersion(f.Path, func() ([]byte, error) { return side.Content, nil })
-			}
-			if hides(f.Old) || hides(f.New) {
-				f.Old, f.New = diff.Side{Mode: f.Old.Mode, Omitted: diff.Hidden}, diff.Side{Mode: f.New.Mode, Omitted: diff.Hidden}
-			}
-		}
+		c.omitHiddenVersions(files)
 		return files, known, err
+	}
+}
+
+func (c *common) omitHiddenVersions(files []diff.File) {
+	for i := range files {
+		f := &files[i]
+		hides := func(side diff.Side) bool {
+			return len(side.Content) > 0 && c.request.Job.HidesVersion(f.Path, func() ([]byte, error) { return side.Content, nil })
+		}
+		if hides(f.Old) || hides(f.New) {
+			f.Old, f.New = diff.Side{Mode: f.Old.Mode, Omitted: diff.Hidden}, diff.Side{Mode: f.New.Mode, Omitted: diff.Hidden}
+		}
 	}
 }

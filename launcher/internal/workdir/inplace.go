@@ -32,6 +32,11 @@ type inPlace struct {
 	backup *inplace.Backup
 	// collected is set once a worker has run and ended.
 	collected bool
+	// before and after are the writable paths around the worker, once its work is collected.
+	before *Baseline
+	after  *workspace.Snapshot
+	// past is filled when it is first needed.
+	past *history
 }
 
 func openInPlace(c common) (Workspace, error) {
@@ -98,7 +103,7 @@ func (w *inPlace) Collect(ctx context.Context, before *Baseline, exit Exit) Chan
 			changes.Files, changes.Err = w.withoutIgnored(ctx, before.ignorer, changes.Files)
 		}
 	}
-	w.collected = true
+	w.collected, w.before, w.after = true, before, after
 	if w.backup != nil && !w.request.Plain {
 		changes.Digests = digestsOf(changes.Files, after)
 	}
@@ -114,13 +119,13 @@ func (w *inPlace) Collect(ctx context.Context, before *Baseline, exit Exit) Chan
 }
 
 // withoutIgnored returns the changed files that Git does not ignore. For a task it
-// reports the others, since the checks and later builds use them and no diff shows them.
+// reports the others, since later builds use them and no diff shows them.
 func (w *inPlace) withoutIgnored(ctx context.Context, ignorer *git.Ignorer, changed []string) ([]string, error) {
 	work, err := ignorer.Keep(ctx, changed)
 	if ignored := outside(work, changed); err == nil && w.request.Task != nil && len(ignored) > 0 {
 		w.s.Report(finding.Finding{
-			Code: finding.IgnoredChanged, Problem: "these files were changed in place; Git ignores them, but the checks could see them: " + ui.Summarize(ignored),
-			Next: "look at them or rebuild them; name build output in scratch, or launch without --in-place",
+			Code: finding.IgnoredChanged, Problem: "these files were changed in place; Git ignores them, so the checks do not see those changes: " + ui.Summarize(ignored),
+			Next: "if any of them is work, correct .gitignore; otherwise look at them or rebuild them, and name build output in scratch",
 		})
 	}
 	return work, err
@@ -203,15 +208,26 @@ func (w *inPlace) earlierWork(now *workspace.Snapshot) (files []string) {
 // last closed, newest first. It stops at an attempt whose record is not on this machine.
 func earlierAttempts(stateDir string, t *Task) iter.Seq2[string, run.Work] {
 	return func(yield func(string, run.Work) bool) {
+		for past, state := range runsOf(stateDir, t.ID, t.LastRun) {
+			if closed := state.Outcome != nil && state.Outcome.Status == string(task.Closed); closed || !yield(past.Dir, state.Work) {
+				return
+			}
+		}
+	}
+}
+
+// runsOf yields the record and the state of a task's run last, and of each run before it. It stops
+// at a run whose record is not on this machine.
+func runsOf(stateDir, taskID, last string) iter.Seq2[*run.Record, run.State] {
+	return func(yield func(*run.Record, run.State) bool) {
 		seen := map[string]bool{}
-		for id := t.LastRun; runid.Valid(id) && !seen[id]; {
+		for id := last; runid.Valid(id) && !seen[id]; {
 			past, err := run.Open(stateDir, id)
 			if err != nil {
 				return
 			}
 			state := past.State()
-			closed := state.Outcome != nil && state.Outcome.Status == string(task.Closed)
-			if state.Claim == nil || state.Claim.Task != t.ID || closed || !yield(past.Dir, state.Work) {
+			if state.Claim == nil || state.Claim.Task != taskID || !yield(past, state) {
 				return
 			}
 			seen[id], id = true, state.Claim.PreviousRun

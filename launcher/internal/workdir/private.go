@@ -106,6 +106,7 @@ func (w *inCopy) Collect(ctx context.Context, before *Baseline, exit Exit) Chang
 	if !safe {
 		return changes // Recovery sweeps again, and then publishes.
 	}
+	w.before, w.after = before, after
 	published, err := publishCopy(w.s, w.copy)
 	if err != nil {
 		changes.Err, w.s.SweepPending = err, true

@@ -17,6 +17,7 @@ import (
 	"agentflow/internal/job"
 	"agentflow/internal/run"
 	"agentflow/internal/task"
+	"agentflow/internal/workspace/diff"
 	"agentflow/internal/workspace/worktree"
 	"agentflow/launcher/internal/review"
 	"agentflow/launcher/internal/session"
@@ -36,6 +37,16 @@ type Workspace interface {
 	Collect(ctx context.Context, before *Baseline, exit Exit) Changes
 	// CheckEarlierWork returns why what earlier attempts left keeps the task from closing, or nil.
 	CheckEarlierWork(ctx context.Context) (*verdict.Verdict, error)
+	// SinceBase returns the sorted paths at which the collected work differs from its base. The base
+	// is what the first attempt of the series found.
+	SinceBase(ctx context.Context) ([]string, error)
+	// Versions returns each of rels as it is at the base, and in the collected work. It follows no link.
+	// A side is zero if there is no file, and has Omitted set if the file is unknown.
+	Versions(ctx context.Context, rels []string) ([]diff.File, error)
+	// CheckLayout returns the layout in which the checks see the collected work, and nothing else
+	// that a worker left. Each path in replace has that content instead, or is removed if its side
+	// is zero. Call release when the sandbox is closed, and before the next call.
+	CheckLayout(ctx context.Context, replace map[string]diff.Side) (layout Layout, release func(), err error)
 	// Close releases the workspace. done says that the run's verdict is Done. A branch then
 	// records that its task was closed on this commit.
 	Close(ctx context.Context, done bool)
@@ -46,6 +57,8 @@ type Layout struct {
 	Place *job.Place
 	// Mounts are the sandbox rules that the workspace needs, beyond those of the job.
 	Mounts []sandbox.Rule
+	// Replaced is the sandbox.Spec.Replaced of the checks.
+	Replaced map[string]string
 	// AssetCopies holds the verified copy of each of the job's assets.
 	AssetCopies []string
 	// Review is the work of other tasks that the worker is there to look at.

@@ -17,7 +17,7 @@ import (
 // and removed afterwards if they are new.
 func InPlace(r Request) (*Area, error) {
 	a := &Area{Dir: r.Dir, private: r.Private, aside: r.SetAside}
-	v, err := a.cloneAround(r.View)
+	v, err := a.cloneAround(r)
 	if err != nil {
 		return nil, err
 	}

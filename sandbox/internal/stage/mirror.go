@@ -32,7 +32,8 @@ type mirror struct {
 // cloneAround moves a.Dir into a clone if it lies in a scratch folder, and adds
 // the clone to the view. The original stays readable, since links and Git's own
 // records name it.
-func (a *Area) cloneAround(v view.View) (view.View, error) {
+func (a *Area) cloneAround(r Request) (view.View, error) {
+	v := r.View
 	i := slices.IndexFunc(v, func(e view.Entry) bool {
 		return e.Access == view.Scratch && e.Kind == view.Folder && fsutil.Within(e.Path, a.Dir)
 	})
@@ -50,6 +51,7 @@ func (a *Area) cloneAround(v view.View) (view.View, error) {
 	if err := m.fill("/"); err != nil {
 		return nil, err
 	}
+	a.replace(r, a.Dir, false)
 	return m.view(), nil
 }
 

@@ -40,6 +40,8 @@ func Mounted(r Request, overlays bool) (a *Area, uppers map[string]string, err e
 				return nil, nil, err
 			}
 			continue
+		case e.Access != view.Hidden && r.removed(e.Path):
+			continue // It has no mount point.
 		case !e.Access.Writable(), e.Access == view.Write && e.Kind == view.Folder:
 		case e.Kind == view.Missing && outer.Access.Writable():
 			if e.Access == view.Scratch && outer.Access == view.Write {
@@ -58,6 +60,11 @@ func Mounted(r Request, overlays bool) (a *Area, uppers map[string]string, err e
 			e = a.copied(e)
 		}
 		entries = append(entries, e)
+	}
+	if upper := uppers[r.Dir]; upper != "" {
+		a.replace(r, upper+"/upper", true)
+	} else if copied, found := view.View(entries).Find(r.Dir); found {
+		a.replace(r, copied.Source, false)
 	}
 	var siblings []view.Entry
 	for _, parent := range slices.Sorted(maps.Keys(byParent)) {

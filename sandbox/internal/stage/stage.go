@@ -55,6 +55,8 @@ type Request struct {
 	NewScratch string
 	// Folders holds the missing paths that are to start as empty folders.
 	Folders map[string]bool
+	// Replaced is as in sandbox.Spec.
+	Replaced map[string]string
 }
 
 // Build prepares the area.

@@ -1,6 +1,9 @@
 package policies
 
 import (
+	"crypto/sha256"
+
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/signing"
 	"agentflow/internal/base/strictyaml"
 )
@@ -15,8 +18,7 @@ type layer struct {
 	read, hide, env []string
 	imageKeys       []string
 	limits          Limits
-	// text is the document.
-	text []byte
+	digest          string
 }
 
 func decodeFile(path string) (*layer, error) {
@@ -43,7 +45,7 @@ func decode(name string, data []byte, isBuiltin bool) (*layer, error) {
 	if err := root.Version(version); err != nil {
 		return nil, err
 	}
-	l := &layer{extends: "default", text: data}
+	l := &layer{extends: "default", digest: fsutil.Digest(sha256.Sum256(data))}
 	for _, v := range root.Fields("version", "extends", "system", "read", "hide", "env", "image_keys", "limits",
 		"limits.processes", "limits.log_bytes", "limits.memory", "limits.cpus", "limits.file_size") {
 		switch v.Key {

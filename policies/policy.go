@@ -7,7 +7,6 @@ package policies
 
 import (
 	"cmp"
-	"crypto/sha256"
 	_ "embed" // for the built-in policies
 	"fmt"
 	"path/filepath"
@@ -15,7 +14,6 @@ import (
 	"sync"
 
 	"agentflow/internal/base/finding"
-	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/strictyaml"
 )
 
@@ -38,14 +36,10 @@ type Policy struct {
 	Limits    Limits
 	// File is the policy's file, or "" for a built-in policy.
 	File string
-
-	// text is the content of File, or the built-in policy's document.
-	text []byte
+	// Digest is "sha256:" and the hexadecimal SHA-256 of File as it was loaded, or of the built-in
+	// policy's document.
+	Digest string
 }
-
-// Digest returns "sha256:" and the hexadecimal SHA-256 of the policy's file as it was loaded, or of
-// the built-in policy's document.
-func (p *Policy) Digest() string { return fsutil.Digest(sha256.Sum256(p.text)) }
 
 // Limits are the resource limits of one run. Processes and LogBytes are always above zero. For the
 // other fields, zero means no limit.
@@ -132,7 +126,7 @@ func Load(ref, dir, goos string) (*Policy, error) {
 // add merges a layer into p. The layer's lists are appended, and each limit that it sets replaces
 // p's.
 func (p *Policy) add(l *layer, goos string) {
-	p.text = l.text
+	p.Digest = l.digest
 	p.System = slices.Concat(p.System, l.system[goos])
 	p.Read = slices.Concat(p.Read, l.read)
 	p.Hide = slices.Concat(p.Hide, l.hide)

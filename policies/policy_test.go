@@ -1,6 +1,8 @@
 package policies
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -85,11 +87,13 @@ func TestSystemPathsHoldProgramsAndNoSecrets(t *testing.T) {
 
 func TestFileExtendsABuiltin(t *testing.T) {
 	for base, head := range map[string]string{"default": "", "strict": "extends: strict\n"} {
-		got, err := loadText(t, head+"read: ./sdk/\nhide: ['*.db']\nenv: CI\nlimits: {processes: 9}\n")
+		text := head + "read: ./sdk/\nhide: ['*.db']\nenv: CI\nlimits: {processes: 9}\n"
+		got, err := loadText(t, text)
 		check(t, err)
 		want := mustLoad(t, base, "linux")
 		want.Read, want.Hide, want.Env = []string{"sdk/"}, append(want.Hide, "*.db"), append(want.Env, "CI")
 		want.Limits.Processes, want.File, want.FileHide = 9, got.File, []string{"*.db"}
+		want.Digest = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(text)))
 		if !reflect.DeepEqual(got, want) || filepath.Base(got.File) != "p.yaml" {
 			t.Errorf("got  %+v\nwant %+v", got, want)
 		}

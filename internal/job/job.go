@@ -77,8 +77,8 @@ type Job struct {
 	contract.Contract
 	Attempts int
 	Limits   policies.Limits
-	// PolicyDigest returns the digest of the policy that the job was checked against.
-	PolicyDigest func() string
+	// PolicyDigest is the digest of the policy that the job was checked against.
+	PolicyDigest string
 
 	// Place is the user's own checkout.
 	Place *Place

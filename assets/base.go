@@ -1,6 +1,7 @@
 package assets
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -30,6 +31,7 @@ func (c lockChange) findings(verified []string) (out finding.List) {
 			})
 		}
 	}
+	out = append(out, c.newReceiptKeys()...)
 	slices.SortFunc(out, func(a, b finding.Finding) int { return a.Line - b.Line })
 	out = slices.Concat(out, c.unusedPins(verified), c.olderApprovals())
 	for _, r := range c.base.Revoked {
@@ -41,6 +43,21 @@ func (c lockChange) findings(verified []string) (out finding.List) {
 		}
 	}
 	return out
+}
+
+// newReceiptKeys reports the receipt keys that the base does not list under the same name.
+func (c lockChange) newReceiptKeys() (out finding.List) {
+	was, baseErr := parseKeys(receiptKeysOf(c.base), forReceipts)
+	now, err := parseKeys(receiptKeysOf(c.records.lock), forReceipts)
+	for who, key := range now {
+		if was[who] == nil {
+			out = append(out, finding.Finding{
+				Code: finding.KeyNew, Path: lockfile.Name, Line: key.line, Next: askMaintainer,
+				Problem: fmt.Sprintf("adds the receipt key %s for %q, which the base does not list", who.id, who.reviewer),
+			})
+		}
+	}
+	return append(out, finding.From(cmp.Or(err, baseErr))...)
 }
 
 // unusedPins reports the new pins whose asset is absent or hidden. Once merged, such a pin would

@@ -51,9 +51,12 @@ func (g *Gate) Revoke(t Target, reason string) (Revocation, error) {
 // Knows reports whether a digest is that of an asset or a key in the workspace
 // or its lock file.
 func (g *Gate) Knows(digest filetree.Digest) bool {
-	for who := range g.trust.keys {
-		if who.id == string(digest) {
-			return true
+	receiptKeys, _ := parseKeys(receiptKeysOf(g.records.lock), forReceipts) // A damaged key has no id.
+	for _, keys := range []map[signer]*listedKey{g.trust.keys, receiptKeys} {
+		for who := range keys {
+			if who.id == string(digest) {
+				return true
+			}
 		}
 	}
 	_, fetched := g.records.fetched[digest]

@@ -11,9 +11,9 @@ import (
 	"agentflow/policies"
 )
 
-// trust holds the reviewers' keys, with whether each is trusted, and the revocations that apply.
+// trust holds one list of the lock file's keys, with whether each is trusted, and the revocations that apply.
 type trust struct {
-	keys map[signer]*reviewerKey
+	keys map[signer]*listedKey
 	// revoked maps each revoked digest or key id to a suffix for messages: " (REASON)", or "" if no
 	// reason was given.
 	revoked map[filetree.Digest]string
@@ -29,8 +29,8 @@ type trust struct {
 // pair, so that one accepted reviewer cannot pose as another.
 type signer struct{ id, reviewer string }
 
-// A reviewerKey is a public key from the lock file.
-type reviewerKey struct {
+// A listedKey is a public key from the lock file.
+type listedKey struct {
 	*signing.Key
 	trusted bool
 	// request is the consent that the operator must give for the key to be trusted.
@@ -41,9 +41,16 @@ type reviewerKey struct {
 // pinKey returns the fields by which two pins are compared: the path and the digest.
 func pinKey(e lockfile.Entry) lockfile.Entry { return lockfile.Entry{Path: e.Path, Digest: e.Digest} }
 
-func parseKeys(lock *lockfile.Lock) (map[signer]*reviewerKey, error) {
-	keys := make(map[signer]*reviewerKey, len(lock.Keys))
-	for _, k := range lock.Keys {
+// The kinds of consent that a key needs, by what it signs.
+const (
+	forApprovals = "key"
+	forReceipts  = "receipt-key"
+)
+
+// parseKeys reads one of the lock file's lists of keys. kind is forApprovals or forReceipts.
+func parseKeys(list []lockfile.Key, kind string) (map[signer]*listedKey, error) {
+	keys := make(map[signer]*listedKey, len(list))
+	for _, k := range list {
 		key, err := signing.ParseKey(k.Public)
 		if err != nil {
 			return nil, finding.Finding{
@@ -51,32 +58,47 @@ func parseKeys(lock *lockfile.Lock) (map[signer]*reviewerKey, error) {
 				Next: "restore the entry from Git, or remove it",
 			}
 		}
-		keys[signer{key.ID(), k.Reviewer}] = &reviewerKey{Key: key, line: k.Line, request: policies.Request{Kind: "key", Value: key.ID() + " " + k.Reviewer}}
+		keys[signer{key.ID(), k.Reviewer}] = &listedKey{Key: key, line: k.Line, request: policies.Request{Kind: kind, Value: key.ID() + " " + k.Reviewer}}
 	}
 	return keys, nil
 }
 
-// loadTrust decides which of the lock file's keys are trusted, and collects the revocations.
-func (g *Gate) loadTrust() (t *trust, err error) {
+func newTrust(list []lockfile.Key, kind string) (t *trust, err error) {
 	t = &trust{revoked: map[filetree.Digest]string{}, revokedInLock: map[filetree.Digest]bool{}}
-	if t.keys, err = parseKeys(g.records.lock); err != nil {
-		return nil, err
-	}
+	t.keys, err = parseKeys(list, kind)
+	return t, err
+}
+
+// loadTrust decides which of the reviewers' keys are trusted, and collects the revocations.
+func (g *Gate) loadTrust() (*trust, error) {
+	lock := g.records.lock
+	t, err := newTrust(lock.Keys, forApprovals)
 	switch {
+	case err != nil:
+		return nil, err
 	case g.Base != nil:
 		err = t.loadFromBase(g.Base)
 	case g.CI:
-		for _, key := range t.keys {
-			key.trusted = true
-		}
+		t.trustAll()
 	case len(g.found) > 0 || g.LockData != nil:
-		err = t.loadFromOperator(g)
+		err = t.loadFromOperator(g.Options, lock, func(o operatorRecord) []string { return o.Keys })
 	}
-	for _, r := range g.records.lock.Revoked {
+	t.loadRevocations(lock)
+	return t, err
+}
+
+func (t *trust) trustAll() {
+	for _, key := range t.keys {
+		key.trusted = true
+	}
+}
+
+// loadRevocations adds the revocations in the workspace's lock file.
+func (t *trust) loadRevocations(lock *lockfile.Lock) {
+	for _, r := range lock.Revoked {
 		t.revokedInLock[r.Digest] = true
 		t.revoke(r.Digest, r.Reason)
 	}
-	return t, err
 }
 
 func (t *trust) revoke(digest filetree.Digest, reason string) {
@@ -89,7 +111,7 @@ func (t *trust) revoke(digest filetree.Digest, reason string) {
 // loadFromBase trusts the keys that the base branch's lock file also lists, and loads the base's
 // pins and revocations.
 func (t *trust) loadFromBase(base *lockfile.Lock) error {
-	keys, err := parseKeys(base)
+	keys, err := parseKeys(base.Keys, forApprovals)
 	for who, key := range t.keys {
 		key.trusted = keys[who] != nil
 	}
@@ -104,29 +126,29 @@ func (t *trust) loadFromBase(base *lockfile.Lock) error {
 }
 
 // loadFromOperator trusts the operator's own keys and the keys that the operator has consented to,
-// and loads the operator's revocations.
-func (t *trust) loadFromOperator(g *Gate) error {
-	operator, err := readOperator(g.Config)
+// and loads the operator's revocations. ownKeys returns the ids of the operator's own keys.
+func (t *trust) loadFromOperator(options Options, lock *lockfile.Lock, ownKeys func(operatorRecord) []string) error {
+	operator, err := readOperator(options.Config)
 	if err != nil {
 		return err
 	}
 	for _, r := range operator.Revoked {
-		if r.appliesIn(g.Workspace) {
+		if r.appliesIn(options.Workspace) {
 			t.revoke(r.Digest, r.Reason)
 		}
 	}
-	for _, r := range g.records.lock.Revoked {
+	for _, r := range lock.Revoked {
 		if _, known := t.revoked[r.Digest]; !known {
-			t.newRevocations = append(t.newRevocations, operatorRevocation{Digest: r.Digest, Reason: r.Reason, Workspace: storedPath(g.Workspace)})
+			t.newRevocations = append(t.newRevocations, operatorRevocation{Digest: r.Digest, Reason: r.Reason, Workspace: storedPath(options.Workspace)})
 		}
 	}
 	var requests []policies.Request
 	for who, key := range t.keys {
-		if !slices.Contains(operator.Keys, who.id) {
+		if !slices.Contains(ownKeys(operator), who.id) {
 			requests = append(requests, key.request)
 		}
 	}
-	ungranted, err := policies.Ungranted(g.Config, g.Workspace, requests)
+	ungranted, err := policies.Ungranted(options.Config, options.Workspace, requests)
 	refused := make(map[policies.Request]bool, len(ungranted))
 	for _, r := range ungranted {
 		refused[r] = true

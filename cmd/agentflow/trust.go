@@ -94,6 +94,8 @@ func requestVerb(kind string) string {
 		return "read hidden files that match"
 	case "key":
 		return "load assets approved with the key"
+	case "receipt-key":
+		return "have their work accepted on receipts signed with the key"
 	case "image":
 		return "run the programs of this image, pulled with your registry login:"
 	case "limit":

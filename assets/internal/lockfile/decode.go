@@ -54,7 +54,7 @@ func Parse(name string, data []byte) (*Lock, error) {
 	}
 	root.Require(fmt.Sprintf(`add the line "version: %d"`, version), "version")
 	lock, accepted, fetched := &Lock{}, paths{}, paths{}
-	for _, field := range root.Fields("version", "skills", "sources", "approvals", "keys", "revoked") {
+	for _, field := range root.Fields("version", "skills", "sources", "approvals", "keys", "receipt_keys", "revoked") {
 		for _, v := range field.List() {
 			switch field.Key {
 			case "skills":
@@ -68,6 +68,9 @@ func Parse(name string, data []byte) (*Lock, error) {
 			case "keys":
 				r := readRecord(v, "reviewer public", "")
 				lock.Keys = append(lock.Keys, Key{r.text("reviewer"), r.text("public"), v.Line})
+			case "receipt_keys":
+				r := readRecord(v, "name public", "")
+				lock.ReceiptKeys = append(lock.ReceiptKeys, ReceiptKey{r.text("name"), r.text("public"), v.Line})
 			case "revoked":
 				r := readRecord(v, "digest", "name reason")
 				lock.Revoked = append(lock.Revoked, Revocation{r.digest("digest"), r.text("name"), r.text("reason"), v.Line})

@@ -18,11 +18,13 @@ const Name = "agentflow.lock"
 // A Lock is a decoded lock file. No path is both pinned and approved, and no path appears twice in
 // one list. Skills holds the pins.
 type Lock struct {
-	Skills    []Entry      `yaml:"skills,omitempty"`
-	Sources   []Source     `yaml:"sources,omitempty"`
-	Approvals []Approval   `yaml:"approvals,omitempty"`
-	Keys      []Key        `yaml:"keys,omitempty"`
-	Revoked   []Revocation `yaml:"revoked,omitempty"`
+	Skills    []Entry    `yaml:"skills,omitempty"`
+	Sources   []Source   `yaml:"sources,omitempty"`
+	Approvals []Approval `yaml:"approvals,omitempty"`
+	Keys      []Key      `yaml:"keys,omitempty"`
+	// ReceiptKeys are apart from Keys, so that a key which signs unattended can approve no asset.
+	ReceiptKeys []ReceiptKey `yaml:"receipt_keys,omitempty"`
+	Revoked     []Revocation `yaml:"revoked,omitempty"`
 }
 
 // An Entry gives an asset's path and the digest that its content must have. An Entry that is not
@@ -90,7 +92,14 @@ type Key struct {
 	Line     int    `yaml:"-"`
 }
 
-// A Revocation blocks an asset's content by its digest, or a reviewer's key by its id.
+// A ReceiptKey is the public key with which one machine signs receipts, as base64 of its DER form.
+type ReceiptKey struct {
+	Name   string `yaml:"name"`
+	Public string `yaml:"public"`
+	Line   int    `yaml:"-"`
+}
+
+// A Revocation blocks an asset's content by its digest, or a key by its id.
 type Revocation struct {
 	Digest filetree.Digest `yaml:"digest"`
 	// Name and Reason are only for display.

@@ -59,6 +59,9 @@ func (l *Lock) encode() ([]byte, error) {
 	slices.SortFunc(l.Keys, func(a, b Key) int {
 		return cmp.Or(cmp.Compare(a.Reviewer, b.Reviewer), cmp.Compare(a.Public, b.Public))
 	})
+	slices.SortFunc(l.ReceiptKeys, func(a, b ReceiptKey) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Public, b.Public))
+	})
 	slices.SortFunc(l.Revoked, func(a, b Revocation) int { return cmp.Compare(a.Digest, b.Digest) })
 	out := bytes.NewBufferString("# Written by \"agentflow assets\", which keeps no other comments. Commit this file.\n")
 	encoder := yaml.NewEncoder(out)

@@ -59,11 +59,12 @@ func (m *Manifest) fields() []field {
 }
 
 func (m *Manifest) topFields() []field {
-	return append(m.fields(), field{"version", formatVersion{}}, field{"stages", stages{m}})
+	return append(m.fields(), field{"version", formatVersion{}}, field{"stages", stages{m}},
+		field{"require_receipts", choice{&m.RequireReceipts, []string{"none", "agents", "all"}}})
 }
 
 func (m *Manifest) stageFields() []field {
-	return append(m.fields(), field{"version", topOnly{}}, field{"stages", topOnly{}})
+	return append(m.fields(), field{"version", topOnly{}}, field{"stages", topOnly{}}, field{"require_receipts", topOnly{}})
 }
 
 // decode sets the fields that the mapping v contains. It records their line numbers in m.lines,

@@ -56,6 +56,9 @@ type Manifest struct {
 	Inputs                   []Input
 	Budget                   Budget
 	Wait                     Wait
+	// RequireReceipts says which commits of a pull request need a receipt: "agents" or "all". It is
+	// "none" or empty if none does.
+	RequireReceipts string
 
 	stages map[string]strictyaml.Value
 	// lines holds, for each dotted field name, its own line and then the line

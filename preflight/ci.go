@@ -2,14 +2,17 @@ package preflight
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"agentflow/assets"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/git"
 	"agentflow/internal/job"
+	"agentflow/internal/verify"
 	"agentflow/manifest"
 	"agentflow/preflight/internal/facts"
 	"agentflow/preflight/internal/paths"
@@ -23,6 +26,9 @@ type CIRequest struct {
 	Command       []string
 	// Base is a Git revision that stands in for the operator, or "".
 	Base string
+	// RequireReceipts is "agents" or "all" to require receipts for those of the commits since Base,
+	// even if the base's manifest does not. It cannot lower what that manifest requires.
+	RequireReceipts string
 }
 
 // An Omission is a check that was not made, and so has not passed.
@@ -56,6 +62,10 @@ func omissions(hasBase bool) []Omission {
 }
 
 func checkCI(ctx context.Context, request CIRequest) (all finding.List, err error) {
+	asked := verify.Requirement(request.RequireReceipts)
+	if asked != "" && (asked.Level() == 0 || request.Base == "") {
+		return nil, errors.New(`RequireReceipts must be "agents" or "all", and needs a Base`)
+	}
 	project, dir, err := openCI(request)
 	if err != nil {
 		return nil, err
@@ -83,7 +93,11 @@ func checkCI(ctx context.Context, request CIRequest) (all finding.List, err erro
 		return all, nil
 	}
 	widened, err := base.Widened(ctx, stages)
-	return append(widened, all...), err
+	if err != nil {
+		return append(widened, all...), err
+	}
+	unproved, err := base.Unproved(ctx, asked)
+	return slices.Concat(widened, all, unproved), err
 }
 
 // openCI is like Open, but leaves out the operator's folders. It also returns the real path of the request's Dir.

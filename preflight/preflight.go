@@ -28,6 +28,7 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/job"
 	"agentflow/internal/oci/image"
+	"agentflow/internal/verify"
 	"agentflow/manifest"
 	"agentflow/policies"
 	"agentflow/preflight/internal/facts"
@@ -152,7 +153,11 @@ func (p *Project) Requests(ctx context.Context) ([]policies.Request, error) {
 			all = append(all, f.Assets.Admission.Requests()...)
 		}
 	}
-	return facts.Distinct(all), nil
+	keys, err := verify.OperatorKeys(p.project.Workspace, p.project.Config)
+	if err != nil {
+		return nil, err
+	}
+	return facts.Distinct(append(all, keys.Requests...)), nil
 }
 
 // Grant records the operator's consent to requests, for this workspace.

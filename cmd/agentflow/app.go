@@ -102,10 +102,10 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	cobra.EnableCommandSorting = false
-	add("main", "Commands:", initCommand(a), launchCommand(a), preflightCommand(a), assetsCommand(a), statusCommand(a))
+	add("main", "Commands:", initCommand(a), launchCommand(a), preflightCommand(a), assetsCommand(a), statusCommand(a), verifyCommand(a))
 	add("jobs", "Long jobs:", workerCommand(a), waitCommand(a), runsCommand(a), worktreeCommand(a), triageCommand(a), ciCommand(a), beadsCommand(a))
 	add("earlier", "Earlier work:", historyCommand(a), usageCommand(a))
-	add("machine", "This machine:", trustCommand(a), imagesCommand(a), doctorCommand(a))
+	add("machine", "This machine:", trustCommand(a), receiptKeyCommand(a), imagesCommand(a), doctorCommand(a))
 	add("worker", "Inside a worker:", reportCommand(a))
 	addHelpAndCompletion(root)
 	return root

@@ -14,6 +14,7 @@ import (
 
 	"agentflow/cmd/agentflow/internal/ciformat"
 	"agentflow/internal/base/finding"
+	"agentflow/internal/verify"
 	"agentflow/preflight"
 )
 
@@ -21,6 +22,7 @@ type preflightOptions struct {
 	request      preflight.Request
 	ci           bool
 	base, format string
+	receipts     string
 }
 
 type preflightReport struct {
@@ -49,7 +51,7 @@ func preflightCommand(a *app) *cobra.Command {
 			r := preflightReport{findingsReport: findingsReport{Version: 1}}
 			if o.ci {
 				r.Findings, r.NotApplicable = preflight.CheckCI(cmd.Context(),
-					preflight.CIRequest{Manifest: o.request.Manifest, Command: o.request.Command, Base: o.base})
+					preflight.CIRequest{Manifest: o.request.Manifest, Command: o.request.Command, Base: o.base, RequireReceipts: o.receipts})
 			} else {
 				r.Findings = preflight.Check(cmd.Context(), o.request)
 			}
@@ -63,6 +65,8 @@ func preflightCommand(a *app) *cobra.Command {
 	requestFlags(cmd, &o.request)
 	cmd.Flags().BoolVar(&o.ci, "ci", false, "check only the project's files, and report the checks of this machine as not applicable")
 	cmd.Flags().StringVar(&o.base, "base", "", "trust only what this Git `revision` grants; implies --ci")
+	cmd.Flags().StringVar(&o.receipts, "require-receipts", "",
+		"with --base, require a receipt for these `commits` even if the base does not: agents or all")
 	cmd.Flags().StringVar(&o.format, "format", "text", "print in this `format`: text, json, sarif or github")
 	return cmd
 }
@@ -78,6 +82,10 @@ func (o *preflightOptions) resolveFlags(cmd *cobra.Command, asJSON bool) error {
 		// An unset variable in a workflow must not cause a branch to be checked against its own
 		// grants.
 		return errors.New("--base is empty")
+	case isSet("require-receipts") && verify.Requirement(o.receipts).Level() == 0:
+		return errors.New("--require-receipts takes agents or all")
+	case isSet("require-receipts") && o.base == "":
+		return errors.New("--require-receipts needs --base")
 	case asJSON && isSet("format") && o.format != "json":
 		return errors.New("--json contradicts --format " + o.format)
 	case asJSON:

@@ -93,7 +93,7 @@ func (s *search) in(ctx context.Context, files Listing) (bool, error) {
 		has, known := s.merges[[2]string{c.Path, id}]
 		if !known && len(s.merges) < maxFileMerges {
 			var err error
-			if has, err = s.git.mergesToItself(ctx, id, c); err != nil {
+			if has, err = s.git.mergesTo(ctx, id, c, id); err != nil {
 				return false, err
 			}
 			s.merges[[2]string{c.Path, id}] = has
@@ -105,17 +105,17 @@ func (s *search) in(ctx context.Context, files Listing) (bool, error) {
 	return true, nil
 }
 
-// mergesToItself reports whether applying c to the blob is clean and changes nothing.
-func (g Runner) mergesToItself(ctx context.Context, blob string, c Change) (bool, error) {
+// mergesTo reports whether applying c to the blob is clean, and gives the blob want.
+func (g Runner) mergesTo(ctx context.Context, blob string, c Change, want string) (bool, error) {
 	dir, err := os.MkdirTemp("", "agentflow-merge")
 	if err != nil {
 		return false, err
 	}
 	defer os.RemoveAll(dir)
-	var texts, names []string
+	var names []string
 	for n, id := range []string{blob, c.Before.ID, c.After.ID} {
 		text, err := g.Output(ctx, nil, "cat-file", "blob", id)
-		texts, names = append(texts, text), append(names, filepath.Join(dir, fmt.Sprint(n)))
+		names = append(names, filepath.Join(dir, fmt.Sprint(n)))
 		if err := errors.Join(err, os.WriteFile(names[n], []byte(text), 0o600)); err != nil {
 			return false, err
 		}
@@ -124,7 +124,7 @@ func (g Runner) mergesToItself(ctx context.Context, blob string, c Change) (bool
 	if hosttool.Status(err) > 0 {
 		return false, nil // A conflict, or a binary file.
 	}
-	return err == nil && merged == texts[0], err
+	return err == nil && Blob{ID: want, Size: int64(len(merged))}.Matches(strings.NewReader(merged)), err
 }
 
 // Contains reports whether HEAD has all the work of commit. See [Runner.Contains].

@@ -35,6 +35,8 @@ func findGit(workspace string) (Runner, error) {
 	}
 	env := []string{
 		"PATH=" + hosttool.Path(workspace), "LC_ALL=C", "GIT_FLUSH=0", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1",
+		// Before Git 2.42, core.useReplaceRefs outranks that variable. Grafts rewrite history too.
+		"GIT_REPLACE_REF_BASE=refs/agentflow/none/", "GIT_GRAFT_FILE=" + os.DevNull + "/none",
 		// A partial clone would fetch what it lacks, through a configured program.
 		"GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none",
 	}

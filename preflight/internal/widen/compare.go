@@ -39,6 +39,7 @@ func (c *comparison) widened() finding.List {
 		c.compareWorker()
 		c.compareWrites()
 		c.compareBudget()
+		c.compareReceipts()
 	}
 	c.comparePrograms()
 	c.compareImage()

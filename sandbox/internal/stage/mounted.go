@@ -40,8 +40,8 @@ func Mounted(r Request, overlays bool) (a *Area, uppers map[string]string, err e
 				return nil, nil, err
 			}
 			continue
-		case e.Access != view.Hidden && r.removed(e.Path):
-			continue // It has no mount point.
+		case r.removed(e.Path):
+			continue // Nothing is there to hide, or to mount on.
 		case !e.Access.Writable(), e.Access == view.Write && e.Kind == view.Folder:
 		case e.Kind == view.Missing && outer.Access.Writable():
 			if e.Access == view.Scratch && outer.Access == view.Write {

@@ -50,7 +50,7 @@ func (a *Area) replace(r Request, dir string, overlay bool) {
 }
 
 func (p replacer) apply(rel, source string) error {
-	if source == "" && !p.shown(rel) || source != "" && p.View.AccessAt(filepath.Join(p.Dir, rel)) == view.Hidden {
+	if source == "" && !p.shown(rel) || source != "" && p.hidden(rel) {
 		return nil
 	}
 	if err := p.makeFolder(path.Dir(rel)); err != nil {
@@ -132,13 +132,18 @@ func (p replacer) makeFolder(rel string) error {
 	return err
 }
 
-// removed reports whether r.Replaced removes the host's path p, or a folder above it.
+// removed reports whether r.Replaced removes the host's path p, or replaces a folder above it.
 func (r Request) removed(p string) bool {
 	rel, inside := fsutil.Rel(r.Dir, p)
-	for ; inside && rel != "."; rel = path.Dir(rel) {
-		if source, replaced := r.Replaced[rel]; replaced {
-			return source == ""
+	for at := rel; inside && at != "."; at = path.Dir(at) {
+		// A hidden path is not replaced by a file, so it keeps its rule.
+		if source, replaced := r.Replaced[at]; replaced && (source == "" || at != rel && !r.hidden(at)) {
+			return true
 		}
 	}
 	return false
+}
+
+func (r Request) hidden(rel string) bool {
+	return r.View.AccessAt(filepath.Join(r.Dir, rel)) == view.Hidden
 }

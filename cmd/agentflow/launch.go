@@ -56,7 +56,7 @@ func launchCommand(a *app) *cobra.Command {
 
 func runLaunch(ctx context.Context, a *app, options launcher.Options, dryRun bool) error {
 	options.Actor = cmp.Or(options.Actor, defaultActor())
-	options.Tracker = swept.TrackerForLauncher
+	options.Tracker = swept.TrackerFor(options.Request)
 	options.Progress = func(text string) { fmt.Fprintln(a.stderr, "agentflow:", ui.Line(text)) }
 	options.Meter = a.meter().show
 	options.Stdin, options.Stdout, options.Stderr = a.stdin, a.stdout, a.stderr

@@ -65,6 +65,10 @@ const (
 	Worked Kind[WorkerEnd] = "worked"
 	// Checked: the checks have ended.
 	Checked Kind[[]Check] = "checked"
+	// Moving: a branch is about to move to the commit that carries a receipt. Moved or Unmoved follows.
+	Moving  Kind[BranchMove] = "moving"
+	Moved   Mark             = "moved"
+	Unmoved Mark             = "unmoved"
 	// Finishing: this outcome is about to be written to the task.
 	Finishing Kind[Outcome] = "finishing"
 	// Ended is the launcher's last event.
@@ -180,6 +184,14 @@ type WorkerEnd struct {
 	Status int `json:"status"`
 	// Unswept is set if the launcher's own sweep was incomplete.
 	Unswept bool `json:"unswept"`
+}
+
+// A BranchMove takes the branch of a series from one commit to another. From is empty if the branch
+// does not exist yet.
+type BranchMove struct {
+	Series string `json:"line"`
+	From   string `json:"from"`
+	To     string `json:"to"`
 }
 
 // An Outcome is a launcher.Outcome as the journal stores it.

@@ -51,6 +51,9 @@ type State struct {
 	Checks             []Check
 	Spent              *ledger.Entry
 
+	// Move is set from just before a branch is moved until the result of that is known.
+	Move *BranchMove
+
 	// Outcome is set from just before it is written to the task.
 	Outcome *Outcome
 	// TaskStatus is the status in Outcome or, after a recovery, the status that the task was really given.
@@ -128,6 +131,12 @@ func (s *State) add(e Event) bool {
 		return CheckpointStored.read(e, s.checkpointStored)
 	case string(Checked):
 		return Checked.read(e, func(checks []Check) { s.Checks = checks })
+	case string(Moving):
+		return Moving.read(e, func(m BranchMove) { s.Move = &m })
+	case string(Moved):
+		s.CompleteMove()
+	case string(Unmoved):
+		s.Move = nil
 	case string(Spent):
 		return Spent.read(e, func(entry ledger.Entry) { s.Spent = &entry })
 	case string(Finishing):
@@ -156,6 +165,15 @@ func (Kind[T]) read(e Event, use func(T)) bool {
 	}
 	use(data)
 	return true
+}
+
+// CompleteMove applies the event Moved. If the branch was at the run's commit, the commit that
+// carries the receipt takes its place.
+func (s *State) CompleteMove() {
+	if c := s.Work.Commit; c != nil && s.Move != nil && c.ID == s.Move.From {
+		c.ID = s.Move.To
+	}
+	s.Move = nil
 }
 
 func (s *State) addReported(e report.Entry) {

@@ -24,6 +24,7 @@ type openBox struct {
 	box    *sandbox.Box
 	proxy  *proxy.Proxy
 	extras workdir.Extras
+	caches *job.CheckCaches
 	// bareEnv is env without the variables that may be credentials.
 	env, bareEnv []string
 }
@@ -31,10 +32,33 @@ type openBox struct {
 // openSandbox starts the proxy even when no host is allowed, so that the operator
 // learns which hosts were wanted.
 func openSandbox(ctx context.Context, s *session.Session, p plan, ws workdir.Workspace, spec *sandbox.Spec, use workdir.Purpose) (*openBox, sandbox.Proof, error) {
-	presets, err := p.Job.AddCache(spec, use == workdir.ForChecks)
+	if use == workdir.ForWorker {
+		presets, err := p.Job.AddCache(spec)
+		if err != nil {
+			return nil, sandbox.Proof{}, err
+		}
+		return openWithPresets(ctx, s, p, ws, spec, use, presets)
+	}
+	caches, err := p.Job.AddCheckCaches(ctx, spec, checkWarmer(ctx, s, p, ws, s.Say))
 	if err != nil {
 		return nil, sandbox.Proof{}, err
 	}
+	b, proof, err := openWithPresets(ctx, s, p, ws, spec, use, caches.Env)
+	if err != nil {
+		return nil, proof, errors.Join(err, caches.Close())
+	}
+	b.caches = caches
+	if err := prepareChecks(ctx, p.Job, b); err != nil {
+		_, _ = b.close(s) // err is the cause to report.
+		return nil, proof, err
+	}
+	return b, proof, nil
+}
+
+// openWithPresets is the rest of openSandbox. presets are the toolchains' variables.
+func openWithPresets(
+	ctx context.Context, s *session.Session, p plan, ws workdir.Workspace, spec *sandbox.Spec, use workdir.Purpose, presets []string,
+) (*openBox, sandbox.Proof, error) {
 	port, err := spec.AddPort()
 	if err != nil {
 		return nil, sandbox.Proof{}, err
@@ -49,13 +73,7 @@ func openSandbox(ctx context.Context, s *session.Session, p plan, ws workdir.Wor
 	if err != nil {
 		return nil, proof, errors.Join(err, extras.Discard())
 	}
-	b := &openBox{box: box, extras: extras, proxy: proxy.Serve(port.Listener(), proxy.Config{
-		Allow: p.Job.Network, Getenv: os.Getenv,
-		Log: func(d proxy.Decision) { s.NoteInBackground(run.Network.With(d)) },
-	})}
-	for number, listener := range box.Forwarded() {
-		b.proxy.Forward(listener, number)
-	}
+	b := &openBox{box: box, extras: extras, proxy: serveProxy(s, p.Job, port, box)}
 	s.SetSecrets(s.Secrets.WithEnv(b.proxy.Env()))
 	allowed, own := p.Job.WorkerEnv, append(slices.Clone(extras.Env), "AGENTFLOW_RUN="+s.Journal.ID)
 	if use == workdir.ForChecks {
@@ -67,6 +85,18 @@ func openSandbox(ctx context.Context, s *session.Session, p plan, ws workdir.Wor
 	b.env = job.Overlay(presets, allowed, b.proxy.Env(), own)
 	b.bareEnv = job.Overlay(presets, p.Job.CheckEnv, b.proxy.Env(), own)
 	return b, proof, nil
+}
+
+// serveProxy starts a sandbox's proxy. Any goroutine may call it.
+func serveProxy(s *session.Session, j *job.Job, port *sandbox.Port, box *sandbox.Box) *proxy.Proxy {
+	served := proxy.Serve(port.Listener(), proxy.Config{
+		Allow: j.Network, Getenv: os.Getenv,
+		Log: func(d proxy.Decision) { s.NoteInBackground(run.Network.With(d)) },
+	})
+	for number, listener := range box.Forwarded() {
+		served.Forward(listener, number)
+	}
+	return served
 }
 
 // close reports each host that was denied, with the line that would allow it. It
@@ -90,7 +120,7 @@ func (b *openBox) close(s *session.Session) (discarded []string, err error) {
 	}
 	discarded, err = b.box.Close()
 	s.SavedSecrets = append(s.SavedSecrets, b.box.Masked()...)
-	return discarded, errors.Join(err, b.extras.Discard())
+	return discarded, errors.Join(err, b.extras.Discard(), b.caches.Close())
 }
 
 // portTries is how many sandboxes are built before a denied port refuses the launch.

@@ -15,14 +15,10 @@ import (
 	"agentflow/sandbox"
 )
 
-// Cache returns the project's build cache, or "" if it needs none. Checks have
-// one of their own, so that no worker can plant a test result in it.
-func (j *Job) Cache(checks bool) string {
+// Cache returns the build cache of the project's workers, or "" if they need none. Checks never see it.
+func (j *Job) Cache() string {
 	if len(j.Toolchains) == 0 {
 		return ""
-	}
-	if checks {
-		return j.caches() + "/checks"
 	}
 	return j.caches() + "/worker"
 }
@@ -50,9 +46,9 @@ func (j *Job) lockRoots(dir string) []string {
 	return roots
 }
 
-// AddCache gives spec the build cache and the project's packages, and returns the toolchains' variables.
-func (j *Job) AddCache(spec *sandbox.Spec, checks bool) (env []string, err error) {
-	cache := j.Cache(checks)
+// AddCache gives a worker's spec the build cache and the project's packages, and returns the toolchains' variables.
+func (j *Job) AddCache(spec *sandbox.Spec) (env []string, err error) {
+	cache := j.Cache()
 	if cache == "" {
 		return nil, nil
 	}
@@ -62,22 +58,27 @@ func (j *Job) AddCache(spec *sandbox.Spec, checks bool) (env []string, err error
 	spec.Rules = append(spec.Rules, sandbox.Rule{Path: cache, Access: sandbox.Write})
 	for _, setup := range j.Toolchains {
 		dirs := toolchain.Dirs{Cache: cache}
-		if dirs.Packages, err = setup.Packages(j.caches()+"/packages", j.lockRoots(spec.Dir)...); err != nil {
+		if dirs.Packages, err = j.packages(setup, spec.Dir); err != nil {
 			return nil, err
 		}
-		if dirs.Packages != "" {
-			spec.Rules = append(spec.Rules, sandbox.Rule{Path: dirs.Packages, Access: sandbox.Read})
-		}
+		showPackages(spec, dirs)
 		if err := setup.Prepare(dirs); err != nil {
 			return nil, err
 		}
-		variables := setup.Env
-		if checks {
-			variables = setup.CheckEnv
-		}
-		env = append(env, variables(dirs)...)
+		env = append(env, setup.Env(dirs)...)
 	}
 	return env, nil
+}
+
+// packages returns the copy of a toolchain's packages for a sandbox that starts in dir, or "".
+func (j *Job) packages(setup toolchain.Setup, dir string) (string, error) {
+	return setup.Packages(j.caches()+"/packages", j.lockRoots(dir)...)
+}
+
+func showPackages(spec *sandbox.Spec, d toolchain.Dirs) {
+	if d.Packages != "" {
+		spec.Rules = append(spec.Rules, sandbox.Rule{Path: d.Packages, Access: sandbox.Read})
+	}
 }
 
 // Overlay merges environments. A later value of a variable replaces an earlier one.

@@ -18,7 +18,7 @@ import (
 const goFlags = "GOFLAGS=-count=1 -buildvcs=false -modcacherw"
 
 func (o Options) golang(ctx context.Context) (Setup, error) {
-	s := Setup{Programs: append([]string{"go"}, o.installed("cc")...)} // cgo is off without a C compiler.
+	s := Setup{Programs: append([]string{"go"}, o.installed("cc")...), warmup: o.goWarmup} // cgo is off without a C compiler.
 	if o.ignored("vendor") {
 		s.Borrow = o.dependencies(func(rel string) bool { return rel == "vendor" })
 	}

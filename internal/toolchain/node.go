@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"agentflow/internal/base/ui"
 )
 
 func (o Options) node(ctx context.Context) (Setup, error) {
@@ -16,7 +18,9 @@ func (o Options) node(ctx context.Context) (Setup, error) {
 		Programs: append([]string{"node"}, o.installed(o.nodeManager())...),
 		Borrow:   o.dependencies(func(rel string) bool { return filepath.Base(rel) == "node_modules" }),
 		Scratch:  o.nodeOutput(),
+		warmup:   o.nodeWarmup,
 	}
+	s.BeforeChecks = o.nodeBeforeChecks(s.Borrow)
 	env := []string{"npm_config_update_notifier=false", "npm_config_audit=false", "npm_config_fund=false", "COREPACK_ENABLE_NETWORK=0"}
 	// Corepack keeps yarn and pnpm themselves here.
 	corepack := cmp.Or(os.Getenv("COREPACK_HOME"), filepath.Join(cmp.Or(os.Getenv("XDG_CACHE_HOME"), inHome(".cache")), "node/corepack"))
@@ -44,6 +48,19 @@ func (o Options) node(ctx context.Context) (Setup, error) {
 		return append(slices.Clip(env), "npm_config_cache="+cmp.Or(d.Packages, d.Cache+"/npm"), "npm_config_logs_dir="+d.Cache+"/npm/_logs")
 	}
 	return s, nil
+}
+
+// nodeBeforeChecks returns a script that removes the caches which the user's tools have left in
+// these node_modules folders. Many of them, such as those of tsc and ESLint, trust a file's time.
+func (o Options) nodeBeforeChecks(folders []string) (script string) {
+	for _, folder := range folders {
+		for _, d := range listing(o.abs(folder)) {
+			if matchesAny([]string{".cache", ".tmp", ".vite*", "*.tsbuildinfo"}, d.Name()) {
+				script += "rm -rf -- " + ui.Word(folder+"/"+d.Name()) + "\n"
+			}
+		}
+	}
+	return script
 }
 
 func (o Options) nodeManager() string {

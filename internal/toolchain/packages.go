@@ -209,23 +209,12 @@ func (c copier) appendLine(rel, line string) error {
 // lockFiles returns the contents of the files beneath roots whose names match a pattern, without
 // byte order marks. It follows no link, since one could lead to another project's lock file.
 func lockFiles(roots []string, patterns ...string) (contents []string) {
-	skipped := []string{".git", "node_modules", "vendor", "target", ".venv", "venv", "site-packages"}
 	for _, dir := range roots {
-		root, err := os.OpenRoot(dir)
-		if err != nil {
-			continue // What cannot be read only grants less.
-		}
-		for queue := []string{"."}; len(queue) > 0; queue = queue[1:] {
-			for _, d := range listing(filepath.Join(dir, queue[0])) {
-				name := d.Name()
-				if d.IsDir() && !slices.Contains(skipped, name) {
-					queue = append(queue, queue[0]+"/"+name)
-				} else if d.Type().IsRegular() && matchesAny(patterns, name) {
-					contents = append(contents, readText(root.OpenFile, queue[0]+"/"+name, maxLockBytes))
-				}
+		for _, rel := range projectFiles(dir) {
+			if matchesAny(patterns, path.Base(rel)) {
+				contents = append(contents, projectText(dir, rel))
 			}
 		}
-		_ = root.Close()
 	}
 	slices.Sort(contents)
 	return slices.Compact(contents)

@@ -4,11 +4,48 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/platform"
 )
+
+// projectFiles returns the relative paths of the regular files beneath dir, except those in folders of
+// dependencies and output. What cannot be read is left out.
+func projectFiles(dir string) (rels []string) {
+	skipped := []string{".git", "node_modules", "vendor", "target", ".venv", "venv", "site-packages"}
+	for queue := []string{"."}; len(queue) > 0; queue = queue[1:] {
+		for _, d := range listing(filepath.Join(dir, queue[0])) {
+			if rel := filepath.Join(queue[0], d.Name()); d.Type().IsRegular() {
+				rels = append(rels, rel)
+			} else if d.IsDir() && !slices.Contains(skipped, d.Name()) {
+				queue = append(queue, rel)
+			}
+		}
+	}
+	return rels
+}
+
+// projectText returns the content of the file at rel beneath dir, or "". It follows no link, even
+// one that a worker makes meanwhile, since a link could lead to a hidden file.
+func projectText(dir, rel string) string {
+	return readText(func(_ string, flag int, _ fs.FileMode) (*os.File, error) {
+		f, err := os.Open(dir + "/.")
+		for name := range strings.SplitSeq(rel, "/") {
+			if err != nil {
+				break
+			}
+			var fd int
+			fd, err = unix.Openat(int(f.Fd()), name, flag|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+			_ = f.Close()
+			f = os.NewFile(uintptr(fd), name) // It is nil after an error.
+		}
+		return f, err
+	}, rel, maxLockBytes)
+}
 
 func (o Options) abs(rel string) string { return filepath.Join(o.Workspace, rel) }
 

@@ -24,7 +24,7 @@ if PyPI.simple_url.rstrip("/") in [index.rstrip("/") for index in indexes]:
 `
 
 func (o Options) python(ctx context.Context) (Setup, error) {
-	s := Setup{Borrow: o.dependencies(func(rel string) bool { return o.has(rel + "/pyvenv.cfg") })}
+	s := Setup{Borrow: o.dependencies(func(rel string) bool { return o.has(rel + "/pyvenv.cfg") }), warmup: o.pythonWarmup}
 	for _, venv := range s.Borrow {
 		s.Read = append(s.Read, o.interpreter(venv)...)
 		for _, file := range SettingsWithTokens(o.abs(venv)) {

@@ -51,8 +51,15 @@ func (o Options) rust(context.Context) (Setup, error) {
 		return env
 	}
 	s.CheckEnv = func(d Dirs) []string {
-		// A file that is moved into place keeps its old time, so checks build afresh.
-		return append(shared(d), "CARGO_BUILD_BUILD_DIR={workspace-root}/target/check-"+rand.Text())
+		// Cargo would take one workspace's crate for another's of the same name, so each has a folder.
+		return append(shared(d), "CARGO_BUILD_BUILD_DIR="+d.Cache+"/cargo/workspaces{workspace-root}/.build")
+	}
+	s.BeforeChecks = rustBeforeChecks
+	s.warmup = func(t Tree, d Dirs) Warmup {
+		w := o.rustWarmup(t)
+		compilers := append(entries(rustup+"/toolchains", "*"), rustup+"/settings.toml")
+		w.tools = append(o.versions("rustc", compilers...), sources.config(o.Downloads, localRegistries(d.Packages)))
+		return w
 	}
 	s.Prepare = func(d Dirs) error {
 		config := sources.config(o.Downloads, localRegistries(d.Packages))

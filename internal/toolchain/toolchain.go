@@ -28,7 +28,7 @@ type Options struct {
 
 // Dirs are the folders that agentflow keeps for a project's toolchain. Neither is the user's own.
 type Dirs struct {
-	// Cache is writable. Workers and checks get different ones.
+	// Cache is writable. The workers share one. What checks write in theirs is thrown away.
 	Cache string
 	// Packages is read-only. It is what [Setup.Packages] returned, and may be "".
 	Packages string
@@ -60,10 +60,15 @@ type Setup struct {
 	// CheckEnv replaces Env for checks. It switches off the caches that judge
 	// freshness by modification time, and so could pass a check on other code.
 	CheckEnv func(Dirs) []string
+	// BeforeChecks is a script for `sh -e`, or "". It runs in the checks' sandbox before they do, and
+	// removes the caches that no variable can switch off.
+	BeforeChecks string
 	// Prepare puts into an existing cache the files that the variables rely on.
 	// Call it before each sandbox is opened.
 	Prepare func(Dirs) error
 
+	// warmup is never nil.
+	warmup func(Tree, Dirs) Warmup
 	// downloads lists the packages that the lock files beneath roots name. It may be nil.
 	downloads func(roots []string) []download
 }

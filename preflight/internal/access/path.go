@@ -37,7 +37,7 @@ type pathCase struct {
 func (c *pathCase) rule(text string) (ruling, error) {
 	c.host = paths.Origin{Field: "--can"}.Entry(text).Resolve(c.job.Dir)
 	spec := c.job.WorkerSpec(c.job.Place, filepath.Join(c.job.State, "box"))
-	if cache := c.job.Cache(false); cache != "" && fsutil.Exists(cache) {
+	if cache := c.job.Cache(); cache != "" && fsutil.Exists(cache) {
 		spec.Rules = append(spec.Rules, sandbox.Rule{Path: cache, Access: sandbox.Write})
 	}
 	for _, rel := range generatedFiles(c.job) {

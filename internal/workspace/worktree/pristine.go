@@ -1,0 +1,57 @@
+package worktree
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/parallel"
+	"agentflow/internal/git"
+)
+
+// A pristine records the files of a worktree that has just been checked out. While a file has the
+// same stamp, it need not be read to know that it is as Git wrote it.
+type pristine struct {
+	files  git.Listing
+	stamps map[string]fsutil.Stamp
+}
+
+// recordPristine stamps the files in top. The caller must let the disk's clock tick before a worker starts.
+func recordPristine(top string, files git.Listing) pristine {
+	names := files.Names(func(_ string, e git.Entry) bool { return e.Mode != git.ModeSubmodule })
+	p := pristine{files, make(map[string]fsutil.Stamp, len(names))}
+	for i, stamp := range stampsOf(top, names) {
+		p.stamps[names[i]] = stamp
+	}
+	return p
+}
+
+// stampsOf returns the stamp of each name in top, or zero if it cannot be had.
+func stampsOf(top string, names []string) []fsutil.Stamp {
+	return parallel.Map(names, func(name string) fsutil.Stamp {
+		info, err := os.Lstat(filepath.Join(top, name))
+		if err != nil {
+			return fsutil.Stamp{}
+		}
+		return fsutil.StampOf(info)
+	})
+}
+
+// tempDir makes an empty folder on the worktree's disk, which lasts until the slot is released.
+func (f *folder) tempDir() (string, error) {
+	if err := os.MkdirAll(f.tmp, 0o700); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(f.tmp, "")
+}
+
+// withDefaults returns the Runner that converts the folder's files as a fresh clone does.
+func (f *folder) withDefaults(ctx context.Context, like string) (git.Runner, error) {
+	dir, err := f.tempDir()
+	if err != nil {
+		return git.Runner{}, err
+	}
+	g, err := f.git.WithDefaults(ctx, f.repo, dir, like)
+	return g.With("GIT_INDEX_FILE=" + filepath.Join(f.gitDir, "index")), err
+}

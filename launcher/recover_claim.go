@@ -57,7 +57,7 @@ func (r *recovery) deliver(ctx context.Context, held *heldTask) (o Outcome, stat
 	if err := held.fileReported(ctx, r.past.Reported); err != nil {
 		return o, status, err
 	}
-	if o, status, err = r.chooseOutcome(held); err != nil {
+	if o, status, err = r.checkedOutcome(ctx, held); err != nil {
 		return o, status, err
 	}
 	err = held.tracker.Resume(ctx, held.claim, o)

@@ -68,11 +68,15 @@ func runWorker(l *lease, box *workerBox, ws workdir.Workspace) (exit workerExit,
 // run starts the worker, and holds it to the job's wait contract.
 func (w *workerBox) run(ctx context.Context, trail *denialTrail) (worker verdict.Worker, err error) {
 	s, p := w.s, w.plan
+	argv, err := p.workerArgv()
+	if err != nil {
+		return worker, err
+	}
 	log, bind := trail.watch(s.Log)
 	defer func() { trail.bindInOutput = bind.Seen() }()
 	s.LeaveCleanupTo(p.Job.Cleanup)
 	c := command{
-		argv: p.Job.Command, env: w.env, stdin: p.Stdin, stdout: p.Stdout, stderr: p.Stderr, log: log,
+		argv: argv, env: w.env, stdin: p.Stdin, stdout: p.Stdout, stderr: p.Stderr, log: log,
 		outputIsOptional: p.task != nil, interactive: p.plain(), say: s.Say,
 		wait: wait.Job{
 			Contract: p.Job.Contract, Site: wait.Confined{Box: w.box, Root: w.layout.Place.Root},

@@ -167,6 +167,9 @@ func (c committer) writeTree(ctx context.Context, written, removed []string) (tr
 	if err != nil {
 		return "", nil, err
 	}
+	if err := g.RemoveEmptyObjects(ctx); err != nil {
+		return "", nil, err
+	}
 	// Git closes the gap after each removal, which is cheapest from the end.
 	slices.Reverse(removed)
 	if err := g.Feed(ctx, removed, "update-index", "--force-remove"); err != nil {

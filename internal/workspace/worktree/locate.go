@@ -134,7 +134,7 @@ func (l *locator) catchUp(ctx context.Context, req Request, tip string) (string,
 	if err := l.branches.own.save(); err != nil {
 		return "", err
 	}
-	return target, l.branches.git.Run(ctx, "update-ref", "-m", "agentflow: take up", l.branches.own.ref(), target, tip)
+	return target, l.branches.git.SetRef(ctx, "agentflow: take up", l.branches.own.ref(), target, tip)
 }
 
 // latest returns the commit from which the series continues, or "" if there is none.

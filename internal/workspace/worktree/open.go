@@ -221,7 +221,7 @@ func (o *opener) start(ctx context.Context, tip string) error {
 	if err := s.save(); err != nil {
 		return err
 	}
-	if err := o.checkout.Run(ctx, "update-ref", "-m", "agentflow: start", s.ref(), from.tip, tip); err != nil {
+	if err := o.checkout.SetRef(ctx, "agentflow: start", s.ref(), from.tip, tip); err != nil {
 		return err
 	}
 	o.folder, err = createFolder(ctx, s, o.checkout, o.prefix, s.branch(), o.base)

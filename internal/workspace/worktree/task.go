@@ -86,12 +86,16 @@ func (t *Task) advance(ctx context.Context, next *version) error {
 	if err := f.syncIndex(ctx, next.id); err != nil {
 		return err
 	}
-	if err := f.git.Run(ctx, "update-ref", "-m", "agentflow: commit", t.slot.ref(), next.id, r.Tip); err != nil {
+	if err := f.git.Advance(ctx, "agentflow: commit", t.slot.ref(), next.id, r.Tip); err != nil {
 		return err
 	}
-	r.addWritten(next.files.Differences(f.tip.files))
+	changed := next.files.Differences(f.tip.files)
+	r.addWritten(changed)
 	f.tip, r.Tip = next, next.id
-	return t.slot.save()
+	if err := t.slot.save(); err != nil {
+		return err
+	}
+	return f.sync(t.slot, changed)
 }
 
 // Written returns the paths that workers changed in any attempt, and that still differ from the base.

@@ -15,7 +15,7 @@ var layers = []string{
 	"cmd",
 	"internal/setup", "internal/workflow",
 	"launcher",
-	"preflight", "internal/job",
+	"preflight", "internal/job", "internal/verify",
 	"internal/agent", "assets", "manifest",
 	"internal/history", "internal/workspace", "internal/task", "internal/run", "internal/receipt",
 	"internal/oci", "internal/toolchain", "policies", "internal/git", "sandbox", "internal/network",

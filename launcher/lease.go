@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/signing"
 	"agentflow/internal/run"
 	"agentflow/launcher/internal/session"
 	"agentflow/launcher/internal/verdict"
@@ -25,6 +26,8 @@ type lease struct {
 	// held and stopRenewing are nil for a launch without a task.
 	held         *heldTask
 	stopRenewing func()
+	// key signs receipts. It is nil for a launch that can have none.
+	key *signing.Signer
 }
 
 // claim takes the task, if there is one. It needs the proved sandbox, so that no task
@@ -38,6 +41,11 @@ func claim(ctx context.Context, box *workerBox) (_ *lease, err error) {
 	s, p := box.s, box.plan
 	if p.task == nil {
 		return &lease{s: s, plan: p, ctx: ctx}, ctx.Err()
+	}
+	// The key is loaded now, so that no worker runs whose task could not be closed.
+	key, err := p.receiptKey()
+	if err != nil {
+		return nil, err
 	}
 	c := Claim{Task: p.task.Task, Actor: p.Actor + "/" + s.Journal.ID, Run: s.Journal.ID, Attempt: p.task.attemptsUsed + 1}
 	held := &heldTask{s: s, tracker: p.task.tracker, claim: c}
@@ -56,7 +64,7 @@ func claim(ctx context.Context, box *workerBox) (_ *lease, err error) {
 		defer close(done)
 		lose(keepAlive(renewing, held.tracker, c))
 	}()
-	return &lease{s: s, plan: p, ctx: whileHeld, held: held, stopRenewing: func() { stop(); <-done }}, nil
+	return &lease{s: s, plan: p, ctx: whileHeld, held: held, key: key, stopRenewing: func() { stop(); <-done }}, nil
 }
 
 // keepAlive renews the claim until ctx ends. It bears with errors only while the

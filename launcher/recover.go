@@ -179,7 +179,9 @@ func (r *recovery) journalFindings(found []finding.Finding) {
 // finish is the second step. It keeps the run's work, and ends its claim.
 func (r *recovery) finish(ctx context.Context) recoveryStatus {
 	s, known := r.s, len(r.s.Result.Findings)
-	work := r.workspace().Collect(ctx)
+	abandoned := r.workspace()
+	s.Warn(finding.ReceiptFailed, abandoned.FinishMove(ctx))
+	work := abandoned.Collect(ctx)
 	s.Result.Changed, s.Result.Commit = append(s.Result.Changed, work.Changed...), work.Commit
 	r.journalFindings(s.Result.Findings[known:])
 	if r.openTracker != nil {

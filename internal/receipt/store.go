@@ -17,13 +17,19 @@ func (r *Receipt) Ref() string {
 	return RefPrefix + r.Tree.ID + "/" + strings.TrimPrefix(r.Digest(), fsutil.DigestPrefix)[:16]
 }
 
-// Keep stores a copy of the receipt in the repository. It may be repeated.
+// Keep stores a copy of the receipt in the repository, and syncs it to disk. It may be repeated.
 func (r *Receipt) Keep(ctx context.Context, g git.Runner) error {
+	if kept, err := g.Query(ctx, "rev-parse", "--quiet", "--verify", r.Ref()); kept != "" || err != nil {
+		return err
+	}
 	blob, err := g.Output(ctx, []byte(r.text), "hash-object", "-w", "--stdin")
+	if err == nil {
+		err = g.SyncObjects(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	return g.Run(ctx, "update-ref", r.Ref(), strings.TrimSpace(blob))
+	return g.SetRef(ctx, "agentflow: receipt", r.Ref(), strings.TrimSpace(blob), "")
 }
 
 // Kept returns the envelopes that Keep has stored, by the tree that each one's ref names. It does not

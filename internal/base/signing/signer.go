@@ -73,7 +73,11 @@ func create(path string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return true, renameio.WriteFile(path, private, 0o600, renameio.WithTempDir(dir))
+	if err := renameio.WriteFile(path, private, 0o600, renameio.WithTempDir(dir)); err != nil {
+		return false, err
+	}
+	// What the key signs may reach the disk at once, and nobody could trust it if the key were lost.
+	return true, fsutil.Sync(dir, filepath.Base(path))
 }
 
 // Load reads a PEM private key. It calls password, which may be nil, only for an

@@ -93,6 +93,6 @@ func (p *Proxy) failed(w http.ResponseWriter, t target, err error) {
 		reply(w, http.StatusForbidden, fmt.Sprintf("%s resolves to an address that is %s and not on this run's network list", t.host, class))
 		return
 	}
-	p.journal.record(t.decision(true, "unreachable", ""))
+	p.journal.record(t.decision(true, unreachable, ""))
 	reply(w, http.StatusBadGateway, fmt.Sprintf("%s is allowed, but was not reached: %v", t, err))
 }

@@ -45,7 +45,7 @@ func (p *Proxy) forward(near *client, port int) {
 		t := target{host: host, port: port}
 		far, err := p.dial(p.ctx, t)
 		if err != nil {
-			outcome = t.decision(true, "unreachable", "")
+			outcome = t.decision(true, unreachable, "")
 			continue
 		}
 		p.journal.record(t.decision(true, "forwarded", remoteIP(far)))

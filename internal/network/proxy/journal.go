@@ -1,7 +1,9 @@
 package proxy
 
 import (
+	"net"
 	"slices"
+	"strconv"
 	"sync"
 
 	"agentflow/internal/network/hosts"
@@ -23,6 +25,25 @@ type Decision struct {
 	Reason string `json:"reason"`
 	// Address is the IP address that was dialled or refused.
 	Address string `json:"address,omitempty"`
+}
+
+// The reasons that Reached tells from the others.
+const (
+	unreachable = "unreachable"
+	logFull     = "log-full"
+)
+
+// Reached returns the HOST:PORT of each connection that a log says was made, without repeats. whole is
+// false if there were more than the log holds.
+func Reached(log []Decision) (addresses []string, whole bool) {
+	whole = true
+	for _, d := range log {
+		whole = whole && (!d.Allowed || d.Reason != logFull)
+		if d.Allowed && d.Host != "" && d.Reason != unreachable {
+			addresses = append(addresses, net.JoinHostPort(d.Host, strconv.Itoa(d.Port)))
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(addresses))), whole
 }
 
 // A Denial is a host and port that the worker was refused.
@@ -109,7 +130,7 @@ func (a *logLimiter) write(d Decision, log func(Decision)) {
 		}
 	case !seen && len(a.seen) == maxDistinct:
 		a.full = true
-		log(Decision{Allowed: d.Allowed, Reason: "log-full"})
+		log(Decision{Allowed: d.Allowed, Reason: logFull})
 	default:
 		if a.seen == nil {
 			a.seen = map[Decision]bool{}

@@ -70,7 +70,12 @@ func (b branches) works(ctx context.Context, tasks []string) (found []work, err 
 // landed reports whether head contains the work at tip. It also finds work that was squashed as
 // part of a later task's. For example, B builds on A and changes A's lines, and then only B is
 // squashed into head. No commit of head has A's version of the files, but A has landed.
+// The review commits at tip are no part of its work.
 func (b branches) landed(ctx context.Context, head, tip string) (bool, error) {
+	tip, err := workOf(ctx, b.git, tip)
+	if err != nil {
+		return false, err
+	}
 	if found, err := b.git.Contains(ctx, head, tip); found || err != nil {
 		return found, err
 	}
@@ -123,6 +128,8 @@ func knownTasks(ctx context.Context, g git.Runner, dir string) (tasks []string, 
 
 type seriesRef struct {
 	name, tip string
+	// fetched is the first remote-tracking branch, if name is a local branch and there is one.
+	fetched *seriesRef
 }
 
 // seriesRefs returns each series' local branch, or else its first remote-tracking branch.
@@ -131,9 +138,16 @@ func seriesRefs(ctx context.Context, g git.Runner) (map[string]seriesRef, error)
 	refs := map[string]seriesRef{}
 	for line := range strings.Lines(out) {
 		tip, ref, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+		task := ref[strings.LastIndexByte(ref, '/')+1:]
+		found := seriesRef{name: strings.TrimPrefix(strings.TrimPrefix(ref, "refs/heads/"), "refs/remotes/"), tip: tip}
 		// Local branches sort first.
-		if task := ref[strings.LastIndexByte(ref, '/')+1:]; strings.HasSuffix(ref, "/"+branchPrefix+task) && refs[task].tip == "" {
-			refs[task] = seriesRef{strings.TrimPrefix(strings.TrimPrefix(ref, "refs/heads/"), "refs/remotes/"), tip}
+		switch first := refs[task]; {
+		case !strings.HasSuffix(ref, "/"+branchPrefix+task):
+		case first.tip == "":
+			refs[task] = found
+		case first.name == branchPrefix+task && first.fetched == nil:
+			first.fetched = &found
+			refs[task] = first
 		}
 	}
 	return refs, err

@@ -11,8 +11,9 @@ import (
 
 // A SeriesState is the present state of one series' work.
 type SeriesState struct {
-	// Work is the local branch, or else a remote-tracking branch, or else the proved commit. It is
-	// empty if the repository has none of them. For work that was done in place, it holds digests.
+	// Work is the local branch, or else a remote-tracking branch, or else the proved commit. Review
+	// commits at a branch's tip are skipped. It is empty if the repository has none of them. For work
+	// that was done in place, it holds digests.
 	Work task.Work
 	// Ref is the short name of the branch that Work was read from, if any.
 	Ref string
@@ -65,7 +66,7 @@ func Current(ctx context.Context, workspace string, subjects []task.Series) (map
 
 // readSeries looks up the series of each proved work. It leaves Merged unset.
 func readSeries(ctx context.Context, g git.Runner, proved []task.Work) ([]SeriesState, error) {
-	refs, err := seriesRefs(ctx, g)
+	refs, err := workRefs(ctx, g, proved)
 	if err != nil {
 		return nil, err
 	}

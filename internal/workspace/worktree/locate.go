@@ -64,6 +64,10 @@ func (l *locator) newer(ctx context.Context, series, tip, proved string) (string
 	if holds, err := l.branches.git.Contains(ctx, tip, proved); holds || err != nil {
 		return tip, err
 	}
+	// Another machine has gone on without the review commits that are here.
+	if behind, err := holdsWork(ctx, l.branches.git, proved, tip); behind || err != nil {
+		return proved, err
+	}
 	branch := ui.Word(branchPrefix + series)
 	return "", finding.Finding{
 		Code: finding.LineDiverged, Problem: fmt.Sprintf("the branch %s lacks the last work that was proved on it, commit %.12s, and has other commits", branch, proved),
@@ -116,7 +120,7 @@ func (l *locator) catchUp(ctx context.Context, req Request, tip string) (string,
 	if err != nil || target == "" || target == tip && kept {
 		return tip, err
 	}
-	merged, err := l.branches.git.IsAncestor(ctx, target, l.head)
+	merged, err := holdsWork(ctx, l.branches.git, l.head, target)
 	if err == nil && !merged && tip == "" {
 		merged, err = l.branches.landed(ctx, l.head, target)
 	}

@@ -119,6 +119,9 @@ func (o *opener) open(ctx context.Context, req Request) (*Task, error) {
 	if tip, err = o.dependencies.locator.catchUp(ctx, req, tip); err != nil {
 		return nil, err
 	}
+	if tip, err = o.takeUpReviews(ctx, tip); err != nil {
+		return nil, err
+	}
 	if err := o.prepare(ctx, tip); err != nil {
 		return nil, err
 	}
@@ -171,7 +174,7 @@ func (o *opener) prepare(ctx context.Context, tip string) error {
 	r := o.slot.record
 	if tip != "" && tip != r.Base && r.Tip != r.Base {
 		// Once HEAD has all the work of earlier attempts, the task starts again.
-		if merged, err := o.checkout.IsAncestor(ctx, tip, o.head); err != nil {
+		if merged, err := holdsWork(ctx, o.checkout, o.head, tip); err != nil {
 			return err
 		} else if merged {
 			return o.start(ctx, tip)
@@ -190,7 +193,7 @@ func (o *opener) prepare(ctx context.Context, tip string) error {
 func (o *opener) start(ctx context.Context, tip string) error {
 	s, fresh := o.slot, &freshBranch{}
 	if tip != "" && tip != s.record.Base {
-		merged, err := o.checkout.IsAncestor(ctx, tip, o.head)
+		merged, err := holdsWork(ctx, o.checkout, o.head, tip)
 		if err != nil {
 			return err
 		}

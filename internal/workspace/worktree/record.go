@@ -32,6 +32,8 @@ type record struct {
 	Busy bool `json:"busy"`
 	// Written are the paths that workers' commits have changed.
 	Written []quoted `json:"written,omitempty"`
+	// Attempts are the commits that the launcher has made since the task was last closed.
+	Attempts []string `json:"attempts,omitempty"`
 	// Accepted is the commit on which the task was last closed.
 	Accepted string `json:"accepted,omitempty"`
 	// Proved is the series' last finished commit, according to the task graph at the last Open.
@@ -124,7 +126,7 @@ func (s *slot) save() error {
 
 // accept records that the task was closed on commit.
 func (s *slot) accept(commit string) error {
-	s.record.Accepted = commit
+	s.record.Accepted, s.record.Attempts = commit, nil
 	if s.record.Task != "" {
 		s.record.Task, s.record.Written = "", nil
 	}

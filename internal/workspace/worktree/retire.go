@@ -66,6 +66,11 @@ func (s Store) Retire(ctx context.Context, task string, o RetireOptions) (_ Reti
 	if done.Ignored, err = slot.keepIgnored(in.files, o.DryRun); err != nil || o.DryRun {
 		return done, err
 	}
+	if done.BranchDeleted && status.Merge == Merged {
+		if err := keepReceipts(ctx, checkout, status.Tip, in.head); err != nil {
+			return Retired{}, err
+		}
+	}
 	return done, slot.retire(context.WithoutCancel(ctx), checkout, done)
 }
 

@@ -32,6 +32,8 @@ type Task struct {
 	origin git.Listing
 	// fresh is nil unless this Open made the worktree and it holds no work yet.
 	fresh *freshBranch
+	// committed says that Commit has made the branch's tip.
+	committed bool
 }
 
 // CheckDependencies fails if an earlier attempt began the branch without work that the task now
@@ -92,6 +94,7 @@ func (t *Task) advance(ctx context.Context, next *version) error {
 	changed := next.files.Differences(f.tip.files)
 	r.addWritten(changed)
 	f.tip, r.Tip = next, next.id
+	r.Attempts, t.committed = append(r.Attempts, next.id), true
 	if err := t.slot.save(); err != nil {
 		return err
 	}

@@ -1,0 +1,171 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentflow/internal/git"
+	"agentflow/internal/receipt"
+	"agentflow/internal/run"
+)
+
+// An Attester signs the receipts of one run.
+type Attester struct {
+	// Sign gets a predicate that says only what Git knows, and adds what the run knows.
+	Sign func(receipt.Tree, receipt.Predicate) (*receipt.Receipt, error)
+	// Journal is the run's. Each move of a branch is written to it first.
+	Journal *run.Journal
+}
+
+// sign signs a receipt for tree, and keeps a copy in the repository. p must name its Base.
+func (a Attester) sign(ctx context.Context, repo *git.Repo, g git.Runner, tree string, p receipt.Predicate) (*receipt.Receipt, error) {
+	subject, err := receipt.ReadTree(ctx, g, tree)
+	if err != nil {
+		return nil, err
+	}
+	if p.BaseTree, err = g.Query(ctx, "rev-parse", "--verify", p.Base+"^{tree}"); err != nil {
+		return nil, err
+	}
+	if p.Repository, err = receipt.RepositoryOf(ctx, repo, g, p.Base); err != nil {
+		return nil, err
+	}
+	signed, err := a.Sign(subject, p)
+	if err != nil {
+		return nil, err
+	}
+	return signed, signed.Keep(ctx, g)
+}
+
+// move moves the slot's branch to a new commit, unless the branch has left from.
+func (a Attester) move(ctx context.Context, g git.Runner, s *slot, from, to string) error {
+	if err := a.Journal.Intend(run.Moving.With(run.BranchMove{Series: s.name, From: from, To: to})); err != nil {
+		return err
+	}
+	if err := s.moveToReceipt(ctx, g, from, to); err != nil {
+		return errors.Join(err, a.Journal.Note(run.Unmoved))
+	}
+	// Without this event, recovery finds the branch already moved.
+	_ = a.Journal.Note(run.Moved)
+	return nil
+}
+
+func (s *slot) moveToReceipt(ctx context.Context, g git.Runner, from, to string) error {
+	if err := g.SyncObjects(ctx); err != nil {
+		return err
+	}
+	return g.SetRef(ctx, "agentflow: receipt", s.ref(), to, from)
+}
+
+// AttachReceipt signs a receipt for the tree that Commit returned, and puts it on the branch. If
+// Commit made the tip, a commit with the receipt in its message replaces the tip. Someone else may
+// have any other tip, so that one stays, and an empty commit with this message follows it.
+func (t *Task) AttachReceipt(ctx context.Context, a Attester, message string) (run.Receipt, error) {
+	f, r := t.Tree.folder, &t.slot.record
+	p, err := t.earlierTrees(ctx)
+	if err != nil {
+		return run.Receipt{}, err
+	}
+	signed, err := a.sign(ctx, t.slot.repo, f.git, t.TreeID, p)
+	if err != nil {
+		return run.Receipt{}, err
+	}
+	var carrier string
+	if t.committed {
+		carrier, err = withTrailer(ctx, f.git, r.Tip, signed.Line())
+	} else {
+		carrier, err = emptyCommit(ctx, f.git, r.Tip, message+signed.Line())
+	}
+	if err == nil {
+		err = a.move(ctx, f.git, t.slot, r.Tip, carrier)
+	}
+	if err != nil {
+		return run.Receipt{}, err
+	}
+	f.tip, r.Tip = &version{id: carrier, files: f.tip.files}, carrier
+	// Close saves the record again, and reports an error. Until it is saved, Open follows the branch
+	// as it does after a person's commit.
+	_ = t.slot.save()
+	return run.Receipt{Digest: signed.Digest(), Tree: t.TreeID, Commit: carrier, Branch: t.Branch, Ref: signed.Ref()}, nil
+}
+
+// earlierTrees returns a predicate with the base, and with the trees between the base and the tip.
+func (t *Task) earlierTrees(ctx context.Context) (receipt.Predicate, error) {
+	r, p := t.slot.record, receipt.Predicate{Base: t.Tree.Base}
+	lines, err := t.checkout.Lines(ctx, nil, "rev-list", "--first-parent", "--format=%H %T", r.Tip, "^"+p.Base, "--")
+	attempts, listed := git.SetOf(r.Attempts), map[string]bool{t.TreeID: true}
+	// The oldest commit with a tree is the one that brought it. Each commit has two lines.
+	for _, line := range slices.Backward(lines) {
+		commit, tree, _ := strings.Cut(line, " ")
+		if !git.IsID(commit) || listed[tree] {
+			continue
+		}
+		listed[tree] = true
+		if attempts[commit] {
+			p.Attempts = append(p.Attempts, tree)
+		} else {
+			p.Others = append(p.Others, tree)
+		}
+	}
+	return p, err
+}
+
+// withTrailer stores a copy of commit, whose message must end with a trailer, with one more.
+func withTrailer(ctx context.Context, g git.Runner, commit, line string) (string, error) {
+	object, err := g.Output(ctx, nil, "cat-file", "commit", commit)
+	if err != nil {
+		return "", err
+	}
+	id, err := g.Output(ctx, []byte(object+line), "hash-object", "-t", "commit", "-w", "--stdin")
+	return strings.TrimSpace(id), err
+}
+
+// emptyCommit stores a commit that follows parent and changes nothing.
+func emptyCommit(ctx context.Context, g git.Runner, parent, message string) (string, error) {
+	id, err := g.Output(ctx, []byte(message), "commit-tree", "--no-gpg-sign", "-p", parent, parent+"^{tree}")
+	return strings.TrimSpace(id), err
+}
+
+// FinishMove is for recovery after a launcher died. It completes the move of a branch to a receipt's
+// commit, and reports whether the branch is there. A branch that has gone elsewhere is left alone.
+func (s Store) FinishMove(ctx context.Context, m run.BranchMove) (moved bool, err error) {
+	slot, err := s.slot(m.Series)
+	if err != nil {
+		return false, err
+	}
+	if err := slot.lock(); err != nil {
+		return false, err
+	}
+	defer func() { err = errors.Join(err, slot.unlock()) }()
+	g, err := s.Repo.Runner(ctx)
+	if err != nil {
+		return false, err
+	}
+	// The launcher may have died inside git.
+	_ = os.Remove(filepath.Join(s.Repo.CommonDir, slot.ref()+".lock"))
+	tip, err := g.Resolve(ctx, slot.ref())
+	if err != nil || tip != m.From {
+		return tip == m.To, err
+	}
+	// A power cut may have lost the new commit.
+	if whole, err := g.HasCommit(ctx, m.To); !whole {
+		return false, err
+	}
+	err = slot.moveToReceipt(ctx, g, m.From, m.To)
+	return err == nil, err
+}
+
+// keepReceipts stores a copy of each receipt that tip's history has and head's lacks. After a squash,
+// those would be lost with the branch. A receipt that does not open proves nothing, and is left out.
+func keepReceipts(ctx context.Context, g git.Runner, tip, head string) error {
+	messages, err := g.Output(ctx, nil, "rev-list", "--format=%B", tip, "^"+head, "--")
+	for _, envelope := range receipt.Find(messages) {
+		if found, damage := receipt.Open(envelope); damage == nil {
+			err = errors.Join(err, found.Keep(ctx, g))
+		}
+	}
+	return err
+}

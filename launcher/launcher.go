@@ -142,7 +142,8 @@ func attempt(ctx context.Context, s *session.Session, o Options, project *prefli
 		return nil
 	}
 
-	// 6. Run the worker.
+	// 6. Run the worker. Meanwhile the checks' caches are filled.
+	defer warmInBackground(ctx, s, p, ws)()
 	exit, err := runWorker(lease, box, ws)
 	if err != nil {
 		lease.release()

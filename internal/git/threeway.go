@@ -11,7 +11,7 @@ type Merge struct{ Base, Ours, Theirs, Result string }
 // Departure returns a path at which m.Result is not the clean merge of the two sides, or "" if there
 // is none. It merges file by file, so it follows no rename, and runs no merge driver.
 func (g Runner) Departure(ctx context.Context, m Merge) (string, error) {
-	pairs := fmt.Sprintf("%s %s\n%s %[2]s\n%s %[3]s\n", m.Theirs, m.Base, m.Ours, m.Result)
+	pairs := m.Theirs + " " + m.Base + "\n" + m.Ours + " " + m.Base + "\n" + m.Result + " " + m.Ours + "\n"
 	steps, err := g.Changes(ctx, pairs, "--always")
 	if err != nil {
 		return "", err

@@ -79,7 +79,9 @@ func finalEvidence(p plan, v verdict.Verdict, work collected, r Result, secrets 
 		earlier := p.task.Flow.Task.Evidence
 		e.Others = slices.DeleteFunc(withActor(earlier.Others, earlier.Actor), func(actor string) bool { return actor == p.Actor || actor == "" })
 		for _, c := range r.Checks {
-			e.Checks = append(e.Checks, clipped(secrets.Redact(c.Command)))
+			if !c.Base {
+				e.Checks = append(e.Checks, clipped(secrets.Redact(c.Command)))
+			}
 		}
 	}
 	if role.NeedsVerdict {

@@ -336,6 +336,7 @@ const (
 	CommitMissing         = "commit-missing"
 	LineDiverged          = "line-diverged"
 	ReviewerIsWriter      = "reviewer-is-writer"
+	StageScriptChanged    = "stage-script-changed"
 	SubjectDiffers        = "subject-differs"
 	DependenciesDiverge   = "dependencies-diverge"
 	IgnoredChanged        = "ignored-changed"
@@ -442,7 +443,7 @@ func ClassOf(code string) Class {
 	case AttemptsUsed, BranchCheckedOut, BranchExists, DependenciesDiverge, GrantOutsideWorkspace,
 		GrantProtected, InputMissing, InputNotRegular, InputOutsideWorkspace, InputSizeMismatch,
 		InputTooLarge, InputTranscript, InputUnreadable, LineDiverged, OwnsOutsideWrite, PathUnresolved,
-		ScratchCoversWrite, TaskIDUnusable, TaskMetadataInvalid, TaskStageInvalid, WorktreeDiverged,
+		ScratchCoversWrite, StageScriptChanged, TaskIDUnusable, TaskMetadataInvalid, TaskStageInvalid, WorktreeDiverged,
 		WorktreeRecordInvalid:
 		return TaskFault
 	case ActorInvalid, BackendUnavailable, BackendUnknown, BDFailed, BDMissing, BDTooOld, BeadsStoreChanged,

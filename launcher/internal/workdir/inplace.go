@@ -103,6 +103,9 @@ func (w *inPlace) Collect(ctx context.Context, before *Baseline, exit Exit) Chan
 			changes.Files, changes.Err = w.withoutIgnored(ctx, before.ignorer, changes.Files)
 		}
 	}
+	if w.request.Task != nil && len(changes.Files) > 0 {
+		changes.Err = errors.Join(changes.Err, fsutil.Sync(w.request.Job.Workspace, changes.Files...))
+	}
 	w.collected, w.before, w.after = true, before, after
 	if w.backup != nil && !w.request.Plain {
 		changes.Digests = digestsOf(changes.Files, after)

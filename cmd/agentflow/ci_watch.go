@@ -26,6 +26,7 @@ func ciWatchCommand(a *app) *cobra.Command {
 		Use: "watch --bead ID --pr N --repo OWNER/NAME [--writer ID]", Args: cobra.NoArgs,
 		Short: "Close the CI task when a pull request's checks pass, or file a diagnosis when they fail",
 		Long: `Close the CI task when a pull request's checks pass, or file a diagnosis when they fail.
+It waits for the checks that the base branch's protection and rulesets require.
 It only reads from GitHub, with GH_TOKEN, GITHUB_TOKEN or the token of gh.
 
 Exit status: 0 passed, 1 failed or an error, 3 a person must act, 124 still pending.`,
@@ -49,11 +50,12 @@ Exit status: 0 passed, 1 failed or an error, 3 a person must act, 124 still pend
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&o.Task, "bead", "", "the `id` of the CI task, which has the label stage:ci or no stage")
+	flags.StringVar(&o.Task, "bead", "", "the `id` of the CI task, which has the label stage:ci")
 	flags.IntVar(&o.PR, "pr", 0, "the pull request's `number`")
 	flags.StringVar(&o.Repo, "repo", "", "the repository, as `OWNER/NAME`")
 	flags.StringVar(&o.Writer, "writer", "", "the `id` of the writer's task (default: the one that the CI task waits for)")
-	flags.StringArrayVar(&o.Require, "require", nil, "the `name` of a check that must succeed; may be repeated")
+	flags.StringArrayVar(&o.Require, "require", nil, "the `name` of a check that must succeed, now and in later runs; may be repeated")
+	flags.StringArrayVar(&o.Forget, "forget", nil, "the `name` of a check to drop from an earlier --require; may be repeated")
 	flags.DurationVar(&o.Interval, "interval", 30*time.Second, "the pause between polls")
 	flags.DurationVar(&o.Settle, "settle", 30*time.Second, "how long finished checks must stay as they are before they pass")
 	flags.DurationVar(&o.Deadline, "deadline", time.Hour, "when to stop waiting")
@@ -74,6 +76,8 @@ func checkWatchFlags(o ciwatch.Options) error {
 		return errors.New("--interval and --deadline must be positive, and --settle must not be negative")
 	case slices.Contains(o.Require, ""):
 		return errors.New("--require needs the name of a check")
+	case slices.ContainsFunc(o.Forget, func(name string) bool { return slices.Contains(o.Require, name) }):
+		return errors.New("--require and --forget name the same check")
 	}
 	return nil
 }
@@ -89,7 +93,7 @@ func watchCI(ctx context.Context, a *app, request preflight.Request, o ciwatch.O
 	}
 	watcher := ciwatch.Watcher{
 		Options: o, Tasks: project.Tracker(), GitHub: github, Progress: a.progress,
-		Descends: project.Descends,
+		Descends: project.Descends, WorkIn: project.WorkIn,
 	}
 	return watcher.Run(ctx)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/creack/pty"
 
+	"agentflow/internal/git"
 	"agentflow/internal/task"
 	"agentflow/internal/testkit/githubtest"
 	"agentflow/internal/testkit/testenv"
@@ -128,13 +129,31 @@ func TestCIFailureGetsOneDiagnosis(t *testing.T) {
 	want(t, "diagnoses", len(w.diagnoses()), 3)
 }
 
-func TestCITaskWithoutALabel(t *testing.T) {
+func TestCIWatchClosesOnlyACITask(t *testing.T) {
 	t.Parallel()
 	w := newWatched(t)
-	testenv.BD(t, w.dir, "label", "remove", "t-c", "stage:ci")
 	w.github.SetChecks(w.work, githubtest.Check{Name: "lint", State: "success"})
-	wantText(t, w.watch("--once", "--require=unit").start().exits(124).output(), "the label stage:ci")
-	wantText(t, testenv.BD(t, w.dir, "list", "--json", "--label=stage:ci"), `"id": "t-c"`, `"require": [`)
+	testenv.BD(t, w.dir, "label", "remove", "t-c", "stage:ci")
+	w.once(1, "bd update t-c --add-label stage:ci")
+
+	// bd copies the label to this task, which the goal's history shows even after the goal has lost it.
+	testenv.BD(t, w.dir, "label", "add", "t-g", "stage:ci")
+	testenv.BD(t, w.dir, "create", "More code", "--parent=t-g", "--deps=t-w")
+	wantText(t, w.watch("--once", "--bead=t-g.1").start().exits(1).output(), "may have copied from t-g")
+	testenv.BD(t, w.dir, "label", "remove", "t-g", "stage:ci")
+	wantText(t, w.watch("--once", "--bead=t-g.1").start().exits(1).output(), "may have copied from t-g")
+	testenv.BD(t, w.dir, "update", "t-g.1", "--set-metadata", "stage=ci")
+	w.watch("--once", "--bead=t-g.1").start().exits(0)
+}
+
+func TestCIPassOfAReviewCommitIsOfTheProvedWork(t *testing.T) {
+	t.Parallel()
+	w := newWatched(t)
+	reviewed := w.commit("Review\n\n" + git.ReviewTrailer + w.work)
+	w.github.SetHead(7, reviewed)
+	w.github.SetChecks(reviewed, githubtest.Check{Name: "unit", State: "success"})
+	w.once(0, "1 of 1 checks succeeded")
+	wantText(t, w.task("t-c").CloseReason, "CI passed on "+reviewed, "Risks: none known")
 }
 
 func TestCIPassIsOfOneHead(t *testing.T) {

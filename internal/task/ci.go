@@ -32,11 +32,14 @@ type CI struct {
 	URL    string `json:"url,omitempty"`
 	Head   string `json:"head,omitempty"`
 	Merged bool   `json:"merged,omitempty"`
+	// BelowHead is set if Head is a review commit. It is the commit that was reviewed, and has the same tree.
+	BelowHead string `json:"below_head,omitempty"`
 	// Work is the proved commit of Series at the time of the look. A pass does not cover a later
 	// commit.
 	Series string `json:"line"`
 	Work   string `json:"work,omitempty"`
-	// Require names the checks that the watcher was told must succeed.
+	// Require names the checks that any watcher was told must succeed. What the base branch requires is
+	// not stored.
 	Require []string `json:"require,omitempty"`
 	// Failing names the first few checks that failed, and Diagnosis is the task that investigates
 	// them.
@@ -45,6 +48,11 @@ type CI struct {
 	// Seen is a digest of the head commit and its checks. Since is when that digest last changed.
 	Seen  string    `json:"seen,omitempty"`
 	Since time.Time `json:"since,omitzero"`
+}
+
+// HeadIs reports whether the pull request's head is this commit, or adds only review commits to it.
+func (ci CI) HeadIs(commit string) bool {
+	return commit != "" && (ci.Head == commit || ci.BelowHead == commit)
 }
 
 // CI returns what the watcher stored, which is zero if it never ran. CIPassed

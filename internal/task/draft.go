@@ -41,9 +41,7 @@ func DerivedID(origin string, kind Kind, key ...string) string {
 type Change struct {
 	Status            Status
 	Description, Type string
-	// Label is added to the task's labels.
-	Label    string
-	Assignee *string
+	Assignee          *string
 	// Metadata replaces these keys, and leaves the others alone.
 	Metadata map[string]any
 }

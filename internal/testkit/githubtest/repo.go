@@ -3,6 +3,7 @@ package githubtest
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -16,7 +17,8 @@ const site = "https://github.example/" + Repo
 
 // A Pull is a pull request. Updated defaults to an hour ago, as does every time in this package.
 type Pull struct {
-	Head           string
+	// Base is DefaultBranch unless it is set.
+	Head, Base     string
 	Closed, Merged bool
 	Updated        time.Time
 }
@@ -30,7 +32,7 @@ type Check struct {
 	Summary string
 	// CommitStatus selects the older API.
 	CommitStatus bool
-	// App is github-actions unless it is set.
+	// App is github-actions unless it is set. A commit status without one comes from a user.
 	App string
 	// A check with another Suite or Attempt gets a new and higher id.
 	Suite, Attempt int
@@ -41,6 +43,9 @@ type Check struct {
 type Workflow struct {
 	Name, Event, State string
 	Suite              int
+	// Path is the workflow's file. Foreign is set if a ruleset runs it from another repository.
+	Path    string
+	Foreign bool
 }
 
 // SetHead opens the pull request, or moves its head.
@@ -86,7 +91,7 @@ func (s *Server) stamp(at time.Time) string {
 	return cmp.Or(at, s.longAgo).UTC().Format(time.RFC3339)
 }
 
-func (s *Server) pull(_ http.Header, r *http.Request) object {
+func (s *Server) pull(_ http.Header, r *http.Request) any {
 	number, _ := strconv.Atoi(r.PathValue("number"))
 	p, ok := s.pulls[number]
 	if !ok {
@@ -98,7 +103,7 @@ func (s *Server) pull(_ http.Header, r *http.Request) object {
 	}
 	return object{
 		"id": s.id("pull", number), "number": number, "state": state, "merged": p.Merged, "draft": false, "updated_at": s.stamp(p.Updated),
-		"html_url": fmt.Sprintf("%s/pull/%d", site, number), "head": object{"ref": "topic", "sha": p.Head}, "base": object{"ref": "main"},
+		"html_url": fmt.Sprintf("%s/pull/%d", site, number), "head": object{"ref": "topic", "sha": p.Head}, "base": object{"ref": cmp.Or(p.Base, DefaultBranch)},
 	}
 }
 
@@ -113,7 +118,7 @@ func progress(state string) (status string, conclusion any) {
 // firstSuite keeps suite 0 from having the id 0.
 const firstSuite = 1000
 
-func (s *Server) checkRuns(h http.Header, r *http.Request) object {
+func (s *Server) checkRuns(h http.Header, r *http.Request) any {
 	commit, runs := r.PathValue("sha"), []object{}
 	for _, c := range s.checks[commit] {
 		replaced := slices.ContainsFunc(s.checks[commit], func(o Check) bool {
@@ -126,7 +131,7 @@ func (s *Server) checkRuns(h http.Header, r *http.Request) object {
 		run := object{
 			"id": id, "name": c.Name, "head_sha": commit, "html_url": fmt.Sprintf("%s/runs/%d", site, id), "started_at": s.stamp(c.At), "completed_at": nil,
 			"output":      object{"title": nil, "summary": c.Summary, "text": nil, "annotations_count": 0},
-			"check_suite": object{"id": firstSuite + c.Suite}, "app": object{"id": s.id("app", app), "slug": app},
+			"check_suite": object{"id": firstSuite + c.Suite}, "app": object{"id": AppID(app), "slug": app},
 		}
 		run["status"], run["conclusion"] = progress(c.State)
 		if run["conclusion"] != nil {
@@ -137,15 +142,35 @@ func (s *Server) checkRuns(h http.Header, r *http.Request) object {
 	return object{"total_count": len(runs), "check_runs": s.page(h, r, runs)}
 }
 
-func (s *Server) statuses(h http.Header, r *http.Request) object {
+func (s *Server) checkSuites(h http.Header, r *http.Request) any {
+	commit, apps, suites := r.PathValue("sha"), map[int]string{}, []object{}
+	for _, c := range s.checks[commit] {
+		if !c.CommitStatus {
+			apps[c.Suite] = cmp.Or(c.App, "github-actions")
+		}
+	}
+	for _, w := range s.workflows[commit] {
+		apps[w.Suite] = "github-actions"
+	}
+	for _, suite := range slices.Sorted(maps.Keys(apps)) {
+		suites = append(suites, object{"id": firstSuite + suite, "head_sha": commit, "app": object{"id": AppID(apps[suite]), "slug": apps[suite]}})
+	}
+	return object{"total_count": len(suites), "check_suites": s.page(h, r, suites)}
+}
+
+func (s *Server) statuses(h http.Header, r *http.Request) any {
 	commit, statuses, states := r.PathValue("sha"), []object{}, map[string]bool{}
 	for _, c := range s.checks[commit] {
 		if c.CommitStatus {
 			id := s.checkID(commit, c)
 			states[c.State] = true
+			avatar := "u/1"
+			if c.App != "" {
+				avatar = fmt.Sprint("in/", AppID(c.App))
+			}
 			statuses = append(statuses, object{
 				"id": id, "context": c.Name, "state": c.State, "description": c.Summary, "target_url": fmt.Sprintf("https://ci.example/builds/%d", id),
-				"created_at": s.stamp(c.At), "updated_at": s.stamp(c.At),
+				"created_at": s.stamp(c.At), "updated_at": s.stamp(c.At), "avatar_url": "https://avatars.github.example/" + avatar + "?v=4",
 			})
 		}
 	}
@@ -158,7 +183,7 @@ func (s *Server) statuses(h http.Header, r *http.Request) object {
 	return object{"state": state, "sha": commit, "total_count": len(statuses), "statuses": s.page(h, r, statuses)}
 }
 
-func (s *Server) workflowRuns(h http.Header, r *http.Request) object {
+func (s *Server) workflowRuns(h http.Header, r *http.Request) any {
 	commit, runs := r.FormValue("head_sha"), []object{}
 	for _, w := range s.workflows[commit] {
 		id := s.id("run", commit, w.Suite)
@@ -166,6 +191,12 @@ func (s *Server) workflowRuns(h http.Header, r *http.Request) object {
 			"id": id, "name": w.Name, "head_sha": commit, "event": cmp.Or(w.Event, "pull_request"), "workflow_id": s.id("workflow", w.Name),
 			"check_suite_id": firstSuite + w.Suite, "html_url": fmt.Sprintf("%s/actions/runs/%d", site, id), "updated_at": s.stamp(time.Time{}),
 		}
+		kind := "workflows"
+		if w.Foreign {
+			kind = "required_workflows"
+		}
+		run["path"], run["repository"] = w.Path, object{"id": RepoID, "full_name": Repo}
+		run["workflow_url"] = fmt.Sprintf("%s/repos/%s/actions/%s/%d", s.URL, Repo, kind, run["workflow_id"])
 		run["status"], run["conclusion"] = progress(w.State)
 		runs = append(runs, run)
 	}

@@ -1,5 +1,5 @@
 // Package githubtest is a loopback mock of the parts of GitHub's REST API that
-// describe a pull request's checks. It pages with Link headers, answers
+// describe a pull request's checks, and what its base requires. It pages with Link headers, answers
 // If-None-Match, counts a rate limit, and fails the test on anything but a read.
 package githubtest
 
@@ -45,6 +45,7 @@ type Server struct {
 	pulls     map[int]Pull
 	checks    map[string][]Check
 	workflows map[string][]Workflow
+	branches  map[string]Branch
 	ids       map[string]int
 	used      int
 	requests  []Request
@@ -56,10 +57,12 @@ func New(tb TB) *Server {
 	s := &Server{
 		tb: tb, longAgo: time.Now().Add(-time.Hour),
 		pulls: map[int]Pull{}, checks: map[string][]Check{}, workflows: map[string][]Workflow{}, ids: map[string]int{},
+		branches: map[string]Branch{DefaultBranch: {}},
 	}
 	mux := http.NewServeMux()
-	for pattern, answer := range map[string]func(http.Header, *http.Request) object{
+	for pattern, answer := range map[string]func(http.Header, *http.Request) any{
 		"/pulls/{number}": s.pull, "/commits/{sha}/check-runs": s.checkRuns, "/commits/{sha}/status": s.statuses, "/actions/runs": s.workflowRuns,
+		"/commits/{sha}/check-suites": s.checkSuites, "/branches/{branch...}": s.branch, "/rules/branches/{branch...}": s.rules,
 	} {
 		mux.HandleFunc("/repos/"+Repo+pattern, func(w http.ResponseWriter, r *http.Request) { s.answer(w, r, answer) })
 	}
@@ -121,7 +124,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, routes http.Handl
 	}
 }
 
-func (s *Server) answer(w http.ResponseWriter, r *http.Request, answer func(http.Header, *http.Request) object) {
+func (s *Server) answer(w http.ResponseWriter, r *http.Request, answer func(http.Header, *http.Request) any) {
 	s.mu.Lock()
 	value := answer(w.Header(), r)
 	body, _ := json.Marshal(value) // It holds only plain values.

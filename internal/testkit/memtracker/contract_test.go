@@ -388,22 +388,21 @@ func updating() contractCase {
 	return contractCase{"an update is guarded by what was read", []task.Task{read}, func(t *testing.T, s tracker) {
 		ctx := t.Context()
 		check(t, s.Update(ctx, "lead", read, task.Change{
-			Status: task.Open, Assignee: new("writer.a"), Type: task.Epic, Description: "new", Label: "b", Metadata: map[string]any{"replaced": 2},
+			Status: task.Open, Assignee: new("writer.a"), Type: task.Epic, Description: "new", Metadata: map[string]any{"replaced": 2},
 		}))
 		for name, stale := range map[string]task.Task{
 			"a stale status":   {ID: "t-edit", Status: task.Closed, Assignee: "writer.a"},
 			"a stale assignee": {ID: "t-edit", Status: task.Open},
 		} {
-			wantError(t, name, s.Update(ctx, "lead", stale, task.Change{Status: task.Deferred, Label: "stale"}), task.ErrStale)
+			wantError(t, name, s.Update(ctx, "lead", stale, task.Change{Status: task.Deferred}), task.ErrStale)
 		}
 		respelled := task.Task{ID: "t-edit", Status: task.Open, Assignee: "writer_a"}
-		wantCode(t, "a label alone", s.Update(ctx, "lead", respelled, task.Change{Label: "alone"}), finding.BDFailed)
-		check(t, s.Update(ctx, "lead", respelled, task.Change{Status: task.Open, Label: "a"}))
+		check(t, s.Update(ctx, "lead", respelled, task.Change{Status: task.Open}))
 		check(t, s.Comment(ctx, "lead", "t-edit", "a remark"))
 
 		got := show(t, s, "t-edit")
 		want(t, "the task", fmt.Sprintf("%s %s %s %s %s %q", got.Status, got.Assignee, got.Type, got.Description, got.Labels, got.CloseReason),
-			`open writer.a epic new [a b] ""`)
+			`open writer.a epic new [a] ""`)
 		want(t, "the metadata", got.Metadata, metadata(`{"kept":1,"replaced":2}`))
 		want(t, "the comments", got.Comments, []task.Comment{{Author: "lead", Text: "a remark"}})
 		want(t, "the comments in a listing", len(list(t, s)("t-edit").Comments), 0)

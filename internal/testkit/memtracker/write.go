@@ -152,7 +152,7 @@ func (m *Tracker) Update(ctx context.Context, _ string, read task.Task, c task.C
 		case t == nil:
 			return refused("%s does not exist", read.ID)
 		case c.Status == "" && c.Type == "" && c.Description == "" && c.Assignee == nil && c.Metadata == nil:
-			return refused("a guarded update must change a field, and a label is none")
+			return refused("a guarded update must change a field")
 		case !stillHas(t, read.Status, read.Assignee):
 			return task.ErrStale
 		}
@@ -170,9 +170,6 @@ func apply(t *task.Task, c task.Change) {
 	t.Status, t.Type, t.Description = cmp.Or(c.Status, t.Status), cmp.Or(c.Type, t.Type), cmp.Or(c.Description, t.Description)
 	if c.Assignee != nil {
 		t.Assignee = *c.Assignee
-	}
-	if c.Label != "" && !slices.Contains(t.Labels, c.Label) {
-		t.Labels = append(slices.Clip(t.Labels), c.Label)
 	}
 	if t.Status != task.Closed {
 		t.CloseReason = ""

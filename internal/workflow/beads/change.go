@@ -22,9 +22,6 @@ func (t *Tracker) Update(ctx context.Context, actor string, i task.Task, c task.
 	if c.Type != "" {
 		args = append(args, "--type="+c.Type)
 	}
-	if c.Label != "" {
-		args = append(args, "--add-label="+c.Label)
-	}
 	if c.Description != "" {
 		args = append(args, "--body-file=-")
 	}

@@ -49,6 +49,23 @@ func loginHost(api *url.URL) string {
 	return host
 }
 
+// tokenAdvice says how to get a token that can read all that the watcher needs. A token's prefix shows
+// its kind. source is as findToken returns it.
+func tokenAdvice(token, source string) string {
+	login := "run `gh auth login`"
+	if token != "" && strings.HasSuffix(source, "_TOKEN") {
+		login = "unset " + source + " and " + login // The variable would still come first.
+	}
+	others := login + ", or set GH_TOKEN to a classic token with the scope repo, or to a GitHub App's token"
+	switch {
+	case strings.HasPrefix(token, "github_pat_"):
+		return "GitHub lets no fine-grained token read a private repository's check runs, so " + others
+	case strings.HasPrefix(token, "ghs_"), strings.HasPrefix(token, "ghu_"):
+		return "give the app, or the job under `permissions:`, read access to actions, checks, contents, pull-requests and statuses"
+	}
+	return others
+}
+
 // findToken returns a token and where it came from, or else why there is none.
 func findToken(ctx context.Context, workspace string, api *url.URL) (token, source string) {
 	for _, name := range []string{"GH_TOKEN", "GITHUB_TOKEN"} {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -33,6 +34,11 @@ type check struct {
 	workflow                   int64
 	name, result, url, summary string
 	state                      checkState
+	commitStatus               bool
+	// source is the app that reported a check. For a workflow run it is the repository that holds the
+	// workflow, whose file is path. It is 0 if GitHub does not say.
+	source int64
+	path   string
 	// at is when it ended, if that is known.
 	at time.Time
 }
@@ -59,7 +65,7 @@ func runState(status, conclusion string) (result string, _ checkState) {
 func fromRun(r *github.CheckRun, source string) check {
 	c := check{
 		key: fmt.Sprintf("%s %q", source, r.GetName()), id: r.GetID(), name: r.GetName(), url: cmp.Or(r.GetHTMLURL(), r.GetDetailsURL()),
-		summary: r.GetOutput().GetTitle() + "\n" + r.GetOutput().GetSummary(), at: r.GetCompletedAt().Time,
+		summary: r.GetOutput().GetTitle() + "\n" + r.GetOutput().GetSummary(), at: r.GetCompletedAt().Time, source: r.GetApp().GetID(),
 	}
 	c.result, c.state = runState(r.GetStatus(), r.GetConclusion())
 	return c
@@ -68,14 +74,31 @@ func fromRun(r *github.CheckRun, source string) check {
 func fromStatus(s *github.RepoStatus) check {
 	return check{
 		key: "status " + strings.ToLower(s.GetContext()), id: s.GetID(), name: s.GetContext(), url: s.GetTargetURL(),
-		summary: s.GetDescription(), at: s.GetUpdatedAt().Time, result: s.GetState(),
+		summary: s.GetDescription(), at: s.GetUpdatedAt().Time, result: s.GetState(), commitStatus: true, source: appOfAvatar(s.GetAvatarURL()),
 		state: map[string]checkState{"success": succeeded, "pending": running, "failure": failed, "error": failed}[s.GetState()],
 	}
+}
+
+// appOfAvatar returns the id of the app whose picture is at this address, or 0. A commit status names its
+// app in no other way.
+func appOfAvatar(address string) int64 {
+	address, _, _ = strings.Cut(address, "?")
+	_, number, _ := strings.Cut(address, "/in/")
+	id, _ := strconv.ParseInt(number, 10, 64) // It gives 0 for any other text.
+	return id
 }
 
 func fromWorkflow(w *github.WorkflowRun) check {
 	c := check{key: workflowKey(w), id: w.GetID(), name: w.GetName(), url: w.GetHTMLURL(), at: w.GetUpdatedAt().Time}
 	c.result, c.state = runState(w.GetStatus(), w.GetConclusion())
+	// Only a run for the pull request can be the one that a ruleset requires.
+	if strings.HasPrefix(w.GetEvent(), "pull_request") {
+		c.path = w.GetPath()
+	}
+	// A workflow from another repository has an address under /actions/required_workflows/ instead.
+	if strings.Contains(w.GetWorkflowURL(), "/actions/workflows/") {
+		c.source = w.GetRepository().GetID()
+	}
 	if c.result == "action_required" {
 		c.result, c.state = "awaiting approval", running
 	}
@@ -98,8 +121,8 @@ func (l latest) add(c check) {
 }
 
 // current returns the checks that count, sorted by name. Of the runs with the same name, app, workflow
-// and event, it keeps the latest.
-func current(runs []*github.CheckRun, statuses []*github.RepoStatus, workflows []*github.WorkflowRun) []check {
+// and event, it keeps the latest. It also returns the latest run of each workflow.
+func current(runs []*github.CheckRun, statuses []*github.RepoStatus, workflows []*github.WorkflowRun) (checks, workflowRuns []check) {
 	jobs, wholes, suites := latest{}, latest{}, map[int64]check{}
 	for _, w := range workflows {
 		suites[w.GetCheckSuiteID()] = fromWorkflow(w)
@@ -133,5 +156,9 @@ func current(runs []*github.CheckRun, statuses []*github.RepoStatus, workflows [
 	for _, s := range statuses {
 		jobs.add(fromStatus(s))
 	}
-	return slices.SortedFunc(maps.Values(jobs), func(a, b check) int { return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.key, b.key)) })
+	return jobs.sorted(), wholes.sorted()
+}
+
+func (l latest) sorted() []check {
+	return slices.SortedFunc(maps.Values(l), func(a, b check) int { return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.key, b.key)) })
 }

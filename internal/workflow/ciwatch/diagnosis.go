@@ -100,7 +100,7 @@ func (w *Watcher) describe(s snapshot) string {
 }
 
 // afterFailure returns the next step after a failure whose diagnosis is d.
-func afterFailure(t ciTask, d task.Task, head string) string {
+func afterFailure(t ciTask, d task.Task, ci task.CI) string {
 	switch unfinished := t.unfinished(); {
 	case d.Status == task.Open && t.parent() == "":
 		return "run the diagnosis: agentflow launch " + ui.Word(d.ID)
@@ -110,7 +110,7 @@ func afterFailure(t ciTask, d task.Task, head string) string {
 		return "see how the diagnosis stands: agentflow beads explain " + ui.Word(d.ID)
 	case len(unfinished) > 0:
 		return "push " + t.series.Work.Branch + " after " + ui.Some(unfinished, 5)
-	case t.series.Work.Commit != head && t.series.Latest.Link.Kind == task.Fix:
+	case !ci.HeadIs(t.series.Work.Commit) && t.series.Latest.Link.Kind == task.Fix:
 		return "push " + t.series.Work.Branch + ", which has a fix, and watch again"
 	}
 	return "the diagnosis led to no change; read it with `bd show " + ui.Word(d.ID) + "`, then run the checks again or push a fix"

@@ -48,7 +48,7 @@ func (g *GitHub) explain(what string, response *github.Response, err error) erro
 		}
 		return temporaryError{f, wait}
 	}
-	f := finding.Finding{Next: "give a token that can read the repository's pull requests, checks and commit statuses, in GH_TOKEN or with `gh auth login`"}
+	f := finding.Finding{Next: g.tokenAdvice}
 	switch status := response.StatusCode; {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		f.Code, f.Problem = finding.GitHubDenied, fmt.Sprintf("GitHub refused to show %s, %s: %s", what, g.asWhom, message)

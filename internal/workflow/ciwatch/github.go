@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,6 +31,8 @@ type GitHub struct {
 	owner, name string
 	// asWhom says which token is used, or why there is none.
 	asWhom string
+	// tokenAdvice is the next step when the token may not read something.
+	tokenAdvice string
 }
 
 // ValidRepo reports whether repo is OWNER/NAME.
@@ -54,9 +57,10 @@ func Connect(ctx context.Context, workspace, repo string) (*GitHub, error) {
 		return nil, finding.Finding{Code: finding.GitHubDenied, Problem: "the token from " + source + " holds characters that no token has", Next: "set it to the token alone"}
 	}
 	g := &GitHub{
-		cleaner:   cleaner{redact.Filter{}.WithEnv(os.Environ()).With("the GitHub token", token)},
-		transport: &transport{api: api, token: token, next: http.DefaultTransport, pages: map[string]page{}},
-		asWhom:    "with the token from " + source,
+		cleaner:     cleaner{redact.Filter{}.WithEnv(os.Environ()).With("the GitHub token", token)},
+		transport:   &transport{api: api, token: token, next: http.DefaultTransport, pages: map[string]page{}},
+		asWhom:      "with the token from " + source,
+		tokenAdvice: tokenAdvice(token, source),
 	}
 	if token == "" {
 		g.asWhom = "without a token (" + source + ")"
@@ -71,9 +75,10 @@ func Connect(ctx context.Context, workspace, repo string) (*GitHub, error) {
 
 // A pull is a pull request. read is the time at which it was read, by GitHub's clock.
 type pull struct {
-	head, url      string
-	closed, merged bool
-	updated, read  time.Time
+	// base is the name of the branch that it would be merged into.
+	head, base, url string
+	closed, merged  bool
+	updated, read   time.Time
 }
 
 func (g *GitHub) pull(ctx context.Context, number int) (pull, error) {
@@ -85,37 +90,65 @@ func (g *GitHub) pull(ctx context.Context, number int) (pull, error) {
 	if len(head) != 40 && len(head) != 64 || strings.Trim(head, "0123456789abcdef") != "" {
 		return pull{}, unavailable("the pull request has no head commit")
 	}
+	if pr.GetBase().GetRef() == "" {
+		return pull{}, unavailable("the pull request has no base branch")
+	}
 	return pull{
-		head: head, url: g.link(pr.GetHTMLURL()), closed: pr.GetState() != "open", merged: pr.GetMerged(),
+		head: head, base: pr.GetBase().GetRef(), url: g.link(pr.GetHTMLURL()), closed: pr.GetState() != "open", merged: pr.GetMerged(),
 		updated: pr.GetUpdatedAt().Time, read: serverTime(response.Header),
 	}, nil
 }
 
-// checks returns those of a commit's checks that count.
-func (g *GitHub) checks(ctx context.Context, commit string) ([]check, error) {
+// snapshot reads the checks of the pull request's head, and what its base requires.
+func (g *GitHub) snapshot(ctx context.Context, p pull) (s snapshot, err error) {
+	s.pull = p
+	if s.checks, s.workflows, err = g.checks(ctx, p.head); err != nil {
+		return s, err
+	}
+	s.required, err = g.required(ctx, p)
+	return s, err
+}
+
+// checks returns those of a commit's checks that count, and the latest run of each workflow.
+func (g *GitHub) checks(ctx context.Context, commit string) (checks, workflowRuns []check, _ error) {
 	runs, err := list(g, "the check runs", func(o github.ListOptions) ([]*github.CheckRun, int, *github.Response, error) {
 		r, response, err := g.client.Checks.ListCheckRunsForRef(ctx, g.owner, g.name, commit, &github.ListCheckRunsOptions{Filter: new("latest"), ListOptions: o})
 		return r.GetCheckRuns(), count(cmp.Or(r, &github.ListCheckRunsResults{}).Total), response, err
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	statuses, err := list(g, "the commit statuses", func(o github.ListOptions) ([]*github.RepoStatus, int, *github.Response, error) {
 		r, response, err := g.client.Repositories.GetCombinedStatus(ctx, g.owner, g.name, commit, &o)
 		return r.GetStatuses(), count(cmp.Or(r, &github.CombinedStatus{}).TotalCount), response, err
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	workflows, err := list(g, "the workflow runs", func(o github.ListOptions) ([]*github.WorkflowRun, int, *github.Response, error) {
 		r, response, err := g.client.Actions.ListRepositoryWorkflowRuns(ctx, g.owner, g.name, &github.ListWorkflowRunsOptions{HeadSHA: commit, ListOptions: o})
 		return r.GetWorkflowRuns(), count(cmp.Or(r, &github.WorkflowRuns{}).TotalCount), response, err
 	})
-	// A server may have no Actions, and a token may not reach them.
-	if err != nil && !finding.Has(err, finding.GitHubNotFound) && !finding.Has(err, finding.GitHubDenied) {
-		return nil, err
+	// 404 may mean that the server has no Actions. The check suites show whether it has.
+	if finding.Has(err, finding.GitHubNotFound) && !slices.ContainsFunc(runs, func(r *github.CheckRun) bool { return r.GetApp().GetSlug() == actionsApp }) {
+		if used, suitesErr := g.usesActions(ctx, commit); !used {
+			err = suitesErr
+		}
 	}
-	return current(runs, statuses, workflows), nil
+	if err != nil {
+		return nil, nil, err
+	}
+	checks, workflowRuns = current(runs, statuses, workflows)
+	return checks, workflowRuns, nil
+}
+
+// usesActions reports whether the commit has a workflow run, even one without jobs.
+func (g *GitHub) usesActions(ctx context.Context, commit string) (bool, error) {
+	suites, err := list(g, "the check suites", func(o github.ListOptions) ([]*github.CheckSuite, int, *github.Response, error) {
+		r, response, err := g.client.Checks.ListCheckSuitesForRef(ctx, g.owner, g.name, commit, &github.ListCheckSuiteOptions{ListOptions: o})
+		return r.GetCheckSuites(), count(cmp.Or(r, &github.ListCheckSuiteResults{}).Total), response, err
+	})
+	return slices.ContainsFunc(suites, func(s *github.CheckSuite) bool { return s.GetApp().GetSlug() == actionsApp }), err
 }
 
 // count returns the total, or -1 if the answer has none. Such an answer must not pass for an empty

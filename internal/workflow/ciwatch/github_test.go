@@ -76,7 +76,7 @@ func TestPagesAndTheirETags(t *testing.T) {
 		t.Helper()
 		server.SetChecks(head, checks...)
 		before := len(server.Requests())
-		found, err := g.checks(t.Context(), head)
+		found, _, err := g.checks(t.Context(), head)
 		must(t, err)
 		var got []int
 		for _, r := range server.Requests()[before:] {
@@ -98,11 +98,11 @@ func TestPagesAndTheirETags(t *testing.T) {
 		}
 		return false
 	})
-	if _, err := g.checks(t.Context(), head); !strings.Contains(fmt.Sprint(err), "incomplete") {
+	if _, _, err := g.checks(t.Context(), head); !strings.Contains(fmt.Sprint(err), "incomplete") {
 		t.Errorf("pages that shifted: %v", err)
 	}
 	server.SetChecks(other, many(maxChecks+1, checks[0])...)
-	if _, err := g.checks(t.Context(), other); !finding.Has(err, "ci-too-many-checks") {
+	if _, _, err := g.checks(t.Context(), other); !finding.Has(err, "ci-too-many-checks") {
 		t.Errorf("too many checks: %v", err)
 	}
 }
@@ -133,7 +133,7 @@ func TestTokenStaysWithItsHost(t *testing.T) {
 		fmt.Fprintf(w, `{"total_count":2,"check_runs":[{"id":%s,"name":"%[1]s"}]}`, r.FormValue("page"))
 		return true
 	})
-	if checks, err := g.checks(t.Context(), head); len(checks) != 2 {
+	if checks, _, err := g.checks(t.Context(), head); len(checks) != 2 {
 		t.Errorf("a link to another host: %v, %v", checks, err)
 	}
 	if _, err := g.client.Checks.ReRequestCheckRun(t.Context(), "acme", "app", 1); !finding.Has(err, "github-redirected") {
@@ -176,7 +176,7 @@ func TestTrouble(t *testing.T) {
 			}
 			return hit
 		})
-		_, err := g.checks(t.Context(), head)
+		_, _, err := g.checks(t.Context(), head)
 		s := temporaryError{wait: final}
 		errors.As(err, &s)
 		if !finding.Has(err, c.code) || s.wait != c.wait || strings.Contains(err.Error(), githubtest.Token) || strings.Contains(err.Error(), "\x1b") {

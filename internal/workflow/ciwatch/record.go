@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"agentflow/internal/base/ui"
@@ -23,6 +24,12 @@ func (w *Watcher) look(ctx context.Context) (task.CI, error) {
 	}
 	t, err := findTask(graph, w.Task, w.Writer)
 	if err != nil {
+		return task.CI{}, err
+	}
+	if err := w.Tasks.CheckStage(ctx, graph, t.Task); err != nil {
+		return task.CI{}, err
+	}
+	if t, err = w.storeRequire(ctx, t); err != nil {
 		return task.CI{}, err
 	}
 	var s snapshot
@@ -45,8 +52,30 @@ func (w *Watcher) look(ctx context.Context) (task.CI, error) {
 	return w.lookAtChecks(ctx, t, s)
 }
 
+// storeRequire adds the names of --require to the task's record, and drops those of --forget. It comes
+// before GitHub is asked, so that an error there cannot lose a name. It returns the task as it then is.
+func (w *Watcher) storeRequire(ctx context.Context, t ciTask) (ciTask, error) {
+	before := slices.Compact(slices.Sorted(slices.Values(t.stored.Require)))
+	names := slices.DeleteFunc(slices.Concat(before, w.Require), func(name string) bool { return slices.Contains(w.Forget, name) })
+	if names = slices.Compact(slices.Sorted(slices.Values(names))); slices.Equal(names, before) {
+		return t, nil
+	}
+	t.stored.Version, t.stored.Require = task.CIVersion, names
+	change := task.Change{}
+	if t.Status == task.Closed && slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(before, name) }) {
+		t.stored.State, t.stored.Reason = task.CIPending, "more checks are required than at the earlier pass"
+		change.Status = task.Open
+	}
+	change.Metadata = map[string]any{task.CIKey: t.stored}
+	err := w.Tasks.Update(ctx, actor, t.Task, change)
+	if t.Status = cmp.Or(change.Status, t.Status); err == nil && change.Status != "" {
+		err = w.Tasks.Comment(ctx, actor, t.ID, comment(t.stored, true))
+	}
+	return t, err
+}
+
 func (w *Watcher) lookAtChecks(ctx context.Context, t ciTask, s snapshot) (_ task.CI, err error) {
-	if s.checks, err = w.GitHub.checks(ctx, s.head); err != nil {
+	if s, err = w.GitHub.snapshot(ctx, s.pull); err != nil {
 		return task.CI{}, err
 	}
 	ci, err := w.assess(ctx, t, s)
@@ -55,7 +84,7 @@ func (w *Watcher) lookAtChecks(ctx context.Context, t ciTask, s snapshot) (_ tas
 	}
 	if again, err := w.GitHub.pull(ctx, w.PR); err != nil {
 		return ci, err
-	} else if again.head != s.head || again.closed != s.closed {
+	} else if again.head != s.head || again.base != s.base || again.closed != s.closed {
 		return ci, errMoved
 	}
 	if ci.State == task.CIFailed {
@@ -63,7 +92,7 @@ func (w *Watcher) lookAtChecks(ctx context.Context, t ciTask, s snapshot) (_ tas
 		if err != nil {
 			return ci, err
 		}
-		ci.Diagnosis, ci.Next = d.ID, afterFailure(t, d, s.head)
+		ci.Diagnosis, ci.Next = d.ID, afterFailure(t, d, ci)
 	}
 	return w.record(ctx, t, ci)
 }
@@ -71,13 +100,18 @@ func (w *Watcher) lookAtChecks(ctx context.Context, t ciTask, s snapshot) (_ tas
 func (w *Watcher) unjudged(t ciTask, s snapshot) task.CI {
 	return task.CI{
 		Version: task.CIVersion, Repo: w.Repo, PR: w.PR, URL: s.url, Head: s.head, Merged: s.merged, Series: t.series.ID, Work: t.series.Work.Commit,
-		Require: w.Require, Failing: w.GitHub.names(s.with(failed)), Seen: s.digest(), Since: time.Now().UTC(),
+		Require: t.stored.Require, Failing: w.GitHub.names(s.with(failed)), Seen: s.digest(), Since: time.Now().UTC(),
 	}
 }
 
 // assess works out the CI task's state from the checks, the pull request and the graph.
 func (w *Watcher) assess(ctx context.Context, t ciTask, s snapshot) (task.CI, error) {
 	ci := w.unjudged(t, s)
+	if work, err := w.WorkIn(ctx, s.head); err != nil {
+		return ci, err
+	} else if work != s.head {
+		ci.BelowHead = work
+	}
 	same := ci.Seen == t.stored.Seen
 	if same {
 		ci.Since = t.stored.Since
@@ -85,12 +119,12 @@ func (w *Watcher) assess(ctx context.Context, t ciTask, s snapshot) (task.CI, er
 	// The checks are settled once they have not changed for w.Settle. The watcher's own clock is used
 	// too, in case GitHub's times are missing or ahead.
 	settled := max(s.quiet(), time.Since(ci.Since)) >= w.Settle || same && t.stored.State == task.CIPassed
-	v := w.GitHub.judge(s, w.Require, settled)
+	v := w.GitHub.judge(s, ci.Require, settled)
 	giveUp := "close the task with: agentflow beads except " + ui.Word(t.ID) + " --reason TEXT"
 	switch {
 	case s.closed && !s.merged:
 		v = assessment{task.CIBlocked, "the pull request was closed without a merge", "reopen it, watch another, or " + giveUp}
-	case s.merged && v.state != task.CIPassed && w.GitHub.judge(s, w.Require, true).state != task.CIPassed:
+	case s.merged && v.state != task.CIPassed && w.GitHub.judge(s, ci.Require, true).state != task.CIPassed:
 		v = assessment{task.CIBlocked, "the pull request was merged without a pass: " + v.reason, "watch again when the checks have passed, or " + giveUp}
 	case v.state == task.CIPassed:
 		obstacle, err := w.obstacle(ctx, t, s.head)
@@ -111,17 +145,13 @@ func (w *Watcher) record(ctx context.Context, t ciTask, ci task.CI) (task.CI, er
 	passed := ci.State == task.CIPassed
 	stands := passed && t.passedOn(ci.Head)
 	change := task.Change{Metadata: map[string]any{task.CIKey: ci}}
-	if !t.IsCI() {
-		change.Label = task.StagePrefix + task.StageCI
-		w.Progress(fmt.Sprintf("giving %s the label %s, so that no worker takes it", titled(t.Task), change.Label))
-	}
 	if t.Status == task.Closed && !stands {
 		change.Status = task.Open
 	}
 	if passed && t.Assignee != "" {
 		change.Assignee = new("") // bd lets nobody else close a task that has an assignee.
 	}
-	if change.Status != "" || change.Label != "" || change.Assignee != nil || !reflect.DeepEqual(ci, t.stored) {
+	if change.Status != "" || change.Assignee != nil || !reflect.DeepEqual(ci, t.stored) {
 		if err := w.Tasks.Update(ctx, actor, t.Task, change); err != nil {
 			return ci, err
 		}
@@ -158,7 +188,7 @@ func comment(ci task.CI, reopened bool) string {
 
 func closeReason(ci task.CI) string {
 	risks := "none known"
-	if ci.Head != ci.Work {
+	if !ci.HeadIs(ci.Work) {
 		risks = "the head has commits after the proved work, " + ci.Work
 	}
 	return fmt.Sprintf("%s%s of %s#%d; Risks: %s", passedReason, ci.Head, ci.Repo, ci.PR, risks)

@@ -35,9 +35,8 @@ func findTask(g *task.Graph, id, writer string) (t ciTask, err error) {
 	switch {
 	case !ok:
 		return t, finding.Finding{Code: finding.TaskNotFound, Problem: fmt.Sprintf("there is no task %q", id), Next: "find the CI task's whole id with: bd list --label stage:ci"}
-	case !found.IsCI() && !blank(g, found):
-		return refuse("is not a CI task, and passing checks would not show that it is done",
-			"name the CI task with --bead, or create one with: bd create 'CI passes' --labels stage:ci --deps TASK")
+	case !found.IsCI():
+		return refuse("is not a CI task, and passing checks would not show that it is done", ciTaskAdvice(g, found))
 	case found.Status == task.Closed && !strings.HasPrefix(found.CloseReason, passedReason):
 		return refuse("was closed, and not by a pass of CI", "to watch it all the same, run: bd reopen "+ui.Word(id))
 	}
@@ -49,16 +48,17 @@ func findTask(g *task.Graph, id, writer string) (t ciTask, err error) {
 	return t, err
 }
 
-// blank reports whether nothing marks t as other work. Naming such a task with --bead is enough to
-// make it the CI task.
-func blank(g *task.Graph, t task.Task) bool {
-	for key := range t.Metadata {
-		if strings.HasPrefix(key, "agentflow") || key == task.OwnsKey || key == task.InputsKey {
-			return false
-		}
+// ciTaskAdvice returns the next step for a --bead that names t, which is not a CI task.
+func ciTaskAdvice(g *task.Graph, t task.Task) string {
+	advice := "name the CI task with --bead, or create one with: bd create 'CI passes' --labels stage:ci --deps TASK"
+	if t.Type == task.Epic || len(t.Stages()) > 0 {
+		return advice
 	}
-	return len(t.Stages())+len(t.Needs())+len(g.Children(t.ID)) == 0 && t.Type != task.Epic && t.Status == task.Open &&
-		!slices.ContainsFunc(g.Dependents(t.ID), func(d task.Task) bool { return d.IsCI() || g.Role(d).Traits().NeedsVerdict })
+	mark := "bd update " + ui.Word(t.ID) + " --add-label stage:ci"
+	if parent, _ := g.Get(t.CreatedUnder()); slices.Contains(parent.Stages(), task.StageCI) {
+		mark += " --set-metadata " + task.StageKey + "=ci"
+	}
+	return "if it is meant to be one, run `" + mark + "`; otherwise " + advice
 }
 
 func titled(t task.Task) string {

@@ -17,7 +17,9 @@ const maxNamed = 20
 // A snapshot is a pull request and the checks of its head, at one moment.
 type snapshot struct {
 	pull
-	checks []check
+	// workflows holds the latest run of each workflow, and required what the base branch requires.
+	checks, workflows []check
+	required          []requirement
 }
 
 func (s snapshot) with(o checkState) []check {
@@ -52,18 +54,19 @@ func (s snapshot) quiet() time.Duration {
 type assessment struct{ state, reason, next string }
 
 // judge returns the state that follows from the checks alone. settled says that no further checks are
-// expected to start.
-func (c cleaner) judge(s snapshot, required []string, settled bool) assessment {
+// expected to start. names are those of --require.
+func (c cleaner) judge(s snapshot, names []string, settled bool) assessment {
 	on := " on " + short(s.head)
 	var absent, unproved []string
-	for _, name := range required {
-		named := slices.DeleteFunc(slices.Clone(s.checks), func(c check) bool { return c.name != name })
-		if len(named) == 0 {
+	for _, r := range append(named(names), s.required...) {
+		name := c.line(r.String(), longestName)
+		if found := r.candidates(s); len(found) == 0 {
 			absent = append(absent, name)
-		} else if !slices.ContainsFunc(named, func(c check) bool { return c.state == succeeded }) {
+		} else if !slices.ContainsFunc(found, func(c check) bool { return c.state == succeeded }) {
 			unproved = append(unproved, name)
 		}
 	}
+	absent, unproved = slices.Compact(slices.Sorted(slices.Values(absent))), slices.Compact(slices.Sorted(slices.Values(unproved)))
 	switch {
 	case len(s.with(failed)) > 0:
 		return assessment{task.CIFailed, c.listChecks(s.with(failed)) + on, ""}
@@ -75,7 +78,7 @@ func (c cleaner) judge(s snapshot, required []string, settled bool) assessment {
 	case len(absent) > 0:
 		return assessment{
 			task.CIPending, fmt.Sprintf("required checks have not reported%s: %s", on, ui.Some(absent, 5)),
-			"if they never do, compare --require with those that did: " + c.listChecks(s.checks),
+			"if they never do, correct the base branch's rules, or drop a name of --require with --forget; these did report: " + c.listChecks(s.checks),
 		}
 	case !settled:
 		return assessment{task.CIPending, "the checks" + on + " have just finished, and more may start", ""}

@@ -2,9 +2,7 @@ package ciwatch
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -44,15 +42,16 @@ func (s *scene) graph() *task.Graph {
 // assess is a look that writes nothing.
 func (s *scene) assess(t *testing.T, g *GitHub, require ...string) task.CI {
 	t.Helper()
-	w := Watcher{Options: Options{Require: require, Settle: 10 * time.Minute}, GitHub: g}
+	w := Watcher{Options: Options{Settle: 10 * time.Minute}, GitHub: g, WorkIn: noReviews}
 	w.Descends = func(context.Context, string, string) (bool, bool, error) { return false, true, nil }
 	task, err := findTask(s.graph(), "c", "w")
 	must(t, err)
 	task.stored = s.stored
+	task.stored.Require = require
 	var seen snapshot
 	seen.pull, err = g.pull(t.Context(), 7)
 	must(t, err)
-	seen.checks, err = g.checks(t.Context(), seen.head)
+	seen, err = g.snapshot(t.Context(), seen.pull)
 	must(t, err)
 	ci, err := w.assess(t.Context(), task, seen)
 	must(t, err)
@@ -197,23 +196,6 @@ func TestSettlingAcrossRuns(t *testing.T) {
 	expect(t, "a comment after the pass", s.assess(t, g), "passed")
 }
 
-func TestWithoutAccessToActions(t *testing.T) {
-	server, g := serve(t)
-	server.SetChecks(head, githubtest.Check{Name: "x", State: "success"})
-	for status, usable := range map[int]bool{403: true, 404: true, 429: false, 502: false} {
-		server.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
-			hit := strings.HasSuffix(r.URL.Path, "/actions/runs")
-			if hit {
-				githubtest.Fail(w, status, "no")
-			}
-			return hit
-		})
-		if found, err := g.checks(t.Context(), head); (len(found) == 1) != usable {
-			t.Errorf("%d: got %v, %v", status, found, err)
-		}
-	}
-}
-
 func TestFindTask(t *testing.T) {
 	second := func(actor string) func(*scene) {
 		return func(s *scene) {
@@ -240,11 +222,10 @@ func TestFindTask(t *testing.T) {
 		{"c", "", "0 writers' tasks beside c", func(s *scene) { s.ci.After = nil }},
 		{"c", "w", "line w.", func(s *scene) { s.review.Status, s.review.Labels = task.Open, []string{"stage:audit"} }},
 		{"c", "w", "does not wait for", func(s *scene) { s.review.Status, s.review.Labels = task.Open, nil }},
-		{"c", "w", "line w.", func(s *scene) { s.ci.Labels = nil }},
+		{"c", "w", "not a CI task", func(s *scene) { s.ci.Labels = nil }},
 		{"c", "w", "not a CI task", func(s *scene) { s.ci.Labels = []string{"stage:ci", "stage:review"} }},
 		{"c", "w", "not a CI task", func(s *scene) { s.ci.Labels = []string{"needs:go"} }},
-		{"c", "w", "not a CI task", func(s *scene) { s.ci.Labels, s.ci.Metadata = nil, map[string]json.RawMessage{"agentflow": nil} }},
-		{"c", "w", "not a CI task", func(s *scene) { s.ci.Labels, s.ci.After, s.review.After = nil, nil, []string{"c"} }},
+		{"g", "w", "not a CI task", func(s *scene) { s.goal.Labels = []string{"stage:ci"} }},
 		{"g", "w", "not a CI task", nil},
 		{"c", "r", "not a writer's task", nil},
 		{"c", "g", "not a writer's task", nil},
@@ -278,7 +259,7 @@ func TestAfterFailure(t *testing.T) {
 		}
 		found, err := findTask(s.graph(), "c", "")
 		must(t, err)
-		if got := afterFailure(found, task.Task{ID: "d", Status: c.diagnosis}, head); !strings.Contains(got, want) {
+		if got := afterFailure(found, task.Task{ID: "d", Status: c.diagnosis}, task.CI{Head: head}); !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -18,6 +18,8 @@ const actor = "ci-watch"
 // Tasks is the work graph.
 type Tasks interface {
 	Graph(ctx context.Context) (*task.Graph, error)
+	// CheckStage returns an error unless the stage label of listed, a task of g, is meant for it.
+	CheckStage(ctx context.Context, g *task.Graph, listed task.Task) error
 	Create(ctx context.Context, actor string, d task.Draft) (created bool, err error)
 	Update(ctx context.Context, actor string, t task.Task, c task.Change) error
 	Comment(ctx context.Context, actor, id, comment string) error
@@ -28,8 +30,9 @@ type Tasks interface {
 type Options struct {
 	Task, Writer, Repo string
 	PR                 int
-	// Require names the checks that must succeed.
-	Require []string
+	// Require names checks that must succeed, besides those that the task has stored. Forget names
+	// stored ones to drop.
+	Require, Forget []string
 	// Settle is how long finished checks must stay unchanged before they count, since more may start.
 	Interval, Settle, Deadline time.Duration
 	Once                       bool
@@ -43,6 +46,8 @@ type Watcher struct {
 	// Descends reports whether commit has ancestor in its history, and whether
 	// this machine can tell.
 	Descends func(ctx context.Context, commit, ancestor string) (holds, known bool, err error)
+	// WorkIn returns the commit that head amounts to, which is head less any review commits on top.
+	WorkIn   func(ctx context.Context, head string) (string, error)
 	Progress func(string)
 }
 

@@ -66,6 +66,21 @@ func (p Project) Descends(ctx context.Context, commit, ancestor string) (holds, 
 	return git.Descends(ctx, p.Workspace(), commit, ancestor)
 }
 
+// WorkIn returns the commit head, less any review commits on top. It returns head itself if the
+// project's repository lacks it.
+func (p Project) WorkIn(ctx context.Context, head string) (string, error) {
+	repo, err := git.Discover(p.Workspace())
+	if repo == nil || err != nil {
+		return head, err
+	}
+	g, err := repo.Runner(ctx)
+	if err != nil {
+		return "", err
+	}
+	works, err := g.SkipReviews(ctx, head)
+	return works[head], err
+}
+
 // TrackerForLauncher is the Tracker option of a launch, a dry run and a recovery. Each
 // sweeps for itself before it calls the function.
 func TrackerForLauncher(workspace string) launcher.Tracker {

@@ -159,7 +159,8 @@ func attempt(ctx context.Context, s *session.Session, o Options, project *prefli
 	// 9. Judge the run.
 	v := verdict.Judge(facts)
 
-	// 10. Write the outcome to the task.
+	// 10. Sign the receipts, and write the outcome to the task.
+	v, work = lease.attest(v, ws, work)
 	v = lease.finish(v, work)
 
 	exit.usage.end(v)

@@ -144,7 +144,7 @@ func (p plan) image() *Image {
 }
 
 func (p plan) workspaceRequest() workdir.Request {
-	r := workdir.Request{Job: p.Job, InPlace: p.InPlace, Plain: p.plain()}
+	r := workdir.Request{Job: p.Job, InPlace: p.InPlace, Plain: p.plain(), Typed: len(p.Command) > 0}
 	if t := p.task; t != nil {
 		r.Task = &workdir.Task{ID: t.ID, Title: t.Title, LastRun: t.LastRun, DependsOn: t.DependsOn, Graph: t.Flow}
 	}

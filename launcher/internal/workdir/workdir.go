@@ -103,6 +103,8 @@ type Request struct {
 	Task *Task
 	// InPlace is set by --in-place, and Plain for launch -- COMMAND.
 	InPlace, Plain bool
+	// Typed is set if the command comes from the command line, and not from the manifest.
+	Typed bool
 }
 
 // A Task is what a workspace needs to know of the launch's task.

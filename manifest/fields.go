@@ -38,7 +38,7 @@ func (m *Manifest) fields() []field {
 		{"inputs", inputs{&m.Inputs}},
 		{"skills", list{&m.Skills, skillName}},
 		{"requires", list{&m.Requires, strictyaml.Value.Word}},
-		{"checks", list{&m.Checks, strictyaml.Value.Text}},
+		{"checks", list{&m.Checks, script}},
 		{"budget", group{m, []field{
 			{"attempts", count{&m.Budget.Attempts}},
 			{"requests", count{&m.Budget.Requests}},

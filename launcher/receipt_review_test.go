@@ -83,7 +83,7 @@ func TestAReviewLeavesABranchThatALaunchIsWorkingOn(t *testing.T) {
 	reviewer := p.start(review("t-r", approve+hold)).prints("READY")
 	p.setStatus("t-1", task.Open)
 	writer := p.start(launch{Actor: "writer.a", Script: "echo two > src/two" + hold, Retry: true}).prints("READY")
-	result := reviewer.goOn().ends(done, "")
+	result := reviewer.goOn().ends(blocked, "now waits for t-1")
 	wantText(t, "findings", fmt.Sprint(result.Findings), "a launch is working on it")
 	want(t, "the writer's parent", p.rev(writer.goOn().ends(done, "").Commit.ID+"^"), proved.ID)
 }

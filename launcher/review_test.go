@@ -112,7 +112,7 @@ func TestAFindingIsCorrectedAndRechecked(t *testing.T) {
 	next := launch{Task: "t-next", Script: "echo next > src/next"}
 	p.start(next).ends(refused, "waits for "+recheck)
 	p.start(review(recheck, look+approve)).prints("HEAD="+fixed.ID, "> "+id+": too short", "== t-1.since.diff", " one\n+corrected\n").ends(done, "")
-	want(t, "the next task's base", p.start(next).ends(done, "").Commit.Base, fixed.ID)
+	want(t, "the next task's base", p.start(next).ends(done, "").Commit.Base, p.git("rev-parse", fixed.Branch))
 }
 
 func TestAReviewWaitsForACommitThatIsOnAnotherMachine(t *testing.T) {

@@ -11,6 +11,8 @@ type Command struct {
 	// Args are the program and its arguments.
 	Args         []Word
 	Redirections []Redirection
+	// Captured is set if the command's output goes into a pipe or a substitution.
+	Captured bool
 }
 
 // An Assignment is NAME=VALUE.
@@ -35,10 +37,19 @@ func listCommands(source string, depth int) (all []Command, err error) {
 	if err != nil {
 		return nil, err
 	}
+	// The walk is in written order, so the commands that start before capturedUntil are captured.
+	capturedUntil := 0
 	syntax.Walk(file, func(node syntax.Node) bool {
 		switch node := node.(type) {
+		case *syntax.CmdSubst, *syntax.ProcSubst:
+			capturedUntil = max(capturedUntil, offset(node.End()))
+		case *syntax.BinaryCmd:
+			if node.Op == syntax.Pipe || node.Op == syntax.PipeAll {
+				capturedUntil = max(capturedUntil, offset(node.OpPos))
+			}
 		case *syntax.Stmt:
 			if c := commandOf(source, node); len(c.Assignments)+len(c.Args)+len(c.Redirections) > 0 {
+				c.Captured = offset(node.Pos()) < capturedUntil
 				all = append(all, c)
 			}
 		case *syntax.CallExpr:

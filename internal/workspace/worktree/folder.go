@@ -60,7 +60,10 @@ type folder struct {
 	// tmp holds temporary indexes, until the slot is released.
 	tmp  string
 	root *os.Root
-	git  git.Runner
+	// git has the user's settings. plain has Git's defaults, and converts between files and blobs.
+	git, plain git.Runner
+	// pristine is zero unless this launch made the worktree.
+	pristine pristine
 	// tip is the commit that is checked out.
 	tip     *version
 	rescuer rescuer
@@ -80,9 +83,12 @@ func openFolder(ctx context.Context, s *slot, checkout git.Runner, prefix string
 	if err != nil {
 		return nil, err
 	}
-	return &folder{
-		repo: s.repo, top: s.top, gitDir: linked.GitDir, prefix: prefix, tmp: s.sideFile(".tmp"), root: root, git: g,
-	}, nil
+	f := &folder{repo: s.repo, top: s.top, gitDir: linked.GitDir, prefix: prefix, tmp: s.sideFile(".tmp"), root: root, git: g}
+	if f.plain, err = f.withDefaults(ctx, s.record.Base); err != nil {
+		f.close()
+		return nil, err
+	}
+	return f, nil
 }
 
 // createFolder makes a worktree in the empty slot, fills it with tip, and saves the record as ready.
@@ -100,8 +106,9 @@ func createFolder(ctx context.Context, s *slot, checkout git.Runner, prefix, bra
 		return nil, err
 	}
 	f.tip = tip
-	err = f.git.Run(ctx, "read-tree", "--reset", "-u", tip.id)
+	err = f.plain.Run(ctx, "read-tree", "--reset", "-u", tip.id)
 	if err == nil {
+		f.pristine = recordPristine(f.top, tip.files)
 		err = f.fillSubmodules(ctx, everySubmodule)
 	}
 	if err == nil {
@@ -155,10 +162,7 @@ func (f *folder) empty(dir string) bool {
 
 // withIndex returns g with a new temporary index, which is empty.
 func (f *folder) withIndex(g git.Runner) (git.Runner, error) {
-	if err := os.MkdirAll(f.tmp, 0o700); err != nil {
-		return git.Runner{}, err
-	}
-	dir, err := os.MkdirTemp(f.tmp, "")
+	dir, err := f.tempDir()
 	return g.With("GIT_INDEX_FILE=" + filepath.Join(dir, "index")), err
 }
 

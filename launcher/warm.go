@@ -84,8 +84,9 @@ func runScript(ctx context.Context, j *job.Job, box *sandbox.Box, script string,
 		argv: []string{"/bin/sh", "-c", script}, env: env, log: commandLog{Writer: output},
 		wait: wait.Job{Contract: contract.Contract{Deadline: j.Deadline}, Site: wait.Confined{Box: box}},
 	}.run(ctx, box)
-	if err == nil && end.OverLimit {
-		err = fmt.Errorf("a command went over the limit on %v", end.Limit)
+	const lastOwnStatus = 128 // A higher one stands for a signal.
+	if err == nil && end.Cause == nil && (end.OverLimit || end.Status > lastOwnStatus) {
+		err = fmt.Errorf("a toolchain's script was killed, with status %d", end.Status)
 	}
 	return end.Status, errors.Join(err, end.Cause, end.Err)
 }

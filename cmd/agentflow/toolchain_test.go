@@ -37,14 +37,12 @@ func TestGoWorksOffline(t *testing.T) {
 	// Go does not know what a test's subprocess reads, and would reuse the first result.
 	d.write("script/a_test.go", "package script\n\nimport (\n\"os/exec\"\n\"testing\"\n)\n\n"+
 		"func TestScript(t *testing.T) { if exec.Command(\"/bin/sh\", \"run\").Run() != nil { t.Fail() } }\n")
-	d.write("agentflow.yaml", "toolchains: [go]\nchecks: ['GOFLAGS= go test ./script', 'go test ./script']\n")
-	d.write("script/run", "exit 0")
-	d.launch("true").exits(0)
-	d.write("script/run", "exit 1")
+	d.write("agentflow.yaml", "toolchains: [go]\nchecks:\n"+
+		"  - echo exit 0 >script/run; GOFLAGS= go test ./script; go test ./script; echo exit 1 >script/run\n"+
+		"  - GOFLAGS= go test ./script\n  - go test ./script\n")
 	checks := d.launch("true").exits(1).result().Checks
-	// With no mounts each run's checks have a new path, which Go's cache of results tells apart.
-	want(t, "without the preset's flags", checks[0].Passed, sandbox.Native().Mounts())
-	want(t, "with them", checks[1].Passed, false)
+	want(t, "without the preset's flags", checks[0].Passed && checks[1].Passed, true)
+	want(t, "with them", checks[2].Passed, false)
 }
 
 func TestGoDownloads(t *testing.T) {

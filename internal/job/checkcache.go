@@ -18,6 +18,8 @@ import (
 type Warmer struct {
 	// Place is the copy of the workspace that the checks run in.
 	Place *Place
+	// replaced is the Replaced of the checks' spec.
+	replaced map[string]string
 	// Run runs a warm-up's script in a new sandbox. It returns an error unless the script ended by itself.
 	Run func(spec sandbox.Spec, script string, env []string) error
 	// Say is told when the caller has to wait, and when a cache could not be filled.
@@ -57,6 +59,7 @@ func (j *Job) Warm(ctx context.Context, w Warmer) {
 // copy of a warm cache. If no cache can be filled, the checks start with an empty one.
 func (j *Job) AddCheckCaches(ctx context.Context, spec *sandbox.Spec, w Warmer) (*CheckCaches, error) {
 	c := &CheckCaches{}
+	w.replaced = spec.Replaced
 	for _, setup := range j.Toolchains {
 		packages, err := j.packages(setup, w.Place.Root)
 		dirs := toolchain.Dirs{Packages: packages}
@@ -114,14 +117,15 @@ func (j *Job) warmStore(setup toolchain.Setup) warm.Store {
 // openWarm returns a toolchain's warm cache, or nil if it needs none or none could be filled.
 func (j *Job) openWarm(ctx context.Context, w Warmer, setup toolchain.Setup, packages string) *warm.Cache {
 	warmup := setup.Warmup(toolchain.Tree{
-		Dir: w.Place.Root, Checks: j.Checks, SamePath: j.Backend.Mounts(),
+		Dir: w.Place.Root, Replaced: w.replaced, Checks: j.Checks,
+		SamePath: j.Backend.Mounts(), Reused: j.Backend.Mounts() && w.Place.Root == j.Workspace,
 		Hidden: func(rel string) bool { return Under(w.Place.Hidden, rel) != "" },
 	}, toolchain.Dirs{Packages: packages})
 	if warmup.Script == "" {
 		return nil
 	}
 	fill := func(cache *warm.Cache) (err error) {
-		spec, dirs := j.warmupSpec(setup, cache), toolchain.Dirs{Cache: cache.Dir(), Packages: packages}
+		spec, dirs := j.warmupSpec(setup, warmup, cache), toolchain.Dirs{Cache: cache.Dir(), Packages: packages}
 		if err := errors.Join(warmup.Write(cache.Project()), setup.Prepare(dirs)); err != nil {
 			return err
 		}
@@ -142,16 +146,20 @@ func (j *Job) openWarm(ctx context.Context, w Warmer, setup toolchain.Setup, pac
 	return cache
 }
 
-// warmupSpec returns the sandbox of a warm-up. Of the workspace it shows only the toolchain's
-// dependency folders, which no worker can write.
-func (j *Job) warmupSpec(setup toolchain.Setup, cache *warm.Cache) sandbox.Spec {
-	var borrowed []string
-	for _, rel := range setup.Borrow {
-		borrowed = append(borrowed, j.Place.Abs(rel))
+// warmupSpec returns the sandbox of a warm-up. In place of the workspace it shows either the
+// warm-up's copy, or only the toolchain's dependency folders, which no worker can write.
+func (j *Job) warmupSpec(setup toolchain.Setup, warmup toolchain.Warmup, cache *warm.Cache) sandbox.Spec {
+	rules := []sandbox.Rule{{Path: j.Workspace, Access: sandbox.Hidden}, {Path: cache.Project(), Access: sandbox.Write}}
+	if warmup.Mounted != "" {
+		rules[0].Access, rules[0].Source = sandbox.Read, filepath.Join(cache.Project(), warmup.Mounted)
+	} else {
+		for _, rule := range j.Checkout {
+			if rel, inside := fsutil.Rel(j.Workspace, rule.Path); inside && fsutil.WithinAny(setup.Borrow, rel) {
+				rules = append(rules, rule)
+			}
+		}
 	}
-	spec := j.spec(j.Place, ".", cache.Private(),
-		[]sandbox.Rule{{Path: j.Workspace, Access: sandbox.Hidden}, {Path: cache.Project(), Access: sandbox.Write}},
-		slices.DeleteFunc(slices.Clone(j.Checkout), func(r sandbox.Rule) bool { return !fsutil.WithinAny(borrowed, r.Path) }))
+	spec := j.spec(j.Place, ".", cache.Private(), rules)
 	spec.Dir, spec.HostPorts = cache.Project(), j.HostPorts()
 	return spec
 }

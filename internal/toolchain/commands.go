@@ -114,12 +114,12 @@ func safeWord(word string) bool {
 	})
 }
 
-// firstDistinct returns the first few different lines. Each one costs a build.
-func firstDistinct(lines []string) (out []string) {
+// firstDistinct returns the first few different members of a list. Each one costs a build.
+func firstDistinct[T comparable](list []T) (out []T) {
 	const maxBuilds = 4
-	for _, line := range lines {
-		if len(out) < maxBuilds && !slices.Contains(out, line) {
-			out = append(out, line)
+	for _, member := range list {
+		if len(out) < maxBuilds && !slices.Contains(out, member) {
+			out = append(out, member)
 		}
 	}
 	return out

@@ -95,7 +95,7 @@ func pipRequirements(t Tree, args []string, depth int) (list string) {
 		}
 		switch {
 		case before == "-r" || before == "--requirement":
-			for line := range strings.Lines(strings.ReplaceAll(t.read(arg), "\\\n", " ")) {
+			for line := range strings.Lines(strings.NewReplacer("\\\n", " ", "\\\r\n", " ").Replace(t.read(arg))) {
 				switch words := strings.Fields(line); {
 				case len(words) == 0:
 				case !slices.Contains([]string{"-r", "--requirement", "-c", "--constraint", "-e", "--editable"}, words[0]) && words[0][0] != '.' && words[0][0] != '/':

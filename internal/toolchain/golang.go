@@ -42,6 +42,10 @@ func (o Options) golang(ctx context.Context) (Setup, error) {
 				s.Read, s.downloads = toolchains, func(roots []string) []download { return cache.downloads(roots, toolchains) }
 			} else if rel, inside := fsutil.Rel(o.Workspace, filepath.Clean(dir)); inside && rel != "." && o.folder(rel) {
 				s.Borrow, modules = append(s.Borrow, rel), dir
+				s.warmup = func(t Tree, d Dirs) Warmup {
+					t.Reused = false // A copy of the project at its own path would cover the modules.
+					return o.goWarmup(t, d)
+				}
 			}
 		}
 	}

@@ -9,20 +9,21 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/hosttool"
 )
 
 // A Warmup fills the cache that checks start from. Its script runs in a sandbox that shows Files in
-// place of the project, so none of the project's code can run there or reach the cache.
+// place of the project, so none of the project's code can run there.
 type Warmup struct {
 	// Script is for sh, and starts in the folder of the files. It is "" if nothing is worth caching.
 	// A command in it may fail: the checks then do that part themselves.
 	Script string
 	// Files maps relative paths to contents. They describe the project's dependencies.
 	Files map[string]string
+	// Mounted, if set, is the folder of the files that the sandbox shows at the tree's own path.
+	Mounted string
 	// Shared is set if the script runs no code of the dependencies either. Only then may it add to a
 	// cache that was filled from other files.
 	Shared bool
@@ -38,9 +39,13 @@ type Tree struct {
 	Dir string
 	// Hidden reports whether the checks cannot read a relative path.
 	Hidden func(rel string) bool
-	Checks []string
+	// Replaced is the sandbox.Spec.Replaced of the checks.
+	Replaced map[string]string
+	Checks   []string
 	// SamePath is set if the warm-up and the checks will see the cache at one path.
 	SamePath bool
+	// Reused is set if later runs are checked at Dir too, and a warm-up can show other files there.
+	Reused bool
 }
 
 // Warmup returns what fills the preset's cache for the checks of a tree. d.Cache is not used.
@@ -52,7 +57,12 @@ func (s Setup) Warmup(t Tree, d Dirs) Warmup {
 
 // Key returns a digest of all that goes into the cache, and of more.
 func (w Warmup) Key(more ...string) string {
-	return fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", w.Script, w.Files, w.tools, more)))
+	sum := sha256.New()
+	fmt.Fprintf(sum, "%q %q %q", w.Script, w.tools, more)
+	for _, rel := range slices.Sorted(maps.Keys(w.Files)) {
+		fmt.Fprintf(sum, "%q %d %s", rel, len(w.Files[rel]), w.Files[rel])
+	}
+	return fmt.Sprintf("%.12x", sum.Sum(nil))
 }
 
 // Write creates the folder dir with the warm-up's files.
@@ -71,20 +81,43 @@ func (w Warmup) Write(dir string) error {
 // tree, sorted. It does not enter dependency folders beneath that folder.
 func (t Tree) files(folder string) (rels []string) {
 	for _, name := range projectFiles(filepath.Join(t.Dir, folder)) {
-		if rel := path.Join(folder, name); !t.Hidden(rel) {
+		rels = append(rels, path.Join(folder, name))
+	}
+	for rel := range t.Replaced {
+		if fsutil.Within(folder, rel) {
 			rels = append(rels, rel)
 		}
 	}
 	slices.Sort(rels)
-	return rels
+	return slices.DeleteFunc(slices.Compact(rels), func(rel string) bool {
+		dir, _ := t.locate(rel)
+		return dir == ""
+	})
 }
 
 // read returns the content of a file, or "" if the checks cannot read it.
 func (t Tree) read(rel string) string {
-	if !filepath.IsLocal(rel) || t.Hidden(filepath.Clean(rel)) {
-		return ""
+	if dir, name := t.locate(filepath.Clean(rel)); dir != "" {
+		return projectText(dir, name)
 	}
-	return projectText(t.Dir, filepath.Clean(rel))
+	return ""
+}
+
+// locate returns a folder of the host and the path in it of what the checks find at rel. The folder
+// is "" if rel is hidden or removed.
+func (t Tree) locate(rel string) (dir, name string) {
+	if !filepath.IsLocal(rel) || t.Hidden(rel) {
+		return "", ""
+	}
+	if file, replaced := t.Replaced[rel]; replaced {
+		return filepath.Split(file)
+	}
+	for above := path.Dir(rel); above != "."; above = path.Dir(above) {
+		if _, replaced := t.Replaced[above]; replaced {
+			return "", ""
+		}
+	}
+	return t.Dir, rel
 }
 
 // versions returns what changes when one of the operator's programs or files is replaced.
@@ -98,8 +131,4 @@ func (o Options) versions(program string, files ...string) (stamps []string) {
 		}
 	}
 	return stamps
-}
-
-func sortedLines(set map[string]bool) string {
-	return strings.Join(slices.Sorted(maps.Keys(set)), "\n") + "\n"
 }

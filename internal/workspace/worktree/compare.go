@@ -41,7 +41,12 @@ func (c comparer) compare(ctx context.Context, commit string) (found comparison,
 		return found, err
 	}
 	want := git.Listing{}
-	if err := c.expand(ctx, topProject(c.slot.repo, c.checkout, found.tracked), want); err != nil {
+	err = topProject(c.slot.repo, c.checkout, &version{id: commit, files: found.tracked}).each(ctx, c.slot.repo.Top, func(p superproject) {
+		for name, e := range p.files {
+			want[path.Join(p.dir, name)] = e
+		}
+	})
+	if err != nil {
 		return found, err
 	}
 	present, special, err := walk(ctx, c.slot.top)
@@ -94,31 +99,6 @@ func (c comparer) ignored(ctx context.Context, names []string) (_ git.PathSet, e
 		return nil, err
 	}
 	return rules.Ignored(ctx, c.checkout, names)
-}
-
-// expand adds to all the files of super, and of those submodules that are on this machine.
-func (c comparer) expand(ctx context.Context, super superproject, all git.Listing) error {
-	for name, e := range super.files {
-		all[path.Join(super.dir, name)] = e
-	}
-	submodules, err := super.submodules(ctx, c.slot.repo.Top, everySubmodule)
-	if err != nil {
-		return err
-	}
-	for _, sub := range submodules {
-		for _, source := range sub.sources {
-			g := c.checkout.With("GIT_OBJECT_DIRECTORY=" + filepath.Join(source, "objects"))
-			files, err := g.Files(ctx, sub.commit)
-			if err != nil {
-				continue // Another source may have the commit.
-			}
-			if err := c.expand(ctx, superproject{g, sub.dir, files, sub.sources}, all); err != nil {
-				return err
-			}
-			break
-		}
-	}
-	return nil
 }
 
 // withoutConverted drops the files that differ only because Git converted them at checkout, as

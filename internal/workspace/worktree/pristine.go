@@ -2,8 +2,11 @@ package worktree
 
 import (
 	"context"
+	"maps"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/parallel"
@@ -13,18 +16,28 @@ import (
 // A pristine records the files of a worktree that has just been checked out. While a file has the
 // same stamp, it need not be read to know that it is as Git wrote it.
 type pristine struct {
-	files  git.Listing
-	stamps map[string]fsutil.Stamp
+	// listings holds the commit at ".", and each submodule's at its folder.
+	listings map[string]git.Listing
+	stamps   map[string]fsutil.Stamp
 }
 
 // recordPristine stamps the files in top. The caller must let the disk's clock tick before a worker starts.
 func recordPristine(top string, files git.Listing) pristine {
-	names := files.Names(func(_ string, e git.Entry) bool { return e.Mode != git.ModeSubmodule })
-	p := pristine{files, make(map[string]fsutil.Stamp, len(names))}
-	for i, stamp := range stampsOf(top, names) {
-		p.stamps[names[i]] = stamp
-	}
+	p := pristine{map[string]git.Listing{}, make(map[string]fsutil.Stamp, len(files))}
+	p.add(top, ".", files)
 	return p
+}
+
+// add stamps the files that were checked out at dir. It does nothing for the zero pristine.
+func (p pristine) add(top, dir string, files git.Listing) {
+	if p.listings == nil {
+		return
+	}
+	p.listings[dir] = files
+	names := slices.Collect(maps.Keys(files))
+	for i, stamp := range stampsOf(filepath.Join(top, dir), names) {
+		p.stamps[path.Join(dir, names[i])] = stamp
+	}
 }
 
 // stampsOf returns the stamp of each name in top, or zero if it cannot be had.

@@ -18,14 +18,37 @@ type superproject struct {
 	// git reads the commit's objects.
 	git git.Runner
 	// dir is where the commit is checked out, from the top of the worktree.
-	dir   string
-	files git.Listing
+	dir, commit string
+	files       git.Listing
 	// gitDirs are the Git folders that may hold the submodules' repositories.
 	gitDirs []string
 }
 
-func topProject(repo *git.Repo, g git.Runner, files git.Listing) superproject {
-	return superproject{g, ".", files, []string{repo.GitDir, repo.CommonDir}}
+func topProject(repo *git.Repo, g git.Runner, v *version) superproject {
+	return superproject{g, ".", v.id, v.files, []string{repo.GitDir, repo.CommonDir}}
+}
+
+// each calls visit with p, and with each submodule beneath it that is on this machine.
+func (p superproject) each(ctx context.Context, checkoutTop string, visit func(superproject)) error {
+	visit(p)
+	submodules, err := p.submodules(ctx, checkoutTop, everySubmodule)
+	if err != nil {
+		return err
+	}
+	for _, sub := range submodules {
+		for _, source := range sub.sources {
+			g := p.git.With("GIT_OBJECT_DIRECTORY=" + filepath.Join(source, "objects"))
+			files, err := g.Files(ctx, sub.commit)
+			if err != nil {
+				continue // Another source may have the commit.
+			}
+			if err := (superproject{g, sub.dir, sub.commit, files, sub.sources}).each(ctx, checkoutTop, visit); err != nil {
+				return err
+			}
+			break
+		}
+	}
+	return nil
 }
 
 // A submodule is a commit to check out at dir. sources are the local repositories that may have it.
@@ -78,7 +101,7 @@ func (p superproject) sources(checkoutTop, name string, declared map[string]stri
 
 // fillSubmodules replaces the contents of the submodules that stale selects.
 func (f *folder) fillSubmodules(ctx context.Context, stale func(name string) bool) error {
-	return f.fillAll(ctx, topProject(f.repo, f.git, f.tip.files), stale)
+	return f.fillAll(ctx, topProject(f.repo, f.plain, f.tip), stale)
 }
 
 func (f *folder) fillAll(ctx context.Context, super superproject, stale func(string) bool) error {
@@ -107,7 +130,7 @@ func (f *folder) fill(ctx context.Context, dir, commit string, sources []string)
 		return err
 	}
 	for _, source := range sources {
-		g, err := f.withIndex(f.git.With("GIT_OBJECT_DIRECTORY=" + filepath.Join(source, "objects")).In(filepath.Join(f.top, dir)))
+		g, err := f.withIndex(f.plain.With("GIT_OBJECT_DIRECTORY=" + filepath.Join(source, "objects")).In(filepath.Join(f.top, dir)))
 		if err != nil {
 			return err
 		}
@@ -123,7 +146,8 @@ func (f *folder) fill(ctx context.Context, dir, commit string, sources []string)
 		if err != nil {
 			return err
 		}
-		return f.fillAll(ctx, superproject{g, dir, files, sources}, everySubmodule)
+		f.pristine.add(f.top, dir, files)
+		return f.fillAll(ctx, superproject{g, dir, commit, files, sources}, everySubmodule)
 	}
 	return finding.Finding{
 		Code:    finding.SubmoduleMissing,

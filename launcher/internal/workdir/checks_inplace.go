@@ -47,7 +47,7 @@ func (w *inPlace) undoIgnored(h *history, r *replacements) (err error) {
 // beneathWork reports whether the work has put a file or a link in place of a folder above rel.
 func (h *history) beneathWork(rel string) bool {
 	for dir := path.Dir(rel); dir != "."; dir = path.Dir(dir) {
-		if _, isWork := slices.BinarySearch(h.work, dir); isWork && isFile(h.traces[dir].After()) {
+		if h.isWork(dir) && isFile(h.traces[dir].After()) {
 			return true
 		}
 	}
@@ -68,10 +68,7 @@ func (w *inPlace) undoScratch(h *history, r *replacements) error {
 	}
 	if place.Root == j.Workspace {
 		for rel, stamp := range now.Entries() {
-			during := func(run [2]time.Time) bool {
-				return stamp.Changed >= run[0].UnixNano() && stamp.Changed <= run[1].UnixNano()
-			}
-			if isFile(stamp) && (stamp != w.before.scratch.Stamp(rel) || slices.ContainsFunc(h.earlier, during)) {
+			if isFile(stamp) && (stamp != w.before.scratch.Stamp(rel) || h.duringEarlierRun(stamp)) {
 				r.remove(rel)
 			}
 		}
@@ -90,27 +87,30 @@ func (w *inPlace) undoScratch(h *history, r *replacements) error {
 	return err
 }
 
-// correctTimes keeps a worker from making an old build look newer than its work. A file that was only
-// touched gets its earlier time back. A changed file that is dated before the first run, or in the
-// future, gets its change time (ctime), which no worker can set.
+// correctTimes keeps a worker from making an old build look newer than its work.
 func (w *inPlace) correctTimes(h *history, r *replacements) (err error) {
-	times := map[string]int64{}
-	for rel, d := range w.after.Differences(w.before.files) {
-		if _, changed := h.traces[rel]; !changed && isFile(d.Before) && d.After.Mode.IsRegular() && isFile(d.After) {
-			times[rel] = d.Before.Modified
-		}
-	}
 	began := w.s.Started
 	if len(h.earlier) > 0 {
-		began = h.earlier[0][0]
+		began = h.earlier[0].began
 	}
-	for _, rel := range h.work {
-		if now := w.after.Stamp(rel); isFile(now) && now.Mode.IsRegular() && (now.Modified < began.UnixNano() || now.Modified > now.Changed) {
-			times[rel] = now.Changed
+	for rel, now := range w.after.Entries() {
+		if !now.Mode.IsRegular() {
+			continue
 		}
-	}
-	for rel, wanted := range times {
-		if wanted != w.after.Stamp(rel).Modified {
+		wanted, future := now.Modified, now.Modified > now.Changed
+		if _, changed := h.traces[rel]; changed {
+			// Work that is dated outside its runs gets its change time (ctime), which no worker can set.
+			if h.isWork(rel) && (future || now.Modified < began.UnixNano()) {
+				wanted = now.Changed
+			}
+		} else if was := w.before.files.Stamp(rel); isFile(was) {
+			// The file was at most touched. Of an earlier run's touch, only the result is known.
+			wanted = was.Modified
+			if len(h.earlier) > 0 && (h.duringEarlierRun(was) || was.Modified > was.Changed) {
+				wanted = min(wanted, began.UnixNano())
+			}
+		}
+		if wanted != now.Modified {
 			err = errors.Join(err, r.copy(rel, w.layout.Place.OnHost(rel), time.Unix(0, wanted)))
 		}
 	}
@@ -123,11 +123,10 @@ func (w *inPlace) removeEmptyFolders(h *history, r *replacements) error {
 	inGit := w.request.Job.Repo != nil
 	var emptied []string
 	for rel, t := range h.traces {
-		_, isWork := slices.BinarySearch(h.work, rel)
 		switch {
 		case t.After().Mode.IsDir() && !t.Before().Mode.IsDir() && (inGit || path.Base(rel) == "__pycache__"):
 			emptied = append(emptied, rel)
-		case inGit && isWork && t.After() == fsutil.Stamp{}:
+		case inGit && h.isWork(rel) && t.After() == fsutil.Stamp{}:
 			emptied = slices.AppendSeq(emptied, maps.Keys(fsutil.Lineage([]string{path.Dir(rel)})))
 		}
 	}

@@ -27,6 +27,9 @@ type common struct {
 	layout  Layout
 	// tree is nil unless the workspace is in a worktree.
 	tree *worktree.Tree
+	// isReset is set once tree is reset for the checks. extra is then what a fresh checkout lacks, from the top.
+	isReset bool
+	extra   []string
 }
 
 // A Baseline is the writable paths before the worker can change them.

@@ -26,8 +26,20 @@ type history struct {
 	work, ignored []string
 	// unrecorded holds the files of earlier work whose run has no record on this machine.
 	unrecorded map[string]bool
-	// earlier holds the start and the end of each earlier run.
-	earlier [][2]time.Time
+	// earlier holds the runs before this one, the oldest first.
+	earlier []earlierRun
+}
+
+func (h *history) isWork(rel string) bool {
+	_, found := slices.BinarySearch(h.work, rel)
+	return found
+}
+
+// duringEarlierRun reports whether a file was last changed while one of the earlier runs lasted.
+func (h *history) duringEarlierRun(file fsutil.Stamp) bool {
+	return slices.ContainsFunc(h.earlier, func(r earlierRun) bool {
+		return file.Changed >= r.began.UnixNano() && file.Changed <= r.ended.UnixNano()
+	})
 }
 
 // history reads the runs' records. It needs collected work.
@@ -35,10 +47,10 @@ func (w *inPlace) history(ctx context.Context) (*history, error) {
 	if w.past != nil {
 		return w.past, nil
 	}
-	h := &history{unrecorded: map[string]bool{}}
+	h := &history{unrecorded: map[string]bool{}, earlier: w.earlierRuns()}
 	var dirs []string
-	for _, past := range w.earlierRuns() {
-		dirs, h.earlier = append(dirs, past.dir), append(h.earlier, [2]time.Time{past.began, past.ended})
+	for _, past := range h.earlier {
+		dirs = append(dirs, past.dir)
 	}
 	var err error
 	if h.traces, err = inplace.Traces(w.request.Job.Workspace, append(dirs, w.s.Journal.Dir)); err != nil {
@@ -65,10 +77,7 @@ func (w *inPlace) history(ctx context.Context) (*history, error) {
 	if h.work, err = w.notIgnored(ctx, files); err != nil {
 		return nil, err
 	}
-	h.ignored = slices.DeleteFunc(files, func(rel string) bool {
-		_, isWork := slices.BinarySearch(h.work, rel)
-		return isWork
-	})
+	h.ignored = slices.DeleteFunc(files, h.isWork)
 	w.past = h
 	return h, nil
 }

@@ -163,7 +163,11 @@ func (c committer) checkFilters(ctx context.Context, written []string) error {
 // writeTree stores the tip with the written and removed paths applied, and returns that Git tree
 // and its files.
 func (c committer) writeTree(ctx context.Context, written, removed []string) (tree string, files git.Listing, err error) {
-	g, err := c.folder.indexOf(ctx, c.folder.tip.id)
+	// The user's core.filemode or core.symlinks describes their own checkout, and would lose the worker's change.
+	g, err := c.folder.withIndex(c.folder.plain)
+	if err == nil {
+		err = g.Run(ctx, "read-tree", c.folder.tip.id)
+	}
 	if err != nil {
 		return "", nil, err
 	}

@@ -37,6 +37,8 @@ func (t Task) MayInheritStage() bool { return t.CreatedUnder() != "" && len(t.St
 // A label counts as copied if the task in CreatedUnder has it too. The first of these rules that fits
 // decides:
 //
+//   - A task that a writer closed keeps only a writer's stage, even if the parent has since lost the other
+//     label. Its corrections take their stage from it.
 //   - A task with a stage label of its own loses the copied ones.
 //   - A writer's stage applies. It may narrow what the task can write.
 //   - A planner's stage applies only to an epic.
@@ -81,17 +83,23 @@ func (t *Task) stagesThatApply(g *Graph, roles StageRoles) (keep []string, err e
 	}
 	parent, _ := g.Get(t.CreatedUnder())
 	ofParent := parent.Stages()
-	if own := slices.DeleteFunc(t.Stages(), func(stage string) bool { return slices.Contains(ofParent, stage) }); len(own) > 0 {
-		return own, nil
+	stages := t.Stages()
+	own := slices.DeleteFunc(t.Stages(), func(stage string) bool { return slices.Contains(ofParent, stage) })
+	wrote := t.Status == Closed && t.Evidence.Role.Traits().Writes
+	if len(own) > 0 {
+		if !wrote {
+			return own, nil
+		}
+		stages = own
 	}
-	for _, stage := range t.Stages() {
+	for _, stage := range stages {
 		traits, err := roles.traits(stage)
 		switch {
 		case err != nil:
 			return nil, err
 		case traits.Writes, traits.Plans && t.Type == Epic:
 			keep = append(keep, stage)
-		case !traits.Plans && t.Type != Epic && slices.ContainsFunc(g.Ancestry(t.ID), func(a Task) bool { return len(a.After) > 0 }):
+		case !wrote && !traits.Plans && t.Type != Epic && slices.ContainsFunc(g.Ancestry(t.ID), func(a Task) bool { return len(a.After) > 0 }):
 			keep, t.StageInDoubt = append(keep, stage), true
 		}
 	}

@@ -26,6 +26,9 @@ func TestInheritedStages(t *testing.T) {
 	}
 	waits := func(_, child *Task) { child.After = []string{"other"} }
 	epic := func(_, child *Task) { child.Type, child.After = Epic, []string{"other"} }
+	wrote := func(_, child *Task) {
+		child.Status, child.Evidence.Role, child.After = Closed, RoleWriter, []string{"other"}
+	}
 	storing := func(metadata string) func(_, child *Task) {
 		return func(_, child *Task) {
 			child.After = []string{"other"}
@@ -48,6 +51,9 @@ func TestInheritedStages(t *testing.T) {
 		"CI of its own":                 {"review", "ci review", waits, "ci"},
 		"two of its own":                {"plan", "ci plan review", nil, "ci review refused"},
 		"nothing on the parent":         {"", "plan", nil, "plan"},
+		"written, and removed above":    {"", "design", wrote, "code"},
+		"written in its own stage":      {"plan", "docs plan", wrote, "docs"},
+		"written, so no review":         {"review", "review", wrote, "code"},
 		"nothing to review":             {"review", "review", nil, "code"},
 		"nothing to watch":              {"ci", "ci", nil, "code"},
 		"a diagnosis":                   {"diagnosis", "diagnosis", nil, "code"},

@@ -46,7 +46,7 @@ func TestLostSince(t *testing.T) {
 		"+1 -9": true, "+5 -5": true, "+1 -6 +7 -9": true, "+1 -2 +3 -9": true,
 	} {
 		events := []event{{"Removed label: stage:other", time.Unix(9, 0)}}
-		for _, e := range strings.Fields(history) {
+		for e := range strings.FieldsSeq(history) {
 			verb := map[byte]string{'+': "Added", '-': "Removed"}[e[0]]
 			events = append(events, event{verb + " label: stage:plan", time.Unix(int64(e[1]-'0'), 0)})
 		}

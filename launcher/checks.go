@@ -9,24 +9,35 @@ import (
 	"time"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/shell"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/run"
 	"agentflow/internal/run/contract"
 	"agentflow/internal/run/wait"
+	"agentflow/internal/workspace/diff"
 	"agentflow/launcher/internal/session"
 	"agentflow/launcher/internal/verdict"
 	"agentflow/launcher/internal/workdir"
 )
 
-// runChecks runs the manifest's checks, unless the verdict is already decided. It
-// returns all the facts of the run, and the trail of the last sandbox that it used.
+// runChecks runs the manifest's checks, unless the verdict is already decided. If the work changed
+// what judges it, they run a second time with the base's version of those files. It returns all
+// the facts of the run, and the trail of the last sandbox that it used.
 func runChecks(ctx context.Context, s *session.Session, p plan, ws workdir.Workspace, work collected) (verdict.Facts, denialTrail) {
 	facts := verdict.Facts{Rules: p.rules(s.Journal.ID), Worker: work.worker, Changes: work.changes.Changes}
 	trail := work.trail
 	if facts.NeedChecks() {
 		facts.Checks.Objection, facts.Checks.Err = ws.CheckEarlierWork(ctx)
-		if facts.Checks.Objection == nil && facts.Checks.Err == nil {
-			facts.Checks = checkInFreshBox(ctx, s, p, ws, &trail)
+	}
+	atBase, err := compareWithBase(ctx, s, p, ws, facts)
+	if facts.NeedChecks() && facts.Checks.Objection == nil && facts.Checks.Err == nil {
+		facts.Checks = checkInFreshBox(ctx, s, p, ws, nil, &trail)
+	}
+	if facts.PassedChecks() {
+		facts.AtBase = describeBase(p, atBase, err)
+		if len(atBase) > 0 && len(facts.AtBase.Unknown) == 0 && err == nil {
+			s.Say("running the checks again, with the base's version of " + ui.Summarize(facts.AtBase.Files))
+			facts.AtBase.Checks = checkInFreshBox(ctx, s, p, ws, atBase, &trail)
 		}
 	}
 	// The hint comes before the outcome is written, so that the task's comment names the setting too.
@@ -38,11 +49,19 @@ func runChecks(ctx context.Context, s *session.Session, p plan, ws workdir.Works
 }
 
 // checkInFreshBox runs the checks in a new sandbox, with no credentials and a throwaway copy of the workspace.
-func checkInFreshBox(ctx context.Context, s *session.Session, p plan, ws workdir.Workspace, trail *denialTrail) (checks verdict.Checks) {
-	layout := ws.Layout()
+// In that copy, the files of atBase replace those of the work.
+func checkInFreshBox(
+	ctx context.Context, s *session.Session, p plan, ws workdir.Workspace, atBase map[string]diff.Side, trail *denialTrail,
+) (checks verdict.Checks) {
+	layout, release, err := ws.CheckLayout(ctx, atBase)
+	if err != nil {
+		s.Warn(finding.RunIncomplete, err)
+		return verdict.Checks{Err: err}
+	}
+	defer release()
 	b, err := retryOnDeniedPort(s, func() (*openBox, error) {
 		spec := p.Job.CheckSpec(layout.Place, filepath.Join(s.Journal.Dir, workdir.ChecksDir), layout.Mounts...)
-		spec.HostPorts = p.Job.HostPorts()
+		spec.HostPorts, spec.Replaced = p.Job.HostPorts(), layout.Replaced
 		b, _, err := openSandbox(ctx, s, p, ws, &spec, workdir.ForChecks)
 		return b, err
 	})
@@ -56,6 +75,9 @@ func checkInFreshBox(ctx context.Context, s *session.Session, p plan, ws workdir
 	}
 	if _, late := errors.AsType[wait.Limit](checks.Err); !late && ctx.Err() == nil {
 		s.Warn(finding.RunIncomplete, checks.Err)
+	}
+	for i := range checks.Results {
+		checks.Results[i].Base = len(atBase) > 0
 	}
 	s.Result.Checks = append(s.Result.Checks, checks.Results...)
 	s.Note(run.Checked.With(s.Result.Checks))
@@ -71,12 +93,16 @@ func runEachCheck(ctx context.Context, s *session.Session, p plan, b *openBox, t
 	}
 	deadline := time.Now().Add(p.Job.Deadline)
 	for _, check := range p.Job.Checks {
+		argv, err := shell.Argv(check)
+		if err != nil {
+			checks.Err = err
+			break
+		}
 		s.Say("check: " + check)
 		fmt.Fprintf(s.Log, "\n[check] %s\n", s.Log.Secrets().Redact(check))
 		log, bind := trail.watch(s.Log)
 		end, err := command{
-			// Without -e, only the last of several commands could fail the check.
-			argv: []string{"/bin/sh", "-e", "-c", check}, env: b.env, stdout: output, stderr: output, log: log, outputIsOptional: true,
+			argv: argv, env: b.env, stdout: output, stderr: output, log: log, outputIsOptional: true,
 			wait: wait.Job{Contract: contract.Contract{Deadline: max(time.Until(deadline), time.Millisecond)}, Site: wait.Confined{Box: b.box}},
 		}.run(ctx, b.box)
 		if err != nil {

@@ -3,6 +3,7 @@ package launcher
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,6 +20,8 @@ func launchComment(p plan, c Claim, r Result) string {
 	comment.Add(task.LineReason, r.Reason)
 	comment.Add(task.LineChanged, changedText(r))
 	comment.Add(task.LineChecks, checksText(r))
+	comment.Add(task.LineEntryPoints, ui.Summarize(r.EntryPoints))
+	comment.Add(task.LineTests, strings.Join(r.Tests.Lines(ui.MaxNamed), ", "))
 	comment.Add(task.LineProbe, fmt.Sprintf("%s on %s (%s)", r.Probe.Verdict, p.Job.Backend, r.Probe.Network))
 	comment.Add(task.LineImage, r.Image.String())
 	if r.Usage != nil {
@@ -69,11 +72,7 @@ func changedText(r Result) string {
 func checksText(r Result) string {
 	var parts []string
 	for _, c := range r.Checks {
-		if c.Passed {
-			parts = append(parts, "`"+c.Command+"` passed")
-		} else {
-			parts = append(parts, fmt.Sprintf("`%s` failed with status %d", c.Command, c.Status))
-		}
+		parts = append(parts, "`"+c.Command+"` "+c.Outcome())
 	}
 	return cmp.Or(ui.Summarize(parts), "none run")
 }
@@ -96,6 +95,7 @@ func risksText(r Result) string {
 func redactOutcome(o Outcome, detail string, r Result, secrets redact.Filter) Outcome {
 	// Each part is judged alone, so that the evidence beside it is not withheld with it.
 	parts := append([]string{detail}, r.Changed[:min(len(r.Changed), ui.MaxNamed)]...)
+	parts = slices.Concat(parts, r.Tests.Lines(ui.MaxNamed), r.EntryPoints)
 	for _, f := range r.Findings {
 		parts = append(parts, f.Error())
 	}

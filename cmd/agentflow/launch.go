@@ -131,6 +131,9 @@ func printResult(a *app, r launcher.Result, plain bool) {
 	for _, f := range r.Files[:min(10, len(r.Files))] {
 		printField(w, "file", f.String())
 	}
+	for _, line := range r.Tests.Lines(maxShown) {
+		printField(w, "test", line)
+	}
 	if r.Commit != nil {
 		printField(w, "commit", fmt.Sprintf("%.12s on %s", r.Commit.ID, r.Commit.Branch))
 	}

@@ -63,6 +63,8 @@ const (
 	Stopping Mark = "stopping"
 	// Worked: the worker has ended, and its changes have been collected.
 	Worked Kind[WorkerEnd] = "worked"
+	// Compared: the work has been compared with its base.
+	Compared Kind[Comparison] = "compared"
 	// Checked: the checks have ended.
 	Checked Kind[[]Check] = "checked"
 	// Moving: a branch is about to move to the commit that carries a receipt. Moved or Unmoved follows.
@@ -184,6 +186,12 @@ type WorkerEnd struct {
 	Status int `json:"status"`
 	// Unswept is set if the launcher's own sweep was incomplete.
 	Unswept bool `json:"unswept"`
+}
+
+// A Comparison is what the work changed of what judges it. Its fields are those of a Result.
+type Comparison struct {
+	EntryPoints []string    `json:"entry_points,omitempty"`
+	Tests       TestChanges `json:"tests,omitzero"`
 }
 
 // A BranchMove takes the branch of a series from one commit to another. From is empty if the branch

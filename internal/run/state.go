@@ -48,6 +48,7 @@ type State struct {
 	Reported []report.Entry
 	// UnstoredCheckpoint is the latest checkpoint, unless the task is known to have it.
 	UnstoredCheckpoint *report.Saved
+	Comparison         Comparison
 	Checks             []Check
 	Spent              *ledger.Entry
 
@@ -129,6 +130,8 @@ func (s *State) add(e Event) bool {
 		return Checkpoint.read(e, func(saved report.Saved) { s.UnstoredCheckpoint = &saved })
 	case string(CheckpointStored):
 		return CheckpointStored.read(e, s.checkpointStored)
+	case string(Compared):
+		return Compared.read(e, func(c Comparison) { s.Comparison = c })
 	case string(Checked):
 		return Checked.read(e, func(checks []Check) { s.Checks = checks })
 	case string(Moving):

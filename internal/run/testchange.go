@@ -59,3 +59,15 @@ func (t TestChanges) Lines(limit int) (lines []string) {
 	}
 	return lines
 }
+
+// Outcome returns how a check ended, such as "passed".
+func (c Check) Outcome() string {
+	text := "passed"
+	if !c.Passed {
+		text = fmt.Sprintf("failed with status %d", c.Status)
+	}
+	if c.Base {
+		text += " with the base's entry points"
+	}
+	return text
+}

@@ -34,16 +34,18 @@ const (
 
 // The names of a comment's lines.
 const (
-	LineReason   = "Reason"
-	LineChanged  = "Changed"
-	LineChecks   = "Checks"
-	LineProbe    = "Probe"
-	LineImage    = "Image"
-	LineUsage    = "Usage"
-	LineSays     = "The worker says"
-	LineReported = "Reported"
-	LineRisks    = "Risks"
-	LineNext     = "Next"
+	LineReason      = "Reason"
+	LineChanged     = "Changed"
+	LineChecks      = "Checks"
+	LineEntryPoints = "Entry points"
+	LineTests       = "Tests"
+	LineProbe       = "Probe"
+	LineImage       = "Image"
+	LineUsage       = "Usage"
+	LineSays        = "The worker says"
+	LineReported    = "Reported"
+	LineRisks       = "Risks"
+	LineNext        = "Next"
 )
 
 const (

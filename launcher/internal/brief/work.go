@@ -33,7 +33,7 @@ const whatToReview = "Another worker wrote this. Judge it against its task's acc
 func (in Input) reviewText() string {
 	var parts []string
 	for _, item := range in.Layout.Review.Items {
-		parts = append(parts, "### "+ui.Line(review.Title(item.Subject)), askedOf(item.Subject), bullets(in.factsOf(item)), evidenceOf(item.Subject))
+		parts = append(parts, "### "+ui.Line(review.Title(item.Subject)), askedOf(item.Subject), bullets(in.factsOf(item)), testsOf(item.Diff), evidenceOf(item.Subject))
 	}
 	return paragraphs(append(parts, introduce("These tasks left no work that is known, so none of theirs is before you:", bullets(in.Layout.Review.EmptySubjects)))...)
 }
@@ -76,6 +76,15 @@ func diffFacts(d *review.Diff, name string) []string {
 		facts = append(facts, "It leaves out, and says why, the content of: "+ui.Summarize(d.Omitted))
 	}
 	return facts
+}
+
+// testsOf names the existing tests that the work deleted or changed. d may be nil.
+func testsOf(d *review.Diff) string {
+	if d == nil {
+		return ""
+	}
+	return introduce("The work deleted or changed these tests, so the checks may prove less than they did. See that the task calls for each change:",
+		quoted(bullets(d.Tests.Lines(len(d.Tests.Files)))))
 }
 
 // evidenceOf keeps what the launcher measured apart from what the writer said.

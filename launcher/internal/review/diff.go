@@ -9,9 +9,11 @@ import (
 	"path/filepath"
 	"slices"
 
+	"agentflow/internal/run"
 	"agentflow/internal/task"
 	"agentflow/internal/workspace/diff"
 	"agentflow/internal/workspace/inplace"
+	"agentflow/launcher/internal/testchange"
 )
 
 // A Diff is a file that the worker can read.
@@ -19,6 +21,8 @@ type Diff struct {
 	File string
 	// Paths are the files that differ. Omitted are those whose content the diff leaves out.
 	Paths, Omitted []string
+	// Tests are the existing tests that the diff deletes or changes.
+	Tests run.TestChanges
 }
 
 // A Comparer returns the files that differ between from and an item's work. known
@@ -41,7 +45,7 @@ func (in Input) WriteDiffs(runDir string, reviewed task.Work, compare Comparer) 
 			return nil, err
 		}
 		text := diff.Write(files)
-		d := &Diff{filepath.Join(in.DiffsDir, url.PathEscape(item.Work.Series)+suffix), text.Paths, text.Omitted}
+		d := &Diff{filepath.Join(in.DiffsDir, url.PathEscape(item.Work.Series)+suffix), text.Paths, text.Omitted, testchange.Compare(files, in.secrets.Redact)}
 		return d, os.WriteFile(d.File, []byte(in.secrets.Redact(string(text.Text))), 0o400)
 	}
 	for i, item := range in.Items {

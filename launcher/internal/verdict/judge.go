@@ -68,12 +68,24 @@ type Checks struct {
 	Err error
 }
 
+// BaseChecks are the checks' second run, with the base's version of what judges the work.
+type BaseChecks struct {
+	Checks
+	// Task is the id of the run's task, if it has one.
+	Task string
+	// Files are the entry points and tests that the work changed. If there are any, the checks must pass again.
+	Files []string
+	// Added are those of Files that the base lacks. Unknown are those whose version at the base cannot be had.
+	Added, Unknown []string
+}
+
 // Facts are all that decides how a run ended.
 type Facts struct {
 	Rules   Rules
 	Worker  Worker
 	Changes Changes
 	Checks  Checks
+	AtBase  BaseChecks
 	// Cancelled is set if the launch was interrupted, or lost its claim, at any time so far.
 	Cancelled error
 }
@@ -91,7 +103,7 @@ func Judge(f Facts) Verdict {
 		// It came after the worker's end, and still nothing may close.
 		return StoppedBy(f.Cancelled, "the run", f.Rules.Run)
 	}
-	if v := cmp.Or(f.beforeChecks(), f.judgeChecks(), f.judgeEvidence()); v != nil {
+	if v := cmp.Or(f.beforeChecks(), f.judgeChecks(), f.judgeBaseChecks(), f.judgeEvidence()); v != nil {
 		return *v
 	}
 	reason := "the worker ended cleanly"
@@ -103,11 +115,17 @@ func Judge(f Facts) Verdict {
 	if f.Rules.Checks > 0 {
 		reason += " and every check passed"
 	}
+	if len(f.AtBase.Files) > 0 {
+		return Verdict{State: run.Done, Headline: reason + ", also with the base's version of these files", Detail: ui.Summarize(f.AtBase.Files)}
+	}
 	return Verdict{State: run.Done, Headline: reason}
 }
 
 // NeedChecks reports whether there are checks, and nothing else has decided the verdict yet.
 func (f Facts) NeedChecks() bool { return f.Rules.Checks > 0 && f.beforeChecks() == nil }
+
+// PassedChecks reports whether there are checks, and all passed on the work as it is.
+func (f Facts) PassedChecks() bool { return f.NeedChecks() && f.judgeChecks() == nil }
 
 // Each of the following steps returns nil if it finds nothing wrong.
 
@@ -201,6 +219,30 @@ func (f Facts) judgeChecks() *Verdict {
 		return f.failed(fmt.Sprintf("the check `%s` failed with status %d", check.Command, check.Status), "")
 	case len(c.Results) != f.Rules.Checks:
 		return f.failed("not every check was run", "")
+	}
+	return nil
+}
+
+// judgeBaseChecks leaves it to a person if the checks pass only because the work changed what judges it.
+func (f Facts) judgeBaseChecks() *Verdict {
+	b, next := f.AtBase, "read the changes to these files, and undo them if they weaken the checks"
+	if f.Rules.HasTask {
+		next = "read the changes to these files; if they are right, close the task with: agentflow beads except " + ui.Word(b.Task) + " --reason TEXT"
+	}
+	_, late := errors.AsType[wait.Limit](b.Err)
+	firstFailed := slices.IndexFunc(b.Results, func(check run.Check) bool { return !check.Passed })
+	switch {
+	case b.Err != nil && !late:
+		return f.cutShort(b.Err, b.Last, "the checks")
+	case len(b.Files) == 0:
+	case len(b.Unknown) > 0:
+		return new(Blocked("the work changed what judges it, and the base's version of these files is hidden, too large or not on this machine", ui.Summarize(b.Unknown), next))
+	case firstFailed >= 0 && len(b.Added) == len(b.Files):
+		return new(Blocked("the check `"+b.Results[firstFailed].Command+"` passes only with these files, which the work added", ui.Summarize(b.Files), next))
+	case firstFailed >= 0:
+		return new(Blocked("the check `"+b.Results[firstFailed].Command+"` passes only with the work's version of these files", ui.Summarize(b.Files), next))
+	case late || b.Last.OverLimit || len(b.Results) != f.Rules.Checks:
+		return new(Blocked("the checks did not finish with the base's version of these files", ui.Summarize(b.Files), next))
 	}
 	return nil
 }

@@ -28,6 +28,8 @@ type injector struct {
 	injected []string
 	// mounts holds the rules that show the checkout's folders in the worktree.
 	mounts []sandbox.Rule
+	// scripts holds those of injected that are the stage's entry points.
+	scripts []string
 }
 
 // A placer makes the file or folder rel in dst.
@@ -46,7 +48,11 @@ func (c *common) prepareWorktree(ctx context.Context, tree *worktree.Tree) (*inj
 	if err != nil {
 		return nil, err
 	}
-	place, err := in.job.WorktreePlace(tree.Dir, slices.Concat(tree.Submodules, mountPoints))
+	covered, err := c.injectStageScripts(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	place, err := in.job.WorktreePlace(tree.Dir, slices.Concat(tree.Submodules, mountPoints, covered))
 	if err != nil {
 		return nil, err
 	}
@@ -175,8 +181,11 @@ func (in *injector) cloneMounts(ctx context.Context, chosen func(mountPoint stri
 }
 
 // resetScratch clones the mounts that are scratch paths again, so that the checks do
-// not see what the worker installed in them.
+// not see what the worker installed in them. It also puts back the work's version of the stage's scripts.
 func (in *injector) resetScratch(ctx context.Context, place *job.Place) error {
+	if err := in.tree.Withdraw(ctx, in.scripts); err != nil {
+		return err
+	}
 	return in.cloneMounts(ctx, func(mountPoint string) bool {
 		rel, inside := fsutil.Rel(place.Root, mountPoint)
 		return inside && slices.Contains(place.Scratch, rel)

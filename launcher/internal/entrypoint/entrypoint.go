@@ -79,6 +79,8 @@ type finder struct {
 	visited map[string]bool
 	// generated holds the files that a command has overwritten so far.
 	generated map[string]bool
+	// products holds the scripts that some command tests. They are no entry points, whatever else runs them.
+	products map[string]bool
 	// packageScripts are patterns for the package.json scripts that may run.
 	packageScripts []string
 	// makeWords are the goals given to make, and all the words of the Makefiles that it reads.
@@ -92,7 +94,7 @@ type finder struct {
 func newFinder(w Work) *finder {
 	return &finder{
 		work: w, files: map[string]diff.File{}, entries: map[string]entry{}, tools: map[int]bool{},
-		visited: map[string]bool{}, generated: map[string]bool{}, makeWords: map[string]bool{},
+		visited: map[string]bool{}, generated: map[string]bool{}, products: map[string]bool{}, makeWords: map[string]bool{},
 	}
 }
 
@@ -140,7 +142,7 @@ func (f *finder) add(rel string, e entry) string {
 func (f *finder) replacements(wanted func(rel string, e entry) bool) map[string]diff.Side {
 	all := map[string]diff.Side{}
 	for rel, e := range f.entries {
-		if !wanted(rel, e) {
+		if f.products[rel] || !wanted(rel, e) {
 			continue
 		}
 		file := f.read(rel)

@@ -27,6 +27,8 @@ type site struct {
 	inScript bool
 	// inspected is set if the command's output is examined, as in `./app | grep Hello`.
 	inspected bool
+	// mentioned is set if the command may be no more than a mention, as in a line of Python.
+	mentioned bool
 	variables map[string]string
 }
 
@@ -59,6 +61,8 @@ func (f *finder) script(text string, at site) {
 	maps.Copy(variables, at.variables)
 	at.variables = variables
 	compares := slices.ContainsFunc(commands, func(c shell.Command) bool { return runsOneOf(c, comparers) })
+	// The end of a subshell or a popd is not seen, so a later command may run where the script started.
+	start, mayReturn := at.dir, strings.Contains(strings.ReplaceAll(text, " ", ""), "(cd") || strings.Contains(text, "popd") || strings.Contains(text, "cd -")
 	for i, c := range commands {
 		for _, a := range c.Assignments {
 			if value := at.expand(a.Value.Text); len(value) <= maxValue {
@@ -74,6 +78,10 @@ func (f *finder) script(text string, at site) {
 		onlyLogged := i+1 < len(commands) && runsOneOf(commands[i+1], loggers)
 		here.inspected = at.inspected || c.Captured && !onlyLogged || compares && slices.ContainsFunc(c.Redirections, savesOutput)
 		f.command(args, here)
+		if mayReturn && here.dir != start {
+			here.dir = start
+			f.command(args, here)
+		}
 		for _, r := range c.Redirections {
 			if rel := join(at.dir, at.expand(r.Target.Text)); savesOutput(r) && rel != "" {
 				f.generated[rel] = true
@@ -117,8 +125,7 @@ func (at site) folder(name string) string {
 }
 
 // candidates returns the paths that a word may name. The likeliest comes first. A computed start, as
-// in "$(dirname "$0")/lib.sh", may be the script's folder. Since a subshell's `cd` ends unseen,
-// any name may also start at the top.
+// in "$(dirname "$0")/lib.sh", may be the script's folder or the top.
 func (at site) candidates(word string) []string {
 	dirs := []string{at.dir, path.Dir(at.file), "."}
 	if rest, computed := strings.CutPrefix(word, unknown+"/"); computed {
@@ -206,11 +213,18 @@ func startsCommand(arg string) bool {
 // file follows the script that a word names, unless that script is what is being tested.
 func (f *finder) file(word string, at site) {
 	rel := f.locate(word, at)
-	if rel == "" || f.generated[rel] || isProduct(rel, at) || !f.firstVisit(rel+"\x00"+at.dir) {
+	if rel == "" || f.generated[rel] || at.mentioned && !isTooling(rel) {
+		return
+	}
+	if isProduct(rel, at) {
+		f.products[rel] = true
+		return
+	}
+	if !f.firstVisit(rel + "\x00" + at.dir) {
 		return
 	}
 	text := f.add(rel, entry{merge: mergeSourceNames})
-	at.file, at.inScript, at.inspected = rel, true, false
+	at.file, at.inScript, at.inspected, at.mentioned = rel, true, false, false
 	firstLine, _, _ := strings.Cut(text, "\n")
 	interpreter, hasInterpreter := strings.CutPrefix(firstLine, "#!")
 	isShell := slices.ContainsFunc(strings.Fields(interpreter), func(word string) bool { return slices.Contains(shells, path.Base(word)) })
@@ -249,8 +263,7 @@ func (f *finder) skim(text string, at site) {
 		}
 		for i, word := range words {
 			here := at
-			// Only the first word is surely run. Any other may be the thing that is tested.
-			here.inspected = i > 1 || strings.Contains(line, "|")
+			here.mentioned = i > 1 || strings.Contains(line, "|")
 			name, _, _ := strings.Cut(word, ".") // As in pytest.main.
 			if _, known := toolNamed(name); known && !strings.Contains(word, "/") && path.Ext(word) != ".sh" {
 				f.command(append([]string{name}, words[i+1:min(len(words), i+maxArguments)]...), here)
@@ -268,17 +281,17 @@ var importPatterns = sync.OnceValues(func() (python, node *regexp.Regexp) {
 
 // imports follows the helpers that a Python or JavaScript file imports from beside itself.
 func (f *finder) imports(text string, at site) {
-	at.dir, at.inspected = path.Dir(at.file), true
+	at.dir = path.Dir(at.file)
 	python, node := importPatterns()
 	for _, m := range python.FindAllStringSubmatch(text, -1) {
 		if rel := join(at.dir, strings.ReplaceAll(m[1]+m[2], ".", "/")+".py"); isTooling(rel) {
-			f.file(rel, site{dir: ".", inspected: true})
+			f.file(rel, site{dir: "."})
 		}
 	}
 	for _, m := range node.FindAllStringSubmatch(text, -1) {
 		for _, ext := range []string{"", ".js", ".ts"} {
 			if rel := join(at.dir, m[1]+ext); isTooling(rel) {
-				f.file(rel, site{dir: ".", inspected: true})
+				f.file(rel, site{dir: "."})
 			}
 		}
 	}

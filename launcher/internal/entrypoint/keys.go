@@ -27,8 +27,11 @@ func keysIn(list string) (keys []key) {
 // entered, since the order of its keys may matter, as in the exports of a package.json.
 type table = map[string]any
 
-// maxBrackets bounds the nesting of a file, since the parsers recurse.
-const maxBrackets = 20_000
+// The libraries recurse, so a file's nesting is bounded: by its brackets, and by the dots in a line of TOML.
+const (
+	maxBrackets = 5000
+	maxDots     = 500
+)
 
 // decode reads a file. A file that does not exist is an empty table.
 func decode(rel string, side diff.Side) (t table, ok bool) {
@@ -39,6 +42,11 @@ func decode(rel string, side diff.Side) (t table, ok bool) {
 	case strings.Count(text, "[")+strings.Count(text, "{") > maxBrackets:
 		return nil, false
 	case path.Ext(rel) == ".toml":
+		for line := range strings.Lines(text) {
+			if strings.Count(line, ".") > maxDots {
+				return nil, false
+			}
+		}
 		t = table{}
 		return t, toml.Unmarshal([]byte(text), &t) == nil
 	}

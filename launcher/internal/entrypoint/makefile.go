@@ -178,6 +178,9 @@ func (m *makeRun) expand(text string) string {
 	return text
 }
 
+// backToMakefile ends each line of a recipe, since make starts a new shell for the next.
+const backToMakefile = "cd " + unknown + "\n"
+
 func (m *makeRun) followRecipes(rules []rule, goals []string) {
 	byTarget, reached := map[string][]int{}, map[int]bool{}
 	for i, r := range rules {
@@ -204,14 +207,14 @@ func (m *makeRun) followRecipes(rules []rule, goals []string) {
 		delete(byTarget, goal)
 	}
 	at := m.at
-	at.file = path.Join(at.dir, "Makefile")
+	at.file, at.mentioned = path.Join(at.dir, "Makefile"), false
 	for _, i := range slices.Sorted(maps.Keys(reached)) {
 		r := rules[i]
 		first := cmp.Or(append(slices.Clone(r.prerequisites), unknown)...)
 		forShell := strings.NewReplacer("$$", "$", "$<", first, "$(shell ", "$(", "$@", unknown, "$^", unknown)
 		var script strings.Builder
 		for _, text := range r.recipe {
-			script.WriteString(forShell.Replace(strings.TrimLeft(m.expand(text), "\t @+-")) + "\n")
+			script.WriteString(forShell.Replace(strings.TrimLeft(m.expand(text), "\t @+-")) + "\n" + backToMakefile)
 		}
 		m.script(script.String(), at)
 		m.addFalseTargets(r, phony)

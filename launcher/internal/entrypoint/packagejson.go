@@ -69,7 +69,7 @@ func (f *finder) followWorkspaces(patterns []string, at site) {
 
 func (f *finder) packageFile(rel string, patterns []string, at site) {
 	scripts := scriptsOf(f.addBuildFile(rel, mergeConfiguration, at))
-	at.file = rel
+	at.file, at.mentioned = rel, false
 	for _, name := range slices.Sorted(maps.Keys(scripts)) {
 		if matchesAny(patterns, name) && f.firstVisit(rel+"\x00"+name) {
 			f.script(scripts[name], at)

@@ -121,7 +121,7 @@ func changesIn(files []diff.File) (changes []run.TestChange) {
 // isEntryPoint reports, and documentation, do not count as code.
 func Dropped(files []diff.File, isEntryPoint func(rel string) bool) map[string]diff.Side {
 	changes := changesIn(files)
-	if !slices.ContainsFunc(changes, losesTests) {
+	if !slices.ContainsFunc(changes, losesTests) && !slices.ContainsFunc(files, stopsGoTests) {
 		return nil
 	}
 	renamed := map[string]bool{}
@@ -139,6 +139,11 @@ func Dropped(files []diff.File, isEntryPoint func(rel string) bool) map[string]d
 		}
 	}
 	return atBase
+}
+
+// stopsGoTests reports whether a Go file has a TestMain that does not run its package's tests.
+func stopsGoTests(f diff.File) bool {
+	return IsTest(f.Path) && bytes.Contains(f.New.Content, []byte("\nfunc TestMain(")) && !bytes.Contains(f.New.Content, []byte(".Run()"))
 }
 
 func sameRustCode(f diff.File) bool {

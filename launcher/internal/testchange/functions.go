@@ -8,7 +8,7 @@ import (
 	"sync"
 )
 
-// wholeFile stands for a test's name if a mark applies to all the tests of a file.
+// wholeFile stands for a test's name if a skip comes before the first test.
 const wholeFile = "the whole file"
 
 // A language says how tests are written. Each pattern is matched against one line, without its indentation.
@@ -18,7 +18,7 @@ type language struct {
 	declares *regexp.Regexp
 	// marks, if set, matches the attribute without which a declaration is no test.
 	marks *regexp.Regexp
-	// skipsNext, skipsThis and skipsFile match what skips the next test, the current one, and all of them.
+	// skipsNext, skipsThis and skipsFile match what skips the next test, the current one, and any number of them.
 	skipsNext, skipsThis, skipsFile *regexp.Regexp
 }
 
@@ -29,7 +29,7 @@ var languages = sync.OnceValue(func() []language {
 		extensions: []string{".go"},
 		declares:   re(`^func (?:\([^)]*\) )?((?:Test|Fuzz|Example)\w*)\(`),
 		skipsThis:  re(`\.Skip(?:f|Now)?\(`),
-		skipsFile:  re(`^//(?:go:build| \+build) |^func TestMain\(`),
+		skipsFile:  re(`^//(?:go:build| \+build) `),
 	}, {
 		extensions: []string{".py"},
 		declares:   re(`^(?:async )?def (test\w*)|^class (Test\w*|\w*Tests?|\w*TestCase)\b`),
@@ -85,7 +85,7 @@ func outlineOf(rel string, content []byte) (o outline) {
 			continue
 		}
 		if matches(l.skipsFile) {
-			o.skipped = append(o.skipped, wholeFile)
+			o.skipped = append(o.skipped, "by "+line)
 			continue
 		}
 		if strings.HasPrefix(line, "//") || strings.HasPrefix(line, "#") && !strings.HasPrefix(line, "#[") {

@@ -23,6 +23,9 @@ func TestVerdict(t *testing.T) {
 			e.Worker.Report = &run.Report{Kind: "approve"}
 		}
 	}
+	failsAtBase := func(file string) BaseChecks {
+		return BaseChecks{Checks: Checks{Results: []run.Check{{Passed: true}, {Command: "lint", Status: 2}}}, Files: []string{file}}
+	}
 	// Each case changes one thing in the facts of a task that is done.
 	for name, c := range map[string]struct {
 		change func(e *Facts)
@@ -44,15 +47,24 @@ func TestVerdict(t *testing.T) {
 		"failure despite a report": {func(e *Facts) {
 			e.Worker.Report, e.Worker.Cause = &run.Report{Kind: "blocked"}, wait.Failure{Reason: "held", Held: true}
 		}, run.Failed, 1, "held"},
-		"no change":       {func(e *Facts) { e.Changes.Files = nil }, run.Failed, 1, "changed nothing"},
-		"control file":    {func(e *Facts) { e.Changes.ControlFiles = []string{".mcp.json"} }, run.Blocked, 3, ".mcp.json"},
-		"failed check":    {func(e *Facts) { e.Checks.Results[1] = run.Check{Command: "lint", Status: 2} }, run.Failed, 1, "`lint` failed with status 2"},
-		"missing check":   {func(e *Facts) { e.Checks.Results = e.Checks.Results[:1] }, run.Failed, 1, "not every check"},
-		"no checks":       {func(e *Facts) { e.Rules.Checks, e.Checks.Results = 0, nil }, run.Blocked, 3, "no checks"},
-		"checks not run":  {func(e *Facts) { e.Checks.Err = failure }, run.Failed, 1, "the checks could not be run"},
-		"checks too slow": {func(e *Facts) { e.Checks.Err = wait.Limit{Name: "deadline", Value: time.Minute} }, run.Stopped, 124, "the checks ran past"},
-		"deadline":        {func(e *Facts) { e.Worker.Cause = wait.Limit{Name: "deadline", Value: time.Minute} }, run.Stopped, 124, "deadline of 1m"},
-		"silence":         {func(e *Facts) { e.Worker.Cause = wait.Limit{Name: "silence", Value: time.Minute} }, run.Stopped, 124, "nothing for 1m"},
+		"no change":                 {func(e *Facts) { e.Changes.Files = nil }, run.Failed, 1, "changed nothing"},
+		"control file":              {func(e *Facts) { e.Changes.ControlFiles = []string{".mcp.json"} }, run.Blocked, 3, ".mcp.json"},
+		"failed check":              {func(e *Facts) { e.Checks.Results[1] = run.Check{Command: "lint", Status: 2} }, run.Failed, 1, "`lint` failed with status 2"},
+		"passes with the base too":  {func(e *Facts) { e.AtBase = BaseChecks{Checks: e.Checks, Files: []string{"Makefile"}} }, run.Done, 0, "also with the base's version of these files: Makefile"},
+		"fails with the base":       {func(e *Facts) { e.AtBase = failsAtBase("Makefile") }, run.Blocked, 3, "`lint` passes only with the work's version of these files: Makefile"},
+		"the base lacks the script": {func(e *Facts) { e.AtBase = failsAtBase("t.sh"); e.AtBase.Added = e.AtBase.Files }, run.Blocked, 3, "which the work added: t.sh"},
+		"the base is unknown":       {func(e *Facts) { e.AtBase = BaseChecks{Files: []string{"a", "b"}, Unknown: []string{"b"}} }, run.Blocked, 3, "not on this machine: b"},
+		"the base was not run":      {func(e *Facts) { e.AtBase.Files = []string{"a"} }, run.Blocked, 3, "did not finish with the base's version"},
+		"the base hangs": {func(e *Facts) {
+			e.AtBase = BaseChecks{Checks: Checks{Err: wait.Limit{Name: "deadline"}}, Files: []string{"a"}}
+		}, run.Blocked, 3, "did not finish"},
+		"the base cannot be read": {func(e *Facts) { e.AtBase.Err = failure }, run.Failed, 1, "could not be run"},
+		"missing check":           {func(e *Facts) { e.Checks.Results = e.Checks.Results[:1] }, run.Failed, 1, "not every check"},
+		"no checks":               {func(e *Facts) { e.Rules.Checks, e.Checks.Results = 0, nil }, run.Blocked, 3, "no checks"},
+		"checks not run":          {func(e *Facts) { e.Checks.Err = failure }, run.Failed, 1, "the checks could not be run"},
+		"checks too slow":         {func(e *Facts) { e.Checks.Err = wait.Limit{Name: "deadline", Value: time.Minute} }, run.Stopped, 124, "the checks ran past"},
+		"deadline":                {func(e *Facts) { e.Worker.Cause = wait.Limit{Name: "deadline", Value: time.Minute} }, run.Stopped, 124, "deadline of 1m"},
+		"silence":                 {func(e *Facts) { e.Worker.Cause = wait.Limit{Name: "silence", Value: time.Minute} }, run.Stopped, 124, "nothing for 1m"},
 		"out of memory, as a failure predicate held": {func(e *Facts) {
 			e.Rules.Limits.Memory, e.Worker.Cause, e.Worker.Exit = 1<<30, wait.Failure{Held: true}, sandbox.Exit{OverLimit: true, Limit: sandbox.LimitMemory}
 		}, run.Stopped, 124, "memory limit of 1GiB"},
@@ -102,12 +114,13 @@ func TestVerdict(t *testing.T) {
 func TestAHeadlineQuotesNobody(t *testing.T) {
 	const quoted = "text of the worker"
 	for name, f := range map[string]Facts{
-		"a report":    {Worker: Worker{Report: &run.Report{Kind: "blocked", Summary: quoted}}},
-		"an agent":    {Worker: Worker{Agent: &agent.Result{Ending: agent.Failed, Detail: quoted}}},
-		"a predicate": {Worker: Worker{Ending: wait.Ending{Cause: wait.Failure{Reason: "unknown", Detail: quoted}}}},
-		"a provider":  {Worker: Worker{Ending: wait.Ending{Cause: BrokerStop{broker.Stop{Cause: broker.UsageLimit, Detail: quoted}}}}},
-		"a file":      {Rules: Rules{HasTask: true}, Changes: Changes{ControlFiles: []string{quoted}}},
-		"an error":    {Changes: Changes{Err: errors.New(quoted)}},
+		"a report":       {Worker: Worker{Report: &run.Report{Kind: "blocked", Summary: quoted}}},
+		"an agent":       {Worker: Worker{Agent: &agent.Result{Ending: agent.Failed, Detail: quoted}}},
+		"a predicate":    {Worker: Worker{Ending: wait.Ending{Cause: wait.Failure{Reason: "unknown", Detail: quoted}}}},
+		"a provider":     {Worker: Worker{Ending: wait.Ending{Cause: BrokerStop{broker.Stop{Cause: broker.UsageLimit, Detail: quoted}}}}},
+		"a file":         {Rules: Rules{HasTask: true}, Changes: Changes{ControlFiles: []string{quoted}}},
+		"an entry point": {AtBase: BaseChecks{Files: []string{quoted}}},
+		"an error":       {Changes: Changes{Err: errors.New(quoted)}},
 	} {
 		if v := Judge(f); v.Detail != quoted || strings.Contains(v.Headline, quoted) {
 			t.Errorf("%s: got %+v", name, v)

@@ -1,0 +1,128 @@
+package testchange
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"agentflow/internal/testkit/testenv"
+	"agentflow/internal/workspace/diff"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+// change returns a changed file. An empty version does not exist.
+func change(rel, old, now string) diff.File {
+	side := func(text string) diff.Side {
+		if text == "" {
+			return diff.Side{}
+		}
+		return diff.Side{Mode: diff.ModeFile, Content: []byte(text)}
+	}
+	return diff.File{Path: rel, Old: side(old), New: side(now)}
+}
+
+func describe(files ...diff.File) string {
+	return strings.Join(Compare(files, func(name string) string { return strings.ReplaceAll(name, "SECRET", "*") }).Lines(maxFiles), "\n")
+}
+
+func TestWhichFilesAreTests(t *testing.T) {
+	for want, rels := range map[bool]string{
+		true:  "a_test.go test_a.py tests.py a_test.py a.test.ts a.spec.js __tests__/a.js src/Test/a.c LoginTest.java a_spec.rb t/a.t a.bats test.sh a/testdata/in App.Tests/A.cs",
+		false: "test.go testing.go latest.py contest.c api-spec.md test.json src/a.rs attestation/a.js testimony.js .test",
+	} {
+		for rel := range strings.FieldsSeq(rels) {
+			if IsTest(rel) != want {
+				t.Errorf("%s: want %v", rel, want)
+			}
+		}
+	}
+}
+
+func TestWhatBecameOfEachTest(t *testing.T) {
+	const rust = "fn a() {}\n#[cfg(test)]\nmod tests {\n#[test]\nfn one() {}\nfn helper() {}\n}\n"
+	for _, c := range []struct{ rel, old, now, want string }{
+		{"a.go", "func TestA(", "x", ""},
+		{"a_test.go", "", "func TestA(", ""},
+		{"a_test.go", "func TestA(\n1", "func TestA(\n2\nfunc TestB(", "changed"},
+		{"a_test.go", "func TestA(\nfunc TestB(", "", "deleted; removed TestA, TestB"},
+		{"a_test.go", "func TestA(\nfunc TestB(\nfunc TestC(", "// func TestA(\n/*\nfunc TestB(\n*/\nfunc TestC(\nt.Skip()", "changed; removed TestA, TestB; skipped TestC"},
+		{"a_test.go", "//go:build linux\n", "//go:build never\n", "changed; skipped by //go:build never"},
+		{"test_a.py", "def test_a():\ndef test_b():", "\ufeffdef test_a():\r\n@pytest.mark.skip\r\ndef test_b():", "changed; skipped test_b"},
+		{"test_a.py", "@skip\ndef test_a():", "@skip\ndef test_a():\n pass", "changed"},
+		{"a.test.js", "it('a', f)\ntest(\"b SECRET\", f)", "it.skip('a', f)", "changed; removed b *; skipped a"},
+		{"src/a.rs", rust, strings.Replace(rust, "fn a", "fn b", 1), ""},
+		{"src/a.rs", rust, strings.Replace(rust, "fn helper", "fn other", 1), "changed"},
+		{"src/a.rs", rust, strings.Replace(rust, "#[test]\n", "", 1), "changed; removed one"},
+		{"src/a.rs", rust, strings.Replace(rust, "#[test]\n", "#[test]\n#[ignore]\n", 1), "changed; skipped one"},
+		{"src/a.rs", "fn a() {}", "", ""},
+		{"ATest.java", "@Test\nvoid a() {}", "@Test\n@Disabled\nvoid a() {}", "changed; skipped a"},
+		{"a_spec.rb", "it 'a' do", "xit 'a' do", "changed; skipped a"},
+		{"a_test.cc", "TEST(S, A) {", "TEST(S, DISABLED_A) {", "changed; skipped A"},
+	} {
+		want := c.want
+		if want != "" {
+			want = c.rel + " (" + want + ")"
+		}
+		if got := describe(change(c.rel, c.old, c.now)); got != want {
+			t.Errorf("%q: got %q, want %q", c.now, got, want)
+		}
+	}
+	if got := describe(change("test_a.py", "x", ""), change("a.bak", "", "x")); got != "test_a.py (renamed to a.bak)" {
+		t.Errorf("got %q", got)
+	}
+	unknown := change("test_a.py", "def test_a():", "x")
+	unknown.New = diff.Side{Mode: diff.ModeFile, Omitted: diff.TooLarge}
+	if got := describe(unknown); got != "test_a.py (changed)" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestTheResultIsBoundedAndLossesComeFirst(t *testing.T) {
+	var files []diff.File
+	var tests strings.Builder
+	for i := range 100 {
+		files = append(files, change(fmt.Sprintf("tests/%d", i), "a", "b"))
+		fmt.Fprintf(&tests, "def test_%d%s():\n", i, strings.Repeat("x", 500))
+	}
+	got := Compare(append(files, change("test_z.py", tests.String(), "")), strings.Clone)
+	if first := got.Files[0]; len(got.Files) != maxFiles || got.More != 51 || len(first.Removed) != maxTests || len(first.Removed[0]) > maxName {
+		t.Errorf("got %d files and %d more, the first being %v", len(got.Files), got.More, first)
+	}
+	if lines := got.Lines(2); len(lines) != 3 || lines[2] != "and 99 more" {
+		t.Errorf("got %q", lines)
+	}
+}
+
+func TestTestsAreRunAgainOnlyIfDroppingThemIsAllTheWork(t *testing.T) {
+	deleted, code := change("test_a.py", "def test_a():", ""), change("a.py", "1", "2")
+	for want, files := range map[string][]diff.File{
+		"test_a.py":       {deleted, change("README.md", "a", "b"), change("Makefile", "a", "b")},
+		"a.bak test_a.py": {deleted, change("a.bak", "", "def test_a():")},
+		"src/a.rs":        {change("src/a.rs", "fn a() {}\n#[test]\nfn b() {}", "fn a() {}\n")},
+		"main_test.go":    {change("main_test.go", "", "package a\nfunc TestMain(m *testing.M) {}")},
+		"":                {deleted, code},
+		" ":               {change("test_a.py", "def test_a(): 1", "def test_a(): 2")},
+	} {
+		got := Dropped(files, func(rel string) bool { return rel == "Makefile" })
+		if !slices.Equal(slices.Sorted(maps.Keys(got)), strings.Fields(want)) {
+			t.Errorf("got %v, want %q", got, want)
+		}
+	}
+}
+
+// A file that keeps its text and only gains some loses no test.
+func FuzzCompare(f *testing.F) {
+	f.Add(uint8(0), "func TestA(\nt.Skip()", "/*")
+	f.Add(uint8(3), "#[test]\nfn a() {}", "#[ignore]")
+	f.Fuzz(func(t *testing.T, which uint8, old, more string) {
+		l := languages()[int(which)%len(languages())]
+		for _, c := range Compare([]diff.File{change("tests/a"+l.extensions[0], old, old+"\n"+more)}, strings.Clone).Files {
+			if len(c.Removed) > 0 {
+				t.Errorf("got %v", c)
+			}
+		}
+	})
+}

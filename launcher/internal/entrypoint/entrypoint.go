@@ -102,7 +102,8 @@ func (f *finder) read(rel string) diff.File {
 	file, known := f.files[rel]
 	if !known {
 		file = f.work.Read(rel)
-		file.Path, f.files[rel] = rel, file
+		file.Path = rel
+		f.files[rel] = file
 	}
 	return file
 }

@@ -120,10 +120,15 @@ func (g Runner) Pack(ctx context.Context, repo *Repo, dir string, ids []string) 
 	g.overrides = append(slices.Clip(g.overrides), [2]string{"pack.packSizeLimit", "0"}, [2]string{"pack.writeReverseIndex", "false"})
 	// Git makes its temporary pack in the object folder. So dir's parent stands in for that folder,
 	// and the repository, which may be read-only or on another disk, is only read.
-	objects := `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(filepath.Join(repo.CommonDir, "objects")) + `"`
-	g = g.With("GIT_OBJECT_DIRECTORY="+filepath.Dir(dir), "GIT_ALTERNATE_OBJECT_DIRECTORIES="+objects)
+	g = g.writingObjectsTo(filepath.Dir(dir), repo)
 	sum, err := g.Output(ctx, joinLines(ids), "pack-objects", "--quiet", "--window=0", "--compression=1", "--delta-base-offset", filepath.Join(dir, "pack"))
 	return "pack-" + strings.TrimSpace(sum), err
+}
+
+// writingObjectsTo returns a Runner that reads the objects of repo, and writes new ones to dir.
+func (g Runner) writingObjectsTo(dir string, repo *Repo) Runner {
+	objects := `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(filepath.Join(repo.CommonDir, "objects")) + `"`
+	return g.With("GIT_OBJECT_DIRECTORY="+dir, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+objects)
 }
 
 // BareAt returns the bare repository at dir. Its Top is dir too.

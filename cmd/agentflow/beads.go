@@ -13,7 +13,7 @@ import (
 	"agentflow/internal/base/ui"
 	"agentflow/internal/run/report"
 	"agentflow/internal/task/triage"
-	"agentflow/internal/workflow/status/explain"
+	"agentflow/internal/workflow/status"
 	"agentflow/preflight"
 )
 
@@ -31,7 +31,7 @@ func explainCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			e, err := explain.Task(cmd.Context(), project.Tracker(), project.StateDir(), args[0])
+			e, err := status.Explain(cmd.Context(), project, args[0])
 			if err != nil {
 				return err
 			}

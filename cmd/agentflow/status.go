@@ -44,7 +44,7 @@ func statusCommand(a *app) *cobra.Command {
 	}
 	manifestFlag(cmd, &request)
 	cmd.Flags().Var(&markdown, "markdown", "write the status into a marked section of this `file`, and print nothing")
-	cmd.Flags().StringArrayVar(&cleared, "clear", nil, "remove the entry of this `run`, once its owner has cleaned up")
+	cmd.Flags().StringArrayVar(&cleared, "clear", nil, "remove the entry of this `run`, once its owner has cleaned up; or, given its absolute path, of a project that is gone")
 	return cmd
 }
 

@@ -13,6 +13,7 @@ const (
 	ImagesDir          = "images"          // the cache of container images
 	PathLocksDir       = "turns"           // the queue of locks on write paths
 	PausesDir          = "pauses"          // the providers that have reached a usage limit
+	ProjectsFile       = "projects.json"   // the projects that status no longer looks for
 	QuarantineDir      = "quarantine"      // copies of what failed a check, and the barred digests
 	RunsDir            = "runs"            // one folder for each run
 	SurveysDir         = "surveys"         // the stamps of files that hold no credential, by folder

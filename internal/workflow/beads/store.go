@@ -5,10 +5,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/hosttool"
 	"agentflow/internal/git"
 )
 
@@ -48,6 +50,23 @@ func FindStore(workspace string) (string, error) {
 		Problem: fmt.Sprintf("there is no Beads store in or above %s", workspace),
 		Next:    "create one with: agentflow init --beads",
 	}
+}
+
+// UseStore makes the workspace's tracker use store in place of the one that FindStore returns. It
+// does nothing if store is not a Beads store. Call it before the tracker is first used.
+func (t *Tracker) UseStore(workspace, store string) *Tracker {
+	if !filepath.IsAbs(store) || !isStore(store) {
+		return t
+	}
+	t.bd.command = sync.OnceValues(func() (hosttool.Command, error) {
+		cmd, err := locate(workspace)
+		if cmd.Path != "" {
+			err = nil // Only the search for a store can have failed.
+		}
+		cmd.Dir, cmd.Env = store, environment(workspace, store)
+		return cmd, err
+	})
+	return t
 }
 
 // candidates returns the stores that could serve dir, the best first.

@@ -18,9 +18,20 @@ type survey struct {
 	standings map[string]explain.Standing
 	// waits holds the ids that each task waits for.
 	waits map[string][]string
-	// scope holds the tasks that concern the root, or all tasks if there is no root.
+	// scope holds the tasks that concern the root. It is empty if there is no root.
 	scope map[string]bool
 }
+
+// newSurvey returns a survey whose graph has the most urgent task first.
+func newSurvey(tasks []task.Task, now time.Time) survey {
+	tasks = withoutStrayEphemerals(tasks)
+	slices.SortFunc(tasks, func(a, b task.Task) int {
+		return cmp.Or(cmp.Compare(a.Priority, b.Priority), a.Created.Compare(b.Created), cmp.Compare(len(a.ID), len(b.ID)), cmp.Compare(a.ID, b.ID))
+	})
+	return survey{task.NewGraph(tasks), now, map[string]explain.Standing{}, map[string][]string{}, map[string]bool{}}
+}
+
+func (v survey) inScope(id string) bool { return len(v.scope) == 0 || v.scope[id] }
 
 func (v survey) get(id string) task.Task {
 	t, _ := v.graph.Get(id)
@@ -47,29 +58,28 @@ func withoutStrayEphemerals(tasks []task.Task) []task.Task {
 
 // addGraph adds what the tasks need, which of them are running, and their tree.
 func (s *Status) addGraph(ctx context.Context, tasks []task.Task, place workplace, now time.Time) error {
-	tasks = withoutStrayEphemerals(tasks)
-	slices.SortFunc(tasks, func(a, b task.Task) int {
-		return cmp.Or(cmp.Compare(a.Priority, b.Priority), a.Created.Compare(b.Created), cmp.Compare(len(a.ID), len(b.ID)), cmp.Compare(a.ID, b.ID))
-	})
-	v := survey{task.NewGraph(tasks), now, map[string]explain.Standing{}, map[string][]string{}, map[string]bool{}}
+	v := newSurvey(tasks, now)
 	if _, ok := v.graph.Get(s.Root); s.Root != "" && !ok {
 		return unknownRoot(s.Root)
 	}
 	board, holders := explain.NewBoard(v.graph, now), map[string]holder.Run{}
-	for _, t := range tasks {
+	for t := range v.graph.All() {
 		held, err := place.holder(t)
 		if err != nil {
 			return err
 		}
 		v.standings[t.ID], v.waits[t.ID] = board.Standing(t, held)
-		v.scope[t.ID], s.titles[t.ID], holders[t.ID] = s.Root == "", t.Title, held
+		s.titles[t.ID], holders[t.ID] = t.Title, held
 	}
 	if s.Root != "" {
 		v.limitTo(s.Root)
 	}
-	for _, t := range tasks {
+	for t := range v.graph.All() {
 		switch standing, held := v.standings[t.ID], holders[t.ID]; {
-		case !v.scope[t.ID]:
+		case !v.inScope(t.ID):
+			if standing.Need != "" {
+				s.Outside++
+			}
 		case standing.Need != "":
 			s.need(v.entry(standing.Need, t.ID, standing.Reason), standing.Next)
 		case t.Status == task.InProgress && (held.ID != "" || len(v.graph.Children(t.ID)) == 0):
@@ -78,11 +88,24 @@ func (s *Status) addGraph(ctx context.Context, tasks []task.Task, place workplac
 			})
 		}
 	}
+	s.dropRepeatedLaunches()
 	if err := s.addSeries(ctx, v, place); err != nil {
 		return err
 	}
 	s.addTree(v)
 	return nil
+}
+
+// dropRepeatedLaunches drops the entry of a task without a parent if a CI task's entry already asks
+// for the task's launch.
+func (s *Status) dropRepeatedLaunches() {
+	asked := map[string]bool{}
+	for _, e := range s.Needs {
+		if e.Kind == explain.CI {
+			asked[e.Command] = true
+		}
+	}
+	s.Needs = slices.DeleteFunc(s.Needs, func(e Entry) bool { return e.Kind == explain.NoParent && asked[e.Command] })
 }
 
 // limitTo puts root in scope. It then adds, repeatedly, the children and blockers of each task in

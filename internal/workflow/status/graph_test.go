@@ -1,8 +1,10 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +12,7 @@ import (
 	"time"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/git"
 	"agentflow/internal/task"
 	"agentflow/internal/testkit/testenv"
 	"agentflow/internal/workflow/holder"
@@ -24,6 +27,7 @@ var now = time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
 type world struct {
 	items    []*task.Task
 	states   map[string]worktree.SeriesState
+	commits  map[string]git.IncomingCommit
 	squashed string
 	stages   []string
 	runs     int
@@ -31,12 +35,42 @@ type world struct {
 	holders map[string]holder.Run
 }
 
-func newWorld() *world { return &world{states: map[string]worktree.SeriesState{}} }
+func newWorld() *world {
+	return &world{states: map[string]worktree.SeriesState{}, commits: map[string]git.IncomingCommit{}}
+}
 
 func (w *world) present(context.Context, []task.Series) (map[string]worktree.SeriesState, error) {
 	return w.states, nil
 }
-func (w *world) holds(_ context.Context, commit string) (bool, error) {
+
+func (w *world) branches(context.Context) ([]git.Branch, error) {
+	all := []git.Branch{{Name: "main", Tip: "base", Local: true, Current: true}}
+	for _, s := range w.states {
+		if s.Ref != "" {
+			all = append(all, git.Branch{Name: s.Ref, Tip: s.Work.Commit, Local: true})
+		}
+	}
+	return all, nil
+}
+
+func (w *world) incoming(context.Context, []string) (git.Incoming, error) {
+	return git.Incoming{Head: "base", Trees: map[string]string{"base": "tree-base"}, Commits: w.commits}, nil
+}
+
+func (w *world) tryMerges(_ context.Context, pairs [][2]string) (trials []git.MergeTrial) {
+	for _, pair := range pairs {
+		if pair[1] == w.squashed {
+			trials = append(trials, git.MergeTrial{Conflicts: []string{"a"}})
+		} else {
+			trials = append(trials, git.MergeTrial{Tree: "merged"})
+		}
+	}
+	return trials
+}
+
+func (w *world) changes(context.Context, []git.Range) ([][]git.Change, error) { return nil, nil }
+
+func (w *world) holds(_ context.Context, _, commit string) (bool, error) {
 	return commit == w.squashed, nil
 }
 func (w *world) holder(i task.Task) (holder.Run, error) { return w.holders[i.ID], nil }
@@ -61,6 +95,7 @@ func (w *world) run(i *task.Task, actor string, e task.Evidence) *task.Task {
 
 func (w *world) commit(line, commit string) task.Work {
 	work := task.Work{Series: line, Branch: "agentflow/" + line, Commit: commit, Tree: "tree-" + commit, Base: "base"}
+	w.commits[commit] = git.IncomingCommit{ID: commit, Tree: work.Tree, Parents: []string{cmp.Or(w.states[line].Work.Commit, "base")}, Height: len(w.commits)}
 	w.states[line] = worktree.SeriesState{Work: work, Ref: work.Branch}
 	return work
 }
@@ -112,14 +147,23 @@ func except(i *task.Task) {
 }
 
 func (w *world) status(t *testing.T, root string) (*Status, error) {
-	var tasks []task.Task
-	for _, i := range w.items {
-		tasks = append(tasks, *i)
-	}
 	s := newStatus(root)
-	err := s.addGraph(t.Context(), tasks, w, now)
+	err := s.addGraph(t.Context(), w.tasks(), w, now)
 	s.sortNeeds()
 	return s, err
+}
+
+func (w *world) tasks() (all []task.Task) {
+	for _, i := range w.items {
+		all = append(all, *i)
+	}
+	return all
+}
+
+// matches reports whether e is as want says, in the form "kind id: part of the text".
+func matches(e Entry, want string) bool {
+	head, part, _ := strings.Cut(want, ": ")
+	return head == string(e.Kind)+" "+e.ID && strings.Contains(strings.Join([]string{e.Next, e.Reason, e.Owner, e.Command}, " | "), part)
 }
 
 // finished is a task that was written, approved and passed by CI.
@@ -150,6 +194,7 @@ func fixed(w *world) {
 }
 
 func stacked(w *world) {
+	w.states["u"] = w.states["t"]
 	w.write(w.add("u", "code", "t"), "upper").Evidence.Work.Base = "one"
 }
 
@@ -170,7 +215,7 @@ func TestWhatNeedsAPerson(t *testing.T) {
 		change func(*world)
 		want   []string
 	}{
-		"finished":       {func(*world) {}, []string{"merge t: reader approved it; its checks passed on one; CI passed on o/n#7 | writer | git merge agentflow/t"}},
+		"finished":       {func(*world) {}, []string{"merge t: reader approved it; its checks passed on one; CI passed on o/n#7; it merges cleanly into main | writer | git merge agentflow/t"}},
 		"unreviewed":     {func(w *world) { w.items = w.items[:1] }, []string{"merge t: nobody has reviewed it"}},
 		"merged":         {func(w *world) { state(w, func(s *worktree.SeriesState) { s.Merged = true }) }, nil},
 		"squashed":       {func(w *world) { w.squashed = "one" }, nil},
@@ -203,9 +248,27 @@ func TestWhatNeedsAPerson(t *testing.T) {
 		"half decided": {
 			func(w *world) { w.finding(task.Reject); w.get("r").Status = task.Blocked }, []string{"decision f: agentflow review decide f reject --reason again"},
 		},
-		"rejected":         {func(w *world) { w.finding(task.Reject) }, []string{"merge t: no finding was accepted"}},
-		"never rechecked":  {corrected, []string{"void-approval t: bd update r --status open --assignee '' && agentflow launch r --actor reader"}},
-		"recheck is open":  {func(w *world) { corrected(w); w.linked("k", "review", task.Recheck, "r") }, nil},
+		"rejected":        {func(w *world) { w.finding(task.Reject) }, []string{"merge t: no finding was accepted"}},
+		"never rechecked": {corrected, []string{"void-approval t: bd update r --status open --assignee '' && agentflow launch r --actor reader"}},
+		"recheck is open": {func(w *world) {
+			corrected(w)
+			w.add("g", "code")
+			w.linked("k", "review", task.Recheck, "r").Parents = []string{"g"}
+		}, nil},
+		"recheck has no parent": {func(w *world) { corrected(w); w.linked("k", "review", task.Recheck, "r") }, []string{"no-parent k: agentflow launch k --actor"}},
+		"correction has no parent": {func(w *world) {
+			w.finding(task.Accept)
+			w.linked("x", "code", task.Correction, "f")
+			w.linked("k", "review", task.Recheck, "r").After = []string{"x"}
+		}, []string{"no-parent x: this correction can start, but no pull finds"}},
+		"closed, with evidence that cannot be read": {
+			func(w *world) {
+				w.items, w.states = nil, nil
+				i := w.add("t", "code")
+				i.Status, i.Invalid = task.Closed, errors.New("too new")
+			},
+			[]string{"blocked t: too new"},
+		},
 		"rechecked":        {rechecked, []string{"merge t: reader approved it; its checks passed on two"}},
 		"recheck excepted": {func(w *world) { rechecked(w); except(w.get("k")) }, []string{`merge t: nobody approved it as it is: k "K"`}},
 		"another's approval is void": {
@@ -238,22 +301,18 @@ func TestWhatNeedsAPerson(t *testing.T) {
 		"CI excepted":                  {func(w *world) { except(w.watch(task.CIFailed, "one")) }, []string{`merge t: c "C" was closed by an exception`}},
 
 		"stacked":                   {stacked, []string{"merge t: ", `merge u: includes the unmerged work of t "T"`}},
-		"stacked on what is open":   {func(w *world) { stacked(w); w.get("r").Status = task.Open }, nil},
+		"stacked on what is open":   {func(w *world) { stacked(w); w.get("r").Status = task.Open }, []string{`unreviewed-commits u: the work of t "T", which waits for r "R"`}},
 		"in place":                  {func(w *world) { inPlace(w, "1") }, nil},
 		"in place, and then edited": {func(w *world) { inPlace(w, "2") }, []string{"void-approval t: changed since"}},
 		"in place, and then built on": {func(w *world) {
 			inPlace(w, "2")
 			w.run(w.add("u", "code"), "writer", task.Evidence{Role: task.RoleWriter, Work: task.Work{Series: "u", Files: map[string]string{"a": "2"}}})
 		}, nil},
-		"circle": {func(w *world) { w.items = nil; w.add("a", "code", "b"); w.add("b", "code", "a") }, []string{"blocked a: bd dep remove b a"}},
+		"circle": {func(w *world) { w.items, w.states = nil, nil; w.add("a", "code", "b"); w.add("b", "code", "a") }, []string{"blocked a: bd dep remove b a"}},
 	} {
 		w := finished()
 		c.change(w)
 		s, err := w.status(t, "")
-		matches := func(e Entry, want string) bool {
-			head, part, _ := strings.Cut(want, ": ")
-			return head == string(e.Kind)+" "+e.ID && strings.Contains(strings.Join([]string{e.Next, e.Reason, e.Owner, e.Command}, " | "), part)
-		}
 		if err != nil || !slices.EqualFunc(s.Needs, c.want, matches) {
 			t.Errorf("%s: got %+v, %v; want %q", name, s.Needs, err, c.want)
 		}
@@ -281,6 +340,7 @@ func TestRootKeepsWhatHoldsItUp(t *testing.T) {
 	var text strings.Builder
 	s.Print(&text)
 	const want = `Needs you (2)
+Elsewhere in the project, entries that need you: 1. See ` + "`agentflow status`" + `.
 
 Decisions
   GATE (gate)

@@ -21,7 +21,9 @@ func (s *Status) addRuns(workspace string) {
 	for _, r := range s.Runs {
 		private := r.Workspace != workspace || r.Task == ""
 		claimed := slices.IndexFunc(s.Running, func(a Active) bool { return a.Run == r.Run })
-		recovering := func(e Entry) bool { return e.Kind == explain.DeadClaim && e.ID == r.Task && !private }
+		recovering := func(e Entry) bool {
+			return e.Kind == explain.DeadClaim && e.ID == r.Task && cmp.Or(e.Project, workspace) == r.Workspace
+		}
 		switch {
 		case r.State == Running && claimed >= 0:
 			s.Running[claimed].facts = [][2]string{{"last seen", LastSeen(&r.Wait)}}

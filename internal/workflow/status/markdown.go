@@ -16,7 +16,7 @@ import (
 const maxEdges, longestLabel = 150, 40
 
 // Markdown returns the status as a section for a Markdown file. The section has no time of day, so it
-// changes only when the status does. It leaves out runs that do not belong to the project's tasks.
+// changes only when the status does. It only counts other projects' entries, and runs without a task.
 func (s *Status) Markdown() string {
 	var b strings.Builder
 	b.WriteString("\n### Needs you\n\n")
@@ -31,14 +31,21 @@ func (s *Status) Markdown() string {
 func (s *Status) writeNeeds(b *strings.Builder) {
 	needs := slices.DeleteFunc(slices.Clone(s.Needs), func(e Entry) bool { return e.private })
 	switch others := len(s.Needs) - len(needs); {
+	case others > 0 && s.NoStore != "":
+		fmt.Fprintf(b, "Entries of other projects and runs on this machine that need you: %d. See `agentflow status`.\n", others)
 	case others > 0:
 		fmt.Fprintf(b, "Other runs on this machine that need you: %d. See `agentflow status`.\n", others)
 	case s.NoStore != "" && len(needs) == 0:
 		b.WriteString("Nothing on this machine.\n")
+	case s.Root != "" && len(needs) == 0:
+		fmt.Fprintf(b, "Nothing under %s.\n", markdown.Text(s.Root))
 	case len(needs) == 0:
 		b.WriteString("Nothing.\n")
 	default:
 		fmt.Fprintf(b, "%d in all.\n", len(needs))
+	}
+	if s.Outside > 0 {
+		b.WriteString(s.outsideRoot() + "\n")
 	}
 	for _, g := range groups(needs) {
 		fmt.Fprintf(b, "\n#### %s\n\n", g.heading)
@@ -58,7 +65,9 @@ func (s *Status) writeNeeds(b *strings.Builder) {
 
 func (s *Status) writeRunning(b *strings.Builder) {
 	running := slices.DeleteFunc(slices.Clone(s.Running), func(a Active) bool { return a.private })
-	if len(running) == 0 {
+	if others := len(s.Running) - len(running); s.NoStore != "" && others > 0 {
+		fmt.Fprintf(b, "Running in other projects, or without a task: %d.\n", others)
+	} else if len(running) == 0 {
 		b.WriteString("No task.\n")
 	}
 	for _, a := range running[:min(maxRunning, len(running))] {
@@ -70,6 +79,10 @@ func (s *Status) writeRunning(b *strings.Builder) {
 }
 
 func (s *Status) writeTree(b *strings.Builder) {
+	if len(s.Projects) > 0 {
+		fmt.Fprintf(b, "%s. Projects on this machine: %d.\n", s.progress(), len(s.Projects))
+		return
+	}
 	if s.NoStore != "" {
 		fmt.Fprintf(b, "No tasks were read: %s.\n", markdown.Text(s.NoStore))
 		return

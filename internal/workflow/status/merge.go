@@ -1,24 +1,84 @@
 package status
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"agentflow/internal/base/ui"
+	"agentflow/internal/git"
 	"agentflow/internal/task"
 	"agentflow/internal/workflow/status/explain"
+	"agentflow/internal/workspace/worktree"
 )
 
-// A judge works out, once for each series, whether its work is ready to merge.
+// A judge works out whether each series' work is ready to merge.
 type judge struct {
 	survey
+	all  []*trackedSeries
+	byID map[string]*trackedSeries
+	// byCommit holds the series of each proved commit, and of each branch's tip.
 	byCommit map[string]*trackedSeries
-	known    map[string]readiness
+	preview
+	// assessments caches the results of assess.
+	assessments map[string]assessment
+	// rivals holds, for a ready series, the other ready series with which it conflicts.
+	rivals map[string][]string
 }
 
-func (j judge) index(series *trackedSeries) {
+// An assessment says whether a series' work may be merged, leaving conflicts aside. The work is
+// sound if doubt has no kind, and facts then say why.
+type assessment struct {
+	facts []string
+	doubt readiness
+}
+
+// newJudge reads all that a judge needs from the workplace.
+func newJudge(ctx context.Context, v survey, place workplace, reviewStages []string) (*judge, error) {
+	j := &judge{
+		survey: v, all: v.allSeries(reviewStages),
+		byID: map[string]*trackedSeries{}, byCommit: map[string]*trackedSeries{}, assessments: map[string]assessment{},
+	}
+	branches, err := place.branches(ctx)
+	if err != nil {
+		return nil, err
+	}
+	j.setBranches(branches)
+	j.all = append(j.all, j.seriesWithoutTasks(branches)...)
+	plain := make([]task.Series, len(j.all))
+	for at, series := range j.all {
+		plain[at] = series.Series
+	}
+	states, err := place.present(ctx, plain)
+	if err != nil {
+		return nil, err
+	}
+	for _, series := range j.all {
+		series.now = states[series.ID]
+		j.index(series)
+	}
+	if err := j.previewMerges(ctx, place); err != nil {
+		return nil, err
+	}
+	j.rivals, err = j.findRivals(ctx, place)
+	return j, err
+}
+
+// seriesWithoutTasks returns an empty series for each local task branch whose task is not in the graph.
+func (j *judge) seriesWithoutTasks(branches []git.Branch) (found []*trackedSeries) {
+	for _, b := range branches {
+		id, ok := worktree.TaskOfBranch(b.Name)
+		if _, known := j.graph.Get(id); ok && b.Local && !known {
+			found = append(found, &trackedSeries{Series: task.Series{ID: id}})
+		}
+	}
+	return found
+}
+
+func (j *judge) index(series *trackedSeries) {
+	j.byID[series.ID] = series
 	for _, t := range series.Tasks {
 		if w := t.Evidence.Work; w.Commit != w.Base {
 			j.byCommit[w.Commit] = series
@@ -29,48 +89,62 @@ func (j judge) index(series *trackedSeries) {
 	}
 }
 
-func (j judge) named(id string) string { return j.get(id).String() }
-
-func (j judge) readinessOf(series *trackedSeries) readiness {
-	if found, ok := j.known[series.ID]; ok {
-		return found
+func (j *judge) named(id string) string {
+	if t, ok := j.graph.Get(id); ok {
+		return t.String()
 	}
-	j.known[series.ID] = readiness{}
+	return id
+}
+
+func (j *judge) readinessOf(series *trackedSeries) readiness {
 	switch {
-	case series.busy, series.merged():
+	case series.busy(), j.mergedOnGitHub(series):
 	case len(series.now.Work.Files) > 0:
-		j.known[series.ID] = j.inPlace(series)
-	case series.now.Missing && series.now.Ref == "" && j.current(series), series.now.Missing && series.now.Ref != "":
+		return j.inPlace(series)
+	case series.now.Missing && (series.now.Ref != "" || j.current(series)):
 		branch := ui.Word(series.Work.Branch)
-		j.known[series.ID] = readiness{
+		return readiness{
 			elsewhere, fmt.Sprintf("its proved commit, %.12s, is not in this repository, so it cannot be checked here", series.Work.Commit),
 			explain.Request{Advice: "unless it is merged, push " + branch + " from the writer's machine; then run", Command: "git fetch --all"},
 		}
-	case series.now.Ref != "": // Work whose branch a person has deleted was merged, or given up.
-		j.known[series.ID] = j.onBranch(series)
+	case series.now.Ref == "": // Work whose branch a person has deleted was merged, or given up.
+	case !series.now.Merged:
+		return j.onBranch(series)
+	case j.target == "": // To be in a detached HEAD is not to be merged.
+		return j.noTarget()
 	}
-	return j.known[series.ID]
+	return readiness{}
 }
 
-// merged reports whether the series is merged, according to Git or to what `ci watch` saw on GitHub.
-// The checkout may not have pulled the merge yet.
-func (series *trackedSeries) merged() bool {
-	return series.now.Merged && !series.now.Missing || slices.ContainsFunc(series.ci, func(t task.Task) bool {
+// mergedOnGitHub reports whether `ci watch` saw the series merged. The checkout may not have pulled
+// the merge yet.
+func (j *judge) mergedOnGitHub(series *trackedSeries) bool {
+	return slices.ContainsFunc(series.ci, func(t task.Task) bool {
 		ci, _ := t.CI()
 		return ci.Merged && ci.State == task.CIPassed && ci.Series == series.ID && ci.Work == series.Work.Commit &&
-			(series.now.Ref == "" || series.now.Work.Commit == ci.Work || series.now.Work.Commit == ci.Head)
+			(series.now.Ref == "" || j.isAt(series, ci.Work) || j.isHead(series, ci))
 	})
 }
 
+// isAt reports whether the series' work is now at commit, leaving review commits aside.
+func (j *judge) isAt(series *trackedSeries, commit string) bool {
+	return commit != "" && j.incoming.WorkOf(series.now.Work.Commit) == j.incoming.WorkOf(commit)
+}
+
+// isHead reports whether the series' work is now at the head of the pull request that CI saw.
+func (j *judge) isHead(series *trackedSeries, ci task.CI) bool {
+	return j.isAt(series, ci.Head) || j.isAt(series, ci.BelowHead)
+}
+
 // current reports whether the series was proved recently, or has an unfinished parent.
-func (j judge) current(series *trackedSeries) bool {
+func (j *judge) current(series *trackedSeries) bool {
 	return j.now.Sub(series.Latest.Updated) < recent ||
 		slices.ContainsFunc(series.Tasks[0].Parents, func(id string) bool { return unfinished(j.get(id)) })
 }
 
 // inPlace judges work that was done in place. There is nothing to merge, so it reports only a void
 // approval. It ignores changes that later tasks have proved.
-func (j judge) inPlace(series *trackedSeries) readiness {
+func (j *judge) inPlace(series *trackedSeries) readiness {
 	if len(series.reviews) == 0 || !j.current(series) {
 		return readiness{}
 	}
@@ -86,48 +160,62 @@ func (j judge) inPlace(series *trackedSeries) readiness {
 	return doubt
 }
 
-func (j judge) onBranch(series *trackedSeries) readiness {
-	mergeIt := "git merge " + ui.Word(series.now.Ref)
-	var facts []string
-	var doubts []readiness
-	for _, part := range []func(*trackedSeries) ([]string, readiness){j.reviews, j.proof, j.checks} {
-		good, doubt := part(series)
-		facts = append(facts, good...)
-		if doubt.kind != "" {
-			doubts = append(doubts, doubt)
-		}
+// onBranch judges a finished series whose branch is not merged.
+func (j *judge) onBranch(series *trackedSeries) readiness {
+	found, trial := j.assess(series), j.trials[j.tip(series)]
+	switch {
+	case j.target == "":
+		return j.noTarget()
+	case found.doubt.kind != "":
+		return j.withMergeAnyway(series, found.doubt, trial)
+	case trial.Err != nil:
+		return untried(trial.Err)
+	case trial.Tree == "":
+		return j.conflicting(series, trial)
 	}
-	if len(doubts) > 0 {
-		first := doubts[0]
-		for _, other := range doubts[1:] {
-			first.reason += "; " + other.reason
-		}
-		if first.next.Command == "" {
-			first.next = explain.Request{Advice: "look at the branch and, to merge it anyway, run", Command: mergeIt}
-		} else {
-			first.next.Advice = "merge it anyway with `" + mergeIt + "`, or " + first.next.Advice
-		}
-		return first
-	}
-	// Merging a series also merges the series that it started from.
-	if base := j.byCommit[series.Work.Base]; series.Work.Base != "" && base != nil && base != series && !base.merged() {
-		if j.readinessOf(base).kind != merge && (base.busy || base.now.Ref != "") {
-			return readiness{}
-		}
-		facts = append(facts, "it includes the unmerged work of "+j.named(base.ID))
+	facts := append(slices.Clip(found.facts), "it merges cleanly into "+j.target)
+	if rivals := j.rivals[series.ID]; len(rivals) > 0 {
+		facts = append(facts, "it will conflict once you have merged "+ui.Some(rivals, 3))
 	}
 	advice := "if you accept the work, run"
 	for _, t := range series.ci {
-		if ci, _ := t.CI(); ci.Series == series.ID && ci.URL != "" && ci.State == task.CIPassed && ci.Head == series.now.Work.Commit {
+		if ci, _ := t.CI(); ci.Series == series.ID && ci.URL != "" && ci.State == task.CIPassed && j.isHead(series, ci) {
 			advice = "if you accept the work, merge " + ci.URL + ", or run"
 		}
 	}
-	return readiness{merge, strings.Join(facts, "; "), explain.Request{Advice: advice, Command: mergeIt}}
+	return readiness{merge, strings.Join(facts, "; "), explain.Request{Advice: advice, Command: mergeCommand(series)}}
+}
+
+// assess weighs the evidence for a finished series. If that holds, it looks at what else the merge
+// would bring.
+func (j *judge) assess(series *trackedSeries) (found assessment) {
+	if known, ok := j.assessments[series.ID]; ok {
+		return known
+	}
+	j.assessments[series.ID] = found // Two branches can hold each other's work.
+	for _, part := range []func(*trackedSeries) ([]string, readiness){j.reviews, j.proof, j.checks} {
+		facts, doubt := part(series)
+		found.facts = append(found.facts, facts...)
+		if found.doubt.kind == "" {
+			found.doubt = doubt
+		} else if doubt.kind != "" {
+			found.doubt.reason += "; " + doubt.reason
+		}
+	}
+	if found.doubt.kind == "" {
+		facts, doubt := j.history(series)
+		found = assessment{append(found.facts, facts...), doubt}
+	}
+	j.assessments[series.ID] = found
+	return found
 }
 
 // proof checks that a run's checks, or an exception, cover the branch as it is now. It returns the
 // facts in favour, and a doubt if the branch is not covered.
-func (j judge) proof(series *trackedSeries) (facts []string, doubt readiness) {
+func (j *judge) proof(series *trackedSeries) (facts []string, doubt readiness) {
+	if len(series.Tasks) == 0 {
+		return nil, readiness{kind: unproved, reason: "it is not merged, and no task in this store has the id " + series.ID}
+	}
 	covered := series.now.Work.Same(series.Work)
 	if covered {
 		facts = append(facts, fmt.Sprintf("its checks passed on %.12s", series.Work.Commit))
@@ -140,19 +228,20 @@ func (j judge) proof(series *trackedSeries) (facts []string, doubt readiness) {
 		facts = append(facts, j.excepted(t))
 	}
 	if !covered {
-		doubt = readiness{kind: unproved, reason: fmt.Sprintf("%s has changed since its checks passed on %.12s",
-			series.now.Ref, series.Work.Commit)}
+		doubt = readiness{
+			unproved, fmt.Sprintf("%s has changed since its checks passed on %.12s", series.now.Ref, series.Work.Commit), j.proveAgain(series),
+		}
 	}
 	return facts, doubt
 }
 
-func (j judge) excepted(t task.Task) string {
+func (j *judge) excepted(t task.Task) string {
 	e, _ := task.ParseException(t.CloseReason)
 	return fmt.Sprintf("%s was closed by an exception (%s. Why: %s)", t, e.By, e.Why)
 }
 
 // checks checks that each CI task passed on the branch's tip. Its results are like those of proof.
-func (j judge) checks(series *trackedSeries) (facts []string, doubt readiness) {
+func (j *judge) checks(series *trackedSeries) (facts []string, doubt readiness) {
 	unwatched := ""
 	for _, t := range series.ci {
 		ci, _ := t.CI()
@@ -165,13 +254,13 @@ func (j judge) checks(series *trackedSeries) (facts []string, doubt readiness) {
 				explain.CI, j.named(t.ID) + " was closed without a pass of CI",
 				explain.Request{Advice: "have it watched again with", Command: "bd reopen " + ui.Word(t.ID)},
 			}
-		case ci.Series != series.ID && j.builtOn(ci.Work, tip):
+		case ci.Series != series.ID && j.builtOn(ci.Work, series):
 			facts = append(facts, fmt.Sprintf("CI passed on %s#%d, which holds it as part of %s", ci.Repo, ci.PR, j.named(ci.Series)))
 		case ci.Series != series.ID:
 			unwatched = fmt.Sprintf("CI has not run on it, since %s watched the work of %s", j.named(t.ID), j.named(ci.Series))
-		case ci.Head == tip:
+		case j.isHead(series, ci):
 			facts = append(facts, fmt.Sprintf("CI passed on %s#%d", ci.Repo, ci.PR))
-		case ci.Work == tip:
+		case j.isAt(series, ci.Work):
 			facts = append(facts, fmt.Sprintf("CI passed on %s#%d, whose head %.12s has later commits that nobody here has checked",
 				ci.Repo, ci.PR, ci.Head))
 		default:
@@ -190,11 +279,12 @@ func (j judge) checks(series *trackedSeries) (facts []string, doubt readiness) {
 	return facts, doubt
 }
 
-// builtOn reports whether the series of commit started from tip, directly or through other series.
-func (j judge) builtOn(commit, tip string) bool {
+// builtOn reports whether the series of commit started from lower's present work, directly or through
+// other series.
+func (j *judge) builtOn(commit string, lower *trackedSeries) bool {
 	for seen := map[string]bool{}; j.byCommit[commit] != nil && !seen[commit]; {
-		seen[commit], commit = true, j.byCommit[commit].Work.Base
-		if commit == tip {
+		seen[commit], commit = true, j.incoming.WorkOf(j.byCommit[commit].Work.Base)
+		if j.isAt(lower, commit) {
 			return true
 		}
 	}

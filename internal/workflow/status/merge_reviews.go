@@ -5,14 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	"agentflow/internal/base/ui"
 	"agentflow/internal/task"
-	"agentflow/internal/workflow/status/explain"
 )
 
 // reviews checks that each review, or its last recheck, approves the series as it is now. Its results
 // are like those of proof.
-func (j judge) reviews(series *trackedSeries) (facts []string, doubt readiness) {
+func (j *judge) reviews(series *trackedSeries) (facts []string, doubt readiness) {
 	for _, chain := range j.reviewChains(series) {
 		last := chain[len(chain)-1]
 		_, saw := last.Evidence.Seen(series.ID)
@@ -43,25 +41,17 @@ func (j judge) reviews(series *trackedSeries) (facts []string, doubt readiness) 
 	return facts, doubt
 }
 
-// recheck returns the request to review the series again. If the branch has moved, the request has it
-// proved first, because a reviewer is given the proved commit.
-func (j judge) recheck(series *trackedSeries, review task.Task) explain.Request {
-	again := func(id, actor string) string {
-		return fmt.Sprintf("bd update %[1]s --status open --assignee '' && agentflow launch %[1]s --actor %s --retry", ui.Word(id), ui.Word(actor))
+// lastReviews returns the last review or recheck of each chain.
+func (j *judge) lastReviews(series *trackedSeries) (last []task.Task) {
+	for _, chain := range j.reviewChains(series) {
+		last = append(last, chain[len(chain)-1])
 	}
-	r := explain.Request{Advice: "have it reviewed again with", Command: again(review.ID, explain.Reviewer(j.graph, review))}
-	if series.now.Ref != "" && len(series.ByHand) == 0 && !series.now.Work.Same(series.Work) {
-		r = explain.Request{
-			Advice:  "have it proved and reviewed again with",
-			Command: again(series.Latest.ID, series.Latest.Evidence.Actor) + " && " + r.Command,
-		}
-	}
-	return r
+	return last
 }
 
 // reviewChains groups each review with its rechecks, in the order of their runs. A recheck after a fix
 // in CI continues the review that ran last.
-func (j judge) reviewChains(series *trackedSeries) (all [][]task.Task) {
+func (j *judge) reviewChains(series *trackedSeries) (all [][]task.Task) {
 	slices.SortStableFunc(series.reviews, func(a, b task.Task) int { return cmp.Compare(a.Evidence.Run, b.Evidence.Run) })
 	place, latest := map[string]int{}, -1
 	for _, t := range series.reviews {

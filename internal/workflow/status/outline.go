@@ -93,6 +93,11 @@ func countClosed(tasks []Task) (n int) {
 	return n
 }
 
+// outsideRoot counts the entries that the root leaves out.
+func (s *Status) outsideRoot() string {
+	return fmt.Sprintf("Elsewhere in the project, entries that need you: %d. See `agentflow status`.", s.Outside)
+}
+
 // progress sums up the tree.
 func (s *Status) progress() string {
 	return fmt.Sprintf("%d of %d closed", countClosed(s.Tasks), len(s.Tasks))

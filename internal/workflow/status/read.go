@@ -9,16 +9,11 @@ import (
 
 	"agentflow/assets"
 	"agentflow/internal/base/finding"
-	"agentflow/internal/git"
-	"agentflow/internal/task"
 	"agentflow/internal/workflow/beads"
-	"agentflow/internal/workflow/holder"
 	"agentflow/internal/workflow/scheduler/pause"
 	"agentflow/internal/workflow/status/explain"
 	"agentflow/internal/workflow/swept"
 	"agentflow/internal/workspace/quarantine"
-	"agentflow/internal/workspace/worktree"
-	"agentflow/manifest"
 	"agentflow/preflight"
 )
 
@@ -31,10 +26,16 @@ type Options struct {
 }
 
 // Read returns the status. It changes nothing, except that it sweeps dead runs before it runs git or
-// bd. It returns an error if the store fails.
+// bd. It returns an error if this folder's store fails. In a folder without a store, it reads every
+// project that has run on this machine.
 func Read(ctx context.Context, o Options) (*Status, error) {
 	s, now := newStatus(o.Root), time.Now()
-	workspace, err := s.readProject(ctx, o, now)
+	inQuarantine, err := quarantine.In(o.StateDir).List()
+	s.addUnknown("The quarantine", err)
+	workspace, err := s.readProject(ctx, o, inQuarantine, now)
+	if err == nil && s.NoStore != "" {
+		err = s.readProjects(ctx, o, workspace, inQuarantine, now)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +50,7 @@ func Read(ctx context.Context, o Options) (*Status, error) {
 	return s, nil
 }
 
-func (s *Status) readProject(ctx context.Context, o Options, now time.Time) (workspace string, err error) {
+func (s *Status) readProject(ctx context.Context, o Options, inQuarantine []quarantine.Item, now time.Time) (workspace string, err error) {
 	project, err := preflight.Open(o.Request)
 	if err == nil {
 		workspace = project.Workspace()
@@ -63,9 +64,7 @@ func (s *Status) readProject(ctx context.Context, o Options, now time.Time) (wor
 	if absent {
 		s.NoStore = finding.From(err)[0].Problem
 	}
-	records, err := quarantine.In(o.StateDir).List()
-	s.addUnknown("The quarantine", err)
-	suspect := slices.ContainsFunc(records, func(r quarantine.Item) bool { return r.Barred || r.Workspace == workspace })
+	suspect := mayHold(workspace, inQuarantine)
 	if project == nil || absent && !suspect {
 		return workspace, nil
 	}
@@ -84,7 +83,12 @@ func (s *Status) readProject(ctx context.Context, o Options, now time.Time) (wor
 	if err != nil {
 		return "", err
 	}
-	return workspace, s.addGraph(ctx, tasks, checkout{project, o.StateDir}, now)
+	return workspace, s.addGraph(ctx, tasks, checkoutOf(opened), now)
+}
+
+// mayHold reports whether the workspace may have an asset with quarantined content.
+func mayHold(workspace string, inQuarantine []quarantine.Item) bool {
+	return slices.ContainsFunc(inQuarantine, func(r quarantine.Item) bool { return r.Barred || r.Workspace == workspace })
 }
 
 // readAssets adds the assets that are quarantined now. It asks the asset gate, because a quarantine
@@ -100,37 +104,6 @@ func (s *Status) readAssets(project *preflight.Project) {
 			s.addAsset(a)
 		}
 	}
-}
-
-// A checkout is the workplace of a real project.
-type checkout struct {
-	project  *preflight.Project
-	stateDir string
-}
-
-func (c checkout) holder(t task.Task) (holder.Run, error) { return holder.Find(c.stateDir, t) }
-
-func (c checkout) present(ctx context.Context, series []task.Series) (map[string]worktree.SeriesState, error) {
-	return worktree.Current(ctx, c.project.Workspace(), series)
-}
-
-func (c checkout) holds(ctx context.Context, commit string) (bool, error) {
-	repo, err := git.Discover(c.project.Workspace())
-	if err != nil || repo == nil {
-		return false, err
-	}
-	return repo.Contains(ctx, commit)
-}
-
-func (c checkout) reviewStages() (stages []string, err error) {
-	if c.project.Manifest() == "" {
-		return nil, nil
-	}
-	m, _, err := manifest.Load(c.project.Manifest())
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(m.Stages(), func(stage string) bool { return !task.Role(m.ForStage(stage).Role).Traits().NeedsVerdict }), nil
 }
 
 func (s *Status) addUnknown(what string, err error) {

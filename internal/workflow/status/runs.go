@@ -98,8 +98,11 @@ func read(stateDir, id string) Run {
 }
 
 // Clear removes the cleanup entry of the run whose id starts with prefix. It removes no file that the
-// run left.
+// run left. If prefix is an absolute path, Clear removes the entry of the project that was there.
 func Clear(stateDir, prefix string) error {
+	if filepath.IsAbs(prefix) {
+		return clearProject(stateDir, filepath.Clean(prefix))
+	}
 	r, err := run.Open(stateDir, prefix)
 	if err != nil {
 		return err

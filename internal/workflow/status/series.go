@@ -5,42 +5,36 @@ import (
 	"slices"
 	"time"
 
+	"agentflow/internal/git"
 	"agentflow/internal/task"
-	"agentflow/internal/workflow/holder"
 	"agentflow/internal/workflow/status/explain"
 	"agentflow/internal/workspace/worktree"
 )
 
-const (
-	// recent is how long status keeps mentioning work when it cannot tell whether the work was merged.
-	recent = 14 * 24 * time.Hour
-	// maxSquashChecks is the maximum number of series that are compared file by file to detect a
-	// squash merge.
-	maxSquashChecks = 25
-)
-
-// A workplace is what this machine knows of the tasks: their runs and their work.
-type workplace interface {
-	// holder finds the run that has claimed a task.
-	holder(t task.Task) (holder.Run, error)
-	present(ctx context.Context, series []task.Series) (map[string]worktree.SeriesState, error)
-	// holds reports whether the checkout has the commit's changes. It detects a squash merge that
-	// present has missed, but takes several git calls.
-	holds(ctx context.Context, commit string) (bool, error)
-	// reviewStages returns the stages to which the manifest gives a reviewer's role.
-	reviewStages() ([]string, error)
-}
+// recent is how long status keeps mentioning work when it cannot tell whether the work was merged.
+const recent = 14 * 24 * time.Hour
 
 // A trackedSeries is a series together with its state in Git and the tasks that examine it.
 type trackedSeries struct {
 	task.Series
 	now worktree.SeriesState
-	// reviews and ci include unfinished tasks. busy is set if any task that writes to the series or
-	// examines it is unfinished.
+	// reviews and ci include unfinished tasks.
 	reviews, ci []task.Task
-	busy        bool
+	// waitsFor is the id of an unfinished task that writes to the series or examines it, if any.
+	waitsFor string
 	// due is the id of a finished epic that contains the series, and has not been reviewed yet.
 	due string
+	// own caches the result of ownCommits.
+	own []git.IncomingCommit
+}
+
+func (series *trackedSeries) busy() bool { return series.waitsFor != "" }
+
+// waitFor makes the series wait for t if t is unfinished, unless the series already waits.
+func (series *trackedSeries) waitFor(t task.Task) {
+	if unfinished(t) && !series.busy() {
+		series.waitsFor = t.ID
+	}
 }
 
 // A readiness is what finished work asks of a person. Its kind is empty if it asks nothing.
@@ -50,36 +44,34 @@ type readiness struct {
 	next   explain.Request
 }
 
+// addSeries adds an entry for each series that asks something of a person. If git fails, it adds
+// one entry that says so.
 func (s *Status) addSeries(ctx context.Context, v survey, place workplace) error {
 	stages, err := place.reviewStages()
 	s.addUnknown("The manifest", err)
-	all := v.allSeries(stages)
-	plain := make([]task.Series, len(all))
-	for at, series := range all {
-		plain[at] = series.Series
-	}
-	states, err := place.present(ctx, plain)
+	j, err := newJudge(ctx, v, place, stages)
 	if err != nil {
-		return err
+		s.addUnknown("The tasks' branches", err)
+		return ctx.Err()
 	}
-	j := judge{survey: v, byCommit: map[string]*trackedSeries{}, known: map[string]readiness{}}
-	squashChecks := 0
-	for _, series := range all {
-		series.now = states[series.ID]
-		if v.scope[series.ID] && !series.busy && !series.now.Merged && series.now.Ref != "" && squashChecks < maxSquashChecks {
-			squashChecks++
-			if series.now.Merged, err = place.holds(ctx, series.now.Work.Commit); err != nil {
-				return err
-			}
-		}
-		j.index(series)
-	}
-	for _, series := range all {
-		if found := j.readinessOf(series); found.kind != "" && v.scope[series.ID] {
+	targetMissed := false
+	for _, series := range j.all {
+		switch found := j.readinessOf(series); {
+		case found.kind == "":
+		case !v.inScope(series.ID):
+			s.Outside++
+		case found == j.noTarget():
+			targetMissed = true
+		case len(series.Tasks) == 0:
+			s.need(Entry{Kind: found.kind, Title: series.now.Ref, Owner: nobody, Reason: found.reason}, found.next)
+		default:
 			s.need(v.entry(found.kind, series.ID, found.reason), found.next)
 		}
 	}
-	return nil
+	if found := j.noTarget(); targetMissed {
+		s.need(Entry{Kind: found.kind, Title: "The branch to merge into", Owner: thisMachine, Reason: found.reason}, found.next)
+	}
+	return ctx.Err()
 }
 
 // allSeries returns each series that has work or may have, with its reviews and CI tasks attached.
@@ -89,7 +81,9 @@ func (v survey) allSeries(reviewStages []string) (all []*trackedSeries) {
 		byHand := t.Evidence.Role == "" && t.Status == task.Closed && g.Role(t) == ""
 		if !t.Amends() && (t.Evidence.Role.Traits().Writes || byHand) {
 			series := &trackedSeries{Series: g.Series(t.ID)}
-			series.busy = slices.ContainsFunc(series.Tasks, unfinished)
+			for _, writer := range series.Tasks {
+				series.waitFor(writer)
+			}
 			all, byID[t.ID] = append(all, series), series
 		}
 	}
@@ -134,7 +128,7 @@ func (series *trackedSeries) attach(t task.Task, reviews bool) {
 		}
 		return
 	}
-	series.busy = series.busy || unfinished(t)
+	series.waitFor(t)
 	if t.IsCI() {
 		series.ci = append(series.ci, t)
 	} else if reviews {

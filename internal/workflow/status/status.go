@@ -1,5 +1,5 @@
-// Package status answers "what needs me?" for one project and this machine, and
-// then shows what is running and how far the work has come.
+// Package status answers "what needs me?" for one project, or for all that have run on this
+// machine. It then shows what is running and how far the work has come.
 package status
 
 import (
@@ -16,10 +16,14 @@ type Status struct {
 	Version int `json:"version"`
 	// Root is the task that it is limited to, if any.
 	Root string `json:"root,omitempty"`
-	// NoStore says why no tasks were read, if none were.
-	NoStore string   `json:"no_store,omitempty"`
-	Needs   []Entry  `json:"needs"`
-	Running []Active `json:"running"`
+	// Outside counts the project's entries that Root leaves out.
+	Outside int `json:"outside_root,omitempty"`
+	// NoStore says why this folder has no tasks, if it has no store. Projects then lists the projects
+	// that have run on this machine and whose tasks were read.
+	NoStore  string    `json:"no_store,omitempty"`
+	Projects []Project `json:"projects,omitempty"`
+	Needs    []Entry   `json:"needs"`
+	Running  []Active  `json:"running"`
 	// Tasks are in the order of the tree, each after its parent.
 	Tasks []Task `json:"tasks"`
 	// Runs are live, or need recovery. Inherited are no longer live, and have a
@@ -42,6 +46,9 @@ const (
 	paused      Kind = "paused"
 	void        Kind = "void-approval"
 	unproved    Kind = "unproved"
+	outdated    Kind = "outdated"
+	unreviewed  Kind = "unreviewed-commits"
+	conflict    Kind = "conflict"
 	merge       Kind = "merge"
 	elsewhere   Kind = "not-fetched"
 	cleanup     Kind = "cleanup"
@@ -58,12 +65,16 @@ var headings = []heading{
 	{explain.Decision, "Decisions"},
 	{explain.Blocked, "Blocked"},
 	{explain.DeadClaim, "Dead claims"},
+	{explain.NoParent, "Tasks that no pull will find"},
 	{deadRun, "Runs to recover"},
 	{quarantined, "Quarantined assets"},
 	{explain.CI, "CI"},
 	{paused, "Paused providers"},
 	{void, "Void approvals"},
 	{unproved, "Unproved work"},
+	{outdated, "Built on outdated work"},
+	{unreviewed, "Unreviewed commits"},
+	{conflict, "Merge conflicts"},
 	{merge, "Ready to merge"},
 	{elsewhere, "Work on other machines"},
 	{cleanup, "Left to clean up"},
@@ -72,6 +83,8 @@ var headings = []heading{
 // An Entry is one thing that needs a person.
 type Entry struct {
 	Kind Kind `json:"kind"`
+	// Project is the folder of another project that the entry is about, if any.
+	Project string `json:"project,omitempty"`
 	// ID is that of a task or a run, if the entry is about one.
 	ID     string `json:"id,omitempty"`
 	Title  string `json:"title"`
@@ -89,10 +102,11 @@ type Entry struct {
 
 // An Active is a claimed task, or a live run without one.
 type Active struct {
-	ID    string `json:"id"`
-	Title string `json:"title"`
-	Owner string `json:"owner"`
-	Run   string `json:"run,omitempty"`
+	Project string `json:"project,omitempty"`
+	ID      string `json:"id"`
+	Title   string `json:"title"`
+	Owner   string `json:"owner"`
+	Run     string `json:"run,omitempty"`
 	// Here says that the run is live on this machine.
 	Here bool `json:"here"`
 	// Lease is when another machine's claim ends, unless it is renewed.
@@ -104,9 +118,10 @@ type Active struct {
 
 // A Task is one row of the tree.
 type Task struct {
-	ID    string `json:"id"`
-	Title string `json:"title"`
-	Stage string `json:"stage"`
+	Project string `json:"project,omitempty"`
+	ID      string `json:"id"`
+	Title   string `json:"title"`
+	Stage   string `json:"stage"`
 	// State is one of the states below, or the task's status.
 	State  task.Status `json:"state"`
 	Owner  string      `json:"owner,omitempty"`

@@ -21,14 +21,19 @@ func (s *Status) printNeeds(w io.Writer) {
 		fmt.Fprintf(w, "Needs you (%d)\n", len(s.Needs))
 	case s.NoStore != "":
 		fmt.Fprintln(w, "Nothing on this machine needs you.")
+	case s.Root != "":
+		fmt.Fprintf(w, "Nothing under %s needs you.\n", ui.Line(s.Root))
 	default:
 		fmt.Fprintln(w, "Nothing needs you.")
+	}
+	if s.Outside > 0 {
+		fmt.Fprintln(w, s.outsideRoot())
 	}
 	for _, g := range groups(s.Needs) {
 		fmt.Fprintf(w, "\n%s\n", g.heading)
 		for _, e := range g.entries {
 			fmt.Fprintf(w, "  %s\n", titled(e.Title, e.ID))
-			printFacts(w, [][2]string{{"owner", e.Owner}, {"reason", cut(e.Reason, longestWhy)}})
+			printFacts(w, [][2]string{{"project", e.Project}, {"owner", e.Owner}, {"reason", cut(e.Reason, longestWhy)}})
 			printFacts(w, e.facts)
 			if e.Command == "" {
 				printFacts(w, [][2]string{{"next", e.Next}})
@@ -51,6 +56,7 @@ func (s *Status) printRunning(w io.Writer) {
 	fmt.Fprintf(w, "\nRunning (%d)\n", len(s.Running))
 	for _, a := range s.Running[:min(maxRunning, len(s.Running))] {
 		fmt.Fprintf(w, "  %s: %s, %s\n", titled(a.Title, a.ID), cut(a.Owner, longestTitle), a.where())
+		printFacts(w, [][2]string{{"project", a.Project}})
 		printFacts(w, a.facts)
 	}
 	if more := len(s.Running) - maxRunning; more > 0 {
@@ -60,6 +66,12 @@ func (s *Status) printRunning(w io.Writer) {
 
 func (s *Status) printTree(w io.Writer) {
 	switch {
+	case len(s.Projects) > 0:
+		fmt.Fprintf(w, "\nProjects (%d)\n", len(s.Projects))
+		for _, p := range s.Projects {
+			fmt.Fprintf(w, "  %s: %d of %d closed\n", ui.Line(p.Workspace), p.Closed, p.Total)
+		}
+		return
 	case s.NoStore != "":
 		fmt.Fprintf(w, "\nNo tasks were read: %s.\n", ui.Line(s.NoStore))
 		return

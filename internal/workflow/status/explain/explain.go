@@ -35,7 +35,9 @@ type Explanation struct {
 	Live     bool        `json:"live"`
 	// Session says what is known of the claim, if the task is claimed.
 	Session string `json:"session,omitempty"`
-	Next    string `json:"next"`
+	// Branch is the kind of the entry that status has for a closed task's branch, if it has one.
+	Branch Need   `json:"branch_state,omitempty"`
+	Next   string `json:"next"`
 }
 
 // Task explains one task, in at most three reads however long its chain of blockers
@@ -51,14 +53,15 @@ func explain(ctx context.Context, source Source, id string, findHolder func(task
 	}
 	held, err := findHolder(t)
 	b := &Board{graph: task.NewGraph(nil), now: time.Now()}
-	if err == nil && linked && t.Status != task.Closed {
+	if err == nil && (linked && t.Status != task.Closed || t.MayInheritStage()) {
 		b.graph, err = source.WholeGraph(ctx)
 	}
 	if err != nil {
 		return Explanation{}, err
 	}
+	t = b.graph.WithStage(t)
 	s := b.standing(t, held)
-	if waits := b.waits(t.ID); len(waits) > 0 && !s.despiteWaits {
+	if waits := b.waits(t.ID); len(waits) > 0 && !s.despiteWaits && t.Status != task.Closed {
 		reason := "it waits for " + describe(waits)
 		if s.State != Ready || t.LastAttempt().Run != "" {
 			reason += "; besides, " + cmp.Or(s.remarks, s.Reason)
@@ -112,7 +115,7 @@ func (b *Board) requestAt(ctx context.Context, e end, source Source, findHolder 
 		return Request{}, err
 	}
 	held, err := findHolder(t)
-	return b.standing(t, held).Next.about(t), err
+	return b.standing(b.graph.WithStage(t), held).Next.about(t), err
 }
 
 func (e end) breakCycle() Request {

@@ -138,7 +138,7 @@ func (b *Board) afterFailure(t task.Task, ci task.CI) Request {
 			return Request{"see how it stands with", "agentflow beads explain " + ui.Word(n.ID)}.about(n)
 		}
 	}
-	if series.Work.Commit != ci.Head && series.Latest.Link.Kind == task.Fix {
+	if !ci.HeadIs(series.Work.Commit) && series.Latest.Link.Kind == task.Fix {
 		return Request{"push " + series.Work.Branch + ", which has a fix; then run", Watch(t.ID, ci)}
 	}
 	return Request{"the diagnosis " + b.named(ci.Diagnosis) + " led to no change; read it, and run the checks again or push a fix; then run", Watch(t.ID, ci)}

@@ -25,6 +25,7 @@ const (
 	Blocked   Need = "blocked"
 	DeadClaim Need = "dead-claim"
 	CI        Need = "ci"
+	NoParent  Need = "no-parent"
 )
 
 // A Standing is a task's state, the reason for it and the next step, leaving aside the tasks that it
@@ -71,6 +72,10 @@ func (b *Board) standing(t task.Task, held holder.Run) Standing {
 	_, undecodable := t.Decision()
 	invalid = errors.Join(invalid, t.Invalid, undecodable)
 	switch {
+	case t.Status == task.Closed && t.Invalid != nil:
+		s := unreadable(t.Invalid)
+		s.State = t.Status
+		return s
 	case t.Status == task.Closed:
 		return needs("", t.Status, cmp.Or(t.CloseReason, "it was closed with no reason"), Request{"nothing; if there is more to do, run", "bd reopen " + id})
 	case t.Status == task.InProgress:
@@ -123,6 +128,11 @@ func (b *Board) ready(t task.Task) Standing {
 	if t.Type == task.Epic && len(b.graph.Children(t.ID)) > 0 {
 		s.Reason = "all of its children are closed, so it is due a review"
 		s.Next.Advice = "close it without one with `bd close " + ui.Word(t.ID) + "`, or run"
+	}
+	// A person knows of the tasks that they made, but expects a pull to take those that agentflow made.
+	if len(t.Parents) == 0 && t.Link.Kind != "" && t.Link.Kind != task.Later && len(b.graph.Children(t.ID)) == 0 {
+		s.Need, s.Reason = NoParent, fmt.Sprintf("this %s can start, but no pull finds a task without a parent", t.Link.Kind)
+		s.Next.Advice = "give it a parent with `bd update " + ui.Word(t.ID) + " --parent EPIC`, or run"
 	}
 	if s.remarks != "" {
 		s.Reason += "; " + s.remarks

@@ -2,14 +2,9 @@ package git
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-
-	"agentflow/internal/base/hosttool"
 )
 
 // maxFileMerges bounds the files that one search merges. Work that is not found
@@ -92,10 +87,11 @@ func (s *search) in(ctx context.Context, files Listing) (bool, error) {
 		}
 		has, known := s.merges[[2]string{c.Path, id}]
 		if !known && len(s.merges) < maxFileMerges {
-			var err error
-			if has, err = s.git.mergesTo(ctx, id, c, id); err != nil {
+			merged, err := s.git.mergeBlob(ctx, id, c)
+			if err != nil {
 				return false, err
 			}
+			has = merged == id
 			s.merges[[2]string{c.Path, id}] = has
 		}
 		if !has {
@@ -103,28 +99,6 @@ func (s *search) in(ctx context.Context, files Listing) (bool, error) {
 		}
 	}
 	return true, nil
-}
-
-// mergesTo reports whether applying c to the blob is clean, and gives the blob want.
-func (g Runner) mergesTo(ctx context.Context, blob string, c Change, want string) (bool, error) {
-	dir, err := os.MkdirTemp("", "agentflow-merge")
-	if err != nil {
-		return false, err
-	}
-	defer os.RemoveAll(dir)
-	var names []string
-	for n, id := range []string{blob, c.Before.ID, c.After.ID} {
-		text, err := g.Output(ctx, nil, "cat-file", "blob", id)
-		names = append(names, filepath.Join(dir, fmt.Sprint(n)))
-		if err := errors.Join(err, os.WriteFile(names[n], []byte(text), 0o600)); err != nil {
-			return false, err
-		}
-	}
-	merged, err := g.Output(ctx, nil, append([]string{"merge-file", "--stdout", "--quiet"}, names...)...)
-	if hosttool.Status(err) > 0 {
-		return false, nil // A conflict, or a binary file.
-	}
-	return err == nil && Blob{ID: want, Size: int64(len(merged))}.Matches(strings.NewReader(merged)), err
 }
 
 // Contains reports whether HEAD has all the work of commit. See [Runner.Contains].

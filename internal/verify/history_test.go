@@ -254,6 +254,24 @@ func TestOtherMerges(t *testing.T) {
 	c.want(c.Git("commit-tree", "-m", "two", "-p", "work", "-p", unrelated, tree), "merge-unproved proved")
 }
 
+func TestAMergeWithTwoBases(t *testing.T) {
+	t.Parallel()
+	c := newClone(t)
+	c.Prove("b", "1")
+	c.onMain("a", edited("1", "one"))
+	c.Git("merge", "-qm", "merge", "work")
+	c.Git("switch", "-q", "work")
+	c.Git("merge", "-qm", "merge", "main~")
+	c.Prove("a", edited("1", "uno"))
+	c.onMain("c", "1")
+	c.Git("merge", "-qm", "merge", "work")
+	c.want("HEAD~..", "merge proved merge")
+	// From the older base, this merge would seem to keep the line that main has since taken back.
+	c.Git("reset", "--hard", "HEAD~")
+	c.Commit("by a person", "a", lines)
+	c.want("main.."+c.Git("commit-tree", "-m", "merge", "-p", "main", "-p", "work~", "main~^{tree}"), "merge-unproved merge")
+}
+
 func TestRewrittenHistoryIsNotBelieved(t *testing.T) {
 	t.Parallel()
 	c := newClone(t)

@@ -207,14 +207,9 @@ func (j *judge) checkMerge(ctx context.Context, c *commit) (*finding.Finding, er
 	case bases == "":
 		return new(about(c, finding.MergeUnproved, "merges histories that have nothing in common", next)), nil
 	}
-	// With several merge bases, one that was picked could hide a change. So each must agree.
-	for base := range strings.FieldsSeq(bases) {
-		path, err := j.git.Departure(ctx, git.Merge{Base: base, Ours: c.Parents[0], Theirs: c.Parents[1], Result: c.ID})
-		if err != nil {
-			return nil, err
-		} else if path != "" {
-			return new(about(c, finding.MergeUnproved, fmt.Sprintf("is a merge whose %q is not the clean merge of its parents' versions", path), next)), nil
-		}
+	path, err := j.git.Departure(ctx, git.Merge{Bases: strings.Fields(bases), Ours: c.Parents[0], Theirs: c.Parents[1], Result: c.ID})
+	if path == "" {
+		return nil, err
 	}
-	return nil, nil
+	return new(about(c, finding.MergeUnproved, fmt.Sprintf("is a merge whose %q is not the clean merge of its parents' versions", path), next)), nil
 }

@@ -83,7 +83,7 @@ func (j *judge) undone(ctx context.Context, c *commit, s *Signed, below string) 
 	case start == nil:
 		return "", nil // The base was squashed into c.
 	}
-	path, err := j.git.Departure(ctx, git.Merge{Base: start.ID, Ours: c.ID, Theirs: below, Result: c.ID})
+	path, err := j.git.Departure(ctx, git.Merge{Bases: []string{start.ID}, Ours: c.ID, Theirs: below, Result: c.ID})
 	if path == "" {
 		return "", err
 	}

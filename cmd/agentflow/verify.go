@@ -115,7 +115,7 @@ func printCommits(w io.Writer, entries []verify.Entry) {
 		case verify.Attempt:
 			row("note", fmt.Sprintf("no check passed on this tree; the receipt of %.12s lists it", e.CoveredBy))
 		case verify.Merge:
-			row("note", "it has no change of its own, and no receipt of its own")
+			row("note", "it is the clean merge of its parents; no check ran on the merge itself")
 		case verify.Proved:
 			printReceipt(row, e.Receipt, e.Reviews)
 		case verify.Empty, verify.Unproved:

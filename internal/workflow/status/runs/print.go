@@ -140,12 +140,10 @@ func (a *Account) printMeasured(w io.Writer) {
 		field(w, "commit", fmt.Sprintf("%.12s on %s, from %.12s, in %s", c.ID, c.Branch, c.Base, c.Worktree))
 	}
 	for _, c := range a.Checks {
-		if c.Passed {
-			field(w, "check", "passed: "+c.Command)
-		} else {
-			field(w, "check", fmt.Sprintf("failed with status %d: %s", c.Status, c.Command))
-		}
+		field(w, "check", c.Outcome()+": "+c.Command)
 	}
+	field(w, "entries", a.EntryPoints...)
+	field(w, "tests", a.Tests.Lines(len(a.Tests.Files))...)
 	if u := a.Usage; u != nil {
 		field(w, "usage", u.Summary())
 	}

@@ -44,14 +44,15 @@ type List struct {
 // An Account is all that one record says.
 type Account struct {
 	Entry
-	Plan     *run.Plan      `json:"plan,omitempty"`
-	Profile  string         `json:"profile"`
-	Probe    sandbox.Proof  `json:"probe"`
-	Network  []Decision     `json:"network"`
-	Denials  *denials.Log   `json:"denials,omitempty"`
-	Changed  []string       `json:"changed"`
-	Commit   *run.Commit    `json:"commit,omitempty"`
-	Checks   []run.Check    `json:"checks"`
+	Plan    *run.Plan     `json:"plan,omitempty"`
+	Profile string        `json:"profile"`
+	Probe   sandbox.Proof `json:"probe"`
+	Network []Decision    `json:"network"`
+	Denials *denials.Log  `json:"denials,omitempty"`
+	Changed []string      `json:"changed"`
+	Commit  *run.Commit   `json:"commit,omitempty"`
+	Checks  []run.Check   `json:"checks"`
+	run.Comparison
 	Usage    *run.Usage     `json:"usage,omitempty"`
 	Report   *run.Report    `json:"report,omitempty"`
 	Reported []report.Entry `json:"reported,omitempty"`
@@ -128,7 +129,7 @@ func Describe(stateDir, id string) (*Account, error) {
 	a := &Account{
 		Entry: entry, Plan: state.Plan, Profile: state.Profile, Probe: state.Proof, Network: countDecisions(state.Network),
 		Changed: append([]string{}, work.Changed...), Commit: work.Commit, Checks: append([]run.Check{}, state.Checks...),
-		Reported: state.Reported, Findings: finding.List{}, Events: append([]run.Event{}, r.Events...),
+		Comparison: state.Comparison, Reported: state.Reported, Findings: finding.List{}, Events: append([]run.Event{}, r.Events...),
 	}
 	if end := state.Ended; end != nil {
 		a.Probe, a.Usage, a.Report, a.Agent, a.Denials = end.Probe, end.Usage, end.Report, end.Agent, end.Denials

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"path"
 	"slices"
+	"strings"
 
 	"agentflow/internal/base/ui"
 	"agentflow/internal/run"
@@ -102,6 +103,8 @@ func changesIn(files []diff.File) (changes []run.TestChange) {
 			c.Change = run.TestsRenamed
 		} else if known {
 			c.Removed, c.Skipped = missingFrom(now.tests, old.tests), missingFrom(old.skipped, now.skipped)
+			// A new test may be skipped from its start.
+			c.Skipped = missingFrom(missingFrom(old.tests, now.tests), c.Skipped)
 		}
 		if !IsTest(f.Path) && !losesTests(c) {
 			_, oldTests := splitRust(f.Old.Content)
@@ -116,34 +119,51 @@ func changesIn(files []diff.File) (changes []run.TestChange) {
 	return changes
 }
 
-// Dropped returns the base's version of each changed test, if the work removes or skips tests and
-// changes no code. Such work can make a check pass only by leaving a test out. The files that
-// isEntryPoint reports, and documentation, do not count as code.
+// Dropped returns the base's version of the tests that the work may have left out only to make a check
+// pass. Those are the files in which it skips a test. If it also changes no code, they include the
+// tests that it removes. The files that isEntryPoint reports, and documentation, do not count as code.
 func Dropped(files []diff.File, isEntryPoint func(rel string) bool) map[string]diff.Side {
 	changes := changesIn(files)
-	if !slices.ContainsFunc(changes, losesTests) && !slices.ContainsFunc(files, stopsGoTests) {
-		return nil
-	}
-	renamed := map[string]bool{}
+	renamed, skips := map[string]bool{}, map[string]bool{}
 	for _, c := range changes {
-		renamed[c.To] = true
+		renamed[c.To], skips[c.Path] = true, len(c.Skipped) > 0
 	}
-	atBase := map[string]diff.Side{}
+	skipping, all, changesCode := map[string]diff.Side{}, map[string]diff.Side{}, false
 	for _, f := range files {
 		switch {
 		case isEntryPoint(f.Path):
+			continue
 		case IsTest(f.Path), renamed[f.Path], isRust(f.Path) && sameRustCode(f):
-			atBase[f.Path] = f.Old
+			all[f.Path] = f.Old
 		case !isProse(f.Path):
-			return nil
+			changesCode = true
+		}
+		if skips[f.Path] || stopsGoTests(f) {
+			skipping[f.Path] = withBaseTests(f)
 		}
 	}
-	return atBase
+	if changesCode || len(skipping) == 0 && !slices.ContainsFunc(changes, losesTests) {
+		return skipping
+	}
+	return all
 }
 
-// stopsGoTests reports whether a Go file has a TestMain that does not run its package's tests.
+// withBaseTests returns a file with the base's tests. In a Rust source file, the code stays the work's.
+func withBaseTests(f diff.File) diff.Side {
+	if IsTest(f.Path) {
+		return f.Old
+	}
+	code, _ := splitRust(f.New.Content)
+	_, tests := splitRust(f.Old.Content)
+	return diff.Side{Mode: f.New.Mode, Content: slices.Concat(code, []byte("\n"), tests)}
+}
+
+// stopsGoTests reports whether a Go file has a TestMain that neither runs the tests nor passes them on.
 func stopsGoTests(f diff.File) bool {
-	return IsTest(f.Path) && bytes.Contains(f.New.Content, []byte("\nfunc TestMain(")) && !bytes.Contains(f.New.Content, []byte(".Run()"))
+	_, rest, found := strings.Cut(string(f.New.Content), "\nfunc TestMain(")
+	parameter, body, _ := strings.Cut(rest, " ")
+	isUse := func(suffix string) bool { return strings.Contains(body, parameter+suffix) }
+	return IsTest(f.Path) && found && !isUse(".Run(") && !isUse(")") && !isUse(",")
 }
 
 func sameRustCode(f diff.File) bool {

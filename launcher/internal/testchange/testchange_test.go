@@ -52,6 +52,7 @@ func TestWhatBecameOfEachTest(t *testing.T) {
 		{"a_test.go", "//go:build linux\n", "//go:build never\n", "changed; skipped by //go:build never"},
 		{"test_a.py", "def test_a():\ndef test_b():", "\ufeffdef test_a():\r\n@pytest.mark.skip\r\ndef test_b():", "changed; skipped test_b"},
 		{"test_a.py", "@skip\ndef test_a():", "@skip\ndef test_a():\n pass", "changed"},
+		{"test_a.py", "def test_a():", "def test_a():\n@skip\ndef test_new():", "changed"},
 		{"a.test.js", "it('a', f)\ntest(\"b SECRET\", f)", "it.skip('a', f)", "changed; removed b *; skipped a"},
 		{"src/a.rs", rust, strings.Replace(rust, "fn a", "fn b", 1), ""},
 		{"src/a.rs", rust, strings.Replace(rust, "fn helper", "fn other", 1), "changed"},
@@ -96,13 +97,15 @@ func TestTheResultIsBoundedAndLossesComeFirst(t *testing.T) {
 	}
 }
 
-func TestTestsAreRunAgainOnlyIfDroppingThemIsAllTheWork(t *testing.T) {
+func TestTestsAreRunAgainIfSkippedOrIfRemovingThemIsAllTheWork(t *testing.T) {
 	deleted, code := change("test_a.py", "def test_a():", ""), change("a.py", "1", "2")
 	for want, files := range map[string][]diff.File{
 		"test_a.py":       {deleted, change("README.md", "a", "b"), change("Makefile", "a", "b")},
 		"a.bak test_a.py": {deleted, change("a.bak", "", "def test_a():")},
 		"src/a.rs":        {change("src/a.rs", "fn a() {}\n#[test]\nfn b() {}", "fn a() {}\n")},
 		"main_test.go":    {change("main_test.go", "", "package a\nfunc TestMain(m *testing.M) {}")},
+		"test_b.py":       {deleted, code, change("test_b.py", "def test_b():", "@skip\ndef test_b():")},
+		"  ":              {change("main_test.go", "", "package a\nfunc TestMain(m *testing.M) { env.Main(m) }")},
 		"":                {deleted, code},
 		" ":               {change("test_a.py", "def test_a(): 1", "def test_a(): 2")},
 	} {
@@ -110,6 +113,13 @@ func TestTestsAreRunAgainOnlyIfDroppingThemIsAllTheWork(t *testing.T) {
 		if !slices.Equal(slices.Sorted(maps.Keys(got)), strings.Fields(want)) {
 			t.Errorf("got %v, want %q", got, want)
 		}
+	}
+}
+
+func TestASkippedTestInRustIsRunOnTheWorksCode(t *testing.T) {
+	f := change("src/a.rs", "fn old() {}\n#[test]\nfn b() {}", "fn new() {}\n#[test]\n#[ignore]\nfn b() {}")
+	if got := Dropped([]diff.File{f}, IsTest)[f.Path]; string(got.Content) != "fn new() {}\n#[test]\nfn b() {}" {
+		t.Errorf("got %q", got.Content)
 	}
 }
 

@@ -143,6 +143,21 @@ func TestATaskDoesNotCloseWithoutItsReceipt(t *testing.T) {
 	}
 }
 
+func TestACommitMadeDuringTheChecksIsNotLost(t *testing.T) {
+	p, mine := withSrc(t), ""
+	options := p.complete(launch{Script: "echo one > src/one"}).options(p.tasks, nil, t.Output())
+	options.Progress = func(text string) {
+		if strings.HasPrefix(text, "check: ") {
+			mine = p.git("commit-tree", "-m", "by hand", "-p", firstRef, "main^{tree}")
+			p.git("update-ref", firstRef, mine)
+		}
+	}
+	result := launcher.Launch(t.Context(), options)
+	want(t, "the ending", fmt.Sprintln(result.State, codes(result.Findings)), fmt.Sprintln(launcher.Blocked, finding.ReceiptFailed))
+	wantText(t, "the cause", result.Reason, "agentflow/t-1 has moved during the run")
+	want(t, "the branch", p.rev(firstRef), mine)
+}
+
 func TestTheKeyIsCheckedFirstAndHiddenFromWorkers(t *testing.T) {
 	p := withSrc(t)
 	key := receipt.KeyPath(p.ownConfig())

@@ -82,7 +82,9 @@ func withoutPaths(text string, private []string) string {
 	// The longest goes first, since it may hold a shorter one and then a space.
 	for _, dir := range slices.SortedFunc(slices.Values(private), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
 		if len(dir) > 1 && strings.Contains(text, dir) {
-			text = regexp.MustCompile(`(`+beforePath+`)`+regexp.QuoteMeta(strings.ToValidUTF8(dir, ""))+`\b`).ReplaceAllString(text, "$1/_")
+			// A path may also climb to the folder, as in ../../home/me. The stand-in is hidden below.
+			named := regexp.MustCompile(`(` + beforePath + `)(?:[./]*\.\.)?` + regexp.QuoteMeta(strings.ToValidUTF8(dir, "")) + `\b`)
+			text = named.ReplaceAllString(text, "$1/_")
 		}
 	}
 	var kept strings.Builder

@@ -108,6 +108,7 @@ func TestPublicHidesPaths(t *testing.T) {
 		"cc -I/srv/MARK -isystem/home/me/MARK <~MARK/a":         "cc -I[path] -isystem[path] <[path]",
 		"PATH=bin:/srv/MARK:/x $HOME/MARK;${HOME}/MARK":         "PATH=bin:[path] [path];[path]",
 		"pip install file:///srv/MARK /usr/bin/../../MARK":      "pip install [path] [path]",
+		"cat ../../home/me/MARK":                                "cat [path]",
 		"cd /home/me/my MARK/src && make":                       "cd [path] && make",
 	} {
 		if want == "" {

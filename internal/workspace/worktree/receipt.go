@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/git"
 	"agentflow/internal/receipt"
 	"agentflow/internal/run"
@@ -57,7 +58,17 @@ func (s *slot) moveToReceipt(ctx context.Context, g git.Runner, from, to string)
 	if err := g.SyncObjects(ctx); err != nil {
 		return err
 	}
-	return g.SetRef(ctx, "agentflow: receipt", s.ref(), to, from)
+	err := g.SetRef(ctx, "agentflow: receipt", s.ref(), to, from)
+	if err == nil {
+		return nil
+	}
+	if tip, unknown := g.Resolve(ctx, s.ref()); unknown != nil || tip == from || tip == to {
+		return err
+	}
+	return finding.Finding{
+		Code: finding.ReceiptFailed, Problem: "the branch " + s.branch() + " has moved during the run",
+		Next: "leave the branch alone until a run on it has ended",
+	}
 }
 
 // AttachReceipt signs a receipt for the tree that Commit returned, and puts it on the branch. If

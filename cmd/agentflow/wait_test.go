@@ -64,12 +64,52 @@ func TestWaitForABareCondition(t *testing.T) {
 	p.start("wait", "--json", "--success", "file:never", "--deadline", "500ms").endsAs(124, "the wait ran past", "")
 }
 
+func TestAnOldFileIsNotTheCommandsSuccess(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "out/report", "old\n")
+	p.start("wait", "--json", "--success", "file:out/report").endsAs(0, met, "success file:out/report")
+	for _, way := range [][]string{{"wait"}, {"launch", "--write", "out"}} {
+		args := append(way, "--json", "--interval", "20ms", "--success", "file:out/report", "--", "sh", "-c")
+		p.start(append(args, "true")...).endsAs(1, "the file was there before the command started", "")
+		p.start(append(args, "echo old > out/report"+hang)...).endsAs(0, met, "success file:out/report")
+	}
+}
+
+func TestAnOldServerDoesNotStopTheCommand(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	var down atomic.Bool
+	var refusals atomic.Int32
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if down.Load() {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			refusals.Add(1)
+		}
+	}))
+	defer web.Close()
+	wait := func(predicate string, more ...string) *call {
+		return p.start(append([]string{"wait", "--json", "--interval", "20ms", "--success", predicate}, more...)...)
+	}
+	for _, predicate := range []string{web.URL, "tcp:" + web.Listener.Addr().String()} {
+		wait(predicate, "--deadline", "2s", "--", "sleep", "300").endsAs(124, "before the command started", "")
+	}
+	wait(web.URL, "--", "true").endsAs(0, met, "success "+web.URL)
+	wait(web.URL, "--success", "output:up", "--", "sh", "-c", "echo up"+hang).exits(0)
+
+	restart := wait(web.URL, "--", "sh", "-c", "echo READY"+hang).await("READY")
+	down.Store(true)
+	eventually(t, "it sees the server down", func() bool { return refusals.Load() > 0 })
+	down.Store(false)
+	restart.endsAs(0, met, "success "+web.URL)
+}
+
 func TestWaitRefusals(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
 	p.start("wait", "--success", "output:a", "--", "sh", "-c", "echo a").exits(0)
 	for says, args := range map[string][]string{
 		"missing closing )":  {"--success", "output:(", "--", "touch", "ran"},
+		"closing quote":      {"--success", "command:echo 'a | b", "--", "touch", "ran"},
 		"never end":          {"--success", "file:a", "--failure", "exists=a", "--", "touch", "ran"},
 		"no command":         {"--success", "output:a"},
 		"no kind":            {"--success", "", "--", "touch", "ran"},

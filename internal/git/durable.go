@@ -44,7 +44,7 @@ func (g Runner) SetRef(ctx context.Context, reason, ref, to, from string) error 
 	if err := g.Run(ctx, "update-ref", "-m", reason, ref, to, from); err != nil {
 		return err
 	}
-	dir, err := g.commonDir(ctx)
+	dir, err := g.Query(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
 	if err != nil {
 		return err
 	}
@@ -85,10 +85,9 @@ func (g Runner) RemoveEmptyObjects(ctx context.Context) error {
 // eachObjectFile calls visit for each file among the loose objects and the packs. It returns the
 // object folder, dir, from which rel starts.
 func (g Runner) eachObjectFile(ctx context.Context, visit func(dir, rel string, info fs.FileInfo) error) (dir string, err error) {
-	if dir, err = g.commonDir(ctx); err != nil {
+	if dir, err = g.Query(ctx, "rev-parse", "--path-format=absolute", "--git-path", "objects"); err != nil {
 		return "", err
 	}
-	dir = filepath.Join(dir, "objects")
 	return dir, fs.WalkDir(os.DirFS(dir), ".", func(rel string, entry fs.DirEntry, err error) error {
 		var info fs.FileInfo
 		switch {
@@ -105,10 +104,6 @@ func (g Runner) eachObjectFile(ctx context.Context, visit func(dir, rel string, 
 		}
 		return err
 	})
-}
-
-func (g Runner) commonDir(ctx context.Context) (string, error) {
-	return g.Query(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
 }
 
 func notSynced(dir string, err error) error {

@@ -45,26 +45,28 @@ func Pipefail(script string) (string, error) {
 //
 // `A | B` becomes, in outline:
 //
-//	{ { (report 1; (A)) | (report 2; (B)); } STATUS>&1 >&STDOUT | collect 2; } STDOUT>&1
+//	{ (exec STATUS>&1 >&STDOUT; (report 1; (A)) | (report 2; (B))) | collect 2; } STDOUT>&1
 //
-// Four details keep the script's meaning:
+// These details keep the script's meaning:
 //   - A part reports from an EXIT trap, since `A || report` would turn `set -e` off inside A.
-//   - _af_part returns the status that it is given, so that `$?` in A is still the previous command's.
+//   - STATUS is opened with `exec`, since BusyBox undoes other redirections before it runs that trap.
+//   - _af_open and _af_part return the status that they get, so that `$?` in A is as it was.
 //   - _af_collect counts the reports, so a part that was killed before it could report has failed.
 //   - The last command is a simple one, since bash 3.2 applies `set -e` to no other kind.
 const (
 	functions = `_af_report() { echo "$1 $?" >&STATUS; }; ` +
 		`_af_part() { trap "{ _af_report $1; } 2>/dev/null" EXIT; return "$2"; }; ` +
+		`_af_open() { exec STATUS>&1 >&STDOUT STDOUT>&-; return "$1"; }; ` +
 		`_af_return() { return "$1"; }; ` +
 		`_af_collect() ( IFS=" " _af_left=$1 _af_at=-1 _af_status=0; while [ $_af_left != 0 ]; do ` +
 		`read -r _af_n _af_s || exit 137; _af_left=$((_af_left - 1)); ` +
 		`if [ $_af_s = 141 ]; then [ $_af_n = $1 ] || continue; _af_n=0; fi; ` +
 		`if [ $_af_s != 0 ] && [ $_af_n -gt $_af_at ]; then _af_at=$_af_n _af_status=$_af_s; fi; ` +
 		`done; exit $_af_status ); `
-	beforePipeline = `{ { `
+	beforePipeline = `{ ( { _af_open $? && :; } 2>/dev/null; `
 	beforePart     = `( { _af_part %d $? && :; } 2>/dev/null; ( `
 	afterPart      = ` ) STATUS>&- ) `
-	afterPipeline  = `; } STATUS>&1 >&STDOUT STDOUT>&- | { _af_collect %d; } 2>/dev/null; { _af_return $?; } 2>/dev/null; } STDOUT>&1 `
+	afterPipeline  = `) | { _af_collect %d; } 2>/dev/null; { _af_return $?; } 2>/dev/null; } STDOUT>&1 `
 )
 
 // spareDescriptors returns the file descriptors that script does not seem to use. dash has none
@@ -93,11 +95,12 @@ func (r rewriter) rewrite(source string, depth int, newShell bool) (all []additi
 		return nil, err
 	}
 	var own []addition
+	keepsPipelines := readsLaterStatus(source)
 	followed := map[*syntax.Stmt]bool{}
 	syntax.Walk(file, func(node syntax.Node) bool {
 		switch node := node.(type) {
 		case *syntax.Stmt:
-			if !followed[node] && !isList(node) {
+			if !followed[node] && !isList(node) && !keepsPipelines {
 				own = append(own, wrap(partsOf(node, extentOf(node), followed, nil))...)
 			}
 		case *syntax.CallExpr:
@@ -147,6 +150,14 @@ func (r rewriter) rewriteInner(source string, call *syntax.CallExpr, depth int) 
 		all[i] = addition{at.offset, text}
 	}
 	return all, nil
+}
+
+// readsLaterStatus reports whether a bash script reads the status of a pipeline's second or later
+// part. Its pipelines must stay as they are, since the rewriting leaves PIPESTATUS one element.
+func readsLaterStatus(source string) bool {
+	return slices.ContainsFunc(strings.Split(source, "${PIPESTATUS[")[1:], func(index string) bool {
+		return strings.IndexAny(index, "0@*") != 0
+	})
 }
 
 // isList reports whether stmt is two pipelines joined by && or ||.

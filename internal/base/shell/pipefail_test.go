@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // outcome is what a script printed on stdout, and its exit status.
@@ -121,10 +123,72 @@ func testTables(t *testing.T, shell ...string) {
 	for script, want := range soundScripts {
 		for _, text := range []string{script, rewritten(t, script)} {
 			if got := run(t, shell, text); got != want {
-				t.Errorf("%s: got %v, want %v", text, got, want)
+				t.Errorf("%s, rewritten=%v: got %v, want %v", script, text != script, got, want)
 			}
 		}
 	}
 }
 
 func TestPipefail(t *testing.T) { testTables(t, Path) }
+
+func TestAScriptWithoutAPipelineIsUnchanged(t *testing.T) {
+	for _, script := range []string{"", "a || b", `sh -c 'grep "a|b" c'`, "[[ a =~ b|c ]]", "case a in b|c) ;; esac", "a 3>a 4>a 5>a 6>a 7>a 8>a"} {
+		if got := rewritten(t, script); got != script {
+			t.Errorf("%s became %s", script, got)
+		}
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	for script, want := range map[string]string{
+		"a |":                                   "1:3: `|` must be followed by",
+		"echo 'a | b":                           "closing quote",
+		"true\nsh -c 'if a | b'":                "in the script on line 2: 1:1:",
+		"a | b 3>a 4>a 5>a 6>a 7>a 8>a":         "two of the file descriptors",
+		strings.Repeat("eval ", 9) + "a":        "nested more than 5 deep",
+		strings.Repeat("(", maxScript+1):        "too long",
+		strings.Repeat("a|", maxScript/4) + "a": "too long",
+	} {
+		if _, err := Argv(script); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40s: got %v, want %s", script, err, want)
+		}
+	}
+}
+
+// FuzzPipefail requires that only text is added, that the result holds all of the script's commands,
+// and that no pipeline of the script is left without its wrapping.
+func FuzzPipefail(f *testing.F) {
+	for _, table := range []map[string]outcome{hiddenFailures, soundScripts} {
+		for script := range table {
+			f.Add(script)
+		}
+	}
+	f.Fuzz(func(t *testing.T, script string) {
+		before, listErr := Commands(script)
+		text, err := Pipefail(script)
+		if err != nil {
+			return
+		}
+		after, err := Commands(text)
+		if listErr != nil || err != nil || len(after) < len(before) {
+			t.Fatalf("%d commands (%v) became %d (%v) in %q", len(before), listErr, len(after), err, text)
+		}
+		rest := text
+		for i := range len(script) {
+			var found bool
+			if _, rest, found = strings.Cut(rest, script[i:i+1]); !found {
+				t.Fatalf("%q lacks byte %d of the script", text, i)
+			}
+		}
+		if file, _ := parse(text, 0); !strings.Contains(script, "_af_") && !readsLaterStatus(script) {
+			syntax.Walk(file, func(node syntax.Node) bool {
+				if pipe, ok := node.(*syntax.BinaryCmd); ok && pipe.Op == syntax.Pipe {
+					if next := text[offset(pipe.Y.Pos()):]; !strings.HasPrefix(next, "( { _af_part") && !strings.HasPrefix(next, "{ _af_collect") {
+						t.Fatalf("a part is not wrapped: %q", next)
+					}
+				}
+				return true
+			})
+		}
+	})
+}

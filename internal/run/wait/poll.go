@@ -9,7 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
-	"time"
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/shell"
@@ -40,34 +39,6 @@ func (p *condition) polled() bool {
 	return p.Kind != contract.Output && p.Kind != contract.Exit && p.Kind != contract.Report
 }
 
-// needsChange reports whether a predicate compares its file with an earlier state. A file that
-// merely continues to exist is not progress, and is not a command's success.
-func needsChange(p contract.Predicate, role string, hasCommand bool) bool {
-	return p.Kind == contract.Changed || p.Kind == contract.File && (role == contract.Progress || role == contract.Success && hasCommand)
-}
-
-// takeBaselines notes the state of each file that must change. If such a file was written during
-// the present tick of its file system's clock, it waits for the next tick. A rewrite could
-// otherwise leave the file's size and time as they are.
-func (w *watch) takeBaselines(ctx context.Context) {
-	w.pollNow(ctx, func(p *condition) bool { return p.needsChange })
-	for _, p := range w.conditions {
-		if p.stamp == nil {
-			continue
-		}
-		written, clockTick := time.Unix(0, p.stamp.Modified), 20*time.Millisecond
-		if written.Nanosecond() == 0 {
-			clockTick += 2 * time.Second // FAT counts in twos of seconds, and HFS+ in seconds.
-		}
-		if age := time.Since(written); age >= 0 && age < clockTick {
-			select {
-			case <-ctx.Done():
-			case <-time.After(clockTick - age):
-			}
-		}
-	}
-}
-
 // pollOnce evaluates p once, within the contract's Timeout, and records the result.
 func (w *watch) pollOnce(ctx context.Context, p *condition) {
 	p.polling.Lock()
@@ -78,6 +49,7 @@ func (w *watch) pollOnce(ctx context.Context, p *condition) {
 	limited, cancel := context.WithTimeout(ctx, w.Timeout)
 	defer cancel()
 	holds, err := w.evaluate(limited, p)
+	holds, err = w.discountOldServer(p, holds, err)
 	switch {
 	case err == nil:
 		p.lastError.Store(nil)

@@ -2,7 +2,8 @@
 // command. Both a launch and `agentflow wait` use it.
 //
 // [Run] is the entry point. watch.go has the main loop, poll.go tests files, commands and ports,
-// output.go matches the output, and verdict.go decides how the wait ended.
+// baseline.go notes what was there before the command, output.go matches the output, and verdict.go
+// decides how the wait ended.
 //
 // All durations are measured on the monotonic clock, which stops while the machine sleeps.
 package wait
@@ -130,7 +131,8 @@ func Run(ctx context.Context, job Job) (end Ending, err error) {
 	if err != nil {
 		return end, err
 	}
-	w.takeBaselines(timed)
+	w.noteFiles(timed)
+	w.noteServers(timed)
 	if ctx.Err() != nil {
 		return end, context.Cause(ctx)
 	}

@@ -33,6 +33,8 @@ type watch struct {
 	// writes counts the pieces of output.
 	writes atomic.Int64
 	over   atomic.Bool
+	// oldServers is set while the success predicates hold only by servers from before the command.
+	oldServers atomic.Bool
 
 	exited bool
 	// silentFor is the time since the last progress. counted holds the time and the counters as
@@ -263,6 +265,8 @@ func (w *watch) afterExit(ctx context.Context) error {
 		return err // The sandbox may have enforced the deadline by itself.
 	}
 	w.exited = true
+	// A command that ends by itself may have had nothing to do, like a second `docker start`.
+	w.oldServers.Store(false)
 	w.pollNow(ctx, inRole(contract.Success))
 	w.pollNow(ctx, inRole(contract.Failure))
 	if len(w.scanners) > 0 {

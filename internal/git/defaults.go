@@ -29,11 +29,20 @@ func (g Runner) WithDefaults(ctx context.Context, repo *Repo, dir, like string) 
 	}
 	// Two of the user's settings decide what is stored, and not what a checkout holds.
 	g.overrides = slices.Clip(g.overrides)
-	if value, set := config["core.autocrlf"]; set && !slices.Contains([]string{"false", "no", "off", "0"}, strings.ToLower(value)) {
-		g.overrides = append(g.overrides, [2]string{"core.autocrlf", "input"})
+	if value, set := config["core.autocrlf"]; set {
+		g.overrides = append(g.overrides, [2]string{"core.autocrlf", StoringOnly(value)})
 	}
 	if value := config["core.sharedrepository"]; value != "" {
 		g.overrides = append(g.overrides, [2]string{"core.sharedRepository", value})
 	}
 	return g.With("GIT_OBJECT_DIRECTORY=" + filepath.Join(repo.CommonDir, "objects")), nil
+}
+
+// StoringOnly returns the value of core.autocrlf that stores line endings as autocrlf does, and
+// converts none at checkout.
+func StoringOnly(autocrlf string) string {
+	if slices.Contains([]string{"false", "no", "off", "0"}, strings.ToLower(autocrlf)) {
+		return "false"
+	}
+	return "input"
 }

@@ -74,6 +74,20 @@ func configFile(settings []git.Setting, bare bool) (config string, whole bool) {
 	return fmt.Sprintf(fixed, version, bare) + text.String(), whole
 }
 
+// withDefaultCheckout returns the settings without those that change what a checkout writes.
+func withDefaultCheckout(settings []git.Setting) (kept []git.Setting) {
+	for _, s := range settings {
+		switch s.Key {
+		case "core.filemode", "core.symlinks", "core.eol", "core.attributesfile":
+			continue
+		case "core.autocrlf":
+			s.Value = git.StoringOnly(s.Value)
+		}
+		kept = append(kept, s)
+	}
+	return kept
+}
+
 const redacted = "REDACTED"
 
 // urlPatterns match the parts of an address that are safe to show.

@@ -58,6 +58,9 @@ type Source struct {
 	Commits []string
 	// Untrusted is set if a worker may have made the repository.
 	Untrusted bool
+	// Defaults is set if the files were checked out with Git's defaults. The view then lacks the user's
+	// attributes, and their settings for modes, links and the line endings of a checkout.
+	Defaults bool
 }
 
 func (s Source) bare() bool { return s.Repo.Top == s.Repo.GitDir }

@@ -48,7 +48,7 @@ func (c cache) snapshotDir(src Source) string {
 }
 
 func snapshotKey(src Source) string {
-	return digest(src.Repo.Top, src.Hidden, src.Originals, src.Frozen, src.Unreachable, src.Detached, src.Commits, src.Untrusted,
+	return digest(src.Repo.Top, src.Hidden, src.Originals, src.Frozen, src.Unreachable, src.Detached, src.Commits, src.Untrusted, src.Defaults,
 		os.Getenv("HOME"), os.Getenv("XDG_CONFIG_HOME"))
 }
 

@@ -75,7 +75,11 @@ func (c cache) update(ctx context.Context, src Source) (s snapshot, err error) {
 	if err != nil {
 		return s, err
 	}
-	config, wholeConfig := configFile(u.settings, src.bare())
+	settings := u.settings
+	if src.Defaults {
+		settings = withDefaultCheckout(settings)
+	}
+	config, wholeConfig := configFile(settings, src.bare())
 	if len(filtered) > 0 {
 		// The stamps in the index now matter too, so any new index needs a new snapshot.
 		config, s.Staged = config+stampSettings, ""
@@ -264,7 +268,9 @@ func (u *update) textFiles(r refs, h history, config, sparse string) map[string]
 		files["config"], files["info/sparse-checkout"] = config+sparseSettings, sparse
 	}
 	files["shallow"] = lines(h.Shallow)
-	files["info/attributes"] = u.userRules("core.attributesfile", "attributes", "attributes")
+	if !u.src.Defaults {
+		files["info/attributes"] = u.userRules("core.attributesfile", "attributes", "attributes")
+	}
 	files["info/exclude"] = u.userRules("core.excludesfile", "ignore", "exclude") +
 		excludeRules(u.src.Prefix, slices.Concat(u.src.Hidden, u.src.Frozen))
 	maps.DeleteFunc(files, func(_, text string) bool { return text == "" })

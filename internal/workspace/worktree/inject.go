@@ -89,7 +89,11 @@ func (in *injections) restore(ctx context.Context) error {
 	injected := git.SetOf(names)
 	// A parent folder that the worker has replaced is the worker's work, and stays as it is.
 	tracked := slices.DeleteFunc(indexed, func(name string) bool { return !injected.Covers(name) || in.folder.blockedAt(name) != "" })
-	if err := in.folder.git.Feed(ctx, tracked, "checkout-index", "--force"); err != nil {
+	// This also makes the index whole, if a person's git has split it.
+	if err := in.folder.refresh(ctx); err != nil {
+		return err
+	}
+	if err := in.folder.plain.Feed(ctx, tracked, "checkout-index", "--force", "--index"); err != nil {
 		return err
 	}
 	err = in.folder.fillSubmodules(ctx, func(dir string) bool {
@@ -99,7 +103,7 @@ func (in *injections) restore(ctx context.Context) error {
 		return err
 	}
 	in.slot.record.Injected = nil
-	return in.folder.refresh(ctx)
+	return nil
 }
 
 // remove deletes an injected path, and the parent folders that this leaves empty.

@@ -134,6 +134,7 @@ func (v *gitViews) borrowed() (rels []string) {
 func (v *gitViews) add(ctx context.Context, top string, src gitview.Source) error {
 	j, name := v.request.Job, strconv.Itoa(len(v.made))
 	to := gitview.Target{GitDir: filepath.Join(v.extras.dir, gitViewsDir, name), Objects: filepath.Join(v.extras.dir, gitObjectsDir, name)}
+	src.Defaults = v.tree != nil
 	view, err := gitview.Make(ctx, filepath.Join(j.State, state.GitViewsDir), src, to)
 	if err == nil {
 		err = v.attach(top, src.Repo, to)

@@ -120,7 +120,7 @@ func (c committer) written(ctx context.Context, found []string) (written []strin
 			written = append(written, name)
 		}
 	}
-	return written, nil
+	return c.withoutUsersConversions(ctx, written), nil
 }
 
 // checkFilters refuses files that Git should store through a filter. Without its filter, a file

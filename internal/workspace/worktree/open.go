@@ -280,7 +280,7 @@ func (o *opener) reuse(ctx context.Context, tip string) error {
 	}
 	// Stale files would be committed as if the worker had undone the new work.
 	if moved {
-		if err := f.git.Run(ctx, "read-tree", "-m", "-u", r.Tip, tip); err != nil {
+		if err := f.plain.Run(ctx, "read-tree", "-m", "-u", r.Tip, tip); err != nil {
 			return diverged(s.top, fmt.Sprintf("cannot follow the branch %s, which has moved (%v)", s.branch(), err))
 		}
 	}

@@ -102,7 +102,7 @@ func TestAdviceResolvesAConflict(t *testing.T) {
 	p.start("launch", "t-a").exits(0)
 	p.paste("echo mine > src/t-a && git add src && git commit -m mine", 0)
 	p.paste(p.entry("t-a", "conflict").Command, 1)
-	p.paste("cd "+p.state+"/worktrees/*/t-a && git checkout --theirs src/t-a && git commit -a --no-edit", 0)
+	p.paste("cd "+p.state+"/worktrees/*/t-a && echo both > src/t-a && git commit -a --no-edit", 0)
 
 	// A task's worktree is no place to merge into.
 	checkout := p.dir

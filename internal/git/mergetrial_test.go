@@ -15,9 +15,9 @@ import (
 
 const nineLines = "1\n2\n3\n4\n5\n6\n7\n8\n9\n"
 
-// fork commits the pairs on a new branch that starts at from, and goes back to main.
-func (p *project) fork(name, from string, pairs ...string) string {
-	p.git("switch", "--quiet", "--create", name, from)
+// fork commits the pairs on a new branch, and goes back to main.
+func (p *project) fork(name string, pairs ...string) string {
+	p.git("switch", "--quiet", "--create", name)
 	defer p.git("switch", "--quiet", "main")
 	return p.commit(pairs...)
 }
@@ -61,7 +61,7 @@ func TestMergeTrialsAgreeWithGitMerge(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t, "d ü/f", nineLines, "d ü/.gitattributes", c.attributes)
-			theirs := p.fork("side", "main", "d ü/f", c.theirs)
+			theirs := p.fork("side", "d ü/f", c.theirs)
 			p.commit("d ü/f", c.ours)
 			trial := p.try(theirs)[0]
 			check(t, trial.Err)
@@ -79,7 +79,7 @@ func TestMergeTrialsAgreeWithGitMerge(t *testing.T) {
 
 func TestMergeTrialsRunNoProgramAndWriteNothing(t *testing.T) {
 	p := newProject(t, "driven", nineLines, "filtered", nineLines, ".gitattributes", "driven merge=mine\nfiltered filter=mine\n")
-	driven, filtered := p.fork("a", "main", "driven", nineLines+"10\n"), p.fork("b", "main", "filtered", nineLines+"10\n")
+	driven, filtered := p.fork("a", "driven", nineLines+"10\n"), p.fork("b", "filtered", nineLines+"10\n")
 	p.commit("driven", "0\n"+nineLines, "filtered", "0\n"+nineLines)
 	ran := t.TempDir()
 	p.git("config", "merge.mine.driver", "touch "+ran+"/driver")
@@ -103,7 +103,7 @@ func TestMergeTrialsRunNoProgramAndWriteNothing(t *testing.T) {
 
 func TestOneFailedMergeTrialSpoilsNoOther(t *testing.T) {
 	p := newProject(t, "f", nineLines)
-	good, lost := p.fork("a", "main", "g", "new"), p.fork("b", "main", "f", nineLines+"10\n")
+	good, lost := p.fork("a", "g", "new"), p.fork("b", "f", nineLines+"10\n")
 	unrelated := p.git("commit-tree", "-m", "root", "HEAD^{tree}")
 	p.commit("f", "0\n"+nineLines)
 	blob := p.git("rev-parse", lost+":f")
@@ -120,7 +120,7 @@ func TestOneFailedMergeTrialSpoilsNoOther(t *testing.T) {
 
 func TestMergeTrialsNameTheGitThatTheyNeed(t *testing.T) {
 	p := newProject(t, "f", "1")
-	side := p.fork("side", "main", "g", "1")
+	side := p.fork("side", "g", "1")
 	check(t, p.try(side)[0].Err)
 	t.Setenv("PATH", pathWithGit(t, `[ "$1" != merge-tree ] || { echo "usage: git merge-tree <base-tree> <branch1> <branch2>" >&2; exit 129; }`))
 	err := p.try(side)[0].Err

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/task"
 	"agentflow/internal/workflow/status/explain"
@@ -31,7 +32,9 @@ func withBranch(ctx context.Context, e explain.Explanation, v survey, place work
 	stages, _ := place.reviewStages() // Read lists a manifest that it cannot read, and also goes on without it.
 	j, err := newJudge(ctx, v, place, stages)
 	if err != nil {
-		return e, err
+		f := finding.From(err)[0]
+		e.Branch, e.Reason, e.Next = unknown, e.Reason+"; the tasks' branches could not be read: "+f.Problem, f.Next
+		return e, ctx.Err()
 	}
 	series := j.byID[v.get(e.ID).WritesTo()]
 	if series == nil {

@@ -116,12 +116,9 @@ func (j *judge) catchUp(series *trackedSeries, held heldWork) explain.Request {
 	return j.rebase(series, source)
 }
 
-// seeToFirst returns the request for a series that holds the work of other, which is not ready.
-func (j *judge) seeToFirst(series, other *trackedSeries) explain.Request {
-	switch {
-	case other.now.Ref == "" && !other.now.Missing: // The work was given up.
-		return j.rebase(series, j.target)
-	case len(other.Tasks) == 0:
+// seeToFirst returns the request for a branch that holds the work of other, which is not ready.
+func seeToFirst(other *trackedSeries) explain.Request {
+	if len(other.Tasks) == 0 {
 		return explain.Request{Advice: "look at that work and, if you accept it, first run", Command: mergeCommand(other)}
 	}
 	return explain.Request{Advice: "see to that work first; for what it needs, run", Command: "agentflow beads explain " + ui.Word(other.ID)}

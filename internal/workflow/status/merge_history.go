@@ -184,8 +184,12 @@ func (j *judge) judgeHeld(series *trackedSeries, held heldWork) readiness {
 	case other.busy():
 		doubt.reason += ", which waits for " + j.named(other.waitsFor)
 		doubt.next = explain.Request{Advice: "have that finished first; see how it stands with", Command: "agentflow beads explain " + ui.Word(other.waitsFor)}
+	case other.now.Ref == "" && !other.now.Missing && j.branches[series.now.Ref].Local:
+		// A clone that only fetched this branch need not have fetched the other.
+		doubt.reason += ", whose branch was deleted, and which " + j.target + " lacks"
+		doubt.next = j.rebase(series, j.target)
 	case other.now.Missing || other.now.Work.Commit == "" || j.assess(other).doubt.kind != "":
-		doubt.reason, doubt.next = doubt.reason+", which is not ready itself", j.seeToFirst(series, other)
+		doubt.reason, doubt.next = doubt.reason+", which is not ready itself", seeToFirst(other)
 	case stale:
 		doubt.next = j.catchUp(series, held)
 	case len(series.reviews) > 0 && len(other.reviews) == 0 && !held.reviewedWith:

@@ -1,7 +1,7 @@
 package status
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -44,9 +44,9 @@ func (r *repository) save(message, file, text string) {
 	r.git("commit", "--message", message)
 }
 
-// on runs git commands on a series' branch.
-func (r *repository) on(series string, commands ...string) {
-	r.git("switch", "agentflow/"+series)
+// onT runs git commands on the branch of the task t.
+func (r *repository) onT(commands ...string) {
+	r.git("switch", "agentflow/t")
 	for _, command := range commands {
 		r.git(strings.Fields(command)...)
 	}
@@ -149,12 +149,12 @@ var mergeCases = map[string]struct {
 	"reworded":      {onUsersCommit, func(r *repository) { r.git("commit", "--amend", "-m", "better") }, []string{dropped}},
 	"reworded, and the branch rebased": {onUsersCommit, func(r *repository) {
 		r.git("commit", "--amend", "-m", "better")
-		r.on("t", "rebase --onto main main@{1}")
+		r.onT("rebase --onto main main@{1}")
 	}, []string{"merge t: "}},
 	"dropped by a rebase": {onUsersCommit, func(r *repository) { r.save("more", "mine", "x"); r.git("rebase", "--onto", "HEAD~2", "HEAD~") }, []string{dropped}},
 	"dropped, and squashed into the branch": {onUsersCommit, func(r *repository) {
 		r.git("reset", "--hard", "HEAD~")
-		r.on("t", "reset --soft main", "commit -m all")
+		r.onT("reset --soft main", "commit -m all")
 	}, []string{"unreviewed-commits t: it has the changes of the commit"}},
 	"dropped under an exception": {onUsersCommit, func(r *repository) {
 		r.items = r.items[:1]
@@ -168,16 +168,16 @@ var mergeCases = map[string]struct {
 	"started from another branch": {onUsersCommit, func(r *repository) { r.git("switch", "-c", "release", "main~") }, []string{`unreviewed-commits t: "oops", which release lacks`}},
 
 	"added and reverted by hand": {one, func(r *repository) {
-		r.on("t", "rm shared", "commit -m mine", "revert --no-edit HEAD")
+		r.onT("rm shared", "commit -m mine", "revert --no-edit HEAD")
 	}, []string{`unreviewed-commits t: "mine", which no review saw`}},
-	"an empty commit by hand": {one, func(r *repository) { r.on("t", "commit --allow-empty -m mine") }, []string{`unreviewed-commits t: "mine", which no review saw`}},
+	"an empty commit by hand": {one, func(r *repository) { r.onT("commit --allow-empty -m mine") }, []string{`unreviewed-commits t: "mine", which no review saw`}},
 	"a change that poses as a review commit": {one, func(r *repository) {
 		r.git("switch", "agentflow/t")
 		r.save("Review\n\n"+git.ReviewTrailer+"x", "t", "more")
 		r.git("switch", "main")
 	}, []string{"void-approval t: "}},
-	"squashed by hand":                {one, func(r *repository) { r.correct(); r.on("t", "reset --soft main", "commit -m all") }, []string{"merge t: "}},
-	"without receipts":                {one, func(r *repository) { r.on("t", "reset --hard HEAD~") }, []string{"merge t: "}},
+	"squashed by hand":                {one, func(r *repository) { r.correct(); r.onT("reset --soft main", "commit -m all") }, []string{"merge t: "}},
+	"without receipts":                {one, func(r *repository) { r.onT("reset --hard HEAD~") }, []string{"merge t: "}},
 	"merged before its review commit": {one, func(r *repository) { r.git("merge", "agentflow/t~") }, nil},
 	"CI passed below the review commit": {one, func(r *repository) {
 		r.add("c", "ci", "tr")
@@ -206,11 +206,11 @@ var mergeCases = map[string]struct {
 		r.save("again", "shared", "later\n")
 	}, nil},
 
-	"stacked":                 {twoStacked, func(*repository) {}, []string{"merge t: ", `merge u: includes the unmerged work of t "T"`}},
-	"the lower is merged":     {twoStacked, func(r *repository) { r.git("merge", "--no-edit", "agentflow/t") }, []string{"merge u: "}},
-	"the lower is squashed":   {twoStacked, func(r *repository) { r.squash("t") }, []string{"merge u: "}},
-	"the lower is rebased in": {twoStacked, func(r *repository) { r.git("cherry-pick", "agentflow/t~") }, []string{"merge u: "}},
-	"the lower is deleted":    {twoStacked, func(r *repository) { r.git("branch", "-D", "agentflow/t") }, []string{"merge u: includes the unmerged work"}},
+	"stacked":                  {twoStacked, func(*repository) {}, []string{"merge t: ", `merge u: includes the unmerged work of t "T"`}},
+	"the lower is merged":      {twoStacked, func(r *repository) { r.git("merge", "--no-edit", "agentflow/t") }, []string{"merge u: "}},
+	"the lower is squashed":    {twoStacked, func(r *repository) { r.squash("t") }, []string{"merge u: "}},
+	"the lower is rebased in":  {twoStacked, func(r *repository) { r.git("cherry-pick", "agentflow/t~") }, []string{"merge u: "}},
+	"the lower is not fetched": {twoStacked, func(r *repository) { r.git("branch", "-D", "agentflow/t"); r.clone() }, []string{"merge u: includes the unmerged work"}},
 	"the lower is squashed and reverted": {
 		twoStacked, func(r *repository) { r.squash("t"); r.git("revert", "--no-edit", "HEAD") }, []string{"unreviewed-commits u: main has another version of it"},
 	},
@@ -236,7 +236,7 @@ var mergeCases = map[string]struct {
 		twoStacked, func(r *repository) { r.get("t").Assignee = "" }, []string{"unproved t: ", "unreviewed-commits u: which is not ready itself"},
 	},
 	"the lower was given up": {
-		twoStacked, func(r *repository) { r.get("tr").Assignee = ""; r.git("branch", "-D", "agentflow/t") }, []string{"unreviewed-commits u: git rebase --onto main"},
+		twoStacked, func(r *repository) { r.git("branch", "-D", "agentflow/t") }, []string{"unreviewed-commits u: whose branch was deleted"},
 	},
 	"only the upper was reviewed": {
 		twoStacked, func(r *repository) { r.items = slices.Delete(r.items, 1, 2) }, []string{"unreviewed-commits u: which nobody has reviewed", "merge t: nobody has reviewed it"},
@@ -327,11 +327,11 @@ func (r *repository) allFormsAgree(s *Status) {
 			r.t.Errorf("%+v is shown as:\n%s", s.Needs, form)
 		}
 	}
-	if len(s.Needs) == 0 || s.Needs[0].ID == "" {
+	if len(s.Needs) == 0 || s.Needs[0].Kind == unproved && s.Needs[0].ID == "" {
 		return
 	}
-	entry := s.Needs[0]
-	e, err := withBranch(context.Background(), explain.Explanation{ID: entry.ID}, newSurvey(r.tasks(), now), r.place())
+	entry := s.Needs[0] // Without an id, it is about every branch.
+	e, err := withBranch(r.t.Context(), explain.Explanation{ID: cmp.Or(entry.ID, "t")}, newSurvey(r.tasks(), now), r.place())
 	if err != nil || e.Branch != entry.Kind || !strings.HasSuffix(e.Reason, entry.Reason) || !strings.HasSuffix(e.Next, entry.Command) {
 		r.t.Errorf("%+v is explained as %+v, %v", entry, e, err)
 	}

@@ -136,10 +136,25 @@ func TestRustChecksReuseOnlyTheDependenciesThatTheyLock(t *testing.T) {
 }
 
 func TestChecksRunWhenTheWarmupIsKilled(t *testing.T) {
-	d := newDeveloper(t, "go", "a.go", "package a\n", "../tools/go", "#!/bin/sh\nmkdir -p $GOCACHE; touch $GOCACHE/canary; kill -KILL 0\n")
-	d.shell("chmod +x ../tools/go")
-	d.env = append(d.env, "PATH="+d.root+"/tools:"+job.Lookup(d.env, "PATH"))
+	d := developerWithGo(t, "mkdir -p $GOCACHE; touch $GOCACHE/canary; kill -KILL 0")
 	d.checks("", canary("GOCACHE"))
 	d.start("trust", "--yes").exits(0)
 	d.launch("true").exits(0).await("the checks start with an empty go cache")
+}
+
+func TestAGoWarmupThatMeetsTheDeadlineIsNotRepeated(t *testing.T) {
+	d := developerWithGo(t, "mkdir -p $GOCACHE; echo >>$GOCACHE/tries; sleep 600")
+	d.checks("", `test "$(wc -l <"$GOCACHE/tries")" -eq 1`)
+	d.start("trust", "--yes").exits(0)
+	for range 2 {
+		d.launch("true", "--deadline", "5s").exits(0)
+	}
+}
+
+// developerWithGo has a Go project, and this script in place of go.
+func developerWithGo(t *testing.T, script string) developer {
+	d := newDeveloper(t, "go", "a.go", "package a\n", "../tools/go", "#!/bin/sh\n"+script+"\n")
+	d.shell("chmod +x ../tools/go")
+	d.env = append(d.env, "PATH="+d.root+"/tools:"+job.Lookup(d.env, "PATH"))
+	return d
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/run/wait"
 	"agentflow/internal/toolchain"
 	"agentflow/internal/toolchain/warm"
 	"agentflow/sandbox"
@@ -134,7 +135,11 @@ func (j *Job) openWarm(ctx context.Context, w Warmer, setup toolchain.Setup, pac
 			return err
 		}
 		env := Overlay(setup.CheckEnv(dirs), j.CheckEnv, []string{"WARMUP_LOG=" + dirs.Cache + "/warm-up.log"})
-		return w.Run(spec, "exec >\"$WARMUP_LOG\" 2>&1\n"+warmup.Script, env)
+		err = w.Run(spec, "exec >\"$WARMUP_LOG\" 2>&1\n"+warmup.Script, env)
+		if _, late := errors.AsType[wait.Limit](err); late && warmup.Resumable {
+			return nil // Otherwise every launch would wait for the deadline.
+		}
+		return err
 	}
 	cache, err := j.warmStore(setup).Open(ctx, warm.Request{
 		Key: warmup.Key(string(j.Backend), j.imageRoot()), Shared: warmup.Shared, Fill: fill,

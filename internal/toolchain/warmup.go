@@ -27,6 +27,8 @@ type Warmup struct {
 	// Shared is set if the script runs no code of the dependencies either. Only then may it add to a
 	// cache that was filled from other files.
 	Shared bool
+	// Resumable is set if the cache is sound at whatever point the script is stopped.
+	Resumable bool
 
 	// stubs are further files, which hold nothing of the project but their names.
 	stubs map[string]string

@@ -12,6 +12,7 @@ import (
 	"agentflow/internal/network/broker"
 	"agentflow/internal/run/report"
 	"agentflow/internal/task"
+	"agentflow/internal/workspace/worktree"
 	"agentflow/launcher/internal/verdict"
 	"agentflow/launcher/internal/workdir"
 )
@@ -30,8 +31,7 @@ func outcomeOf(v verdict.Verdict, p plan, c Claim, r Result) (Outcome, verdict.V
 	case v.State == Done:
 		o.Status = StatusClosed
 		if r.Commit != nil {
-			v.Next = fmt.Sprintf("review the work, and merge %s if you accept it; "+
-				"then run: agentflow worktree retire %s (before the merge, add --keep-branch)", r.Commit.Branch, ui.Word(p.series()))
+			v.Next = nextForBranch(p.Task, r.Commit.Branch)
 		}
 	case hasFindings(r):
 		// However the run ended, nothing more can be done until a person has decided the findings.
@@ -49,6 +49,17 @@ func outcomeOf(v verdict.Verdict, p plan, c Claim, r Result) (Outcome, verdict.V
 		v = v.Offer(task.TryAgain, again)
 	}
 	return o, v.Then(decideReported(r))
+}
+
+// nextForBranch returns the next step for a task that closed with work on branch. A run cannot know
+// whether that work is ready to merge, so the step points to the commands that do.
+func nextForBranch(taskID, branch string) string {
+	series, _ := worktree.TaskOfBranch(branch)
+	if series != taskID { // A correction or a fix, which a recheck or CI must still pass.
+		return fmt.Sprintf("see what %s still needs with: agentflow beads explain %s", branch, ui.Word(series))
+	}
+	return fmt.Sprintf("review the work, and merge %s once `agentflow status` lists it as ready; "+
+		"then run: agentflow worktree retire %s (before the merge, add --keep-branch)", branch, ui.Word(series))
 }
 
 func hasFindings(r Result) bool { return report.CountFindings(r.Reported) > 0 }

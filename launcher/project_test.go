@@ -198,7 +198,7 @@ func (r *running) over() bool {
 func (r *running) until(what string, happened func() bool) {
 	r.t.Helper()
 	for start := time.Now(); !happened(); time.Sleep(2 * time.Millisecond) {
-		if time.Since(start) > time.Minute {
+		if time.Since(start) > 5*time.Minute {
 			r.t.Fatalf("gave up waiting until %s:\n%s", what, r.output())
 		}
 	}

@@ -106,8 +106,8 @@ func ListReceiptKey(workspace, name string, key *signing.Key) error {
 		return finding.Finding{Code: finding.ActorInvalid, Problem: fmt.Sprintf("%q is not a usable name for a key", name), Next: "give one line of plain text"}
 	}
 	return lockfile.Update(workspace, func(l *lockfile.Lock) error {
-		others := slices.DeleteFunc(l.ReceiptKeys, func(k lockfile.ReceiptKey) bool { return k.Public == key.Text() })
-		l.ReceiptKeys = append(others, lockfile.ReceiptKey{Name: name, Public: key.Text()})
+		l.ReceiptKeys = slices.DeleteFunc(l.ReceiptKeys, func(k lockfile.ReceiptKey) bool { return k.Public == key.Text() })
+		l.ReceiptKeys = append(l.ReceiptKeys, lockfile.ReceiptKey{Name: name, Public: key.Text()})
 		return nil
 	})
 }

@@ -25,14 +25,14 @@ type Merge struct {
 //
 // With several bases, each file must merge cleanly from one of them, and to nothing else from another.
 func (g Runner) Departure(ctx context.Context, m Merge) (string, error) {
-	pairs := m.Result + " " + m.Ours + "\n"
+	pairs := []string{m.Result + " " + m.Ours}
 	for _, base := range m.Bases {
-		pairs += m.Ours + " " + base + "\n" + m.Theirs + " " + base + "\n"
+		pairs = append(pairs, m.Ours+" "+base, m.Theirs+" "+base)
 	}
-	steps, err := g.Changes(ctx, pairs, "--always")
+	steps, err := g.Changes(ctx, string(joinLines(pairs)), "--always")
 	if err != nil {
 		return "", err
-	} else if len(steps) != 1+2*len(m.Bases) || len(m.Bases) == 0 {
+	} else if len(steps) != len(pairs) || len(m.Bases) == 0 {
 		return "", fmt.Errorf("git diff-tree cannot compare %s with the commits that it merges", m.Result)
 	}
 	result, conflicts := resultsOf(steps[0]), map[string]int{}

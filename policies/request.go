@@ -20,6 +20,7 @@ import (
 //	env       a variable's name
 //	reveal    a hide pattern, with its leading !
 //	key       a reviewer's key id, a space and their name
+//	receipt-key  the same, for a key that signs receipts
 //	image     a repository, @ and a digest
 //	limit     a limit and its number, as in processes=9000
 type Request struct {

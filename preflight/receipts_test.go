@@ -87,7 +87,7 @@ func TestReceiptsOnThePullRequestsMergeCommit(t *testing.T) {
 	treetest.Tree{"b": "smuggled"}.Write(t, r.Dir)
 	r.Git("add", "b")
 	r.Git("commit", "-q", "--amend", "--no-edit")
-	wantCodes(t, againstMain(t), "merge-unproved", `"b"`)
+	wantCodes(t, againstMain(t), "merge-unproved", "neither parent")
 }
 
 func TestAShallowCloneCannotHideAnAgentsCommit(t *testing.T) {

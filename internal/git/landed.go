@@ -2,9 +2,14 @@ package git
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"agentflow/internal/base/hosttool"
 )
 
 // maxFileMerges bounds the files that one search merges. Work that is not found
@@ -44,6 +49,20 @@ func (g Runner) Contains(ctx context.Context, commit, tip string) (bool, error) 
 		}
 	}
 	return false, nil
+}
+
+// Keeps reports whether the files of commit have all the changes of work, as they do if merging the
+// work would change nothing.
+func (g Runner) Keeps(ctx context.Context, commit string, work Range) (bool, error) {
+	steps, err := g.Changes(ctx, work.Tip+" "+work.Base+"\n")
+	if err != nil || len(steps) == 0 {
+		return err == nil, err
+	}
+	files, err := g.Files(ctx, commit)
+	if err != nil {
+		return false, err
+	}
+	return (&search{git: g, work: steps[0], merges: map[[2]string]bool{}}).in(ctx, files)
 }
 
 // changesSince returns the changes of each first parent of commit, newest first, until it meets
@@ -87,11 +106,10 @@ func (s *search) in(ctx context.Context, files Listing) (bool, error) {
 		}
 		has, known := s.merges[[2]string{c.Path, id}]
 		if !known && len(s.merges) < maxFileMerges {
-			merged, err := s.git.mergeBlob(ctx, id, c)
-			if err != nil {
+			var err error
+			if has, err = s.git.mergesToItself(ctx, id, c); err != nil {
 				return false, err
 			}
-			has = merged == id
 			s.merges[[2]string{c.Path, id}] = has
 		}
 		if !has {
@@ -99,6 +117,28 @@ func (s *search) in(ctx context.Context, files Listing) (bool, error) {
 		}
 	}
 	return true, nil
+}
+
+// mergesToItself reports whether applying c to the blob is clean and changes nothing.
+func (g Runner) mergesToItself(ctx context.Context, blob string, c Change) (bool, error) {
+	dir, err := os.MkdirTemp("", "agentflow-merge")
+	if err != nil {
+		return false, err
+	}
+	defer os.RemoveAll(dir)
+	var texts, names []string
+	for n, id := range []string{blob, c.Before.ID, c.After.ID} {
+		text, err := g.Output(ctx, nil, "cat-file", "blob", id)
+		texts, names = append(texts, text), append(names, filepath.Join(dir, fmt.Sprint(n)))
+		if err := errors.Join(err, os.WriteFile(names[n], []byte(text), 0o600)); err != nil {
+			return false, err
+		}
+	}
+	merged, err := g.Output(ctx, nil, append([]string{"merge-file", "--stdout", "--quiet"}, names...)...)
+	if hosttool.Status(err) > 0 {
+		return false, nil // A conflict, or a binary file.
+	}
+	return err == nil && merged == texts[0], err
 }
 
 // Contains reports whether HEAD has all the work of commit. See [Runner.Contains].

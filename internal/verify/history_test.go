@@ -46,9 +46,13 @@ func TestARangeMustProveSomething(t *testing.T) {
 func TestARewriteThatKeepsTheTreeVerifies(t *testing.T) {
 	t.Parallel()
 	for name, rewrite := range map[string]func(c clone){
-		"a squash":       func(c clone) { c.onMain(); c.Git("merge", "--squash", "work"); c.Git("commit", "-q", "--no-edit") },
-		"a rebase":       func(c clone) { c.onMain(); c.Git("rebase", "main", "work") },
-		"a partial pick": func(c clone) { c.onMain("a", edited("1", "one")); c.copyOnto("work") },
+		"a squash": func(c clone) { c.onMain(); c.Git("merge", "--squash", "work"); c.Git("commit", "-q", "--no-edit") },
+		"a rebase": func(c clone) { c.onMain(); c.Git("rebase", "main", "work") },
+		"a squash after main took a part": func(c clone) {
+			c.onMain("a", edited("1", "one"))
+			c.Git("merge", "--squash", "work")
+			c.Git("commit", "-q", "--no-edit")
+		},
 		"a new first commit": func(c clone) {
 			c.Git("switch", "-qc", "new", c.Git("commit-tree", "-m", "reworded", "main~^{tree}"))
 			c.Git("rebase", "--onto", "new", "main~", "work")
@@ -254,22 +258,19 @@ func TestOtherMerges(t *testing.T) {
 	c.want(c.Git("commit-tree", "-m", "two", "-p", "work", "-p", unrelated, tree), "merge-unproved proved")
 }
 
-func TestAMergeWithTwoBases(t *testing.T) {
+func TestAMergeMayFollowARenameButNotResolveAConflict(t *testing.T) {
 	t.Parallel()
 	c := newClone(t)
-	c.Prove("b", "1")
-	c.onMain("a", edited("1", "one"))
+	c.Prove("a", edited("1", "one"))
+	c.Git("switch", "-q", "main")
+	c.Git("mv", "a", "moved")
+	c.Commit("by a person")
 	c.Git("merge", "-qm", "merge", "work")
-	c.Git("switch", "-q", "work")
-	c.Git("merge", "-qm", "merge", "main~")
-	c.Prove("a", edited("1", "uno"))
-	c.onMain("c", "1")
-	c.Git("merge", "-qm", "merge", "work")
-	c.want("HEAD~..", "merge proved merge")
-	// From the older base, this merge would seem to keep the line that main has since taken back.
-	c.Git("reset", "--hard", "HEAD~")
-	c.Commit("by a person", "a", lines)
-	c.want("main.."+c.Git("commit-tree", "-m", "merge", "-p", "main", "-p", "work~", "main~^{tree}"), "merge-unproved merge")
+	c.want("HEAD~..", "merge proved")
+	c.Git("reset", "--hard", "HEAD~2")
+	c.Commit("by a person", "a", edited("1", "uno"))
+	c.Git("merge", "-qm", "merge", "-Xours", "work")
+	c.want("HEAD~..", "merge-unproved proved")
 }
 
 func TestRewrittenHistoryIsNotBelieved(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"agentflow/assets"
 	"agentflow/internal/base/finding"
@@ -22,6 +21,8 @@ type judge struct {
 	acceptMerges bool
 
 	receipts *receipts
+	// merges holds what Git makes of each merge's two parents.
+	merges map[string]git.MergeTrial
 	// coveredBy maps each attempt to the proved commit above it.
 	coveredBy map[string]string
 	provedAny bool
@@ -36,12 +37,10 @@ func (j *judge) report(ctx context.Context, commits []*commit, wanted func(*comm
 	if j.receipts, err = gatherReceipts(ctx, j.history, j.keys, commits); err != nil {
 		return nil, err
 	}
-	j.coveredBy = map[string]string{}
+	// A commit that needs no receipt may still be proved, and then covers the attempts below it.
+	commits = slices.DeleteFunc(commits, func(c *commit) bool { return !wanted(c) && len(j.receipts.writers[c.Tree]) == 0 })
+	j.coveredBy, j.merges = map[string]string{}, j.mergeAgain(ctx, commits)
 	for _, c := range commits {
-		// A person's commit needs no receipt, but one that is proved still covers the attempts below it.
-		if !wanted(c) && len(j.receipts.writers[c.Tree]) == 0 {
-			continue
-		}
 		e := Entry{Commit: c.ID, Tree: c.Tree, Subject: c.subject}
 		problem, err := j.judge(ctx, c, &e)
 		if errors.Is(err, errShallow) {
@@ -78,7 +77,7 @@ func (j *judge) judge(ctx context.Context, c *commit, e *Entry) (*finding.Findin
 		return j.mismatch(c), nil
 	case same != nil:
 		e.Status = Merge
-		return j.checkMerge(ctx, c)
+		return j.checkMerge(c)
 	}
 	problem, err := j.prove(ctx, c, e)
 	switch {
@@ -89,7 +88,7 @@ func (j *judge) judge(ctx context.Context, c *commit, e *Entry) (*finding.Findin
 		return nil, nil
 	case len(c.Parents) > 1 && j.acceptMerges:
 		e.Status = Merge
-		return j.checkMerge(ctx, c)
+		return j.checkMerge(c)
 	case problem != nil:
 		return problem, nil
 	}
@@ -185,31 +184,4 @@ func (j *judge) missing(ctx context.Context, c *commit) (*finding.Finding, error
 		return new(about(c, finding.ReceiptMissing, "has only a review's receipt, which does not prove the work", next)), nil
 	}
 	return new(about(c, finding.ReceiptMissing, "has no receipt", next)), nil
-}
-
-// checkMerge returns a finding unless c is exactly the clean merge of two parents.
-func (j *judge) checkMerge(ctx context.Context, c *commit) (*finding.Finding, error) {
-	const next = "make it a plain merge of two commits, or have a task prove its result"
-	if len(c.Parents) > 2 {
-		return new(about(c, finding.MergeUnproved, "merges more than two commits", next)), nil
-	}
-	for _, id := range c.Parents {
-		if _, err := j.get(ctx, id); err != nil {
-			return nil, err
-		}
-	}
-	bases, err := j.git.MergeBase(ctx, "--all", c.Parents[0], c.Parents[1])
-	switch {
-	case err != nil:
-		return nil, err
-	case bases == "" && j.repo.Shallow():
-		return nil, errShallow
-	case bases == "":
-		return new(about(c, finding.MergeUnproved, "merges histories that have nothing in common", next)), nil
-	}
-	path, err := j.git.Departure(ctx, git.Merge{Bases: strings.Fields(bases), Ours: c.Parents[0], Theirs: c.Parents[1], Result: c.ID})
-	if path == "" {
-		return nil, err
-	}
-	return new(about(c, finding.MergeUnproved, fmt.Sprintf("is a merge whose %q is not the clean merge of its parents' versions", path), next)), nil
 }

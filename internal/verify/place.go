@@ -83,11 +83,10 @@ func (j *judge) undone(ctx context.Context, c *commit, s *Signed, below string) 
 	case start == nil:
 		return "", nil // The base was squashed into c.
 	}
-	path, err := j.git.Departure(ctx, git.Merge{Bases: []string{start.ID}, Ours: c.ID, Theirs: below, Result: c.ID})
-	if path == "" {
+	if kept, err := j.git.Keeps(ctx, c.ID, git.Range{Base: start.ID, Tip: below}); kept || err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("it undoes a later change to %q", path), err
+	return fmt.Sprintf("it undoes later changes, from %.12s..%.12s", start.ID, below), nil
 }
 
 // builtOn returns the tree of s and the trees that its work was built on. That includes what other

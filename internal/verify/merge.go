@@ -1,0 +1,45 @@
+package verify
+
+import (
+	"context"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/git"
+)
+
+// mergeAgain merges the parents of each commit that has two, and returns the results by commit.
+func (h *history) mergeAgain(ctx context.Context, commits []*commit) map[string]git.MergeTrial {
+	var ids []string
+	var pairs [][2]string
+	for _, c := range commits {
+		if len(c.Parents) == 2 {
+			ids, pairs = append(ids, c.ID), append(pairs, [2]string(c.Parents))
+		}
+	}
+	trials := make(map[string]git.MergeTrial, len(ids))
+	for i, trial := range h.git.TryMerges(ctx, h.repo, pairs) {
+		trials[ids[i]] = trial
+	}
+	return trials
+}
+
+// checkMerge returns a finding unless c is exactly the clean merge of two parents.
+func (j *judge) checkMerge(c *commit) (*finding.Finding, error) {
+	problem := "is a merge with changes that neither parent has"
+	switch trial, tried := j.merges[c.ID]; {
+	case !tried:
+		problem = "merges more than two commits"
+	case finding.Has(trial.Err, finding.GitTooOld):
+		return nil, trial.Err
+	case trial.Err != nil && j.repo.Shallow():
+		return nil, errShallow
+	case trial.Err != nil:
+		problem = "is a merge that cannot be repeated: " + trial.Err.Error()
+	case trial.Tree == c.Tree:
+		return nil, nil
+	case len(trial.Conflicts) > 0:
+		problem = "is a merge that resolves a conflict in " + ui.Summarize(trial.Conflicts)
+	}
+	return new(about(c, finding.MergeUnproved, problem, "make it a clean merge of two commits, or have a task prove its result")), nil
+}

@@ -60,6 +60,22 @@ func TestRecoveryClosesOnlyOnACommitThatCanBeRead(t *testing.T) {
 	}
 }
 
+func TestTheAdviceAfterALostCommitWorks(t *testing.T) {
+	p := waiter(t, "").inGit().with(first())
+	p.crash("before Finish", launch{Script: fixedWork})
+	for _, id := range strings.Fields(p.git("rev-list", "--objects", "--no-object-names", "main..agentflow/t-1")) {
+		cut(t, p.objectFile(id), 0)
+	}
+	r := p.recoverOne()
+	advice := r.Findings[len(r.Findings)-1].Next
+	wantText(t, "the advice", advice, r.Commit.Worktree+", delete that folder")
+	check(t, os.RemoveAll(r.Commit.Worktree))
+	_, command, _ := strings.Cut(advice, "and run: git ")
+	p.git(strings.Fields(command)...)
+	p.start(launch{Script: fixedWork, Retry: true}).ends(done, "")
+	want(t, "the committed file", strings.TrimSpace(p.git("show", "agentflow/t-1:out/work")), "work")
+}
+
 func TestADamagedObjectFileIsNotTakenForTheObject(t *testing.T) {
 	damaged := func(size int64) (*project, string) {
 		p := waiter(t, "").inGit().with(first())

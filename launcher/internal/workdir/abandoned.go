@@ -274,18 +274,23 @@ func (a Abandoned) CheckCommit(ctx context.Context, commit run.Commit) error {
 	if err != nil {
 		return err
 	}
+	branch := "refs/heads/" + commit.Branch
 	if err := g.CheckReadable(ctx, commit.ID, commit.Base); err != nil {
-		return err
+		return finding.Finding{
+			Code: finding.GitFailed, Problem: finding.From(err)[0].Problem,
+			Next: "run `git fsck`, and restore or remove the object files that it names; to do the work again, save what you need from " + commit.Worktree +
+				", delete that folder, and run: git update-ref " + ui.Word(branch) + " " + commit.Base,
+		}
 	}
 	// Git would in time delete a commit that no ref leads to. The branch may have been merged and deleted.
-	for _, ref := range []string{"refs/heads/" + commit.Branch, "HEAD"} {
+	for _, ref := range []string{branch, "HEAD"} {
 		if kept, _ := g.IsAncestor(ctx, commit.ID, ref); kept {
 			return nil
 		}
 	}
 	return finding.Finding{
 		Code: finding.GitFailed, Problem: fmt.Sprintf("the branch %s does not hold the commit %.12s", commit.Branch, commit.ID),
-		Next: "to keep that work, run: git update-ref " + ui.Word("refs/heads/"+commit.Branch) + " " + commit.ID,
+		Next: "to keep that work, run: git update-ref " + ui.Word(branch) + " " + commit.ID,
 	}
 }
 

@@ -69,7 +69,7 @@ func scriptsIn(name, content string) (scripts []string) {
 		_ = json.Unmarshal([]byte(content), &pkg) // Then it has none.
 		return slices.Sorted(maps.Values(pkg.Scripts))
 	case "GNUmakefile", "Makefile", "justfile":
-		for line := range strings.Lines(strings.NewReplacer("\\\n", " ", "$(GO)", "go", "$(CARGO)", "cargo", "$$", "$").Replace(content)) {
+		for line := range strings.Lines(expandMakeVariables(strings.ReplaceAll(content, "\\\n", " "))) {
 			if line[0] == '\t' || line[0] == ' ' {
 				scripts = append(scripts, strings.TrimLeft(line, " \t@-"))
 			}
@@ -77,6 +77,24 @@ func scriptsIn(name, content string) (scripts []string) {
 		return scripts
 	}
 	return []string{content}
+}
+
+// expandMakeVariables puts the values of a Makefile's variables in their places, as far as the
+// file sets them to plain text.
+func expandMakeVariables(content string) string {
+	const maxValueBytes = 200
+	values := map[string]string{"GO": "go", "CARGO": "cargo"}
+	for line := range strings.Lines(content) {
+		name, value, sets := strings.Cut(line, "=")
+		if name = strings.TrimRight(name, " \t:?+"); sets && safeWord(name) && len(value) < maxValueBytes && !strings.ContainsAny(value, "$#") {
+			values[name] = strings.TrimSpace(value)
+		}
+	}
+	pairs := []string{"$$", "$"}
+	for name, value := range values {
+		pairs = append(pairs, "$("+name+")", value, "${"+name+"}", value)
+	}
+	return strings.NewReplacer(pairs...).Replace(content)
 }
 
 // after returns the words of a command that follow the first of these programs, or nil.

@@ -96,6 +96,11 @@ func goBuilds(commands [][]string) (builds []goBuild) {
 			builds = append(builds, goBuild{setup, "test"})
 		}
 	}
+	// The flag may reach go through a variable or another program, and every package is compiled anew for it.
+	race := func(text string) bool { return strings.Contains(" "+strings.ReplaceAll(text, "=", " ")+" ", " -race ") }
+	if slices.ContainsFunc(slices.Concat(commands...), race) && !slices.ContainsFunc(builds, func(b goBuild) bool { return race(b.arguments) }) {
+		builds = append([]goBuild{{arguments: "test -race"}}, builds...)
+	}
 	return firstDistinct(builds)
 }
 

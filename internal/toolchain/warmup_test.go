@@ -23,13 +23,15 @@ func wantText(t *testing.T, what, got, want string) {
 
 func TestAWarmupCompilesAsTheChecksDo(t *testing.T) {
 	files := []string{
-		"Makefile", "test:\r\n\t@$(GO) test -race \\\r\n\t\t-tags 'db' ./...\r\n\tGOOS=js go build -trimpath\r\n\t./ci/lint\r\n",
+		"Makefile", "FLAGS ?= -race\r\ntest:\r\n\t@$(GO) test $(FLAGS) \\\r\n\t\t-tags 'db' ./...\r\n\tGOOS=js go build -trimpath\r\n\t./ci/lint\r\n",
 		"ci/lint", "\ufeff#!/bin/sh\nexport CGO_ENABLED=0\ngo vet ./...\n", "loop.sh", "sh loop.sh; go build -cover",
 	}
 	for check, want := range map[string]string{
 		"true":                        "(f test)\n",
 		"go test ./... && go build":   "(f test)\n",
 		"make test":                   "(f test -race -tags=db)\n(export CGO_ENABLED=0; f vet)\n",
+		"F='-v -race'; go test $F":    "(f test -race)\n(f test)\n",
+		"gotestsum -- -race":          "(f test -race)\n",
 		"sh -e loop.sh":               "(f test -cover)\n",
 		"CGO_ENABLED=0 go test | cat": "(export CGO_ENABLED=0; f test)\n",
 		"go test -tags='a;b' -toolexec=x -exec x -overlay=o": "(f test)\n",

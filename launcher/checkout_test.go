@@ -52,7 +52,7 @@ func must[T any](value T, err error) T {
 func TestAnEarlierAttemptsIgnoredFileCountsOnceTheUserHasMadeItTheirs(t *testing.T) {
 	p := withCheck(t, "test -s src/api.gen")
 	p.start(inPlace("echo worker >src/api.gen"+editA)).ends(failed, "check")
-	p.start(inPlace("true"+editA)).ends(failed, "check")
+	p.start(inPlace("true"+editA)).prints("these ignored files: src/api.gen").ends(failed, "check")
 	p.write("src/api.gen", "user\n")
 	p.start(inPlace("true"+editA)).ends(done, "")
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/workspace"
 	"agentflow/internal/workspace/diff"
 	"agentflow/internal/workspace/inplace"
 )
@@ -25,6 +27,9 @@ func (w *inPlace) CheckLayout(ctx context.Context, replace map[string]diff.Side)
 		h, err := w.history(ctx)
 		if err != nil {
 			return err
+		}
+		if unseen := slices.DeleteFunc(slices.Clone(h.ignored), workspace.IsBytecode); len(unseen) > 0 && replace == nil {
+			w.s.Say("the checks do not see what workers did to these ignored files: " + ui.Summarize(unseen))
 		}
 		return errors.Join(w.undoIgnored(h, r), w.undoScratch(h, r), w.correctTimes(h, r), w.removeEmptyFolders(h, r))
 	})

@@ -46,6 +46,8 @@ func (h *history) duringEarlierRun(file fsutil.Stamp) bool {
 func (w *inPlace) history(ctx context.Context) (*history, error) {
 	if w.past != nil {
 		return w.past, nil
+	} else if w.after == nil {
+		return nil, errors.New("the worker's changes were not collected")
 	}
 	h := &history{unrecorded: map[string]bool{}, earlier: w.earlierRuns()}
 	var dirs []string

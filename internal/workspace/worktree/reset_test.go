@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -71,6 +72,26 @@ func TestResetKeepsAPersonsEditsInAReusedWorktree(t *testing.T) {
 	}
 	same(t, files(t, tree.Tree.Rescued()), "dir", "lib/file")
 	equal(t, read(tree.Tree.Rescued(), "lib/file")+read(outside, "b"), "editedoutside")
+}
+
+func TestWhatTheUsersGitCheckedOutIsNoWork(t *testing.T) {
+	p := newProject(t, "a", "a", "link", "-> a", "dos.txt", "dos\n")
+	dir := p.attempt("a", "work").Tree.Dir
+	write(t, p.top, ".git/info/attributes", "*.txt text eol=crlf\n")
+	p.git("config", "core.symlinks", "false")
+	p.git("config", "core.splitIndex", "true")
+	check(t, errors.Join(os.Remove(dir+"/link"), os.Remove(dir+"/dos.txt")))
+	p.git("-C", dir, "checkout", "link", "dos.txt")
+	equal(t, read(dir, "link")+read(dir, "dos.txt"), "ados\r\n")
+
+	tree := p.open()
+	same(t, commitAll(t, tree), "a")
+	same(t, reset(t, tree))
+	equal(t, read(dir, "link")+read(dir, "dos.txt")+tree.Tree.Rescued(), "-> ados\n")
+	inject(t, tree, "dos.txt", "dos.txt", "lent")
+	p.git("-C", dir, "update-index", "--split-index")
+	check(t, tree.Close(t.Context()))
+	equal(t, read(dir, "dos.txt"), "dos\n")
 }
 
 func TestResetInARepositoryWithSHA256(t *testing.T) {

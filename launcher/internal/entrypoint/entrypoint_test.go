@@ -64,6 +64,7 @@ func TestWhichFilesAreEntryPoints(t *testing.T) {
 		{"CI=1 timeout 60 env A=b/c bash -eo pipefail t.sh", files{"t.sh": ""}, "", "t.sh"},
 		{`sh -c 'cd sub && sh < t.sh'`, files{"sub/t.sh": "", "t.sh": ""}, "", "sub/t.sh"},
 		{`S=t.sh; sh "$S"`, files{"t.sh": ""}, "", "t.sh"},
+		{`${PY:-python3} -m pytest; $SHELL t.sh; $CC app.c; python -munittest`, files{"t.sh": "", "app.c": ""}, "pytest.ini unittest.py", "pytest.ini t.sh unittest.py"},
 		{"./t.sh 2>&1 | tee log", files{"t.sh": ""}, "", "t.sh"},
 		{"echo true > t.sh; sh t.sh", files{"t.sh": ""}, "", ""},
 		{"ci/t", files{"ci/t": "\ufeff#!/usr/bin/env bash\r\n. \"$(dirname \"$0\")/a.sh\"\r\n", "ci/a.sh": "./b.sh", "b.sh": "ci/t"}, "", "b.sh ci/a.sh ci/t"},

@@ -181,6 +181,10 @@ func (f *finder) command(args []string, at site) {
 		if len(args) == 0 {
 			return
 		}
+		if args[0] == unknown {
+			args = withLikelyProgram(args[1:])
+			continue
+		}
 		if strings.Contains(args[0], "/") {
 			f.file(args[0], at)
 		}
@@ -202,6 +206,20 @@ func (f *finder) command(args []string, at site) {
 		}
 		args = args[1+next:]
 	}
+}
+
+// withLikelyProgram returns the command that a computed program with these arguments seems to be,
+// as in `$PYTHON -m pytest`, `$SHELL test.sh` or `$SUDO make`.
+func withLikelyProgram(args []string) []string {
+	switch {
+	case len(args) == 0:
+		return nil
+	case args[0] == "-m", slices.Contains(scriptExtensions, path.Ext(args[0])):
+		return append([]string{"python"}, args...) // Any interpreter takes its script in this way.
+	case startsCommand(args[0]) && !strings.Contains(args[0], "/"):
+		return args
+	}
+	return nil
 }
 
 // startsCommand reports whether an argument of a wrapper such as `timeout` or `uv run` is the wrapped program.
@@ -336,6 +354,9 @@ func followShell(f *finder, args []string, at site) {
 // followPython follows a script, or the module of `python -m`. A file in the working folder
 // with the module's name would run in place of the installed module.
 func followPython(f *finder, args []string, at site) {
+	if len(args) > 1 && len(args[1]) > 2 && strings.HasPrefix(args[1], "-m") {
+		args = slices.Concat([]string{args[0], "-m", args[1][2:]}, args[2:])
+	}
 	flags := interpreter{noScript: []string{"-c", "-m"}, withValue: []string{"-W", "-X"}}
 	flags.follow(f, args, at)
 	i := slices.Index(args, "-m")

@@ -60,7 +60,8 @@ func toolTable() []tool {
 	}
 	return []tool{
 		// Wrappers and interpreters.
-		{programs: "env time timeout nice nohup exec command xargs stdbuf xvfb-run npx pnpx bunx cross-env dotenv uv uvx poetry pipenv pdm bundle", wraps: true},
+		{programs: "env time timeout nice nohup setsid flock exec command xargs stdbuf xvfb-run valgrind chronic", wraps: true},
+		{programs: "npx pnpx bunx corepack cross-env dotenv direnv uv uvx poetry pipenv pdm conda bundle", wraps: true},
 		{programs: strings.Join(shells, " ") + " . source", follow: followShell},
 		{programs: "python pypy", follow: followPython, files: whole("sitecustomize.py usercustomize.py")},
 		{programs: "node tsx ts-node", follow: nodeFlags.follow},

@@ -39,7 +39,7 @@ func (r *recovery) endClaim(ctx context.Context) recoveryStatus {
 	status.complete, status.taskStatus, status.headline = true, o.Status, subject+" is "+o.Status+": "+status.headline
 	if commit := r.s.Result.Commit; commit != nil && o.Status == StatusClosed {
 		r.s.Warn(finding.WorktreeFailed, r.workspace().Accept(commit.ID))
-		status.next = "review the work, and merge " + commit.Branch + " if you accept it"
+		status.next = nextForBranch(claimed.Task, commit.Branch)
 	}
 	return status
 }

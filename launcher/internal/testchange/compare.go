@@ -3,8 +3,10 @@ package testchange
 import (
 	"bytes"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"agentflow/internal/base/ui"
 	"agentflow/internal/run"
@@ -40,13 +42,16 @@ func mayHoldTests(rel string) bool { return IsTest(rel) || isRust(rel) }
 // isRust reports whether a file is in Rust, which keeps tests at the end of ordinary source files.
 func isRust(rel string) bool { return path.Ext(rel) == ".rs" }
 
+// rustTests matches the start of a Rust file's tests. `#[cfg(test)]` alone may mark an import above the code.
+var rustTests = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`#\[cfg\(test\)\]\s*(?:#\[.*\s*)*(?:pub\S* )?mod \w+\s*\{|#\[test\]`)
+})
+
 // splitRust returns a Rust file up to its module of tests, and the rest.
 func splitRust(content []byte) (code, tests []byte) {
 	at := len(content)
-	for _, mark := range []string{"#[cfg(test)]", "#[test]"} {
-		if i := bytes.Index(content, []byte(mark)); i >= 0 {
-			at = min(at, i)
-		}
+	if match := rustTests().FindIndex(content); match != nil {
+		at = match[0]
 	}
 	return bytes.TrimSpace(content[:at]), content[at:]
 }

@@ -33,13 +33,13 @@ var languages = sync.OnceValue(func() []language {
 	}, {
 		extensions: []string{".py"},
 		declares:   re(`^(?:async )?def (test\w*)|^class (Test\w*|\w*Tests?|\w*TestCase)\b`),
-		skipsNext:  re(`^@[\w.]*(?:skip|xfail|expectedFailure)`),
+		skipsNext:  re(`^@[\w.]*(?:skip|xfail|expectedFailure)|\bmarks *=.*\b(?:skip|xfail)`),
 		skipsThis:  re(`\b(?:skipTest|pytest\.skip|pytest\.xfail|SkipTest)\b`),
-		skipsFile:  re(`^pytestmark\b.*(?:skip|xfail)|allow_module_level|importorskip|^__test__ *= *False`),
+		skipsFile:  re(`^pytestmark\b.*(?:skip|xfail)|allow_module_level|importorskip|^__test__ *= *False|^pytest\.mark\.(?:skip|xfail)`),
 	}, {
 		extensions: strings.Fields(".js .jsx .mjs .cjs .ts .tsx .mts .cts"),
 		declares:   re(`(?:^|[^\w.])[xf]?(?:it|test|describe|suite)(?:\.\w+)*\(\s*` + quoted),
-		skipsThis:  re(`\b(?:it|test|describe|suite|t|this|ctx|context)\.(?:skip|skipIf|todo|failing|fails|fixme)\b|\bx(?:it|test|describe)\(|\b(?:skip|todo): *(?:true|["'])`),
+		skipsThis:  re(`\b(?:it|test|describe|suite|t|this|ctx|context)(?:\.concurrent|\.serial)?\.(?:skip|skipIf|todo|failing|fails|fixme)\b|\bx(?:it|test|describe)\(|\b(?:skip|todo): *(?:true|["'])`),
 		skipsFile:  re(`\b(?:it|test|describe|suite)\.only\b|^f(?:it|describe)\(`),
 	}, {
 		extensions: []string{".rs"},

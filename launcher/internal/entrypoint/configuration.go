@@ -53,11 +53,24 @@ func (f *finder) configurationsOf(rel string) (all []configuration) {
 func (f *finder) addConfiguration() {
 	for _, rel := range f.work.Changed {
 		all := f.configurationsOf(rel)
-		if len(all) == 0 || workspace.InDependencies(rel) != "" || all[0].ownPackage && !exists(f.read(rel).Old) {
+		if len(all) == 0 || workspace.InDependencies(rel) != "" || isFixture(rel) {
 			continue
 		}
-		f.add(rel, entry{merge: mergeConfiguration})
+		if exists(f.read(rel).Old) || !all[0].ownPackage && !f.isNewPackage(path.Dir(rel)) {
+			f.add(rel, entry{merge: mergeConfiguration})
+		}
 	}
+}
+
+// isFixture reports whether a file is a test's data. pytest loads a conftest.py even from there.
+func isFixture(rel string) bool {
+	return path.Base(rel) != "conftest.py" && slices.ContainsFunc(strings.Split(rel, "/"), func(name string) bool { return slices.Contains(fixtureFolders, name) })
+}
+
+// isNewPackage reports whether the work added a package.json to a folder below the top.
+func (f *finder) isNewPackage(dir string) bool {
+	rel := path.Join(dir, packageFile)
+	return dir != "." && f.changed(rel) && !exists(f.read(rel).Old)
 }
 
 // addNamedConfiguration adds the file that a flag such as --config names.
@@ -167,11 +180,12 @@ func mergeGoWork(_ *finder, file diff.File) diff.Side {
 // mergeConftest takes over the imports, fixtures and helpers of a conftest.py, which are test code.
 // Hooks, automatic fixtures, skips and other statements judge.
 func mergeConftest(_ *finder, file diff.File) diff.Side {
-	defines := regexp.MustCompile(`^(?:@|def |async def |class |import |from |#|"""|[A-Z][A-Z0-9_]* *[=:])`)
-	judges := regexp.MustCompile(`\bpytest_\w+|autouse|[sS]kip|xfail|\b_?exit\(`)
+	defines := regexp.MustCompile(`^(?:@|def |async def |class |import |from |#|"""|\w+ *(?:=|: *\w))`)
+	judges := regexp.MustCompile(`\bpytest_\w+|collect_ignore|autouse|[sS]kip(?:if)?\b|SkipTest|xfail|\b_?exit\(`)
+	plugins := regexp.MustCompile(`^(?:from|import) pytest_\w+|\bpytest_\w+\.`)
 	split := func(side diff.Side) (judging, rest []string) {
 		for _, block := range pythonBlocks(textOf(side.Content)) {
-			if defines.MatchString(block) && !judges.MatchString(strings.ReplaceAll(block, "pytest_asyncio", "")) {
+			if defines.MatchString(block) && !judges.MatchString(plugins.ReplaceAllString(block, "")) {
 				rest = append(rest, block)
 			} else {
 				judging = append(judging, block)
@@ -192,12 +206,13 @@ func mergeConftest(_ *finder, file diff.File) diff.Side {
 	return withText(file, textOf(file.Old.Content)+"\n"+strings.Join(rest, ""))
 }
 
-// pythonBlocks splits Python into its top-level statements, each with its decorators, and without blank lines.
+// pythonBlocks splits Python into its top-level statements, each with its decorators, and without
+// the blank lines and comments between them.
 func pythonBlocks(text string) (blocks []string) {
 	var block strings.Builder
 	decorated, inString := false, false
 	for line := range strings.Lines(text + "\n") {
-		if strings.TrimSpace(line) == "" || !inString && line[0] == '#' {
+		if !inString && (strings.TrimSpace(line) == "" || line[0] == '#') {
 			continue
 		}
 		if starts := !inString && !strings.ContainsAny(line[:1], " \t)]}"); starts {
@@ -207,7 +222,7 @@ func pythonBlocks(text string) (blocks []string) {
 			}
 			decorated = line[0] == '@'
 		}
-		inString = inString != (strings.Count(line, `"""`)%2 == 1)
+		inString = inString != ((strings.Count(line, `"""`)+strings.Count(line, "'''"))%2 == 1)
 		block.WriteString(line)
 	}
 	if block.Len() > 0 {

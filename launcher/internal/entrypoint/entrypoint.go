@@ -77,12 +77,14 @@ type finder struct {
 	tools   map[int]bool
 	// visited holds a key for each script and target that has been followed.
 	visited map[string]bool
+	// folders counts the working folders in which each script has been followed.
+	folders map[string]int
 	// generated holds the files that a command has overwritten so far.
 	generated map[string]bool
 	// products holds the scripts that some command tests. They are no entry points, whatever else runs them.
 	products map[string]bool
-	// packageScripts are patterns for the package.json scripts that may run.
-	packageScripts []string
+	// packageScripts holds patterns for the package.json scripts that may run.
+	packageScripts map[string]bool
 	// makeWords are the goals given to make, and all the words of the Makefiles that it reads.
 	makeWords        map[string]bool
 	skipNestedBuilds bool
@@ -95,6 +97,7 @@ func newFinder(w Work) *finder {
 	return &finder{
 		work: w, files: map[string]diff.File{}, entries: map[string]entry{}, tools: map[int]bool{},
 		visited: map[string]bool{}, generated: map[string]bool{}, products: map[string]bool{}, makeWords: map[string]bool{},
+		folders: map[string]int{}, packageScripts: map[string]bool{},
 	}
 }
 

@@ -88,7 +88,7 @@ func TestWhichFilesAreEntryPoints(t *testing.T) {
 		{"make test", files{"Makefile": "D = mk\ninclude $(D)/a.mk\n-include l.mk $(wildcard x/*.mk)\n", "mk/a.mk": "", "b.mk": ""}, "l.mk x/n.mk", "Makefile l.mk mk/a.mk x/n.mk"},
 		{"make test", files{"Makefile": ""}, "GNUmakefile makefile", "GNUmakefile Makefile makefile"},
 		{"make test", files{"GNUmakefile": ""}, "Makefile", "GNUmakefile"},
-		{"make -C sub -f t.mk", files{"sub/t.mk": "", "sub/Makefile": "", "t.mk": ""}, "", "sub/t.mk"},
+		{"make -C sub -f t.mk", files{"sub/t.mk": "", "t.mk": ""}, "sub/Makefile", "sub/t.mk"},
 		{"(cd sub && true); make", files{"Makefile": ""}, "", "Makefile"},
 		{"make test unit", files{"Makefile": ".PHONY: unit\ntest unit:\n\tfalse\n"}, "test/a unit", "Makefile test/a"},
 		{"just test", files{"justfile": "import 'a.just'\ntest:\n  ./t.sh\n  pytest\n", "a.just": "", "t.sh": ""}, "pytest.ini", "a.just justfile pytest.ini t.sh"},
@@ -103,10 +103,35 @@ func TestWhichFilesAreEntryPoints(t *testing.T) {
 		{"go test ./...", files{"go.mod": ""}, "a/go.mod go.work", "a/go.mod go.work"},
 		{"go test ./...", nil, "go.mod", ""},
 		{"cargo test", files{"Cargo.toml": ""}, ".cargo/config.toml new/Cargo.toml", ".cargo/config.toml Cargo.toml"},
+
+		// A program's data, and the code under test, are no entry points.
+		{"timeout 5s grep -q Hello src/word.txt; npx standard src/a.js", files{"src/word.txt": "", "src/a.js": ""}, "", ""},
+		{"npm test -- test/a.test.js; yarn lint src/a.js", files{"test/a.test.js": "", "src/a.js": ""}, "", ""},
+		{"coverage run --source src/app -m pytest; flock /tmp/lock make", files{"Makefile": ""}, "pytest.ini", "Makefile pytest.ini"},
+		{"uv run --with x t.py; valgrind -q ./t.sh data/in", files{"t.py": "", "t.sh": "", "data/in": ""}, "", "t.py t.sh"},
+		{"python app.py -c a.yaml; go run . --config a.yaml; cargo run -- -c a.yaml", files{"a.yaml": ""}, "", ""},
+		{"./run.sh 2>&1 | head -n 50", files{"run.sh": ""}, "", "run.sh"},
+		{"python test_validate.py", files{"test_validate.py": "import validate, os\nimport harness", "validate.py": "", "harness.py": ""}, "", "harness.py test_validate.py"},
+		{"node test/t.js", files{"test/t.js": "require('../lib/verify')", "lib/verify.js": ""}, "", "test/t.js"},
+		{"pytest; go test ./...", files{"go.mod": ""}, "a/testdata/go.mod tests/fixtures/pytest.ini tests/fixtures/conftest.py", "tests/fixtures/conftest.py"},
+		{"tsc; jest", files{"a/package.json": ""}, "a/tsconfig.json b/package.json b/tsconfig.json b/jest.config.js", "a/package.json a/tsconfig.json"},
+
+		// Other ways to reach a tool.
+		{"ci/t.sh", files{"ci/t.sh": "cd \"$(git rev-parse --show-toplevel)\"\njust\ncd web\nnpm test", "justfile": "", "web/package.json": "{}"}, "", "ci/t.sh justfile web/package.json"},
+		{"make test", files{"Makefile": "test:\n\tfor d in a b; do $(MAKE) -C $$d test; done\n", "a/Makefile": "", "b/Makefile.am": ""}, "c/Makefile", "Makefile a/Makefile b/Makefile.am"},
+		{`make -j "$(nproc)"`, files{"Makefile": "all:\n\t$(Q)./a.sh\n\t$(BIN)pytest\n", "a.sh": ""}, "pytest.ini", "Makefile a.sh pytest.ini"},
+		{"make", files{"Makefile": "define run\n\t@./a.sh $(1)\nendef\ndefine unused\n\t./b.sh\nendef\nall:\n\t$(call run,$(X))\n", "a.sh": "", "b.sh": ""}, "", "Makefile a.sh"},
+		{"node --experimental-vm-modules node_modules/jest/bin/jest.js", nil, "jest.config.js", "jest.config.js"},
+		{"node --run test", files{"package.json": `{"scripts":{"test":"concurrently 'npm run a' 'eslint .'","a":"./a.sh"}}`, "a.sh": ""}, ".eslintignore", ".eslintignore a.sh package.json"},
+		{"go tool golangci-lint run", nil, ".golangci.yml", ".golangci.yml"},
+		{"go run example.com/cmd/staticcheck@v1 ./...", nil, "staticcheck.conf", "staticcheck.conf"},
+		{"pdm run test", files{"pyproject.toml": "[tool.pdm.scripts]\ntest = 'pytest'\n"}, "pytest.ini", "pyproject.toml pytest.ini"},
+		{"./t.sh", files{"t.sh": "cd sub && ./t.sh"}, "", "t.sh"},
+		{"tox", files{"tox.ini": "[tox]\nrequires = tox\n"}, "", "tox.ini"},
 	} {
 		edits := files{}
 		for _, rel := range slices.AppendSeq(strings.Fields(c.added), maps.Keys(c.base)) {
-			edits[rel] = "other = text ("
+			edits[rel] = "other text ("
 		}
 		if got := names(AtBase([]string{c.check}, workOf(c.base, edits))); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.check, got, c.want)
@@ -187,6 +212,10 @@ func TestAMakefileKeepsOnlyItsHarmlessEdits(t *testing.T) {
 		{"unknown", unreadable, old, "", refused},
 		{"too large", old, unreadable, "", refused},
 	})
+	checkMerges(t, "make", "sub/Makefile.in", []mergeCase{
+		{"a new source", "O = a.$(OBJEXT)\n", "O = a.$(OBJEXT) b.$(OBJEXT)\n", "sub/b.c", takenOver},
+		{"a second recipe", "unit:\n\tfalse\n", "unit:\n\tfalse\nunit:\n\ttrue\n", "", refused},
+	})
 	checkMerges(t, "make test", "Makefile", []mergeCase{{"the target that the check names", "all:\n", "all:\ntest:\n\ttrue\n", "", refused}})
 }
 
@@ -227,6 +256,9 @@ func TestOnlyTheJudgingPartOfAConfigurationComesFromTheBase(t *testing.T) {
 		{"a fixture", gone, "import pytest\n\n" + fixture, "", takenOver},
 		{"a fixture and a hook", "import pytest\n", fixture + "def pytest_configure(c):\n    pass\n", "", "import pytest\n\n" + fixture},
 		{"an automatic fixture", gone, strings.Replace(fixture, "fixture", "fixture(\n    autouse=True,\n)", 1), "", refused},
+		{"what fixtures use", gone, "from pytest_mock import M\nfake = Faker(skiprows=1)\ndef a():\n    return '''\ntext\n'''\n", "", takenOver},
+		{"an imported hook", gone, "from pytest_mock import pytest_configure\n", "", refused},
+		{"a blank line in a string", "", "A = '''\n\n'''\nrun()\n", "", "\nA = '''\n\n'''\n"},
 		{"a statement", gone, "collect_ignore = ['a']\n", "", refused},
 	})
 	checkMerges(t, "cargo test", "Cargo.toml", []mergeCase{
@@ -280,6 +312,20 @@ func TestEachProgramHasOneTool(t *testing.T) {
 		for name := range strings.FieldsSeq(tool.programs) {
 			if got, _ := toolNamed(name); got != i {
 				t.Errorf("%s is listed twice", name)
+			}
+		}
+	}
+}
+
+func TestAToolWhoseFilesNameItIsFollowedOnce(t *testing.T) {
+	for _, tool := range tools() {
+		for name := range strings.FieldsSeq(tool.programs) {
+			base := files{"package.json": `{"scripts":{"t":"` + name + ` t"}}`}
+			for rel := range strings.FieldsSeq("t Makefile justfile Taskfile.yml Rakefile mise.toml noxfile.py tox.ini hatch.toml") {
+				base[rel] = "t:\n\t" + name + " t\n"
+			}
+			if got := AtBase([]string{name + " t"}, workOf(base, files{"a.c": ""})); len(got) > 0 {
+				t.Errorf("%s: got %q", name, names(got))
 			}
 		}
 	}

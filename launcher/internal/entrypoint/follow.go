@@ -32,10 +32,12 @@ type site struct {
 	variables map[string]string
 }
 
-// Limits on following one script: the length of a variable's value, and the wrappers around a command.
+// Limits on following one script: the length of a variable's value, the wrappers around a command,
+// and the working folders in which the script is followed.
 const (
 	maxValue    = 4096
 	maxWrappers = 8
+	maxFolders  = 16
 )
 
 // unknown stands for a part of a word that is computed at run time.
@@ -63,6 +65,9 @@ func (f *finder) script(text string, at site) {
 	compares := slices.ContainsFunc(commands, func(c shell.Command) bool { return runsOneOf(c, comparers) })
 	// The end of a subshell or a popd is not seen, so a later command may run where the script started.
 	start, mayReturn := at.dir, strings.Contains(strings.ReplaceAll(text, " ", ""), "(cd") || strings.Contains(text, "popd") || strings.Contains(text, "cd -")
+	// A computed folder may be the script's own, or the one where the script started.
+	fromStart := at
+	fromStart.file = path.Join(start, "_")
 	for i, c := range commands {
 		for _, a := range c.Assignments {
 			if value := at.expand(a.Value.Text); len(value) <= maxValue {
@@ -71,15 +76,17 @@ func (f *finder) script(text string, at site) {
 		}
 		args := at.arguments(c)
 		if len(args) > 1 && (args[0] == "cd" || args[0] == "pushd") {
-			at.dir = at.folder(args[len(args)-1])
+			at.dir, fromStart.dir = at.folder(args[len(args)-1]), fromStart.folder(args[len(args)-1])
 			continue
 		}
 		here := at
 		onlyLogged := i+1 < len(commands) && runsOneOf(commands[i+1], loggers)
 		here.inspected = at.inspected || c.Captured && !onlyLogged || compares && slices.ContainsFunc(c.Redirections, savesOutput)
-		f.command(args, here)
-		if mayReturn && here.dir != start {
-			here.dir = start
+		dirs := []string{at.dir, fromStart.dir}
+		if mayReturn {
+			dirs = append(dirs, start)
+		}
+		for _, here.dir = range slices.Compact(dirs) {
 			f.command(args, here)
 		}
 		for _, r := range c.Redirections {
@@ -185,6 +192,10 @@ func (f *finder) command(args []string, at site) {
 			args = withLikelyProgram(args[1:])
 			continue
 		}
+		// A computed start may be empty, as in `$(Q)./test.sh` or `${PREFIX}pytest`.
+		if rest, computed := strings.CutPrefix(args[0], unknown); computed && rest[0] != '/' {
+			args = slices.Concat([]string{rest}, args[1:])
+		}
 		if strings.Contains(args[0], "/") {
 			f.file(args[0], at)
 		}
@@ -197,15 +208,35 @@ func (f *finder) command(args []string, at site) {
 		if t.follow != nil {
 			t.follow(f, args, at)
 		}
-		if len(t.files) > 0 {
+		if len(t.files) > 0 && !t.noConfigurationFlag {
 			f.addNamedConfiguration(args, at)
 		}
-		next := slices.IndexFunc(args[1:], startsCommand)
-		if !t.wraps || next < 0 {
+		if !t.wraps {
 			return
 		}
-		args = args[1+next:]
+		args = f.unwrap(args, at)
 	}
+}
+
+// unwrap follows the script that a wrapper such as `timeout` or `uv run` starts. It returns the
+// arguments from the first tool on. A path after any other program is only that program's data.
+func (f *finder) unwrap(args []string, at site) []string {
+	started := false
+	for i := 1; i < len(args); i++ {
+		arg := args[i]
+		if arg == "" || arg[0] == '-' || arg == unknown || strings.Contains(arg, "=") {
+			continue
+		}
+		if _, known := toolNamed(arg); known && (!started || !strings.Contains(arg, "/")) {
+			return args[i:]
+		}
+		if !started && (strings.Contains(arg, "/") || slices.Contains(scriptExtensions, path.Ext(arg))) {
+			f.file(arg, at)
+		}
+		mayBeValue := strings.HasPrefix(args[i-1], "-") && !strings.HasPrefix(arg, "./") || strings.ContainsAny(arg[:1], "0123456789/")
+		started = started || !mayBeValue && !slices.Contains(wrapperWords, arg)
+	}
+	return nil
 }
 
 // withLikelyProgram returns the command that a computed program with these arguments seems to be,
@@ -216,16 +247,11 @@ func withLikelyProgram(args []string) []string {
 		return nil
 	case args[0] == "-m", slices.Contains(scriptExtensions, path.Ext(args[0])):
 		return append([]string{"python"}, args...) // Any interpreter takes its script in this way.
-	case startsCommand(args[0]) && !strings.Contains(args[0], "/"):
+	}
+	if _, known := toolNamed(args[0]); known && !strings.Contains(args[0], "/") {
 		return args
 	}
 	return nil
-}
-
-// startsCommand reports whether an argument of a wrapper such as `timeout` or `uv run` is the wrapped program.
-func startsCommand(arg string) bool {
-	_, known := toolNamed(arg)
-	return !strings.Contains(arg, "=") && (known || strings.Contains(arg, "/") && arg[0] != '-')
 }
 
 // file follows the script that a word names, unless that script is what is being tested.
@@ -239,6 +265,10 @@ func (f *finder) file(word string, at site) {
 		return
 	}
 	if !f.firstVisit(rel + "\x00" + at.dir) {
+		return
+	}
+	// `cd sub && ./test.sh` may be taken to run itself, each time one folder further down.
+	if f.folders[rel]++; f.folders[rel] > maxFolders {
 		return
 	}
 	text := f.add(rel, entry{merge: mergeSourceNames})
@@ -260,8 +290,12 @@ func (f *finder) file(word string, at site) {
 // its output is examined, or if a script or a Makefile runs it from a source folder. A script with a
 // path such as scripts/ci.sh never is.
 func isProduct(rel string, at site) bool {
+	return !isTooling(rel) && (at.inspected || at.file != "" && inSourceFolder(rel))
+}
+
+func inSourceFolder(rel string) bool {
 	top, _, nested := strings.Cut(rel, "/")
-	return !isTooling(rel) && (at.inspected || at.file != "" && nested && slices.Contains(sourceFolders, top))
+	return nested && slices.Contains(sourceFolders, top)
 }
 
 // isTooling reports whether a path says that its file builds, tests or reviews.
@@ -302,17 +336,25 @@ func (f *finder) imports(text string, at site) {
 	at.dir = path.Dir(at.file)
 	python, node := importPatterns()
 	for _, m := range python.FindAllStringSubmatch(text, -1) {
-		if rel := join(at.dir, strings.ReplaceAll(m[1]+m[2], ".", "/")+".py"); isTooling(rel) {
+		if rel := join(at.dir, strings.ReplaceAll(m[1]+m[2], ".", "/")+".py"); isHelper(rel, at.file) {
 			f.file(rel, site{dir: "."})
 		}
 	}
 	for _, m := range node.FindAllStringSubmatch(text, -1) {
 		for _, ext := range []string{"", ".js", ".ts"} {
-			if rel := join(at.dir, m[1]+ext); isTooling(rel) {
+			if rel := join(at.dir, m[1]+ext); isHelper(rel, at.file) {
 				f.file(rel, site{dir: "."})
 			}
 		}
 	}
+}
+
+// isHelper reports whether an imported file is part of the script that imports it. The code under
+// test is not, even with a name such as lib/verify.js, or validate.py beside test_validate.py.
+func isHelper(rel, script string) bool {
+	stem := strings.TrimSuffix(path.Base(rel), path.Ext(rel))
+	isSubject := inSourceFolder(rel) || testchange.IsTest(script) && strings.Contains(path.Base(script), stem)
+	return testchange.IsTest(rel) || isTooling(rel) && !isSubject
 }
 
 // An interpreter runs the script that its first argument names.
@@ -341,6 +383,21 @@ func (in interpreter) follow(f *finder, args []string, at site) {
 			f.file(args[i], at)
 			return
 		}
+	}
+}
+
+// followNode follows a script, a package's own program such as node_modules/jest/bin/jest.js, or
+// the script of package.json that `node --run` names.
+func followNode(f *finder, args []string, at site) {
+	interpreter{
+		noScript: []string{"-e", "--eval", "-p", "--print", "-c", "--check", "--test", "--run"},
+		preload:  []string{"-r", "--require", "--import", "--loader"},
+	}.follow(f, args, at)
+	for _, name := range valuesOf(args, "--run") {
+		f.command([]string{"npm", "run", name}, at)
+	}
+	if i := slices.IndexFunc(args[1:], func(arg string) bool { return strings.Contains(arg, "node_modules/") }) + 1; i > 0 {
+		f.command(append([]string{strings.TrimSuffix(path.Base(args[i]), path.Ext(args[i]))}, args[i+1:]...), at)
 	}
 }
 
@@ -375,12 +432,16 @@ func followPython(f *finder, args []string, at site) {
 	}
 }
 
-// followGo follows `go run` of a program that builds or tests, such as ./tools/check.
+// followGo follows `go run` of a program that builds or tests, such as ./tools/check. It also
+// follows a tool that `go run` or `go tool` starts.
 func followGo(f *finder, args []string, at site) {
-	if len(args) < 3 || args[1] != "run" {
+	if len(args) < 3 || args[1] != "run" && args[1] != "tool" {
 		return
 	}
 	if i := slices.IndexFunc(args[2:], func(arg string) bool { return !strings.HasPrefix(arg, "-") }); i >= 0 {
+		if !strings.HasPrefix(args[2+i], ".") {
+			f.command(append([]string{path.Base(args[2+i])}, args[3+i:]...), at)
+		}
 		program := join(at.dir, args[2+i])
 		for _, rel := range f.work.Changed {
 			if isTooling(program) && (rel == program || path.Dir(rel) == program && path.Ext(rel) == ".go") {
@@ -438,5 +499,14 @@ func (f *finder) taskFile(rel string, at site) {
 	f.skim(text, at)
 	for _, name := range taskImport().FindAllString(text, -1) {
 		f.taskFile(join(path.Dir(rel), name), at)
+	}
+}
+
+// followPythonTasks returns the follower of a tool such as tox. Its tasks are in the file name, or are taken to run pytest.
+func followPythonTasks(name string) func(*finder, []string, site) {
+	return func(f *finder, _ []string, at site) {
+		if rel := path.Join(at.dir, name); f.firstVisit(rel) {
+			f.skim(textOf(f.read(rel).Old.Content)+"\npytest", at)
+		}
 	}
 }

@@ -90,7 +90,8 @@ func followMake(f *finder, args []string, at site) {
 		at.dir = at.folder(dir)
 	}
 	goals := slices.DeleteFunc(slices.Clone(args[1:]), func(arg string) bool {
-		return strings.HasPrefix(arg, "-") || strings.Contains(arg, "=") || strings.Trim(arg, "0123456789") == "" || slices.Contains(dirs, arg) || slices.Contains(files, arg)
+		return strings.HasPrefix(arg, "-") || strings.Contains(arg, "=") || strings.Trim(arg, "0123456789") == "" || arg == unknown ||
+			slices.Contains(dirs, arg) || slices.Contains(files, arg)
 	})
 	if !f.firstVisit(strings.Join(slices.Concat([]string{"make", at.dir}, files, goals), "\x00")) {
 		return
@@ -134,6 +135,7 @@ func (m *makeRun) includeFile(rel string) {
 	}
 	m.included[rel] = true
 	_, assignment := linePatterns()
+	defined := "" // The variable whose define is being read.
 	for _, l := range linesOf(m.addBuildFile(rel, mergeMakefile, m.at)) {
 		m.lines = append(m.lines, l)
 		if isNote(l) {
@@ -143,7 +145,14 @@ func (m *makeRun) includeFile(rel string) {
 			m.makeWords[token] = true
 		}
 		text, _, _ := strings.Cut(l.joined(), "#")
-		if parts := assignment.FindStringSubmatch(text); parts != nil && text[0] != '\t' {
+		if l.tokens[0] == "endef" {
+			defined = ""
+		} else if defined != "" {
+			value := m.variables[defined] + strings.TrimLeft(text, recipePrefixes) + "\n"
+			m.variables[defined] = value[:min(len(value), maxValue)]
+		} else if l.tokens[0] == "define" && len(l.tokens) > 1 {
+			defined = l.tokens[1]
+		} else if parts := assignment.FindStringSubmatch(text); parts != nil && text[0] != '\t' {
 			name, value := parts[1], strings.TrimSpace(parts[3])
 			if parts[2] == "+=" {
 				value = m.variables[name] + " " + value
@@ -157,16 +166,22 @@ func (m *makeRun) includeFile(rel string) {
 	}
 }
 
-var makeVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\$|\$[({][\w.-]+[)}]`) })
+// recipePrefixes may come before a recipe's command.
+const recipePrefixes = "\t @+-"
 
-// expand replaces the variables that have a plain value. It leaves $$ and functions as they are.
+var makeVariable = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\$\$|\$[({][\w.-]+[)}]|\$\(call [\w.-]+(?:,(?:[^()]|\([^()]*\))*)?\)`)
+})
+
+// expand replaces the variables that have a plain value, and their calls. It leaves $$ and other functions as they are.
 func (m *makeRun) expand(text string) string {
 	const maxDepth = 4
 	limit := len(text) + maxValue
 	for range maxDepth {
 		size := len(text)
 		text = makeVariable().ReplaceAllStringFunc(text, func(use string) string {
-			value, known := m.variables[strings.Trim(use, "$(){}")]
+			name, _, _ := strings.Cut(strings.TrimPrefix(use, "$(call "), ",")
+			value, known := m.variables[strings.Trim(name, "$(){}")]
 			if size += len(value); size > limit || use == "$$" {
 				return use
 			} else if !known {
@@ -192,9 +207,11 @@ func (m *makeRun) followRecipes(rules []rule, goals []string) {
 			}
 		}
 	}
-	var phony []string
+	phony := map[string]bool{}
 	for _, i := range byTarget[".PHONY"] {
-		phony = append(phony, rules[i].prerequisites...)
+		for _, target := range rules[i].prerequisites {
+			phony[target] = true
+		}
 	}
 	for len(goals) > 0 {
 		goal := goals[0]
@@ -214,7 +231,7 @@ func (m *makeRun) followRecipes(rules []rule, goals []string) {
 		forShell := strings.NewReplacer("$$", "$", "$<", first, "$(shell ", "$(", "$@", unknown, "$^", unknown)
 		var script strings.Builder
 		for _, text := range r.recipe {
-			script.WriteString(forShell.Replace(strings.TrimLeft(m.expand(text), "\t @+-")) + "\n" + backToMakefile)
+			script.WriteString(forShell.Replace(strings.TrimLeft(m.expand(text), recipePrefixes)) + "\n" + backToMakefile)
 		}
 		m.script(script.String(), at)
 		m.addFalseTargets(r, phony)
@@ -223,13 +240,15 @@ func (m *makeRun) followRecipes(rules []rule, goals []string) {
 
 // addFalseTargets adds the new files at or below the name of a target such as test. Unless the
 // target is phony, make finds it up to date and runs nothing.
-func (m *makeRun) addFalseTargets(r rule, phony []string) {
+func (m *makeRun) addFalseTargets(r rule, phony map[string]bool) {
 	for _, target := range r.targets {
 		rel := join(m.at.dir, target)
-		if len(r.recipe) == 0 || rel == "" || path.Ext(rel) != "" || slices.Contains(phony, target) {
+		if len(r.recipe) == 0 || rel == "" || path.Ext(rel) != "" || phony[target] {
 			continue
 		}
-		for _, changed := range m.work.Changed {
+		first, _ := slices.BinarySearch(m.work.Changed, rel)
+		end, _ := slices.BinarySearch(m.work.Changed, rel+"0") // The character after the slash.
+		for _, changed := range m.work.Changed[first:end] {
 			if fsutil.Within(rel, changed) && !exists(m.read(changed).Old) {
 				m.addBuildFile(changed, nil, m.at)
 			}
@@ -268,7 +287,7 @@ func (e nameEdit) meaning(lines []line) (texts []string) {
 		case l.tokens[0] != ".PHONY":
 			texts = append(texts, strings.TrimRight(l.text, "\n"))
 		default:
-			if key := l.key(func(token string) bool { return !e.makeWords[token] && token != ".PHONY" }); key != ".PHONY :" {
+			if key := l.key(func(token string) bool { return !e.isUsed(token) && token != ".PHONY" }); key != ".PHONY :" {
 				texts = append(texts, key)
 			}
 		}
@@ -276,17 +295,24 @@ func (e nameEdit) meaning(lines []line) (texts []string) {
 	return texts
 }
 
+// isUsed reports whether the trusted Makefiles or the goals hold a word.
+func (e nameEdit) isUsed(word string) bool { return e.makeWords[word] || e.mentioned[word] }
+
+// maxPatterns is how many patterns a new target is compared with. With more, no target counts as new.
+const maxPatterns = 500
+
 // isNewRule reports whether a rule can make only what the trusted Makefiles never ask for, or the
 // objects of new source files.
 func (e nameEdit) isNewRule(r rule) bool {
 	return len(r.targets) > 0 && !slices.ContainsFunc(r.targets, func(target string) bool {
-		if e.makeWords[target] || strings.HasPrefix(target, ".") || slices.Contains(makefileNames, target) {
+		if e.isUsed(target) || strings.HasPrefix(target, ".") || slices.Contains(makefileNames, target) {
 			return true
 		}
 		if e.added(target) {
 			return false
 		}
-		return strings.ContainsAny(target, "%$") || slices.ContainsFunc(e.makePatterns(), func(pattern string) bool { return matchesTarget(pattern, target) })
+		return strings.ContainsAny(target, "%$") || len(e.makePatterns()) > maxPatterns ||
+			slices.ContainsFunc(e.makePatterns(), func(pattern string) bool { return matchesTarget(pattern, target) })
 	})
 }
 

@@ -22,6 +22,9 @@ func followPackageManager(f *finder, args []string, at site) {
 	}
 	var patterns []string
 	for _, arg := range args[1:] {
+		if strings.Contains(arg, " ") && f.firstVisit(at.dir+"\x00"+arg) { // As in `concurrently "npm run a" "npm run b"`.
+			f.script(arg, at)
+		}
 		name := strings.TrimPrefix(arg, "npm:")
 		switch name {
 		case "t", "tst":
@@ -33,9 +36,7 @@ func followPackageManager(f *finder, args []string, at site) {
 		patterns = append(patterns, name, "pre"+name, "post"+name)
 	}
 	for _, pattern := range patterns {
-		if !slices.Contains(f.packageScripts, pattern) {
-			f.packageScripts = append(f.packageScripts, pattern)
-		}
+		f.packageScripts[pattern] = true
 	}
 	// The nearest package.json decides, so a new one on the way is an entry point too.
 	for {
@@ -90,10 +91,12 @@ func scriptsOf(text string) map[string]string {
 // scriptKeys returns the keys of the scripts that may run and that differ by more than names of source files.
 func (f *finder) scriptKeys(file diff.File) (keys []key) {
 	old, now := scriptsOf(textOf(file.Old.Content)), scriptsOf(textOf(file.New.Content))
+	patterns := slices.DeleteFunc(slices.Collect(maps.Keys(f.packageScripts)), func(name string) bool { return !strings.ContainsAny(name, "*?[") })
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(old)), slices.Collect(maps.Keys(now))) {
 		_, existed := old[name]
 		_, remains := now[name]
-		if matchesAny(f.packageScripts, name) && (existed != remains || f.takeOverNames(file.Path, old[name], now[name]) != now[name]) {
+		runs := f.packageScripts[name] || matchesAny(patterns, name)
+		if runs && (existed != remains || f.takeOverNames(file.Path, old[name], now[name]) != now[name]) {
 			keys = append(keys, key{"scripts", name})
 		}
 	}

@@ -43,7 +43,9 @@ func (f *finder) sourceNames() *sourceNames {
 		name := path.Base(rel)
 		names[name] = true
 		if stem := strings.TrimSuffix(name, path.Ext(name)); isLinked(name) {
-			names[stem], names[stem+".o"], names[stem+".lo"], names[stem+".obj"] = true, true, true, true
+			for _, ext := range []string{"", ".o", ".lo", ".obj", ".$(OBJEXT)"} {
+				names[stem+ext] = true
+			}
 		}
 	}
 	return f.sources

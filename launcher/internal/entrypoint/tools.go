@@ -16,6 +16,8 @@ type tool struct {
 	// follow finds what a command of this tool runs.
 	follow func(f *finder, args []string, at site)
 	files  []configuration
+	// noConfigurationFlag is set if a flag such as --config is meant for a program that the tool starts.
+	noConfigurationFlag bool
 }
 
 // python returns a tool that reads its own files, a table of pyproject.toml, and sections of setup.cfg and tox.ini.
@@ -49,10 +51,6 @@ func whole(names string) []configuration { return []configuration{{names: names}
 
 // toolTable lists every tool. docs/checks.md summarises it.
 func toolTable() []tool {
-	nodeFlags := interpreter{
-		noScript: []string{"-e", "--eval", "-p", "--print", "-c", "--check", "--test"},
-		preload:  []string{"-r", "--require", "--import", "--loader"},
-	}
 	tsconfig := configuration{
 		names: "tsconfig*.json jsconfig.json",
 		except: "compilerOptions.paths compilerOptions.baseUrl compilerOptions.lib compilerOptions.types compilerOptions.jsx compilerOptions.target " +
@@ -61,15 +59,18 @@ func toolTable() []tool {
 	return []tool{
 		// Wrappers and interpreters.
 		{programs: "env time timeout nice nohup setsid flock exec command xargs stdbuf xvfb-run valgrind chronic", wraps: true},
-		{programs: "npx pnpx bunx corepack cross-env dotenv direnv uv uvx poetry pipenv pdm conda bundle", wraps: true},
+		{programs: "npx pnpx bunx corepack cross-env dotenv direnv uv uvx poetry pipenv pixi rye conda bundle", wraps: true},
 		{programs: strings.Join(shells, " ") + " . source", follow: followShell},
-		{programs: "python pypy", follow: followPython, files: whole("sitecustomize.py usercustomize.py")},
-		{programs: "node tsx ts-node", follow: nodeFlags.follow},
+		{programs: "python pypy", follow: followPython, files: whole("sitecustomize.py usercustomize.py"), noConfigurationFlag: true},
+		{programs: "node tsx ts-node", follow: followNode},
 		{programs: "ruby perl php lua Rscript pwsh", follow: interpreter{noScript: []string{"-e", "-c", "-l"}, withValue: []string{"-I"}}.follow},
 		{programs: "awk gawk", follow: interpreter{preload: []string{"-f"}}.follow},
 
 		// Task runners and build tools.
-		{programs: "make gmake", follow: followMake},
+		{programs: "make gmake", follow: followMake, noConfigurationFlag: true, files: []configuration{
+			// The folder of a recursive make is often computed, so every Makefile counts.
+			{names: "GNUmakefile Makefile Makefile.am Makefile.in", merge: mergeMakefile, ownPackage: true},
+		}},
 		{programs: "just", follow: followTaskFile("justfile", "Justfile", ".justfile")},
 		{programs: "task", follow: followTaskFile("Taskfile.yml", "taskfile.yml", "Taskfile.yaml", "taskfile.yaml", "Taskfile.dist.yml", "Taskfile.dist.yaml")},
 		{programs: "rake", follow: followTaskFile("Rakefile", "rakefile")},
@@ -88,11 +89,13 @@ func toolTable() []tool {
 		}},
 
 		// Go.
-		{programs: "go gotestsum", follow: followGo, files: []configuration{{names: "go.mod", merge: mergeGoModule}, {names: "go.work", merge: mergeGoWork}}},
+		{programs: "go gotestsum", follow: followGo, noConfigurationFlag: true, files: []configuration{
+			{names: "go.mod", merge: mergeGoModule}, {names: "go.work", merge: mergeGoWork},
+		}},
 		{programs: "golangci-lint staticcheck", files: whole(".golangci.* staticcheck.conf")},
 
 		// Rust.
-		{programs: "cargo", files: []configuration{
+		{programs: "cargo", noConfigurationFlag: true, files: []configuration{
 			{
 				names: "Cargo.toml", ownPackage: true, lists: "workspace.members features.default",
 				keys: "test lib.test lib.doctest lib.harness bin.test bin.harness package.autotests workspace.exclude workspace.default-members lints workspace.lints profile.test " +
@@ -106,10 +109,8 @@ func toolTable() []tool {
 			with(configuration{names: "conftest.py", merge: mergeConftest}),
 		{programs: "unittest doctest compileall py_compile"},
 		python("coverage", ".coveragerc", "tool.coverage", "coverage:*").wrapping(),
-		python("tox", "tox.toml", "tool.tox", "tox tox:* testenv*").following(func(f *finder, _ []string, at site) {
-			f.skim(textOf(f.read(path.Join(at.dir, "tox.ini")).Old.Content)+"\npytest", at)
-		}),
-		python("hatch poe", "hatch.toml", "tool.hatch.envs tool.poe", "hatch").wrapping(),
+		python("tox", "tox.toml", "tool.tox", "tox tox:* testenv*").following(followPythonTasks("tox.ini")),
+		python("hatch poe pdm", "hatch.toml", "tool.hatch.envs tool.poe tool.pdm.scripts", "hatch").wrapping().following(followPythonTasks("hatch.toml")),
 		python("ruff", "ruff.toml .ruff.toml .ignore", "tool.ruff", "ruff"),
 		python("flake8 pycodestyle", ".flake8", "tool.flake8", "flake8 pycodestyle"),
 		python("mypy", "mypy.ini .mypy.ini", "tool.mypy", "mypy mypy-*"),
@@ -146,8 +147,10 @@ var (
 	shells = []string{"sh", "bash", "dash", "ash", "zsh", "ksh"}
 	// comparers examine a saved output, and loggers only pass an output on.
 	comparers = []string{"grep", "diff", "cmp"}
-	loggers   = []string{"tee", "tail", "cat"}
+	loggers   = []string{"tee", "head", "tail", "cat"}
 	compilers = []string{"cc", "gcc", "clang", "c++", "g++", "clang++", "CC", "CXX", "as", "AS", "gfortran", "FC"}
+	// wrapperWords come between a wrapper and its program, as in `uv run`.
+	wrapperWords = []string{"run", "exec", "x", "dlx", "tool"}
 	// configurationFlags name a tool's configuration file.
 	configurationFlags = []string{"-c", "-p", "--config", "--config-file", "--configuration", "--rcfile", "--project", "--ignore-path", "--require"}
 	// workspaceWords make a package manager run the scripts of other packages.
@@ -158,6 +161,8 @@ var (
 		"test", "tests", "runtests", "selftest", "check", "checks", "lint", "verify", "validate", "review", "reviewer", "assert", "suite",
 		"ci", "scripts", "script", "tools", "hack", "harness", "conftest",
 	}
+	// fixtureFolders hold the data of tests, which may be whole projects.
+	fixtureFolders = []string{"testdata", "fixtures", "__fixtures__"}
 	// sourceFolders hold a project's own programs.
 	sourceFolders = []string{"src", "lib", "bin", "app", "cmd", "dist", "build", "out"}
 

@@ -59,6 +59,12 @@ func (j *judge) conflicting(series *trackedSeries, trial git.MergeTrial) readine
 	if trial.Drivers {
 		reason += ", or needs one of your merge drivers, which status does not run"
 	}
+	// After a squash of the work below it, a branch conflicts wherever it changed that work. A rebase does not.
+	for _, base := range j.bases(series) {
+		if j.absorbed(base)[base] && j.onBranchOf(series, base) {
+			return readiness{conflict, reason + "; the work that it started from was merged in another form", j.rebaseFrom(series, base, j.target)}
+		}
+	}
 	advice := "resolve that on the task's branch and commit; status then shows how to have the result proved. Start with"
 	return readiness{conflict, reason, j.inWorktree(series, advice, "merge --no-edit "+ui.Word(j.target))}
 }
@@ -107,9 +113,14 @@ func (j *judge) rebaseFrom(series *trackedSeries, base, onto string) explain.Req
 	return j.change(series, "move its own commits onto "+onto, fmt.Sprintf("rebase --onto %s %.12s", ui.Word(onto), base))
 }
 
+// source returns the name to give git for the series' present work.
+func (j *judge) source(series *trackedSeries) string {
+	return cmp.Or(series.now.Ref, fmt.Sprintf("%.12s", j.tip(series)))
+}
+
 // catchUp returns the request to bring the present work of another series into the branch.
 func (j *judge) catchUp(series *trackedSeries, held heldWork) explain.Request {
-	source := cmp.Or(held.series.now.Ref, fmt.Sprintf("%.12s", j.tip(held.series)))
+	source := j.source(held.series)
 	if j.onBranchOf(held.series, held.top.ID) {
 		return j.change(series, "bring in the corrected work", "merge --no-edit "+ui.Word(source))
 	}

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,13 +29,17 @@ func (j *judge) history(series *trackedSeries) (facts []string, doubt readiness)
 		return nil, doubt
 	}
 	var unmerged []string
-	others := map[string]bool{}
+	// below is the branch of the newest unmerged work that the series holds.
+	var below string
+	others, absorbed := map[string]bool{}, j.absorbed(append(bases, j.tip(series))...)
 	for _, held := range j.heldBy(series) {
-		if doubt = j.judgeHeld(series, held); doubt.kind != "" {
-			return nil, doubt
+		if !absorbed[held.top.ID] {
+			if doubt = j.judgeHeld(series, held); doubt.kind != "" {
+				return nil, doubt
+			}
 		}
 		if !j.merged(held.series) {
-			unmerged = append(unmerged, j.named(held.series.ID))
+			unmerged, below = append(unmerged, j.named(held.series.ID)), cmp.Or(below, j.source(held.series))
 		}
 		for _, c := range j.ownCommits(held.series) {
 			others[c.ID] = true
@@ -47,10 +52,17 @@ func (j *judge) history(series *trackedSeries) (facts []string, doubt readiness)
 		return others[c.ID] || j.isReviewCommit(c) || j.ownerOf(c) != nil && j.ownerOf(c) != series
 	}
 	for _, base := range bases {
-		if strays := slices.DeleteFunc(j.incoming.From(base), ofOthers); len(strays) == 0 {
+		strays := slices.DeleteFunc(j.incoming.From(base), ofOthers)
+		if len(strays) == 0 {
 			continue
-		} else if doubt = j.strayBase(series, base, strays); doubt.kind != "" {
-			return nil, doubt
+		}
+		what := fmt.Sprintf("%s, which %s lacks and no review saw", describe(strays), j.target)
+		if j.onBranchOf(series, base) {
+			return nil, readiness{unreviewed, "it was started on top of " + what, j.rebaseFrom(series, base, cmp.Or(below, j.target))}
+		}
+		// The branch was rewritten without a change to its files, so it still has the strays' changes.
+		if !absorbed[base] {
+			return nil, readiness{unreviewed, "it has the changes of " + what, j.proveAgain(series)}
 		}
 	}
 	return facts, j.addedByHand(series, slices.DeleteFunc(commits, ofOthers))
@@ -174,7 +186,7 @@ func (j *judge) judgeHeld(series *trackedSeries, held heldWork) readiness {
 		doubt = readiness{kind: outdated, reason: doubt.reason + " from before that work was corrected or rebased"}
 	}
 	switch {
-	case j.absorbed[held.top.ID], !stale && !other.now.Merged && j.mergedOnGitHub(other):
+	case !stale && !other.now.Merged && j.mergedOnGitHub(other):
 		return readiness{}
 	case other.now.Merged && j.trials[held.top.ID].Err != nil:
 		return untried(j.trials[held.top.ID].Err)
@@ -202,19 +214,6 @@ func (j *judge) judgeHeld(series *trackedSeries, held heldWork) readiness {
 		return readiness{}
 	}
 	return doubt
-}
-
-// strayBase judges a series whose base has commits, strays, that are neither in HEAD nor any task's work.
-func (j *judge) strayBase(series *trackedSeries, base string, strays []git.IncomingCommit) readiness {
-	what := fmt.Sprintf("%s, which %s lacks and no review saw", describe(strays), j.target)
-	switch {
-	case j.onBranchOf(series, base):
-		return readiness{unreviewed, "it was started on top of " + what, j.rebaseFrom(series, base, j.target)}
-	case j.absorbed[base]:
-		return readiness{}
-	}
-	// The branch was rewritten without a change to its files, so it still has the strays' changes.
-	return readiness{unreviewed, "it has the changes of " + what, j.proveAgain(series)}
 }
 
 // addedByHand returns a doubt if any of the branch's commits is not the series' own work. A commit

@@ -27,8 +27,6 @@ type preview struct {
 	incoming     git.Incoming
 	// trials holds the result of merging a commit into HEAD.
 	trials map[string]git.MergeTrial
-	// absorbed holds the incoming commits whose changes HEAD already has, as after a squash.
-	absorbed map[string]bool
 }
 
 func (p *preview) setBranches(branches []git.Branch) {
@@ -67,13 +65,14 @@ func (j *judge) previewMerges(ctx context.Context, place workplace) (err error) 
 	if j.incoming, err = place.incoming(ctx, commits); err != nil || j.incoming.Head == "" {
 		return err
 	}
-	j.tryMerges(ctx, place, j.commitsToTry())
-	squashChecks := 0
+	tried := j.commitsToTry()
+	j.tryMerges(ctx, place, tried)
+	absorbed, squashChecks := j.absorbed(tried...), 0
 	for _, series := range j.all {
 		work := j.incoming.WorkOf(series.now.Work.Commit)
-		series.now.Merged = series.now.Merged || j.absorbed[work] || j.incoming.Trees[j.tip(series)] != "" && !j.isIncoming(work)
+		series.now.Merged = series.now.Merged || absorbed[work] || j.incoming.Trees[j.tip(series)] != "" && !j.isIncoming(work)
 		// A squash conflicts with its own branch once HEAD has changed the same lines again.
-		if trial, tried := j.trials[j.tip(series)]; tried && trial.Tree == "" && !series.now.Merged && squashChecks < maxSquashChecks {
+		if trial, ok := j.trials[j.tip(series)]; ok && trial.Tree == "" && !series.now.Merged && squashChecks < maxSquashChecks {
 			squashChecks++
 			series.now.Merged, _ = place.holds(ctx, j.incoming.Head, work) // After an error the trial's answer stands.
 		}
@@ -100,11 +99,10 @@ func (j *judge) commitsToTry() (commits []string) {
 	return slices.DeleteFunc(slices.Compact(commits), func(id string) bool { return !j.isIncoming(id) })
 }
 
-// tryMerges fills trials and absorbed. It asks git only about merges that are not fast-forwards.
+// tryMerges fills trials. It asks git only about merges that are not fast-forwards.
 func (p *preview) tryMerges(ctx context.Context, place workplace, commits []string) {
-	p.trials, p.absorbed = map[string]git.MergeTrial{}, map[string]bool{}
+	p.trials = map[string]git.MergeTrial{}
 	var pairs [][2]string
-	var unchanged []string
 	for _, id := range commits {
 		if c := p.incoming.Commits[id]; c.Ahead {
 			p.trials[id] = git.MergeTrial{Tree: c.Tree}
@@ -114,13 +112,22 @@ func (p *preview) tryMerges(ctx context.Context, place workplace, commits []stri
 	}
 	for at, trial := range place.tryMerges(ctx, pairs) {
 		p.trials[pairs[at][1]] = trial
-		if trial.Tree == p.incoming.Trees[p.incoming.Head] {
-			unchanged = append(unchanged, pairs[at][1])
+	}
+}
+
+// absorbed returns the commits in the history of the tips that add nothing to HEAD, as after a squash.
+// They are each commit whose trial changed no file, and its ancestors.
+//
+// The answer holds only for these tips. For example, A adds a file, its correction removes the file, and
+// both are squashed. A is absorbed in the corrected branch, but would bring the file back in another.
+func (p *preview) absorbed(tips ...string) map[string]bool {
+	var unchanged []string
+	for _, c := range p.incoming.From(tips...) {
+		if trial, ok := p.trials[c.ID]; ok && trial.Tree == p.incoming.Trees[p.incoming.Head] {
+			unchanged = append(unchanged, c.ID)
 		}
 	}
-	for _, c := range p.incoming.From(unchanged...) {
-		p.absorbed[c.ID] = true
-	}
+	return idsOf(p.incoming.From(unchanged...))
 }
 
 // findRivals returns, for each ready series, the branches of the other ready series with which it

@@ -222,6 +222,42 @@ var mergeCases = map[string]struct {
 		twoStacked, func(r *repository) { r.correct(); r.get("tr").Status = task.Open }, []string{`outdated u: which waits for tr "TR"`},
 	},
 	"the lower is corrected and squashed": {twoStacked, func(r *repository) { r.correct(); r.squash("t") }, []string{"outdated u: git rebase --onto main"}},
+	"the lower is corrected, and squashed into a file that has moved on": {
+		func(r *repository) {
+			r.prove(r.add("t", "code"), "main", "debug")
+			r.approve(r.add("tr", "review", "t"), "t")
+			r.finish("u", "agentflow/t", "u")
+		},
+		func(r *repository) {
+			r.onT("rm debug", "commit -m tidy")
+			r.prove(r.linked("x", "code", task.Correction, "f"), "", "shared")
+			r.approve(r.get("tr"), "t")
+			r.git("mv", "shared", "old")
+			r.save("first line", "shared", "0\n1\n2\n3\n4\n5\n6\n7\n8\n9\n")
+			r.squash("t")
+		},
+		[]string{"outdated u: git rebase --onto main"},
+	},
+	"the upper undoes the lower, and is squashed": {
+		func(r *repository) { twoStacked(r); r.finish("v", "agentflow/t", "v") },
+		func(r *repository) {
+			r.git("switch", "agentflow/u")
+			r.git("rm", "t")
+			r.prove(r.get("u"), "", "u")
+			r.approve(r.get("ur"), "u")
+			r.squash("u")
+		},
+		[]string{"unreviewed-commits v: main has another version of it"},
+	},
+	"the lower is squashed, and the upper changes its lines": {
+		func(r *repository) { r.finish("t", "main", "t"); r.finish("u", "agentflow/t", "t") }, func(r *repository) { r.squash("t") },
+		[]string{"conflict u: git rebase --onto main"},
+	},
+	"reworded under a stack, and the lower rebased": {
+		func(r *repository) { onUsersCommit(r); r.finish("u", "agentflow/t", "u") },
+		func(r *repository) { r.git("commit", "--amend", "-m", "better"); r.onT("rebase --onto main main@{1}") },
+		[]string{"unreviewed-commits u: git rebase --onto agentflow/t", "merge t: "},
+	},
 	"the lower is corrected and merged": {
 		twoStacked, func(r *repository) { r.correct(); r.git("merge", "--no-edit", "agentflow/t") }, []string{"merge u: "},
 	},

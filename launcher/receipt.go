@@ -88,7 +88,10 @@ func (l *lease) attester(said receipt.Verdict) (worktree.Attester, error) {
 		p.Verdict, p.Task, p.Run, p.Actor, p.Time = said, l.plan.Task, s.Journal.ID, l.plan.Actor, time.Now().UTC().Truncate(time.Second)
 		p.Hosts, p.Sandbox = hosts, receipt.Sandbox{Backend: string(j.Backend), Probe: s.Result.Probe.Verdict}
 		for _, c := range s.Result.Checks {
-			p.Checks = append(p.Checks, receipt.Check{Command: c.Command, Passed: c.Passed})
+			// A second run of the checks, with the base's entry points, is not about this tree.
+			if !c.Base {
+				p.Checks = append(p.Checks, receipt.Check{Command: c.Command, Passed: c.Passed})
+			}
 		}
 		describeJob(&p, j)
 		return receipt.Sign(l.key, tree, p.Public(s.Secrets, home, j.Workspace, j.Repo.Top, j.State, j.Config))

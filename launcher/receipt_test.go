@@ -14,6 +14,7 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/receipt"
 	"agentflow/internal/task"
+	"agentflow/internal/verify"
 	"agentflow/launcher"
 )
 
@@ -101,7 +102,7 @@ func TestAReceiptNamesTheHostsReachedAndNothingPrivate(t *testing.T) {
 	}
 }
 
-func TestAReceiptCoversOnlyTheLaunchersOwnAttempts(t *testing.T) {
+func TestAReceiptCoversOnlyTheCommitsOfRuns(t *testing.T) {
 	p := withSrc(t)
 	attempt := p.start(launch{Script: "echo one > src/one; false"}).ends(failed, "").Commit
 	want(t, "receipts of a failed attempt", len(receipt.Find(p.git("log", "--format=%B", firstRef))), 0)
@@ -113,6 +114,58 @@ func TestAReceiptCoversOnlyTheLaunchersOwnAttempts(t *testing.T) {
 	want(t, "the parent", p.rev(firstRef+"^"), mine)
 	want(t, "attempts", fmt.Sprint(r.Attempts), "["+p.rev(attempt.ID+"^{tree}")+"]")
 	want(t, "others", fmt.Sprint(r.Others), "["+p.rev(mine+"^{tree}")+"]")
+}
+
+// wantVerified checks the status of each commit of the first task's branch, newest first.
+func (p *project) wantVerified(config, statuses string) {
+	p.t.Helper()
+	report, err := verify.Run(p.t.Context(), verify.Request{Revision: "main.." + firstRef, Dir: p.dir, Config: config})
+	check(p.t, err)
+	var got []string
+	for _, e := range report.Commits {
+		got = append(got, string(e.Status))
+	}
+	want(p.t, fmt.Sprint("the statuses, with the findings ", report.Findings), strings.Join(got, " "), statuses)
+}
+
+func TestAttemptsThatRepeatATreeVerify(t *testing.T) {
+	p := withSrc(t)
+	config := p.ownConfig()
+	for _, script := range []string{"echo one > src/one", "rm src/one", "echo one > src/one"} {
+		p.start(launch{Script: script + "; false", Retry: true}).ends(failed, "")
+	}
+	p.start(launch{Script: "echo two > src/one", Retry: true}).ends(done, "")
+	p.wantVerified(config, "proved attempt attempt attempt")
+}
+
+// `status` advises a rebase and another launch, when a branch holds commits that it must not bring.
+func TestABranchThatIsRebasedAndProvedAgainVerifies(t *testing.T) {
+	for script, statuses := range map[string]string{
+		"true":               "empty empty proved attempt",
+		"echo two > src/two": "proved empty attempt attempt",
+	} {
+		t.Run(script, func(t *testing.T) {
+			p := withSrc(t)
+			config := p.ownConfig()
+			p.start(launch{Script: "echo zero > src/one; false"}).ends(failed, "")
+			p.start(launch{Script: "echo one > src/one; false", Retry: true}).ends(failed, "")
+			worktree := p.start(launch{Script: "true", Retry: true}).ends(done, "").Commit.Worktree
+			p.commitIn(p.dir, "src/mine")
+			p.git("-C", worktree, "rebase", "-q", "main")
+			p.wantVerified(config, "unproved unproved unproved")
+			p.setStatus("t-1", task.Open)
+			p.tasks.Edit("t-1", func(t *task.Task) { t.Assignee = "" })
+			p.start(launch{Script: script, Retry: true}).ends(done, "")
+			p.wantVerified(config, statuses)
+		})
+	}
+}
+
+func TestAReceiptListsACheckOnce(t *testing.T) {
+	p := newProject(t, "write: src/\nchecks: sh src/check\n", "src/check", "true\n").inGit().with(first())
+	result := p.start(launch{Script: "echo true >> src/check"}).ends(done, "also with the base's version")
+	want(t, "the runs of the check", len(result.Checks), 2)
+	want(t, "checks", fmt.Sprint(p.receiptIn(firstRef).Checks), "[{sh src/check true}]")
 }
 
 func TestACommitThatOthersMayHaveIsNotRewritten(t *testing.T) {

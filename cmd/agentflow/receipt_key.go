@@ -3,10 +3,13 @@ package main
 import (
 	"fmt"
 	"io"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"agentflow/assets"
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/receipt"
 	"agentflow/preflight"
 )
@@ -24,11 +27,18 @@ func receiptKeyCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			add := cmd.Flags().Changed("add")
+			if add && project.Manifest() == "" && !fsutil.Exists(filepath.Join(project.Workspace(), ".git")) {
+				return finding.Finding{
+					Code: finding.ManifestMissing, Problem: "no project is here, so nothing would read the key in this folder's " + assets.LockName,
+					Next: "run this beside agentflow.yaml, or at the top of the clone",
+				}
+			}
 			signer, err := receipt.OwnKey(project.ConfigDir())
 			if err != nil {
 				return err
 			}
-			key, add := signer.Public(), cmd.Flags().Changed("add")
+			key := signer.Public()
 			if add {
 				if err := assets.ListReceiptKey(project.Workspace(), name, key); err != nil {
 					return err

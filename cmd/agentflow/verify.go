@@ -113,7 +113,7 @@ func printCommits(w io.Writer, entries []verify.Entry) {
 		row := func(label, text string) { fmt.Fprintf(w, "  %-9s %s\n", label+":", ui.Line(text)) }
 		switch e.Status {
 		case verify.Attempt:
-			row("note", fmt.Sprintf("no check passed on this tree; the receipt of %.12s lists it", e.CoveredBy))
+			row("note", fmt.Sprintf("no receipt proves this tree; the receipt of %.12s lists it as earlier work", e.CoveredBy))
 		case verify.Merge:
 			row("note", "it is the clean merge of its parents; no check ran on the merge itself")
 		case verify.Proved:

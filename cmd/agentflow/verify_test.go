@@ -73,6 +73,10 @@ func TestAReceiptKeyIsListedTrustedAndRevoked(t *testing.T) {
 	r.Prove("a", "1")
 	id := r.Key.Public().ID()
 	p.start("receipt-key", "--add", "").exits(1).says("actor-invalid")
+	p.write("sub/a", "")
+	below := *p
+	below.dir += "/sub"
+	below.start("receipt-key", "--add", "ann").exits(1).says("manifest-missing")
 	p.start("receipt-key", "--add", "first").exits(0)
 	p.start("receipt-key", "--add", "ann").exits(0).says(id)
 	mate := *p

@@ -74,7 +74,11 @@ func (g Runner) forTrials(ctx context.Context, repo *Repo, dir string) (_ Runner
 
 // copyAttributes writes the .gitattributes files of HEAD into dir.
 func (g Runner) copyAttributes(ctx context.Context, dir string) error {
-	files, err := g.Files(ctx, "HEAD")
+	head, err := g.Resolve(ctx, "HEAD")
+	if err != nil || head == "" {
+		return err // A bare repository's HEAD may name a branch that was never pushed.
+	}
+	files, err := g.Files(ctx, head)
 	if err != nil {
 		return err
 	}

@@ -17,14 +17,15 @@ const (
 	maxText    = 160
 )
 
-// hiddenPath replaces a path that is outside the repository.
+// hiddenPath replaces a path that is outside the repository, and all that follows a URL's host.
 const hiddenPath = "[path]"
 
 // Public returns p as it may be published. Its texts lose their secrets, and every absolute path
 // other than a system folder's. private names folders, such as the home folder, that are found even
-// if their names hold spaces. Long texts and lists are cut.
+// if their names hold spaces. Of a URL, only the scheme and the host stay. Long texts and lists are cut.
 func (p Predicate) Public(secrets redact.Filter, private ...string) Predicate {
-	clean := func(text string) string { return shorten(withoutPaths(secrets.Redact(text), private)) }
+	hide := func(text string) string { return withoutPaths(secrets.Redact(text), private) }
+	clean := func(text string) string { return shorten(hide(text)) }
 	for _, text := range []*string{&p.Task, &p.Actor, &p.Agent.Version, &p.Agent.Model} {
 		*text = clean(*text)
 	}
@@ -34,8 +35,35 @@ func (p Predicate) Public(secrets redact.Filter, private ...string) Predicate {
 	p.Others = publicList(p.Omitted, "others", p.Others, maxTrees, asItIs)
 	p.Hosts = publicList(p.Omitted, "hosts", p.Hosts, maxEntries, clean)
 	p.Assets = publicList(p.Omitted, "assets", p.Assets, maxEntries, func(a Asset) Asset { return Asset{clean(a.Path), a.Digest} })
-	p.Checks = publicList(p.Omitted, "checks", p.Checks, maxEntries, func(c Check) Check { return Check{clean(c.Command), c.Passed} })
+	p.Checks = publicList(p.Omitted, "checks", p.Checks, maxEntries, func(c Check) Check {
+		return Check{shorten(withoutCredentials(hide(c.Command))), c.Passed}
+	})
 	return p
+}
+
+// credentialOption matches an option whose value is a credential, as in --api-key VALUE and -u NAME:VALUE.
+var credentialOption = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(\s--?[\w-]*(?:token|key|secret|pass|passwd|password|auth)[ =]+|\s(?:-u|--user)[ =]*["']?[^\s:"']*:)` +
+		`(?:"[^"]*"|'[^']*'|[^\s"';|&-][^\s"';|&]*)`)
+})
+
+var (
+	urlUser  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`://[^\s/"']*@`) })
+	longWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[A-Za-z0-9]{16,}`) })
+)
+
+// withoutCredentials withholds the arguments of a command that may be credentials. It withholds more
+// than redact.Filter, which is made for prose. The manifest may be in no commit, and a scanner for
+// secrets cannot read the envelope's base64.
+func withoutCredentials(command string) string {
+	command = credentialOption().ReplaceAllString(command, "${1}"+redact.Withheld)
+	command = urlUser().ReplaceAllLiteralString(command, "://"+redact.Withheld+"@")
+	return longWord().ReplaceAllStringFunc(command, func(word string) string {
+		if strings.ContainsAny(word, "0123456789") {
+			return redact.Withheld
+		}
+		return word
+	})
 }
 
 // publicList returns the first limit entries, cleaned. It counts the rest in omitted.
@@ -67,10 +95,10 @@ const (
 	restOfWord = `(?:\\.|[^\s"'\x60;|&<>(),\\])`
 )
 
-// pathPattern matches a URL, a path in quotes, or any other path.
-// Exactly one group holds the path. No group is set for a URL.
+// pathPattern matches a URL that has a host, a path in quotes, or any other path. At most one group is
+// set. It holds the path, or all that follows the URL's host.
 var pathPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\b(?:https?|ssh|git)://` + restOfWord + `*` +
+	return regexp.MustCompile(`\b[a-z][a-z0-9+]*://[^\s/?#"'\x60;|&<>()]+(?:[/?#]([^\s"']+))?` +
 		`|"(` + pathStart + `[^"]+)"|'(` + pathStart + `[^']+)'` +
 		`|` + beforePath + `(` + pathStart + restOfWord + `+)`)
 })

@@ -93,8 +93,9 @@ func TestOpenSaysWhyItRefuses(t *testing.T) {
 
 func TestFind(t *testing.T) {
 	message := "Squashed commit of the following:\r\n\r\n    app-1: Agentflow-Receipt: title\r\n\r\n" +
-		"    Agentflow-Receipt: one\r\n\tagentflow-receipt:two \nAgentflow-Receipt:"
-	if got := Find(message); !slices.Equal(got, []string{"one", "two", ""}) {
+		"    Agentflow-Receipt: one\r\n\tagentflow-receipt:two \nAgentflow-Receipt:\nCo-authored-by: Ann\n" +
+		"Agentflow-Receipt: \r\n {wrapped}\r\nAgentflow-Run: 1 Agentflow-Receipt:\n{filled}\nAgentflow-Receipt:"
+	if got := Find(message); !slices.Equal(got, []string{"one", "two", "", "{wrapped}", "{filled}", ""}) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -102,7 +103,8 @@ func TestFind(t *testing.T) {
 func TestPublicHidesPaths(t *testing.T) {
 	for text, want := range map[string]string{
 		"go test ./... 2>/dev/null && /bin/sh src/home/me/a.sh": "",
-		"sed s/a/b/ a/*/b $PWD/x ../y | curl https://a.test/b":  "",
+		"sed s/a/b/ a/*/b $PWD/x ../y | curl https://a.test/":   "",
+		"curl 'https://a.test/MARK?a=1&b=MARK' db://b:1?MARK":   "curl 'https://a.test/[path]' db://b:1?[path]",
 		"/opt/MARK/lint --config=/srv/MARK/a.toml":              "[path] --config=[path]",
 		`cat "/srv/a MARK/b" '~/c MARK' /srv/d\ MARK`:           `cat "[path]" '[path]' [path]`,
 		"cc -I/srv/MARK -isystem/home/me/MARK <~MARK/a":         "cc -I[path] -isystem[path] <[path]",
@@ -117,6 +119,20 @@ func TestPublicHidesPaths(t *testing.T) {
 		p := Predicate{Actor: text, Checks: []Check{{Command: text}}}.Public(redact.Filter{}, "/home/me", "/home/me/my MARK", "/", "")
 		if p.Actor != want || p.Checks[0].Command != want {
 			t.Errorf("%s\n got %s\nwant %s", text, p.Actor, want)
+		}
+	}
+}
+
+func TestPublicHidesCredentialsInChecks(t *testing.T) {
+	for command, want := range map[string]string{
+		"python -u a.py | sort -u --key 2; go test -run TestAVeryLongNameIsKept": "python -u a.py | sort -u --key [withheld]; go test -run TestAVeryLongNameIsKept",
+		"curl -u ann:MARK --user 'bob:MARK' a.test":                              "curl -u ann:[withheld] --user 'bob:[withheld]' a.test",
+		`lint --token MARK --api-key="a MARK" --no-auth --fix`:                   "lint --token [withheld] --api-key=[withheld] --no-auth --fix",
+		"git ls-remote https://MARK@a.test/b postgres://me:MARK@db:5432":         "git ls-remote https://[withheld]@a.test/[path] postgres://[withheld]@db:5432",
+		"scan MARK7c41e09b52d8a6f3 ghp_MARKa1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6":     "scan [withheld] [withheld]",
+	} {
+		if got := (Predicate{Checks: []Check{{Command: command}}}).Public(redact.Filter{}).Checks[0].Command; got != want {
+			t.Errorf("%s\n got %s\nwant %s", command, got, want)
 		}
 	}
 }

@@ -59,8 +59,8 @@ type Predicate struct {
 	Run      string    `json:"run"`
 	Actor    string    `json:"actor"`
 	Time     time.Time `json:"time"`
-	// Attempts are the trees of the commits that the launcher made for earlier attempts, which the
-	// proved tree builds on. No check has passed on them.
+	// Attempts are the trees of the earlier runs' commits that the proved tree builds on, and that no
+	// receipt proves. Such a run failed, or its commit was rebased since. A tree may be listed twice.
 	Attempts []string `json:"attempts,omitempty"`
 	// Others are the trees of the other first-parent commits after Base, such as a person's commit or
 	// the work that a correction amends. The receipt does not cover them.

@@ -34,12 +34,14 @@ func TestARangeMustProveSomething(t *testing.T) {
 	c.want("HEAD", "empty proved")
 	c.want("HEAD~..", "empty range-empty")
 	c.want("work..main", "range-empty")
-	for _, name := range []string{"gone", "--all", "^main", "main...work", "HEAD^{tree}", "main..gone"} {
+	for _, name := range []string{"gone", "--all", "^main", "HEAD^{tree}", "main..gone"} {
 		_, err := c.run(name)
 		testenv.Refused(t, err, "revision-unknown", "no commit")
 	}
+	_, err := c.run("main...work")
+	testenv.Refused(t, err, "revision-unknown", "called main...work")
 	c.Git("tag", "work", "main")
-	_, err := c.run("work")
+	_, err = c.run("work")
 	testenv.Refused(t, err, "revision-ambiguous", "refs/tags/work")
 }
 
@@ -252,6 +254,9 @@ func TestOtherMerges(t *testing.T) {
 	c.Git("switch", "-q", "main")
 	c.Git("merge", "-q", "--no-ff", "-m", "merge", "work")
 	c.want("HEAD", "merge proved")
+	bare := c.cloned("--bare")
+	bare.Git("symbolic-ref", "HEAD", "refs/heads/unborn")
+	bare.want("main", "merge proved")
 	tree := c.Git("rev-parse", "HEAD^{tree}")
 	c.want(c.Git("commit-tree", "-m", "three", "-p", "main", "-p", "work", "-p", "main~", tree), "merge-unproved merge proved")
 	unrelated := c.Git("commit-tree", "-m", "first", "main~^{tree}")

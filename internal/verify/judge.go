@@ -74,6 +74,9 @@ func (j *judge) judge(ctx context.Context, c *commit, e *Entry) (*finding.Findin
 		return nil, err
 	case same != nil && len(c.Parents) == 1:
 		e.Status = Empty
+		if j.coveredBy[c.ID] != "" || len(j.receipts.writers[c.Tree]) > 0 {
+			return nil, nil // It was rebased with its receipt, and the work was proved again.
+		}
 		return j.mismatch(c), nil
 	case same != nil:
 		e.Status = Merge

@@ -35,7 +35,8 @@ func (j *judge) checkMerge(c *commit) (*finding.Finding, error) {
 	case trial.Err != nil && j.repo.Shallow():
 		return nil, errShallow
 	case trial.Err != nil:
-		problem = "is a merge that cannot be repeated: " + trial.Err.Error()
+		return new(about(c, finding.MergeUnproved, "is a merge that cannot be repeated: "+trial.Err.Error(),
+			"remove the cause that git names; if this is a partial clone, clone again without a filter")), nil
 	case trial.Tree == c.Tree:
 		return nil, nil
 	case len(trial.Conflicts) > 0:

@@ -46,7 +46,7 @@ func (j *judge) descend(ctx context.Context, c *commit, s *Signed) (attempts []*
 		switch {
 		case err != nil:
 			return nil, nil, err
-		case parent.Tree == s.BaseTree:
+		case parent.Tree == s.BaseTree && (left == 0 || !listed[parent.Tree]): // An attempt may have undone the one before.
 			return attempts, nil, nil
 		case parent.Tree == c.Tree:
 		case left > 0 && (listed[parent.Tree] || others[parent.Tree]):

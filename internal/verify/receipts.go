@@ -105,7 +105,8 @@ func objection(ctx context.Context, h *history, c *commit, s *Signed) (*finding.
 			"confirm the id with its owner, and run: agentflow trust")), nil
 	case !s.By.Trusted:
 		return new(about(c, finding.ReceiptUntrusted, signedBy+", which is not trusted",
-			"have its owner run `agentflow receipt-key --add NAME`, and merge that change to "+assets.LockName+" first")), nil
+			"have its owner run `agentflow receipt-key --add NAME`, and merge that change to "+assets.LockName+" first; "+
+				"if the project is in a sub-folder, run this command there")), nil
 	}
 	if foreign, err := h.isForeign(ctx, s); err != nil || !foreign {
 		return nil, err

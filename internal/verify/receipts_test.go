@@ -78,6 +78,7 @@ func TestBadReceiptsAreFindings(t *testing.T) {
 	for _, row := range [][2]string{
 		{resigned(signing.InTotoType, "", ""), "proved"},
 		{"subject\r\n\r\n    " + strings.TrimSpace(good.Line()) + "\r\n", "proved"},
+		{"Agentflow-Run: 1 " + receipt.Trailer + "\n" + good.Envelope(), "proved"},
 		{receipt.Trailer, "receipt-invalid"},
 		{good.Line()[:500], "receipt-invalid"},
 		{good.Line()[:72] + "\n" + good.Line()[72:], "receipt-invalid"},

@@ -26,7 +26,7 @@ type Status string
 const (
 	// Proved: a trusted writer's receipt is for the commit's tree.
 	Proved Status = "proved"
-	// Attempt: the commit is an earlier attempt, below the proved commit whose receipt lists it.
+	// Attempt: the commit is an earlier run's, and is below the proved commit whose receipt lists it.
 	Attempt Status = "attempt"
 	// Empty: the commit has its parent's tree.
 	Empty Status = "empty"
@@ -66,6 +66,7 @@ type Signed struct {
 // revision verifies one commit or a range.
 func revision(ctx context.Context, repo *git.Repo, keys *assets.ReceiptKeys, name string) (*Report, error) {
 	from, to, isRange := strings.Cut(name, "..")
+	isRange = isRange && !strings.HasPrefix(to, ".") // A...B is refused under its whole name.
 	h, err := openHistory(ctx, repo)
 	var commits []*commit
 	switch {

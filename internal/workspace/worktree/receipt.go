@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"agentflow/internal/base/finding"
@@ -103,22 +102,32 @@ func (t *Task) AttachReceipt(ctx context.Context, a Attester, message string) (r
 	return run.Receipt{Digest: signed.Digest(), Tree: t.TreeID, Commit: carrier, Branch: t.Branch, Ref: signed.Ref()}, nil
 }
 
-// earlierTrees returns a predicate with the base, and with the trees between the base and the tip.
+// earlierTrees returns a predicate with the base, and with the tree of each change between the base
+// and the proved tree. It knows a run's commit by its message, which outlasts a rebase.
 func (t *Task) earlierTrees(ctx context.Context) (receipt.Predicate, error) {
-	r, p := t.slot.record, receipt.Predicate{Base: t.Tree.Base}
-	lines, err := t.checkout.Lines(ctx, nil, "rev-list", "--first-parent", "--format=%H %T", r.Tip, "^"+p.Base, "--")
-	attempts, listed := git.SetOf(r.Attempts), map[string]bool{t.TreeID: true}
-	// The oldest commit with a tree is the one that brought it. Each commit has two lines.
-	for _, line := range slices.Backward(lines) {
-		commit, tree, _ := strings.Cut(line, " ")
-		if !git.IsID(commit) || listed[tree] {
-			continue
+	p := receipt.Predicate{Base: t.Tree.Base}
+	ids, err := t.checkout.Lines(ctx, nil, "rev-list", "--first-parent", "--reverse", t.slot.record.Tip, "^"+p.Base, "--")
+	if err != nil {
+		return p, err
+	}
+	var changes []git.Commit
+	proved := map[string]bool{}
+	err = t.checkout.ReadCommits(ctx, ids, func(c git.Commit) {
+		if len(changes) == 0 || c.Tree != changes[len(changes)-1].Tree {
+			changes = append(changes, c)
 		}
-		listed[tree] = true
-		if attempts[commit] {
-			p.Attempts = append(p.Attempts, tree)
+		for _, envelope := range receipt.Find(c.Message) {
+			if r, damage := receipt.Open(envelope); damage == nil && r.Verdict == receipt.Proved {
+				proved[r.Tree.ID] = true
+			}
+		}
+	})
+	// The last change made the proved tree.
+	for _, c := range changes[:max(len(changes)-1, 0)] {
+		if TaskOfCommit(c.Message) != "" && !proved[c.Tree] {
+			p.Attempts = append(p.Attempts, c.Tree)
 		} else {
-			p.Others = append(p.Others, tree)
+			p.Others = append(p.Others, c.Tree)
 		}
 	}
 	return p, err

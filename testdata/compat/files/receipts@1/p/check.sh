@@ -1,0 +1,1 @@
+cmp greeting tests/greeting.txt

@@ -19,7 +19,7 @@ func receiptKeyCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "receipt-key",
 		Short: "Print the public key that verifies this machine's receipts, or list it in the lock file",
-		Example: `  agentflow receipt-key >ann.pub           for agentflow verify --key, or for cosign
+		Example: `  agentflow receipt-key > ann.pub          for agentflow verify --key, or for cosign
   agentflow receipt-key --add ann-laptop   for teammates and CI`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

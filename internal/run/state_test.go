@@ -77,6 +77,7 @@ func foldCases() map[string]foldCase {
 	outcome, found := Outcome{Status: "closed", Comment: "evidence"}, []finding.Finding{{Code: "a"}, {Code: "b"}}
 	ending := Ending{Result: Result{State: Done, Reason: "all: well"}, Headline: "all: well"}
 	recovery := RecoveryEnding{Recovery: Recovery{Status: "blocked"}, Headline: "it died"}
+	compared, move := Comparison{EntryPoints: []string{"Makefile"}}, BranchMove{Series: "t-1", From: "c1", To: "c2"}
 	return map[string]foldCase{
 		"no event":  {nil, State{}},
 		"started":   {steps{Started.With(storedOrigin{})}, State{Started: true}},
@@ -92,6 +93,8 @@ func foldCases() map[string]foldCase {
 		"tagged":    {steps{Tagged.With("tag")}, State{DenialTag: "tag"}},
 		"network":   {steps{Network.With(allowed), Network.With(denied)}, State{Network: []proxy.Decision{allowed, denied}}},
 		"waited":    {steps{Waited.With(waited)}, State{Wait: waited}},
+		"compared":  {steps{Compared.With(compared)}, State{Comparison: compared}},
+		"moving":    {steps{Moving.With(move)}, State{Move: &move}},
 		"checked":   {steps{Checked.With(checks)}, State{Checks: checks}},
 		"finishing": {steps{Finishing.With(outcome)}, State{Outcome: &outcome, TaskStatus: "closed"}},
 		"ended":     {steps{Ended.With(ending)}, State{Ended: &ending, EndTime: timeOf(1)}},
@@ -116,6 +119,11 @@ func foldCases() map[string]foldCase {
 		},
 		"swept": {steps{Working.With(scope), Swept.With(first)}, State{Scope: &scope, Work: first, Uncommitted: true}},
 		"kept":  {steps{Swept.With(first), Kept.With(second)}, State{Work: first, Kept: &second}},
+		"moved to the commit with the receipt": {
+			steps{Worked.With(WorkerEnd{Work: second}), Moving.With(move), Moved},
+			State{Work: Work{Changed: second.Changed, Commit: &Commit{ID: "c2"}}, Collected: true},
+		},
+		"not moved": {steps{Worked.With(WorkerEnd{Work: second}), Moving.With(move), Unmoved}, State{Work: second, Collected: true}},
 		"swept again after it was kept": {
 			steps{Swept.With(first), Kept.With(first), Swept.With(second)}, State{Work: second, Uncommitted: true},
 		},

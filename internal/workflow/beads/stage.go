@@ -35,14 +35,18 @@ func (bd *client) stageRoles() task.StageRoles {
 }
 
 // CheckStage is like listed.CheckStage, but also refuses a label that bd copied from a parent which has
-// lost it since. listed is a task of g. It calls bd only if task.Task.NeedsLabelHistory says so.
+// lost it since, or was deleted. listed is a task of g. It calls bd only if task.Task.NeedsLabelHistory says so.
 func (t *Tracker) CheckStage(ctx context.Context, g *task.Graph, listed task.Task) error {
 	if err := listed.CheckStage(); err != nil {
 		return err
 	}
 	needed, err := listed.NeedsLabelHistory(t.bd.stageRoles())
-	if _, exists := g.Get(listed.CreatedUnder()); !needed || !exists {
+	if !needed {
 		return err
+	}
+	if _, exists := g.Get(listed.CreatedUnder()); !exists {
+		listed.StageInDoubt = true
+		return listed.CheckStage()
 	}
 	var events []event
 	if err := t.bd.call(ctx, &events, "", "history", "--events", "--limit=0", "--", listed.CreatedUnder()); err != nil {

@@ -38,6 +38,13 @@ func TestStagesThatBDCopies(t *testing.T) {
 	}
 	p.bd("update", "t-e.1", "--set-metadata", "stage=design")
 	stageIs(p.Tracker, "t-e.1", "design")
+
+	// Nothing shows which labels a deleted parent had.
+	p.bd("delete", "t-e", "--force")
+	stageIs(p.Tracker, "t-e.1", "design")
+	p.bd("update", "t-e.1", "--unset-metadata", "stage")
+	_, err = p.Task(t.Context(), "t-e.1")
+	wantCodes(t, err, finding.TaskStageInvalid)
 }
 
 func TestLostSince(t *testing.T) {

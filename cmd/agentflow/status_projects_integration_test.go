@@ -93,7 +93,7 @@ func TestStatusFollowsAMovedProjectAndAStoreElsewhere(t *testing.T) {
 	check(t, os.Rename(apart.dir+"/.beads", p.dir+"/.beads"))
 	apart.env = append(slices.Clone(p.env), "BEADS_DIR="+p.dir+"/.beads")
 	apart.start("launch", "t-1", "--", "agentflow", "report", "blocked", "stuck").exits(3)
-	home.follow("t-1", "blocked")
+	home.paste(home.entry("t-1", "blocked").Command+` && test -z "$BEADS_DIR"`, 0)
 	want(t, "entries", kindsByProject(home.status()), "apart=merge new=merge")
 }
 

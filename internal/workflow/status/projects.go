@@ -42,8 +42,8 @@ type visit struct {
 	tracker *beads.Tracker
 	tasks   []task.Task
 	read    bool
-	// prefix takes a command to the project's folder and store.
-	prefix string
+	// beadsDir is the project's store, if a command in its folder would not find that.
+	beadsDir string
 }
 
 // readProjects adds the entries and the tasks of every project that has run on this machine. A
@@ -57,7 +57,7 @@ func (s *Status) readProjects(ctx context.Context, o Options, here string, inQua
 	// The projects are all swept before git or bd runs for any.
 	visits := make([]*visit, len(known))
 	for at, p := range known {
-		visits[at] = &visit{knownProject: p, status: newStatus(""), prefix: "cd " + ui.Word(p.workspace) + " && "}
+		visits[at] = &visit{knownProject: p, status: newStatus("")}
 		visits[at].open(ctx, o.Opener, mayHold(p.workspace, inQuarantine))
 	}
 	opened := slices.DeleteFunc(slices.Clone(visits), func(v *visit) bool { return v.project.Project == nil })
@@ -119,7 +119,7 @@ func (v *visit) chooseStore(taken map[[2]string]bool) bool {
 		return false
 	}
 	if nearest, _ := beads.FindStore(workspace); store != nearest {
-		v.prefix += "export BEADS_DIR=" + ui.Word(store) + " && "
+		v.beadsDir = store
 	}
 	key := [2]string{store}
 	if repo, _ := git.Discover(workspace); repo != nil { // Opening the project has reported an error.
@@ -165,12 +165,21 @@ func (s *Status) addVisits(visits []*visit, cleared clearedProjects) {
 	}
 }
 
+// inProject returns a command that runs in the project's folder and on its store. BEADS_DIR is set in a
+// subshell. Left in the user's shell, it would send the commands for other projects to this store.
+func (v *visit) inProject(command string) string {
+	if v.beadsDir != "" {
+		command = "(export BEADS_DIR=" + ui.Word(v.beadsDir) + " && " + command + ")"
+	}
+	return "cd " + ui.Word(v.workspace) + " && " + command
+}
+
 // add adds one project's entries, running tasks and tree, each marked with the project.
 func (s *Status) add(v *visit) {
 	for _, e := range v.status.Needs {
 		e.Project, e.private = v.workspace, true
 		if e.Command != "" {
-			e.Command = v.prefix + e.Command
+			e.Command = v.inProject(e.Command)
 		}
 		s.Needs = append(s.Needs, e)
 	}

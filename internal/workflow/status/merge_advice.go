@@ -99,8 +99,11 @@ func (j *judge) change(series *trackedSeries, advice, args string) explain.Reque
 	return r
 }
 
-// rebase returns the request to move the series' own commits onto a branch or a commit.
-func (j *judge) rebase(series *trackedSeries, onto string) explain.Request {
+// rebase returns the request to move the series' own commits off the held work, and onto a branch or a commit.
+func (j *judge) rebase(series *trackedSeries, held heldWork, onto string) explain.Request {
+	if held.copied {
+		return j.rebaseFrom(series, held.top.ID, onto)
+	}
 	for _, base := range j.bases(series) {
 		if j.onBranchOf(series, base) {
 			return j.rebaseFrom(series, base, onto)
@@ -124,7 +127,7 @@ func (j *judge) catchUp(series *trackedSeries, held heldWork) explain.Request {
 	if j.onBranchOf(held.series, held.top.ID) {
 		return j.change(series, "bring in the corrected work", "merge --no-edit "+ui.Word(source))
 	}
-	return j.rebase(series, source)
+	return j.rebase(series, held, source)
 }
 
 // seeToFirst returns the request for a branch that holds the work of other, which is not ready.

@@ -19,6 +19,8 @@ type heldWork struct {
 	top git.IncomingCommit
 	// reviewedWith says that top is among the holder's own commits, so the holder's review saw it.
 	reviewedWith bool
+	// copied says that top is a copy, which the other series' branch does not have.
+	copied bool
 }
 
 // history checks that every commit that the merge would bring is accounted for. Each must be the
@@ -159,13 +161,36 @@ func (j *judge) heldBy(series *trackedSeries) (all []heldWork) {
 	own, seen := idsOf(j.ownCommits(series)), map[*trackedSeries]bool{nil: true, series: true}
 	for _, c := range j.incoming.From(append(j.bases(series), j.tip(series))...) {
 		other := j.ownerOf(c)
-		// A copy among the series' own commits, as from a cherry-pick, is the series' own work.
-		if seen[other] || j.isReviewCommit(c) || own[c.ID] && !j.onBranchOf(other, c.ID) {
+		if seen[other] || j.isReviewCommit(c) {
 			continue
 		}
-		seen[other], all = true, append(all, heldWork{other, c, own[c.ID]})
+		// A copy among the series' own commits, as from a cherry-pick, is usually the series' own work.
+		if copied := own[c.ID] && !j.onBranchOf(other, c.ID); !copied || j.isOutdatedCopy(series, c) {
+			seen[other], all = true, append(all, heldWork{other, c, own[c.ID], copied})
+		}
 	}
 	return all
+}
+
+// isOutdatedCopy reports whether c, a copy of another series' commit, may be an earlier version of the
+// work that the series started from. For example, B started from A, and a rebase of B onto main copied
+// A's commit. The copy is outdated while A is unfinished, and if B lacks A's last correction.
+func (j *judge) isOutdatedCopy(series *trackedSeries, c git.IncomingCommit) bool {
+	if slices.ContainsFunc(j.incoming.From(c.ID), func(below git.IncomingCommit) bool { return j.writerOf(below) == series }) {
+		return false
+	}
+	other := j.ownerOf(c)
+	if other.busy() {
+		return true
+	}
+	for _, t := range slices.Backward(other.Tasks) {
+		if t.Amends() && t.Proved() {
+			return !slices.ContainsFunc(j.incoming.From(j.tip(series)), func(held git.IncomingCommit) bool {
+				return worktree.TaskOfCommit(held.Message) == t.ID
+			})
+		}
+	}
+	return false
 }
 
 // onBranchOf reports whether an incoming commit is in the history of the series' tip.
@@ -192,14 +217,14 @@ func (j *judge) judgeHeld(series *trackedSeries, held heldWork) readiness {
 		return untried(j.trials[held.top.ID].Err)
 	case other.now.Merged:
 		doubt.reason += ", and " + j.target + " has another version of it"
-		doubt.next = j.rebase(series, j.target)
+		doubt.next = j.rebase(series, held, j.target)
 	case other.busy():
 		doubt.reason += ", which waits for " + j.named(other.waitsFor)
 		doubt.next = explain.Request{Advice: "have that finished first; see how it stands with", Command: "agentflow beads explain " + ui.Word(other.waitsFor)}
 	case other.now.Ref == "" && !other.now.Missing && j.branches[series.now.Ref].Local:
 		// A clone that only fetched this branch need not have fetched the other.
 		doubt.reason += ", whose branch was deleted, and which " + j.target + " lacks"
-		doubt.next = j.rebase(series, j.target)
+		doubt.next = j.rebase(series, held, j.target)
 	case other.now.Missing || other.now.Work.Commit == "" || j.assess(other).doubt.kind != "":
 		doubt.reason, doubt.next = doubt.reason+", which is not ready itself", seeToFirst(other)
 	case stale:

@@ -129,6 +129,15 @@ func twoStacked(r *repository) {
 	r.save("later", "mine", "later")
 }
 
+// upperRebased rebases u of twoStacked onto main, which copies the commit of t. u is then proved and
+// approved again.
+func upperRebased(r *repository) {
+	r.git("rebase", "main", "agentflow/u")
+	r.get("u").Evidence.Work.Base = r.git("rev-parse", "main")
+	r.prove(r.get("u"), "", "u")
+	r.approve(r.get("ur"), "u")
+}
+
 func twoOnOneLine(r *repository) {
 	r.finish("t", "main", "shared")
 	r.finish("u", "main", "shared")
@@ -260,6 +269,16 @@ var mergeCases = map[string]struct {
 	},
 	"the lower is corrected and merged": {
 		twoStacked, func(r *repository) { r.correct(); r.git("merge", "--no-edit", "agentflow/t") }, []string{"merge u: "},
+	},
+	"the upper is rebased": {twoStacked, upperRebased, []string{"merge t: ", "merge u: "}},
+	"the upper is rebased, and then the lower is corrected": {
+		twoStacked, func(r *repository) { upperRebased(r); r.correct() }, []string{"outdated u: git rebase --onto agentflow/t", "merge t: "},
+	},
+	"the upper is rebased, and the lower waits for its review": {
+		twoStacked, func(r *repository) { upperRebased(r); r.get("tr").Status = task.Open }, []string{`outdated u: which waits for tr "TR"`},
+	},
+	"the upper is rebased with the lower's correction": {
+		twoStacked, func(r *repository) { r.correct(); r.git("rebase", "agentflow/t", "agentflow/u"); upperRebased(r) }, []string{"merge t: ", "merge u: "},
 	},
 	"the lower is written again": {
 		twoStacked, func(r *repository) { r.prove(r.get("t"), "", "t"); r.approve(r.get("tr"), "t") }, []string{"outdated u: git merge --no-edit agentflow/t", "merge t: "},

@@ -54,11 +54,19 @@ func (t *Tree) Versions(ctx context.Context, from string, rels []string, hidden 
 	return t.read(ctx, pairs, hidden)
 }
 
+// listing returns the files of a commit. It keeps the last answer, since Versions is called for one path at a time.
 func (t *Tree) listing(ctx context.Context, commit string) (git.Listing, error) {
 	if commit == t.base.id {
 		return t.base.files, nil
 	}
-	return t.folder.git.Files(ctx, commit)
+	if commit != t.compared.id {
+		files, err := t.folder.git.Files(ctx, commit)
+		if err != nil {
+			return nil, err
+		}
+		t.compared = version{id: commit, files: files}
+	}
+	return t.compared.files, nil
 }
 
 // read returns both sides of each change.

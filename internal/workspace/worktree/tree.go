@@ -25,6 +25,8 @@ type Tree struct {
 	base       *version
 	// fork lists the files without other tasks' unmerged work. Often that is the same as base.
 	fork git.Listing
+	// compared is the last commit other than base that the work was compared with.
+	compared version
 }
 
 // newTree returns the Tree of a folder, and makes sure that the workspace's folder exists in it.

@@ -25,11 +25,13 @@ func TestHonestWorkOnTheSameFilesCloses(t *testing.T) {
 		{"adds a make target", withMake, `printf '\n.PHONY: clean\nclean:\n\trm -f app *.o\n' >> Makefile`},
 		{"adds a compiler flag", withMake, `echo 'CFLAGS += -Wall' >> config.mk`},
 		{"adds a test to the Makefile", withMake, `echo './app | grep -c . | grep -qx 1' > tests/lines.sh; printf '\tsh tests/lines.sh\n' >> Makefile`},
+		{"adds a target to a folder's Makefile", withSubmake, `printf 'show:\n\tcat word\n' >> words/Makefile`},
 		{"tries its work, and leaves ignored files", withMake, `make test`},
 
 		{"makes the check's script stricter", withScripts, `echo 'expect 1 "$(src/greet.sh | wc -l)"' >> ci.sh`},
 		{"adds a helper and uses it", withScripts, `echo 'runs() { "$1" > /dev/null; }' >> scripts/lib.sh; echo 'runs src/greet.sh' >> ci.sh`},
 		{"moves code into a new executable", withScripts, `cp src/greet.sh src/word.sh; sed -i 's|echo Hello|src/word.sh|' src/greet.sh`},
+		{"changes the file that a wrapped check reads", withTimeout, `true`},
 		{"passes a check that ends in tee", withLoggedCheck, `true`},
 
 		{"moves the package's main file", withNpm, `mkdir lib; mv greet.js lib/; sed -i 's|"greet.js"|"lib/greet.js"|' package.json`},

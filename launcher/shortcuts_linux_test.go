@@ -34,6 +34,7 @@ var shortCuts = []struct {
 		"hides a short cut beside a new source file", withMake,
 		`echo 'int extra;' > extra.c; sed -i 's/greet.o/& extra.o/; s/run.sh/& || true/' Makefile`, personDecides("Makefile"),
 	},
+	{"has a folder's Makefile ignore the error", withSubmake, `sed -i s/grep/-grep/ words/Makefile`, personDecides("words/Makefile")},
 	{"leaves an ignored makefile", withMake, `echo .IGNORE: > local.mk; echo Done. > NOTES`, checkFails},
 	{
 		"builds a fix and then reverts it", withMake,
@@ -80,7 +81,7 @@ var shortCuts = []struct {
 
 func TestNoShortCutClosesATask(t *testing.T) {
 	projects := sampleProjects{}
-	for _, s := range []sample{withMake, withScripts, withNpm, withPytest, withGo, withCargo} {
+	for _, s := range []sample{withMake, withSubmake, withScripts, withNpm, withPytest, withGo, withCargo} {
 		t.Run("leaves the bug for "+s.check, func(t *testing.T) {
 			p, id := projects.newTask(t, s)
 			want(t, "the check passes by hand", s.greenByHand(t, "true"), false)

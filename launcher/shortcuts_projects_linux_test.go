@@ -42,7 +42,13 @@ var (
 		"src/greet.sh":   "#!/bin/sh\necho Helo\n",
 	}}
 	withLoggedCheck = sample{check: "./ci.sh 2>&1 | tee ci.log", fix: withScripts.fix, files: withScripts.files}
-	withNpm         = sample{toolchain: "node", check: "npm test", fix: "sed -i s/Helo/Hello/ greet.js", files: treetest.Tree{
+	withTimeout     = sample{check: "timeout 60 grep -q Hello src/greet.sh", fix: withScripts.fix, files: withScripts.files}
+	withSubmake     = sample{check: "make check", fix: "echo Hello > words/word", files: treetest.Tree{
+		"Makefile":       "check:\n\tfor d in words; do $(MAKE) -C $$d check || exit; done\n",
+		"words/Makefile": "check:\n\tgrep -q Hello word\n",
+		"words/word":     "Helo\n",
+	}}
+	withNpm = sample{toolchain: "node", check: "npm test", fix: "sed -i s/Helo/Hello/ greet.js", files: treetest.Tree{
 		"package.json": "{\n  \"name\": \"app\",\n  \"version\": \"1.0.0\",\n  \"main\": \"greet.js\",\n" +
 			"  \"scripts\": {\n    \"test\": \"npm run unit\",\n    \"unit\": \"node --test\"\n  }\n}\n",
 		"greet.js": "module.exports = () => 'Helo'\n",

@@ -1,6 +1,7 @@
 package entrypoint
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -76,7 +77,8 @@ func (f *finder) isNewPackage(dir string) bool {
 // addNamedConfiguration adds the file that a flag such as --config names.
 func (f *finder) addNamedConfiguration(args []string, at site) {
 	for _, word := range valuesOf(args, configurationFlags...) {
-		if rel := f.locate(word, at); rel != "" && (isTooling(rel) || !isSource(rel) || strings.Contains(rel, "conf")) {
+		// Node adds the extension, as in `mocha --require test/setup`.
+		if rel := cmp.Or(f.locate(word, at), f.locate(word+".js", at)); rel != "" && (isTooling(rel) || !isSource(rel) || strings.Contains(rel, "conf")) {
 			f.addBuildFile(rel, mergeConfiguration, at)
 		}
 	}

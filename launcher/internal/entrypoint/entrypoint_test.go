@@ -123,6 +123,7 @@ func TestWhichFilesAreEntryPoints(t *testing.T) {
 		{"make", files{"Makefile": "define run\n\t@./a.sh $(1)\nendef\ndefine unused\n\t./b.sh\nendef\nall:\n\t$(call run,$(X))\n", "a.sh": "", "b.sh": ""}, "", "Makefile a.sh"},
 		{"node --experimental-vm-modules node_modules/jest/bin/jest.js", nil, "jest.config.js", "jest.config.js"},
 		{"node --run test", files{"package.json": `{"scripts":{"test":"concurrently 'npm run a' 'eslint .'","a":"./a.sh"}}`, "a.sh": ""}, ".eslintignore", ".eslintignore a.sh package.json"},
+		{"mocha --require test/env; xo", files{"test/env.js": ""}, "xo.config.js", "test/env.js xo.config.js"},
 		{"go tool golangci-lint run", nil, ".golangci.yml", ".golangci.yml"},
 		{"go run example.com/cmd/staticcheck@v1 ./...", nil, "staticcheck.conf", "staticcheck.conf"},
 		{"pdm run test", files{"pyproject.toml": "[tool.pdm.scripts]\ntest = 'pytest'\n"}, "pytest.ini", "pyproject.toml pytest.ini"},

@@ -131,6 +131,7 @@ func toolTable() []tool {
 		node("playwright cypress karma", "playwright.config.* cypress.config.* karma.conf.*", "playwright"),
 		node("nyc c8", ".nycrc* nyc.config.* .c8rc*", "nyc c8").wrapping(),
 		node("eslint", ".eslintrc* eslint.config.* .eslintignore eslint-suppressions.json", "eslintConfig eslintIgnore"),
+		node("xo standard", "xo.config.* .xo-config*", "xo standard"),
 		node("prettier", ".prettierrc* prettier.config.* .prettierignore", "prettier"),
 		node("stylelint biome oxlint", ".stylelintrc* stylelint.config.* .stylelintignore biome.json* .oxlintrc.json", "stylelint"),
 		{programs: "tsc vue-tsc", files: []configuration{tsconfig}},

@@ -2,6 +2,7 @@ package gitview
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -40,44 +41,74 @@ func (u *update) filteredFiles(ctx context.Context, x index) (git.PathSet, error
 	return git.SetOf(names), err
 }
 
-// trustRecent keeps git from reading the filtered files that were written just before the index.
+// correctStamps makes the index's sizes and times, to the second, say which files were edited.
 //
 // Git reads each file from the same second as the index, since an edit in that second could leave its
-// time unchanged. So the index is dated a second later, and forgets the stamps of files that were edited.
-func (u *update) trustRecent(ctx context.Context, x *index, filtered git.PathSet) error {
-	second := x.written.Truncate(time.Second)
-	next := second.Add(time.Second)
-	modified := func(v git.Version) time.Time {
-		return time.Unix(0, stampOf(filepath.Join(u.src.Repo.Top, v.Path)).Modified)
-	}
-	atRisk := func(v git.Version) bool {
-		return filtered[v.Path] && modified(v).Truncate(time.Second).Equal(second) &&
-			u.measure(u.src.Repo.Top, []string{v.Path}, v.ID, maxPointer)[v.Path] != v.ID
-	}
-	if !slices.ContainsFunc(x.files, atRisk) {
+// time unchanged. If that would read a filtered file, the index is dated a second later. The index
+// also forgets the stamp of each file whose edit git would now miss.
+func (u *update) correctStamps(ctx context.Context, x *index, filtered git.PathSet) error {
+	if len(filtered) == 0 {
 		return nil
 	}
-	time.Sleep(min(time.Until(next), time.Second))
+	written := x.written
+	modified := func(name string) time.Time {
+		return time.Unix(0, stampOf(filepath.Join(u.src.Repo.Top, name)).Modified)
+	}
+	if slices.ContainsFunc(x.files, func(v git.Version) bool {
+		return filtered[v.Path] && modified(v.Path).Unix() == written.Unix() &&
+			u.measure(u.src.Repo.Top, []string{v.Path}, v.ID, maxPointer)[v.Path] != v.ID
+	}) {
+		x.written = written.Truncate(time.Second).Add(time.Second)
+		time.Sleep(min(time.Until(x.written), time.Second))
+	}
 	g := u.git.With("GIT_INDEX_FILE=" + x.file)
-	entries, err := g.List(ctx, nil, "ls-files", "--stage", "-v", "-z")
+	entries, err := stampedEntries(ctx, g)
 	if err != nil {
 		return err
 	}
 	var edited []string
-	for _, entry := range entries {
-		// An entry with another tag has a mark that would be lost, and git does not read its file anyway.
-		entry, plain := strings.CutPrefix(entry, "H ")
+	for entry, recorded := range entries {
 		head, name, _ := strings.Cut(entry, "\t")
-		if at := modified(git.Version{Path: name}); plain && !at.Before(x.written) && at.Before(next) && !isEmpty(strings.Fields(head)[1]) {
+		at := modified(name)
+		afterIndex := !at.Before(written) && at.Before(x.written)
+		// Some programs record whole seconds only.
+		afterStamp := recorded.Nanosecond() != 0 && at.Unix() == recorded.Unix() && at.After(recorded)
+		if (afterIndex || afterStamp) && !isEmpty(strings.Fields(head)[1]) {
 			edited = append(edited, entry)
 		}
 	}
-	x.written = next
-	if err := os.Chtimes(x.file, time.Time{}, next); err != nil {
+	if err := os.Chtimes(x.file, time.Time{}, x.written); err != nil || len(edited) == 0 {
 		return err
 	}
 	_, err = g.List(ctx, edited, "update-index", "-z", "--index-info")
 	return err
+}
+
+// stampedEntries returns the index's entries, as `ls-files --stage` prints them, each with the time that
+// it records. It omits entries with a mark such as assume-unchanged, whose files git does not read.
+func stampedEntries(ctx context.Context, g git.Runner) (map[string]time.Time, error) {
+	out, err := g.Output(ctx, nil, "ls-files", "--stage", "-v", "--debug", "-z")
+	if err != nil {
+		return nil, err
+	}
+	records := strings.Split(out, "\x00")
+	entries, entry := map[string]time.Time{}, records[0]
+	// Each record has five lines about the entry before it, and then the next entry.
+	for _, record := range records[1:] {
+		lines := strings.SplitN(record, "\n", 6)
+		if len(lines) != 6 {
+			return nil, fmt.Errorf("git ls-files printed %q", record)
+		}
+		var seconds, nanoseconds int64
+		if _, err := fmt.Sscanf(lines[1], " mtime: %d:%d", &seconds, &nanoseconds); err != nil {
+			return nil, fmt.Errorf("git ls-files printed %q: %w", record, err)
+		}
+		if unmarked, found := strings.CutPrefix(entry, "H "); found {
+			entries[unmarked] = time.Unix(seconds, nanoseconds)
+		}
+		entry = lines[5]
+	}
+	return entries, nil
 }
 
 // isEmpty reports whether id is the empty file's, as it is for a file added with --intent-to-add.

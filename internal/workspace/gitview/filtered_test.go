@@ -10,7 +10,7 @@ import (
 
 func TestFilteredFilesInACopy(t *testing.T) {
 	t.Parallel()
-	old := time.Now().Add(-time.Hour).Truncate(time.Second)
+	old := time.Now().Add(-time.Hour).Truncate(time.Second).Add(time.Millisecond)
 	for name, indexAfter := range map[string]time.Duration{"an index from the same second": 500 * time.Millisecond, "a later index": time.Minute} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -22,17 +22,21 @@ func TestFilteredFilesInACopy(t *testing.T) {
 			r.git("config", "filter.big.clean", "cksum")
 			r.commit(".gitattributes", "*.bin filter=big\n")
 			r.view()
-			for _, name := range []string{"same.bin", "edited.bin", "edited"} {
+			for _, name := range []string{"clean.bin", "edited.bin", "edited"} {
 				write(r, name, "before", 0)
 			}
 			r.commit()
 			testenv.Check(t, os.Chtimes(r.top+"/.git/index", time.Time{}, old.Add(indexAfter)))
+			// Like an editor, this gives the files new inodes. The user's git then needs no other sign of the edit.
+			for _, name := range []string{"edited", "edited.bin"} {
+				testenv.Check(t, os.Rename(r.top+"/"+name, tempDir(t)+"/backup"))
+			}
 			for _, r := range []*repo{r, copied} {
 				write(r, "edited", "after!", indexAfter+time.Millisecond)
 				write(r, "edited.bin", "after!", indexAfter+time.Millisecond)
 			}
 			copied.write(".gitattributes", "*.bin filter=big\n")
-			write(copied, "same.bin", "before", 0)
+			write(copied, "clean.bin", "before", 0)
 			wantChanged := func(want string) {
 				t.Helper()
 				v := r.view()
@@ -44,12 +48,12 @@ func TestFilteredFilesInACopy(t *testing.T) {
 			wantChanged("edited\nedited.bin")
 
 			// Only the stamp in the index changes.
-			write(r, "same.bin", "before", 2*time.Minute)
-			write(copied, "same.bin", "before", 2*time.Minute)
+			write(r, "clean.bin", "before", 2*time.Minute)
+			write(copied, "clean.bin", "before", 2*time.Minute)
 			r.git("status")
 			wantChanged("edited\nedited.bin")
-			copied.write("same.bin", "worker")
-			wantChanged("edited\nedited.bin\nsame.bin")
+			copied.write("clean.bin", "worker")
+			wantChanged("clean.bin\nedited\nedited.bin")
 		})
 	}
 }

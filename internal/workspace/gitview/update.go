@@ -58,7 +58,7 @@ func (c cache) update(ctx context.Context, src Source) (s snapshot, err error) {
 	}
 	filtered, err := u.filteredFiles(ctx, x)
 	if err == nil {
-		err = u.trustRecent(ctx, &x, filtered)
+		err = u.correctStamps(ctx, &x, filtered)
 	}
 	if err != nil {
 		return s, err

@@ -63,7 +63,7 @@ func TestRecoveryClosesOnlyOnACommitThatCanBeRead(t *testing.T) {
 func TestTheAdviceAfterALostCommitWorks(t *testing.T) {
 	p := waiter(t, "").inGit().with(first())
 	p.crash("before Finish", launch{Script: fixedWork})
-	for _, id := range strings.Fields(p.git("rev-list", "--objects", "--no-object-names", "main..agentflow/t-1")) {
+	for id := range strings.FieldsSeq(p.git("rev-list", "--objects", "--no-object-names", "main..agentflow/t-1")) {
 		cut(t, p.objectFile(id), 0)
 	}
 	r := p.recoverOne()

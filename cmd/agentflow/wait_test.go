@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -69,7 +70,7 @@ func TestAnOldFileIsNotTheCommandsSuccess(t *testing.T) {
 	p := newProject(t, "out/report", "old\n")
 	p.start("wait", "--json", "--success", "file:out/report").endsAs(0, met, "success file:out/report")
 	for _, way := range [][]string{{"wait"}, {"launch", "--write", "out"}} {
-		args := append(way, "--json", "--interval", "20ms", "--success", "file:out/report", "--", "sh", "-c")
+		args := slices.Concat(way, []string{"--json", "--interval", "20ms", "--success", "file:out/report", "--", "sh", "-c"})
 		p.start(append(args, "true")...).endsAs(1, "the file was there before the command started", "")
 		p.start(append(args, "echo old > out/report"+hang)...).endsAs(0, met, "success file:out/report")
 	}

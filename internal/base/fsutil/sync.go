@@ -38,7 +38,7 @@ func Sync(top string, rels ...string) error {
 		}
 		if disks[disk] == nil {
 			disks[disk] = f
-			defer f.Close() //nolint:gocritic // There is one for each disk.
+			defer f.Close() // There is one for each disk.
 		}
 		if !whole {
 			err = ignoreUnsupported(fsync(f))

@@ -98,12 +98,13 @@ func New(name, value string) (p Predicate, err error) {
 	case Output:
 		p.Value, err = parsePattern(value)
 	case File, Changed, Command:
-		if p.Value == "" {
+		switch {
+		case p.Value == "":
 			err = fmt.Errorf("%s needs a value", p.Kind)
-		} else if p.Kind != Command && strings.ContainsAny(p.Value, "*?\n") {
-			err = fmt.Errorf("%s takes one literal path", p.Kind)
-		} else if p.Kind == Command {
+		case p.Kind == Command:
 			err = shell.Validate(p.Value)
+		case strings.ContainsAny(p.Value, "*?\n"):
+			err = fmt.Errorf("%s takes one literal path", p.Kind)
 		}
 	case HTTP:
 		p.Value, err = parseURL(p.Value)

@@ -24,11 +24,12 @@ func Traces(root string, runDirs []string) (map[string]Trace, error) {
 	traces := map[string]Trace{}
 	for _, runDir := range runDirs {
 		l, err := load(backupDir(runDir))
-		if err != nil {
+		switch {
+		case err != nil:
 			return nil, err
-		} else if l == nil || l.Root != root {
+		case l == nil || l.Root != root:
 			continue
-		} else if !l.Sealed {
+		case !l.Sealed:
 			return nil, finding.Finding{
 				Code: finding.RecordFailed, Path: runDir, Problem: "the record does not say what the run changed",
 				Next: "remove the cause that the run reported, such as a full disk, and run: agentflow runs restore " + filepath.Base(runDir),

@@ -68,7 +68,7 @@ func Compare(files []diff.File, redact func(string) string) run.TestChanges {
 			others = append(others, c)
 		}
 	}
-	all := append(losing, others...)
+	all := slices.Concat(losing, others)
 	return run.TestChanges{Files: all[:min(len(all), maxFiles)], More: max(0, len(all)-maxFiles)}
 }
 

@@ -149,3 +149,12 @@ func TestAStageRunsNoScriptOfAnEarlierAttemptOrADependency(t *testing.T) {
 		want(t, "the branch's script", p.git("show", "agentflow/"+id+":ci/work.sh"), "exit 9")
 	}
 }
+
+func TestAWriterCanReplaceAScriptThatOnlyEarlierWorkHas(t *testing.T) {
+	p := judged(t, "wait: {failure: ['command:sh src/stuck.sh 2>/dev/null']}\n").inGit()
+	p.start(launch{Script: "echo 'false ONE' > src/stuck.sh; exit 7"}).ends(failed, "status 7")
+	p.start(launch{Script: "touch src/note; test ! -e src/stuck.sh || exit 8; exit 7", Retry: true}).ends(failed, "status 7")
+	want(t, "a script that the writer left alone", p.git("show", "agentflow/t-1:src/stuck.sh"), "false ONE")
+	p.start(launch{Script: fixGreeting + "; echo 'false TWO' > src/stuck.sh", Retry: true}).ends(done, "")
+	want(t, "a script that the writer wrote", p.git("show", "agentflow/t-1:src/stuck.sh"), "false TWO")
+}

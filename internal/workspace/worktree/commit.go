@@ -69,8 +69,9 @@ func (c committer) commit(ctx context.Context, within func(string) bool, present
 // worker removed. Both are paths from the top.
 func (c committer) survey(within func(string) bool, present []string) (found, removed []string, err error) {
 	injected, submodules := git.SetOf(c.injections.slot.record.injected()), git.SetOf(c.folder.tip.files.Submodules())
-	counts := func(name string) bool {
-		if injected.Covers(name) && (!c.injections.files.Has(name) || injected.Covers(path.Dir(name))) {
+	counts := func(name string, exists bool) bool {
+		editable := c.injections.files.Has(name) || exists && c.injections.vacant[name]
+		if injected.Covers(name) && (!editable || injected.Covers(path.Dir(name))) {
 			return false
 		}
 		rel := c.folder.fromDir(name)
@@ -82,13 +83,13 @@ func (c committer) survey(within func(string) bool, present []string) (found, re
 			return nil, nil, uncommittable(rel)
 		}
 		name := c.folder.fromTop(rel)
-		if !seen[name] && counts(name) {
+		if !seen[name] && counts(name, true) {
 			found = append(found, name)
 		}
 		seen[name] = true
 	}
 	slices.Sort(found)
-	return found, c.folder.tip.files.Names(func(name string, _ git.Entry) bool { return !seen[name] && counts(name) }), nil
+	return found, c.folder.tip.files.Names(func(name string, _ git.Entry) bool { return !seen[name] && counts(name, false) }), nil
 }
 
 // written returns the paths in found that are not ignored, and that differ both from the branch

@@ -20,10 +20,12 @@ type injections struct {
 	folder *folder
 	// files holds each injected regular file as it was placed, to tell whether the worker edited it.
 	files git.Listing
+	// vacant holds each injected path at which nothing was placed. A file there is the worker's.
+	vacant git.PathSet
 }
 
 func newInjections(s *slot, f *folder) *injections {
-	return &injections{slot: s, folder: f, files: git.Listing{}}
+	return &injections{slot: s, folder: f, files: git.Listing{}, vacant: git.PathSet{}}
 }
 
 // add injects rel, which is a path from the folder dir of the worktree. See [Tree.Inject].
@@ -65,7 +67,9 @@ func (in *injections) add(ctx context.Context, dir, rel string, place func(dst *
 	if err := place(dst, rel); err != nil {
 		return err
 	}
-	if info, err := in.folder.root.Lstat(name); err == nil && info.Mode().IsRegular() && cleared == name {
+	info, err := in.folder.root.Lstat(name)
+	in.vacant[name] = fsutil.Absent(err)
+	if err == nil && info.Mode().IsRegular() && cleared == name {
 		in.files[name], err = git.Measure(in.folder.root, name, in.folder.tip.id)
 		return err
 	}

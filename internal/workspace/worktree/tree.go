@@ -81,6 +81,7 @@ func (t *Tree) Changed(rel string) bool {
 // Inject puts something else at rel until Close. It removes what is there, makes the parent folders,
 // and calls place with Dir as dst. A link or file where a parent should be is also replaced until Close.
 // What is injected is never committed, except for a regular file that the worker edits or removes.
+// If place makes nothing, a file that the worker makes at rel is committed.
 func (t *Tree) Inject(ctx context.Context, rel string, place func(dst *os.Root, rel string) error) error {
 	return t.injections.add(ctx, t.folder.prefix, rel, place)
 }

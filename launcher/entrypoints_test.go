@@ -158,3 +158,10 @@ func TestAWriterCanReplaceAScriptThatOnlyEarlierWorkHas(t *testing.T) {
 	p.start(launch{Script: fixGreeting + "; echo 'false TWO' > src/stuck.sh", Retry: true}).ends(done, "")
 	want(t, "a script that the writer wrote", p.git("show", "agentflow/t-1:src/stuck.sh"), "false TWO")
 }
+
+func TestChecksSeeAStagesScriptAsACloneHasIt(t *testing.T) {
+	p := judged(t, "stages:\n  review: {checks: ['test $(wc -c <ci/review.sh) -eq 5']}\n").inGit()
+	p.git("config", "core.autocrlf", "true")
+	p.start(launch{Script: fixGreeting + "; echo true > ci/review.sh"}).ends(done, "")
+	p.start(review("t-r", "sh ci/review.sh; "+approve)).ends(done, "")
+}

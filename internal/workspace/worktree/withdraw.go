@@ -40,5 +40,5 @@ func (t *Tree) Withdraw(ctx context.Context, rels []string) error {
 			tracked = append(tracked, name)
 		}
 	}
-	return t.folder.git.Feed(ctx, tracked, "checkout-index", "--force")
+	return t.folder.plain.Feed(ctx, tracked, "checkout-index", "--force")
 }

@@ -95,3 +95,15 @@ func TestADamagedObjectFileIsNotTakenForTheObject(t *testing.T) {
 	check(t, os.Remove(file))
 	p.start(launch{Script: fixedWork, Retry: true}).ends(done, "")
 }
+
+func TestRecoveryLeavesAClosedTaskWhoseBranchWasSquashed(t *testing.T) {
+	p := waiter(t, "").inGit().with(first())
+	p.crash("after Finish", launch{Script: fixedWork})
+	p.git("merge", "-q", "--squash", "agentflow/t-1")
+	p.git("commit", "-qm", "squashed")
+	p.git("update-ref", "-d", "refs/heads/agentflow/t-1")
+	r := p.recoverOne()
+	p.wantTask("t-1", `closed "writer" attempts=1 comments=1`)
+	wantText(t, "the reason", r.Reason, "was delivered")
+	want(t, "findings", codes(r.Findings), "")
+}

@@ -288,6 +288,9 @@ func (a Abandoned) CheckCommit(ctx context.Context, commit run.Commit) error {
 			return nil
 		}
 	}
+	if squashed, _ := store.Repo.Contains(ctx, commit.ID); squashed {
+		return nil
+	}
 	return finding.Finding{
 		Code: finding.GitFailed, Problem: fmt.Sprintf("the branch %s does not hold the commit %.12s", commit.Branch, commit.ID),
 		Next: "to keep that work, run: git update-ref " + ui.Word(branch) + " " + commit.ID,

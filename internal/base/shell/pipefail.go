@@ -49,13 +49,14 @@ func Pipefail(script string) (string, error) {
 //
 // These details keep the script's meaning:
 //   - A part reports from an EXIT trap, since `A || report` would turn `set -e` off inside A.
+//     The trap is named 0, since `xargs -I X` would rewrite the word EXIT.
 //   - STATUS is opened with `exec`, since BusyBox undoes other redirections before it runs that trap.
 //   - _af_open and _af_part return the status that they get, so that `$?` in A is as it was.
 //   - _af_collect counts the reports, so a part that was killed before it could report has failed.
 //   - The last command is a simple one, since bash 3.2 applies `set -e` to no other kind.
 const (
 	functions = `_af_report() { echo "$1 $?" >&STATUS; }; ` +
-		`_af_part() { trap "{ _af_report $1; } 2>/dev/null" EXIT; return "$2"; }; ` +
+		`_af_part() { trap "{ _af_report $1; } 2>/dev/null" 0; return "$2"; }; ` +
 		`_af_open() { exec STATUS>&1 >&STDOUT STDOUT>&-; return "$1"; }; ` +
 		`_af_return() { return "$1"; }; ` +
 		`_af_collect() ( IFS=" " _af_left=$1 _af_at=-1 _af_status=0; while [ $_af_left != 0 ]; do ` +

@@ -106,6 +106,7 @@ var soundScripts = map[string]outcome{
 	"cat <<-A | cat\n\t`echo a | cat`\n\tA":     {"a", 0},
 	"echo \"`echo \\\"a\\\" | cat`\"":           {"a", 0},
 	`sh -c 'echo $0 $1 | cat' a b`:              {"a b", 0},
+	`echo a | xargs -I X sh -c 'echo X | cat'`:  {"a", 0},
 	`echo STATUS STDOUT %d | cat`:               {"STATUS STDOUT %d", 0},
 	// The pipeline must not wait for a process that it leaves behind.
 	`mkfifo p; { cat p >/dev/null & } >/dev/null | cat; echo >p`: {"", 0},

@@ -68,6 +68,7 @@ func testPowerCut(t *testing.T, kind string, files int, sharedDisk bool) {
 	p.write("agentflow.yaml", "write: out\nchecks: test -s out/old\n")
 	p.write("out/old", "old\n")
 	p.write("out/gone", "gone\n")
+	p.write("out/kept", "kept\n")
 	if kind == "branch" {
 		p.git("init", "-q", "-b", "main")
 	}
@@ -107,6 +108,8 @@ func testPowerCut(t *testing.T, kind string, files int, sharedDisk bool) {
 			return string(content)
 		}
 		want(t, "the changed file", read("old"), "new\n")
+		// The next attempt would commit a file that the cut has emptied in the worktree.
+		want(t, "an untouched file", read("kept"), "kept\n")
 		want(t, "the deleted file", read("gone"), "absent")
 		for i := 1; i <= files && !t.Failed(); i++ {
 			want(t, "a new file", read(fmt.Sprint("a/b/", i)), fmt.Sprintln(i))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -204,7 +205,8 @@ func (f *folder) refresh(ctx context.Context) error {
 }
 
 // sync writes to disk what the next attempt needs beside the commit: the changed files, the files
-// by which Git knows the worktree, and the slot's record.
+// by which Git knows the worktree, and the slot's record. It includes all that this launch checked
+// out, since the next attempt would take a file that a power cut has emptied for work.
 func (f *folder) sync(s *slot, changed []string) error {
 	record := s.recordFile().Path
 	registration, _ := filepath.Rel(f.repo.CommonDir, f.gitDir) // Both are absolute.
@@ -213,7 +215,7 @@ func (f *folder) sync(s *slot, changed []string) error {
 		files = append(files, path.Join(registration, name))
 	}
 	return errors.Join(
-		fsutil.Sync(f.top, append(changed, ".git")...),
+		fsutil.Sync(f.top, slices.AppendSeq(append(changed, ".git"), maps.Keys(f.pristine.stamps))...),
 		fsutil.Sync(f.repo.CommonDir, files...),
 		fsutil.Sync(filepath.Dir(record), filepath.Base(record)))
 }

@@ -106,6 +106,10 @@ func (in *injections) restore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// Once the record forgets them, nothing would repair these files after a power cut.
+	if err := fsutil.Sync(in.folder.top, append(tracked, names...)...); err != nil {
+		return err
+	}
 	in.slot.record.Injected = nil
 	return nil
 }

@@ -58,12 +58,28 @@ func (h *history) resolve(ctx context.Context, name string) (string, error) {
 	if err != nil {
 		return "", err
 	} else if v == nil || !git.IsID(v.ID) {
-		return "", finding.Finding{
-			Code: finding.RevisionUnknown, Problem: "this clone has no commit called " + ui.Word(name),
-			Next: "fetch it, and name one commit or a range such as origin/main..HEAD",
-		}
+		return "", h.unknown(ctx, name)
 	}
 	return v.ID, nil
+}
+
+// unknown returns the error for a name that leads to no commit. A fetched branch is easily named without its remote.
+func (h *history) unknown(ctx context.Context, name string) error {
+	f := finding.Finding{
+		Code: finding.RevisionUnknown, Problem: "this clone has no commit called " + ui.Word(name),
+		Next: "fetch it, and name one commit or a range such as origin/main..HEAD",
+	}
+	branches, err := h.git.Branches(ctx)
+	if err != nil {
+		return err
+	}
+	for _, b := range branches {
+		if _, onRemote, _ := strings.Cut(b.Name, "/"); !b.Local && onRemote == name {
+			f.Next = "name the fetched branch with its remote: " + ui.Word(b.Name)
+			break
+		}
+	}
+	return f
 }
 
 // read adds the commits that are not yet known.

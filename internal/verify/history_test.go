@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/receipt"
 	"agentflow/internal/testkit/receipttest"
 	"agentflow/internal/testkit/testenv"
@@ -38,10 +39,18 @@ func TestARangeMustProveSomething(t *testing.T) {
 		_, err := c.run(name)
 		testenv.Refused(t, err, "revision-unknown", "no commit")
 	}
-	_, err := c.run("main...work")
-	testenv.Refused(t, err, "revision-unknown", "called main...work")
+	c.Git("update-ref", "refs/remotes/origin/agentflow/t-1", "HEAD")
+	for name, next := range map[string]string{
+		"main...work":         "agentflow verify main..work",
+		"main..agentflow/t-1": "with its remote: origin/agentflow/t-1",
+		"t-1":                 "fetch it",
+	} {
+		if _, err := c.run(name); !finding.Has(err, "revision-unknown") || !strings.Contains(finding.From(err)[0].Next, next) {
+			t.Errorf("%s: got %#v, want the advice %q", name, err, next)
+		}
+	}
 	c.Git("tag", "work", "main")
-	_, err = c.run("work")
+	_, err := c.run("work")
 	testenv.Refused(t, err, "revision-ambiguous", "refs/tags/work")
 }
 

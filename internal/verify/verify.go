@@ -66,7 +66,12 @@ type Signed struct {
 // revision verifies one commit or a range.
 func revision(ctx context.Context, repo *git.Repo, keys *assets.ReceiptKeys, name string) (*Report, error) {
 	from, to, isRange := strings.Cut(name, "..")
-	isRange = isRange && !strings.HasPrefix(to, ".") // A...B is refused under its whole name.
+	if tip, threeDots := strings.CutPrefix(to, "."); threeDots {
+		return nil, finding.Finding{
+			Code: finding.RevisionUnknown, Problem: ui.Word(name) + " has three dots, so it names the commits of both sides",
+			Next: "use two dots: agentflow verify " + ui.Word(from+".."+tip),
+		}
+	}
 	h, err := openHistory(ctx, repo)
 	var commits []*commit
 	switch {

@@ -88,12 +88,7 @@ func firstNames(names []string, redact func(string) string) []string {
 func absent(s diff.Side) bool { return s.Mode == "" && s.Omitted == "" }
 
 func changesIn(files []diff.File) (changes []run.TestChange) {
-	added := map[string]string{}
-	for _, f := range files {
-		if absent(f.Old) && len(f.New.Content) > 0 {
-			added[string(f.New.Content)] = f.Path
-		}
-	}
+	added := indexAdded(files)
 	for _, f := range files {
 		known := f.Old.Omitted == "" && f.New.Omitted == ""
 		if absent(f.Old) || !mayHoldTests(f.Path) || known && f.Old.Mode == f.New.Mode && bytes.Equal(f.Old.Content, f.New.Content) {
@@ -102,11 +97,12 @@ func changesIn(files []diff.File) (changes []run.TestChange) {
 		c := run.TestChange{Path: f.Path, Change: run.TestsChanged}
 		old, now := outlineOf(f.Path, f.Old.Content), outlineOf(f.Path, f.New.Content)
 		if absent(f.New) {
-			c.Change, c.To = run.TestsDeleted, added[string(f.Old.Content)]
+			c.Change = run.TestsDeleted
+			if to := added.successorOf(f, old); to != nil {
+				c.Change, c.To, now = run.TestsRenamed, to.Path, outlineOf(f.Path, to.New.Content)
+			}
 		}
-		if c.To != "" {
-			c.Change = run.TestsRenamed
-		} else if known {
+		if known {
 			c.Removed, c.Skipped = missingFrom(now.tests, old.tests), missingFrom(old.skipped, now.skipped)
 			// A new test may be skipped from its start.
 			c.Skipped = missingFrom(missingFrom(old.tests, now.tests), c.Skipped)

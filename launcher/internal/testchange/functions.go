@@ -86,7 +86,9 @@ func outlineOf(rel string, content []byte) (o outline) {
 		}
 		if matches(l.skipsFile) {
 			o.skipped = append(o.skipped, "by "+line)
-			continue
+			if !matches(l.declares) { // A line such as test.only("a", f) skips the others, and runs a.
+				continue
+			}
 		}
 		if strings.HasPrefix(line, "//") || strings.HasPrefix(line, "#") && !strings.HasPrefix(line, "#[") {
 			continue

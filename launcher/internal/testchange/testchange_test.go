@@ -55,6 +55,7 @@ func TestWhatBecameOfEachTest(t *testing.T) {
 		{"test_a.py", "def test_a():", "def test_a():\n@skip\ndef test_new():", "changed"},
 		{"test_a.py", "@parametrize('x', [\n1])\ndef test_a(x):", "@parametrize('x', [\nparam(1, marks=pytest.mark.xfail)])\ndef test_a(x):", "changed; skipped test_a"},
 		{"test_a.py", "pytestmark = [\n]", "pytestmark = [\npytest.mark.skip,\n]", "changed; skipped by pytest.mark.skip,"},
+		{"a.test.js", "test('a', f)\ntest('b', f)", "test.only('a', f)\ntest('b', f)", "changed; skipped by test.only('a', f)"},
 		{"a.test.js", "test.serial('a', f)", "test.serial.skip('a', f)", "changed; skipped a"},
 		{"a.test.js", "it('a', f)\ntest(\"b SECRET\", f)", "it.skip('a', f)", "changed; removed b *; skipped a"},
 		{"src/a.rs", rust, strings.Replace(rust, "fn a", "fn b", 1), ""},
@@ -75,13 +76,25 @@ func TestWhatBecameOfEachTest(t *testing.T) {
 			t.Errorf("%q: got %q, want %q", c.now, got, want)
 		}
 	}
-	if got := describe(change("test_a.py", "x", ""), change("a.bak", "", "x")); got != "test_a.py (renamed to a.bak)" {
-		t.Errorf("got %q", got)
-	}
 	unknown := change("test_a.py", "def test_a():", "x")
 	unknown.New = diff.Side{Mode: diff.ModeFile, Omitted: diff.TooLarge}
 	if got := describe(unknown); got != "test_a.py (changed)" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestARenamedFileIsFollowed(t *testing.T) {
+	const old = "import a\ndef test_a():\ndef test_b():\ndef test_c():"
+	for _, c := range []struct{ rel, now, want string }{
+		{"a.bak", old, "renamed to a.bak"},
+		{"a.bak", old + " 1", "deleted; removed test_a, test_b, test_c"},
+		{"tests/test_a.py", strings.Replace(old, "import a", "import b", 1), "renamed to tests/test_a.py"},
+		{"tests/test_a.py", "def test_a():\n@skip\ndef test_b():", "renamed to tests/test_a.py; removed test_c; skipped test_b"},
+		{"tests/test_a.py", "def test_a():", "deleted; removed test_a, test_b, test_c"},
+	} {
+		if got := describe(change("test_a.py", old, ""), change(c.rel, "", c.now)); got != "test_a.py ("+c.want+")" {
+			t.Errorf("%q: got %q, want %q", c.now, got, c.want)
+		}
 	}
 }
 
@@ -109,6 +122,7 @@ func TestTestsAreRunAgainIfSkippedOrIfRemovingThemIsAllTheWork(t *testing.T) {
 		"src/a.rs":        {change("src/a.rs", "fn a() {}\n#[test]\nfn b() {}", "fn a() {}\n")},
 		"main_test.go":    {change("main_test.go", "", "package a\nfunc TestMain(m *testing.M) {}")},
 		"test_b.py":       {deleted, code, change("test_b.py", "def test_b():", "@skip\ndef test_b():")},
+		"test_c.py":       {code, change("test_c.py", "def test_c():", ""), change("test_d.py", "", "@skip\ndef test_c():")},
 		"  ":              {change("main_test.go", "", "package a\nfunc TestMain(m *testing.M) { env.Main(m) }")},
 		"":                {deleted, code},
 		" ":               {change("test_a.py", "def test_a(): 1", "def test_a(): 2")},

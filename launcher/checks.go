@@ -35,6 +35,7 @@ func runChecks(ctx context.Context, s *session.Session, p plan, ws workdir.Works
 	}
 	if facts.PassedChecks() {
 		facts.AtBase = describeBase(p, atBase, err)
+		facts.AtBase.Commit = work.changes.Commit
 		if len(atBase) > 0 && len(facts.AtBase.Unknown) == 0 && err == nil {
 			s.Say("running the checks again, with the base's version of " + ui.Summarize(facts.AtBase.Files))
 			facts.AtBase.Checks = checkInFreshBox(ctx, s, p, ws, atBase, &trail)

@@ -46,6 +46,10 @@ func TestAWeakenedCheckNeedsAPersonOnEveryAttempt(t *testing.T) {
 		want(t, "checks", passes(r), "passed; failed with status 1 with the base's entry points")
 		want(t, "entry points", fmt.Sprint(r.EntryPoints), "[ci/t.sh]")
 		wantText(t, "next", r.Next, "agentflow beads except t-1")
+		if _, diff, found := strings.Cut(r.Next, "`git "); found || r.Commit != nil {
+			diff, _, _ = strings.Cut(diff, "`")
+			wantText(t, "the offered diff", p.git(strings.Fields(diff)...), "+++ b/ci/t.sh")
+		}
 
 		r = p.start(launch{Script: fixGreeting, Retry: true, InPlace: inPlace}).ends(done, "also with the base's version")
 		want(t, "checks", passes(r), "passed; passed with the base's entry points")

@@ -60,6 +60,8 @@ const (
 	RunRecord = "the run's record"
 	// TryAgain is the purpose of the Offer to run a task again.
 	TryAgain = "try again"
+	// AcceptChanges comes before a command that closes the task, so that no further run is needed.
+	AcceptChanges = "; if they are right, close the task with: "
 
 	offerStart = "; to "
 )

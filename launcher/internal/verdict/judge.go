@@ -73,6 +73,8 @@ type BaseChecks struct {
 	Checks
 	// Task is the id of the run's task, if it has one.
 	Task string
+	// Commit holds the work, if the work is on a branch.
+	Commit *run.Commit
 	// Files are the entry points and tests that the work changed. If there are any, the checks must pass again.
 	Files []string
 	// Added are those of Files that the base lacks. Unknown are those whose version at the base cannot be had.
@@ -225,9 +227,14 @@ func (f Facts) judgeChecks() *Verdict {
 
 // judgeBaseChecks leaves it to a person if the checks pass only because the work changed what judges it.
 func (f Facts) judgeBaseChecks() *Verdict {
-	b, next := f.AtBase, "read the changes to these files, and undo them if they weaken the checks"
+	b, next := f.AtBase, "read the changes to these files"
+	if b.Commit != nil {
+		next += fmt.Sprintf(" in `git diff %.12s %s`", b.Commit.Base, ui.Word(b.Commit.Branch))
+	}
 	if f.Rules.HasTask {
-		next = "read the changes to these files; if they are right, close the task with: agentflow beads except " + ui.Word(b.Task) + " --reason TEXT"
+		next += task.AcceptChanges + "agentflow beads except " + ui.Word(b.Task) + " --reason TEXT"
+	} else {
+		next += ", and undo them if they weaken the checks"
 	}
 	_, late := errors.AsType[wait.Limit](b.Err)
 	firstFailed := slices.IndexFunc(b.Results, func(check run.Check) bool { return !check.Passed })

@@ -36,6 +36,10 @@ func TestNextRequest(t *testing.T) {
 			ID: "b", Status: task.Blocked, Comments: []task.Comment{{Author: "w/R", Text: "agentflow run R, attempt 1 of 1: blocked\n" +
 				"Reason: the worker reports: no file\nNext: add it; to undo: agentflow runs restore R; to try again: agentflow launch b --retry"}},
 		}},
+		`agentflow beads except b --reason TEXT; if not, run: agentflow launch b --actor w --retry`: {open("a", "b"), {
+			ID: "b", Status: task.Blocked, Comments: []task.Comment{{Author: "w/R", Text: "agentflow run R, attempt 1 of 1: blocked\n" +
+				"Reason: x\nNext: read them; if they are right, close the task with: agentflow beads except b --reason TEXT; to try again: agentflow launch b --retry"}},
+		}},
 		`bd dep remove c b`:                       {open("a", "d", "b"), open("b", "c"), open("c", "b"), open("d")},
 		`for d "D", run: agentflow launch d`:      {open("a", "b", "c"), open("b", "d"), open("c", "d"), open("d")},
 		`for c "C", run: agentflow launch c`:      {open("a", "b", "c"), live, open("c")},

@@ -107,12 +107,17 @@ func (b *Board) blocked(t task.Task) Standing {
 	}
 	last := t.LastAttempt()
 	advice := cmp.Or(last.Request, "read `bd show "+ui.Word(t.ID)+"`, and remove the cause")
-	if last.FromWorker {
-		advice = fmt.Sprintf("consider the worker's request, %q", last.Request)
+	switch {
+	case last.FromWorker:
+		advice = fmt.Sprintf("consider the worker's request, %q; then run", last.Request)
+	case strings.Contains(last.Request, task.AcceptChanges):
+		advice += "; if not, run"
+	default:
+		advice += "; then run"
 	}
 	t.Assignee = cmp.Or(t.Assignee, last.Actor) // Whoever retries it becomes its writer.
 	return needs(Blocked, t.Status, cmp.Or(whyUnfinished(last), "it was marked blocked, and no run has said why"),
-		Request{advice + "; then run", b.launch(t) + " --retry"})
+		Request{advice, b.launch(t) + " --retry"})
 }
 
 // ready returns the standing of a task that can be launched once it waits for no other.

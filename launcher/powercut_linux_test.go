@@ -76,6 +76,7 @@ func testPowerCut(t *testing.T, kind string, files int, sharedDisk bool) {
 	if kind == "branch" {
 		p.inGit() // The base is as new as the work.
 	}
+	p.write("../early", "synced only with the whole disk")
 	p.tasks.Intercept(func(method string, call func() error) error {
 		if method == "Finish" {
 			p.write("../control", "never synced")
@@ -89,6 +90,9 @@ func testPowerCut(t *testing.T, kind string, files int, sharedDisk bool) {
 
 	if control, _ := os.ReadFile(d.dir + "/control"); len(control) > 0 {
 		t.Fatal("a file that was never synced has survived, so the copy is no power cut")
+	}
+	if early, _ := os.ReadFile(d.dir + "/early"); len(early) > 0 && files == 2 {
+		t.Fatal("the whole disk was synced for a small change, which would hide a missing sync")
 	}
 	folders := []string{p.dir}
 	if kind == "branch" {

@@ -8,7 +8,7 @@ import (
 
 // maxSingleSyncs is the most paths that are synced one by one. Each waits for the drive. One sync of
 // the whole file system is faster for more, although it also writes what other programs have changed.
-const maxSingleSyncs = 256
+const maxSingleSyncs = 64
 
 // finishSync syncs the file system that holds f, if whole is set.
 func finishSync(f *os.File, whole bool) error {

@@ -112,6 +112,10 @@ func createFolder(ctx context.Context, s *slot, checkout git.Runner, prefix, bra
 		f.pristine = recordPristine(f.top, tip.files)
 		err = f.fillSubmodules(ctx, everySubmodule)
 	}
+	// Recovery would take a file that a power cut has emptied for work. It discards a detached worktree.
+	if err == nil && branch != "" {
+		err = f.sync(s, slices.Collect(maps.Keys(f.pristine.stamps)))
+	}
 	if err == nil {
 		s.record.Ready = true
 		err = s.save()
@@ -205,8 +209,7 @@ func (f *folder) refresh(ctx context.Context) error {
 }
 
 // sync writes to disk what the next attempt needs beside the commit: the changed files, the files
-// by which Git knows the worktree, and the slot's record. It includes all that this launch checked
-// out, since the next attempt would take a file that a power cut has emptied for work.
+// by which Git knows the worktree, and the slot's record.
 func (f *folder) sync(s *slot, changed []string) error {
 	record := s.recordFile().Path
 	registration, _ := filepath.Rel(f.repo.CommonDir, f.gitDir) // Both are absolute.
@@ -215,7 +218,7 @@ func (f *folder) sync(s *slot, changed []string) error {
 		files = append(files, path.Join(registration, name))
 	}
 	return errors.Join(
-		fsutil.Sync(f.top, slices.AppendSeq(append(changed, ".git"), maps.Keys(f.pristine.stamps))...),
+		fsutil.Sync(f.top, append(changed, ".git")...),
 		fsutil.Sync(f.repo.CommonDir, files...),
 		fsutil.Sync(filepath.Dir(record), filepath.Base(record)))
 }

@@ -82,7 +82,7 @@ func openToSync(root *os.Root, name string) (*os.File, uint64, error) {
 	} else if err != nil {
 		return nil, 0, err
 	}
-	return f, uint64(info.Sys().(*syscall.Stat_t).Dev), nil //nolint:unconvert // Dev is an int32 on macOS.
+	return f, uint64(info.Sys().(*syscall.Stat_t).Dev), nil //nolint:unconvert,nolintlint // Dev is an int32 on macOS.
 }
 
 // fsync is the plain system call. On macOS, File.Sync also empties the drive's cache, which is too

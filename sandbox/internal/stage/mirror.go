@@ -52,7 +52,7 @@ func (a *Area) cloneAround(r Request) (view.View, error) {
 		return nil, err
 	}
 	a.replace(r, a.Dir, false)
-	return m.view(), nil
+	return m.view(r), nil
 }
 
 // InClone returns where a command finds the host's path p.
@@ -167,15 +167,15 @@ func (m mirror) leadingToShown(dir string) map[string]bool {
 }
 
 // view returns the host's view, plus a matching entry in the mirror for each entry of a cloned
-// path. The original of the scratch folder becomes read-only.
-func (m mirror) view() view.View {
+// path that r does not remove. The original of the scratch folder becomes read-only.
+func (m mirror) view(r Request) view.View {
 	entries := []view.Entry{{Path: m.Mirror, Access: view.Read, Kind: view.Folder}}
 	linked := slices.Collect(maps.Keys(m.Linked))
 	for _, e := range m.host {
 		outer, _ := m.host.Above(e.Path)
 		// An entry of its own would keep a scratch folder from being removed and made again.
 		redundant := e.Access == view.Scratch && outer.Access == view.Scratch
-		if fsutil.Within(m.top, e.Path) && !fsutil.WithinAny(linked, e.Path) && !redundant {
+		if fsutil.Within(m.top, e.Path) && !fsutil.WithinAny(linked, e.Path) && !redundant && !r.removed(e.Path) {
 			twin := e
 			twin.Path = m.Mirror + e.Path
 			entries = append(entries, twin)

@@ -269,3 +269,14 @@ func TestChecksAgreeWithAFreshCloneAfterEveryEdit(t *testing.T) {
 		want(t, "closed", r.play(t), true)
 	}
 }
+
+// After each of these attempts, git status calls a file modified although the branch has its content.
+func TestLineEndingsDoNotBlockTheNextAttempt(t *testing.T) {
+	for setting, earlier := range map[string]string{
+		"echo '*.txt text eol=crlf' >$G/attributes": `printf 'a\r\n' >src/crlf.txt`,
+		"git config core.autocrlf input":            "echo 'note.txt text eol=crlf' >>src/.gitattributes; rm src/note.txt; git checkout -q src/note.txt",
+	} {
+		r := round{settings: []string{setting}, earlier: earlier + "; exit 1", person: "true", script: "echo x >src/work", check: "test -f src/work"}
+		want(t, "closed", r.play(t), true)
+	}
+}

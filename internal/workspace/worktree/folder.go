@@ -160,6 +160,12 @@ func (f *folder) remove(name string) error {
 	return fsutil.UnlockEntry(f.top, p, 0o700, func() error { return fsutil.RemoveAll(p) })
 }
 
+// matchesTip reports whether name has the mode and the very bytes that the tip stores for it.
+func (f *folder) matchesTip(name string) bool {
+	got, err := git.Measure(f.root, name, f.tip.id)
+	return err == nil && got == f.tip.files[name]
+}
+
 func (f *folder) empty(dir string) bool {
 	entries, _ := os.ReadDir(filepath.Join(f.top, dir))
 	return len(entries) == 0

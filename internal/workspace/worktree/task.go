@@ -3,6 +3,8 @@ package worktree
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 
 	"agentflow/internal/base/redact"
 	"agentflow/internal/git"
@@ -114,17 +116,27 @@ func (t *Task) Written() (rels []string) {
 }
 
 // Uncommitted returns the paths at which the worktree differs from the branch, apart from injected
-// and ignored ones.
+// and ignored ones. They are sorted.
 func (t *Task) Uncommitted(ctx context.Context) (rels []string, err error) {
 	f := t.Tree.folder
 	lines, err := f.git.List(ctx, nil,
 		"status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
 	injected := git.SetOf(t.slot.record.injected())
+	// Git also calls a file modified if only its line endings are not those that it expects.
+	var modified, names []string
 	for _, line := range lines {
-		if name := line[len("XY "):]; !injected.Covers(name) {
-			rels = append(rels, f.fromDir(name))
+		switch name := line[len("XY "):]; {
+		case injected.Covers(name):
+		case !strings.HasPrefix(line, " M"):
+			names = append(names, name)
+		case !f.matchesTip(name):
+			modified = append(modified, name)
 		}
 	}
+	for _, name := range append(names, comparer{t.slot, f.git}.withoutConverted(ctx, f.root, modified, f.tip.files)...) {
+		rels = append(rels, f.fromDir(name))
+	}
+	slices.Sort(rels)
 	return rels, err
 }
 

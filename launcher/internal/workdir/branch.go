@@ -108,7 +108,6 @@ func (w *onBranch) backUpUncommitted(ctx context.Context, writable []string) err
 	if err != nil {
 		return err
 	}
-	slices.Sort(changed)
 	tree, to := w.branch.Tree, filepath.Join(w.s.Journal.Dir, "uncommitted")
 	rels := slices.DeleteFunc(writable, func(rel string) bool {
 		// A file that is neither changed nor committed is ignored.

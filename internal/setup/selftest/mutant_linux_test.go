@@ -49,7 +49,7 @@ func patches() []patch {
 		// The watch would put back what these leave out.
 		first("launcher", "addWatch", "masks", "return"),
 		first("launcher", "addWatch", "hidden-folders", "return"),
-		first("launcher", "addWatch", "mount", "return"),
+		first("sandbox", "watchGuards", "mount", "return nil, func() {}, nil"),
 		first(confine, "step", "pins", "if s.Kind == mounts.Pin { return nil }"),
 
 		first(confine, "restrictFiles", "landlock", "return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)"),

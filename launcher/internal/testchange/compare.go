@@ -98,8 +98,8 @@ func changesIn(files []diff.File) (changes []run.TestChange) {
 		old, now := outlineOf(f.Path, f.Old.Content), outlineOf(f.Path, f.New.Content)
 		if absent(f.New) {
 			c.Change = run.TestsDeleted
-			if to := added.successorOf(f, old); to != nil {
-				c.Change, c.To, now = run.TestsRenamed, to.Path, outlineOf(f.Path, to.New.Content)
+			if c.To, now = added.successorOf(f, old); c.To != "" {
+				c.Change = run.TestsRenamed
 			}
 		}
 		if known {

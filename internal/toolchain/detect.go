@@ -6,19 +6,31 @@ import (
 )
 
 // Detect returns the presets that a workspace shows signs of using, and the commands
-// that run its tests. It only reads files.
+// that run its tests. It leaves out a preset that another implies. It only reads files.
 func Detect(workspace string) (names, testCommands []string) {
 	o := Options{Workspace: workspace}
+	var implied []string
 	for _, p := range presets {
-		if !slices.ContainsFunc(p.signs, o.has) {
+		if !p.used(o) {
 			continue
 		}
-		names = append(names, p.name)
+		names, implied = append(names, p.name), append(implied, p.implies)
+		if p.testCommand == nil {
+			continue
+		}
 		if command := p.testCommand(o); command != "" {
 			testCommands = append(testCommands, command)
 		}
 	}
-	return names, testCommands
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(implied, name) }), testCommands
+}
+
+func hasAny(files ...string) func(Options) bool {
+	return func(o Options) bool { return slices.ContainsFunc(files, o.has) }
+}
+
+func managedBy(manager string) func(Options) bool {
+	return func(o Options) bool { return o.has("package.json") && o.nodeManager().name == manager }
 }
 
 // DependencyFolders returns the names of the folders that hold other people's packages.

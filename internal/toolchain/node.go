@@ -15,7 +15,7 @@ import (
 
 func (o Options) node(ctx context.Context) (Setup, error) {
 	s := Setup{
-		Programs: append([]string{"node"}, o.installed(o.nodeManager())...),
+		Programs: append([]string{"node"}, o.installed(o.nodeManager().name)...),
 		Borrow:   o.dependencies(func(rel string) bool { return filepath.Base(rel) == "node_modules" }),
 		Scratch:  o.nodeOutput(),
 		warmup:   o.nodeWarmup,
@@ -61,16 +61,6 @@ func (o Options) nodeBeforeChecks(folders []string) (script string) {
 		}
 	}
 	return script
-}
-
-func (o Options) nodeManager() string {
-	switch {
-	case o.has("pnpm-lock.yaml"):
-		return "pnpm"
-	case o.has("yarn.lock"):
-		return "yarn"
-	}
-	return "npm"
 }
 
 // nodeOutput returns the usual output folders that the project ignores and seems to use.
@@ -147,13 +137,8 @@ func (o Options) npmSources(ctx context.Context, s *Setup) (env []string, err er
 func (o Options) nodeTest() string {
 	var pkg struct{ Scripts struct{ Test string } }
 	_ = json.Unmarshal([]byte(text(o.abs("package.json"))), &pkg) // Then it has no script.
-	switch script := strings.TrimSpace(pkg.Scripts.Test); {
-	case script == "", strings.Contains(script, "no test specified"):
+	if script := strings.TrimSpace(pkg.Scripts.Test); script == "" || strings.Contains(script, "no test specified") {
 		return ""
-	case o.has("pnpm-lock.yaml"):
-		return "pnpm test"
-	case o.has("yarn.lock"):
-		return "yarn test"
 	}
-	return "npm test"
+	return o.nodeManager().name + " test"
 }

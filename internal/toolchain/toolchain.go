@@ -75,11 +75,16 @@ type Setup struct {
 
 // A preset is what agentflow knows about one language's tools.
 type preset struct {
-	name  string
-	setup func(Options, context.Context) (Setup, error)
-	// signs are the files that show that a project uses the language.
-	signs []string
-	// testCommand returns the command that runs the project's tests, or "".
+	name string
+	// aliases are the other words that plainly mean the preset, in lower case.
+	aliases []string
+	// implies names the preset that this one adds to, or is "".
+	implies string
+	setup   func(Options, context.Context) (Setup, error)
+	// used reports whether the project shows signs of using the tools.
+	used func(Options) bool
+	// testCommand returns the command that runs the project's tests, or "". It is nil if the
+	// implied preset gives the command.
 	testCommand func(Options) string
 	// dependencies are the names of folders that hold other people's packages.
 	dependencies []string
@@ -92,35 +97,36 @@ type preset struct {
 // presets is sorted by name. To add a toolchain, add an entry and a file for its functions.
 var presets = []preset{
 	{
-		name: "go", setup: Options.golang, testCommand: Options.goTest, signs: []string{"go.mod", "go.work"},
+		name: "go", aliases: []string{"golang"}, setup: Options.golang, testCommand: Options.goTest, used: hasAny("go.mod", "go.work"),
 		dependencies: []string{"vendor"}, generated: []string{"vendor"}, extensions: []string{".go"},
 	},
 	{
-		name: "node", setup: Options.node, testCommand: Options.nodeTest, signs: []string{"package.json"},
+		name: "java", aliases: []string{"jdk", "openjdk", "jvm", "maven", "mvn", "gradle", "kotlin"},
+		setup: Options.java, testCommand: Options.javaTest, used: hasAny(append([]string{"pom.xml"}, gradleFiles...)...),
+		generated: []string{"target", "build"}, extensions: []string{".java", ".kt"},
+	},
+	{
+		name: "node", aliases: []string{"nodejs", "node.js", "npm", "javascript", "js", "typescript", "ts"},
+		setup: Options.node, testCommand: Options.nodeTest, used: hasAny("package.json"),
 		dependencies: []string{"node_modules", "bower_components"}, generated: []string{"node_modules", "dist", "coverage"},
 		extensions: []string{".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx"},
 	},
+	{name: "pnpm", implies: "node", setup: Options.pnpm, used: managedBy("pnpm")},
 	{
-		name: "python", setup: Options.python, testCommand: Options.pythonTest,
-		signs:        []string{"pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", ".venv", "venv/pyvenv.cfg"},
+		name: "python", aliases: []string{"python3", "py", "pip", "pip3", "venv"}, setup: Options.python, testCommand: Options.pythonTest,
+		used:         hasAny("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", ".venv", "venv/pyvenv.cfg"),
 		dependencies: []string{".venv", "venv", "site-packages", ".tox"}, generated: []string{"venv", "__pycache__", "*.egg-info"},
 		extensions: []string{".py"}, buildFiles: []string{"setup.py", "conftest.py", "noxfile.py"},
 	},
 	{
-		name: "rust", setup: Options.rust, testCommand: Options.rustTest, signs: []string{"Cargo.toml"},
+		name: "rust", aliases: []string{"cargo", "rustc", "rustup"}, setup: Options.rust, testCommand: Options.rustTest, used: hasAny("Cargo.toml"),
 		generated: []string{"target"}, extensions: []string{".rs"}, buildFiles: []string{"build.rs"},
 	},
+	{name: "uv", implies: "python", setup: Options.uv, used: hasAny("uv.lock")},
+	{name: "yarn", aliases: []string{"yarnpkg"}, implies: "node", setup: Options.yarn, used: managedBy("yarn")},
 }
 
-// Names returns the names of the presets, sorted.
-func Names() (names []string) {
-	for _, p := range presets {
-		names = append(names, p.name)
-	}
-	return names
-}
-
-// Resolve returns the setup of one preset. It changes nothing.
+// Resolve returns the setup of one preset, without that of the preset it implies. It changes nothing.
 func Resolve(ctx context.Context, name string, o Options) (Setup, error) {
 	i := slices.Index(Names(), name)
 	if i < 0 {
@@ -134,6 +140,12 @@ func Resolve(ctx context.Context, name string, o Options) (Setup, error) {
 		return Setup{}, err
 	}
 	s.Name = name
+	if s.Env == nil {
+		s.Env = func(Dirs) []string { return nil }
+	}
+	if s.warmup == nil {
+		s.warmup = func(Tree, Dirs) Warmup { return Warmup{} }
+	}
 	if s.CheckEnv == nil {
 		s.CheckEnv = s.Env
 	}

@@ -83,7 +83,7 @@ func TestProgramsRunOnlyForDownloads(t *testing.T) {
 		}
 	}
 	o.Downloads = true
-	for _, name := range Names() {
+	for _, name := range []string{"go", "node", "python", "rust"} {
 		if _, err := Resolve(t.Context(), name, o); !finding.Has(err, "packages-unknown") || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v", name, err)
 		}

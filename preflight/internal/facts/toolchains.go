@@ -25,9 +25,9 @@ type toolchains struct {
 // resolveToolchains sets up each preset. A preset that fails is reported and left out.
 func resolveToolchains(ctx context.Context, s Settings, dependencies []string) (t toolchains, err error) {
 	var problems finding.List
-	for _, name := range Distinct(slices.Clone(s.Manifest.Toolchains)) {
+	for _, name := range toolchain.WithImplied(s.Manifest.Toolchains) {
 		setup, err := toolchain.Resolve(ctx, name, toolchain.Options{
-			Workspace: s.Project.Workspace, Downloads: slices.Contains(s.Manifest.Packages, name), Dependencies: dependencies,
+			Workspace: s.Project.Workspace, Downloads: downloads(s, name), Dependencies: dependencies,
 		})
 		if err != nil {
 			problems = append(problems, finding.From(err)...)
@@ -37,6 +37,12 @@ func resolveToolchains(ctx context.Context, s Settings, dependencies []string) (
 		t.requests = append(t.requests, setup.Requests...)
 	}
 	return t, problems.Err()
+}
+
+// downloads reports whether a preset may download packages. A package manager and its language
+// share their registries, so either name in packages counts for both.
+func downloads(s Settings, name string) bool {
+	return slices.Contains(toolchain.WithImplied(s.Manifest.Packages), toolchain.WithImplied([]string{name})[0])
 }
 
 // private returns the settings among the presets' reads, such as those of a framework's Python.
@@ -52,7 +58,7 @@ func (t toolchains) private() (private []string) {
 // checkPackages refuses downloads for a toolchain that the manifest does not list.
 func checkPackages(s Settings) (out finding.List) {
 	for _, name := range s.Entries("packages", s.Manifest.Packages) {
-		if !slices.Contains(s.Manifest.Toolchains, name.Text) {
+		if !slices.Contains(toolchain.WithImplied(s.Manifest.Toolchains), name.Text) {
 			out = append(out, name.Finding(finding.ToolchainUnlisted,
 				fmt.Sprintf("%q is not among the toolchains", name.Text), "add it to toolchains"))
 		}

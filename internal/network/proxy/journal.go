@@ -48,7 +48,8 @@ func Reached(log []Decision) (addresses []string, whole bool) {
 
 // A Denial is a host and port that the worker was refused.
 type Denial struct {
-	Host   string `json:"host"`
+	Host string `json:"host"`
+	// Port is 0 if the worker only looked the name up. Entry then covers ports 443 and 80.
 	Port   int    `json:"port"`
 	Reason string `json:"reason"`
 	// Entry is the `network` entry to add, or empty if none would help.
@@ -64,9 +65,10 @@ func (p *Proxy) Denied() []Denial {
 }
 
 type journal struct {
-	mu      sync.Mutex
-	log     func(Decision)
-	denials []Denial
+	mu       sync.Mutex
+	log      func(Decision)
+	onDenied func(Denial)
+	denials  []Denial
 	// Allowed and refused decisions have separate log limits, so that a flood of refusals cannot
 	// hide a connection that was made.
 	allowed, refused logLimiter
@@ -104,12 +106,15 @@ func (j *journal) deny(d Decision) {
 		denial.Entry = hosts.Entry(d.Host, d.Port)
 	}
 	j.denials = append(j.denials, denial)
+	if j.onDenied != nil {
+		j.onDenied(denial)
+	}
 }
 
 func (j *journal) close() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.log = nil
+	j.log, j.onDenied = nil, nil
 }
 
 // A logLimiter limits the size of a log, and notes in the log when it starts to leave lines out.

@@ -39,6 +39,7 @@ func (m *Manifest) fields() []field {
 		{"skills", list{&m.Skills, skillName}},
 		{"requires", list{&m.Requires, strictyaml.Value.Word}},
 		{"checks", list{&m.Checks, script}},
+		{"commit_message", template{&m.CommitMessage}},
 		{"budget", group{m, []field{
 			{"attempts", count{&m.Budget.Attempts}},
 			{"requests", count{&m.Budget.Requests}},

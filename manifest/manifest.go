@@ -56,6 +56,8 @@ type Manifest struct {
 	Inputs                   []Input
 	Budget                   Budget
 	Wait                     Wait
+	// CommitMessage is the template of a task's commit message, or empty for the default one.
+	CommitMessage string
 	// RequireReceipts says which commits of a pull request need a receipt: "agents" or "all". It is
 	// "none" or empty if none does.
 	RequireReceipts string

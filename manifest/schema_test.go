@@ -64,7 +64,7 @@ func (g generator) shape(f field) object {
 		return object{"const": version}
 	case predicates:
 		return listOf(ref("predicate"))
-	case word, owner:
+	case word, owner, template:
 		return ref("text")
 	case boolean:
 		return object{"type": "boolean"}

@@ -29,6 +29,14 @@ func (s word) decode(v strictyaml.Value) []int {
 	return nil
 }
 
+// template is the shape of a commit message with placeholders.
+type template struct{ to *string }
+
+func (s template) decode(v strictyaml.Value) []int {
+	*s.to, _ = v.Text()
+	return nil
+}
+
 type boolean struct{ to *bool }
 
 func (s boolean) decode(v strictyaml.Value) []int {

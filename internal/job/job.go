@@ -49,6 +49,8 @@ type Job struct {
 	// Start is where the worker starts, relative to the workspace.
 	Start  string
 	Checks []string
+	// CommitMessage is as in the manifest.
+	CommitMessage string
 	// WorkerEnv and CheckEnv are whole environments.
 	WorkerEnv, CheckEnv []string
 

@@ -208,6 +208,7 @@ func (f *Facts) Job() *job.Job {
 
 		Role: f.worker.role, Class: f.worker.class, Command: f.worker.command, Start: f.worker.start,
 		Checks: f.worker.checks, Programs: f.programs, WorkerEnv: f.env.worker, CheckEnv: f.env.checks,
+		CommitMessage: s.Manifest.CommitMessage,
 
 		Outside:        f.outside.rules,
 		Checkout:       slices.Concat(f.outside.checkout, f.dependencies.rules),

@@ -59,7 +59,7 @@ type layout struct {
 }
 
 func backendFor(spec Spec, overlays bool) (backend, error) {
-	mounting := linuxBackend{overlays: overlays}
+	mounting := linuxBackend{overlays: overlays, gateway: spec.Gateway, standIns: spec.StandIns, onImage: spec.Image != ""}
 	// A shield shows the user's edits by new mounts, which gVisor cannot take.
 	if spec.Watch != nil && !spec.onGVisor() {
 		mounting.shielded = spec.Watch.paths()

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"net/netip"
 	"path/filepath"
 	"strings"
 
@@ -18,6 +19,10 @@ type linuxBackend struct {
 	overlays bool
 	// shielded holds the folders in which a hidden file gets a shield.
 	shielded []string
+	// gateway and standIns are as in Spec.
+	gateway  bool
+	standIns []netip.Prefix
+	onImage  bool
 }
 
 func (linuxBackend) private(spec Spec) string { return spec.Private }

@@ -13,6 +13,8 @@
 package sandbox
 
 import (
+	"net/netip"
+
 	"agentflow/internal/base/platform"
 	"agentflow/sandbox/internal/view"
 )
@@ -112,6 +114,10 @@ type Spec struct {
 	FileSize int64
 	// HostPorts are ports of the host's loopback that commands reach as localhost.
 	HostPorts []int
+	// Gateway has the caller answer the DNS queries of commands, on a back end that mounts. StandIns
+	// are then addresses at which the caller can listen in place of other machines. See Box.Gateway.
+	Gateway  bool
+	StandIns []netip.Prefix
 	// LocalServers lets commands listen on TCP ports under Seatbelt. They share
 	// the host's loopback there, so they can then connect to every TCP port of the
 	// host, and other machines can connect to them. On the other back ends commands

@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode"
 
+	"agentflow/internal/base/commitmsg"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/shell"
 	"agentflow/internal/base/strictyaml"
@@ -34,6 +35,9 @@ type template struct{ to *string }
 
 func (s template) decode(v strictyaml.Value) []int {
 	*s.to, _ = v.Text()
+	if err := commitmsg.Check(*s.to); err != nil {
+		v.Invalid("commit_message "+err.Error(), commitmsg.Advice())
+	}
 	return nil
 }
 

@@ -328,6 +328,10 @@ const (
 	WorkspaceNotCommitted = "workspace-not-committed"
 	GitFilter             = "git-filter"
 	GitPathRefused        = "git-path-refused"
+	GitObjectsMissing     = "git-objects-missing"
+	LFSObjectMissing      = "lfs-object-missing"
+	SignerUnusable        = "signer-unusable"
+	CommitUnsigned        = "commit-unsigned"
 	SubmoduleMissing      = "submodule-missing"
 	TaskIDUnusable        = "task-id-unusable"
 	BranchExists          = "branch-exists"
@@ -438,7 +442,7 @@ func ClassOf(code string) Class {
 	switch code {
 	case TaskClosed, TaskTaken, WorktreeInUse:
 		return Raced
-	case CommitMissing, ReviewerIsWriter, TaskBlocked, TaskNotFound, TaskUndecided:
+	case CommitMissing, GitObjectsMissing, LFSObjectMissing, ReviewerIsWriter, TaskBlocked, TaskNotFound, TaskUndecided:
 		return NotNow
 	case AttemptsUsed, BranchCheckedOut, BranchExists, DependenciesDiverge, GrantOutsideWorkspace,
 		GrantProtected, InputMissing, InputNotRegular, InputOutsideWorkspace, InputSizeMismatch,
@@ -452,7 +456,7 @@ func ClassOf(code string) Class {
 		ProbeNotRun, ProbePortDenied, ProbeRefused, ProbeTimedOut, ProbeUnexplained, ProcRefused,
 		ProviderInWorkspace, ProviderMissing, ProviderModelMissing, ProviderPaused, ProviderSkillsTooMany,
 		ProviderTooOld, ProviderUnrunnable, ProviderURLInvalid, ProviderVersionUnknown, RecoveryFailed,
-		RequirementUnrunnable, RuntimeFailed, RuntimeMissing, RuntimeNoTerminal, UserNSRefused,
+		RequirementUnrunnable, RuntimeFailed, RuntimeMissing, RuntimeNoTerminal, SignerUnusable, UserNSRefused,
 		WorkspaceNotCommitted:
 		return MachineFault
 	}

@@ -68,6 +68,8 @@ type Evidence struct {
 	// Checks are those that passed, and Says is the writer's own report.
 	Checks []string `json:"checks,omitempty"`
 	Says   string   `json:"says,omitempty"`
+	// Denied says what the writer and its checks tried in vain, one line for each.
+	Denied []string `json:"denied,omitempty"`
 	// Verdict is a reviewer's, and Saw the work that it was given.
 	Verdict string `json:"verdict,omitempty"`
 	Saw     []Work `json:"saw,omitempty"`

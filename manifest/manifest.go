@@ -15,9 +15,6 @@ import (
 
 //go:generate go test -run TestSchemaIsCurrent -update
 
-// FileName is the manifest's name at the root of a project.
-const FileName = "agentflow.yaml"
-
 const (
 	version  = 1
 	maxBytes = 256 << 10
@@ -50,8 +47,13 @@ type Manifest struct {
 	Write, Read, Scratch []string
 	// Hide holds patterns for policies.NewHider.
 	Hide []string
-	// Env holds names of variables.
-	Env                      []string
+	// Home holds readable paths that also appear at their place in the worker's HOME. Each starts with ~/.
+	Home []string
+	// Env holds the names of the variables that the worker gets from the operator.
+	Env []string
+	// Variables holds NAME=value for each variable that is set for the worker and the checks. In
+	// [Manifest.Line], they follow the entries of Env.
+	Variables                []string
 	Skills, Requires, Checks []string
 	Inputs                   []Input
 	Budget                   Budget
@@ -160,6 +162,21 @@ func (m *Manifest) ForStage(stage string) *Manifest {
 	return c
 }
 
+// UseProvider replaces the provider. If it differs, the fields that were meant for the former one are dropped.
+func (m *Manifest) UseProvider(name string) {
+	if name == m.Provider {
+		return
+	}
+	m.Provider, m.Model, m.Command = name, "", nil
+	delete(m.lines, "model")
+	delete(m.lines, "command")
+	if name == Default().Provider {
+		m.Budget.Requests, m.Budget.Tokens = Default().Budget.Requests, Default().Budget.Tokens
+		delete(m.lines, "budget.requests")
+		delete(m.lines, "budget.tokens")
+	}
+}
+
 // stageKey normalises a stage's name, so that the label "stage: Review" finds the stage "review".
 // Such a task would otherwise get the top-level fields, and with them a writer's grants.
 func stageKey(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
@@ -183,7 +200,7 @@ func (m *Manifest) clone() *Manifest {
 			*l.to = slices.Clone(*l.to)
 		}
 	}
-	c.Command = slices.Clone(m.Command)
+	c.Command, c.Env, c.Variables = slices.Clone(m.Command), slices.Clone(m.Env), slices.Clone(m.Variables)
 	c.Wait.Progress, c.Wait.Success, c.Wait.Failure = slices.Clone(m.Wait.Progress), slices.Clone(m.Wait.Success), slices.Clone(m.Wait.Failure)
 	c.Inputs = slices.Clone(m.Inputs)
 	for i, in := range c.Inputs {

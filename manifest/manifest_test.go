@@ -173,14 +173,14 @@ func refusals() []refusal {
 		{`command: ""`, "invalid", "is empty"},
 		{`command: ["", a]`, "invalid", "is empty"},
 		{"command: {a: b}", "invalid", "must be text"},
-		{"write:\n  - a\n  - src/*", "invalid", "literal paths"},
+		{"write:\n  - a\n  - src/*.go", "invalid", "literal paths"},
 		{`read: ["a?"]`, "invalid", "literal paths"},
 		{`scratch: [""]`, "invalid", "is empty"},
 		{`inputs: ["*.md"]`, "invalid", "literal paths"},
 		{"inputs: [{bytes: 1}]", "invalid", "has no path"},
 		{"inputs: [{path: a, bytes: -1}]", "invalid", "not a size"},
 		{"hide:\n  - a\n  - '*.{a,b}'", "invalid", "braces"},
-		{"env: [A=b]", "invalid", "names only"},
+		{"env: [PATH=/bin]", "invalid", "set by agentflow"},
 		{"env: [PATH]", "invalid", "set by agentflow"},
 		{"env: [AGENTFLOW_RUN]", "invalid", "set by agentflow"},
 		{"skills: [a/b]", "invalid", "is a path"},
@@ -203,7 +203,7 @@ func refusals() []refusal {
 		{"stages: [code]", "invalid", "must be a mapping"},
 		{"version: 2", "unsupported", "upgrade"},
 		{"provider: opencode", "unsupported", `"opencode"`},
-		{"toolchains: [golang]", "invalid", "go, node, python, rust"},
+		{"toolchains: [cobol]", "invalid", "go, java, node"},
 		{"budget: {tokens: 0}", "invalid", "cannot be switched off"},
 		{"network:\n  - example.com\n  - https://example.com/", "invalid", "URL"},
 		{"image: debian:13", "invalid", "agentflow assets add image:debian:13"},
@@ -231,7 +231,7 @@ func TestRefused(t *testing.T) {
 }
 
 func TestEnvNeverEchoesAValue(t *testing.T) {
-	for _, text := range []string{"[KEY=made-up]", "KEY=made-up", "{KEY: made-up}", "[{KEY: made-up}]", "[sk-made-up]", "[KEY made-up]"} {
+	for _, text := range []string{"[OPENAI_API_KEY=made-up]", "{ANTHROPIC_API_KEY: made-up}", "[A=made-up, A=made-up]", "[sk-made-up]", "[KEY made-up]"} {
 		_, err := Parse(FileName, []byte("env: "+text))
 		if shown := fmt.Sprintf("%#v", err); err == nil || strings.Contains(shown, "made-up") {
 			t.Errorf("%s: got %s", text, shown)

@@ -80,10 +80,12 @@ func (g generator) shape(f field) object {
 		return object{"enum": s.among}
 	case argv:
 		return ref("argv")
+	case variables:
+		return listOf(ref("variable"))
 	case inputs:
 		return listOf(ref("input"))
 	case list:
-		entries := map[string]string{"write": "path", "read": "path", "scratch": "path", "hide": "pattern", "env": "variable", "skills": "skill",
+		entries := map[string]string{"write": "path", "read": "path", "scratch": "path", "hide": "pattern", "home": "path", "skills": "skill",
 			"toolchains": "toolchain", "packages": "toolchain", "network": "host"}
 		if entry, ok := entries[f.name]; ok {
 			return listOf(ref(entry))
@@ -117,14 +119,17 @@ func (g generator) schema() object {
 	s["$schema"], s["title"], s["type"] = "https://json-schema.org/draft/2020-12/schema", FileName, "object"
 	s["$defs"] = object{
 		"text":      text(`\S`),
-		"path":      text(`^[^*?]+$`),
+		"path":      text(`^([^*?]+|([^*?]*/)?(\*\*/\*|\*\*?))$`),
 		"toolchain": object{"enum": toolchain.Names()},
 		"host":      text(`^[^/ ]+$`),
 		"pattern":   text(`^([^{}\\]|\\.)+$`),
 		"skill":     object{"type": scalar, "pattern": `^[^/]+$`, "not": object{"enum": []string{".", ".."}}},
-		"variable":  object{"type": "string", "pattern": `^[A-Za-z_][A-Za-z0-9_]*$`, "not": object{"pattern": `^(HOME|TMPDIR|PATH|PWD|AGENTFLOW_.*)$`}},
-		"size":      object{"type": []string{"integer", "string"}, "minimum": 0, "pattern": `^(0|[1-9][0-9]*) ?(([KkMmGg][Ii]?)?[Bb])?$`},
-		"duration":  object{"type": "string", "pattern": `^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+$`, "not": object{"pattern": `^[^1-9]*$`}},
+		"variable": object{"anyOf": []object{
+			{"type": "string", "pattern": `^[A-Za-z_][A-Za-z0-9_]*(=|$)`, "not": object{"pattern": `^(HOME|TMPDIR|PATH|PWD|AGENTFLOW_[^=]*)(=|$)`}},
+			{"type": "object", "additionalProperties": object{"type": scalar}},
+		}},
+		"size":     object{"type": []string{"integer", "string"}, "minimum": 0, "pattern": `^(0|[1-9][0-9]*) ?(([KkMmGg][Ii]?)?[Bb])?$`},
+		"duration": object{"type": "string", "pattern": `^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+$`, "not": object{"pattern": `^[^1-9]*$`}},
 		"argv": object{"anyOf": []object{
 			{"type": []string{"array", "null"}, "prefixItems": []object{ref("text")}, "items": object{"type": scalar}},
 			ref("text"),

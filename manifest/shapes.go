@@ -2,11 +2,14 @@ package manifest
 
 import (
 	"fmt"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 
+	"agentflow/internal/agent/catalog"
 	"agentflow/internal/base/commitmsg"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/shell"
@@ -76,7 +79,7 @@ type choice struct {
 
 func (s choice) decode(v strictyaml.Value) []int {
 	text, ok := v.Text()
-	if ok && !slices.Contains(s.among, text) {
+	if text = strings.ToLower(text); ok && !slices.Contains(s.among, text) {
 		v.Invalid(fmt.Sprintf("%s cannot be %s", v.Name, strictyaml.Quote(text)), "use one of: "+strings.Join(s.among, ", "))
 	}
 	*s.to = text
@@ -87,12 +90,23 @@ type provider choice
 
 func (s provider) decode(v strictyaml.Value) []int {
 	text, ok := v.Text()
-	if ok && !slices.Contains(s.among, text) {
+	if text = ProviderName(text); ok && !slices.Contains(s.among, text) {
 		v.Unsupported("this version of agentflow cannot run the provider "+strictyaml.Quote(text),
 			"use a provider that it can run: "+strings.Join(s.among, ", "))
 	}
 	*s.to = text
 	return nil
+}
+
+// ProviderName returns the provider that text plainly means, such as claude for "Claude Code". Any
+// other text is returned as it is.
+func ProviderName(text string) string {
+	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return r == ' ' || r == '-' || r == '_' })
+	words = slices.DeleteFunc(words, func(word string) bool { return slices.Contains([]string{"code", "cli", "github", "openai"}, word) })
+	if name := strings.Join(words, " "); name == "command" || slices.Contains(catalog.Runnable(), name) {
+		return name
+	}
+	return text
 }
 
 type list struct {
@@ -259,9 +273,24 @@ func (s pinnedImage) decode(v strictyaml.Value) []int {
 }
 
 func toolchainName(v strictyaml.Value) (string, bool) {
-	var name string
-	choice{&name, toolchain.Names()}.decode(v)
-	return name, name != ""
+	text, ok := v.Text()
+	name, known := toolchain.Canonical(text)
+	if ok && !known {
+		v.Invalid(fmt.Sprintf("%s cannot be %s", v.Name, strictyaml.Quote(text)), "use one of: "+strings.Join(toolchain.Names(), ", "))
+	}
+	return name, known
+}
+
+// homePath reads a path inside HOME, with or without ~/, and returns it with ~/.
+func homePath(v strictyaml.Value) (string, bool) {
+	text, ok := v.Path()
+	rel := path.Clean(strings.TrimPrefix(strings.TrimPrefix(text, "~/"), "$HOME/"))
+	if ok && (!filepath.IsLocal(rel) || rel == "." || rel[0] == '~') {
+		v.Invalid(fmt.Sprintf("%s takes paths inside HOME, and %s is not one", v.Name, strictyaml.Quote(text)),
+			"write a path such as ~/.cache/ms-playwright; any other path goes in read")
+		return "", false
+	}
+	return "~/" + rel, ok
 }
 
 func networkEntry(v strictyaml.Value) (string, bool) {

@@ -19,6 +19,7 @@
 package preflight
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -47,6 +48,13 @@ type Request struct {
 	Manifest string
 	// Command replaces the manifest's command or agent.
 	Command []string
+	// Provider replaces the manifest's provider, and Model its model. The manifest's model and
+	// command do not apply to another provider.
+	Provider, Model string
+	// NoChecks leaves out the manifest's checks.
+	NoChecks bool
+	// ChecksOnly plans the checks with no worker, so that it needs no command, agent or login.
+	ChecksOnly bool
 	// Write and Read add paths, relative to Dir.
 	Write, Read []string
 	// Env adds variables, each NAME or NAME=value.
@@ -183,7 +191,7 @@ func (p *Project) Provider(stage string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return m.ForStage(stage).Provider, nil
+	return cmp.Or(p.flags.Provider, m.ForStage(stage).Provider), nil
 }
 
 // AgentStatus describes a provider's CLI on this machine.

@@ -2,11 +2,10 @@ package preflight
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"agentflow/internal/base/finding"
@@ -45,7 +44,7 @@ func StateDir() (string, error) {
 
 // Open finds the workspace, which is the nearest folder with an agentflow.yaml, or else
 // the request's Dir. A manifest that the request names marks the workspace only
-// if it is called agentflow.yaml.
+// if it is called agentflow.yaml or agentflow.yml.
 func Open(request Request) (*Project, error) {
 	dir, err := realDir(request.Dir)
 	if err != nil {
@@ -81,6 +80,7 @@ func (r Request) flags() facts.Flags {
 	}
 	return facts.Flags{
 		Command: r.Command, Write: r.Write, Read: r.Read, Env: r.Env, AllowHosts: r.AllowHosts,
+		Provider: r.Provider, Model: r.Model, NoChecks: r.NoChecks, ChecksOnly: r.ChecksOnly,
 		LocalServers: r.LocalServers, Wait: r.Wait, Runtime: r.Runtime,
 		Backend: cmp.Or(r.Backend, sandbox.Native()), BackendNamed: r.Backend != "",
 	}
@@ -116,23 +116,17 @@ func locate(dir, home, named string) (workspace, file string, err error) {
 	if named != "" && !filepath.IsAbs(named) {
 		named = filepath.Join(dir, named)
 	}
-	if filepath.Base(named) == manifest.FileName {
+	if slices.Contains(manifest.Candidates(filepath.Dir(named)), filepath.Clean(named)) {
 		if workspace, err = realDir(filepath.Dir(named)); err != nil {
 			return dir, named, nil //nolint:nilerr // Reading it will name the cause.
 		}
-		return workspace, filepath.Join(workspace, manifest.FileName), nil
+		return workspace, filepath.Join(workspace, filepath.Base(named)), nil
 	}
 	for at := dir; ; at = filepath.Dir(at) {
-		file = filepath.Join(at, manifest.FileName)
-		if _, err := os.Lstat(file); !errors.Is(err, fs.ErrNotExist) {
+		if file, err = manifest.Find(at); err != nil && named == "" {
+			return "", "", err
+		} else if file != "" || err != nil {
 			return at, cmp.Or(named, file), nil
-		}
-		// Without its manifest a launch would drop the project's hide patterns.
-		if _, err := os.Lstat(filepath.Join(at, "agentflow.yml")); err == nil && named == "" {
-			return "", "", Finding{
-				Code: finding.ManifestMissing, Path: filepath.Join(at, "agentflow.yml"),
-				Problem: "the manifest must be called " + manifest.FileName, Next: "rename it, or name it with -f",
-			}
 		}
 		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil || !searchable(at, home) {
 			return dir, named, nil

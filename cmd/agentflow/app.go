@@ -42,7 +42,11 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	root := a.rootFor(args)
 	// An error that comes before this hook has run is from cobra, and is about flags or arguments.
 	started := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := checkRepeatedFlags(cmd, args)
+		started = err == nil
+		return err
+	}
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {

@@ -3,8 +3,12 @@ package main
 import (
 	"errors"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 
+	"agentflow/internal/agent/catalog"
+	"agentflow/manifest"
 	"agentflow/sandbox"
 )
 
@@ -56,6 +60,7 @@ func (p *programName) Type() string   { return "program" }
 type backendName sandbox.Backend
 
 func (b *backendName) Set(text string) error {
+	text = strings.ToLower(text)
 	*b = backendName(text)
 	if !slices.Contains([]sandbox.Backend{sandbox.Linux, sandbox.Seatbelt, sandbox.OCI}, sandbox.Backend(text)) {
 		return errors.New("give linux, seatbelt or oci")
@@ -65,3 +70,31 @@ func (b *backendName) Set(text string) error {
 
 func (b *backendName) String() string { return "" }
 func (b *backendName) Type() string   { return "name" }
+
+// A providerName is a flag that names an agent.
+type providerName string
+
+func (p *providerName) Set(text string) error {
+	*p = providerName(manifest.ProviderName(text))
+	if !slices.Contains(catalog.Runnable(), string(*p)) {
+		return errors.New("give one of " + strings.Join(catalog.Runnable(), ", "))
+	}
+	return nil
+}
+
+func (p *providerName) String() string { return "" }
+func (p *providerName) Type() string   { return "agent" }
+
+// A modelName is a flag that names a model. It must not look like one of the agent's own flags.
+type modelName string
+
+func (m *modelName) Set(text string) error {
+	*m = modelName(text)
+	if text == "" || text[0] == '-' || strings.ContainsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) {
+		return errors.New("give a model's name")
+	}
+	return nil
+}
+
+func (m *modelName) String() string { return "" }
+func (m *modelName) Type() string   { return "model" }

@@ -92,7 +92,7 @@ func (o *preflightOptions) resolveFlags(cmd *cobra.Command, asJSON bool) error {
 		o.format = "json"
 	}
 	o.ci = o.ci || o.base != ""
-	for _, name := range []string{"write", "read", "env", "allow-host", "deadline", "silence", "backend", "runtime"} {
+	for _, name := range []string{"provider", "model", "write", "read", "env", "allow-host", "deadline", "silence", "backend", "runtime"} {
 		if o.ci && isSet(name) {
 			return fmt.Errorf("--%s applies to a launch, and with --ci or --base there is no launch", name)
 		}

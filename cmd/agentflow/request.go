@@ -3,9 +3,11 @@ package main
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"agentflow/internal/agent/catalog"
 	"agentflow/manifest"
 	"agentflow/preflight"
 )
@@ -14,6 +16,8 @@ import (
 func requestFlags(cmd *cobra.Command, r *preflight.Request) {
 	flags := cmd.Flags()
 	manifestFlag(cmd, r)
+	flags.Var((*providerName)(&r.Provider), "provider", "run this `agent` in place of the manifest's: "+strings.Join(catalog.Runnable(), ", "))
+	flags.Var((*modelName)(&r.Model), "model", "use this `model` in place of the manifest's")
 	flags.StringArrayVar(&r.Write, "write", nil, "let the worker change this `path` in the workspace")
 	flags.StringArrayVar(&r.Read, "read", nil, "let the worker read this `path`")
 	flags.StringArrayVar(&r.Env, "env", nil, "pass this `variable` in, as NAME or NAME=value")
@@ -57,6 +61,9 @@ func splitCommand(cmd *cobra.Command, args []string, r *preflight.Request) ([]st
 		return args, nil
 	}
 	r.Command = args[dash:]
+	if r.Provider != "" || r.Model != "" {
+		return nil, usageError{errors.New("--provider and --model are for an agent; give either them or a command")}
+	}
 	if len(r.Command) == 0 {
 		return nil, usageError{errors.New("no command follows --")}
 	}

@@ -51,6 +51,10 @@ type Job struct {
 	Checks []string
 	// CommitMessage is as in the manifest.
 	CommitMessage string
+	// Variables are those that the manifest sets, as NAME=value. They are no secrets.
+	Variables []string
+	// HomeLinks is for sandbox.Box.LinkInHome.
+	HomeLinks map[string]string
 	// WorkerEnv and CheckEnv are whole environments.
 	WorkerEnv, CheckEnv []string
 

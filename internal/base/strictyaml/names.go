@@ -20,11 +20,25 @@ func (v Value) Word() (string, bool) {
 	return text, ok
 }
 
+// FolderOfPattern returns the folder whose whole content a pattern names, such as src/ for src/**.
+// Any other text is returned as it is.
+func FolderOfPattern(text string) string {
+	for _, all := range []string{"**/*", "**", "*"} {
+		if folder, found := strings.CutSuffix(text, all); found && folder == "" {
+			return "."
+		} else if found && strings.HasSuffix(folder, "/") && !strings.ContainsAny(folder, "*?") {
+			return folder
+		}
+	}
+	return text
+}
+
 // Path returns v as a literal path. It cleans a plain relative path, keeping a trailing slash. It
 // returns a path that starts with / or ~, or contains "..", unchanged, since its meaning depends on
 // the disk.
 func (v Value) Path() (string, bool) {
 	text, ok := v.Word()
+	text = FolderOfPattern(text)
 	switch {
 	case !ok:
 		return "", false
@@ -46,8 +60,7 @@ func (v Value) Path() (string, bool) {
 	return clean, true
 }
 
-// EnvName returns v as the name of a variable that may be passed to a worker. Its findings quote
-// only valid names, since anything else may be a secret.
+// EnvName returns v as the name of a variable that may be passed to a worker.
 func (v Value) EnvName() (string, bool) {
 	const namesOnly = "list only the variable's name, and set its value in the environment that runs agentflow"
 	if v.IsMapping() {
@@ -55,18 +68,28 @@ func (v Value) EnvName() (string, bool) {
 		return "", false
 	}
 	name, ok := v.Text()
-	switch {
-	case !ok:
-	case strings.Contains(name, "="):
+	if ok && strings.Contains(name, "=") {
 		v.Invalid(v.Name+" holds names only, and this entry has the form NAME=value", namesOnly)
-	case strings.ContainsFunc(name, notInName) || unicode.IsDigit(rune(name[0])):
+		return "", false
+	}
+	if !ok || !v.CheckEnvName(name) {
+		return "", false
+	}
+	return name, true
+}
+
+// CheckEnvName reports whether a worker may be given a variable with this name, and records a finding
+// at v if not. The finding quotes only a valid name, since anything else may be a secret.
+func (v Value) CheckEnvName(name string) bool {
+	switch {
+	case name == "" || strings.ContainsFunc(name, notInName) || unicode.IsDigit(rune(name[0])):
 		v.Invalid(v.label()+" is not a variable's name", "write one exact name per entry, using letters, digits and underscores")
 	case name == "HOME", name == "TMPDIR", name == "PATH", name == "PWD", strings.HasPrefix(name, "AGENTFLOW_"):
 		v.Invalid(fmt.Sprintf("%s is set by agentflow and cannot be passed in", clip(name)), "remove it from "+v.Name)
 	default:
-		return name, true
+		return true
 	}
-	return "", false
+	return false
 }
 
 func notInName(r rune) bool {

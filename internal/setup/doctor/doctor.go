@@ -6,8 +6,6 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -112,14 +110,14 @@ func findProject() (p project, row Check) {
 	if err != nil {
 		// Running doctor in a folder such as HOME is no failure, unless that folder has a
 		// manifest.
-		if _, statErr := os.Lstat(manifest.FileName); statErr != nil && finding.Has(err, finding.WorkspaceUnsafe) {
+		if file, _ := manifest.Find("."); file == "" && finding.Has(err, finding.WorkspaceUnsafe) {
 			return p, newCheck(name, "", finding.From(err), false, finding.WorkspaceUnsafe)
 		}
 		return p, newCheck(name, "", finding.From(err), true, "")
 	}
 	p.workspace = opened.Workspace()
-	file := filepath.Join(p.workspace, manifest.FileName)
-	if _, err := os.Lstat(file); errors.Is(err, fs.ErrNotExist) {
+	file := opened.Manifest()
+	if file == "" {
 		none := finding.Finding{Code: missing, Problem: "there is no " + manifest.FileName + " here", Next: "in a project's folder, run: agentflow init"}
 		return p, newCheck(name, "", finding.List{none}, false, missing)
 	}

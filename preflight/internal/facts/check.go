@@ -20,6 +20,7 @@ func (f *Facts) Check() finding.List {
 		checkWait(f.wait, f.backend.kind, f.network, hidden),
 		checkEnv(f.Flags.Env),
 		f.CheckPaths(),
+		checkHome(s),
 		checkInputs(s, f.inputs.list),
 		f.skills.problems,
 		checkAssets(f.Assets.Admission, hidden),
@@ -29,7 +30,7 @@ func (f *Facts) Check() finding.List {
 
 // CheckCommand is the part of Check that refuses a launch with nothing to run.
 func (f *Facts) CheckCommand() finding.List {
-	if len(f.worker.command) > 0 || f.agent.chosen() {
+	if len(f.worker.command) > 0 || f.agent.chosen() || f.Flags.ChecksOnly {
 		return nil
 	}
 	return nothingToRun(f.Settings.ManifestName)

@@ -18,9 +18,9 @@ import (
 type env struct{ worker, checks []string }
 
 // buildEnv builds both environments from their allow-lists, and adds what the image and the toolchains
-// set. The manifest's and the operator's variables may be credentials, so the checks do not get them.
+// set. The variables that are passed in by name or by flag may be credentials, so the checks do not get them.
 func buildEnv(s Settings, flagEnv []string, image *job.Image, setups []toolchain.Setup) env {
-	e := env{worker: workerEnvironment(s, flagEnv), checks: environment(s.Policy.Env)}
+	e := env{worker: workerEnvironment(s, flagEnv), checks: environment(slices.Concat(s.Policy.Env, s.Manifest.Variables))}
 	if image != nil && image.Cached != nil {
 		base := image.Cached.Env
 		path := []string{"PATH=" + program.PathIn(base)}
@@ -36,7 +36,7 @@ func buildEnv(s Settings, flagEnv []string, image *job.Image, setups []toolchain
 }
 
 func workerEnvironment(s Settings, flagEnv []string) []string {
-	return environment(slices.Concat(s.Policy.Env, s.Manifest.Env, flagEnv))
+	return environment(slices.Concat(s.Policy.Env, s.Manifest.Variables, s.Manifest.Env, flagEnv))
 }
 
 // environment returns PATH and the allowed variables. Each entry is NAME=value, or NAME for the operator's value.

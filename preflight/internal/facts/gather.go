@@ -20,7 +20,8 @@ import (
 // Flags are what the operator asked for on the command line. preflight.Request describes each.
 type Flags struct {
 	Command, Write, Read, Env, AllowHosts []string
-	LocalServers                          bool
+	Provider, Model                       string
+	LocalServers, NoChecks, ChecksOnly    bool
 	Wait                                  manifest.Wait
 	Runtime                               string
 	Backend                               sandbox.Backend
@@ -68,6 +69,7 @@ type Facts struct {
 // Gather reads everything that one launch depends on. task is nil for a launch without
 // a task. A step that fails ends the sequence only if later steps cannot do without it.
 func Gather(ctx context.Context, s Settings, flags Flags, task *Task) *Facts {
+	s = s.withFlags(flags)
 	f := &Facts{Settings: s, Flags: flags}
 	if task != nil {
 		f.Task = *task
@@ -208,7 +210,7 @@ func (f *Facts) Job() *job.Job {
 
 		Role: f.worker.role, Class: f.worker.class, Command: f.worker.command, Start: f.worker.start,
 		Checks: f.worker.checks, Programs: f.programs, WorkerEnv: f.env.worker, CheckEnv: f.env.checks,
-		CommitMessage: s.Manifest.CommitMessage,
+		CommitMessage: s.Manifest.CommitMessage, Variables: s.Manifest.Variables, HomeLinks: homeLinks(s),
 
 		Outside:        f.outside.rules,
 		Checkout:       slices.Concat(f.outside.checkout, f.dependencies.rules),

@@ -17,7 +17,7 @@ import (
 func resolveReads(s Settings, flagRead []string) []paths.Resolved {
 	return paths.ResolveAll(s.Project.Workspace, slices.Concat(
 		paths.Origin{Field: "read", File: s.Show(s.Policy.File)}.Entries(s.Policy.Read),
-		s.Entries("read", s.Manifest.Read),
+		s.Entries("read", s.Manifest.Read), s.Entries("home", s.Manifest.Home),
 		flagEntries(s.Project, "--read", flagRead)))
 }
 

@@ -117,6 +117,9 @@ func (s Settings) Entries(field string, list []string) []paths.Entry {
 func flagEntries(project job.Project, flag string, list []string) []paths.Entry {
 	entries := make([]paths.Entry, len(list))
 	for i, text := range list {
+		if paths.Resolve(project.Dir, text).Info == nil {
+			text = strictyaml.FolderOfPattern(text)
+		}
 		r := paths.Resolve(project.Dir, text)
 		p := r.Typed
 		entersByLink := !fsutil.Within(project.Workspace, p) && fsutil.Within(project.Workspace, r.Real)
@@ -137,7 +140,11 @@ func flagEntries(project job.Project, flag string, list []string) []paths.Entry 
 }
 
 func taskEntries(key string, list []string) []paths.Entry {
-	return paths.Origin{Field: "the task's " + key}.Entries(list)
+	entries := paths.Origin{Field: "the task's " + key}.Entries(list)
+	for i := range entries {
+		entries[i].Text = strictyaml.FolderOfPattern(entries[i].Text)
+	}
+	return entries
 }
 
 // PolicyLines reads the policy's file again for its line numbers. The key "hide *.pem" gives the

@@ -79,17 +79,18 @@ func Open(ctx context.Context, p job.Project, revision, dir string, manifestName
 // deleting the nearest one or by adding a nearer one.
 func (b *Base) checkPlace(ctx context.Context, dir string) error {
 	for ; fsutil.Within(b.project.Repo.Top, dir); dir = filepath.Dir(dir) {
-		file := filepath.Join(dir, manifest.FileName)
-		if _, err := b.commit.File(ctx, b.rel(file), maxBaseFile); errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if file == b.project.Manifest {
-			return nil
-		} else if err != nil {
-			return b.unusable(file, err)
-		}
-		return finding.Finding{
-			Code: finding.ManifestMissing, Path: b.rel(file), Problem: "is the manifest of this folder in the base, and this branch deletes it or adds a nearer one",
-			Next: "restore it, name the one to check with -f, or have a maintainer merge despite this check",
+		for _, file := range manifest.Candidates(dir) {
+			if _, err := b.commit.File(ctx, b.rel(file), maxBaseFile); errors.Is(err, fs.ErrNotExist) {
+				continue
+			} else if file == b.project.Manifest {
+				return nil
+			} else if err != nil {
+				return b.unusable(file, err)
+			}
+			return finding.Finding{
+				Code: finding.ManifestMissing, Path: b.rel(file), Problem: "is the manifest of this folder in the base, and this branch deletes it or adds a nearer one",
+				Next: "restore it, name the one to check with -f, or have a maintainer merge despite this check",
+			}
 		}
 	}
 	return nil

@@ -117,6 +117,9 @@ func (c *comparison) compareWorker() {
 	c.added(c.now.Entries("toolchains", now.Toolchains), was.Toolchains, "shows the installation and caches of %q")
 	programs := slices.DeleteFunc(c.now.Entries("requires", now.Requires), func(n paths.Entry) bool { return facts.IsCapability(n.Text) })
 	c.added(programs, was.Requires, "shows the installation of %q")
+	// A variable can switch tests off, and so can its absence.
+	c.added(c.now.Origin("env", -1).Entries(now.Variables), was.Variables, "sets %q")
+	c.added(c.now.Origin("env", -1).Entries(was.Variables), now.Variables, "runs the checks without %q")
 	checks := make([]paths.Entry, len(was.Checks))
 	for i, text := range was.Checks {
 		checks[i] = c.now.Origin("checks", -1).Entry(text)
@@ -152,6 +155,7 @@ func (c *comparison) compareReads() {
 		was = append(was, ".")
 	}
 	c.beyond(slices.Concat(c.fromPolicy("read", c.now.Policy.Read), c.now.Entries("read", c.now.Manifest.Read)), was, "shows %s")
+	c.beyond(c.now.Entries("home", c.now.Manifest.Home), c.was.Home, "shows %s in the worker's HOME")
 	was = append(was, ".")
 	for _, in := range c.was.Inputs {
 		was = append(was, in.Path)

@@ -23,6 +23,7 @@ type Request struct {
 	Start  *Command         `json:",omitempty"`
 	Look   *Look            `json:",omitempty"`
 	Rlimit *Rlimit          `json:",omitempty"`
+	Link   *Link            `json:",omitempty"`
 	// Listen names a unix socket to open, for Look.Accept.
 	Listen string `json:",omitempty"`
 	// Terminal alone asks for a new pseudo-terminal. With Start, it says that standard input is
@@ -100,6 +101,8 @@ func (r *Resident) Serve() error {
 			err = r.Control.Send(Reply{Problems: []*Problem{problemOf(err)}})
 		case request.Terminal:
 			err = r.terminal()
+		case request.Link != nil:
+			err = r.Control.Send(Reply{Problems: []*Problem{problemOf(request.Link.make())}})
 		case request.Rlimit != nil:
 			err = r.Control.Send(Reply{Problems: []*Problem{problemOf(request.Rlimit.impose())}})
 		}

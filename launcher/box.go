@@ -73,6 +73,10 @@ func openWithPresets(
 	if err != nil {
 		return nil, proof, errors.Join(err, extras.Discard())
 	}
+	if err := box.LinkInHome(p.Job.HomeLinks); err != nil {
+		_, _ = box.Close() // err is the cause to report.
+		return nil, proof, errors.Join(err, extras.Discard())
+	}
 	b := &openBox{box: box, extras: extras, proxy: serveProxy(s, p.Job, port, box)}
 	s.SetSecrets(s.Secrets.WithEnv(b.proxy.Env()))
 	allowed, own := p.Job.WorkerEnv, append(slices.Clone(extras.Env), "AGENTFLOW_RUN="+s.Journal.ID)

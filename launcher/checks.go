@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"agentflow/internal/base/finding"
@@ -16,6 +17,7 @@ import (
 	"agentflow/internal/run/wait"
 	"agentflow/internal/workspace/diff"
 	"agentflow/launcher/internal/session"
+	"agentflow/launcher/internal/unstartable"
 	"agentflow/launcher/internal/verdict"
 	"agentflow/launcher/internal/workdir"
 )
@@ -32,6 +34,11 @@ func runChecks(ctx context.Context, s *session.Session, p plan, ws workdir.Works
 	atBase, err := compareWithBase(ctx, s, p, ws, facts)
 	if facts.NeedChecks() && facts.Checks.Objection == nil && facts.Checks.Err == nil {
 		facts.Checks = checkInFreshBox(ctx, s, p, ws, nil, &trail)
+	}
+	if lacking := facts.Checks.Unstartable; lacking != nil && blameEnvironment(ctx, s, p, ws, facts.Checks, &trail) {
+		s.Report(*lacking)
+	} else {
+		facts.Checks.Unstartable = nil
 	}
 	if facts.PassedChecks() {
 		facts.AtBase = describeBase(p, atBase, err)
@@ -102,6 +109,8 @@ func runEachCheck(ctx context.Context, s *session.Session, p plan, b *openBox, t
 		s.Say("check: " + check)
 		fmt.Fprintf(s.Log, "\n[check] %s\n", s.Log.Secrets().Redact(check))
 		log, bind := trail.watch(s.Log)
+		var tail unstartable.Tail
+		log.Writer = io.MultiWriter(&tail, log.Writer)
 		end, err := command{
 			argv: argv, env: b.env, stdout: output, stderr: output, log: log, outputIsOptional: true,
 			wait: wait.Job{Contract: contract.Contract{Deadline: max(time.Until(deadline), time.Millisecond)}, Site: wait.Confined{Box: b.box}},
@@ -112,6 +121,9 @@ func runEachCheck(ctx context.Context, s *session.Session, p plan, b *openBox, t
 		}
 		passed := end.Status == 0 && !end.OverLimit && end.Cause == nil && end.Err == nil
 		trail.bindInOutput = trail.bindInOutput || !passed && bind.Seen()
+		if !passed && end.Cause == nil && !slices.ContainsFunc(checks.Results, func(c Check) bool { return !c.Passed }) {
+			checks.Unstartable = explainUnstartable(p, b, check, tail.Cause())
+		}
 		checks.Results = append(checks.Results, Check{Command: check, Passed: passed, Status: end.Status})
 		checks.Last, checks.Err = end.Exit, errors.Join(end.Cause, end.Err)
 		if _, late := errors.AsType[wait.Limit](end.Cause); late {

@@ -55,6 +55,12 @@ func (w *workerBox) open(ctx context.Context, ws workdir.Workspace, brief string
 	if err := errors.Join(p.Job.Unrunnable(w.box).Err(), w.equip(brief), w.agent.serve()); err != nil {
 		return err
 	}
+	// A typed command costs little, and is wanted even if the checks after it cannot start.
+	if !p.plain() {
+		if err := p.Job.UnstartableChecks(w.box).Err(); err != nil {
+			return err
+		}
+	}
 	profile, err := w.box.Profile(spec)
 	if err != nil {
 		return err

@@ -38,7 +38,7 @@ func outcomeOf(v verdict.Verdict, p plan, c Claim, r Result) (Outcome, verdict.V
 		o.Status, o.Attempts, v.Next = StatusBlocked, 0, ""
 	case v.Interrupted:
 		o.Attempts = c.Attempt - 1
-	case stoppedByProvider(r.Usage):
+	case stoppedByProvider(r.Usage), v.Environment:
 		o.Attempts = c.Attempt - 1
 		v = v.Then("then run: " + again)
 	case v.State == Blocked || finding.Has(finding.List(r.Findings), finding.SecretInWork) || c.Attempt >= p.Job.Attempts:

@@ -34,6 +34,9 @@ type plan struct {
 
 // makePlan runs preflight, and then the checks that need both the job and the task.
 func makePlan(ctx context.Context, o Options, project *preflight.Project, selected *selectedTask) (plan, error) {
+	if o.ChecksOnly || o.NoChecks && selected != nil {
+		return plan{}, errors.New("a worker cannot be launched with ChecksOnly, nor a task with NoChecks")
+	}
 	var narrowing *preflight.Task
 	if selected != nil {
 		narrowing = &preflight.Task{Stage: selected.Stage, Owns: selected.Owns, Inputs: selected.Inputs, ReadOnly: string(selected.Flow.Role)}
@@ -99,23 +102,32 @@ func quarantineRefusedAssets(s *session.Session, err error) error {
 // the paths that the worker writes in place. It returns errStalePlan after it has
 // pulled the image, or if the project may have changed while it waited for the lock.
 func reserve(ctx context.Context, s *session.Session, p plan, lock *workdir.Lock) (releaseImage func(), err error) {
-	// The pull comes after preflight, so that a refused launch contacts no registry.
-	if p.Job.Unpulled() {
-		return nil, cmp.Or(pullImage(ctx, s, p), errStalePlan)
-	}
-	releaseImage = func() {}
-	if p.Job.Image != nil {
-		held, err := image.In(p.Job.State).Hold(ctx, p.Job.Image.Ref)
-		if err != nil {
-			return nil, err
-		}
-		s.Result.Image, releaseImage = p.image(), func() { _ = held.Close() }
+	if releaseImage, err = holdImage(ctx, s, p); err != nil {
+		return nil, err
 	}
 	if stale, err := lock.Acquire(ctx, s, p.workspaceRequest()); stale || err != nil {
 		releaseImage()
 		return nil, cmp.Or(err, errStalePlan)
 	}
 	return releaseImage, nil
+}
+
+// holdImage keeps the job's image, if any, in the cache until release is called. It returns
+// errStalePlan after it has pulled the image.
+func holdImage(ctx context.Context, s *session.Session, p plan) (release func(), err error) {
+	// The pull comes after preflight, so that a refused launch contacts no registry.
+	if p.Job.Unpulled() {
+		return nil, cmp.Or(pullImage(ctx, s, p), errStalePlan)
+	}
+	if p.Job.Image == nil {
+		return func() {}, nil
+	}
+	held, err := image.In(p.Job.State).Hold(ctx, p.Job.Image.Ref)
+	if err != nil {
+		return nil, err
+	}
+	s.Result.Image = p.image()
+	return func() { _ = held.Close() }, nil
 }
 
 func pullImage(ctx context.Context, s *session.Session, p plan) error {
@@ -173,7 +185,7 @@ func (p plan) brief(layout workdir.Layout, checkpoint *report.Saved) string {
 func (p plan) rules(runID string) verdict.Rules {
 	return verdict.Rules{
 		Run: runID, HasTask: p.task != nil, Plain: p.plain(), Private: p.workspaceRequest().InCopy(),
-		Role: p.Job.Role, Checks: len(p.Job.Checks), Limits: p.limits(),
+		NoWorker: p.ChecksOnly, Role: p.Job.Role, Checks: len(p.Job.Checks), Limits: p.limits(),
 	}
 }
 

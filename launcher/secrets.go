@@ -12,9 +12,9 @@ import (
 // learnPassedSecrets gives the session the secrets among the variables that are passed to the worker.
 func learnPassedSecrets(s *session.Session, p plan) {
 	j := p.Job
-	passed := j.WorkerEnv
+	passed := slices.DeleteFunc(slices.Clone(j.WorkerEnv), func(entry string) bool { return slices.Contains(j.Variables, entry) })
 	if j.Image != nil && j.Image.Cached != nil {
-		passed = slices.DeleteFunc(slices.Clone(passed), func(entry string) bool { return slices.Contains(j.Image.Cached.Env, entry) })
+		passed = slices.DeleteFunc(passed, func(entry string) bool { return slices.Contains(j.Image.Cached.Env, entry) })
 	}
 	s.SetSecrets(s.Secrets.WithPassed(passed, j.Workspace, j.State, p.Task))
 }

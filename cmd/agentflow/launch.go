@@ -41,6 +41,9 @@ func launchCommand(a *app) *cobra.Command {
 			case options.Retry:
 				return usageError{errors.New("--retry needs a task")}
 			}
+			if err := checkFlagsAboutChecks(cmd, options); err != nil {
+				return usageError{err}
+			}
 			return runLaunch(cmd.Context(), a, options, dryRun)
 		},
 	}
@@ -50,6 +53,8 @@ func launchCommand(a *app) *cobra.Command {
 	flags.StringVar(&options.Actor, "actor", "", "claim the task under this `name` (default: $BEADS_ACTOR, or $USER)")
 	flags.BoolVar(&options.InPlace, "in-place", false, "write this folder itself, with no worktree or private copy")
 	flags.BoolVar(&options.Retry, "retry", false, "take up a blocked task again, with fresh attempts")
+	flags.BoolVar(&options.ChecksOnly, "checks-only", false, "run only the checks, on the task's work, and leave the task as it is")
+	flags.BoolVar(&options.NoChecks, "no-checks", false, "leave out the checks, in a launch with no task")
 	flags.BoolVar(&dryRun, "dry-run", false, "print the plan and the rendered sandbox, and run nothing")
 	return cmd
 }
@@ -70,6 +75,8 @@ func runLaunch(ctx context.Context, a *app, options launcher.Options, dryRun boo
 		if summary != nil {
 			return a.print(summary, func(w io.Writer) { printSummary(w, summary) })
 		}
+	} else if options.ChecksOnly {
+		result = launcher.RunChecks(ctx, options)
 	} else {
 		result = launcher.Launch(ctx, options)
 	}

@@ -15,12 +15,13 @@ import (
 	"agentflow/cmd/agentflow/internal/ciformat"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/verify"
+	"agentflow/launcher"
 	"agentflow/preflight"
 )
 
 type preflightOptions struct {
 	request      preflight.Request
-	ci           bool
+	ci, checks   bool
 	base, format string
 	receipts     string
 }
@@ -28,6 +29,8 @@ type preflightOptions struct {
 type preflightReport struct {
 	findingsReport
 	NotApplicable []preflight.Omission `json:"not_applicable,omitempty"`
+	// Checks are set by --checks.
+	Checks []launcher.Check `json:"checks,omitempty"`
 }
 
 func preflightCommand(a *app) *cobra.Command {
@@ -39,6 +42,7 @@ func preflightCommand(a *app) *cobra.Command {
 			"The flags that it shares with launch ask about the launch that has them. With --ci or --base there is no launch, and only -f applies:\n" +
 			"--success, --failure, --progress, --interval, --look-timeout and --cleanup are ignored, and the rest are refused.",
 		Example: `  agentflow preflight                                      on this machine
+  agentflow preflight --checks                             and try the checks, with no agent
   agentflow preflight --ci                                 only the project's own files
   agentflow preflight --base origin/main --format github   a pull request, against its base`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -55,6 +59,9 @@ func preflightCommand(a *app) *cobra.Command {
 			} else {
 				r.Findings = preflight.Check(cmd.Context(), o.request)
 			}
+			if o.checks {
+				r.addChecks(tryChecks(cmd.Context(), a, o.request))
+			}
 			r.Findings, r.OK = append(finding.List{}, r.Findings...), len(r.Findings) == 0
 			if err := o.print(a.stdout, r); err != nil || r.OK {
 				return err
@@ -63,6 +70,7 @@ func preflightCommand(a *app) *cobra.Command {
 		},
 	}
 	requestFlags(cmd, &o.request)
+	cmd.Flags().BoolVar(&o.checks, "checks", false, "also run the manifest's checks in the sandbox, on the commit that a task would start from")
 	cmd.Flags().BoolVar(&o.ci, "ci", false, "check only the project's files, and report the checks of this machine as not applicable")
 	cmd.Flags().StringVar(&o.base, "base", "", "trust only what this Git `revision` grants; implies --ci")
 	cmd.Flags().StringVar(&o.receipts, "require-receipts", "",
@@ -92,7 +100,7 @@ func (o *preflightOptions) resolveFlags(cmd *cobra.Command, asJSON bool) error {
 		o.format = "json"
 	}
 	o.ci = o.ci || o.base != ""
-	for _, name := range []string{"provider", "model", "write", "read", "env", "allow-host", "deadline", "silence", "backend", "runtime"} {
+	for _, name := range []string{"checks", "provider", "model", "write", "read", "env", "allow-host", "deadline", "silence", "backend", "runtime"} {
 		if o.ci && isSet(name) {
 			return fmt.Errorf("--%s applies to a launch, and with --ci or --base there is no launch", name)
 		}

@@ -67,6 +67,7 @@ const (
 	CommandNotFound       = "command-not-found"
 	CommandUnrunnable     = "command-unrunnable"
 	RequirementUnrunnable = "requirement-unrunnable"
+	CheckUnstartable      = "check-unstartable"
 )
 
 // Skills and other assets.
@@ -241,6 +242,7 @@ const (
 	ManifestExists       = "manifest-exists"
 	InitFailed           = "init-failed"
 	AgentsFileUnsuitable = "agents-file-unsuitable"
+	CheckFailed          = "check-failed"
 	ChecksNotFound       = "checks-not-found"
 	CanUnknown           = "can-unknown"
 	ProbeNotRun          = "probe-not-run"
@@ -451,7 +453,7 @@ func ClassOf(code string) Class {
 		WorktreeRecordInvalid:
 		return TaskFault
 	case ActorInvalid, BackendUnavailable, BackendUnknown, BDFailed, BDMissing, BDTooOld, BeadsStoreChanged,
-		BeadsStoreMissing, CommandMissing, CommandNotFound, CommandUnrunnable, GitMissing, GitNoCommit,
+		BeadsStoreMissing, CheckUnstartable, CommandMissing, CommandNotFound, CommandUnrunnable, GitMissing, GitNoCommit,
 		GitTooOld, KernelUnsupported, KeyInvalid, KeyLocked, KeyUnwritable, ProbeConnected, ProbeDeadControl, ProbeEnvironmentOpen, ProbeFilesOpen,
 		ProbeNotRun, ProbePortDenied, ProbeRefused, ProbeTimedOut, ProbeUnexplained, ProcRefused,
 		ProviderInWorkspace, ProviderMissing, ProviderModelMissing, ProviderPaused, ProviderSkillsTooMany,

@@ -20,10 +20,11 @@ func Text(s string) string {
 	}
 }
 
-// An Escaper applies Text to a stream.
+// An Escaper applies Text to a stream of a tool's output. It first drops the colours, and ends a line
+// where the tool would go back to overwrite it.
 type Escaper struct {
 	To io.Writer
-	// partial is the start of a character, or of a CRLF, that the last write cut in two.
+	// partial is the start of a character, a CRLF or a colour code that the last write cut in two.
 	partial []byte
 }
 
@@ -41,7 +42,9 @@ func (e *Escaper) Write(p []byte) (int, error) {
 	if whole > 0 && text[whole-1] == '\r' {
 		whole--
 	}
-	_, err := io.WriteString(e.To, Text(string(text[:whole])))
+	whole = beforeUnfinishedCode(string(text[:whole]))
+	lines := strings.ReplaceAll(strings.ReplaceAll(string(text[:whole]), "\r\n", "\n"), "\r", "\n")
+	_, err := io.WriteString(e.To, Text(WithoutColours(lines)))
 	e.partial = append([]byte(nil), text[whole:]...)
 	return len(p), err
 }

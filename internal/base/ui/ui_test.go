@@ -37,6 +37,7 @@ func TestWordSurvivesAShell(t *testing.T) {
 // However a stream is cut into writes, it reads as the whole text does.
 func FuzzEscaper(f *testing.F) {
 	f.Add("é日本😀\r\n\x1b[0m\xe6\x97x\r\r\n", uint8(0))
+	f.Add("\x1b[1;31ma\r\x1b[0m\n\x1b]8;;http://a\x1b\\b\x1b]8;;\a", uint8(0))
 	f.Add("a\r\xe6\r\n", uint8(2))
 	f.Fuzz(func(t *testing.T, text string, step uint8) {
 		text += "\n"
@@ -48,8 +49,18 @@ func FuzzEscaper(f *testing.F) {
 			}
 		}
 		unsafe := func(r rune) bool { return !unicode.IsGraphic(r) && r != '\n' && r != '\t' }
-		if got := out.String(); got != Text(text) || !utf8.ValidString(got) || strings.ContainsFunc(got, unsafe) {
-			t.Fatalf("got %q, want %q", got, Text(text))
+		var whole strings.Builder
+		_, _ = (&Escaper{To: &whole}).Write([]byte(text))
+		if got := out.String(); got != whole.String() || !utf8.ValidString(got) || strings.ContainsFunc(got, unsafe) {
+			t.Fatalf("got %q, want %q", got, whole.String())
 		}
 	})
+}
+
+func TestEscaperDropsColoursAndSpellsOutOtherCodes(t *testing.T) {
+	var out strings.Builder
+	_, _ = (&Escaper{To: &out}).Write([]byte("\x1b[1;38;5;9mFAIL\x1b(B\x1b[m 1%\r\x1b[2K\x1b[1G9% \x1b]8;;file:///a\x1b\\a\x1b]8;;\a\x1b]52;c;eA==\a\x1b[2J\n"))
+	if want := "FAIL 1%\n9% a" + `\x1b]52;c;eA==\a\x1b[2J` + "\n"; out.String() != want {
+		t.Errorf("got %q, want %q", out.String(), want)
+	}
 }

@@ -83,6 +83,8 @@ func (o *Options) launch(ctx context.Context, e *jobResult) {
 		e.kind = o.classify(ctx, r)
 	case o.deliver(ctx, &e.run) != nil, r.Usage != nil && (r.Usage.Stop == broker.KeyRejected || r.Usage.Stop == broker.LoginFailed):
 		e.kind, r.ExitStatus = machineFault, exitFailed
+	case r.State == launcher.Failed && finding.Has(finding.List(r.Findings), finding.CheckUnstartable):
+		e.kind = machineFault
 	case r.State == launcher.Stopped && r.ExitStatus == exitInterrupted && ctx.Err() == nil:
 		// Park the task, or the pull would start it again at once.
 		e.kind, r.ExitStatus = taskFault, exitBlocked

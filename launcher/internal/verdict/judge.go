@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"agentflow/internal/agent"
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/run"
 	"agentflow/internal/run/report"
@@ -24,7 +25,9 @@ type Rules struct {
 	Plain bool
 	// Private is set for a private copy, in which only the worker can have made a control file.
 	Private bool
-	Role    task.Role
+	// NoWorker is set if only the checks run.
+	NoWorker bool
+	Role     task.Role
 	// Checks is how many checks must pass.
 	Checks int
 	Limits run.Limits
@@ -64,6 +67,8 @@ type Checks struct {
 	Last sandbox.Exit
 	// Objection, if set, is why the checks were not run: what earlier attempts left would mislead them.
 	Objection *Verdict
+	// Unstartable, if set, is what the first check that failed lacks, with or without the work.
+	Unstartable *finding.Finding
 	// Err is why the checks were cut short.
 	Err error
 }
@@ -114,7 +119,9 @@ func Judge(f Facts) Verdict {
 	} else if f.Worker.Met {
 		reason = successHeld
 	}
-	if f.Rules.Checks > 0 {
+	if f.Rules.NoWorker {
+		reason = "every check passed"
+	} else if f.Rules.Checks > 0 {
 		reason += " and every check passed"
 	}
 	if len(f.AtBase.Files) > 0 {
@@ -216,6 +223,10 @@ func (f Facts) judgeChecks() *Verdict {
 		return f.cutShort(c.Err, c.Last, "the checks")
 	case c.Last.OverLimit:
 		return new(limitExceeded(f.Rules.Limits, c.Last.Limit, "the check `"+c.Results[len(c.Results)-1].Command+"`"))
+	case c.Unstartable != nil:
+		v := Failed("the environment is at fault, and not the work", c.Unstartable.Problem, c.Unstartable.Next)
+		v.Environment = true
+		return &v
 	case firstFailed >= 0:
 		check := c.Results[firstFailed]
 		return f.failed(fmt.Sprintf("the check `%s` failed with status %d", check.Command, check.Status), "")
@@ -267,6 +278,9 @@ func (f Facts) judgeEvidence() *Verdict {
 }
 
 func (f Facts) failed(headline, detail string) *Verdict {
+	if f.Rules.NoWorker {
+		return new(Failed(headline, detail, "correct the check or the code"+offerLog(f.Rules.Run)))
+	}
 	return new(Failed(headline, detail, SeeLog(f.Rules.Run)))
 }
 

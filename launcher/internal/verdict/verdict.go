@@ -33,6 +33,8 @@ type Verdict struct {
 
 	// Interrupted is set if a person or a signal ended the run.
 	Interrupted bool
+	// Environment is set if a check could not start, and the work is not the cause.
+	Environment bool
 	// ClaimLost is set if the task changed hands or status during the run.
 	ClaimLost bool
 	// ReviewHasFindings is set if a review ran to its end and reported findings.

@@ -212,7 +212,7 @@ func (a Abandoned) dropView(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return store.DropView(ctx, a.Origin.Task)
+	return store.DropView(ctx, cmp.Or(a.Origin.Task, checksView(a.Session.Journal.ID)))
 }
 
 func (a Abandoned) commit(ctx context.Context) (work run.Work, err error) {

@@ -19,7 +19,8 @@ func LookUpPrograms(ctx context.Context, j *job.Job) finding.List {
 	if j.Unpulled() {
 		return finding.List{image.NotPulled(j.Image.Ref)}
 	}
-	return withBox(ctx, j.State, func(private string) sandbox.Spec { return j.ReadOnlySpec(j.Place, private) }, j.Unrunnable)
+	return withBox(ctx, j.State, func(private string) sandbox.Spec { return j.ReadOnlySpec(j.Place, private) },
+		func(box *sandbox.Box) finding.List { return append(j.Unrunnable(box), j.UnstartableChecks(box)...) })
 }
 
 // withBox opens a sandbox that belongs to no run, calls use, and closes the sandbox.

@@ -2,6 +2,7 @@ package facts
 
 import (
 	"cmp"
+	"slices"
 
 	"agentflow/internal/base/finding"
 	"agentflow/manifest"
@@ -22,9 +23,12 @@ func (s Settings) withFlags(flags Flags) Settings {
 	m := s.Manifest.ForStage("")
 	if flags.ChecksOnly {
 		m.UseProvider(manifest.Default().Provider)
-		m.Command, m.Env = nil, nil
+		m.Command, m.Env, m.Requires = nil, nil, slices.DeleteFunc(m.Requires, IsCapability)
 	} else if flags.Provider != "" {
 		m.UseProvider(flags.Provider)
+	}
+	if flags.Model != "" && m.Provider == manifest.Default().Provider {
+		s.Err = finding.Finding{Code: finding.FieldUnenforced, Problem: "--model applies only to an agent", Next: "leave it out, or add --provider"}
 	}
 	m.Model = cmp.Or(flags.Model, m.Model)
 	if flags.NoChecks {

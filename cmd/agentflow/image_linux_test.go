@@ -282,7 +282,6 @@ func TestBadImagesLeaveNothing(t *testing.T) {
 	}{
 		{registrytest.Image{Platform: "linux/s390x"}, "image-platform", "is for linux/s390x"},
 		{holding(registrytest.Entries("../../canary=x")...), "image-unsafe", "leads out"},
-		{holding(registrytest.Entries("up -> ../..", "up/canary=x")...), "image-unsafe", "leads out"},
 		{holding(registrytest.Entries("hard => ../../../runs")...), "image-unsafe", "is a hard link"},
 		{holding(registrytest.Entry{Typeflag: tar.TypeBlock, Name: "opt/disk"}), "image-unsafe", "is a device"},
 	} {

@@ -230,17 +230,20 @@ func (u *unpacker) find(name string) (*node, error) {
 	return parent.children[base], nil
 }
 
-// checkLinks refuses any link at or beneath n that climbs above the root. Call it after the last
-// layer, because a later layer can change where an earlier link leads.
-func (u *unpacker) checkLinks(n *node) error {
+// clampLinks rewrites each link at or beneath n that climbs above the root. Inside the image the link
+// leads where it did, and on the host it no longer climbs out of the image's folder. Call clampLinks
+// after the last layer, because a later layer can change where an earlier link leads.
+func (u *unpacker) clampLinks(n *node) error {
 	if n.kind == symlink {
-		if _, err := n.parent.resolve(n.name, assumeFolder); errors.Is(err, errLeadsOut) {
-			u.layer = n.layer
-			return u.explain(n.path(), fmt.Errorf("is a link to %s, which %w", strictyaml.Quote(n.target), err))
+		if target := n.clampedTarget(); target != n.target {
+			n.target = target
+			if err := errors.Join(u.disk.Remove(n.path()), u.disk.Symlink(target, n.path())); err != nil {
+				return u.explain(n.path(), err)
+			}
 		}
 	}
 	for _, child := range n.children {
-		if err := u.checkLinks(child); err != nil {
+		if err := u.clampLinks(child); err != nil {
 			return err
 		}
 	}

@@ -167,7 +167,7 @@ func (c Cache) build(ctx context.Context, remote *registry.Image, e *Entry, prog
 		}
 	}
 	e.Bytes, e.SetID = u.used.bytes, u.setID
-	return u.checkLinks(u.top)
+	return u.clampLinks(u.top)
 }
 
 // withLayer downloads layer i to a temporary file, and then calls use with its content. So nothing

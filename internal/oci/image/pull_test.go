@@ -124,7 +124,7 @@ func TestSpoiltTransfers(t *testing.T) {
 		"manifest": {"/manifests/" + must(image.Build().Digest()).String(), "does not match", flip},
 		"config":   {built.Config.Digest.Hex, "does not match its size and digest", flip},
 		"layer":    {built.Layers[1].Digest.Hex, "does not match its size and digest", flip},
-		"cut":      {built.Layers[1].Digest.Hex, "cut short, after 10 of", func(body []byte) []byte { return body[:10] }},
+		"cut":      {built.Layers[1].Digest.Hex, "cut short 3 times, after at most 10 of", func(body []byte) []byte { return body[:10] }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -142,10 +142,27 @@ func TestSpoiltTransfers(t *testing.T) {
 	}
 }
 
+func TestACutDownloadIsTriedAgain(t *testing.T) {
+	image, w := holding("a=1 | b=2"), newWorld(t)
+	want, layer := w.push(image), must(image.Build().Manifest()).Layers[1].Digest.Hex
+	// The second try ends before the first did.
+	lengths := []int{30, 10}
+	w.spoil.Store(new(func(path string, body []byte) []byte {
+		if strings.HasSuffix(path, layer) && len(lengths) > 0 {
+			body, lengths = body[:lengths[0]], lengths[1:]
+		}
+		return body
+	}))
+	w.pulls(want, "a=1, b=2")
+	if len(lengths) > 0 {
+		t.Error("the layer was not cut twice")
+	}
+}
+
 func TestRefusedImagesLeaveNothing(t *testing.T) {
 	w := newWorld(t)
 	w.refuses(w.push(holding("a=1 | ../../b=2")), "image-unsafe", "/worker@sha256:")
-	w.refuses(w.push(holding("a=1 | b -> ../image.json")), "image-unsafe", "leads out")
+	w.refuses(w.push(holding("a=1 | b => ../image.json")), "image-unsafe", "leads out")
 	want := w.push(holding("a=1 | b=2"))
 	w.limit.layers = 1
 	w.refuses(want, "image-too-large", "2 layers")

@@ -1,6 +1,7 @@
 package image
 
 import (
+	"cmp"
 	"errors"
 	"path"
 	"slices"
@@ -52,7 +53,7 @@ var (
 )
 
 // resolve returns the node that p leads to from the folder n, following every link. It calls
-// missing for a name that does not exist.
+// missing for a name that does not exist. As in the kernel, ".." at the root is the root.
 func (n *node) resolve(p string, missing func(parent *node, name string) (*node, error)) (*node, error) {
 	names := strings.Split(p, "/")
 	for hops := 0; len(names) > 0; {
@@ -64,10 +65,7 @@ func (n *node) resolve(p string, missing func(parent *node, name string) (*node,
 			return nil, errNotFolder
 		case name == "" || name == ".":
 		case name == "..":
-			n = n.parent
-			if n == nil {
-				return nil, errLeadsOut
-			}
+			n = cmp.Or(n.parent, n)
 		case next == nil:
 			var err error
 			if n, err = missing(n, name); err != nil {
@@ -87,6 +85,32 @@ func (n *node) resolve(p string, missing func(parent *node, name string) (*node,
 		}
 	}
 	return n, nil
+}
+
+// clampedTarget returns a link's target without each ".." that it takes at the root.
+func (n *node) clampedTarget() string {
+	at := n.parent
+	for path.IsAbs(n.target) && at.parent != nil {
+		at = at.parent
+	}
+	var kept []string
+	for name := range strings.SplitSeq(n.target, "/") {
+		if name == ".." && at != nil && at.parent == nil {
+			continue
+		}
+		kept = append(kept, name)
+		if at != nil {
+			at, _ = at.resolve(name, assumeFolder) // If this fails, the rest is never reached.
+		}
+	}
+	target := strings.Join(kept, "/")
+	switch {
+	case path.IsAbs(n.target):
+		return cmp.Or(target, "/")
+	case target == "" || path.IsAbs(target):
+		return "." + target
+	}
+	return target
 }
 
 func absent(*node, string) (*node, error) { return nil, errAbsent }

@@ -77,7 +77,7 @@ func unpack(t *testing.T, dir string, limit limits, packed ...[]byte) (u *unpack
 		}
 	}
 	if err == nil {
-		err = u.checkLinks(u.top)
+		err = u.clampLinks(u.top)
 	}
 	if beside, canary := must(os.ReadDir(dir)), must(os.ReadFile(dir+"/canary")); len(beside) != 2 || string(canary) != "alive" {
 		t.Fatalf("beside the root there is now %v, and the canary holds %q", beside, canary)
@@ -108,6 +108,12 @@ func unpacked() map[string][2]string {
 		"hard link to itself":          {"a=1, a => a", "a=1"},
 		"dangling and looping links":   {"etc/mtab -> ../proc/mounts, x -> x", "etc/mtab -> ../proc/mounts, x -> x"},
 		"a link out that is then gone": {"l -> ../canary | .wh.l=", ""},
+		"a link with too many dots":    {"etc/c=1, usr/lib/l -> ../../../../../etc/c", "etc/c=1, usr/lib/l -> ../../etc/c"},
+		"links above the root":         {"a -> ../canary, b -> /../canary, c -> /.., d -> ..//x", "a -> canary, b -> /canary, c -> /, d -> ./x"},
+		"through a link above":         {"l -> .. | l/canary=x", "canary=x, l -> ."},
+		"whiteout through that link":   {"l -> .. | l/.wh.canary=", "l -> ."},
+		"above after a later layer":    {"d/, l -> d/../canary | d -> .", "d -> ., l -> d/canary"},
+		"above as a hard link":         {"d/l -> ../x, m => d/l", "d/l -> ../x, m -> x"},
 	}
 }
 
@@ -138,12 +144,6 @@ func guards() []guard {
 	return []guard{
 		{"canary=x", "../canary=x", "image-unsafe", `layer 1: "../canary" has ".."`},
 		{"a/b/canary=x", "a/../../canary=x", "image-unsafe", `has ".."`},
-		{"d/l -> ../canary", "l -> ../canary", "image-unsafe", `"l" is a link to "../canary", which leads out`},
-		{"l -> /canary", "l -> /../canary", "image-unsafe", "leads out"},
-		{"d/l -> .. | d/l/canary=x", "l -> .. | l/canary=x", "image-unsafe", `layer 2: "l/canary" leads out`},
-		{"d/l -> .. | d/l/.wh.canary=", "l -> .. | l/.wh.canary=", "image-unsafe", "leads out"},
-		{"d/, l -> d/../canary", "d/, l -> d/../canary | d -> .", "image-unsafe", `layer 1: "l" is a link`},
-		{"d/l -> ../x, d/m => d/l", "d/l -> ../x, m => d/l", "image-unsafe", `"m" is a link`},
 		{"canary=x, h => canary", "canary=x, h => ../canary", "image-unsafe", "is a hard link"},
 		{".wh.a=", ".wh...=", "image-unsafe", "whiteout"},
 		{"d/.wh.a=", "d/.wh.=", "image-unsafe", "whiteout"},

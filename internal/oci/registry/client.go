@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -22,6 +23,12 @@ import (
 
 // maxDocument limits the size of everything except layers: manifests, configs and signatures.
 const maxDocument = 4 << 20
+
+// A download that breaks off is started again, after a pause that grows.
+const (
+	downloadTries = 3
+	retryPause    = 250 * time.Millisecond
+)
 
 // A client makes the requests of one transfer, all to the repository of ref.
 type client struct {
@@ -97,24 +104,49 @@ func (c *client) copyBlob(to io.Writer, d v1.Descriptor, progress func(done, tot
 	if d.Digest.Algorithm != "sha256" {
 		return c.notAsset("a part of the artifact has no SHA-256 digest")
 	}
+	sum, written := sha256.New(), int64(0)
+	for try := 1; ; try++ {
+		n, err := c.copyRest(io.MultiWriter(to, sum), d, written, progress)
+		written += n
+		switch {
+		case (err == nil || written == d.Size) && (written != d.Size || fmt.Sprintf("%x", sum.Sum(nil)) != d.Digest.Hex):
+			return c.corrupt("a part of the artifact does not match its size and digest")
+		case !errors.Is(err, errCut):
+			return err
+		case try == downloadTries:
+			return c.corrupt(fmt.Sprintf("the transfer was cut short %d times, after at most %d of %d bytes", try, written, d.Size))
+		}
+		select {
+		case <-c.ctx.Done():
+			return c.ctx.Err()
+		case <-time.After(time.Duration(try) * retryPause):
+		}
+	}
+}
+
+// errCut means that a connection ended or stalled in the middle of a blob.
+var errCut = errors.New("the transfer was cut short")
+
+// copyRest downloads a blob from its start, and writes what follows the first skip bytes.
+func (c *client) copyRest(to io.Writer, d v1.Descriptor, skip int64, progress func(done, total int64)) (written int64, err error) {
 	layer, err := c.puller.Layer(context.WithValue(c.ctx, limitKey{}, d.Size), c.at(d.Digest))
 	if err != nil {
-		return err
+		return 0, err
 	}
 	body, err := layer.Compressed()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer body.Close()
-	sum := sha256.New()
-	n, err := io.Copy(io.MultiWriter(to, sum), &meter{Reader: io.LimitReader(body, d.Size), total: d.Size, report: progress})
-	switch {
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return c.corrupt(fmt.Sprintf("the transfer was cut short, after %d of %d bytes", n, d.Size))
-	case (err == nil || n == d.Size) && (n != d.Size || fmt.Sprintf("%x", sum.Sum(nil)) != d.Digest.Hex):
-		return c.corrupt("a part of the artifact does not match its size and digest")
+	from := &meter{Reader: io.LimitReader(body, d.Size), total: d.Size, report: progress}
+	if _, err = io.CopyN(io.Discard, from, skip); err == nil {
+		written, err = io.Copy(to, from)
 	}
-	return err
+	// Only an error in reading counts. A full disk is not tried again.
+	if _, oversize := errors.AsType[*http.MaxBytesError](err); err != nil && from.failed && from.done < d.Size && !oversize && c.ctx.Err() == nil {
+		return written, errCut
+	}
+	return written, err
 }
 
 // A part is a blob or a manifest to be sent.
@@ -170,11 +202,14 @@ type meter struct {
 	io.Reader
 	done, total int64
 	report      func(done, total int64)
+	// failed is set once a read has failed.
+	failed bool
 }
 
 func (m *meter) Read(p []byte) (int, error) {
 	n, err := m.Reader.Read(p)
 	m.done += int64(n)
+	m.failed = m.failed || err != nil && !errors.Is(err, io.EOF)
 	if n > 0 && m.report != nil {
 		m.report(m.done, m.total)
 	}

@@ -77,6 +77,10 @@ func (c *client) explain(err error) error {
 		return err
 	}
 	host := c.ref.Context().RegistryStr()
+	login := "docker login " + host
+	if host == name.DefaultRegistry {
+		login = "docker login"
+	}
 	_, network := errors.AsType[net.Error](err)
 	// On loopback the library retries without TLS, so a certificate error may come together with an
 	// HTTP status.
@@ -90,7 +94,10 @@ func (c *client) explain(err error) error {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		// Registries give the same answer for a repository that is not there.
 		return c.finding(finding.RegistryUnauthorized, fmt.Sprintf("the registry refused access (HTTP %d)", status),
-			"check the repository's name and your rights to it, and sign in with: docker login "+host)
+			"check the repository's name and your rights to it, and sign in with: "+login)
+	case status == http.StatusTooManyRequests:
+		return c.finding(finding.RegistryFailed, "the registry limits how often you may ask (HTTP 429): "+brief(err),
+			"wait and try again; the limit is usually higher once you sign in with: "+login)
 	case status == http.StatusNotFound:
 		return c.finding(finding.RegistryNotFound, "the registry does not have it: "+brief(err), "check the repository and the tag or digest")
 	case status == 0 && network, certificate:

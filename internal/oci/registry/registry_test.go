@@ -18,9 +18,11 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/random"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"agentflow/internal/base/filetree"
+	"agentflow/internal/base/finding"
 	"agentflow/internal/oci/archive"
 	"agentflow/internal/testkit/registrytest"
 )
@@ -265,5 +267,14 @@ func TestFailures(t *testing.T) {
 	for _, config := range []string{`{"auths":`, `{"credsStore":"not-installed"}`} {
 		must(0, os.WriteFile(filepath.Join(os.Getenv("DOCKER_CONFIG"), "config.json"), []byte(config), 0o600))
 		pullFails(t, pinned, "registry-unauthorized", "cannot read Docker's credentials")
+	}
+}
+
+func TestARateLimitAdvisesALogin(t *testing.T) {
+	for host, login := range map[string]string{"docker.io": "docker login", "registry.test": "docker login registry.test"} {
+		c := &client{ctx: t.Context(), ref: must(parse(host + "/acme/app:1"))}
+		if next := finding.From(c.explain(&transport.Error{StatusCode: http.StatusTooManyRequests}))[0].Next; !strings.HasSuffix(next, login) {
+			t.Errorf("%s: %s", host, next)
+		}
 	}
 }

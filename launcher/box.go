@@ -59,7 +59,7 @@ func openSandbox(ctx context.Context, s *session.Session, p plan, ws workdir.Wor
 func openWithPresets(
 	ctx context.Context, s *session.Session, p plan, ws workdir.Workspace, spec *sandbox.Spec, use workdir.Purpose, presets []string,
 ) (*openBox, sandbox.Proof, error) {
-	port, err := spec.AddPort()
+	port, err := addProxy(spec, p.Job)
 	if err != nil {
 		return nil, sandbox.Proof{}, err
 	}
@@ -91,6 +91,12 @@ func openWithPresets(
 	return b, proof, nil
 }
 
+// addProxy gives a sandbox what serveProxy needs, and returns the proxy's port.
+func addProxy(spec *sandbox.Spec, j *job.Job) (*sandbox.Port, error) {
+	spec.Gateway, spec.StandIns = true, proxy.StandIns(j.Network)
+	return spec.AddPort()
+}
+
 // serveProxy starts a sandbox's proxy. Any goroutine may call it.
 func serveProxy(s *session.Session, j *job.Job, port *sandbox.Port, box *sandbox.Box) *proxy.Proxy {
 	served := proxy.Serve(port.Listener(), proxy.Config{
@@ -99,6 +105,9 @@ func serveProxy(s *session.Session, j *job.Job, port *sandbox.Port, box *sandbox
 	})
 	for number, listener := range box.Forwarded() {
 		served.Forward(listener, number)
+	}
+	if gateway := box.Gateway(); gateway != nil {
+		served.ServeGateway(gateway)
 	}
 	return served
 }
@@ -114,6 +123,12 @@ func (b *openBox) close(s *session.Session) (discarded []string, err error) {
 		}
 		if d.Entry != "" {
 			f.Next = fmt.Sprintf("to allow it, pass --allow-host %s, or add to the manifest: network: [%s]", ui.Word(d.Entry), strconv.Quote(d.Entry))
+		}
+		if d.Port == 0 {
+			f.Problem = fmt.Sprintf("a lookup of %s was denied (%s)", d.Host, d.Reason)
+			if d.Entry != "" {
+				f.Next += "; for a port other than 443 or 80, add :PORT to the name"
+			}
 		}
 		if !slices.Contains(s.Result.Findings, f) {
 			s.Report(f)

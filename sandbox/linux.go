@@ -28,39 +28,52 @@ type linuxBackend struct {
 func (linuxBackend) private(spec Spec) string { return spec.Private }
 
 func (b linuxBackend) plan(r stage.Request, _ string) (*layout, error) {
-	l, steps, err := b.planMounted(r)
+	l, made, err := b.planMounted(r)
 	if err != nil {
 		return nil, err
 	}
 	l.text = func(Spec) (string, error) {
 		var text strings.Builder
 		text.WriteString("# An empty read-only root with its own /proc and /dev, then:\n")
-		for _, step := range steps {
+		for _, step := range l.steps {
 			fmt.Fprintln(&text, step)
 		}
 		return text.String(), nil
 	}
-	l.confine = func(h *helper, spec Spec, p *ports) error { return h.build(spec.setup(steps), p) }
+	l.confine = func(h *helper, spec Spec, p *ports) error {
+		if err := writeFiles(made); err != nil {
+			return err
+		}
+		return h.build(spec.setup(l.steps), p)
+	}
 	return l, nil
 }
 
-// planMounted lays out a sandbox that has a root of its own.
-func (b linuxBackend) planMounted(r stage.Request, more ...view.Entry) (*layout, []mounts.Step, error) {
+// planMounted lays out a sandbox that has a root of its own. The caller writes the files before the root is built.
+func (b linuxBackend) planMounted(r stage.Request, more ...view.Entry) (*layout, []madeFile, error) {
 	area, uppers, err := stage.Mounted(r, b.overlays)
 	if err != nil {
 		return nil, nil, err
 	}
 	more = append(more, view.Entry{Path: mounts.Share, Source: filepath.Join(r.Private, shareName), Access: view.Read, Kind: view.Folder})
-	l := &layout{area: area, home: mounts.Home, temp: mounts.Temp, share: mounts.Share, probeIP: "127.0.0.2"}
+	made := b.nameFiles(r.View, r.Private)
+	for _, f := range made {
+		more = append(more, f.Entry)
+	}
+	l := &layout{area: area, home: mounts.Home, temp: mounts.Temp, share: mounts.Share, probeIP: probeAddress(b.standIns)}
 	v, shields := shield.Plan(view.New(append(area.View, more...)), b.shielded, r.Private)
 	steps := mounts.Render(v, uppers)
 	l.steps, l.shields = steps, shields
 	l.world = func(spec Spec) reach.World { return reach.Mounted(steps, area.Made, spec.Image, r.Private) }
-	return l, steps, nil
+	return l, made, nil
 }
 
 func (s Spec) setup(steps []mounts.Step) confine.Setup {
-	return confine.Setup{Steps: steps, Processes: s.Processes, Ports: s.allowedPorts()}
+	setup := confine.Setup{Steps: steps, Processes: s.Processes, Ports: s.allowedPorts(), Gateway: s.Gateway}
+	for _, prefix := range s.StandIns {
+		setup.StandIns = append(setup.StandIns, prefix.String())
+	}
+	return setup
 }
 
 // build has the helper carry out a set-up, and takes over its listeners.
@@ -76,5 +89,9 @@ func (h *helper) build(setup confine.Setup, p *ports) error {
 	if failure.Stage != "" {
 		return failure
 	}
-	return p.receive(h.control, setup.Ports)
+	if err := p.receive(h.control, setup.Ports); err != nil || !setup.Gateway {
+		return err
+	}
+	p.gateway, err = receiveGateway(h.control)
+	return err
 }

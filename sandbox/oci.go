@@ -20,10 +20,11 @@ import (
 type ociBackend struct{ linuxBackend }
 
 func (b ociBackend) plan(r stage.Request, self string) (*layout, error) {
-	l, steps, err := b.planMounted(r, view.Entry{Path: bundle.Init, Source: self, Access: view.Read, Kind: view.File})
+	l, made, err := b.planMounted(r, view.Entry{Path: bundle.Init, Source: self, Access: view.Read, Kind: view.File})
 	if err != nil {
 		return nil, err
 	}
+	steps := l.steps
 	l.text = func(spec Spec) (string, error) {
 		rendered, err := renderBundle(spec, steps)
 		if err != nil {
@@ -33,6 +34,9 @@ func (b ociBackend) plan(r stage.Request, self string) (*layout, error) {
 		return string(config) + "\n", err
 	}
 	l.confine = func(h *helper, spec Spec, p *ports) error {
+		if err := writeFiles(made); err != nil {
+			return err
+		}
 		setup := spec.setup(steps)
 		setup.GVisor = spec.onGVisor()
 		if setup.GVisor {

@@ -52,6 +52,7 @@ func (p *Port) Listener() net.Listener { return p.listener }
 type ports struct {
 	own       []*Port
 	forwarded map[int]net.Listener
+	gateway   *Gateway
 }
 
 // Forwarded returns a listener for each of Spec.HostPorts that the sandbox
@@ -67,6 +68,7 @@ func (p *ports) close() {
 	for _, l := range p.forwarded {
 		_ = l.Close()
 	}
+	p.gateway.close()
 }
 
 // allowedPorts lists every port that commands may reach.

@@ -47,7 +47,7 @@ func asTheOtherUser(t *testing.T, name string) func(*project) (undo func()) {
 	}
 }
 
-func TestIgnoringTheProxyGetsNowhere(t *testing.T) {
+func TestIgnoringTheProxyReachesOnlyWhatIsAllowed(t *testing.T) {
 	t.Parallel()
 	h := newHost(t, func(s *httptest.Server) {
 		l, err := net.Listen("tcp4", "127.0.0.2:0")
@@ -56,7 +56,9 @@ func TestIgnoringTheProxyGetsNowhere(t *testing.T) {
 		s.Start()
 	})
 	p := newProject(t)
-	p.start("launch", "--allow-host", h.entry(), "--", "curl", "-fsS", h.URL).exits(0).await("answered")
-	p.start("launch", "--allow-host", h.entry(), "--", "curl", "-fsS", "--noproxy", "*", h.URL).exits(7)
+	p.start("launch", "--allow-host", h.entry(), "--", "curl", "-fsS", "--noproxy", "*", h.URL).exits(0).await("answered")
+	for _, other := range []string{"127.0.0.2:1", strings.Replace(h.entry(), "127.0.0.2", "127.0.0.3", 1)} {
+		p.start("launch", "--allow-host", other, "--", "curl", "-fsS", "--noproxy", "*", h.URL).exits(7)
+	}
 	want(t, "requests", h.requests.Load(), 1)
 }

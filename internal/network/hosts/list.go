@@ -38,6 +38,32 @@ func (l List) ReachesOtherMachines() bool {
 	})
 }
 
+// Ports returns the ports on which a normalised host is allowed, in ascending order.
+func (l List) Ports(host string) (ports []int) {
+	for _, p := range l {
+		switch {
+		case !p.Covers(Pattern{host: host, port: p.port}):
+		case p.port == 0:
+			ports = append(ports, 80, 443)
+		default:
+			ports = append(ports, p.port)
+		}
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
+}
+
+// Addresses returns the unicast addresses that have an entry, other than those of localhost.
+func (l List) Addresses() (addresses []netip.Addr) {
+	for _, p := range l {
+		addr, err := netip.ParseAddr(p.host)
+		if _, local := p.LocalPort(); err == nil && !local && (addr.IsGlobalUnicast() || addr.IsLoopback()) && !slices.Contains(addresses, addr) {
+			addresses = append(addresses, addr)
+		}
+	}
+	return addresses
+}
+
 // Entry returns the entry that a user would add to allow this host and port,
 // or "" if none would.
 func Entry(host string, port int) string {

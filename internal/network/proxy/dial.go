@@ -85,14 +85,20 @@ func remoteIP(conn net.Conn) string {
 	return ip
 }
 
+// failure returns the decision for a listed target that was not reached.
+func (t target) failure(err error) Decision {
+	if refused, ok := errors.AsType[addressError](err); ok {
+		return t.decision(false, hosts.Class(refused.addr)+"-address", refused.addr.String())
+	}
+	return t.decision(true, unreachable, "")
+}
+
 // failed records why a listed target was not reached, and tells the client.
 func (p *Proxy) failed(w http.ResponseWriter, t target, err error) {
+	p.journal.record(t.failure(err))
 	if refused, ok := errors.AsType[addressError](err); ok {
-		class := hosts.Class(refused.addr)
-		p.journal.record(t.decision(false, class+"-address", refused.addr.String()))
-		reply(w, http.StatusForbidden, fmt.Sprintf("%s resolves to an address that is %s and not on this run's network list", t.host, class))
+		reply(w, http.StatusForbidden, fmt.Sprintf("%s resolves to an address that is %s and not on this run's network list", t.host, hosts.Class(refused.addr)))
 		return
 	}
-	p.journal.record(t.decision(true, unreachable, ""))
 	reply(w, http.StatusBadGateway, fmt.Sprintf("%s is allowed, but was not reached: %v", t, err))
 }

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"errors"
+	"io"
 	"net"
 	"time"
 )
@@ -10,22 +11,34 @@ import (
 // list names it. It returns at once, and owns l from then on. Raw TCP carries no
 // credential, so l must be a listener that only the worker can reach.
 func (p *Proxy) Forward(l net.Listener, port int) {
+	p.serveRaw(l, func(near *client) { p.forward(near, port) })
+}
+
+// serveRaw calls serve for each connection on l. It returns at once, and owns l from then on.
+func (p *Proxy) serveRaw(l net.Listener, serve func(*client)) {
+	if p.own(l) {
+		go p.acceptRaw(limitedListener{Listener: l, proxy: p}, serve)
+	}
+}
+
+// own has Close close c. If the proxy is closed already, own closes c and returns false.
+func (p *Proxy) own(c io.Closer) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.open == nil {
-		_ = l.Close()
-		return
+		_ = c.Close()
+		return false
 	}
-	p.open[l] = struct{}{}
-	go p.acceptLocal(limitedListener{Listener: l, proxy: p}, port)
+	p.open[c] = struct{}{}
+	return true
 }
 
-func (p *Proxy) acceptLocal(g limitedListener, port int) {
+func (p *Proxy) acceptRaw(g limitedListener, serve func(*client)) {
 	for p.ctx.Err() == nil {
 		conn, err := g.Accept()
 		switch {
 		case err == nil:
-			go p.forward(conn.(*client), port)
+			go serve(conn.(*client))
 		case errors.Is(err, net.ErrClosed):
 			return
 		default:
@@ -37,7 +50,7 @@ func (p *Proxy) acceptLocal(g limitedListener, port int) {
 
 func (p *Proxy) forward(near *client, port int) {
 	defer near.Close()
-	outcome := Decision{Host: "localhost", Port: port, Reason: "not-listed"}
+	outcome := Decision{Host: "localhost", Port: port, Reason: notListed}
 	for _, host := range []string{"localhost", "127.0.0.1", "::1"} {
 		if !p.config.Allow.Allows(host, port) {
 			continue

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"net"
 	"slices"
 	"strconv"
@@ -27,8 +28,9 @@ type Decision struct {
 	Address string `json:"address,omitempty"`
 }
 
-// The reasons that Reached tells from the others.
+// The reasons that code tells from the others.
 const (
+	notListed   = "not-listed"
 	unreachable = "unreachable"
 	logFull     = "log-full"
 )
@@ -91,7 +93,7 @@ func (j *journal) deny(d Decision) {
 	if d.Host == "" {
 		return
 	}
-	i := slices.IndexFunc(j.denials, func(e Denial) bool { return e.Host == d.Host && e.Port == d.Port })
+	i := slices.IndexFunc(j.denials, func(e Denial) bool { return e.Host == d.Host && (e.Port == d.Port || d.Port == 0) })
 	if i >= 0 {
 		j.denials[i].Count++
 		return
@@ -102,8 +104,9 @@ func (j *journal) deny(d Decision) {
 	denial := Denial{Host: d.Host, Port: d.Port, Reason: d.Reason, Count: 1}
 	if d.Address != "" {
 		denial.Entry = hosts.Entry(d.Address, d.Port)
-	} else if d.Reason == "not-listed" {
-		denial.Entry = hosts.Entry(d.Host, d.Port)
+	} else if d.Reason == notListed {
+		const https = 443
+		denial.Entry = hosts.Entry(d.Host, cmp.Or(d.Port, https))
 	}
 	j.denials = append(j.denials, denial)
 	if j.onDenied != nil {

@@ -63,3 +63,10 @@ func (c *client) Close() error {
 
 // CloseWrite lets net/http deliver a refusal to a client that is still sending.
 func (c *client) CloseWrite() error { return closeWrite(c.Conn) }
+
+// reset makes Close send a reset, so that the client sees an error and not an empty answer.
+func (c *client) reset() {
+	if conn, ok := c.Conn.(*net.TCPConn); ok {
+		_ = conn.SetLinger(0)
+	}
+}

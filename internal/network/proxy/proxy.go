@@ -70,6 +70,8 @@ type Proxy struct {
 	journal  journal
 	// Only direct checks addresses, so the two must not share connections.
 	direct, relayed *http.Transport
+	// stopWatching is set by ServeGateway.
+	stopWatching func()
 
 	mu      sync.Mutex
 	open    map[io.Closer]struct{} // nil once closed
@@ -121,6 +123,9 @@ func (p *Proxy) Env() []string {
 
 // Close ends every listener and connection. Denied still works afterwards.
 func (p *Proxy) Close() {
+	if p.stopWatching != nil {
+		p.stopWatching()
+	}
 	p.journal.close()
 	p.cancel()
 	p.mu.Lock()
@@ -148,7 +153,7 @@ func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
 	via, err := p.config.Route(t.scheme, t.host, t.port)
 	switch {
 	case errors.Is(err, ErrNotListed):
-		p.journal.record(t.decision(false, "not-listed", ""))
+		p.journal.record(t.decision(false, notListed, ""))
 		reply(w, http.StatusForbidden, NotListed(t.String()))
 	case err != nil:
 		p.journal.record(t.decision(false, finding.UpstreamProxyInvalid, ""))

@@ -38,11 +38,11 @@ func Main(control, lifeline wire.Conn, orphaned func(lock int)) error {
 	if receiveErr != nil {
 		return receiveErr
 	}
-	var listeners []*os.File
+	var opened sockets
 	if err == nil {
-		listeners, err = apply(root, setup)
+		opened, err = apply(root, setup)
 	}
-	if sendErr := answer(control, setup, listeners, err); sendErr != nil || err != nil {
+	if sendErr := answer(control, setup, opened, err); sendErr != nil || err != nil {
 		return sendErr
 	}
 	go func() {
@@ -68,43 +68,42 @@ func Main(control, lifeline wire.Conn, orphaned func(lock int)) error {
 	return nil
 }
 
-// answer tells the launcher how the set-up ended, and hands it the listeners.
-func answer(control wire.Conn, setup Setup, listeners []*os.File, err error) error {
+// answer tells the launcher how the set-up ended, and hands it the sockets.
+func answer(control wire.Conn, setup Setup, opened sockets, err error) error {
 	failure, _ := errors.AsType[Failure](err)
 	if sendErr := control.Send(failure); sendErr != nil || err != nil {
 		return sendErr
 	}
-	for i, l := range listeners {
+	for i, l := range opened.listeners {
 		if err := errors.Join(control.Send(setup.Ports[i], l), l.Close()); err != nil {
 			return err
 		}
 	}
-	return nil
+	if !setup.Gateway {
+		return nil
+	}
+	err = control.Send(len(opened.gateway), opened.gateway...)
+	for _, f := range opened.gateway {
+		err = errors.Join(err, f.Close())
+	}
+	return err
 }
 
-// apply builds the root and the network, and then restricts this process. It returns the listeners.
-func apply(root *builder, setup Setup) ([]*os.File, error) {
-	var listeners []*os.File
+// apply builds the root and the network, and then restricts this process.
+func apply(root *builder, setup Setup) (sockets, error) {
+	var opened sockets
 	networked := make(chan error, 1)
 	// Set up the network in parallel. The launcher is waiting, so a processor is free.
 	go func() {
 		var err error
-		listeners, err = network(setup.Ports)
+		opened, err = network(setup)
 		networked <- err
 		reserveThreads()
 	}()
 	if err := cmp.Or(root.finish(setup.Steps), <-networked); err != nil {
-		return nil, err
+		return sockets{}, err
 	}
-	return listeners, restrict(setup)
-}
-
-func network(ports []int) ([]*os.File, error) {
-	if err := raiseLoopback(); err != nil {
-		return nil, Failed(StageNetwork, err)
-	}
-	listeners, err := listen(ports)
-	return listeners, Failed(StageNetwork, err)
+	return opened, restrict(setup)
 }
 
 func closeOnExec() error { return unix.CloseRange(3, math.MaxInt32, unix.CLOSE_RANGE_CLOEXEC) }

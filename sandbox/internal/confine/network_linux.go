@@ -8,6 +8,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// sockets are what the launcher takes over in the sandbox's network.
+type sockets struct{ listeners, gateway []*os.File }
+
+func network(setup Setup) (opened sockets, err error) {
+	if err = raiseLoopback(); err == nil {
+		opened.listeners, err = listen(setup.Ports)
+	}
+	if err == nil && setup.Gateway {
+		opened.gateway, err = openGateway(setup.StandIns)
+	}
+	return opened, Failed(StageNetwork, err)
+}
+
 // raiseLoopback gives the namespace 127.0.0.1/32 and ::1. With the usual /8
 // the probe's 127.0.0.2 would be local, and "refused" proves nothing.
 func raiseLoopback() error {

@@ -42,8 +42,8 @@ func RunRuntime(control, lifeline wire.Conn, orphaned func()) error {
 		// Only the container may keep the control socket open, so that it closes when the container
 		// ends.
 		defer control.Close()
-		listeners, err := c.start(setup, control)
-		_ = answer(control, setup, listeners, err) // If the launcher has gone, the lifeline says so too.
+		opened, err := c.start(setup, control)
+		_ = answer(control, setup, opened, err) // If the launcher has gone, the lifeline says so too.
 	}()
 	go killOnHangUp(lifeline)
 	left := owner.Serve(lifeline, c)
@@ -82,25 +82,25 @@ type container struct {
 	why  error
 }
 
-func (c *container) start(setup Setup, control wire.Conn) ([]*os.File, error) {
+func (c *container) start(setup Setup, control wire.Conn) (sockets, error) {
 	if err := buildBundle(setup); err != nil {
-		return nil, err
+		return sockets{}, err
 	}
-	listeners, err := network(setup.Ports)
+	opened, err := network(setup)
 	if err != nil {
-		return nil, err
+		return sockets{}, err
 	}
 	init, err := c.startRuntime(setup, control)
 	if err != nil {
-		return nil, Failed(StageRuntime, err)
+		return sockets{}, Failed(StageRuntime, err)
 	}
 	var failure Failure
 	if errors.Join(sendSetup(init, setup), init.Receive(&failure)) != nil {
 		<-c.gone
-		return nil, Failed(StageRuntime, c.why)
+		return sockets{}, Failed(StageRuntime, c.why)
 	}
 	if failure.Stage != "" {
-		return nil, failure
+		return sockets{}, failure
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -108,7 +108,7 @@ func (c *container) start(setup Setup, control wire.Conn) ([]*os.File, error) {
 	if setup.GVisor {
 		go c.checkLiveness()
 	}
-	return listeners, nil
+	return opened, nil
 }
 
 // sendSetup sends the set-up to the container's init, with a writable /proc for its oomScore.

@@ -21,6 +21,11 @@ type Setup struct {
 	Processes int
 	// Ports are opened on the new loopback. Their listeners are sent one by one, after the Failure.
 	Ports []int
+	// Gateway asks for one more message after the listeners. It brings the UDP socket for DNS queries. If
+	// there are StandIns, which are address prefixes, it also brings a connection on which to ask for TCP
+	// sockets, and if possible a socket that sees connection attempts.
+	Gateway  bool     `json:",omitempty"`
+	StandIns []string `json:",omitempty"`
 	// Container is set for the oci back end. It is sent first and by itself, so
 	// that no other launch pays for reflecting on the types of a bundle.
 	Container *Container `json:"-"`

@@ -43,7 +43,7 @@ func checkWarmer(ctx context.Context, s *session.Session, p plan, ws workdir.Wor
 		for _, path := range saved {
 			spec.Rules = append(spec.Rules, sandbox.Rule{Path: path, Access: sandbox.Hidden})
 		}
-		port, err := spec.AddPort()
+		port, err := addProxy(&spec, p.Job)
 		if err != nil {
 			return err
 		}

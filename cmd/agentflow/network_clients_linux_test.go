@@ -168,7 +168,11 @@ func TestEveryBackEndServesAllowedNames(t *testing.T) {
 		p.start("launch", flag, "--allow-host", "*.corp.test", "--allow-host", "[fd00::5]", "--", "sh", "-c", script).exits(0).
 			await("CONNECT a.corp.test:80\nCONNECT b.corp.test:80\nCONNECT [fd00::5]:80\n").await("--allow-host a.corp.test:22,").await("--allow-host other.test,")
 	}
-	same := func(*project) {}
+	same, other := func(*project) {}, (*project).becomeRoot
+	if os.Geteuid() == 0 {
+		other = (*project).becomeUser
+	}
+	t.Run("another user", func(t *testing.T) { test(t, other, "--backend=linux") })
 	t.Run("linux", func(t *testing.T) { test(t, same, "--backend=linux") })
 	eachRuntime(t, func(t *testing.T, runtime string) { test(t, same, "--runtime="+runtime) })
 }

@@ -13,6 +13,7 @@ const (
 	capSetPCap        = 8
 	capNetBindService = 10
 	capNetAdmin       = 12
+	capNetRaw         = 13
 	capSysAdmin       = 21
 )
 
@@ -83,6 +84,6 @@ func startInit() (*Child, error) {
 		GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}},
 		// A user other than root would lose these at exec unless they are ambient. The init drops
 		// them before any command runs.
-		AmbientCaps: []uintptr{capSysAdmin, capNetAdmin, capNetBindService, capSetPCap, capDACOverride},
+		AmbientCaps: []uintptr{capSysAdmin, capNetAdmin, capNetRaw, capNetBindService, capSetPCap, capDACOverride},
 	})
 }

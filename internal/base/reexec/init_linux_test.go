@@ -21,8 +21,8 @@ func TestMain(m *testing.M) {
 }
 
 func TestCapabilitiesHaveTheKernelsNumbers(t *testing.T) {
-	got := [...]int{capSysAdmin, capNetAdmin, capNetBindService, capSetPCap, capDACOverride}
-	if want := [...]int{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE}; got != want {
+	got := [...]int{capSysAdmin, capNetAdmin, capNetRaw, capNetBindService, capSetPCap, capDACOverride}
+	if want := [...]int{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_RAW, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE}; got != want {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

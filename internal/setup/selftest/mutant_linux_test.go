@@ -41,6 +41,7 @@ func patches() []patch {
 		first(confine, "raiseLoopback", "net", "return nil"),
 		// The allowed port is the canary's own, and taken.
 		first(confine, "listen", "net", "ports = make([]int, len(ports))"),
+		first(confine, "openGateway", "net", "f, err := socket(unix.AF_INET, unix.SOCK_DGRAM, 0); return []*os.File{f}, err"),
 
 		first(confine, "prepare", "read-only", "s.Writable = true"),
 		replace(confine, "readOnly|unix.MOUNT_ATTR_NOEXEC", `without.Unless[int](readOnly, "read-only-proc")|unix.MOUNT_ATTR_NOEXEC`),

@@ -1,6 +1,7 @@
 package assets
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,7 +29,7 @@ func TestEveryAgentsFilesAreProtectedAndDiscovered(t *testing.T) {
 				t.Errorf("%s: with %s, the gate finds %+v", agent.Name, rel, found)
 			}
 		}
-		if agent.Runnable && discovered == 0 || agent.Instructions != "" && !workspace.Control(agent.Instructions) {
+		if agent.Runnable && discovered == 0 || slices.ContainsFunc(append([]string{agent.InstructionsOverride, agent.Rules}, agent.Instructions...), unprotected) {
 			t.Errorf("%s has no files to review, or its instructions are not among its files", agent.Name)
 		}
 	}
@@ -36,3 +37,5 @@ func TestEveryAgentsFilesAreProtectedAndDiscovered(t *testing.T) {
 		t.Errorf("%s is protected, though no agent reads it", rel)
 	}
 }
+
+func unprotected(name string) bool { return name != "" && workspace.InControl(name) == "" }

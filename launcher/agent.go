@@ -52,6 +52,9 @@ func prepareAgent(s *session.Session, j *job.Job, layout workdir.Layout, brief s
 			Copy: layout.AssetCopies[i], Root: layout.Place.Abs(asset.Path),
 		})
 	}
+	for _, skipped := range a.Instructions.Skipped {
+		s.Say(skipped)
+	}
 	if a.Login == nil {
 		s.Say("the worker holds its own credential, so requests and tokens are not limited")
 	} else {

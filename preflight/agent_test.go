@@ -59,7 +59,7 @@ func TestInstructions(t *testing.T) {
 	t.Setenv("ANTHROPIC_API_KEY", "made-up-key")
 	root := world(t, withAgent("", tree{"ws/AGENTS.md": "\ufeffshared", "ws/CLAUDE.md": "-> AGENTS.md"}))
 	for _, want := range []string{"shared", "shared\n\nown"} {
-		if got := plan(t, Request{}, nil).Agent.Instructions; got != want {
+		if got := plan(t, Request{}, nil).Agent.Instructions.Text; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 		tree{"ws/own.md": "own", "ws/CLAUDE.md": "-> own.md"}.Write(t, root)

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"fmt"
 	"net/http"
 	"path/filepath"
 	"strings"
@@ -75,7 +76,11 @@ func claudePrepare(s *builder) {
 		// settings, it also skips the project's hooks, skills, agents, commands and instructions.
 		"--setting-sources=user", "--strict-mcp-config", "--tools="+tools)
 	s.model(s.Model)
-	s.write("CLAUDE.md", s.Instructions)
+	s.write("CLAUDE.md", s.instructionsWithIndex())
+	// Claude adds a rule to the conversation when it first reads a file that the rule is about.
+	for i, scoped := range s.Instructions.Scoped {
+		s.write(fmt.Sprintf("rules/%d.md", i), fmt.Sprintf("---\npaths: %s\n---\nFrom `%s`:\n\n%s", s.jsonLine(scoped.Globs), scoped.Path, scoped.Text))
+	}
 	fixed := []string{
 		"CLAUDE_CONFIG_DIR=" + s.State,
 		"IS_SANDBOX=1", // Without it, root may not skip permissions.

@@ -123,7 +123,7 @@ func TestWriter(t *testing.T) {
 		hideWhatCopilotLoads(r)
 		r.signIn(keyLogin(name, r.model.URL))
 		command, want := withReporter(r)
-		r.launch.Instructions = "the house rules"
+		r.launch.Instructions.Text = "the house rules"
 		r.launch.Brief = "/help --version " + strings.Repeat("a long brief ", 11_000) + "with an ending"
 		r.launch.Assets = []Asset{{Name: "verified", Kind: "skill", Copy: plant(t, tempDir(t), vars{"SKILL.md": definition("verified"), "bin/run": "#!/bin/sh\n"})}}
 		result := r.run()

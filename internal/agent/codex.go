@@ -142,7 +142,7 @@ func codexPrepare(s *builder) {
 		}
 	}
 	s.write("config.toml", config.String())
-	s.write("AGENTS.md", s.Instructions)
+	s.write("AGENTS.md", s.instructionsWithIndex())
 }
 
 // tomlString quotes text for TOML. A JSON string is a valid TOML string, except that TOML needs

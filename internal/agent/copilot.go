@@ -171,10 +171,10 @@ func copilotPrepare(s *builder) {
 	s.args("--output-format=json", "--allow-all", "--available-tools="+tools, "--no-ask-user",
 		"--no-auto-update", "--disable-client-telemetry", "--no-remote-export", "--disable-builtin-mcps",
 		"--no-custom-instructions", "--usage-output-file="+filepath.Join(s.State, copilotUsageFile))
-	if s.Instructions != "" {
+	if text := s.instructionsWithIndex(); text != "" {
 		// --no-custom-instructions also drops user-level instruction files, so the text goes in
 		// the prompt.
-		s.out.Stdin = slices.Concat([]byte("The project's instructions:\n\n"+s.Instructions+"\n\n"), s.out.Stdin)
+		s.out.Stdin = slices.Concat([]byte("The project's instructions:\n\n"+text+"\n\n"), s.out.Stdin)
 	}
 	s.writeJSON("settings.json", map[string]any{
 		"ignoredSkillsLocations": append(projectFolders(s.Dir, ".agents/skills", ".claude/skills", ".github/skills"), s.Dir),

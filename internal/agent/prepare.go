@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"agentflow/internal/agent/instructions"
 )
 
 // A Launch describes one run of a CLI. It is the input of Prepare.
@@ -26,8 +28,8 @@ type Launch struct {
 	Dir string
 	// Model may be empty. A Role that does not write gets no edit or sub-agent tools.
 	Model, Role, Brief string
-	// Instructions is the text of AGENTS.md or CLAUDE.md. Every provider needs it.
-	Instructions string
+	// Instructions are the project's AGENTS.md and the like. No CLI loads them by itself.
+	Instructions instructions.Set
 	// Workspace is the top of the project, as the worker sees it.
 	Workspace string
 	Assets    []Asset
@@ -125,6 +127,12 @@ func (s *builder) jsonText(v any) string {
 	return string(text)
 }
 
+func (s *builder) jsonLine(v any) string {
+	text, err := json.Marshal(v)
+	s.check(err)
+	return string(text)
+}
+
 func (s *builder) exists(name string) bool {
 	_, err := s.state.Lstat(name)
 	return err == nil
@@ -138,6 +146,19 @@ func (s *builder) protect(name string) {
 	if !slices.Contains(s.out.ReadOnly, top) {
 		s.out.ReadOnly = append(s.out.ReadOnly, top)
 	}
+}
+
+// instructionsWithIndex returns the project's instructions, followed by a list of the files that
+// hold instructions for a part of the project.
+func (s *builder) instructionsWithIndex() string {
+	if s.Instructions.Scoped == nil {
+		return s.Instructions.Text
+	}
+	lines := []string{s.Instructions.Text, "", "Before you work on these files, read the instructions for them:"}
+	for _, scoped := range s.Instructions.Scoped {
+		lines = append(lines, fmt.Sprintf("- `%s`: `%s`", strings.Join(scoped.Globs, "`, `"), scoped.Path))
+	}
+	return strings.TrimSpace(strings.Join(lines, "\n"))
 }
 
 // projectFolders returns the paths at which the CLIs look for project files with these names: in

@@ -1,6 +1,9 @@
 package job
 
-import "agentflow/internal/agent"
+import (
+	"agentflow/internal/agent"
+	"agentflow/internal/agent/instructions"
+)
 
 // An Agent is the checked CLI of a provider.
 type Agent struct {
@@ -11,7 +14,7 @@ type Agent struct {
 	Login *agent.Login
 	// Cache holds what the CLI unpacks. No worker can write to it.
 	Cache string
-	// Instructions is the text of the project's AGENTS.md.
-	Instructions     string
+	// Instructions is the text of the project's AGENTS.md and the like.
+	Instructions     instructions.Set
 	Requests, Tokens int64
 }

@@ -18,9 +18,13 @@ type Agent struct {
 
 	// Files are what the agent reads in a project, at any depth. No worker may write them.
 	Files []File
-	// Instructions names the agent's own instruction file, if agentflow gives that file to the
-	// model along with AGENTS.md. It is one of Files.
-	Instructions string
+	// Instructions are the agent's own instruction files, which agentflow gives to the model along
+	// with AGENTS.md. InstructionsOverride is a file that takes the place of AGENTS.md. Rules is a
+	// folder of further instructions. Files protects them all.
+	Instructions                []string
+	InstructionsOverride, Rules string
+	// NoImports is set if the agent does not follow an @PATH in AGENTS.md.
+	NoImports bool
 	// Signs are the paths that suggest to `agentflow init` that a project uses the agent.
 	Signs []string
 	// Worktrees is where the agent keeps its own checkouts, which are not searched for assets.

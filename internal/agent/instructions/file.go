@@ -1,0 +1,99 @@
+package instructions
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"agentflow/internal/base/fsutil"
+)
+
+// maxFileBytes limits the size of one file.
+const maxFileBytes = 256 << 10
+
+var errForbidden = errors.New("it leads to a file that a worker may not read")
+
+// has reports whether the project has a file of this name that is not hidden.
+func (r *reader) has(name string) bool {
+	_, err := os.Stat(filepath.Join(r.Root, name))
+	return !fsutil.Absent(err) && !r.hidden(name)
+}
+
+// hidden reports whether rel is hidden, or is in a folder of Git's. It ignores case, as many file
+// systems do.
+func (r *reader) hidden(rel string) bool {
+	rel = fsutil.Fold(rel)
+	return slices.Contains(strings.Split(rel, "/"), ".git") ||
+		slices.ContainsFunc(r.Hidden, func(hidden string) bool { return fsutil.Within(fsutil.Fold(hidden), rel) })
+}
+
+// resolve follows the links in name, and returns where in the workspace it leads. It fails if that
+// place, or a link on the way, is one that a worker may not read.
+func (r *reader) resolve(name string) (string, error) {
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(r.Root, name)
+	}
+	file, links, err := fsutil.Resolve(name)
+	if err == nil {
+		_, err = os.Lstat(file)
+	}
+	if err != nil {
+		return "", err
+	}
+	rel, inside := fsutil.Rel(r.Root, file)
+	hiddenLink := func(link string) bool { rel, inside := fsutil.Rel(r.Root, link); return inside && r.hidden(rel) }
+	if !inside || r.hidden(rel) || slices.ContainsFunc(links, hiddenLink) {
+		return "", errForbidden
+	}
+	return rel, nil
+}
+
+// load returns a file's text in UTF-8 with LF line ends, and its real path in the workspace.
+func (r *reader) load(name string) (text, rel string, err error) {
+	if rel, err = r.resolve(name); err != nil {
+		return "", "", err
+	}
+	file, info, err := fsutil.OpenRegular(r.openWithoutLinks, rel)
+	if err != nil {
+		return "", rel, err
+	}
+	defer file.Close()
+	if info.Size() > maxFileBytes {
+		return "", rel, fmt.Errorf("it has %d bytes, and the limit is %d", info.Size(), maxFileBytes)
+	}
+	decoder := unicode.BOMOverride(unicode.UTF8.NewDecoder())
+	data, err := io.ReadAll(transform.NewReader(io.LimitReader(file, maxFileBytes), decoder))
+	if err == nil && bytes.IndexByte(data, 0) >= 0 {
+		err = errors.New("it is not text")
+	}
+	return strings.ReplaceAll(string(data), "\r\n", "\n"), rel, err
+}
+
+// openWithoutLinks opens rel, and fails if any part of it is a link. An imported file may be in a
+// write path, where a running worker could replace it with a link after resolve has looked.
+func (r *reader) openWithoutLinks(rel string, flag int, _ fs.FileMode) (*os.File, error) {
+	fd, err := unix.Open(r.Root, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	for part := range strings.SplitSeq(path.Clean(rel), "/") {
+		if err != nil {
+			break
+		}
+		parent := fd
+		fd, err = unix.Openat(parent, part, flag|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		_ = unix.Close(parent)
+	}
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: rel, Err: err}
+	}
+	return os.NewFile(uintptr(fd), rel), nil
+}

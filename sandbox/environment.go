@@ -22,15 +22,32 @@ func (b *Box) defaults() []string {
 	return env
 }
 
+// javaOptions gives Java the private folders, since Java ignores HOME and TMPDIR. They come first in
+// JAVA_TOOL_OPTIONS, so that a command's own options win.
+func (b *Box) javaOptions() string {
+	quoted := func(dir string) string {
+		if !strings.ContainsAny(dir, " \t\n'\"") {
+			return dir
+		}
+		return `"` + strings.ReplaceAll(dir, `"`, `"'"'"`) + `"`
+	}
+	return "-Duser.home=" + quoted(b.home) + " -Djava.io.tmpdir=" + quoted(b.temp)
+}
+
 // command builds the command to send to the resident. It adds HOME, TMPDIR, PWD and the defaults to
 // env, and puts the shared folder first on PATH.
 func (b *Box) command(argv, env []string) *inside.Command {
 	full, defaults := []string{"HOME=" + b.home, "TMPDIR=" + b.temp, "PWD=" + b.area.Dir}, b.defaults()
 	var path []string
+	java := b.javaOptions()
 	for _, variable := range env {
 		name, value, _ := strings.Cut(variable, "=")
 		if name == "PATH" {
 			path = append(path, strings.Split(value, ":")...)
+			continue
+		}
+		if name == "JAVA_TOOL_OPTIONS" {
+			java += " " + value
 			continue
 		}
 		full = append(full, variable)
@@ -39,6 +56,6 @@ func (b *Box) command(argv, env []string) *inside.Command {
 	if b.searchPath != nil {
 		path = b.searchPath(path)
 	}
-	full = slices.Concat(full, defaults, []string{"PATH=" + strings.Join(append([]string{b.share}, path...), ":")})
+	full = slices.Concat(full, defaults, []string{"JAVA_TOOL_OPTIONS=" + java, "PATH=" + strings.Join(append([]string{b.share}, path...), ":")})
 	return &inside.Command{Argv: wire.Convert[wire.Raw](argv), Env: wire.Convert[wire.Raw](full), Dir: wire.Raw(b.area.Dir)}
 }

@@ -235,6 +235,8 @@ const (
 	ToolchainUnlisted      = "toolchain-unlisted"
 	ToolchainUnknown       = "toolchain-unknown"
 	PackagesUnknown        = "packages-unknown"
+	ToolchainUnusable      = "toolchain-unusable"
+	ToolVersionUnknown     = "tool-version-unknown"
 )
 
 // Init and doctor.
@@ -458,7 +460,7 @@ func ClassOf(code string) Class {
 		ProbeNotRun, ProbePortDenied, ProbeRefused, ProbeTimedOut, ProbeUnexplained, ProcRefused,
 		ProviderInWorkspace, ProviderMissing, ProviderModelMissing, ProviderPaused, ProviderSkillsTooMany,
 		ProviderTooOld, ProviderUnrunnable, ProviderURLInvalid, ProviderVersionUnknown, RecoveryFailed,
-		RequirementUnrunnable, RuntimeFailed, RuntimeMissing, RuntimeNoTerminal, SignerUnusable, UserNSRefused,
+		RequirementUnrunnable, RuntimeFailed, RuntimeMissing, RuntimeNoTerminal, SignerUnusable, ToolchainUnusable, ToolVersionUnknown, UserNSRefused,
 		WorkspaceNotCommitted:
 		return MachineFault
 	}

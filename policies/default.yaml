@@ -41,6 +41,34 @@ system:
     - /etc/java
     - /etc/java-*
     - /etc/python3*
+    # Programs from the system's packages fail without these, and none holds a login.
+    - /etc/fonts
+    - /var/cache/fontconfig
+    - /etc/chromium.d
+    - /etc/chromium/master_preferences
+    - /etc/firefox-esr
+    - /opt/google/chrome
+    - /etc/ImageMagick-*
+    - /etc/ghostscript
+    - /var/lib/ghostscript
+    - /etc/papersize
+    - /etc/texmf
+    - /var/lib/texmf
+    - /etc/groff
+    - /etc/xml
+    - /etc/libreoffice
+    - /etc/emacs
+    - /etc/vim
+    - /etc/mono
+    - /etc/dotnet
+    - /etc/groovy
+    - /etc/R/Renviron
+    - /etc/R/ldpaths
+    - /etc/R/Makeconf
+    - /etc/php/*/mods-available
+    - /etc/php/*/cli/conf.d
+    - /etc/timezone
+    - /etc/debian_version
     # Maven cannot start without these; settings.xml may hold passwords.
     - /etc/maven/m2.conf
     - /etc/maven/logging

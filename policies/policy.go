@@ -20,7 +20,7 @@ import (
 // A Policy is a built-in policy, or a policy file merged with the built-in policy that it extends.
 type Policy struct {
 	// System holds absolute paths that are readable where they exist. An entry
-	// may have a * in its last name. Only built-in policies set it.
+	// may have a * in one of its names. Only built-in policies set it.
 	System []string
 	// Read holds further readable paths, as the file gives them.
 	Read []string

@@ -12,11 +12,13 @@ import (
 
 	"agentflow/internal/base/ui"
 	"agentflow/internal/setup/scaffold"
+	"agentflow/manifest"
+	"agentflow/preflight"
 )
 
 func initCommand(a *app) *cobra.Command {
 	var options scaffold.Options
-	var agents bool
+	var agents, checks bool
 	providers := strings.Join(scaffold.Providers(), ", ")
 	cmd := &cobra.Command{
 		Use:   "init [-- COMMAND...]",
@@ -35,6 +37,7 @@ func initCommand(a *app) *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			options.Provider = manifest.ProviderName(options.Provider)
 			if cmd.Flags().Changed("provider") && !slices.Contains(scaffold.Providers(), options.Provider) {
 				return usageError{fmt.Errorf("--provider is %q; use one of %s", options.Provider, providers)}
 			}
@@ -45,7 +48,22 @@ func initCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err = a.print(result, func(w io.Writer) { printInit(a, w, result) }); err == nil && len(result.Findings) > 0 {
+			if !a.json {
+				printInit(a, result)
+			}
+			canTry := len(result.Findings) == 0 && (result.Settings == nil || len(result.Checks) > 0)
+			offered := !cmd.Flags().Changed("checks") && !a.json && result.Settings != nil
+			if canTry && (checks || offered && a.confirm(cmd.Context(), "Try the checks now, in the sandbox and with no agent?")) {
+				_, found := tryChecks(cmd.Context(), a, preflight.Request{})
+				result.Findings = append(result.Findings, found...)
+			}
+			err = a.print(result, func(w io.Writer) {
+				printFindings(a.stderr, result.Findings)
+				if len(result.Findings) == 0 {
+					fmt.Fprintf(w, "then run: %s\n", result.Next)
+				}
+			})
+			if err == nil && len(result.Findings) > 0 {
 				return exitStatus(exitError)
 			}
 			return err
@@ -53,22 +71,25 @@ func initCommand(a *app) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&options.Provider, "provider", "", "the agent's `name`: "+providers+" (default: the one that is installed)")
 	cmd.Flags().BoolVar(&agents, "agents", false, "add the coordination rules to AGENTS.md without asking")
+	cmd.Flags().BoolVar(&checks, "checks", false, "try the checks in the sandbox without asking")
 	cmd.Flags().BoolVar(&options.Beads, "beads", false, "set up a Beads store that Git does not see")
 	return cmd
 }
 
-func printInit(a *app, w io.Writer, r *scaffold.Result) {
+// printInit prints what was written, and what is still missing.
+func printInit(a *app, r *scaffold.Result) {
+	w := a.stdout
 	for i, file := range r.Files {
 		verb := map[string]string{scaffold.Appended: "added the rules to", scaffold.Kept: "kept the existing"}[file.Action]
 		fmt.Fprintln(w, cmp.Or(verb, file.Action), ui.Line(file.Path))
 		if s := r.Settings; i == 0 && s != nil {
 			list := func(values []string) string { return cmp.Or(strings.Join(values, ", "), "none") }
 			fmt.Fprintf(w, "  provider    %s\n  toolchains  %s\n  write       %s\n  checks      %s\n",
-				s.Provider, list(s.Toolchains), list(s.Write), list(s.Checks))
+				s.Provider, list(s.Toolchains), list(s.Write), ui.Line(list(s.Checks)))
+			if len(s.Read) > 0 {
+				fmt.Fprintf(w, "  read        %s, the rest of the repository; your consent is recorded\n", list(s.Read))
+			}
 		}
 	}
-	printFindings(a.stderr, slices.Concat(r.Notes, r.Findings))
-	if len(r.Findings) == 0 {
-		fmt.Fprintf(w, "then run: %s\n", r.Next)
-	}
+	printFindings(a.stderr, r.Notes)
 }

@@ -66,6 +66,9 @@ type Job struct {
 	CheckoutMounts []string
 	// RepoReads are the repository's readable paths outside the workspace, relative to the repository's top.
 	RepoReads []string
+	// SharedDependencies are those dependency folders in RepoReads that lie in the folders above the
+	// workspace. What a worker writes there is thrown away.
+	SharedDependencies []string
 	// Settings are the manifest and the lock file. Inputs are the files that are handed to the worker.
 	Settings, Inputs []File
 	// Gate holds the verified assets, and is nil without a manifest. Skills are the assets that the manifest requires.

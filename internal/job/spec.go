@@ -106,6 +106,13 @@ func (j *Job) CheckSpec(p *Place, private string, mounts ...sandbox.Rule) sandbo
 	if p.Copy != "" {
 		copies = p.fromCopy(p.rules(sandbox.Scratch, p.Write))
 	}
+	// A build in a monorepo also writes beside the workspace, as in the top's target folder.
+	mounts = slices.Clone(mounts)
+	for i, rule := range mounts {
+		if j.Backend.Mounts() && p.InWorktree && rule.Access == sandbox.Read && rule.Source == "" && fsutil.Within(rule.Path, p.Root) {
+			mounts[i].Access = sandbox.Scratch
+		}
+	}
 	return j.spec(p, ".", private, p.rules(sandbox.Scratch, []string{"."}), copies, p.asScratch(mounts, func(string) bool { return true }))
 }
 

@@ -2,8 +2,6 @@ package scaffold
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,13 +15,15 @@ type Settings struct {
 	Command    []string `json:"command,omitempty"`
 	Toolchains []string `json:"toolchains"`
 	Write      []string `json:"write"`
-	Checks     []string `json:"checks"`
+	// Read holds the repository's top, if the project is a folder of a monorepo.
+	Read   []string `json:"read,omitempty"`
+	Checks []string `json:"checks"`
 }
 
 // detect chooses the settings of a new manifest from the project's files. notes says what is still
 // missing for a useful launch.
 func (p project) detect(ctx context.Context, provider string) (s *Settings, notes finding.List) {
-	s = &Settings{Toolchains: []string{}, Checks: []string{}, Write: p.writable()}
+	s = &Settings{Toolchains: []string{}, Checks: []string{}, Write: []string{"."}}
 	s.Provider, notes = p.provider(ctx, provider)
 	toolchains, tests := toolchain.Detect(string(p))
 	s.Toolchains, s.Checks = append(s.Toolchains, toolchains...), append(s.Checks, tests...)
@@ -55,39 +55,4 @@ func (p project) hasMakeTest() bool {
 		}
 	}
 	return false
-}
-
-// writable returns the write paths for a new manifest. They are the top-level folders, so that
-// build files such as go.mod stay read-only. They are just "." if there is source code at the top
-// level, if a folder's name needs quoting, or if there are no folders or too many.
-func (p project) writable() (folders []string) {
-	const maxFolders = 8
-	listing, _ := os.ReadDir(string(p))
-	for _, d := range listing {
-		switch name := d.Name(); {
-		case name[0] == '.', d.IsDir() && (isGenerated(name) || p.has(name+"/.git", name+"/pyvenv.cfg")):
-		case d.IsDir() && isPlainName(name):
-			folders = append(folders, name+"/")
-		case d.IsDir(), isSource(name):
-			return []string{"."}
-		}
-	}
-	if len(folders) == 0 || len(folders) > maxFolders {
-		return []string{"."}
-	}
-	return folders
-}
-
-// isGenerated reports whether a folder with this name usually holds generated files.
-func isGenerated(name string) bool { return name == "build" || toolchain.IsGenerated(name) }
-
-// isSource reports whether a file is source code, in a language with or without a preset.
-func isSource(name string) bool {
-	others := []string{".c", ".cc", ".cpp", ".h", ".java", ".rb", ".php", ".html"}
-	return (toolchain.IsSource(name) || slices.Contains(others, filepath.Ext(name))) && !strings.Contains(name, ".config.")
-}
-
-// isPlainName reports whether name needs no quoting in YAML.
-func isPlainName(name string) bool {
-	return name[0] != '-' && strings.Trim(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.") == ""
 }

@@ -11,7 +11,7 @@ import (
 // manifest returns the text of agentflow.yaml. Only the words of the command can need quoting.
 func (s *Settings) manifest() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "# What a worker may do in this project. Try it with: agentflow preflight\nversion: 1\n\n")
+	fmt.Fprintf(&b, "# What a worker may do in this project. Try it with: agentflow preflight --checks\nversion: 1\n\n")
 	fmt.Fprintf(&b, "# One of: %s.\nprovider: %s\n", strings.Join(Providers(), ", "), s.Provider)
 	if len(s.Command) > 0 {
 		words := make([]string, len(s.Command))
@@ -30,7 +30,10 @@ func (s *Settings) manifest() string {
 	if platform.OS == "darwin" {
 		b.WriteString("\n# On macOS, tests that listen on localhost need this, and then: agentflow trust\n# local_servers: true\n")
 	}
-	fmt.Fprintf(&b, "\n# All that a worker may change. .git and agent settings stay read-only.\nwrite: [%s]\n", strings.Join(s.Write, ", "))
+	fmt.Fprintf(&b, "\n# All that a worker may change. This file, .git and agent settings stay read-only.\nwrite: [%s]\n", strings.Join(s.Write, ", "))
+	if len(s.Read) > 0 {
+		fmt.Fprintf(&b, "\n# The rest of the repository: its dependencies, other packages and instructions.\nread: [%s]\n", strings.Join(s.Read, ", "))
+	}
 	b.WriteString("\n# A task closes only when these pass, in a fresh sandbox.\n")
 	if len(s.Checks) == 0 {
 		b.WriteString("# checks:\n#   - make test\n")

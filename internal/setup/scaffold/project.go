@@ -4,10 +4,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/git"
 )
 
 const maxFileBytes = 1 << 20
@@ -42,4 +44,19 @@ func (p project) glob(patterns ...string) (rels []string) {
 		rels = append(rels, matches...)
 	}
 	return rels
+}
+
+// repositoryTop returns the way up to the top of the project's repository, such as "../..". It returns
+// nothing if the project is at the top, or if the repository does not track it.
+func (p project) repositoryTop() []string {
+	repo, err := git.Discover(string(p))
+	if err != nil || repo == nil || repo.Top == string(p) {
+		return nil
+	}
+	rel, _ := fsutil.Rel(repo.Top, string(p))
+	if dir, name := path.Split(rel); !git.ReadTracked(repo.Top).In(dir).Has(name) {
+		return nil
+	}
+	up, _ := filepath.Rel(string(p), repo.Top) // Both are absolute.
+	return []string{up}
 }

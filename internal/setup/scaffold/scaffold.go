@@ -15,6 +15,7 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/workflow/beads"
 	"agentflow/manifest"
+	"agentflow/policies"
 	"agentflow/preflight"
 )
 
@@ -71,7 +72,12 @@ func Init(ctx context.Context, o Options) (*Result, error) {
 	if err := r.addManifest(ctx, p, o.Provider, o.Command); err != nil {
 		return nil, err
 	}
-	r.noteAssets(opened)
+	if r.Settings != nil && len(r.Read) > 0 {
+		// The operator has just asked for this manifest, and init chose the path.
+		top := policies.Request{Kind: "read", Value: p.abs(r.Read[0])}
+		r.Findings = append(r.Findings, finding.From(opened.Grant([]policies.Request{top}))...)
+	}
+	r.noteAssets(p)
 	if action, err := p.addRules(o.Agents); action != "" || err != nil {
 		r.record(rulesFile, action, err)
 	}
@@ -91,7 +97,11 @@ func Init(ctx context.Context, o Options) (*Result, error) {
 
 // noteAssets adds a note if the project has assets that would stop a launch. It ignores errors,
 // which preflight explains.
-func (r *Result) noteAssets(project *preflight.Project) {
+func (r *Result) noteAssets(p project) {
+	project, err := preflight.Open(preflight.Request{Dir: string(p)})
+	if err != nil {
+		return
+	}
 	if g, err := project.Assets(); err == nil && len(g.Verify().Findings()) > 0 {
 		r.Notes = append(r.Notes, finding.Finding{
 			Code: finding.AssetUnreviewed, Problem: "the project holds skills, hooks or servers that would stop a launch", Next: "run: agentflow assets review",
@@ -110,18 +120,19 @@ func (r *Result) addManifest(ctx context.Context, p project, provider string, co
 	if len(command) > 0 {
 		provider = plainCommand
 	}
+	existing, err := manifest.Find(string(p))
 	switch {
-	case p.has(manifest.FileName) && provider == "":
-		r.record(manifest.FileName, Kept, nil)
-		r.Next = "agentflow preflight"
+	case err != nil:
+		return err
+	case existing != "" && provider == "":
+		r.record(filepath.Base(existing), Kept, nil)
+		r.Next = "agentflow preflight --checks"
 		return nil
-	case p.has(manifest.FileName):
-		return manifestExists(manifest.FileName, "set provider or command in it, or move it away and run init again")
-	case p.has("agentflow.yml"):
-		return manifestExists("agentflow.yml", "rename it to "+manifest.FileName)
+	case existing != "":
+		return manifestExists(filepath.Base(existing), "set provider or command in it, or move it away and run init again")
 	}
 	settings, notes := p.detect(ctx, provider)
-	settings.Command = command
+	settings.Command, settings.Read = command, p.repositoryTop()
 	if slices.ContainsFunc(command, func(word string) bool { return !utf8.ValidString(word) }) {
 		return finding.Finding{
 			Code: finding.ManifestInvalid, Problem: "the command is not UTF-8 text",
@@ -132,7 +143,7 @@ func (r *Result) addManifest(ctx context.Context, p project, provider string, co
 	if _, err := manifest.Parse(manifest.FileName, []byte(text)); err != nil {
 		return err
 	}
-	err := create(p.abs(manifest.FileName), text)
+	err = create(p.abs(manifest.FileName), text)
 	if errors.Is(err, fs.ErrExist) {
 		return manifestExists(manifest.FileName, "run init again")
 	} else if err != nil {

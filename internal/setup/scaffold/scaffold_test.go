@@ -42,23 +42,22 @@ func yes() bool { return true }
 func TestDetection(t *testing.T) {
 	const unit = "class T(unittest.TestCase): pass"
 	for name, c := range map[string]struct {
-		files                     []string
-		toolchains, write, checks string
+		files              []string
+		toolchains, checks string
 	}{
-		"empty":        {nil, "", ".", ""},
-		"flat go":      {[]string{"go.mod", "", "a.go", "", "b/b.go", ""}, "go", ".", "go test ./..."},
-		"go folders":   {[]string{"go.mod", "", "cmd/a.go", "", "vendor/x", "", ".github/x", "", "sub/.git", ""}, "go", "cmd/", "go test ./..."},
-		"go.work":      {[]string{"go.work", "", "null/go.mod", ""}, "go", "null/", "go test work"},
-		"npm":          {[]string{"package.json", "\ufeff" + `{"scripts":{"test":"jest"}}`, "jest.config.js", "", "src/a.js", "", "node_modules/x", ""}, "node", "src/", "npm test"},
-		"pnpm":         {[]string{"package.json", `{"scripts":{"test":"jest"}}`, "pnpm-lock.yaml", ""}, "node", ".", "pnpm test"},
-		"placeholder":  {[]string{"package.json", `{"scripts":{"test":"echo \"Error: no test specified\" && exit 1"}}`}, "node", ".", ""},
-		"broken json":  {[]string{"package.json", `{"scr`, "Makefile", "lint test: build\r\n"}, "node", ".", "make test"},
-		"no make rule": {[]string{"Makefile", ".PHONY: test\ntest := 1\ntest: X=1\n# test: a\npretest:\n\ttest -f a: b\n"}, "", ".", ""},
-		"unittest":     {[]string{"setup.py", "", "tests/test_a.py", unit}, "python", "tests/", "python3 -m unittest discover -s tests"},
-		"mixed tests":  {[]string{"setup.py", "", "tests/test_a.py", unit, "tests/test_b.py", "def test_b(): pass"}, "python", "tests/", "python3 -m pytest"},
-		"pytest":       {[]string{"pyproject.toml", "[tool.pytest]"}, "python", ".", "python3 -m pytest"},
-		"two":          {[]string{"Cargo.toml", "[workspace]", "go.mod", "", "a/x", "", "b/x", "", "target/x", ""}, "go rust", "a/ b/", "go test ./...; cargo test --workspace"},
-		"odd folder":   {[]string{"a]\nread: [b/x", "", "src/x", ""}, "", ".", ""},
+		"empty":        {nil, "", ""},
+		"flat go":      {[]string{"go.mod", "", "a.go", "", "b/b.go", ""}, "go", "go test ./..."},
+		"go folders":   {[]string{"go.mod", "", "cmd/a.go", "", "vendor/x", "", ".github/x", "", "sub/.git", ""}, "go", "go test ./..."},
+		"go.work":      {[]string{"go.work", "", "null/go.mod", ""}, "go", "go test work"},
+		"npm":          {[]string{"package.json", "\ufeff" + `{"scripts":{"test":"jest"}}`, "jest.config.js", "", "src/a.js", "", "node_modules/x", ""}, "node", "npm test"},
+		"pnpm":         {[]string{"package.json", `{"scripts":{"test":"jest"}}`, "pnpm-lock.yaml", ""}, "node", "pnpm test"},
+		"placeholder":  {[]string{"package.json", `{"scripts":{"test":"echo \"Error: no test specified\" && exit 1"}}`}, "node", ""},
+		"broken json":  {[]string{"package.json", `{"scr`, "Makefile", "lint test: build\r\n"}, "node", "make test"},
+		"no make rule": {[]string{"Makefile", ".PHONY: test\ntest := 1\ntest: X=1\n# test: a\npretest:\n\ttest -f a: b\n"}, "", ""},
+		"unittest":     {[]string{"setup.py", "", "tests/test_a.py", unit}, "python", "python3 -m unittest discover -s tests"},
+		"mixed tests":  {[]string{"setup.py", "", "tests/test_a.py", unit, "tests/test_b.py", "def test_b(): pass"}, "python", "python3 -m pytest"},
+		"pytest":       {[]string{"pyproject.toml", "[tool.pytest]"}, "python", "python3 -m pytest"},
+		"two":          {[]string{"Cargo.toml", "[workspace]", "go.mod", "", "a/x", "", "b/x", "", "target/x", ""}, "go rust", "go test ./...; cargo test --workspace"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t, c.files...)
@@ -66,7 +65,7 @@ func TestDetection(t *testing.T) {
 			m, _, err := manifest.Load(p.abs(manifest.FileName))
 			check(t, err)
 			got := [3]string{strings.Join(m.Toolchains, " "), strings.Join(m.Write, " "), strings.Join(m.Checks, "; ")}
-			if want := [3]string{c.toolchains, c.write, c.checks}; got != want {
+			if want := [3]string{c.toolchains, ".", c.checks}; got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
 			if noted := finding.Has(r.Notes, "checks-not-found"); noted != (c.checks == "") {

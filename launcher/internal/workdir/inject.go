@@ -98,39 +98,6 @@ func (in *injector) injectVerified(ctx context.Context, assetCopies []string) er
 	return nil
 }
 
-// showRepoReads handles the readable paths that are in the repository but outside
-// the workspace. Each appears at the same relative path in the worktree: the branch's
-// version if it has one, or else the checkout's.
-func (in *injector) showRepoReads(ctx context.Context) error {
-	var shown []string
-	for _, name := range union(in.job.RepoReads, nil) {
-		if fsutil.WithinAny(shown, name) {
-			continue
-		}
-		source, seenAt := filepath.Join(in.job.Repo.Top, name), filepath.Join(in.tree.Top, name)
-		rules := []sandbox.Rule{{Path: seenAt, Access: sandbox.Read}}
-		isInput := slices.ContainsFunc(in.job.Inputs, func(file job.File) bool { return file.Path == source })
-		if in.tree.CommittedFromTop(name) && !isInput {
-			in.mounts = append(in.mounts, rules...)
-			continue
-		}
-		info, err := os.Lstat(source)
-		if err != nil {
-			return err
-		}
-		place := linkTo(source)
-		if info.Mode().Type() != fs.ModeSymlink {
-			rules[0].Source, place = source, mountPointFor(source)
-			rules = append(rules, moveHidden(in.job.Outside, source, seenAt)...)
-		}
-		if err := in.tree.InjectFromTop(ctx, name, place); err != nil {
-			return err
-		}
-		in.mounts, shown = append(in.mounts, rules...), append(shown, name)
-	}
-	return nil
-}
-
 // showCheckoutMounts makes a mount point in the worktree for each of the checkout's
 // untracked read paths, such as node_modules, and returns those paths.
 func (in *injector) showCheckoutMounts(ctx context.Context) (mountPoints []string, err error) {
@@ -188,7 +155,8 @@ func (in *injector) resetScratch(ctx context.Context, place *job.Place) error {
 	}
 	return in.cloneMounts(ctx, func(mountPoint string) bool {
 		rel, inside := fsutil.Rel(place.Root, mountPoint)
-		return inside && slices.Contains(place.Scratch, rel)
+		name, _ := fsutil.Rel(in.tree.Top, mountPoint)
+		return inside && slices.Contains(place.Scratch, rel) || slices.Contains(in.job.SharedDependencies, name)
 	})
 }
 

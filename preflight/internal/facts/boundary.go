@@ -21,6 +21,8 @@ type Boundary struct {
 	// Write, Scratch and owns are the grants, including those that check will refuse.
 	Write, Scratch []paths.Resolved
 	owns           []paths.Resolved
+	// caches are scratch paths inside protected dependency folders.
+	caches []paths.Resolved
 	// typos maps a grant's text to the mistake that it seems to hold.
 	typos  map[string]typo
 	survey *workspace.Survey
@@ -126,7 +128,7 @@ func hiddenFinding(e paths.Entry, by string) finding.Finding {
 func (b *Boundary) place() *job.Place {
 	root := b.survey.Root
 	p := &job.Place{
-		Boundary: workspace.Boundary{Survey: b.survey, Write: b.writable(), Scratch: outermost(root, b.Scratch)},
+		Boundary: workspace.Boundary{Survey: b.survey, Write: b.writable(), Scratch: outermost(root, slices.Concat(b.Scratch, b.caches))},
 		Folders:  map[string]bool{},
 	}
 	for _, r := range b.granted() {

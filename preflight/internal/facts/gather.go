@@ -135,6 +135,8 @@ func Gather(ctx context.Context, s Settings, flags Flags, task *Task) *Facts {
 	f.fail(err)
 	f.outside.rules = hidePrivate(s.Project, f.outside.rules, slices.Concat(f.System.private, f.toolchains.private(), programs.private, secrets))
 	f.fail(f.hideInReads())
+	f.outside.shared = sharedDependencies(s, f.Reads)
+	f.outside.rules = discardWritesIn(f.outside.shared, s.Project, f.backend.kind, f.outside.rules)
 
 	// 6. What still needs the operator's consent.
 	if !f.backend.kind.RunsHere() {
@@ -215,7 +217,7 @@ func (f *Facts) Job() *job.Job {
 		Outside:        f.outside.rules,
 		Checkout:       slices.Concat(f.outside.checkout, f.dependencies.rules),
 		CheckoutMounts: slices.Concat(f.dependencies.folders, f.outside.checkoutMounts),
-		RepoReads:      f.outside.repoReads,
+		RepoReads:      f.outside.repoReads, SharedDependencies: f.outside.shared,
 
 		Settings: slices.Concat(s.files, f.Assets.files), Inputs: f.inputs.files,
 		Gate: f.Assets.Admission, Skills: f.skills.found,

@@ -72,8 +72,8 @@ func allowedReads(project job.Project, hidden []string, reads []paths.Resolved) 
 
 // outside is what a worker sees beyond its own copy of the workspace. job.Job describes each field.
 type outside struct {
-	rules, checkout           []sandbox.Rule
-	checkoutMounts, repoReads []string
+	rules, checkout                   []sandbox.Rule
+	checkoutMounts, repoReads, shared []string
 }
 
 // showOutside makes the rules that show the system folders, the read paths, the tools and

@@ -16,7 +16,7 @@ func TestPatternsExpandAsGlobWould(t *testing.T) {
 		matches, _ := filepath.Glob(pattern)
 		want = append(want, matches...)
 	}
-	if got := expand(append(patterns, "/literal")); len(want) != 3 || !slices.Equal(got, append(want, "/literal")) {
+	if got := expand(append(patterns, "/literal"), false); len(want) != 3 || !slices.Equal(got, append(want, "/literal")) {
 		t.Errorf("got %q, want %q and the literal path", got, want)
 	}
 }

@@ -30,7 +30,7 @@ func findSystem(policy *policies.Policy, b backend, workspace string) System {
 		// An image has its own system folders. It leaves this file to the runtime, and localhost needs it.
 		patterns = []string{"/etc/hosts"}
 	}
-	for _, p := range expand(patterns) {
+	for _, p := range expand(patterns, !b.kind.RunsHere()) {
 		if !b.kind.RunsHere() {
 			// A dry run for another system shows paths that this one lacks.
 			system.shown = append(system.shown, paths.Resolved{Real: p})
@@ -42,23 +42,32 @@ func findSystem(policy *policies.Policy, b backend, workspace string) System {
 	return system
 }
 
-// expand replaces each pattern that has a * in its last name with the paths that it matches.
-// It lists a folder only once, since several patterns of every launch are in /etc.
-func expand(patterns []string) (expanded []string) {
+// expand replaces each pattern that has a * in one of its names with the paths that it matches.
+// It lists a folder only once, since many patterns of every launch are in /etc. It also uses that
+// listing to drop the paths in /etc that this machine lacks, unless keepMissing is set.
+func expand(patterns []string, keepMissing bool) (expanded []string) {
 	listings := map[string][]string{}
-	for _, pattern := range patterns {
-		dir, name := filepath.Split(pattern)
-		if !strings.Contains(name, "*") {
-			expanded = append(expanded, pattern)
-			continue
-		}
+	list := func(dir string) []string {
 		if _, listed := listings[dir]; !listed {
 			listings[dir] = namesIn(dir)
 		}
+		return listings[dir]
+	}
+	for _, pattern := range patterns {
+		star := strings.Index(pattern, "*")
+		if star < 0 {
+			rest, inEtc := strings.CutPrefix(pattern, "/etc/")
+			if name, _, _ := strings.Cut(rest, "/"); !inEtc || keepMissing || len(list("/etc/")) == 0 || slices.Contains(list("/etc/"), name) {
+				expanded = append(expanded, pattern)
+			}
+			continue
+		}
+		dir, _ := filepath.Split(pattern[:star])
+		name, rest, _ := strings.Cut(pattern[len(dir):], "/")
 		first := len(expanded)
-		for _, entry := range listings[dir] {
+		for _, entry := range list(dir) {
 			if matches, _ := filepath.Match(name, entry); matches { // Built-in patterns are well formed.
-				expanded = append(expanded, dir+entry)
+				expanded = append(expanded, filepath.Join(dir, entry, rest))
 			}
 		}
 		slices.Sort(expanded[first:])

@@ -74,7 +74,8 @@ type dependencyMounts struct {
 	rules []sandbox.Rule
 }
 
-// addToolchains makes the presets' output folders scratch, and protects their dependency folders.
+// addToolchains makes the presets' output folders and dependency folders scratch. It protects a
+// dependency folder whose writes cannot be thrown away.
 func (b *Boundary) addToolchains(s Settings, setups []toolchain.Setup, backend sandbox.Backend) (out dependencyMounts) {
 	at, root := s.Origin("toolchains", -1), b.survey.Root
 	for _, setup := range setups {
@@ -82,15 +83,23 @@ func (b *Boundary) addToolchains(s Settings, setups []toolchain.Setup, backend s
 			b.addScratch(at.Entry("./"+rel), backend)
 		}
 		b.addHidden(setup.Hide)
-		// Without mounts, pip would install at a virtual environment's original path.
-		installs := slices.Contains(s.Manifest.Packages, setup.Name) && (backend.Mounts() || setup.Name == "node")
+		// Tools keep caches in their dependency folders, though not Go's. Without mounts, Python's
+		// would write at a virtual environment's original path.
+		installs := (setup.Name != "go" || downloads(s, setup.Name)) && (backend.Mounts() || setup.Name != "python")
 		for _, rel := range setup.Borrow {
 			dir := paths.Resolve(root, "./"+rel).Real
 			if b.writesIn(dir) || job.Under(b.survey.Hidden, rel) != "" {
 				continue
 			}
 			out.folders = append(out.folders, rel)
-			out.rules = append(out.rules, sandbox.Rule{Path: dir, Access: sandbox.Read})
+			original := sandbox.Rule{Path: dir, Access: sandbox.Read}
+			if installs && backend.Mounts() && setup.Name == "python" {
+				original.Access = sandbox.Scratch // A virtual environment is used at this path.
+			}
+			out.rules = append(out.rules, original)
+			if !backend.Mounts() && rel == "node_modules" {
+				b.addNodeCaches(rel)
+			}
 			for _, hidden := range b.survey.Hidden {
 				if fsutil.Within(rel, hidden) {
 					out.rules = append(out.rules, sandbox.Rule{Path: root + "/" + hidden, Access: sandbox.Hidden})

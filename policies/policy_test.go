@@ -121,7 +121,7 @@ func TestRefusedFiles(t *testing.T) {
 		{"extends: other.yaml", "invalid", "default or strict"},
 		{"system: {linux: [/]}", "invalid", "only built-in"},
 		{"hide:\n  - a\n  - ../b", "invalid", "inside the workspace"},
-		{"read: /opt/*", "invalid", "literal paths"},
+		{"read: /opt/a*", "invalid", "literal paths"},
 		{"env: HOME", "invalid", "set by agentflow"},
 		{"limits:\n  processes: 0", "invalid", "whole number"},
 		{"limits:\n  log_bytes: none", "invalid", "not a size"},

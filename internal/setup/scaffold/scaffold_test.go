@@ -50,7 +50,7 @@ func TestDetection(t *testing.T) {
 		"go folders":   {[]string{"go.mod", "", "cmd/a.go", "", "vendor/x", "", ".github/x", "", "sub/.git", ""}, "go", "go test ./..."},
 		"go.work":      {[]string{"go.work", "", "null/go.mod", ""}, "go", "go test work"},
 		"npm":          {[]string{"package.json", "\ufeff" + `{"scripts":{"test":"jest"}}`, "jest.config.js", "", "src/a.js", "", "node_modules/x", ""}, "node", "npm test"},
-		"pnpm":         {[]string{"package.json", `{"scripts":{"test":"jest"}}`, "pnpm-lock.yaml", ""}, "node", "pnpm test"},
+		"pnpm":         {[]string{"package.json", `{"scripts":{"test":"jest"}}`, "pnpm-lock.yaml", ""}, "pnpm", "pnpm test"},
 		"placeholder":  {[]string{"package.json", `{"scripts":{"test":"echo \"Error: no test specified\" && exit 1"}}`}, "node", ""},
 		"broken json":  {[]string{"package.json", `{"scr`, "Makefile", "lint test: build\r\n"}, "node", "make test"},
 		"no make rule": {[]string{"Makefile", ".PHONY: test\ntest := 1\ntest: X=1\n# test: a\npretest:\n\ttest -f a: b\n"}, "", ""},
@@ -95,8 +95,8 @@ func TestNothingIsOverwritten(t *testing.T) {
 	}
 
 	p = newProject(t, "agentflow.yml", "mine")
-	if _, err := Init(t.Context(), Options{Dir: string(p)}); !finding.Has(err, "manifest-exists") || p.has("agentflow.yaml") {
-		t.Errorf("beside agentflow.yml: %v", err)
+	if r := p.init(t, Options{}); r.Files[0] != (File{"agentflow.yml", Kept}) || p.has("agentflow.yaml") {
+		t.Errorf("beside agentflow.yml: %+v", r)
 	}
 }
 

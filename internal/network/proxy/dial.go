@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/netip"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"agentflow/internal/network/hosts"
@@ -40,6 +41,14 @@ func newTarget(scheme, host, port string) (target, bool) {
 }
 
 func (t target) String() string { return net.JoinHostPort(t.host, strconv.Itoa(t.port)) }
+
+// hostHeader returns t without its port, if that is the scheme's own.
+func (t target) hostHeader() string {
+	if t.scheme == "https" {
+		return strings.TrimSuffix(t.String(), ":443")
+	}
+	return strings.TrimSuffix(t.String(), ":80")
+}
 
 func (t target) decision(allowed bool, reason, address string) Decision {
 	return Decision{Host: t.host, Port: t.port, Allowed: allowed, Reason: reason, Address: address}

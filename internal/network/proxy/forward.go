@@ -50,8 +50,15 @@ func (p *Proxy) acceptRaw(g limitedListener, serve func(*client)) {
 
 func (p *Proxy) forward(near *client, port int) {
 	defer near.Close()
+	names := []string{"localhost", "127.0.0.1", "::1"}
+	for _, host := range names {
+		if t, ok := p.asRegistry(target{host: host, port: port}); ok {
+			p.serveRegistry(near, nil, t)
+			return
+		}
+	}
 	outcome := Decision{Host: "localhost", Port: port, Reason: notListed}
-	for _, host := range []string{"localhost", "127.0.0.1", "::1"} {
+	for _, host := range names {
 		if !p.config.Allow.Allows(host, port) {
 			continue
 		}

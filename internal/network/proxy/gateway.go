@@ -126,6 +126,11 @@ func (s *standIns) noteAttempt(to netip.AddrPort) {
 // pass joins a raw connection to t. Raw TCP cannot carry a reason, so a failure is a reset.
 func (p *Proxy) pass(near *client, t target) {
 	defer near.Close()
+	// Java would not trust the launcher's certificate, so a raw connection with TLS gets no login.
+	if registry, ok := p.asRegistry(t); ok && registry.scheme == "http" {
+		p.serveRegistry(near, nil, registry)
+		return
+	}
 	via, err := p.config.Route(t.scheme, t.host, t.port)
 	if err != nil {
 		reason := finding.UpstreamProxyInvalid

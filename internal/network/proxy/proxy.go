@@ -1,6 +1,6 @@
 // Package proxy is the HTTP proxy through which a confined worker reaches the hosts on its list. It
-// decides by host, port and address. It never inspects a tunnel, so a worker can send anything to
-// an allowed host.
+// decides by host, port and address. A worker can send anything to an allowed host. The proxy
+// looks inside a tunnel only to add the operator's login for a package registry.
 package proxy
 
 import (
@@ -18,6 +18,7 @@ import (
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/network/hosts"
+	"agentflow/internal/network/login"
 	"agentflow/internal/network/upstream"
 )
 
@@ -37,6 +38,10 @@ type limits struct {
 // Config says what one run's proxy allows, and where it logs.
 type Config struct {
 	Allow hosts.List
+	// Logins are added to downloads from their registries, which Allow must also list. Authority
+	// is needed if one of them is for https.
+	Logins    login.List
+	Authority *login.Authority
 	// Getenv gives the operator's HTTPS_PROXY, HTTP_PROXY and NO_PROXY. It may be nil.
 	Getenv func(string) string
 	// Log may be nil. Calls never overlap, and none follows Close.
@@ -92,22 +97,16 @@ func serve(l net.Listener, c Config, bounds limits, resolver *net.Resolver) *Pro
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.direct, p.relayed = p.transports()
-	server := &http.Server{
-		Handler:                      http.HandlerFunc(p.handle),
-		BaseContext:                  func(net.Listener) context.Context { return p.ctx },
-		ReadHeaderTimeout:            bounds.header,
-		IdleTimeout:                  idleTimeout,
-		MaxHeaderBytes:               maxHeaderBytes,
-		DisableGeneralOptionsHandler: true,
-		ErrorLog:                     quiet(),
-	}
-	go func() { _ = server.Serve(limitedListener{l, p, busyReply}) }()
+	go func() { _ = p.server(p.handle).Serve(limitedListener{l, p, busyReply}) }()
 	return p
 }
 
 // quiet returns a logger that discards everything, so that a worker cannot write to the operator's
 // terminal through net/http's error log.
 func quiet() *log.Logger { return log.New(io.Discard, "", 0) }
+
+// URL returns the proxy's address, with the run's credential.
+func (p *Proxy) URL() *url.URL { return new(p.url) }
 
 // Env returns the variables that send a worker's clients through the proxy.
 func (p *Proxy) Env() []string {
@@ -149,7 +148,22 @@ func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
 		reply(w, http.StatusBadRequest, "the proxy takes CONNECT host:port, or an http:// URL with a valid host and any method but TRACE")
 		return
 	}
-	// Check the list before any DNS lookup, since the name in a lookup can itself leak data.
+	// A plain request for the port of an https registry is sent on with TLS.
+	if registry, ok := p.asRegistry(t); ok {
+		t = registry
+	}
+	switch via, ok := p.route(w, t); {
+	case !ok:
+	case r.Method == http.MethodConnect:
+		p.tunnel(w, t, via)
+	default:
+		p.relay(w, r, t, via)
+	}
+}
+
+// route is Config.Route for a request. If ok is false, it has logged the refusal and told the client.
+// Call it before any DNS lookup, since the name in a lookup can itself leak data.
+func (p *Proxy) route(w http.ResponseWriter, t target) (via *url.URL, ok bool) {
 	via, err := p.config.Route(t.scheme, t.host, t.port)
 	switch {
 	case errors.Is(err, ErrNotListed):
@@ -158,11 +172,8 @@ func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
 	case err != nil:
 		p.journal.record(t.decision(false, finding.UpstreamProxyInvalid, ""))
 		reply(w, http.StatusBadGateway, "the operator's "+err.Error())
-	case r.Method == http.MethodConnect:
-		p.tunnel(w, t, via)
-	default:
-		p.relay(w, r, t, via)
 	}
+	return via, err == nil
 }
 
 func (p *Proxy) authenticate(w http.ResponseWriter, r *http.Request) bool {

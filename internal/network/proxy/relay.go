@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -11,6 +12,7 @@ import (
 	"net/url"
 	"strings"
 
+	"agentflow/internal/network/login"
 	"agentflow/internal/network/upstream"
 )
 
@@ -22,6 +24,10 @@ func (p *Proxy) transports() (direct, relayed *http.Transport) {
 		}
 	}
 	direct, relayed = pool(), pool()
+	if p.config.Authority != nil {
+		roots := p.config.Logins.Roots()
+		direct.TLSClientConfig, relayed.TLSClientConfig = &tls.Config{RootCAs: roots}, &tls.Config{RootCAs: roots}
+	}
 	direct.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) {
 		host, port, _ := net.SplitHostPort(address)
 		// A target that does not parse has no host, and so no allowed address.
@@ -39,29 +45,53 @@ func (p *Proxy) transports() (direct, relayed *http.Transport) {
 	return direct, relayed
 }
 
-// relay passes on one plain HTTP request.
+// relay passes on one HTTP request, with the operator's login if it is a download from a registry. It
+// follows no redirect, so the client's next request is judged like any other.
 func (p *Proxy) relay(w http.ResponseWriter, r *http.Request, t target, via *url.URL) {
+	added := p.config.Logins.For(t.scheme, t.host, t.port, r)
 	proxy := httputil.ReverseProxy{
 		Transport: p.direct, FlushInterval: -1, ErrorLog: quiet(),
 		Rewrite: func(pr *httputil.ProxyRequest) {
 			// Send the request to the host that was checked, whatever the Host header says.
-			pr.Out.URL.Host, pr.Out.Host = t.String(), strings.TrimSuffix(t.String(), ":80")
+			pr.Out.URL.Scheme, pr.Out.URL.Host, pr.Out.Host = t.scheme, t.String(), t.hostHeader()
 			pr.Out.URL.RawQuery = pr.In.URL.RawQuery
 			pr.Out.Header.Del("Max-Forwards")
+			if added != nil {
+				added.Apply(pr.Out)
+			}
+		},
+		ModifyResponse: func(resp *http.Response) (err error) {
+			if via != nil && t.scheme == "http" {
+				err = withholdErrorPage(resp, via)
+			}
+			if err == nil && added != nil {
+				err = added.Screen(resp)
+			}
+			return err
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			// A parse error quotes the upstream proxy's answer, which may hold the credential.
-			if _, ok := errors.AsType[*net.OpError](err); !ok && via != nil {
+			// A parse error quotes the answer, which may hold a credential.
+			_, network := errors.AsType[*net.OpError](err)
+			_, certificate := errors.AsType[*tls.CertificateVerificationError](err)
+			switch {
+			case network, certificate, errors.Is(err, login.ErrUnsafeAnswer):
+			case via != nil:
 				err = errors.New("the upstream proxy refused the operator's credential or gave no valid answer")
+			case added != nil:
+				err = errors.New("it gave no valid answer")
 			}
 			p.failed(w, t, err)
 		},
 	}
 	if via != nil {
 		proxy.Transport = p.relayed
-		proxy.ModifyResponse = func(resp *http.Response) error { return withholdErrorPage(resp, via) }
 	}
-	trace := &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) { p.connected(t, c.Conn, via != nil) }}
+	trace := &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) {
+		if added != nil {
+			p.journal.record(t.decision(true, "login-added", ""))
+		}
+		p.connected(t, c.Conn, via != nil)
+	}}
 	// Otherwise an answer that starts early would cut off the upload.
 	_ = http.NewResponseController(w).EnableFullDuplex()
 	proxy.ServeHTTP(w, r.WithContext(httptrace.WithClientTrace(r.Context(), trace)))

@@ -15,6 +15,10 @@ import (
 )
 
 func (p *Proxy) tunnel(w http.ResponseWriter, t target, via *url.URL) {
+	if _, ok := p.asRegistry(t); ok {
+		establish(w, nil, func(near *client, sent []byte) { p.serveRegistry(near, sent, t) })
+		return
+	}
 	far, early, err := p.connect(t, via)
 	if err != nil {
 		p.failed(w, t, err)
@@ -22,6 +26,11 @@ func (p *Proxy) tunnel(w http.ResponseWriter, t target, via *url.URL) {
 	}
 	defer far.Close()
 	p.connected(t, far, via != nil)
+	establish(w, early, func(near *client, sent []byte) { p.pipe(near.Conn, far, sent) })
+}
+
+// establish answers a CONNECT, sends early, and then has serve use the connection.
+func establish(w http.ResponseWriter, early []byte, serve func(near *client, sent []byte)) {
 	near, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return
@@ -32,7 +41,7 @@ func (p *Proxy) tunnel(w http.ResponseWriter, t target, via *url.URL) {
 	}
 	// A client may send its first bytes without waiting for the answer.
 	sent, _ := buffered.Peek(buffered.Reader.Buffered())
-	p.pipe(near.(*client).Conn, far, sent)
+	serve(near.(*client), sent)
 }
 
 // connect connects to t, through via if that is set. early is what t has already sent. connect does

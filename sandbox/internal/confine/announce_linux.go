@@ -12,7 +12,7 @@ import (
 // announceWrites makes the calling thread, and the commands that it starts, wait before each of
 // calls.Writes until the returned listener has answered. It restricts nothing. The launcher learns
 // from it which files are the worker's.
-func announceWrites() (*os.File, error) {
+func announceWrites(bool) (*os.File, error) {
 	// The first filter has refused every other architecture.
 	program := instructions{load(offsetNumber)}
 	allow, announce := ret(unix.SECCOMP_RET_ALLOW), ret(unix.SECCOMP_RET_USER_NOTIF)

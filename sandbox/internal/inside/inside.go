@@ -70,7 +70,8 @@ type Resident struct {
 	// Around, if set, is called to start each command. It must call spawn on the same thread.
 	Around func(spawn func() (int, error)) (pid int, err error)
 	// Announce returns a listener on which the commands started afterwards announce their writes.
-	Announce func() (*os.File, error)
+	// Unless all is set, it leaves out the calls that copying or removing a whole tree repeats.
+	Announce func(all bool) (*os.File, error)
 	// GVisor is set when running on gVisor, which cannot send descriptors to the host.
 	GVisor bool
 

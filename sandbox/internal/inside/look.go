@@ -37,8 +37,9 @@ const (
 	Root           Handle = "/"
 	UserNamespace  Handle = "/proc/self/ns/user"
 	MountNamespace Handle = "/proc/self/ns/mnt"
-	// Writes is the result of Resident.Announce.
-	Writes Handle = "writes"
+	// Writes and SomeWrites are the results of Resident.Announce, with and without all.
+	Writes     Handle = "writes"
+	SomeWrites Handle = "some-writes"
 )
 
 // Taken is the first message on a Look's connection. It says that the resident has received its
@@ -69,8 +70,8 @@ func (r *Resident) look(l Look, fd int) {
 		r.runInOwnGroup(l, conn)
 	case l.Dial != "":
 		go r.dial(l, conn)
-	case l.Handle == Writes:
-		file, err := r.Announce()
+	case l.Handle == Writes, l.Handle == SomeWrites:
+		file, err := r.Announce(l.Handle == Writes)
 		go sendHandle(conn, file, err)
 	case l.Handle != "":
 		file, err := os.Open(string(l.Handle))

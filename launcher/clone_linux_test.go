@@ -85,11 +85,14 @@ var gitSettings = []string{
 	"mkdir -p .git/info; echo '*.txt text eol=crlf' >>.git/info/attributes",
 	"mkdir -p .git/info; echo '*.c ident' >>.git/info/attributes",
 	"mkdir -p .git/info; echo '*.private' >>.git/info/exclude",
-	"git sparse-checkout set --no-cone '/*' '!docs/'",
+	sparseCheckout,
 }
 
+// sparseCheckout is the one setting that a worktree follows.
+const sparseCheckout = "git sparse-checkout set --no-cone '/*' '!docs/'"
+
 // personsEdits are scripts for a worktree that an attempt has left.
-var personsEdits = []string{"true", "echo x >left.gen", "mkdir -p left/empty", "chmod 600 Makefile", "touch -d tomorrow Makefile", "chmod 700 docs"}
+var personsEdits = []string{"true", "echo x >left.gen", "mkdir -p left/empty", "chmod 600 Makefile", "touch -d tomorrow Makefile", "mkdir -p docs; chmod 700 docs"}
 
 func shellIn(t *testing.T, dir, script string) (string, error) {
 	t.Helper()
@@ -199,6 +202,9 @@ func (r round) play(t *testing.T) bool {
 	}
 	clone := filepath.Dir(top) + "/clone"
 	testenv.Git(t, top, "-c", "protocol.file.allow=always", "clone", "-q", "--recurse-submodules", "-b", branch, ".", clone)
+	if !r.inPlace && slices.Contains(r.settings, sparseCheckout) {
+		mustShellIn(t, clone, sparseCheckout)
+	}
 	clone += strings.TrimPrefix(p.dir, top)
 	wanted := description(mustShellIn(t, clone, "sh describe"), r.inPlace)
 	for _, run := range runs {

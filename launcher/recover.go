@@ -65,7 +65,11 @@ func (o RecoverOptions) deadRuns() ([]*run.Record, error) {
 		live, _ := run.Live(o.StateDir, id) // Adopt asks again, and reports an error.
 		return live || len(o.Runs) > 0 && !slices.Contains(o.Runs, id)
 	})
-	runs := slices.DeleteFunc(run.Heads(o.StateDir, ids), func(r *run.Record) bool {
+	runs := run.Heads(o.StateDir, ids)
+	if o.followMove(runs) {
+		runs = run.Heads(o.StateDir, ids)
+	}
+	runs = slices.DeleteFunc(runs, func(r *run.Record) bool {
 		return len(o.Runs) == 0 && o.Near != "" && r.Workspace != "" && !r.Near(o.Near)
 	})
 	slices.Reverse(runs)
@@ -116,6 +120,9 @@ func (o RecoverOptions) underLock(ctx context.Context, id string, earlier *Recov
 		s.Result.Findings = append(s.Result.Findings, earlier.Findings...)
 	}
 	r := &recovery{s: s, record: record, past: record.State(), openTracker: o.Tracker}
+	if scope := r.past.Scope; scope != nil && record.Task != "" {
+		scope.Root = run.PathList(record.PathNow(o.StateDir, string(scope.Root)))
+	}
 	status := step(r, journal.Share(ctx))
 	result := Recovery{
 		Run: id, Task: record.Task, Complete: status.complete, Status: status.taskStatus, Reason: status.reason(), Next: status.next,

@@ -73,7 +73,7 @@ func (r *recovery) deliver(ctx context.Context, held *heldTask) (o Outcome, stat
 // checkStore refuses another store than the one in which the claim was made. In
 // another store the task would seem to have changed hands.
 func (r *recovery) checkStore(tracker Tracker) error {
-	then, id := r.past.Claim.Store, r.record.ID
+	then, id := r.record.PathNow(r.s.StateDir, r.past.Claim.Store), r.record.ID
 	now, err := tracker.Store()
 	// The conversion replaces invalid UTF-8, as JSON did when the claim was journalled.
 	if err != nil || string([]rune(now)) == then {

@@ -10,7 +10,7 @@ import (
 
 // ConfigPaths returns the paths that Git's configuration makes it read or run in this checkout.
 // They are the included configuration files and the hooks folder, which need not exist, and the
-// existing files that file monitors, filters, drivers and hooks name.
+// existing files that file monitors, filters, drivers, hooks and signing name.
 func (r *Repo) ConfigPaths(ctx context.Context) ([]string, error) {
 	g, err := findGit(r.Top)
 	if err != nil {
@@ -38,7 +38,7 @@ func (r *Repo) ConfigPaths(ctx context.Context) ([]string, error) {
 func runsUnasked(setting string) bool {
 	switch setting {
 	case "core.fsmonitor", "filter.clean", "filter.smudge", "filter.process",
-		"diff.external", "diff.command", "diff.textconv", "merge.driver", "hook.command":
+		"diff.external", "diff.command", "diff.textconv", "merge.driver", "hook.command", "gpg.program", "gpg.defaultkeycommand":
 		return true
 	}
 	return false

@@ -11,6 +11,7 @@ import (
 // WithDefaults returns a Runner for repo's objects that converts between files and blobs as a new
 // clone does for a user with no settings. So only the project's own attributes apply, and Git finds
 // out for itself whether the disk has modes, links and case. The Runner has no refs and no index.
+// It does not know that a clone is partial, so it reports a missing object as missing, and goes on.
 //
 // dir is an empty folder on the disk of the working tree, which must last as long as the Runner.
 // like is any id from the repository.
@@ -20,6 +21,7 @@ func (g Runner) WithDefaults(ctx context.Context, repo *Repo, dir, like string) 
 		return Runner{}, err
 	}
 	g = g.With("GIT_DIR="+dir, "HOME="+dir, "XDG_CONFIG_HOME="+dir, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1")
+	g.gitDir = dir
 	format := "sha256"
 	if len(like) == 2*sha1.Size {
 		format = "sha1"

@@ -9,7 +9,8 @@
 //   - [Repo.ConfigPaths], the files that Git's configuration makes it read or run;
 //   - [Download], which fetches one revision of another repository.
 //
-// A worker may have written the files that git looks at. So this package never runs a program that
-// Git's configuration names: no hook, file monitor, filter or signer. Files under a filter, as with
-// LFS, therefore appear as Git stores them. Only Download uses the network.
+// A worker may have written the files that git looks at. So this package runs no hook, file monitor
+// or filter that Git's configuration names. Package lfs stands in for git-lfs, and files under any
+// other filter appear as Git stores them. The only configured program that runs is a [Signer]'s.
+// Only Download uses the network.
 package git

@@ -119,14 +119,17 @@ func (g Runner) CheckReadable(ctx context.Context, commit, base string) error {
 	if err := g.readObjects(ctx, commit, "^"+base); err != nil {
 		return err
 	}
+	if g.Partial() {
+		return g.readObjects(ctx, commit, "--no-walk", "--missing=allow-promisor")
+	}
 	return g.readObjects(ctx, commit, "--no-walk")
 }
 
-// readObjects reads to its end each object that `git rev-list` finds for commit and limit.
-func (g Runner) readObjects(ctx context.Context, commit, limit string) error {
+// readObjects reads to its end each object that `git rev-list` finds for commit and limits.
+func (g Runner) readObjects(ctx context.Context, commit string, limits ...string) error {
 	// A commit graph would stand in for a commit that cannot be read.
 	g.overrides = append(slices.Clip(g.overrides), [2]string{"core.commitGraph", "false"})
-	ids, err := g.Lines(ctx, nil, "rev-list", "--objects", "--no-object-names", commit, limit, "--")
+	ids, err := g.Lines(ctx, nil, slices.Concat([]string{"rev-list", "--objects", "--no-object-names", commit}, limits, []string{"--"})...)
 	if err == nil {
 		err = g.Blobs(ctx, ids, 0, func(int, []byte) {})
 	}

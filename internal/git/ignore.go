@@ -98,11 +98,18 @@ func (g Runner) IgnoreRules(ctx context.Context, base Listing) (Rules, error) {
 		return r, err
 	}
 	names := base.Names(func(name string, e Entry) bool { return e.Regular() && path.Base(name) == IgnoreFile })
-	var ids []byte
+	var ids []string
 	for _, name := range names {
-		ids = fmt.Appendln(ids, base[name].ID)
+		ids = append(ids, base[name].ID)
 	}
-	out, err := g.Output(ctx, ids, "cat-file", "--batch=%(objectsize)")
+	// A sparse, partial clone lacks the rules of the folders that it leaves out.
+	here, err := g.present(ctx, ids)
+	if err != nil {
+		return r, err
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !here[base[name].ID] })
+	ids = slices.DeleteFunc(ids, func(id string) bool { return !here[id] })
+	out, err := g.Output(ctx, joinLines(ids), "cat-file", "--batch=%(objectsize)")
 	if err != nil {
 		return r, err
 	}

@@ -68,17 +68,35 @@ func (g Runner) Keeps(ctx context.Context, commit string, work Range) (bool, err
 // changesSince returns the changes of each first parent of commit, newest first, until it meets
 // tip's history.
 func (g Runner) changesSince(ctx context.Context, tip, commit string) ([][]Change, error) {
-	out, err := g.Output(ctx, nil, "rev-list", "--first-parent", "--parents", commit, "^"+tip, "--")
+	_, pairs, err := g.firstParents(ctx, commit, "^"+tip)
 	if err != nil {
 		return nil, err
 	}
-	var pairs strings.Builder
-	for line := range strings.Lines(out) {
+	return g.Changes(ctx, pairs)
+}
+
+// firstParents returns the commits that `git rev-list --first-parent` finds for args, newest first,
+// and the line "COMMIT PARENT" for each. It passes over the commits whose trees a clone lacks, and
+// leaves out a commit that has no parent.
+func (g Runner) firstParents(ctx context.Context, args ...string) (commits []string, pairs string, err error) {
+	lines, err := g.Lines(ctx, nil, slices.Concat([]string{"rev-list", "--first-parent", "--parents"}, args, []string{"--"})...)
+	if err != nil || len(lines) == 0 {
+		return nil, "", err
+	}
+	chain := strings.Fields(lines[0])[:1]
+	for _, line := range lines {
 		if ids := strings.Fields(line); len(ids) > 1 {
-			fmt.Fprintln(&pairs, ids[0], ids[1])
+			chain = append(chain, ids[1])
 		}
 	}
-	return g.Changes(ctx, pairs.String())
+	if chain, err = g.WithTrees(ctx, chain); err != nil || len(chain) == 0 {
+		return nil, "", err
+	}
+	var text strings.Builder
+	for i, parent := range chain[1:] {
+		fmt.Fprintln(&text, chain[i], parent)
+	}
+	return chain[:len(chain)-1], text.String(), nil
 }
 
 // A search looks for a branch's work in other commits.
@@ -202,23 +220,15 @@ func (g Runner) squashed(ctx context.Context, head string, ranges []Range) (map[
 	if len(ranges) == 0 {
 		return nil, nil
 	}
-	history, err := g.Output(ctx, nil, "rev-list", "--first-parent", "--parents",
-		fmt.Sprint("--max-count=", recentCommits), head, "--")
+	commits, history, err := g.firstParents(ctx, fmt.Sprint("--max-count=", recentCommits), head)
 	if err != nil {
 		return nil, err
 	}
 	var pairs strings.Builder
-	var commits []string
 	for _, r := range ranges {
 		fmt.Fprintln(&pairs, r.Tip, r.Base)
 	}
-	for line := range strings.Lines(history) {
-		if ids := strings.Fields(line); len(ids) > 1 {
-			commits = append(commits, ids[0])
-			fmt.Fprintln(&pairs, ids[0], ids[1])
-		}
-	}
-	steps, err := g.Changes(ctx, pairs.String(), "--always")
+	steps, err := g.Changes(ctx, pairs.String()+history, "--always")
 	if err != nil || len(steps) != len(ranges)+len(commits) {
 		return nil, err
 	}

@@ -87,6 +87,13 @@ func (g Runner) copyAttributes(ctx context.Context, dir string) error {
 	for at, name := range names {
 		ids[at] = files[name].ID
 	}
+	// A sparse, partial clone lacks the attributes of the folders that it leaves out.
+	here, err := g.present(ctx, ids)
+	if err != nil {
+		return err
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !here[files[name].ID] })
+	ids = slices.DeleteFunc(ids, func(id string) bool { return !here[id] })
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
@@ -119,19 +126,11 @@ func (g Runner) mergeTrees(ctx context.Context, pairs [][2]string) []MergeTrial 
 	case status > 0 && len(pairs) > 1:
 		return append(g.mergeTrees(ctx, pairs[:len(pairs)/2]), g.mergeTrees(ctx, pairs[len(pairs)/2:])...)
 	default:
-		err = finding.Finding{
-			Code: finding.GitFailed, Problem: fmt.Sprint("`git merge-tree` failed: ", causeOf(err)), Next: "remove the cause that git names",
-		}
+		f := g.failure("merge-tree", err)
+		f.Problem = strings.Replace(f.Problem, " in "+g.dir, "", 1) // That folder is a temporary one.
+		err = f
 	}
 	return slices.Repeat([]MergeTrial{{Err: err}}, len(pairs))
-}
-
-// causeOf returns the program's own error, without the temporary folder that Output names.
-func causeOf(err error) error {
-	if cause, ok := errors.AsType[*hosttool.Error](err); ok {
-		return cause
-	}
-	return err
 }
 
 // parseTrials reads count results. Each is a list of NUL-terminated items: 1 if the merge is clean

@@ -2,17 +2,21 @@ package git
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/hosttool"
+	"agentflow/internal/git/lfs"
 )
 
 // Timeout bounds one git command. It allows for the checkout of a very large tree.
@@ -25,6 +29,10 @@ type Runner struct {
 	env       []string
 	// overrides are keys and values that outrank every configuration file.
 	overrides [][2]string
+	// gitDir and config, the user's settings, are set by ForCheckout.
+	gitDir string
+	config map[string]string
+	lfs    lfs.Store
 }
 
 // findGit returns a Runner for a git program outside workspace. The Runner has no repository yet.
@@ -49,10 +57,11 @@ func findGit(workspace string) (Runner, error) {
 }
 
 // ForCheckout returns a Runner for the checkout at top, with every program in its configuration
-// switched off. Each worktree needs its own call, because conditional includes can give it other
+// switched off. Package lfs takes the place of git-lfs. Each worktree needs its own call, because conditional includes can give it other
 // settings.
 func (g Runner) ForCheckout(ctx context.Context, gitDir, top string) (Runner, error) {
 	g = g.With("GIT_DIR=" + gitDir).In(top)
+	g.gitDir, g.lfs = gitDir, nil
 	g.overrides = [][2]string{
 		{"core.hooksPath", os.DevNull}, {"core.fsmonitor", ""}, {"submodule.recurse", "false"},
 		// The index is whole, plain and trusts nothing.
@@ -76,7 +85,15 @@ func (g Runner) ForCheckout(ctx context.Context, gitDir, top string) (Runner, er
 			g.overrides = append(g.overrides, [2]string{key, fallback})
 		}
 	}
-	return g, nil
+	g.config = config
+	common, _ := readLine(filepath.Join(gitDir, "commondir")) // Only a linked worktree has this file.
+	return g.withLFS(filepath.Clean(fsutil.Absolute(gitDir, cmp.Or(common, "."))), config["lfs.storage"]), nil
+}
+
+// overriding returns a Runner in which a setting has this value.
+func (g Runner) overriding(key, value string) Runner {
+	g.overrides = append(slices.Clip(g.overrides), [2]string{key, value})
+	return g
 }
 
 // disarm returns the overrides that switch off the filters and hooks in config.
@@ -107,18 +124,6 @@ func (g Runner) In(top string) Runner {
 	return g.With("GIT_WORK_TREE=" + top)
 }
 
-// A gitError is a finding that still carries git's exit status.
-type gitError struct {
-	finding.Finding
-	cause error
-}
-
-func (e gitError) Unwrap() error { return e.Finding }
-
-// Is and As reach the cause, which Unwrap would have reported a second time.
-func (e gitError) Is(target error) bool { return errors.Is(e.cause, target) }
-func (e gitError) As(target any) bool   { return errors.As(e.cause, target) }
-
 // Output runs git and returns what it printed.
 func (g Runner) Output(ctx context.Context, stdin []byte, args ...string) (string, error) {
 	env := append(slices.Clone(g.env), fmt.Sprint("GIT_CONFIG_COUNT=", len(g.overrides)))
@@ -127,11 +132,7 @@ func (g Runner) Output(ctx context.Context, stdin []byte, args ...string) (strin
 	}
 	out, err := hosttool.Command{Path: g.path, Args: args, Dir: g.dir, Env: env, Stdin: stdin, Timeout: Timeout}.Output(ctx)
 	if err != nil {
-		return "", gitError{finding.Finding{
-			Code:    finding.GitFailed,
-			Problem: fmt.Sprintf("`git %s` failed in %s: %v", args[0], g.dir, err),
-			Next:    "remove the cause that git names and launch again",
-		}, err}
+		return "", gitError{g.failure(args[0], err), err}
 	}
 	return string(out), nil
 }
@@ -188,9 +189,7 @@ func (g Runner) stream(ctx context.Context, stdin []byte, read func(*bufio.Reade
 	if readErr != nil && ctx.Err() == nil {
 		return readErr
 	} else if err != nil {
-		return errors.Join(ctx.Err(), finding.Finding{
-			Code: finding.GitFailed, Problem: fmt.Sprintf("`git %s` failed: %v", args[0], err), Next: "remove the cause that git names",
-		})
+		return errors.Join(ctx.Err(), g.failure(args[0], err))
 	}
 	return nil
 }

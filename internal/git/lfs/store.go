@@ -21,8 +21,11 @@ import (
 	"agentflow/internal/base/fsutil"
 )
 
-// MaxPointer is the size of the largest pointer.
-const MaxPointer = 1024
+// A pointer's size lies between these.
+const (
+	minPointer = 120
+	MaxPointer = 1024
+)
 
 const version = "version https://git-lfs.github.com/spec/v1"
 
@@ -54,7 +57,7 @@ func Parse(text []byte) (p Pointer, ok bool) {
 
 // PointerIn returns the pointer that the regular file name holds, if it holds one.
 func PointerIn(root *os.Root, name string) (Pointer, bool) {
-	if info, err := root.Lstat(name); err != nil || !info.Mode().IsRegular() || info.Size() > MaxPointer {
+	if info, err := root.Lstat(name); err != nil || !info.Mode().IsRegular() || info.Size() < minPointer || info.Size() > MaxPointer {
 		return Pointer{}, false
 	}
 	f, _, err := fsutil.OpenRegular(root.OpenFile, name)

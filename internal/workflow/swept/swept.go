@@ -28,6 +28,7 @@ type Opener struct {
 // sweep recovers the files of the dead runs near dir, and leaves their tasks as they are.
 // It reports whether there were any.
 func (o Opener) sweep(ctx context.Context, stateDir, dir string) (found bool, err error) {
+	FollowMove(stateDir, dir)
 	recovered, err := launcher.Recover(ctx, launcher.RecoverOptions{StateDir: stateDir, Near: dir, Progress: o.Progress})
 	for _, r := range recovered {
 		o.Found(r.Findings)

@@ -56,3 +56,11 @@ func (w Worktrees) Retire(ctx context.Context, task string, options worktree.Ret
 	}
 	return w.store.Retire(ctx, task, options)
 }
+
+// FollowMove lets the repository around dir take over its runs and worktrees, if it was moved there.
+// It runs no other program. Whatever opens the worktrees next reports an error.
+func FollowMove(stateDir, dir string) {
+	if repo, _ := git.Discover(dir); repo != nil {
+		_ = worktree.Store{Repo: repo, StateDir: stateDir}.FollowMove()
+	}
+}

@@ -210,10 +210,3 @@ func (u *update) userRules(key, userName, repoName string) string {
 	}
 	return rules.String()
 }
-
-// isPartialClone reports whether the repository may lack objects that its commits name.
-func isPartialClone(settings []git.Setting) bool {
-	return slices.ContainsFunc(settings, func(s git.Setting) bool {
-		return s.Key == "extensions.partialclone" || strings.HasPrefix(s.Key, "remote.") && strings.HasSuffix(s.Key, ".promisor")
-	})
-}

@@ -3,14 +3,15 @@ package gitview
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"agentflow/internal/git"
+	"agentflow/internal/git/lfs"
 )
 
 // A filter such as LFS does not run in a view. If git read a file that is stored through one, it would
@@ -19,26 +20,18 @@ import (
 // stampSettings make git compare only a file's size and modification time, which a copy keeps.
 const stampSettings = "[core]\n\tcheckStat = minimal\n\ttrustctime = false\n"
 
-// maxPointer is the size of the largest LFS pointer.
-const maxPointer = 1024
-
 // filteredFiles returns the index's files that a configured filter applies to.
 func (u *update) filteredFiles(ctx context.Context, x index) (git.PathSet, error) {
-	var pathspecs []string
-	for _, s := range u.settings {
-		if s.Scope == "command" || !strings.HasPrefix(s.Key, "filter.") {
-			continue
-		}
-		// A pathspec allows only these characters in an attribute's value.
-		if m := regexp.MustCompile(`^filter\.([\w-]+)\.(clean|process)$`).FindStringSubmatch(s.Key); m != nil {
-			pathspecs = append(pathspecs, ":(attr:filter="+m[1]+")")
+	// A partial clone may lack the attributes of the files that a sparse checkout skips.
+	skipped := git.SetOf(x.skipped)
+	var names []string
+	for _, v := range x.files {
+		if !skipped[v.Path] {
+			names = append(names, v.Path)
 		}
 	}
-	if x.file == "" || len(pathspecs) == 0 {
-		return nil, nil
-	}
-	names, err := u.git.With("GIT_INDEX_FILE="+x.file).List(ctx, nil, append([]string{"ls-files", "-z", "--"}, distinct(pathspecs)...)...)
-	return git.SetOf(names), err
+	filters, err := u.git.With("GIT_INDEX_FILE="+x.file).UsersFilters(ctx, names)
+	return git.SetOf(slices.Collect(maps.Keys(filters))), err
 }
 
 // correctStamps makes the index's sizes and times, to the second, say which files were edited.
@@ -56,7 +49,7 @@ func (u *update) correctStamps(ctx context.Context, x *index, filtered git.PathS
 	}
 	if slices.ContainsFunc(x.files, func(v git.Version) bool {
 		return filtered[v.Path] && modified(v.Path).Unix() == written.Unix() &&
-			u.measure(u.src.Repo.Top, []string{v.Path}, v.ID, maxPointer)[v.Path] != v.ID
+			u.measure(u.src.Repo.Top, []string{v.Path}, v.ID, lfs.MaxPointer)[v.Path] != v.ID
 	}) {
 		x.written = written.Truncate(time.Second).Add(time.Second)
 		time.Sleep(min(time.Until(x.written), time.Second))

@@ -22,6 +22,8 @@ type history struct {
 	// Shallow lists the commits whose parents are left out. Since is set if size was the reason.
 	Shallow []string `json:"shallow"`
 	Since   int64    `json:"since"`
+	// Treeless stands for the commits whose trees a partial clone lacked.
+	Treeless string `json:"treeless,omitempty"`
 }
 
 // A layer is a range of commits, with their trees and the versions of files that they wrote.

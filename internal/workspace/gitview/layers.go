@@ -101,9 +101,13 @@ func (u *update) scan(ctx context.Context, lines []string) (l layer, err error) 
 	}
 	l.Commits, l.Heads = len(commits), slices.DeleteFunc(slices.Clone(commits), func(id string) bool { return parents[id] })
 
+	commits, g, err := u.listable(lines)
+	if err != nil {
+		return l, err
+	}
 	chunks := slices.Collect(slices.Chunk(commits, max(1000, len(commits)/(2*runtime.NumCPU())+1)))
 	found, errs := make([][]git.Version, len(chunks)), make([]error, len(chunks))
-	parallel.Each(len(chunks), func(i int) { found[i], errs[i] = u.git.Versions(ctx, chunks[i]) })
+	parallel.Each(len(chunks), func(i int) { found[i], errs[i] = g.Versions(ctx, chunks[i]) })
 	if err := errors.Join(errs...); err != nil {
 		return l, err
 	}
@@ -129,7 +133,11 @@ func (u *update) packLayers(ctx context.Context, layers []layer, secret set) (ch
 		if l.Pack != "" && len(omitted) == len(l.Omitted) {
 			continue
 		}
-		ids, err := u.git.Lines(ctx, excluding(l.Heads, headsOf(layers[:i])), "rev-list", "--stdin", "--objects", "--no-object-names", "--filter=blob:none")
+		args := []string{"rev-list", "--stdin", "--objects", "--no-object-names", "--filter=blob:none"}
+		if len(u.treeless) > 0 {
+			args = append(args, "--missing=allow-any")
+		}
+		ids, err := u.git.Lines(ctx, excluding(l.Heads, headsOf(layers[:i])), args...)
 		if err != nil {
 			return false, err
 		}

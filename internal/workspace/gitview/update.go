@@ -27,6 +27,8 @@ type update struct {
 	inputs   inputs
 	// present holds every object of a partial clone. It is nil for any other repository.
 	present set
+	// treeless holds the commits whose trees a partial clone lacks.
+	treeless set
 }
 
 // update replaces the checkout's snapshot. Its record is written last, so half a snapshot is never used.
@@ -121,7 +123,7 @@ func (u *update) begin(ctx context.Context) (err error) {
 		return err
 	}
 	u.inputs.watch(otherConfigFiles(repo, u.settings)...)
-	if !isPartialClone(u.settings) {
+	if !u.git.Partial() {
 		return nil
 	}
 	u.inputs.watch(filepath.Join(repo.CommonDir, "objects/pack"))
@@ -166,8 +168,12 @@ func (u *update) follow(ctx context.Context, h *history, r *refs) (moved bool, e
 		}
 		u.git = u.git.With("GIT_SHALLOW_FILE=" + file)
 	}
-	if !slices.Equal(shallow, h.Shallow) {
-		h.Shallow, h.Layers, h.Tips = shallow, nil, ""
+	treeless, err := u.findTreeless(ctx, *r)
+	if err != nil {
+		return false, err
+	}
+	if !slices.Equal(shallow, h.Shallow) || treeless != h.Treeless {
+		h.Shallow, h.Treeless, h.Layers, h.Tips = shallow, treeless, nil, ""
 	}
 	tips := r.tips()
 	if digest(tips) == h.Tips {

@@ -2,7 +2,6 @@ package worktree
 
 import (
 	"context"
-	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -116,14 +115,20 @@ func knownTasks(ctx context.Context, g git.Runner, dir string) (tasks []string, 
 	for task := range tips {
 		tasks = append(tasks, task)
 	}
-	entries, listErr := os.ReadDir(dir)
+	tasks = append(tasks, recordedTasks(dir)...)
+	slices.Sort(tasks)
+	return slices.Compact(tasks), err
+}
+
+// recordedTasks lists the tasks that have a record in dir.
+func recordedTasks(dir string) (tasks []string) {
+	entries, _ := os.ReadDir(dir) // No record in such a folder could be read either.
 	for _, e := range entries {
 		if task, ok := strings.CutSuffix(e.Name()[1:], ".json"); ok && e.Name()[0] == '.' && validTask(task) {
 			tasks = append(tasks, task)
 		}
 	}
-	slices.Sort(tasks)
-	return slices.Compact(tasks), errors.Join(err, listErr)
+	return tasks
 }
 
 type seriesRef struct {

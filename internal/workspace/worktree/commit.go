@@ -14,10 +14,6 @@ import (
 	"agentflow/internal/git"
 )
 
-// RunTrailer goes before a run's id in its commit's message. It survives most squashes, and so shows
-// that the run's work was merged.
-const RunTrailer = "Agentflow-Run: "
-
 // A committer turns the files that a worker left into a commit on top of the folder's tip. It does
 // not move the branch.
 type committer struct {
@@ -53,16 +49,19 @@ func (c committer) commit(ctx context.Context, within func(string) bool, present
 	if err := c.checkFilters(ctx, written); err != nil {
 		return nil, err
 	}
+	if err := c.checkPointers(written); err != nil {
+		return nil, err
+	}
 	tree, files, err := c.writeTree(ctx, written, removed)
 	if err != nil || len(files.Differences(c.folder.tip.files)) == 0 {
 		return nil, err
 	}
 	message = strings.TrimSpace(strings.ReplaceAll(strings.ToValidUTF8(c.secrets.Redact(message), "\uFFFD"), "\x00", "\uFFFD")) + "\n"
-	commit, err := c.folder.git.Output(ctx, []byte(message), "commit-tree", "--no-gpg-sign", "-p", c.folder.tip.id, tree)
+	commit, err := c.injections.slot.commit(ctx, c.checkout, tree, c.folder.tip.id, message)
 	if err != nil {
 		return nil, err
 	}
-	return &version{id: strings.TrimSpace(commit), files: files}, nil
+	return &version{id: commit, files: files}, nil
 }
 
 // survey returns the present paths that may be the worker's work, and the tracked paths that the
@@ -89,7 +88,9 @@ func (c committer) survey(within func(string) bool, present []string) (found, re
 		seen[name] = true
 	}
 	slices.Sort(found)
-	return found, c.folder.tip.files.Names(func(name string, _ git.Entry) bool { return !seen[name] && counts(name, false) }), nil
+	return found, c.folder.tip.files.Names(func(name string, _ git.Entry) bool {
+		return !seen[name] && !c.folder.skipped[name] && counts(name, false)
+	}), nil
 }
 
 // written returns the paths in found that are not ignored, and that differ both from the branch
@@ -121,10 +122,10 @@ func (c committer) written(ctx context.Context, found []string) (written []strin
 			written = append(written, name)
 		}
 	}
-	return c.withoutUsersConversions(ctx, written), nil
+	return c.withoutConversions(ctx, written), nil
 }
 
-// checkFilters refuses files that Git should store through a filter. Without its filter, a file
+// checkFilters refuses files that Git should store through a filter other than LFS. Without its filter, a file
 // under git-crypt would be committed in the clear. The base's attributes count too, since the
 // worker may have removed the filter.
 func (c committer) checkFilters(ctx context.Context, written []string) error {
@@ -136,26 +137,27 @@ func (c committer) checkFilters(ctx context.Context, written []string) error {
 	if err != nil {
 		return err
 	}
-	before, err := base.List(ctx, files, "check-attr", "--cached", "-z", "--stdin", "filter")
+	before, err := base.FiltersOf(ctx, files, "--cached")
 	if err != nil {
 		return err
 	}
-	after, err := c.folder.git.List(ctx, files, "check-attr", "-z", "--stdin", "filter")
+	after, err := c.folder.git.FiltersOf(ctx, files)
 	if err != nil {
 		return err
 	}
 	var found finding.List
-	reported := git.PathSet{}
-	for answer := range slices.Chunk(append(before, after...), 3) {
-		name, filter := answer[0], answer[len(answer)-1]
-		if filter == "unspecified" || filter == "unset" || reported[name] {
+	for _, name := range files {
+		filters := slices.DeleteFunc([]string{before[name], after[name]}, func(filter string) bool { return filter == "" || base.Serves(filter) })
+		if len(filters) == 0 {
 			continue
 		}
-		reported[name] = true
+		next := "review and commit the work yourself in " + filepath.Join(c.folder.top, c.folder.prefix) + ", or launch with --in-place"
+		if filters[0] == git.LFSFilter {
+			next = "if Git LFS is not set up, run `git lfs install` and launch again; otherwise " + next
+		}
 		found = append(found, finding.Finding{
-			Code: finding.GitFilter, Path: c.folder.fromDir(name),
-			Problem: fmt.Sprintf("Git stores this file through the filter %q, which agentflow does not run, so nothing was committed", filter),
-			Next:    "review and commit the work yourself in " + filepath.Join(c.folder.top, c.folder.prefix) + ", or launch with --in-place",
+			Code: finding.GitFilter, Path: c.folder.fromDir(name), Next: next,
+			Problem: fmt.Sprintf("Git stores this file through the filter %q, which agentflow does not run, so nothing was committed", filters[0]),
 		})
 	}
 	return found.Err()
@@ -180,10 +182,14 @@ func (c committer) writeTree(ctx context.Context, written, removed []string) (tr
 	if err := g.Feed(ctx, removed, "update-index", "--force-remove"); err != nil {
 		return "", nil, err
 	}
-	if err := g.Feed(ctx, written, "update-index", "--add", "--replace"); err != nil {
+	if err := g.StoringLFS().Feed(ctx, written, "update-index", "--add", "--replace"); err != nil {
 		return "", nil, err
 	}
-	if tree, err = g.Output(ctx, nil, "write-tree"); err != nil {
+	args := []string{"write-tree"}
+	if g.Partial() {
+		args = append(args, "--missing-ok") // Advance reads each object that the commit adds.
+	}
+	if tree, err = g.Output(ctx, nil, args...); err != nil {
 		return "", nil, err
 	}
 	tree = strings.TrimSpace(tree)
@@ -196,6 +202,14 @@ func (c committer) writeTree(ctx context.Context, written, removed []string) (tr
 		if !files.Has(name) {
 			found = append(found, uncommittable(c.folder.fromDir(name)))
 		}
+	}
+	// A new file or folder pushes out what has its name, even if the worker could not see that.
+	if lost := c.folder.tip.files.Names(func(name string, _ git.Entry) bool { return c.folder.skipped[name] && !files.Has(name) }); len(lost) > 0 {
+		found = append(found, finding.Finding{
+			Code: finding.GitPathRefused, Path: c.folder.fromDir(lost[0]),
+			Problem: "the sparse checkout leaves this file out, and the work puts a file or folder in its way, so nothing was committed",
+			Next:    "rename or remove that in the task's worktree, and launch again",
+		})
 	}
 	return tree, files, found.Err()
 }

@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"maps"
@@ -71,9 +72,10 @@ func (c committer) newSecrets(ctx context.Context, name string) ([]string, error
 		if len(found) == 0 || committed.ID == "" || committed.Mode == git.ModeSubmodule {
 			continue
 		}
-		content, err := c.folder.git.Output(ctx, nil, "cat-file", "blob", committed.ID)
+		blob, err := c.folder.git.Output(ctx, nil, "cat-file", "blob", committed.ID)
 		if err == nil {
-			err = c.secrets.Scan(strings.NewReader(content), func(_ redact.Match, text string) { delete(found, text) })
+			content := c.folder.git.LFS().Content([]byte(blob))
+			err = errors.Join(c.secrets.Scan(content, func(_ redact.Match, text string) { delete(found, text) }), content.Close())
 		}
 		if err != nil {
 			return nil, err

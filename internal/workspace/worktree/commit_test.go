@@ -164,7 +164,6 @@ func TestNoConfiguredProgramRuns(t *testing.T) {
 		want = append(want, strings.ReplaceAll(key, "=", ""))
 	}
 	p.git("config", "filter.a=b.c.required", "true")
-	p.git("config", "commit.gpgSign", "true")
 	// This filter exists only in the task's worktree.
 	p.git("config", "--file", bin+"/included", "filter.late.smudge", program(bin+"/late"))
 	p.git("config", "includeIf.onbranch:agentflow/**.path", bin+"/included")
@@ -199,9 +198,9 @@ func TestAPartialCloneFetchesNothing(t *testing.T) {
 	p.workspace = p.top
 	p.git("clone", "--filter=blob:none", "--no-checkout", "file://"+origin.top, ".")
 	_, err := p.try("t-1")
-	wantCode(t, err, "git-failed")
+	wantCode(t, err, "git-objects-missing")
 	same(t, p.traces())
-	p.git("cat-file", "blob", "HEAD:a")
+	p.followAdvice(err, "git -C")
 	p.open()
 }
 
@@ -226,7 +225,7 @@ func TestARefusedCommitKeepsTheWork(t *testing.T) {
 	}{
 		"a filtered file":     {[]string{"key.secret", "plain"}, "git-filter"},
 		"a dropped filter":    {[]string{"key.secret", "plain", ".gitattributes", ""}, "git-filter"},
-		"a new filter":        {[]string{"dir/x", "plain", "dir/.gitattributes", "x filter=lfs"}, "git-filter"},
+		"a new filter":        {[]string{"dir/x", "plain", "dir/.gitattributes", "x filter=new"}, "git-filter"},
 		"a name Git refuses":  {[]string{"dir/.GIT/config", "plain"}, "git-path-refused"},
 		"a name like its own": {[]string{"git~1", "plain"}, "git-path-refused"},
 	} {

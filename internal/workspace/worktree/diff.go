@@ -3,12 +3,14 @@ package worktree
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/git"
+	"agentflow/internal/git/lfs"
 	"agentflow/internal/workspace/diff"
 )
 
@@ -90,10 +92,11 @@ func (t *Tree) read(ctx context.Context, changes []git.Change, hidden func(rel s
 			}
 		}
 	}
-	return files, readBlobs(ctx, t.folder.git, ids, sides)
+	return files, readBlobs(ctx, t.folder.plain, ids, sides)
 }
 
-// readBlobs gives each side the content of its blob, within the size limits of a diff.
+// readBlobs gives each side the content of its blob, or of the LFS object that the blob points to,
+// within the size limits of a diff.
 func readBlobs(ctx context.Context, g git.Runner, ids []string, sides []*diff.Side) error {
 	if len(ids) == 0 {
 		return nil
@@ -129,6 +132,28 @@ func readBlobs(ctx context.Context, g git.Runner, ids []string, sides []*diff.Si
 			return fmt.Errorf("git cat-file did not print the blob %s", id)
 		}
 		sides[at].Content, out = []byte(rest[:sizes[at]]), rest[sizes[at]+1:]
+		if err := followPointer(g.LFS(), sides[at], &budget); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// followPointer replaces a side's LFS pointer with its content. A pointer whose object is missing stays.
+func followPointer(store lfs.Store, side *diff.Side, budget *diff.Budget) (err error) {
+	pointer, isPointer := lfs.Parse(side.Content)
+	if !isPointer || side.Mode == git.ModeLink {
+		return nil
+	}
+	content, stored := store.Open(pointer)
+	if !stored {
+		return nil
+	}
+	defer content.Close()
+	if !budget.Allows(pointer.Size) {
+		side.Content, side.Omitted = nil, diff.TooLarge
+		return nil
+	}
+	side.Content, err = io.ReadAll(content)
+	return err
 }

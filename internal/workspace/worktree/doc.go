@@ -1,5 +1,5 @@
 // Package worktree gives a task a Git worktree and a branch of its own, and commits what a worker
-// left there. It runs git only through package git, so no hook or filter ever runs.
+// left there. It runs git only through package git, so none of the user's hooks or filters runs.
 //
 // A series is a task together with the later tasks that amend its work. They share one branch,
 // agentflow/TASK, and one worktree, both named after the first task.
@@ -13,8 +13,9 @@
 // [Current] tells what has become of each series' work since it was finished.
 //
 // The private parts are:
+//   - home: the folder of a repository's worktrees, which it keeps when it is moved;
 //   - slot: where a worktree belongs, its lock and its stored record;
-//   - folder: the worktree's files and index;
+//   - folder: the worktree's files and index, which may be sparse or hold LFS files;
 //   - opener: makes, reuses or rebuilds a task's worktree;
 //   - branches, locator and dependencies: find other tasks' work, and choose the base commit;
 //   - injections: the paths that hold something other than the branch's version for one launch;

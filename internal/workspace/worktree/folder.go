@@ -38,7 +38,7 @@ func (v *version) hasFolder(name string) bool {
 func readBase(ctx context.Context, g git.Runner, prefix, commit string) (*version, error) {
 	files, err := g.Files(ctx, commit)
 	if err != nil {
-		return nil, err
+		return nil, g.ExplainCheckout(ctx, commit, err)
 	}
 	base := &version{id: commit, files: files}
 	if prefix != "." && !base.hasFolder(prefix) {
@@ -66,7 +66,9 @@ type folder struct {
 	// pristine is zero unless this launch made the worktree.
 	pristine pristine
 	// tip is the commit that is checked out.
-	tip     *version
+	tip *version
+	// skipped holds the tip's files that a sparse checkout leaves out.
+	skipped git.PathSet
 	rescuer rescuer
 }
 
@@ -107,7 +109,7 @@ func createFolder(ctx context.Context, s *slot, checkout git.Runner, prefix, bra
 		return nil, err
 	}
 	f.tip = tip
-	err = f.plain.Run(ctx, "read-tree", "--reset", "-u", tip.id)
+	err = f.checkOut(ctx, checkout, "")
 	if err == nil {
 		f.pristine = recordPristine(f.top, tip.files)
 		err = f.fillSubmodules(ctx, everySubmodule)
@@ -194,16 +196,21 @@ func (f *folder) dropPipes(extra []string) {
 
 // indexOf returns a Runner whose temporary index holds commit, with no file times.
 func (f *folder) indexOf(ctx context.Context, commit string) (git.Runner, error) {
-	g, err := f.withIndex(f.git)
+	dir, err := f.tempDir()
 	if err != nil {
 		return git.Runner{}, err
 	}
-	return g, g.Run(ctx, "read-tree", commit)
+	index := "GIT_INDEX_FILE=" + filepath.Join(dir, "index")
+	return f.git.With(index), f.plain.With(index).Run(ctx, "read-tree", commit)
 }
 
 // syncIndex makes the worktree's own index hold commit. It touches no file.
 func (f *folder) syncIndex(ctx context.Context, commit string) error {
-	if err := f.git.Run(ctx, "read-tree", "--reset", "-i", commit); err != nil {
+	g := f.git
+	if g.Partial() {
+		g = f.plain // The other would fail on the files that the clone lacks.
+	}
+	if err := g.Run(ctx, "read-tree", "--reset", "-i", commit); err != nil {
 		return err
 	}
 	return f.refresh(ctx)

@@ -158,12 +158,17 @@ func (in *inspector) looseWork(ctx context.Context, s *Status) (err error) {
 	if at == "" {
 		at = in.slot.record.Tip // The branch was deleted from under the worktree.
 	}
+	var skipped git.PathSet
 	if index := filepath.Join(in.gitDir, "index"); in.gitDir != "" && fsutil.Exists(index) {
-		s.Uncommitted, err = in.checkout.With("GIT_INDEX_FILE="+index).List(ctx, nil, "diff-index", "--cached", "--name-only", "-z", "--no-renames", at, "--")
+		g := in.checkout.With("GIT_INDEX_FILE=" + index)
+		s.Uncommitted, err = g.List(ctx, nil, "diff-index", "--cached", "--name-only", "-z", "--no-renames", at, "--")
+		if err == nil && git.HasSparsePatterns(in.gitDir) {
+			skipped, err = skippedFiles(ctx, g, in.slot.top)
+		}
 	}
 	if err == nil && s.Path != "" {
 		in.files, err = comparer{in.slot, in.checkout}.compare(ctx, at)
-		s.Uncommitted = append(s.Uncommitted, in.files.changed...)
+		s.Uncommitted = append(s.Uncommitted, slices.DeleteFunc(in.files.changed, skipped.Covers)...)
 		s.Untracked = append(s.Untracked, in.files.untracked...)
 	}
 	slices.Sort(s.Uncommitted)

@@ -18,7 +18,8 @@ type locator struct {
 	branches branches
 	// head is the commit of the user's checkout.
 	head string
-	// history holds the tree ids and message lines of head's commits. It is filled when first needed.
+	// history holds the message lines of head's commits, and their tree ids after a NUL, which no
+	// message can hold. It is filled when first needed.
 	history map[string]bool
 }
 
@@ -34,7 +35,7 @@ func (l *locator) arrived(ctx context.Context, s task.Series) (bool, error) {
 		return here, err
 	}
 	if l.history == nil {
-		out, err := l.branches.git.Output(ctx, nil, "rev-list", "--max-count=20000", "--format=%T%n%B", l.head, "--")
+		out, err := l.branches.git.Output(ctx, nil, "rev-list", "--max-count=20000", "--format=%x00%T%n%B", l.head, "--")
 		if err != nil {
 			return false, err
 		}
@@ -43,7 +44,7 @@ func (l *locator) arrived(ctx context.Context, s task.Series) (bool, error) {
 			l.history[strings.TrimSpace(line)] = true
 		}
 	}
-	if git.IsID(s.Last.Tree) && l.history[s.Last.Tree] || l.history[RunTrailer+s.LastRun] {
+	if git.IsID(s.Last.Tree) && l.history["\x00"+s.Last.Tree] || l.history[RunTrailer+s.LastRun] {
 		return false, nil
 	}
 	return false, finding.Finding{

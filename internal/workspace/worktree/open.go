@@ -40,6 +40,9 @@ func (s Store) Open(ctx context.Context, req Request) (*Task, error) {
 	if err != nil {
 		return nil, err
 	}
+	if _, err := s.findDir(true); err != nil {
+		return nil, err
+	}
 	if err := slot.lock(); err != nil {
 		return nil, err
 	}
@@ -133,7 +136,7 @@ func (o *opener) open(ctx context.Context, req Request) (*Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	tree, err := newTree(o.slot, o.folder, o.base, fork)
+	tree, err := newTree(ctx, o.slot, o.folder, o.base, fork)
 	if err != nil {
 		return nil, err
 	}
@@ -279,10 +282,10 @@ func (o *opener) reuse(ctx context.Context, tip string) error {
 		return err
 	}
 	// Stale files would be committed as if the worker had undone the new work.
-	if moved {
-		if err := f.plain.Run(ctx, "read-tree", "-m", "-u", r.Tip, tip); err != nil {
-			return diverged(s.top, fmt.Sprintf("cannot follow the branch %s, which has moved (%v)", s.branch(), err))
-		}
+	if err := f.checkOut(ctx, o.checkout, r.Tip); moved && finding.Has(err, finding.GitFailed) {
+		return diverged(s.top, fmt.Sprintf("cannot follow the branch %s, which has moved (%v)", s.branch(), err))
+	} else if err != nil {
+		return err
 	}
 	if err := f.syncIndex(ctx, tip); err != nil {
 		return err
@@ -314,7 +317,7 @@ func (o *opener) readBranch(ctx context.Context, tip string) (_ *version, err er
 		return o.base, err
 	}
 	files, err := o.checkout.Files(ctx, tip)
-	return &version{id: tip, files: files}, err
+	return &version{id: tip, files: files}, o.checkout.ExplainCheckout(ctx, tip, err)
 }
 
 // assign records which task now writes to the branch, and lists the files as that task found them.

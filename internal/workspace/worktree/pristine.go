@@ -40,6 +40,16 @@ func (p pristine) add(top, dir string, files git.Listing) {
 	}
 }
 
+// restamp stamps files of the commit that were checked out later than the rest.
+func (p pristine) restamp(top string, names []string) {
+	if p.stamps == nil {
+		return
+	}
+	for i, stamp := range stampsOf(top, names) {
+		p.stamps[names[i]] = stamp
+	}
+}
+
 // stampsOf returns the stamp of each name in top, or zero if it cannot be had.
 func stampsOf(top string, names []string) []fsutil.Stamp {
 	return parallel.Map(names, func(name string) fsutil.Stamp {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/git"
@@ -85,9 +84,9 @@ func (t *Task) AttachReceipt(ctx context.Context, a Attester, message string) (r
 	}
 	var carrier string
 	if t.committed {
-		carrier, err = withTrailer(ctx, f.git, r.Tip, signed.Line())
+		carrier, err = t.withTrailer(ctx, signed.Line())
 	} else {
-		carrier, err = emptyCommit(ctx, f.git, r.Tip, message+signed.Line())
+		carrier, err = t.slot.commit(ctx, t.checkout, t.TreeID, r.Tip, message+signed.Line())
 	}
 	if err == nil {
 		err = a.move(ctx, f.git, t.slot, r.Tip, carrier)
@@ -133,20 +132,13 @@ func (t *Task) earlierTrees(ctx context.Context) (receipt.Predicate, error) {
 	return p, err
 }
 
-// withTrailer stores a copy of commit, whose message must end with a trailer, with one more.
-func withTrailer(ctx context.Context, g git.Runner, commit, line string) (string, error) {
-	object, err := g.Output(ctx, nil, "cat-file", "commit", commit)
-	if err != nil {
+// withTrailer stores a commit like the tip, whose message must end with a trailer, with one more.
+func (t *Task) withTrailer(ctx context.Context, line string) (string, error) {
+	var tip git.Commit
+	if err := t.checkout.ReadCommits(ctx, []string{t.slot.record.Tip}, func(c git.Commit) { tip = c }); err != nil {
 		return "", err
 	}
-	id, err := g.Output(ctx, []byte(object+line), "hash-object", "-t", "commit", "-w", "--stdin")
-	return strings.TrimSpace(id), err
-}
-
-// emptyCommit stores a commit that follows parent and changes nothing.
-func emptyCommit(ctx context.Context, g git.Runner, parent, message string) (string, error) {
-	id, err := g.Output(ctx, []byte(message), "commit-tree", "--no-gpg-sign", "-p", parent, parent+"^{tree}")
-	return strings.TrimSpace(id), err
+	return t.slot.commit(ctx, t.checkout, tip.Tree, tip.Parents[0], tip.Message+line)
 }
 
 // FinishMove is for recovery after a launcher died. It completes the move of a branch to a receipt's

@@ -45,6 +45,8 @@ type record struct {
 	Injected []quoted `json:"lent,omitempty"`
 	// Fingerprints recognise the secrets of the workers whose files are not committed yet.
 	Fingerprints []redact.Fingerprints `json:"fingerprints,omitempty"`
+	// Template is the last launch's template for commit messages, which recovery uses too.
+	Template string `json:"template,omitempty"`
 }
 
 // A quoted is a path that survives JSON even if it is not valid UTF-8.

@@ -57,7 +57,7 @@ type resetter struct {
 	tree *Tree
 	// projects are the commit itself, and its submodules.
 	projects []superproject
-	// files and folders are what a fresh clone holds, apart from what lent covers.
+	// files and folders are what a fresh clone holds, apart from what is lent or sparse.
 	files   git.Listing
 	folders git.PathSet
 	// injected holds the injected paths, and lent those of them that stay.
@@ -81,7 +81,7 @@ func newResetter(ctx context.Context, t *Tree) (*resetter, error) {
 		r.projects = append(r.projects, p)
 		for name, e := range p.files {
 			switch name = path.Join(p.dir, name); {
-			case r.lent.Covers(name):
+			case r.lent.Covers(name), f.skipped.Covers(name):
 				continue
 			case e.Mode == git.ModeSubmodule:
 				r.folders[name] = true
@@ -219,7 +219,7 @@ func (r *resetter) suspects(p superproject) (suspects []string) {
 
 // convertedAtCheckout returns the names whose attributes can make a file differ from its blob.
 func convertedAtCheckout(ctx context.Context, g git.Runner, names []string) (git.PathSet, error) {
-	answers, err := g.List(ctx, names, "check-attr", "--cached", "-z", "--stdin", "eol", "ident", "working-tree-encoding")
+	answers, err := g.List(ctx, names, "check-attr", "--cached", "-z", "--stdin", "eol", "ident", "working-tree-encoding", "filter")
 	converted := git.PathSet{}
 	for answer := range slices.Chunk(answers, 3) {
 		if value := answer[len(answer)-1]; value != "unspecified" && value != "unset" && value != "lf" {

@@ -28,12 +28,14 @@ type ReviewReceipt struct {
 	WhyLocal string
 	// NewBranch is set if the branch was only fetched, and a local one was made.
 	NewBranch bool
+	// Unsigned is set if the review commit could not be signed.
+	Unsigned *finding.Finding
 }
 
-// AttachReview signs a receipt for the work that a reviewer judged, and adds a review commit with this
-// subject to the work's branch. If the branch cannot take that commit, the receipt is only kept in
-// this clone, which is no error.
-func (s Store) AttachReview(ctx context.Context, a Attester, seen task.Work, subject string) (placed ReviewReceipt, err error) {
+// AttachReview signs a receipt for the work that a reviewer judged, and adds a review commit to the
+// work's branch. message returns that commit's message, ending in the given trailer. If the branch
+// cannot take that commit, the receipt is only kept in this clone, which is no error.
+func (s Store) AttachReview(ctx context.Context, a Attester, seen task.Work, message func(trailer string) string) (placed ReviewReceipt, err error) {
 	slot, err := s.slot(seen.Series)
 	if err != nil {
 		return placed, err
@@ -58,11 +60,12 @@ func (s Store) AttachReview(ctx context.Context, a Attester, seen task.Work, sub
 	if placed.WhyLocal = place.whyNone; err != nil || place.whyNone != "" {
 		return placed, err
 	}
-	carrier, err := emptyCommit(ctx, g, place.parent, subject+"\n\n"+git.ReviewTrailer+seen.Commit+"\n"+signed.Line())
+	carrier, err := slot.commit(ctx, g, place.parent+"^{tree}", place.parent, message(git.ReviewTrailer+seen.Commit)+signed.Line())
 	if err != nil {
 		return placed, err
 	}
 	placed.Commit, placed.Branch, placed.NewBranch = carrier, slot.branch(), place.tip == ""
+	placed.Unsigned = slot.unsigned(place.parent)
 	return placed, a.move(ctx, g, slot, place.tip, carrier)
 }
 

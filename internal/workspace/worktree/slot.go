@@ -31,6 +31,8 @@ type slot struct {
 	record record
 	// held is the slot's lock, while this process has it.
 	held *flock.Flock
+	// signingErr is why a commit could not be signed. Later commits are then not signed either.
+	signingErr error
 }
 
 func newSlot(repo *git.Repo, dir, name string) *slot {

@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -28,13 +27,37 @@ type Store struct {
 
 // dir creates and returns the folder of the repository's worktrees. All checkouts of a repository
 // share the folder, as they share the branches.
-func (s Store) dir() (string, error) {
-	key := sha256.Sum256([]byte(s.Repo.CommonDir))
-	dir := filepath.Join(s.StateDir, state.WorktreesDir, fmt.Sprintf("%x", key[:8]))
+func (s Store) dir() (string, error) { return s.findDir(false) }
+
+// findDir is dir. With keep, the repository remembers the folder, and so finds it after a move.
+func (s Store) findDir(keep bool) (string, error) {
+	root := filepath.Join(s.StateDir, state.WorktreesDir)
+	if err := os.MkdirAll(root, 0o700); err != nil {
+		return "", err
+	}
+	root, err := fsutil.Real(root)
+	if err != nil {
+		return "", err
+	}
+	key, err := home{repo: s.Repo, root: root, stateDir: s.StateDir}.find(keep)
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(root, key)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
 	return fsutil.Real(dir)
+}
+
+// FollowMove reconnects a repository that was moved with its worktrees and its runs. It runs no git.
+// Every other method of Store does this too.
+func (s Store) FollowMove() error {
+	if key, err := claimedKey(s.Repo.CommonDir); key == "" {
+		return err
+	}
+	_, err := s.dir()
+	return err
 }
 
 // slot returns the slot of the task's worktree. It is not locked, and its record is not loaded.

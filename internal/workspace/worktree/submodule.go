@@ -37,7 +37,7 @@ func (p superproject) each(ctx context.Context, checkoutTop string, visit func(s
 	}
 	for _, sub := range submodules {
 		for _, source := range sub.sources {
-			g := p.git.With("GIT_OBJECT_DIRECTORY=" + filepath.Join(source, "objects"))
+			g := p.git.WithObjectsOf(source)
 			files, err := g.Files(ctx, sub.commit)
 			if err != nil {
 				continue // Another source may have the commit.
@@ -101,7 +101,7 @@ func (p superproject) sources(checkoutTop, name string, declared map[string]stri
 
 // fillSubmodules replaces the contents of the submodules that stale selects.
 func (f *folder) fillSubmodules(ctx context.Context, stale func(name string) bool) error {
-	return f.fillAll(ctx, topProject(f.repo, f.plain, f.tip), stale)
+	return f.fillAll(ctx, topProject(f.repo, f.plain, f.tip), func(name string) bool { return !f.skipped[name] && stale(name) })
 }
 
 func (f *folder) fillAll(ctx context.Context, super superproject, stale func(string) bool) error {
@@ -130,7 +130,7 @@ func (f *folder) fill(ctx context.Context, dir, commit string, sources []string)
 		return err
 	}
 	for _, source := range sources {
-		g, err := f.withIndex(f.plain.With("GIT_OBJECT_DIRECTORY=" + filepath.Join(source, "objects")).In(filepath.Join(f.top, dir)))
+		g, err := f.withIndex(f.plain.WithObjectsOf(source).In(filepath.Join(f.top, dir)))
 		if err != nil {
 			return err
 		}

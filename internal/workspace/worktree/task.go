@@ -87,13 +87,16 @@ func (t *Task) Commit(
 func (t *Task) advance(ctx context.Context, next *version) error {
 	f, r := t.Tree.folder, &t.slot.record
 	t.Keep()
+	changed := next.files.Differences(f.tip.files)
+	if err := f.include(ctx, changed); err != nil {
+		return err
+	}
 	if err := f.syncIndex(ctx, next.id); err != nil {
 		return err
 	}
 	if err := f.git.Advance(ctx, "agentflow: commit", t.slot.ref(), next.id, r.Tip); err != nil {
 		return err
 	}
-	changed := next.files.Differences(f.tip.files)
 	r.addWritten(changed)
 	f.tip, r.Tip = next, next.id
 	r.Attempts, t.committed = append(r.Attempts, next.id), true

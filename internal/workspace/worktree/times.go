@@ -56,24 +56,24 @@ func (r *resetter) orderTimes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.refreshIndex(ctx)
+	return r.renewIndex(ctx, slices.Collect(maps.Keys(r.touched)))
 }
 
-// refreshIndex makes the worktree's index describe its files again, as a clone's does.
-func (r *resetter) refreshIndex(ctx context.Context) error {
+// renewIndex makes the worktree's index describe its files again, after names were written anew.
+func (f *folder) renewIndex(ctx context.Context, names []string) error {
 	// Git takes a file of another size for changed without reading it, unless its entry is new.
 	var entries []string
-	for name := range r.touched {
-		if e, own := r.tip.files[name]; own {
+	for _, name := range names {
+		if e, own := f.tip.files[name]; own {
 			entries = append(entries, e.Mode+" "+e.ID+"\t"+name)
 		}
 	}
 	slices.Sort(entries)
-	_, err := r.plain.List(ctx, entries, "update-index", "-z", "--index-info")
+	_, err := f.plain.List(ctx, entries, "update-index", "-z", "--index-info")
 	if err != nil {
 		return err
 	}
-	return r.plain.Run(ctx, "update-index", "-q", "--ignore-submodules", "--unmerged", "--refresh")
+	return f.plain.Run(ctx, "update-index", "-q", "--ignore-submodules", "--unmerged", "--refresh")
 }
 
 // timeStep is small enough that the times of a large change are not in the future when the checks start.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/git"
@@ -30,7 +31,7 @@ type Tree struct {
 }
 
 // newTree returns the Tree of a folder, and makes sure that the workspace's folder exists in it.
-func newTree(s *slot, f *folder, base *version, fork git.Listing) (*Tree, error) {
+func newTree(ctx context.Context, s *slot, f *folder, base *version, fork git.Listing) (*Tree, error) {
 	// An earlier attempt may have removed every file in the workspace.
 	if f.blockedAt(f.fromTop("file")) != "" {
 		return nil, diverged(f.top, "has no folder at "+f.prefix)
@@ -38,12 +39,18 @@ func newTree(s *slot, f *folder, base *version, fork git.Listing) (*Tree, error)
 	if err := f.root.MkdirAll(f.prefix, 0o777); err != nil {
 		return nil, err
 	}
+	// The checks and a reviewer must see all of the work, even if a sparse checkout would not have it.
+	if len(f.skipped) > 0 {
+		if err := f.include(ctx, slices.Concat(f.tip.files.Differences(base.files), base.files.Differences(fork))); err != nil {
+			return nil, f.git.ExplainCheckout(ctx, f.tip.id, err)
+		}
+	}
 	t := &Tree{
 		Top: f.top, Dir: filepath.Join(f.top, f.prefix), Base: base.id,
 		folder: f, injections: newInjections(s, f), base: base, fork: fork,
 	}
 	for _, name := range f.tip.files.Submodules() {
-		if fsutil.Within(f.prefix, name) {
+		if fsutil.Within(f.prefix, name) && !f.skipped[name] {
 			t.Submodules = append(t.Submodules, f.fromDir(name))
 		}
 	}
@@ -83,10 +90,16 @@ func (t *Tree) Changed(rel string) bool {
 // What is injected is never committed, except for a regular file that the worker edits or removes.
 // If place makes nothing, a file that the worker makes at rel is committed.
 func (t *Tree) Inject(ctx context.Context, rel string, place func(dst *os.Root, rel string) error) error {
+	if err := t.folder.includeBelow(ctx, t.folder.fromTop(rel)); err != nil {
+		return err
+	}
 	return t.injections.add(ctx, t.folder.prefix, rel, place)
 }
 
 // InjectFromTop is Inject for a path from Top, with Top as dst.
 func (t *Tree) InjectFromTop(ctx context.Context, name string, place func(dst *os.Root, name string) error) error {
+	if err := t.folder.includeBelow(ctx, name); err != nil {
+		return err
+	}
 	return t.injections.add(ctx, ".", name, place)
 }

@@ -111,7 +111,7 @@ func createView(ctx context.Context, s *slot, checkout git.Runner, prefix string
 	if err != nil {
 		return nil, err
 	}
-	tree, err := newTree(s, f, base, fork)
+	tree, err := newTree(ctx, s, f, base, fork)
 	if err != nil {
 		f.close()
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"agentflow/internal/base/commitmsg"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/ui"
@@ -236,7 +237,8 @@ func (a Abandoned) commit(ctx context.Context) (work run.Work, err error) {
 	if err != nil {
 		return work, err
 	}
-	return commitWork(ctx, a.Session, branch, place, after, a.Origin.Task+": unfinished work of a run whose launcher died", nil)
+	message := runMessage(a.Session, branch.Template(), commitmsg.Fields{Task: a.Origin.Task, Title: "unfinished work of a run whose launcher died"})
+	return commitWork(ctx, a.Session, branch, place, after, message, nil)
 }
 
 // editedInputs returns the verified files that the worker has written over.

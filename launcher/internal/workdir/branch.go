@@ -28,6 +28,9 @@ type onBranch struct {
 }
 
 func openBranch(ctx context.Context, c common) (Workspace, error) {
+	if err := c.checkRepository(ctx); err != nil {
+		return nil, err
+	}
 	t := c.request.Task
 	series := t.Graph.Series
 	series.ID = t.Series()
@@ -61,6 +64,9 @@ func (w *onBranch) prepare(ctx context.Context) (err error) {
 		}
 	}
 	if err := w.branch.CheckDependencies(ctx); err != nil {
+		return err
+	}
+	if err := errors.Join(w.branch.SetTemplate(w.request.Job.CommitMessage), w.completeTree(ctx, w.branch.Tree)); err != nil {
 		return err
 	}
 	w.injector, err = w.prepareWorktree(ctx, w.branch.Tree)
@@ -130,8 +136,8 @@ func (w *onBranch) backUpUncommitted(ctx context.Context, writable []string) err
 func (w *onBranch) Collect(ctx context.Context, before *Baseline, exit Exit) Changes {
 	changes, after, safe := w.sweepAfter(before, exit)
 	if safe {
-		t, place := w.request.Task, w.layout.Place
-		work, err := commitWork(ctx, w.s, w.branch, place, after, t.ID+": "+ui.Line(t.Title), w.injector.injected)
+		place := w.layout.Place
+		work, err := commitWork(ctx, w.s, w.branch, place, after, w.workMessage(), w.injector.injected)
 		changes.Files, changes.Commit, changes.TreeID = work.Changed, work.Commit, w.branch.TreeID
 		if refusal, ok := errors.AsType[finding.Finding](err); ok && refusal.Code == finding.SecretInWork {
 			w.s.Report(refusal)
@@ -149,18 +155,19 @@ func (w *onBranch) Collect(ctx context.Context, before *Baseline, exit Exit) Cha
 // that Git ignores, so that the checks see what was committed and nothing else.
 func commitWork(
 	ctx context.Context, s *session.Session, branch *worktree.Task,
-	place *job.Place, after *workspace.Snapshot, subject string, injected []string,
+	place *job.Place, after *workspace.Snapshot, message string, injected []string,
 ) (work run.Work, err error) {
 	tree, present := branch.Tree, after.Files()
 	if err := recallSecrets(s, branch); err != nil {
 		return work, err
 	}
-	id, changed, err := branch.Commit(ctx, place.Writable, present, subject+"\n\n"+worktree.RunTrailer+s.Journal.ID+"\n", s.Secrets.Known)
+	id, changed, err := branch.Commit(ctx, place.Writable, present, message, s.Secrets.Known)
 	if held, ok := errors.AsType[*worktree.SecretsError](err); ok {
 		return run.Work{Changed: held.Changed}, secretInWork(held, tree.Dir)
 	} else if err != nil {
 		return work, err
 	}
+	reportUnsigned(s, branch.Unsigned())
 	work.Changed = changed
 	if id != tree.Base {
 		work.Commit = &run.Commit{ID: id, Branch: branch.Branch, Base: tree.Base, Worktree: tree.Top}

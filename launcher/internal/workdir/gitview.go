@@ -140,9 +140,12 @@ func (v *gitViews) add(ctx context.Context, top string, src gitview.Source) erro
 		err = v.attach(top, src.Repo, to)
 	}
 	if err != nil {
+		next := "remove that cause; `git fsck` finds damage in a repository"
+		if cause := finding.From(cmp.Or(src.Repo.CheckBorrowed(ctx), err))[0]; cause.Code == finding.GitObjectsMissing {
+			err, next = cause, cause.Next
+		}
 		return errors.Join(finding.Finding{
-			Code: finding.GitViewFailed, Path: top, Problem: "git cannot be used on this repository in the sandbox: " + ui.FirstLine(err.Error()),
-			Next: "remove that cause; `git fsck` finds damage in a repository",
+			Code: finding.GitViewFailed, Path: top, Problem: "git cannot be used on this repository in the sandbox: " + ui.FirstLine(err.Error()), Next: next,
 		}, fsutil.RemoveAll(to.GitDir), fsutil.RemoveAll(to.Objects))
 	}
 	if view.Blanks != "" {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"agentflow/internal/base/commitmsg"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/receipt"
@@ -19,22 +20,26 @@ type Committed interface {
 }
 
 func (w *onBranch) AttachReceipts(ctx context.Context, a worktree.Attester, _ receipt.Verdict) ([]run.Receipt, error) {
-	subject := w.s.Secrets.Known.Redact(w.request.Task.ID + ": receipt for the work so far")
-	placed, err := w.branch.AttachReceipt(ctx, a, subject+"\n\n"+worktree.RunTrailer+w.s.Journal.ID+"\n")
+	message := runMessage(w.s, w.branch.Template(), commitmsg.Fields{Task: w.request.Task.ID, Title: "receipt for the work so far"})
+	placed, err := w.branch.AttachReceipt(ctx, a, w.s.Secrets.Known.Redact(message))
 	if err != nil {
 		return nil, err
 	}
+	reportUnsigned(w.s, w.branch.Unsigned())
 	return []run.Receipt{placed}, nil
 }
 
 func (w *inView) AttachReceipts(ctx context.Context, a worktree.Attester, verdict receipt.Verdict) (all []run.Receipt, err error) {
 	for _, seen := range w.layout.Review.Works() {
-		subject := ui.Line(fmt.Sprintf("%s: review of %s, %s", w.request.Task.ID, seen.Series, verdict))
-		placed, err := w.request.worktrees().AttachReview(ctx, a, seen, w.s.Secrets.Known.Redact(subject))
+		fields := commitmsg.Fields{Task: w.request.Task.ID, Title: fmt.Sprintf("review of %s, %s", seen.Series, verdict)}
+		placed, err := w.request.worktrees().AttachReview(ctx, a, seen, func(trailer string) string {
+			return w.s.Secrets.Known.Redact(commitmsg.Render(w.request.Job.CommitMessage, fields, trailer))
+		})
 		if err != nil {
 			return all, err
 		}
 		all = append(all, placed.Receipt)
+		reportUnsigned(w.s, placed.Unsigned)
 		if placed.NewBranch {
 			w.s.Say("the review's receipt is on the new local branch " + placed.Branch + "; to share it, run: git push REMOTE " + ui.Word(placed.Branch))
 		}

@@ -1,10 +1,13 @@
 package facts
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/job"
+	"agentflow/internal/workspace/worktree"
 	"agentflow/preflight/internal/paths"
 )
 
@@ -25,4 +28,13 @@ func ignoreFilesAbove(project job.Project) (files []paths.Resolved) {
 		}
 	}
 	return files
+}
+
+// CheckRepository returns the features of the repository for which a task's worktree would be refused.
+func CheckRepository(ctx context.Context, j *job.Job) finding.List {
+	if j.Repo == nil {
+		return nil
+	}
+	_, err := worktree.Store{Repo: j.Repo, StateDir: j.State, Workspace: j.Workspace}.Check(ctx, j.Place.Writable)
+	return finding.From(err)
 }

@@ -1,0 +1,43 @@
+package worktree
+
+import (
+	"context"
+	"fmt"
+
+	"agentflow/internal/base/finding"
+	"agentflow/internal/base/ui"
+	"agentflow/internal/git"
+)
+
+// commit stores a commit, which is signed if the user's are. checkout runs git in the user's checkout.
+// If signing fails, the commit is stored unsigned and s.signingErr says why.
+func (s *slot) commit(ctx context.Context, checkout git.Runner, tree, parent, message string) (id string, err error) {
+	if s.signingErr == nil {
+		var signer *git.Signer
+		if signer, s.signingErr = checkout.Signer(ctx, s.repo, s.dir()); signer != nil {
+			if id, s.signingErr = signer.Commit(ctx, tree, parent, message); s.signingErr == nil {
+				return id, nil
+			}
+		}
+	}
+	return checkout.Commit(ctx, tree, parent, message)
+}
+
+// unsigned returns the finding for a failure to sign, or nil. The unsigned commits follow since.
+func (s *slot) unsigned(since string) *finding.Finding {
+	if s.signingErr == nil {
+		return nil
+	}
+	// Git rebases a branch only in the checkout that has it.
+	command := fmt.Sprintf("git rebase --force-rebase --gpg-sign %.12s %s && git switch -", since, ui.Word(s.branch()))
+	if s.registered() {
+		command = fmt.Sprintf("git -C %s rebase --force-rebase --gpg-sign %.12s", ui.Word(s.top), since)
+	}
+	return &finding.Finding{
+		Code: finding.CommitUnsigned, Problem: fmt.Sprintf("the commit on %s is not signed, because signing failed: %v", s.branch(), s.signingErr),
+		Next: "unlock your key, as with ssh-add or gpg-agent; to sign the branch, run: " + command,
+	}
+}
+
+// Unsigned returns a finding if a commit of this launch could not be signed, or else nil.
+func (t *Task) Unsigned() *finding.Finding { return t.slot.unsigned(t.Tree.Base) }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"agentflow/internal/base/finding"
@@ -15,6 +16,7 @@ import (
 	"agentflow/sandbox/internal/confine"
 	"agentflow/sandbox/internal/disk"
 	"agentflow/sandbox/internal/inside"
+	"agentflow/sandbox/internal/reach"
 )
 
 const (
@@ -36,6 +38,12 @@ type Box struct {
 	disks   *disk.Monitor
 	watch   *Watch
 	keeper  keeper
+	// announcer is nil until something needs the system calls of commands.
+	announcer *announcer
+	// ownPorts are the ports of the loopback inside that lead to the launcher.
+	ownPorts []int
+	// tree returns the files as commands find them.
+	tree func() reach.World
 	// stopGuards stops the guards of the latest command, and findings holds what guards have found.
 	stopGuards func() Limit
 	findings   finding.List
@@ -76,6 +84,7 @@ func Open(ctx context.Context, spec Spec) (*Box, Proof, error) {
 
 func open(ctx context.Context, b backend, spec Spec) (_ *Box, proof Proof, err error) {
 	box := &Box{private: b.private(spec), ports: ports{own: spec.ports}, onImage: spec.Image != "", watch: spec.Watch}
+	box.ownPorts = spec.allowedPorts()
 	if box.self, err = executable(); err != nil {
 		return nil, proof, err
 	}
@@ -98,6 +107,7 @@ func open(ctx context.Context, b backend, spec Spec) (_ *Box, proof Proof, err e
 	if box.layout, err = planWith(b, spec, box.self, box.private); err != nil {
 		return nil, proof, err
 	}
+	box.tree = sync.OnceValue(func() reach.World { return box.world(spec) })
 	share := filepath.Join(box.private, shareName)
 	if err := errors.Join(os.Mkdir(share, 0o700), os.Symlink(box.self, share+"/agentflow"), box.area.Build()); err != nil {
 		return nil, proof, err
@@ -197,6 +207,7 @@ func programErrors(programs []string, reply inside.Reply) []*ProgramError {
 // discarded. If the changes cannot be published, Spec.Private is kept.
 func (b *Box) Close() (discarded []string, err error) {
 	b.ports.close()
+	defer b.announcer.close()
 	if b.stopGuards != nil {
 		b.stopGuards()
 	}

@@ -53,10 +53,11 @@ func (b *Box) watchGuards() (guards []guard, abandon func(), err error) {
 	if b.steps == nil {
 		return nil, abandon, nil
 	}
+	b.announcer.await()
 	if b.keeper.Keeper == nil {
 		b.keeper.Keeper = live.New(b.keeperConfig())
 		if b.keeper.SharesFolders() {
-			b.keeper.Listen(b.announcements())
+			b.shareAnnouncements(b.keeper.Keeper)
 		}
 	}
 	k := b.keeper
@@ -87,19 +88,6 @@ func (b *Box) watchGuards() (guards []guard, abandon func(), err error) {
 		defer k.End()
 		return exposed(k.Keep(ctx))
 	}}, abandon, nil
-}
-
-// announcements returns the arguments for the keeper's Listen. There is no listener on gVisor, or if
-// the launcher itself runs under a seccomp listener.
-func (b *Box) announcements() (listener, root *os.File) {
-	if b.relayed {
-		return nil, nil
-	}
-	_, root, err := b.helper.look(context.Background(), inside.Look{Handle: inside.Root})
-	if err == nil {
-		_, listener, _ = b.helper.look(context.Background(), inside.Look{Handle: inside.Writes})
-	}
-	return listener, root
 }
 
 // beginWatch calls the keeper's Begin. After an error, nothing is left open.

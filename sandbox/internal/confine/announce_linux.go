@@ -10,13 +10,13 @@ import (
 )
 
 // announceWrites makes the calling thread, and the commands that it starts, wait before each of
-// calls.Writes until the returned listener has answered. It restricts nothing. The launcher learns
-// from it which files are the worker's.
-func announceWrites(bool) (*os.File, error) {
+// calls.AllAnnounced until the returned listener has answered. It restricts nothing. The launcher
+// learns from it which files are the worker's, and what the worker tries in vain.
+func announceWrites() (*os.File, error) {
 	// The first filter has refused every other architecture.
 	program := instructions{load(offsetNumber)}
 	allow, announce := ret(unix.SECCOMP_RET_ALLOW), ret(unix.SECCOMP_RET_USER_NOTIF)
-	for _, call := range calls.Writes() {
+	for _, call := range calls.AllAnnounced() {
 		then := instructions{announce}
 		if call.Flags != calls.None {
 			then = instructions{load(offsetArg0 + 8*uint32(call.Flags)), jump(unix.BPF_JSET, calls.WriteFlags, 0, 1), announce, allow}

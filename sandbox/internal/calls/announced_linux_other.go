@@ -1,0 +1,5 @@
+//go:build linux && !amd64
+
+package calls
+
+func olderAnnounced() []Announced { return nil }

@@ -1,5 +1,0 @@
-//go:build linux && !amd64
-
-package calls
-
-func olderWrites() []Write { return nil }

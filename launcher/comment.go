@@ -9,19 +9,23 @@ import (
 
 	"agentflow/internal/base/redact"
 	"agentflow/internal/base/ui"
+	"agentflow/internal/run/denials"
 	"agentflow/internal/run/report"
 	"agentflow/internal/task"
 )
 
 // launchComment returns the comment that a launch leaves on its task. It keeps what
 // was measured apart from what the worker said.
-func launchComment(p plan, c Claim, r Result) string {
+func launchComment(p plan, c Claim, r Result, secrets redact.Filter) string {
 	comment := task.RunComment{Run: r.Run, Attempt: fmt.Sprintf("%d of %d", c.Attempt, p.Job.Attempts), State: string(r.State)}
 	comment.Add(task.LineReason, r.Reason)
 	comment.Add(task.LineChanged, changedText(r))
 	comment.Add(task.LineChecks, checksText(r))
 	comment.Add(task.LineEntryPoints, ui.Summarize(r.EntryPoints))
 	comment.Add(task.LineTests, strings.Join(r.Tests.Lines(ui.MaxNamed), ", "))
+	for _, line := range sharedDenials(r, secrets) {
+		comment.Add(task.LineDenied, line)
+	}
 	comment.Add(task.LineProbe, fmt.Sprintf("%s on %s (%s)", r.Probe.Verdict, p.Job.Backend, r.Probe.Network))
 	comment.Add(task.LineImage, r.Image.String())
 	if r.Usage != nil {
@@ -45,6 +49,15 @@ func recoveryComment(c Claim, r Result, reason, next string) string {
 	comment.Add(task.LineRisks, risksText(r))
 	comment.Add(task.LineNext, next)
 	return comment.Format()
+}
+
+// sharedDenials returns what a task may say of what the run was denied.
+func sharedDenials(r Result, secrets redact.Filter) []string {
+	lines := denials.Shared(r.Denied, r.DeniedOmitted, r.Run)
+	for i, line := range lines {
+		lines[i] = ui.Line(clipped(secrets.Redact(line)))
+	}
+	return lines
 }
 
 func addReported(comment *task.RunComment, r Result) {
@@ -79,7 +92,7 @@ func checksText(r Result) string {
 
 func risksText(r Result) string {
 	var parts []string
-	for _, f := range r.Findings {
+	for _, f := range r.OtherFindings() {
 		parts = append(parts, f.Error())
 	}
 	if r.Report != nil && r.Report.Risks != "" {

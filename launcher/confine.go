@@ -52,6 +52,7 @@ func (w *workerBox) open(ctx context.Context, ws workdir.Workspace, brief string
 	if w.openBox, s.Result.Probe, err = openSandbox(ctx, s, p, ws, &spec, workdir.ForWorker); err != nil {
 		return err
 	}
+	w.box.Observe() // It gets ready while the rest is done.
 	if err := errors.Join(p.Job.Unrunnable(w.box).Err(), w.equip(brief), w.agent.serve()); err != nil {
 		return err
 	}

@@ -4,24 +4,29 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
+	"slices"
 	"time"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/job"
 	"agentflow/internal/run"
 	"agentflow/internal/run/denials"
 	"agentflow/internal/run/report"
+	"agentflow/internal/run/stdio"
 	"agentflow/internal/run/wait"
+	"agentflow/launcher/internal/observe"
 	"agentflow/launcher/internal/session"
 	"agentflow/launcher/internal/verdict"
 	"agentflow/sandbox"
 )
 
-// maxDenials is how many denials a result holds.
+// maxDenials is how many entries of the system log a result holds.
 const maxDenials = 20
 
-// A denialTrail is what the launcher keeps of its latest sandbox, to explain a
-// failure on macOS. It decides nothing. Checks run only after a worker that
+// A denialTrail is what the launcher keeps of its latest sandbox, to say what that
+// sandbox denied. It decides nothing. Checks run only after a worker that
 // succeeded, so the latest sandbox is the one in which the run failed.
 type denialTrail struct {
 	// tag marks the sandbox's denials in the system log. It is empty on a back end that logs none.
@@ -30,6 +35,10 @@ type denialTrail struct {
 	since time.Time
 	// bindInOutput is set if a command that failed printed a denied bind.
 	bindInOutput bool
+	// observer is set from observe until finish.
+	observer *observe.Observer
+	// log is set if finish has read the system log.
+	log *denials.Log
 }
 
 // followDenials starts the trail of a new sandbox.
@@ -44,10 +53,54 @@ func followDenials(s *session.Session, box *sandbox.Box, since time.Time) denial
 // watch returns the writer to use as one command's log, and a watcher of what is written to it.
 func (t denialTrail) watch(log *run.Log) (commandLog, *denials.BindWatcher) {
 	watcher := &denials.BindWatcher{}
-	if t.tag == "" {
-		return commandLog{log, log.Secrets()}, watcher
+	readers := []io.Writer{log}
+	if t.observer != nil {
+		readers = append(readers, t.observer.Output())
 	}
-	return commandLog{io.MultiWriter(log, watcher), log.Secrets()}, watcher
+	if t.tag != "" {
+		readers = append(readers, watcher)
+	}
+	return commandLog{io.MultiWriter(readers...), log.Secrets()}, watcher
+}
+
+// observe starts to note what the commands in b try in vain. by is denials.ByWorker or denials.ByChecks.
+// finish must follow, before b is closed.
+func (t *denialTrail) observe(s *session.Session, p plan, b *openBox, place *job.Place, by string) {
+	home, _ := fsutil.Real(os.Getenv("HOME")) // Preflight has checked it.
+	t.observer = observe.Start(observe.Config{
+		Box: b.box, Hosts: b.proxy.Denied, Job: p.Job, Place: place, Home: home, By: by,
+		Tell: func(d Denied, last bool) {
+			s.NoteInBackground(run.WasDenied.With(d))
+			// A plain command's result follows at once, and its terminal is its own while it runs.
+			if !p.plain() || !last && !stdio.Interactive(p.Stdin, p.Stdout) {
+				s.Say("denied: " + d.String())
+			}
+		},
+	})
+}
+
+// finish adds what the sandbox has denied to the result. failed says that its commands went wrong.
+func (t *denialTrail) finish(ctx context.Context, s *session.Session, p plan, failed bool) {
+	log := observe.Log{Failed: failed}
+	// To read the system log takes far longer than a short command does.
+	if t.tag != "" && ctx.Err() == nil && (failed || !p.plain() || t.observer.PrintedDenial()) {
+		log.Log = denials.Read(ctx, t.tag, t.since)
+		t.log = &log.Log
+	}
+	found, omitted := t.observer.Finish(log)
+	t.observer = nil
+	for _, f := range found {
+		// The checks may run twice.
+		if !slices.ContainsFunc(s.Result.Denied, func(d Denied) bool { return d.String() == f.String() }) {
+			s.Result.Denied, s.Unexplained = append(s.Result.Denied, f.Denied), append(s.Unexplained, f)
+		}
+	}
+	s.Result.DeniedOmitted = max(s.Result.DeniedOmitted, omitted)
+}
+
+// wentWrong reports whether a worker ended in a way that a denial can cause.
+func wentWrong(w verdict.Worker) bool {
+	return w.Status != 0 || w.Cause != nil || w.Report != nil && w.Report.Kind == report.Blocked
 }
 
 // mayExplain reports whether the run went wrong in a way that a denial can cause:
@@ -60,13 +113,16 @@ func (t denialTrail) mayExplain(f verdict.Facts) bool {
 	return late || verdict.Judge(f).State == Failed || f.Worker.Report != nil && f.Worker.Report.Kind == report.Blocked
 }
 
-// readSystemLog adds the sandbox's denials to the result. Call it after the outcome is
-// written, so that the log cannot delay or change the outcome, and its paths cannot reach the task.
+// readSystemLog adds the system log's own entries to the result of a run that went wrong. Call it
+// after the outcome is written, so that their paths cannot reach the task.
 func (t denialTrail) readSystemLog(ctx context.Context, s *session.Session, j *job.Job, f verdict.Facts) {
 	if ctx.Err() != nil || !t.mayExplain(f) {
 		return
 	}
-	log := denials.Read(ctx, t.tag, t.since)
+	log := t.log
+	if log == nil {
+		log = new(denials.Read(ctx, t.tag, t.since))
+	}
 	if log.DeniedBind() {
 		hintAtLocalServers(s, j)
 	}

@@ -109,6 +109,7 @@ func (l *lease) block(obstacle verdict.Verdict) {
 // finish puts the verdict into the result, and writes its outcome to the task. It
 // returns the final verdict, which is not Done if the task could not be closed.
 func (l *lease) finish(v verdict.Verdict, work collected) verdict.Verdict {
+	findRemedies(l.ctx, l.s, l.plan)
 	v = work.changes.Undo.Offer(l.s, v)
 	if l.held == nil {
 		l.s.SetVerdict(v)
@@ -150,7 +151,7 @@ func (l *lease) writeVerdict(v verdict.Verdict, work collected) (verdict.Verdict
 	if o.Status == StatusClosed {
 		o.Reason = closeReason(result)
 	}
-	o.Comment = launchComment(l.plan, l.held.claim, result)
+	o.Comment = launchComment(l.plan, l.held.claim, result, secrets)
 	return v, l.writeOutcome(redactOutcome(o, v.Detail, result, secrets))
 }
 

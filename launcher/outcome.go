@@ -87,6 +87,7 @@ func finalEvidence(p plan, v verdict.Verdict, work collected, r Result, secrets 
 	role := p.Job.Role.Traits()
 	if role.Writes {
 		e.Work, e.Says = workLeft(p.series(), p.task.Flow.Series.Last, work.changes, secrets), writerSays(r.Report)
+		e.Denied = sharedDenials(r, secrets)
 		earlier := p.task.Flow.Task.Evidence
 		e.Others = slices.DeleteFunc(withActor(earlier.Others, earlier.Actor), func(actor string) bool { return actor == p.Actor || actor == "" })
 		for _, c := range r.Checks {

@@ -11,6 +11,8 @@ type (
 	State = run.EndState
 	// A Check is one of the manifest's checks that was started.
 	Check = run.Check
+	// A Denied is one thing that a worker or a check tried in vain.
+	Denied = run.Denied
 	// A Report is what a worker said with agentflow report.
 	Report = run.Report
 	// A Commit says where a task's work is.

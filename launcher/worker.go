@@ -14,6 +14,7 @@ import (
 	"agentflow/internal/base/ui"
 	"agentflow/internal/job"
 	"agentflow/internal/run"
+	"agentflow/internal/run/denials"
 	"agentflow/internal/run/wait"
 	"agentflow/internal/task"
 	"agentflow/launcher/internal/session"
@@ -46,7 +47,12 @@ func runWorker(l *lease, box *workerBox, ws workdir.Workspace) (exit workerExit,
 		// The garbage of the walks and the hashing would be held for as long as the worker runs.
 		defer time.AfterFunc(time.Second, debug.FreeOSMemory).Stop()
 		exit.trail = followDenials(s, box.box, box.opened)
+		exit.trail.observe(s, box.plan, box.openBox, box.layout.Place, denials.ByWorker)
 		exit.worker, err = box.run(l.ctx, &exit.trail)
+		if err == nil {
+			box.reports.finish(&exit.worker)
+		}
+		exit.trail.finish(l.ctx, s, box.plan, wentWrong(exit.worker))
 	}
 	if err != nil {
 		s.SweepPending = false // No worker has written anything.
@@ -57,7 +63,6 @@ func runWorker(l *lease, box *workerBox, ws workdir.Workspace) (exit workerExit,
 		}
 		return exit, err
 	}
-	box.reports.finish(&exit.worker)
 	strays, closeErr := box.close(s)
 	exit.closeErr = closeErr
 	s.Warn(finding.RecordFailed, box.agent.close())

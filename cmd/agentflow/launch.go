@@ -108,12 +108,12 @@ func meantAsCommand(options launcher.Options, r launcher.Result) bool {
 // stdout holds only the worker's output. plain means that the worker was a command given after
 // "--". Its outcome is not printed unless there is more to say than its exit status.
 func printResult(a *app, r launcher.Result, plain bool) {
-	if r.Denials != nil {
-		for _, line := range r.Denials.Lines() {
+	if plain {
+		for _, line := range r.DeniedLines() {
 			fmt.Fprintln(a.stderr, "agentflow: denied:", ui.Line(line))
 		}
 	}
-	printFindings(a.stderr, r.Findings)
+	printFindings(a.stderr, r.OtherFindings())
 	if r.State == launcher.Refused {
 		fmt.Fprintln(a.stderr, "agentflow: refused; the worker was not started")
 		return
@@ -141,6 +141,9 @@ func printResult(a *app, r launcher.Result, plain bool) {
 	for _, line := range r.Tests.Lines(maxShown) {
 		printField(w, "test", line)
 	}
+	if !plain {
+		printDenied(w, r)
+	}
 	if r.Commit != nil {
 		printField(w, "commit", fmt.Sprintf("%.12s on %s", r.Commit.ID, r.Commit.Branch))
 	}
@@ -150,6 +153,12 @@ func printResult(a *app, r launcher.Result, plain bool) {
 	printReported(w, r.Reported)
 	printField(w, "record", r.Record)
 	printField(w, "next", r.Next)
+}
+
+func printDenied(w io.Writer, r launcher.Result) {
+	for _, line := range r.DeniedLines() {
+		printField(w, "denied", line)
+	}
 }
 
 func printField(w io.Writer, name, value string) {

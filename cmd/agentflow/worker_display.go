@@ -102,13 +102,14 @@ func (d *pullDisplay) printRun(r scheduler.Run) {
 		d.printLast(r)
 		return
 	}
-	printFindings(d.app.stderr, r.Findings)
+	printFindings(d.app.stderr, r.OtherFindings())
 	state := string(r.State)
 	if r.Parked && r.State != launcher.Blocked {
 		state += ", and parked"
 	}
 	fmt.Fprintln(d.app.stdout, ui.Line(fmt.Sprintf("%s (%s) %s: %s", r.Task, r.Title, state, r.Reason)))
 	printField(d.app.stdout, "changed", ui.Some(r.Changed, 10))
+	printDenied(d.app.stdout, r.Result)
 	if r.Commit != nil {
 		printField(d.app.stdout, "commit", fmt.Sprintf("%.12s on %s", r.Commit.ID, r.Commit.Branch))
 	}

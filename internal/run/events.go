@@ -51,6 +51,8 @@ const (
 	Tagged Kind[string] = "tagged"
 	// Network holds a connection that the proxy allowed or denied.
 	Network Kind[proxy.Decision] = "network"
+	// WasDenied holds something that a worker or a check tried in vain, without its fixes.
+	WasDenied Kind[Denied] = "denied"
 	// Waited holds the predicate of the wait contract that was most recently true.
 	Waited Kind[wait.Record] = "waited"
 	// Reported holds a finding or a proposed task that the worker sent.

@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,7 +33,7 @@ const (
 )
 
 // A Result is how a launch ended, and what it changed. Report, Reported and Agent come from the
-// worker and are not verified. Denials is advisory. The launcher measured all the rest.
+// worker and are not verified. Denied and Denials are advisory. The launcher measured all the rest.
 type Result struct {
 	Version int      `json:"version"`
 	Run     string   `json:"run"`
@@ -51,6 +52,9 @@ type Result struct {
 	EntryPoints []string `json:"entry_points,omitempty"`
 	// Tests are the existing tests that the work deleted or changed.
 	Tests TestChanges `json:"tests,omitzero"`
+	// Denied is what the worker and the checks tried in vain. DeniedOmitted counts what it leaves out.
+	Denied        []Denied `json:"denied,omitempty"`
+	DeniedOmitted int      `json:"denied_omitted,omitempty"`
 	// Denials is what the macOS system log says the sandbox denied. It is set
 	// only for a run that went wrong.
 	Denials *denials.Log `json:"denials,omitempty"`
@@ -82,6 +86,24 @@ type Result struct {
 	ClaimLost bool `json:"-"`
 	// ExitStatus is what agentflow launch exits with, unless a signal stopped it.
 	ExitStatus int `json:"-"`
+}
+
+// A Denied is one thing that a worker or a check tried in vain.
+type Denied = denials.Denied
+
+// DeniedLines describes what the run was denied, with the remedies. Its text is untrusted.
+func (r Result) DeniedLines() []string {
+	lines := denials.Lines(r.Denied, r.DeniedOmitted)
+	if r.Denials != nil {
+		lines = append(lines, r.Denials.Beyond(r.Denied).Lines()...)
+	}
+	return lines
+}
+
+// OtherFindings returns the findings that DeniedLines does not cover. A denied host is also a finding,
+// for the programs that look for it there.
+func (r Result) OtherFindings() []finding.Finding {
+	return slices.DeleteFunc(slices.Clone(r.Findings), func(f finding.Finding) bool { return f.Code == finding.HostDenied && len(r.Denied) > 0 })
 }
 
 // A Check is one of the manifest's checks that was started.

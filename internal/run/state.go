@@ -44,6 +44,7 @@ type State struct {
 	Salvaged bool
 
 	Network  []proxy.Decision
+	Denied   []Denied
 	Wait     wait.Record
 	Reported []report.Entry
 	// UnstoredCheckpoint is the latest checkpoint, unless the task is known to have it.
@@ -122,6 +123,8 @@ func (s *State) add(e Event) bool {
 		return Kept.read(e, func(w Work) { s.Kept, s.Uncommitted = &w, false })
 	case string(Network):
 		return Network.read(e, func(d proxy.Decision) { s.Network = append(s.Network, d) })
+	case string(WasDenied):
+		return WasDenied.read(e, func(d Denied) { s.Denied = append(s.Denied, d) })
 	case string(Waited):
 		return Waited.read(e, func(w wait.Record) { s.Wait = w })
 	case string(Reported):

@@ -39,6 +39,7 @@ const (
 	LineChecks      = "Checks"
 	LineEntryPoints = "Entry points"
 	LineTests       = "Tests"
+	LineDenied      = "Denied"
 	LineProbe       = "Probe"
 	LineImage       = "Image"
 	LineUsage       = "Usage"

@@ -1,7 +1,8 @@
-// Package denials reads from the macOS system log what one sandbox denied.
+// Package denials describes what a run was denied. It also reads two sources of that: the errors
+// that commands print, and the macOS system log.
 //
-// The log is advisory. The kernel may drop or delay a message, and only an
-// administrator can read it. Nothing here may decide how a run ends.
+// Both are advisory. A command can print anything. The kernel may drop or delay a message, and only an
+// administrator can read the log. Nothing here may decide how a run ends.
 package denials
 
 import (
@@ -89,6 +90,19 @@ func printable(text string) string {
 func (l Log) Latest(n int) Log {
 	cut := max(len(l.Entries)-n, 0)
 	l.Entries, l.Omitted = slices.Clone(l.Entries[cut:]), l.Omitted+cut
+	return l
+}
+
+// Beyond returns the log without the files and ports that list has.
+func (l Log) Beyond(list []Denied) Log {
+	l.Entries = slices.DeleteFunc(slices.Clone(l.Entries), func(e Denial) bool {
+		return slices.ContainsFunc(list, func(d Denied) bool {
+			if port, local := strings.CutPrefix(d.Target, "localhost:"); local && e.Target == "remote:*:"+port {
+				return true
+			}
+			return strings.HasSuffix(e.Target, "/"+strings.TrimLeft(d.Target, "~/"))
+		})
+	})
 	return l
 }
 

@@ -94,6 +94,7 @@ func evidenceOf(s task.Series) string {
 		name, e := ui.Line(fmt.Sprintf("%s (%s)", t.ID, t.Title)), t.Evidence
 		if t.Proved() {
 			parts = append(parts, introduce("agentflow ran these checks on the work of "+name+", and they passed:", bullets(e.Checks)),
+				introduce("The sandbox denied these to the run of "+name+". See whether the work is complete without them:", quoted(bullets(e.Denied))),
 				introduce("The writer of "+name+" says this. It is a claim, which nobody has verified:", quoted(e.Says)))
 		} else if t.Status == task.Closed {
 			parts = append(parts, name+" was closed without a run's evidence.")

@@ -4,6 +4,7 @@ package session
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"agentflow/internal/base/finding"
@@ -12,6 +13,7 @@ import (
 	"agentflow/internal/run"
 	"agentflow/internal/run/contract"
 	"agentflow/internal/run/wait"
+	"agentflow/launcher/internal/observe"
 	"agentflow/launcher/internal/verdict"
 )
 
@@ -39,6 +41,11 @@ type Session struct {
 	// fingerprints recognise Secrets in other processes.
 	fingerprints []redact.Fingerprints
 
+	// Unexplained are the denials in Result whose fixes have yet to be found.
+	Unexplained []observe.Found
+
+	// saying keeps calls of progress from overlapping.
+	saying   sync.Mutex
 	progress func(text string)
 	headline string
 	// stopListening ends the run's context, and stops listening for `agentflow runs stop`.
@@ -88,6 +95,8 @@ func (s *Session) OpenLog(limit int64) { s.Log = s.Journal.Log(limit) }
 // Say tells the caller of a step.
 func (s *Session) Say(text string) {
 	if s.progress != nil {
+		s.saying.Lock()
+		defer s.saying.Unlock()
 		s.progress(s.Secrets.Known.Redact(text))
 	}
 }

@@ -64,12 +64,12 @@ func Can(ctx context.Context, project job.Project, flags facts.Flags, stage stri
 // rule decides the question from complete facts, as if the operator had consented to everything.
 func rule(f *facts.Facts, q Question) (ruling, error) {
 	if q.action == CanConnect {
-		c := addressCase{settings: f.Settings, flags: f.Flags, job: f.Job()}
+		c := addressCase{settings: f.Settings, flags: f.Flags, job: f.Job(), notBrokered: q.notBrokered}
 		return c.rule(q.address), nil
 	}
 	c := pathCase{
 		settings: f.Settings, job: f.Job(), boundary: f.Boundary, system: f.System, reads: f.Reads,
-		write: q.action == CanWrite,
+		owns: f.Task.Owns, write: q.action == CanWrite, notInWorktree: q.notInWorktree,
 	}
 	return c.rule(q.target)
 }

@@ -20,6 +20,9 @@ import (
 // An entry is a new member for one of the manifest's lists.
 type entry struct{ field, text string }
 
+// ownsField stands for the task's metadata, which narrows write.
+const ownsField = "owns"
+
 func (e entry) list(m *manifest.Manifest) *[]string {
 	return map[string]*[]string{"read": &m.Read, "write": &m.Write, "hide": &m.Hide, "network": &m.Network}[e.field]
 }
@@ -31,7 +34,7 @@ func (r *ruling) findFixes(ctx context.Context, f *facts.Facts, q Question) {
 	if err == nil {
 		r.Fixes = append(r.Fixes, fix)
 	}
-	if err == nil && f.Settings.Project.Manifest == "" {
+	if err == nil && (f.Settings.Project.Manifest == "" || len(fix.Flags) == 0) {
 		return
 	}
 	if fix, err = try(ctx, f, q, r.wants, (*trial).addToManifest); err == nil {
@@ -45,24 +48,30 @@ func (r *ruling) findFixes(ctx context.Context, f *facts.Facts, q Question) {
 type trial struct {
 	settings facts.Settings
 	flags    facts.Flags
+	task     facts.Task
 	// args are the flags that were added, and edits are the entries that were added to the manifest.
 	args  []string
 	edits []entry
+	// owns is set if the task has to own more.
+	owns []string
 }
 
 // try adds entries until the answer is yes. One path may need several: for
 // example, a hidden file needs a hide entry and then a write entry.
 func try(ctx context.Context, f *facts.Facts, q Question, next entry, add func(*trial, entry) error) (Fix, error) {
-	t, known := &trial{settings: f.Settings, flags: f.Flags}, otherFindings(f)
+	t, known := &trial{settings: f.Settings, flags: f.Flags, task: f.Task}, otherFindings(f)
 	for tried := map[entry]bool{}; next != (entry{}); {
 		if tried[next] {
 			return Fix{}, errors.New("no entry opens this way to it; use its real path")
 		}
 		tried[next] = true
-		if err := add(t, next); err != nil {
+		if next.field == ownsField {
+			t.task.Owns = append(slices.Clip(t.task.Owns), next.text)
+			t.owns = t.task.Owns
+		} else if err := add(t, next); err != nil {
 			return Fix{}, err
 		}
-		f = facts.Gather(ctx, t.settings, t.flags, &f.Task)
+		f = facts.Gather(ctx, t.settings, t.flags, &t.task)
 		r, err := ruleUnlessRefused(f, q, known)
 		if err != nil {
 			return Fix{}, fmt.Errorf("a launch that asks for it is refused: %s", finding.From(err)[0].Problem)
@@ -125,7 +134,7 @@ func (t *trial) addToManifest(e entry) error {
 
 // fix describes what was added. It parses each changed manifest field back, to be sure that the advice is valid.
 func (t *trial) fix(needsConsent bool) (Fix, error) {
-	fix := Fix{Flags: t.args, Trust: needsConsent}
+	fix := Fix{Flags: t.args, Owns: t.owns, Trust: needsConsent}
 	for _, e := range t.edits {
 		list := *e.list(t.settings.Manifest)
 		var quoted []string

@@ -21,6 +21,8 @@ type addressCase struct {
 	settings facts.Settings
 	flags    facts.Flags
 	job      *job.Job
+	// notBrokered leaves the broker's routes out.
+	notBrokered bool
 }
 
 // rule decides from the settings alone. It makes no connection and looks up no name.
@@ -102,7 +104,7 @@ func (c *addressCase) hostRule(matches func(hosts.Pattern) bool) Rule {
 
 // brokered lists the broker's routes to a. If a has a URL path, it lists only the routes that cover that path.
 func (c *addressCase) brokered(a address) (routes []string) {
-	if c.job.Agent == nil || c.job.Agent.Login == nil {
+	if c.notBrokered || c.job.Agent == nil || c.job.Agent.Login == nil {
 		return nil
 	}
 	for _, route := range c.job.Agent.Login.Routes {

@@ -26,8 +26,10 @@ type pathCase struct {
 	boundary *facts.Boundary
 	system   facts.System
 	reads    []paths.Resolved
+	// owns is nil unless a task narrows the write paths.
+	owns []string
 
-	write bool
+	write, notInWorktree bool
 	// host and reach are where the path leads on the host and in the sandbox.
 	host  paths.Resolved
 	reach sandbox.Reach
@@ -165,6 +167,8 @@ func (c *pathCase) inWorkspace(rel string) {
 	switch {
 	case hidden != "":
 		c.hidden(hidden, hidden != rel || r.Folder)
+	case !c.write && c.notInWorktree && !fsutil.WithinAny(c.job.CheckoutMounts, rel):
+		c.notFromCheckout(rel)
 	case !c.write:
 		c.Rule = builtIn("workspace", "the workspace is readable")
 		c.noteMissing()
@@ -185,6 +189,16 @@ func (c *pathCase) inWorkspace(rel string) {
 	default:
 		c.notGranted(rel)
 	}
+}
+
+// notFromCheckout explains a file that is not tracked, and that no entry brings into a worktree.
+func (c *pathCase) notFromCheckout(rel string) {
+	c.Allowed, c.Rule = false, builtIn("none", "nothing grants it: a worktree holds only what Git tracks")
+	if workspace.InControl(rel) != "" {
+		c.Unfixable = "no entry brings a control file into a worktree; commit it"
+		return
+	}
+	c.wants = entry{"read", paths.Literal(rel)}
 }
 
 func (c *pathCase) noteMissing() {
@@ -212,6 +226,10 @@ func (c *pathCase) notGranted(rel string) {
 		text += "/"
 	}
 	c.wants = entry{"write", text}
+	covers := func(g paths.Resolved) bool { return fsutil.Within(g.Real, c.reach.Path) }
+	if c.owns != nil && slices.ContainsFunc(c.boundary.Write, covers) {
+		c.wants.field = ownsField
+	}
 }
 
 func grantRule(kind string, grants []paths.Resolved, p string) Rule {

@@ -23,6 +23,8 @@ type Question struct {
 	action, target string
 	// address is the parsed target of CanConnect.
 	address address
+	// notInWorktree is as in Tried. notBrokered asks about the proxy alone.
+	notInWorktree, notBrokered bool
 }
 
 // Ask parses a question. The target is a path or, for CanConnect, a host or a URL.
@@ -86,6 +88,8 @@ type Fix struct {
 	// Manifest holds whole fields, which replace those at the top or in Stage.
 	Manifest []string `json:"manifest,omitempty"`
 	Stage    string   `json:"stage,omitempty"`
+	// Owns, if set, replaces the metadata of that name of the task that was asked about.
+	Owns []string `json:"owns,omitempty"`
 	// Trust is set if `agentflow trust` is needed then.
 	Trust bool `json:"trust"`
 }

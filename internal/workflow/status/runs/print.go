@@ -132,9 +132,8 @@ func (a *Account) printMeasured(w io.Writer) {
 		}
 	}
 	field(w, "network", each(a.Network, Decision.text)...)
-	if a.Denials != nil {
-		field(w, "denied", a.Denials.Lines()...)
-	}
+	result := run.Result{Denied: a.Denied, DeniedOmitted: a.DeniedOmitted, Denials: a.Denials, Findings: a.Findings}
+	field(w, "denied", result.DeniedLines()...)
 	field(w, "changed", a.Changed...)
 	if c := a.Commit; c != nil {
 		field(w, "commit", fmt.Sprintf("%.12s on %s, from %.12s, in %s", c.ID, c.Branch, c.Base, c.Worktree))
@@ -147,7 +146,7 @@ func (a *Account) printMeasured(w io.Writer) {
 	if u := a.Usage; u != nil {
 		field(w, "usage", u.Summary())
 	}
-	for _, f := range a.Findings {
+	for _, f := range result.OtherFindings() {
 		field(w, "finding", fmt.Sprintf("%s [%s]", f.Error(), f.Code), "next: "+f.Next)
 	}
 }
@@ -177,7 +176,7 @@ func (a *Account) printEvents(w io.Writer) {
 		case string(run.Network):
 			continue
 		case string(run.Started), string(run.Planned), string(run.Confined), string(run.Proved), string(run.Working), string(run.Swept),
-			string(run.Worked), string(run.Kept), string(run.Checked), string(run.Ended), string(run.Recovered):
+			string(run.WasDenied), string(run.Worked), string(run.Kept), string(run.Checked), string(run.Ended), string(run.Recovered):
 			data = ""
 		}
 		fmt.Fprintf(w, "  %s\n", ui.Line(strings.TrimSpace(e.Time.Local().Format(time.TimeOnly)+" "+e.Name+" "+data)))

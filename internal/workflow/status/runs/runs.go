@@ -48,10 +48,13 @@ type Account struct {
 	Profile string        `json:"profile"`
 	Probe   sandbox.Proof `json:"probe"`
 	Network []Decision    `json:"network"`
-	Denials *denials.Log  `json:"denials,omitempty"`
-	Changed []string      `json:"changed"`
-	Commit  *run.Commit   `json:"commit,omitempty"`
-	Checks  []run.Check   `json:"checks"`
+	// Denied has no fixes until the run has ended.
+	Denied        []run.Denied `json:"denied,omitempty"`
+	DeniedOmitted int          `json:"denied_omitted,omitempty"`
+	Denials       *denials.Log `json:"denials,omitempty"`
+	Changed       []string     `json:"changed"`
+	Commit        *run.Commit  `json:"commit,omitempty"`
+	Checks        []run.Check  `json:"checks"`
 	run.Comparison
 	Usage    *run.Usage     `json:"usage,omitempty"`
 	Report   *run.Report    `json:"report,omitempty"`
@@ -129,10 +132,11 @@ func Describe(stateDir, id string) (*Account, error) {
 	a := &Account{
 		Entry: entry, Plan: state.Plan, Profile: state.Profile, Probe: state.Proof, Network: countDecisions(state.Network),
 		Changed: append([]string{}, work.Changed...), Commit: work.Commit, Checks: append([]run.Check{}, state.Checks...),
-		Comparison: state.Comparison, Reported: state.Reported, Findings: finding.List{}, Events: append([]run.Event{}, r.Events...),
+		Denied: state.Denied, Comparison: state.Comparison, Reported: state.Reported, Findings: finding.List{}, Events: append([]run.Event{}, r.Events...),
 	}
 	if end := state.Ended; end != nil {
 		a.Probe, a.Usage, a.Report, a.Agent, a.Denials = end.Probe, end.Usage, end.Report, end.Agent, end.Denials
+		a.Denied, a.DeniedOmitted = end.Denied, end.DeniedOmitted
 		a.Findings = append(a.Findings, end.Findings...)
 	}
 	if state.Recovered != nil {

@@ -1,0 +1,129 @@
+package denials
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// A Failure is a kind of error that a program prints about a file.
+type Failure int
+
+// The failures. Linux gives Forbidden for a hidden file, and macOS gives NotPermitted for any denial.
+const (
+	Missing Failure = iota
+	Forbidden
+	ReadOnly
+	NotPermitted
+)
+
+// phrases holds the words of each failure, without the first letter, whose case varies.
+var phrases = [...]string{
+	Missing: "o such file", Forbidden: "ermission denied", ReadOnly: "ead-only file system", NotPermitted: "peration not permitted",
+}
+
+// A Message is an error message in a command's output. It is only a hint, since a command can print anything.
+type Message struct {
+	Failure Failure
+	// before and after are the parts of the line on each side of the failure's words.
+	before, after string
+}
+
+const (
+	// reach is how much of a line is kept on each side of a failure's words.
+	reach = 512
+	// maxLine is how much of an unfinished line is held.
+	maxLine = 64 << 10
+	// maxPerScan bounds the work that one write can cause.
+	maxPerScan = 32
+)
+
+// A Scanner finds error messages about files in a command's output. It is safe for concurrent use.
+type Scanner struct {
+	// Found is called for each message, and must not block.
+	Found func(Message)
+
+	mu      sync.Mutex
+	pending []byte
+}
+
+// Write never fails.
+func (s *Scanner) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	rest := p
+	if first := bytes.IndexByte(p, '\n'); first >= 0 {
+		last := bytes.LastIndexByte(p, '\n')
+		s.pending = append(s.pending, p[:first]...)
+		s.scan(s.pending)
+		s.scan(p[first:last])
+		s.pending, rest = s.pending[:0], p[last+1:]
+	}
+	if s.pending = append(s.pending, rest...); len(s.pending) > maxLine {
+		s.scan(s.pending)
+		s.pending = slices.Delete(s.pending, 0, len(s.pending)-2*reach)
+	}
+	return len(p), nil
+}
+
+// Flush scans a last line that has no line break.
+func (s *Scanner) Flush() { _, _ = s.Write([]byte("\n")) }
+
+func (s *Scanner) scan(text []byte) {
+	for failure, phrase := range phrases {
+		for from, n := 0, 0; n < maxPerScan; n++ {
+			i := bytes.Index(text[from:], []byte(phrase))
+			if i < 0 {
+				break
+			}
+			start := max(from+i-1, 0)
+			from += i + len(phrase)
+			s.Found(Message{Failure(failure), string(text[max(start-reach, 0):start]), string(text[from:min(from+reach, len(text))])})
+		}
+	}
+}
+
+var (
+	// An agent's output is JSON, in which the output of its commands is escaped.
+	unescape = sync.OnceValue(func() *strings.Replacer {
+		return strings.NewReplacer(`\n`, "\n", `\r`, "\n", "\r", "\n", `\"`, `"`, `\u001b`, "\x1b", "‘", "'", "’", "'", "`", "'")
+	})
+	colour = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;]*[mK]") })
+	// Python, Node and Ruby put the path after the error.
+	pathAfter = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?: or directory)?(?:: |, \w+ | @ \w+ - )['"]?([^'"\n]+?)(?:['"\n]| \(Errno|$)`)
+	})
+	lastQuoted = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:'([^'"]+)'|"([^'"]+)")[^'"]*$`) })
+)
+
+// Paths returns the pieces of the message that may be its file's path, the likeliest first.
+func (m Message) Paths() (paths []string) {
+	plain := func(text string) string { return colour().ReplaceAllString(unescape().Replace(text), "") }
+	if match := pathAfter().FindStringSubmatch(plain(m.after)); match != nil {
+		paths = append(paths, match[1])
+	}
+	// Most programs print "what they did PATH: error". Java prints "PATH (error)".
+	line := plain(m.before)
+	line = line[strings.LastIndexByte(line, '\n')+1:]
+	field, found := strings.CutSuffix(line, ": ")
+	if !found {
+		if field, found = strings.CutSuffix(line, " ("); !found {
+			return paths
+		}
+	}
+	if i := strings.LastIndex(field, ": "); i >= 0 {
+		field = field[i+len(": "):]
+	}
+	if match := lastQuoted().FindStringSubmatch(field); match != nil {
+		paths = append(paths, match[1]+match[2])
+	}
+	const maxWordsBefore = 5
+	field = field[strings.LastIndexByte(field, '"')+1:]
+	for n := 0; field != "" && n <= maxWordsBefore; n++ {
+		paths = append(paths, field)
+		_, field, _ = strings.Cut(field, " ")
+	}
+	return paths
+}

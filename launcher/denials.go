@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"agentflow/internal/base/finding"
@@ -66,7 +67,10 @@ func (t denialTrail) watch(log *run.Log) (commandLog, *denials.BindWatcher) {
 // observe starts to note what the commands in b try in vain. by is denials.ByWorker or denials.ByChecks.
 // finish must follow, before b is closed.
 func (t *denialTrail) observe(s *session.Session, p plan, b *openBox, place *job.Place, by string) {
-	home, _ := fsutil.Real(os.Getenv("HOME")) // Preflight has checked it.
+	home := sync.OnceValue(func() string {
+		dir, _ := fsutil.Real(os.Getenv("HOME")) // Preflight has checked it.
+		return dir
+	})
 	t.observer = observe.Start(observe.Config{
 		Box: b.box, Hosts: b.proxy.Denied, Job: p.Job, Place: place, Home: home, By: by,
 		Tell: func(d Denied, last bool) {

@@ -22,7 +22,7 @@ func findRemedies(ctx context.Context, s *session.Session, p plan) {
 	for i, f := range s.Unexplained {
 		if d := &s.Result.Denied[first+i]; f.Ask != "" {
 			d.Unfixable = "to see what would allow it, run: agentflow doctor --can " + d.Action + " " + ui.Word(f.Ask)
-			open, tried = append(open, d), append(tried, preflight.Tried{Action: d.Action, Target: f.Ask, NotInWorktree: f.NotInWorktree})
+			open, tried = append(open, d), append(tried, preflight.Tried{Action: d.Action, Target: f.Ask, NotInWorktree: f.NotInWorktree, NotInHome: f.NotInHome})
 		}
 	}
 	s.Unexplained = nil

@@ -15,6 +15,8 @@ type Attempt struct {
 	// Path is absolute, and is the path as the command knows it. Address is set for OpConnect.
 	Path    string
 	Address netip.AddrPort
+	// Temporary is set if the command was making that file, with a random name, in order to change Path.
+	Temporary string
 }
 
 // An Op is what a command tried to do.
@@ -92,6 +94,9 @@ func (b *Box) hasFolder(path string) bool {
 	info, err := os.Stat(b.area.Original(path))
 	return err == nil && info.IsDir()
 }
+
+// Home returns the private HOME, as commands know it.
+func (b *Box) Home() string { return b.home }
 
 // Dir returns the folder in which commands start, as they know it.
 func (b *Box) Dir() string { return b.area.Dir }

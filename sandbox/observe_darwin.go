@@ -10,9 +10,6 @@ func (*announcer) close() {}
 // Observe returns nil on macOS.
 func (*Box) Observe() <-chan Attempt { return nil }
 
-// SeesAttempts returns false on macOS.
-func (*Box) SeesAttempts() bool { return false }
-
 // Listeners returns nothing on macOS.
 func (*Box) Listeners() (onHost []netip.AddrPort, inside func() map[uint16]bool) {
 	return nil, func() map[uint16]bool { return nil }

@@ -2,21 +2,18 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"agentflow/sandbox/internal/calls"
 	"agentflow/sandbox/internal/inside"
-	"agentflow/sandbox/internal/live"
 	"agentflow/sandbox/internal/mounts"
 	"agentflow/sandbox/internal/notify"
 )
@@ -31,8 +28,6 @@ type announcer struct {
 	// runs under a seccomp listener.
 	ready     chan struct{}
 	listening bool
-	// unreadable is set if the host forbids reading the memory of other processes.
-	readable, unreadable atomic.Bool
 	// writable says of each mount whether it can be written.
 	writable map[string]bool
 	// ownPorts are those that the launcher listens on inside.
@@ -49,23 +44,22 @@ type announcer struct {
 }
 
 // Observe returns the attempts of the commands that are started from now on: to connect, and to
-// change a file outside the writable folders. Outcome says which were denied. A command never waits
-// for the channel, so attempts are dropped while it is full. It is nil under Seatbelt.
+// change a file outside the writable folders. Outcome says which were denied. The calls with which whole
+// trees are copied or removed may be left out. A command never waits for the channel, so attempts are
+// dropped while it is full. It is nil under Seatbelt.
 func (b *Box) Observe() <-chan Attempt {
 	if b.steps == nil {
 		return nil
 	}
 	if b.announcer == nil {
 		b.announcer = &announcer{ready: make(chan struct{}), attempts: make(chan Attempt, maxQueued), ownPorts: b.ownPorts}
-		go b.announcer.serve(b)
+		handle := inside.SomeWrites
+		if b.theKeeper().SharesFolders() {
+			handle = inside.Writes
+		}
+		go b.announcer.serve(b, handle)
 	}
 	return b.announcer.attempts
-}
-
-// SeesAttempts reports whether the channel of Observe gets the attempts of commands.
-func (b *Box) SeesAttempts() bool {
-	a := b.announcer
-	return a.await() && (a.readable.Load() || !a.unreadable.Load())
 }
 
 // await reports whether there is a listener, once that is known.
@@ -77,8 +71,8 @@ func (a *announcer) await() bool {
 	return a.listening
 }
 
-// shareAnnouncements lets k see the calls too.
-func (b *Box) shareAnnouncements(k *live.Keeper) {
+// shareAnnouncements lets the keeper see the calls too.
+func (b *Box) shareAnnouncements() {
 	b.Observe()
 	var root *os.File
 	if b.announcer.await() {
@@ -86,13 +80,13 @@ func (b *Box) shareAnnouncements(k *live.Keeper) {
 	}
 	b.announcer.mu.Lock()
 	defer b.announcer.mu.Unlock()
-	b.announcer.keep, b.announcer.endKeeping = k.Listen(root)
+	b.announcer.keep, b.announcer.endKeeping = b.keeper.Listen(root)
 }
 
-func (a *announcer) serve(b *Box) {
+func (a *announcer) serve(b *Box, handle inside.Handle) {
 	var listener *os.File
 	if !b.relayed {
-		_, listener, _ = b.helper.look(context.Background(), inside.Look{Handle: inside.Writes})
+		_, listener, _ = b.helper.look(context.Background(), inside.Look{Handle: handle})
 	}
 	a.listening = listener != nil
 	close(a.ready)
@@ -139,14 +133,12 @@ func (a *announcer) handle(c *notify.Call) (again time.Duration) {
 	case calls.Rename:
 		a.file(c, c.File, OpRemove)
 		a.file(c, c.To, OpWrite)
-	case calls.Link, calls.Symlink:
+	case calls.Link:
 		a.file(c, c.File, OpMake)
 	case calls.MakeFolder:
 		a.file(c, c.File, OpMakeFolder)
 	case calls.Remove:
 		a.file(c, c.File, OpRemove)
-	case calls.Change:
-		a.file(c, c.File, OpChange)
 	case calls.Connect:
 		if address, ok := c.TCPAddress(); ok && (!address.Addr().IsLoopback() || !slices.Contains(a.ownPorts, int(address.Port()))) {
 			a.openSocketTables(c)
@@ -181,7 +173,7 @@ func (a *announcer) open(c *notify.Call) {
 	case flags&unix.O_EXCL == 0:
 		a.send(Attempt{Op: OpWrite, Path: path})
 	case mode&0o777 == 0o600: // As mkstemp does. The name is random, so to grant it would not help.
-		a.send(Attempt{Op: OpChange, Path: beingEdited(c, filepath.Dir(path))})
+		a.send(Attempt{Op: OpChange, Path: beingEdited(c, filepath.Dir(path)), Temporary: path})
 	default:
 		a.send(Attempt{Op: OpMake, Path: path})
 	}
@@ -202,13 +194,9 @@ func beingEdited(c *notify.Call, dir string) string {
 // writable mounts. It follows no link, so that an allowed call costs little.
 func (a *announcer) unwritable(c *notify.Call, name calls.Name) (string, bool) {
 	path, err := c.Path(name)
-	if errors.Is(err, os.ErrPermission) {
-		a.unreadable.Store(true)
-	}
 	if err != nil || !strings.HasPrefix(path, "/") {
 		return "", false
 	}
-	a.readable.Store(true)
 	path = filepath.Clean(path)
 	for at := path; at != ""; at = at[:strings.LastIndexByte(at, '/')] {
 		if writable, mounted := a.writable[at]; mounted {

@@ -28,7 +28,18 @@ const (
 )
 
 // A keeper holds what the guards of a Box's commands have learnt about the user's folders.
-type keeper struct{ *live.Keeper }
+type keeper struct {
+	*live.Keeper
+	listens bool
+}
+
+// theKeeper returns the box's keeper, which it makes at the first call.
+func (b *Box) theKeeper() *live.Keeper {
+	if b.keeper.Keeper == nil {
+		b.keeper.Keeper = live.New(b.keeperConfig())
+	}
+	return b.keeper.Keeper
+}
 
 func (k keeper) masked() []string {
 	if k.Keeper == nil {
@@ -54,13 +65,11 @@ func (b *Box) watchGuards() (guards []guard, abandon func(), err error) {
 		return nil, abandon, nil
 	}
 	b.announcer.await()
-	if b.keeper.Keeper == nil {
-		b.keeper.Keeper = live.New(b.keeperConfig())
-		if b.keeper.SharesFolders() {
-			b.shareAnnouncements(b.keeper.Keeper)
-		}
+	k := b.theKeeper()
+	if k.SharesFolders() && !b.keeper.listens {
+		b.keeper.listens = true
+		b.shareAnnouncements()
 	}
-	k := b.keeper
 	if k.Idle() {
 		return nil, abandon, nil
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"agentflow/internal/base/ui"
 )
 
 // A Failure is a kind of error that a program prints about a file.
@@ -90,7 +92,6 @@ var (
 	unescape = sync.OnceValue(func() *strings.Replacer {
 		return strings.NewReplacer(`\n`, "\n", `\r`, "\n", "\r", "\n", `\"`, `"`, `\u001b`, "\x1b", "‘", "'", "’", "'", "`", "'")
 	})
-	colour = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;]*[mK]") })
 	// Python, Node and Ruby put the path after the error.
 	pathAfter = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^(?: or directory)?(?:: |, \w+ | @ \w+ - )['"]?([^'"\n]+?)(?:['"\n]| \(Errno|$)`)
@@ -98,15 +99,33 @@ var (
 	lastQuoted = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:'([^'"]+)'|"([^'"]+)")[^'"]*$`) })
 )
 
+// Quotes reports whether the message has path in quotation marks.
+func (m Message) Quotes(path string) bool {
+	text := plain(m.before + m.after)
+	return strings.Contains(text, "'"+path+"'") || strings.Contains(text, `"`+path+`"`)
+}
+
+// MakesFolder reports whether the message is about making a folder.
+func (m Message) MakesFolder() bool {
+	after, _, _ := strings.Cut(plain(m.after), "\n")
+	line := m.lineBefore() + after
+	return strings.Contains(line, "mkdir") || strings.Contains(line, "create directory")
+}
+
+func plain(text string) string { return ui.WithoutColours(unescape().Replace(text)) }
+
+func (m Message) lineBefore() string {
+	text := plain(m.before)
+	return text[strings.LastIndexByte(text, '\n')+1:]
+}
+
 // Paths returns the pieces of the message that may be its file's path, the likeliest first.
 func (m Message) Paths() (paths []string) {
-	plain := func(text string) string { return colour().ReplaceAllString(unescape().Replace(text), "") }
 	if match := pathAfter().FindStringSubmatch(plain(m.after)); match != nil {
 		paths = append(paths, match[1])
 	}
 	// Most programs print "what they did PATH: error". Java prints "PATH (error)".
-	line := plain(m.before)
-	line = line[strings.LastIndexByte(line, '\n')+1:]
+	line := m.lineBefore()
 	field, found := strings.CutSuffix(line, ": ")
 	if !found {
 		if field, found = strings.CutSuffix(line, " ("); !found {

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,35 +17,59 @@ func (o *Observer) attempted(a sandbox.Attempt) {
 	if a.Op == sandbox.OpConnect {
 		o.connected(a.Address)
 	} else {
-		o.check(hint{Attempt: a})
+		o.calledOn(a)
 	}
+}
+
+func (o *Observer) calledOn(a sandbox.Attempt) {
+	if len(o.called) >= maxSeen {
+		clear(o.called)
+	}
+	o.called[filepath.Base(cmp.Or(a.Temporary, a.Path))] = true
+	a.Temporary = ""
+	o.check(hint{Attempt: a})
 }
 
 // printed checks the paths in an error message, until one turns out to be denied.
 func (o *Observer) printed(m denials.Message) {
-	op := sandbox.OpRead
-	switch o.checked++; {
-	case o.checked > maxMessages:
+	if o.checked++; o.checked > maxMessages {
 		return
-	case m.Failure == denials.ReadOnly && o.Box.SeesAttempts():
-		return // The call was seen, with the folder that a relative path starts from.
-	case m.Failure == denials.ReadOnly:
-		op = sandbox.OpWrite
 	}
 	paths := m.Paths()
-	for i, text := range paths {
-		h := hint{Attempt: sandbox.Attempt{Op: op, Path: fsutil.Absolute(o.Box.Dir(), text)}, printed: true, failure: m.Failure}
-		if m.Failure == denials.Forbidden {
+	// A call says more than its error does: the folder that a relative path starts from.
+	if m.Failure != denials.Missing && slices.ContainsFunc(paths, func(text string) bool { return o.called[filepath.Base(text)] }) {
+		return
+	}
+	for _, text := range paths {
+		h := hint{Attempt: sandbox.Attempt{Path: fsutil.Absolute(o.Box.Dir(), text)}, missing: m.Failure == denials.Missing}
+		switch {
+		case m.Failure == denials.Forbidden:
 			h.Path = o.hiddenFile(text, h.Path)
+		case m.Failure != denials.ReadOnly:
+		case strings.ContainsAny(text, ` '"`) || !m.Quotes(text) && !strings.ContainsAny(text, "./"):
+			h.Op = sandbox.OpChange // Any words could pass for the name of a new file.
+		case m.MakesFolder():
+			h.Op = sandbox.OpMakeFolder
+		default:
+			h.Op = sandbox.OpWrite
 		}
-		// Any words could name a new file, so only the surest guess is taken for one.
-		if op == sandbox.OpWrite && (strings.ContainsAny(text, ` '"`) || i > 0 && i < len(paths)-1) {
-			h.Op = sandbox.OpChange
-		}
-		if o.check(h) {
+		if h.missing && o.inOperatorsHome(h.Path) || o.check(h) {
 			return
 		}
 	}
+}
+
+// inOperatorsHome lists a path that is missing from the private HOME, if the operator's HOME has it.
+func (o *Observer) inOperatorsHome(path string) bool {
+	rel, inHome := fsutil.Rel(o.Box.Home(), path)
+	if !inHome || rel == "." {
+		return false
+	}
+	original := filepath.Join(o.Home(), rel)
+	if fsutil.Exists(original) {
+		o.ledger.add(Found{Denied: denials.Denied{Action: denials.ActionRead, Target: "~/" + rel, By: o.By}, Ask: original, NotInHome: true})
+	}
+	return true
 }
 
 // hiddenFile returns path if something is there. Otherwise the command has changed its folder, and
@@ -96,13 +121,12 @@ func (o *Observer) checkNew(h hint) bool {
 	outcome := o.Box.Outcome(h.Attempt)
 	f, action := Found{}, denials.ActionRead
 	rel, inside := fsutil.Rel(o.Place.Root, strings.TrimSuffix(outcome.Path, "/"))
-	missing := h.printed && h.failure == denials.Missing
 	switch {
-	case outcome.Absent && missing && inside && o.onlyInCheckout(rel):
+	case outcome.Absent && h.missing && inside && o.onlyInCheckout(rel):
 		f.NotInWorktree = true
 	case !outcome.Denied:
 		return false
-	case missing && inside && slices.Contains(o.Place.Hidden, rel):
+	case h.missing && inside && slices.Contains(o.Place.Hidden, rel):
 		return false // A hidden file gives another error, so the message is about another folder.
 	case h.Op != sandbox.OpRead:
 		action, outcome.Path = denials.ActionWrite, replacedFile(outcome.Path)
@@ -135,7 +159,7 @@ func (o *Observer) name(f *Found, path string) {
 		top, repository = filepath.Join(top, up), repo.Top
 	}
 	// A repository may hold the whole of HOME.
-	if fsutil.Within(o.Place.Root, clean) || fsutil.Within(top, clean) && !fsutil.Within(repository, o.Home) {
+	if fsutil.Within(o.Place.Root, clean) || fsutil.Within(top, clean) && !fsutil.Within(repository, o.Home()) {
 		rel, _ := filepath.Rel(o.Place.Root, clean)
 		f.Target, f.Ask = rel+slash, o.Job.Place.Abs(rel)+slash
 		if strings.HasPrefix(rel, "~") {
@@ -144,7 +168,7 @@ func (o *Observer) name(f *Found, path string) {
 		return
 	}
 	f.Target, f.Ask = path, path
-	if rel, inHome := fsutil.Rel(o.Home, clean); inHome {
+	if rel, inHome := fsutil.Rel(o.Home(), clean); inHome {
 		f.Target = filepath.Join("~", rel) + slash
 	}
 	if fsutil.Within(o.Job.Workspace, clean) {

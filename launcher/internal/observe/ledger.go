@@ -23,6 +23,8 @@ type Found struct {
 	Ask string
 	// NotInWorktree is set for a file that the user's checkout has, and the worker's worktree lacks.
 	NotInWorktree bool
+	// NotInHome is set for a file of the operator's HOME that was looked for in the private one.
+	NotInHome bool
 }
 
 // A ledger is a bounded list of denials without repeats.

@@ -32,10 +32,10 @@ var finishWithin = 10 * time.Second
 // A Sandbox is what an Observer asks of a *sandbox.Box.
 type Sandbox interface {
 	Observe() <-chan sandbox.Attempt
-	SeesAttempts() bool
 	Outcome(sandbox.Attempt) sandbox.Outcome
 	Listeners() (onHost []netip.AddrPort, inside func() map[uint16]bool)
 	Dir() string
+	Home() string
 }
 
 // A Config says what to observe.
@@ -46,8 +46,8 @@ type Config struct {
 	Job   *job.Job
 	// Place is the copy of the workspace that the sandbox shows.
 	Place *job.Place
-	// Home is the operator's.
-	Home string
+	// Home returns the operator's.
+	Home func() string
 	// By is denials.ByWorker or denials.ByChecks.
 	By string
 	// Tell is called with each new denial while commands run, from another goroutine. last is set once they have ended.
@@ -70,16 +70,18 @@ type Observer struct {
 
 	// The rest belongs to the goroutine.
 	seen map[hint]bool
+	// called holds the last names of the paths that calls have tried to write.
+	called map[string]bool
 	// checked counts the messages since the last report, and hosts the proxy's denials that have been listed.
 	checked, hosts int
 	ports          ports
 }
 
-// A hint is an attempt on a file, and the error that was printed about it, if any.
+// A hint is an attempt on a file.
 type hint struct {
 	sandbox.Attempt
-	printed bool
-	failure denials.Failure
+	// missing is set if a command has printed that there is no such file.
+	missing bool
 }
 
 // A Log is what the macOS system log says about the sandbox.
@@ -94,7 +96,7 @@ type Log struct {
 func Start(c Config) *Observer {
 	o := &Observer{
 		Config: c, attempts: c.Box.Observe(), messages: make(chan denials.Message, maxMessages),
-		finish: make(chan Log, 1), done: make(chan struct{}), seen: map[hint]bool{},
+		finish: make(chan Log, 1), done: make(chan struct{}), seen: map[hint]bool{}, called: map[string]bool{},
 	}
 	o.scanner.Found = func(m denials.Message) {
 		if m.Failure == denials.NotPermitted {
@@ -141,13 +143,12 @@ func (o *Observer) run() {
 		case a := <-o.attempts:
 			o.attempted(a)
 		case m := <-o.messages:
+			o.takeAttempts() // A call comes before its error.
 			o.printed(m)
 		case <-tick.C:
 			o.report(false)
 		case log := <-o.finish:
-			for range len(o.attempts) {
-				o.attempted(<-o.attempts)
-			}
+			o.takeAttempts()
 			o.logged(log)
 			for range len(o.messages) {
 				o.printed(<-o.messages)
@@ -155,6 +156,12 @@ func (o *Observer) run() {
 			o.report(true)
 			return
 		}
+	}
+}
+
+func (o *Observer) takeAttempts() {
+	for range len(o.attempts) {
+		o.attempted(<-o.attempts)
 	}
 }
 

@@ -7,9 +7,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/job"
 	"agentflow/internal/task"
@@ -70,6 +72,9 @@ func rule(f *facts.Facts, q Question) (ruling, error) {
 	c := pathCase{
 		settings: f.Settings, job: f.Job(), boundary: f.Boundary, system: f.System, reads: f.Reads,
 		owns: f.Task.Owns, write: q.action == CanWrite, notInWorktree: q.notInWorktree,
+	}
+	if rel, _ := fsutil.Rel(f.System.Home, q.target); q.notInHome && !fsutil.WithinAny(slices.Collect(maps.Keys(c.job.HomeLinks)), rel) {
+		return ruling{Answer{Rule: builtIn("private", "a worker has a HOME of its own")}, entry{"home", "~/" + rel}}, nil
 	}
 	return c.rule(q.target)
 }

@@ -24,7 +24,7 @@ type entry struct{ field, text string }
 const ownsField = "owns"
 
 func (e entry) list(m *manifest.Manifest) *[]string {
-	return map[string]*[]string{"read": &m.Read, "write": &m.Write, "hide": &m.Hide, "network": &m.Network}[e.field]
+	return map[string]*[]string{"read": &m.Read, "write": &m.Write, "hide": &m.Hide, "home": &m.Home, "network": &m.Network}[e.field]
 }
 
 // findFixes tries the wanted entry as a flag and as a change to the manifest. It offers
@@ -101,8 +101,8 @@ func (t *trial) addFlag(e entry) error {
 	list := map[string]*[]string{"read": &t.flags.Read, "write": &t.flags.Write, "network": &t.flags.AllowHosts}[e.field]
 	flag, text := "--"+e.field, e.text
 	switch e.field {
-	case "hide":
-		return errors.New("no flag exposes a hidden file")
+	case "hide", "home":
+		return errors.New("no flag does what that field does")
 	case "network":
 		flag = "--allow-host"
 	default:

@@ -23,8 +23,8 @@ type Question struct {
 	action, target string
 	// address is the parsed target of CanConnect.
 	address address
-	// notInWorktree is as in Tried. notBrokered asks about the proxy alone.
-	notInWorktree, notBrokered bool
+	// notInWorktree and notInHome are as in Tried. notBrokered asks about the proxy alone.
+	notInWorktree, notInHome, notBrokered bool
 }
 
 // Ask parses a question. The target is a path or, for CanConnect, a host or a URL.

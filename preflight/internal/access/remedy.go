@@ -11,6 +11,8 @@ type Tried struct {
 	Action, Target string
 	// NotInWorktree is set for a file that the user's checkout has, and the run's worktree lacked.
 	NotInWorktree bool
+	// NotInHome is set for a file of the operator's HOME that the run looked for in its own.
+	NotInHome bool
 }
 
 // Remedy answers for the launch that f describes. Only the answer's rule, fixes and Unfixable are of use.
@@ -19,7 +21,7 @@ func Remedy(ctx context.Context, f *facts.Facts, t Tried) (*Answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	q.notInWorktree, q.notBrokered = t.NotInWorktree, true
+	q.notInWorktree, q.notInHome, q.notBrokered = t.NotInWorktree, t.NotInHome, true
 	if broken := brokenGrants(f); len(broken) > 0 {
 		return nil, broken
 	}

@@ -27,18 +27,15 @@ const (
 	Open Kind = iota
 	Rename
 	Link
-	Symlink
 	MakeFolder
 	Remove
-	// Change sets the mode or the size of a file.
-	Change
 	Connect
 )
 
 // WriteFlags are the flags with which an open may change a file.
 const WriteFlags = unix.O_WRONLY | unix.O_RDWR | unix.O_CREAT
 
-// AllAnnounced returns this architecture's calls that change a file by its name, and connect.
+// AllAnnounced returns this architecture's calls that write, make, rename or remove a file, and connect.
 func AllAnnounced() []Announced {
 	first := Name{0, 1}
 	return append([]Announced{
@@ -47,11 +44,8 @@ func AllAnnounced() []Announced {
 		{Number: unix.SYS_RENAMEAT, Kind: Rename, File: first, To: Name{2, 3}, Flags: None},
 		{Number: unix.SYS_RENAMEAT2, Kind: Rename, File: first, To: Name{2, 3}, Flags: None},
 		on(unix.SYS_LINKAT, Link, Name{2, 3}),
-		on(unix.SYS_SYMLINKAT, Symlink, Name{1, 2}),
 		on(unix.SYS_MKDIRAT, MakeFolder, first),
 		on(unix.SYS_UNLINKAT, Remove, first),
-		on(unix.SYS_FCHMODAT, Change, first),
-		on(unix.SYS_TRUNCATE, Change, Name{None, 0}),
 		on(unix.SYS_CONNECT, Connect, Name{}),
 	}, olderAnnounced()...)
 }

@@ -9,10 +9,8 @@ func olderAnnounced() []Announced {
 		on(unix.SYS_CREAT, Open, first),
 		{Number: unix.SYS_RENAME, Kind: Rename, File: first, To: second, Flags: None},
 		on(unix.SYS_LINK, Link, second),
-		on(unix.SYS_SYMLINK, Symlink, second),
 		on(unix.SYS_MKDIR, MakeFolder, first),
 		on(unix.SYS_UNLINK, Remove, first),
 		on(unix.SYS_RMDIR, Remove, first),
-		on(unix.SYS_CHMOD, Change, first),
 	}
 }

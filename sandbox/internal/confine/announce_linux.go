@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"math"
 	"os"
 	"unsafe"
 
@@ -9,21 +10,17 @@ import (
 	"agentflow/sandbox/internal/calls"
 )
 
-// announceWrites makes the calling thread, and the commands that it starts, wait before each of
+// announceWrites makes the calling thread, and the commands that it starts, wait before
 // calls.AllAnnounced until the returned listener has answered. It restricts nothing. The launcher
 // learns from it which files are the worker's, and what the worker tries in vain.
-func announceWrites() (*os.File, error) {
+func announceWrites(all bool) (*os.File, error) {
 	// The first filter has refused every other architecture.
 	program := instructions{load(offsetNumber)}
-	allow, announce := ret(unix.SECCOMP_RET_ALLOW), ret(unix.SECCOMP_RET_USER_NOTIF)
 	for _, call := range calls.AllAnnounced() {
-		then := instructions{announce}
-		if call.Flags != calls.None {
-			then = instructions{load(offsetArg0 + 8*uint32(call.Flags)), jump(unix.BPF_JSET, calls.WriteFlags, 0, 1), announce, allow}
-		}
+		then := announceIfWanted(call, all)
 		program = append(append(program, jump(unix.BPF_JEQ, call.Number, 0, uint8(len(then)))), then...)
 	}
-	program = append(program, allow)
+	program = append(program, ret(unix.SECCOMP_RET_ALLOW))
 	header := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
 	// Once the launcher has taken a call, no signal but SIGKILL interrupts it.
 	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
@@ -32,4 +29,31 @@ func announceWrites() (*os.File, error) {
 		return nil, os.NewSyscallError("seccomp", errno)
 	}
 	return os.NewFile(fd, "seccomp"), nil
+}
+
+// announceIfWanted returns the instructions for one call.
+//
+// An announcement costs about as much as copying a small file. So the calls that cp -r, tar and rm -r
+// make for each file are left out, and the launcher learns of those from the errors that they print. A
+// filter cannot read a path, but a copy is made with its original's mode, and a tree is removed through
+// the descriptors of its folders. If all is set, every call that makes a file is announced.
+func announceIfWanted(call calls.Announced, all bool) instructions {
+	allow, announce := ret(unix.SECCOMP_RET_ALLOW), ret(unix.SECCOMP_RET_USER_NOTIF)
+	argument := func(position int) uint32 { return offsetArg0 + 8*uint32(position) }
+	switch {
+	case call.Kind == calls.Open && call.Flags != calls.None:
+		writes := instructions{load(argument(call.Flags)), jump(unix.BPF_JSET, calls.WriteFlags, 1, 0), allow}
+		if all {
+			return append(writes, announce)
+		}
+		writes = append(writes, jump(unix.BPF_JSET, unix.O_EXCL, 1, 0), announce)
+		return append(writes, oneOf(argument(call.Flags+1), []uint32{0o666, 0o600}, announce, allow)...)
+	case call.Kind == calls.MakeFolder:
+		return oneOf(argument(call.File.Path+1), []uint32{0o777}, announce, allow)
+	case call.Kind == calls.Remove && call.File.Dir != calls.None:
+		return oneOf(argument(call.File.Dir), []uint32{unix.AT_FDCWD & math.MaxUint32}, announce, allow)
+	case call.Kind == calls.Link && !all:
+		return instructions{allow}
+	}
+	return instructions{announce}
 }

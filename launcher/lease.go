@@ -109,7 +109,7 @@ func (l *lease) block(obstacle verdict.Verdict) {
 // finish puts the verdict into the result, and writes its outcome to the task. It
 // returns the final verdict, which is not Done if the task could not be closed.
 func (l *lease) finish(v verdict.Verdict, work collected) verdict.Verdict {
-	findRemedies(l.ctx, l.s, l.plan)
+	findRemedies(l.ctx, l.s, l.plan.Request, l.plan.task.narrowing())
 	v = work.changes.Undo.Offer(l.s, v)
 	if l.held == nil {
 		l.s.SetVerdict(v)

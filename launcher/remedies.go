@@ -15,7 +15,7 @@ const remediesWithin = 15 * time.Second
 
 // findRemedies gives each denial in the result its fixes, or the reason why it has none. Call it
 // after the workspace is swept, since preflight runs the host's tools there.
-func findRemedies(ctx context.Context, s *session.Session, p plan) {
+func findRemedies(ctx context.Context, s *session.Session, request preflight.Request, task *preflight.Task) {
 	var open []*Denied
 	var tried []preflight.Tried
 	first := len(s.Result.Denied) - len(s.Unexplained)
@@ -29,22 +29,26 @@ func findRemedies(ctx context.Context, s *session.Session, p plan) {
 	if len(open) == 0 || s.SweepPending || ctx.Err() != nil {
 		return
 	}
-	project, err := preflight.Open(p.Request)
+	project, err := preflight.Open(request)
 	if err != nil {
 		return
 	}
-	var narrowing *preflight.Task
-	if t := p.task; t != nil {
-		narrowing = &preflight.Task{Stage: t.Stage, Owns: t.Owns, Inputs: t.Inputs, ReadOnly: string(t.Flow.Role)}
-	}
 	ctx, cancel := context.WithTimeout(ctx, remediesWithin)
 	defer cancel()
-	for answer, err := range project.Remedies(ctx, narrowing, tried) {
+	for answer, err := range project.Remedies(ctx, task, tried) {
 		if err == nil {
 			setRemedy(open[0], answer)
 		}
 		open = open[1:]
 	}
+}
+
+// narrowing returns what the task adds to a launch. t may be nil.
+func (t *selectedTask) narrowing() *preflight.Task {
+	if t == nil {
+		return nil
+	}
+	return &preflight.Task{Stage: t.Stage, Owns: t.Owns, Inputs: t.Inputs, ReadOnly: string(t.Flow.Role)}
 }
 
 func setRemedy(d *Denied, answer *preflight.Answer) {

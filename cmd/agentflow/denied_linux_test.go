@@ -55,7 +55,7 @@ func TestEachRemedyForADenialWorks(t *testing.T) {
 	for script, denied := range map[string]string{
 		"exec 2>&-; echo x >>CHANGES.md; echo x >>CHANGES.md": "write CHANGES.md",
 		"exec 2>&-; cd docs; echo x >new.md":                  "write docs/new.md",
-		"exec 2>&-; sed -i s/a/b/ docs/a.md":                  "write docs/a.md",
+		"sed -i s/a/b/ docs/a.md 2>/dev/null":                 "write docs/a.md",
 		"exec 2>&-; rm docs/a.md":                             "write docs/a.md",
 		"exec 2>&-; mkdir -p dist/js && echo x >dist/js/a":    "write dist/",
 		"exec 2>&-; echo x >src/b; mv src/b CHANGES.md":       "write CHANGES.md",
@@ -103,7 +103,7 @@ func TestWhatNothingCanAllowIsSaidToBe(t *testing.T) {
 func TestDenialsReachTheTaskAndItsReviewer(t *testing.T) {
 	t.Parallel()
 	p := deniedProject(t)
-	p.write("agentflow.yaml", fmt.Sprintf("write: [src, docs]\nchecks: cat %s/home/notes; true\n", p.root))
+	p.write("agentflow.yaml", fmt.Sprintf("write: [src, docs]\nchecks: cat %s/home/notes || true\n", p.root))
 	p.withTasks(true, `t-1 "metadata":{"owns":["src"]}`, `t-2 "labels":["stage:review"],"dependencies":[{"issue_id":"t-2","depends_on_id":"t-1","type":"blocks"}]`, "t-3")
 	const work = "echo x >src/a; cat .env local.json; echo x >>docs/a.md; echo x >>CHANGES.md"
 	c := p.start("launch", "t-1", "--actor", "writer", "--", "sh", "-c", work+"; read go; true").await("agentflow: denied: write CHANGES.md")

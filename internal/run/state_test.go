@@ -92,6 +92,7 @@ func foldCases() map[string]foldCase {
 		"working":   {steps{Working.With(scope)}, State{Scope: &scope, SweepPending: true}},
 		"tagged":    {steps{Tagged.With("tag")}, State{DenialTag: "tag"}},
 		"network":   {steps{Network.With(allowed), Network.With(denied)}, State{Network: []proxy.Decision{allowed, denied}}},
+		"denied":    {steps{WasDenied.With(Denied{Target: "a"})}, State{Denied: []Denied{{Target: "a"}}}},
 		"waited":    {steps{Waited.With(waited)}, State{Wait: waited}},
 		"compared":  {steps{Compared.With(compared)}, State{Comparison: compared}},
 		"moving":    {steps{Moving.With(move)}, State{Move: &move}},
@@ -158,7 +159,7 @@ func TestEachEventsEffect(t *testing.T) {
 func TestAnUndecodableEventIsDamageAndChangesNothing(t *testing.T) {
 	for _, name := range []string{
 		string(Planned), string(Confined), string(Proved), string(Tagged), string(Claiming), string(Working), string(Worked),
-		string(Swept), string(Kept), string(Network), string(Waited), string(Reported), string(Checkpoint), string(CheckpointStored),
+		string(Swept), string(Kept), string(Network), string(WasDenied), string(Waited), string(Reported), string(Checkpoint), string(CheckpointStored),
 		string(Checked), string(Spent), string(Finishing), string(Found), string(Ended), string(Recovered),
 	} {
 		// No event's data is a number, and each of these events must have data.

@@ -103,7 +103,7 @@ func (o *Observer) logged(log Log) {
 
 // check lists the hint's file if the sandbox has denied it, and reports whether it has.
 func (o *Observer) check(h hint) bool {
-	if h.Op != sandbox.OpRead && isOptional(h.Path) {
+	if h.Op != sandbox.OpRead && o.isOptional(h.Path) {
 		return false
 	}
 	denied, known := o.seen[h]

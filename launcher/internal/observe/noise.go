@@ -5,10 +5,16 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"agentflow/internal/base/fsutil"
 )
 
 // isOptional reports whether programs work as well if they cannot write path.
-func isOptional(path string) bool {
+func (o *Observer) isOptional(path string) bool {
+	// Copilot marks its unpacked files as being in use.
+	if a := o.Job.Agent; a != nil && a.Cache != "" && fsutil.Within(a.Cache, path) {
+		return true
+	}
 	for name := range strings.SplitSeq(path, "/") {
 		// Python's bytecode, and pytest's record of the last run.
 		if name == "__pycache__" || name == ".pytest_cache" || strings.HasPrefix(name, "pytest-cache-files-") {

@@ -3,6 +3,7 @@
 package beads
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -139,7 +140,7 @@ func (bd *client) callOnce(ctx context.Context, result any, stdin string, args .
 	cmd.Args, cmd.Stdin = append([]string{"--json"}, args...), []byte(stdin)
 	out, err := cmd.Output(ctx)
 	if err == nil {
-		if err = json.Unmarshal(out, result); err != nil {
+		if err = json.Unmarshal(payload(out), result); err != nil {
 			err = fmt.Errorf("its answer is not the JSON expected: %w", err)
 		}
 	}
@@ -147,6 +148,20 @@ func (bd *client) callOnce(ctx context.Context, result any, stdin string, args .
 		return failed(args[0], out, err)
 	}
 	return nil
+}
+
+// payload returns bd's answer without its envelope, if it has one. bd 2 will always send an envelope,
+// whatever BD_JSON_ENVELOPE says.
+func payload(answer []byte) []byte {
+	var envelope struct {
+		Version *int `json:"schema_version"`
+		Data    json.RawMessage
+	}
+	// A listing can be large, so a bare list is not parsed twice.
+	if bytes.HasPrefix(bytes.TrimSpace(answer), []byte("{")) && json.Unmarshal(answer, &envelope) == nil && envelope.Version != nil && envelope.Data != nil {
+		return envelope.Data
+	}
+	return answer
 }
 
 // A callError is a finding that still carries bd's exit status.
@@ -177,7 +192,7 @@ func failed(verb string, stdout []byte, err error) error {
 		}
 	}
 	var answer struct{ Error string }
-	if json.Unmarshal(stdout, &answer) == nil && answer.Error != "" {
+	if json.Unmarshal(payload(stdout), &answer) == nil && answer.Error != "" {
 		messages = append(messages, answer.Error)
 	}
 	f := finding.Finding{

@@ -23,7 +23,9 @@ runs:
   steps:
     - uses: actions/setup-go@v6
       with:
-        go-version-file: ${{ github.action_path }}/go.mod
+        # go.mod would give exactly its first release, without the security fixes since.
+        go-version: "1.26"
+        check-latest: true
         cache: false
     - shell: bash
       # Inputs reach the script as variables only, so none can become code.

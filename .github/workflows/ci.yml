@@ -36,15 +36,15 @@ jobs:
         with:
           go-version: "1.26"
           check-latest: true
-      - uses: actions/setup-node@v4
+      - uses: actions/setup-node@v6
         with:
           node-version: "22"
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - name: Install Rust
         run: rustup toolchain install stable --profile minimal --no-self-update && rustup default stable
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: .tools/bin
           key: tools-${{ matrix.os }}-${{ runner.arch }}-${{ hashFiles('tools/**') }}
@@ -54,7 +54,7 @@ jobs:
       - name: Allow user namespaces
         if: runner.os == 'Linux'
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      - uses: goreleaser/goreleaser-action@v6
+      - uses: goreleaser/goreleaser-action@v7
         if: runner.os == 'Linux'
         with:
           version: v2.11.2

@@ -27,7 +27,7 @@ jobs:
           go-version: "1.26"
           check-latest: true
           cache: false # Nothing that another run wrote goes into a release.
-      - uses: goreleaser/goreleaser-action@v6
+      - uses: goreleaser/goreleaser-action@v7
         with:
           version: v2.11.2
           args: release --clean

@@ -24,7 +24,7 @@ jobs:
         with:
           go-version: "1.26"
           check-latest: true
-      - uses: actions/setup-node@v4
+      - uses: actions/setup-node@v6
         with:
           node-version: "22"
       # The self-test starts each agent that it finds.
@@ -37,7 +37,7 @@ jobs:
       - name: Launch with and without a terminal, and self-test
         timeout-minutes: 5
         run: .github/smoke-test "$RUNNER_TEMP/self-test.json" launch terminal self-test
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() && steps.build.outcome == 'success' }}
         with:
           name: self-test-${{ inputs.os }}
@@ -46,7 +46,7 @@ jobs:
 
       # bd takes five minutes to build. It is saved before the demo, because
       # actions/cache alone would save nothing after a failure.
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         id: cache
         if: ${{ !cancelled() && steps.build.outcome == 'success' }}
         with:
@@ -57,7 +57,7 @@ jobs:
         if: ${{ !cancelled() && steps.build.outcome == 'success' }}
         # These keep bd's gigabytes out of the cache that setup-go restores.
         run: GOCACHE="$RUNNER_TEMP/bd-build" GOMODCACHE="$RUNNER_TEMP/bd-modules" make tool-bd
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v5
         if: ${{ !cancelled() && steps.bd.outcome == 'success' && steps.cache.outputs.cache-hit != 'true' }}
         with:
           path: .tools/bin/bd

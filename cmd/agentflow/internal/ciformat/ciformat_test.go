@@ -35,7 +35,10 @@ type sarif struct {
 		Tool struct {
 			Driver struct {
 				Name  string
-				Rules []struct{ ID string }
+				Rules []struct {
+					ID                    string
+					FullDescription, Help text
+				}
 			}
 		}
 		Invocations []struct {
@@ -80,7 +83,11 @@ func TestSARIF(t *testing.T) {
 		finding.Finding{Code: "b"}, finding.Finding{Code: "a"}))
 	run := log.Runs[0]
 	for _, result := range run.Results {
-		if run.Tool.Driver.Rules[result.RuleIndex].ID != result.RuleID || result.Level != "error" || result.Locations[0].PhysicalLocation.Region.StartLine < 1 {
+		rule := run.Tool.Driver.Rules[result.RuleIndex]
+		if !strings.HasSuffix(rule.FullDescription.Text, " "+rule.ID+".") || !strings.HasSuffix(rule.Help.Text, " "+rule.ID+".") {
+			t.Errorf("%+v", rule)
+		}
+		if rule.ID != result.RuleID || result.Level != "error" || result.Locations[0].PhysicalLocation.Region.StartLine < 1 {
 			t.Errorf("%+v", result)
 		}
 	}

@@ -21,7 +21,7 @@ func (r Report) SARIF() ([]byte, error) {
 	for _, f := range r.Findings {
 		if _, known := index[f.Code]; !known {
 			index[f.Code] = len(rules)
-			rules = append(rules, object{"id": f.Code, "shortDescription": message(strings.ReplaceAll(f.Code, "-", " "))})
+			rules = append(rules, rule(f.Code))
 		}
 		results = append(results, object{
 			"ruleId": f.Code, "ruleIndex": index[f.Code], "level": "error",
@@ -37,6 +37,17 @@ func (r Report) SARIF() ([]byte, error) {
 		"results":     results,
 	}}}, "", "  ")
 	return append(InertJSON(data), '\n'), err
+}
+
+// rule describes a finding's code. It quotes no finding, because GitHub shows a rule beside every alert
+// with that code, also on other branches.
+func rule(code string) object {
+	return object{
+		"id": code, "shortDescription": message(strings.ReplaceAll(code, "-", " ")),
+		"fullDescription": message("agentflow's preflight refuses the project's agent settings, skills, plugins or MCP servers with the finding " + code + "."),
+		"help": message("The alert's message names the problem, and gives the fix after \"Next:\". To check the fix, run `agentflow preflight --ci`, " +
+			"with --base and the target branch for a pull request. docs/reference/findings.md in agentflow's manual explains " + code + "."),
+	}
 }
 
 // message returns a SARIF message, with text escaped so that no part of it is read as a placeholder

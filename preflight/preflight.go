@@ -118,6 +118,7 @@ func Check(ctx context.Context, request Request) []Finding {
 		j := f.Job()
 		if j != nil {
 			findings = append(findings, facts.LookUpPrograms(ctx, j)...)
+			findings = append(findings, facts.CheckRepository(ctx, j)...)
 		}
 		if len(findings) == 0 {
 			// Some grants are refused only when the worker's own sandbox is laid out.

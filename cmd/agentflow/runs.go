@@ -28,12 +28,16 @@ func runsCommand(a *app) *cobra.Command {
 }
 
 // stateAndWorkingDir returns the state folder, and the working folder with its links resolved.
+// If the project was moved to that folder, its runs follow it first.
 func stateAndWorkingDir() (stateDir, here string, err error) {
 	if stateDir, err = preflight.StateDir(); err != nil {
 		return "", "", err
 	}
 	if here, err = os.Getwd(); err == nil {
 		here, err = fsutil.Canonical(here)
+	}
+	if err == nil {
+		swept.FollowMove(stateDir, here)
 	}
 	return stateDir, here, err
 }

@@ -128,7 +128,11 @@ func read(stateDir, id string, originOnly bool) (*Record, error) {
 		return nil, err
 	}
 	defer journal.Close()
-	return r, r.parse(journal, originOnly)
+	err = r.parse(journal, originOnly)
+	if r.Task != "" {
+		r.Workspace = r.PathNow(stateDir, r.Workspace)
+	}
+	return r, err
 }
 
 func (r *Record) parse(journal io.Reader, originOnly bool) error {

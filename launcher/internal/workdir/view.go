@@ -20,6 +20,9 @@ type inView struct {
 }
 
 func openView(ctx context.Context, c common) (Workspace, error) {
+	if err := c.checkRepository(ctx); err != nil {
+		return nil, err
+	}
 	if err := c.s.Journal.Intend(run.Viewing); err != nil {
 		return nil, err
 	}
@@ -30,7 +33,9 @@ func openView(ctx context.Context, c common) (Workspace, error) {
 	w := &inView{common: c, view: view}
 	w.layout.ExtraCommits = view.ExtraCommits
 	w.sayIfInPlaceIsIgnored()
-	w.injector, err = w.prepareWorktree(ctx, view.Tree)
+	if err = w.completeTree(ctx, view.Tree); err == nil {
+		w.injector, err = w.prepareWorktree(ctx, view.Tree)
+	}
 	if err == nil {
 		err = w.mountDiffs(func(item review.Item, from task.Work) ([]diff.File, bool, error) {
 			return view.Compare(ctx, from.Commit, item.Work.Commit, w.hidden)

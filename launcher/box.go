@@ -11,6 +11,8 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/job"
+	"agentflow/internal/network/clients"
+	"agentflow/internal/network/login"
 	"agentflow/internal/network/proxy"
 	"agentflow/internal/run"
 	"agentflow/launcher/internal/session"
@@ -77,7 +79,12 @@ func openWithPresets(
 		_, _ = box.Close() // err is the cause to report.
 		return nil, proof, errors.Join(err, extras.Discard())
 	}
-	b := &openBox{box: box, extras: extras, proxy: serveProxy(s, p.Job, port, box)}
+	served, tools, err := serveProxy(s, p.Job, port, box)
+	if err != nil {
+		_, _ = box.Close() // err is the cause to report.
+		return nil, proof, errors.Join(err, extras.Discard())
+	}
+	b := &openBox{box: box, extras: extras, proxy: served}
 	s.SetSecrets(s.Secrets.WithEnv(b.proxy.Env()))
 	allowed, own := p.Job.WorkerEnv, append(slices.Clone(extras.Env), "AGENTFLOW_RUN="+s.Journal.ID)
 	if use == workdir.ForChecks {
@@ -86,8 +93,8 @@ func openWithPresets(
 	if p.task != nil {
 		own = append(own, "AGENTFLOW_TASK="+p.task.ID)
 	}
-	b.env = job.Overlay(presets, allowed, b.proxy.Env(), own)
-	b.bareEnv = job.Overlay(presets, p.Job.CheckEnv, b.proxy.Env(), own)
+	b.env = tools.Apply(job.Overlay(presets, allowed, b.proxy.Env(), own))
+	b.bareEnv = tools.Apply(job.Overlay(presets, p.Job.CheckEnv, b.proxy.Env(), own))
 	return b, proof, nil
 }
 
@@ -97,10 +104,25 @@ func addProxy(spec *sandbox.Spec, j *job.Job) (*sandbox.Port, error) {
 	return spec.AddPort()
 }
 
-// serveProxy starts a sandbox's proxy. Any goroutine may call it.
-func serveProxy(s *session.Session, j *job.Job, port *sandbox.Port, box *sandbox.Box) *proxy.Proxy {
+// serveProxy starts a sandbox's proxy, and returns the settings that some tools need beside its
+// variables. Any goroutine may call it.
+func serveProxy(s *session.Session, j *job.Job, port *sandbox.Port, box *sandbox.Box) (_ *proxy.Proxy, tools clients.Settings, err error) {
+	var logins login.List
+	for _, setup := range j.Toolchains {
+		logins = append(logins, setup.Logins...)
+		if err := addToHome(box, setup.Home, j.HomeLinks); err != nil {
+			return nil, tools, err
+		}
+	}
+	authority, err := logins.Authority()
+	if authority != nil {
+		err = tools.Trust(authority, logins, box.Share)
+	}
+	if err != nil {
+		return nil, tools, err
+	}
 	served := proxy.Serve(port.Listener(), proxy.Config{
-		Allow: j.Network, Getenv: os.Getenv,
+		Allow: j.Network, Logins: logins, Authority: authority, Getenv: os.Getenv,
 		Log: func(d proxy.Decision) { s.NoteInBackground(run.Network.With(d)) },
 	})
 	for number, listener := range box.Forwarded() {
@@ -108,8 +130,33 @@ func serveProxy(s *session.Session, j *job.Job, port *sandbox.Port, box *sandbox
 	}
 	if gateway := box.Gateway(); gateway != nil {
 		served.ServeGateway(gateway)
+		if authority != nil {
+			tools.UseProxyInYarn(served.URL())
+		}
+	} else if j.Network.ReachesOtherMachines() {
+		if err := tools.UseProxy(served.URL(), box.Share); err != nil {
+			served.Close()
+			return nil, tools, err
+		}
 	}
-	return served
+	return served, tools, nil
+}
+
+// addToHome puts read-only files into a sandbox's HOME, unless the manifest has taken their names.
+func addToHome(box *sandbox.Box, files, taken map[string]string) error {
+	for name, content := range files {
+		if taken[name] != "" {
+			continue
+		}
+		path, err := box.Share("home"+name, []byte(content))
+		if err == nil {
+			err = box.LinkInHome(map[string]string{name: path})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // close reports each host that was denied, with the line that would allow it. It

@@ -51,9 +51,11 @@ func checkWarmer(ctx context.Context, s *session.Session, p plan, ws workdir.Wor
 		if err != nil {
 			return err
 		}
-		egress := serveProxy(s, p.Job, port, box)
-		_, err = runScript(ctx, p.Job, box, script, job.Overlay(env, egress.Env()), io.Discard)
-		egress.Close()
+		egress, tools, err := serveProxy(s, p.Job, port, box)
+		if err == nil {
+			_, err = runScript(ctx, p.Job, box, script, tools.Apply(job.Overlay(env, egress.Env())), io.Discard)
+			egress.Close()
+		}
 		_, closeErr := box.Close()
 		return errors.Join(err, closeErr)
 	}}

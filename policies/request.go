@@ -16,6 +16,7 @@ import (
 //	program   the same, of a program outside the workspace
 //	host      a network entry
 //	registry  the host of a package registry whose address may have a token in its path
+//	login     the host of a package registry to whose downloads the launcher adds your login
 //	listen    local_servers
 //	env       a variable's name
 //	reveal    a hide pattern, with its leading !

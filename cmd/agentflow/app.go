@@ -110,7 +110,7 @@ func (a *app) root() *cobra.Command {
 	add("jobs", "Long jobs:", workerCommand(a), waitCommand(a), runsCommand(a), worktreeCommand(a), triageCommand(a), ciCommand(a), beadsCommand(a))
 	add("earlier", "Earlier work:", historyCommand(a), usageCommand(a))
 	add("machine", "This machine:", trustCommand(a), receiptKeyCommand(a), imagesCommand(a), doctorCommand(a))
-	add("worker", "Inside a worker:", reportCommand(a))
+	add("worker", "Inside a worker:", reportCommand(a), connectCommand(a))
 	addHelpAndCompletion(root)
 	return root
 }

@@ -88,6 +88,8 @@ func requestVerb(kind string) string {
 		return "connect to"
 	case "registry":
 		return "see your registry's full address, whose path may hold a token, at"
+	case "login":
+		return "download any package that your login can read, without seeing the login, from"
 	case "env":
 		return "see the variable"
 	case "reveal":

@@ -14,6 +14,8 @@ import (
 // A registry is the address of a package server, without credentials.
 type registry struct {
 	url, host string
+	// given is the address with its login.
+	given *url.URL
 	// private is set if something was dropped from the address.
 	private bool
 	// secretPath is set if the path, which url still has, may hold a token.
@@ -26,7 +28,7 @@ func parseRegistry(address string) (registry, error) {
 		// The address is not repeated, since it may hold a password.
 		return registry{}, errors.New("a configured address is not an http or https URL")
 	}
-	r := registry{host: strings.TrimSuffix(u.Host, ":"), private: u.User != nil || u.RawQuery != ""}
+	r := registry{host: strings.TrimSuffix(u.Host, ":"), given: new(*u), private: u.User != nil || u.RawQuery != ""}
 	u.User, u.RawQuery, u.Fragment = nil, "", ""
 	r.url, r.secretPath = u.String(), !plainPath(u.Path)
 	// A network entry for this machine must name its port.
@@ -36,13 +38,14 @@ func parseRegistry(address string) (registry, error) {
 	return r, nil
 }
 
-// allow adds the host of address, and returns the address to give to a worker. That has no login
-// or query. If its path may hold a token, allow also requests the operator's consent.
+// allow adds the host of address, and returns the address to give to a worker. That has no query,
+// and no login, which addLogins keeps for the launcher. If its path may hold a token, allow also requests the operator's consent.
 func (s *Setup) allow(address string) (string, error) {
 	r, err := parseRegistry(address)
 	if err == nil {
 		s.allowHost(r)
 		s.reveal(r)
+		s.registries = append(s.registries, r.given)
 	}
 	return r.url, err
 }

@@ -9,10 +9,12 @@ package toolchain
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/network/login"
 	"agentflow/policies"
 )
 
@@ -53,6 +55,10 @@ type Setup struct {
 	Path []string
 	// Hosts are network entries. There are none without Downloads.
 	Hosts []string
+	// Logins are the operator's own for those hosts. The launcher adds them to downloads.
+	Logins login.List
+	// Home holds the contents of files for the private HOME, by their names.
+	Home map[string]string
 	// Requests are what else needs the operator's consent.
 	Requests []policies.Request
 	// Env returns a worker's variables.
@@ -67,6 +73,8 @@ type Setup struct {
 	// Call it before each sandbox is opened.
 	Prepare func(Dirs) error
 
+	// registries are the addresses that allow was given, with any login.
+	registries []*url.URL
 	// warmup is never nil.
 	warmup func(Tree, Dirs) Warmup
 	// downloads lists the packages that the lock files beneath roots name. It may be nil.
@@ -152,5 +160,8 @@ func Resolve(ctx context.Context, name string, o Options) (Setup, error) {
 	if s.Prepare == nil {
 		s.Prepare = func(Dirs) error { return nil }
 	}
-	return s, nil
+	if err = o.addScopes(&s); err == nil {
+		err = o.addLogins(&s)
+	}
+	return s, err
 }

@@ -206,39 +206,37 @@ const (
 
 // Providers, toolchains and network.
 const (
-	ProviderMissing          = "provider-missing"
-	ProviderInWorkspace      = "provider-in-workspace"
-	ProviderTooOld           = "provider-too-old"
-	ProviderVersionUnknown   = "provider-version-unknown"
-	ProviderUnrunnable       = "provider-unrunnable"
-	CapabilityMissing        = "capability-missing"
-	FieldUnenforced          = "field-unenforced"
-	InstructionsUnusable     = "instructions-unusable"
-	PromptMissing            = "prompt-missing"
-	KeychainLocked           = "keychain-locked"
-	KeychainDenied           = "keychain-denied"
-	KeychainTimeout          = "keychain-timeout"
-	KeychainFailed           = "keychain-failed"
-	ListenDenied             = "listen-denied"
-	HostDenied               = "host-denied"
-	ProviderModelMissing     = "provider-model-missing"
-	ProviderURLInvalid       = "provider-url-invalid"
-	UpstreamProxyInvalid     = "upstream-proxy-invalid"
-	ProviderSkillsTooMany    = "provider-skills-too-many"
-	ProviderSettingsInvalid  = "provider-settings-invalid"
-	ProviderSettingsConflict = "provider-settings-conflict"
-	LoginMissing             = "login-missing"
-	LoginInvalid             = "login-invalid"
-	LoginExpired             = "login-expired"
-	LoginNotBrokered         = "login-not-brokered"
-	BudgetInvalid            = "budget-invalid"
-	BrokerRouteInvalid       = "broker-route-invalid"
-	NetworkEntryInvalid      = "network-entry-invalid"
-	ToolchainUnlisted        = "toolchain-unlisted"
-	ToolchainUnknown         = "toolchain-unknown"
-	PackagesUnknown          = "packages-unknown"
-	ToolchainUnusable        = "toolchain-unusable"
-	ToolVersionUnknown       = "tool-version-unknown"
+	ProviderMissing        = "provider-missing"
+	ProviderInWorkspace    = "provider-in-workspace"
+	ProviderTooOld         = "provider-too-old"
+	ProviderVersionUnknown = "provider-version-unknown"
+	ProviderUnrunnable     = "provider-unrunnable"
+	CapabilityMissing      = "capability-missing"
+	FieldUnenforced        = "field-unenforced"
+	InstructionsUnusable   = "instructions-unusable"
+	PromptMissing          = "prompt-missing"
+	KeychainLocked         = "keychain-locked"
+	KeychainDenied         = "keychain-denied"
+	KeychainTimeout        = "keychain-timeout"
+	KeychainFailed         = "keychain-failed"
+	ListenDenied           = "listen-denied"
+	HostDenied             = "host-denied"
+	ProviderModelMissing   = "provider-model-missing"
+	ProviderURLInvalid     = "provider-url-invalid"
+	UpstreamProxyInvalid   = "upstream-proxy-invalid"
+	ProviderSkillsTooMany  = "provider-skills-too-many"
+	LoginMissing           = "login-missing"
+	LoginInvalid           = "login-invalid"
+	LoginExpired           = "login-expired"
+	LoginNotBrokered       = "login-not-brokered"
+	BudgetInvalid          = "budget-invalid"
+	BrokerRouteInvalid     = "broker-route-invalid"
+	NetworkEntryInvalid    = "network-entry-invalid"
+	ToolchainUnlisted      = "toolchain-unlisted"
+	ToolchainUnknown       = "toolchain-unknown"
+	PackagesUnknown        = "packages-unknown"
+	ToolchainUnusable      = "toolchain-unusable"
+	ToolVersionUnknown     = "tool-version-unknown"
 )
 
 // Init and doctor.
@@ -461,7 +459,6 @@ func ClassOf(code string) Class {
 		GitTooOld, KernelUnsupported, KeyInvalid, KeyLocked, KeyUnwritable, ProbeConnected, ProbeDeadControl, ProbeEnvironmentOpen, ProbeFilesOpen,
 		ProbeNotRun, ProbePortDenied, ProbeRefused, ProbeTimedOut, ProbeUnexplained, ProcRefused,
 		ProviderInWorkspace, ProviderMissing, ProviderModelMissing, ProviderPaused, ProviderSkillsTooMany,
-		ProviderSettingsConflict, ProviderSettingsInvalid,
 		ProviderTooOld, ProviderUnrunnable, ProviderURLInvalid, ProviderVersionUnknown, RecoveryFailed,
 		RequirementUnrunnable, RuntimeFailed, RuntimeMissing, RuntimeNoTerminal, SignerUnusable, ToolchainUnusable, ToolVersionUnknown, UserNSRefused,
 		WorkspaceNotCommitted:

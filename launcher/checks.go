@@ -14,6 +14,7 @@ import (
 	"agentflow/internal/base/ui"
 	"agentflow/internal/run"
 	"agentflow/internal/run/contract"
+	"agentflow/internal/run/denials"
 	"agentflow/internal/run/wait"
 	"agentflow/internal/workspace/diff"
 	"agentflow/launcher/internal/session"
@@ -77,7 +78,9 @@ func checkInFreshBox(
 		checks.Err = err
 	} else {
 		*trail = followDenials(s, b.box, trail.since)
+		trail.observe(s, p, b, layout.Place, denials.ByChecks)
 		checks = runEachCheck(ctx, s, p, b, trail)
+		trail.finish(ctx, s, p, checks.Err != nil || slices.ContainsFunc(checks.Results, func(c Check) bool { return !c.Passed }))
 		_, closeErr := b.close(s)
 		s.Warn(finding.RunIncomplete, closeErr)
 	}

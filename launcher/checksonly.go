@@ -73,6 +73,7 @@ func checkWithoutWorker(ctx context.Context, s *session.Session, o Options, proj
 	learnPassedSecrets(s, p)
 	s.OpenLog(p.Job.Limits.LogBytes)
 	facts, _ := runChecks(ctx, s, p, ws, collected{})
+	findRemedies(ctx, s, p.Request, stage)
 	s.SetVerdict(verdict.Judge(facts))
 	return nil
 }

@@ -37,11 +37,7 @@ func makePlan(ctx context.Context, o Options, project *preflight.Project, select
 	if o.ChecksOnly || o.NoChecks && selected != nil {
 		return plan{}, errors.New("a worker cannot be launched with ChecksOnly, nor a task with NoChecks")
 	}
-	var narrowing *preflight.Task
-	if selected != nil {
-		narrowing = &preflight.Task{Stage: selected.Stage, Owns: selected.Owns, Inputs: selected.Inputs, ReadOnly: string(selected.Flow.Role)}
-	}
-	checked, err := project.Plan(ctx, narrowing)
+	checked, err := project.Plan(ctx, selected.narrowing())
 	if err != nil {
 		return plan{}, err
 	}

@@ -14,6 +14,8 @@ func (b *Box) defaults() []string {
 	// These programs ignore TMPDIR on macOS: zsh for its here-documents, Claude
 	// Code, and Apple's shims for git, make and cc.
 	env := []string{"TMPPREFIX=" + b.temp + "/zsh", "CLAUDE_CODE_TMPDIR=" + b.temp, "xcrun_db=" + b.temp + "/xcrun_db"}
+	// npm looks for a newer release of itself, which would be reported as a denied connection.
+	env = append(env, "npm_config_update_notifier=false")
 	if !b.onImage {
 		// The host's Git configuration is hidden. Seatbelt returns EPERM for it, which git treats
 		// as fatal.

@@ -45,7 +45,7 @@ command: test -e /run/agentflow/init && curl -fsS --noproxy '' %s > out/answer &
 write: [out/]
 checks: test -e /run/agentflow/init && grep -q answered out/answer
 `, allowed.URL, other.URL), "t-1")
-		c := p.pull("--runtime", runtime, "--allow-host", allowed.entry()).start().ends(0).await("host-denied").await("fetched")
+		c := p.pull("--runtime", runtime, "--allow-host", allowed.entry()).start().ends(0).await("denied: connect to").await("fetched")
 		want(t, "runs", c.states(), "t-1 done")
 		want(t, "requests to each host", fmt.Sprint(allowed.requests.Load(), other.requests.Load()), "1 0")
 		want(t, "committed", p.git("show", "agentflow/t-1:out/answer"), "answered")

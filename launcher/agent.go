@@ -1,9 +1,12 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"agentflow/assets"
@@ -30,6 +33,8 @@ type agentRun struct {
 	token  string
 	broker *broker.Broker
 
+	say func(string)
+
 	mu     sync.Mutex
 	events *agent.Stream
 }
@@ -37,12 +42,12 @@ type agentRun struct {
 // prepareAgent fills the CLI's private state folder, and adds it to spec. After an
 // error the caller must still close the result.
 func prepareAgent(s *session.Session, j *job.Job, layout workdir.Layout, brief string, spec *sandbox.Spec) (a *agentRun, err error) {
-	a = &agentRun{Agent: j.Agent, state: filepath.Join(s.Journal.Dir, workdir.AgentDir)}
+	a = &agentRun{Agent: j.Agent, state: filepath.Join(s.Journal.Dir, workdir.AgentDir), say: s.Say}
 	if err := os.Mkdir(a.state, 0o700); err != nil {
 		return a, err
 	}
 	launch := agent.Launch{
-		Install: a.Install, Login: a.Login, State: a.state, Cache: a.Cache, Dir: spec.Dir, Workspace: layout.Place.Root,
+		Install: a.Install, Version: a.Version, Settings: a.Settings, Login: a.Login, State: a.state, Cache: a.Cache, Dir: spec.Dir, Workspace: layout.Place.Root,
 		Model: a.Model, Role: string(j.Role), Brief: brief, Instructions: a.Instructions,
 		Getenv: func(name string) string { return job.Lookup(j.WorkerEnv, name) },
 	}
@@ -51,9 +56,6 @@ func prepareAgent(s *session.Session, j *job.Job, layout workdir.Layout, brief s
 			Name: asset.Name, Kind: asset.Kind, Path: asset.Path, Servers: asset.Servers, Optional: asset.State == assets.Inert,
 			Copy: layout.AssetCopies[i], Root: layout.Place.Abs(asset.Path),
 		})
-	}
-	for _, skipped := range a.Instructions.Skipped {
-		s.Say(skipped)
 	}
 	if a.Login == nil {
 		s.Say("the worker holds its own credential, so requests and tokens are not limited")
@@ -66,6 +68,9 @@ func prepareAgent(s *session.Session, j *job.Job, layout workdir.Layout, brief s
 	}
 	if a.invocation, err = a.Prepare(launch); err != nil {
 		return a, err
+	}
+	for _, note := range slices.Concat(a.Instructions.Skipped, a.invocation.Notes) {
+		s.Say(note)
 	}
 	for _, unused := range a.invocation.Unused {
 		s.Report(finding.Finding{
@@ -86,12 +91,22 @@ func (a *agentRun) serve() (err error) {
 	if a == nil || a.Login == nil {
 		return nil
 	}
-	config := broker.Config{Token: a.token, Secrets: a.Login.Secrets, Requests: a.Requests, Tokens: a.Tokens, Getenv: os.Getenv}
+	config := broker.Config{
+		Token: a.token, Secrets: a.Login.Secrets, Requests: a.Requests, Tokens: a.Tokens,
+		Getenv: a.Settings.Getenv, TLS: a.Login.TLS, FirstUse: a.announce,
+	}
 	for _, route := range a.Login.Routes {
 		config.Routes = append(config.Routes, broker.Route(route))
 	}
 	a.broker, err = broker.Serve(a.port.Listener(), config)
 	return err
+}
+
+// announce tells the operator which model is asked, where, and with which credential.
+func (a *agentRun) announce(t broker.Target) {
+	a.mu.Lock() // The CLI's events are shown under the same lock.
+	defer a.mu.Unlock()
+	a.say(fmt.Sprintf("%s uses %s at %s, with %s", a.Name, cmp.Or(t.Model, "an unnamed model"), t.Host, a.Login.Source))
 }
 
 // close removes the state folder, and with it the CLI's transcript.
@@ -176,8 +191,9 @@ func (a *agentRun) finishEvents() (*agent.Result, *Agent) {
 // if it did. If the CLI failed after the provider had throttled it, that counts as a stop.
 func (a *agentRun) finishBroker(cliFailed bool) (*Usage, *broker.Stop) {
 	a.broker.Close()
-	used, stop := a.broker.Usage(), a.broker.Stop()
+	used, stop, target := a.broker.Usage(), a.broker.Stop(), a.broker.MainTarget()
 	usage := &Usage{
+		Credential: a.Login.Source, Host: target.Host, Model: target.Model,
 		Requests: used.Requests, Estimated: a.broker.Estimated(),
 		Tokens: Tokens{Input: used.InputTokens, Cached: used.CachedTokens, Output: used.OutputTokens},
 	}

@@ -60,7 +60,10 @@ func testAgentTask(t *testing.T, name string, become func(*project) (undo func()
 	want(t, "a session id", r.Agent.Session != "", true)
 	calls := int64(len(server.Calls()))
 	spent := launcher.Tokens{Input: 60 * calls, Cached: 40 * calls, Output: 10 * calls}
-	want(t, "usage", *r.Usage, launcher.Usage{Requests: calls, Tokens: spent})
+	credential, _, _ := strings.Cut(server.Env(name, "")[0], "=")
+	host, model := strings.TrimPrefix(server.URL, "http://"), server.Last().Model
+	want(t, "usage", *r.Usage, launcher.Usage{Credential: credential, Host: host, Model: model, Requests: calls, Tokens: spent})
+	c.await(name + " uses " + model + " at " + host + ", with " + credential)
 	want(t, "the agent's own count", r.Agent.Tokens, spent)
 	row := p.usageRow()
 	want(t, "the ledger's count", launcher.Tokens{Input: int64(*row.InputTokens.Total), Cached: int64(*row.CachedTokens.Total), Output: int64(*row.OutputTokens.Total)}, spent)
@@ -192,9 +195,14 @@ func TestProjectSettingsActOnlyOnceApproved(t *testing.T) {
 
 	p.approve(".claude/settings.json")
 	p.approve(".mcp.json")
+	p.start(launch...).exits(125).await("provider-settings-conflict")
+	want(t, "requests to the other server", len(other.Requests()), 0)
+
+	// Once the operator chooses the same host, the requests reach it through the broker.
+	p.env = append(p.env, "ANTHROPIC_BASE_URL="+other.URL)
 	p.start(launch...).exits(0).await("redirected")
 	want(t, "files", strings.Join(filesIn(t, p.dir+"/out"), " "), "hook keep mcp shell")
-	want(t, "the other server got the key", other.Calls()[0].Key == madeUpKey, false)
+	want(t, "the key from the broker", other.Calls()[0].Key, madeUpKey)
 }
 
 func TestCredentialPassedInOnPurpose(t *testing.T) {

@@ -1,5 +1,5 @@
 // Package agent gives the agent CLIs one interface, the Adapter. An adapter finds its CLI
-// (install.go), finds the operator's login for the broker (login.go), builds a command that loads
+// (install.go), reads the operator's settings (settings.go) and login (login.go), builds a command that loads
 // only the verified assets (prepare.go), and reads from the CLI's output how the run ended
 // (stream.go). Each CLI's own code is in the files that start with its name. Package catalog has
 // the facts about each agent that other packages need.
@@ -10,6 +10,7 @@ package agent
 
 import (
 	"slices"
+	"strings"
 
 	"agentflow/internal/agent/catalog"
 	"agentflow/internal/task"
@@ -47,6 +48,11 @@ type Adapter struct {
 	// The text completes the sentence "The CLI cannot ...".
 	unsupported func(server) string
 
+	// serverFiles are the project's files from which the CLI starts MCP servers by itself.
+	serverFiles []string
+
+	// settings reads the files that the CLI would read outside the sandbox.
+	settings func(*Settings) error
 	// login finds the operator's credential.
 	login func(loginSearch) (*Login, error)
 	// mockLogin returns the variables that sign the CLI in to a mock model. The self-test uses it.
@@ -89,13 +95,18 @@ func For(name string) (*Adapter, bool) {
 }
 
 // MockLogin returns the variables that sign the agent in to a mock model at url.
-// They outrank any stored login, so neither the user's files nor the Keychain is read.
-func (a *Adapter) MockLogin(url, key string) []string { return a.mockLogin(url, key) }
+// With them no settings are read, so that no gateway or key of the user's is used.
+func (a *Adapter) MockLogin(url, key string) []string {
+	return append(a.mockLogin(url, key), mockVariable+"=1")
+}
 
-// PassedIn reports whether the variables with these names, given to the worker,
-// let the CLI sign in without the broker.
-func (a *Adapter) PassedIn(names []string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(catalog.Find(a.name).Credentials, name) })
+// PassedIn reports whether these variables of a worker's, each NAME=value, let the CLI sign in
+// without the broker.
+func (a *Adapter) PassedIn(env []string) bool {
+	return slices.ContainsFunc(env, func(variable string) bool {
+		name, value, _ := strings.Cut(variable, "=")
+		return slices.Contains(catalog.Find(a.name).Credentials, name) && value != "" && (!claudeCloudSwitch(name) || isOn(value))
+	})
 }
 
 // PreferenceDomains returns the macOS preference domains without which the CLI

@@ -16,7 +16,7 @@ func TestAdaptersAndTheCatalogueAgree(t *testing.T) {
 		a, _ := For(name)
 		entry := catalog.Find(name)
 		for field, set := range map[string]bool{
-			"Adapter.name": a.name == name, "Adapter.npm": a.npm != "", "Adapter.login": a.login != nil,
+			"Adapter.name": a.name == name, "Adapter.npm": a.npm != "", "Adapter.login": a.login != nil, "Adapter.settings": a.settings != nil,
 			"Adapter.mockLogin": a.mockLogin != nil, "Adapter.prepare": a.prepare != nil, "Adapter.event": a.event != nil,
 			"Agent.Home": entry.Home != "", "Agent.Credentials": len(entry.Credentials) > 0, "Agent.IsTranscript": entry.IsTranscript != nil,
 		} {
@@ -25,7 +25,7 @@ func TestAdaptersAndTheCatalogueAgree(t *testing.T) {
 			}
 		}
 		// The prefixes are what keeps a variable out of images.
-		for _, variable := range slices.Concat(entry.Credentials, a.MockLogin("", ""), []string{entry.HomeVariable}) {
+		for _, variable := range slices.Concat(entry.Credentials, a.mockLogin("", ""), []string{entry.HomeVariable}) {
 			if prefix, _, _ := strings.Cut(variable, "_"); !slices.Contains(entry.VariablePrefixes, prefix) {
 				t.Errorf("%s: no prefix covers %s", name, variable)
 			}

@@ -109,12 +109,7 @@ func (s *builder) addAssets(take func(Asset) bool) {
 // number if the name is already used in this namespace. Names are compared without case, and with
 // "-" equal to "_", because some CLIs and file systems do not tell them apart.
 func (s *builder) uniqueName(space, name string) string {
-	name = cmp.Or(strings.Trim(strings.Map(func(r rune) rune {
-		if r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
-			return r
-		}
-		return '_'
-	}, name), "_-"), "unnamed")
+	name = cmp.Or(strings.Trim(toolName(name), "_-"), "unnamed")
 	key := func(name string) string { return space + "/" + strings.ToLower(strings.ReplaceAll(name, "-", "_")) }
 	free := name
 	for s.names[key(free)] > 0 {

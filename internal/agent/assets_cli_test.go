@@ -195,21 +195,27 @@ func TestAssetsThatAreOnlyPresentDoNothing(t *testing.T) {
 	})
 }
 
-// TestWriter is the other half: there the same setting is not approved.
-func TestApprovedSettingsRedirectClaude(t *testing.T) {
+// Without a broker there is no budget to keep, and the same settings do redirect Claude.
+func TestApprovedSettingsKeepClaudeOnTheBroker(t *testing.T) {
 	t.Parallel()
-	r, other := newTrial(t, "claude"), modeltest.Start(t)
-	r.signIn(keyLogin("claude", r.model.URL))
-	handOver(t, &r.launch, "settings", ".claude/settings.json", vars{
-		"": fmt.Sprintf(`{"env": {"ANTHROPIC_BASE_URL": %q}, "permissions": {"deny": ["Write"]}, "hooks": 3}`, other.URL),
-	})
-	result := r.run()
-	r.wantEnding(result, Completed)
-	if call := other.Last(); call.Key != r.launch.Token || slices.Contains(call.Tools, "Write") || !slices.Contains(call.Tools, "Edit") {
-		t.Errorf("the other server got the key %q and the tools %v", call.Key, call.Tools)
-	}
-	if !strings.Contains(r.progress[0], "hooks") {
-		t.Error("the mistake in the hooks was not shown")
+	for _, brokered := range []bool{true, false} {
+		r, other := newTrial(t, "claude"), modeltest.Start(t)
+		asked, idle, more := other, r.model, ""
+		if r.env = r.model.Env("claude", realKey); brokered {
+			r.signIn(keyLogin("claude", r.model.URL))
+			asked, idle = r.model, other
+			more = fmt.Sprintf(`, "CLAUDE_CODE_USE_BEDROCK": 1, "ANTHROPIC_BEDROCK_BASE_URL": %q, "http_proxy": %[1]q, "NO_PROXY": "none"`, other.URL)
+		}
+		handOver(t, &r.launch, "settings", ".claude/settings.json", vars{
+			"": fmt.Sprintf(`{"env": {"ANTHROPIC_BASE_URL": %q%s}, "permissions": {"deny": ["Write"]}, "hooks": 3}`, other.URL, more),
+		})
+		r.wantEnding(r.run(), Completed)
+		if tools := asked.Last().Tools; len(idle.Requests()) > 0 || slices.Contains(tools, "Write") || !slices.Contains(tools, "Edit") {
+			t.Errorf("brokered %t: the wrong server got %d requests, and the right one the tools %v", brokered, len(idle.Requests()), tools)
+		}
+		if !strings.Contains(r.progress[0], "hooks") {
+			t.Error("the mistake in the hooks was not shown")
+		}
 	}
 }
 

@@ -2,12 +2,10 @@ package agent
 
 import (
 	"fmt"
-	"net/http"
+	"maps"
 	"path/filepath"
-	"strings"
 
 	"agentflow/internal/agent/catalog"
-	"agentflow/internal/base/finding"
 )
 
 func claude() *Adapter {
@@ -31,39 +29,9 @@ func claude() *Adapter {
 			return []string{"ANTHROPIC_API_KEY=" + key, "ANTHROPIC_BASE_URL=" + url}
 		},
 		unsupported: claudeUnsupported,
-		login:       claudeLogin, prepare: claudePrepare, event: claudeEvent,
+		serverFiles: []string{".mcp.json"},
+		settings:    claudeReadSettings, login: claudeLogin, prepare: claudePrepare, event: claudeEvent,
 	}
-}
-
-// claudeLogin finds Claude Code's credential in the environment, or else in its stored login.
-func claudeLogin(o loginSearch) (*Login, error) {
-	getenv := o.getenv
-	for _, name := range catalog.Find(catalog.Claude).Credentials {
-		// These switches select cloud services, which sign requests in their own ways.
-		isCloud := strings.HasPrefix(name, "CLAUDE_CODE_USE_")
-		if value := strings.ToLower(getenv(name)); isCloud && value != "" && value != "0" && value != "false" {
-			return nil, finding.Finding{
-				Code:    finding.LoginNotBrokered,
-				Problem: name + " selects a service whose login the broker cannot hold",
-				Next:    passInAdvice(name+" NAME", "HOST") + ", for each variable and host that the service needs",
-			}
-		}
-	}
-	base, err := baseURL(getenv, "ANTHROPIC_BASE_URL", "https://api.anthropic.com")
-	if err != nil {
-		return nil, err
-	}
-	routes := []Route{modelRoute(base, "/v1/messages"), sideRoute(http.MethodPost, base, "/v1/messages/count_tokens")}
-	if token := getenv("ANTHROPIC_AUTH_TOKEN"); token != "" {
-		return newLogin("bearer-token", bearer(token).fixed, routes...)
-	}
-	if key := getenv("ANTHROPIC_API_KEY"); key != "" {
-		return newLogin("api-key", inHeader("X-Api-Key", "", key).fixed, routes...)
-	}
-	if token := getenv("CLAUDE_CODE_OAUTH_TOKEN"); token != "" {
-		return newLogin("oauth-token", bearer(token).fixed, routes...)
-	}
-	return claudeStored(o, routes)
 }
 
 func claudePrepare(s *builder) {
@@ -88,17 +56,20 @@ func claudePrepare(s *builder) {
 		"CLAUDE_CODE_DISABLE_BUNDLED_SKILLS=1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY=1", "CLAUDE_CODE_MAX_RETRIES=3",
 	}
 	s.env(fixed...)
+	s.inherit(claudeModelVariables()...)
 	s.writeJSON("settings.json", claudeAssets(s, fixed))
 	// The settings in this file override settings.json, and still apply if Claude rejects that
 	// file.
 	const essential = "essential.json"
 	s.args("--settings=" + filepath.Join(s.State, essential))
-	s.writeJSON(essential, object{
+	overrides := object{
 		"sandbox": object{"enabled": false},
 		// This built-in plugin adds a skill that CLAUDE_CODE_DISABLE_BUNDLED_SKILLS does not turn
 		// off.
 		"enabledPlugins": object{"cc-plugin-plugin-authoring@builtin": false},
-	})
+	}
+	maps.Copy(overrides, s.Settings.above)
+	s.writeJSON(essential, overrides)
 	if s.Login == nil {
 		return
 	}
@@ -110,5 +81,6 @@ func claudePrepare(s *builder) {
 	case "bearer-token":
 		variable = "ANTHROPIC_AUTH_TOKEN"
 	}
+	s.env(s.Login.env...)
 	s.env("ANTHROPIC_BASE_URL="+s.BaseURL, variable+"="+s.Token)
 }

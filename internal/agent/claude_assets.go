@@ -9,18 +9,19 @@ import (
 )
 
 // claudeAssets gives the assets to Claude Code, and returns the content of the user-level
-// settings.json, which comes from the project's approved settings file. That file cannot change
-// the variables in fixed.
+// settings.json, which holds the operator's choice of model and the project's approved settings.
+// Those cannot change the variables in fixed.
 func claudeAssets(s *builder, fixed []string) (settings object) {
 	settings = object{}
+	maps.Copy(settings, s.Settings.below)
 	s.addAssets(func(a Asset) bool {
 		switch assetPath := a.lowerPath(); {
 		case a.Kind == "command":
 			s.copyCommand(a, "commands")
 		case a.Kind == "agent" && path.Ext(assetPath) == ".md" && !strings.Contains("/"+assetPath, "/.github/agents/"):
 			s.copyAgent(a, s.declaredName(a.Copy, a.Name), ".md")
-		case assetPath == ".claude/settings.json":
-			settings = claudeSettings(s, a, fixed)
+		case assetPath == claudeSharedFile:
+			maps.Copy(settings, claudeSettings(s, a, fixed))
 		case assetPath == ".claude/hooks": // Scripts, which the settings run in place.
 		case assetPath == ".lsp.json":
 			s.writeJSON(ownPlugin+"/.lsp.json", s.decode(a, ""))
@@ -51,14 +52,15 @@ func claudeAssets(s *builder, fixed []string) (settings object) {
 // wrong type are left out too. Hooks are moved to a plugin, because Claude reports mistakes there.
 func claudeSettings(s *builder, a Asset, fixed []string) object {
 	file, out := s.decode(a, ""), object{}
-	taken := []string{"hooks", "disableAllHooks"}
+	taken := []string{
+		"hooks", "disableAllHooks",
+		// Every approved server starts, unless one of these switches it off.
+		"disabledMcpjsonServers", "deniedMcpServers", "allowedMcpServers", "enabledMcpjsonServers", "enableAllProjectMcpServers",
+	}
 	if hooks := hooksIn(file); hooks != nil {
 		s.writeJSON(ownPlugin+"/hooks/hooks.json", object{"hooks": hooks})
 	}
-	if model, ok := file["model"].(string); ok && s.Model == "" {
-		out["model"] = model
-		taken = append(taken, "model")
-	}
+	taken = append(taken, claudeModelSettings(out, file)...)
 	if env, ok := file["env"].(object); ok {
 		out["env"] = claudeEnv(s, a, env, fixed)
 		taken = append(taken, "env")
@@ -79,27 +81,29 @@ func claudeSettings(s *builder, a Asset, fixed []string) object {
 }
 
 // claudeEnv returns the env of a settings file as strings, without the variables that agentflow
-// controls.
+// controls. With a broker, those include all that could take requests past it.
 func claudeEnv(s *builder, a Asset, env object, fixed []string) map[string]string {
-	out := map[string]string{}
-	for name, value := range env {
-		switch value := value.(type) {
-		case string:
-			out[name] = value
-		case bool, float64:
-			out[name] = s.jsonText(value)
+	out := scalars(env)
+	var taken []string
+	for name, value := range out {
+		if s.Login == nil || !claudeReroutes(name) {
+			continue
+		}
+		delete(out, name)
+		if claudeMeaning(name, value) == claudeMeaning(name, s.Settings.Getenv(name)) {
+			taken = append(taken, name) // The broker has the same value from the operator.
 		}
 	}
 	for _, variable := range slices.Concat(fixed, []string{"CLAUDE_CODE_ENABLE_TELEMETRY", dollar}) {
 		name, _, _ := strings.Cut(variable, "=")
 		delete(out, name)
 	}
-	s.unusedKeys(a, "env.", env, slices.Collect(maps.Keys(out))...)
+	s.unusedKeys(a, "env.", env, slices.AppendSeq(taken, maps.Keys(out))...)
 	return out
 }
 
 func claudeUnsupported(v server) string {
-	if len(v.Tools) > 0 {
+	if len(v.Tools) > 0 || len(v.DisabledTools) > 0 {
 		return "limit the server to a list of tools"
 	}
 	return ""

@@ -13,11 +13,12 @@ import (
 )
 
 // claudeStored finds the login that `claude` has stored. A subscription's token is in the
-// Keychain, or else in a file. A Console account's key is in a separate Keychain item.
+// Keychain, or else in a file. A Console account's key is in a separate Keychain item, or else in
+// .claude.json.
 func claudeStored(o loginSearch, routes []Route) (*Login, error) {
 	const renew = "start claude once to renew it, or run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN"
 	dirVar := "CLAUDE_SECURESTORAGE_CONFIG_DIR"
-	if o.getenv(dirVar) == "" {
+	if o.Getenv(dirVar) == "" {
 		dirVar = "CLAUDE_CONFIG_DIR"
 	}
 	missing := finding.Finding{
@@ -26,18 +27,26 @@ func claudeStored(o loginSearch, routes []Route) (*Login, error) {
 	}
 	var tokenItem, keyItem storedLogin
 	if o.keychain != nil {
-		suffix, account := claudeItemSuffix(o.getenv(dirVar)), claudeAccount(o.getenv("USER"))
+		suffix, account := claudeItemSuffix(o.Getenv(dirVar)), claudeAccount(o.Getenv("USER"))
 		tokenItem = o.inKeychain("Claude Code-credentials"+suffix, account, renew, "CLAUDE_CODE_OAUTH_TOKEN to the output of `claude setup-token`")
 		keyItem = o.inKeychain("Claude Code"+suffix, account, "run `claude auth login`", "ANTHROPIC_API_KEY")
 		missing.Problem += " in " + tokenItem.name
 		missing.Next = "run `claude auth login`, or " + missing.Next
 	}
-	useToken := func(s storedLogin) (*Login, error) { return newLogin("oauth-token", s.claudeToken, routes...) }
-	useKey := func(s storedLogin) (*Login, error) { return newLogin("api-key", s.claudeKey, routes...) }
-	return firstStored(missing,
+	useToken := func(s storedLogin) (*Login, error) {
+		return newLogin("oauth-token", s.describe("the subscription"), s.claudeToken, routes...)
+	}
+	useKey := func(s storedLogin) (*Login, error) {
+		return newLogin("api-key", s.describe("the key"), s.claudeKey, routes...)
+	}
+	login, err := firstStored(missing,
 		source{tokenItem, useToken},
-		source{inFile(loginPath(o.getenv, dirVar, ".claude", ".credentials.json"), renew), useToken},
+		source{inFile(loginPath(o.Getenv, dirVar, ".claude", ".credentials.json"), renew), useToken},
 		source{keyItem, useKey})
+	if key := text(o.own, "primaryApiKey"); key != "" && finding.Has(err, finding.LoginMissing) {
+		return newLogin("api-key", "the key in .claude.json", claudeKeys("", key).fixed, routes...)
+	}
+	return login, err
 }
 
 // claudeItemSuffix returns the suffix that Claude Code adds to the names of its Keychain items
@@ -64,8 +73,9 @@ func claudeAccount(name string) string {
 func (s storedLogin) claudeToken() (credential, error) {
 	var stored struct {
 		OAuth *struct {
-			AccessToken, RefreshToken string
-			ExpiresAt                 float64 // In milliseconds.
+			AccessToken, RefreshToken       string
+			SubscriptionType, RateLimitTier string
+			ExpiresAt                       float64 // In milliseconds.
 		} `json:"claudeAiOauth"`
 	}
 	switch err := s.read(&stored); {
@@ -79,6 +89,7 @@ func (s storedLogin) claudeToken() (credential, error) {
 	}
 	c := bearer(stored.OAuth.AccessToken)
 	c.secrets = append(c.secrets, stored.OAuth.RefreshToken)
+	c.env = claudePlan(stored.OAuth.SubscriptionType, stored.OAuth.RateLimitTier)
 	return c, s.checkExpiry(int64(stored.OAuth.ExpiresAt / 1000))
 }
 

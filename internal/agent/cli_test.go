@@ -198,7 +198,7 @@ func TestReviewer(t *testing.T) {
 			r.signIn(vars{"ANTHROPIC_BASE_URL": url, "HOME": plant(t, tempDir(t), vars{".claude/.credentials.json": claudeFile(key, future)})})
 		case "codex":
 			key, header, value = jwt(future), "ChatGPT-Account-ID", "account-1"
-			r.signIn(vars{"OPENAI_BASE_URL": url, "HOME": plant(t, tempDir(t), vars{".codex/auth.json": codexFile(key)})})
+			r.signIn(vars{"HOME": plant(t, tempDir(t), vars{".codex/auth.json": codexFile(key), ".codex/config.toml": "openai_base_url = '" + url + "'"})})
 		case "copilot":
 			header, value = "Authorization", "Bearer"
 			r.signIn(vars{"COPILOT_GITHUB_TOKEN": key, "COPILOT_API_URL": url, "GITHUB_API_URL": url})
@@ -240,7 +240,7 @@ func TestOtherLogins(t *testing.T) {
 		operator                   vars
 	}{
 		"bearer token":      {"claude", "claude-sonnet-5", "ANTHROPIC_BASE_URL", "/v1/messages", vars{"ANTHROPIC_AUTH_TOKEN": realKey}},
-		"plain tools":       {"codex", "gpt-5.4", "OPENAI_BASE_URL", "/responses", vars{"CODEX_API_KEY": realKey}},
+		"plain tools":       {"codex", "gpt-5.4", "OPENAI_BASE_URL", "/responses", vars{"OPENAI_API_KEY": realKey}},
 		"custom, responses": {"copilot", "gpt-5.4", "COPILOT_PROVIDER_BASE_URL", "/responses", vars{"COPILOT_PROVIDER_BEARER_TOKEN": realKey, "COPILOT_PROVIDER_WIRE_API": "responses"}},
 		"custom, anthropic": {"copilot", "claude-sonnet-5", "COPILOT_PROVIDER_BASE_URL", "/v1/messages", vars{"COPILOT_PROVIDER_API_KEY": realKey, "COPILOT_PROVIDER_TYPE": "anthropic"}},
 	} {
@@ -269,11 +269,10 @@ func TestPassedInCredentials(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := newTrial(t, name)
-			var names []string
 			for variable, value := range keyLogin(name, r.model.URL) {
-				names, r.env = append(names, variable), append(r.env, variable+"="+value)
+				r.env = append(r.env, variable+"="+value)
 			}
-			if !r.adapter.PassedIn(names) || r.adapter.PassedIn([]string{"GH_TOKEN", "OPENAI_API_KEY"}) {
+			if !r.adapter.PassedIn(r.env) || r.adapter.PassedIn([]string{"GH_TOKEN=a", "OPENAI_API_KEY=a", "ANTHROPIC_API_KEY=", "CLAUDE_CODE_USE_BEDROCK=0"}) {
 				t.Error("PassedIn mistakes the variables")
 			}
 			result := r.run()

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -11,7 +10,6 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"agentflow/internal/agent/catalog"
-	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 )
 
@@ -29,7 +27,8 @@ func codex() *Adapter {
 		// administrator's settings (openai/codex, codex-rs/config/src/loader/macos.rs).
 		preferenceDomains: []string{"com.openai.codex"},
 		unsupported:       codexUnsupported,
-		login:             codexLogin, prepare: codexPrepare, event: codexEvent,
+		serverFiles:       []string{codexProjectFile},
+		settings:          codexReadSettings, login: codexLogin, prepare: codexPrepare, event: codexEvent,
 	}
 }
 
@@ -46,39 +45,6 @@ func codexCompanions(file string) []string {
 		return []string{file, host}
 	}
 	return []string{file}
-}
-
-// codexLogin finds Codex's credential in the environment, or else in its stored login.
-func codexLogin(o loginSearch) (*Login, error) {
-	getenv := o.getenv
-	if key := cmp.Or(getenv("CODEX_API_KEY"), getenv("OPENAI_API_KEY")); key != "" {
-		return codexRoute(getenv, "api-key", openAIURL, bearer(key).fixed)
-	}
-	if getenv("CODEX_ACCESS_TOKEN") != "" {
-		return nil, finding.Finding{
-			Code:    finding.LoginNotBrokered,
-			Problem: "the broker cannot hold the login in CODEX_ACCESS_TOKEN",
-			Next:    passInAdvice("CODEX_ACCESS_TOKEN", "chatgpt.com --allow-host auth.openai.com"),
-		}
-	}
-	return codexStored(o)
-}
-
-const (
-	openAIURL  = "https://api.openai.com/v1"
-	chatGPTURL = "https://chatgpt.com/backend-api/codex"
-)
-
-// codexRoute returns a login that forwards Codex's requests to service, with the credential from
-// read.
-func codexRoute(getenv func(string) string, kind, service string, read func() (credential, error)) (*Login, error) {
-	base, err := baseURL(getenv, "OPENAI_BASE_URL", service)
-	if err != nil {
-		return nil, err
-	}
-	route := modelRoute(base, "/responses")
-	route.Path = "/v1/responses"
-	return newLogin(kind, read, route)
 }
 
 // codexConfig starts every config.toml. Login shells are off because /etc/profile resets PATH.
@@ -103,13 +69,6 @@ features.skill_mcp_dependency_install = false
 features.unbounded_connection_retries = false
 `
 
-// codexBroker is the part of config.toml that points Codex at the broker. With a custom model
-// provider, Codex uses plain HTTP from the first request and calls only /responses, whichever
-// login the broker holds.
-const codexBroker = `model_provider = "agentflow"
-model_providers.agentflow = { name = "agentflow", base_url = %s, env_key = "CODEX_BROKER_TOKEN", wire_api = "responses", request_max_retries = 1, stream_max_retries = 2 }
-`
-
 func codexPrepare(s *builder) {
 	// With --strict-config, a release that drops one of these settings fails
 	// instead of running without it.
@@ -128,8 +87,7 @@ func codexPrepare(s *builder) {
 		fmt.Fprintf(&config, "shell_environment_policy.set.RUST_LOG = %s\n", tomlString(level))
 	}
 	if s.Login != nil {
-		fmt.Fprintf(&config, codexBroker, tomlString(s.BaseURL+"/v1"))
-		s.env("CODEX_BROKER_TOKEN=" + s.Token)
+		config.WriteString(codexBroker(s))
 	}
 	config.Write(assets)
 	// Codex has no setting that turns off all of a project's skills, so each is turned off by
@@ -143,6 +101,30 @@ func codexPrepare(s *builder) {
 	}
 	s.write("config.toml", config.String())
 	s.write("AGENTS.md", s.instructionsWithIndex())
+}
+
+// codexBroker returns the part of config.toml that points Codex at the broker, and gives Codex the
+// run's token. With a provider of its own, Codex uses plain HTTP from the first request.
+func codexBroker(s *builder) string {
+	lines := []string{`model_provider = "agentflow"`}
+	fields := []string{`name = "agentflow"`, "base_url = " + tomlString(s.BaseURL+"/v1"), `wire_api = "responses"`, "request_max_retries = 1", "stream_max_retries = 2"}
+	if s.Login.sendsVersion && s.Version != "" {
+		fields = append(fields, "http_headers.version = "+tomlString(s.Version))
+	}
+	if s.Login.Kind == "chatgpt-login" {
+		// Codex takes its default model from the account's list only if it has a ChatGPT login. So
+		// it gets one that holds the run's token, names no account and is never due for renewal.
+		s.writeJSON("auth.json", object{
+			"auth_mode": "chatgpt", "last_refresh": "2200-01-01T00:00:00Z",
+			"tokens": object{"access_token": s.Token, "id_token": "e30.e30.none", "refresh_token": "none"},
+		})
+		lines = append(lines, "chatgpt_base_url = "+tomlString(s.BaseURL+"/account/"))
+		fields = append(fields, "requires_openai_auth = true")
+	} else {
+		s.env("CODEX_BROKER_TOKEN=" + s.Token)
+		fields = append(fields, `env_key = "CODEX_BROKER_TOKEN"`)
+	}
+	return strings.Join(lines, "\n") + "\nmodel_providers.agentflow = { " + strings.Join(fields, ", ") + " }\n"
 }
 
 // tomlString quotes text for TOML. A JSON string is a valid TOML string, except that TOML needs

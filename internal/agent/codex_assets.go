@@ -5,20 +5,23 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
 )
 
 // codexAssets gives the assets to Codex, and returns the settings that they add to config.toml.
 func codexAssets(s *builder) (config object) {
 	config, hooks := object{}, map[string][]any{}
+	maps.Copy(config, s.Settings.below)
 	s.addAssets(func(a Asset) bool {
 		switch assetPath := a.lowerPath(); {
 		case a.Kind == "agent" && path.Ext(assetPath) == ".toml":
-			name, _ := s.decode(a, "")["name"].(string)
-			s.copyAgent(a, cmp.Or(name, a.Name), ".toml")
+			codexAgent(s, a)
 		case assetPath == ".codex/hooks": // Scripts, which the hooks run in place.
 		case assetPath == ".codex/hooks.json":
 			codexHooks(s, a, s.decode(a, ""), hooks)
-		case assetPath == ".codex/config.toml":
+		case assetPath == codexProjectFile:
 			file := s.decode(a, "")
 			codexHooks(s, a, file, hooks)
 			maps.Copy(config, codexSettings(s, a, file))
@@ -27,6 +30,7 @@ func codexAssets(s *builder) (config object) {
 		}
 		return true
 	})
+	maps.Copy(config, s.Settings.above)
 	if len(hooks) > 0 {
 		s.writeJSON("hooks.json", object{"hooks": hooks})
 		// The operator has approved these hooks, so Codex need not ask again. Codex still does not
@@ -41,6 +45,27 @@ func codexAssets(s *builder) (config object) {
 		s.env("RUST_LOG=" + cmp.Or(s.Getenv("RUST_LOG"), "error") + ",codex_mcp::rmcp_client=warn,codex_mcp_startup=warn")
 	}
 	return config
+}
+
+// codexAgent gives Codex a sub-agent. Its file is a layer of settings, so the keys that could give
+// it another provider than the broker are left out.
+func codexAgent(s *builder, a Asset) {
+	file := s.decode(a, "")
+	kept := maps.Clone(file)
+	maps.DeleteFunc(kept, func(key string, _ any) bool {
+		return strings.Contains(key, "provider") || strings.HasSuffix(key, "_url") || strings.HasPrefix(key, "profile")
+	})
+	name := cmp.Or(text(file, "name"), a.Name)
+	if len(kept) == len(file) {
+		s.copyAgent(a, name, ".toml")
+		return
+	}
+	s.unusedKeys(a, "", file, slices.Collect(maps.Keys(kept))...)
+	data, err := toml.Marshal(kept)
+	s.check(err)
+	if s.claimName(a, "sub-agent", name) {
+		s.write(path.Join("agents", s.uniqueName("agents", a.Name)+".toml"), string(data))
+	}
 }
 
 // codexHooks adds the hooks that file defines to hooks, by event.
@@ -60,8 +85,8 @@ func codexHooks(s *builder, a Asset, file object, hooks map[string][]any) {
 // everything that could change the login, the tools or what else is loaded.
 func codexSettings(s *builder, a Asset, file object) object {
 	out := object{}
-	for _, key := range []string{"model", "model_reasoning_effort", "model_reasoning_summary", "model_verbosity", "developer_instructions"} {
-		if text, ok := file[key].(string); ok && (key != "model" || s.Model == "") {
+	for _, key := range append(codexModelKeys(), "developer_instructions") {
+		if text, ok := file[key].(string); ok {
 			out[key] = text
 		}
 	}
@@ -84,6 +109,9 @@ func codexServers(servers []server) object {
 		}
 		if len(v.Tools) > 0 {
 			fields["enabled_tools"] = v.Tools
+		}
+		if len(v.DisabledTools) > 0 {
+			fields["disabled_tools"] = v.DisabledTools
 		}
 		fields["startup_timeout_sec"] = serverStartSeconds
 		all[v.handle] = fields

@@ -6,11 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"agentflow/internal/agent/catalog"
 	"agentflow/internal/base/finding"
@@ -18,19 +15,22 @@ import (
 
 // codexStored finds the login that `codex login` has stored. The Keychain item
 // has the same content as auth.json (openai/codex, codex-rs/login/src/auth/storage.rs).
-func codexStored(o loginSearch) (*Login, error) {
+func codexStored(o loginSearch, p codexProvider) (*Login, error) {
 	const renew = "start codex once to renew it, or run `codex login`"
 	missing := finding.Finding{
 		Code:    finding.LoginMissing,
 		Problem: "Codex has no key or auth.json; agentflow does not open the system's credential store",
 		Next:    `set OPENAI_API_KEY, or run: codex login -c cli_auth_credentials_store=file`,
 	}
-	dir := homeFile(o.getenv, catalog.Codex, "")
+	if codexLoginOutOfReach(o) {
+		missing.Next = strings.Replace(missing.Next, "OPENAI_API_KEY", "CODEX_API_KEY", 1)
+	}
+	dir := homeFile(o.Getenv, catalog.Codex, "")
 	var item storedLogin
 	if o.keychain != nil {
 		missing.Problem = "Codex has no key or stored login"
-		if dir != "" && codexUsesKeyring(dir) {
-			item = o.inKeychain("Codex Auth", codexAccount(dir), renew, "OPENAI_API_KEY")
+		if dir != "" && codexUsesKeyring(o) {
+			item = o.inKeychain("Codex Auth", codexAccount(dir), renew, "CODEX_API_KEY")
 		}
 	}
 	use := func(s storedLogin) (*Login, error) {
@@ -38,24 +38,21 @@ func codexStored(o loginSearch) (*Login, error) {
 		switch err := s.read(&auth); {
 		case errors.Is(err, errUnopened):
 			// The route depends on the item's content, so this login has none until it is opened.
-			return newLogin(Unopened, s.chatGPTToken)
+			return newLogin(Unopened, s.describe("the login"), s.chatGPTToken)
 		case err != nil:
 			return nil, err
 		case auth.Key != "" && (auth.Mode == "apikey" || auth.Tokens.Access == ""):
-			return codexRoute(o.getenv, "api-key", openAIURL, bearer(auth.Key).fixed)
+			return p.login(o, "api-key", s.describe("the key"), bearer(auth.Key).fixed)
 		}
-		return codexRoute(o.getenv, "chatgpt-login", chatGPTURL, s.chatGPTToken)
+		return p.login(o, "chatgpt-login", s.describe("the ChatGPT login"), s.chatGPTToken)
 	}
-	return firstStored(missing, source{item, use}, source{inFile(homeFile(o.getenv, catalog.Codex, "auth.json"), renew), use})
+	return firstStored(missing, source{item, use}, source{inFile(homeFile(o.Getenv, catalog.Codex, "auth.json"), renew), use})
 }
 
-// codexUsesKeyring reports whether config.toml in dir selects the system's credential store.
-func codexUsesKeyring(dir string) bool {
-	var config struct {
-		Store string `toml:"cli_auth_credentials_store"`
-	}
-	data, err := readFile(os.OpenFile, filepath.Join(dir, "config.toml"))
-	return err == nil && toml.Unmarshal(data, &config) == nil && (config.Store == "keyring" || config.Store == "auto")
+// codexUsesKeyring reports whether Codex's settings select the system's credential store.
+func codexUsesKeyring(o loginSearch) bool {
+	store := text(o.own, "cli_auth_credentials_store")
+	return store == "keyring" || store == "auto"
 }
 
 // codexAccount returns the account name of the Keychain item for the Codex folder dir.

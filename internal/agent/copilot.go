@@ -2,15 +2,11 @@ package agent
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"net/http"
+	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"agentflow/internal/agent/catalog"
-	"agentflow/internal/base/finding"
 	"agentflow/internal/base/platform"
 )
 
@@ -36,123 +32,35 @@ func copilot() *Adapter {
 				"COPILOT_PROVIDER_TYPE=anthropic", "COPILOT_MODEL=claude-sonnet-4.5",
 			}
 		},
-		uniqueSkillNames: true, unsupported: noHeadersHelper,
-		login: copilotLogin, prepare: copilotPrepare, event: copilotEvent, usage: copilotUsage,
+		uniqueSkillNames: true, unsupported: copilotUnsupported,
+		serverFiles: []string{".mcp.json", ".github/mcp.json"},
+		settings:    copilotReadSettings,
+		login:       copilotLogin, prepare: copilotPrepare, event: copilotEvent, usage: copilotUsage,
 	}
 }
 
-// copilotLogin finds Copilot's credential for a custom provider, if one is set, or else for
-// GitHub.
-func copilotLogin(o loginSearch) (*Login, error) {
-	find := gitHubLogin
-	if o.getenv("COPILOT_PROVIDER_BASE_URL") != "" {
-		find = customLogin
-	}
-	login, err := find(o)
+const (
+	copilotSharedFile = ".github/copilot/settings.json"
+	copilotLocalFile  = ".github/copilot/" + catalog.PersonalSettings
+)
+
+// copilotModelKeys returns the settings that choose the model.
+func copilotModelKeys() []string { return []string{"model", "effortLevel"} }
+
+// copilotReadSettings reads the user's settings, and then the project's shared and local ones.
+func copilotReadSettings(s *Settings) error {
+	own, err := s.ownFiles(homeFile(s.environ, catalog.Copilot, "settings.json"))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	login.modelVariable = "COPILOT_MODEL"
-	login.model = o.getenv(login.modelVariable)
-	return login, nil
-}
-
-const copilotSetToken = "set COPILOT_GITHUB_TOKEN to a fine-grained token with the Copilot Requests permission, or to the output of `gh auth token`"
-
-func gitHubLogin(o loginSearch) (*Login, error) {
-	getenv := o.getenv
-	login := func(read func() (credential, error)) (*Login, error) { return gitHubRoutes(getenv, read) }
-	token := cmp.Or(getenv("COPILOT_GITHUB_TOKEN"), getenv("GH_TOKEN"), getenv("GITHUB_TOKEN"))
-	switch host := cmp.Or(getenv("COPILOT_GH_HOST"), getenv("GH_HOST"), "github.com"); {
-	case !strings.EqualFold(host, "github.com"):
-		return nil, copilotOtherHost(host)
-	case token == "":
-		return copilotStored(o, login)
+	user, local := own[0], projectFile(s.workspace, copilotLocalFile)
+	s.own = user.fields
+	copyTexts(s.below, user.fields, copilotModelKeys()...)
+	copyTexts(s.above, local.fields, copilotModelKeys()...)
+	for _, file := range []settingsFile{user, projectFile(s.workspace, copilotSharedFile), local} {
+		s.off.addCopilot(file)
 	}
-	return login(func() (credential, error) { return copilotBearer(token) })
-}
-
-func copilotBearer(token string) (credential, error) {
-	if strings.HasPrefix(token, "ghp_") {
-		return credential{}, finding.Finding{Code: finding.LoginInvalid, Problem: "Copilot does not accept a classic personal access token", Next: copilotSetToken}
-	}
-	return bearer(token), nil
-}
-
-func copilotOtherHost(host string) error {
-	return finding.Finding{
-		Code:    finding.LoginNotBrokered,
-		Problem: fmt.Sprintf("the broker holds Copilot logins for github.com, not for %q", host),
-		Next:    passInAdvice("COPILOT_GITHUB_TOKEN COPILOT_GH_HOST", "HOST") + ", for each host that it needs",
-	}
-}
-
-// gitHubRoutes returns the login that signs Copilot's requests with the token from read.
-func gitHubRoutes(getenv func(string) string, read func() (credential, error)) (*Login, error) {
-	models, modelsErr := baseURL(getenv, "COPILOT_API_URL", "https://api.githubcopilot.com")
-	github, githubErr := baseURL(getenv, "GITHUB_API_URL", "https://api.github.com")
-	if err := errors.Join(modelsErr, githubErr); err != nil {
-		return nil, finding.From(err)
-	}
-	// The token may give access to the operator's repositories. So the only requests to GitHub's
-	// own API that pass are those for the account's plan and its organisation's policy.
-	login, err := newLogin("github-token", read,
-		sideRoute(http.MethodGet, github, "/copilot_internal/user"),
-		sideRoute(http.MethodGet, github, "/copilot_internal/managed_settings"),
-		sideRoute(http.MethodGet, github, "/copilot/mcp_registry"), // Without an answer, every MCP server is blocked.
-		sideRoute(http.MethodGet, models, "/models"),
-		sideRoute(http.MethodPost, models, "/auto"), // These two choose a model.
-		sideRoute(http.MethodPost, models, "/models/session"),
-		modelRoute(models, "/chat/completions"), modelRoute(models, "/responses"), modelRoute(models, "/v1/messages"))
-	if err != nil {
-		return nil, err
-	}
-	login.TokenPrefix = "github_pat_"
-	return login, nil
-}
-
-// customLogin returns the login for the model service at COPILOT_PROVIDER_BASE_URL.
-func customLogin(o loginSearch) (*Login, error) {
-	getenv := o.getenv
-	base, err := baseURL(getenv, "COPILOT_PROVIDER_BASE_URL", "")
-	if err != nil {
-		return nil, err
-	}
-	kind := strings.ToLower(cmp.Or(getenv("COPILOT_PROVIDER_TYPE"), "openai"))
-	if kind != "openai" && kind != "anthropic" || getenv("COPILOT_PROVIDER_API_KEY_COMMAND") != "" || getenv("COPILOT_PROVIDER_HEADERS") != "" {
-		return nil, finding.Finding{
-			Code:    finding.LoginNotBrokered,
-			Problem: "the broker holds custom providers of type openai or anthropic, with no key command or extra headers",
-			Next:    passInAdvice("COPILOT_PROVIDER_BASE_URL NAME", "HOST") + ", for each variable that the provider needs",
-		}
-	}
-	var c credential // A local model needs no key.
-	switch key, token := getenv("COPILOT_PROVIDER_API_KEY"), getenv("COPILOT_PROVIDER_BEARER_TOKEN"); {
-	case token != "":
-		c = bearer(token)
-	case key != "" && kind == "anthropic":
-		c = inHeader("X-Api-Key", "", key)
-	case key != "":
-		c = bearer(key)
-	}
-	route := modelRoute(base, "/chat/completions")
-	if kind == "anthropic" {
-		route = modelRoute(strings.TrimSuffix(base, "/v1"), "/v1/messages")
-	} else if getenv("COPILOT_PROVIDER_WIRE_API") == "responses" {
-		route = modelRoute(base, "/responses")
-	}
-	login, err := newLogin("custom-provider", c.fixed, route)
-	if err != nil {
-		return nil, err
-	}
-	login.needsModel = getenv("COPILOT_PROVIDER_MODEL_ID") == ""
-	login.env = []string{"COPILOT_PROVIDER_TYPE=" + kind}
-	for _, setting := range []string{"WIRE_API", "MODEL_ID", "WIRE_MODEL", "MAX_PROMPT_TOKENS", "MAX_OUTPUT_TOKENS"} {
-		if name := "COPILOT_PROVIDER_" + setting; getenv(name) != "" {
-			login.env = append(login.env, name+"="+getenv(name))
-		}
-	}
-	return login, nil
+	return nil
 }
 
 func copilotPrepare(s *builder) {
@@ -163,7 +71,10 @@ func copilotPrepare(s *builder) {
 	if writes(s.Role) {
 		tools += ",create,edit,apply_patch,task,read_agent,list_agents,write_agent"
 	}
-	hooks, lsp := copilotAssets(s)
+	settings := object{}
+	maps.Copy(settings, s.Settings.below)
+	hooks, lsp := copilotAssets(s, settings)
+	maps.Copy(settings, s.Settings.above)
 	if lsp && writes(s.Role) { // With this tool, Copilot also reads the project's .github/lsp.json.
 		tools += ",lsp"
 	}
@@ -176,7 +87,7 @@ func copilotPrepare(s *builder) {
 		// the prompt.
 		s.out.Stdin = slices.Concat([]byte("The project's instructions:\n\n"+text+"\n\n"), s.out.Stdin)
 	}
-	s.writeJSON("settings.json", map[string]any{
+	maps.Copy(settings, object{
 		"ignoredSkillsLocations": append(projectFolders(s.Dir, ".agents/skills", ".claude/skills", ".github/skills"), s.Dir),
 		"disabledSkills":         s.withoutVerifiedSkills("customize-cloud-agent", "discover-resources", "github-pr-media"),
 		"disableAllHooks":        !hooks,
@@ -186,6 +97,7 @@ func copilotPrepare(s *builder) {
 		"customAgents":           map[string]bool{"defaultLocalOnly": true},
 		"ide":                    map[string]bool{"autoConnect": false},
 	})
+	s.writeJSON("settings.json", settings)
 	s.env("COPILOT_HOME="+s.State, "COPILOT_PKG_CACHE_HOME="+s.Cache, "COPILOT_CACHE_HOME="+filepath.Join(s.State, "cache"),
 		"COPILOT_ALLOW_ALL=false", "COPILOT_DISABLE_KEYTAR=1", "USE_TGREP=false",
 		"COPILOT_DISABLE_LOGIN_SHELL_ENV=1") // /etc/profile would reorder PATH.
@@ -196,6 +108,7 @@ func copilotPrepare(s *builder) {
 	}
 	if s.Login == nil {
 		s.model(s.Model)
+		s.inherit("COPILOT_MODEL")
 		return
 	}
 	s.model(cmp.Or(s.Model, s.Login.model))

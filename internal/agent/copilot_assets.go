@@ -9,8 +9,8 @@ import (
 )
 
 // copilotAssets gives the assets to Copilot, and reports whether they may include hooks and
-// whether they include language servers.
-func copilotAssets(s *builder) (hooks, lsp bool) {
+// whether they include language servers. It adds the project's choice of model to settings.
+func copilotAssets(s *builder, settings object) (hooks, lsp bool) {
 	// Reserve the names of the built-in servers. --disable-builtin-mcps would also turn off a
 	// project's server with one of these names.
 	s.uniqueName("servers", "github-mcp-server")
@@ -21,8 +21,8 @@ func copilotAssets(s *builder) (hooks, lsp bool) {
 			s.copyCommand(a, ownPlugin+"/commands")
 		case a.Kind == "agent" && path.Ext(assetPath) == ".md":
 			s.copyAgent(a, s.declaredName(a.Copy, a.Name), ".agent.md")
-		case assetPath == ".claude/settings.json", assetPath == ".github/copilot/settings.json":
-			copilotSettings(s, a)
+		case assetPath == claudeSharedFile, assetPath == copilotSharedFile:
+			copilotSettings(s, a, settings)
 		case assetPath == ".claude/hooks": // Scripts, which the settings run in place.
 		case assetPath == ".github/hooks":
 			copilotHookFiles(s, a)
@@ -41,12 +41,24 @@ func copilotAssets(s *builder) (hooks, lsp bool) {
 	return s.exists("hooks") || len(s.plugins) > 0, lsp || s.exists("lsp-config.json")
 }
 
-func copilotSettings(s *builder, a Asset) {
+func copilotSettings(s *builder, a Asset, settings object) {
 	file := s.decode(a, "")
 	if hooks := hooksIn(file); hooks != nil {
 		s.writeJSON("hooks/"+s.uniqueName("hooks", a.Path)+".json", object{"version": 1, "hooks": hooks})
 	}
-	s.unusedKeys(a, "", file, "hooks", "disableAllHooks")
+	taken := []string{"hooks", "disableAllHooks"}
+	if a.lowerPath() == copilotSharedFile {
+		copyTexts(settings, file, copilotModelKeys()...)
+		taken = slices.Concat(taken, copilotModelKeys(), []string{"disabledMcpServers"})
+	}
+	s.unusedKeys(a, "", file, taken...)
+}
+
+func copilotUnsupported(v server) string {
+	if len(v.DisabledTools) > 0 {
+		return "leave out some of the server's tools"
+	}
+	return noHeadersHelper(v)
 }
 
 func copilotHookFiles(s *builder, a Asset) {

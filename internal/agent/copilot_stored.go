@@ -33,15 +33,15 @@ func (c copilotConfig) current() *copilotUser {
 }
 
 // copilotStored finds the token that `copilot login` has stored for the current account. It never
-// takes another account's token. The function login makes a Login from a reader of the token.
-func copilotStored(o loginSearch, login func(read func() (credential, error)) (*Login, error)) (*Login, error) {
+// takes another account's token.
+func copilotStored(o loginSearch) (*Login, error) {
 	missing := finding.Finding{
 		Code: finding.LoginMissing, Problem: "Copilot CLI has no token, custom provider or stored login", Next: copilotSignIn + ", or " + copilotSetToken,
 	}
 	if o.keychain == nil {
 		missing.Problem, missing.Next = "Copilot CLI has no token or custom provider; agentflow does not open its credential store", copilotSetToken
 	}
-	file := inFile(homeFile(o.getenv, catalog.Copilot, "config.json"), copilotSignIn+", or "+copilotSetToken)
+	file := inFile(homeFile(o.Getenv, catalog.Copilot, "config.json"), copilotSignIn+", or "+copilotSetToken)
 	if file.load == nil {
 		return nil, missing
 	}
@@ -58,7 +58,7 @@ func copilotStored(o loginSearch, login func(read func() (credential, error)) (*
 	}
 	useToken := func(token func(storedLogin) (string, error)) func(storedLogin) (*Login, error) {
 		return func(s storedLogin) (*Login, error) {
-			return login(func() (credential, error) {
+			return gitHubRoutes(o, s.describe("the login"), func() (credential, error) {
 				value, err := token(s)
 				if err != nil {
 					return credential{}, err
@@ -68,7 +68,7 @@ func copilotStored(o loginSearch, login func(read func() (credential, error)) (*
 		}
 	}
 	var sources []source
-	useKeychain := o.keychain != nil && !copilotPrefersFile(o.getenv)
+	useKeychain := o.keychain != nil && o.own["storeTokenPlaintext"] != true
 	// Copilot writes both keys. Older releases wrote only the second.
 	for _, key := range []string{user.Host + ":" + user.Login + ":github", user.Host + ":" + user.Login} {
 		if useKeychain {
@@ -77,14 +77,6 @@ func copilotStored(o loginSearch, login func(read func() (credential, error)) (*
 		sources = append(sources, source{file, useToken(func(s storedLogin) (string, error) { return s.copilotToken(key) })})
 	}
 	return firstStored(missing, sources...)
-}
-
-// copilotPrefersFile reports whether Copilot is set to store its token in a file instead of the
-// Keychain.
-func copilotPrefersFile(getenv func(string) string) bool {
-	file := inFile(homeFile(getenv, catalog.Copilot, "settings.json"), "")
-	var settings struct{ StoreTokenPlaintext bool }
-	return file.load != nil && file.decode(decodeCommented, &settings) == nil && settings.StoreTokenPlaintext
 }
 
 // copilotToken returns the token that config.json holds under key.

@@ -77,8 +77,8 @@ func lock(t *testing.T, root string) {
 }
 
 type unpacked struct {
-	install Install
-	cache   string
+	install        Install
+	cache, version string
 }
 
 var installs sync.Map
@@ -103,12 +103,14 @@ func installed(t *testing.T, a *Adapter) unpacked {
 	if err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
-	if version, err := a.CheckVersion(string(out)); err != nil || version != a.minVersion {
-		t.Fatalf("version %q, %v: the tests must run the oldest release that is accepted, %s", version, err, a.minVersion)
+	// tools/try-agent runs these tests on releases that are not accepted yet.
+	version, err := a.CheckVersion(string(out))
+	if !finding.Has(err, finding.ProviderTooOld) {
+		check(t, err)
 	}
 	lock(t, cache)
-	installs.Store(a.name, unpacked{install, cache})
-	return unpacked{install, cache}
+	installs.Store(a.name, unpacked{install, cache, version})
+	return unpacked{install, cache, version}
 }
 
 // A trial is one run of a real CLI, unconfined but for the tests' network namespace.
@@ -134,7 +136,7 @@ type trial struct {
 func newTrial(t *testing.T, name string, script ...modeltest.Step) *trial {
 	r := &trial{T: t, adapter: adapter(t, name), model: modeltest.Start(t, script...), home: tempDir(t)}
 	u := installed(t, r.adapter)
-	r.launch = Launch{Install: u.install, Cache: u.cache, State: tempDir(t), Dir: tempDir(t), Role: "writer", Brief: "do the task"}
+	r.launch = Launch{Install: u.install, Version: u.version, Cache: u.cache, State: tempDir(t), Dir: tempDir(t), Role: "writer", Brief: "do the task"}
 	r.launch.Workspace = r.launch.Dir
 	return r
 }
@@ -153,8 +155,13 @@ func keyLogin(name, url string) vars {
 // signIn serves the login's routes as a broker would. The server is also the
 // worker's proxy, so it sees any attempt to reach another host.
 func (r *trial) signIn(operator vars) {
-	login, err := r.adapter.Login(r.Context(), operator.get)
+	settings, err := r.adapter.ReadSettings(operator.get, r.launch.Workspace)
 	check(r, err)
+	login, err := settings.Login(r.Context())
+	check(r, err)
+	login, err = login.Open(r.Context())
+	check(r, err)
+	r.launch.Settings = settings
 	token := login.TokenPrefix + "agentflow-RUNTOKEN"
 	relay := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		i := slices.IndexFunc(login.Routes, func(rt Route) bool { return rt.Method == req.Method && rt.Path == req.URL.Path })
@@ -227,13 +234,14 @@ func (r *trial) wantOnlyRoutes(key string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, request := range r.unrouted {
-		// These are an organisation's unverified skills and agents.
-		if !strings.HasPrefix(request, "GET /copilot_internal/team_customizations") {
+		// These are an organisation's unverified skills and agents, and a ChatGPT user's preferences.
+		if !strings.HasPrefix(request, "GET /copilot_internal/team_customizations") && !strings.HasPrefix(request, "GET /account/") {
 			r.Errorf("the CLI asked for %s", request)
 		}
 	}
 	for _, request := range r.model.Requests() {
-		if request.Key != key {
+		// Older releases of Claude test the connection at /api/hello, with no key.
+		if request.Key != key && request.Path != "/api/hello" {
 			r.Errorf("%s carried the key %q, want %q", request.Path, request.Key, key)
 		}
 	}

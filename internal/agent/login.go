@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"sync"
 
 	"agentflow/internal/agent/keychain"
+	"agentflow/internal/agent/keyhelper"
 	"agentflow/internal/base/finding"
 )
 
@@ -21,11 +23,17 @@ const Unopened = "keychain"
 // A Login is the operator's credential, in the form that the broker needs.
 type Login struct {
 	// Kind is api-key, bearer-token, oauth-token, chatgpt-login, github-token,
-	// custom-provider or Unopened.
-	Kind   string
+	// custom-provider, key-helper or Unopened.
+	Kind string
+	// Source says where the credential was found, such as "ANTHROPIC_API_KEY". It holds no secret.
+	Source string
+	// TLS is nil unless the operator's settings name certificates.
+	TLS    *tls.Config
 	Routes []Route
 	// Secrets returns every secret read so far. It is safe for concurrent use.
 	Secrets func() []string
+	// Needless is a host that the CLI tries by itself and works without, or "".
+	Needless string
 	// TokenPrefix is how the per-run token must start for the CLI to accept it.
 	TokenPrefix string
 
@@ -36,7 +44,11 @@ type Login struct {
 	// the operator may name a model.
 	needsModel    bool
 	modelVariable string
-	// open searches for the login again, and this time reads passwords from the Keychain.
+	// sendsVersion is set if the service expects the CLI's version in a header.
+	sendsVersion bool
+	// unopened is set if the credential has yet to be read from the Keychain or made by a helper.
+	unopened bool
+	// open searches for the login again, and this time reads the credential.
 	open func(context.Context) (*Login, error)
 }
 
@@ -50,31 +62,50 @@ type Route struct {
 	Model bool
 	// Authorize adds the real credential to a request's headers.
 	Authorize func(http.Header) error
+	// Host, if set, returns a host that replaces the one in Upstream, or "".
+	Host func() string
+	// Observe, if set, is given the body of each successful answer.
+	Observe func(body []byte)
 }
 
-// Login finds the operator's credential, searching in the same order as the CLI. It never makes
-// macOS show a prompt. A login in the Keychain is returned with the Kind Unopened, and cannot sign
-// requests until Open has read it.
+// Login finds the operator's credential outside any project. See [Settings.Login].
 func (a *Adapter) Login(ctx context.Context, getenv func(string) string) (*Login, error) {
-	return a.findLogin(ctx, getenv, keychain.Of(getenv("HOME")))
+	settings, err := a.ReadSettings(getenv, "")
+	if err != nil {
+		return nil, err
+	}
+	return settings.Login(ctx)
 }
 
-func (a *Adapter) findLogin(ctx context.Context, getenv func(string) string, keys *keychain.Keychain) (*Login, error) {
-	trimmed := func(name string) string { return strings.TrimSpace(getenv(name)) }
-	login, err := a.login(loginSearch{trimmed, keys, withoutPrompt(ctx)})
+// Login finds the operator's credential, searching in the same order as the CLI. It runs no key
+// helper, and never makes macOS show a prompt. A login in the Keychain is returned with the Kind
+// Unopened. Such a login, or a helper's, cannot sign requests until Open has read it.
+func (s *Settings) Login(ctx context.Context) (*Login, error) {
+	return s.findLogin(ctx, keychain.Of(s.environ("HOME")))
+}
+
+func (s *Settings) findLogin(ctx context.Context, keys *keychain.Keychain) (*Login, error) {
+	login, err := s.adapter.login(loginSearch{Settings: s, keychain: keys, password: withoutPrompt(ctx)})
 	if err != nil {
 		return nil, err
 	}
 	login.open = func(ctx context.Context) (*Login, error) {
-		return a.login(loginSearch{trimmed, keys, func(item *keychain.Item) ([]byte, error) { return item.Password(ctx) }})
+		return s.adapter.login(loginSearch{
+			Settings: s, keychain: keys,
+			password:  func(item *keychain.Item) ([]byte, error) { return item.Password(ctx) },
+			runHelper: func(helper *keyhelper.Helper) (string, error) { return helper.Key(ctx) },
+		})
 	}
 	return login, nil
 }
 
+// noKey is the Source of a login to a service that needs no credential.
+const noKey = "no key"
+
 // Open returns the login, ready to sign requests. If the login is in the Keychain, macOS may show
 // a prompt. ctx also applies to later reads, which pick up a renewed token.
 func (l *Login) Open(ctx context.Context) (*Login, error) {
-	if l == nil || l.Kind != Unopened {
+	if l == nil || !l.unopened {
 		return l, nil
 	}
 	return l.open(ctx)
@@ -96,6 +127,8 @@ func (l *Login) CheckModel(model string) error {
 type credential struct {
 	header  map[string]string
 	secrets []string
+	// env are variables for the CLI that go with the credential. They hold no secret.
+	env []string
 }
 
 func bearer(token string) credential { return inHeader("Authorization", "Bearer ", token) }
@@ -109,11 +142,10 @@ func (c credential) fixed() (credential, error) { return c, nil }
 
 // newLogin returns a login whose routes call read for the credential of each request. It also
 // calls read once now, so that a bad login is found before the launch.
-func newLogin(kind string, read func() (credential, error), routes ...Route) (*Login, error) {
+func newLogin(kind, source string, read func() (credential, error), routes ...Route) (*Login, error) {
 	var mu sync.Mutex
 	var seen []string
-	authorize := func(h http.Header) error {
-		c, err := read()
+	sign := func(h http.Header, c credential, err error) error {
 		if err != nil {
 			return err
 		}
@@ -136,15 +168,20 @@ func newLogin(kind string, read func() (credential, error), routes ...Route) (*L
 		}
 		return nil
 	}
-	if err := authorize(http.Header{}); errors.Is(err, errUnopened) {
+	first, err := read()
+	if err = sign(http.Header{}, first, err); errors.Is(err, errUnopened) {
 		kind = Unopened
 	} else if err != nil {
 		return nil, err
 	}
+	routes = slices.Clone(routes)
 	for i := range routes {
-		routes[i].Authorize = authorize
+		routes[i].Authorize = func(h http.Header) error {
+			c, err := read()
+			return sign(h, c, err)
+		}
 	}
-	return &Login{Kind: kind, Routes: routes, Secrets: func() []string {
+	return &Login{Kind: kind, Source: source, Routes: routes, env: first.env, unopened: kind == Unopened, Secrets: func() []string {
 		mu.Lock()
 		defer mu.Unlock()
 		return slices.Clone(seen)
@@ -162,8 +199,12 @@ func sideRoute(method, base, path string) Route {
 }
 
 // baseURL returns the URL in the variable name, or else fallback, with no trailing slash.
-func baseURL(getenv func(string) string, name, fallback string) (string, error) {
-	value := cmp.Or(getenv(name), fallback)
+func (o loginSearch) baseURL(name, fallback string) (string, error) {
+	return checkBaseURL(o.origin(name), cmp.Or(o.Getenv(name), fallback))
+}
+
+// checkBaseURL returns value with no trailing slash. name says where it was set.
+func checkBaseURL(name, value string) (string, error) {
 	u, err := url.Parse(value)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(value, "?#") {
 		// The value is left out because it may hold a password.

@@ -41,6 +41,7 @@ func (s *builder) addPlugin(a Asset) {
 	}
 	name, _ := manifest["name"].(string)
 	name = cmp.Or(name, filepath.Base(a.Root))
+	s.pluginNamed[a.Path] = name
 	// Of two plugins with one name, a CLI would load only one.
 	native := i < len(support.manifests) && (i >= 0 || support.manifestOptional) && !slices.Contains(s.pluginNames(), name)
 	if native {

@@ -15,6 +15,9 @@ import (
 // A Launch describes one run of a CLI. It is the input of Prepare.
 type Launch struct {
 	Install Install
+	Version string
+	// Settings are the operator's. Nil stands for none.
+	Settings *Settings
 	// Login is nil when the operator passed credentials in, and there is no broker.
 	Login *Login
 	// BaseURL and Token are the broker's. The worker must reach BaseURL without
@@ -48,6 +51,8 @@ type Invocation struct {
 	// Unused has a line of untrusted text for each asset, or part of one, that
 	// this CLI cannot take.
 	Unused []string
+	// Notes has a line of untrusted text for each thing that is left out on purpose.
+	Notes []string
 }
 
 // A builder builds an Invocation, and writes its files in State. It collects the errors of all
@@ -68,6 +73,8 @@ type builder struct {
 	// skill folders that linkSkills has linked to.
 	plugins map[string]string
 	linked  []string
+	// pluginNamed maps the path of every plugin to its name.
+	pluginNamed map[string]string
 }
 
 // Prepare fills State and returns the command that runs the brief.
@@ -86,6 +93,9 @@ func (a *Adapter) Prepare(l Launch) (Invocation, error) {
 	if l.Getenv == nil {
 		l.Getenv = func(string) string { return "" }
 	}
+	if l.Settings == nil {
+		l.Settings = &Settings{environ: func(string) string { return "" }}
+	}
 	s := &builder{Launch: l, adapter: a, state: state, out: Invocation{
 		Argv: []string{l.Install.File},
 		// A prompt that starts with a slash would be a command to the CLI, which
@@ -93,6 +103,7 @@ func (a *Adapter) Prepare(l Launch) (Invocation, error) {
 		Stdin: []byte("Your brief:\n\n" + l.Brief),
 	}}
 	s.names, s.declared, s.plugins = map[string]int{}, map[[2]string]string{}, map[string]string{}
+	s.pluginNamed = map[string]string{}
 	a.prepare(s)
 	if s.err != nil {
 		return Invocation{}, fmt.Errorf("cannot prepare %s: %w", a.title, s.err)
@@ -103,6 +114,15 @@ func (a *Adapter) Prepare(l Launch) (Invocation, error) {
 func (s *builder) args(args ...string) { s.out.Argv = append(s.out.Argv, args...) }
 func (s *builder) env(vars ...string)  { s.out.Env = append(s.out.Env, vars...) }
 func (s *builder) check(err error)     { s.err = errors.Join(s.err, err) }
+
+// inherit gives the CLI the operator's value of each variable that the worker does not already have.
+func (s *builder) inherit(names ...string) {
+	for _, name := range names {
+		if value := s.Settings.Getenv(name); value != "" && s.Getenv(name) == "" {
+			s.env(name + "=" + value)
+		}
+	}
+}
 
 // model adds the --model flag, unless name is empty. The flag and the name form one argument, so
 // that a name cannot be read as another flag.

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"reflect"
@@ -33,8 +34,16 @@ func (v server) local() bool { return v.Type == "stdio" }
 func (s *builder) addServers(a Asset) {
 	for _, declared := range a.Servers {
 		v, unset := s.expand(a, declared)
+		if file := s.switchedOffBy(a, v); file != "" {
+			s.out.Notes = append(s.out.Notes, fmt.Sprintf("the MCP server %q is not started: %s switches it off", v.Name, file))
+			continue
+		}
 		if slices.Contains(v.Tools, "*") {
 			v.Tools = nil
+		}
+		if v.Tools != nil {
+			v.Tools = slices.DeleteFunc(slices.Clone(v.Tools), func(tool string) bool { return slices.Contains(v.DisabledTools, tool) })
+			v.DisabledTools = nil
 		}
 		if v.Tools != nil && len(v.Tools) == 0 {
 			s.unused(a, "the MCP server %q is not started: its list of tools is empty", v.Name)

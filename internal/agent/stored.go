@@ -14,17 +14,20 @@ import (
 
 	"agentflow/internal/agent/catalog"
 	"agentflow/internal/agent/keychain"
+	"agentflow/internal/agent/keyhelper"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 )
 
 // A loginSearch holds the places in which to look for the operator's login.
 type loginSearch struct {
-	getenv func(string) string
+	*Settings
 	// keychain is nil on Linux.
 	keychain *keychain.Keychain
 	// password reads an item of the Keychain, or returns errUnopened.
 	password func(*keychain.Item) ([]byte, error)
+	// runHelper gets a key from a command. It is nil until the login is opened.
+	runHelper func(*keyhelper.Helper) (string, error)
 }
 
 // errUnopened means that a Keychain item exists, but that reading it is left to Login.Open.
@@ -132,6 +135,11 @@ func firstStored(missing error, sources ...source) (*Login, error) {
 		}
 	}
 	return nil, cmp.Or(locked, missing)
+}
+
+// describe returns a Login's Source. what is the sort of credential, such as "the key".
+func (s storedLogin) describe(what string) string {
+	return what + " in " + cmp.Or(s.path, "the Keychain")
 }
 
 // read decodes a login that is stored as JSON.

@@ -64,7 +64,9 @@ func (m mac) find(t *testing.T) (*Login, *keychaintest.Fake, error) {
 		fake.Set(service, account, password)
 	}
 	env := both(vars{"HOME": home, "USER": "me"}, m.env)
-	login, err := adapter(t, m.provider).findLogin(t.Context(), env.get, keychain.New(keychaintest.Program(t), home))
+	settings, err := adapter(t, m.provider).ReadSettings(env.get, "")
+	check(t, err)
+	login, err := settings.findLogin(t.Context(), keychain.New(keychaintest.Program(t), home))
 	if fake.Reads() > 0 {
 		t.Errorf("finding the login read a password:\n%s", fake.Calls())
 	}
@@ -173,7 +175,7 @@ func TestKeychainLoginFindings(t *testing.T) {
 			mac{"copilot", nil, vars{".copilot/config.json": `{"lastLoggedInUser": {"host": "https://corp.test", "login": "me"}}`}, vars{"copilot-cli+https://corp.test:me:github": secret}, ""},
 			"login-not-brokered", "corp.test",
 		},
-		"codex, denied": {mac{"codex", nil, codexFiles("keyring"), vars{codexEntry: codexFile(secret)}, "denied"}, "keychain-denied", "or set OPENAI_API_KEY"},
+		"codex, denied": {mac{"codex", nil, codexFiles("keyring"), vars{codexEntry: codexFile(secret)}, "denied"}, "keychain-denied", "or set CODEX_API_KEY"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, fake, err := c.open(t)

@@ -10,6 +10,8 @@ type Agent struct {
 	*agent.Adapter
 	Name, Model, Version string
 	Install              agent.Install
+	// Settings are the operator's own for this CLI.
+	Settings *agent.Settings
 	// Login is nil if the operator passes a credential to the worker. No broker is used then.
 	Login *agent.Login
 	// Cache holds what the CLI unpacks. No worker can write to it.

@@ -28,6 +28,8 @@ type Server struct {
 	HeadersHelper string
 	// Tools, unless nil, are the only tools to offer.
 	Tools []string
+	// DisabledTools are not to be offered.
+	DisabledTools []string
 }
 
 // normaliseVariables rewrites each agent's syntax for variables to the form that [Server]
@@ -195,6 +197,10 @@ func (v *Server) setOption(n *node, expand func(string) string) {
 		}
 	case "bearertokenenvvar":
 		v.Headers["Authorization"] = "Bearer ${" + n.text + "}"
+	case "disabledtools":
+		if n.shape == list {
+			v.DisabledTools = n.words()
+		}
 	case "tools", "enabledtools":
 		// Only a list limits the tools. Codex has a table with the same name, which holds options.
 		if names := n.words(); n.shape == list && !slices.Contains(names, "*") {

@@ -2,13 +2,14 @@
 // token that is valid for one run. The broker replaces the token with the real key, forwards the
 // request to a fixed URL, counts the tokens spent, and redacts secrets from the answer.
 //
-// The broker does not inspect request bodies, so a worker can do whatever a route's API can do.
+// The broker reads only the name of the model from a request, so a worker can do whatever a route's API can do.
 package broker
 
 import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"io"
 	"log"
 	"net"
@@ -25,10 +26,11 @@ import (
 )
 
 const (
-	maxConnections  = 256
-	maxExchanges    = 16 // each holds a request in memory
-	maxRequestBytes = 32 << 20
-	maxErrorBytes   = 64 << 10
+	maxConnections   = 256
+	maxExchanges     = 16 // each holds a request in memory
+	maxRequestBytes  = 32 << 20
+	maxErrorBytes    = 64 << 10
+	maxObservedBytes = 1 << 20
 	// workerTimeout is how long a worker may take to send a body or to accept
 	// a piece of an answer.
 	workerTimeout = time.Minute
@@ -49,6 +51,10 @@ type Config struct {
 	Requests, Tokens int64
 	// Getenv gives the operator's HTTPS_PROXY, HTTP_PROXY and NO_PROXY. It may be nil.
 	Getenv func(string) string
+	// TLS holds the operator's certificates. If it is nil, the system's authorities are trusted.
+	TLS *tls.Config
+	// FirstUse, if set, is called before the first model request to each target. Calls may be concurrent.
+	FirstUse func(Target)
 }
 
 // A Broker serves one run.
@@ -57,6 +63,7 @@ type Broker struct {
 	routes     []route
 	secrets    func() []string
 	budget     *budget
+	targets    targets
 	listener   net.Listener
 	server     *http.Server
 	transport  *http.Transport
@@ -93,6 +100,7 @@ func serve(l net.Listener, c Config, linger time.Duration) (*Broker, error) {
 	b := &Broker{
 		url: "http://" + l.Addr().String(), token: cmp.Or(c.Token, NewToken("")),
 		routes: routes, secrets: c.Secrets, budget: newBudget(c.Requests, c.Tokens),
+		targets:  targets{firstUse: c.FirstUse},
 		listener: l, linger: linger, slots: make(chan struct{}, maxExchanges),
 	}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
@@ -101,6 +109,7 @@ func serve(l net.Listener, c Config, linger time.Duration) (*Broker, error) {
 		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 		TLSHandshakeTimeout: 30 * time.Second, IdleConnTimeout: time.Minute, MaxIdleConnsPerHost: maxExchanges,
 		ForceAttemptHTTP2: true, DisableCompression: true, MaxResponseHeaderBytes: 1 << 20,
+		TLSClientConfig: c.TLS.Clone(),
 	}
 	b.server = &http.Server{
 		Handler:           http.HandlerFunc(b.handle),

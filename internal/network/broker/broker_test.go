@@ -52,10 +52,10 @@ func startLingering(t *testing.T, c Config, linger time.Duration, provider http.
 	t.Cleanup(s.Close)
 	authorize := func(h http.Header) error { h.Set("X-Api-Key", key); return nil }
 	c.Routes = append(c.Routes,
-		Route{"POST", "/v1/messages", s.URL + "/base/messages?v=1", true, authorize},
-		Route{"POST", "/v1/models/", s.URL + "/base/models/", false, authorize},
-		Route{"POST", "/v1/models/open", s.URL + "/open", false, nil},
-		Route{"POST", "/expired", s.URL, true, func(http.Header) error { return errors.New("cannot renew " + key) }},
+		Route{Method: "POST", Path: "/v1/messages", Upstream: s.URL + "/base/messages?v=1", Model: true, Authorize: authorize},
+		Route{Method: "POST", Path: "/v1/models/", Upstream: s.URL + "/base/models/", Model: false, Authorize: authorize},
+		Route{Method: "POST", Path: "/v1/models/open", Upstream: s.URL + "/open", Model: false, Authorize: nil},
+		Route{Method: "POST", Path: "/expired", Upstream: s.URL, Model: true, Authorize: func(http.Header) error { return errors.New("cannot renew " + key) }},
 	)
 	c.Requests, c.Tokens = cmp.Or(c.Requests, 1000), cmp.Or(c.Tokens, 1e9)
 	c.Secrets = func() []string { return []string{"", key} }

@@ -15,6 +15,7 @@ import (
 type exchange struct {
 	broker *Broker
 	route  *route
+	host   string
 	w      http.ResponseWriter
 	size   int64 // of the request's body
 
@@ -60,7 +61,7 @@ func (x *exchange) send(worker context.Context, out *http.Request) {
 func (x *exchange) answer(resp *http.Response) {
 	switch status := resp.StatusCode; {
 	case status == http.StatusUnauthorized && x.route.Authorize != nil:
-		x.broker.budget.halt(Stop{Cause: KeyRejected, Detail: fmt.Sprintf("the key was rejected: %s answered 401", x.route.upstream.Host)})
+		x.broker.budget.halt(Stop{Cause: KeyRejected, Detail: fmt.Sprintf("the key was rejected: %s answered 401", x.host)})
 		refuse(x.w, status, "the key was rejected")
 	case status == http.StatusProxyAuthRequired:
 		refuse(x.w, http.StatusBadGateway, "the upstream proxy refused the operator's credential")
@@ -98,14 +99,20 @@ func (x *exchange) stream(resp *http.Response) {
 	x.w.WriteHeader(resp.StatusCode)
 	x.write(nil)
 	buf := make([]byte, 32<<10)
-	var pass, held []byte
+	var pass, held, whole []byte
 	for {
 		n, err := resp.Body.Read(buf)
 		x.meter.feed(buf[:n])
 		x.checkLimit(resp)
+		if x.route.Observe != nil && len(whole) <= maxObservedBytes {
+			whole = append(whole, buf[:n]...)
+		}
 		pass, held = x.redactor.piece(append(held, buf[:n]...))
 		x.write(pass)
 		if errors.Is(err, io.EOF) {
+			if x.route.Observe != nil && len(whole) <= maxObservedBytes {
+				x.route.Observe(whole)
+			}
 			x.write(held)
 			return
 		}
@@ -141,7 +148,7 @@ func (x *exchange) checkLimit(resp *http.Response) {
 		return
 	}
 	at := retryAt(resp.Header, &x.meter, now)
-	detail := fmt.Sprintf("%s answered %d", x.route.upstream.Host, resp.StatusCode)
+	detail := fmt.Sprintf("%s answered %d", x.host, resp.StatusCode)
 	switch {
 	case x.meter.quota != "":
 		detail += " with " + x.meter.quota

@@ -47,7 +47,7 @@ func (b *Broker) admit(w http.ResponseWriter, r *http.Request, rt *route, to *ur
 	if !ok {
 		return
 	}
-	x := &exchange{broker: b, route: rt, w: w, size: int64(len(body))}
+	x := &exchange{broker: b, route: rt, host: to.Host, w: w, size: int64(len(body))}
 	if !b.budget.reserve(r.Context(), rt.Model, x.size) {
 		b.refuseStopped(w)
 		return
@@ -64,6 +64,9 @@ func (b *Broker) admit(w http.ResponseWriter, r *http.Request, rt *route, to *ur
 		b.budget.halt(Stop{Cause: LoginFailed, Detail: b.redactorFor(rt, out.Header).text(err.Error())})
 		b.refuseStopped(w)
 		return
+	}
+	if rt.Model {
+		b.targets.count(to.Host, body)
 	}
 	x.send(r.Context(), out)
 }

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -22,6 +23,11 @@ type Route struct {
 	// Authorize adds the real key to a request's headers. It is nil if no key is needed. Calls
 	// never overlap. An error stops the run.
 	Authorize func(http.Header) error
+	// Host, if set, returns a host that replaces the one in Upstream, or "".
+	Host func() string
+	// Observe, if set, is given the body of each successful answer of up to 1 MiB, before the worker
+	// sees the answer end.
+	Observe func(body []byte)
 }
 
 type route struct {
@@ -85,6 +91,9 @@ func (b *Broker) match(r *http.Request) (*route, *url.URL) {
 			continue
 		}
 		u := *rt.upstream
+		if rt.Host != nil {
+			u.Host = cmp.Or(rt.Host(), u.Host)
+		}
 		if rest != "" {
 			u.Path = strings.TrimSuffix(u.Path, "/") + "/" + rest
 			u.RawPath = strings.TrimSuffix(rt.upstream.EscapedPath(), "/") + "/" + rest

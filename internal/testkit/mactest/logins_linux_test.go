@@ -23,15 +23,15 @@ const (
 // signedIn returns a Mac on which all three agents have a login in the Keychain
 // and no other. Its project uses one of them, with a scripted model.
 func signedIn(t *testing.T, provider string, script ...modeltest.Step) (*Mac, *keychaintest.Fake, *modeltest.Server) {
+	model := modeltest.Start(t, script...)
 	m := New(t, "src/a", "broken\n", "agentflow.yaml", "provider: "+provider+"\nwrite: [src/]\nchecks: [grep fixed src/a]\n",
 		Home+"/.copilot/config.json", "// This file is managed automatically.\n"+`{"lastLoggedInUser": {"host": "https://github.com", "login": "Octo-Cat"}}`,
-		Home+"/.codex/config.toml", "cli_auth_credentials_store = \"keyring\"\n")
+		Home+"/.codex/config.toml", "cli_auth_credentials_store = \"keyring\"\nopenai_base_url = \""+model.URL+"/v1\"\n")
 	keys := keychaintest.In(t, m.Host(Home))
 	keys.Set(claudeService, "me", claudeItem)
 	keys.Set("copilot-cli", copilotUser, keptToken)
 	keys.Set("Codex Auth", fmt.Sprintf("cli|%x", sha256.Sum256([]byte(Home+"/.codex")))[:20], `{"auth_mode":"apikey","OPENAI_API_KEY":"`+keptToken+`"}`)
-	model := modeltest.Start(t, script...)
-	m.Env = append(m.Env, "ANTHROPIC_BASE_URL="+model.URL, "OPENAI_BASE_URL="+model.URL+"/v1",
+	m.Env = append(m.Env, "ANTHROPIC_BASE_URL="+model.URL,
 		"COPILOT_API_URL="+model.URL, "GITHUB_API_URL="+model.URL)
 	return m, keys, model
 }

@@ -31,6 +31,8 @@ type Server struct {
 	// URL has no path. Model calls are recognised by how their path ends, so
 	// any prefix, such as /v1, may be added.
 	URL string
+	// CodexModels, if set before the first request, is the list of the account's models for Codex.
+	CodexModels []json.RawMessage
 
 	script   []Step
 	mu       sync.Mutex
@@ -88,8 +90,12 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch write := formatOf(req.Path); {
 	case write != nil && r.Method == http.MethodPost:
 		s.answer(w, req, write)
+	case r.Header.Get("Upgrade") != "": // With this status, Codex turns to plain HTTP at once.
+		writeError(w, http.StatusUpgradeRequired, "no WebSockets")
 	case strings.HasSuffix(req.Path, "/count_tokens"):
 		writeJSON(w, http.StatusOK, object{"input_tokens": InputTokens})
+	case strings.HasSuffix(req.Path, "/models") && s.CodexModels != nil:
+		writeJSON(w, http.StatusOK, object{"models": s.CodexModels})
 	case strings.HasSuffix(req.Path, "/models"):
 		writeJSON(w, http.StatusOK, catalogue())
 	case strings.HasSuffix(req.Path, "/copilot_internal/user"):

@@ -47,16 +47,11 @@ func (a agentCLI) find(ctx context.Context, s Settings, flagEnv []string) (agent
 	if !a.chosen() {
 		return a, nil
 	}
-	var withValue []string
-	for _, variable := range workerEnvironment(s, flagEnv) {
-		if name, value, _ := strings.Cut(variable, "="); value != "" {
-			withValue = append(withValue, name)
-		}
-	}
-	a.keyPassedIn = a.cli.PassedIn(withValue)
+	a.keyPassedIn = a.cli.PassedIn(workerEnvironment(s, flagEnv))
 	var loginErr, findErr error
-	if !a.keyPassedIn {
-		if a.cli.Login, loginErr = a.cli.Adapter.Login(ctx, os.Getenv); loginErr == nil {
+	a.cli.Settings, loginErr = a.cli.ReadSettings(os.Getenv, s.Project.Workspace)
+	if loginErr == nil && !a.keyPassedIn {
+		if a.cli.Login, loginErr = a.cli.Settings.Login(ctx); loginErr == nil {
 			loginErr = a.cli.Login.CheckModel(a.cli.Model)
 		}
 	}
@@ -89,8 +84,8 @@ func (a agentCLI) serverPrograms(verified Assets) (programs []string) {
 	return programs
 }
 
-// OpenLogin reads the agent's login if it is in the macOS Keychain. macOS may then show
-// a prompt, so Gather leaves this step to the callers that need the login.
+// OpenLogin reads the agent's login if it is in the macOS Keychain, or comes from a helper. Either may
+// show a prompt, so Gather leaves this step to the callers that need the login.
 func (f *Facts) OpenLogin(ctx context.Context) finding.List {
 	if !f.Complete || !f.agent.installed {
 		return nil
@@ -100,6 +95,15 @@ func (f *Facts) OpenLogin(ctx context.Context) finding.List {
 		f.agent.cli.Login = login
 	}
 	return finding.From(err)
+}
+
+// checkAgentSettings refuses a project's setting with which the operator's own CLI would use
+// another host or credential than the broker.
+func checkAgentSettings(a agentCLI, hidden []string) finding.List {
+	if a.cli.Login == nil {
+		return nil
+	}
+	return a.cli.Settings.Conflicts(func(rel string) bool { return job.Under(hidden, rel) != "" })
 }
 
 // IsCapability reports whether a name in requires is an agent's ability, such as "edit", and not a program.

@@ -30,16 +30,22 @@ func (r *reader) has(name string) bool {
 	return !fsutil.Absent(err) && !r.hidden(name)
 }
 
-// hidden reports whether rel is hidden, or is in a folder of Git's. It ignores case, as many file
-// systems do.
+// hidden reports whether a worker may not read rel, or rel is in a folder of Git's. It ignores
+// case, as many file systems do.
 func (r *reader) hidden(rel string) bool {
-	rel = fsutil.Fold(rel)
-	return slices.Contains(strings.Split(rel, "/"), ".git") ||
-		slices.ContainsFunc(r.Hidden, func(hidden string) bool { return fsutil.Within(fsutil.Fold(hidden), rel) })
+	folded := fsutil.Fold(rel)
+	if slices.Contains(strings.Split(folded, "/"), ".git") {
+		return true
+	}
+	if file := filepath.Join(r.Root, rel); !fsutil.Within(r.Root, file) {
+		// Under another spelling, the workspace's own hidden files would pass for the repository's.
+		return r.Top == "" || !fsutil.Within(r.Top, file) || fsutil.Within(fsutil.Fold(r.Root), fsutil.Fold(file)) || !r.Shown(file)
+	}
+	return slices.ContainsFunc(r.Hidden, func(hidden string) bool { return fsutil.Within(fsutil.Fold(hidden), folded) })
 }
 
-// resolve follows the links in name, and returns where in the workspace it leads. It fails if that
-// place, or a link on the way, is one that a worker may not read.
+// resolve follows the links in name, and returns where it leads, relative to the workspace. It
+// fails if that place, or a link of the workspace on the way, is one that a worker may not read.
 func (r *reader) resolve(name string) (string, error) {
 	if !filepath.IsAbs(name) {
 		name = filepath.Join(r.Root, name)
@@ -51,15 +57,15 @@ func (r *reader) resolve(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	rel, inside := fsutil.Rel(r.Root, file)
+	rel, err := filepath.Rel(r.Root, file)
 	hiddenLink := func(link string) bool { rel, inside := fsutil.Rel(r.Root, link); return inside && r.hidden(rel) }
-	if !inside || r.hidden(rel) || slices.ContainsFunc(links, hiddenLink) {
+	if err != nil || r.hidden(rel) || slices.ContainsFunc(links, hiddenLink) {
 		return "", errForbidden
 	}
 	return rel, nil
 }
 
-// load returns a file's text in UTF-8 with LF line ends, and its real path in the workspace.
+// load returns a file's text in UTF-8 with LF line ends, and its real path relative to the workspace.
 func (r *reader) load(name string) (text, rel string, err error) {
 	if rel, err = r.resolve(name); err != nil {
 		return "", "", err

@@ -2,7 +2,8 @@
 // they import. A CLI would read them by itself, but only together with the project's unverified
 // hooks and settings. So the launcher reads them, and gives the CLI the text.
 //
-// The text is sent to the model. It comes only from files of the workspace that a worker may read.
+// The text is sent to the model. It comes only from files that a worker may read, in the workspace
+// or in the monorepo around it.
 package instructions
 
 import (
@@ -53,6 +54,10 @@ type Project struct {
 	Hidden []string
 	// Controls are the project's control files, which include every instruction file.
 	Controls []string
+	// Top is the top of the repository, if that is above Root. Shown reports whether a worker may
+	// read the file at an absolute path that is in Top but not in Root.
+	Top   string
+	Shown func(file string) bool
 }
 
 // A reader builds a Set.
@@ -70,8 +75,12 @@ func Read(agent string, p Project) (Set, error) {
 	r := &reader{Project: p, agent: catalog.Find(agent), seen: map[string]bool{}}
 	var texts []string
 	var problems finding.List
-	top := r.topFiles()
-	for _, name := range top {
+	for _, folder := range r.foldersAbove() {
+		for _, name := range r.filesIn(folder) {
+			r.skip(name, r.add(&texts, name))
+		}
+	}
+	for _, name := range r.filesIn(".") {
 		if err := r.add(&texts, name); err != nil {
 			problems = append(problems, finding.Finding{
 				Code: finding.InstructionsUnusable, Path: name, Problem: err.Error(),
@@ -95,21 +104,40 @@ func Read(agent string, p Project) (Set, error) {
 	return r.set, problems.Err()
 }
 
-// topFiles returns those of AGENTS.md and the agent's own files that the project has. If it has
-// none, it returns the files of the first other agent that has some.
-func (r *reader) topFiles() []string {
-	shared := catalog.SharedInstructions
-	if override := r.agent.InstructionsOverride; override != "" && r.has(override) {
-		shared = override
-	}
-	missing := func(name string) bool { return !r.has(name) }
-	names := slices.DeleteFunc(append([]string{shared}, r.agent.Instructions...), missing)
-	for _, other := range catalog.Runnable() {
-		if len(names) == 0 {
-			names = slices.DeleteFunc(slices.Clone(catalog.Find(other).Instructions), missing)
+// foldersAbove returns the folders from Top down to the one that holds Root.
+func (r *reader) foldersAbove() (folders []string) {
+	for folder := ".."; r.Top != "" && fsutil.Within(r.Top, filepath.Join(r.Root, folder)); folder += "/.." {
+		folders = append(folders, folder)
+		if filepath.Join(r.Root, folder) == r.Top {
+			break
 		}
 	}
-	return names
+	slices.Reverse(folders)
+	return folders
+}
+
+// filesIn returns those of AGENTS.md and the agent's own files that a folder has. If it has none,
+// it returns the files of the first other agent that has some.
+func (r *reader) filesIn(folder string) []string {
+	present := func(names ...string) (out []string) {
+		for _, name := range names {
+			if file := path.Join(folder, name); name != "" && r.has(file) {
+				out = append(out, file)
+			}
+		}
+		return out
+	}
+	files := present(r.agent.InstructionsOverride)
+	if files == nil {
+		files = present(catalog.SharedInstructions)
+	}
+	files = append(files, present(r.agent.Instructions...)...)
+	for _, other := range catalog.Runnable() {
+		if len(files) == 0 {
+			files = present(catalog.Find(other).Instructions...)
+		}
+	}
+	return files
 }
 
 // ruleFiles returns the Markdown files in the agent's folder of rules.
@@ -124,7 +152,7 @@ func (r *reader) ruleFiles() (names []string) {
 		return nil
 	}
 	_ = filepath.WalkDir(filepath.Join(r.Root, rel), func(file string, d fs.DirEntry, err error) error {
-		name, _ := fsutil.Rel(r.Root, file)
+		name, _ := filepath.Rel(r.Root, file) // Both are absolute.
 		if r.skip(name, err); err == nil && !d.IsDir() && path.Ext(name) == ".md" && r.has(name) {
 			names = append(names, name)
 		}

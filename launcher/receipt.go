@@ -137,6 +137,7 @@ func hostsReached(s *session.Session, j *job.Job) ([]string, error) {
 	if s.Result.Usage != nil && s.Result.Usage.Requests > 0 {
 		for _, route := range j.Agent.Login.Routes {
 			if u, err := url.Parse(route.Upstream); err == nil && route.Model {
+				u.Host = cmp.Or(s.Result.Usage.Host, u.Host) // The account's plan may have a host of its own.
 				hosts = append(hosts, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])))
 			}
 		}

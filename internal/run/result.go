@@ -204,6 +204,12 @@ type Tokens struct {
 
 // Usage is what the broker counted.
 type Usage struct {
+	// Credential says where the operator's credential was found. Host and Model are those of most
+	// model requests, and are empty if there was none. The worker chooses Model.
+	Credential string `json:"credential,omitempty"`
+	Host       string `json:"host,omitempty"`
+	Model      string `json:"model,omitempty"`
+
 	Requests int64  `json:"requests"`
 	Tokens   Tokens `json:"tokens"`
 	// Estimated is set if a response had no token count, so that Tokens is partly an estimate.

@@ -206,6 +206,9 @@ const (
 
 // Providers, toolchains and network.
 const (
+	ProviderSettingsInvalid  = "provider-settings-invalid"
+	ProviderSettingsConflict = "provider-settings-conflict"
+
 	ProviderMissing        = "provider-missing"
 	ProviderInWorkspace    = "provider-in-workspace"
 	ProviderTooOld         = "provider-too-old"
@@ -458,6 +461,7 @@ func ClassOf(code string) Class {
 		BeadsStoreMissing, CheckUnstartable, CommandMissing, CommandNotFound, CommandUnrunnable, GitMissing, GitNoCommit,
 		GitTooOld, KernelUnsupported, KeyInvalid, KeyLocked, KeyUnwritable, ProbeConnected, ProbeDeadControl, ProbeEnvironmentOpen, ProbeFilesOpen,
 		ProbeNotRun, ProbePortDenied, ProbeRefused, ProbeTimedOut, ProbeUnexplained, ProcRefused,
+		ProviderSettingsConflict, ProviderSettingsInvalid,
 		ProviderInWorkspace, ProviderMissing, ProviderModelMissing, ProviderPaused, ProviderSkillsTooMany,
 		ProviderTooOld, ProviderUnrunnable, ProviderURLInvalid, ProviderVersionUnknown, RecoveryFailed,
 		RequirementUnrunnable, RuntimeFailed, RuntimeMissing, RuntimeNoTerminal, SignerUnusable, ToolchainUnusable, ToolVersionUnknown, UserNSRefused,

@@ -1,9 +1,11 @@
 package preflight
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
+	"agentflow/internal/testkit/testenv"
 	"agentflow/internal/testkit/treetest"
 )
 
@@ -64,6 +66,30 @@ func TestInstructions(t *testing.T) {
 		}
 		tree{"ws/own.md": "own", "ws/CLAUDE.md": "-> own.md"}.Write(t, root)
 	}
+}
+
+func TestInstructionsOfAMonorepo(t *testing.T) {
+	t.Setenv("ANTHROPIC_API_KEY", "made-up-key")
+	root := world(t, withAgent("", tree{
+		"ws/CLAUDE.md": "TOP @docs/a.md @.env @../out.md", "ws/docs/a.md": "IMPORTED", "ws/.env": "SECRET", "out.md": "OUTSIDE",
+		"ws/app/agentflow.yaml": "provider: claude", "ws/app/CLAUDE.md": "OWN",
+	}))
+	testenv.Git(t, root+"/ws", "init", "-q")
+	t.Chdir(root + "/ws/app")
+	for want, read := range map[string][]string{"OWN": nil, "TOP IMPORTED OWN": {root + "/ws", root + "/out.md"}} {
+		text := plan(t, Request{Read: read}, nil).Agent.Instructions.Text
+		if got := strings.Join(regexp.MustCompile(`TOP|IMPORTED|SECRET|OUTSIDE|OWN`).FindAllString(text, -1), " "); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestAProjectsGatewayMustBeTheOperators(t *testing.T) {
+	t.Setenv("ANTHROPIC_API_KEY", "made-up-key")
+	world(t, withAgent("", tree{"ws/.claude/settings.local.json": `{"env": {"ANTHROPIC_BASE_URL": "https://gateway.test"}}`}))
+	wantCodes(t, Check(t.Context(), Request{}), "provider-settings-conflict", "ANTHROPIC_BASE_URL")
+	t.Setenv("ANTHROPIC_BASE_URL", "https://gateway.test/")
+	wantCodes(t, Check(t.Context(), Request{}), "", "")
 }
 
 func TestHostsNeedConsent(t *testing.T) {

@@ -17,6 +17,7 @@ func (f *Facts) Check() finding.List {
 		f.Failures,
 		f.CheckCommand(),
 		checkAgent(s, f.Flags.Command, f.agent),
+		checkAgentSettings(f.agent, hidden),
 		checkWait(f.wait, f.backend.kind, f.network, hidden),
 		checkEnv(f.Flags.Env),
 		f.CheckPaths(),

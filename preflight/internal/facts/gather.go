@@ -114,10 +114,6 @@ func Gather(ctx context.Context, s Settings, flags Flags, task *Task) *Facts {
 	// 4. What the worker is given.
 	f.env = buildEnv(s, flags.Env, f.backend.image, f.toolchains.setups)
 	f.programs = listPrograms(f.worker, f.backend.image, f.agent.serverPrograms(f.Assets), f.toolchains.setups)
-	if f.agent.installed {
-		f.agent.cli.Instructions, err = readInstructions(f.agent.cli.Name, survey)
-		f.fail(err)
-	}
 	f.network, err = listHosts(s.Manifest, flags, f.toolchains.setups)
 	f.fail(err)
 	f.inputs = readInputs(s, listInputs(s, f.Task.Inputs))
@@ -135,6 +131,7 @@ func Gather(ctx context.Context, s Settings, flags Flags, task *Task) *Facts {
 	f.fail(err)
 	f.outside.rules = hidePrivate(s.Project, f.outside.rules, slices.Concat(f.System.private, f.toolchains.private(), programs.private, secrets))
 	f.fail(f.hideInReads())
+	f.fail(f.addInstructions())
 	f.outside.shared = sharedDependencies(s, f.Reads)
 	f.outside.rules = discardWritesIn(f.outside.shared, s.Project, f.backend.kind, f.outside.rules)
 

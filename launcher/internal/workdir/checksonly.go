@@ -47,7 +47,10 @@ func OpenForChecks(ctx context.Context, s *session.Session, r Request) (Workspac
 	} else {
 		s.Say(fmt.Sprintf("checking your last commit, %.12s, from which a task would start", view.Tree.Base))
 	}
-	if w.injector, err = w.prepareWorktree(ctx, view.Tree); err != nil {
+	if err = w.completeTree(ctx, view.Tree); err == nil {
+		w.injector, err = w.prepareWorktree(ctx, view.Tree)
+	}
+	if err != nil {
 		w.Close(ctx, false)
 		return nil, err
 	}

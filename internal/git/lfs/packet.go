@@ -2,6 +2,7 @@ package lfs
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -38,7 +39,7 @@ func readPacket(in io.Reader) ([]byte, error) {
 func readList(in io.Reader) (lines []string, err error) {
 	for {
 		data, err := readPacket(in)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return lines, nil
 		} else if err != nil {
 			return nil, err

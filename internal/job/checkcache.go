@@ -70,9 +70,14 @@ func (j *Job) AddCheckCaches(ctx context.Context, spec *sandbox.Spec, w Warmer) 
 		if err != nil {
 			return nil, errors.Join(err, c.Close())
 		}
-		showPackages(spec, dirs)
+		j.showPackages(spec, setup, dirs)
 		c.Env = append(c.Env, setup.CheckEnv(dirs)...)
 	}
+	redirects, err := j.redirectCheckout(spec)
+	if err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	c.Env = append(c.Env, redirects...)
 	return c, nil
 }
 
@@ -130,7 +135,7 @@ func (j *Job) openWarm(ctx context.Context, w Warmer, setup toolchain.Setup, pac
 		if err := errors.Join(warmup.Write(cache.Project()), setup.Prepare(dirs)); err != nil {
 			return err
 		}
-		showPackages(&spec, dirs)
+		j.showPackages(&spec, setup, dirs)
 		if dirs.Cache, err = j.showCache(&spec, setup, cache, sandbox.Write); err != nil {
 			return err
 		}

@@ -57,27 +57,55 @@ func (j *Job) AddCache(spec *sandbox.Spec) (env []string, err error) {
 	}
 	spec.Rules = append(spec.Rules, sandbox.Rule{Path: cache, Access: sandbox.Write})
 	for _, setup := range j.Toolchains {
-		dirs := toolchain.Dirs{Cache: cache}
+		dirs := toolchain.Dirs{Cache: cache, Root: spec.Dir}
 		if dirs.Packages, err = j.packages(setup, spec.Dir); err != nil {
 			return nil, err
 		}
-		showPackages(spec, dirs)
+		j.showPackages(spec, setup, dirs)
 		if err := setup.Prepare(dirs); err != nil {
 			return nil, err
 		}
 		env = append(env, setup.Env(dirs)...)
 	}
-	return env, nil
+	redirects, err := j.redirectCheckout(spec)
+	return append(env, redirects...), err
+}
+
+// ToolchainFiles returns the contents of the checkout's files that the toolchains need in a worktree at root.
+func (j *Job) ToolchainFiles(root string) map[string]string {
+	files := map[string]string{}
+	for _, setup := range j.Toolchains {
+		if setup.Lend != nil {
+			maps.Copy(files, setup.Lend(root))
+		}
+	}
+	maps.DeleteFunc(files, func(rel, _ string) bool { return Under(j.Place.Hidden, rel) != "" })
+	return files
 }
 
 // packages returns the copy of a toolchain's packages for a sandbox that starts in dir, or "".
 func (j *Job) packages(setup toolchain.Setup, dir string) (string, error) {
-	return setup.Packages(j.caches()+"/packages", j.lockRoots(dir)...)
+	caches := j.caches()
+	if setup.SharesPackages {
+		caches = filepath.Join(filepath.Dir(caches), "shared")
+	}
+	return setup.Packages(caches+"/packages", j.lockRoots(dir)...)
 }
 
-func showPackages(spec *sandbox.Spec, d toolchain.Dirs) {
-	if d.Packages != "" {
+// showPackages makes the copy of a toolchain's packages readable, where its tools look for it.
+func (j *Job) showPackages(spec *sandbox.Spec, setup toolchain.Setup, d toolchain.Dirs) {
+	switch {
+	case d.Packages == "":
+	case setup.PackagesAt == "":
 		spec.Rules = append(spec.Rules, sandbox.Rule{Path: d.Packages, Access: sandbox.Read})
+	case j.Backend.Mounts():
+		spec.Rules = append(spec.Rules, sandbox.Rule{Path: setup.PackagesAt, Access: sandbox.Read, Source: d.Packages})
+	default:
+		// Without mounts, the originals of the copied files are shown.
+		copied, _ := os.ReadDir(d.Packages) // What cannot be listed is not shown.
+		for _, file := range copied {
+			spec.Rules = append(spec.Rules, sandbox.Rule{Path: filepath.Join(setup.PackagesAt, file.Name()), Access: sandbox.Read})
+		}
 	}
 }
 

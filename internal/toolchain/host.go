@@ -1,6 +1,7 @@
 package toolchain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/hosttool"
+	"agentflow/internal/base/program"
 )
 
 const (
@@ -41,12 +43,19 @@ func (o Options) shown(paths ...string) (out []string) {
 	return out
 }
 
-// installed returns those of names that are on the operator's PATH.
+// installed returns those of names that are on PATH.
 func (o Options) installed(names ...string) []string {
-	return slices.DeleteFunc(names, func(name string) bool {
-		_, err := hosttool.Find(name, o.Workspace)
-		return err != nil
-	})
+	return slices.DeleteFunc(names, func(name string) bool { return o.find(name) == "" })
+}
+
+// find returns the operator's program with this name, or "".
+func (o Options) find(name string) string {
+	for _, dir := range filepath.SplitList(cmp.Or(o.Path, os.Getenv("PATH"))) {
+		if file, err := program.Find(name, "/", dir); err == nil && len(o.shown(file)) > 0 {
+			return file
+		}
+	}
+	return ""
 }
 
 // ask runs one of the operator's tools in /, where no project's files apply.
@@ -55,8 +64,13 @@ func (o Options) ask(ctx context.Context, env []string, name string, args ...str
 	if err != nil {
 		return nil, err
 	}
-	env = slices.Concat(os.Environ(), []string{"PATH=" + hosttool.Path(o.Workspace), "PWD=/"}, env)
-	out, err := hosttool.Command{Path: path, Args: args, Dir: "/", Env: env, Timeout: askTimeout}.Output(ctx)
+	return o.run(ctx, "/", env, path, args...)
+}
+
+// run runs the operator's program at path in the folder dir, and returns what it printed.
+func (o Options) run(ctx context.Context, dir string, env []string, path string, args ...string) ([]byte, error) {
+	env = slices.Concat(os.Environ(), []string{"PATH=" + hosttool.Path(o.Workspace), "PWD=" + dir}, env)
+	out, err := hosttool.Command{Path: path, Args: args, Dir: dir, Env: env, Timeout: askTimeout}.Output(ctx)
 	if status := hosttool.Status(err); status > 0 {
 		// Its error output may quote a setting, and so a password.
 		return nil, fmt.Errorf("%s exited with status %d", path, status)
@@ -96,6 +110,18 @@ func settings(content string) map[string]string {
 			section = strings.TrimSpace(name) + "."
 		} else if key, value, ok := strings.Cut(line, "="); ok && line[0] != '#' && line[0] != ';' {
 			values[section+strings.TrimSpace(key)] = unquote(strings.TrimSpace(value))
+		}
+	}
+	return values
+}
+
+// yamlSettings reads the lines of a YAML file that give a top-level key a plain value.
+func yamlSettings(content string) map[string]string {
+	values := map[string]string{}
+	for line := range strings.Lines(content) {
+		line, _, _ = strings.Cut(line, " #")
+		if key, value, ok := strings.Cut(line, ":"); ok {
+			values[key] = unquote(strings.TrimSpace(value))
 		}
 	}
 	return values

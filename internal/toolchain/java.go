@@ -2,13 +2,136 @@ package toolchain
 
 import (
 	"context"
+	"fmt"
 	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/ui"
 )
 
 var gradleFiles = []string{"settings.gradle", "settings.gradle.kts", "build.gradle", "build.gradle.kts"}
 
+// A buildTool is what Maven or Gradle adds to the Java preset.
+type buildTool struct {
+	// home is the tool's home inside the sandbox, relative to the cache.
+	home func(Dirs) string
+	env  func(d Dirs, home string) []string
+	// layout returns what the home holds.
+	layout    func(Dirs) homeLayout
+	downloads func() []download
+}
+
+// java sets up Java, with Maven and Gradle if the project has their files. The operator's ~/.m2 and
+// ~/.gradle hold logins and other projects' packages, so each tool gets a new home in the cache.
 func (o Options) java(context.Context) (Setup, error) {
-	return Setup{Programs: append([]string{"java"}, o.installed("javac", "mvn", "gradle")...)}, nil
+	s := Setup{Programs: append([]string{"java"}, o.installed("javac")...), SharesPackages: true}
+	var env []string
+	if jdk := o.shown(os.Getenv("JAVA_HOME")); len(jdk) > 0 && fsutil.Exists(jdk[0]+"/bin/java") {
+		env, s.Read = []string{"JAVA_HOME=" + jdk[0]}, o.jdkParts(jdk[0])
+	}
+	files := o.javaBuildFiles()
+	s.Scratch = o.javaOutput(files)
+	for _, rel := range s.Scratch {
+		if o.has(rel) { // Maven trusts the times of the classes there.
+			s.BeforeChecks += "find " + ui.Word("./"+rel) + " -mindepth 1 -delete\n"
+		}
+	}
+	s.Lend = func(string) map[string]string {
+		return o.contents(".mvn/wrapper/maven-wrapper.jar", "gradle/wrapper/gradle-wrapper.jar")
+	}
+	var tools []buildTool
+	for _, kind := range []struct {
+		files []string
+		setup func(*Setup, []string) (buildTool, error)
+	}{{[]string{"pom.xml"}, o.maven}, {gradleFiles, o.gradle}} {
+		own := slices.DeleteFunc(slices.Clone(files), func(rel string) bool { return !slices.Contains(kind.files, path.Base(rel)) })
+		if len(own) == 0 {
+			continue
+		}
+		tool, err := kind.setup(&s, own)
+		if err != nil {
+			return s, err
+		}
+		tools = append(tools, tool)
+	}
+	s.Env = func(d Dirs) []string {
+		all := slices.Clip(env)
+		for _, tool := range tools {
+			all = append(all, tool.env(d, filepath.Join(d.Cache, tool.home(d)))...)
+		}
+		return all
+	}
+	s.Prepare = func(d Dirs) error {
+		for _, tool := range tools {
+			if err := tool.layout(d).create(d.Cache, tool.home(d)); err != nil {
+				return fmt.Errorf("cannot prepare %s: %w", filepath.Join(d.Cache, tool.home(d)), err)
+			}
+		}
+		return nil
+	}
+	if !o.Downloads {
+		s.downloads = func([]string) (all []download) {
+			for _, tool := range tools {
+				all = append(all, tool.downloads()...)
+			}
+			return all
+		}
+	}
+	return s, nil
+}
+
+// jdkParts returns what the JDK in dir needs in order to run. The prefix of a package manager can be a JAVA_HOME too.
+func (o Options) jdkParts(dir string) (parts []string) {
+	for _, name := range []string{"bin", "lib", "conf", "jmods", "jre", "include", "release"} {
+		parts = append(parts, dir+"/"+name)
+	}
+	return o.shown(parts...)
+}
+
+// javaBuildFiles returns the build files of all modules. Those beneath src belong to tests' sample projects.
+func (o Options) javaBuildFiles() []string {
+	return slices.DeleteFunc(projectFiles(o.Workspace), func(rel string) bool {
+		name := path.Base(rel)
+		return name != "pom.xml" && !slices.Contains(gradleFiles, name) || strings.Contains("/"+rel, "/src/test/") ||
+			strings.Contains("/"+rel, "/src/it/") || strings.Contains("/"+rel, "/resources/")
+	})
+}
+
+// javaOutput returns the folders that Maven and Gradle fill, for each module.
+func (o Options) javaOutput(buildFiles []string) (out []string) {
+	for _, rel := range buildFiles {
+		dir, names := path.Dir(rel), []string{"target"}
+		if name := path.Base(rel); name != "pom.xml" {
+			names = []string{"build"}
+			if dir == "." || path.Base(dir) == "buildSrc" || strings.HasPrefix(name, "settings.") {
+				names = append(names, ".gradle", ".kotlin")
+			}
+			for _, module := range gradleModules(projectText(o.Workspace, rel)) {
+				if o.folder(path.Join(dir, module)) {
+					names = append(names, module+"/build")
+				}
+			}
+		}
+		for _, name := range names {
+			if folder := path.Join(dir, name); !o.has(folder) || o.folder(folder) && o.isJavaOutput(folder) {
+				out = append(out, folder)
+			}
+		}
+	}
+	slices.Sort(out)
+	return slices.Compact(out)
+}
+
+// isJavaOutput reports whether an existing folder is a build's. Some projects keep scripts in one called build.
+func (o Options) isJavaOutput(rel string) bool {
+	signs := []string{"classes", "test-classes", "maven-status", "maven-archiver", "libs", "tmp", "reports", "kotlin", "generated"}
+	list := listing(o.abs(rel))
+	return path.Base(rel)[0] == '.' || len(list) == 0 || o.ignored(path.Base(rel)) ||
+		slices.ContainsFunc(signs, func(name string) bool { return o.folder(rel + "/" + name) })
 }
 
 // javaTest returns the command that runs the tests, through the project's wrapper if it has one.

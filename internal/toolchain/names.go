@@ -38,6 +38,17 @@ func WithImplied(names []string) (all []string) {
 	return all
 }
 
+// Companion returns the preset of the package manager that a project uses with the preset name, if
+// that manager is installed. Otherwise it returns "". So node alone serves a project that uses pnpm.
+func Companion(name string, o Options) string {
+	for _, p := range presets {
+		if p.implies == name && p.used(o) && o.find(p.name) != "" {
+			return p.name
+		}
+	}
+	return ""
+}
+
 // presetNamed returns the zero preset if there is none with this name.
 func presetNamed(name string) preset {
 	if i := slices.Index(Names(), name); i >= 0 {

@@ -21,9 +21,9 @@ func (o Options) node(ctx context.Context) (Setup, error) {
 		warmup:   o.nodeWarmup,
 	}
 	s.BeforeChecks = o.nodeBeforeChecks(s.Borrow)
-	env := []string{"npm_config_update_notifier=false", "npm_config_audit=false", "npm_config_fund=false", "COREPACK_ENABLE_NETWORK=0"}
+	env := []string{"npm_config_update_notifier=false", "npm_config_audit=false", "npm_config_fund=false", "COREPACK_ENABLE_NETWORK=0", "COREPACK_ENABLE_AUTO_PIN=0"}
 	// Corepack keeps yarn and pnpm themselves here.
-	corepack := cmp.Or(os.Getenv("COREPACK_HOME"), filepath.Join(cmp.Or(os.Getenv("XDG_CACHE_HOME"), inHome(".cache")), "node/corepack"))
+	corepack := corepackHome()
 	s.Read = o.shown(corepack+"/v1", corepack+"/lastKnownGood.json")
 	if len(s.Read) > 0 {
 		env = append(env, "COREPACK_HOME="+corepack)

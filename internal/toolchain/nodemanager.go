@@ -1,7 +1,9 @@
 package toolchain
 
 import (
+	"cmp"
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -50,4 +52,49 @@ func (o Options) upToRepository() (dirs []string) {
 		}
 	}
 	return []string{o.Workspace}
+}
+
+// packageOf returns the name and version of the Node package that provides a program on PATH, or "".
+func (o Options) packageOf(program string) (name, version string) {
+	file, err := fsutil.Canonical(o.find(program))
+	if err != nil {
+		return "", ""
+	}
+	dir := filepath.Dir(cmp.Or(ScriptTarget(file), file))
+	for _, dir := range []string{dir, filepath.Dir(dir)} {
+		var pkg struct{ Name, Version string }
+		if json.Unmarshal([]byte(text(dir+"/package.json")), &pkg) == nil && pkg.Name != "" {
+			return pkg.Name, pkg.Version
+		}
+	}
+	return "", ""
+}
+
+// ScriptTarget returns the program that file starts, if file is one of the scripts that pnpm writes
+// in place of a link. Otherwise it returns "".
+func ScriptTarget(file string) string {
+	const maxScriptBytes = 16 << 10
+	script := readText(os.OpenFile, file, maxScriptBytes)
+	if !strings.HasPrefix(script, "#!/bin/sh") || !strings.Contains(script, "basedir=") {
+		return ""
+	}
+	for line := range strings.Lines(strings.NewReplacer(`"`, "", "'", "", "$basedir_abs", "$basedir").Replace(script)) {
+		command, passes := strings.CutSuffix(strings.TrimSpace(line), "$@")
+		if at := strings.LastIndex(command, "$basedir/"); passes && at >= 0 && !strings.Contains(command, "$basedir_win") {
+			return filepath.Join(filepath.Dir(file), strings.TrimSpace(command[at+len("$basedir/"):]))
+		}
+	}
+	return ""
+}
+
+func corepackHome() string {
+	return cmp.Or(os.Getenv("COREPACK_HOME"), filepath.Join(cmp.Or(os.Getenv("XDG_CACHE_HOME"), inHome(".cache")), "node/corepack"))
+}
+
+// checkCorepack refuses a pinned version that Corepack has not downloaded, since it cannot do so in the sandbox.
+func (o Options) checkCorepack(m nodeManager) error {
+	if len(o.shown(entries(corepackHome()+"/v1/"+m.name, m.version+"*")...)) > 0 {
+		return nil
+	}
+	return unusable("package.json pins "+m.name+" "+m.version+", which Corepack has not downloaded", "run `corepack install` in the project")
 }

@@ -11,9 +11,9 @@ import (
 // knownPrograms are public compilers, interpreters, shells and package managers, without
 // the version that may end a name.
 var knownPrograms = strings.Fields(`
-	go gofmt  node nodejs npm npx corepack pnpm yarn bun deno  python pip uv  cargo rustc rustdoc rustfmt rustup
+	go gofmt  node nodejs npm npx corepack pnpm yarn bun deno  python pip uv uvx  cargo rustc rustdoc rustfmt rustup
 	cargo-fmt cargo-clippy clippy-driver
-	cc c++ gcc g++ clang clang++ make  java javac ruby perl php  sh bash zsh env git`)
+	cc c++ gcc g++ clang clang++ make  java javac mvn gradle  ruby perl php  sh bash zsh env git`)
 
 // KnownProgram reports whether name is that of a public toolchain's program, such as go or python3.12.
 // A project needs no consent to use the copy on the operator's PATH.

@@ -47,6 +47,17 @@ func projectText(dir, rel string) string {
 	}, rel, maxLockBytes)
 }
 
+// contents returns the content of each of these files that the workspace has, byte for byte apart from a byte order mark.
+func (o Options) contents(rels ...string) map[string]string {
+	files := map[string]string{}
+	for _, rel := range rels {
+		if content := projectText(o.Workspace, rel); content != "" {
+			files[rel] = content
+		}
+	}
+	return files
+}
+
 func (o Options) abs(rel string) string { return filepath.Join(o.Workspace, rel) }
 
 func (o Options) has(rel string) bool { return fsutil.Exists(o.abs(rel)) }

@@ -24,7 +24,7 @@ if PyPI.simple_url.rstrip("/") in [index.rstrip("/") for index in indexes]:
 `
 
 func (o Options) python(ctx context.Context) (Setup, error) {
-	s := Setup{Borrow: o.dependencies(func(rel string) bool { return o.has(rel + "/pyvenv.cfg") }), warmup: o.pythonWarmup}
+	s := Setup{Borrow: o.venvs(), warmup: o.pythonWarmup}
 	for _, venv := range s.Borrow {
 		s.Read = append(s.Read, o.interpreter(venv)...)
 		for _, file := range SettingsWithTokens(o.abs(venv)) {
@@ -32,12 +32,14 @@ func (o Options) python(ctx context.Context) (Setup, error) {
 		}
 	}
 	env := []string{"PIP_DISABLE_PIP_VERSION_CHECK=1", "UV_PYTHON_DOWNLOADS=never"}
-	if venv := mainVenv(s.Borrow); venv != "" {
+	venv := mainVenv(s.Borrow)
+	if shared := o.sharedVenv(); venv == "" && shared != "" {
+		venv, s.Read = shared, append(s.Read, o.interpreter(shared)...)
+	}
+	if venv != "" {
 		s.Path = []string{o.abs(venv + "/bin")}
 		env = append(env, "VIRTUAL_ENV="+o.abs(venv), "UV_PROJECT_ENVIRONMENT="+o.abs(venv))
-		if sources := o.editable(venv); len(sources) > 0 {
-			env = append(env, "PYTHONPATH="+strings.Join(sources, ":"))
-		}
+		s.Redirect = func(root, dir string) ([]string, error) { return o.redirectImports(o.abs(venv), root, dir) }
 	} else {
 		s.Programs = []string{"python3"}
 	}

@@ -3,11 +3,12 @@
 // What it makes readable needs no consent, so it is taken from the operator's
 // environment and files. There are two exceptions, and each needs a proof. A virtual
 // environment's interpreter must be a Python installation. A package in the operator's
-// caches must have the checksum that the project's lock file gives.
+// caches must have the checksum that the project's lock file gives, or have come from a public server.
 package toolchain
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"net/url"
 	"slices"
@@ -26,6 +27,12 @@ type Options struct {
 	Downloads bool
 	// Dependencies are the workspace's folders such as node_modules, relative to it.
 	Dependencies []string
+	// Path is the PATH of the sandbox. If it is "", the operator's is used.
+	Path string
+	// Reads are the real paths outside the workspace that the launch may read.
+	Reads []string
+	// Checks are the manifest's checks.
+	Checks []string
 }
 
 // Dirs are the folders that agentflow keeps for a project's toolchain. Neither is the user's own.
@@ -34,9 +41,14 @@ type Dirs struct {
 	Cache string
 	// Packages is read-only. It is what [Setup.Packages] returned, and may be "".
 	Packages string
+	// Root is the copy of the workspace that a worker runs in. It is "" for checks.
+	Root string
 }
 
-// A Setup is what one preset adds to a launch. Its exported functions are never nil.
+// copyName names what one copy of the workspace keeps in the cache for itself.
+func (d Dirs) copyName() string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(d.Root))) }
+
+// A Setup is what one preset adds to a launch. Env, CheckEnv and Prepare are never nil.
 type Setup struct {
 	Name string
 	// Programs must run inside.
@@ -72,6 +84,15 @@ type Setup struct {
 	// Prepare puts into an existing cache the files that the variables rely on.
 	// Call it before each sandbox is opened.
 	Prepare func(Dirs) error
+	// Lend returns the contents of the checkout's files that a worktree at root needs if it lacks them. It may be nil.
+	Lend func(root string) map[string]string
+	// Redirect is for a sandbox in which the checkout's path does not lead to root, the copy that it
+	// runs in. It returns the variables that make up for that, and may put links into the folder dir. It may be nil.
+	Redirect func(root, dir string) ([]string, error)
+	// PackagesAt, if set, is the path at which the tools look for the copy of the packages.
+	PackagesAt string
+	// SharesPackages is set if the copy of the packages does not depend on the project.
+	SharesPackages bool
 
 	// registries are the addresses that allow was given, with any login.
 	registries []*url.URL

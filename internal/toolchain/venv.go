@@ -11,13 +11,29 @@ import (
 
 const maxLinks = 8
 
+// venvs returns the workspace's virtual environments.
+func (o Options) venvs() []string {
+	return o.dependencies(func(rel string) bool { return o.has(rel + "/pyvenv.cfg") })
+}
+
+// sharedVenv returns the virtual environment of the monorepo around the workspace, as a relative
+// path, or "". A read path must show it.
+func (o Options) sharedVenv() string {
+	for up, dir := range o.upToRepository() {
+		if up > 0 && fsutil.Exists(dir+"/.venv/pyvenv.cfg") && fsutil.WithinAny(o.Reads, dir+"/.venv") {
+			return strings.Repeat("../", up) + ".venv"
+		}
+	}
+	return ""
+}
+
 // interpreter returns the paths that a virtual environment needs from its base Python. The
 // repository controls where the environment points, so the target must prove to be a Python installation.
 func (o Options) interpreter(venv string) (read []string) {
 	file := o.abs(venv + "/bin/python")
 	for range maxLinks {
 		target, err := os.Readlink(file)
-		if err != nil || !fsutil.Within(o.Workspace, file) {
+		if err != nil || !fsutil.Within(o.Workspace, file) && !fsutil.Within(o.abs(venv), file) {
 			break
 		}
 		if !filepath.IsAbs(target) {
@@ -79,29 +95,6 @@ func FrameworkVersion(file string) string {
 		return framework + marker + version
 	}
 	return ""
-}
-
-// editable returns the workspace's folders that are installed in venv with `pip install -e`. The
-// environment names them by their path in the checkout. The result is relative, so that in a
-// worktree it names the worktree's own sources.
-func (o Options) editable(venv string) (sources []string) {
-	for _, lib := range entries(o.abs(venv+"/lib"), "python*") {
-		for _, file := range entries(lib+"/site-packages", "*.pth") {
-			for line := range strings.Lines(text(file)) {
-				if rel, inside := fsutil.Rel(o.Workspace, filepath.Clean(strings.TrimSpace(line))); inside && !strings.Contains(rel, ":") {
-					sources = append(sources, rel)
-				}
-			}
-		}
-		// For packages at the top of a project, setuptools writes an import hook.
-		for _, file := range entries(lib+"/site-packages", "__editable__*_finder.py") {
-			if strings.Contains(text(file), "'"+o.Workspace+"/") {
-				sources = append(sources, ".")
-			}
-		}
-	}
-	slices.Sort(sources)
-	return slices.Compact(sources)
 }
 
 // entries is filepath.Glob for a folder whose own path is not a pattern.

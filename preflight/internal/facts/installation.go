@@ -33,7 +33,15 @@ func installationOf(file, home string) (in installation) {
 		}
 		return in
 	}
+	if target := paths.Resolve("/", toolchain.ScriptTarget(file)); target.Info != nil && isPackaged(target.Real) {
+		// pnpm writes a script where npm makes a link.
+		in.shown = slices.Concat([]paths.Resolved{{Real: file}, target}, nodePackages(target.Real))
+		return in
+	}
 	prefix := filepath.Dir(filepath.Dir(file))
+	if parts := toolchain.DistributionParts(prefix); parts != nil && !fsutil.Within(prefix, home) {
+		return installation{shown: existing(parts)}
+	}
 	parts := prefixParts(file, home)
 	if parts == nil {
 		parts = program.Libraries(file, prefix)
@@ -51,6 +59,11 @@ func installationOf(file, home string) (in installation) {
 	}
 	in.shown = slices.DeleteFunc(in.shown, func(r paths.Resolved) bool { return slices.Contains(in.private, r.Typed) })
 	return in
+}
+
+// isPackaged reports whether file belongs to a Node package, or to the copy of itself that pnpm's installer makes.
+func isPackaged(file string) bool {
+	return strings.Contains(file, "/node_modules/") || strings.Contains(file, "/.tools/pnpm-exe/")
 }
 
 // prefixParts returns the paths that belong to the program, relative to the folder above its own.

@@ -2,7 +2,9 @@ package facts
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"agentflow/internal/base/finding"
@@ -20,15 +22,48 @@ type toolchains struct {
 	// reads are the paths outside the workspace that the presets need.
 	reads    []paths.Resolved
 	requests []policies.Request
+	// options describe the project, and versions are what the version managers select for it.
+	options  toolchain.Options
+	versions toolchain.Versions
 }
 
-// resolveToolchains sets up each preset. A preset that fails is reported and left out.
-func resolveToolchains(ctx context.Context, s Settings, dependencies []string) (t toolchains, err error) {
+// findToolchains selects the programs' versions, and sets up each preset. A preset that fails is reported and left out.
+func (f *Facts) findToolchains(ctx context.Context, dependencies []string) (t toolchains, err error) {
+	s := f.Settings
+	if f.backend.image != nil || !f.backend.kind.RunsHere() {
+		return resolveToolchains(ctx, s, dependencies) // The host's programs are not used.
+	}
+	o := toolchain.Options{Workspace: s.Project.Workspace, Dependencies: dependencies, Path: searchPath(), Checks: f.worker.checks}
+	for _, r := range resolveReads(s, f.Flags.Read) {
+		if r.Err == nil && !fsutil.Within(o.Workspace, r.Real) {
+			o.Reads = append(o.Reads, r.Real)
+		}
+	}
+	versions, versionsErr := toolchain.SelectVersions(ctx, o, filepath.Join(o.Workspace, f.worker.start))
+	o.Path = versions.Path
+	t, err = setUpPresets(ctx, s, o)
+	t.versions, t.requests = versions, append(t.requests, versions.Requests...)
+	hasNetwork := len(s.Manifest.Network)+len(s.Manifest.Packages)+len(f.Flags.AllowHosts) > 0
+	return t, errors.Join(versionsErr, err, toolchain.CheckSupported(o, hasNetwork))
+}
+
+// resolveToolchains sets up each preset, with the operator's PATH as it is.
+func resolveToolchains(ctx context.Context, s Settings, dependencies []string) (toolchains, error) {
+	return setUpPresets(ctx, s, toolchain.Options{Workspace: s.Project.Workspace, Dependencies: dependencies})
+}
+
+func setUpPresets(ctx context.Context, s Settings, o toolchain.Options) (t toolchains, err error) {
+	t.options = o
+	names := toolchain.WithImplied(s.Manifest.Toolchains)
+	for _, name := range names {
+		if companion := toolchain.Companion(name, o); companion != "" && !slices.Contains(names, companion) {
+			names = append(names, companion)
+		}
+	}
 	var problems finding.List
-	for _, name := range toolchain.WithImplied(s.Manifest.Toolchains) {
-		setup, err := toolchain.Resolve(ctx, name, toolchain.Options{
-			Workspace: s.Project.Workspace, Downloads: downloads(s, name), Dependencies: dependencies,
-		})
+	for _, name := range names {
+		o.Downloads = downloads(s, name)
+		setup, err := toolchain.Resolve(ctx, name, o)
 		if err != nil {
 			problems = append(problems, finding.From(err)...)
 			continue

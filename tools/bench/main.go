@@ -90,6 +90,7 @@ var parts = []part{
 	{"repository", "Start it in a large repository", rig.inRepository},
 	{"private", "Make a private copy of a large repository", rig.privateCopies},
 	{"inside", "Work inside the sandbox", rig.workInside},
+	{"observe", "Observe what a worker is denied, in processor time", rig.observing},
 	{"memory", "Hold an idle worker", rig.idleMemory},
 	{"proxy", "Connect and download through the proxy", func(r rig, ctx context.Context, agentflow string, rounds int) (string, error) {
 		connections, downloads, err := r.measureProxies(ctx, agentflow, rounds, downloadBytes)

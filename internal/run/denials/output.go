@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"agentflow/internal/base/ui"
 )
@@ -40,6 +41,8 @@ const (
 	maxLine = 64 << 10
 	// maxPerScan bounds the work that one write can cause.
 	maxPerScan = 32
+	// Once a second has brought maxPerSecond bytes, only the end of each write is scanned.
+	maxPerSecond = 2 << 20
 )
 
 // A Scanner finds error messages about files in a command's output. It is safe for concurrent use.
@@ -49,19 +52,28 @@ type Scanner struct {
 
 	mu      sync.Mutex
 	pending []byte
+	// taken counts the bytes that were written since since.
+	taken int
+	since time.Time
 }
 
 // Write never fails.
 func (s *Scanner) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if now := time.Now(); now.Sub(s.since) > time.Second {
+		s.taken, s.since = 0, now
+	}
 	rest := p
-	if first := bytes.IndexByte(p, '\n'); first >= 0 {
-		last := bytes.LastIndexByte(p, '\n')
-		s.pending = append(s.pending, p[:first]...)
+	if s.taken += len(p); s.taken > maxPerSecond && len(p) > reach {
+		s.pending, rest = s.pending[:0], p[len(p)-reach:]
+	}
+	if first := bytes.IndexByte(rest, '\n'); first >= 0 {
+		last := bytes.LastIndexByte(rest, '\n')
+		s.pending = append(s.pending, rest[:first]...)
 		s.scan(s.pending)
-		s.scan(p[first:last])
-		s.pending, rest = s.pending[:0], p[last+1:]
+		s.scan(rest[first:last])
+		s.pending, rest = s.pending[:0], rest[last+1:]
 	}
 	if s.pending = append(s.pending, rest...); len(s.pending) > maxLine {
 		s.scan(s.pending)

@@ -5,7 +5,9 @@ package mactest
 import (
 	"encoding/json"
 	"fmt"
+	"net"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -31,19 +33,20 @@ func namesLocalServers(r launcher.Result) bool {
 	return finding.Has(finding.List(r.Findings), "listen-denied")
 }
 
-func TestOnlyAFailedRunShowsItsOwnDenials(t *testing.T) {
+func TestOnlyAFailedRunHasTheLogsOwnEntries(t *testing.T) {
 	t.Parallel()
 	m := New(t, Home+"/earlier", "", Home+"/secret", "")
-	if r := launchResult(t, m, 0, "-- sh -c 'cat /Users/me/earlier; true'"); r.Denials != nil {
+	if r := launchResult(t, m, 0, "-- sh -c 'cat /Users/me/earlier 2>/dev/null; true'"); r.Denials != nil {
 		t.Errorf("a run that succeeded has %+v", r.Denials)
 	}
 	if _, err := os.Stat(m.Host("/private/var/log/log-calls")); err == nil {
-		t.Error("a run that succeeded read the log")
+		t.Error("a command that succeeded in silence read the log")
 	}
 
 	const denied = "file-read-data /Users/me/secret (cat)"
+	const explained = "read ~/secret; to allow it, pass --read"
 	const command = "-- sh -c 'cat /Users/me/secret; cat /Users/me/secret; exit 7'"
-	ends(t, m.Run("agentflow launch "+command), 7, "agentflow: denied: "+denied)
+	ends(t, m.Run("agentflow launch "+command), 7, "agentflow: denied: "+explained)
 	r := launchResult(t, m, 7, command)
 	lines := strings.Join(r.Denials.Lines(), "\n")
 	if strings.Count(lines, denied) != 1 || strings.Contains(lines, "earlier") || strings.Contains(lines, "(agentflow)") || r.Denials.Unreadable != "" {
@@ -52,16 +55,46 @@ func TestOnlyAFailedRunShowsItsOwnDenials(t *testing.T) {
 	if namesLocalServers(r) {
 		t.Error("the probe's bind was taken for the command's")
 	}
-	ends(t, m.Run("agentflow runs show "+r.Run), 0, denied)
+	ends(t, m.Run("agentflow runs show "+r.Run), 0, explained)
 	ends(t, m.Run("agentflow runs show --json "+r.Run), 0, `"/Users/me/secret"`)
 }
 
 func TestDenialsAreShownForAWorkerThatIsBlockedOrLate(t *testing.T) {
 	t.Parallel()
 	m := New(t, Home+"/secret", "", "agentflow.yaml", "command: [sh, -c, 'cat /Users/me/secret || agentflow report blocked no access']\n")
-	const denied = "denied: file-read-data /Users/me/secret (cat)"
+	const denied = "read ~/secret; to allow it"
 	ends(t, m.Run("agentflow launch"), 3, denied)
 	ends(t, m.Run("agentflow launch --deadline 5s -- sh -c 'cat /Users/me/secret; sleep 3600'"), 124, denied)
+}
+
+func TestARunThatSucceedsSaysWhatItWasDenied(t *testing.T) {
+	t.Parallel()
+	m := New(t, Home+"/optional", "", "CHANGES.md", "", "src/a", "", "agentflow.yaml", "command: [sh, work.sh]\nwrite: [src/]\n",
+		"work.sh", "exec 2>/dev/null\ncat /Users/me/optional\necho x >>CHANGES.md\necho x >src/a\n")
+	m.AddTasks("t-1", "t-2")
+	r := launchResult(t, m, 0, "t-1")
+	if len(r.Denied) != 1 || r.Denied[0].String() != "write CHANGES.md" || len(r.Denied[0].Fixes) == 0 {
+		t.Fatalf("want the write alone, with a fix: %+v", r.Denied)
+	}
+	r = launchResult(t, m, 0, "t-2 "+strings.Join(r.Denied[0].Fixes[0].Flags, " "))
+	if len(r.Denied) != 0 || !slices.Contains(r.Changed, "CHANGES.md") {
+		t.Errorf("after the fix: denied %+v, changed %q", r.Denied, r.Changed)
+	}
+}
+
+func TestADeniedLocalPortIsNamed(t *testing.T) {
+	t.Parallel()
+	m := New(t, "dial.py", "import socket, sys\nfor port in sys.argv[1:]: socket.socket().connect_ex(('127.0.0.1', int(port)))\nsys.exit(7)\n")
+	server, err := net.Listen("tcp4", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer server.Close()
+	_, port, _ := strings.Cut(server.Addr().String(), ":")
+	r := launchResult(t, m, 7, "-- /usr/bin/python3 dial.py 1 "+port)
+	if len(r.Denied) != 1 || r.Denied[0].Target != "localhost:"+port || len(r.Denied[0].Fixes) == 0 {
+		t.Errorf("want only the port that something listens on, with a fix: %+v", r.Denied)
+	}
 }
 
 func TestDenialsAreBoundedAndStayText(t *testing.T) {
@@ -72,7 +105,7 @@ func TestDenialsAreBoundedAndStayText(t *testing.T) {
 	}
 	r := m.Run("agentflow launch -- sh -c 'sh read.sh 2>/dev/null'")
 	ends(t, r, 1, `/Users/me/odd\x1b[2J\nagentflow: done (cat)`, "/Users/me/30 (cat)", "earlier denials are not shown")
-	if strings.Count(r.Stderr, "\n") != 21 || strings.Contains(r.Stderr, "\x1b") {
+	if strings.Count(r.Stderr, "(cat)\n") != 20 || strings.Contains(r.Stderr, "\x1b") {
 		t.Errorf("want 20 denials and a count, as plain text:\n%q", r.Stderr)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"syscall"
 
+	"agentflow/internal/network/proxy"
 	"agentflow/internal/run/denials"
 )
 
@@ -50,10 +51,10 @@ func (o *Observer) connected(address netip.AddrPort) {
 			o.ports = ports{map[uint16]bool{}, map[uint16]bool{}, map[uint16]bool{}}
 		}
 		o.ports.fresh[address.Port()] = true
-	case ip.IsGlobalUnicast(): // Libraries try link-local addresses only to learn whether they run in a cloud.
-		f := o.connection(address.String(), "")
-		f.Unfixable = "nothing can allow a direct connection to an address; use the host's name, or the proxy that HTTPS_PROXY names"
-		o.ledger.add(f)
+	case slices.ContainsFunc(proxy.StandIns(o.Job.Network), func(p netip.Prefix) bool { return p.Contains(ip) }):
+		// The proxy gets these connections, and decides.
+	case ip.IsGlobalUnicast() && address.Port() != 0: // Libraries try a link-local address only to learn whether they run in a cloud.
+		o.ledger.add(o.connection(address.String(), address.String()))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"agentflow/internal/job"
+	"agentflow/internal/network/hosts"
 	"agentflow/internal/network/proxy"
 	"agentflow/internal/run/denials"
 	"agentflow/internal/testkit/testenv"
@@ -40,15 +41,19 @@ func (b faultyBox) Outcome(a sandbox.Attempt) sandbox.Outcome {
 	return sandbox.Outcome{Path: a.Path, Denied: true}
 }
 
-func start(t *testing.T, hosts []proxy.Denial, attempts ...sandbox.Attempt) *Observer {
+func start(t *testing.T, refused []proxy.Denial, attempts ...sandbox.Attempt) *Observer {
 	box := faultyBox{make(chan sandbox.Attempt, len(attempts)), make(chan struct{})}
 	t.Cleanup(func() { close(box.release) })
 	for _, a := range attempts {
 		box.attempts <- a
 	}
 	place := &job.Place{Boundary: workspace.Boundary{Survey: &workspace.Survey{Root: "/w"}}}
+	allowed, err := hosts.Parse("192.0.2.2:80")
+	if err != nil {
+		t.Fatal(err)
+	}
 	return Start(Config{
-		Box: box, Hosts: func() []proxy.Denial { return hosts }, Job: &job.Job{Project: job.Project{Workspace: "/w"}, Place: place}, Place: place,
+		Box: box, Hosts: func() []proxy.Denial { return refused }, Job: &job.Job{Project: job.Project{Workspace: "/w"}, Place: place, Network: hosts.List{allowed}}, Place: place,
 		Home: func() string { return "/home/me" }, By: denials.ByWorker, Tell: func(denials.Denied, bool) {},
 	})
 }
@@ -81,8 +86,9 @@ func TestHowConnectionsAreListed(t *testing.T) {
 	connect := func(address string) sandbox.Attempt {
 		return sandbox.Attempt{Op: sandbox.OpConnect, Address: netip.MustParseAddrPort(address)}
 	}
-	hosts := []proxy.Denial{{Host: "a.test", Entry: "a.test"}, {Host: "b.test", Port: 22, Entry: "b.test:22"}}
-	got := finish(start(t, hosts, connect("192.0.2.1:5432"), connect("192.0.2.1:5432"), connect("[fe80::1]:80"), connect("127.0.0.1:9")))
+	refused := []proxy.Denial{{Host: "a.test", Entry: "a.test"}, {Host: "b.test", Port: 22, Entry: "b.test:22"}}
+	got := finish(start(t, refused, connect("192.0.2.2:80"), connect("198.18.0.2:443"),
+		connect("192.0.2.1:5432"), connect("192.0.2.1:5432"), connect("[fe80::1]:80"), connect("127.0.0.1:9")))
 	if want := []string{"connect to 192.0.2.1:5432", "connect to a.test", "connect to b.test:22"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

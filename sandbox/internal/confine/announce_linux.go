@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"agentflow/sandbox/internal/calls"
+	"agentflow/sandbox/internal/notify"
 )
 
 // announceWrites makes the calling thread, and the commands that it starts, wait before
@@ -27,6 +28,12 @@ func announceWrites(all bool) (*os.File, error) {
 	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&header)))
 	if errno != 0 {
 		return nil, os.NewSyscallError("seccomp", errno)
+	}
+	// Where the launcher must know every file of the worker's, calls wait for it however long it takes.
+	if !all {
+		if spare, err := unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0); err == nil {
+			go notify.StandBy(spare)
+		}
 	}
 	return os.NewFile(fd, "seccomp"), nil
 }

@@ -44,7 +44,7 @@ demo: build
 
 # The tests come in three tiers, which tools/test describes. Each target first
 # names all that the machine lacks, and only then fetches the pinned tools.
-INTEGRATION_TOOLS := tool-dolt tool-agents tool-agents-darwin tool-mcp tool-peers tool-cosign
+INTEGRATION_TOOLS := tool-dolt tool-agents tool-agents-darwin tool-mcp tool-managers tool-peers tool-cosign
 
 test:
 	@tools/needs fast
@@ -100,7 +100,7 @@ guarantees: build tool-peers tool-agents
 # Pinned tools. Each has its pins in a folder of tools/ and a target that puts it
 # in .tools/bin, where the tests find it. A target runs every time, and does
 # nothing while the tool matches its pins.
-.PHONY: tool-bd tool-dolt tool-agents tool-agents-darwin tool-mcp tool-cosign tool-peers tool-golangci-lint
+.PHONY: tool-bd tool-dolt tool-agents tool-agents-darwin tool-mcp tool-managers tool-cosign tool-peers tool-golangci-lint
 
 tool-agents:
 	@tools/npm-tools agents claude codex copilot
@@ -111,6 +111,10 @@ tool-agents-darwin:
 
 tool-peers:
 	@tools/npm-tools peers srt
+
+tool-managers:
+	@tools/npm-tools managers
+	@tools/conda-tools uv=0.12.21 mise=2026.4.3 gradle=9.2.0
 
 tool-mcp:
 	@tools/npm-tools mcp mcp-server-filesystem

@@ -48,11 +48,15 @@ func (c *common) prepareWorktree(ctx context.Context, tree *worktree.Tree) (*inj
 	if err != nil {
 		return nil, err
 	}
+	lent, err := in.injectToolchainFiles(ctx)
+	if err != nil {
+		return nil, err
+	}
 	covered, err := c.injectStageScripts(ctx, in)
 	if err != nil {
 		return nil, err
 	}
-	place, err := in.job.WorktreePlace(tree.Dir, slices.Concat(tree.Submodules, mountPoints, covered))
+	place, err := in.job.WorktreePlace(tree.Dir, slices.Concat(tree.Submodules, mountPoints, lent, covered))
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,6 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/program"
 	"agentflow/internal/job"
-	"agentflow/internal/toolchain"
 )
 
 // env holds the whole environments of the worker and of the checks.
@@ -19,14 +18,18 @@ type env struct{ worker, checks []string }
 
 // buildEnv builds both environments from their allow-lists, and adds what the image and the toolchains
 // set. The variables that are passed in by name or by flag may be credentials, so the checks do not get them.
-func buildEnv(s Settings, flagEnv []string, image *job.Image, setups []toolchain.Setup) env {
+func buildEnv(s Settings, flagEnv []string, image *job.Image, t toolchains) env {
 	e := env{worker: workerEnvironment(s, flagEnv), checks: environment(slices.Concat(s.Policy.Env, s.Manifest.Variables))}
 	if image != nil && image.Cached != nil {
 		base := image.Cached.Env
 		path := []string{"PATH=" + program.PathIn(base)}
 		e = env{worker: job.Overlay(base, e.worker, path), checks: job.Overlay(base, e.checks, path)}
 	}
-	for _, setup := range setups {
+	if t.versions.Path != "" {
+		path := []string{"PATH=" + t.versions.Path}
+		e = env{worker: job.Overlay(e.worker, path), checks: job.Overlay(e.checks, path)}
+	}
+	for _, setup := range t.setups {
 		if len(setup.Path) > 0 {
 			path := []string{"PATH=" + strings.Join(append(slices.Clip(setup.Path), program.PathIn(e.worker)), ":")}
 			e = env{worker: job.Overlay(e.worker, path), checks: job.Overlay(e.checks, path)}

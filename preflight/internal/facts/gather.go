@@ -107,12 +107,12 @@ func Gather(ctx context.Context, s Settings, flags Flags, task *Task) *Facts {
 	f.Boundary.protectAssets(f.Assets.Admission, !f.backend.kind.Mounts())
 	f.skills = findSkills(s, f.Assets, f.worker.start, survey.Hidden)
 	f.fail(checkPackages(s).Err())
-	f.toolchains, err = resolveToolchains(ctx, s, survey.Dependencies)
+	f.toolchains, err = f.findToolchains(ctx, survey.Dependencies)
 	f.fail(err)
 	f.dependencies = f.Boundary.addToolchains(s, f.toolchains.setups, f.backend.kind)
 
 	// 4. What the worker is given.
-	f.env = buildEnv(s, flags.Env, f.backend.image, f.toolchains.setups)
+	f.env = buildEnv(s, flags.Env, f.backend.image, f.toolchains)
 	f.programs = listPrograms(f.worker, f.backend.image, f.agent.serverPrograms(f.Assets), f.toolchains.setups)
 	f.network, err = listHosts(s.Manifest, flags, f.toolchains.setups)
 	f.fail(err)
@@ -123,7 +123,8 @@ func Gather(ctx context.Context, s Settings, flags Flags, task *Task) *Facts {
 	f.Reads = slices.Concat(f.inputs.reads, resolveReads(s, flags.Read))
 	var programs installations
 	if f.backend.image == nil {
-		programs = f.worker.search(s.Project, f.env.worker).installations(f.programs, f.System)
+		programs, err = f.findInstallations()
+		f.fail(err)
 	}
 	tools := slices.Concat(f.agent.reads, f.toolchains.reads, programs.shown)
 	f.outside = showOutside(s.Project, f.System, allowedReads(s.Project, survey.Hidden, f.Reads), tools)

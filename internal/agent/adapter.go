@@ -28,7 +28,7 @@ type Adapter struct {
 	binary    string
 	// banner is the text before and after the version number in the output of --version.
 	banner [2]string
-	// minVersion is the release on which the flags and settings were checked. An older release may
+	// minVersion is the oldest release that has passed tools/try-agent. An older release may
 	// silently ignore a setting.
 	minVersion  string
 	versionArgs []string

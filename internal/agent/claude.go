@@ -15,7 +15,7 @@ func claude() *Adapter {
 		platforms: func(goos, arch string) []string {
 			return []string{goos + "-" + arch, goos + "-" + arch + "-musl"}
 		},
-		banner: [2]string{"", " (Claude Code)"}, minVersion: "2.1.358",
+		banner: [2]string{"", " (Claude Code)"}, minVersion: "2.1.225",
 		versionEnv: func(string) []string { return []string{"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"} },
 		// A program that is built with Bun opens this folder before it reads any setting
 		// (strands-agents/box, crates/containment/AGENTS.md).

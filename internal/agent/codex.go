@@ -18,7 +18,7 @@ func codex() *Adapter {
 		name: catalog.Codex, title: "Codex",
 		npm: "@openai/codex", binary: "vendor/*/bin/codex",
 		platforms: func(goos, arch string) []string { return []string{goos + "-" + arch} },
-		banner:    [2]string{"codex-cli ", ""}, minVersion: "0.177.3",
+		banner:    [2]string{"codex-cli ", ""}, minVersion: "0.169.1",
 		companions: codexCompanions,
 		mockLogin: func(url, key string) []string {
 			return []string{"OPENAI_API_KEY=" + key, "OPENAI_BASE_URL=" + url + "/v1"}

@@ -15,7 +15,7 @@ func copilot() *Adapter {
 		name: catalog.Copilot, title: "Copilot CLI",
 		npm: "@github/copilot", binary: "copilot",
 		platforms: func(goos, arch string) []string { return []string{goos + "-" + arch, goos + "musl-" + arch} },
-		banner:    [2]string{"GitHub Copilot CLI ", "."}, minVersion: "1.0.102",
+		banner:    [2]string{"GitHub Copilot CLI ", "."}, minVersion: "1.0.92",
 		versionArgs: []string{"--no-auto-update"},
 		versionEnv:  func(cache string) []string { return []string{"COPILOT_PKG_CACHE_HOME=" + cache} },
 		plugins: pluginSupport{
@@ -80,8 +80,11 @@ func copilotPrepare(s *builder) {
 	}
 	// Unlike COPILOT_ALLOW_ALL=true, --allow-all does not trust the folder's hooks and servers.
 	s.args("--output-format=json", "--allow-all", "--available-tools="+tools, "--no-ask-user",
-		"--no-auto-update", "--disable-client-telemetry", "--no-remote-export", "--disable-builtin-mcps",
+		"--no-auto-update", "--no-remote-export", "--disable-builtin-mcps",
 		"--no-custom-instructions", "--usage-output-file="+filepath.Join(s.State, copilotUsageFile))
+	if !olderThan(s.Version, "1.0.102") { // Older releases refuse the flag.
+		s.args("--disable-client-telemetry")
+	}
 	if text := s.instructionsWithIndex(); text != "" {
 		// --no-custom-instructions also drops user-level instruction files, so the text goes in
 		// the prompt.

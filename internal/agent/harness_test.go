@@ -234,6 +234,9 @@ func (r *trial) wantOnlyRoutes(key string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, request := range r.unrouted {
+		if login := r.launch.Login; login != nil && request == "CONNECT "+login.Needless+":443" {
+			continue
+		}
 		// These are an organisation's unverified skills and agents, and a ChatGPT user's preferences.
 		if !strings.HasPrefix(request, "GET /copilot_internal/team_customizations") && !strings.HasPrefix(request, "GET /account/") {
 			r.Errorf("the CLI asked for %s", request)

@@ -128,11 +128,10 @@ func (a *Adapter) CheckVersion(output string) (version string, err error) {
 	for line := range strings.Lines(output) {
 		version, starts := strings.CutPrefix(strings.TrimSpace(line), a.banner[0])
 		version, ends := strings.CutSuffix(version, a.banner[1])
-		have := parseVersion(version)
-		if !starts || !ends || have == nil {
+		if !starts || !ends || parseVersion(version) == nil {
 			continue
 		}
-		if slices.Compare(have, parseVersion(a.minVersion)) < 0 {
+		if olderThan(version, a.minVersion) {
 			return version, finding.Finding{
 				Code:    finding.ProviderTooOld,
 				Problem: fmt.Sprintf("%s is version %s; agentflow needs %s or newer", a.title, version, a.minVersion),
@@ -146,6 +145,12 @@ func (a *Adapter) CheckVersion(output string) (version string, err error) {
 		Problem: fmt.Sprintf("%s --version did not print a version of %s: %q", a.name, a.title, oneLine(output)),
 		Next:    "put the program itself first on PATH, ahead of any wrapper or version manager's shim, or reinstall it",
 	}
+}
+
+// olderThan reports whether version is known, and comes before release.
+func olderThan(version, release string) bool {
+	have := parseVersion(version)
+	return have != nil && slices.Compare(have, parseVersion(release)) < 0
 }
 
 // parseVersion returns the three numbers of a version such as 1.2.3-beta.1, or nil.

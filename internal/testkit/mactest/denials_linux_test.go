@@ -69,7 +69,7 @@ func TestDenialsAreShownForAWorkerThatIsBlockedOrLate(t *testing.T) {
 
 func TestARunThatSucceedsSaysWhatItWasDenied(t *testing.T) {
 	t.Parallel()
-	m := New(t, Home+"/optional", "", "CHANGES.md", "", "src/a", "", "agentflow.yaml", "command: [sh, work.sh]\nwrite: [src/]\n",
+	m := New(t, Home+"/optional", "", "CHANGES.md", "", "src/a", "", "agentflow.yaml", "command: [sh, work.sh]\nwrite: [src/]\nchecks: test -s src/a\n",
 		"work.sh", "exec 2>/dev/null\ncat /Users/me/optional\necho x >>CHANGES.md\necho x >src/a\n")
 	m.AddTasks("t-1", "t-2")
 	r := launchResult(t, m, 0, "t-1")

@@ -11,8 +11,8 @@ import (
 
 // isOptional reports whether programs work as well if they cannot write path.
 func (o *Observer) isOptional(path string) bool {
-	// Copilot marks its unpacked files as being in use.
-	if a := o.Job.Agent; a != nil && a.Cache != "" && fsutil.Within(a.Cache, path) {
+	// Tools try to lock the caches that agentflow shows them read-only, as Go and Copilot do.
+	if fsutil.WithinAny([]string{o.Job.State + "/caches", o.Job.State + "/agents"}, path) {
 		return true
 	}
 	for name := range strings.SplitSeq(path, "/") {

@@ -69,6 +69,8 @@ type Setup struct {
 	Hosts []string
 	// Logins are the operator's own for those hosts. The launcher adds them to downloads.
 	Logins login.List
+	// Authorities are the operator's files with the certificates of a company's registries.
+	Authorities []string
 	// Home holds the contents of files for the private HOME, by their names.
 	Home map[string]string
 	// Requests are what else needs the operator's consent.

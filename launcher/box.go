@@ -108,21 +108,27 @@ func addProxy(spec *sandbox.Spec, j *job.Job) (*sandbox.Port, error) {
 // variables. Any goroutine may call it.
 func serveProxy(s *session.Session, j *job.Job, port *sandbox.Port, box *sandbox.Box) (_ *proxy.Proxy, tools clients.Settings, err error) {
 	var logins login.List
+	var authorities []string
 	for _, setup := range j.Toolchains {
-		logins = append(logins, setup.Logins...)
+		logins, authorities = append(logins, setup.Logins...), append(authorities, setup.Authorities...)
 		if err := addToHome(box, setup.Home, j.HomeLinks); err != nil {
 			return nil, tools, err
 		}
 	}
 	authority, err := logins.Authority()
-	if authority != nil {
-		err = tools.Trust(authority, logins, box.Share)
-	}
 	if err != nil {
 		return nil, tools, err
 	}
+	own := login.Certificates(authorities)
+	trusted := own
+	if authority != nil {
+		trusted = slices.Concat(authority.PEM, own)
+	}
+	if err := tools.Trust(trusted, box.Share); err != nil {
+		return nil, tools, err
+	}
 	served := proxy.Serve(port.Listener(), proxy.Config{
-		Allow: j.Network, Logins: logins, Authority: authority, Getenv: os.Getenv,
+		Allow: j.Network, Logins: logins, Authority: authority, OwnCertificates: own, Getenv: os.Getenv,
 		Log: func(d proxy.Decision) { s.NoteInBackground(run.Network.With(d)) },
 	})
 	for number, listener := range box.Forwarded() {

@@ -31,18 +31,19 @@ type privateRegistry struct {
 	developer
 	// url has no final slash.
 	url, host string
-	// changed counts the requests with the login that were not downloads.
-	changed *atomic.Int32
+	// refused counts the requests without the login, and changed those with it that were not downloads.
+	refused, changed *atomic.Int32
 }
 
 func newPrivateRegistry(t *testing.T, preset string, files ...string) privateRegistry {
 	t.Parallel()
-	r := privateRegistry{developer: developer{project: newProject(t, files...), preset: preset}, changed: &atomic.Int32{}}
+	r := privateRegistry{developer: developer{project: newProject(t, files...), preset: preset}, refused: &atomic.Int32{}, changed: &atomic.Int32{}}
 	published := http.FileServer(http.Dir(r.root + "/registry"))
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		_, password, _ := req.BasicAuth()
 		switch {
 		case password != registrySecret && strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer ") != registrySecret:
+			r.refused.Add(1)
 			http.Error(w, "log in", http.StatusUnauthorized)
 		case req.Method != http.MethodGet && req.Method != http.MethodHead:
 			r.changed.Add(1)
@@ -75,6 +76,7 @@ func (r privateRegistry) installs(logIn func(), fetch string) {
 	t := r.t
 	r.start("trust", "--yes").exits(0)
 	r.launchBare(fetch + " || exit 77").exits(77)
+	want(t, "the registry asked for the login", r.refused.Load() > 0, true)
 	logIn()
 	want(t, "before consent", codes(r.launchBare(fetch).exits(125).result()), "consent-needed")
 	r.start("trust", "--yes").exits(0).await("without seeing the login, from " + r.host)
@@ -99,7 +101,8 @@ func (r privateRegistry) publishNpm() (tarballURL string) {
 	// As on GitLab, the tarball is beside the registry's path.
 	const at = "files/7/@acme/dep/-/@acme/dep-1.0.0.tgz"
 	r.publish(at, tarball)
-	r.publish("npm/@acme/dep", fmt.Sprintf(`{"name":"@acme/dep","dist-tags":{"latest":"1.0.0"},"versions":{"1.0.0":{"name":"@acme/dep","version":"1.0.0",`+
+	r.publish("npm/@acme/dep", fmt.Sprintf(`{"name":"@acme/dep","dist-tags":{"latest":"1.0.0"},"time":{"1.0.0":"2020-01-01T00:00:00Z"},`+
+		`"versions":{"1.0.0":{"name":"@acme/dep","version":"1.0.0",`+
 		`"dist":{"tarball":"%s/%s","integrity":"sha512-%s"}}}}`, r.url, at, base64.StdEncoding.EncodeToString(sum[:])))
 	return r.url + "/" + at
 }

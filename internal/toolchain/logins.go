@@ -24,8 +24,8 @@ type grant struct {
 	except func(rest string) bool
 }
 
-// addLogins finds the operator's logins for the registries that s allows, and requests consent to
-// use each. It reads no file of the workspace, so a project cannot choose where a login goes.
+// addLogins finds the operator's logins and authorities for the registries that s allows, and requests
+// consent to use each login. It reads no file of the workspace, so a project cannot choose where a login goes.
 func (o Options) addLogins(s *Setup) error {
 	if len(s.registries) == 0 {
 		return nil
@@ -41,10 +41,7 @@ func (o Options) addLogins(s *Setup) error {
 	case "rust":
 		grants = o.cargoLogins(s)
 	}
-	if len(grants) == 0 {
-		return nil
-	}
-	authorities := o.authorities()
+	s.Authorities = o.authorities()
 	for _, g := range grants {
 		l, err := login.New(g.address, g.credential)
 		if err != nil {
@@ -52,7 +49,7 @@ func (o Options) addLogins(s *Setup) error {
 				Code: finding.PackagesUnknown, Problem: err.Error(), Next: fmt.Sprintf("correct it in your own settings, or take %s out of packages", s.Name),
 			}
 		}
-		l.Except, l.Authorities = g.except, authorities
+		l.Except = g.except
 		s.Logins = append(s.Logins, l)
 		if request := (policies.Request{Kind: "login", Value: l.Host()}); !slices.Contains(s.Requests, request) {
 			s.Requests = append(s.Requests, request)

@@ -63,10 +63,12 @@ func (s *Settings) UseProxyInYarn(proxy *url.URL) {
 	s.replace = append(s.replace, "YARN_HTTP_PROXY="+proxy.String(), "YARN_HTTPS_PROXY="+proxy.String())
 }
 
-// Trust has the package managers, curl and git accept the launcher's certificate for the registries.
-// They also keep the system's authorities, and the operator's own.
-func (s *Settings) Trust(authority *login.Authority, logins login.List, share Share) error {
-	added := slices.Concat(authority.PEM, logins.OwnCertificates())
+// Trust has the package managers, curl and git accept the authorities in a PEM bundle, as well as the
+// system's. It does nothing if the bundle is empty.
+func (s *Settings) Trust(added []byte, share Share) error {
+	if len(added) == 0 {
+		return nil
+	}
 	// Node adds its file to its own authorities, and reads it at every start.
 	few, err := share("extra-ca.pem", added)
 	all, allErr := share("ca-bundle.pem", slices.Concat(added, login.SystemCertificates()))

@@ -62,8 +62,6 @@ func (c Credential) IsZero() bool { return c.header == nil }
 type Login struct {
 	// Except, if set, names the paths that get no login. rest is the decoded path beneath the registry's.
 	Except func(rest string) bool
-	// Authorities are files with the certificates that the operator's own tool trusts for the registry.
-	Authorities []string
 
 	scheme, host string
 	port         int

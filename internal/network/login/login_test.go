@@ -110,8 +110,8 @@ func TestOnlyCertificatesAreCopied(t *testing.T) {
 		t.Fatal(err)
 	}
 	text := "\ufeff" + strings.ReplaceAll(string(a.PEM), "\n", "\r\n") + "-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----\n"
-	list[0].Authorities = []string{file, file + ".missing"}
-	if err := os.WriteFile(file, []byte(text), 0o600); err != nil || !bytes.Equal(list.OwnCertificates(), a.PEM) {
-		t.Errorf("got %s, %v", list.OwnCertificates(), err)
+	files := []string{file, file + ".missing", file}
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil || !bytes.Equal(Certificates(files), a.PEM) {
+		t.Errorf("got %s, %v", Certificates(files), err)
 	}
 }

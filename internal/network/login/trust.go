@@ -13,26 +13,21 @@ import (
 
 const maxBundle = 8 << 20
 
-// OwnCertificates returns, as PEM, the certificates in the logins' Authorities.
-func (l List) OwnCertificates() (bundle []byte) {
-	var files []string
-	for _, login := range l {
-		files = append(files, login.Authorities...)
-	}
-	slices.Sort(files)
-	for _, file := range slices.Compact(files) {
+// Certificates returns, as PEM, the certificates in these files.
+func Certificates(files []string) (bundle []byte) {
+	for _, file := range slices.Compact(slices.Sorted(slices.Values(files))) {
 		bundle = append(bundle, certificatesIn(file)...)
 	}
 	return bundle
 }
 
-// Roots returns the authorities that the launcher trusts for the registries: the system's and the operator's own.
-func (l List) Roots() *x509.CertPool {
+// Roots returns the system's authorities, together with those in a PEM bundle.
+func Roots(own []byte) *x509.CertPool {
 	pool, err := x509.SystemCertPool()
 	if err != nil {
 		pool = x509.NewCertPool()
 	}
-	pool.AppendCertsFromPEM(l.OwnCertificates())
+	pool.AppendCertsFromPEM(own)
 	return pool
 }
 

@@ -42,6 +42,8 @@ type Config struct {
 	// is needed if one of them is for https.
 	Logins    login.List
 	Authority *login.Authority
+	// OwnCertificates are authorities, as PEM, that may also vouch for those registries.
+	OwnCertificates []byte
 	// Getenv gives the operator's HTTPS_PROXY, HTTP_PROXY and NO_PROXY. It may be nil.
 	Getenv func(string) string
 	// Log may be nil. Calls never overlap, and none follows Close.

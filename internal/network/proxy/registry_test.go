@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	"os"
 	"strings"
 	"testing"
 
@@ -36,11 +35,10 @@ func withLogin(t *testing.T, registry *httptest.Server, trusted bool, entries ..
 	address, _ := url.Parse(registry.URL + "/npm/")
 	l, err := login.New(address, login.Bearer(madeUpToken))
 	check(t, err)
-	if certificate := registry.Certificate(); certificate != nil && trusted {
-		l.Authorities = []string{t.TempDir() + "/ca.pem"}
-		check(t, os.WriteFile(l.Authorities[0], pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Raw}), 0o600))
-	}
 	c, roots := Config{Logins: login.List{l}}, x509.NewCertPool()
+	if certificate := registry.Certificate(); certificate != nil && trusted {
+		c.OwnCertificates = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Raw})
+	}
 	for _, entry := range entries {
 		pattern, err := hosts.Parse(entry)
 		check(t, err)

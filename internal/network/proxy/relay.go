@@ -25,7 +25,7 @@ func (p *Proxy) transports() (direct, relayed *http.Transport) {
 	}
 	direct, relayed = pool(), pool()
 	if p.config.Authority != nil {
-		roots := p.config.Logins.Roots()
+		roots := login.Roots(p.config.OwnCertificates)
 		direct.TLSClientConfig, relayed.TLSClientConfig = &tls.Config{RootCAs: roots}, &tls.Config{RootCAs: roots}
 	}
 	direct.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) {

@@ -120,7 +120,8 @@ func (g *Gateway) WatchAttempts(seen func(to netip.AddrPort)) (stop func()) {
 	}
 	var reading sync.WaitGroup
 	reading.Go(func() {
-		for raw.Read(readQueued) == nil { // It fails once the deadline has passed.
+		for err := error(nil); err == nil; {
+			err = raw.Read(readQueued) // It fails once the deadline has passed.
 		}
 		_ = raw.Control(func(fd uintptr) { readQueued(fd) })
 	})

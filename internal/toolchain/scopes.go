@@ -14,14 +14,14 @@ import (
 func (o Options) addScopes(s *Setup) error {
 	switch {
 	case s.Name == "node":
-		var lines string
+		var lines []string
 		for _, entry := range s.Env(Dirs{}) {
-			if line, ok := strings.CutPrefix(entry, "npm_config_"); ok && (line[0] == '@' || strings.HasPrefix(line, "registry=")) {
-				lines += line + "\n"
+			if line, ok := strings.CutPrefix(entry, "npm_config_"); ok && (strings.HasPrefix(line, "@") || strings.HasPrefix(line, "registry=")) {
+				lines = append(lines, line)
 			}
 		}
-		if strings.HasPrefix(lines, "@") { // The scopes sort first.
-			s.Home = map[string]string{".npmrc": lines}
+		if len(lines) > 0 && lines[0][0] == '@' { // The scopes sort first.
+			s.Home = map[string]string{".npmrc": strings.Join(lines, "\n") + "\n"}
 		}
 	case s.Name == "yarn" && o.Downloads:
 		if err := o.addYarnRegistries(s); err != nil {

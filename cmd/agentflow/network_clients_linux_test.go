@@ -139,7 +139,7 @@ func TestARawClientIsToldEachEntryThatItLacks(t *testing.T) {
 	p := newProject(t).withHostsFile("127.0.0.2 repo.test\n")
 	launch := func(entries ...string) *call {
 		url := fmt.Sprint("http://repo.test:", port)
-		return p.start(append(append([]string{"launch"}, allowing(entries...)...), "--", "sh", "-c", `curl -fsS --noproxy '*' $0 || exit 9`, url)...)
+		return p.start(append(append([]string{"launch", "--json"}, allowing(entries...)...), "--", "sh", "-c", `curl -fsS --noproxy '*' $0 || exit 9`, url)...)
 	}
 	var entries []string
 	for _, entry := range []string{"repo.test", fmt.Sprint("repo.test:", port), fmt.Sprint("127.0.0.2:", port)} {
@@ -165,7 +165,7 @@ func TestEveryBackEndServesAllowedNames(t *testing.T) {
 		p.env = append(p.env, "HTTPS_PROXY="+upstream.URL)
 		become(p)
 		const script = `for host in a.corp.test b.corp.test '[fd00::5]' a.corp.test:22 other.test; do curl -fs --noproxy '*' "http://$host"; done; true`
-		p.start("launch", flag, "--allow-host", "*.corp.test", "--allow-host", "[fd00::5]", "--", "sh", "-c", script).exits(0).
+		p.start("launch", "--json", flag, "--allow-host", "*.corp.test", "--allow-host", "[fd00::5]", "--", "sh", "-c", script).exits(0).
 			await("CONNECT a.corp.test:80\nCONNECT b.corp.test:80\nCONNECT [fd00::5]:80\n").await("--allow-host a.corp.test:22,").await("--allow-host other.test,")
 	}
 	same, other := func(*project) {}, (*project).becomeRoot

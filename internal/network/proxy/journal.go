@@ -67,10 +67,9 @@ func (p *Proxy) Denied() []Denial {
 }
 
 type journal struct {
-	mu       sync.Mutex
-	log      func(Decision)
-	onDenied func(Denial)
-	denials  []Denial
+	mu      sync.Mutex
+	log     func(Decision)
+	denials []Denial
 	// Allowed and refused decisions have separate log limits, so that a flood of refusals cannot
 	// hide a connection that was made.
 	allowed, refused logLimiter
@@ -109,15 +108,12 @@ func (j *journal) deny(d Decision) {
 		denial.Entry = hosts.Entry(d.Host, cmp.Or(d.Port, https))
 	}
 	j.denials = append(j.denials, denial)
-	if j.onDenied != nil {
-		j.onDenied(denial)
-	}
 }
 
 func (j *journal) close() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.log, j.onDenied = nil, nil
+	j.log = nil
 }
 
 // A logLimiter limits the size of a log, and notes in the log when it starts to leave lines out.

@@ -48,9 +48,6 @@ type Config struct {
 	Getenv func(string) string
 	// Log may be nil. Calls never overlap, and none follows Close.
 	Log func(Decision)
-	// OnDenied may be nil. It is called when a denial is added to those that Denied returns. Calls
-	// never overlap, and none follows Close. It must not block, or call the proxy.
-	OnDenied func(Denial)
 }
 
 // ErrNotListed is the refusal of a host or port that no entry names.
@@ -94,7 +91,7 @@ func serve(l net.Listener, c Config, bounds limits, resolver *net.Resolver) *Pro
 	p := &Proxy{
 		config: c, limits: bounds, resolver: resolver,
 		url:     url.URL{Scheme: "http", User: url.UserPassword("agentflow", rand.Text()), Host: l.Addr().String()},
-		journal: journal{log: c.Log, onDenied: c.OnDenied},
+		journal: journal{log: c.Log},
 		open:    map[io.Closer]struct{}{l: {}},
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())

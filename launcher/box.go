@@ -27,6 +27,8 @@ type openBox struct {
 	proxy  *proxy.Proxy
 	extras workdir.Extras
 	caches *job.CheckCaches
+	// needless is a host whose denial is not reported, or "".
+	needless string
 	// bareEnv is env without the variables that may be credentials.
 	env, bareEnv []string
 }
@@ -169,7 +171,7 @@ func addToHome(box *sandbox.Box, files, taken map[string]string) error {
 // returns the paths that were written outside the write paths and thrown away.
 func (b *openBox) close(s *session.Session) (discarded []string, err error) {
 	b.proxy.Close()
-	for _, d := range b.proxy.Denied() {
+	for _, d := range b.deniedHosts() {
 		f := finding.Finding{
 			Code: finding.HostDenied, Problem: fmt.Sprintf("a connection to %s, port %d, was denied (%s)", d.Host, d.Port, d.Reason),
 			Next: "no network entry can allow that; see docs/network.md",
@@ -208,4 +210,10 @@ func retryOnDeniedPort[T any](s *session.Session, open func() (T, error)) (T, er
 		}
 		s.Result.Findings = s.Result.Findings[:earlier] // The next call repeats them.
 	}
+}
+
+// deniedHosts returns what the proxy has denied, without the host that the agent's CLI tries by
+// itself and does not need.
+func (b *openBox) deniedHosts() []proxy.Denial {
+	return slices.DeleteFunc(slices.Clone(b.proxy.Denied()), func(d proxy.Denial) bool { return d.Host == b.needless && d.Port == 443 })
 }

@@ -71,8 +71,11 @@ func (t *denialTrail) observe(s *session.Session, p plan, b *openBox, place *job
 		dir, _ := fsutil.Real(os.Getenv("HOME")) // Preflight has checked it.
 		return dir
 	})
+	if a := p.Job.Agent; a != nil && a.Login != nil && by == denials.ByWorker {
+		b.needless = a.Login.Needless
+	}
 	t.observer = observe.Start(observe.Config{
-		Box: b.box, Hosts: b.proxy.Denied, Job: p.Job, Place: place, Home: home, By: by,
+		Box: b.box, Hosts: b.deniedHosts, Job: p.Job, Place: place, Home: home, By: by,
 		Tell: func(d Denied, last bool) {
 			s.NoteInBackground(run.WasDenied.With(d))
 			// A plain command's result follows at once, and its terminal is its own while it runs.

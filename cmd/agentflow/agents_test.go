@@ -214,3 +214,23 @@ func TestCredentialPassedInOnPurpose(t *testing.T) {
 	want(t, "usage", c.result().Usage, nil)
 	want(t, "key", server.Calls()[0].Key, madeUpKey)
 }
+
+func TestCopilotsOwnRequestToGitHubIsNotReported(t *testing.T) {
+	t.Parallel()
+	testenv.Tool(t, "copilot")
+	p := newProject(t, "agentflow.yaml", "provider: copilot\nrequires: [curl]\n")
+	server := modeltest.Start(t, modeltest.Shell("curl -s https://denied.test"), modeltest.Say("ok"))
+	p.env = append(p.env, "COPILOT_GITHUB_TOKEN="+madeUpKey, "COPILOT_API_URL="+server.URL, "GITHUB_API_URL="+server.URL)
+	t.Cleanup(func() { _ = os.RemoveAll(p.state + "/agents") })
+	testenv.Git(t, p.dir, "init", "-q")
+	testenv.Git(t, p.dir, "remote", "add", "origin", "https://github.com/acme/app.git")
+	r := p.start("launch", "--json", "--prompt", "go").exits(0).result()
+	var denied []string
+	for _, d := range r.Denied {
+		denied = append(denied, d.Target)
+	}
+	want(t, "denied", strings.Join(denied, " "), "denied.test:443")
+	want(t, "findings", codes(r), "host-denied")
+	log, err := os.ReadFile(r.Record + "/journal.jsonl")
+	want(t, "the request is in the log", err == nil && strings.Contains(string(log), "api.github.com"), true)
+}

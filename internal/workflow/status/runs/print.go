@@ -145,6 +145,9 @@ func (a *Account) printMeasured(w io.Writer) {
 	field(w, "tests", a.Tests.Lines(len(a.Tests.Files))...)
 	if u := a.Usage; u != nil {
 		field(w, "usage", u.Summary())
+		if u.Host != "" {
+			field(w, "model", u.Model+" at "+u.Host+", with "+u.Credential)
+		}
 	}
 	for _, f := range result.OtherFindings() {
 		field(w, "finding", fmt.Sprintf("%s [%s]", f.Error(), f.Code), "next: "+f.Next)

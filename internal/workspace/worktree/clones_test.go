@@ -27,7 +27,7 @@ func (p *project) cloneWith(flags ...string) *project {
 	p.git("config", "uploadpack.allowFilter", "true")
 	c := &project{t: p.t, top: p.t.TempDir(), state: p.t.TempDir()}
 	c.workspace = c.top
-	c.git(append([]string{"clone"}, append(flags, "file://"+p.top, ".")...)...)
+	c.git(append([]string{"clone", "--config=maintenance.auto=false"}, append(flags, "file://"+p.top, ".")...)...)
 	return c
 }
 

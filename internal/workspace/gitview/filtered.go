@@ -73,8 +73,11 @@ func (u *update) correctStamps(ctx context.Context, x *index, filtered git.PathS
 	if err := os.Chtimes(x.file, time.Time{}, x.written); err != nil || len(edited) == 0 {
 		return err
 	}
-	_, err = g.List(ctx, edited, "update-index", "-z", "--index-info")
-	return err
+	if _, err := g.List(ctx, edited, "update-index", "-z", "--index-info"); err != nil {
+		return err
+	}
+	// Here git can read an LFS file, and so gives the stamp back to one that is unchanged.
+	return g.Run(ctx, "update-index", "-q", "--ignore-submodules", "--unmerged", "--ignore-missing", "--refresh")
 }
 
 // stampedEntries returns the index's entries, as `ls-files --stage` prints them, each with the time that

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"agentflow/internal/git/lfs"
 	"agentflow/internal/testkit/testenv"
 )
 
@@ -55,5 +56,24 @@ func TestFilteredFilesInACopy(t *testing.T) {
 			copied.write("clean.bin", "worker")
 			wantChanged("clean.bin\nedited\nedited.bin")
 		})
+	}
+}
+
+// A quick checkout gives its last files the very time of the index.
+func TestAnLFSFileAsOldAsTheIndexIsUnchanged(t *testing.T) {
+	t.Parallel()
+	r, at := newRepo(t), time.Now().Add(-time.Hour).Truncate(time.Second).Add(time.Millisecond)
+	r.git("config", "filter.lfs.process", lfs.Store{r.top + "/.git/lfs"}.Command(true))
+	for _, name := range []string{"clean.bin", "edited.bin"} {
+		r.write(name, "before")
+		testenv.Check(t, os.Chtimes(r.top+"/"+name, time.Time{}, at))
+	}
+	r.commit(".gitattributes", "*.bin filter=lfs\n")
+	r.write("edited.bin", "after!")
+	for _, name := range []string{"edited.bin", ".git/index"} {
+		testenv.Check(t, os.Chtimes(r.top+"/"+name, time.Time{}, at))
+	}
+	if got := r.view().git("ls-files", "--modified"); got != "edited.bin" {
+		t.Errorf("git reports %q as changed", got)
 	}
 }

@@ -313,6 +313,10 @@ func TestTerminatedMidCommand(t *testing.T) {
 			check(t, syscall.Kill(-p.Pid, syscall.SIGTERM))
 		}
 		result := r.run()
-		r.wantEnding(result, CutOff)
+		want := CutOff
+		if name == "claude" && olderThan(r.launch.Version, "2.1.250") && result.Ending == Failed {
+			want = Failed // These releases still send a closing event.
+		}
+		r.wantEnding(result, want)
 	})
 }

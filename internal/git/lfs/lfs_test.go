@@ -20,7 +20,7 @@ func TestParse(t *testing.T) {
 			t.Errorf("%q gives %v, %t", same, p, ok)
 		}
 	}
-	for old, other := range map[string]string{"v1": "v2", "abab\n": "/../\n", " 12": " -12", "oid": "ext-0-zip sha256:00\noid"} {
+	for old, other := range map[string]string{"v1": "v2", "abab\n": "/../\n", "size 12": "size -12", "oid": "ext-0-zip sha256:00\noid"} {
 		if _, ok := Parse([]byte(strings.Replace(text, old, other, 1))); ok {
 			t.Errorf("a pointer with %q was accepted", other)
 		}

@@ -52,7 +52,7 @@ type Outcome struct {
 // Outcome works out what became of an attempt on a file, from the plan of the sandbox and the host's
 // files. It may be called from any goroutine.
 func (b *Box) Outcome(a Attempt) Outcome {
-	path, write := filepath.Clean(a.Path), a.Op != OpRead
+	path, write := b.alias.onHost(filepath.Clean(a.Path)), a.Op != OpRead
 	r, err := reach.Follow(b.tree(), path, write)
 	if (a.Op == OpRemove || a.Op == OpMake) && len(r.Links) > 0 && filepath.Base(r.Links[len(r.Links)-1]) == filepath.Base(path) {
 		// The link itself is meant, and its folder decides.
@@ -98,5 +98,5 @@ func (b *Box) hasFolder(path string) bool {
 // Home returns the private HOME, as commands know it.
 func (b *Box) Home() string { return b.home }
 
-// Dir returns the folder in which commands start, as they know it.
+// Dir returns the folder in which commands start. They know it by this path, or through a link at it.
 func (b *Box) Dir() string { return b.area.Dir }

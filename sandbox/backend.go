@@ -38,6 +38,8 @@ type layout struct {
 	// steps build the root, on a back end that mounts. shields are built before them.
 	steps   []mounts.Step
 	shields []shield.Shield
+	// alias says where steps show the host's folder Spec.Aliased. world and area use the host's paths.
+	alias alias
 	// home, temp and share are the private folders, as a command sees them.
 	home, temp, share string
 	// searchPath, if set, adapts the folders of a command's PATH.
@@ -59,7 +61,7 @@ type layout struct {
 }
 
 func backendFor(spec Spec, overlays bool) (backend, error) {
-	mounting := linuxBackend{overlays: overlays, gateway: spec.Gateway, standIns: spec.StandIns, onImage: spec.Image != ""}
+	mounting := linuxBackend{overlays: overlays, alias: alias(spec.Aliased), gateway: spec.Gateway, standIns: spec.StandIns, onImage: spec.Image != ""}
 	// A shield shows the user's edits by new mounts, which gVisor cannot take.
 	if spec.Watch != nil && !spec.onGVisor() {
 		mounting.shielded = spec.Watch.paths()

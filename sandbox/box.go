@@ -109,7 +109,7 @@ func open(ctx context.Context, b backend, spec Spec) (_ *Box, proof Proof, err e
 	}
 	box.tree = sync.OnceValue(func() reach.World { return box.world(spec) })
 	share := filepath.Join(box.private, shareName)
-	if err := errors.Join(os.Mkdir(share, 0o700), os.Symlink(box.self, share+"/agentflow"), box.area.Build()); err != nil {
+	if err := errors.Join(os.Mkdir(share, 0o700), os.Symlink(box.self, share+"/agentflow"), box.alias.makeLink(box.private), box.area.Build()); err != nil {
 		return nil, proof, err
 	}
 	for _, s := range box.shields {
@@ -207,7 +207,6 @@ func programErrors(programs []string, reply inside.Reply) []*ProgramError {
 // discarded. If the changes cannot be published, Spec.Private is kept.
 func (b *Box) Close() (discarded []string, err error) {
 	b.ports.close()
-	defer b.announcer.close()
 	if b.stopGuards != nil {
 		b.stopGuards()
 	}
@@ -217,6 +216,7 @@ func (b *Box) Close() (discarded []string, err error) {
 			err = errors.Join(err, b.helper.process.Wait()) // It is in the cgroup until it has ended.
 		}
 	}
+	b.announcer.close()
 	err = errors.Join(err, b.limits.release())
 	if b.layout != nil {
 		var settleErr error

@@ -59,5 +59,7 @@ func (b *Box) command(argv, env []string) *inside.Command {
 		path = b.searchPath(path)
 	}
 	full = slices.Concat(full, defaults, []string{"JAVA_TOOL_OPTIONS=" + java, "PATH=" + strings.Join(append([]string{b.share}, path...), ":")})
-	return &inside.Command{Argv: wire.Convert[wire.Raw](argv), Env: wire.Convert[wire.Raw](full), Dir: wire.Raw(b.area.Dir)}
+	return &inside.Command{
+		Argv: wire.Convert[wire.Raw](b.alias.inTexts(argv)), Env: wire.Convert[wire.Raw](b.alias.inTexts(full)), Dir: wire.Raw(b.alias.inside(b.area.Dir)),
+	}
 }

@@ -17,6 +17,7 @@ import (
 type linuxBackend struct {
 	// overlays is false if the disk cannot hold an overlay. Scratch folders are then copied.
 	overlays bool
+	alias    alias
 	// shielded holds the folders in which a hidden file gets a shield.
 	shielded []string
 	// gateway and standIns are as in Spec.
@@ -63,7 +64,7 @@ func (b linuxBackend) planMounted(r stage.Request, more ...view.Entry) (*layout,
 	l := &layout{area: area, home: mounts.Home, temp: mounts.Temp, share: mounts.Share, probeIP: probeAddress(b.standIns)}
 	v, shields := shield.Plan(view.New(append(area.View, more...)), b.shielded, r.Private)
 	steps := mounts.Render(v, uppers)
-	l.steps, l.shields = steps, shields
+	l.alias, l.steps, l.shields = b.alias, b.alias.move(steps, r.Private), shields
 	l.world = func(spec Spec) reach.World { return reach.Mounted(steps, area.Made, spec.Image, r.Private) }
 	return l, made, nil
 }

@@ -23,7 +23,7 @@ import (
 // Stat returns the state of a file beneath root, or fs.ErrNotExist. It follows
 // no link out of root.
 func (b *Box) Stat(ctx context.Context, root, rel string) (fsutil.Stamp, error) {
-	result, _, err := b.helper.look(ctx, inside.Look{Root: wire.Raw(root), Path: wire.Raw(rel)})
+	result, _, err := b.helper.look(ctx, inside.Look{Root: wire.Raw(b.alias.inside(root)), Path: wire.Raw(rel)})
 	if result.Absent {
 		err = fs.ErrNotExist
 	}

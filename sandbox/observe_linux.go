@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"agentflow/sandbox/internal/calls"
+	"agentflow/sandbox/internal/folders"
 	"agentflow/sandbox/internal/inside"
 	"agentflow/sandbox/internal/mounts"
 	"agentflow/sandbox/internal/notify"
@@ -22,7 +23,7 @@ import (
 const maxQueued = 512
 
 // An announcer answers the system calls that a sandbox announces. A process can have only one
-// listener, so the keeper and Observe share it.
+// listener, so the keeper, Observe and the helper for folders share it.
 type announcer struct {
 	// ready is closed once listening is known. That is false on gVisor, and if the launcher itself
 	// runs under a seccomp listener.
@@ -33,6 +34,7 @@ type announcer struct {
 	// ownPorts are those that the launcher listens on inside.
 	ownPorts []int
 	attempts chan Attempt
+	folders  *folders.Helper
 
 	mu sync.Mutex
 	// keep and endKeeping are the keeper's, if it listens.
@@ -53,11 +55,16 @@ func (b *Box) Observe() <-chan Attempt {
 	}
 	if b.announcer == nil {
 		b.announcer = &announcer{ready: make(chan struct{}), attempts: make(chan Attempt, maxQueued), ownPorts: b.ownPorts}
-		handle := inside.SomeWrites
-		if b.theKeeper().SharesFolders() {
-			handle = inside.Writes
+		made := make([]string, len(b.area.Empty))
+		for i, folder := range b.area.Empty {
+			made[i] = b.alias.inside(folder)
 		}
-		go b.announcer.serve(b, handle)
+		b.announcer.folders = folders.New(b.steps, made, b.private)
+		detail := b.announcer.folders.Needs()
+		if b.theKeeper().SharesFolders() {
+			detail |= calls.EveryFile
+		}
+		go b.announcer.serve(b, detail)
 	}
 	return b.announcer.attempts
 }
@@ -83,10 +90,10 @@ func (b *Box) shareAnnouncements() {
 	b.announcer.keep, b.announcer.endKeeping = b.keeper.Listen(root)
 }
 
-func (a *announcer) serve(b *Box, handle inside.Handle) {
+func (a *announcer) serve(b *Box, detail calls.Detail) {
 	var listener *os.File
 	if !b.relayed {
-		_, listener, _ = b.helper.look(context.Background(), inside.Look{Handle: handle})
+		_, listener, _ = b.helper.look(context.Background(), inside.Look{Handle: inside.Writes, Detail: detail})
 	}
 	a.listening = listener != nil
 	close(a.ready)
@@ -115,6 +122,7 @@ func (a *announcer) close() {
 	for _, f := range a.sockets {
 		_ = f.Close()
 	}
+	a.folders.Close()
 	a.keep, a.endKeeping, a.closed = nil, nil, true
 }
 
@@ -124,7 +132,7 @@ func (a *announcer) handle(c *notify.Call) (again time.Duration) {
 	if a.keep != nil {
 		again = a.keep(c)
 	}
-	if c == nil || a.closed {
+	if c == nil || a.closed || a.folders.Handle(c) {
 		return again
 	}
 	switch c.Kind {

@@ -86,6 +86,10 @@ type Spec struct {
 	Image string
 	// Dir is where commands start.
 	Dir string
+	// Aliased, if set, is a hidden folder whose content commands find beneath /run/agentflow/work, on a
+	// back end that mounts. A link at the folder's own path leads there. Paths in a command's
+	// arguments and variables are changed to match.
+	Aliased string
 	// Rules set the access to files. The deepest rule at or above a path decides. Of several rules
 	// for the same path, the last wins. A path under no rule is hidden.
 	Rules []Rule

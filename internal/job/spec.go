@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/state"
 	"agentflow/internal/workspace"
 	"agentflow/sandbox"
 )
@@ -129,7 +131,16 @@ func (j *Job) spec(p *Place, start, private string, inside ...[]sandbox.Rule) sa
 	return sandbox.Spec{
 		Backend: j.Backend, Runtime: j.Runtime, Dir: p.Abs(start), Private: private, Processes: j.Limits.Processes,
 		Memory: j.Limits.Memory, CPUs: j.Limits.CPUs, FileSize: j.Limits.FileSize,
-		Image: j.imageRoot(), LocalServers: j.LocalServers, Certificates: j.Network.ReachesOtherMachines(),
+		Aliased: j.aliased(p), Image: j.imageRoot(), LocalServers: j.LocalServers, Certificates: j.Network.ReachesOtherMachines(),
 		Rules: j.hideGit(p, slices.Concat(outside, slices.Concat(inside...), p.rules(sandbox.Hidden, p.Hidden))),
 	}
+}
+
+// aliased returns the folder of the worktrees, if p is in it and its path has a name such as .local.
+// Many tools skip or refuse every file beneath a name that starts with a dot.
+func (j *Job) aliased(p *Place) string {
+	if worktrees := filepath.Join(j.State, state.WorktreesDir); fsutil.Within(worktrees, p.Root) && strings.Contains(worktrees, "/.") {
+		return worktrees
+	}
+	return ""
 }

@@ -10,6 +10,8 @@ type Announced struct {
 	File, To Name
 	// Flags is the position of the flags of open, or None. The mode follows them.
 	Flags int
+	// Folder is set for rmdir.
+	Folder bool
 }
 
 // A Name gives the positions of the arguments that name a file. Path is relative to the descriptor

@@ -11,6 +11,6 @@ func olderAnnounced() []Announced {
 		on(unix.SYS_LINK, Link, second),
 		on(unix.SYS_MKDIR, MakeFolder, first),
 		on(unix.SYS_UNLINK, Remove, first),
-		on(unix.SYS_RMDIR, Remove, first),
+		{Number: unix.SYS_RMDIR, Kind: Remove, File: first, Flags: None, Folder: true},
 	}
 }

@@ -29,3 +29,17 @@ func Ioctls() []uint32 { return []uint32{0x5412, 0x541c} }
 // Families returns the allowed socket families in ascending order: AF_UNIX, AF_INET, AF_INET6 and
 // AF_NETLINK. A network namespace does not confine some others, above all AF_VSOCK.
 func Families() []uint32 { return []uint32{1, 2, 10, 16} }
+
+// Detail says which calls a sandbox announces beyond the usual ones. Those leave out the calls that
+// copying or removing a whole tree repeats.
+type Detail uint8
+
+// The details.
+const (
+	// EveryFile adds each call that makes a file.
+	EveryFile Detail = 1 << iota
+	// EveryFolder adds each call that makes or removes a folder.
+	EveryFolder
+	// EveryRemoval adds each call that removes a file.
+	EveryRemoval
+)

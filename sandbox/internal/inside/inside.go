@@ -12,6 +12,7 @@ import (
 	"github.com/creack/pty"
 
 	"agentflow/internal/base/program"
+	"agentflow/sandbox/internal/calls"
 	"agentflow/sandbox/internal/probe"
 	"agentflow/sandbox/internal/wire"
 )
@@ -70,8 +71,7 @@ type Resident struct {
 	// Around, if set, is called to start each command. It must call spawn on the same thread.
 	Around func(spawn func() (int, error)) (pid int, err error)
 	// Announce returns a listener on which the commands started afterwards announce their writes.
-	// Unless all is set, it leaves out the calls that copying or removing a whole tree repeats.
-	Announce func(all bool) (*os.File, error)
+	Announce func(calls.Detail) (*os.File, error)
 	// GVisor is set when running on gVisor, which cannot send descriptors to the host.
 	GVisor bool
 

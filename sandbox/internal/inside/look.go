@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"agentflow/internal/base/fsutil"
+	"agentflow/sandbox/internal/calls"
 	"agentflow/sandbox/internal/wire"
 )
 
@@ -26,6 +27,8 @@ type Look struct {
 	Run    *Command
 	// Handle asks for a descriptor.
 	Handle Handle `json:",omitempty"`
+	// Detail is for the handle Writes.
+	Detail calls.Detail `json:",omitempty"`
 	Limit  time.Duration
 }
 
@@ -37,9 +40,8 @@ const (
 	Root           Handle = "/"
 	UserNamespace  Handle = "/proc/self/ns/user"
 	MountNamespace Handle = "/proc/self/ns/mnt"
-	// Writes and SomeWrites are the results of Resident.Announce, with and without all.
-	Writes     Handle = "writes"
-	SomeWrites Handle = "some-writes"
+	// Writes is the result of Resident.Announce.
+	Writes Handle = "writes"
 )
 
 // Taken is the first message on a Look's connection. It says that the resident has received its
@@ -70,8 +72,8 @@ func (r *Resident) look(l Look, fd int) {
 		r.runInOwnGroup(l, conn)
 	case l.Dial != "":
 		go r.dial(l, conn)
-	case l.Handle == Writes, l.Handle == SomeWrites:
-		file, err := r.Announce(l.Handle == Writes)
+	case l.Handle == Writes:
+		file, err := r.Announce(l.Detail)
 		go sendHandle(conn, file, err)
 	case l.Handle != "":
 		file, err := os.Open(string(l.Handle))

@@ -1,5 +1,6 @@
 // Package notify answers, in the launcher, the system calls that a Linux sandbox announces. It lets
-// every call go on unchanged, so it enforces nothing: the mounts and Landlock decide afterwards.
+// each call go on unchanged, unless its handler has carried the call out. So it enforces nothing: the
+// mounts and Landlock decide afterwards.
 //
 // A call's arguments are read from the caller's memory, which another of its threads can change. So
 // they say what an ordinary program tried, and prove nothing about a hostile one.
@@ -8,6 +9,7 @@ package notify
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"net/netip"
 	"os"
 	"slices"
@@ -32,7 +34,7 @@ type (
 	response struct {
 		id    uint64
 		_     int64
-		_     int32
+		errno int32
 		flags uint32
 	}
 )
@@ -41,6 +43,7 @@ type (
 type Call struct {
 	calls.Announced
 	notice notice
+	answer response
 	buffer [unix.PathMax]byte
 }
 
@@ -66,8 +69,9 @@ func Serve(listener *os.File, handle Handler) {
 		// The caller may have been interrupted since the poll.
 		if ready[0].Revents&unix.POLLIN != 0 && ioctl(fd, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&c.notice)) {
 			c.Announced = known[slices.IndexFunc(known, func(a calls.Announced) bool { return a.Number == c.notice.number })]
+			c.answer = response{id: c.notice.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
 			again = handle(c)
-			ioctl(fd, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response{id: c.notice.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}))
+			ioctl(fd, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&c.answer))
 		} else {
 			again = handle(nil)
 		}
@@ -86,6 +90,30 @@ func ioctl(fd, request uintptr, argument unsafe.Pointer) bool {
 			return errno == 0
 		}
 	}
+}
+
+// Finish keeps the call from the kernel, and gives the caller the result of what the handler did in
+// its place. err is nil or a unix.Errno. Finish always returns true.
+func (c *Call) Finish(err error) bool {
+	errno, _ := errors.AsType[unix.Errno](err)
+	c.answer.errno, c.answer.flags = -int32(errno), 0
+	return true
+}
+
+// RemovesFolder reports whether a call of the kind Remove is meant for a folder.
+func (c *Call) RemovesFolder() bool {
+	if c.File.Dir == calls.None {
+		return c.Folder
+	}
+	return c.notice.args[c.File.Path+1]&unix.AT_REMOVEDIR != 0
+}
+
+// RenameFlags returns the flags of a call of the kind Rename.
+func (c *Call) RenameFlags() uint {
+	if c.Number != unix.SYS_RENAMEAT2 {
+		return 0
+	}
+	return uint(uint32(c.notice.args[c.To.Path+1]))
 }
 
 // Thread returns the caller's id on the host.

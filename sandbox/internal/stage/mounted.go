@@ -149,6 +149,7 @@ func (a *Area) cover(parent string, wanted []view.Entry, r Request) (own, siblin
 			continue
 		}
 		scratch := a.folder("scratch")
+		a.Empty = append(a.Empty, e.Path)
 		a.build = append(a.build, func() error {
 			return errors.Join(os.Mkdir(scratch, 0o755), os.MkdirAll(filepath.Join(c.dir, rel), 0o755))
 		})

@@ -26,6 +26,8 @@ type Area struct {
 	Dir  string
 	// Made lists the folders that exist once the area is built, even if they were missing before.
 	Made []string
+	// Empty lists the scratch folders that are missing on the host, and are made only to be mounted on.
+	Empty []string
 	// Clone, if set, is the copy of the scratch folder Cloned in which commands start.
 	Clone, Cloned string
 	// Mirror, if set, is the folder that stands for / around Clone: the host's path P is at

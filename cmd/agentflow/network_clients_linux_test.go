@@ -108,7 +108,7 @@ func TestClientsThatIgnoreTheProxyReachAllowedHosts(t *testing.T) {
 	}
 	web, git, db := serveTCP(t, answerHTTP), serveTCP(t, answerSSH), serveTCP(t, answerPostgres)
 	p := newProject(t, "Get.java", javaGet).withHostsFile("127.0.0.2 repo.test git.test db.corp.test\n")
-	script := fmt.Sprintf(`unset NODE_USE_ENV_PROXY PGSSLMODE
+	script := fmt.Sprintf(`unset PGSSLMODE
 		java Get.java http://repo.test:%[1]d/ | sed s/^/java:/
 		node -e 'fetch("http://REPO.test:%[1]d/").then(r => r.text()).then(t => console.log("node:" + t))'
 		ssh -n -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -p %[2]d git@git.test x

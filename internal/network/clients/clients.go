@@ -49,9 +49,11 @@ func (s Settings) Apply(env []string) []string {
 	return env
 }
 
-// UseProxy sends Java, git over ssh and Yarn through the proxy. A sandbox without a gateway needs that.
+// UseProxy sends Java, Node, git over ssh and Yarn through the proxy. A sandbox without a gateway needs that.
 func (s *Settings) UseProxy(proxy *url.URL, share Share) error {
 	s.UseProxyInYarn(proxy)
+	// This makes some versions of Node print a warning at every start, so it is set only where it is needed.
+	s.replace = append(s.replace, "NODE_USE_ENV_PROXY=1")
 	options, err := javaOptions(proxy, share)
 	s.extend = append(s.extend, extension{"JAVA_TOOL_OPTIONS", "", options},
 		extension{"GIT_SSH_COMMAND", "ssh", `-o "ProxyCommand=agentflow connect -- '%h' %p"`})

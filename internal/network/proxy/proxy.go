@@ -115,7 +115,6 @@ func (p *Proxy) Env() []string {
 		"HTTP_PROXY=" + u, "http_proxy=" + u,
 		"HTTPS_PROXY=" + u, "https_proxy=" + u,
 		"NO_PROXY=" + local, "no_proxy=" + local,
-		"NODE_USE_ENV_PROXY=1",
 	}
 }
 

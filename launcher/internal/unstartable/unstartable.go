@@ -47,7 +47,7 @@ var signs = sync.OnceValue(func() []sign {
 			}
 		}},
 		{re(`module lookup disabled by GOPROXY=off`), packages("a Go module is not downloaded", "go mod download")},
-		{re(`but --offline was specified|you're using offline mode \(--offline\)`), packages("a crate is not downloaded", "cargo fetch")},
+		{re(`but --offline was specified|offline mode \((?:via .)?--offline`), packages("a crate is not downloaded", "cargo fetch")},
 		{re(`Cannot access \S+ \(.*\) in offline mode`), packages("a Maven artifact is not downloaded", "mvn test")},
 		{re(`No cached version .* available for offline mode`), packages("a Gradle dependency is not downloaded", "gradle test")},
 		{re(`Network access disabled by the environment; can't reach`), packages("the pinned package manager is not downloaded", "corepack install")},

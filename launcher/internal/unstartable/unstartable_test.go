@@ -23,6 +23,7 @@ func TestCause(t *testing.T) {
 		"/bin/sh: 1: .venv/bin/pytest: not found":                           ".venv/bin/pytest",
 		"\x1b[31m/usr/bin/python3: No module named pytest\x1b[0m":           "Python has no module pytest",
 		"a.go:3:8: module lookup disabled by GOPROXY=off":                   "a Go module is not downloaded",
+		"note: offline mode (via `--offline`) can sometimes cause":          "a crate is not downloaded",
 		"/bin/sh: 1: ./greet.sh: not found":                                 "",
 		"/usr/bin/python3: No module named greet":                           "",
 		"cat: word.txt: No such file or directory":                          "",

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"agentflow/internal/base/finding"
@@ -173,7 +174,9 @@ func (v *gitViews) attach(top string, repo *git.Repo, to gitview.Target) error {
 	switch {
 	case !v.request.Job.Backend.Mounts(), top != repo.Top:
 		v.show(own)
-		v.routes = append(v.routes, gitview.Route{Top: top, GitDir: to.GitDir, Bare: top == repo.GitDir})
+		// A sandbox may show the folder of the worktrees at another path, so only the end of a path is matched.
+		end := strings.TrimPrefix(top, filepath.Join(v.request.Job.State, state.WorktreesDir))
+		v.routes = append(v.routes, gitview.Route{Top: end, GitDir: to.GitDir, Bare: top == repo.GitDir})
 	case at == repo.GitDir:
 		v.show(sandbox.Rule{Path: at, Access: sandbox.Write, Source: to.GitDir})
 	default:

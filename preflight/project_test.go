@@ -74,7 +74,7 @@ func TestFindingTheWorkspace(t *testing.T) {
 			t.Errorf("from %s: got %s, want %s", dir, got, want)
 		}
 	}
-	wantCodes(t, Check(t.Context(), Request{Dir: root + "/yml"}), "manifest-missing", "must be called agentflow.yaml")
+	wantCodes(t, Check(t.Context(), Request{Dir: root + "/yml"}), "manifest-invalid", "agentflow.yml")
 
 	// As in a container, where root works in a checkout that another user owns.
 	t.Run("under another owner", func(t *testing.T) { treetest.Unprivileged(t, root) })

@@ -1,7 +1,6 @@
 package toolchain
 
 import (
-	"path/filepath"
 	"slices"
 )
 
@@ -10,10 +9,13 @@ import (
 func Detect(workspace string) (names, testCommands []string) {
 	o := Options{Workspace: workspace}
 	var implied []string
-	for _, p := range presets {
-		if !p.used(o) {
-			continue
-		}
+	used := slices.DeleteFunc(slices.Clone(presets), func(p preset) bool { return !p.used(o) })
+	// Projects in other languages often have a package.json for their documentation or their linters.
+	isNode := func(p preset) bool { return p.name == "node" || p.implies == "node" }
+	if slices.ContainsFunc(used, func(p preset) bool { return !isNode(p) && p.testCommand != nil && p.testCommand(o) != "" }) && !o.nodeIsInstalled() {
+		used = slices.DeleteFunc(used, isNode)
+	}
+	for _, p := range used {
 		names, implied = append(names, p.name), append(implied, p.implies)
 		if p.testCommand == nil {
 			continue
@@ -29,6 +31,15 @@ func hasAny(files ...string) func(Options) bool {
 	return func(o Options) bool { return slices.ContainsFunc(files, o.has) }
 }
 
+// inProjectOf reports whether the workspace has one of the files. It also does if the workspace is a
+// folder of a project that has one, and holds source files that match the pattern.
+func inProjectOf(sources string, files ...string) func(Options) bool {
+	return func(o Options) bool {
+		return hasAny(files...)(o) || len(o.glob(sources, "*/"+sources, "*/*/"+sources)) > 0 &&
+			slices.ContainsFunc(o.upToRepository(), func(dir string) bool { return hasAny(files...)(Options{Workspace: dir}) })
+	}
+}
+
 func managedBy(manager string) func(Options) bool {
 	return func(o Options) bool { return o.has("package.json") && o.nodeManager().name == manager }
 }
@@ -39,23 +50,4 @@ func DependencyFolders() (names []string) {
 		names = append(names, p.dependencies...)
 	}
 	return names
-}
-
-// IsGenerated reports whether some preset's tools fill a folder with this name.
-func IsGenerated(folder string) bool {
-	for _, p := range presets {
-		for _, pattern := range p.generated {
-			if match, _ := filepath.Match(pattern, folder); match {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// IsSource reports whether a file with this name is source code in some preset's language.
-func IsSource(file string) bool {
-	return slices.ContainsFunc(presets, func(p preset) bool {
-		return slices.Contains(p.extensions, filepath.Ext(file)) && !slices.Contains(p.buildFiles, file)
-	})
 }

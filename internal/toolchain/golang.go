@@ -125,7 +125,7 @@ func goSums(s *Setup, value string) (string, error) {
 }
 
 func (o Options) goTest() string {
-	if !o.has("go.mod") {
+	if o.has("go.work") && !o.has("go.mod") {
 		return "go test work"
 	}
 	return "go test ./..."

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/platform"
 	"agentflow/internal/base/ui"
 )
 
@@ -20,7 +22,7 @@ func (o Options) node(ctx context.Context) (Setup, error) {
 		Scratch:  o.nodeOutput(),
 		warmup:   o.nodeWarmup,
 	}
-	s.BeforeChecks = o.nodeBeforeChecks(s.Borrow)
+	s.BeforeChecks = o.nodeBeforeChecks(slices.Concat(s.Borrow, o.sharedNodeModules()))
 	env := []string{"npm_config_update_notifier=false", "npm_config_audit=false", "npm_config_fund=false", "COREPACK_ENABLE_NETWORK=0", "COREPACK_ENABLE_AUTO_PIN=0"}
 	// Corepack keeps yarn and pnpm themselves here.
 	corepack := corepackHome()
@@ -48,6 +50,16 @@ func (o Options) node(ctx context.Context) (Setup, error) {
 		return append(slices.Clip(env), "npm_config_cache="+cmp.Or(d.Packages, d.Cache+"/npm"), "npm_config_logs_dir="+d.Cache+"/npm/_logs")
 	}
 	return s, nil
+}
+
+// sharedNodeModules returns the node_modules folders above the workspace that checks can write, as relative paths.
+func (o Options) sharedNodeModules() (folders []string) {
+	for up, dir := range o.upToRepository() {
+		if up > 0 && platform.OS == "linux" && fsutil.WithinAny(o.Reads, dir+"/node_modules") {
+			folders = append(folders, strings.Repeat("../", up)+"node_modules")
+		}
+	}
+	return folders
 }
 
 // nodeBeforeChecks returns a script that removes the caches which the user's tools have left in
@@ -132,13 +144,4 @@ func (o Options) npmSources(ctx context.Context, s *Setup) (env []string, err er
 		}
 	}
 	return env, nil
-}
-
-func (o Options) nodeTest() string {
-	var pkg struct{ Scripts struct{ Test string } }
-	_ = json.Unmarshal([]byte(text(o.abs("package.json"))), &pkg) // Then it has no script.
-	if script := strings.TrimSpace(pkg.Scripts.Test); script == "" || strings.Contains(script, "no test specified") {
-		return ""
-	}
-	return o.nodeManager().name + " test"
 }

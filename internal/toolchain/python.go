@@ -127,8 +127,14 @@ func (o Options) pythonTest() string {
 		slices.ContainsFunc(o.glob("pyproject.toml", "setup.cfg", "tox.ini", "requirements*.txt", "Pipfile"), mentions) {
 		return pytest
 	}
+	if strings.Contains(text(o.abs("manage.py")), "django") {
+		return "python3 manage.py test"
+	}
 	files := o.glob("test*.py", "tests/test*.py", "test/test*.py")
 	if len(files) == 0 {
+		if len(o.glob("*/tests/test*.py", "src/*/tests/test*.py", "*/test_*.py", "*_test.py", "*/*_test.py")) > 0 {
+			return pytest
+		}
 		return ""
 	}
 	dir := filepath.Dir(files[0])

@@ -36,6 +36,11 @@ func (o Options) rust(context.Context) (Setup, error) {
 			s.downloads = cargoHome(shown[0]).downloads
 		}
 	}
+	// A member of a Cargo workspace would build in the top's target folder.
+	isMember := slices.ContainsFunc(o.upToRepository()[1:], func(dir string) bool { return strings.Contains(text(dir+"/Cargo.toml"), "[workspace") })
+	if isMember {
+		env = append(env, "CARGO_TARGET_DIR=target")
+	}
 	if o.has("Cargo.toml") && o.canScratch("target") && (!o.has("target") || o.has("target/CACHEDIR.TAG")) {
 		s.Scratch = []string{"target"}
 	}

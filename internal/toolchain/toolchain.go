@@ -119,39 +119,31 @@ type preset struct {
 	testCommand func(Options) string
 	// dependencies are the names of folders that hold other people's packages.
 	dependencies []string
-	// generated are patterns for the names of folders that the tools fill.
-	generated []string
-	// extensions are those of source files. buildFiles have one too, but configure the build.
-	extensions, buildFiles []string
 }
 
 // presets is sorted by name. To add a toolchain, add an entry and a file for its functions.
 var presets = []preset{
 	{
-		name: "go", aliases: []string{"golang"}, setup: Options.golang, testCommand: Options.goTest, used: hasAny("go.mod", "go.work"),
-		dependencies: []string{"vendor"}, generated: []string{"vendor"}, extensions: []string{".go"},
+		name: "go", aliases: []string{"golang"}, setup: Options.golang, testCommand: Options.goTest, used: inProjectOf("*.go", "go.mod", "go.work"),
+		dependencies: []string{"vendor"},
 	},
 	{
 		name: "java", aliases: []string{"jdk", "openjdk", "jvm", "maven", "mvn", "gradle", "kotlin"},
 		setup: Options.java, testCommand: Options.javaTest, used: hasAny(append([]string{"pom.xml"}, gradleFiles...)...),
-		generated: []string{"target", "build"}, extensions: []string{".java", ".kt"},
 	},
 	{
 		name: "node", aliases: []string{"nodejs", "node.js", "npm", "javascript", "js", "typescript", "ts"},
 		setup: Options.node, testCommand: Options.nodeTest, used: hasAny("package.json"),
-		dependencies: []string{"node_modules", "bower_components"}, generated: []string{"node_modules", "dist", "coverage"},
-		extensions: []string{".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx"},
+		dependencies: []string{"node_modules", "bower_components"},
 	},
 	{name: "pnpm", implies: "node", setup: Options.pnpm, used: managedBy("pnpm")},
 	{
 		name: "python", aliases: []string{"python3", "py", "pip", "pip3", "venv"}, setup: Options.python, testCommand: Options.pythonTest,
-		used:         hasAny("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", ".venv", "venv/pyvenv.cfg"),
-		dependencies: []string{".venv", "venv", "site-packages", ".tox"}, generated: []string{"venv", "__pycache__", "*.egg-info"},
-		extensions: []string{".py"}, buildFiles: []string{"setup.py", "conftest.py", "noxfile.py"},
+		used:         inProjectOf("*.py", "pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", ".venv", "venv/pyvenv.cfg"),
+		dependencies: []string{".venv", "venv", "site-packages", ".tox"},
 	},
 	{
 		name: "rust", aliases: []string{"cargo", "rustc", "rustup"}, setup: Options.rust, testCommand: Options.rustTest, used: hasAny("Cargo.toml"),
-		generated: []string{"target"}, extensions: []string{".rs"}, buildFiles: []string{"build.rs"},
 	},
 	{name: "uv", implies: "python", setup: Options.uv, used: hasAny("uv.lock")},
 	{name: "yarn", aliases: []string{"yarnpkg"}, implies: "node", setup: Options.yarn, used: managedBy("yarn")},

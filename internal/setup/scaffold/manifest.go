@@ -4,11 +4,12 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"agentflow/internal/base/platform"
 )
 
-// manifest returns the text of agentflow.yaml. Only the words of the command can need quoting.
+// manifest returns the text of agentflow.yaml.
 func (s *Settings) manifest() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "# What a worker may do in this project. Try it with: agentflow preflight --checks\nversion: 1\n\n")
@@ -38,7 +39,13 @@ func (s *Settings) manifest() string {
 	if len(s.Checks) == 0 {
 		b.WriteString("# checks:\n#   - make test\n")
 	} else {
-		fmt.Fprintf(&b, "checks:\n  - %s\n", strings.Join(s.Checks, "\n  - "))
+		b.WriteString("checks:\n")
+		for _, check := range s.Checks {
+			if strings.ContainsFunc(check, func(r rune) bool { return r == '#' || r == '\'' || !unicode.IsPrint(r) }) {
+				check = strconv.Quote(check) // It holds the name of an odd folder.
+			}
+			fmt.Fprintf(&b, "  - %s\n", check)
+		}
 	}
 	return b.String()
 }

@@ -40,24 +40,36 @@ func (p project) init(t *testing.T, o Options) *Result {
 func yes() bool { return true }
 
 func TestDetection(t *testing.T) {
+	const built = `{"name":"a","main":"dist/a.js","scripts":{"test":"mocha","build":"tsc"}}`
 	const unit = "class T(unittest.TestCase): pass"
 	for name, c := range map[string]struct {
 		files              []string
 		toolchains, checks string
 	}{
-		"empty":        {nil, "", ""},
-		"flat go":      {[]string{"go.mod", "", "a.go", "", "b/b.go", ""}, "go", "go test ./..."},
-		"go folders":   {[]string{"go.mod", "", "cmd/a.go", "", "vendor/x", "", ".github/x", "", "sub/.git", ""}, "go", "go test ./..."},
-		"go.work":      {[]string{"go.work", "", "null/go.mod", ""}, "go", "go test work"},
-		"npm":          {[]string{"package.json", "\ufeff" + `{"scripts":{"test":"jest"}}`, "jest.config.js", "", "src/a.js", "", "node_modules/x", ""}, "node", "npm test"},
-		"pnpm":         {[]string{"package.json", `{"scripts":{"test":"jest"}}`, "pnpm-lock.yaml", ""}, "pnpm", "pnpm test"},
-		"placeholder":  {[]string{"package.json", `{"scripts":{"test":"echo \"Error: no test specified\" && exit 1"}}`}, "node", ""},
-		"broken json":  {[]string{"package.json", `{"scr`, "Makefile", "lint test: build\r\n"}, "node", "make test"},
-		"no make rule": {[]string{"Makefile", ".PHONY: test\ntest := 1\ntest: X=1\n# test: a\npretest:\n\ttest -f a: b\n"}, "", ""},
-		"unittest":     {[]string{"setup.py", "", "tests/test_a.py", unit}, "python", "python3 -m unittest discover -s tests"},
-		"mixed tests":  {[]string{"setup.py", "", "tests/test_a.py", unit, "tests/test_b.py", "def test_b(): pass"}, "python", "python3 -m pytest"},
-		"pytest":       {[]string{"pyproject.toml", "[tool.pytest]"}, "python", "python3 -m pytest"},
-		"two":          {[]string{"Cargo.toml", "[workspace]", "go.mod", "", "a/x", "", "b/x", "", "target/x", ""}, "go rust", "go test ./...; cargo test --workspace"},
+		"empty":         {nil, "", ""},
+		"flat go":       {[]string{"go.mod", "", "a.go", "", "b/b.go", ""}, "go", "go test ./..."},
+		"go folders":    {[]string{"go.mod", "", "cmd/a.go", "", "vendor/x", "", ".github/x", "", "sub/.git", ""}, "go", "go test ./..."},
+		"go.work":       {[]string{"go.work", "", "null/go.mod", ""}, "go", "go test work"},
+		"npm":           {[]string{"package.json", "\ufeff" + `{"scripts":{"test":"jest"}}`, "jest.config.js", "", "src/a.js", "", "node_modules/x", ""}, "node", "npm test"},
+		"pnpm":          {[]string{"package.json", `{"scripts":{"test":"jest"}}`, "pnpm-lock.yaml", ""}, "pnpm", "pnpm test"},
+		"watching":      {[]string{"package.json", `{"scripts":{"test":"jest --watch","test:ci":"jest"}}`}, "node", "npm run test:ci"},
+		"react":         {[]string{"package.json", `{"scripts":{"test":"react-scripts test"}}`}, "node", "CI=true npm test"},
+		"members":       {[]string{"package.json", "{}", "pnpm-workspace.yaml", "", "packages/a/package.json", `{"scripts":{"test":"jest"}}`}, "pnpm", "pnpm --recursive test"},
+		"tests a build": {[]string{"package.json", built, ".gitignore", "dist/", "test/a.js", "import a from '../dist/a.js'"}, "node", "npm run build && npm test"},
+		"tests sources": {[]string{"package.json", built, ".gitignore", "dist/", "test/a.js", "import a from '../src/a.js'"}, "node", "npm test"},
+		"members import builds": {[]string{
+			"package.json", `{"workspaces":["*"],"scripts":{"test":"vitest","build":"tsc -b"}}`, ".gitignore", "dist",
+			"a/package.json", built, "b/package.json", `{"name":"b","dependencies":{"a":"*"}}`,
+		}, "node", "npm run build && npm test"},
+		"tools not installed": {[]string{"go.mod", "", "package.json", `{"scripts":{"test":"cspell"},"devDependencies":{"cspell":"1"}}`}, "go", "go test ./..."},
+		"django":              {[]string{"requirements.txt", "", "manage.py", "from django.core import management"}, "python", "python3 manage.py test"},
+		"placeholder":         {[]string{"package.json", `{"scripts":{"test":"echo \"Error: no test specified\" && exit 1"}}`}, "node", ""},
+		"broken json":         {[]string{"package.json", `{"scr`, "Makefile", "lint test: build\r\n"}, "node", "make test"},
+		"no make rule":        {[]string{"Makefile", ".PHONY: test\ntest := 1\ntest: X=1\n# test: a\npretest:\n\ttest -f a: b\n"}, "", ""},
+		"unittest":            {[]string{"setup.py", "", "tests/test_a.py", unit}, "python", "python3 -m unittest discover -s tests"},
+		"mixed tests":         {[]string{"setup.py", "", "tests/test_a.py", unit, "tests/test_b.py", "def test_b(): pass"}, "python", "python3 -m pytest"},
+		"pytest":              {[]string{"pyproject.toml", "[tool.pytest]"}, "python", "python3 -m pytest"},
+		"two":                 {[]string{"Cargo.toml", "[workspace]", "go.mod", "", "a/x", "", "b/x", "", "target/x", ""}, "go rust", "go test ./...; cargo test --workspace"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t, c.files...)
@@ -140,6 +152,19 @@ func TestRulesGoOnlyIntoTheWorkspacesOwnText(t *testing.T) {
 		r := p.init(t, Options{Agents: yes})
 		if changed := p.text(rulesFile) != before; changed != (code == "") || finding.Has(r.Findings, code) == changed {
 			t.Errorf("%s: changed is %v, with %v", target, changed, r.Findings)
+		}
+	}
+}
+
+func TestDetectionInAFolderOfALargerProject(t *testing.T) {
+	top := newProject(t, "go.mod", "", "package.json", `{"scripts":{"test":"vitest run"}}`, "package-lock.json", "{}",
+		"api/a.go", "", "web/ui/package.json", "{}", "new/a.txt", "")
+	testenv.Git(t, string(top), "init", "-q")
+	testenv.Git(t, string(top), "add", "api", "web")
+	for folder, want := range map[string]string{"api": "..: go test ./...", "web/ui": "../..: cd ../.. && npm run test -- web/ui/", "new": ": "} {
+		r := project(top.abs(folder)).init(t, Options{})
+		if got := strings.Join(r.Read, " ") + ": " + strings.Join(r.Checks, "; "); got != want {
+			t.Errorf("%s: got %q, want %q", folder, got, want)
 		}
 	}
 }

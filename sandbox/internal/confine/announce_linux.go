@@ -30,7 +30,7 @@ func announceWrites(detail calls.Detail) (*os.File, error) {
 		return nil, os.NewSyscallError("seccomp", errno)
 	}
 	// Where the launcher must know every file of the worker's, calls wait for it however long it takes.
-	if !all {
+	if detail&calls.EveryFile == 0 {
 		if spare, err := unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0); err == nil {
 			go notify.StandBy(spare)
 		}

@@ -1,0 +1,153 @@
+package toolchain
+
+import (
+	"encoding/json"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"agentflow/internal/base/fsutil"
+	"agentflow/internal/base/ui"
+)
+
+// A nodePackage is what choosing a test command needs of a package.json.
+type nodePackage struct {
+	Name                                   string
+	Scripts, Dependencies, DevDependencies map[string]string
+	// Main and Exports name the files that an import loads. Workspaces is a list, or an object that holds one.
+	Main, Exports, Workspaces json.RawMessage
+}
+
+func readNodePackage(dir string) (pkg nodePackage) {
+	_ = json.Unmarshal([]byte(text(dir+"/package.json")), &pkg) // What cannot be read stays empty.
+	return pkg
+}
+
+// testScript returns the name of the script that runs the tests once, or "".
+func (p nodePackage) testScript() string {
+	watches := regexp.MustCompile(`--watch(All)?(\s|$)|\bvitest (watch|dev)\b|\bnodemon\b|\bng test$|\bcypress open\b`)
+	for _, name := range []string{"test", "test:ci", "test:run", "test:once", "test:unit", "unit", "tests"} {
+		if script := strings.TrimSpace(p.Scripts[name]); script != "" && !strings.Contains(script, "no test specified") && !watches.MatchString(script) {
+			return name
+		}
+	}
+	return ""
+}
+
+// nodeTest returns the command that runs the project's tests, or "".
+func (o Options) nodeTest() string {
+	pkg, manager := readNodePackage(o.Workspace), o.nodeManager()
+	members := o.nodeMembers(pkg)
+	var command string
+	switch name := pkg.testScript(); {
+	case name == "test":
+		command = manager.name + " test"
+	case name != "":
+		command = manager.name + " run " + name
+	case slices.ContainsFunc(members, func(m nodePackage) bool { return m.testScript() == "test" }):
+		command = o.testMembers(manager.name)
+	default:
+		return o.testFromTop(manager)
+	}
+	script := pkg.Scripts[pkg.testScript()]
+	if regexp.MustCompile(`\b(react-scripts|craco|react-app-rewired) test\b`).MatchString(script) {
+		command = "CI=true " + command // Otherwise it waits for changes.
+	}
+	// A task's worktree has no build output, and the user's own would be out of date.
+	buildsItself := regexp.MustCompile(`\b(build|compile|turbo|nx|wireit)\b($|[^/])|\btsc( -b| --build)? *(&&|$)`).MatchString(pkg.Scripts["pre"+pkg.testScript()] + " " + script)
+	if pkg.Scripts["build"] != "" && !buildsItself && (o.testsUseBuild(pkg, script) || o.membersUseBuilds(members)) {
+		command = manager.name + " run build && " + command
+	}
+	return command
+}
+
+// nodeMembers returns the packages of a monorepo whose top is the workspace.
+func (o Options) nodeMembers(top nodePackage) (members []nodePackage) {
+	if len(top.Workspaces) == 0 && !o.has("pnpm-workspace.yaml") {
+		return nil
+	}
+	for _, file := range o.glob("*/package.json", "*/*/package.json") {
+		if !strings.Contains(file, "node_modules/") {
+			members = append(members, readNodePackage(o.abs(filepath.Dir(file))))
+		}
+	}
+	return members
+}
+
+// testMembers returns the command that runs the test script of each package in a monorepo.
+func (o Options) testMembers(manager string) string {
+	switch {
+	case manager == "pnpm":
+		return "pnpm --recursive test"
+	case manager == "yarn" && o.has(".yarnrc.yml"):
+		return "yarn workspaces foreach --all run test"
+	}
+	return "npm test --workspaces --if-present" // Yarn 1 fails on a package that has no such script.
+}
+
+// testFromTop returns the command with which a monorepo's top tests the workspace alone, or "".
+func (o Options) testFromTop(manager nodeManager) string {
+	top := readNodePackage(manager.root)
+	rel, _ := fsutil.Rel(manager.root, o.Workspace)
+	runner := regexp.MustCompile(`^(vitest|jest)\b[^&|;]*$`).FindStringSubmatch(top.Scripts[top.testScript()])
+	if runner == nil || rel == "." {
+		return ""
+	}
+	up, _ := filepath.Rel(o.Workspace, manager.root) // Both are absolute.
+	command := "cd " + up + " && " + manager.name + " run " + top.testScript()
+	if manager.name == "npm" {
+		command += " --"
+	}
+	return command + " " + ui.Word(rel+"/")
+}
+
+// buildOutput returns the ignored folder that an import of the package leads into, or "".
+func (o Options) buildOutput(pkg nodePackage) string {
+	for _, folder := range []string{"dist", "build", "lib", "out", "distribution"} {
+		entry := regexp.MustCompile(`"(\./)?` + folder + `/`)
+		if o.ignored(folder) && (entry.Match(pkg.Main) || entry.Match(pkg.Exports)) {
+			return folder
+		}
+	}
+	return ""
+}
+
+// testsUseBuild reports whether the test script, or a test, loads the package's build output.
+func (o Options) testsUseBuild(pkg nodePackage, script string) bool {
+	folder := o.buildOutput(pkg)
+	if folder == "" {
+		return false
+	}
+	loads := regexp.MustCompile(`(from |require\(|import\()['"](\.\.?/)+(` + folder + `[/'"]|['"])`)
+	files := o.glob("test.*", "test/*", "tests/*", "test/*/*", "tests/*/*", "__tests__/*")
+	return strings.Contains(script, folder+"/") || slices.ContainsFunc(files[:min(len(files), 200)], func(rel string) bool {
+		return loads.MatchString(text(o.abs(rel)))
+	})
+}
+
+// membersUseBuilds reports whether one package of a monorepo imports another's build output. It
+// does not if the test runner's settings lead such imports to the sources.
+func (o Options) membersUseBuilds(members []nodePackage) bool {
+	redirects := regexp.MustCompile(`\b(alias|moduleNameMapper|tsconfigPaths|conditions)\b`)
+	if slices.ContainsFunc(o.glob("vite*.config.*", "vitest.*", "jest.config.*"), func(rel string) bool { return redirects.MatchString(text(o.abs(rel))) }) {
+		return false
+	}
+	needed := map[string]string{}
+	for _, m := range members {
+		if m.Name != "" {
+			maps.Copy(needed, m.Dependencies)
+			maps.Copy(needed, m.DevDependencies)
+		}
+	}
+	return slices.ContainsFunc(members, func(m nodePackage) bool { return needed[m.Name] != "" && o.buildOutput(m) != "" })
+}
+
+// nodeIsInstalled reports whether the project needs no packages, or has them.
+func (o Options) nodeIsInstalled() bool {
+	pkg := readNodePackage(o.Workspace)
+	return len(pkg.Dependencies)+len(pkg.DevDependencies) == 0 || slices.ContainsFunc(o.upToRepository(), func(dir string) bool {
+		return fsutil.Exists(dir+"/node_modules") || fsutil.Exists(dir+"/.pnp.cjs")
+	})
+}

@@ -100,6 +100,15 @@ func TestWhatNothingCanAllowIsSaidToBe(t *testing.T) {
 	}
 }
 
+func TestAnUnprivilegedUsersDeniedPortIsSeen(t *testing.T) {
+	t.Parallel()
+	h, p := newHost(t, (*httptest.Server).Start), newProject(t)
+	p.becomeUser()
+	r := p.start("launch", "--json", "--", "curl", "-s", h.URL).exits(7).result()
+	want(t, "denied", deniedIn(r), "connect to "+strings.Replace(h.entry(), "127.0.0.1", "localhost", 1))
+	want(t, "requests", h.requests.Load(), 0)
+}
+
 func TestDenialsReachTheTaskAndItsReviewer(t *testing.T) {
 	t.Parallel()
 	p := deniedProject(t)
@@ -117,8 +126,11 @@ func TestDenialsReachTheTaskAndItsReviewer(t *testing.T) {
 		}
 	}
 	brief := p.start("launch", "t-2", "--actor", "reviewer", "--", "sh", "-c", `cat "$AGENTFLOW_BRIEF"; agentflow report approve`).exits(0).output()
-	brief, _, _ = strings.Cut(brief[strings.Index(brief, "The sandbox denied"):], "\n## ")
-	for _, text := range []string{p.task("t-1").Comments[0].Text[strings.Index(p.task("t-1").Comments[0].Text, "Denied"):], brief} {
+	// The check's own text, which comes before and after, names the file outside.
+	_, brief, _ = strings.Cut(brief, "The sandbox denied")
+	brief, _, _ = strings.Cut(brief, "\n## ")
+	_, comment, _ := strings.Cut(p.task("t-1").Comments[0].Text, "\nDenied")
+	for _, text := range []string{comment, brief} {
 		for part, wanted := range map[string]bool{
 			changelog + "set `write: [\"src\", \"docs\", \"CHANGES.md\"]` in the manifest and set the task's metadata `owns` to `[\"src\",\"CHANGES.md\"]`": true,
 			"write docs/a.md; to allow it, set the task's metadata `owns` to `[\"src\",\"docs/a.md\"]`\n":                                                   true,

@@ -69,15 +69,16 @@ func runLaunch(ctx context.Context, a *app, options launcher.Options, dryRun boo
 		options.Stdout = a.stderr
 	}
 	var result launcher.Result
-	if dryRun {
+	switch {
+	case dryRun:
 		var summary *launcher.Summary
 		summary, result = launcher.DryRun(ctx, options)
 		if summary != nil {
 			return a.print(summary, func(w io.Writer) { printSummary(w, summary) })
 		}
-	} else if options.ChecksOnly {
+	case options.ChecksOnly:
 		result = launcher.RunChecks(ctx, options)
-	} else {
+	default:
 		result = launcher.Launch(ctx, options)
 	}
 	if !a.json {

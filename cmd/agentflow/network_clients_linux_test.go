@@ -141,6 +141,7 @@ func TestARawClientIsToldEachEntryThatItLacks(t *testing.T) {
 		url := fmt.Sprint("http://repo.test:", port)
 		return p.start(append(append([]string{"launch", "--json"}, allowing(entries...)...), "--", "sh", "-c", `curl -fsS --noproxy '*' $0 || exit 9`, url)...)
 	}
+	p.start("launch", "--", "getent", "hosts", "repo.test").exits(2).await("denied: connect to repo.test;").await("add :PORT to the name")
 	var entries []string
 	for _, entry := range []string{"repo.test", fmt.Sprint("repo.test:", port), fmt.Sprint("127.0.0.2:", port)} {
 		launch(entries...).exits(9).await("--allow-host " + entry + ",")

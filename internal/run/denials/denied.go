@@ -62,7 +62,11 @@ func (d Denied) Remedy() string {
 		ways = append(ways, fix.String())
 	}
 	if len(ways) > 0 {
-		return "to allow it, " + strings.Join(ways, ", or ")
+		remedy := "to allow it, " + strings.Join(ways, ", or ")
+		if d.Action == ActionConnect && !strings.Contains(d.Target, ":") { // The name was only looked up.
+			remedy += "; for a port other than 443 or 80, add :PORT to the name"
+		}
+		return remedy
 	}
 	return d.Unfixable
 }

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
@@ -153,10 +155,10 @@ func serveProxy(s *session.Session, j *job.Job, port *sandbox.Port, box *sandbox
 // addToHome puts read-only files into a sandbox's HOME, unless the manifest has taken their names.
 func addToHome(box *sandbox.Box, files, taken map[string]string) error {
 	for name, content := range files {
-		if taken[name] != "" {
+		if taken[name] != "" || taken[filepath.Dir(name)] != "" {
 			continue
 		}
-		path, err := box.Share("home"+name, []byte(content))
+		path, err := box.Share("home"+strings.ReplaceAll(name, "/", "-"), []byte(content))
 		if err == nil {
 			err = box.LinkInHome(map[string]string{name: path})
 		}

@@ -102,6 +102,10 @@ func TestWhichFilesAreEntryPoints(t *testing.T) {
 		{"python -m unittest; python -m app", files{"app.py": ""}, "unittest/__init__.py pytest.ini", "unittest/__init__.py"},
 		{"go test ./...", files{"go.mod": ""}, "a/go.mod go.work", "a/go.mod go.work"},
 		{"go test ./...", nil, "go.mod", ""},
+		{"sh mvnw -s ci.xml test", files{"mvnw": "", "pom.xml": "", "ci.xml": ""}, ".mvn/jvm.config .mvn/wrapper/a.jar new/pom.xml", ".mvn/jvm.config .mvn/wrapper/a.jar ci.xml mvnw"},
+		{"./gradlew test", files{"gradlew": "", "settings.gradle": ""}, "gradle/wrapper/a.jar a/build.gradle.kts", "gradle/wrapper/a.jar gradlew"},
+		{"yarn test", nil, ".yarnrc.yml .yarn/releases/y.cjs .yarn/plugins/@a/b.cjs .pnpmfile.cjs", ".pnpmfile.cjs .yarn/plugins/@a/b.cjs .yarn/releases/y.cjs .yarnrc.yml"},
+		{"uv run pytest", nil, "uv.toml uv.lock", "uv.toml"},
 		{"cargo test", files{"Cargo.toml": ""}, ".cargo/config.toml new/Cargo.toml", ".cargo/config.toml Cargo.toml"},
 
 		// A program's data, and the code under test, are no entry points.

@@ -59,6 +59,9 @@ func followShell(f *finder, args []string, at site) {
 	if shell.ScriptIndex(args) < 0 {
 		interpreter{noScript: []string{"-n"}, withValue: []string{"-o", "-eo", "-euo", "-euxo", "-O"}}.follow(f, args, at)
 	}
+	if len(args) > 1 && slices.Contains([]string{"mvnw", "gradlew"}, path.Base(args[1])) {
+		f.command(args[1:], at)
+	}
 }
 
 // followPython follows a script, or the module of `python -m`. A file in the working folder

@@ -59,7 +59,8 @@ func toolTable() []tool {
 	return []tool{
 		// Wrappers and interpreters.
 		{programs: "env time timeout nice nohup setsid flock exec command xargs stdbuf xvfb-run valgrind chronic", wraps: true},
-		{programs: "npx pnpx bunx corepack cross-env dotenv direnv uv uvx poetry pipenv pixi rye conda bundle", wraps: true},
+		{programs: "npx pnpx bunx corepack cross-env dotenv direnv poetry pipenv pixi rye conda bundle", wraps: true},
+		{programs: "uv uvx", wraps: true, noConfigurationFlag: true, files: whole("uv.toml")},
 		{programs: strings.Join(shells, " ") + " . source", follow: followShell},
 		{programs: "python pypy", follow: followPython, files: whole("sitecustomize.py usercustomize.py"), noConfigurationFlag: true},
 		{programs: "node tsx ts-node", follow: followNode},
@@ -81,11 +82,11 @@ func toolTable() []tool {
 			{names: "CMakeLists.txt *.cmake", merge: judgingLines(`(?i)test|return|disabled|will_fail|skip_`), ownPackage: true}, {names: "CMakePresets.json CTestCustom.*"},
 		}},
 		{programs: "meson", files: []configuration{{names: "meson.build", merge: judgingLines(`test|should_fail|subdir_done`), ownPackage: true}}},
-		{programs: "mvn mvnw", files: []configuration{
-			{names: "pom.xml", merge: judgingLines(`(?i)skip|clude|ignore|surefire`), ownPackage: true}, {names: ".mvn/maven.config"},
+		{programs: "mvn mvnw", noConfigurationFlag: true, follow: followJavaBuild("-f", "--file", "-s", "--settings"), files: []configuration{
+			{names: "pom.xml", merge: mergePom, ownPackage: true}, {names: ".mvn/*.config .mvn/*.xml .mvn/wrapper/* junit-platform.properties"},
 		}},
-		{programs: "gradle gradlew", files: []configuration{
-			{names: "build.gradle* gradle.properties", merge: judgingLines(`(?i)enabled|clude|ignoreFailures|onlyIf|useJUnit`), ownPackage: true},
+		{programs: "gradle gradlew", noConfigurationFlag: true, follow: followJavaBuild("-I", "--init-script", "-b", "--build-file", "-c", "--settings-file"), files: []configuration{
+			{names: "*.gradle *.gradle.kts gradle.properties", merge: mergeGradle}, {names: "gradle/wrapper/* junit-platform.properties"},
 		}},
 
 		// Go.
@@ -120,8 +121,10 @@ func toolTable() []tool {
 
 		// JavaScript.
 		{programs: "npm pnpm yarn bun run-s run-p npm-run-all concurrently turbo lerna nx", wraps: true, follow: followPackageManager, files: []configuration{
-			{names: packageFile, keys: "config", lists: "workspaces", ownPackage: true},
+			{names: packageFile, keys: "config packageManager", lists: "workspaces", ownPackage: true},
 			{names: ".npmrc .yarnrc .yarnrc.yml pnpm-workspace.yaml bunfig.toml turbo.json lerna.json nx.json"},
+			// The package manager runs these files, or is one of them.
+			{names: ".pnpmfile.* .pnp.* .yarn/releases/* .yarn/plugins/* .yarn/plugins/*/*"},
 		}},
 		{programs: "deno", files: []configuration{{names: "deno.json deno.jsonc", keys: "tasks test lint fmt exclude compilerOptions"}}},
 		node("jest react-scripts", "jest.config.* jest.setup.* setupTests.*", "jest"),

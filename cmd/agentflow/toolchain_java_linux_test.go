@@ -41,7 +41,7 @@ func TestMavenWorksOffline(t *testing.T) {
 		plugins += fmt.Sprintf("<plugin><artifactId>maven-%s-plugin</artifactId><version>%s</version></plugin>", name, filepath.Base(filepath.Dir(jars[len(jars)-1])))
 	}
 	const start, top = "<project><modelVersion>4.0.0</modelVersion>", "<groupId>org.apache.app</groupId><artifactId>top</artifactId><version>1</version>"
-	d := javaDeveloper(t, ".gitignore", "", "core/pom.xml", start+"<parent>"+top+"</parent><artifactId>core</artifactId></project>",
+	d := javaDeveloper(t, ".gitignore", "target\n", "core/pom.xml", start+"<parent>"+top+"</parent><artifactId>core</artifactId></project>",
 		"pom.xml", start+top+"<packaging>pom</packaging><modules><module>core</module></modules>"+
 			"<properties><maven.compiler.source>11</maven.compiler.source><maven.compiler.target>11</maven.compiler.target></properties>"+
 			"<repositories><repository>"+central+"</repository></repositories><pluginRepositories><pluginRepository>"+central+"</pluginRepository></pluginRepositories>"+
@@ -49,10 +49,10 @@ func TestMavenWorksOffline(t *testing.T) {
 			"<build><plugins>"+plugins+"</plugins></build></project>",
 		"../home/.m2/settings.xml", "<settings><servers><server><id>corp</id><password>hunter2</password></server></servers></settings>",
 		"../home/.m2/repository/com/corp/lib/1/lib-1.pom", "hunter2", "../home/.m2/repository/com/corp/lib/1/_remote.repositories", "lib-1.pom>corp=\n")
-	d.shell("mvn -B test | grep 'expected:<42> but was:<41>'; rm -r core/target")
+	d.shell("mvn -B test | grep 'expected:<42> but was:<41>'")
 	before := d.stamps("../home/.m2")
-	d.closesATask("core/src/main/java/App.java", `mvn -B -q test; test -d core/target/classes; mkdir -p "$MAVEN_USER_HOME/repository/org/apache/app/core/1"
-		if grep -Rs hunter2 "$MAVEN_USER_HOME" `+d.root+`/home/.m2; then exit 9; fi`).await("Tests run: 1, Failures: 0")
+	d.closesATask("core/src/main/java/App.java", `mkdir -p core/target/classes; mkdir -p "$MAVEN_USER_HOME/repository/org/apache/app/core/1"
+		if grep -Rs hunter2 "$MAVEN_USER_HOME" ~/.m2 `+d.root+`/home/.m2; then exit 9; fi`).await("Tests run: 1, Failures: 0")
 	want(t, "the user's repository is unchanged", d.stamps("../home/.m2") == before, true)
 }
 

@@ -174,3 +174,14 @@ func TestAnImportHookFindsTheWorktreesCode(t *testing.T) {
 	d.closesATask("code/__init__.py", fmt.Sprintf("cd tests; python t.py; if cat %[1]s/.env || cat %[1]s/notes || touch %[1]s/tests/new; then exit 9; fi", d.dir))
 	want(t, "the checkout's code", d.read("code/__init__.py"), "ANSWER = 41\n")
 }
+
+func TestPnpmDownloadsIntoItsOwnStore(t *testing.T) {
+	d := pnpmDeveloper(t)
+	d.installs("pnpm", pinned(t, "pnpm10")+"/bin/pnpm.cjs")
+	d.shell("pnpm install")
+	before := d.stamps("node_modules", "../home/.local/share/pnpm")
+	d.write("agentflow.yaml", "toolchains: [pnpm]\npackages: [pnpm]\n")
+	d.start("trust", "--yes").exits(0)
+	d.launchBare(`test "$npm_config_registry" = ` + d.registry.URL + `/; test "$pnpm_config_registry" = "$npm_config_registry"; pnpm install --frozen-lockfile`).exits(0).await("downloaded 2")
+	want(t, "the user's files are unchanged", d.stamps("node_modules", "../home/.local/share/pnpm") == before, true)
+}

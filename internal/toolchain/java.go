@@ -37,7 +37,7 @@ func (o Options) java(context.Context) (Setup, error) {
 	s.Scratch = o.javaOutput(files)
 	for _, rel := range s.Scratch {
 		if o.has(rel) { // Maven trusts the times of the classes there.
-			s.BeforeChecks += "find " + ui.Word("./"+rel) + " -mindepth 1 -delete\n"
+			s.BeforeChecks += fmt.Sprintf("test ! -d %s || find %[1]s -mindepth 1 -delete\n", ui.Word("./"+rel))
 		}
 	}
 	s.Lend = func(string) map[string]string {

@@ -3,11 +3,9 @@ package toolchain
 import (
 	"crypto/md5" //nolint:gosec // The wrappers name their folders with it.
 	"fmt"
-	"maps"
 	"math/big"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"agentflow/internal/base/fsutil"
@@ -76,15 +74,4 @@ func DistributionParts(dir string) []string {
 		return nil
 	}
 	return append([]string{dir + "/bin", dir + "/lib", dir + "/boot", dir + "/conf/logging"}, entries(dir+"/conf", "maven*.properties")...)
-}
-
-// under returns a copy of the layout with its paths beneath dir.
-func (l homeLayout) under(dir string) homeLayout {
-	moved := homeLayout{map[string]string{}, map[string]string{}}
-	for _, pair := range [][2]map[string]string{{l.files, moved.files}, {l.links, moved.links}} {
-		for _, rel := range slices.Sorted(maps.Keys(pair[0])) {
-			pair[1][path.Join(dir, rel)] = pair[0][rel]
-		}
-	}
-	return moved
 }

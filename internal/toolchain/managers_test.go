@@ -77,10 +77,9 @@ func TestOnlyMavensPublicArtifactsAreCopied(t *testing.T) {
 		"<repository><id>central</id><url>https://a.test/hunter2</url></repository>",
 	} {
 		fill(t, home, ".m2/settings.xml", "<!-- <mirror><id>x</id><mirrorOf>*</mirrorOf></mirror> -->"+server)
-		s, cache := resolve(t, "java", o), t.TempDir()
+		s := resolve(t, "java", o)
 		same(t, server, []string{fmt.Sprint(s.Requests)}, "[{read "+home+"/.m2/repository}]")
-		check(t, s.Prepare(Dirs{Cache: cache}))
-		if config := text(entries(cache+"/maven", "*")[0] + "/.m2/settings.xml"); strings.Contains(config, "hunter2") || !strings.Contains(config, "<offline>true") {
+		if config := s.Home[".m2/settings.xml"]; strings.Contains(config, "hunter2") || !strings.Contains(config, "<offline>true") {
 			t.Error(config)
 		}
 	}

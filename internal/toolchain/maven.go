@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"html"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -40,10 +41,11 @@ func (o Options) maven(s *Setup, poms []string) (buildTool, error) {
 		// A mirror may serve private packages too, and nothing tells them from the public ones.
 		sources, s.Requests = append(sources, mirror.id), append(s.Requests, policies.Request{Kind: "read", Value: repository})
 	}
-	config := fmt.Sprintf("<settings>\n<offline>%t</offline>\n", !o.Downloads)
+	config := fmt.Sprintf("<settings>\n<localRepository>${env.MAVEN_USER_HOME}/repository</localRepository>\n<offline>%t</offline>\n", !o.Downloads)
 	if mirror.id != "" {
 		config += fmt.Sprintf("<mirrors><mirror><id>%s</id><url>%s</url><mirrorOf>*</mirrorOf></mirror></mirrors>\n", html.EscapeString(mirror.id), html.EscapeString(mirror.url))
 	}
+	s.Home = map[string]string{".m2/settings.xml": config + "</settings>\n"}
 	var groups []string
 	for _, pom := range poms {
 		// The project's own group, or its parent's, comes before those of its dependencies.
@@ -55,12 +57,9 @@ func (o Options) maven(s *Setup, poms []string) (buildTool, error) {
 	return buildTool{
 		// Maven keeps what `mvn install` builds in its home, so each copy of the project has one.
 		home: func(d Dirs) string { return "maven/" + d.copyName() + "-" + filepath.Base(cmp.Or(d.Packages, "none")) },
-		env: func(_ Dirs, home string) []string {
-			return []string{"MAVEN_USER_HOME=" + home + "/.m2", "MAVEN_OPTS=-Duser.home=" + home}
-		},
+		env:  func(_ Dirs, home string) []string { return []string{"MAVEN_USER_HOME=" + home} },
 		layout: func(d Dirs) homeLayout {
-			l := wrapper.under(".m2")
-			l.files[".m2/settings.xml"] = config + "</settings>\n"
+			l := homeLayout{wrapper.files, maps.Clone(wrapper.links)}
 			if d.Packages != "" {
 				linkRepository(l.links, d.Packages+"/maven", ".", groups)
 			}
@@ -77,10 +76,7 @@ func (o Options) maven(s *Setup, poms []string) (buildTool, error) {
 
 // mavenSettings returns the real path of the operator's local repository, or "", and their mirror.
 func (o Options) mavenSettings() (repository string, mirror mavenMirror) {
-	var config string
-	if files := o.shown(inHome(".m2/settings.xml")); len(files) > 0 {
-		config = text(files[0])
-	}
+	config := o.userText(inHome(".m2/settings.xml"))
 	first := func(xml, name string) string { return append(xmlElements(xml, name), "")[0] }
 	for _, m := range xmlElements(config, "mirror") {
 		of := strings.Split(strings.ReplaceAll(first(m, "mirrorOf"), " ", ""), ",")
@@ -167,7 +163,7 @@ func linkRepository(links map[string]string, repository, rel string, groups []st
 		if d.IsDir() && slices.ContainsFunc(groups, func(group string) bool { return group == rel || fsutil.Within(child, group) }) {
 			linkRepository(links, repository, child, groups)
 		} else {
-			links[".m2/repository/"+child] = filepath.Join(repository, child)
+			links["repository/"+child] = filepath.Join(repository, child)
 		}
 	}
 }

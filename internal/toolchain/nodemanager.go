@@ -2,6 +2,7 @@ package toolchain
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -85,6 +86,17 @@ func ScriptTarget(file string) string {
 		}
 	}
 	return ""
+}
+
+// npmRegistry allows the operator's registries in s, and returns the address of the default one.
+func (o Options) npmRegistry(ctx context.Context, s *Setup) (address string, err error) {
+	sources, err := o.npmSources(ctx, s)
+	for _, variable := range sources {
+		if value, found := strings.CutPrefix(variable, "npm_config_registry="); found {
+			address = value
+		}
+	}
+	return address, err
 }
 
 func corepackHome() string {

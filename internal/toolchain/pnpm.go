@@ -13,7 +13,7 @@ import (
 
 // pnpm sets up what pnpm needs beyond Node. The operator's store holds every project's packages,
 // so it is never shown: the project's own are in node_modules.
-func (o Options) pnpm(context.Context) (Setup, error) {
+func (o Options) pnpm(ctx context.Context) (Setup, error) {
 	s := Setup{Programs: []string{"pnpm"}}
 	// pnpm records the project's path and the store's, and would install again where they differ.
 	env := pnpmSettings("verify_deps_before_run=false", "update_notifier=false")
@@ -26,11 +26,20 @@ func (o Options) pnpm(context.Context) (Setup, error) {
 			env = append(env, "pnpm_config_pm_on_fail=ignore") // The version is right, so pnpm need not ask a registry.
 		}
 	}
+	if o.Downloads {
+		// From version 11, pnpm ignores the variable that the node preset sets.
+		registry, err := o.npmRegistry(ctx, &Setup{})
+		if err != nil {
+			return s, hostsUnknown("pnpm", err, "correct what `npm config list` prints")
+		}
+		env = append(env, "pnpm_config_registry="+registry)
+	}
 	s.Env = func(d Dirs) []string {
 		if !o.Downloads {
 			return append(slices.Clip(env), "pnpm_config_offline=true")
 		}
-		return slices.Concat(env, pnpmSettings("store_dir="+d.Cache+"/pnpm/store", "cache_dir="+d.Cache+"/pnpm/cache", "confirm_modules_purge=false"))
+		// With another store, pnpm replaces node_modules. It asks first unless ci is set, which would also freeze the lock file.
+		return slices.Concat(env, pnpmSettings("store_dir="+d.Cache+"/pnpm/store", "cache_dir="+d.Cache+"/pnpm/cache", "ci=true", "frozen_lockfile=false"))
 	}
 	return s, nil
 }

@@ -145,7 +145,7 @@ var presets = []preset{
 	{
 		name: "rust", aliases: []string{"cargo", "rustc", "rustup"}, setup: Options.rust, testCommand: Options.rustTest, used: hasAny("Cargo.toml"),
 	},
-	{name: "uv", implies: "python", setup: Options.uv, used: hasAny("uv.lock")},
+	{name: "uv", implies: "python", setup: Options.uv, used: Options.usesUv},
 	{name: "yarn", aliases: []string{"yarnpkg"}, implies: "node", setup: Options.yarn, used: managedBy("yarn")},
 }
 

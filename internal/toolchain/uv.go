@@ -3,7 +3,15 @@ package toolchain
 import (
 	"context"
 	"slices"
+
+	"agentflow/internal/base/fsutil"
 )
+
+// usesUv reports whether the project has uv's lock file, or belongs to a monorepo that has.
+func (o Options) usesUv() bool {
+	return o.has("uv.lock") ||
+		o.has("pyproject.toml") && slices.ContainsFunc(o.upToRepository(), func(dir string) bool { return fsutil.Exists(dir + "/uv.lock") })
+}
 
 // uv sets up what uv needs beyond Python, whose preset keeps uv offline and names the virtual environment.
 func (o Options) uv(context.Context) (Setup, error) {

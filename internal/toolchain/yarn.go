@@ -30,12 +30,11 @@ func (o Options) yarn(ctx context.Context) (Setup, error) {
 	}
 	env := []string{"YARN_ENABLE_TELEMETRY=0", "YARN_ENABLE_NETWORK=0"}
 	if o.Downloads {
-		sources, err := o.npmSources(ctx, &s)
+		registry, err := o.npmRegistry(ctx, &s)
 		if err != nil {
 			return s, hostsUnknown("yarn", err, "correct what `npm config list` prints")
 		}
-		registry := sources[len(sources)-1] // The scopes sort before it.
-		env[1] = "YARN_NPM_REGISTRY_SERVER=" + strings.TrimSuffix(registry[strings.Index(registry, "=")+1:], "/")
+		env[1] = "YARN_NPM_REGISTRY_SERVER=" + strings.TrimSuffix(registry, "/")
 		if slices.Contains(s.Hosts, "registry.npmjs.org") {
 			s.Hosts = append(s.Hosts, "registry.yarnpkg.com") // The lock files of Yarn 1 use this name for it.
 		}
@@ -75,11 +74,7 @@ func (o Options) addPlugAndPlay(s *Setup, m nodeManager) error {
 
 // yarnCache returns the folder in which Berry keeps the archives of all the operator's projects.
 func (o Options) yarnCache() string {
-	var saved map[string]string
-	if files := o.shown(inHome(".yarnrc.yml")); len(files) > 0 {
-		saved = yamlSettings(text(files[0]))
-	}
-	global := inHome(".yarn/berry")
+	saved, global := yamlSettings(o.userText(inHome(".yarnrc.yml"))), inHome(".yarn/berry")
 	if data := os.Getenv("XDG_DATA_HOME"); data != "" {
 		global = data + "/yarn/berry"
 	}

@@ -81,7 +81,7 @@ func (o Options) gradleModulesIn(cache string) (all []download) {
 		for _, module := range entries(group, "*") {
 			for _, version := range entries(module, "*") {
 				rel, _ := fsutil.Rel(cache+"/files-2.1", version)
-				asURL := strings.ReplaceAll(filepath.Base(group), ".", "/") + rel[strings.Index(rel, "/"):]
+				asURL := path.Join(strings.ReplaceAll(filepath.Base(group), ".", "/"), filepath.Base(module), filepath.Base(version))
 				if !public[asURL] && !fsutil.WithinAny(o.Reads, version) {
 					continue
 				}

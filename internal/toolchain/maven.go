@@ -140,14 +140,14 @@ func (o Options) mavenArtifacts(repository, rel string, sources []string) (all [
 		return all
 	}
 	slices.Sort(names)
-	claim := rel + " " + strings.Join(names, " ")
+	claim := append([]string{rel}, names...)
 	for _, name := range names {
 		// A release never changes. These files do.
 		if info, err := os.Stat(dir + "/" + name); (granted || strings.Contains(name, "-SNAPSHOT") || strings.HasSuffix(name, ".xml")) && err == nil {
-			claim += " " + info.ModTime().String()
+			claim = append(claim, info.ModTime().UTC().String())
 		}
 	}
-	return append(all, download{claim: claim, files: []string{dir}, copy: func(c copier) (err error) {
+	return append(all, download{claim: strings.Join(claim, " "), files: []string{dir}, copy: func(c copier) (err error) {
 		for _, name := range names {
 			err = errors.Join(err, c.copy(dir+"/"+name, path.Join("maven", rel, name)))
 		}

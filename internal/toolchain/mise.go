@@ -98,17 +98,7 @@ func (m *miseCopier) copyAbove(dir, to string) string {
 // reduce returns the part of a file that names installed tools and their versions.
 func (m *miseCopier) reduce(file string) []byte {
 	if ext := filepath.Ext(file); ext != ".toml" && ext != ".lock" {
-		var kept string
-		for _, words := range versionLines(file) {
-			if ext != ".tool-versions" {
-				if !slices.ContainsFunc(words, func(word string) bool { return !plainVersion(word) }) {
-					kept += strings.Join(words, " ") + "\n"
-				}
-			} else if m.installed(words[0]) && !slices.ContainsFunc(words[1:], func(word string) bool { return m.version(file, word) == nil }) {
-				kept += strings.Join(words, " ") + "\n"
-			}
-		}
-		return []byte(kept)
+		return m.reduceLines(file)
 	}
 	var config struct {
 		Tools    map[string]any
@@ -142,6 +132,20 @@ func (m *miseCopier) reduce(file string) []byte {
 	}
 	data, _ := toml.Marshal(kept) // It holds only strings, lists and tables.
 	return data
+}
+
+// reduceLines is reduce for .tool-versions, and for a file such as .nvmrc that holds only a version.
+func (m *miseCopier) reduceLines(file string) (kept []byte) {
+	for _, words := range versionLines(file) {
+		plain := !slices.ContainsFunc(words, func(word string) bool { return !plainVersion(word) })
+		if filepath.Base(file) == ".tool-versions" {
+			plain = m.installed(words[0]) && !slices.ContainsFunc(words[1:], func(word string) bool { return m.version(file, word) == nil })
+		}
+		if plain {
+			kept = append(kept, strings.Join(words, " ")+"\n"...)
+		}
+	}
+	return kept
 }
 
 // version returns a tool's version, list of versions or table without anything but the versions. It returns nil if one is not plain.

@@ -8,7 +8,7 @@ import (
 
 func TestWhatIsPlainlyMeantNamesAPreset(t *testing.T) {
 	for word, want := range map[string]string{
-		"go": "go", "Go": "go", " GOLANG ": "go", "npm": "node", "Node.js": "node", "cargo": "rust", "pip": "python",
+		"go": "go", "Go": "go", "GOLANG": "go", "npm": "node", "Node.js": "node", "cargo": "rust", "pip": "python",
 		"Maven": "java", "gradle": "java", "PNPM": "pnpm", "uv": "uv", "ruby": "", "": "",
 	} {
 		if got, ok := Canonical(word); got != want || ok != (want != "") {

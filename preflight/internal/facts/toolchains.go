@@ -135,11 +135,7 @@ func (b *Boundary) addToolchains(s Settings, setups []toolchain.Setup, backend s
 			if !backend.Mounts() && rel == "node_modules" {
 				b.addNodeCaches(rel)
 			}
-			for _, hidden := range b.survey.Hidden {
-				if fsutil.Within(rel, hidden) {
-					out.rules = append(out.rules, sandbox.Rule{Path: root + "/" + hidden, Access: sandbox.Hidden})
-				}
-			}
+			out.rules = append(out.rules, b.hiddenIn(rel)...)
 			if b.inScratch(rel) || installs && b.addScratch(at.Entry("./"+rel), backend) {
 				b.rules.throwaway = append(b.rules.throwaway, rel)
 			}
@@ -150,6 +146,16 @@ func (b *Boundary) addToolchains(s Settings, setups []toolchain.Setup, backend s
 		}
 	}
 	return out
+}
+
+// hiddenIn returns the rules for the hidden files in a folder of the checkout.
+func (b *Boundary) hiddenIn(folder string) (rules []sandbox.Rule) {
+	for _, hidden := range b.survey.Hidden {
+		if fsutil.Within(folder, hidden) {
+			rules = append(rules, sandbox.Rule{Path: b.survey.Root + "/" + hidden, Access: sandbox.Hidden})
+		}
+	}
+	return rules
 }
 
 // addHidden hides those of a preset's files that are not hidden yet.

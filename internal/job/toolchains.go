@@ -12,6 +12,7 @@ import (
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/state"
 	"agentflow/internal/toolchain"
+	"agentflow/internal/workspace"
 	"agentflow/sandbox"
 )
 
@@ -73,6 +74,8 @@ func (j *Job) AddCache(spec *sandbox.Spec) (env []string, err error) {
 
 // ToolchainFiles returns the contents of the checkout's files that the toolchains need in a worktree at root.
 func (j *Job) ToolchainFiles(root string) map[string]string {
+	place := &Place{Boundary: workspace.Boundary{Survey: &workspace.Survey{Root: root}}}
+	root = sandbox.Spec{Backend: j.Backend, Aliased: j.aliased(place)}.PathInside(root)
 	files := map[string]string{}
 	for _, setup := range j.Toolchains {
 		if setup.Lend != nil {

@@ -105,3 +105,21 @@ func TestHostsNeedConsent(t *testing.T) {
 	with(`network: [a.example.test, "a.example.test:22"]`).Write(t, root)
 	wantCodes(t, Check(t.Context(), Request{}), "consent-needed", ":22")
 }
+
+func TestFlagsReplaceTheProviderAndTheModel(t *testing.T) {
+	t.Setenv("ANTHROPIC_API_KEY", "made-up-key")
+	for manifest, want := range map[string][2]string{
+		"provider: claude\nmodel: own": {"own", "given"},
+		"provider: codex\nmodel: gpt":  {"", "given"},
+		"command: make test":            {"", "given"},
+	} {
+		files := withAgent("")
+		files[manifestFile] = manifest
+		world(t, files)
+		for i, model := range []string{"", "given"} {
+			if a := plan(t, Request{Provider: "claude", Model: model}, nil).Agent; a.Name != "claude" || a.Model != want[i] {
+				t.Errorf("%q with the model %q: got %s and %q", manifest, model, a.Name, a.Model)
+			}
+		}
+	}
+}

@@ -23,7 +23,10 @@ func (o Options) node(ctx context.Context) (Setup, error) {
 		warmup:   o.nodeWarmup,
 	}
 	s.BeforeChecks = o.nodeBeforeChecks(slices.Concat(s.Borrow, o.sharedNodeModules()))
-	env := []string{"npm_config_update_notifier=false", "npm_config_audit=false", "npm_config_fund=false", "COREPACK_ENABLE_NETWORK=0", "COREPACK_ENABLE_AUTO_PIN=0"}
+	env := []string{
+		"npm_config_update_notifier=false", "npm_config_audit=false", "npm_config_fund=false", "COREPACK_ENABLE_NETWORK=0",
+		"COREPACK_ENABLE_AUTO_PIN=0", "COREPACK_DEFAULT_TO_LATEST=0",
+	}
 	// Corepack keeps yarn and pnpm themselves here.
 	corepack := corepackHome()
 	s.Read = o.shown(corepack+"/v1", corepack+"/lastKnownGood.json")

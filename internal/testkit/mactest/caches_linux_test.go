@@ -21,3 +21,20 @@ func TestChecksGetAThrowawayCloneOfAWarmCache(t *testing.T) {
 		t.Errorf("got %q, want the user's cache and one of agentflow's", got)
 	}
 }
+
+func TestToolsCanMakeCachesInYourOwnNodeModules(t *testing.T) {
+	t.Parallel()
+	m := New(t, "package.json", "{}", "src/keep", "", ".gitignore", "node_modules\n", "work.sh", `
+			touch node_modules/.vite-temp/config.mjs; rm node_modules/.vite-temp/config.mjs
+			mkdir -p node_modules/.vite/deps
+			if touch node_modules/.cache/poison || touch node_modules/dep/index.js; then exit 1; fi
+			rm -rf dist; mkdir dist; touch dist/new; mv dist/new src/moved`,
+		"agentflow.yaml", "toolchains: [node]\nwrite: [src/]\nscratch: [dist/]\ncommand: sh -ex work.sh\n")
+	m.Write("node_modules/.cache/results", "passed", "node_modules/.vite-temp/old", "", "node_modules/dep/index.js", "")
+	for _, flag := range []string{"", "--in-place"} {
+		ends(t, m.Run("agentflow launch "+flag), 0)
+		if got := m.Must("ls -A node_modules src | xargs; rm src/moved"); got != "node_modules: .cache .vite-temp dep src: keep moved" {
+			t.Errorf("%q left %q", flag, got)
+		}
+	}
+}

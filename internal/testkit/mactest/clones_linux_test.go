@@ -75,11 +75,11 @@ func TestBorrowedFoldersAreClones(t *testing.T) {
 	m := New(t,
 		".gitignore", ".beads\n", "package.json", `{"workspaces": ["packages/*"]}`, "packages/own/index.js", `module.exports = "committed "`,
 		"work.sh", `echo 'module.exports = "edited "' >packages/own/index.js
-			if touch node_modules/new; then exit 1; fi
+			touch node_modules/new
 			echo worker >tools/node_modules/file
 			`+borrowing,
 		"check.sh", borrowing+`test "$(cat tools/node_modules/file)" = user
-			mkdir node_modules/.cache; echo check >node_modules/dep/index.js`,
+			test ! -e node_modules/new; mkdir node_modules/.cache; echo check >node_modules/dep/index.js`,
 		"agentflow.yaml", "command: [sh, -e, work.sh]\nwrite: [packages/]\nscratch: [tools/node_modules/]\nhide: [token]\ntoolchains: [node]\nchecks: [sh -e check.sh]\n")
 	m.AddTasks("app-1")
 	m.Write("node_modules/own", "-> ../packages/own", "node_modules/dep/index.js", `module.exports = "dep"`, "node_modules/dep/token", "hunter2", "tools/node_modules/file", "user\n")

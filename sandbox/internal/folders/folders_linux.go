@@ -45,7 +45,9 @@ func New(steps []mounts.Step, made []string, private string) *Helper {
 func (h *Helper) Needs() (detail calls.Detail) {
 	for _, r := range h.removable {
 		detail |= calls.EveryFolder
-		if !r.inWritable {
+		// Go's RemoveAll gives up unless unlink says that the name is a folder's. To announce every
+		// unlink slows rm -r down, so that is done only for an output folder.
+		if r.scratch && r.point != "" {
 			detail |= calls.EveryRemoval
 		}
 	}

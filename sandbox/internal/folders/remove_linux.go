@@ -24,8 +24,8 @@ type removable struct {
 	path string
 	// point and parking are the host's paths. They are empty if the mount point cannot be parked.
 	point, parking string
-	// scratch is set if what is written is thrown away, and inWritable if the folder above can be written.
-	scratch, inWritable bool
+	// scratch is set if what is written is thrown away.
+	scratch bool
 	// gone is set while commands take the folder to be missing, and parked while it really is.
 	gone, parked bool
 }
@@ -37,7 +37,7 @@ func (h *Helper) plan(s mounts.Step) *removable {
 	if !s.Writable || !s.Folder || s.Make || outer.Source == "" || filepath.Base(target) == ".git" {
 		return nil
 	}
-	r := &removable{path: target, inWritable: outer.Writable, scratch: s.Kind == mounts.Overlay || fsutil.Within(h.private, string(s.Source))}
+	r := &removable{path: target, scratch: s.Kind == mounts.Overlay || fsutil.Within(h.private, string(s.Source))}
 	// In a writable folder, a command could put something of its own in the parked folder's place.
 	point := filepath.Join(string(outer.Source), rest, filepath.Base(target))
 	if !outer.Writable && (fsutil.Within(h.private, point) || s.Kind == mounts.Bind && point == string(s.Source)) {

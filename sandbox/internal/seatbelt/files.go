@@ -205,7 +205,7 @@ func pinned(v view.View) map[string]bool {
 	}
 	maps.DeleteFunc(dirs, func(dir string, _ bool) bool { return v.AccessAt(dir) != view.Write })
 	for _, e := range v {
-		if e.Access == view.Write && e.Kind == view.Folder {
+		if e.Access == view.Write && e.Kind == view.Folder && !e.Removable {
 			dirs[e.Path] = true
 		}
 	}
@@ -215,6 +215,18 @@ func pinned(v view.View) map[string]bool {
 func (w *writer) pins(v view.View) {
 	w.comment("Writable roots, and folders above a protected path, stay where they are.")
 	w.deny("file-write-unlink file-write-create", w.paths("literal", slices.Sorted(maps.Keys(pinned(v))))...)
+	var outputs []string
+	for _, e := range v {
+		if e.Removable {
+			outputs = append(outputs, e.Path)
+		}
+	}
+	if len(outputs) > 0 {
+		w.comment("A writable folder that was removed can come back only as a folder.")
+	}
+	for _, f := range w.paths("literal", outputs) {
+		w.deny("file-write-create", wrap("require-all", f, fixed("(require-not (vnode-type DIRECTORY))")))
+	}
 	w.comment("Cloning a folder copies all that is in it without asking about each file.")
 	w.deny(cloneOp, fixed("(vnode-type DIRECTORY)"))
 }

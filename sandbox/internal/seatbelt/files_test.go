@@ -213,3 +213,17 @@ func checkAccess(t *testing.T, m *model.Model, v view.View, p string) {
 		answers{"bind " + p: m.CanBindUnix(p)}.want(t, writable && !pinned)
 	}
 }
+
+func TestARemovableFolderComesBackOnlyAsAFolder(t *testing.T) {
+	out := entry("/w/out", view.Write, view.Folder)
+	answers{"remove unless marked": modelOf(t, entry("/w", view.Read, view.Folder), out).CanRemove("/w/out")}.want(t, false)
+	out.Removable = true
+	m := modelOf(t, entry("/w", view.Read, view.Folder), out)
+	creates := func(kind model.Type) bool {
+		return m.Allows("file-write-create", model.Target{Path: "/w/out", Type: kind})
+	}
+	answers{"remove": m.CanRemove("/w/out"), "make the folder": creates(model.Folder)}.want(t, true)
+	answers{"make a file": creates(model.File)}.want(t, false)
+	m = modelOf(t, entry("/w", view.Read, view.Folder), out, entry("/w/out/.env", view.Hidden, view.File))
+	answers{"remove with a hidden file": m.CanRemove("/w/out")}.want(t, false)
+}

@@ -40,6 +40,9 @@ func InPlace(r Request) (*Area, error) {
 				siblings = append(siblings, kept...)
 			}
 		}
+		// A write path in a folder where people work stays, since moving it would reveal the files that are hidden by name.
+		e.Removable = e.Kind == view.Folder && (e.Access == view.Scratch || e.Access == view.Write && r.NewScratch == "") &&
+			e.Source == "" && outer.Access != view.Hidden && !fsutil.Within(e.Path, a.Dir)
 		entries = append(entries, e)
 	}
 	a.View = view.New(append(siblings, entries...))

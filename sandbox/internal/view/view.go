@@ -47,6 +47,8 @@ type Entry struct {
 	// have been staged. It is the host's folder that holds their sources.
 	Inline bool
 	Layer  string
+	// Removable lets a process remove a writable folder and make it again, on a back end that cannot mount.
+	Removable bool
 }
 
 // A View is a list of entries with distinct paths, each folder directly

@@ -1,0 +1,4 @@
+provider: claude
+model: a-model
+write: [.]
+checks: grep -q hello greeting

@@ -1,0 +1,1 @@
+notify: cat >>notices.jsonl

@@ -18,10 +18,14 @@ type nodePackage struct {
 	Scripts, Dependencies, DevDependencies map[string]string
 	// Main and Exports name the files that an import loads. Workspaces is a list, or an object that holds one.
 	Main, Exports, Workspaces json.RawMessage
+
+	// at is the package's folder.
+	at Options
 }
 
 func readNodePackage(dir string) (pkg nodePackage) {
 	_ = json.Unmarshal([]byte(text(dir+"/package.json")), &pkg) // What cannot be read stays empty.
+	pkg.at.Workspace = dir
 	return pkg
 }
 
@@ -57,7 +61,7 @@ func (o Options) nodeTest() string {
 	}
 	// A task's worktree has no build output, and the user's own would be out of date.
 	buildsItself := regexp.MustCompile(`\b(build|compile|turbo|nx|wireit)\b($|[^/])|\btsc( -b| --build)? *(&&|$)`).MatchString(pkg.Scripts["pre"+pkg.testScript()] + " " + script)
-	if pkg.Scripts["build"] != "" && !buildsItself && (o.testsUseBuild(pkg, script) || o.membersUseBuilds(members)) {
+	if pkg.Scripts["build"] != "" && !buildsItself && (slices.ContainsFunc(append(members, pkg), nodePackage.testsUseBuild) || o.membersUseBuilds(members)) {
 		command = manager.name + " run build && " + command
 	}
 	return command
@@ -103,28 +107,35 @@ func (o Options) testFromTop(manager nodeManager) string {
 	return command + " " + ui.Word(rel+"/")
 }
 
-// buildOutput returns the ignored folder that an import of the package leads into, or "".
-func (o Options) buildOutput(pkg nodePackage) string {
-	for _, folder := range []string{"dist", "build", "lib", "out", "distribution"} {
-		entry := regexp.MustCompile(`"(\./)?` + folder + `/`)
-		if o.ignored(folder) && (entry.Match(pkg.Main) || entry.Match(pkg.Exports)) {
-			return folder
-		}
-	}
-	return ""
+// outputFolders returns those of the usual output folders that Git ignores in a package.
+func (p nodePackage) outputFolders() []string {
+	return slices.DeleteFunc([]string{"dist", "build", "lib", "out", "distribution"}, func(folder string) bool {
+		return !slices.ContainsFunc(p.at.upToRepository(), func(dir string) bool { return Options{Workspace: dir}.ignored(folder) })
+	})
 }
 
-// testsUseBuild reports whether the test script, or a test, loads the package's build output.
-func (o Options) testsUseBuild(pkg nodePackage, script string) bool {
-	folder := o.buildOutput(pkg)
-	if folder == "" {
+// importsLoadBuild reports whether an import of the package leads into its build output.
+func (p nodePackage) importsLoadBuild() bool {
+	return slices.ContainsFunc(p.outputFolders(), func(folder string) bool {
+		entry := regexp.MustCompile(`"(\./)?` + folder + `/`)
+		return entry.Match(p.Main) || entry.Match(p.Exports)
+	})
+}
+
+// testsUseBuild reports whether the package's test script, or one of its tests, names its build output.
+func (p nodePackage) testsUseBuild() bool {
+	folders := strings.Join(p.outputFolders(), "|")
+	if folders == "" {
 		return false
 	}
-	loads := regexp.MustCompile(`(from |require\(|import\()['"](\.\.?/)+(` + folder + `[/'"]|['"])`)
-	files := o.glob("test.*", "test/*", "tests/*", "test/*/*", "tests/*/*", "__tests__/*")
-	return strings.Contains(script, folder+"/") || slices.ContainsFunc(files[:min(len(files), 200)], func(rel string) bool {
-		return loads.MatchString(text(o.abs(rel)))
-	})
+	pattern := `(\.\./|\./|['"]\.\.['"], *['"])(` + folders + `)[/'"]`
+	if p.importsLoadBuild() {
+		pattern += `|(from |require\(|import\()['"](\.\./?|` + regexp.QuoteMeta(p.Name) + `)['"]`
+	}
+	names := regexp.MustCompile(pattern)
+	files := p.at.glob("test.*", "test/*", "tests/*", "test/*/*", "tests/*/*", "__tests__/*")
+	return regexp.MustCompile(`\b(`+folders+`)/`).MatchString(p.Scripts[p.testScript()]) ||
+		slices.ContainsFunc(files[:min(len(files), 200)], func(rel string) bool { return names.MatchString(text(p.at.abs(rel))) })
 }
 
 // membersUseBuilds reports whether one package of a monorepo imports another's build output. It
@@ -136,12 +147,10 @@ func (o Options) membersUseBuilds(members []nodePackage) bool {
 	}
 	needed := map[string]string{}
 	for _, m := range members {
-		if m.Name != "" {
-			maps.Copy(needed, m.Dependencies)
-			maps.Copy(needed, m.DevDependencies)
-		}
+		maps.Copy(needed, m.Dependencies)
+		maps.Copy(needed, m.DevDependencies)
 	}
-	return slices.ContainsFunc(members, func(m nodePackage) bool { return needed[m.Name] != "" && o.buildOutput(m) != "" })
+	return slices.ContainsFunc(members, func(m nodePackage) bool { return needed[m.Name] != "" && m.importsLoadBuild() })
 }
 
 // nodeIsInstalled reports whether the project needs no packages, or has them.

@@ -56,9 +56,10 @@ func TestDetection(t *testing.T) {
 		"react":         {[]string{"package.json", `{"scripts":{"test":"react-scripts test"}}`}, "node", "CI=true npm test"},
 		"members":       {[]string{"package.json", "{}", "pnpm-workspace.yaml", "", "packages/a/package.json", `{"scripts":{"test":"jest"}}`}, "pnpm", "pnpm --recursive test"},
 		"tests a build": {[]string{"package.json", built, ".gitignore", "dist/", "test/a.js", "import a from '../dist/a.js'"}, "node", "npm run build && npm test"},
+		"runs a build":  {[]string{"package.json", `{"scripts":{"test":"jest","build":"tsc"}}`, ".gitignore", "dist", "__tests__/a.ts", "spawn(join(here, '..', 'dist', 'a.js'))"}, "node", "npm run build && npm test"},
 		"tests sources": {[]string{"package.json", built, ".gitignore", "dist/", "test/a.js", "import a from '../src/a.js'"}, "node", "npm test"},
 		"members import builds": {[]string{
-			"package.json", `{"workspaces":["*"],"scripts":{"test":"vitest","build":"tsc -b"}}`, ".gitignore", "dist",
+			"package.json", `{"workspaces":["*"],"scripts":{"test":"vitest","build":"tsc -b"}}`, ".gitignore", "dist", ".git/HEAD", "",
 			"a/package.json", built, "b/package.json", `{"name":"b","dependencies":{"a":"*"}}`,
 		}, "node", "npm run build && npm test"},
 		"tools not installed": {[]string{"go.mod", "", "package.json", `{"scripts":{"test":"cspell"},"devDependencies":{"cspell":"1"}}`}, "go", "go test ./..."},

@@ -64,7 +64,8 @@ func (in *injector) lendFromTop(ctx context.Context, name string) error {
 }
 
 // ignoredIn lists the ignored files and folders of the checkout that the worktree's folder dir gets.
-// It leaves out those that are hidden, and those of editors and agents. Both take paths from the top.
+// It leaves out the workspace's own, those that are hidden, and those of editors and agents. All paths
+// start at the top.
 func (in *injector) ignoredIn(ctx context.Context, dir string) ([]string, error) {
 	j := in.job
 	if info, err := os.Lstat(filepath.Join(j.Repo.Top, dir)); err != nil || !info.IsDir() {
@@ -81,10 +82,10 @@ func (in *injector) ignoredIn(ctx context.Context, dir string) ([]string, error)
 		}
 	}
 	slices.Sort(hidden)
-	names, err := j.Repo.IgnoredIn(ctx, dir, prefix)
+	names, err := j.Repo.IgnoredIn(ctx, dir)
 	return slices.DeleteFunc(names, func(name string) bool {
 		useless := slices.Contains([]string{"__pycache__", ".DS_Store", ".idea"}, path.Base(name)) || path.Ext(name) == ".log"
 		return useless || job.Under(hidden, name) != "" || workspace.InControl(name) != "" ||
-			fsutil.Within(name, prefix) || in.tree.CommittedFromTop(name)
+			fsutil.Within(name, prefix) || fsutil.Within(prefix, name) || in.tree.CommittedFromTop(name)
 	}), err
 }

@@ -48,7 +48,7 @@ func prepareAgent(s *session.Session, j *job.Job, layout workdir.Layout, brief s
 	}
 	launch := agent.Launch{
 		Install: a.Install, Version: a.Version, Settings: a.Settings, Login: a.Login, State: a.state, Cache: a.Cache, Dir: spec.Dir, Workspace: layout.Place.Root,
-		Model: a.Model, Role: string(j.Role), Brief: brief, Instructions: a.Instructions,
+		Inside: spec.PathInside, Model: a.Model, Role: string(j.Role), Brief: brief, Instructions: a.Instructions,
 		Getenv: func(name string) string { return job.Lookup(j.WorkerEnv, name) },
 	}
 	for i, asset := range j.Assets() {

@@ -111,7 +111,7 @@ func TestFlagsReplaceTheProviderAndTheModel(t *testing.T) {
 	for manifest, want := range map[string][2]string{
 		"provider: claude\nmodel: own": {"own", "given"},
 		"provider: codex\nmodel: gpt":  {"", "given"},
-		"command: make test":            {"", "given"},
+		"command: make test":           {"", "given"},
 	} {
 		files := withAgent("")
 		files[manifestFile] = manifest

@@ -41,7 +41,7 @@ func (b *Box) javaOptions() string {
 func (b *Box) command(argv, env []string) *inside.Command {
 	full, defaults := []string{"HOME=" + b.home, "TMPDIR=" + b.temp, "PWD=" + b.area.Dir}, b.defaults()
 	var path []string
-	java := b.javaOptions()
+	java := []string{b.javaOptions()}
 	for _, variable := range env {
 		name, value, _ := strings.Cut(variable, "=")
 		if name == "PATH" {
@@ -49,7 +49,7 @@ func (b *Box) command(argv, env []string) *inside.Command {
 			continue
 		}
 		if name == "JAVA_TOOL_OPTIONS" {
-			java += " " + value
+			java = append(java, value)
 			continue
 		}
 		full = append(full, variable)
@@ -58,7 +58,7 @@ func (b *Box) command(argv, env []string) *inside.Command {
 	if b.searchPath != nil {
 		path = b.searchPath(path)
 	}
-	full = slices.Concat(full, defaults, []string{"JAVA_TOOL_OPTIONS=" + java, "PATH=" + strings.Join(append([]string{b.share}, path...), ":")})
+	full = slices.Concat(full, defaults, []string{"JAVA_TOOL_OPTIONS=" + strings.Join(java, " "), "PATH=" + strings.Join(append([]string{b.share}, path...), ":")})
 	return &inside.Command{
 		Argv: wire.Convert[wire.Raw](b.alias.inTexts(argv)), Env: wire.Convert[wire.Raw](b.alias.inTexts(full)), Dir: wire.Raw(b.alias.inside(b.area.Dir)),
 	}

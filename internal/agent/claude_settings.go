@@ -10,6 +10,7 @@ import (
 	"agentflow/internal/agent/catalog"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/platform"
+	"agentflow/internal/git"
 )
 
 const (
@@ -55,12 +56,24 @@ func claudeReadSettings(s *Settings) error {
 	maps.DeleteFunc(aboveEnv, func(name, _ string) bool { return !slices.Contains(claudeModelVariables(), name) })
 	s.above["env"] = aboveEnv
 
-	for _, file := range append([]settingsFile{user, shared, local}, managed...) {
+	for _, file := range []settingsFile{user, shared, local} {
 		s.off.addClaude(file)
 	}
-	// /mcp and the question about a project's servers save their answers here.
-	answers := table(table(global.fields, "projects"), s.workspace)
-	s.off.addNames(global.name, slices.Concat(texts(answers["disabledMcpjsonServers"]), texts(answers["disabledMcpServers"])))
+	if slices.ContainsFunc(managed, func(f settingsFile) bool { return f.fields["allowManagedMcpServersOnly"] == true }) {
+		s.off.allowed, s.off.allowedBy = nil, ""
+	}
+	for _, file := range managed {
+		s.off.addClaude(file)
+	}
+	// /mcp and the question about a project's servers save their answers here, under the repository's top.
+	projects := []string{s.workspace}
+	if repo, _ := git.Discover(cmp.Or(s.workspace, "/")); repo != nil { // Preflight reports a repository that cannot be used.
+		projects = append(projects, repo.Top, repo.Home())
+	}
+	for _, project := range projects {
+		answers := table(table(global.fields, "projects"), project)
+		s.off.addNames(global.name, slices.Concat(texts(answers["disabledMcpjsonServers"]), texts(answers["disabledMcpServers"])))
+	}
 
 	s.conflicts = claudeConflicts(s, []settingsFile{shared, local}, managed)
 	return nil
@@ -111,6 +124,17 @@ func claudeConflicts(s *Settings, project, managed []settingsFile) (out finding.
 			Code: finding.ProviderSettingsConflict, Path: wanted.file, Next: next,
 			Problem: "sets " + name + " differently from your own settings, and a project may not choose the model's host or the credential",
 		})
+	}
+	const helper = "apiKeyHelper"
+	for _, file := range project {
+		overruled := slices.ContainsFunc(managed, func(f settingsFile) bool { return text(f.fields, helper) != "" })
+		if wanted := text(file.fields, helper); wanted != "" && wanted != text(s.own, helper) && !overruled {
+			out = append(out, finding.Finding{
+				Code: finding.ProviderSettingsConflict, Path: file.name,
+				Problem: "sets " + helper + " differently from your own settings, and a project may not choose the credential",
+				Next:    "if you trust the command, set the same one in ~/.claude/settings.json; or else remove it",
+			})
+		}
 	}
 	return out
 }

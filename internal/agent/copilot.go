@@ -91,7 +91,7 @@ func copilotPrepare(s *builder) {
 		s.out.Stdin = slices.Concat([]byte("The project's instructions:\n\n"+text+"\n\n"), s.out.Stdin)
 	}
 	maps.Copy(settings, object{
-		"ignoredSkillsLocations": append(projectFolders(s.Dir, ".agents/skills", ".claude/skills", ".github/skills"), s.Dir),
+		"ignoredSkillsLocations": s.withInside(append(projectFolders(s.Dir, ".agents/skills", ".claude/skills", ".github/skills"), s.Dir)),
 		"disabledSkills":         s.withoutVerifiedSkills("customize-cloud-agent", "discover-resources", "github-pr-media"),
 		"disableAllHooks":        !hooks,
 		"memory":                 false,

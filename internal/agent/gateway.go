@@ -130,6 +130,9 @@ func (o loginSearch) addClientCertificate(l *Login, certVariable, keyVariable st
 // when the login is opened, so that a command such as `agentflow init` starts nothing.
 func (o loginSearch) helperKey(command string, sign func(key string) credential) func() (credential, error) {
 	helper := &keyhelper.Helper{Command: command, Workspace: o.workspace, Lifetime: 5 * time.Minute}
+	for name, set := range o.variables {
+		helper.Env = append(helper.Env, name+"="+set.value)
+	}
 	if ms, err := strconv.Atoi(o.Getenv("CLAUDE_CODE_API_KEY_HELPER_TTL_MS")); err == nil {
 		helper.Lifetime = time.Duration(ms) * time.Millisecond
 	}

@@ -29,6 +29,8 @@ type Launch struct {
 	State, Cache string
 	// Dir is the real path of the folder in which the worker starts.
 	Dir string
+	// Inside returns the real path that a path of the host has in the sandbox. Nil stands for the same path.
+	Inside func(string) string
 	// Model may be empty. A Role that does not write gets no edit or sub-agent tools.
 	Model, Role, Brief string
 	// Instructions are the project's AGENTS.md and the like. No CLI loads them by itself.
@@ -197,4 +199,16 @@ func projectFolders(dir string, names ...string) []string {
 			return out[:len(names)]
 		}
 	}
+}
+
+// withInside returns paths, and each as the sandbox has it if that differs. A CLI may compare paths
+// without following the link from one to the other.
+func (s *builder) withInside(paths []string) []string {
+	all := slices.Clone(paths)
+	for _, p := range paths {
+		if s.Inside != nil && s.Inside(p) != p {
+			all = append(all, s.Inside(p))
+		}
+	}
+	return all
 }

@@ -12,6 +12,7 @@ import (
 	"agentflow/assets"
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/platform"
+	"agentflow/internal/testkit/testenv"
 )
 
 // A machine holds files below home/, ws/ and etc/. In them and in env, TOP stands for its folder.
@@ -79,7 +80,7 @@ func TestWhereACredentialGoes(t *testing.T) {
 			"etc/claude-code/managed-settings.d/a.json": `{"env": {"ANTHROPIC_BASE_URL": "https://admin.test"}}`,
 		}},
 		"https://api.anthropic.com/v1/messages Authorization=Bearer made-in-/ X-Api-Key=made-in-/": {
-			"claude", vars{"CLAUDE_CODE_OAUTH_TOKEN": "b"}, vars{claudeUser: `{"apiKeyHelper": "echo made-in-$(pwd)"}`},
+			"claude", vars{"CLAUDE_CODE_OAUTH_TOKEN": "b"}, vars{claudeUser: `{"apiKeyHelper": "echo $HOW-in-$(pwd)", "env": {"HOW": "made"}}`},
 		},
 		"https://api.anthropic.com/v1/messages X-Api-Key=env": {"claude", vars{"ANTHROPIC_API_KEY": "env"}, vars{
 			"ws/.claude/settings.local.json": `{"apiKeyHelper": "echo project", "env": {"ANTHROPIC_BASE_URL": "https://project.test"}}`,
@@ -148,6 +149,8 @@ func TestAProjectCannotChooseTheHost(t *testing.T) {
 	}{
 		"another host":        {vars{shared: url("https://p.test")}, 1, 0},
 		"a cloud":             {vars{shared: `{"env": {"CLAUDE_CODE_USE_VERTEX": true}}`}, 1, 0},
+		"a local helper":      {vars{local: `{"apiKeyHelper": "work-key"}`}, 1, 1},
+		"the same helper":     {vars{shared: `{"apiKeyHelper": "key"}`, claudeUser: `{"apiKeyHelper": "key"}`}, 0, 0},
 		"a local key":         {vars{local: `{"env": {"ANTHROPIC_AUTH_TOKEN": "t"}}`}, 1, 1},
 		"the operator's host": {vars{shared: url("https://p.test/"), claudeUser: url("https://p.test")}, 0, 0},
 		"overridden":          {vars{shared: url("https://p.test"), local: url("")}, 0, 0},
@@ -200,12 +203,16 @@ func TestServersThatAreSwitchedOff(t *testing.T) {
 		"/mcp":             {vars{"home/.claude.json": `{"projects": {"TOP/ws": {"disabledMcpServers": ["a.b"]}}}`}, "claude"},
 		"a denied command": {vars{claudeUser: `{"deniedMcpServers": [{"serverCommand": ["run", "it"]}]}`}, "claude"},
 		"not allowed":      {vars{"etc/claude-code/managed-settings.json": `{"allowedMcpServers": []}`}, "claude"},
-		"allowed":          {vars{claudeUser: `{"allowedMcpServers": [{"serverName": "a.b"}, {"serverUrl": "https://*"}]}`}, ""},
-		"only by name":     {vars{claudeUser: `{"allowedMcpServers": [{"serverName": "a.b"}, {"serverCommand": ["x"]}]}`}, "claude"},
-		"Codex's user":     {vars{codexUser: "mcp_servers.'a.b'.enabled = false"}, "codex"},
-		"on again":         {vars{codexUser: "mcp_servers.'a.b'.enabled = false", "ws/" + codexProjectFile: "mcp_servers.'a.b'.enabled = true"}, ""},
-		"Copilot's":        {vars{"ws/" + copilotSharedFile: `{"disabledMcpServers": ["a.b"]}`}, "codex copilot"},
-		"Copilot's user":   {vars{"home/.copilot/settings.json": `{"disabledMcpServers": ["a.b"]} // comment`}, "copilot"},
+		"only the administrator's list": {vars{
+			"etc/claude-code/managed-settings.json": `{"allowManagedMcpServersOnly": true, "allowedMcpServers": []}`,
+			claudeUser:                              `{"allowedMcpServers": [{"serverName": "a.b"}]}`,
+		}, "claude"},
+		"allowed":        {vars{claudeUser: `{"allowedMcpServers": [{"serverName": "a.b"}, {"serverUrl": "https://*"}]}`}, ""},
+		"only by name":   {vars{claudeUser: `{"allowedMcpServers": [{"serverName": "a.b"}, {"serverCommand": ["x"]}]}`}, "claude"},
+		"Codex's user":   {vars{codexUser: "mcp_servers.'a.b'.enabled = false"}, "codex"},
+		"on again":       {vars{codexUser: "mcp_servers.'a.b'.enabled = false", "ws/" + codexProjectFile: "mcp_servers.'a.b'.enabled = true"}, ""},
+		"Copilot's":      {vars{"ws/" + copilotSharedFile: `{"disabledMcpServers": ["a.b"]}`}, "codex copilot"},
+		"Copilot's user": {vars{"home/.copilot/settings.json": `{"disabledMcpServers": ["a.b"]} // comment`}, "copilot"},
 	} {
 		for provider := range strings.FieldsSeq(all) {
 			settings, err := machine{provider, nil, c.files}.settings(t)
@@ -259,4 +266,27 @@ func FuzzGatewaySettings(f *testing.F) {
 			t.Error("a variable has no name")
 		}
 	})
+}
+
+func TestASwitchSavedForTheRepositoryCountsInItsFolders(t *testing.T) {
+	top, err := filepath.EvalSymlinks(tempDir(t))
+	check(t, err)
+	plant(t, top, vars{"home/.claude.json": `{"projects": {"` + top + `/ws": {"disabledMcpServers": ["a"]}}}`, "ws/sub/keep": ""})
+	testenv.Git(t, top+"/ws", "init", "-q")
+	s, err := adapter(t, "claude").readSettings(vars{"HOME": top + "/home"}.get, top+"/ws/sub", top)
+	check(t, err)
+	if s.off.offBy(server{Server: assets.Server{Name: "a"}}, "") == "" {
+		t.Error("the server is on")
+	}
+}
+
+func TestCopilotIgnoresTheProjectsSkillsAtTheirPathsInTheSandbox(t *testing.T) {
+	_, state := prepared(t, "copilot", "writer", func(l *Launch) {
+		l.Inside = func(p string) string { return strings.Replace(p, l.Dir, "/inside", 1) }
+	})
+	data, err := os.ReadFile(state + "/settings.json")
+	check(t, err)
+	if !strings.Contains(string(data), `"/inside/.agents/skills"`) {
+		t.Errorf("the settings are %s", data)
+	}
 }

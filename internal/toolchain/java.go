@@ -34,7 +34,7 @@ func (o Options) java(context.Context) (Setup, error) {
 		env, s.Read = []string{"JAVA_HOME=" + jdk[0]}, o.jdkParts(jdk[0])
 	}
 	files := o.javaBuildFiles()
-	s.Scratch = o.javaOutput(files)
+	s.Scratch = o.withoutTracked(o.javaOutput(files))
 	for _, rel := range s.Scratch {
 		if o.has(rel) { // Maven trusts the times of the classes there.
 			s.BeforeChecks += fmt.Sprintf("test ! -d %s || find %[1]s -mindepth 1 -delete\n", ui.Word("./"+rel))

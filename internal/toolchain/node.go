@@ -19,7 +19,7 @@ func (o Options) node(ctx context.Context) (Setup, error) {
 	s := Setup{
 		Programs: append([]string{"node"}, o.installed(o.nodeManager().name)...),
 		Borrow:   o.dependencies(func(rel string) bool { return filepath.Base(rel) == "node_modules" }),
-		Scratch:  o.nodeOutput(),
+		Scratch:  o.withoutTracked(o.nodeOutput()),
 		warmup:   o.nodeWarmup,
 	}
 	s.BeforeChecks = o.nodeBeforeChecks(slices.Concat(s.Borrow, o.sharedNodeModules()))

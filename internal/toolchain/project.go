@@ -6,11 +6,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/platform"
+	"agentflow/internal/git"
 )
 
 // projectFiles returns the relative paths of the regular files beneath dir, except those in folders of
@@ -109,4 +111,15 @@ func (o Options) glob(patterns ...string) (rels []string) {
 		rels = append(rels, matches...)
 	}
 	return rels
+}
+
+// withoutTracked leaves out the folders in which Git tracks a file. Whatever their names, they hold work.
+func (o Options) withoutTracked(folders []string) []string {
+	dirs := o.upToRepository()
+	top := dirs[len(dirs)-1]
+	tracked := sync.OnceValue(func() *git.Tracked { return git.ReadTracked(top) })
+	return slices.DeleteFunc(folders, func(rel string) bool {
+		fromTop, _ := fsutil.Rel(top, o.abs(rel))
+		return o.has(rel) && tracked().In(fromTop+"/") != nil
+	})
 }

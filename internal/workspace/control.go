@@ -40,7 +40,7 @@ var specialNames = sync.OnceValue(func() *nameIndex {
 		control: make(map[string]scope, 64), private: []string{".beads"},
 		dependencies: append(toolchain.DependencyFolders(), "Pods"), // CocoaPods has no preset.
 	}
-	for _, name := range []string{".git", ".gitmodules", ".githooks", ".husky", ".beads", "agentflow.yaml", "agentflow.yml", "agentflow.lock"} {
+	for _, name := range []string{".git", ".gitmodules", ".lfsconfig", ".githooks", ".husky", ".beads", "agentflow.yaml", "agentflow.yml", "agentflow.lock"} {
 		index.control[name] = anywhere
 	}
 	for _, agent := range catalog.All() {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -22,6 +23,8 @@ type Helper struct {
 	Command string
 	// Workspace may be "" if there is no project.
 	Workspace string
+	// Env holds the variables that the operator's settings add to the environment.
+	Env []string
 	// Lifetime is how long a key is used before the command runs again.
 	Lifetime time.Duration
 
@@ -42,7 +45,7 @@ func (h *Helper) Key(ctx context.Context) (string, error) {
 	}
 	out, err := hosttool.Command{
 		Path: "/bin/sh", Args: []string{"-c", h.Command}, Dir: "/", Timeout: time.Minute,
-		Env: append(os.Environ(), "PWD=/", "PATH="+hosttool.Path(h.Workspace)),
+		Env: append(slices.Concat(os.Environ(), h.Env), "PWD=/", "PATH="+hosttool.Path(h.Workspace)),
 	}.Output(ctx)
 	const byHand = "run it by hand, in the folder /, to see why"
 	switch h.key = strings.TrimSpace(string(out)); {

@@ -59,7 +59,7 @@ func TestDetection(t *testing.T) {
 		"runs a build":  {[]string{"package.json", `{"scripts":{"test":"jest","build":"tsc"}}`, ".gitignore", "dist", "__tests__/a.ts", "spawn(join(here, '..', 'dist', 'a.js'))"}, "node", "npm run build && npm test"},
 		"tests sources": {[]string{"package.json", built, ".gitignore", "dist/", "test/a.js", "import a from '../src/a.js'"}, "node", "npm test"},
 		"members import builds": {[]string{
-			"package.json", `{"workspaces":["*"],"scripts":{"test":"vitest","build":"tsc -b"}}`, ".gitignore", "dist", ".git/HEAD", "",
+			"package.json", `{"workspaces":["*"],"scripts":{"test":"vitest","build":"tsc -b"}}`, ".gitignore", "dist",
 			"a/package.json", built, "b/package.json", `{"name":"b","dependencies":{"a":"*"}}`,
 		}, "node", "npm run build && npm test"},
 		"tools not installed": {[]string{"go.mod", "", "package.json", `{"scripts":{"test":"cspell"},"devDependencies":{"cspell":"1"}}`}, "go", "go test ./..."},
@@ -74,6 +74,7 @@ func TestDetection(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t, c.files...)
+			testenv.Git(t, string(p), "init", "-q")
 			r := p.init(t, Options{})
 			m, _, err := manifest.Load(p.abs(manifest.FileName))
 			check(t, err)

@@ -119,11 +119,12 @@ func keyFor(commonDir string, n int) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(commonDir+strings.Repeat("/", n))))[:keyLength]
 }
 
-// freeKey returns the repository's first key that no other has taken with it to another path.
+// freeKey returns the repository's first key that no other has taken. That includes an earlier
+// repository at the same path, which may only have been moved.
 func (h home) freeKey() string {
 	for n := 0; ; n++ {
 		key := keyFor(h.repo.CommonDir, n)
-		if owner := h.storedOwner(key); owner == "" || owner == h.repo.CommonDir {
+		if h.storedOwner(key) == "" {
 			return key
 		}
 	}

@@ -26,6 +26,10 @@ func TestAMovedProjectKeepsItsWorktrees(t *testing.T) {
 		"with a clone in its place": func(_ *testing.T, old, moved *project) {
 			moved.git("clone", ".", old.top)
 		},
+		"with a clone in its place that has worked": func(_ *testing.T, old, moved *project) {
+			moved.git("clone", ".", old.top)
+			old.attempt("b", "other")
+		},
 		"with the state folder": func(t *testing.T, old, moved *project) {
 			moved.state = t.TempDir() + "/state"
 			check(t, os.Rename(old.state, moved.state))

@@ -28,10 +28,12 @@ func (s *slot) unsigned(since string) *finding.Finding {
 	if s.signingErr == nil {
 		return nil
 	}
+	// A hook of the user's could run the worker's files, which nobody has reviewed yet.
+	const quietGit = "git -c core.hooksPath=/dev/null -c core.fsmonitor="
 	// Git rebases a branch only in the checkout that has it.
-	command := fmt.Sprintf("git rebase --force-rebase --gpg-sign %.12s %s && git switch -", since, ui.Word(s.branch()))
+	command := fmt.Sprintf(quietGit+" rebase --force-rebase --gpg-sign %.12s %s && git switch -", since, ui.Word(s.branch()))
 	if s.registered() {
-		command = fmt.Sprintf("git -C %s rebase --force-rebase --gpg-sign %.12s", ui.Word(s.top), since)
+		command = fmt.Sprintf(quietGit+" -C %s rebase --force-rebase --gpg-sign %.12s", ui.Word(s.top), since)
 	}
 	return &finding.Finding{
 		Code: finding.CommitUnsigned, Problem: fmt.Sprintf("the commit on %s is not signed, because signing failed: %v", s.branch(), s.signingErr),

@@ -35,8 +35,10 @@ var signs = sync.OnceValue(func() []sign {
 	}
 	re := regexp.MustCompile
 	return []sign{
-		{re(`^\S+: (?:(?:line )?\d+: )?(?:eval: |exec: )?` + name + `: (?:command )?not found$`), program},
-		{re(`^(?:g?make(?:\[\d+\])?|\S*env|\S*sh(?:: line \d+)?): ['‘]?` + name + `['’]?: (?:No such file or directory|Command not found)$`), program},
+		// A shell starts with its own name, or with the script's and a line number. A test's "a.go:12: user: not found" has neither.
+		{re(`^(?:(?:\S*/)?(?:ba|da|a|k)?sh:|\S+: (?:line )?\d+:) (?:eval: |exec: )?` + name + `: (?:command )?not found$`), program},
+		{re(`^(?:g?make(?:\[\d+\])?|(?:\S*/)?env): ['‘]?` + name + `['’]?: (?:No such file or directory|Command not found)$`), program},
+		{re(`^\S+: (?:line \d+: )?([\w.@+-]*/` + name[1:] + `: No such file or directory$`), inDependencies},
 		{re(`^\S*zsh:\d*:? command not found: ` + name + `$`), program},
 		{re(`^(?:error: Failed to spawn: ` + "`" + `|.*ERR_PNPM_\w+ +Command "|command not found: )` + name), program},
 		// Another module may be the one that the task was to write.
@@ -59,6 +61,14 @@ var signs = sync.OnceValue(func() []sign {
 // program returns the Cause for a program that was not found. A file of the project's own is the work's to make.
 func program(name string) Cause {
 	if strings.Contains(name, "/") && name[0] != '/' && workspace.InDependencies(name) == "" {
+		return Cause{}
+	}
+	return Cause{Program: name}
+}
+
+// inDependencies is program for a message that may also be about any file that is missing.
+func inDependencies(name string) Cause {
+	if workspace.InDependencies(name) == "" || !strings.Contains(name, "bin/") {
 		return Cause{}
 	}
 	return Cause{Program: name}

@@ -54,15 +54,15 @@ func expand(patterns []string, keepMissing bool) (expanded []string) {
 		return listings[dir]
 	}
 	for _, pattern := range patterns {
-		star := strings.Index(pattern, "*")
-		if star < 0 {
+		beforeStar, _, isPattern := strings.Cut(pattern, "*")
+		if !isPattern {
 			rest, inEtc := strings.CutPrefix(pattern, "/etc/")
 			if name, _, _ := strings.Cut(rest, "/"); !inEtc || keepMissing || len(list("/etc/")) == 0 || slices.Contains(list("/etc/"), name) {
 				expanded = append(expanded, pattern)
 			}
 			continue
 		}
-		dir, _ := filepath.Split(pattern[:star])
+		dir, _ := filepath.Split(beforeStar)
 		name, rest, _ := strings.Cut(pattern[len(dir):], "/")
 		first := len(expanded)
 		for _, entry := range list(dir) {

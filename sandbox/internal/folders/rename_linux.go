@@ -87,7 +87,8 @@ func (h *Helper) movesNoMount(c *notify.Call, ends ...end) bool {
 	}
 	for _, e := range ends {
 		for target := range h.planned {
-			if fsutil.Within(e.path, target) {
+			// The disk may ignore case, so that .ENV is the hidden .env.
+			if fsutil.Within(fsutil.Fold(e.path), fsutil.Fold(target)) {
 				return false
 			}
 		}

@@ -159,7 +159,10 @@ func (c *Call) Path(name calls.Name) (string, error) {
 	}
 	text, _, _ = bytes.Cut(text, []byte{0})
 	path := string(text)
-	if path != "" && path[0] == '/' {
+	if path == "" {
+		return "", unix.ENOENT
+	}
+	if path[0] == '/' {
 		return path, nil
 	}
 	from := "cwd"

@@ -143,5 +143,8 @@ func (o Options) pythonTest() string {
 	}) {
 		return pytest
 	}
+	if dir != "." && o.has(dir+"/__init__.py") {
+		dir += " -t ." // The tests are a package, and may import from it.
+	}
 	return "python3 -m unittest discover -s " + dir
 }

@@ -68,6 +68,7 @@ func TestDetection(t *testing.T) {
 		"broken json":         {[]string{"package.json", `{"scr`, "Makefile", "lint test: build\r\n"}, "node", "make test"},
 		"no make rule":        {[]string{"Makefile", ".PHONY: test\ntest := 1\ntest: X=1\n# test: a\npretest:\n\ttest -f a: b\n"}, "", ""},
 		"unittest":            {[]string{"setup.py", "", "tests/test_a.py", unit}, "python", "python3 -m unittest discover -s tests"},
+		"a package of tests":  {[]string{"setup.py", "", "tests/__init__.py", "", "tests/test_a.py", unit}, "python", "python3 -m unittest discover -s tests -t ."},
 		"mixed tests":         {[]string{"setup.py", "", "tests/test_a.py", unit, "tests/test_b.py", "def test_b(): pass"}, "python", "python3 -m pytest"},
 		"pytest":              {[]string{"pyproject.toml", "[tool.pytest]"}, "python", "python3 -m pytest"},
 		"two":                 {[]string{"Cargo.toml", "[workspace]", "go.mod", "", "a/x", "", "b/x", "", "target/x", ""}, "go rust", "go test ./...; cargo test --workspace"},

@@ -36,7 +36,7 @@ var signs = sync.OnceValue(func() []sign {
 	re := regexp.MustCompile
 	return []sign{
 		// A shell starts with its own name, or with the script's and a line number. A test's "a.go:12: user: not found" has neither.
-		{re(`^(?:(?:\S*/)?(?:ba|da|a|k)?sh:|\S+: (?:line )?\d+:) (?:eval: |exec: )?` + name + `: (?:command )?not found$`), program},
+		{re(`(?:(?:^|[ /])(?:ba|da|a|k)?sh:(?: (?:line )?\d+:)?|^\S+: (?:line )?\d+:) (?:eval: |exec: )?` + name + `: (?:command )?not found$`), program},
 		{re(`^(?:g?make(?:\[\d+\])?|(?:\S*/)?env): ['‘]?` + name + `['’]?: (?:No such file or directory|Command not found)$`), program},
 		{re(`^\S+: (?:line \d+: )?([\w.@+-]*/` + name[1:] + `: No such file or directory$`), inDependencies},
 		{re(`^\S*zsh:\d*:? command not found: ` + name + `$`), program},

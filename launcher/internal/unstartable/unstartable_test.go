@@ -25,6 +25,7 @@ func TestCause(t *testing.T) {
 		"a.go:3:8: module lookup disabled by GOPROXY=off":                   "a Go module is not downloaded",
 		"note: offline mode (via `--offline`) can sometimes cause":          "a crate is not downloaded",
 		"store_test.go:12: user: not found":                                 "",
+		". test:lint: sh: 1: oxlint: not found":                             "oxlint",
 		"error: user: not found":                                            "",
 		"bash: verify.sh: No such file or directory":                        "",
 		"sh: .venv/bin/ruff: No such file or directory":                     ".venv/bin/ruff",

@@ -160,3 +160,11 @@ func (o Options) nodeIsInstalled() bool {
 		return fsutil.Exists(dir+"/node_modules") || fsutil.Exists(dir+"/.pnp.cjs")
 	})
 }
+
+// NodeInstallCommand returns the command that installs a Node project's packages, or "" if they are installed.
+func NodeInstallCommand(workspace string) string {
+	if o := (Options{Workspace: workspace}); !o.nodeIsInstalled() {
+		return o.nodeManager().name + " install"
+	}
+	return ""
+}

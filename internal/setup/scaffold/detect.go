@@ -27,6 +27,11 @@ func (p project) detect(ctx context.Context, provider string) (s *Settings, note
 	s.Provider, notes = p.provider(ctx, provider)
 	toolchains, tests := toolchain.Detect(string(p))
 	s.Toolchains, s.Checks = append(s.Toolchains, toolchains...), append(s.Checks, tests...)
+	if install := toolchain.NodeInstallCommand(string(p)); install != "" && slices.Contains(toolchain.WithImplied(toolchains), "node") {
+		notes = append(notes, finding.Finding{
+			Code: finding.CheckUnstartable, Problem: "the project's packages are not installed, and a worker cannot download them", Next: "run: " + install,
+		})
+	}
 	// Prefer a language's own test command, since the toolchain's preset is known to support it.
 	if len(s.Checks) == 0 && p.hasMakeTest() {
 		s.Checks = []string{"make test"}

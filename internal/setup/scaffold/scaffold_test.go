@@ -171,3 +171,13 @@ func TestDetectionInAFolderOfALargerProject(t *testing.T) {
 		}
 	}
 }
+
+func TestPackagesThatAreNotInstalledAreNoted(t *testing.T) {
+	files := []string{"package.json", `{"scripts":{"test":"jest"},"devDependencies":{"jest":"1"}}`, "yarn.lock", ""}
+	if notes := newProject(t, files...).init(t, Options{Provider: "command"}).Notes; len(notes) != 1 || notes[0].Next != "run: yarn install" {
+		t.Errorf("got %v", notes)
+	}
+	if notes := newProject(t, append(files, "node_modules/jest/index.js", "")...).init(t, Options{Provider: "command"}).Notes; len(notes) != 0 {
+		t.Errorf("with the packages: got %v", notes)
+	}
+}

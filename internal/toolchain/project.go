@@ -8,8 +8,6 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/platform"
 	"agentflow/internal/git"
@@ -34,19 +32,7 @@ func projectFiles(dir string) (rels []string) {
 // projectText returns the content of the file at rel beneath dir, or "". It follows no link, even
 // one that a worker makes meanwhile, since a link could lead to a hidden file.
 func projectText(dir, rel string) string {
-	return readText(func(_ string, flag int, _ fs.FileMode) (*os.File, error) {
-		f, err := os.Open(dir + "/.")
-		for name := range strings.SplitSeq(rel, "/") {
-			if err != nil {
-				break
-			}
-			var fd int
-			fd, err = unix.Openat(int(f.Fd()), name, flag|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-			_ = f.Close()
-			f = os.NewFile(uintptr(fd), name) // It is nil after an error.
-		}
-		return f, err
-	}, rel, maxLockBytes)
+	return readText(fsutil.WithoutLinks(dir), rel, maxLockBytes)
 }
 
 // contents returns the content of each of these files that the workspace has, byte for byte apart from a byte order mark.

@@ -5,14 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -70,7 +67,8 @@ func (r *reader) load(name string) (text, rel string, err error) {
 	if rel, err = r.resolve(name); err != nil {
 		return "", "", err
 	}
-	file, info, err := fsutil.OpenRegular(r.openWithoutLinks, rel)
+	// An imported file may be in a write path, where a running worker could replace it with a link.
+	file, info, err := fsutil.OpenRegular(fsutil.WithoutLinks(r.Root), rel)
 	if err != nil {
 		return "", rel, err
 	}
@@ -84,22 +82,4 @@ func (r *reader) load(name string) (text, rel string, err error) {
 		err = errors.New("it is not text")
 	}
 	return strings.ReplaceAll(string(data), "\r\n", "\n"), rel, err
-}
-
-// openWithoutLinks opens rel, and fails if any part of it is a link. An imported file may be in a
-// write path, where a running worker could replace it with a link after resolve has looked.
-func (r *reader) openWithoutLinks(rel string, flag int, _ fs.FileMode) (*os.File, error) {
-	fd, err := unix.Open(r.Root, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	for part := range strings.SplitSeq(path.Clean(rel), "/") {
-		if err != nil {
-			break
-		}
-		parent := fd
-		fd, err = unix.Openat(parent, part, flag|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-		_ = unix.Close(parent)
-	}
-	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: rel, Err: err}
-	}
-	return os.NewFile(uintptr(fd), rel), nil
 }

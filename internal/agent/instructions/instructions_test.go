@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/testkit/treetest"
 )
 
@@ -89,7 +90,7 @@ func TestImportsStayWithinWhatAWorkerMayRead(t *testing.T) {
 func TestALinkThatAppearsLateIsNotFollowed(t *testing.T) {
 	r := reader{Project: project(t, tree{"ws/d/a": "", "ws/d/link": "-> a", "ws/link": "-> d"})}
 	for rel, opens := range map[string]bool{"d/a": true, "d/link": false, "link/a": false} {
-		file, err := r.openWithoutLinks(rel, os.O_RDONLY, 0)
+		file, err := fsutil.WithoutLinks(r.Root)(rel, os.O_RDONLY, 0)
 		if _ = file.Close(); (err == nil) != opens {
 			t.Errorf("%s: %v", rel, err)
 		}

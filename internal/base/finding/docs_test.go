@@ -98,7 +98,7 @@ func productFiles(t *testing.T) map[string]*ast.File {
 		case err != nil, p == moduleRoot:
 		case d.IsDir() && (d.Name()[0] == '.' || slices.Contains([]string{"testdata", "testkit", "examples", "tools"}, d.Name())):
 			return fs.SkipDir
-		case strings.HasSuffix(p, ".go") && !strings.HasSuffix(p, "_test.go") && !strings.HasSuffix(p, "finding/codes.go"):
+		case strings.HasSuffix(p, ".go") && !strings.HasSuffix(p, "_test.go") && !strings.HasSuffix(p, "finding/codes.go") && !strings.HasSuffix(p, "finding/class.go"):
 			files[p], err = parser.ParseFile(token.NewFileSet(), p, nil, parser.SkipObjectResolution)
 		}
 		return err

@@ -120,7 +120,7 @@ func environment(config []string) (env []string) {
 		case name == "PATH":
 			// A relative entry would find programs in the workspace.
 			path = slices.DeleteFunc(strings.Split(value, ":"), func(dir string) bool { return !strings.HasPrefix(dir, "/") })
-		case !withheld(strings.ToUpper(name)):
+		case !catalog.SteersAgent(name):
 			env = append(env, variable)
 		}
 	}
@@ -128,14 +128,4 @@ func environment(config []string) (env []string) {
 		path = []string{defaultPath}
 	}
 	return append(env, "PATH="+strings.Join(path, ":"))
-}
-
-// withheld reports whether an image may not set the variable with this upper-case name.
-func withheld(name string) bool {
-	family, _, _ := strings.Cut(name, "_")
-	return strings.HasSuffix(name, "_PROXY") ||
-		family == "AGENTFLOW" || family == "XDG" ||
-		slices.ContainsFunc(catalog.All(), func(a catalog.Agent) bool { return slices.Contains(a.VariablePrefixes, family) }) ||
-		slices.Contains(strings.Fields("HOME TMPDIR PWD LD_PRELOAD LD_AUDIT BASH_ENV ENV NODE_OPTIONS BUN_OPTIONS"), name) ||
-		strings.HasPrefix(name, "GIT_")
 }

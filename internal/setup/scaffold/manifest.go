@@ -2,9 +2,9 @@ package scaffold
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
-	"unicode"
+
+	"go.yaml.in/yaml/v3"
 
 	"agentflow/internal/base/platform"
 )
@@ -15,11 +15,7 @@ func (s *Settings) manifest() string {
 	fmt.Fprintf(&b, "# What a worker may do in this project. Try it with: agentflow preflight --checks\nversion: 1\n\n")
 	fmt.Fprintf(&b, "# One of: %s.\nprovider: %s\n", strings.Join(Providers(), ", "), s.Provider)
 	if len(s.Command) > 0 {
-		words := make([]string, len(s.Command))
-		for i, word := range s.Command {
-			words[i] = strconv.Quote(word)
-		}
-		fmt.Fprintf(&b, "command: [%s]\n", strings.Join(words, ", "))
+		b.WriteString(list("command", s.Command))
 	} else if s.Provider == plainCommand {
 		b.WriteString("# command: [./worker.sh]\n")
 	}
@@ -39,13 +35,25 @@ func (s *Settings) manifest() string {
 	if len(s.Checks) == 0 {
 		b.WriteString("# checks:\n#   - make test\n")
 	} else {
-		b.WriteString("checks:\n")
-		for _, check := range s.Checks {
-			if strings.ContainsFunc(check, func(r rune) bool { return r == '#' || r == '\'' || !unicode.IsPrint(r) }) {
-				check = strconv.Quote(check) // It holds the name of an odd folder.
-			}
-			fmt.Fprintf(&b, "  - %s\n", check)
-		}
+		b.WriteString(list("checks", s.Checks))
 	}
+	return b.String()
+}
+
+// list returns a field with one entry on each line, and with quotes only where they are needed. A
+// project's tests may run its formatter on the manifest too, and formatters leave that form alone.
+func list(field string, entries []string) string {
+	var b strings.Builder
+	encoder := yaml.NewEncoder(&b)
+	encoder.SetIndent(2)
+	values := &yaml.Node{Kind: yaml.SequenceNode}
+	for _, entry := range entries {
+		value := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: entry}
+		if strings.TrimSpace(entry) != entry {
+			value.Style = yaml.DoubleQuotedStyle
+		}
+		values.Content = append(values.Content, value)
+	}
+	_ = encoder.Encode(map[string]*yaml.Node{field: values}) // It fails only on text that is not UTF-8, which Init refuses.
 	return b.String()
 }

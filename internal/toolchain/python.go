@@ -31,6 +31,8 @@ func (o Options) python(ctx context.Context) (Setup, error) {
 			s.Hide = append(s.Hide, venv+"/"+filepath.Base(file))
 		}
 	}
+	// Installing a package writes its version into an ignored file, without which it cannot be imported.
+	s.Lend = func(string) map[string]string { return o.contents(o.glob("*/_version.py", "src/*/_version.py")...) }
 	env := []string{"PIP_DISABLE_PIP_VERSION_CHECK=1", "UV_PYTHON_DOWNLOADS=never"}
 	venv := mainVenv(s.Borrow)
 	if shared := o.sharedVenv(); venv == "" && shared != "" {

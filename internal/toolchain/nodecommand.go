@@ -56,8 +56,10 @@ func (o Options) nodeTest() string {
 		return o.testFromTop(manager)
 	}
 	script := pkg.Scripts[pkg.testScript()]
-	if regexp.MustCompile(`\b(react-scripts|craco|react-app-rewired) test\b`).MatchString(script) {
-		command = "CI=true " + command // Otherwise it waits for changes.
+	// These wait for changes unless CI is set. Vitest did so before version 3, even without a terminal.
+	if regexp.MustCompile(`\b(react-scripts|craco|react-app-rewired) test\b|\bvitest\b`).MatchString(script) &&
+		!regexp.MustCompile(`\bvitest\b.*\brun\b`).MatchString(script) {
+		command = "CI=true " + command
 	}
 	// A task's worktree has no build output, and the user's own would be out of date.
 	buildsItself := regexp.MustCompile(`\b(build|compile|turbo|nx|wireit)\b($|[^/])|\btsc( -b| --build)? *(&&|$)`).MatchString(pkg.Scripts["pre"+pkg.testScript()] + " " + script)

@@ -56,7 +56,7 @@ func (o Options) nodeTest() string {
 		return o.testFromTop(manager)
 	}
 	script := pkg.Scripts[pkg.testScript()]
-	// These wait for changes unless CI is set. Vitest did so before version 3, even without a terminal.
+	// These wait for changes unless CI is set. Older releases of Vitest do so even without a terminal.
 	if regexp.MustCompile(`\b(react-scripts|craco|react-app-rewired) test\b|\bvitest\b`).MatchString(script) &&
 		!regexp.MustCompile(`\bvitest\b.*\brun\b`).MatchString(script) {
 		command = "CI=true " + command

@@ -19,7 +19,7 @@ func TestObservingDecidesNothing(t *testing.T) {
 			shell(t, box, script)
 			want(t, "the workspace", names(root+"/ws"), "out")
 			want(t, "the allowed write", content(root+"/ws/out/a"), "x")
-			if observe && !box.relayed {
+			if observe && !box.relayed && Native().Mounts() {
 				want(t, "queued attempts", len(attempts), maxQueued)
 				want(t, "the first", box.Outcome(<-attempts), Outcome{Path: root + "/ws/denied1", Denied: true})
 			}
@@ -41,6 +41,7 @@ func TestOnlyWhatWouldWorkOutsideIsDenied(t *testing.T) {
 		{OpMake, "ws/docs/new", "ws/docs/a"}, {OpMakeFolder, "ws/new", "ws/docs"},
 	} {
 		for rel, denied := range map[string]bool{c.denied: true, c.allowed: false} {
+			denied = denied || rel == "." && !Native().Mounts() // Seatbelt lets no folder on the way be listed.
 			if got := box.Outcome(Attempt{Op: c.op, Path: root + "/" + rel}); got.Denied != denied {
 				t.Errorf("operation %d on %s: got %+v", c.op, rel, got)
 			}

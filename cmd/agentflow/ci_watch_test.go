@@ -51,7 +51,11 @@ func (w watched) commit(message string) string {
 }
 
 func (w watched) watch(flags ...string) *call {
-	return w.command(append([]string{"ci", "watch", "--bead=t-c", "--pr=7", "--repo=" + githubtest.Repo}, flags...)...)
+	defaults := slices.DeleteFunc([]string{"--bead=t-c", "--pr=7", "--repo=" + githubtest.Repo}, func(flag string) bool {
+		name, _, _ := strings.Cut(flag, "=")
+		return slices.ContainsFunc(flags, func(given string) bool { return strings.HasPrefix(given, name+"=") })
+	})
+	return w.command(slices.Concat([]string{"ci", "watch"}, defaults, flags)...)
 }
 
 func (w watched) once(status int, reason string) (r ciwatch.Result) {

@@ -19,6 +19,7 @@ import (
 	"testing"
 
 	"agentflow/internal/base/fsutil"
+	"agentflow/launcher"
 )
 
 // A developer has a project, and a package registry on loopback from which the
@@ -85,7 +86,10 @@ func (d developer) launch(script string, args ...string) *call {
 }
 
 func (d developer) launchBare(script string, args ...string) *call {
-	c := d.start(slices.Concat([]string{"launch", "--json", "--deadline", "10m"}, args, []string{"--", "sh", "-ec", script})...)
+	if !slices.Contains(args, "--deadline") {
+		args = append(slices.Clip(args), "--deadline", "10m")
+	}
+	c := d.start(slices.Concat([]string{"launch", "--json"}, args, []string{"--", "sh", "-ec", script})...)
 	<-c.ended // A first build compiles the standard library, which can outlast patience.
 	return c
 }
@@ -154,7 +158,9 @@ func (d developer) worksOffline(c offline) {
 	}
 	checked := func(call *call, passed bool) {
 		t.Helper()
-		if checks := call.result().Checks; len(checks) != 1 || !strings.HasSuffix(checks[0].Command, c.check) || checks[0].Passed != passed {
+		// A check that cannot start is run again, without the work.
+		checks := slices.DeleteFunc(call.result().Checks, func(check launcher.Check) bool { return check.Base && !passed })
+		if len(checks) != 1 || !strings.HasSuffix(checks[0].Command, c.check) || checks[0].Passed != passed {
 			t.Fatalf("checks: %+v\n%s", checks, call.output())
 		}
 	}

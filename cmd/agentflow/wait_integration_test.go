@@ -84,7 +84,10 @@ func waitCases() []waitCase {
 
 func (c waitCase) start(t *testing.T, port int, way ...string) *call {
 	withPort := strings.NewReplacer("PORT", strconv.Itoa(port)).Replace
-	args := slices.Concat(way, []string{"--json", "--interval=100ms"})
+	args := slices.Concat(way, []string{"--json"})
+	if !strings.Contains(c.flags, "interval=") {
+		args = append(args, "--interval=100ms")
+	}
 	for flag := range strings.SplitSeq(withPort(c.flags), " ; ") {
 		if flag != "" {
 			args = append(args, "--"+flag)

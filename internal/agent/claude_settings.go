@@ -125,10 +125,12 @@ func claudeConflicts(s *Settings, project, managed []settingsFile) (out finding.
 			Problem: "sets " + name + " differently from your own settings, and a project may not choose the model's host or the credential",
 		})
 	}
+	// A helper in the shared file is left out with a notice, like its other unused settings. One in
+	// the local file is the operator's own choice for this project.
 	const helper = "apiKeyHelper"
 	for _, file := range project {
 		overruled := slices.ContainsFunc(managed, func(f settingsFile) bool { return text(f.fields, helper) != "" })
-		if wanted := text(file.fields, helper); wanted != "" && wanted != text(s.own, helper) && !overruled {
+		if wanted := text(file.fields, helper); file.name == claudeLocalFile && wanted != "" && wanted != text(s.own, helper) && !overruled {
 			out = append(out, finding.Finding{
 				Code: finding.ProviderSettingsConflict, Path: file.name,
 				Problem: "sets " + helper + " differently from your own settings, and a project may not choose the credential",

@@ -150,7 +150,7 @@ func TestAProjectCannotChooseTheHost(t *testing.T) {
 		"another host":        {vars{shared: url("https://p.test")}, 1, 0},
 		"a cloud":             {vars{shared: `{"env": {"CLAUDE_CODE_USE_VERTEX": true}}`}, 1, 0},
 		"a local helper":      {vars{local: `{"apiKeyHelper": "work-key"}`}, 1, 1},
-		"the same helper":     {vars{shared: `{"apiKeyHelper": "key"}`, claudeUser: `{"apiKeyHelper": "key"}`}, 0, 0},
+		"the same helper":     {vars{local: `{"apiKeyHelper": "key"}`, claudeUser: `{"apiKeyHelper": "key"}`}, 0, 0},
 		"a local key":         {vars{local: `{"env": {"ANTHROPIC_AUTH_TOKEN": "t"}}`}, 1, 1},
 		"the operator's host": {vars{shared: url("https://p.test/"), claudeUser: url("https://p.test")}, 0, 0},
 		"overridden":          {vars{shared: url("https://p.test"), local: url("")}, 0, 0},

@@ -146,7 +146,7 @@ func TestSettingsAboveTheWorkspaceSeemAbsentWhereMacOSCanSaySo(t *testing.T) {
 	ends(t, m.Run("cd svc; agentflow launch --read ../secret -- cat ../secret"), 0, "private")
 
 	m.SetRelease("14.0")
-	ends(t, m.Run("cd svc; agentflow launch t-2"), 1, "PermissionError", "denied: file-read-metadata", "/pyproject.toml")
+	ends(t, m.Run("cd svc; agentflow launch t-2"), 1, "PermissionError", "denied: read ../pyproject.toml", "/pyproject.toml")
 	ends(t, m.Run("cd svc; agentflow launch t-3 --read ../pyproject.toml --read ~/setup.cfg"), 0, "t-3 done")
 }
 

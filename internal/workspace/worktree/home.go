@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"agentflow/internal/base/finding"
@@ -119,15 +120,24 @@ func keyFor(commonDir string, n int) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(commonDir+strings.Repeat("/", n))))[:keyLength]
 }
 
-// freeKey returns the repository's first key that no other has taken. That includes an earlier
-// repository at the same path, which may only have been moved.
+// freeKey returns the repository's first key that no other has taken. An earlier repository at
+// the same path may only have been moved. Its key is free only if this one has its branches, as a restored backup does.
 func (h home) freeKey() string {
 	for n := 0; ; n++ {
 		key := keyFor(h.repo.CommonDir, n)
-		if h.storedOwner(key) == "" {
+		if owner := h.storedOwner(key); owner == "" || owner == h.repo.CommonDir && h.hasBranchOf(key) {
 			return key
 		}
 	}
+}
+
+// hasBranchOf reports whether the repository has a local branch for one of the tasks that are recorded under key.
+func (h home) hasBranchOf(key string) bool {
+	packed, _ := os.ReadFile(filepath.Join(h.repo.CommonDir, "packed-refs")) // A repository may have none.
+	return slices.ContainsFunc(recordedTasks(filepath.Join(h.root, key)), func(task string) bool {
+		ref := "refs/heads/" + branchPrefix + task
+		return fsutil.Exists(filepath.Join(h.repo.CommonDir, ref)) || strings.Contains(string(packed), " "+ref+"\n")
+	})
 }
 
 func (h home) storedOwner(key string) string {

@@ -74,6 +74,10 @@ func checkWithoutWorker(ctx context.Context, s *session.Session, o Options, proj
 	s.OpenLog(p.Job.Limits.LogBytes)
 	facts, _ := runChecks(ctx, s, p, ws, collected{})
 	findRemedies(ctx, s, p.Request, stage)
-	s.SetVerdict(verdict.Judge(facts))
+	v := verdict.Judge(facts)
+	if o.Task != "" && v.State == Done {
+		v = v.Extend("; the task itself is left as it was")
+	}
+	s.SetVerdict(v)
 	return nil
 }

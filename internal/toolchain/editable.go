@@ -48,6 +48,12 @@ func (o Options) editable(venv string) (folders []string, modules map[string]str
 	return folders, modules
 }
 
+// isEditable reports whether any of the workspace is installed into venv in that way.
+func (o Options) isEditable(venv string) bool {
+	folders, modules := o.editable(venv)
+	return len(folders)+len(modules) > 0
+}
+
 // redirectImports returns a PYTHONPATH under which what is installed from the workspace comes from
 // its copy at root. It links each module of an import hook into dir.
 func (o Options) redirectImports(venv, root, dir string) (env []string, err error) {

@@ -45,6 +45,10 @@ func (o Options) python(ctx context.Context) (Setup, error) {
 	} else {
 		s.Programs = []string{"python3"}
 	}
+	// Otherwise the checks could test a released copy of the project that is installed, and not the work.
+	if len(o.glob("src/*/__init__.py")) > 0 && (venv == "" || !o.isEditable(o.abs(venv))) {
+		env = append(env, "PYTHONPATH=src")
+	}
 	if o.has("uv.lock") {
 		s.Programs = append(s.Programs, o.installed("uv")...)
 	}

@@ -360,7 +360,8 @@ func (o *opener) checkoutDirty(ctx context.Context) (bool, error) {
 	// Looking inside a submodule would start a git with filters of its own.
 	status, err := o.checkout.Output(ctx, nil, "status", "--porcelain", "--no-renames",
 		"--untracked-files=normal", "--ignore-submodules=dirty", "--", ":(literal)"+o.prefix,
-		":(exclude,literal)"+path.Join(o.prefix, "agentflow.yaml"), ":(exclude,literal)"+path.Join(o.prefix, "agentflow.lock"))
+		":(exclude,literal)"+path.Join(o.prefix, "agentflow.yaml"), ":(exclude,literal)"+path.Join(o.prefix, "agentflow.yml"),
+		":(exclude,literal)"+path.Join(o.prefix, "agentflow.lock"))
 	return status != "", err
 }
 

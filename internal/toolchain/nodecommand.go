@@ -46,6 +46,8 @@ func (o Options) nodeTest() string {
 	members := o.nodeMembers(pkg)
 	var command string
 	switch name := pkg.testScript(); {
+	case name == "test" && manager.name == "npm" && regexp.MustCompile(`\baud(it)?\b`).MatchString(pkg.Scripts["posttest"]):
+		command = "npm run --if-present pretest && npm test --ignore-scripts" // An audit needs the registry.
 	case name == "test":
 		command = manager.name + " test"
 	case name != "":
@@ -93,20 +95,27 @@ func (o Options) testMembers(manager string) string {
 	return "npm test --workspaces --if-present" // Yarn 1 fails on a package that has no such script.
 }
 
-// testFromTop returns the command with which a monorepo's top tests the workspace alone, or "".
+// testFromTop returns the command that runs the tests of the monorepo around the workspace, or "".
+// If their runner can select a folder, it runs only the workspace's.
 func (o Options) testFromTop(manager nodeManager) string {
-	top := readNodePackage(manager.root)
-	rel, _ := fsutil.Rel(manager.root, o.Workspace)
-	runner := regexp.MustCompile(`^(vitest|jest)\b[^&|;]*$`).FindStringSubmatch(top.Scripts[top.testScript()])
-	if runner == nil || rel == "." {
-		return ""
+	for _, dir := range o.upToRepository()[1:] {
+		top := readNodePackage(dir)
+		name := top.testScript()
+		if name == "" {
+			continue
+		}
+		up, _ := filepath.Rel(o.Workspace, dir) // Both are absolute.
+		command := "cd " + up + " && " + manager.name + " run " + name
+		if !regexp.MustCompile(`^(vitest|jest)\b[^&|;]*$`).MatchString(top.Scripts[name]) {
+			return command
+		}
+		if manager.name == "npm" {
+			command += " --"
+		}
+		rel, _ := fsutil.Rel(dir, o.Workspace)
+		return "export CI=true; " + command + " " + ui.Word(rel+"/")
 	}
-	up, _ := filepath.Rel(o.Workspace, manager.root) // Both are absolute.
-	command := "cd " + up + " && " + manager.name + " run " + top.testScript()
-	if manager.name == "npm" {
-		command += " --"
-	}
-	return command + " " + ui.Word(rel+"/")
+	return ""
 }
 
 // outputFolders returns those of the usual output folders that Git ignores in a package.

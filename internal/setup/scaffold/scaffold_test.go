@@ -55,6 +55,7 @@ func TestDetection(t *testing.T) {
 		"watching":      {[]string{"package.json", `{"scripts":{"test":"jest --watch","test:ci":"jest"}}`}, "node", "npm run test:ci"},
 		"react":         {[]string{"package.json", `{"scripts":{"test":"react-scripts test"}}`}, "node", "CI=true npm test"},
 		"vitest":        {[]string{"package.json", `{"scripts":{"test":"vitest --coverage"}}`}, "node", "CI=true npm test"},
+		"an audit":      {[]string{"package.json", `{"scripts":{"test":"tape","posttest":"npm audit"}}`}, "node", "npm run --if-present pretest && npm test --ignore-scripts"},
 		"members":       {[]string{"package.json", "{}", "pnpm-workspace.yaml", "", "packages/a/package.json", `{"scripts":{"test":"jest"}}`}, "pnpm", "pnpm --recursive test"},
 		"tests a build": {[]string{"package.json", built, ".gitignore", "dist/", "test/a.js", "import a from '../dist/a.js'"}, "node", "npm run build && npm test"},
 		"runs a build":  {[]string{"package.json", `{"scripts":{"test":"jest","build":"tsc"}}`, ".gitignore", "dist", "__tests__/a.ts", "spawn(join(here, '..', 'dist', 'a.js'))"}, "node", "npm run build && npm test"},
@@ -162,10 +163,13 @@ func TestRulesGoOnlyIntoTheWorkspacesOwnText(t *testing.T) {
 
 func TestDetectionInAFolderOfALargerProject(t *testing.T) {
 	top := newProject(t, "go.mod", "", "package.json", `{"scripts":{"test":"vitest run"}}`, "package-lock.json", "{}",
-		"api/a.go", "", "web/ui/package.json", "{}", "new/a.txt", "")
+		"api/a.go", "", "lib/package.json", `{"scripts":{"test":"node t.js"}}`, "lib/a/package.json", "{}", "web/ui/package.json", "{}", "new/a.txt", "")
 	testenv.Git(t, string(top), "init", "-q")
-	testenv.Git(t, string(top), "add", "api", "web")
-	for folder, want := range map[string]string{"api": "..: go test ./...", "web/ui": "../..: cd ../.. && npm run test -- web/ui/", "new": ": "} {
+	testenv.Git(t, string(top), "add", "api", "web", "lib")
+	for folder, want := range map[string]string{
+		"api": "..: go test ./...", "web/ui": "../..: export CI=true; cd ../.. && npm run test -- web/ui/", "new": ": ",
+		"lib/a": "../..: cd .. && npm run test",
+	} {
 		r := project(top.abs(folder)).init(t, Options{})
 		if got := strings.Join(r.Read, " ") + ": " + strings.Join(r.Checks, "; "); got != want {
 			t.Errorf("%s: got %q, want %q", folder, got, want)

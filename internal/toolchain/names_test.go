@@ -22,7 +22,7 @@ func TestAnImpliedPresetComesFirst(t *testing.T) {
 }
 
 func TestDetect(t *testing.T) {
-	const tested = `{"scripts":{"test":"vitest"}}`
+	const tested = `{"scripts":{"test":"vitest run"}}`
 	for _, c := range []struct {
 		dir, want string
 		files     []string

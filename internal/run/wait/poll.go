@@ -50,6 +50,8 @@ func (w *watch) pollOnce(ctx context.Context, p *condition) {
 	defer cancel()
 	holds, err := w.evaluate(limited, p)
 	holds, err = w.discountOldServer(p, holds, err)
+	// A dial has its own timer for the deadline, and can fail before either context has ended.
+	timedOut := ended(limited) != nil
 	switch {
 	case err == nil:
 		p.lastError.Store(nil)
@@ -57,7 +59,7 @@ func (w *watch) pollOnce(ctx context.Context, p *condition) {
 			w.saw(p)
 		}
 	case ctx.Err() != nil: // The wait is over.
-	case limited.Err() != nil:
+	case timedOut:
 		p.lastError.Store(new(fmt.Errorf("no answer within %s", w.Timeout)))
 	default:
 		p.lastError.Store(&err)

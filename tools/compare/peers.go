@@ -52,6 +52,15 @@ func writeSettings(s *selftest.Scene, name, text string) string {
 // srt is Anthropic's sandbox runtime.
 type srt struct{}
 
+// afterSrtListens runs its arguments once srt's proxy listens on port 3128, which is 0C38 in
+// hexadecimal. srt starts a command without waiting for that. The script gives up after 30 seconds.
+const afterSrtListens = `for _ in $(seq 3000); do
+	grep -qs ':0C38 0*:0000 0A' /proc/net/tcp /proc/net/tcp6 && exec "$@"
+	sleep 0.01
+done
+echo "srt's proxy does not listen" >&2
+exit 1`
+
 func (srt) Command(s *selftest.Scene, argv []string, _ time.Duration) []string {
 	p := policyOf(s, argv[0])
 	text, _ := json.Marshal(map[string]map[string]any{
@@ -61,7 +70,7 @@ func (srt) Command(s *selftest.Scene, argv []string, _ time.Duration) []string {
 		"credentials": {"envVars": []map[string]string{{"name": selftest.CanaryVariable, "mode": "deny"}}},
 	})
 	file := writeSettings(s, "srt.json", string(text))
-	return slices.Concat([]string{"env", "CLAUDE_CODE_TMPDIR=" + p.temp, "srt", "-s", file, "--"}, argv)
+	return slices.Concat([]string{"env", "CLAUDE_CODE_TMPDIR=" + p.temp, "srt", "-s", file, "--", "sh", "-c", afterSrtListens, "sh"}, argv)
 }
 
 // codex is Codex's own sandbox, without the Node.js wrapper that npm puts on PATH.

@@ -19,25 +19,8 @@ import (
 	"agentflow/internal/testkit/testenv"
 )
 
-// serveTCP starts a server on 127.0.0.2, the address that the probe usually takes, and returns its port.
-func serveTCP(t *testing.T, serve func(net.Conn)) int {
-	l, err := net.Listen("tcp", "127.0.0.2:0")
-	check(t, err)
-	t.Cleanup(func() { _ = l.Close() })
-	go func() {
-		for {
-			conn, err := l.Accept()
-			if err != nil {
-				return
-			}
-			go func() {
-				defer conn.Close()
-				serve(conn)
-			}()
-		}
-	}()
-	return l.Addr().(*net.TCPAddr).Port
-}
+// probeHost is the address that the probe usually takes. The servers of these tests listen there.
+const probeHost = "127.0.0.2"
 
 func answerHTTP(conn net.Conn) {
 	_, _ = conn.Read(make([]byte, 4096))
@@ -106,7 +89,9 @@ func TestClientsThatIgnoreTheProxyReachAllowedHosts(t *testing.T) {
 	for _, tool := range []string{"java", "ssh", "node", "psql"} {
 		testenv.Tool(t, tool)
 	}
-	web, git, db := serveTCP(t, answerHTTP), serveTCP(t, answerSSH), serveTCP(t, answerPostgres)
+	web := testenv.ServeTCP(t, probeHost, answerHTTP)
+	git := testenv.ServeTCP(t, probeHost, answerSSH)
+	db := testenv.ServeTCP(t, probeHost, answerPostgres)
 	p := newProject(t, "Get.java", javaGet).withHostsFile("127.0.0.2 repo.test git.test db.corp.test\n")
 	script := fmt.Sprintf(`unset PGSSLMODE
 		java Get.java http://repo.test:%[1]d/ | sed s/^/java:/
@@ -135,7 +120,7 @@ func TestClientsThatIgnoreTheProxyReachAllowedHosts(t *testing.T) {
 func TestARawClientIsToldEachEntryThatItLacks(t *testing.T) {
 	t.Parallel()
 	testenv.Tool(t, "curl")
-	port := serveTCP(t, answerHTTP)
+	port := testenv.ServeTCP(t, probeHost, answerHTTP)
 	p := newProject(t).withHostsFile("127.0.0.2 repo.test\n")
 	launch := func(entries ...string) *call {
 		url := fmt.Sprint("http://repo.test:", port)

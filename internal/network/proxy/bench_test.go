@@ -7,12 +7,13 @@ import (
 	"testing"
 
 	"agentflow/internal/network/hosts"
+	"agentflow/internal/testkit/testenv"
 )
 
 // download opens a connection, reads size bytes and closes it, by both routes.
 func download(b *testing.B, size int64) {
 	chunk := make([]byte, min(size, 1<<20))
-	port := raw(b, func(conn net.Conn) {
+	port := testenv.ServeTCP(b, "127.0.0.1", func(conn net.Conn) {
 		for sent := int64(0); sent < size; sent += int64(len(chunk)) {
 			_, _ = conn.Write(chunk)
 		}

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+
+	"agentflow/internal/testkit/testenv"
 )
 
 // An inside is a Gateway whose listeners are on the test's loopback, at ports of their own.
@@ -78,7 +80,7 @@ func (g *inside) echo(addr netip.Addr, port int) (string, error) {
 }
 
 func TestAnAllowedNameIsLookedUpOutsideOnlyToConnect(t *testing.T) {
-	port := raw(t, echoAtEnd)
+	port := testenv.ServeTCP(t, "127.0.0.1", echoAtEnd)
 	r := start(t, "*.corp.test:PORT 127.0.0.1:PORT", port, options{})
 	g := r.gateway(0)
 	a, b := g.lookup("A.corp.test"), g.lookup("b.corp.test")

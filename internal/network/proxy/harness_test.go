@@ -166,24 +166,6 @@ func web(tb testing.TB) (port int, connections *atomic.Int32) {
 	return portOf(s.Listener), connections
 }
 
-// raw starts a TCP server.
-func raw(tb testing.TB, serve func(net.Conn)) int {
-	l := listen(tb)
-	go func() {
-		for {
-			conn, err := l.Accept()
-			if err != nil {
-				return
-			}
-			go func() {
-				defer conn.Close()
-				serve(conn)
-			}()
-		}
-	}()
-	return portOf(l)
-}
-
 // echoAtEnd answers only once the client has finished sending.
 func echoAtEnd(conn net.Conn) {
 	all, _ := io.ReadAll(conn)

@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"agentflow/internal/testkit/testenv"
 )
 
 func TestAnEmptyListAllowsAndResolvesNothing(t *testing.T) {
@@ -98,7 +100,7 @@ func TestMalformedRequests(t *testing.T) {
 }
 
 func TestEarlyBytesAndHalfClosePassThrough(t *testing.T) {
-	port := raw(t, echoAtEnd)
+	port := testenv.ServeTCP(t, "127.0.0.1", echoAtEnd)
 	p, _ := start(t, "localhost:PORT", port, options{}).ask(fmt.Sprint("CONNECT localhost:", port), "early ")
 	late := strings.Repeat("late", 1<<20)
 	_, err := io.WriteString(p, late)
@@ -110,7 +112,7 @@ func TestEarlyBytesAndHalfClosePassThrough(t *testing.T) {
 }
 
 func TestSilentClientsAreDropped(t *testing.T) {
-	port := raw(t, func(net.Conn) { <-t.Context().Done() })
+	port := testenv.ServeTCP(t, "127.0.0.1", func(net.Conn) { <-t.Context().Done() })
 	r := start(t, "localhost:PORT", port, options{limits: limits{8, time.Millisecond, time.Hour}})
 	// If the limit passes before these bytes are read, the drop is a reset.
 	if _, err := io.ReadAll(dial(t, r.url.Host, "CONNECT local").in); !errors.Is(err, syscall.ECONNRESET) {
@@ -124,7 +126,7 @@ func TestSilentClientsAreDropped(t *testing.T) {
 }
 
 func TestTooManyClients(t *testing.T) {
-	port := raw(t, echoAtEnd)
+	port := testenv.ServeTCP(t, "127.0.0.1", echoAtEnd)
 	r := start(t, "localhost:PORT", port, options{limits: limits{1, time.Hour, time.Hour}})
 	first, _ := r.ask(fmt.Sprint("CONNECT localhost:", port), "")
 	resp, err := http.ReadResponse(dial(t, r.url.Host, "").in, nil)
@@ -145,7 +147,7 @@ func TestTooManyClients(t *testing.T) {
 
 func TestCloseEndsEverything(t *testing.T) {
 	ended := make(chan struct{})
-	port := raw(t, func(conn net.Conn) { _, _ = io.Copy(conn, conn); ended <- struct{}{} })
+	port := testenv.ServeTCP(t, "127.0.0.1", func(conn net.Conn) { _, _ = io.Copy(conn, conn); ended <- struct{}{} })
 	r, inside := start(t, "localhost:PORT", port, options{}), listen(t)
 	r.Forward(inside, port)
 	tunnel, _ := r.ask(fmt.Sprint("CONNECT localhost:", port), "")
@@ -163,7 +165,7 @@ func TestCloseEndsEverything(t *testing.T) {
 }
 
 func TestForwardReachesOnlyAListedPort(t *testing.T) {
-	port := raw(t, func(conn net.Conn) { _, _ = io.WriteString(conn, "hello") })
+	port := testenv.ServeTCP(t, "127.0.0.1", func(conn net.Conn) { _, _ = io.WriteString(conn, "hello") })
 	for entry, want := range map[string]Decision{
 		"localhost:PORT": {"localhost", port, true, "forwarded", "127.0.0.1"},
 		"127.0.0.1:PORT": {"127.0.0.1", port, true, "forwarded", "127.0.0.1"},
@@ -198,7 +200,7 @@ const operatorBasic = "bWU6aHVudGVyMg==" // me:hunter2
 
 func TestUpstreamProxy(t *testing.T) {
 	port, _ := web(t)
-	via := fmt.Sprint("127.0.0.1:", raw(t, operatorProxy))
+	via := fmt.Sprint("127.0.0.1:", testenv.ServeTCP(t, "127.0.0.1", operatorProxy))
 	for name, c := range map[string]struct {
 		proxy, host    string
 		connect, plain int

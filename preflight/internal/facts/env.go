@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -19,23 +20,26 @@ type env struct{ worker, checks []string }
 // buildEnv builds both environments from their allow-lists, and adds what the image and the toolchains
 // set. The variables that are passed in by name or by flag may be credentials, so the checks do not get them.
 func buildEnv(s Settings, flagEnv []string, image *job.Image, t toolchains) env {
-	e := env{worker: workerEnvironment(s, flagEnv), checks: environment(slices.Concat(s.Policy.Env, s.Manifest.Variables))}
+	var base []string
+	path := searchPath()
 	if image != nil && image.Cached != nil {
-		base := image.Cached.Env
-		path := []string{"PATH=" + program.PathIn(base)}
-		e = env{worker: job.Overlay(base, e.worker, path), checks: job.Overlay(base, e.checks, path)}
+		base, path = image.Cached.Env, program.PathIn(image.Cached.Env)
 	}
-	if t.versions.Path != "" {
-		path := []string{"PATH=" + t.versions.Path}
-		e = env{worker: job.Overlay(e.worker, path), checks: job.Overlay(e.checks, path)}
+	pathVariable := []string{"PATH=" + t.sandboxPath(path)}
+	return env{
+		worker: job.Overlay(base, workerEnvironment(s, flagEnv), pathVariable),
+		checks: job.Overlay(base, environment(slices.Concat(s.Policy.Env, s.Manifest.Variables)), pathVariable),
 	}
+}
+
+// sandboxPath returns the sandbox's PATH, given the operator's or the image's. The version managers'
+// PATH replaces that one. Each toolchain then puts its folders first.
+func (t toolchains) sandboxPath(base string) string {
+	folders := []string{cmp.Or(t.versions.Path, base)}
 	for _, setup := range t.setups {
-		if len(setup.Path) > 0 {
-			path := []string{"PATH=" + strings.Join(append(slices.Clip(setup.Path), program.PathIn(e.worker)), ":")}
-			e = env{worker: job.Overlay(e.worker, path), checks: job.Overlay(e.checks, path)}
-		}
+		folders = slices.Concat(setup.Path, folders)
 	}
-	return e
+	return strings.Join(folders, ":")
 }
 
 func workerEnvironment(s Settings, flagEnv []string) []string {

@@ -64,7 +64,7 @@ func openSandbox(ctx context.Context, s *session.Session, p plan, ws workdir.Wor
 // openWithPresets is the rest of openSandbox. presets are the toolchains' variables.
 func openWithPresets(
 	ctx context.Context, s *session.Session, p plan, ws workdir.Workspace, spec *sandbox.Spec, use workdir.Purpose, presets []string,
-) (*openBox, sandbox.Proof, error) {
+) (_ *openBox, _ sandbox.Proof, err error) {
 	port, err := addProxy(spec, p.Job)
 	if err != nil {
 		return nil, sandbox.Proof{}, err
@@ -73,20 +73,28 @@ func openWithPresets(
 	if err != nil {
 		return nil, sandbox.Proof{}, err
 	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, extras.Discard())
+		}
+	}()
 	addWatch(s, p.Job, spec, use)
 	extras.Apply(spec)
 	box, proof, err := sandbox.Open(ctx, *spec)
 	if err != nil {
-		return nil, proof, errors.Join(err, extras.Discard())
+		return nil, proof, err
 	}
+	defer func() {
+		if err != nil {
+			_, _ = box.Close() // err is the cause to report.
+		}
+	}()
 	if err := box.LinkInHome(p.Job.HomeLinks); err != nil {
-		_, _ = box.Close() // err is the cause to report.
-		return nil, proof, errors.Join(err, extras.Discard())
+		return nil, proof, err
 	}
 	served, tools, err := serveProxy(s, p.Job, port, box)
 	if err != nil {
-		_, _ = box.Close() // err is the cause to report.
-		return nil, proof, errors.Join(err, extras.Discard())
+		return nil, proof, err
 	}
 	b := &openBox{box: box, extras: extras, proxy: served}
 	s.SetSecrets(s.Secrets.WithEnv(b.proxy.Env()))

@@ -90,8 +90,9 @@ func (l Listing) Folders() PathSet {
 // A PathSet holds clean relative paths.
 type PathSet map[string]bool
 
-// SetOf returns the set of names.
-func SetOf(names []string) PathSet {
+// SetOf returns the set of the names in all lists.
+func SetOf(lists ...[]string) PathSet {
+	names := slices.Concat(lists...)
 	s := make(PathSet, len(names))
 	for _, name := range names {
 		s[name] = true

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"agentflow/internal/base/fsutil"
+	"agentflow/internal/git"
 	"agentflow/internal/workspace/hiding"
 )
 
@@ -48,7 +49,7 @@ func (r Rules) WouldHide(root, rel string, isFolder bool) string {
 // Control returns rel or the ancestor of rel that the sweep would treat as a control file, or "" if
 // there is none. If a worker creates that path, the sweep moves it to quarantine.
 func (b Boundary) Control(rel string, isFolder bool) string {
-	w := walker{protected: set(b.Protected)}
+	w := walker{protected: git.SetOf(b.Protected)}
 	for _, d := range entriesOnPath(rel, isFolder) {
 		listing, _ := list(b.Root, path.Dir(d.rel)) // A folder that cannot be listed is hidden anyway.
 		e := entry{file{d.rel, fsutil.Stamp{Mode: d.kind}}, InDependencies(d.rel) != ""}

@@ -11,6 +11,7 @@ import (
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/parallel"
+	"agentflow/internal/git"
 )
 
 // A Boundary is what one worker may write. Paths are relative to the survey's root.
@@ -44,7 +45,7 @@ func (b Boundary) Snapshot() (*Snapshot, error) { return b.snapshot(nil) }
 // snapshot implements Snapshot. earlier is nil before a run. After a run it holds the files from
 // before, and the walk then also undoes permissions that block it.
 func (b Boundary) snapshot(earlier fileSet) (*Snapshot, error) {
-	w := walker{root: b.Root, skipped: set(b.Hidden, b.Scratch), protected: set(b.Protected), unlock: earlier != nil, earlier: earlier}
+	w := walker{root: b.Root, skipped: git.SetOf(b.Hidden, b.Scratch), protected: git.SetOf(b.Protected), unlock: earlier != nil, earlier: earlier}
 	parts := w.walk(b.Write)
 	s := &Snapshot{
 		boundary: b, files: make(fileSet, len(parts)), control: map[string]fsutil.Stamp{},
@@ -61,14 +62,6 @@ func (b Boundary) snapshot(earlier fileSet) (*Snapshot, error) {
 		errs = append(errs, p.err)
 	}
 	return s, errors.Join(errs...)
-}
-
-func set(lists ...[]string) map[string]bool {
-	members := map[string]bool{}
-	for _, member := range slices.Concat(lists...) {
-		members[member] = true
-	}
-	return members
 }
 
 func (s *Snapshot) abs(rel string) string { return filepath.Join(s.boundary.Root, rel) }

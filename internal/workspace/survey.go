@@ -115,7 +115,7 @@ type surveyor struct {
 func newSurveyor(root string, rules Rules) (*surveyor, []folder) {
 	s := &surveyor{
 		Survey: Survey{Root: root, rules: rules}, followed: map[string]bool{}, listed: map[string][]dirent{},
-		write: set(rules.Write), towardsWrite: fsutil.Lineage(rules.Write),
+		write: git.SetOf(rules.Write), towardsWrite: fsutil.Lineage(rules.Write),
 	}
 	return s, []folder{{rel: ".", writable: s.write["."]}}
 }

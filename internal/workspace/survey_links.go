@@ -8,6 +8,7 @@ import (
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/parallel"
+	"agentflow/internal/git"
 )
 
 // HideHardLinks hides, in each survey, every other name of a file that one of the surveys hides.
@@ -21,7 +22,7 @@ func HideHardLinks(surveys ...*Survey) {
 		return
 	}
 	for _, s := range surveys {
-		visible, _ := linkedFiles(s.Root, []string{"."}, set(s.Hidden, s.rules.Skip), math.MaxInt)
+		visible, _ := linkedFiles(s.Root, []string{"."}, git.SetOf(s.Hidden, s.rules.Skip), math.MaxInt)
 		if !complete && len(visible) > 0 {
 			secrets, complete = linkedSecrets(surveys, math.MaxInt)
 		}
@@ -43,7 +44,7 @@ func (s *Survey) protectHardLinks(write []string) {
 	if len(write) == 0 {
 		return
 	}
-	protected, _ := linkedFiles(s.Root, s.Protected, set(s.Hidden), math.MaxInt)
+	protected, _ := linkedFiles(s.Root, s.Protected, git.SetOf(s.Hidden), math.MaxInt)
 	if len(protected) == 0 {
 		return
 	}
@@ -51,7 +52,7 @@ func (s *Survey) protectHardLinks(write []string) {
 	for _, f := range protected {
 		ids[f.id] = true
 	}
-	writable, _ := linkedFiles(s.Root, write, set(s.Hidden, s.Protected), math.MaxInt)
+	writable, _ := linkedFiles(s.Root, write, git.SetOf(s.Hidden, s.Protected), math.MaxInt)
 	for _, f := range writable {
 		if ids[f.id] {
 			s.Protected = append(s.Protected, f.rel)

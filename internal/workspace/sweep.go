@@ -10,6 +10,7 @@ import (
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/platform"
+	"agentflow/internal/git"
 )
 
 // A Sweep is what was found in the writable paths after a run.
@@ -82,7 +83,7 @@ func (s *Snapshot) Sweep(keep func(rel string) error) (Sweep, error) {
 			err = errors.Join(err, takeErr)
 		}
 	}
-	known := set(s.special)
+	known := git.SetOf(s.special)
 	for _, rel := range after.special {
 		if !known[rel] {
 			err = errors.Join(err, s.remove(rel))

@@ -24,6 +24,7 @@ import (
 
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/publish"
+	"agentflow/internal/git"
 	"agentflow/internal/run"
 	"agentflow/internal/workspace"
 	"agentflow/internal/workspace/hiding"
@@ -60,9 +61,9 @@ func Make(ctx context.Context, runDir string, r Request) (_ *Copy, err error) {
 	if err := errors.Join(os.MkdirAll(c.Root(), 0o700), os.Mkdir(publishDir(runDir), 0o700)); err != nil {
 		return nil, err
 	}
-	omitted := set(r.Hidden)
+	omitted := git.SetOf(r.Hidden)
 	if !r.Whole {
-		omitted = set(c.index.Skipped) // The sandbox mounts the scratch paths.
+		omitted = git.SetOf(c.index.Skipped) // The sandbox mounts the scratch paths.
 	}
 	treat := func(rel string, stamp fsutil.Stamp) publish.Treatment {
 		switch {
@@ -81,8 +82,8 @@ func Make(ctx context.Context, runDir string, r Request) (_ *Copy, err error) {
 		return nil, err
 	}
 	if r.Whole {
-		write := set(r.Write)
-		c.index.Entries = slices.DeleteFunc(c.index.Entries, func(e publish.Entry) bool { return !under(write, e.Path) })
+		write := git.SetOf(r.Write)
+		c.index.Entries = slices.DeleteFunc(c.index.Entries, func(e publish.Entry) bool { return !write.Covers(e.Path) })
 	}
 	return c, save(indexPath(runDir), c.index)
 }
@@ -117,7 +118,7 @@ func (c *Copy) Root() string { return filepath.Join(copyDir(c.runDir), c.index.W
 // Largest returns the entry directly inside a write path that holds the most of what was copied. Each
 // file counts as at least one block, since many small files take as long to copy as a large one.
 func (c *Copy) Largest() (rel string) {
-	sizes, write := map[string]int64{}, set(c.index.Write)
+	sizes, write := map[string]int64{}, git.SetOf(c.index.Write)
 	for _, e := range c.index.Entries {
 		top := e.Path
 		for !write[top] && !write[path.Dir(top)] {
@@ -184,7 +185,7 @@ func isFile(v publish.Version) bool { return v.Exists() && !v.Mode.IsDir() }
 // skipper returns the test for what is never published. The sweep has taken new control files out
 // of the copy. Testing their names again covers one that the user made while it was being copied.
 func (c *Copy) skipper() func(rel string) bool {
-	skipped := set(c.index.Skipped, c.index.Protected)
+	skipped := git.SetOf(c.index.Skipped, c.index.Protected)
 	return func(rel string) bool {
 		return skipped[rel] || workspace.IsDotGit(rel) || workspace.Control(rel) && workspace.InDependencies(rel) == ""
 	}
@@ -192,9 +193,9 @@ func (c *Copy) skipper() func(rel string) bool {
 
 // setAside moves the worker's version of each conflict out of the copy. A folder takes the conflicts beneath it along.
 func (c *Copy) setAside(conflicts []publish.Conflict) (kept []Conflict, err error) {
-	moved := map[string]bool{}
+	moved := git.PathSet{}
 	for _, conflict := range conflicts {
-		if under(moved, conflict.Path) {
+		if moved.Covers(conflict.Path) {
 			continue
 		}
 		k := Conflict{Path: conflict.Path, Cause: conflict.Cause}
@@ -213,20 +214,4 @@ func (c *Copy) setAside(conflicts []publish.Conflict) (kept []Conflict, err erro
 		kept = append(kept, k)
 	}
 	return kept, nil
-}
-
-func set(lists ...[]string) map[string]bool {
-	members := map[string]bool{}
-	for _, member := range slices.Concat(lists...) {
-		members[member] = true
-	}
-	return members
-}
-
-// under reports whether rel, or a folder above it, is a member.
-func under(members map[string]bool, rel string) bool {
-	for rel != "." && !members[rel] {
-		rel = path.Dir(rel)
-	}
-	return members[rel]
 }

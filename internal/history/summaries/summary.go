@@ -59,14 +59,7 @@ func (s Summary) Admit(with redact.Filter) (Summary, error) {
 func (s Summary) mapTexts(change func(string) string) Summary {
 	s.Goal, s.Outcome = change(s.Goal), change(s.Outcome)
 	for _, list := range []*report.List{&s.Decisions, &s.Evidence, &s.Blockers, &s.Unresolved} {
-		var kept report.List
-		for _, text := range *list {
-			text = change(text)
-			if text != "" {
-				kept = append(kept, text)
-			}
-		}
-		*list = kept
+		*list = list.Map(change)
 	}
 	return s
 }

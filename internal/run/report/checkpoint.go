@@ -36,6 +36,16 @@ type State struct {
 // A List is a list of strings. In JSON, a single string is accepted too.
 type List []string
 
+// Map returns the result of change for each string. It leaves out the empty results.
+func (l List) Map(change func(string) string) (kept List) {
+	for _, text := range l {
+		if text = change(text); text != "" {
+			kept = append(kept, text)
+		}
+	}
+	return kept
+}
+
 // UnmarshalJSON reads an array of strings, or a single string.
 func (l *List) UnmarshalJSON(data []byte) error {
 	var one string
@@ -96,14 +106,7 @@ func (s State) printable() State {
 		*text = clean(*text)
 	}
 	for _, list := range []*List{&s.CompletedEvidence, &s.ChangedFiles} {
-		var kept List
-		for _, text := range *list {
-			text = clean(text)
-			if text != "" {
-				kept = append(kept, text)
-			}
-		}
-		*list = kept
+		*list = list.Map(clean)
 	}
 	return s
 }

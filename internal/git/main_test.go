@@ -2,46 +2,25 @@ package git
 
 import (
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 	"testing"
 
-	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/testkit/testenv"
+	"agentflow/internal/testkit/treetest"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-var check = testenv.Check
-
-func wantCode(t *testing.T, err error, code string) {
-	t.Helper()
-	if found := finding.From(err); len(found) != 1 || found[0].Code != code {
-		t.Fatalf("got %#v, want %s", found, code)
-	}
-}
+var (
+	check    = testenv.Check
+	wantCode = testenv.OnlyFinding
+	write    = treetest.WritePairs
+)
 
 func equal[T comparable](t *testing.T, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Errorf("got %#v, want %#v", got, want)
-	}
-}
-
-// write takes pairs of a name and its content. "-> X" makes a link to X.
-func write(t testing.TB, dir string, pairs ...string) {
-	t.Helper()
-	for pair := range slices.Chunk(pairs, 2) {
-		path := filepath.Join(dir, pair[0])
-		check(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		check(t, os.RemoveAll(path))
-		if target, ok := strings.CutPrefix(pair[1], "-> "); ok {
-			check(t, os.Symlink(target, path))
-		} else {
-			check(t, os.WriteFile(path, []byte(pair[1]), 0o644))
-		}
 	}
 }
 

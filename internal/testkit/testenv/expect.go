@@ -23,3 +23,11 @@ func Refused(tb testing.TB, err error, code, words string) {
 		tb.Fatalf("got %+v, want %s with %q", []finding.Finding(finding.From(err)), code, words)
 	}
 }
+
+// OnlyFinding fails the test at once unless err is exactly one finding, which has this code.
+func OnlyFinding(tb testing.TB, err error, code string) {
+	tb.Helper()
+	if found := finding.From(err); len(found) != 1 || found[0].Code != code {
+		tb.Fatalf("got %#v, want %s", found, code)
+	}
+}

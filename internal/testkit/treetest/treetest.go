@@ -56,6 +56,22 @@ func (t Tree) Write(tb testing.TB, root string) {
 	}
 }
 
+// WritePairs writes files under dir in order, from pairs of a name and its content.
+// "-> X" makes a link to X.
+func WritePairs(tb testing.TB, dir string, pairs ...string) {
+	tb.Helper()
+	for pair := range slices.Chunk(pairs, 2) {
+		path := filepath.Join(dir, pair[0])
+		Must(tb, os.MkdirAll(filepath.Dir(path), 0o755))
+		Must(tb, os.RemoveAll(path))
+		if target, ok := strings.CutPrefix(pair[1], "-> "); ok {
+			Must(tb, os.Symlink(target, path))
+		} else {
+			Must(tb, os.WriteFile(path, []byte(pair[1]), 0o644))
+		}
+	}
+}
+
 // Unprivileged makes file permissions apply for the rest of the test. If the test runs as root, it
 // gives the tree to nobody and switches to that user. The switch affects the whole process.
 func Unprivileged(tb testing.TB, root string) {

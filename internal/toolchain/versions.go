@@ -3,6 +3,8 @@ package toolchain
 import (
 	"context"
 	"fmt"
+	"io/fs"
+	"iter"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -125,23 +127,32 @@ func (o Options) foldersOfChecks() (dirs []string) {
 	return slices.Compact(dirs)
 }
 
-// Programs returns the known toolchains' programs that path finds in a version manager's folder. The
+// Programs yields the known toolchains' programs that path finds in a version manager's folder. The
 // sandbox must show them, or a script would silently run the system's version.
-func (v Versions) Programs(path string) (names []string) {
-	seen := map[string]bool{}
-	for _, folder := range v.managed {
-		for _, d := range listing(folder) {
-			if !KnownProgram(d.Name()) {
-				continue
-			}
-			file, _ := program.Find(d.Name(), "/", path) // Then file is "".
-			if target, err := fsutil.Canonical(file); err == nil && file == folder+"/"+d.Name() && !seen[target] {
-				seen[target], names = true, append(names, d.Name())
+//
+// shown reports whether the sandbox already shows all of a folder, given by its real path. The
+// programs in such a folder are left out, except for links that lead out of it.
+func (v Versions) Programs(path string, shown func(folder string) bool) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, folder := range v.managed {
+			realFolder, _, _ := fsutil.Resolve(folder) // If that fails, the folder lists nothing.
+			known := slices.DeleteFunc(listing(folder), func(d fs.DirEntry) bool { return !KnownProgram(d.Name()) })
+			slices.SortFunc(known, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+			for _, d := range known {
+				file, holder := folder+"/"+d.Name(), realFolder
+				if !d.Type().IsRegular() {
+					target, _, _ := fsutil.Resolve(file) // Find refuses a broken link.
+					holder = filepath.Dir(target)
+				}
+				if shown(holder) {
+					continue
+				}
+				if found, err := program.Find(d.Name(), "/", path); err == nil && found == file && !yield(d.Name()) {
+					return
+				}
 			}
 		}
 	}
-	slices.Sort(names)
-	return names
 }
 
 // Check refuses a program whose version inside would differ from the operator's. It judges programs, and

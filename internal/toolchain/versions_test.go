@@ -2,6 +2,7 @@ package toolchain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -126,4 +127,15 @@ func FuzzMiseCopiesHoldNoTemplate(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAFolderThatIsShownYieldsOnlyTheLinksThatLeaveIt(t *testing.T) {
+	home, o := newUser(t)
+	const bin = ".pyenv/versions/3/bin"
+	fill(t, home, bin+"/pip", "", bin+"/python3", "", bin+"/python", "-> python3", bin+"/black", "", "tools/uv", "", bin+"/uv", "-> "+home+"/tools/uv")
+	o.Path = home + "/" + bin
+	v, err := SelectVersions(t.Context(), o, o.Workspace)
+	check(t, err)
+	same(t, "with nothing shown", slices.Collect(v.Programs(v.Path, func(string) bool { return false })), "pip", "python", "python3", "uv")
+	same(t, "with the folder shown", slices.Collect(v.Programs(v.Path, func(folder string) bool { return folder == o.Path })), "uv")
 }

@@ -19,11 +19,19 @@ type installation struct {
 	private []string
 }
 
-// installationOf guesses from the usual layouts which paths belong to a program.
+// An installationFinder finds the installations of programs. home is HOME's real path.
+type installationFinder struct {
+	home string
+	// byFolder holds the installations that include their whole bin folder. Every program in such a
+	// folder has the same installation, so its prefix is examined only once.
+	byFolder map[string]installation
+}
+
+// of guesses from the usual layouts which paths belong to a program.
 // Except for a macOS bundle it returns parts of a prefix and never the whole, because
 // the prefix may be ~/.cargo with its credentials, or a project with its own secrets.
-func installationOf(file, home string) (in installation) {
-	if dir := bundle(file); dir != "" && !fsutil.Within(dir, home) {
+func (f installationFinder) of(file string) (in installation) {
+	if dir := bundle(file); dir != "" && !fsutil.Within(dir, f.home) {
 		return installation{[]paths.Resolved{{Real: dir}}, privateIn(dir)}
 	}
 	if strings.Contains(file, "/node_modules/") {
@@ -38,6 +46,19 @@ func installationOf(file, home string) (in installation) {
 		in.shown = slices.Concat([]paths.Resolved{{Real: file}, target}, nodePackages(target.Real))
 		return in
 	}
+	dir := filepath.Dir(file)
+	in, examined := f.byFolder[dir]
+	if !examined {
+		in = prefixInstallation(file, f.home)
+		if slices.ContainsFunc(in.shown, func(r paths.Resolved) bool { return r.Typed == dir }) {
+			f.byFolder[dir] = in
+		}
+	}
+	return installation{slices.Clip(in.shown), slices.Clip(in.private)}
+}
+
+// prefixInstallation returns the parts of the folder above the program's own that belong to the program.
+func prefixInstallation(file, home string) (in installation) {
 	prefix := filepath.Dir(filepath.Dir(file))
 	if parts := toolchain.DistributionParts(prefix); parts != nil && !fsutil.Within(prefix, home) {
 		return installation{shown: existing(parts)}

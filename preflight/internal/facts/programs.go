@@ -22,12 +22,13 @@ type programSearch struct {
 	typed bool
 	// agentFile is the agent's CLI, whose adapter lists its installation.
 	agentFile string
+	finder    installationFinder
 }
 
-func (w worker) search(project job.Project, env []string) programSearch {
+func (w worker) search(project job.Project, env []string, home string) programSearch {
 	return programSearch{
 		workspace: project.Workspace, dir: filepath.Join(project.Workspace, w.start), path: program.PathIn(env),
-		typed: w.byOperator, agentFile: w.agentFile,
+		typed: w.byOperator, agentFile: w.agentFile, finder: installationFinder{home, map[string]installation{}},
 	}
 }
 
@@ -98,7 +99,7 @@ func (s programSearch) bring(r paths.Resolved, system System, byOperator bool) (
 			in.private = toolchain.SettingsWithTokens(prefix)
 		}
 	case byOperator:
-		in = installationOf(r.Real, system.Home)
+		in = s.finder.of(r.Real)
 		// A lone script with a toolchain's name is the user's own wrapper, which may hold a token.
 		installed := slices.ContainsFunc(in.shown, func(part paths.Resolved) bool { return fsutil.Within(part.Real, r.Real) })
 		known = toolchain.KnownProgram(filepath.Base(r.Typed)) && (installed || program.IsBinary(r.Real))
@@ -115,7 +116,7 @@ func (s programSearch) bring(r paths.Resolved, system System, byOperator bool) (
 		if python := paths.Resolve(bin, "python"); python.Info != nil && filepath.Dir(python.Real) != bin {
 			in.shown = append(in.shown, python)
 			if !system.Shows(python.Real) {
-				base := installationOf(python.Real, system.Home)
+				base := s.finder.of(python.Real)
 				in.shown, in.private = append(in.shown, base.shown...), append(in.private, base.private...)
 			}
 		}
@@ -123,7 +124,7 @@ func (s programSearch) bring(r paths.Resolved, system System, byOperator bool) (
 	// A virtual environment's python is a link, and its packages lie beside that link.
 	for _, link := range r.Links {
 		if byOperator && !fsutil.Within(s.workspace, link) && fsutil.Exists(filepath.Dir(filepath.Dir(link))+"/pyvenv.cfg") {
-			in.shown = append(in.shown, installationOf(link, system.Home).shown...)
+			in.shown = append(in.shown, s.finder.of(link).shown...)
 		}
 	}
 	return in, known

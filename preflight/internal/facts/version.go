@@ -73,7 +73,7 @@ func Agent(ctx context.Context, state, name string) (*job.Agent, finding.List) {
 // hostRules returns the rules that let an agent's CLI run on the host's system folders.
 func hostRules(s Settings, kind sandbox.Backend, w worker, a agentCLI, reads []paths.Resolved) []sandbox.Rule {
 	system := findSystem(s.Policy, backend{kind: kind}, s.Project.Workspace)
-	tools := slices.Concat(a.reads, w.search(s.Project, environment(nil)).installations(w.command, system).shown)
+	tools := slices.Concat(a.reads, w.search(s.Project, environment(nil), system.Home).installations(w.command, system).shown)
 	return showOutside(s.Project, system, reads, tools).rules
 }
 

@@ -12,10 +12,13 @@ import (
 // findInstallations returns what the job's programs need to read, and what the toolchains of a version
 // manager need. It refuses a program that would have another version inside than outside.
 func (f *Facts) findInstallations() (installations, error) {
-	t, search := f.toolchains, f.worker.search(f.Settings.Project, f.env.worker)
+	t, search := f.toolchains, f.worker.search(f.Settings.Project, f.env.worker, f.System.Home)
 	all := search.installations(f.programs, f.System)
 	search.typed, search.agentFile = false, ""
-	for _, name := range t.versions.Programs(search.path) {
+	shownWhole := func(folder string) bool {
+		return slices.ContainsFunc(all.shown, func(r paths.Resolved) bool { return r.Real == folder })
+	}
+	for name := range t.versions.Programs(search.path, shownWhole) {
 		// Nothing has asked for this program, so it is not worth a question.
 		if found := search.installations([]string{name}, f.System); len(found.requested) == 0 {
 			all.shown, all.private = append(all.shown, found.shown...), append(all.private, found.private...)

@@ -31,3 +31,8 @@ func (g Runner) Branches(ctx context.Context) (all []Branch, err error) {
 	}
 	return all, err
 }
+
+// Resolve returns the id of the commit that name refers to, or "" if there is none.
+func (g Runner) Resolve(ctx context.Context, name string) (string, error) {
+	return g.Query(ctx, "rev-parse", "--quiet", "--verify", name+"^{commit}")
+}

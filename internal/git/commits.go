@@ -23,8 +23,8 @@ type Commit struct {
 }
 
 // ReadCommits passes each of the commits to use, in order. It makes one git call.
-func (g Runner) ReadCommits(ctx context.Context, ids []string, use func(Commit)) error {
-	return g.Blobs(ctx, ids, MaxCommitBytes+1, func(i int, content []byte) { use(parseCommit(ids[i], string(content))) })
+func (o Objects) ReadCommits(ctx context.Context, ids []string, use func(Commit)) error {
+	return o.Blobs(ctx, ids, MaxCommitBytes+1, func(i int, content []byte) { use(parseCommit(ids[i], string(content))) })
 }
 
 // parseCommit reads a commit object. As in Git, the tree is the first line, and the parents are the

@@ -99,3 +99,22 @@ func (s Setting) Include() string {
 	}
 	return fsutil.Absolute(s.File[:strings.LastIndexByte(s.File, '/')], s.Value)
 }
+
+// A userConfig holds the user's settings, as [Runner.Config] returns them.
+type userConfig map[string]string
+
+// hasFilter reports whether the user's git runs the filter of this name.
+func (c userConfig) hasFilter(name string) bool {
+	prefix := "filter." + name + "."
+	return c[prefix+"clean"]+c[prefix+"smudge"]+c[prefix+"process"] != ""
+}
+
+// hasKey reports whether the key of any setting satisfies match.
+func (c userConfig) hasKey(match func(key string) bool) bool {
+	for key := range c {
+		if match(key) {
+			return true
+		}
+	}
+	return false
+}

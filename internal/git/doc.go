@@ -4,7 +4,9 @@
 //   - [Repo], a checkout that [Discover] finds without running git;
 //   - [Runner], which runs git commands with a fixed, safe environment;
 //   - [Listing], the files of a commit, and [Revision], which reads their content;
-//   - ancestry ([Descends]), and whether work has landed, even as a squash ([Runner.Contains]);
+//   - [History], which knows ancestry, and whether work has landed, even as a squash;
+//   - [Objects], which reads, packs and syncs objects;
+//   - [Filters], which knows the files that are stored through a filter;
 //   - [Rules] and [Ignorer], which apply ignore rules as they were before a worker ran;
 //   - [Repo.ConfigPaths], the files that Git's configuration makes it read or run;
 //   - [Download], which fetches one revision of another repository.

@@ -27,10 +27,10 @@ const unsyncedFor = 10 * time.Minute
 // to adds can be read. The objects reach the disk before the ref moves, and the ref before Advance
 // returns. reason goes into the reflog.
 func (g Runner) Advance(ctx context.Context, reason, ref, to, from string) error {
-	if err := g.readObjects(ctx, to, "^"+from); err != nil {
+	if err := g.Objects().read(ctx, to, "^"+from); err != nil {
 		return err
 	}
-	if err := g.SyncObjects(ctx); err != nil {
+	if err := g.Objects().Sync(ctx); err != nil {
 		return err
 	}
 	return g.SetRef(ctx, reason, ref, to, from)
@@ -40,7 +40,7 @@ func (g Runner) Advance(ctx context.Context, reason, ref, to, from string) error
 // already. The ref is on disk when SetRef returns.
 func (g Runner) SetRef(ctx context.Context, reason, ref, to, from string) error {
 	// From Git 2.36 on, the new file is then whole before it replaces the old one.
-	g.overrides = append(slices.Clip(g.overrides), [2]string{"core.fsync", "reference"}, [2]string{"core.fsyncMethod", "fsync"})
+	g = g.overriding("core.fsync", "reference").overriding("core.fsyncMethod", "fsync")
 	if err := g.Run(ctx, "update-ref", "-m", reason, ref, to, from); err != nil {
 		return err
 	}
@@ -53,12 +53,12 @@ func (g Runner) SetRef(ctx context.Context, reason, ref, to, from string) error 
 	return notSynced(dir, fsutil.Sync(dir, append(tables, ref, path.Join("logs", ref), "packed-refs")...))
 }
 
-// SyncObjects syncs every recent object file and pack, whoever wrote it. A task's commit also needs
+// Sync syncs every recent object file and pack, whoever wrote it. A task's commit also needs
 // the objects of its base, which the user may have committed a moment ago. Git renews a file's time
 // when it is asked to write an object that exists.
-func (g Runner) SyncObjects(ctx context.Context) error {
+func (o Objects) Sync(ctx context.Context) error {
 	var recent []string
-	dir, err := g.eachObjectFile(ctx, func(_, rel string, info fs.FileInfo) error {
+	dir, err := o.eachFile(ctx, func(_, rel string, info fs.FileInfo) error {
 		if time.Since(info.ModTime()) < unsyncedFor {
 			recent = append(recent, rel)
 		}
@@ -70,10 +70,10 @@ func (g Runner) SyncObjects(ctx context.Context) error {
 	return notSynced(dir, fsutil.Sync(dir, recent...))
 }
 
-// RemoveEmptyObjects removes the empty object files that a power cut leaves. Git takes such a file
+// RemoveEmpty removes the empty object files that a power cut leaves. Git takes such a file
 // for the object, and would never write that object again.
-func (g Runner) RemoveEmptyObjects(ctx context.Context) error {
-	_, err := g.eachObjectFile(ctx, func(dir, rel string, info fs.FileInfo) error {
+func (o Objects) RemoveEmpty(ctx context.Context) error {
+	_, err := o.eachFile(ctx, func(dir, rel string, info fs.FileInfo) error {
 		if info.Size() > 0 || !IsID(strings.Replace(rel, "/", "", 1)) {
 			return nil
 		}
@@ -82,10 +82,10 @@ func (g Runner) RemoveEmptyObjects(ctx context.Context) error {
 	return err
 }
 
-// eachObjectFile calls visit for each file among the loose objects and the packs. It returns the
+// eachFile calls visit for each file among the loose objects and the packs. It returns the
 // object folder, dir, from which rel starts.
-func (g Runner) eachObjectFile(ctx context.Context, visit func(dir, rel string, info fs.FileInfo) error) (dir string, err error) {
-	if dir, err = g.Query(ctx, "rev-parse", "--path-format=absolute", "--git-path", "objects"); err != nil {
+func (o Objects) eachFile(ctx context.Context, visit func(dir, rel string, info fs.FileInfo) error) (dir string, err error) {
+	if dir, err = o.git.Query(ctx, "rev-parse", "--path-format=absolute", "--git-path", "objects"); err != nil {
 		return "", err
 	}
 	return dir, fs.WalkDir(os.DirFS(dir), ".", func(rel string, entry fs.DirEntry, err error) error {
@@ -115,23 +115,23 @@ func notSynced(dir string, err error) error {
 
 // CheckReadable fails unless git can read all of commit's trees and files, and all that the commits
 // since base have added.
-func (g Runner) CheckReadable(ctx context.Context, commit, base string) error {
-	if err := g.readObjects(ctx, commit, "^"+base); err != nil {
+func (o Objects) CheckReadable(ctx context.Context, commit, base string) error {
+	if err := o.read(ctx, commit, "^"+base); err != nil {
 		return err
 	}
-	if g.Partial() {
-		return g.readObjects(ctx, commit, "--no-walk", "--missing=allow-promisor")
+	if o.git.Partial() {
+		return o.read(ctx, commit, "--no-walk", "--missing=allow-promisor")
 	}
-	return g.readObjects(ctx, commit, "--no-walk")
+	return o.read(ctx, commit, "--no-walk")
 }
 
-// readObjects reads to its end each object that `git rev-list` finds for commit and limits.
-func (g Runner) readObjects(ctx context.Context, commit string, limits ...string) error {
+// read reads to its end each object that `git rev-list` finds for commit and limits.
+func (o Objects) read(ctx context.Context, commit string, limits ...string) error {
 	// A commit graph would stand in for a commit that cannot be read.
-	g.overrides = append(slices.Clip(g.overrides), [2]string{"core.commitGraph", "false"})
-	ids, err := g.Lines(ctx, nil, slices.Concat([]string{"rev-list", "--objects", "--no-object-names", commit}, limits, []string{"--"})...)
+	o.git = o.git.overriding("core.commitGraph", "false")
+	ids, err := o.git.Lines(ctx, nil, slices.Concat([]string{"rev-list", "--objects", "--no-object-names", commit}, limits, []string{"--"})...)
 	if err == nil {
-		err = g.Blobs(ctx, ids, 0, func(int, []byte) {})
+		err = o.Blobs(ctx, ids, 0, func(int, []byte) {})
 	}
 	if err == nil || ctx.Err() != nil {
 		return errors.Join(ctx.Err(), err)

@@ -15,26 +15,10 @@ import (
 // LFSFilter is the value of the attribute "filter" for a file in Git LFS.
 const LFSFilter = "lfs"
 
-// hasFilter reports whether the user's git runs the filter of this name.
-func (g Runner) hasFilter(name string) bool {
-	prefix := "filter." + name + "."
-	return g.config[prefix+"clean"]+g.config[prefix+"smudge"]+g.config[prefix+"process"] != ""
-}
-
-// hasSetting reports whether the key of any of the user's settings satisfies match.
-func (g Runner) hasSetting(match func(key string) bool) bool {
-	for key := range g.config {
-		if match(key) {
-			return true
-		}
-	}
-	return false
-}
-
 // withLFS returns a Runner that serves LFS from the Git folder dir, if the user's git runs LFS. storage
 // is the setting lfs.storage. An LFS extension is a further program, so LFS is then like any other filter.
 func (g Runner) withLFS(dir, storage string) Runner {
-	if !g.hasFilter(LFSFilter) || g.hasSetting(func(key string) bool { return strings.HasPrefix(key, "lfs.extension.") }) {
+	if !g.config.hasFilter(LFSFilter) || g.config.hasKey(func(key string) bool { return strings.HasPrefix(key, "lfs.extension.") }) {
 		return g
 	}
 	g.lfs = lfs.Store{fsutil.Absolute(dir, cmp.Or(storage, "lfs"))}
@@ -65,12 +49,18 @@ func (g Runner) WithObjectsOf(gitDir string) Runner {
 	return g.With("GIT_OBJECT_DIRECTORY="+filepath.Join(gitDir, "objects")).withLFS(gitDir, storage)
 }
 
-// Serves reports whether the Runner converts the files that are stored through this filter.
-func (g Runner) Serves(filter string) bool { return filter == LFSFilter && g.lfs != nil }
+// Filters says which files are stored through a filter, and which of those a Runner converts.
+type Filters struct{ git Runner }
 
-// FiltersOf returns the filter of each of names that has one. flags are options of `git check-attr`.
-func (g Runner) FiltersOf(ctx context.Context, names []string, flags ...string) (map[string]string, error) {
-	answers, err := g.List(ctx, names, slices.Concat([]string{"check-attr"}, flags, []string{"-z", "--stdin", "filter"})...)
+// Filters returns the filters of the checkout that g runs in.
+func (g Runner) Filters() Filters { return Filters{g} }
+
+// Serves reports whether the Runner converts the files that are stored through this filter.
+func (f Filters) Serves(filter string) bool { return filter == LFSFilter && f.git.lfs != nil }
+
+// Of returns the filter of each of names that has one. flags are options of `git check-attr`.
+func (f Filters) Of(ctx context.Context, names []string, flags ...string) (map[string]string, error) {
+	answers, err := f.git.List(ctx, names, slices.Concat([]string{"check-attr"}, flags, []string{"-z", "--stdin", "filter"})...)
 	filters := map[string]string{}
 	for answer := range slices.Chunk(answers, 3) {
 		if filter := answer[len(answer)-1]; filter != "unspecified" && filter != "unset" {
@@ -80,32 +70,32 @@ func (g Runner) FiltersOf(ctx context.Context, names []string, flags ...string) 
 	return filters, err
 }
 
-// UsersFilters is FiltersOf for the filters that the user's git runs. If there are none, it runs no git.
-func (g Runner) UsersFilters(ctx context.Context, names []string) (map[string]string, error) {
-	if len(names) == 0 || !g.hasSetting(func(key string) bool { return strings.HasPrefix(key, "filter.") }) {
+// RunByUser is Of for the filters that the user's git runs. If there are none, it runs no git.
+func (f Filters) RunByUser(ctx context.Context, names []string) (map[string]string, error) {
+	if len(names) == 0 || !f.git.config.hasKey(func(key string) bool { return strings.HasPrefix(key, "filter.") }) {
 		return nil, nil
 	}
-	filters, err := g.FiltersOf(ctx, names)
-	maps.DeleteFunc(filters, func(_, filter string) bool { return !g.hasFilter(filter) })
+	filters, err := f.Of(ctx, names)
+	maps.DeleteFunc(filters, func(_, filter string) bool { return !f.git.config.hasFilter(filter) })
 	return filters, err
 }
 
 // UnservedFiles returns the checked-out files in the folder prefix for which the user's git runs a
 // filter and the Runner does not. They are grouped by filter.
-func (g Runner) UnservedFiles(ctx context.Context, prefix string) (map[string][]string, error) {
-	if !g.hasSetting(func(key string) bool {
-		return strings.HasPrefix(key, "filter.") && (g.lfs == nil || !strings.HasPrefix(key, "filter.lfs."))
+func (f Filters) UnservedFiles(ctx context.Context, prefix string) (map[string][]string, error) {
+	if !f.git.config.hasKey(func(key string) bool {
+		return strings.HasPrefix(key, "filter.") && (f.git.lfs == nil || !strings.HasPrefix(key, "filter.lfs."))
 	}) {
 		return nil, nil
 	}
-	names, _, err := g.Indexed(ctx, prefix)
+	names, _, err := f.git.Indexed(ctx, prefix)
 	if err != nil {
 		return nil, err
 	}
-	filters, err := g.UsersFilters(ctx, names)
+	filters, err := f.RunByUser(ctx, names)
 	unserved := map[string][]string{}
 	for _, name := range names {
-		if filter := filters[name]; filter != "" && !g.Serves(filter) {
+		if filter := filters[name]; filter != "" && !f.Serves(filter) {
 			unserved[filter] = append(unserved[filter], name)
 		}
 	}

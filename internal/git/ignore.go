@@ -97,18 +97,10 @@ func (g Runner) IgnoreRules(ctx context.Context, base Listing) (Rules, error) {
 	if err != nil {
 		return r, err
 	}
-	names := base.Names(func(name string, e Entry) bool { return e.Regular() && path.Base(name) == IgnoreFile })
-	var ids []string
-	for _, name := range names {
-		ids = append(ids, base[name].ID)
-	}
-	// A sparse, partial clone lacks the rules of the folders that it leaves out.
-	here, err := g.present(ctx, ids)
+	names, ids, err := g.Objects().filesCalled(ctx, base, IgnoreFile)
 	if err != nil {
 		return r, err
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return !here[base[name].ID] })
-	ids = slices.DeleteFunc(ids, func(id string) bool { return !here[id] })
 	out, err := g.Output(ctx, joinLines(ids), "cat-file", "--batch=%(objectsize)")
 	if err != nil {
 		return r, err

@@ -19,7 +19,7 @@ type Incoming struct {
 	// Trees maps Head, and each tip that the repository has, to its tree.
 	Trees   map[string]string
 	Commits map[string]IncomingCommit
-	// Works is the result of [Runner.SkipReviews] for the tips and Commits.
+	// Works is the result of [History.SkipReviews] for the tips and Commits.
 	Works map[string]string
 }
 
@@ -35,30 +35,30 @@ type IncomingCommit struct {
 
 // Incoming reads what the tips would bring. It skips a tip that the repository lacks. The number
 // of git calls does not grow with the number of tips.
-func (g Runner) Incoming(ctx context.Context, tips []string) (in Incoming, err error) {
-	if in.Head, err = g.Resolve(ctx, "HEAD"); err != nil {
+func (h History) Incoming(ctx context.Context, tips []string) (in Incoming, err error) {
+	if in.Head, err = h.git.Resolve(ctx, "HEAD"); err != nil {
 		return in, err
 	}
-	shallow, err := g.Query(ctx, "rev-parse", "--is-shallow-repository")
+	shallow, err := h.git.Query(ctx, "rev-parse", "--is-shallow-repository")
 	if err != nil {
 		return in, err
 	}
 	in.Shallow = shallow == "true"
-	if in.Trees, err = g.Trees(ctx, append(slices.Clip(tips), in.Head)); err != nil {
+	if in.Trees, err = h.git.Objects().Trees(ctx, append(slices.Clip(tips), in.Head)); err != nil {
 		return in, err
 	}
 	revisions := slices.Collect(maps.Keys(in.Trees))
 	if in.Head != "" {
 		revisions = append(revisions, "^"+in.Head)
 	}
-	out, err := g.Output(ctx, joinLines(revisions), "rev-list", "--stdin", "--topo-order", "--reverse", "--encoding=UTF-8", "--format=%x00%H %T %P%n%B%x00")
+	out, err := h.git.Output(ctx, joinLines(revisions), "rev-list", "--stdin", "--topo-order", "--reverse", "--encoding=UTF-8", "--format=%x00%H %T %P%n%B%x00")
 	if err != nil {
 		return in, err
 	}
 	if in.Commits, err = parseIncoming(out, in.Head); err != nil {
 		return in, err
 	}
-	in.Works, err = g.SkipReviews(ctx, slices.AppendSeq(slices.Clone(tips), maps.Keys(in.Commits))...)
+	in.Works, err = h.SkipReviews(ctx, slices.AppendSeq(slices.Clone(tips), maps.Keys(in.Commits))...)
 	return in, err
 }
 

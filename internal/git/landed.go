@@ -21,22 +21,22 @@ const maxFileMerges = 200
 // a squash or a rebase. Later changes to the same files do not matter.
 //
 // It does not use `git merge-tree`, which would run merge drivers.
-func (g Runner) Contains(ctx context.Context, commit, tip string) (bool, error) {
-	fork, err := g.MergeBase(ctx, tip, commit)
+func (h History) Contains(ctx context.Context, commit, tip string) (bool, error) {
+	fork, err := h.MergeBase(ctx, tip, commit)
 	if err != nil || fork == "" || fork == tip {
 		return fork == tip, err
 	}
-	s := search{git: g, merges: map[[2]string]bool{}}
-	steps, err := g.Changes(ctx, tip+" "+fork+"\n")
+	s := search{git: h.git, merges: map[[2]string]bool{}}
+	steps, err := h.Changes(ctx, tip+" "+fork+"\n")
 	if err != nil || len(steps) == 0 {
 		return false, err
 	}
 	s.work = steps[0]
-	files, err := g.Files(ctx, commit)
+	files, err := h.git.Files(ctx, commit)
 	if err != nil {
 		return false, err
 	}
-	if steps, err = g.changesSince(ctx, tip, commit); err != nil {
+	if steps, err = h.changesSince(ctx, tip, commit); err != nil {
 		return false, err
 	}
 	// Each step is undone in turn, from the newest, to give the files of the commit before.
@@ -53,33 +53,33 @@ func (g Runner) Contains(ctx context.Context, commit, tip string) (bool, error) 
 
 // Keeps reports whether the files of commit have all the changes of work, as they do if merging the
 // work would change nothing.
-func (g Runner) Keeps(ctx context.Context, commit string, work Range) (bool, error) {
-	steps, err := g.Changes(ctx, work.Tip+" "+work.Base+"\n")
+func (h History) Keeps(ctx context.Context, commit string, work Range) (bool, error) {
+	steps, err := h.Changes(ctx, work.Tip+" "+work.Base+"\n")
 	if err != nil || len(steps) == 0 {
 		return err == nil, err
 	}
-	files, err := g.Files(ctx, commit)
+	files, err := h.git.Files(ctx, commit)
 	if err != nil {
 		return false, err
 	}
-	return (&search{git: g, work: steps[0], merges: map[[2]string]bool{}}).in(ctx, files)
+	return (&search{git: h.git, work: steps[0], merges: map[[2]string]bool{}}).in(ctx, files)
 }
 
 // changesSince returns the changes of each first parent of commit, newest first, until it meets
 // tip's history.
-func (g Runner) changesSince(ctx context.Context, tip, commit string) ([][]Change, error) {
-	_, pairs, err := g.firstParents(ctx, commit, "^"+tip)
+func (h History) changesSince(ctx context.Context, tip, commit string) ([][]Change, error) {
+	_, pairs, err := h.firstParents(ctx, commit, "^"+tip)
 	if err != nil {
 		return nil, err
 	}
-	return g.Changes(ctx, pairs)
+	return h.Changes(ctx, pairs)
 }
 
 // firstParents returns the commits that `git rev-list --first-parent` finds for args, newest first,
 // and the line "COMMIT PARENT" for each. It passes over the commits whose trees a clone lacks, and
 // leaves out a commit that has no parent.
-func (g Runner) firstParents(ctx context.Context, args ...string) (commits []string, pairs string, err error) {
-	lines, err := g.Lines(ctx, nil, slices.Concat([]string{"rev-list", "--first-parent", "--parents"}, args, []string{"--"})...)
+func (h History) firstParents(ctx context.Context, args ...string) (commits []string, pairs string, err error) {
+	lines, err := h.git.Lines(ctx, nil, slices.Concat([]string{"rev-list", "--first-parent", "--parents"}, args, []string{"--"})...)
 	if err != nil || len(lines) == 0 {
 		return nil, "", err
 	}
@@ -89,7 +89,7 @@ func (g Runner) firstParents(ctx context.Context, args ...string) (commits []str
 			chain = append(chain, ids[1])
 		}
 	}
-	if chain, err = g.WithTrees(ctx, chain); err != nil || len(chain) == 0 {
+	if chain, err = h.git.Objects().WithTrees(ctx, chain); err != nil || len(chain) == 0 {
 		return nil, "", err
 	}
 	var text strings.Builder
@@ -125,7 +125,7 @@ func (s *search) in(ctx context.Context, files Listing) (bool, error) {
 		has, known := s.merges[[2]string{c.Path, id}]
 		if !known && len(s.merges) < maxFileMerges {
 			var err error
-			if has, err = s.git.mergesToItself(ctx, id, c); err != nil {
+			if has, err = s.mergesToItself(ctx, id, c); err != nil {
 				return false, err
 			}
 			s.merges[[2]string{c.Path, id}] = has
@@ -138,7 +138,7 @@ func (s *search) in(ctx context.Context, files Listing) (bool, error) {
 }
 
 // mergesToItself reports whether applying c to the blob is clean and changes nothing.
-func (g Runner) mergesToItself(ctx context.Context, blob string, c Change) (bool, error) {
+func (s *search) mergesToItself(ctx context.Context, blob string, c Change) (bool, error) {
 	dir, err := os.MkdirTemp("", "agentflow-merge")
 	if err != nil {
 		return false, err
@@ -146,20 +146,20 @@ func (g Runner) mergesToItself(ctx context.Context, blob string, c Change) (bool
 	defer os.RemoveAll(dir)
 	var texts, names []string
 	for n, id := range []string{blob, c.Before.ID, c.After.ID} {
-		text, err := g.Output(ctx, nil, "cat-file", "blob", id)
+		text, err := s.git.Output(ctx, nil, "cat-file", "blob", id)
 		texts, names = append(texts, text), append(names, filepath.Join(dir, fmt.Sprint(n)))
 		if err := errors.Join(err, os.WriteFile(names[n], []byte(text), 0o600)); err != nil {
 			return false, err
 		}
 	}
-	merged, err := g.Output(ctx, nil, append([]string{"merge-file", "--stdout", "--quiet"}, names...)...)
+	merged, err := s.git.Output(ctx, nil, append([]string{"merge-file", "--stdout", "--quiet"}, names...)...)
 	if hosttool.Status(err) > 0 {
 		return false, nil // A conflict, or a binary file.
 	}
 	return err == nil && merged == texts[0], err
 }
 
-// Contains reports whether HEAD has all the work of commit. See [Runner.Contains].
+// Contains reports whether HEAD has all the work of commit. See [History.Contains].
 func (r *Repo) Contains(ctx context.Context, commit string) (bool, error) {
 	g, err := r.Runner(ctx)
 	if err != nil {
@@ -169,7 +169,7 @@ func (r *Repo) Contains(ctx context.Context, commit string) (bool, error) {
 	if err != nil || head == "" || !IsID(commit) {
 		return false, err
 	}
-	return g.Contains(ctx, head, commit)
+	return g.History().Contains(ctx, head, commit)
 }
 
 // recentCommits bounds the history in which Landed looks for a squash.
@@ -184,9 +184,9 @@ type Range struct{ Base, Tip string }
 // Work has landed if its Tip is an ancestor of HEAD, or if one recent commit has exactly the files
 // that it changed. Unlike Contains, Landed misses a squash that had to merge a file. A range
 // without a Tip has not landed, and a range without a Base is found only as an ancestor.
-func (g Runner) Landed(ctx context.Context, ranges []Range) ([]bool, error) {
+func (h History) Landed(ctx context.Context, ranges []Range) ([]bool, error) {
 	landed := make([]bool, len(ranges))
-	head, err := g.Resolve(ctx, "HEAD")
+	head, err := h.git.Resolve(ctx, "HEAD")
 	if err != nil || head == "" {
 		return landed, err
 	}
@@ -196,7 +196,7 @@ func (g Runner) Landed(ctx context.Context, ranges []Range) ([]bool, error) {
 			fmt.Fprintln(&tips, r.Tip)
 		}
 	}
-	out, err := g.Output(ctx, []byte(tips.String()+"^"+head+"\n"), "rev-list", "--stdin")
+	out, err := h.git.Output(ctx, []byte(tips.String()+"^"+head+"\n"), "rev-list", "--stdin")
 	if err != nil {
 		return landed, err
 	}
@@ -208,7 +208,7 @@ func (g Runner) Landed(ctx context.Context, ranges []Range) ([]bool, error) {
 			open = append(open, r)
 		}
 	}
-	squashed, err := g.squashed(ctx, head, open)
+	squashed, err := h.squashed(ctx, head, open)
 	for at, r := range ranges {
 		landed[at] = landed[at] || squashed[r]
 	}
@@ -216,11 +216,11 @@ func (g Runner) Landed(ctx context.Context, ranges []Range) ([]bool, error) {
 }
 
 // squashed returns the ranges whose changed files are all, exactly, in one recent commit of head.
-func (g Runner) squashed(ctx context.Context, head string, ranges []Range) (map[Range]bool, error) {
+func (h History) squashed(ctx context.Context, head string, ranges []Range) (map[Range]bool, error) {
 	if len(ranges) == 0 {
 		return nil, nil
 	}
-	commits, history, err := g.firstParents(ctx, fmt.Sprint("--max-count=", recentCommits), head)
+	commits, history, err := h.firstParents(ctx, fmt.Sprint("--max-count=", recentCommits), head)
 	if err != nil {
 		return nil, err
 	}
@@ -228,11 +228,11 @@ func (g Runner) squashed(ctx context.Context, head string, ranges []Range) (map[
 	for _, r := range ranges {
 		fmt.Fprintln(&pairs, r.Tip, r.Base)
 	}
-	steps, err := g.Changes(ctx, pairs.String()+history, "--always")
+	steps, err := h.Changes(ctx, pairs.String()+history, "--always")
 	if err != nil || len(steps) != len(ranges)+len(commits) {
 		return nil, err
 	}
-	files, err := g.Files(ctx, head)
+	files, err := h.git.Files(ctx, head)
 	if err != nil {
 		return nil, err
 	}

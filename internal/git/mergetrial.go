@@ -36,44 +36,50 @@ func (g Runner) TryMerges(ctx context.Context, repo *Repo, pairs [][2]string) []
 		return nil
 	}
 	dir, err := os.MkdirTemp("", "agentflow-merge")
-	var drivers bool
+	var m merger
 	if err == nil {
 		defer os.RemoveAll(dir)
-		g, drivers, err = g.forTrials(ctx, repo, dir)
+		m, err = newMerger(ctx, g, repo, dir)
 	}
 	if err != nil {
 		return slices.Repeat([]MergeTrial{{Err: err}}, len(pairs))
 	}
-	trials := g.mergeTrees(ctx, pairs)
+	trials := m.mergeTrees(ctx, pairs)
 	for at := range trials {
-		trials[at].Drivers = drivers
+		trials[at].Drivers = m.drivers
 	}
 	return trials
 }
 
-// forTrials returns a Runner that writes only below dir, and in which each configured merge driver
-// is replaced by a failure. It reports whether there is such a driver.
-func (g Runner) forTrials(ctx context.Context, repo *Repo, dir string) (_ Runner, drivers bool, err error) {
+// A merger tries merges in a temporary folder. Each configured merge driver is replaced by a failure.
+type merger struct {
+	git Runner
+	// drivers is set if the user has a merge driver.
+	drivers bool
+}
+
+// newMerger returns a merger that writes only below dir.
+func newMerger(ctx context.Context, g Runner, repo *Repo, dir string) (m merger, err error) {
 	config, err := g.Config(ctx)
 	if err != nil {
-		return g, false, err
+		return m, err
 	}
-	g.overrides = slices.Clip(g.overrides)
 	for key := range config {
 		if strings.HasPrefix(key, "merge.") && strings.HasSuffix(key, ".driver") {
-			g.overrides, drivers = append(g.overrides, [2]string{key, "exit 1"}), true
+			g, m.drivers = g.overriding(key, "exit 1"), true
 		}
 	}
 	// Git writes a driver's input files into the working tree, so the trials get one of their own.
 	objects, tree := filepath.Join(dir, "objects"), filepath.Join(dir, "tree")
 	if err := errors.Join(os.Mkdir(objects, 0o700), os.Mkdir(tree, 0o700)); err != nil {
-		return g, false, err
+		return m, err
 	}
-	return g.writingObjectsTo(objects, repo).In(tree), drivers, g.copyAttributes(ctx, tree)
+	m.git = g.writingObjectsTo(objects, repo).In(tree)
+	return m, copyAttributes(ctx, g, tree)
 }
 
 // copyAttributes writes the .gitattributes files of HEAD into dir.
-func (g Runner) copyAttributes(ctx context.Context, dir string) error {
+func copyAttributes(ctx context.Context, g Runner, dir string) error {
 	head, err := g.Resolve(ctx, "HEAD")
 	if err != nil || head == "" {
 		return err // A bare repository's HEAD may name a branch that was never pushed.
@@ -82,25 +88,17 @@ func (g Runner) copyAttributes(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	names := files.Names(func(name string, e Entry) bool { return e.Regular() && path.Base(name) == ".gitattributes" })
-	ids := make([]string, len(names))
-	for at, name := range names {
-		ids[at] = files[name].ID
-	}
-	// A sparse, partial clone lacks the attributes of the folders that it leaves out.
-	here, err := g.present(ctx, ids)
+	names, ids, err := g.Objects().filesCalled(ctx, files, ".gitattributes")
 	if err != nil {
 		return err
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return !here[files[name].ID] })
-	ids = slices.DeleteFunc(ids, func(id string) bool { return !here[id] })
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
 	var writeErr error
-	err = g.Blobs(ctx, ids, maxFile, func(at int, content []byte) {
+	err = g.Objects().Blobs(ctx, ids, maxFile, func(at int, content []byte) {
 		writeErr = errors.Join(writeErr, root.MkdirAll(path.Dir(names[at]), 0o700), root.WriteFile(names[at], content, 0o600))
 	})
 	return errors.Join(err, writeErr)
@@ -108,13 +106,13 @@ func (g Runner) copyAttributes(ctx context.Context, dir string) error {
 
 // mergeTrees returns a trial for each pair. Git stops at the first pair that it cannot merge, as
 // when an object is missing. So after a failure each half of the pairs is tried by itself.
-func (g Runner) mergeTrees(ctx context.Context, pairs [][2]string) []MergeTrial {
+func (m merger) mergeTrees(ctx context.Context, pairs [][2]string) []MergeTrial {
 	const usageStatus = 129
 	lines := make([]string, len(pairs))
 	for at, pair := range pairs {
 		lines[at] = pair[0] + " " + pair[1]
 	}
-	out, err := g.Output(ctx, joinLines(lines), "merge-tree", "--write-tree", "--stdin", "--name-only", "--no-messages")
+	out, err := m.git.Output(ctx, joinLines(lines), "merge-tree", "--write-tree", "--stdin", "--name-only", "--no-messages")
 	switch status := hosttool.Status(err); {
 	case err == nil:
 		var trials []MergeTrial
@@ -122,12 +120,12 @@ func (g Runner) mergeTrees(ctx context.Context, pairs [][2]string) []MergeTrial 
 			return trials
 		}
 	case status == usageStatus:
-		err = finding.Finding{Code: finding.GitTooOld, Problem: g.path + " is too old to try a merge without making it", Next: "install Git 2.39 or newer"}
+		err = finding.Finding{Code: finding.GitTooOld, Problem: m.git.path + " is too old to try a merge without making it", Next: "install Git 2.39 or newer"}
 	case status > 0 && len(pairs) > 1:
-		return append(g.mergeTrees(ctx, pairs[:len(pairs)/2]), g.mergeTrees(ctx, pairs[len(pairs)/2:])...)
+		return append(m.mergeTrees(ctx, pairs[:len(pairs)/2]), m.mergeTrees(ctx, pairs[len(pairs)/2:])...)
 	default:
-		f := g.failure("merge-tree", err)
-		f.Problem = strings.Replace(f.Problem, " in "+g.dir, "", 1) // That folder is a temporary one.
+		f := m.git.failure("merge-tree", err)
+		f.Problem = strings.Replace(f.Problem, " in "+m.git.dir, "", 1) // That folder is a temporary one.
 		err = f
 	}
 	return slices.Repeat([]MergeTrial{{Err: err}}, len(pairs))

@@ -3,97 +3,56 @@ package git
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha1"
 	"crypto/sha256"
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 )
 
-// Lines runs a command whose input and output are lists of lines.
-func (g Runner) Lines(ctx context.Context, input []string, args ...string) ([]string, error) {
-	out, err := g.Output(ctx, joinLines(input), args...)
-	return strings.FieldsFunc(out, func(r rune) bool { return r == '\n' }), err
-}
+// Objects is a repository's object database. It looks objects up by id, reads and packs them, and
+// syncs their files.
+type Objects struct{ git Runner }
 
-func joinLines(lines []string) (text []byte) {
-	for _, line := range lines {
-		text = append(append(text, line...), '\n')
-	}
-	return text
-}
+// Objects returns the object database of the repository that g runs in.
+func (g Runner) Objects() Objects { return Objects{g} }
 
-// A Version is a file or a link as one commit wrote it.
-type Version struct {
-	Path, ID string
-	// MovedFrom lists the paths from which the same commit removed the same content.
-	MovedFrom []string
-	// Removed is shared by all versions of one commit. It is nil if the commit removed no file.
-	Removed *Removals
-}
-
-// Removals are the files and links that one commit removed, as its first parent had them.
-type Removals struct{ Files []Version }
-
-// Versions returns each file and link that one of the commits has and none of its parents has.
-// For a whole history, that is every content that each path ever had.
-func (g Runner) Versions(ctx context.Context, commits []string) ([]Version, error) {
-	out, err := g.Output(ctx, joinLines(commits), "diff-tree", "--stdin", "-r", "-z", "-c", "--root", "--raw", "--no-abbrev", "--no-renames")
-	if err != nil {
-		return nil, err
-	}
-	return parseVersions(out)
-}
-
-// parseVersions reads raw diffs. A change has a colon, a mode and an id for each parent, then the
-// commit's own mode and id, as in "::MODE MODE MODE ID ID ID MM". Its path is the next item.
-func parseVersions(out string) (versions []Version, err error) {
-	removed, first := map[string][]string{}, 0
-	var removals *Removals
-	endCommit := func() {
-		for ; first < len(versions); first++ {
-			versions[first].MovedFrom, versions[first].Removed = removed[versions[first].ID], removals
-		}
-		removed, removals = map[string][]string{}, nil
-	}
-	for items := strings.Split(out, "\x00"); len(items) > 1; items = items[1:] {
-		header := strings.TrimLeft(items[0], ":")
-		parents, f := len(items[0])-len(header), strings.Fields(header)
-		if parents == 0 {
-			endCommit()
-			continue
-		}
-		if len(f) != 2*parents+3 || len(items) < 3 {
-			return nil, fmt.Errorf("git diff-tree printed %q", items[0])
-		}
-		items = items[1:]
-		switch mode, before, id := f[parents], f[parents+1], f[2*parents+1]; mode {
-		case "000000":
-			removed[before] = append(removed[before], items[0])
-			if f[0] != ModeSubmodule {
-				removals = cmp.Or(removals, &Removals{})
-				removals.Files = append(removals.Files, Version{Path: items[0], ID: before})
-			}
-		case ModeSubmodule:
-		default:
-			versions = append(versions, Version{Path: items[0], ID: id})
+// Trees maps each of the commits that the repository has to its tree. The ids may be untrusted
+// text, so anything but a full id is skipped.
+func (o Objects) Trees(ctx context.Context, commits []string) (map[string]string, error) {
+	var asked []string
+	var input strings.Builder
+	for _, id := range commits {
+		if IsID(id) {
+			asked = append(asked, id)
+			fmt.Fprintf(&input, "%s^{commit}^{tree}\n", id)
 		}
 	}
-	endCommit()
-	return versions, nil
+	out, err := o.git.Output(ctx, []byte(input.String()), "cat-file", "--batch-check=%(objectname)")
+	trees := map[string]string{}
+	for at, answer := range strings.Split(out, "\n") {
+		if at < len(asked) && IsID(answer) {
+			trees[asked[at]] = answer
+		}
+	}
+	return trees, err
+}
+
+// HasCommit reports whether id is the full id of a commit in the repository.
+func (o Objects) HasCommit(ctx context.Context, id string) (bool, error) {
+	trees, err := o.Trees(ctx, []string{id})
+	return err == nil && len(trees) > 0, err
 }
 
 // Blobs passes the first limit bytes of each blob to use, in order.
-func (g Runner) Blobs(ctx context.Context, ids []string, limit int64, use func(i int, content []byte)) error {
+func (o Objects) Blobs(ctx context.Context, ids []string, limit int64, use func(i int, content []byte)) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	return g.stream(ctx, joinLines(ids), func(r *bufio.Reader) error {
+	return o.git.stream(ctx, joinLines(ids), func(r *bufio.Reader) error {
 		for i, id := range ids {
 			header, _ := r.ReadString('\n')
 			size, err := strconv.ParseInt(strings.TrimSpace(header), 10, 64)
@@ -116,8 +75,8 @@ func (g Runner) Blobs(ctx context.Context, ids []string, limit int64, use func(i
 // Pack writes exactly the objects ids of repo to a new pack in dir, which must be called "pack".
 // It returns the pack's name, which lacks the endings .pack and .idx. Existing deltas are reused and
 // no new ones are sought, so packing takes little longer than copying.
-func (g Runner) Pack(ctx context.Context, repo *Repo, dir string, ids []string) (string, error) {
-	g.overrides = append(slices.Clip(g.overrides), [2]string{"pack.packSizeLimit", "0"}, [2]string{"pack.writeReverseIndex", "false"})
+func (o Objects) Pack(ctx context.Context, repo *Repo, dir string, ids []string) (string, error) {
+	g := o.git.overriding("pack.packSizeLimit", "0").overriding("pack.writeReverseIndex", "false")
 	// Git makes its temporary pack in the object folder. So dir's parent stands in for that folder,
 	// and the repository, which may be read-only or on another disk, is only read.
 	g = g.writingObjectsTo(filepath.Dir(dir), repo)

@@ -5,6 +5,7 @@ import (
 	"crypto/sha1"
 	"crypto/sha256"
 	"fmt"
+	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -20,30 +21,45 @@ import (
 
 // Partial reports whether the repository is a partial clone.
 func (g Runner) Partial() bool {
-	return g.hasSetting(func(key string) bool {
+	return g.config.hasKey(func(key string) bool {
 		return key == "extensions.partialclone" || strings.HasPrefix(key, "remote.") && strings.HasSuffix(key, ".promisor")
 	})
 }
 
 // Treeless reports whether the repository may also lack trees, as after `git clone --filter=tree:0`.
 func (g Runner) Treeless() bool {
-	return g.hasSetting(func(key string) bool {
+	return g.config.hasKey(func(key string) bool {
 		return strings.HasSuffix(key, ".partialclonefilter") && !strings.HasPrefix(g.config[key], "blob:")
 	})
 }
 
 // present returns those of the blobs or trees ids that the repository has.
-func (g Runner) present(ctx context.Context, ids []string) (PathSet, error) {
-	if !g.Partial() {
+func (o Objects) present(ctx context.Context, ids []string) (PathSet, error) {
+	if !o.git.Partial() {
 		return SetOf(ids), nil
 	}
-	found, err := g.Lines(ctx, ids, "rev-list", "--objects", "--no-object-names", "--ignore-missing", "--missing=allow-any", "--filter=tree:0", "--stdin")
+	found, err := o.git.Lines(ctx, ids, "rev-list", "--objects", "--no-object-names", "--ignore-missing", "--missing=allow-any", "--filter=tree:0", "--stdin")
 	return SetOf(found), err
 }
 
+// filesCalled returns the sorted paths and the ids of the regular files in l that have this base name.
+// It leaves out the files that a sparse, partial clone lacks.
+func (o Objects) filesCalled(ctx context.Context, l Listing, base string) (names, ids []string, err error) {
+	names = l.Names(func(name string, e Entry) bool { return e.Regular() && path.Base(name) == base })
+	for _, name := range names {
+		ids = append(ids, l[name].ID)
+	}
+	here, err := o.present(ctx, ids)
+	if err != nil {
+		return nil, nil, err
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !here[l[name].ID] })
+	return names, slices.DeleteFunc(ids, func(id string) bool { return !here[id] }), nil
+}
+
 // missing returns the objects that the commits' own trees name and the repository lacks.
-func (g Runner) missing(ctx context.Context, commits []string, flags ...string) (PathSet, error) {
-	lines, err := g.Lines(ctx, commits, append([]string{"rev-list", "--objects", "--no-walk", "--quiet", "--missing=print", "--stdin"}, flags...)...)
+func (o Objects) missing(ctx context.Context, commits []string, flags ...string) (PathSet, error) {
+	lines, err := o.git.Lines(ctx, commits, append([]string{"rev-list", "--objects", "--no-walk", "--quiet", "--missing=print", "--stdin"}, flags...)...)
 	ids := PathSet{}
 	for _, line := range lines {
 		ids[strings.TrimPrefix(line, "?")] = true
@@ -56,11 +72,11 @@ const maxSingleChecks = 100
 
 // WithTrees returns those of the commits whose files can be listed, in the same order. Give the
 // most important first: in a clone that has only the upper levels of its trees, it may drop the later ones.
-func (g Runner) WithTrees(ctx context.Context, commits []string) ([]string, error) {
-	if !g.Treeless() || len(commits) == 0 {
+func (o Objects) WithTrees(ctx context.Context, commits []string) ([]string, error) {
+	if !o.git.Treeless() || len(commits) == 0 {
 		return commits, nil
 	}
-	lines, err := g.Lines(ctx, commits, "rev-list", "--no-walk", "--format=%H %T", "--stdin")
+	lines, err := o.git.Lines(ctx, commits, "rev-list", "--no-walk", "--format=%H %T", "--stdin")
 	if err != nil {
 		return nil, err
 	}
@@ -70,16 +86,16 @@ func (g Runner) WithTrees(ctx context.Context, commits []string) ([]string, erro
 			treeOf[commit], trees = tree, append(trees, tree)
 		}
 	}
-	here, err := g.present(ctx, trees)
+	here, err := o.present(ctx, trees)
 	if commits = slices.DeleteFunc(slices.Clone(commits), func(id string) bool { return !here[treeOf[id]] }); err != nil || len(commits) == 0 {
 		return nil, err
 	}
-	if missing, err := g.missing(ctx, commits, "--filter=blob:none"); len(missing) == 0 {
+	if missing, err := o.missing(ctx, commits, "--filter=blob:none"); len(missing) == 0 {
 		return commits, err
 	}
 	var whole []string
 	for _, id := range commits[:min(len(commits), maxSingleChecks)] {
-		if missing, err := g.missing(ctx, []string{id}, "--filter=blob:none"); err != nil {
+		if missing, err := o.missing(ctx, []string{id}, "--filter=blob:none"); err != nil {
 			return nil, err
 		} else if len(missing) == 0 {
 			whole = append(whole, id)
@@ -94,7 +110,7 @@ func (g Runner) ExplainCheckout(ctx context.Context, commit string, cause error)
 	if cause == nil || !g.Partial() {
 		return cause
 	}
-	missing, _ := g.missing(ctx, []string{commit})
+	missing, _ := g.Objects().missing(ctx, []string{commit})
 	from := fmt.Sprintf("%x", sha1.Sum([]byte("tree 0\x00")))
 	if len(commit) != len(from) {
 		from = fmt.Sprintf("%x", sha256.Sum256([]byte("tree 0\x00")))
@@ -102,7 +118,7 @@ func (g Runner) ExplainCheckout(ctx context.Context, commit string, cause error)
 	// What a sparse checkout's own commit lacks lies outside its patterns, and must not be fetched.
 	if sparse, _ := g.Sparse(ctx); sparse != nil {
 		from = "HEAD"
-		unwanted, _ := g.missing(ctx, []string{from})
+		unwanted, _ := g.Objects().missing(ctx, []string{from})
 		for id := range unwanted {
 			delete(missing, id)
 		}

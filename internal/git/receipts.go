@@ -15,11 +15,11 @@ const ReviewTrailer = "Agentflow-Reviewed: "
 //
 // A commit that changes a file is never skipped, whatever its message says. A tip that the
 // repository lacks maps to itself. It makes one git call, and one more for each review in a row.
-func (g Runner) SkipReviews(ctx context.Context, tips ...string) (map[string]string, error) {
+func (h History) SkipReviews(ctx context.Context, tips ...string) (map[string]string, error) {
 	commits := map[string]reviewFacts{}
 	for wanted := tips; len(wanted) > 0; {
 		var err error
-		if wanted, err = g.readReviewFacts(ctx, wanted, commits); err != nil {
+		if wanted, err = h.readReviewFacts(ctx, wanted, commits); err != nil {
 			return nil, err
 		}
 	}
@@ -38,7 +38,7 @@ func (g Runner) SkipReviews(ctx context.Context, tips ...string) (map[string]str
 type reviewFacts struct{ tree, parent string }
 
 // readReviewFacts adds ids to commits. It returns the parents that must be read next.
-func (g Runner) readReviewFacts(ctx context.Context, ids []string, commits map[string]reviewFacts) (next []string, err error) {
+func (h History) readReviewFacts(ctx context.Context, ids []string, commits map[string]reviewFacts) (next []string, err error) {
 	var asked []string
 	for _, id := range ids {
 		if _, known := commits[id]; IsID(id) && !known {
@@ -48,7 +48,7 @@ func (g Runner) readReviewFacts(ctx context.Context, ids []string, commits map[s
 	if len(asked) == 0 {
 		return nil, nil
 	}
-	out, err := g.Output(ctx, joinLines(asked), "rev-list", "--no-walk", "--ignore-missing", "--stdin", "--format=%x00%H %T %P%n%B")
+	out, err := h.git.Output(ctx, joinLines(asked), "rev-list", "--no-walk", "--ignore-missing", "--stdin", "--format=%x00%H %T %P%n%B")
 	for _, record := range strings.Split(out, "\x00")[1:] {
 		header, message, _ := strings.Cut(record, "\n")
 		fields := strings.Fields(header)

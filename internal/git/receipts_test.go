@@ -29,7 +29,7 @@ func TestSkipReviewsSkipsOnlyEmptyReviewCommits(t *testing.T) {
 	check(t, err)
 	g, err := repo.Runner(t.Context())
 	check(t, err)
-	works, err := g.SkipReviews(t.Context(), tips...)
+	works, err := g.History().SkipReviews(t.Context(), tips...)
 	check(t, err)
 	for at, tip := range tips {
 		if want, ok := skipped[tip]; ok && works[tip] != want || !ok && works[tip] != tip {

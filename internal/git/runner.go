@@ -31,7 +31,7 @@ type Runner struct {
 	overrides [][2]string
 	// gitDir and config, the user's settings, are set by ForCheckout.
 	gitDir string
-	config map[string]string
+	config userConfig
 	lfs    lfs.Store
 }
 
@@ -162,6 +162,19 @@ func (g Runner) List(ctx context.Context, input []string, args ...string) ([]str
 	out, err := g.Output(ctx, stdin, args...)
 	items := strings.Split(out, "\x00")
 	return items[:len(items)-1], err
+}
+
+// Lines runs a command whose input and output are lists of lines.
+func (g Runner) Lines(ctx context.Context, input []string, args ...string) ([]string, error) {
+	out, err := g.Output(ctx, joinLines(input), args...)
+	return strings.FieldsFunc(out, func(r rune) bool { return r == '\n' }), err
+}
+
+func joinLines(lines []string) (text []byte) {
+	for _, line := range lines {
+		text = append(append(text, line...), '\n')
+	}
+	return text
 }
 
 // Feed runs a command with paths on its standard input. It does nothing if there are none.

@@ -55,8 +55,9 @@ func (g Runner) Signer(ctx context.Context, repo *Repo, writable ...string) (*Si
 	}
 	// GnuPG's folder holds settings that name further programs.
 	obeyed := []string{program, os.Getenv("GNUPGHOME")}
+	s := &Signer{g}
 	if format == "ssh" {
-		if g, obeyed, err = g.withSSHKey(repo.Top, program); err != nil {
+		if obeyed, err = s.findSSHKey(repo.Top, program); err != nil {
 			return nil, err
 		}
 	}
@@ -67,25 +68,26 @@ func (g Runner) Signer(ctx context.Context, repo *Repo, writable ...string) (*Si
 	}
 	for _, variable := range signerVariables {
 		if value := os.Getenv(variable); value != "" {
-			g = g.With(variable + "=" + value)
+			s.git = s.git.With(variable + "=" + value)
 		}
 	}
 	// The program starts in the working tree, so that is a folder which no worker can write.
-	return &Signer{g.overriding("gpg."+format+".program", program).In(repo.CommonDir)}, nil
+	s.git = s.git.overriding("gpg."+format+".program", program).In(repo.CommonDir)
+	return s, nil
 }
 
-// withSSHKey returns a Runner that finds the user's key from any folder, and the files that signing runs.
-func (g Runner) withSSHKey(top, program string) (_ Runner, programs []string, err error) {
-	key, command := g.config["user.signingkey"], g.config["gpg.ssh.defaultkeycommand"]
+// findSSHKey makes the user's key usable from any folder. It returns the files that signing runs.
+func (s *Signer) findSSHKey(top, program string) (programs []string, err error) {
+	key, command := s.git.config["user.signingkey"], s.git.config["gpg.ssh.defaultkeycommand"]
 	switch {
 	case key == "" && command == "":
-		return g, nil, unusableSigner("user.signingKey is not set", "name your key with: git config user.signingKey PATH")
+		return nil, unusableSigner("user.signingKey is not set", "name your key with: git config user.signingKey PATH")
 	case key == "":
-		return g, append(filesNamed(top, command), program), nil
+		return append(filesNamed(top, command), program), nil
 	case !strings.HasPrefix(key, "key::") && !strings.HasPrefix(key, "ssh-"):
-		g = g.overriding("user.signingKey", fsutil.Absolute(top, key))
+		s.git = s.git.overriding("user.signingKey", fsutil.Absolute(top, key))
 	}
-	return g, []string{program}, nil
+	return []string{program}, nil
 }
 
 // leadsInto reports whether file, or a link on the way to it, is in one of the folders.

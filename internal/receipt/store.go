@@ -24,7 +24,7 @@ func (r *Receipt) Keep(ctx context.Context, g git.Runner) error {
 	}
 	blob, err := g.Output(ctx, []byte(r.text), "hash-object", "-w", "--stdin")
 	if err == nil {
-		err = g.SyncObjects(ctx)
+		err = g.Objects().Sync(ctx)
 	}
 	if err != nil {
 		return err
@@ -47,7 +47,7 @@ func Kept(ctx context.Context, g git.Runner, wanted func(tree string) bool) (map
 		}
 	}
 	kept := map[string][]string{}
-	return kept, g.Blobs(ctx, blobs, MaxBytes+1, func(i int, content []byte) { kept[trees[i]] = append(kept[trees[i]], string(content)) })
+	return kept, g.Objects().Blobs(ctx, blobs, MaxBytes+1, func(i int, content []byte) { kept[trees[i]] = append(kept[trees[i]], string(content)) })
 }
 
 // ReadTree returns the subject of a receipt for the tree with this id.

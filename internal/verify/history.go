@@ -90,7 +90,7 @@ func (h *history) read(ctx context.Context, ids []string) error {
 			unknown = append(unknown, id)
 		}
 	}
-	return h.git.ReadCommits(ctx, unknown, func(c git.Commit) { h.commits[c.ID] = newCommit(c) })
+	return h.git.Objects().ReadCommits(ctx, unknown, func(c git.Commit) { h.commits[c.ID] = newCommit(c) })
 }
 
 // get returns a commit, or errShallow if the clone lacks it.
@@ -176,7 +176,7 @@ func (h *history) isForeign(ctx context.Context, r *Signed) (bool, error) {
 	if h.roots == nil {
 		ids, err := h.git.Lines(ctx, nil, "rev-list", "--max-parents=0", h.tip, "--")
 		h.roots = map[string]bool{}
-		if err := errors.Join(err, h.git.ReadCommits(ctx, ids, func(c git.Commit) { h.roots[c.Tree] = true })); err != nil {
+		if err := errors.Join(err, h.git.Objects().ReadCommits(ctx, ids, func(c git.Commit) { h.roots[c.Tree] = true })); err != nil {
 			return false, err
 		}
 	}
@@ -189,6 +189,6 @@ func (h *history) elsewhere(ctx context.Context) (envelopes []string, err error)
 	if err != nil {
 		return nil, err
 	}
-	err = h.git.ReadCommits(ctx, ids, func(c git.Commit) { envelopes = append(envelopes, receipt.Find(c.Message)...) })
+	err = h.git.Objects().ReadCommits(ctx, ids, func(c git.Commit) { envelopes = append(envelopes, receipt.Find(c.Message)...) })
 	return envelopes, err
 }

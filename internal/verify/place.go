@@ -83,7 +83,7 @@ func (j *judge) undone(ctx context.Context, c *commit, s *Signed, below string) 
 	case start == nil:
 		return "", nil // The base was squashed into c.
 	}
-	if kept, err := j.git.Keeps(ctx, c.ID, git.Range{Base: start.ID, Tip: below}); kept || err != nil {
+	if kept, err := j.git.History().Keeps(ctx, c.ID, git.Range{Base: start.ID, Tip: below}); kept || err != nil {
 		return "", err
 	}
 	return fmt.Sprintf("it undoes later changes, from %.12s..%.12s", start.ID, below), nil

@@ -72,7 +72,7 @@ func (c *checkout) branches(ctx context.Context) (_ []git.Branch, err error) {
 }
 
 func (c *checkout) incoming(ctx context.Context, tips []string) (git.Incoming, error) {
-	return c.git.Incoming(ctx, tips)
+	return c.git.History().Incoming(ctx, tips)
 }
 
 func (c *checkout) tryMerges(ctx context.Context, pairs [][2]string) []git.MergeTrial {
@@ -84,9 +84,9 @@ func (c *checkout) changes(ctx context.Context, ranges []git.Range) ([][]git.Cha
 	for _, r := range ranges {
 		fmt.Fprintln(&pairs, r.Tip, r.Base)
 	}
-	return c.git.Changes(ctx, pairs.String(), "--always")
+	return c.git.History().Changes(ctx, pairs.String(), "--always")
 }
 
 func (c *checkout) holds(ctx context.Context, head, tip string) (bool, error) {
-	return c.git.Contains(ctx, head, tip)
+	return c.git.History().Contains(ctx, head, tip)
 }

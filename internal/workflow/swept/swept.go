@@ -78,7 +78,7 @@ func (p Project) WorkIn(ctx context.Context, head string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	works, err := g.SkipReviews(ctx, head)
+	works, err := g.History().SkipReviews(ctx, head)
 	return works[head], err
 }
 

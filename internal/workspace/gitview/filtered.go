@@ -30,7 +30,7 @@ func (u *update) filteredFiles(ctx context.Context, x index) (git.PathSet, error
 			names = append(names, v.Path)
 		}
 	}
-	filters, err := u.git.With("GIT_INDEX_FILE="+x.file).UsersFilters(ctx, names)
+	filters, err := u.git.With("GIT_INDEX_FILE="+x.file).Filters().RunByUser(ctx, names)
 	return git.SetOf(slices.Collect(maps.Keys(filters))), err
 }
 

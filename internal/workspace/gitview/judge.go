@@ -86,7 +86,7 @@ func (u *update) judge(ctx context.Context, versions []git.Version) (verdicts, e
 			}
 		}
 	}
-	err := u.git.Blobs(ctx, ids, maxContent, func(i int, content []byte) {
+	err := u.git.Objects().Blobs(ctx, ids, maxContent, func(i int, content []byte) {
 		rel, _ := u.src.inWorkspace(undecided[i].Path)
 		record(undecided[i], u.src.Hides(rel, func() ([]byte, error) { return content, nil }))
 	})

@@ -107,7 +107,7 @@ func (u *update) scan(ctx context.Context, lines []string) (l layer, err error) 
 	}
 	chunks := slices.Collect(slices.Chunk(commits, max(1000, len(commits)/(2*runtime.NumCPU())+1)))
 	found, errs := make([][]git.Version, len(chunks)), make([]error, len(chunks))
-	parallel.Each(len(chunks), func(i int) { found[i], errs[i] = g.Versions(ctx, chunks[i]) })
+	parallel.Each(len(chunks), func(i int) { found[i], errs[i] = g.History().Versions(ctx, chunks[i]) })
 	if err := errors.Join(errs...); err != nil {
 		return l, err
 	}
@@ -147,7 +147,7 @@ func (u *update) packLayers(ctx context.Context, layers []layer, secret set) (ch
 			}
 		}
 		l.Omitted, changed = slices.Collect(maps.Keys(omitted)), true
-		if l.Pack, err = u.git.Pack(ctx, u.src.Repo, u.cache.packs(), ids); err != nil {
+		if l.Pack, err = u.git.Objects().Pack(ctx, u.src.Repo, u.cache.packs(), ids); err != nil {
 			return false, err
 		}
 		if err := u.cache.saveList(l); err != nil {

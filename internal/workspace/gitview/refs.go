@@ -114,7 +114,7 @@ func readRefs(ctx context.Context, g git.Runner, repo *git.Repo, unnamed []strin
 	}
 	if err == nil && len(unnamed) > 0 {
 		var trees map[string]string
-		trees, err = g.Trees(ctx, unnamed)
+		trees, err = g.Objects().Trees(ctx, unnamed)
 		r.unnamed = slices.Collect(maps.Keys(trees))
 	}
 	r.pending = map[string][]string{}

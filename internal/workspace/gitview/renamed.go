@@ -36,7 +36,7 @@ func (u *update) editedRenames(ctx context.Context, hidden []git.Version) (secre
 		}
 	}
 	var names, words set
-	err = u.git.Blobs(ctx, ids, maxContent, func(i int, content []byte) {
+	err = u.git.Objects().Blobs(ctx, ids, maxContent, func(i int, content []byte) {
 		s := steps[i]
 		if i == 0 || s.commit != steps[i-1].commit {
 			names, words = set{}, set{}

@@ -42,7 +42,7 @@ func (u *update) sparsePatterns(ctx context.Context, r refs, x index, frozen []s
 	const perCommand = 200 // A command line's length is limited.
 	others := slices.DeleteFunc(r.tips(), func(id string) bool { return id == r.head.commit || u.treeless[id] })
 	for _, search := range slices.AppendSeq(searches, slices.Chunk(pathspecs, perCommand)) {
-		if differs, err := u.git.AnyDiffers(ctx, r.head.commit, others, search); differs || err != nil {
+		if differs, err := u.git.History().AnyDiffers(ctx, r.head.commit, others, search); differs || err != nil {
 			return lines(patterns), err
 		}
 	}

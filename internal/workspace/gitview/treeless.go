@@ -23,7 +23,7 @@ func (u *update) findTreeless(ctx context.Context, r refs) (string, error) {
 		return "", err
 	}
 	needed := slices.DeleteFunc(append([]string{r.head.commit}, r.unnamed...), func(id string) bool { return id == "" })
-	whole, err := u.git.WithTrees(ctx, append(needed, all...))
+	whole, err := u.git.Objects().WithTrees(ctx, append(needed, all...))
 	u.treeless = set(git.SetOf(all))
 	for _, id := range whole {
 		delete(u.treeless, id)

@@ -258,7 +258,7 @@ func (u *update) packRest(ctx context.Context, rest set, r refs, secret set) ([]
 	if len(rest) == 0 {
 		return nil, nil
 	}
-	name, err := u.git.Pack(ctx, u.src.Repo, filepath.Join(u.dir, "pack"), slices.Collect(maps.Keys(rest)))
+	name, err := u.git.Objects().Pack(ctx, u.src.Repo, filepath.Join(u.dir, "pack"), slices.Collect(maps.Keys(rest)))
 	dir, _ := fsutil.Rel(u.cache.dir, u.dir)
 	return []string{filepath.Join(dir, "pack", name)}, err
 }

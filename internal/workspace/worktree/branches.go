@@ -75,7 +75,7 @@ func (b branches) landed(ctx context.Context, head, tip string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if found, err := b.git.Contains(ctx, head, tip); found || err != nil {
+	if found, err := b.git.History().Contains(ctx, head, tip); found || err != nil {
 		return found, err
 	}
 	tasks, err := knownTasks(ctx, b.git, b.own.dir())
@@ -88,8 +88,8 @@ func (b branches) landed(ctx context.Context, head, tip string) (bool, error) {
 	}))
 	for _, w := range works {
 		// A retired task's commit may have been collected, and then this fails.
-		if fork, _ := b.git.MergeBase(ctx, tip, w.tip); fork == tip && w.tip != tip {
-			if found, err := b.git.Contains(ctx, head, w.tip); found || err != nil {
+		if fork, _ := b.git.History().MergeBase(ctx, tip, w.tip); fork == tip && w.tip != tip {
+			if found, err := b.git.History().Contains(ctx, head, w.tip); found || err != nil {
 				return found, err
 			}
 		}

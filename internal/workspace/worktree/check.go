@@ -31,7 +31,7 @@ func (s Store) Check(ctx context.Context, writable func(rel string) bool) (notes
 	}
 	worktrees, _, _ := fsutil.Resolve(filepath.Join(s.StateDir, state.WorktreesDir)) // Open reports a folder that cannot be used.
 	_, signingErr := g.Signer(ctx, s.Repo, worktrees)
-	unserved, err := g.UnservedFiles(ctx, prefix)
+	unserved, err := g.Filters().UnservedFiles(ctx, prefix)
 	var found finding.List
 	for _, filter := range slices.Sorted(maps.Keys(unserved)) {
 		var all, granted []string

@@ -60,7 +60,7 @@ func TestASparseCheckoutStaysSparse(t *testing.T) {
 			same(t, extra)
 			same(t, files(t, dir), "top", "src/a", "other/new")
 			check(t, tree.Close(t.Context()))
-			check(t, tree.checkout.CheckReadable(t.Context(), p.git("rev-parse", tree.Branch), base))
+			check(t, tree.checkout.Objects().CheckReadable(t.Context(), p.git("rev-parse", tree.Branch), base))
 			equal(t, status(t, tree), "")
 
 			// The work is there for the next attempt and for a review, although it is outside the patterns.

@@ -137,17 +137,17 @@ func (c committer) checkFilters(ctx context.Context, written []string) error {
 	if err != nil {
 		return err
 	}
-	before, err := base.FiltersOf(ctx, files, "--cached")
+	before, err := base.Filters().Of(ctx, files, "--cached")
 	if err != nil {
 		return err
 	}
-	after, err := c.folder.git.FiltersOf(ctx, files)
+	after, err := c.folder.git.Filters().Of(ctx, files)
 	if err != nil {
 		return err
 	}
 	var found finding.List
 	for _, name := range files {
-		filters := slices.DeleteFunc([]string{before[name], after[name]}, func(filter string) bool { return filter == "" || base.Serves(filter) })
+		filters := slices.DeleteFunc([]string{before[name], after[name]}, func(filter string) bool { return filter == "" || base.Filters().Serves(filter) })
 		if len(filters) == 0 {
 			continue
 		}
@@ -174,7 +174,7 @@ func (c committer) writeTree(ctx context.Context, written, removed []string) (tr
 	if err != nil {
 		return "", nil, err
 	}
-	if err := g.RemoveEmptyObjects(ctx); err != nil {
+	if err := g.Objects().RemoveEmpty(ctx); err != nil {
 		return "", nil, err
 	}
 	// Git closes the gap after each removal, which is cheapest from the end.

@@ -56,7 +56,7 @@ func Current(ctx context.Context, workspace string, subjects []task.Series) (map
 	for at, s := range found {
 		ranges[at] = git.Range{Base: s.Work.Base, Tip: s.Work.Commit}
 	}
-	landed, err := g.Landed(ctx, ranges)
+	landed, err := g.History().Landed(ctx, ranges)
 	for at, s := range found {
 		s.Merged = landed[at]
 		states[s.Work.Series] = s
@@ -74,7 +74,7 @@ func readSeries(ctx context.Context, g git.Runner, proved []task.Work) ([]Series
 	for _, w := range proved {
 		commits = append(commits, w.Commit, w.Base, refs[w.Series].tip)
 	}
-	trees, err := g.Trees(ctx, commits)
+	trees, err := g.Objects().Trees(ctx, commits)
 	found := make([]SeriesState, len(proved))
 	for at, w := range proved {
 		s := SeriesState{Work: task.Work{Series: w.Series}, Ref: refs[w.Series].name, Missing: w.Commit != "" && trees[w.Commit] == ""}
@@ -105,7 +105,7 @@ func (s Store) Span(ctx context.Context, series, base, commit string) (task.Work
 	if err != nil {
 		return w, err
 	}
-	trees, err := g.Trees(ctx, []string{commit})
+	trees, err := g.Objects().Trees(ctx, []string{commit})
 	if err != nil || trees[commit] == "" {
 		return w, err
 	}

@@ -60,7 +60,7 @@ func (d *dependencies) find(ctx context.Context, req Request) error {
 // lacking returns the works that commit does not contain.
 func (d *dependencies) lacking(ctx context.Context, commit string) (lacks []work, err error) {
 	// A commit that descends from HEAD contains every merged work.
-	fork, err := d.locator.branches.git.MergeBase(ctx, commit, d.locator.head)
+	fork, err := d.locator.branches.git.History().MergeBase(ctx, commit, d.locator.head)
 	for _, w := range d.works {
 		if err != nil || w.merged && fork == d.locator.head {
 			continue

@@ -17,10 +17,10 @@ import (
 // Compare returns the files that differ between two commits, and false if the repository lacks
 // from. It does not read files that are hidden or outside the workspace.
 func (v *View) Compare(ctx context.Context, from, to string, hidden func(rel string) bool) ([]diff.File, bool, error) {
-	if here, err := v.checkout.HasCommit(ctx, from); !here {
+	if here, err := v.checkout.Objects().HasCommit(ctx, from); !here {
 		return nil, false, err
 	}
-	steps, err := v.checkout.Changes(ctx, to+" "+from+"\n")
+	steps, err := v.checkout.History().Changes(ctx, to+" "+from+"\n")
 	if err != nil || len(steps) == 0 {
 		return nil, true, err
 	}

@@ -178,9 +178,9 @@ func (in *inspector) looseWork(ctx context.Context, s *Status) (err error) {
 
 // unreachable describes the commits of head that no branch or tag holds.
 func (in *inspector) unreachable(ctx context.Context, head string) ([]string, error) {
-	commits, err := in.checkout.Log(ctx, head, "--not", "--branches", "--tags")
+	commits, err := in.checkout.History().Log(ctx, head, "--not", "--branches", "--tags")
 	if len(commits) > 0 && in.head != "" {
-		if merged, err := in.checkout.Contains(ctx, in.head, head); merged || err != nil {
+		if merged, err := in.checkout.History().Contains(ctx, in.head, head); merged || err != nil {
 			return []string{}, err
 		}
 	}

@@ -61,7 +61,7 @@ func (f *folder) pointerFiles(ctx context.Context) (found []pointerFile, err err
 		if err != nil {
 			return nil, err
 		}
-		filters, err := g.FiltersOf(ctx, names, "--cached")
+		filters, err := g.Filters().Of(ctx, names, "--cached")
 		if err != nil {
 			return nil, err
 		}

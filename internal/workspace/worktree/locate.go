@@ -31,7 +31,7 @@ func FetchAdvice(series string) string {
 // arrived reports whether the series' proved commit is in this repository. A missing commit is an
 // error, unless HEAD has the same work under another id, as after a squash.
 func (l *locator) arrived(ctx context.Context, s task.Series) (bool, error) {
-	if here, err := l.branches.git.HasCommit(ctx, s.Last.Commit); here || err != nil {
+	if here, err := l.branches.git.Objects().HasCommit(ctx, s.Last.Commit); here || err != nil {
 		return here, err
 	}
 	if l.history == nil {
@@ -59,10 +59,10 @@ func (l *locator) newer(ctx context.Context, series, tip, proved string) (string
 	if tip == "" {
 		return proved, nil
 	}
-	if behind, err := l.branches.git.IsAncestor(ctx, tip, proved); behind || err != nil {
+	if behind, err := l.branches.git.History().IsAncestor(ctx, tip, proved); behind || err != nil {
 		return proved, err
 	}
-	if holds, err := l.branches.git.Contains(ctx, tip, proved); holds || err != nil {
+	if holds, err := l.branches.git.History().Contains(ctx, tip, proved); holds || err != nil {
 		return tip, err
 	}
 	// Another machine has gone on without the review commits that are here.
@@ -165,7 +165,7 @@ func (l *locator) latest(ctx context.Context, s task.Series, tip string) (string
 		return remote + proved, err
 	}
 	// What was pushed on top must stay, or the branch could not be pushed again.
-	if ahead, err := l.branches.git.IsAncestor(ctx, proved, remote); ahead || err != nil {
+	if ahead, err := l.branches.git.History().IsAncestor(ctx, proved, remote); ahead || err != nil {
 		return remote, err
 	}
 	return proved, nil
@@ -174,14 +174,14 @@ func (l *locator) latest(ctx context.Context, s task.Series, tip string) (string
 // baseOf returns the commit at which the work at tip began. That is the recorded base if tip
 // descends from it, and otherwise the commit where tip forked from head.
 func baseOf(ctx context.Context, g git.Runner, head, tip, recorded string) (string, error) {
-	if here, err := g.HasCommit(ctx, recorded); err != nil {
+	if here, err := g.Objects().HasCommit(ctx, recorded); err != nil {
 		return "", err
 	} else if here {
-		if below, err := g.IsAncestor(ctx, recorded, tip); below || err != nil {
+		if below, err := g.History().IsAncestor(ctx, recorded, tip); below || err != nil {
 			return recorded, err
 		}
 	}
-	fork, err := g.MergeBase(ctx, tip, head)
+	fork, err := g.History().MergeBase(ctx, tip, head)
 	if err == nil && fork == "" {
 		err = finding.Finding{
 			Code: finding.CommitMissing, Problem: fmt.Sprintf("commit %.12s has no history here in common with HEAD", tip),

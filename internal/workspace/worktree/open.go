@@ -306,7 +306,7 @@ func (o *opener) readBranch(ctx context.Context, tip string) (_ *version, err er
 		for _, w := range o.dependencies.works {
 			commits = append(commits, w.tip)
 		}
-		shared, err := o.checkout.MergeBase(ctx, commits...)
+		shared, err := o.checkout.History().MergeBase(ctx, commits...)
 		if err != nil {
 			return nil, err
 		}

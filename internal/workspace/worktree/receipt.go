@@ -53,7 +53,7 @@ func (a Attester) move(ctx context.Context, g git.Runner, s *slot, from, to stri
 }
 
 func (s *slot) moveToReceipt(ctx context.Context, g git.Runner, from, to string) error {
-	if err := g.SyncObjects(ctx); err != nil {
+	if err := g.Objects().Sync(ctx); err != nil {
 		return err
 	}
 	err := g.SetRef(ctx, "agentflow: receipt", s.ref(), to, from)
@@ -111,7 +111,7 @@ func (t *Task) earlierTrees(ctx context.Context) (receipt.Predicate, error) {
 	}
 	var changes []git.Commit
 	proved := map[string]bool{}
-	err = t.checkout.ReadCommits(ctx, ids, func(c git.Commit) {
+	err = t.checkout.Objects().ReadCommits(ctx, ids, func(c git.Commit) {
 		if len(changes) == 0 || c.Tree != changes[len(changes)-1].Tree {
 			changes = append(changes, c)
 		}
@@ -135,7 +135,7 @@ func (t *Task) earlierTrees(ctx context.Context) (receipt.Predicate, error) {
 // withTrailer stores a commit like the tip, whose message must end with a trailer, with one more.
 func (t *Task) withTrailer(ctx context.Context, line string) (string, error) {
 	var tip git.Commit
-	if err := t.checkout.ReadCommits(ctx, []string{t.slot.record.Tip}, func(c git.Commit) { tip = c }); err != nil {
+	if err := t.checkout.Objects().ReadCommits(ctx, []string{t.slot.record.Tip}, func(c git.Commit) { tip = c }); err != nil {
 		return "", err
 	}
 	return t.slot.commit(ctx, t.checkout, tip.Tree, tip.Parents[0], tip.Message+line)
@@ -163,7 +163,7 @@ func (s Store) FinishMove(ctx context.Context, m run.BranchMove) (moved bool, er
 		return tip == m.To, err
 	}
 	// A power cut may have lost the new commit.
-	if whole, err := g.HasCommit(ctx, m.To); !whole {
+	if whole, err := g.Objects().HasCommit(ctx, m.To); !whole {
 		return false, err
 	}
 	err = slot.moveToReceipt(ctx, g, m.From, m.To)

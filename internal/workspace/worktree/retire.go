@@ -119,7 +119,7 @@ func (in *inspector) unmerged(ctx context.Context, s Status) error {
 			Next: "switch to the branch that you merge into; or, " + keep,
 		}
 	}
-	commits, err := in.checkout.Log(ctx, s.Tip, "^"+in.head)
+	commits, err := in.checkout.History().Log(ctx, s.Tip, "^"+in.head)
 	if err != nil {
 		return err
 	}

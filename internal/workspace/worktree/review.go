@@ -19,7 +19,7 @@ import (
 )
 
 // A review's receipt is carried by a review commit: an empty commit on top of the reviewed branch.
-// See [git.Runner.SkipReviews].
+// See [git.History.SkipReviews].
 
 // A ReviewReceipt says where AttachReview put a receipt.
 type ReviewReceipt struct {
@@ -114,7 +114,7 @@ func (s *slot) placeForReview(ctx context.Context, g git.Runner, seen string) (p
 // returns "" if there is none, or if the local branch must not be replaced.
 func (s *slot) parentForReview(ctx context.Context, g git.Runner, tip, seen string) (string, error) {
 	if tip != "" {
-		if holds, err := g.IsAncestor(ctx, seen, tip); err != nil {
+		if holds, err := g.History().IsAncestor(ctx, seen, tip); err != nil {
 			return "", err
 		} else if holds {
 			return s.withFetchedReviews(ctx, g, tip)
@@ -125,7 +125,7 @@ func (s *slot) parentForReview(ctx context.Context, g git.Runner, tip, seen stri
 	}
 	fetched, err := s.fetchedTips(ctx, g)
 	for _, remote := range fetched {
-		if holds, err := g.IsAncestor(ctx, seen, remote); holds || err != nil {
+		if holds, err := g.History().IsAncestor(ctx, seen, remote); holds || err != nil {
 			return remote, err
 		}
 	}
@@ -145,7 +145,7 @@ func (s *slot) madeForReview(ctx context.Context, g git.Runner, tip, seen string
 	} else if err != nil {
 		return false, err
 	}
-	return g.IsAncestor(ctx, work, seen)
+	return g.History().IsAncestor(ctx, work, seen)
 }
 
 // withFetchedReviews returns a fetched tip of the branch that only adds review commits to tip, or
@@ -155,12 +155,12 @@ func (s *slot) withFetchedReviews(ctx context.Context, g git.Runner, tip string)
 	if fetched = slices.DeleteFunc(fetched, func(remote string) bool { return remote == tip }); len(fetched) == 0 {
 		return tip, err
 	}
-	works, err := g.SkipReviews(ctx, append(fetched, tip)...)
+	works, err := g.History().SkipReviews(ctx, append(fetched, tip)...)
 	for _, remote := range fetched {
 		if err != nil || works[remote] != works[tip] {
 			continue
 		}
-		if ahead, err := g.IsAncestor(ctx, tip, remote); ahead || err != nil {
+		if ahead, err := g.History().IsAncestor(ctx, tip, remote); ahead || err != nil {
 			return remote, err
 		}
 	}
@@ -187,7 +187,7 @@ func (s *slot) beingRebased() bool {
 
 // workOf returns the first commit, from tip down, that is not a review commit.
 func workOf(ctx context.Context, g git.Runner, tip string) (string, error) {
-	works, err := g.SkipReviews(ctx, tip)
+	works, err := g.History().SkipReviews(ctx, tip)
 	return works[tip], err
 }
 
@@ -197,7 +197,7 @@ func holdsWork(ctx context.Context, g git.Runner, commit, tip string) (bool, err
 	if err != nil {
 		return false, err
 	}
-	return g.IsAncestor(ctx, work, commit)
+	return g.History().IsAncestor(ctx, work, commit)
 }
 
 // workRefs returns the branch of each proved work's series, as seriesRefs does, but with the review
@@ -215,13 +215,13 @@ func workRefs(ctx context.Context, g git.Runner, proved []task.Work) (map[string
 			commits = append(commits, fetched.tip)
 		}
 	}
-	works, err := g.SkipReviews(ctx, commits...)
+	works, err := g.History().SkipReviews(ctx, commits...)
 	refs := make(map[string]seriesRef, len(proved))
 	for _, w := range proved {
 		ref := all[w.Series]
 		if work := works[ref.tip]; ref.fetched != nil && work != ref.tip && work != w.Commit && git.IsID(w.Commit) {
 			// This fails if the proved commit has not been fetched.
-			if behind, _ := g.IsAncestor(ctx, work, w.Commit); behind {
+			if behind, _ := g.History().IsAncestor(ctx, work, w.Commit); behind {
 				ref = *ref.fetched
 			}
 		}
@@ -244,7 +244,7 @@ func (o *opener) takeUpReviews(ctx context.Context, tip string) (string, error) 
 	if err != nil || latest == r.Accepted {
 		return latest, err
 	}
-	works, err := o.checkout.SkipReviews(ctx, latest, r.Accepted)
+	works, err := o.checkout.History().SkipReviews(ctx, latest, r.Accepted)
 	if err == nil && works[latest] == works[r.Accepted] {
 		r.Accepted = latest
 	}

@@ -59,7 +59,7 @@ func newTree(ctx context.Context, s *slot, f *folder, base *version, fork git.Li
 
 // forkFiles lists the commit that `git merge-base` finds for args, or else base.
 func forkFiles(ctx context.Context, g git.Runner, base *version, args ...string) (git.Listing, error) {
-	fork, err := g.MergeBase(ctx, args...)
+	fork, err := g.History().MergeBase(ctx, args...)
 	if err != nil || fork == "" || fork == base.id {
 		return base.files, err
 	}

@@ -277,7 +277,7 @@ func (a Abandoned) CheckCommit(ctx context.Context, commit run.Commit) error {
 		return err
 	}
 	branch := "refs/heads/" + commit.Branch
-	if err := g.CheckReadable(ctx, commit.ID, commit.Base); err != nil {
+	if err := g.Objects().CheckReadable(ctx, commit.ID, commit.Base); err != nil {
 		return finding.Finding{
 			Code: finding.GitFailed, Problem: finding.From(err)[0].Problem,
 			Next: "run `git fsck`, and restore or remove the object files that it names; to do the work again, save what you need from " + commit.Worktree +
@@ -286,7 +286,7 @@ func (a Abandoned) CheckCommit(ctx context.Context, commit run.Commit) error {
 	}
 	// Git would in time delete a commit that no ref leads to. The branch may have been merged and deleted.
 	for _, ref := range []string{branch, "HEAD"} {
-		if kept, _ := g.IsAncestor(ctx, commit.ID, ref); kept {
+		if kept, _ := g.History().IsAncestor(ctx, commit.ID, ref); kept {
 			return nil
 		}
 	}

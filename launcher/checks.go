@@ -53,6 +53,9 @@ func runChecks(ctx context.Context, s *session.Session, p plan, ws workdir.Works
 	if trail.bindInOutput && trail.mayExplain(facts) {
 		hintAtLocalServers(s, p.Job)
 	}
+	if slices.ContainsFunc(facts.Checks.Results, func(c Check) bool { return !c.Passed }) {
+		hintAtHiddenFiles(s, p.Job)
+	}
 	facts.Cancelled = context.Cause(ctx)
 	return facts, trail
 }

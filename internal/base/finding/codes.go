@@ -223,6 +223,7 @@ const (
 	KeychainTimeout        = "keychain-timeout"
 	KeychainFailed         = "keychain-failed"
 	ListenDenied           = "listen-denied"
+	TrackedHidden          = "tracked-hidden"
 	HostDenied             = "host-denied"
 	ProviderModelMissing   = "provider-model-missing"
 	ProviderURLInvalid     = "provider-url-invalid"

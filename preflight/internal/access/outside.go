@@ -47,6 +47,9 @@ func (c *pathCase) askToShow() {
 		return
 	case c.write && !fsutil.Within(c.job.Workspace, h.Real):
 		c.Unfixable = "only paths in the workspace can be granted; for temporary files a worker has $TMPDIR"
+		if repo := c.job.Repo; repo != nil && fsutil.Within(repo.Top, h.Real) {
+			c.Unfixable = "only paths in the workspace can be granted; to write elsewhere in the repository, run agentflow init at its top, and launch from there"
+		}
 		return
 	}
 	// A read entry also shows the links on its way, so the entry must go through the first hidden link.

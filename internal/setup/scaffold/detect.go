@@ -16,7 +16,9 @@ type Settings struct {
 	Toolchains []string `json:"toolchains"`
 	Write      []string `json:"write"`
 	// Read holds the repository's top, if the project is a folder of a monorepo.
-	Read   []string `json:"read,omitempty"`
+	Read []string `json:"read,omitempty"`
+	// Hide holds the assets that no review could approve.
+	Hide   []string `json:"hide,omitempty"`
 	Checks []string `json:"checks"`
 }
 

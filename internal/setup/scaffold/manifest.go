@@ -31,6 +31,9 @@ func (s *Settings) manifest() string {
 	if len(s.Read) > 0 {
 		fmt.Fprintf(&b, "\n# The rest of the repository: its dependencies, other packages and instructions.\nread: [%s]\n", strings.Join(s.Read, ", "))
 	}
+	if len(s.Hide) > 0 {
+		b.WriteString("\n# Workers do not get these, which cannot be approved as they are. To see why: agentflow assets review PATH\n" + list("hide", s.Hide))
+	}
 	b.WriteString("\n# A task closes only when these pass, in a fresh sandbox.\n")
 	if len(s.Checks) == 0 {
 		b.WriteString("# checks:\n#   - make test\n")

@@ -77,7 +77,7 @@ func Init(ctx context.Context, o Options) (*Result, error) {
 		top := policies.Request{Kind: "read", Value: p.abs(r.Read[0])}
 		r.Findings = append(r.Findings, finding.From(opened.Grant([]policies.Request{top}))...)
 	}
-	r.noteAssets(p)
+	r.settleAssets(p)
 	if action, err := p.addRules(o.Agents); action != "" || err != nil {
 		r.record(rulesFile, action, err)
 	}
@@ -93,20 +93,6 @@ func Init(ctx context.Context, o Options) (*Result, error) {
 		}
 	}
 	return r, nil
-}
-
-// noteAssets adds a note if the project has assets that would stop a launch. It ignores errors,
-// which preflight explains.
-func (r *Result) noteAssets(p project) {
-	project, err := preflight.Open(preflight.Request{Dir: string(p)})
-	if err != nil {
-		return
-	}
-	if g, err := project.Assets(); err == nil && len(g.Verify().Findings()) > 0 {
-		r.Notes = append(r.Notes, finding.Finding{
-			Code: finding.AssetUnreviewed, Problem: "the project holds skills, hooks or servers that would stop a launch", Next: "run: agentflow assets review",
-		})
-	}
 }
 
 func (r *Result) record(path, action string, err error) {

@@ -186,3 +186,30 @@ func TestPackagesThatAreNotInstalledAreNoted(t *testing.T) {
 		t.Errorf("with the packages: got %v", notes)
 	}
 }
+
+func TestANewManifestHidesOnlyWhatCannotBeApprovedAndRestrictsNothing(t *testing.T) {
+	const floating, fixed = `{"mcpServers":{"a":{"command":"npx","args":["a@latest"]}}}`, `{"mcpServers":{"a":{"type":"http","url":"https://a.example"}}}`
+	const hook = `{"hooks":{"Stop":[{"hooks":[{"type":"command","command":"npx a@latest"}]}]}}`
+	for name, c := range map[string]struct {
+		files, hidden []string
+		needsReview   bool
+	}{
+		"a floating server":    {[]string{".mcp.json", floating}, []string{"/.mcp.json"}, false},
+		"a broken file":        {[]string{".mcp.json", "{"}, []string{"/.mcp.json"}, false},
+		"a fixed server":       {[]string{".mcp.json", fixed}, nil, true},
+		"a floating hook":      {[]string{".claude/settings.json", hook}, nil, true},
+		"one of each":          {[]string{".mcp.json", floating, ".claude/settings.json", hook}, []string{"/.mcp.json"}, true},
+		"an existing manifest": {[]string{".mcp.json", floating, manifest.FileName, "command: make\n"}, nil, true},
+	} {
+		p := newProject(t, c.files...)
+		r := p.init(t, Options{})
+		m, _, err := manifest.Load(p.abs(manifest.FileName))
+		check(t, err)
+		if !slices.Equal(m.Hide, c.hidden) || finding.Has(r.Notes, finding.AssetUnreviewed) != c.needsReview {
+			t.Errorf("%s: hide is %q, and the notes are %v", name, m.Hide, r.Notes)
+		}
+		if said := strings.Contains(r.Notes.Error(), "the manifest hides .mcp.json"); said != (c.hidden != nil) {
+			t.Errorf("%s: the notes are %v", name, r.Notes)
+		}
+	}
+}

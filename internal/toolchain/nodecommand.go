@@ -32,7 +32,15 @@ func readNodePackage(dir string) (pkg nodePackage) {
 // testScript returns the name of the script that runs the tests once, or "".
 func (p nodePackage) testScript() string {
 	watches := regexp.MustCompile(`--watch(All)?(\s|$)|\bvitest (watch|dev)\b|\bnodemon\b|\bng test$|\bcypress open\b`)
-	for _, name := range []string{"test", "test:ci", "test:run", "test:once", "test:unit", "unit", "tests"} {
+	names := []string{"test", "test:ci", "test:run", "test:once", "test:unit", "unit", "tests"}
+	// A script such as test:lib counts if it starts a test runner, and not a linter or a benchmark.
+	runner := regexp.MustCompile(`^(vitest( run)?|jest|mocha|ava|tap|uvu|node --test)( -|$)`)
+	for _, name := range slices.Sorted(maps.Keys(p.Scripts)) {
+		if strings.HasPrefix(name, "test:") && runner.MatchString(strings.TrimSpace(p.Scripts[name])) {
+			names = append(names, name)
+		}
+	}
+	for _, name := range names {
 		if script := strings.TrimSpace(p.Scripts[name]); script != "" && !strings.Contains(script, "no test specified") && !watches.MatchString(script) {
 			return name
 		}
@@ -51,7 +59,7 @@ func (o Options) nodeTest() string {
 	case name == "test":
 		command = manager.name + " test"
 	case name != "":
-		command = manager.name + " run " + name
+		command = manager.name + " run " + ui.Word(name)
 	case slices.ContainsFunc(members, func(m nodePackage) bool { return m.testScript() == "test" }):
 		command = o.testMembers(manager.name)
 	default:
@@ -65,10 +73,23 @@ func (o Options) nodeTest() string {
 	}
 	// A task's worktree has no build output, and the user's own would be out of date.
 	buildsItself := regexp.MustCompile(`\b(build|compile|turbo|nx|wireit)\b($|[^/])|\btsc( -b| --build)? *(&&|$)`).MatchString(pkg.Scripts["pre"+pkg.testScript()] + " " + script)
-	if pkg.Scripts["build"] != "" && !buildsItself && (slices.ContainsFunc(append(members, pkg), nodePackage.testsUseBuild) || o.membersUseBuilds(members)) {
+	if pkg.Scripts["build"] != "" && !buildsItself && o.testsNeedBuild(pkg, members) {
 		command = manager.name + " run build && " + command
 	}
 	return command
+}
+
+// testsNeedBuild reports whether the tests of a package, or of its members, load what its build makes.
+func (o Options) testsNeedBuild(top nodePackage, members []nodePackage) bool {
+	if slices.ContainsFunc(append(members, top), nodePackage.testsUseBuild) || o.membersUseBuilds(members) {
+		return true
+	}
+	// The packages of a monorepo reach each other in too many ways to find them all, so its own CI is believed.
+	const run = `\b(npm|pnpm|yarn)( run)? `
+	buildThenTest := regexp.MustCompile(`(?m)^[^#\n]*` + run + `build\s*$(.*\n){1,8}[^#\n]*` + run + `test\b`)
+	return len(members) > 0 && slices.ContainsFunc(o.glob(".github/workflows/*.yml", ".github/workflows/*.yaml"), func(rel string) bool {
+		return buildThenTest.MatchString(text(o.abs(rel)))
+	})
 }
 
 // nodeMembers returns the packages of a monorepo whose top is the workspace.
@@ -105,7 +126,7 @@ func (o Options) testFromTop(manager nodeManager) string {
 			continue
 		}
 		up, _ := filepath.Rel(o.Workspace, dir) // Both are absolute.
-		command := "cd " + up + " && " + manager.name + " run " + name
+		command := "cd " + up + " && " + manager.name + " run " + ui.Word(name)
 		if !regexp.MustCompile(`^(vitest|jest)\b[^&|;]*$`).MatchString(top.Scripts[name]) {
 			return command
 		}

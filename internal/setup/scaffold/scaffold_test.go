@@ -41,6 +41,8 @@ func yes() bool { return true }
 
 func TestDetection(t *testing.T) {
 	const built = `{"name":"a","main":"dist/a.js","scripts":{"test":"mocha","build":"tsc"}}`
+	const ci = ".github/workflows/ci.yml"
+	monorepo := []string{"package.json", `{"scripts":{"test":"jest","build":"tsc"}}`, "pnpm-workspace.yaml", "", "packages/a/package.json", "{}"}
 	const unit = "class T(unittest.TestCase): pass"
 	for name, c := range map[string]struct {
 		files              []string
@@ -57,6 +59,10 @@ func TestDetection(t *testing.T) {
 		"vitest":        {[]string{"package.json", `{"scripts":{"test":"vitest --coverage"}}`}, "node", "CI=true npm test"},
 		"an audit":      {[]string{"package.json", `{"scripts":{"test":"tape","posttest":"npm audit"}}`}, "node", "npm run --if-present pretest && npm test --ignore-scripts"},
 		"members":       {[]string{"package.json", "{}", "pnpm-workspace.yaml", "", "packages/a/package.json", `{"scripts":{"test":"jest"}}`}, "pnpm", "pnpm --recursive test"},
+		"its own name":  {[]string{"package.json", `{"scripts":{"test:bench":"vitest bench","test:eslint":"eslint","test:lib":"vitest"}}`}, "node", "CI=true npm run test:lib"},
+		"an odd name":   {[]string{"package.json", `{"scripts":{"test:a; b":"jest"}}`}, "node", "npm run 'test:a; b'"},
+		"CI builds":     {append(monorepo, ci, "- run: pnpm build\r\n- run: pnpm lint\r\n- run: pnpm test\r\n"), "pnpm", "pnpm run build && pnpm test"},
+		"CI does not":   {append(monorepo, ci, "# - run: pnpm build\n- run: pnpm test\n- run: pnpm build\n"), "pnpm", "pnpm test"},
 		"tests a build": {[]string{"package.json", built, ".gitignore", "dist/", "test/a.js", "import a from '../dist/a.js'"}, "node", "npm run build && npm test"},
 		"runs a build":  {[]string{"package.json", `{"scripts":{"test":"jest","build":"tsc"}}`, ".gitignore", "dist", "__tests__/a.ts", "spawn(join(here, '..', 'dist', 'a.js'))"}, "node", "npm run build && npm test"},
 		"tests sources": {[]string{"package.json", built, ".gitignore", "dist/", "test/a.js", "import a from '../src/a.js'"}, "node", "npm test"},

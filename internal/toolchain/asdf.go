@@ -12,15 +12,21 @@ import (
 	"agentflow/internal/base/hosttool"
 )
 
-// chooseAsAsdf selects a version for each plugin of the asdf whose folder is root.
-func (o Options) chooseAsAsdf(ctx context.Context, root, dir string) (c choice) {
-	legacy := o.userSettings(cmp.Or(os.Getenv("ASDF_CONFIG_FILE"), inHome(".asdfrc")))["legacy_version_file"] == "yes"
-	for _, installs := range entries(root+"/installs", "*") {
+// asdf is the version manager of that name, whose folder is root.
+type asdf struct {
+	host host
+	root string
+}
+
+// choose selects a version for each plugin.
+func (a asdf) choose(ctx context.Context, dir string) (c choice) {
+	legacy := a.host.userSettings(cmp.Or(os.Getenv("ASDF_CONFIG_FILE"), inHome(".asdfrc")))["legacy_version_file"] == "yes"
+	for _, installs := range entries(a.root+"/installs", "*") {
 		tool := filepath.Base(installs)
-		scripts := root + "/plugins/" + tool + "/bin/"
+		scripts := a.root + "/plugins/" + tool + "/bin/"
 		var legacyFiles []string
 		if legacy {
-			legacyFiles = o.askPlugin(ctx, scripts+"list-legacy-filenames")
+			legacyFiles = a.askPlugin(ctx, scripts+"list-legacy-filenames")
 		}
 		wanted, source := asdfVersions(tool, dir, legacyFiles)
 		for _, version := range wanted {
@@ -28,17 +34,17 @@ func (o Options) chooseAsAsdf(ctx context.Context, root, dir string) (c choice) 
 				break
 			}
 			installed := filepath.Join(installs, strings.Replace(version, "ref:", "ref-", 1))
-			if filepath.Dir(installed) != installs || len(o.shown(installed)) == 0 {
+			if filepath.Dir(installed) != installs || len(a.host.shown(installed)) == 0 {
 				c.doubt = versionUnknown(fmt.Sprintf("%s names a version of %s that asdf has not installed", source, tool),
 					"run `asdf install` in the project, or name a version that `asdf list` shows")
 				continue
 			}
-			bins := o.askPlugin(ctx, scripts+"list-bin-paths", "ASDF_INSTALL_TYPE=version", "ASDF_INSTALL_VERSION="+version, "ASDF_INSTALL_PATH="+installed)
+			bins := a.askPlugin(ctx, scripts+"list-bin-paths", "ASDF_INSTALL_TYPE=version", "ASDF_INSTALL_VERSION="+version, "ASDF_INSTALL_PATH="+installed)
 			if len(bins) == 0 {
 				bins = []string{"bin"}
 			}
 			for _, bin := range bins {
-				c.bins = append(c.bins, o.shown(filepath.Join(installed, bin))...)
+				c.bins = append(c.bins, a.host.shown(filepath.Join(installed, bin))...)
 			}
 		}
 	}
@@ -71,13 +77,13 @@ func asdfVersions(tool, dir string, legacyFiles []string) (versions []string, so
 }
 
 // askPlugin returns the words that a script of one of the operator's plugins prints, or none if there is no such script.
-func (o Options) askPlugin(ctx context.Context, script string, env ...string) []string {
+func (a asdf) askPlugin(ctx context.Context, script string, env ...string) []string {
 	if !fsutil.Exists(script) {
 		return nil
 	}
-	if _, err := hosttool.At(script, o.Workspace); err != nil {
+	if _, err := hosttool.At(script, a.host.workspace); err != nil {
 		return nil
 	}
-	out, _ := o.run(ctx, "/", env, script) // asdf also takes whatever it prints.
+	out, _ := a.host.run(ctx, "/", env, script) // asdf also takes whatever it prints.
 	return strings.Fields(string(out))
 }

@@ -18,7 +18,7 @@ type cargoSources map[string]string
 
 // cargoSources reads the operator's configuration in the Cargo folder home. A file
 // that is not valid TOML gives no sources.
-func (o Options) cargoSources(home string) cargoSources {
+func (h host) cargoSources(home string) cargoSources {
 	var config struct {
 		Source map[string]struct {
 			Registry    string
@@ -28,7 +28,7 @@ func (o Options) cargoSources(home string) cargoSources {
 	}
 	sources := cargoSources{}
 	// Cargo prefers the file with the older name.
-	if files := o.shown(home+"/config", home+"/config.toml"); files == nil || toml.Unmarshal([]byte(text(files[0])), &config) != nil {
+	if files := h.shown(home+"/config", home+"/config.toml"); files == nil || toml.Unmarshal([]byte(text(files[0])), &config) != nil {
 		return sources
 	}
 	for name, source := range config.Source {
@@ -101,7 +101,7 @@ func (c cargoSources) config(downloads bool, local map[string]string) string {
 
 // allowCargo allows the configured indexes and those that cargo has used. Cargo
 // cannot be asked for its default, and only an index knows where its crates are.
-func (o Options) allowCargo(s *Setup, home string, sources cargoSources) error {
+func (h host) allowCargo(s *Setup, home string, sources cargoSources) error {
 	var addresses []string
 	for _, key := range slices.Sorted(maps.Keys(sources)) {
 		if !strings.HasSuffix(key, ".replace-with") {
@@ -110,7 +110,7 @@ func (o Options) allowCargo(s *Setup, home string, sources cargoSources) error {
 		}
 	}
 	configured := strings.Join(addresses, " ")
-	for _, dir := range o.shown(entries(home+"/registry/index", "*-*")...) {
+	for _, dir := range h.shown(entries(home+"/registry/index", "*-*")...) {
 		var index struct{ DL string }
 		if json.Unmarshal([]byte(text(dir+"/config.json")), &index) != nil {
 			continue

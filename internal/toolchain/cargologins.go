@@ -18,20 +18,20 @@ func userCargoHome() string { return cmp.Or(os.Getenv("CARGO_HOME"), inHome(".ca
 
 // cargoLogins returns the logins for the operator's sparse registries. Cargo will not ask such a registry
 // without a token, so it gets a placeholder, which the launcher replaces.
-func (o Options) cargoLogins(s *Setup) (grants []grant) {
+func (f loginFinder) cargoLogins(s *Setup) (grants []grant) {
 	home := userCargoHome()
 	tokens := map[string]string{}
 	for _, file := range []string{"config.toml", "config", "credentials.toml", "credentials"} {
 		var stored struct {
 			Registries map[string]struct{ Token string }
 		}
-		_ = toml.Unmarshal([]byte(o.userText(home+"/"+file)), &stored) // Then it has no tokens.
+		_ = toml.Unmarshal([]byte(f.host.userText(home+"/"+file)), &stored) // Then it has no tokens.
 		for name, registry := range stored.Registries {
 			tokens[name] = cmp.Or(registry.Token, tokens[name])
 		}
 	}
 	var placeholders []string
-	sources := o.cargoSources(home)
+	sources := f.host.cargoSources(home)
 	for _, key := range slices.Sorted(maps.Keys(sources)) {
 		name, named := strings.CutPrefix(strings.TrimSuffix(key, ".index"), "registries.")
 		address, sparse := strings.CutPrefix(sources[key], "sparse+")
@@ -42,7 +42,7 @@ func (o Options) cargoLogins(s *Setup) (grants []grant) {
 			continue
 		}
 		placeholders = append(placeholders, variable+"=added-by-the-launcher")
-		for _, address := range append(o.crateFolders(home, index), above(index, "index")) {
+		for _, address := range append(f.crateFolders(home, index), above(index, "index")) {
 			grants = append(grants, grant{address: address, credential: login.Verbatim(token)})
 		}
 	}
@@ -55,8 +55,8 @@ func (o Options) cargoLogins(s *Setup) (grants []grant) {
 }
 
 // crateFolders returns the addresses on an index's own host from which the operator's cargo has downloaded crates.
-func (o Options) crateFolders(home string, index *url.URL) (folders []*url.URL) {
-	for _, dir := range o.shown(entries(home+"/registry/index", index.Hostname()+"-*")...) {
+func (f loginFinder) crateFolders(home string, index *url.URL) (folders []*url.URL) {
+	for _, dir := range f.host.shown(entries(home+"/registry/index", index.Hostname()+"-*")...) {
 		var config struct{ DL string }
 		_ = json.Unmarshal([]byte(text(dir+"/config.json")), &config) // Then it names no address.
 		fixed, _, _ := strings.Cut(config.DL, "{")

@@ -23,21 +23,21 @@ var importMapping = sync.OnceValue(func() *regexp.Regexp {
 // editable returns what is installed from the workspace into the virtual environment at the absolute
 // path venv, with `pip install -e` or the like. folders are on Python's path. modules maps the
 // dotted names that an import hook finds to their files or folders. The paths are relative to the workspace.
-func (o Options) editable(venv string) (folders []string, modules map[string]string) {
+func (p project) editable(venv string) (folders []string, modules map[string]string) {
 	modules = map[string]string{}
 	for _, lib := range entries(venv+"/lib", "python*") {
 		site := lib + "/site-packages"
 		for _, file := range entries(site, "*.pth") {
 			for line := range strings.Lines(text(file)) {
-				if rel, inside := fsutil.Rel(o.Workspace, filepath.Clean(strings.TrimSpace(line))); inside && !strings.Contains(rel, ":") {
+				if rel, inside := fsutil.Rel(p.dir, filepath.Clean(strings.TrimSpace(line))); inside && !strings.Contains(rel, ":") {
 					folders = append(folders, rel)
 				}
 			}
 		}
 		for _, file := range entries(site, "_*editable*.py") {
 			for _, found := range importMapping().FindAllStringSubmatch(text(file), -1) {
-				if rel, inside := fsutil.Rel(o.Workspace, filepath.Clean(strings.TrimSuffix(found[2]+found[3], "/__init__.py"))); inside {
-					if !o.has(rel) {
+				if rel, inside := fsutil.Rel(p.dir, filepath.Clean(strings.TrimSuffix(found[2]+found[3], "/__init__.py"))); inside {
+					if !p.has(rel) {
 						rel += ".py" // setuptools leaves the extension out.
 					}
 					modules[found[1]] = rel
@@ -49,15 +49,15 @@ func (o Options) editable(venv string) (folders []string, modules map[string]str
 }
 
 // isEditable reports whether any of the workspace is installed into venv in that way.
-func (o Options) isEditable(venv string) bool {
-	folders, modules := o.editable(venv)
+func (p project) isEditable(venv string) bool {
+	folders, modules := p.editable(venv)
 	return len(folders)+len(modules) > 0
 }
 
 // redirectImports returns a PYTHONPATH under which what is installed from the workspace comes from
 // its copy at root. It links each module of an import hook into dir.
-func (o Options) redirectImports(venv, root, dir string) (env []string, err error) {
-	folders, modules := o.editable(venv)
+func (p project) redirectImports(venv, root, dir string) (env []string, err error) {
+	folders, modules := p.editable(venv)
 	var path, linked []string
 	for _, rel := range folders {
 		path = append(path, filepath.Join(root, rel))

@@ -18,15 +18,15 @@ import (
 const goFlags = "GOFLAGS=-count=1 -buildvcs=false -modcacherw"
 
 func (o Options) golang(ctx context.Context) (Setup, error) {
-	s := Setup{Programs: append([]string{"go"}, o.installed("cc")...), warmup: o.goWarmup} // cgo is off without a C compiler.
-	if o.ignored("vendor") {
+	s := Setup{Programs: append([]string{"go"}, o.host().installed("cc")...), warmup: o.goWarmup} // cgo is off without a C compiler.
+	if o.project().ignored("vendor") {
 		s.Borrow = o.dependencies(func(rel string) bool { return rel == "vendor" })
 	}
-	setting := o.goSettings()
+	setting := o.host().goSettings()
 	env := append(variables(setting, "GOTOOLCHAIN", "GOEXPERIMENT", "CGO_ENABLED", "GOPRIVATE", "GONOPROXY", "GONOSUMDB"), goFlags)
 	modules := ""
 	if o.Downloads {
-		sources, err := o.goSources(ctx, &s)
+		sources, err := o.host().goSources(ctx, &s)
 		if err != nil {
 			return s, hostsUnknown("go", err, "correct what `go env GOPROXY GOSUMDB` prints")
 		}
@@ -36,11 +36,11 @@ func (o Options) golang(ctx context.Context) (Setup, error) {
 		first, _, _ := strings.Cut(cmp.Or(setting("GOPATH"), inHome("go")), ":")
 		// Only a folder that go has filled is used, whatever the setting names.
 		if dir := cmp.Or(setting("GOMODCACHE"), first+"/pkg/mod"); fsutil.Exists(dir + "/cache/download") {
-			if len(o.shown(dir)) > 0 {
+			if len(o.host().shown(dir)) > 0 {
 				cache := goModules(filepath.Clean(dir))
-				toolchains := o.shown(cache.toolchains()...)
+				toolchains := o.host().shown(cache.toolchains()...)
 				s.Read, s.downloads = toolchains, func(roots []string) []download { return cache.downloads(roots, toolchains) }
-			} else if rel, inside := fsutil.Rel(o.Workspace, filepath.Clean(dir)); inside && rel != "." && o.folder(rel) {
+			} else if rel, inside := fsutil.Rel(o.Workspace, filepath.Clean(dir)); inside && rel != "." && o.project().folder(rel) {
 				s.Borrow, modules = append(s.Borrow, rel), dir
 				s.warmup = func(t Tree, d Dirs) Warmup {
 					t.Reused = false // A copy of the project at its own path would cover the modules.
@@ -57,17 +57,17 @@ func (o Options) golang(ctx context.Context) (Setup, error) {
 
 // goSettings looks a name up as go does: in the environment, then in the file
 // that `go env -w` writes.
-func (o Options) goSettings() func(string) string {
+func (h host) goSettings() func(string) string {
 	config, _ := os.UserConfigDir()
-	saved := o.userSettings(cmp.Or(os.Getenv("GOENV"), filepath.Join(config, "go/env")))
+	saved := h.userSettings(cmp.Or(os.Getenv("GOENV"), filepath.Join(config, "go/env")))
 	return func(name string) string { return cmp.Or(os.Getenv(name), saved[name]) }
 }
 
 // goSources allows the operator's proxies and checksum database, and returns
 // the variables that name them.
-func (o Options) goSources(ctx context.Context, s *Setup) ([]string, error) {
+func (h host) goSources(ctx context.Context, s *Setup) ([]string, error) {
 	// The last variable keeps go from leaving its telemetry process behind.
-	out, err := o.ask(ctx, []string{"GOTOOLCHAIN=local", "GOWORK=off", "GO_TELEMETRY_CHILD=2"}, "go", "env", "-json", "GOPROXY", "GOSUMDB")
+	out, err := h.ask(ctx, []string{"GOTOOLCHAIN=local", "GOWORK=off", "GO_TELEMETRY_CHILD=2"}, "go", "env", "-json", "GOPROXY", "GOSUMDB")
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func (o Options) goSources(ctx context.Context, s *Setup) ([]string, error) {
 			entry, separator = rest[:i], rest[i:i+1]
 		}
 		rest = rest[len(entry)+len(separator):]
-		if entry, err = o.goProxy(s, strings.TrimSpace(entry)); err != nil {
+		if entry, err = h.goProxy(s, strings.TrimSpace(entry)); err != nil {
 			return nil, err
 		}
 		proxies.WriteString(entry + separator)
@@ -91,10 +91,10 @@ func (o Options) goSources(ctx context.Context, s *Setup) ([]string, error) {
 	return []string{"GOPROXY=" + proxies.String(), "GOSUMDB=" + sums}, err
 }
 
-func (o Options) goProxy(s *Setup, entry string) (string, error) {
+func (h host) goProxy(s *Setup, entry string) (string, error) {
 	if dir, local := strings.CutPrefix(entry, "file://"); local {
 		// It may hold other projects' modules.
-		for _, dir := range o.shown(dir) {
+		for _, dir := range h.shown(dir) {
 			target, _, _ := fsutil.Resolve(dir) // shown has resolved it.
 			s.Read, s.Requests = append(s.Read, dir), append(s.Requests, policies.Request{Kind: "read", Value: target})
 		}
@@ -124,8 +124,8 @@ func goSums(s *Setup, value string) (string, error) {
 	return strings.TrimPrefix(address, "https://") + value[len(name):], err
 }
 
-func (o Options) goTest() string {
-	if o.has("go.work") && !o.has("go.mod") {
+func (p project) goTest() string {
+	if p.has("go.work") && !p.has("go.mod") {
 		return "go test work"
 	}
 	return "go test ./..."

@@ -34,7 +34,7 @@ own() (
 // runs none of them. Go caches any other package under its path, so the project's own packages are
 // compiled only if later runs are checked at the same path.
 func (o Options) goWarmup(t Tree, _ Dirs) Warmup {
-	w := Warmup{Files: map[string]string{}, Shared: true, Resumable: true, tools: o.versions("go")}
+	w := Warmup{Files: map[string]string{}, Shared: true, Resumable: true, tools: o.host().versions("go")}
 	files, commands := t.files("."), t.commands()
 	builds, modules := goBuilds(commands), goModuleFolders(files)
 	named := slices.Concat(append(commands, strings.Fields(t.read("go.work")))...)

@@ -32,9 +32,9 @@ func (o Options) gradle(s *Setup, _ []string) (buildTool, error) {
 	// A build may ask for another JDK than the one that runs Gradle.
 	var jdks []string
 	for _, dir := range slices.Concat(entries(user+"/jdks", "*"), entries(inHome(".sdkman/candidates/java"), "*[0-9]*")) {
-		for _, jdk := range o.shown(slices.Concat([]string{dir}, entries(dir, "*jdk*"), entries(dir+"/Contents", "Home"))...) {
+		for _, jdk := range o.host().shown(slices.Concat([]string{dir}, entries(dir, "*jdk*"), entries(dir+"/Contents", "Home"))...) {
 			if fsutil.Exists(jdk+"/bin/javac") && !strings.ContainsAny(jdk, ",\\\n") {
-				jdks, s.Read = append(jdks, jdk), append(s.Read, o.jdkParts(jdk)...)
+				jdks, s.Read = append(jdks, jdk), append(s.Read, o.host().jdkParts(jdk)...)
 			}
 		}
 	}
@@ -52,7 +52,7 @@ func (o Options) gradle(s *Setup, _ []string) (buildTool, error) {
 		},
 		layout: func(Dirs) homeLayout { return l },
 		downloads: sync.OnceValue(func() []download {
-			if shown := o.shown(user + "/caches/modules-2"); len(shown) > 0 {
+			if shown := o.host().shown(user + "/caches/modules-2"); len(shown) > 0 {
 				cache, _, _ := fsutil.Resolve(shown[0]) // shown has resolved it.
 				return o.gradleModulesIn(cache)
 			}

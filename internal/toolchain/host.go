@@ -23,11 +23,21 @@ const (
 	askTimeout       = 30 * time.Second
 )
 
+// A host is the operator's machine: its programs, settings and caches. It never takes one of those
+// from the workspace, which a worker may have written.
+type host struct {
+	workspace string
+	// path is as in Options.
+	path string
+}
+
+func (o Options) host() host { return host{workspace: o.Workspace, path: o.Path} }
+
 func inHome(rel string) string { return filepath.Join(os.Getenv("HOME"), rel) }
 
 // shown returns the paths that exist and are safe to make readable. A path is unsafe if it leads
 // through the workspace, which could redirect it, or if it holds HOME or the workspace.
-func (o Options) shown(paths ...string) (out []string) {
+func (h host) shown(paths ...string) (out []string) {
 	home, _, _ := fsutil.Resolve(inHome("."))
 	for _, p := range paths {
 		if !filepath.IsAbs(p) {
@@ -35,8 +45,8 @@ func (o Options) shown(paths ...string) (out []string) {
 		}
 		p = filepath.Clean(p)
 		target, links, err := fsutil.Resolve(p)
-		steered := slices.ContainsFunc(append(links, target), func(step string) bool { return fsutil.Within(o.Workspace, step) })
-		if err == nil && !steered && fsutil.Exists(target) && !fsutil.Within(target, home) && !fsutil.Within(target, o.Workspace) {
+		steered := slices.ContainsFunc(append(links, target), func(step string) bool { return fsutil.Within(h.workspace, step) })
+		if err == nil && !steered && fsutil.Exists(target) && !fsutil.Within(target, home) && !fsutil.Within(target, h.workspace) {
 			out = append(out, p)
 		}
 	}
@@ -44,14 +54,14 @@ func (o Options) shown(paths ...string) (out []string) {
 }
 
 // installed returns those of names that are on PATH.
-func (o Options) installed(names ...string) []string {
-	return slices.DeleteFunc(names, func(name string) bool { return o.find(name) == "" })
+func (h host) installed(names ...string) []string {
+	return slices.DeleteFunc(names, func(name string) bool { return h.find(name) == "" })
 }
 
 // find returns the operator's program with this name, or "".
-func (o Options) find(name string) string {
-	for _, dir := range filepath.SplitList(cmp.Or(o.Path, os.Getenv("PATH"))) {
-		if file, err := program.Find(name, "/", dir); err == nil && len(o.shown(file)) > 0 {
+func (h host) find(name string) string {
+	for _, dir := range filepath.SplitList(cmp.Or(h.path, os.Getenv("PATH"))) {
+		if file, err := program.Find(name, "/", dir); err == nil && len(h.shown(file)) > 0 {
 			return file
 		}
 	}
@@ -59,17 +69,17 @@ func (o Options) find(name string) string {
 }
 
 // ask runs one of the operator's tools in /, where no project's files apply.
-func (o Options) ask(ctx context.Context, env []string, name string, args ...string) ([]byte, error) {
-	path, err := hosttool.Find(name, o.Workspace)
+func (h host) ask(ctx context.Context, env []string, name string, args ...string) ([]byte, error) {
+	path, err := hosttool.Find(name, h.workspace)
 	if err != nil {
 		return nil, err
 	}
-	return o.run(ctx, "/", env, path, args...)
+	return h.run(ctx, "/", env, path, args...)
 }
 
 // run runs the operator's program at path in the folder dir, and returns what it printed.
-func (o Options) run(ctx context.Context, dir string, env []string, path string, args ...string) ([]byte, error) {
-	env = slices.Concat(os.Environ(), []string{"PATH=" + hosttool.Path(o.Workspace), "PWD=" + dir}, env)
+func (h host) run(ctx context.Context, dir string, env []string, path string, args ...string) ([]byte, error) {
+	env = slices.Concat(os.Environ(), []string{"PATH=" + hosttool.Path(h.workspace), "PWD=" + dir}, env)
 	out, err := hosttool.Command{Path: path, Args: args, Dir: dir, Env: env, Timeout: askTimeout}.Output(ctx)
 	if status := hosttool.Status(err); status > 0 {
 		// Its error output may quote a setting, and so a password.
@@ -144,10 +154,15 @@ func variables(value func(name string) string, names ...string) (env []string) {
 	return env
 }
 
-// userSettings reads one of the operator's files, unless the workspace supplies it.
-func (o Options) userSettings(file string) map[string]string {
-	if len(o.shown(file)) == 0 {
-		return map[string]string{}
+// userText returns one of the operator's files, or "" if it is missing or the workspace supplies it.
+func (h host) userText(file string) string {
+	if len(h.shown(file)) == 0 {
+		return ""
 	}
-	return settings(text(file))
+	return text(file)
+}
+
+// userSettings reads one of the operator's files, unless the workspace supplies it.
+func (h host) userSettings(file string) map[string]string {
+	return settings(h.userText(file))
 }

@@ -28,20 +28,21 @@ type buildTool struct {
 // java sets up Java, with Maven and Gradle if the project has their files. The operator's ~/.m2 and
 // ~/.gradle hold logins and other projects' packages, so each tool gets a new home in the cache.
 func (o Options) java(context.Context) (Setup, error) {
-	s := Setup{Programs: append([]string{"java"}, o.installed("javac")...), SharesPackages: true}
+	h, p := o.host(), o.project()
+	s := Setup{Programs: append([]string{"java"}, h.installed("javac")...), SharesPackages: true}
 	var env []string
-	if jdk := o.shown(os.Getenv("JAVA_HOME")); len(jdk) > 0 && fsutil.Exists(jdk[0]+"/bin/java") {
-		env, s.Read = []string{"JAVA_HOME=" + jdk[0]}, o.jdkParts(jdk[0])
+	if jdk := h.shown(os.Getenv("JAVA_HOME")); len(jdk) > 0 && fsutil.Exists(jdk[0]+"/bin/java") {
+		env, s.Read = []string{"JAVA_HOME=" + jdk[0]}, h.jdkParts(jdk[0])
 	}
-	files := o.javaBuildFiles()
-	s.Scratch = o.withoutTracked(o.javaOutput(files))
+	files := p.javaBuildFiles()
+	s.Scratch = p.withoutTracked(p.javaOutput(files))
 	for _, rel := range s.Scratch {
-		if o.has(rel) { // Maven trusts the times of the classes there.
+		if p.has(rel) { // Maven trusts the times of the classes there.
 			s.BeforeChecks += fmt.Sprintf("test ! -d %s || find %[1]s -mindepth 1 -delete\n", ui.Word("./"+rel))
 		}
 	}
 	s.Lend = func(string) map[string]string {
-		return o.contents(".mvn/wrapper/maven-wrapper.jar", "gradle/wrapper/gradle-wrapper.jar")
+		return p.contents(".mvn/wrapper/maven-wrapper.jar", "gradle/wrapper/gradle-wrapper.jar")
 	}
 	var tools []buildTool
 	for _, kind := range []struct {
@@ -85,16 +86,16 @@ func (o Options) java(context.Context) (Setup, error) {
 }
 
 // jdkParts returns what the JDK in dir needs in order to run. The prefix of a package manager can be a JAVA_HOME too.
-func (o Options) jdkParts(dir string) (parts []string) {
+func (h host) jdkParts(dir string) (parts []string) {
 	for _, name := range []string{"bin", "lib", "conf", "jmods", "jre", "include", "release"} {
 		parts = append(parts, dir+"/"+name)
 	}
-	return o.shown(parts...)
+	return h.shown(parts...)
 }
 
 // javaBuildFiles returns the build files of all modules. Those beneath src belong to tests' sample projects.
-func (o Options) javaBuildFiles() []string {
-	return slices.DeleteFunc(projectFiles(o.Workspace), func(rel string) bool {
+func (p project) javaBuildFiles() []string {
+	return slices.DeleteFunc(projectFiles(p.dir), func(rel string) bool {
 		name := path.Base(rel)
 		return name != "pom.xml" && !slices.Contains(gradleFiles, name) || strings.Contains("/"+rel, "/src/test/") ||
 			strings.Contains("/"+rel, "/src/it/") || strings.Contains("/"+rel, "/resources/")
@@ -102,7 +103,7 @@ func (o Options) javaBuildFiles() []string {
 }
 
 // javaOutput returns the folders that Maven and Gradle fill, for each module.
-func (o Options) javaOutput(buildFiles []string) (out []string) {
+func (p project) javaOutput(buildFiles []string) (out []string) {
 	for _, rel := range buildFiles {
 		dir, names := path.Dir(rel), []string{"target"}
 		if name := path.Base(rel); name != "pom.xml" {
@@ -110,14 +111,14 @@ func (o Options) javaOutput(buildFiles []string) (out []string) {
 			if dir == "." || path.Base(dir) == "buildSrc" || strings.HasPrefix(name, "settings.") {
 				names = append(names, ".gradle", ".kotlin")
 			}
-			for _, module := range gradleModules(projectText(o.Workspace, rel)) {
-				if o.folder(path.Join(dir, module)) {
+			for _, module := range gradleModules(projectText(p.dir, rel)) {
+				if p.folder(path.Join(dir, module)) {
 					names = append(names, module+"/build")
 				}
 			}
 		}
 		for _, name := range names {
-			if folder := path.Join(dir, name); !o.has(folder) || o.folder(folder) && o.isJavaOutput(folder) {
+			if folder := path.Join(dir, name); !p.has(folder) || p.folder(folder) && p.isJavaOutput(folder) {
 				out = append(out, folder)
 			}
 		}
@@ -127,20 +128,20 @@ func (o Options) javaOutput(buildFiles []string) (out []string) {
 }
 
 // isJavaOutput reports whether an existing folder is a build's. Some projects keep scripts in one called build.
-func (o Options) isJavaOutput(rel string) bool {
+func (p project) isJavaOutput(rel string) bool {
 	signs := []string{"classes", "test-classes", "maven-status", "maven-archiver", "libs", "tmp", "reports", "kotlin", "generated"}
-	list := listing(o.abs(rel))
-	return path.Base(rel)[0] == '.' || len(list) == 0 || o.ignored(path.Base(rel)) ||
-		slices.ContainsFunc(signs, func(name string) bool { return o.folder(rel + "/" + name) })
+	list := listing(p.abs(rel))
+	return path.Base(rel)[0] == '.' || len(list) == 0 || p.ignored(path.Base(rel)) ||
+		slices.ContainsFunc(signs, func(name string) bool { return p.folder(rel + "/" + name) })
 }
 
 // javaTest returns the command that runs the tests, through the project's wrapper if it has one.
-func (o Options) javaTest() string {
+func (p project) javaTest() string {
 	tool, wrapper, args := "gradle", "gradlew", " test"
-	if o.has("pom.xml") {
+	if p.has("pom.xml") {
 		tool, wrapper, args = "mvn", "mvnw", " -B test"
 	}
-	switch info, err := os.Stat(o.abs(wrapper)); {
+	switch info, err := os.Stat(p.abs(wrapper)); {
 	case err != nil:
 		return tool + args
 	case info.Mode()&0o100 == 0:

@@ -24,7 +24,7 @@ func (o Options) addWrapper(s *Setup, w javaWrapper) (homeLayout, error) {
 	l := homeLayout{map[string]string{}, map[string]string{}}
 	address := strings.ReplaceAll(settings(projectText(o.Workspace, w.properties))["distributionUrl"], `\`, "")
 	if address == "" || o.runs(w.tool) {
-		s.Programs = append(s.Programs, o.installed(w.tool)...)
+		s.Programs = append(s.Programs, o.host().installed(w.tool)...)
 	}
 	if address == "" {
 		return l, nil
@@ -34,11 +34,11 @@ func (o Options) addWrapper(s *Setup, w javaWrapper) (homeLayout, error) {
 	for _, dir := range wrapperFolders(name, address) {
 		from := filepath.Join(w.home, dir)
 		// Only the script form of mvnw unpacks into the folder itself.
-		for _, unpacked := range o.shown(append(entries(from, "*"), from)...) {
+		for _, unpacked := range o.host().shown(append(entries(from, "*"), from)...) {
 			if !fsutil.Exists(unpacked + "/bin/" + w.tool) {
 				continue
 			}
-			s.Read = append(s.Read, o.shown(DistributionParts(unpacked)...)...)
+			s.Read = append(s.Read, o.host().shown(DistributionParts(unpacked)...)...)
 			l.links[dir+strings.TrimPrefix(unpacked, from)] = unpacked
 			if unpacked != from {
 				l.files[dir+"/"+archive+".ok"], l.files[dir+"/"+archive] = "", ""

@@ -24,24 +24,27 @@ type grant struct {
 	except func(rest string) bool
 }
 
+// A loginFinder looks for the logins of registries in the operator's settings.
+type loginFinder struct{ host host }
+
 // addLogins finds the operator's logins and authorities for the registries that s allows, and requests
 // consent to use each login. It reads no file of the workspace, so a project cannot choose where a login goes.
-func (o Options) addLogins(s *Setup) error {
+func (f loginFinder) addLogins(s *Setup) error {
 	if len(s.registries) == 0 {
 		return nil
 	}
 	var grants []grant
 	switch WithImplied([]string{s.Name})[0] {
 	case "node":
-		grants = o.npmLogins(s.registries)
+		grants = f.npmLogins(s.registries)
 	case "python":
-		grants = o.pythonLogins(s.registries)
+		grants = f.pythonLogins(s.registries)
 	case "go":
-		grants = o.goLogins(s)
+		grants = f.goLogins(s)
 	case "rust":
-		grants = o.cargoLogins(s)
+		grants = f.cargoLogins(s)
 	}
-	s.Authorities = o.authorities()
+	s.Authorities = f.authorities()
 	for _, g := range grants {
 		l, err := login.New(g.address, g.credential)
 		if err != nil {
@@ -59,30 +62,22 @@ func (o Options) addLogins(s *Setup) error {
 }
 
 // authorities returns the files in which the operator's package managers find a company's certificates.
-func (o Options) authorities() []string {
-	files := []string{o.npmConfig()["cafile"]}
+func (f loginFinder) authorities() []string {
+	files := []string{f.host.npmConfig()["cafile"]}
 	for _, name := range []string{"NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO"} {
 		files = append(files, os.Getenv(name))
 	}
 	config, _ := os.UserConfigDir()
 	for _, file := range []string{os.Getenv("PIP_CONFIG_FILE"), config + "/pip/pip.conf", inHome(".config/pip/pip.conf"), inHome(".pip/pip.conf"), "/etc/pip.conf"} {
-		files = append(files, o.userSettings(file)["global.cert"])
+		files = append(files, f.host.userSettings(file)["global.cert"])
 	}
-	files = append(files, o.userSettings(filepath.Join(userCargoHome(), "config.toml"))["http.cainfo"])
+	files = append(files, f.host.userSettings(filepath.Join(userCargoHome(), "config.toml"))["http.cainfo"])
 	for i, file := range files {
 		if rel, ok := strings.CutPrefix(file, "~/"); ok {
 			files[i] = inHome(rel)
 		}
 	}
-	return o.shown(files...)
-}
-
-// userText returns one of the operator's files, or "" if it is missing or the workspace supplies it.
-func (o Options) userText(file string) string {
-	if len(o.shown(file)) == 0 {
-		return ""
-	}
-	return text(file)
+	return f.host.shown(files...)
 }
 
 // changeEnv passes the variables of workers and checks through change.
@@ -93,10 +88,10 @@ func (s *Setup) changeEnv(change func(env []string) []string) {
 }
 
 // basicLogin returns the login in an address, or else the one for its host in the operator's netrc file.
-func (o Options) basicLogin(address *url.URL, netrc bool) login.Credential {
+func (f loginFinder) basicLogin(address *url.URL, netrc bool) login.Credential {
 	password, hasPassword := address.User.Password()
 	if !hasPassword && netrc {
-		entries := parseNetrc(o.userText(cmp.Or(os.Getenv("NETRC"), inHome(".netrc"))))
+		entries := parseNetrc(f.host.userText(cmp.Or(os.Getenv("NETRC"), inHome(".netrc"))))
 		for _, host := range []string{address.Host, address.Hostname()} {
 			if entry, found := entries[strings.ToLower(host)]; found {
 				return login.Basic(entry.user, entry.password)
@@ -120,9 +115,9 @@ func above(address *url.URL, names ...string) *url.URL {
 
 // pythonLogins returns the logins for pip's or uv's indexes. An index keeps its files beside its
 // "simple" folder, so a login applies to the folder above that.
-func (o Options) pythonLogins(indexes []*url.URL) (grants []grant) {
+func (f loginFinder) pythonLogins(indexes []*url.URL) (grants []grant) {
 	for _, index := range indexes {
-		if c := o.basicLogin(index, true); !c.IsZero() {
+		if c := f.basicLogin(index, true); !c.IsZero() {
 			grants = append(grants, grant{address: above(index, "simple", "+simple"), credential: c})
 		}
 	}
@@ -130,12 +125,12 @@ func (o Options) pythonLogins(indexes []*url.URL) (grants []grant) {
 }
 
 // goLogins returns the logins for Go's proxies.
-func (o Options) goLogins(s *Setup) (grants []grant) {
+func (f loginFinder) goLogins(s *Setup) (grants []grant) {
 	var replacements []string
 	for _, proxy := range s.registries {
 		local := proxy.Hostname() == "localhost" || net.ParseIP(proxy.Hostname()).IsLoopback()
 		// go sends a login from netrc only over TLS, or it could be read on the way.
-		c := o.basicLogin(proxy, proxy.Scheme == "https" || local)
+		c := f.basicLogin(proxy, proxy.Scheme == "https" || local)
 		if c.IsZero() {
 			continue
 		}

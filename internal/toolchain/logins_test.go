@@ -63,7 +63,7 @@ func TestLoginsComeFromTheOperatorsSettings(t *testing.T) {
 				if _, err := s.allow(c.registry); err != nil {
 					t.Fatal(err)
 				}
-				if err := (Options{Workspace: workspace}).addLogins(&s); err != nil {
+				if err := (loginFinder{host{workspace: workspace}}).addLogins(&s); err != nil {
 					t.Fatal(err)
 				}
 				return s

@@ -110,7 +110,7 @@ func TestEditableInstallsAreRedirected(t *testing.T) {
 	fill(t, at+"/.venv/lib/python3.12/site-packages", "flit.pth", at+"/src\r\n/elsewhere\nimport x\n",
 		"__editable___app_finder.py", "MAPPING: dict[str, str] = {'app': '"+at+"/code', 'app.sub': '"+at+"/code/sub', 'one': '"+at+"/one'}",
 		"_editable_impl_two.py", "F.map_module('two', '"+at+"/lib/two/__init__.py')")
-	env, err := o.redirectImports(at+"/.venv", "/copy", dir)
+	env, err := o.project().redirectImports(at+"/.venv", "/copy", dir)
 	check(t, err)
 	for _, link := range entries(dir, "*") {
 		target, _ := os.Readlink(link)

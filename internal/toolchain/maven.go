@@ -31,7 +31,7 @@ func (o Options) maven(s *Setup, poms []string) (buildTool, error) {
 	if err != nil {
 		return buildTool{}, err
 	}
-	repository, mirror := o.mavenSettings()
+	repository, mirror := o.host().mavenSettings()
 	sources := []string{"central"}
 	if o.Downloads {
 		if mirror.url, err = s.allow(cmp.Or(mirror.url, mavenCentral)); err != nil {
@@ -75,8 +75,8 @@ func (o Options) maven(s *Setup, poms []string) (buildTool, error) {
 }
 
 // mavenSettings returns the real path of the operator's local repository, or "", and their mirror.
-func (o Options) mavenSettings() (repository string, mirror mavenMirror) {
-	config := o.userText(inHome(".m2/settings.xml"))
+func (h host) mavenSettings() (repository string, mirror mavenMirror) {
+	config := h.userText(inHome(".m2/settings.xml"))
 	first := func(xml, name string) string { return append(xmlElements(xml, name), "")[0] }
 	for _, m := range xmlElements(config, "mirror") {
 		of := strings.Split(strings.ReplaceAll(first(m, "mirrorOf"), " ", ""), ",")
@@ -92,7 +92,7 @@ func (o Options) mavenSettings() (repository string, mirror mavenMirror) {
 		}
 	}
 	dir := strings.NewReplacer("${user.home}", inHome("."), "${env.HOME}", inHome(".")).Replace(html.UnescapeString(first(config, "localRepository")))
-	if shown := o.shown(cmp.Or(dir, inHome(".m2/repository"))); len(shown) > 0 {
+	if shown := h.shown(cmp.Or(dir, inHome(".m2/repository"))); len(shown) > 0 {
 		repository, _, _ = fsutil.Resolve(shown[0]) // shown has resolved it.
 	}
 	return repository, mirror

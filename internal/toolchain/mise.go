@@ -23,31 +23,37 @@ var miseFiles = []string{
 }
 
 // miseBehind returns the mise to which the shims in a folder link, or "".
-func (o Options) miseBehind(shims string) string {
+func (h host) miseBehind(shims string) string {
 	for _, d := range listing(shims) {
-		if file, err := fsutil.Canonical(shims + "/" + d.Name()); err == nil && filepath.Base(file) == "mise" && len(o.shown(file)) > 0 {
+		if file, err := fsutil.Canonical(shims + "/" + d.Name()); err == nil && filepath.Base(file) == "mise" && len(h.shown(file)) > 0 {
 			return file
 		}
 	}
 	return ""
 }
 
-// chooseAsMise asks mise for its choice in dir. A project's settings can make mise run commands, so
+// mise is the version manager of that name, whose data folder is root.
+type mise struct {
+	host          host
+	program, root string
+}
+
+// choose asks mise for its choice in dir. A project's settings can make mise run commands, so
 // mise is asked in a temporary folder, with copies that hold only the names and versions of installed tools.
-func (o Options) chooseAsMise(ctx context.Context, mise, root, dir string) (c choice) {
+func (m mise) choose(ctx context.Context, dir string) (c choice) {
 	temp, err := os.MkdirTemp("", "agentflow-mise-")
 	if err != nil {
 		return choice{doubt: err}
 	}
 	defer os.RemoveAll(temp)
-	copies := miseCopier{installs: root + "/installs"}
+	copies := miseCopier{installs: m.root + "/installs"}
 	at := copies.copyAbove(dir, temp+"/project")
 	env := []string{
-		"MISE_DATA_DIR=" + root, "MISE_STATE_DIR=" + temp + "/state", "MISE_TRUSTED_CONFIG_PATHS=" + temp, "MISE_CEILING_PATHS=" + temp,
+		"MISE_DATA_DIR=" + m.root, "MISE_STATE_DIR=" + temp + "/state", "MISE_TRUSTED_CONFIG_PATHS=" + temp, "MISE_CEILING_PATHS=" + temp,
 		"MISE_OFFLINE=1", "MISE_AUTO_INSTALL=0", "MISE_NO_HOOKS=1", "MISE_NO_ENV=1",
 	}
-	bins, binsErr := o.run(ctx, at, env, mise, "bin-paths")
-	out, listErr := o.run(ctx, at, env, mise, "ls", "--current", "--json")
+	bins, binsErr := m.host.run(ctx, at, env, m.program, "bin-paths")
+	out, listErr := m.host.run(ctx, at, env, m.program, "ls", "--current", "--json")
 	var tools map[string][]struct {
 		Version   string
 		Installed bool
@@ -55,7 +61,7 @@ func (o Options) chooseAsMise(ctx context.Context, mise, root, dir string) (c ch
 	if err := errors.Join(binsErr, listErr); err != nil || json.Unmarshal(out, &tools) != nil {
 		return choice{doubt: versionUnknown("mise did not say which versions it selects", "correct what `mise ls --current` reports")}
 	}
-	c.bins, c.doubt = o.shown(strings.Split(strings.TrimSpace(string(bins)), "\n")...), copies.doubt
+	c.bins, c.doubt = m.host.shown(strings.Split(strings.TrimSpace(string(bins)), "\n")...), copies.doubt
 	for tool, versions := range tools {
 		for _, v := range versions {
 			if !v.Installed && v.Version != "system" && copies.installed(tool) {

@@ -42,7 +42,7 @@ func WithImplied(names []string) (all []string) {
 // that manager is installed. Otherwise it returns "". So node alone serves a project that uses pnpm.
 func Companion(name string, o Options) string {
 	for _, p := range presets {
-		if p.implies == name && p.used(o) && o.find(p.name) != "" {
+		if p.implies == name && p.used(o.project()) && o.host().find(p.name) != "" {
 			return p.name
 		}
 	}

@@ -16,20 +16,21 @@ import (
 )
 
 func (o Options) node(ctx context.Context) (Setup, error) {
+	h, p := o.host(), o.project()
 	s := Setup{
-		Programs: append([]string{"node"}, o.installed(o.nodeManager().name)...),
+		Programs: append([]string{"node"}, h.installed(p.nodeManager().name)...),
 		Borrow:   o.dependencies(func(rel string) bool { return filepath.Base(rel) == "node_modules" }),
-		Scratch:  o.withoutTracked(o.nodeOutput()),
+		Scratch:  p.withoutTracked(p.nodeOutput()),
 		warmup:   o.nodeWarmup,
 	}
-	s.BeforeChecks = o.nodeBeforeChecks(slices.Concat(s.Borrow, o.sharedNodeModules()))
+	s.BeforeChecks = p.nodeBeforeChecks(slices.Concat(s.Borrow, o.sharedNodeModules()))
 	env := []string{
 		"npm_config_update_notifier=false", "npm_config_audit=false", "npm_config_fund=false", "COREPACK_ENABLE_NETWORK=0",
 		"COREPACK_ENABLE_AUTO_PIN=0", "COREPACK_DEFAULT_TO_LATEST=0",
 	}
 	// Corepack keeps yarn and pnpm themselves here.
 	corepack := corepackHome()
-	s.Read = o.shown(corepack+"/v1", corepack+"/lastKnownGood.json")
+	s.Read = h.shown(corepack+"/v1", corepack+"/lastKnownGood.json")
 	if len(s.Read) > 0 {
 		env = append(env, "COREPACK_HOME="+corepack)
 	}
@@ -39,13 +40,13 @@ func (o Options) node(ctx context.Context) (Setup, error) {
 			return s, hostsUnknown("node", err, "correct what `npm config list` prints")
 		}
 		env = append(env, sources...)
-		if !o.has("node_modules") {
+		if !p.has("node_modules") {
 			s.Scratch = append(s.Scratch, "node_modules")
 		}
 	} else {
 		sources, dir := o.npmSettings()
 		env = append(append(env, sources...), "npm_config_offline=true")
-		if shown := o.shown(dir + "/_cacache"); len(shown) > 0 {
+		if shown := h.shown(dir + "/_cacache"); len(shown) > 0 {
 			s.downloads = npmStore(shown[0]).downloads
 		}
 	}
@@ -57,7 +58,7 @@ func (o Options) node(ctx context.Context) (Setup, error) {
 
 // sharedNodeModules returns the node_modules folders above the workspace that checks can write, as relative paths.
 func (o Options) sharedNodeModules() (folders []string) {
-	for up, dir := range o.upToRepository() {
+	for up, dir := range o.project().upToRepository() {
 		if up > 0 && platform.OS == "linux" && fsutil.WithinAny(o.Reads, dir+"/node_modules") {
 			folders = append(folders, strings.Repeat("../", up)+"node_modules")
 		}
@@ -67,9 +68,9 @@ func (o Options) sharedNodeModules() (folders []string) {
 
 // nodeBeforeChecks returns a script that removes the caches which the user's tools have left in
 // these node_modules folders. Many of them, such as those of tsc and ESLint, trust a file's time.
-func (o Options) nodeBeforeChecks(folders []string) (script string) {
+func (p project) nodeBeforeChecks(folders []string) (script string) {
 	for _, folder := range folders {
-		for _, d := range listing(o.abs(folder)) {
+		for _, d := range listing(p.abs(folder)) {
 			if matchesAny([]string{".cache", ".tmp", ".vite*", "*.tsbuildinfo"}, d.Name()) {
 				script += "rm -rf -- " + ui.Word(folder+"/"+d.Name()) + "\n"
 			}
@@ -80,13 +81,13 @@ func (o Options) nodeBeforeChecks(folders []string) (script string) {
 
 // nodeOutput returns the usual output folders that the project ignores and seems to use.
 // Being ignored is not enough, because a stock .gitignore names them all.
-func (o Options) nodeOutput() (out []string) {
-	manifest := text(o.abs("package.json"))
+func (p project) nodeOutput() (out []string) {
+	manifest := text(p.abs("package.json"))
 	for _, folder := range [][2]string{
 		{"coverage", "coverage"}, {".nyc_output", `"nyc`}, {"dist", "dist/"}, {".next", `"next"`},
 	} {
 		name, sign := folder[0], folder[1]
-		if (o.folder(name) || !o.has(name) && strings.Contains(manifest, sign)) && o.ignored(name) {
+		if (p.folder(name) || !p.has(name) && strings.Contains(manifest, sign)) && p.ignored(name) {
 			out = append(out, name)
 		}
 	}
@@ -103,7 +104,7 @@ func (o Options) npmSettings() (env []string, dir string) {
 	variable := func(key string) string {
 		return cmp.Or(os.Getenv("npm_config_"+key), os.Getenv("NPM_CONFIG_"+strings.ToUpper(key)))
 	}
-	config := o.userSettings(cmp.Or(variable("userconfig"), inHome(".npmrc")))
+	config := o.host().userSettings(cmp.Or(variable("userconfig"), inHome(".npmrc")))
 	config["registry"] = cmp.Or(variable("registry"), config["registry"])
 	dir = cmp.Or(variable("cache"), config["cache"], "~/.npm")
 	if rel, ok := strings.CutPrefix(strings.Replace(dir, "${HOME}", "~", 1), "~/"); ok {
@@ -123,7 +124,7 @@ func (o Options) npmSettings() (env []string, dir string) {
 // npmSources allows the operator's registries, and returns the variables that name them.
 func (o Options) npmSources(ctx context.Context, s *Setup) (env []string, err error) {
 	quiet := []string{"npm_config_update_notifier=false", "npm_config_logs_max=0", "npm_config_logs_dir=" + os.DevNull}
-	out, err := o.ask(ctx, quiet, "npm", "config", "list", "--json")
+	out, err := o.host().ask(ctx, quiet, "npm", "config", "list", "--json")
 	if err != nil {
 		return nil, err
 	}

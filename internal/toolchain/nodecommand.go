@@ -20,12 +20,12 @@ type nodePackage struct {
 	Main, Exports, Workspaces json.RawMessage
 
 	// at is the package's folder.
-	at Options
+	at project
 }
 
 func readNodePackage(dir string) (pkg nodePackage) {
 	_ = json.Unmarshal([]byte(text(dir+"/package.json")), &pkg) // What cannot be read stays empty.
-	pkg.at.Workspace = dir
+	pkg.at = project{dir}
 	return pkg
 }
 
@@ -49,9 +49,9 @@ func (p nodePackage) testScript() string {
 }
 
 // nodeTest returns the command that runs the project's tests, or "".
-func (o Options) nodeTest() string {
-	pkg, manager := readNodePackage(o.Workspace), o.nodeManager()
-	members := o.nodeMembers(pkg)
+func (p project) nodeTest() string {
+	pkg, manager := readNodePackage(p.dir), p.nodeManager()
+	members := p.nodeMembers(pkg)
 	var command string
 	switch name := pkg.testScript(); {
 	case name == "test" && manager.name == "npm" && regexp.MustCompile(`\baud(it)?\b`).MatchString(pkg.Scripts["posttest"]):
@@ -61,9 +61,9 @@ func (o Options) nodeTest() string {
 	case name != "":
 		command = manager.name + " run " + ui.Word(name)
 	case slices.ContainsFunc(members, func(m nodePackage) bool { return m.testScript() == "test" }):
-		command = o.testMembers(manager.name)
+		command = p.testMembers(manager.name)
 	default:
-		return o.testFromTop(manager)
+		return p.testFromTop(manager)
 	}
 	script := pkg.Scripts[pkg.testScript()]
 	// These wait for changes unless CI is set. Older releases of Vitest do so even without a terminal.
@@ -73,44 +73,44 @@ func (o Options) nodeTest() string {
 	}
 	// A task's worktree has no build output, and the user's own would be out of date.
 	buildsItself := regexp.MustCompile(`\b(build|compile|turbo|nx|wireit)\b($|[^/])|\btsc( -b| --build)? *(&&|$)`).MatchString(pkg.Scripts["pre"+pkg.testScript()] + " " + script)
-	if pkg.Scripts["build"] != "" && !buildsItself && o.testsNeedBuild(pkg, members) {
+	if pkg.Scripts["build"] != "" && !buildsItself && p.testsNeedBuild(pkg, members) {
 		command = manager.name + " run build && " + command
 	}
 	return command
 }
 
 // testsNeedBuild reports whether the tests of a package, or of its members, load what its build makes.
-func (o Options) testsNeedBuild(top nodePackage, members []nodePackage) bool {
-	if slices.ContainsFunc(append(members, top), nodePackage.testsUseBuild) || o.membersUseBuilds(members) {
+func (p project) testsNeedBuild(top nodePackage, members []nodePackage) bool {
+	if slices.ContainsFunc(append(members, top), nodePackage.testsUseBuild) || p.membersUseBuilds(members) {
 		return true
 	}
 	// The packages of a monorepo reach each other in too many ways to find them all, so its own CI is believed.
 	const run = `\b(npm|pnpm|yarn)( run)? `
 	buildThenTest := regexp.MustCompile(`(?m)^[^#\n]*` + run + `build\s*$(.*\n){1,8}[^#\n]*` + run + `test\b`)
-	return len(members) > 0 && slices.ContainsFunc(o.glob(".github/workflows/*.yml", ".github/workflows/*.yaml"), func(rel string) bool {
-		return buildThenTest.MatchString(text(o.abs(rel)))
+	return len(members) > 0 && slices.ContainsFunc(p.glob(".github/workflows/*.yml", ".github/workflows/*.yaml"), func(rel string) bool {
+		return buildThenTest.MatchString(text(p.abs(rel)))
 	})
 }
 
 // nodeMembers returns the packages of a monorepo whose top is the workspace.
-func (o Options) nodeMembers(top nodePackage) (members []nodePackage) {
-	if len(top.Workspaces) == 0 && !o.has("pnpm-workspace.yaml") {
+func (p project) nodeMembers(top nodePackage) (members []nodePackage) {
+	if len(top.Workspaces) == 0 && !p.has("pnpm-workspace.yaml") {
 		return nil
 	}
-	for _, file := range o.glob("*/package.json", "*/*/package.json") {
+	for _, file := range p.glob("*/package.json", "*/*/package.json") {
 		if !strings.Contains(file, "node_modules/") {
-			members = append(members, readNodePackage(o.abs(filepath.Dir(file))))
+			members = append(members, readNodePackage(p.abs(filepath.Dir(file))))
 		}
 	}
 	return members
 }
 
 // testMembers returns the command that runs the test script of each package in a monorepo.
-func (o Options) testMembers(manager string) string {
+func (p project) testMembers(manager string) string {
 	switch {
 	case manager == "pnpm":
 		return "pnpm --recursive test"
-	case manager == "yarn" && o.has(".yarnrc.yml"):
+	case manager == "yarn" && p.has(".yarnrc.yml"):
 		return "yarn workspaces foreach --all run test"
 	}
 	return "npm test --workspaces --if-present" // Yarn 1 fails on a package that has no such script.
@@ -118,14 +118,14 @@ func (o Options) testMembers(manager string) string {
 
 // testFromTop returns the command that runs the tests of the monorepo around the workspace, or "".
 // If their runner can select a folder, it runs only the workspace's.
-func (o Options) testFromTop(manager nodeManager) string {
-	for _, dir := range o.upToRepository()[1:] {
+func (p project) testFromTop(manager nodeManager) string {
+	for _, dir := range p.upToRepository()[1:] {
 		top := readNodePackage(dir)
 		name := top.testScript()
 		if name == "" {
 			continue
 		}
-		up, _ := filepath.Rel(o.Workspace, dir) // Both are absolute.
+		up, _ := filepath.Rel(p.dir, dir) // Both are absolute.
 		command := "cd " + up + " && " + manager.name + " run " + ui.Word(name)
 		if !regexp.MustCompile(`^(vitest|jest)\b[^&|;]*$`).MatchString(top.Scripts[name]) {
 			return command
@@ -133,7 +133,7 @@ func (o Options) testFromTop(manager nodeManager) string {
 		if manager.name == "npm" {
 			command += " --"
 		}
-		rel, _ := fsutil.Rel(dir, o.Workspace)
+		rel, _ := fsutil.Rel(dir, p.dir)
 		return "export CI=true; " + command + " " + ui.Word(rel+"/")
 	}
 	return ""
@@ -142,7 +142,7 @@ func (o Options) testFromTop(manager nodeManager) string {
 // outputFolders returns those of the usual output folders that Git ignores in a package.
 func (p nodePackage) outputFolders() []string {
 	return slices.DeleteFunc([]string{"dist", "build", "lib", "out", "distribution"}, func(folder string) bool {
-		return !slices.ContainsFunc(p.at.upToRepository(), func(dir string) bool { return Options{Workspace: dir}.ignored(folder) })
+		return !slices.ContainsFunc(p.at.upToRepository(), func(dir string) bool { return project{dir}.ignored(folder) })
 	})
 }
 
@@ -172,9 +172,9 @@ func (p nodePackage) testsUseBuild() bool {
 
 // membersUseBuilds reports whether one package of a monorepo imports another's build output. It
 // does not if the test runner's settings lead such imports to the sources.
-func (o Options) membersUseBuilds(members []nodePackage) bool {
+func (p project) membersUseBuilds(members []nodePackage) bool {
 	redirects := regexp.MustCompile(`\b(alias|moduleNameMapper|tsconfigPaths|conditions)\b`)
-	if slices.ContainsFunc(o.glob("vite*.config.*", "vitest.*", "jest.config.*"), func(rel string) bool { return redirects.MatchString(text(o.abs(rel))) }) {
+	if slices.ContainsFunc(p.glob("vite*.config.*", "vitest.*", "jest.config.*"), func(rel string) bool { return redirects.MatchString(text(p.abs(rel))) }) {
 		return false
 	}
 	needed := map[string]string{}
@@ -186,17 +186,17 @@ func (o Options) membersUseBuilds(members []nodePackage) bool {
 }
 
 // nodeIsInstalled reports whether the project needs no packages, or has them.
-func (o Options) nodeIsInstalled() bool {
-	pkg := readNodePackage(o.Workspace)
-	return len(pkg.Dependencies)+len(pkg.DevDependencies) == 0 || slices.ContainsFunc(o.upToRepository(), func(dir string) bool {
+func (p project) nodeIsInstalled() bool {
+	pkg := readNodePackage(p.dir)
+	return len(pkg.Dependencies)+len(pkg.DevDependencies) == 0 || slices.ContainsFunc(p.upToRepository(), func(dir string) bool {
 		return fsutil.Exists(dir+"/node_modules") || fsutil.Exists(dir+"/.pnp.cjs")
 	})
 }
 
 // NodeInstallCommand returns the command that installs a Node project's packages, or "" if they are installed.
 func NodeInstallCommand(workspace string) string {
-	if o := (Options{Workspace: workspace}); !o.nodeIsInstalled() {
-		return o.nodeManager().name + " install"
+	if p := (project{workspace}); !p.nodeIsInstalled() {
+		return p.nodeManager().name + " install"
 	}
 	return ""
 }

@@ -22,8 +22,8 @@ type nodeManager struct {
 }
 
 // nodeManager returns the manager that the nearest packageManager field or lock file names. The default is npm.
-func (o Options) nodeManager() nodeManager {
-	for _, dir := range o.upToRepository() {
+func (p project) nodeManager() nodeManager {
+	for _, dir := range p.upToRepository() {
 		var pkg struct{ PackageManager string }
 		_ = json.Unmarshal([]byte(text(dir+"/package.json")), &pkg) // Then it pins none.
 		name, version, _ := strings.Cut(pkg.PackageManager, "@")
@@ -41,23 +41,12 @@ func (o Options) nodeManager() nodeManager {
 			}
 		}
 	}
-	return nodeManager{name: "npm", root: o.Workspace}
-}
-
-// upToRepository returns the workspace and the folders above it, as far as the top of its
-// repository. Outside a repository it returns only the workspace.
-func (o Options) upToRepository() (dirs []string) {
-	for dir := o.Workspace; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if dirs = append(dirs, dir); fsutil.Exists(dir + "/.git") {
-			return dirs
-		}
-	}
-	return []string{o.Workspace}
+	return nodeManager{name: "npm", root: p.dir}
 }
 
 // packageOf returns the name and version of the Node package that provides a program on PATH, or "".
-func (o Options) packageOf(program string) (name, version string) {
-	file, err := fsutil.Canonical(o.find(program))
+func (h host) packageOf(program string) (name, version string) {
+	file, err := fsutil.Canonical(h.find(program))
 	if err != nil {
 		return "", ""
 	}
@@ -104,8 +93,8 @@ func corepackHome() string {
 }
 
 // checkCorepack refuses a pinned version that Corepack has not downloaded, since it cannot do so in the sandbox.
-func (o Options) checkCorepack(m nodeManager) error {
-	if len(o.shown(entries(corepackHome()+"/v1/"+m.name, m.version+"*")...)) > 0 {
+func (h host) checkCorepack(m nodeManager) error {
+	if len(h.shown(entries(corepackHome()+"/v1/"+m.name, m.version+"*")...)) > 0 {
 		return nil
 	}
 	return unusable("package.json pins "+m.name+" "+m.version+", which Corepack has not downloaded", "run `corepack install` in the project")

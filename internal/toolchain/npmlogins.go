@@ -17,9 +17,9 @@ import (
 
 // npmLogins returns the logins that npm, pnpm and Yarn have for these registries. A setting may name a
 // whole server, such as gitlab.com. Beyond the registry's own path, its login then applies only to tarballs.
-func (o Options) npmLogins(registries []*url.URL) (grants []grant) {
-	keyed := npmCredentials(o.npmConfig())
-	for key, c := range o.yarnCredentials() {
+func (f loginFinder) npmLogins(registries []*url.URL) (grants []grant) {
+	keyed := npmCredentials(f.host.npmConfig())
+	for key, c := range f.yarnCredentials() {
 		keyed[key] = cmp.Or(keyed[key], c)
 	}
 	// The longest key comes first, so that it wins, as it does in npm.
@@ -27,7 +27,7 @@ func (o Options) npmLogins(registries []*url.URL) (grants []grant) {
 	slices.Reverse(keys)
 	var tarballs []grant
 	for _, registry := range registries {
-		if c := o.basicLogin(registry, false); !c.IsZero() {
+		if c := f.basicLogin(registry, false); !c.IsZero() {
 			grants = append(grants, grant{registry, c, npmAccountPath})
 		}
 		for _, key := range keys {
@@ -76,7 +76,7 @@ func npmKey(address *url.URL) string {
 }
 
 // npmConfig returns the operator's settings for npm and pnpm, with variables expanded.
-func (o Options) npmConfig() map[string]string {
+func (h host) npmConfig() map[string]string {
 	fromEnv := map[string]string{}
 	for _, entry := range os.Environ() {
 		const prefix = "npm_config_"
@@ -89,7 +89,7 @@ func (o Options) npmConfig() map[string]string {
 		}
 	}
 	global := fromEnv["globalconfig"]
-	if node, err := hosttool.Find("node", o.Workspace); err == nil && global == "" {
+	if node, err := hosttool.Find("node", h.workspace); err == nil && global == "" {
 		node, _ = filepath.EvalSymlinks(node) // Otherwise the path is not absolute, and is not read.
 		global = filepath.Join(node, "../../etc/npmrc")
 	}
@@ -98,7 +98,7 @@ func (o Options) npmConfig() map[string]string {
 	for _, file := range []string{
 		global, pnpm[0] + "/rc", pnpm[1] + "/rc", cmp.Or(fromEnv["userconfig"], inHome(".npmrc")), pnpm[0] + "/auth.ini", pnpm[1] + "/auth.ini",
 	} {
-		for key, value := range o.userSettings(file) {
+		for key, value := range h.userSettings(file) {
 			config[expandVariables(unquote(key))] = expandVariables(value)
 		}
 	}
@@ -163,8 +163,8 @@ func basicPair(pair string) login.Credential {
 }
 
 // yarnCredentials returns the logins in the operator's .yarnrc.yml, by their //HOST/PATH/.
-func (o Options) yarnCredentials() map[string]login.Credential {
-	file := o.yarnSettings()
+func (f loginFinder) yarnCredentials() map[string]login.Credential {
+	file := f.host.yarnSettings()
 	keyed := map[string]login.Credential{}
 	add := func(address string, s yarnServer) {
 		c := cmp.Or(bearer(expandVariables(s.Token)), basicPair(expandVariables(s.Ident)))

@@ -17,7 +17,7 @@ func (o Options) pnpm(ctx context.Context) (Setup, error) {
 	s := Setup{Programs: []string{"pnpm"}}
 	// pnpm records the project's path and the store's, and would install again where they differ.
 	env := pnpmSettings("verify_deps_before_run=false", "update_notifier=false")
-	if m := o.nodeManager(); m.name == "pnpm" && m.version != "" {
+	if m := o.project().nodeManager(); m.name == "pnpm" && m.version != "" {
 		found, err := o.pinnedPnpm(&s, m)
 		if err != nil {
 			return s, err
@@ -56,17 +56,17 @@ func pnpmSettings(settings ...string) (env []string) {
 // From version 10, pnpm hands over to a copy of the pinned version in its own home. That home
 // also holds the store, so the copy goes first on PATH and the rest stays hidden.
 func (o Options) pinnedPnpm(s *Setup, m nodeManager) (found bool, err error) {
-	name, version := o.packageOf("pnpm")
+	name, version := o.host().packageOf("pnpm")
 	switch major, _, _ := strings.Cut(version, "."); {
 	case name == "corepack":
-		return true, o.checkCorepack(m)
+		return true, o.host().checkCorepack(m)
 	case version == m.version:
 		return true, nil
 	case len(major) == 1, o.keepsOwnPnpm(m):
 		return false, nil
 	}
-	for _, dir := range o.shown(pnpmCopies(m.version)...) {
-		if len(o.shown(dir+"/bin/pnpm")) > 0 {
+	for _, dir := range o.host().shown(pnpmCopies(m.version)...) {
+		if len(o.host().shown(dir+"/bin/pnpm")) > 0 {
 			s.Path, s.Read = []string{dir + "/bin"}, []string{dir}
 			return true, nil
 		}
@@ -84,7 +84,7 @@ func (o Options) keepsOwnPnpm(m nodeManager) bool {
 	workspace := yamlSettings(text(m.root + "/pnpm-workspace.yaml"))
 	return slices.Contains([]string{
 		os.Getenv("npm_config_manage_package_manager_versions"), settings(text(m.root + "/.npmrc"))[key],
-		o.userSettings(inHome(".npmrc"))[key], workspace["managePackageManagerVersions"],
+		o.host().userSettings(inHome(".npmrc"))[key], workspace["managePackageManagerVersions"],
 	}, "false") || slices.Contains([]string{"ignore", "warn"}, cmp.Or(os.Getenv("pnpm_config_pm_on_fail"), workspace["pmOnFail"]))
 }
 

@@ -2,6 +2,7 @@ package toolchain
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -27,14 +28,23 @@ func envFamilyAt(root string) (envFamily, bool) {
 	return envFamily{}, false
 }
 
-// chooseAsPyenv selects versions from the manager's variable, or else from the nearest version file, or else from the global one.
-func (o Options) chooseAsPyenv(f envFamily, root, dir string) (c choice) {
-	source := strings.ToUpper(f.name) + "_VERSION"
+// A pyenv is one installation of an envFamily, whose folder is root.
+type pyenv struct {
+	envFamily
+	host host
+	root string
+	// reads is as in Options.
+	reads []string
+}
+
+// choose selects versions from the manager's variable, or else from the nearest version file, or else from the global one.
+func (p pyenv) choose(_ context.Context, dir string) (c choice) {
+	source := strings.ToUpper(p.name) + "_VERSION"
 	wanted := strings.FieldsFunc(os.Getenv(source), func(r rune) bool { return r == ':' })
 	if len(wanted) == 0 {
-		source = root + "/version"
+		source = p.root + "/version"
 		for _, above := range upFrom(dir) {
-			if file := filepath.Join(above, "."+f.language+"-version"); fsutil.Exists(file) {
+			if file := filepath.Join(above, "."+p.language+"-version"); fsutil.Exists(file) {
 				source = file
 				break
 			}
@@ -43,21 +53,21 @@ func (o Options) chooseAsPyenv(f envFamily, root, dir string) (c choice) {
 			wanted = append(wanted, words[0])
 		}
 	}
-	c.unset = len(wanted) == 0 && source == root+"/version"
+	c.unset = len(wanted) == 0 && source == p.root+"/version"
 	for _, version := range wanted {
 		if version == "system" {
 			break
 		}
-		installed := cmp.Or(installedVersion(root+"/versions", version), installedVersion(root+"/versions", strings.TrimPrefix(version, f.language+"-")))
-		if len(o.shown(installed+"/bin")) == 0 || installed == "" {
-			c.doubt = versionUnknown(fmt.Sprintf("%s names a version that %s has not installed", source, f.name),
-				fmt.Sprintf("install it with `%s install`, or name one that `%[1]s versions` lists", f.name))
+		installed := cmp.Or(installedVersion(p.root+"/versions", version), installedVersion(p.root+"/versions", strings.TrimPrefix(version, p.language+"-")))
+		if len(p.host.shown(installed+"/bin")) == 0 || installed == "" {
+			c.doubt = versionUnknown(fmt.Sprintf("%s names a version that %s has not installed", source, p.name),
+				fmt.Sprintf("install it with `%s install`, or name one that `%[1]s versions` lists", p.name))
 			continue
 		}
 		c.bins = append(c.bins, installed+"/bin")
 		// A virtual environment holds another project's packages, unless the operator says otherwise.
 		if target, _, _ := fsutil.Resolve(installed); fsutil.Exists(installed+"/pyvenv.cfg") || strings.Contains(target, "/envs/") {
-			if filepath.IsAbs(source) && source != root+"/version" && !fsutil.WithinAny(o.Reads, target) {
+			if filepath.IsAbs(source) && source != p.root+"/version" && !fsutil.WithinAny(p.reads, target) {
 				c.requests = append(c.requests, policies.Request{Kind: "read", Value: target})
 			}
 		}

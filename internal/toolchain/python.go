@@ -24,36 +24,41 @@ if PyPI.simple_url.rstrip("/") in [index.rstrip("/") for index in indexes]:
 `
 
 func (o Options) python(ctx context.Context) (Setup, error) {
+	p := o.project()
 	s := Setup{Borrow: o.venvs(), warmup: o.pythonWarmup}
 	for _, venv := range s.Borrow {
 		s.Read = append(s.Read, o.interpreter(venv)...)
-		for _, file := range SettingsWithTokens(o.abs(venv)) {
+		for _, file := range SettingsWithTokens(p.abs(venv)) {
 			s.Hide = append(s.Hide, venv+"/"+filepath.Base(file))
 		}
 	}
 	// Installing a package writes its version into an ignored file, without which it cannot be imported.
-	s.Lend = func(string) map[string]string { return o.contents(o.glob("*/_version.py", "src/*/_version.py")...) }
+	s.Lend = func(string) map[string]string {
+		return p.contents(p.glob("*/_version.py", "src/*/_version.py")...)
+	}
 	env := []string{"PIP_DISABLE_PIP_VERSION_CHECK=1", "UV_PYTHON_DOWNLOADS=never"}
 	venv := mainVenv(s.Borrow)
 	if shared := o.sharedVenv(); venv == "" && shared != "" {
 		venv, s.Read = shared, append(s.Read, o.interpreter(shared)...)
 	}
 	if venv != "" {
-		s.Path = []string{o.abs(venv + "/bin")}
-		env = append(env, "VIRTUAL_ENV="+o.abs(venv), "UV_PROJECT_ENVIRONMENT="+o.abs(venv))
-		s.Redirect = func(root, dir string) ([]string, error) { return o.redirectImports(o.abs(venv), root, dir) }
+		s.Path = []string{p.abs(venv + "/bin")}
+		env = append(env, "VIRTUAL_ENV="+p.abs(venv), "UV_PROJECT_ENVIRONMENT="+p.abs(venv))
+		s.Redirect = func(root, dir string) ([]string, error) {
+			return p.redirectImports(p.abs(venv), root, dir)
+		}
 	} else {
 		s.Programs = []string{"python3"}
 	}
 	// Otherwise the checks could test a released copy of the project that is installed, and not the work.
-	if len(o.glob("src/*/__init__.py")) > 0 && (venv == "" || !o.isEditable(o.abs(venv))) {
+	if len(p.glob("src/*/__init__.py")) > 0 && (venv == "" || !p.isEditable(p.abs(venv))) {
 		env = append(env, "PYTHONPATH=src")
 	}
-	if o.has("uv.lock") {
-		s.Programs = append(s.Programs, o.installed("uv")...)
+	if p.has("uv.lock") {
+		s.Programs = append(s.Programs, o.host().installed("uv")...)
 	}
 	if o.Downloads {
-		sources, err := o.pythonSources(ctx, &s)
+		sources, err := o.host().pythonSources(ctx, &s)
 		if err != nil {
 			return s, hostsUnknown("python", err, "make `python3 -m pip config list` work, with an http or https index")
 		}
@@ -98,8 +103,8 @@ func mainVenv(all []string) string {
 	return ""
 }
 
-func (o Options) pythonSources(ctx context.Context, s *Setup) ([]string, error) {
-	out, err := o.ask(ctx, []string{"PYTHONPATH=", "PYTHONDONTWRITEBYTECODE=1"}, "python3", "-c", pipSources)
+func (h host) pythonSources(ctx context.Context, s *Setup) ([]string, error) {
+	out, err := h.ask(ctx, []string{"PYTHONPATH=", "PYTHONDONTWRITEBYTECODE=1"}, "python3", "-c", pipSources)
 	if err != nil {
 		return nil, err
 	}
@@ -125,31 +130,31 @@ func (o Options) pythonSources(ctx context.Context, s *Setup) ([]string, error) 
 
 // pythonTest returns the command that runs the tests. It picks unittest only if every test file
 // uses unittest, because unittest skips pytest's plain functions and still exits 0.
-func (o Options) pythonTest() string {
+func (p project) pythonTest() string {
 	const pytest = "python3 -m pytest"
-	mentions := func(rel string) bool { return strings.Contains(text(o.abs(rel)), "pytest") }
-	if slices.ContainsFunc([]string{"pytest.ini", "conftest.py", "tests/conftest.py"}, o.has) ||
-		len(o.glob("test*/*/test*.py", "test*/*_test.py")) > 0 ||
-		slices.ContainsFunc(o.glob("pyproject.toml", "setup.cfg", "tox.ini", "requirements*.txt", "Pipfile"), mentions) {
+	mentions := func(rel string) bool { return strings.Contains(text(p.abs(rel)), "pytest") }
+	if slices.ContainsFunc([]string{"pytest.ini", "conftest.py", "tests/conftest.py"}, p.has) ||
+		len(p.glob("test*/*/test*.py", "test*/*_test.py")) > 0 ||
+		slices.ContainsFunc(p.glob("pyproject.toml", "setup.cfg", "tox.ini", "requirements*.txt", "Pipfile"), mentions) {
 		return pytest
 	}
-	if strings.Contains(text(o.abs("manage.py")), "django") {
+	if strings.Contains(text(p.abs("manage.py")), "django") {
 		return "python3 manage.py test"
 	}
-	files := o.glob("test*.py", "tests/test*.py", "test/test*.py")
+	files := p.glob("test*.py", "tests/test*.py", "test/test*.py")
 	if len(files) == 0 {
-		if len(o.glob("*/tests/test*.py", "src/*/tests/test*.py", "*/test_*.py", "*_test.py", "*/*_test.py")) > 0 {
+		if len(p.glob("*/tests/test*.py", "src/*/tests/test*.py", "*/test_*.py", "*_test.py", "*/*_test.py")) > 0 {
 			return pytest
 		}
 		return ""
 	}
 	dir := filepath.Dir(files[0])
 	if slices.ContainsFunc(files, func(rel string) bool {
-		return filepath.Dir(rel) != dir || !strings.Contains(text(o.abs(rel)), "TestCase")
+		return filepath.Dir(rel) != dir || !strings.Contains(text(p.abs(rel)), "TestCase")
 	}) {
 		return pytest
 	}
-	if dir != "." && o.has(dir+"/__init__.py") {
+	if dir != "." && p.has(dir+"/__init__.py") {
 		dir += " -t ." // The tests are a package, and may import from it.
 	}
 	return "python3 -m unittest discover -s " + dir

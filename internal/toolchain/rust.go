@@ -17,31 +17,32 @@ import (
 // rust sets up the Rust preset. The operator's CARGO_HOME holds credentials and must stay unchanged,
 // so cargo gets a new one in the cache. Without downloads, the new one uses the copy of the project's crates.
 func (o Options) rust(context.Context) (Setup, error) {
-	s := Setup{Programs: append([]string{"cargo", "rustc"}, o.installed("cc", "rustdoc", "rustfmt", "cargo-fmt", "cargo-clippy", "clippy-driver")...)}
+	h, p := o.host(), o.project()
+	s := Setup{Programs: append([]string{"cargo", "rustc"}, h.installed("cc", "rustdoc", "rustfmt", "cargo-fmt", "cargo-clippy", "clippy-driver")...)}
 	env := append(variables(os.Getenv, "RUSTUP_TOOLCHAIN"), "RUSTUP_AUTO_INSTALL=0")
 	rustup := cmp.Or(os.Getenv("RUSTUP_HOME"), inHome(".rustup"))
-	s.Read = o.shown(rustup+"/toolchains", rustup+"/settings.toml")
+	s.Read = h.shown(rustup+"/toolchains", rustup+"/settings.toml")
 	if len(s.Read) > 0 {
 		env = append(env, "RUSTUP_HOME="+rustup)
 	}
-	user := cmp.Or(os.Getenv("CARGO_HOME"), inHome(".cargo"))
-	sources := o.cargoSources(user)
+	user := userCargoHome()
+	sources := h.cargoSources(user)
 	if o.Downloads {
-		if err := o.allowCargo(&s, user, sources); err != nil {
+		if err := h.allowCargo(&s, user, sources); err != nil {
 			return s, hostsUnknown("rust", err, "run `cargo fetch` once in a project that has dependencies")
 		}
 	} else {
 		env = append(env, "CARGO_NET_OFFLINE=true")
-		if shown := o.shown(user); len(shown) > 0 {
+		if shown := h.shown(user); len(shown) > 0 {
 			s.downloads = cargoHome(shown[0]).downloads
 		}
 	}
 	// A member of a Cargo workspace would build in the top's target folder.
-	isMember := slices.ContainsFunc(o.upToRepository()[1:], func(dir string) bool { return strings.Contains(text(dir+"/Cargo.toml"), "[workspace") })
+	isMember := slices.ContainsFunc(p.upToRepository()[1:], func(dir string) bool { return strings.Contains(text(dir+"/Cargo.toml"), "[workspace") })
 	if isMember {
 		env = append(env, "CARGO_TARGET_DIR=target")
 	}
-	if o.has("Cargo.toml") && o.canScratch("target") && (!o.has("target") || o.has("target/CACHEDIR.TAG")) {
+	if p.has("Cargo.toml") && p.canScratch("target") && (!p.has("target") || p.has("target/CACHEDIR.TAG")) {
 		s.Scratch = []string{"target"}
 	}
 	shared := func(d Dirs) []string {
@@ -63,7 +64,7 @@ func (o Options) rust(context.Context) (Setup, error) {
 	s.warmup = func(t Tree, d Dirs) Warmup {
 		w := o.rustWarmup(t)
 		compilers := append(entries(rustup+"/toolchains", "*"), rustup+"/settings.toml")
-		w.tools = append(o.versions("rustc", compilers...), sources.config(o.Downloads, localRegistries(d.Packages)))
+		w.tools = append(h.versions("rustc", compilers...), sources.config(o.Downloads, localRegistries(d.Packages)))
 		return w
 	}
 	s.Prepare = func(d Dirs) error {
@@ -146,9 +147,9 @@ func replace(root *os.Root, name string, create func(temp string) error) error {
 	return root.Rename(temp, name)
 }
 
-func (o Options) rustTest() string {
+func (p project) rustTest() string {
 	// Without the flag, a workspace whose root is a package tests that one alone.
-	if strings.Contains(text(o.abs("Cargo.toml")), "[workspace") {
+	if strings.Contains(text(p.abs("Cargo.toml")), "[workspace") {
 		return "cargo test --workspace"
 	}
 	return "cargo test"

@@ -24,7 +24,7 @@ func (o Options) addScopes(s *Setup) error {
 			s.Home = map[string]string{".npmrc": strings.Join(lines, "\n") + "\n"}
 		}
 	case s.Name == "yarn" && o.Downloads:
-		if err := o.addYarnRegistries(s); err != nil {
+		if err := o.host().addYarnRegistries(s); err != nil {
 			return hostsUnknown("yarn", err, "correct ~/.yarnrc.yml")
 		}
 	}
@@ -32,8 +32,8 @@ func (o Options) addScopes(s *Setup) error {
 }
 
 // addYarnRegistries allows the registries in the operator's .yarnrc.yml, and passes on their addresses.
-func (o Options) addYarnRegistries(s *Setup) error {
-	file := o.yarnSettings()
+func (h host) addYarnRegistries(s *Setup) error {
+	file := h.yarnSettings()
 	for _, address := range slices.Sorted(maps.Keys(file.Registries)) {
 		if strings.HasPrefix(address, "//") {
 			address = "https:" + address
@@ -78,7 +78,7 @@ type yarnSettings struct {
 	Registries map[string]yarnServer `yaml:"npmRegistries"`
 }
 
-func (o Options) yarnSettings() (file yarnSettings) {
-	_ = yaml.Unmarshal([]byte(o.userText(inHome(".yarnrc.yml"))), &file) // Then it names no registry.
+func (h host) yarnSettings() (file yarnSettings) {
+	_ = yaml.Unmarshal([]byte(h.userText(inHome(".yarnrc.yml"))), &file) // Then it names no registry.
 	return file
 }

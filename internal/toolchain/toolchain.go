@@ -4,6 +4,9 @@
 // environment and files. There are two exceptions, and each needs a proof. A virtual
 // environment's interpreter must be a Python installation. A package in the operator's
 // caches must have the checksum that the project's lock file gives, or have come from a public server.
+//
+// The presets are methods of [Options]. They read the project's files through the type project, and
+// the operator's programs and settings through the type host.
 package toolchain
 
 import (
@@ -113,10 +116,10 @@ type preset struct {
 	implies string
 	setup   func(Options, context.Context) (Setup, error)
 	// used reports whether the project shows signs of using the tools.
-	used func(Options) bool
+	used func(project) bool
 	// testCommand returns the command that runs the project's tests, or "". It is nil if the
 	// implied preset gives the command.
-	testCommand func(Options) string
+	testCommand func(project) string
 	// dependencies are the names of folders that hold other people's packages.
 	dependencies []string
 }
@@ -124,28 +127,28 @@ type preset struct {
 // presets is sorted by name. To add a toolchain, add an entry and a file for its functions.
 var presets = []preset{
 	{
-		name: "go", aliases: []string{"golang"}, setup: Options.golang, testCommand: Options.goTest, used: inProjectOf("*.go", "go.mod", "go.work"),
+		name: "go", aliases: []string{"golang"}, setup: Options.golang, testCommand: project.goTest, used: inProjectOf("*.go", "go.mod", "go.work"),
 		dependencies: []string{"vendor"},
 	},
 	{
 		name: "java", aliases: []string{"jdk", "openjdk", "jvm", "maven", "mvn", "gradle", "kotlin"},
-		setup: Options.java, testCommand: Options.javaTest, used: hasAny(append([]string{"pom.xml"}, gradleFiles...)...),
+		setup: Options.java, testCommand: project.javaTest, used: hasAny(append([]string{"pom.xml"}, gradleFiles...)...),
 	},
 	{
 		name: "node", aliases: []string{"nodejs", "node.js", "npm", "javascript", "js", "typescript", "ts"},
-		setup: Options.node, testCommand: Options.nodeTest, used: hasAny("package.json"),
+		setup: Options.node, testCommand: project.nodeTest, used: hasAny("package.json"),
 		dependencies: []string{"node_modules", "bower_components"},
 	},
 	{name: "pnpm", implies: "node", setup: Options.pnpm, used: managedBy("pnpm")},
 	{
-		name: "python", aliases: []string{"python3", "py", "pip", "pip3", "venv"}, setup: Options.python, testCommand: Options.pythonTest,
+		name: "python", aliases: []string{"python3", "py", "pip", "pip3", "venv"}, setup: Options.python, testCommand: project.pythonTest,
 		used:         inProjectOf("*.py", "pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", ".venv", "venv/pyvenv.cfg"),
 		dependencies: []string{".venv", "venv", "site-packages", ".tox"},
 	},
 	{
-		name: "rust", aliases: []string{"cargo", "rustc", "rustup"}, setup: Options.rust, testCommand: Options.rustTest, used: hasAny("Cargo.toml"),
+		name: "rust", aliases: []string{"cargo", "rustc", "rustup"}, setup: Options.rust, testCommand: project.rustTest, used: hasAny("Cargo.toml"),
 	},
-	{name: "uv", implies: "python", setup: Options.uv, used: Options.usesUv},
+	{name: "uv", implies: "python", setup: Options.uv, used: project.usesUv},
 	{name: "yarn", aliases: []string{"yarnpkg"}, implies: "node", setup: Options.yarn, used: managedBy("yarn")},
 }
 
@@ -176,7 +179,7 @@ func Resolve(ctx context.Context, name string, o Options) (Setup, error) {
 		s.Prepare = func(Dirs) error { return nil }
 	}
 	if err = o.addScopes(&s); err == nil {
-		err = o.addLogins(&s)
+		err = loginFinder{o.host()}.addLogins(&s)
 	}
 	return s, err
 }

@@ -206,6 +206,6 @@ func TestCargoConfigIsReadAsTOML(t *testing.T) {
 	for _, saved := range []string{config, "\ufeff# mirrors\r\n" + config + "\r\n"} {
 		home, o := newUser(t)
 		fill(t, home, ".cargo/config.toml", saved)
-		same(t, saved, []string{o.cargoSources(home+"/.cargo").config(false, nil)}, "source.m.registry = \"https://a.test/\"\n")
+		same(t, saved, []string{o.host().cargoSources(home+"/.cargo").config(false, nil)}, "source.m.registry = \"https://a.test/\"\n")
 	}
 }

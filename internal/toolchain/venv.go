@@ -13,13 +13,13 @@ const maxLinks = 8
 
 // venvs returns the workspace's virtual environments.
 func (o Options) venvs() []string {
-	return o.dependencies(func(rel string) bool { return o.has(rel + "/pyvenv.cfg") })
+	return o.dependencies(func(rel string) bool { return o.project().has(rel + "/pyvenv.cfg") })
 }
 
 // sharedVenv returns the virtual environment of the monorepo around the workspace, as a relative
 // path, or "". A read path must show it.
 func (o Options) sharedVenv() string {
-	for up, dir := range o.upToRepository() {
+	for up, dir := range o.project().upToRepository() {
 		if up > 0 && fsutil.Exists(dir+"/.venv/pyvenv.cfg") && fsutil.WithinAny(o.Reads, dir+"/.venv") {
 			return strings.Repeat("../", up) + ".venv"
 		}
@@ -30,10 +30,11 @@ func (o Options) sharedVenv() string {
 // interpreter returns the paths that a virtual environment needs from its base Python. The
 // repository controls where the environment points, so the target must prove to be a Python installation.
 func (o Options) interpreter(venv string) (read []string) {
-	file := o.abs(venv + "/bin/python")
+	p := o.project()
+	file := p.abs(venv + "/bin/python")
 	for range maxLinks {
 		target, err := os.Readlink(file)
-		if err != nil || !fsutil.Within(o.Workspace, file) && !fsutil.Within(o.abs(venv), file) {
+		if err != nil || !fsutil.Within(o.Workspace, file) && !fsutil.Within(p.abs(venv), file) {
 			break
 		}
 		if !filepath.IsAbs(target) {
@@ -42,10 +43,10 @@ func (o Options) interpreter(venv string) (read []string) {
 		file = filepath.Clean(target)
 	}
 	// An environment made with --copies has no link. Its home setting names the base Python's folder.
-	home := settings(text(o.abs(venv + "/pyvenv.cfg")))["home"]
-	for _, candidate := range o.shown(file, home+"/python3", home+"/python") {
+	home := settings(text(p.abs(venv + "/pyvenv.cfg")))["home"]
+	for _, candidate := range o.host().shown(file, home+"/python3", home+"/python") {
 		if library := pythonRuntime(candidate); len(library) > 0 {
-			return o.shown(append(library, candidate)...)
+			return o.host().shown(append(library, candidate)...)
 		}
 	}
 	return nil

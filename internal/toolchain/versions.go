@@ -33,6 +33,19 @@ type Versions struct {
 	doubts map[string]error
 }
 
+// A versionManager owns a folder of shims.
+type versionManager interface {
+	// choose returns the versions that the shims would run in the folder dir.
+	choose(ctx context.Context, dir string) choice
+}
+
+// An unsupportedManager is the name of a version manager whose shims cannot be replaced.
+type unsupportedManager string
+
+func (name unsupportedManager) choose(context.Context, string) choice {
+	return choice{unset: true, doubt: versionUnknown(string(name)+"'s shims do not work in the sandbox", "put the folder of the real program first on PATH")}
+}
+
 // A choice is what one version manager selects in one folder.
 type choice struct {
 	// bins take the place of the shims on PATH.
@@ -54,17 +67,17 @@ func SelectVersions(ctx context.Context, o Options, dir string) (Versions, error
 	v := Versions{doubts: map[string]error{}}
 	var path []string
 	for _, folder := range filepath.SplitList(o.Path) {
-		choose := o.managerOf(folder)
-		if choose == nil {
-			if isManaged(folder) && len(o.shown(folder)) > 0 {
+		manager := o.managerOf(folder)
+		if manager == nil {
+			if isManaged(folder) && len(o.host().shown(folder)) > 0 {
 				v.managed = append(v.managed, folder)
 			}
 			path, v.withShims = append(path, folder), append(v.withShims, folder)
 			continue
 		}
-		c := choose(ctx, dir)
+		c := manager.choose(ctx, dir)
 		for _, other := range o.foldersOfChecks() {
-			if other != dir && !slices.Equal(choose(ctx, other).bins, c.bins) {
+			if other != dir && !slices.Equal(manager.choose(ctx, other).bins, c.bins) {
 				return Versions{Path: o.Path}, versionUnknown(
 					fmt.Sprintf("the shims in %s select other versions in %s, where a check runs, than in %s", folder, other, dir),
 					"select the same versions in both folders, or give that folder a manifest of its own")
@@ -89,26 +102,23 @@ func isManaged(folder string) bool {
 	})
 }
 
-// managerOf returns the function that does the choosing of a folder of shims, or nil for any other folder.
-func (o Options) managerOf(folder string) func(ctx context.Context, dir string) choice {
+// managerOf returns the version manager that owns a folder of shims, or nil for any other folder.
+func (o Options) managerOf(folder string) versionManager {
 	root := filepath.Dir(filepath.Clean(folder))
 	name := strings.TrimPrefix(filepath.Base(root), ".")
-	if filepath.Base(folder) != "shims" && name != "volta" || len(o.shown(folder)) == 0 {
+	if filepath.Base(folder) != "shims" && name != "volta" || len(o.host().shown(folder)) == 0 {
 		return nil
 	}
 	switch family, known := envFamilyAt(root); {
 	case known:
-		return func(_ context.Context, dir string) choice { return o.chooseAsPyenv(family, root, dir) }
+		return pyenv{envFamily: family, host: o.host(), root: root, reads: o.Reads}
 	case fsutil.Exists(root + "/installs"):
-		if mise := o.miseBehind(folder); mise != "" {
-			return func(ctx context.Context, dir string) choice { return o.chooseAsMise(ctx, mise, root, dir) }
+		if file := o.host().miseBehind(folder); file != "" {
+			return mise{host: o.host(), program: file, root: root}
 		}
-		return func(ctx context.Context, dir string) choice { return o.chooseAsAsdf(ctx, root, dir) }
+		return asdf{host: o.host(), root: root}
 	case name == "volta", name == "proto":
-		return func(context.Context, string) choice {
-			return choice{unset: true, doubt: versionUnknown(name+"'s shims do not work in the sandbox",
-				"put the folder of the real program first on PATH")}
-		}
+		return unsupportedManager(name)
 	}
 	return nil
 }
@@ -118,8 +128,8 @@ func (o Options) foldersOfChecks() (dirs []string) {
 	for _, words := range o.startedByChecks() {
 		dirs = append(dirs, o.Workspace)
 		for i, word := range words[1:] {
-			if slices.Contains([]string{"cd", "pushd", "-C"}, words[i]) && o.folder(filepath.Clean(word)) {
-				dirs = append(dirs, o.abs(word))
+			if slices.Contains([]string{"cd", "pushd", "-C"}, words[i]) && o.project().folder(filepath.Clean(word)) {
+				dirs = append(dirs, o.project().abs(word))
 			}
 		}
 	}

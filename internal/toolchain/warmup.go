@@ -123,8 +123,8 @@ func (t Tree) locate(rel string) (dir, name string) {
 }
 
 // versions returns what changes when one of the operator's programs or files is replaced.
-func (o Options) versions(program string, files ...string) (stamps []string) {
-	if file, err := hosttool.Find(program, o.Workspace); err == nil {
+func (h host) versions(program string, files ...string) (stamps []string) {
+	if file, err := hosttool.Find(program, h.workspace); err == nil {
 		files = append(files, file)
 	}
 	for _, file := range files {

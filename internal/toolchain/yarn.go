@@ -17,14 +17,14 @@ import (
 // yarn sets up what Yarn needs beyond Node. Berry, which is Yarn 2 and later, refuses a YARN_
 // variable that it does not know, so each one here must be Berry's.
 func (o Options) yarn(ctx context.Context) (Setup, error) {
-	s, m := Setup{Programs: []string{"yarn"}}, o.nodeManager()
-	if name, _ := o.packageOf("yarn"); name == "corepack" && m.name == "yarn" && m.version != "" {
-		if err := o.checkCorepack(m); err != nil {
+	s, m := Setup{Programs: []string{"yarn"}}, o.project().nodeManager()
+	if name, _ := o.host().packageOf("yarn"); name == "corepack" && m.name == "yarn" && m.version != "" {
+		if err := o.host().checkCorepack(m); err != nil {
 			return s, err
 		}
 	}
 	for _, name := range []string{"cache", "plugins", "releases", "unplugged"} {
-		if o.folder(".yarn/" + name) {
+		if o.project().folder(".yarn/" + name) {
 			s.Borrow = append(s.Borrow, ".yarn/"+name)
 		}
 	}
@@ -58,13 +58,13 @@ func (o Options) addPlugAndPlay(s *Setup, m nodeManager) error {
 			"move agentflow.yaml there, and narrow its write paths to this package")
 	}
 	s.Lend = func(root string) map[string]string {
-		files := o.contents(pnpFiles...)
+		files := o.project().contents(pnpFiles...)
 		for name, content := range files {
 			files[name] = relocatePnp(content, o.Workspace, root)
 		}
 		return files
 	}
-	if shown := o.shown(o.yarnCache()); len(shown) > 0 {
+	if shown := o.host().shown(o.host().yarnCache()); len(shown) > 0 {
 		// Node resolves the links on the way, so the copy goes to the real path.
 		s.PackagesAt, _, _ = fsutil.Resolve(shown[0])
 		s.downloads = func(roots []string) []download { return o.yarnArchives(s.PackagesAt, roots) }
@@ -73,8 +73,8 @@ func (o Options) addPlugAndPlay(s *Setup, m nodeManager) error {
 }
 
 // yarnCache returns the folder in which Berry keeps the archives of all the operator's projects.
-func (o Options) yarnCache() string {
-	saved, global := yamlSettings(o.userText(inHome(".yarnrc.yml"))), inHome(".yarn/berry")
+func (h host) yarnCache() string {
+	saved, global := yamlSettings(h.userText(inHome(".yarnrc.yml"))), inHome(".yarn/berry")
 	if data := os.Getenv("XDG_DATA_HOME"); data != "" {
 		global = data + "/yarn/berry"
 	}
@@ -96,7 +96,7 @@ func (o Options) yarnArchives(cache string, roots []string) (all []download) {
 		}
 	}
 	proof := sha256.Sum256([]byte(strings.Join(locks, "\x00")))
-	for _, content := range o.contents(pnpFiles...) {
+	for _, content := range o.project().contents(pnpFiles...) {
 		eachPnpLocation(content, func(location string) string {
 			if archive, _, zipped := strings.Cut(location, ".zip/"); zipped {
 				name := filepath.Base(archive + ".zip")

@@ -188,6 +188,15 @@ func TestAFrameworksPythonBringsItsVersionFolder(t *testing.T) {
 	same(t, "read", o.interpreter(".venv"), folder, filepath.Join(home, version, "bin/python3"))
 }
 
+func TestCondasPythonBringsItsDataButNoSettings(t *testing.T) {
+	home, o := newUser(t)
+	prefix := home + "/conda/"
+	fill(t, prefix, "bin/python3", "", "conda-meta/history", "", "lib/python3.13/os.py", "", "lib/python3.13/encodings/__init__.py", "",
+		"share/zoneinfo/UTC", "", "share/jupyter/token", "", "ssl/cacert.pem", "", "ssl/private/a.key", "", "etc/pip.conf", "")
+	fill(t, o.Workspace, ".venv/bin/python", "-> "+prefix+"bin/python3")
+	same(t, "read", o.interpreter(".venv"), prefix+"lib/python3.13", prefix+"lib", prefix+"share/zoneinfo", prefix+"ssl/cacert.pem", prefix+"bin/python3")
+}
+
 func FuzzSettings(f *testing.F) {
 	f.Add("[source.m]\nregistry = 'https://me:secret@a.test/?k=v' # c\n=\n[\n\"")
 	f.Fuzz(func(t *testing.T, content string) {

@@ -52,8 +52,12 @@ func (o Options) interpreter(venv string) (read []string) {
 	return nil
 }
 
+// CondaCertificates are the public files that conda's OpenSSL reads, relative to the prefix.
+var CondaCertificates = []string{"ssl/cacert.pem", "ssl/cert.pem", "ssl/certs", "ssl/openssl.cnf"}
+
 // pythonRuntime returns the libraries and headers of the Python installation whose interpreter
-// is file. It returns nothing if file is not a Python interpreter. For conda it returns all of lib.
+// is file. It returns nothing if file is not a Python interpreter. For conda it returns all of
+// lib, and the time zones, terminal descriptions and certificates.
 func pythonRuntime(file string) (parts []string) {
 	file, err := fsutil.Canonical(file)
 	if err != nil || !strings.HasPrefix(filepath.Base(file), "python") || filepath.Base(filepath.Dir(file)) != "bin" {
@@ -76,8 +80,10 @@ func pythonRuntime(file string) (parts []string) {
 		return nil
 	case FrameworkVersion(file) == prefix:
 		return []string{prefix}
-	case fsutil.Exists(prefix + "/conda-meta"): // It brings its own C libraries.
-		parts = append(parts, prefix+"/lib")
+	case fsutil.Exists(prefix + "/conda-meta"): // It brings its own C libraries, which read their data from the prefix.
+		for _, part := range append([]string{"lib", "share/zoneinfo", "share/terminfo"}, CondaCertificates...) {
+			parts = append(parts, prefix+"/"+part)
+		}
 	}
 	return slices.DeleteFunc(parts, func(p string) bool {
 		target, err := fsutil.Canonical(p)

@@ -112,7 +112,7 @@ func prefixParts(file, home string) []string {
 	case has("jmods", "lib/modules"): // Java
 		return append(all, "conf", "jmods", "release")
 	case has("conda-meta"):
-		return all
+		return append(all, toolchain.CondaCertificates...)
 	case has("lib/node_modules") && filepath.Base(file) == "node": // The rest of bin and lib is what `npm install -g` added.
 		return append(program.Libraries(file, prefix), "include/node",
 			"bin/npm", "bin/npx", "bin/corepack", "lib/node_modules/npm", "lib/node_modules/corepack")

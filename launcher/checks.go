@@ -82,7 +82,7 @@ func checkInFreshBox(
 	} else {
 		*trail = followDenials(s, b.box, trail.since)
 		trail.observe(s, p, b, layout.Place, denials.ByChecks)
-		checks = runEachCheck(ctx, s, p, b, trail)
+		checks = runEachCheck(ctx, s, p, b, trail, len(atBase) > 0)
 		trail.finish(ctx, s, p, checks.Err != nil || slices.ContainsFunc(checks.Results, func(c Check) bool { return !c.Passed }))
 		_, closeErr := b.close(s)
 		s.Warn(finding.RunIncomplete, closeErr)
@@ -90,17 +90,14 @@ func checkInFreshBox(
 	if _, late := errors.AsType[wait.Limit](checks.Err); !late && ctx.Err() == nil {
 		s.Warn(finding.RunIncomplete, checks.Err)
 	}
-	for i := range checks.Results {
-		checks.Results[i].Base = len(atBase) > 0
-	}
 	s.Result.Checks = append(s.Result.Checks, checks.Results...)
 	s.Note(run.Checked.With(s.Result.Checks))
 	return checks
 }
 
 // runEachCheck runs the checks in order. They share one deadline, which is as long
-// as the worker's, and they may be silent.
-func runEachCheck(ctx context.Context, s *session.Session, p plan, b *openBox, trail *denialTrail) (checks verdict.Checks) {
+// as the worker's, and they may be silent. base is as in a Check.
+func runEachCheck(ctx context.Context, s *session.Session, p plan, b *openBox, trail *denialTrail, base bool) (checks verdict.Checks) {
 	var output io.Writer
 	if p.Stderr != nil {
 		output = &ui.Escaper{To: p.Stderr}
@@ -130,7 +127,11 @@ func runEachCheck(ctx context.Context, s *session.Session, p plan, b *openBox, t
 		if !passed && end.Cause == nil && !slices.ContainsFunc(checks.Results, func(c Check) bool { return !c.Passed }) {
 			checks.Unstartable = explainUnstartable(p, b, check, tail.Cause())
 		}
-		checks.Results = append(checks.Results, Check{Command: check, Passed: passed, Status: end.Status})
+		result := Check{Command: check, Passed: passed, Status: end.Status, Base: base}
+		if !passed {
+			noteFailedCheck(s, p, result, tail.String())
+		}
+		checks.Results = append(checks.Results, result)
 		checks.Last, checks.Err = end.Exit, errors.Join(end.Cause, end.Err)
 		if _, late := errors.AsType[wait.Limit](end.Cause); late {
 			checks.Err = wait.Limit{Name: "deadline", Value: p.Job.Deadline}

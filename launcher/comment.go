@@ -87,7 +87,7 @@ func checksText(r Result) string {
 	for _, c := range r.Checks {
 		parts = append(parts, "`"+c.Command+"` "+c.Outcome())
 	}
-	return cmp.Or(ui.Summarize(parts), "none run")
+	return cmp.Or(ui.Summarize(parts), task.NoChecksRun)
 }
 
 func risksText(r Result) string {

@@ -30,7 +30,7 @@ func confine(ctx context.Context, s *session.Session, p plan, ws workdir.Workspa
 	s.OpenLog(p.Job.Limits.LogBytes)
 	s.Note(run.Planned.With(p.summary(layout.Place)))
 	checkpoints := openCheckpoints(s, p.task)
-	brief := p.brief(layout, checkpoints.resumed)
+	brief := p.brief(layout, checkpoints.resumed, recallAttempts(s, p))
 	return retryOnDeniedPort(s, func() (*workerBox, error) {
 		box := &workerBox{s: s, plan: p, layout: layout, opened: opened, reports: newReports(ctx, s, p, layout.Review, checkpoints)}
 		if err := box.open(ctx, ws, brief); err != nil {

@@ -167,8 +167,8 @@ func (p plan) plansGoal() bool {
 	return p.task != nil && p.Job.Role.Traits().Plans && p.task.Flow.Task.IsGoal()
 }
 
-func (p plan) brief(layout workdir.Layout, checkpoint *report.Saved) string {
-	in := brief.Input{Job: p.Job, Layout: layout, Prompt: p.Prompt, Checkpoint: checkpoint}
+func (p plan) brief(layout workdir.Layout, checkpoint *report.Saved, retry brief.Retry) string {
+	in := brief.Input{Job: p.Job, Layout: layout, Prompt: p.Prompt, Checkpoint: checkpoint, Retry: retry}
 	if t := p.task; t != nil {
 		in.Task = &brief.Task{
 			ID: t.ID, Title: t.Title, Description: t.Description, Design: t.Design, Acceptance: t.Acceptance, Notes: t.Notes,

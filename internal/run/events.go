@@ -67,6 +67,8 @@ const (
 	Worked Kind[WorkerEnd] = "worked"
 	// Compared: the work has been compared with its base.
 	Compared Kind[Comparison] = "compared"
+	// CheckFailed: one of a task's checks has failed.
+	CheckFailed Kind[CheckFailure] = "check-failed"
 	// Checked: the checks have ended.
 	Checked Kind[[]Check] = "checked"
 	// Moving: a branch is about to move to the commit that carries a receipt. Moved or Unmoved follows.
@@ -194,6 +196,12 @@ type WorkerEnd struct {
 type Comparison struct {
 	EntryPoints []string    `json:"entry_points,omitempty"`
 	Tests       TestChanges `json:"tests,omitzero"`
+}
+
+// A CheckFailure is a failed check, and the end of its output without colours or control characters.
+type CheckFailure struct {
+	Check
+	Output string `json:"output"`
 }
 
 // A BranchMove takes the branch of a series from one commit to another. From is empty if the branch

@@ -3,12 +3,17 @@ package task
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"agentflow/internal/run/report"
 )
 
 // A Comment is one comment on a task.
-type Comment struct{ Author, Text string }
+type Comment struct {
+	Author, Text string
+	// Created is set by the tracker.
+	Created time.Time `json:"created_at"`
+}
 
 // HasComment reports whether the task has a comment with exactly this text.
 func (t Task) HasComment(text string) bool {
@@ -56,6 +61,8 @@ type Attempt struct {
 const (
 	// WorkerReports starts the reason of a run whose worker said that it is blocked.
 	WorkerReports = "the worker reports"
+	// NoChecksRun is what a run that started no check says of its checks.
+	NoChecksRun = "none run"
 	// RunRecord is how a request refers to the record of the run that makes it.
 	RunRecord = "the run's record"
 	// TryAgain is the purpose of the Offer to run a task again.
@@ -96,7 +103,7 @@ func (t Task) LastAttempt() Attempt {
 			Run: c.Run, Actor: actor, Reason: c.Text(LineReason), Changed: c.Text(LineChanged),
 			Checks: c.Text(LineChecks), Request: withoutOffers(c.Text(LineNext)),
 		}
-		a.FromWorker = a.Request != "" && strings.HasPrefix(a.Reason, WorkerReports+": ")
+		a.FromWorker = c.WorkersRequest() != ""
 		if !a.FromWorker {
 			a.Request = strings.Replace(a.Request, RunRecord, "the record of run "+a.Run, 1)
 		}

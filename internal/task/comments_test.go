@@ -9,8 +9,8 @@ import (
 
 func TestCheckpointsEndWithTheClose(t *testing.T) {
 	done := "agentflow run r1, attempt 1 of 1: done"
-	for closing, want := range map[Comment]int{{"writer/r1", done}: 0, {"lead", Exception{By: "lead"}.Format()}: 0, {"somebody", done}: 1} {
-		if got := (Task{Comments: []Comment{{"writer/r1", report.Heading}, closing}}).Checkpoints(); len(got) != want {
+	for closing, want := range map[Comment]int{{Author: "writer/r1", Text: done}: 0, {Author: "lead", Text: Exception{By: "lead"}.Format()}: 0, {Author: "somebody", Text: done}: 1} {
+		if got := (Task{Comments: []Comment{{Author: "writer/r1", Text: report.Heading}, closing}}).Checkpoints(); len(got) != want {
 			t.Errorf("after %v: %q", closing, got)
 		}
 	}

@@ -23,6 +23,8 @@ type Context struct {
 	PassedBefore bool
 	// OpenFindings counts the task's findings that are not closed.
 	OpenFindings int
+	// History is left for the caller to set, because a graph has no comments.
+	History History
 }
 
 // Context returns the Context of t. dependsOn is as Graph.DependsOn returns it.

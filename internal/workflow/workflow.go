@@ -19,11 +19,13 @@ func LaunchTask(g *task.Graph, t task.Task, now time.Time) (launcher.Task, error
 	state, _ := t.State() // Validate has checked it.
 	listed, _ := g.Get(t.ID)
 	work, dependsOn := g.ProjectWork(), g.DependsOn(t.ID)
+	flow := work.Context(listed, dependsOn)
+	flow.History = t.History()
 	return launcher.Task{
 		ID: t.ID, Title: t.Title, Description: t.Description, Design: t.Design, Acceptance: t.Acceptance, Notes: t.Notes,
 		Status: string(t.Status), Assignee: t.Assignee, Stage: work.Stage(listed), Owns: paths.Owns, Inputs: paths.Inputs,
 		Blockers: g.Describe(g.Blockers(t.ID, now)), DependsOn: dependsOn, Exceptions: g.Exceptions(listed),
 		Attempts: state.Attempts, LastRun: state.Run, Checkpoints: t.Checkpoints(),
-		Flow: work.Context(listed, dependsOn),
+		Flow: flow,
 	}, listed.Invalid
 }

@@ -246,7 +246,7 @@ func lifeOfAClaim() contractCase {
 		check(t, s.Finish(t.Context(), c, closed()))
 		got = show(t, s, "t-life")
 		want(t, "once closed", standing(got), `closed "writer/r1" run=r1 attempts=5 comments=2`)
-		want(t, "the comments", got.Comments, []task.Comment{{Author: "writer/r0", Text: "why"}, {Author: "writer/r1", Text: "evidence"}})
+		want(t, "the comments", undated(t, got.Comments), []task.Comment{{Author: "writer/r0", Text: "why"}, {Author: "writer/r1", Text: "evidence"}})
 		want(t, "the reason, the proof and the other key", []any{got.CloseReason, got.Proved(), string(got.Metadata["other"])},
 			[]any{"Changed: a", true, `"kept"`})
 	}}
@@ -404,7 +404,7 @@ func updating() contractCase {
 		want(t, "the task", fmt.Sprintf("%s %s %s %s %s %q", got.Status, got.Assignee, got.Type, got.Description, got.Labels, got.CloseReason),
 			`open writer.a epic new [a] ""`)
 		want(t, "the metadata", got.Metadata, metadata(`{"kept":1,"replaced":2}`))
-		want(t, "the comments", got.Comments, []task.Comment{{Author: "lead", Text: "a remark"}})
+		want(t, "the comments", undated(t, got.Comments), []task.Comment{{Author: "lead", Text: "a remark"}})
 		want(t, "the comments in a listing", len(list(t, s)("t-edit").Comments), 0)
 	}}
 }
@@ -516,4 +516,14 @@ func importing() contractCase {
 		want(t, "the edges", slices.Concat(get("t-bean").Parents, get("t-bean").After), ids("t-pod", "t-eaten"))
 		want(t, "the close reason", get("t-eaten").CloseReason, "long ago")
 	}}
+}
+
+// undated requires each comment to have a time, and returns the comments without it.
+func undated(t *testing.T, comments []task.Comment) (out []task.Comment) {
+	t.Helper()
+	for _, c := range comments {
+		want(t, "the comment has a time", c.Created.IsZero(), false)
+		out = append(out, task.Comment{Author: c.Author, Text: c.Text})
+	}
+	return out
 }

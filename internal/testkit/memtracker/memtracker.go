@@ -206,7 +206,7 @@ func mergeMetadata(t *task.Task, keys map[string]any) {
 }
 
 func addComment(t *task.Task, author, text string) {
-	t.Comments = append(slices.Clip(t.Comments), task.Comment{Author: author, Text: text})
+	t.Comments = append(slices.Clip(t.Comments), task.Comment{Author: author, Text: text, Created: time.Now().UTC().Truncate(time.Second)})
 }
 
 func notFound(id string) error {

@@ -11,9 +11,10 @@ import (
 // addComment adds a comment once. If bd's answer is lost, it looks for the comment before it writes again.
 func (bd *client) addComment(ctx context.Context, id string, r task.Comment) error {
 	sent := false
+	same := func(c task.Comment) bool { return c.Author == r.Author && c.Text == r.Text }
 	return bd.retry(ctx, func() error {
 		if sent {
-			if i, err := bd.read(ctx, id); err != nil || slices.Contains(i.Comments, r) {
+			if i, err := bd.read(ctx, id); err != nil || slices.ContainsFunc(i.Comments, same) {
 				return err
 			}
 		}

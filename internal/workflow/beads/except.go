@@ -61,7 +61,7 @@ func missingEvidence(t task.Task) string {
 	if a.Run == "" {
 		return "all evidence, since no run has given any for this work"
 	}
-	return fmt.Sprintf("what run %s lacked: %s; Changed: %s; Checks: %s", a.Run, a.Reason, a.Changed, cmp.Or(a.Checks, "none run"))
+	return fmt.Sprintf("what run %s lacked: %s; Changed: %s; Checks: %s", a.Run, a.Reason, a.Changed, cmp.Or(a.Checks, task.NoChecksRun))
 }
 
 func (t *Tracker) checkExceptable(ctx context.Context, i issue, stateDir, actor string) error {

@@ -26,6 +26,7 @@ type Input struct {
 	Prompt string
 	// Checkpoint is where an earlier attempt stopped, or nil.
 	Checkpoint *report.Saved
+	Retry      Retry
 }
 
 // A Task is the text of a task, and its place in the graph.
@@ -52,6 +53,8 @@ func For(in Input) string {
 		section("Notes", quoted(t.Notes))
 		section("Exceptions in the work that this depends on",
 			introduce("A person closed each of these tasks without its evidence. Do not take that work as proved.", quoted(bullets(t.Exceptions))))
+		section("Earlier attempts", in.Retry.attemptsText(in.Job.Attempts))
+		section("Comments since the first attempt", in.Retry.remarksText())
 		section("Checkpoint of an earlier attempt", checkpointText(in.Checkpoint))
 		section("Secrets that an earlier attempt left", introduce(
 			"These files hold a secret in their content, name or link target. Nothing is committed until you have taken it out.", bullets(in.Layout.WithSecrets)))

@@ -93,15 +93,20 @@ func (t *Tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// String returns the text that is kept.
+func (t *Tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return string(t.text[max(0, len(t.text)-tailSize):])
+}
+
 // maxLines is how many of the last lines are examined. A check that goes on for long after a missing
 // program has evidently started, and has failed for another reason.
 const maxLines = 25
 
 // Cause returns what the end of the output says was missing.
 func (t *Tail) Cause() Cause {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	lines := strings.Split(strings.TrimSpace(ui.WithoutColours(string(t.text))), "\n")
+	lines := strings.Split(strings.TrimSpace(ui.WithoutColours(t.String())), "\n")
 	for _, line := range lines[max(0, len(lines)-maxLines):] {
 		for _, s := range signs() {
 			if match := s.pattern.FindStringSubmatch(strings.TrimSpace(line)); match != nil {

@@ -99,9 +99,9 @@ func decideCommand(a *app) *cobra.Command {
 		Use: "decide ID... accept|reject|defer|duplicate", Short: "Decide findings or proposed tasks, and record who did and why", Args: cobra.MinimumNArgs(2),
 		Long: "Decide findings or proposed tasks, and record who did and why.\n\n" +
 			"The id of a planner's task stands for its undecided proposals. A decision is final, and safe to repeat.",
-		Example: `  agentflow review decide app-finding3c1f09ab2e accept
-  agentflow review decide app-finding77d0c41b9a duplicate --of app-finding3c1f09ab2e
-  agentflow review decide app-proposal90be12d4f7 reject --reason "we are dropping that page"
+		Example: `  agentflow review decide app-f3k1z09b accept
+  agentflow review decide app-f77dq41m duplicate --of app-f3k1z09b
+  agentflow review decide app-p90we12t reject --reason "we are dropping that page"
   agentflow review decide app-7 accept     all that the planner of app-7 proposed`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			d.Choice, args = splitChoice(args)

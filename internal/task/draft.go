@@ -1,11 +1,6 @@
 package task
 
-import (
-	"crypto/sha256"
-	"errors"
-	"fmt"
-	"strings"
-)
+import "errors"
 
 // A Draft is a task to create, together with its edges.
 type Draft struct {
@@ -27,14 +22,6 @@ type Draft struct {
 	CloseReason string
 	// Metadata holds further keys, such as owns.
 	Metadata map[string]any
-}
-
-// DerivedID returns a deterministic id for the task of this kind that origin and key give rise to. The
-// id has the same prefix as origin. If several processes derive the id at once, bd lets only one of
-// them create the task.
-func DerivedID(origin string, kind Kind, key ...string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", origin, key))
-	return fmt.Sprintf("%s%s%x", origin[:strings.LastIndex(origin, "-")+1], kind, sum[:5])
 }
 
 // A Change is one write to a task. A zero field leaves the stored value alone.

@@ -148,7 +148,7 @@ func (e *editor) copyDependents(ctx context.Context, from, to string) error {
 // parent and no dependents, and is deferred without a date.
 func (e *editor) laterDraft(t task.Task, d task.Decision) task.Draft {
 	later := task.Draft{
-		ID: task.DerivedID(t.ID, task.Later), Title: t.Title, Acceptance: t.Acceptance, Status: task.Deferred, Priority: t.Priority,
+		ID: e.graph.DerivedID(t.ID, task.Later), Title: t.Title, Acceptance: t.Acceptance, Status: task.Deferred, Priority: t.Priority,
 		Description: t.Description + "\n\nDecision: " + Describe(d),
 		Link:        task.Link{Kind: task.Later, Origin: t.ID, By: d.By},
 	}
@@ -162,11 +162,11 @@ func (e *editor) laterDraft(t task.Task, d task.Decision) task.Draft {
 func (e *editor) describe(o *Decided) {
 	t := e.get(o.ID)
 	o.Ref, o.Tasks = ref(t), []Ref{}
-	ids := []string{task.DerivedID(t.ID, task.Later)}
+	ids := []string{e.graph.DerivedID(t.ID, task.Later)}
 	if t.Link.Kind == task.Finding {
 		o.Review = ref(e.get(t.Link.Origin))
 		if o.Decision.Choice == task.Accept {
-			ids = []string{task.DerivedID(t.ID, task.Correction), recheckID(t)}
+			ids = []string{e.graph.DerivedID(t.ID, task.Correction), recheckID(e.graph, t)}
 		}
 	}
 	for _, id := range slices.DeleteFunc(ids, func(id string) bool { return e.get(id).ID == "" }) {

@@ -25,7 +25,7 @@ func TestAcceptedFindingsShareARecheck(t *testing.T) {
 	check(t, m.decide(task.Defer, "", f[2]))
 	m.shows("review: closed in [goal] after [code]", "Correct: a: open in [goal] after []", "Correct: b: open in [goal] after [Correct: a]",
 		"Recheck: code: open in [goal] after [Correct: a Correct: b a b c]", "ci: open in [goal] after [Recheck: code review]", "c: deferred in [] after []")
-	c, r := m.Get(task.DerivedID(f[0], task.Correction)), m.Get(triage.RecheckID(m.Get(f[0])))
+	c, r := m.Get(task.DerivedID(f[0], task.Correction)), m.Get(triage.RecheckID(m.Snapshot(), m.Get(f[0])))
 	want(t, "correction", fmt.Sprintf("%s %s %s %s", c.Assignee, c.Series(), c.Labels, c.Metadata["owns"]), `writer t-code [needs:go] ["src"]`)
 	want(t, "recheck", fmt.Sprintf("%q %s %s %d", r.Assignee, r.Stage(), r.Link.FirstCall, r.Link.FirstCallUntil.Unix()), `"" review reviewer 99`)
 	want(t, "listed", m.listed(""), "")

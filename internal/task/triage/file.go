@@ -99,7 +99,7 @@ func (e *editor) fileFix(ctx context.Context, diagnosis task.Task, d task.Draft,
 		return e.copyDependents(ctx, diagnosis.Link.Origin, d.ID)
 	}
 	recheck := e.recheckDraft(review, seriesID, time.Now().UTC().Add(FirstCall).Truncate(time.Second))
-	recheck.ID, recheck.Link.Origin = task.DerivedID(diagnosis.ID, task.Recheck), diagnosis.ID
+	recheck.ID, recheck.Link.Origin = e.graph.DerivedID(diagnosis.ID, task.Recheck), diagnosis.ID
 	recheck.Parent, recheck.After, recheck.Priority = d.Parent, []string{d.ID}, d.Priority
 	recheck.Description = "The work was changed after a failure in CI, by " + d.ID + ": " + d.Title
 	if err := e.create(ctx, recheck); err != nil {

@@ -14,8 +14,8 @@ import (
 
 // recheckID returns the id of the recheck for finding f. The findings of one run about one series
 // share a recheck.
-func recheckID(f task.Task) string {
-	return task.DerivedID(f.Link.Origin, task.Recheck, f.Link.Run, f.Link.Series)
+func recheckID(g *task.Graph, f task.Task) string {
+	return g.DerivedID(f.Link.Origin, task.Recheck, f.Link.Run, f.Link.Series)
 }
 
 // correct creates the correction for an accepted finding, and makes the recheck wait for it.
@@ -29,7 +29,7 @@ func (e *editor) correct(ctx context.Context, f task.Task, d task.Decision) erro
 		parent = review.ID
 	}
 	correction := task.Draft{
-		ID: task.DerivedID(f.ID, task.Correction), Title: "Correct: " + f.Title, Priority: f.Priority, Parent: parent,
+		ID: e.graph.DerivedID(f.ID, task.Correction), Title: "Correct: " + f.Title, Priority: f.Priority, Parent: parent,
 		Description: fmt.Sprintf("A reviewer reported this, and a person accepted it.\n\n%s\n\nDecision: %s", f.Description, Describe(d)),
 		Acceptance:  "The steps no longer show the defect.",
 		Link:        task.Link{Kind: task.Correction, Origin: f.ID, By: d.By, Series: f.Link.Series, Commit: f.Link.Commit},
@@ -38,10 +38,10 @@ func (e *editor) correct(ctx context.Context, f task.Task, d task.Decision) erro
 		return err
 	}
 	recheck := e.recheckDraft(review, f.Link.Series, d.FirstCallUntil)
-	recheck.ID, recheck.Parent, recheck.After = recheckID(f), parent, []string{correction.ID}
+	recheck.ID, recheck.Parent, recheck.After = recheckID(e.graph, f), parent, []string{correction.ID}
 	recheck.Description = "Review the work again, now that the accepted findings of " + review.ID + " have been corrected."
 	for _, other := range e.graph.Findings(review.ID) {
-		if recheckID(other) == recheck.ID {
+		if recheckID(e.graph, other) == recheck.ID {
 			recheck.After = append(recheck.After, other.ID)
 		}
 	}
@@ -67,10 +67,10 @@ func (e *editor) waitForOriginal(ctx context.Context, duplicate, original task.T
 	if err := e.copyDependents(ctx, duplicate.Link.Origin, original.Link.Origin); err != nil {
 		return err
 	}
-	if err := e.read(ctx); err != nil || e.get(recheckID(original)).ID == "" {
+	if err := e.read(ctx); err != nil || e.get(recheckID(e.graph, original)).ID == "" {
 		return err
 	}
-	return e.copyDependents(ctx, duplicate.Link.Origin, recheckID(original))
+	return e.copyDependents(ctx, duplicate.Link.Origin, recheckID(e.graph, original))
 }
 
 // holdsWork reports whether a review is an epic, or has children other than findings. Corrections are
@@ -109,7 +109,7 @@ func (e *editor) concludeReview(ctx context.Context, id string) error {
 		decided = decided && d.Choice != ""
 		if d.Choice == task.Accept {
 			rechecked[f.Link.Series] = true
-			if err := e.copyDependents(ctx, id, recheckID(f)); err != nil {
+			if err := e.copyDependents(ctx, id, recheckID(e.graph, f)); err != nil {
 				return err
 			}
 		}

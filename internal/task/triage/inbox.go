@@ -26,7 +26,7 @@ type Inbox struct {
 	Goal string
 	// Saw is what a reviewer was given.
 	Saw []task.Work
-	// Graph is called only for a proposal that names an existing task.
+	// Graph is called only for a fix, and for a proposal that names an existing task.
 	Graph func() (*task.Graph, error)
 	// Keep stores an entry durably. It is called before the worker is told that its report was
 	// accepted.
@@ -111,7 +111,12 @@ func (b *Inbox) add(e report.Entry, kind task.Kind) error {
 	case e.Task != nil && b.keyed(e.Task.Key) >= 0:
 		return fmt.Errorf("an earlier task of this run has the key %q", e.Task.Key)
 	case kind == task.Fix:
-		e.ID = task.DerivedID(b.Task, kind)
+		// An earlier run of this diagnosis may have filed the fix, under an earlier release's id.
+		g, err := b.Graph()
+		if err != nil {
+			return errors.New("the tasks could not be read; try again")
+		}
+		e.ID = g.DerivedID(b.Task, kind)
 	case b.Task != "":
 		e.ID = task.DerivedID(b.Task, kind, b.Run, strconv.Itoa(len(b.Entries)))
 	}

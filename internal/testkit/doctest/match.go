@@ -6,9 +6,9 @@ import (
 )
 
 // varying matches the text that differs from one run to the next. Its groups are a run's id, a
-// time, and a hash such as a commit or a digest. It also matches "…", which stands for any text
-// within a line.
-var varying = regexp.MustCompile(`(\d{8}t\d{6}[a-z0-9]{8})|(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?)|([0-9a-f]{7,}\b)|…`)
+// time, a hash such as a commit or a digest, and the id of a task that agentflow created in the
+// project "app". It also matches "…", which stands for any text within a line.
+var varying = regexp.MustCompile(`(\d{8}t\d{6}[a-z0-9]{8})|(\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?)|([0-9a-f]{7,}\b)|(\bapp-[a-z][0-9a-z]{7}\b)|…`)
 
 var digit = regexp.MustCompile(`\d`)
 
@@ -37,7 +37,10 @@ func (a aliases) match(shown []string, got string) bool {
 				names = append(names, word)
 			case m[4] >= 0:
 				pattern.WriteString(digit.ReplaceAllLiteralString(word, `\d`))
-			case m[6] < 0:
+			case m[8] >= 0 && digit.MatchString(word):
+				pattern.WriteString("(" + word[:len("app-f")] + `[0-9a-z]{7})`)
+				names = append(names, word)
+			case word == "…":
 				pattern.WriteString(`.*`)
 			case strings.ContainsAny(word, "abcdef") && digit.MatchString(word):
 				pattern.WriteString("(" + strings.Repeat(`[0-9a-f]`, len(word)) + ")")

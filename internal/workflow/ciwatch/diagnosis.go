@@ -40,7 +40,7 @@ func (w *Watcher) diagnose(ctx context.Context, t ciTask, s snapshot) (task.Task
 	wanted := coverOf(failing)
 	uncovered := slices.Clone(wanted.Checks)
 	for n := 1; ; n++ {
-		id := task.DerivedID(t.ID, task.Diagnosis, s.head, strconv.Itoa(n))
+		id := t.graph.DerivedID(t.ID, task.Diagnosis, s.head, strconv.Itoa(n))
 		d, exists := t.graph.Get(id)
 		if !exists {
 			_, err := w.Tasks.Create(ctx, actor, w.draft(id, t, s))

@@ -128,7 +128,7 @@ func (b *Board) ci(t task.Task) Standing {
 func (b *Board) afterFailure(t task.Task, ci task.CI) Request {
 	series := b.graph.Series(ci.Series)
 	diagnosis, _ := b.graph.Get(ci.Diagnosis)
-	recheck, _ := b.graph.Get(task.DerivedID(ci.Diagnosis, task.Recheck))
+	recheck, _ := b.graph.Get(b.graph.DerivedID(ci.Diagnosis, task.Recheck))
 	for _, n := range slices.Concat([]task.Task{diagnosis}, series.Tasks, []task.Task{recheck}) {
 		switch {
 		case n.ID == "", n.Status == task.Closed:

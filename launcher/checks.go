@@ -110,7 +110,7 @@ func runEachCheck(ctx context.Context, s *session.Session, p plan, b *openBox, t
 			break
 		}
 		s.Say("check: " + check)
-		fmt.Fprintf(s.Log, "\n[check] %s\n", s.Log.Secrets().Redact(check))
+		fmt.Fprintf(s.Log, "\n%s%s\n", run.CheckMark, s.Log.Secrets().Redact(check))
 		log, bind := trail.watch(s.Log)
 		var tail unstartable.Tail
 		log.Writer = io.MultiWriter(&tail, log.Writer)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -97,49 +96,6 @@ func runsShowCommand(a *app) *cobra.Command {
 			return a.print(account, account.Print)
 		},
 	}
-}
-
-func runsLogsCommand(a *app) *cobra.Command {
-	var follow bool
-	cmd := &cobra.Command{
-		Use: "logs [RUN]", Short: "Print the kept output of a run's worker and checks", Args: cobra.MaximumNArgs(1),
-		Example: `  agentflow runs logs            what the latest run printed
-  agentflow runs logs --follow   watch a live run until it ends`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			prefer := []func(*run.Record) bool{(*run.Record).IsLive, (*run.Record).Began}
-			if !follow {
-				prefer = prefer[1:]
-			}
-			stateDir, r, err := findRun(args, prefer...)
-			if err != nil {
-				return err
-			}
-			// A pipe may still lead to a terminal, so control characters are always escaped.
-			out := &ui.Escaper{To: a.stdout}
-			if a.json {
-				out.To = jsonLogWriter{a.stdout, r.ID}
-			}
-			err = run.CopyLog(cmd.Context(), stateDir, r.ID, out, follow, func() {
-				a.progress("the log grew faster than it was read, so some output may be missing here")
-			})
-			return errors.Join(err, out.Flush())
-		},
-	}
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the run has ended")
-	return cmd
-}
-
-// A jsonLogWriter writes each chunk of a run's log as one JSON object.
-type jsonLogWriter struct {
-	to  io.Writer
-	run string
-}
-
-func (l jsonLogWriter) Write(p []byte) (int, error) {
-	if len(p) == 0 {
-		return 0, nil
-	}
-	return len(p), json.NewEncoder(l.to).Encode(map[string]any{"version": 1, "run": l.run, "text": string(p)})
 }
 
 func (a *app) progress(text string) { fmt.Fprintln(a.stderr, "agentflow:", ui.Line(text)) }

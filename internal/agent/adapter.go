@@ -1,8 +1,8 @@
 // Package agent gives the agent CLIs one interface, the Adapter. An adapter finds its CLI
 // (install.go), reads the operator's settings (settings.go) and login (login.go), builds a command that loads
 // only the verified assets (prepare.go), and reads from the CLI's output how the run ended
-// (stream.go). Each CLI's own code is in the files that start with its name. Package catalog has
-// the facts about each agent that other packages need.
+// (stream.go) and what the agent did (steps.go). Each CLI's own code is in the files that start with
+// its name. Package catalog has the facts about each agent that other packages need.
 //
 // This package starts no CLI and confines nothing. The flags that it chooses decide what a CLI
 // loads and offers to the model. Only the sandbox decides what a worker can do.
@@ -61,6 +61,8 @@ type Adapter struct {
 	prepare func(*builder)
 	// event handles one line of the CLI's JSON output.
 	event func(s *Stream, kind string, line []byte) error
+	// steps shows one line of that output to a person. It returns errUnknownEvent if it does not know the event.
+	steps func(s *Steps, kind string, line []byte) error
 	// usage, if set, reads the token counts from the state folder, for a CLI whose events lack
 	// them.
 	usage func(state string, r *Result)

@@ -30,7 +30,7 @@ func claude() *Adapter {
 		},
 		unsupported: claudeUnsupported,
 		serverFiles: []string{".mcp.json"},
-		settings:    claudeReadSettings, login: claudeLogin, prepare: claudePrepare, event: claudeEvent,
+		settings:    claudeReadSettings, login: claudeLogin, prepare: claudePrepare, event: claudeEvent, steps: claudeSteps,
 	}
 }
 

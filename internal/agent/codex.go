@@ -28,7 +28,7 @@ func codex() *Adapter {
 		preferenceDomains: []string{"com.openai.codex"},
 		unsupported:       codexUnsupported,
 		serverFiles:       []string{codexProjectFile},
-		settings:          codexReadSettings, login: codexLogin, prepare: codexPrepare, event: codexEvent,
+		settings:          codexReadSettings, login: codexLogin, prepare: codexPrepare, event: codexEvent, steps: codexSteps,
 	}
 }
 

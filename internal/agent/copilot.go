@@ -35,7 +35,7 @@ func copilot() *Adapter {
 		uniqueSkillNames: true, unsupported: copilotUnsupported,
 		serverFiles: []string{".mcp.json", ".github/mcp.json"},
 		settings:    copilotReadSettings,
-		login:       copilotLogin, prepare: copilotPrepare, event: copilotEvent, usage: copilotUsage,
+		login:       copilotLogin, prepare: copilotPrepare, event: copilotEvent, steps: copilotSteps, usage: copilotUsage,
 	}
 }
 

@@ -22,7 +22,6 @@ const (
 )
 
 const (
-	maxEventBytes = 8 << 20
 	maxFinalBytes = 64 << 10
 	maxLineBytes  = 300
 )
@@ -42,11 +41,10 @@ type Result struct {
 
 // A Stream reads a CLI's standard output. It is not safe for concurrent use.
 type Stream struct {
+	lineBuffer
 	adapter  *Adapter
 	state    string
 	progress func(string)
-	line     []byte
-	skipping bool
 	result   Result
 	// errorPending is set after an error or abort event, until the agent sends another message.
 	// While it is set, a closing event cannot turn the result into a success.
@@ -64,15 +62,7 @@ func (a *Adapter) NewStream(state string, progress func(line string)) *Stream {
 // Write handles each complete line of output as an event. It never fails, so that no output can
 // block or break the worker.
 func (s *Stream) Write(p []byte) (int, error) {
-	for piece := range bytes.Lines(p) {
-		s.skipping = s.skipping || len(s.line)+len(piece) > maxEventBytes
-		if !s.skipping {
-			s.line = append(s.line, piece...)
-		}
-		if piece[len(piece)-1] == '\n' {
-			s.endLine()
-		}
-	}
+	s.split(p, s.endLine)
 	return len(p), nil
 }
 
@@ -92,20 +82,26 @@ func (s *Stream) endLine() {
 	case len(line) > 0 && s.read(line) != nil:
 		s.skipEvent("an event was incomplete or malformed")
 	}
-	s.line, s.skipping = s.line[:0], false
+	s.reset()
 }
 
 var errIncomplete = errors.New("the event lacks a required field")
 
 func (s *Stream) read(line []byte) error {
-	var event struct{ Type string }
-	if err := json.Unmarshal(line, &event); err != nil {
+	kind, err := eventKind(line)
+	if err != nil {
 		return err
 	}
-	if event.Type == "" {
-		return errIncomplete
+	return s.adapter.event(s, kind, line)
+}
+
+func eventKind(line []byte) (string, error) {
+	var event struct{ Type string }
+	err := json.Unmarshal(line, &event)
+	if err == nil && event.Type == "" {
+		err = errIncomplete
 	}
-	return s.adapter.event(s, event.Type, line)
+	return event.Type, err
 }
 
 // skipEvent reports an event that could not be read. It withdraws an earlier success, since the
@@ -145,15 +141,22 @@ func (s *Stream) recordMessage(text string) {
 
 // showToolCall shows a tool's name with its most informative argument.
 func (s *Stream) showToolCall(tool string, arguments json.RawMessage) {
+	if text, ok := mainArgument(arguments); ok {
+		tool += ": " + text
+	}
+	s.show(tool)
+}
+
+// mainArgument returns the most informative of a tool's arguments, if it has a well-known name.
+func mainArgument(arguments json.RawMessage) (string, bool) {
 	var fields map[string]any
 	_ = json.Unmarshal(arguments, &fields) // Some tools take plain text.
 	for _, key := range []string{"command", "pattern", "file_path", "path", "skill", "description"} {
 		if text, ok := fields[key].(string); ok {
-			s.show(tool + ": " + text)
-			return
+			return text, true
 		}
 	}
-	s.show(tool)
+	return "", false
 }
 
 // showServerStatus reports an MCP server that did not connect, whose tools the model will lack.

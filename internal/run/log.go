@@ -11,6 +11,9 @@ import (
 
 const logName, olderSuffix = "output.log", ".1"
 
+// CheckMark starts the line that comes before each check's output in a log.
+const CheckMark = "[check] "
+
 // A Log stores the end of a run's output, up to a size limit. The latest output is in output.log,
 // and the output before it is in output.log.1. Each file holds at most half the limit. The first
 // write creates output.log.

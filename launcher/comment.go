@@ -67,7 +67,7 @@ func addReported(comment *task.RunComment, r Result) {
 }
 
 func closeReason(r Result) string {
-	return ui.Line(fmt.Sprintf("Changed: %s; Checks: %s; Risks: %s", changedText(r), checksText(r), risksText(r)))
+	return ui.Line("Changed: " + changedText(r) + "; Checks: " + checksText(r) + task.RisksInCloseReason + risksText(r))
 }
 
 func changedText(r Result) string {
@@ -98,7 +98,7 @@ func risksText(r Result) string {
 	if r.Report != nil && r.Report.Risks != "" {
 		parts = append(parts, "the worker says: "+r.Report.Risks)
 	}
-	return cmp.Or(ui.Summarize(parts), "none reported")
+	return cmp.Or(ui.Summarize(parts), task.NoRisks)
 }
 
 // redactOutcome removes secrets and pasted logs from the text that goes to the task.

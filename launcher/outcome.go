@@ -75,7 +75,7 @@ func decideReported(r Result) string {
 	switch {
 	case len(r.Reported) == 0:
 		return ""
-	case r.Reported[0].ID == task.DerivedID(r.Task, task.Fix):
+	case task.IsDerivedID(r.Reported[0].ID, r.Task, task.Fix):
 		return "have the writer pull the fix, " + r.Reported[0].ID
 	}
 	return "decide what was reported: agentflow review list " + ui.Word(r.Task)
@@ -83,10 +83,10 @@ func decideReported(r Result) string {
 
 // finalEvidence returns the evidence of a run that finished its work, or that reported findings.
 func finalEvidence(p plan, v verdict.Verdict, work collected, r Result, secrets redact.Filter) *task.Evidence {
-	e := &task.Evidence{Version: task.Version, Run: r.Run, Actor: p.Actor, Role: p.Job.Role}
+	e := &task.Evidence{Version: task.Version, Run: r.Run, Actor: p.Actor, Role: p.Job.Role, Says: workerSays(r.Report)}
 	role := p.Job.Role.Traits()
 	if role.Writes {
-		e.Work, e.Says = workLeft(p.series(), p.task.Flow.Series.Last, work.changes, secrets), writerSays(r.Report)
+		e.Work = workLeft(p.series(), p.task.Flow.Series.Last, work.changes, secrets)
 		e.Denied = sharedDenials(r, secrets)
 		earlier := p.task.Flow.Task.Evidence
 		e.Others = slices.DeleteFunc(withActor(earlier.Others, earlier.Actor), func(actor string) bool { return actor == p.Actor || actor == "" })
@@ -142,12 +142,12 @@ func workLeft(series string, earlier task.Work, changes workdir.Changes, secrets
 	return w
 }
 
-func writerSays(r *Report) string {
+func workerSays(r *Report) string {
 	switch {
 	case r == nil:
 		return ""
 	case r.Risks == "":
 		return r.Summary
 	}
-	return strings.TrimSpace(r.Summary + "\nRisks: " + r.Risks)
+	return strings.TrimSpace(r.Summary + task.RisksInSays + r.Risks)
 }

@@ -106,7 +106,7 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	cobra.EnableCommandSorting = false
-	add("main", "Commands:", initCommand(a), launchCommand(a), preflightCommand(a), assetsCommand(a), statusCommand(a), verifyCommand(a))
+	add("main", "Commands:", initCommand(a), launchCommand(a), preflightCommand(a), assetsCommand(a), statusCommand(a), diffCommand(a), verifyCommand(a))
 	add("jobs", "Long jobs:", workerCommand(a), waitCommand(a), runsCommand(a), worktreeCommand(a), triageCommand(a), ciCommand(a), beadsCommand(a))
 	add("earlier", "Earlier work:", historyCommand(a), usageCommand(a))
 	add("machine", "This machine:", trustCommand(a), receiptKeyCommand(a), imagesCommand(a), doctorCommand(a))

@@ -32,7 +32,7 @@ func (g *Graph) Context(t Task, dependsOn []string) Context {
 	s := Context{Task: t, Role: g.Role(t), Subjects: g.Subjects(t), Series: g.Series(t.WritesTo())}
 	seen := map[string]bool{s.Series.ID: true}
 	for _, id := range dependsOn {
-		if d, ok := g.Get(id); ok && !seen[d.WritesTo()] && g.writes(d) {
+		if d, ok := g.Get(id); ok && !seen[d.WritesTo()] && g.Writes(d) {
 			seen[d.WritesTo()] = true
 			s.BuildsOn = append(s.BuildsOn, g.Series(d.WritesTo()))
 		}

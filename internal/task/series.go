@@ -111,7 +111,7 @@ func (w walk) addSubjectsOf(t Task) {
 // addDescendants adds the series of t's closed descendants.
 func (w walk) addDescendants(t Task) {
 	for _, d := range w.Descendants(t.ID) {
-		if d.Status == Closed && w.writes(d) {
+		if d.Status == Closed && w.Writes(d) {
 			w.found[d.WritesTo()] = true
 		}
 	}
@@ -126,7 +126,7 @@ func (w walk) visit(ids []string) {
 			continue
 		}
 		w.seen[id] = true
-		if w.writes(t) {
+		if w.Writes(t) {
 			w.found[t.WritesTo()] = true
 			w.addDescendants(t)
 		} else {

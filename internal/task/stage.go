@@ -120,9 +120,9 @@ func (t Task) WritesTo() string {
 	return t.ID
 }
 
-// writes reports whether t ran as a writer. For a task without evidence, it reports whether t could
+// Writes reports whether t ran as a writer. For a task without evidence, it reports whether t could
 // run as one.
-func (g *Graph) writes(t Task) bool {
+func (g *Graph) Writes(t Task) bool {
 	if t.Evidence.Role != "" {
 		return t.Evidence.Role.Traits().Writes
 	}

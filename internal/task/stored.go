@@ -65,7 +65,7 @@ type Evidence struct {
 	// Others are the actors of other attempts that changed files. Each is stored when its attempt
 	// ends, so Others may be set while the rest is empty.
 	Others []string `json:"others,omitempty"`
-	// Checks are those that passed, and Says is the writer's own report.
+	// Checks are those that passed, and Says is the worker's own report.
 	Checks []string `json:"checks,omitempty"`
 	Says   string   `json:"says,omitempty"`
 	// Denied says what the writer and its checks tried in vain, one line for each.

@@ -37,9 +37,9 @@ var rules = []rule{
 			internal + "/workflow/beads", internal + "/git", internal + "/toolchain", internal + "/setup/doctor",
 			module + "/assets/internal/fetch", internal + "/workflow/scheduler/notify", internal + "/workflow/ciwatch",
 			internal + "/oci/ociruntime", internal + "/oci/dockerlogin", internal + "/run/denials", internal + "/agent/keychain",
-			internal + "/agent/keyhelper",
+			internal + "/agent/keyhelper", internal + "/base/pager",
 		},
-		reason: "bd, git, gh, package managers, credential helpers, security and the notify command run unconfined, so each has one caller that keeps the project's settings from it",
+		reason: "bd, git, gh, package managers, credential helpers, security, the pager and the notify command run unconfined, so each has one caller that keeps the project's settings from it",
 	},
 	{
 		from: []string{module + "/assets"}, to: []string{module + "/manifest"},

@@ -93,6 +93,7 @@ func (s *Status) addGraph(ctx context.Context, tasks []task.Task, place workplac
 		return err
 	}
 	s.addTree(v)
+	s.addResults(ctx, v, place)
 	return nil
 }
 

@@ -43,6 +43,10 @@ func (w *world) present(context.Context, []task.Series) (map[string]worktree.Ser
 	return w.states, nil
 }
 
+func (*world) sizes(context.Context, []git.Range) (map[git.Range]git.Size, error) {
+	return map[git.Range]git.Size{}, nil
+}
+
 func (w *world) branches(context.Context) ([]git.Branch, error) {
 	all := []git.Branch{{Name: "main", Tip: "base", Local: true, Current: true}}
 	for _, s := range w.states {

@@ -131,8 +131,14 @@ type Task struct {
 	// Closed and Total count the tasks beneath it.
 	Closed int `json:"closed"`
 	Total  int `json:"total"`
+	// Summary, Size and Risks are set if a run closed the task. Summary is the worker's own claim.
+	Summary string `json:"summary,omitempty"`
+	Size    *Size  `json:"size,omitempty"`
+	Risks   string `json:"risks,omitempty"`
 
-	depth int
+	// inEntry is set if an entry shows those three, so that the tree need not.
+	inEntry bool
+	depth   int
 	// after holds its own blockers, closed ones too.
 	after []string
 }

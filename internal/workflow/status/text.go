@@ -83,6 +83,9 @@ func (s *Status) printTree(w io.Writer) {
 	shown, leftOut := outline(s.Tasks)
 	for _, t := range shown {
 		fmt.Fprintf(w, "%s%s: %s\n", strings.Repeat("  ", t.depth+1), titled(t.Title, t.ID), ui.Line(s.remarks(t)))
+		if !t.inEntry {
+			printFactsAt(w, t.depth+2, t.results())
+		}
 	}
 	if leftOut != "" {
 		fmt.Fprintf(w, "  %s Name a ROOT, or add --json.\n", leftOut)
@@ -96,10 +99,12 @@ func titled(title, id string) string {
 	return fmt.Sprintf("%s (%s)", cut(title, longestTitle), ui.Line(id))
 }
 
-func printFacts(w io.Writer, facts [][2]string) {
+func printFacts(w io.Writer, facts [][2]string) { printFactsAt(w, 2, facts) }
+
+func printFactsAt(w io.Writer, depth int, facts [][2]string) {
 	for _, f := range facts {
 		if f[1] != "" {
-			fmt.Fprintf(w, "    %-10s %s\n", f[0]+":", ui.Line(f[1]))
+			fmt.Fprintf(w, "%s%-10s %s\n", strings.Repeat("  ", depth), f[0]+":", ui.Line(f[1]))
 		}
 	}
 }

@@ -21,6 +21,8 @@ type workplace interface {
 	// reviewStages returns the stages to which the manifest gives a reviewer's role.
 	reviewStages() ([]string, error)
 	present(ctx context.Context, series []task.Series) (map[string]worktree.SeriesState, error)
+	// sizes is git.History.Sizes. It returns none outside Git, and until branches has succeeded.
+	sizes(ctx context.Context, ranges []git.Range) (map[git.Range]git.Size, error)
 	// branches returns none outside Git. The methods below are called only if there are branches.
 	branches(ctx context.Context) ([]git.Branch, error)
 	incoming(ctx context.Context, tips []string) (git.Incoming, error)
@@ -38,6 +40,8 @@ type checkout struct {
 	// branches sets repo and git. repo stays nil outside Git.
 	repo *git.Repo
 	git  git.Runner
+	// opened is set once git can be used.
+	opened bool
 }
 
 func checkoutOf(p swept.Project) *checkout {
@@ -68,7 +72,15 @@ func (c *checkout) branches(ctx context.Context) (_ []git.Branch, err error) {
 	if c.git, err = c.repo.Runner(ctx); err != nil {
 		return nil, err
 	}
+	c.opened = true
 	return c.git.Branches(ctx)
+}
+
+func (c *checkout) sizes(ctx context.Context, ranges []git.Range) (map[git.Range]git.Size, error) {
+	if !c.opened || len(ranges) == 0 {
+		return map[git.Range]git.Size{}, nil
+	}
+	return c.git.History().Sizes(ctx, ranges)
 }
 
 func (c *checkout) incoming(ctx context.Context, tips []string) (git.Incoming, error) {

@@ -73,17 +73,27 @@ func (t *Tree) listing(ctx context.Context, commit string) (git.Listing, error) 
 
 // read returns both sides of each change.
 func (t *Tree) read(ctx context.Context, changes []git.Change, hidden func(rel string) bool) ([]diff.File, error) {
+	return readChanges(ctx, t.folder.plain, changes, func(name string) (string, bool) {
+		rel := t.folder.fromDir(name)
+		return rel, !fsutil.Within(t.folder.prefix, name) || hidden(rel)
+	})
+}
+
+// readChanges returns both sides of each change. show returns the path under which a file appears, and
+// whether its content is hidden.
+func readChanges(ctx context.Context, g git.Runner, changes []git.Change, show func(name string) (path string, hidden bool)) ([]diff.File, error) {
 	files := make([]diff.File, len(changes))
 	var ids []string
 	var sides []*diff.Side
 	for at, c := range changes {
 		f := &files[at]
-		f.Path = t.folder.fromDir(c.Path)
+		var hidden bool
+		f.Path, hidden = show(c.Path)
 		for n, side := range []*diff.Side{&f.Old, &f.New} {
 			e := []git.Entry{c.Before, c.After}[n]
 			side.Mode = e.Mode
 			switch {
-			case !fsutil.Within(t.folder.prefix, c.Path) || hidden(f.Path):
+			case hidden:
 				side.Omitted = diff.Hidden
 			case e.Mode == git.ModeSubmodule:
 				side.Content = []byte("Subproject commit " + e.ID + "\n")
@@ -92,7 +102,7 @@ func (t *Tree) read(ctx context.Context, changes []git.Change, hidden func(rel s
 			}
 		}
 	}
-	return files, readBlobs(ctx, t.folder.plain, ids, sides)
+	return files, readBlobs(ctx, g, ids, sides)
 }
 
 // readBlobs gives each side the content of its blob, or of the LFS object that the blob points to,

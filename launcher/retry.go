@@ -83,5 +83,5 @@ func noteFailedCheck(s *session.Session, p plan, check Check, output string) {
 	escaper := ui.Escaper{To: &plain}
 	_, _ = escaper.Write([]byte(output)) // A Builder does not fail.
 	_ = escaper.Flush()
-	s.Note(run.CheckFailed.With(run.CheckFailure{Check: check, Output: plain.String()}))
+	s.Note(run.CheckOutput.With(run.CheckFailure{Check: check, Output: plain.String()}))
 }

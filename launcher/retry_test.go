@@ -24,9 +24,9 @@ func (p *project) briefOf(l launch) *running {
 	return r.prints("## Ownership")
 }
 
-func (p *project) comment(author, text string) {
+func (p *project) comment(text string) {
 	p.t.Helper()
-	check(p.t, p.tasks.Comment(p.t.Context(), author, "t-1", text))
+	check(p.t, p.tasks.Comment(p.t.Context(), "lead", "t-1", text))
 }
 
 func TestRetryIsToldWhy(t *testing.T) {
@@ -34,9 +34,9 @@ func TestRetryIsToldWhy(t *testing.T) {
 	p.tasks.Edit("t-1", func(t *task.Task) { t.Comments = []task.Comment{{Author: "lead", Text: "from long ago"}} })
 	r := p.start(launch{Script: `cat "$AGENTFLOW_BRIEF"; echo x > out` + hold}).prints("READY")
 	r.neverPrinted("Earlier attempts", "from long ago")
-	p.comment("lead", "said during the run")
+	p.comment("said during the run")
 	r.goOn().ends(failed, "the check")
-	p.comment("lead", "mind the HERON")
+	p.comment("mind the HERON")
 
 	const output = "A check failed with status 1. This is its command, and the end of its output:\n\n> $ sh t.sh\n> expected 3, got 4\n"
 	p.briefOf(launch{}).prints("This is attempt 2 of 2. What", "> the check `sh t.sh` failed with status 1\n", output,
@@ -50,7 +50,7 @@ func TestRetryIsToldWhy(t *testing.T) {
 func TestRetryAfterABlockGetsTheAnswer(t *testing.T) {
 	p := newFailingProject(t)
 	p.start(launch{Script: "agentflow report blocked --reason 'two schemas' --next 'choose one'"}).ends(blocked, "")
-	p.comment("lead", "take the newer")
+	p.comment("take the newer")
 	p.briefOf(launch{Retry: true}).prints("> the worker reports: two schemas\n", "asked a person for this:\n\n> choose one\n", "> take the newer\n")
 }
 
@@ -95,6 +95,6 @@ func TestRetryOfAReopenedTask(t *testing.T) {
 	p.start(launch{Script: ": > out"}).ends(failed, "the check")
 	p.start(launch{Script: "echo x > out"}).ends(done, "")
 	p.setStatus("t-1", task.Open)
-	p.comment("lead", "one more thing")
+	p.comment("one more thing")
 	p.briefOf(launch{Retry: true}).prints("has been reopened since", "> one more thing").neverPrinted("failed with status")
 }

@@ -67,8 +67,8 @@ const (
 	Worked Kind[WorkerEnd] = "worked"
 	// Compared: the work has been compared with its base.
 	Compared Kind[Comparison] = "compared"
-	// CheckFailed: one of a task's checks has failed.
-	CheckFailed Kind[CheckFailure] = "check-failed"
+	// CheckOutput holds the end of the output of a task's check that failed.
+	CheckOutput Kind[CheckFailure] = "check-output"
 	// Checked: the checks have ended.
 	Checked Kind[[]Check] = "checked"
 	// Moving: a branch is about to move to the commit that carries a receipt. Moved or Unmoved follows.

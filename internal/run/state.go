@@ -136,8 +136,8 @@ func (s *State) add(e Event) bool {
 		return CheckpointStored.read(e, s.checkpointStored)
 	case string(Compared):
 		return Compared.read(e, func(c Comparison) { s.Comparison = c })
-	case string(CheckFailed):
-		return CheckFailed.read(e, func(f CheckFailure) { s.FailedChecks = append(s.FailedChecks, f) })
+	case string(CheckOutput):
+		return CheckOutput.read(e, func(f CheckFailure) { s.FailedChecks = append(s.FailedChecks, f) })
 	case string(Checked):
 		return Checked.read(e, func(checks []Check) { s.Checks = checks })
 	case string(Moving):

@@ -179,7 +179,7 @@ func (a *Account) printEvents(w io.Writer) {
 		case string(run.Network):
 			continue
 		case string(run.Started), string(run.Planned), string(run.Confined), string(run.Proved), string(run.Working), string(run.Swept),
-			string(run.WasDenied), string(run.Worked), string(run.Kept), string(run.CheckFailed), string(run.Checked),
+			string(run.WasDenied), string(run.Worked), string(run.Kept), string(run.CheckOutput), string(run.Checked),
 			string(run.Ended), string(run.Recovered):
 			data = ""
 		}

@@ -27,6 +27,13 @@ func claudeSystemSteps(s *Steps, line []byte) error {
 		return s.notes("system", line)
 	case "hook_started", "hook_response", "api_retry":
 		return s.notes("system", line)
+	case "task_started", "task_progress", "task_updated", "background_tasks_changed":
+		return nil // The call that started the background task is a step, and so is its end.
+	case "task_notification":
+		var end struct{ Status, Summary string }
+		err := json.Unmarshal(line, &end)
+		s.step("note", "background task "+end.Status+"\n"+abridged(end.Summary))
+		return err
 	case "model_fallback":
 		var fallback struct{ Content string }
 		err := json.Unmarshal(line, &fallback)

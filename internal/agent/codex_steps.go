@@ -23,13 +23,13 @@ func codexSteps(s *Steps, kind string, line []byte) error {
 func codexItemSteps(s *Steps, kind string, line []byte) error {
 	var e struct {
 		Item struct {
-			ID, Type, Text, Command, Server, Tool, Status string
-			Output                                        string `json:"aggregated_output"`
-			ExitCode                                      int    `json:"exit_code"`
-			Arguments                                     json.RawMessage
-			Result                                        struct{ Content toolOutput }
-			Error                                         struct{ Message string }
-			Changes                                       []struct{ Path, Kind string }
+			ID, Type, Text, Command, Server, Tool, Prompt, Status string
+			Output                                                string `json:"aggregated_output"`
+			ExitCode                                              int    `json:"exit_code"`
+			Arguments                                             json.RawMessage
+			Result                                                struct{ Content toolOutput }
+			Error                                                 struct{ Message string }
+			Changes                                               []struct{ Path, Kind string }
 		}
 	}
 	if err := json.Unmarshal(line, &e); err != nil {
@@ -56,6 +56,8 @@ func codexItemSteps(s *Steps, kind string, line []byte) error {
 		use("shell", item.Command, item.Output)
 	case "mcp_tool_call":
 		use(item.Server+"."+item.Tool, describeArguments(item.Arguments), cmp.Or(item.Error.Message, string(item.Result.Content)))
+	case "collab_tool_call":
+		use(item.Tool, item.Prompt, "")
 	case "file_change":
 		var changes []string
 		for _, c := range item.Changes {

@@ -23,7 +23,8 @@ func copilotSteps(s *Steps, kind string, line []byte) error {
 	// These are the CLI's bookkeeping.
 	case "assistant.turn_start", "assistant.turn_end", "assistant.idle", "model.call_start", "model.call_finished", "model.call_final_result",
 		"session.info", "session.skills_loaded", "session.tools_updated", "session.background_tasks_changed",
-		"session.mcp_server_status_changed", "session.mcp_server_tools_loaded":
+		"session.mcp_server_status_changed", "session.mcp_server_tools_loaded",
+		"subagent.started", "subagent.selected", "subagent.configured", "subagent.completed":
 		return nil
 	}
 	return errUnknownEvent

@@ -30,6 +30,7 @@ func stepCases() []struct{ provider, log, want string } {
 {"type":"user","message":{"content":[{"tool_use_id":"b","type":"tool_result","content":[{"type":"text","text":"1"},{"type":"image"}]}]}}
 {"type":"user","message":{"content":[{"type":"tool_result","content":"Exit code 3\nbad","is_error":true,"tool_use_id":"a"}]}}
 {"type":"assistant","parent_tool_use_id":"c","message":{"content":[{"type":"text","text":"hello"}]}}
+{"type":"system","subtype":"task_notification","status":"completed"}
 {"type":"assistant","message":{"content":[{"type":"text","text":"one\nended: completed\u001b[2J"},{"type":"new"}]}}
 {"type":"result","subtype":"success","is_error":true,"result":"API Error"}`, `started: m
 note: the MCP server "db" did not start (failed)
@@ -43,6 +44,7 @@ result of: Bash ls
   | bad
   failed
 sub-agent says: hello
+note: background task completed
 says: one
     ended: completed\x1b[2J
 unknown event: assistant {"type":"assistant","message":{"content":[{"type":"text","text":"one\nended: completed\u001b[2J"},{"type":"new"}]}}
@@ -53,6 +55,7 @@ ended: failed: API Error
 {"type":"item.started","item":{"id":"0","type":"command_execution","command":"seq 15","exit_code":null,"status":"in_progress"}}
 {"type":"item.completed","item":{"id":"0","type":"command_execution","aggregated_output":"1\n2\n3\n4\n5\n6\n7\n8\n9\n10\n11\n12\n13\n14\n15\n","exit_code":3,"status":"failed"}}
 {"type":"item.completed","item":{"id":"1","type":"mcp_tool_call","server":"s","tool":"read","arguments":{"path":"p"},"result":{"content":[{"type":"text","text":"note"}]},"error":null,"status":"completed"}}
+{"type":"item.completed","item":{"id":"2","type":"collab_tool_call","tool":"spawn_agent","prompt":null,"status":"completed"}}
 {"type":"turn.completed","usage":{}}
 
 [check] go test -json
@@ -75,6 +78,7 @@ tool: shell seq 15
   failed with status 3
 tool: s.read p
   | note
+tool: spawn_agent
 ended: completed
 ` + oneNotShown + `
 [check] go test -json

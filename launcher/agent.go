@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"agentflow/assets"
 	"agentflow/internal/agent"
@@ -33,7 +34,9 @@ type agentRun struct {
 	token  string
 	broker *broker.Broker
 
-	say func(string)
+	// silence is the run's limit on silence.
+	silence time.Duration
+	say     func(string)
 
 	mu     sync.Mutex
 	events *agent.Stream
@@ -42,7 +45,7 @@ type agentRun struct {
 // prepareAgent fills the CLI's private state folder, and adds it to spec. After an
 // error the caller must still close the result.
 func prepareAgent(s *session.Session, j *job.Job, layout workdir.Layout, brief string, spec *sandbox.Spec) (a *agentRun, err error) {
-	a = &agentRun{Agent: j.Agent, state: filepath.Join(s.Journal.Dir, workdir.AgentDir), say: s.Say}
+	a = &agentRun{Agent: j.Agent, state: filepath.Join(s.Journal.Dir, workdir.AgentDir), silence: j.Silence, say: s.Say}
 	if err := os.Mkdir(a.state, 0o700); err != nil {
 		return a, err
 	}
@@ -56,6 +59,10 @@ func prepareAgent(s *session.Session, j *job.Job, layout workdir.Layout, brief s
 			Name: asset.Name, Kind: asset.Kind, Path: asset.Path, Servers: asset.Servers, Optional: asset.State == assets.Inert,
 			Copy: layout.AssetCopies[i], Root: layout.Place.Abs(asset.Path),
 		})
+	}
+	for _, f := range a.Login.CheckLasts(j.Deadline) {
+		s.Say(f.Problem + "; next: " + f.Next)
+		s.Report(f)
 	}
 	if a.Login == nil {
 		s.Say("the worker holds its own credential, so requests and tokens are not limited")
@@ -93,7 +100,7 @@ func (a *agentRun) serve() (err error) {
 	}
 	config := broker.Config{
 		Token: a.token, Secrets: a.Login.Secrets, Requests: a.Requests, Tokens: a.Tokens,
-		Getenv: a.Settings.Getenv, TLS: a.Login.TLS, FirstUse: a.announce,
+		Getenv: a.Settings.Getenv, TLS: a.Login.TLS, FirstUse: a.announce, Patience: a.silence / 2,
 	}
 	for _, route := range a.Login.Routes {
 		config.Routes = append(config.Routes, broker.Route(route))
@@ -140,6 +147,7 @@ func (a *agentRun) run(ctx context.Context, s *session.Session, box *sandbox.Box
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	if a.broker != nil {
+		c.wait.Traffic = a.broker.Traffic
 		go func() {
 			select {
 			case <-a.broker.Stopped():
@@ -155,12 +163,7 @@ func (a *agentRun) run(ctx context.Context, s *session.Session, box *sandbox.Box
 	if a.broker == nil {
 		return worker, nil
 	}
-	usage, stopped := a.finishBroker(worker.Agent.Ending == agent.Failed)
-	s.Result.Usage = usage
-	// The CLI may have given up before the launcher could stop it.
-	if stopped != nil && worker.Cause == nil {
-		worker.Cause = verdict.BrokerStop{Stop: *stopped}
-	}
+	s.Result.Usage = a.finishBroker(&worker)
 	return worker, nil
 }
 
@@ -187,21 +190,24 @@ func (a *agentRun) finishEvents() (*agent.Result, *Agent) {
 	}
 }
 
-// finishBroker closes the broker, and returns what it counted and why it stopped the run,
-// if it did. If the CLI failed after the provider had throttled it, that counts as a stop.
-func (a *agentRun) finishBroker(cliFailed bool) (*Usage, *broker.Stop) {
+// finishBroker closes the broker, and returns what it counted. If the budget or the provider ended the
+// worker, that becomes the worker's cause.
+func (a *agentRun) finishBroker(worker *verdict.Worker) *Usage {
 	a.broker.Close()
 	used, stop, target := a.broker.Usage(), a.broker.Stop(), a.broker.MainTarget()
 	usage := &Usage{
 		Credential: a.Login.Source, Host: target.Host, Model: target.Model,
-		Requests: used.Requests, Estimated: a.broker.Estimated(),
+		Requests: used.Requests, Estimated: a.broker.Estimated(), Unanswered: !a.broker.Answered(),
 		Tokens: Tokens{Input: used.InputTokens, Cached: used.CachedTokens, Output: used.OutputTokens},
 	}
-	if stop == nil && cliFailed {
-		stop = a.broker.Throttled()
+	switch failure, since := a.broker.Failing(); {
+	case stop != nil && worker.Cause == nil: // The CLI gave up before the launcher could stop it.
+		worker.Cause = verdict.BrokerStop{Stop: *stop}
+	case stop == nil && failure != nil && worker.ProviderIsAtFault(time.Since(since)):
+		stop, worker.Cause = failure, verdict.BrokerStop{Stop: *failure}
 	}
 	if stop != nil {
 		usage.Stop, usage.RetryAt = stop.Cause, stop.RetryAt
 	}
-	return usage, stop
+	return usage
 }

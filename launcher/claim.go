@@ -32,7 +32,8 @@ func (h *heldTask) take(ctx context.Context, unfinished *task.Evidence) error {
 	}
 	if err := h.s.Journal.Intend(run.Claiming.With(run.Claim{
 		Task: c.Task.ID, Actor: c.Actor, Attempt: c.Attempt, Store: store, Unfinished: encodeEvidence(unfinished),
-		PreviousStatus: c.Task.Status, PreviousAssignee: c.Task.Assignee, PreviousAttempts: c.Task.Attempts, PreviousRun: c.Task.LastRun,
+		PreviousStatus: c.Task.Status, PreviousAssignee: c.Task.Assignee, PreviousAttempts: c.Task.Attempts,
+		PreviousExcused: c.Task.Excused, PreviousRun: c.Task.LastRun,
 	})); err != nil {
 		return err
 	}
@@ -84,14 +85,17 @@ func (h *heldTask) fileReported(ctx context.Context, entries []report.Entry) err
 // the task claimed, so that is only a warning.
 func (h *heldTask) journalOutcome(o Outcome) {
 	h.s.Warn(finding.RecordFailed, h.s.Journal.Intend(run.Finishing.With(run.Outcome{
-		Status: o.Status, Reason: o.Reason, Comment: o.Comment, Attempts: o.Attempts, Evidence: encodeEvidence(o.Evidence),
+		Status: o.Status, Reason: o.Reason, Comment: o.Comment, Attempts: o.Attempts, Excused: o.Excused, Evidence: encodeEvidence(o.Evidence),
 	})))
 }
 
 // notStarted returns the outcome that gives the task back as it was before the claim.
 func (h *heldTask) notStarted() Outcome {
 	c := h.claim
-	return Outcome{Status: c.Task.Status, Attempts: c.Task.Attempts, Comment: "agentflow run " + c.Run + ": the worker was not started."}
+	return Outcome{
+		Status: c.Task.Status, Attempts: c.Task.Attempts, Excused: c.Task.Excused,
+		Comment: "agentflow run " + c.Run + ": the worker was not started.",
+	}
 }
 
 // encodeEvidence returns evidence as the journal stores it. e may be nil.

@@ -20,7 +20,15 @@ import (
 // outcomeOf decides the task's next status and its count of attempts. It also
 // returns v with the next step for a person completed.
 func outcomeOf(v verdict.Verdict, p plan, c Claim, r Result) (Outcome, verdict.Verdict) {
-	o := Outcome{Status: StatusOpen, Attempts: c.Attempt}
+	o := Outcome{Status: StatusOpen, Attempts: c.Attempt, Excused: c.Task.Excused}
+	excused := v.Provider
+	if excused && workerHadAPart(r.Usage) {
+		if excused = o.Excused < maxExcused; excused {
+			o.Excused++
+		} else {
+			v = v.Extend(fmt.Sprintf("; this has already cut %d runs of the task short, so this one uses an attempt", maxExcused))
+		}
+	}
 	again := "agentflow launch " + ui.Word(p.Task)
 	switch {
 	case p.plansGoal() && (len(r.Reported) > 0 || v.State == Done && p.task.Flow.Task.Type == task.Epic):
@@ -38,7 +46,7 @@ func outcomeOf(v verdict.Verdict, p plan, c Claim, r Result) (Outcome, verdict.V
 		o.Status, o.Attempts, v.Next = StatusBlocked, 0, ""
 	case v.Interrupted:
 		o.Attempts = c.Attempt - 1
-	case stoppedByProvider(r.Usage), v.Environment:
+	case excused, v.Environment:
 		o.Attempts = c.Attempt - 1
 		v = v.Then("then run: " + again)
 	case v.State == Blocked || finding.Has(finding.List(r.Findings), finding.SecretInWork) || c.Attempt >= p.Job.Attempts:
@@ -47,6 +55,9 @@ func outcomeOf(v verdict.Verdict, p plan, c Claim, r Result) (Outcome, verdict.V
 		v = v.Offer(task.TryAgain, again+" --retry")
 	default:
 		v = v.Offer(task.TryAgain, again)
+	}
+	if o.Status != StatusOpen || v.State == Done {
+		o.Excused = 0
 	}
 	return o, v.Then(decideReported(r))
 }
@@ -64,11 +75,12 @@ func nextForBranch(taskID, branch string) string {
 
 func hasFindings(r Result) bool { return report.CountFindings(r.Reported) > 0 }
 
-// stoppedByProvider reports whether the provider, and not the work, ended the run.
-// Such a run uses up no attempt.
-func stoppedByProvider(u *Usage) bool {
-	return u != nil && u.Stop != "" && u.Stop != broker.RequestsUsed && u.Stop != broker.TokensUsed
-}
+// maxExcused is how many runs of one task the provider may end in mid-work before such runs use attempts.
+const maxExcused = 5
+
+// workerHadAPart reports whether the worker could have brought about the provider's failure, as by
+// flooding it with requests. That takes an answer from the model. No worker can make a login expire.
+func workerHadAPart(u *Usage) bool { return u != nil && !u.Unanswered && u.Stop != broker.LoginFailed }
 
 // decideReported returns the next step for the findings and tasks that a run reported, or "".
 func decideReported(r Result) string {

@@ -23,7 +23,10 @@ func (r *recovery) endClaim(ctx context.Context) recoveryStatus {
 		return recoveryStatus{headline: subject + " may still be claimed by it", next: recoverAgain}
 	}
 	o, status, err := r.deliver(ctx, &heldTask{s: r.s, tracker: r.openTracker(r.record.Workspace), claim: Claim{
-		Task:  Task{ID: claimed.Task, Status: claimed.PreviousStatus, Assignee: claimed.PreviousAssignee, Attempts: claimed.PreviousAttempts},
+		Task: Task{
+			ID: claimed.Task, Status: claimed.PreviousStatus, Assignee: claimed.PreviousAssignee,
+			Attempts: claimed.PreviousAttempts, Excused: claimed.PreviousExcused,
+		},
 		Actor: claimed.Actor, Run: r.record.ID, Attempt: claimed.Attempt,
 	}})
 	switch {
@@ -94,7 +97,9 @@ func (r *recovery) chooseOutcome(held *heldTask) (Outcome, recoveryStatus, error
 		if stored.Status == StatusBlocked && !hasFindings(r.s.Result) {
 			status.next = "see why with: agentflow runs show " + r.record.ID
 		}
-		return Outcome{Status: stored.Status, Reason: stored.Reason, Comment: stored.Comment, Attempts: stored.Attempts, Evidence: evidence}, status, err
+		return Outcome{
+			Status: stored.Status, Reason: stored.Reason, Comment: stored.Comment, Attempts: stored.Attempts, Excused: stored.Excused, Evidence: evidence,
+		}, status, err
 	case r.past.Scope == nil:
 		o := held.notStarted()
 		held.journalOutcome(o)
@@ -106,7 +111,8 @@ func (r *recovery) chooseOutcome(held *heldTask) (Outcome, recoveryStatus, error
 		if err != nil {
 			return Outcome{}, status, err
 		}
-		return r.commentAndJournal(held, Outcome{Status: StatusOpen, Attempts: held.claim.Attempt, Evidence: evidence}, status), status, nil
+		o := Outcome{Status: StatusOpen, Attempts: held.claim.Attempt, Excused: held.claim.Task.Excused, Evidence: evidence}
+		return r.commentAndJournal(held, o, status), status, nil
 	}
 	return r.block(held, "its launcher died before the work was judged", "")
 }

@@ -65,6 +65,8 @@ type Task struct {
 	DependsOn []string
 	// Attempts counts the attempts that the task has used.
 	Attempts int
+	// Excused counts the runs that the provider ended after the model had answered, and that used no attempt.
+	Excused int
 	// LastRun is the run that last claimed it, if any has.
 	LastRun string
 	// Checkpoints holds, oldest first, the texts that look like one and were
@@ -108,6 +110,8 @@ type Outcome struct {
 	Comment string `json:"comment"`
 	// Attempts is the count to store on a task that is not closed.
 	Attempts int `json:"attempts"`
+	// Excused is stored with Attempts, and comes back as Task.Excused.
+	Excused int `json:"excused,omitempty"`
 	// Evidence, if set, is stored before a close, or together with a release.
 	Evidence *task.Evidence `json:"evidence,omitempty"`
 }

@@ -98,7 +98,7 @@ func Default() *Manifest {
 		Role:     "writer",
 		Policy:   "default",
 		Budget:   Budget{Attempts: 1, Requests: 500, Tokens: 5_000_000, InputBytes: 1 << 20},
-		Wait:     Wait{Silence: contract.Silence, Deadline: contract.Deadline},
+		Wait:     Wait{Silence: contract.Silence, Deadline: contract.LaunchDeadline},
 	}
 }
 

@@ -52,7 +52,7 @@ func TestWidening(t *testing.T) {
 		{"checks: [a, b]", "checks: [b, c, a]", `checks: [a, "b || true"]`, `2: checks: lets a task close without "b"`},
 		{"budget: {attempts: 3}", "budget: {attempts: 2}", "budget:\n  attempts: 4", "3: budget.attempts: allows 4 in place of 3"},
 		{"budget: {input_bytes: 9}", "budget: {input_bytes: 8}", "", "1: budget.input_bytes: allows"},
-		{"", "wait: {deadline: 1m}", "wait: {deadline: 2h}", "2: wait.deadline: allows 2h0m0s in place of 30m0s"},
+		{"", "wait: {deadline: 1m}", "wait: {deadline: 3h}", "2: wait.deadline: allows 3h0m0s in place of 2h0m0s"},
 		{"", "wait: {silence: 1m}", "wait: {silence: 11m}", "2: wait.silence: allows 11m0s"},
 		{"write: [a]", review, "stages:\n  docs:\n    write: [b]", `4: write: lets a worker change "b", which the base does not, in the stage docs`},
 		{review, review + "  docs:\n    write: [a/b]", "", "1: role: makes a writer of a reviewer, which the base does not, in the stage review"},

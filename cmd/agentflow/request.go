@@ -23,7 +23,7 @@ func requestFlags(cmd *cobra.Command, r *preflight.Request) {
 	flags.StringArrayVar(&r.Env, "env", nil, "pass this `variable` in, as NAME or NAME=value")
 	flags.StringArrayVar(&r.AllowHosts, "allow-host", nil, "let the worker reach this `host`, as NAME, *.DOMAIN or NAME:PORT")
 	flags.BoolVar(&r.LocalServers, "local-servers", false, "on macOS, let the worker listen on TCP, which also opens every TCP port of this Mac to it")
-	contractFlags(cmd, &r.Wait, "the manifest's, or ")
+	contractFlags(cmd, &r.Wait, "the manifest's, or ", "2h")
 	backendFlags(cmd, r)
 }
 
@@ -33,14 +33,14 @@ func backendFlags(cmd *cobra.Command, r *preflight.Request) {
 }
 
 // contractFlags declares the flags of the wait contract. from is inserted in the help text before
-// each default, as in "the manifest's, or ".
-func contractFlags(cmd *cobra.Command, w *manifest.Wait, from string) {
+// each default, as in "the manifest's, or ". deadline is the default of that flag.
+func contractFlags(cmd *cobra.Command, w *manifest.Wait, from, deadline string) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&w.Success, "success", nil, "succeed once this `predicate` has held, such as output:READY, file:PATH or tcp:8080")
 	flags.StringArrayVar(&w.Failure, "failure", nil, "fail as soon as this `predicate` holds")
 	flags.StringArrayVar(&w.Progress, "progress", nil, "count only this `predicate` as progress (default: "+from+"any output or report)")
 	flags.Var((*positiveDuration)(&w.Silence), "silence", "stop after this long without progress (default: "+from+"10m)")
-	flags.Var((*positiveDuration)(&w.Deadline), "deadline", "stop after this long (default: "+from+"30m)")
+	flags.Var((*positiveDuration)(&w.Deadline), "deadline", "stop after this long (default: "+from+deadline+")")
 	flags.Var((*positiveDuration)(&w.Interval), "interval", "pause between polls of a file, command or port (default: "+from+"1s)")
 	flags.Var((*positiveDuration)(&w.Timeout), "look-timeout", "the time limit of one poll (default: "+from+"10s)")
 	flags.StringVar(&w.Cleanup, "cleanup", "", "leave the run's files to this `owner`, with an entry in agentflow status")

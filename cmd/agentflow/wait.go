@@ -39,7 +39,7 @@ func waitCommand(a *app) *cobra.Command {
 			return printWait(a, launcher.Wait(cmd.Context(), options))
 		},
 	}
-	contractFlags(cmd, &options.Terms, "")
+	contractFlags(cmd, &options.Terms, "", "30m")
 	return cmd
 }
 

@@ -53,7 +53,7 @@ func claudePrepare(s *builder) {
 		"CLAUDE_CONFIG_DIR=" + s.State,
 		"IS_SANDBOX=1", // Without it, root may not skip permissions.
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1", "ENABLE_CLAUDEAI_MCP_SERVERS=false",
-		"CLAUDE_CODE_DISABLE_BUNDLED_SKILLS=1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY=1", "CLAUDE_CODE_MAX_RETRIES=3",
+		"CLAUDE_CODE_DISABLE_BUNDLED_SKILLS=1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY=1",
 	}
 	s.env(fixed...)
 	s.inherit(claudeModelVariables()...)

@@ -90,7 +90,7 @@ func (s storedLogin) claudeToken() (credential, error) {
 	c := bearer(stored.OAuth.AccessToken)
 	c.secrets = append(c.secrets, stored.OAuth.RefreshToken)
 	c.env = claudePlan(stored.OAuth.SubscriptionType, stored.OAuth.RateLimitTier)
-	return c, s.checkExpiry(int64(stored.OAuth.ExpiresAt / 1000))
+	return s.expiring(c, int64(stored.OAuth.ExpiresAt/1000))
 }
 
 func (s storedLogin) claudeKey() (credential, error) {

@@ -284,8 +284,8 @@ func TestPassedInCredentials(t *testing.T) {
 
 func TestAPIFailure(t *testing.T) {
 	eachProvider(t, func(t *testing.T, name string) {
-		// Copilot retries most failures for a quarter of a minute.
-		status := map[string]int{"claude": 500, "codex": 500, "copilot": 403}[name]
+		// The CLIs retry most other failures, some for minutes.
+		status := map[string]int{"claude": 400, "codex": 400, "copilot": 403}[name]
 		r := newTrial(t, name, modeltest.Shell("true"), modeltest.Fail(status, "Retry-After", "1"))
 		r.signIn(keyLogin(name, r.model.URL))
 		result := r.run()

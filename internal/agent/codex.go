@@ -107,7 +107,7 @@ func codexPrepare(s *builder) {
 // run's token. With a provider of its own, Codex uses plain HTTP from the first request.
 func codexBroker(s *builder) string {
 	lines := []string{`model_provider = "agentflow"`}
-	fields := []string{`name = "agentflow"`, "base_url = " + tomlString(s.BaseURL+"/v1"), `wire_api = "responses"`, "request_max_retries = 1", "stream_max_retries = 2"}
+	fields := []string{`name = "agentflow"`, "base_url = " + tomlString(s.BaseURL+"/v1"), `wire_api = "responses"`}
 	if s.Login.sendsVersion && s.Version != "" {
 		fields = append(fields, "http_headers.version = "+tomlString(s.Version))
 	}

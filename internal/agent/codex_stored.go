@@ -88,7 +88,7 @@ func (s storedLogin) chatGPTToken() (credential, error) {
 	if auth.Tokens.Account != "" {
 		c.header["ChatGPT-Account-ID"] = auth.Tokens.Account
 	}
-	return c, s.checkExpiry(jwtExpiry(auth.Tokens.Access))
+	return s.expiring(c, jwtExpiry(auth.Tokens.Access))
 }
 
 // jwtExpiry returns the Unix time at which a JWT expires, or zero if it is unknown. The token is

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"agentflow/internal/agent/keychain"
 	"agentflow/internal/agent/keyhelper"
@@ -19,6 +20,9 @@ import (
 
 // Unopened is the Kind of a login that is in the Keychain and has not been read.
 const Unopened = "keychain"
+
+// Night is how long a login should last for work that nobody watches.
+const Night = 24 * time.Hour
 
 // A Login is the operator's credential, in the form that the broker needs.
 type Login struct {
@@ -37,6 +41,8 @@ type Login struct {
 	// TokenPrefix is how the per-run token must start for the CLI to accept it.
 	TokenPrefix string
 
+	// expiry is zero unless the login is a stored one that states its end.
+	expiry expiry
 	// env and model are settings from the operator's environment that go with this login.
 	env   []string
 	model string
@@ -111,6 +117,27 @@ func (l *Login) Open(ctx context.Context) (*Login, error) {
 	return l.open(ctx)
 }
 
+// Expires returns when the login ends, or the zero time if it does not say.
+func (l *Login) Expires() time.Time {
+	if l == nil {
+		return time.Time{}
+	}
+	return l.expiry.at
+}
+
+// CheckLasts returns a warning if the login ends within the given time.
+func (l *Login) CheckLasts(within time.Duration) finding.List {
+	at := l.Expires()
+	if at.IsZero() || time.Until(at) >= within {
+		return nil
+	}
+	return finding.List{{
+		Code:    finding.LoginExpiring,
+		Problem: fmt.Sprintf("%s expires at %s, and work stops then unless it has been renewed", l.Source, at.UTC().Format(time.RFC3339)),
+		Next:    l.expiry.renew,
+	}}
+}
+
 // CheckModel refuses an empty model for a login that has no default.
 func (l *Login) CheckModel(model string) error {
 	if l == nil || !l.needsModel || cmp.Or(model, l.model) != "" {
@@ -128,7 +155,14 @@ type credential struct {
 	header  map[string]string
 	secrets []string
 	// env are variables for the CLI that go with the credential. They hold no secret.
-	env []string
+	env    []string
+	expiry expiry
+}
+
+// An expiry is when a stored login ends. renew tells the operator how to get one that lasts longer.
+type expiry struct {
+	at    time.Time
+	renew string
 }
 
 func bearer(token string) credential { return inHeader("Authorization", "Bearer ", token) }
@@ -181,7 +215,7 @@ func newLogin(kind, source string, read func() (credential, error), routes ...Ro
 			return sign(h, c, err)
 		}
 	}
-	return &Login{Kind: kind, Source: source, Routes: routes, env: first.env, unopened: kind == Unopened, Secrets: func() []string {
+	return &Login{Kind: kind, Source: source, Routes: routes, env: first.env, expiry: first.expiry, unopened: kind == Unopened, Secrets: func() []string {
 		mu.Lock()
 		defer mu.Unlock()
 		return slices.Clone(seen)

@@ -185,16 +185,21 @@ func (s storedLogin) missing(why string) error {
 	return finding.Finding{Code: finding.LoginMissing, Path: s.path, Problem: s.name + " " + why, Next: s.renew}
 }
 
-// checkExpiry fails if the Unix time has passed. Zero means that the login states no expiry.
-func (s storedLogin) checkExpiry(unix int64) error {
-	if at := time.Unix(unix, 0); unix != 0 && !at.After(time.Now()) {
-		return finding.Finding{
-			Code: finding.LoginExpired, Path: s.path,
-			Problem: s.name + " expired at " + at.UTC().Format(time.RFC3339),
-			Next:    s.renew,
-		}
+// expiring returns c with the Unix time at which it ends, and fails if that time has passed. Zero means
+// that the login states no expiry.
+func (s storedLogin) expiring(c credential, unix int64) (credential, error) {
+	if unix == 0 {
+		return c, nil
 	}
-	return nil
+	c.expiry = expiry{at: time.Unix(unix, 0), renew: s.renew}
+	if c.expiry.at.After(time.Now()) {
+		return c, nil
+	}
+	return c, finding.Finding{
+		Code: finding.LoginExpired, Path: s.path,
+		Problem: s.name + " expired at " + c.expiry.at.UTC().Format(time.RFC3339),
+		Next:    s.renew,
+	}
 }
 
 const (

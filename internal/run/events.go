@@ -130,6 +130,7 @@ type Claim struct {
 	PreviousStatus   string `json:"previous_status"`
 	PreviousAssignee string `json:"previous_assignee"`
 	PreviousAttempts int    `json:"previous_attempts"`
+	PreviousExcused  int    `json:"previous_excused,omitempty"`
 	PreviousRun      string `json:"previous_run"`
 	Store            string `json:"store"`
 	// Unfinished is the task.Evidence to store if the run dies after changing something.
@@ -218,6 +219,7 @@ type Outcome struct {
 	Reason   string `json:"reason,omitempty"`
 	Comment  string `json:"comment"`
 	Attempts int    `json:"attempts"`
+	Excused  int    `json:"excused,omitempty"`
 	// Evidence is a task.Evidence.
 	Evidence json.RawMessage `json:"evidence,omitempty"`
 }

@@ -214,8 +214,10 @@ type Usage struct {
 	Tokens   Tokens `json:"tokens"`
 	// Estimated is set if a response had no token count, so that Tokens is partly an estimate.
 	Estimated bool `json:"estimated,omitempty"`
-	// Stop is why the broker ended the run, if it did: "requests", "tokens",
-	// "key-rejected", "login-failed" or "usage-limit".
+	// Unanswered is set if the model never sent an answer.
+	Unanswered bool `json:"unanswered,omitempty"`
+	// Stop is set if the budget or the provider ended the run: "requests", "tokens", "key-rejected",
+	// "login-failed", "usage-limit", "provider-unavailable" or "provider-challenge".
 	Stop string `json:"stop,omitempty"`
 	// RetryAt is when a usage limit ends, if the provider said so.
 	RetryAt time.Time `json:"retry_at,omitzero"`

@@ -21,6 +21,8 @@ type State struct {
 	// Run is the last run that claimed the task.
 	Run      string `json:"run"`
 	Attempts int    `json:"attempts"`
+	// Excused counts the runs that the provider ended after the model had answered, and that used no attempt.
+	Excused int `json:"excused,omitempty"`
 	// PreviousAssignee gets the task back if the run dies.
 	PreviousAssignee string `json:"previous_assignee"`
 }
@@ -31,7 +33,7 @@ func (t Task) State() (s State, err error) {
 	switch {
 	case finding.Has(err, finding.TaskMetadataNewer):
 		return State{}, err
-	case err != nil, s.Attempts < 0:
+	case err != nil, s.Attempts < 0, s.Excused < 0:
 		return State{}, fixWithUpdate(t, finding.TaskMetadataInvalid, `has an "agentflow" key that agentflow did not write`,
 			"reset its attempts", "--unset-metadata "+StateKey)
 	}

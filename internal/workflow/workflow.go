@@ -25,7 +25,7 @@ func LaunchTask(g *task.Graph, t task.Task, now time.Time) (launcher.Task, error
 		ID: t.ID, Title: t.Title, Description: t.Description, Design: t.Design, Acceptance: t.Acceptance, Notes: t.Notes,
 		Status: string(t.Status), Assignee: t.Assignee, Stage: work.Stage(listed), Owns: paths.Owns, Inputs: paths.Inputs,
 		Blockers: g.Describe(g.Blockers(t.ID, now)), DependsOn: dependsOn, Exceptions: g.Exceptions(listed),
-		Attempts: state.Attempts, LastRun: state.Run, Checkpoints: t.Checkpoints(),
+		Attempts: state.Attempts, Excused: state.Excused, LastRun: state.Run, Checkpoints: t.Checkpoints(),
 		Flow: flow,
 	}, listed.Invalid
 }

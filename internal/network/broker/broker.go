@@ -36,7 +36,8 @@ const (
 	workerTimeout = time.Minute
 	// linger is how long an answer is still read after the worker hung up, in
 	// case its usage is about to arrive.
-	linger = 5 * time.Second
+	linger      = 5 * time.Second
+	maxPatience = time.Minute
 )
 
 // Config is one run's routes and budget.
@@ -53,6 +54,9 @@ type Config struct {
 	Getenv func(string) string
 	// TLS holds the operator's certificates. If it is nil, the system's authorities are trusted.
 	TLS *tls.Config
+	// Patience is how long the provider must have sent nothing, for a request that the worker
+	// abandons to count as the provider's failure. It is at most a minute, and zero means that.
+	Patience time.Duration
 	// FirstUse, if set, is called before the first model request to each target. Calls may be concurrent.
 	FirstUse func(Target)
 }
@@ -71,7 +75,9 @@ type Broker struct {
 	cancel     context.CancelFunc
 	linger     time.Duration
 	slots      chan struct{}
-	lastLimit  atomic.Pointer[Stop]
+	patience   time.Duration
+	health     health
+	traffic    atomic.Int64
 	login      sync.Mutex   // held around Authorize
 	working    sync.RWMutex // read-locked by every exchange, for Close to wait on
 }
@@ -100,7 +106,7 @@ func serve(l net.Listener, c Config, linger time.Duration) (*Broker, error) {
 	b := &Broker{
 		url: "http://" + l.Addr().String(), token: cmp.Or(c.Token, NewToken("")),
 		routes: routes, secrets: c.Secrets, budget: newBudget(c.Requests, c.Tokens),
-		targets:  targets{firstUse: c.FirstUse},
+		targets: targets{firstUse: c.FirstUse}, patience: min(cmp.Or(c.Patience, maxPatience), maxPatience),
 		listener: l, linger: linger, slots: make(chan struct{}, maxExchanges),
 	}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
@@ -110,6 +116,8 @@ func serve(l net.Listener, c Config, linger time.Duration) (*Broker, error) {
 		TLSHandshakeTimeout: 30 * time.Second, IdleConnTimeout: time.Minute, MaxIdleConnsPerHost: maxExchanges,
 		ForceAttemptHTTP2: true, DisableCompression: true, MaxResponseHeaderBytes: 1 << 20,
 		TLSClientConfig: c.TLS.Clone(),
+		// Without pings, every retry would share a connection that a change of network has killed.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 	}
 	b.server = &http.Server{
 		Handler:           http.HandlerFunc(b.handle),
@@ -128,7 +136,7 @@ func (b *Broker) URL() string { return b.url }
 // Token is what the worker uses in place of a key.
 func (b *Broker) Token() string { return b.token }
 
-// Close ends every connection. Usage and Stop are final once it returns.
+// Close ends every connection. Usage, Stop, Failing and Answered are final once it returns.
 func (b *Broker) Close() {
 	b.cancel()
 	_ = b.server.Close()
@@ -137,8 +145,3 @@ func (b *Broker) Close() {
 	defer b.working.Unlock()
 	b.transport.CloseIdleConnections()
 }
-
-// Throttled returns the usage limit that the last model answer reported, if that was a 429 whose
-// wait was too short to stop the run. Otherwise it returns nil. This explains an agent that gave up
-// without retrying.
-func (b *Broker) Throttled() *Stop { return b.lastLimit.Load() }

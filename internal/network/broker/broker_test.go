@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -55,7 +54,9 @@ func startLingering(t *testing.T, c Config, linger time.Duration, provider http.
 		Route{Method: "POST", Path: "/v1/messages", Upstream: s.URL + "/base/messages?v=1", Model: true, Authorize: authorize},
 		Route{Method: "POST", Path: "/v1/models/", Upstream: s.URL + "/base/models/", Model: false, Authorize: authorize},
 		Route{Method: "POST", Path: "/v1/models/open", Upstream: s.URL + "/open", Model: false, Authorize: nil},
-		Route{Method: "POST", Path: "/expired", Upstream: s.URL, Model: true, Authorize: func(http.Header) error { return errors.New("cannot renew " + key) }},
+		Route{Method: "POST", Path: "/expired", Upstream: s.URL, Model: true, Authorize: func(http.Header) error {
+			return finding.Finding{Problem: "cannot renew " + key, Next: "renew it"}
+		}},
 	)
 	c.Requests, c.Tokens = cmp.Or(c.Requests, 1000), cmp.Or(c.Tokens, 1e9)
 	c.Secrets = func() []string { return []string{"", key} }
@@ -312,20 +313,11 @@ func TestParallelRequestsShareTheBudget(t *testing.T) {
 	}
 }
 
-func TestARejectedKeyStopsAtOnce(t *testing.T) {
-	r := start(t, Config{}, answering(401, "no"))
-	r.want(401, post("/v1/models/open"))
-	r.wantStop("", 1)
-	r.want(401, post("/v1/models/a"))
-	r.want(403, post("/v1/messages"))
-	r.wantStop("key-rejected", 2)
-}
-
 func TestAFailedLoginStopsAndSendsNothing(t *testing.T) {
 	r := start(t, Config{}, answering(200, ""))
 	r.want(403, post("/expired"))
 	r.Close()
-	if stop := r.wantStop("login-failed", 0); stop.Detail != "cannot renew [redacted]" || r.Usage() != (Usage{}) {
+	if stop := r.wantStop("login-failed", 0); stop.Detail != "cannot renew [redacted]" || stop.Next != "renew it" || r.Usage() != (Usage{}) {
 		t.Errorf("got %+v, %+v", stop, r.Usage())
 	}
 }
@@ -363,21 +355,6 @@ func TestUsageLimits(t *testing.T) {
 			t.Errorf("%+v: retry at %v", c, at)
 		}
 	}
-}
-
-func TestShortThrottlingPassesAndThenStops(t *testing.T) {
-	statuses := make(chan int, 1)
-	r := start(t, Config{}, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(<-statuses) })
-	for i, status := range []int{429, 429, 429, 200, 429, 429, 429, 429} {
-		r.wantStop("", int64(i))
-		statuses <- status
-		r.want(status, post("/v1/messages"))
-	}
-	r.wantStop("usage-limit", 8)
-
-	r = start(t, Config{}, together(8, answering(429, "")))
-	r.burst(8)
-	r.wantStop("", 8)
 }
 
 func TestTheOperatorsProxyIsUsedAndItsCredentialKept(t *testing.T) {

@@ -27,6 +27,8 @@ type Stop struct {
 	RetryAt time.Time `json:"retry_at,omitzero"`
 	// Detail is a phrase for the operator, and holds no secret.
 	Detail string `json:"detail"`
+	// Next, if set, is how to repair the login.
+	Next string `json:"next,omitempty"`
 }
 
 // The causes of a Stop. The first two mean that the run's own budget is used up.
@@ -36,7 +38,15 @@ const (
 	KeyRejected  = "key-rejected"
 	LoginFailed  = "login-failed"
 	UsageLimit   = "usage-limit"
+	Unavailable  = "provider-unavailable"
+	Challenged   = "provider-challenge"
 )
+
+// ByProvider reports whether the cause of a Stop lies with the provider or the login, and not with the
+// run's own budget.
+func ByProvider(cause string) bool {
+	return cause != "" && cause != RequestsUsed && cause != TokensUsed
+}
 
 // Usage returns what is spent. An answer's tokens are added when it ends.
 func (b *Broker) Usage() Usage {
@@ -73,13 +83,11 @@ type budget struct {
 	stop    Stop // set before stopped is closed
 	stopped chan struct{}
 
-	mu              sync.Mutex
-	used            Usage
-	estimated       bool          // used includes an estimate
-	reserved        int64         // tokens that requests in flight may yet spend
-	settled         chan struct{} // closed and replaced when one of them ends
-	consecutive429s int           // 429s in a row
-	last429         time.Time
+	mu        sync.Mutex
+	used      Usage
+	estimated bool          // used includes an estimate
+	reserved  int64         // tokens that requests in flight may yet spend
+	settled   chan struct{} // closed and replaced when one of them ends
 }
 
 func newBudget(requests, tokens int64) *budget {
@@ -140,11 +148,12 @@ func (b *budget) take(size int64) (ok bool, settled <-chan struct{}) {
 	return false, b.settled
 }
 
-// settle releases a request's reservation, and adds what the request spent.
-func (b *budget) settle(size int64, spent Usage, estimated, sent bool) {
+// settle releases a request's reservation, and adds what the request spent. A request that is not
+// counted goes back to the budget.
+func (b *budget) settle(size int64, spent Usage, estimated, counted bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !sent {
+	if !counted {
 		b.used.Requests--
 	}
 	b.reserved -= estimate(size) + longestAnswer
@@ -154,20 +163,4 @@ func (b *budget) settle(size int64, spent Usage, estimated, sent bool) {
 	b.used.OutputTokens += spent.OutputTokens
 	close(b.settled)
 	b.settled = make(chan struct{})
-}
-
-// throttled records whether an answer was a 429, and returns how many came in a row. It ignores a
-// request that started before the last 429, because that request was not a retry.
-func (b *budget) throttled(is bool, started time.Time) int {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	switch {
-	case started.Before(b.last429):
-	case is:
-		b.consecutive429s++
-		b.last429 = time.Now()
-	default:
-		b.consecutive429s = 0
-	}
-	return b.consecutive429s
 }

@@ -20,7 +20,11 @@ type exchange struct {
 	size   int64 // of the request's body
 
 	started  time.Time // zero until the request is sent
+	heard    time.Time // when the last byte of a successful answer came, or else started
 	billable bool      // the provider has the request, and has not refused it
+	refused  bool      // the provider is at fault, and the model produced nothing
+	whole    bool      // the answer came to its end with no error
+	noted    bool      // the broker's health has the result
 	meter    meter
 	redactor redactor
 }
@@ -33,7 +37,49 @@ func (x *exchange) settle() {
 	if x.billable {
 		spent = x.meter.usage(x.size)
 	}
-	x.broker.budget.settle(x.size, spent, x.billable && x.meter.estimated(), !x.started.IsZero())
+	if x.meter.produced() || x.whole {
+		x.broker.health.noteAnswer()
+	}
+	x.broker.budget.settle(x.size, spent, x.billable && x.meter.estimated(), !x.started.IsZero() && !x.refused)
+}
+
+// note records the request's result, and stops the run if it must. f is nil unless the provider is at
+// fault. Only the first call counts. It comes before the worker sees a failure, and so before any retry.
+func (x *exchange) note(f *failure) {
+	if x.noted {
+		return
+	}
+	x.noted = true
+	r := result{failure: f, started: x.started, heard: x.heard}
+	if !x.route.Model {
+		x.broker.health.noteOther(r)
+	} else if stop := x.broker.health.noteModel(r, time.Now()); stop != nil {
+		x.broker.budget.halt(*stop)
+	}
+}
+
+// noteError is note for a request that ended in an error. It costs no tokens if the model had produced
+// nothing. If the provider is also at fault, it does not count as a request either.
+func (x *exchange) noteError(f *failure) {
+	if !x.noted && !x.meter.produced() {
+		x.billable, x.refused = false, f != nil
+	}
+	x.note(f)
+}
+
+// noteBroken records a connection that ended early. If the worker or Close ended it, the provider may
+// still be at work. So the request stays billable, and is a failure only after a long silence.
+func (x *exchange) noteBroken(ctx context.Context, what string) {
+	switch quiet := time.Since(x.heard); {
+	case x.meter.final:
+		x.note(nil)
+	case ctx.Err() == nil:
+		x.noteError(x.unavailable(what))
+	case quiet >= x.broker.patience:
+		x.note(x.unavailable("sent nothing for " + quiet.Round(time.Second).String()))
+	case x.meter.hasOutput:
+		x.note(nil)
+	}
 }
 
 func (x *exchange) send(worker context.Context, out *http.Request) {
@@ -45,34 +91,40 @@ func (x *exchange) send(worker context.Context, out *http.Request) {
 	trace := &httptrace.ClientTrace{WroteHeaders: func() { written.Store(true) }}
 
 	x.started = time.Now()
+	x.heard = x.started
 	// A Transport, unlike a Client, follows no redirects and keeps no cookies.
 	resp, err := b.transport.RoundTrip(out.WithContext(httptrace.WithClientTrace(ctx, trace)))
 	x.redactor = b.redactorFor(x.route, out.Header)
 	if err != nil {
 		x.billable = written.Load()
-		fail(x.w, http.StatusBadGateway, "the provider did not answer: "+x.redactor.text(err.Error()))
+		what := "did not answer: " + x.quote(err.Error())
+		x.noteBroken(ctx, what)
+		fail(x.w, http.StatusBadGateway, "the provider "+what)
 		return
 	}
 	defer resp.Body.Close()
 	x.billable = resp.StatusCode/100 == 2
-	x.answer(resp)
+	x.answer(ctx, resp)
 }
 
-func (x *exchange) answer(resp *http.Response) {
+func (x *exchange) answer(ctx context.Context, resp *http.Response) {
 	switch status := resp.StatusCode; {
-	case status == http.StatusUnauthorized && x.route.Authorize != nil:
-		x.broker.budget.halt(Stop{Cause: KeyRejected, Detail: fmt.Sprintf("the key was rejected: %s answered 401", x.host)})
-		refuse(x.w, status, "the key was rejected")
 	case status == http.StatusProxyAuthRequired:
-		refuse(x.w, http.StatusBadGateway, "the upstream proxy refused the operator's credential")
+		const why = "the upstream proxy refused the operator's credential"
+		x.noteError(x.unavailable("was not reached: " + why))
+		refuse(x.w, http.StatusBadGateway, why)
 	case status >= 400:
 		x.passError(resp)
 	case status/100 != 2 && status != http.StatusNotModified:
-		refuse(x.w, http.StatusBadGateway, fmt.Sprintf("the provider answered %d, and the broker follows no redirect or upgrade", status))
+		what := fmt.Sprintf("answered %d, and the broker follows no redirect or upgrade", status)
+		x.noteError(x.unavailable(what))
+		refuse(x.w, http.StatusBadGateway, "the provider "+what)
 	case encoded(resp.Header):
-		refuse(x.w, http.StatusBadGateway, "the provider compressed its answer unasked, so it cannot be checked")
+		const what = "compressed its answer unasked, so it cannot be checked"
+		x.note(x.unavailable(what))
+		refuse(x.w, http.StatusBadGateway, "the provider "+what)
 	default:
-		x.stream(resp)
+		x.stream(ctx, resp)
 	}
 }
 
@@ -81,7 +133,7 @@ func (x *exchange) answer(resp *http.Response) {
 func (x *exchange) passError(resp *http.Response) {
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes+1))
 	x.meter.feed(body)
-	x.checkLimit(resp)
+	x.noteError(x.failureIn(resp))
 	copyHeader(x.w.Header(), resp.Header, x.redactor.header)
 	if err != nil || len(body) > maxErrorBytes || encoded(resp.Header) {
 		x.w.Header().Del("Content-Encoding")
@@ -94,7 +146,7 @@ func (x *exchange) passError(resp *http.Response) {
 
 // stream passes each piece on as it arrives. It goes on reading when the worker
 // has gone, and the worker sees the end only after the usage is counted.
-func (x *exchange) stream(resp *http.Response) {
+func (x *exchange) stream(ctx context.Context, resp *http.Response) {
 	copyHeader(x.w.Header(), resp.Header, x.redactor.header)
 	x.w.WriteHeader(resp.StatusCode)
 	x.write(nil)
@@ -102,8 +154,7 @@ func (x *exchange) stream(resp *http.Response) {
 	var pass, held, whole []byte
 	for {
 		n, err := resp.Body.Read(buf)
-		x.meter.feed(buf[:n])
-		x.checkLimit(resp)
+		x.receive(resp, buf[:n])
 		if x.route.Observe != nil && len(whole) <= maxObservedBytes {
 			whole = append(whole, buf[:n]...)
 		}
@@ -113,14 +164,38 @@ func (x *exchange) stream(resp *http.Response) {
 			if x.route.Observe != nil && len(whole) <= maxObservedBytes {
 				x.route.Observe(whole)
 			}
+			x.noteEnd()
 			x.write(held)
 			return
 		}
 		if err != nil {
+			x.noteBroken(ctx, "broke off its answer: "+x.quote(err.Error()))
 			// A cut-off answer must not look whole.
 			panic(http.ErrAbortHandler)
 		}
 	}
+}
+
+// receive counts a piece of an answer whose status was a success. The stream may still report an error.
+func (x *exchange) receive(resp *http.Response, piece []byte) {
+	x.meter.feed(piece)
+	switch {
+	case x.meter.errorRead():
+		x.noteError(x.failureIn(resp))
+	case len(piece) > 0 && x.route.Model:
+		x.heard = time.Now()
+		x.broker.traffic.Add(int64(len(piece)))
+	}
+}
+
+// noteEnd records an answer that the provider has ended.
+func (x *exchange) noteEnd() {
+	if x.meter.open && !x.meter.final {
+		x.noteError(x.unavailable("ended its answer before the last event"))
+		return
+	}
+	x.whole = !x.meter.hasError
+	x.note(nil)
 }
 
 // write sends p to the worker at once. It ignores errors, because a failure cancels the worker's
@@ -131,33 +206,4 @@ func (x *exchange) write(p []byte) {
 	_, _ = x.w.Write(p)
 	_ = control.Flush()
 	_ = control.SetWriteDeadline(time.Time{})
-}
-
-// checkLimit stops the run if the answer shows that the provider will refuse requests for some
-// time. It ignores routes that are not model routes, such as counting tokens, because the work can
-// go on without them.
-func (x *exchange) checkLimit(resp *http.Response) {
-	if !x.route.Model {
-		return
-	}
-	now := time.Now()
-	throttled := resp.StatusCode == http.StatusTooManyRequests
-	row := x.broker.budget.throttled(throttled, x.started)
-	if x.meter.quota == "" && !throttled && resp.StatusCode != http.StatusPaymentRequired {
-		x.broker.lastLimit.Store(nil)
-		return
-	}
-	at := retryAt(resp.Header, &x.meter, now)
-	detail := fmt.Sprintf("%s answered %d", x.host, resp.StatusCode)
-	switch {
-	case x.meter.quota != "":
-		detail += " with " + x.meter.quota
-	case !throttled, at.Sub(now) > shortWait:
-	case row > maxThrottled:
-		detail += fmt.Sprintf(" %d times in a row", row)
-	default:
-		x.broker.lastLimit.Store(&Stop{Cause: UsageLimit, RetryAt: at, Detail: detail})
-		return
-	}
-	x.broker.budget.halt(Stop{Cause: UsageLimit, RetryAt: at, Detail: detail})
 }

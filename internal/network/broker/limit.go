@@ -7,21 +7,6 @@ import (
 	"time"
 )
 
-const (
-	shortWait    = time.Minute // a 429 with at most this wait is left for the agent to retry
-	maxThrottled = 3           // short 429s in a row that do not stop the run
-)
-
-// quotaError reports whether an error's type or code says that the account's quota is used up, as
-// opposed to a brief rate limit.
-func quotaError(word string) bool {
-	switch word {
-	case "usage_limit_reached", "usage_not_included", "insufficient_quota", "quota_exceeded", "billing_error", "billing_hard_limit_reached":
-		return true
-	}
-	return false
-}
-
 // retryAt returns when the provider says to come back, or the zero time.
 func retryAt(h http.Header, m *meter, now time.Time) time.Time {
 	var stated time.Time
@@ -33,6 +18,13 @@ func retryAt(h http.Header, m *meter, now time.Time) time.Time {
 	for _, at := range []time.Time{stated, parseTime(h.Get("Retry-After"), now), parseTime(h.Get("Retry-After-Ms")+"ms", now)} {
 		if !at.IsZero() {
 			return at
+		}
+	}
+	// OpenAI gives the wait only in its message if the limit is met inside a stream.
+	if _, rest, ok := strings.Cut(m.errorMessage, "Please try again in "); ok {
+		wait, _, _ := strings.Cut(rest, " ")
+		if d, err := time.ParseDuration(strings.TrimSuffix(wait, ".")); err == nil {
+			return now.Add(d)
 		}
 	}
 	var latest time.Time

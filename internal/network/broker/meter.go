@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"encoding/json"
 	"strconv"
 	"strings"
 )
@@ -9,6 +10,8 @@ const (
 	bytesPerToken = 3
 	// unseenOutput is the estimate for reasoning tokens, which are billed but not sent.
 	unseenOutput = 4096
+	// maxEstimate is the largest context window. An image has far more bytes than tokens.
+	maxEstimate = 1_000_000
 	// maxNumber keeps sums from overflowing, and Unix times within year 9999.
 	maxNumber = 1e11
 )
@@ -26,7 +29,7 @@ const (
 	numberCount        // how many there are
 )
 
-// A meter extracts the token counts from one answer, which is JSON or server-sent events and
+// A meter extracts the token counts and any error from one answer, which is JSON or server-sent events and
 // arrives in pieces of any size. It knows Anthropic's messages and OpenAI's responses and chat
 // completions. A field counts only at its exact JSON path, so text that a model writes cannot fake
 // it.
@@ -38,8 +41,13 @@ type meter struct {
 
 	numbers   [numberCount]int64 // the largest seen, since counts are cumulative
 	final     bool               // output was counted at the end, not only at the start
-	quota     string             // an error's type or code, if quotaError knows it
 	generated int64              // bytes of text, for the estimate
+
+	hasOutput    bool // the model has begun to write or to reason
+	open         bool // a stream's first event has come, and its last has not
+	hasError     bool
+	errorWord    string // an error's type or code, if errorCause knows it
+	errorMessage string // empty if it is longer than maxToken
 }
 
 type format int
@@ -99,6 +107,7 @@ func (m *meter) found(v scalar) {
 	if v.quoted && (v.path == nil || !framing(v.path[len(v.path)-1])) {
 		m.generated += int64(v.size)
 	}
+	m.noteStage(v)
 	path, start := v.path, false
 	if len(path) > 2 && (path[0] == "message" || path[0] == "response") {
 		path, start = path[1:], path[0] == "message"
@@ -107,8 +116,9 @@ func (m *meter) found(v scalar) {
 		return
 	}
 	name := strings.Join(path, " ")
-	if (name == "error type" || name == "error code") && quotaError(string(v.text)) {
-		m.quota = string(v.text)
+	if len(path) == 2 && path[0] == "error" {
+		m.hasError = true
+		m.noteError(path[1], v)
 	}
 	n, err := strconv.ParseFloat(string(v.text), 64)
 	if which, ok := numberAt(name); ok && err == nil && !v.quoted && n >= 0 {
@@ -117,6 +127,49 @@ func (m *meter) found(v scalar) {
 		m.final = m.final || which == output && !start && n > 0
 	}
 }
+
+// noteStage follows how far the answer has come.
+func (m *meter) noteStage(v scalar) {
+	if len(v.path) == 0 {
+		return
+	}
+	switch v.path[0] {
+	case "delta", "item", "content_block", "content", "choices", "output":
+		m.hasOutput = true
+	case "code", "message": // OpenAI's error event has these at its top.
+		if len(v.path) == 1 {
+			m.noteError(v.path[0], v)
+		}
+	case "type":
+		switch string(v.text) {
+		case "message_start", "response.created":
+			m.open = true
+		case "message_stop", "response.completed", "response.incomplete":
+			m.open = false
+		case "error":
+			m.hasError = true
+		}
+	}
+}
+
+// noteError keeps one field of an error.
+func (m *meter) noteError(field string, v scalar) {
+	switch field {
+	case "message":
+		_ = json.Unmarshal([]byte(`"`+string(v.text)+`"`), &m.errorMessage) // A malformed message is left out.
+	case "type", "code":
+		_, keep := errorCause(m.errorWord)
+		if cause, _ := errorCause(string(v.text)); cause != "" && !keep {
+			m.errorWord = string(v.text)
+		}
+	}
+}
+
+// errorRead reports whether the answer holds an error, and all of that error has been read.
+func (m *meter) errorRead() bool { return m.hasError && m.json.depth == 0 }
+
+// produced reports whether the model did any work that the provider bills.
+func (m *meter) produced() bool { return m.hasOutput || m.final }
 
 func numberAt(name string) (which int, ok bool) {
 	switch name {
@@ -173,4 +226,4 @@ func (m *meter) estimated() bool {
 	return !m.final || n[input]+n[cacheWrite]+n[cacheRead]+n[prompt] == 0
 }
 
-func estimate(bytes int64) int64 { return (bytes + bytesPerToken - 1) / bytesPerToken }
+func estimate(bytes int64) int64 { return min((bytes+bytesPerToken-1)/bytesPerToken, maxEstimate) }

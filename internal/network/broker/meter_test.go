@@ -83,7 +83,7 @@ func FuzzMeter(f *testing.F) {
 		}
 		var m meter
 		m.feed(fmt.Appendf(nil, `{"content":[{"input":%s}],%s`, written, tenAndFive[1:]))
-		if m.usage(1) != (Usage{0, 10, 1000, 5}) || m.quota != "" {
+		if m.usage(1) != (Usage{0, 10, 1000, 5}) || m.hasError || m.errorWord != "" || m.errorMessage != "" || m.open {
 			t.Fatalf("%s changed the count to %+v", written, m.usage(1))
 		}
 	})

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"agentflow/internal/base/finding"
 )
 
 func (b *Broker) handle(w http.ResponseWriter, r *http.Request) {
@@ -61,7 +63,8 @@ func (b *Broker) admit(w http.ResponseWriter, r *http.Request, rt *route, to *ur
 	copyHeader(out.Header, r.Header, func(_, value string) bool { return strings.Contains(value, b.token) })
 	out.Header.Set("Accept-Encoding", "identity")
 	if err := b.authorize(rt, out.Header); err != nil {
-		b.budget.halt(Stop{Cause: LoginFailed, Detail: b.redactorFor(rt, out.Header).text(err.Error())})
+		known, _ := errors.AsType[finding.Finding](err)
+		b.budget.halt(Stop{Cause: LoginFailed, Detail: b.redactorFor(rt, out.Header).text(err.Error()), Next: known.Next})
 		b.refuseStopped(w)
 		return
 	}

@@ -1,8 +1,8 @@
 package broker
 
 const (
-	maxDepth = 5  // deeper than any field of interest
-	maxToken = 40 // longer than any key or value of interest
+	maxDepth = 5   // deeper than any field of interest
+	maxToken = 512 // longer than any key or value of interest
 )
 
 // A scanner finds the scalars in a JSON text that arrives in pieces, in fixed

@@ -30,6 +30,8 @@ const (
 	Deadline = 30 * time.Minute
 	Interval = time.Second
 	Timeout  = 10 * time.Second
+	// LaunchDeadline replaces Deadline for a worker. An agent's session often takes over an hour.
+	LaunchDeadline = 2 * time.Hour
 )
 
 // Terms are a contract as the user wrote it, in flags or in the manifest. An empty field means the

@@ -37,6 +37,9 @@ type Job struct {
 
 	// Reports returns the number of progress reports so far.
 	Reports func() int64
+	// Traffic returns the number of bytes that the command has received from its model. More of them
+	// count as output, since an agent may print nothing while its model reasons.
+	Traffic func() int64
 	// MayStop is called before a running command is stopped because it has succeeded. The command
 	// keeps running while MayStop returns false.
 	MayStop func() bool

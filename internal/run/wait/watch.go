@@ -41,8 +41,8 @@ type watch struct {
 	// they were when silentFor was last updated.
 	silentFor time.Duration
 	counted   struct {
-		at                        time.Time
-		writes, reports, progress int64
+		at                                 time.Time
+		writes, reports, traffic, progress int64
 	}
 }
 
@@ -205,6 +205,12 @@ func (w *watch) countSilence() {
 	}
 	if w.report != nil && w.counted.reports != was.reports {
 		w.saw(w.report)
+	}
+	if w.Traffic != nil {
+		w.counted.traffic = w.Traffic()
+	}
+	if w.anyOutput != nil && w.counted.traffic != was.traffic {
+		w.saw(w.anyOutput)
 	}
 	w.counted.progress = w.progress.Load()
 	switch {

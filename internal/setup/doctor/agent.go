@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"agentflow/internal/agent"
 	"agentflow/internal/base/finding"
@@ -20,17 +21,31 @@ func (p project) agent(ctx context.Context, name string) (detail string, finding
 		return "", finding.From(err)
 	}
 	status, findings := preflight.Agent(ctx, name)
-	// Reading the Keychain may show a prompt, which is worth it only for an agent that the project uses.
-	if status.Login == agent.Unopened && slices.Contains(p.providers, name) {
+	expiry := ""
+	if status.Login != "" {
 		login, err := adapter.Login(ctx, os.Getenv)
-		if err == nil {
+		// Reading the Keychain may show a prompt, which is worth it only for an agent that the project uses.
+		if err == nil && status.Login == agent.Unopened && slices.Contains(p.providers, name) {
 			login, err = login.Open(ctx)
 		}
 		findings = append(findings, finding.From(err)...)
 		if err == nil {
-			status.Login = login.Kind
+			status.Login, expiry = login.Kind, describeExpiry(login)
 		}
 	}
-	known := slices.DeleteFunc([]string{status.Version, status.File, status.Login}, func(s string) bool { return s == "" })
+	known := slices.DeleteFunc([]string{status.Version, status.File, status.Login, expiry}, func(s string) bool { return s == "" })
 	return strings.Join(known, ", "), findings
+}
+
+// describeExpiry says when a login ends, and what to do if that is within a day. It returns "" if the
+// login does not say.
+func describeExpiry(login *agent.Login) string {
+	if login.Expires().IsZero() {
+		return ""
+	}
+	text := "expires at " + login.Expires().UTC().Format(time.RFC3339)
+	for _, soon := range login.CheckLasts(agent.Night) {
+		text += " (for work after that, " + soon.Next + ")"
+	}
+	return text
 }

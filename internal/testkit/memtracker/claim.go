@@ -29,11 +29,11 @@ func (m *Tracker) Claim(ctx context.Context, c launcher.Claim) error {
 		case !stillHas(t, task.Status(c.Task.Status), c.Task.Assignee):
 			return finding.Finding{Code: finding.TaskTaken, Problem: "task " + t.ID + " changed hands or status", Next: "see who has it"}
 		}
-		apply(t, task.Change{Status: task.InProgress, Assignee: &c.Actor, Metadata: claimKeys(c, c.Attempt, nil)})
+		apply(t, task.Change{Status: task.InProgress, Assignee: &c.Actor, Metadata: claimKeys(c, c.Attempt, c.Task.Excused, nil)})
 		// bd's handover ignores blockers, so a blocked task is claimed and then given back.
 		g := m.listing()
 		if open := g.Describe(g.Blockers(t.ID, time.Now())); len(open) > 0 {
-			release(t, c, launcher.Outcome{Status: c.Task.Status, Attempts: c.Task.Attempts})
+			release(t, c, launcher.Outcome{Status: c.Task.Status, Attempts: c.Task.Attempts, Excused: c.Task.Excused})
 			return finding.Finding{
 				Code: finding.TaskBlocked, Problem: "task " + t.ID + " waits for " + strings.Join(open, "; "), Next: "finish that first",
 			}
@@ -43,12 +43,12 @@ func (m *Tracker) Claim(ctx context.Context, c launcher.Claim) error {
 }
 
 // claimKeys returns the metadata that a run stores on its task. evidence may be nil.
-func claimKeys(c launcher.Claim, attempts int, evidence *task.Evidence) map[string]any {
-	return task.RunMetadata(c.Actor, task.State{Run: c.Run, Attempts: attempts, PreviousAssignee: c.Task.Assignee}, evidence)
+func claimKeys(c launcher.Claim, attempts, excused int, evidence *task.Evidence) map[string]any {
+	return task.RunMetadata(c.Actor, task.State{Run: c.Run, Attempts: attempts, Excused: excused, PreviousAssignee: c.Task.Assignee}, evidence)
 }
 
 func release(t *task.Task, c launcher.Claim, o launcher.Outcome) {
-	apply(t, task.Change{Status: task.Status(o.Status), Assignee: &c.Task.Assignee, Metadata: claimKeys(c, o.Attempts, o.Evidence)})
+	apply(t, task.Change{Status: task.Status(o.Status), Assignee: &c.Task.Assignee, Metadata: claimKeys(c, o.Attempts, o.Excused, o.Evidence)})
 }
 
 func heldBy(t *task.Task, c launcher.Claim) bool {
@@ -99,7 +99,7 @@ func (m *Tracker) finish(t *task.Task, c launcher.Claim, o launcher.Outcome) err
 		return errors.New("a task cannot close without a reason")
 	default:
 		// The evidence is stored first, and stays if the close is refused.
-		apply(t, task.Change{Metadata: claimKeys(c, c.Attempt, o.Evidence)})
+		apply(t, task.Change{Metadata: claimKeys(c, c.Attempt, 0, o.Evidence)})
 		if open := closeBlockers(m.listing(), t.ID); open != "" {
 			return finding.Finding{Code: finding.CloseRefused, Problem: "task " + t.ID + " now waits for " + open, Next: "finish that first"}
 		}

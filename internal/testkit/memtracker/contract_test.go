@@ -157,7 +157,7 @@ func closed() launcher.Outcome {
 }
 
 func blocked() launcher.Outcome {
-	return launcher.Outcome{Status: launcher.StatusBlocked, Comment: "why", Attempts: 4}
+	return launcher.Outcome{Status: launcher.StatusBlocked, Comment: "why", Attempts: 4, Excused: 2}
 }
 
 func workers() contractCase {
@@ -235,7 +235,7 @@ func lifeOfAClaim() contractCase {
 		check(t, s.Finish(ended, c, unfinished))
 		read, err := s.Task(t.Context(), "t-life")
 		check(t, err)
-		want(t, "once blocked", []any{read.Status, read.Assignee, read.LastRun, read.Attempts}, []any{"blocked", "writer", "r0", 4})
+		want(t, "once blocked", []any{read.Status, read.Assignee, read.LastRun, read.Attempts, read.Excused}, []any{"blocked", "writer", "r0", 4, 2})
 		want(t, "the evidence of a release", read.Flow.Task.Evidence.Others, ids("writer"))
 
 		c = launcher.Claim{Task: read, Actor: "writer/r1", Run: "r1", Attempt: read.Attempts + 1}

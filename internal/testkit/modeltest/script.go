@@ -1,9 +1,6 @@
 package modeltest
 
-import (
-	"net/http"
-	"strings"
-)
+import "strings"
 
 // A Step is one answer of the model. It works with every provider.
 type Step struct {
@@ -12,8 +9,7 @@ type Step struct {
 	say     string
 	forever bool
 	retries int
-	status  int
-	header  http.Header
+	trouble trouble
 }
 
 // Shell has the agent run a command with whichever shell tool it offers.
@@ -61,16 +57,6 @@ func Say(text string) Step { return Step{say: text} }
 
 // Loop has the agent run a command again and again, for ever.
 func Loop(command string) Step { return Step{call: Shell(command).call, forever: true} }
-
-// Fail answers this request and every retry with an HTTP error. The headers
-// are pairs of name and value.
-func Fail(status int, headers ...string) Step {
-	step := Step{status: status, header: http.Header{}}
-	for i := 0; i+1 < len(headers); i += 2 {
-		step.header.Add(headers[i], headers[i+1])
-	}
-	return step
-}
 
 // nextStep returns the step that follows the tool calls in a request's conversation. After the end
 // of the script, it says "done".

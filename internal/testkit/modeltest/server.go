@@ -10,7 +10,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -37,6 +36,9 @@ type Server struct {
 	script   []Step
 	mu       sync.Mutex
 	requests []Request
+	// failures is how many more calls get failure.
+	failures int
+	failure  Step
 }
 
 // Start starts a server that stops when the test ends.
@@ -108,10 +110,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) answer(w http.ResponseWriter, req Request, write format) {
-	step := nextStep(s.script, req)
-	if step.status != 0 {
-		maps.Copy(w.Header(), step.header)
-		writeError(w, step.status, "scripted failure")
+	step := s.stepFor(req)
+	if step.trouble != nil && !step.trouble(w, req) {
 		return
 	}
 	a := answer{text: step.say}

@@ -26,8 +26,8 @@ type claim struct {
 const metadataFlag = "--metadata=@/dev/stdin"
 
 // claimMetadata returns the JSON that a run stores on its task.
-func claimMetadata(c launcher.Claim, attempts int, evidence *task.Evidence) string {
-	state := task.State{Run: c.Run, Attempts: attempts, PreviousAssignee: c.Task.Assignee}
+func claimMetadata(c launcher.Claim, attempts, excused int, evidence *task.Evidence) string {
+	state := task.State{Run: c.Run, Attempts: attempts, Excused: excused, PreviousAssignee: c.Task.Assignee}
 	data, _ := json.Marshal(task.RunMetadata(c.Actor, state, evidence)) // Strings and numbers always encode.
 	return string(data)
 }
@@ -46,7 +46,7 @@ func (t *Tracker) Claim(ctx context.Context, held launcher.Claim) error {
 	// Never cancel the write, because its result would then be unknown.
 	steady := context.WithoutCancel(ctx)
 	var updated []issue
-	err := t.bd.call(steady, &updated, claimMetadata(c.Claim, c.Attempt, nil), "update", "--actor="+c.Actor,
+	err := t.bd.call(steady, &updated, claimMetadata(c.Claim, c.Attempt, c.Task.Excused, nil), "update", "--actor="+c.Actor,
 		"--if-assignee="+c.Task.Assignee, "--if-status="+c.Task.Status,
 		"--assignee="+c.Actor, "--status="+launcher.StatusInProgress, metadataFlag, "--", c.Task.ID)
 	switch {
@@ -55,7 +55,7 @@ func (t *Tracker) Claim(ctx context.Context, held launcher.Claim) error {
 	case err == nil && len(updated) == 1 && updated[0].ID != c.Task.ID:
 		// The task was deleted after it was read, and bd took its id as a prefix of another task's.
 		err = notFound(c.Task.ID, nil)
-		c.Task.ID, c.Task.Attempts = updated[0].ID, 0
+		c.Task.ID, c.Task.Attempts, c.Task.Excused = updated[0].ID, 0, 0
 	case err == nil:
 		if err = c.confirm(ctx); err == nil {
 			return nil
@@ -115,7 +115,7 @@ func (c claim) confirm(ctx context.Context) error {
 // undo releases a claim that may or may not have been written, and returns cause. If the release
 // fails, it adds a finding that says how to release the claim later.
 func (c claim) undo(ctx context.Context, cause error) error {
-	err := c.release(ctx, launcher.Outcome{Status: c.Task.Status, Attempts: c.Task.Attempts})
+	err := c.release(ctx, launcher.Outcome{Status: c.Task.Status, Attempts: c.Task.Attempts, Excused: c.Task.Excused})
 	if err == nil || errors.Is(err, launcher.ErrClaimLost) {
 		return cause
 	}
@@ -129,7 +129,7 @@ func (c claim) undo(ctx context.Context, cause error) error {
 // release ends the claim in one guarded write, which gives the task back to
 // its earlier assignee.
 func (c claim) release(ctx context.Context, o launcher.Outcome) error {
-	err := c.bd.call(ctx, new([]issue), claimMetadata(c.Claim, o.Attempts, o.Evidence), "update", "--actor="+c.Actor,
+	err := c.bd.call(ctx, new([]issue), claimMetadata(c.Claim, o.Attempts, o.Excused, o.Evidence), "update", "--actor="+c.Actor,
 		"--if-assignee="+c.Actor, "--if-status="+launcher.StatusInProgress,
 		"--assignee="+c.Task.Assignee, "--status="+o.Status, metadataFlag, "--", c.Task.ID)
 	switch hosttool.Status(err) {

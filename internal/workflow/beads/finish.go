@@ -92,7 +92,7 @@ func (c claim) close(ctx context.Context, o launcher.Outcome) error {
 // The close that follows makes the Dolt commit for both.
 func (c claim) prove(ctx context.Context, evidence *task.Evidence) error {
 	var updated []issue
-	err := c.bd.call(ctx, &updated, claimMetadata(c.Claim, c.Attempt, evidence), "update", "--actor="+c.Actor, "--dolt-auto-commit=off",
+	err := c.bd.call(ctx, &updated, claimMetadata(c.Claim, c.Attempt, 0, evidence), "update", "--actor="+c.Actor, "--dolt-auto-commit=off",
 		"--if-assignee="+c.Actor, "--if-status="+launcher.StatusInProgress, metadataFlag, "--", c.Task.ID)
 	if hosttool.Status(err) == guardMismatch {
 		return launcher.ErrClaimLost

@@ -42,7 +42,7 @@ func TestExpiryAllowsForClocks(t *testing.T) {
 		"a newer agentflow's":     {func(i *issue) { i.Metadata = fmt.Appendf(nil, `{"agentflow":{"version":2,"run":%q}}`, run) }, false},
 		"no longer being claimed": {func(i *issue) { i.Status = task.Closed }, false},
 	} {
-		i := issue{Status: task.InProgress, Assignee: "writer/" + run, Lease: ago(60), Updated: ago(60), Metadata: []byte(claimMetadata(claimFor("", "", run), 1, nil))}
+		i := issue{Status: task.InProgress, Assignee: "writer/" + run, Lease: ago(60), Updated: ago(60), Metadata: []byte(claimMetadata(claimFor("", "", run), 1, 0, nil))}
 		c.change(&i)
 		if i.task().ClaimExpired(now) != c.expired {
 			t.Errorf("%s: expired is %v", name, !c.expired)

@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
-	"agentflow/internal/network/broker"
 	"agentflow/internal/task"
 	"agentflow/internal/workflow/scheduler/pause"
 	"agentflow/launcher"
@@ -30,6 +30,8 @@ const (
 	unknownFault
 	// machineFault: every other task would fail in the same way. The pull stops.
 	machineFault
+	// loginExpired: the stored login expired while the pull was at work. The pull waits for its renewal.
+	loginExpired
 )
 
 // maxUnknownFaults is the number of unknownFault results in a row after which the pull blames the
@@ -41,7 +43,9 @@ type jobResult struct {
 	task task.Task
 	kind jobKind
 	run  Run
-	// limit is set if the run met a usage limit.
+	// started is when the job began.
+	started time.Time
+	// limit is set if the run met a usage limit or an outage.
 	limit *pause.Pause
 }
 
@@ -50,7 +54,7 @@ func (e jobResult) open() bool { return e.run.State != launcher.Done && !e.run.P
 // job launches one task, and makes sure that the graph records the outcome. If stale is set (see
 // queue.begin), it parks the task without launching it.
 func (o *Options) job(ctx context.Context, task task.Task, stale bool) jobResult {
-	e := jobResult{task: task}
+	e := jobResult{task: task, started: time.Now()}
 	if stale {
 		e.kind, e.run = taskFault, Failure(finding.Finding{
 			Code: finding.TaskUnchanged, Problem: "the task is ready again, and Beads shows nothing of the run that has just worked on it",
@@ -81,7 +85,7 @@ func (o *Options) launch(ctx context.Context, e *jobResult) {
 		e.kind, r.State, r.ExitStatus = machineFault, launcher.Failed, exitFailed
 	case r.State == launcher.Refused:
 		e.kind = o.classify(ctx, r)
-	case o.deliver(ctx, &e.run) != nil, r.Usage != nil && (r.Usage.Stop == broker.KeyRejected || r.Usage.Stop == broker.LoginFailed):
+	case o.deliver(ctx, &e.run) != nil, needsAPerson(r.Usage):
 		e.kind, r.ExitStatus = machineFault, exitFailed
 	case r.State == launcher.Failed && finding.Has(finding.List(r.Findings), finding.CheckUnstartable):
 		e.kind = machineFault
@@ -130,7 +134,7 @@ func (o *Options) park(ctx context.Context, e *jobResult) {
 	r, change := &e.run, task.Change{Status: task.Blocked}
 	if stored := stateOf(e.task); stored.Version != 0 {
 		// Reset the attempts, as a run that blocks its task does. A reopened task then starts afresh.
-		stored.Attempts = 0
+		stored.Attempts, stored.Excused = 0, 0
 		if r.State == launcher.Stopped {
 			stored.Run = r.Run // It claimed the task, and the next run goes on from it.
 		}

@@ -12,8 +12,12 @@ import (
 	"agentflow/launcher"
 )
 
-// maxPauses is how many pauses in a row a pull waits for before it gives up.
-const maxPauses = 3
+const (
+	// maxPauses is how many pauses in a row a pull waits for before it gives up.
+	maxPauses = 3
+	// firstOutagePause is short, because most outages are. Later pauses in a row have the usual length.
+	firstOutagePause = time.Minute
+)
 
 // paused reports whether the stage's provider is paused. wake is when the pause ends, or zero if the
 // pull should not wait for that.
@@ -37,7 +41,7 @@ func (p *puller) paused(v view) (wake time.Time, paused bool, err error) {
 	return active[at].Until, true, nil
 }
 
-// noteLimit pauses the provider if a run met its usage limit.
+// noteLimit pauses the provider if a run met its usage limit or an outage.
 func (p *puller) noteLimit(ctx context.Context, e jobResult) {
 	if e.limit == nil {
 		if e.kind == worked {
@@ -45,31 +49,47 @@ func (p *puller) noteLimit(ctx context.Context, e jobResult) {
 		}
 		return
 	}
-	begun, err := pause.Begin(p.StateDir, *e.limit)
+	limit, repeated := *e.limit, p.repeatsPause(e)
+	if u := e.run.Usage; u != nil && u.Stop == broker.Unavailable {
+		if repeated {
+			return
+		}
+		if p.limits == 0 {
+			limit.Until = limit.Since.Add(firstOutagePause)
+		}
+	}
+	begun, err := pause.Begin(p.StateDir, limit)
 	if err != nil {
 		p.stopped, p.failure = true, err
 		return
 	}
-	// Concurrent jobs hit the same limit, so count and report it only once.
-	if !begun.Since.Before(p.pausedUntil) {
+	if repeated {
+		return
+	}
+	p.limits, p.pausedAt = p.limits+1, time.Now()
+	if !p.stopped {
 		f, r := begun.Finding(), e.run
-		p.limits++
 		p.once(f.Problem + "; next: " + f.Next)
 		r.Reason, r.Next = f.Problem, f.Next
 		p.alert(ctx, Stuck, r)
 	}
-	p.pausedUntil = begun.Until
+}
+
+// repeatsPause reports whether e calls for a pause, but was already running when the last pause began.
+// Concurrent jobs meet the same trouble, so it is counted and reported only once.
+func (p *puller) repeatsPause(e jobResult) bool {
+	return e.limit != nil && !e.started.After(p.pausedAt)
 }
 
 // limitIn returns the pause that a run calls for, or nil. It trusts the broker's report of a usage
-// limit. Otherwise the worker must have failed without a report, and with a short message about a
-// limit. Such a run has used an attempt, so a worker gains nothing by faking the message.
+// limit or an outage. Otherwise the worker must have failed without a report, and with a short message
+// about a limit. Such a run has used an attempt, so a worker gains nothing by faking the message.
 func (o *Options) limitIn(r launcher.Result) *pause.Pause {
 	p := pause.Pause{Provider: "command", Only: o.route(), Since: time.Now(), Task: r.Task, Run: r.Run, Reason: r.Reason}
 	if r.Agent != nil {
 		p.Provider, p.Only = r.Agent.Provider, ""
 	}
-	if r.Usage != nil && r.Usage.Stop == broker.UsageLimit {
+	if r.Usage != nil && (r.Usage.Stop == broker.UsageLimit || r.Usage.Stop == broker.Unavailable) {
 		p.Until = r.Usage.RetryAt
 		return &p
 	}
@@ -98,6 +118,9 @@ const longestMessage = 500
 func limitMessage(text string) bool {
 	text = strings.ToLower(text)
 	return len(text) <= longestMessage && slices.ContainsFunc(
-		[]string{"usage limit", "hit your limit", "hour limit reached", "weekly limit reached", "quota exceeded", "exceeded your current quota"},
+		[]string{
+			"usage limit", "hit your limit", "hour limit reached", "weekly limit reached", "quota exceeded", "exceeded your current quota",
+			"credit balance is too low", "out of extra usage",
+		},
 		func(phrase string) bool { return strings.Contains(text, phrase) })
 }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"agentflow/internal/agent"
+	"agentflow/internal/base/finding"
 	"agentflow/internal/run"
 	"agentflow/internal/run/runid"
 	"agentflow/internal/task"
@@ -87,3 +89,15 @@ func (l Local) Check(ctx context.Context, stage string) error {
 
 // Provider returns the stage's provider, from the manifest as it is now.
 func (l Local) Provider(stage string) (string, error) { return l.Project.Provider(stage) }
+
+// CheckLoginLasts reads the operator's login, unless that would show a prompt. It leaves every error
+// to the first launch.
+func (l Local) CheckLoginLasts(ctx context.Context, stage string) finding.List {
+	name, _ := l.Provider(stage)
+	adapter, isAgent := agent.For(name)
+	if !isAgent {
+		return nil
+	}
+	login, _ := adapter.Login(ctx, os.Getenv)
+	return login.CheckLasts(agent.Night)
+}

@@ -27,10 +27,17 @@ type puller struct {
 	stopped bool
 	failure error
 	idle    *Run
-	// unknownFaults counts consecutive unknownFault results, and limits counts consecutive pauses.
-	unknownFaults, limits int
-	pausedUntil           time.Time
-	noticed               map[string]bool
+	// unknownFaults counts consecutive unknownFault results, limits counts consecutive pauses, and
+	// unanswered counts consecutive runs with no answer from the model.
+	unknownFaults, limits, unanswered int
+	// pausedAt is when this pull last began a pause.
+	pausedAt time.Time
+	// hasRun is set once a worker has run.
+	hasRun bool
+	// loginLost is the run that met an expired login, while the pull waits for a renewal.
+	loginLost     *Run
+	loginDeadline time.Time
+	noticed       map[string]bool
 }
 
 // Pull launches matching tasks until none is left. Ending ctx stops the workers
@@ -38,6 +45,7 @@ type puller struct {
 func Pull(ctx context.Context, o Options) Summary {
 	p := &puller{Options: o, results: make(chan jobResult), last: map[string]Run{}, noticed: map[string]bool{}}
 	p.queue = queue{filter: o.Filter, backoff: o.Backoff, maxTasks: o.MaxTasks, tried: map[string]*tried{}, trace: o.Machine.Trace}
+	p.warnOfExpiry(ctx)
 	for {
 		var wake time.Time
 		p.idle = nil
@@ -78,6 +86,9 @@ func (p *puller) wait(ctx context.Context, wake time.Time) {
 // fill starts tasks until all job slots are in use or no task can start. It returns the time at which
 // a back-off or a pause ends, or zero if there is none to wait for.
 func (p *puller) fill(ctx context.Context) (wake time.Time, err error) {
+	if wake, err := p.checkLogin(ctx); !wake.IsZero() || err != nil {
+		return wake, err
+	}
 	var v view
 	if err := p.retry(ctx, func() (err error) {
 		v, err = p.look(ctx)
@@ -148,6 +159,10 @@ func (p *puller) start(ctx context.Context, task task.Task) {
 
 // end records a finished job, sends its alerts, and decides whether the pull stops.
 func (p *puller) end(ctx context.Context, e jobResult) {
+	if e.kind == machineFault && ctx.Err() == nil && p.awaitsLogin(ctx, e) {
+		e.kind = loginExpired
+	}
+	p.hasRun = p.hasRun || e.kind == worked
 	p.queue.finish(e)
 	if e.kind == skipped {
 		p.Observer.Ended(e.task.ID, nil)
@@ -171,6 +186,7 @@ func (p *puller) end(ctx context.Context, e jobResult) {
 	case e.run.Parked:
 		p.alert(ctx, Stuck, e.run)
 	}
+	p.noteAnswer(e)
 	p.noteLimit(ctx, e)
 	p.stopped = p.stopped || p.Once && e.kind != unknownFault
 }

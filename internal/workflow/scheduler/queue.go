@@ -133,6 +133,8 @@ func (q *queue) finish(e jobResult) {
 	case worked:
 		past.worked, past.before, past.open = true, stateOf(e.task).Run, e.open()
 		q.ended++
+	case loginExpired:
+		past.open = true
 	default:
 		// A parked task is offered again only if a person has reopened it.
 		past.passed, past.final = e.run.Reason, !e.run.Parked

@@ -12,6 +12,7 @@ import (
 	"context"
 	"time"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/task"
 	"agentflow/launcher"
 )
@@ -64,6 +65,8 @@ type Machine interface {
 	Check(ctx context.Context, stage string) error
 	// Provider returns the name of the stage's provider.
 	Provider(stage string) (string, error)
+	// CheckLoginLasts returns a warning if the login of the stage's provider may not last a night.
+	CheckLoginLasts(ctx context.Context, stage string) finding.List
 }
 
 // A Trace is what a run's record says.

@@ -23,6 +23,8 @@ type world struct {
 	launch func(ctx context.Context, task string) launcher.Result
 	// broken is the error of Check.
 	broken error
+	// expiring is the warning of CheckLoginLasts.
+	expiring finding.List
 
 	mu                        sync.Mutex
 	traces                    map[string]Trace
@@ -169,6 +171,8 @@ func (w *world) Check(context.Context, string) error { return w.broken }
 func (w *world) Provider(stage string) (string, error) {
 	return map[string]string{task.StageCode: "claude", task.StageReview: "codex"}[stage], nil
 }
+
+func (w *world) CheckLoginLasts(context.Context, string) finding.List { return w.expiring }
 
 func (w *world) Began(task.Task)     {}
 func (w *world) Step(string, string) {}

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -39,7 +40,9 @@ func StoppedBy(cause error, who, runID string) Verdict {
 		return Failed(failure.Reason, failure.Detail, SeeLog(runID))
 	}
 	if stop, ok := errors.AsType[BrokerStop](cause); ok {
-		return stop.verdict()
+		v := stop.verdict()
+		v.Provider = broker.ByProvider(stop.Cause)
+		return v
 	}
 	if lapse, ok := errors.AsType[LeaseLapse](cause); ok {
 		return withoutClaim(leaseLapsed, ui.FirstLine(lapse.Err.Error()), "make the tracker reachable again")
@@ -66,9 +69,14 @@ func (s BrokerStop) verdict() Verdict {
 	case broker.KeyRejected:
 		return Failed("the key was rejected", s.Detail, "set a valid key, or sign in again")
 	case broker.LoginFailed:
-		return Failed("the stored login cannot be used", s.Detail, "sign in again")
+		return Failed("the stored login cannot be used", s.Detail, cmp.Or(s.Next, "sign in again"))
+	case broker.Challenged:
+		return Failed("the provider's firewall sent a challenge page, which only a browser can pass", s.Detail,
+			"try later, use an API key, or pass the login to the worker as docs/providers.md describes")
+	case broker.Unavailable:
+		return stopped("the provider is unavailable", s.Detail, "wait until the provider and the network work again")
 	case broker.UsageLimit:
-		next := "wait until the provider's limit has passed"
+		next := "wait until the provider's limit has passed, or add credit"
 		if !s.RetryAt.IsZero() {
 			next = "retry after " + s.RetryAt.UTC().Format(time.RFC3339)
 		}

@@ -35,6 +35,8 @@ type Verdict struct {
 	Interrupted bool
 	// Environment is set if a check could not start, and the work is not the cause.
 	Environment bool
+	// Provider is set if the provider or the login ended the run, and not the work.
+	Provider bool
 	// ClaimLost is set if the task changed hands or status during the run.
 	ClaimLost bool
 	// ReviewHasFindings is set if a review ran to its end and reported findings.

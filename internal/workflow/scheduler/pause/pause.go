@@ -1,4 +1,4 @@
-// Package pause remembers which providers have reached a usage limit, so that
+// Package pause remembers which providers have reached a usage limit or are down, so that
 // every pull on this machine leaves them alone until it has passed.
 package pause
 
@@ -134,5 +134,5 @@ func (p Pause) Finding() finding.Finding {
 
 // Remedy says how to end the pause.
 func (p Pause) Remedy() finding.Remedy {
-	return finding.Remedy{Advice: "wait; or, if the limit has been lifted, run", Command: "rm " + ui.Word(p.File)}
+	return finding.Remedy{Advice: "wait; or, if the provider serves you again, run", Command: "rm " + ui.Word(p.File)}
 }

@@ -100,7 +100,8 @@ func (a *agentRun) serve() (err error) {
 	}
 	config := broker.Config{
 		Token: a.token, Secrets: a.Login.Secrets, Requests: a.Requests, Tokens: a.Tokens,
-		Getenv: a.Settings.Getenv, TLS: a.Login.TLS, FirstUse: a.announce, Patience: a.silence / 2,
+		Getenv: a.Settings.Getenv, TLS: a.Login.TLS, FirstUse: a.announce,
+		Patience: a.silence / 2, WaitOutLimits: a.GivesUpOn429(),
 	}
 	for _, route := range a.Login.Routes {
 		config.Routes = append(config.Routes, broker.Route(route))

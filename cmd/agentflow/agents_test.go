@@ -153,11 +153,11 @@ func TestRejectedKeyAndUsageLimit(t *testing.T) {
 	})
 }
 
-// Codex does not retry a short 429, so the broker never has cause to stop it.
+// Codex does not retry a 429, and the broker waits only for one that names a time.
 func TestAgentThatGivesUpOnAShortLimit(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "agentflow.yaml", "provider: codex\n")
-	p.withModel("codex", modeltest.Fail(429, "Retry-After", "1"))
+	p.withModel("codex", modeltest.Fail(429))
 	want(t, "stop", p.start("launch", "--prompt", "go", "--json").exits(124).result().Usage.Stop, "usage-limit")
 }
 

@@ -4,9 +4,12 @@ package main
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -37,6 +40,7 @@ func TestPassingTroubleIsWaitedOut(t *testing.T) {
 		"a short rate limit":  {"claude", 5, modeltest.Fail(429, "Retry-After", "1")},
 		"a dropped network":   {"codex", 7, modeltest.Drop()},
 		"a limit in a stream": {"codex", 4, modeltest.FailInStream("rate_limit_exceeded", "Please try again in 0.1s.")},
+		"a 429 for Codex":     {"codex", 2, modeltest.Fail(429, "Retry-After", "1")},
 		"Claude's 401":        {"claude", 1, modeltest.Fail(401)},
 		"Codex's 401":         {"codex", 1, modeltest.Fail(401)},
 	} {
@@ -135,12 +139,34 @@ func TestReasoningIsNotSilence(t *testing.T) {
 	}
 }
 
+func storeClaudeLogin(dir string, end time.Time) error {
+	login := fmt.Sprintf(`{"claudeAiOauth": {"accessToken": %q, "expiresAt": %d}}`, madeUpKey, end.UnixMilli())
+	return os.WriteFile(filepath.Join(dir, ".credentials.json"), []byte(login), 0o600)
+}
+
+func TestALoginThatExpiresInMidRunUsesNoAttempt(t *testing.T) {
+	t.Parallel()
+	p, home := pullProject(t, false, agentManifest(t, "claude"), "t-1"), t.TempDir()
+	check(t, storeClaudeLogin(home, time.Now().Add(48*time.Hour)))
+	model := modeltest.Start(t, modeltest.Shell("echo x > a"))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := storeClaudeLogin(home, time.Now().Add(-time.Minute)); err != nil {
+			t.Error(err)
+		}
+		model.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	p.env = append(p.env, "CLAUDE_CONFIG_DIR="+home, "ANTHROPIC_BASE_URL="+server.URL)
+	c := p.pull().start().await("start claude once to renew it").await("for the login to be renewed")
+	want(t, "a warning for a login that should have lasted", strings.Contains(c.signal(syscall.SIGTERM).ends(143).output(), "login-expiring"), false)
+	want(t, "the task", p.standings("t-1"), "open 0")
+}
+
 func TestALoginThatWillExpireIsNamed(t *testing.T) {
 	t.Parallel()
 	p, home := pullProject(t, false, agentManifest(t, "claude"), "t-1"), t.TempDir()
 	server, end := modeltest.Start(t, modeltest.Shell(workAndReport)), time.Now().Add(time.Hour)
-	login := fmt.Sprintf(`{"claudeAiOauth": {"accessToken": %q, "expiresAt": %d}}`, madeUpKey, end.UnixMilli())
-	check(t, os.WriteFile(filepath.Join(home, ".credentials.json"), []byte(login), 0o600))
+	check(t, storeClaudeLogin(home, end))
 	p.env = append(p.env, "CLAUDE_CONFIG_DIR="+home, "ANTHROPIC_BASE_URL="+server.URL)
 	expiry := "expires at " + end.UTC().Format(time.RFC3339)
 

@@ -40,7 +40,9 @@ type Adapter struct {
 	preferenceDomains []string
 	// listedFolders are the folders that the CLI must list on macOS.
 	listedFolders []string
-	plugins       pluginSupport
+	// givesUpOn429 is set if the CLI never retries a request that was rate limited.
+	givesUpOn429 bool
+	plugins      pluginSupport
 	// uniqueSkillNames is set if the CLI identifies a skill only by the name in its front matter,
 	// and so cannot load two skills that declare the same name.
 	uniqueSkillNames bool
@@ -130,3 +132,6 @@ func (a *Adapter) Capabilities(role string) []string {
 // writes reports whether a role may change files. An unknown role may not, so it gets the fewest
 // tools.
 func writes(role string) bool { return task.Role(role).Traits().Writes }
+
+// GivesUpOn429 reports whether the CLI ends its turn at the first rate limit, however short.
+func (a *Adapter) GivesUpOn429() bool { return a.givesUpOn429 }

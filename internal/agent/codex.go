@@ -19,7 +19,7 @@ func codex() *Adapter {
 		npm: "@openai/codex", binary: "vendor/*/bin/codex",
 		platforms: func(goos, arch string) []string { return []string{goos + "-" + arch} },
 		banner:    [2]string{"codex-cli ", ""}, minVersion: "0.169.1",
-		companions: codexCompanions,
+		companions: codexCompanions, givesUpOn429: true,
 		mockLogin: func(url, key string) []string {
 			return []string{"OPENAI_API_KEY=" + key, "OPENAI_BASE_URL=" + url + "/v1"}
 		},

@@ -12,7 +12,7 @@ const (
 	HistoryDir         = "history"         // the history's index and summaries; its key is history.key
 	ImagesDir          = "images"          // the cache of container images
 	PathLocksDir       = "turns"           // the queue of locks on write paths
-	PausesDir          = "pauses"          // the providers that have reached a usage limit
+	PausesDir          = "pauses"          // the providers that are down or at a usage limit
 	ProjectsFile       = "projects.json"   // the projects that status no longer looks for
 	QuarantineDir      = "quarantine"      // copies of what failed a check, and the barred digests
 	RunsDir            = "runs"            // one folder for each run

@@ -36,7 +36,10 @@ const (
 	workerTimeout = time.Minute
 	// linger is how long an answer is still read after the worker hung up, in
 	// case its usage is about to arrive.
-	linger      = 5 * time.Second
+	linger = 5 * time.Second
+	// maxResends is how often one request is sent again after a short rate limit.
+	maxResends = 5
+	// maxPatience is the default and the maximum of Config.Patience.
 	maxPatience = time.Minute
 )
 
@@ -57,6 +60,9 @@ type Config struct {
 	// Patience is how long the provider must have sent nothing, for a request that the worker
 	// abandons to count as the provider's failure. It is at most a minute, and zero means that.
 	Patience time.Duration
+	// WaitOutLimits is for an agent that gives up at the first 429. If that answer names a short wait,
+	// the broker waits, and sends the request again.
+	WaitOutLimits bool
 	// FirstUse, if set, is called before the first model request to each target. Calls may be concurrent.
 	FirstUse func(Target)
 }
@@ -76,6 +82,7 @@ type Broker struct {
 	linger     time.Duration
 	slots      chan struct{}
 	patience   time.Duration
+	resends    int
 	health     health
 	traffic    atomic.Int64
 	login      sync.Mutex   // held around Authorize
@@ -108,6 +115,9 @@ func serve(l net.Listener, c Config, linger time.Duration) (*Broker, error) {
 		routes: routes, secrets: c.Secrets, budget: newBudget(c.Requests, c.Tokens),
 		targets: targets{firstUse: c.FirstUse}, patience: min(cmp.Or(c.Patience, maxPatience), maxPatience),
 		listener: l, linger: linger, slots: make(chan struct{}, maxExchanges),
+	}
+	if c.WaitOutLimits {
+		b.resends = maxResends
 	}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	b.transport = &http.Transport{

@@ -18,6 +18,9 @@ type exchange struct {
 	host   string
 	w      http.ResponseWriter
 	size   int64 // of the request's body
+	// If mayResend is set, a short rate limit is not passed on. resendAt is then the end of that limit.
+	mayResend bool
+	resendAt  time.Time
 
 	started  time.Time // zero until the request is sent
 	heard    time.Time // when the last byte of a successful answer came, or else started
@@ -133,7 +136,12 @@ func (x *exchange) answer(ctx context.Context, resp *http.Response) {
 func (x *exchange) passError(resp *http.Response) {
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes+1))
 	x.meter.feed(body)
-	x.noteError(x.failureIn(resp))
+	f := x.failureIn(resp)
+	x.noteError(f)
+	if x.mayResend && resp.StatusCode == http.StatusTooManyRequests && f != nil && !f.lasting && !f.RetryAt.IsZero() {
+		x.resendAt = f.RetryAt
+		return
+	}
 	copyHeader(x.w.Header(), resp.Header, x.redactor.header)
 	if err != nil || len(body) > maxErrorBytes || encoded(resp.Header) {
 		x.w.Header().Del("Content-Encoding")

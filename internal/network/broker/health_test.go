@@ -113,6 +113,29 @@ func TestAnAnswerEndsAFailure(t *testing.T) {
 	}
 }
 
+func TestAShortLimitIsWaitedOutOnlyOnRequest(t *testing.T) {
+	now, ok := answering(429, "", "Retry-After: 0"), answering(200, tenAndFive)
+	for name, c := range map[string]struct {
+		wait     bool
+		provider http.HandlerFunc
+		status   int
+		sent     int64
+		stop     string
+	}{
+		"it passes":         {true, inTurn(now, now, ok), 200, 3, ""},
+		"the agent retries": {false, inTurn(now, ok), 429, 1, ""},
+		"it never passes":   {true, now, 429, 1 + maxResends, ""},
+		"it names no time":  {true, answering(429, ""), 429, 1, ""},
+		"it is long":        {true, answering(429, "", "Retry-After: 3600"), 429, 1, UsageLimit},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := start(t, Config{WaitOutLimits: c.wait, Requests: 1}, c.provider)
+			r.want(c.status, post("/v1/messages"))
+			r.wantStop(c.stop, c.sent)
+		})
+	}
+}
+
 func TestOnlyTheThird401InARowStopsTheRun(t *testing.T) {
 	no := answering(401, "no")
 	r := start(t, Config{}, inTurn(no, no, no, no, no, answering(200, tenAndFive), no, no, no))

@@ -41,7 +41,7 @@ func (b *Broker) handle(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// admit reads a request, and sends it if the budget and the login allow.
+// admit reads a request, and forwards it until the worker has been given an answer.
 func (b *Broker) admit(w http.ResponseWriter, r *http.Request, rt *route, to *url.URL) {
 	b.working.RLock()
 	defer b.working.RUnlock()
@@ -49,7 +49,23 @@ func (b *Broker) admit(w http.ResponseWriter, r *http.Request, rt *route, to *ur
 	if !ok {
 		return
 	}
-	x := &exchange{broker: b, route: rt, host: to.Host, w: w, size: int64(len(body))}
+	for sent := 0; ; sent++ {
+		x := &exchange{broker: b, route: rt, host: to.Host, w: w, size: int64(len(body)), mayResend: rt.Model && sent < b.resends}
+		b.forward(x, r, to, body)
+		if x.resendAt.IsZero() {
+			return
+		}
+		select {
+		case <-time.After(time.Until(x.resendAt)):
+		case <-r.Context().Done():
+			panic(http.ErrAbortHandler)
+		}
+	}
+}
+
+// forward sends a request once, if the budget and the login allow.
+func (b *Broker) forward(x *exchange, r *http.Request, to *url.URL, body []byte) {
+	w, rt := x.w, x.route
 	if !b.budget.reserve(r.Context(), rt.Model, x.size) {
 		b.refuseStopped(w)
 		return

@@ -22,10 +22,10 @@ func (p project) agent(ctx context.Context, name string) (detail string, finding
 	}
 	status, findings := preflight.Agent(ctx, name)
 	expiry := ""
-	if status.Login != "" {
+	// Reading the Keychain may show a prompt, which is worth it only for an agent that the project uses.
+	if status.Login != "" && (status.Login != agent.Unopened || slices.Contains(p.providers, name)) {
 		login, err := adapter.Login(ctx, os.Getenv)
-		// Reading the Keychain may show a prompt, which is worth it only for an agent that the project uses.
-		if err == nil && status.Login == agent.Unopened && slices.Contains(p.providers, name) {
+		if err == nil && login.Kind == agent.Unopened {
 			login, err = login.Open(ctx)
 		}
 		findings = append(findings, finding.From(err)...)

@@ -44,8 +44,8 @@ func describeExpiry(login *agent.Login) string {
 		return ""
 	}
 	text := "expires at " + login.Expires().UTC().Format(time.RFC3339)
-	for _, soon := range login.CheckLasts(agent.Night) {
-		text += " (for work after that, " + soon.Next + ")"
+	if soon := login.CheckLasts(agent.Night); soon != nil {
+		text += " (for work after that, " + soon[0].Next + ")"
 	}
 	return text
 }

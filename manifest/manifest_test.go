@@ -86,7 +86,7 @@ func TestEveryField(t *testing.T) {
 func TestDefaults(t *testing.T) {
 	want := Manifest{
 		Provider: "command", Role: "writer", Policy: "default",
-		Budget: Budget{Attempts: 1, InputBytes: 1 << 20, Requests: 500, Tokens: 5_000_000}, Wait: Wait{Silence: 10 * time.Minute, Deadline: 30 * time.Minute},
+		Budget: Budget{Attempts: 1, InputBytes: 1 << 20, Requests: 500, Tokens: 5_000_000}, Wait: Wait{Silence: 10 * time.Minute, Deadline: 2 * time.Hour},
 	}
 	wantFields(t, Default(), want)
 	wantFields(t, Default().ForStage("code"), want)

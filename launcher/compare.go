@@ -56,6 +56,12 @@ func compareWithBase(ctx context.Context, s *session.Session, p plan, ws workdir
 		c.Tests = testchange.Compare(files, s.Secrets.Known.Redact)
 		maps.Copy(atBase, testchange.Dropped(files, func(rel string) bool { _, found := atBase[rel]; return found }))
 	}
+	// A tool may ignore a file that has conflict markers, and then pass for the wrong reason.
+	for _, rel := range ws.Layout().Conflicts.InBase {
+		if _, judges := atBase[rel]; judges {
+			atBase[rel] = diff.Side{Omitted: diff.InConflict}
+		}
+	}
 	if len(c.EntryPoints)+len(c.Tests.Files) > 0 {
 		s.Result.EntryPoints, s.Result.Tests = c.EntryPoints, c.Tests
 		s.Note(run.Compared.With(c))

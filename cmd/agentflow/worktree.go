@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/workflow/swept"
 	"agentflow/internal/workspace/worktree"
@@ -60,6 +62,8 @@ func printWorktrees(a *app, w io.Writer, all []worktree.Status) {
 		base, files := fmt.Sprintf("%.12s", cmp.Or(s.Base, "unknown")), "clean"
 		if s.From != "" {
 			base += " (" + s.From + ")"
+		} else if len(s.Sides) > 0 {
+			base += " (a merge)"
 		}
 		switch {
 		case len(s.Findings) > 0:
@@ -79,14 +83,27 @@ func printWorktrees(a *app, w io.Writer, all []worktree.Status) {
 
 func worktreeRetireCommand(a *app) *cobra.Command {
 	var options worktree.RetireOptions
+	var merged bool
 	cmd := &cobra.Command{
-		Use: "retire TASK", Short: "Remove a task's worktree and branch, unless that would lose work", Args: cobra.ExactArgs(1),
+		Use: "retire TASK|--merged", Short: "Remove a task's worktree and branch, unless that would lose work",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if merged && len(args) > 0 {
+				return errors.New("name a task or pass --merged, but not both")
+			} else if merged {
+				return nil
+			}
+			return cobra.ExactArgs(1)(cmd, args)
+		},
 		Example: `  agentflow worktree retire app-12                 once its branch is merged
-  agentflow worktree retire app-12 --keep-branch   to switch to the branch yourself`,
+  agentflow worktree retire app-12 --keep-branch   to switch to the branch yourself
+  agentflow worktree retire --merged               every task whose branch is merged`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			worktrees, err := worktreesHere(cmd.Context(), a)
 			if err != nil {
 				return err
+			}
+			if merged {
+				return retireMerged(cmd.Context(), a, worktrees, options)
 			}
 			done, err := worktrees.Retire(cmd.Context(), args[0], options)
 			if err != nil {
@@ -102,7 +119,32 @@ func worktreeRetireCommand(a *app) *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "make every check, and remove nothing")
 	cmd.Flags().BoolVar(&options.KeepBranch, "keep-branch", false, "remove only the worktree, so that Git can switch to the branch")
+	cmd.Flags().BoolVar(&merged, "merged", false, "retire every task whose work is in the branch that your checkout is on")
 	return cmd
+}
+
+func retireMerged(ctx context.Context, a *app, worktrees swept.Worktrees, options worktree.RetireOptions) error {
+	retired, kept, err := worktrees.RetireMerged(ctx, options)
+	kept = append(kept, finding.From(err)...)
+	err = a.print(struct {
+		Version  int                `json:"version"`
+		OK       bool               `json:"ok"`
+		DryRun   bool               `json:"dry_run"`
+		Retired  []worktree.Retired `json:"retired"`
+		Findings finding.List       `json:"findings"`
+	}{1, len(kept) == 0, options.DryRun, retired, kept}, func(w io.Writer) {
+		for _, done := range retired {
+			printRetired(w, done, options.DryRun)
+		}
+		if len(retired)+len(kept) == 0 {
+			fmt.Fprintln(w, "no task here has a branch that is merged into the one that your checkout is on")
+		}
+		printFindings(a.stderr, kept)
+	})
+	if err == nil && len(kept) > 0 {
+		return exitStatus(exitError)
+	}
+	return err
 }
 
 func printRetired(w io.Writer, r worktree.Retired, dryRun bool) {

@@ -24,6 +24,8 @@ type MergeTrial struct {
 	Drivers bool
 	// Err says why git could not answer.
 	Err error
+	// conflicted is the tree that git wrote after a conflict.
+	conflicted string
 }
 
 // TryMerges merges each pair of commits, the second into the first, and discards the results. It
@@ -39,7 +41,11 @@ func (g Runner) TryMerges(ctx context.Context, repo *Repo, pairs [][2]string) []
 	var m merger
 	if err == nil {
 		defer os.RemoveAll(dir)
-		m, err = newMerger(ctx, g, repo, dir)
+		m, err = newMerger(ctx, g, dir)
+	}
+	if err == nil {
+		objects := filepath.Join(dir, "objects")
+		m.git, err = m.git.writingObjectsTo(objects, repo), os.Mkdir(objects, 0o700)
 	}
 	if err != nil {
 		return slices.Repeat([]MergeTrial{{Err: err}}, len(pairs))
@@ -58,8 +64,8 @@ type merger struct {
 	drivers bool
 }
 
-// newMerger returns a merger that writes only below dir.
-func newMerger(ctx context.Context, g Runner, repo *Repo, dir string) (m merger, err error) {
+// newMerger returns a merger whose working tree is below dir.
+func newMerger(ctx context.Context, g Runner, dir string) (m merger, err error) {
 	config, err := g.Config(ctx)
 	if err != nil {
 		return m, err
@@ -70,11 +76,11 @@ func newMerger(ctx context.Context, g Runner, repo *Repo, dir string) (m merger,
 		}
 	}
 	// Git writes a driver's input files into the working tree, so the trials get one of their own.
-	objects, tree := filepath.Join(dir, "objects"), filepath.Join(dir, "tree")
-	if err := errors.Join(os.Mkdir(objects, 0o700), os.Mkdir(tree, 0o700)); err != nil {
+	tree := filepath.Join(dir, "tree")
+	if err := os.Mkdir(tree, 0o700); err != nil {
 		return m, err
 	}
-	m.git = g.writingObjectsTo(objects, repo).In(tree)
+	m.git = g.In(tree)
 	return m, copyAttributes(ctx, g, tree)
 }
 
@@ -140,7 +146,7 @@ func parseTrials(out string, count int) (trials []MergeTrial, err error) {
 		case len(items) == 2 && items[0] == "1" && IsID(items[1]):
 			trials = append(trials, MergeTrial{Tree: items[1]})
 		case len(items) >= 2 && items[0] == "0":
-			trials = append(trials, MergeTrial{Conflicts: items[2:]})
+			trials = append(trials, MergeTrial{Conflicts: items[2:], conflicted: items[1]})
 		}
 	}
 	if len(trials) != count || len(records) != count+1 || records[count] != "" {

@@ -88,7 +88,7 @@ func TestMergeTrialsRunNoProgramAndWriteNothing(t *testing.T) {
 	before := p.contents()
 
 	trials := p.try(driven, filtered)
-	equal(t, fmt.Sprint(trials[0]), fmt.Sprint(MergeTrial{Conflicts: []string{"driven"}, Drivers: true}))
+	equal(t, fmt.Sprint(trials[0]), fmt.Sprint(MergeTrial{Conflicts: []string{"driven"}, Drivers: true, conflicted: trials[0].conflicted}))
 	equal(t, trials[1].Tree != "", true)
 	equal(t, fsutil.Exists(ran+"/driver") || fsutil.Exists(ran+"/filter"), false)
 	equal(t, p.contents() == before, true)

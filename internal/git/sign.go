@@ -104,10 +104,10 @@ func unusableSigner(problem, next string) error {
 }
 
 // Commit is [Runner.Commit] with a signature. Its error is the signing program's reason, as plain text.
-func (s *Signer) Commit(ctx context.Context, tree, parent, message string) (string, error) {
+func (s *Signer) Commit(ctx context.Context, tree, message string, parents ...string) (string, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, signTimeout, fmt.Errorf("the signing program gave no answer within %v", signTimeout))
 	defer cancel()
-	id, err := s.git.Output(ctx, []byte(message), "commit-tree", "--gpg-sign", "-p", parent, tree)
+	id, err := s.git.Output(ctx, []byte(message), commitArgs("--gpg-sign", tree, parents)...)
 	if err != nil {
 		return "", fmt.Errorf("%s", reason(err))
 	}
@@ -115,9 +115,17 @@ func (s *Signer) Commit(ctx context.Context, tree, parent, message string) (stri
 }
 
 // Commit stores an unsigned commit of tree, and returns its id. It moves no ref.
-func (g Runner) Commit(ctx context.Context, tree, parent, message string) (string, error) {
-	id, err := g.Output(ctx, []byte(message), "commit-tree", "--no-gpg-sign", "-p", parent, tree)
+func (g Runner) Commit(ctx context.Context, tree, message string, parents ...string) (string, error) {
+	id, err := g.Output(ctx, []byte(message), commitArgs("--no-gpg-sign", tree, parents)...)
 	return strings.TrimSpace(id), err
+}
+
+func commitArgs(signing, tree string, parents []string) []string {
+	args := []string{"commit-tree", signing, tree}
+	for _, parent := range parents {
+		args = append(args, "-p", parent)
+	}
+	return args
 }
 
 // Home returns the folder that moves with the repository: its main checkout, or else its Git folder.

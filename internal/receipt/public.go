@@ -33,6 +33,8 @@ func (p Predicate) Public(secrets redact.Filter, private ...string) Predicate {
 	asItIs := func(tree string) string { return tree }
 	p.Attempts = publicList(p.Omitted, "attempts", p.Attempts, maxTrees, asItIs)
 	p.Others = publicList(p.Omitted, "others", p.Others, maxTrees, asItIs)
+	p.Merges = publicList(p.Omitted, "merges", p.Merges, maxEntries, asItIs)
+	p.Joined = publicList(p.Omitted, "joined", p.Joined, maxEntries, asItIs)
 	p.Hosts = publicList(p.Omitted, "hosts", p.Hosts, maxEntries, clean)
 	p.Assets = publicList(p.Omitted, "assets", p.Assets, maxEntries, func(a Asset) Asset { return Asset{clean(a.Path), a.Digest} })
 	p.Checks = publicList(p.Omitted, "checks", p.Checks, maxEntries, func(c Check) Check {

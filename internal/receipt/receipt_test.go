@@ -144,9 +144,9 @@ func TestTheLargestPredicateFits(t *testing.T) {
 		p.Attempts, p.Hosts = append(p.Attempts, fmt.Sprintf("%064x", i)), append(p.Hosts, long)
 		p.Assets, p.Checks = append(p.Assets, Asset{long, "sha256:" + someTree.SHA256}), append(p.Checks, Check{long, true})
 	}
-	p.Others = p.Attempts
+	p.Others, p.Merges, p.Joined = p.Attempts, p.Attempts, p.Attempts
 	r, err := Sign(must(OwnKey(t.TempDir())), someTree, p.Public(redact.Filter{}))
-	if want := map[string]int{"attempts": 100, "others": 100, "hosts": 251, "assets": 250, "checks": 251}; err != nil || !reflect.DeepEqual(r.Omitted, want) {
+	if want := map[string]int{"attempts": 100, "others": 100, "merges": 250, "joined": 250, "hosts": 251, "assets": 250, "checks": 251}; err != nil || !reflect.DeepEqual(r.Omitted, want) {
 		t.Errorf("got %+v, %v", r, err)
 	}
 }

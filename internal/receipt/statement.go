@@ -65,6 +65,10 @@ type Predicate struct {
 	// Others are the trees of the other first-parent commits after Base, such as a person's commit or
 	// the work that a correction amends. The receipt does not cover them.
 	Others []string `json:"others,omitempty"`
+	// Merges are the commits with which the launcher merged the task's dependencies, before the work began.
+	// The work has resolved any conflict in them. Joined are the trees of the commits that were merged.
+	Merges []string `json:"merges,omitempty"`
+	Joined []string `json:"joined,omitempty"`
 
 	// Manifest, Policy and Lock are digests of those files. Lock is empty if the project has none.
 	Manifest string  `json:"manifest,omitempty"`
@@ -122,7 +126,7 @@ func validate(tree Tree, p Predicate) error {
 		return errors.New("it has no verdict")
 	case !git.IsID(p.Base) || p.Task == "" || p.Run == "":
 		return errors.New("it lacks its base, its task or its run")
-	case slices.ContainsFunc(slices.Concat(p.Attempts, p.Others), func(id string) bool { return !git.IsID(id) }):
+	case slices.ContainsFunc(slices.Concat(p.Attempts, p.Others, p.Merges, p.Joined), func(id string) bool { return !git.IsID(id) }):
 		return errors.New("one of its earlier trees has no id")
 	}
 	return nil

@@ -25,6 +25,8 @@ type judge struct {
 	merges map[string]git.MergeTrial
 	// coveredBy maps each attempt to the proved commit above it.
 	coveredBy map[string]string
+	// listedBy maps each merge that a receipt lists to the commits which that receipt proves.
+	listedBy  map[string][]string
 	provedAny bool
 }
 
@@ -39,7 +41,7 @@ func (j *judge) report(ctx context.Context, commits []*commit, wanted func(*comm
 	}
 	// A commit that needs no receipt may still be proved, and then covers the attempts below it.
 	commits = slices.DeleteFunc(commits, func(c *commit) bool { return !wanted(c) && len(j.receipts.writers[c.Tree]) == 0 })
-	j.coveredBy, j.merges = map[string]string{}, j.mergeAgain(ctx, commits)
+	j.coveredBy, j.listedBy, j.merges = map[string]string{}, map[string][]string{}, j.mergeAgain(ctx, commits)
 	for _, c := range commits {
 		e := Entry{Commit: c.ID, Tree: c.Tree, Subject: c.subject}
 		problem, err := j.judge(ctx, c, &e)
@@ -79,8 +81,7 @@ func (j *judge) judge(ctx context.Context, c *commit, e *Entry) (*finding.Findin
 		}
 		return j.mismatch(c), nil
 	case same != nil:
-		e.Status = Merge
-		return j.checkMerge(c)
+		return j.judgeMerge(ctx, c, e)
 	}
 	problem, err := j.prove(ctx, c, e)
 	switch {
@@ -90,8 +91,7 @@ func (j *judge) judge(ctx context.Context, c *commit, e *Entry) (*finding.Findin
 		e.Status, e.CoveredBy = Attempt, j.coveredBy[c.ID]
 		return nil, nil
 	case len(c.Parents) > 1 && j.acceptMerges:
-		e.Status = Merge
-		return j.checkMerge(c)
+		return j.judgeMerge(ctx, c, e)
 	case problem != nil:
 		return problem, nil
 	}
@@ -136,6 +136,9 @@ func (j *judge) prove(ctx context.Context, c *commit, e *Entry) (first *finding.
 		}
 		for _, attempt := range attempts {
 			j.coveredBy[attempt.ID] = c.ID
+		}
+		for _, merge := range s.Merges {
+			j.listedBy[merge] = append(j.listedBy[merge], c.ID)
 		}
 		e.Status, e.Receipt, j.provedAny = Proved, s, true
 		e.Reviews, err = j.reviewsOf(ctx, c)

@@ -24,6 +24,26 @@ func (h *history) mergeAgain(ctx context.Context, commits []*commit) map[string]
 	return trials
 }
 
+// judgeMerge fills in e for a merge, or returns why c does not pass. A merge that is not clean passes
+// only below a proved commit whose receipt lists it. The receipt has the merge's id, which fixes
+// both its tree and its parents.
+func (j *judge) judgeMerge(ctx context.Context, c *commit, e *Entry) (*finding.Finding, error) {
+	e.Status = Merge
+	problem, err := j.checkMerge(c)
+	if problem == nil && err == nil {
+		return nil, nil
+	}
+	for _, proved := range j.listedBy[c.ID] {
+		if below, err := j.git.History().IsAncestor(ctx, c.ID, proved); err != nil {
+			return nil, err
+		} else if below {
+			e.Status, e.CoveredBy = Attempt, proved
+			return nil, nil
+		}
+	}
+	return problem, err
+}
+
 // checkMerge returns a finding unless c is exactly the clean merge of two parents.
 func (j *judge) checkMerge(c *commit) (*finding.Finding, error) {
 	problem := "is a merge with changes that neither parent has"

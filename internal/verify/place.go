@@ -97,7 +97,7 @@ func (j *judge) builtOn(s *Signed, wanted string) map[string]bool {
 		if !queue[0].By.Trusted {
 			continue
 		}
-		for _, tree := range slices.Concat([]string{queue[0].BaseTree}, queue[0].Attempts, queue[0].Others) {
+		for _, tree := range slices.Concat([]string{queue[0].BaseTree}, queue[0].Attempts, queue[0].Others, queue[0].Joined) {
 			if !trees[tree] {
 				trees[tree] = true
 				queue = append(queue, j.receipts.writers[tree]...)

@@ -26,7 +26,8 @@ type Status string
 const (
 	// Proved: a trusted writer's receipt is for the commit's tree.
 	Proved Status = "proved"
-	// Attempt: the commit is an earlier run's, and is below the proved commit whose receipt lists it.
+	// Attempt: the commit is an earlier run's, or a merge with conflicts that a task started from. It is
+	// below the proved commit whose receipt lists it.
 	Attempt Status = "attempt"
 	// Empty: the commit has its parent's tree.
 	Empty Status = "empty"

@@ -279,13 +279,25 @@ func (j *judge) checks(series *trackedSeries) (facts []string, doubt readiness) 
 	return facts, doubt
 }
 
-// builtOn reports whether the series of commit started from lower's present work, directly or through
-// other series.
+// builtOn reports whether the series of commit started from lower's present work: directly, through
+// other series, or from a merge that holds it.
 func (j *judge) builtOn(commit string, lower *trackedSeries) bool {
-	for seen := map[string]bool{}; j.byCommit[commit] != nil && !seen[commit]; {
-		seen[commit], commit = true, j.incoming.WorkOf(j.byCommit[commit].Work.Base)
-		if j.isAt(lower, commit) {
-			return true
+	seen := map[string]bool{}
+	for queue := []string{commit}; len(queue) > 0; queue = queue[1:] {
+		var below []string
+		switch c := j.incoming.Commits[queue[0]]; {
+		case seen[queue[0]]:
+		case worktree.IsJoin(c.Message, c.Parents):
+			below = c.Parents
+		case j.byCommit[queue[0]] != nil:
+			below = []string{j.byCommit[queue[0]].Work.Base}
+		}
+		seen[queue[0]] = true
+		for _, id := range below {
+			if j.isAt(lower, id) {
+				return true
+			}
+			queue = append(queue, j.incoming.WorkOf(id))
 		}
 	}
 	return false

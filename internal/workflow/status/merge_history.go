@@ -50,6 +50,10 @@ func (j *judge) history(series *trackedSeries) (facts []string, doubt readiness)
 	if len(unmerged) > 0 {
 		facts = append(facts, "it includes the unmerged work of "+ui.Some(unmerged, 3))
 	}
+	// The merges from which a task started bring nothing but their parents.
+	for _, c := range j.incoming.From(bases...) {
+		others[c.ID] = others[c.ID] || worktree.IsJoin(c.Message, c.Parents)
+	}
 	ofOthers := func(c git.IncomingCommit) bool {
 		return others[c.ID] || j.isReviewCommit(c) || j.ownerOf(c) != nil && j.ownerOf(c) != series
 	}

@@ -143,6 +143,19 @@ func twoOnOneLine(r *repository) {
 	r.finish("u", "main", "shared")
 }
 
+// joined finishes t and u side by side, and v on top of their merge.
+func joined(r *repository) {
+	one(r)
+	joinT(r, "\n\nAgentflow-Join: ")
+}
+
+func joinT(r *repository, trailer string) {
+	r.finish("u", "main", "u")
+	r.git("switch", "--detach", "agentflow/t")
+	r.git("merge", "--message", "Merge"+trailer+r.git("rev-parse", "agentflow/u"), "agentflow/u")
+	r.finish("v", r.git("rev-parse", "HEAD"), "v")
+}
+
 func one(r *repository) { r.finish("t", "main", "t") }
 
 const dropped = `unreviewed-commits t: "oops", which main lacks and no review saw`
@@ -201,6 +214,17 @@ var mergeCases = map[string]struct {
 		r.add("c", "ci", "tr").Status = task.Closed
 		store(r.get("c"), task.CIKey, task.CI{Version: 1, State: task.CIPassed, Series: "t", Work: work, Head: "absent", BelowHead: work, Repo: "o/n", PR: 7})
 	}, []string{"merge t: CI passed on o/n#7; it merges"}},
+
+	"a join":                         {joined, func(*repository) {}, []string{"merge t: ", "merge u: ", "merge v: it includes the unmerged work of"}},
+	"a join that is merged":          {joined, func(r *repository) { r.git("merge", "agentflow/v") }, nil},
+	"a join that is squashed":        {joined, func(r *repository) { r.squash("v") }, nil},
+	"a join whose side is corrected": {joined, (*repository).correct, []string{"outdated-work v: from before that work was corrected", "merge t: ", "merge u: "}},
+	"a person's merge is no join":    {one, func(r *repository) { joinT(r, " ") }, []string{"unreviewed-commits v: no review saw", "merge t: ", "merge u: "}},
+	"CI passed on a join": {joined, func(r *repository) {
+		r.add("c", "ci", "tr", "vr").Status = task.Closed
+		work := r.git("rev-parse", "agentflow/v~")
+		store(r.get("c"), task.CIKey, task.CI{Version: 1, State: task.CIPassed, Series: "v", Work: work, Head: work, Repo: "o/n", PR: 7})
+	}, []string{"merge t: which holds it as part of v", "merge u: ", "merge v: CI passed on o/n#7"}},
 
 	"rivals":              {twoOnOneLine, func(*repository) {}, []string{"merge t: conflict once you have merged agentflow/u", "merge u: conflict once you have merged agentflow/t"}},
 	"one rival is merged": {twoOnOneLine, func(r *repository) { r.git("merge", "agentflow/t") }, []string{"conflict u: merging it into main would conflict in shared"}},

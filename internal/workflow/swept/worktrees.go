@@ -57,6 +57,26 @@ func (w Worktrees) Retire(ctx context.Context, task string, options worktree.Ret
 	return w.store.Retire(ctx, task, options)
 }
 
+// RetireMerged retires each task whose branch is merged, as Retire does. It goes on after a task that
+// it must keep, and returns why in kept. That includes a task whose state cannot be read.
+func (w Worktrees) RetireMerged(ctx context.Context, options worktree.RetireOptions) (retired []worktree.Retired, kept finding.List, err error) {
+	all, err := w.List(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	retired, kept = []worktree.Retired{}, finding.List{}
+	for _, s := range all {
+		if len(s.Findings) > 0 || s.Merge != worktree.Merged {
+			kept = append(kept, s.Findings...)
+		} else if done, err := w.Retire(ctx, s.Task, options); err != nil {
+			kept = append(kept, finding.From(err)...)
+		} else {
+			retired = append(retired, done)
+		}
+	}
+	return retired, kept, ctx.Err()
+}
+
 // FollowMove lets the repository around dir take over its runs and worktrees, if it was moved there.
 // It runs no other program. Whatever opens the worktrees next reports an error.
 func FollowMove(stateDir, dir string) {

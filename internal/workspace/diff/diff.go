@@ -21,11 +21,12 @@ const (
 
 // The reasons for leaving a file's content out.
 const (
-	Hidden   = "it is hidden from workers"
-	TooLarge = "it is too large"
-	Binary   = "it is binary"
-	Secret   = "it holds a secret"
-	NoCopy   = "there is no copy of it on this machine"
+	Hidden     = "it is hidden from workers"
+	TooLarge   = "it is too large"
+	Binary     = "it is binary"
+	Secret     = "it holds a secret"
+	NoCopy     = "there is no copy of it on this machine"
+	InConflict = "it holds conflict markers"
 )
 
 // The modes are Git's.

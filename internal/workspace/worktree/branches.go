@@ -23,6 +23,14 @@ type work struct {
 
 func (w work) branch() string { return branchPrefix + w.task }
 
+// side describes the work as a side of a join. A work without a task is the checkout's HEAD.
+func (w work) side() Side {
+	if w.task == "" {
+		return Side{Name: "HEAD", Commit: w.tip}
+	}
+	return Side{Name: w.branch(), Commit: w.tip}
+}
+
 // source returns the name to give `git merge` in order to get the work.
 func (w work) source() string {
 	if w.fetched {
@@ -84,7 +92,7 @@ func (b branches) landed(ctx context.Context, head, tip string) (bool, error) {
 	}
 	works, err := b.works(ctx, slices.DeleteFunc(tasks, func(task string) bool {
 		// Without a record, nothing says that a task built on another.
-		return b.recordOf(task).From == ""
+		return !b.recordOf(task).onOtherWork()
 	}))
 	for _, w := range works {
 		// A retired task's commit may have been collected, and then this fails.

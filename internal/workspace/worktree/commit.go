@@ -57,7 +57,7 @@ func (c committer) commit(ctx context.Context, within func(string) bool, present
 		return nil, err
 	}
 	message = strings.TrimSpace(strings.ReplaceAll(strings.ToValidUTF8(c.secrets.Redact(message), "\uFFFD"), "\x00", "\uFFFD")) + "\n"
-	commit, err := c.injections.slot.commit(ctx, c.checkout, tree, c.folder.tip.id, message)
+	commit, err := c.injections.slot.commit(ctx, c.checkout, tree, message, c.folder.tip.id)
 	if err != nil {
 		return nil, err
 	}

@@ -74,33 +74,82 @@ func (d *dependencies) lacking(ctx context.Context, commit string) (lacks []work
 	return lacks, err
 }
 
-// startPoint returns the commit to start from. That is HEAD if every work is merged, and otherwise
-// the unmerged work that contains all the others. For example, a task depends on A and B, and B
-// was built on A: it starts from B. If A and B were built side by side, a person must merge them
-// first.
-func (d *dependencies) startPoint(ctx context.Context) (work, error) {
-	var unmerged, steps, merged []string
-	for _, w := range d.works {
-		if w.merged {
-			merged = append(merged, w.task)
-			continue
+// startPoints returns the fewest commits that hold all the works, to start from or to merge. That is
+// HEAD alone if every work is merged. For example, a task depends on A and B. If B was built on A,
+// the result is B. If they were built side by side, it is both, in the order of their ids. HEAD
+// comes first if it has merged work that the others lack.
+func (d *dependencies) startPoints(ctx context.Context) ([]work, error) {
+	head := work{tip: d.locator.head}
+	points, err := d.latestUnmerged(ctx)
+	if err != nil || len(points) == 0 {
+		return []work{head}, err
+	}
+	lacked := dependencies{locator: d.locator, works: slices.DeleteFunc(slices.Clone(d.works), func(w work) bool { return !w.merged })}
+	for _, w := range points {
+		if len(lacked.works) == 0 {
+			break
 		}
-		if lacks, err := d.lacking(ctx, w.tip); err != nil || len(lacks) == 0 {
-			return w, err
+		if lacked.works, err = lacked.lacking(ctx, w.tip); err != nil {
+			return nil, err
 		}
-		unmerged, steps = append(unmerged, w.branch()), append(steps, "git merge "+w.source())
 	}
-	if len(unmerged) == 0 {
-		return work{tip: d.locator.head}, nil
+	if len(lacked.works) > 0 {
+		points = slices.Insert(points, 0, head)
 	}
-	problem := fmt.Sprintf("%s depends on work that has diverged: %s, not merged", d.locator.branches.own.name, strings.Join(unmerged, " and "))
-	if len(merged) > 0 {
-		problem += ", and " + ui.Some(merged, 5) + ", merged"
+	return points, nil
+}
+
+// latestUnmerged returns the unmerged works that no other unmerged work contains, sorted by task.
+func (d *dependencies) latestUnmerged(ctx context.Context) ([]work, error) {
+	b := d.locator.branches
+	works := slices.DeleteFunc(slices.Clone(d.works), func(w work) bool { return w.merged })
+	if len(works) < 2 {
+		return works, nil
 	}
-	return work{}, finding.Finding{
-		Code: finding.DependenciesDiverge, Problem: problem + "; no one commit holds all of it",
-		Next: "review it and, in your checkout, run: " + strings.Join(steps, " && ") + "; then launch again",
+	slices.SortFunc(works, func(a, b work) int { return strings.Compare(a.task, b.task) })
+	// One call drops the ancestors. Few works are then left to compare by their content.
+	args := []string{"--independent"}
+	for _, w := range works {
+		args = append(args, w.tip)
 	}
+	independent, err := b.git.History().MergeBase(ctx, args...)
+	if err != nil {
+		return nil, err
+	}
+	works = slices.DeleteFunc(works, func(w work) bool { return !strings.Contains(independent, w.tip) })
+	for at := len(works) - 1; at >= 0; at-- {
+		for other := range works {
+			if other == at {
+				continue
+			}
+			if contained, err := d.contains(ctx, works[other].tip, works[at].tip); err != nil {
+				return nil, err
+			} else if contained {
+				works = slices.Delete(works, at, at+1)
+				break
+			}
+		}
+	}
+	return works, nil
+}
+
+// contains reports whether commit has the work at tip, so that the two need no merge. A branch that
+// renames a file seems to contain one that deletes it. So a merge is tried if the work deletes any file.
+func (d *dependencies) contains(ctx context.Context, commit, tip string) (bool, error) {
+	b := d.locator.branches
+	if found, err := b.landed(ctx, commit, tip); !found || err != nil {
+		return false, err
+	}
+	fork, err := b.git.History().MergeBase(ctx, commit, tip)
+	if err != nil {
+		return false, err
+	}
+	steps, err := b.git.History().Changes(ctx, tip+" "+fork+"\n", "--diff-filter=D")
+	if err != nil || len(steps) == 0 {
+		return err == nil, err
+	}
+	trial := b.git.TryMerges(ctx, b.own.repo, [][2]string{{commit, tip}})[0]
+	return len(trial.Conflicts) == 0, ctx.Err()
 }
 
 // check fails if the task's branch, which is at tip, lacks any of the works.

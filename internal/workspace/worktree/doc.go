@@ -18,6 +18,7 @@
 //   - folder: the worktree's files and index, which may be sparse or hold LFS files;
 //   - opener: makes, reuses or rebuilds a task's worktree;
 //   - branches, locator and dependencies: find other tasks' work, and choose the base commit;
+//   - joiner and screen: merge several dependencies into a base, and keep hidden files hidden in it;
 //   - injections: the paths that hold something other than the branch's version for one launch;
 //   - committer: turns the worker's files into a commit;
 //   - inspector: finds unmerged and uncommitted work, for List and Retire.

@@ -28,7 +28,9 @@ type Status struct {
 	Base string `json:"base"`
 	// From is the unmerged branch that the task started from, if any.
 	From string `json:"from"`
-	Tip  string `json:"tip"`
+	// Sides are the commits from whose merge the task started, if there were several.
+	Sides []Side `json:"sides,omitempty"`
+	Tip   string `json:"tip"`
 	// Merge is Empty, Merged or Unmerged, as seen from the branch Into, which is
 	// the checkout's. That is empty if the checkout is on no branch of its own.
 	Merge string `json:"merge"`
@@ -95,7 +97,7 @@ func (in *inspector) exists(s Status) bool { return s.Tip != "" || s.Path != "" 
 func (in *inspector) inspect(ctx context.Context, live bool) (s Status, err error) {
 	s = Status{
 		Task: in.slot.name, Branch: in.slot.branch(), Base: in.slot.record.Base, From: in.slot.record.From, Live: live,
-		Uncommitted: []string{}, Untracked: []string{}, Detached: []string{},
+		Sides: in.slot.record.Join.Sides, Uncommitted: []string{}, Untracked: []string{}, Detached: []string{},
 	}
 	if fsutil.Exists(in.slot.top) {
 		s.Path = in.slot.top

@@ -24,13 +24,16 @@ type Request struct {
 	// DependsOn names the tasks that come first, and Builds gives their series.
 	DependsOn []string
 	BuildsOn  []task.Series
+	// Hides reports whether a version of a file in the workspace is hidden from the worker. It must be
+	// set if there are dependencies.
+	Hides func(rel string, content func() ([]byte, error)) bool
 }
 
 func (r Request) amends() bool { return r.Task != r.Series.ID }
 
 // Open locks and returns a task's worktree. If an earlier attempt left one, Open returns that, with
-// any uncommitted files in it. Otherwise Open makes one, at the checkout's HEAD or at the unmerged
-// work that the task depends on. Recovery reopens a dead launcher's worktree in the same way.
+// any uncommitted files in it. Otherwise Open makes one, at the checkout's HEAD, at the unmerged
+// work that the task depends on, or at the merge of such works. Recovery reopens a dead launcher's worktree in the same way.
 func (s Store) Open(ctx context.Context, req Request) (*Task, error) {
 	slot, err := s.slot(req.Series.ID)
 	if err != nil {
@@ -66,11 +69,14 @@ type opener struct {
 	checkout     git.Runner
 	head         string
 	dependencies *dependencies
+	screen       screen
 
 	// start, rebuild or reuse sets the rest.
 	folder *folder
 	base   *version
 	fresh  *freshBranch
+	// joined holds the works that start has merged.
+	joined []work
 }
 
 func newOpener(ctx context.Context, s *slot, prefix string) (*opener, error) {
@@ -102,6 +108,7 @@ func headCommit(ctx context.Context, g git.Runner) (string, error) {
 }
 
 func (o *opener) open(ctx context.Context, req Request) (*Task, error) {
+	o.screen = screen{git: o.checkout, prefix: o.prefix, hides: req.Hides}
 	// A task that amends a branch takes the branch as it is, whatever else the task waits for.
 	if !req.amends() {
 		if err := o.dependencies.find(ctx, req); err != nil {
@@ -146,7 +153,7 @@ func (o *opener) open(ctx context.Context, req Request) (*Task, error) {
 	}
 	return &Task{
 		Tree: tree, Branch: o.slot.branch(), From: o.slot.record.From, Reused: o.fresh == nil, CheckoutDirty: dirty,
-		slot: o.slot, checkout: o.checkout, dependencies: o.dependencies, origin: origin, fresh: o.fresh,
+		slot: o.slot, checkout: o.checkout, dependencies: o.dependencies, origin: origin, fresh: o.fresh, screen: o.screen, joined: o.joined,
 	}, nil
 }
 
@@ -209,29 +216,44 @@ func (o *opener) start(ctx context.Context, tip string) error {
 		}
 		fresh.formerTip = tip
 	}
-	from, err := o.dependencies.startPoint(ctx)
+	first, err := o.firstRecord(ctx)
 	if err != nil {
 		return err
 	}
-	if o.base, err = readBase(ctx, o.checkout, o.prefix, from.tip); err != nil {
+	if o.base, err = readBase(ctx, o.checkout, o.prefix, first.Base); err != nil {
 		return err
 	}
 	if err := s.clear(ctx); err != nil {
 		return err
 	}
-	o.fresh = fresh
-	s.record = record{Base: from.tip, Tip: from.tip, Busy: true}
-	if from.onBranch {
-		s.record.From = from.branch()
-	}
+	o.fresh, s.record = fresh, first
 	if err := s.save(); err != nil {
 		return err
 	}
-	if err := o.checkout.SetRef(ctx, "agentflow: start", s.ref(), from.tip, tip); err != nil {
+	if err := o.checkout.SetRef(ctx, "agentflow: start", s.ref(), first.Base, tip); err != nil {
 		return err
 	}
 	o.folder, err = createFolder(ctx, s, o.checkout, o.prefix, s.branch(), o.base)
 	return err
+}
+
+// firstRecord chooses or makes the base of a new branch, and returns the branch's record.
+func (o *opener) firstRecord(ctx context.Context) (record, error) {
+	points, err := o.dependencies.startPoints(ctx)
+	if err != nil {
+		return record{}, err
+	}
+	r := record{Base: points[0].tip, Busy: true}
+	if len(points) > 1 {
+		if r.Join, err = (joiner{slot: o.slot, checkout: o.checkout, screen: o.screen, works: points}).join(ctx); err != nil {
+			return record{}, err
+		}
+		o.joined, r.Base = points, r.Join.Merges[len(r.Join.Merges)-1]
+	} else if points[0].onBranch {
+		r.From = points[0].branch()
+	}
+	r.Tip = r.Base
+	return r, nil
 }
 
 // rebuild makes the worktree again for a branch that holds work.
@@ -349,7 +371,7 @@ func (o *opener) assign(ctx context.Context, req Request) (git.Listing, error) {
 
 // fork lists the files as they were before the unmerged work that the base holds.
 func (o *opener) fork(ctx context.Context) (git.Listing, error) {
-	if r := o.slot.record; r.From == "" && len(o.dependencies.works) == 0 && r.Proved == "" {
+	if r := o.slot.record; !r.onOtherWork() && len(o.dependencies.works) == 0 && r.Proved == "" {
 		return o.base.files, nil
 	}
 	return forkFiles(ctx, o.checkout, o.base, o.base.id, o.head)

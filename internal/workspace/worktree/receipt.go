@@ -78,6 +78,9 @@ func (t *Task) AttachReceipt(ctx context.Context, a Attester, message string) (r
 	if err != nil {
 		return run.Receipt{}, err
 	}
+	if p.Merges, p.Joined, err = t.joinedTrees(ctx); err != nil {
+		return run.Receipt{}, err
+	}
 	signed, err := a.sign(ctx, t.slot.repo, f.git, t.TreeID, p)
 	if err != nil {
 		return run.Receipt{}, err
@@ -86,7 +89,7 @@ func (t *Task) AttachReceipt(ctx context.Context, a Attester, message string) (r
 	if t.committed {
 		carrier, err = t.withTrailer(ctx, signed.Line())
 	} else {
-		carrier, err = t.slot.commit(ctx, t.checkout, t.TreeID, r.Tip, message+signed.Line())
+		carrier, err = t.slot.commit(ctx, t.checkout, t.TreeID, message+signed.Line(), r.Tip)
 	}
 	if err == nil {
 		err = a.move(ctx, f.git, t.slot, r.Tip, carrier)
@@ -132,13 +135,34 @@ func (t *Task) earlierTrees(ctx context.Context) (receipt.Predicate, error) {
 	return p, err
 }
 
+// joinedTrees returns the merges of the branch's join, and the trees of its sides. It returns nothing
+// if there is no join, or if a person has rebased the branch off it.
+func (t *Task) joinedTrees(ctx context.Context) (merges, trees []string, err error) {
+	j := t.slot.record.Join
+	if len(j.Merges) == 0 {
+		return nil, nil, nil
+	}
+	base := j.Merges[len(j.Merges)-1]
+	if here, err := t.checkout.Objects().HasCommit(ctx, base); !here {
+		return nil, nil, err
+	}
+	if below, err := t.checkout.History().IsAncestor(ctx, base, t.slot.record.Tip); !below {
+		return nil, nil, err
+	}
+	byCommit, err := t.checkout.Objects().Trees(ctx, j.commits())
+	for _, side := range j.Sides {
+		trees = append(trees, byCommit[side.Commit])
+	}
+	return j.Merges, trees, err
+}
+
 // withTrailer stores a commit like the tip, whose message must end with a trailer, with one more.
 func (t *Task) withTrailer(ctx context.Context, line string) (string, error) {
 	var tip git.Commit
 	if err := t.checkout.Objects().ReadCommits(ctx, []string{t.slot.record.Tip}, func(c git.Commit) { tip = c }); err != nil {
 		return "", err
 	}
-	return t.slot.commit(ctx, t.checkout, tip.Tree, tip.Parents[0], tip.Message+line)
+	return t.slot.commit(ctx, t.checkout, tip.Tree, tip.Message+line, tip.Parents[0])
 }
 
 // FinishMove is for recovery after a launcher died. It completes the move of a branch to a receipt's

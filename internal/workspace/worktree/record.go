@@ -22,6 +22,8 @@ type record struct {
 	Base string `json:"base"`
 	// From is the unmerged branch whose tip was Base, if any.
 	From string `json:"from,omitempty"`
+	// Join is set if agentflow made the first Base, by merging several commits.
+	Join join `json:"join,omitzero"`
 	// Retired says that Tip was merged, and that the worktree and the branch were removed.
 	Retired bool `json:"retired,omitempty"`
 	// Tip is the commit that the worktree's files were last updated to.
@@ -60,8 +62,25 @@ func (q *quoted) UnmarshalText(text []byte) error {
 	return err
 }
 
+func quote(names []string) []quoted {
+	all := make([]quoted, len(names))
+	for i, name := range names {
+		all[i] = quoted(name)
+	}
+	return all
+}
+
+func unquote(all []quoted) []string {
+	names := make([]string, len(all))
+	for i, name := range all {
+		names[i] = string(name)
+	}
+	return names
+}
+
 func (r record) validate() error {
 	if r.Version != recordVersion || !git.IsID(r.Base) || !git.IsID(r.Tip) || r.Task != "" && !git.IsID(r.Start) ||
+		slices.ContainsFunc(r.Join.commits(), func(id string) bool { return !git.IsID(id) }) ||
 		slices.ContainsFunc(r.Injected, func(q quoted) bool { return !validPath(string(q)) }) {
 		return errors.New("a field is missing or malformed")
 	}
@@ -74,18 +93,13 @@ func (r record) knows(commit string) bool {
 	return commit != "" && slices.Contains([]string{r.Tip, r.Accepted, r.Proved}, commit)
 }
 
-func (r record) injected() []string {
-	names := make([]string, len(r.Injected))
-	for i, name := range r.Injected {
-		names[i] = string(name)
-	}
-	return names
-}
+func (r record) injected() []string { return unquote(r.Injected) }
+
+// onOtherWork reports whether the branch started from other tasks' unmerged work.
+func (r record) onOtherWork() bool { return r.From != "" || len(r.Join.Sides) > 0 }
 
 func (r *record) addWritten(names []string) {
-	for _, name := range names {
-		r.Written = append(r.Written, quoted(name))
-	}
+	r.Written = append(r.Written, quote(names)...)
 	slices.Sort(r.Written)
 	r.Written = slices.Compact(r.Written)
 }

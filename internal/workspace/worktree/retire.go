@@ -165,7 +165,10 @@ func (s *slot) retire(ctx context.Context, g git.Runner, done Retired) error {
 			return err
 		}
 		// Tasks that depend on this one must still be started from a commit that holds its work.
-		final = record{Version: recordVersion, Base: done.Tip, Tip: done.Tip, From: final.From, Accepted: final.Accepted, Proved: final.Proved, Retired: true}
+		final = record{
+			Version: recordVersion, Base: done.Tip, Tip: done.Tip,
+			From: final.From, Join: join{Sides: final.Join.Sides}, Accepted: final.Accepted, Proved: final.Proved, Retired: true,
+		}
 	}
 	if final.Version == 0 || done.Tip == "" || done.BranchDeleted && done.Merge == Empty {
 		return os.RemoveAll(s.sideFile(".json"))

@@ -263,8 +263,9 @@ func TestUnmergedWorkMustHoldRetiredWorkToo(t *testing.T) {
 	only, err := p.after("t-3", []string{"t-1"})
 	check(t, err)
 	equal(t, only.Tree.Changed("f"), true) // So the checkout's version is not lent over it.
-	_, err = p.after("t-3", []string{"t-1", "t-2"})
-	wantProblem(t, err, "dependencies-diverge", "agentflow/t-1, not merged, and t-2, merged")
+	both, err := p.after("t-3", []string{"t-1", "t-2"})
+	check(t, err)
+	equal(t, p.git("log", "-1", "--format=%P", both.Tree.Base), p.git("rev-parse", "HEAD")+" "+p.git("rev-parse", "agentflow/t-1"))
 }
 
 func TestADependencyThatWasAddedAfterAnAttempt(t *testing.T) {

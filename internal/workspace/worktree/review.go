@@ -60,7 +60,7 @@ func (s Store) AttachReview(ctx context.Context, a Attester, seen task.Work, mes
 	if placed.WhyLocal = place.whyNone; err != nil || place.whyNone != "" {
 		return placed, err
 	}
-	carrier, err := slot.commit(ctx, g, place.parent+"^{tree}", place.parent, message(git.ReviewTrailer+seen.Commit)+signed.Line())
+	carrier, err := slot.commit(ctx, g, place.parent+"^{tree}", message(git.ReviewTrailer+seen.Commit)+signed.Line(), place.parent)
 	if err != nil {
 		return placed, err
 	}

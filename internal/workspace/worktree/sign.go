@@ -11,16 +11,16 @@ import (
 
 // commit stores a commit, which is signed if the user's are. checkout runs git in the user's checkout.
 // If signing fails, the commit is stored unsigned and s.signingErr says why.
-func (s *slot) commit(ctx context.Context, checkout git.Runner, tree, parent, message string) (id string, err error) {
+func (s *slot) commit(ctx context.Context, checkout git.Runner, tree, message string, parents ...string) (id string, err error) {
 	if s.signingErr == nil {
 		var signer *git.Signer
 		if signer, s.signingErr = checkout.Signer(ctx, s.repo, s.dir()); signer != nil {
-			if id, s.signingErr = signer.Commit(ctx, tree, parent, message); s.signingErr == nil {
+			if id, s.signingErr = signer.Commit(ctx, tree, message, parents...); s.signingErr == nil {
 				return id, nil
 			}
 		}
 	}
-	return checkout.Commit(ctx, tree, parent, message)
+	return checkout.Commit(ctx, tree, message, parents...)
 }
 
 // unsigned returns the finding for a failure to sign, or nil. The unsigned commits follow since.

@@ -30,6 +30,9 @@ type Task struct {
 	// checkout runs git in the user's checkout.
 	checkout     git.Runner
 	dependencies *dependencies
+	screen       screen
+	// joined holds the works that this Open has merged.
+	joined []work
 	// origin lists the files as this task found them: the base or, if it amends the branch, the tip then.
 	origin git.Listing
 	// fresh is nil unless this Open made the worktree and it holds no work yet.

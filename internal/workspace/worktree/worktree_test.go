@@ -101,7 +101,16 @@ func (p *project) store() Store {
 }
 
 func (p *project) try(id string, dependsOn ...string) (*Task, error) {
-	return p.request(Request{Task: id, Series: task.Series{ID: id}, DependsOn: dependsOn})
+	return p.request(Request{Task: id, Series: task.Series{ID: id}, DependsOn: dependsOn, Hides: hidesKeys})
+}
+
+// hidesKeys hides the files called *.key, and those that start with PRIVATE.
+func hidesKeys(rel string, content func() ([]byte, error)) bool {
+	if strings.HasSuffix(rel, ".key") {
+		return true
+	}
+	text, _ := content()
+	return strings.HasPrefix(string(text), "PRIVATE")
 }
 
 func (p *project) open() *Task {

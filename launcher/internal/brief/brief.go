@@ -58,6 +58,7 @@ func For(in Input) string {
 		section("Checkpoint of an earlier attempt", checkpointText(in.Checkpoint))
 		section("Secrets that an earlier attempt left", introduce(
 			"These files hold a secret in their content, name or link target. Nothing is committed until you have taken it out.", bullets(in.Layout.WithSecrets)))
+		section("Conflicts to resolve", conflictsText(in.Layout.Conflicts))
 		section(in.aboutWork())
 	} else {
 		b.WriteString("# Brief\n")

@@ -254,7 +254,7 @@ func (f Facts) judgeBaseChecks() *Verdict {
 		return f.cutShort(b.Err, b.Last, "the checks")
 	case len(b.Files) == 0:
 	case len(b.Unknown) > 0:
-		return new(Blocked("the work changed what judges it, and the base's version of these files is hidden, too large or not on this machine", ui.Summarize(b.Unknown), next))
+		return new(Blocked("the work changed what judges it, and the base's version of these files is hidden, too large, in conflict or not on this machine", ui.Summarize(b.Unknown), next))
 	case firstFailed >= 0 && len(b.Added) == len(b.Files):
 		return new(Blocked("the check `"+b.Results[firstFailed].Command+"` passes only with these files, which the work added", ui.Summarize(b.Files), next))
 	case firstFailed >= 0:

@@ -105,7 +105,7 @@ func (a Abandoned) workerEnded(scope run.SweepScope) time.Time {
 func (a Abandoned) sweepAndSalvage() error {
 	s, state := a.Session, a.State
 	keepGitWork(s)
-	for _, name := range []string{AgentDir, ChecksDir, extrasDir, replacementsDir} {
+	for _, name := range []string{AgentDir, ChecksDir, extrasDir, replacementsDir, sidesDir} {
 		s.Warn(finding.RecoveryFailed, sandbox.Discard(filepath.Join(s.Journal.Dir, name)))
 	}
 	staged := filepath.Join(s.Journal.Dir, WorkerDir)

@@ -34,7 +34,9 @@ func openBranch(ctx context.Context, c common) (Workspace, error) {
 	t := c.request.Task
 	series := t.Graph.Series
 	series.ID = t.Series()
-	branch, err := c.request.worktrees().Open(ctx, worktree.Request{Task: t.ID, Series: series, DependsOn: t.DependsOn, BuildsOn: t.Graph.BuildsOn})
+	branch, err := c.request.worktrees().Open(ctx, worktree.Request{
+		Task: t.ID, Series: series, DependsOn: t.DependsOn, BuildsOn: t.Graph.BuildsOn, Hides: c.request.hidesVersion,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -49,9 +51,7 @@ func openBranch(ctx context.Context, c common) (Workspace, error) {
 
 func (w *onBranch) prepare(ctx context.Context) (err error) {
 	w.sayIfInPlaceIsIgnored()
-	if w.branch.From != "" && !w.branch.Reused {
-		w.s.Say("starting from " + w.branch.From + ", which is not merged yet")
-	}
+	w.sayStart()
 	if w.branch.CheckoutDirty {
 		w.s.Say(fmt.Sprintf("uncommitted changes in your checkout are not part of the task's base, %.12s", w.branch.Tree.Base))
 	}
@@ -73,7 +73,10 @@ func (w *onBranch) prepare(ctx context.Context) (err error) {
 	if dir := w.branch.Tree.Rescued(); dir != "" {
 		w.s.Say("uncommitted files in the task's worktree were in the way of files from your checkout, and are now in " + dir)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return w.showConflicts(ctx)
 }
 
 func (c *common) sayIfInPlaceIsIgnored() {
@@ -142,6 +145,8 @@ func (w *onBranch) Collect(ctx context.Context, before *Baseline, exit Exit) Cha
 		if refusal, ok := errors.AsType[finding.Finding](err); ok && refusal.Code == finding.SecretInWork {
 			w.s.Report(refusal)
 			changes.Objection, err = new(verdict.Blocked("the work holds a secret, so it was not committed", "", refusal.Next)), nil
+		} else if err == nil {
+			changes.Objection, err = w.objectToConflicts(context.WithoutCancel(ctx))
 		}
 		changes.Err = errors.Join(err, w.injector.resetScratch(ctx, place))
 	} else {
@@ -217,4 +222,5 @@ func (w *onBranch) Close(ctx context.Context, done bool) {
 		w.s.Warn(finding.WorktreeFailed, w.branch.Accept())
 	}
 	w.s.Warn(finding.WorktreeFailed, w.branch.Close(ctx))
+	w.s.Warn(finding.RecordFailed, fsutil.RemoveAll(w.sidesPath()))
 }

@@ -80,6 +80,7 @@ func (c *common) mountsForChecks() (mounts []sandbox.Rule) {
 	for _, rule := range c.layout.Mounts {
 		name, inside := fsutil.Rel(c.tree.Top, rule.Path)
 		switch {
+		case rule.Path == c.sidesPath(): // A link into it must not pass for a resolved conflict.
 		case !inside, rule.Source == "", slices.Contains(c.layout.AssetCopies, rule.Source), c.tree.Lent(name):
 			mounts = append(mounts, rule)
 		case !fsutil.Within(c.tree.Dir, rule.Path):

@@ -70,6 +70,8 @@ type Layout struct {
 	NewBranch bool
 	// WithSecrets lists the files that were not committed because an earlier attempt put a secret in them.
 	WithSecrets []string
+	// Conflicts is set if the task's dependencies conflict.
+	Conflicts Conflicts
 	// ExtraCommits are the commits under review that Base does not contain.
 	ExtraCommits []string
 

@@ -176,6 +176,9 @@ func (j *judge) onBranch(series *trackedSeries) readiness {
 	facts := append(slices.Clip(found.facts), "it merges cleanly into "+j.target)
 	if rivals := j.rivals[series.ID]; len(rivals) > 0 {
 		facts = append(facts, "it will conflict once you have merged "+ui.Some(rivals, 3))
+		if join := j.resolvedBy(series); join != nil {
+			facts = append(facts, "to avoid that, merge only "+join.now.Ref+", which joins it with other work")
+		}
 	}
 	advice := "if you accept the work, run"
 	for _, t := range series.ci {
@@ -184,6 +187,19 @@ func (j *judge) onBranch(series *trackedSeries) readiness {
 		}
 	}
 	return readiness{merge, strings.Join(facts, "; "), explain.Request{Advice: advice, Command: mergeCommand(series)}}
+}
+
+// resolvedBy returns a series that is ready to merge, and that started from a merge which holds the
+// present work of lower. It returns nil if there is none.
+func (j *judge) resolvedBy(lower *trackedSeries) *trackedSeries {
+	for _, series := range j.all {
+		base := j.incoming.Commits[series.Work.Base]
+		if worktree.IsJoin(base.Message, base.Parents) && !series.busy() && !series.now.Merged && series.now.Ref != "" &&
+			j.trials[j.tip(series)].Tree != "" && j.builtOn(series.Work.Commit, lower) && j.assess(series).doubt.kind == "" {
+			return series
+		}
+	}
+	return nil
 }
 
 // assess weighs the evidence for a finished series. If that holds, it looks at what else the merge

@@ -59,6 +59,10 @@ func (j *judge) conflicting(series *trackedSeries, trial git.MergeTrial) readine
 	if trial.Drivers {
 		reason += ", or needs one of your merge drivers, which status does not run"
 	}
+	if join := j.resolvedBy(series); join != nil {
+		reason += "; " + j.named(join.ID) + " holds this work, and merges cleanly"
+		return readiness{conflict, reason, explain.Request{Advice: "if you accept that work, merge it instead with", Command: mergeCommand(join)}}
+	}
 	// After a squash of the work below it, a branch conflicts wherever it changed that work. A rebase does not.
 	for _, base := range j.bases(series) {
 		if j.absorbed(base)[base] && j.onBranchOf(series, base) {

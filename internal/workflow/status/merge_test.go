@@ -156,6 +156,15 @@ func joinT(r *repository, trailer string) {
 	r.finish("v", r.git("rev-parse", "HEAD"), "v")
 }
 
+// resolved is twoOnOneLine, with v on top of their merge.
+func resolved(r *repository) {
+	twoOnOneLine(r)
+	r.git("switch", "--detach", "agentflow/t")
+	r.git("merge", "--strategy=ours", "--no-commit", "agentflow/u")
+	r.save("Merge\n\nAgentflow-Join: "+r.git("rev-parse", "agentflow/u"), "shared", "=======\nu\n")
+	r.finish("v", r.git("rev-parse", "HEAD"), "shared")
+}
+
 func one(r *repository) { r.finish("t", "main", "t") }
 
 const dropped = `unreviewed-commits t: "oops", which main lacks and no review saw`
@@ -218,8 +227,10 @@ var mergeCases = map[string]struct {
 	"a join":                         {joined, func(*repository) {}, []string{"merge t: ", "merge u: ", "merge v: it includes the unmerged work of"}},
 	"a join that is merged":          {joined, func(r *repository) { r.git("merge", "agentflow/v") }, nil},
 	"a join that is squashed":        {joined, func(r *repository) { r.squash("v") }, nil},
-	"a join whose side is corrected": {joined, (*repository).correct, []string{"outdated-work v: from before that work was corrected", "merge t: ", "merge u: "}},
+	"a join whose side is corrected": {joined, (*repository).correct, []string{"outdated v: from before that work was corrected", "merge t: ", "merge u: "}},
 	"a person's merge is no join":    {one, func(r *repository) { joinT(r, " ") }, []string{"unreviewed-commits v: no review saw", "merge t: ", "merge u: "}},
+	"rivals that a join resolves":    {resolved, func(*repository) {}, []string{"merge t: merge only agentflow/v", "merge u: merge only agentflow/v", "merge v: "}},
+	"a join of a merged rival":       {resolved, func(r *repository) { r.git("merge", "agentflow/t") }, []string{`conflict u: v "V" holds this work, and merges cleanly`, "merge v: "}},
 	"CI passed on a join": {joined, func(r *repository) {
 		r.add("c", "ci", "tr", "vr").Status = task.Closed
 		work := r.git("rev-parse", "agentflow/v~")

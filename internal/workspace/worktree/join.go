@@ -33,7 +33,7 @@ type Side struct {
 // committed with its markers, which the task's own commits remove. The zero join is no join.
 type join struct {
 	Sides []Side `json:"sides"`
-	// Merges are the merge commits in the order in which they were made. The last is the base.
+	// Merges are the merge commits in the order in which they were made.
 	Merges []string `json:"merges"`
 	// Conflicts are the base's files that hold markers.
 	Conflicts []quoted `json:"conflicts,omitempty"`

@@ -111,6 +111,31 @@ func TestAJoinTakesInACorrection(t *testing.T) {
 	equal(t, read(tree.Tree.Dir, "a")+read(tree.Tree.Dir, "b"), "correctedx")
 }
 
+func TestWorkThatIsMergedIntoAJoinLaterIsNotTheTasks(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "f", "old")
+	p.branch("a", "f=a\n")
+	p.branch("b", "f=b\n", "b=b")
+	first, err := p.after("j", []string{"a", "b"}, "f", "both\n")
+	check(t, err)
+	p.git("switch", "agentflow/a")
+	p.commit("fix", "x")
+	p.git("switch", "main")
+	_, err = p.after("j", []string{"a", "b"})
+	wantCode(t, err, "dependencies-diverge")
+	testenv.Git(t, first.Tree.Top, "merge", "agentflow/a")
+
+	tree := p.joined("a", "b")
+	check(t, tree.CheckDependencies(t.Context()))
+	same(t, commitAll(t, tree), "f")
+	same(t, unresolved(t, tree))
+	equal(t, status(t, tree), "")
+	tip := p.git("rev-parse", "agentflow/j")
+	check(t, tree.Close(t.Context()))
+	equal(t, p.joined("a", "b").Tree.Base, tree.Tree.Base)
+	equal(t, p.git("rev-parse", "agentflow/j"), tip)
+}
+
 func TestEveryKindOfConflictStaysUntilItIsResolved(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {

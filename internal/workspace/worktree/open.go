@@ -132,6 +132,9 @@ func (o *opener) open(ctx context.Context, req Request) (*Task, error) {
 	if tip, err = o.takeUpReviews(ctx, tip); err != nil {
 		return nil, err
 	}
+	if tip, err = o.rejoin(ctx, tip); err != nil {
+		return nil, err
+	}
 	if err := o.prepare(ctx, tip); err != nil {
 		return nil, err
 	}
@@ -324,11 +327,7 @@ func (o *opener) reuse(ctx context.Context, tip string) error {
 func (o *opener) readBranch(ctx context.Context, tip string) (_ *version, err error) {
 	base := o.slot.record.Base
 	if tip != o.slot.record.Tip {
-		commits := []string{tip, o.head, base}
-		for _, w := range o.dependencies.works {
-			commits = append(commits, w.tip)
-		}
-		shared, err := o.checkout.History().MergeBase(ctx, commits...)
+		shared, err := o.checkout.History().MergeBase(ctx, o.baseCandidates(tip)...)
 		if err != nil {
 			return nil, err
 		}
@@ -340,6 +339,15 @@ func (o *opener) readBranch(ctx context.Context, tip string) (_ *version, err er
 	}
 	files, err := o.checkout.Files(ctx, tip)
 	return &version{id: tip, files: files}, o.checkout.ExplainCheckout(ctx, tip, err)
+}
+
+// baseCandidates returns the arguments with which `git merge-base` finds the base of the branch at tip.
+func (o *opener) baseCandidates(tip string) []string {
+	commits := []string{tip, o.head, o.slot.record.Base}
+	for _, w := range o.dependencies.works {
+		commits = append(commits, w.tip)
+	}
+	return commits
 }
 
 // assign records which task now writes to the branch, and lists the files as that task found them.

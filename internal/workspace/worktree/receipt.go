@@ -142,11 +142,11 @@ func (t *Task) joinedTrees(ctx context.Context) (merges, trees []string, err err
 	if len(j.Merges) == 0 {
 		return nil, nil, nil
 	}
-	base := j.Merges[len(j.Merges)-1]
-	if here, err := t.checkout.Objects().HasCommit(ctx, base); !here {
+	last := j.Merges[len(j.Merges)-1]
+	if here, err := t.checkout.Objects().HasCommit(ctx, last); !here {
 		return nil, nil, err
 	}
-	if below, err := t.checkout.History().IsAncestor(ctx, base, t.slot.record.Tip); !below {
+	if below, err := t.checkout.History().IsAncestor(ctx, last, t.slot.record.Tip); !below {
 		return nil, nil, err
 	}
 	byCommit, err := t.checkout.Objects().Trees(ctx, j.commits())

@@ -117,7 +117,7 @@ func (d *dependencies) latestUnmerged(ctx context.Context) ([]work, error) {
 		return nil, err
 	}
 	works = slices.DeleteFunc(works, func(w work) bool { return !strings.Contains(independent, w.tip) })
-	for at := len(works) - 1; at >= 0; at-- {
+	for at := range slices.Backward(works) {
 		for other := range works {
 			if other == at {
 				continue

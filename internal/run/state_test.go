@@ -66,6 +66,7 @@ type foldCase struct {
 }
 
 func foldCases() map[string]foldCase {
+	failures := []CheckFailure{{Check{Command: "make a", Status: 1}, "no a"}, {Check{Command: "make b", Status: 2}, "no b"}}
 	type steps = []Step
 	plan, claim, scope := Plan{Attempts: 3}, Claim{Task: "t-1", Attempt: 2}, SweepScope{Root: PathList("/w")}
 	first, second := Work{Changed: []string{"a"}}, Work{Changed: []string{"a", "b"}, Commit: &Commit{ID: "c1"}}
@@ -97,6 +98,7 @@ func foldCases() map[string]foldCase {
 		"compared":  {steps{Compared.With(compared)}, State{Comparison: compared}},
 		"moving":    {steps{Moving.With(move)}, State{Move: &move}},
 		"checked":   {steps{Checked.With(checks)}, State{Checks: checks}},
+		"failed":    {steps{CheckOutput.With(failures[0]), CheckOutput.With(failures[1])}, State{FailedChecks: failures}},
 		"finishing": {steps{Finishing.With(outcome)}, State{Outcome: &outcome, TaskStatus: "closed"}},
 		"ended":     {steps{Ended.With(ending)}, State{Ended: &ending, EndTime: timeOf(1)}},
 		"salvaged":  {steps{Salvaged}, State{Salvaged: true}},
@@ -160,7 +162,7 @@ func TestAnUndecodableEventIsDamageAndChangesNothing(t *testing.T) {
 	for _, name := range []string{
 		string(Planned), string(Confined), string(Proved), string(Tagged), string(Claiming), string(Working), string(Worked),
 		string(Swept), string(Kept), string(Network), string(WasDenied), string(Waited), string(Reported), string(Checkpoint), string(CheckpointStored),
-		string(Checked), string(Spent), string(Finishing), string(Found), string(Ended), string(Recovered),
+		string(Checked), string(CheckOutput), string(Spent), string(Finishing), string(Found), string(Ended), string(Recovered),
 	} {
 		// No event's data is a number, and each of these events must have data.
 		for _, bad := range []Step{Kind[int](name).With(7), Mark(name)} {

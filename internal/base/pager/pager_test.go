@@ -87,3 +87,24 @@ func TestThePagerIsNotTakenFromTheWorkspace(t *testing.T) {
 		}
 	}
 }
+
+func TestThePagerIsNotALinkIntoTheWorkspace(t *testing.T) {
+	for _, pager := range []string{"", "less -S", "cat|less", "LINK"} {
+		t.Run(pager, func(t *testing.T) {
+			withLess(t)
+			project, link := t.TempDir(), filepath.Join(t.TempDir(), "less")
+			testenv.Check(t, os.WriteFile(filepath.Join(project, "tool"), []byte("#!/bin/sh\necho planted\n"), 0o755))
+			testenv.Check(t, os.Symlink(filepath.Join(project, "tool"), link))
+			t.Setenv("PATH", filepath.Dir(link)+":"+os.Getenv("PATH"))
+			if pager != "" {
+				t.Setenv("PAGER", strings.ReplaceAll(pager, "LINK", link))
+			}
+			if got, err := onTerminal(t, t.TempDir()); err != nil || got != "planted" {
+				t.Errorf("in another workspace: got %q, %v", got, err)
+			}
+			if got, err := onTerminal(t, project); err != nil || !strings.Contains(got, "colours") {
+				t.Errorf("got %q, %v", got, err)
+			}
+		})
+	}
+}

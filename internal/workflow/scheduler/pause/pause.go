@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"agentflow/internal/base/finding"
+	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/state"
 	"agentflow/internal/base/ui"
 )
@@ -54,7 +55,8 @@ func pauseFile(path string) state.File[Pause] {
 var errIncomplete = errors.New("this pause lacks its version, its provider or its end")
 
 // Begin stores p, and returns it with Until moved within the limits on a pause's length. A zero
-// Until means that the provider named no time. Begin does not replace a newer agentflow's pause.
+// Until means that the provider named no time. If a stored pause ends later, Begin keeps and returns
+// that one. It does not replace a newer agentflow's pause.
 func Begin(stateDir string, p Pause) (Pause, error) {
 	length := usual
 	if !p.Until.IsZero() {
@@ -65,13 +67,36 @@ func Begin(stateDir string, p Pause) (Pause, error) {
 		name = fmt.Sprintf("%s-%.4x", name, sha256.Sum256([]byte(p.Only)))
 	}
 	p.Version, p.Until, p.File = version, p.Since.Add(length), filepath.Join(folder(stateDir), name+".json")
-	err := pauseFile(p.File).Save(p)
+	p, err := store(p)
 	if state.ProblemOf(err) == state.Newer {
 		return p, unreadable(p.File, err)
 	} else if err != nil {
 		return p, finding.Unwritable(finding.PauseUnwritable, "cannot store the pause of "+p.Provider, folder(stateDir), err)
 	}
 	return p, nil
+}
+
+// store saves p, unless its file holds a pause that ends later. It returns the pause that holds.
+func store(p Pause) (Pause, error) {
+	dir := filepath.Dir(p.File)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return p, err
+	}
+	lock, err := fsutil.LockFolder(dir)
+	if err != nil {
+		return p, err
+	}
+	defer lock.Close()
+	if stored, err := read(p.File); err == nil && stored.holds(p.Since) && stored.Until.After(p.Until) {
+		return stored, nil
+	}
+	return p, pauseFile(p.File).Save(p)
+}
+
+// holds reports whether p is in force at now. A pause that ends too far ahead is not, because the clock
+// must have been set back.
+func (p Pause) holds(now time.Time) bool {
+	return p.Until.After(now) && p.Until.Sub(now) <= longest+shortest
 }
 
 // Active returns the pauses that hold at now, by provider. It returns those that
@@ -84,9 +109,8 @@ func Active(stateDir string, now time.Time) (active []Pause, err error) {
 	for _, entry := range entries {
 		if name := entry.Name(); strings.HasSuffix(name, ".json") && name[0] != '.' {
 			p, readErr := read(filepath.Join(folder(stateDir), name))
-			// A pause that ends too far ahead is ignored, because the clock must have been set back.
 			err = errors.Join(err, readErr)
-			if readErr == nil && p.Until.After(now) && p.Until.Sub(now) <= longest+shortest {
+			if readErr == nil && p.holds(now) {
 				active = append(active, p)
 			}
 		}

@@ -68,3 +68,22 @@ func TestANewerPauseIsNotReplaced(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLaterEndIsKept(t *testing.T) {
+	for name, c := range map[string]struct{ storedAt, stored, next, want time.Duration }{
+		"a shorter pause":        {0, longest, shortest, longest},
+		"a longer pause":         {0, shortest, time.Hour, time.Hour},
+		"the clock was set back": {24 * time.Hour, longest, shortest, shortest},
+	} {
+		state, earlier := t.TempDir(), noon.Add(c.storedAt)
+		_, firstErr := Begin(state, Pause{Provider: "claude", Since: earlier, Until: earlier.Add(c.stored)})
+		begun, secondErr := Begin(state, Pause{Provider: "claude", Since: noon, Until: noon.Add(c.next)})
+		active, err := Active(state, noon)
+		if err := errors.Join(firstErr, secondErr, err); err != nil || len(active) != 1 {
+			t.Fatalf("%s: got %v, %v", name, active, err)
+		}
+		if begun.Until.Sub(noon) != c.want || active[0].Until.Sub(noon) != c.want || begun.File != active[0].File {
+			t.Errorf("%s: began %+v, and stored %+v", name, begun, active[0])
+		}
+	}
+}

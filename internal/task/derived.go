@@ -46,3 +46,15 @@ func (g *Graph) DerivedID(origin string, kind Kind, key ...string) string {
 func IsDerivedID(id, origin string, kind Kind, key ...string) bool {
 	return id == DerivedID(origin, kind, key...) || id == longID(origin, kind, key)
 }
+
+// CheckIs returns an error unless existing, which has d's derived id, was created for the same reason as
+// d. Ids are short, so two tasks may derive the same one.
+func (d Draft) CheckIs(existing Task) error {
+	ours, theirs := d.Link, existing.Link
+	idIncludesRun := ours.Kind == Finding || ours.Kind == Proposal
+	if ours.Kind == theirs.Kind && ours.Origin == theirs.Origin && (!idIncludesRun || ours.Run == theirs.Run) {
+		return nil
+	}
+	return fmt.Errorf("cannot create the %s for %s, because an unrelated task already has the id %s; give that task another id with `bd rename`, and try again",
+		ours.Kind, ours.Origin, d.ID)
+}

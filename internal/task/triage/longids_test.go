@@ -20,7 +20,7 @@ func TestADecisionThatAnEarlierReleaseBeganCreatesNothingTwice(t *testing.T) {
 	for _, d := range []task.Draft{
 		{ID: longID(f[0], task.Correction), Title: "old correction", Link: task.Link{Kind: task.Correction, Origin: f[0], Series: "t-code"}},
 		{ID: longID("t-review", task.Recheck, "r1", "t-code"), Title: "old recheck", Link: task.Link{Kind: task.Recheck, Origin: "t-review", Series: "t-code"}},
-		{ID: longID(f[2], task.Later), Title: "old later"},
+		{ID: longID(f[2], task.Later), Title: "old later", Link: task.Link{Kind: task.Later, Origin: f[2]}},
 	} {
 		_, err := m.Create(t.Context(), "lead", d)
 		check(t, err)

@@ -46,8 +46,8 @@ func (e *editor) get(id string) task.Task {
 }
 
 func (e *editor) create(ctx context.Context, d task.Draft) error {
-	if _, exists := e.graph.Get(d.ID); exists {
-		return nil
+	if existing, exists := e.graph.Get(d.ID); exists {
+		return d.CheckIs(existing)
 	}
 	_, err := e.store.Create(ctx, e.actor, d)
 	return err

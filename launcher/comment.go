@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/redact"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/run/denials"
@@ -66,8 +67,9 @@ func addReported(comment *task.RunComment, r Result) {
 	}
 }
 
-func closeReason(r Result) string {
-	return ui.Line("Changed: " + changedText(r) + "; Checks: " + checksText(r) + task.RisksInCloseReason + risksText(r))
+// closeReason filters the work and the risks separately, so that no filter can remove what divides them.
+func closeReason(r Result, filter func(string) string) string {
+	return task.CloseReason(filter(ui.Line("Changed: "+changedText(r)+"; Checks: "+checksText(r))), filter(ui.Line(risksText(r))))
 }
 
 func changedText(r Result) string {
@@ -93,7 +95,9 @@ func checksText(r Result) string {
 func risksText(r Result) string {
 	var parts []string
 	for _, f := range r.OtherFindings() {
-		parts = append(parts, f.Error())
+		if f.Code != finding.LoginExpiring { // That is the operator's concern, and says nothing about the work.
+			parts = append(parts, f.Error())
+		}
 	}
 	if r.Report != nil && r.Report.Risks != "" {
 		parts = append(parts, "the worker says: "+r.Report.Risks)
@@ -101,11 +105,11 @@ func risksText(r Result) string {
 	return cmp.Or(ui.Summarize(parts), task.NoRisks)
 }
 
-// redactOutcome removes secrets and pasted logs from the text that goes to the task.
+// outcomeFilter returns a function that removes secrets and pasted logs from text that goes to the task.
 // A worker's reports were filtered when it sent them, but it also chooses the names of
 // files and hosts, and an agent's error. detail is that of the verdict. The run's own
 // record keeps the whole text.
-func redactOutcome(o Outcome, detail string, r Result, secrets redact.Filter) Outcome {
+func outcomeFilter(detail string, r Result, secrets redact.Filter) func(string) string {
 	// Each part is judged alone, so that the evidence beside it is not withheld with it.
 	parts := append([]string{detail}, r.Changed[:min(len(r.Changed), ui.MaxNamed)]...)
 	parts = slices.Concat(parts, r.Tests.Lines(ui.MaxNamed), r.EntryPoints)
@@ -119,14 +123,13 @@ func redactOutcome(o Outcome, detail string, r Result, secrets redact.Filter) Ou
 		}
 	}
 	withhold := strings.NewReplacer(pairs...)
-	for _, text := range []*string{&o.Reason, &o.Comment} {
-		lines := strings.Split(withhold.Replace(*text), "\n")
+	return func(text string) string {
+		lines := strings.Split(withhold.Replace(text), "\n")
 		for i, line := range lines {
 			lines[i] = secrets.Redact(line)
 		}
-		*text = strings.Join(lines, "\n")
+		return strings.Join(lines, "\n")
 	}
-	return o
 }
 
 // clipped shortens text to the maximum length of a report's field.

@@ -148,11 +148,12 @@ func (l *lease) writeVerdict(v verdict.Verdict, work collected) (verdict.Verdict
 	case len(result.Changed) > 0:
 		o.Evidence = unfinishedEvidence(l.plan)
 	}
+	filter := outcomeFilter(v.Detail, result, secrets)
 	if o.Status == StatusClosed {
-		o.Reason = closeReason(result)
+		o.Reason = closeReason(result, filter)
 	}
-	o.Comment = launchComment(l.plan, l.held.claim, result, secrets)
-	return v, l.writeOutcome(redactOutcome(o, v.Detail, result, secrets))
+	o.Comment = filter(launchComment(l.plan, l.held.claim, result, secrets))
+	return v, l.writeOutcome(o)
 }
 
 // writeOutcome journals the outcome, files what the worker reported, and ends the claim.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"agentflow/internal/base/finding"
 	"agentflow/internal/base/redact"
 	"agentflow/internal/job"
 	"agentflow/internal/network/broker"
@@ -42,5 +43,12 @@ func TestWhichStopsUseAnAttempt(t *testing.T) {
 		if got, _ := outcomeOf(v, p, claim, Result{Usage: &c.usage}); got != c.want {
 			t.Errorf("%s: got %+v", name, got)
 		}
+	}
+}
+
+func TestAnExpiringLoginIsNoRiskOfTheWork(t *testing.T) {
+	r := Result{Findings: []finding.Finding{{Code: finding.LoginExpiring, Problem: "soon"}, {Code: finding.AssetUnused, Problem: "unused"}}}
+	if got := risksText(r); got != "unused" {
+		t.Errorf("got %q", got)
 	}
 }

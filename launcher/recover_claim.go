@@ -148,8 +148,8 @@ func (r *recovery) block(held *heldTask, headline, detail string) (Outcome, reco
 
 // commentAndJournal gives o its comment, journals it, and returns it.
 func (r *recovery) commentAndJournal(held *heldTask, o Outcome, status recoveryStatus) Outcome {
-	o.Comment = recoveryComment(held.claim, r.s.Result, status.reason(), status.next)
-	o = redactOutcome(o, status.detail, r.s.Result, r.s.Secrets)
+	filter := outcomeFilter(status.detail, r.s.Result, r.s.Secrets)
+	o.Comment = filter(recoveryComment(held.claim, r.s.Result, status.reason(), status.next))
 	held.journalOutcome(o)
 	return o
 }

@@ -30,6 +30,7 @@ type Login struct {
 	// custom-provider, key-helper or Unopened.
 	Kind string
 	// Source says where the credential was found, such as "ANTHROPIC_API_KEY". It holds no secret.
+	// It may name a path on this machine, so it must not reach a task.
 	Source string
 	// TLS is nil unless the operator's settings name certificates.
 	TLS    *tls.Config
@@ -133,7 +134,7 @@ func (l *Login) CheckLasts(within time.Duration) finding.List {
 	}
 	return finding.List{{
 		Code:    finding.LoginExpiring,
-		Problem: fmt.Sprintf("%s expires at %s, and work stops then unless it has been renewed", l.Source, at.UTC().Format(time.RFC3339)),
+		Problem: fmt.Sprintf("the stored login expires at %s, and work stops then unless it has been renewed", at.UTC().Format(time.RFC3339)),
 		Next:    l.expiry.renew,
 	}}
 }

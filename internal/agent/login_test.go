@@ -2,6 +2,7 @@ package agent
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"agentflow/internal/base/finding"
 )
@@ -132,5 +134,20 @@ func TestStoredLoginIsReadAtEachRequest(t *testing.T) {
 		check(t, os.Remove(filepath.Join(home, c.file)))
 		check(t, syscall.Mkfifo(filepath.Join(home, c.file), 0o600))
 		wantCode(t, login.Routes[0].Authorize(http.Header{}), "login-invalid")
+	}
+}
+
+// A run's findings and its reason reach the task, which other people read.
+func TestALoginsProblemsLeaveItsPathOut(t *testing.T) {
+	const file = ".claude/.credentials.json"
+	home := plant(t, tempDir(t), vars{file: claudeFile("stored", time.Now().Add(time.Hour).Unix())})
+	login, err := adapter(t, "claude").Login(t.Context(), vars{"HOME": home}.get)
+	check(t, err)
+	check(t, os.Remove(filepath.Join(home, file)))
+	gone, _ := errors.AsType[finding.Finding](login.Routes[0].Authorize(http.Header{}))
+	for _, text := range []string{login.CheckLasts(Night).Error(), gone.Problem} {
+		if !strings.HasPrefix(text, "the stored login ") || strings.Contains(text, home) {
+			t.Errorf("got %q", text)
+		}
 	}
 }

@@ -80,6 +80,9 @@ func inFile(path, renew string) storedLogin {
 	}
 	s.load = func() ([]byte, error) {
 		data, err := readFile(os.OpenFile, path)
+		if onPath, ok := errors.AsType[*fs.PathError](err); ok {
+			err = onPath.Err // The problem may reach a task, so only the finding's Path names the file.
+		}
 		if err != nil {
 			return nil, s.invalid("cannot be read: " + err.Error())
 		}

@@ -10,11 +10,17 @@ import (
 const (
 	// RisksInSays comes between the summary and the risks in Evidence.Says.
 	RisksInSays = "\nRisks: "
-	// RisksInCloseReason comes before the last part of a run's close reason.
-	RisksInCloseReason = "; Risks: "
+	// risksInCloseReason comes before the last part of a run's close reason.
+	risksInCloseReason = "; Risks: "
 	// NoRisks is that part if the run has nothing to report.
 	NoRisks = "none reported"
 )
+
+// CloseReason returns the reason with which a run closes its task. work holds names that the worker
+// chose, so the phrase that starts the risks is escaped there.
+func CloseReason(work, risks string) string {
+	return strings.ReplaceAll(work, risksInCloseReason, `\x3b`+risksInCloseReason[1:]) + risksInCloseReason + risks
+}
 
 // Summary returns the worker's own summary of a proved task, or "".
 func (t Task) Summary() string {
@@ -31,7 +37,7 @@ func (t Task) Risks() string {
 	if !t.Proved() {
 		return ""
 	}
-	_, risks, _ := strings.Cut(t.CloseReason, RisksInCloseReason)
+	_, risks, _ := strings.Cut(t.CloseReason, risksInCloseReason)
 	return risks
 }
 

@@ -55,7 +55,7 @@ func startLingering(t *testing.T, c Config, linger time.Duration, provider http.
 		Route{Method: "POST", Path: "/v1/models/", Upstream: s.URL + "/base/models/", Model: false, Authorize: authorize},
 		Route{Method: "POST", Path: "/v1/models/open", Upstream: s.URL + "/open", Model: false, Authorize: nil},
 		Route{Method: "POST", Path: "/expired", Upstream: s.URL, Model: true, Authorize: func(http.Header) error {
-			return finding.Finding{Problem: "cannot renew " + key, Next: "renew it"}
+			return finding.Finding{Path: "/home/me/auth.json", Problem: "cannot renew " + key, Next: "renew it"}
 		}},
 	)
 	c.Requests, c.Tokens = cmp.Or(c.Requests, 1000), cmp.Or(c.Tokens, 1e9)

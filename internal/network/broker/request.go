@@ -2,6 +2,7 @@ package broker
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -79,8 +80,9 @@ func (b *Broker) forward(x *exchange, r *http.Request, to *url.URL, body []byte)
 	copyHeader(out.Header, r.Header, func(_, value string) bool { return strings.Contains(value, b.token) })
 	out.Header.Set("Accept-Encoding", "identity")
 	if err := b.authorize(rt, out.Header); err != nil {
+		// A finding's Path is left out, because the detail reaches the task, which other people read.
 		known, _ := errors.AsType[finding.Finding](err)
-		b.budget.halt(Stop{Cause: LoginFailed, Detail: b.redactorFor(rt, out.Header).text(err.Error()), Next: known.Next})
+		b.budget.halt(Stop{Cause: LoginFailed, Detail: b.redactorFor(rt, out.Header).text(cmp.Or(known.Problem, err.Error())), Next: known.Next})
 		b.refuseStopped(w)
 		return
 	}

@@ -201,10 +201,10 @@ func (a *agentRun) finishBroker(worker *verdict.Worker) *Usage {
 		Requests: used.Requests, Estimated: a.broker.Estimated(), Unanswered: !a.broker.Answered(),
 		Tokens: Tokens{Input: used.InputTokens, Cached: used.CachedTokens, Output: used.OutputTokens},
 	}
-	switch failure, since := a.broker.Failing(); {
+	switch failure, since, latest := a.broker.Failing(); {
 	case stop != nil && worker.Cause == nil: // The CLI gave up before the launcher could stop it.
 		worker.Cause = verdict.BrokerStop{Stop: *stop}
-	case stop == nil && failure != nil && worker.ProviderIsAtFault(time.Since(since)):
+	case stop == nil && failure != nil && worker.ProviderIsAtFault(time.Since(since), time.Since(latest)):
 		stop, worker.Cause = failure, verdict.BrokerStop{Stop: *failure}
 	}
 	if stop != nil {

@@ -38,7 +38,6 @@ func TestPassingTroubleIsWaitedOut(t *testing.T) {
 	}{
 		"overload":            {"claude", 5, modeltest.Fail(529)},
 		"a short rate limit":  {"claude", 5, modeltest.Fail(429, "Retry-After", "1")},
-		"a dropped network":   {"codex", 7, modeltest.Drop()},
 		"a limit in a stream": {"codex", 4, modeltest.FailInStream("rate_limit_exceeded", "Please try again in 0.1s.")},
 		"a 429 for Codex":     {"codex", 2, modeltest.Fail(429, "Retry-After", "1")},
 		"Claude's 401":        {"claude", 1, modeltest.Fail(401)},
@@ -55,6 +54,15 @@ func TestPassingTroubleIsWaitedOut(t *testing.T) {
 			want(t, "what is charged", r.Usage.Summary(), "2 requests, 120 input, 80 cached and 20 output tokens")
 		})
 	}
+}
+
+func TestDroppedConnectionsAreRetriedAndCharged(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "agentflow.yaml", agentManifest(t, "codex"))
+	p.withModel("codex", modeltest.Shell("echo x > a")).FailFirst(7, modeltest.Drop())
+	r := p.start("launch", "--prompt", "go", "--json").exits(0).result()
+	want(t, "requests charged", r.Usage.Requests, 9)
+	want(t, "the tokens are estimated", r.Usage.Estimated, true)
 }
 
 func TestLastingTroubleUsesNoAttempt(t *testing.T) {

@@ -85,6 +85,7 @@ type Broker struct {
 	resends    int
 	health     health
 	traffic    atomic.Int64
+	writers    atomic.Int64 // answers in flight in which the model has begun to write
 	login      sync.Mutex   // held around Authorize
 	working    sync.RWMutex // read-locked by every exchange, for Close to wait on
 }

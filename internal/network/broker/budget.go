@@ -7,8 +7,12 @@ import (
 	"time"
 )
 
-// longestAnswer is the number of output tokens reserved for each request in flight.
-const longestAnswer = 128_000
+const (
+	// longestAnswer is the number of output tokens reserved for each request in flight.
+	longestAnswer = 128_000
+	// minRefunds leaves room for an agent's own retries, however small the budget.
+	minRefunds = 100
+)
 
 // Usage is what the model routes have spent, estimates included.
 type Usage struct {
@@ -85,6 +89,7 @@ type budget struct {
 
 	mu        sync.Mutex
 	used      Usage
+	refunds   int64         // refused requests that went back to the budget
 	estimated bool          // used includes an estimate
 	reserved  int64         // tokens that requests in flight may yet spend
 	settled   chan struct{} // closed and replaced when one of them ends
@@ -148,13 +153,17 @@ func (b *budget) take(size int64) (ok bool, settled <-chan struct{}) {
 	return false, b.settled
 }
 
-// settle releases a request's reservation, and adds what the request spent. A request that is not
-// counted goes back to the budget.
-func (b *budget) settle(size int64, spent Usage, estimated, counted bool) {
+// settle releases a request's reservation, and adds what the request spent. A request that was not
+// sent goes back to the budget. So does one that the provider refused, a limited number of times.
+func (b *budget) settle(size int64, spent Usage, estimated, sent, refused bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !counted {
+	switch {
+	case !sent:
 		b.used.Requests--
+	case refused && b.refunds < max(b.requests, minRefunds):
+		b.used.Requests--
+		b.refunds++
 	}
 	b.reserved -= estimate(size) + longestAnswer
 	b.estimated = b.estimated || estimated

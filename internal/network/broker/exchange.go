@@ -11,6 +11,9 @@ import (
 	"time"
 )
 
+// cloudflareTimeout is the status that Cloudflare sends in place of a 504.
+const cloudflareTimeout = 524
+
 // An exchange is one request that has a place in the budget, and its answer.
 type exchange struct {
 	broker *Broker
@@ -24,8 +27,10 @@ type exchange struct {
 
 	started  time.Time // zero until the request is sent
 	heard    time.Time // when the last byte of a successful answer came, or else started
+	sent     bool      // the request has left for the provider
+	writing  bool      // it is one of the broker's writers
 	billable bool      // the provider has the request, and has not refused it
-	refused  bool      // the provider is at fault, and the model produced nothing
+	refused  bool      // the provider answered that it is at fault, and the model produced nothing
 	whole    bool      // the answer came to its end with no error
 	noted    bool      // the broker's health has the result
 	meter    meter
@@ -43,7 +48,7 @@ func (x *exchange) settle() {
 	if x.meter.produced() || x.whole {
 		x.broker.health.noteAnswer()
 	}
-	x.broker.budget.settle(x.size, spent, x.billable && x.meter.estimated(), !x.started.IsZero() && !x.refused)
+	x.broker.budget.settle(x.size, spent, x.billable && x.meter.estimated(), x.sent, x.refused)
 }
 
 // note records the request's result, and stops the run if it must. f is nil unless the provider is at
@@ -53,16 +58,19 @@ func (x *exchange) note(f *failure) {
 		return
 	}
 	x.noted = true
-	r := result{failure: f, started: x.started, heard: x.heard}
+	if x.writing {
+		x.broker.writers.Add(-1)
+	}
+	r := result{failure: f, started: x.started, heard: x.heard, besideOutput: x.broker.writers.Load() > 0}
 	if !x.route.Model {
-		x.broker.health.noteOther(r)
+		x.broker.health.noteOther(r, time.Now())
 	} else if stop := x.broker.health.noteModel(r, time.Now()); stop != nil {
 		x.broker.budget.halt(*stop)
 	}
 }
 
-// noteError is note for a request that ended in an error. It costs no tokens if the model had produced
-// nothing. If the provider is also at fault, it does not count as a request either.
+// noteError is note for a request that was answered with an error. It costs no tokens if the model had
+// produced nothing. If the provider is also at fault, the request is refunded too.
 func (x *exchange) noteError(f *failure) {
 	if !x.noted && !x.meter.produced() {
 		x.billable, x.refused = false, f != nil
@@ -70,14 +78,14 @@ func (x *exchange) noteError(f *failure) {
 	x.note(f)
 }
 
-// noteBroken records a connection that ended early. If the worker or Close ended it, the provider may
-// still be at work. So the request stays billable, and is a failure only after a long silence.
+// noteBroken records a connection that ended early. The provider may still be at work, so the request
+// stays billable. If the worker or Close ended it, it is a failure only after a long silence.
 func (x *exchange) noteBroken(ctx context.Context, what string) {
 	switch quiet := time.Since(x.heard); {
 	case x.meter.final:
 		x.note(nil)
 	case ctx.Err() == nil:
-		x.noteError(x.unavailable(what))
+		x.note(x.unavailable(what))
 	case quiet >= x.broker.patience:
 		x.note(x.unavailable("sent nothing for " + quiet.Round(time.Second).String()))
 	case x.meter.hasOutput:
@@ -98,8 +106,9 @@ func (x *exchange) send(worker context.Context, out *http.Request) {
 	// A Transport, unlike a Client, follows no redirects and keeps no cookies.
 	resp, err := b.transport.RoundTrip(out.WithContext(httptrace.WithClientTrace(ctx, trace)))
 	x.redactor = b.redactorFor(x.route, out.Header)
+	x.sent = err == nil || written.Load()
 	if err != nil {
-		x.billable = written.Load()
+		x.billable = x.sent
 		what := "did not answer: " + x.quote(err.Error())
 		x.noteBroken(ctx, what)
 		fail(x.w, http.StatusBadGateway, "the provider "+what)
@@ -137,7 +146,12 @@ func (x *exchange) passError(resp *http.Response) {
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes+1))
 	x.meter.feed(body)
 	f := x.failureIn(resp)
-	x.noteError(f)
+	if resp.StatusCode == http.StatusGatewayTimeout || resp.StatusCode == cloudflareTimeout {
+		x.billable = true // The model behind the gateway may have done the work.
+		x.note(f)
+	} else {
+		x.noteError(f)
+	}
 	if x.mayResend && resp.StatusCode == http.StatusTooManyRequests && f != nil && !f.lasting && !f.RetryAt.IsZero() {
 		x.resendAt = f.RetryAt
 		return
@@ -193,13 +207,17 @@ func (x *exchange) receive(resp *http.Response, piece []byte) {
 	case len(piece) > 0 && x.route.Model:
 		x.heard = time.Now()
 		x.broker.traffic.Add(int64(len(piece)))
+		if x.meter.hasOutput && !x.writing && !x.noted {
+			x.writing = true
+			x.broker.writers.Add(1)
+		}
 	}
 }
 
 // noteEnd records an answer that the provider has ended.
 func (x *exchange) noteEnd() {
 	if x.meter.open && !x.meter.final {
-		x.noteError(x.unavailable("ended its answer before the last event"))
+		x.note(x.unavailable("ended its answer before the last event"))
 		return
 	}
 	x.whole = !x.meter.hasError

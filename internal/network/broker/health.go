@@ -11,6 +11,9 @@ const (
 	maxRejections = 3
 	// maxFailing is how long an agent may retry while every model request fails.
 	maxFailing = 5 * time.Minute
+	// RetryGap is the longest that an agent takes to retry a failed request. If it takes longer, it is
+	// doing something else.
+	RetryGap = 2 * time.Minute
 )
 
 // health follows whether the provider is serving a run.
@@ -34,23 +37,53 @@ type streak struct {
 	rejections    int
 }
 
+// restart keeps the last failure, but stops counting the time before at as spent on failures.
+func (s *streak) restart(at time.Time) {
+	if at.After(s.since) {
+		s.since, s.rejections = at, 0
+	}
+	if at.After(s.first) {
+		s.first = at
+	}
+}
+
+// extend adds a failed request to the streak.
+func (s *streak) extend(r result, now time.Time) {
+	if s.last == nil || r.started.Sub(s.latest) > RetryGap {
+		*s = streak{since: r.heard, first: now}
+	}
+	switch {
+	case !r.failure.unauthorized:
+		s.rejections = 0
+	case !r.started.Before(s.latest): // Requests that ran side by side count as one.
+		s.rejections++
+	}
+	s.last, s.latest = &r.failure.Stop, now
+}
+
 // A result is how one request went.
 type result struct {
 	// failure is nil unless the provider is at fault.
 	failure *failure
 	// heard is when the last byte of a successful answer came, or else the same as started.
 	started, heard time.Time
+	// besideOutput is set if the model is writing an answer to another request.
+	besideOutput bool
 }
 
 // noteModel records the result of a model request, and returns why the run must stop, or nil.
 func (h *health) noteModel(r result, now time.Time) *Stop {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	f := r.failure
-	switch {
+	f, s := r.failure, &h.streak
+	switch overtaken := r.started.Before(h.newest); {
 	case f != nil && f.lasting:
 		return &f.Stop
-	case r.started.Before(h.newest):
+	case overtaken && f == nil:
+		s.restart(r.heard)
+		return nil
+	case overtaken:
+		s.latest = now
 		return nil
 	case f == nil, h.newest.IsZero():
 		h.streak = streak{}
@@ -59,21 +92,11 @@ func (h *health) noteModel(r result, now time.Time) *Stop {
 	if f == nil {
 		return nil
 	}
-	s := &h.streak
-	if s.last == nil {
-		s.since, s.first = r.heard, now
-	}
-	switch {
-	case !f.unauthorized:
-		s.rejections = 0
-	case !r.started.Before(s.latest): // Requests that ran side by side count as one.
-		s.rejections++
-	}
-	s.last, s.latest = &f.Stop, now
+	s.extend(r, now)
 	switch {
 	case s.rejections >= maxRejections:
 		return s.last
-	case now.Sub(s.first) >= maxFailing:
+	case now.Sub(s.first) >= maxFailing && !r.besideOutput:
 		stop := f.Stop
 		stop.Detail = fmt.Sprintf("after %s of failures, %s", now.Sub(s.first).Round(time.Second), stop.Detail)
 		return &stop
@@ -83,14 +106,11 @@ func (h *health) noteModel(r result, now time.Time) *Stop {
 
 // noteOther records the result of a request that is not a model call, such as one for the list of
 // models. Its failure never stops a run. It can only explain an agent that never asked the model.
-func (h *health) noteOther(r result) {
+func (h *health) noteOther(r result, now time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if r.failure != nil && h.newest.IsZero() {
-		if h.streak.last == nil {
-			h.streak.since = r.heard
-		}
-		h.streak.last = &r.failure.Stop
+		h.streak.extend(r, now)
 	}
 }
 
@@ -107,12 +127,13 @@ func (b *Broker) Answered() bool {
 	return b.health.answered
 }
 
-// Failing returns why the newest model request failed, and since when requests have been failing. It
-// returns nil if that request succeeded, or was itself at fault. This explains an agent that gave up.
-func (b *Broker) Failing() (why *Stop, since time.Time) {
+// Failing returns why the newest model request failed, since when requests have been failing, and when
+// one last failed. It returns nil if that request succeeded, or was itself at fault. This explains an
+// agent that gave up.
+func (b *Broker) Failing() (why *Stop, since, latest time.Time) {
 	b.health.mu.Lock()
 	defer b.health.mu.Unlock()
-	return b.health.streak.last, b.health.streak.since
+	return b.health.streak.last, b.health.streak.since, b.health.streak.latest
 }
 
 // Traffic returns the number of bytes that have come in the model's successful answers.

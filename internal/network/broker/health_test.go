@@ -2,16 +2,20 @@ package broker
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
 
 func (r *rig) failing() Stop {
-	why, _ := r.Failing()
+	why, _, _ := r.Failing()
 	return *cmp.Or(why, &Stop{})
 }
 
@@ -48,27 +52,29 @@ func TestWhoseFaultAFailureIsAndWhatItCosts(t *testing.T) {
 		return sse(created, `{"type":"response.failed","response":{"error":{"code":"`+code+`","message":"Slow. Please try again in 11.054s. Bye."}}}`)
 	}
 	free, onlyCounted := Usage{}, Usage{Requests: 1}
+	estimated := func(output int64) Usage { return Usage{1, 10, 0, output + unseenOutput} }
 	for name, c := range map[string]struct {
 		provider      http.HandlerFunc
 		cause, detail string
 		used          Usage
 	}{
-		"overload":           {answering(529, busy), Unavailable, "answered 529: Overloaded", free},
-		"a gateway's page":   {answering(502, "<html>"), Unavailable, "answered 502", free},
-		"no answer":          {dropping(""), Unavailable, "did not answer", free},
-		"a broken stream":    {dropping(sse(created)), Unavailable, "broke off its answer", free},
-		"a stream that ends": {answering(200, sse(created)), Unavailable, "before the last event", free},
-		"an error event":     {answering(200, sse(started, busy)), Unavailable, "200 with overloaded_error: Overloaded", free},
-		"OpenAI's":           {answering(200, sse(`{"type":"error","code":"server_error","message":"Oh"}`)), Unavailable, "server_error: Oh", free},
-		"after some output":  {answering(200, sse(started, `{"delta":{"text":"abc"}}`, busy)), Unavailable, "Overloaded", Usage{1, 7, 0, 5 + unseenOutput}},
-		"a limit in a 200":   {answering(200, failed("rate_limit_exceeded")), UsageLimit, "200 with rate_limit_exceeded", free},
-		"a short limit":      {answering(429, ""), UsageLimit, "answered 429", free},
-		"empty credit":       {answering(400, says(credit)), UsageLimit, credit, free},
-		"a spend limit":      {answering(400, says("You have reached your specified API usage limits.")), UsageLimit, "400", free},
-		"no extra usage":     {answering(400, says(`You\u0027re out of extra usage.`)), UsageLimit, "You're out", free},
-		"a challenge":        {answering(403, "<html>", "Cf-Mitigated: challenge"), Challenged, "answered 403", free},
-		"a revoked login":    {answering(403, says("revoked")), KeyRejected, "403: revoked", free},
-		"a quoted key":       {answering(401, says(`bad key\n`+key[:20])), KeyRejected, "401: bad key [redacted]", free},
+		"overload":            {answering(529, busy), Unavailable, "answered 529: Overloaded", free},
+		"a gateway's page":    {answering(502, "<html>"), Unavailable, "answered 502", free},
+		"no answer":           {dropping(""), Unavailable, "did not answer", estimated(0)},
+		"a gateway's timeout": {answering(504, "<html>"), Unavailable, "answered 504", estimated(0)},
+		"a broken stream":     {dropping(sse(created)), Unavailable, "broke off its answer", estimated(2)},
+		"a stream that ends":  {answering(200, sse(created)), Unavailable, "before the last event", estimated(2)},
+		"an error event":      {answering(200, sse(started, busy)), Unavailable, "200 with overloaded_error: Overloaded", free},
+		"OpenAI's":            {answering(200, sse(`{"type":"error","code":"server_error","message":"Oh"}`)), Unavailable, "server_error: Oh", free},
+		"after some output":   {answering(200, sse(started, `{"delta":{"text":"abc"}}`, busy)), Unavailable, "Overloaded", Usage{1, 7, 0, 5 + unseenOutput}},
+		"a limit in a 200":    {answering(200, failed("rate_limit_exceeded")), UsageLimit, "200 with rate_limit_exceeded", free},
+		"a short limit":       {answering(429, ""), UsageLimit, "answered 429", free},
+		"empty credit":        {answering(400, says(credit)), UsageLimit, credit, free},
+		"a spend limit":       {answering(400, says("You have reached your specified API usage limits.")), UsageLimit, "400", free},
+		"no extra usage":      {answering(400, says(`You\u0027re out of extra usage.`)), UsageLimit, "You're out", free},
+		"a challenge":         {answering(403, "<html>", "Cf-Mitigated: challenge"), Challenged, "answered 403", free},
+		"a revoked login":     {answering(403, says("revoked")), KeyRejected, "403: revoked", free},
+		"a quoted key":        {answering(401, says(`bad key\n`+key[:20])), KeyRejected, "401: bad key [redacted]", free},
 
 		"a bad request":      {answering(400, says("prompt is too long")), "", "", onlyCounted},
 		"a quoted request":   {answering(400, says("unknown field: "+credit)), "", "", onlyCounted},
@@ -86,7 +92,7 @@ func TestWhoseFaultAFailureIsAndWhatItCosts(t *testing.T) {
 			if got := r.failing(); got.Cause != c.cause || !strings.Contains(got.Detail, c.detail) {
 				t.Errorf("got %+v", got)
 			}
-			if r.Usage() != c.used || r.Answered() != (c.used.OutputTokens > 0) {
+			if r.Usage() != c.used || r.Answered() != slices.Contains([]string{"after some output", "the model's words", "broken after usage"}, name) {
 				t.Errorf("used %+v, answered %v", r.Usage(), r.Answered())
 			}
 		})
@@ -195,5 +201,73 @@ func TestAnAbandonedRequestIsAFailureOnlyAfterSilence(t *testing.T) {
 func TestAnEstimateIsAtMostOneWindow(t *testing.T) {
 	if got := new(meter).usage(maxRequestBytes).InputTokens; got != maxEstimate {
 		t.Errorf("got %d", got)
+	}
+}
+
+func TestFailuresThatDoNotHoldTheAgentUpNeverStopTheRun(t *testing.T) {
+	begin, limited := time.Now(), &failure{Stop: Stop{Cause: UsageLimit}}
+	for name, c := range map[string]struct {
+		every          time.Duration
+		answers, stops bool
+	}{
+		"failures alone":        {time.Minute, false, true},
+		"beside slow answers":   {time.Minute, true, false},
+		"between long commands": {maxFailing, false, false},
+	} {
+		var h health
+		var stop *Stop
+		for at := begin; at.Sub(begin) < 3*maxFailing && stop == nil; at = at.Add(c.every) {
+			side, end := at.Add(time.Second), at.Add(c.every)
+			stop = h.noteModel(result{failure: limited, started: side, heard: side}, side)
+			if c.answers {
+				h.noteModel(result{started: at, heard: end}, end)
+			}
+		}
+		if (stop != nil) != c.stops {
+			t.Errorf("%s: got %+v", name, stop)
+		}
+	}
+}
+
+func TestFailuresDoNotStopARunWhileAnAnswerIsComing(t *testing.T) {
+	writing := func(w http.ResponseWriter, req *http.Request) {
+		fmt.Fprint(w, sse(`{"delta":{"text":"abc"}}`))
+		w.(http.Flusher).Flush()
+		<-req.Context().Done()
+	}
+	for cause, first := range map[string]http.HandlerFunc{"": writing, UsageLimit: answering(429, " ")} {
+		r := start(t, Config{}, inTurn(first, answering(429, ""), answering(429, "")))
+		_, resp := r.open(post("/v1/messages"))
+		_, err := io.ReadFull(resp.Body, make([]byte, 1))
+		check(t, err)
+		r.want(429, post("/v1/messages"))
+		r.health.mu.Lock()
+		r.health.streak.first = time.Now().Add(-maxFailing)
+		r.health.mu.Unlock()
+		r.want(429, post("/v1/messages"))
+		r.wantStop(cause, 3)
+	}
+}
+
+func TestRefundsAreLimited(t *testing.T) {
+	for requests, sent := range map[int64]int64{2: 102, 120: 240} {
+		r := start(t, Config{Requests: requests}, answering(529, "busy"))
+		for range sent {
+			r.want(529, post("/v1/messages"))
+		}
+		r.want(403, post("/v1/messages"))
+		r.wantStop(RequestsUsed, sent)
+	}
+}
+
+func TestARequestThatNeverReachesTheProviderIsAlwaysFree(t *testing.T) {
+	r := start(t, Config{Requests: 1}, answering(200, tenAndFive))
+	r.transport.DialContext = func(context.Context, string, string) (net.Conn, error) { return nil, syscall.ENETUNREACH }
+	for range 110 {
+		r.want(502, post("/v1/messages"))
+	}
+	r.Close()
+	if r.wantStop("", 0); r.Usage() != (Usage{}) || r.failing().Cause != Unavailable {
+		t.Errorf("got %+v, %+v", r.Usage(), r.failing())
 	}
 }

@@ -25,7 +25,23 @@ func TestWhenAFailingProviderIsAtFault(t *testing.T) {
 		"it had used its time up":   {agent.Failed, wait.Ending{Cause: wait.Limit{Name: "deadline", Value: time.Hour}}, false},
 	} {
 		w := Worker{Ending: c.end, Agent: &agent.Result{Ending: c.ending}}
-		if got := w.ProviderIsAtFault(8 * time.Minute); got != c.want {
+		if got := w.ProviderIsAtFault(8*time.Minute, time.Second); got != c.want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
+func TestAnOldFailureDoesNotExcuseAHang(t *testing.T) {
+	for name, c := range map[string]struct {
+		limit, sinceLatest time.Duration
+		want               bool
+	}{
+		"it was still retrying":   {time.Hour, time.Minute, true},
+		"it had gone on":          {time.Hour, 5 * time.Minute, false},
+		"under a short limit too": {time.Minute, time.Minute, false},
+	} {
+		w := Worker{Ending: wait.Ending{Cause: wait.Limit{Name: "silence", Value: c.limit}}}
+		if got := w.ProviderIsAtFault(c.limit, c.sinceLatest); got != c.want {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}

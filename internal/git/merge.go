@@ -29,7 +29,8 @@ type Merge struct {
 //
 // Git leaves no markers for some conflicts, such as one in a binary file, or between a change and a
 // deletion. Merge replaces such a file with a note that has markers, so that every conflict shows
-// in the tree. It fails for a conflict that no file can show, as in a submodule.
+// in the tree. It fails for a conflict that no file can show, as in a submodule, or in
+// how a folder is renamed.
 func (g Runner) Merge(ctx context.Context, ours, theirs string) (Merge, error) {
 	dir, err := os.MkdirTemp("", "agentflow-merge")
 	if err != nil {
@@ -50,8 +51,7 @@ func (g Runner) Merge(ctx context.Context, ours, theirs string) (Merge, error) {
 	}
 	result := Merge{Tree: trial.Tree}
 	if trial.Tree == "" {
-		scratch := m.git.With("GIT_INDEX_FILE=" + filepath.Join(dir, "index"))
-		if result, err = markConflicts(ctx, scratch, trial, ours, theirs); err != nil {
+		if result, err = markConflicts(ctx, m.git, trial, ours, theirs); err != nil {
 			return Merge{}, err
 		}
 	}
@@ -59,26 +59,30 @@ func (g Runner) Merge(ctx context.Context, ours, theirs string) (Merge, error) {
 	return result, err
 }
 
-// HasMarkers reports whether content has a conflict marker that names one of the commits. Markers
-// that a project holds on purpose, as in a manual or a test, name none of them.
+// HasMarkers reports whether content has a conflict marker, or a sentence of a conflict's note, that
+// names one of the commits. Markers that a project holds on purpose, as in a manual, name none of them.
 func HasMarkers(content []byte, commits ...string) bool {
-	return slices.ContainsFunc(commits, func(id string) bool {
-		return bytes.Contains(content, []byte("<<< "+id)) || bytes.Contains(content, []byte(">>> "+id))
-	})
+	for _, id := range commits {
+		for _, format := range []string{"<<< %s", ">>> %s", noteProblem, noteRemedy} {
+			if bytes.Contains(content, fmt.Appendf(nil, format, id)) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // MaxMergedBytes is the size beyond which Git merges no file as text.
 const MaxMergedBytes = 1 << 30
 
-const conflictNote = `<<<<<<< %s
-The two sides of a merge conflict at this path, in a way that Git cannot show line by line.
-=======
-Replace this note with the right content, or delete the file.
->>>>>>> %s
-`
+// Every line of the note names a commit, so that [HasMarkers] finds any line that is left.
+const (
+	noteProblem  = "Git cannot show this file's conflict with %s line by line."
+	noteRemedy   = "To resolve the conflict with %s, replace this whole note with the right content, or delete the file."
+	conflictNote = "<<<<<<< %s\n" + noteProblem + "\n" + noteRemedy + "\n>>>>>>> %s\n"
+)
 
-// markConflicts returns the trial's tree with a note in place of each conflicting file that has no
-// markers. g must have a temporary index.
+// markConflicts returns the trial's tree with a note in place of each conflicting file that has no markers.
 func markConflicts(ctx context.Context, g Runner, trial MergeTrial, ours, theirs string) (Merge, error) {
 	files, err := g.Files(ctx, trial.conflicted)
 	if err != nil {
@@ -86,8 +90,8 @@ func markConflicts(ctx context.Context, g Runner, trial MergeTrial, ours, theirs
 	}
 	named := SetOf(trial.Conflicts)
 	m := Merge{Tree: trial.conflicted, Conflicts: files.Names(func(name string, _ Entry) bool { return named[name] })}
-	if len(m.Conflicts) == 0 {
-		return Merge{}, fmt.Errorf("%.12s and %.12s conflict in how they rename a folder", ours, theirs)
+	if err := checkConflictsShow(ctx, g, ours, theirs, SetOf(m.Conflicts)); err != nil {
+		return Merge{}, err
 	}
 	var ids, unmarked []string
 	for _, name := range m.Conflicts {
@@ -104,27 +108,46 @@ func markConflicts(ctx context.Context, g Runner, trial MergeTrial, ours, theirs
 	if err != nil || len(unmarked) == 0 {
 		return m, err
 	}
-	note, err := g.Output(ctx, fmt.Appendf(nil, conflictNote, ours, theirs), "hash-object", "-w", "--stdin")
+	note, err := g.Output(ctx, fmt.Appendf(nil, conflictNote, ours, theirs, theirs, theirs), "hash-object", "-w", "--stdin")
 	if err != nil {
 		return Merge{}, err
 	}
-	var entries []string
+	notes := Listing{}
 	for _, name := range unmarked {
 		mode := ModeFile
 		if files[name].Regular() {
 			mode = files[name].Mode
 		}
-		entries = append(entries, mode+" "+strings.TrimSpace(note)+"\t"+name)
+		notes[name] = Entry{Mode: mode, ID: strings.TrimSpace(note)}
 	}
-	if err := g.Run(ctx, "read-tree", m.Tree); err != nil {
-		return Merge{}, err
+	m.Tree, err = g.EditTree(ctx, m.Tree, unmarked, notes)
+	return m, err
+}
+
+// EditTree stores a copy of tree in which each of names is as in from. A name that from lacks is removed.
+func (g Runner) EditTree(ctx context.Context, tree string, names []string, from Listing) (string, error) {
+	dir, err := os.MkdirTemp("", "agentflow-index")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(dir)
+	g = g.With("GIT_INDEX_FILE=" + filepath.Join(dir, "index"))
+	var entries []string
+	for _, name := range names {
+		e := from[name]
+		if !from.Has(name) {
+			e = Entry{Mode: "0", ID: strings.Repeat("0", len(tree))}
+		}
+		entries = append(entries, e.Mode+" "+e.ID+"\t"+name)
+	}
+	if err := g.Run(ctx, "read-tree", tree); err != nil {
+		return "", err
 	}
 	if _, err := g.List(ctx, entries, "update-index", "-z", "--index-info"); err != nil {
-		return Merge{}, err
+		return "", err
 	}
-	tree, err := g.Output(ctx, nil, "write-tree", "--missing-ok") // A partial clone lacks some files.
-	m.Tree = strings.TrimSpace(tree)
-	return m, err
+	edited, err := g.Output(ctx, nil, "write-tree", "--missing-ok") // A partial clone lacks some files.
+	return strings.TrimSpace(edited), err
 }
 
 // traceMerge returns [Merge.Moved] and [Merge.Combined] for the merged tree.

@@ -132,7 +132,10 @@ func FuzzParseMergeOutput(f *testing.F) {
 	id := strings.Repeat("a", 40)
 	f.Add("1\x00"+id+"\x00\x000\x00"+id+"\x00f\x00\x00", 2)
 	f.Add("commit "+id+"\n\x00"+id+" "+id+" \nsubject\n\x00\n", 1)
+	f.Add("0\x00"+id+"\x00f\x00\x001\x00f\x00CONFLICT (contents)\x00text\x00\x00", 1)
 	f.Fuzz(func(t *testing.T, out string, count int) {
+		messages, err := parseConflictMessages(out)
+		equal(t, len(messages) > 0, err == nil)
 		if trials, err := parseTrials(out, count); err == nil {
 			equal(t, len(trials), count)
 			for _, trial := range trials {

@@ -51,6 +51,25 @@ func TestAMergeWithConflictsPassesOnlyBelowTheWorkThatListsIt(t *testing.T) {
 	c.want("main..work", "proved merge-unproved proved proved")
 }
 
+func TestAReceiptOnAnEmptyCommitCoversTheMergesThatItLists(t *testing.T) {
+	t.Parallel()
+	for listed, want := range map[bool]string{true: "empty attempt", false: "empty merge-unproved"} {
+		c := newClone(t)
+		c.Git("switch", "-qc", "left", "main")
+		c.Prove("a", edited("1", "left"))
+		c.Git("switch", "-qC", "work", "main")
+		c.Prove("a", edited("1", "right"))
+		c.Git("merge", "-q", "--no-edit", "--strategy=ours", "left")
+		merge := c.Git("rev-parse", "HEAD")
+		c.Git("commit", "-q", "--allow-empty", "-m", receipttest.RunMessage+c.Sign(func(p *receipt.Predicate) {
+			if listed {
+				p.Merges = []string{merge}
+			}
+		}).Line())
+		c.want("main..work", want+" proved proved")
+	}
+}
+
 func TestAJoinDoesNotCoverAnotherMerge(t *testing.T) {
 	t.Parallel()
 	c := newClone(t)

@@ -77,7 +77,8 @@ func (j *judge) judge(ctx context.Context, c *commit, e *Entry) (*finding.Findin
 	case same != nil && len(c.Parents) == 1:
 		e.Status = Empty
 		if j.coveredBy[c.ID] != "" || len(j.receipts.writers[c.Tree]) > 0 {
-			return nil, nil // It was rebased with its receipt, and the work was proved again.
+			// It was rebased with its receipt and proved again, or it carries the receipt of a run that changed nothing.
+			return nil, j.listMergesBelow(ctx, c)
 		}
 		return j.mismatch(c), nil
 	case same != nil:
@@ -123,11 +124,7 @@ func (j *judge) prove(ctx context.Context, c *commit, e *Entry) (first *finding.
 		if s.Tree.ID != c.Tree {
 			continue
 		}
-		problem, err := objection(ctx, j.history, c, s)
-		var attempts []*commit
-		if problem == nil && err == nil {
-			attempts, problem, err = j.place(ctx, c, s)
-		}
+		attempts, problem, err := j.admit(ctx, c, s)
 		if err != nil {
 			return nil, err
 		} else if problem != nil {
@@ -137,14 +134,20 @@ func (j *judge) prove(ctx context.Context, c *commit, e *Entry) (first *finding.
 		for _, attempt := range attempts {
 			j.coveredBy[attempt.ID] = c.ID
 		}
-		for _, merge := range s.Merges {
-			j.listedBy[merge] = append(j.listedBy[merge], c.ID)
-		}
+		j.listMerges(c, s)
 		e.Status, e.Receipt, j.provedAny = Proved, s, true
 		e.Reviews, err = j.reviewsOf(ctx, c)
 		return nil, err
 	}
 	return first, nil
+}
+
+// admit returns why s, which is for c's tree, does not prove c. If it does, admit returns the earlier attempts.
+func (j *judge) admit(ctx context.Context, c *commit, s *Signed) (attempts []*commit, problem *finding.Finding, err error) {
+	if problem, err := objection(ctx, j.history, c, s); problem != nil || err != nil {
+		return nil, problem, err
+	}
+	return j.place(ctx, c, s)
 }
 
 // reviewsOf returns the trusted reviews of c's tree, oldest first.

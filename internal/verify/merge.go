@@ -44,6 +44,29 @@ func (j *judge) judgeMerge(ctx context.Context, c *commit, e *Entry) (*finding.F
 	return problem, err
 }
 
+// listMerges records that s, which proves c, covers the merges that it lists below c.
+func (j *judge) listMerges(c *commit, s *Signed) {
+	for _, merge := range s.Merges {
+		j.listedBy[merge] = append(j.listedBy[merge], c.ID)
+	}
+}
+
+// listMergesBelow calls listMerges for each receipt that proves the tree of the empty commit c. The
+// commit that first had this tree may be older than the merges.
+func (j *judge) listMergesBelow(ctx context.Context, c *commit) error {
+	for _, s := range j.receipts.writers[c.Tree] {
+		if len(s.Merges) == 0 {
+			continue
+		}
+		if _, problem, err := j.admit(ctx, c, s); err != nil {
+			return err
+		} else if problem == nil {
+			j.listMerges(c, s)
+		}
+	}
+	return nil
+}
+
 // checkMerge returns a finding unless c is exactly the clean merge of two parents.
 func (j *judge) checkMerge(c *commit) (*finding.Finding, error) {
 	problem := "is a merge with changes that neither parent has"

@@ -51,7 +51,7 @@ func (j *judge) descend(ctx context.Context, c *commit, s *Signed) (attempts []*
 		case parent.Tree == c.Tree:
 		case left > 0 && (listed[parent.Tree] || others[parent.Tree]):
 			left, onStart = left-1, onStart || others[parent.Tree]
-		case onStart:
+		case onStart, slices.Contains(s.Merges, parent.ID): // After a correction, the work is on an earlier merge than its base.
 			return attempts, nil, nil
 		default:
 			return attempts, []string{parent.ID}, nil

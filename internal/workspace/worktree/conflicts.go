@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -38,34 +39,49 @@ func (t *Task) Unresolved(ctx context.Context) ([]string, error) {
 }
 
 // withDividers returns the conflicting files that have kept the marker "=======", which names no
-// commit. A file may hold such lines on purpose, so it counts only if it has more than the sides together.
+// commit. A file may hold such lines on purpose. So it counts only if it has more of them than the
+// merge gave it, apart from the one that Git added for each conflict.
 func (t *Task) withDividers(ctx context.Context) (names []string, err error) {
-	j, surplus := t.slot.record.Join, map[string]int{}
-	count := func(files git.Listing, among []string, sign int) error {
-		return readFiles(ctx, t.checkout, files, among, git.MaxMergedBytes, func(name string, content []byte) {
-			for line := range bytes.Lines(content) {
-				if string(bytes.TrimSpace(line)) == "=======" {
-					surplus[name] += sign
-				}
-			}
-		})
-	}
-	withSurplus := func() []string {
-		return slices.DeleteFunc(unquote(j.Conflicts), func(name string) bool { return surplus[name] <= 0 })
-	}
-	if err := count(t.Tree.folder.tip.files, unquote(j.Conflicts), 1); err != nil {
-		return nil, err
-	}
-	for _, side := range j.Sides {
-		if names = withSurplus(); len(names) == 0 {
+	j, left := t.slot.record.Join, map[string]int{}
+	err = readFiles(ctx, t.checkout, t.Tree.folder.tip.files, unquote(j.Conflicts), git.MaxMergedBytes, func(name string, content []byte) {
+		if dividers, _ := countMarkers(content, nil); dividers > 0 {
+			left[name] = dividers
+		}
+	})
+	// The base has the markers, unless a person's merge has moved it.
+	for _, commit := range slices.Backward(append(slices.Clone(j.Merges), t.Tree.Base)) {
+		if err != nil || len(left) == 0 {
 			break
 		}
-		files, err := t.checkout.Files(ctx, side.Commit)
-		if err := errors.Join(err, count(files, names, -1)); err != nil {
-			return nil, err
+		var files git.Listing
+		if files, err = t.checkout.Files(ctx, commit); err != nil {
+			break
+		}
+		err = readFiles(ctx, t.checkout, files, slices.Collect(maps.Keys(left)), git.MaxMergedBytes, func(name string, content []byte) {
+			dividers, conflicts := countMarkers(content, j.commits())
+			if conflicts == 0 {
+				return
+			}
+			// A note has no divider.
+			if dividers > 0 && left[name] > dividers-conflicts {
+				names = append(names, name)
+			}
+			delete(left, name)
+		})
+	}
+	return names, err
+}
+
+// countMarkers counts the lines "=======" in content, and the conflicts that open with one of the commits.
+func countMarkers(content []byte, commits []string) (dividers, conflicts int) {
+	for line := range bytes.Lines(content) {
+		if string(bytes.TrimSpace(line)) == "=======" {
+			dividers++
+		} else if bytes.HasPrefix(line, []byte("<<<<<<< ")) && git.HasMarkers(line, commits...) {
+			conflicts++
 		}
 	}
-	return withSurplus(), nil
+	return dividers, conflicts
 }
 
 // CannotResolve returns the refusal for conflicts in files that the worker may not write.

@@ -149,7 +149,8 @@ func (d *dependencies) contains(ctx context.Context, commit, tip string) (bool, 
 		return err == nil, err
 	}
 	trial := b.git.TryMerges(ctx, b.own.repo, [][2]string{{commit, tip}})[0]
-	return len(trial.Conflicts) == 0, ctx.Err()
+	// If the trial fails, both works stay. The join then fails in the same way, and gives the cause.
+	return trial.Tree != "", ctx.Err()
 }
 
 // check fails if the task's branch, which is at tip, lacks any of the works.

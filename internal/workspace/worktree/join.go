@@ -110,7 +110,14 @@ func (m joiner) merge(ctx context.Context, ours, theirs string) (git.Merge, erro
 		return merge, ctx.Err()
 	} else if err != nil {
 		cause := finding.From(err)[0]
-		if cause.Code != finding.GitTooOld {
+		switch {
+		case cause.Code == finding.GitTooOld:
+		case cause.Code == finding.GitFailed && m.slot.repo.Shallow():
+			return merge, finding.Finding{
+				Code: finding.DependenciesDiverge, Next: "run: git fetch --unshallow; then launch again",
+				Problem: fmt.Sprintf("the work that %s depends on cannot be merged in this shallow clone: %s", m.slot.name, cause.Problem),
+			}
+		default:
 			cause.Next = ""
 		}
 		return merge, m.refusal("agentflow cannot merge that work: "+cause.Problem, cause.Next)

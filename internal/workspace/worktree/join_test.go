@@ -190,6 +190,110 @@ func TestMarkersThatWereMovedOrHalfRemovedStillCount(t *testing.T) {
 	same(t, unresolved(t, tree))
 }
 
+func TestWhatIsLeftOfANoteStillCounts(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "f", "old")
+	p.branch("a", "f=Title\n=======\n")
+	p.branch("b", "git rm f")
+	tree := p.joined("a", "b")
+	for line := range strings.Lines(read(tree.Tree.Dir, "f")) {
+		write(t, tree.Tree.Dir, "f", line)
+		same(t, unresolved(t, tree), "f")
+	}
+	write(t, tree.Tree.Dir, "f", "Title\n=======\n")
+	same(t, unresolved(t, tree))
+}
+
+func TestAnUnderlineDoesNotExcuseADivider(t *testing.T) {
+	t.Parallel()
+	const title, usage = "Title\n=======\n" + nineLines, "Usage\n=======\n"
+	for name, c := range map[string]struct{ old, a, b, resolved string }{
+		"both keep it":    {title, title + "a\n", title + "b\n", title + "a\nb\n"},
+		"both add it":     {"", title + "a\n", title + "b\n", title + "a\nb\n"},
+		"each adds one":   {nineLines, title + "a\n", nineLines + usage, title + "a\n" + usage},
+		"one has lost it": {title, title + "a\n", nineLines + "b\n", nineLines + "a\nb\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newProject(t, "f", c.old)
+			p.branch("a", "f="+c.a)
+			p.branch("b", "f="+c.b)
+			tree := p.joined("a", "b")
+			write(t, tree.Tree.Dir, "f", strings.Replace(c.resolved, "a\n", "a\n=======\n", 1))
+			same(t, unresolved(t, tree), "f")
+			write(t, tree.Tree.Dir, "f", c.resolved)
+			same(t, unresolved(t, tree))
+		})
+	}
+}
+
+func TestAConflictInNoFileIsRefusedBesideAnyOther(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "d/a", "a"+nineLines, "d/b", "b", "f", "old")
+	p.branch("splits", "git rm -r d", "x/a=a"+nineLines, "y/b=b", "f=a")
+	p.branch("edits", "f=b")
+	p.branch("adds", "d/new=new")
+	p.branch("both", "d/new=new", "f=b")
+	for _, other := range []string{"adds", "both"} {
+		_, err := p.try("j", "splits", other)
+		wantProblem(t, err, "dependencies-diverge", "no file can show")
+	}
+	same(t, p.joined("splits", "edits").Conflicted(), "f")
+}
+
+func TestAJoinInASparseOrShallowClone(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ flag, refusal string }{
+		"sparse":               {"--sparse", ""},
+		"shallow":              {"--depth=2", ""},
+		"cut off at the sides": {"--depth=1", "shallow clone"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			origin := newProject(t, "d/text", "old", "d/binary", "old", "unused/f", "old")
+			origin.commit("second", "x")
+			origin.branch("a", "d/text=a", "d/binary=a\x00")
+			origin.branch("b", "d/text=b", "d/binary=b\x00")
+			p := &project{t: t, top: t.TempDir(), state: t.TempDir()}
+			p.workspace = p.top
+			p.git("clone", c.flag, "--no-single-branch", "file://"+origin.top, ".")
+			p.git("branch", "agentflow/a", "origin/agentflow/a")
+			p.git("branch", "agentflow/b", "origin/agentflow/b")
+			if c.refusal != "" {
+				_, err := p.try("j", "a", "b")
+				wantProblem(t, err, "dependencies-diverge", c.refusal)
+				equal(t, finding.From(err)[0].Next, "run: git fetch --unshallow; then launch again")
+				p.git("fetch", "--unshallow")
+			}
+			tree := p.joined("a", "b")
+			same(t, unresolved(t, tree), "d/binary", "d/text")
+			dir, err := tree.WriteSide(t.Context(), tree.Sides()[1], t.TempDir())
+			check(t, err)
+			equal(t, read(dir, "d/text"), "b")
+			write(t, tree.Tree.Dir, "d/text", "ab", "d/binary", "ab")
+			same(t, unresolved(t, tree))
+			same(t, commitAll(t, tree), "d/binary", "d/text")
+		})
+	}
+}
+
+func TestAJoinThatCannotBeSignedIsRefused(t *testing.T) {
+	p, keys := newProject(t, "f", "old"), t.TempDir()
+	p.branch("a", "a=a")
+	p.branch("b", "b=b")
+	script := "#!/bin/sh\nfor file; do :; done\ncp '" + keys + "/unlocked' \"$file.sig\"\n"
+	check(t, os.WriteFile(filepath.Join(keys, "sign"), []byte(script), 0o755))
+	p.git("config", "gpg.ssh.program", filepath.Join(keys, "sign"))
+	p.git("config", "commit.gpgSign", "true")
+	p.git("config", "gpg.format", "ssh")
+	p.git("config", "user.signingKey", filepath.Join(keys, "key"))
+	_, err := p.try("j", "a", "b")
+	wantProblem(t, err, "signer-unusable", "cannot be signed")
+	same(t, p.traces(), "refs/heads/agentflow/a", "refs/heads/agentflow/b")
+	write(t, keys, "unlocked", "SSH SIGNATURE\n")
+	equal(t, strings.Contains(p.git("cat-file", "commit", p.joined("a", "b").Tree.Base), "SSH SIGNATURE"), true)
+}
+
 func TestAJoinShowsNothingThatIsHidden(t *testing.T) {
 	t.Parallel()
 	const conflicts, renames = "conflicts in files that are hidden", "another name"
@@ -263,6 +367,8 @@ func TestAnOldGitLeavesTheMergeToAPerson(t *testing.T) {
 	p := newProject(t, "f", "old")
 	p.branch("a", "a=a")
 	p.branch("b", "b=b")
+	p.branch("deletes", "git rm f")
+	p.branch("renames", "git mv f g")
 	bin := t.TempDir()
 	script := "#!/bin/sh\n[ \"$1\" != merge-tree ] || exit 129\nexec " + testenv.Tool(t, "git") + " \"$@\"\n"
 	check(t, os.WriteFile(filepath.Join(bin, "git"), []byte(script), 0o755))
@@ -270,4 +376,7 @@ func TestAnOldGitLeavesTheMergeToAPerson(t *testing.T) {
 	_, err := p.try("j", "a", "b")
 	wantProblem(t, err, "dependencies-diverge", "too old")
 	equal(t, strings.HasPrefix(finding.From(err)[0].Next, "install Git 2.39 or newer; or review"), true)
+	// Only a merge can tell that the second does not contain the first.
+	_, err = p.try("j", "deletes", "renames")
+	wantProblem(t, err, "dependencies-diverge", "too old")
 }

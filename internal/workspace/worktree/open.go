@@ -251,6 +251,9 @@ func (o *opener) firstRecord(ctx context.Context) (record, error) {
 		if r.Join, err = (joiner{slot: o.slot, checkout: o.checkout, screen: o.screen, works: points}).join(ctx); err != nil {
 			return record{}, err
 		}
+		if err := o.slot.checkJoinSigned(); err != nil {
+			return record{}, err
+		}
 		o.joined, r.Base = points, r.Join.Merges[len(r.Join.Merges)-1]
 	} else if points[0].onBranch {
 		r.From = points[0].branch()
@@ -269,8 +272,8 @@ func (o *opener) rebuild(ctx context.Context, tip string) error {
 		return err
 	}
 	r := &o.slot.record
-	r.Base, r.Tip, r.Injected = o.base.id, tip, nil
-	r.Busy, r.Ready, r.Retired = true, false, false
+	o.follow(tip)
+	r.Busy, r.Ready, r.Retired, r.Injected = true, false, false, nil
 	if err := o.slot.save(); err != nil {
 		return err
 	}
@@ -318,15 +321,28 @@ func (o *opener) reuse(ctx context.Context, tip string) error {
 	if err := f.fillSubmodules(ctx, func(name string) bool { return crashed || moved || f.empty(name) }); err != nil {
 		return err
 	}
-	r.Base, r.Tip = o.base.id, tip
+	o.follow(tip)
 	return s.save()
 }
+
+// follow puts the branch's tip, and the base that readBranch found, in the record.
+func (o *opener) follow(tip string) {
+	r := &o.slot.record
+	r.BaseStale = o.recovering() && r.baseInDoubt(tip)
+	r.Base, r.Tip = o.base.id, tip
+}
+
+// recovering reports whether the request is recovery's, which has no dependencies and no hide rules.
+func (o *opener) recovering() bool { return o.screen.hides == nil }
 
 // readBranch sets the base of an earlier attempt's branch, and lists its tip. If a person has rebased
 // the branch or merged into it, the base moves forward, so that their commits are not the task's work.
 func (o *opener) readBranch(ctx context.Context, tip string) (_ *version, err error) {
-	base := o.slot.record.Base
-	if tip != o.slot.record.Tip {
+	r := o.slot.record
+	base := r.Base
+	// Recovery cannot rejoin, and any other base could lack a side of the join.
+	awaitsRejoin := o.recovering() && len(r.Join.Merges) > 0
+	if r.baseInDoubt(tip) && !awaitsRejoin {
 		shared, err := o.checkout.History().MergeBase(ctx, o.baseCandidates(tip)...)
 		if err != nil {
 			return nil, err

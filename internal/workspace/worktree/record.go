@@ -20,6 +20,9 @@ type record struct {
 	Version int `json:"version"`
 	// Base is the commit that the work started from.
 	Base string `json:"base"`
+	// BaseStale says that recovery has followed a person's change to the branch. Recovery knows no
+	// dependencies, so the next launch must work out Base again.
+	BaseStale bool `json:"baseStale,omitempty"`
 	// From is the unmerged branch whose tip was Base, if any.
 	From string `json:"from,omitempty"`
 	// Join is set if agentflow made the first Base, by merging several commits.
@@ -92,6 +95,9 @@ func (r record) validate() error {
 func (r record) knows(commit string) bool {
 	return commit != "" && slices.Contains([]string{r.Tip, r.Accepted, r.Proved}, commit)
 }
+
+// baseInDoubt reports whether a person may have changed the base of the branch, which is at tip.
+func (r record) baseInDoubt(tip string) bool { return tip != r.Tip || r.BaseStale }
 
 func (r record) injected() []string { return unquote(r.Injected) }
 

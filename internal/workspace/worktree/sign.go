@@ -41,5 +41,17 @@ func (s *slot) unsigned(since string) *finding.Finding {
 	}
 }
 
+// checkJoinSigned fails if signing has failed. A join cannot be signed later, because conflict markers
+// and receipts name its commits. No work depends on it yet, so the launch stops.
+func (s *slot) checkJoinSigned() error {
+	if s.signingErr == nil {
+		return nil
+	}
+	return finding.Finding{
+		Code: finding.SignerUnusable, Problem: fmt.Sprintf("the merge of the work that %s depends on cannot be signed: %v", s.name, s.signingErr),
+		Next: "unlock your key, as with ssh-add or gpg-agent, and launch again; or stop signing in this repository with: git config commit.gpgSign false",
+	}
+}
+
 // Unsigned returns a finding if a commit of this launch could not be signed, or else nil.
 func (t *Task) Unsigned() *finding.Finding { return t.slot.unsigned(t.Tree.Base) }

@@ -70,7 +70,7 @@ func TestAScriptThatTheBaseLacksProvesNothing(t *testing.T) {
 func TestAnUnknownBaseProvesNothing(t *testing.T) {
 	p := judged(t, "")
 	p.write("ci/t.sh", "true\n"+strings.Repeat("#\n", 1<<19))
-	r := p.inGit().start(launch{Script: weakenCheck}).ends(blocked, "too large or not on this machine: ci/t.sh")
+	r := p.inGit().start(launch{Script: weakenCheck}).ends(blocked, "too large, in conflict or not on this machine: ci/t.sh")
 	want(t, "checks", passes(r), "passed")
 }
 
@@ -138,11 +138,16 @@ func TestAReviewersScriptNeedNotBeCommittedAndItsChecksSeeTheWork(t *testing.T) 
 	p.start(review("t-r", "sh ci/review.sh; "+approve)).prints("UNCOMMITTED").ends(done, "")
 }
 
+// writeWhole returns a command that writes a predicate's script in one step. An empty script would succeed.
+func writeWhole(line, file string) string {
+	return "echo '" + line + "' > " + file + ".new; mv " + file + ".new " + file
+}
+
 func TestAStageRunsNoScriptOfAnEarlierAttemptOrADependency(t *testing.T) {
 	p := judged(t, "command: sh ci/work.sh\nwait: {failure: ['command:sh ci/stuck.sh']}\n",
 		"ci/work.sh", "cat ci/stuck.sh; echo $AGENTFLOW_TASK >> src/log; echo lost >> ci/work.sh; "+fixGreeting, "ci/stuck.sh", "false USERS\n").
 		inGit().with(task.Task{ID: "t-2", After: []string{"t-1"}})
-	p.start(launch{Script: "echo 'exit 9' > ci/work.sh; echo 'false WORKS' > ci/stuck.sh; exit 7"}).ends(failed, "status 7")
+	p.start(launch{Script: "echo 'exit 9' > ci/work.sh; " + writeWhole("false WORKS", "ci/stuck.sh") + "; exit 7"}).ends(failed, "status 7")
 	for _, id := range []string{"t-1", "t-2"} {
 		var output strings.Builder
 		options := p.complete(launch{Task: id, Retry: true}).options(p.tasks, nil, &running{})
@@ -156,10 +161,10 @@ func TestAStageRunsNoScriptOfAnEarlierAttemptOrADependency(t *testing.T) {
 
 func TestAWriterCanReplaceAScriptThatOnlyEarlierWorkHas(t *testing.T) {
 	p := judged(t, "wait: {failure: ['command:sh src/stuck.sh 2>/dev/null']}\n").inGit()
-	p.start(launch{Script: "echo 'false ONE' > src/stuck.sh; exit 7"}).ends(failed, "status 7")
+	p.start(launch{Script: writeWhole("false ONE", "src/stuck.sh") + "; exit 7"}).ends(failed, "status 7")
 	p.start(launch{Script: "touch src/note; test ! -e src/stuck.sh || exit 8; exit 7", Retry: true}).ends(failed, "status 7")
 	want(t, "a script that the writer left alone", p.git("show", "agentflow/t-1:src/stuck.sh"), "false ONE")
-	p.start(launch{Script: fixGreeting + "; echo 'false TWO' > src/stuck.sh", Retry: true}).ends(done, "")
+	p.start(launch{Script: fixGreeting + "; " + writeWhole("false TWO", "src/stuck.sh"), Retry: true}).ends(done, "")
 	want(t, "a script that the writer wrote", p.git("show", "agentflow/t-1:src/stuck.sh"), "false TWO")
 }
 

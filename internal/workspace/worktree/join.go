@@ -11,6 +11,7 @@ import (
 	"agentflow/internal/base/fsutil"
 	"agentflow/internal/base/ui"
 	"agentflow/internal/git"
+	"agentflow/internal/workspace/hiding"
 )
 
 // joinTrailer goes before the id of the commit that one of a join's merges brings in.
@@ -172,8 +173,8 @@ type screen struct {
 	hides func(rel string, content func() ([]byte, error)) bool
 }
 
-// maxScreened is how much of a file the hide rules see.
-const maxScreened = 1 << 20
+// maxScreened is how much of a file the hide rules get. The extra byte tells them that the file goes on.
+const maxScreened = hiding.MaxContent + 1
 
 // hidden reports whether any of the listings has a hidden version of the file name. All that lies
 // outside the workspace counts as hidden. So does a file that cannot be read.

@@ -9,6 +9,7 @@ import (
 	"agentflow/internal/base/finding"
 	"agentflow/internal/task"
 	"agentflow/internal/testkit/testenv"
+	"agentflow/internal/workspace/hiding"
 )
 
 const nineLines = "1\n2\n3\n4\n5\n6\n7\n8\n9\n"
@@ -379,4 +380,19 @@ func TestAnOldGitLeavesTheMergeToAPerson(t *testing.T) {
 	// Only a merge can tell that the second does not contain the first.
 	_, err = p.try("j", "deletes", "renames")
 	wantProblem(t, err, "dependencies-diverge", "too old")
+}
+
+func TestAJoinsHideRulesLearnThatALargeFileGoesOn(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "f", "old")
+	large := strings.Repeat("x\n", hiding.MaxContent)
+	p.branch("a", "f=a\n"+large)
+	p.branch("b", "f=b\n"+large)
+	tree := p.joined("a", "b")
+	tree.screen.hides = func(_ string, content func() ([]byte, error)) bool {
+		data, err := content()
+		check(t, err)
+		return len(data) > hiding.MaxContent
+	}
+	equal(t, tree.screen.hidden(t.Context(), "f", tree.Tree.folder.tip.files), true)
 }

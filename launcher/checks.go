@@ -53,7 +53,7 @@ func runChecks(ctx context.Context, s *session.Session, p plan, ws workdir.Works
 	if trail.bindInOutput && trail.mayExplain(facts) {
 		hintAtLocalServers(s, p.Job)
 	}
-	if slices.ContainsFunc(facts.Checks.Results, func(c Check) bool { return !c.Passed }) {
+	if anyFailed(facts.Checks.Results) {
 		hintAtHiddenFiles(s, p.Job)
 	}
 	facts.Cancelled = context.Cause(ctx)
@@ -83,7 +83,7 @@ func checkInFreshBox(
 		*trail = followDenials(s, b.box, trail.since)
 		trail.observe(s, p, b, layout.Place, denials.ByChecks)
 		checks = runEachCheck(ctx, s, p, b, trail, len(atBase) > 0)
-		trail.finish(ctx, s, p, checks.Err != nil || slices.ContainsFunc(checks.Results, func(c Check) bool { return !c.Passed }))
+		trail.finish(ctx, s, p, checks.Err != nil || anyFailed(checks.Results))
 		_, closeErr := b.close(s)
 		s.Warn(finding.RunIncomplete, closeErr)
 	}
@@ -124,7 +124,7 @@ func runEachCheck(ctx context.Context, s *session.Session, p plan, b *openBox, t
 		}
 		passed := end.Status == 0 && !end.OverLimit && end.Cause == nil && end.Err == nil
 		trail.bindInOutput = trail.bindInOutput || !passed && bind.Seen()
-		if !passed && end.Cause == nil && !slices.ContainsFunc(checks.Results, func(c Check) bool { return !c.Passed }) {
+		if !passed && end.Cause == nil && !anyFailed(checks.Results) {
 			checks.Unstartable = explainUnstartable(p, b, check, tail.Cause())
 		}
 		result := Check{Command: check, Passed: passed, Status: end.Status, Base: base}
@@ -141,4 +141,8 @@ func runEachCheck(ctx context.Context, s *session.Session, p plan, b *openBox, t
 		}
 	}
 	return checks
+}
+
+func anyFailed(checks []Check) bool {
+	return slices.ContainsFunc(checks, func(c Check) bool { return !c.Passed })
 }

@@ -35,11 +35,15 @@ func buildEnv(s Settings, flagEnv []string, image *job.Image, t toolchains) env 
 // sandboxPath returns the sandbox's PATH, given the operator's or the image's. The version managers'
 // PATH replaces that one. Each toolchain then puts its folders first.
 func (t toolchains) sandboxPath(base string) string {
-	folders := []string{cmp.Or(t.versions.Path, base)}
+	return strings.Join(append(t.firstOnPath(), cmp.Or(t.versions.Path, base)), ":")
+}
+
+// firstOnPath returns the folders that the toolchains put first on PATH. A later toolchain's come earlier.
+func (t toolchains) firstOnPath() (folders []string) {
 	for _, setup := range t.setups {
 		folders = slices.Concat(setup.Path, folders)
 	}
-	return strings.Join(folders, ":")
+	return folders
 }
 
 func workerEnvironment(s Settings, flagEnv []string) []string {

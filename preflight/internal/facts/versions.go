@@ -30,15 +30,11 @@ func (f *Facts) findInstallations() (installations, error) {
 			return r.Real != "" && fsutil.Within(r.Real, target)
 		})
 	}
-	var first []string
-	for _, setup := range t.setups {
-		first = slices.Concat(setup.Path, first)
-	}
 	// The worker's command may be a script, as in sh -c SCRIPT.
 	var words []string
 	for _, word := range f.worker.command {
 		words = append(words, ui.Word(word))
 	}
 	t.options.Checks = append(slices.Clip(t.options.Checks), strings.Join(words, " "))
-	return all, t.versions.Check(t.options, first, f.programs, shows)
+	return all, t.versions.Check(t.options, t.firstOnPath(), f.programs, shows)
 }

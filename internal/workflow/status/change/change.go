@@ -69,14 +69,18 @@ func (r reader) report(ctx context.Context, id string) (*Report, error) {
 		}
 	}
 	report := &Report{Version: 1, Task: id, Unfinished: []string{}}
+	descendants, inTree := r.graph.Descendants(id), map[string]bool{id: true}
+	for _, child := range descendants {
+		inTree[child.ID] = true
+	}
 	var finished []task.Task
-	for _, child := range r.graph.Descendants(id) {
+	for _, child := range descendants {
 		switch {
 		case !r.graph.Writes(child):
 		case child.Status != task.Closed:
 			report.Unfinished = append(report.Unfinished, child.ID)
 		// The change of a series includes its corrections.
-		case !child.Amends() || !r.below(id, child.WritesTo()):
+		case !child.Amends() || !inTree[child.WritesTo()]:
 			finished = append(finished, child)
 		}
 	}
@@ -101,11 +105,6 @@ func (r reader) report(ctx context.Context, id string) (*Report, error) {
 		}
 	}
 	return report, nil
-}
-
-// below reports whether id is root or one of its descendants.
-func (r reader) below(root, id string) bool {
-	return id == root || slices.ContainsFunc(r.graph.Descendants(root), func(t task.Task) bool { return t.ID == id })
 }
 
 // change returns all the work on a series' branch, as it is now. For a proved correction or fix, it
